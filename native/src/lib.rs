@@ -1,0 +1,22 @@
+//! The hot loops of sharesmith.
+//!
+//! Each module is plain Rust with one `python` submodule, which only converts and forwards.
+
+use pyo3::prelude::*;
+
+mod gatesim;
+mod interrupt;
+mod probing;
+mod sharing;
+mod stats;
+mod wordsim;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    gatesim::python::register(module)?;
+    probing::python::register(module)?;
+    sharing::python::register(module)?;
+    stats::python::register(module)?;
+    wordsim::python::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,1 @@
+"""From an S-box table to a masked circuit."""

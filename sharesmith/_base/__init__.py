@@ -1,0 +1,1 @@
+"""What every stage needs: errors, outside tools, progress, and safe files."""

@@ -1,0 +1,1 @@
+"""The command line: one light module of flags for each command."""

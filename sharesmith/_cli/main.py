@@ -1,0 +1,101 @@
+"""Parses the command line, calls the function of the same name, and prints its result."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+import sharesmith
+from sharesmith._base.errors import InputError, SharesmithError, suggestion
+
+COMMANDS = (
+    "run",
+    "list",
+    "gen",
+    "verify",
+    "cost",
+    "flash",
+    "capture",
+    "tvla",
+    "export",
+    "convert",
+    "doctor",
+)
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="sharesmith",
+        description="From an S-box table to a masked design, a probing proof and a TVLA verdict.",
+        epilog="Exit status: 0 pass; 1 a leak or a failed check; 2 bad input or no decision.",
+    )
+    parser.add_argument("--version", action="version", version=sharesmith.__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        if find_spec(f"sharesmith._cli.{name}") is None:
+            continue
+        flags = import_module(f"sharesmith._cli.{name}")
+        # A flag that is left out is not passed on, so each default stands once: in the function.
+        command = commands.add_parser(
+            name,
+            help=flags.SUMMARY,
+            description=flags.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        flags.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _execute(argv: Sequence[str]) -> int:
+    if argv and not argv[0].startswith("-") and argv[0] not in COMMANDS:
+        hint = suggestion(argv[0], COMMANDS) or " See 'sharesmith --help'."
+        raise InputError(f"There is no command {argv[0]!r}.{hint}")
+    arguments = vars(_build_parser().parse_args(argv))
+    as_json = arguments.pop("json", False)
+    result = getattr(sharesmith, arguments.pop("command"))(**arguments)
+    text = json.dumps(result.to_json(), indent=2, allow_nan=False) if as_json else str(result)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # The reader has left, as `head` does; the verdict is still the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return int(result.exit_code)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        return _execute(argv)
+    except KeyboardInterrupt:
+        print("sharesmith: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except (SharesmithError, OSError, MemoryError) as error:
+        message = str(error) or "Out of memory."
+    except Exception as error:
+        # Python's own status for a crash is 1, which here would read as a leak.
+        if os.environ.get("SHARESMITH_DEBUG"):
+            raise
+        message = (
+            f"Internal error ({type(error).__name__}: {error}). "
+            "Please report it, with the traceback that SHARESMITH_DEBUG=1 prints."
+        )
+    print(f"sharesmith: {message}", file=sys.stderr)
+    if "--json" in argv:
+        print(json.dumps({"error": message}))
+    return _BAD_INPUT

@@ -1,0 +1,56 @@
+import json
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from sharesmith._cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's vectors, netlists and traces, beside the checkout."""
+    if not SHARED.is_dir():
+        if os.environ.get("CI"):
+            pytest.fail(f"{SHARED} is absent, and CI must test against it")
+        pytest.skip(f"needs the reference data in {SHARED}")
+    return SHARED
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded from the test's name."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@dataclass
+class Printed:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run the command line in this process. A crash fails the test instead of exiting with 2."""
+    monkeypatch.setenv("SHARESMITH_DEBUG", "1")
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return Printed(code, *capsys.readouterr())
+
+    return run

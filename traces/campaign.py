@@ -1,0 +1,99 @@
+"""A fixed-vs-random campaign, and what a target must offer to run one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Origin = Literal["measured", "simulated", "emulated"]
+FIXED, RANDOM = 0, 1
+"""The two labels."""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """What decides a campaign's inputs. With `masks` off, every mask and fresh bit is zero."""
+
+    fixed: int
+    masks: bool
+    seed: int
+
+    def generator(self, block: int, stream: int = 0) -> np.random.Generator:
+        """Return a generator of a block's own, so that blocks can run in any order."""
+        return np.random.default_rng([self.seed, self.fixed, self.masks, block, stream])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Traces (n by samples), their labels, and data with one row for each trace."""
+
+    traces: NDArray[Any]
+    labels: NDArray[np.uint8]
+    data: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+class Target(Protocol):
+    """Something that runs a design and yields traces: a simulator or a board.
+
+    A campaign is a row of blocks of `block_size` traces; only its last block may be shorter.
+    """
+
+    @property
+    def origin(self) -> Origin: ...
+
+    @property
+    def samples(self) -> int: ...
+
+    @property
+    def block_size(self) -> int: ...
+
+    @property
+    def nonlinear_window(self) -> range:
+        """The samples in which the control must leak: none that only load or store shares."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """All that must be equal for two blocks to belong together, as JSON values.
+
+        `model` is a sentence on what a sample is and what it leaves out.
+        """
+
+    def capture_block(self, campaign: Campaign, block: int, count: int) -> Batch:
+        """Return the first `count` traces of a block. Its inputs depend on nothing else."""
+
+    def describe_sample(self, sample: int) -> str:
+        """Say what runs at a sample: a cycle, or an instruction and its source line."""
+
+
+@dataclass(frozen=True)
+class Stimuli:
+    """The inputs of one block, bitsliced: bit k of each word belongs to S-box k."""
+
+    labels: NDArray[np.uint8]
+    values: NDArray[np.uint32]  # trace, bit
+    shares: NDArray[np.uint32]  # trace, share, bit
+    fresh: NDArray[np.uint32]  # trace, random bit
+
+
+def draw_stimuli(
+    campaign: Campaign, block: int, count: int, *, shares: int, bits: int, random_bits: int
+) -> Stimuli:
+    """Pick each trace's class by a fair coin, and share its input.
+
+    Every S-box of a fixed trace gets the fixed input. A smaller `count` gives the first rows.
+    """
+    words = campaign.generator(block).integers(
+        1 << 32, size=(count, 1 + shares * bits + random_bits), dtype=np.uint32
+    )
+    labels = (words[:, 0] & 1).astype(np.uint8)
+    values = words[:, 1 : 1 + bits].copy()
+    values[labels == FIXED] = [-(campaign.fixed >> bit & 1) & 0xFFFFFFFF for bit in range(bits)]
+    masks = words[:, 1 + bits :] * np.uint32(campaign.masks)
+    upper = masks[:, : (shares - 1) * bits].reshape(count, shares - 1, bits)
+    first = values ^ np.bitwise_xor.reduce(upper, axis=1)
+    sharing = np.concatenate([first[:, None], upper], axis=1)
+    return Stimuli(labels, values, sharing, masks[:, (shares - 1) * bits :].copy())

@@ -1,0 +1,1 @@
+"""Statistics, verdicts and plots over batches of traces."""

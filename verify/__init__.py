@@ -1,0 +1,1 @@
+"""Exact probing checks on netlists and word programs."""
