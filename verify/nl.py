@@ -1,0 +1,178 @@
+"""Reading SILVER's `.nl` netlists: one node a line, whose operands are earlier nodes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sharesmith._base.errors import InputError, suggestion
+from sharesmith._base.files import PathLike, read_text
+from sharesmith._verify.circuit import Circuit, Node
+
+MAX_BYTES = 64 << 20
+GATES = {
+    "not": (1, 0b01),
+    "and": (2, 0b1000),
+    "nand": (2, 0b0111),
+    "or": (2, 0b1110),
+    "nor": (2, 0b0001),
+    "xor": (2, 0b0110),
+    "xnor": (2, 0b1001),
+}
+"""Each gate's number of operands and its truth table."""
+
+_FORMS = {
+    "in": "in N V_S",
+    "ref": "ref N",
+    "reg": "reg A",
+    "out": "out A V_S",
+    **{name: f"{name} A B" if count == 2 else f"{name} A" for name, (count, _) in GATES.items()},
+}
+_FIELD_COUNTS = {"in": (2,), "ref": (1,), "reg": (1, 2), "out": (1, 2)}
+_NUMBER = re.compile(r"[0-9]{1,9}")
+_LABEL = re.compile(r"([0-9]{1,9})_([0-9]{1,9})")
+_QUOTED_CHARACTERS = 40
+
+Label = tuple[int, int]
+"""A bit, and a share of it."""
+
+
+def read_nl(path: PathLike) -> Circuit:
+    """Read a `.nl` file, or say at which line it is wrong."""
+    return parse_nl(read_text(Path(path), MAX_BYTES), str(path))
+
+
+def parse_nl(text: str, file: str) -> Circuit:
+    """Parse the text of a `.nl` file. Blank lines and comment lines take no node number."""
+    reader = _Reader(file)
+    for line, content in enumerate(text.split("\n"), start=1):
+        code, _, comment = content.partition("#")
+        if fields := code.split():
+            reader.line = line
+            reader.add(fields[0], fields[1:], comment.strip())
+    return reader.finish()
+
+
+@dataclass
+class _Reader:
+    file: str
+    line: int = 1
+    nodes: list[Node] = field(default_factory=list)
+    # The node behind each of the file's numbers: an `out` takes a number but makes no node.
+    numbered: list[int] = field(default_factory=list)
+    inputs: dict[Label, tuple[int, int]] = field(default_factory=dict)
+    outputs: dict[Label, tuple[int, int]] = field(default_factory=dict)
+    unlabelled: list[tuple[int, int]] = field(default_factory=list)
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        return InputError(f"{self.file}:{line or self.line}: {message}")
+
+    def add(self, keyword: str, fields: list[str], comment: str) -> None:
+        if keyword not in _FORMS:
+            raise self.error(
+                f"unknown gate {_quote(keyword)}.{suggestion(keyword, _FORMS)} "
+                f"A line starts with one of {', '.join(_FORMS)}."
+            )
+        if len(fields) not in (_FIELD_COUNTS.get(keyword) or GATES[keyword][:1]):
+            raise self.error(f"'{keyword}' has the wrong fields. Write '{_FORMS[keyword]}'.")
+        if keyword == "out":
+            self.add_output(fields)
+            return
+        name = f"{keyword} {len(self.numbered)}"
+        if comment:
+            name += f" ({''.join(filter(str.isprintable, comment[:_QUOTED_CHARACTERS]))})"
+        source = f"{self.file}:{self.line}"
+        if keyword == "in":
+            self.number(fields[0])
+            bit, share = self.claim(self.inputs, fields[1], len(self.nodes))
+            node = Node("share", secret=bit, share=share, name=name, source=source)
+        elif keyword == "ref":
+            self.number(fields[0])
+            node = Node("random", name=name, source=source)
+        elif keyword == "reg":
+            if len(fields) == 2:
+                self.label(fields[1])
+            node = Node("register", (self.operand(fields[0]),), name=name, source=source)
+        else:
+            operands = tuple(map(self.operand, fields))
+            node = Node("gate", operands, GATES[keyword][1], name=name, source=source)
+        self.numbered.append(len(self.nodes))
+        self.nodes.append(node)
+
+    def add_output(self, fields: list[str]) -> None:
+        node = self.operand(fields[0])
+        if len(fields) == 2:
+            self.claim(self.outputs, fields[1], node)
+        else:
+            self.unlabelled.append((node, self.line))
+        self.numbered.append(node)
+
+    def number(self, text: str) -> int:
+        if not _NUMBER.fullmatch(text):
+            raise self.error(f"{_quote(text)} is not a node number. Nodes count from 0.")
+        return int(text)
+
+    def operand(self, text: str) -> int:
+        number = self.number(text)
+        if number >= len(self.numbered):
+            raise self.error(
+                f"operand {number} is not yet defined: this line is node {len(self.numbered)}. "
+                "Operands are earlier nodes, so a .nl file holds no loop."
+            )
+        return self.numbered[number]
+
+    def label(self, text: str) -> Label:
+        match = _LABEL.fullmatch(text)
+        if match is None:
+            raise self.error(f"{_quote(text)} is not a label. Write V_S for share S of bit V.")
+        return int(match[1]), int(match[2])
+
+    def claim(self, taken: dict[Label, tuple[int, int]], text: str, node: int) -> Label:
+        label = self.label(text)
+        if label in taken:
+            raise self.error(
+                f"the label {text} is also on line {taken[label][1]}. Give each share its own."
+            )
+        taken[label] = node, self.line
+        return label
+
+    def finish(self) -> Circuit:
+        if not self.nodes:
+            raise self.error("the file is empty. A circuit starts with lines like 'in 0 0_0'.")
+        if not self.inputs:
+            raise self.error(
+                "the circuit has no secret, so there is nothing to verify. "
+                "Declare share S of secret bit V with 'in N V_S'."
+            )
+        secrets = self.arrange(self.inputs, "in")
+        if self.unlabelled and (self.outputs or len(self.unlabelled) > len(secrets[0])):
+            raise self.error(
+                "this 'out' has no label, and the outputs are not the shares of one bit. "
+                "Write 'out A V_S' for share S of output bit V.",
+                self.unlabelled[0][1],
+            )
+        self.outputs.update({(0, share): entry for share, entry in enumerate(self.unlabelled)})
+        names = tuple(f"s{bit}" for bit in range(len(secrets)))
+        return Circuit(tuple(self.nodes), self.arrange(self.outputs, "out"), names)
+
+    def arrange(
+        self, found: dict[Label, tuple[int, int]], keyword: str
+    ) -> tuple[tuple[int, ...], ...]:
+        """Order nodes by bit and share. Every bit must have every share."""
+        bits = 1 + max((bit for bit, _ in found), default=-1)
+        shares = 1 + max((share for _, share in found), default=-1)
+        for bit in range(bits):
+            for share in range(shares):
+                if (bit, share) not in found:
+                    nearest = min(found, key=lambda label: (abs(label[0] - bit), label))
+                    raise self.error(
+                        f"missing share: no '{keyword}' line has the label {bit}_{share}. Bits "
+                        f"and shares count from 0 with no gap, and each bit has {shares} shares.",
+                        found[nearest][1],
+                    )
+        return tuple(tuple(found[bit, share][0] for share in range(shares)) for bit in range(bits))
+
+
+def _quote(text: str) -> str:
+    return repr(text[:_QUOTED_CHARACTERS])
