@@ -1,0 +1,115 @@
+"""Writes a design's files all or nothing, and never over anything that is somebody else's."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import atomic_path
+from sharesmith._share_gen.design import MANIFEST
+
+
+def check_destination(directory: Path) -> None:
+    """Refuse, before any long search, a place that cannot take a design."""
+    existing = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise InputError(f"{existing} is not a folder. Give -o a new or existing folder.")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write in {existing}. Give -o another folder.")
+    _files_written_before(directory)
+
+
+def write_design_files(
+    directory: Path, manifest: Mapping[str, Any], sources: Mapping[str, str]
+) -> dict[str, Any]:
+    """Write the sources, and the manifest with their hashes added; return that manifest.
+
+    An earlier design in the folder is replaced. A file that its manifest does not list, or that
+    has been edited since, is never touched.
+    """
+    check_destination(directory)
+    contents = {name: text.encode() for name, text in sources.items()}
+    complete = {**manifest, "sha256": {name: _digest(data) for name, data in contents.items()}}
+    contents[MANIFEST] = _manifest_text(complete).encode()
+    if not directory.exists():
+        with atomic_path(directory) as draft:
+            draft.mkdir()
+            for name, data in contents.items():
+                (draft / name).write_bytes(data)
+        return complete
+
+    ours = _files_written_before(directory)
+    for name, data in contents.items():
+        path = directory / name
+        if os.path.lexists(path) and name not in ours:
+            if not _has_digest(path, _digest(data)):
+                raise _not_ours(path)
+            ours.append(name)
+    _swap(directory, ours, contents)
+    return complete
+
+
+def _files_written_before(directory: Path) -> list[str]:
+    """List the manifest of an earlier design, then those of its files that are unchanged."""
+    path = directory / MANIFEST
+    if not os.path.lexists(path):
+        return []
+    try:
+        hashes = dict(json.loads(path.read_bytes())["sha256"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise _not_ours(path) from None
+    present = set(os.listdir(directory)) - {MANIFEST}
+    unchanged = [
+        name for name in hashes if name in present and _has_digest(directory / name, hashes[name])
+    ]
+    return [MANIFEST, *unchanged]
+
+
+def _swap(directory: Path, old: list[str], new: Mapping[str, bytes]) -> None:
+    """The manifest leaves first and arrives last, so a mix of two designs never opens."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".sharesmith-", dir=directory) as scratch:
+            for name, data in new.items():
+                Path(scratch, f"new-{name}").write_bytes(data)
+            moves = [(directory / name, Path(scratch, f"old-{name}")) for name in old]
+            moves += [(Path(scratch, f"new-{name}"), directory / name) for name in new]
+            done: list[tuple[Path, Path]] = []
+            try:
+                for source, destination in moves:
+                    source.replace(destination)
+                    done.append((source, destination))
+            except BaseException:
+                for source, destination in reversed(done):
+                    destination.replace(source)
+                raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {directory}: {error.strerror}. Give -o another folder."
+        ) from None
+
+
+def _manifest_text(manifest: Mapping[str, Any]) -> str:
+    """One key a line, so that the table stays on one."""
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.items()]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _has_digest(path: Path, digest: object) -> bool:
+    return path.is_file() and _digest(path.read_bytes()) == digest
+
+
+def _not_ours(path: Path) -> InputError:
+    return InputError(
+        f"{path} is in the way: sharesmith did not write it, or it has been edited since. "
+        "Move it, or give -o another folder."
+    )
