@@ -12,12 +12,13 @@ ZERO, ONE = 0, 1
 
 @dataclass(frozen=True)
 class Port:
-    """A port, with its nets from the least significant bit up."""
+    """A port, with its nets from the least significant bit up, and its `file:line`."""
 
     name: str
     direction: Literal["input", "output"]
     nets: tuple[int, ...]
     attributes: Mapping[str, str] = field(default_factory=dict)
+    source: str = ""
 
 
 @dataclass(frozen=True)

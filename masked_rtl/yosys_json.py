@@ -1,0 +1,202 @@
+"""Turning the flat module that Yosys writes as JSON into gates and plain flip-flops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.draft import UNDEFINED, Draft
+from sharesmith._masked_rtl.formula import Formula, parse_formula
+from sharesmith._masked_rtl.liberty import LibraryCell, Storage
+from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.yosys_cells import MUX, NOT_HARDWARE, yosys_cell
+
+Json = Mapping[str, Any]
+_CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
+_SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
+_FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
+
+
+def netlist_from_json(
+    module: Json, top: str, library: Mapping[str, LibraryCell], locate: Callable[[str], str]
+) -> Netlist:
+    """Build a checked netlist. `locate` turns a `src` attribute into `file:line`."""
+    return _Reader(module, top, library, locate).read()
+
+
+class _Reader:
+    def __init__(
+        self,
+        module: Json,
+        top: str,
+        library: Mapping[str, LibraryCell],
+        locate: Callable[[str], str],
+    ) -> None:
+        self.module = module
+        self.library = library
+        self.locate = locate
+        bits = [bit for wire in module["netnames"].values() for bit in wire["bits"]]
+        highest = max((bit for bit in bits if isinstance(bit, int)), default=ONE)
+        self.draft = Draft(top, highest + 1, self.place(module))
+        self.initial: dict[int, int] = {}
+
+    def place(self, item: Json) -> str:
+        return self.locate(item.get("attributes", {}).get("src", ""))
+
+    def read(self) -> Netlist:
+        self.read_names()
+        for name, port in self.module["ports"].items():
+            self.read_port(name, port)
+        for cell in self.module["cells"].values():
+            if cell["type"] not in NOT_HARDWARE:
+                self.read_cell(cell)
+        # A variable that is only initialised, such as a table, is a constant.
+        for net, value in self.initial.items():
+            if not self.draft.is_driven(net):
+                self.draft.add_cell(Cell("constant", (), net, value), "")
+        return self.draft.finish()
+
+    def read_names(self) -> None:
+        """Name a net after its input port, or else after its outermost inner wire."""
+
+        def rank(name: str) -> tuple[bool, bool, int, int, str]:
+            direction = self.module["ports"].get(name, {}).get("direction")
+            return direction != "input", direction == "output", name.count("."), len(name), name
+
+        wires = self.module["netnames"]
+        for name in sorted(wires, key=rank):
+            wire = wires[name]
+            bits, source = wire["bits"], self.place(wire)
+            initial = str(wire["attributes"].get("init", ""))[::-1]
+            for position, net in enumerate(bits):
+                if not isinstance(net, int):
+                    continue
+                if initial[position : position + 1] in ("0", "1"):
+                    self.initial[net] = int(initial[position])
+                if not wire["hide_name"] and net not in self.draft.names:
+                    self.draft.names[net] = _bit_name(name, wire, position)
+                    if source:
+                        self.draft.sources[net] = source
+
+    def net(self, bit: int | str, place: str) -> int:
+        if bit == "z":
+            raise InputError(
+                f"{place}: a three-state value (z) cannot be modelled. Use a multiplexer."
+            )
+        return bit if isinstance(bit, int) else _CONSTANTS[bit]
+
+    def read_port(self, name: str, port: Json) -> None:
+        wire = self.module["netnames"][name]
+        place = self.place(wire) or self.draft.place
+        if port["direction"] == "inout":
+            raise InputError(f"{place}: port {name} is an inout. Make it an input or an output.")
+        attributes = {key: str(value).strip() for key, value in wire["attributes"].items()}
+        nets = tuple(self.net(bit, place) for bit in port["bits"])
+        self.draft.add_port(Port(name, port["direction"], nets, attributes, place))
+
+    def read_cell(self, cell: Json) -> None:
+        kind, source = cell["type"], self.place(cell)
+        place = source or self.draft.place
+        pins = {
+            pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits
+        }
+        if kind.startswith("$_DLATCH"):
+            self.draft.add_latch(pins["D"], pins["Q"], source)
+            return
+        model = self.describe(kind, place)
+        for pin, bits in cell["connections"].items():
+            if pin not in model.pins or len(bits) > 1:
+                raise InputError(f"{place}: {kind} has no pin {pin} of {len(bits)} bits.")
+        for pin in model.pins.keys() - pins.keys():
+            pins[pin] = UNDEFINED
+        for pin in model.outputs:
+            if not cell["connections"].get(pin):
+                pins[pin] = self.draft.new_net()
+        if model.storage:
+            self.add_flip_flop(kind, model, model.storage, pins, source)
+            return
+        area = model.area
+        for pin, formula in model.outputs.items():
+            gate = _gate(kind, formula, pins, pins[pin], area)
+            self.draft.add_cell(gate, source, is_mux=kind == MUX)
+            area = 0.0
+
+    def describe(self, kind: str, place: str) -> LibraryCell:
+        model = self.library.get(kind) or yosys_cell(kind)
+        if model is None and kind.startswith("$"):
+            raise InputError(
+                f"{place}: this construct becomes a {kind} cell, which cannot be modelled. "
+                "Write it with gates and flip-flops that reset to a constant."
+            )
+        if model is None:
+            raise InputError(
+                f"{place}: unknown gate {kind}: nothing says what it computes. "
+                "Give the file that defines it, or its cell library with --liberty FILE."
+            )
+        if model.defect:
+            raise InputError(
+                f"{place}: the cell {kind} cannot be modelled: {model.defect}. "
+                "Map the design to gates and edge-triggered flip-flops."
+            )
+        return model
+
+    def add_flip_flop(
+        self, kind: str, model: LibraryCell, storage: Storage, pins: dict[str, int], source: str
+    ) -> None:
+        """Model a flip-flop as a plain one, with free gates for all else that its cell does."""
+        draft = self.draft
+
+        def wire(formula: Formula, values: Mapping[str, int], output: int | None = None) -> int:
+            if formula.variables and formula.truth == _SAME.truth and output is None:
+                if len(formula.variables) == 1:
+                    return values[formula.variables[0]]
+            output = draft.new_net() if output is None else output
+            draft.add_cell(_gate(kind, formula, values, output), source)
+            return output
+
+        plain, inverse = Formula((storage.state,), 0b10), Formula((storage.inverted_state,), 0b10)
+        true_pin = next((pin for pin, f in model.outputs.items() if f == plain), None)
+        shown = pins[storage.state] = pins[true_pin] if true_pin else draft.new_net()
+        reads = {name for f in (*model.outputs.values(), storage.next_state) for name in f.variables}
+        if storage.inverted_state in reads:
+            pins[storage.inverted_state] = wire(_INVERSE, {"A": shown})
+        initial = self.initial.get(shown)
+        for pin, formula in model.outputs.items():
+            if pin != true_pin:
+                wire(formula, pins, pins[pin])
+            if formula == inverse and pins[pin] in self.initial:
+                initial = 1 - self.initial[pins[pin]]
+
+        # An asynchronous reset forces both what is stored next and what is shown now.
+        d, q = wire(storage.next_state, pins), shown
+        forced = [(_FORCED[key], getattr(storage, key)) for key in ("preset", "clear")]
+        resets = [(effect, wire(formula, pins)) for effect, formula in forced if formula]
+        for effect, reset in resets:
+            d = wire(effect, {"A": d, "F": reset})
+        for effect, reset in reversed(resets):
+            stored = draft.new_net()
+            wire(effect, {"A": stored, "F": reset}, q)
+            q = stored
+            if shown in draft.names:
+                draft.names[q] = draft.names[shown]
+        draft.add_flip_flop(
+            FlipFlop(d, q, initial, model.area),
+            wire(storage.clock, pins),
+            [reset for _, reset in resets],
+            source,
+        )
+
+
+def _gate(
+    kind: str, formula: Formula, pins: Mapping[str, int], output: int, area: float = 0.0
+) -> Cell:
+    inputs = tuple(pins[name] for name in formula.variables)
+    return Cell(kind, inputs, output, formula.truth, area)
+
+
+def _bit_name(name: str, wire: Json, position: int) -> str:
+    width, offset = len(wire["bits"]), wire.get("offset", 0)
+    if width == 1 and not offset:
+        return name
+    return f"{name}[{offset + (width - 1 - position if wire.get('upto') else position)}]"
