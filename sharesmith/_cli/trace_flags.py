@@ -1,0 +1,36 @@
+"""The flags that say how to read a trace file, for every command that reads one."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+
+class _NamedFile(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, text: Any, flag: str | None = None) -> None:
+        name, _, file = text.partition("=")
+        if not name or not file:
+            parser.error(f"{flag} takes NAME=FILE, such as plaintext=textin.npy, not {text!r}")
+        setattr(namespace, self.dest, {**getattr(namespace, self.dest, {}), name: file})
+
+
+def byte_value(text: str) -> int:
+    return int(text, 16 if text.lower().startswith("0x") else 10)
+
+
+def add_trace_flags(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each keyword argument of `open_traces`."""
+    add = parser.add_argument_group(
+        "classes", "By default: the file's own labels, or else a stored input that repeats."
+    ).add_argument
+    add("--labels", metavar="FILE", help="a 0 or 1 for each trace: .npy, text or CSV")
+    add("--versus", metavar="FILE", help="the traces of class 1; the first file is class 0")
+    add("--by", metavar="NAME", help="split by stored data; its repeated value is class 0")
+    add("--byte", type=int, metavar="N", help="with --by: use only this byte, from 0")
+    add("--bit", type=int, metavar="N", help="with --by: the class is this bit, 0 the lowest")
+    add("--value", type=byte_value, metavar="V", help="with --by: class 0 has this byte value")
+    add = parser.add_argument_group("reading").add_argument
+    add("--data", action=_NamedFile, metavar="NAME=FILE", help="add data, one row for each trace")
+    add("--dataset", metavar="NAME", help="the array of traces in a .npz, HDF5 or MATLAB file")
+    add("--transpose", action="store_true", help="each trace is a column of the file")
+    add("--unsigned", action="store_true", help="read signed integer samples as unsigned")

@@ -1,0 +1,83 @@
+"""Other tools' trace files. Adding a format is adding one module here.
+
+A module has `SUFFIXES` and `read(path, request) -> Source`. It may have `write(traces, path,
+progress) -> list[str]`, which returns its warnings. `NAMED_ARRAYS = True` says that it heeds
+`request.dataset` and `request.transpose` itself. Modules that start with `_` are helpers.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from sharesmith._base.errors import InputError
+from sharesmith._traces.chunks import METADATA
+from sharesmith._traces.source import Request, Source, checked, join, reading
+from sharesmith._traces.store import is_store, read_store
+
+_FOLDER_SUFFIXES = (".trc", ".trs")
+
+
+@cache
+def formats() -> dict[str, ModuleType]:
+    """Return each format's module, by suffix."""
+    names = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
+    modules = [import_module(f"{__name__}.{name}") for name in names]
+    return {suffix: module for module in modules for suffix in module.SUFFIXES}
+
+
+def read_source(path: Path, request: Request) -> Source:
+    """Open a store, a file of any known format, or a folder of oscilloscope files."""
+    with reading(path):
+        path.stat()
+        if is_store(path):
+            return _arranged(read_store(path), request)
+        if path.is_dir():
+            return join(str(path), [read_source(file, request) for file in _files_in(path)])
+        module = formats().get(path.suffix.lower())
+        if module is None or not path.is_file():
+            raise InputError(
+                f"{path} is not a known kind of trace file. Name a store, or a file that ends in "
+                f"{', '.join(sorted(formats()))}."
+            )
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty: it holds no traces.")
+        source = module.read(path, request)
+        if getattr(module, "NAMED_ARRAYS", False):
+            return checked(source)
+        return _arranged(source, request)
+
+
+def _arranged(source: Source, request: Request) -> Source:
+    if request.dataset is not None:
+        raise InputError(f"{source.name} has no named arrays. Leave out --dataset.")
+    if request.transpose:
+        source = replace(source, traces=source.traces.transposed())
+    return checked(source)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """List a folder's trace files with their numbers in order: 9 comes before 10."""
+    if (folder / METADATA).exists():
+        raise InputError(f"{folder} is a damaged store, or a Zarr group of another program.")
+    visible = [file for file in folder.iterdir() if file.name[0] != "." and file.is_file()]
+    files = [file for file in visible if file.suffix.lower() in _FOLDER_SUFFIXES]
+    if not files:
+        raise InputError(
+            f"{folder} is not a trace store, and holds no .trc or .trs files. Name the trace file."
+        )
+    channels = {found[0] for file in files if (found := re.match(r"[CFMZ]\d", file.name))}
+    kinds = {file.suffix.lower() for file in files}
+    for mixed in (kinds, channels if kinds == {".trc"} else set()):
+        if len(mixed) > 1:
+            raise InputError(
+                f"{folder} mixes {' and '.join(sorted(mixed))} files. Give each its own folder."
+            )
+    return sorted(
+        files, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file.name), file.name)
+    )

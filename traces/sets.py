@@ -1,0 +1,228 @@
+"""One way to read traces and their labels, whatever the file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import PathLike
+from sharesmith._traces.campaign import Batch
+from sharesmith._traces.formats import read_source
+from sharesmith._traces.labels import (
+    Labels,
+    as_bytes,
+    default_labels,
+    find_data,
+    given_labels,
+    labels_by,
+)
+from sharesmith._traces.rows import ComputedRows, InterleavedRows, MemoryRows, Rows, spans
+from sharesmith._traces.side_files import read_data_file, read_label_file
+from sharesmith._traces.source import Request, Source, join, reading, role_of
+
+
+class TraceSet:
+    """Open traces, read in bounded memory. It pickles as the call that opens it again."""
+
+    def __init__(
+        self,
+        source: Source,
+        labels: Labels | None,
+        resources: ExitStack,
+        reopen: Callable[[], TraceSet],
+        *,
+        paired: bool = False,
+        dropped: int = 0,
+    ) -> None:
+        self.source, self._chosen, self._resources, self._reopen = source, labels, resources, reopen
+        self.path = source.name
+        self.traces, self.samples = source.traces.shape
+        self.dtype = source.traces.dtype
+        self.origin, self.settings = source.origin, source.settings
+        self.warnings = list(source.warnings)
+        self.data_names = [name for name in source.data if role_of(name) != "labels"]
+        self.batch_rows = 1 << source.traces.batch_rows.bit_length() - 1
+        self.paired = paired
+        """Whether two files of one class each were interleaved here, and not when captured."""
+        self.dropped = dropped
+        """How many traces alignment has left out."""
+
+    @cached_property
+    def _found(self) -> Labels | None:
+        with reading(self.path):
+            return self._chosen or default_labels(self.source)
+
+    @property
+    def has_labels(self) -> bool:
+        return self._found is not None
+
+    @property
+    def _labels(self) -> Labels:
+        if self._found is None:
+            split = ""
+            if self.data_names:
+                split = (
+                    f", or split by its {', '.join(self.data_names)} with --by, --byte and --bit"
+                )
+            raise InputError(
+                f"{self.path} has no labels, and no stored input marks a fixed class. "
+                f"Give --labels FILE, or the other class with --versus FILE{split}."
+            )
+        return self._found
+
+    @property
+    def label_source(self) -> str:
+        """A phrase that says where the labels come from."""
+        return self._labels.source
+
+    @cached_property
+    def labels(self) -> NDArray[np.uint8]:
+        """Every label, at one byte a trace. `read_labels` and `batches` need no such array."""
+        blocks = spans(0, self.traces, self.batch_rows)
+        return np.concatenate([self.read_labels(start, stop) for start, stop in blocks])
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        """Return traces as a C-ordered array of finite values, in this machine's byte order."""
+        return self._slice(self.source.traces, start, stop)
+
+    def read_labels(self, start: int, stop: int) -> NDArray[np.uint8]:
+        return self._slice(self._labels.rows, start, stop)
+
+    def data(self, name: str, start: int, stop: int) -> NDArray[Any]:
+        """Return stored data, such as `plaintext`, with one row for each trace."""
+        return self._slice(find_data(self.source, name), start, stop)
+
+    def data_bytes(self, name: str, start: int, stop: int) -> NDArray[np.uint8]:
+        """Return stored data as traces by bytes."""
+        return as_bytes(name, self.data(name, start, stop))
+
+    def batches(
+        self, start: int = 0, stop: int | None = None, data: Iterable[str] = ()
+    ) -> Iterator[Batch]:
+        """Yield the traces with their labels, and with the stored data that `data` names."""
+        names = list(data)
+        stop = self.traces if stop is None else min(stop, self.traces)
+        for low, high in spans(start, stop, self.batch_rows):
+            labels = self.read_labels(low, high)
+            yield Batch(self.read(low, high), labels, {n: self.data(n, low, high) for n in names})
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[[], TraceSet], tuple[()]]:
+        return self._reopen, ()
+
+    def _slice(self, rows: Rows, start: int, stop: int) -> NDArray[Any]:
+        start, stop, _ = slice(start, stop).indices(self.traces)
+        if start >= stop:
+            return np.empty((0, *rows.shape[1:]), rows.dtype)
+        with reading(self.path):
+            return rows.read(start, stop)
+
+
+def open_traces(
+    path: PathLike,
+    *,
+    labels: PathLike | ArrayLike | None = None,
+    versus: PathLike | None = None,
+    by: str | None = None,
+    byte: int | None = None,
+    bit: int | None = None,
+    value: int | None = None,
+    data: Mapping[str, PathLike] | None = None,
+    dataset: str | None = None,
+    transpose: bool = False,
+    unsigned: bool = False,
+) -> TraceSet:
+    """Open a store or another tool's trace file. docs/trace-files.md describes the options."""
+    if sum(option is not None for option in (labels, versus, by)) > 1:
+        raise InputError("Give only one of --labels, --versus and --by.")
+    if by is None and (byte, bit, value) != (None, None, None):
+        raise InputError("--byte, --bit and --value need --by, to name the stored data.")
+    if versus is not None and data:
+        raise InputError("--data describes one file, so it cannot go with --versus.")
+    with ExitStack() as resources:
+        request = Request(resources, dataset, transpose)
+        source = _read(Path(path), request, unsigned)
+        for name, file in (data or {}).items():
+            source = _with_data(source, name, Path(file))
+        chosen = None
+        if versus is not None:
+            source, chosen = _pair(source, _read(Path(versus), request, unsigned))
+        elif by is not None:
+            with reading(path):
+                chosen = labels_by(source, by, byte, bit, value)
+        elif isinstance(labels, str | os.PathLike):
+            chosen = given_labels(str(labels), read_label_file(Path(labels)), source)
+            labels = Path(labels).absolute()
+        elif labels is not None:
+            chosen = given_labels("the labels array", MemoryRows(np.atleast_1d(labels)), source)
+        reopen = partial(
+            open_traces,
+            Path(path).absolute(),
+            labels=labels,
+            versus=None if versus is None else Path(versus).absolute(),
+            by=by,
+            byte=byte,
+            bit=bit,
+            value=value,
+            data={name: Path(file).absolute() for name, file in (data or {}).items()},
+            dataset=dataset,
+            transpose=transpose,
+            unsigned=unsigned,
+        )
+        return TraceSet(source, chosen, resources.pop_all(), reopen, paired=versus is not None)
+
+
+def _read(path: Path, request: Request, unsigned: bool) -> Source:
+    source = read_source(path, request)
+    if not unsigned:
+        return source
+    rows = source.traces
+    if rows.dtype.kind == "f":
+        raise InputError(f"{path} holds floats. Leave out --unsigned.")
+    dtype = np.dtype(f"u{rows.dtype.itemsize}")
+    viewed = ComputedRows(rows.shape, dtype, lambda start, stop: rows.read(start, stop).view(dtype))
+    return replace(source, traces=viewed)
+
+
+def _with_data(source: Source, name: str, file: Path) -> Source:
+    rows = read_data_file(file)
+    if len(rows) != len(source.traces):
+        raise InputError(
+            f"{file} has {len(rows):,} rows, but {source.name} has {len(source.traces):,} traces. "
+            "Give one row for each trace."
+        )
+    return replace(source, data={**source.data, name: rows})
+
+
+def _pair(first: Source, second: Source) -> tuple[Source, Labels]:
+    """Interleave two files, so that any stretch of the set holds both classes."""
+    if Path(first.name).samefile(second.name):
+        raise InputError(f"--versus names {first.name} again. Give the file of the other class.")
+    source = join(f"{first.name} and {second.name}", [first, second], InterleavedRows)
+    classes = [
+        MemoryRows(np.broadcast_to(np.uint8(label), len(part.traces)))
+        for label, part in enumerate((first, second))
+    ]
+    warning = (
+        "The classes come from two files. Unless they were captured randomly interleaved, drift "
+        "between the two captures shows as a leak."
+    )
+    labels = Labels(InterleavedRows(classes), f"class 0 is {first.name}, class 1 is {second.name}")
+    return replace(source, warnings=[*source.warnings, warning]), labels

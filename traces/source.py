@@ -1,0 +1,147 @@
+"""What a format's reader is asked for and hands back, and how several such files join."""
+
+from __future__ import annotations
+
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError, SharesmithError
+from sharesmith._traces.rows import ComputedRows, JoinedRows, Rows
+
+MAX_SAMPLES = 1 << 26
+ORIGINS = ("measured", "simulated", "emulated", "unknown")
+UNSCALED = (1.0, 0.0)
+_ROLES = {
+    "plaintext": ("plaintext", "plaintexts", "plain", "pt", "textin", "input", "inputs"),
+    "ciphertext": ("ciphertext", "ciphertexts", "cipher", "ct", "textout", "output", "outputs"),
+    "key": ("key", "keys", "keylist"),
+    "labels": ("labels", "label", "class", "classes", "group", "groups"),
+}
+_DAMAGE = (ValueError, EOFError, RuntimeError, struct.error, zlib.error, zipfile.BadZipFile)
+
+
+def role_of(name: str) -> str:
+    """Return the one name for data that tools call by several: `textin` is `plaintext`."""
+    lower = name.lower()
+    return next((role for role, names in _ROLES.items() if lower in names), lower)
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read a file. `resources` holds whatever must be closed with the trace set."""
+
+    resources: ExitStack
+    dataset: str | None = None
+    transpose: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's traces, and its other arrays by name. A sample in volts is code * gain + offset."""
+
+    name: str
+    traces: Rows
+    data: Mapping[str, Rows] = field(default_factory=dict)
+    origin: str = "unknown"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    scale: tuple[float, float] = UNSCALED
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn what libraries raise on a damaged file into an error that names the file."""
+    try:
+        yield
+    except SharesmithError:
+        raise
+    except (OSError, *_DAMAGE) as error:
+        if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+        raise InputError(f"{name} is damaged or truncated ({error}). Copy it again.") from None
+
+
+def require_bytes(name: object, shape: Sequence[int], row_bytes: int, held: int) -> None:
+    """Refuse a header that claims more than the `held` bytes which follow it."""
+    if min(shape, default=0) < 0:
+        raise InputError(f"{name} has a damaged header: it gives a negative size. Copy it again.")
+    if shape[0] * row_bytes > held:
+        claimed = " x ".join(f"{size:,}" for size in shape)
+        raise InputError(
+            f"{name} is truncated: its header claims {claimed} values, but the file ends in "
+            f"trace {max(held, 0) // max(row_bytes, 1):,}. Copy it again."
+        )
+
+
+def checked(source: Source) -> Source:
+    """Refuse what is no table of real numbers, and have each read refuse NaN and infinity."""
+    rows, name = source.traces, source.name
+    if rows.dtype.kind not in "iuf":
+        raise InputError(f"{name} holds {rows.dtype} values. Traces must be integers or floats.")
+    if rows.shape[:1] == (0,):
+        raise InputError(f"{name} is empty: it holds no traces.")
+    if len(rows.shape) != 2:
+        raise InputError(f"{name} has the shape {rows.shape}. Save it as traces by samples.")
+    if not 0 < rows.shape[1] <= MAX_SAMPLES:
+        raise InputError(
+            f"{name} has {rows.shape[1]:,} samples a trace; the limits are 1 and {MAX_SAMPLES:,}."
+        )
+    native = rows.dtype.newbyteorder("=")
+
+    def read(start: int, stop: int) -> NDArray[Any]:
+        with reading(name):
+            block = np.ascontiguousarray(rows.read(start, stop), native)
+        if native.kind == "f" and not np.isfinite(block).all():
+            trace, sample = np.argwhere(~np.isfinite(block))[0]
+            raise InputError(
+                f"{name}: trace {start + trace:,} has {block[trace, sample]} at sample "
+                f"{sample:,} (both count from 0). Remove that trace, or capture it again."
+            )
+        return block
+
+    return replace(source, traces=ComputedRows(rows.shape, native, read))
+
+
+def join(
+    name: str, parts: Sequence[Source], combine: Callable[[Sequence[Rows]], Rows] = JoinedRows
+) -> Source:
+    """Make one set of several, with the data that they all have."""
+    first = parts[0]
+    for part in parts:
+        if part.traces.shape[1:] != first.traces.shape[1:]:
+            raise InputError(
+                f"{first.name} has {first.traces.shape[1]:,} samples a trace, but {part.name} has "
+                f"{part.traces.shape[1]:,}. Capture both with the same settings."
+            )
+    warnings = [warning for part in parts for warning in part.warnings]
+    if any(part.scale != first.scale for part in parts):
+        warnings.append(f"The files of {name} differ in gain or offset; they are read as volts.")
+        parts = [_in_volts(part) for part in parts]
+    data = {
+        key: combine([part.data[key] for part in parts])
+        for key, rows in first.data.items()
+        if all(key in part.data and part.data[key].shape[1:] == rows.shape[1:] for part in parts)
+    }
+    # A set that is partly simulated must not pass for a measured one.
+    origins = {part.origin for part in parts}
+    origin = next(o for o in ("simulated", "emulated", "unknown", "measured") if o in origins)
+    traces = combine([part.traces for part in parts])
+    return Source(name, traces, data, origin, {}, warnings, parts[0].scale)
+
+
+def _in_volts(source: Source) -> Source:
+    rows, (gain, offset) = source.traces, source.scale
+
+    def read(start: int, stop: int) -> NDArray[np.float64]:
+        return rows.read(start, stop).astype(np.float64) * gain + offset
+
+    volts = ComputedRows(rows.shape, np.dtype(np.float64), read)
+    return replace(source, traces=volts, scale=UNSCALED)
