@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,3 +40,9 @@ class Circuit:
     nodes: tuple[Node, ...]
     outputs: tuple[tuple[int, ...], ...]
     secret_names: tuple[str, ...]
+
+    @property
+    def share_count(self) -> int:
+        """The number of shares of the secret bit that has the fewest."""
+        counts = Counter(node.secret for node in self.nodes if node.kind == "share")
+        return min(counts.values(), default=0)
