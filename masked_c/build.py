@@ -1,0 +1,59 @@
+"""Compiling a design's C for a Cortex-M."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike, atomic_path
+from sharesmith._base.tools import run_tool
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.emulate import check_known_answers
+from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen.design import Design
+
+CORES = ("m0", "m3", "m4")
+LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og")
+_SUPPORT = Path(__file__).parent / "data" / "freestanding.c"
+_TIMEOUT_SECONDS = 1800
+
+
+def cortex_m_sources(design: Design) -> tuple[Path, ...]:
+    """Return what a Cortex-M build compiles: the pinned code, or else the portable code."""
+    listed = design.c_cortex_m or design.c
+    sources = tuple(path for path in listed if path.suffix != ".h")
+    if not sources:
+        raise InputError(f"{design.directory} has no C. List it under 'c_cortex_m' in design.json.")
+    return sources
+
+
+def build_elf(
+    design: Design, folder: PathLike, *, core: str = "m4", level: str = "-O2", check: bool = True
+) -> Path:
+    """Link the design's function alone, and with `check`, test it in Unicorn against the table."""
+    elf = Path(folder) / f"{design.top}_{core}{level}.elf"
+    compile_function(cortex_m_sources(design), design.top, elf, core=core, level=level)
+    if check:
+        check_known_answers(Image(elf), Signature.of(design), design.table, core)
+    return elf
+
+
+def compile_function(
+    sources: Sequence[Path], function: str, elf: Path, *, core: str = "m4", level: str = "-O2"
+) -> None:
+    """Link a function and what it calls, with source lines and with no C library."""
+    require_choice("core", core, CORES)
+    require_choice("level", level, LEVELS)
+    with atomic_path(elf.absolute()) as draft:
+        run_tool(
+            "arm-none-eabi-gcc",
+            [
+                *(f"-mcpu=cortex-{core}", "-mthumb", level, "-g", "-ffreestanding"),
+                *("-ffunction-sections", "-fdata-sections", "-nostdlib", "-Wl,--gc-sections"),
+                *(f"-Wl,--entry={function}", f"-Wl,--require-defined={function}"),
+                *(source.absolute() for source in sources),
+                *(_SUPPORT, "-lgcc", "-o", draft),
+            ],
+            timeout=_TIMEOUT_SECONDS,
+        )

@@ -1,0 +1,16 @@
+/* What GCC may call even in freestanding code. A design's own definitions take precedence. */
+#include <stddef.h>
+
+__attribute__((weak)) void *memcpy(void *restrict to, const void *restrict from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile unsigned char *)to)[i] = ((const unsigned char *)from)[i];
+    return to;
+}
+
+__attribute__((weak)) void *memset(void *to, int byte, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile unsigned char *)to)[i] = (unsigned char)byte;
+    return to;
+}

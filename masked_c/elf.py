@@ -1,0 +1,155 @@
+"""Reading a linked Cortex-M ELF file: its memory, its functions and its source lines."""
+
+from __future__ import annotations
+
+import io
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from sharesmith._base.errors import InputError, suggestion
+from sharesmith._base.files import PathLike
+from sharesmith._masked_c.signature import Frame, Signature
+
+MAX_BYTES = 256 << 20
+_WRITABLE, _ALLOCATED = 1, 2
+_FRAME_STARTS = range(0x3000_0000, 0xE000_0000, 0x0800_0000)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A piece of memory, as it is when the program starts."""
+
+    address: int
+    data: bytes
+    writable: bool
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.data)
+
+
+class Image:
+    """A linked, little-endian, 32-bit Arm executable."""
+
+    def __init__(self, path: PathLike) -> None:
+        from elftools.elf.elffile import ELFFile
+
+        self.path = Path(path)
+        try:
+            with self.path.open("rb") as file:
+                raw = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        if len(raw) > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+        with self._parsing():
+            self._elf: Any = ELFFile(io.BytesIO(raw))
+            self._check_kind()
+            self.sections = tuple(self._read_sections())
+            self._symbols = [
+                (symbol.name, symbol["st_value"], symbol["st_size"], symbol["st_info"]["type"])
+                for table in self._elf.iter_sections("SHT_SYMTAB")
+                for symbol in table.iter_symbols()
+                if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
+            ]
+
+    def entry(self, function: str) -> int:
+        """Return the address of a function's first instruction."""
+        found = {(value, kind) for name, value, _, kind in self._symbols if name == function}
+        if len(found) > 1:
+            raise InputError(f"{self.path} has several symbols named {function!r}. Rename one.")
+        for value, kind in found:
+            if kind == "STT_FUNC" and not value & 1:
+                raise InputError(
+                    f"{function} in {self.path} is Arm code, and a Cortex-M runs only Thumb. "
+                    "Build it with -mthumb -mcpu=cortex-m4."
+                )
+            if kind in ("STT_FUNC", "STT_NOTYPE"):
+                return int(value) & ~1
+        functions = [name for name, _, _, kind in self._symbols if kind == "STT_FUNC"]
+        advice = suggestion(function, functions) or " Keep it from being inlined or stripped."
+        raise InputError(f"{self.path} has no function {function!r}.{advice}")
+
+    def frame(self, signature: Signature) -> Frame:
+        """Place the stack and the arguments of a call where the program has nothing."""
+        for start in _FRAME_STARTS:
+            frame = Frame(start, signature.in_place)
+            if all(s.end <= frame.start or frame.end <= s.address for s in self.sections):
+                return frame
+        raise InputError(f"{self.path} leaves no room for a stack. Link it at other addresses.")
+
+    def section_at(self, address: int) -> Section | None:
+        return next((s for s in self.sections if s.address <= address < s.end), None)
+
+    def source(self, address: int) -> str:
+        """Return "file:line" for an instruction, or nothing if the file was built without -g."""
+        starts, places = self._lines
+        index = bisect_right(starts, address) - 1
+        return places[index] if index >= 0 else ""
+
+    @cached_property
+    def _lines(self) -> tuple[list[int], list[str]]:
+        rows: dict[int, str] = {}
+        with self._parsing():
+            if not self._elf.has_dwarf_info():
+                return [], []
+            dwarf = self._elf.get_dwarf_info()
+            for unit in dwarf.iter_CUs():
+                program = dwarf.line_program_for_CU(unit)
+                if program is not None:
+                    _add_lines(program, rows)
+        starts = sorted(rows)
+        return starts, [rows[start] for start in starts]
+
+    def _check_kind(self) -> None:
+        elf = self._elf
+        if elf["e_machine"] != "EM_ARM" or not elf.little_endian:
+            raise InputError(
+                f"{self.path} is not little-endian 32-bit Arm code. "
+                "Build it with arm-none-eabi-gcc -mthumb -mcpu=cortex-m4."
+            )
+        if elf["e_type"] != "ET_EXEC":
+            raise InputError(
+                f"{self.path} is not a linked executable. Link it first: "
+                "arm-none-eabi-gcc -nostdlib -e FUNCTION FILE.o -o FILE.elf."
+            )
+
+    def _read_sections(self) -> Iterator[Section]:
+        for section in self._elf.iter_sections():
+            flags, size = section["sh_flags"], section["sh_size"]
+            if flags & _ALLOCATED and size:
+                data = section.data() if size <= MAX_BYTES else b""
+                if len(data) != size:
+                    raise ValueError(f"section {section.name} is cut short or too large")
+                yield Section(section["sh_addr"], data, bool(flags & _WRITABLE))
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # pyelftools raises many kinds on a damaged file
+            raise InputError(
+                f"{self.path} is not a whole ELF file ({error}). Build it again."
+            ) from None
+
+
+def _add_lines(program: Any, rows: dict[int, str]) -> None:
+    files = [
+        PurePosixPath(entry.name.decode(errors="replace")).name for entry in program["file_entry"]
+    ]
+    first_file = 0 if program["version"] >= 5 else 1
+    for entry in program.get_entries():
+        state = entry.state
+        if state is None:
+            continue
+        if state.end_sequence:
+            rows.setdefault(state.address, "")
+        else:
+            rows[state.address] = f"{files[state.file - first_file]}:{state.line}"

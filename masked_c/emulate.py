@@ -1,0 +1,90 @@
+"""Calling a compiled S-box function in Unicorn, which shares no code with our lifter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.signature import Signature
+
+MAX_INSTRUCTIONS = 2_000_000
+_PAGE = 0x1000
+_LANES = 32
+_CHECKED_SHARINGS = 4
+
+
+class Emulator:
+    """One function of an image, ready to be called. `machine` is Unicorn's, for hooks."""
+
+    def __init__(self, image: Image, signature: Signature, core: str = "m4") -> None:
+        import unicorn
+        from unicorn import arm_const
+
+        self._signature = signature
+        self._entry = image.entry(signature.function)
+        self.frame = image.frame(signature)
+        self.machine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self.machine.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_CORTEX_{core.upper()}"))
+        spans = sorted((s.address // _PAGE, -(-s.end // _PAGE)) for s in image.sections)
+        mapped = 0
+        for first, stop in spans:
+            first = max(first, mapped)
+            if first < stop:
+                self.machine.mem_map(first * _PAGE, (stop - first) * _PAGE)
+                mapped = stop
+        for section in image.sections:
+            self.machine.mem_write(section.address, section.data)
+        self.machine.mem_map(self.frame.start, self.frame.end - self.frame.start)
+
+    def call(self, x: NDArray[np.uint32], rnd: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """Return y, by share and bit."""
+        import unicorn
+        from unicorn import arm_const
+
+        machine, frame, signature = self.machine, self.frame, self._signature
+        machine.mem_write(frame.x, x.astype("<u4").tobytes())
+        machine.mem_write(frame.rnd, rnd.astype("<u4").tobytes())
+        registers = {"R0": frame.y, "R1": frame.x, "R2": frame.rnd, "SP": frame.stack}
+        for name, value in {**registers, "LR": frame.caller | 1}.items():
+            machine.reg_write(getattr(arm_const, f"UC_ARM_REG_{name}"), value)
+        try:
+            machine.emu_start(self._entry | 1, frame.caller, count=MAX_INSTRUCTIONS)
+            fault = f"it does not return within {MAX_INSTRUCTIONS:,} instructions"
+        except unicorn.UcError as error:
+            fault = str(error)
+        stopped = machine.reg_read(arm_const.UC_ARM_REG_PC)
+        if stopped != frame.caller:
+            raise InputError(
+                f"{signature.function} stopped at {stopped:#x} in the emulator: {fault}. "
+                "Check that it has the S-box signature, with these sizes."
+            )
+        y = machine.mem_read(frame.y, 4 * signature.shares * signature.bits_out)
+        return np.frombuffer(y, "<u4").reshape(signature.shares, signature.bits_out)
+
+
+def check_known_answers(
+    image: Image, signature: Signature, table: Sequence[int], core: str = "m4"
+) -> None:
+    """Run every entry of the table under a few random sharings. This is a test, not a proof."""
+    emulator = Emulator(image, signature, core)
+    generator = np.random.default_rng(0)
+    inputs = np.resize(np.arange(len(table)), _CHECKED_SHARINGS * max(len(table), _LANES))
+    lanes = np.arange(_LANES, dtype=np.uint32)
+    for values in generator.permutation(inputs).reshape(-1, _LANES):
+        x = generator.integers(1 << 32, size=(signature.shares, signature.bits_in), dtype=np.uint32)
+        sliced = [((values >> bit & 1) << lanes).sum() for bit in range(signature.bits_in)]
+        x[0] ^= np.bitwise_xor.reduce(x) ^ np.array(sliced, dtype=np.uint32)
+        rnd = generator.integers(1 << 32, size=signature.random_bits, dtype=np.uint32)
+        y = np.bitwise_xor.reduce(emulator.call(x, rnd))
+        for lane, value in enumerate(values):
+            result = sum((int(word) >> lane & 1) << bit for bit, word in enumerate(y))
+            if result != table[value]:
+                raise InputError(
+                    f"The compiled {signature.function} maps {value:#x} to {result:#x}, but the "
+                    f"table says {table[value]:#x}. Correct the C, or run 'sharesmith gen' again."
+                )
