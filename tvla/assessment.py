@@ -1,0 +1,269 @@
+"""A t-test with its verdict, its history and its warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sharesmith._base.errors import InputError, require_integer
+from sharesmith._tvla.batches import Floats, as_labels, as_traces, require_two_classes
+from sharesmith._tvla.moments import Moments, halves
+from sharesmith._tvla.setup_faults import setup_faults
+from sharesmith._tvla.setup_log import SetupLog
+from sharesmith._tvla.ttest import MAX_ORDER
+from sharesmith._tvla.verdict import (
+    Peak,
+    checked_threshold,
+    corrected_threshold,
+    detectable_effect,
+    find_peak,
+    is_confirmed,
+)
+from sharesmith._tvla.welch import Statistic, statistics
+
+_STEPS_IN_A_DECADE = (10, 12, 16, 20, 25, 32, 40, 50, 63, 80)
+_HALVES = (slice(0, 2), slice(2, 4))
+_GROUPS = 4  # twice the half, plus the label
+_SUSPICIOUS = 0.01
+
+
+@dataclass(frozen=True)
+class OrderVerdict:
+    """One order's verdict, over all the traces: `leaks` is `max_abs_t > threshold`."""
+
+    order: int
+    max_abs_t: float
+    at_sample: int
+    threshold: float
+    leaks: bool
+    confirmed: bool
+    """Whether two independent halves each show the leak too."""
+    p_value: float
+    """A bound on the chance that noise gives as strong a result at any sample."""
+    first_leak_at: int | None
+    """The first step of the history from which on it leaks."""
+    detectable_effect: float | None
+    """For a pass: the gap, in standard deviations, that would have shown nine times in ten."""
+
+
+@dataclass(frozen=True)
+class History:
+    """The verdict as the traces came in, at ten steps a decade and at the end."""
+
+    traces: NDArray[np.int64]
+    max_abs_t: Floats  # order, step
+    threshold: Floats  # order, step
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that the t-tests say of a set. Column 0 of `t` is sample `first_sample`."""
+
+    traces: int
+    samples: int
+    first_sample: int
+    class_sizes: tuple[int, int]
+    t: Floats  # order, sample
+    orders: tuple[OrderVerdict, ...]
+    history: History
+    warnings: tuple[str, ...]
+
+    @property
+    def leaks(self) -> bool:
+        return any(verdict.leaks for verdict in self.orders)
+
+
+class Assessor:
+    """Tests orders 1 to `order` on a stream of traces, in bounded memory. It can be pickled.
+
+    To spread a set, give each consecutive part an assessor with its `start` (the position of its
+    first trace), and `merge` them in order into one that starts at 0. The result, with its
+    halves, history and warnings, does not depend on the parts or the batches.
+    """
+
+    def __init__(
+        self,
+        order: int = 1,
+        *,
+        threshold: float | None = None,
+        start: int = 0,
+        first_sample: int = 0,
+    ) -> None:
+        self._order = require_integer("The order", order, 1, MAX_ORDER)
+        self._threshold = checked_threshold(threshold)
+        self._start = self._stop = start
+        self._first_sample = first_sample
+        # Moments of consecutive runs of traces. From position 0 on, there is just one. A later
+        # part keeps one for each step of the history, which only the whole can compute.
+        self._runs: list[Moments] = []
+        self._history: dict[int, list[Peak]] = {}
+        self._log: SetupLog | None = None
+
+    @property
+    def traces(self) -> int:
+        """How many traces it has taken."""
+        return self._stop - self._start
+
+    def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
+        """Add the next traces (n by samples) and their labels, 0 or 1."""
+        array = as_traces(traces, self._runs[0].samples if self._runs else None)
+        classes = as_labels(labels, len(array), self._stop)
+        while len(array):
+            start = self._stop
+            size = min(len(array), _next_step(start) - start)
+            groups = 2 * halves(start, start + size) + classes[:size]
+            run = Moments.of(
+                array[:size],
+                groups,
+                _GROUPS,
+                self._order,
+                start=start,
+                first_sample=self._first_sample,
+            )
+            self._append(run).update(array[:size], classes[:size], start)
+            array, classes = array[size:], classes[size:]
+
+    def merge(self, later: Assessor) -> None:
+        """Add the part that starts where this one stops."""
+        if later._start != self._stop:
+            raise InputError(
+                f"A part that starts at trace {later._start:,} cannot follow "
+                f"one that stops at {self._stop:,}."
+            )
+        if later._order != self._order:
+            raise InputError(f"Cannot merge a test of order {later._order} into {self._order}.")
+        self._history.update(later._history)
+        for run in later._runs:
+            self._append(run.copy_of(slice(None)))
+        if self._log and later._log:
+            self._log.merge(later._log)
+
+    def peek(self) -> tuple[OrderVerdict, ...]:
+        """Return each order's verdict so far, or nothing while a class has under two traces.
+
+        Each look is another chance of a false alarm, so stop early only on a `confirmed` leak.
+        """
+        classes = self._classes()
+        return self._verdicts(classes, statistics(classes)) if classes.counts.min() >= 2 else ()
+
+    def result(self) -> Assessment:
+        """Return the assessment so far. Traces that cannot be judged are refused."""
+        classes = self._classes()
+        require_two_classes(classes.counts)
+        assert self._log is not None
+        found = statistics(classes)
+        verdicts = self._verdicts(classes, found)
+        if not any(verdict.leaks for verdict in verdicts):
+            _require_signal(classes, self._log)
+        steps = self._steps(found)
+        history = History(
+            np.array(list(steps)),
+            np.array([[peak.max_abs_t for peak in peaks] for peaks in steps.values()]).T,
+            np.array([[peak.threshold for peak in peaks] for peaks in steps.values()]).T,
+        )
+        warnings = [
+            *setup_faults(self._log, classes, found[0].t, verdicts[0].leaks, self._first_sample),
+            *self._doubts(verdicts, classes.samples),
+        ]
+        return Assessment(
+            self.traces,
+            classes.samples,
+            self._first_sample,
+            (int(classes.counts[0]), int(classes.counts[1])),
+            np.stack([statistic.t for statistic in found]),
+            verdicts,
+            history,
+            tuple(warnings),
+        )
+
+    def _append(self, run: Moments) -> SetupLog:
+        if not self._runs or (self._start > 0 and _is_step(self._stop)):
+            self._runs.append(run)
+        else:
+            self._runs[-1].merge(run)
+        self._stop += int(run.counts.sum())
+        if self._start == 0 and _is_step(self._stop):
+            classes = self._classes()
+            if classes.counts.min() >= 2:
+                self._history[self._stop] = self._peaks(statistics(classes))
+        self._log = self._log or SetupLog(run.samples)
+        return self._log
+
+    def _classes(self) -> Moments:
+        if self._start > 0:
+            raise InputError("A part has no verdict. Merge it into the assessor that starts at 0.")
+        if not self._runs:
+            return Moments.empty(2, self._order, 0)
+        classes, second = (self._runs[0].copy_of(half) for half in _HALVES)
+        classes.merge(second)
+        return classes
+
+    def _peaks(self, found: list[Statistic]) -> list[Peak]:
+        return [find_peak(statistic, self.traces, self._threshold) for statistic in found]
+
+    def _steps(self, found: list[Statistic]) -> dict[int, list[Peak]]:
+        return {**self._history, self.traces: self._peaks(found)}
+
+    def _verdicts(self, classes: Moments, found: list[Statistic]) -> tuple[OrderVerdict, ...]:
+        steps = self._steps(found)
+        by_half = []
+        if any(peak.leaks for peak in steps[self.traces]) and self._runs[0].counts.min() >= 2:
+            by_half = [statistics(self._runs[0].copy_of(half)) for half in _HALVES]
+        verdicts = []
+        for index, peak in enumerate(steps[self.traces]):
+            last_clean = max((n for n, peaks in steps.items() if not peaks[index].leaks), default=0)
+            confirmed = is_confirmed(found[index], [h[index] for h in by_half], peak.threshold)
+            effect = detectable_effect(peak.threshold, classes.counts)
+            verdicts.append(
+                OrderVerdict(
+                    order=index + 1,
+                    max_abs_t=peak.max_abs_t,
+                    at_sample=self._first_sample + peak.point,
+                    threshold=peak.threshold,
+                    leaks=peak.leaks,
+                    confirmed=confirmed,
+                    p_value=peak.p_value,
+                    first_leak_at=min((n for n in steps if n > last_clean), default=None),
+                    detectable_effect=None if peak.leaks else effect,
+                )
+            )
+        return tuple(verdicts)
+
+    def _doubts(self, verdicts: tuple[OrderVerdict, ...], samples: int) -> Iterator[str]:
+        for index, verdict in enumerate(verdicts):
+            if verdict.leaks:
+                continue
+            earlier = [n for n, peaks in self._history.items() if peaks[index].leaks]
+            unusual = corrected_threshold(samples, self.traces, _SUSPICIOUS)
+            if verdict.max_abs_t > unusual:
+                yield (
+                    f"Order {verdict.order} is close to a leak: |t| = {verdict.max_abs_t:.2f} at "
+                    f"sample {verdict.at_sample} is under the threshold, but noise seldom gets "
+                    "that far. Capture more traces before you trust this pass."
+                )
+            elif earlier:
+                yield (
+                    f"Order {verdict.order} was over the threshold after {earlier[-1]:,} traces, "
+                    "and is under it now. Look for a change in the set-up, or for outliers."
+                )
+
+
+def _require_signal(classes: Moments, log: SetupLog) -> None:
+    advice = "so they show nothing of the device. Check the probe, the gain and the trigger."
+    if log.flat_traces == log.traces:
+        raise InputError(f"All {log.traces:,} traces are flat, from trace 0 on, {advice}")
+    if not classes.tables[:, 2].any():
+        raise InputError(f"All {log.traces:,} traces are the same as trace 0, {advice}")
+
+
+def _next_step(traces: int) -> int:
+    steps = (step * 10**decade for decade in count() for step in _STEPS_IN_A_DECADE)
+    return next(step for step in steps if step > traces)
+
+
+def _is_step(traces: int) -> bool:
+    return _next_step(traces - 1) == traces

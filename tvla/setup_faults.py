@@ -1,0 +1,194 @@
+"""Warnings of faults in a set-up that fake a leak or hide one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._tvla.batches import Floats
+from sharesmith._tvla.moments import Moments
+from sharesmith._tvla.setup_log import FINGERPRINTS, SetupLog
+
+# Each check is set so that a sound set-up trips it about this rarely.
+_CHANCE = 1e-4
+_SIGMAS = 4.0
+_SMALL_CLASS = 100
+_MIN_WAVEFORM = 16
+_LAGS = (1, -1, 2, -2, 3, -3)
+
+
+def setup_faults(
+    log: SetupLog, classes: Moments, t: Floats, leaks: bool, first_sample: int
+) -> list[str]:
+    """Describe each fault that shows. `t` and `leaks` are those of order 1."""
+    kept = sorted(log.specimens, key=lambda specimen: specimen.position)
+    traces = np.array([specimen.trace for specimen in kept], dtype=np.float64)
+    labels = np.array([specimen.label for specimen in kept])
+    positions = np.array([specimen.position for specimen in kept])
+    means = (classes.tables[:, 0] + classes.tables[:, 1])[labels]
+    return [
+        *_class_sizes(classes.counts),
+        *_interleaving(log, classes.counts),
+        *_flat(log, classes, first_sample),
+        *_duplicates(log, traces[:, log.fingerprint_columns], labels),
+        *_clipping(traces, first_sample),
+        *_drift((traces - means).mean(axis=1)),
+        *_shifts(traces, means, positions),
+        *_offset(t, leaks),
+    ]
+
+
+def _class_sizes(sizes: NDArray[np.int64]) -> Iterator[str]:
+    both = f"{sizes[0]:,} and {sizes[1]:,} traces"
+    if sizes.min() < _SMALL_CLASS:
+        yield (
+            f"This is a small set (classes of {both}). It is tested with Student's tails, "
+            "and only a strong leak can show."
+        )
+    gap, total = int(sizes.max() - sizes.min()), int(sizes.sum())
+    if gap > max(0.1 * total, _SIGMAS * math.sqrt(total)):
+        yield (
+            f"The classes are imbalanced ({both}), and the smaller one limits what can show. "
+            "In a fixed-vs-random test, draw each class by a fair coin."
+        )
+
+
+def _interleaving(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]:
+    advice = "Draw the class of every trace at random."
+    total = int(sizes.sum())
+    # Wald and Wolfowitz's runs test.
+    expected = 2 * float(sizes[0]) * float(sizes[1]) / total
+    spread = math.sqrt(expected * (expected - 1) / (total - 1))
+    if log.label_changes == 1 or log.label_changes < expected - _SIGMAS * max(spread, 1):
+        yield (
+            f"The classes are not interleaved: they come in {log.label_changes + 1:,} runs, where "
+            f"chance gives about {expected + 1:,.0f}. Any drift then looks like a leak. {advice}"
+        )
+        return
+    labels = log.first_labels - log.first_labels.mean()
+    if min(log.first_labels.sum(), (1 - log.first_labels).sum()) < 8:
+        return
+    # Zero padding finds a period that does not divide the number of traces.
+    power = np.abs(np.fft.rfft(labels, 4 * len(labels))) ** 2 / (labels @ labels)
+    if power.max() > math.log(2 * len(labels) / _CHANCE):
+        # The harmonics of a short pulse are as strong as its fundamental.
+        period = 4 * len(labels) / max(1, _first_summit(power))
+        yield (
+            f"The labels are periodic, repeating about every {period:,.3g} traces. Whatever else "
+            f"has that period, such as a position in a batch, then looks like a leak. {advice}"
+        )
+
+
+def _first_summit(power: Floats) -> int:
+    first = int(np.argmax(power > power.max() / 2))
+    return first + int(power[first : first + 4].argmax())
+
+
+def _flat(log: SetupLog, classes: Moments, first_sample: int) -> Iterator[str]:
+    total = int(classes.counts.sum())
+    # A short trace of few values is flat now and then by chance.
+    if log.flat_traces and (classes.samples >= _MIN_WAVEFORM or 2 * log.flat_traces > total):
+        yield (
+            f"Flat traces: {log.flat_traces:,} of {total:,}, first trace {log.first_flat}. They "
+            "inflate the variance and can hide a leak. Look for missed triggers, and remove them."
+        )
+    constant = np.flatnonzero((classes.tables[:, 2] == 0).all(axis=0))
+    if len(constant):
+        yield (
+            f"Samples with zero variance, constant in each class: {len(constant):,} of "
+            f"{classes.samples:,}, first sample {first_sample + constant[0]}. There t is 0 if "
+            "the classes agree, and infinite if they differ."
+        )
+
+
+def _duplicates(log: SetupLog, columns: Floats, labels: NDArray[np.int64]) -> Iterator[str]:
+    _, counts = log.fingerprints()
+    checked = int(counts.sum())
+    repeats = checked - len(counts)
+    if not repeats:
+        return
+    # Short traces with little noise repeat by chance: estimate how often, column by column.
+    chance = 0.0
+    for label in np.unique(labels):
+        distinct = np.unique(columns[labels == label], axis=0)
+        pairs = len(distinct) * (len(distinct) - 1)
+        ties = [np.unique(column, return_counts=True)[1] for column in distinct.T]
+        if pairs:
+            chance = max(chance, math.prod((tie @ (tie - 1) + 1) / (pairs + 1) for tie in ties))
+    by_chance = chance * checked * log.traces / 2
+    if by_chance < _CHANCE or repeats > 10 * by_chance + 10:
+        among = f"{checked:,}" if len(counts) < FINGERPRINTS else f"the {checked:,} compared"
+        yield (
+            f"Duplicated traces: {repeats:,} of {among} repeat an earlier one. A trace that "
+            "counts twice inflates t and can fake a leak. Remove the copies."
+        )
+
+
+def _clipping(traces: Floats, first_sample: int) -> Iterator[str]:
+    varying = np.flatnonzero((traces != traces[0]).any(axis=0))
+    values, counts = np.unique(traces[:, varying], return_counts=True)
+    if len(values) < 8:
+        return
+    for side, value, count, inner in (
+        ("lowest", values[0], counts[0], counts[1:4]),
+        ("highest", values[-1], counts[-1], counts[-4:-1]),
+    ):
+        # A tail thins out towards its end, unless a limit piles it up there.
+        if count > 1.5 * inner.max() + 2 * _SIGMAS * math.sqrt(inner.max()):
+            worst = int((traces[:, varying] == value).sum(axis=0).argmax())
+            yield (
+                f"The traces look clipped: values pile up at the {side} one, {value:g}, most at "
+                f"sample {first_sample + varying[worst]}. Clipping hides a leak, or moves it to "
+                "a lower order. Lower the gain."
+            )
+
+
+def _drift(levels: Floats) -> Iterator[str]:
+    from scipy.special import fdtrc
+
+    periods = np.array_split(levels, min(max(len(levels) // 8, 2), 8))
+    between = sum(len(period) * (period.mean() - levels.mean()) ** 2 for period in periods)
+    within = sum(len(period) * period.var() for period in periods)
+    freedom = len(periods) - 1, len(levels) - len(periods)
+    if within > 0 and fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) < _CHANCE:
+        yield (
+            f"The traces drift: {between / (between + within):.0%} of the variance of their mean "
+            "level follows the time of capture. Drift hides a leak, or fakes one if the classes "
+            "are not interleaved. Let the set-up warm up, and steady its supply."
+        )
+
+
+def _shifts(traces: Floats, means: Floats, positions: NDArray[np.int64]) -> Iterator[str]:
+    reach, samples = max(_LAGS), traces.shape[1]
+    if samples < 2 * _MIN_WAVEFORM:
+        return
+
+    def misfit(lag: int) -> Floats:
+        moved = traces[:, reach + lag : samples - reach + lag]
+        return np.asarray((moved - means[:, reach:-reach]).var(axis=1))
+
+    # Noise alone moves the misfit by a part in the square root of the number of samples.
+    margin = 1.25 + 2 * _SIGMAS / math.sqrt(samples)
+    shifted = positions[np.min([misfit(lag) for lag in _LAGS], axis=0) * margin < misfit(0)]
+    if len(shifted):
+        yield (
+            f"Traces are shifted in time: {len(shifted):,} of the {len(traces):,} examined, such "
+            f"as trace {shifted[0]}, fit the mean better when moved. That hides a leak, or fakes "
+            "one if it goes with the class. Check the trigger, or align the traces."
+        )
+
+
+def _offset(t: Floats, leaks: bool) -> Iterator[str]:
+    t = t[np.isfinite(t) & (t != 0)]
+    if len(t) < _MIN_WAVEFORM:
+        return
+    median = float(np.median(t))
+    if abs(median) > (1.5 if leaks else 2.5) and np.mean(t * median > 0) > 0.9:
+        yield (
+            f"t is shifted across the whole trace (its median is {median:.1f}), not peaked. That "
+            "suggests an offset between the classes, as from loading the input before the "
+            "trigger. Wait before the trigger, or test a window that the offset does not reach."
+        )

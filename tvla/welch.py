@@ -1,0 +1,102 @@
+"""Welch's t at each order from central moments, and how far each value can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._tvla.batches import Floats
+from sharesmith._tvla.moments import OUT_OF_RANGE, Moments
+
+# A difference of two moments that is smaller than this part of them is rounding.
+_ROUNDING = 1e-12
+_SMALLEST_POWER = 1e-290
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """Welch's t at each point, and a cautious t, never larger in size, for the verdict.
+
+    Welch's t has far heavier tails than Student's when a class is small or the tested quantity
+    is skewed or has few values. The cautious t divides by a standard error that allows for that.
+    """
+
+    t: Floats
+    cautious: Floats
+
+
+def compare(
+    gap: Floats, variances: Floats, sizes: NDArray[np.int64], safe_variances: Floats
+) -> Statistic:
+    """Test a gap between two means, given each class's variance about its mean (divided by n).
+
+    `safe_variances` are at least `variances`: they count what estimating the centre adds.
+    """
+    n0, n1 = map(float, sizes)
+    welch = variances[0] / (n0 - 1) + variances[1] / (n1 - 1)
+    separate = safe_variances[0] / (n0 - 1) + safe_variances[1] / (n1 - 1)
+    # A small class that misses the rare values has too low a variance; the pooled one does not.
+    pooled = (n0 * safe_variances[0] + n1 * safe_variances[1]) / (n0 + n1 - 2) * (1 / n0 + 1 / n1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.where(gap == 0, 0.0, gap / np.sqrt(welch))
+        cautious = np.where(gap == 0, 0.0, gap / np.sqrt(np.maximum(separate, pooled)))
+    # Where Welch's variance vanishes by chance, as for the squares of two traces, use the other.
+    return Statistic(np.where(np.isinf(t) & np.isfinite(cautious), cautious, t), cautious)
+
+
+def difference(a: Floats, b: Floats) -> Floats:
+    """Return a - b, or zero where they differ by rounding alone."""
+    gap = a - b
+    return np.where(np.abs(gap) > _ROUNDING * np.abs(a), gap, 0.0)
+
+
+def centring_variance(squares: Floats, sizes: NDArray[np.int64]) -> Floats:
+    """Return what estimated means add to the variance of a centred product, in each class.
+
+    It is the exact term for a sample variance, and all that is left for two-valued samples.
+    """
+    return np.asarray(squares / sizes.reshape(2, *[1] * (squares.ndim - 1)))
+
+
+def statistics(classes: Moments) -> list[Statistic]:
+    """Test two classes of at least two traces each, at every order that their moments allow."""
+    tables, sizes = classes.tables, classes.counts
+    if not np.isfinite(tables[:, -1]).all():
+        raise InputError(OUT_OF_RANGE.format("large"))
+    varies = (tables[:, 1] != 0) | (tables[:, 2] != 0)
+    if (varies & (tables[:, -1] < _SMALLEST_POWER)).any():
+        raise InputError(OUT_OF_RANGE.format("small"))
+
+    central = {k: tables[:, k] / sizes[:, None] for k in range(2, 2 * classes.order + 1)}
+    gap = (tables[0, 0] - tables[1, 0]) + (tables[0, 1] - tables[1, 1])
+    found = [compare(gap, central[2], sizes, central[2])]
+    if classes.order >= 2:
+        variances = difference(central[4], central[2] ** 2)
+        safe = variances + centring_variance(2 * central[2] ** 2, sizes)
+        found.append(compare(difference(*central[2]), variances, sizes, safe))
+    if classes.order >= 3:
+        # A constant class cannot be standardised. Zeros in both classes give t = 0 there.
+        defined = varies.all(axis=0)
+        scale = defined / np.sqrt(np.where(defined, central[2], 1.0))
+        standard, power = {}, scale
+        for k, moment in central.items():
+            power = power * scale
+            standard[k] = moment * power
+        found += [_standardised(standard, d, sizes) for d in range(3, classes.order + 1)]
+    return found
+
+
+def _standardised(m: dict[int, Floats], d: int, sizes: NDArray[np.int64]) -> Statistic:
+    variances = difference(m[2 * d], m[d] ** 2)
+    # The delta method: with z standardised by estimates, each trace adds z^d - a z - b z^2.
+    a, b = d * m[d - 1], d / 2 * m[d]
+    estimated = (
+        variances
+        + a * (a - 2 * m[d + 1] + 2 * b * m[3])
+        + b * (b * (m[4] - 1) - 2 * (m[d + 2] - m[d]))
+    )
+    safe = np.maximum(variances, estimated) + centring_variance(2 * m[d] ** 2, sizes)
+    return compare(difference(*m[d]), variances, sizes, safe)
