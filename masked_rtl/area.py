@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.liberty import read_liberty
 from sharesmith._masked_rtl.netlist import Netlist
+
+_NAND = (2, 0b0111)
 
 
 @dataclass(frozen=True)
@@ -24,3 +29,18 @@ def measure_netlist(netlist: Netlist) -> NetlistCost:
     area = sum(cell.area for cell in netlist.cells) + sum(flop.area for flop in netlist.flip_flops)
     depth = max(depths.values(), default=0)
     return NetlistCost(area, len(netlist.cells), len(netlist.flip_flops), depth)
+
+
+def nand_area(liberty: Path) -> float:
+    """Return one gate equivalent: the area of a library's smallest two-input NAND."""
+    areas = [
+        cell.area
+        for cell in read_liberty(liberty).values()
+        if cell.area > 0 and [(len(f.variables), f.truth) for f in cell.outputs.values()] == [_NAND]
+    ]
+    if not areas:
+        raise InputError(
+            f"{liberty} has no two-input NAND with an area, which gate equivalents are counted in. "
+            "Give a whole standard-cell library."
+        )
+    return min(areas)

@@ -1,0 +1,34 @@
+"""Derive a threshold implementation of an S-box, and write its Verilog and C."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+
+SUMMARY = "derive a sharing and write a design"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_design_arguments(parser)
+
+
+def add_design_arguments(parser: ArgumentParser) -> None:
+    """Add the flags that `run` has too."""
+    parser.add_argument("sbox", metavar="NAME|FILE", help="a built-in S-box, or a table in a file")
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the design's folder")
+    parser.add_argument(
+        "--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin"
+    )
+    parser.add_argument(
+        "--optimize",
+        metavar="random|latency",
+        help="random (default): the fewest fresh bits within 1.5 times the smallest area; "
+        "latency: the fewest stages first",
+    )
+    parser.add_argument("--name", help="names the module and the function (default: the file's)")
+    parser.add_argument(
+        "--bits-out", type=int, metavar="N", help="output width (default: the largest entry's)"
+    )
+    parser.add_argument(
+        "--base", type=int, metavar="10|16|2", help="of the entries, where the file leaves it open"
+    )
+    parser.add_argument("--seed", type=int, help="the same seed gives the same result (default 0)")

@@ -1,0 +1,153 @@
+"""`gen`: from an S-box to a design."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError, require_choice, require_integer, suggestion
+from sharesmith._base.files import PathLike
+from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.design_sources import identifier, write_design
+from sharesmith._commands.result import Result
+from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.design_files import check_destination
+from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.table_text.reader import make_sbox, read_table
+
+__all__ = ["MAX_SEED", "GenResult", "Table", "gen", "write_design"]
+
+Table = PathLike | Iterable[int]
+"""A built-in name, the path of a file, or the entries themselves."""
+MAX_SEED = 2**63 - 1
+_RULES = {
+    "random": "the fewest fresh bits within 1.5 times the smallest area found",
+    "latency": "the fewest stages, then the fewest fresh bits within 1.5 times their smallest area",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class GenResult(Result):
+    """The keys of design.json. It also serves as the path of the design's folder."""
+
+    format: int
+    name: str
+    kind: str
+    shares: int
+    top: str
+    verilog: list[str]
+    c: list[str]
+    c_cortex_m: list[str]
+    c_header: str
+    table: list[int]
+    bits_in: int
+    bits_out: int
+    latency: int
+    random_bits: int
+    structure: list[dict[str, Any]]
+    derivation: dict[str, Any]
+    sha256: dict[str, str]
+    _directory: Path
+    _reading: str
+
+    def __fspath__(self) -> str:
+        return str(self._directory)
+
+    def __str__(self) -> str:
+        found = self.derivation
+        shape = f"{found['parity']} permutation" if found["parity"] else "not a permutation"
+        digits = (self.bits_out + 3) // 4
+        entries = " ".join(f"{entry:0{digits}x}" for entry in self.table)
+        lines = [
+            f"{self.name}: {self.bits_in} bits to {self.bits_out}, degree {found['degree']}, "
+            f"{shape} ({self._reading})",
+            textwrap.indent(textwrap.fill(entries, 47), "  "),
+        ]
+        if self.shares == 1:
+            lines.append(f"UNPROTECTED twin, about {found['estimated_area_ge']:.0f} GE")
+        else:
+            lines += [
+                f"{self.shares} shares: {_point(self.latency + 1, self.random_bits, found)}",
+                "Checked exactly: correct, non-complete and uniform.",
+                f"Chosen for {_RULES[found['optimize']]}.",
+            ]
+            others = [
+                f"  {_point(other['stages'], other['random_bits'], other)}"
+                for other in found["alternatives"]
+            ]
+            lines += ["Other points:", *others] if others else ["No other point improves on it."]
+        lines.append(f"Wrote {self._directory}: design.json, {', '.join(self.sha256)}")
+        return "\n".join(lines)
+
+
+def _point(stages: int, random_bits: int, found: dict[str, Any]) -> str:
+    return (
+        f"{stages} stage(s), {random_bits} fresh bit(s), "
+        f"about {found['estimated_area_ge']:.0f} GE: {found['method']}"
+    )
+
+
+def gen(
+    sbox: Table,
+    *,
+    shares: int = 3,
+    output: PathLike,
+    optimize: str = "random",
+    name: str | None = None,
+    bits_out: int | None = None,
+    base: int | None = None,
+    seed: int = 0,
+) -> GenResult:
+    """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
+
+    `sbox` is a built-in name, a file that holds a table, or a list of entries. One share gives
+    the unprotected twin. `base` (10, 16 or 2) settles a file whose digits do not.
+    """
+    shares = require_integer("--shares", shares, 1, 4)
+    require_choice("--shares", shares, (1, 3, 4))
+    require_choice("--optimize", optimize, _RULES)
+    seed = require_integer("--seed", seed, 0, MAX_SEED)
+    box, reading = _find_sbox(sbox, bits_out, base)
+    box = replace(box, name=identifier(box.name if name is None else name))
+    directory = Path(output)
+    check_destination(directory)
+    with progress_bars() as progress:
+        found = derive(box, shares, optimize=optimize, seed=seed, progress=progress)
+    alternatives = [asdict(other) for other in found.alternatives]
+    for other in alternatives:
+        other["estimated_area_ge"] = round(other.pop("area"), 1)
+    derivation = {
+        "optimize": optimize,
+        "seed": seed,
+        "degree": found.degree,
+        "parity": found.parity,
+        "method": found.method,
+        "estimated_area_ge": round(found.area, 1),
+        "alternatives": alternatives,
+    }
+    design = write_design(found.circuit, box, directory, extra_keys={"derivation": derivation})
+    return GenResult(**design.manifest, _directory=directory, _reading=reading)
+
+
+def _find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
+    if not isinstance(sbox, str | os.PathLike):
+        if not isinstance(sbox, Iterable) or isinstance(sbox, dict | set | frozenset):
+            raise InputError(f"Give a name, a file or a list of entries, not {sbox!r:.60}.")
+        return make_sbox("sbox", sbox, bits_out), "given as a list"
+    path, text = Path(sbox), os.fspath(sbox)
+    # The folder of an earlier design often bears the name of its S-box.
+    if os.path.exists(path) and not path.is_dir():
+        box, form = read_table(path, bits_out=bits_out, base=base)
+        return box, f"read from {path} as {form}"
+    names = catalogue.names()
+    if text.lower().removesuffix("_inv") not in names:
+        what = "is a folder, and no" if path.is_dir() else "is no file and no"
+        hint = suggestion(text, names) or " 'sharesmith list' shows the built-in ones."
+        raise InputError(f"{text!r} {what} built-in S-box.{hint}")
+    box = catalogue.lookup(text)
+    return make_sbox(box.name, box.table, bits_out), "built in"
