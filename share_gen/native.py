@@ -1,0 +1,50 @@
+"""The typed face of the Rust search and minimiser."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from sharesmith import _native
+from sharesmith._base.errors import require_integer
+from sharesmith._share_gen.logic import Gate, Logic, Op
+
+MAX_EFFORT = 3
+
+_Gates = tuple[list[tuple[Op, list[int]]], list[int]]
+
+
+def minimise(polynomials: Sequence[Collection[int]], inputs: int, effort: int = 1) -> Logic:
+    """Return small logic for polynomials, each a set of monomials given as bit masks of inputs.
+
+    Effort 0 only factors, which is enough to rank candidates. Efforts 1 to 3 then anneal the
+    gates, each for about ten times as long as the one before.
+    """
+    require_integer("effort", effort, 0, MAX_EFFORT)
+    terms = [[_bits(mask, inputs) for mask in sorted(set(masks))] for masks in polynomials]
+    return _logic(inputs, _native.sharing_minimise(terms, inputs, effort))
+
+
+def improve(logic: Logic, effort: int = 1) -> Logic:
+    """Return logic of the same function, annealed from the given gates.
+
+    Effort 0 only drops unused gates and chooses polarities.
+    """
+    require_integer("effort", effort, 0, MAX_EFFORT)
+    gates = [(op, operands) for op, operands in logic.gates]
+    improved = _native.sharing_improve((gates, logic.outputs), logic.inputs, effort)
+    return _logic(logic.inputs, improved)
+
+
+def _bits(mask: int, inputs: int) -> list[int]:
+    if mask >> inputs:
+        raise ValueError(f"The monomial {mask:#x} is not a mask of {inputs} inputs.")
+    bits = []
+    while mask:
+        bits.append(mask.bit_length() - 1)
+        mask ^= 1 << bits[-1]
+    return bits
+
+
+def _logic(inputs: int, native: _Gates) -> Logic:
+    gates, outputs = native
+    return Logic(inputs, tuple(Gate(op, tuple(reads)) for op, reads in gates), tuple(outputs))
