@@ -237,6 +237,7 @@ class Draft:
             clock=clock,
             names={new[net]: name for net, name in self.names.items() if net in new},
             sources={new[net]: place for net, place in self.sources.items() if net in new},
+            source=self.place,
         )
 
 

@@ -47,6 +47,7 @@ class Netlist:
     """Nets are numbered from 0 to `nets` - 1, and each cell comes after those that it reads.
 
     `names` gives a net's hierarchical name, and `sources` its `file:line`, where they are known.
+    `source` is the place of the top module.
     """
 
     top: str
@@ -57,3 +58,4 @@ class Netlist:
     clock: str | None = None
     names: Mapping[int, str] = field(default_factory=dict)
     sources: Mapping[int, str] = field(default_factory=dict)
+    source: str = ""

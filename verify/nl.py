@@ -9,6 +9,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike, read_text
 from sharesmith._verify.circuit import Circuit, Node
+from sharesmith._verify.labels import Label, LabelledShares
 
 MAX_BYTES = 64 << 20
 GATES = {
@@ -34,9 +35,6 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 _LABEL = re.compile(r"([0-9]{1,9})_([0-9]{1,9})")
 _QUOTED_CHARACTERS = 40
 
-Label = tuple[int, int]
-"""A bit, and a share of it."""
-
 
 def read_nl(path: PathLike) -> Circuit:
     """Read a `.nl` file, or say at which line it is wrong."""
@@ -61,8 +59,8 @@ class _Reader:
     nodes: list[Node] = field(default_factory=list)
     # The node behind each of the file's numbers: an `out` takes a number but makes no node.
     numbered: list[int] = field(default_factory=list)
-    inputs: dict[Label, tuple[int, int]] = field(default_factory=dict)
-    outputs: dict[Label, tuple[int, int]] = field(default_factory=dict)
+    inputs: LabelledShares = field(default_factory=lambda: LabelledShares("input"))
+    outputs: LabelledShares = field(default_factory=lambda: LabelledShares("output"))
     unlabelled: list[tuple[int, int]] = field(default_factory=list)
 
     def error(self, message: str, line: int | None = None) -> InputError:
@@ -85,7 +83,8 @@ class _Reader:
         source = f"{self.file}:{self.line}"
         if keyword == "in":
             self.number(fields[0])
-            bit, share = self.claim(self.inputs, fields[1], len(self.nodes))
+            bit, share = self.label(fields[1])
+            self.inputs.add((bit, share), len(self.nodes), source)
             node = Node("share", secret=bit, share=share, name=name, source=source)
         elif keyword == "ref":
             self.number(fields[0])
@@ -103,7 +102,7 @@ class _Reader:
     def add_output(self, fields: list[str]) -> None:
         node = self.operand(fields[0])
         if len(fields) == 2:
-            self.claim(self.outputs, fields[1], node)
+            self.outputs.add(self.label(fields[1]), node, f"{self.file}:{self.line}")
         else:
             self.unlabelled.append((node, self.line))
         self.numbered.append(node)
@@ -128,15 +127,6 @@ class _Reader:
             raise self.error(f"{_quote(text)} is not a label. Write V_S for share S of bit V.")
         return int(match[1]), int(match[2])
 
-    def claim(self, taken: dict[Label, tuple[int, int]], text: str, node: int) -> Label:
-        label = self.label(text)
-        if label in taken:
-            raise self.error(
-                f"the label {text} is also on line {taken[label][1]}. Give each share its own."
-            )
-        taken[label] = node, self.line
-        return label
-
     def finish(self) -> Circuit:
         if not self.nodes:
             raise self.error("the file is empty. A circuit starts with lines like 'in 0 0_0'.")
@@ -145,33 +135,17 @@ class _Reader:
                 "the circuit has no secret, so there is nothing to verify. "
                 "Declare share S of secret bit V with 'in N V_S'."
             )
-        secrets = self.arrange(self.inputs, "in")
+        secrets = self.inputs.arranged()
         if self.unlabelled and (self.outputs or len(self.unlabelled) > len(secrets[0])):
             raise self.error(
                 "this 'out' has no label, and the outputs are not the shares of one bit. "
                 "Write 'out A V_S' for share S of output bit V.",
                 self.unlabelled[0][1],
             )
-        self.outputs.update({(0, share): entry for share, entry in enumerate(self.unlabelled)})
+        for share, (node, line) in enumerate(self.unlabelled):
+            self.outputs.add((0, share), node, f"{self.file}:{line}")
         names = tuple(f"s{bit}" for bit in range(len(secrets)))
-        return Circuit(tuple(self.nodes), self.arrange(self.outputs, "out"), names)
-
-    def arrange(
-        self, found: dict[Label, tuple[int, int]], keyword: str
-    ) -> tuple[tuple[int, ...], ...]:
-        """Order nodes by bit and share. Every bit must have every share."""
-        bits = 1 + max((bit for bit, _ in found), default=-1)
-        shares = 1 + max((share for _, share in found), default=-1)
-        for bit in range(bits):
-            for share in range(shares):
-                if (bit, share) not in found:
-                    nearest = min(found, key=lambda label: (abs(label[0] - bit), label))
-                    raise self.error(
-                        f"missing share: no '{keyword}' line has the label {bit}_{share}. Bits "
-                        f"and shares count from 0 with no gap, and each bit has {shares} shares.",
-                        found[nearest][1],
-                    )
-        return tuple(tuple(found[bit, share][0] for share in range(shares)) for bit in range(bits))
+        return Circuit(tuple(self.nodes), self.outputs.arranged(), names)
 
 
 def _quote(text: str) -> str:

@@ -1,0 +1,64 @@
+"""One time limit and one memory limit, over all the checks of a verification."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from sharesmith._base.errors import InputError
+from sharesmith._verify.outcome import Limits, Outcome
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*([kmgt]?)(?:i?b)?", re.IGNORECASE)
+_SHORTEST_SECONDS = 1e-6
+
+
+def parse_size(size: int | str) -> int:
+    """Return the bytes of a size such as 512M or 2GiB. A bare number is bytes."""
+    if not isinstance(size, str):
+        return size
+    match = _SIZE.fullmatch(size.strip())
+    if match is None:
+        raise InputError(f"--memory takes a size such as 512M or 4G, not {size!r}.")
+    return int(float(match[1]) * _UNITS[match[2].lower()])
+
+
+class Budget:
+    """The clock starts when the budget is made."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.total = limits
+        self._started = time.monotonic()
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.total.timeout is None:
+            return None
+        return max(_SHORTEST_SECONDS, self.total.timeout - time.monotonic() + self._started)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.seconds_left == _SHORTEST_SECONDS
+
+    @property
+    def limits(self) -> Limits:
+        """What is left for the next check."""
+        return replace(self.total, timeout=self.seconds_left)
+
+    @property
+    def out_of_time(self) -> str:
+        return f"the time limit of {self.total.timeout:g} s ran out; raise --timeout"
+
+    def run(self, question: Callable[[Limits], Outcome]) -> Outcome:
+        """Ask a question with what is left, unless nothing is."""
+        if self.is_spent:
+            return Outcome(None, self.out_of_time)
+        return self.explained(question(self.limits))
+
+    def explained(self, outcome: Outcome) -> Outcome:
+        """Name the user's own time limit in an outcome, not the part of it that was left."""
+        if outcome.holds is None and self.is_spent:
+            return replace(outcome, argument=self.out_of_time)
+        return outcome

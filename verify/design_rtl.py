@@ -1,0 +1,76 @@
+"""The RTL of a design, as synthesis builds it, held to what its design.json promises."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._share_gen.design import Design
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.circuit import Circuit
+from sharesmith._verify.decide import computes
+from sharesmith._verify.findings import Check, Finding, explain
+from sharesmith._verify.roles import Roles, assign_roles, sbox_roles
+from sharesmith._verify.timing import pipeline_cycles, register_depth
+from sharesmith._verify.unroll import Run, unroll
+
+
+def build_rtl(
+    design: Design, liberty: Path | None = None, timeout: float | None = None
+) -> tuple[Netlist, Roles]:
+    """Synthesise a design. The names of its ports give their roles, whatever attributes say."""
+    if not design.verilog:
+        raise InputError(
+            f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
+        )
+    netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
+    shares = range(design.shares)
+    expected = {f"x{share}": ("input", design.bits_in) for share in shares}
+    expected |= {f"y{share}": ("output", design.bits_out) for share in shares}
+    if design.random_bits:
+        expected["rnd"] = "input", design.random_bits
+    if "clk" in netlist.ports:
+        expected["clk"] = "input", 1
+    found = {name: (port.direction, len(port.nets)) for name, port in netlist.ports.items()}
+    for name in expected | found:
+        if expected.get(name) != found.get(name):
+            place = netlist.ports[name].source if name in found else netlist.source
+            raise InputError(
+                f"{place}: port {name} is {_describe(found.get(name))}, but by design.json it is "
+                f"{_describe(expected.get(name))}. Correct one of them, or verify the file alone."
+            )
+    return netlist, assign_roles(netlist, sbox_roles(netlist))
+
+
+def _describe(port: tuple[str, int] | None) -> str:
+    return f"an {port[0]} of {port[1]} bits" if port else "absent"
+
+
+def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
+    """Return the circuit as SILVER reads it: inputs stay, and registers only stop glitches."""
+    depth = register_depth(netlist)
+    if depth is None:
+        raise InputError(f"{netlist.source}: {netlist.top} has feedback, which .nl cannot express.")
+    return unroll(netlist, roles, Run(depth + 1, "static"))
+
+
+def check_table(
+    design: Design, netlist: Netlist, roles: Roles, budget: Budget, progress: Progress
+) -> Check:
+    """Decide whether the netlist is a pipeline of the design's latency that computes its table."""
+    if register_depth(netlist) is None or pipeline_cycles(netlist, roles, design.latency) is None:
+        reason = (
+            f"The netlist is not a pipeline of latency {design.latency}: each path from x to y must "
+            "pass that many registers, and each bit of rnd must be read in one stage only."
+        )
+        return Check("function", False, "register layers counted", _finding=Finding(reason))
+    circuit = timeless_circuit(netlist, roles)
+    outcome = budget.run(
+        lambda limits: computes(circuit, design.table, limits=limits, progress=progress)
+    )
+    example = outcome.counterexample
+    finding = explain(circuit, example, "function", "standard") if example else None
+    return Check("function", outcome.holds, outcome.argument, _finding=finding)

@@ -1,0 +1,43 @@
+"""SILVER's labels `V_S`: share S of bit V."""
+
+from __future__ import annotations
+
+from sharesmith._base.errors import InputError
+
+Label = tuple[int, int]
+"""A bit, and a share of it."""
+
+
+class LabelledShares:
+    """Collects the labelled inputs, or outputs, of a circuit, and checks that none is missing."""
+
+    def __init__(self, side: str) -> None:
+        self._side = side
+        self._wires: dict[Label, int] = {}
+        self._places: dict[Label, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._wires)
+
+    def add(self, label: Label, wire: int, place: str) -> None:
+        if label in self._wires:
+            raise InputError(
+                f"{place}: the {self._side} label {label[0]}_{label[1]} is already used at "
+                f"{self._places[label]}. Give each share its own."
+            )
+        self._wires[label], self._places[label] = wire, place
+
+    def arranged(self) -> tuple[tuple[int, ...], ...]:
+        """Return the wires by bit, then by share."""
+        bits = range(1 + max((bit for bit, _ in self._wires), default=-1))
+        shares = range(1 + max((share for _, share in self._wires), default=-1))
+        for bit in bits:
+            for share in shares:
+                if (bit, share) not in self._wires:
+                    nearest = min(self._wires, key=lambda label: (abs(label[0] - bit), label))
+                    raise InputError(
+                        f"{self._places[nearest]}: missing share: no {self._side} is share {share} "
+                        f"of bit {bit} (label {bit}_{share}). Bits and shares count from 0 with no "
+                        f"gap, and each bit has all {len(shares)} shares."
+                    )
+        return tuple(tuple(self._wires[bit, share] for share in shares) for bit in bits)

@@ -1,0 +1,160 @@
+"""What each port of a netlist carries: shares, randomness, public control or the clock."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sharesmith._base.errors import InputError, suggestion
+from sharesmith._masked_rtl.netlist import Netlist, Port
+from sharesmith._verify.labels import Label, LabelledShares
+
+Values = tuple[int | None, ...]
+"""A public port's value in each cycle. The last one stays, and None is the attacker's choice."""
+
+_KEYWORDS = ("clock", "control", "refresh")
+_NAMED_ROLES = {("clk", "input"): "clock", ("rnd", "input"): "refresh"}
+_SHARE_LETTERS = {"input": "x", "output": "y"}
+_RANGE = r"([0-9]{1,6})|\[([0-9]{1,6}):([0-9]{1,6})\]"
+_ITEM = re.compile(f"(?:{_RANGE})_(?:{_RANGE})")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`secrets` and `outputs` hold nets by bit, then by share."""
+
+    secrets: tuple[tuple[int, ...], ...]
+    outputs: tuple[tuple[int, ...], ...]
+    random: tuple[int, ...]
+    public: Mapping[str, Values]
+
+
+def assign_roles(
+    netlist: Netlist,
+    given: Mapping[str, str] | None = None,
+    public: Mapping[str, Values] | None = None,
+) -> Roles:
+    """Take each port's role from `given` or `public`, else its SILVER attribute, else its name."""
+    given, public = given or {}, public or {}
+    _check_named_ports(netlist, given, public)
+    shares = {"input": LabelledShares("input"), "output": LabelledShares("output")}
+    random: list[int] = []
+    controls: dict[str, Values] = {}
+    for port in netlist.ports.values():
+        role = "control" if port.name in public else given.get(port.name, _own_role(netlist, port))
+        role = "".join(role.split())
+        _check_role(netlist, port, role)
+        if role == "refresh":
+            random += port.nets
+        elif role == "control" and port.direction == "input":
+            controls[port.name] = public.get(port.name, (None,))
+        elif role not in _KEYWORDS:
+            # An attribute lists the bits as they are declared, from left to right.
+            for net, label in zip(reversed(port.nets), _labels(port, role), strict=True):
+                shares[port.direction].add(label, net, port.source)
+    secrets = shares["input"].arranged()
+    if not secrets:
+        place = next((port.source for port in netlist.ports.values()), netlist.source)
+        raise InputError(
+            f"{place}: {netlist.top} has no secret, so there is nothing to verify. Mark share S "
+            'of secret bit V with (* SILVER = "V_S" *), or name the shares x0, x1 and so on.'
+        )
+    return Roles(secrets, shares["output"].arranged(), tuple(random), controls)
+
+
+def sbox_roles(netlist: Netlist) -> dict[str, str]:
+    """Return the role of each port that has a name of the S-box interface."""
+    roles = {name: _role_by_name(port) for name, port in netlist.ports.items()}
+    return {name: role for name, role in roles.items() if role}
+
+
+def _check_named_ports(
+    netlist: Netlist, given: Mapping[str, str], public: Mapping[str, Values]
+) -> None:
+    for name in (*given, *public):
+        if name not in netlist.ports:
+            raise InputError(
+                f"{netlist.top} has no port {name!r}.{suggestion(name, netlist.ports)} "
+                f"Its ports are {', '.join(netlist.ports)}."
+            )
+    for name, values in public.items():
+        port = netlist.ports[name]
+        if name in given or port.direction == "output":
+            raise InputError(f"--public takes an input that has no --role, and {name} is not one.")
+        if any(value is not None and value >> len(port.nets) for value in values):
+            raise InputError(f"A value of --public {name} does not fit its {len(port.nets)} bits.")
+
+
+def _own_role(netlist: Netlist, port: Port) -> str:
+    by_use = "clock" if port.name == netlist.clock else ""
+    return port.attributes.get("SILVER") or _role_by_name(port) or by_use
+
+
+def _role_by_name(port: Port) -> str:
+    match = re.fullmatch(f"{_SHARE_LETTERS[port.direction]}(0|[1-9][0-9]?)", port.name)
+    if match:
+        return f"[{len(port.nets) - 1}:0]_{match[1]}"
+    return _NAMED_ROLES.get((port.name, port.direction), "")
+
+
+def _check_role(netlist: Netlist, port: Port, role: str) -> None:
+    where = f"{port.source}: port {port.name}"
+    if not role:
+        raise InputError(f"{where} has no role. {_role_advice(port)}")
+    if port.direction == "output" and role in ("clock", "refresh"):
+        raise InputError(f"{where} is an output, so it is shares or 'control', not {role!r}.")
+    if port.name == netlist.clock and role != "clock":
+        raise InputError(f"{where} clocks the registers, so its role is 'clock', not {role!r}.")
+    if role == "clock" and port.name != netlist.clock:
+        read = {net for cell in netlist.cells if len(cell.inputs) > 1 for net in cell.inputs}
+        read |= {flip_flop.d for flip_flop in netlist.flip_flops}
+        reached = set(port.nets)
+        for cell in netlist.cells:
+            if not reached.isdisjoint(cell.inputs):
+                reached.add(cell.output)
+        if reached & read:
+            raise InputError(f"{where} is taken as a clock, but it is data. {_role_advice(port)}")
+
+
+def _role_advice(port: Port) -> str:
+    width = f"[{len(port.nets) - 1}:0]" if len(port.nets) > 1 else ""
+    meanings = {
+        "refresh": "fresh random bits",
+        f"{width or 0}_0": "share 0: write the bits, then _, then the share",
+        "control": "public",
+    }
+    if port.direction == "output":
+        del meanings["refresh"]
+    declaration = " ".join(filter(None, (port.direction, width, port.name)))
+    lines = [f'  (* SILVER = "{role}" *) {declaration}  // {why}' for role, why in meanings.items()]
+    flag = f"--role {port.name}={next(iter(meanings))}"
+    return "\n".join([f"Declare it with one of these lines, or give a flag like {flag}:", *lines])
+
+
+def _labels(port: Port, role: str) -> list[Label]:
+    labels: list[Label] = []
+    count = 0
+    for item in role.split(","):
+        match = _ITEM.fullmatch(item)
+        if match is None:
+            raise InputError(
+                f"{port.source}: port {port.name} has the unknown role {item!r}."
+                f"{suggestion(item, _KEYWORDS)} {_role_advice(port)}"
+            )
+        bits, shares = _span(match.groups()[:3]), _span(match.groups()[3:])
+        count += len(bits) * len(shares)
+        if count <= len(port.nets):
+            labels += [(bit, share) for bit in bits for share in shares]
+    if count != len(port.nets):
+        raise InputError(
+            f"{port.source}: port {port.name} has {len(port.nets)} bits, but its role {role!r} "
+            f"names {count}. Name each bit once."
+        )
+    return labels
+
+
+def _span(groups: Sequence[str | None]) -> range:
+    single, left, right = groups
+    first, last = int(single or left or 0), int(single or right or 0)
+    return range(first, last + 1) if first <= last else range(first, last - 1, -1)
