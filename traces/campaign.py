@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -97,3 +97,19 @@ def draw_stimuli(
     first = values ^ np.bitwise_xor.reduce(upper, axis=1)
     sharing = np.concatenate([first[:, None], upper], axis=1)
     return Stimuli(labels, values, sharing, masks[:, (shares - 1) * bits :].copy())
+
+
+def plan_blocks(target: Target, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Yield the first and the past-the-end trace of each block, for traces `start` to `stop`."""
+    while start < stop:
+        end = min(stop, (start // target.block_size + 1) * target.block_size)
+        yield start, end
+        start = end
+
+
+def capture_span(target: Target, campaign: Campaign, span: tuple[int, int]) -> Batch:
+    """Capture one item of `plan_blocks`. A resumed campaign may begin inside a block."""
+    block, skipped = divmod(span[0], target.block_size)
+    batch = target.capture_block(campaign, block, span[1] - block * target.block_size)
+    data = {name: rows[skipped:] for name, rows in batch.data.items()}
+    return Batch(batch.traces[skipped:], batch.labels[skipped:], data)

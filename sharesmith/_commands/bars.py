@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from sharesmith._base.progress import Progress, silent
@@ -12,27 +12,39 @@ from sharesmith._base.progress import Progress, silent
 _QUIET_SECONDS = 0.2
 
 
+class _Bars:
+    """One bar at a time, on standard error."""
+
+    def __init__(self) -> None:
+        self.bar: Any = None
+
+    def __call__(self, label: str, done: int, total: int | None) -> None:
+        from tqdm.auto import tqdm
+
+        if self.bar is None or self.bar.desc != label:
+            self.close()
+            # A step of unknown length may never report again, so it shows at once.
+            style = {"delay": _QUIET_SECONDS} if total else {"bar_format": "{desc} [{elapsed}]"}
+            self.bar = tqdm(desc=label, total=total, initial=done, leave=False, unit="", **style)
+        self.bar.total = total
+        self.bar.update(done - self.bar.n)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Yield a progress callback that draws one bar at a time on standard error."""
-    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    """Yield a progress callback that draws where somebody is watching."""
+    if sys.stderr.isatty() or "ipykernel" in sys.modules:
+        with closing(_Bars()) as bars:
+            yield bars
+    else:
         yield silent
-        return
-    from tqdm.auto import tqdm
 
-    bar: Any = None
 
-    def draw(label: str, done: int, total: int | None) -> None:
-        nonlocal bar
-        if bar is None or bar.desc != label:
-            if bar is not None:
-                bar.close()
-            bar = tqdm(desc=label, total=total, leave=False, delay=_QUIET_SECONDS, unit="")
-        bar.total = total
-        bar.update(done - bar.n)
-
-    try:
-        yield draw
-    finally:
-        if bar is not None:
-            bar.close()
+def show_status(progress: Progress, text: str) -> None:
+    """Put a live figure beside the current bar, if there is one."""
+    if isinstance(progress, _Bars) and progress.bar is not None:
+        progress.bar.set_postfix_str(text, refresh=False)

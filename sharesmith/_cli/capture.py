@@ -1,0 +1,62 @@
+"""Run a fixed-vs-random campaign on a simulator or a board, into a store."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError
+
+from sharesmith._cli.flash import add_board_arguments
+
+SUMMARY = "run a fixed-vs-random campaign into a store"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("design", metavar="DIR", help="a design's folder")
+    parser.add_argument("--target", required=True, help="sim-rtl, sim-m4, sim-m0 or a board")
+    parser.add_argument("-o", "--output", metavar="STORE", help="the folder to keep the traces in")
+    parser.add_argument(
+        "--masks", metavar="on|off", help="off is the control: every mask is zero (default on)"
+    )
+    parser.add_argument("--resume", action="store_true", help="continue STORE, up to -n in all")
+    parser.add_argument("--seed", type=int, help="the same seed gives the same inputs (default 0)")
+    live = parser.add_argument_group("testing on the fly")
+    live.add_argument(
+        "--live", action="store_true", help="t-test the traces as they come; without -o, keep none"
+    )
+    live.add_argument("--order", type=int, metavar="D", help="test orders 1 to D (default 1)")
+    live.add_argument(
+        "--stop-on-leak", action="store_true", help="test live, and stop at a confirmed leak"
+    )
+    add_campaign_arguments(parser)
+
+
+def add_campaign_arguments(parser: ArgumentParser) -> None:
+    """Add the flags that `run` has too."""
+    parser.add_argument(
+        "-n", type=_number, help="traces in a campaign (default 100,000; on a board 10,000)"
+    )
+    parser.add_argument("--fixed", type=_number, metavar="X", help="the fixed plaintext (0x for hex)")
+    parser.add_argument("--key", type=_number, metavar="K", help="the S-box input is plaintext XOR K")
+    simulators = parser.add_argument_group("simulators")
+    simulators.add_argument(
+        "--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles"
+    )
+    simulators.add_argument("--scheduler", metavar="ADDRESS", help="spread over a Dask cluster")
+    add_board_arguments(parser)
+    scope = parser.add_argument_group("scope settings, by default from pilot traces")
+    scope.add_argument("--gain", type=float, metavar="DB")
+    scope.add_argument("--samples", type=_number, metavar="N", help="samples in a trace")
+    scope.add_argument("--offset", type=_number, metavar="N", help="samples to skip after the trigger")
+
+
+def _number(text: str) -> int:
+    """Read a whole number as people type it: 100000, 100,000, 1e5, 100k, 1M or 0x1f."""
+    plain = text.strip().lower().replace(",", "")
+    try:
+        if plain.startswith(("0x", "0b")):
+            return int(plain, 0)
+        value = float(plain.replace("k", "e3").replace("m", "e6"))
+        if value.is_integer():
+            return int(value)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a whole number (write hex with 0x)")

@@ -1,0 +1,188 @@
+"""`capture`: a fixed-vs-random campaign, into a store or straight into a t-test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.files import PathLike
+from sharesmith._base.progress import Progress
+from sharesmith._commands.bars import progress_bars, show_status
+from sharesmith._commands.gen import MAX_SEED
+from sharesmith._commands.recording import Recording
+from sharesmith._commands.result import FAILED, PASSED, Result
+from sharesmith._commands.targets import (
+    MAX_TRACES,
+    SIMULATORS,
+    TargetOptions,
+    default_traces,
+    open_target,
+)
+from sharesmith._share_gen.design import Design, load_design
+from sharesmith._traces.campaign import Batch, Campaign
+from sharesmith._traces.sets import open_traces
+from sharesmith._traces.store import StoreWriter, is_store
+from sharesmith._tvla.assessment import Assessor, OrderVerdict
+
+
+@dataclass(frozen=True, repr=False)
+class CaptureResult(Result):
+    """`traces` counts those of earlier runs too. `leaks` is None without a live test.
+
+    It also serves as the path of its store.
+    """
+
+    traces: int
+    samples: int
+    origin: str
+    target: str
+    masks: str
+    model: str
+    store: Path | None
+    leaks: bool | None
+    orders: tuple[OrderVerdict, ...]
+    stopped_early: bool
+    warnings: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return FAILED if self.leaks else PASSED
+
+    def __fspath__(self) -> str:
+        if self.store is None:
+            raise InputError("This capture kept no traces. Give it an output.")
+        return str(self.store)
+
+    def __str__(self) -> str:
+        place = f"in {self.store}" if self.store else "none kept"
+        lines = [
+            f"{self.traces:,} {self.origin} traces of {self.samples:,} samples on {self.target}, "
+            f"masks {self.masks}; {place}.",
+            self.model,
+        ]
+        lines += [
+            f"Order {verdict.order}: {'LEAK' if verdict.leaks else 'no leak found'}; max |t| "
+            f"{verdict.max_abs_t:.2f} at sample {verdict.at_sample}, threshold "
+            f"{verdict.threshold:.2f}."
+            for verdict in self.orders
+        ]
+        if self.stopped_early:
+            lines.append("Stopped early, at a leak that both halves confirm.")
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+
+
+def capture(
+    design: PathLike,
+    *,
+    target: str,
+    n: int | None = None,
+    output: PathLike | None = None,
+    masks: str | bool | None = None,
+    resume: bool = False,
+    fixed: int | None = None,
+    key: int | None = None,
+    seed: int | None = None,
+    live: bool = False,
+    order: int | None = None,
+    stop_on_leak: bool = False,
+    scheduler: str | None = None,
+    noise: float | None = None,
+    emulate: bool = False,
+    scope: Any = None,
+    serial: str | None = None,
+    gain: float | None = None,
+    samples: int | None = None,
+    offset: int | None = None,
+) -> CaptureResult:
+    """Capture `n` traces in all; a fair coin gives each the fixed plaintext or a random one.
+
+    The S-box input is the plaintext XOR `key`. Masks are on, and `fixed`, `key` and `seed` are 0,
+    unless they are given or a resumed store has others. `live` tests orders 1 to `order` as the
+    traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
+    """
+    opened = load_design(design)
+    options = TargetOptions(noise, emulate, scope, serial, gain, samples, offset)
+    options.check([target])
+    if scheduler is not None and target not in SIMULATORS:
+        raise InputError(f"--scheduler spreads simulated campaigns, but {target} is a board.")
+    is_live = live or stop_on_leak
+    if order is not None and not is_live:
+        raise InputError("--order is for a live test. Add --live, or run 'sharesmith tvla' after.")
+    assessor = Assessor(1 if order is None else order) if is_live else None
+    path = _destination(output, resume, is_live)
+
+    with ExitStack() as stack:
+        writer = stack.enter_context(StoreWriter.resume(path)) if path and is_store(path) else None
+        stored = writer.settings if writer else {}
+        given = {"masks": masks, "fixed": fixed, "key": key, "seed": seed, "planned_traces": n}
+        chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
+        campaign, key = _campaign(opened, chosen)
+        planned = chosen.get("planned_traces", default_traces(target))
+        planned = require_integer("-n", planned, 1, MAX_TRACES)
+
+        progress = stack.enter_context(progress_bars())
+        device = stack.enter_context(open_target(opened, target, options, progress, stored or None))
+        recording = Recording(opened, target, device, campaign, key, planned)
+        traces = writer.traces if writer else 0
+        if assessor and path and traces:
+            with open_traces(path) as earlier:
+                _consume(earlier.batches(), assessor, progress, stop_on_leak=False)
+        batches = recording.batches(progress, store=writer or path, scheduler=scheduler)
+        traces += _consume(stack.enter_context(closing(batches)), assessor, progress, stop_on_leak)
+
+    assessment = assessor.result() if assessor else None
+    return CaptureResult(
+        traces=traces,
+        samples=device.samples,
+        origin=device.origin,
+        target=target,
+        masks="on" if campaign.masks else "off",
+        model=device.settings["model"],
+        store=path,
+        leaks=assessment.leaks if assessment else None,
+        orders=assessment.orders if assessment else (),
+        stopped_early=traces < planned,
+        warnings=(*getattr(device, "warnings", ()), *(assessment.warnings if assessment else ())),
+    )
+
+
+def _destination(output: PathLike | None, resume: bool, is_live: bool) -> Path | None:
+    if output is None:
+        if resume or not is_live:
+            raise InputError("Give -o STORE to keep the traces, or --live alone to only test them.")
+        return None
+    path = Path(output)
+    StoreWriter.check_place(path, resume=resume)
+    return path
+
+
+def _campaign(design: Design, chosen: Mapping[str, Any]) -> tuple[Campaign, int]:
+    masks = chosen.get("masks", "on")
+    if not isinstance(masks, bool):
+        require_choice("--masks", masks, ("on", "off"))
+    largest = len(design.table) - 1
+    fixed = require_integer("--fixed", chosen.get("fixed", 0), 0, largest)
+    key = require_integer("--key", chosen.get("key", 0), 0, largest)
+    seed = require_integer("--seed", chosen.get("seed", 0), 0, MAX_SEED)
+    return Campaign(fixed ^ key, masks in ("on", True), seed), key
+
+
+def _consume(
+    batches: Iterable[Batch], assessor: Assessor | None, progress: Progress, stop_on_leak: bool
+) -> int:
+    traces = 0
+    for batch in batches:
+        traces += len(batch.labels)
+        if assessor is None:
+            continue
+        assessor.update(batch.traces, batch.labels)
+        verdicts = assessor.peek()
+        peaks = ", ".join(f"{verdict.max_abs_t:.1f}" for verdict in verdicts)
+        show_status(progress, f"max |t| {peaks}")
+        if stop_on_leak and any(verdict.confirmed for verdict in verdicts):
+            break
+    return traces

@@ -1,0 +1,89 @@
+"""Opens a simulator or a board by its name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.progress import Progress
+from sharesmith._share_gen.design import Design
+from sharesmith._traces.boards import board_names, open_board
+from sharesmith._traces.campaign import Target
+
+SIMULATORS = ("sim-rtl", "sim-m4", "sim-m0")
+MAX_TRACES = 10**10
+_SIMULATED_TRACES = 100_000
+_BOARD_TRACES = 10_000
+_MAX_NOISE = 1e6
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    """`noise` is for the simulators, and the rest for boards."""
+
+    noise: float | None = None
+    emulate: bool = False
+    scope: Any = None
+    serial: str | None = None
+    gain: float | None = None
+    samples: int | None = None
+    offset: int | None = None
+
+    @property
+    def for_boards(self) -> dict[str, Any]:
+        given = {key: value for key, value in vars(self).items() if key != "noise"}
+        return {key: value for key, value in given.items() if value is not None and value is not False}
+
+    def check(self, targets: Sequence[str]) -> None:
+        """Refuse an unknown target, and an option that none of the targets would use."""
+        for name in targets:
+            require_choice("--target", name, [*SIMULATORS, *board_names()])
+        simulated = [name in SIMULATORS for name in targets]
+        if all(simulated) and self.for_boards:
+            raise InputError(
+                f"--{next(iter(self.for_boards))} is for a board, and {targets[0]} is a simulator. "
+                f"Drop it, or give --target one of: {', '.join(board_names())}."
+            )
+        noise: object = self.noise
+        if noise is None:
+            return
+        if not any(simulated):
+            raise InputError(f"--noise is for the simulators, not for {targets[0]}. Drop it.")
+        if not isinstance(noise, Real) or math.isnan(noise) or not 0 <= float(noise) <= _MAX_NOISE:
+            raise InputError(f"--noise must be a number from 0 to {_MAX_NOISE:,.0f}, not {noise!r}.")
+
+
+def default_traces(name: str) -> int:
+    return _SIMULATED_TRACES if name in SIMULATORS else _BOARD_TRACES
+
+
+@contextmanager
+def open_target(
+    design: Design,
+    name: str,
+    options: TargetOptions,
+    progress: Progress,
+    stored: Mapping[str, Any] | None = None,
+) -> Iterator[Target]:
+    """Yield a target that is ready to capture. `stored` are the settings of a resumed campaign."""
+    if name not in SIMULATORS:
+        with open_board(
+            design, name, settings=stored, progress=progress, **options.for_boards
+        ) as board:
+            yield board
+        return
+    progress(f"Building for {name}", 0, None)
+    noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
+    if name == "sim-rtl":
+        from sharesmith._traces.sim_rtl import RtlSimulator
+
+        yield RtlSimulator(design, noise=noise)
+    else:
+        from sharesmith._traces.sim_cortex import CortexSimulator
+
+        yield CortexSimulator(design, core=name.removeprefix("sim-"), noise=noise)
