@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._tvla.batches import Floats, as_labels, as_traces, require_two_classes
-from sharesmith._tvla.moments import Moments, halves
-from sharesmith._tvla.setup_faults import setup_faults
+from sharesmith._tvla.moments import GROUPS, HALVES, Moments, groups_of
+from sharesmith._tvla.setup_faults import label_order_faults, setup_faults
 from sharesmith._tvla.setup_log import SetupLog
 from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import (
@@ -26,8 +26,6 @@ from sharesmith._tvla.verdict import (
 from sharesmith._tvla.welch import Statistic, statistics
 
 _STEPS_IN_A_DECADE = (10, 12, 16, 20, 25, 32, 40, 50, 63, 80)
-_HALVES = (slice(0, 2), slice(2, 4))
-_GROUPS = 4  # twice the half, plus the label
 _SUSPICIOUS = 0.01
 
 
@@ -115,11 +113,10 @@ class Assessor:
         while len(array):
             start = self._stop
             size = min(len(array), _next_step(start) - start)
-            groups = 2 * halves(start, start + size) + classes[:size]
             run = Moments.of(
                 array[:size],
-                groups,
-                _GROUPS,
+                groups_of(classes[:size], start),
+                GROUPS,
                 self._order,
                 start=start,
                 first_sample=self._first_sample,
@@ -150,8 +147,11 @@ class Assessor:
         classes = self._classes()
         return self._verdicts(classes, statistics(classes)) if classes.counts.min() >= 2 else ()
 
-    def result(self) -> Assessment:
-        """Return the assessment so far. Traces that cannot be judged are refused."""
+    def result(self, *, label_order: bool = True) -> Assessment:
+        """Return the assessment so far. Traces that cannot be judged are refused.
+
+        Turn `label_order` off if the traces do not come in the order of their capture.
+        """
         classes = self._classes()
         require_two_classes(classes.counts)
         assert self._log is not None
@@ -166,6 +166,7 @@ class Assessor:
             np.array([[peak.threshold for peak in peaks] for peaks in steps.values()]).T,
         )
         warnings = [
+            *(label_order_faults(self._log, classes.counts) if label_order else ()),
             *setup_faults(self._log, classes, found[0].t, verdicts[0].leaks, self._first_sample),
             *self._doubts(verdicts, classes.samples),
         ]
@@ -198,7 +199,7 @@ class Assessor:
             raise InputError("A part has no verdict. Merge it into the assessor that starts at 0.")
         if not self._runs:
             return Moments.empty(2, self._order, 0)
-        classes, second = (self._runs[0].copy_of(half) for half in _HALVES)
+        classes, second = (self._runs[0].copy_of(half) for half in HALVES)
         classes.merge(second)
         return classes
 
@@ -212,7 +213,7 @@ class Assessor:
         steps = self._steps(found)
         by_half = []
         if any(peak.leaks for peak in steps[self.traces]) and self._runs[0].counts.min() >= 2:
-            by_half = [statistics(self._runs[0].copy_of(half)) for half in _HALVES]
+            by_half = [statistics(self._runs[0].copy_of(half)) for half in HALVES]
         verdicts = []
         for index, peak in enumerate(steps[self.traces]):
             last_clean = max((n for n, peaks in steps.items() if not peaks[index].leaks), default=0)
@@ -234,18 +235,23 @@ class Assessor:
         return tuple(verdicts)
 
     def _doubts(self, verdicts: tuple[OrderVerdict, ...], samples: int) -> Iterator[str]:
+        unusual = corrected_threshold(samples, self.traces, _SUSPICIOUS)
         for index, verdict in enumerate(verdicts):
             if verdict.leaks:
+                if verdict.p_value > _SUSPICIOUS:
+                    yield (
+                        f"Order {verdict.order} is over your threshold, but noise could well get "
+                        f"that far in {samples:,} samples. Capture more traces to be sure."
+                    )
                 continue
             earlier = [n for n, peaks in self._history.items() if peaks[index].leaks]
-            unusual = corrected_threshold(samples, self.traces, _SUSPICIOUS)
             if verdict.max_abs_t > unusual:
                 yield (
                     f"Order {verdict.order} is close to a leak: |t| = {verdict.max_abs_t:.2f} at "
                     f"sample {verdict.at_sample} is under the threshold, but noise seldom gets "
                     "that far. Capture more traces before you trust this pass."
                 )
-            elif earlier:
+            elif earlier and self._threshold is None:
                 yield (
                     f"Order {verdict.order} was over the threshold after {earlier[-1]:,} traces, "
                     "and is under it now. Look for a change in the set-up, or for outliers."

@@ -20,6 +20,10 @@ _NATIVE_TYPES = frozenset(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "f4", "f8
 _PIECE_SAMPLES = 1 << 27
 _CONVERTED_SAMPLES = 1 << 22
 _PIECE_TRACES = 1 << 20
+_THREAD_SAMPLES = 1 << 20
+GROUPS = 4
+"""A verdict keeps four groups of traces, numbered as twice the half plus the label."""
+HALVES = (slice(0, 2), slice(2, 4))
 OUT_OF_RANGE = "The samples are too {} for their powers to fit in float64. Scale them towards 1."
 
 
@@ -33,6 +37,10 @@ def _chosen_kernel() -> str:
     name = os.environ.get("SHARESMITH_SIMD") or available[0]
     require_choice("On this processor, SHARESMITH_SIMD", name, available)
     return name
+
+
+def _threads_for(piece: NDArray[Any]) -> int:
+    return max(1, min(usable_cores(), piece.size // _THREAD_SAMPLES))
 
 
 def native_pieces(traces: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
@@ -77,7 +85,7 @@ class Moments:
             part = cls.empty(groups, order, traces.shape[1]) if first else whole
             members = np.ascontiguousarray(membership[first : first + len(piece)])
             part.counts[:] = _native.stats_measure(
-                piece, members, part.tables, _chosen_kernel(), usable_cores()
+                piece, members, part.tables, _chosen_kernel(), _threads_for(piece)
             )
             if traces.dtype.kind == "f" and not np.isfinite(part.tables[:, -1]).all():
                 require_finite(piece, start + first, first_sample)
@@ -109,9 +117,22 @@ class Moments:
         return Moments(self.counts[groups].copy(), self.tables[groups].copy())
 
 
-def halves(start: int, stop: int) -> NDArray[np.uint8]:
-    """Say which half, 0 or 1, each of these positions in a set belongs to."""
-    return np.asarray(_native.stats_halves(start, stop))
+def groups_of(labels: NDArray[np.uint8], start: int) -> NDArray[np.uint8]:
+    """Return the group of each trace, given its label and the position of the first in the set."""
+    return np.asarray(2 * _native.stats_halves(start, start + len(labels)) + labels)
+
+
+def count_values(
+    traces: NDArray[Any],
+    groups: NDArray[np.uint8],
+    low: Floats,
+    scale: Floats,
+    counts: NDArray[np.int64],
+) -> None:
+    """Add to counts (group, sample, bin), in bin 1 + floor((x - low) * scale) or the nearest."""
+    for first, piece in native_pieces(traces):
+        members = groups[first : first + len(piece)]
+        _native.stats_count(piece, members, low, scale, counts, _threads_for(piece))
 
 
 def scrambled(start: int, stop: int) -> NDArray[np.uint64]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +12,20 @@ from numpy.typing import NDArray
 
 from sharesmith._tvla.assessment import Assessment
 from sharesmith._tvla.batches import Floats
+from sharesmith._tvla.bivariate import BivariateVerdict
+from sharesmith._tvla.chi_squared import ChiSquaredVerdict
+from sharesmith._tvla.snr import SnrResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _ORDER_COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00")
-LIMIT_STYLE: dict[str, Any] = {"color": "#d55e00", "linestyle": "--", "linewidth": 1}
-WIDTH = 9.0
+_LIMIT_STYLE: dict[str, Any] = {"color": "#d55e00", "linestyle": "--", "linewidth": 1}
+_WIDTH = 9.0
 _BUCKETS = 1000
+_MAP_CELLS = 200
+_HISTORY_HEIGHT = 3.0
 
 
 def thinned(values: Floats, buckets: int = _BUCKETS) -> NDArray[np.intp]:
@@ -32,20 +39,28 @@ def thinned(values: Floats, buckets: int = _BUCKETS) -> NDArray[np.intp]:
     return np.unique(np.r_[ends, starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)])
 
 
-def drawable(values: Floats, threshold: float) -> Floats:
+def thinned_map(values: Floats, cells: int = _MAP_CELLS) -> tuple[Floats, int]:
+    """Return the largest value of each block of a square map, and the side of a block."""
+    side = -(-len(values) // cells)
+    padded = np.pad(values, (0, -len(values) % side))
+    blocks = len(padded) // side
+    return padded.reshape(blocks, side, blocks, side).max(axis=(1, 3)), side
+
+
+def _drawable(values: Floats, threshold: float) -> Floats:
     """Put infinite values above everything else, so that they show."""
     top = 1.2 * max(threshold, float(np.abs(values[np.isfinite(values)]).max(initial=0)))
     return np.clip(values, -top, top)
 
 
-def new_figure(height: float) -> Any:
+def _new_figure(height: float) -> Any:
     """Return an empty figure of the common width."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    return Figure(figsize=(_WIDTH, height), layout="constrained")
 
 
-def draw_curve(axes: Any, values: Floats, first_sample: int, colour: str) -> None:
+def _draw_curve(axes: Any, values: Floats, first_sample: int, colour: str) -> None:
     """Draw one finite value a sample, thinned without losing a peak."""
     from matplotlib.ticker import MaxNLocator
 
@@ -57,43 +72,49 @@ def draw_curve(axes: Any, values: Floats, first_sample: int, colour: str) -> Non
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def t_height(assessment: Assessment) -> float:
-    """Return the height, in inches, that `draw_t` needs."""
+def _title(axes: Any, text: str) -> None:
+    axes.set_title(text, loc="left", fontsize="medium")
+
+
+def _finding(leaks: bool) -> str:
+    return "leak" if leaks else "no leak found"
+
+
+def _t_height(assessment: Assessment) -> float:
+    """Return the height, in inches, that `_draw_t` needs."""
     return 0.6 + 1.8 * len(assessment.orders)
 
 
-def draw_t(figure: FigureBase, assessment: Assessment) -> None:
+def _draw_t(figure: FigureBase, assessment: Assessment) -> None:
     """Draw t against time: a panel for each order, with its threshold and its peak."""
     panels = figure.subplots(len(assessment.orders), sharex=True, squeeze=False)[:, 0]
     for axes, verdict, t in zip(panels, assessment.orders, assessment.t, strict=True):
-        values, colour = drawable(t, verdict.threshold), _ORDER_COLOURS[verdict.order - 1]
-        draw_curve(axes, values, assessment.first_sample, colour)
+        values, colour = _drawable(t, verdict.threshold), _ORDER_COLOURS[verdict.order - 1]
+        _draw_curve(axes, values, assessment.first_sample, colour)
         for sign in (1, -1):
-            axes.axhline(sign * verdict.threshold, **LIMIT_STYLE)
+            axes.axhline(sign * verdict.threshold, **_LIMIT_STYLE)
         peak = values[verdict.at_sample - assessment.first_sample]
         axes.plot(verdict.at_sample, peak, "o", color=colour, fillstyle="none")
         axes.set_ylabel("t")
-        axes.set_title(
-            f"Order {verdict.order}: {'leak' if verdict.leaks else 'no leak found'}. "
-            f"Max |t| {verdict.max_abs_t:.2f} at sample {verdict.at_sample}, "
-            f"threshold {verdict.threshold:.2f}",
-            loc="left",
-            fontsize="medium",
+        _title(
+            axes,
+            f"Order {verdict.order}: {_finding(verdict.leaks)}. Max |t| {verdict.max_abs_t:.2f} "
+            f"at sample {verdict.at_sample}, threshold {verdict.threshold:.2f}",
         )
     panels[-1].set_xlabel("Sample")
 
 
-def draw_history(figure: FigureBase, assessment: Assessment) -> None:
+def _draw_history(figure: FigureBase, assessment: Assessment) -> None:
     """Draw max |t| against the number of traces, with each order's threshold at that number."""
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     axes, history = figure.subplots(), assessment.history
     highest = max(verdict.threshold for verdict in assessment.orders)
-    peaks = drawable(history.max_abs_t, highest)
+    peaks = _drawable(history.max_abs_t, highest)
     for index, colour in enumerate(_ORDER_COLOURS[: len(peaks)]):
         axes.plot(history.traces, peaks[index], ".-", color=colour, label=f"Order {index + 1}")
-        axes.plot(history.traces, history.threshold[index], **{**LIMIT_STYLE, "color": colour})
-    axes.plot([], [], **{**LIMIT_STYLE, "color": "grey"}, label="Threshold")
+        axes.plot(history.traces, history.threshold[index], **{**_LIMIT_STYLE, "color": colour})
+    axes.plot([], [], **{**_LIMIT_STYLE, "color": "grey"}, label="Threshold")
     axes.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")
     axes.set_ylim(min(1, highest / 2), 2 * max(highest, float(peaks.max())))
     for axis in (axes.xaxis, axes.yaxis):
@@ -105,17 +126,81 @@ def draw_history(figure: FigureBase, assessment: Assessment) -> None:
     axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
+def _draw_map(figure: FigureBase, verdict: BivariateVerdict) -> None:
+    axes, (start, stop) = figure.subplots(), verdict.window
+    sizes, side = thinned_map(np.abs(_drawable(verdict.t, verdict.threshold)))
+    ends = (start - 0.5, start - 0.5 + side * len(sizes))
+    top = max(float(sizes.max()), 1.1 * verdict.threshold)
+    image = axes.imshow(
+        sizes, origin="lower", extent=(*ends, *ends), vmin=0, vmax=top, interpolation="nearest"
+    )
+    figure.colorbar(image, label="|t|").ax.axhline(verdict.threshold, **_LIMIT_STYLE)
+    axes.plot(*verdict.at_samples, "o", color="white", fillstyle="none", markersize=12)
+    shown = (start - 0.5, stop - 0.5)
+    axes.set(xlim=shown, ylim=shown, xlabel="Sample", ylabel="Sample", anchor="C")
+    axes.locator_params(integer=True)
+    axes.set_title(
+        f"Bivariate: {_finding(verdict.leaks)}. Max |t| {verdict.max_abs_t:.2f} at samples "
+        f"{verdict.at_samples[0]} and {verdict.at_samples[1]}, threshold {verdict.threshold:.2f}",
+        fontsize="medium",
+    )
+
+
+def _draw_chi_squared(figure: FigureBase, verdict: ChiSquaredVerdict, first_sample: int) -> None:
+    axes = figure.subplots()
+    _draw_curve(axes, verdict.minus_log10_p, first_sample, "black")
+    axes.axhline(verdict.threshold, **_LIMIT_STYLE)
+    axes.set(xlabel="Sample", ylabel="-log10 p")
+    _title(axes, f"Chi-squared: {_finding(verdict.leaks)}. Peak at sample {verdict.at_sample}")
+
+
+def _draw_snr(figure: FigureBase, result: SnrResult, first_sample: int) -> None:
+    axes = figure.subplots()
+    _draw_curve(axes, _drawable(result.snr, result.noise_floor), first_sample, "black")
+    axes.set(xlabel="Sample", ylabel="SNR")
+    _title(axes, f"SNR: max {result.max_snr:.4g} at sample {result.at_sample}")
+
+
+def overview_figure(
+    title: str,
+    first_sample: int,
+    assessment: Assessment | None,
+    bivariate: BivariateVerdict | None,
+    chi2: ChiSquaredVerdict | None,
+    snr: SnrResult | None,
+) -> Any:
+    """Return one Matplotlib figure with the panels of every test that ran."""
+    panels: list[tuple[float, Callable[[FigureBase], None]]] = []
+    if assessment:
+        panels.append((_t_height(assessment), partial(_draw_t, assessment=assessment)))
+        panels.append((_HISTORY_HEIGHT, partial(_draw_history, assessment=assessment)))
+    if bivariate:
+        panels.append((5.0, partial(_draw_map, verdict=bivariate)))
+    if chi2:
+        panels.append((2.4, partial(_draw_chi_squared, verdict=chi2, first_sample=first_sample)))
+    if snr:
+        panels.append((2.4, partial(_draw_snr, result=snr, first_sample=first_sample)))
+    heights = [height for height, _ in panels]
+    figure = _new_figure(sum(heights) + 0.4)
+    # A file's name is text, even with dollar signs in it.
+    figure.suptitle(title, parse_math=False)
+    places = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    for place, (_, draw) in zip(places, panels, strict=True):
+        draw(place)
+    return figure
+
+
 def t_figure(assessment: Assessment) -> Any:
     """Return a Matplotlib figure of t against time."""
-    figure = new_figure(t_height(assessment))
-    draw_t(figure, assessment)
+    figure = _new_figure(_t_height(assessment))
+    _draw_t(figure, assessment)
     return figure
 
 
 def history_figure(assessment: Assessment) -> Any:
     """Return a Matplotlib figure of max |t| against the number of traces."""
-    figure = new_figure(3.0)
-    draw_history(figure, assessment)
+    figure = _new_figure(_HISTORY_HEIGHT)
+    _draw_history(figure, assessment)
     return figure
 
 

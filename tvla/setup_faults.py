@@ -31,7 +31,6 @@ def setup_faults(
     means = (classes.tables[:, 0] + classes.tables[:, 1])[labels]
     return [
         *_class_sizes(classes.counts),
-        *_interleaving(log, classes.counts),
         *_flat(log, classes, first_sample),
         *_duplicates(log, traces[:, log.fingerprint_columns], labels),
         *_clipping(traces, first_sample),
@@ -56,7 +55,8 @@ def _class_sizes(sizes: NDArray[np.int64]) -> Iterator[str]:
         )
 
 
-def _interleaving(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]:
+def label_order_faults(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]:
+    """Describe an order of the labels that is not random."""
     advice = "Draw the class of every trace at random."
     total = int(sizes.sum())
     # Wald and Wolfowitz's runs test.

@@ -6,6 +6,7 @@ What is kept depends on the traces and their positions, never on how they were b
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from sharesmith._tvla.moments import native_pieces, scrambled, survey
 _FIRST_LABELS = 1 << 16
 _FINGERPRINT_COLUMNS = 32
 FINGERPRINTS = 1 << 17
-_SPECIMEN_SAMPLES = 1 << 20
+_SPECIMEN_SAMPLES = 1 << 19
 _MIN_SPECIMENS, _MAX_SPECIMENS = 8, 1024
 _NO_LIMIT = np.uint64(2**64 - 1)
 
@@ -114,5 +115,5 @@ class SetupLog:
 
     def _add_specimens(self, specimens: list[Specimen]) -> None:
         if specimens:
-            ranked = sorted(self.specimens + specimens, key=lambda specimen: specimen.rank)
+            ranked = sorted(self.specimens + specimens, key=attrgetter("rank"))
             self.specimens = ranked[: self._capacity]

@@ -58,17 +58,22 @@ def centring_variance(squares: Floats, sizes: NDArray[np.int64]) -> Floats:
 
     It is the exact term for a sample variance, and all that is left for two-valued samples.
     """
-    return np.asarray(squares / sizes.reshape(2, *[1] * (squares.ndim - 1)))
+    return np.asarray(squares / sizes[:, None])
+
+
+def require_in_range(varies: NDArray[np.bool_], highest_powers: Floats) -> None:
+    """Refuse sums that have overflowed, or underflowed where a sample varies."""
+    if not np.isfinite(highest_powers).all():
+        raise InputError(OUT_OF_RANGE.format("large"))
+    if (varies & (highest_powers < _SMALLEST_POWER)).any():
+        raise InputError(OUT_OF_RANGE.format("small"))
 
 
 def statistics(classes: Moments) -> list[Statistic]:
     """Test two classes of at least two traces each, at every order that their moments allow."""
     tables, sizes = classes.tables, classes.counts
-    if not np.isfinite(tables[:, -1]).all():
-        raise InputError(OUT_OF_RANGE.format("large"))
     varies = (tables[:, 1] != 0) | (tables[:, 2] != 0)
-    if (varies & (tables[:, -1] < _SMALLEST_POWER)).any():
-        raise InputError(OUT_OF_RANGE.format("small"))
+    require_in_range(varies, tables[:, -1])
 
     central = {k: tables[:, k] / sizes[:, None] for k in range(2, 2 * classes.order + 1)}
     gap = (tables[0, 0] - tables[1, 0]) + (tables[0, 1] - tables[1, 1])

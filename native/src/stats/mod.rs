@@ -1,6 +1,8 @@
-//! One-pass central moments of traces, by group.
+//! One-pass moments and histograms of traces, by group.
 
+mod histogram;
 mod kernel;
 mod moments;
 pub mod python;
 mod survey;
+mod threads;

@@ -4,17 +4,14 @@
 //! took. Row 1 is the mean minus the origin, and row k is the sum of `(x - mean)^k`. The origin
 //! keeps a large offset out of every sum, and makes those of a constant sample exactly zero.
 
-use std::sync::Mutex;
-
 use super::kernel::{Kernel, Sample};
+use super::threads::run_all;
 
 /// Traces summed about one origin. Cancellation costs at most this factor in precision, even
 /// if the origin is an outlier. It is fixed, so results do not depend on the number of threads.
 const CHUNK: usize = 2048;
 /// The most bytes of sums in one tile of columns: they should stay in the second-level cache.
 const TILE_BYTES: usize = 96 << 10;
-/// Samples that are worth starting a thread for.
-const THREAD_WORK: usize = 1 << 20;
 const MAX_POWER: usize = 8;
 /// Columns that are merged at a time.
 const STRIP: usize = 64;
@@ -31,8 +28,6 @@ pub fn measure<T: Sample>(
     threads: usize,
 ) {
     let powers = tables.len() / groups.len() / samples - 1;
-    let traces: usize = groups.iter().map(Vec::len).sum();
-    let threads = threads.min(traces * samples / THREAD_WORK).max(1);
     let tiles = (samples * powers * size_of::<f64>()).div_ceil(TILE_BYTES);
     let width = samples.div_ceil(tiles).next_multiple_of(32);
 
@@ -66,19 +61,6 @@ fn split_columns(table: &mut [f64], samples: usize, width: usize) -> Vec<Rows<'_
         tiles.iter_mut().zip(row.chunks_mut(width)).for_each(|(tile, part)| tile.push(part));
     }
     tiles
-}
-
-/// Threads of its own, not a pool: a pool outlives a change of affinity and hangs after a fork.
-fn run_all<Task: Send>(tasks: Vec<Task>, threads: usize, run: impl Fn(Task) + Sync) {
-    let queue = Mutex::new(tasks.into_iter());
-    let next = || queue.lock().expect("taking a task cannot panic").next();
-    let work = || std::iter::from_fn(next).for_each(&run);
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(work);
-        }
-        work();
-    });
 }
 
 fn measure_tile<T: Sample>(kernel: Kernel, chunk: &[&[T]], first: usize, mut table: Rows) {

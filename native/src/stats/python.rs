@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use super::kernel::{Kernel, Sample};
-use super::{moments, survey};
+use super::{histogram, moments, survey};
 
 /// Evaluates `$body` with `$rows` as the rows of a two-dimensional array of any sample type.
 macro_rules! with_rows {
@@ -26,6 +26,12 @@ macro_rules! with_rows {
 fn rows_of<'a, T: Sample + Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Vec<&'a [T]>> {
     let rows = array.as_array().into_outer_iter().map(|row| row.to_slice());
     rows.collect::<Option<_>>().ok_or_else(|| PyValueError::new_err("rows must be contiguous"))
+}
+
+fn by_group<Row: Copy>(rows: &[Row], groups: &[u8], count: usize) -> Vec<Vec<Row>> {
+    let mut members = vec![Vec::new(); count];
+    rows.iter().zip(groups).for_each(|(&row, &group)| members[usize::from(group)].push(row));
+    members
 }
 
 #[pyfunction]
@@ -48,8 +54,7 @@ fn stats_measure(
     let (group_count, samples) = (tables.shape()[0], tables.shape()[2]);
     let (groups, tables) = (groups.as_slice()?, tables.as_slice_mut()?);
     with_rows!(traces, rows => py.detach(|| {
-        let mut members = vec![Vec::new(); group_count];
-        rows.iter().zip(groups).for_each(|(&row, &group)| members[usize::from(group)].push(row));
+        let members = by_group(&rows, groups, group_count);
         moments::measure(kernel, &members, samples, tables, threads);
         members.iter().map(Vec::len).collect()
     }))
@@ -69,6 +74,25 @@ fn stats_merge(
         moments::merge(table, counts[group], other, other_counts[group], samples);
     }
     Ok(())
+}
+
+/// Adds to `counts` (group, sample, bin).
+#[pyfunction]
+fn stats_count(
+    py: Python<'_>,
+    traces: &Bound<'_, PyAny>,
+    groups: PyReadonlyArray1<u8>,
+    low: PyReadonlyArray1<f64>,
+    scale: PyReadonlyArray1<f64>,
+    mut counts: PyReadwriteArray3<i64>,
+    threads: usize,
+) -> PyResult<()> {
+    let group_count = counts.shape()[0];
+    let (groups, low, scale) = (groups.as_slice()?, low.as_slice()?, scale.as_slice()?);
+    let counts = counts.as_slice_mut()?;
+    with_rows!(traces, rows => py.detach(|| {
+        histogram::count(&by_group(&rows, groups, group_count), low, scale, counts, threads);
+    }))
 }
 
 #[pyfunction]
@@ -99,6 +123,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(stats_kernels, module)?)?;
     module.add_function(wrap_pyfunction!(stats_measure, module)?)?;
     module.add_function(wrap_pyfunction!(stats_merge, module)?)?;
+    module.add_function(wrap_pyfunction!(stats_count, module)?)?;
     module.add_function(wrap_pyfunction!(stats_halves, module)?)?;
     module.add_function(wrap_pyfunction!(stats_scrambled, module)?)?;
     module.add_function(wrap_pyfunction!(stats_survey, module)?)

@@ -1,0 +1,170 @@
+"""Leakage tests on a store or on another tool's trace file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from sharesmith._base.errors import InputError, require_integer
+from sharesmith._base.files import PathLike, write_atomically
+from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.tvla_battery import Battery, Plan, run_battery
+from sharesmith._commands.tvla_result import TvlaResult
+from sharesmith._traces.sets import TraceSet, open_traces
+from sharesmith._tvla.chi_squared import Bins
+from sharesmith._tvla.plots import render
+from sharesmith._tvla.ttest import MAX_ORDER
+from sharesmith._tvla.verdict import FALSE_ALARM_RATE, checked_threshold
+
+Window = tuple[int | None, int | None]
+_PLOT_TYPES = (".png", ".svg", ".pdf")
+_BIN_TRACES = 256
+
+
+def tvla(
+    path: PathLike,
+    *,
+    order: int = 1,
+    threshold: float | None = None,
+    window: Window | None = None,
+    bivariate: bool | Window = False,
+    chi2: bool = False,
+    snr: str | None = None,
+    align: bool | Window = False,
+    max_shift: int | None = None,
+    plot: PathLike | None = None,
+    scheduler: str | None = None,
+    labels: PathLike | ArrayLike | None = None,
+    versus: PathLike | None = None,
+    by: str | None = None,
+    byte: int | None = None,
+    bit: int | None = None,
+    value: int | None = None,
+    data: Mapping[str, PathLike] | None = None,
+    dataset: str | None = None,
+    transpose: bool = False,
+    unsigned: bool = False,
+) -> TvlaResult:
+    """Test whether two classes of traces differ, at orders 1 to `order`, in one pass.
+
+    A window is (start, stop) in samples, from 0 and without `stop`. `bivariate` and `align`
+    take a window of their own, or True. `snr` names a byte of stored data, as in "plaintext:3".
+    The keywords from `labels` on say how to read the file, and how to split it into classes.
+    """
+    order = require_integer("--order", order, 1, MAX_ORDER)
+    threshold = checked_threshold(threshold)
+    picture = None if plot is None else _checked_plot(Path(plot))
+    if max_shift is not None and align is False:
+        raise InputError("--max-shift has no effect without --align.")
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_bars())
+        source = stack.enter_context(
+            open_traces(
+                path,
+                labels=labels,
+                versus=versus,
+                by=by,
+                byte=byte,
+                bit=bit,
+                value=value,
+                data=data,
+                dataset=dataset,
+                transpose=transpose,
+                unsigned=unsigned,
+            )
+        )
+        stack.enter_context(_naming(source.path))
+        tested = _samples("--window", window, source)
+        pairs = None
+        if bivariate is not False:
+            pairs = tested if bivariate is True else _samples("--bivariate", bivariate, source)
+        snr_byte = None if snr is None else _stored_byte(snr, source)
+        if align is not False:
+            from sharesmith._traces.align import align_traces
+
+            pattern = None if align is True else _samples("--align", align, source)
+            ends = None if pattern is None else (pattern.start, pattern.stop)
+            source = stack.enter_context(
+                align_traces(source, window=ends, max_shift=max_shift, progress=progress)
+            )
+        only_snr = snr_byte and not (source.has_labels or pairs or chi2)
+        bins = None
+        if chi2:
+            first = source.read(0, min(_BIN_TRACES, source.batch_rows))
+            bins = Bins.fitted(first[:, tested.start : tested.stop])
+        plan = Plan(tested, None if only_snr else order, threshold, pairs, bins, snr_byte)
+        result = _conclude(source, plan, run_battery(source, plan, scheduler, progress), picture)
+    if picture:
+        write_atomically(picture, render(result.figure(), picture.suffix[1:].lower()))
+    return result
+
+
+def _conclude(source: TraceSet, plan: Plan, tests: Battery, plot: Path | None) -> TvlaResult:
+    assessment = tests.assessor.result(label_order=not source.paired) if tests.assessor else None
+    bivariate = tests.bivariate.result() if tests.bivariate else None
+    chi2 = tests.chi2.result() if tests.chi2 else None
+    verdicts = [verdict.leaks for verdict in (assessment, bivariate, chi2) if verdict]
+    return TvlaResult(
+        traces=source.traces,
+        samples=len(plan.window),
+        window=(plan.window.start, plan.window.stop),
+        origin=source.origin,
+        labels=source.label_source if assessment else None,
+        class_sizes=assessment.class_sizes if assessment else None,
+        leaks=any(verdicts) if verdicts else None,
+        false_alarm_rate=FALSE_ALARM_RATE if assessment and plan.threshold is None else None,
+        orders=list(assessment.orders) if assessment else [],
+        bivariate=bivariate,
+        chi2=chi2,
+        snr=tests.snr.result() if tests.snr else None,
+        warnings=[*source.warnings, *(assessment.warnings if assessment else ())],
+        plot=plot,
+        _name=source.path,
+        _assessment=assessment,
+    )
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Put the file's name on errors from the statistics, which see only arrays."""
+    try:
+        yield
+    except InputError as error:
+        if name in str(error):
+            raise
+        raise InputError(f"{name}: {error}") from None
+
+
+def _samples(flag: str, window: Window | None, source: TraceSet) -> range:
+    if window is None:
+        return range(source.samples)
+    if not isinstance(window, tuple | list) or len(window) != 2:
+        raise InputError(f"{flag} takes a start and a stop, as in (100, 300), not {window!r}.")
+    start, stop = window
+    start = require_integer(f"The start of {flag}", start or 0, 0, source.samples - 1)
+    stop = source.samples if stop is None else stop
+    return range(start, require_integer(f"The stop of {flag}", stop, start + 1, source.samples))
+
+
+def _stored_byte(text: str, source: TraceSet) -> tuple[str, int]:
+    name, colon, index = str(text).rpartition(":")
+    if not (colon and index.isdecimal()):
+        name, index = str(text), ""
+    width = source.data_bytes(name, 0, 1).shape[1]
+    if not index and width > 1:
+        raise InputError(f"{name} has {width} bytes a trace. Choose one, as in --snr {name}:0.")
+    return name, require_integer("The byte of --snr", int(index or 0), 0, width - 1)
+
+
+def _checked_plot(path: Path) -> Path:
+    """Refuse before the test, not after it, a plot that cannot be written."""
+    if path.suffix.lower() not in _PLOT_TYPES:
+        raise InputError(f"The name of the plot must end in {', '.join(_PLOT_TYPES)}, not {path}.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {path}. Choose another place.")
+    return path

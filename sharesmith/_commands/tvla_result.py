@@ -1,0 +1,138 @@
+"""What `tvla` answers, and how that reads in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError
+from sharesmith._commands.result import Result, exit_code_of
+from sharesmith._tvla.assessment import Assessment, History, OrderVerdict
+from sharesmith._tvla.batches import Floats
+from sharesmith._tvla.bivariate import BivariateVerdict
+from sharesmith._tvla.chi_squared import ChiSquaredVerdict
+from sharesmith._tvla.plots import overview_figure, to_svg
+from sharesmith._tvla.snr import SnrResult
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True, repr=False)
+class TvlaResult(Result):
+    """The verdict of every test that ran. `leaks` is None if only the SNR was taken."""
+
+    traces: int
+    samples: int
+    window: tuple[int, int]
+    origin: str
+    labels: str | None
+    class_sizes: tuple[int, int] | None
+    leaks: bool | None
+    false_alarm_rate: float | None
+    orders: list[OrderVerdict]
+    bivariate: BivariateVerdict | None
+    chi2: ChiSquaredVerdict | None
+    snr: SnrResult | None
+    warnings: list[str]
+    plot: Path | None
+    _name: str
+    _assessment: Assessment | None
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code_of(None if self.leaks is None else not self.leaks)
+
+    @property
+    def t(self) -> Floats:
+        """Welch's t, order by sample of the window, signed as class 0 minus class 1."""
+        return self._t_tests().t
+
+    @property
+    def history(self) -> History:
+        """Each order's max |t| and threshold against the number of traces."""
+        return self._t_tests().history
+
+    def figure(self) -> Any:
+        """Return a Matplotlib figure with a panel for each test."""
+        origin = "of unknown origin" if self.origin == "unknown" else self.origin
+        title = f"{Path(self._name).name}: {self.traces:,} traces, {origin}"
+        return overview_figure(
+            title, self.window[0], self._assessment, self.bivariate, self.chi2, self.snr
+        )
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self._name}: {self.traces:,} traces, samples {self.window[0]} to "
+            f"{self.window[1] - 1}, origin {self.origin}"
+        ]
+        if self.class_sizes:
+            sizes = f"{self.class_sizes[0]:,} and {self.class_sizes[1]:,}"
+            lines.append(f"Classes: {sizes} traces; {self.labels}")
+        lines += ["", *self._tests(), ""]
+        paragraphs = [*(f"Warning: {warning}" for warning in self.warnings), self._verdict()]
+        for text in paragraphs:
+            lines += textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_long_words=False)
+        if self.plot:
+            lines.append(f"Plot: {self.plot}")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + to_svg(self.figure())
+
+    def _t_tests(self) -> Assessment:
+        if self._assessment is None:
+            raise InputError("No t-test ran, as the traces have no classes. Give labels.")
+        return self._assessment
+
+    def _tests(self) -> Iterator[str]:
+        for order in self.orders:
+            since = f" from {order.first_leak_at:,} traces on" if order.leaks else ""
+            yield _t_line(f"Order {order.order}", order, f"sample {order.at_sample}", since)
+        if pairs := self.bivariate:
+            yield _t_line("Bivariate", pairs, "samples {} and {}".format(*pairs.at_samples), "")
+        if chi2 := self.chi2:
+            yield (
+                f"{'Chi-squared':<12} max -log10 p {chi2.max_minus_log10_p:.2f} at sample "
+                f"{chi2.at_sample}, threshold {chi2.threshold:.2f}: {_finding(chi2, '')}"
+            )
+        if snr := self.snr:
+            yield (
+                f"{'SNR':<12} max {snr.max_snr:.4g} at sample {snr.at_sample}, over {snr.values} "
+                f"values; noise alone averages {snr.noise_floor:.3g}"
+            )
+
+    def _verdict(self) -> str:
+        if self.leaks is None:
+            return "NO VERDICT: the traces have no classes. Give --labels, --versus or --by."
+        tests = [*self.orders, *filter(None, (self.bivariate, self.chi2))]
+        rate = ""
+        if self.false_alarm_rate:
+            rate = f" Noise fails each test at most once in {1 / self.false_alarm_rate:,.0f} sets."
+        if not self.leaks:
+            return (
+                "PASS: no leak found. This holds only for these tests, classes and samples, "
+                "and this number of traces."
+            )
+        if any(test.confirmed for test in tests):
+            return f"LEAK: the classes differ, and two independent halves confirm it.{rate}"
+        return (
+            f"LEAK: the classes differ over the whole set.{rate} Half of the traces do not "
+            "show it alone: capture more to confirm it."
+        )
+
+
+def _t_line(name: str, test: OrderVerdict | BivariateVerdict, place: str, since: str) -> str:
+    reach = f" (would find {test.detectable_effect:.2g} sd)" if test.detectable_effect else ""
+    return (
+        f"{name:<12} max |t| {test.max_abs_t:.2f} at {place}, threshold {test.threshold:.2f}: "
+        f"{_finding(test, since)}{reach}"
+    )
+
+
+def _finding(test: OrderVerdict | BivariateVerdict | ChiSquaredVerdict, since: str) -> str:
+    if not test.leaks:
+        return "no leak found"
+    return f"leak{since}, {'confirmed' if test.confirmed else 'unconfirmed'}"
