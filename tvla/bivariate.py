@@ -21,9 +21,9 @@ from sharesmith._tvla.verdict import checked_threshold, detectable_effect, find_
 from sharesmith._tvla.welch import (
     Statistic,
     centring_variance,
-    compare,
-    difference,
+    compare_moments,
     require_in_range,
+    variance,
 )
 
 MAX_WINDOW = 1000
@@ -182,6 +182,6 @@ def _statistic(classes: list[_Products]) -> Statistic:
         require_in_range(spread != 0, second.diagonal())
         gathered.append((first[i, j], second[i, j], spread[i] * spread[j]))
     means, squares, spreads = np.stack(gathered, axis=1)
-    variances = np.maximum(difference(squares, means**2), 0)
+    variances = variance(means, squares)
     safe = variances + centring_variance(spreads + means**2, sizes)
-    return compare(difference(*means), variances, sizes, safe)
+    return compare_moments(means, variances, sizes, safe)

@@ -62,7 +62,7 @@ def find_peak(statistic: Statistic, traces: int, threshold: float | None) -> Pea
     """
     from scipy.special import stdtr
 
-    size, cautious = np.abs(statistic.t), np.abs(statistic.cautious)
+    size, cautious = np.abs(statistic.t), statistic.cautious
     point, strongest = int(size.argmax()), int(cautious.argmax())
     p_value = min(1.0, 2 * size.size * float(stdtr(traces - 2, -cautious[strongest])))
     if threshold is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ _SMALLEST_POWER = 1e-290
 
 @dataclass(frozen=True)
 class Statistic:
-    """Welch's t at each point, and a cautious t, never larger in size, for the verdict.
+    """Welch's t at each point, and a cautious |t|, never larger, for the verdict.
 
     Welch's t has far heavier tails than Student's when a class is small or the tested quantity
     is skewed or has few values. The cautious t divides by a standard error that allows for that.
@@ -28,29 +29,51 @@ class Statistic:
     cautious: Floats
 
 
-def compare(
-    gap: Floats, variances: Floats, sizes: NDArray[np.int64], safe_variances: Floats
+def _welch(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
+    return _ratio(gap, variances[0] / (sizes[0] - 1) + variances[1] / (sizes[1] - 1))
+
+
+def _pooled(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
+    n0, n1 = map(float, sizes)
+    return _ratio(gap, (n0 * variances[0] + n1 * variances[1]) * (1 / n0 + 1 / n1) / (n0 + n1 - 2))
+
+
+def _ratio(gap: Floats, squared_error: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(gap == 0, 0.0, gap / np.sqrt(squared_error))
+
+
+def _cautious(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
+    # A small class that misses the rare values has too low a variance; the pooled one has not.
+    return np.minimum(_welch(np.abs(gap), variances, sizes), _pooled(np.abs(gap), variances, sizes))
+
+
+def compare_moments(
+    means: Floats, variances: Floats, sizes: NDArray[np.int64], safe_variances: Floats
 ) -> Statistic:
-    """Test a gap between two means, given each class's variance about its mean (divided by n).
+    """Test a centred product, given its mean and variance (divided by n) in each class.
 
     `safe_variances` are at least `variances`: they count what estimating the centre adds.
     """
-    n0, n1 = map(float, sizes)
-    welch = variances[0] / (n0 - 1) + variances[1] / (n1 - 1)
-    separate = safe_variances[0] / (n0 - 1) + safe_variances[1] / (n1 - 1)
-    # A small class that misses the rare values has too low a variance; the pooled one does not.
-    pooled = (n0 * safe_variances[0] + n1 * safe_variances[1]) / (n0 + n1 - 2) * (1 / n0 + 1 / n1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        t = np.where(gap == 0, 0.0, gap / np.sqrt(welch))
-        cautious = np.where(gap == 0, 0.0, gap / np.sqrt(np.maximum(separate, pooled)))
-    # Where Welch's variance vanishes by chance, as for the squares of two traces, use the other.
-    return Statistic(np.where(np.isinf(t) & np.isfinite(cautious), cautious, t), cautious)
+    gap = _difference(*means)
+    # A class of n traces that takes two values is constant once in 2^n, and then has no variance
+    # to show that it is unusual. So it never counts for more than that chance.
+    limit = math.sqrt(2 * math.log(2) * int(sizes.min()))
+    cautious = np.minimum(_cautious(gap, safe_variances, sizes), limit)
+    t = _welch(gap, variances, sizes)
+    # Welch's variance can vanish by itself, as for the squares of two traces.
+    return Statistic(np.where(np.isinf(t), np.copysign(cautious, gap), t), cautious)
 
 
-def difference(a: Floats, b: Floats) -> Floats:
+def _difference(a: Floats, b: Floats) -> Floats:
     """Return a - b, or zero where they differ by rounding alone."""
     gap = a - b
     return np.where(np.abs(gap) > _ROUNDING * np.abs(a), gap, 0.0)
+
+
+def variance(means: Floats, squares: Floats) -> Floats:
+    """Return the variance of a quantity from its mean and the mean of its square."""
+    return np.maximum(_difference(squares, means**2), 0)
 
 
 def centring_variance(squares: Floats, sizes: NDArray[np.int64]) -> Floats:
@@ -77,11 +100,11 @@ def statistics(classes: Moments) -> list[Statistic]:
 
     central = {k: tables[:, k] / sizes[:, None] for k in range(2, 2 * classes.order + 1)}
     gap = (tables[0, 0] - tables[1, 0]) + (tables[0, 1] - tables[1, 1])
-    found = [compare(gap, central[2], sizes, central[2])]
+    found = [Statistic(_welch(gap, central[2], sizes), _cautious(gap, central[2], sizes))]
     if classes.order >= 2:
-        variances = difference(central[4], central[2] ** 2)
+        variances = variance(central[2], central[4])
         safe = variances + centring_variance(2 * central[2] ** 2, sizes)
-        found.append(compare(difference(*central[2]), variances, sizes, safe))
+        found.append(compare_moments(central[2], variances, sizes, safe))
     if classes.order >= 3:
         # A constant class cannot be standardised. Zeros in both classes give t = 0 there.
         defined = varies.all(axis=0)
@@ -95,7 +118,7 @@ def statistics(classes: Moments) -> list[Statistic]:
 
 
 def _standardised(m: dict[int, Floats], d: int, sizes: NDArray[np.int64]) -> Statistic:
-    variances = difference(m[2 * d], m[d] ** 2)
+    variances = variance(m[d], m[2 * d])
     # The delta method: with z standardised by estimates, each trace adds z^d - a z - b z^2.
     a, b = d * m[d - 1], d / 2 * m[d]
     estimated = (
@@ -104,4 +127,4 @@ def _standardised(m: dict[int, Floats], d: int, sizes: NDArray[np.int64]) -> Sta
         + b * (b * (m[4] - 1) - 2 * (m[d + 2] - m[d]))
     )
     safe = np.maximum(variances, estimated) + centring_variance(2 * m[d] ** 2, sizes)
-    return compare(difference(*m[d]), variances, sizes, safe)
+    return compare_moments(m[d], variances, sizes, safe)

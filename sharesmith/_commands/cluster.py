@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -33,15 +34,22 @@ def ordered_map(
         return
     waiting = iter(items)
     with _connect(scheduler) as client:
+        # Sent once, and as a task: unlike scattered data, that outlives the worker that holds it.
+        pickled = client.submit(bytes, pickle.dumps(function), pure=False)
         running: deque[Any] = deque()
         while True:
             room = 2 * max(1, _threads(client, scheduler)) - len(running)
             for item in islice(waiting, max(room, 0)):
                 # Bound beforehand, or Dask would search the item for tasks of its own.
-                running.append(client.submit(partial(function, item), pure=False))
+                running.append(client.submit(partial(_apply, item), pickled, pure=False))
             if not running:
                 return
             yield _outcome(client, running.popleft(), scheduler)
+
+
+def _apply(item: Any, pickled_function: bytes) -> Any:
+    """Run one task on a copy of its own, as a worker's threads run several at once."""
+    return pickle.loads(pickled_function)(item)
 
 
 def _connect(scheduler: str) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -85,8 +84,7 @@ def run_battery(source: TraceSet, plan: Plan, scheduler: str | None, progress: P
     size = max(1, min(-(-source.traces // _PARTS), _PART_SAMPLES // source.samples))
     if size > source.batch_rows:
         size -= size % source.batch_rows
-    # Sent as bytes, or the scheduler too would open the file, and a worker would never close it.
-    work = partial(_test_part, pickle.dumps(source), plan)
+    work = partial(_test_part, source, plan)
     with closing(ordered_map(work, _pieces(everything, size), scheduler)) as parts:
         for rows, part in zip(_pieces(everything, size), parts, strict=True):
             whole.merge(part)
@@ -94,9 +92,10 @@ def run_battery(source: TraceSet, plan: Plan, scheduler: str | None, progress: P
     return whole
 
 
-def _test_part(opener: bytes, plan: Plan, part: range) -> Battery:
+def _test_part(source: TraceSet, plan: Plan, part: range) -> Battery:
     battery = Battery(plan, part.start)
-    with pickle.loads(opener) as source:
+    # Each task has unpickled, and so opened, a set of its own.
+    with source:
         for rows in _pieces(part, source.batch_rows):
             battery.take(source, rows)
     return battery
