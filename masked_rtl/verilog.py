@@ -23,6 +23,15 @@ _EXPRESSIONS: dict[Op, str] = {
     "mux": "{0} ? {2} : {1}",
 }
 _WIDTH = 100
+VERILATOR_GUARD = """\
+// Older releases of Verilator, 5.006 among them, lose inversions when they merge gates into XOR
+// trees. This keeps each gate's wire apart in that simulator, and means nothing to other tools.
+`ifdef VERILATOR
+`verilator_config
+public_flat_rd -module "{top}_stage*" -var "n*"
+`verilog
+`endif
+"""
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ def emit_verilog(circuit: MaskedCircuit, sbox: SBox, top: str) -> str:
     return "\n".join(
         [
             _header(circuit, sbox, top),
+            VERILATOR_GUARD.format(top=top),
             builder.top_module(),
             "// The modules below share this file, so that it can be copied alone.",
             "/* verilator lint_off DECLFILENAME */\n",
