@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,10 @@ from sharesmith._traces.source import Source, role_of
 
 _SURVEY_BLOCKS, _SURVEY_ROWS = 16, 256
 _INPUTS = ("plaintext", "key", "data")
+
+
+class LabelError(InputError):
+    """The traces can be read, but not split into two classes."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,10 @@ def find_data(source: Source, name: str) -> Rows:
     matches = [key for key in source.data if key == name] or [
         key for key in source.data if role_of(key) == role_of(name)
     ]
-    if len(matches) != 1:
+    if len(matches) != 1 or len(source.data[matches[0]]) != len(source.traces):
         held = ", ".join(source.data) or "none; add some with --data NAME=FILE"
         raise InputError(
-            f"{source.name} has no data named {name!r}.{suggestion(name, source.data)} "
+            f"{source.name} has no data named {name!r} for each trace.{suggestion(name, source.data)} "
             f"It has: {held}."
         )
     return source.data[matches[0]]
@@ -52,10 +56,10 @@ def as_bytes(name: str, block: NDArray[Any]) -> NDArray[np.uint8]:
 def given_labels(name: str, rows: Rows, source: Source) -> Labels:
     """Take an array as the labels. Each read checks its values."""
     count, samples = source.traces.shape
-    if len(rows.shape) == 2 and rows.shape[0] == 1:
+    if len(rows.shape) == 2 and rows.shape[0] == 1 < rows.shape[1]:
         rows = rows.transposed()
     if rows.dtype.kind not in "biuf" or rows.row_bytes != rows.dtype.itemsize:
-        raise InputError(
+        raise LabelError(
             f"{name} holds {rows.dtype} values in the shape {rows.shape}. "
             "Labels are one 0 or 1 for each trace."
         )
@@ -63,14 +67,14 @@ def given_labels(name: str, rows: Rows, source: Source) -> Labels:
         fix = "Give one label for each trace."
         if len(rows) == samples:
             fix = "If each trace is a column of the file, add --transpose."
-        raise InputError(
+        raise LabelError(
             f"{name} has {len(rows):,} labels, but {source.name} has {count:,} traces. {fix}"
         )
 
     def read(start: int, stop: int) -> NDArray[Any]:
         block = rows.read(start, stop).reshape(-1)
         if (wrong := np.flatnonzero((block != 0) & (block != 1))).size:
-            raise InputError(
+            raise LabelError(
                 f"{name}: the label of trace {start + wrong[0]:,} is {block[wrong[0]]}. "
                 "Each label must be 0 or 1."
             )
@@ -79,7 +83,7 @@ def given_labels(name: str, rows: Rows, source: Source) -> Labels:
     return _labels(count, read, f"from {name}")
 
 
-def default_labels(source: Source) -> Labels | None:
+def default_labels(source: Source) -> Labels:
     """Use the file's own labels, or else the one stored input that repeats."""
     for name, rows in source.data.items():
         if role_of(name) == "labels":
@@ -87,14 +91,22 @@ def default_labels(source: Source) -> Labels | None:
     inputs = {name: rows for name, rows in source.data.items() if role_of(name) in _INPUTS}
     surveys = {name: _survey(rows) for name, rows in inputs.items()}
     repeated = {name: _repeated_row(survey) for name, survey in surveys.items()}
-    fixed: Mapping[str, NDArray[Any]] = {n: row for n, row in repeated.items() if row is not None}
+    fixed = {n: row for n, row in repeated.items() if row is not None}
     splits = {(surveys[name] == row).all(axis=1).tobytes() for name, row in fixed.items()}
     if len(splits) > 1:
-        raise InputError(
+        raise LabelError(
             f"In {source.name}, {' and '.join(fixed)} each repeat, in different traces. "
             "Choose one with --by."
         )
-    return next((_by_row(name, inputs[name], row) for name, row in fixed.items()), None)
+    if not fixed:
+        stored = ", ".join(source.data)
+        raise LabelError(
+            f"{source.name} has no labels, and no stored input marks a fixed class. "
+            "Give --labels FILE, or the other class with --versus FILE"
+            + (f", or split by its {stored} with --by, --byte and --bit." if stored else ".")
+        )
+    name = next(iter(fixed))
+    return _by_row(name, inputs[name], fixed[name])
 
 
 def labels_by(

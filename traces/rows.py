@@ -60,6 +60,19 @@ def spans(start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
         start = end
 
 
+def take(rows: Rows, numbers: NDArray[np.intp], columns: Any = ...) -> NDArray[Any]:
+    """Return the rows of these numbers, in any order. Near neighbours are read together."""
+    row_shape = np.empty((0, *rows.shape[1:]))[:, columns].shape[1:]
+    block = np.empty((len(numbers), *row_shape), rows.dtype)
+    order = np.argsort(numbers, kind="stable")
+    cuts = np.flatnonzero(np.diff(numbers[order] // rows.batch_rows)) + 1
+    for places in np.split(order, cuts) if len(numbers) else ():
+        wanted = numbers[places]
+        first = int(wanted[0])
+        block[places] = rows.read(first, int(wanted[-1]) + 1)[wanted - first][:, columns]
+    return block
+
+
 class MemoryRows(Rows):
     def __init__(self, array: NDArray[Any]) -> None:
         self.array, self.shape, self.dtype = array, array.shape, array.dtype

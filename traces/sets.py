@@ -18,6 +18,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._traces.campaign import Batch
 from sharesmith._traces.formats import read_source
 from sharesmith._traces.labels import (
+    LabelError,
     Labels,
     as_bytes,
     default_labels,
@@ -57,27 +58,21 @@ class TraceSet:
         """How many traces alignment has left out."""
 
     @cached_property
-    def _found(self) -> Labels | None:
+    def _labels(self) -> Labels:
         with reading(self.path):
             return self._chosen or default_labels(self.source)
 
-    @property
+    @cached_property
     def has_labels(self) -> bool:
-        return self._found is not None
+        """Whether labels were asked for, or the file gives usable ones by itself."""
+        try:
+            return self._chosen is not None or bool(self.read_labels(0, self.batch_rows).size)
+        except LabelError:
+            return False
 
     @property
-    def _labels(self) -> Labels:
-        if self._found is None:
-            split = ""
-            if self.data_names:
-                split = (
-                    f", or split by its {', '.join(self.data_names)} with --by, --byte and --bit"
-                )
-            raise InputError(
-                f"{self.path} has no labels, and no stored input marks a fixed class. "
-                f"Give --labels FILE, or the other class with --versus FILE{split}."
-            )
-        return self._found
+    def label_rows(self) -> Rows:
+        return self._labels.rows
 
     @property
     def label_source(self) -> str:
@@ -95,7 +90,7 @@ class TraceSet:
         return self._slice(self.source.traces, start, stop)
 
     def read_labels(self, start: int, stop: int) -> NDArray[np.uint8]:
-        return self._slice(self._labels.rows, start, stop)
+        return self._slice(self.label_rows, start, stop)
 
     def data(self, name: str, start: int, stop: int) -> NDArray[Any]:
         """Return stored data, such as `plaintext`, with one row for each trace."""

@@ -19,11 +19,11 @@ from sharesmith._traces.rows import ComputedRows, JoinedRows, Rows
 MAX_SAMPLES = 1 << 26
 ORIGINS = ("measured", "simulated", "emulated", "unknown")
 UNSCALED = (1.0, 0.0)
-_ROLES = {
+ROLES = {
     "plaintext": ("plaintext", "plaintexts", "plain", "pt", "textin", "input", "inputs"),
     "ciphertext": ("ciphertext", "ciphertexts", "cipher", "ct", "textout", "output", "outputs"),
     "key": ("key", "keys", "keylist"),
-    "labels": ("labels", "label", "class", "classes", "group", "groups"),
+    "labels": ("labels", "label", "class", "classes", "group", "groups", "tvla:set_index"),
 }
 _DAMAGE = (ValueError, EOFError, RuntimeError, struct.error, zlib.error, zipfile.BadZipFile)
 
@@ -31,7 +31,16 @@ _DAMAGE = (ValueError, EOFError, RuntimeError, struct.error, zlib.error, zipfile
 def role_of(name: str) -> str:
     """Return the one name for data that tools call by several: `textin` is `plaintext`."""
     lower = name.lower()
-    return next((role for role, names in _ROLES.items() if lower in names), lower)
+    return next((role for role, names in ROLES.items() if lower in names), lower)
+
+
+def origin_note(origin: str) -> str:
+    """Return the text that carries an origin in another format's description."""
+    return f"origin: {origin}"
+
+
+def origin_in(note: str) -> str:
+    return next((origin for origin in ORIGINS if note == origin_note(origin)), "unknown")
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,32 @@
 """Other tools' trace files. Adding a format is adding one module here.
 
-A module has `SUFFIXES` and `read(path, request) -> Source`. It may have `write(traces, path,
-progress) -> list[str]`, which returns its warnings. `NAMED_ARRAYS = True` says that it heeds
-`request.dataset` and `request.transpose` itself. Modules that start with `_` are helpers.
+A module has `SUFFIXES` and `read(path, request) -> Source`. It may have `WRITES`, a suffix, and
+`write(traces, path, progress) -> list[str]`, which returns its warnings. `NAMED_ARRAYS = True`
+says that it heeds `request.dataset` and `request.transpose` itself. Modules that start with `_`
+are helpers.
 """
 
 from __future__ import annotations
 
 import pkgutil
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from sharesmith._base.errors import InputError
+from sharesmith._base.progress import Progress
 from sharesmith._traces.chunks import METADATA
+from sharesmith._traces.formats._export import require_absent
 from sharesmith._traces.source import Request, Source, checked, join, reading
 from sharesmith._traces.store import is_store, read_store
+
+if TYPE_CHECKING:
+    from sharesmith._traces.sets import TraceSet
 
 _FOLDER_SUFFIXES = (".trc", ".trs")
 
@@ -51,6 +59,17 @@ def read_source(path: Path, request: Request) -> Source:
         if getattr(module, "NAMED_ARRAYS", False):
             return checked(source)
         return _arranged(source, request)
+
+
+def writer_for(path: Path) -> Callable[[TraceSet, Path, Progress], list[str]]:
+    """Return the function that writes a new file of this name."""
+    writers: dict[str, Callable[[TraceSet, Path, Progress], list[str]]] = {
+        module.WRITES: module.write for module in formats().values() if hasattr(module, "WRITES")
+    }
+    if path.suffix.lower() not in writers:
+        raise InputError(f"The output must end in one of {', '.join(sorted(writers))}: {path}.")
+    require_absent(path)
+    return writers[path.suffix.lower()]
 
 
 def _arranged(source: Source, request: Request) -> Source:

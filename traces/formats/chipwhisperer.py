@@ -4,14 +4,28 @@ from __future__ import annotations
 
 import posixpath
 import re
+import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib import format as npy_format
 
 from sharesmith._base.errors import InputError
+from sharesmith._base.files import atomic_path, write_atomically
+from sharesmith._base.progress import Progress
+from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
 from sharesmith._traces.formats.npy import PickleError
-from sharesmith._traces.source import ORIGINS, Request, Source, checked, join, require_bytes
+from sharesmith._traces.rows import ComputedRows, Rows, spans
+from sharesmith._traces.source import Request, Source, checked, join, origin_in, origin_note, require_bytes
+
+if TYPE_CHECKING:
+    from sharesmith._traces.sets import TraceSet
 
 SUFFIXES = (".cwp", ".zip")
+WRITES = ".cwp"
+_SEGMENT_TRACES = 10_000
 _ARRAYS = {"plaintext": "textin", "ciphertext": "textout", "key": "keylist", "labels": "labels"}
 _MAX_INDEX_BYTES = 1 << 24
 
@@ -75,12 +89,10 @@ def _segment(title: str, folder: Folder, file: str, settings: dict[str, str]) ->
         except PickleError:
             # ChipWhisperer pickles a list of None when a capture had no such data.
             continue
-        if rows is not None and len(rows) >= count and rows.row_bytes and rows.dtype.kind in "iu":
+        if rows is not None and len(rows) >= count and rows.row_bytes and rows.dtype.kind in "biuf":
             data[role] = rows.first(count)
-    origin = settings.get("notes", "").removeprefix("origin: ")
     # ChipWhisperer saves spare rows of zeros after the last trace.
-    source = Source(title, traces.first(count), data, origin if origin in ORIGINS else "unknown")
-    return checked(source)
+    return checked(Source(title, traces.first(count), data, origin_in(settings.get("notes", ""))))
 
 
 def _beside(title: str, folder: Folder, file: str, entry: str) -> str:
@@ -113,3 +125,45 @@ def _section(folder: Folder, file: str, wanted: str) -> dict[str, str]:
         elif section == wanted and (pair := re.fullmatch(r"""(\w+)\s*=\s*(["']?)(.*)\2""", line)):
             values[pair[1].lower()] = pair[3]
     return values
+
+
+def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
+    if re.search(r"""[#,'"\\\n\r]|^\s|^[A-Za-z]:|%\(""", path.stem):
+        raise InputError(f"ChipWhisperer cannot open a project named {path.name!r}. Rename it.")
+    folder = path.with_name(f"{path.stem}_data")
+    require_absent(folder)
+    data = exported_data(traces)
+    # ChipWhisperer needs its texts to be there, so absent ones are saved with no bytes.
+    absent = ComputedRows((traces.traces, 0), np.dtype("u1"), lambda a, b: np.empty((b - a, 0)))
+    arrays = {"traces": traces.source.traces, "textin": absent, "textout": absent}
+    arrays |= {_ARRAYS[role]: rows for role, rows in data.items() if role in _ARRAYS}
+    index = ["[Trace Management]"]
+    with atomic_path(folder) as draft:
+        (draft / "traces").mkdir(parents=True)
+        for number, (start, stop) in enumerate(spans(0, traces.traces, _SEGMENT_TRACES)):
+            prefix = f"segment_{number}_"
+            for stem, rows in arrays.items():
+                _write_array(draft / "traces" / f"{prefix}{stem}.npy", rows, start, stop)
+            (draft / "traces" / f"config_{prefix}.cfg").write_text(
+                f"[Trace Config]\nformat = native\nnumTraces = {stop - start}\n"
+                f"numPoints = {traces.samples}\nprefix = {prefix}\n"
+                f"notes = {origin_note(traces.origin)}\n"
+            )
+            index.append(f"tracefile{number} = {folder.name}/traces/config_{prefix}.cfg")
+            index.append(f"enabled{number} = True")
+            progress("Converting", stop, traces.traces)
+    try:
+        write_atomically(path, "\n".join([*index, ""]))
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    return [f"A .cwp has no place for {name}; it is left out." for name in data if name not in _ARRAYS]
+
+
+def _write_array(path: Path, rows: Rows, start: int, stop: int) -> None:
+    shape = (stop - start, *rows.shape[1:])
+    with path.open("wb") as file:
+        header = {"descr": rows.dtype.str, "fortran_order": False, "shape": shape}
+        npy_format.write_array_header_1_0(file, header)
+        for low, high in spans(start, stop, rows.batch_rows):
+            file.write(rows.read(low, high).astype(rows.dtype, copy=False).tobytes())

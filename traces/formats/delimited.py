@@ -1,0 +1,197 @@
+"""CSV and other text, one trace a line. It is parsed once, into a temporary binary file."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._traces.rows import FileRows, MemoryRows
+from sharesmith._traces.side_files import hex_bytes, label_value
+from sharesmith._traces.source import ROLES, Request, Source, role_of
+from sharesmith._traces.text import Table, read_table
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+_INDEX_NAMES = ("", "#", "index", "idx", "id", "no", "unnamed: 0")
+_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+
+
+def read(path: Path, request: Request) -> Source:
+    table = read_table(path)
+    first, names = _heading(path, table)
+    layout = _layout(path, names, table.head[first][1], request.transpose)
+    numbers = _Numbers(table.delimiter)
+    spool = request.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    data = {role: bytearray() for role in layout.data}
+    count, unit = 0, "sample" if request.transpose else "trace"
+    for number, cells in table.rows_from(first):
+        try:
+            if not layout.needed <= len(cells) <= layout.width:
+                raise ValueError(
+                    f"has {len(cells):,} values, not {layout.width:,}: the file is ragged or "
+                    "truncated"
+                )
+            spool.write(numbers.parse([cells[column] for column in layout.samples]).data)
+            for role, columns in layout.data.items():
+                value = _datum(role, [cells[column] for column in columns])
+                if len(value) * count != len(data[role]):
+                    raise ValueError(f"has a {role} of another length than those before it")
+                data[role] += value
+        except ValueError as error:
+            raise InputError(
+                f"{path}, line {number:,}: {unit} {count:,} {error}. Correct or remove that line."
+            ) from None
+        count += 1
+    numbers.require_unambiguous(path)
+    shape = (count, len(layout.samples))
+    traces = FileRows(str(path), lambda: nullcontext(spool), 0, shape, np.dtype(np.float64))
+    arrays = {
+        role: MemoryRows(np.frombuffer(values, np.uint8).reshape(count, -1))
+        for role, values in data.items()
+    }
+    return Source(str(path), traces, arrays, warnings=layout.warnings)
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def _stem(name: str) -> str:
+    """Return a column's name without its number: `s12`, `pt[3]` and `0.5` give `s`, `pt`, ``."""
+    return "" if _is_number(name) else re.sub(r"[\W\d_]+$", "", name.strip().lower())
+
+
+def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
+    """Return the index of the first row of values, and the column names above it, if any."""
+    rows = [cells for _, cells in table.head]
+    width = len(rows[(len(rows) - 1) * 3 // 4])
+    names: list[str] = []
+    for index, cells in enumerate(rows):
+        filled = [cell for cell in cells if cell.strip()]
+        words = [cell.strip().lower() for cell in filled if not _is_number(cell)]
+        is_title = bool(words) and len(cells) < width and len(words) * 2 >= len(filled)
+        values = [cell.strip() for cell in filled if _is_number(cell)]
+        counts_columns = len(values) > 2 and any(
+            values == [str(start + column) for column in range(len(values))] for start in (0, 1)
+        )
+        # A row of values with one bad cell must stay a row of values, to be refused.
+        is_heading = (
+            not values
+            or (counts_columns and not names)
+            or any(word in _INDEX_NAMES or role_of(word) in ROLES for word in words)
+        )
+        if not (is_title or is_heading):
+            return index, names
+        if not is_title and (not names or len(cells) >= len(names)):
+            names = cells
+    raise InputError(f"{path} has no row of numbers near its top. Save one trace a line.")
+
+
+@dataclass
+class _Layout:
+    """Which columns are samples, and which are data."""
+
+    width: int
+    samples: list[int] = field(default_factory=list)
+    data: dict[str, list[int]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    needed: int = 0
+
+
+def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> _Layout:
+    layout = _Layout(max(len(first), len(names)), needed=len(first))
+    if len(names) != layout.width:
+        margin = next(column for column, cell in enumerate(first) if cell.strip())
+        layout.samples = list(range(margin, len(first)))
+        return layout
+    names = [name.strip().lower() for name in names]
+    stems = [_stem(name) for name in names]
+    if re.match(r"time\b", names[0]) and stems[-1] != stems[0] and not transpose:
+        raise InputError(f"{path} has a row for each point in time. Add --transpose.")
+    others = []
+    for column, (name, stem) in enumerate(zip(names, stems, strict=True)):
+        is_axis = transpose and column == 0 and stems.count(stem) == 1 and not name[-1:].isdigit()
+        if role_of(stem) in ROLES and not transpose:
+            layout.data.setdefault(role_of(stem), []).append(column)
+        elif name not in _INDEX_NAMES and not is_axis:
+            others.append(column)
+    # Among numbered columns, one with a name of its own is not a sample, and might fake a leak.
+    numbered = [column for column in others if re.search(r"\d", names[column])]
+    common = Counter(stems[column] for column in numbered)
+    if not transpose and len(numbered) * 2 > len(others):
+        layout.samples = [c for c in numbered if common[stems[c]] > 1 or len(common) == len(numbered)]
+    else:
+        layout.samples = others
+    if left_out := [names[column] for column in sorted({*others} - {*layout.samples})]:
+        layout.warnings.append(f"{path}: these columns are not samples: {', '.join(left_out)}.")
+    if all(_is_number(name) for name in names):
+        layout.warnings.append(f"{path}: the first row counts the columns, and is not a trace.")
+    used = [*layout.samples, *(column for columns in layout.data.values() for column in columns)]
+    layout.needed = max(used, default=0) + 1
+    return layout
+
+
+def _datum(role: str, cells: list[str]) -> bytes:
+    """Read a label, one hexadecimal string, or a decimal byte in each cell."""
+    if role == "labels":
+        label = label_value(cells[0])
+        value = None if label is None or len(cells) > 1 else bytes([label])
+    elif len(cells) == 1:
+        value = hex_bytes(cells[0])
+    else:
+        is_decimal = all(cell.strip().isdecimal() and int(cell) < 256 for cell in cells)
+        value = bytes(map(int, cells)) if is_decimal else None
+    if value is None:
+        wanted = "0 or 1" if role == "labels" else "one hexadecimal string, or decimal bytes"
+        raise ValueError(f"has {' '.join(cells)[:40]!r} under {role}, which must be {wanted}")
+    return value
+
+
+class _Numbers:
+    """Reads decimal points or decimal commas, and notices marks that may group thousands."""
+
+    def __init__(self, delimiter: str | None) -> None:
+        self._delimiter = delimiter
+        self._marks: set[str] = set()
+        self._has_whole = self._has_fraction = False
+        self._doubtful: str | None = None
+
+    def parse(self, cells: list[str]) -> NDArray[np.float64]:
+        text = "\0".join(cells)
+        self._marks |= {mark for mark in ".," if mark in text}
+        if len(self._marks) > 1:
+            raise ValueError("mixes points and commas in the file's numbers")
+        # Where commas divide the cells, a point is always a decimal point.
+        may_group = "," in self._marks or self._delimiter != ","
+        if may_group and not self._has_fraction:
+            self._watch(cells)
+        try:
+            return np.array(text.replace(",", ".").split("\0") if cells else [], np.float64)
+        except ValueError:
+            wrong = next(cell for cell in cells if not _is_number(cell))
+            raise ValueError(f"has {wrong.strip()[:40]!r}, which is not a number") from None
+
+    def require_unambiguous(self, path: Path) -> None:
+        if self._doubtful and self._has_whole and not self._has_fraction:
+            raise InputError(
+                f"{path}: {self._doubtful} may be a fraction or a number of thousands. "
+                "Save the file without thousands separators."
+            )
+
+    def _watch(self, cells: list[str]) -> None:
+        marked = [cell for cell in cells if "." in cell or "," in cell]
+        self._has_whole |= len(marked) < len(cells)
+        if marked:
+            self._doubtful = self._doubtful or marked[0].strip()
+            self._has_fraction = not all(map(_GROUPED.fullmatch, marked))

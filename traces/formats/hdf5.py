@@ -1,0 +1,129 @@
+"""HDF5, and eShard's .ets, which is HDF5 with `/traces` and `/metadata/NAME`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import atomic_path
+from sharesmith._base.progress import Progress
+from sharesmith._traces.formats._export import exported_data, exported_spans
+from sharesmith._traces.formats._named import named_source
+from sharesmith._traces.rows import Rows
+from sharesmith._traces.source import ORIGINS, UNSCALED, Request, Source
+
+if TYPE_CHECKING:
+    from sharesmith._traces.sets import TraceSet
+
+SUFFIXES = (".ets", ".h5", ".hdf5", ".hdf")
+WRITES = ".ets"
+NAMED_ARRAYS = True
+_CHUNK_CACHE_BYTES = 64 << 20
+
+
+def read(path: Path, request: Request) -> Source:
+    file = open_file(path, request)
+    source = named_source(str(path), arrays_in(file), request)
+    if isinstance(rows := source.traces, _Dataset):
+        rows.require_whole()
+    headers = file["metadata"].attrs if "metadata" in _own_members(file) else {}
+    origin = str(headers.get("origin"))
+    if origin not in ORIGINS:
+        return source
+    gain, offset = headers.get("scale", UNSCALED)
+    return replace(source, origin=origin, scale=(float(gain), float(offset)))
+
+
+def open_file(path: Path, request: Request) -> Any:
+    import h5py
+
+    file = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10007)
+    return request.resources.enter_context(file)
+
+
+def arrays_in(file: Any) -> dict[str, Rows]:
+    """Return every numeric dataset, and every numeric field of a table. Links are not followed."""
+    import h5py
+
+    arrays: dict[str, Rows] = {}
+
+    def add(path: str, node: Any) -> None:
+        if not isinstance(node, h5py.Dataset) or not node.shape:
+            return
+        fields = node.dtype.names or ()
+        found = {f"{path}/{name}": _Dataset(node, name) for name in fields}
+        for name, rows in (found or {path: _Dataset(node)}).items():
+            if rows.dtype.kind in "biuf":
+                arrays[name] = rows
+
+    file.visititems(add)
+    return arrays
+
+
+def _own_members(file: Any) -> list[str]:
+    import h5py
+
+    return [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]
+
+
+class _Dataset(Rows):
+    def __init__(self, node: Any, field: str | None = None, *, by_column: bool = False) -> None:
+        self._node, self._field, self._by_column = node, field, by_column
+        element = node.dtype if field is None else node.dtype[field]
+        shape = (*node.shape, *element.shape)
+        self.shape, self.dtype = shape[::-1] if by_column else shape, element.base
+        self._is_whole = False
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        self.require_whole()
+        view = self._node if self._field is None else self._node.fields(self._field)
+        return np.asarray(view[..., start:stop].T if self._by_column else view[start:stop])
+
+    def transposed(self) -> Rows:
+        return _Dataset(self._node, self._field, by_column=not self._by_column)
+
+    def require_whole(self) -> None:
+        """Refuse a dataset with parts that were never written: HDF5 would read them as zeros."""
+        if self._is_whole:
+            return
+        node = self._node
+        name = f"{node.file.filename}: {node.name}"
+        if node.is_virtual or node.external:
+            raise InputError(f"{name} lies in other files, which are not followed. Name those.")
+        if node.chunks:
+            held = node.id.get_num_chunks()
+            claimed = math.prod(-(-a // b) for a, b in zip(node.shape, node.chunks, strict=True))
+        else:
+            held, claimed = node.id.get_storage_size(), math.prod(node.shape) * node.dtype.itemsize
+        if held < claimed:
+            raise InputError(
+                f"{name} claims the shape {node.shape}, but only {held / claimed:.0%} of it was "
+                "ever written. Resize it to the traces that were captured."
+            )
+        self._is_whole = True
+
+
+def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
+    import h5py
+
+    data = exported_data(traces)
+    # Through a Python file, a full disk is one OSError and not a cascade of HDF5's own errors.
+    with atomic_path(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
+        metadata = file.create_group("metadata")
+        metadata.attrs.update(origin=traces.origin, scale=traces.source.scale)
+        pairs = [(file.create_dataset("traces", **_layout(traces.source.traces)), traces.source.traces)]
+        pairs += [(metadata.create_dataset(n, **_layout(rows)), rows) for n, rows in data.items()]
+        for start, stop in exported_spans(traces, progress):
+            for dataset, rows in pairs:
+                dataset[start:stop] = rows.read(start, stop)
+    return []
+
+
+def _layout(rows: Rows) -> dict[str, Any]:
+    return {"shape": rows.shape, "dtype": rows.dtype}

@@ -1,0 +1,78 @@
+"""Text tables of any size, as editors and spreadsheets save them."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+
+Row = tuple[int, list[str]]
+"""A line's number, from 1, and its cells, without the empty ones at its end."""
+
+_HEAD_LINES = 64
+_HEAD_CHARACTERS = 1 << 22
+_MAX_LINE = 1 << 26
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first rows, from which to tell the layout, and then the others."""
+
+    delimiter: str | None
+    head: list[Row]
+    tail: Iterator[Row]
+
+    def rows_from(self, index: int) -> Iterator[Row]:
+        return chain(self.head[index:], self.tail)
+
+
+def read_table(path: Path) -> Table:
+    """Read rows split by tabs, semicolons, commas, bars or spaces, and skip those with no value."""
+    lines = _lines(path)
+    head, size = [], 0
+    for line in islice(lines, _HEAD_LINES):
+        head.append(line)
+        size += len(line[1])
+        if size > _HEAD_CHARACTERS and len(head) > 3:
+            break
+    if not head:
+        raise InputError(f"{path} is empty.")
+    # Titles come first and notes last, so the middle shows the table itself.
+    typical = re.sub(r'"[^"]*"', "x", head[len(head) // 2][1]).strip()
+    delimiter = next((mark for mark in ";\t|," if mark in typical), None)
+    if delimiter == "\t" and ",\t" in typical:
+        delimiter = ","
+    rows = ((number, _cells(path, text, delimiter)) for number, text in chain(head, lines))
+    return Table(delimiter, list(islice(rows, len(head))), rows)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open("rb") as raw:
+        is_utf16 = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    with path.open(encoding="utf-16" if is_utf16 else "utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
+            if "\0" in line:
+                raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
+            if len(line) == _MAX_LINE:
+                raise InputError(f"{path}, line {number:,}: the limit is {_MAX_LINE:,} characters.")
+            if re.search(r'[^\s,;|"\x1a]', line) and not re.match(r'\s*#[^,;\t]|"?sep=', line):
+                yield number, line.rstrip("\n\x1a").replace("\N{MINUS SIGN}", "-")
+
+
+def _cells(path: Path, text: str, delimiter: str | None) -> list[str]:
+    if '"' not in text:
+        cells = text.split(delimiter)
+    else:
+        try:
+            cells = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
+        except csv.Error:
+            raise InputError(f"{path} has a quote that is never closed.") from None
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
