@@ -66,8 +66,8 @@ class Plan:
     """Each output is a mask that picks terms to add up; `constant` is added last.
 
     The terms are the `sums` of inputs, then the `products`, then the outputs of `cubic`, which
-    is logic of degree at most 3 on all the inputs. A product's second factor costs more to
-    share, so it should be the one that recurs.
+    is logic of degree at most 3 on the sums `cubic_inputs`. A product's second factor costs
+    more to share, so it should be the one that recurs.
     """
 
     inputs: int
@@ -76,6 +76,7 @@ class Plan:
     outputs: tuple[int, ...]
     constant: int = 0
     cubic: Logic | None = None
+    cubic_inputs: tuple[int, ...] = ()
 
 
 def share_plan(plan: Plan, shares: int, owners: Mapping[Shares, int] | None = None) -> Stage:
@@ -85,7 +86,7 @@ def share_plan(plan: Plan, shares: int, owners: Mapping[Shares, int] | None = No
     """
     units = [1 << bit for bit in range(plan.inputs)]
     factors = [factor.mask for product in plan.products for factor in product]
-    masks = list(dict.fromkeys([*units, *plan.sums, *factors]))
+    masks = list(dict.fromkeys([*units, *plan.sums, *factors, *plan.cubic_inputs]))
     builder = Builder()
     inputs = range(plan.inputs)
     front = builder.logic(inputs, builder.linear([builder.input(bit) for bit in inputs], masks))
@@ -113,10 +114,10 @@ def _component(
     constant = plan.constant
     if plan.cubic is not None:
         values = [
-            builder.embed(plan.cubic, [summed(Factor(1 << k), subset) for k in range(plan.inputs)])
+            builder.embed(plan.cubic, [summed(Factor(mask), subset) for mask in plan.cubic_inputs])
             for subset in _own_subsets(owners, owner)
         ]
-        at_zero = plan.cubic.evaluate([0] * plan.inputs, 1)
+        at_zero = plan.cubic.evaluate([0] * plan.cubic.inputs, 1)
         for bit, mask in enumerate(plan.outputs):
             constant ^= combine(at_zero, mask >> len(terms)) << bit
         terms += [builder.add(column) for column in zip(*values, strict=True)]

@@ -108,6 +108,7 @@ def _plan(outputs: Sequence[_Products], state: Span, constants: Sequence[int]) -
         tuple(masks),
         sum(constant << bit for bit, constant in enumerate(constants)),
         _cubic_logic([triples[bit] for bit in cubic], state) if cubic else None,
+        tuple(1 << bit for bit in range(len(state.basis))) if cubic else (),
     )
 
 
