@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sharesmith._commands.export import export
     from sharesmith._commands.flash import flash
     from sharesmith._commands.gen import gen
+    from sharesmith._commands.header_set import header_set
     from sharesmith._commands.list import list
     from sharesmith._commands.run import run
     from sharesmith._commands.tvla import tvla
@@ -35,6 +36,7 @@ __all__ = [
     "export",
     "flash",
     "gen",
+    "header_set",
     "list",
     "run",
     "tvla",

@@ -42,7 +42,9 @@ class _Search:
         piece = trace.take(span, mode="clip").astype(np.float64)
         return np.asarray(piece - piece.mean())
 
-    def find(self, traces: NDArray[Any], pattern: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def find(
+        self, traces: NDArray[Any], pattern: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return each trace's best shift, and its correlation there."""
         shifts, scores = np.zeros(len(traces), np.int32), np.zeros(len(traces), np.float32)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -21,7 +21,7 @@ class Reader(AbstractReader):  # type: ignore[misc]
         self._traces, self._chosen, self._size = traces, chosen, len(chosen)
         own_names = {name: traces.source.data[name] for name in traces.data_names}
         self._data = own_names | exported_data(traces)
-        self._headers = {"origin": traces.origin}
+        self._headers = {**traces.settings, "origin": traces.origin}
 
     def fetch_samples(self, traces: Any, frame: Any = None) -> NDArray[Any]:
         columns = ... if frame is None else [frame] if isinstance(frame, int) else frame

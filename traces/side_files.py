@@ -112,5 +112,6 @@ def _label_layout(path: Path, table: Table) -> tuple[int, int | None]:
 def _is_heading(cells: list[str]) -> bool:
     is_pandas_heading = cells == ["", "0"]
     return is_pandas_heading or (
-        all(label_value(cell) is None for cell in cells) and bool(re.search("[A-Za-z]", "".join(cells)))
+        all(label_value(cell) is None for cell in cells)
+        and bool(re.search("[A-Za-z]", "".join(cells)))
     )

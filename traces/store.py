@@ -94,6 +94,10 @@ def _lock(path: Path) -> IO[bytes]:
     return file
 
 
+def _is_occupied(path: Path) -> bool:
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))
+
+
 def _require_replaceable(path: Path, replace: bool) -> None:
     if not is_store(path):
         raise InputError(f"{path} exists and is not a trace store. Choose another place.")
@@ -120,6 +124,19 @@ class StoreWriter:
         self.origin: str = header["origin"]
         self.settings: Mapping[str, Any] = header["settings"]
 
+    @staticmethod
+    def check_place(path: PathLike, *, resume: bool) -> None:
+        """Refuse now a place that `create` or `resume` would refuse. A free place passes."""
+        path = Path(path)
+        if resume and is_store(path):
+            StoreWriter.resume(path).close()
+        elif _is_occupied(path):
+            _require_replaceable(path, replace=False)
+        else:
+            parent = next(folder for folder in path.absolute().parents if folder.exists())
+            if not (parent.is_dir() and os.access(parent, os.W_OK)):
+                raise InputError(f"Cannot write {path} in {parent}. Choose another place.")
+
     @classmethod
     def create(
         cls,
@@ -139,7 +156,7 @@ class StoreWriter:
         json.dumps(header, allow_nan=False)
         path, place = Path(path), Path(os.path.realpath(path))
         with ExitStack() as old_store, ExitStack() as on_failure:
-            occupied = place.exists() and (not place.is_dir() or any(place.iterdir()))
+            occupied = _is_occupied(place)
             if occupied:
                 _require_replaceable(path, replace)
                 old_store.enter_context(_lock(path))

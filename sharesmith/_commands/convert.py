@@ -57,7 +57,19 @@ def convert(
     output = Path(output)
     write = writer_for(output)
     with (
-        open_traces(path, labels=labels, versus=versus, by=by, byte=byte, bit=bit, value=value, data=data, dataset=dataset, transpose=transpose, unsigned=unsigned) as traces,
+        open_traces(
+            path,
+            labels=labels,
+            versus=versus,
+            by=by,
+            byte=byte,
+            bit=bit,
+            value=value,
+            data=data,
+            dataset=dataset,
+            transpose=transpose,
+            unsigned=unsigned,
+        ) as traces,
         progress_bars() as progress,
     ):
         warnings = [*traces.warnings, *write(traces, output, progress)]

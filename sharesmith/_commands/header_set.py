@@ -16,7 +16,7 @@ def header_set(path: PathLike, **options: Any) -> Any:
     `options` are those with which `tvla` reads a file: `labels`, `versus`, `by`, `byte`, `bit`,
     `value`, `data`, `dataset`, `transpose` and `unsigned`. The metadata are the stored data, also
     as `plaintext`, `ciphertext` and `key` where they have other names, and `labels` if there are
-    any. The header `origin` says whether the traces were measured.
+    any. The headers are `origin` and a store's settings.
     """
     estraces = import_scared("header_set").traces
     from sharesmith._traces.scared_reader import Reader

@@ -18,7 +18,15 @@ from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
 from sharesmith._traces.formats.npy import PickleError
 from sharesmith._traces.rows import ComputedRows, Rows, spans
-from sharesmith._traces.source import Request, Source, checked, join, origin_in, origin_note, require_bytes
+from sharesmith._traces.source import (
+    Request,
+    Source,
+    checked,
+    join,
+    origin_in,
+    origin_note,
+    require_bytes,
+)
 
 if TYPE_CHECKING:
     from sharesmith._traces.sets import TraceSet
@@ -157,7 +165,9 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
     except BaseException:
         shutil.rmtree(folder)
         raise
-    return [f"A .cwp has no place for {name}; it is left out." for name in data if name not in _ARRAYS]
+    return [
+        f"A .cwp has no place for {name}; it is left out." for name in data if name not in _ARRAYS
+    ]
 
 
 def _write_array(path: Path, rows: Rows, start: int, stop: int) -> None:

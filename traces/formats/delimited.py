@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from sharesmith._traces.text import Table, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _INDEX_NAMES = ("", "#", "index", "idx", "id", "no", "unnamed: 0")
+_MIN_ROWS_TO_JUDGE = 16
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
@@ -38,6 +40,8 @@ def read(path: Path, request: Request) -> Source:
                     f"has {len(cells):,} values, not {layout.width:,}: the file is ragged or "
                     "truncated"
                 )
+            if any(cell.strip() for cell in cells[: layout.margin]):
+                raise ValueError("starts further left than the rows above it: the file is ragged")
             spool.write(numbers.parse([cells[column] for column in layout.samples]).data)
             for role, columns in layout.data.items():
                 value = _datum(role, [cells[column] for column in columns])
@@ -56,7 +60,22 @@ def read(path: Path, request: Request) -> Source:
         role: MemoryRows(np.frombuffer(values, np.uint8).reshape(count, -1))
         for role, values in data.items()
     }
-    return Source(str(path), traces, arrays, warnings=layout.warnings)
+    warnings = [*layout.warnings, *_odd_columns(path, traces)]
+    return Source(str(path), traces, arrays, warnings=warnings)
+
+
+def _odd_columns(path: Path, traces: FileRows) -> Iterator[str]:
+    """Warn of an unnamed column of labels or row numbers, which would show as a leak."""
+    if len(traces) < _MIN_ROWS_TO_JUDGE or traces.shape[1] < 2:
+        return
+    top = traces.read(0, _MIN_ROWS_TO_JUDGE)
+    for place, column in (("first", top[:, 0]), ("last", top[:, -1])):
+        is_class = set(column) == {0, 1} and not np.isin(top, (0, 1)).all()
+        if is_class or (np.diff(column) == 1).all():
+            yield (
+                f"{path}: the {place} column looks like labels or row numbers, but is read as "
+                "samples. If it is, add a header row that names it 'label' or 'index'."
+            )
 
 
 def _is_number(cell: str) -> bool:
@@ -107,13 +126,14 @@ class _Layout:
     data: dict[str, list[int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     needed: int = 0
+    margin: int = 0
 
 
 def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> _Layout:
     layout = _Layout(max(len(first), len(names)), needed=len(first))
     if len(names) != layout.width:
-        margin = next(column for column, cell in enumerate(first) if cell.strip())
-        layout.samples = list(range(margin, len(first)))
+        layout.margin = next(column for column, cell in enumerate(first) if cell.strip())
+        layout.samples = list(range(layout.margin, len(first)))
         return layout
     names = [name.strip().lower() for name in names]
     stems = [_stem(name) for name in names]
@@ -130,7 +150,9 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
     numbered = [column for column in others if re.search(r"\d", names[column])]
     common = Counter(stems[column] for column in numbered)
     if not transpose and len(numbered) * 2 > len(others):
-        layout.samples = [c for c in numbered if common[stems[c]] > 1 or len(common) == len(numbered)]
+        layout.samples = [
+            c for c in numbered if common[stems[c]] > 1 or len(common) == len(numbered)
+        ]
     else:
         layout.samples = others
     if left_out := [names[column] for column in sorted({*others} - {*layout.samples})]:

@@ -117,7 +117,9 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
     with atomic_path(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
         metadata = file.create_group("metadata")
         metadata.attrs.update(origin=traces.origin, scale=traces.source.scale)
-        pairs = [(file.create_dataset("traces", **_layout(traces.source.traces)), traces.source.traces)]
+        pairs = [
+            (file.create_dataset("traces", **_layout(traces.source.traces)), traces.source.traces)
+        ]
         pairs += [(metadata.create_dataset(n, **_layout(rows)), rows) for n, rows in data.items()]
         for start, stop in exported_spans(traces, progress):
             for dataset, rows in pairs:
