@@ -1,0 +1,177 @@
+/* The commands, which docs/boards.md lists. Numbers travel little-endian. */
+#include "firmware.h"
+
+#define SIMPLESERIAL_VERSION 3
+#define SHARE_WORDS (SHARES * BITS_IN)
+#define INPUT_WORDS (SHARE_WORDS + RANDOM_BITS)
+#define KEY_BYTES 32
+
+#define SYSTICK_CONTROL REGISTER(0xE000E010u)
+#define SYSTICK_RELOAD REGISTER(0xE000E014u)
+#define SYSTICK_VALUE REGISTER(0xE000E018u)
+#define SYSTICK_COUNT_CORE_CYCLES 0x5u
+#define SYSTICK_TOP 0xFFFFFFu
+
+/* The linker sets this symbol's address to a hash of the image. */
+extern const char sharesmith_build_id[];
+
+/* The input shares, then the fresh random words. */
+uint32_t sharesmith_inputs[INPUT_WORDS];
+uint32_t sharesmith_outputs[SHARES][BITS_OUT];
+struct generator sharesmith_generator;
+/* window.S reads the timer just before the trigger rises, and just after it falls. */
+uint32_t sharesmith_timer_at_edges[2];
+
+static uint32_t seeded, fixed_input, mask_filter;
+
+static uint32_t word_at(const uint8_t *bytes)
+{
+    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+static void call_design(void)
+{
+    for (unsigned share = 0; share < SHARES; share++)
+        for (unsigned bit = 0; bit < BITS_OUT; bit++)
+            sharesmith_outputs[share][bit] = 0;
+    sharesmith_measured_call(sharesmith_outputs[0], sharesmith_inputs,
+                             sharesmith_inputs + SHARE_WORDS);
+}
+
+/* Word 0 of a trace's stream is its coin; the inputs follow. Both classes run the same
+ * instructions, and with masks on the unmasked input of a random trace is never formed. */
+static void draw_inputs(uint32_t trace)
+{
+    uint32_t block[16];
+    sharesmith_generator.nonce[0] = trace;
+    sharesmith_generator.counter = 0;
+    sharesmith_chacha20_block(block, &sharesmith_generator);
+    uint32_t if_fixed = (block[0] & 1) - 1;
+    /* Hidden from the compiler, which could turn the choice below into a branch. */
+    __asm__("" : "+r"(if_fixed));
+
+    for (unsigned i = 0; i < INPUT_WORDS; i++) {
+        const unsigned position = (i + 1) % 16;
+        if (position == 0) {
+            sharesmith_generator.counter++;
+            sharesmith_chacha20_block(block, &sharesmith_generator);
+        }
+        sharesmith_inputs[i] = block[position] & (i < BITS_IN ? ~0u : mask_filter);
+    }
+    for (unsigned bit = 0; bit < BITS_IN; bit++) {
+        uint32_t completion = -(fixed_input >> bit & 1);
+        for (unsigned word = BITS_IN + bit; word < SHARE_WORDS; word += BITS_IN)
+            completion ^= sharesmith_inputs[word];
+        sharesmith_inputs[bit] ^= (sharesmith_inputs[bit] ^ completion) & if_fixed;
+    }
+}
+
+/* A xorshift step. It is linear, so the shares' digests are a sharing of the result's. */
+static uint32_t absorb(uint32_t digest, uint32_t word)
+{
+    digest ^= word;
+    digest ^= digest << 13;
+    digest ^= digest >> 17;
+    return digest ^ digest << 5;
+}
+
+static enum status reply(const void *data, uint8_t length)
+{
+    sharesmith_send_reply('r', data, length);
+    return STATUS_OK;
+}
+
+static enum status set_seed(const struct request *request)
+{
+    if (request->length != KEY_BYTES + 2)
+        return STATUS_BAD_LENGTH;
+    for (unsigned i = 0; i < KEY_BYTES / 4; i++)
+        sharesmith_generator.key[i] = word_at(request->data + 4 * i);
+    fixed_input = request->data[KEY_BYTES];
+    mask_filter = request->data[KEY_BYTES + 1] ? ~0u : 0;
+    seeded = 1;
+    return STATUS_OK;
+}
+
+static enum status run_batch(const struct request *request)
+{
+    uint32_t digests[SHARES] = {0};
+    if (request->length != 4)
+        return STATUS_BAD_LENGTH;
+    if (!seeded)
+        return STATUS_NO_SEED;
+    const uint32_t first = word_at(request->data);
+    for (unsigned i = 0; i < request->argument; i++) {
+        draw_inputs(first + i);
+        call_design();
+        for (unsigned share = 0; share < SHARES; share++)
+            for (unsigned bit = 0; bit < BITS_OUT; bit++)
+                digests[share] = absorb(digests[share], sharesmith_outputs[share][bit]);
+    }
+    return reply(digests, sizeof digests);
+}
+
+static enum status load_inputs(const struct request *request)
+{
+    if (request->length == 0 || request->length % 4 != 0)
+        return STATUS_BAD_LENGTH;
+    const uint32_t first = word_at(request->data), count = request->length / 4u - 1;
+    if (first > INPUT_WORDS || count > INPUT_WORDS - first)
+        return STATUS_BAD_LENGTH;
+    for (unsigned i = 0; i < count; i++)
+        sharesmith_inputs[first + i] = word_at(request->data + 4 + 4 * i);
+    return STATUS_OK;
+}
+
+/* The timer runs for this command alone, so that it adds nothing to a campaign's traces. */
+static enum status run_timed(void)
+{
+    SYSTICK_RELOAD = SYSTICK_TOP;
+    SYSTICK_VALUE = 0;
+    SYSTICK_CONTROL = SYSTICK_COUNT_CORE_CYCLES;
+    call_design();
+    SYSTICK_CONTROL = 0;
+    const uint32_t cycles =
+        (sharesmith_timer_at_edges[0] - sharesmith_timer_at_edges[1]) & SYSTICK_TOP;
+    return reply(&cycles, sizeof cycles);
+}
+
+static enum status execute(const struct request *request)
+{
+    static const uint8_t version = SIMPLESERIAL_VERSION;
+    static const char names[] = "vwisblgo";
+    const uint32_t identity[2] = {(uint32_t)sharesmith_build_id, seeded};
+    switch (request->command) {
+    case 'v':
+        return reply(&version, sizeof version);
+    case 'w':
+        return reply(names, sizeof names - 1);
+    case 'i':
+        return reply(identity, sizeof identity);
+    case 's':
+        return set_seed(request);
+    case 'b':
+        return run_batch(request);
+    case 'l':
+        return load_inputs(request);
+    case 'g':
+        return run_timed();
+    case 'o':
+        if (request->argument >= SHARES)
+            return STATUS_UNKNOWN_COMMAND;
+        return reply(sharesmith_outputs[request->argument], sizeof sharesmith_outputs[0]);
+    default:
+        return STATUS_UNKNOWN_COMMAND;
+    }
+}
+
+void sharesmith_serve(void)
+{
+    for (;;) {
+        struct request request;
+        uint8_t status = sharesmith_receive_request(&request);
+        if (status == STATUS_OK)
+            status = execute(&request);
+        sharesmith_send_reply('e', &status, 1);
+    }
+}

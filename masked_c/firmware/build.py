@@ -1,0 +1,159 @@
+"""Building the capture firmware around a design."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.tools import run_tool
+from sharesmith._masked_c.build import cortex_m_sources
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.emulate import Emulator
+from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
+from sharesmith._masked_c.signature import STACK_BYTES, Signature
+from sharesmith._share_gen.design import Design
+
+LEAD_CYCLES, TRAIL_CYCLES = 32, 16
+"""The idle cycles between each edge of the trigger and the design."""
+
+HARNESS_STACK_BYTES = 384
+"""More than the command loop and the calls that it makes need."""
+
+_DATA = Path(__file__).parents[1] / "data"
+_SOURCES = _DATA / "firmware"
+_COMMON = ("startup.c", "simpleserial.c", "chacha.c", "commands.c", "window.S")
+_UNTOUCHED = b"\xa5"
+_TIMEOUT_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """A linked firmware. `image` is what the flash holds; `warnings` are the compiler's."""
+
+    board: Board
+    signature: Signature
+    elf: Path
+    image: bytes = field(repr=False)
+    symbols: Mapping[str, int] = field(repr=False)
+    ram_bytes: int
+    warnings: str
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.image).hexdigest()
+
+    @property
+    def build_id(self) -> int:
+        """What the running firmware calls itself."""
+        return self.symbols["sharesmith_build_id"]
+
+
+def build_firmware(design: Design, board: Board, folder: Path) -> Firmware:
+    """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
+    chip, signature = board.chip, Signature.of(design)
+    warnings = _compile(design, board, folder)
+    elf = folder / "firmware.elf"
+
+    # A first link gives the code from which the second one's stack size and name are found.
+    _link(board, elf, build_id=0, design_stack=8)
+    draft, symbols = _read(elf, chip.flash_origin)
+    _require_room(design, board, "flash", len(draft), chip.flash_bytes)
+    stack = _stack_depth(elf, signature, chip.core)
+    ram_bytes = symbols["sharesmith_bss_end"] - RAM_ORIGIN + HARNESS_STACK_BYTES + stack
+    _require_room(design, board, "RAM", ram_bytes, chip.ram_bytes)
+
+    build_id = int.from_bytes(hashlib.sha256(draft).digest()[:4], "little")
+    warnings += _link(board, elf, build_id=build_id, design_stack=stack)
+    return Firmware(board, signature, elf, *_read(elf, chip.flash_origin), ram_bytes, warnings)
+
+
+def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
+    """Return the warnings. The design gets the flags of the build that `verify` checks."""
+    flags = [f"-mcpu=cortex-{board.chip.core}", "-mthumb", "-O2", "-g", "-ffreestanding"]
+    flags += ["-ffunction-sections", "-fdata-sections", "-Wall", "-Wextra"]
+    done = run_tool("arm-none-eabi-gcc", [*flags, *arguments], cwd=folder, timeout=_TIMEOUT_SECONDS)
+    return done.stderr
+
+
+def _compile(design: Design, board: Board, folder: Path) -> str:
+    warnings = ""
+    for index, source in enumerate([*cortex_m_sources(design), _DATA / "freestanding.c"]):
+        warnings += _gcc(board, folder, ["-c", source, "-o", f"design-{index:04}.o"])
+    macros = {
+        "SHARES": design.shares,
+        "BITS_IN": design.bits_in,
+        "BITS_OUT": design.bits_out,
+        "RANDOM_BITS": design.random_bits,
+        "DESIGN_FUNCTION": design.top,
+        "TRIGGER_PIN": board.trigger_pin,
+        "LEAD_CYCLES": LEAD_CYCLES,
+        "TRAIL_CYCLES": TRAIL_CYCLES,
+        f"FAMILY_{board.chip.family.upper()}": 1,
+    }
+    defines = [f"-D{name}={value}" for name, value in macros.items()]
+    for name in (*_COMMON, "sam4s.c" if board.chip.family == "sam4s" else "stm32.c"):
+        output = f"harness-{Path(name).stem}.o"
+        warnings += _gcc(board, folder, [*defines, "-c", _SOURCES / name, "-o", output])
+    return warnings
+
+
+def _link(board: Board, elf: Path, *, build_id: int, design_stack: int) -> str:
+    symbols = {
+        "flash_origin": board.chip.flash_origin,
+        "stack_top": RAM_ORIGIN + board.chip.ram_bytes,
+        "build_id": build_id,
+        "design_stack": design_stack,
+    }
+    arguments = [
+        *(f"-Wl,--defsym=sharesmith_{name}={value:#x}" for name, value in symbols.items()),
+        *("-nostdlib", "-Wl,--gc-sections", "-T", str(_SOURCES / "firmware.ld")),
+        *sorted(path.name for path in elf.parent.glob("*.o")),
+        *("-lgcc", "-o", elf.name),
+    ]
+    return _gcc(board, elf.parent, arguments)
+
+
+def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
+    """Return the flash image and the firmware's own symbols."""
+    from elftools.elf.elffile import ELFFile
+
+    image = bytearray()
+    with elf.open("rb") as file:
+        parsed = ELFFile(file)
+        for segment in parsed.iter_segments("PT_LOAD"):
+            start = segment["p_paddr"] - origin
+            if segment["p_filesz"]:
+                image = image.ljust(start, b"\xff")
+                image[start : start + segment["p_filesz"]] = segment.data()
+        symbols = {
+            symbol.name: symbol["st_value"]
+            for table in parsed.iter_sections("SHT_SYMTAB")
+            for symbol in table.iter_symbols()
+            if symbol.name.startswith("sharesmith_")
+        }
+    return bytes(image), symbols
+
+
+def _stack_depth(elf: Path, signature: Signature, core: str) -> int:
+    """Run the design once, since the compiler cannot count what assembly code pushes."""
+    emulator = Emulator(Image(elf), signature, core)
+    emulator.machine.mem_write(emulator.frame.start, _UNTOUCHED * STACK_BYTES)
+    emulator.call(
+        np.zeros((signature.shares, signature.bits_in), np.uint32),
+        np.zeros(signature.random_bits, np.uint32),
+    )
+    stack = emulator.machine.mem_read(emulator.frame.start, STACK_BYTES)
+    return len(stack.lstrip(_UNTOUCHED)) // 8 * 8 + 8
+
+
+def _require_room(design: Design, board: Board, memory: str, needed: int, present: int) -> None:
+    if needed > present:
+        raise InputError(
+            f"The firmware for {design.name} needs {needed:,} bytes of {memory}, but "
+            f"{board.name} has {present:,}. Choose a larger board, or a smaller design."
+        )

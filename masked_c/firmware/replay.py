@@ -1,0 +1,70 @@
+"""What the firmware computes around the design, repeated on the host."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._masked_c.signature import Signature
+
+KEY_BYTES = 32
+_BLOCK_WORDS = 16
+
+Words = NDArray[np.uint32]
+
+
+def chacha20_blocks(key: bytes, counters: Words, nonces: Words) -> Words:
+    """Return one block of RFC 8439 for each counter and each nonce of three words."""
+    initial = np.empty((_BLOCK_WORDS, len(counters)), np.uint32)
+    initial[:12] = np.frombuffer(b"expand 32-byte k" + key, "<u4")[:, None]
+    initial[12], initial[13:] = counters, nonces.T
+    rows = list(initial.reshape(4, 4, -1))
+    for slant in (1, -1) * 10:
+        a, b, c, d = rows
+        for first, second in ((16, 12), (8, 7)):
+            a = a + b
+            d = _rotate(d ^ a, first)
+            c = c + d
+            b = _rotate(b ^ c, second)
+        # Turning the rows makes the diagonals columns, and turning back restores them.
+        rows = [np.roll(row, -slant * index, axis=0) for index, row in enumerate((a, b, c, d))]
+    blocks: Words = (np.concatenate(rows) + initial).T
+    return blocks
+
+
+def replay_inputs(
+    key: bytes, count: int, signature: Signature, *, fixed: int, masks: bool
+) -> tuple[NDArray[np.uint8], Words]:
+    """Return the coins of a seed's first traces (0 is fixed), and their input shares.
+
+    The shares are indexed by trace, share and bit.
+    """
+    share_words = signature.shares * signature.bits_in
+    blocks = share_words // _BLOCK_WORDS + 1
+    counters = np.tile(np.arange(blocks, dtype=np.uint32), count)
+    nonces = np.zeros((count * blocks, 3), np.uint32)
+    nonces[:, 0] = np.repeat(np.arange(count), blocks)
+    stream = chacha20_blocks(key, counters, nonces).reshape(count, -1)
+
+    coins = (stream[:, 0] & 1).astype(np.uint8)
+    shares = stream[:, 1 : 1 + share_words].reshape(count, signature.shares, -1).copy()
+    shares[:, 1:] *= np.uint32(masks)
+    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(signature.bits_in)]
+    completion = np.bitwise_xor.reduce(shares[:, 1:], axis=1) ^ np.array(words, np.uint32)
+    shares[coins == 0, 0] = completion[coins == 0]
+    return coins, shares
+
+
+def digest(words: Words) -> int:
+    """Fold words as the firmware folds each share of a batch's outputs."""
+    state: int = 0
+    for word in words.ravel().tolist():
+        state ^= word
+        state ^= state << 13 & 0xFFFF_FFFF
+        state ^= state >> 17
+        state ^= state << 5 & 0xFFFF_FFFF
+    return state
+
+
+def _rotate(words: Words, bits: int) -> Words:
+    return words << np.uint32(bits) | words >> np.uint32(32 - bits)
