@@ -1,0 +1,24 @@
+"""Build a design's firmware or bitstream, program a board through its ChipWhisperer, and check
+the board's answer for every input of the table. What the board held before is erased.
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+
+SUMMARY = "build for a board, program it and check its answers"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="DIR", help="a design")
+    parser.add_argument("--board", required=True, help="see 'sharesmith list'")
+    add_board_arguments(parser)
+
+
+def add_board_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--emulate", action="store_true", help="rehearse on an emulated board, with no hardware"
+    )
+    parser.add_argument(
+        "--serial", metavar="NUMBER", help="which ChipWhisperer, if several are plugged in"
+    )

@@ -1,0 +1,67 @@
+"""Check the tools, the USB permissions, the scope and the target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sharesmith._base.errors import ToolError, require_choice
+from sharesmith._base.tools import run_tool
+from sharesmith._commands.result import PASSED, UNDECIDED, Result
+from sharesmith._traces.boards import board_names
+from sharesmith._traces.boards.diagnosis import Check, examine_board
+
+# Program: the flag that prints its version, what needs it, and whether most users do.
+_TOOLS = {
+    "yosys": ("-V", "verify, cost and run", True),
+    "verilator": ("--version", "testing the Verilog", True),
+    "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware", True),
+    "nextpnr-ice40": ("--version", "the board cw312-ice40", False),
+    "icepack": (None, "the board cw312-ice40", False),
+}
+_TOOL_TIMEOUT_SECONDS = 30
+_MARKS = {"ok": "ok", "note": "note", "problem": "PROBLEM"}
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Result):
+    """`passed` says that no check found a problem. A note is about something optional."""
+
+    passed: bool
+    checks: tuple[Check, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return PASSED if self.passed else UNDECIDED
+
+    def __str__(self) -> str:
+        width = max(len(check.name) for check in self.checks)
+        return "\n".join(
+            f"{_MARKS[check.status]:8}{check.name:{width}}  {check.detail}" for check in self.checks
+        )
+
+
+def doctor(
+    *, board: str | None = None, emulate: bool = False, serial: str | None = None
+) -> Diagnosis:
+    """Check what sharesmith needs, and say what to do about each thing that is amiss.
+
+    Without `board`, an absent ChipWhisperer is a note: the simulators need none. The target is
+    reset, but nothing is written to it.
+    """
+    if board is not None:
+        require_choice("board", board, board_names())
+    checks = [_check_tool(name, board) for name in _TOOLS]
+    checks += examine_board(board, emulate=emulate, serial=serial)
+    return Diagnosis(all(check.status != "problem" for check in checks), tuple(checks))
+
+
+def _check_tool(name: str, board: str | None) -> Check:
+    flag, purpose, is_usual = _TOOLS[name]
+    try:
+        done = run_tool(name, [flag or "-h"], timeout=_TOOL_TIMEOUT_SECONDS, check=bool(flag))
+    except ToolError as error:
+        is_needed = is_usual or purpose == f"the board {board}"
+        detail = f"{' '.join(str(error).split())} It is needed for {purpose}."
+        return Check(name, "problem" if is_needed else "note", detail)
+    lines = (done.stdout or done.stderr).strip().splitlines()
+    return Check(name, "ok", lines[0] if flag and lines else "found")

@@ -1,0 +1,81 @@
+"""Build a design for a board, program it, and check its answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sharesmith._base.files import PathLike
+from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.result import Result, exit_code_of
+from sharesmith._share_gen.design import load_design
+from sharesmith._traces.boards.errors import WrongAnswer
+from sharesmith._traces.boards.session import flash_and_check, open_rig
+
+
+@dataclass(frozen=True, repr=False)
+class Flashed(Result):
+    """`passed` says whether the board gave the table's output for every input; if not, `problem`
+    names one for which it did not.
+    """
+
+    name: str
+    board: str
+    scope: str
+    serial: str
+    emulated: bool
+    firmware_sha256: str
+    firmware_bytes: int
+    passed: bool
+    problem: str | None
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code_of(self.passed)
+
+    def __str__(self) -> str:
+        board = f"an emulated {self.board}" if self.emulated else self.board
+        answer = "Known answers: every input of the table gave its output."
+        return (
+            f"Flashed {self.name} to {board}, through the {self.scope} {self.serial}: "
+            f"{self.firmware_bytes:,} bytes, SHA-256 {self.firmware_sha256}.\n"
+            + (answer if self.passed else f"FAILED. {self.problem}")
+        )
+
+
+def flash(
+    path: PathLike,
+    *,
+    board: str,
+    emulate: bool = False,
+    serial: str | None = None,
+    scope: Any = None,
+) -> Flashed:
+    """Build the firmware of the design in `path`, program a board, and run the whole table on it.
+
+    `serial` chooses among several ChipWhisperers. `scope` is one that the caller has opened with
+    `chipwhisperer.scope()`; it is set up anew, and left open. `emulate` needs no board.
+    """
+    design = load_design(path)
+    with (
+        progress_bars() as progress,
+        open_rig(
+            design, board, emulate=emulate, scope=scope, serial=serial, progress=progress
+        ) as rig,
+    ):
+        problem = None
+        try:
+            flash_and_check(rig, progress)
+        except WrongAnswer as error:
+            problem = str(error)
+        return Flashed(
+            name=design.name,
+            board=board,
+            scope=rig.scope.model.name,
+            serial=rig.scope.serial,
+            emulated=rig.scope.emulated,
+            firmware_sha256=rig.device.settings["firmware_sha256"],
+            firmware_bytes=rig.device.settings["firmware_bytes"],
+            passed=problem is None,
+            problem=problem,
+        )

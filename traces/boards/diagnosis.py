@@ -1,0 +1,107 @@
+"""Walking from the Python package to the target's chip, and stopping at the first thing amiss."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Literal
+
+from sharesmith._masked_c.firmware.boards import BOARDS, Board
+from sharesmith._traces.boards.errors import BoardError, Fault
+from sharesmith._traces.boards.link import Link, Refusal
+from sharesmith._traces.boards.models import SCOPES
+from sharesmith._traces.boards.package import INSTALL_ADVICE, load_package, quietly, usb_errors
+from sharesmith._traces.boards.programmers import probe_stm32
+from sharesmith._traces.boards.scope import Scope, one_line
+from sharesmith._traces.boards.usb import NoDevice, find_device
+
+_TESTED_PACKAGE = "6.0.0"
+_STEPS = ("chipwhisperer", "usb", "scope", "target")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One finding. Unless it is "ok", `detail` says what to do."""
+
+    name: str
+    status: Literal["ok", "note", "problem"]
+    detail: str
+
+
+def examine_board(name: str | None, *, emulate: bool, serial: str | None) -> list[Check]:
+    """Return one check for each step. Absence is a problem only if a board was asked for."""
+    checks: list[Check] = []
+    try:
+        for check in _walk(BOARDS.get(name or ""), emulate, serial):
+            checks.append(check)
+    except BoardError as error:
+        is_absent = isinstance(error, NoDevice) or not checks
+        is_optional = is_absent and name is None and serial is None and not emulate
+        checks.append(Check(_STEPS[len(checks)], "note" if is_optional else "problem", str(error)))
+    skipped = f"Not checked: see {checks[-1].name} first."
+    return checks + [Check(step, "note", skipped) for step in _STEPS[len(checks) :]]
+
+
+def _walk(board: Board | None, emulate: bool, serial: str | None) -> Iterator[Check]:
+    version = load_package().__version__
+    if version == _TESTED_PACKAGE:
+        yield Check("chipwhisperer", "ok", version)
+    else:
+        detail = f"{version} is installed, but only {_TESTED_PACKAGE} is tested. {INSTALL_ADVICE}"
+        yield Check("chipwhisperer", "note", detail)
+
+    with ExitStack() as stack:
+        if emulate:
+            from sharesmith._traces.emulated.bench import microcontroller_bench
+
+            board = board or next(iter(BOARDS.values()))
+            stack.enter_context(microcontroller_bench(board).plugged_in())
+        models = board.scopes if board else tuple(SCOPES)
+        device = find_device({SCOPES[model].product_id: model for model in models}, serial)
+        yield Check("usb", "ok", f"{device.name} {device.serial} is plugged in, and can be opened")
+
+        scope = Scope.connect(models, device.serial)
+        stack.callback(scope.release, disconnect=True)
+        try:
+            yield _check_scope(scope)
+            yield _check_target(scope, board)
+        except usb_errors() as error:
+            raise BoardError(f"The scope failed ({one_line(error)}). Replug it.") from None
+
+
+def _check_scope(scope: Scope) -> Check:
+    with quietly():
+        scope.set_up()
+    running, latest = scope.driver.fw_version_str, scope.driver.latest_fw_str
+    detail = f"{'emulated ' * scope.emulated}{scope.model.name}, firmware {running}"
+    if _numbers(running) >= _numbers(latest):
+        return Check("scope", "ok", detail)
+    advice = f"Upgrade it to {latest}, in Python: chipwhisperer.scope().upgrade_firmware()"
+    return Check("scope", "note", f"{detail}. {advice}")
+
+
+def _check_target(scope: Scope, board: Board | None) -> Check:
+    """Only a named STM32 is asked in its bootloader: the line that starts one erases a SAM4S."""
+    with quietly():
+        if board is not None and board.chip.family != "sam4s":
+            probe_stm32(scope, board)
+            return Check("target", "ok", f"the bootloader of the {board.chip.name} answers")
+        link = Link(scope)
+        scope.reset_target()
+        link.resynchronise()
+        try:
+            link.ask("v", reply=1)
+        except (Fault, Refusal):
+            more = "" if board else " With an STM32, name --board to have its bootloader asked."
+            return Check(
+                "target",
+                "note",
+                "No SimpleSerial 2.1 firmware answers, as is normal before the first 'sharesmith "
+                f"flash'. After one, check the power, the clock jumper and the cable.{more}",
+            )
+    return Check("target", "ok", "its firmware answers in SimpleSerial 2.1")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

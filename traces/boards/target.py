@@ -1,0 +1,121 @@
+"""A calibrated board as the target of a campaign."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._traces.boards.calibration import Calibration, pieces
+from sharesmith._traces.boards.errors import BoardError, Cause, Fault
+from sharesmith._traces.boards.rig import Rig
+from sharesmith._traces.boards.scope import Window
+from sharesmith._traces.campaign import Batch, Campaign, Origin
+
+BLOCK_SIZE = 250
+_BLOCK_SAMPLES = 16_000_000
+# Repeating a clipped trace trims the tails of the noise, which is harmless only while it is rare.
+_FREE_CLIPS, _TRACES_PER_CLIP = 8, 1000
+_TRIGGER_JITTER_SAMPLES = 4
+
+
+class BoardTarget:
+    """See `campaign.Target`. Beside `input`, each trace has `retries`, and `position`: its place
+    among the traces that the scope took at once.
+    """
+
+    def __init__(self, rig: Rig, calibration: Calibration, identity: Mapping[str, Any]) -> None:
+        self._rig = rig
+        self._window = window = calibration.window
+        self._trigger_samples = calibration.trigger_samples
+        self._rate = rig.scope.model.samples_per_cycle
+        self._pieces = pieces(window, rig.scope.model)
+        self._timeline = rig.device.timeline(
+            calibration.trigger_samples // self._rate, emulated=rig.scope.emulated
+        )
+        self._captured = 0
+        self.origin: Origin = "emulated" if rig.scope.emulated else "measured"
+        self.samples = window.samples
+        self.block_size = max(1, min(BLOCK_SIZE, _BLOCK_SAMPLES // window.samples))
+        self._group = self._traces_at_once()
+        self.settings: Mapping[str, Any] = {
+            **identity,
+            "gain_db": calibration.gain,
+            "offset": window.offset,
+            "samples": window.samples,
+            "trigger_samples": calibration.trigger_samples,
+            "samples_per_cycle": self._rate,
+            "adc_bits": rig.scope.model.bits,
+            "windows": len(self._pieces),
+            "model": " ".join([self._timeline.model, *self._coverage()]),
+        }
+
+    @property
+    def nonlinear_window(self) -> range:
+        cycles, offset = self._timeline.nonlinear, self._window.offset
+        start = min(self.samples, max(0, cycles.start * self._rate - offset))
+        return range(start, max(start, min(self.samples, cycles.stop * self._rate - offset)))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader of the verdict should know about the capture so far."""
+        repeats = [
+            f"{count:,} attempts were repeated because {cause.symptom}."
+            for cause, count in self._rig.faults.items()
+        ]
+        return self._coverage() + repeats
+
+    def describe_sample(self, sample: int) -> str:
+        return self._timeline.describe((sample + self._window.offset) // self._rate)
+
+    def capture_block(self, campaign: Campaign, block: int, count: int) -> Batch:
+        rig = self._rig
+        plan = rig.device.load(campaign, block, self.block_size + 1)
+        groups, retries = [], np.zeros(count, np.uint8)
+        for first in range(0, count, self._group):
+            size, faults = min(self._group, count - first), rig.faults.total()
+            attempts = [partial(self._attempt, piece, first, size) for piece in self._pieces]
+            groups.append(np.hstack([rig.insist(attempt, "A trace") for attempt in attempts]))
+            retries[first : first + size] = min(255, rig.faults.total() - faults)
+            self._captured += size
+            self._require_rare_clipping()
+        data = {
+            "input": plan.inputs[:count],
+            "retries": retries,
+            "position": (np.arange(count) % self._group).astype(np.uint8),
+        }
+        return Batch(np.vstack(groups), plan.labels[:count], data)
+
+    def _attempt(self, piece: Window, first: int, count: int) -> NDArray[Any]:
+        # A Husky's first segment is a sample out of step, so a trace outside the block takes it.
+        warm_up = self.block_size if self._group > 1 else None
+        codes = self._rig.record(piece, first, count, warm_up=warm_up)
+        if self._rig.scope.clips(codes):
+            raise Fault(Cause.CLIPPING)
+        return codes
+
+    def _traces_at_once(self) -> int:
+        """A segment must end before the next trigger, so only a window inside one is sure to."""
+        if self._window.offset + self.samples > self._trigger_samples:
+            return 1
+        return max(1, min(self.block_size, self._rig.scope.segments_for(self._window) - 1))
+
+    def _require_rare_clipping(self) -> None:
+        clips = self._rig.faults[Cause.CLIPPING]
+        if clips > _FREE_CLIPS + self._captured // _TRACES_PER_CLIP:
+            raise BoardError(
+                f"{clips:,} attempts at {self._captured:,} traces clipped, too many to repeat "
+                "without bending the statistics. Start again with a lower --gain."
+            )
+
+    def _coverage(self) -> list[str]:
+        start, stop = self._window.offset, self._window.offset + self.samples
+        if start == 0 and stop >= self._trigger_samples - _TRIGGER_JITTER_SAMPLES:
+            return []
+        return [
+            f"The window holds only samples {start:,} to {stop - 1:,} of the operation's "
+            f"{self._trigger_samples:,}; the rest is not tested."
+        ]

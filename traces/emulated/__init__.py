@@ -1,0 +1,4 @@
+"""The emulated board: stand-ins for the USB devices, under the real chipwhisperer package.
+
+Only `usb1.USBContext` is replaced. Import these modules after `boards.package.load_package`.
+"""

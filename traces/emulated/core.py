@@ -1,0 +1,118 @@
+"""Flashed bytes running in Unicorn, from their reset vector."""
+
+from __future__ import annotations
+
+import struct
+from collections import deque
+from typing import Any
+
+import unicorn
+from unicorn import arm_const
+
+from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
+from sharesmith._masked_c.firmware.build import Firmware
+from sharesmith._traces.emulated.peripherals import Peripherals, peripherals_of
+from sharesmith._traces.emulated.power import recorder_for
+from sharesmith._traces.emulated.wiring import Line, Pulse
+
+# A firmware that neither reads its UART nor moves the trigger for this long has hung.
+_PATIENCE_INSTRUCTIONS = 10_000_000
+_BAUD_TOLERANCE = 0.03
+_SYSTEM_ORIGIN, _SYSTEM_SIZE = 0xE000_E000, 0x1000
+_TIMER_VALUE, _TIMER_TOP = 0x18, 0xFF_FFFF
+_POWER_ON_BYTE = b"\x5a"
+
+
+class Core:
+    """One run of a chip, from a reset to the next. It runs only while it has work to do.
+
+    No memory hook is installed: with one, Unicorn 2.1.4 misruns a store in an IT block.
+    """
+
+    def __init__(
+        self, board: Board, flash: bytes, firmware: Firmware | None, clock_hz: float
+    ) -> None:
+        chip = board.chip
+        self.clock_hz = clock_hz
+        self.cpu: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self.cpu.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_CORTEX_{chip.core.upper()}"))
+        read, write, execute = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
+        self.cpu.mem_map(chip.flash_origin, chip.flash_bytes, read | execute)
+        self.cpu.mem_write(chip.flash_origin, flash)
+        self.cpu.mem_map(RAM_ORIGIN, chip.ram_bytes, read | write)
+        self.cpu.mem_write(RAM_ORIGIN, _POWER_ON_BYTE * chip.ram_bytes)
+
+        self._peripherals = registers = peripherals_of(chip.family, self, board.trigger_pin)
+        origin = Peripherals.ORIGIN
+        self.cpu.mmio_map(
+            origin,
+            Peripherals.SIZE,
+            lambda cpu, offset, size, _: registers.read(origin + offset),
+            None,
+            lambda cpu, offset, size, value, _: registers.write(origin + offset, value),
+            None,
+        )
+        self.cpu.mmio_map(
+            _SYSTEM_ORIGIN, _SYSTEM_SIZE, self._read_system, None, lambda *_: None, None
+        )
+        self._recorder = recorder_for(self.cpu, chip, flash, firmware)
+
+        stack, self._next = struct.unpack_from("<II", flash)
+        self.cpu.reg_write(arm_const.UC_ARM_REG_SP, stack)
+        self._incoming: deque[int] = deque()
+        self._outgoing = bytearray()
+        self._empty_polls = 0
+        self._is_triggered = self._has_crashed = self._has_moved = False
+        self._cycles = 0
+
+    def exchange(self, data: bytes, line: Line) -> bytes:
+        if not self._peripherals.baud():
+            self._run()
+        is_understood = abs(self._peripherals.baud() / line.baud - 1) < _BAUD_TOLERANCE
+        if not is_understood or line.even_parity:
+            return b""
+        self._incoming.extend(data)
+        self._run()
+        self._incoming.clear()
+        answer, self._outgoing = self._outgoing, bytearray()
+        return bytes(answer)
+
+    def take_pulses(self) -> list[Pulse]:
+        return self._recorder.take_pulses()
+
+    def byte_waits(self) -> bool:
+        if self._incoming:
+            return True
+        # A poll before each byte that is sent finds the receiver empty too.
+        self._empty_polls += 1
+        if self._empty_polls > 1:
+            self.cpu.emu_stop()
+        return False
+
+    def take_byte(self) -> int:
+        return self._incoming.popleft() if self._incoming else 0
+
+    def put_byte(self, byte: int) -> None:
+        self._empty_polls = 0
+        self._outgoing.append(byte)
+
+    def set_trigger(self, high: bool) -> None:
+        if high and not self._is_triggered:
+            self._recorder.rise()
+        elif self._is_triggered and not high:
+            self._cycles += self._recorder.fall()
+        self._is_triggered, self._has_moved = high, True
+
+    def _read_system(self, cpu: Any, offset: int, size: int, _: None) -> int:
+        """SysTick counts down, but only the cycles of the trigger."""
+        return -self._cycles & _TIMER_TOP if offset == _TIMER_VALUE else 0
+
+    def _run(self) -> None:
+        self._empty_polls, self._has_moved = 0, True
+        while self._has_moved and self._empty_polls < 2 and not self._has_crashed:
+            self._has_moved = False
+            try:
+                self.cpu.emu_start(self._next, 0, count=_PATIENCE_INSTRUCTIONS)
+            except unicorn.UcError:
+                self._has_crashed = True
+            self._next = self.cpu.reg_read(arm_const.UC_ARM_REG_PC) | 1

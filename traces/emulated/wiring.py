@@ -1,0 +1,44 @@
+"""What joins an emulated scope to the thing that it measures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """One time that the trigger was high.
+
+    `power` has a value for each clock cycle. It and `noise`, a standard deviation, are parts of
+    the ADC's range at the default gain, around 0: past 0.5 either way they clip. `seed` names the
+    operation, so that its noise does not depend on what ran before it.
+    """
+
+    power: NDArray[np.float32]
+    noise: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Line:
+    """The settings of the scope's serial port."""
+
+    baud: int
+    even_parity: bool = False
+
+
+class Wired(Protocol):
+    """The far end of the scope's 20-pin cable."""
+
+    def drive(self, *, reset: bool, boot: bool, clock_hz: float) -> None:
+        """Follow the pins: `reset` is nRST held low, `boot` is PDIC high, 0 Hz is no clock."""
+
+    def exchange(self, data: bytes, line: Line) -> bytes:
+        """Take serial bytes, run until there is nothing to do, and return the answer."""
+
+    def take_pulses(self) -> list[Pulse]:
+        """Return the pulses since the last call, oldest first."""
