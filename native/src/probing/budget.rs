@@ -1,0 +1,92 @@
+//! What a run may spend, how far it is, and which methods it has used.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+/// Why there is no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// The deadline passed, or the user interrupted.
+    Time,
+    Memory,
+    /// Too many variables, or more work than this attempt was allowed.
+    Size,
+}
+
+pub type Limited<T> = Result<T, Limit>;
+
+/// Turns a failed attempt into `None`, so that another method can be tried. Time is final.
+pub fn attempt<T>(result: Limited<T>) -> Limited<Option<T>> {
+    match result {
+        Err(Limit::Time) => Err(Limit::Time),
+        other => Ok(other.ok()),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Argument {
+    Composition,
+    MissingShare,
+    Elimination,
+    Enumeration,
+    Bdd,
+    Example,
+}
+
+const ARGUMENT_NAMES: [&str; 6] = [
+    "composition over register layers",
+    "non-completeness",
+    "elimination of masks",
+    "exhaustive enumeration",
+    "binary decision diagrams",
+    "a failing input",
+];
+
+#[derive(Default)]
+pub struct Tally {
+    pub done: AtomicU64,
+    /// Zero while it is unknown.
+    pub total: AtomicU64,
+}
+
+pub struct Budget<'a> {
+    pub tally: &'a Tally,
+    pub memory: usize,
+    stop: &'a AtomicBool,
+    deadline: Option<Instant>,
+    used: AtomicU32,
+}
+
+impl<'a> Budget<'a> {
+    pub fn new(
+        stop: &'a AtomicBool,
+        tally: &'a Tally,
+        deadline: Option<Instant>,
+        memory: usize,
+    ) -> Self {
+        Self { tally, memory, stop, deadline, used: AtomicU32::new(0) }
+    }
+
+    pub fn check_time(&self) -> Limited<()> {
+        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if late || self.stop.load(Relaxed) { Err(Limit::Time) } else { Ok(()) }
+    }
+
+    pub fn check_memory(&self, bytes: usize) -> Limited<()> {
+        if bytes > self.memory { Err(Limit::Memory) } else { Ok(()) }
+    }
+
+    pub fn note(&self, argument: Argument) {
+        let bit = 1 << argument as u32;
+        if self.used.load(Relaxed) & bit == 0 {
+            self.used.fetch_or(bit, Relaxed);
+        }
+    }
+
+    /// Returns the methods noted so far, and forgets them.
+    pub fn take_arguments(&self) -> Vec<&'static str> {
+        let used = self.used.swap(0, Relaxed);
+        let named = ARGUMENT_NAMES.into_iter().enumerate();
+        named.filter(|(bit, _)| used >> bit & 1 == 1).map(|(_, name)| name).collect()
+    }
+}
