@@ -7,6 +7,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.sbox_ports import check_ports
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.budget import Budget
@@ -27,26 +28,8 @@ def build_rtl(
             f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
         )
     netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
-    shares = range(design.shares)
-    expected = {f"x{share}": ("input", design.bits_in) for share in shares}
-    expected |= {f"y{share}": ("output", design.bits_out) for share in shares}
-    if design.random_bits:
-        expected["rnd"] = "input", design.random_bits
-    if "clk" in netlist.ports:
-        expected["clk"] = "input", 1
-    found = {name: (port.direction, len(port.nets)) for name, port in netlist.ports.items()}
-    for name in expected | found:
-        if expected.get(name) != found.get(name):
-            place = netlist.ports[name].source if name in found else netlist.source
-            raise InputError(
-                f"{place}: port {name} is {_describe(found.get(name))}, but by design.json it is "
-                f"{_describe(expected.get(name))}. Correct one of them, or verify the file alone."
-            )
+    check_ports(netlist, design)
     return netlist, assign_roles(netlist, sbox_roles(netlist))
-
-
-def _describe(port: tuple[str, int] | None) -> str:
-    return f"an {port[0]} of {port[1]} bits" if port else "absent"
 
 
 def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:

@@ -37,7 +37,8 @@ class Finding:
 class Check:
     """One thing that was checked. `holds` is None for no decision, and `argument` says how or why.
 
-    A probing notion also has its `model`, and the highest order that was proved.
+    A probing notion also has its `model`, and the highest order that was proved, which is only a
+    lower bound if the search was `limited` by time or memory.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Check:
     argument: str
     model: str | None = None
     highest_order: int | None = None
+    limited: bool = False
     _finding: Finding | None = None
 
     @property

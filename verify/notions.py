@@ -14,7 +14,6 @@ from sharesmith._verify.findings import Check, explain
 from sharesmith._verify.outcome import Outcome
 from sharesmith._verify.views import Plan, View
 
-CHECK_NAMES = {"probing": "probing", "ni": "NI", "sni": "SNI", "pini": "PINI", "uniform": "uniform"}
 _TABLE_MODELS = ("standard", "glitch")
 _INDEPENDENT_CYCLES = "successive cycles hold independent sharings, so transitions add nothing"
 
@@ -113,6 +112,7 @@ class Judge:
         if verdict is False and worst.counterexample:
             finding = explain(view.circuit, worst.counterexample, notion, model)
         if notion == "uniform":
-            return Check(CHECK_NAMES[notion], verdict, argument, _finding=finding)
+            return Check(notion, verdict, argument, _finding=finding)
         proved = min(outcome.highest_order or 0 for _, outcome in answers)
-        return Check(CHECK_NAMES[notion], verdict, argument, model, proved, finding)
+        limited = worst.holds is None
+        return Check(notion, verdict, argument, model, proved, limited, finding)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
-from sharesmith._verify.roles import Roles
+from sharesmith._verify.roles import Roles, sbox_roles
 from sharesmith._verify.timing import (
     control_state_bits,
     pipeline_cycles,
@@ -74,34 +74,40 @@ def plan_views(
             "Leave it out."
         )
     schedule = pipeline_cycles(netlist, roles)
-    modes: list[Inputs]
-    if schedule is not None and inputs in (None, "fresh"):
-        modes = ["fresh"]
-        # Public inputs may pass through registers before they meet the data.
-        only = {net: depth + cycle for net, cycle in schedule.items()}
-        run = Run(max(only.values()) + 1, only=only)
-        views = [View(unroll(netlist, roles, run), one_evaluation=True)]
-        scope = f"It is a pipeline, with {_MEANINGS['fresh']}, once it has filled."
-    else:
-        modes = [inputs] if inputs else ["static", "fresh", "held"]
-        # Probes that are further apart than this share no register's past, as if they were so far.
-        span = depth + transitions + 1
-        views = [
-            View(
-                unroll(netlist, roles, Run(order * span, mode, transitions=transitions)),
-                _label(mode),
-                probing_only=mode != modes[0],
-            )
-            for mode in modes
-        ]
-        scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
+    modes = [inputs] if inputs else _default_modes(netlist, roles, schedule, order, transitions)
+    # Probes that lie further apart than a span share no register's past, however far it is.
+    length = order * (depth + transitions + 1)
+    views = []
+    for mode in modes:
+        is_single = mode == "fresh" and schedule is not None
+        run = Run(length, mode, transitions=transitions)
+        if is_single and schedule:
+            # Public inputs may pass through registers before they meet the data.
+            only = {net: depth + cycle for net, cycle in schedule.items()}
+            run = Run(max(only.values()) + 1, only=only)
+        label = _label(mode) if len(modes) > 1 else ""
+        views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
+    scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
     if inputs != "static" and any(f.initial is not None for f in netlist.flip_flops):
-        length = order * (depth + transitions + 1)
         for mode in (mode for mode in modes if mode != "static"):
             circuit = unroll(netlist, roles, Run(length, mode, True, transitions))
             views.append(View(circuit, f"from the initial state, {_label(mode)}", False, True))
         scope += " The cycles from the initial state on are covered too."
     return Plan(tuple(views), scope, tuple(roles.public))
+
+
+def _default_modes(
+    netlist: Netlist, roles: Roles, schedule: object, order: int, transitions: bool
+) -> list[Inputs]:
+    if schedule is None:
+        return ["static", "fresh", "held"]
+    # In one cycle, a wire of a pipeline cannot tell a held sharing from a fresh one. Over two it
+    # can, if a select changes between them. The S-box ports promise a new sharing in each cycle.
+    is_steered = any(values == (None,) for values in roles.public.values())
+    is_sbox = sbox_roles(netlist).keys() == netlist.ports.keys()
+    if transitions and roles.random and not is_sbox:
+        return ["fresh", "held"]
+    return ["fresh", "held"] if is_steered and (transitions or order > 1) else ["fresh"]
 
 
 def _bounded(

@@ -1,0 +1,71 @@
+"""Prove that a design, a circuit or a compiled function is secure, or show where it leaks.
+
+Every verdict is exact, and states its model. docs/verification.md has, for each option that can
+change a verdict, a circuit on which it does.
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+
+SUMMARY = "prove probing security, or find a leak"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", nargs="+", metavar="DIR|FILE", help="a design, a .nl, an .elf, or Verilog files")
+    add("--order", type=int, metavar="D", help="the number of probes (default 1)")
+    add(
+        "--model",
+        metavar="standard|glitch|transition",
+        help="what a probe sees. standard: its wire's settled value. glitch (the default): every "
+        "input and register that reaches the wire through gates. transition (the default for "
+        "machine code): all that, in two successive cycles",
+    )
+    add(
+        "--notion",
+        metavar="probing|ni|sni|pini|uniform|all",
+        help="probing (the default): the probes are independent of the secrets. ni, sni, pini: "
+        "the gadget composes. uniform: so is its output sharing. all: the whole table",
+    )
+    add("--engine", metavar="native|silver", help="silver adds SILVER's verdicts beside ours")
+    add("--silver", metavar="PATH", help="SILVER's program (default: $SILVER)")
+    add("--timeout", type=float, metavar="SECONDS", help="past it, the answer is no decision")
+    add("--memory", metavar="SIZE", help="such as 512M (default 2G); past it, no decision")
+    add("--picture", metavar="FILE.svg", help="if there is a counterexample, draw its cone")
+
+    add = parser.add_argument_group("Verilog").add_argument
+    add("--top", metavar="MODULE", help="needed if more than one module could be the top")
+    add("--liberty", metavar="FILE", help="the cells of a gate netlist, or to map a design to")
+    add(
+        "--role",
+        action="append",
+        metavar="PORT=ROLE",
+        help="in place of a SILVER attribute: refresh, control, clock, or V_S for share S of "
+        "bit V, as in a=0_1 or 'a=[3:0]_1'",
+    )
+    add(
+        "--public",
+        action="append",
+        metavar="PORT[=V,V,...]",
+        help="a public input, and its value in each cycle: the last stays, and ? or no value "
+        "is the attacker's choice",
+    )
+    add(
+        "--inputs",
+        metavar="fresh|held|static",
+        help="fresh: a new sharing every cycle. held: one sharing, and new masks. static: masks "
+        "stay too. By default a pipeline is fresh, and any other circuit must pass each way",
+    )
+    add("--cycles", type=int, metavar="N", help="how far to unroll a circuit with feedback")
+
+    add = parser.add_argument_group("the C of a design").add_argument
+    add("--core", metavar="m0|m3|m4", help="the core to compile for (default m4)")
+    add("--level", metavar="O2", help="GCC's optimisation: O0, O1, O2 (default), O3, Os or Og")
+
+    add = parser.add_argument_group("a function in an ELF file").add_argument
+    add("--function", metavar="NAME", help="it has the S-box signature")
+    add("--shares", type=int, metavar="N", help="the shares of each bit")
+    add("--bits-in", type=int, metavar="N", help="the words of each input share")
+    add("--bits-out", type=int, metavar="N", help="the words of each output share")
+    add("--random-bits", type=int, metavar="N", help="the words behind rnd (default 0)")

@@ -1,0 +1,55 @@
+"""`export`: a design's synthesised netlist, in the form that another verifier takes."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike, write_atomically
+from sharesmith._commands.result import Result
+from sharesmith._share_gen.design import load_design
+from sharesmith._verify.design_rtl import build_rtl, timeless_circuit
+from sharesmith._verify.nl_writer import format_nl
+from sharesmith._verify.prolead import configuration, gate_verilog
+
+
+@dataclass(frozen=True, repr=False)
+class ExportResult(Result):
+    """The files written, and the `command` that runs the tool on them from its own folder."""
+
+    to: str
+    files: list[Path]
+    command: str
+
+    def __str__(self) -> str:
+        written = [f"Wrote {file}" for file in self.files]
+        return "\n".join([*written, f"In {self.to.upper()}'s folder, run:", f"  {self.command}"])
+
+
+def export(
+    design: PathLike, *, to: str, output: PathLike | None = None, liberty: PathLike | None = None
+) -> ExportResult:
+    """Write what SILVER or PROLEAD needs to check a design, by default in a folder inside it."""
+    require_choice("--to", to, ("silver", "prolead"))
+    found = load_design(design)
+    if found.shares < 2:
+        raise InputError(f"{design} is unprotected. Export a design with 3 or 4 shares.")
+    folder = found.directory / to if output is None else Path(output).absolute()
+    netlist, roles = build_rtl(found, None if liberty is None else Path(liberty))
+    command: list[str | Path]
+    if to == "silver":
+        nl = folder / f"{found.top}.nl"
+        files = {nl: format_nl(timeless_circuit(netlist, roles))}
+        command = ["bin/verify", "--insfile", nl, "--verbose", "1"]
+    else:
+        gates, config = folder / f"{found.top}_gates.v", folder / f"{found.top}_config.json"
+        files = {gates: gate_verilog(netlist), config: configuration(found)}
+        command = ["release/PROLEAD", "-l", "libs/custom.json", "-n", "custom", "-d", gates]
+        command += ["-m", found.top, "-c", config, "-r", folder]
+    if clash := {file.resolve() for file in files} & {file.resolve() for file in found.verilog}:
+        raise InputError(f"{min(clash)} is a source of the design. Give -o another folder.")
+    for file, text in files.items():
+        write_atomically(file, text)
+    return ExportResult(to, list(files), shlex.join(map(str, command)))

@@ -1,0 +1,182 @@
+"""`verify`: a proof, or a counterexample, for a design, a circuit or a compiled function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sharesmith._base.errors import InputError, ToolError, require_choice, require_integer
+from sharesmith._base.files import PathLike, write_atomically
+from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.verify_options import (
+    PublicOption,
+    RoleOption,
+    classify,
+    flag,
+    parse_public,
+    parse_roles,
+    refuse_idle_options,
+    refuse_idle_questions,
+)
+from sharesmith._commands.verify_result import VerifyResult
+from sharesmith._masked_c.build import CORES, LEVELS
+from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen.design import Design, load_design
+from sharesmith._verify.budget import Budget, parse_size
+from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
+from sharesmith._verify.findings import Check, all_hold
+from sharesmith._verify.session import COMPILED_C, Session
+from sharesmith._verify.silver import find_silver
+from sharesmith._verify.unroll import INPUTS, Inputs
+
+MAX_CYCLES = 100_000
+
+
+def verify(
+    path: PathLike | Sequence[PathLike],
+    *,
+    order: int = 1,
+    model: str | None = None,
+    notion: str = "probing",
+    engine: str = "native",
+    silver: PathLike | None = None,
+    timeout: float | None = None,
+    memory: int | str | None = None,
+    picture: PathLike | None = None,
+    top: str | None = None,
+    liberty: PathLike | None = None,
+    role: RoleOption | None = None,
+    public: PublicOption | None = None,
+    inputs: Inputs | None = None,
+    cycles: int | None = None,
+    core: str | None = None,
+    level: str | None = None,
+    function: str | None = None,
+    shares: int | None = None,
+    bits_in: int | None = None,
+    bits_out: int | None = None,
+    random_bits: int | None = None,
+) -> VerifyResult:
+    """Decide exactly whether `order` probes can learn anything of a secret.
+
+    `path` is a design's folder, a `.nl` file, an ELF file, or one or more Verilog files. A design
+    is also checked for its function and its uniformity, and its C is compiled and checked too.
+    `model` is `glitch` by default, and `transition` for machine code. Past `timeout` seconds or
+    `memory` bytes, `secure` is None. docs/verification.md explains each option.
+    """
+    kind, paths = classify(path)
+    if model is None:
+        model = "transition" if kind == "elf" else "glitch"
+    order = require_integer("--order", order, 1, MAX_ORDER)
+    require_choice("--model", model, MODELS)
+    require_choice("--notion", notion, (*NOTIONS, "all"))
+    require_choice("--engine", engine, ("native", "silver"))
+    shape = {"function": function, "shares": shares, "bits_in": bits_in, "bits_out": bits_out}
+    circuit_options = {"top": top, "liberty": liberty, "role": role, "public": public}
+    circuit_options |= {"inputs": inputs, "picture": picture}
+    others = {"cycles": cycles, "core": core, "level": level, "random_bits": random_bits}
+    refuse_idle_options(kind, {**circuit_options, **shape, **others})
+    refuse_idle_questions(kind, notion, model, order, engine)
+    if silver is not None and engine != "silver":
+        raise InputError("--silver has no effect without --engine silver. Add that.")
+    if inputs is not None:
+        require_choice("--inputs", inputs, INPUTS)
+    if cycles is not None:
+        cycles = require_integer("--cycles", cycles, 1, MAX_CYCLES)
+    drawing = None if picture is None else Path(picture)
+    if drawing and drawing.suffix.lower() != ".svg":
+        raise InputError(f"--picture writes SVG, so its name must end in .svg, unlike {drawing}.")
+    library = None if liberty is None else Path(liberty)
+    budget = Budget(Limits(timeout, None if memory is None else parse_size(memory)))
+    program = find_silver(silver) if engine == "silver" else None
+
+    with progress_bars() as progress:
+        session = Session(notion, model, order, budget, progress, program)
+        if kind == "design":
+            _check_design(session, load_design(paths[0]), library, inputs, core, level)
+        elif kind == "nl":
+            session.check_nl(paths[0])
+        elif kind == "verilog":
+            ports = parse_roles(role), parse_public(public)
+            with _outside_tools(session, notion):
+                session.check_verilog(paths, top, library, *ports, inputs, cycles)
+        elif function is None or shares is None or bits_in is None or bits_out is None:
+            missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
+            raise InputError(f"An ELF file does not say what its function takes. Add {missing}.")
+        else:
+            signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
+            session.check_elf(paths[0], signature)
+    return _result(session, " ".join(map(str, paths)), drawing)
+
+
+def _check_design(
+    session: Session,
+    design: Design,
+    liberty: Path | None,
+    inputs: Inputs | None,
+    core: str | None,
+    level: str | None,
+) -> None:
+    has_c = bool(design.c or design.c_cortex_m)
+    checks_c = has_c and session.notion in ("probing", "all")
+    if not checks_c and (core or level):
+        raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
+    build = core or "m4", "-" + (level or "O2").removeprefix("-")
+    require_choice("--core", build[0], CORES)
+    require_choice("--level", build[1], LEVELS)
+    needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
+    if design.verilog or needs_rtl or not has_c:
+        with _outside_tools(session, "RTL"):
+            session.check_rtl(design, liberty, inputs)
+    else:
+        session.scope.append("The design lists no Verilog, so only its C is checked.")
+    if checks_c:
+        with _outside_tools(session, COMPILED_C):
+            session.check_c(design, *build)
+    elif has_c:
+        session.scope.append("Its C is not checked: that takes --notion probing or all.")
+    else:
+        session.scope.append("The design lists no C, so only its RTL is checked.")
+
+
+@contextmanager
+def _outside_tools(session: Session, name: str) -> Iterator[None]:
+    """A tool that runs out of time is no decision. One that fails does not hide a known leak."""
+    try:
+        yield
+    except ToolError as error:
+        if session.budget.is_spent:
+            session.checks.append(Check(name, None, session.budget.out_of_time))
+        elif any(check.holds is False for check in session.checks):
+            session.checks.append(Check(name, None, str(error)))
+        else:
+            raise
+
+
+def _result(session: Session, subject: str, drawing: Path | None) -> VerifyResult:
+    # A leak is the more useful counterexample, where the function is wrong as well.
+    failed = sorted(session.checks, key=lambda check: check.name == "function")
+    finding = next((check.finding for check in failed if check.finding), None)
+    if drawing and finding and finding.svg:
+        write_atomically(drawing, finding.svg)
+    else:
+        drawing = None
+    return VerifyResult(
+        secure=all_hold(check.holds for check in session.checks),
+        order=session.order,
+        model=session.model,
+        notion=session.notion,
+        public=session.public,
+        probes=list(finding.probes) if finding else [],
+        secrets=list(finding.secrets) if finding else [],
+        reason=finding.reason if finding else None,
+        checks=session.checks,
+        table=session.table,
+        silver=session.comparisons,
+        cycles=session.cycles,
+        scope=" ".join(session.scope),
+        _subject=subject,
+        _finding=finding,
+        _picture=drawing,
+    )

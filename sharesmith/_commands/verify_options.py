@@ -1,0 +1,133 @@
+"""What `verify` was given: which kind of input it is, and whether each option applies to it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import PathLike
+from sharesmith._share_gen.design import MANIFEST
+from sharesmith._verify.roles import Values
+
+Kind = Literal["design", "verilog", "nl", "elf"]
+RoleOption = str | Iterable[str] | Mapping[str, str]
+PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
+
+_SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
+_SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
+_OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
+    "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
+    "verilog": ("Verilog", ("top", "liberty", "role", "public", "inputs", "cycles", "picture")),
+    "nl": ("a .nl file", ("picture",)),
+    "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
+}
+
+
+def classify(path: PathLike | Sequence[PathLike]) -> tuple[Kind, list[Path]]:
+    """Tell the kind of input. Only Verilog may be more than one file."""
+    given = [path] if isinstance(path, str | os.PathLike) else path
+    if not isinstance(given, Sequence) or not given:
+        raise InputError(f"Give the path of a design or a file, not {path!r:.60}.")
+    paths = [Path(item) for item in given]
+    kinds = [_kind(item) for item in paths]
+    if len(paths) > 1 and set(kinds) != {"verilog"}:
+        raise InputError("Only Verilog can be several files. Verify the others one at a time.")
+    return kinds[0], paths
+
+
+def _kind(path: Path) -> Kind:
+    if not os.path.exists(path):
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if path.is_dir() or path.name == MANIFEST:
+        return "design"
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"Cannot tell what {path} is. Give a design's folder, or a file whose name ends in "
+            ".v, .sv, .nl or .elf."
+        )
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def refuse_idle_options(kind: Kind, options: Mapping[str, object]) -> None:
+    """Refuse an option that would be ignored: its user expects it to change the check."""
+    title, useful = _OPTIONS[kind]
+    for name, value in options.items():
+        if value is not None and name not in useful:
+            raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+
+
+def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engine: str) -> None:
+    """Refuse a notion, model, order and engine that make no sense together."""
+    is_transition = model == "transition"
+    refusals = {
+        "Uniformity has no probes, so --order and --model transition have no effect on it. "
+        "Leave them out.": notion == "uniform" and (order > 1 or is_transition),
+        "Only probing is defined with transitions. Use --notion probing, or --model glitch.": (
+            is_transition and notion != "probing"
+        ),
+        "A .nl file has no clock, so --model transition would have no effect. Use --model glitch, "
+        "or verify the Verilog.": is_transition and kind == "nl",
+        "SILVER has no transitions. Use --model glitch, or --engine native.": (
+            is_transition and engine == "silver"
+        ),
+    }
+    if kind == "elf":
+        refusals = {
+            "Machine code is checked for --notion probing only.": notion != "probing",
+            "SILVER reads no machine code. Use --engine native.": engine == "silver",
+            "Machine code has no glitches. Use --model transition or standard.": model == "glitch",
+        }
+    for message, applies in refusals.items():
+        if applies:
+            raise InputError(message)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parse_roles(option: RoleOption | None) -> dict[str, str]:
+    """Read `PORT=ROLE` texts, or a mapping."""
+    roles = _by_port("--role", option)
+    for port, role in roles.items():
+        if not isinstance(role, str) or not role.strip():
+            raise InputError(f"--role {port} has no role. Write it like {port}=refresh.")
+    return {port: str(role) for port, role in roles.items()}
+
+
+def parse_public(option: PublicOption | None) -> dict[str, Values]:
+    """Read `PORT` or `PORT=V,V,...` texts, or a mapping to a value, a list of them, or None."""
+    parsed = {}
+    for port, given in _by_port("--public", option).items():
+        values = given.split(",") if isinstance(given, str) else given
+        values = values if isinstance(values, Sequence) and values else [values]
+        parsed[port] = tuple(_value(port, value) for value in values)
+    return parsed
+
+
+def _by_port(name: str, option: str | Iterable[str] | None) -> dict[str, object]:
+    if isinstance(option, Mapping):
+        return dict(option)
+    found: dict[str, object] = {}
+    for text in [option] if isinstance(option, str) else option or ():
+        port, equals, value = (part.strip() for part in str(text).partition("="))
+        if port in found:
+            raise InputError(f"{name} names {port} twice. Give it once.")
+        found[port] = value if equals else None
+    return found
+
+
+def _value(port: str, value: object) -> int | None:
+    text = str(int(value) if isinstance(value, bool) else value).strip()
+    if value is None or text == "?":
+        return None
+    try:
+        number = int(text, 10 if text.isdecimal() else 0)
+    except ValueError:
+        number = -1
+    if number < 0:
+        raise InputError(f"--public {port} takes numbers or ?, as in {port}=1,0, not {value!r}.")
+    return number

@@ -1,0 +1,127 @@
+"""One verification: the checks that each kind of input gets, and what they cover."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.yosys import elaborate
+from sharesmith._share_gen.design import Design
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.circuit import Circuit
+from sharesmith._verify.design_rtl import build_rtl, check_table, timeless_circuit
+from sharesmith._verify.findings import Check
+from sharesmith._verify.nl import read_nl
+from sharesmith._verify.notions import Judge
+from sharesmith._verify.roles import Roles, Values, assign_roles
+from sharesmith._verify.second_opinion import Comparison, ask_silver, require_silver_order
+from sharesmith._verify.unroll import Inputs
+from sharesmith._verify.views import Plan, View, plan_views
+
+COMPILED_C = "compiled C"
+_GLITCHES = "every input and register that reaches its wire through gates"
+_MODEL_SCOPES = {
+    "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
+    "glitch": f"A probe sees {_GLITCHES} (glitches). Left out: transitions between cycles",
+    "transition": f"A probe sees {_GLITCHES}, in two successive cycles. Left out: longer memory",
+}
+
+
+@dataclass
+class Session:
+    """Collects checks. `silver` is the program that gives a second opinion, if one is wanted."""
+
+    notion: str
+    model: str
+    order: int
+    budget: Budget
+    progress: Progress
+    silver: str | None = None
+    checks: list[Check] = field(default_factory=list)
+    table: list[Check] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    scope: list[str] = field(default_factory=list)
+    public: list[str] = field(default_factory=list)
+    cycles: int | None = None
+
+    def check_nl(self, path: Path) -> None:
+        circuit = read_nl(path)
+        scope = "The circuit has no clock: a register only stops glitches."
+        self._judge(Plan((View(circuit),), scope), [self.notion], lambda: circuit)
+
+    def check_verilog(
+        self,
+        files: Sequence[Path],
+        top: str | None,
+        liberty: Path | None,
+        given: Mapping[str, str],
+        public: Mapping[str, Values],
+        inputs: Inputs | None,
+        cycles: int | None,
+    ) -> None:
+        netlist = elaborate(files, top, liberty=liberty, timeout=self.budget.seconds_left)
+        roles = assign_roles(netlist, given, public)
+        self.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
+        self._check_netlist(netlist, roles, [self.notion], inputs, cycles)
+
+    def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:
+        netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
+        self.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
+        self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
+        notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
+        self._check_netlist(netlist, roles, notions, inputs, None)
+
+    def _check_netlist(
+        self,
+        netlist: Netlist,
+        roles: Roles,
+        notions: Sequence[str],
+        inputs: Inputs | None,
+        cycles: int | None,
+    ) -> None:
+        plan = plan_views(
+            netlist,
+            roles,
+            order=max(self.order, len(roles.secrets[0]) - 1 if self.notion == "all" else 1),
+            transitions=self.model == "transition",
+            inputs=inputs,
+            cycles=cycles,
+        )
+        if self.silver and (plan.cycles or inputs not in (None, "static")):
+            raise InputError(
+                "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
+                "--inputs fresh or held. Use --engine native."
+            )
+        self._judge(plan, notions, lambda: timeless_circuit(netlist, roles))
+
+    def _judge(self, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]) -> None:
+        if self.silver:
+            require_silver_order(plan.views[0].circuit, self.order)
+        self.public, self.cycles = list(plan.public), plan.cycles
+        self.scope.append(plan.scope)
+        if self.notion == "uniform":
+            self.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
+        else:
+            self.scope.append(f"{_MODEL_SCOPES[self.model]}, coupling, and any higher order.")
+        judge = Judge(plan, self.budget, self.progress)
+        if self.notion == "all":
+            found = self.table = judge.table(self.order)
+            self.checks += [check for check in found if check.model in (self.model, None)]
+        else:
+            found = [judge.check(notion, self.model, self.order) for notion in notions]
+            self.checks += found
+        if self.silver:
+            agreement, self.comparisons = ask_silver(
+                self.silver,
+                timeless(),
+                found,
+                self.order,
+                self.budget,
+                self.progress,
+                whole_table=bool(self.table),
+            )
+            self.checks.append(agreement)
