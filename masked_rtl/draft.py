@@ -136,8 +136,12 @@ class Draft:
         """Refuse a latch, except the unread one that a loop counter in a branch leaves behind."""
         read = {net for net, _ in self._reads()} | {net for net, _ in self._output_nets()}
         read |= set(self._clocks.values())
+        counts = {ZERO, ONE, UNDEFINED}
+        for net, cell in self._cells.items():
+            if net in self._muxes and counts.issuperset(cell.inputs[:2]):
+                counts.add(net)
         for q, d in self._latches.items():
-            if q in read or self._aliases.get(d, d) > ONE:
+            if q in read or self._aliases.get(d, d) not in counts:
                 raise self._error(
                     q, "is a latch. Assign it on every path, or make it a clocked register."
                 )

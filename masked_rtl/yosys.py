@@ -45,13 +45,14 @@ def synthesize(
         )
         try:
             warnings = job.run(script)
+            netlist = job.netlist(top)
         except InputError:
             # Reading the source as it stands finds the same fault, and knows its line.
             elaborate(files, top, liberty=liberty, timeout=timeout)
             raise
         if _SYNTHESIS_WARNINGS.search(warnings):
             elaborate(files, top, liberty=liberty, timeout=timeout)
-        return job.netlist(top)
+        return netlist
 
 
 def elaborate(
@@ -145,6 +146,11 @@ class _Job:
         lines = [line for line in output.splitlines() if "ERROR" in line]
         if not lines:
             return ToolError(f"yosys failed with status {status}: {output.strip()[-400:]}")
+        if "ABC" in lines[0]:
+            return ToolError(
+                f"Yosys could not map the design ({lines[0]}). If you gave --liberty, check that "
+                "the library has a buffer, an inverter and a two-input gate, one pin to a group."
+            )
         message = self.restore_paths(lines[0]).replace("ERROR: ", "").rstrip(".")
         if not _STAGED_NAME.match(lines[0]):
             message = f"{self.files[0]}: {message}"

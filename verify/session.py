@@ -75,6 +75,9 @@ class Session:
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)
 
+    def check_c(self, design: Design, core: str, level: str) -> None:
+        self.checks.append(Check(COMPILED_C, None, "this build cannot check machine code"))
+
     def _check_netlist(
         self,
         netlist: Netlist,

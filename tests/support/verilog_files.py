@@ -15,15 +15,15 @@ library ("vendor") {
     pin (I) { direction : input; } pin (ZN) { direction : "output"; function : "I'"; } }
   cell (BF) { area : 2; pin (I) { direction : input; }
     pin (Z) { direction : output; function : "I"; } }
-  cell (ND) { area : 2; pin (A1, A2) { direction : input; }
+  cell (ND) { area : 2; pin (A1) { direction : input; } pin (A2) { direction : input; }
     pin (ZN) { direction : output; function : "(A1 A2)'"; } }
   cell (NR) { area : 2; pin (A1) { direction : input; } pin (A2) { direction : input; }
     pin (ZN) { direction : output; function : "!(A1+A2)"; } }
   cell (HA) { area : 7; pin (A) { direction : input; } pin (B) { direction : input; }
     pin (S) { direction : output; function : "A^B"; }
     pin (CO) { direction : output; function : "A*B"; } }
-  cell (X3) { area : 9; pin (A, B, C) { direction : input; }
-    pin (Z) { direction : output; function : "A^B^C"; } }
+  cell (X3) { area : 9; pin (A) { direction : input; } pin (B) { direction : input; }
+    pin (C) { direction : input; } pin (Z) { direction : output; function : "A^B^C"; } }
   cell (FDN) { area : 10; ff ("IQ", "IQN") { clocked_on : "CP"; next_state : "D"; }
     pin (CP) { direction : input; } pin (D) { direction : input; }
     pin (QN) { direction : output; function : "IQN"; } }
