@@ -32,6 +32,12 @@ def lookup(name: str) -> SBox:
     )
 
 
+def built_in(sbox: SBox) -> SBox | None:
+    """Return the first built-in S-box that has the same table, if there is one."""
+    wanted = (tuple(sbox.table), sbox.bits_out)
+    return next((box for box in _boxes().values() if (box.table, box.bits_out) == wanted), None)
+
+
 @cache
 def _boxes() -> dict[str, SBox]:
     boxes = {}

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import product
 
-from sharesmith._base.errors import require_choice
+from sharesmith._base.errors import require_choice, require_integer
 from sharesmith._base.progress import Progress, silent
+from sharesmith._share_gen import stored
+from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
+from sharesmith._share_gen.constructions.normal_form import normal_forms
+from sharesmith._share_gen.decompose import decomposed_candidates
 from sharesmith._share_gen.logic import Logic
-from sharesmith._share_gen.minimise import estimated_area, minimise
+from sharesmith._share_gen.minimise import minimise
+from sharesmith._share_gen.properties import check_sharing
 from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.symbolic import set_bits
+from sharesmith._share_gen.table_facts import degree, parity
+from sharesmith._share_gen.tradeoff import OBJECTIVES, Alternative, choose, frontier
+from sharesmith._share_gen.wide import wide_candidates
 
-
-@dataclass(frozen=True)
-class Alternative:
-    """Another point of the trade-off among stages, fresh bits and area."""
-
-    stages: int
-    random_bits: int
-    area: float
-    method: str
+SHARE_COUNTS = (1, 3, 4)
 
 
 @dataclass(frozen=True)
 class Derivation:
-    """The chosen sharing, and what the search learnt on the way."""
+    """The chosen sharing, what the table is like, and the other points of the trade-off."""
 
     circuit: MaskedCircuit
     method: str
@@ -44,60 +44,38 @@ def derive(
     progress: Progress = silent,
     use_cache: bool = True,
 ) -> Derivation:
-    """Find a correct, non-complete and uniform sharing. One share is the unprotected twin."""
-    require_choice("shares", shares, (1, 3, 4))
-    require_choice("optimize", optimize, ("random", "latency"))
-    width, table = sbox.bits_in, sbox.table
-    anf = list(table)
-    for bit, x in product(range(width), range(len(table))):
-        if x >> bit & 1:
-            anf[x] ^= anf[x ^ 1 << bit]
-    outputs = [{m for m, word in enumerate(anf) if word >> i & 1} for i in range(sbox.bits_out)]
-    degree = max((m.bit_count() for m, word in enumerate(anf) if word), default=0)
+    """Find a correct, non-complete and uniform sharing. One share is the unprotected twin.
+
+    A built-in table gets its stored results, whatever the seed, unless `use_cache` is off.
+    The chosen sharing is checked exactly either way.
+    """
+    require_choice("shares", shares, SHARE_COUNTS)
+    require_choice("optimize", optimize, OBJECTIVES)
+    seed = require_integer("seed", seed, 0, 2**64 - 1)
+    candidates = stored.load(sbox, shares) if use_cache else []
+    candidates = candidates or search(sbox, shares, seed, progress)
+    points = [Alternative.of(candidate) for candidate in candidates]
+    index = choose(points, optimize)
+    circuit, chosen = candidates[index].circuit, points.pop(index)
+    check_sharing(circuit, sbox)
+    return Derivation(
+        circuit, chosen.method, chosen.area, degree(sbox), parity(sbox), tuple(points)
+    )
+
+
+def search(sbox: SBox, shares: int, seed: int = 0, progress: Progress = silent) -> list[Candidate]:
+    """Return the best sharings that any method finds, one for each point of the trade-off."""
     if shares == 1:
-        reads = tuple(ShareBit(0, bit) for bit in range(width))
-        twin = Component(reads, (), minimise(outputs, width))
-        stages = [Stage((Logic.identity(width),), (twin,))]
-    elif degree < shares:
-        stages = [_remasked(outputs, width, shares)]
-    else:
-        low = (1 << width // 2) - 1
-        halves = sorted({m & half for p in outputs for m in p for half in (low, ~low)} - {0})
-        place = {0: 0} | {m: 1 << index for index, m in enumerate(halves)}
-        joined = [{place[m & low] | place[m & ~low] for m in p} for p in outputs]
-        stages = [
-            _remasked([{m} for m in halves], width, shares),
-            _remasked(joined, len(halves), shares),
-        ]
-    parity = None
-    if sorted(table) == list(range(len(table))):
-        inversions = sum(a > b for i, a in enumerate(table) for b in table[i:])
-        parity = "odd" if inversions % 2 else "even"
-    circuit = MaskedCircuit(tuple(stages))
-    method = "unprotected" if shares == 1 else "direct sharing with re-masking"
-    return Derivation(circuit, method, estimated_area(circuit), degree, parity, ())
+        return [_twin(sbox)]
+    progress("Decomposing", 0, 1)
+    decomposed = decomposed_candidates(sbox, shares, seed)
+    progress("Decomposing", 1, 1)
+    return frontier([*decomposed, *wide_candidates(sbox, shares, seed, progress)])
 
 
-def _remasked(outputs: list[set[int]], width: int, shares: int) -> Stage:
-    terms: list[list[set[frozenset[ShareBit]]]] = [[set() for _ in outputs] for _ in range(shares)]
-    for index, polynomial in enumerate(outputs):
-        for monomial in polynomial:
-            bits = [bit for bit in range(width) if monomial >> bit & 1]
-            for picks in product(range(shares), repeat=len(bits)):
-                start = picks[0] if picks else 0
-                order = [(start - step) % shares for step in range(1, shares + 1)]
-                owner = next(share for share in order if share not in picks)
-                terms[owner][index] ^= {frozenset(map(ShareBit, picks, bits))}
-    components = []
-    for owner, own in enumerate(terms):
-        reads = sorted({read for p in own for term in p for read in term})
-        groups = range(shares - 1) if owner == shares - 1 else [owner]
-        fresh = [group * len(outputs) + bit for group in groups for bit in range(len(outputs))]
-        polynomials = [
-            {sum(1 << reads.index(read) for read in term) for term in p}
-            | {1 << len(reads) + k for k in range(bit, len(fresh), len(outputs))}
-            for bit, p in enumerate(own)
-        ]
-        logic = minimise(polynomials, len(reads) + len(fresh))
-        components.append(Component(tuple(reads), tuple(fresh), logic))
-    return Stage((Logic.identity(width),) * shares, tuple(components), (shares - 1) * len(outputs))
+def _twin(sbox: SBox) -> Candidate:
+    polynomials = [list(set_bits(form)) for form in normal_forms(sbox.table, sbox.bits_out)]
+    reads = tuple(ShareBit(0, bit) for bit in range(sbox.bits_in))
+    component = Component(reads, (), minimise(polynomials, sbox.bits_in, effort=2))
+    stage = Stage((Logic.identity(sbox.bits_in),), (component,))
+    return Candidate(MaskedCircuit((stage,)), "the table itself, with no masks")

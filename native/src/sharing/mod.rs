@@ -2,13 +2,22 @@
 
 use rand::Rng;
 
+mod chains;
 mod factor;
+mod gadget;
 mod graph;
+mod layout;
 mod mapping;
 mod minimise;
+mod product;
+mod program;
 pub mod python;
 mod rewire;
+mod search;
+mod shared;
 mod signature;
+mod space;
+mod uniform;
 
 type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
