@@ -37,8 +37,8 @@ def find_data(source: Source, name: str) -> Rows:
     if len(matches) != 1 or len(source.data[matches[0]]) != len(source.traces):
         held = ", ".join(source.data) or "none; add some with --data NAME=FILE"
         raise InputError(
-            f"{source.name} has no data named {name!r} for each trace.{suggestion(name, source.data)} "
-            f"It has: {held}."
+            f"{source.name} has no data named {name!r} for each trace."
+            f"{suggestion(name, source.data)} It has: {held}."
         )
     return source.data[matches[0]]
 

@@ -148,7 +148,7 @@ class StoreWriter:
         settings: Mapping[str, Any],
         replace: bool = False,
     ) -> Self:
-        """Make an empty store. With `replace`, an older store there goes; nothing else ever does."""
+        """Make an empty store. With `replace`, an older store goes; nothing else ever does."""
         require_choice("The origin", origin, ORIGINS)
         samples = require_integer("The number of samples", samples, 1, MAX_SAMPLES)
         sample_type = _storable("Traces", np.dtype(dtype))

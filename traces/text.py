@@ -18,6 +18,8 @@ Row = tuple[int, list[str]]
 _HEAD_LINES = 64
 _HEAD_CHARACTERS = 1 << 22
 _MAX_LINE = 1 << 26
+# A spreadsheet's error, such as #DIV/0!, starts a row of values and not a comment.
+_COMMENT = re.compile(r'\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])[^,;\t]|"?sep=|```')
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                 raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
             if len(line) == _MAX_LINE:
                 raise InputError(f"{path}, line {number:,}: the limit is {_MAX_LINE:,} characters.")
-            if re.search(r'[^\s,;|"\x1a]', line) and not re.match(r'\s*#[^,;\t]|"?sep=', line):
+            if re.search(r'[^\s,;|"\x1a]', line) and not _COMMENT.match(line):
                 yield number, line.rstrip("\n\x1a").replace("\N{MINUS SIGN}", "-")
 
 

@@ -39,7 +39,7 @@ def test_traces_as_spreadsheets_save_them(tmp_path, content):
 
 
 def test_named_columns_are_labels_and_data_not_samples(tmp_path):
-    content = "Label,key,pt0,pt1,s0,s1\n1,0aff,1,2,5,6\nfixed,0b00,3,4,7,8\n"
+    content = "Label,key,pt0,pt1,s0,s1\n-,hex,dec,dec,V,V\n1,0aff,1,2,5,6\nfixed,0b00,3,4,7,8\n"
     with open_traces(written(tmp_path / "a.csv", content)) as traces:
         assert traces.read(0, 2).tolist() == [[5, 6], [7, 8]] and traces.labels.tolist() == [1, 0]
         assert traces.data("key", 0, 1).tolist() == [[10, 255]]
@@ -65,6 +65,7 @@ def test_an_oscilloscope_export_has_a_trace_in_each_column(tmp_path):
         (PLAIN + "1,2\n", "line 4: trace 3 has 2 values, not 3"),
         (PLAIN + "1,2,3,4\n", "line 4: trace 3 has 4 values, not 3"),
         ("1,oops,3\n" + PLAIN, "line 1: trace 0 has 'oops', which is not a number"),
+        ("#DIV/0!,2,3\n" + PLAIN, "line 1: trace 0 has '#DIV/0!'"),
         ("1,,3\n" + PLAIN, "line 1: trace 0 has '', which is not a number"),
         (",5,3\n" + PLAIN, "line 2: trace 1 starts further left"),
         (PLAIN + "1,NaN,3\n", "trace 3 has nan at sample 1"),

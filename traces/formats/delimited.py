@@ -112,7 +112,8 @@ def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
         )
         if not (is_title or is_heading):
             return index, names
-        if not is_title and (not names or len(cells) >= len(names)):
+        # Of a row of names and a row of units, the names are the more varied.
+        if not is_title and len(set(cells)) > len(set(names)):
             names = cells
     raise InputError(f"{path} has no row of numbers near its top. Save one trace a line.")
 
@@ -144,7 +145,7 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
         is_axis = transpose and column == 0 and stems.count(stem) == 1 and not name[-1:].isdigit()
         if role_of(stem) in ROLES and not transpose:
             layout.data.setdefault(role_of(stem), []).append(column)
-        elif name not in _INDEX_NAMES and not is_axis:
+        elif (name not in _INDEX_NAMES or (column and not name)) and not is_axis:
             others.append(column)
     # Among numbered columns, one with a name of its own is not a sample, and might fake a leak.
     numbered = [column for column in others if re.search(r"\d", names[column])]
@@ -155,7 +156,7 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
         ]
     else:
         layout.samples = others
-    if left_out := [names[column] for column in sorted({*others} - {*layout.samples})]:
+    if left_out := [repr(names[column]) for column in sorted({*others} - {*layout.samples})]:
         layout.warnings.append(f"{path}: these columns are not samples: {', '.join(left_out)}.")
     if all(_is_number(name) for name in names):
         layout.warnings.append(f"{path}: the first row counts the columns, and is not a trace.")

@@ -1,0 +1,60 @@
+"""The correlation attack must recover the key with masks off, and fail to with masks on.
+
+Usage: key_recovery.py [--target sim-rtl|sim-m4] [NAME ...]
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import sharesmith
+from sharesmith._share_gen.catalogue import names
+from sharesmith._traces.campaign import RANDOM
+from sharesmith._traces.sets import open_traces
+from sharesmith._tvla.cpa import Attack, attack
+
+TRACES = 40_000
+
+
+def attack_design(design: Path, target: str, masks: str) -> Attack:
+    store = design / f"{target}-{masks}"
+    sharesmith.capture(design, target=target, n=TRACES, output=store, masks=masks)
+    with open_traces(store) as traces:
+        random = traces.labels == RANDOM
+        values = np.vstack([batch.traces[batch.labels == RANDOM] for batch in traces.batches()])
+        plaintexts = traces.data("plaintext", 0, TRACES).reshape(TRACES, -1)[random, 0]
+        return attack(values, plaintexts, traces.settings["table"], traces.settings["key"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", default=names())
+    parser.add_argument("--target", action="append")
+    arguments = parser.parse_args()
+    print("| S-box | shares | target | best correlation, masks off | masks on | threshold | |")
+    print("|---|---|---|---|---|---|---|")
+    failures = 0
+    for name in arguments.names:
+        for shares in (3, 4):
+            with tempfile.TemporaryDirectory() as folder:
+                design = Path(sharesmith.gen(name, shares=shares, output=Path(folder, "design")))
+                for target in arguments.target or ("sim-rtl", "sim-m4"):
+                    off, on = (attack_design(design, target, masks) for masks in ("off", "on"))
+                    passed = off.recovered and not on.recovered
+                    failures += not passed
+                    print(
+                        f"| {name} | {shares} | {target} | {max(off.correlations):.3f} "
+                        f"| {max(on.correlations):.3f} | {on.threshold:.3f} "
+                        f"| {'ok' if passed else 'FAILED'} |",
+                        flush=True,
+                    )
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
