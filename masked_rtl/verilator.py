@@ -23,7 +23,9 @@ SHARINGS_PER_INPUT = 64
 _DRIVER = Path(__file__).with_name("data") / "verilator_driver.cpp"
 _BENCH = "sharesmith_bench"
 # Compiling takes far longer than these short runs do.
-_UNOPTIMISED = "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0"
+_UNOPTIMISED = "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"
+# That optimisation gives wrong results in Verilator 5.006, and users' own Verilog has no guard.
+_SAFE_FLAGS = ("-fno-const-bit-op-tree", "-DSHARESMITH_MERGE_GATES")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ def lint_warnings(design: Design) -> str:
     return done.stderr.strip() if done.returncode else ""
 
 
-def find_wrong_answers(designs: Sequence[Design], seed: int = 0) -> list[str]:
+def find_wrong_answers(
+    designs: Sequence[Design], seed: int = 0, *, flags: Sequence[str] = _SAFE_FLAGS
+) -> list[str]:
     """Stream every input through each design, in random sharings, one a cycle.
 
     This samples the sharings, so it is a test and no proof. It returns a sentence for each design
@@ -60,7 +64,8 @@ def find_wrong_answers(designs: Sequence[Design], seed: int = 0) -> list[str]:
         masks = rng.integers(2, size=(cycles, mask_bits(design)), dtype=np.uint8)
         ports = drive_shares(design, values, masks)
         instances.append(Instance(design.top, ports, output_widths(design)))
-    outputs = simulate([file for design in designs for file in design.verilog], instances)
+    files = [file for design in designs for file in design.verilog]
+    outputs = simulate(files, instances, flags=flags)
     faults = []
     for design, values, ports in zip(designs, streams, outputs, strict=True):
         answers = unmask_output(design, ports)[design.latency :][:count]
@@ -71,7 +76,9 @@ def find_wrong_answers(designs: Sequence[Design], seed: int = 0) -> list[str]:
     return faults
 
 
-def simulate(files: Sequence[Path], instances: Sequence[Instance]) -> list[dict[str, Bits]]:
+def simulate(
+    files: Sequence[Path], instances: Sequence[Instance], *, flags: Sequence[str] = _SAFE_FLAGS
+) -> list[dict[str, Bits]]:
     """Build one model of all the instances, and return their outputs before each clock edge."""
     stimulus = np.concatenate([bits for unit in instances for bits in unit.inputs.values()], axis=1)
     width_in = _bus_width(stimulus.shape[1])
@@ -85,7 +92,7 @@ def simulate(files: Sequence[Path], instances: Sequence[Instance]) -> list[dict[
         arguments = ["--cc", "--exe", "--build", "-j", str(usable_cores()), "-o", "bench"]
         arguments += ["-Wno-fatal", "-MAKEFLAGS", _UNOPTIMISED, "--top-module", _BENCH]
         sources = [f"{_BENCH}.v", "driver.cpp", *_stage(files, folder)]
-        run_tool("verilator", [*arguments, *sources], cwd=folder)
+        run_tool("verilator", [*arguments, *flags, *sources], cwd=folder)
         run_tool(str(folder / "obj_dir" / "bench"), [], cwd=folder)
         response = np.fromfile(folder / "response.bin", np.uint8).reshape(len(stimulus), -1)
     bits = np.unpackbits(response, axis=1, bitorder="little")

@@ -26,10 +26,13 @@ _WIDTH = 100
 VERILATOR_GUARD = """\
 // Older releases of Verilator, 5.006 among them, lose inversions when they merge gates into XOR
 // trees. This keeps each gate's wire apart in that simulator, and means nothing to other tools.
+// For speed, run it with -fno-const-bit-op-tree -DSHARESMITH_MERGE_GATES instead.
 `ifdef VERILATOR
+`ifndef SHARESMITH_MERGE_GATES
 `verilator_config
 public_flat_rd -module "{top}_stage*" -var "n*"
 `verilog
+`endif
 `endif
 """
 

@@ -51,7 +51,8 @@ def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, shares):
             designs.append(load_design(made))
 
     assert [warning for design in designs if (warning := lint_warnings(design))] == []
-    assert find_wrong_answers(designs) == []
+    # With no flags, as users run it: Verilator 5.006 miscompiles unguarded XOR trees.
+    assert find_wrong_answers(designs, flags=()) == []
     flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]
     sources = [path for design in designs for path in design.c]
     subprocess.run(["cc", *flags, "-o", tmp_path / "boxes.so", *sources], check=True)
