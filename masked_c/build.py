@@ -28,6 +28,14 @@ def cortex_m_sources(design: Design) -> tuple[Path, ...]:
     return sources
 
 
+def compiler_flags(core: str, level: str) -> list[str]:
+    """Return the flags that decide what code GCC writes."""
+    require_choice("core", core, CORES)
+    require_choice("level", level, LEVELS)
+    sections = ["-ffunction-sections", "-fdata-sections"]
+    return [f"-mcpu=cortex-{core}", "-mthumb", level, "-g", "-ffreestanding", *sections]
+
+
 def build_elf(
     design: Design, folder: PathLike, *, core: str = "m4", level: str = "-O2", check: bool = True
 ) -> Path:
@@ -43,14 +51,12 @@ def compile_function(
     sources: Sequence[Path], function: str, elf: Path, *, core: str = "m4", level: str = "-O2"
 ) -> None:
     """Link a function and what it calls, with source lines and with no C library."""
-    require_choice("core", core, CORES)
-    require_choice("level", level, LEVELS)
+    flags = compiler_flags(core, level)
     with atomic_path(elf.absolute()) as draft:
         run_tool(
             "arm-none-eabi-gcc",
             [
-                *(f"-mcpu=cortex-{core}", "-mthumb", level, "-g", "-ffreestanding"),
-                *("-ffunction-sections", "-fdata-sections", "-nostdlib", "-Wl,--gc-sections"),
+                *(*flags, "-nostdlib", "-Wl,--gc-sections"),
                 *(f"-Wl,--entry={function}", f"-Wl,--require-defined={function}"),
                 *(source.absolute() for source in sources),
                 *(_SUPPORT, "-lgcc", "-o", draft),

@@ -58,6 +58,10 @@ class Image:
                 if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
             ]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the parser behind, once it has given the source lines."""
+        return {**vars(self), "_lines": self._lines, "_elf": None}
+
     def entry(self, function: str) -> int:
         """Return the address of a function's first instruction."""
         found = {(value, kind) for name, value, _, kind in self._symbols if name == function}

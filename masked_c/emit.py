@@ -13,6 +13,7 @@ from sharesmith._masked_c.hazards import Hazards
 from sharesmith._masked_c.portable import portable_body
 from sharesmith._masked_c.thumb import THUMB1, THUMB2
 from sharesmith._share_gen.circuit import MaskedCircuit
+from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.sbox import SBox
 
 _WIDTH = 100
@@ -32,6 +33,7 @@ _PINNED_CLAIM = (
     "On entry, no register may hold a share, and y must be x or hold nothing that depends on the "
     "masks of x. On return, no share is left in a register, a latch or the stack.",
 )
+_IN_PLACE = "y may be x itself"
 _UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
 _PINNED_BODY = """\
 #define ASM(code) __asm__(".syntax unified; " code);
@@ -96,6 +98,12 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     )
 
 
+def claims_in_place(design: Design) -> bool:
+    """Whether a design's Cortex-M code carries our promise that y may be x."""
+    texts = (path.read_text(errors="replace") for path in design.c_cortex_m)
+    return any(_IN_PLACE in " ".join(text.replace("\n *", " ").split()) for text in texts)
+
+
 def _prototype(circuit: MaskedCircuit, top: str, mark: str = "") -> str:
     shares = circuit.shares
     return (
@@ -118,7 +126,7 @@ def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
         f"Shares: {circuit.shares}. Stages: {len(circuit.stages)}. Random words: "
         f"{circuit.random_bits}. Timing: constant, with no table and no allocation.",
         "One call runs 32 S-boxes: bit k of x[i][b] is bit b of share i of S-box k, and likewise "
-        f"for y. {randomness} y may be x itself, but must not overlap it otherwise, nor rnd.",
+        f"for y. {randomness} {_IN_PLACE}, but must not overlap it otherwise, nor rnd.",
         "The shares of x must be uniform, with independent masks for each S-box."
         if circuit.shares > 1
         else _UNPROTECTED,

@@ -14,8 +14,8 @@ from sharesmith._masked_c.graph import ZERO, Kind
 from sharesmith._masked_c.hazards import Hazards
 
 Area = Literal["y", "x", "rnd", "stack"]
-_SCRATCH = (1, 2, 3, 12)
 _LINK = 14
+_SCRATCH = (1, 2, 3, 12, _LINK)
 _MAX_OFFSET = 255 << 7
 
 
@@ -123,7 +123,7 @@ class Writer:
         words = slots + 1 if slots or self._reads_anchor else 0
         if wipe:
             self._wipe(slots)
-        saved = sorted(set(self.registers) - {*_SCRATCH, _LINK})
+        saved = sorted(set(self.registers) - set(_SCRATCH))
         pushed = ", ".join(map(register_name, [*saved, _LINK]))
         popped = ", ".join([*map(register_name, saved), "pc"])
         step = 4092 if self._target.wide else 508

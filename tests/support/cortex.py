@@ -2,8 +2,12 @@
 
 import functools
 
+import numpy as np
+from scipy import stats
+
 from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.emit import emit_c
+from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.catalogue import lookup
 from sharesmith._share_gen.derive import derive
 from sharesmith._share_gen.design import Design
@@ -56,3 +60,51 @@ def compile_assembly(lines, folder, core="m4"):
     source.write_text("\n".join([head, *lines, ""]))
     compile_function([source], "f", folder / "f.elf", core=core)
     return folder / "f.elf"
+
+
+BUSY_SIGNATURE = Signature("f", 3, 4, 4, 3)
+BUSY_C = """
+/* No masking: calls, loops, switches, tables, bytes, carries and products, in constant time. */
+typedef struct { uint32_t word[6]; } block;
+static const uint8_t order[5] = {3, 1, 4, 0, 2};
+static uint32_t scratch[4];
+
+static uint32_t rotate(uint32_t v, unsigned n) { return v >> (n & 31) | v << (-n & 31); }
+
+__attribute__((noinline)) uint32_t mix(uint32_t a, uint32_t b, int way, uint32_t c, uint32_t d)
+{
+    switch (way) {
+    case 0: return a + b * c;
+    case 1: return (a - b) ^ 0xdeadbeef;
+    case 2: return rotate(a, b) | ~d;
+    case 3: return (uint32_t)((int32_t)a >> (b & 31)) + (uint32_t)(int8_t)c;
+    case 4: return __builtin_bswap32(a) & ~(d << 7);
+    case 5: return (a & 0xfff000ff) | (b >> 3 & 0xfff) << 8;
+    default: return way > 8 ? a ^ (uint16_t)c : b << (c & 15);
+    }
+}
+
+void f(uint32_t y[3][4], const uint32_t x[3][4], const uint32_t *rnd)
+{
+    block copy = *(const block *)x[1];
+    uint8_t *bytes = (uint8_t *)&copy;
+    for (uint8_t i = 0; i < 5; i++)
+        bytes[order[i] * 4 + i % 3] ^= (uint8_t)(rnd[i % 3] >> i);
+    for (int i = 0; i < 4; i++)
+        scratch[i] = x[0][i] ^ copy.word[i + 1];
+    for (int i = 0; i < 12; i++)
+        y[i / 4][i % 4] = mix(scratch[i & 3], x[i % 3][i / 3], i, rnd[i % 3], copy.word[i / 2]);
+    uint64_t wide = ((uint64_t)x[2][0] << 32 | x[2][1]) + ((uint64_t)x[2][2] << 13) - rnd[0];
+#ifdef __thumb2__ /* on a Cortex-M0, GCC's long multiplication branches on its operands */
+    wide += (uint64_t)x[0][0] * x[0][1] + (uint64_t)((int64_t)(int32_t)x[0][2] * (int32_t)rnd[1]);
+#endif
+    y[0][0] ^= (uint32_t)wide;
+    y[1][1] += (uint32_t)(wide >> 32);
+}
+"""
+
+
+def welch_t(batches):
+    traces = np.concatenate([batch.traces for batch in batches]).astype(float)
+    labels = np.concatenate([batch.labels for batch in batches])
+    return stats.ttest_ind(traces[labels == 0], traces[labels == 1], equal_var=False).statistic

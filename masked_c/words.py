@@ -1,0 +1,155 @@
+"""Expressions over 32-bit words, with constants folded and equal expressions shared."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+ONES = 0xFFFF_FFFF
+
+
+class Op(IntEnum):
+    """The numbers are those of native/src/wordsim/program.rs."""
+
+    CONSTANT = 0
+    PUBLIC = 1
+    INPUT = 2
+    XOR = 3
+    AND = 4
+    BIC = 5
+    OR = 6
+    ADD = 7
+    MUL = 8
+    SHL = 9
+    SHR = 10
+    SAR = 11
+
+
+class Word(NamedTuple):
+    """An operation on two earlier words, or a leaf. A shift's second word is a constant.
+
+    - A constant has its value in `first`.
+    - A public word is unknown to us, such as a register of the caller. `first` is the value that
+      a simulation gives it, and `second` tells it from the others.
+    - An input has its place in `first`: the words of x by share and bit, then those of rnd.
+    """
+
+    op: Op
+    first: int
+    second: int = 0
+
+    @property
+    def operands(self) -> tuple[int, ...]:
+        return (self.first, self.second) if self.op > Op.INPUT else ()
+
+
+class Source(IntFlag):
+    """What a word is computed from."""
+
+    NOTHING = 0
+    PUBLIC = 1
+    RANDOM = 2
+    SHARE = 4
+
+
+ARITHMETIC: dict[Op, Callable[[int, int], int]] = {
+    Op.XOR: operator.xor,
+    Op.AND: operator.and_,
+    Op.BIC: lambda a, b: a & ~b,
+    Op.OR: operator.or_,
+    Op.ADD: lambda a, b: (a + b) & ONES,
+    Op.MUL: lambda a, b: (a * b) & ONES,
+    Op.SHL: lambda a, b: (a << b) & ONES,
+    Op.SHR: operator.rshift,
+    Op.SAR: lambda a, b: ((a ^ 1 << 31) - (1 << 31)) >> b & ONES,
+}
+BITWISE = (Op.XOR, Op.AND, Op.BIC, Op.OR)
+_COMMUTATIVE = (Op.XOR, Op.AND, Op.OR, Op.ADD, Op.MUL)
+
+
+class Words:
+    """A growing list of words. Methods take and return positions in it."""
+
+    def __init__(self) -> None:
+        self.words: list[Word] = []
+        self.sources: list[int] = []
+        self._positions: dict[Word, int] = {}
+        self.zero = self.constant(0)
+        self.one = self.constant(1)
+        self.ones = self.constant(ONES)
+
+    def constant(self, value: int) -> int:
+        return self._intern(Word(Op.CONSTANT, value & ONES), 0)
+
+    def public(self, simulated: int = 0) -> int:
+        return self._intern(Word(Op.PUBLIC, simulated, len(self.words)), Source.PUBLIC.value)
+
+    def input(self, index: int, source: Source) -> int:
+        return self._intern(Word(Op.INPUT, index), source.value)
+
+    def known(self, word: int) -> int | None:
+        """Return the value of a constant, and None for any other word."""
+        return None if self.sources[word] else self.words[word].first
+
+    def apply(self, op: Op, first: int, second: int) -> int:
+        source = self.sources[first] | self.sources[second]
+        if not source:
+            return self.constant(ARITHMETIC[op](self.words[first].first, self.words[second].first))
+        if op in _COMMUTATIVE and first < second:
+            first, second = second, first
+        if second == self.zero:
+            return self.zero if op in (Op.AND, Op.MUL) else first
+        if first == second and op in BITWISE:
+            return first if op in (Op.AND, Op.OR) else self.zero
+        if op == Op.BIC and (first == self.zero or second == self.ones):
+            return self.zero
+        if second == self.ones and op in (Op.AND, Op.OR):
+            return first if op == Op.AND else second
+        return self._intern(Word(op, first, second), source)
+
+    def invert(self, word: int) -> int:
+        return self.apply(Op.XOR, word, self.ones)
+
+    def mask(self, word: int, bits: int) -> int:
+        return self.apply(Op.AND, word, self.constant(bits))
+
+    def shift(self, op: Op, word: int, amount: int) -> int:
+        if amount > 31 and op != Op.SAR:
+            return self.zero
+        return self.apply(op, word, self.constant(min(amount, 31)))
+
+    def rotate(self, word: int, amount: int) -> int:
+        """Rotate right."""
+        low = self.shift(Op.SHR, word, amount % 32)
+        return self.apply(Op.OR, low, self.shift(Op.SHL, word, 32 - amount % 32))
+
+    def field(self, word: int, start: int, width: int, signed: bool = False) -> int:
+        top = self.shift(Op.SHL, word, 32 - start - width)
+        return self.shift(Op.SAR if signed else Op.SHR, top, 32 - width)
+
+    def add(self, first: int, second: int, carry: int) -> int:
+        return self.apply(Op.ADD, first, self.apply(Op.ADD, second, carry))
+
+    def carry_out(self, first: int, second: int, total: int) -> int:
+        """Return 1 if the sum that gave `total` carried out of its top bit, else 0."""
+        either = self.apply(Op.BIC, self.apply(Op.OR, first, second), total)
+        return self.shift(Op.SHR, self.apply(Op.OR, self.apply(Op.AND, first, second), either), 31)
+
+    def is_zero(self, word: int) -> int:
+        """Return 1 or 0."""
+        return self.shift(Op.SHR, self.apply(Op.BIC, self.apply(Op.ADD, word, self.ones), word), 31)
+
+    def select(self, bit: int, if_one: int, if_zero: int) -> int:
+        chosen = self.field(bit, 0, 1, signed=True)
+        return self.apply(
+            Op.OR, self.apply(Op.AND, if_one, chosen), self.apply(Op.BIC, if_zero, chosen)
+        )
+
+    def _intern(self, word: Word, source: int) -> int:
+        position = self._positions.setdefault(word, len(self.words))
+        if position == len(self.words):
+            self.words.append(word)
+            self.sources.append(source)
+        return position

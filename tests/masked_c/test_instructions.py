@@ -1,0 +1,174 @@
+"""Random encodings, one at a time: whatever the lifter accepts, it must run as Unicorn does."""
+
+import contextlib
+import re
+from collections import Counter
+
+import pytest
+import unicorn
+from unicorn import arm_const
+
+from sharesmith._masked_c.alu import DATA_PROCESSING
+from sharesmith._masked_c.core import Core
+from sharesmith._masked_c.decode import REGISTER_NAMES, SP, Register, decode, instruction_size
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.emulate import Emulator
+from sharesmith._masked_c.lift import LiftError, execute
+from sharesmith._masked_c.program import evaluate
+from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_c.transfers import TRANSFERS
+from sharesmith._masked_c.words import Source
+from support.cortex import compile_assembly
+
+SIGNATURE = Signature("f", 1, 1, 1)
+REGISTERS = [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in REGISTER_NAMES]
+CORNERS = [0, 1, 2, 31, 32, 33, 255, 256, 0x8000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF]
+PER_MNEMONIC = 30
+# The fixed bits of encodings that are too rare to come up by chance, and their free bits.
+RARE = [
+    (0xEA4F_0030, 0x0010_0F0F),  # rrx
+    (0xEA4F_0000, 0x0030_7FFF),  # shifts by a constant, mvn
+    (0xEA00_0F00, 0x01FF_70FF),  # comparisons
+    (0xF04F_0000, 0x0430_7FFF),  # mov and mvn of a constant
+    (0xF340_0000, 0x00AF_7FDF),  # bit fields
+    (0xEAC0_0000, 0x000F_7FEF),  # packing
+    (0xFB10_0000, 0x000F_FF3F),  # products of halves
+    (0xFB10_F000, 0x000F_0F3F),
+    (0x4700_0000, 0x00F8_0000),  # bx and blx
+    (0xF36F_0000, 0x0000_7FDF),  # bfc
+    (0xF20F_0000, 0x04A0_7FFF),  # addw and subw from pc
+    (0xFA00_F000, 0x007F_0F0F),  # shifts by a register
+    (0xFA00_F080, 0x005F_0F3F),  # extensions
+    (0xFA0F_F080, 0x0050_0F3F),
+    (0xFA92_F082, 0x0020_0F30),  # reversals and clz
+    (0xFB00_0000, 0x00EF_FF1F),  # multiplications
+    (0xFB90_F0F0, 0x002F_0F0F),  # divisions
+    (0xE8D0_F000, 0x000F_001F),  # table branches
+    (0xF800_0800, 0x017F_F7FF),  # loads and stores with writeback
+    (0xF800_0000, 0x017F_F03F),  # and with an index
+    (0xF85F_0000, 0x00A0_F0FF),  # literals
+    (0xE92D_0000, 0x0000_5FFF),  # push
+    (0xE8BD_0000, 0x0000_5FFF),  # pop
+]
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    filler = [f".word {index * 0x9E3779B1 & 0xFFFFFFFF}" for index in range(300)]
+    return Image(compile_assembly(filler, tmp_path_factory.mktemp("instructions")))
+
+
+def random_instructions(rng, mnemonics):
+    """Yield the bytes of instructions, a few dozen for each mnemonic and size."""
+    seen = Counter()
+    for attempt, bits in enumerate(map(int, rng.integers(1 << 32, size=30_000))):
+        fixed, free = [
+            (0, 0xFFFF_FFFF),
+            (0xE800_0000, 0x17FF_FFFF),
+            RARE[attempt // 3 % len(RARE)],
+        ][attempt % 3]
+        high, low = divmod(fixed | bits & free, 1 << 16)
+        code = (high.to_bytes(2, "little") + low.to_bytes(2, "little"))[: instruction_size(high)]
+        kind = decode(code).mnemonic, len(code)
+        if kind[0] in mnemonics and seen[kind] < PER_MNEMONIC:
+            seen[kind] += 1
+            yield code
+
+
+class Twins:
+    """One state, in the lifter's core and in Unicorn."""
+
+    def __init__(self, image):
+        self.image, self.emulator = image, Emulator(image, SIGNATURE)
+        self.middle = self.emulator.frame.start + 0x10000
+
+    def run(self, code, address, registers, flags, symbolic, memory=b""):
+        """Compare the two after one instruction; return False if either refuses it."""
+        core, machine = Core(self.image, SIGNATURE), self.emulator.machine
+        words, inputs = core.words, [*registers, *(flags >> bit & 1 for bit in (3, 2, 1, 0))]
+        state = [
+            words.input(index, Source.SHARE) if symbolic and index != SP else words.constant(value)
+            for index, value in enumerate(inputs)
+        ]
+        core.registers = state[:15]
+        for name, word in zip("NZCV", state[15:], strict=True):
+            core.set_flag(name, word)
+        start = self.middle - len(memory) // 2
+        for offset in range(0, len(memory), 4):
+            word = words.constant(int.from_bytes(memory[offset : offset + 4], "little"))
+            core.memory.write(start + offset, 4, word)
+        core.address, core.next_address = address, address + len(code)
+        try:
+            execute(core, decode(code))
+        except LiftError:
+            return False
+
+        original = bytes(machine.mem_read(address, 4))
+        machine.mem_write(address, code)
+        machine.ctl_remove_cache(address, address + 4)
+        machine.mem_write(start, memory)
+        for register, value in zip(REGISTERS, registers, strict=False):
+            machine.reg_write(register, value)
+        machine.reg_write(arm_const.UC_ARM_REG_APSR_NZCV, flags << 28)
+        with contextlib.suppress(unicorn.UcError):  # a jump to nowhere, or an undefined encoding
+            machine.emu_start(address | 1, 0, count=1)
+        machine.mem_write(address, original)
+        expected = [machine.reg_read(register) for register in REGISTERS]
+        if expected[-1] == address:
+            return False
+
+        final = [*core.registers, *(core.flags[name]() for name in "NZCV")]
+        cells = [core.memory.read(start + offset, 4) for offset in range(0, len(memory), 4)]
+        values = evaluate(words.words, inputs)
+        actual = [values[word] for word in final]
+        label = f"{decode(code).text} ({code.hex()}) on {registers}, flags {flags:04b}"
+        actual[SP], expected[SP] = actual[SP] & ~3, expected[SP] & ~3
+        assert [*actual[:15], core.next_address & 0xFFFF_FFFF] == expected, label
+        nzcv = machine.reg_read(arm_const.UC_ARM_REG_XPSR) >> 28
+        assert "".join(map(str, actual[15:])) == f"{nzcv:04b}", label
+        stored = b"".join(values[word].to_bytes(4, "little") for word in cells)
+        assert stored == machine.mem_read(start, len(memory)), label
+        return True
+
+
+@pytest.mark.parametrize("symbolic", [True, False])
+def test_data_processing_agrees_with_unicorn(image, rng, symbolic):
+    twins, agreed = Twins(image), set()
+    for code in random_instructions(rng, DATA_PROCESSING):
+        registers = [
+            int(rng.choice(CORNERS) if corner else value)
+            for corner, value in zip(
+                rng.random(15) < 0.4, rng.integers(1 << 32, size=15), strict=True
+            )
+        ]
+        registers[SP] = twins.middle
+        address = image.entry("f") + 600 + 2 * int(rng.integers(2))
+        if twins.run(code, address, registers, int(rng.integers(16)), symbolic):
+            agreed.add(decode(code).mnemonic)
+    assert set(DATA_PROCESSING) - agreed <= ({"sdiv", "udiv"} if symbolic else set())
+
+
+def test_loads_stores_and_branches_agree_with_unicorn(image, rng):
+    twins, agreed = Twins(image), set()
+    for code in random_instructions(rng, TRANSFERS):
+        instruction = decode(code)
+        if re.search(r"\[pc, #-(0x)?\d\]", instruction.text):
+            continue  # it would read itself, and only Unicorn's memory holds it
+        registers = [twins.middle + int(offset) for offset in rng.integers(16, size=15)]
+        registers[SP] = twins.middle
+        for operand in instruction.operands:
+            if getattr(operand, "indexed_by", None) not in (None, SP, 15):
+                registers[operand.indexed_by] = int(rng.integers(8))
+            if getattr(operand, "base", 15) != 15 or instruction.mnemonic[:3] in ("ldm", "stm"):
+                base = getattr(operand, "base", getattr(operand, "number", SP))
+                if base != 15:
+                    near = twins.middle - getattr(operand, "offset", 0)
+                    registers[base] = near & 0xFFFF_FFFC
+            if isinstance(operand, Register) and instruction.mnemonic.startswith("cb"):
+                registers[operand.number] = int(rng.integers(2))
+            if isinstance(operand, Register) and instruction.mnemonic.endswith("x"):
+                registers[operand.number % 15] |= operand.number != SP
+        address = image.entry("f") + 600 + 2 * int(rng.integers(2))
+        if twins.run(code, address, registers, int(rng.integers(16)), False, rng.bytes(160)):
+            agreed.add(instruction.mnemonic)
+    assert set(TRANSFERS) - agreed <= {"nop"}

@@ -1,0 +1,124 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from sharesmith import _native
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.lift import lift_function
+from sharesmith._masked_c.program import evaluate
+from sharesmith._masked_c.signature import Signature
+from sharesmith._traces.campaign import FIXED, Campaign
+from sharesmith._traces.sim_cortex import CortexSimulator
+from sharesmith._traces.wordsim import GAIN, WordSimulator
+from support.cortex import (
+    BUSY_C,
+    BUSY_SIGNATURE,
+    catalogue_design,
+    compile_assembly,
+    compile_c,
+    welch_t,
+)
+
+
+@pytest.fixture(scope="module")
+def design(tmp_path_factory):
+    return catalogue_design("gift", 3, tmp_path_factory.mktemp("gift"))
+
+
+@pytest.fixture(scope="module", params=["m0", "m4"])
+def simulator(request, design):
+    return CortexSimulator(design, core=request.param)
+
+
+def random_words(rng, *shape):
+    return rng.integers(1 << 32, size=shape, dtype=np.uint32)
+
+
+@pytest.mark.parametrize("calls", [0, 1, 67])
+def test_the_native_run_agrees_with_plain_python(tmp_path, rng, calls):
+    program = lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE)
+    x, rnd = random_words(rng, calls, 3, 4), random_words(rng, calls, 3)
+    samples, y = WordSimulator(program).run(x, rnd)
+    assert samples.shape == (calls, len(program.steps)) and len(program.steps) > 256
+    for call in range(calls):
+        values = evaluate(program.words, [*x[call].ravel().tolist(), *rnd[call].tolist()])
+        expected = [0] * len(program.steps)
+        for step, _, _, old, new in program.transitions:
+            expected[step] += (values[old] ^ values[new]).bit_count()
+        assert samples[call].tolist() == expected
+        assert y[call].ravel().tolist() == [values[word] for word in program.outputs]
+
+
+def test_each_place_adds_its_toggles(tmp_path):
+    lines = ["ldr r3, [r1]", "ldr r2, [r1, #4]", "nop", "eors r3, r2", "lsl r12, r2, #4"]
+    elf = compile_assembly([*lines, "str r3, [r1]", "bx lr"], tmp_path)
+    signature = Signature("f", 2, 1, 1)
+    rnd_pointer = Image(elf).frame(signature).rnd
+    simulator = WordSimulator(lift_function(elf, signature))
+    x = np.array([[[0b0111], [0b1100]]], dtype=np.uint32)
+    samples, _ = simulator.run(x, np.zeros((1, 0), np.uint32))
+    assert samples[0].tolist() == [
+        3 + 3,  # bus, register
+        3 + (rnd_pointer ^ 0b1100).bit_count(),
+        0,
+        3 + 2 + 3 + 2,  # operand A, operand B, result, register
+        2 + 5 + 2,  # shifter, result, register
+        3 + 3 + 2,  # operand B, bus, memory
+        0,
+    ]
+
+
+def test_the_noise_is_gaussian_and_independent(design):
+    campaign = Campaign(fixed=3, masks=True, seed=1)
+    clean, noisy = (
+        CortexSimulator(design, noise=noise).capture_block(campaign, 0, 2000).traces
+        for noise in (0, 20)
+    )
+    noise = (noisy - clean) / GAIN
+    assert noise.std() == pytest.approx(20, rel=0.01)
+    assert abs(noise.mean()) < 0.2 and abs(stats.kurtosis(noise, axis=None)) < 0.05
+    for rows in (noise[:, :40].T, noise[:40], noise[::64]):
+        correlations = np.corrcoef(rows) - np.eye(len(rows))
+        assert np.abs(correlations).max() < 5.5 / np.sqrt(rows.shape[1])
+
+
+def test_a_block_depends_on_its_campaign_and_number_alone(simulator):
+    campaign = Campaign(fixed=5, masks=True, seed=7)
+    whole = simulator.capture_block(campaign, 2, 200)
+    part = pickle.loads(pickle.dumps(simulator)).capture_block(campaign, 2, 70)
+    assert whole.traces.dtype == np.int16 and whole.traces.shape == (200, simulator.samples)
+    np.testing.assert_array_equal(part.traces, whole.traces[:70])
+    assert (simulator.capture_block(campaign, 3, 70).traces != part.traces).any(axis=0).all()
+    inputs = whole.data["input"]
+    assert inputs.shape == (200, 32) and (inputs[whole.labels == FIXED] == 5).all()
+    assert set(inputs[whole.labels != FIXED].ravel()) == set(range(16))
+
+
+def test_masks_hide_the_first_order_and_the_control_leaks_in_the_window(simulator):
+    masked = [simulator.capture_block(Campaign(0, True, 1), block, 4096) for block in range(3)]
+    assert np.abs(welch_t(masked)).max() < 5.5
+    window = simulator.nonlinear_window
+    assert 0 < len(window) < simulator.samples - 24  # it moves no word of x or y
+    for fixed in range(16):
+        t = welch_t([simulator.capture_block(Campaign(fixed, False, 1), 0, 200)])
+        assert np.abs(t[window]).max() > 10
+
+
+def test_a_sample_names_its_instruction_and_line(simulator):
+    text = pickle.loads(pickle.dumps(simulator)).describe_sample(0)
+    assert text.startswith("0x") and "push" in text and "box_cortex_m.c:" in text
+
+
+@pytest.mark.parametrize("noise", [-1, 501, float("nan"), "1", True])
+def test_bad_noise_is_refused(design, noise):
+    with pytest.raises(InputError, match="standard deviation in bit toggles, from 0 to 500"):
+        CortexSimulator(design, noise=noise)
+
+
+def test_a_malformed_program_is_refused_natively():
+    words = np.array([[0, 5, 0], [3, 0, 1]], dtype=np.uint32)
+    with pytest.raises(ValueError, match="reads what does not precede it"):
+        _native.WordsimProgram(words, np.zeros((0, 3), np.uint32), [], 0, 1)

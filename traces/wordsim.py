@@ -1,0 +1,88 @@
+"""The switching activity of a lifted function, for many calls at once."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith import _native
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.program import WordProgram
+
+GAIN = 8
+"""Counts for each toggled bit in a noisy sample, so that noise below one toggle survives."""
+MAX_NOISE = 500.0  # with the busiest instruction, this still fits int16
+_QUANTILES = 1 << 16
+
+
+class WordSimulator:
+    """Sums, for each step, the bits that toggle in all of the program's transitions."""
+
+    def __init__(self, program: WordProgram) -> None:
+        self._signature = program.signature
+        self._steps = len(program.steps)
+        transitions = [(change.step, change.old, change.new) for change in program.transitions]
+        self._compiled = _native.WordsimProgram(
+            np.array(program.words, dtype=np.uint32),
+            np.array(transitions, dtype=np.uint32).reshape(-1, 3),
+            list(program.outputs),
+            program.input_count,
+            self._steps,
+        )
+
+    def run(
+        self,
+        shares: NDArray[np.uint32],
+        fresh: NDArray[np.uint32],
+        *,
+        noise: float | None = None,
+        seed: int = 0,
+    ) -> tuple[NDArray[np.int16], NDArray[np.uint32]]:
+        """Return samples (call by step) and y (call, share, bit) for x and rnd, a row a call.
+
+        Without `noise`, a sample is a count of toggles. With it, a sample is `GAIN` times the sum
+        of that count and Gaussian noise of that standard deviation.
+        """
+        signature, calls = self._signature, len(shares)
+        expected = (calls, signature.shares, signature.bits_in), (calls, signature.random_bits)
+        if (shares.shape, fresh.shape) != expected:
+            raise InputError(
+                f"x and rnd must have the shapes {expected[0]} and {expected[1]}, "
+                f"not {shares.shape} and {fresh.shape}."
+            )
+        flat = shares.reshape(calls, signature.shares * signature.bits_in)
+        inputs = np.ascontiguousarray(np.concatenate([flat, fresh], axis=1), dtype=np.uint32)
+        samples = np.empty((calls, self._steps), dtype=np.int16)
+        outputs = np.empty((calls, signature.shares * signature.bits_out), dtype=np.uint32)
+        table = _noise_table(require_noise(noise)) if noise else None
+        self._compiled.run(inputs, samples, outputs, 1 if noise is None else GAIN, table, seed)
+        return samples, outputs.reshape(calls, signature.shares, signature.bits_out)
+
+
+def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
+    lanes = np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, bitorder="little")
+    values = np.zeros((len(words), 32), dtype=np.uint8)
+    for bit in range(words.shape[1]):
+        values += lanes[:, 32 * bit : 32 * (bit + 1)] * np.uint8(1 << bit)
+    return values
+
+
+def require_noise(noise: object) -> float:
+    if isinstance(noise, bool) or not isinstance(noise, Real) or not 0 <= float(noise) <= MAX_NOISE:
+        raise InputError(
+            f"noise is a standard deviation in bit toggles, from 0 to {MAX_NOISE:g}, not {noise!r}."
+        )
+    return float(noise)
+
+
+@lru_cache(maxsize=8)
+def _noise_table(noise: float) -> NDArray[np.int16]:
+    """Equally likely quantiles of the normal distribution: they reach 4.3 standard deviations."""
+    normal = NormalDist(0, noise * GAIN)
+    quantiles = [normal.inv_cdf((index + 0.5) / _QUANTILES) for index in range(_QUANTILES)]
+    return np.rint(quantiles).astype(np.int16)

@@ -1,0 +1,284 @@
+"""An exact probing check of a compiled Cortex-M function. docs/cortex-m.md gives the model."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.files import PathLike
+from sharesmith._base.progress import Progress, silent
+from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.emit import claims_in_place
+from sharesmith._masked_c.lift import lift_function
+from sharesmith._masked_c.program import LiftError, Transition, WordProgram, inputs_reaching
+from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen.design import Design
+from sharesmith._verify.code_findings import (
+    CodeFinding,
+    dependence_finding,
+    function_finding,
+    leak_findings,
+)
+from sharesmith._verify.decide import MAX_ORDER, computes, decide_observations
+from sharesmith._verify.findings import all_hold
+from sharesmith._verify.outcome import Limits, Outcome
+from sharesmith._verify.word_circuit import MAX_NODES, LaneCircuit, TooLarge, lane_circuits
+
+__all__ = ["CodeCheck", "CodeFinding", "Signature", "check_design", "check_function"]
+
+MODELS = ("standard", "transition")
+MAX_PROBE_SETS = 5_000_000
+_FIRST_BATCH, _LAST_BATCH = 1 << 14, 1 << 19
+_DEFAULT_LIMITS = Limits()
+_SHORTEST_TIMEOUT = 1e-3
+
+Probe = tuple[tuple[int, ...], Transition]
+"""The words that a probe sees, and the first transition at which it can."""
+
+
+@dataclass(frozen=True)
+class CodeCheck:
+    """The verdict on one function. None is no decision, and `argument` says how or why not.
+
+    `holds` joins `probing` and, if a table was given, `function`. `findings` has one entry for
+    each probe of the first leak, and one for a wrong function. `residue` names the places that
+    still hold a share or a mask on return, which is the caller's concern and no failure.
+    """
+
+    holds: bool | None
+    argument: str
+    model: str
+    probing: bool | None
+    highest_order: int = 0
+    function: bool | None = None
+    findings: tuple[CodeFinding, ...] = ()
+    instructions: int | None = None
+    residue: tuple[str, ...] = ()
+
+
+def check_function(
+    elf: PathLike,
+    signature: Signature,
+    *,
+    table: Sequence[int] | None = None,
+    model: str = "transition",
+    order: int = 1,
+    limits: Limits = _DEFAULT_LIMITS,
+    progress: Progress = silent,
+) -> CodeCheck:
+    """Decide that no `order` probes tell two inputs apart, and that the function computes `table`.
+
+    A probe sees a whole word; with transitions, also the word that it replaces.
+    """
+    return _Checker(model, order, limits, progress).check(Image(elf), signature, table)
+
+
+def check_design(
+    design: Design,
+    *,
+    core: str = "m4",
+    level: str = "-O2",
+    model: str = "transition",
+    order: int = 1,
+    limits: Limits = _DEFAULT_LIMITS,
+    progress: Progress = silent,
+) -> CodeCheck:
+    """Build a design's Cortex-M code and check it: also with y = x, if its header allows that."""
+    checker, signature = _Checker(model, order, limits, progress), Signature.of(design)
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        image = Image(build_elf(design, folder, core=core, level=level, check=False))
+    apart = checker.check(image, signature, design.table)
+    if not apart.holds or not claims_in_place(design):
+        return apart
+    in_place = checker.check(image, replace(signature, in_place=True), design.table)
+    if in_place.holds:
+        return replace(apart, argument=f"{apart.argument}; and likewise with y = x")
+    return replace(in_place, argument=f"with y = x, {in_place.argument}")
+
+
+class _Checker:
+    def __init__(self, model: str, order: int, limits: Limits, progress: Progress) -> None:
+        if model == "glitch":
+            raise InputError(
+                "Machine code has no glitch model. Use --model transition, or standard for "
+                "single values."
+            )
+        require_choice("model", model, MODELS)
+        self._model, self._order = model, require_integer("order", order, 1, MAX_ORDER)
+        self._limits, self._progress = limits, progress
+        self._deadline = time.monotonic() + (limits.timeout or math.inf)
+
+    def check(self, image: Image, signature: Signature, table: Sequence[int] | None) -> CodeCheck:
+        try:
+            program = lift_function(image, signature)
+        except LiftError as error:
+            if not error.dependence:
+                return CodeCheck(None, str(error), self._model, None)
+            finding = dependence_finding(error, signature)
+            argument = "the function is not constant time"
+            return CodeCheck(False, argument, self._model, False, findings=(finding,))
+        probes = _probes(program, self._model)
+        try:
+            circuits = list(lane_circuits(program, (w for words, _ in probes for w in words)))
+        except TooLarge:
+            argument = f"with its lanes mixed, it is beyond the limit of {MAX_NODES:,} gates"
+            return CodeCheck(None, argument, self._model, None, instructions=len(program.steps))
+
+        probing, findings = self._probing(program, circuits, probes)
+        if probing.holds and (mismatch := _mismatch(program)):
+            probing = Outcome(None, mismatch, 0)
+        verdicts, argument, function = [probing.holds], probing.argument, None
+        if table is not None:
+            outcome, wrong = self._function(program, circuits, table)
+            function, findings = outcome.holds, findings + wrong
+            verdicts.append(function)
+            if function is None:
+                argument += f"; its function is undecided: {outcome.argument}"
+        return CodeCheck(
+            holds=all_hold(verdicts),
+            argument=argument,
+            model=self._model,
+            probing=probing.holds,
+            highest_order=probing.highest_order or 0,
+            function=function,
+            findings=findings,
+            instructions=len(program.steps),
+            residue=program.residue,
+        )
+
+    def _probing(
+        self, program: WordProgram, circuits: list[LaneCircuit], probes: list[Probe]
+    ) -> tuple[Outcome, tuple[CodeFinding, ...]]:
+        methods: dict[str, None] = {}
+        for order in range(1, min(self._order, len(probes)) + 1):
+            for batch in _batches(probes, order):
+                leaks, open_outcome = [], None
+                for lanes in circuits:
+                    outcome, index = self._decide(lanes, batch)
+                    methods |= dict.fromkeys(outcome.argument.split("; "))
+                    if index is not None:
+                        leaks.append((index, lanes, outcome))
+                    elif outcome.holds is None:
+                        open_outcome = outcome
+                if leaks:
+                    index, lanes, outcome = min(leaks, key=lambda leak: leak[0])
+                    findings = self._explain(program, lanes, batch[index], outcome)
+                    return Outcome(False, outcome.argument, order - 1), findings
+                if open_outcome:
+                    return Outcome(None, open_outcome.argument, order - 1), ()
+            if (sets := math.comb(len(probes), order)) > MAX_PROBE_SETS and order > 1:
+                cause = (
+                    f"order {order} has {sets:,} probe sets, and the limit is {MAX_PROBE_SETS:,}"
+                )
+                return Outcome(None, cause, order - 1), ()
+        scope = f"{len(probes):,} probes in {len(program.steps):,} instructions"
+        return Outcome(True, "; ".join([scope, *methods]), self._order), ()
+
+    def _decide(
+        self, lanes: LaneCircuit, batch: Sequence[tuple[Probe, ...]]
+    ) -> tuple[Outcome, int | None]:
+        """Return the outcome, and the first set of probes that leaks."""
+        first_seen: dict[tuple[int, ...], int] = {}
+        for index, probes in enumerate(batch):
+            for bits in lanes.observations([word for words, _ in probes for word in words]):
+                first_seen.setdefault(bits, index)
+        outcome = self._within_limits(
+            decide_observations(
+                lanes.circuit(), list(first_seen), limits=self._left(), progress=self._progress
+            )
+        )
+        example = outcome.counterexample
+        if example is None or example.observation is None:
+            return outcome, None
+        return outcome, list(first_seen.values())[example.observation]
+
+    def _explain(
+        self, program: WordProgram, lanes: LaneCircuit, probes: tuple[Probe, ...], outcome: Outcome
+    ) -> tuple[CodeFinding, ...]:
+        """Blame the values where they leak alone, and otherwise the places."""
+        values = tuple(((change.new,), change) for _, change in probes)
+        alone = outcome if self._model == "standard" else self._decide(lanes, [values])[0]
+        example = alone.counterexample or outcome.counterexample
+        assert example is not None
+        changes = [change for _, change in probes]
+        return leak_findings(program, lanes, changes, example, by_value=alone.holds is False)
+
+    def _function(
+        self, program: WordProgram, circuits: list[LaneCircuit], table: Sequence[int]
+    ) -> tuple[Outcome, tuple[CodeFinding, ...]]:
+        bits = program.signature.bits_in
+        for lanes in circuits:
+            for position in range(len(lanes.lanes)):
+                outcome = computes(
+                    lanes.circuit(position),
+                    table,
+                    secrets=range(position * bits, (position + 1) * bits),
+                    limits=self._left(),
+                    progress=self._progress,
+                )
+                if outcome.counterexample:
+                    wrong = function_finding(program, lanes, position, outcome.counterexample)
+                    return outcome, (wrong,)
+                if not outcome.holds:
+                    return self._within_limits(outcome), ()
+        return outcome, ()
+
+    def _left(self) -> Limits:
+        if self._limits.timeout is None:
+            return self._limits
+        left = max(self._deadline - time.monotonic(), _SHORTEST_TIMEOUT)
+        return replace(self._limits, timeout=left)
+
+    def _within_limits(self, outcome: Outcome) -> Outcome:
+        """Name the user's time limit, not what was left of it."""
+        if outcome.holds is None and time.monotonic() >= self._deadline:
+            cause = f"the time limit of {self._limits.timeout:g} s ran out; raise --timeout"
+            return replace(outcome, argument=cause)
+        return outcome
+
+
+def _probes(program: WordProgram, model: str) -> list[Probe]:
+    """List each distinct thing that a probe can see. Public words add nothing to it."""
+    first: dict[tuple[int, ...], Transition] = {}
+    for change in program.transitions:
+        seen = (change.new,) if model == "standard" else sorted((change.old, change.new))
+        if words := tuple(filter(program.is_sensitive, seen)):
+            first.setdefault(words, change)
+    return list(first.items())
+
+
+def _batches(probes: list[Probe], order: int) -> Iterator[list[tuple[Probe, ...]]]:
+    """Yield the sets of `order` probes; above order 1, only as many as the limit allows."""
+    sets = combinations(probes, order)
+    if order == 1:
+        yield list(sets)
+        return
+    allowed, size = islice(sets, MAX_PROBE_SETS), _FIRST_BATCH
+    while batch := list(islice(allowed, size)):
+        yield batch
+        size = min(2 * size, _LAST_BATCH)
+
+
+def _mismatch(program: WordProgram) -> str:
+    """Say why the function cannot have this signature: with wrong sizes, a pass means nothing."""
+    signature = program.signature
+    if program.unwritten:
+        return (
+            f"{signature.function} leaves {program.unwritten} of the {len(program.outputs)} words "
+            "of y unwritten; check --shares and --bits-out"
+        )
+    read = set(inputs_reaching(program.words, [change.new for change in program.transitions]))
+    for bit in range(signature.bits_in):
+        unread = [i for i in range(signature.shares) if i * signature.bits_in + bit not in read]
+        if 0 < len(unread) < signature.shares:
+            return (
+                f"{signature.function} reads other shares of bit {bit}, but not "
+                f"x[{unread[0]}][{bit}]; check --shares and --bits-in"
+            )
+    return ""
