@@ -12,17 +12,29 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
-from sharesmith._share_gen.design import MANIFEST
+from sharesmith._share_gen.design import MANIFEST, Design
 
 
 def check_destination(directory: Path) -> None:
     """Refuse, before any long search, a place that cannot take a design."""
+    check_folder(directory)
+    _files_written_before(directory)
+
+
+def check_folder(directory: Path) -> None:
+    """Refuse a folder that cannot be made or written in."""
     existing = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise InputError(f"{existing} is not a folder. Give -o a new or existing folder.")
     if not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write in {existing}. Give -o another folder.")
-    _files_written_before(directory)
+
+
+def is_unedited(design: Design) -> bool:
+    """Say whether every source is as it was generated, so that the manifest describes it."""
+    hashes = design.manifest.get("sha256")
+    sources = (*design.verilog, *design.c, *design.c_cortex_m)
+    return isinstance(hashes, dict) and all(_has_digest(p, hashes.get(p.name)) for p in sources)
 
 
 def write_design_files(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
 
+from sharesmith._cli.flash import add_board_arguments
+
 SUMMARY = "run a fixed-vs-random campaign into a store"
 
 
@@ -39,8 +41,7 @@ def add_campaign_arguments(parser: ArgumentParser) -> None:
         "--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles"
     )
     simulators.add_argument("--scheduler", metavar="ADDRESS", help="spread over a Dask cluster")
-    parser.add_argument("--emulate", action="store_true")
-    parser.add_argument("--serial")
+    add_board_arguments(parser)
     scope = parser.add_argument_group("scope settings, by default from pilot traces")
     scope.add_argument("--gain", type=float, metavar="DB")
     scope.add_argument("--samples", type=_number, metavar="N", help="samples in a trace")

@@ -8,12 +8,12 @@ SUMMARY = "derive a sharing and write a design"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_design_arguments(parser)
+    add_design_arguments(parser, "a built-in S-box, or a table in a file")
 
 
-def add_design_arguments(parser: ArgumentParser) -> None:
+def add_design_arguments(parser: ArgumentParser, source: str) -> None:
     """Add the flags that `run` has too."""
-    parser.add_argument("sbox", metavar="NAME|FILE", help="a built-in S-box, or a table in a file")
+    parser.add_argument("sbox", metavar="NAME|FILE", help=source)
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the design's folder")
     parser.add_argument(
         "--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin"

@@ -17,7 +17,6 @@ from sharesmith._commands.recording import Recording
 from sharesmith._commands.result import FAILED, PASSED, Result
 from sharesmith._commands.targets import (
     MAX_TRACES,
-    SIMULATORS,
     TargetOptions,
     default_traces,
     open_target,
@@ -105,10 +104,8 @@ def capture(
     traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
     """
     opened = load_design(design)
-    options = TargetOptions(noise, emulate, scope, serial, gain, samples, offset)
+    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset)
     options.check([target])
-    if scheduler is not None and target not in SIMULATORS:
-        raise InputError(f"--scheduler spreads simulated campaigns, but {target} is a board.")
     is_live = live or stop_on_leak
     if order is not None and not is_live:
         raise InputError("--order is for a live test. Add --live, or run 'sharesmith tvla' after.")

@@ -20,8 +20,6 @@ from sharesmith._share_gen.design_files import check_destination
 from sharesmith._share_gen.sbox import SBox
 from sharesmith._share_gen.table_text.reader import make_sbox, read_table
 
-__all__ = ["MAX_SEED", "GenResult", "Table", "gen", "write_design"]
-
 Table = PathLike | Iterable[int]
 """A built-in name, the path of a file, or the entries themselves."""
 MAX_SEED = 2**63 - 1
@@ -112,7 +110,7 @@ def gen(
     require_choice("--shares", shares, (1, 3, 4))
     require_choice("--optimize", optimize, _RULES)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
-    box, reading = _find_sbox(sbox, bits_out, base)
+    box, reading = find_sbox(sbox, bits_out, base)
     box = replace(box, name=identifier(box.name if name is None else name))
     directory = Path(output)
     check_destination(directory)
@@ -134,7 +132,8 @@ def gen(
     return GenResult(**design.manifest, _directory=directory, _reading=reading)
 
 
-def _find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
+def find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
+    """Return the S-box that `gen` is given, and a few words on where it came from."""
     if not isinstance(sbox, str | os.PathLike):
         if not isinstance(sbox, Iterable) or isinstance(sbox, dict | set | frozenset):
             raise InputError(f"Give a name, a file or a list of entries, not {sbox!r:.60}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
+from sharesmith._commands.cluster import ordered_map
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign import Batch, Campaign, Target, capture_span, plan_blocks
 from sharesmith._traces.store import StoreWriter
@@ -68,12 +69,7 @@ class Recording:
         spans = plan_blocks(self.target, done, self.traces)
         capture = partial(capture_span, self.target, self.campaign)
         with ExitStack() as stack:
-            if scheduler is None:
-                captured = map(capture, spans)
-            else:
-                from sharesmith._commands.cluster import ordered_map
-
-                captured = ordered_map(scheduler, capture, spans)
+            captured = stack.enter_context(closing(ordered_map(capture, spans, scheduler)))
             for batch in map(self._with_plaintext, captured):
                 if isinstance(store, Path) and writer is None:
                     writer = stack.enter_context(self._create_store(store, batch))

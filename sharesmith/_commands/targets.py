@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,13 +19,15 @@ MAX_TRACES = 10**10
 _SIMULATED_TRACES = 100_000
 _BOARD_TRACES = 10_000
 _MAX_NOISE = 1e6
+_SIMULATOR_OPTIONS = ("noise", "scheduler")
 
 
 @dataclass(frozen=True)
 class TargetOptions:
-    """`noise` is for the simulators, and the rest for boards."""
+    """`noise` and `scheduler` are for the simulators, and the rest for boards."""
 
     noise: float | None = None
+    scheduler: str | None = None
     emulate: bool = False
     scope: Any = None
     serial: str | None = None
@@ -36,7 +37,7 @@ class TargetOptions:
 
     @property
     def for_boards(self) -> dict[str, Any]:
-        given = {key: value for key, value in vars(self).items() if key != "noise"}
+        given = {key: value for key, value in vars(self).items() if key not in _SIMULATOR_OPTIONS}
         return {key: value for key, value in given.items() if value is not None and value is not False}
 
     def check(self, targets: Sequence[str]) -> None:
@@ -49,12 +50,11 @@ class TargetOptions:
                 f"--{next(iter(self.for_boards))} is for a board, and {targets[0]} is a simulator. "
                 f"Drop it, or give --target one of: {', '.join(board_names())}."
             )
+        for option in _SIMULATOR_OPTIONS:
+            if getattr(self, option) is not None and not any(simulated):
+                raise InputError(f"--{option} is for simulators, not for {targets[0]}. Drop it.")
         noise: object = self.noise
-        if noise is None:
-            return
-        if not any(simulated):
-            raise InputError(f"--noise is for the simulators, not for {targets[0]}. Drop it.")
-        if not isinstance(noise, Real) or math.isnan(noise) or not 0 <= float(noise) <= _MAX_NOISE:
+        if noise is not None and not (isinstance(noise, Real) and 0 <= float(noise) <= _MAX_NOISE):
             raise InputError(f"--noise must be a number from 0 to {_MAX_NOISE:,.0f}, not {noise!r}.")
 
 

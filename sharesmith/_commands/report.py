@@ -1,0 +1,59 @@
+"""Writes the result of `run` as one HTML file that needs nothing else."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import sharesmith
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import write_atomically
+from sharesmith._commands import report_figures
+from sharesmith._commands.recording import fingerprint
+from sharesmith._commands.run_result import VERDICTS, RunResult
+from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design_files import is_unedited
+
+_TEMPLATES = Path(__file__).with_name("data")
+_SIGNATURE = b'<meta name="generator" content="sharesmith'
+_HEAD_BYTES = 512
+
+
+def check_report_place(path: Path) -> None:
+    """Refuse to replace a file that is not a report of ours."""
+    if not os.path.lexists(path):
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if _SIGNATURE in file.read(_HEAD_BYTES):
+                return
+    raise InputError(
+        f"{path} is in the way: sharesmith did not write it. Move it, or give -o another folder."
+    )
+
+
+def write_report(result: RunResult, design: Design, seed: int) -> None:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"thousands": "{:,}".format, "hex": "{:#x}".format}
+    digits = (design.bits_out + 3) // 4
+    page = environment.get_template("report.html").render(
+        run=result,
+        design=design,
+        table=" ".join(f"{entry:0{digits}x}" for entry in design.table),
+        # A design that somebody wrote or edited may not be what its manifest describes.
+        generated=design.manifest if is_unedited(design) else None,
+        fingerprint=fingerprint(design),
+        seed=seed,
+        version=sharesmith.__version__,
+        verdicts=VERDICTS,
+        figures=report_figures,
+    )
+    write_atomically(result.report, page)
