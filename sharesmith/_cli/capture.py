@@ -34,8 +34,12 @@ def add_campaign_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-n", type=_number, help="traces in a campaign (default 100,000; on a board 10,000)"
     )
-    parser.add_argument("--fixed", type=_number, metavar="X", help="the fixed plaintext (0x for hex)")
-    parser.add_argument("--key", type=_number, metavar="K", help="the S-box input is plaintext XOR K")
+    parser.add_argument(
+        "--fixed", type=_number, metavar="X", help="the fixed plaintext (0x for hex)"
+    )
+    parser.add_argument(
+        "--key", type=_number, metavar="K", help="the S-box input is plaintext XOR K"
+    )
     simulators = parser.add_argument_group("simulators")
     simulators.add_argument(
         "--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles"
@@ -45,7 +49,9 @@ def add_campaign_arguments(parser: ArgumentParser) -> None:
     scope = parser.add_argument_group("scope settings, by default from pilot traces")
     scope.add_argument("--gain", type=float, metavar="DB")
     scope.add_argument("--samples", type=_number, metavar="N", help="samples in a trace")
-    scope.add_argument("--offset", type=_number, metavar="N", help="samples to skip after the trigger")
+    scope.add_argument(
+        "--offset", type=_number, metavar="N", help="samples to skip after the trigger"
+    )
 
 
 def _number(text: str) -> int:

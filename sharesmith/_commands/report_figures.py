@@ -14,7 +14,7 @@ _COLOURS = {"on": "#1f6fb2", "off": "#d1651a"}
 
 def first_order(outcome: TargetOutcome) -> str:
     """t against time with masks on and off, and how max |t| grows, for every fixed input."""
-    figure = plots.new_figure(3.6)
+    figure = plots._new_figure(3.6)
     panels = figure.subplot_mosaic([["on", "growth"], ["off", "growth"]], width_ratios=[5, 4])
     panels["on"].sharex(panels["off"])
     for campaigns in (outcome.controls, outcome.campaigns):
@@ -25,7 +25,7 @@ def first_order(outcome: TargetOutcome) -> str:
     panels["off"].set_title("Masks off, in the nonlinear layer", loc="left", fontsize="medium")
     panels["off"].set_xlabel("Sample")
     growth, history = panels["growth"], outcome.campaigns[0].assessment.history
-    growth.plot(history.traces, history.threshold[0], **plots.LIMIT_STYLE, label="Threshold")
+    growth.plot(history.traces, history.threshold[0], **plots._LIMIT_STYLE, label="Threshold")
     growth.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")
     growth.set_title("First order, one line a fixed input", loc="left", fontsize="medium")
     growth.set_ylim(bottom=0.3)
@@ -47,11 +47,11 @@ def strongest(outcome: TargetOutcome) -> CampaignOutcome:
 def _draw_t(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
     threshold = max(campaign.orders[0].threshold for campaign in campaigns)
     for campaign in campaigns:
-        t = plots.drawable(campaign.assessment.t[0], threshold)
-        plots.draw_curve(axes, t, campaign.assessment.first_sample, _COLOURS[campaign.masks])
+        t = plots._drawable(campaign.assessment.t[0], threshold)
+        plots._draw_curve(axes, t, campaign.assessment.first_sample, _COLOURS[campaign.masks])
         axes.lines[-1].set_alpha(0.7)
     for sign in (1, -1):
-        axes.axhline(sign * threshold, **plots.LIMIT_STYLE)
+        axes.axhline(sign * threshold, **plots._LIMIT_STYLE)
     low, high = axes.get_ylim()
     axes.set(ylabel="t", ylim=(min(low, -1.3 * threshold), max(high, 1.3 * threshold)))
 
@@ -59,6 +59,6 @@ def _draw_t(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
 def _draw_growth(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
     for index, campaign in enumerate(campaigns):
         history = campaign.assessment.history
-        peaks = np.maximum(plots.drawable(history.max_abs_t[0], campaign.orders[0].threshold), 0.1)
+        peaks = np.maximum(plots._drawable(history.max_abs_t[0], campaign.orders[0].threshold), 0.1)
         label = None if index else f"Masks {campaign.masks}"
         axes.plot(history.traces, peaks, color=_COLOURS[campaign.masks], linewidth=1.1, label=label)

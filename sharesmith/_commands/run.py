@@ -198,7 +198,8 @@ def _scope(outcomes: Sequence[TargetOutcome]) -> str:
     hardware = (
         f"Only the traces of {', '.join(measured)} were measured, and they speak for that one board."
         if measured
-        else "Nothing was measured on hardware" + (f": every trace is {origins}." if origins else ".")
+        else "Nothing was measured on hardware"
+        + (f": every trace is {origins}." if origins else ".")
     )
     return (
         "First order only: a first-order masking is expected to leak at higher orders. The proofs "

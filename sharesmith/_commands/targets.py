@@ -10,11 +10,13 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.progress import Progress
+from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.campaign import Target
 
-SIMULATORS = ("sim-rtl", "sim-m4", "sim-m0")
+_SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
+SIMULATORS = ("sim-rtl", *_SIMULATED_CORES)
 MAX_TRACES = 10**10
 _SIMULATED_TRACES = 100_000
 _BOARD_TRACES = 10_000
@@ -38,7 +40,9 @@ class TargetOptions:
     @property
     def for_boards(self) -> dict[str, Any]:
         given = {key: value for key, value in vars(self).items() if key not in _SIMULATOR_OPTIONS}
-        return {key: value for key, value in given.items() if value is not None and value is not False}
+        return {
+            key: value for key, value in given.items() if value is not None and value is not False
+        }
 
     def check(self, targets: Sequence[str]) -> None:
         """Refuse an unknown target, and an option that none of the targets would use."""
@@ -55,11 +59,18 @@ class TargetOptions:
                 raise InputError(f"--{option} is for simulators, not for {targets[0]}. Drop it.")
         noise: object = self.noise
         if noise is not None and not (isinstance(noise, Real) and 0 <= float(noise) <= _MAX_NOISE):
-            raise InputError(f"--noise must be a number from 0 to {_MAX_NOISE:,.0f}, not {noise!r}.")
+            raise InputError(
+                f"--noise must be a number from 0 to {_MAX_NOISE:,.0f}, not {noise!r}."
+            )
 
 
 def default_traces(name: str) -> int:
     return _SIMULATED_TRACES if name in SIMULATORS else _BOARD_TRACES
+
+
+def core_of(name: str) -> str | None:
+    """Return the Cortex-M core that a target runs C on, or None if it runs the RTL."""
+    return BOARDS[name].chip.core if name in BOARDS else _SIMULATED_CORES.get(name)
 
 
 @contextmanager
@@ -86,4 +97,4 @@ def open_target(
     else:
         from sharesmith._traces.sim_cortex import CortexSimulator
 
-        yield CortexSimulator(design, core=name.removeprefix("sim-"), noise=noise)
+        yield CortexSimulator(design, core=_SIMULATED_CORES[name], noise=noise)

@@ -23,7 +23,9 @@ def test_lint_is_clean_and_the_ports_are_the_promised_ones(which):
         **({"rnd": design.random_bits} if design.random_bits else {}),
         **{f"y{share}": design.bits_out for share in range(design.shares)},
     }
-    kept = re.findall(r"keep_hierarchy.*\nmodule \w+_stage\d+_share\d", design.verilog[0].read_text())
+    kept = re.findall(
+        r"keep_hierarchy.*\nmodule \w+_stage\d+_share\d", design.verilog[0].read_text()
+    )
     assert len(kept) == design.shares * (design.latency + 1)
 
 
@@ -34,7 +36,10 @@ def test_verilator_passes_right_designs_and_names_wrong_ones(tmp_path):
     source.write_text(source.read_text().replace("assign y0[0] = ", "assign y0[0] = ~", 1))
     late = replace(catalogue_design("skinny4", 3), latency=2)
     faults = find_wrong_answers([edited, *(catalogue_design(*which) for which in DESIGNS), late])
-    assert [fault.split()[:2] for fault in faults] == [["present_ti3", "maps"], ["skinny4_ti3", "maps"]]
+    assert [fault.split()[:2] for fault in faults] == [
+        ["present_ti3", "maps"],
+        ["skinny4_ti3", "maps"],
+    ]
 
 
 def test_lint_reports_an_unused_wire(tmp_path):
