@@ -16,6 +16,7 @@ _WORDS = {True: "holds", False: "FAILS", None: "no decision"}
 _TITLES = {"ni": "NI", "sni": "SNI", "pini": "PINI"}
 _WIDTH = 100
 _LISTED_NAMES = 24
+_LISTED_SECRETS = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,9 +61,11 @@ class VerifyResult(Result):
 
     def _lines(self) -> Iterator[str]:
         claim = f"{_title(self.notion)}, order {self.order}, {self.model} model"
-        claim = "uniformity" if self.notion == "uniform" else claim
+        headline = _HEADLINES[self.secure]
+        if self.notion == "uniform":
+            claim, headline = "the output sharing", "UNIFORM" if self.secure else headline
         bound = f", for {self.cycles} cycles" if self.cycles else ""
-        yield f"{_HEADLINES[self.secure]}: {self._subject} ({claim}{bound})"
+        yield f"{headline}: {self._subject} ({claim}{bound})"
         for check in self.checks:
             yield _wrapped(f"  {_title(check.name):<11} {_WORDS[check.holds]:<12}", check.argument)
         if self.table:
@@ -138,9 +141,9 @@ def _listed(names: Iterable[str]) -> str:
 def _assignment(secrets: Mapping[str, int], all_shown: Iterable[Mapping[str, int]]) -> str:
     """Give every bit if they are few, and else those that some assignment sets."""
     names = list(secrets)
-    if len(names) > _LISTED_NAMES:
+    if len(names) > _LISTED_SECRETS:
         names = [name for name in names if any(other[name] for other in all_shown)]
-    rest = ["all others 0"] if len(names) < len(secrets) else []
+    rest = ["all others 0" if names else "all 0"] if len(names) < len(secrets) else []
     return ", ".join([*(f"{name}={secrets[name]}" for name in names), *rest])
 
 

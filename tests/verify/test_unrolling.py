@@ -1,0 +1,108 @@
+"""Verdicts on clocked netlists, against plain simulation of every input sequence."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from sharesmith._base.progress import silent
+from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist, Port
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.notions import Judge
+from sharesmith._verify.outcome import Limits
+from sharesmith._verify.roles import assign_roles
+from sharesmith._verify.timing import pipeline_cycles, register_depth
+from sharesmith._verify.views import plan_views
+
+SHARES, RANDOM, CONTROL, FIRST = (2, 3, 4), 5, 6, 7
+CYCLES = 3
+
+
+def random_netlist(rng, shares, feedback):
+    """Logic, registers, and logic again. With feedback, a register may be read before its layer."""
+    registers = [FIRST, FIRST + 1, FIRST + 2]
+    cells = []
+
+    def add_gates(readable, count):
+        for _ in range(count):
+            net = FIRST + len(registers) + len(cells)
+            inputs = tuple(rng.choice(readable, 2, replace=False).tolist())
+            cells.append(Cell("", inputs, net, int(rng.choice([6, 6, 8, 4, 14]))))
+            readable = [*readable, net]
+        return readable
+
+    inputs = [*SHARES[:shares], RANDOM, RANDOM, CONTROL]
+    early = add_gates(inputs + registers[:1] * feedback, 2)
+    stored = [early[-1], early[-2], int(rng.choice(early))]
+    add_gates(registers + inputs * int(rng.random() < 0.3), 2)
+    ports = [Port(f"x{k}", "input", (SHARES[k],)) for k in range(shares)]
+    ports += [Port("rnd", "input", (RANDOM,)), Port("c", "input", (CONTROL,), {"SILVER": "control"})]
+    initial = [int(rng.integers(2)) if feedback else None for _ in registers]
+    flip_flops = tuple(map(FlipFlop, stored, registers, initial))
+    return Netlist("m", cells[-1].output + 1, {p.name: p for p in ports}, tuple(cells), flip_flops)
+
+
+def simulated_verdict(netlist, shares, inputs, model, order, steady):
+    """Enumerate all runs. For each choice of controls, no probes may tell secrets apart."""
+    sharings = CYCLES if inputs == "fresh" else 1
+    hidden_bits = sharings * (shares - 1) + CYCLES
+    index = np.arange(1 << (CYCLES + sharings + hidden_bits))
+    bits = [(index >> k & 1).astype(np.uint8) for k in range(CYCLES + sharings + hidden_bits)]
+    controls, secrets = [[bits.pop() for _ in range(count)] for count in (CYCLES, sharings)]
+    masks = [[bits.pop() for _ in range(shares - 1)] for _ in range(sharings)]
+    cones = {net: {net} for net in range(2, netlist.nets)}
+    for cell in netlist.cells * (model != "standard"):
+        cones[cell.output] = cones[cell.inputs[0]] | cones[cell.inputs[1]]
+    runs, state = [], {f.q: np.full(len(index), f.initial or 0, np.uint8) for f in netlist.flip_flops}
+    for cycle in range(CYCLES):
+        own = masks[cycle % sharings]
+        values = dict(zip(SHARES, [*own, sum(own, secrets[cycle % sharings]) & 1], strict=False))
+        values |= {RANDOM: bits.pop(), CONTROL: controls[cycle], **state}
+        for cell in netlist.cells:
+            values[cell.output] = cell.truth >> values[cell.inputs[0]] + 2 * values[cell.inputs[1]] & 1
+        state = {f.q: values[f.d] for f in netlist.flip_flops}
+        runs.append(values)
+    probes = {
+        frozenset(
+            (seen, t)
+            for seen in cones[net]
+            for t in range(max(steady, cycle - (model == "transition")), cycle + 1)
+        )
+        for cycle in range(steady, CYCLES)
+        for net in runs[0]
+    }
+    probes = [probe for probe in probes if not any(probe < other for other in probes)]
+    for chosen in itertools.combinations_with_replacement(probes, order):
+        view = sum(runs[t][net].astype(int) << k for k, (net, t) in enumerate(set().union(*chosen)))
+        by_secret = np.sort(view.reshape(1 << CYCLES, 1 << sharings, -1))
+        if (by_secret != by_secret[:, :1]).any():
+            return False
+    return True
+
+
+@pytest.mark.parametrize("feedback", [False, True])
+@pytest.mark.parametrize("inputs", ["fresh", "held"])
+@pytest.mark.parametrize(
+    ("model", "order"), [("standard", 1), ("glitch", 1), ("transition", 1), ("standard", 2)]
+)
+def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model, order):
+    verdicts, pipelines = [], 0
+    while len(verdicts) < (30 if order == 1 else 12) or len(set(verdicts)) < 2:
+        shares = order + 1
+        netlist = random_netlist(rng, shares, feedback)
+        roles = assign_roles(netlist)
+        if (register_depth(netlist) is None) != feedback:
+            continue
+        pipelines += pipeline_cycles(netlist, roles) is not None
+        plan = plan_views(
+            netlist,
+            roles,
+            order=order,
+            transitions=model == "transition",
+            inputs=inputs,
+            cycles=CYCLES if feedback else None,
+        )
+        holds = Judge(plan, Budget(Limits(threads=1)), silent).check("probing", model, order).holds
+        assert holds == simulated_verdict(netlist, shares, inputs, model, order, int(not feedback))
+        verdicts.append(holds)
+    assert feedback or 0 < pipelines < len(verdicts)
