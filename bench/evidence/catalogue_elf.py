@@ -1,0 +1,80 @@
+"""Every catalogue S-box passes the ELF check: 3 and 4 shares, M0 and M4, at three -O levels.
+
+Give names to check only those.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from cache import cached
+
+import sharesmith
+from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.design import Design, load_design
+from sharesmith._verify.machine_code import check_design
+
+CORES = ("m0", "m4")
+LEVELS = ("-O0", "-O2", "-Os")
+
+
+def designs() -> Iterator[Design]:
+    """Generate the designs named on the command line, or else the whole catalogue."""
+    for name, shares in product(sys.argv[1:] or catalogue.names(), (3, 4)):
+        with tempfile.TemporaryDirectory() as folder:
+            yield load_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
+
+
+def check(design: Design, core: str, level: str) -> dict[str, Any]:
+    start = time.process_time()
+    result = check_design(design, core=core, level=level)
+    reasons = [finding.reason for finding in result.findings]
+    return {
+        "passed": result.holds is True and not result.residue,
+        "why": " ".join([result.argument, *reasons, *result.residue]),
+        "instructions": result.instructions,
+        "seconds": time.process_time() - start,
+    }
+
+
+def checked(design: Design, core: str, level: str) -> dict[str, Any]:
+    """Check a build. Its key is the machine code, so equal builds are proved once."""
+    image = Image(build_elf(design, design.directory, core=core, level=level))
+    code = [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]
+    key = [code, image.entry(design.top), repr(Signature.of(design)), design.table]
+    result: dict[str, Any] = cached("catalogue_elf", key, partial(check, design, core, level))
+    return result
+
+
+def main() -> int:
+    print("| S-box | Shares | M0 instructions | M4 instructions | Slowest check, CPU s | Passed |")
+    print("|---|---|---|---|---|---|")
+    failures = []
+    for design in designs():
+        results = {build: checked(design, *build) for build in product(CORES, LEVELS)}
+        failed = {build: result["why"] for build, result in results.items() if not result["passed"]}
+        failures += [f"{design.top} {' '.join(build)}: {why}" for build, why in failed.items()]
+        counts = " | ".join(str(results[core, "-O2"]["instructions"]) for core in CORES)
+        slowest = max(result["seconds"] for result in results.values())
+        passed = f"{len(results) - len(failed)} of {len(results)}"
+        print(
+            f"| {design.name} | {design.shares} | {counts} | {slowest:.1f} | {passed} |", flush=True
+        )
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
