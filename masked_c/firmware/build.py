@@ -5,21 +5,23 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import cortex_m_sources
+from sharesmith._masked_c.build import compiler_flags, cortex_m_sources
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
+from sharesmith._masked_c.lift import LiftError, WordProgram, lift_function
 from sharesmith._masked_c.signature import STACK_BYTES, Signature
 from sharesmith._share_gen.design import Design
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16
-"""The idle cycles between each edge of the trigger and the design."""
+"""The cycles between each edge of the trigger and the design."""
 
 HARNESS_STACK_BYTES = 384
 """More than the command loop and the calls that it makes need."""
@@ -52,6 +54,14 @@ class Firmware:
         """What the running firmware calls itself."""
         return self.symbols["sharesmith_build_id"]
 
+    @cached_property
+    def program(self) -> WordProgram | None:
+        """The design as it was linked here, unless it is not one straight line of known code."""
+        try:
+            return lift_function(self.elf, self.signature)
+        except LiftError:
+            return None
+
 
 def build_firmware(design: Design, board: Board, folder: Path) -> Firmware:
     """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
@@ -74,8 +84,7 @@ def build_firmware(design: Design, board: Board, folder: Path) -> Firmware:
 
 def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
     """Return the warnings. The design gets the flags of the build that `verify` checks."""
-    flags = [f"-mcpu=cortex-{board.chip.core}", "-mthumb", "-O2", "-g", "-ffreestanding"]
-    flags += ["-ffunction-sections", "-fdata-sections", "-Wall", "-Wextra"]
+    flags = [*compiler_flags(board.chip.core, "-O2"), "-Wall", "-Wextra"]
     done = run_tool("arm-none-eabi-gcc", [*flags, *arguments], cwd=folder, timeout=_TIMEOUT_SECONDS)
     return done.stderr
 

@@ -21,6 +21,7 @@ from sharesmith._traces.boards.programmers import write_firmware
 from sharesmith._traces.boards.scope import Scope
 from sharesmith._traces.boards.timeline import FirmwareTimeline
 from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.wordsim import unslice
 
 _LANES = np.arange(32, dtype=np.uint32)
 _WORDS_PER_LOAD = MAX_PAYLOAD // 4 - 1
@@ -72,13 +73,12 @@ class Microcontroller:
 
     def check_answers(self) -> None:
         design, generator = self._design, np.random.default_rng(0)
-        for values in np.resize(np.arange(len(self._table)), max(64, len(self._table))).reshape(
-            -1, len(_LANES)
-        ):
+        entries = np.resize(np.arange(len(self._table)), max(2 * len(_LANES), len(self._table)))
+        for values in entries.reshape(-1, len(_LANES)):
             shares = generator.integers(1 << 32, size=(design.shares, design.bits_in), dtype="<u4")
             shares[0] ^= np.bitwise_xor.reduce(shares) ^ _sliced(values, design.bits_in)
             fresh = generator.integers(1 << 32, size=design.random_bits, dtype="<u4")
-            results = _unsliced(np.bitwise_xor.reduce(self.call(shares, fresh)))
+            results = unslice(np.bitwise_xor.reduce(self.call(shares, fresh), keepdims=True))[0]
             for value, result in zip(values, results, strict=True):
                 if result != self._table[value]:
                     raise WrongAnswer(
@@ -107,7 +107,7 @@ class Microcontroller:
         labels, shares = replay_inputs(
             key, count, self.firmware.signature, fixed=campaign.fixed, masks=campaign.masks
         )
-        inputs = _unsliced(np.bitwise_xor.reduce(shares, axis=1))
+        inputs = unslice(np.bitwise_xor.reduce(shares, axis=1))
         self._seed = key + bytes([campaign.fixed, campaign.masks])
         self._expected = _sliced(self._table[inputs], self._design.bits_out)
         return Plan(labels, inputs)
@@ -152,9 +152,3 @@ def _sliced(values: NDArray[Any], bits: int) -> Words:
     planes = values[..., None, :].astype(np.uint32) >> _LANES[:bits, None] & np.uint32(1)
     words: Words = np.bitwise_or.reduce(planes << _LANES, axis=-1)
     return words
-
-
-def _unsliced(words: Words) -> NDArray[np.uint8]:
-    planes = words[..., None] >> _LANES & np.uint32(1)
-    values: Words = np.bitwise_or.reduce(planes << _LANES[: words.shape[-1], None], axis=-2)
-    return values.astype(np.uint8)

@@ -12,7 +12,7 @@ EMULATED_SERIAL = "EMULATED"
 
 @dataclass(frozen=True)
 class ScopeModel:
-    """`gains` is a range in dB, if there is an amplifier; `segment_samples` is 0 without segments."""
+    """`gains` is the amplifier's range in dB, if any; `segment_samples` is 0 without segments."""
 
     name: str
     product_id: int

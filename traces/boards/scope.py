@@ -20,7 +20,7 @@ from sharesmith._traces.boards.usb import find_device
 # The target's reply is read before the samples, so a trigger is either past or was missed.
 _TRIGGER_TIMEOUT_SECONDS = 0.25
 _RESET_SECONDS = 0.05
-_MIN_SAMPLES = 64
+_MIN_SAMPLES = 129  # in wide use on real scopes, which fewer are not
 _FLAT_CODES = 1
 
 

@@ -16,7 +16,7 @@ _FIRMWARE_VERSION = 0x17
 
 
 class UsbDevice:
-    """What all NewAE devices share. It is its own handle; a model overrides the last four methods."""
+    """What all NewAE devices share. It is its own handle; a model overrides the last methods."""
 
     def __init__(self, product_id: int, product: str, version: tuple[int, int, int]) -> None:
         self.serial = f"{EMULATED_SERIAL}-{product_id:04X}"

@@ -20,6 +20,8 @@
 #define SYSTICK_VALUE 0xE000E018
 /* About 1,000 cycles, in which the supply forgets how the inputs were made. */
 #define SETTLING_TURNS 300
+#define CALL_CYCLES 3
+#define LOWERING_CYCLES 5
 
     .syntax unified
     .thumb
@@ -63,11 +65,11 @@ sharesmith_measured_call:
     str r5, [r4]
 
     /* The scope starts a little after the edge, and the edge itself disturbs the supply. */
-    .rept LEAD_CYCLES
+    .rept LEAD_CYCLES - CALL_CYCLES
     nop
     .endr
     bl DESIGN_FUNCTION
-    .rept TRAIL_CYCLES
+    .rept TRAIL_CYCLES - LOWERING_CYCLES
     nop
     .endr
 
