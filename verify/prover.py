@@ -19,6 +19,7 @@ however small the circuit is; `algebra` does so on polynomials alone; the last t
 """
 
 MAX_GATE_OPERANDS = 16
+MAX_SHARES = 64
 MAX_TABLE_BITS = 16
 _KINDS = {"share": 0, "random": 1, "public": 2, "gate": 3, "register": 4}
 _NOTION_NAMES = {"probing": "probing", "ni": "NI", "sni": "SNI", "pini": "PINI"}
@@ -37,6 +38,7 @@ class Prover:
         for bit, shares in enumerate(circuit.outputs):
             if not shares:
                 raise InputError(f"Output bit {bit} has no shares.")
+            _require_few_shares(f"Output bit {bit}", len(shares))
             self._require_nodes(f"Output bit {bit}", shares)
         self._native = _native.ProbingProver(
             _encoded_nodes(circuit),
@@ -192,4 +194,10 @@ def _encoded_nodes(circuit: Circuit) -> list[tuple[object, ...]]:
             raise InputError(
                 f"The shares of {name} must be numbered 0, 1, ..., once each, not {sorted(found)}."
             )
+        _require_few_shares(name, len(found))
     return encoded
+
+
+def _require_few_shares(what: str, count: int) -> None:
+    if count > MAX_SHARES:
+        raise InputError(f"{what} has {count} shares, and at most {MAX_SHARES} can be verified.")

@@ -16,7 +16,7 @@ use super::problem::{Answer, Problem, Question, lits};
 /// With the unique table as it doubles, and the caches.
 const BYTES_PER_NODE: usize = 96;
 /// Bounds the depth of recursion.
-const MAX_VARIABLES: usize = 8192;
+const MAX_VARIABLES: usize = 4096;
 const CERTAIN: u128 = 1 << 126;
 const LEAF: u32 = u32::MAX;
 const FALSE: u32 = 0;

@@ -1,5 +1,6 @@
 //! What a run may spend, how far it is, and which methods it has used.
 
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -52,6 +53,7 @@ pub struct Tally {
 pub struct Budget<'a> {
     pub tally: &'a Tally,
     pub memory: usize,
+    pub threads: usize,
     stop: &'a AtomicBool,
     deadline: Option<Instant>,
     used: AtomicU32,
@@ -63,8 +65,9 @@ impl<'a> Budget<'a> {
         tally: &'a Tally,
         deadline: Option<Instant>,
         memory: usize,
+        threads: usize,
     ) -> Self {
-        Self { tally, memory, stop, deadline, used: AtomicU32::new(0) }
+        Self { tally, memory, threads, stop, deadline, used: AtomicU32::new(0) }
     }
 
     pub fn check_time(&self) -> Limited<()> {
@@ -89,4 +92,18 @@ impl<'a> Budget<'a> {
         let named = ARGUMENT_NAMES.into_iter().enumerate();
         named.filter(|(bit, _)| used >> bit & 1 == 1).map(|(_, name)| name).collect()
     }
+}
+
+/// Runs `work` on each item, the first on this thread and the others on one new thread each.
+pub fn in_parallel<I: Send, T: Send>(
+    mut items: impl Iterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let (first, work) = (items.next(), &work);
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> = items.map(|item| scope.spawn(move || work(item))).collect();
+        let joined =
+            helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|e| resume_unwind(e)));
+        first.map(work).into_iter().chain(joined).collect()
+    })
 }

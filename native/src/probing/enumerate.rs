@@ -1,9 +1,8 @@
 //! Decides a problem by counting over every value of its inputs.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::budget::{Budget, Limit, Limited};
+use super::budget::{Budget, Limit, Limited, in_parallel};
 use super::net::{Role, UNNAMED};
 use super::problem::{Answer, Problem, Question, lits};
 use super::simulate::{BLOCK_BITS, Block, Simulator, WORDS, counter};
@@ -14,7 +13,7 @@ const MAX_MASKS: usize = 31;
 /// Up to this many rows, population counts are faster than transposing.
 const FEW_ROWS: usize = 4;
 /// From this many masks, one distribution is worth a thread.
-const PARALLEL_MASKS: usize = 14;
+const PARALLEL_MASKS: usize = 16;
 
 /// Roughly the nanoseconds that a full count takes, if it can be done at all.
 pub fn cost(problem: &Problem) -> Option<f64> {
@@ -149,7 +148,13 @@ fn transposed(rows: impl Iterator<Item = u64>) -> [u64; 64] {
 }
 
 /// Tries at most `tries` values of the parameters: past that, only a failure is an answer.
-pub fn decide(problem: &Problem, tries: u64, memory: usize, budget: &Budget) -> Limited<Answer> {
+pub fn decide(
+    problem: &Problem,
+    tries: u64,
+    memory: usize,
+    threads: usize,
+    budget: &Budget,
+) -> Limited<Answer> {
     cost(problem).ok_or(Limit::Size)?;
     let masks = problem.mask_count();
     let free = problem.rows.iter().filter(|row| row.free).count();
@@ -174,7 +179,7 @@ pub fn decide(problem: &Problem, tries: u64, memory: usize, budget: &Budget) -> 
         (0..labels.len()).filter(|bit| value >> bit & 1 == 1).map(|bit| labels[bit]).collect()
     };
     let (secrets, bytes) = (problem.secrets().len(), counter.bytes());
-    let mut distributions = Distributions::new(counter, memory, budget)?;
+    let mut distributions = Distributions::new(counter, memory, threads, budget)?;
     let count = 1u64 << labels.len();
     let mut reference = Distribution::Counts(Vec::new());
     let (mut classes, mut known) = (Vec::new(), FxHashMap::default());
@@ -223,10 +228,15 @@ struct Distributions<'a> {
 }
 
 impl<'a> Distributions<'a> {
-    fn new(counter: Counter, memory: usize, budget: &'a Budget<'a>) -> Limited<Self> {
+    fn new(
+        counter: Counter,
+        memory: usize,
+        threads: usize,
+        budget: &'a Budget<'a>,
+    ) -> Limited<Self> {
         // One more is kept, to compare with.
         let room = (memory / counter.bytes()).checked_sub(1).filter(|&room| room > 0);
-        let wanted = if counter.masks < PARALLEL_MASKS { 1 } else { rayon::current_num_threads() };
+        let wanted = if counter.masks < PARALLEL_MASKS { 1 } else { threads };
         let counters = vec![counter; wanted.min(room.ok_or(Limit::Memory)?)];
         Ok(Self { counters, ready: Vec::new(), budget })
     }
@@ -236,10 +246,10 @@ impl<'a> Distributions<'a> {
             return counter.distribution(value, self.budget);
         }
         if self.ready.is_empty() {
-            let workers = self.counters.par_iter_mut().take((end - value) as usize).enumerate();
-            self.ready = workers
-                .map(|(offset, counter)| counter.distribution(value + offset as u64, self.budget))
-                .collect::<Limited<_>>()?;
+            let workers = self.counters.iter_mut().zip(value..end);
+            let found =
+                in_parallel(workers, |(counter, value)| counter.distribution(value, self.budget));
+            self.ready = found.into_iter().collect::<Limited<_>>()?;
         }
         Ok(self.ready.remove(0))
     }

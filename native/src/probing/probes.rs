@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::budget::{Budget, Limited};
 use super::net::Lit;
-use super::wires::{Circuit, Kind, Values};
+use super::wires::{Circuit, Kind, Values, Wire};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notion {
@@ -73,7 +73,7 @@ pub fn probes(
 fn uncovered(circuit: &Circuit, model: Model) -> impl Iterator<Item = u32> {
     let wires = &circuit.wires;
     let mut covered = vec![false; wires.len()];
-    let is_gate = |wire: &&super::wires::Wire| matches!(wire.kind, Kind::Gate(_));
+    let is_gate = |wire: &&Wire| matches!(wire.kind, Kind::Gate(_));
     for gate in wires.iter().filter(is_gate).filter(|_| model != Model::Standard) {
         let earlier = gate.before.map(|before| &wires[before as usize]).filter(is_gate);
         for &operand in &gate.operands {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::budget::{Argument, Limited, attempt};
 use super::frames::Frames;
 use super::gadget::{BitRow, Gadget};
-use super::net::{Images, Lit, Role, UNNAMED, grouped};
+use super::net::{Images, Lit, Net, Role, UNNAMED, grouped};
 use super::probes::{Allowance, Notion, Probe};
 use super::problem::{Answer, Problem, Question, Row};
 use super::search::{Wanted, find_failure, subsets_up_to};
@@ -135,13 +135,13 @@ impl Prover<'_> {
         };
         bias(&all, self.solver).map(|found| {
             let (rows, [ones, _]) = self.shrink(all, found?, bias);
-            let leaking = union(rows.iter().map(wires));
+            let leaking: Vec<u32> = rows.iter().flat_map(wires).copied().collect();
             let (probes, observed) = (leaking.clone(), leaking.clone());
             Some(Failure { probes, observed, leaking, ..Failure::on(self.circuit, &[ones]) })
         })
     }
 
-    fn restate(&self, roots: &[Lit]) -> (super::net::Net, Vec<Lit>) {
+    fn restate(&self, roots: &[Lit]) -> (Net, Vec<Lit>) {
         let (net, lits, composed) = self.frames.restate(&self.values.net, roots, &[]);
         if composed {
             self.solver.budget.note(Argument::Composition);

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -15,9 +15,6 @@ use super::session::{Request, Session};
 use super::solve::Method;
 use super::wires::{Circuit, Kind, Wire};
 use crate::interrupt::run_interruptibly;
-
-/// Decision diagrams recurse once for each variable.
-const STACK_BYTES: usize = 16 << 20;
 
 type EncodedNode = (u8, Vec<u32>, Vec<u8>, usize, usize, Option<u32>);
 type Report<'py> = PyResult<Bound<'py, PyDict>>;
@@ -65,7 +62,7 @@ fn describe(py: Python<'_>, failure: Failure) -> Report<'_> {
 struct ProbingProver {
     session: Session,
     memory: usize,
-    pool: rayon::ThreadPool,
+    threads: usize,
 }
 
 impl ProbingProver {
@@ -85,9 +82,9 @@ impl ProbingProver {
             progress.call1((tally.done.load(Relaxed), total)).map(drop)
         };
         let work = |stop: &_| {
-            let budget = Budget::new(stop, &tally, deadline, self.memory);
+            let budget = Budget::new(stop, &tally, deadline, self.memory, self.threads);
             let mut order = 0;
-            let result = self.pool.install(|| self.session.answer(&request, &budget, &mut order));
+            let result = self.session.answer(&request, &budget, &mut order);
             (result, order, budget.take_arguments())
         };
         let (result, order, methods) = run_interruptibly(py, work, show)?;
@@ -126,16 +123,15 @@ impl ProbingProver {
             ("bdd", Method::Bdd),
         ];
         let circuit = Circuit::new(nodes.into_iter().map(wire).collect(), outputs, secrets);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
-        let pool = pool.build().map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
-        Ok(Self { session: Session::new(circuit, named(method, &methods)?), memory, pool })
+
+        Ok(Self { session: Session::new(circuit, named(method, &methods)?), memory, threads })
     }
 
     fn count_probes(&self, py: Python<'_>, notion: &str, model: &str) -> PyResult<Option<usize>> {
         let (notion, model) = notion_and_model(notion, model)?;
         let tally = Tally::default();
         let work = |stop: &_| {
-            let budget = Budget::new(stop, &tally, None, self.memory);
+            let budget = Budget::new(stop, &tally, None, self.memory, 1);
             self.session.count_probes(notion, model, &budget).ok()
         };
         run_interruptibly(py, work, || Ok(()))

@@ -3,9 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
-use super::budget::{Budget, Limit, Limited};
+use super::budget::{Budget, Limit, Limited, in_parallel};
 use super::solve::Effort;
 
 /// Hard sets wait for a second pass. With more than this, that pass could never end.
@@ -72,12 +70,16 @@ pub fn find_failure<S: Default, T: Send>(
     };
     // Threads take first elements in order, so an early failure is found early.
     let (next, starts) = (AtomicUsize::new(0), (items + 1).saturating_sub(size));
-    let ends = (0..rayon::current_num_threads()).into_par_iter().filter_map(|_| {
+    let ends = in_parallel(0..budget.threads.min(starts), |_| {
         let firsts = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         (firsts.take_while(|&first| first < starts.min(earliest.load(Relaxed))))
             .find_map(|first| Some((first, sets_from(first).transpose()?)))
     });
-    let found = ends.min_by_key(|(first, end)| (end.is_err(), *first)).map(|(_, end)| end);
+    let found = ends
+        .into_iter()
+        .flatten()
+        .min_by_key(|(first, end)| (end.is_err(), *first))
+        .map(|(_, end)| end);
     let found = found.transpose()?;
     if found.is_some() && wanted == Wanted::AnyFailure {
         return Ok(found);

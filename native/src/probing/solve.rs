@@ -1,7 +1,7 @@
 //! Chooses among the reductions and the two exact methods.
 
 use super::budget::{Argument, Budget, Limit, Limited, attempt};
-use super::net::{Node, Role, UNNAMED};
+use super::net::{Net, Node, Role, UNNAMED};
 use super::poly::Ring;
 use super::problem::{Answer, Problem, Question, lits};
 use super::{algebra, bdd, enumerate};
@@ -67,12 +67,12 @@ impl<'a> Solver<'a> {
 
     fn memory(&self) -> usize {
         match self.effort {
-            Effort::Light => LIGHT_MEMORY.min(self.budget.memory / rayon::current_num_threads()),
+            Effort::Light => LIGHT_MEMORY.min(self.budget.memory / self.budget.threads),
             _ => self.budget.memory,
         }
     }
 
-    pub fn ring<'n>(&self, net: &'n super::net::Net) -> Ring<'n>
+    pub fn ring<'n>(&self, net: &'n Net) -> Ring<'n>
     where
         'a: 'n,
     {
@@ -165,7 +165,8 @@ impl<'a> Solver<'a> {
     }
 
     fn count(&self, problem: &Problem, tries: u64) -> Limited<Answer> {
-        let answer = enumerate::decide(problem, tries, self.memory(), self.budget)?;
+        let threads = if self.effort == Effort::Light { 1 } else { self.budget.threads };
+        let answer = enumerate::decide(problem, tries, self.memory(), threads, self.budget)?;
         self.budget.note(Argument::Enumeration);
         Ok(answer)
     }
