@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sharesmith._verify.circuit import Circuit
+from sharesmith._verify.code_findings import CodeFinding
 from sharesmith._verify.cone import first_leaking_wire, probed_wires, seen_by
 from sharesmith._verify.outcome import Counterexample
 from sharesmith._verify.picture import cone_svg, cone_text
@@ -19,6 +20,15 @@ class Probe:
     source: str
     sees: tuple[str, ...]
     shares: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CodeProbe(Probe):
+    """A probe on machine code: its wire is a place in the core, at one instruction."""
+
+    address: int
+    instruction: str
+    effect: str
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,24 @@ def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) 
         cone_text(circuit, roots, example.leaking) if roots else "",
         cone_svg(circuit, roots, example.leaking) if roots else "",
     )
+
+
+def explain_code(findings: Sequence[CodeFinding]) -> Finding:
+    """Put what is wrong with a compiled function in the same form."""
+    probes = tuple(
+        CodeProbe(
+            wire=f"{found.place or found.effect} in '{found.instruction}' ({found.address:#x})",
+            source=found.source,
+            sees=(found.effect,),
+            shares=found.shares,
+            address=found.address,
+            instruction=found.instruction,
+            effect=found.effect,
+        )
+        for found in findings
+        if found.address is not None
+    )
+    return Finding(" ".join(found.reason for found in findings), probes, findings[0].secrets)
 
 
 def _behind(circuit: Circuit, wires: Iterable[int]) -> set[int]:

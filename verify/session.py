@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -14,7 +15,8 @@ from sharesmith._share_gen.design import Design
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.circuit import Circuit
 from sharesmith._verify.design_rtl import build_rtl, check_table, timeless_circuit
-from sharesmith._verify.findings import Check
+from sharesmith._verify.findings import Check, explain_code
+from sharesmith._verify.machine_code import CodeCheck, Signature, check_design, check_function
 from sharesmith._verify.nl import read_nl
 from sharesmith._verify.notions import Judge
 from sharesmith._verify.roles import Roles, Values, assign_roles
@@ -28,6 +30,11 @@ _MODEL_SCOPES = {
     "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
     "glitch": f"A probe sees {_GLITCHES} (glitches). Left out: transitions between cycles",
     "transition": f"A probe sees {_GLITCHES}, in two successive cycles. Left out: longer memory",
+}
+_CODE_SCOPES = {
+    "standard": "In machine code a probe sees one word. Left out: transitions between words.",
+    "transition": "In machine code a probe sees a word and the one that it replaces in a register, "
+    "a latch, the bus or memory. Left out: whatever else a real core combines, and interrupts.",
 }
 
 
@@ -75,8 +82,31 @@ class Session:
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)
 
+    def check_elf(self, path: Path, signature: Signature) -> None:
+        self._check_code("probing", partial(check_function, path, signature))
+        self.public = ["the pointers", "the caller's registers", "memory other than x and rnd"]
+
     def check_c(self, design: Design, core: str, level: str) -> None:
-        self.checks.append(Check(COMPILED_C, None, "this build cannot check machine code"))
+        self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
+        self._check_code(COMPILED_C, partial(check_design, design, core=core, level=level))
+
+    def _check_code(self, name: str, check: Callable[..., CodeCheck]) -> None:
+        model = "standard" if self.model == "standard" else "transition"
+        self.scope.append(_CODE_SCOPES[model])
+        if self.budget.is_spent:
+            self.checks.append(Check(name, None, self.budget.out_of_time))
+            return
+        limits = self.budget.limits
+        found = check(model=model, order=self.order, limits=limits, progress=self.progress)
+        is_late = found.holds is None and self.budget.is_spent
+        argument = self.budget.out_of_time if is_late else found.argument
+        finding = explain_code(found.findings) if found.findings else None
+        limited = found.probing is None
+        self.checks.append(
+            Check(name, found.holds, argument, model, found.highest_order, limited, finding)
+        )
+        if found.residue:
+            self.scope.append(f"On return, shares or masks remain in: {', '.join(found.residue)}.")
 
     def _check_netlist(
         self,

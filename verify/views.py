@@ -80,7 +80,8 @@ def plan_views(
     views = []
     for mode in modes:
         is_single = mode == "fresh" and schedule is not None
-        run = Run(length, mode, transitions=transitions)
+        # With fresh inputs, probes that share nothing at all need no trying together.
+        run = Run(length - (order - 1) * (mode == "fresh"), mode, transitions=transitions)
         if is_single and schedule:
             # Public inputs may pass through registers before they meet the data.
             only = {net: depth + cycle for net, cycle in schedule.items()}
