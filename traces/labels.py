@@ -168,7 +168,7 @@ def _survey(rows: Rows) -> NDArray[Any]:
         return rows.read(0, len(rows)).reshape(len(rows), -1)
     starts = np.linspace(0, len(rows) - _SURVEY_ROWS, _SURVEY_BLOCKS).astype(int).tolist()
     blocks = [rows.read(start, start + _SURVEY_ROWS) for start in starts]
-    return np.concatenate(blocks).reshape(_SURVEY_BLOCKS * _SURVEY_ROWS, -1)
+    return np.vstack([block.reshape(_SURVEY_ROWS, -1) for block in blocks])
 
 
 def _repeated_row(survey: NDArray[Any]) -> NDArray[Any] | None:

@@ -157,18 +157,18 @@ class InterleavedRows(Rows):
     """Two arrays, spread evenly through each other, each in its own order."""
 
     def __init__(self, parts: Sequence[Rows]) -> None:
-        self.first, self.second = parts
-        self.shape = (len(self.first) + len(self.second), *self.first.shape[1:])
-        self.dtype = np.result_type(self.first.dtype, self.second.dtype)
+        self._first, self._second = parts
+        self.shape = (len(self._first) + len(self._second), *self._first.shape[1:])
+        self.dtype = np.result_type(self._first.dtype, self._second.dtype)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        seconds_before, carry = divmod(start * len(self.second), len(self))
-        steps = carry + np.arange(stop - start + 1, dtype=np.int64) * len(self.second)
+        seconds_before, carry = divmod(start * len(self._second), len(self))
+        steps = carry + np.arange(stop - start + 1, dtype=np.int64) * len(self._second)
         is_second = np.diff(steps // len(self)).astype(bool)
         block = np.empty((stop - start, *self.shape[1:]), self.dtype)
         for part, chosen, skipped in (
-            (self.first, ~is_second, start - seconds_before),
-            (self.second, is_second, seconds_before),
+            (self._first, ~is_second, start - seconds_before),
+            (self._second, is_second, seconds_before),
         ):
             if count := int(chosen.sum()):
                 block[chosen] = part.read(skipped, skipped + count)

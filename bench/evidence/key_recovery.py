@@ -18,17 +18,17 @@ from sharesmith._traces.campaign import RANDOM
 from sharesmith._traces.sets import open_traces
 from sharesmith._tvla.cpa import Attack, attack
 
-TRACES = 40_000
+TRACES, KEY = 40_000, 5
 
 
 def attack_design(design: Path, target: str, masks: str) -> Attack:
     store = design / f"{target}-{masks}"
-    sharesmith.capture(design, target=target, n=TRACES, output=store, masks=masks)
+    sharesmith.capture(design, target=target, n=TRACES, output=store, masks=masks, key=KEY)
     with open_traces(store) as traces:
         random = traces.labels == RANDOM
         values = np.vstack([batch.traces[batch.labels == RANDOM] for batch in traces.batches()])
         plaintexts = traces.data("plaintext", 0, TRACES).reshape(TRACES, -1)[random, 0]
-        return attack(values, plaintexts, traces.settings["table"], traces.settings["key"])
+        return attack(values, plaintexts, traces.settings["table"], KEY)
 
 
 def main() -> int:
