@@ -1,0 +1,48 @@
+import re
+import subprocess
+
+import pytest
+
+import sharesmith
+from sharesmith._masked_rtl.area import measure_netlist
+from sharesmith._masked_rtl.liberty import GE_LIBRARY
+from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist
+from support.designs import catalogue_design
+
+
+@pytest.mark.parametrize("shares", [3, 4])
+def test_area_is_the_yardsticks(cli, shared, shares):
+    design = catalogue_design("present", shares)
+    yardstick = subprocess.check_output(["bash", shared / "area", design.top, *design.verilog])
+    figures = cli("cost", design.directory, "--json").json
+    assert figures["area_ge"] == pytest.approx(float(yardstick), abs=0.051)
+    assert (figures["cycles"], figures["random_bits"]) == (2, 0)
+    assert figures["flip_flops"] == 4 * shares
+    assert 2 * figures["instructions"] <= figures["code_bytes"] <= 4 * figures["instructions"]
+
+
+def test_a_users_library_is_counted_in_its_own_nands(tmp_path):
+    doubled = tmp_path / "my cells; v2.lib"
+    text = re.sub(r"area : ([\d.]+)", lambda m: f"area : {2 * float(m[1])}", GE_LIBRARY.read_text())
+    doubled.write_text(text)
+    design = catalogue_design("gift", 3).directory
+    generic, own = sharesmith.cost(design), sharesmith.cost(design, liberty=doubled)
+    assert own.area_ge == pytest.approx(generic.area_ge, rel=0.02)
+    assert own.area == pytest.approx(2 * own.area_ge, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no cell in it"), ("library (x) { cell (A) { area : 1; } }", "no two-input NAND")],
+)
+def test_an_unusable_library_is_refused(cli, tmp_path, text, message):
+    (tmp_path / "a.lib").write_text(text)
+    printed = cli("cost", catalogue_design("gift", 3).directory, "--liberty", tmp_path / "a.lib")
+    assert printed.code == 2
+    assert message in printed.err
+
+
+def test_depth_restarts_at_a_register():
+    cells = [Cell("INV", (k,), k + 1, 1, 0.5) for k in (2, 3, 4, 6, 7)]
+    cost = measure_netlist(Netlist("top", 9, {}, tuple(cells), (FlipFlop(5, 6, area=4),)))
+    assert (cost.depth, cost.area) == (3, 6.5)

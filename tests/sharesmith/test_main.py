@@ -1,0 +1,69 @@
+import inspect
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import sharesmith
+from sharesmith._cli import main
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_every_flag_is_an_argument_of_the_function_of_the_same_name():
+    (commands,) = [a for a in main._build_parser()._actions if a.dest == "command"]
+    assert set(commands.choices) == set(main.COMMANDS) <= set(sharesmith.__all__)
+    for name, parser in commands.choices.items():
+        flags = {action.dest for action in parser._actions} - {"help", "json"}
+        assert flags <= set(inspect.signature(getattr(sharesmith, name)).parameters), name
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys; from sharesmith._cli.main import _build_parser; _build_parser();"
+        "print({'numpy', 'scipy', 'matplotlib', 'sharesmith._native'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_list(cli):
+    names = cli("list", "--json").json
+    assert {"gift", "gift_inv", "aes", "des1"} <= set(names["sboxes"])
+    assert "cwlite-stm32f3" in names["boards"]
+    assert names["ciphers"] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "required: COMMAND"), (["verfy"], "Did you mean 'verify'?"), (["gen", "gift"], "-o")],
+)
+def test_usage_errors_are_one_line(cli, arguments, message):
+    printed = cli(*arguments)
+    assert (printed.code, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert message in printed.err
+
+
+def test_an_error_under_json_is_json(cli, tmp_path):
+    printed = cli("cost", tmp_path, "--json")
+    assert printed.code == 2
+    assert "is not a design" in printed.json["error"]
+
+
+def test_a_crash_does_not_exit_as_a_leak(cli, monkeypatch):
+    monkeypatch.delenv("SHARESMITH_DEBUG")
+    monkeypatch.setattr("sharesmith._commands.list.list", lambda: 1 / 0)
+    printed = cli("list")
+    assert printed.code == 2
+    assert "Internal error (ZeroDivisionError" in printed.err
+
+
+def test_every_package_is_listed_for_the_wheel():
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
+        for package, folder in build["package-dir"].items()
+        for path in (ROOT / folder).rglob("__init__.py")
+    }
+    assert found == set(build["packages"])
