@@ -10,6 +10,7 @@ from sharesmith._commands.leakage_test import CampaignOutcome, TargetOutcome
 from sharesmith._tvla import plots
 
 _COLOURS = {"on": "#1f6fb2", "off": "#d1651a"}
+_THRESHOLD_STYLE = {"color": "#59636e", "linestyle": "--", "linewidth": 0.9}
 
 
 def first_order(outcome: TargetOutcome) -> str:
@@ -25,7 +26,7 @@ def first_order(outcome: TargetOutcome) -> str:
     panels["off"].set_title("Masks off, in the nonlinear layer", loc="left", fontsize="medium")
     panels["off"].set_xlabel("Sample")
     growth, history = panels["growth"], outcome.campaigns[0].assessment.history
-    growth.plot(history.traces, history.threshold[0], **plots._LIMIT_STYLE, label="Threshold")
+    growth.plot(history.traces, history.threshold[0], **_THRESHOLD_STYLE, label="Threshold")
     growth.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")
     growth.set_title("First order, one line a fixed input", loc="left", fontsize="medium")
     growth.set_ylim(bottom=0.3)
@@ -51,7 +52,7 @@ def _draw_t(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
         plots._draw_curve(axes, t, campaign.assessment.first_sample, _COLOURS[campaign.masks])
         axes.lines[-1].set_alpha(0.7)
     for sign in (1, -1):
-        axes.axhline(sign * threshold, **plots._LIMIT_STYLE)
+        axes.axhline(sign * threshold, **_THRESHOLD_STYLE)
     low, high = axes.get_ylim()
     axes.set(ylabel="t", ylim=(min(low, -1.3 * threshold), max(high, 1.3 * threshold)))
 
