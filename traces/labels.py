@@ -165,7 +165,7 @@ def _by_row(name: str, rows: Rows, row: NDArray[Any]) -> Labels:
 def _survey(rows: Rows) -> NDArray[Any]:
     """Return rows from all over a set, whose classes need not be interleaved."""
     if len(rows) <= _SURVEY_BLOCKS * _SURVEY_ROWS:
-        return rows.read(0, len(rows)).reshape(len(rows), -1)
+        return np.asarray(rows.read(0, len(rows)).reshape(len(rows), -1))
     starts = np.linspace(0, len(rows) - _SURVEY_ROWS, _SURVEY_BLOCKS).astype(int).tolist()
     blocks = [rows.read(start, start + _SURVEY_ROWS) for start in starts]
     return np.vstack([block.reshape(_SURVEY_ROWS, -1) for block in blocks])

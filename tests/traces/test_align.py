@@ -2,14 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_ind, zscore
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.align import align_traces
 from sharesmith._traces.sets import open_traces
 from support.trace_files import saved
 
-pytest.importorskip("scared")
+scared = pytest.importorskip("scared")
 COUNT, SAMPLES, LEAK = 300, 200, 90
 
 
@@ -77,3 +77,13 @@ def test_alignment_keeps_the_leak_of_a_real_capture(shared):
     with open_traces(folder / "lab3_1_traces.npy", labels=folder / "labels.npy") as traces:
         t = abs_t(align_traces(traces))
     assert (t.max(), t.argmax()) == (pytest.approx(53.856839), 1017)
+
+
+def test_alignment_undoes_the_jitter_of_a_real_capture(shared):
+    def correlations(traces):
+        outputs = scared.aes.SBOX[traces.data("plaintext", 0, 50) ^ traces.data("key", 0, 50)]
+        weights = np.unpackbits(outputs[..., None], axis=2).sum(axis=2, dtype=float)
+        return np.abs(zscore(weights).T @ zscore(traces.read(0, 50)) / 50).max(axis=1)
+
+    with open_traces(shared / "traces/cw_jittertime/jittertime.cwp") as traces:
+        assert correlations(traces).max() < 0.6 and correlations(align_traces(traces)).min() > 0.75
