@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import chain
+
 from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.logic import Logic, Op
 from sharesmith._share_gen.native import improve, minimise
@@ -9,6 +12,7 @@ from sharesmith._share_gen.native import improve, minimise
 __all__ = ["FLIP_FLOP_AREA", "estimated_area", "improve", "logic_area", "minimise"]
 
 FLIP_FLOP_AREA = 5.67
+_JOINT_SAVING = 1.0
 _GATE_AREAS: dict[Op, float] = {
     "zero": 0.0,
     "one": 0.0,
@@ -25,7 +29,22 @@ _GATE_AREAS: dict[Op, float] = {
 
 def logic_area(logic: Logic) -> float:
     """Return the area of the gates, in gate equivalents."""
-    return sum(_GATE_AREAS[gate.op] for gate in logic.gates)
+    return sum(_GATE_AREAS[gate.op] for gate in logic.gates) - _JOINT_SAVING * _joints(logic)
+
+
+def _joints(logic: Logic) -> int:
+    """Count the ANDs and ORs that join their one reader in a NAND3, NOR3, AOI21 or OAI21."""
+    ops = dict(enumerate((gate.op for gate in logic.gates), start=logic.inputs))
+    plain = {signal for signal, op in ops.items() if op in ("and", "or")}
+    if not plain:
+        return 0
+    readers = Counter(chain(logic.outputs, *(gate.operands for gate in logic.gates)))
+    joined: set[int] = set()
+    for signal, op in reversed(ops.items()):
+        if op in ("and", "or", "nand", "nor") and signal not in joined:
+            operands = logic.gates[signal - logic.inputs].operands
+            joined.update([k for k in operands if k in plain and readers[k] == 1][:1])
+    return len(joined)
 
 
 def estimated_area(circuit: MaskedCircuit) -> float:

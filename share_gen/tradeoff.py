@@ -9,8 +9,14 @@ from operator import le
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.minimise import estimated_area
 
-OBJECTIVES = ("random", "latency")
-AREA_ALLOWANCE = 1.5
+_AREA_RATIO = 1.5
+# Below 100 GE one register layer alone exceeds the ratio, which would rule out every pipeline.
+_AREA_MARGIN = 50
+_RULE = (
+    f"the fewest fresh bits within {_AREA_RATIO} times the smallest area found "
+    f"(or within {_AREA_MARGIN} GE of it)"
+)
+OBJECTIVES = {"random": _RULE, "latency": f"the fewest stages, then among those {_RULE}"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ def choose(points: Sequence[Alternative], optimize: str) -> int:
     if optimize == "latency":
         fewest = min(point.stages for point in points)
         eligible = [point for point in points if point.stages == fewest]
-    limit = AREA_ALLOWANCE * min(point.area for point in eligible)
+    smallest = min(point.area for point in eligible)
+    limit = max(_AREA_RATIO * smallest, smallest + _AREA_MARGIN)
     affordable = (point for point in eligible if point.area <= limit)
     return points.index(min(affordable, key=lambda p: (p.random_bits, p.area, p.stages)))

@@ -8,6 +8,8 @@ pub type Area = i32;
 pub const INVERTER: Area = 67;
 pub const NAND: Area = 100;
 pub const AND: Area = 133;
+/// What a NAND3, NOR3, AOI21 or OAI21 costs more than a NAND.
+pub const THIRD_INPUT: Area = 33;
 pub const XOR: Area = 200;
 pub const MUX: Area = 233;
 
@@ -21,13 +23,16 @@ pub struct Mapping<'a> {
     dual: Vec<u32>,
     /// How many readers need each literal as a wire. XORs and selects take either polarity.
     demand: Vec<i32>,
+    /// ANDs that only one other AND reads. Synthesis joins the two in a cell of three inputs.
+    joined: Vec<bool>,
 }
 
 impl<'a> Mapping<'a> {
     pub fn new(graph: &'a Graph) -> Self {
         let count = graph.nodes.len();
         let (readers, dual, demand) = (graph.readers(), vec![0; count], vec![0; 2 * count]);
-        let mut mapping = Self { graph, readers, dual, demand };
+        let joined = joined_nodes(graph, &readers);
+        let mut mapping = Self { graph, readers, dual, demand, joined };
         graph.outputs.iter().for_each(|&output| mapping.demand[output as usize] += 1);
         let choices: Vec<usize> = (0..count)
             .filter(|&node| mapping.readers[node] > 0 && !mapping.polar_edges(node).is_empty())
@@ -145,6 +150,7 @@ impl<'a> Mapping<'a> {
         let made = self.polarity(node);
         let gate = match self.graph.nodes[node].kind {
             Kind::Source => 0,
+            Kind::And if made == self.dual[node] && self.joined[node] => THIRD_INPUT,
             Kind::And if made == self.dual[node] => AND,
             Kind::And => NAND,
             Kind::Xor => XOR,
@@ -152,6 +158,20 @@ impl<'a> Mapping<'a> {
         };
         gate + INVERTER * Area::from(self.demand[2 * node + (made ^ 1) as usize] > 0)
     }
+}
+
+fn joined_nodes(graph: &Graph, readers: &[u32]) -> Vec<bool> {
+    let mut joined = vec![false; graph.nodes.len()];
+    let is_and = |node: usize| graph.nodes[node].kind == Kind::And;
+    for outer in (0..graph.nodes.len()).rev().filter(|&node| is_and(node) && readers[node] > 0) {
+        let mut operands = graph.nodes[outer].operands().iter().map(|&edge| node_of(edge));
+        if !joined[outer]
+            && let Some(inner) = operands.find(|&node| is_and(node) && readers[node] == 1)
+        {
+            joined[inner] = true;
+        }
+    }
+    joined
 }
 
 /// Reads gates into a graph. Gives nothing if a gate is unknown or reads a later signal.

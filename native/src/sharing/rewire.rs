@@ -12,6 +12,8 @@ use super::{Random, tolerance};
 
 /// An AND between its best case, a NAND, and what the inverters around it add on average.
 const AND_ESTIMATE: Area = 115;
+/// An AND of an AND often joins it in one cell.
+const NESTED_AND_ESTIMATE: Area = 75;
 const HOT: f64 = 55.0;
 const COLD: f64 = 20.0;
 /// How often the graph is mapped, to keep the best one seen.
@@ -62,15 +64,6 @@ pub fn rewire(graph: &Graph, steps: usize, random: &mut Random, stop: &AtomicBoo
         }
     }
     best.1
-}
-
-fn gate_area(gate: &Node) -> Area {
-    match gate.kind {
-        Kind::Source => 0,
-        Kind::And => AND_ESTIMATE,
-        Kind::Xor => XOR,
-        Kind::Mux => MUX,
-    }
 }
 
 impl Network {
@@ -192,9 +185,20 @@ impl Network {
         self.reorder();
     }
 
+    fn gate_area(&self, gate: &Node) -> Area {
+        let is_and = |&edge: &Literal| self.definitions[node_of(edge)].0.kind == Kind::And;
+        match gate.kind {
+            Kind::Source => 0,
+            Kind::And if gate.edges.iter().any(is_and) => NESTED_AND_ESTIMATE,
+            Kind::And => AND_ESTIMATE,
+            Kind::Xor => XOR,
+            Kind::Mux => MUX,
+        }
+    }
+
     /// Returns the area of a gate and of all that only it reads, and takes their reads away.
     fn release(&mut self, gate: Node) -> Area {
-        let mut area = gate_area(&gate);
+        let mut area = self.gate_area(&gate);
         for operand in gate.operands().iter().map(|&edge| node_of(edge)) {
             self.readers[operand] -= 1;
             if self.readers[operand] == 0 {
@@ -206,7 +210,7 @@ impl Network {
 
     /// Undoes `release`.
     fn retain(&mut self, gate: Node) -> Area {
-        let mut area = gate_area(&gate);
+        let mut area = self.gate_area(&gate);
         for operand in gate.operands().iter().map(|&edge| node_of(edge)) {
             self.readers[operand] += 1;
             if self.readers[operand] == 1 {

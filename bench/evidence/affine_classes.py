@@ -1,0 +1,156 @@
+"""Derive one table of each of the 302 affine classes of 4-bit permutations, at 3 and 4 shares.
+
+Each sharing is proved by `derive`, and checked again here by running every stage on every
+sharing of every value that can reach it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import statistics
+import sys
+import time
+from collections import defaultdict
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cache import cached
+from numpy.typing import NDArray
+
+from sharesmith import _native, _share_gen
+from sharesmith._share_gen.circuit import MaskedCircuit
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.sbox import SBox
+
+CLASSES = 302
+CORNERS = np.array([p for p in combinations(range(16), 4) if not np.bitwise_xor.reduce(p)])
+PLANES = np.array([np.isin(range(16), corners) for corners in CORNERS], np.float32)
+DIRECTIONS = np.sort(CORNERS ^ CORNERS[:, :1])
+PARALLEL = (DIRECTIONS[:, None] == DIRECTIONS).all(axis=2).astype(np.uint64)
+Table = tuple[int, ...]
+Words = NDArray[np.int64]
+
+
+def invariant(table: Table) -> int:
+    """Hash how the planes of the input meet those of the output. Affine maps only permute them."""
+    meetings = (PLANES @ PLANES[:, table].T).astype(np.uint64)
+    rows = columns = np.zeros(len(PLANES), np.uint64)
+    for _ in range(2):
+        rows = scrambled(scrambled(meetings + columns).sum(axis=1))
+        rows += scrambled(PARALLEL @ rows)
+        columns = scrambled(scrambled(meetings.T + rows).sum(axis=1))
+        columns += scrambled(PARALLEL @ columns)
+    return int(columns.sum())
+
+
+def scrambled(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    words = (words + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return words ^ words >> np.uint64(29)
+
+
+def representatives() -> list[Table]:
+    """Swap pairs of entries until there is a table for each of 302 values of the invariant."""
+    tables = [tuple(range(16))]
+    seen = {invariant(tables[0])}
+    for table in tables:
+        for a, b in combinations(range(16), 2):
+            swapped = tuple(table[{a: b, b: a}.get(x, x)] for x in range(16))
+            if (value := invariant(swapped)) not in seen:
+                seen.add(value)
+                tables.append(swapped)
+            if len(tables) == CLASSES:
+                return tables
+    sys.exit(f"Found only {len(tables)} of the {CLASSES} classes.")
+
+
+def disguised(table: Table, rng: np.random.Generator) -> Table:
+    """Wrap a table in random affine maps: those that swaps reach lie close to the identity."""
+    maps: list[list[int]] = []
+    while len(maps) < 2:
+        constant, *columns = map(int, rng.integers(16, size=5))
+        images = [constant]
+        for column in columns:
+            images += [image ^ column for image in images]
+        if len(set(images)) == 16:
+            maps.append(images)
+    return tuple(maps[1][table[x]] for x in maps[0])
+
+
+def is_sound(circuit: MaskedCircuit, table: Table) -> bool:
+    values = np.arange(16)
+    for stage in circuit.stages:
+        width, masked = stage.bits_in, circuit.shares - 1
+        cases = np.arange(1 << masked * width + stage.random_bits)
+        masks = [cases >> share * width & (1 << width) - 1 for share in range(masked)]
+        fresh = bits(cases >> masked * width, stage.random_bits)
+        images = []
+        for value in values:
+            shares = [*masks, np.bitwise_xor.reduce(masks) ^ value]
+            outputs = stage.evaluate([bits(s, width) for s in shares], fresh, np.ones_like(cases))
+            words = [packed(share) for share in outputs]
+            sums = np.bitwise_xor.reduce(words)
+            counts = np.bincount(packed(sum(outputs[1:], [])), minlength=1 << masked * stage.bits_out)
+            if np.ptp(sums) or np.ptp(counts):
+                return False
+            images.append(sums[0])
+        values = np.array(images)
+        if any(len(part.shares_seen) > masked for part in stage.components):
+            return False
+    return tuple(values) == table
+
+
+def bits(words: Words, width: int) -> list[Words]:
+    return [words >> bit & 1 for bit in range(width)]
+
+
+def packed(columns: list[Words]) -> Words:
+    return np.bitwise_or.reduce([column << bit for bit, column in enumerate(columns)])
+
+
+def measure(table: Table, shares: int) -> dict[str, Any]:
+    start = time.process_time()
+    found = derive(SBox("box", table, 4), shares, use_cache=False)
+    seconds, circuit = time.process_time() - start, found.circuit
+    fewest = min([circuit.random_bits, *(other.random_bits for other in found.alternatives)])
+    needs_fresh_bits = shares == 3 and found.parity == "odd"
+    return {
+        "row": [shares, found.parity, len(circuit.stages), circuit.random_bits],
+        "area": found.area,
+        "seconds": seconds,
+        "passed": is_sound(circuit, table) and fewest <= 2 * needs_fresh_bits,
+    }
+
+
+def generator_digest() -> str:
+    sources = [*sorted(Path(_share_gen.__file__).parent.rglob("*.py")), Path(_native.__file__)]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, [*sources, Path(__file__)]))).hexdigest()
+
+
+def main() -> int:
+    rng, digest = np.random.default_rng(0), generator_digest()
+    rows = defaultdict(list)
+    failures = 0
+    for table in (disguised(table, rng) for table in representatives()):
+        for shares in (3, 4):
+            key = [digest, table, shares]
+            result = cached("affine_classes", key, partial(measure, table, shares))
+            rows[tuple(result["row"])].append(result)
+            if not result["passed"]:
+                failures += 1
+                print(f"FAILED: {bytes(table).hex()[1::2]} at {shares} shares", flush=True)
+    print("| Shares | Parity | Stages | Fresh bits | Classes | Median GE | Most GE | Most CPU s |")
+    print("|---|---|---|---|---|---|---|---|")
+    for row, results in sorted(rows.items()):
+        areas = [result["area"] for result in results]
+        slowest = max(result["seconds"] for result in results)
+        figures = [f"{statistics.median(areas):.0f}", f"{max(areas):.0f}", f"{slowest:.1f}"]
+        print("|", " | ".join(map(str, [*row, len(results), *figures])), "|")
+    print(f"\n{2 * CLASSES - failures} of {2 * CLASSES} passed.")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
