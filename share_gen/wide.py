@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product
 from math import prod
 
 from sharesmith._base.progress import Progress, silent
@@ -31,8 +31,8 @@ _PLANS = 48
 _KEPT = 4
 _LAYOUTS = 32
 _TABULATED_SHARINGS = 1 << 26
-_PEEL_STEPS = 250
-_PEEL_RESTARTS = 4
+_PEEL_STEPS = 1000
+_PEEL_WALKS = 10
 _PEELS_KEPT = 24
 _TOWERS = 40
 _LONGEST_CHAIN = 4
@@ -95,13 +95,10 @@ class _Search:
     def peeled(self) -> Iterator[Candidate]:
         if not self._is_wide_permutation or self._degree < 2:
             return
-        fewest = fewest_stages(self._functions, 3)
-        schedules = [*self._schedules(), [2] * (fewest + 1)]
-        for degrees in (degrees for degrees in schedules if len(degrees) > 1):
-            method = f"{len(degrees)} layers of Toffoli gates"
-            for _ in range(_PEEL_RESTARTS):
-                for stages in peel(self._sbox.table, degrees, _PEEL_STEPS, self._rng)[:_PEELS_KEPT]:
-                    yield self._candidate(map(self._plain_plan, stages), method)
+        longer = [2] * (fewest_stages(self._functions, 3) + 1)
+        for degrees in (*self._schedules(), longer):
+            if len(degrees) > 1:
+                yield from self._peeled_in(degrees)
 
     def power_maps(self) -> Iterator[Candidate]:
         if not self._is_wide_permutation or self._degree < 3:
@@ -125,6 +122,19 @@ class _Search:
         fewest = fewest_stages(self._functions, self._shares)
         shorter = product((2, 3), repeat=fewest) if fewest < quadratic else ()
         return [[2] * quadratic, *(list(d) for d in shorter if prod(d) >= self._degree)]
+
+    def _peeled_in(self, degrees: Sequence[int]) -> Iterator[Candidate]:
+        """Start walks until one has met a split that needs no fresh bits."""
+        method = f"{len(degrees)} layers of Toffoli gates"
+        for _ in range(_PEEL_WALKS):
+            splits = peel(self._sbox.table, degrees, _PEEL_STEPS, self._rng)
+            found = [
+                self._candidate(map(self._plain_plan, stages), method)
+                for stages in islice(splits, _PEELS_KEPT)
+            ]
+            yield from found
+            if any(candidate.circuit.random_bits == 0 for candidate in found):
+                return
 
     def _least_biased(self, plans: Sequence[Plan]) -> Iterator[Stage]:
         """Try ways to deal the terms out to the output shares, and correct the best ones."""

@@ -7,9 +7,10 @@ in order of preference, from the stage's own linear part, from a correction term
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from operator import or_
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.constructions.builder import Builder
 from sharesmith._share_gen.constructions.plan import Plan, share_plan, visible_shares
 from sharesmith._share_gen.symbolic import run_on_variables, set_bits
+
+# Pairs of an output share and an input share, which add up to zero. On four shares they pad the
+# cubic row 1 with input share 3, which no quadratic term multiplies, and deal out the rest anew.
+_ROTATION = ((1, 1), (1, 3), (2, 3), (2, 0), (3, 0), (0, 1))
 
 
 class Addition(NamedTuple):
@@ -59,10 +64,9 @@ def padded(stage: Stage) -> Stage:
     additions: list[Addition] = []
     fresh = 0
     while left := _unpadded(rows)[0]:
-        if found := _correction(rows, width, shares):
-            row, source = found
-            rows[row] ^= _source_uses(source, width, shares)
-            additions += both_ends(row, source)
+        if correction := _correction(rows, width, shares):
+            rows = _corrected(rows, correction, width, shares)
+            additions += correction
         else:
             row = _most_obstructive(left)
             del rows[row]
@@ -107,22 +111,38 @@ def _unpadded(rows: Mapping[ShareBit, _Uses]) -> tuple[dict[ShareBit, _Uses], in
     return left, spent
 
 
-def _correction(
-    rows: Mapping[ShareBit, _Uses], width: int, shares: int
-) -> tuple[ShareBit, ShareBit] | None:
-    """Find a row, and an input share bit that would leave fewer rows without a pad."""
+def _correction(rows: Mapping[ShareBit, _Uses], width: int, shares: int) -> list[Addition] | None:
+    """Find correction terms that leave fewer rows without a pad."""
     left, spent = _unpadded(rows)
-    taken = spent | _multiplied(left)
-    for row in sorted(left, key=lambda row: -left[row].multiplied.bit_count()):
-        common = visible_shares(row.share, shares) & visible_shares(0, shares)
-        for share in sorted(common, reverse=True):
-            for source in (ShareBit(share, bit) for bit in range(width)):
-                uses = _source_uses(source, width, shares)
-                if uses.added & ~taken:
-                    trial = {**rows, row: rows[row] ^ uses}
-                    if len(_unpadded(trial)[0]) < len(left):
-                        return row, source
+    for correction in _promising_corrections(left, spent | _multiplied(left), width, shares):
+        if len(_unpadded(_corrected(rows, correction, width, shares))[0]) < len(left):
+            return correction
     return None
+
+
+def _promising_corrections(
+    rows: Mapping[ShareBit, _Uses], taken: int, width: int, shares: int
+) -> Iterator[list[Addition]]:
+    """Yield sharings of zero that bring a mask which is not `taken` into one of the rows."""
+    ordered = sorted(rows, key=lambda row: -rows[row].multiplied.bit_count())
+    for row in ordered:
+        common = visible_shares(row.share, shares) & visible_shares(0, shares)
+        for share, bit in product(sorted(common, reverse=True), range(width)):
+            if _source_uses(ShareBit(share, bit), width, shares).added & ~taken:
+                yield both_ends(row, ShareBit(share, bit))
+    for row, bit in product(ordered, range(width)):
+        if shares == 4 and row.share == 1 and not _multiplied(rows) >> 3 * width + bit & 1:
+            yield [Addition(ShareBit(k, row.bit), ShareBit(j, bit)) for k, j in _ROTATION]
+
+
+def _corrected(
+    rows: Mapping[ShareBit, _Uses], correction: Iterable[Addition], width: int, shares: int
+) -> dict[ShareBit, _Uses]:
+    corrected = dict(rows)
+    for target, source in correction:
+        if target in corrected and isinstance(source, ShareBit):
+            corrected[target] ^= _source_uses(source, width, shares)
+    return corrected
 
 
 def _most_obstructive(rows: Mapping[ShareBit, _Uses]) -> ShareBit:

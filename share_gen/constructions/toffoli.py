@@ -1,107 +1,155 @@
 """Splits a permutation into stages of low degree, by moving Toffoli gates between the stages.
 
 The search starts with all the work in the last stage. A move inserts a gate twice at a register
-layer, once on each side, which keeps the composition. Tabu search then drives the monomials of
-too high a degree out of the normal forms, and thins out the others. This peels the layers off a
-box that was built from Toffoli or Feistel steps, and it also finds where a bit can be borrowed
-to hold a product for a stage.
+layer, once on each side, which keeps the composition. A descent thins out the normal forms, and
+where it sticks, a few random moves shake it loose. This peels the layers off a box that was
+built from Toffoli or Feistel steps, and it also finds where a bit can be borrowed to hold a
+product for a stage.
 """
 
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Table = NDArray[np.uint8]
 Stages = tuple[tuple[int, ...], ...]
+_Tables = NDArray[np.uint8]
+_Numbers = NDArray[np.float32]
 
 _ONES = np.array([value.bit_count() for value in range(256)], np.float32)
-_TABU_STEPS = (4, 12)
+# Prices of a monomial, by degree. They are whole, so that sums of them are exact in any order.
+_PRICES = np.array([0, 1, 4, 10])
+_EXCESS_PRICE = 40
+# A monomial of top degree counts this many more times in an output bit that it also reads:
+# such a bit cannot be its own pad.
+_FEEDBACK_COUNT = 3
+_KICKS = 3
+_TEMPERATURE = 0.5
+_TILT_CHANCE = 0.1
 # A box with no such structure keeps most of its cost, and is given up early.
-_PROBATION_STEPS = 12
-_PROBATION_PART = 0.6
+_PROBATION_STEPS = 16
+_PROBATION_PART = 0.4
 
 
 def peel(
     table: Sequence[int], degrees: Sequence[int], steps: int, rng: random.Random
-) -> list[Stages]:
-    """Return the splits met in `steps` moves whose stages have the given degrees, best first."""
-    bits = len(table).bit_length() - 1
-    gates = _gates(bits)
-    identity = np.arange(len(table), dtype=np.uint8)
-    stages = [*[identity] * (len(degrees) - 1), np.array(table, np.uint8)]
-    monomial_degrees = _ONES[: len(table)]
-    weights = [_weights(monomial_degrees, limit) for limit in degrees]
-    costs = [float(_costs(stage[:, None], w)[0]) for stage, w in zip(stages, weights, strict=True)]
-    # What each stage would cost with each gate after it, and with each gate before it.
-    after = np.zeros((len(stages) - 1, gates.shape[1]), np.float32)
-    before, frozen_until = after.copy(), after.copy()
-    noise = np.random.default_rng(rng.getrandbits(64))
-    found: dict[Stages, float] = {}
-    first = best = sum(costs)
-    changed = range(len(stages))
+) -> Iterator[Stages]:
+    """Yield the distinct splits, into stages of these degrees, that a walk of `steps` meets."""
+    walk = _Walk(table, degrees, rng)
+    start = walk.cost()
+    seen: set[Stages] = set()
     for step in range(steps):
-        if step == _PROBATION_STEPS and best > _PROBATION_PART * first and not found:
-            break
-        for k in changed:
-            if k < len(after):
-                after[k] = _costs(gates[stages[k]], weights[k]) - costs[k]
-            if k:
-                before[k - 1] = _costs(stages[k][gates], weights[k]) - costs[k]
-        gains = after + before
-        allowed = (frozen_until <= step) | (sum(costs) + gains < best)
-        scores = np.where(allowed, gains + 4 * noise.random(gains.shape), np.inf)
-        k, move = divmod(int(scores.argmin()), gates.shape[1])
-        frozen_until[k, move] = step + rng.randint(*_TABU_STEPS)
-        stages[k], stages[k + 1] = gates[stages[k], move], stages[k + 1][gates[:, move]]
-        costs[k] += float(after[k, move])
-        costs[k + 1] += float(before[k, move])
-        changed = range(k, k + 2)
-        best = min(best, sum(costs))
-        if all(
-            not _normal_forms(stage[:, None])[monomial_degrees > limit].any()
-            for stage, limit in zip(stages, degrees, strict=True)
-        ):
-            found[tuple(tuple(stage.tolist()) for stage in stages)] = sum(costs)
-    return sorted(found, key=found.__getitem__)
+        if step == _PROBATION_STEPS and not seen and walk.cost() > _PROBATION_PART * start:
+            return
+        if walk.descend():
+            continue
+        stages = tuple(tuple(stage.tolist()) for stage in walk.stages)
+        if walk.is_solved() and stages not in seen:
+            seen.add(stages)
+            yield stages
+        if rng.random() < _TILT_CHANCE:
+            walk.tilt()
+        for _ in range(rng.randint(1, _KICKS)):
+            walk.kick()
 
 
-def _weights(degrees: NDArray[np.float32], limit: int) -> NDArray[np.float32]:
-    """Price a monomial by its degree. The prices are whole, so that sums of them are exact."""
-    allowed = np.array([0, 1, 4, 10])[np.minimum(degrees, 3).astype(int)]
-    return np.where(degrees > limit, 12 + 4 * (degrees - limit), allowed).astype(np.float32)
+class _Walk:
+    """The tables of the stages, and the price of each monomial in each of them."""
 
+    def __init__(self, table: Sequence[int], degrees: Sequence[int], rng: random.Random) -> None:
+        identity = np.arange(len(table), dtype=np.uint8)
+        self.stages = [*[identity] * (len(degrees) - 1), np.array(table, np.uint8)]
+        self._gates, self._is_affine = _gates(len(table).bit_length() - 1)
+        own = _ONES[: len(table)].astype(int)
+        above = own - np.array(degrees)[:, None]
+        self._excess = (above > 0).astype(np.float32)
+        self._base = np.where(above > 0, _EXCESS_PRICE + 4 * above, _PRICES[own.clip(max=3)])
+        self._prices = self._base.astype(np.float32)
+        # The last stage also moves the bits to their places, so none of them is a bit's own.
+        feedback = _FEEDBACK_COUNT * _ONES[identity[:, None] & np.arange(256)]
+        self._counters = [_ONES + feedback * (row == 0)[:, None] for row in above[:-1]]
+        self._counters.append(_ONES + 0 * feedback)
+        self._noise = np.random.default_rng(rng.getrandbits(64))
+        # How often each monomial would count, with each gate after or before a stage.
+        self._after: dict[int, _Numbers] = {}
+        self._before: dict[int, _Numbers] = {}
+        self._counts = np.array([self._own_counts(k) for k in range(len(degrees))])
 
-def _costs(tables: Table, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-    costs: NDArray[np.float32] = weights @ _ONES.take(_normal_forms(tables))
-    return costs
+    def cost(self) -> float:
+        return float((self._base * self._counts).sum())
 
+    def is_solved(self) -> bool:
+        return not (self._excess * self._counts).any()
 
-def _normal_forms(tables: Table) -> Table:
-    """Apply the Moebius transform to each column."""
-    forms = tables.copy()
-    for bit in range(len(tables).bit_length() - 1):
-        halves = forms.reshape(-1, 2, tables.shape[1] << bit)
-        halves[:, 1] ^= halves[:, 0]
-    return forms
+    def descend(self) -> bool:
+        """Make the move that gains most, if any gains."""
+        changes = self._changes(self._prices)
+        if changes.min() >= 0:
+            return False
+        self._move_to_least(changes + self._noise.random(changes.shape))
+        return True
+
+    def tilt(self) -> None:
+        """Make some stages dearer than others, so that gates drift from one to another."""
+        factors = self._noise.integers(1, 4, (len(self.stages), 1))
+        self._prices = (self._base * np.where(self._excess, 2, factors)).astype(np.float32)
+
+    def kick(self) -> None:
+        """Make a random move, most likely a nonlinear one that keeps the degrees down."""
+        changes = self._changes(self._excess) + self._is_affine
+        self._move_to_least(changes - _TEMPERATURE * self._noise.gumbel(size=changes.shape))
+
+    def _changes(self, prices: _Numbers) -> _Numbers:
+        """Return what each gate at each register layer would add to the cost."""
+        costs = (prices * self._counts).sum(axis=1)
+        changes = []
+        for k in range(len(self.stages) - 1):
+            if k not in self._after:
+                self._after[k] = self._count(k, self._gates[self.stages[k]])
+            if k + 1 not in self._before:
+                self._before[k + 1] = self._count(k + 1, self.stages[k + 1].take(self._gates))
+            moved = prices[k] @ self._after[k] + prices[k + 1] @ self._before[k + 1]
+            changes.append(moved - costs[k] - costs[k + 1])
+        return np.array(changes)
+
+    def _move_to_least(self, scores: NDArray[Any]) -> None:
+        layer, gate = divmod(int(scores.argmin()), scores.shape[1])
+        table = self._gates[:, gate]
+        self.stages[layer] = table[self.stages[layer]]
+        self.stages[layer + 1] = self.stages[layer + 1][table]
+        for k in (layer, layer + 1):
+            self._after.pop(k, None)
+            self._before.pop(k, None)
+            self._counts[k] = self._own_counts(k)
+
+    def _own_counts(self, stage: int) -> _Numbers:
+        return self._count(stage, self.stages[stage][:, None])[:, 0]
+
+    def _count(self, stage: int, tables: _Tables) -> _Numbers:
+        """For each column, count the output bits whose normal form has each monomial."""
+        forms = tables.copy()
+        for bit in range(len(tables).bit_length() - 1):
+            halves = forms.reshape(-1, 2, tables.shape[1] << bit)
+            halves[:, 1] ^= halves[:, 0]
+        counts: _Numbers = self._counters[stage].take(forms + 256 * np.arange(len(forms))[:, None])
+        return counts
 
 
 @cache
-def _gates(bits: int) -> Table:
-    """Tabulate, one to a column, the gates that flip a bit when up to two others match."""
+def _gates(bits: int) -> tuple[_Tables, NDArray[np.bool_]]:
+    """Tabulate the gates that flip a bit when up to two others match; say which are affine."""
     x = np.arange(1 << bits)
-    columns = [
-        x ^ (x & controls == pattern) << target
-        for target in range(bits)
-        for count in range(3)
-        for chosen in combinations([1 << bit for bit in range(bits) if bit != target], count)
-        for controls in [sum(chosen)]
-        for pattern in range(controls + 1)
-        if not pattern & ~controls
-    ]
-    return np.ascontiguousarray(np.array(columns, np.uint8).T)
+    columns, is_affine = [], []
+    for target in range(bits):
+        others = [1 << bit for bit in range(bits) if bit != target]
+        for controls in (0, *others, *map(sum, combinations(others, 2))):
+            for pattern in sorted(set((x & controls).tolist())):
+                columns.append(x ^ (x & controls == pattern) << target)
+                is_affine.append(controls.bit_count() < 2)
+    return np.ascontiguousarray(np.array(columns, np.uint8).T), np.array(is_affine)
