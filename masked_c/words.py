@@ -1,4 +1,4 @@
-"""Expressions over 32-bit words, with constants folded and equal expressions shared."""
+"""Expressions over 32-bit words, with constants folded."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Word(NamedTuple):
 
     - A constant has its value in `first`.
     - A public word is unknown to us, such as a register of the caller. `first` is the value that
-      a simulation gives it, and `second` tells it from the others.
+      a simulation gives it.
     - An input has its place in `first`: the words of x by share and bit, then those of rnd.
     """
 
@@ -84,7 +84,7 @@ class Words:
         return self._intern(Word(Op.CONSTANT, value & ONES), 0)
 
     def public(self, simulated: int = 0) -> int:
-        return self._intern(Word(Op.PUBLIC, simulated, len(self.words)), Source.PUBLIC.value)
+        return self._append(Word(Op.PUBLIC, simulated), Source.PUBLIC.value)
 
     def input(self, index: int, source: Source) -> int:
         return self._intern(Word(Op.INPUT, index), source.value)
@@ -107,7 +107,8 @@ class Words:
             return self.zero
         if second == self.ones and op in (Op.AND, Op.OR):
             return first if op == Op.AND else second
-        return self._intern(Word(op, first, second), source)
+        # Equal expressions stay apart: merged, a word would seem live from one stage to the next.
+        return self._append(Word(op, first, second), source)
 
     def invert(self, word: int) -> int:
         return self.apply(Op.XOR, word, self.ones)
@@ -148,8 +149,11 @@ class Words:
         )
 
     def _intern(self, word: Word, source: int) -> int:
-        position = self._positions.setdefault(word, len(self.words))
-        if position == len(self.words):
-            self.words.append(word)
-            self.sources.append(source)
-        return position
+        if word not in self._positions:
+            self._positions[word] = self._append(word, source)
+        return self._positions[word]
+
+    def _append(self, word: Word, source: int) -> int:
+        self.words.append(word)
+        self.sources.append(source)
+        return len(self.words) - 1
