@@ -107,7 +107,10 @@ class _Reader:
         model = self.describe(kind, place)
         for pin, bits in cell["connections"].items():
             if pin not in model.pins or len(bits) > 1:
-                raise InputError(f"{place}: {kind} has no pin {pin} of {len(bits)} bits.")
+                raise InputError(
+                    f"{place}: the library's {kind} has no pin {pin} of {len(bits)} bit(s). "
+                    "Give the netlist's own library with --liberty FILE."
+                )
         for pin in model.pins.keys() - pins.keys():
             pins[pin] = UNDEFINED
         for pin in model.outputs:

@@ -136,6 +136,8 @@ class Session:
             require_silver_order(plan.views[0].circuit, self.order)
         self.public, self.cycles = list(plan.public), plan.cycles
         self.scope.append(plan.scope)
+        if self.notion != "probing" and any(view.probing_only for view in plan.views):
+            self.scope.append("Notions other than probing take only the first of these cases.")
         if self.notion == "uniform":
             self.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
         else:

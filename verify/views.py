@@ -101,7 +101,7 @@ def _default_modes(
     netlist: Netlist, roles: Roles, schedule: object, order: int, transitions: bool
 ) -> list[Inputs]:
     if schedule is None:
-        return ["static", "fresh", "held"]
+        return ["static", "held", "fresh"]
     # In one cycle, a wire of a pipeline cannot tell a held sharing from a fresh one. Over two it
     # can, if a select changes between them. The S-box ports promise a new sharing in each cycle.
     is_steered = any(values == (None,) for values in roles.public.values())
@@ -136,7 +136,7 @@ def _bounded(
             f"--cycles {cycles} is too few for a transition or for the values of --public. "
             f"Give at least {max(sequence, 1 + transitions)}."
         )
-    modes: list[Inputs] = [inputs] if inputs else ["fresh", "held"]
+    modes: list[Inputs] = [inputs] if inputs else ["held", "fresh"]
     views = tuple(
         View(unroll(netlist, roles, Run(cycles, mode, True, transitions)), _label(mode))
         for mode in modes

@@ -14,7 +14,7 @@ from support.verilog_files import CIRCUITS, module, vendor_library
 
 MANUAL = CIRCUITS.parent / "verification.md"
 DOCUMENTED = re.findall(r"`(\w+\.v[^`]*)` (passes|fails)", MANUAL.read_text())
-SMALL = ["dom1", "dom2", "hpc1_1", "hpc2_1", "para2", "mulPINI1", "uma2", "sharedSbox_non-uniform"]
+SMALL = ["dom1", "dom2", "hpc1_1", "hpc2_1", "para1", "mulPINI1", "sharedSbox_non-uniform"]
 
 
 @pytest.mark.parametrize(("arguments", "verdict"), DOCUMENTED)

@@ -9,8 +9,13 @@ from pathlib import Path
 import pytest
 
 import sharesmith
-from sharesmith._commands.gen import write_design
-from sharesmith._verify.decide import computes
+from sharesmith._commands.design_sources import write_design
+from sharesmith._base.progress import silent
+from sharesmith._masked_rtl.yosys import elaborate
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.decide import Limits, computes
+from sharesmith._verify.design_rtl import check_table
+from sharesmith._verify.roles import assign_roles
 from sharesmith._verify.nl import read_nl
 from support.broken_designs import BROKEN_DESIGNS, sound_design
 from support.designs import catalogue_design
@@ -153,10 +158,11 @@ def test_the_export_for_prolead_is_the_design(tmp_path):
         "module BUF(input A, output Y); assign Y = A; endmodule",
         "module DFF(input C, D, output reg Q); always @(posedge C) Q <= D; endmodule",
     ]
-    (tmp_path / "cells.v").write_text("\n".join(f"(* keep_hierarchy *) {cell}" for cell in cells))
-    manifest = {**design.manifest, "verilog": [gates.name, "cells.v"], "c": [], "c_cortex_m": []}
-    (tmp_path / "design.json").write_text(json.dumps(manifest))
-    assert sharesmith.verify(tmp_path).secure is True
+    (tmp_path / "cells.v").write_text("\n".join(cells))
+    files = [gates, tmp_path / "cells.v"]
+    netlist = elaborate(files, design.top)
+    assert check_table(design, netlist, assign_roles(netlist), Budget(Limits()), silent).holds
+    assert sharesmith.verify(files, top=design.top).secure is True
 
     simulation = json.loads(config.read_text())["simulation"]
     assert simulation["groups"] == ["4'b$$$$", "4'b0000"]

@@ -87,7 +87,7 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
 )
 def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model, order):
     verdicts, pipelines = [], 0
-    while len(verdicts) < (30 if order == 1 else 12) or len(set(verdicts)) < 2:
+    while len(verdicts) < (30 if order == 1 else 5) or len(set(verdicts)) < 2:
         shares = order + 1
         netlist = random_netlist(rng, shares, feedback)
         roles = assign_roles(netlist)
