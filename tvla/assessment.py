@@ -16,10 +16,10 @@ from sharesmith._tvla.setup_faults import label_order_faults, setup_faults
 from sharesmith._tvla.setup_log import SetupLog
 from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import (
+    CLASSIC_THRESHOLD,
     Peak,
     checked_threshold,
     corrected_threshold,
-    detectable_effect,
     find_peak,
     is_confirmed,
 )
@@ -37,7 +37,8 @@ class OrderVerdict:
     max_abs_t: float
     at_sample: int
     threshold: float
-    leaks: bool
+    leaks: bool | None
+    """None if either a leak or outliers that the smaller class missed could explain the peak."""
     confirmed: bool
     """Whether two independent halves each show the leak too."""
     p_value: float
@@ -45,7 +46,8 @@ class OrderVerdict:
     first_leak_at: int | None
     """The first step of the history from which on it leaks."""
     detectable_effect: float | None
-    """For a pass: the gap, in standard deviations, that would have shown nine times in ten."""
+    """For a pass: the gap, in standard deviations, that would have shown nine times in ten.
+    It is infinite if the classes are too small for any gap to show."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class Assessment:
     @property
     def leaks(self) -> bool:
         return any(verdict.leaks for verdict in self.orders)
+
+    @property
+    def undecided(self) -> bool:
+        """Whether it is no pass, although nothing leaks. It takes classes of unequal size."""
+        return not self.leaks and self.orders[0].leaks is None
 
 
 class Assessor:
@@ -145,7 +152,7 @@ class Assessor:
         Each look is another chance of a false alarm, so stop early only on a `confirmed` leak.
         """
         classes = self._classes()
-        return self._verdicts(classes, statistics(classes)) if classes.counts.min() >= 2 else ()
+        return self._verdicts(statistics(classes)) if classes.counts.min() >= 2 else ()
 
     def result(self, *, label_order: bool = True) -> Assessment:
         """Return the assessment so far. Traces that cannot be judged are refused.
@@ -156,7 +163,7 @@ class Assessor:
         require_two_classes(classes.counts)
         assert self._log is not None
         found = statistics(classes)
-        verdicts = self._verdicts(classes, found)
+        verdicts = self._verdicts(found)
         if not any(verdict.leaks for verdict in verdicts):
             _require_signal(classes, self._log)
         steps = self._steps(found)
@@ -167,8 +174,10 @@ class Assessor:
         )
         warnings = [
             *(label_order_faults(self._log, classes.counts) if label_order else ()),
-            *setup_faults(self._log, classes, found[0].t, verdicts[0].leaks, self._first_sample),
-            *self._doubts(verdicts, classes.samples),
+            *setup_faults(
+                self._log, classes, found[0].t, bool(verdicts[0].leaks), self._first_sample
+            ),
+            *(doubt for verdict in verdicts for doubt in self._doubts(verdict, classes.samples)),
         ]
         return Assessment(
             self.traces,
@@ -204,12 +213,20 @@ class Assessor:
         return classes
 
     def _peaks(self, found: list[Statistic]) -> list[Peak]:
-        return [find_peak(statistic, self.traces, self._threshold) for statistic in found]
+        return [find_peak(statistic, self._sizes(), self._threshold) for statistic in found]
+
+    def _sizes(self) -> NDArray[np.int64]:
+        return np.asarray(self._runs[0].counts.reshape(2, 2).sum(axis=0))
+
+    def _is_beyond_normal(self, means: Statistic, peak: Peak) -> bool:
+        """Tell whether no normal noise explains a peak, whatever the variances (Hsu's bound)."""
+        freedom = int(self._sizes().min()) - 1
+        return not self._threshold and peak.max_abs_t > corrected_threshold(len(means.t), freedom)
 
     def _steps(self, found: list[Statistic]) -> dict[int, list[Peak]]:
         return {**self._history, self.traces: self._peaks(found)}
 
-    def _verdicts(self, classes: Moments, found: list[Statistic]) -> tuple[OrderVerdict, ...]:
+    def _verdicts(self, found: list[Statistic]) -> tuple[OrderVerdict, ...]:
         steps = self._steps(found)
         by_half = []
         if any(peak.leaks for peak in steps[self.traces]) and self._runs[0].counts.min() >= 2:
@@ -218,44 +235,52 @@ class Assessor:
         for index, peak in enumerate(steps[self.traces]):
             last_clean = max((n for n, peaks in steps.items() if not peaks[index].leaks), default=0)
             confirmed = is_confirmed(found[index], [h[index] for h in by_half], peak.threshold)
-            effect = detectable_effect(peak.threshold, classes.counts)
+            undecided = index == 0 and not peak.leaks and self._is_beyond_normal(found[0], peak)
             verdicts.append(
                 OrderVerdict(
                     order=index + 1,
                     max_abs_t=peak.max_abs_t,
                     at_sample=self._first_sample + peak.point,
                     threshold=peak.threshold,
-                    leaks=peak.leaks,
+                    leaks=None if undecided else peak.leaks,
                     confirmed=confirmed,
                     p_value=peak.p_value,
                     first_leak_at=min((n for n in steps if n > last_clean), default=None),
-                    detectable_effect=None if peak.leaks else effect,
+                    detectable_effect=None if undecided else peak.detectable_effect,
                 )
             )
         return tuple(verdicts)
 
-    def _doubts(self, verdicts: tuple[OrderVerdict, ...], samples: int) -> Iterator[str]:
-        unusual = corrected_threshold(samples, self.traces, _SUSPICIOUS)
-        for index, verdict in enumerate(verdicts):
-            if verdict.leaks:
-                if verdict.p_value > _SUSPICIOUS:
-                    yield (
-                        f"Order {verdict.order} is over your threshold, but noise could well get "
-                        f"that far in {samples:,} samples. Capture more traces to be sure."
-                    )
-                continue
-            earlier = [n for n, peaks in self._history.items() if peaks[index].leaks]
-            if verdict.max_abs_t > unusual:
+    def _doubts(self, verdict: OrderVerdict, samples: int) -> Iterator[str]:
+        name = f"Order {verdict.order}"
+        peak = f"|t| = {verdict.max_abs_t:.2f} at sample {verdict.at_sample}"
+        earlier = [n for n, peaks in self._history.items() if peaks[verdict.order - 1].leaks]
+        if verdict.leaks is None:
+            yield (
+                f"{name} has {peak}, but the smaller class varies far less than the other: it may "
+                "just have missed rare outliers. Capture more of it, or set --threshold."
+            )
+        elif verdict.leaks:
+            if verdict.p_value > _SUSPICIOUS:
                 yield (
-                    f"Order {verdict.order} is close to a leak: |t| = {verdict.max_abs_t:.2f} at "
-                    f"sample {verdict.at_sample} is under the threshold, but noise seldom gets "
-                    "that far. Capture more traces before you trust this pass."
+                    f"{name} is over your threshold, but noise could well give {peak} in "
+                    f"{samples:,} samples. Capture more traces to be sure."
                 )
-            elif earlier and self._threshold is None:
-                yield (
-                    f"Order {verdict.order} was over the threshold after {earlier[-1]:,} traces, "
-                    "and is under it now. Look for a change in the set-up, or for outliers."
-                )
+        elif verdict.p_value < _SUSPICIOUS and verdict.max_abs_t > CLASSIC_THRESHOLD:
+            yield (
+                f"{name} is close to a leak: {peak} is under the threshold, but noise seldom "
+                "gets that far. Capture more traces before you trust this pass."
+            )
+        elif verdict.max_abs_t > corrected_threshold(samples, self.traces - 2):
+            yield (
+                f"{name} has {peak}, but noise can give that when a class is this small or has "
+                "so few values. Capture more of the smaller class before you trust this pass."
+            )
+        elif earlier and self._threshold is None:
+            yield (
+                f"{name} was over the threshold after {earlier[-1]:,} traces, and is under it "
+                "now. Look for a change in the set-up, or for outliers."
+            )
 
 
 def _require_signal(classes: Moments, log: SetupLog) -> None:

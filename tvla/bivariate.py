@@ -17,7 +17,7 @@ from sharesmith._tvla.batches import (
     require_two_classes,
 )
 from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, groups_of
-from sharesmith._tvla.verdict import checked_threshold, detectable_effect, find_peak, is_confirmed
+from sharesmith._tvla.verdict import checked_threshold, find_peak, is_confirmed
 from sharesmith._tvla.welch import (
     Statistic,
     centring_variance,
@@ -152,7 +152,7 @@ class BivariateTest:
         sizes = np.array([products.count for products in classes])
         require_two_classes(sizes)
         whole = _statistic(classes)
-        peak = find_peak(whole, int(sizes.sum()), self._threshold)
+        peak = find_peak(whole, sizes, self._threshold)
         halves = []
         if peak.leaks and min(products.count for products in self._groups) >= 2:
             halves = [_statistic(self._groups[half]) for half in HALVES]
@@ -167,7 +167,7 @@ class BivariateTest:
             leaks=peak.leaks,
             confirmed=is_confirmed(whole, halves, peak.threshold),
             p_value=peak.p_value,
-            detectable_effect=None if peak.leaks else detectable_effect(peak.threshold, sizes),
+            detectable_effect=peak.detectable_effect,
             _t=t,
         )
 

@@ -15,6 +15,7 @@ from sharesmith._tvla.batches import Floats
 from sharesmith._tvla.bivariate import BivariateVerdict
 from sharesmith._tvla.chi_squared import ChiSquaredVerdict
 from sharesmith._tvla.snr import SnrResult
+from sharesmith._tvla.verdict import FINDINGS
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -76,10 +77,6 @@ def _title(axes: Any, text: str) -> None:
     axes.set_title(text, loc="left", fontsize="medium")
 
 
-def _finding(leaks: bool) -> str:
-    return "leak" if leaks else "no leak found"
-
-
 def _t_height(assessment: Assessment) -> float:
     """Return the height, in inches, that `_draw_t` needs."""
     return 0.6 + 1.8 * len(assessment.orders)
@@ -98,7 +95,7 @@ def _draw_t(figure: FigureBase, assessment: Assessment) -> None:
         axes.set_ylabel("t")
         _title(
             axes,
-            f"Order {verdict.order}: {_finding(verdict.leaks)}. Max |t| {verdict.max_abs_t:.2f} "
+            f"Order {verdict.order}: {FINDINGS[verdict.leaks]}. Max |t| {verdict.max_abs_t:.2f} "
             f"at sample {verdict.at_sample}, threshold {verdict.threshold:.2f}",
         )
     panels[-1].set_xlabel("Sample")
@@ -116,7 +113,7 @@ def _draw_history(figure: FigureBase, assessment: Assessment) -> None:
         axes.plot(history.traces, history.threshold[index], **{**_LIMIT_STYLE, "color": colour})
     axes.plot([], [], **{**_LIMIT_STYLE, "color": "grey"}, label="Threshold")
     axes.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")
-    axes.set_ylim(min(1, highest / 2), 2 * max(highest, float(peaks.max())))
+    axes.set_ylim(min(0.5, highest / 2), 2 * max(highest, float(peaks.max())))
     for axis in (axes.xaxis, axes.yaxis):
         low, high = axis.get_view_interval()
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
@@ -134,13 +131,15 @@ def _draw_map(figure: FigureBase, verdict: BivariateVerdict) -> None:
     image = axes.imshow(
         sizes, origin="lower", extent=(*ends, *ends), vmin=0, vmax=top, interpolation="nearest"
     )
-    figure.colorbar(image, label="|t|").ax.axhline(verdict.threshold, **_LIMIT_STYLE)
+    scale = axes.inset_axes((1.04, 0, 0.04, 1))
+    figure.colorbar(image, cax=scale, label="|t|")
+    scale.axhline(verdict.threshold, **_LIMIT_STYLE)
     axes.plot(*verdict.at_samples, "o", color="white", fillstyle="none", markersize=12)
     shown = (start - 0.5, stop - 0.5)
-    axes.set(xlim=shown, ylim=shown, xlabel="Sample", ylabel="Sample", anchor="C")
+    axes.set(xlim=shown, ylim=shown, xlabel="Sample", ylabel="Sample")
     axes.locator_params(integer=True)
     axes.set_title(
-        f"Bivariate: {_finding(verdict.leaks)}. Max |t| {verdict.max_abs_t:.2f} at samples "
+        f"Bivariate: {FINDINGS[verdict.leaks]}. Max |t| {verdict.max_abs_t:.2f} at samples "
         f"{verdict.at_samples[0]} and {verdict.at_samples[1]}, threshold {verdict.threshold:.2f}",
         fontsize="medium",
     )
@@ -151,7 +150,7 @@ def _draw_chi_squared(figure: FigureBase, verdict: ChiSquaredVerdict, first_samp
     _draw_curve(axes, verdict.minus_log10_p, first_sample, "black")
     axes.axhline(verdict.threshold, **_LIMIT_STYLE)
     axes.set(xlabel="Sample", ylabel="-log10 p")
-    _title(axes, f"Chi-squared: {_finding(verdict.leaks)}. Peak at sample {verdict.at_sample}")
+    _title(axes, f"Chi-squared: {FINDINGS[verdict.leaks]}. Peak at sample {verdict.at_sample}")
 
 
 def _draw_snr(figure: FigureBase, result: SnrResult, first_sample: int) -> None:

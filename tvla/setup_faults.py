@@ -100,7 +100,7 @@ def _flat(log: SetupLog, classes: Moments, first_sample: int) -> Iterator[str]:
         yield (
             f"Samples with zero variance, constant in each class: {len(constant):,} of "
             f"{classes.samples:,}, first sample {first_sample + constant[0]}. There t is 0 if "
-            "the classes agree, and infinite if they differ."
+            "the classes agree, and infinite if they differ. Unless they are padding, look for clipping."
         )
 
 
@@ -129,20 +129,20 @@ def _duplicates(log: SetupLog, columns: Floats, labels: NDArray[np.int64]) -> It
 
 def _clipping(traces: Floats, first_sample: int) -> Iterator[str]:
     varying = np.flatnonzero((traces != traces[0]).any(axis=0))
-    values, counts = np.unique(traces[:, varying], return_counts=True)
-    if len(values) < 8:
+    if not len(varying):
         return
-    for side, value, count, inner in (
-        ("lowest", values[0], counts[0], counts[1:4]),
-        ("highest", values[-1], counts[-1], counts[-4:-1]),
-    ):
+    for side, sign in (("lowest", -1), ("highest", 1)):
+        signed = sign * traces[:, varying]
+        hits = (signed == signed.max()).sum(axis=0)
+        worst = np.argsort(-hits, kind="stable")[: min(np.count_nonzero(hits), 8)]
+        values, counts = np.unique(signed[:, worst], return_counts=True)
         # A tail thins out towards its end, unless a limit piles it up there.
-        if count > 1.5 * inner.max() + 2 * _SIGMAS * math.sqrt(inner.max()):
-            worst = int((traces[:, varying] == value).sum(axis=0).argmax())
+        inner = int(counts[-4:-1].max(initial=0))
+        if len(values) >= 6 and counts[-1] > 1.25 * inner + 2 * _SIGMAS * math.sqrt(inner):
             yield (
-                f"The traces look clipped: values pile up at the {side} one, {value:g}, most at "
-                f"sample {first_sample + varying[worst]}. Clipping hides a leak, or moves it to "
-                "a lower order. Lower the gain."
+                f"The traces look clipped: values pile up at the {side} one, "
+                f"{sign * values[-1]:g}, most at sample {first_sample + varying[worst[0]]}. "
+                "Clipping hides a leak, or moves it to a lower order. Lower the gain."
             )
 
 

@@ -16,6 +16,7 @@ from sharesmith._tvla.welch import Statistic
 FALSE_ALARM_RATE = 1e-5
 """The chance that one test, over all its points, reports a leak in noise."""
 CLASSIC_THRESHOLD = 4.5
+FINDINGS = {True: "leak", False: "no leak found", None: "undecided"}
 # A normal variable exceeds minus this nine times in ten.
 _POWER_MARGIN = 1.2816
 
@@ -29,14 +30,14 @@ def checked_threshold(threshold: float | None) -> float | None:
     return float(threshold)
 
 
-def corrected_threshold(points: int, traces: int, rate: float = FALSE_ALARM_RATE) -> float:
-    """Return the |t| that noise exceeds at any of so many points with at most that chance.
+def corrected_threshold(points: int, freedom: int) -> float:
+    """Return the |t| that noise exceeds at any of so many points with at most the stated rate.
 
     Bonferroni's bound holds however the points are correlated; the tails are Student's.
     """
     from scipy.special import stdtrit
 
-    return max(CLASSIC_THRESHOLD, -float(stdtrit(traces - 2, rate / points / 2)))
+    return max(CLASSIC_THRESHOLD, -float(stdtrit(freedom, FALSE_ALARM_RATE / points / 2)))
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,12 @@ class Peak:
     max_abs_t: float
     point: int
     threshold: float
+    leaks: bool
     p_value: float
-    """A bound on the chance that noise gives as strong a result at any point."""
-
-    @property
-    def leaks(self) -> bool:
-        return self.max_abs_t > self.threshold
+    detectable_effect: float | None
 
 
-def find_peak(statistic: Statistic, traces: int, threshold: float | None) -> Peak:
+def find_peak(statistic: Statistic, sizes: NDArray[np.int64], threshold: float | None) -> Peak:
     """Judge a statistic by the user's threshold, or else by the corrected one.
 
     The corrected threshold is for the cautious t. It is given in terms of Welch's t, at the
@@ -62,15 +60,19 @@ def find_peak(statistic: Statistic, traces: int, threshold: float | None) -> Pea
     """
     from scipy.special import stdtr
 
-    size, cautious = np.abs(statistic.t), statistic.cautious
+    size, cautious, traces = np.abs(statistic.t), statistic.cautious, int(sizes.sum())
     point, strongest = int(size.argmax()), int(cautious.argmax())
     p_value = min(1.0, 2 * size.size * float(stdtr(traces - 2, -cautious[strongest])))
+    needed = threshold or corrected_threshold(size.size, traces - 2)
+    effect = (needed + _POWER_MARGIN) * math.sqrt(float((1 / sizes).sum()))
     if threshold is None:
-        threshold = corrected_threshold(size.size, traces)
-        deciding = strongest if cautious[point] <= threshold < cautious[strongest] else point
+        if statistic.limit <= needed:
+            effect = math.inf
+        deciding = strongest if cautious[point] <= needed < cautious[strongest] else point
         if 0 < cautious[deciding] < math.inf:
-            threshold *= max(1.0, float(size[deciding] / cautious[deciding]))
-    return Peak(float(size[point]), point, threshold, p_value)
+            needed *= max(1.0, float(size[deciding] / cautious[deciding]))
+    leaks = bool(size[point] > needed)
+    return Peak(float(size[point]), point, needed, leaks, p_value, None if leaks else effect)
 
 
 def is_confirmed(whole: Statistic, halves: Sequence[Statistic], threshold: float) -> bool:
@@ -80,8 +82,3 @@ def is_confirmed(whole: Statistic, halves: Sequence[Statistic], threshold: float
     a, b = (half.t for half in halves)
     both = np.minimum(np.abs(a), np.abs(b)) > min(threshold, CLASSIC_THRESHOLD)
     return bool((both & (np.sign(a) == np.sign(b)) & (np.abs(whole.t) > threshold)).any())
-
-
-def detectable_effect(threshold: float, sizes: NDArray[np.int64]) -> float:
-    """Return the gap, in standard deviations, that these classes reveal nine times in ten."""
-    return (threshold + _POWER_MARGIN) * math.sqrt(float((1 / sizes).sum()))

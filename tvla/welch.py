@@ -27,6 +27,8 @@ class Statistic:
 
     t: Floats
     cautious: Floats
+    limit: float = math.inf
+    """The most that the cautious t can be with classes of these sizes."""
 
 
 def _welch(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
@@ -62,7 +64,7 @@ def compare_moments(
     cautious = np.minimum(_cautious(gap, safe_variances, sizes), limit)
     t = _welch(gap, variances, sizes)
     # Welch's variance can vanish by itself, as for the squares of two traces.
-    return Statistic(np.where(np.isinf(t), np.copysign(cautious, gap), t), cautious)
+    return Statistic(np.where(np.isinf(t), np.copysign(cautious, gap), t), cautious, limit)
 
 
 def _difference(a: Floats, b: Floats) -> Floats:

@@ -107,7 +107,8 @@ def _conclude(source: TraceSet, plan: Plan, tests: Battery, plot: Path | None) -
     assessment = tests.assessor.result(label_order=not source.paired) if tests.assessor else None
     bivariate = tests.bivariate.result() if tests.bivariate else None
     chi2 = tests.chi2.result() if tests.chi2 else None
-    verdicts = [verdict.leaks for verdict in (assessment, bivariate, chi2) if verdict]
+    leaks = any(verdict.leaks for verdict in (assessment, bivariate, chi2) if verdict)
+    decided = leaks or (assessment is not None and not assessment.undecided)
     return TvlaResult(
         traces=source.traces,
         samples=len(plan.window),
@@ -115,7 +116,7 @@ def _conclude(source: TraceSet, plan: Plan, tests: Battery, plot: Path | None) -
         origin=source.origin,
         labels=source.label_source if assessment else None,
         class_sizes=assessment.class_sizes if assessment else None,
-        leaks=any(verdicts) if verdicts else None,
+        leaks=leaks if decided else None,
         false_alarm_rate=FALSE_ALARM_RATE if assessment and plan.threshold is None else None,
         orders=list(assessment.orders) if assessment else [],
         bivariate=bivariate,

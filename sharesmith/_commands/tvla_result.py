@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,13 +17,14 @@ from sharesmith._tvla.bivariate import BivariateVerdict
 from sharesmith._tvla.chi_squared import ChiSquaredVerdict
 from sharesmith._tvla.plots import overview_figure, to_svg
 from sharesmith._tvla.snr import SnrResult
+from sharesmith._tvla.verdict import FINDINGS
 
 _WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False)
 class TvlaResult(Result):
-    """The verdict of every test that ran. `leaks` is None if only the SNR was taken."""
+    """The verdict of every test that ran. `leaks` is None for no decision."""
 
     traces: int
     samples: int
@@ -105,6 +107,8 @@ class TvlaResult(Result):
             )
 
     def _verdict(self) -> str:
+        if self.leaks is None and self.orders:
+            return "NO VERDICT: this is not a pass; see the warnings."
         if self.leaks is None:
             return "NO VERDICT: the traces have no classes. Give --labels, --versus or --by."
         tests = [*self.orders, *filter(None, (self.bivariate, self.chi2))]
@@ -112,10 +116,8 @@ class TvlaResult(Result):
         if self.false_alarm_rate:
             rate = f" Noise fails each test at most once in {1 / self.false_alarm_rate:,.0f} sets."
         if not self.leaks:
-            return (
-                "PASS: no leak found. This holds only for these tests, classes and samples, "
-                "and this number of traces."
-            )
+            caveat = "; see the warnings" if self.warnings else ""
+            return f"PASS: these tests found no leak in these traces{caveat}."
         if any(test.confirmed for test in tests):
             return f"LEAK: the classes differ, and two independent halves confirm it.{rate}"
         return (
@@ -125,7 +127,13 @@ class TvlaResult(Result):
 
 
 def _t_line(name: str, test: OrderVerdict | BivariateVerdict, place: str, since: str) -> str:
-    reach = f" (would find {test.detectable_effect:.2g} sd)" if test.detectable_effect else ""
+    reach = ""
+    if effect := test.detectable_effect:
+        reach = (
+            f" (would find {effect:.2g} sd)"
+            if effect < math.inf
+            else " (too few traces to find any)"
+        )
     return (
         f"{name:<12} max |t| {test.max_abs_t:.2f} at {place}, threshold {test.threshold:.2f}: "
         f"{_finding(test, since)}{reach}"
@@ -134,5 +142,5 @@ def _t_line(name: str, test: OrderVerdict | BivariateVerdict, place: str, since:
 
 def _finding(test: OrderVerdict | BivariateVerdict | ChiSquaredVerdict, since: str) -> str:
     if not test.leaks:
-        return "no leak found"
+        return FINDINGS[test.leaks]
     return f"leak{since}, {'confirmed' if test.confirmed else 'unconfirmed'}"

@@ -1,0 +1,61 @@
+"""A Dask cluster on this machine's loopback, with no dashboard, and tasks to give it."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from sharesmith._base.errors import InputError
+
+_WORKER_FLAGS = (
+    "--nthreads 1 --no-nanny --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+)
+
+
+@contextmanager
+def local_cluster(workers=2):
+    """Yield the `address` that `--scheduler` takes, and the `workers` as processes."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    ) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        # Started in tests/, a worker can import this module, and knows no relative path of a test.
+        processes = [
+            subprocess.Popen(
+                command + _WORKER_FLAGS.split(),
+                cwd=Path(__file__).parents[1],
+                stderr=subprocess.DEVNULL,
+            )
+            for _ in range(workers)
+        ]
+        try:
+            if workers:
+                cluster.wait_for_workers(workers, timeout=180)
+            yield SimpleNamespace(address=cluster.scheduler_address, workers=processes)
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+
+
+def square_or_die_once(marker, item):
+    """Kill the worker that first gets item 5."""
+    if item == 5 and not Path(marker).exists():
+        Path(marker).touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return item * item
+
+
+def refuse(item):
+    raise InputError(f"Item {item} is bad.")
