@@ -100,7 +100,7 @@ def _flat(log: SetupLog, classes: Moments, first_sample: int) -> Iterator[str]:
         yield (
             f"Samples with zero variance, constant in each class: {len(constant):,} of "
             f"{classes.samples:,}, first sample {first_sample + constant[0]}. There t is 0 if "
-            "the classes agree, and infinite if they differ. Unless they are padding, look for clipping."
+            "the classes agree, and infinite if they differ. If not padding, they may be clipped."
         )
 
 
@@ -134,10 +134,10 @@ def _clipping(traces: Floats, first_sample: int) -> Iterator[str]:
     for side, sign in (("lowest", -1), ("highest", 1)):
         signed = sign * traces[:, varying]
         hits = (signed == signed.max()).sum(axis=0)
-        worst = np.argsort(-hits, kind="stable")[: min(np.count_nonzero(hits), 8)]
+        worst = np.argsort(-hits, kind="stable")[: min(np.count_nonzero(2 * hits > hits.max()), 8)]
         values, counts = np.unique(signed[:, worst], return_counts=True)
         # A tail thins out towards its end, unless a limit piles it up there.
-        inner = int(counts[-4:-1].max(initial=0))
+        inner = int(counts[-3:-1].max(initial=0))
         if len(values) >= 6 and counts[-1] > 1.25 * inner + 2 * _SIGMAS * math.sqrt(inner):
             yield (
                 f"The traces look clipped: values pile up at the {side} one, "

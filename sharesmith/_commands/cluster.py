@@ -6,7 +6,6 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -32,6 +31,12 @@ def ordered_map(
     if scheduler is None:
         yield from map(function, items)
         return
+
+    # Local, so that it travels by value: the scheduler needs no sharesmith, and a worker that has
+    # none fails the task instead of dying. Each task unpickles a function of its own.
+    def apply(pickled_function: bytes, pickled_item: bytes) -> Any:
+        return pickle.loads(pickled_function)(pickle.loads(pickled_item))
+
     waiting = iter(items)
     with _connect(scheduler) as client:
         # Sent once, and as a task: unlike scattered data, that outlives the worker that holds it.
@@ -40,16 +45,10 @@ def ordered_map(
         while True:
             room = 2 * max(1, _threads(client, scheduler)) - len(running)
             for item in islice(waiting, max(room, 0)):
-                # Bound beforehand, or Dask would search the item for tasks of its own.
-                running.append(client.submit(partial(_apply, item), pickled, pure=False))
+                running.append(client.submit(apply, pickled, pickle.dumps(item), pure=False))
             if not running:
                 return
             yield _outcome(client, running.popleft(), scheduler)
-
-
-def _apply(item: Any, pickled_function: bytes) -> Any:
-    """Run one task on a copy of its own, as a worker's threads run several at once."""
-    return pickle.loads(pickled_function)(item)
 
 
 def _connect(scheduler: str) -> Any:

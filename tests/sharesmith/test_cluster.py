@@ -70,6 +70,11 @@ def test_bad_input_on_a_worker_reaches_the_user(cluster):
         list(ordered_map(refuse, range(3), cluster.address))
 
 
+def test_a_worker_that_lacks_the_code_is_reported(cluster):
+    with pytest.raises(ToolError, match="Install this sharesmith on each"):
+        list(ordered_map(import_module, ["sharesmith.absent"], cluster.address))
+
+
 def test_a_cluster_without_workers_is_given_up(monkeypatch):
     monkeypatch.setattr(cluster_module, "NO_WORKER_SECONDS", 0.1)
     with local_cluster(workers=0) as empty, pytest.raises(ToolError, match="has had no worker"):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +14,11 @@ import pytest
 
 from sharesmith._base.errors import InputError
 
+# The package is imported before tests/, which has a folder of the same name, joins the path.
+_WORKER = (
+    f"import sys, sharesmith; sys.path.append({str(Path(__file__).parents[1])!r}); "
+    "from distributed.cli.dask_worker import main; main()"
+)
 _WORKER_FLAGS = (
     "--nthreads 1 --no-nanny --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 )
@@ -22,21 +28,20 @@ _WORKER_FLAGS = (
 def local_cluster(workers=2):
     """Yield the `address` that `--scheduler` takes, and the `workers` as processes."""
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=0,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    ) as cluster:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        # Started in tests/, a worker can import this module, and knows no relative path of a test.
+    with (
+        distributed.LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        command = [sys.executable, "-c", _WORKER, cluster.scheduler_address]
+        # In another folder, so that a worker knows no relative path of a test.
         processes = [
-            subprocess.Popen(
-                command + _WORKER_FLAGS.split(),
-                cwd=Path(__file__).parents[1],
-                stderr=subprocess.DEVNULL,
-            )
+            subprocess.Popen(command + _WORKER_FLAGS.split(), cwd=folder, stderr=subprocess.DEVNULL)
             for _ in range(workers)
         ]
         try:

@@ -83,7 +83,7 @@ def test_drift_behind_sorted_labels_fakes_a_leak_and_is_called_out(capture):
 
 @pytest.mark.parametrize("dtype", ["i1", "f4"])
 @pytest.mark.parametrize(
-    ("limits", "words"), [((-99, 22), "highest one, 22"), ((-22, 99), "lowest one, -22")]
+    ("limits", "words"), [((-99, 20), "highest one, 20"), ((-20, 99), "lowest one, -20")]
 )
 def test_clipping(dtype, limits, words, capture):
     traces = np.clip(capture[0], *limits).astype(dtype)
