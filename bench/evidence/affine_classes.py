@@ -7,6 +7,7 @@ sharing of every value that can reach it.
 from __future__ import annotations
 
 import hashlib
+import inspect
 import statistics
 import sys
 import time
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 from cache import cached
 from numpy.typing import NDArray
+from scipy.linalg import hadamard
 
 from sharesmith import _native, _share_gen
 from sharesmith._share_gen.circuit import MaskedCircuit
@@ -26,24 +28,25 @@ from sharesmith._share_gen.derive import derive
 from sharesmith._share_gen.sbox import SBox
 
 CLASSES = 302
-CORNERS = np.array([p for p in combinations(range(16), 4) if not np.bitwise_xor.reduce(p)])
-PLANES = np.array([np.isin(range(16), corners) for corners in CORNERS], np.float32)
-DIRECTIONS = np.sort(CORNERS ^ CORNERS[:, :1])
-PARALLEL = (DIRECTIONS[:, None] == DIRECTIONS).all(axis=2).astype(np.uint64)
+X, Y, Z = np.indices((16, 16, 16))
+HADAMARD = hadamard(16)
 Table = tuple[int, ...]
 Words = NDArray[np.int64]
 
 
 def invariant(table: Table) -> int:
-    """Hash how the planes of the input meet those of the output. Affine maps only permute them."""
-    meetings = (PLANES @ PLANES[:, table].T).astype(np.uint64)
-    rows = columns = np.zeros(len(PLANES), np.uint64)
-    for _ in range(2):
-        rows = scrambled(scrambled(meetings + columns).sum(axis=1))
-        rows += scrambled(PARALLEL @ rows)
-        columns = scrambled(scrambled(meetings.T + rows).sum(axis=1))
-        columns += scrambled(PARALLEL @ columns)
-    return int(columns.sum())
+    """Hash what affine maps keep: the planes through each pair of points, and the spectrum."""
+    image = np.array(table)
+    fourth_in, fourth_out = X ^ Y ^ Z, np.argsort(image)[image[X] ^ image[Y] ^ image[Z]]
+    pairs = [16 * a + b for a, b in combinations([X, Y, Z, fourth_in, fourth_out], 2)]
+    colours = np.eye(16, dtype=np.uint64)
+    for _ in range(3):
+        hashed = np.zeros(X.shape, np.uint64)
+        for pair in pairs:
+            hashed = scrambled(hashed) + colours.take(pair)
+        colours = scrambled(hashed).sum(axis=2)
+    spectrum = scrambled(np.abs(HADAMARD[:, image] @ HADAMARD).astype(np.uint64))
+    return hash(tuple(int(scrambled(w.sum(axis=1)).sum()) for w in (colours, spectrum, spectrum.T)))
 
 
 def scrambled(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -133,7 +136,8 @@ def main() -> int:
     rng, digest = np.random.default_rng(0), generator_digest()
     rows = defaultdict(list)
     failures = 0
-    for table in (disguised(table, rng) for table in representatives()):
+    tables = cached("affine_classes", inspect.getsource(invariant), representatives)
+    for table in (disguised(table, rng) for table in tables):
         for shares in (3, 4):
             key = [digest, table, shares]
             result = cached("affine_classes", key, partial(measure, table, shares))
