@@ -92,7 +92,9 @@ class Draft:
             path: dict[int, Iterator[int]] = {root: iter(self._cells[root].inputs)}
             while path:
                 net = next(reversed(path))
-                operand = next((n for n in path[net] if n in self._cells and n not in ordered), None)
+                operand = next(
+                    (n for n in path[net] if n in self._cells and n not in ordered), None
+                )
                 if operand is None:
                     ordered[net] = self._cells[net]
                     del path[net]

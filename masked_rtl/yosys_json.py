@@ -98,9 +98,7 @@ class _Reader:
     def read_cell(self, cell: Json) -> None:
         kind, source = cell["type"], self.place(cell)
         place = source or self.draft.place
-        pins = {
-            pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits
-        }
+        pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits}
         if kind.startswith("$_DLATCH"):
             self.draft.add_latch(pins["D"], pins["Q"], source)
             return
@@ -151,9 +149,8 @@ class _Reader:
         draft = self.draft
 
         def wire(formula: Formula, values: Mapping[str, int], output: int | None = None) -> int:
-            if formula.variables and formula.truth == _SAME.truth and output is None:
-                if len(formula.variables) == 1:
-                    return values[formula.variables[0]]
+            if output is None and len(formula.variables) == 1 and formula.truth == _SAME.truth:
+                return values[formula.variables[0]]
             output = draft.new_net() if output is None else output
             draft.add_cell(_gate(kind, formula, values, output), source)
             return output
@@ -161,7 +158,9 @@ class _Reader:
         plain, inverse = Formula((storage.state,), 0b10), Formula((storage.inverted_state,), 0b10)
         true_pin = next((pin for pin, f in model.outputs.items() if f == plain), None)
         shown = pins[storage.state] = pins[true_pin] if true_pin else draft.new_net()
-        reads = {name for f in (*model.outputs.values(), storage.next_state) for name in f.variables}
+        reads = {
+            name for f in (*model.outputs.values(), storage.next_state) for name in f.variables
+        }
         if storage.inverted_state in reads:
             pins[storage.inverted_state] = wire(_INVERSE, {"A": shown})
         initial = self.initial.get(shown)

@@ -46,8 +46,8 @@ def check_table(
     """Decide whether the netlist is a pipeline of the design's latency that computes its table."""
     if register_depth(netlist) is None or pipeline_cycles(netlist, roles, design.latency) is None:
         reason = (
-            f"The netlist is not a pipeline of latency {design.latency}: each path from x to y must "
-            "pass that many registers, and each bit of rnd must be read in one stage only."
+            f"The netlist is not a pipeline of latency {design.latency}: each path from x to y "
+            "must pass that many registers, and each bit of rnd must be read in one stage only."
         )
         return Check("function", False, "register layers counted", _finding=Finding(reason))
     circuit = timeless_circuit(netlist, roles)

@@ -47,7 +47,6 @@ def cone_svg(circuit: Circuit, roots: Sequence[int], leaking: Collection[int]) -
     """Draw the cones from left to right, with the probed wires last."""
     shown = _shown(circuit, roots, leaking, _MAX_BOXES)
     columns = _columns(circuit, shown)
-    rows = max(map(len, columns))
     boxes: dict[int, tuple[float, float, float]] = {}
     left = float(_MARGIN)
     for column in columns:
@@ -65,7 +64,7 @@ def cone_svg(circuit: Circuit, roots: Sequence[int], leaking: Collection[int]) -
     caption = "Red: probed. Yellow: the signals that leak together. Blue: other stable signals."
     more = f"{hidden} more wires of the cone are left out." if hidden else ""
     width = max(left - _GAP + _MARGIN, 2 * _MARGIN + _CHARACTER * len(caption))
-    height = max(rows * _ROW, *(top for _, top, _ in boxes.values())) + _BOX_HEIGHT + _MARGIN
+    height = max(top for _, top, _ in boxes.values()) + _BOX_HEIGHT + _MARGIN
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {height:.0f}" '
         f'width="{width:.0f}" height="{height:.0f}" font-family="monospace" font-size="12">',

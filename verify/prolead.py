@@ -16,7 +16,9 @@ _SIMULATIONS, _SIMULATIONS_PER_STEP = 1_536_000, 128_000
 def gate_verilog(netlist: Netlist) -> str:
     """Write instances with named pins, and plain wire names: PROLEAD reads nothing else."""
     names = {ZERO: "1'b0", ONE: "1'b1"}
-    declarations, instances, wires = [], [], []
+    declarations: list[str] = []
+    instances: list[str] = []
+    wires: list[str] = []
     for port in netlist.ports.values():
         is_clock = port.name == "clk"
         width = "" if is_clock else f"[{len(port.nets) - 1}:0] "

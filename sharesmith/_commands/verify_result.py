@@ -24,7 +24,7 @@ class VerifyResult(Result):
     """`secure` is True if every one of `checks` holds, False if one fails, and else None.
 
     `probes`, `secrets` and `reason` are the counterexample of the first check that fails. `table`
-    has every notion in both models, under the notion `all`. `cycles` is set if the check is bounded.
+    has every notion in both models, under the notion `all`. `cycles` is the bound, if there is one.
     """
 
     secure: bool | None

@@ -33,7 +33,14 @@ def test_the_manual_shows_each_option_changing_a_verdict():
 def as_verilog(circuit):
     """Write a .nl circuit as a designer would, with real registers."""
     ports, body = ['(* SILVER="clock" *) input ck'], []
-    operators = {1: "~{}", 8: "{} & {}", 7: "~({} & {})", 14: "{} | {}", 6: "{} ^ {}", 9: "{} ~^ {}"}
+    operators = {
+        1: "~{}",
+        8: "{} & {}",
+        7: "~({} & {})",
+        14: "{} | {}",
+        6: "{} ^ {}",
+        9: "{} ~^ {}",
+    }
     for index, node in enumerate(circuit.nodes):
         operands = [f"n{operand}" for operand in node.operands]
         if node.kind == "gate":
@@ -45,7 +52,9 @@ def as_verilog(circuit):
             role = "refresh" if node.kind == "random" else f"{node.secret}_{node.share}"
             ports.append(f'(* SILVER="{role}" *) input n{index}')
     for bit, shares in enumerate(circuit.outputs):
-        ports.append(f'(* SILVER="{bit}_[0:{len(shares) - 1}]" *) output [0:{len(shares) - 1}] o{bit}')
+        ports.append(
+            f'(* SILVER="{bit}_[0:{len(shares) - 1}]" *) output [0:{len(shares) - 1}] o{bit}'
+        )
         body.append(f"assign o{bit} = {{{', '.join(f'n{wire}' for wire in shares)}}};")
     return "\n".join(body), ", ".join(ports)
 
@@ -192,7 +201,9 @@ def test_an_attribute_lists_bits_as_they_are_declared(tmp_path):
 
 
 def test_several_files(tmp_path):
-    (tmp_path / "cell.sv").write_text("module c(input a, b, output y);\nassign y = a ^ b;\nendmodule")
+    (tmp_path / "cell.sv").write_text(
+        "module c(input a, b, output y);\nassign y = a ^ b;\nendmodule"
+    )
     top = module(tmp_path, "wire t; c u (x0, x1, t);", "input x0, x1")
     result = sharesmith.verify([top, tmp_path / "cell.sv"])
     assert result.probes[0].source == f"{tmp_path}/cell.sv:2"
@@ -206,7 +217,11 @@ def test_several_files(tmp_path):
         ("input [1:0] x0, input x1", [], "m.v:1: missing share: no input is share 1 of bit 1"),
         ("input rnd", [], "m.v:1: m has no secret"),
         ('input x0, (* SILVER="0_0" *) input a', [], "label 0_0 is already used"),
-        ('input x0, (* SILVER="0_1" *) input [1:0] a', [], "has 2 bits, but its role '0_1' names 1"),
+        (
+            'input x0, (* SILVER="0_1" *) input [1:0] a',
+            [],
+            "has 2 bits, but its role '0_1' names 1",
+        ),
         ("input x0, x1, r", ["--role", "r=refersh"], "Did you mean 'refresh'"),
         ("input x0, x1", ["--role", "x2=0_2"], "m has no port 'x2'"),
         ("input x0, x1, s", ["--public", "s=2"], "does not fit its 1 bits"),

@@ -101,7 +101,8 @@ KEPT_APART = """
 (* keep_hierarchy *) module mul (input a, b, output y); assign y = a & b; endmodule
 module m (input x0, x1, input [1:0] rnd, output y0, y1);
   wire p, q, masked;
-  mul u0 (x0, rnd[0], p); mul u1 (x1, rnd[0], q); add u2 (p, rnd[1], masked); add u3 (masked, q, y0);
+  mul u0 (x0, rnd[0], p); mul u1 (x1, rnd[0], q);
+  add u2 (p, rnd[1], masked); add u3 (masked, q, y0);
   assign y1 = rnd[1];
 endmodule"""
 CAREFUL = "synth -flatten -top m"
@@ -140,7 +141,7 @@ def test_c_that_leaks_is_caught_in_a_design_and_in_an_elf(cli, tmp_path):
 
     design.c_cortex_m[0].write_text(
         f"void {design.top}(unsigned y[12], const unsigned x[12], const unsigned *rnd) {{\n"
-        "  for (int k = 0; k < 4; k++) y[k] = x[k] ^ x[4 + k] ^ x[8 + k], y[4 + k] = y[8 + k] = 0;\n"
+        "  for (int k = 0; k < 4; k++) y[k] = x[k] ^ x[4+k] ^ x[8+k], y[4+k] = y[8+k] = 0;\n"
         "}\n"
     )
     assert cli("verify", tmp_path).code == 1
@@ -151,7 +152,8 @@ def test_c_that_leaks_is_caught_in_a_design_and_in_an_elf(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("build", "code"), [(broken_designs.sound_design, 2), (broken_designs.register_layer_removed, 1)]
+    ("build", "code"),
+    [(broken_designs.sound_design, 2), (broken_designs.register_layer_removed, 1)],
 )
 def test_a_missing_compiler_is_no_pass(cli, tmp_path, monkeypatch, build, code):
     design_of(build, tmp_path)

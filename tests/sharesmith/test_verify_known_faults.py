@@ -104,7 +104,9 @@ def test_escaped_names_are_reported_but_never_emitted(tmp_path):
 
 def test_a_limit_error_gives_the_size_and_the_setting(monkeypatch):
     monkeypatch.setattr(unroll, "MAX_NODES", 100)
-    with pytest.raises(InputError, match=r"about [\d,]+ wires, and the limit is 100. Lower --cycles"):
+    with pytest.raises(
+        InputError, match=r"about [\d,]+ wires, and the limit is 100. Lower --cycles"
+    ):
         sharesmith.verify(CIRCUITS / "late_leak.v")
 
 

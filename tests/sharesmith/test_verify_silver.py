@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 import sharesmith
-from sharesmith._commands.design_sources import write_design
 from sharesmith._base.progress import silent
+from sharesmith._commands.design_sources import write_design
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.decide import Limits, computes
 from sharesmith._verify.design_rtl import check_table
-from sharesmith._verify.roles import assign_roles
 from sharesmith._verify.nl import read_nl
+from sharesmith._verify.roles import assign_roles
 from support.broken_designs import BROKEN_DESIGNS, sound_design
 from support.designs import catalogue_design
 from support.nl_files import DOM_AND, FAIL, PASS, SILVER_ON_DOM_AND, fake_silver, write_nl
@@ -168,7 +168,9 @@ def test_the_export_for_prolead_is_the_design(tmp_path):
     assert simulation["groups"] == ["4'b$$$$", "4'b0000"]
     assert simulation["expected_output"] == ["4'b$$$$", "4'b1100"]
     assert simulation["number_of_clock_cycles"] == design.latency + 2
-    assert {"name": "x2[3:0]", "value": "group_in2[3:0]"} in simulation["input_sequence"][1]["signals"]
+    assert {"name": "x2[3:0]", "value": "group_in2[3:0]"} in simulation["input_sequence"][1][
+        "signals"
+    ]
 
 
 def test_export_refuses_an_unknown_tool(cli, tmp_path):

@@ -78,7 +78,7 @@ def test_bad_input_exits_with_its_file_and_line(cli, tmp_path, text, line, messa
 WORDS = st.sampled_from([*GATES, "in", "ref", "reg", "out", "0", "1", "2", "0_0", "0_1", "#", "\n"])
 
 
-@given(st.lists(WORDS | st.binary(max_size=3).map(lambda raw: raw.decode('latin-1')), max_size=12))
+@given(st.lists(WORDS | st.binary(max_size=3).map(lambda raw: raw.decode("latin-1")), max_size=12))
 def test_any_text_is_read_or_refused(words):
     try:
         circuit = parse_nl(TWO_SHARES + " ".join(words), "f.nl")

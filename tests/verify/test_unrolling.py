@@ -36,7 +36,10 @@ def random_netlist(rng, shares, feedback):
     stored = [early[-1], early[-2], int(rng.choice(early))]
     add_gates(registers + inputs * int(rng.random() < 0.3), 2)
     ports = [Port(f"x{k}", "input", (SHARES[k],)) for k in range(shares)]
-    ports += [Port("rnd", "input", (RANDOM,)), Port("c", "input", (CONTROL,), {"SILVER": "control"})]
+    ports += [
+        Port("rnd", "input", (RANDOM,)),
+        Port("c", "input", (CONTROL,), {"SILVER": "control"}),
+    ]
     initial = [int(rng.integers(2)) if feedback else None for _ in registers]
     flip_flops = tuple(map(FlipFlop, stored, registers, initial))
     return Netlist("m", cells[-1].output + 1, {p.name: p for p in ports}, tuple(cells), flip_flops)
@@ -53,13 +56,18 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
     cones = {net: {net} for net in range(2, netlist.nets)}
     for cell in netlist.cells * (model != "standard"):
         cones[cell.output] = cones[cell.inputs[0]] | cones[cell.inputs[1]]
-    runs, state = [], {f.q: np.full(len(index), f.initial or 0, np.uint8) for f in netlist.flip_flops}
+    runs, state = (
+        [],
+        {f.q: np.full(len(index), f.initial or 0, np.uint8) for f in netlist.flip_flops},
+    )
     for cycle in range(CYCLES):
         own = masks[cycle % sharings]
         values = dict(zip(SHARES, [*own, sum(own, secrets[cycle % sharings]) & 1], strict=False))
         values |= {RANDOM: bits.pop(), CONTROL: controls[cycle], **state}
         for cell in netlist.cells:
-            values[cell.output] = cell.truth >> values[cell.inputs[0]] + 2 * values[cell.inputs[1]] & 1
+            values[cell.output] = (
+                cell.truth >> values[cell.inputs[0]] + 2 * values[cell.inputs[1]] & 1
+            )
         state = {f.q: values[f.d] for f in netlist.flip_flops}
         runs.append(values)
     probes = {
