@@ -48,7 +48,7 @@ class Link:
         received = self._read(_STATUS_FRAME, _TIMEOUT_MS + extra_ms)
         if not received:
             raise Fault(Cause.SILENCE)
-        if reply and received[-1] != 0:
+        if reply and received[1:2] != b"e":
             received += self._read(_FRAME_OVERHEAD + reply, _TIMEOUT_MS)
         *frames, rest = received.split(b"\0")
         messages = [_decode(frame) for frame in frames]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.boards.errors import BoardError, Cause, Fault
 from sharesmith._traces.boards.models import EMULATED_SERIAL, SCOPES, model_of
-from sharesmith._traces.boards.package import load_package, quietly, usb_errors
+from sharesmith._traces.boards.package import load_package, quietly
 from sharesmith._traces.boards.usb import find_device
 
 # The target's reply is read before the samples, so a trigger is either past or was missed.
@@ -30,6 +30,15 @@ class Window:
 
     offset: int
     samples: int
+
+
+@contextmanager
+def _garbage_means(cause: Cause) -> Iterator[None]:
+    """The package trips in its own code when a scope's reply is short or garbled."""
+    try:
+        yield
+    except (TypeError, ValueError, IndexError, ZeroDivisionError):
+        raise Fault(cause) from None
 
 
 class Scope:
@@ -76,6 +85,7 @@ class Scope:
         driver.default_setup(verbose=False)
         if self.gain is not None:
             driver.gain.db = self.gain
+        driver.sc.arm(False)
         driver.adc.timeout = _TRIGGER_TIMEOUT_SECONDS
         driver.adc.decimate = 1
         driver.adc.presamples = 0
@@ -92,6 +102,7 @@ class Scope:
             if not driver.clock.adc_locked:
                 driver.clock.reset_adc()
 
+    @_garbage_means(Cause.USB)
     def set_gain(self, gain: float) -> None:
         self.driver.gain.db = self.gain = gain
 
@@ -108,6 +119,7 @@ class Scope:
         """Count the traces that the scope can hold at once."""
         return max(1, self.model.segment_samples // self._span(window))
 
+    @_garbage_means(Cause.USB)
     def arm(self, window: Window, traces: int = 1) -> None:
         """Wait for some triggers."""
         adc = self.driver.adc
@@ -120,21 +132,20 @@ class Scope:
             self._armed = window, traces
         self.driver.arm()
 
+    @_garbage_means(Cause.SCOPE)
     def collect(self, window: Window, traces: int = 1) -> NDArray[Any]:
         """Return the integer samples, by trace, of what `arm` waited for."""
         driver = self.driver
         if self.model.is_husky:
             self._await_last_segment()
-        try:
-            failed = driver.capture(poll_done=self.model.is_husky)
-        except (TypeError, ValueError, IndexError):  # the package trips over a garbled download
-            raise Fault(Cause.SCOPE) from None
-        if failed:
-            raise Fault(Cause.MISSED_TRIGGER)
+        size = traces * self._span(window)
+        if driver.capture(poll_done=self.model.is_husky):
+            is_short = self.model.has_fpga and len(driver.data_points) != size
+            raise Fault(Cause.SCOPE if is_short else Cause.MISSED_TRIGGER)
         if self.model.is_husky and driver.adc.errors:
             raise Fault(Cause.SCOPE)
         codes = np.asarray(driver.get_last_trace(as_int=True))
-        if codes.size != traces * self._span(window):
+        if codes.size != size:
             raise Fault(Cause.SCOPE)
         codes = codes.reshape(traces, -1)
         if np.ptp(codes, axis=1).min() <= _FLAT_CODES and not self.clips(codes):
@@ -142,6 +153,7 @@ class Scope:
         start = 0 if self.model.has_fpga else window.offset
         return codes[:, start : start + window.samples]
 
+    @_garbage_means(Cause.USB)
     def recover(self) -> None:
         """Forget an attempt that failed. The scope arms only on an edge, so it is disarmed."""
         if self.model.has_fpga:
@@ -157,13 +169,13 @@ class Scope:
         return int(self.driver.adc.trig_count)
 
     def release(self, *, disconnect: bool) -> None:
-        """Leave the scope as a next user expects it. It may be gone already."""
-        with suppress(*usb_errors(), AttributeError), quietly():
+        """Leave the scope as a next user expects it. It may be gone, or confused in any way."""
+        with suppress(Exception), quietly():
             if self.model.is_husky:
                 self.driver.adc.segments = 1
                 self.driver.adc.disable_clip_and_lo_gain_errors(False)
         if disconnect:
-            with suppress(*usb_errors()), quietly():
+            with suppress(Exception), quietly():
                 self.driver.dis()
 
     def _await_last_segment(self) -> None:

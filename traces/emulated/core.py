@@ -15,8 +15,9 @@ from sharesmith._traces.emulated.peripherals import Peripherals, peripherals_of
 from sharesmith._traces.emulated.power import recorder_for
 from sharesmith._traces.emulated.wiring import Line, Pulse
 
-# A firmware that neither reads its UART nor moves the trigger for this long has hung.
+# A firmware that neither polls a register nor moves the trigger for this long has hung.
 _PATIENCE_INSTRUCTIONS = 10_000_000
+_POLLS_WHEN_WAITING = 3
 _BAUD_TOLERANCE = 0.03
 _SYSTEM_ORIGIN, _SYSTEM_SIZE = 0xE000_E000, 0x1000
 _TIMER_VALUE, _TIMER_TOP = 0x18, 0xFF_FFFF
@@ -42,16 +43,8 @@ class Core:
         self.cpu.mem_map(RAM_ORIGIN, chip.ram_bytes, read | write)
         self.cpu.mem_write(RAM_ORIGIN, _POWER_ON_BYTE * chip.ram_bytes)
 
-        self._peripherals = registers = peripherals_of(chip.family, self, board.trigger_pin)
-        origin = Peripherals.ORIGIN
-        self.cpu.mmio_map(
-            origin,
-            Peripherals.SIZE,
-            lambda cpu, offset, size, _: registers.read(origin + offset),
-            None,
-            lambda cpu, offset, size, value, _: registers.write(origin + offset, value),
-            None,
-        )
+        self._peripherals = peripherals_of(chip.family, self, board.trigger_pin)
+        self.cpu.mmio_map(Peripherals.ORIGIN, Peripherals.SIZE, self._read, None, self._write, None)
         self.cpu.mmio_map(
             _SYSTEM_ORIGIN, _SYSTEM_SIZE, self._read_system, None, lambda *_: None, None
         )
@@ -61,9 +54,9 @@ class Core:
         self.cpu.reg_write(arm_const.UC_ARM_REG_SP, stack)
         self._incoming: deque[int] = deque()
         self._outgoing = bytearray()
-        self._empty_polls = 0
+        self._last_read: int | None = None
         self._is_triggered = self._has_crashed = self._has_moved = False
-        self._cycles = 0
+        self._cycles = self._polls = 0
 
     def exchange(self, data: bytes, line: Line) -> bytes:
         if not self._peripherals.baud():
@@ -81,19 +74,12 @@ class Core:
         return self._recorder.take_pulses()
 
     def byte_waits(self) -> bool:
-        if self._incoming:
-            return True
-        # A poll before each byte that is sent finds the receiver empty too.
-        self._empty_polls += 1
-        if self._empty_polls > 1:
-            self.cpu.emu_stop()
-        return False
+        return bool(self._incoming)
 
     def take_byte(self) -> int:
         return self._incoming.popleft() if self._incoming else 0
 
     def put_byte(self, byte: int) -> None:
-        self._empty_polls = 0
         self._outgoing.append(byte)
 
     def set_trigger(self, high: bool) -> None:
@@ -103,13 +89,25 @@ class Core:
             self._cycles += self._recorder.fall()
         self._is_triggered, self._has_moved = high, True
 
+    def _read(self, cpu: Any, offset: int, size: int, _: None) -> int:
+        """Nothing changes by itself here, so a firmware that polls is waiting for the host."""
+        self._polls = self._polls + 1 if offset == self._last_read else 1
+        self._last_read = offset
+        if self._polls == _POLLS_WHEN_WAITING:
+            cpu.emu_stop()
+        return self._peripherals.read(Peripherals.ORIGIN + offset)
+
+    def _write(self, cpu: Any, offset: int, size: int, value: int, _: None) -> None:
+        self._last_read = None
+        self._peripherals.write(Peripherals.ORIGIN + offset, value)
+
     def _read_system(self, cpu: Any, offset: int, size: int, _: None) -> int:
         """SysTick counts down, but only the cycles of the trigger."""
         return -self._cycles & _TIMER_TOP if offset == _TIMER_VALUE else 0
 
     def _run(self) -> None:
-        self._empty_polls, self._has_moved = 0, True
-        while self._has_moved and self._empty_polls < 2 and not self._has_crashed:
+        self._polls, self._has_moved = 0, True
+        while self._has_moved and self._polls < _POLLS_WHEN_WAITING and not self._has_crashed:
             self._has_moved = False
             try:
                 self.cpu.emu_start(self._next, 0, count=_PATIENCE_INSTRUCTIONS)

@@ -20,6 +20,7 @@ from sharesmith._traces.wordsim import WordSimulator
 
 _BITS_AT_FULL_SCALE, _BITS_AT_REST, _NOISE_BITS = 640, 32, 2
 _GENERATOR_BYTES = 48
+_MAX_STEPS = 100_000
 _REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(13)]
 _REGISTERS.append(arm_const.UC_ARM_REG_LR)
 
@@ -113,8 +114,14 @@ class Stepper:
         return pulses
 
     def _step(self, cpu: Any, address: int, size: int, _: None) -> None:
-        if self._states is not None:
-            self._states.append(cpu.reg_read_batch(_REGISTERS))
+        if self._states is None:
+            return
+        if len(self._states) == _MAX_STEPS:
+            raise BoardError(
+                f"The emulated board steps through at most {_MAX_STEPS:,} instructions of code "
+                "that is not one straight line, and this call has not returned by then."
+            )
+        self._states.append(cpu.reg_read_batch(_REGISTERS))
 
 
 def _seed(cpu: Any, firmware: Firmware) -> int:

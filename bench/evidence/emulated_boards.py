@@ -1,0 +1,79 @@
+"""Every microcontroller board passes `run --emulate`, and a long capture keeps its rate and memory.
+
+Usage: emulated_boards.py [--long TRACES]
+"""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import sharesmith
+from sharesmith._commands.recording import Recording
+from sharesmith._masked_c.firmware.boards import BOARDS
+from sharesmith._share_gen.design import load_design
+from sharesmith._traces.boards import open_board
+from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.sets import open_traces
+
+TRACES = 2000
+MAX_SLOWDOWN, MAX_GROWTH = 1.5, 1.2
+
+
+def run_boards(folder: Path) -> bool:
+    print("| Board | `run --emulate` | CPU seconds |\n|---|---|---|")
+    passed = True
+    for board in BOARDS:
+        start = time.process_time()
+        result = sharesmith.run(
+            "gift", shares=3, output=folder / board, target=board, emulate=True, n=TRACES
+        )
+        passed &= bool(result.passed)
+        verdict = "passed" if result.passed else "FAILED"
+        print(f"| {board} | {verdict} | {time.process_time() - start:.1f} |", flush=True)
+    return passed
+
+
+def capture_long(folder: Path, traces: int) -> bool:
+    """Compare the last tenth of a capture with its second tenth, and look for doubled traces."""
+    design = load_design(sharesmith.gen("gift", shares=3, output=folder / "long"))
+    marks: list[tuple[float, int]] = []
+
+    def mark(label: str, done: int, total: int | None) -> None:
+        if done >= len(marks) * traces // 10:
+            marks.append((time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+
+    with open_board(design, "husky-sam4s", emulate=True, offset=200, samples=130) as target:
+        recording = Recording(design, "husky-sam4s", target, Campaign(0, True, 0), 0, traces)
+        for _ in recording.batches(mark, store=folder / "store"):
+            pass
+    with open_traces(folder / "store") as store:
+        heads = np.vstack([batch.traces[:, :16] for batch in store.batches()])
+    distinct = len(np.unique(heads, axis=0))
+    seconds = np.diff([time for time, _ in marks])
+    slowdown, growth = seconds[-1] / seconds[1], marks[-1][1] / marks[2][1]
+    print(
+        f"\n{traces:,} traces, {distinct:,} distinct, {traces / seconds.sum():,.0f} a CPU second. "
+        f"Late against early: {slowdown:.2f} times the time, {growth:.2f} times the peak memory."
+    )
+    return bool(distinct == traces and slowdown < MAX_SLOWDOWN and growth < MAX_GROWTH)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--long", type=int, default=1_000_000, metavar="TRACES")
+    traces = parser.parse_args().long
+    with tempfile.TemporaryDirectory() as folder:
+        # The long capture goes first, so that no earlier peak hides a growth in memory.
+        results = [capture_long(Path(folder), traces), run_boards(Path(folder))]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
