@@ -20,7 +20,12 @@ const FULL_EFFORT_GATES: usize = 200;
 
 pub const MAX_EFFORT: usize = STEPS_PER_GATE.len() - 1;
 
-pub fn minimise(polynomials: &[Polynomial], inputs: usize, effort: usize, stop: &AtomicBool) -> Graph {
+pub fn minimise(
+    polynomials: &[Polynomial],
+    inputs: usize,
+    effort: usize,
+    stop: &AtomicBool,
+) -> Graph {
     let mut random = Random::seed_from_u64(0);
     let factored = AND_AREAS[..FACTORINGS[effort]]
         .iter()

@@ -16,7 +16,8 @@ impl Product {
 
     pub fn table(&self) -> Table {
         let factors = self.operands.iter().enumerate();
-        let value = factors.fold(!0, |all, (i, t)| all & (t ^ (self.inverted >> i & 1).wrapping_neg()));
+        let value =
+            factors.fold(!0, |all, (i, t)| all & (t ^ (self.inverted >> i & 1).wrapping_neg()));
         value ^ (value & 1).wrapping_neg()
     }
 

@@ -49,7 +49,8 @@ fn sharing_search(
             (0..shares).map(|share| gates(sharing.component(index, share))).collect(),
         )
     };
-    let stages = |sharing: &Sharing| (0..sharing.layout.stages()).map(|i| stage(sharing, i)).collect();
+    let stages =
+        |sharing: &Sharing| (0..sharing.layout.stages()).map(|i| stage(sharing, i)).collect();
     Ok(found.iter().map(stages).collect())
 }
 

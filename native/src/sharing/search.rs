@@ -36,7 +36,14 @@ pub fn search(table: &[usize], shares: usize, seed: u64, stop: &AtomicBool) -> V
     let ends = [Basis::of(bits, |x| x), Basis::of(bits, |x| table[x])];
     let inversions = (0..table.len()).flat_map(|x| (0..x).filter(move |&y| table[y] > table[x]));
     let is_odd = bits == 4 && inversions.count() % 2 == 1;
-    let mut lengths = if bits != 4 { SHORT } else if is_odd { ODD } else { EVEN }.iter();
+    let mut lengths = if bits != 4 {
+        SHORT
+    } else if is_odd {
+        ODD
+    } else {
+        EVEN
+    }
+    .iter();
     let needs_ancilla = is_odd && shares == 3;
     let random = &mut Random::seed_from_u64(seed);
     while let Some(shapes) = lengths.next() {

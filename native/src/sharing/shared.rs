@@ -58,7 +58,13 @@ impl Sharing {
                 is_usable(products, &spreads, &mut test).then_some(spreads)
             })?;
             let (variants, none) = (vec![[0; 3]; products.len()], [0; 4]);
-            choices.push(Choices { spreads, variants, front_flips: none, output_flips: none, area: 0 });
+            choices.push(Choices {
+                spreads,
+                variants,
+                front_flips: none,
+                output_flips: none,
+                area: 0,
+            });
             programs.push(program);
             tests.push(test);
         }
@@ -144,7 +150,8 @@ impl Sharing {
 
     fn measure(&mut self, stage: usize) {
         let front_xors = self.programs[stage].front - self.layout.bases[stage].len();
-        let share_area = |own| Mapping::new(&self.component(stage, own)).area() + XOR * front_xors as Area;
+        let share_area =
+            |own| Mapping::new(&self.component(stage, own)).area() + XOR * front_xors as Area;
         self.choices[stage].area = (0..self.layout.shares).map(share_area).sum();
     }
 
@@ -189,7 +196,9 @@ impl Sharing {
                 spread.moved ^= random.random_range(0..2) << (share % 3);
             }
             5 | 6 => choices.variants[product][share % 3] = random.random::<u16>().into(),
-            7 if front > width => choices.front_flips[share] ^= 1 << random.random_range(width..front),
+            7 if front > width => {
+                choices.front_flips[share] ^= 1 << random.random_range(width..front)
+            }
             _ => {
                 let bit = 1 << random.random_range(0..self.layout.bases[stage + 1].len());
                 choices.output_flips[share] ^= bit;

@@ -23,7 +23,9 @@ pub struct Uniformity {
 
 /// Evaluates sums of the bits of a word, one sum for each bit of the result.
 fn evaluate<'a>(sums: impl Iterator<Item = &'a Vector>, word: usize) -> usize {
-    sums.enumerate().map(|(bit, &sum)| ((sum as usize & word).count_ones() as usize & 1) << bit).sum()
+    sums.enumerate()
+        .map(|(bit, &sum)| ((sum as usize & word).count_ones() as usize & 1) << bit)
+        .sum()
 }
 
 impl Uniformity {
@@ -37,7 +39,9 @@ impl Uniformity {
             secrets: (0..1 << layout.bits()).map(|x| inputs.word_at(x)).collect(),
             operands: values.clone().map(|x| [side(0, x), side(1, x)]).collect(),
             from_share: values.map(|x| evaluate(outputs(), x)).collect(),
-            from_products: (0..1 << products.len()).map(|p| evaluate(outputs(), p << width)).collect(),
+            from_products: (0..1 << products.len())
+                .map(|p| evaluate(outputs(), p << width))
+                .collect(),
             inverted: products.iter().map(|product| product.inverted).collect(),
             repeats: 1 << (2 * (width - layout.bits())),
             known: FxHashMap::default(),
