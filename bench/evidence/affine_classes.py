@@ -95,7 +95,9 @@ def is_sound(circuit: MaskedCircuit, table: Table) -> bool:
             outputs = stage.evaluate([bits(s, width) for s in shares], fresh, np.ones_like(cases))
             words = [packed(share) for share in outputs]
             sums = np.bitwise_xor.reduce(words)
-            counts = np.bincount(packed(sum(outputs[1:], [])), minlength=1 << masked * stage.bits_out)
+            counts = np.bincount(
+                packed(sum(outputs[1:], [])), minlength=1 << masked * stage.bits_out
+            )
             if np.ptp(sums) or np.ptp(counts):
                 return False
             images.append(sums[0])

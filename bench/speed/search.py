@@ -23,7 +23,9 @@ def main() -> int:
     boxes = [catalogue.lookup(name) for name in BUILT_IN]
     for bits in LIMIT_SECONDS:
         boxes.append(SBox("random", tuple(rng.permutation(1 << bits).tolist()), bits))
-    print("| Table | Bits | Shares | Stages | Fresh bits | GE | CPU s | Limit / CPU s | Stored, s |")
+    print(
+        "| Table | Bits | Shares | Stages | Fresh bits | GE | CPU s | Limit / CPU s | Stored, s |"
+    )
     print("|---|---|---|---|---|---|---|---|---|")
     too_slow = False
     for box in sorted(boxes, key=lambda box: box.bits_in):

@@ -1,0 +1,121 @@
+"""Synthesize the catalogue, and set its costs beside those of published sharings.
+
+It fails if a published sharing beats ours in stages, fresh bits or area without losing in
+another. `--write-docs` puts the tables into docs/catalogue.md.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import tempfile
+from functools import cache
+from operator import le
+from pathlib import Path
+
+from cache import cached
+
+from sharesmith._base.files import write_atomically
+from sharesmith._masked_rtl.verilog import emit_verilog
+from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.table_facts import degree, parity
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "catalogue.md"
+Costs = tuple[int, int, float]
+
+# The box, its shares, our objective, then the published costs, whether it is uniform, and where.
+PUBLISHED = [
+    ("gift", 3, "random", (2, 0, 209.4), True, "A"),
+    ("gift", 4, "latency", (1, 0, 496.1), False, "A"),
+    ("pyjamask4", 3, "random", (2, 0, 191.7), True, "A"),
+    ("pyjamask4", 4, "latency", (1, 0, 561.1), False, "A"),
+    ("present", 3, "random", (2, 0, 279.3), True, "B"),
+    ("prince_inv", 3, "random", (3, 0, 300.1), True, "B"),
+    ("prince", 4, "latency", (1, 12, 743.4), True, "C"),
+    ("skinny4", 3, "random", (2, 0, 164.0), True, "B, adapted"),
+    ("skinny8", 3, "random", (4, 0, 600.2), True, "B"),
+    ("skinny8", 3, "latency", (3, 0, 616.4), True, "D"),
+    ("skinny8", 4, "latency", (2, 0, 1558.6), True, "D"),
+    ("ascon", 3, "latency", (1, 0, 236.6), False, "E"),
+    ("ascon", 4, "latency", (1, 0, 455.5), False, "E"),
+    ("aes", 3, "random", (5, 52, 3558.6), True, "C"),
+]
+
+
+@cache
+def costs(name: str, shares: int, optimize: str) -> Costs:
+    sbox = catalogue.lookup(name)
+    circuit = derive(sbox, shares, optimize=optimize).circuit
+    verilog = emit_verilog(circuit, sbox, "box")
+    area = cached("catalogue_costs", verilog, lambda: mapped_area(verilog))
+    return len(circuit.stages), circuit.random_bits, area
+
+
+def mapped_area(verilog: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "box.v"
+        path.write_text(verilog, encoding="utf-8")
+        netlist = synthesize([path], "box")
+    return round(sum(part.area for part in (*netlist.cells, *netlist.flip_flops)), 1)
+
+
+def shown(point: Costs) -> str:
+    return "{} / {} / {:.0f}".format(*point)
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def published_table() -> str:
+    rows = []
+    for name, shares, optimize, theirs, uniform, source in PUBLISHED:
+        ours = costs(name, shares, optimize)
+        published = shown(theirs) + ("" if uniform else ", not uniform")
+        ratio = f"{ours[2] / theirs[2]:.2f}"
+        rows.append([f"`{name}`", str(shares), optimize, shown(ours), published, source, ratio])
+    header = ["S-box", "Shares", "Objective", "Ours", "Published", "Source", "Area ratio"]
+    return markdown(header, rows)
+
+
+def catalogue_table() -> str:
+    rows = []
+    for sbox in map(catalogue.lookup, catalogue.names()):
+        if catalogue.built_in(sbox) != sbox:
+            continue
+        row = [f"`{sbox.name}`", f"{sbox.bits_in} to {sbox.bits_out}", str(degree(sbox))]
+        row += [parity(sbox) or "-", f"{costs(sbox.name, 1, 'random')[2]:.0f}"]
+        for shares in (3, 4):
+            default, fastest = (costs(sbox.name, shares, goal) for goal in ("random", "latency"))
+            row += [shown(default), "same" if fastest == default else shown(fastest)]
+        rows.append(row)
+    columns = [f"{shares} shares, {goal}" for shares in (3, 4) for goal in ("random", "latency")]
+    return markdown(["S-box", "Bits", "Degree", "Parity", "Unmasked GE", *columns], rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write-docs", action="store_true", help=f"update {PAGE.name}")
+    options = parser.parse_args()
+    tables = [published_table(), catalogue_table()]
+    print(*tables, sep="\n")
+    if options.write_docs:
+        text, remaining = PAGE.read_text(encoding="utf-8"), iter(tables)
+        write_atomically(
+            PAGE, re.sub(r"(?m)^\| S-box .*\n(\|.*\n)*", lambda _: next(remaining), text)
+        )
+    beaten = [
+        f"{name} at {shares} shares"
+        for name, shares, optimize, theirs, uniform, _ in PUBLISHED
+        if uniform and all(map(le, theirs, costs(name, shares, optimize)))
+    ]
+    if beaten:
+        print("A published sharing is as good in every cost:", ", ".join(beaten))
+    return int(bool(beaten))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
