@@ -94,14 +94,15 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
     ("model", "order"), [("standard", 1), ("glitch", 1), ("transition", 1), ("standard", 2)]
 )
 def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model, order):
-    verdicts, pipelines = [], 0
-    while len(verdicts) < (30 if order == 1 else 5) or len(set(verdicts)) < 2:
+    # Go on until both verdicts have come up, and without feedback both kinds of circuit.
+    verdicts, is_pipeline = [], {False, True} if feedback else set()
+    while len(verdicts) < (30 if order == 1 else 5) or len(set(verdicts)) + len(is_pipeline) < 4:
         shares = order + 1
         netlist = random_netlist(rng, shares, feedback)
         roles = assign_roles(netlist)
         if (register_depth(netlist) is None) != feedback:
             continue
-        pipelines += pipeline_cycles(netlist, roles) is not None
+        is_pipeline.add(pipeline_cycles(netlist, roles) is not None)
         plan = plan_views(
             netlist,
             roles,
@@ -113,4 +114,3 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
         holds = Judge(plan, Budget(Limits(threads=1)), silent).check("probing", model, order).holds
         assert holds == simulated_verdict(netlist, shares, inputs, model, order, int(not feedback))
         verdicts.append(holds)
-    assert feedback or 0 < pipelines < len(verdicts)
