@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice, product
 from math import prod
 
@@ -16,7 +15,7 @@ from sharesmith._share_gen.constructions.bias import Spectrum, is_enumerable
 from sharesmith._share_gen.constructions.linear import Span
 from sharesmith._share_gen.constructions.low_degree import plan_in_basis, smallest_plans
 from sharesmith._share_gen.constructions.normal_form import degree, fewest_stages, normal_forms
-from sharesmith._share_gen.constructions.padding import padded, padded_circuit
+from sharesmith._share_gen.constructions.padding import padded_circuit
 from sharesmith._share_gen.constructions.plan import SUBSETS, Plan, possible_owners, share_plan
 from sharesmith._share_gen.constructions.power_map import PowerMap, find_power_map, power_chain
 from sharesmith._share_gen.constructions.splitting import random_split
@@ -31,8 +30,8 @@ _PLANS = 48
 _KEPT = 4
 _LAYOUTS = 32
 _TABULATED_SHARINGS = 1 << 26
-_PEEL_STEPS = 1000
-_PEEL_WALKS = 10
+_PEEL_STEPS = 500
+_PEEL_WALKS = 20
 _PEELS_KEPT = 24
 _TOWERS = 40
 _LONGEST_CHAIN = 4

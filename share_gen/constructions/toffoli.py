@@ -25,16 +25,14 @@ _Numbers = NDArray[np.float32]
 _ONES = np.array([value.bit_count() for value in range(256)], np.float32)
 # Prices of a monomial, by degree. They are whole, so that sums of them are exact in any order.
 _PRICES = np.array([0, 1, 4, 10])
-_EXCESS_PRICE = 40
-# A monomial of top degree counts this many more times in an output bit that it also reads:
-# such a bit cannot be its own pad.
-_FEEDBACK_COUNT = 3
-_KICKS = 3
+_EXCESS_PRICE = 80
+_FEEDBACK_PRICE = 12
+_KICKS = 2
 _TEMPERATURE = 0.5
 _TILT_CHANCE = 0.1
-# A box with no such structure keeps most of its cost, and is given up early.
-_PROBATION_STEPS = 16
-_PROBATION_PART = 0.4
+# A box with no such structure keeps many monomials of too high a degree, and is given up early.
+_PROBATION_STEPS = 32
+_PROBATION_EXCESS = 12
 
 
 def peel(
@@ -42,21 +40,21 @@ def peel(
 ) -> Iterator[Stages]:
     """Yield the distinct splits, into stages of these degrees, that a walk of `steps` meets."""
     walk = _Walk(table, degrees, rng)
-    start = walk.cost()
     seen: set[Stages] = set()
     for step in range(steps):
-        if step == _PROBATION_STEPS and not seen and walk.cost() > _PROBATION_PART * start:
+        if step == _PROBATION_STEPS and not seen and walk.excess() > _PROBATION_EXCESS:
             return
         if walk.descend():
             continue
         stages = tuple(tuple(stage.tolist()) for stage in walk.stages)
-        if walk.is_solved() and stages not in seen:
+        if not walk.excess() and stages not in seen:
             seen.add(stages)
             yield stages
         if rng.random() < _TILT_CHANCE:
             walk.tilt()
         for _ in range(rng.randint(1, _KICKS)):
             walk.kick()
+        walk.leap()
 
 
 class _Walk:
@@ -65,27 +63,28 @@ class _Walk:
     def __init__(self, table: Sequence[int], degrees: Sequence[int], rng: random.Random) -> None:
         identity = np.arange(len(table), dtype=np.uint8)
         self.stages = [*[identity] * (len(degrees) - 1), np.array(table, np.uint8)]
-        self._gates, self._is_affine = _gates(len(table).bit_length() - 1)
+        self._gates, self._controls = _gates(len(table).bit_length() - 1)
+        self._is_affine = _ONES[self._controls] < 2
         own = _ONES[: len(table)].astype(int)
         above = own - np.array(degrees)[:, None]
         self._excess = (above > 0).astype(np.float32)
         self._base = np.where(above > 0, _EXCESS_PRICE + 4 * above, _PRICES[own.clip(max=3)])
+        # The constant monomial is free, so its place counts feedback instead: monomials of top
+        # degree in an output bit that they also read, which then cannot be its own pad. The last
+        # stage also moves the bits to their places, so there none of them is a bit's own.
+        self._top_monomials = [identity[row == 0] for row in above[:-1]] + [identity[:0]]
+        self._excess[:, 0] = np.array(degrees) == 3
+        self._base[:, 0] = np.where(self._excess[:, 0], _EXCESS_PRICE, _FEEDBACK_PRICE)
         self._prices = self._base.astype(np.float32)
-        # The last stage also moves the bits to their places, so none of them is a bit's own.
-        feedback = _FEEDBACK_COUNT * _ONES[identity[:, None] & np.arange(256)]
-        self._counters = [_ONES + feedback * (row == 0)[:, None] for row in above[:-1]]
-        self._counters.append(_ONES + 0 * feedback)
         self._noise = np.random.default_rng(rng.getrandbits(64))
         # How often each monomial would count, with each gate after or before a stage.
         self._after: dict[int, _Numbers] = {}
         self._before: dict[int, _Numbers] = {}
         self._counts = np.array([self._own_counts(k) for k in range(len(degrees))])
 
-    def cost(self) -> float:
-        return float((self._base * self._counts).sum())
-
-    def is_solved(self) -> bool:
-        return not (self._excess * self._counts).any()
+    def excess(self) -> int:
+        """Count the monomials that a solution may not have."""
+        return int((self._excess * self._counts).sum())
 
     def descend(self) -> bool:
         """Make the move that gains most, if any gains."""
@@ -94,6 +93,38 @@ class _Walk:
             return False
         self._move_to_least(changes + self._noise.random(changes.shape))
         return True
+
+    def leap(self) -> None:
+        """Make two moves that only gain together, if there are any.
+
+        The first keeps the degrees down. The second multiplies two bits of a monomial of too high
+        a degree, as it must to cancel that.
+        """
+        offending = np.argwhere(self._excess[1:, 1:] * self._counts[1:, 1:])
+        if not len(offending):
+            return
+        layer, monomial = offending[self._noise.integers(len(offending))].tolist()
+        earlier, later = layer, layer + 1
+        first = np.flatnonzero((self._changes(self._excess)[layer] <= 0) & ~self._is_affine)
+        inside = ~self._is_affine & (self._controls & ~(monomial + 1) == 0)
+        # One of the four patterns of the controls is enough: the others differ by affine gates.
+        second = np.flatnonzero(inside)[self._noise.integers(4) :: 4]
+        second = second[self._gates[monomial + 1, second | 3] > monomial + 1]
+        pairs = np.array([np.tile(first, len(second)), second.repeat(len(first))])
+        undone = self.stages[later].take(self._gates[:, first])[self._gates[:, second].T]
+        counts = self._count(
+            later, undone.transpose(1, 0, 2).reshape(len(self._gates), pairs.shape[1])
+        )
+        better = self._excess[later] @ counts < self._excess[later] @ self._counts[later]
+        if not better.any():
+            return
+        pairs = pairs[:, better]
+        done = self._gates[self._gates[self.stages[earlier]][:, pairs[0]], pairs[1]]
+        costs = self._excess[earlier] @ self._count(earlier, done)
+        costs += self._excess[later] @ counts[:, better]
+        if costs.min() < (self._excess * self._counts)[earlier : later + 1].sum():
+            for gate in pairs[:, costs.argmin()]:
+                self._move(layer, gate)
 
     def tilt(self) -> None:
         """Make some stages dearer than others, so that gates drift from one to another."""
@@ -119,7 +150,9 @@ class _Walk:
         return np.array(changes)
 
     def _move_to_least(self, scores: NDArray[Any]) -> None:
-        layer, gate = divmod(int(scores.argmin()), scores.shape[1])
+        self._move(*divmod(int(scores.argmin()), scores.shape[1]))
+
+    def _move(self, layer: int, gate: int) -> None:
         table = self._gates[:, gate]
         self.stages[layer] = table[self.stages[layer]]
         self.stages[layer + 1] = self.stages[layer + 1][table]
@@ -135,21 +168,28 @@ class _Walk:
         """For each column, count the output bits whose normal form has each monomial."""
         forms = tables.copy()
         for bit in range(len(tables).bit_length() - 1):
-            halves = forms.reshape(-1, 2, tables.shape[1] << bit)
+            halves = forms.reshape(len(tables) >> bit + 1, 2, tables.shape[1] << bit)
             halves[:, 1] ^= halves[:, 0]
-        counts: _Numbers = self._counters[stage].take(forms + 256 * np.arange(len(forms))[:, None])
+        counts: _Numbers = _ONES.take(forms)
+        top = self._top_monomials[stage]
+        counts[0] = _ONES.take(forms[top] & top[:, None]).sum(axis=0)
         return counts
 
 
 @cache
-def _gates(bits: int) -> tuple[_Tables, NDArray[np.bool_]]:
-    """Tabulate the gates that flip a bit when up to two others match; say which are affine."""
+def _gates(bits: int) -> tuple[_Tables, NDArray[np.intp]]:
+    """Tabulate the gates that flip a bit when up to two others match, and list their controls.
+
+    Those with two controls come first, four at a time, ending with the pattern of both ones.
+    """
     x = np.arange(1 << bits)
-    columns, is_affine = [], []
-    for target in range(bits):
-        others = [1 << bit for bit in range(bits) if bit != target]
-        for controls in (0, *others, *map(sum, combinations(others, 2))):
-            for pattern in sorted(set((x & controls).tolist())):
-                columns.append(x ^ (x & controls == pattern) << target)
-                is_affine.append(controls.bit_count() < 2)
-    return np.ascontiguousarray(np.array(columns, np.uint8).T), np.array(is_affine)
+    units = [1 << bit for bit in range(bits)]
+    gates = [
+        (x ^ (x & controls == pattern) * target, controls)
+        for controls in (*map(sum, combinations(units, 2)), *units, 0)
+        for target in units
+        if not target & controls
+        for pattern in sorted(set((x & controls).tolist()))
+    ]
+    tables, controls = zip(*gates, strict=True)
+    return np.ascontiguousarray(np.array(tables, np.uint8).T), np.array(controls)
