@@ -17,7 +17,7 @@ from sharesmith._traces.boards.package import load_package
 from support.designs import catalogue_design
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="sharesmith-firmware-")
-COPY = "for (int s = 0; s < 3; s++) for (int b = 0; b < 4; b++) y[s][b] = x[s][b];"
+COPY = "for (int s = 0; s < SHARES; s++) for (int b = 0; b < BITS; b++) y[s][b] = x[s][b];"
 
 
 def gift():
@@ -25,17 +25,18 @@ def gift():
 
 
 @cache
-def own_design(body=COPY, random_bits=0):
-    """A user's own C for the 4-bit identity, in 3 shares."""
+def own_design(body=COPY, random_bits=0, shares=3, bits=4):
+    """A user's own C for the identity. The body starts on line 3."""
     folder = Path(tempfile.mkdtemp(prefix="own design; ", dir=_FOLDER.name))
     (folder / "-own.c").write_text(
         "#include <stdint.h>\n"
-        "void own(uint32_t y[3][4], const uint32_t x[3][4], const uint32_t *rnd)\n"
+        f"enum {{ SHARES = {shares}, BITS = {bits} }}; "
+        "void own(uint32_t y[SHARES][BITS], const uint32_t x[SHARES][BITS], const uint32_t *rnd)\n"
         f"{{ (void)rnd; {body} }}\n"
     )
-    manifest = {"format": 1, "name": "own", "kind": "sbox", "top": "own", "table": [*range(16)]}
-    manifest |= {"shares": 3, "bits_in": 4, "bits_out": 4, "latency": 0, "random_bits": random_bits}
-    manifest |= {"verilog": [], "c": ["-own.c"], "c_cortex_m": []}
+    manifest = {"format": 1, "name": "own", "kind": "sbox", "top": "own", "latency": 0}
+    manifest |= {"shares": shares, "bits_in": bits, "bits_out": bits, "random_bits": random_bits}
+    manifest |= {"table": [*range(1 << bits)], "verilog": [], "c": ["-own.c"], "c_cortex_m": []}
     (folder / "design.json").write_text(json.dumps(manifest))
     return load_design(folder)
 

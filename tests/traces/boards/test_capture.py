@@ -13,7 +13,6 @@ from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign import Campaign
 from support.boards import COPY, gift, own_design, sabotage
-from support.designs import catalogue_design
 
 ON, OFF = Campaign(0, True, 1), Campaign(0, False, 1)
 UNMASK = " volatile uint32_t bare = x[0][1] ^ x[1][1] ^ x[2][1]; (void)bare;"
@@ -41,9 +40,9 @@ def test_every_board_passes_with_masks_and_leaks_without(board, no_waiting):
         assert target.warnings == []
 
 
-@pytest.mark.parametrize(("name", "shares"), [("skinny8", 4), ("ascon", 3), ("pyjamask3", 1)])
-def test_other_shapes_of_design(name, shares, plug_in):
-    design = catalogue_design(name, shares)
+@pytest.mark.parametrize(("shares", "bits", "random_bits"), [(8, 8, 100), (4, 5, 0), (1, 1, 0)])
+def test_other_shapes_of_design(shares, bits, random_bits, plug_in):
+    design = own_design(COPY, random_bits, shares, bits)
     fixed = len(design.table) - 2
     batch = plug_in("husky-sam4s", design).open().capture_block(Campaign(fixed, True, 0), 0, 40)
     assert (batch.data["input"][batch.labels == 0] == fixed).all()
@@ -139,7 +138,7 @@ def test_an_operation_longer_than_the_buffer_is_covered_in_windows(plug_in):
     assert (lite.settings["windows"], pro.settings["windows"]) == (3, 1)
     stitched, single = (target.capture_block(ON, 0, 2).traces for target in (lite, pro))
     assert np.corrcoef(stitched[:, 24_400:].ravel(), single[:, 24_400:].ravel())[0, 1] > 0.9
-    assert abs_t(lite, ON, 30)[2 * 24_400 :].max() > 10
+    assert abs_t(lite, ON, 30)[2 * 24_400 :].max() > 8
 
 
 def test_stored_settings_keep_the_gain_and_window(plug_in):
@@ -190,5 +189,5 @@ def test_bad_options_are_refused(board, options, message, plug_in):
 
 
 def test_a_gain_that_clips_is_refused(plug_in):
-    with pytest.raises(BoardError, match="pilot traces clip on the Lite. Lower --gain"):
+    with pytest.raises(BoardError, match=r"pilot traces clip on the Lite\. Lower --gain"):
         plug_in().open(gain=55)

@@ -1,7 +1,9 @@
-"""Faults during a capture. One that passes changes nothing in the traces; one that lasts stops it."""
+"""Faults during a capture. One that passes changes no trace; one that lasts stops the capture."""
 
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign import Campaign
 from sharesmith._traces.emulated.core import Core
 from sharesmith._traces.sets import open_traces
-from support.boards import is_batch, sabotage
+from support.boards import gift, is_batch, sabotage
 
 ON = Campaign(3, True, 1)
 BOARDS = ["cwlite-stm32f3", "cwnano", "husky-sam4s"]
@@ -285,3 +287,30 @@ def test_a_capture_resumes_with_no_trace_lost_or_doubled(
         assert (np.asarray(cut.labels) == np.asarray(whole.labels)).all()
         assert cut.settings["firmware_sha256"] == desk.firmware.sha256
         assert {"gain_db", "offset", "samples", "seed"} <= set(cut.settings)
+
+
+KILLED_IN_SECOND_BLOCK = """
+import os, signal, sys, time
+import sharesmith
+from sharesmith._traces.boards.microcontroller import Microcontroller
+
+def run(device, first, count, original=Microcontroller.run):
+    if os.path.exists(sys.argv[2]) and first > 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    original(device, first, count)
+
+Microcontroller.run, time.sleep = run, lambda seconds: None
+sharesmith.capture(sys.argv[1], target="husky-sam4s", emulate=True, n=400, output=sys.argv[2])
+"""
+
+
+def test_a_killed_capture_resumes(no_waiting, tmp_path):
+    cut, whole = tmp_path / "cut", tmp_path / "whole"
+    command = [sys.executable, "-c", KILLED_IN_SECOND_BLOCK, gift().directory, cut]
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    assert subprocess.run(command, env=environment, check=False).returncode == -signal.SIGKILL
+    for store in (cut, whole):
+        options = {"target": "husky-sam4s", "emulate": True, "n": 400, "resume": store is cut}
+        assert sharesmith.capture(gift().directory, output=store, **options).traces == 400
+    with open_traces(cut) as resumed, open_traces(whole) as expected:
+        assert (resumed.read(0, 400) == expected.read(0, 400)).all()

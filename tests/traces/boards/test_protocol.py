@@ -47,7 +47,8 @@ def test_published_bytes():
 def test_the_packages_own_reader_understands_the_firmware(plug_in):
     plug_in().open()
     package = load_package()
-    target = package.target(package.scope(), package.targets.SimpleSerial2)
+    scope = package.scope()
+    target = package.target(scope, package.targets.SimpleSerial2)
     target.send_cmd("v", 0, [])
     reply = target.simpleserial_read_witherrors("r", 1)
     assert reply["valid"] and reply["payload"] == b"\x03"
