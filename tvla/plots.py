@@ -48,20 +48,20 @@ def thinned_map(values: Floats, cells: int = _MAP_CELLS) -> tuple[Floats, int]:
     return padded.reshape(blocks, side, blocks, side).max(axis=(1, 3)), side
 
 
-def _drawable(values: Floats, threshold: float) -> Floats:
+def drawable(values: Floats, threshold: float) -> Floats:
     """Put infinite values above everything else, so that they show."""
     top = 1.2 * max(threshold, float(np.abs(values[np.isfinite(values)]).max(initial=0)))
     return np.clip(values, -top, top)
 
 
-def _new_figure(height: float) -> Any:
+def new_figure(height: float) -> Any:
     """Return an empty figure of the common width."""
     from matplotlib.figure import Figure
 
     return Figure(figsize=(_WIDTH, height), layout="constrained")
 
 
-def _draw_curve(axes: Any, values: Floats, first_sample: int, colour: str) -> None:
+def draw_curve(axes: Any, values: Floats, first_sample: int, colour: str) -> None:
     """Draw one finite value a sample, thinned without losing a peak."""
     from matplotlib.ticker import MaxNLocator
 
@@ -86,8 +86,8 @@ def _draw_t(figure: FigureBase, assessment: Assessment) -> None:
     """Draw t against time: a panel for each order, with its threshold and its peak."""
     panels = figure.subplots(len(assessment.orders), sharex=True, squeeze=False)[:, 0]
     for axes, verdict, t in zip(panels, assessment.orders, assessment.t, strict=True):
-        values, colour = _drawable(t, verdict.threshold), _ORDER_COLOURS[verdict.order - 1]
-        _draw_curve(axes, values, assessment.first_sample, colour)
+        values, colour = drawable(t, verdict.threshold), _ORDER_COLOURS[verdict.order - 1]
+        draw_curve(axes, values, assessment.first_sample, colour)
         for sign in (1, -1):
             axes.axhline(sign * verdict.threshold, **_LIMIT_STYLE)
         peak = values[verdict.at_sample - assessment.first_sample]
@@ -107,7 +107,7 @@ def _draw_history(figure: FigureBase, assessment: Assessment) -> None:
 
     axes, history = figure.subplots(), assessment.history
     highest = max(verdict.threshold for verdict in assessment.orders)
-    peaks = _drawable(history.max_abs_t, highest)
+    peaks = drawable(history.max_abs_t, highest)
     for index, colour in enumerate(_ORDER_COLOURS[: len(peaks)]):
         axes.plot(history.traces, peaks[index], ".-", color=colour, label=f"Order {index + 1}")
         axes.plot(history.traces, history.threshold[index], **{**_LIMIT_STYLE, "color": colour})
@@ -125,7 +125,7 @@ def _draw_history(figure: FigureBase, assessment: Assessment) -> None:
 
 def _draw_map(figure: FigureBase, verdict: BivariateVerdict) -> None:
     axes, (start, stop) = figure.subplots(), verdict.window
-    sizes, side = thinned_map(np.abs(_drawable(verdict.t, verdict.threshold)))
+    sizes, side = thinned_map(np.abs(drawable(verdict.t, verdict.threshold)))
     ends = (start - 0.5, start - 0.5 + side * len(sizes))
     top = max(float(sizes.max()), 1.1 * verdict.threshold)
     image = axes.imshow(
@@ -147,7 +147,7 @@ def _draw_map(figure: FigureBase, verdict: BivariateVerdict) -> None:
 
 def _draw_chi_squared(figure: FigureBase, verdict: ChiSquaredVerdict, first_sample: int) -> None:
     axes = figure.subplots()
-    _draw_curve(axes, verdict.minus_log10_p, first_sample, "black")
+    draw_curve(axes, verdict.minus_log10_p, first_sample, "black")
     axes.axhline(verdict.threshold, **_LIMIT_STYLE)
     axes.set(xlabel="Sample", ylabel="-log10 p")
     _title(axes, f"Chi-squared: {FINDINGS[verdict.leaks]}. Peak at sample {verdict.at_sample}")
@@ -155,7 +155,7 @@ def _draw_chi_squared(figure: FigureBase, verdict: ChiSquaredVerdict, first_samp
 
 def _draw_snr(figure: FigureBase, result: SnrResult, first_sample: int) -> None:
     axes = figure.subplots()
-    _draw_curve(axes, _drawable(result.snr, result.noise_floor), first_sample, "black")
+    draw_curve(axes, drawable(result.snr, result.noise_floor), first_sample, "black")
     axes.set(xlabel="Sample", ylabel="SNR")
     _title(axes, f"SNR: max {result.max_snr:.4g} at sample {result.at_sample}")
 
@@ -180,7 +180,7 @@ def overview_figure(
     if snr:
         panels.append((2.4, partial(_draw_snr, result=snr, first_sample=first_sample)))
     heights = [height for height, _ in panels]
-    figure = _new_figure(sum(heights) + 0.4)
+    figure = new_figure(sum(heights) + 0.4)
     # A file's name is text, even with dollar signs in it.
     figure.suptitle(title, parse_math=False)
     places = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)[:, 0]
@@ -191,14 +191,14 @@ def overview_figure(
 
 def t_figure(assessment: Assessment) -> Any:
     """Return a Matplotlib figure of t against time."""
-    figure = _new_figure(_t_height(assessment))
+    figure = new_figure(_t_height(assessment))
     _draw_t(figure, assessment)
     return figure
 
 
 def history_figure(assessment: Assessment) -> Any:
     """Return a Matplotlib figure of max |t| against the number of traces."""
-    figure = _new_figure(_HISTORY_HEIGHT)
+    figure = new_figure(_HISTORY_HEIGHT)
     _draw_history(figure, assessment)
     return figure
 

@@ -102,7 +102,7 @@ def ours_bivariate(traces: Array, labels: Array) -> Array:
 
 def scalib_bivariate(traces: Array, labels: Array) -> Array:
     test = MTtest(d=2, pois=np.array(np.triu_indices(WINDOW, 1), dtype=np.uint32))
-    test.fit_u(traces, labels)
+    test.fit_u(np.ascontiguousarray(traces[:, :WINDOW]), labels)
     return np.asarray(test.get_ttest())
 
 
@@ -133,7 +133,7 @@ def main() -> None:
             seconds, _ = best(lambda: np.bitwise_or.reduce(traces.view(np.uint64), axis=None), 5)
             row(name, "reading the memory", own, (seconds, own[1]))
     own = best(partial(ours_bivariate, traces, labels), 3)
-    other = best(partial(scalib_bivariate, traces, labels), 2)
+    other = best(partial(scalib_bivariate, traces, labels), 1)
     row(f"bivariate, {WINDOW} samples", peer, own, other)
 
     if len(cores) >= 2:

@@ -15,7 +15,7 @@ _THRESHOLD_STYLE = {"color": "#59636e", "linestyle": "--", "linewidth": 0.9}
 
 def first_order(outcome: TargetOutcome) -> str:
     """t against time with masks on and off, and how max |t| grows, for every fixed input."""
-    figure = plots._new_figure(3.6)
+    figure = plots.new_figure(3.6)
     panels = figure.subplot_mosaic([["on", "growth"], ["off", "growth"]], width_ratios=[5, 4])
     panels["on"].sharex(panels["off"])
     for campaigns in (outcome.controls, outcome.campaigns):
@@ -48,8 +48,8 @@ def strongest(outcome: TargetOutcome) -> CampaignOutcome:
 def _draw_t(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
     threshold = max(campaign.orders[0].threshold for campaign in campaigns)
     for campaign in campaigns:
-        t = plots._drawable(campaign.assessment.t[0], threshold)
-        plots._draw_curve(axes, t, campaign.assessment.first_sample, _COLOURS[campaign.masks])
+        t = plots.drawable(campaign.assessment.t[0], threshold)
+        plots.draw_curve(axes, t, campaign.assessment.first_sample, _COLOURS[campaign.masks])
         axes.lines[-1].set_alpha(0.7)
     for sign in (1, -1):
         axes.axhline(sign * threshold, **_THRESHOLD_STYLE)
@@ -60,6 +60,6 @@ def _draw_t(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
 def _draw_growth(axes: Any, campaigns: tuple[CampaignOutcome, ...]) -> None:
     for index, campaign in enumerate(campaigns):
         history = campaign.assessment.history
-        peaks = np.maximum(plots._drawable(history.max_abs_t[0], campaign.orders[0].threshold), 0.1)
+        peaks = np.maximum(plots.drawable(history.max_abs_t[0], campaign.orders[0].threshold), 0.1)
         label = None if index else f"Masks {campaign.masks}"
         axes.plot(history.traces, peaks, color=_COLOURS[campaign.masks], linewidth=1.1, label=label)

@@ -14,6 +14,7 @@ from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.tvla_battery import Battery, Plan, run_battery
 from sharesmith._commands.tvla_result import TvlaResult
+from sharesmith._traces.align import align_traces
 from sharesmith._traces.sets import TraceSet, open_traces
 from sharesmith._tvla.chi_squared import Bins
 from sharesmith._tvla.plots import render
@@ -58,7 +59,7 @@ def tvla(
     order = require_integer("--order", order, 1, MAX_ORDER)
     threshold = checked_threshold(threshold)
     picture = None if plot is None else _checked_plot(Path(plot))
-    if max_shift is not None and align is False:
+    if max_shift is not None and not align:
         raise InputError("--max-shift has no effect without --align.")
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bars())
@@ -80,12 +81,10 @@ def tvla(
         stack.enter_context(_naming(source.path))
         tested = _samples("--window", window, source)
         pairs = None
-        if bivariate is not False:
+        if bivariate:
             pairs = tested if bivariate is True else _samples("--bivariate", bivariate, source)
         snr_byte = None if snr is None else _stored_byte(snr, source)
-        if align is not False:
-            from sharesmith._traces.align import align_traces
-
+        if align:
             pattern = None if align is True else _samples("--align", align, source)
             ends = None if pattern is None else (pattern.start, pattern.stop)
             source = stack.enter_context(

@@ -1,8 +1,34 @@
 //! Sums of powers of shifted samples: one generic loop, compiled once per instruction set.
 
 /// A type that a trace can hold, and that `f64` holds exactly.
-pub trait Sample: Copy + Into<f64> + PartialEq + Sync {}
-impl<T: Copy + Into<f64> + PartialEq + Sync> Sample for T {}
+pub trait Sample: Copy + Into<f64> + PartialEq + Sync {
+    const BIAS: f64 = 0.0;
+
+    /// The value plus `BIAS`, exactly.
+    #[inline(always)]
+    fn biased(self) -> f64 {
+        self.into()
+    }
+}
+
+impl Sample for f32 {}
+impl Sample for f64 {}
+
+macro_rules! integer_samples {
+    ($($integer:ty),+) => {$(
+        impl Sample for $integer {
+            // Around this number, one more in the bits of an f64 is one more in its value. So an
+            // integer addition converts, which is cheaper than the instruction made for it.
+            const BIAS: f64 = (3u64 << 51) as f64;
+
+            #[inline(always)]
+            fn biased(self) -> f64 {
+                f64::from_bits(Self::BIAS.to_bits().wrapping_add_signed(i64::from(self)))
+            }
+        }
+    )+};
+}
+integer_samples!(i8, u8, i16, u16, i32);
 
 /// Traces read side by side, so that the sums stay in registers for that many additions.
 const STREAMS: usize = 8;
@@ -41,7 +67,7 @@ impl Kernel {
         found
     }
 
-    /// Adds `(row[j] - shift[j])^(k + 1)` of every row to `sums[k * shift.len() + j]`.
+    /// Adds each row's `(row[j].biased() - shift[j])^(k + 1)` to `sums[k * shift.len() + j]`.
     ///
     /// `sums` has 2, 4, 6 or 8 powers.
     pub fn add_powers<T: Sample>(self, rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
@@ -136,7 +162,7 @@ fn add_columns<T: Sample, const POWERS: usize, const LANES: usize, const FUSED: 
         // The lower half of the powers; each of the upper half is a product of two of them.
         let mut low = [[0.0; LANES]; 4];
         for lane in 0..LANES {
-            low[0][lane] = values[lane].into() - shift[lane];
+            low[0][lane] = values[lane].biased() - shift[lane];
             low[1][lane] = low[0][lane] * low[0][lane];
             low[2][lane] = low[1][lane] * low[0][lane];
             low[3][lane] = low[1][lane] * low[1][lane];

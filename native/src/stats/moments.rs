@@ -68,7 +68,8 @@ fn measure_tile<T: Sample>(kernel: Kernel, chunk: &[&[T]], first: usize, mut tab
     let traces: Vec<&[T]> = chunk.iter().map(|trace| &trace[first..first + width]).collect();
     table[0].iter_mut().zip(traces[0]).for_each(|(origin, &value)| *origin = value.into());
     let mut sums = vec![0.0; powers * width];
-    kernel.add_powers(&traces, table[0], &mut sums);
+    let shift: Vec<f64> = traces[0].iter().map(|value| value.biased()).collect();
+    kernel.add_powers(&traces, &shift, &mut sums);
 
     let count = traces.len() as f64;
     for start in (0..width).step_by(STRIP) {
