@@ -13,7 +13,7 @@ import sys
 import time
 from collections import defaultdict
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +96,7 @@ def is_sound(circuit: MaskedCircuit, table: Table) -> bool:
             words = [packed(share) for share in outputs]
             sums = np.bitwise_xor.reduce(words)
             counts = np.bincount(
-                packed(sum(outputs[1:], [])), minlength=1 << masked * stage.bits_out
+                packed([*chain(*outputs[1:])]), minlength=1 << masked * stage.bits_out
             )
             if np.ptp(sums) or np.ptp(counts):
                 return False
