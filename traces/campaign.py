@@ -90,13 +90,20 @@ def draw_stimuli(
         1 << 32, size=(count, 1 + shares * bits + random_bits), dtype=np.uint32
     )
     labels = (words[:, 0] & 1).astype(np.uint8)
-    values = words[:, 1 : 1 + bits].copy()
-    values[labels == FIXED] = [-(campaign.fixed >> bit & 1) & 0xFFFFFFFF for bit in range(bits)]
-    masks = words[:, 1 + bits :] * np.uint32(campaign.masks)
-    upper = masks[:, : (shares - 1) * bits].reshape(count, shares - 1, bits)
-    first = values ^ np.bitwise_xor.reduce(upper, axis=1)
-    sharing = np.concatenate([first[:, None], upper], axis=1)
-    return Stimuli(labels, values, sharing, masks[:, (shares - 1) * bits :].copy())
+    is_random = -labels.astype(np.uint32)
+    if not campaign.masks:
+        words[:, 1 + bits :] = 0
+    sharing = words[:, 1 : 1 + shares * bits].reshape(count, shares, bits)
+    values = np.empty((count, bits), dtype=np.uint32)
+    # Column by column: NumPy is slow along a short last axis.
+    for bit in range(bits):
+        drawn = sharing[:, 0, bit]
+        value = drawn | ~is_random if campaign.fixed >> bit & 1 else drawn & is_random
+        values[:, bit] = value
+        for share in range(1, shares):
+            value ^= sharing[:, share, bit]
+        sharing[:, 0, bit] = value
+    return Stimuli(labels, values, sharing, words[:, 1 + shares * bits :])
 
 
 def plan_blocks(target: Target, start: int, stop: int) -> Iterator[tuple[int, int]]:

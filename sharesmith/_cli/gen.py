@@ -21,7 +21,7 @@ def add_design_arguments(parser: ArgumentParser, source: str) -> None:
     parser.add_argument(
         "--optimize",
         metavar="random|latency",
-        help="random (default): the fewest fresh bits within 1.5 times the smallest area; "
+        help="random (default): the fewest fresh bits near the smallest area; "
         "latency: the fewest stages first",
     )
     parser.add_argument("--name", help="names the module and the function (default: the file's)")

@@ -15,18 +15,15 @@ from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.design_sources import identifier, write_design
 from sharesmith._commands.result import Result
 from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.derive import SHARE_COUNTS, derive
 from sharesmith._share_gen.design_files import check_destination
 from sharesmith._share_gen.sbox import SBox
 from sharesmith._share_gen.table_text.reader import make_sbox, read_table
+from sharesmith._share_gen.tradeoff import OBJECTIVES
 
 Table = PathLike | Iterable[int]
 """A built-in name, the path of a file, or the entries themselves."""
 MAX_SEED = 2**63 - 1
-_RULES = {
-    "random": "the fewest fresh bits within 1.5 times the smallest area found",
-    "latency": "the fewest stages, then the fewest fresh bits within 1.5 times their smallest area",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +69,7 @@ class GenResult(Result):
             lines += [
                 f"{self.shares} shares: {_point(self.latency + 1, self.random_bits, found)}",
                 "Checked exactly: correct, non-complete and uniform.",
-                f"Chosen for {_RULES[found['optimize']]}.",
+                f"Chosen for {OBJECTIVES[found['optimize']]}.",
             ]
             others = [
                 f"  {_point(other['stages'], other['random_bits'], other)}"
@@ -107,8 +104,8 @@ def gen(
     the unprotected twin. `base` (10, 16 or 2) settles a file whose digits do not.
     """
     shares = require_integer("--shares", shares, 1, 4)
-    require_choice("--shares", shares, (1, 3, 4))
-    require_choice("--optimize", optimize, _RULES)
+    require_choice("--shares", shares, SHARE_COUNTS)
+    require_choice("--optimize", optimize, OBJECTIVES)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     box, reading = find_sbox(sbox, bits_out, base)
     box = replace(box, name=identifier(box.name if name is None else name))

@@ -114,7 +114,7 @@ def test_a_cluster_gives_the_same_traces_though_a_worker_dies(gift, tmp_path):
     alone = sharesmith.capture(gift, output=tmp_path / "alone", **options)
     with local_cluster() as cluster:
         spread = sharesmith.capture(
-            gift, output=tmp_path / "spread", scheduler=cluster.scheduler_address, **options
+            gift, output=tmp_path / "spread", scheduler=cluster.address, **options
         )
     assert same(alone, spread)
 
