@@ -1,6 +1,6 @@
 """Every microcontroller board passes `run --emulate`, and a long capture keeps its rate and memory.
 
-Usage: emulated_boards.py [--long TRACES]
+Usage: emulated_boards.py [-n TRACES] [--long TRACES]
 """
 
 from __future__ import annotations
@@ -22,17 +22,16 @@ from sharesmith._traces.boards import open_board
 from sharesmith._traces.campaign import Campaign
 from sharesmith._traces.sets import open_traces
 
-TRACES = 2000
 MAX_SLOWDOWN, MAX_GROWTH = 1.5, 1.2
 
 
-def run_boards(folder: Path) -> bool:
+def run_boards(folder: Path, traces: int) -> bool:
     print("| Board | `run --emulate` | CPU seconds |\n|---|---|---|")
     passed = True
     for board in BOARDS:
         start = time.process_time()
         result = sharesmith.run(
-            "gift", shares=3, output=folder / board, target=board, emulate=True, n=TRACES
+            "gift", shares=3, output=folder / board, target=board, emulate=True, n=traces
         )
         passed &= bool(result.passed)
         verdict = "passed" if result.passed else "FAILED"
@@ -56,7 +55,7 @@ def capture_long(folder: Path, traces: int) -> bool:
     with open_traces(folder / "store") as store:
         heads = np.vstack([batch.traces[:, :16] for batch in store.batches()])
     distinct = len(np.unique(heads, axis=0))
-    seconds = np.diff([time for time, _ in marks])
+    seconds = np.diff([clock for clock, _ in marks])
     slowdown, growth = seconds[-1] / seconds[1], marks[-1][1] / marks[2][1]
     print(
         f"\n{traces:,} traces, {distinct:,} distinct, {traces / seconds.sum():,.0f} a CPU second. "
@@ -68,10 +67,11 @@ def capture_long(folder: Path, traces: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--long", type=int, default=1_000_000, metavar="TRACES")
-    traces = parser.parse_args().long
+    parser.add_argument("-n", type=int, default=2000, metavar="TRACES")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # The long capture goes first, so that no earlier peak hides a growth in memory.
-        results = [capture_long(Path(folder), traces), run_boards(Path(folder))]
+        results = [capture_long(Path(folder), options.long), run_boards(Path(folder), options.n)]
     return 0 if all(results) else 1
 
 

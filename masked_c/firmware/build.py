@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -133,7 +134,7 @@ def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
 
     image = bytearray()
     with elf.open("rb") as file:
-        parsed = ELFFile(file)
+        parsed: Any = ELFFile(file)
         for segment in parsed.iter_segments("PT_LOAD"):
             start = segment["p_paddr"] - origin
             if segment["p_filesz"]:

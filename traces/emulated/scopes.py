@@ -295,7 +295,7 @@ class Husky(OpenAdc):
         """Two samples in each three bytes."""
         first, second = self._codes(length // 3 * 2).reshape(-1, 2).T
         packed = np.stack([first >> 4, first << 4 | second >> 8, second], axis=1)
-        return packed.astype(np.uint8).tobytes()
+        return bytes(packed.astype(np.uint8).data)
 
     def _gain(self) -> float:
         return (15 if self._get(self._AMPLIFIER) else -15) + self._get(self._GAIN) * 50 / 109
