@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sharesmith._masked_c.allocate import Assembly, assemble
-from sharesmith._masked_c.graph import Graph, build_graph
+from sharesmith._masked_c.graph import Graph, build_graph, with_orn
 from sharesmith._masked_c.hazards import Hazards
 from sharesmith._masked_c.portable import portable_body
 from sharesmith._masked_c.thumb import THUMB1, THUMB2
@@ -73,8 +73,8 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     masked = circuit.shares > 1
 
     graph = build_graph(circuit)
-    hazards = Hazards(graph)
-    thumb2, thumb1 = (assemble(graph, hazards, target) for target in (THUMB2, THUMB1))
+    wide_graph, hazards = with_orn(graph), Hazards(graph)
+    thumb2, thumb1 = assemble(wide_graph, hazards, THUMB2), assemble(graph, hazards, THUMB1)
     cost = (
         f"Cortex-M3 and M4: {thumb2.instructions} instructions, {thumb2.stack_bytes} bytes of "
         f"stack. Cortex-M0: {thumb1.instructions} instructions, {thumb1.stack_bytes} bytes of "
@@ -84,7 +84,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     pinned = _PINNED_BODY.format(
         top=top,
         prototype=_prototype(circuit, top, " UNUSED"),
-        thumb2="\n".join(_listing(graph, thumb2)),
+        thumb2="\n".join(_listing(wide_graph, thumb2)),
         thumb1="\n".join(_listing(graph, thumb1)),
     )
     portable_claim = [_PORTABLE_CLAIM.format(top=top)] if masked else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.logic import Logic, Op
 
-Kind = Literal["zero", "input", "fresh", "eor", "and", "orr", "bic", "mvn"]
+Kind = Literal["zero", "input", "fresh", "eor", "and", "orr", "bic", "orn", "mvn"]
 ZERO = 0
 """The value that is all zeros. It also stands for anything else that is public."""
 
@@ -70,6 +71,30 @@ def build_graph(circuit: MaskedCircuit) -> Graph:
         tuple(builder.values),
         tuple(tuple(tuple(word >> 1 for word in words) for words in layer) for layer in layers),
     )
+
+
+def with_orn(graph: Graph) -> Graph:
+    """Drop the complement of an output where turning a bic into an orn does the same.
+
+    Only Thumb-2 has orn. Each value keeps its number, and is at most complemented.
+    """
+    values = list(graph.values)
+    uses = Counter(word for value in values for word in value.operands)
+    uses.update(word for words in graph.layers[-1] for word in words)
+    replaced = {}
+    for number, value in enumerate(graph.values):
+        terms = list(value.operands) if value.kind == "mvn" else []
+        while terms:
+            term = terms.pop()
+            kind, operands = values[term].kind, values[term].operands
+            if uses[term] == 1 and kind == "bic":
+                values[term] = values[term]._replace(kind="orn", operands=operands[::-1])
+                replaced[number] = value.operands[0]
+                break
+            if uses[term] == 1 and kind == "eor":
+                terms += operands
+    outputs = tuple(tuple(replaced.get(word, word) for word in words) for words in graph.layers[-1])
+    return Graph(tuple(values), (*graph.layers[:-1], outputs))
 
 
 class _Builder:

@@ -89,7 +89,8 @@ class Writer:
             self._clear_register(into)
         if not self.fits_latches(first, second, value):
             self._clear_latches()
-        narrow = max(into, *sources) < 8 and (len(sources) == 1 or sources[0] == into)
+        two_operands = len(sources) == 1 or (sources[0] == into and kind != "orn")
+        narrow = two_operands and max(into, *sources) < 8
         names = [into, sources[-1]] if narrow else [into, *sources]
         self._write(kind + "s" * narrow, *map(register_name, names))
         self._latch(first, second, value)

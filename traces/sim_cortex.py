@@ -22,7 +22,7 @@ from sharesmith._traces.campaign import Batch, Campaign, Origin, draw_stimuli
 from sharesmith._traces.wordsim import GAIN, WordSimulator, require_noise, unslice
 
 DEFAULT_NOISE = 1.0
-_MAX_BLOCK_TRACES = 4096
+_MAX_BLOCK_TRACES = 1 << 15
 _MAX_BLOCK_SAMPLES = 1 << 24
 _NOISE_STREAM = 1
 _MODEL = (

@@ -16,7 +16,9 @@ from sharesmith._masked_c.program import WordProgram
 GAIN = 8
 """Counts for each toggled bit in a noisy sample, so that noise below one toggle survives."""
 MAX_NOISE = 500.0  # with the busiest instruction, this still fits int16
-_QUANTILES = 1 << 16
+_QUANTILES = 1 << 13
+# Bit k of a byte, moved to the bottom of byte k.
+_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 
 
 class WordSimulator:
@@ -65,11 +67,10 @@ class WordSimulator:
 
 def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
     """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
-    lanes = np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, bitorder="little")
-    values = np.zeros((len(words), 32), dtype=np.uint8)
+    values = np.zeros(4 * len(words), dtype="<u8")
     for bit in range(words.shape[1]):
-        values += lanes[:, 32 * bit : 32 * (bit + 1)] * np.uint8(1 << bit)
-    return values
+        values |= (_SPREAD << np.uint64(bit)).take(words[:, bit].astype("<u4").view(np.uint8))
+    return values.view(np.uint8).reshape(len(words), 32)
 
 
 def require_noise(noise: object) -> float:
@@ -82,7 +83,7 @@ def require_noise(noise: object) -> float:
 
 @lru_cache(maxsize=8)
 def _noise_table(noise: float) -> NDArray[np.int16]:
-    """Equally likely quantiles of the normal distribution: they reach 4.3 standard deviations."""
+    """Equally likely quantiles of the normal distribution: they reach 3.8 standard deviations."""
     normal = NormalDist(0, noise * GAIN)
     quantiles = [normal.inv_cdf((index + 0.5) / _QUANTILES) for index in range(_QUANTILES)]
     return np.rint(quantiles).astype(np.int16)

@@ -52,7 +52,6 @@ class LaneCircuit:
         cuts: dict[int, list[int]],
     ) -> None:
         self.lanes = lanes
-        self.cuts = len(cuts)
         self._program = program
         self._nodes = [Node("gate", truth=_ZERO), Node("gate", truth=_ONE)]
         self._lanes_read = [0, 0]

@@ -1,6 +1,8 @@
 """Instructions a second: sim-m4 with its inputs, noise and store, against Unicorn with a hook.
 
-Unicorn's Python hook only counts. A leakage simulator would also read registers in it.
+One Python hook only counts, which is the fastest that a hook can be. The other reads the registers
+and sums their toggles, which is the least that a leakage simulator must do. Neither adds noise or
+stores anything.
 """
 
 from __future__ import annotations
@@ -8,53 +10,54 @@ from __future__ import annotations
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import unicorn
+from unicorn import arm_const
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import Emulator
+from sharesmith._masked_c.measure import measure_code
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design, load_design
-from sharesmith._traces.campaign import Campaign, capture_span, draw_stimuli, plan_blocks
-from sharesmith._traces.sim_cortex import CortexSimulator
-from sharesmith._traces.store import StoreWriter
+from sharesmith._traces.campaign import Campaign, draw_stimuli
 
 DESIGNS = (("gift", 3), ("gift", 4), ("aes", 3))
-OUR_INSTRUCTIONS, UNICORN_INSTRUCTIONS = 200_000_000, 1_000_000
+OUR_INSTRUCTIONS = 400_000_000
+UNICORN_INSTRUCTIONS = {False: 1_000_000, True: 50_000}
+REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(15)]
 CAMPAIGN = Campaign(fixed=0, masks=True, seed=0)
 
 
-def our_rate(target: CortexSimulator, store: Path) -> float:
-    traces = OUR_INSTRUCTIONS // target.samples
+def our_rate(design: Design, instructions: int) -> float:
+    """Time the whole capture command, with its build, once its imports are done."""
+    sharesmith.capture(design.directory, target="sim-m4", n=100, output=design.directory / "first")
+    traces, store = OUR_INSTRUCTIONS // instructions, design.directory / "traces"
     start = time.process_time()
-    with StoreWriter.create(
-        store, origin=target.origin, samples=target.samples, dtype=np.int16, settings={}
-    ) as writer:
-        for span in plan_blocks(target, 0, traces):
-            writer.append(capture_span(target, CAMPAIGN, span))
-    return traces * target.samples / (time.process_time() - start)
+    sharesmith.capture(design.directory, target="sim-m4", n=traces, output=store)
+    return traces * instructions / (time.process_time() - start)
 
 
-def unicorn_rate(design: Design, calls: int) -> float:
+def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float:
     emulator = Emulator(Image(build_elf(design, design.directory)), Signature.of(design))
-    executed = 0
+    executed, before, trace = 0, [0] * len(REGISTERS), list[int]()
 
-    def count(machine: object, address: int, size: int, data: object) -> None:
+    def count(machine: Any, address: int, size: int, data: object) -> None:
         nonlocal executed
         executed += 1
 
-    emulator.machine.hook_add(unicorn.UC_HOOK_CODE, count)
-    stimuli = draw_stimuli(
-        CAMPAIGN,
-        0,
-        calls,
-        shares=design.shares,
-        bits=design.bits_in,
-        random_bits=design.random_bits,
-    )
+    def record(machine: Any, address: int, size: int, data: object) -> None:
+        nonlocal executed, before
+        now = machine.reg_read_batch(REGISTERS)
+        trace.append(sum((old ^ new).bit_count() for old, new in zip(before, now, strict=True)))
+        executed, before = executed + 1, now
+
+    emulator.machine.hook_add(unicorn.UC_HOOK_CODE, record if with_leakage else count)
+    calls = UNICORN_INSTRUCTIONS[with_leakage] // instructions
+    sizes = {"shares": design.shares, "bits": design.bits_in, "random_bits": design.random_bits}
+    stimuli = draw_stimuli(CAMPAIGN, 0, calls, **sizes)
     emulator.call(stimuli.shares[0], stimuli.fresh[0])  # translates the code
     executed, start = 0, time.process_time()
     for x, rnd in zip(stimuli.shares, stimuli.fresh, strict=True):
@@ -63,19 +66,17 @@ def unicorn_rate(design: Design, calls: int) -> float:
 
 
 def main() -> None:
-    print("| Design | Instructions a call | sim-m4, M/s of CPU | Unicorn, M/s of CPU | Ratio |")
+    print("Millions of instructions a second of CPU time, and the ratio of sim-m4 to each peer.\n")
+    print("| Design | Instructions | sim-m4 | Unicorn, counting hook | Unicorn, leakage hook |")
     print("|---|---|---|---|---|")
     for name, shares in DESIGNS:
         with tempfile.TemporaryDirectory() as folder:
             design = load_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
-            target = CortexSimulator(design)
-            ours = our_rate(target, Path(folder, "traces"))
-            theirs = unicorn_rate(design, UNICORN_INSTRUCTIONS // target.samples)
-        print(
-            f"| {name}, {shares} shares | {target.samples:,} | {ours / 1e6:.0f} "
-            f"| {theirs / 1e6:.2f} | {ours / theirs:.0f} |",
-            flush=True,
-        )
+            instructions = measure_code(design).instructions
+            ours = our_rate(design, instructions)
+            peers = [unicorn_rate(design, instructions, leakage) for leakage in (False, True)]
+        cells = " | ".join(f"{peer / 1e6:.3f} ({ours / peer:,.0f}x)" for peer in peers)
+        print(f"| {name}, {shares} shares | {instructions:,} | {ours / 1e6:.0f} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import product
 
@@ -35,6 +36,9 @@ CLEAR = "movs r3, #0; mov r12, #0; str r3, [sp, #-4]; cmp r3, r3; lsls r3, #1; m
 # r4 and r5 hold the shares, and nothing else does.
 LOAD_PAIR = f"ldr r4, [r1]; {CLEAR}; ldr r5, [r1, #4]; {CLEAR}"
 STORE_PAIR = f"{CLEAR}; ldr r3, [r1]; str r3, [r0]; {CLEAR}; ldr r3, [r1, #4]; str r3, [r0, #4]"
+CLEARING = re.compile(
+    r'(eor \w+, r0, r0|movs r\d, r0|cmp r0, r0|ldr (?!r0)\w+, \[sp\]|str r0, \[(r0|sp,)[^]]*\])(?=[;"])'
+)
 
 
 def check_pair(folder, lines, **options):
@@ -217,6 +221,19 @@ def test_our_code_fails_without_its_clearing(tmp_path, monkeypatch, core):
     assert check_design(design, core=core, model="standard").holds
 
 
+@pytest.mark.parametrize("core", ["m0", "m4"])
+def test_every_clearing_instruction_is_needed(tmp_path, core):
+    design = catalogue_design("present", 3, tmp_path)
+    source = design.c_cortex_m[0]
+    text = source.read_text()
+    start = text.index("#if defined(__thumb2__)" if core == "m4" else "#elif")
+    clearings = list(CLEARING.finditer(text, start, text.index("/* Exit */", start)))
+    assert clearings
+    for clearing in clearings:
+        source.write_text(text[: clearing.start()] + text[clearing.end() :])
+        assert check_design(design, core=core).probing is False, clearing[0]
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_the_portable_code_keeps_its_values_masked_but_not_its_transitions(tmp_path, level):
     design = catalogue_design("gift", 3, tmp_path, portable=True)
@@ -229,12 +246,14 @@ def test_the_unprotected_twin_fails(tmp_path):
     assert (result.holds, result.function, result.findings[0].effect) == (False, True, "value")
 
 
-def test_a_cut_is_found_after_every_stage(tmp_path):
-    design = catalogue_design("present", 3, tmp_path)
+@pytest.mark.parametrize("name", ["present", "aes"])
+def test_a_cut_is_found_after_every_stage(tmp_path, name):
+    design = catalogue_design(name, 3, tmp_path)
     program = lift_function(build_elf(design, tmp_path), Signature.of(design))
     (lanes,) = lane_circuits(program, [])
     registers = sum(node.kind == "register" for node in lanes.nodes)
-    assert registers >= 3 * sum(stage.bits_out for stage in catalogue_circuit("present", 3).stages)
+    assert registers >= 3 * sum(stage.bits_out for stage in catalogue_circuit(name, 3).stages)
+    assert check_design(design).holds
 
 
 def test_a_wrong_table_or_one_wrong_lane_fails(tmp_path):
@@ -289,9 +308,11 @@ def test_what_is_not_understood_is_no_decision(tmp_path, monkeypatch):
 
 
 def test_a_time_limit_gives_no_decision(tmp_path):
-    lines = ["ldr r6, [r2]", "adds r6, r4", "mul r6, r6, r6", "mla r6, r6, r6, r6"]
+    lines = ["ldr r6, [r2]", "eor r7, r6, r4", "mul r7, r7, r7", "mla r7, r7, r6, r7"]
+    lines += ["eors r6, r5", "mul r7, r7, r6", "lsrs r7, #31"]
     result = check_pair(tmp_path, lines, model="standard", limits=Limits(timeout=1e-4))
-    assert result.holds is None or "missing" in result.argument
+    assert result.holds is None
+    assert result.argument == "the time limit of 0.0001 s ran out; raise --timeout"
 
 
 def test_the_glitch_model_is_refused(tmp_path):

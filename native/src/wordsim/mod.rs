@@ -1,5 +1,10 @@
 //! Runs a straight line of word operations on many traces at once, and counts the bits that toggle.
 
+mod noise;
 mod program;
 pub mod python;
 mod run;
+mod transpose;
+
+/// The traces that run in lock step.
+const TILE: usize = 64;

@@ -16,6 +16,9 @@ const BINARY: [Binary; 9] = [
     Binary::Sar,
 ];
 
+/// With this many pairs of words in one action, their toggles still fit a byte.
+const MAX_PAIRS: usize = 7;
+
 #[derive(Clone, Copy)]
 pub enum Binary {
     Xor,
@@ -29,12 +32,11 @@ pub enum Binary {
     Sar,
 }
 
-#[derive(Clone, Copy)]
 pub enum Action {
     Fill { into: u32, value: u32 },
     Input { into: u32, index: u32 },
     Compute { op: Binary, into: u32, first: u32, second: u32 },
-    Toggle { old: u32, new: u32 },
+    Toggles(Box<[[u32; 2]]>),
     EndStep,
     Output { from: u32, index: u32 },
 }
@@ -60,11 +62,13 @@ impl Program {
         let mut line = Line { words, defined: vec![false; words.len()], actions: Vec::new() };
         let mut pending = transitions.iter().peekable();
         for step in 0..steps as u32 {
+            let mut pairs = Vec::new();
             while let Some(&[_, old, new]) = pending.next_if(|transition| transition[0] == step) {
                 line.define(old);
                 line.define(new);
-                line.actions.push(Action::Toggle { old, new });
+                pairs.push([old, new]);
             }
+            line.actions.extend(pairs.chunks(MAX_PAIRS).map(|pairs| Action::Toggles(pairs.into())));
             line.actions.push(Action::EndStep);
         }
         for (index, &from) in (0..).zip(outputs) {
@@ -144,19 +148,17 @@ fn assign_slots(actions: &mut [Action], words: usize) -> usize {
     let mut count = 0;
     for action in actions.iter_mut().rev() {
         let (written, read) = match action {
-            Action::Fill { into, .. } | Action::Input { into, .. } => (Some(into), [None, None]),
-            Action::Compute { into, first, second, .. } => {
-                (Some(into), [Some(first), Some(second)])
-            }
-            Action::Toggle { old, new } => (None, [Some(old), Some(new)]),
-            Action::Output { from, .. } => (None, [Some(from), None]),
+            Action::Fill { into, .. } | Action::Input { into, .. } => (Some(into), vec![]),
+            Action::Compute { into, first, second, .. } => (Some(into), vec![first, second]),
+            Action::Toggles(pairs) => (None, pairs.iter_mut().flatten().collect()),
+            Action::Output { from, .. } => (None, vec![from]),
             Action::EndStep => continue,
         };
         if let Some(word) = written {
             *word = slot_of[*word as usize].expect("only words in use are defined");
             free.push(*word);
         }
-        for word in read.into_iter().flatten() {
+        for word in read {
             *word = *slot_of[*word as usize].get_or_insert_with(|| {
                 free.pop().unwrap_or_else(|| {
                     count += 1;

@@ -1,22 +1,27 @@
 //! The interpreter. Each action works on a tile of traces, in loops that the compiler vectorises.
 
-use std::array::from_fn;
-
-use rand::{RngCore, SeedableRng};
+use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::TILE;
+use super::noise::{Noise, NoiseTable};
 use super::program::{Action, Binary, Program};
+use super::transpose::write_rows;
 
-const TILE: usize = 64;
-/// Steps gathered before they are turned into rows of the traces.
-const STRIP: usize = 256;
-
-/// Equally likely values of the noise, indexed by 16 random bits.
-pub type NoiseTable = [i16; 1 << 16];
+/// Steps gathered before they get their noise and are turned into rows.
+const STRIP: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Lanes([u32; TILE]);
+
+impl Lanes {
+    #[inline(always)]
+    fn bytes(&self) -> &[u8; 4 * TILE] {
+        // SAFETY: the sizes are equal, and any byte of a u32 is a valid u8.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
 
 /// A sample is `gain` times the toggles, plus noise that depends on the seed and the row alone.
 pub struct Scope<'a> {
@@ -34,22 +39,10 @@ pub struct Rows<'a> {
 
 pub fn simulate(program: &Program, scope: &Scope, rows: Rows) {
     #[cfg(target_arch = "x86_64")]
-    {
-        if is_x86_feature_detected!("avx512vpopcntdq") && is_x86_feature_detected!("avx512bw") {
-            // SAFETY: the processor has the features that the function was compiled for.
-            return unsafe { simulate_avx512(program, scope, rows) };
-        }
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: as above.
-            return unsafe { simulate_avx2(program, scope, rows) };
-        }
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature that the function was compiled for.
+        return unsafe { simulate_avx2(program, scope, rows) };
     }
-    simulate_tiles(program, scope, rows)
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512vpopcntdq,avx512bw")]
-fn simulate_avx512(program: &Program, scope: &Scope, rows: Rows) {
     simulate_tiles(program, scope, rows)
 }
 
@@ -62,18 +55,16 @@ fn simulate_avx2(program: &Program, scope: &Scope, rows: Rows) {
 #[inline(always)]
 fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
     let mut slots = vec![Lanes([0; TILE]); program.slots];
-    let mut strip = vec![[0i16; TILE]; STRIP];
+    let mut strip = [[0i16; TILE]; STRIP];
     let mut seeds = Xoshiro256PlusPlus::seed_from_u64(scope.seed);
     for (tile, samples) in rows.samples.chunks_mut(TILE * program.steps).enumerate() {
         let traces = samples.len() / program.steps;
         let inputs = &rows.inputs[tile * TILE * program.inputs..];
         let outputs = &mut rows.outputs[tile * TILE * program.outputs..];
-        let mut generators: Vec<_> =
-            (0..traces).map(|_| Xoshiro256PlusPlus::seed_from_u64(seeds.next_u64())).collect();
-        let mut toggles = [0u32; TILE];
+        let mut noise = scope.noise.map(|table| Noise::new(table, &mut seeds));
         let mut step = 0;
-        for &action in &program.actions {
-            match action {
+        for action in &program.actions {
+            match *action {
                 Action::Fill { into, value } => slots[into as usize].0 = [value; TILE],
                 Action::Input { into, index } => {
                     for (trace, lane) in slots[into as usize].0[..traces].iter_mut().enumerate() {
@@ -81,27 +72,21 @@ fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
                     }
                 }
                 Action::Compute { op, into, first, second } => {
-                    let result = compute(op, &slots[first as usize].0, &slots[second as usize].0);
-                    slots[into as usize].0 = result;
+                    slots[into as usize] =
+                        compute(op, &slots[first as usize], &slots[second as usize]);
                 }
-                Action::Toggle { old, new } => {
-                    let (old, new) = (&slots[old as usize].0, &slots[new as usize].0);
-                    for lane in 0..TILE {
-                        toggles[lane] += (old[lane] ^ new[lane]).count_ones();
-                    }
+                Action::Toggles(ref pairs) => {
+                    add_toggles(&mut strip[step % STRIP], pairs, &slots, scope.gain);
                 }
                 Action::EndStep => {
-                    for (sample, count) in strip[step % STRIP].iter_mut().zip(&mut toggles) {
-                        *sample = (*count as i16).wrapping_mul(scope.gain);
-                        *count = 0;
-                    }
                     step += 1;
                     if step % STRIP == 0 || step == program.steps {
-                        let start = (step - 1) / STRIP * STRIP;
-                        let rows = samples.chunks_exact_mut(program.steps).zip(&mut generators);
-                        for (trace, (row, generator)) in rows.enumerate() {
-                            write_row(&mut row[start..step], &strip, trace, scope, generator);
+                        let filled = (step - 1) % STRIP + 1;
+                        if let Some(noise) = &mut noise {
+                            noise.add(&mut strip[..filled.next_multiple_of(2)]);
                         }
+                        write_rows(&strip[..filled], samples, program.steps, step - filled);
+                        strip.fill([0; TILE]);
                     }
                 }
                 Action::Output { from, index } => {
@@ -115,43 +100,40 @@ fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
 }
 
 #[inline(always)]
-fn compute(op: Binary, a: &[u32; TILE], b: &[u32; TILE]) -> [u32; TILE] {
+fn compute(op: Binary, first: &Lanes, second: &Lanes) -> Lanes {
+    #[inline(always)]
+    fn each(first: &Lanes, second: &Lanes, op: impl Fn(u32, u32) -> u32) -> Lanes {
+        let mut result = *first;
+        for lane in 0..TILE {
+            result.0[lane] = op(first.0[lane], second.0[lane]);
+        }
+        result
+    }
     match op {
-        Binary::Xor => from_fn(|lane| a[lane] ^ b[lane]),
-        Binary::And => from_fn(|lane| a[lane] & b[lane]),
-        Binary::Bic => from_fn(|lane| a[lane] & !b[lane]),
-        Binary::Or => from_fn(|lane| a[lane] | b[lane]),
-        Binary::Add => from_fn(|lane| a[lane].wrapping_add(b[lane])),
-        Binary::Mul => from_fn(|lane| a[lane].wrapping_mul(b[lane])),
-        Binary::Shl => from_fn(|lane| a[lane].wrapping_shl(b[lane])),
-        Binary::Shr => from_fn(|lane| a[lane].wrapping_shr(b[lane])),
-        Binary::Sar => from_fn(|lane| (a[lane] as i32).wrapping_shr(b[lane]) as u32),
+        Binary::Xor => each(first, second, |a, b| a ^ b),
+        Binary::And => each(first, second, |a, b| a & b),
+        Binary::Bic => each(first, second, |a, b| a & !b),
+        Binary::Or => each(first, second, |a, b| a | b),
+        Binary::Add => each(first, second, u32::wrapping_add),
+        Binary::Mul => each(first, second, u32::wrapping_mul),
+        Binary::Shl => each(first, second, u32::wrapping_shl),
+        Binary::Shr => each(first, second, u32::wrapping_shr),
+        Binary::Sar => each(first, second, |a, b| (a as i32).wrapping_shr(b) as u32),
     }
 }
 
+/// Counts byte by byte, which vectorises best, and adds up each word's bytes once at the end.
 #[inline(always)]
-fn write_row(
-    row: &mut [i16],
-    strip: &[[i16; TILE]],
-    trace: usize,
-    scope: &Scope,
-    generator: &mut Xoshiro256PlusPlus,
-) {
-    let lane = trace % TILE; // tells the compiler that no bounds check is needed
-    let Some(table) = scope.noise else {
-        row.iter_mut().zip(strip).for_each(|(sample, levels)| *sample = levels[lane]);
-        return;
-    };
-    let mut add_noise = |samples: &mut [i16], levels: &[[i16; TILE]]| {
-        let mut bits = generator.next_u64();
-        for (sample, levels) in samples.iter_mut().zip(levels) {
-            *sample = levels[lane].wrapping_add(table[bits as u16 as usize]);
-            bits >>= 16;
+fn add_toggles(samples: &mut [i16; TILE], pairs: &[[u32; 2]], slots: &[Lanes], gain: i16) {
+    let mut counts = [0u8; 4 * TILE];
+    for &[old, new] in pairs {
+        let (old, new) = (slots[old as usize].bytes(), slots[new as usize].bytes());
+        for byte in 0..4 * TILE {
+            counts[byte] += (old[byte] ^ new[byte]).count_ones() as u8;
         }
-    };
-    let (fours, rest) = row.as_chunks_mut::<4>();
-    for (samples, levels) in fours.iter_mut().zip(strip.as_chunks::<4>().0) {
-        add_noise(samples, levels);
     }
-    add_noise(rest, &strip[4 * fours.len()..]);
+    for (sample, &bytes) in samples.iter_mut().zip(counts.as_chunks::<4>().0) {
+        let total = u32::from_ne_bytes(bytes).wrapping_mul(0x0101_0101) >> 24;
+        *sample = sample.wrapping_add((total as i16).wrapping_mul(gain));
+    }
 }

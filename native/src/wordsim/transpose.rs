@@ -1,0 +1,49 @@
+//! Turns samples gathered step by step into rows of traces.
+
+use super::TILE;
+
+/// Writes `steps[s][t]` to `rows[t * stride + start + s]`, for every row there is.
+#[inline(always)]
+pub fn write_rows(steps: &[[i16; TILE]], rows: &mut [i16], stride: usize, start: usize) {
+    for (group, rows) in rows.chunks_mut(8 * stride).enumerate() {
+        let blocks = if rows.len() == 8 * stride { steps.as_chunks::<8>().0 } else { &[] };
+        for (index, block) in blocks.iter().enumerate() {
+            let square = std::array::from_fn(|step| block[step].as_chunks::<8>().0[group]);
+            for (trace, samples) in transposed(square).iter().enumerate() {
+                rows[trace * stride + start + 8 * index..][..8].copy_from_slice(samples);
+            }
+        }
+        for (trace, row) in rows.chunks_exact_mut(stride).enumerate() {
+            for step in 8 * blocks.len()..steps.len() {
+                row[start + step] = steps[step][8 * group + trace];
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn transposed(square: [[i16; 8]; 8]) -> [[i16; 8]; 8] {
+    use std::arch::x86_64::{__m128i, _mm_unpackhi_epi16 as high, _mm_unpacklo_epi16 as low};
+    use std::mem::transmute;
+
+    // SAFETY: every x86-64 has SSE2, and both types are 128 plain bytes.
+    unsafe {
+        let mut rows = transmute::<[[i16; 8]; 8], [__m128i; 8]>(square);
+        // Each perfect shuffle moves one bit of the row number into the column number.
+        for _ in 0..3 {
+            let before = rows;
+            for half in 0..4 {
+                rows[2 * half] = low(before[half], before[half + 4]);
+                rows[2 * half + 1] = high(before[half], before[half + 4]);
+            }
+        }
+        transmute::<[__m128i; 8], [[i16; 8]; 8]>(rows)
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn transposed(square: [[i16; 8]; 8]) -> [[i16; 8]; 8] {
+    std::array::from_fn(|row| std::array::from_fn(|column| square[column][row]))
+}
