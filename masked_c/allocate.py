@@ -72,12 +72,13 @@ class _Allocator:
 
     def run(self) -> Assembly:
         body = []
-        for self._now, step in enumerate(self._steps):
+        for step in self._steps:
             if step.output is None:
                 self._compute(step.value)
             else:
                 self._store_output(step.value, step.output)
             body.append((step, self._writer.take()))
+            self._now += 1
         entry, leave, stack_bytes = self._writer.frame(wipe=self._graph.shares > 1)
         return Assembly(entry, body, leave, stack_bytes)
 

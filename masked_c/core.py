@@ -21,6 +21,8 @@ _LATCHES = {
     "the shifter": Effect.SHIFTER,
     "the result": Effect.RESULT,
     "the bus": Effect.BUS,
+    "the load buffer": Effect.BUS,
+    "the store buffer": Effect.BUS,
 }
 
 
@@ -66,7 +68,7 @@ class Core:
     def load(self, address: int, size: int) -> int:
         """Read memory. The bus moves each whole word that the access touches."""
         for cell in _cells(address, size):
-            self.latch("the bus", self.memory.read(cell, 4))
+            self.latch("the load buffer", self.latch("the bus", self.memory.read(cell, 4)))
         return self.memory.read(address, size)
 
     def store(self, address: int, size: int, word: int) -> None:
@@ -74,7 +76,7 @@ class Core:
         before = {cell: self.memory.read(cell, 4) for cell in _cells(address, size)}
         self.memory.write(address, size, word)
         for cell, old in before.items():
-            new = self.latch("the bus", self.memory.read(cell, 4))
+            new = self.latch("the store buffer", self.latch("the bus", self.memory.read(cell, 4)))
             self._record(Effect.MEMORY, self.memory.name(cell), old, new)
 
     def set_flag(self, name: str, word: int) -> None:

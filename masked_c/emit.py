@@ -24,7 +24,7 @@ _PORTABLE_CLAIM = (
     "instead."
 )
 _PINNED_CLAIM = (
-    "This is the Cortex-M code, for GCC or Clang. It pins every instruction and register at any "
+    "This is the Cortex-M code, for GCC. It pins every instruction and register at any "
     "-O level. It is built to be first-order secure when a probe sees the old and the new word "
     "of a register, an ALU operand or result latch, the memory bus or a memory cell; "
     "'sharesmith verify' decides that on the compiled code. NOT claimed: higher orders, glitches, "

@@ -31,7 +31,7 @@ class Hazards:
         self._settled: dict[tuple[int, int], bool] = {}
 
     def may_meet(self, first: int, second: int) -> bool:
-        if first == ZERO or second == ZERO or first == second or self._graph.shares == 1:
+        if ZERO in (first, second) or first == second or self._graph.shares == 1:
             return True
         pair = (min(first, second), max(first, second))
         if pair not in self._settled:
@@ -52,8 +52,7 @@ class Hazards:
         if self._tables is None:
             return False
         counts = {
-            (table[first].bit_count(), table[second].bit_count())
-            + ((table[first] & table[second]).bit_count(),)
+            tuple(map(int.bit_count, (table[first], table[second], table[first] & table[second])))
             for table in self._tables
         }
         return len(counts) == 1

@@ -55,7 +55,7 @@ class Writer:
         self._may_meet = hazards.may_meet
         self._pending: list[str] = []
         self._latches = (ZERO, ZERO, ZERO)  # first operand, second operand, result
-        self._bus = ZERO
+        self._bus = self._loaded = self._stored = self._flags = ZERO
         self._base: tuple[Area, int] = ("y", 0)
         self._reads_anchor = False
         self._reads_rnd = False
@@ -90,7 +90,11 @@ class Writer:
         if not self.fits_latches(first, second, value):
             self._clear_latches()
         two_operands = len(sources) == 1 or (sources[0] == into and kind != "orn")
-        narrow = two_operands and max(into, *sources) < 8
+        # The 16-bit forms set the flags, and N is a bit of the result: avoid them where they meet.
+        narrow = not self._target.wide or (
+            two_operands and max(into, *sources) < 8 and self._may_meet(self._flags, value)
+        )
+        self._flags = value if narrow else self._flags
         names = [into, sources[-1]] if narrow else [into, *sources]
         self._write(kind + "s" * narrow, *map(register_name, names))
         self._latch(first, second, value)
@@ -103,20 +107,21 @@ class Writer:
 
     def load(self, into: int, cell: Cell, value: int) -> None:
         address = self._address(cell)
-        if not (self._may_meet(self._bus, value) and self.fits(into, value)):
+        fits = self._may_meet(self._bus, value) and self._may_meet(self._loaded, value)
+        if not (fits and self.fits(into, value)):
             self._load_anchor(into)
         self._write("ldr", register_name(into), address)
-        self._bus = self.registers[into] = value
+        self._bus = self._loaded = self.registers[into] = value
 
     def store(self, source: int, cell: Cell) -> None:
         value = self.registers[source]
         address = self._address(cell)
-        fits = self._may_meet(self._bus, value) and self.fits_latches(None, value, None)
-        if not (fits and self.fits_cell(cell, value)):
+        fits = self._may_meet(self._bus, value) and self._may_meet(self._stored, value)
+        if not (fits and self.fits_latches(None, value, None) and self.fits_cell(cell, value)):
             self._write("str", "r0", address)
         self._write("str", register_name(source), address)
         self._latch(None, value, None)
-        self._bus = self.cells[cell] = value
+        self._bus = self._stored = self.cells[cell] = value
 
     def frame(self, wipe: bool) -> tuple[list[str], list[str], int]:
         """Return the entry code, the exit code, and the bytes of stack that the function takes."""
@@ -135,7 +140,7 @@ class Writer:
         if self._reads_rnd and self._target.pointers["rnd"] != 2:
             entry.append(f"mov r{self._target.pointers['rnd']}, r2")
         leave = [*self.take(), *(f"add sp, #{move}" for move in moves), f"pop {{{popped}}}"]
-        return entry, leave, 4 * (words + len(saved) + 1)
+        return entry, leave, 4 * (words + len(saved) + 1 + (wipe and not slots))
 
     def _wipe(self, slots: int) -> None:
         """Leave no share in a scratch register, a latch or the stack. The pop clears the rest."""
@@ -148,7 +153,10 @@ class Writer:
             self._latch(ZERO, ZERO, ZERO)  # the stores that follow clear the second operand
         for done in range(0, slots, width):
             self._write("stmia", "r0!", f"{{{', '.join(f'r{r}' for r in zeros[: slots - done])}}}")
-        if any(self._latches):
+        if not slots:
+            self._write("push", "{r0}")
+            self._write("pop", "{r0}")
+        if any(self._latches) or not zeros:
             self._clear_latches()
 
     def _address(self, cell: Cell) -> str:
@@ -187,12 +195,12 @@ class Writer:
             self._latch(ZERO, ZERO, ZERO)
         elif area != "y":
             self._write("mov", "r0", base)
-            self._latch(None, ZERO, ZERO)
+            self._latch(None, ZERO, None)  # the flags still tell of the last result
 
     def _load_anchor(self, register: int) -> None:
         self._write("ldr", register_name(register), "[sp]")
         self._reads_anchor = True
-        self._bus = ZERO
+        self._bus = self._loaded = ZERO
 
     def _clear_register(self, register: int) -> None:
         if self._target.wide:

@@ -1,4 +1,4 @@
-"""The targets sim-m4 and sim-m0: the compiled function's transitions, instruction by instruction."""
+"""The targets sim-m4 and sim-m0: a compiled function's transitions, instruction by instruction."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ import tempfile
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from sharesmith._base.errors import require_integer
 from sharesmith._masked_c.build import build_elf

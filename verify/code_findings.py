@@ -107,9 +107,7 @@ def _event(program: WordProgram, change: Transition, by_value: bool) -> str:
     new = _origin(program, change.new)
     if by_value:
         return f"the value is {new}"
-    place = (
-        "" if change.effect in (Effect.BUS, Effect.RESULT, Effect.SHIFTER) else f" ({change.place})"
-    )
+    place = "" if change.effect in (Effect.RESULT, Effect.SHIFTER) else f" ({change.place})"
     return f"{change.effect.value}{place}: {new} replaces {_origin(program, change.old)}"
 
 

@@ -1,6 +1,7 @@
 import ctypes
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def random_logic(rng, inputs, gates, outputs):
 def random_circuit(rng, shares, widths, gates, fresh):
     """Any logic at all, with constants, repeats and plain wires: it is no sharing."""
     stages = []
-    for bits_in, bits_out in zip(widths, widths[1:], strict=False):
+    for bits_in, bits_out in pairwise(widths):
         fronts = tuple(random_logic(rng, bits_in, gates // 4, bits_in + 1) for _ in range(shares))
         reads = tuple(ShareBit(share, bit) for share in range(shares) for bit in range(bits_in + 1))
         components = tuple(

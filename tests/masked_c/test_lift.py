@@ -16,7 +16,17 @@ from sharesmith._masked_c.lift import LiftError, lift_function
 from sharesmith._masked_c.measure import measure_code
 from sharesmith._masked_c.program import Effect, evaluate
 from sharesmith._masked_c.signature import Signature
-from support.cortex import BUSY_C, BUSY_SIGNATURE, catalogue_design, compile_assembly, compile_c
+from sharesmith._share_gen.catalogue import lookup
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.sbox import SBox
+from support.cortex import (
+    BUSY_C,
+    BUSY_SIGNATURE,
+    c_design,
+    catalogue_design,
+    compile_assembly,
+    compile_c,
+)
 
 ONE_BIT = Signature("f", 3, 1, 1)
 
@@ -148,14 +158,17 @@ def test_files_that_are_no_cortex_m_program_are_refused(tmp_path):
     }.items():
         with pytest.raises(InputError, match=message):
             lift_function(tmp_path / name, ONE_BIT)
-    with pytest.raises(InputError, match="no function 'othr'. Did you mean 'other'"):
+    with pytest.raises(InputError, match=r"no function 'othr'\. Did you mean 'other'"):
         lift_function(tmp_path / "arm.elf", Signature("othr", 3, 1, 1))
 
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
-@pytest.mark.parametrize("shares", [3, 4])
-def test_our_code_leaves_nothing_behind_and_states_its_cost(tmp_path, core, shares):
-    design = catalogue_design("gift", shares, tmp_path)
+@pytest.mark.parametrize(
+    ("name", "shares"), [("gift", 3), ("gift", 4), ("pyjamask3", 3), ("not", 3)]
+)
+def test_our_code_leaves_nothing_behind_and_states_its_cost(tmp_path, core, name, shares):
+    sbox = SBox(name, (1, 0), 1) if name == "not" else lookup(name)  # "not" spills nothing
+    design = c_design(derive(sbox, shares).circuit, sbox, tmp_path)
     assert lift_function(build_elf(design, tmp_path, core=core), Signature.of(design)).residue == ()
     cost = measure_code(design, core=core)
     header = " ".join(design.c_cortex_m[0].read_text().replace(" * ", " ").split())

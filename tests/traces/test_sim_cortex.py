@@ -61,12 +61,12 @@ def test_each_place_adds_its_toggles(tmp_path):
     x = np.array([[[0b0111], [0b1100]]], dtype=np.uint32)
     samples, _ = simulator.run(x, np.zeros((1, 0), np.uint32))
     assert samples[0].tolist() == [
-        3 + 3,  # bus, register
-        3 + (rnd_pointer ^ 0b1100).bit_count(),
+        3 + 3 + 3,  # bus, load buffer, register
+        3 + 3 + (rnd_pointer ^ 0b1100).bit_count(),
         0,
         3 + 2 + 3 + 2,  # operand A, operand B, result, register
         2 + 5 + 2,  # shifter, result, register
-        3 + 3 + 2,  # operand B, bus, memory
+        3 + 3 + 3 + 2,  # operand B, bus, store buffer, memory
         0,
     ]
 

@@ -32,12 +32,13 @@ from support.cortex import (
 # Two shares, so that any two words of different shares leak where they meet.
 PAIR = Signature("f", 2, 1, 1, 1)
 TRIPLE = Signature("f", 3, 1, 1)
-CLEAR = "movs r3, #0; mov r12, #0; str r3, [sp, #-4]; cmp r3, r3; lsls r3, #1; mla r3, r3, r3, r3"
+CLEAR = "movs r3, #0; push {r3}; pop {r3}; lsls r3, #1; mla r3, r3, r3, r3"
 # r4 and r5 hold the shares, and nothing else does.
 LOAD_PAIR = f"ldr r4, [r1]; {CLEAR}; ldr r5, [r1, #4]; {CLEAR}"
 STORE_PAIR = f"{CLEAR}; ldr r3, [r1]; str r3, [r0]; {CLEAR}; ldr r3, [r1, #4]; str r3, [r0, #4]"
 CLEARING = re.compile(
-    r'(eor \w+, r0, r0|movs r\d, r0|cmp r0, r0|ldr (?!r0)\w+, \[sp\]|str r0, \[(r0|sp,)[^]]*\])(?=[;"])'
+    r"(eor \w+, r0, r0|movs r\d, r0|cmp r0, r0|"
+    r'ldr (?!r0)\w+, \[sp\]|str r0, \[(r0|sp,)[^]]*\])(?=[;"])'
 )
 
 
@@ -104,6 +105,20 @@ def test_two_shares_in_a_register_overwritten_by_the_third_fail_both_ways(tmp_pa
         ),
         ("ldr r6, [r1]; cmp r0, r0", "ldr r7, [r1, #4]", "memory bus", "the bus", "ldr r3, [r2]"),
         ("str r4, [sp, #-8]", "ldr r7, [r1, #4]", "memory bus", "the bus", "push {r3}; pop {r3}"),
+        (
+            "ldr r6, [r1]; push {r3}",
+            "ldr r7, [r1, #4]",
+            "memory bus",
+            "the load buffer",
+            "pop {r3}",
+        ),
+        (
+            "push {r4}; cmp r0, r0; ldr r3, [r2]",
+            "push {r5}",
+            "memory bus",
+            "the store buffer",
+            CLEAR,
+        ),
         ("ldrb r6, [r1]", "ldrb r7, [r1, #7]", "memory bus", "the bus", "ldr r3, [r2]"),
         (
             f"push {{r4, r6}}; {CLEAR}",
@@ -214,7 +229,7 @@ def test_our_code_passes_also_in_place(tmp_path, core, name, shares):
 @pytest.mark.parametrize("core", ["m0", "m4"])
 def test_our_code_fails_without_its_clearing(tmp_path, monkeypatch, core):
     monkeypatch.setattr(Hazards, "may_meet", lambda *_: True)
-    design = catalogue_design("gift", 3, tmp_path)
+    design = catalogue_design("aes", 3, tmp_path)
     result = check_design(design, core=core)
     assert (result.holds, result.function) == (False, True)
     assert result.findings[0].source.startswith("box_cortex_m.c:")
