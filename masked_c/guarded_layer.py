@@ -31,8 +31,8 @@ static inline void {top}_layer(
 _UNGUARDED = " * This box is uniform by itself, so the layer has no guards."
 _GUARDED = """\
  * Changing of the guards: each box reads input shares of the {reach} box(es) below it, and the
- * lowest boxes read the guard state: the low {reach} bit(s) of each word of guard. Seed it once with
- * uniform secret bits; each call renews it. If the shares of x are uniform and independent of
+ * lowest boxes read the guard state: the low {reach} bit(s) of each word of guard. Seed it once
+ * with uniform secret bits; each call renews it. If the shares of x are uniform and independent of
  * guard, then y and the new guard are jointly uniform. All 32 boxes need uniform shares, even
  * those that carry no data. y may be x itself.
  *

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 from textwrap import wrap
 
 from sharesmith._share_gen.candidate import Candidate
@@ -109,7 +110,7 @@ def _guards_of_a_box(candidate: Candidate) -> list[str]:
         names = [f"stage{index + 1}_guards_{'q' * delay or 'd'}" for delay in range(index + 1)]
         lines.append(f"      wire {width} {names[0]} = {{")
         lines += [*_listed(reversed(taps[low : low + stage.random_bits]), "        "), "      };"]
-        for earlier, later in zip(names, names[1:], strict=False):
+        for earlier, later in pairwise(names):
             lines.append(f"      reg {width} {later};")
             lines.append(f"      always @(posedge clk) {later} <= {earlier};")
         arrived.append(names[-1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from math import prod
 
 from sharesmith._base.progress import Progress, silent
@@ -16,7 +16,7 @@ from sharesmith._share_gen.constructions.linear import Span
 from sharesmith._share_gen.constructions.low_degree import plan_in_basis, smallest_plans
 from sharesmith._share_gen.constructions.normal_form import degree, fewest_stages, normal_forms
 from sharesmith._share_gen.constructions.padding import padded_circuit
-from sharesmith._share_gen.constructions.plan import SUBSETS, Plan, possible_owners, share_plan
+from sharesmith._share_gen.constructions.plan import Plan, random_layout, share_plan
 from sharesmith._share_gen.constructions.power_map import PowerMap, find_power_map, power_chain
 from sharesmith._share_gen.constructions.splitting import random_split
 from sharesmith._share_gen.constructions.toffoli import peel
@@ -31,7 +31,7 @@ _KEPT = 4
 _LAYOUTS = 32
 _TABULATED_SHARINGS = 1 << 26
 _PEEL_STEPS = 500
-_PEEL_WALKS = 20
+_PEEL_WALKS = {2: 24, 3: 12, 4: 4}  # by the number of stages
 _PEELS_KEPT = 24
 _TOWERS = 40
 _LONGEST_CHAIN = 4
@@ -41,7 +41,7 @@ def wide_candidates(
     sbox: SBox, shares: int, seed: int = 0, progress: Progress = silent
 ) -> Iterator[Candidate]:
     """Yield uniform sharings. At least one has the fewest stages that the degree allows."""
-    search = _Search(sbox, shares, random.Random(seed))
+    search = _Search(sbox, shares, seed)
     constructions = (search.splits, search.one_stage, search.peeled, search.power_maps)
     found: list[Candidate] = []
     for done, construction in enumerate(constructions):
@@ -58,8 +58,9 @@ def wide_candidates(
 class _Search:
     """Each public method is one construction, which yields nothing where it does not apply."""
 
-    def __init__(self, sbox: SBox, shares: int, rng: random.Random) -> None:
-        self._sbox, self._shares, self._rng = sbox, shares, rng
+    def __init__(self, sbox: SBox, shares: int, seed: int) -> None:
+        self._sbox, self._shares, self._seed = sbox, shares, seed
+        self._rng = random.Random(seed)
         self._functions = normal_forms(sbox.table, sbox.bits_out)
         self._degree = degree(self._functions)
         self._is_wide_permutation = sbox.bits_in == sbox.bits_out >= 5 and len(
@@ -94,10 +95,14 @@ class _Search:
     def peeled(self) -> Iterator[Candidate]:
         if not self._is_wide_permutation or self._degree < 2:
             return
-        longer = [2] * (fewest_stages(self._functions, 3) + 1)
-        for degrees in (*self._schedules(), longer):
-            if len(degrees) > 1:
-                yield from self._peeled_in(degrees)
+        quadratic = fewest_stages(self._functions, 3)
+        if 1 < (fewest := fewest_stages(self._functions, self._shares)) < quadratic:
+            yield from self._peeled_in([3] * fewest)
+        for stages in range(max(2, quadratic), quadratic + 2):
+            found = list(self._peeled_in([2] * stages))
+            yield from found
+            if _is_any_free(found):
+                return
 
     def power_maps(self) -> Iterator[Candidate]:
         if not self._is_wide_permutation or self._degree < 3:
@@ -125,14 +130,15 @@ class _Search:
     def _peeled_in(self, degrees: Sequence[int]) -> Iterator[Candidate]:
         """Start walks until one has met a split that needs no fresh bits."""
         method = f"{len(degrees)} layers of Toffoli gates"
-        for _ in range(_PEEL_WALKS):
-            splits = peel(self._sbox.table, degrees, _PEEL_STEPS, self._rng)
+        for walk in range(_PEEL_WALKS[len(degrees)]):
+            rng = random.Random(f"{self._seed} {walk}")
+            splits = peel(self._sbox.table, degrees, _PEEL_STEPS, rng)
             found = [
                 self._candidate(map(self._plain_plan, stages), method)
                 for stages in islice(splits, _PEELS_KEPT)
             ]
             yield from found
-            if any(candidate.circuit.random_bits == 0 for candidate in found):
+            if _is_any_free(found):
                 return
 
     def _least_biased(self, plans: Sequence[Plan]) -> Iterator[Stage]:
@@ -140,10 +146,8 @@ class _Search:
         rng, shares = self._rng, self._shares
         budget = _TABULATED_SHARINGS >> max(16, self._sbox.bits_in * shares)
         stages = [share_plan(plan, shares) for plan in plans]
-        if self._degree == 3:
-            for _ in range(min(_LAYOUTS, budget // 8)):
-                owners = {subset: rng.choice(possible_owners(subset)) for subset in SUBSETS}
-                stages.append(share_plan(rng.choice(plans), shares, owners))
+        for _ in range(min(_LAYOUTS, budget // 8)):
+            stages.append(share_plan(rng.choice(plans), shares, random_layout(shares, rng)))
         for spectrum in sorted(map(Spectrum, stages), key=lambda s: len(s.biased))[:_KEPT]:
             yield spectrum.uniform_stage(rng)
             spectrum.add_corrections(budget // _KEPT, rng)
@@ -167,7 +171,7 @@ class _Search:
         for exponent in chain:
             states.append([field.power(value, exponent) for value in states[-1]])
         states = [states[0], *states[2:-1], self._sbox.table]
-        for inputs, outputs in zip(states, states[1:], strict=False):
+        for inputs, outputs in pairwise(states):
             table = [output for _, output in sorted(zip(inputs, outputs, strict=True))]
             yield smallest_plans(normal_forms(table, bits), bits, self._shares, _KEPT, self._rng)[0]
 
@@ -184,6 +188,10 @@ class _Search:
 
     def _candidate(self, plans: Iterable[Plan], method: str) -> Candidate:
         return Candidate(padded_circuit(plans, self._shares), method)
+
+
+def _is_any_free(candidates: Iterable[Candidate]) -> bool:
+    return any(candidate.circuit.random_bits == 0 for candidate in candidates)
 
 
 def _undominated(candidates: Iterable[Candidate]) -> list[Candidate]:

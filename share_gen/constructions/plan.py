@@ -8,6 +8,7 @@ for products on four shares, every share) free to act as a pad for its own outpu
 
 from __future__ import annotations
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -21,7 +22,8 @@ from sharesmith._share_gen.logic import Logic
 Shares = tuple[int, ...]
 
 # For each output share, products of (sum of shares of a) and (sum of shares of b).
-_PRODUCT_TERMS: dict[int, tuple[tuple[tuple[Shares, Shares], ...], ...]] = {
+_ProductTerms = tuple[tuple[tuple[Shares, Shares], ...], ...]
+_PRODUCT_TERMS: dict[int, _ProductTerms] = {
     3: (
         (((0,), (1,)), ((1,), (0,))),
         (((1,), (1, 2)), ((2,), (1,))),
@@ -38,7 +40,7 @@ _PRODUCT_TERMS: dict[int, tuple[tuple[tuple[Shares, Shares], ...], ...]] = {
 _NEGATED_SHARES = frozenset({0, 1, 2})
 
 # A cubic function on four shares is the sum of its values on all 15 proper subsets of the shares.
-SUBSETS = tuple(subset for size in (1, 2, 3) for subset in combinations(range(4), size))
+_SUBSETS = tuple(subset for size in (1, 2, 3) for subset in combinations(range(4), size))
 
 
 def visible_shares(owner: int, shares: int) -> set[int]:
@@ -46,12 +48,30 @@ def visible_shares(owner: int, shares: int) -> set[int]:
     return set(range(shares)) - {(owner - 1) % shares}
 
 
-def possible_owners(subset: Shares) -> list[int]:
+def _possible_owners(subset: Shares) -> list[int]:
     """Return the output shares, of four, that may read all of these input shares."""
     return [owner for owner in (0, 1, 3, 2) if set(subset) <= visible_shares(owner, 4)]
 
 
-_LOPSIDED_OWNERS = {subset: possible_owners(subset)[0] for subset in SUBSETS}
+_LOPSIDED_OWNERS = {subset: _possible_owners(subset)[0] for subset in _SUBSETS}
+
+
+class Layout(NamedTuple):
+    """Which output share takes which terms of a product, and which subsets of the cubic part."""
+
+    products: _ProductTerms
+    owners: Mapping[Shares, int] = _LOPSIDED_OWNERS
+
+
+def random_layout(shares: int, rng: random.Random) -> Layout:
+    """Draw a layout, for a search that tabulates the bias. On three shares it may be cyclic."""
+    if shares == 4:
+        owners = {subset: rng.choice(_possible_owners(subset)) for subset in _SUBSETS}
+        return Layout(_PRODUCT_TERMS[4], owners)
+    pairs = [(k, (k + 1) % 3) for k in range(3)]
+    forward = tuple((((i,), (i, j)), ((j,), (i,))) for i, j in pairs)
+    backward = tuple((((j,), (i, j)), ((i,), (j,))) for i, j in pairs)
+    return Layout(rng.choice((forward, backward, _PRODUCT_TERMS[3])))
 
 
 class Factor(NamedTuple):
@@ -79,27 +99,20 @@ class Plan:
     cubic_inputs: tuple[int, ...] = ()
 
 
-def share_plan(plan: Plan, shares: int, owners: Mapping[Shares, int] | None = None) -> Stage:
-    """Share a plan, without regard to uniformity. The fronts' first outputs are their inputs.
-
-    `owners` says which output share evaluates the cubic part on each subset of the shares.
-    """
+def share_plan(plan: Plan, shares: int, layout: Layout | None = None) -> Stage:
+    """Share a plan, without regard to uniformity. The fronts' first outputs are their inputs."""
+    layout = layout or Layout(_PRODUCT_TERMS[shares])
     units = [1 << bit for bit in range(plan.inputs)]
     factors = [factor.mask for product in plan.products for factor in product]
     masks = list(dict.fromkeys([*units, *plan.sums, *factors, *plan.cubic_inputs]))
     builder = Builder()
     inputs = range(plan.inputs)
     front = builder.logic(inputs, builder.linear([builder.input(bit) for bit in inputs], masks))
-    components = (
-        _component(plan, masks, shares, owner, owners or _LOPSIDED_OWNERS)
-        for owner in range(shares)
-    )
+    components = (_component(plan, masks, layout, owner) for owner in range(shares))
     return Stage((front,) * shares, tuple(components))
 
 
-def _component(
-    plan: Plan, masks: Sequence[int], shares: int, owner: int, owners: Mapping[Shares, int]
-) -> Component:
+def _component(plan: Plan, masks: Sequence[int], layout: Layout, owner: int) -> Component:
     builder = Builder()
 
     def summed(factor: Factor, subset: Shares) -> Wire:
@@ -109,13 +122,13 @@ def _component(
 
     terms = [summed(Factor(mask), (owner,)) for mask in plan.sums]
     for a, b in plan.products:
-        parts = _PRODUCT_TERMS[shares][owner]
+        parts = layout.products[owner]
         terms.append(builder.add(builder.multiply(summed(a, i), summed(b, j)) for i, j in parts))
     constant = plan.constant
     if plan.cubic is not None:
         values = [
             builder.embed(plan.cubic, [summed(Factor(mask), subset) for mask in plan.cubic_inputs])
-            for subset in _own_subsets(owners, owner)
+            for subset in _own_subsets(layout.owners, owner)
         ]
         at_zero = plan.cubic.evaluate([0] * plan.cubic.inputs, 1)
         for bit, mask in enumerate(plan.outputs):
@@ -129,6 +142,6 @@ def _component(
 
 def _own_subsets(owners: Mapping[Shares, int], owner: int) -> list[Shares]:
     """List an owner's subsets, with its triple ordered so that it extends one of its pairs."""
-    *smaller, triple = [subset for subset in SUBSETS if owners[subset] == owner]
+    *smaller, triple = [subset for subset in _SUBSETS if owners[subset] == owner]
     start = smaller[-1] if smaller else ()
     return [*smaller, (*start, *(share for share in triple if share not in start))]

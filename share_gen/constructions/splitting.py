@@ -81,10 +81,10 @@ def _plan(outputs: Sequence[_Products], state: Span, constants: Sequence[int]) -
     sums: dict[int, None] = {}
     pairs: dict[tuple[Factor, Factor], None] = {}
     picks = []
-    triples = []
+    triples: list[_Products] = []
     for products in outputs:
         passed = state.coordinates(products.get((), 0))
-        own = {}
+        own: dict[tuple[Factor, Factor], None] = {}
         triples.append({key: products[key] for key in products if len(key) == 2})
         for key, function in products.items():
             if len(key) == 1:
