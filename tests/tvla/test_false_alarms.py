@@ -63,9 +63,9 @@ def test_the_chi_squared_test_holds_its_rate(name, sizes, rng):
 
 
 def test_welch_with_students_tails_alone_would_not(rng):
-    traces, labels = draw(rng, "normal", (5, 45), 100_000)
+    traces, labels = draw(rng, "normal", (5, 300), 5000)
     result = assess(traces, labels, order=2)
-    assert result.orders[1].max_abs_t > corrected_threshold(100_000, 48)
+    assert result.orders[1].max_abs_t > corrected_threshold(5000, 303)
     assert not result.leaks
 
 
