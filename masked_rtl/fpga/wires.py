@@ -14,7 +14,7 @@ _IDLE = _READ | _WRITE | _SELECT
 # The four cycles of an access, as the controller's firmware sets up its memory interface.
 _WRITE_CYCLES = np.array([_IDLE ^ _WRITE, _READ, _IDLE ^ _WRITE, _IDLE], np.uint32)
 _READ_CYCLES = np.array([_IDLE, _WRITE, _WRITE, _WRITE], np.uint32)
-_BELL_CYCLES = 3  # the shortest pulse that the firmware makes is half a microsecond
+_BELL_CYCLES = 3  # the firmware's pulse lasts about 19
 _CLOCKS_PER_BIT = 32
 
 

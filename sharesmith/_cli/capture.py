@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from sharesmith._cli.flash import add_board_arguments
+from sharesmith._cli.flash import add_bitstream_argument, add_board_arguments
 
 SUMMARY = "run a fixed-vs-random campaign into a store"
 
@@ -46,6 +46,7 @@ def add_campaign_arguments(parser: ArgumentParser) -> None:
     )
     simulators.add_argument("--scheduler", metavar="ADDRESS", help="spread over a Dask cluster")
     add_board_arguments(parser)
+    add_bitstream_argument(parser)
     scope = parser.add_argument_group("scope settings, by default from pilot traces")
     scope.add_argument("--gain", type=float, metavar="DB")
     scope.add_argument("--samples", type=_number, metavar="N", help="samples in a trace")

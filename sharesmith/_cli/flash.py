@@ -13,6 +13,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="DIR", help="a design")
     parser.add_argument("--board", required=True, help="see 'sharesmith list'")
     add_board_arguments(parser)
+    add_bitstream_argument(parser)
+
+
+def add_bitstream_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--bitstream", metavar="FILE", help="for cw305: what Vivado built from DIR/fpga/"
+    )
 
 
 def add_board_arguments(parser: ArgumentParser) -> None:

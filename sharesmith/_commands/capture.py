@@ -96,6 +96,7 @@ def capture(
     gain: float | None = None,
     samples: int | None = None,
     offset: int | None = None,
+    bitstream: PathLike | None = None,
 ) -> CaptureResult:
     """Capture `n` traces in all; a fair coin gives each the fixed plaintext or a random one.
 
@@ -104,7 +105,7 @@ def capture(
     traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
     """
     opened = load_design(design)
-    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset)
+    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream)
     options.check([target])
     is_live = live or stop_on_leak
     if order is not None and not is_live:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.result import Result, exit_code_of
+from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.boards.session import flash_and_check, open_rig
@@ -16,29 +18,34 @@ from sharesmith._traces.boards.session import flash_and_check, open_rig
 @dataclass(frozen=True, repr=False)
 class Flashed(Result):
     """`passed` says whether the board gave the table's output for every input; if not, `problem`
-    names one for which it did not.
+    names one for which it did not. On an FPGA, `lut_check` says what was found of non-completeness
+    after mapping. If that failed, nothing was flashed, and there is no scope and no firmware.
     """
 
     name: str
     board: str
-    scope: str
-    serial: str
+    scope: str | None
+    serial: str | None
     emulated: bool
-    firmware_sha256: str
-    firmware_bytes: int
+    firmware_sha256: str | None
+    firmware_bytes: int | None
     passed: bool
     problem: str | None
+    lut_check: str | None = None
 
     @property
     def exit_code(self) -> int:
         return exit_code_of(self.passed)
 
     def __str__(self) -> str:
+        if self.firmware_bytes is None:
+            return f"FAILED, and nothing was flashed. {self.problem}"
         board = f"an emulated {self.board}" if self.emulated else self.board
         answer = "Known answers: every input of the table gave its output."
         return (
             f"Flashed {self.name} to {board}, through the {self.scope} {self.serial}: "
             f"{self.firmware_bytes:,} bytes, SHA-256 {self.firmware_sha256}.\n"
+            + (f"Non-completeness: {self.lut_check}.\n" if self.lut_check else "")
             + (answer if self.passed else f"FAILED. {self.problem}")
         )
 
@@ -50,19 +57,22 @@ def flash(
     emulate: bool = False,
     serial: str | None = None,
     scope: Any = None,
+    bitstream: PathLike | None = None,
 ) -> Flashed:
     """Build the firmware of the design in `path`, program a board, and run the whole table on it.
 
     `serial` chooses among several ChipWhisperers. `scope` is one that the caller has opened with
     `chipwhisperer.scope()`; it is set up anew, and left open. `emulate` needs no board.
+    `bitstream` is for a CW305: what Vivado built from the sources under `path`/fpga.
     """
     design = load_design(path)
-    with (
-        progress_bars() as progress,
-        open_rig(
-            design, board, emulate=emulate, scope=scope, serial=serial, progress=progress
-        ) as rig,
-    ):
+    options = {"emulate": emulate, "scope": scope, "serial": serial, "bitstream": bitstream}
+    with progress_bars() as progress, ExitStack() as stack:
+        try:
+            rig = stack.enter_context(open_rig(design, board, progress=progress, **options))
+        except SharesMerged as error:
+            found = str(error)
+            return Flashed(design.name, board, None, None, emulate, None, None, False, found, found)
         problem = None
         try:
             flash_and_check(rig, progress)
@@ -78,4 +88,5 @@ def flash(
             firmware_bytes=rig.device.settings["firmware_bytes"],
             passed=problem is None,
             problem=problem,
+            lut_check=rig.device.settings.get("lut_check"),
         )

@@ -28,6 +28,7 @@ from sharesmith._commands.targets import (
 )
 from sharesmith._commands.verify import verify
 from sharesmith._commands.verify_result import VerifyResult
+from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answers, lint_warnings
 from sharesmith._share_gen import catalogue
 from sharesmith._share_gen.design import MANIFEST, Design, load_design
@@ -60,6 +61,7 @@ def run(
     gain: float | None = None,
     samples: int | None = None,
     offset: int | None = None,
+    bitstream: PathLike | None = None,
 ) -> RunResult:
     """Generate, prove, cost and test a design, and write `report.html` in `output`.
 
@@ -77,7 +79,7 @@ def run(
         sbox = list(sbox)
     largest = len((design or find_sbox(sbox, bits_out, base)[0]).table) - 1
     names = _target_names(target, design)
-    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset)
+    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream)
     options.check(names)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
@@ -112,8 +114,14 @@ def run(
                 folder=stores if keep_traces or not is_simulator else None,
                 scheduler=scheduler if is_simulator else None,
             )
-            with open_target(design, target_name, options, progress) as device:
-                outcomes.append(assess_target(design, target_name, device, plan, progress))
+            lut_step = f"non-completeness, {target_name}"
+            try:
+                with open_target(design, target_name, options, progress) as device:
+                    if design.shares > 1 and "lut_check" in device.settings:
+                        steps.append(Step(lut_step, "test", True, device.settings["lut_check"]))
+                    outcomes.append(assess_target(design, target_name, device, plan, progress))
+            except SharesMerged as error:
+                steps.append(Step(lut_step, "test", False, str(error)))
         steps += [Step(f"TVLA, {o.target}", o.origin, o.passed, o.reason) for o in outcomes]
         holds = all_hold(step.passed for step in steps)
         result = RunResult(

@@ -9,10 +9,12 @@ from numbers import Real
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards import board_names, open_board
+from sharesmith._traces.boards.registry import check_bitstream_use
 from sharesmith._traces.campaign import Target
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
@@ -36,6 +38,7 @@ class TargetOptions:
     gain: float | None = None
     samples: int | None = None
     offset: int | None = None
+    bitstream: PathLike | None = None
 
     @property
     def for_boards(self) -> dict[str, Any]:
@@ -54,6 +57,8 @@ class TargetOptions:
                 f"--{next(iter(self.for_boards))} is for a board, and {targets[0]} is a simulator. "
                 f"Drop it, or give --target one of: {', '.join(board_names())}."
             )
+        for board in set(targets) - set(SIMULATORS):
+            check_bitstream_use(self.bitstream, board, emulate=self.emulate)
         for option in _SIMULATOR_OPTIONS:
             if getattr(self, option) is not None and not any(simulated):
                 raise InputError(f"--{option} is for simulators, not for {targets[0]}. Drop it.")

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from sharesmith._base.errors import require_choice
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike
 from sharesmith._masked_c.firmware.boards import BOARDS
+from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.device import Device
+from sharesmith._traces.boards.fpga import Fpga
 from sharesmith._traces.boards.microcontroller import Microcontroller
 
 # Called with the design, the board's name and a folder that lasts as long as the device.
 _BUILDERS: dict[str, Callable[[Design, str, Path], Device]] = {
     **dict.fromkeys(BOARDS, Microcontroller.build),
+    **dict.fromkeys(FPGA_BOARDS, Fpga.build),
 }
 
 
@@ -21,6 +25,18 @@ def board_names() -> list[str]:
     return list(_BUILDERS)
 
 
-def build_device(design: Design, board: str, folder: Path) -> Device:
+def check_bitstream_use(bitstream: PathLike | None, board: str, *, emulate: bool) -> None:
+    """Refuse a user's bitstream where it would not be what runs."""
+    if bitstream is not None and board != CW305.name:
+        raise InputError(f"--bitstream is for {CW305.name}, not for {board}. Drop it.")
+    if bitstream is not None and emulate:
+        raise InputError("An emulated CW305 cannot run Vivado's bitstream. Drop --bitstream.")
+
+
+def build_device(
+    design: Design, board: str, folder: Path, bitstream: PathLike | None = None
+) -> Device:
     require_choice("board", board, _BUILDERS)
+    if bitstream is not None:
+        return Fpga.build(design, board, folder, Path(bitstream))
     return _BUILDERS[board](design, board, folder)

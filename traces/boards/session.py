@@ -9,13 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.calibration import Calibration, Request, apply_gain, calibrate
 from sharesmith._traces.boards.device import Device
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package, quietly, uninterrupted, usb_errors
-from sharesmith._traces.boards.registry import board_names, build_device
+from sharesmith._traces.boards.registry import board_names, build_device, check_bitstream_use
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
@@ -29,6 +30,7 @@ def open_board(
     emulate: bool = False,
     scope: Any = None,
     serial: str | None = None,
+    bitstream: PathLike | None = None,
     gain: float | None = None,
     samples: int | None = None,
     offset: int | None = None,
@@ -42,7 +44,13 @@ def open_board(
     """
     request = Request(gain, samples, offset)
     with open_rig(
-        design, board, emulate=emulate, scope=scope, serial=serial, progress=progress
+        design,
+        board,
+        emulate=emulate,
+        scope=scope,
+        serial=serial,
+        bitstream=bitstream,
+        progress=progress,
     ) as rig:
         request.check_against(rig.scope.model)
         identity = {
@@ -69,17 +77,19 @@ def open_rig(
     emulate: bool = False,
     scope: Any = None,
     serial: str | None = None,
+    bitstream: PathLike | None = None,
     progress: Progress = silent,
 ) -> Iterator[Rig]:
     """Build for a board and connect to its scope, without writing to either."""
     require_choice("board", board, board_names())
     if scope is not None and (emulate or serial is not None):
         raise InputError("An open scope is the board to use. Leave out emulate and serial.")
+    check_bitstream_use(bitstream, board, emulate=emulate)
     load_package()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="sharesmith-")))
         progress(f"Building for {board}", 0, None)
-        device = build_device(design, board, folder)
+        device = build_device(design, board, folder, bitstream)
         if scope is None:
             stack.enter_context(device.emulate().plugged_in() if emulate else nullcontext())
             rig = _connected(device, serial)
