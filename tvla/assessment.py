@@ -293,7 +293,7 @@ def _require_signal(classes: Moments, log: SetupLog) -> None:
 
 def _next_step(traces: int) -> int:
     steps = (step * 10**decade for decade in count() for step in _STEPS_IN_A_DECADE)
-    return next(step for step in steps if step > traces)
+    return int(next(step for step in steps if step > traces))
 
 
 def _is_step(traces: int) -> bool:

@@ -157,6 +157,5 @@ def _surprise(statistic: Floats, freedom: NDArray[np.intp]) -> Floats:
     # Past this the tail underflows, and its first asymptotic term is exact to many digits.
     far = np.maximum(x, 600)
     asymptotic = (a - 1) * np.log(far) - far - gammaln(a) - np.log1p((1 - a) / far)
-    return np.abs(
-        np.where(x < far, np.log(gammaincc(a, np.minimum(x, 600))), asymptotic)
-    ) / math.log(10)
+    log_p = np.where(x < far, np.log(gammaincc(a, np.minimum(x, 600))), asymptotic)
+    return np.asarray(np.abs(log_p) / math.log(10))

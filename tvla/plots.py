@@ -37,7 +37,8 @@ def thinned(values: Floats, buckets: int = _BUCKETS) -> NDArray[np.intp]:
     rows = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
     starts = np.arange(len(rows)) * size
     ends = [0, len(values) - 1]
-    return np.unique(np.r_[ends, starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)])
+    kept: NDArray[np.intp] = np.r_[ends, starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)]
+    return np.unique(kept)
 
 
 def thinned_map(values: Floats, cells: int = _MAP_CELLS) -> tuple[Floats, int]:

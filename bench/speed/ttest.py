@@ -49,7 +49,7 @@ def best(
 def ours(traces: Array, labels: Array, order: int) -> Array:
     test = TTest(order)
     test.update(traces, labels)
-    return test.t[-1]
+    return np.asarray(test.t[-1])
 
 
 def ours_with_verdict(traces: Array, labels: Array, order: int) -> Array:
@@ -70,7 +70,7 @@ def scipy_strips(traces: Array, labels: Array, order: int) -> Array:
             return values
         centred = values - values.mean(axis=0)
         squares = centred * centred
-        return squares if order == 2 else squares * centred / values.std(axis=0) ** 3
+        return np.asarray(squares if order == 2 else squares * centred / values.std(axis=0) ** 3)
 
     found = []
     for first in range(0, SCIPY_SAMPLES, SCIPY_STRIP):

@@ -111,14 +111,13 @@ class TvlaResult(Result):
             return "NO VERDICT: this is not a pass; see the warnings."
         if self.leaks is None:
             return "NO VERDICT: the traces have no classes. Give --labels, --versus or --by."
-        tests = [*self.orders, *filter(None, (self.bivariate, self.chi2))]
         rate = ""
         if self.false_alarm_rate:
             rate = f" Noise fails each test at most once in {1 / self.false_alarm_rate:,.0f} sets."
         if not self.leaks:
             caveat = "; see the warnings" if self.warnings else ""
             return f"PASS: these tests found no leak in these traces{caveat}."
-        if any(test.confirmed for test in tests):
+        if any(test and test.confirmed for test in (*self.orders, self.bivariate, self.chi2)):
             return f"LEAK: the classes differ, and two independent halves confirm it.{rate}"
         return (
             f"LEAK: the classes differ over the whole set.{rate} Half of the traces do not "
