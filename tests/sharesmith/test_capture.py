@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -108,14 +109,22 @@ def test_a_live_test_stops_early_and_keeps_nothing(cli, gift, tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
-def test_a_cluster_gives_the_same_traces_though_a_worker_dies(gift, tmp_path):
-    pytest.importorskip("distributed")
-    options = {"target": "sim-m4", "n": 60_000}
+def test_a_cluster_gives_the_same_traces_though_a_worker_dies(gift, tmp_path, monkeypatch):
+    options = {"target": "sim-rtl", "n": 90_000}
     alone = sharesmith.capture(gift, output=tmp_path / "alone", **options)
     with local_cluster() as cluster:
+
+        def kill_a_worker(label, done, total):
+            if done:
+                cluster.workers[0].kill()
+
+        monkeypatch.setattr(
+            "sharesmith._commands.capture.progress_bars", lambda: nullcontext(kill_a_worker)
+        )
         spread = sharesmith.capture(
             gift, output=tmp_path / "spread", scheduler=cluster.address, **options
         )
+        assert cluster.workers[0].wait() == -signal.SIGKILL
     assert same(alone, spread)
 
 
