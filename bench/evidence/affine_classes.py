@@ -112,7 +112,7 @@ def bits(words: Words, width: int) -> list[Words]:
 
 
 def packed(columns: list[Words]) -> Words:
-    return np.bitwise_or.reduce([column << bit for bit, column in enumerate(columns)])
+    return np.asarray(np.bitwise_or.reduce([column << bit for bit, column in enumerate(columns)]))
 
 
 def measure(table: Table, shares: int) -> dict[str, Any]:

@@ -59,7 +59,8 @@ def mapped_area(verilog: str) -> float:
         path = Path(folder) / "box.v"
         path.write_text(verilog, encoding="utf-8")
         netlist = synthesize([path], "box")
-    return round(sum(part.area for part in (*netlist.cells, *netlist.flip_flops)), 1)
+    gates = sum(cell.area for cell in netlist.cells)
+    return round(gates + sum(flip_flop.area for flip_flop in netlist.flip_flops), 1)
 
 
 def shown(point: Costs) -> str:
