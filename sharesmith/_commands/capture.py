@@ -14,7 +14,7 @@ from sharesmith._base.progress import Progress
 from sharesmith._commands.bars import progress_bars, show_status
 from sharesmith._commands.gen import MAX_SEED
 from sharesmith._commands.recording import Recording
-from sharesmith._commands.result import FAILED, PASSED, Result
+from sharesmith._commands.result import UNDECIDED, Result, exit_code_of
 from sharesmith._commands.targets import (
     MAX_TRACES,
     TargetOptions,
@@ -26,11 +26,12 @@ from sharesmith._traces.campaign import Batch, Campaign
 from sharesmith._traces.sets import open_traces
 from sharesmith._traces.store import StoreWriter, is_store
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
+from sharesmith._tvla.verdict import FINDINGS
 
 
 @dataclass(frozen=True, repr=False)
 class CaptureResult(Result):
-    """`traces` counts those of earlier runs too. `leaks` is None without a live test.
+    """`traces` counts those of earlier runs too. `leaks` is None without a live verdict.
 
     It also serves as the path of its store.
     """
@@ -49,7 +50,7 @@ class CaptureResult(Result):
 
     @property
     def exit_code(self) -> int:
-        return FAILED if self.leaks else PASSED
+        return UNDECIDED if self.orders and self.leaks is None else exit_code_of(not self.leaks)
 
     def __fspath__(self) -> str:
         if self.store is None:
@@ -64,7 +65,7 @@ class CaptureResult(Result):
             self.model,
         ]
         lines += [
-            f"Order {verdict.order}: {'LEAK' if verdict.leaks else 'no leak found'}; max |t| "
+            f"Order {verdict.order}: {FINDINGS[verdict.leaks]}; max |t| "
             f"{verdict.max_abs_t:.2f} at sample {verdict.at_sample}, threshold "
             f"{verdict.threshold:.2f}."
             for verdict in self.orders
@@ -141,7 +142,7 @@ def capture(
         masks="on" if campaign.masks else "off",
         model=device.settings["model"],
         store=path,
-        leaks=assessment.leaks if assessment else None,
+        leaks=assessment.leaks if assessment and not assessment.undecided else None,
         orders=assessment.orders if assessment else (),
         stopped_early=traces < planned,
         warnings=(*getattr(device, "warnings", ()), *(assessment.warnings if assessment else ())),

@@ -42,12 +42,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class CampaignOutcome:
-    """`leaks` is of order 1. The control is judged inside the nonlinear layer alone."""
+    """`leaks` is of order 1, and None for no decision. The control is judged inside the nonlinear layer alone."""
 
     fixed: int
     masks: str
     traces: int
-    leaks: bool
+    leaks: bool | None
     orders: tuple[OrderVerdict, ...]
     peaks_at: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -70,7 +70,7 @@ class KeyRecovery:
 
 @dataclass(frozen=True)
 class TargetOutcome:
-    """`passed` is None if nothing leaked but the set-up could not see the unprotected leak."""
+    """`passed` is None if nothing leaked, but the traces do not support a pass."""
 
     target: str
     origin: str
@@ -101,7 +101,7 @@ def assess_target(
             campaign = Campaign(value, masks, plan.seed)
             recording = Recording(design, name, target, campaign, key, plan.traces)
             outcomes.append(_run_campaign(recording, plan, kept[masks], progress))
-        seen = sum(control.leaks for control in controls)
+        seen = sum(control.leaks is True for control in controls)
         if seen == FIXED_INPUTS or (not seen and len(controls) == FIXED_INPUTS):
             break
 
@@ -179,6 +179,8 @@ def _judge(
         )
     if recovery and recovery.masks_on.recovered:
         return False, "a first-order attack recovered the key with masks on"
+    if any(campaign.leaks is None for campaign in campaigns):
+        return None, "a large t with masks on may or may not be chance; raise -n"
     onsets = [control.orders[0].first_leak_at or 0 for control in controls if control.leaks]
     if len(onsets) < _FEWEST_FIXED_INPUTS:
         return None, (
