@@ -62,7 +62,7 @@ class _Allocator:
         for number, value in enumerate(graph.values):
             if value.kind in _AREAS and self._uses[number]:
                 area = _AREAS[value.kind]
-                self._homes[number] = Cell(area, value.index)
+                self._homes[number] = Cell(area, value.position)
                 pointer = target.pointers[area]
                 until = max(self._pointer_needed_until[pointer], self._uses[number][0])
                 self._pointer_needed_until[pointer] = until

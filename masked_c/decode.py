@@ -137,8 +137,8 @@ def _address(text: str) -> Address:
             return Address(base, writeback=writeback)
         case [Register(base), Immediate(offset)]:
             return Address(base, offset, writeback=writeback)
-        case [Register(base), Register(index)]:
+        case [Register(base), Register(index)] if index != PC:
             return Address(base, indexed_by=index)
-        case [Register(base), Register(index), Shift("lsl", scale)]:
+        case [Register(base), Register(index), Shift("lsl", scale)] if index != PC:
             return Address(base, indexed_by=index, scale=scale)
     raise ValueError(text)

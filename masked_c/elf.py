@@ -38,6 +38,7 @@ class Image:
 
     def __init__(self, path: PathLike) -> None:
         from elftools.elf.elffile import ELFFile
+        from elftools.elf.sections import SymbolTableSection
 
         self.path = Path(path)
         try:
@@ -54,6 +55,7 @@ class Image:
             self._symbols = [
                 (symbol.name, symbol["st_value"], symbol["st_size"], symbol["st_info"]["type"])
                 for table in self._elf.iter_sections("SHT_SYMTAB")
+                if isinstance(table, SymbolTableSection)
                 for symbol in table.iter_symbols()
                 if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
             ]

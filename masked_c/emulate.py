@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,9 +23,8 @@ class Emulator:
     """One function of an image, ready to be called. `machine` is Unicorn's, for hooks."""
 
     def __init__(self, image: Image, signature: Signature, core: str = "m4") -> None:
-        import unicorn
-        from unicorn import arm_const
-
+        self._unicorn: Any = importlib.import_module("unicorn")  # slow to load, and loosely typed
+        unicorn, arm_const = self._unicorn, self._unicorn.arm_const
         self._signature = signature
         self._entry = image.entry(signature.function)
         self.frame = image.frame(signature)
@@ -43,9 +43,7 @@ class Emulator:
 
     def call(self, x: NDArray[np.uint32], rnd: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """Return y, by share and bit."""
-        import unicorn
-        from unicorn import arm_const
-
+        unicorn, arm_const = self._unicorn, self._unicorn.arm_const
         machine, frame, signature = self.machine, self.frame, self._signature
         machine.mem_write(frame.x, x.astype("<u4").tobytes())
         machine.mem_write(frame.rnd, rnd.astype("<u4").tobytes())

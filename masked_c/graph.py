@@ -16,13 +16,13 @@ ZERO = 0
 
 
 class Value(NamedTuple):
-    """One word. `index` is its place in x or rnd; `share` is the share that it works towards."""
+    """One word. `position` is its place in x or rnd; `share` is the share that it works towards."""
 
     kind: Kind
     operands: tuple[int, ...] = ()
     stage: int = 0
     share: int = 0
-    index: int = 0
+    position: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def build_graph(circuit: MaskedCircuit) -> Graph:
     builder = _Builder()
     state = [
         [
-            builder.add(Value("input", share=share, index=share * circuit.bits_in + bit))
+            builder.add(Value("input", share=share, position=share * circuit.bits_in + bit))
             for bit in range(circuit.bits_in)
         ]
         for share in range(circuit.shares)
@@ -53,7 +53,7 @@ def build_graph(circuit: MaskedCircuit) -> Graph:
         builder.start_stage(number)
         first = circuit.first_random_bit(number)
         fresh = [
-            builder.add(Value("fresh", stage=number, index=first + bit))
+            builder.add(Value("fresh", stage=number, position=first + bit))
             for bit in range(stage.random_bits)
         ]
         terms = [builder.lower(front, state[i], i) for i, front in enumerate(stage.fronts)]

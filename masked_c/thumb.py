@@ -23,7 +23,7 @@ class Cell(NamedTuple):
     """A word of memory."""
 
     area: Area
-    index: int
+    position: int
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Writer:
 
     def frame(self, wipe: bool) -> tuple[list[str], list[str], int]:
         """Return the entry code, the exit code, and the bytes of stack that the function takes."""
-        slots = max((cell.index for cell in self.cells if cell.area == "stack"), default=0)
+        slots = max((cell.position for cell in self.cells if cell.area == "stack"), default=0)
         words = slots + 1 if slots or self._reads_anchor else 0
         if wipe:
             self._wipe(slots)
@@ -161,7 +161,7 @@ class Writer:
 
     def _address(self, cell: Cell) -> str:
         """Return an operand for a cell, after pointing r0 near it if nothing else reaches it."""
-        target, offset = self._target, 4 * cell.index
+        target, offset = self._target, 4 * cell.position
         if offset > _MAX_OFFSET:
             raise InputError(
                 f"The Cortex-M code would need more than {_MAX_OFFSET:,} bytes of {cell.area}. "
