@@ -79,7 +79,7 @@ def test_no_share_waits_in_the_mailbox_or_the_reply_during_the_trigger(rng):
     for request in build.framing.requests(EVERY_INPUT, rng):
         wires.request(request)
     names = [netlist.names.get(flip_flop.q, "") for flip_flop in netlist.flip_flops]
-    stores = [k for k, name in enumerate(names) if re.search(r"mailbox\[(?![01]\])|reply", name)]
+    stores = [k for k, name in enumerate(names) if re.search(r"inbox\[(?![01]\])|reply", name)]
     assert len(stores) > 300
     assert not any(waves.states[:, stores].any() for waves in wires.triggered)
 

@@ -100,7 +100,9 @@ def plug_in_fpga(no_waiting, monkeypatch):
 
 
 _BENCHES = {
-    ICE40.name: "sharesmith_ice40 chip (.clk(clk), .rx(driven[0]), .trigger(pins[0]), .tx(pins[1]));",
+    ICE40.name: """
+  sharesmith_ice40 chip (.clk(clk), .rx(driven[0]), .trigger(pins[0]), .tx(pins[1]));
+""",
     CW305.name: """
   wire [7:0] data = driven[14] ? 8'bz : driven[7:0];
   sharesmith_cw305_pads chip (.clk(clk), .usb_clk(fast), .usb_data(data), .usb_addr(driven[12:8]),

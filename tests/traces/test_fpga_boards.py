@@ -14,6 +14,7 @@ from sharesmith._traces.campaign import Campaign
 from sharesmith._traces.sets import open_traces
 from support.boards import no_waiting, own_design, sabotage  # noqa: F401
 from support.broken_designs import register_layer_removed
+from support.designs import catalogue_design
 from support.fpga import (  # noqa: F401
     VerilatedChip,
     built,
@@ -75,18 +76,36 @@ def test_a_wrong_latency_fails_the_known_answers(plug_in, cli):
 
 
 def test_a_design_that_passes_the_lut_check_but_leaks_fails_on_the_emulated_board(plug_in):
-    # Two masks cancel only three times in four, and so c follows the input.
+    # No XOR of registers is the input, but its mask is 0 seven times in eight.
     body = """
       reg [3:0] a, b, c, d, e, f;
-      wire [3:0] biased = rnd[3:0] & rnd[7:4];
+      wire [3:0] biased = rnd[3:0] & rnd[7:4] & rnd[11:8];
       always @(posedge clk) {a, b, c} <= {x0, x1 ^ x2 ^ biased, biased};
       always @(posedge clk) {d, e, f} <= {4'd0, a ^ b, c};
       assign {y0, y1, y2} = {d, e, f};
     """
-    design = own_verilog(body, latency=2)
+    design = own_verilog(body, latency=2, random_bits=12)
     options = {"target": "cw312-ice40", "emulate": True, "n": 750, "live": True}
     result = sharesmith.capture(design.directory, **options)
     assert (result.origin, result.leaks) == ("emulated", True)
+
+
+def test_the_unprotected_twin_is_flashed_unchecked_and_leaks(plug_in):
+    design = catalogue_design("gift", 1)
+    options = {"target": "cw312-ice40", "emulate": True, "n": 250, "live": True}
+    assert sharesmith.capture(design.directory, **options).leaks
+    assert built(design, "cw312-ice40").check.startswith("not checked")
+
+
+def test_run_fails_a_design_whose_luts_merge_the_shares(cli, tmp_path):
+    design = own_verilog("assign {y0, y1, y2} = {x0 ^ x1 ^ x2, 8'd0};", latency=0, random_bits=0)
+    printed = cli("flash", design.directory, "--board", "cw312-ice40", "--emulate")
+    assert (printed.code, printed.out[:32]) == (1, "FAILED, and nothing was flashed.")
+    design = write_design(*register_layer_removed(), tmp_path)
+    result = sharesmith.run(design.directory, output=tmp_path, target="cw312-ice40", emulate=True)
+    step = result.steps[-1]
+    assert (step.name, step.passed) == ("non-completeness, cw312-ice40", False)
+    assert (result.exit_code, result.targets) == (1, ())
 
 
 @each_board
@@ -98,7 +117,7 @@ def test_a_lite_sees_the_control_leak_after_the_input_has_left_its_register(plug
     window = target.nonlinear_window
     assert "leaves stage 2" in target.describe_sample(window.start)
     assert np.abs(test.t[0, window]).max() > 10
-    assert np.abs(test.t[0, :16]).max() < 4.5
+    assert np.abs(test.t[0, :12]).max() < 4.5
 
 
 def flip_request(desk):
@@ -284,6 +303,20 @@ def test_a_bitstream_is_refused_where_it_would_not_run(cli, arguments, message):
     printed = cli(*arguments, gift().directory, "--bitstream", "some.bit")
     assert printed.code == 2
     assert message in printed.err
+
+
+@each_board
+def test_doctor_finds_the_board_and_leaves_its_design_alone(plug_in, board):
+    desk = plug_in(board)
+    desk.fpga.shift_in(desk.image)
+    old = desk.fpga.wires
+    *_, scope, target = sharesmith.doctor(board=board).checks
+    assert (scope.status, desk.fpga.wires) == ("ok", old)
+    assert "'sharesmith flash' tests the FPGA" in target.detail
+    del desk.bus.devices[1:]
+    target = sharesmith.doctor(board=board).checks[-1]
+    assert target.status == ("problem" if board == "cw305" else "note")
+    assert sharesmith.doctor(board=board, emulate=True).passed
 
 
 def test_a_design_with_only_c_is_refused():

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sharesmith._masked_c.firmware.boards import BOARDS, Board
+from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
 from sharesmith._traces.boards.errors import BoardError, Fault
+from sharesmith._traces.boards.fpga import Fpga
+from sharesmith._traces.boards.fpga_ports import find_cw305
 from sharesmith._traces.boards.link import Link, Refusal
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import INSTALL_ADVICE, load_package, quietly, usb_errors
@@ -33,7 +36,7 @@ def examine_board(name: str | None, *, emulate: bool, serial: str | None) -> lis
     """Return one check for each step. Absence is a problem only if a board was asked for."""
     checks: list[Check] = []
     try:
-        for check in _walk(BOARDS.get(name or ""), emulate, serial):
+        for check in _walk(name, emulate, serial):
             checks.append(check)
     except BoardError as error:
         is_absent = isinstance(error, NoDevice) or not checks
@@ -43,7 +46,8 @@ def examine_board(name: str | None, *, emulate: bool, serial: str | None) -> lis
     return checks + [Check(step, "note", skipped) for step in _STEPS[len(checks) :]]
 
 
-def _walk(board: Board | None, emulate: bool, serial: str | None) -> Iterator[Check]:
+def _walk(name: str | None, emulate: bool, serial: str | None) -> Iterator[Check]:
+    board, is_fpga = BOARDS.get(name or ""), name in FPGA_BOARDS
     version = load_package().__version__
     if version == _TESTED_PACKAGE:
         yield Check("chipwhisperer", "ok", version)
@@ -55,9 +59,9 @@ def _walk(board: Board | None, emulate: bool, serial: str | None) -> Iterator[Ch
         if emulate:
             from sharesmith._traces.emulated.bench import microcontroller_bench
 
-            board = board or next(iter(BOARDS.values()))
+            board = board or BOARDS["husky-sam4s" if is_fpga else next(iter(BOARDS))]
             stack.enter_context(microcontroller_bench(board).plugged_in())
-        models = board.scopes if board else tuple(SCOPES)
+        models = Fpga.scopes if is_fpga else board.scopes if board else tuple(SCOPES)
         device = find_device({SCOPES[model].product_id: model for model in models}, serial)
         yield Check("usb", "ok", f"{device.name} {device.serial} is plugged in, and can be opened")
 
@@ -65,7 +69,7 @@ def _walk(board: Board | None, emulate: bool, serial: str | None) -> Iterator[Ch
         stack.callback(scope.release, disconnect=True)
         try:
             yield _check_scope(scope)
-            yield _check_target(scope, board)
+            yield _check_fpga(name, emulate) if is_fpga else _check_target(scope, board)
         except usb_errors() as error:
             raise BoardError(f"The scope failed ({one_line(error)}). Replug it.") from None
 
@@ -79,6 +83,12 @@ def _check_scope(scope: Scope) -> Check:
         return Check("scope", "ok", detail)
     advice = f"Upgrade it to {latest}, in Python: chipwhisperer.scope().upgrade_firmware()"
     return Check("scope", "note", f"{detail}. {advice}")
+
+
+def _check_fpga(name: str | None, emulate: bool) -> Check:
+    """It is not reset, which would erase an iCE40."""
+    found = f"CW305 {find_cw305()} is plugged in. " if name == CW305.name and not emulate else ""
+    return Check("target", "note", f"{found}Only 'sharesmith flash' tests the FPGA itself.")
 
 
 def _check_target(scope: Scope, board: Board | None) -> Check:

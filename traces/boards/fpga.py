@@ -34,8 +34,8 @@ _MEASURED = (
 )
 _EMULATED = (
     "Nothing was measured. The harness and the design ran as a netlist of LUTs, mapped by Yosys; "
-    "the samples count the LUTs and flip-flops that switch, plus noise, through an emulated ADC. "
-    "It has no glitches or coupling, and is fitted to no chip."
+    "the samples count the LUTs, flip-flops and enables that switch, plus noise, through an "
+    "emulated ADC. It has no glitches or coupling, and is fitted to no chip."
 )
 
 
@@ -89,6 +89,7 @@ class Fpga:
         """An FPGA that was reset has lost its design, or has loaded another from its flash."""
         if self._identity() != self._build.sources.build_id:
             self._port.configure()
+            self._identity()  # ends the stray bytes that the package sends as it connects
 
     def check_answers(self) -> None:
         table = self._design.table

@@ -60,6 +60,7 @@ class Cw305Port:
         self._build = build
         self._given = None if bitstream is None else vivado.read_bitstream(bitstream)
         self._target: Any = None
+        self._payload = b""
         self.advice = (
             f"Check that the bitstream was made from the sources in {build.home}, and the 20-pin "
             "cable, which carries the clock."
@@ -68,7 +69,7 @@ class Cw305Port:
 
     @cached_property
     def image(self) -> bytes:
-        _find_cw305()
+        find_cw305()
         return self._given or vivado.obtain_bitstream(self._build)
 
     def emulate(self) -> Bench:
@@ -78,17 +79,18 @@ class Cw305Port:
         return cw305_bench(self._build, self._given)
 
     def open(self, scope: Scope) -> None:
+        # The image comes first: it looks for the board, which Windows lets only one handle open.
+        self._payload = _PADDING + self.image[self.image.index(vivado.SYNC_WORD) :]
         if self._target is not None:
             with suppress(*usb_errors()):
                 self._target.dis()
         package = load_package()
-        self._target = package.target(None, package.targets.CW305, sn=_find_cw305(), slurp=False)
+        self._target = package.target(None, package.targets.CW305, sn=find_cw305(), slurp=False)
         self._target.vccint_set(1.0)
 
     def configure(self) -> None:
-        payload = _PADDING + self.image[self.image.index(vivado.SYNC_WORD) :]
         self._target.fpga.FPGAProgram(
-            io.BytesIO(payload), exceptOnDoneFailure=False, prog_speed=1e7
+            io.BytesIO(self._payload), exceptOnDoneFailure=False, prog_speed=1e7
         )
         if not self._target.is_programmed():
             raise BoardError(
@@ -164,7 +166,7 @@ class Ice40Port:
         ).ss2
 
 
-def _find_cw305() -> str | None:
+def find_cw305() -> str | None:
     """Return its serial number. `--serial` chooses the scope, so there may be only one."""
     if sum(device.product_id == CW305_PRODUCT_ID for device in attached_devices()) > 1:
         raise BoardError("Several CW305 boards are plugged in. Unplug all but the one to measure.")

@@ -20,8 +20,9 @@ synth_design -top sharesmith_cw305_pads -part xc7a${size}ftg256-2 -include_dirs 
   -flatten_hierarchy none -no_lc -resource_sharing off -keep_equivalent_registers \
   -shreg_min_size 1000 -max_bram 0 -max_dsp 0
 
-# The placer may not rework the S-box. opt_design and phys_opt_design are left out for that reason.
+# No later step may rework the S-box. phys_opt_design, which moves logic, is left out.
 set_property DONT_TOUCH true [get_cells -hierarchical -filter {NAME =~ board/harness/sbox/*}]
+opt_design
 place_design
 route_design
 

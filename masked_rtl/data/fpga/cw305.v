@@ -23,7 +23,7 @@ module sharesmith_cw305 (
 
   localparam REPLY_BITS = 16 * (5 + SHARES);
 
-  reg [7:0] mailbox [0:31];
+  reg [7:0] inbox [0:31];
   reg [REPLY_BITS - 1:0] reply = 0;
   wire [255:0] readable = reply;
 
@@ -36,7 +36,7 @@ module sharesmith_cw305 (
   always @(posedge usb_clk) begin
     {address, written, wrn, cen, rdn} <= {usb_addr, usb_din, usb_wrn, usb_cen, usb_rdn};
     was_read <= !rdn;
-    if (!wrn && !cen) mailbox[address] <= written;
+    if (!wrn && !cen) inbox[address] <= written;
     usb_dout <= readable[8 * address +: 8];
   end
 
@@ -44,7 +44,7 @@ module sharesmith_cw305 (
   reg        was_ringing = 0;
   wire       rings = bell[1] && !was_ringing;
   reg  [4:0] unread = 0;
-  wire [7:0] next = mailbox[unread];
+  wire [7:0] next = inbox[unread];
   reg  [7:0] in_byte = 0;
   reg        in_valid = 0;
   wire       out_valid;
