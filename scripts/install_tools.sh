@@ -24,6 +24,10 @@ python=$(scripts/find_python.sh)
 # One dependency of ChipWhisperer is built from source.
 headers=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
 [ -f "$headers/Python.h" ] || want python3-dev "" ""
+# ChipWhisperer reaches a real board through it. Elsewhere 'sharesmith doctor' says how to get it.
+if has apt-get && ! "$python" -c 'import ctypes; ctypes.CDLL("libusb-1.0.so.0")' 2>/dev/null; then
+    want libusb-1.0-0 "" ""
+fi
 
 needed=$(sed -n 's/^rust-version = "1\.\([0-9]*\)"/\1/p' native/Cargo.toml)
 found=$(rustc --version 2>/dev/null | sed -n 's/^rustc 1\.\([0-9]*\).*/\1/p')
