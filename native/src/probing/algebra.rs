@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::budget::{Limited, attempt};
 use super::net::{Images, Lit, Net, Node, Role, UNNAMED};
-use super::poly::{Monomial, Poly, Ring, add, build, contains};
+use super::pads::{eliminate_pads, entangled_nodes, linear_variables};
+use super::poly::{Echelon, Monomial, Poly, Ring, add, build, cancel_pairs, contains};
 use super::problem::{Problem, Question, Row, lits};
 
 /// Returns an equivalent problem with fewer rows or fewer inputs, if there is one in reach.
@@ -98,14 +99,10 @@ impl System<'_> {
 
     fn classes(&self) -> Vec<Class> {
         let net = self.ring.net;
-        let mut entangled = vec![false; net.nodes.len()];
-        for node in net.cone(&self.signals(&self.masked_cuts()), |node| !net.reads_mask(node)) {
-            entangled[node] = true;
-        }
+        let present: Vec<usize> = self.present().iter().map(|&v| self.ring.nodes[v]).collect();
+        let entangled = entangled_nodes(net, &present);
         let class = |&node: &usize| match (net.reads_mask(node), net.reads_secret(node)) {
-            (true, _) if entangled[node] || net.nodes[node] != Node::Input(Role::Mask) => {
-                Class::Entangled
-            }
+            (true, _) if entangled[node] || !net.is_mask(node) => Class::Entangled,
             (true, _) => Class::Mask,
             (false, true) => Class::Secret,
             (false, false) => Class::Public,
@@ -125,11 +122,15 @@ impl System<'_> {
         let classes = self.classes();
         let before = self.rows.len();
         self.drop_known_terms(&classes);
-        self.eliminate_linear_masks(&classes)?;
+        self.drop_padded_rows(&classes)?;
         if self.rows.len() == before && !self.reveal_affine_row(&classes)? {
             self.triangulate(&classes)?;
             self.drop_known_terms(&classes);
             self.reveal_affine_row(&classes)?;
+        }
+        if self.rows.len() == before {
+            self.straighten(&classes)?;
+            self.drop_padded_rows(&classes)?;
         }
         Ok(self.rows.len() < before)
     }
@@ -147,26 +148,58 @@ impl System<'_> {
         self.rows.retain(|row| row.free || !row.poly.is_empty());
     }
 
-    /// Gaussian elimination of the masks that occur in no product.
-    fn eliminate_linear_masks(&mut self, classes: &[Class]) -> Limited<()> {
-        let mut usable: Vec<bool> = classes.iter().map(|&class| class == Class::Mask).collect();
-        let products = self.rows.iter().flat_map(|row| &row.poly).filter(|m| m.is_nonlinear());
-        for variable in products.flat_map(|monomial| monomial.variables()) {
-            usable[variable] = false;
-        }
-        // Rows before the pivot have no usable mask, so a free row is never added to a seen one.
-        let mut index = 0;
-        while index < self.rows.len() {
-            let Some(mask) = linear_variables(&self.rows[index].poly).find(|&v| usable[v]) else {
-                index += 1;
-                continue;
-            };
-            let pivot = self.rows.remove(index).poly;
-            for row in &mut self.rows[index..] {
-                if contains(&row.poly, Monomial::of(mask)) {
-                    row.poly = self.ring.add(&row.poly, &pivot)?;
+    fn drop_padded_rows(&mut self, classes: &[Class]) -> Limited<()> {
+        let pads: Vec<bool> = classes.iter().map(|&class| class == Class::Mask).collect();
+        let mut polys: Vec<Poly> =
+            self.rows.iter_mut().map(|row| std::mem::take(&mut row.poly)).collect();
+        let steps = eliminate_pads(&mut self.ring, &mut polys, &pads)?;
+        let rows = self.rows.iter().zip(polys).zip(steps).filter(|(_, step)| !step.is_pivot);
+        self.rows = rows.map(|((row, poly), _)| PolyRow { poly, free: row.free }).collect();
+        Ok(())
+    }
+
+    /// Changes the basis of the masks, so that each direction along which every row is affine
+    /// becomes a variable that is in no product. It works down from the highest degree.
+    fn straighten(&mut self, classes: &[Class]) -> Limited<()> {
+        let mut masks = self.present();
+        masks.retain(|&variable| classes[variable] == Class::Mask);
+        let top = self.rows.iter().filter_map(|row| row.poly.last()).map(|m| m.degree()).max();
+        for degree in (2..=top.unwrap_or(0)).rev() {
+            let mut derivatives: FxHashMap<usize, Vec<(usize, Monomial)>> =
+                masks.iter().map(|&mask| (mask, Vec::new())).collect();
+            for (index, row) in self.rows.iter().enumerate() {
+                self.ring.spend(4 * row.poly.len())?;
+                for monomial in row.poly.iter().filter(|monomial| monomial.degree() == degree) {
+                    for variable in monomial.variables() {
+                        if let Some(terms) = derivatives.get_mut(&variable) {
+                            terms.push((index, monomial.without(variable)));
+                        }
+                    }
                 }
             }
+            let mut echelon = Echelon::default();
+            let mut images: FxHashMap<usize, Poly> = FxHashMap::default();
+            for mask in std::mem::take(&mut masks) {
+                let derivative = cancel_pairs(derivatives.remove(&mask).unwrap_or_default());
+                let found = echelon.insert(&mut self.ring, mask, derivative, |_| true)?;
+                let Some((others, _)) = found else { continue };
+                masks.push(mask);
+                for other in others {
+                    let image = images.entry(other).or_insert_with(|| vec![Monomial::of(other)]);
+                    *image = add(image, &[Monomial::of(mask)]);
+                }
+            }
+            if masks.is_empty() {
+                break;
+            }
+            self.substitute(&images)?;
+        }
+        Ok(())
+    }
+
+    fn substitute(&mut self, images: &FxHashMap<usize, Poly>) -> Limited<()> {
+        for row in &mut self.rows {
+            row.poly = self.ring.substitute(&row.poly, images)?;
         }
         Ok(())
     }
@@ -189,9 +222,7 @@ impl System<'_> {
         // The row is r + g. If r's variable now names the row, the old r is that same polynomial.
         let images = FxHashMap::from_iter([(mask, self.rows.remove(index).poly)]);
         self.revealed.push(mask);
-        for row in &mut self.rows {
-            row.poly = self.ring.substitute(&row.poly, &images)?;
-        }
+        self.substitute(&images)?;
         Ok(true)
     }
 
@@ -222,9 +253,7 @@ impl System<'_> {
         let stop = |node: usize| depths[node] < last || !net.reads_mask(node);
         let polys = self.ring.expand(&self.signals(&cuts), stop)?;
         let images = cuts.into_iter().zip(polys).collect();
-        for row in &mut self.rows {
-            row.poly = self.ring.substitute(&row.poly, &images)?;
-        }
+        self.substitute(&images)?;
         Ok(true)
     }
 
@@ -242,10 +271,6 @@ impl System<'_> {
     }
 }
 
-fn linear_variables(poly: &Poly) -> impl Iterator<Item = usize> {
-    poly.iter().take_while(|monomial| !monomial.is_nonlinear()).flat_map(|m| m.variables())
-}
-
 /// Is it a product with something random in it?
 fn is_hard(monomial: Monomial, classes: &[Class]) -> bool {
     monomial.is_nonlinear()
@@ -260,38 +285,4 @@ pub fn cut_depths(net: &Net) -> Vec<u32> {
         depths.push(deepest + u32::from(matches!(node, Node::Cut(_))));
     }
     depths
-}
-
-/// A row that is the sum of some earlier rows and of a polynomial that reads no mask.
-pub struct Relation {
-    pub row: usize,
-    pub others: Vec<usize>,
-    pub rest: Poly,
-}
-
-/// Finds every sum of rows in which the masks cancel. No relation's row is among any `others`.
-pub fn relations(ring: &mut Ring, rows: &[Lit]) -> Limited<Vec<Relation>> {
-    let net = ring.net;
-    let polys = ring.expand(rows, |node| !net.reads_mask(node))?;
-    let mut basis: Vec<(Monomial, Poly, Vec<usize>)> = Vec::new();
-    let mut found = Vec::new();
-    for (row, mut poly) in polys.into_iter().enumerate() {
-        let mut others = Vec::new();
-        ring.spend(basis.len())?;
-        for (pivot, earlier, parts) in &basis {
-            if contains(&poly, *pivot) {
-                poly = ring.add(&poly, earlier)?;
-                others = add(&others, parts);
-            }
-        }
-        let masked =
-            |monomial: &&Monomial| monomial.variables().any(|v| net.reads_mask(ring.nodes[v]));
-        if let Some(&pivot) = poly.iter().rev().find(masked) {
-            others.push(row);
-            basis.push((pivot, poly, others));
-        } else {
-            found.push(Relation { row, others, rest: poly });
-        }
-    }
-    Ok(found)
 }

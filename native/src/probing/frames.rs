@@ -4,14 +4,15 @@
 //! value of the secrets and publics. Frame 0 writes share 0 as the secret plus the other shares.
 //! For the next frame, the sums of live signals in which the masks cancel are found; each is a
 //! function of the secrets. If the remaining signals are proved jointly uniform, they are renamed
-//! as new masks, and the stage drops out of every later question. If not, they stay as they are.
+//! as new masks, and the stage drops out of every later question. If not, only those under a
+//! one-time pad are, and the others keep their definitions.
 //! Either way a frame is exact, so a failure found in it is a real one.
 
-use super::algebra::{cut_depths, relations};
+use super::algebra::cut_depths;
 use super::budget::{Limited, attempt};
+use super::layer::{self, Uniformity};
 use super::net::{Images, Lit, Net, Node, Role};
-use super::poly::build;
-use super::problem::{Answer, Problem, Question, Row};
+
 use super::simulate::{BLOCK_BITS, Simulator, ones};
 use super::solve::{Effort, Solver};
 use super::wires::{Circuit, Values};
@@ -114,7 +115,13 @@ impl Frames {
         let (previous, frame) = (self.top, self.top + 1);
         let live: Vec<usize> =
             leaves.iter().copied().filter(|&leaf| self.spans[leaf].0 <= frame).collect();
-        let roots: Vec<Lit> = live.iter().map(|&leaf| Lit::of(leaf)).collect();
+        let is_new = |leaf: usize| self.spans[leaf].0 == frame;
+        let roots: Vec<Lit> = (live.iter())
+            .map(|&leaf| match net.nodes[leaf] {
+                Node::Cut(input) if is_new(leaf) => input,
+                _ => Lit::of(leaf),
+            })
+            .collect();
         let read = self.leaves(net, &roots, previous).into_iter();
         let images = read.map(|leaf| (leaf, self.signal(leaf, previous))).collect();
         let signals = self.world.import(net, &roots, images);
@@ -123,16 +130,21 @@ impl Frames {
             if group.iter().all(|&row| self.spans[live[row]].0 < frame) {
                 continue;
             }
-            let mut rows: Vec<Lit> = group.iter().map(|&row| signals[row]).collect();
+            let rows: Vec<Lit> = group.iter().map(|&row| signals[row]).collect();
             // A sample cannot prove uniformity, but it saves trying where there is none.
             let biased =
                 |&row: &usize| ones(&samples[row]).abs_diff(1 << (BLOCK_BITS - 1)) > CLEAR_BIAS;
-            let promising = purpose == Purpose::Identity || !group.iter().any(biased);
-            if promising
-                && self.world.reads_mask(rows[0].node())
-                && let Some(renamed) = attempt(self.rename(&rows, purpose, solver))?.flatten()
-            {
-                rows = renamed;
+            let uniformity = match purpose {
+                Purpose::Identity => Uniformity::Assume,
+                _ if group.iter().any(biased) => Uniformity::Skip,
+                _ => Uniformity::Prove,
+            };
+            let (rows, renamed) =
+                attempt(layer::restate(&mut self.world, &rows, uniformity, solver))?
+                    .unwrap_or_else(|| {
+                        (rows.iter().map(|&row| self.world.cut(row)).collect(), false)
+                    });
+            if renamed {
                 self.first_renamed = self.first_renamed.min(frame);
             }
             for (row, signal) in group.into_iter().zip(rows) {
@@ -141,41 +153,6 @@ impl Frames {
         }
         self.top = frame;
         Ok(())
-    }
-
-    /// Restates signals that share no mask with any other live one, if they are a uniform sharing.
-    fn rename(
-        &mut self,
-        rows: &[Lit],
-        purpose: Purpose,
-        solver: Solver,
-    ) -> Limited<Option<Vec<Lit>>> {
-        let mut ring = solver.ring(&self.world);
-        let relations = relations(&mut ring, rows)?;
-        let variables = ring.nodes;
-        let mut is_free = vec![true; rows.len()];
-        relations.iter().for_each(|relation| is_free[relation.row] = false);
-        let free = || (0..rows.len()).filter(|&row| is_free[row]);
-        if purpose == Purpose::Distribution {
-            let basis: Vec<Row> = free().map(|row| Row { lit: rows[row], free: true }).collect();
-            if solver.solve(Problem::new(Question::Uniform, &self.world, &basis))? != Answer::Holds
-            {
-                return Ok(None);
-            }
-        }
-        let mut renamed = vec![Lit::ZERO; rows.len()];
-        for row in free() {
-            renamed[row] = self.world.input(Role::Mask);
-        }
-        for relation in relations {
-            let mut value = build(&mut self.world, &relation.rest, |v| Lit::of(variables[v]));
-            if !self.world.nodes[value.node()].is_leaf() {
-                value = self.world.cut(value);
-            }
-            let others = relation.others.iter().map(|&other| renamed[other]);
-            renamed[relation.row] = self.world.sum(std::iter::once(value).chain(others));
-        }
-        Ok(Some(renamed))
     }
 
     /// States signals of `net` in the latest frame that holds all they read.

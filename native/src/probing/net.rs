@@ -94,6 +94,10 @@ impl Net {
         Net { nodes: vec![Node::Zero], taints: vec![0], known: FxHashMap::default() }
     }
 
+    pub fn is_mask(&self, node: usize) -> bool {
+        self.nodes[node] == Node::Input(Role::Mask)
+    }
+
     pub fn reads_mask(&self, node: usize) -> bool {
         self.taints[node] & MASKED != 0
     }

@@ -32,6 +32,15 @@ impl Monomial {
         self.0 >> 16 != 0
     }
 
+    pub fn degree(self) -> usize {
+        (128 - self.0.leading_zeros() as usize).div_ceil(16)
+    }
+
+    pub fn without(self, variable: usize) -> Monomial {
+        let others = self.variables().filter(|&other| other != variable).enumerate();
+        Monomial(others.fold(0, |all, (place, other)| all | Monomial::of(other).0 << (16 * place)))
+    }
+
     fn times(self, other: Monomial) -> Limited<Monomial> {
         let (mut a, mut b, mut product, mut shift) = (self.0, other.0, 0, 0);
         while a != 0 && b != 0 {
@@ -194,6 +203,42 @@ impl<'a> Ring<'a> {
             values.entries.entry(node).or_default().1 = poly;
         }
         Ok(roots.iter().map(|&root| values.take(root)).collect())
+    }
+}
+
+/// Gaussian elimination on sorted lists of terms, which remembers what each row is a sum of.
+pub struct Echelon<T>(Vec<(T, Vec<T>, Vec<usize>)>);
+
+impl<T> Default for Echelon<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Ord + Copy> Echelon<T> {
+    /// Keeps a vector if it is independent on the terms that count. Otherwise returns the names of
+    /// the kept vectors that cancel those terms, and what is left.
+    pub fn insert(
+        &mut self,
+        ring: &mut Ring,
+        name: usize,
+        mut terms: Vec<T>,
+        counts: impl Fn(&T) -> bool,
+    ) -> Limited<Option<(Vec<usize>, Vec<T>)>> {
+        let mut parts = Vec::new();
+        ring.spend(self.0.len() + terms.len())?;
+        for (pivot, earlier, names) in &self.0 {
+            if terms.binary_search(pivot).is_ok() {
+                ring.spend(terms.len() + earlier.len())?;
+                terms = add(&terms, earlier);
+                parts = add(&parts, names);
+            }
+        }
+        let Some(&pivot) = terms.iter().rev().find(|term| counts(term)) else {
+            return Ok(Some((parts, terms)));
+        };
+        self.0.push((pivot, terms, add(&parts, &[name])));
+        Ok(None)
     }
 }
 

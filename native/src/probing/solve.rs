@@ -49,8 +49,8 @@ impl Effort {
 const CHEAP: f64 = 5e4;
 const NANOSECONDS_PER_MONOMIAL: f64 = 3.0;
 const NANOSECONDS_PER_BDD_STEP: f64 = 100.0;
-/// Beyond about an hour, a count is only started in the hope of an early failure.
-const LONGEST_COUNT: f64 = 4e12;
+/// Beyond about a quarter of an hour, a count is only started in the hope of an early failure.
+const LONGEST_COUNT: f64 = 1e12;
 const LIGHT_MEMORY: usize = 64 << 20;
 
 #[derive(Clone, Copy)]

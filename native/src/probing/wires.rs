@@ -93,7 +93,9 @@ impl Values {
             }
         }
         if rewrite {
-            let (rewritten, images) = normalise(&net, budget)?;
+            let outputs: Vec<Lit> =
+                circuit.outputs.iter().flatten().map(|&at| lits[at as usize]).collect();
+            let (rewritten, images) = normalise(&net, &outputs, budget)?;
             net = rewritten;
             for lit in &mut lits {
                 *lit = images[lit.node()].flipped_if(lit.negated());
