@@ -102,8 +102,8 @@ def decide_observations(
 ) -> Outcome:
     """Decide whether each set of nodes is, jointly, independent of the secrets.
 
-    Only the values count: registers are hints of where to cut the proof, and they help most when
-    each stage's outputs, and nothing else, are registers.
+    A failure names the first set that could be shown to leak. Only the values count: registers
+    are hints of where to cut the proof, and help most when they are whole stage outputs.
     """
     return Prover(circuit, limits, progress).independent(observations)
 

@@ -119,7 +119,7 @@ class Prover:
         if limit == "memory":
             mebibytes = self._limits.memory_bytes / (1 << 20)
             return f"the exact method needs more than {mebibytes:.4g} MiB; raise --memory"
-        return "one observation depends on more variables than the exact method can count over"
+        return "the circuit is past the size limits of the exact methods; verify a smaller part"
 
     def _counterexample(self, failure: Any, notion: str) -> Counterexample:
         leaking, shares = tuple(failure["leaking"]), tuple(failure["shares"])

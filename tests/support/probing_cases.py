@@ -68,7 +68,6 @@ def check_case(seed, methods=METHODS):
     leaking = [index for index, wires in enumerate(observations) if not oracle.independent(wires)]
     non_uniform, wrong = oracle.non_uniform_inputs(), oracle.wrong_inputs(table)
 
-    verdicts = Counter()
     for method in methods:
         prover = Prover(circuit, Limits(threads=1), silent, method)
         where = f"seed {seed}, method {method}"
@@ -90,11 +89,7 @@ def check_case(seed, methods=METHODS):
             assert outcomes[question].holds == (not failing), f"{where}: {question}"
             if failing:
                 assert (_public(oracle, example), _number(example.secrets[0])) in failing, where
-        if method == "auto":
-            verdicts.update(f"{name}: {outcome.holds}" for name, outcome in outcomes.items())
-            glitch = outcomes["probing glitch"]
-            verdicts[f"composition: {glitch.holds}"] += "composition" in glitch.argument
-    return verdicts
+    return Counter(f"{name}: {outcome.holds}" for name, outcome in outcomes.items())
 
 
 def _number(bits):

@@ -99,7 +99,10 @@ def from_sharing(sharing):
         terms = [run(front, share) for front, share in zip(stage.fronts, shares, strict=True)]
         fresh = [build.random() for _ in range(stage.random_bits)]
         results = [
-            run(part.logic, [terms[s][bit] for s, bit in part.reads] + [fresh[i] for i in part.fresh])
+            run(
+                part.logic,
+                [terms[s][bit] for s, bit in part.reads] + [fresh[i] for i in part.fresh],
+            )
             for part in stage.components
         ]
         bits = list(zip(*results, strict=True))

@@ -37,6 +37,11 @@ class Oracle:
         self.public = cases >> len(self.randoms) + len(self.shares)
         self._by_secret = np.lexsort((self.secret, self.public))
         self._known = {}
+        first_with = {}
+        self._first_alike = [
+            first_with.setdefault((value ^ value[0]).tobytes(), wire)
+            for wire, value in enumerate(self.values)
+        ]
 
     def view(self, wire, model):
         node = self.circuit.nodes[wire]
@@ -49,6 +54,10 @@ class Oracle:
         if key not in self._known:
             self._known[key] = frozenset().union(*(self.view(op, model) for op in node.operands))
         return self._known[key]
+
+    def _distinct_view(self, wire, model):
+        """The view, with one name for wires that are equal or opposite in every case."""
+        return frozenset(self._first_alike[seen] for seen in self.view(wire, model))
 
     def _joint(self, wires):
         joint = self._zero
@@ -74,11 +83,12 @@ class Oracle:
         """Is there, for each public value, a choice of shares that fixes the distribution?"""
         key = "by sharing", wires
         if key not in self._known:
-            found = np.sort(self._joint(wires).reshape(-1, 1 << len(self.randoms)))
-            labels = found.view(f"V{found[0].nbytes}") if self.randoms else found
-            self._known[key] = labels.reshape(1 << len(self.publics), -1)
-        labels = self._known[key]
-        return bool((labels[:, choices] == labels[:, None]).all(axis=2).any(axis=1).all())
+            shape = 1 << len(self.publics), 1 << len(self.shares), -1
+            self._known[key] = list(np.sort(self._joint(wires).reshape(shape)))
+        return all(
+            found.tobytes() in (found.take(choice, axis=0).tobytes() for choice in choices)
+            for found in self._known[key]
+        )
 
     def allowed(self, notion, wires, internal, indices=frozenset()):
         """Does a probe set meet the notion? `indices` are the share indices of PINI's outputs."""
@@ -95,7 +105,7 @@ class Oracle:
         if key not in self._known:
             choices = self._choices(notion, internal, indices)
             masks = [sum(1 << self.shares.index(share) for share in choice) for choice in choices]
-            self._known[key] = np.array(masks)[:, None] & np.arange(1 << len(self.shares))
+            self._known[key] = [mask & np.arange(1 << len(self.shares)) for mask in masks]
         return self._known[key]
 
     def _choices(self, notion, internal, indices):
@@ -116,10 +126,11 @@ class Oracle:
     def highest_order(self, notion, model, order):
         key = "probes", model
         if key not in self._known:
-            self._known[key] = {self.view(wire, model) for wire in range(len(self.circuit.nodes))}
+            wires = range(len(self.circuit.nodes))
+            self._known[key] = {self._distinct_view(wire, model) for wire in wires}
         probes = [(view, None) for view in self._known[key]]
         outputs = [
-            (self.view(wire, model), index)
+            (self._distinct_view(wire, model), index)
             for shares in self.circuit.outputs
             for index, wire in enumerate(shares)
         ]

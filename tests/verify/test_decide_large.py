@@ -7,11 +7,13 @@ import pytest
 
 from sharesmith._base.progress import silent
 from sharesmith._share_gen.catalogue import lookup
+from sharesmith._share_gen.derive import derive
+from sharesmith._verify.circuit import Node
 from sharesmith._verify.decide import Limits, computes, decide, decide_observations
 from sharesmith._verify.design_rtl import build_rtl, timeless_circuit
 from sharesmith._verify.prover import Prover
 from support.designs import catalogue_design
-from support.probing_circuits import Builder, without_xors
+from support.probing_circuits import Builder, from_sharing, without_xors
 
 BITS = 12
 
@@ -67,6 +69,7 @@ def test_one_wrong_entry_is_found_among_thousands():
     example = computes(circuit, table).counterexample
     assert example.secrets == (tuple(2741 >> bit & 1 for bit in range(BITS)),)
     assert example.probes == circuit.outputs[5]
+    assert len(example.inputs) == 3 * BITS
 
 
 def test_a_fault_that_no_sample_would_meet_is_found():
@@ -99,7 +102,10 @@ def test_a_stage_that_is_right_only_on_the_values_that_reach_it():
         bits = build.registers([build.refreshed(bit) for bit in bits])
         # Both sharings hold one value, so a0 * (a + a') adds nothing to the sum.
         zeros = [list(map(build.xor, bit, twin)) for bit, twin in zip(bits, twins, strict=True)]
-        noise = [[build.product(bit[0], share) for share in zero] for bit, zero in zip(bits[::-1], zeros, strict=True)]
+        noise = [
+            [build.product(bit[0], share) for share in zero]
+            for bit, zero in zip(bits[::-1], zeros, strict=True)
+        ]
         bits = [list(map(build.xor, bit, extra)) for bit, extra in zip(bits, noise, strict=True)]
     assert computes(build.circuit(*bits), range(256)).holds
 
@@ -129,10 +135,23 @@ def test_threads_share_a_long_count(question):
     found = []
     for method, threads in ("enumerate", 1), ("enumerate", 3), ("bdd", 1), ("auto", 3):
         prover = Prover(circuit, Limits(threads=threads), silent, method)
-        outcome = prover.uniform() if question == "uniform" else prover.secure(question, "glitch", 1)
+        outcome = (
+            prover.uniform() if question == "uniform" else prover.secure(question, "glitch", 1)
+        )
         found.append(replace(outcome, argument=""))
     assert found[0] == found[1]
     assert len({(outcome.holds, outcome.highest_order) for outcome in found}) == 1
+
+
+def test_aes_with_a_fresh_bit_missing_gets_a_verdict():
+    circuit = from_sharing(derive(lookup("aes"), 3).circuit)
+    verdicts = set()
+    for index, node in enumerate(circuit.nodes):
+        if node.kind == "random" and False not in verdicts:
+            nodes = (*circuit.nodes[:index], Node("gate"), *circuit.nodes[index + 1 :])
+            verdicts.add(decide(replace(circuit, nodes=nodes), "probing", "glitch", 1).holds)
+    assert False in verdicts
+    assert None not in verdicts
 
 
 @pytest.mark.parametrize(("name", "shares"), [("aes", 3), ("speedy", 4)])

@@ -17,7 +17,7 @@ from support.probing_oracle import Oracle
 def test_random_circuits_and_mutants_agree_with_the_definitions(batch):
     cases = 200
     verdicts = sum(map(check_case, range(batch * cases, (batch + 1) * cases)), Counter())
-    assert len(verdicts) == 26
+    assert len(verdicts) == 24
     assert min(verdicts.values()) >= cases // 25, verdicts
 
 

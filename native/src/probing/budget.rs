@@ -75,6 +75,11 @@ impl<'a> Budget<'a> {
         if late || self.stop.load(Relaxed) { Err(Limit::Time) } else { Ok(()) }
     }
 
+    /// What each of the attempts that run side by side may use, however many they are.
+    pub fn light_memory(&self) -> usize {
+        (self.memory / 16).clamp(1, 16 << 20)
+    }
+
     pub fn check_memory(&self, bytes: usize) -> Limited<()> {
         if bytes > self.memory { Err(Limit::Memory) } else { Ok(()) }
     }
@@ -86,9 +91,13 @@ impl<'a> Budget<'a> {
         }
     }
 
-    /// Returns the methods noted so far, and forgets them.
-    pub fn take_arguments(&self) -> Vec<&'static str> {
-        let used = self.used.swap(0, Relaxed);
+    /// Replaces the set of methods noted so far, and returns it.
+    pub fn swap_noted(&self, noted: u32) -> u32 {
+        self.used.swap(noted, Relaxed)
+    }
+
+    pub fn arguments(&self) -> Vec<&'static str> {
+        let used = self.used.load(Relaxed);
         let named = ARGUMENT_NAMES.into_iter().enumerate();
         named.filter(|(bit, _)| used >> bit & 1 == 1).map(|(_, name)| name).collect()
     }

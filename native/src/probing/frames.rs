@@ -10,7 +10,7 @@
 
 use super::algebra::cut_depths;
 use super::budget::{Limited, attempt};
-use super::layer::{self, Uniformity};
+use super::layer::{self, Restated, Uniformity};
 use super::net::{Images, Lit, Net, Node, Role};
 
 use super::simulate::{BLOCK_BITS, Simulator, ones};
@@ -19,6 +19,8 @@ use super::wires::{Circuit, Values};
 
 /// Graph nodes visited, after which later layers get no frames of their own.
 const MAX_WORK: usize = 1 << 25;
+/// Proofs that may run out of effort, after which the others get little.
+const MAX_SETBACKS: usize = 2;
 /// Six standard deviations of the ones in a block of fair bits.
 const CLEAR_BIAS: u32 = 3 << (BLOCK_BITS / 2);
 
@@ -41,6 +43,7 @@ pub struct Frames {
     history: Vec<Vec<(u32, Lit)>>,
     top: u32,
     first_renamed: u32,
+    setbacks: usize,
 }
 
 impl Frames {
@@ -57,6 +60,7 @@ impl Frames {
             history: vec![Vec::new(); net.nodes.len()],
             top: 0,
             first_renamed: u32::MAX,
+            setbacks: 0,
         };
         frames.share_inputs(circuit, values);
         let mut leaves: Vec<usize> = (0..net.nodes.len()).collect();
@@ -73,7 +77,7 @@ impl Frames {
                 break;
             }
             leaves.retain(|&leaf| frames.spans[leaf].1 > frames.top);
-            frames.add_layer(net, &leaves, purpose, solver.with(Effort::Medium))?;
+            frames.add_layer(net, &leaves, purpose, solver)?;
             work += leaves.len() + frames.world.nodes.len();
         }
         Ok(frames)
@@ -139,15 +143,21 @@ impl Frames {
                 _ if group.iter().any(biased) => Uniformity::Skip,
                 _ => Uniformity::Prove,
             };
-            let (rows, renamed) =
-                attempt(layer::restate(&mut self.world, &rows, uniformity, solver))?
-                    .unwrap_or_else(|| {
-                        (rows.iter().map(|&row| self.world.cut(row)).collect(), false)
-                    });
-            if renamed {
+            let effort = if self.setbacks < MAX_SETBACKS { Effort::Medium } else { Effort::Light };
+            let masked = self.world.reads_mask(rows[0].node());
+            let restated = masked
+                .then(|| layer::restate(&mut self.world, &rows, uniformity, solver.with(effort)));
+            let restated =
+                restated.map(attempt).transpose()?.flatten().unwrap_or_else(|| Restated {
+                    signals: rows.iter().map(|&row| self.world.cut(row)).collect(),
+                    renamed: false,
+                    gave_up: masked,
+                });
+            self.setbacks += usize::from(restated.gave_up);
+            if restated.renamed {
                 self.first_renamed = self.first_renamed.min(frame);
             }
-            for (row, signal) in group.into_iter().zip(rows) {
+            for (row, signal) in group.into_iter().zip(restated.signals) {
                 self.history[live[row]].push((frame, signal));
             }
         }

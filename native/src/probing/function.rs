@@ -1,11 +1,13 @@
 //! Decides whether the output shares add up to a table.
 
+use std::collections::BTreeMap;
+
 use super::budget::{Argument, Limited, attempt};
 use super::frames::{Frames, Purpose};
 use super::net::{Lit, Net, Role, UNNAMED};
 use super::problem::{Answer, Problem, Question, Row};
 use super::prover::{Failure, failing};
-use super::simulate::{Block, Simulator, ones};
+use super::simulate::{Block, Simulator};
 use super::solve::{Effort, Solver};
 use super::wires::{Circuit, Kind, Values};
 
@@ -23,8 +25,11 @@ pub fn computes(
     solver: Solver,
 ) -> Limited<Option<Failure>> {
     let shortcuts = solver.method.takes_shortcuts();
-    if shortcuts && let Some(failure) = wrong_sample(circuit, values, table) {
-        solver.budget.note(Argument::Example);
+    let example = |ones: Option<&[u32]>| {
+        wrong_sample(circuit, values, table, ones)
+            .inspect(|_| solver.budget.note(Argument::Example))
+    };
+    if shortcuts && let Some(failure) = example(None) {
         return Ok(Some(failure));
     }
     let purpose = if shortcuts { Purpose::Identity } else { Purpose::Inputs };
@@ -42,10 +47,16 @@ pub fn computes(
             let error = error(&mut net, outputs, inputs, column);
             can_be_one(&net, error)
         };
-        if attempt(solver.with(Effort::Medium).solve(error_in(&staged)))? != Some(Answer::Holds)
-            && let Some([ones, _]) = failing(solver.solve(error_in(&exact))?)
-        {
-            return Ok(Some(wrong_bit(circuit, shares, ones)));
+        let answer = attempt(solver.with(Effort::Medium).solve(error_in(&staged)))?;
+        if answer == Some(Answer::Holds) {
+            continue;
+        }
+        // The staged frames allow more than can occur, so their failure is only a lead.
+        if let Some(failure) = answer.and_then(failing).and_then(|[ones, _]| example(Some(&ones))) {
+            return Ok(Some(failure));
+        }
+        if let Some([ones, _]) = failing(solver.solve(error_in(&exact))?) {
+            return Ok(example(Some(&ones)).or(Some(wrong_bit(circuit, shares, ones))));
         }
     }
     Ok(None)
@@ -77,27 +88,53 @@ fn can_be_one(from: &Net, signal: Lit) -> Problem {
     problem.part(&[Row::seen(product)])
 }
 
-/// Most wrong circuits are wrong on many sharings, and a sample gives one in full.
-fn wrong_sample(circuit: &Circuit, values: &Values, table: &Table) -> Option<Failure> {
-    let mut net = values.net.clone();
+/// Looks for a failing sharing among random ones: of any input, or of the one with these `ones`.
+fn wrong_sample(
+    circuit: &Circuit,
+    values: &Values,
+    table: &Table,
+    ones: Option<&[u32]>,
+) -> Option<Failure> {
+    let mut net = Net::new();
+    let parameter = |net: &mut Net, label: u32| match ones {
+        Some(ones) => Lit::ZERO.flipped_if(ones.contains(&label)),
+        None => net.input(Role::Mask),
+    };
     let secrets: Vec<Lit> =
-        circuit.shares.iter().map(|shares| net.sum(values.of(shares))).collect();
-    let inputs: Vec<Lit> = table.secrets.iter().map(|&secret| secrets[secret]).collect();
-    let is_input =
-        |&wire: &u32| !matches!(circuit.wires[wire as usize].kind, Kind::Gate(_) | Kind::Register);
-    let wires: Vec<u32> = (0..circuit.wires.len() as u32).filter(is_input).collect();
+        circuit.shares.iter().map(|shares| parameter(&mut net, shares[0])).collect();
+    let mut inputs = BTreeMap::new();
+    for (index, wire) in (0..).zip(&circuit.wires) {
+        match wire.kind {
+            Kind::Public => inputs.insert(index, parameter(&mut net, index)),
+            Kind::Random | Kind::Share { .. } => inputs.insert(index, net.input(Role::Mask)),
+            Kind::Gate(_) | Kind::Register => None,
+        };
+    }
+    for (shares, &secret) in circuit.shares.iter().zip(&secrets) {
+        let first = net.sum(shares[1..].iter().map(|share| inputs[share]).chain([secret]));
+        inputs.insert(shares[0], first);
+    }
+    let images =
+        inputs.iter().map(|(&wire, &lit)| (values.lits[wire as usize].node(), lit)).collect();
+    let mut outputs =
+        net.import(&values.net, &values.of(&circuit.outputs.concat()), images).into_iter();
+    let bits: Vec<Lit> = table.secrets.iter().map(|&secret| secrets[secret]).collect();
     let errors: Vec<Lit> = (circuit.outputs.iter().zip(&table.columns))
-        .map(|(shares, column)| error(&mut net, &values.of(shares), &inputs, column))
+        .map(|(shares, column)| {
+            let shares: Vec<Lit> = outputs.by_ref().take(shares.len()).collect();
+            error(&mut net, &shares, &bits, column)
+        })
         .collect();
-    let samples = Simulator::sample(&net, &[&errors[..], &secrets, &values.of(&wires)].concat());
+    let roots: Vec<Lit> = errors.iter().chain(&secrets).chain(inputs.values()).copied().collect();
+    let samples = Simulator::sample(&net, &roots);
     let (errors, rest) = samples.split_at(errors.len());
-    let bit = errors.iter().position(|block| ones(block) > 0)?;
-    let word = errors[bit].iter().position(|&word| word != 0)?;
+    let (bit, word) = (errors.iter().enumerate())
+        .find_map(|(bit, block)| Some((bit, block.iter().position(|&word| word != 0)?)))?;
     let value = |block: &Block| block[word] >> errors[bit][word].trailing_zeros() & 1 == 1;
-    let (secrets, inputs) = rest.split_at(secrets.len());
+    let (secrets, sampled) = rest.split_at(secrets.len());
     Some(Failure {
         secrets: vec![secrets.iter().map(value).collect()],
-        inputs: wires.into_iter().zip(inputs.iter().map(value)).collect(),
+        inputs: inputs.into_keys().zip(sampled.iter().map(value)).collect(),
         ..wrong_bit(circuit, &circuit.outputs[bit], Vec::new())
     })
 }

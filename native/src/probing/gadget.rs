@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::budget::{Budget, Limited, attempt};
 use super::net::{Node, Role};
-use super::normalise::set_bits;
-use super::poly::Ring;
+
+use super::poly::{Ring, set_bits};
 use super::wires::{Circuit, Values};
 
 const WORDS: usize = 8;

@@ -24,15 +24,23 @@ struct Relation {
     rest: Poly,
 }
 
+pub struct Restated {
+    pub signals: Vec<Lit>,
+    /// Whether any mask was made.
+    pub renamed: bool,
+    /// Whether a proof ran out of effort.
+    pub gave_up: bool,
+}
+
 /// Every cut that the rows read counts as a variable.
 ///
-/// No live signal but `rows` may read their masks. Also says whether any mask was made.
+/// No live signal but `rows` may read their masks.
 pub fn restate(
     world: &mut Net,
     rows: &[Lit],
     uniformity: Uniformity,
     solver: Solver,
-) -> Limited<(Vec<Lit>, bool)> {
+) -> Limited<Restated> {
     let mut ring = solver.ring(world);
     let polys = ring.expand(rows, |_| true)?;
     let (basis, relations) = relations(&mut ring, &polys)?;
@@ -55,17 +63,18 @@ pub fn restate(
         let value = if untouched { rows[basis[at]] } else { built(world, &reduced[at]) };
         signals[at] = sealed(world, value, &reduced[at]);
     }
-    let uniform = match uniformity {
-        Uniformity::Skip => false,
-        Uniformity::Assume => true,
+    let proof = match uniformity {
+        Uniformity::Skip => Some(false),
+        Uniformity::Assume => Some(true),
         Uniformity::Prove => {
             let free = left.iter().map(|&at| Row { lit: signals[at], free: true });
             let given = rests.iter().filter(|rest| world.reads_mask(rest.node()));
             let rows: Vec<Row> = free.chain(given.map(|&rest| Row::seen(rest))).collect();
             let problem = Problem::new(Question::Uniform, world, &rows);
-            attempt(solver.solve(problem))? == Some(Answer::Holds)
+            attempt(solver.solve(problem))?.map(|answer| answer == Answer::Holds)
         }
     };
+    let uniform = proof == Some(true);
     let renamed = |&at: &usize| uniform || steps[at].is_pivot;
     for at in (0..basis.len()).filter(renamed) {
         signals[at] = world.input(Role::Mask);
@@ -79,7 +88,8 @@ pub fn restate(
         let others = relation.others.iter().map(|&other| restated[other]);
         restated[relation.row] = world.sum([rest].into_iter().chain(others));
     }
-    Ok((restated, (0..basis.len()).any(|at| renamed(&at))))
+    let renamed = (0..basis.len()).any(|at| renamed(&at));
+    Ok(Restated { signals: restated, renamed, gave_up: proof.is_none() })
 }
 
 /// Puts a cut on a value, so that later polynomials stay small. Sums of masks stay in view.

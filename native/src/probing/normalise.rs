@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::budget::{Budget, Limited};
 use super::net::{Lit, Net, Node};
-use super::poly::cancel_pairs;
+use super::poly::{cancel_pairs, set_bits};
 use super::simulate::{BLOCK_BITS, Block, WORDS, counter, degree, generator, spread};
 
 const MAX_DEGREE: u32 = 6;
@@ -138,14 +138,6 @@ impl Form {
             .collect();
         net.sum(products)
     }
-}
-
-pub fn set_bits(mut mask: u128) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(bit)
-    })
 }
 
 /// Which gate of the terms that are too high to substitute next. None is best for every netlist.

@@ -87,6 +87,14 @@ pub fn add<T: Ord + Copy>(a: &[T], b: &[T]) -> Vec<T> {
     sum
 }
 
+pub fn set_bits(mut mask: u128) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(bit)
+    })
+}
+
 pub fn contains(poly: &Poly, monomial: Monomial) -> bool {
     poly.binary_search(&monomial).is_ok()
 }
@@ -105,6 +113,8 @@ pub struct Ring<'a> {
 impl<'a> Ring<'a> {
     /// A product costs about this many times a step of a sum.
     const PRODUCT_COST: usize = 16;
+    /// A larger product could not be interrupted soon enough.
+    const MAX_PRODUCT: usize = 1 << 22;
 
     pub fn new(net: &'a Net, budget: &'a Budget<'a>, work: usize, memory: usize) -> Self {
         let max_terms = memory / (4 * size_of::<Monomial>());
@@ -131,6 +141,9 @@ impl<'a> Ring<'a> {
     }
 
     fn multiply(&mut self, a: &Poly, b: &Poly) -> Limited<Poly> {
+        if a.len() * b.len() > Self::MAX_PRODUCT {
+            return Err(Limit::Size);
+        }
         self.check_terms(a.len() * b.len())?;
         self.spend(a.len() * b.len() * Self::PRODUCT_COST)?;
         let mut terms = Vec::with_capacity(a.len() * b.len());

@@ -296,10 +296,11 @@ impl Prover<'_> {
         mut witness: W,
         test: impl Fn(&[T], Solver) -> Limited<Option<W>>,
     ) -> (Vec<T>, W) {
-        // Threads may have run ahead of the failure. Only the methods that show it are reported.
+        // Threads may have run ahead of an easy failure. Only the methods that show it are named.
         let budget = self.solver.budget;
-        budget.take_arguments();
-        _ = test(&items, self.solver.with(Effort::Light));
+        let all_noted = budget.swap_noted(0);
+        let is_easy = matches!(test(&items, self.solver.with(Effort::Light)), Ok(Some(_)));
+        let noted = if is_easy { budget.swap_noted(0) } else { all_noted };
         let mut run = items.len();
         while run > 1 {
             run = run.div_ceil(2);
@@ -312,6 +313,7 @@ impl Prover<'_> {
                 }
             }
         }
+        budget.swap_noted(noted);
         (items, witness)
     }
 }

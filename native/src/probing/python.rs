@@ -85,7 +85,7 @@ impl ProbingProver {
             let budget = Budget::new(stop, &tally, deadline, self.memory, self.threads);
             let mut order = 0;
             let result = self.session.answer(&request, &budget, &mut order);
-            (result, order, budget.take_arguments())
+            (result, order, budget.arguments())
         };
         let (result, order, methods) = run_interruptibly(py, work, show)?;
         show()?;

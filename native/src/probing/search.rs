@@ -10,7 +10,7 @@ use super::solve::Effort;
 const MAX_DEFERRED: usize = 1 << 18;
 const SETS_PER_TICK: u64 = 256;
 
-/// Whether hard sets before a known failure must still be decided.
+/// Whether hard sets before a known failure get another attempt.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
     AnyFailure,
@@ -70,7 +70,8 @@ pub fn find_failure<S: Default, T: Send>(
     };
     // Threads take first elements in order, so an early failure is found early.
     let (next, starts) = (AtomicUsize::new(0), (items + 1).saturating_sub(size));
-    let ends = in_parallel(0..budget.threads.min(starts), |_| {
+    let threads = budget.threads.min(starts).min((budget.memory / budget.light_memory()).max(1));
+    let ends = in_parallel(0..threads, |_| {
         let firsts = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         (firsts.take_while(|&first| first < starts.min(earliest.load(Relaxed))))
             .find_map(|first| Some((first, sets_from(first).transpose()?)))
@@ -88,7 +89,7 @@ pub fn find_failure<S: Default, T: Send>(
     deferred.retain(|set| found.as_ref().is_none_or(|(failing, _)| set < failing));
     deferred.sort_unstable();
     let mut limit = None;
-    for effort in [Effort::Medium, Effort::Full] {
+    for effort in [Effort::Medium].into_iter().chain(found.is_none().then_some(Effort::Full)) {
         for set in std::mem::take(&mut deferred) {
             match check(&set, &mut S::default(), effort) {
                 Ok(None) => _ = budget.tally.done.fetch_add(1, Relaxed),

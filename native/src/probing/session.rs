@@ -70,8 +70,8 @@ impl Session {
                 &inputs_only
             }
         };
-        // Composition names the methods that proved its layers when it is relied on, not before.
-        budget.take_arguments();
+        // The methods that proved the layers go under the name of composition.
+        budget.swap_noted(0);
         let prover = Prover { circuit, values, frames, solver, covers: Default::default() };
         match *request {
             Request::Secure { notion, model, order } => {

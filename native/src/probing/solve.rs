@@ -51,7 +51,6 @@ const NANOSECONDS_PER_MONOMIAL: f64 = 3.0;
 const NANOSECONDS_PER_BDD_STEP: f64 = 100.0;
 /// Beyond about a quarter of an hour, a count is only started in the hope of an early failure.
 const LONGEST_COUNT: f64 = 1e12;
-const LIGHT_MEMORY: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Solver<'a> {
@@ -67,7 +66,7 @@ impl<'a> Solver<'a> {
 
     fn memory(&self) -> usize {
         match self.effort {
-            Effort::Light => LIGHT_MEMORY.min(self.budget.memory / self.budget.threads),
+            Effort::Light => self.budget.light_memory(),
             _ => self.budget.memory,
         }
     }

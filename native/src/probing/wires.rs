@@ -69,9 +69,7 @@ impl Values {
         let mut parts = DisjointSets::new(circuit.wires.len());
         let mut varies: Vec<bool> = Vec::with_capacity(circuit.wires.len());
         for (index, wire) in circuit.wires.iter().enumerate() {
-            if index % 256 == 0 {
-                budget.check_time()?;
-            }
+            budget.check_time()?;
             let operands: Vec<Lit> = wire.operands.iter().map(|&at| lits[at as usize]).collect();
             lits.push(match &wire.kind {
                 Kind::Share { secret, .. } => {
@@ -127,9 +125,7 @@ fn stable_sets(circuit: &Circuit, budget: &Budget) -> Limited<Vec<Arc<[u32]>>> {
     let mut known: FxHashMap<Arc<[u32]>, ()> = FxHashMap::default();
     let mut bytes = 0;
     for (index, wire) in circuit.wires.iter().enumerate() {
-        if index % 256 == 0 {
-            budget.check_time()?;
-        }
+        budget.check_time()?;
         let set = match wire.kind {
             Kind::Gate(_) => union(wire.operands.iter().map(|&at| &sets[at as usize][..])),
             _ => vec![index as u32],
