@@ -47,6 +47,7 @@ impl Effort {
 
 /// Counting that costs less than this is quicker than any algebra.
 const CHEAP: f64 = 5e4;
+const FIRST_VALUES: u64 = 4;
 const NANOSECONDS_PER_MONOMIAL: f64 = 3.0;
 const NANOSECONDS_PER_BDD_STEP: f64 = 100.0;
 /// Beyond about a quarter of an hour, a count is only started in the hope of an early failure.
@@ -107,11 +108,25 @@ impl<'a> Solver<'a> {
             if cheap && self.method == Method::Auto {
                 return self.count(&problem, u64::MAX);
             }
-            match algebra::reduce(&problem, self.ring(&problem.net))? {
+            let mut smaller =
+                algebra::reduce(&problem, self.with(Effort::Light).ring(&problem.net))?;
+            if smaller.is_none() && self.effort != Effort::Light {
+                if let Some(answer) = self.count_first_values(&problem)? {
+                    return Ok(answer);
+                }
+                smaller = algebra::reduce(&problem, self.ring(&problem.net))?;
+            }
+            match smaller {
                 Some(smaller) => problem = smaller,
                 None => return self.solve_residue(&problem),
             }
         }
+    }
+
+    /// What fails mostly fails on the first few parameters, which are cheap to try.
+    fn count_first_values(&self, problem: &Problem) -> Limited<Option<Answer>> {
+        let tries = affordable_values(problem, self.effort.allowance() / 8.0).min(FIRST_VALUES);
+        if tries == 0 { Ok(None) } else { attempt(self.count(problem, tries)) }
     }
 
     fn solve_parts(&self, parts: impl Iterator<Item = Problem>) -> Limited<Answer> {
@@ -149,13 +164,11 @@ impl<'a> Solver<'a> {
             return Ok(answer);
         }
         let full = self.effort == Effort::Full;
-        let values = ((problem.input_count() - problem.mask_count()) as f64).exp2();
+
         let tries = if cost <= if full { LONGEST_COUNT } else { allowance } {
             u64::MAX
-        } else if problem.question == Question::Needs {
-            0
         } else {
-            (values * allowance / cost / 4.0) as u64
+            affordable_values(problem, allowance / 4.0)
         };
         match self.count(problem, tries) {
             Err(Limit::Memory | Limit::Size) if full => self.diagram(problem, f64::INFINITY),
@@ -176,6 +189,13 @@ impl<'a> Solver<'a> {
         self.budget.note(Argument::Bdd);
         Ok(answer)
     }
+}
+
+/// How many values of the parameters a search for a failure can count within an allowance.
+fn affordable_values(problem: &Problem, allowance: f64) -> u64 {
+    let values = ((problem.input_count() - problem.mask_count()) as f64).exp2();
+    let cost = enumerate::cost(problem).filter(|_| problem.question != Question::Needs);
+    cost.map_or(0, |cost| (values * allowance / cost) as u64)
 }
 
 /// Makes each cut that reads only parameters a secret of its own, if that leaves fewer inputs.
