@@ -144,10 +144,8 @@ class Ice40Port:
         self._connect(program=False)
 
     def configure(self) -> None:
-        from chipwhisperer.common.utils import util
-
         # The programmer reaches the SPI pins through whichever scope was opened last.
-        util.chipwhisperer_extra = self._scope.driver.advancedSettings
+        load_package().common.utils.util.chipwhisperer_extra = self._scope.driver.advancedSettings
         self._connect(bsfile=io.BytesIO(self.image))
 
     def exchange(self, request: bytes, length: int) -> bytes:
