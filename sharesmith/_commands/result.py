@@ -31,6 +31,10 @@ class Result(ABC):
         """Return what `--json` prints, as plain values."""
         return _public_fields(self)
 
+    def __bool__(self) -> bool:
+        """Only a pass is true, so that `assert sharesmith.verify(...)` can fail."""
+        return self.exit_code == PASSED
+
     def __repr__(self) -> str:
         return str(self)
 

@@ -8,6 +8,7 @@ import pytest
 
 import sharesmith
 from sharesmith._cli import main
+from sharesmith._commands.result import Result
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,3 +68,9 @@ def test_every_package_is_listed_for_the_wheel():
         for path in (ROOT / folder).rglob("__init__.py")
     }
     assert found == set(build["packages"])
+
+
+@pytest.mark.parametrize("code", [0, 1, 2])
+def test_only_a_pass_is_true(code):
+    verdict = type("Verdict", (Result,), {"exit_code": code, "__str__": lambda self: ""})
+    assert bool(verdict()) is (code == 0)
