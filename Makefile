@@ -20,7 +20,7 @@ tools:
 
 .venv/locked: requirements.lock | tools
 	"$$(scripts/find_python.sh)" -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --use-pep517 --requirement requirements.lock
 	touch $@
 
 .venv/built: .venv/locked pyproject.toml native/Cargo.lock $(shell find native/src -name '*.rs') | tools

@@ -168,9 +168,8 @@ class StoreWriter:
                 )
                 traces.attributes = {"data": []}
                 traces.commit(0)
-                ChunkedArray.empty(draft / "labels", (), np.dtype("u1"), _DATA_CHUNK_BYTES).commit(
-                    0
-                )
+                labels = ChunkedArray.empty(draft / "labels", (), np.dtype("u1"), _DATA_CHUNK_BYTES)
+                labels.commit(0)
                 lock = on_failure.enter_context(_lock(draft))
                 if occupied:
                     old_store.callback(shutil.rmtree, place.rename(f"{draft}.old"))
@@ -239,7 +238,8 @@ class StoreWriter:
                 self.path / "data" / name,
                 block.shape[1:],
                 _storable(name, block.dtype),
-                _DATA_CHUNK_BYTES,
+                # A simulator's large batches would spend their time on many small files.
+                min(max(block.nbytes, _DATA_CHUNK_BYTES), _TRACE_CHUNK_BYTES),
             )
         self._traces.attributes = {"data": list(data)}
 

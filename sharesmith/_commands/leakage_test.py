@@ -149,7 +149,7 @@ def _run_campaign(
     with closing(recording.batches(progress, store=store, scheduler=plan.scheduler)) as batches:
         for batch in batches:
             assessor.update(batch.traces[:, window.start : window.stop], batch.labels)
-            kept.add(batch)
+            kept.add(batch, recording.key)
             for verdict in assessor.peek()[:1] if target.origin != "simulated" else ():
                 show_status(progress, f"max |t| {verdict.max_abs_t:.1f}")
             if may_stop and any(verdict.confirmed for verdict in assessor.peek()):
@@ -200,11 +200,11 @@ class _RandomClass:
         self.traces = 0
         self.parts: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, key: int) -> None:
         room = min(_ATTACK_TRACES, _ATTACK_BYTES // batch.traces[0].nbytes) - self.traces
         rows = np.flatnonzero(batch.labels == RANDOM)[:room]
         if len(rows):
-            self.parts.append((batch.traces[rows], batch.data["input"][rows, 0]))
+            self.parts.append((batch.traces[rows], batch.data["plaintext"][rows, 0] ^ key))
             self.traces += len(rows)
 
     def attack(self, design: Design, key: int) -> cpa.Attack:

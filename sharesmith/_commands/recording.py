@@ -80,8 +80,10 @@ class Recording:
                 yield batch
 
     def _with_plaintext(self, batch: Batch) -> Batch:
-        plaintext = batch.data["input"] ^ np.uint8(self.key)
-        return Batch(batch.traces, batch.labels, {**batch.data, "plaintext": plaintext})
+        data = dict(batch.data)
+        inputs = data.pop("input")
+        data["plaintext"] = inputs ^ np.uint8(self.key) if self.key else inputs
+        return Batch(batch.traces, batch.labels, data)
 
     def _create_store(self, path: Path, first: Batch) -> StoreWriter:
         return StoreWriter.create(

@@ -55,7 +55,14 @@ def test_the_store_records_its_campaign(cli, gift, tmp_path):
         assert recorded == {"fixed": 10, "key": 3, "seed": 7, "masks": "on"}
         is_fixed = np.array(store.labels) == 0
         assert set(store.data("plaintext", 0, 1000)[is_fixed].flat) == {10}
-        assert set(store.data("input", 0, 1000)[is_fixed].flat) == {9}
+
+
+def test_the_sbox_input_is_the_plaintext_xor_the_key(gift, tmp_path):
+    options = {"target": "sim-rtl", "n": 100}
+    keyed = contents(sharesmith.capture(gift, fixed=10, key=3, output=tmp_path / "a", **options))
+    plain = contents(sharesmith.capture(gift, fixed=9, output=tmp_path / "b", **options))
+    assert np.array_equal(keyed[0], plain[0])
+    assert np.array_equal(keyed[2] ^ 3, plain[2])
 
 
 @pytest.mark.parametrize("target", SIMULATORS)
