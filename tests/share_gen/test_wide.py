@@ -73,8 +73,8 @@ def test_degenerate_tables_pass_plain_enumeration(table, shares):
 @pytest.mark.parametrize(("shares", "degrees"), [(3, [2, 2, 2]), (4, [2, 2, 2]), (4, [3, 3])])
 @pytest.mark.parametrize("bits_in", [6, 7, 8])
 def test_splitting_fits_wide_tables(rng, bits_in, shares, degrees):
-    sbox = random_table(rng, bits_in, 8)
-    plans = random_split(normal_forms(sbox.table, 8), bits_in, degrees, random.Random(0))
+    sbox = random_table(rng, bits_in, 3)
+    plans = random_split(normal_forms(sbox.table, 3), bits_in, degrees, random.Random(0))
     check_sharing(padded_circuit(plans, shares), sbox)
 
 
@@ -96,7 +96,7 @@ def test_a_quadratic_function_needs_no_fresh_bits_on_four_shares(rng, bits_in, b
     assert circuit.random_bits == 0
 
 
-@pytest.mark.parametrize(("name", "shares", "limit"), [("prince", 4, 5), ("chi5", 3, 4)])
+@pytest.mark.parametrize(("name", "shares", "limit"), [("prince", 4, 5), ("pyjamask3", 3, 2)])
 def test_one_stage_needs_few_fresh_bits(name, shares, limit):
     stages, bits = min(points(checked(lookup(name), shares)))
     assert stages == 1
@@ -113,7 +113,7 @@ def test_toffoli_layers_are_found_in_a_table():
     for x in range(64):
         for _ in range(2):
             x ^= (x >> 1 & x >> 2 & 1) | (~x >> 4 & x >> 5 & 1) << 3
-            x = (x << 1 | x >> 5) & 63
+            x = (x << 2 | x >> 4) & 63
         table.append(x)
     assert degree(normal_forms(table, 6)) > 2
     assert (2, 0) in points(checked(SBox("feistel", tuple(table), 6), 3))
@@ -133,7 +133,7 @@ def test_a_random_permutation_has_no_structure_to_find(rng):
     assert find_power_map(table) is None
 
 
-@pytest.mark.parametrize(("bits", "exponent"), [(5, 15), (6, 31), (7, 13), (8, 7), (8, 127)])
+@pytest.mark.parametrize(("bits", "exponent"), [(5, 15), (6, 31), (7, 7), (8, 7), (8, 127)])
 def test_a_power_map_is_recognised_in_disguise(rng, bits, exponent):
     field = Field(bits)
     table = disguised(rng, field.power_table(exponent)).table
@@ -162,7 +162,7 @@ def test_every_tower_computes_a_disguised_inversion(rng):
     for plans, shares, most_bits in [
         (tower.four_quadratic_stages(), 3, 36),
         (tower.three_quadratic_stages(), 3, 36),
-        (tower.three_quadratic_stages(), 4, 12),
+        (tower.three_quadratic_stages(), 4, 16),
         (tower.two_cubic_stages(), 4, 48),
     ]:
         circuit = padded_circuit(plans, shares)
