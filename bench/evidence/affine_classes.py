@@ -154,8 +154,9 @@ def main() -> int:
         slowest = max(result["seconds"] for result in results)
         figures = [f"{statistics.median(areas):.0f}", f"{max(areas):.0f}", f"{slowest:.1f}"]
         print("|", " | ".join(map(str, [*row, len(results), *figures])), "|")
-    print(f"\n{2 * CLASSES - failures} of {2 * CLASSES} passed.")
-    return int(failures > 0)
+    passed = sum(map(len, rows.values())) - failures
+    print(f"\n{passed} of {2 * CLASSES} passed.")
+    return int(passed != 2 * CLASSES)
 
 
 if __name__ == "__main__":
