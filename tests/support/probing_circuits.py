@@ -135,7 +135,10 @@ def without_xors(circuit, rng):
 def mutant(circuit, rng):
     """One fault: another gate, a register made a wire, or an operand moved."""
     nodes = list(circuit.nodes)
-    index = rng.choice([at for at, node in enumerate(nodes) if node.operands])
+    readers = [at for at, node in enumerate(nodes) if node.operands]
+    if not readers:
+        return circuit
+    index = rng.choice(readers)
     node = nodes[index]
     if rng.random() < 0.5:
         operands = list(node.operands)
