@@ -63,14 +63,14 @@ def load_design(directory: PathLike) -> Design:
     for source in (source for group in sources.values() for source in group):
         if not source.is_file():
             raise _damaged(path, f"it lists {source}, which is missing")
+    fields: dict[str, Any] = {key: manifest[key] for key in _NUMBER_RANGES} | sources
     return Design(
         directory=folder,
         name=manifest["name"],
         top=manifest["top"],
         table=tuple(manifest["table"]),
         manifest=manifest,
-        **{key: manifest[key] for key in _NUMBER_RANGES},
-        **sources,
+        **fields,
     )
 
 

@@ -16,12 +16,11 @@ from itertools import combinations, product
 from math import comb
 
 from sharesmith._base.errors import InputError, require_choice
-from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.constructions.builder import ZERO, Builder
 from sharesmith._share_gen.constructions.padding import both_ends, with_additions
-from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.derive import Derivation
 from sharesmith._share_gen.minimise import improve
 from sharesmith._share_gen.properties import check_sharing, check_uniform
 from sharesmith._share_gen.sbox import SBox
@@ -31,21 +30,23 @@ _GUARD_CHOICES = 256
 _MAX_SEARCHED_BITS = 16
 
 
-def guarded_sharing(
-    sbox: SBox, shares: int, seed: int = 0, progress: Progress = silent, *, optimize: str = "random"
-) -> Candidate:
-    """Derive a sharing and fit it for a layer. If it needs no fresh bits, it has no guards."""
+def require_guardable(sbox: SBox, shares: int) -> None:
+    """Refuse what no layer can be made of. It needs no sharing, so it can precede the search."""
     require_choice("shares, for a guarded layer,", shares, (3, 4))
     if sbox.bits_out > sbox.bits_in:
         raise InputError(
             f"A box with {sbox.bits_in} input bits and {sbox.bits_out} output bits cannot be "
             "guarded: its outputs need more masks than its inputs bring. Use fresh bits."
         )
-    derived = derive(sbox, shares, optimize=optimize, seed=seed, progress=progress)
+
+
+def guarded_sharing(sbox: SBox, derived: Derivation, seed: int = 0) -> Candidate:
+    """Fit a sharing for a layer. If it needs no fresh bits, it has no guards."""
     circuit, method = derived.circuit, derived.method
+    require_guardable(sbox, circuit.shares)
     if not circuit.random_bits:
         return Candidate(circuit, method, ())
-    masks = _masks(shares, sbox.bits_in)
+    masks = _masks(circuit.shares, sbox.bits_in)
     if guards := _few_guards(circuit, masks, random.Random(seed)):
         return Candidate(circuit, method, guards)
     circuit = MaskedCircuit((*circuit.stages[:-1], _fully_remasked(circuit.stages[-1])))

@@ -9,6 +9,11 @@ SUMMARY = "derive a sharing and write a design"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_design_arguments(parser, "a built-in S-box, or a table in a file")
+    parser.add_argument(
+        "--guards",
+        action="store_true",
+        help="also write a layer of these boxes, with changing of the guards for its fresh bits",
+    )
 
 
 def add_design_arguments(parser: ArgumentParser, source: str) -> None:

@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.files import PathLike
+from sharesmith._masked_c import guarded_layer as c_layer
 from sharesmith._masked_c.emit import emit_c
+from sharesmith._masked_rtl import guarded_layer as rtl_layer
 from sharesmith._masked_rtl.verilog import emit_verilog
+from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
 from sharesmith._share_gen.design import FORMAT, Design, load_design
 from sharesmith._share_gen.design_files import write_design_files
+from sharesmith._share_gen.guards import guard_reach
 from sharesmith._share_gen.sbox import SBox
 
 _LONGEST_NAME = 48
@@ -40,6 +44,22 @@ def emit_sources(circuit: MaskedCircuit, sbox: SBox) -> dict[str, str]:
         f"{top}.h": c.header,
         f"{top}.c": c.portable,
         f"{top}_cortex_m.c": c.cortex_m,
+    }
+
+
+def emit_layer(guarded: Candidate, sbox: SBox) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the manifest's entry for a guarded layer, and its two files."""
+    box = top_name(sbox, guarded.circuit.shares)
+    verilog, header = f"{box}_layer.v", f"{box}_layer.h"
+    entry = {
+        "top": f"{box}_layer",
+        "verilog": verilog,
+        "c_header": header,
+        "guard_bits": guard_reach(guarded) * len(guarded.guards or ()),
+    }
+    return entry, {
+        verilog: rtl_layer.emit_guarded_layer(guarded, sbox, box),
+        header: c_layer.emit_guarded_layer(guarded, sbox, box),
     }
 
 

@@ -12,11 +12,13 @@ from typing import Any
 from sharesmith._base.errors import InputError, require_choice, require_integer, suggestion
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
-from sharesmith._commands.design_sources import identifier, write_design
+from sharesmith._commands.design_sources import emit_layer, identifier, write_design
 from sharesmith._commands.result import Result
 from sharesmith._share_gen import catalogue
 from sharesmith._share_gen.derive import SHARE_COUNTS, derive
 from sharesmith._share_gen.design_files import check_destination
+from sharesmith._share_gen.guards import guarded_sharing, require_guardable
+from sharesmith._share_gen.minimise import estimated_area
 from sharesmith._share_gen.sbox import SBox
 from sharesmith._share_gen.table_text.reader import make_sbox, read_table
 from sharesmith._share_gen.tradeoff import OBJECTIVES
@@ -46,6 +48,7 @@ class GenResult(Result):
     random_bits: int
     structure: list[dict[str, Any]]
     derivation: dict[str, Any]
+    layer: dict[str, Any] | None
     sha256: dict[str, str]
     _directory: Path
     _reading: str
@@ -76,6 +79,13 @@ class GenResult(Result):
                 for other in found["alternatives"]
             ]
             lines += ["Other points:", *others] if others else ["No other point improves on it."]
+        if self.layer:
+            lines.append(
+                f"{self.layer['top']} chains these boxes with no fresh bits, and "
+                f"{self.layer['guard_bits']} bit(s) of guard state."
+            )
+        elif self.random_bits and self.bits_out <= self.bits_in:
+            lines.append("With --guards, a whole layer of these boxes needs no fresh bits.")
         lines.append(f"Wrote {self._directory}: design.json, {', '.join(self.sha256)}")
         return "\n".join(lines)
 
@@ -93,6 +103,7 @@ def gen(
     shares: int = 3,
     output: PathLike,
     optimize: str = "random",
+    guards: bool = False,
     name: str | None = None,
     bits_out: int | None = None,
     base: int | None = None,
@@ -101,7 +112,8 @@ def gen(
     """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
 
     `sbox` is a built-in name, a file that holds a table, or a list of entries. One share gives
-    the unprotected twin. `base` (10, 16 or 2) settles a file whose digits do not.
+    the unprotected twin. `base` (10, 16 or 2) settles a file whose digits do not. `guards` adds a
+    layer of these boxes that needs no fresh bits.
     """
     shares = require_integer("--shares", shares, 1, 4)
     require_choice("--shares", shares, SHARE_COUNTS)
@@ -111,8 +123,16 @@ def gen(
     box = replace(box, name=identifier(box.name if name is None else name))
     directory = Path(output)
     check_destination(directory)
+    if guards:
+        require_guardable(box, shares)
     with progress_bars() as progress:
         found = derive(box, shares, optimize=optimize, seed=seed, progress=progress)
+    layer, layer_sources = None, None
+    if guards:
+        guarded = guarded_sharing(box, found, seed)
+        layer, layer_sources = emit_layer(guarded, box)
+        area = estimated_area(guarded.circuit)
+        found = replace(found, circuit=guarded.circuit, method=guarded.method, area=area)
     alternatives = [asdict(other) for other in found.alternatives]
     for other in alternatives:
         other["estimated_area_ge"] = round(other.pop("area"), 1)
@@ -125,7 +145,10 @@ def gen(
         "estimated_area_ge": round(found.area, 1),
         "alternatives": alternatives,
     }
-    design = write_design(found.circuit, box, directory, extra_keys={"derivation": derivation})
+    keys = {"derivation": derivation, "layer": layer}
+    design = write_design(
+        found.circuit, box, directory, extra_keys=keys, extra_sources=layer_sources
+    )
     return GenResult(**design.manifest, _directory=directory, _reading=reading)
 
 

@@ -9,7 +9,13 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.guards import guard_reach, guard_sources, guarded_sharing
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.guards import (
+    guard_reach,
+    guard_sources,
+    guarded_sharing,
+    require_guardable,
+)
 from sharesmith._share_gen.sbox import SBox
 from support.guarded_layers import guarded, run_layer
 from support.sharings import bit_columns, is_flat, packed
@@ -98,7 +104,8 @@ def test_a_whole_layer_is_uniform_for_every_secret_and_a_ring_is_not():
 
 
 def test_a_layer_of_and_gates_is_uniform():
-    candidate = guarded_sharing(SBox("and3", (0, 0, 0, 0, 0, 0, 0, 1), 1), 3, optimize="latency")
+    and3 = SBox("and3", (0, 0, 0, 0, 0, 0, 0, 1), 1)
+    candidate = guarded_sharing(and3, derive(and3, 3, optimize="latency"))
     assert candidate.circuit.latency == 1
     assert is_uniform_by_enumeration(candidate, 2, product(range(8), repeat=2))
 
@@ -134,8 +141,8 @@ def test_a_box_with_no_fresh_bits_has_no_guards():
 
 def test_refusals_give_the_reason():
     with pytest.raises(InputError, match="2 input bits and 3 output bits cannot be guarded"):
-        guarded_sharing(SBox("wider", (0, 1, 2, 7), 3), 3)
+        require_guardable(SBox("wider", (0, 1, 2, 7), 3), 3)
     with pytest.raises(InputError, match="for a guarded layer, must be one of 3, 4, not 1"):
-        guarded_sharing(lookup("gift"), 1)
+        require_guardable(lookup("gift"), 1)
     with pytest.raises(ValueError, match="not made for a layer"):
         guard_sources(Candidate(guarded("chi5", 3, "latency").circuit, "plain"))

@@ -6,7 +6,9 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._base.tools import run_tool
 from sharesmith._commands.design_sources import identifier
+from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.design import load_design
 
 GIFT = [1, 10, 4, 12, 6, 15, 3, 9, 2, 13, 11, 7, 5, 0, 8, 14]
@@ -30,6 +32,16 @@ def test_it_prints_what_it_found_and_why(cli, tmp_path):
     assert "degree 3, even permutation" in out
     assert "Chosen for the fewest fresh bits" in out
     assert "Other points:\n  1 stage(s)" in out
+
+
+def test_guards_add_a_layer_that_both_tools_take(cli, tmp_path):
+    made = cli("gen", "ascon", "--optimize", "latency", "--guards", "-o", tmp_path, "--json").json
+    layer = made["layer"]
+    assert (layer["top"], layer["guard_bits"]) == ("ascon_ti3_layer", made["random_bits"])
+    netlist = elaborate([tmp_path / made["verilog"][0], tmp_path / layer["verilog"]])
+    assert "rnd" not in netlist.ports
+    assert len(netlist.ports["guard_in"].nets) == layer["guard_bits"]
+    run_tool("cc", ["-std=c99", "-Werror", "-fsyntax-only", tmp_path / layer["c_header"]])
 
 
 def test_a_file_and_a_list_give_the_same_design(tmp_path):
@@ -110,6 +122,7 @@ def test_a_failed_write_leaves_the_earlier_design(tmp_path, monkeypatch, failing
         (["gift", "--shares", 2], "--shares must be one of 1, 3, 4"),
         (["gift", "--optimize", "latancy"], "Did you mean 'latency'?"),
         (["gift", "--bits-out", 3], "entry 1 is 10"),
+        (["gift", "--guards", "--bits-out", 5], "cannot be guarded"),
         (["gift", "--seed", -1], "--seed must be a whole number"),
     ],
 )

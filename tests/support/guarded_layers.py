@@ -3,6 +3,7 @@
 from functools import cache
 
 from sharesmith._share_gen.catalogue import lookup
+from sharesmith._share_gen.derive import derive
 from sharesmith._share_gen.guards import guard_reach, guard_sources, guarded_sharing
 
 # One stage with few guards, several stages, a box that is no bijection, and one with no guards.
@@ -18,7 +19,7 @@ CASES = [
 
 @cache
 def guarded(name, shares, optimize):
-    return guarded_sharing(lookup(name), shares, optimize=optimize)
+    return guarded_sharing(lookup(name), derive(lookup(name), shares, optimize=optimize))
 
 
 def run_layer(candidate, boxes, state, ones):
