@@ -33,7 +33,8 @@ class Judge:
         for view in self.plan.views:
             if notion == "probing" or not view.probing_only:
                 answers.append((view, self._decide(view, notion, model, order)))
-                if answers[-1][1].holds is False:
+                holds = answers[-1][1].holds
+                if holds is False or (holds is None and self.plan.search):
                     break
         return self._merged(answers, notion, model, order)
 
@@ -105,14 +106,30 @@ class Judge:
             argument = "; ".join(dict.fromkeys(arguments))
             if worst.holds is None:
                 argument = f"no decision on a higher order: {worst.argument}"
-            if self.plan.shortfall:
-                verdict, argument = None, self.plan.shortfall
         elif view.label:
             argument += f"; {view.label}"
+        shortfall = self.plan.shortfall
+        if self.plan.search:
+            shortfall = _search_shortfall(answers, None if verdict else view, argument)
+        is_short = bool(shortfall) and verdict is not False
+        if is_short:
+            verdict, argument = None, shortfall
         if verdict is False and worst.counterexample:
             finding = explain(view.circuit, worst.counterexample, notion, model)
         if notion == "uniform":
             return Check(notion, verdict, argument, _finding=finding)
         proved = min(outcome.highest_order or 0 for _, outcome in answers)
-        limited = worst.holds is None
-        return Check(notion, verdict, argument, model, proved, limited, finding)
+        limited = worst.holds is None or is_short
+        return Check(notion, verdict, argument, model, 0 if is_short else proved, limited, finding)
+
+
+def _search_shortfall(answers: Sequence[tuple[View, Outcome]], stuck: View | None, why: str) -> str:
+    lengths = [view.cycles or 0 for view, _ in answers if not stuck or view.cycles != stuck.cycles]
+    if not lengths:
+        return why
+    beyond = f" (a longer search stopped: {why})" if stuck else ""
+    return (
+        f"it does not fail in the first {max(lengths)} cycles{beyond}, but no argument covers all "
+        f"later ones. For a bounded claim, add --cycles {max(lengths)}, or as many as an operation "
+        "takes"
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,11 @@ from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.design import Design
+from sharesmith._verify.all_time import prove_all_time
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.circuit import Circuit
+from sharesmith._verify.datapath import unreached_nets
+from sharesmith._verify.decide import decide
 from sharesmith._verify.design_rtl import build_rtl, check_table, timeless_circuit
 from sharesmith._verify.findings import Check, explain_code
 from sharesmith._verify.machine_code import CodeCheck, Signature, check_design, check_function
@@ -22,7 +25,7 @@ from sharesmith._verify.notions import Judge
 from sharesmith._verify.roles import Roles, Values, assign_roles
 from sharesmith._verify.second_opinion import Comparison, ask_silver, require_silver_order
 from sharesmith._verify.unroll import Inputs
-from sharesmith._verify.views import Plan, View, plan_views
+from sharesmith._verify.views import Plan, View, depends_on_history, plan_all_time, plan_views, timed_modes
 
 COMPILED_C = "compiled C"
 _GLITCHES = "every input and register that reaches its wire through gates"
@@ -53,10 +56,13 @@ class Session:
     comparisons: list[Comparison] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
     public: list[str] = field(default_factory=list)
+    public_values: dict[str, list[int | None]] = field(default_factory=dict)
+    masks: list[str] = field(default_factory=list)
     cycles: int | None = None
 
     def check_nl(self, path: Path) -> None:
         circuit = read_nl(path)
+        self.masks = [node.name for node in circuit.nodes if node.kind == "random"]
         scope = "The circuit has no clock: a register only stops glitches."
         self._judge(Plan((View(circuit),), scope), [self.notion], lambda: circuit)
 
@@ -85,8 +91,10 @@ class Session:
     def check_elf(self, path: Path, signature: Signature) -> None:
         self._check_code("probing", partial(check_function, path, signature))
         self.public = ["the pointers", "the caller's registers", "memory other than x and rnd"]
+        self.masks = ["rnd"] if signature.random_bits else []
 
     def check_c(self, design: Design, core: str, level: str) -> None:
+        self.masks = ["rnd"] if design.random_bits else []
         self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
         self._check_code(COMPILED_C, partial(check_design, design, core=core, level=level))
 
@@ -116,6 +124,21 @@ class Session:
         inputs: Inputs | None,
         cycles: int | None,
     ) -> None:
+        has_history = depends_on_history(netlist, roles)
+        if self.silver and (has_history or inputs not in (None, "static")):
+            raise InputError(
+                "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
+                "--inputs fresh or held. Use --engine native."
+            )
+        self.public_values = {name: list(values) for name, values in roles.public.items()}
+        self.masks = [
+            name
+            for name, port in netlist.ports.items()
+            if port.direction == "input" and port.nets[0] in roles.random
+        ]
+        probing_only = list(notions) == ["probing"]
+        if has_history and probing_only and not cycles and self._prove(netlist, roles, inputs):
+            return
         plan = plan_views(
             netlist,
             roles,
@@ -123,17 +146,33 @@ class Session:
             transitions=self.model == "transition",
             inputs=inputs,
             cycles=cycles,
+            probing_only=probing_only,
         )
-        if self.silver and (plan.cycles or inputs not in (None, "static")):
-            raise InputError(
-                "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
-                "--inputs fresh or held. Use --engine native."
-            )
+        if cycles and (late := unreached_nets(netlist, roles, cycles)):
+            name = netlist.names.get(late[0], "a register")
+            more = f" and {len(late) - 1} more" if late[1:] else ""
+            shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
+            plan = replace(plan, shortfall=f"{shortfall}; raise --cycles, or check --public")
         self._judge(plan, notions, lambda: timeless_circuit(netlist, roles))
 
-    def _judge(self, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]) -> None:
-        if self.silver:
-            require_silver_order(plan.views[0].circuit, self.order)
+    def _prove(self, netlist: Netlist, roles: Roles, inputs: Inputs | None) -> bool:
+        """Try the arguments for all time, and record the check if they cover every case."""
+
+        def holds(circuit: Circuit, notion: str) -> bool:
+            ask = partial(decide, circuit, notion, self.model, self.order, progress=self.progress)
+            return self.budget.run(lambda limits: ask(limits=limits)).holds is True
+
+        modes, transitions = timed_modes(inputs), self.model == "transition"
+        proved = prove_all_time(netlist, roles, modes, self.order, transitions, holds)
+        if len(proved) < len(modes):
+            self.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in proved]
+            return False
+        self._state_scope(plan_all_time(netlist, roles, modes))
+        argument = "; ".join(dict.fromkeys(proved.values()))
+        self.checks.append(Check("probing", True, argument, self.model, self.order))
+        return True
+
+    def _state_scope(self, plan: Plan) -> None:
         self.public, self.cycles = list(plan.public), plan.cycles
         self.scope.append(plan.scope)
         if self.notion != "probing" and any(view.probing_only for view in plan.views):
@@ -142,6 +181,11 @@ class Session:
             self.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
         else:
             self.scope.append(f"{_MODEL_SCOPES[self.model]}, coupling, and any higher order.")
+
+    def _judge(self, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]) -> None:
+        if self.silver:
+            require_silver_order(plan.views[0].circuit, self.order)
+        self._state_scope(plan)
         judge = Judge(plan, self.budget, self.progress)
         if self.notion == "all":
             found = self.table = judge.table(self.order)

@@ -23,7 +23,7 @@ def pipeline_cycles(
     Return None if there is no such schedule: some gate then mixes two evaluations. With `latency`,
     all secrets must also enter together, and the outputs leave that many cycles later.
     """
-    data = _data_nets(netlist, roles)
+    data = data_nets(netlist, roles)
     outputs = [net for shares in roles.outputs for net in shares if net in data]
     groups = [*map(list, roles.secrets), outputs]
     links = [*_connections(netlist), *((group[0], net, 0) for group in groups for net in group)]
@@ -74,19 +74,14 @@ def spreading_cycles(netlist: Netlist) -> int:
         cycles += 1
 
 
-def control_state_bits(netlist: Netlist, roles: Roles) -> int:
-    """Count the registers that are in or behind a loop and hold nothing secret or random."""
-    others = _data_nets(netlist, roles) | _acyclic_depths(netlist).keys()
-    return sum(flip_flop.q not in others for flip_flop in netlist.flip_flops)
-
-
 def _connections(netlist: Netlist) -> Iterator[tuple[int, int, int]]:
     """Yield a net, a net that is computed from it, and the cycles between them."""
     yield from ((net, cell.output, 0) for cell in netlist.cells for net in cell.inputs)
     yield from ((flip_flop.d, flip_flop.q, 1) for flip_flop in netlist.flip_flops)
 
 
-def _data_nets(netlist: Netlist, roles: Roles) -> set[int]:
+def data_nets(netlist: Netlist, roles: Roles) -> set[int]:
+    """Return the nets that a share or a mask can reach, at any time."""
     readers = defaultdict(list)
     for net, reader, _ in _connections(netlist):
         readers[net].append(reader)

@@ -28,6 +28,7 @@ class Run:
     - `from_start`: registers begin at their initial value, or at any public one. Without it, a wire
       exists only once all its past has been driven, which is the steady state.
     - `only`: drive each share and mask net in just this cycle, to follow a single evaluation.
+    - `shared`: groups of registers that begin as the shares of a secret of their own.
     """
 
     cycles: int
@@ -35,6 +36,7 @@ class Run:
     from_start: bool = False
     transitions: bool = False
     only: Mapping[int, int] | None = None
+    shared: tuple[tuple[int, ...], ...] = ()
 
 
 def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:
@@ -76,7 +78,7 @@ class _Unroller:
             if self.is_due(net, self.run.inputs == "static"):
                 self.add(net, "random")
         self.drive_the_rest()
-        for flip_flop in self.netlist.flip_flops:
+        for flip_flop in (f for f in self.netlist.flip_flops if f.q not in now):
             if flip_flop.d in self.previous:
                 self.compute(flip_flop.q, "register", (self.previous[flip_flop.d],))
             elif self.run.from_start and flip_flop.initial is None:
@@ -99,7 +101,7 @@ class _Unroller:
 
     def drive_secrets(self) -> None:
         is_held = self.run.inputs != "fresh"
-        for shares in self.roles.secrets:
+        for shares in (*self.roles.secrets, *(() if self.cycle else self.run.shared)):
             due = [net for net in shares if self.is_due(net, is_held)]
             for share, net in enumerate(due):
                 self.add(net, "share", secret=len(self.secret_names), share=share)

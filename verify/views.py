@@ -8,15 +8,16 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
 from sharesmith._verify.roles import Roles, sbox_roles
-from sharesmith._verify.timing import (
-    control_state_bits,
-    pipeline_cycles,
-    register_depth,
-    spreading_cycles,
-)
+from sharesmith._verify.timing import pipeline_cycles, register_depth, spreading_cycles
 from sharesmith._verify.unroll import Inputs, Run, unroll
 
-MAX_DEFAULT_CYCLES = 48
+MAX_DEFAULT_CYCLES = 64
+_FIRST_SEARCH_CYCLES = 4
+_MAX_SEARCH_WIRES = 100_000
+_TIMELESS = (
+    "--inputs static has no time, so it cannot take transitions, feedback or a sequence of "
+    "public values. Use --inputs held or --inputs fresh."
+)
 _MEANINGS = {
     "fresh": "a new sharing and new masks in every cycle",
     "held": "the sharing held and new masks in every cycle",
@@ -36,17 +37,22 @@ class View:
     label: str = ""
     one_evaluation: bool = False
     probing_only: bool = False
+    cycles: int | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A notion holds if it does in each view, and there is no `shortfall` in what they cover."""
+    """A notion holds if it does in each view, and there is no `shortfall` in what they cover.
+
+    The views of a `search` are ever longer runs. They can show a leak, and never prove.
+    """
 
     views: tuple[View, ...]
     scope: str
     public: tuple[str, ...] = ()
     cycles: int | None = None
     shortfall: str = ""
+    search: bool = False
 
 
 def plan_views(
@@ -57,17 +63,14 @@ def plan_views(
     transitions: bool = False,
     inputs: Inputs | None = None,
     cycles: int | None = None,
+    probing_only: bool = True,
 ) -> Plan:
     """Unroll a netlist far enough for `order` probes. By default, try each kind of `inputs`."""
     depth = register_depth(netlist)
-    longest = max(map(len, roles.public.values()), default=1)
-    if inputs == "static" and (transitions or depth is None or longest > 1):
-        raise InputError(
-            "--inputs static has no time, so it cannot take transitions, feedback or a sequence of "
-            "public values. Use --inputs held or --inputs fresh."
-        )
-    if depth is None or longest > 1:
-        return _bounded(netlist, roles, transitions, inputs, cycles, longest)
+    if depth is None or _sequence(roles) > 1:
+        return _bounded(netlist, roles, transitions, timed_modes(inputs), cycles, probing_only)
+    if inputs == "static" and transitions:
+        raise InputError(_TIMELESS)
     if cycles is not None:
         raise InputError(
             f"--cycles has no effect: {netlist.top} has no feedback, so every cycle is covered. "
@@ -111,44 +114,66 @@ def _default_modes(
     return ["fresh", "held"] if is_steered and (transitions or order > 1) else ["fresh"]
 
 
+def depends_on_history(netlist: Netlist, roles: Roles) -> bool:
+    """Say whether one window of time may not stand for all the others."""
+    return register_depth(netlist) is None or _sequence(roles) > 1
+
+
+def timed_modes(inputs: Inputs | None) -> list[Inputs]:
+    if inputs == "static":
+        raise InputError(_TIMELESS)
+    return [inputs] if inputs else ["held", "fresh"]
+
+
+def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Inputs]) -> Plan:
+    """Say what an argument for all time covers. It leaves no view to decide."""
+    scope = f"It covers every cycle, from a public initial state, {_ways(modes)}."
+    return Plan((), scope, _public_from_start(netlist, roles))
+
+
 def _bounded(
     netlist: Netlist,
     roles: Roles,
     transitions: bool,
-    inputs: Inputs | None,
+    modes: list[Inputs],
     cycles: int | None,
-    sequence: int,
+    probing_only: bool,
 ) -> Plan:
-    shortfall = ""
-    if cycles is None:
-        # Time for the control to go through its states, and for data to go round its loops.
-        state_bits = control_state_bits(netlist, roles)
-        data_cycles = 2 * spreading_cycles(netlist) + sequence + 1
-        cycles = data_cycles + (1 << state_bits)
-        if cycles > MAX_DEFAULT_CYCLES:
-            cycles = min(data_cycles, MAX_DEFAULT_CYCLES)
-            shortfall = (
-                f"no leak in the first {cycles} cycles, but that is too few for its loops and its "
-                f"{state_bits} bits of control state; give --cycles, as many as an operation takes"
-            )
-    elif cycles < max(sequence, 1 + transitions):
+    fewest = max(_sequence(roles), 1 + transitions)
+    if cycles is None and probing_only:
+        lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
+        while 2 * lengths[-1] <= min(fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets):
+            lengths.append(2 * lengths[-1])
+    elif cycles is None:
+        # The outputs are those of the last cycle, so the data needs time to get there.
+        lengths = [fewest + min(2 * spreading_cycles(netlist) + 2, MAX_DEFAULT_CYCLES)]
+    elif cycles < fewest:
         raise InputError(
             f"--cycles {cycles} is too few for a transition or for the values of --public. "
-            f"Give at least {max(sequence, 1 + transitions)}."
+            f"Give at least {fewest}."
         )
-    modes: list[Inputs] = [inputs] if inputs else ["held", "fresh"]
+    else:
+        lengths = [cycles]
     views = tuple(
-        View(unroll(netlist, roles, Run(cycles, mode, True, transitions)), _label(mode))
+        View(unroll(netlist, roles, Run(n, mode, True, transitions)), _label(mode), cycles=n)
+        for n in lengths
         for mode in modes
     )
-    public = tuple(roles.public)
-    if any(flip_flop.initial is None for flip_flop in netlist.flip_flops):
-        public += ("the initial state",)
     scope = (
-        f"The check is bounded: it covers the first {cycles} cycles and no later one (--cycles), "
+        f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
         f"from a public initial state, {_ways(modes)}. The outputs are those of the last cycle."
     )
-    return Plan(views, scope, public, cycles, shortfall)
+    public = _public_from_start(netlist, roles)
+    return Plan(views, scope, public, lengths[-1], search=cycles is None)
+
+
+def _sequence(roles: Roles) -> int:
+    return max(map(len, roles.public.values()), default=1)
+
+
+def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
+    is_open = any(flip_flop.initial is None for flip_flop in netlist.flip_flops)
+    return (*roles.public, *["the initial state"] * is_open)
 
 
 def _label(mode: Inputs) -> str:

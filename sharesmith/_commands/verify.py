@@ -168,6 +168,8 @@ def _result(session: Session, subject: str, drawing: Path | None) -> VerifyResul
         model=session.model,
         notion=session.notion,
         public=session.public,
+        public_values=session.public_values,
+        masks=session.masks,
         probes=list(finding.probes) if finding else [],
         secrets=list(finding.secrets) if finding else [],
         reason=finding.reason if finding else None,

@@ -32,6 +32,8 @@ class VerifyResult(Result):
     model: str
     notion: str
     public: list[str]
+    public_values: dict[str, list[int | None]]
+    masks: list[str]
     probes: list[Probe]
     secrets: list[dict[str, int]]
     reason: str | None
@@ -75,8 +77,15 @@ class VerifyResult(Result):
         if self._finding:
             yield from self._finding_lines(self._finding)
         yield ""
-        yield _wrapped("Public: ", ", ".join(self.public) or "nothing")
+        yield _wrapped("Public: ", ", ".join(map(self._with_values, self.public)) or "nothing")
+        yield _wrapped("Masks:  ", _listed(self.masks) or "none")
         yield _wrapped("Scope:  ", self.scope)
+
+    def _with_values(self, name: str) -> str:
+        if name not in self.public_values:
+            return name
+        values = ["?" if value is None else str(value) for value in self.public_values[name]]
+        return f"{name} (any value)" if values == ["?"] else f"{name}={','.join(values)}"
 
     def _table_lines(self) -> Iterator[str]:
         rows: dict[str, list[str]] = {"highest order": ["standard", "glitch"]}
