@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,10 +16,15 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.liberty import GE_LIBRARY, LibraryCell, read_liberty
 from sharesmith._masked_rtl.liberty import MAX_BYTES as MAX_LIBERTY_BYTES
 from sharesmith._masked_rtl.netlist import Netlist
-from sharesmith._masked_rtl.yosys_json import netlist_from_json
+from sharesmith._masked_rtl.verilog_text import (
+    IDENTIFIER,
+    bind_line,
+    module_names,
+    without_unused_modules,
+)
+from sharesmith._masked_rtl.yosys_json import BY_POSITION, netlist_from_json
 
 MAX_BYTES = 256 << 20
-_IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_$]*"
 _STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v\b|\bfolder([0-9]+)/")
 _POSITION = re.compile(r"(.+):([0-9]+)(?:\.[0-9]+-[0-9]+\.[0-9]+)?")
 # An instance's own position is dropped, so that each gate keeps only the line that made it.
@@ -29,16 +35,21 @@ _FLATTEN = (
 # None of these passes folds, merges or removes logic.
 _LOWER = f"proc -noopt -norom; {_FLATTEN}; memory_collect; memory_map; pmuxtree; techmap; dffunmap"
 _SYNTHESIS_WARNINGS = re.compile("conflicting drivers|has no driver|logic loop|tri-state")
+_UNOPENED = re.compile(r"Can not open file `(.*)` for \\?\$readmem")
+_CELL_SUFFIX = "__library_cell"
+_SUBSET = (
+    "Yosys reads synthesisable Verilog-2005 and a subset of SystemVerilog. Version 0.23 has no "
+    "import, no array ports of two dimensions or unpacked, and no concurrent assertions. If the "
+    "source is valid, convert it first, for example with sv2v"
+)
 
 
 def synthesize(
     files: Sequence[Path], top: str, *, liberty: Path | None = None, timeout: float | None = None
 ) -> Netlist:
     """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
-    with _staged(files, liberty, timeout) as job:
-        (job.folder / "cells.lib").write_text(
-            read_text(liberty or GE_LIBRARY, MAX_LIBERTY_BYTES), encoding="utf-8"
-        )
+    with _staged(files, top, liberty, timeout) as job:
+        job.stage_library(read_text(liberty or GE_LIBRARY, MAX_LIBERTY_BYTES))
         script = (
             f"synth -flatten -top {_checked(top)}; dfflibmap -liberty cells.lib; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
@@ -61,12 +72,18 @@ def elaborate(
     *,
     liberty: Path | None = None,
     timeout: float | None = None,
+    include: Sequence[Path] = (),
+    define: Mapping[str, str] | None = None,
 ) -> Netlist:
     """Read a design with one gate for each operator or cell, and optimise nothing.
 
     Without `top`, the design must have just one module that no other one instantiates.
     """
-    with _staged(files, liberty, timeout) as job:
+    with _staged(files, top, liberty, timeout) as job:
+        if missing := [folder for folder in include if not os.path.isdir(folder)]:
+            raise InputError(f"There is no folder {missing[0]}. Check --include.")
+        job.add_folders(include)
+        job.define(define or {})
         # Arrays become registers, or a constant index would be a multiplexer over all shares.
         # Assertions are not hardware, and they often unmask.
         job.options += " -mem2reg -noassert -noassume"
@@ -85,18 +102,20 @@ def elaborate(
 
 
 def _checked(top: str) -> str:
-    if not isinstance(top, str) or not re.fullmatch(_IDENTIFIER, top):
+    if not isinstance(top, str) or not re.fullmatch(IDENTIFIER, top):
         raise InputError(f"The top module must be a plain Verilog identifier, not {top!r}.")
     return top
 
 
 @contextmanager
-def _staged(files: Sequence[Path], liberty: Path | None, timeout: float | None) -> Iterator[_Job]:
+def _staged(
+    files: Sequence[Path], top: str | None, liberty: Path | None, timeout: float | None
+) -> Iterator[_Job]:
     if not files:
         raise InputError("There is no Verilog file to read.")
     library = read_liberty(liberty or GE_LIBRARY)
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        yield _Job(Path(folder), [Path(file) for file in files], library, timeout)
+        yield _Job(Path(folder), [Path(file) for file in files], top, library, timeout)
 
 
 class _Job:
@@ -106,6 +125,7 @@ class _Job:
         self,
         folder: Path,
         files: Sequence[Path],
+        top: str | None,
         library: Mapping[str, LibraryCell],
         timeout: float | None,
     ) -> None:
@@ -114,33 +134,108 @@ class _Job:
         self.library = library
         self.timeout = timeout
         self.options = "-icells"
-        self.words: set[str] = set()
-        for index, file in enumerate(files):
-            text = read_text(file, MAX_BYTES)
-            (folder / f"source{index}.v").write_text(text + "\n", encoding="utf-8")
-            (folder / f"folder{index}").symlink_to(file.resolve().parent)
-            self.options += f" -Ifolder{index}"
-            self.words.update(re.findall(_IDENTIFIER, text))
+        self.top = top
+        self.folders: list[Path] = []
+        self.add_folders(
+            [file.resolve().parent if file.is_symlink() else file.parent for file in files]
+        )
+        self.define({})
+        self.texts: list[str] = []
+        self.stage([read_text(file, MAX_BYTES) for file in files])
+        self.words = {word for text in self.texts for word in re.findall(IDENTIFIER, text)}
         self.stubs = [_stub(name, cell) for name, cell in library.items() if name in self.words]
         (folder / "cells.v").write_text("".join(self.stubs), encoding="utf-8")
+        self.own_cells = library.keys() & set().union(*map(module_names, self.texts))
+
+    def add_folders(self, folders: Sequence[Path]) -> None:
+        for folder in folders:
+            (self.folder / f"folder{len(self.folders)}").symlink_to(folder.resolve())
+            self.options += f" -Ifolder{len(self.folders)}"
+            self.folders.append(folder)
+
+    def define(self, macros: Mapping[str, str]) -> None:
+        for name, value in macros.items():
+            if not re.fullmatch(IDENTIFIER, name) or not value.isprintable():
+                raise InputError(f"--define takes NAME or NAME=VALUE on one line, not {name!r}.")
+        lines = "".join(f"`define {name} {value} \n" for name, value in macros.items())
+        (self.folder / "macros.v").write_text(lines + "\n", encoding="utf-8")
+
+    def stage(self, texts: list[str]) -> bool:
+        """Write the sources, and say whether they have changed."""
+        has_changed, self.texts = texts != self.texts, texts
+        for index, text in enumerate(texts):
+            (self.folder / f"source{index}.v").write_text(text + "\n", encoding="utf-8")
+        return has_changed
+
+    def stage_library(self, text: str) -> None:
+        """Write the library, with other names for the cells that a module is named like."""
+        for name in self.own_cells:
+            head = rf'\bcell\s*\(\s*"?{re.escape(name)}(?="?\s*\))'
+            text = re.sub(head, rf"\g<0>{_CELL_SUFFIX}", text)
+        (self.folder / "cells.lib").write_text(text, encoding="utf-8")
 
     def run(self, script: str) -> str:
         """Read the sources, run a script on them, and return its warnings."""
+        while True:
+            try:
+                return self.attempt(script)
+            except InputError as error:
+                if unopened := _UNOPENED.search(str(error)):
+                    texts = self.with_data_file(unopened[1])
+                else:
+                    texts = without_unused_modules(self.texts, self.top or "")
+                if not self.stage(texts) and not (
+                    unopened and self.stage(without_unused_modules(texts, self.top or ""))
+                ):
+                    raise
+
+    def with_data_file(self, name: str) -> list[str]:
+        """Point a relative path of `$readmemh` at its file, as Yosys runs in another folder."""
+        places = [folder / name for folder in (Path(), *self.folders)]
+        found = sorted({place.resolve() for place in places if os.path.isfile(place)})
+        if len(found) > 1:
+            raise InputError(
+                f"{self.files[0]}: $readmem of {name} could mean {found[0]} or {found[1]}. "
+                "Give its full path."
+            )
+        if not found:
+            return self.texts
+        link = self.folder / f"data{len(list(self.folder.iterdir()))}"
+        link.symlink_to(found[0])
+        return [text.replace(f'"{name}"', f'"{link.name}"') for text in self.texts]
+
+    def attempt(self, script: str) -> str:
         sources = " ".join(f"source{index}.v" for index in range(len(self.files)))
         stubs = "read_verilog -lib cells.v; " if self.stubs else ""
+        may_bind = not self.words.isdisjoint(("bind", "include"))
+        read = "tee -q -o read.log read_verilog -ppdump" if may_bind else "read_verilog"
         failures = []
         # Plain Verilog may use the keywords of SystemVerilog as names.
         for dialect in ("-sv", ""):
-            commands = f"{stubs}read_verilog {dialect} {self.options} {sources}; {script}"
+            commands = f"{stubs}{read} {dialect} {self.options} macros.v {sources}; {script}"
             done = run_tool(
                 "yosys", ["-q", "-p", commands], cwd=self.folder, timeout=self.timeout, check=False
             )
             if done.returncode == 0:
+                if may_bind:
+                    self.refuse_bind()
                 return done.stderr + done.stdout
             failures.append(self.failure(done.stderr + done.stdout, done.returncode))
             if "syntax error" not in str(failures[-1]):
                 raise failures[-1]
         raise failures[0]
+
+    def refuse_bind(self) -> None:
+        """Yosys parses `bind` and then drops it. Look after the preprocessor, as it does."""
+        log = (self.folder / "read.log").read_text(encoding="utf-8", errors="replace")
+        dumps = re.findall(r"after preprocessor --\n(.*?)-- END OF DUMP --", log, re.DOTALL)
+        for file, text, dump in zip(self.files, self.texts, dumps[1:], strict=True):
+            if bind_line(dump):
+                raise InputError(
+                    f"{file}:{bind_line(text) or 1}: Yosys ignores bind, so the bound logic would "
+                    "go unchecked. Instantiate it in its module, or, if it is not hardware, put "
+                    "the bind under `ifndef SYNTHESIS."
+                )
 
     def failure(self, output: str, status: int) -> SharesmithError:
         lines = [line for line in output.splitlines() if "ERROR" in line]
@@ -154,14 +249,23 @@ class _Job:
         message = self.restore_paths(lines[0]).replace("ERROR: ", "").rstrip(".")
         if not _STAGED_NAME.match(lines[0]):
             message = f"{self.files[0]}: {message}"
-        return InputError(f"{message}. Yosys cannot take the design until that is corrected.")
+        advice = "Yosys cannot take the design until that is corrected"
+        if "include file" in message:
+            advice = "Give its folder with --include DIR"
+        elif "undefined macro" in message:
+            advice = "Give it with --define NAME=VALUE, or list the file that defines it first"
+        elif _UNOPENED.search(message):
+            advice = "Name it in one string, from the source's folder or the current one"
+        elif "syntax error" in message or re.search(r"\.svh?:", message):
+            advice = _SUBSET
+        return InputError(f"{message}. {advice}.")
 
     def restore_paths(self, text: str) -> str:
         def original(match: re.Match[str]) -> str:
             index = int(match[1] or match[2])
-            if index >= len(self.files):
+            if index >= len(self.files if match[1] else self.folders):
                 return match[0]
-            return str(self.files[index]) if match[1] else f"{self.files[index].parent}/"
+            return str(self.files[index]) if match[1] else f"{self.folders[index]}/"
 
         return _STAGED_NAME.sub(original, text)
 
@@ -177,7 +281,8 @@ class _Job:
         """Return the modules that the sources define, and those that they instantiate."""
         self.run("write_rtlil design.il")
         text = (self.folder / "design.il").read_text(encoding="utf-8", errors="replace")
-        defined = set(re.findall(r"^module \\(\S+)", text, re.MULTILINE)) - self.library.keys()
+        defined = set(re.findall(r"^module \\(\S+)", text, re.MULTILINE))
+        defined -= self.library.keys() - self.own_cells
         if not defined:
             raise InputError(f"{self.files[0]}:1: the file is empty: it defines no module.")
         return sorted(defined), set(re.findall(r"^ +cell \\(\S+)", text, re.MULTILINE))
@@ -194,9 +299,13 @@ class _Job:
 
     def netlist(self, top: str) -> Netlist:
         text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")
-        return netlist_from_json(json.loads(text)["modules"][top], top, self.library, self.locate)
+        module = json.loads(text)["modules"][top]
+        for cell in module["cells"].values():
+            cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
+        return netlist_from_json(module, top, self.library, self.locate)
 
 
 def _stub(name: str, cell: LibraryCell) -> str:
-    pins = ", ".join(f"{direction} \\{pin} " for pin, direction in cell.pins.items())
+    directions = {BY_POSITION: "input", **cell.pins}
+    pins = ", ".join(f"{direction} \\{pin} " for pin, direction in directions.items())
     return f"module {name}({pins}); endmodule\n"

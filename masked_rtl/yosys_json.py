@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +14,9 @@ from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, P
 from sharesmith._masked_rtl.yosys_cells import MUX, NOT_HARDWARE, yosys_cell
 
 Json = Mapping[str, Any]
+BY_POSITION = "pin_by_position"
+"""The first port of each library cell's stub: only a connection by position reaches it."""
+_POWER_PIN = re.compile(r"V(DD|SS|CC|BB|PP)\w*|GND\w*|V(PWR|GND|PB|NB|NW|PW|BP|BN)", re.IGNORECASE)
 _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
 _SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
 _FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
@@ -103,11 +107,17 @@ class _Reader:
             self.draft.add_latch(pins["D"], pins["Q"], source)
             return
         model = self.describe(kind, place)
+        if not {BY_POSITION, "$1"}.isdisjoint(cell["connections"]):
+            raise InputError(
+                f"{place}: this {kind} is connected by position, and a Liberty file gives pins no "
+                f"order. Connect them by name: {', '.join(f'.{pin}(...)' for pin in model.pins)}."
+            )
         for pin, bits in cell["connections"].items():
-            if pin not in model.pins or len(bits) > 1:
+            if (pin not in model.pins and not _POWER_PIN.fullmatch(pin)) or len(bits) > 1:
                 raise InputError(
                     f"{place}: the library's {kind} has no pin {pin} of {len(bits)} bit(s). "
-                    "Give the netlist's own library with --liberty FILE."
+                    f"Its pins are {', '.join(model.pins)}. Correct the pin, or give the netlist's "
+                    "own library with --liberty FILE."
                 )
         for pin in model.pins.keys() - pins.keys():
             pins[pin] = UNDEFINED

@@ -26,7 +26,7 @@ class Setting:
 class Datapath:
     """Each control signal is a public port of `netlist`, which the attacker sets in every cycle.
 
-    That allows all that the real control does, at any time, so a proof carries over. A leak may not.
+    That allows all that the real control does, at any time, so a proof carries over.
     """
 
     def __init__(self, whole: Netlist, roles: Roles) -> None:
@@ -83,7 +83,7 @@ class Datapath:
 
 def constant_inputs(netlist: Netlist, roles: Roles, cycle: int | None = None) -> dict[int, Literal]:
     """Return the public input bits that are fixed in one cycle, or by default in all."""
-    fixed = {}
+    fixed: dict[int, Literal] = {}
     for name, values in roles.public.items():
         now = set(values) if cycle is None else {values[min(cycle, len(values) - 1)]}
         value = now.pop()

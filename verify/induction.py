@@ -62,7 +62,7 @@ def state_stays_uniform(
 
 
 def _guess_sharings(path: Datapath) -> Sharings:
-    """Group the registers whose sum does not change with the masks. A wrong guess proves nothing."""
+    """Group the registers whose sum does not change with the masks. The proof tests this."""
     basis: dict[int, tuple[int, int]] = {}
     sharings = []
     for net, trace in _mask_traces(path).items():

@@ -8,6 +8,13 @@ Label = tuple[int, int]
 """A bit, and a share of it."""
 
 
+def lone_share_error(place: str, shares: int) -> InputError:
+    return InputError(
+        f"{place}: missing share: the inputs have {shares} shares, and the outputs only share 0. "
+        "Label the other output shares: a sharing has at least two."
+    )
+
+
 class LabelledShares:
     """Collects the labelled inputs, or outputs, of a circuit, and checks that none is missing."""
 
@@ -26,6 +33,9 @@ class LabelledShares:
                 f"{self._places[label]}. Give each share its own."
             )
         self._wires[label], self._places[label] = wire, place
+
+    def place(self, label: Label) -> str:
+        return self._places[label]
 
     def arranged(self) -> tuple[tuple[int, ...], ...]:
         """Return the wires by bit, then by share."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike, read_text
 from sharesmith._verify.circuit import Circuit, Node
-from sharesmith._verify.labels import Label, LabelledShares
+from sharesmith._verify.labels import Label, LabelledShares, lone_share_error
 
 MAX_BYTES = 64 << 20
 GATES = {
@@ -145,7 +145,10 @@ class _Reader:
         for share, (node, line) in enumerate(self.unlabelled):
             self.outputs.add((0, share), node, f"{self.file}:{line}")
         names = tuple(f"s{bit}" for bit in range(len(secrets)))
-        return Circuit(tuple(self.nodes), self.outputs.arranged(), names)
+        outputs = self.outputs.arranged()
+        if outputs and len(outputs[0]) == 1 < len(secrets[0]):
+            raise lone_share_error(self.outputs.place((0, 0)), len(secrets[0]))
+        return Circuit(tuple(self.nodes), outputs, names)
 
 
 def _quote(text: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._masked_rtl.netlist import Netlist, Port
-from sharesmith._verify.labels import Label, LabelledShares
+from sharesmith._verify.labels import Label, LabelledShares, lone_share_error
 
 Values = tuple[int | None, ...]
 """A public port's value in each cycle. The last one stays, and None is the attacker's choice."""
@@ -41,9 +41,11 @@ def assign_roles(
     shares = {"input": LabelledShares("input"), "output": LabelledShares("output")}
     random: list[int] = []
     controls: dict[str, Values] = {}
+    chosen = {name: _own_role(netlist, port) for name, port in netlist.ports.items()}
+    chosen |= {**given, **dict.fromkeys(public, "control")}
+    _require_roles([netlist.ports[name] for name, role in chosen.items() if not role.strip()])
     for port in netlist.ports.values():
-        role = "control" if port.name in public else given.get(port.name, _own_role(netlist, port))
-        role = "".join(role.split())
+        role = "".join(chosen[port.name].split())
         _check_role(netlist, port, role)
         if role == "refresh":
             random += port.nets
@@ -61,6 +63,14 @@ def assign_roles(
             'of secret bit V with (* SILVER = "V_S" *), or name the shares x0, x1 and so on.'
         )
     return Roles(secrets, shares["output"].arranged(), tuple(random), controls)
+
+
+def require_output_sharing(netlist: Netlist, roles: Roles) -> None:
+    """Refuse outputs of one share, which is always uniform and has no other share to miss."""
+    if roles.outputs and len(roles.outputs[0]) == 1 < len(roles.secrets[0]):
+        outputs = (port for port in netlist.ports.values() if port.direction == "output")
+        port = next(port for port in outputs if roles.outputs[0][0] in port.nets)
+        raise lone_share_error(port.source, len(roles.secrets[0]))
 
 
 def sbox_roles(netlist: Netlist) -> dict[str, str]:
@@ -98,10 +108,15 @@ def _role_by_name(port: Port) -> str:
     return _NAMED_ROLES.get((port.name, port.direction), "")
 
 
+def _require_roles(ports: Sequence[Port]) -> None:
+    if ports:
+        lines = [f"{port.source}: port {port.name} has no role." for port in ports]
+        example = min(ports, key=lambda port: port.direction)
+        raise InputError("\n".join([*lines, _role_advice(example)]))
+
+
 def _check_role(netlist: Netlist, port: Port, role: str) -> None:
     where = f"{port.source}: port {port.name}"
-    if not role:
-        raise InputError(f"{where} has no role. {_role_advice(port)}")
     if port.direction == "output" and role in ("clock", "refresh"):
         raise InputError(f"{where} is an output, so it is shares or 'control', not {role!r}.")
     if port.name == netlist.clock and role != "clock":
@@ -120,16 +135,16 @@ def _check_role(netlist: Netlist, port: Port, role: str) -> None:
 def _role_advice(port: Port) -> str:
     width = f"[{len(port.nets) - 1}:0]" if len(port.nets) > 1 else ""
     meanings = {
-        "refresh": "fresh random bits",
+        "control": "public: an enable, a reset, a select; nothing secret",
         f"{width or 0}_0": "share 0: write the bits, then _, then the share",
-        "control": "public",
+        "refresh": "only if uniform, secret and new in every cycle: it can hide a leak",
     }
     if port.direction == "output":
         del meanings["refresh"]
     declaration = " ".join(filter(None, (port.direction, width, port.name)))
     lines = [f'  (* SILVER = "{role}" *) {declaration}  // {why}' for role, why in meanings.items()]
     flag = f"--role {port.name}={next(iter(meanings))}"
-    return "\n".join([f"Declare it with one of these lines, or give a flag like {flag}:", *lines])
+    return "\n".join([f"Declare a port with a line like these, or a flag like {flag}:", *lines])
 
 
 def _labels(port: Port, role: str) -> list[Label]:

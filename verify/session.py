@@ -10,7 +10,6 @@ from pathlib import Path
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist import Netlist
-from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.all_time import prove_all_time
 from sharesmith._verify.budget import Budget
@@ -22,10 +21,17 @@ from sharesmith._verify.findings import Check, explain_code
 from sharesmith._verify.machine_code import CodeCheck, Signature, check_design, check_function
 from sharesmith._verify.nl import read_nl
 from sharesmith._verify.notions import Judge
-from sharesmith._verify.roles import Roles, Values, assign_roles
+from sharesmith._verify.roles import Roles, Values, assign_roles, require_output_sharing
 from sharesmith._verify.second_opinion import Comparison, ask_silver, require_silver_order
 from sharesmith._verify.unroll import Inputs
-from sharesmith._verify.views import Plan, View, depends_on_history, plan_all_time, plan_views, timed_modes
+from sharesmith._verify.views import (
+    Plan,
+    View,
+    depends_on_history,
+    plan_all_time,
+    plan_views,
+    timed_modes,
+)
 
 COMPILED_C = "compiled C"
 _GLITCHES = "every input and register that reaches its wire through gates"
@@ -68,17 +74,24 @@ class Session:
 
     def check_verilog(
         self,
-        files: Sequence[Path],
-        top: str | None,
-        liberty: Path | None,
+        read: Callable[..., Netlist],
+        has_liberty: bool,
         given: Mapping[str, str],
         public: Mapping[str, Values],
         inputs: Inputs | None,
         cycles: int | None,
     ) -> None:
-        netlist = elaborate(files, top, liberty=liberty, timeout=self.budget.seconds_left)
+        netlist = read(timeout=self.budget.seconds_left)
         roles = assign_roles(netlist, given, public)
         self.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
+        areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
+        if any(areas) and not has_liberty:
+            self.scope.append(
+                "Its cells are taken by name from the built-in library; give --liberty if they "
+                "are another's."
+            )
+        if self.notion not in ("probing", "ni"):
+            require_output_sharing(netlist, roles)
         self._check_netlist(netlist, roles, [self.notion], inputs, cycles)
 
     def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:

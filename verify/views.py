@@ -142,7 +142,9 @@ def _bounded(
     fewest = max(_sequence(roles), 1 + transitions)
     if cycles is None and probing_only:
         lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
-        while 2 * lengths[-1] <= min(fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets):
+        while 2 * lengths[-1] <= min(
+            fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets
+        ):
             lengths.append(2 * lengths[-1])
     elif cycles is None:
         # The outputs are those of the last cycle, so the data needs time to get there.

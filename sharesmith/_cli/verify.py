@@ -37,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("Verilog").add_argument
     add("--top", metavar="MODULE", help="needed if more than one module could be the top")
     add("--liberty", metavar="FILE", help="the cells of a gate netlist, or to map a design to")
+    add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
+    add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
     add(
         "--role",
         action="append",
@@ -57,7 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="fresh: a new sharing every cycle. held: one sharing, and new masks. static: masks "
         "stay too. By default a pipeline is fresh, and any other circuit must pass each way",
     )
-    add("--cycles", type=int, metavar="N", help="how far to unroll a circuit with feedback")
+    add("--cycles", type=int, metavar="N", help="with feedback: claim only the first N cycles")
 
     add = parser.add_argument_group("the C of a design").add_argument
     add("--core", metavar="m0|m3|m4", help="the core to compile for (default m4)")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.result import Result
-from sharesmith._share_gen.design import load_design
+from sharesmith._share_gen.design import MANIFEST, load_design
 from sharesmith._verify.design_rtl import build_rtl, timeless_circuit
 from sharesmith._verify.nl_writer import format_nl
 from sharesmith._verify.prolead import configuration, gate_verilog
@@ -33,6 +34,11 @@ def export(
 ) -> ExportResult:
     """Write what SILVER or PROLEAD needs to check a design, by default in a folder inside it."""
     require_choice("--to", to, ("silver", "prolead"))
+    if os.path.isfile(design) and Path(design).name != MANIFEST:
+        raise InputError(
+            f"export takes a design's folder, and {design} is a file. For your own S-box, write a "
+            f"{MANIFEST} by hand that lists its Verilog; docs/commands.md has the keys and ports."
+        )
     found = load_design(design)
     if found.shares < 2:
         raise InputError(f"{design} is unprotected. Export a design with 3 or 4 shares.")

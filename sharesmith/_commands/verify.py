@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, ToolError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.verify_options import (
+    DefineOption,
     PublicOption,
     RoleOption,
     classify,
     flag,
+    parse_define,
+    parse_include,
     parse_public,
     parse_roles,
     refuse_idle_options,
@@ -22,6 +26,7 @@ from sharesmith._commands.verify_options import (
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
@@ -46,6 +51,8 @@ def verify(
     picture: PathLike | None = None,
     top: str | None = None,
     liberty: PathLike | None = None,
+    include: PathLike | Sequence[PathLike] | None = None,
+    define: DefineOption | None = None,
     role: RoleOption | None = None,
     public: PublicOption | None = None,
     inputs: Inputs | None = None,
@@ -73,7 +80,8 @@ def verify(
     require_choice("--notion", notion, (*NOTIONS, "all"))
     require_choice("--engine", engine, ("native", "silver"))
     shape = {"function": function, "shares": shares, "bits_in": bits_in, "bits_out": bits_out}
-    circuit_options = {"top": top, "liberty": liberty, "role": role, "public": public}
+    circuit_options: dict[str, object] = {"top": top, "liberty": liberty, "role": role}
+    circuit_options |= {"include": include, "define": define, "public": public}
     circuit_options |= {"inputs": inputs, "picture": picture}
     others = {"cycles": cycles, "core": core, "level": level, "random_bits": random_bits}
     refuse_idle_options(kind, {**circuit_options, **shape, **others})
@@ -99,8 +107,10 @@ def verify(
             session.check_nl(paths[0])
         elif kind == "verilog":
             ports = parse_roles(role), parse_public(public)
+            folders, macros = parse_include(include), parse_define(define)
+            read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
             with _outside_tools(session, notion):
-                session.check_verilog(paths, top, library, *ports, inputs, cycles)
+                session.check_verilog(read, library is not None, *ports, inputs, cycles)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
             raise InputError(f"An ELF file does not say what its function takes. Add {missing}.")

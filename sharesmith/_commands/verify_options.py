@@ -14,13 +14,17 @@ from sharesmith._verify.roles import Values
 
 Kind = Literal["design", "verilog", "nl", "elf"]
 RoleOption = str | Iterable[str] | Mapping[str, str]
+DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
 PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
 
 _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
 _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
-    "verilog": ("Verilog", ("top", "liberty", "role", "public", "inputs", "cycles", "picture")),
+    "verilog": (
+        "Verilog",
+        ("top", "liberty", "include", "define", "role", "public", "inputs", "cycles", "picture"),
+    ),
     "nl": ("a .nl file", ("picture",)),
     "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
 }
@@ -87,6 +91,17 @@ def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engin
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def parse_include(option: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    folders = [option] if isinstance(option, str | os.PathLike) else option or ()
+    return [Path(folder) for folder in folders]
+
+
+def parse_define(option: DefineOption | None) -> dict[str, str]:
+    """Read `NAME` or `NAME=VALUE` texts, or a mapping. A bare name is 1."""
+    macros = _by_port("--define", option)
+    return {name: "1" if value is None else str(value) for name, value in macros.items()}
 
 
 def parse_roles(option: RoleOption | None) -> dict[str, str]:

@@ -174,17 +174,17 @@ def test_enables_and_resets(tmp_path, model, mask, secure):
     result = sharesmith.verify(file, role=ENABLED_ROLES, public=["en", "rst"], model=model)
     assert result.secure is secure
     assert result.public == ["rst", "en", "the initial state"]
-    assert f"bounded: it covers the first {result.cycles} cycles" in result.scope
-    assert f"for {result.cycles} cycles" in str(result).splitlines()[0]
+    assert ("It covers every cycle" in result.scope) is secure
 
 
 def test_a_default_bound_that_is_too_short_is_no_pass(cli, tmp_path):
-    text = (CIRCUITS / "late_leak.v").read_text().replace("[2:0]", "[5:0]").replace("3'd5", "60")
+    text = (CIRCUITS / "late_leak.v").read_text().replace("[2:0]", "[6:0]").replace("3'd5", "70")
     (file := tmp_path / "m.v").write_text(text)
     printed = cli("verify", file, "--json")
     assert (printed.code, printed.json["secure"]) == (2, None)
-    assert "give --cycles" in printed.json["checks"][0]["argument"]
-    assert cli("verify", file, "--cycles", 64).code == 1
+    assert "add --cycles 64" in printed.json["checks"][0]["argument"]
+    assert cli("verify", file, "--cycles", 72).code == 1
+    assert "for 64 cycles" in cli("verify", file, "--cycles", 64).out
 
 
 def test_a_leak_in_the_first_cycle_alone_is_found(tmp_path):

@@ -107,13 +107,13 @@ def test_a_limit_error_gives_the_size_and_the_setting(monkeypatch):
     with pytest.raises(
         InputError, match=r"about [\d,]+ wires, and the limit is 100. Lower --cycles"
     ):
-        sharesmith.verify(CIRCUITS / "late_leak.v")
+        sharesmith.verify(CIRCUITS / "late_leak.v", cycles=50)
 
 
 def test_a_port_with_no_role_is_named_with_the_line_to_add(cli, tmp_path):
     printed = cli("verify", CIRCUITS / "one_mask.v")
     assert printed.code == 2 and "one_mask.v:2: port m has no role" in printed.err
-    line = re.search(r"\(\* .* \*\) input m", printed.err)[0]
+    line = re.search(r'\(\* SILVER = "refresh" \*\) input m', printed.err)[0]
     (tmp_path / "m.v").write_text((CIRCUITS / "one_mask.v").read_text().replace(" m)", f" {line})"))
     assert cli("verify", tmp_path / "m.v").code == 0
 

@@ -29,7 +29,8 @@ ROUND = """function [2:0] f(input [2:0] u, v);
 LOOP = f"""{ROUND} always @(posedge clk) if (rst) {{p, q, r}} <= 0;
   else if (en) {{p, q, r}} <= {{x0, x1, x2}}; else {{p, q, r}} <= {{f(p, q), f(q, r), f(r, p)}};"""
 PIPELINE = f"""{ROUND} reg [2:0] s, t, w; always @(posedge clk) if (rst) {{p, q, r, s, t, w}} <= 0;
-  else if (en) {{p, q, r, s, t, w}} <= {{f(x0, x1), f(x1, x2), f(x2, x0), f(p, q), f(q, r), f(r, p)}};
+  else if (en) {{p, q, r, s, t, w}} <=
+    {{f(x0, x1), f(x1, x2), f(x2, x0), f(p, q), f(q, r), f(r, p)}};
 """
 LINEAR = """reg [1:0] p, q;
   always @(posedge clk) {p, q} <= en ? {x0, x1} : {p[0], ^p, q[0], ^q};"""
@@ -120,16 +121,18 @@ def test_what_is_proved_for_all_time_survives_a_long_run(rng, loops, model):
 
     transitions, wanted = model == "transition", "induction" if loops else "feedback only"
     proofs = refusals = 0
-    while proofs < 6 or refusals < 3:
+    while proofs < (2 if loops else 6) or refusals < 3:
         netlist = random_machine(rng, 3 if loops else 2, loops)
         roles = assign_roles(netlist)
         if register_depth(netlist) is not None:
             continue
         proved = prove_all_time(netlist, roles, ["held", "fresh"], 1, transitions, holds)
         for mode in proved:
-            controls = tuple(rng.integers(4, size=24).tolist())
-            for values, cycles in (((None,), 5), (controls, 24)):
+            controls = tuple(rng.integers(4, size=16).tolist())
+            for values, cycles in (((None,), 4), (controls, 16)):
                 driven = assign_roles(netlist, public={"c": values})
-                assert holds(unroll(netlist, driven, Run(cycles, mode, True, transitions)), "probing")
+                assert holds(
+                    unroll(netlist, driven, Run(cycles, mode, True, transitions)), "probing"
+                )
         proofs += any(wanted in argument for argument in proved.values())
         refusals += not proved

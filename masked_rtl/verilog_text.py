@@ -1,0 +1,54 @@
+"""What must be found in Verilog text, because Yosys drops it or stops at it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_$]*"
+_NOT_CODE = re.compile(r'\\\S+|"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_MODULE = re.compile(rf"\bmodule\s+({IDENTIFIER}).*?\bendmodule\b(?:\s*:\s*\w+)?", re.DOTALL)
+# In plain Verilog `bind` may be a name, but then no two more names and a bracket follow it.
+_BIND = re.compile(r"(?<![\w$.])bind\s+(?!or\b)[\w$][^;()=]*?\s[\w$][^;()=]*\(")
+_DIRECTIVE = re.compile(r"(`(?:define.*|(?:ifn?def|elsif|undef)\s+\w+|else\b|endif\b))|.")
+
+
+def module_names(text: str) -> set[str]:
+    return {match[1] for match in _MODULE.finditer(_code(text))}
+
+
+def bind_line(text: str) -> int | None:
+    """Return the line of the first `bind` statement."""
+    match = _BIND.search(_code(text))
+    return text.count("\n", 0, match.start()) + 1 if match else None
+
+
+def without_unused_modules(texts: Sequence[str], top: str) -> list[str]:
+    """Blank the modules that `top` cannot instantiate, such as a test bench. Lines stay put."""
+    codes = [_code(text) for text in texts]
+    modules = [list(_MODULE.finditer(code)) for code in codes]
+    waiting = [match for found in modules for match in found]
+    if all(match[1] != top for match in waiting):
+        return list(texts)
+    used = {top, *(w for code in codes for w in re.findall(IDENTIFIER, _MODULE.sub("", code)))}
+    while needed := [match for match in waiting if match[1] in used]:
+        waiting = [match for match in waiting if match[1] not in used]
+        used.update(word for match in needed for word in re.findall(IDENTIFIER, match[0]))
+    pruned = []
+    for text, found in zip(texts, modules, strict=True):
+        kept = text
+        for match in reversed(found):
+            if match[1] not in used:
+                directives = _DIRECTIVE.sub(lambda part: part[1] or " ", match[0])
+                kept = kept[: match.start()] + directives + kept[match.end() :]
+        pruned.append(kept)
+    return pruned
+
+
+def _code(text: str) -> str:
+    """Blank the comments, and make each string or escaped name a word of the same length."""
+
+    def hidden(match: re.Match[str]) -> str:
+        return re.sub(".", " " if match[0][0] == "/" else "_", match[0])
+
+    return _NOT_CODE.sub(hidden, text)
