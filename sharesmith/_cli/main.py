@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 import sharesmith
@@ -45,8 +44,6 @@ def _build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=sharesmith.__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if find_spec(f"sharesmith._cli.{name}") is None:
-            continue
         flags = import_module(f"sharesmith._cli.{name}")
         # A flag that is left out is not passed on, so each default stands once: in the function.
         command = commands.add_parser(
