@@ -92,7 +92,7 @@ def align_traces(
             f"{max_shift:,} samples. Allow a larger shift, or choose another window."
         )
     kept = np.flatnonzero(fits)
-    return _aligned(traces, kept, shifts[kept], _report(traces, fits, shifts))
+    return _aligned(traces, kept, shifts[kept], *_report(traces, fits, shifts))
 
 
 def _pattern(traces: TraceSet, search: _Search) -> NDArray[np.float64]:
@@ -121,22 +121,24 @@ def _average(search: _Search, traces: NDArray[Any], shifts: NDArray[Any]) -> NDA
     return np.asarray(np.mean(pieces, axis=0))
 
 
-def _report(traces: TraceSet, fits: NDArray[np.bool_], shifts: NDArray[Any]) -> list[str]:
-    """Say what was done. Only here, with all decided, are the labels read."""
+def _report(
+    traces: TraceSet, fits: NDArray[np.bool_], shifts: NDArray[Any]
+) -> tuple[str, list[str]]:
+    """Say what was done, and what it hides. Only here, with all decided, are the labels read."""
     dropped = np.flatnonzero(~fits)
-    listed = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
-    lines = [
+    listed = ", ".join(str(traces.number(int(position))) for position in dropped[:10])
+    listed += ", ..." * (len(dropped) > 10)
+    report = (
         f"Alignment moved traces by {shifts[fits].min()} to {shifts[fits].max()} samples, and "
         f"dropped {len(dropped):,} of {traces.traces:,}" + (f": {listed}." if listed else ".")
+    )
+    doubts = [
+        f"The {what} depend on the class. That is a leak, which alignment hides: test without "
+        "--align. If the trigger causes it, mend that and capture again."
+        for what, values in (("dropped traces", ~fits), ("shifts", np.where(fits, shifts, 0)))
+        if traces.has_labels and _depends_on_class(values, traces.labels)
     ]
-    if traces.has_labels:
-        for what, values in (("dropped traces", ~fits), ("shifts", np.where(fits, shifts, 0))):
-            if _depends_on_class(values, traces.labels):
-                lines.append(
-                    f"The {what} depend on the class. That is a leak, which alignment hides: "
-                    "test without --align too."
-                )
-    return lines
+    return report, doubts
 
 
 def _depends_on_class(values: NDArray[Any], labels: NDArray[np.uint8]) -> bool:
@@ -146,7 +148,7 @@ def _depends_on_class(values: NDArray[Any], labels: NDArray[np.uint8]) -> bool:
 
 
 def _aligned(
-    original: TraceSet, kept: NDArray[np.intp], shifts: NDArray[Any], report: list[str]
+    original: TraceSet, kept: NDArray[np.intp], shifts: NDArray[Any], report: str, doubts: list[str]
 ) -> TraceSet:
     def chosen(rows: Rows) -> Rows:
         return ComputedRows(
@@ -166,13 +168,22 @@ def _aligned(
         source,
         traces=ComputedRows(unshifted.shape, unshifted.dtype, shifted),
         data={n: chosen(rows) for n, rows in source.data.items() if len(rows) == original.traces},
-        warnings=[*source.warnings, *report],
+        warnings=[*source.warnings, report],
+        doubts=[*source.doubts, *doubts],
     )
     labels = None
     if original.has_labels:
         labels = Labels(chosen(original.label_rows), original.label_source)
     resources = ExitStack()
     resources.enter_context(original)
-    reopen = partial(_aligned, original, kept, shifts, report)
+    reopen = partial(_aligned, original, kept, shifts, report, doubts)
     dropped = original.traces - len(kept)
-    return TraceSet(aligned, labels, resources, reopen, paired=original.paired, dropped=dropped)
+    return TraceSet(
+        aligned,
+        labels,
+        resources,
+        reopen,
+        paired=original.paired,
+        dropped=dropped,
+        number=lambda position: original.number(int(kept[position])),
+    )

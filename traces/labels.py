@@ -53,20 +53,22 @@ def as_bytes(name: str, block: NDArray[Any]) -> NDArray[np.uint8]:
     return flat.astype(np.uint8)
 
 
-def given_labels(name: str, rows: Rows, source: Source) -> Labels:
-    """Take an array as the labels. Each read checks its values."""
+def given_labels(name: str, rows: Rows, source: Source, advice: str = "") -> Labels:
+    """Take an array as the labels. Each read checks its values, and adds `advice` to a refusal."""
     count, samples = source.traces.shape
     if len(rows.shape) == 2 and rows.shape[0] == 1 < rows.shape[1]:
         rows = rows.transposed()
     if rows.dtype.kind not in "biuf" or rows.row_bytes != rows.dtype.itemsize:
         raise LabelError(
             f"{name} holds {rows.dtype} values in the shape {rows.shape}. "
-            "Labels are one 0 or 1 for each trace."
+            f"Labels are one 0 or 1 for each trace.{advice}"
         )
     if len(rows) != count:
         fix = "Give one label for each trace."
         if len(rows) == samples:
             fix = "If each trace is a column of the file, add --transpose."
+        elif len(rows) == count + 1 and not rows.read(0, 1).any():
+            fix += " If the first 0 is a header, as pandas writes, change it to 'label'."
         raise LabelError(
             f"{name} has {len(rows):,} labels, but {source.name} has {count:,} traces. {fix}"
         )
@@ -76,7 +78,7 @@ def given_labels(name: str, rows: Rows, source: Source) -> Labels:
         if (wrong := np.flatnonzero((block != 0) & (block != 1))).size:
             raise LabelError(
                 f"{name}: the label of trace {start + wrong[0]:,} is {block[wrong[0]]}. "
-                "Each label must be 0 or 1."
+                f"Each label must be 0 or 1.{advice}"
             )
         return block
 
@@ -87,7 +89,11 @@ def default_labels(source: Source) -> Labels:
     """Use the file's own labels, or else the one stored input that repeats."""
     for name, rows in source.data.items():
         if role_of(name) == "labels":
-            return given_labels(f"the {name} in {source.name}", rows, source)
+            advice = (
+                " Or split by stored data, with --by NAME and perhaps --byte and --bit. "
+                f"It has: {', '.join(source.data)}."
+            )
+            return given_labels(f"the {name} in {source.name}", rows, source, advice)
     inputs = {name: rows for name, rows in source.data.items() if role_of(name) in _INPUTS}
     surveys = {name: _survey(rows) for name, rows in inputs.items()}
     repeated = {name: _repeated_row(survey) for name, survey in surveys.items()}

@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
 from sharesmith._traces.campaign import Batch
-from sharesmith._traces.formats import read_source
+from sharesmith._traces.exclusion import Exclusion, parse_exclusion, select
+from sharesmith._traces.formats import read_array, read_source
 from sharesmith._traces.labels import (
     LabelError,
     Labels,
@@ -26,9 +27,12 @@ from sharesmith._traces.labels import (
     given_labels,
     labels_by,
 )
-from sharesmith._traces.rows import ComputedRows, InterleavedRows, MemoryRows, Rows, spans
+from sharesmith._traces.pairs import pair, place_in_pair, with_orientation_checked
+from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows, spans
 from sharesmith._traces.side_files import read_data_file, read_label_file
-from sharesmith._traces.source import Request, Source, join, reading, role_of
+from sharesmith._traces.source import Request, Source, reading, role_of
+
+Traces = PathLike | ArrayLike
 
 
 class TraceSet:
@@ -43,6 +47,7 @@ class TraceSet:
         *,
         paired: bool = False,
         dropped: int = 0,
+        number: Callable[[int], int] = int,
     ) -> None:
         self.source, self._chosen, self._resources, self._reopen = source, labels, resources, reopen
         self.path = source.name
@@ -56,6 +61,8 @@ class TraceSet:
         """Whether two files of one class each were interleaved here, and not when captured."""
         self.dropped = dropped
         """How many traces alignment has left out."""
+        self.number = number
+        """Gives the number that `exclude` knows a trace by, from its position in this set."""
 
     @cached_property
     def _labels(self) -> Labels:
@@ -131,10 +138,11 @@ class TraceSet:
 
 
 def open_traces(
-    path: PathLike,
+    path: Traces,
     *,
     labels: PathLike | ArrayLike | None = None,
-    versus: PathLike | None = None,
+    versus: Traces | None = None,
+    versus_dataset: str | None = None,
     by: str | None = None,
     byte: int | None = None,
     bit: int | None = None,
@@ -143,8 +151,12 @@ def open_traces(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    exclude: Exclusion | None = None,
 ) -> TraceSet:
-    """Open a store or another tool's trace file. docs/trace-files.md describes the options."""
+    """Open a store, another tool's file or an array. docs/trace-files.md describes the options."""
+    excluded = parse_exclusion(exclude)
+    if versus_dataset is not None and versus is None:
+        versus = path
     if sum(option is not None for option in (labels, versus, by)) > 1:
         raise InputError("Give only one of --labels, --versus and --by.")
     if by is None and (byte, bit, value) != (None, None, None):
@@ -153,25 +165,33 @@ def open_traces(
         raise InputError("--data describes one file, so it cannot go with --versus.")
     with ExitStack() as resources:
         request = Request(resources, dataset, transpose)
-        source = _read(Path(path), request, unsigned)
+        source = _read(path, request, unsigned, "the traces array")
         for name, file in (data or {}).items():
             source = _with_data(source, name, Path(file))
         chosen = None
         if versus is not None:
-            source, chosen = _pair(source, _read(Path(versus), request, unsigned))
+            other = replace(request, dataset=versus_dataset or dataset)
+            source, chosen, number = _two_classes(
+                source, _read(versus, other, unsigned, "the versus array"), request, other, excluded
+            )
         elif by is not None:
-            with reading(path):
+            with reading(source.name):
                 chosen = labels_by(source, by, byte, bit, value)
         elif isinstance(labels, str | os.PathLike):
             chosen = given_labels(str(labels), read_label_file(Path(labels)), source)
             labels = Path(labels).absolute()
         elif labels is not None:
             chosen = given_labels("the labels array", MemoryRows(np.atleast_1d(labels)), source)
+        if versus is None:
+            [kept] = select([source], excluded)
+            source, number = kept.of_source(source), kept.number
+            chosen = chosen and replace(chosen, rows=kept.of_rows(chosen.rows))
         reopen = partial(
             open_traces,
-            Path(path).absolute(),
+            _anchored(path),
             labels=labels,
-            versus=None if versus is None else Path(versus).absolute(),
+            versus=None if versus is None else _anchored(versus),
+            versus_dataset=versus_dataset,
             by=by,
             byte=byte,
             bit=bit,
@@ -180,17 +200,51 @@ def open_traces(
             dataset=dataset,
             transpose=transpose,
             unsigned=unsigned,
+            exclude=excluded,
         )
-        return TraceSet(source, chosen, resources.pop_all(), reopen, paired=versus is not None)
+        paired = versus is not None
+        return TraceSet(source, chosen, resources.pop_all(), reopen, paired=paired, number=number)
 
 
-def _read(path: Path, request: Request, unsigned: bool) -> Source:
-    source = read_source(path, request)
+def _anchored(traces: Traces) -> Traces:
+    return Path(os.fsdecode(traces)).absolute() if isinstance(traces, str | os.PathLike) else traces
+
+
+def _two_classes(
+    first: Source, second: Source, request: Request, other: Request, excluded: list[str]
+) -> tuple[Source, Labels, Callable[[int], int]]:
+    files = [Path(first.name), Path(second.name)]
+    if request.dataset != other.dataset:
+        first = replace(first, name=f"{first.name} ({request.dataset or 'traces'})")
+        second = replace(second, name=f"{second.name} ({other.dataset})")
+    elif all(file.exists() for file in files) and files[0].samefile(files[1]):
+        raise InputError(
+            f"--versus names {first.name} again. Give the file of the other class, or its array "
+            "in this file with --versus-dataset."
+        )
+    kept = select([first, second], excluded)
+    first, second = kept[0].of_source(first), kept[1].of_source(second)
+    source, labels = pair(first, second, kept[0].total)
+
+    def number(position: int) -> int:
+        file, row = place_in_pair(position, kept[0].count, kept[1].count)
+        return file * kept[0].total + kept[file].number(row)
+
+    if not request.transpose:
+        source = with_orientation_checked(source, first, second)
+    return source, labels, number
+
+
+def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> Source:
+    if isinstance(traces, str | os.PathLike):
+        source = read_source(Path(os.fsdecode(traces)), request)
+    else:
+        source = read_array(array_name, traces, request)
     if not unsigned:
         return source
     rows = source.traces
     if rows.dtype.kind == "f":
-        raise InputError(f"{path} holds floats. Leave out --unsigned.")
+        raise InputError(f"{source.name} holds floats. Leave out --unsigned.")
     dtype = np.dtype(f"u{rows.dtype.itemsize}")
     viewed = ComputedRows(rows.shape, dtype, lambda start, stop: rows.read(start, stop).view(dtype))
     return replace(source, traces=viewed)
@@ -204,20 +258,3 @@ def _with_data(source: Source, name: str, file: Path) -> Source:
             "Give one row for each trace."
         )
     return replace(source, data={**source.data, name: rows})
-
-
-def _pair(first: Source, second: Source) -> tuple[Source, Labels]:
-    """Interleave two files, so that any stretch of the set holds both classes."""
-    if Path(first.name).samefile(second.name):
-        raise InputError(f"--versus names {first.name} again. Give the file of the other class.")
-    source = join(f"{first.name} and {second.name}", [first, second], InterleavedRows)
-    classes = [
-        MemoryRows(np.broadcast_to(np.uint8(label), len(part.traces)))
-        for label, part in enumerate((first, second))
-    ]
-    warning = (
-        "The classes come from two files. Unless they were captured randomly interleaved, drift "
-        "between the two captures shows as a leak."
-    )
-    labels = Labels(InterleavedRows(classes), f"class 0 is {first.name}, class 1 is {second.name}")
-    return replace(source, warnings=[*source.warnings, warning]), labels

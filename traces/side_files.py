@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from array import array
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
+from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows
@@ -16,6 +18,8 @@ from sharesmith._traces.source import reading, role_of
 from sharesmith._traces.text import Table, read_table
 
 _WORDS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
+_UNNAMED = ("", "unnamed: 0")
+_INDEX_NAME = re.compile(r"#|(traces?|rows?)?[ _.-]*(index|idx|id|no|nr|num|number|i|n)?\.?")
 
 
 def read_label_file(path: Path) -> Rows:
@@ -25,8 +29,11 @@ def read_label_file(path: Path) -> Rows:
             return file_rows(path)
         table = read_table(path)
         first, column = _label_layout(path, table)
-        labels = bytearray()
+        index, is_named = _index_column(table, first, column)
+        labels, numbers = bytearray(), array("d")
         for number, cells in table.rows_from(first):
+            if index is not None:
+                numbers.append(_whole_number(cells[index : index + 1]))
             for cell in cells if column is None else cells[column : column + 1] or [""]:
                 label = label_value(cell)
                 if label is None:
@@ -35,7 +42,45 @@ def read_label_file(path: Path) -> Rows:
                         f"{cell.strip()[:40]!r}. Each label must be 0 or 1."
                     )
                 labels.append(label)
-    return MemoryRows(np.frombuffer(labels, np.uint8))
+    found = np.frombuffer(labels, np.uint8)
+    return MemoryRows(found[_trace_order(path, np.array(numbers), is_named)] if numbers else found)
+
+
+def _whole_number(cells: list[str]) -> float:
+    digits = re.fullmatch(r"\s*(\d{1,15})([.,]0*)?\s*", "".join(cells))
+    if digits:
+        return float(digits[1])
+    # numpy.savetxt writes 12 as 1.2e+01.
+    is_scientific = re.fullmatch(r"\s*\d\.\d+[eE]\+\d\d\s*", "".join(cells))
+    return float(cells[0]) if is_scientific else np.nan
+
+
+def _index_column(table: Table, first: int, labels: int | None) -> tuple[int | None, bool]:
+    """Return the column that may number the traces, and whether its header says that it does."""
+    if labels is None:
+        return None, False
+    names = [cell.strip().lower() for cell in table.head[first - 1][1]] if first else []
+    for column, name in enumerate(names):
+        if column != labels and name not in _UNNAMED and _INDEX_NAME.fullmatch(name):
+            return column, True
+    return int(labels == 0), False
+
+
+def _trace_order(path: Path, numbers: NDArray[np.float64], is_named: bool) -> NDArray[np.intp]:
+    """Return the rows of a labels file in the order of their traces."""
+    order = np.argsort(numbers, kind="stable")
+    ranked = numbers[order]
+    counts_all = ranked[0] in (0, 1) and bool((np.diff(ranked) == 1).all())
+    if counts_all and is_named:
+        return order
+    is_rising = bool((np.diff(numbers) > 0).all())
+    if not is_rising and (counts_all or (is_named and not np.isnan(numbers).all())):
+        raise InputError(
+            f"{path} numbers its rows out of order. If those are the traces' numbers, head that "
+            "column 'index' and give each number once. If the rows are in the traces' order, "
+            "remove that column."
+        )
+    return np.arange(len(numbers))
 
 
 def read_data_file(path: Path) -> Rows:

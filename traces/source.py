@@ -63,6 +63,8 @@ class Source:
     settings: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     scale: tuple[float, float] = UNSCALED
+    doubts: Sequence[str] = ()
+    """Reasons why these traces, as they are read, cannot pass a test."""
 
 
 @contextmanager
@@ -129,6 +131,8 @@ def join(
             raise InputError(
                 f"{first.name} has {first.traces.shape[1]:,} samples a trace, but {part.name} has "
                 f"{part.traces.shape[1]:,}. Capture both with the same settings."
+                + " If each trace is a column, add --transpose."
+                * (len(part.traces) == len(first.traces) > 1)
             )
     warnings = [warning for part in parts for warning in part.warnings]
     if any(part.scale != first.scale for part in parts):

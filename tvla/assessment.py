@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._tvla.batches import Floats, as_labels, as_traces, require_two_classes
 from sharesmith._tvla.moments import GROUPS, HALVES, Moments, groups_of
+from sharesmith._tvla.outliers import OutlierLog
 from sharesmith._tvla.setup_faults import label_order_faults, setup_faults
 from sharesmith._tvla.setup_log import SetupLog
 from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import (
     CLASSIC_THRESHOLD,
+    Fault,
     Peak,
     checked_threshold,
     corrected_threshold,
@@ -38,7 +41,7 @@ class OrderVerdict:
     at_sample: int
     threshold: float
     leaks: bool | None
-    """None if either a leak or outliers that the smaller class missed could explain the peak."""
+    """None for no decision: a fault could hide a leak, or missed outliers explain the peak."""
     confirmed: bool
     """Whether two independent halves each show the leak too."""
     p_value: float
@@ -78,7 +81,7 @@ class Assessment:
 
     @property
     def undecided(self) -> bool:
-        """Whether it is no pass, although nothing leaks. It takes classes of unequal size."""
+        """Whether it is no pass, although nothing leaks. The warnings say why."""
         return not self.leaks and self.orders[0].leaks is None
 
 
@@ -87,7 +90,8 @@ class Assessor:
 
     To spread a set, give each consecutive part an assessor with its `start` (the position of its
     first trace), and `merge` them in order into one that starts at 0. The result, with its
-    halves, history and warnings, does not depend on the parts or the batches.
+    halves, history and warnings, does not depend on the parts or the batches, except for which
+    values on the edge of the noise count as outliers.
     """
 
     def __init__(
@@ -107,6 +111,7 @@ class Assessor:
         self._runs: list[Moments] = []
         self._history: dict[int, list[Peak]] = {}
         self._log: SetupLog | None = None
+        self._outliers: OutlierLog | None = None
 
     @property
     def traces(self) -> int:
@@ -128,6 +133,8 @@ class Assessor:
                 start=start,
                 first_sample=self._first_sample,
             )
+            self._outliers = self._outliers or OutlierLog(run.samples)
+            self._outliers.update(array[:size], classes[:size], start, run.of_classes(1))
             self._append(run).update(array[:size], classes[:size], start)
             array, classes = array[size:], classes[size:]
 
@@ -145,23 +152,36 @@ class Assessor:
             self._append(run.copy_of(slice(None)))
         if self._log and later._log:
             self._log.merge(later._log)
+        if self._outliers and later._outliers:
+            self._outliers.merge(later._outliers)
+        else:
+            self._outliers = self._outliers or deepcopy(later._outliers)
 
     def peek(self) -> tuple[OrderVerdict, ...]:
         """Return each order's verdict so far, or nothing while a class has under two traces.
 
         Each look is another chance of a false alarm, so stop early only on a `confirmed` leak.
+        Only `result` looks for faults that hide a leak, so take a pass from there.
         """
         classes = self._classes()
         return self._verdicts(statistics(classes)) if classes.counts.min() >= 2 else ()
 
-    def result(self, *, label_order: bool = True) -> Assessment:
+    def result(
+        self,
+        *,
+        label_order: bool = True,
+        number: Callable[[int], int] = int,
+        doubts: Sequence[str] = (),
+    ) -> Assessment:
         """Return the assessment so far. Traces that cannot be judged are refused.
 
         Turn `label_order` off if the traces do not come in the order of their capture.
+        `number` gives the number that the user knows a trace by, from its position. `doubts` are
+        the caller's own reasons why these traces cannot pass.
         """
         classes = self._classes()
         require_two_classes(classes.counts)
-        assert self._log is not None
+        assert self._log and self._outliers
         found = statistics(classes)
         verdicts = self._verdicts(found)
         if not any(verdict.leaks for verdict in verdicts):
@@ -172,13 +192,24 @@ class Assessor:
             np.array([[peak.max_abs_t for peak in peaks] for peaks in steps.values()]).T,
             np.array([[peak.threshold for peak in peaks] for peaks in steps.values()]).T,
         )
+        leaks, first = bool(verdicts[0].leaks), self._first_sample
+        faults = [
+            *setup_faults(self._log, classes, found[0].t, leaks, first, number),
+            *map(Fault, doubts),
+        ]
+        if not leaks:
+            specimens = np.array([kept.trace for kept in self._log.specimens], dtype=np.float64)
+            faults += self._outliers.faults(classes, specimens, self._threshold, first, number)
         warnings = [
             *(label_order_faults(self._log, classes.counts) if label_order else ()),
-            *setup_faults(
-                self._log, classes, found[0].t, bool(verdicts[0].leaks), self._first_sample
-            ),
+            *(fault.text for fault in faults),
             *(doubt for verdict in verdicts for doubt in self._doubts(verdict, classes.samples)),
         ]
+        if any(fault.blinds for fault in faults):
+            verdicts = tuple(
+                verdict if verdict.leaks else replace(verdict, leaks=None, detectable_effect=None)
+                for verdict in verdicts
+            )
         return Assessment(
             self.traces,
             classes.samples,
@@ -208,9 +239,7 @@ class Assessor:
             raise InputError("A part has no verdict. Merge it into the assessor that starts at 0.")
         if not self._runs:
             return Moments.empty(2, self._order, 0)
-        classes, second = (self._runs[0].copy_of(half) for half in HALVES)
-        classes.merge(second)
-        return classes
+        return self._runs[0].of_classes(self._order)
 
     def _peaks(self, found: list[Statistic]) -> list[Peak]:
         return [find_peak(statistic, self._sizes(), self._threshold) for statistic in found]

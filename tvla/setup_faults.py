@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from sharesmith._tvla.batches import Floats
 from sharesmith._tvla.moments import Moments
 from sharesmith._tvla.setup_log import FINGERPRINTS, SetupLog
+from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault
 
 # Each check is set so that a sound set-up trips it about this rarely.
 _CHANCE = 1e-4
+# A check that withholds a pass must trip far more rarely still.
+_BLINDING_CHANCE = FALSE_ALARM_RATE / 10
+_BLINDING_SHARE = 0.02
 _SIGMAS = 4.0
 _SMALL_CLASS = 100
 _MIN_WAVEFORM = 16
@@ -21,22 +25,34 @@ _LAGS = (1, -1, 2, -2, 3, -3)
 
 
 def setup_faults(
-    log: SetupLog, classes: Moments, t: Floats, leaks: bool, first_sample: int
-) -> list[str]:
+    log: SetupLog,
+    classes: Moments,
+    t: Floats,
+    leaks: bool,
+    first_sample: int,
+    number: Callable[[int], int],
+) -> list[Fault]:
     """Describe each fault that shows. `t` and `leaks` are those of order 1."""
     kept = sorted(log.specimens, key=lambda specimen: specimen.position)
     traces = np.array([specimen.trace for specimen in kept], dtype=np.float64)
     labels = np.array([specimen.label for specimen in kept])
-    positions = np.array([specimen.position for specimen in kept])
+    positions = np.array([number(specimen.position) for specimen in kept])
     means = (classes.tables[:, 0] + classes.tables[:, 1])[labels]
-    return [
+    repeats = list(_duplicates(log, traces[:, log.fingerprint_columns], labels))
+    copies = list(_copies(log, classes.counts, bool(repeats)))
+    warnings = [
         *_class_sizes(classes.counts),
-        *_flat(log, classes, first_sample),
-        *_duplicates(log, traces[:, log.fingerprint_columns], labels),
+        *_constant(classes, first_sample),
+        *(() if copies else repeats),
         *_clipping(traces, first_sample),
         *_drift((traces - means).mean(axis=1)),
         *_shifts(traces, means, positions),
         *_offset(t, leaks),
+    ]
+    return [
+        *(Fault(warning, blinds=False) for warning in warnings),
+        *_flat(log, classes, traces, number),
+        *copies,
     ]
 
 
@@ -87,14 +103,68 @@ def _first_summit(power: Floats) -> int:
     return first + int(power[first : first + 4].argmax())
 
 
-def _flat(log: SetupLog, classes: Moments, first_sample: int) -> Iterator[str]:
-    total = int(classes.counts.sum())
-    # A short trace of few values is flat now and then by chance.
-    if log.flat_traces and (classes.samples >= _MIN_WAVEFORM or 2 * log.flat_traces > total):
-        yield (
-            f"Flat traces: {log.flat_traces:,} of {total:,}, first trace {log.first_flat}. They "
-            "inflate the variance and can hide a leak. Look for missed triggers, and remove them."
+def _flat(
+    log: SetupLog, classes: Moments, traces: Floats, number: Callable[[int], int]
+) -> Iterator[Fault]:
+    if log.first_flat is None:
+        return
+    tables = classes.tables
+    distances = np.abs(np.subtract.outer(log.flat_levels, tables[:, 0] + tables[:, 1]))
+    swell = distances.max(axis=0).min(axis=0) * math.sqrt(log.flat_traces)
+    matters = log.flat_traces >= _BLINDING_SHARE * log.traces or bool(
+        (swell > np.sqrt(tables[:, 2].sum(axis=0) / 10)).any()
+    )
+    blinds = matters and not _is_flat_by_chance(traces, log.traces)
+    if blinds or classes.samples >= _MIN_WAVEFORM or 2 * log.flat_traces > log.traces:
+        yield Fault(
+            f"Flat traces: {log.flat_traces:,} of {log.traces:,}, first trace "
+            f"{number(log.first_flat)}. They inflate the variance and can hide a leak. Look for "
+            "missed triggers, and leave them out with tvla --exclude flat.",
+            blinds,
         )
+
+
+def _is_flat_by_chance(traces: Floats, total: int) -> bool:
+    """Tell whether the others are so short, sparse or free of noise that some would be flat."""
+    others = traces[(traces != traces[:, :1]).any(axis=1)]
+    if not len(others):
+        return traces.shape[1] < _MIN_WAVEFORM
+    ties = others[:, 1:] == others[:, :-1]
+    chance = ((ties.sum() + 1) / (ties.size + 1)) ** ties.shape[1]
+    is_noiseless = len({trace.tobytes() for trace in others}) < 0.9 * len(others)
+    return is_noiseless or bool(chance * total > _BLINDING_CHANCE)
+
+
+def _copies(log: SetupLog, sizes: NDArray[np.int64], has_repeats: bool) -> Iterator[Fault]:
+    """Find equal traces in both classes more often than random labels would put them there."""
+    from scipy.special import bdtrc
+
+    def is_excess(found: int, trials: int, chance: float, among: float) -> bool:
+        is_many = found - trials * chance > _BLINDING_SHARE * among
+        return is_many and bool(bdtrc(found - 1, trials, chance) < _BLINDING_CHANCE)
+
+    counts = log.fingerprints()[1].astype(np.float64)
+    totals, share = counts.sum(axis=1), sizes[0] / log.traces
+    repeated = totals[totals > 1]
+    if not len(repeated):
+        return
+    mixed = int(counts.all(axis=1).sum())
+    mixing = float(np.mean(1 - share**repeated - (1 - share) ** repeated))
+    equal = float(totals @ totals / totals.sum() ** 2)
+    if has_repeats and is_excess(mixed, len(repeated), mixing, counts.sum(axis=0).min()):
+        found = f"{mixed:,} are in both classes"
+    elif is_excess(log.echoes, log.label_changes, equal, 2 * sizes.min()):
+        found = f"{log.echoes:,} repeat the trace before them, which is of the other class"
+    else:
+        return
+    yield Fault(
+        f"Duplicated traces: {found}. That makes the classes alike, and hides a leak. Look for a "
+        "file that was copied, or a scope that gave its last trace again. Give each class its "
+        "own traces, or leave the copies out with tvla --exclude."
+    )
+
+
+def _constant(classes: Moments, first_sample: int) -> Iterator[str]:
     constant = np.flatnonzero((classes.tables[:, 2] == 0).all(axis=0))
     if len(constant):
         yield (

@@ -43,10 +43,15 @@ class SetupLog:
         self.label_changes = 0
         self.flat_traces = 0
         self.first_flat: int | None = None
+        self.flat_levels: list[float] = []
+        """The lowest and the highest value of the flat traces."""
+        self.echoes = 0
+        """How many traces equal the one before them, but are of the other class."""
         self.specimens: list[Specimen] = []
         self._last_label: int | None = None
+        self._ends: list[tuple[int, int]] = []  # fingerprint and label of the first and last trace
         self._capacity = min(max(_SPECIMEN_SAMPLES // samples, _MIN_SPECIMENS), _MAX_SPECIMENS)
-        self._fingerprints: list[tuple[NDArray[np.uint64], NDArray[np.int64]]] = []
+        self._fingerprints: list[tuple[NDArray[np.uint64], NDArray[np.uint32]]] = []
         self._pending_fingerprints = 0
         self._fingerprint_limit = _NO_LIMIT
 
@@ -56,9 +61,15 @@ class SetupLog:
         self._add_labels(labels, int(np.count_nonzero(labels[1:] != labels[:-1])), int(labels[-1]))
         for first, piece in native_pieces(traces):
             prints, flat = survey(piece, self.fingerprint_columns)
-            self._add_flat(len(flat), start + first + flat[0] if flat else None)
-            prints = prints[prints <= self._fingerprint_limit]
-            self._add_fingerprints(prints, np.ones(len(prints), np.int64))
+            if flat:
+                self._add_flat(len(flat), start + first + flat[0], piece[flat, 0].tolist())
+            classes = labels[first : first + len(piece)]
+            echoes = (prints[1:] == prints[:-1]) & (classes[1:] != classes[:-1])
+            self._add_echoes(
+                int(echoes.sum()), [(int(prints[i]), int(classes[i])) for i in (0, -1)]
+            )
+            kept = prints <= self._fingerprint_limit
+            self._add_fingerprints(prints[kept], np.eye(2, dtype=np.uint32)[classes[kept]])
 
         ranks = scrambled(start, start + len(traces))
         full = len(self.specimens) == self._capacity
@@ -76,18 +87,19 @@ class SetupLog:
         if later._last_label is not None:
             self.traces += later.traces
             self._add_labels(later.first_labels, later.label_changes, later._last_label)
-            self._add_flat(later.flat_traces, later.first_flat)
+            self._add_flat(later.flat_traces, later.first_flat, later.flat_levels)
+            self._add_echoes(later.echoes, later._ends)
             self._add_fingerprints(*later.fingerprints())
             self._add_specimens(later.specimens)
 
-    def fingerprints(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-        """Return the lowest fingerprints, and how many traces have each.
+    def fingerprints(self) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
+        """Return the lowest fingerprints, and how many traces of either class have each.
 
         Equal traces are kept or dropped together, so repeats show in a set of any size.
         """
         prints, counts = map(np.concatenate, zip(*self._fingerprints, strict=True))
         distinct, index = np.unique(prints, return_inverse=True)
-        totals = np.bincount(index, counts).astype(np.int64)
+        totals = np.stack([np.bincount(index, of) for of in counts.T], axis=1).astype(np.uint32)
         self._fingerprints = [(distinct[:FINGERPRINTS].copy(), totals[:FINGERPRINTS].copy())]
         self._pending_fingerprints = 0
         if len(distinct) >= FINGERPRINTS:
@@ -100,12 +112,19 @@ class SetupLog:
         if room := _FIRST_LABELS - len(self.first_labels):
             self.first_labels = np.concatenate([self.first_labels, first[:room]])
 
-    def _add_flat(self, count: int, first: int | None) -> None:
+    def _add_flat(self, count: int, first: int | None, levels: list[float]) -> None:
         self.flat_traces += count
         if self.first_flat is None:
             self.first_flat = first
+        if levels := [*self.flat_levels, *levels]:
+            self.flat_levels = [min(levels), max(levels)]
 
-    def _add_fingerprints(self, prints: NDArray[np.uint64], counts: NDArray[np.int64]) -> None:
+    def _add_echoes(self, count: int, ends: list[tuple[int, int]]) -> None:
+        fingerprint, label = ends[0]
+        self.echoes += count + (self._ends[-1:] == [(fingerprint, 1 - label)])
+        self._ends = [(self._ends or ends)[0], ends[1]]
+
+    def _add_fingerprints(self, prints: NDArray[np.uint64], counts: NDArray[np.uint32]) -> None:
         if len(prints):
             self._fingerprints.append((prints, counts))
             # An array costs as much memory as some tens of entries.

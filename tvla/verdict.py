@@ -21,6 +21,14 @@ FINDINGS = {True: "leak", False: "no leak found", None: "undecided"}
 _POWER_MARGIN = 1.2816
 
 
+@dataclass(frozen=True)
+class Fault:
+    """A warning. One that `blinds` the test leaves a set that shows no leak undecided."""
+
+    text: str
+    blinds: bool = True
+
+
 def checked_threshold(threshold: float | None) -> float | None:
     """Refuse a threshold of the user's that no t, or every t, would exceed."""
     if threshold is None:

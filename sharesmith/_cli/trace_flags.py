@@ -25,6 +25,7 @@ def add_trace_flags(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--labels", metavar="FILE", help="a 0 or 1 for each trace: .npy, text or CSV")
     add("--versus", metavar="FILE", help="the traces of class 1; the first file is class 0")
+    add("--versus-dataset", metavar="NAME", help="the array of class 1, by default in one file")
     add("--by", metavar="NAME", help="split by stored data; its repeated value is class 0")
     add("--byte", type=int, metavar="N", help="with --by: use only this byte, from 0")
     add("--bit", type=int, metavar="N", help="with --by: the class is this bit, 0 the lowest")
@@ -34,3 +35,4 @@ def add_trace_flags(parser: argparse.ArgumentParser) -> None:
     add("--dataset", metavar="NAME", help="the array of traces in a .npz, HDF5 or MATLAB file")
     add("--transpose", action="store_true", help="each trace is a column of the file")
     add("--unsigned", action="store_true", help="read signed integer samples as unsigned")
+    add("--exclude", metavar="LIST", help="leave out these traces, as in 5,17,300:400,flat")

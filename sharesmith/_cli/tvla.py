@@ -1,5 +1,6 @@
 """Test whether two classes of traces differ: Welch's t at each order and sample, with a
-threshold that noise exceeds once in 100,000 sets. Exits with 0 for a pass and 1 for a leak.
+threshold that noise exceeds once in 100,000 sets. Exits with 0 for a pass, 1 for a leak, and
+2 for no decision, as when outliers or broken traces could hide a leak.
 A window A:B is the samples from A up to, but without, B; they count from 0.
 """
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.result import Result
+from sharesmith._traces.exclusion import Exclusion
 from sharesmith._traces.formats import writer_for
-from sharesmith._traces.sets import open_traces
+from sharesmith._traces.sets import Traces, open_traces
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,11 +37,12 @@ class Conversion(Result):
 
 
 def convert(
-    path: PathLike,
+    path: Traces,
     *,
     output: PathLike,
     labels: PathLike | ArrayLike | None = None,
-    versus: PathLike | None = None,
+    versus: Traces | None = None,
+    versus_dataset: str | None = None,
     by: str | None = None,
     byte: int | None = None,
     bit: int | None = None,
@@ -49,6 +51,7 @@ def convert(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    exclude: Exclusion | None = None,
 ) -> Conversion:
     """Write any trace file as a .cwp, .trs or .ets, with its data, labels and origin.
 
@@ -61,6 +64,7 @@ def convert(
             path,
             labels=labels,
             versus=versus,
+            versus_dataset=versus_dataset,
             by=by,
             byte=byte,
             bit=bit,
@@ -69,9 +73,10 @@ def convert(
             dataset=dataset,
             transpose=transpose,
             unsigned=unsigned,
+            exclude=exclude,
         ) as traces,
         progress_bars() as progress,
     ):
-        warnings = [*traces.warnings, *write(traces, output, progress)]
+        warnings = [*traces.warnings, *traces.source.doubts, *write(traces, output, progress)]
         source = traces.label_source if traces.has_labels else None
         return Conversion(output, traces.traces, traces.samples, traces.origin, source, warnings)

@@ -15,7 +15,8 @@ from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.tvla_battery import Battery, Plan, run_battery
 from sharesmith._commands.tvla_result import TvlaResult
 from sharesmith._traces.align import align_traces
-from sharesmith._traces.sets import TraceSet, open_traces
+from sharesmith._traces.exclusion import Exclusion
+from sharesmith._traces.sets import Traces, TraceSet, open_traces
 from sharesmith._tvla.chi_squared import Bins
 from sharesmith._tvla.plots import render
 from sharesmith._tvla.ttest import MAX_ORDER
@@ -27,7 +28,7 @@ _BIN_TRACES = 256
 
 
 def tvla(
-    path: PathLike,
+    path: Traces,
     *,
     order: int = 1,
     threshold: float | None = None,
@@ -40,7 +41,8 @@ def tvla(
     plot: PathLike | None = None,
     scheduler: str | None = None,
     labels: PathLike | ArrayLike | None = None,
-    versus: PathLike | None = None,
+    versus: Traces | None = None,
+    versus_dataset: str | None = None,
     by: str | None = None,
     byte: int | None = None,
     bit: int | None = None,
@@ -49,9 +51,11 @@ def tvla(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    exclude: Exclusion | None = None,
 ) -> TvlaResult:
     """Test whether two classes of traces differ, at orders 1 to `order`, in one pass.
 
+    `path` and `versus` are files, or arrays of traces by samples.
     A window is (start, stop) in samples, from 0 and without `stop`. `bivariate` and `align`
     take a window of their own, or True. `snr` names a byte of stored data, as in "plaintext:3".
     The keywords from `labels` on say how to read the file, and how to split it into classes.
@@ -68,6 +72,7 @@ def tvla(
                 path,
                 labels=labels,
                 versus=versus,
+                versus_dataset=versus_dataset,
                 by=by,
                 byte=byte,
                 bit=bit,
@@ -76,6 +81,7 @@ def tvla(
                 dataset=dataset,
                 transpose=transpose,
                 unsigned=unsigned,
+                exclude=exclude,
             )
         )
         stack.enter_context(_naming(source.path))
@@ -103,7 +109,11 @@ def tvla(
 
 
 def _conclude(source: TraceSet, plan: Plan, tests: Battery, plot: Path | None) -> TvlaResult:
-    assessment = tests.assessor.result(label_order=not source.paired) if tests.assessor else None
+    assessment = None
+    if tests.assessor:
+        assessment = tests.assessor.result(
+            label_order=not source.paired, number=source.number, doubts=source.source.doubts
+        )
     bivariate = tests.bivariate.result() if tests.bivariate else None
     chi2 = tests.chi2.result() if tests.chi2 else None
     leaks = any(verdict.leaks for verdict in (assessment, bivariate, chi2) if verdict)

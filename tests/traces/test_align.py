@@ -61,7 +61,7 @@ def test_alignment_is_blind_to_the_labels_but_reports_a_timing_leak(tmp_path, rn
     path = saved(tmp_path / "a.npy", jittered(rng, 3 * labels, labels))
     true, other = (align_traces(open_traces(path, labels=x)) for x in (labels, np.sort(labels)))
     assert np.array_equal(true.read(0, COUNT), other.read(0, COUNT))
-    assert "The shifts depend on the class" in true.warnings[1] and len(other.warnings) == 1
+    assert "The shifts depend on the class" in true.source.doubts[0] and not other.source.doubts
 
 
 def test_noise_and_bad_windows_are_refused(tmp_path, rng):

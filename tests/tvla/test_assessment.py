@@ -111,6 +111,7 @@ def test_a_leak_that_an_outlier_buries_is_mentioned(rng):
     traces, labels = noise(rng, 1100, 4)
     traces[labels == 0, 1] += 1
     traces[1050, 1] = 1e6
+    assert assess(traces, labels).undecided
     assert "over the threshold after 1,000 traces" in assess(traces, labels).warnings[-1]
 
 

@@ -18,10 +18,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._traces.chunks import METADATA
 from sharesmith._traces.formats._export import require_absent
+from sharesmith._traces.rows import MemoryRows
 from sharesmith._traces.source import Request, Source, checked, join, reading
 from sharesmith._traces.store import is_store, read_store
 
@@ -59,6 +63,19 @@ def read_source(path: Path, request: Request) -> Source:
         if getattr(module, "NAMED_ARRAYS", False):
             return checked(source)
         return _arranged(source, request)
+
+
+def read_array(name: str, traces: ArrayLike, request: Request) -> Source:
+    """Take traces that are already in memory."""
+    if np.ma.is_masked(traces):
+        raise InputError(f"Samples of {name} are masked. Leave out the traces that have them.")
+    try:
+        array = np.asarray(traces)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Cut them to one length.") from None
+    if not array.ndim:
+        raise InputError(f"Give a path or an array of traces, not {type(traces).__name__}.")
+    return _arranged(Source(name, MemoryRows(array)), request)
 
 
 def writer_for(path: Path) -> Callable[[TraceSet, Path, Progress], list[str]]:

@@ -52,6 +52,8 @@ def _trace_array(title: str, arrays: Mapping[str, Rows], wanted: str | None) -> 
     if len(candidates) != 1:
         raise InputError(
             f"Cannot tell which array of {title} holds the traces. Name it with --dataset. "
-            f"Its numeric arrays are: {listing}."
+            + "If each class has its own, name the other with --versus-dataset. "
+            * (len(candidates) > 1)
+            + f"Its numeric arrays are: {listing}."
         )
     return candidates[0]

@@ -22,6 +22,7 @@ from sharesmith._traces.text import Table, read_table
 SUFFIXES = (".csv", ".tsv", ".txt")
 _INDEX_NAMES = ("", "#", "index", "idx", "id", "no", "unnamed: 0")
 _MIN_ROWS_TO_JUDGE = 16
+_MIN_AXIS = 4
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
@@ -29,12 +30,20 @@ def read(path: Path, request: Request) -> Source:
     table = read_table(path)
     first, names = _heading(path, table)
     layout = _layout(path, names, table.head[first][1], request.transpose)
+    if request.transpose and not names and len(layout.samples) > 1:
+        edge = layout.samples[0]
+        down = [cells[edge : edge + 2] for _, cells in table.head[first:] if len(cells) > edge + 1]
+        if _is_axis([cells[0] for cells in down]) and not _is_axis([cells[1] for cells in down]):
+            del layout.samples[0]
+            layout.warnings.append(f"{path}: the first column is a time axis, and is not a trace.")
     numbers = _Numbers(table.delimiter)
     spool = request.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     data = {role: bytearray() for role in layout.data}
     count, unit = 0, "sample" if request.transpose else "trace"
     for number, cells in table.rows_from(first):
         try:
+            if cells == names:
+                raise ValueError("repeats the header, as when files are joined")
             if not layout.needed <= len(cells) <= layout.width:
                 raise ValueError(
                     f"has {len(cells):,} values, not {layout.width:,}: the file is ragged or "
@@ -86,6 +95,20 @@ def _is_number(cell: str) -> bool:
     return True
 
 
+def _is_axis(cells: list[str]) -> bool:
+    """Tell whether numbers rise in even steps, as times do, and too evenly to be a trace."""
+    if len(cells) < _MIN_AXIS or not all(map(_is_number, cells)):
+        return False
+    values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    if not np.isfinite(values).all():
+        return False
+    line, step = np.linspace(values[0], values[-1], len(values), retstep=True)
+    # Printing rounds the times. A few whole numbers can be in step by chance.
+    is_long = len(values) >= 2 * _MIN_AXIS
+    is_even = np.abs(values - line).max() < step * (0.25 if is_long else 1e-3)
+    return bool(is_even and (is_long or values[0] == 0 or step % 1))
+
+
 def _stem(name: str) -> str:
     """Return a column's name without its number: `s12`, `pt[3]` and `0.5` give `s`, `pt`, ``."""
     return "" if _is_number(name) else re.sub(r"[\W\d_]+$", "", name.strip().lower())
@@ -104,10 +127,12 @@ def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
         counts_columns = len(values) > 2 and any(
             values == [str(start + column) for column in range(len(values))] for start in (0, 1)
         )
+        is_axis = index + 1 < len(rows) and _is_axis(filled)
         # A row of values with one bad cell must stay a row of values, to be refused.
         is_heading = (
             not values
             or (counts_columns and not names)
+            or (is_axis and not any(map(_is_axis, rows[index + 1 : index + 2])))
             or any(word in _INDEX_NAMES or role_of(word) in ROLES for word in words)
         )
         if not (is_title or is_heading):
@@ -159,7 +184,8 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
     if left_out := [repr(names[column]) for column in sorted({*others} - {*layout.samples})]:
         layout.warnings.append(f"{path}: these columns are not samples: {', '.join(left_out)}.")
     if all(_is_number(name) for name in names):
-        layout.warnings.append(f"{path}: the first row counts the columns, and is not a trace.")
+        what = "counts the columns" if all(map(str.isdecimal, names)) else "is a time axis"
+        layout.warnings.append(f"{path}: the first row {what}, and is not a trace.")
     used = [*layout.samples, *(column for columns in layout.data.values() for column in columns)]
     layout.needed = max(used, default=0) + 1
     return layout

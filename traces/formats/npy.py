@@ -53,5 +53,11 @@ def npy_rows(name: str, opener: Opener, size: int) -> FileRows:
             "unpickles. Save a numeric array whose rows all have one length."
         )
     shape = shape or (1,)
-    require_bytes(name, shape, math.prod(shape[1:]) * dtype.itemsize, size - offset)
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+    require_bytes(name, shape, row_bytes, size - offset)
+    if extra := size - offset - shape[0] * row_bytes:
+        raise InputError(
+            f"{name} holds {extra:,} bytes after its array of shape {shape}, as when further "
+            "arrays are appended to one file. Join them with numpy.concatenate, and save that."
+        )
     return FileRows(name, opener, offset, shape, dtype, by_column)

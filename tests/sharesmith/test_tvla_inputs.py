@@ -1,0 +1,153 @@
+"""Traces as new users give them: each gives the t of a clean file, or says what is wrong."""
+
+import pickle
+
+import h5py
+import numpy as np
+import pytest
+
+import sharesmith
+from sharesmith._traces.sets import open_traces
+from support.statistics import noise, scipy_t
+
+
+@pytest.fixture
+def leaky(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    traces, labels = noise(rng, 600, 20)
+    traces = (100 + 3 * traces).round(2)
+    traces[labels == 1, 7] += 3
+    np.save("x.npy", traces)
+    np.save("l.npy", labels)
+    return traces, labels
+
+
+def assert_same_t(result, traces, labels):
+    np.testing.assert_allclose(result.t, scipy_t(traces, labels, 1), atol=1e-9)
+
+
+def test_arrays_stand_for_files(leaky):
+    traces, labels = leaky
+    assert_same_t(sharesmith.tvla(traces, labels=labels), *leaky)
+    assert_same_t(sharesmith.tvla(traces.T.tolist(), labels=labels, transpose=True), *leaky)
+    assert_same_t(sharesmith.tvla(traces[labels == 0], versus=traces[labels == 1]), *leaky)
+    for wrong, words in ((None, "a path or an array"), ([[1, 2], [3]], "differ in length")):
+        with pytest.raises(sharesmith.SharesmithError, match=words):
+            sharesmith.tvla(wrong, labels=labels)
+
+
+def test_two_arrays_of_one_file(leaky, cli):
+    traces, labels = leaky
+    np.savez("both.npz", fixed=traces[labels == 0], random=traces[labels == 1])
+    assert "--versus-dataset" in cli("tvla", "both.npz").err
+    assert_same_t(sharesmith.tvla("both.npz", dataset="fixed", versus_dataset="random"), *leaky)
+    assert "again" in cli("tvla", "both.npz", "--dataset", "fixed", "--versus-dataset", "fixed").err
+
+
+def test_excluding_what_a_warning_names_brings_the_leak_back(leaky, cli):
+    traces, labels = leaky
+    traces[2, 0], traces[50, 7], traces[590:] = np.nan, 9.9e37, 0
+    np.save("x.npy", traces)
+    command = "tvla", "x.npy", "--labels", "l.npy", "--json", "--exclude"
+    printed = cli(*command, "2,flat")
+    assert (printed.code, printed.json["leaks"]) == (2, None)
+    assert "--exclude 50." in " ".join(printed.json["warnings"])
+    assert cli(*command, "2,50,590:").code == 1
+    kept = np.setdiff1d(np.arange(590), [2, 50])
+    with open_traces(traces, labels=labels, exclude=[2, 50, range(590, 600)]) as opened:
+        assert np.array_equal(pickle.loads(pickle.dumps(opened)).labels, labels[kept])
+    result = sharesmith.tvla(traces, labels=labels, exclude="flat,50,2")
+    assert_same_t(result, traces[kept], labels[kept])
+    assert "left out 12 of 600" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("600", "from 0 to 599"), ("3-5", "as in 5,17"), (":", "leaves no trace")]
+)
+def test_bad_exclusions(text, words, leaky, cli):
+    printed = cli("tvla", "x.npy", "--labels", "l.npy", "--exclude", text)
+    assert printed.code == 2 and words in printed.err
+
+
+def test_the_traces_of_the_second_file_are_numbered_on(leaky):
+    fixed, random = (leaky[0][leaky[1] == label] for label in (0, 1))
+    random[9, 7], number = 1e6, len(fixed) + 9
+    result = sharesmith.tvla(fixed, versus=random, exclude=[0, number - 1])
+    assert result.leaks is None and f"--exclude {number}." in " ".join(result.warnings)
+    assert sharesmith.tvla(fixed, versus=random, exclude=number).leaks
+
+
+def test_a_copy_of_a_file_is_no_second_class(leaky, cli):
+    np.save("copy.npy", leaky[0])
+    printed = cli("tvla", "x.npy", "--versus", "copy.npy")
+    assert printed.code == 2 and "600 are in both classes" in printed.out
+
+
+def test_a_leak_that_alignment_hides_is_no_pass(rng):
+    pytest.importorskip("scared")
+    traces, labels = noise(rng, 200, 100)
+    wave = 10 * rng.normal(size=100)
+    traces += [np.roll(wave, 3 * label) for label in labels]
+    result = sharesmith.tvla(traces, labels=labels, align=True, window=(10, 90))
+    assert result.exit_code == 2 and "shifts depend on the class" in " ".join(result.warnings)
+
+
+def test_a_forgotten_transpose(leaky, rng):
+    fixed, random = (leaky[0][leaky[1] == label][:250].T for label in (0, 1))
+    assert "add --transpose" in sharesmith.tvla(fixed, versus=random).warnings[1]
+    wave = 30 * rng.normal(size=(20, 1))
+    assert sharesmith.tvla(fixed + wave, versus=random + wave).leaks is None
+    assert sharesmith.tvla(fixed + wave, versus=random + wave, transpose=True).leaks
+    with pytest.raises(sharesmith.SharesmithError, match="add --transpose"):
+        sharesmith.tvla(fixed, versus=random[:, 1:])
+
+
+def save_table(name, rows, header=""):
+    np.savetxt(name, rows, fmt="%.10g", delimiter=",", header=header, comments="")
+    return name
+
+
+@pytest.mark.parametrize(("header", "first"), [("index,label", 0), ("Trace No,class", 1)])
+def test_labels_follow_their_index(header, first, leaky, rng):
+    order = rng.permutation(600)
+    name = save_table("l.csv", np.c_[order + first, leaky[1][order]], header)
+    assert_same_t(sharesmith.tvla("x.npy", labels=name), *leaky)
+
+
+@pytest.mark.parametrize(("header", "modulus"), [(",0", 600), ("", 600), ("index,label", 599)])
+def test_labels_in_a_doubtful_order_are_refused(header, modulus, leaky, rng, cli):
+    name = save_table("l.csv", np.c_[rng.permutation(600) % modulus, leaky[1]], header)
+    assert "out of order" in cli("tvla", "x.npy", "--labels", name).err
+
+
+def test_the_header_that_pandas_gives_labels_is_named(leaky, cli):
+    name = save_table("l.csv", leaky[1], "0")
+    assert "first 0 is a header" in cli("tvla", "x.npy", "--labels", name).err
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("times", [np.arange(20) * 1e-9, (np.arange(20) / 3 - 2).round(2)])
+def test_a_time_axis_is_no_trace(times, transpose, leaky):
+    table = np.vstack([times, leaky[0]])
+    name = save_table("x.csv", table.T if transpose else table)
+    result = sharesmith.tvla(name, labels="l.npy", transpose=transpose)
+    assert_same_t(result, *leaky)
+    assert "is a time axis" in result.warnings[0]
+
+
+def test_a_header_in_the_middle_is_no_trace(leaky, cli):
+    name = save_table("x.csv", np.tile(np.vstack([np.arange(20), leaky[0][:300]]), (2, 1)))
+    assert "line 302: trace 300 repeats the header" in cli("tvla", name, "--versus", "x.npy").err
+
+
+def test_appended_arrays_are_refused(leaky, cli):
+    with open("more.npy", "wb") as file:
+        np.save(file, leaky[0][:100])
+        np.save(file, leaky[0][100:])
+    assert "arrays are appended" in cli("tvla", "more.npy", "--versus", "x.npy").err
+
+
+def test_labels_of_many_classes_point_to_by(leaky, cli):
+    with h5py.File("set.h5", "w") as file:
+        file["traces"], file["labels"] = leaky[0], np.arange(600) % 256
+    assert "with --by NAME" in cli("tvla", "set.h5").err

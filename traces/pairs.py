@@ -1,0 +1,63 @@
+"""One set from two files of one class each."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from sharesmith._traces.labels import Labels
+from sharesmith._traces.rows import InterleavedRows, MemoryRows
+from sharesmith._traces.source import Source, join
+
+_MIN_ROWS = 8
+# The variance of the means along an axis, over what noise gives, from which on they have a shape.
+_SHAPED = 3.0
+_SAME_SHAPE = 0.9
+
+
+def pair(first: Source, second: Source, second_number: int) -> tuple[Source, Labels]:
+    """Interleave two files, so that any stretch of the set holds both classes."""
+    source = join(f"{first.name} and {second.name}", [first, second], InterleavedRows)
+    classes = [
+        MemoryRows(np.broadcast_to(np.uint8(label), len(part.traces)))
+        for label, part in enumerate((first, second))
+    ]
+    warning = (
+        "The classes come from two files. Unless they were captured randomly interleaved, drift "
+        "between the two captures shows as a leak. The traces of class 1 are numbered from "
+        f"{second_number} on."
+    )
+    labels = Labels(InterleavedRows(classes), f"class 0 is {first.name}, class 1 is {second.name}")
+    return replace(source, warnings=[*source.warnings, warning]), labels
+
+
+def place_in_pair(position: int, first: int, second: int) -> tuple[int, int]:
+    """Return the file and the row at a position, when files of these sizes are interleaved."""
+    before, after = (n * second // (first + second) for n in (position, position + 1))
+    return (1, before) if after > before else (0, position - before)
+
+
+def with_orientation_checked(both: Source, first: Source, second: Source) -> Source:
+    """Question files that may hold a trace in each column. No labels would give that away."""
+    count, samples = first.traces.shape
+    if count != len(second.traces) or count < _MIN_ROWS:
+        return both
+    rows = min(count, max(first.traces.batch_rows, _MIN_ROWS))
+    blocks = np.array([part.traces.read(0, rows) for part in (first, second)], dtype=np.float64)
+    blocks -= blocks.mean(axis=(1, 2), keepdims=True)
+    blocks /= np.abs(blocks).max() or 1
+    levels, waves = blocks.mean(axis=2), blocks.mean(axis=1)
+    noise = (blocks - levels[:, :, None] - waves[:, None, :]).var()
+    text = (
+        f"Each file is read as {count:,} traces of {samples:,} samples, but {{}}. If each trace "
+        "is a column, add --transpose."
+    )
+    is_down = samples >= _MIN_ROWS and levels.var() > max(waves.var(), _SHAPED * noise / samples)
+    if is_down and (levels[0] * levels[1]).mean() > _SAME_SHAPE * levels.var():
+        doubt = text.format("both have one waveform running down their columns")
+        return replace(both, doubts=[f"{doubt} If not, give them as one file with --labels."])
+    if count < samples and (is_down or waves.var() < _SHAPED * noise / rows):
+        hint = text.format("no waveform runs along the rows")
+        return replace(both, warnings=[*both.warnings, hint])
+    return both
