@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.table_text.entries import Entry, is_permutation, readings
@@ -146,7 +147,7 @@ def _refuse_broken_index(entries: Sequence[Entry], place: str) -> None:
     if len(entries) < _NARROWEST_GRID:
         return
     for values in readings(entries).values():
-        if 4 * sum(b - a == 1 for a, b in zip(values, values[1:], strict=False)) >= 3 * len(values):
+        if 4 * sum(b - a == 1 for a, b in pairwise(values)) >= 3 * len(values):
             slip = next((entries[k] for k, value in enumerate(values) if value != k), None)
             cause = f"line {slip.line} has {slip.text!r} out of step" if slip else ""
             raise InputError(

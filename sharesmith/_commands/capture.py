@@ -106,7 +106,9 @@ def capture(
     traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
     """
     opened = load_design(design)
-    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream)
+    options = TargetOptions(
+        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
+    )
     options.check([target])
     is_live = live or stop_on_leak
     if order is not None and not is_live:

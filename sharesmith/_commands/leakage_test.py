@@ -42,7 +42,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class CampaignOutcome:
-    """`leaks` is of order 1, and None for no decision. The control is judged inside the nonlinear layer alone."""
+    """`leaks` is of order 1, or None for no decision. A control covers the nonlinear layer only."""
 
     fixed: int
     masks: str

@@ -79,7 +79,9 @@ def run(
         sbox = list(sbox)
     largest = len((design or find_sbox(sbox, bits_out, base)[0]).table) - 1
     names = _target_names(target, design)
-    options = TargetOptions(noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream)
+    options = TargetOptions(
+        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
+    )
     options.check(names)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
@@ -204,7 +206,7 @@ def _scope(outcomes: Sequence[TargetOutcome]) -> str:
     measured = [outcome.target for outcome in outcomes if outcome.origin == "measured"]
     origins = " or ".join(sorted({outcome.origin for outcome in outcomes}))
     hardware = (
-        f"Only the traces of {', '.join(measured)} were measured, and they speak for that one board."
+        f"Only the traces of {', '.join(measured)} were measured, and they hold for that board."
         if measured
         else "Nothing was measured on hardware"
         + (f": every trace is {origins}." if origins else ".")

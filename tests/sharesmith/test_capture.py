@@ -41,7 +41,9 @@ def test_masks_hide_the_first_order_and_not_the_higher(tmp_path, target, shares)
     assert (verdict.traces, verdict.origin) == (100_000, "simulated")
     assert not verdict.orders[0].leaks
     assert verdict.orders[1].leaks or verdict.orders[2].leaks
-    control = sharesmith.capture(design, target=target, n=1000, masks="off", output=tmp_path / "off")
+    control = sharesmith.capture(
+        design, target=target, n=1000, masks="off", output=tmp_path / "off"
+    )
     assert sharesmith.tvla(control).leaks
 
 
@@ -140,7 +142,9 @@ def test_an_emulated_board_resumes_with_its_stored_settings(gift, tmp_path):
     options = {"target": "cwlite-stm32f3", "emulate": True, "output": tmp_path / "s"}
     sharesmith.capture(gift, n=150, gain=20.0, seed=3, **options)
     resumed = sharesmith.capture(gift, n=400, resume=True, **options)
-    whole = sharesmith.capture(gift, n=400, gain=20.0, seed=3, **options | {"output": tmp_path / "w"})
+    whole = sharesmith.capture(
+        gift, n=400, gain=20.0, seed=3, **options | {"output": tmp_path / "w"}
+    )
     assert (resumed.traces, resumed.origin) == (400, "emulated")
     assert all(map(np.array_equal, contents(resumed)[1:], contents(whole)[1:]))
 

@@ -6,7 +6,9 @@ from sharesmith._share_gen import catalogue
 
 @pytest.mark.parametrize("name", catalogue.names())
 def test_the_committed_sources_are_the_generators(name):
-    drifted = [path.name for path, text in generated_files(name).items() if path.read_text() != text]
+    drifted = [
+        path.name for path, text in generated_files(name).items() if path.read_text() != text
+    ]
     assert drifted == [], "run 'make regenerate'"
 
 

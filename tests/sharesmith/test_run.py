@@ -70,7 +70,8 @@ def test_a_component_that_sees_every_share_fails_the_proof_and_tvla(cli, tmp_pat
     page = Page(tmp_path / "out/report.html")
     assert f"FAIL: {design.top}" in page.text
     assert "Why probing fails" in page.text
-    assert re.search(r"first-order leak with masks on.* at [^.]*0x[0-9a-f]+.*_cortex_m\.c:\d+", page.text)
+    instruction = r"at [^.]*0x[0-9a-f]+.*_cortex_m\.c:\d+"
+    assert re.search(f"first-order leak with masks on.* {instruction}", page.text)
     assert "script" not in page.tags
 
 
@@ -101,7 +102,9 @@ def test_a_wrong_design_fails_and_no_earlier_verdict_stays(tmp_path):
 @pytest.mark.parametrize("board", sharesmith.list().boards)
 def test_each_emulated_board_passes_with_its_control(cli, tmp_path, board):
     pytest.importorskip("chipwhisperer")
-    printed = cli("run", "gift", "--target", board, "--emulate", "-n", 1000, "-o", tmp_path, "--json")
+    printed = cli(
+        "run", "gift", "--target", board, "--emulate", "-n", 1000, "-o", tmp_path, "--json"
+    )
     (target,) = printed.json["targets"]
     assert (printed.code, target["origin"], target["passed"]) == (0, "emulated", True)
     assert "every trace is emulated" in Page(tmp_path / "report.html").text

@@ -26,7 +26,9 @@ def test_classes_are_interleaved_by_a_fair_coin(gift):
 
 def test_a_trace_depends_on_its_position_and_seed_alone(gift):
     campaign = Campaign(fixed=0, masks=True, seed=1)
-    whole = np.concatenate([gift.capture_block(campaign, k, gift.block_size).traces for k in (0, 1)])
+    whole = np.concatenate(
+        [gift.capture_block(campaign, k, gift.block_size).traces for k in (0, 1)]
+    )
     copy = pickle.loads(pickle.dumps(gift))
     parts = [capture_span(copy, campaign, span).traces for span in plan_blocks(copy, 77, 9001)]
     assert np.array_equal(np.concatenate(parts), whole[77:9001])
