@@ -28,8 +28,9 @@ def parse_size(size: int | str) -> int:
 class Budget:
     """The clock starts when the budget is made."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, advice: str = "raise --timeout") -> None:
         self.total = limits
+        self._advice = advice
         self._started = time.monotonic()
 
     @property
@@ -49,7 +50,13 @@ class Budget:
 
     @property
     def out_of_time(self) -> str:
-        return f"the time limit of {self.total.timeout:g} s ran out; raise --timeout"
+        return f"the time limit of {self.total.timeout:g} s ran out; {self._advice}"
+
+    def capped(self, seconds: float, advice: str) -> Budget:
+        """Return a budget of `seconds` from now, unless less than that is left."""
+        if (self.seconds_left or seconds) < seconds:
+            return self
+        return Budget(replace(self.total, timeout=seconds), advice)
 
     def run(self, question: Callable[[Limits], Outcome]) -> Outcome:
         """Ask a question with what is left, unless nothing is."""

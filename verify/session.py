@@ -34,6 +34,7 @@ from sharesmith._verify.views import (
 )
 
 COMPILED_C = "compiled C"
+SECONDS_AFTER_FAILURE = 20
 _GLITCHES = "every input and register that reaches its wire through gates"
 _MODEL_SCOPES = {
     "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
@@ -111,16 +112,23 @@ class Session:
         self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
         self._check_code(COMPILED_C, partial(check_design, design, core=core, level=level))
 
+    def _next_budget(self) -> Budget:
+        """A failure settles the verdict, and a broken design can take long to check further."""
+        if self.notion == "all" or all(check.holds is not False for check in self.checks):
+            return self.budget
+        return self.budget.capped(SECONDS_AFTER_FAILURE, "mend the failed check first")
+
     def _check_code(self, name: str, check: Callable[..., CodeCheck]) -> None:
         model = "standard" if self.model == "standard" else "transition"
         self.scope.append(_CODE_SCOPES[model])
-        if self.budget.is_spent:
-            self.checks.append(Check(name, None, self.budget.out_of_time))
+        budget = self._next_budget()
+        if budget.is_spent:
+            self.checks.append(Check(name, None, budget.out_of_time))
             return
-        limits = self.budget.limits
+        limits = budget.limits
         found = check(model=model, order=self.order, limits=limits, progress=self.progress)
-        is_late = found.holds is None and self.budget.is_spent
-        argument = self.budget.out_of_time if is_late else found.argument
+        is_late = found.holds is None and budget.is_spent
+        argument = budget.out_of_time if is_late else found.argument
         finding = explain_code(found.findings) if found.findings else None
         limited = found.probing is None
         self.checks.append(
@@ -199,13 +207,14 @@ class Session:
         if self.silver:
             require_silver_order(plan.views[0].circuit, self.order)
         self._state_scope(plan)
-        judge = Judge(plan, self.budget, self.progress)
         if self.notion == "all":
-            found = self.table = judge.table(self.order)
+            found = self.table = Judge(plan, self.budget, self.progress).table(self.order)
             self.checks += [check for check in found if check.model in (self.model, None)]
         else:
-            found = [judge.check(notion, self.model, self.order) for notion in notions]
-            self.checks += found
+            for notion in notions:
+                judge = Judge(plan, self._next_budget(), self.progress)
+                self.checks.append(judge.check(notion, self.model, self.order))
+            found = self.checks[-len(notions) :]
         if self.silver:
             agreement, self.comparisons = ask_silver(
                 self.silver,

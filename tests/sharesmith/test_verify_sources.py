@@ -6,7 +6,10 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._commands.design_sources import write_design
 from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._verify import session
+from support.broken_designs import sound_design
 from support.nl_files import write_nl
 from support.verilog_files import module
 
@@ -92,3 +95,12 @@ def test_a_module_may_be_named_like_a_library_cell(tmp_path):
 def test_export_of_a_file_points_to_a_design_json(cli, tmp_path):
     printed = cli("export", module(tmp_path, ""), "--to", "silver")
     assert printed.code == 2 and "write a design.json by hand" in printed.err
+
+
+def test_checks_after_a_failure_are_cut_short(monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "SECONDS_AFTER_FAILURE", 1e-7)
+    design = write_design(*sound_design(), tmp_path / "design")
+    result = sharesmith.verify(design.directory, order=3)
+    function, probing, *later = result.checks
+    assert (function.holds, probing.holds, result.secure) == (True, False, False)
+    assert later and all("mend the failed check first" in check.argument for check in later)
