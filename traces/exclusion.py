@@ -20,7 +20,7 @@ def parse_exclusion(exclude: Exclusion | None) -> list[str]:
     """Return the items of "5,17,300:400,flat", or of a list of numbers, ranges and such text."""
     if exclude is None:
         return []
-    items = []
+    items: list[str] = []
     for item in [exclude] if isinstance(exclude, str | int | np.integer) else exclude:
         if isinstance(item, range):
             items += [f"{item.start}:{item.stop}"] if item.step == 1 else map(str, item)

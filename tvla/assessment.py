@@ -134,7 +134,7 @@ class Assessor:
                 first_sample=self._first_sample,
             )
             self._outliers = self._outliers or OutlierLog(run.samples)
-            self._outliers.update(array[:size], classes[:size], start, run.of_classes(1))
+            self._outliers.update(array[:size], classes[:size], start, run)
             self._append(run).update(array[:size], classes[:size], start)
             array, classes = array[size:], classes[size:]
 
@@ -239,7 +239,9 @@ class Assessor:
             raise InputError("A part has no verdict. Merge it into the assessor that starts at 0.")
         if not self._runs:
             return Moments.empty(2, self._order, 0)
-        return self._runs[0].of_classes(self._order)
+        classes, second = (self._runs[0].copy_of(half) for half in HALVES)
+        classes.merge(second)
+        return classes
 
     def _peaks(self, found: list[Statistic]) -> list[Peak]:
         return [find_peak(statistic, self._sizes(), self._threshold) for statistic in found]

@@ -116,15 +116,6 @@ class Moments:
         """Return some of the groups, sharing no memory with these."""
         return Moments(self.counts[groups].copy(), self.tables[groups].copy())
 
-    def of_classes(self, order: int) -> Moments:
-        """Return the two classes of a verdict's four groups, up to some order."""
-        classes, second = (
-            Moments(self.counts[half].copy(), self.tables[half, : 2 * order + 1].copy())
-            for half in HALVES
-        )
-        classes.merge(second)
-        return classes
-
 
 def groups_of(labels: NDArray[np.uint8], start: int) -> NDArray[np.uint8]:
     """Return the group of each trace, given its label and the position of the first in the set."""

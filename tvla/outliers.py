@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._tvla.batches import Floats
-from sharesmith._tvla.moments import Moments
+from sharesmith._tvla.moments import GROUPS, Moments, groups_of
 from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault, corrected_threshold
 from sharesmith._tvla.welch import statistics
 
@@ -36,18 +36,21 @@ class OutlierLog:
         self._pilot: list[tuple[NDArray[Any], NDArray[np.uint8], int]] = []
         self._is_settled = False
         self._centre, self._scale = np.zeros((2, samples))
-        self._trimmed = Moments.empty(2, 1, samples)
+        # Without far values, plain sums about the centre are accurate, and cheaper than moments.
+        self._sizes = np.zeros(2, np.int64)
+        self._sums, self._squares = np.zeros((2, 2, samples))
+        self._merged = Moments.empty(2, 1, samples)
         self._counts = np.zeros(samples, np.int64)
         # The farthest values of each sample, farthest first.
         self._distances = np.zeros((_NAMED, samples))
         self._positions = np.zeros((_NAMED, samples), np.int64)
 
     def update(
-        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, classes: Moments
+        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, run: Moments
     ) -> None:
-        """Note checked traces from position `start` on. Their first-order moments are used up."""
+        """Note checked traces from position `start` on. `run` has their moments, by group."""
         if self._is_settled:
-            self._examine(traces, labels, start, classes)
+            self._examine(traces, labels, start, run)
             return
         room = self._pilot_size - sum(len(held) for held, _, _ in self._pilot)
         self._pilot.append((traces[:room].copy(), labels[:room].copy(), start))
@@ -64,7 +67,7 @@ class OutlierLog:
             return
         if not self._is_settled:
             self._adopt(later._centre.copy(), later._scale.copy())
-        self._trimmed.merge(later._trimmed)
+        self._merged.merge(later._trimmed())
         self._counts += later._counts
         columns = np.flatnonzero(later._counts)
         self._rank(columns, later._distances[:, columns], later._positions[:, columns])
@@ -87,8 +90,9 @@ class OutlierLog:
             log._settle()
         if not log._counts.any():
             return
-        kept, whole = (moments.tables[:, 2].sum(axis=0) for moments in (log._trimmed, classes))
-        trimmed = statistics(log._trimmed)[0]
+        without = log._trimmed()
+        kept, whole = (moments.tables[:, 2].sum(axis=0) for moments in (without, classes))
+        trimmed = statistics(without)[0]
         t = np.abs(trimmed.t) if threshold else trimmed.cautious
         t = np.where(log._counts > 0, t, 0)
         spread = np.maximum(np.sqrt(kept / total), log._scale)
@@ -125,7 +129,15 @@ class OutlierLog:
             yield Fault(text, blinds=False)
 
     def _measure(self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int) -> None:
-        self.update(traces, labels, start, Moments.of(traces, labels, 2, 1))
+        self.update(traces, labels, start, Moments.of(traces, groups_of(labels, start), GROUPS, 1))
+
+    def _trimmed(self) -> Moments:
+        """Return the two classes, with each far value replaced by the centre."""
+        means = self._sums / np.maximum(self._sizes, 1)[:, None]
+        rows = self._centre + means, 0 * means, np.maximum(self._squares - self._sums * means, 0)
+        trimmed = Moments(self._sizes.copy(), np.stack(rows, axis=1))
+        trimmed.merge(self._merged)
+        return trimmed
 
     def _settle(self) -> None:
         ranked = np.sort(np.concatenate([traces for traces, _, _ in self._pilot]), axis=0)
@@ -140,22 +152,29 @@ class OutlierLog:
         self._measure(np.concatenate(traces), np.concatenate(labels), starts[0])
 
     def _examine(
-        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, classes: Moments
+        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, run: Moments
     ) -> None:
-        tables = classes.tables
+        offsets = run.tables[:, 0] - self._centre + run.tables[:, 1]
         with np.errstate(over="ignore"):
-            offsets = tables[:, 0] - self._centre + tables[:, 1]
-            squares = (tables[:, 2] + classes.counts[:, None] * offsets**2).sum(axis=0)
-            odd = np.flatnonzero(squares > (1.5 * len(traces) + _FENCE**2 / 2) * self._scale**2)
+            sums = run.counts[:, None] * offsets
+            squares = run.tables[:, 2] + sums * offsets
+            sums, squares = sums[:2] + sums[2:], squares[:2] + squares[2:]
+            usual = (1.5 * len(traces) + _FENCE**2 / 2) * self._scale**2
+        odd = np.flatnonzero(squares[0] + squares[1] > usual)
         step = max(_EXAMINED_VALUES // len(traces), 1)
         for first in range(0, len(odd), step):
             columns = odd[first : first + step]
             values = traces[:, columns].astype(np.float64)
             far = self._find(values, columns, start)
             if (hit := far.any(axis=0)).any():
-                trimmed = np.where(far, self._centre[columns], values)[:, hit]
-                tables[:, :, columns[hit]] = Moments.of(trimmed, labels, 2, 1).tables
-        self._trimmed.merge(classes)
+                near = np.where(far, 0, values - self._centre[columns])[:, hit]
+                for label in (0, 1):
+                    own = near[labels == label]
+                    sums[label, columns[hit]] = own.sum(axis=0)
+                    squares[label, columns[hit]] = (own * own).sum(axis=0)
+        self._sizes += run.counts[:2] + run.counts[2:]
+        self._sums += sums
+        self._squares += squares
 
     def _find(self, values: Floats, columns: NDArray[np.intp], start: int) -> NDArray[np.bool_]:
         """Note and return which values are far, and widen a scale that the others outgrow."""
