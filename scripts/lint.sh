@@ -16,5 +16,5 @@ for stage in share_gen masked_rtl masked_c verify traces tvla; do
     cp -R "$stage" "$mirror/sharesmith/_$stage"
 done
 cd "$mirror"
-"$bin/lint-imports" --config ../../pyproject.toml --no-cache | tail -n 40
+"$bin/lint-imports" ../../pyproject.toml --no-cache --no-logo
 "$bin/mypy" --config-file ../../pyproject.toml sharesmith

@@ -75,7 +75,7 @@ def run(
     chosen |= {"bits_out": bits_out, "base": base}
     gen_options: dict[str, Any] = {k: value for k, value in chosen.items() if value is not None}
     design = _existing_design(sbox, gen_options)
-    if design is None and not isinstance(sbox, str | os.PathLike | dict | set):
+    if isinstance(sbox, Iterator):
         sbox = list(sbox)
     largest = len((design or find_sbox(sbox, bits_out, base)[0]).table) - 1
     names = _target_names(target, design)
