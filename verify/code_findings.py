@@ -64,10 +64,7 @@ def leak_findings(
     bits = program.signature.bits_in
     positions = sorted({lanes.nodes[node].secret // bits for node in example.shares})
     secrets = tuple(_named(lanes, values, positions, bits) for values in example.secrets)
-    told_apart = " from ".join(
-        ", ".join(_input(lanes, values, position, bits) for position in positions)
-        for values in example.secrets
-    )
+    told_apart = _told_apart(lanes, example.secrets, positions, bits)
     subject = "That tells" if len(changes) == 1 else "With the other probes, that tells"
     findings = []
     for change in changes:
@@ -101,6 +98,16 @@ def function_finding(
         effect="function",
         secrets=(_named(lanes, values, [position], signature.bits_in),),
     )
+
+
+def _told_apart(
+    lanes: LaneCircuit, secrets: Sequence[Sequence[int]], positions: Sequence[int], bits: int
+) -> str:
+    """Name only the lanes in which the two inputs differ."""
+    inputs = [[_input(lanes, values, at, bits) for values in secrets] for at in positions]
+    differing = [pair for pair in inputs if len(set(pair)) > 1] or inputs
+    text = " from ".join(", ".join(side) for side in zip(*differing, strict=True))
+    return text if len(differing) == len(inputs) else f"{text}, with the other lanes unchanged"
 
 
 def _event(program: WordProgram, change: Transition, by_value: bool) -> str:

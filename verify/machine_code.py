@@ -131,7 +131,8 @@ class _Checker:
             return CodeCheck(None, argument, self._model, None, instructions=len(program.steps))
 
         probing, findings = self._probing(program, circuits, probes)
-        if probing.holds and (mismatch := _mismatch(program)):
+        # A table settles the sizes, and one that ignores a bit may leave shares of it unread.
+        if probing.holds and table is None and (mismatch := _mismatch(program)):
             probing = Outcome(None, mismatch, 0)
         verdicts, argument, function = [probing.holds], probing.argument, None
         if table is not None:

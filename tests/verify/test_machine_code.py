@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.elf import Image
@@ -12,7 +13,7 @@ from sharesmith._masked_c.hazards import Hazards
 from sharesmith._masked_c.lift import lift_function
 from sharesmith._masked_c.program import evaluate
 from sharesmith._masked_c.signature import Signature
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign import Campaign
 from sharesmith._traces.sim_cortex import CortexSimulator
 from sharesmith._verify import machine_code, word_circuit
@@ -333,3 +334,17 @@ def test_a_time_limit_gives_no_decision(tmp_path):
 def test_the_glitch_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="Machine code has no glitch model"):
         check_pair(tmp_path, [], model="glitch")
+
+
+def test_a_leak_across_lanes_names_only_the_lanes_that_differ(tmp_path):
+    (finding,) = check_pair(tmp_path, ["eor r6, r4, r5, ror #1"], model="standard").findings
+    first, second = finding.secrets
+    differing = {name.split()[-1] for name in first if first[name] != second[name]}
+    assert set(re.findall(r"in lane (\d+)", finding.reason)) == differing
+    assert len(differing) < len(first) == 32
+    assert "with the other lanes unchanged" in finding.reason
+
+
+@pytest.mark.parametrize("table", [[0, 3, 0, 3], [0, 0, 0, 0], [5, 5, 5, 5]])
+def test_a_table_that_ignores_an_input_bit_is_decided(tmp_path, table):
+    assert check_design(load_design(sharesmith.gen(table, output=tmp_path))).holds is True
