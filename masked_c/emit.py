@@ -100,7 +100,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
 
 def claims_in_place(design: Design) -> bool:
     """Whether a design's Cortex-M code carries our promise that y may be x."""
-    texts = (path.read_text(errors="replace") for path in design.c_cortex_m)
+    texts = (path.read_text(errors="replace") for path in design.c_cortex_m or design.c)
     return any(_IN_PLACE in " ".join(text.replace("\n *", " ").split()) for text in texts)
 
 

@@ -37,6 +37,7 @@ MAX_PROBE_SETS = 5_000_000
 _FIRST_BATCH, _LAST_BATCH = 1 << 14, 1 << 19
 _DEFAULT_LIMITS = Limits()
 _SHORTEST_TIMEOUT = 1e-3
+_TOO_LARGE = f"with its lanes mixed, it is beyond the limit of {MAX_NODES:,} gates"
 
 Probe = tuple[tuple[int, ...], Transition]
 """The words that a probe sees, and the first transition at which it can."""
@@ -88,15 +89,20 @@ def check_design(
     order: int = 1,
     limits: Limits = _DEFAULT_LIMITS,
     progress: Progress = silent,
+    function_only: bool = False,
 ) -> CodeCheck:
-    """Build a design's Cortex-M code and check it: also with y = x, if its header allows that."""
+    """Build a design's Cortex-M code and check it: also with y = x, if its header allows that.
+
+    With `function_only` no probe is placed, and `probing` is None.
+    """
     checker, signature = _Checker(model, order, limits, progress), Signature.of(design)
+    check = checker.check_table if function_only else checker.check
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         image = Image(build_elf(design, folder, core=core, level=level, check=False))
-    apart = checker.check(image, signature, design.table)
+    apart = check(image, signature, design.table)
     if not apart.holds or not claims_in_place(design):
         return apart
-    in_place = checker.check(image, replace(signature, in_place=True), design.table)
+    in_place = check(image, replace(signature, in_place=True), design.table)
     if in_place.holds:
         return replace(apart, argument=f"{apart.argument}; and likewise with y = x")
     return replace(in_place, argument=f"with y = x, {in_place.argument}")
@@ -118,17 +124,12 @@ class _Checker:
         try:
             program = lift_function(image, signature)
         except LiftError as error:
-            if not error.dependence:
-                return CodeCheck(None, str(error), self._model, None)
-            finding = dependence_finding(error, signature)
-            argument = "the function is not constant time"
-            return CodeCheck(False, argument, self._model, False, findings=(finding,))
+            return self._not_lifted(error, signature)
         probes = _probes(program, self._model)
         try:
             circuits = list(lane_circuits(program, (w for words, _ in probes for w in words)))
         except TooLarge:
-            argument = f"with its lanes mixed, it is beyond the limit of {MAX_NODES:,} gates"
-            return CodeCheck(None, argument, self._model, None, instructions=len(program.steps))
+            return CodeCheck(None, _TOO_LARGE, self._model, None, instructions=len(program.steps))
 
         probing, findings = self._probing(program, circuits, probes)
         # A table settles the sizes, and one that ignores a bit may leave shares of it unread.
@@ -152,6 +153,25 @@ class _Checker:
             instructions=len(program.steps),
             residue=program.residue,
         )
+
+    def check_table(self, image: Image, signature: Signature, table: Sequence[int]) -> CodeCheck:
+        try:
+            program = lift_function(image, signature)
+            circuits = list(lane_circuits(program, ()))
+        except LiftError as error:
+            return self._not_lifted(error, signature)
+        except TooLarge:
+            return CodeCheck(None, _TOO_LARGE, self._model, None)
+        outcome, wrong = self._function(program, circuits, table)
+        holds = outcome.holds
+        return CodeCheck(holds, outcome.argument, self._model, None, function=holds, findings=wrong)
+
+    def _not_lifted(self, error: LiftError, signature: Signature) -> CodeCheck:
+        if not error.dependence:
+            return CodeCheck(None, str(error), self._model, None)
+        finding = dependence_finding(error, signature)
+        argument = "the function is not constant time"
+        return CodeCheck(False, argument, self._model, False, findings=(finding,))
 
     def _probing(
         self, program: WordProgram, circuits: list[LaneCircuit], probes: list[Probe]
