@@ -30,6 +30,8 @@ from sharesmith._tvla.welch import Statistic, statistics
 
 _STEPS_IN_A_DECADE = (10, 12, 16, 20, 25, 32, 40, 50, 63, 80)
 _SUSPICIOUS = 0.01
+# In fewer traces, a quantised sample can be constant in each class by chance, and t infinite.
+_FEWEST_TRACES_TO_DOUBT = 100
 
 
 @dataclass(frozen=True)
@@ -300,14 +302,14 @@ class Assessor:
         elif verdict.p_value < _SUSPICIOUS and verdict.max_abs_t > CLASSIC_THRESHOLD:
             yield (
                 f"{name} is close to a leak: {peak} is under the threshold, but noise seldom "
-                "gets that far. Capture more traces before you trust this pass."
+                "gets that far. Capture more traces to settle it."
             )
         elif verdict.max_abs_t > corrected_threshold(samples, self.traces - 2):
             yield (
                 f"{name} has {peak}, but noise can give that when a class is this small or has "
-                "so few values. Capture more of the smaller class before you trust this pass."
+                "so few values. Capture more of the smaller class to settle it."
             )
-        elif earlier and self._threshold is None:
+        elif earlier and earlier[-1] >= _FEWEST_TRACES_TO_DOUBT and self._threshold is None:
             yield (
                 f"{name} was over the threshold after {earlier[-1]:,} traces, and is under it "
                 "now. Look for a change in the set-up, or for outliers."

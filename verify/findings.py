@@ -41,6 +41,7 @@ class Finding:
     public: dict[str, int] = field(default_factory=dict)
     tree: str = ""
     svg: str = ""
+    is_wrong_function: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def explain_code(findings: Sequence[CodeFinding]) -> Finding:
         for found in findings
         if found.address is not None
     )
-    return Finding(" ".join(found.reason for found in findings), probes, findings[0].secrets)
+    reason = " ".join(found.reason for found in findings)
+    is_wrong = any(found.effect == "function" for found in findings)
+    return Finding(reason, probes, findings[0].secrets, is_wrong_function=is_wrong)
 
 
 def _behind(circuit: Circuit, wires: Iterable[int]) -> set[int]:

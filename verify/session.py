@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
+from sharesmith._masked_c.build import cortex_m_sources
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.all_time import prove_all_time
@@ -33,7 +34,7 @@ from sharesmith._verify.views import (
     timed_modes,
 )
 
-COMPILED_C = "compiled C"
+COMPILED_C, PORTABLE_C = "compiled C", "portable C"
 SECONDS_AFTER_FAILURE = 20
 _GLITCHES = "every input and register that reaches its wire through gates"
 _MODEL_SCOPES = {
@@ -66,6 +67,7 @@ class Session:
     public_values: dict[str, list[int | None]] = field(default_factory=dict)
     masks: list[str] = field(default_factory=list)
     cycles: int | None = None
+    files: list[Path] = field(default_factory=list)
 
     def check_nl(self, path: Path) -> None:
         circuit = read_nl(path)
@@ -97,6 +99,7 @@ class Session:
 
     def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:
         netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
+        self.files += design.verilog
         self.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
         self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
@@ -110,7 +113,20 @@ class Session:
     def check_c(self, design: Design, core: str, level: str) -> None:
         self.masks = ["rnd"] if design.random_bits else []
         self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
-        self._check_code(COMPILED_C, partial(check_design, design, core=core, level=level))
+        check = partial(check_design, design, core=core, level=level)
+        self._check_code(COMPILED_C, check, self._built(design, core, level))
+
+    def check_portable_c(self, design: Design, core: str, level: str) -> None:
+        """Prove the function of the C that a Cortex-M build leaves out."""
+        portable = replace(design, c_cortex_m=())
+        self.scope.append("Of the portable C, only the function is checked, in that same build.")
+        check = partial(check_design, portable, core=core, level=level, function_only=True)
+        self._check_code(PORTABLE_C, check, self._built(portable, core, level), has_probes=False)
+
+    def _built(self, design: Design, core: str, level: str) -> str:
+        sources = cortex_m_sources(design)
+        self.files += design.c_cortex_m or design.c
+        return f"{', '.join(path.name for path in sources)} for Cortex-{core.upper()} at {level}: "
 
     def _next_budget(self) -> Budget:
         """A failure settles the verdict, and a broken design can take long to check further."""
@@ -118,18 +134,24 @@ class Session:
             return self.budget
         return self.budget.capped(SECONDS_AFTER_FAILURE, "mend the failed check first")
 
-    def _check_code(self, name: str, check: Callable[..., CodeCheck]) -> None:
+    def _check_code(
+        self, name: str, check: Callable[..., CodeCheck], subject: str = "", has_probes: bool = True
+    ) -> None:
         model = "standard" if self.model == "standard" else "transition"
-        self.scope.append(_CODE_SCOPES[model])
+        if has_probes:
+            self.scope.append(_CODE_SCOPES[model])
         budget = self._next_budget()
         if budget.is_spent:
-            self.checks.append(Check(name, None, budget.out_of_time))
+            self.checks.append(Check(name, None, subject + budget.out_of_time))
             return
         limits = budget.limits
         found = check(model=model, order=self.order, limits=limits, progress=self.progress)
         is_late = found.holds is None and budget.is_spent
-        argument = budget.out_of_time if is_late else found.argument
+        argument = subject + (budget.out_of_time if is_late else found.argument)
         finding = explain_code(found.findings) if found.findings else None
+        if not has_probes:
+            self.checks.append(Check(name, found.holds, argument, _finding=finding))
+            return
         limited = found.probing is None
         self.checks.append(
             Check(name, found.holds, argument, model, found.highest_order, limited, finding)

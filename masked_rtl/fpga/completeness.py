@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._base.errors import SharesmithError, ToolError
+from sharesmith._base.errors import CheckFailed, ToolError
 from sharesmith._masked_rtl.fpga.protocol import LEAD_CYCLES
 from sharesmith._masked_rtl.fpga.wires import Wires
 from sharesmith._masked_rtl.netlist import Netlist
@@ -23,7 +23,7 @@ _FEWEST_SHARINGS, _SPARE_RUNS = 4, 192
 _NAMED = 8
 
 
-class SharesMerged(SharesmithError):
+class SharesMerged(CheckFailed):
     """A LUT sees all the shares of a value. It is a failed check, and nothing is flashed."""
 
 

@@ -1,4 +1,4 @@
-"""The errors that a user can act on. The command line prints them and exits with 2."""
+"""The errors that a user can act on. The command line prints them, and most exit with 2."""
 
 from __future__ import annotations
 
@@ -8,6 +8,10 @@ from difflib import get_close_matches
 
 class SharesmithError(Exception):
     """Bad input, a missing tool or no decision. The message names the cause and the fix."""
+
+
+class CheckFailed(SharesmithError):
+    """A design failed a check on the way to something else. The command line exits with 1."""
 
 
 class InputError(SharesmithError, ValueError):

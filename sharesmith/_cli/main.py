@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import sharesmith
-from sharesmith._base.errors import InputError, SharesmithError, suggestion
+from sharesmith._base.errors import CheckFailed, InputError, SharesmithError, suggestion
 
 COMMANDS = (
     "run",
@@ -26,6 +26,7 @@ COMMANDS = (
     "convert",
     "doctor",
 )
+_FAILED = 1
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 
@@ -77,11 +78,14 @@ def _execute(argv: Sequence[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    status = _BAD_INPUT
     try:
         return _execute(argv)
     except KeyboardInterrupt:
         print("sharesmith: interrupted.", file=sys.stderr)
         return _INTERRUPTED
+    except CheckFailed as error:
+        message, status = str(error), _FAILED
     except (SharesmithError, OSError, MemoryError) as error:
         message = str(error) or "Out of memory."
     except Exception as error:
@@ -95,4 +99,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"sharesmith: {message}", file=sys.stderr)
     if "--json" in argv:
         print(json.dumps({"error": message}))
-    return _BAD_INPUT
+    return status

@@ -10,13 +10,20 @@ from sharesmith._commands.result import PASSED, UNDECIDED, Result
 from sharesmith._traces.boards import board_names
 from sharesmith._traces.boards.diagnosis import Check, examine_board
 
-# Program: the flag that prints its version, what needs it, and whether most users do.
+# Program: the flag that prints its version, and what needs it.
 _TOOLS = {
-    "yosys": ("-V", "verify, cost and run", True),
-    "verilator": ("--version", "testing the Verilog", True),
-    "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware", True),
-    "nextpnr-ice40": ("--version", "the board cw312-ice40", False),
-    "icepack": (None, "the board cw312-ice40", False),
+    "yosys": ("-V", "verify, cost and run"),
+    "verilator": ("--version", "testing the Verilog"),
+    "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware"),
+    "cc": ("--version", "the FPGA boards"),
+    "nextpnr-ice40": ("--version", "the board cw312-ice40"),
+    "icepack": (None, "the board cw312-ice40"),
+}
+# The programs that only some boards need.
+_BOARDS_OF_TOOL = {
+    "cc": ("cw305", "cw312-ice40"),
+    "nextpnr-ice40": ("cw312-ice40",),
+    "icepack": ("cw312-ice40",),
 }
 _TOOL_TIMEOUT_SECONDS = 30
 _MARKS = {"ok": "ok", "note": "note", "problem": "PROBLEM"}
@@ -56,11 +63,11 @@ def doctor(
 
 
 def _check_tool(name: str, board: str | None) -> Check:
-    flag, purpose, is_usual = _TOOLS[name]
+    flag, purpose = _TOOLS[name]
     try:
         done = run_tool(name, [flag or "-h"], timeout=_TOOL_TIMEOUT_SECONDS, check=bool(flag))
     except ToolError as error:
-        is_needed = is_usual or purpose == f"the board {board}"
+        is_needed = name not in _BOARDS_OF_TOOL or board in _BOARDS_OF_TOOL[name]
         detail = f"{' '.join(str(error).split())} It is needed for {purpose}."
         return Check(name, "problem" if is_needed else "note", detail)
     lines = (done.stdout or done.stderr).strip().splitlines()

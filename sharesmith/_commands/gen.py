@@ -13,6 +13,7 @@ from sharesmith._base.errors import InputError, require_choice, require_integer,
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.design_sources import emit_layer, identifier, write_design
+from sharesmith._commands.report_place import retire_report
 from sharesmith._commands.result import Result
 from sharesmith._share_gen import catalogue
 from sharesmith._share_gen.derive import SHARE_COUNTS, derive
@@ -52,6 +53,7 @@ class GenResult(Result):
     sha256: dict[str, str]
     _directory: Path
     _reading: str
+    _note: str = ""
 
     def __fspath__(self) -> str:
         return str(self._directory)
@@ -87,7 +89,7 @@ class GenResult(Result):
         elif self.random_bits and self.bits_out <= self.bits_in:
             lines.append("With --guards, a whole layer of these boxes needs no fresh bits.")
         lines.append(f"Wrote {self._directory}: design.json, {', '.join(self.sha256)}")
-        return "\n".join(lines)
+        return "\n".join([*lines, self._note]).rstrip()
 
 
 def _point(stages: int, random_bits: int, found: dict[str, Any]) -> str:
@@ -149,7 +151,8 @@ def gen(
     design = write_design(
         found.circuit, box, directory, extra_keys=keys, extra_sources=layer_sources
     )
-    return GenResult(**design.manifest, _directory=directory, _reading=reading)
+    note = retire_report(design)
+    return GenResult(**design.manifest, _directory=directory, _reading=reading, _note=note)
 
 
 def find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox, str]:

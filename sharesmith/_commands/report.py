@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import sharesmith
-from sharesmith._base.errors import InputError
 from sharesmith._base.files import write_atomically
 from sharesmith._commands import report_figures
 from sharesmith._commands.recording import fingerprint
@@ -15,21 +13,6 @@ from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 
 _TEMPLATES = Path(__file__).with_name("data")
-_SIGNATURE = b'<meta name="generator" content="sharesmith'
-_HEAD_BYTES = 512
-
-
-def check_report_place(path: Path) -> None:
-    """Refuse to replace a file that is not a report of ours."""
-    if not os.path.lexists(path):
-        return
-    if path.is_file():
-        with path.open("rb") as file:
-            if _SIGNATURE in file.read(_HEAD_BYTES):
-                return
-    raise InputError(
-        f"{path} is in the way: sharesmith did not write it. Move it, or give -o another folder."
-    )
 
 
 def write_report(result: RunResult, design: Design, seed: int) -> None:

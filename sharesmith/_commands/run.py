@@ -16,7 +16,8 @@ from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.cost import cost
 from sharesmith._commands.gen import MAX_SEED, Table, find_sbox, gen
 from sharesmith._commands.leakage_test import Plan, TargetOutcome, assess_target
-from sharesmith._commands.report import check_report_place, write_report
+from sharesmith._commands.report import write_report
+from sharesmith._commands.report_place import REPORT, check_report_place
 from sharesmith._commands.run_result import VERDICTS, RunResult, Step
 from sharesmith._commands.targets import (
     MAX_TRACES,
@@ -70,7 +71,7 @@ def run(
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     """
     folder = Path(output)
-    report = folder / "report.html"
+    report = folder / REPORT
     chosen = {"shares": shares, "optimize": optimize, "name": name}
     chosen |= {"bits_out": bits_out, "base": base}
     gen_options: dict[str, Any] = {k: value for k, value in chosen.items() if value is not None}
@@ -104,6 +105,8 @@ def run(
         costs = cost(design.directory)
         # The traces of a design that computes something else would mean nothing.
         is_wrong = any(step.passed is False and "function" in step.name for step in steps)
+        findings = [check.finding for proof in proofs.values() for check in proof.checks]
+        is_wrong |= any(finding and finding.is_wrong_function for finding in findings)
         outcomes: list[TargetOutcome] = []
         stores = _unused_store_folder(folder)
         for target_name in [] if is_wrong else names:
@@ -132,7 +135,7 @@ def run(
             top=design.top,
             shares=design.shares,
             steps=tuple(steps),
-            scope=_scope(outcomes),
+            scope=_scope(outcomes, next(iter(proofs.values()))),
             verify=tuple(proofs.values()),
             cost=costs,
             targets=tuple(outcomes),
@@ -202,7 +205,8 @@ def _unused_store_folder(folder: Path) -> Path:
     return next(place for place in places if not os.path.lexists(place))
 
 
-def _scope(outcomes: Sequence[TargetOutcome]) -> str:
+def _scope(outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
+    left_out = f" NOT checked: {', '.join(proof.unchecked)}." if proof.unchecked else ""
     measured = [outcome.target for outcome in outcomes if outcome.origin == "measured"]
     origins = " or ".join(sorted({outcome.origin for outcome in outcomes}))
     hardware = (
@@ -214,5 +218,5 @@ def _scope(outcomes: Sequence[TargetOutcome]) -> str:
     return (
         "First order only: a first-order masking is expected to leak at higher orders. The proofs "
         "hold in the probing model, for this netlist and this binary. A t-test that finds nothing "
-        f"is no proof. {hardware}"
+        f"is no proof. {hardware} Files checked: {', '.join(proof.files)}.{left_out}"
     )

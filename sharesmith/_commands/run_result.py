@@ -53,6 +53,8 @@ class RunResult(Result):
         for step in self.steps:
             label = f"{step.name} ({step.evidence})"
             lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", step.detail))
+        examples = dict.fromkeys(proof.counterexample for proof in self.verify)
+        lines += [f"{example}\n" for example in examples if example]
         lines += [f"  {label:16}{value}" for label, value in self.cost.rows()]
         lines += [
             _hanging(f"Warning, {target.target}: ", warning)

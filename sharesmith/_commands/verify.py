@@ -10,6 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, ToolError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.unchecked_files import unchecked_files
 from sharesmith._commands.verify_options import (
     DefineOption,
     PublicOption,
@@ -31,7 +32,7 @@ from sharesmith._share_gen.design import Design, load_design
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
 from sharesmith._verify.findings import Check, all_hold
-from sharesmith._verify.session import COMPILED_C, Session
+from sharesmith._verify.session import COMPILED_C, PORTABLE_C, Session
 from sharesmith._verify.silver import find_silver
 from sharesmith._verify.unroll import INPUTS, Inputs
 
@@ -99,10 +100,13 @@ def verify(
     budget = Budget(Limits(timeout, None if memory is None else parse_size(memory)))
     program = find_silver(silver) if engine == "silver" else None
 
+    unchecked: list[str] = []
     with progress_bars() as progress:
         session = Session(notion, model, order, budget, progress, program)
         if kind == "design":
-            _check_design(session, load_design(paths[0]), library, inputs, core, level)
+            design = load_design(paths[0])
+            _check_design(session, design, library, inputs, core, level)
+            unchecked = unchecked_files(design, session.files)
         elif kind == "nl":
             session.check_nl(paths[0])
         elif kind == "verilog":
@@ -117,7 +121,8 @@ def verify(
         else:
             signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
             session.check_elf(paths[0], signature)
-    return _result(session, " ".join(map(str, paths)), drawing)
+    files = [file.name for file in session.files] if kind == "design" else list(map(str, paths))
+    return _result(session, " ".join(map(str, paths)), drawing, files, unchecked)
 
 
 def _check_design(
@@ -144,6 +149,9 @@ def _check_design(
     if checks_c:
         with _outside_tools(session, COMPILED_C):
             session.check_c(design, *build)
+        if any(path.suffix != ".h" and path not in session.files for path in design.c):
+            with _outside_tools(session, PORTABLE_C):
+                session.check_portable_c(design, *build)
     elif has_c:
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:
@@ -164,7 +172,15 @@ def _outside_tools(session: Session, name: str) -> Iterator[None]:
             raise
 
 
-def _result(session: Session, subject: str, drawing: Path | None) -> VerifyResult:
+def _open_reason(checks: Sequence[Check]) -> str | None:
+    """Say why it is no pass, where there is no counterexample."""
+    unproved = [check for holds in (False, None) for check in checks if check.holds is holds]
+    return f"{unproved[0].name}: {unproved[0].argument}" if unproved else None
+
+
+def _result(
+    session: Session, subject: str, drawing: Path | None, files: list[str], unchecked: list[str]
+) -> VerifyResult:
     # A leak is the more useful counterexample, where the function is wrong as well.
     failed = sorted(session.checks, key=lambda check: check.name == "function")
     finding = next((check.finding for check in failed if check.finding), None)
@@ -182,12 +198,14 @@ def _result(session: Session, subject: str, drawing: Path | None) -> VerifyResul
         masks=session.masks,
         probes=list(finding.probes) if finding else [],
         secrets=list(finding.secrets) if finding else [],
-        reason=finding.reason if finding else None,
+        reason=finding.reason if finding else _open_reason(session.checks),
         checks=session.checks,
         table=session.table,
         silver=session.comparisons,
         cycles=session.cycles,
         scope=" ".join(session.scope),
+        files=list(dict.fromkeys(files)),
+        unchecked=unchecked,
         _subject=subject,
         _finding=finding,
         _picture=drawing,

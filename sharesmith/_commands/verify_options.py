@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | N
 
 _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
 _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
+_UNLINKED = (".o", ".obj", ".a", ".c", ".s")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
     "verilog": (
@@ -47,6 +49,13 @@ def _kind(path: Path) -> Kind:
         raise InputError(f"There is no file or folder {path}. Check the path.")
     if path.is_dir() or path.name == MANIFEST:
         return "design"
+    if path.suffix.lower() in _UNLINKED:
+        step = "Compile and link" if path.suffix.lower() in (".c", ".s") else "Link"
+        raise InputError(
+            f"{path} is not a linked executable. {step} it first: arm-none-eabi-gcc -mthumb "
+            f"-mcpu=cortex-m4 -O2 -g -nostdlib -e FUNCTION -u FUNCTION {shlex.quote(str(path))} "
+            "-o FILE.elf, and verify that."
+        )
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(
             f"Cannot tell what {path} is. Give a design's folder, or a file whose name ends in "

@@ -23,8 +23,10 @@ _LISTED_SECRETS = 8
 class VerifyResult(Result):
     """`secure` is True if every one of `checks` holds, False if one fails, and else None.
 
-    `probes`, `secrets` and `reason` are the counterexample of the first check that fails. `table`
-    has every notion in both models, under the notion `all`. `cycles` is the bound, if there is one.
+    `probes`, `secrets` and `reason` are the counterexample of the first check that fails; for no
+    decision, `reason` says why. `table` has every notion in both models, under the notion `all`.
+    `cycles` is the bound, if there is one. `files` were checked, and `unchecked` are those of a
+    design that the verdict does not cover.
     """
 
     secure: bool | None
@@ -42,6 +44,8 @@ class VerifyResult(Result):
     silver: list[Comparison]
     cycles: int | None
     scope: str
+    files: list[str]
+    unchecked: list[str]
     _subject: str
     _finding: Finding | None
     _picture: Path | None
@@ -54,6 +58,11 @@ class VerifyResult(Result):
     def svg(self) -> str:
         """The picture of the counterexample's cone, or nothing."""
         return self._finding.svg if self._finding else ""
+
+    @property
+    def counterexample(self) -> str:
+        """Why a check fails, as it is printed, or nothing."""
+        return "\n".join(self._finding_lines(self._finding)) if self._finding else ""
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
@@ -77,6 +86,9 @@ class VerifyResult(Result):
         if self._finding:
             yield from self._finding_lines(self._finding)
         yield ""
+        yield _wrapped("Files:  ", _listed(self.files) or "none")
+        if self.unchecked:
+            yield _wrapped("NOT checked: ", ", ".join(self.unchecked))
         yield _wrapped("Public: ", ", ".join(map(self._with_values, self.public)) or "nothing")
         yield _wrapped("Masks:  ", _listed(self.masks) or "none")
         yield _wrapped("Scope:  ", self.scope)

@@ -11,7 +11,7 @@ from support.boards import no_waiting, plug_in  # noqa: F401
 
 @pytest.fixture
 def desk(request, monkeypatch):
-    monkeypatch.setattr(command, "_TOOLS", {"arm-none-eabi-gcc": ("--version", "firmware", True)})
+    monkeypatch.setattr(command, "_TOOLS", {"arm-none-eabi-gcc": ("--version", "firmware")})
     return request.getfixturevalue("plug_in")(*getattr(request, "param", ()))
 
 
@@ -34,7 +34,9 @@ def test_a_missing_tool_comes_with_its_package(cli, monkeypatch, tmp_path):
     printed = cli("doctor", "--emulate")
     assert printed.code == 2
     assert "PROBLEM arm-none-eabi-gcc" in printed.out and "install gcc-arm-none-eabi" in printed.out
-    assert "note    nextpnr-ice40" in printed.out
+    assert "note    nextpnr-ice40" in printed.out and "note    cc" in printed.out
+    for board in ("cw305", "cw312-ice40"):
+        assert findings(board=board, emulate=True)["cc"].status == "problem"
 
 
 @pytest.mark.parametrize("desk", [(board,) for board in BOARDS], indirect=True, ids=list(BOARDS))

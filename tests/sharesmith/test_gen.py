@@ -8,6 +8,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._commands.design_sources import identifier
+from sharesmith._commands.recording import fingerprint
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.design import load_design
 
@@ -153,3 +154,15 @@ def test_a_damaged_manifest_is_refused(tmp_path, change, message):
     (tmp_path / "design.json").write_text(json.dumps(manifest | change))
     with pytest.raises(InputError, match=message):
         load_design(tmp_path)
+
+
+def test_a_report_does_not_outlive_its_design(tmp_path):
+    report = tmp_path / "report.html"
+    sources = fingerprint(load_design(sharesmith.gen("gift", output=tmp_path)))
+    report.write_text(f'<meta name="generator" content="sharesmith 0"> PASS {sources}')
+    assert "report.html" not in str(sharesmith.gen("gift", output=tmp_path)) and report.exists()
+    assert "Removed report.html" in str(sharesmith.gen("present", output=tmp_path))
+    assert not report.exists()
+    report.write_text("mine")
+    assert "no verdict on this design" in str(sharesmith.gen("gift", output=tmp_path))
+    assert report.read_text() == "mine"

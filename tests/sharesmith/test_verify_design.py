@@ -37,7 +37,9 @@ def test_a_generated_design_is_proved(cli, shares):
     assert (printed.code, result["secure"], result["probes"], result["public"]) == (0, True, [], [])
     assert (result["order"], result["model"], result["notion"]) == (1, "glitch", "probing")
     proved = [check["name"] for check in result["checks"] if check["holds"] and check["argument"]]
-    assert proved == ["function", "probing", "uniform", "compiled C"]
+    assert proved == ["function", "probing", "uniform", "compiled C", "portable C"]
+    assert result["files"] == [f"{design.top}{end}" for end in (".v", "_cortex_m.c", ".c")]
+    assert (result["unchecked"], result["reason"]) == ([], None)
     assert sharesmith.verify(design.verilog[0], model="transition").secure is True
 
 
@@ -74,7 +76,7 @@ def test_a_wrong_table_fails_in_rtl_and_in_c(tmp_path):
     design_of(broken_designs.sound_design, tmp_path, table=table)
     result = sharesmith.verify(tmp_path)
     failed = [name for name, holds in verdicts(result).items() if not holds]
-    assert failed == ["function", "compiled C"]
+    assert failed == ["function", "compiled C", "portable C"]
     assert [sum(bit << k for k, bit in enumerate(s.values())) for s in result.secrets] == [5]
 
 
@@ -136,7 +138,8 @@ def test_c_that_leaks_is_caught_in_a_design_and_in_an_elf(cli, tmp_path):
     printed = cli("verify", sound, *shape, "--json")
     assert (printed.code, printed.json["model"]) == (0, "transition")
     result = sharesmith.verify(tmp_path, core="m0", level="Os")
-    assert verdicts(result) == {"compiled C": True}
+    assert verdicts(result) == {"compiled C": True, "portable C": True}
+    assert all(".c for Cortex-M0 at -Os" in check.argument for check in result.checks)
     assert "lists no Verilog" in result.scope and "Cortex-M0 at -Os" in result.scope
 
     design.c_cortex_m[0].write_text(
@@ -172,6 +175,7 @@ def test_a_missing_compiler_is_no_pass(cli, tmp_path, monkeypatch, build, code):
         ("a.elf", ["--shares", 3], "Add --function, --bits-in, --bits-out"),
         ("a.elf", ["--model", "glitch"], "Machine code has no glitches"),
         ("a.elf", ["--notion", "sni"], "for --notion probing only"),
+        ("a.o", [], "Link it first: arm-none-eabi-gcc"),
         ("a.txt", [], "Cannot tell what"),
         ("absent.nl", [], "There is no file or folder"),
     ],
@@ -179,6 +183,36 @@ def test_a_missing_compiler_is_no_pass(cli, tmp_path, monkeypatch, build, code):
 def test_bad_arguments(cli, tmp_path, name, flags, message):
     design_of(broken_designs.sound_design, tmp_path)
     (tmp_path / "a.elf").touch()
+    (tmp_path / "a.o").touch()
     (tmp_path / "a.txt").touch()
     printed = cli("verify", tmp_path / name, *flags)
     assert printed.code == 2 and message in printed.err
+
+
+@pytest.mark.parametrize("ending", [".c", "_cortex_m.c"])
+def test_either_c_file_fails_verify_and_run_if_it_alone_is_wrong(cli, tmp_path, ending):
+    design = design_of(broken_designs.sound_design, tmp_path, verilog=[])
+    wrong = "y0[0] = 0x100 ^ ".join(design.c[0].read_text().rsplit("y0[0] = ", 1))
+    (tmp_path / f"{design.top}{ending}").write_text(wrong)
+    result = sharesmith.verify(tmp_path)
+    is_portable = ending == ".c"
+    assert verdicts(result) == {"compiled C": is_portable, "portable C": not is_portable}
+    printed = cli("run", tmp_path, "-o", tmp_path)
+    words = " ".join(printed.out.split())
+    assert printed.code == 1 and "C fails:" in words and "in lane 8, the shares of y" in words
+
+
+def test_files_that_no_check_reads_are_named(tmp_path):
+    top = sharesmith.gen([0, 0, 0, 1], guards=True, output=tmp_path).top
+    (tmp_path / f"{top}_layer.h").write_text("/* mine */")
+    layer = [f"{top}_layer.v (guarded layer)", f"{top}_layer.h (guarded layer, edited since gen)"]
+    result = sharesmith.verify(tmp_path, notion="uniform")
+    assert result.files == [f"{top}.v"]
+    assert result.unchecked == [f"{top}.c", f"{top}_cortex_m.c", *layer]
+    assert f"NOT checked: {top}.c" in str(result)
+
+
+def test_no_decision_has_a_reason(tmp_path):
+    design_of(broken_designs.sound_design, tmp_path, verilog=[])
+    result = sharesmith.verify(tmp_path, timeout=1e-6)
+    assert result.secure is None and "--timeout" in result.reason

@@ -101,6 +101,9 @@ def test_run_fails_a_design_whose_luts_merge_the_shares(cli, tmp_path):
     design = own_verilog("assign {y0, y1, y2} = {x0 ^ x1 ^ x2, 8'd0};", latency=0, random_bits=0)
     printed = cli("flash", design.directory, "--board", "cw312-ice40", "--emulate")
     assert (printed.code, printed.out[:32]) == (1, "FAILED, and nothing was flashed.")
+    flags = "--target", "cw312-ice40", "--emulate", "--live"
+    printed = cli("capture", design.directory, *flags)
+    assert printed.code == 1 and "sees all the shares" in printed.err
     design = write_design(*register_layer_removed(), tmp_path)
     result = sharesmith.run(design.directory, output=tmp_path, target="cw312-ice40", emulate=True)
     step = result.steps[-1]

@@ -209,3 +209,15 @@ def test_memory_does_not_grow_with_the_traces(rng):
 def test_traces_without_a_signal_are_never_a_pass(traces, message):
     with pytest.raises(SharesmithError, match=message):
         assess(traces, np.arange(40) % 2)
+
+
+def test_only_a_leak_that_fades_after_enough_traces_is_a_warning(rng):
+    values, labels = noise(rng, 100_000, 5)
+    values[:10, 2] = labels[:10] = [0, 1] * 5
+    chance = assess(values, labels, order=1)
+    assert chance.history.max_abs_t[0, 0] > chance.history.threshold[0, 0]
+    assert not chance.leaks and not any("was over" in text for text in chance.warnings)
+    values[:300, 2] += values[:, 2].std() * labels[:300]
+    assert any(
+        "was over the threshold" in text for text in assess(values, labels, order=1).warnings
+    )

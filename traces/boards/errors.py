@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from enum import Enum
 
-from sharesmith._base.errors import SharesmithError
+from sharesmith._base.errors import CheckFailed, SharesmithError
 
 
 class BoardError(SharesmithError):
     """A board cannot be reached or used. The message is one line."""
 
 
-class WrongAnswer(BoardError):
+class WrongAnswer(BoardError, CheckFailed):
     """The board runs, but its results are not those of the S-box's table."""
 
 

@@ -1,0 +1,44 @@
+"""Keeps a folder's report from replacing somebody's file, or outliving its design."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._share_gen.design import Design
+
+REPORT = "report.html"
+_SIGNATURE = b'<meta name="generator" content="sharesmith'
+_HEAD_BYTES = 512
+
+
+def check_report_place(path: Path) -> None:
+    """Refuse to replace a file that is not a report of ours."""
+    if os.path.lexists(path) and not _is_ours(path):
+        raise InputError(
+            f"{path} is in the way: sharesmith did not write it. "
+            "Move it, or give -o another folder."
+        )
+
+
+def retire_report(design: Design) -> str:
+    """Remove our report on other sources from a new design's folder. Return a note, if any."""
+    path = design.directory / REPORT
+    if not os.path.lexists(path):
+        return ""
+    if not _is_ours(path):
+        return f"Warning: sharesmith did not write {REPORT} there. It is no verdict on this design."
+    from sharesmith._commands.recording import fingerprint
+
+    if fingerprint(design).encode() in path.read_bytes():
+        return ""
+    path.unlink()
+    return f"Removed {REPORT}, which was the verdict on other sources."
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _SIGNATURE in file.read(_HEAD_BYTES)
