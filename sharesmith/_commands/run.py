@@ -101,12 +101,12 @@ def run(
     steps = list(_proof_steps(proofs))
     with progress_bars() as progress:
         steps += _verilator_steps(design, seed, progress)
-        progress("Measuring the cost", 0, None)
-        costs = cost(design.directory)
-        # The traces of a design that computes something else would mean nothing.
+        # The cost and the traces of a design that computes something else would mean nothing.
         is_wrong = any(step.passed is False and "function" in step.name for step in steps)
         findings = [check.finding for proof in proofs.values() for check in proof.checks]
         is_wrong |= any(finding and finding.is_wrong_function for finding in findings)
+        progress("Measuring the cost", 0, None)
+        costs = None if is_wrong else cost(design.directory)
         outcomes: list[TargetOutcome] = []
         stores = _unused_store_folder(folder)
         for target_name in [] if is_wrong else names:

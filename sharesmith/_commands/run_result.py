@@ -30,7 +30,8 @@ class Step:
 class RunResult(Result):
     """`passed` is on order 1, and only if every step passed. `verdict` tells why else.
 
-    `verify` has one proof for each Cortex-M core that a target uses.
+    `verify` has one proof for each Cortex-M core that a target uses. A design that does not
+    compute its table has no `cost` and no `targets`.
     """
 
     passed: bool
@@ -40,13 +41,16 @@ class RunResult(Result):
     steps: tuple[Step, ...]
     scope: str
     verify: tuple[VerifyResult, ...]
-    cost: CostResult
+    cost: CostResult | None
     targets: tuple[TargetOutcome, ...]
     report: Path
 
     @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.verdict]
+
+    def cost_rows(self) -> list[tuple[str, str]]:
+        return [] if self.cost is None else list(self.cost.rows())
 
     def __str__(self) -> str:
         lines = [f"{self.verdict.upper()}: {self.top}, {self.shares} share(s), first order"]
@@ -55,7 +59,7 @@ class RunResult(Result):
             lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", step.detail))
         examples = dict.fromkeys(proof.counterexample for proof in self.verify)
         lines += [f"{example}\n" for example in examples if example]
-        lines += [f"  {label:16}{value}" for label, value in self.cost.rows()]
+        lines += [f"  {label:16}{value}" for label, value in self.cost_rows()]
         lines += [
             _hanging(f"Warning, {target.target}: ", warning)
             for target in self.targets
