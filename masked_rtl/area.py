@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.liberty import read_liberty
-from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.netlist import HOLD, Netlist
 
 _NAND = (2, 0b0111)
 
@@ -19,16 +19,19 @@ class NetlistCost:
     area: float
     cells: int
     flip_flops: int
+    clock_gates: int
     depth: int
 
 
 def measure_netlist(netlist: Netlist) -> NetlistCost:
     depths: dict[int, int] = {}
-    for cell in netlist.cells:
+    cells = [cell for cell in netlist.cells if cell.kind != HOLD]
+    for cell in cells:
         depths[cell.output] = 1 + max((depths.get(net, 0) for net in cell.inputs), default=-1)
-    area = sum(cell.area for cell in netlist.cells) + sum(flop.area for flop in netlist.flip_flops)
+    area = sum(part.area for part in cells) + sum(flop.area for flop in netlist.flip_flops)
+    area += sum(gate.area for gate in netlist.clock_gates)
     depth = max(depths.values(), default=0)
-    return NetlistCost(area, len(netlist.cells), len(netlist.flip_flops), depth)
+    return NetlistCost(area, len(cells), len(netlist.flip_flops), len(netlist.clock_gates), depth)
 
 
 def nand_area(liberty: Path) -> float:

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.clocks import Latch, match_clock_gate, trace, with_repeaters
+from sharesmith._masked_rtl.netlist import HOLD, ONE, ZERO, Cell, ClockGate, FlipFlop, Netlist, Port
 
 UNDEFINED = -1
 """The net of an x value, or of a pin that is not connected."""
-_BUFFER, _INVERTER = 0b10, 0b01
+_SECOND_IF_THIRD = 0b11001010
 
 
 class Draft:
@@ -27,7 +28,8 @@ class Draft:
         self._ports: dict[str, Port] = {}
         self._cells: dict[int, Cell] = {}
         self._muxes: set[int] = set()
-        self._latches: dict[int, int] = {}
+        self._latches: dict[int, Latch] = {}
+        self._clock_gates: list[ClockGate] = []
         self._flip_flops: dict[int, FlipFlop] = {}
         self._clocks: dict[int, int] = {}
         self._resets: dict[int, Sequence[int]] = {}
@@ -53,9 +55,9 @@ class Draft:
         if is_mux:
             self._muxes.add(cell.output)
 
-    def add_latch(self, d: int, q: int, source: str) -> None:
+    def add_latch(self, latch: Latch, q: int, source: str) -> None:
         self._drive(q, source)
-        self._latches[q] = d
+        self._latches[q] = latch
 
     def add_flip_flop(
         self, flip_flop: FlipFlop, clock: int, resets: Sequence[int], source: str
@@ -69,6 +71,7 @@ class Draft:
         """Check the whole, put the cells in order, and number the nets with no gap."""
         self._sort_cells()
         self._resolve_dont_cares()
+        self._replace_clock_gates()
         self._check_latches()
         self._check_drivers()
         self._drop_undefined()
@@ -89,6 +92,8 @@ class Draft:
     def _sort_cells(self) -> None:
         ordered: dict[int, Cell] = {}
         for root in self._cells:
+            if root in ordered:
+                continue
             path: dict[int, Iterator[int]] = {root: iter(self._cells[root].inputs)}
             while path:
                 net = next(reversed(path))
@@ -134,6 +139,49 @@ class Draft:
         outputs = (port for port in self._ports.values() if port.direction == "output")
         return ((net, port) for port in outputs for net in port.nets)
 
+    def _replace_clock_gates(self) -> None:
+        """Give enables to the flip-flops behind each clock gate, and take the gate away.
+
+        A gate that anything else reads stays, so its latch is refused.
+        """
+        if not self._latches:
+            return
+        behind: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for q, clock in self._clocks.items():
+            if gate := match_clock_gate(self._cells, self._latches, trace(self._cells, clock)):
+                behind[gate].append(q)
+        for (clock, held), clocked in behind.items():
+            gates = {trace(self._cells, self._clocks[q])[0] for q in clocked}
+            inside = with_repeaters(self._cells, {held, *gates})
+            read = {net for net, reader in self._reads() if reader not in inside}
+            read.update(net for net, _ in self._output_nets())
+            read.update(net for resets in self._resets.values() for net in resets)
+            others = (latch for q, latch in self._latches.items() if q != held)
+            read.update(net for latch in others for net in (latch.d, latch.gate))
+            read.update(self._clocks[q] for q in self._clocks.keys() - clocked)
+            if not inside.isdisjoint(read | set(self._resolved([self._latches[held].d]))):
+                continue
+            enable = self._enable(self._latches.pop(held), read)
+            area = sum(self._cells.pop(net).area for net in sorted(inside - {held}))
+            area += self._flip_flops[clocked[0]].area
+            self._clock_gates.append(ClockGate(enable, tuple(clocked), area))
+            for q in clocked:
+                if self._resets[q]:
+                    raise self._error(
+                        q, "has a gated clock and an asynchronous reset. Use a synchronous reset."
+                    )
+                flip_flop, net = self._flip_flops[q], self.new_net()
+                hold = Cell(HOLD, (q, flip_flop.d, enable), net, _SECOND_IF_THIRD)
+                self.add_cell(hold, self.sources.get(q, ""))
+                self._flip_flops[q], self._clocks[q] = replace(flip_flop, d=net), clock
+
+    def _enable(self, latch: Latch, read: set[int]) -> int:
+        """Return a latch's input. Yosys puts a multiplexer with two equal sides in front of it."""
+        (net,) = self._resolved([latch.d])
+        if net in self._muxes and net not in read and len(set(self._cells[net].inputs[:2])) == 1:
+            return self._cells.pop(net).inputs[0]
+        return net
+
     def _check_latches(self) -> None:
         """Refuse a latch, except the unread one that a loop counter in a branch leaves behind."""
         read = {net for net, _ in self._reads()} | {net for net, _ in self._output_nets()}
@@ -142,8 +190,8 @@ class Draft:
         for net, cell in self._cells.items():
             if net in self._muxes and counts.issuperset(cell.inputs[:2]):
                 counts.add(net)
-        for q, d in self._latches.items():
-            if q in read or self._aliases.get(d, d) not in counts:
+        for q, latch in self._latches.items():
+            if q in read or self._aliases.get(latch.d, latch.d) not in counts:
                 raise self._error(
                     q, "is a latch. Assign it on every path, or make it a clocked register."
                 )
@@ -160,8 +208,9 @@ class Draft:
     def _drop_undefined(self) -> None:
         """Refuse an x that reaches an output. Yosys leaves others in the variables of functions."""
         readers = defaultdict(list)
-        for net, reader in self._reads():
-            readers[net].append(reader)
+        if any(net == UNDEFINED for net, _ in self._reads()):
+            for net, reader in self._reads():
+                readers[net].append(reader)
         origin = {reader: reader for reader in readers[UNDEFINED]}
         pending = list(origin)
         while pending:
@@ -179,18 +228,10 @@ class Draft:
             self._cells.pop(net, None)
             self._flip_flops.pop(net, None)
 
-    def _trace(self, net: int) -> tuple[int, bool]:
-        """Follow buffers and inverters back; return where they start, and whether they invert."""
-        inverted = False
-        while (cell := self._cells.get(net)) and _is_repeater(cell):
-            inverted ^= cell.truth == _INVERTER
-            net = cell.inputs[0]
-        return net, inverted
-
     def _check_resets(self) -> None:
         for q in self._flip_flops:
             for reset in self._resets[q]:
-                start = self._cells.get(self._trace(reset)[0])
+                start = self._cells.get(trace(self._cells, reset)[0])
                 if start and start.inputs:
                     raise self._error(
                         q,
@@ -206,7 +247,7 @@ class Draft:
         }
         first = None
         for q in self._flip_flops:
-            edge = self._trace(self._clocks[q])
+            edge = trace(self._cells, self._clocks[q])
             if edge[0] not in pins:
                 raise self._error(
                     q, "has a gated or derived clock. Clock it from a one-bit port, with an enable."
@@ -218,9 +259,9 @@ class Draft:
                 )
         if first is None:
             return None
+        tree = with_repeaters(self._cells, [first[0]])
         for net, reader in self._reads():
-            in_tree = reader in self._cells and _is_repeater(self._cells[reader])
-            if not in_tree and self._trace(net)[0] == first[0]:
+            if net in tree and reader not in tree:
                 raise self._error(reader, "reads the clock as data. Use the clock only to clock.")
         return pins[first[0]]
 
@@ -239,13 +280,22 @@ class Draft:
                 Cell(c.kind, tuple(new[net] for net in c.inputs), new[c.output], c.truth, c.area)
                 for c in self._cells.values()
             ),
-            flip_flops=tuple(replace(f, d=new[f.d], q=new[f.q]) for f in self._flip_flops.values()),
+            flip_flops=tuple(
+                replace(
+                    f,
+                    d=new[f.d],
+                    q=new[f.q],
+                    pins=tuple((pin, new[net]) for pin, net in f.pins if net in new),
+                )
+                for f in self._flip_flops.values()
+            ),
             clock=clock,
             names={new[net]: name for net, name in self.names.items() if net in new},
             sources={new[net]: place for net, place in self.sources.items() if net in new},
             source=self.place,
+            clock_gates=tuple(
+                ClockGate(new[g.enable], tuple(new[q] for q in g.clocked if q in new), g.area)
+                for g in self._clock_gates
+                if g.enable in new
+            ),
         )
-
-
-def _is_repeater(cell: Cell) -> bool:
-    return len(cell.inputs) == 1 and cell.truth in (_BUFFER, _INVERTER)

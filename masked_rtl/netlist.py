@@ -8,6 +8,8 @@ from typing import Literal
 
 ZERO, ONE = 0, 1
 """The two constant nets. Every other net is driven by an input, a cell or a flip-flop."""
+HOLD = "hold"
+"""The kind of the multiplexer that stands for a stopped clock. It is not in the hardware."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,29 @@ class Cell:
 
 @dataclass(frozen=True)
 class FlipFlop:
-    """A plain D flip-flop on the one clock. Enables and resets are cells in front of it."""
+    """A plain D flip-flop on the one clock. Enables and resets are cells in front of it.
+
+    `kind` is its library cell, and `pins` has the net at each pin of that cell but the clock.
+    """
 
     d: int
     q: int
     initial: int | None = None
+    area: float = 0.0
+    kind: str = ""
+    pins: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class ClockGate:
+    """A latch and an AND that stop the clock of some flip-flops, which `clocked` gives by `q`.
+
+    Each of these has a `HOLD` cell in front, so only costs need to know of the gate. Its area
+    counts the latch as one of its flip-flops, since many libraries have no figures for a latch.
+    """
+
+    enable: int
+    clocked: tuple[int, ...]
     area: float = 0.0
 
 
@@ -59,3 +79,4 @@ class Netlist:
     names: Mapping[int, str] = field(default_factory=dict)
     sources: Mapping[int, str] = field(default_factory=dict)
     source: str = ""
+    clock_gates: tuple[ClockGate, ...] = ()

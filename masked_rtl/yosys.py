@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.liberty import GE_LIBRARY, LibraryCell, read_liberty
 from sharesmith._masked_rtl.liberty import MAX_BYTES as MAX_LIBERTY_BYTES
 from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.netlist_cache import keep_netlist, netlist_key, recall_netlist
 from sharesmith._masked_rtl.verilog_text import (
     IDENTIFIER,
     bind_line,
@@ -49,11 +51,16 @@ def synthesize(
 ) -> Netlist:
     """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
     with _staged(files, top, liberty, timeout) as job:
-        job.stage_library(read_text(liberty or GE_LIBRARY, MAX_LIBERTY_BYTES))
+        library = read_text(liberty or GE_LIBRARY, MAX_LIBERTY_BYTES)
         script = (
             f"synth -flatten -top {_checked(top)}; dfflibmap -liberty cells.lib; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
         )
+        key = netlist_key(job.texts, library, script)
+        with _no_collection():
+            if key and (kept := recall_netlist(key, job.files)):
+                return kept
+        job.stage_library(library)
         try:
             warnings = job.run(script)
             netlist = job.netlist(top)
@@ -63,6 +70,8 @@ def synthesize(
             raise
         if _SYNTHESIS_WARNINGS.search(warnings):
             elaborate(files, top, liberty=liberty, timeout=timeout)
+        if key:
+            keep_netlist(key, netlist, job.files)
         return netlist
 
 
@@ -105,6 +114,18 @@ def _checked(top: str) -> str:
     if not isinstance(top, str) or not re.fullmatch(IDENTIFIER, top):
         raise InputError(f"The top module must be a plain Verilog identifier, not {top!r}.")
     return top
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Searching millions of new objects for cycles, again and again, doubles the reading time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager
@@ -299,10 +320,11 @@ class _Job:
 
     def netlist(self, top: str) -> Netlist:
         text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")
-        module = json.loads(text)["modules"][top]
-        for cell in module["cells"].values():
-            cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
-        return netlist_from_json(module, top, self.library, self.locate)
+        with _no_collection():
+            module = json.loads(text)["modules"][top]
+            for cell in module["cells"].values():
+                cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
+            return netlist_from_json(module, top, self.library, self.locate)
 
 
 def _stub(name: str, cell: LibraryCell) -> str:

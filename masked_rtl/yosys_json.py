@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.clocks import Latch
 from sharesmith._masked_rtl.draft import UNDEFINED, Draft
 from sharesmith._masked_rtl.formula import Formula, parse_formula
 from sharesmith._masked_rtl.liberty import LibraryCell, Storage
@@ -18,6 +20,7 @@ BY_POSITION = "pin_by_position"
 """The first port of each library cell's stub: only a connection by position reaches it."""
 _POWER_PIN = re.compile(r"V(DD|SS|CC|BB|PP)\w*|GND\w*|V(PWR|GND|PB|NB|NW|PW|BP|BN)", re.IGNORECASE)
 _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
+_LATCH_LEVELS = {"$_DLATCH_N_": 0, "$_DLATCH_P_": 1}
 _SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
 _FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
 
@@ -39,7 +42,7 @@ class _Reader:
     ) -> None:
         self.module = module
         self.library = library
-        self.locate = locate
+        self.locate = cache(locate)
         bits = [bit for wire in module["netnames"].values() for bit in wire["bits"]]
         highest = max((bit for bit in bits if isinstance(bit, int)), default=ONE)
         self.draft = Draft(top, highest + 1, self.place(module))
@@ -104,7 +107,10 @@ class _Reader:
         place = source or self.draft.place
         pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits}
         if kind.startswith("$_DLATCH"):
-            self.draft.add_latch(pins["D"], pins["Q"], source)
+            # One with a set or a reset is no part of a clock gate.
+            gate = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
+            latch = Latch(pins["D"], gate, _LATCH_LEVELS.get(kind, 0))
+            self.draft.add_latch(latch, pins["Q"], source)
             return
         model = self.describe(kind, place)
         if not {BY_POSITION, "$1"}.isdisjoint(cell["connections"]):
@@ -192,8 +198,9 @@ class _Reader:
             q = stored
             if shown in draft.names:
                 draft.names[q] = draft.names[shown]
+        wired = tuple((pin, pins[pin]) for pin in model.pins if pin not in storage.clock.variables)
         draft.add_flip_flop(
-            FlipFlop(d, q, initial, model.area),
+            FlipFlop(d, q, initial, model.area, kind, wired),
             wire(storage.clock, pins),
             [reset for _, reset in resets],
             source,

@@ -26,6 +26,16 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keep out of the user's cache folder. Parallel workers share the one of their run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHARESMITH_CACHE", os.environ.get("SHARESMITH_CACHE") or str(root / "cache"))
+        yield
+
+
 @pytest.fixture
 def rng(request):
     """A generator seeded from the test's name."""

@@ -33,6 +33,7 @@ class CostResult(Result):
     area: float | None = None
     cells: int | None = None
     flip_flops: int | None = None
+    clock_gates: int | None = None
     depth: int | None = None
     code_bytes: int | None = None
     instructions: int | None = None

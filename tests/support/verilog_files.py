@@ -52,3 +52,21 @@ def vendor_library(folder):
     path = folder / "vendor cells.lib"
     path.write_text(VENDOR_LIBERTY)
     return path
+
+
+CLOCK_GATE = """(* keep_hierarchy *) module gate (input clk, input enable, output gated);
+  reg open; always @* if (!clk) open = enable;
+  assign gated = clk & open;
+endmodule
+"""
+
+
+def gated_register(folder, gate=CLOCK_GATE, more="", width=4):
+    """Write a register that takes `a` where `en` is high, beside one that always does."""
+    ports = f"input clk, en, input [{width - 1}:0] a, output reg [{width - 1}:0] y, output reg z"
+    body = f"""wire gated; gate g (.clk(clk), .enable(en), .gated(gated));
+      always @(posedge gated) y <= a;
+      {more or "always @(posedge clk) z <= a[0];"}"""
+    path = module(folder, body, ports)
+    path.write_text(path.read_text() + gate)
+    return path

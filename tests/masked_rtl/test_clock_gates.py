@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import sharesmith
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.area import measure_netlist
+from sharesmith._masked_rtl.simulate import NetlistSimulator
+from sharesmith._masked_rtl.yosys import elaborate, synthesize
+from support.verilog_files import CLOCK_GATE, gated_register, module, vendor_library
+
+
+def vendor_mapped(files, top):
+    """That library has no AND, so the gate becomes several cells."""
+    return synthesize(files, top, liberty=vendor_library(files[0].parent))
+
+
+@pytest.mark.parametrize("read", [elaborate, synthesize, vendor_mapped])
+def test_a_gated_register_holds_its_value(tmp_path, rng, read):
+    netlist = read([gated_register(tmp_path)], "m")
+    enable, a = (rng.integers(2, size=(1, 40, width), dtype=np.uint8) for width in (1, 4))
+    enable[0, 0] = 1
+    y = NetlistSimulator(netlist).simulate({"en": enable, "a": a}).outputs["y"]
+    last_taken = np.maximum.accumulate(np.arange(40) * enable[0, :, 0])
+    assert np.array_equal(y[0, 1:], a[0, last_taken[:-1]])
+    assert netlist.clock == "clk"
+    assert [len(gate.clocked) for gate in netlist.clock_gates] == [4]
+
+
+def test_the_area_has_the_gate_and_no_multiplexers(tmp_path):
+    cost = measure_netlist(synthesize([gated_register(tmp_path)], "m"))
+    assert cost.area == pytest.approx(5 * 5.67 + 5.67 + 1.33)
+    assert (cost.cells, cost.flip_flops, cost.clock_gates) == (0, 5, 1)
+
+
+@pytest.mark.parametrize("read", [elaborate, synthesize])
+@pytest.mark.parametrize(
+    ("old", "new", "more"),
+    [
+        ("!clk", "clk", ""),
+        ("!clk", "!clk & enable", ""),
+        ("clk & open", "clk | open", ""),
+        ("clk & open", "clk & ~open", ""),
+        ("clk & open", "~(clk & open)", ""),
+        ("clk & open", "clk & enable", ""),
+        ("open = enable", "open = enable ^ clk", ""),
+        ("", "", "always @(posedge clk) z <= gated;"),
+        ("", "", "always @* z = gated;"),
+        ("", "", "always @(negedge clk) z <= a[0];"),
+        ("", "", "always @(negedge gated) z <= a[0];"),
+        ("", "", "always @(posedge clk, posedge gated) if (gated) z <= 0; else z <= a[0];"),
+        ("", "", "always @(posedge gated, posedge en) if (en) z <= 0; else z <= a[0];"),
+        ("", "", "wire again; gate h (gated, a[1], again); always @(posedge again) z <= a[0];"),
+    ],
+)
+def test_any_other_gate_is_refused(tmp_path, read, old, new, more):
+    file = gated_register(tmp_path, CLOCK_GATE.replace(old, new), more)
+    with pytest.raises(InputError, match=r"m\.v:\d: .*(latch|clock)"):
+        read([file], "m")
+
+
+@pytest.mark.parametrize(("enable", "secure"), [("rnd", True), ("x1", False)])
+def test_a_share_that_stops_the_clock_is_seen(tmp_path, enable, secure):
+    body = f"""wire gated; gate g (clk, {enable}, gated); reg p, q;
+      always @(posedge gated) p <= x0; always @(posedge clk) q <= x1;
+      assign y0 = p; assign y1 = q;"""
+    file = module(tmp_path, body)
+    file.write_text(file.read_text() + CLOCK_GATE)
+    assert sharesmith.verify(file, top="m", cycles=3).secure is secure
