@@ -49,7 +49,7 @@ def guarded_sharing(sbox: SBox, derived: Derivation, seed: int = 0) -> Candidate
     masks = _masks(circuit.shares, sbox.bits_in)
     if guards := _few_guards(circuit, masks, random.Random(seed)):
         return Candidate(circuit, method, guards)
-    circuit = MaskedCircuit((*circuit.stages[:-1], _fully_remasked(circuit.stages[-1])))
+    circuit = MaskedCircuit((*circuit.stages[:-1], fully_remasked(circuit.stages[-1])))
     check_sharing(circuit, sbox)
     method += "; every output bit re-masked, for guards"
     return Candidate(circuit, method, tuple(masks[: circuit.random_bits]))
@@ -100,7 +100,7 @@ def _few_guards(
     return None
 
 
-def _fully_remasked(stage: Stage) -> Stage:
+def fully_remasked(stage: Stage) -> Stage:
     """Replace a stage's fresh bits by one for each bit of output shares 1 and up."""
     components = []
     for part in stage.components:

@@ -1,0 +1,142 @@
+"""The sharings that the layers of a cipher use."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import replace
+from functools import cache, reduce
+from itertools import permutations, product
+from operator import xor
+
+from sharesmith._share_gen.candidate import Candidate
+from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
+from sharesmith._share_gen.derive import derive
+from sharesmith._share_gen.guards import fully_remasked
+from sharesmith._share_gen.logic import Gate, Logic
+from sharesmith._share_gen.properties import check_sharing, check_uniform
+from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.symbolic import Polynomial, SharingError, output_polynomials
+
+_GUARD_TRIES = 400
+_MAX_SEARCHED_BITS = 16
+_TOFFOLI = SBox("toffoli", tuple(x & 1 ^ (x >> 1 == 3) for x in range(8)), 1)
+
+
+@cache
+def sbox_sharing(sbox: SBox, shares: int, optimize: str, seed: int) -> Candidate:
+    """Find a sharing for a layer, with no fresh bits if it can. `guards` is empty if it has none."""
+    found = derive(sbox, shares, optimize=optimize, seed=seed)
+    if found.circuit.latency and found.circuit.random_bits:
+        frugal = derive(sbox, shares, optimize="random", seed=seed)
+        found = found if frugal.circuit.random_bits else frugal
+    circuit, guards = found.circuit, tuple[ShareBit, ...]()
+    if shares > 1:
+        last = _facing_own_shares(circuit.stages[-1])
+        if last.random_bits and not circuit.latency:
+            last, guards = _guarded(last)
+        circuit = MaskedCircuit((*circuit.stages[:-1], last))
+        check_sharing(circuit, sbox)
+    return Candidate(circuit, found.method, guards)
+
+
+@cache
+def toffoli_sharing(shares: int) -> MaskedCircuit:
+    """Share `t ^ (a & b)`, with inputs t, a, b. It is uniform as each share of t is added once.
+
+    Of four shares, the last two act as one in the product.
+    """
+    groups = {1: [[0]], 3: [[0], [1], [2]], 4: [[0], [1], [2, 3]]}[shares]
+    components = [
+        _toffoli_component(share, groups[share], groups[(share + 1) % 3] if shares > 1 else [])
+        for share in range(len(groups))
+    ]
+    if shares == 4:
+        components.append(Component((ShareBit(3, 0),), (), Logic.identity(1)))
+    circuit = MaskedCircuit((Stage((Logic.identity(3),) * shares, tuple(components)),))
+    check_sharing(circuit, _TOFFOLI)
+    return circuit
+
+
+def _toffoli_component(share: int, own: list[int], following: list[int]) -> Component:
+    reads = [ShareBit(share, 0), *(ShareBit(k, bit) for bit in (1, 2) for k in own + following)]
+    gates: list[Gate] = []
+
+    def gate(op: str, *operands: int) -> int:
+        gates.append(Gate("xor" if op == "^" else "and", operands))
+        return len(reads) + len(gates) - 1
+
+    def total(group: list[int], bit: int) -> int:
+        return reduce(lambda x, y: gate("^", x, y), (reads.index(ShareBit(k, bit)) for k in group))
+
+    a, b = total(own, 1), total(own, 2)
+    if following:
+        crossed = gate("^", 0, gate("&", total(following, 1), b))
+        result = gate("^", crossed, gate("&", a, gate("^", b, total(following, 2))))
+    else:
+        result = gate("^", 0, gate("&", a, b))
+    return Component(tuple(reads), (), Logic(len(reads), tuple(gates), (result,)))
+
+
+def _missed(stage: Stage) -> list[list[int]]:
+    """For each component, the shares other than its own that it does not see."""
+    shares = range(len(stage.fronts))
+    return [
+        [k for k in shares if k != own and k not in part.shares_seen]
+        for own, part in enumerate(stage.components)
+    ]
+
+
+def _facing_own_shares(stage: Stage) -> Stage:
+    """Order the output shares so that each may meet the input share that it replaces."""
+    for order in permutations(stage.components):
+        if all(_missed(ordered := replace(stage, components=order))):
+            return ordered
+    raise SharingError("No order of the output shares lets each meet its own input share.")
+
+
+def _guarded(stage: Stage) -> tuple[Stage, tuple[ShareBit, ...]]:
+    """Choose guards that leave each component blind to one share of every box.
+
+    A linear layer can then mix the boxes with no register before it.
+    """
+    width, shares = stage.bits_in, len(stage.fronts)
+    if shares * width <= _MAX_SEARCHED_BITS:
+        rows = [row for share in output_polynomials(stage)[1:] for row in share]
+        rng = random.Random(0)
+        for _ in range(_GUARD_TRIES):
+            allowed = _allowed_shares(stage, [rng.choice(missed) for missed in _missed(stage)])
+            if all(allowed):
+                guards = tuple(ShareBit(rng.choice(k), rng.randrange(width)) for k in allowed)
+                if _stay_uniform(rows, guards, width, shares):
+                    return stage, guards
+    stage = fully_remasked(stage)
+    for blind in product(*_missed(stage)):
+        allowed = _allowed_shares(stage, list(blind))
+        for sources in permutations(range(shares), shares - 1):
+            guards = tuple(ShareBit(k, bit) for k in sources for bit in range(stage.bits_out))
+            if all(guard.share in choice for guard, choice in zip(guards, allowed, strict=True)):
+                return stage, guards
+    raise SharingError("No guards keep this S-box's components non-complete.")
+
+
+def _allowed_shares(stage: Stage, blind: list[int]) -> list[list[int]]:
+    """For each random bit, the shares that every component which reads it may see."""
+    pairs = list(zip(stage.components, blind, strict=True))
+    return [
+        [k for k in range(len(blind)) if all(k != b or bit not in part.fresh for part, b in pairs)]
+        for bit in range(stage.random_bits)
+    ]
+
+
+def _stay_uniform(
+    rows: list[Polynomial], guards: tuple[ShareBit, ...], width: int, shares: int
+) -> bool:
+    def polynomial(guard: ShareBit) -> Polynomial:
+        terms = [guard.share] if guard.share else range(shares)
+        return reduce(xor, (Polynomial(frozenset({1 << k * width + guard.bit})) for k in terms))
+
+    try:
+        check_uniform("", [*rows, *map(polynomial, guards)], range(1 << width), width)
+    except SharingError:
+        return False
+    return True

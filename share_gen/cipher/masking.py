@@ -1,0 +1,155 @@
+"""From a program to its masked form, which both back ends read.
+
+Between any two statements, all secret registers and guards are jointly uniform with the inputs,
+whether or not they will be read again. A `Layer` keeps that by its sharing, and an `Assign` if it
+is invertible on its target. Any other `Assign` is followed by a `Refresh`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from sharesmith._base.errors import InputError
+from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.cipher.bits import Bit, Bits, columns
+from sharesmith._share_gen.cipher.expressions import leaves, rewrite, xor_terms
+from sharesmith._share_gen.cipher.layer_sharing import sbox_sharing, toffoli_sharing
+from sharesmith._share_gen.cipher.program import (
+    AndInto,
+    Assign,
+    Body,
+    Layer,
+    Program,
+    Refresh,
+    SeedGuards,
+    Send,
+    Statement,
+    Substitute,
+    When,
+    While,
+    transform,
+    walk,
+)
+from sharesmith._share_gen.cipher.secrecy import Secrecy
+from sharesmith._share_gen.sbox import SBox
+
+
+@dataclass(frozen=True)
+class MaskedProgram:
+    """A program with `Layer` for `Substitute` and `AndInto`, and with its refreshes.
+
+    Each `Assign` writes only secret or only public registers. Share 0 computes a secret value as
+    it is written, and the other shares compute `secrecy.later_share(value)`; so does a `Send`.
+    """
+
+    program: Program
+    shares: int
+    secrecy: Secrecy
+
+    @property
+    def plain_key(self) -> bool:
+        return "key" not in self.secrecy.inputs
+
+    def fresh_bits(self, statement: Statement) -> int:
+        """Return the random bits that a statement takes itself."""
+        match statement:
+            case Refresh(target):
+                return len(target) * (self.shares - 1)
+            case SeedGuards(_, width):
+                return width
+        return statement.fresh_bits if isinstance(statement, Layer) else 0
+
+
+def mask(
+    program: Program,
+    shares: int,
+    *,
+    optimize: str = "random",
+    plain_key: bool = False,
+    seed: int = 0,
+) -> MaskedProgram:
+    """Share a program. With one share, the result is the unprotected twin."""
+    cipher = program.cipher
+    if plain_key and cipher.needs_shared_key:
+        raise InputError(
+            f"{cipher.name} cannot take --key plain: {cipher.needs_shared_key}. Leave the flag out."
+        )
+    secrecy = Secrecy(program, ["message"] if plain_key else ["message", "key"])
+    names: dict[tuple[int, ...], str] = {}
+
+    def sbox_layers(statement: Substitute) -> Iterator[Layer]:
+        sbox = SBox("", statement.table, len(statement.cells[0]))
+        known = catalogue.built_in(sbox)
+        name = names.setdefault(sbox.table, known.name if known else f"sbox{len(names)}")
+        for secret in (True, False):
+            if cells := [cell for cell in statement.cells if secrecy.of(cell)[0] == secret]:
+                found = sbox_sharing(sbox, shares if secret else 1, optimize, seed)
+                rows, guards = tuple(columns(*cells)), found.guards or ()
+                yield Layer(name, found.circuit, rows, rows, guards, f"{name}_guard" * bool(guards))
+
+    def assignments(target: Bits, value: Bits) -> Iterator[Statement]:
+        secrecy.require_affine(value)
+        lanes = list(zip(target.wires, value.wires, secrecy.of(target), strict=True))
+        # The secret part comes first: it may read the public part's old value, but not vice versa.
+        for secret in (True, False):
+            if part := [(own, new) for own, new, flag in lanes if flag == secret]:
+                statement = Assign(*map(Bits, zip(*part, strict=True)))
+                yield statement
+                if secret and shares > 1 and (lost := _bits_without_own_mask(statement)):
+                    yield Refresh(Bits(sorted(lost, key=lambda w: (w.node.name, w.place))))
+
+    def masked(statement: Statement) -> Iterator[Statement]:
+        match statement:
+            case Assign(target, value):
+                yield from assignments(target, value)
+            case Substitute():
+                yield from sbox_layers(statement)
+            case AndInto(target, first, second):
+                if all(secrecy.of(first)) and all(secrecy.of(second)):
+                    yield Layer("and", toffoli_sharing(shares), (target, first, second), (target,))
+                else:
+                    yield from assignments(target, rewrite(target ^ (first & second)))
+            case When(condition) | While(condition) if any(secrecy.of(condition)):
+                raise InputError(
+                    "A condition depends on a state that holds secrets. Branch on public values "
+                    "only; for 'if bit: x ^= c', write 'x ^= bit.repeated(len(x)) & c'."
+                )
+            case Send(_, value):
+                secrecy.require_affine(value)
+                yield statement
+            case _:
+                yield statement
+
+    once = cache(lambda statement: tuple(masked(statement)))
+    operations = {
+        name: _with_seeded_guards(transform(body, once))
+        for name, body in program.operations.items()
+    }
+    return MaskedProgram(replace(program, operations=operations), shares, secrecy)
+
+
+def _with_seeded_guards(body: Body) -> Body:
+    layers = (found for found in walk(body) if isinstance(found, Layer) and found.guards)
+    seeds = dict.fromkeys(SeedGuards(layer.guard_register, len(layer.guards)) for layer in layers)
+    return (*seeds, *body)
+
+
+def _bits_without_own_mask(statement: Assign) -> list[Bit]:
+    """Return target bits that leave the others an onto function of the target's old value."""
+    positions = {wire: 1 << index for index, wire in enumerate(statement.target.wires)}
+    basis: dict[int, int] = {}
+    lost = []
+    for wire, terms in zip(statement.target.wires, xor_terms(statement.value), strict=True):
+        row = sum(positions.get(term, 0) for term in terms)
+        products = Bits(term for term in terms if term.node.operands)
+        if not leaves([products]).isdisjoint(positions):
+            row = 0
+        while row and row.bit_length() in basis:
+            row ^= basis[row.bit_length()]
+        if row:
+            basis[row.bit_length()] = row
+        else:
+            lost.append(wire)
+    return lost

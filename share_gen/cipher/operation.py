@@ -1,0 +1,211 @@
+"""The `op` that a description is given: its inputs, its streams of blocks and its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._share_gen.cipher.bits import Bits, concat, constant, lookup
+from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.expressions import leaves, source
+from sharesmith._share_gen.cipher.language import rounds, state, when
+from sharesmith._share_gen.cipher.program import (
+    Blocks,
+    Body,
+    Framing,
+    Release,
+    Send,
+    Statement,
+    Stream,
+    read_by,
+    walk,
+)
+from sharesmith._share_gen.cipher.recorder import Recorder
+
+BLOCK_INPUTS = ("message", "ad", "length", "partial", "last")
+
+
+def input_widths(cipher: Cipher) -> dict[str, int]:
+    """Return the width of each input of a program."""
+    block = 8 * cipher.block_bytes
+    return {
+        "key": 8 * cipher.key_bytes,
+        "nonce": 8 * cipher.nonce_bytes,
+        "tag": 8 * cipher.tag_bytes,
+        "empty_ad": 1,
+        "empty_message": 1,
+        "message": block,
+        "ad": block,
+        "length": cipher.block_bytes.bit_length(),
+        "partial": 1,
+        "last": 1,
+    }
+
+
+def input_bits(cipher: Cipher, name: str) -> Bits:
+    return source("input", name, input_widths(cipher)[name])
+
+
+def byte_mask(cipher: Cipher) -> Bits:
+    """Return ones in the bytes that the block has."""
+    size = cipher.block_bytes
+    present = lookup(((1 << n) - 1 for n in range(size + 1)), input_bits(cipher, "length"), size)
+    return concat(*(bit.repeated(8) for bit in present))
+
+
+@dataclass(frozen=True)
+class Block:
+    """One block. `last` and `partial` keep their values after the loop, and the rest do not."""
+
+    _cipher: Cipher
+    _input: Bits
+    _arrives_padded: bool
+    last: Bits
+    partial: Bits
+
+    @property
+    def length(self) -> Bits:
+        """The number of its bytes."""
+        return input_bits(self._cipher, "length")
+
+    @property
+    def data(self) -> Bits:
+        """Its bytes, then zeros."""
+        return self.cut(self._input) if self._arrives_padded else self._input
+
+    @property
+    def padded(self) -> Bits:
+        """Its bytes, then the cipher's padding if it is short."""
+        return self._input if self._arrives_padded else self._input ^ self.padding
+
+    @property
+    def mask(self) -> Bits:
+        """Ones in the bytes that it has."""
+        return byte_mask(self._cipher)
+
+    @property
+    def padding(self) -> Bits:
+        """Zeros in the bytes that it has, then the cipher's padding."""
+        size = self._cipher.block_bytes
+        tails = [int.from_bytes(self._cipher.padding(n), "little") << 8 * n for n in range(size)]
+        return lookup(tails, self.length, 8 * size)
+
+    def cut(self, value: Bits) -> Bits:
+        """Zero the bytes of a value that the block lacks."""
+        return value & self.mask
+
+    def pad(self, value: Bits) -> Bits:
+        """Cut a value to the block's length, and pad it."""
+        return self.cut(value) ^ self.padding
+
+
+class Operation:
+    """`tag` is the received tag. It is public, as are `nonce` and the associated data."""
+
+    def __init__(self, cipher: Cipher, name: str, caller_pads: bool) -> None:
+        self._cipher, self._caller_pads = cipher, caller_pads
+        self._in_loop = False
+        self.decrypting = name == "decrypt"
+        self.key = input_bits(cipher, "key")
+        self.nonce = input_bits(cipher, "nonce")
+        self.tag = input_bits(cipher, "tag")
+        self.empty_ad = input_bits(cipher, "empty_ad")
+        self.empty_message = input_bits(cipher, "empty_message")
+        self.block = input_bits(cipher, "message")
+
+    def ad(self, framing: Framing = "plain") -> Iterator[Block]:
+        """Loop over the blocks of the associated data."""
+        return self._blocks("ad", framing, self.empty_ad)
+
+    def message(self, framing: Framing = "plain") -> Iterator[Block]:
+        """Loop over the blocks of the plaintext or, when decrypting, of the ciphertext."""
+        return self._blocks("message", framing, self.empty_message)
+
+    def send(self, value: Bits) -> None:
+        """Output a block. In a loop over the message it is cut to that block's length."""
+        size = self._cipher.output_bytes or self._cipher.block_bytes
+        if len(value) != 8 * size or not (self._in_loop or self._cipher.output_bytes):
+            raise InputError(
+                f"op.send takes {8 * size} bits and, in a mode, belongs in the message's loop."
+            )
+        recorder = Recorder.active()
+        recorder.add(Send("data", recorder.read(value), self._in_loop and not self._caller_pads))
+
+    def send_tag(self, value: Bits) -> None:
+        """Output the tag, or the next bytes of a digest."""
+        if len(value) % 8:
+            raise InputError(f"A tag is made of whole bytes, not of {len(value)} bits.")
+        recorder = Recorder.active()
+        recorder.add(Send("tag", recorder.read(value)))
+
+    def authenticate(self, tag: Bits) -> None:
+        """Send the tag or, when decrypting, compare it. It must be a view, which this destroys."""
+        if self.decrypting:
+            tag.set(tag ^ self.tag)
+            self.accept_if_zero(tag)
+        else:
+            self.send_tag(tag)
+
+    def accept_if_zero(self, view: Bits) -> None:
+        """Give the verdict: a tree of ANDs on shares, so that nothing but its root is revealed."""
+        if len(view) % 8 or len(view) < 16:
+            raise InputError(f"A comparison takes two or more whole bytes, not {len(view)} bits.")
+        width = next(w for w in (32, 16, 8) if len(view) % w == 0 and len(view) > w)
+        product = state("agreement", width)
+        so_far, following, rest = view[:width], view[width : 2 * width], view[2 * width :]
+
+        def multiply() -> None:
+            product.set(0)
+            product.set(product ^ (so_far & following))
+            concat(so_far, product).set(concat(product, so_far))
+
+        view.set(~view)
+        for _ in rounds(len(view) // width - 1):
+            multiply()
+            concat(following, rest).set(concat(rest, following))
+        for _ in rounds(width.bit_length() - 1):
+            # Each pass pairs neighbours, then turns the lane numbers so that the next pairs others.
+            following.set(so_far.take(lane ^ 1 for lane in range(width)))
+            multiply()
+            so_far.set(concat(so_far[0::2], so_far[1::2]))
+        recorder = Recorder.active()
+        recorder.add(Send("verdict", so_far[0]))
+
+    def _blocks(self, stream: Stream, framing: Framing, empty: Bits) -> Iterator[Block]:
+        require_choice("The framing", framing, ("plain", "nonempty", "padded"))
+        if self._in_loop or self._cipher.family not in ("aead", "hash"):
+            raise InputError("Loops over blocks belong in an AEAD or a hash, one at a time.")
+        last, partial = state("last_block", 1), state("partial_block", 1)
+        if framing == "plain":
+            concat(last, partial).set(constant(1, 2))
+            with when(~empty):
+                yield from self._loop(stream, framing, last, partial)
+        else:
+            yield from self._loop(stream, framing, last, partial)
+
+    def _loop(self, stream: Stream, framing: Framing, last: Bits, partial: Bits) -> Iterator[Block]:
+        recorder, cipher = Recorder.active(), self._cipher
+        data, *flags = (input_bits(cipher, name) for name in (stream, "last", "partial", "length"))
+        self._in_loop = True
+        with recorder.nested(loop=True, local=[data, *flags]) as inner:
+            concat(last, partial).set(concat(*flags[:2]))
+            yield Block(cipher, data, self._caller_pads, last, partial)
+        self._in_loop = False
+        recorder.scope.known |= inner.known
+        recorder.add(Blocks(stream, framing, last, with_release(inner.body)))
+
+
+def with_release(body: Body) -> Body:
+    """Let go of a block as soon as nothing reads it any more, so that the next can be fetched."""
+    end = max(
+        (k + 1 for k, top in enumerate(body) if any(map(_reads_block, walk([top])))), default=0
+    )
+    return (*body[:end], Release(), *body[end:])
+
+
+def _reads_block(statement: Statement) -> bool:
+    return (isinstance(statement, Send) and statement.cut) or any(
+        wire.node.op == "input" and wire.node.name in BLOCK_INPUTS
+        for wire in leaves(read_by(statement))
+    )
