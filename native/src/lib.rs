@@ -4,6 +4,7 @@
 
 use pyo3::prelude::*;
 
+mod coset;
 mod gatesim;
 mod interrupt;
 mod probing;
@@ -13,6 +14,7 @@ mod wordsim;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    coset::python::register(module)?;
     gatesim::python::register(module)?;
     probing::python::register(module)?;
     sharing::python::register(module)?;

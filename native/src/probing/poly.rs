@@ -41,7 +41,7 @@ impl Monomial {
         Monomial(others.fold(0, |all, (place, other)| all | Monomial::of(other).0 << (16 * place)))
     }
 
-    fn times(self, other: Monomial) -> Limited<Monomial> {
+    pub fn times(self, other: Monomial) -> Limited<Monomial> {
         let (mut a, mut b, mut product, mut shift) = (self.0, other.0, 0, 0);
         while a != 0 && b != 0 {
             if shift == 128 {
