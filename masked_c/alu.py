@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from sharesmith._masked_c.core import Core, Flag
+from sharesmith._masked_c.core import UNKNOWN, Core, Flag
 from sharesmith._masked_c.decode import PC, Immediate, Instruction, Operand, Register, Shift
 from sharesmith._masked_c.program import LiftError
 from sharesmith._masked_c.words import Op, Words
 
 Handler = Callable[[Core, Instruction], None]
-UNKNOWN = "sharesmith does not know this instruction"
 
 _SHIFTS = {"lsl": Op.SHL, "lsr": Op.SHR, "asr": Op.SAR}
 _LOGIC = {"and": Op.AND, "eor": Op.XOR, "orr": Op.OR, "bic": Op.BIC, "orn": Op.OR}
@@ -51,8 +50,6 @@ def _shifted(core: Core, word: int, shift: Shift) -> tuple[int, Flag]:
 
 def _shifted_by_word(core: Core, word: int, kind: str, amount: int) -> tuple[int, Flag]:
     words = core.words
-    if (known := words.known(amount)) is not None:
-        return _shifted(core, word, Shift(kind, known & 0xFF))
     carry = core.flags["C"]()
     for bit in range(8):
         moved, moved_carry = _shifted(core, word, Shift(kind, 1 << bit))
@@ -158,8 +155,8 @@ def _immediates(instruction: Instruction) -> list[int]:
 
 
 def _address_of(core: Core, instruction: Instruction) -> None:
-    address = (core.address + 4 & ~3) + _immediates(instruction)[0]
-    _finish(core, _registers(instruction)[0], core.words.constant(address))
+    address = core.words.offset(core.words.mask(core.read(PC), ~3), _immediates(instruction)[0])
+    _finish(core, _registers(instruction)[0], address)
 
 
 def _move_top(core: Core, instruction: Instruction) -> None:
@@ -278,15 +275,8 @@ def _high_product(words: Words, first: int, second: int) -> int:
 
 
 def _divide(signed: bool, core: Core, instruction: Instruction) -> None:
-    """Division ends early on small operands, so its operands decide a branch."""
-    into, *sources = _registers(instruction)
-    values = [
-        core.require_known(_source(core, source, latch), "branch")
-        for source, latch in zip(sources, "AB", strict=True)
-    ]
-    dividend, divisor = (value - (value >> 31 << 32) * signed for value in values)
-    quotient = abs(dividend) // abs(divisor) if divisor else 0
-    _finish(core, into, core.words.constant(-quotient if dividend * divisor < 0 else quotient))
+    into, first, second = _registers(instruction)
+    _finish(core, into, core.divide(_source(core, first, "A"), _source(core, second, "B"), signed))
 
 
 def _handlers() -> dict[str, Handler]:

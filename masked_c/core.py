@@ -1,143 +1,135 @@
-"""A Cortex-M core over symbolic words. It records each word that replaces another in a place."""
+"""A core that runs nothing: it writes down what one instruction does to any state.
+
+native/src/cortex runs these recipes. Its numbers for leaves and actions are the ones here.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import Any
 
-from sharesmith._masked_c.decode import LR, PC, REGISTER_NAMES, SP
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.memory import Memory
-from sharesmith._masked_c.program import Effect, LiftError, Transition, inputs_reaching
-from sharesmith._masked_c.signature import Signature
-from sharesmith._masked_c.words import ONES, Op, Source, Words
+from sharesmith import _native
+from sharesmith._masked_c.decode import PC
+from sharesmith._masked_c.places import CORE_PLACES, FLAGS
+from sharesmith._masked_c.words import Op, Source, Words
 
 Flag = Callable[[], int]
-"""Builds the word, 0 or 1, of a flag. Few flags are ever read, so they are built on demand."""
+"""Builds the word, 0 or 1, of a flag."""
 
-_LATCHES = {
-    "operand A": Effect.OPERAND,
-    "operand B": Effect.OPERAND,
-    "operand C": Effect.OPERAND,
-    "the shifter": Effect.SHIFTER,
-    "the result": Effect.RESULT,
-    "the bus": Effect.BUS,
-    "the load buffer": Effect.BUS,
-    "the store buffer": Effect.BUS,
-}
+UNKNOWN = "sharesmith does not know this instruction"
+ARM_CODE = "it branches to Arm code, and a Cortex-M runs only Thumb"
+UNALIGNED = "it moves several words at an address that is not aligned"
+REFUSALS = (UNKNOWN, ARM_CODE, UNALIGNED)
+_FIRST_FLAG = PC + 1
+
+
+class _Action(IntEnum):
+    PUT = 0
+    JUMP = 1
+    LOAD = 2
+    STORE = 3
+    SET_FLAG = 4
+    END_UNLESS = 5
+    END_UNLESS_SENSITIVE = 6
+    REFUSE_IF = 7
+    DIVIDE = 8
+    DIVIDE_SIGNED = 9
+    PREDICATE = 10
 
 
 class Core:
-    """A latch keeps its word until an instruction puts another there, however much later."""
+    """A latch keeps its word until an instruction puts another there, however much later.
 
-    def __init__(self, image: Image, signature: Signature) -> None:
-        self.words = words = Words()
-        self.frame = frame = image.frame(signature)
-        self.memory = Memory(words, image, signature, frame)
-        self.transitions: list[Transition] = []
-        self.step = 0
-        self.address = self.next_address = image.entry(signature.function)
-        self.lowest_stack = frame.stack
-        self.registers = [words.public() for _ in range(PC)]
-        arguments = {0: frame.y, 1: frame.x, 2: frame.rnd, SP: frame.stack, LR: frame.caller | 1}
-        for register, value in arguments.items():
-            self.registers[register] = words.constant(value)
-        self.flags: dict[str, Flag] = {}
-        for name in "NZCV":
-            self.set_flag(name, words.mask(words.public(), 1))
-        self._latches = dict.fromkeys(_LATCHES, words.zero)
-        self._share_words = signature.shares * signature.bits_in
+    A word that decides an address or a branch must be a constant when the recipe runs.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.words = Words()
+        self.flags: dict[str, Flag] = {
+            name: partial(self._leaf, leaf) for leaf, name in enumerate(FLAGS, _FIRST_FLAG)
+        }
+        self._size = size
+        self._old_flags = dict(self.flags)
+        self._written: dict[int, int] = {}
+        self._actions: list[tuple[int, int, int, int]] = []
+        self._leaves = _FIRST_FLAG + len(FLAGS)
+
+    def relative(self, offset: int) -> int:
+        """Return the address of the instruction, plus an offset."""
+        return self.words.offset(self._leaf(PC), offset)
 
     def read(self, register: int) -> int:
-        return self.words.constant(self.address + 4) if register == PC else self.registers[register]
+        if register == PC:
+            return self.relative(4)
+        return self._written.get(register, self._leaf(register))
 
     def write(self, register: int, word: int) -> None:
         if register == PC:
-            self.next_address = self.require_known(word, "branch") & ~1
-            return
-        if register == SP:
-            self.lowest_stack = min(self.lowest_stack, self.require_known(word, "address"))
-        self._record(Effect.REGISTER, REGISTER_NAMES[register], self.registers[register], word)
-        self.registers[register] = word
+            self._act(_Action.JUMP, word)
+        else:
+            self._act(_Action.PUT, register, word)
+            self._written[register] = word
 
     def latch(self, name: str, word: int) -> int:
         """Pass a word through a latch."""
-        self._record(_LATCHES[name], name, self._latches[name], word)
-        self._latches[name] = word
+        self._act(_Action.PUT, CORE_PLACES.index(name), word)
         return word
 
     def load(self, address: int, size: int) -> int:
-        """Read memory. The bus moves each whole word that the access touches."""
-        for cell in _cells(address, size):
-            self.latch("the load buffer", self.latch("the bus", self.memory.read(cell, 4)))
-        return self.memory.read(address, size)
+        return self._result(_Action.LOAD, address, size)
 
     def store(self, address: int, size: int, word: int) -> None:
-        self.latch("operand B", word)
-        before = {cell: self.memory.read(cell, 4) for cell in _cells(address, size)}
-        self.memory.write(address, size, word)
-        for cell, old in before.items():
-            new = self.latch("the store buffer", self.latch("the bus", self.memory.read(cell, 4)))
-            self._record(Effect.MEMORY, self.memory.name(cell), old, new)
+        self._act(_Action.STORE, address, size, word)
 
-    def set_flag(self, name: str, word: int) -> None:
-        self.flags[name] = lambda: word
+    def divide(self, dividend: int, divisor: int, signed: bool) -> int:
+        return self._result(_Action.DIVIDE_SIGNED if signed else _Action.DIVIDE, dividend, divisor)
 
     def set_sign_and_zero(self, word: int) -> None:
         self.flags["N"] = lambda: self.words.shift(Op.SHR, word, 31)
         self.flags["Z"] = lambda: self.words.is_zero(word)
 
-    def passes(self, condition: int) -> bool:
-        """Decide a condition code, which must not depend on any input."""
+    def end_unless(self, word: int) -> None:
+        """Skip the rest of the instruction if a word is zero."""
+        self._act(_Action.END_UNLESS, word)
+
+    def end_unless_sensitive(self, word: int) -> None:
+        self._act(_Action.END_UNLESS_SENSITIVE, word)
+
+    def end_unless_condition(self, condition: int) -> None:
         if condition >= 14:
-            return True
-        names = ("Z", "C", "N", "V", "CZ", "NV", "NVZ")[condition >> 1]
-        flags = [self.flags[name]() for name in names]
-        for flag in sorted(flags, key=self.words.sources.__getitem__, reverse=True):
-            self.require_known(flag, "branch")
-        match [self.words.known(flag) for flag in flags], names:
-            case [carry, zero], "CZ":
-                holds = bool(carry and not zero)
-            case [negative, overflow, *zeros], _:
-                holds = negative == overflow and not any(zeros)
-            case values, _:
-                holds = bool(values[0])
-        return holds != bool(condition & 1)
+            return
+        words, names = self.words, ("Z", "C", "N", "V", "CZ", "NV", "NVZ")[condition >> 1]
+        holds = self.flags[names[0]]()
+        if names.startswith("NV"):
+            holds = words.apply(Op.XOR, words.apply(Op.XOR, holds, self.flags["V"]()), words.one)
+        if names.endswith("Z", 1):
+            holds = words.apply(Op.BIC, holds, self.flags["Z"]())
+        self.end_unless(words.apply(Op.XOR, holds, words.constant(condition & 1)))
 
-    def require_known(self, word: int, use: str) -> int:
-        """Return the value of a word that decides a branch or an address."""
-        value = self.words.known(word)
-        if value is not None:
-            return value
-        source, what = Source(self.words.sources[word]), f"the {use} depends on"
-        if Source.SHARE in source:
-            reaching = inputs_reaching(self.words.words, [word])
-            raise LiftError(f"{what} a share", use, [i for i in reaching if i < self._share_words])
-        if Source.RANDOM in source:
-            raise LiftError(f"{what} a random word, so the function is not constant time")
-        raise LiftError(
-            f"{what} a variable or a register that the function did not set. "
-            "Declare tables const, and pass nothing but y, x and rnd"
-        )
+    def refuse_if(self, word: int, cause: str) -> None:
+        """Stop following the code if a word is not zero."""
+        self._act(_Action.REFUSE_IF, word, cause == UNALIGNED, REFUSALS.index(cause))
 
-    def residue(self) -> list[str]:
-        """Name the places, other than y, that hold a share or a mask."""
-        signature_cells = range(self.frame.x, self.frame.rnd)
-        held = {
-            **dict(zip(REGISTER_NAMES, self.registers, strict=False)),
-            **self._latches,
-            **{f"flag {name}": flag() for name, flag in self.flags.items()},
-            **{
-                self.memory.name(cell): self.memory.read(cell, 4)
-                for cell in sorted(self.memory.written)
-                if cell not in signature_cells
-            },
-        }
-        return [name for name, word in held.items() if self.words.sources[word] > Source.PUBLIC]
+    def predicate(self, conditions: Sequence[int]) -> None:
+        """Put conditions on the instructions that follow."""
+        packed = bytes(condition + 1 for condition in conditions)
+        self._act(_Action.PREDICATE, int.from_bytes(packed, "little"))
 
-    def _record(self, effect: Effect, place: str, old: int, new: int) -> None:
-        if old != new:
-            self.transitions.append(Transition(self.step, effect, place, old, new))
+    def recipe(self) -> Any:
+        for number, (name, flag) in enumerate(self.flags.items()):
+            if flag is not self._old_flags[name]:
+                self._act(_Action.SET_FLAG, number, flag())
+        return _native.CortexRecipe(self._size, self.words.words, self._actions)
 
+    def _leaf(self, leaf: int) -> int:
+        return self.words.input(leaf, Source.SHARE)
 
-def _cells(address: int, size: int) -> list[int]:
-    return [cell & ONES for cell in range(address & ~3, address + size, 4)]
+    def _result(self, action: _Action, first: int, second: int) -> int:
+        self._act(action, self._leaves, first, second)
+        self._leaves += 1
+        return self._leaf(self._leaves - 1)
+
+    def _act(self, action: _Action, first: int, second: int = 0, third: int = 0) -> None:
+        self._actions.append((action, first, second, third))

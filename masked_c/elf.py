@@ -13,6 +13,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike
+from sharesmith._masked_c.decode import instruction_size
 from sharesmith._masked_c.signature import Frame, Signature
 
 MAX_BYTES = 256 << 20
@@ -81,12 +82,30 @@ class Image:
         advice = suggestion(function, functions) or " Keep it from being inlined or stripped."
         raise InputError(f"{self.path} has no function {function!r}.{advice}")
 
+    def addresses(self, prefix: str, functions: bool = False) -> list[int]:
+        """Return where the labels, or only the functions, whose names start with `prefix` are."""
+        kinds = ("STT_FUNC",) if functions else ("STT_FUNC", "STT_NOTYPE")
+        symbols = [(name, value) for name, value, _, kind in self._symbols if kind in kinds]
+        return sorted({value & ~1 for name, value in symbols if name.startswith(prefix)})
+
+    def instruction(self, address: int) -> bytes:
+        """Return the bytes of an instruction, or none where the file has no whole one."""
+        section = self.section_at(address)
+        if section is None:
+            return b""
+        code = section.data[address - section.address : address - section.address + 4]
+        size = instruction_size(int.from_bytes(code[:2], "little"))
+        return code[:size] if len(code) >= size else b""
+
     def frame(self, signature: Signature) -> Frame:
         """Place the stack and the arguments of a call where the program has nothing."""
+        return Frame(self.free_space(Frame(0).end), signature.in_place)
+
+    def free_space(self, size: int) -> int:
+        """Return the start of `size` bytes where the program has nothing."""
         for start in _FRAME_STARTS:
-            frame = Frame(start, signature.in_place)
-            if all(s.end <= frame.start or frame.end <= s.address for s in self.sections):
-                return frame
+            if all(s.end <= start or start + size <= s.address for s in self.sections):
+                return start
         raise InputError(f"{self.path} leaves no room for a stack. Link it at other addresses.")
 
     def section_at(self, address: int) -> Section | None:

@@ -1,32 +1,22 @@
-"""Lifting a compiled function: run it once, on symbolic shares, and keep what it did."""
+"""Lifting a compiled S-box: run it once, on symbolic shares, and keep what it did."""
 
 from __future__ import annotations
 
+from functools import cache
+
 from sharesmith._base.files import PathLike
-from sharesmith._masked_c.alu import DATA_PROCESSING, UNKNOWN
-from sharesmith._masked_c.core import Core
-from sharesmith._masked_c.decode import (
-    CONDITIONS,
-    PC,
-    Immediate,
-    Instruction,
-    Register,
-    decode,
-    instruction_size,
-    it_conditions,
-)
 from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.program import Executed, LiftError, WordProgram, describe_instruction
-from sharesmith._masked_c.signature import Signature
-from sharesmith._masked_c.transfers import TRANSFERS
-from sharesmith._masked_c.words import ONES, Source
+from sharesmith._masked_c.follower import Follower
+from sharesmith._masked_c.places import CORE_PLACES, cell_address, effect_of
+from sharesmith._masked_c.program import LiftError, Transition, WordProgram
+from sharesmith._masked_c.signature import Frame, Signature
+from sharesmith._masked_c.words import Op, Source, Word
 
 __all__ = ["LiftError", "Signature", "WordProgram", "lift_function"]
 
 MAX_STEPS = 1_000_000
-_HANDLERS = DATA_PROCESSING | TRANSFERS
-_THUMB1_NOP = 0x46C0  # mov r8, r8
-_RELATIVE = {"b", "bl", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
+_ADVICE = "Declare tables const, and pass nothing but y, x and rnd"
+_SIZES = {"x": "--shares and --bits-in", "y": "--shares and --bits-out", "rnd": "--random-bits"}
 
 
 def lift_function(elf: PathLike | Image, signature: Signature) -> WordProgram:
@@ -35,84 +25,74 @@ def lift_function(elf: PathLike | Image, signature: Signature) -> WordProgram:
     Control flow and addresses must be the same for all inputs, so one run covers every input.
     """
     image = elf if isinstance(elf, Image) else Image(elf)
-    core = Core(image, signature)
-    steps: list[Executed] = []
-    conditions: list[int] = []
-    try:
-        while core.next_address != core.frame.caller:
-            if len(steps) == MAX_STEPS:
-                raise LiftError(f"it has not returned after the limit of {MAX_STEPS:,} steps")
-            core.address, core.step = core.next_address, len(steps)
-            instruction = _fetch(core)
-            condition = conditions.pop(0) if conditions else None
-            steps.append(Executed(core.address, _text(instruction, core.address, condition)))
-            core.next_address = core.address + instruction.size
-            if instruction.mnemonic == "it" and condition is None:
-                conditions = it_conditions(instruction.encoding)
-            elif condition is None:
-                execute(core, instruction)
-            elif core.passes(condition):
-                execute(core, _inside_it_block(instruction))
-    except LiftError as error:
-        error.at = steps[-1] if steps else Executed(core.address, "?")
-        error.source = image.source(error.at.address)
-        where = describe_instruction(error.at, error.source)
-        error.args = (f"Cannot follow {signature.function} at {where}: {error}.",)
-        raise
-    cells = [core.frame.y + 4 * index for index in range(signature.shares * signature.bits_out)]
-    outputs = tuple(core.memory.read(cell, 4) for cell in cells)
-    residue = tuple(core.residue())
+    frame = image.frame(signature)
+    arrays = _Arrays(signature, frame)
+    follower = Follower(image, signature.function, frame.stack, arrays.stray, _ADVICE)
+    machine = follower.machine
+    for cells in arrays.cells.values():
+        machine.map_buffer(cells.start, 4 * len(cells))
+    for index, cell in enumerate([*arrays.cells["x"], *arrays.cells["rnd"]]):
+        source = Source.SHARE if cell in arrays.cells["x"] else Source.RANDOM
+        machine.write(cell, 4, machine.leaf(Op.INPUT, index, source))
+    follower.start(frame.caller, frame.y, frame.x, frame.rnd)
+    follower.run(MAX_STEPS)
+
+    outputs = tuple(machine.read(cell, 4) for cell in arrays.cells["y"])
+    unwritten = len(set(arrays.cells["y"]) - set(machine.written()))
+    places, flags = follower.residue()
+    left = [place for place in places if cell_address(place) not in range(frame.x, frame.rnd)]
+    stack_bytes, trace = follower.stack_bytes, follower.finish()
+    name, effect = cache(arrays.name), cache(effect_of)
+    ops = list(Op)
     return WordProgram(
         signature=signature,
-        words=tuple(core.words.words),
-        sources=tuple(core.words.sources),
-        steps=tuple(steps),
-        transitions=tuple(core.transitions),
+        words=tuple(Word(ops[op], first, second) for op, first, second in trace.words.tolist()),
+        sources=tuple(trace.sources.tolist()),
+        steps=tuple(map(trace.executed, range(len(trace.steps)))),
+        transitions=tuple(
+            Transition(step, effect(place), name(place), old, new)
+            for step, place, old, new in trace.transitions.tolist()
+        ),
         outputs=outputs,
-        unwritten=len(set(cells) - core.memory.written),
-        residue=residue,
-        stack_bytes=core.frame.stack - core.lowest_stack,
+        unwritten=unwritten,
+        residue=(*map(name, left), *flags),
+        stack_bytes=stack_bytes,
         source_line=image.source,
     )
 
 
-def _fetch(core: Core) -> Instruction:
-    code = core.memory.code(core.address)
-    if instruction_size(int.from_bytes(code, "little")) == 4:
-        code += core.memory.code(core.address + 2)
-    return decode(code)
+class _Arrays:
+    """The addresses of the words of x, y and rnd."""
 
+    def __init__(self, signature: Signature, frame: Frame) -> None:
+        self._signature, self._frame = signature, frame
+        self.cells = {
+            "x": range(frame.x, frame.x + 4 * signature.shares * signature.bits_in, 4),
+            "y": range(frame.y, frame.y + 4 * signature.shares * signature.bits_out, 4),
+            "rnd": range(frame.rnd, frame.rnd + 4 * signature.random_bits, 4),
+        }
 
-def execute(core: Core, instruction: Instruction) -> None:
-    """Run one instruction at `core.address`, unconditionally."""
-    name = instruction.mnemonic
-    if name not in _HANDLERS:
-        raise LiftError(UNKNOWN)
-    wide_with_pc = instruction.size == 4 and any(
-        isinstance(operand, Register) and operand.number == PC for operand in instruction.operands
-    )
-    if name in DATA_PROCESSING and wide_with_pc and name not in ("addw", "subw"):
-        raise LiftError(UNKNOWN)
-    # Like any nop, this one is not trusted to clear a latch.
-    if instruction.encoding != _THUMB1_NOP or core.words.sources[core.read(8)] > Source.PUBLIC:
-        _HANDLERS[name](core, instruction)
+    def name(self, place: int) -> str:
+        if place < len(CORE_PLACES):
+            return CORE_PLACES[place]
+        address = cell_address(place)
+        for array, width in (("y", self._signature.bits_out), ("x", self._signature.bits_in)):
+            if address in self.cells[array]:
+                share, bit = divmod(self.cells[array].index(address), width)
+                return f"{array}[{share}][{bit}]"
+        if self._frame.start <= address < self._frame.stack:
+            return f"the stack, {self._frame.stack - address} bytes down"
+        return f"{address:#x}"
 
-
-def _inside_it_block(instruction: Instruction) -> Instruction:
-    """There, 16-bit instructions other than comparisons leave the flags alone."""
-    name = instruction.mnemonic
-    if instruction.size == 2 and name in DATA_PROCESSING:
-        return instruction._replace(mnemonic=name.removesuffix("s"))
-    return instruction
-
-
-def _text(instruction: Instruction, address: int, condition: int | None) -> str:
-    text = instruction.text
-    if instruction.mnemonic in _RELATIVE and isinstance(
-        offset := instruction.operands[-1], Immediate
-    ):
-        text = f"{text.rpartition('#')[0]}{address + offset.value & ONES:#x}"
-    if condition is not None and condition < len(CONDITIONS) and instruction.mnemonic:
-        operands = text.partition(" ")[2]
-        text = f"{_inside_it_block(instruction).mnemonic}{CONDITIONS[condition]} {operands}"
-    return text
+    def stray(self, address: int) -> str:
+        near = [(cells.start, name) for name, cells in self.cells.items() if cells.start <= address]
+        if not near or address >= self._frame.end:
+            return (
+                f"it reaches {address:#x}, outside its arguments, its stack and the file. "
+                "Take all randomness from rnd, and touch no device"
+            )
+        start, name = max(near)
+        return (
+            f"it reaches word {(address - start) // 4} of {name}, which has "
+            f"{len(self.cells[name])}. Check {_SIZES[name]}"
+        )

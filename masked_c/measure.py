@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.lift import lift_function
+from sharesmith._masked_c.lift_operation import lift_operation
+from sharesmith._masked_c.operation import Operation
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design
 
@@ -21,10 +23,43 @@ class CodeCost:
     stack_bytes: int
 
 
+@dataclass(frozen=True)
+class OperationCost:
+    """Instructions of an operation, and of its longest call of the primitive.
+
+    None of them counts the body of the random callback. `bytes` is the flash of the whole image.
+    """
+
+    bytes: int
+    instructions: int
+    primitive: int
+    primitive_without_schedule: int
+    stack_bytes: int
+    random_words: int
+
+
 def measure_code(design: Design, *, core: str = "m4", level: str = "-O2") -> CodeCost:
     """Build a design, and count on the compiled code. One call runs 32 S-boxes."""
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         image = Image(build_elf(design, folder, core=core, level=level))
     program = lift_function(image, Signature.of(design))
-    size = sum(len(section.data) for section in image.sections if not section.writable)
-    return CodeCost(size, len(program.steps), program.stack_bytes)
+    return CodeCost(_flash_bytes(image), len(program.steps), program.stack_bytes)
+
+
+def count_operation(image: Image, operation: Operation) -> OperationCost:
+    """Count one operation of a cipher."""
+    run = lift_operation(image, operation)
+    call = max(run.primitive_calls, key=len, default=range(0))
+    schedule = sum(len(steps) for steps in run.schedule_calls if steps.start in call)
+    return OperationCost(
+        bytes=_flash_bytes(image),
+        instructions=run.steps,
+        primitive=len(call),
+        primitive_without_schedule=len(call) - schedule,
+        stack_bytes=run.stack_bytes,
+        random_words=len(run.inputs["random"]),
+    )
+
+
+def _flash_bytes(image: Image) -> int:
+    return sum(len(section.data) for section in image.sections if not section.writable)

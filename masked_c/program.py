@@ -4,23 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c.places import Effect as Effect
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_c.words import ARITHMETIC, Op, Source, Word
-
-
-class Effect(StrEnum):
-    """The leakage model: the kinds of place in which a word replaces another."""
-
-    REGISTER = "register overwrite"
-    OPERAND = "operand latch"
-    RESULT = "result latch"
-    SHIFTER = "shifter latch"
-    BUS = "memory bus"
-    MEMORY = "memory overwrite"
 
 
 class Transition(NamedTuple):
@@ -44,7 +33,7 @@ class LiftError(InputError):
     """A function is not one straight line that we can follow.
 
     `dependence` is "branch" or "address" where that depends on a share, which is a leak; `inputs`
-    are then the words of x that reach it. Otherwise nothing is decided.
+    are then the shares that reach it. Otherwise nothing is decided.
     """
 
     def __init__(self, cause: str, dependence: str = "", inputs: Sequence[int] = ()) -> None:

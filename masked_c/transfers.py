@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._masked_c.alu import UNKNOWN, Handler
-from sharesmith._masked_c.core import Core
+from sharesmith._masked_c.alu import Handler
+from sharesmith._masked_c.core import ARM_CODE, UNALIGNED, UNKNOWN, Core
 from sharesmith._masked_c.decode import (
     CONDITIONS,
     LR,
@@ -18,18 +18,19 @@ from sharesmith._masked_c.decode import (
     RegisterList,
 )
 from sharesmith._masked_c.program import LiftError
-from sharesmith._masked_c.words import ONES
+from sharesmith._masked_c.words import Op
 
 _SIZES = {"": 4, "d": 4, "h": 2, "b": 1}
 
 
 def _resolve(core: Core, address: Address, align_pc: bool = True) -> int:
-    total = address.offset
+    words, base = core.words, core.read(address.base)
+    if address.base == PC and align_pc:
+        base = words.mask(base, ~3)
     if address.indexed_by is not None:
-        # The index goes first: where both are unknown, it is the likelier to be a share.
-        total += core.require_known(core.read(address.indexed_by), "address") << address.scale
-    base = core.require_known(core.read(address.base), "address")
-    return (total + (base & ~3 if address.base == PC and align_pc else base)) & ONES
+        index = words.shift(Op.SHL, core.read(address.indexed_by), address.scale)
+        base = words.apply(Op.ADD, base, index)
+    return words.offset(base, address.offset)
 
 
 def _single(loads: bool, size: int, signed: bool, core: Core, instruction: Instruction) -> None:
@@ -47,7 +48,7 @@ def _single(loads: bool, size: int, signed: bool, core: Core, instruction: Instr
     start = _resolve(core, address)
     _move_registers(core, loads, registers, start, size, signed)
     if after is not None:
-        core.write(address.base, core.words.constant(start + after))
+        core.write(address.base, core.words.offset(start, after))
 
 
 def _multiple(loads: bool, down: bool, core: Core, instruction: Instruction) -> None:
@@ -64,18 +65,18 @@ def _multiple(loads: bool, down: bool, core: Core, instruction: Instruction) -> 
     start = _resolve(core, Address(base, -span * down))
     _move_registers(core, loads, list(registers), start, 4, False)
     if writeback:
-        core.write(base, core.words.constant(start if down else start + span))
+        core.write(base, core.words.offset(start, 0 if down else span))
 
 
 def _move_registers(
     core: Core, loads: bool, registers: list[int], start: int, size: int, signed: bool
 ) -> None:
-    if len(registers) > 1 and start % 4:
-        raise LiftError(f"it moves several words at {start:#x}, which is not aligned")
+    if len(registers) > 1:
+        core.refuse_if(core.words.mask(start, 3), UNALIGNED)
     if PC in registers and not (loads and size == 4):
         raise LiftError(UNKNOWN)
     for position, register in enumerate(registers):
-        address = start + 4 * position
+        address = core.words.offset(start, 4 * position)
         if loads:
             word = core.load(address, size)
             core.write(register, core.words.field(word, 0, 8 * size, signed))
@@ -86,24 +87,24 @@ def _move_registers(
 def _branch(condition: int, link: bool, core: Core, instruction: Instruction) -> None:
     match instruction.operands:
         case [Immediate(offset)] if instruction.mnemonic != "blx":
-            target = core.words.constant(core.address + offset)
+            target = core.relative(offset)
         case [Register(register)]:
             target = core.read(register)
-            if not core.require_known(target, "branch") & 1:
-                raise LiftError("it branches to Arm code, and a Cortex-M runs only Thumb")
+            core.refuse_if(core.words.apply(Op.BIC, core.words.one, target), ARM_CODE)
         case _:
             raise LiftError(UNKNOWN)
     if link:
-        core.write(LR, core.words.constant(core.next_address | 1))
-    if core.passes(condition):
-        core.write(PC, target)
+        core.write(LR, core.relative(instruction.size | 1))
+    core.end_unless_condition(condition)
+    core.write(PC, target)
 
 
 def _branch_on_register(if_zero: bool, core: Core, instruction: Instruction) -> None:
     match instruction.operands:
         case [Register(register), Immediate(offset)]:
-            if (core.require_known(core.read(register), "branch") == 0) == if_zero:
-                core.next_address = core.address + offset
+            word = core.read(register)
+            core.end_unless(core.words.is_zero(word) if if_zero else word)
+            core.write(PC, core.relative(offset))
         case _:
             raise LiftError(UNKNOWN)
 
@@ -112,7 +113,8 @@ def _branch_by_table(size: int, core: Core, instruction: Instruction) -> None:
     match instruction.operands:
         case [Address() as address]:
             entry = core.load(_resolve(core, address, align_pc=False), size)
-            core.next_address = core.address + 4 + 2 * core.require_known(entry, "branch")
+            distance = core.words.shift(Op.SHL, entry, 1)
+            core.write(PC, core.words.apply(Op.ADD, core.read(PC), distance))
         case _:
             raise LiftError(UNKNOWN)
 

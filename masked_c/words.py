@@ -11,7 +11,7 @@ ONES = 0xFFFF_FFFF
 
 
 class Op(IntEnum):
-    """The numbers are those of native/src/wordsim/program.rs."""
+    """The numbers are those of native/src/cortex/words.rs and wordsim/program.rs."""
 
     CONSTANT = 0
     PUBLIC = 1
@@ -52,6 +52,8 @@ class Source(IntFlag):
     PUBLIC = 1
     RANDOM = 2
     SHARE = 4
+    JUNK = 8
+    """What the random callback leaves behind: any function of the words that it has drawn."""
 
 
 ARITHMETIC: dict[Op, Callable[[int, int], int]] = {
@@ -83,15 +85,8 @@ class Words:
     def constant(self, value: int) -> int:
         return self._intern(Word(Op.CONSTANT, value & ONES), 0)
 
-    def public(self, simulated: int = 0) -> int:
-        return self._append(Word(Op.PUBLIC, simulated), Source.PUBLIC.value)
-
     def input(self, index: int, source: Source) -> int:
         return self._intern(Word(Op.INPUT, index), source.value)
-
-    def known(self, word: int) -> int | None:
-        """Return the value of a constant, and None for any other word."""
-        return None if self.sources[word] else self.words[word].first
 
     def apply(self, op: Op, first: int, second: int) -> int:
         source = self.sources[first] | self.sources[second]
@@ -107,11 +102,13 @@ class Words:
             return self.zero
         if second == self.ones and op in (Op.AND, Op.OR):
             return first if op == Op.AND else second
-        # Equal expressions stay apart: merged, a word would seem live from one stage to the next.
         return self._append(Word(op, first, second), source)
 
     def invert(self, word: int) -> int:
         return self.apply(Op.XOR, word, self.ones)
+
+    def offset(self, word: int, amount: int) -> int:
+        return self.apply(Op.ADD, word, self.constant(amount))
 
     def mask(self, word: int, bits: int) -> int:
         return self.apply(Op.AND, word, self.constant(bits))

@@ -4,6 +4,7 @@
 
 use pyo3::prelude::*;
 
+mod cortex;
 mod coset;
 mod gatesim;
 mod interrupt;
@@ -15,6 +16,7 @@ mod wordsim;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     coset::python::register(module)?;
+    cortex::python::register(module)?;
     gatesim::python::register(module)?;
     probing::python::register(module)?;
     sharing::python::register(module)?;

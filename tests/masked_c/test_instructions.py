@@ -8,16 +8,17 @@ import pytest
 import unicorn
 from unicorn import arm_const
 
+from sharesmith import _native
 from sharesmith._masked_c.alu import DATA_PROCESSING
-from sharesmith._masked_c.core import Core
 from sharesmith._masked_c.decode import REGISTER_NAMES, SP, Register, decode, instruction_size
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.lift import LiftError, execute
+from sharesmith._masked_c.follower import Follower
 from sharesmith._masked_c.program import evaluate
+from sharesmith._masked_c.recipes import recipe
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_c.transfers import TRANSFERS
-from sharesmith._masked_c.words import Source
+from sharesmith._masked_c.words import Op, Source
 from support.cortex import compile_assembly
 
 SIGNATURE = Signature("f", 1, 1, 1)
@@ -84,23 +85,21 @@ class Twins:
 
     def run(self, code, address, registers, flags, symbolic, memory=b""):
         """Compare the two after one instruction; return False if either refuses it."""
-        core, machine = Core(self.image, SIGNATURE), self.emulator.machine
-        words, inputs = core.words, [*registers, *(flags >> bit & 1 for bit in (3, 2, 1, 0))]
-        state = [
-            words.input(index, Source.SHARE) if symbolic and index != SP else words.constant(value)
-            for index, value in enumerate(inputs)
-        ]
-        core.registers = state[:15]
-        for name, word in zip("NZCV", state[15:], strict=True):
-            core.set_flag(name, word)
+        follower = Follower(self.image, "f", self.emulator.frame.stack, hex, "")
+        core, machine = follower.machine, self.emulator.machine
+        inputs = [*registers, *(flags >> bit & 1 for bit in (3, 2, 1, 0))]
+        for index, value in enumerate(inputs):
+            word = core.constant(value)
+            if symbolic and index != SP:
+                word = core.leaf(Op.INPUT, index, Source.SHARE)
+            (core.set if index < 15 else core.set_flag)(index % 15, word)
         start = self.middle - len(memory) // 2
         for offset in range(0, len(memory), 4):
-            word = words.constant(int.from_bytes(memory[offset : offset + 4], "little"))
-            core.memory.write(start + offset, 4, word)
-        core.address, core.next_address = address, address + len(code)
-        try:
-            execute(core, decode(code))
-        except LiftError:
+            word = core.constant(int.from_bytes(memory[offset : offset + 4], "little"))
+            core.write(start + offset, 4, word)
+        core.address, recipes = address, _native.CortexCode()
+        recipes.define(address, 0, recipe(code))
+        if core.run(recipes, 1)[0] != "limit":
             return False
 
         original = bytes(machine.mem_read(address, 4))
@@ -117,13 +116,14 @@ class Twins:
         if expected[-1] == address:
             return False
 
-        final = [*core.registers, *(core.flags[name]() for name in "NZCV")]
-        cells = [core.memory.read(start + offset, 4) for offset in range(0, len(memory), 4)]
-        values = evaluate(words.words, inputs)
+        final = [*map(core.get, range(15)), *map(core.flag, range(4))]
+        cells = [core.read(start + offset, 4) for offset in range(0, len(memory), 4)]
+        following = core.address
+        values = evaluate(follower.finish().words.tolist(), inputs)
         actual = [values[word] for word in final]
         label = f"{decode(code).text} ({code.hex()}) on {registers}, flags {flags:04b}"
         actual[SP], expected[SP] = actual[SP] & ~3, expected[SP] & ~3
-        assert [*actual[:15], core.next_address & 0xFFFF_FFFF] == expected, label
+        assert [*actual[:15], following] == expected, label
         nzcv = machine.reg_read(arm_const.UC_ARM_REG_XPSR) >> 28
         assert "".join(map(str, actual[15:])) == f"{nzcv:04b}", label
         stored = b"".join(values[word].to_bytes(4, "little") for word in cells)

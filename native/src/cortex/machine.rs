@@ -1,0 +1,236 @@
+//! Runs recipes, and records each word that replaces another in a place.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::memory::Memory;
+use super::recipe::{ADDRESS, Action, FLAGS, Frame, Recipe};
+use super::words::Value::{self, Known, Word};
+use super::words::Words;
+
+/// Places, as in `masked_c/places.py`: registers, latches, and then the cells of memory.
+const SP: u32 = 13;
+const OPERAND_B: u32 = 16;
+const BUS: u32 = 20;
+const LOAD_BUFFER: u32 = 21;
+const STORE_BUFFER: u32 = 22;
+pub const CORE_PLACES: usize = 23;
+
+/// Recipes by address and by the condition that an IT block imposes, plus one.
+pub type Recipes = FxHashMap<(u32, u32), Arc<Recipe>>;
+
+/// Why a run ends.
+pub enum Event {
+    Stop,
+    Limit,
+    NoRecipe { condition: u32 },
+    Unknown { word: u32, is_address: bool },
+    Refused { cause: u32 },
+    Stray(u32),
+    ReadOnly(u32),
+    ChangedCode,
+}
+
+#[derive(Clone, Copy)]
+enum Flag {
+    Ready(Value),
+    /// A word of one of `Machine::frames`.
+    Pending(usize, u32),
+}
+
+pub struct Machine {
+    pub words: Words,
+    pub memory: Memory,
+    pub places: [Value; CORE_PLACES],
+    pub address: u32,
+    pub stops: FxHashSet<u32>,
+    pub lowest_stack: u32,
+    /// For each step, its address, its condition, and how many words there were before it.
+    pub steps: Vec<[u32; 3]>,
+    /// Step, place, old word and new word.
+    pub transitions: Vec<[u32; 4]>,
+    flags: [Flag; 4],
+    frames: [Option<Frame>; 5],
+    conditions: u32,
+    last_stop: Option<(usize, u32)>,
+}
+
+impl Machine {
+    pub fn new() -> Machine {
+        Machine {
+            words: Words::default(),
+            memory: Memory::default(),
+            places: [Known(0); CORE_PLACES],
+            address: 0,
+            stops: FxHashSet::default(),
+            lowest_stack: u32::MAX,
+            steps: Vec::new(),
+            transitions: Vec::new(),
+            flags: [Flag::Ready(Known(0)); 4],
+            frames: Default::default(),
+            conditions: 0,
+            last_stop: None,
+        }
+    }
+
+    pub fn flag(&mut self, flag: usize) -> Value {
+        match self.flags[flag] {
+            Flag::Ready(value) => value,
+            Flag::Pending(frame, word) => {
+                let frame = self.frames[frame].as_mut().expect("a flag keeps its frame");
+                frame.value(&mut self.words, word)
+            }
+        }
+    }
+
+    pub fn set_flag(&mut self, flag: usize, value: Value) {
+        self.flags[flag] = Flag::Ready(value);
+    }
+
+    pub fn run(&mut self, recipes: &Recipes, limit: usize) -> Event {
+        loop {
+            let here = Some((self.steps.len(), self.address));
+            if self.stops.contains(&self.address) && self.last_stop != here {
+                self.last_stop = here;
+                return Event::Stop;
+            }
+            if self.steps.len() >= limit {
+                return Event::Limit;
+            }
+            let condition = self.conditions & 0xFF;
+            let Some(recipe) = recipes.get(&(self.address, condition)) else {
+                return Event::NoRecipe { condition };
+            };
+            if self.memory.has_changed_code(self.address, recipe.size) {
+                return Event::ChangedCode;
+            }
+            self.conditions >>= 8;
+            self.steps.push([self.address, condition, self.words.words.len() as u32]);
+            if let Err(event) = self.execute(recipe) {
+                return event;
+            }
+        }
+    }
+
+    fn execute(&mut self, recipe: &Arc<Recipe>) -> Result<(), Event> {
+        let mut frame = Frame::new(recipe.clone());
+        frame.leaves[..ADDRESS].copy_from_slice(&self.places[..ADDRESS]);
+        frame.leaves[ADDRESS] = Known(self.address);
+        for &flag in &recipe.flags_read {
+            frame.leaves[FLAGS + flag] = self.flag(flag);
+        }
+        self.address = self.address.wrapping_add(recipe.size);
+        let is_held =
+            |slot| self.flags.iter().any(|f| matches!(*f, Flag::Pending(s, _) if s == slot));
+        let slot = (0..5).find(|&slot| !is_held(slot)).expect("four flags hold four frames");
+        let result = self.act(recipe, &mut frame, slot);
+        self.frames[slot] = Some(frame);
+        result
+    }
+
+    fn act(&mut self, recipe: &Recipe, frame: &mut Frame, slot: usize) -> Result<(), Event> {
+        for &action in &recipe.actions {
+            match action {
+                Action::Put { place, word } => {
+                    if place == SP {
+                        self.lowest_stack = self.lowest_stack.min(self.known(frame, word, true)?);
+                    }
+                    let value = frame.value(&mut self.words, word);
+                    self.put(place, value);
+                }
+                Action::Jump { target } => self.address = self.known(frame, target, false)? & !1,
+                Action::Load { leaf, address, size } => {
+                    let address = self.known(frame, address, true)?;
+                    frame.leaves[leaf as usize] = self.load(address, size)?;
+                }
+                Action::Store { address, size, word } => {
+                    let address = self.known(frame, address, true)?;
+                    let value = frame.value(&mut self.words, word);
+                    self.store(address, size, value)?;
+                }
+                Action::SetFlag { flag, word } => {
+                    self.flags[flag as usize] = Flag::Pending(slot, word);
+                }
+                Action::EndUnless { word } => {
+                    if self.known(frame, word, false)? == 0 {
+                        break;
+                    }
+                }
+                Action::EndUnlessSensitive { word } => {
+                    let value = frame.value(&mut self.words, word);
+                    if !self.words.is_sensitive(value) {
+                        break;
+                    }
+                }
+                Action::RefuseIf { word, is_address, cause } => {
+                    if self.known(frame, word, is_address)? != 0 {
+                        return Err(Event::Refused { cause });
+                    }
+                }
+                // Division ends early on small operands, so its operands decide a branch.
+                Action::Divide { leaf, dividend, divisor, signed } => {
+                    let (a, b) =
+                        (self.known(frame, dividend, false)?, self.known(frame, divisor, false)?);
+                    frame.leaves[leaf as usize] = Known(match (b, signed) {
+                        (0, _) => 0,
+                        (_, true) => (a as i32).wrapping_div(b as i32) as u32,
+                        (_, false) => a / b,
+                    });
+                }
+                Action::Predicate { conditions } => self.conditions = conditions,
+            }
+        }
+        Ok(())
+    }
+
+    fn known(&mut self, frame: &mut Frame, word: u32, is_address: bool) -> Result<u32, Event> {
+        match frame.value(&mut self.words, word) {
+            Known(value) => Ok(value),
+            Word(word) => Err(Event::Unknown { word, is_address }),
+        }
+    }
+
+    /// The bus moves each whole word that an access touches.
+    fn load(&mut self, address: u32, size: u32) -> Result<Value, Event> {
+        let value = self.memory.read(&mut self.words, address, size)?;
+        for cell in cells(address, size) {
+            let whole = self.memory.whole(&mut self.words, cell);
+            self.put(BUS, whole);
+            self.put(LOAD_BUFFER, whole);
+        }
+        Ok(value)
+    }
+
+    fn store(&mut self, address: u32, size: u32, value: Value) -> Result<(), Event> {
+        self.put(OPERAND_B, value);
+        let mut before = [Known(0); 2];
+        for (old, cell) in before.iter_mut().zip(cells(address, size)) {
+            *old = self.memory.whole(&mut self.words, cell);
+        }
+        self.memory.write(&mut self.words, address, size, value)?;
+        for (old, cell) in before.into_iter().zip(cells(address, size)) {
+            let new = self.memory.whole(&mut self.words, cell);
+            self.put(BUS, new);
+            self.put(STORE_BUFFER, new);
+            self.record(CORE_PLACES as u32 + cell / 4, old, new);
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, place: u32, value: Value) {
+        let old = std::mem::replace(&mut self.places[place as usize], value);
+        self.record(place, old, value);
+    }
+
+    fn record(&mut self, place: u32, old: Value, new: Value) {
+        if old != new {
+            let (old, new) = (self.words.position(old), self.words.position(new));
+            self.transitions.push([self.steps.len() as u32 - 1, place, old, new]);
+        }
+    }
+}
+
+fn cells(address: u32, size: u32) -> impl Iterator<Item = u32> {
+    (0..((address & 3) + size).div_ceil(4)).map(move |cell| (address & !3).wrapping_add(4 * cell))
+}

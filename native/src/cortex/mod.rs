@@ -1,0 +1,7 @@
+//! A Cortex-M core over symbolic words. Python says once what each instruction does; this runs it.
+
+mod machine;
+mod memory;
+pub mod python;
+mod recipe;
+pub mod words;

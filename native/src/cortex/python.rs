@@ -1,0 +1,220 @@
+use std::sync::Arc;
+
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
+use pyo3::exceptions::{PyIndexError, PyValueError};
+use pyo3::prelude::*;
+
+use super::machine::{CORE_PLACES, Event, Machine, Recipes};
+use super::memory::{Kind, Region};
+use super::recipe::{Action, Recipe};
+use super::words::Value::{self, Known};
+use super::words::cone;
+
+#[pyclass(frozen)]
+struct CortexRecipe(Arc<Recipe>);
+
+#[pymethods]
+impl CortexRecipe {
+    #[new]
+    fn new(size: u32, words: Vec<[u32; 3]>, actions: Vec<[u32; 4]>) -> PyResult<Self> {
+        let actions: Option<Vec<Action>> = actions.into_iter().map(Action::parse).collect();
+        let actions = actions.ok_or_else(|| PyValueError::new_err("an action is unknown"))?;
+        Ok(Self(Arc::new(Recipe::new(size, words, actions))))
+    }
+}
+
+#[pyclass]
+struct CortexCode(Recipes);
+
+#[pymethods]
+impl CortexCode {
+    #[new]
+    fn new() -> Self {
+        Self(Recipes::default())
+    }
+
+    fn define(&mut self, address: u32, condition: u32, recipe: &CortexRecipe) {
+        self.0.insert((address, condition), recipe.0.clone());
+    }
+}
+
+/// Words are named by their positions. Nothing but `run` records a transition.
+#[pyclass]
+struct CortexMachine(Machine);
+
+impl CortexMachine {
+    fn position(&mut self, value: Value) -> u32 {
+        self.0.words.position(value)
+    }
+}
+
+#[pymethods]
+impl CortexMachine {
+    #[new]
+    fn new() -> Self {
+        Self(Machine::new())
+    }
+
+    /// Returns the name of an event, and its number.
+    fn run(&mut self, code: &CortexCode, limit: usize) -> (&'static str, u32) {
+        match self.0.run(&code.0, limit) {
+            Event::Stop => ("stop", self.0.address),
+            Event::Limit => ("limit", 0),
+            Event::NoRecipe { condition } => ("no recipe", condition),
+            Event::Unknown { word, is_address: true } => ("address", word),
+            Event::Unknown { word, is_address: false } => ("branch", word),
+            Event::Refused { cause } => ("refused", cause),
+            Event::Stray(address) => ("stray", address),
+            Event::ReadOnly(address) => ("read-only", address),
+            Event::ChangedCode => ("changed code", self.0.address),
+        }
+    }
+
+    #[getter]
+    fn address(&self) -> u32 {
+        self.0.address
+    }
+
+    #[setter]
+    fn set_address(&mut self, address: u32) {
+        self.0.address = address;
+    }
+
+    #[getter]
+    fn step_count(&self) -> usize {
+        self.0.steps.len()
+    }
+
+    #[getter]
+    fn lowest_stack(&self) -> u32 {
+        self.0.lowest_stack
+    }
+
+    fn stop_at(&mut self, address: u32) {
+        self.0.stops.insert(address);
+    }
+
+    fn constant(&mut self, value: u32) -> u32 {
+        self.position(Known(value))
+    }
+
+    fn leaf(&mut self, op: u32, first: u32, source: u8) -> u32 {
+        let value = self.0.words.append([op, first, 0], source);
+        self.position(value)
+    }
+
+    fn apply(&mut self, op: u32, first: u32, second: u32) -> u32 {
+        let words = &mut self.0.words;
+        let value = words.apply(op, words.value(first), words.value(second));
+        self.position(value)
+    }
+
+    fn known(&self, word: u32) -> Option<u32> {
+        match self.0.words.value(word) {
+            Known(value) => Some(value),
+            Value::Word(_) => None,
+        }
+    }
+
+    fn source(&self, word: usize) -> u8 {
+        self.0.words.sources[word]
+    }
+
+    fn get(&mut self, place: usize) -> u32 {
+        self.position(self.0.places[place])
+    }
+
+    fn set(&mut self, place: usize, word: u32) {
+        self.0.places[place] = self.0.words.value(word);
+    }
+
+    fn flag(&mut self, flag: usize) -> u32 {
+        let value = self.0.flag(flag);
+        self.position(value)
+    }
+
+    fn set_flag(&mut self, flag: usize, word: u32) {
+        self.0.set_flag(flag, self.0.words.value(word));
+    }
+
+    fn map_section(&mut self, start: u32, data: Vec<u8>, writable: bool) {
+        let kind = if writable { Kind::Variable } else { Kind::Constant };
+        self.0.memory.regions.push(Region { start, size: data.len() as u32, kind, data });
+    }
+
+    fn map_buffer(&mut self, start: u32, size: u32) {
+        self.0.memory.regions.push(Region { start, size, kind: Kind::Buffer, data: Vec::new() });
+    }
+
+    fn read(&mut self, address: u32, size: u32) -> PyResult<u32> {
+        let value = self.0.memory.read(&mut self.0.words, address, size);
+        Ok(self.position(value.map_err(|_| PyIndexError::new_err(address))?))
+    }
+
+    fn write(&mut self, address: u32, size: u32, word: u32) -> PyResult<()> {
+        let value = self.0.words.value(word);
+        let written = self.0.memory.write(&mut self.0.words, address, size, value);
+        written.map_err(|_| PyIndexError::new_err(address))
+    }
+
+    fn forget_writes(&mut self) {
+        self.0.memory.forget_writes();
+    }
+
+    fn written(&self) -> Vec<u32> {
+        self.0.memory.written(0..=u32::MAX)
+    }
+
+    /// The places of the core, and the written cells in a range, that hold any of some sources.
+    fn holding(&mut self, sources: u8, first: u32, last: u32) -> Vec<u32> {
+        let Machine { words, memory, places, .. } = &mut self.0;
+        let mut held: Vec<(u32, Value)> = (0..).zip(*places).collect();
+        for cell in memory.written(first..=last) {
+            held.push((CORE_PLACES as u32 + cell / 4, memory.whole(words, cell)));
+        }
+        held.retain(|&(_, value)| words.source(value) & sources != 0);
+        held.into_iter().map(|(place, _)| place).collect()
+    }
+
+    fn scramble(&mut self, start: u32, end: u32) {
+        self.0.memory.scramble(start..end);
+    }
+
+    /// Puts one word for another, in every place that holds it.
+    fn replace(&mut self, old: u32, new: u32) {
+        let (old, new) = (self.0.words.value(old), self.0.words.value(new));
+        self.0.places.iter_mut().filter(|value| **value == old).for_each(|value| *value = new);
+        self.0.memory.replace(old, new);
+    }
+
+    /// Hands over the words, their sources, the steps and the transitions. The machine is then spent.
+    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<[Bound<'py, PyAny>; 4]> {
+        let machine = std::mem::replace(&mut self.0, Machine::new());
+        Ok([
+            table(py, machine.words.words)?,
+            PyArray1::from_vec(py, machine.words.sources).into_any(),
+            table(py, machine.steps)?,
+            table(py, machine.transitions)?,
+        ])
+    }
+}
+
+fn table<const N: usize>(py: Python<'_>, rows: Vec<[u32; N]>) -> PyResult<Bound<'_, PyAny>> {
+    let count = rows.len();
+    Ok(PyArray1::from_vec(py, rows.into_flattened()).reshape([count, N])?.into_any())
+}
+
+#[pyfunction]
+fn word_cone<'py>(
+    words: PyReadonlyArray2<'py, u32>,
+    roots: Vec<u32>,
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
+    Ok(PyArray1::from_vec(words.py(), cone(words.as_slice()?.as_chunks().0, &roots)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(word_cone, module)?)?;
+    module.add_class::<CortexRecipe>()?;
+    module.add_class::<CortexCode>()?;
+    module.add_class::<CortexMachine>()
+}

@@ -1,0 +1,121 @@
+//! What one instruction does, as `masked_c/core.py` records it. The numbers are those of that file.
+
+use std::sync::Arc;
+
+use super::words::Value::{self, Known};
+use super::words::{AND, CONSTANT, INPUT, Words};
+
+/// The inputs of a recipe: the registers, its own address, the flags, and what it loads or divides.
+pub const ADDRESS: usize = 15;
+pub const FLAGS: usize = 16;
+pub const LEAVES: usize = 36;
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Put {
+        place: u32,
+        word: u32,
+    },
+    Jump {
+        target: u32,
+    },
+    Load {
+        leaf: u32,
+        address: u32,
+        size: u32,
+    },
+    Store {
+        address: u32,
+        size: u32,
+        word: u32,
+    },
+    SetFlag {
+        flag: u32,
+        word: u32,
+    },
+    EndUnless {
+        word: u32,
+    },
+    EndUnlessSensitive {
+        word: u32,
+    },
+    RefuseIf {
+        word: u32,
+        is_address: bool,
+        cause: u32,
+    },
+    Divide {
+        leaf: u32,
+        dividend: u32,
+        divisor: u32,
+        signed: bool,
+    },
+    /// The conditions of an IT block, a byte each plus one, with the first lowest.
+    Predicate {
+        conditions: u32,
+    },
+}
+
+impl Action {
+    pub fn parse([kind, a, b, c]: [u32; 4]) -> Option<Action> {
+        Some(match kind {
+            0 => Action::Put { place: a, word: b },
+            1 => Action::Jump { target: a },
+            2 => Action::Load { leaf: a, address: b, size: c },
+            3 => Action::Store { address: a, size: b, word: c },
+            4 => Action::SetFlag { flag: a, word: b },
+            5 => Action::EndUnless { word: a },
+            6 => Action::EndUnlessSensitive { word: a },
+            7 => Action::RefuseIf { word: a, is_address: b != 0, cause: c },
+            8 | 9 => Action::Divide { leaf: a, dividend: b, divisor: c, signed: kind == 9 },
+            10 => Action::Predicate { conditions: a },
+            _ => return None,
+        })
+    }
+}
+
+pub struct Recipe {
+    pub size: u32,
+    pub words: Vec<[u32; 3]>,
+    pub actions: Vec<Action>,
+    pub flags_read: Vec<usize>,
+}
+
+impl Recipe {
+    pub fn new(size: u32, words: Vec<[u32; 3]>, actions: Vec<Action>) -> Recipe {
+        let is_read = |flag: &usize| words.contains(&[INPUT, (FLAGS + flag) as u32, 0]);
+        Recipe { size, flags_read: (0..4).filter(is_read).collect(), words, actions }
+    }
+}
+
+/// One run of a recipe. Its words are built on demand, because few flags are ever read.
+pub struct Frame {
+    pub recipe: Arc<Recipe>,
+    pub leaves: [Value; LEAVES],
+    values: Vec<Option<Value>>,
+}
+
+impl Frame {
+    pub fn new(recipe: Arc<Recipe>) -> Frame {
+        Frame { values: vec![None; recipe.words.len()], recipe, leaves: [Known(0); LEAVES] }
+    }
+
+    pub fn value(&mut self, words: &mut Words, word: u32) -> Value {
+        if let Some(value) = self.values[word as usize] {
+            return value;
+        }
+        let value = match self.recipe.words[word as usize] {
+            [CONSTANT, constant, _] => Known(constant),
+            [INPUT, leaf, _] => self.leaves[leaf as usize],
+            [op, first, second] => match self.value(words, first) {
+                Known(0) if op == AND => Known(0),
+                first => {
+                    let second = self.value(words, second);
+                    words.apply(op, first, second)
+                }
+            },
+        };
+        self.values[word as usize] = Some(value);
+        value
+    }
+}
