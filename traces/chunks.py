@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,13 @@ def write_group(folder: Path, attributes: Mapping[str, Any]) -> None:
 
 def _checksum(block: NDArray[Any]) -> bytes:
     return int(google_crc32c.value(block.reshape(-1).view(np.uint8))).to_bytes(4, "little")
+
+
+def _reserve(descriptor: int, size: int) -> None:
+    """Allocate a file's blocks at once, which costs less than the write's doing it one by one."""
+    if hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # the write will report a full disk
+            os.posix_fallocate(descriptor, 0, size)
 
 
 class ChunkedArray(Rows):
@@ -130,6 +139,9 @@ class ChunkedArray(Rows):
         self.folder.mkdir(exist_ok=True)
         try:
             with draft.open("wb") as file:
+                # Not for a replacement: ext4 would no longer flush it ahead of the rename.
+                if not path.exists():
+                    _reserve(file.fileno(), sum(memoryview(piece).nbytes for piece in pieces))
                 file.writelines(pieces)
             draft.replace(path)
         except BaseException:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._base.errors import InputError
+from sharesmith._base.simd import chosen_kernel
 from sharesmith._masked_c.program import WordProgram
 
 GAIN = 8
@@ -61,7 +62,8 @@ class WordSimulator:
         samples = np.empty((calls, self._steps), dtype=np.int16)
         outputs = np.empty((calls, signature.shares * signature.bits_out), dtype=np.uint32)
         table = _noise_table(require_noise(noise)) if noise else None
-        self._compiled.run(inputs, samples, outputs, 1 if noise is None else GAIN, table, seed)
+        gain = 1 if noise is None else GAIN
+        self._compiled.run(inputs, samples, outputs, gain, table, seed, chosen_kernel())
         return samples, outputs.reshape(calls, signature.shares, signature.bits_out)
 
 

@@ -67,13 +67,16 @@ class _Products:
     def add(self, traces: NDArray[Any]) -> None:
         if not self.count:
             self.centre = traces[0].astype(np.float64)
-        terms = np.empty((len(traces), len(self.sums)))
-        terms[:, 0] = 1
-        centred = np.subtract(traces, self.centre, out=terms[:, self._linear], dtype=np.float64)
-        total = self.sums[0, self._linear] + centred.sum(axis=0)
-        centred -= self._move_to(self.centre + total / (self.count + len(traces)))
-        np.square(centred, out=terms[:, self._square])
-        self.sums += terms.T @ terms
+        # A row for each term, so that every step below runs along contiguous memory.
+        terms = np.empty((len(self.sums), len(traces)))
+        terms[0] = 1
+        centred = terms[self._linear]
+        centred[:] = traces.T
+        centred -= self.centre[:, None]
+        total = self.sums[0, self._linear] + centred @ terms[0]
+        centred -= self._move_to(self.centre + total / (self.count + len(traces)))[:, None]
+        np.square(centred, out=terms[self._square])
+        self.sums += terms @ terms.T
 
     def merge(self, other: _Products) -> None:
         if not self.count:

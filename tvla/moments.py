@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith import _native
-from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.errors import InputError
+from sharesmith._base.simd import chosen_kernel
 from sharesmith._base.tools import usable_cores
 from sharesmith._tvla.batches import Floats, require_finite
 
@@ -25,18 +25,6 @@ GROUPS = 4
 """A verdict keeps four groups of traces, numbered as twice the half plus the label."""
 HALVES = (slice(0, 2), slice(2, 4))
 OUT_OF_RANGE = "The samples are too {} for their powers to fit in float64. Scale them towards 1."
-
-
-def kernels() -> list[str]:
-    """Name the SIMD kernels that this processor can run, fastest first."""
-    return list(_native.stats_kernels())
-
-
-def _chosen_kernel() -> str:
-    available = kernels()
-    name = os.environ.get("SHARESMITH_SIMD") or available[0]
-    require_choice("On this processor, SHARESMITH_SIMD", name, available)
-    return name
 
 
 def _threads_for(piece: NDArray[Any]) -> int:
@@ -85,7 +73,7 @@ class Moments:
             part = cls.empty(groups, order, traces.shape[1]) if first else whole
             members = np.ascontiguousarray(membership[first : first + len(piece)])
             part.counts[:] = _native.stats_measure(
-                piece, members, part.tables, _chosen_kernel(), _threads_for(piece)
+                piece, members, part.tables, chosen_kernel(), _threads_for(piece)
             )
             if traces.dtype.kind == "f" and not np.isfinite(part.tables[:, -1]).all():
                 require_finite(piece, start + first, first_sample)

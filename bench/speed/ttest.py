@@ -25,9 +25,9 @@ from scalib.metrics import MTtest, Ttest
 from scipy import stats
 
 from sharesmith import TTest
+from sharesmith._base.simd import kernels
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.bivariate import BivariateTest
-from sharesmith._tvla.moments import kernels
 
 TRACES, SAMPLES, WINDOW = 50_000, 5_000, 100
 # SciPy holds several float64 copies, so it takes the samples in strips, and only some of them.

@@ -10,7 +10,9 @@ mod gatesim;
 mod interrupt;
 mod probing;
 mod sharing;
+mod simd;
 mod stats;
+mod threads;
 mod wordsim;
 
 #[pymodule]

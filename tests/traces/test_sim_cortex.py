@@ -6,6 +6,7 @@ from scipy import stats
 
 from sharesmith import _native
 from sharesmith._base.errors import InputError
+from sharesmith._base.simd import kernels
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.lift import lift_function
 from sharesmith._masked_c.program import evaluate
@@ -50,6 +51,17 @@ def test_the_native_run_agrees_with_plain_python(tmp_path, rng, calls):
             expected[step] += (values[old] ^ values[new]).bit_count()
         assert samples[call].tolist() == expected
         assert y[call].ravel().tolist() == [values[word] for word in program.outputs]
+
+
+def test_every_kernel_gives_the_same_traces(tmp_path, rng, monkeypatch):
+    simulator = WordSimulator(lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE))
+    x, rnd = random_words(rng, 203, 3, 4), random_words(rng, 203, 3)
+    for noise in (None, 2.5):
+        results = []
+        for kernel in kernels():
+            monkeypatch.setenv("SHARESMITH_SIMD", kernel)
+            results.append([part.tolist() for part in simulator.run(x, rnd, noise=noise, seed=7)])
+        assert all(result == results[0] for result in results)
 
 
 def test_each_place_adds_its_toggles(tmp_path):

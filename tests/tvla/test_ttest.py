@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sharesmith import SharesmithError, TTest
+from sharesmith._base.simd import kernels
 from sharesmith._tvla import moments, ttest
 from support.statistics import noise, scipy_t
 
@@ -26,7 +27,7 @@ def assert_matches_scipy(traces, labels, order=4):
     np.testing.assert_allclose(t_of(traces, labels, order), expected, rtol=1e-8, atol=1e-9)
 
 
-@pytest.mark.parametrize("kernel", moments.kernels())
+@pytest.mark.parametrize("kernel", kernels())
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 def test_every_kernel_matches_scipy_on_every_type(kernel, order, rng, monkeypatch):
     monkeypatch.setenv("SHARESMITH_SIMD", kernel)

@@ -1,57 +1,101 @@
-use numpy::{PyArray1, PyReadonlyArray3, PyUntypedArrayMethods};
+use std::sync::Mutex;
+
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
-use super::{Activity, Cell, FlipFlop, Netlist, RUNS_PER_GROUP};
+use super::compile::{Cell, Circuit, FlipFlop};
+use super::lanes::{Lanes, RUNS_PER_GROUP, WORDS};
+use super::run::{Drive, Group, Plan, simulate};
+use crate::simd::Kernel;
+use crate::threads::run_all;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
+/// A cycle, a port, and its public bits or its sliced words; with neither it is random.
+type GivenDrive<'py> = (usize, usize, Option<Vec<u8>>, Option<PyReadonlyArray1<'py, u64>>);
 
 #[pyclass(frozen)]
-struct GateSimulator(Netlist);
+struct GateSimulator {
+    circuit: Circuit,
+    /// Slots of earlier groups: fresh memory would cost as much as many cycles.
+    spare: Mutex<Vec<Vec<Lanes>>>,
+}
 
 #[pymethods]
 impl GateSimulator {
     #[new]
     fn new(
         nets: usize,
-        cells: Vec<(usize, Vec<Vec<usize>>)>,
-        flip_flops: Vec<(usize, usize, bool)>,
-        inputs: Vec<usize>,
-        watched: Vec<usize>,
+        cells: Vec<Cell>,
+        flip_flops: Vec<FlipFlop>,
+        inputs: Vec<Vec<usize>>,
+        outputs: Vec<Vec<usize>>,
     ) -> Self {
-        let cells = cells.into_iter().map(|(output, products)| Cell { output, products }).collect();
-        let flip_flops =
-            flip_flops.into_iter().map(|(d, q, initial)| FlipFlop { d, q, initial }).collect();
-        Self(Netlist { nets, cells, flip_flops, inputs, watched })
+        let circuit = Circuit::compile(nets, &cells, &flip_flops, &inputs, &outputs);
+        Self { circuit, spare: Mutex::default() }
     }
 
-    /// Takes bits by run, cycle and input net; returns the toggles and the watched bits, flat.
-    fn simulate<'py>(
+    /// Returns the toggles by run and recorded cycle, and the probes by group, bit and word.
+    #[allow(clippy::too_many_arguments)]
+    fn run<'py>(
         &self,
         py: Python<'py>,
-        stimulus: PyReadonlyArray3<'py, u8>,
-    ) -> PyResult<(Flat<'py, u32>, Flat<'py, u8>)> {
-        let netlist = &self.0;
-        let (runs, cycles, inputs) = stimulus.as_array().dim();
-        let is_empty = cycles * inputs * netlist.watched.len() == 0;
-        if is_empty || inputs != netlist.inputs.len() || !stimulus.is_c_contiguous() {
-            return Err(PyValueError::new_err("the stimulus does not fit the netlist"));
+        runs: usize,
+        cycles: usize,
+        recorded: (usize, usize),
+        drives: Vec<GivenDrive<'py>>,
+        probes: Vec<(usize, usize)>,
+        seed: u64,
+        kernel: &str,
+        threads: usize,
+    ) -> PyResult<(Flat<'py, u32>, Flat<'py, u64>)> {
+        let (circuit, kernel) = (&self.circuit, Kernel::named(kernel)?);
+        let recorded = recorded.0..recorded.1;
+        let mut plan = Plan { cycles, recorded, drives: Vec::new(), probes, seed };
+        for (cycle, port, bits, words) in &drives {
+            let drive = match (bits, words) {
+                (Some(bits), _) => Drive::Public(bits),
+                (_, Some(words)) => Drive::Sliced(words.as_slice()?),
+                _ => Drive::Random,
+            };
+            plan.drives.push((*cycle, *port, drive));
         }
-        let stimulus = stimulus.as_slice()?;
-        let mut toggles = vec![0; runs * cycles];
-        let mut watched = vec![0; runs * cycles * netlist.watched.len()];
-        let steps = RUNS_PER_GROUP * cycles;
-        py.detach(|| {
-            stimulus
-                .par_chunks(steps * inputs)
-                .zip(toggles.par_chunks_mut(steps))
-                .zip(watched.par_chunks_mut(steps * netlist.watched.len()))
-                .for_each(|((stimulus, toggles), watched)| {
-                    netlist.simulate(cycles, stimulus, Activity { toggles, watched });
-                });
+        if !plan.drives.is_sorted_by_key(|drive| drive.0) || !plan.probes.is_sorted() {
+            return Err(PyValueError::new_err("drives and probes must be in the order of time"));
+        }
+        let bits: usize = plan.probes.iter().map(|probe| circuit.outputs[probe.1].len()).sum();
+        let count = runs.div_ceil(RUNS_PER_GROUP);
+        let mut toggles = vec![0; runs * plan.recorded.len()];
+        let mut probed = vec![0; count * bits * WORDS];
+        let mut rows = toggles.chunks_mut(RUNS_PER_GROUP * plan.recorded.len().max(1));
+        let mut words = probed.as_chunks_mut().0.chunks_mut(bits.max(1));
+        let mut groups = (0..count).map(|index| Group {
+            index,
+            toggles: rows.next().unwrap_or_default(),
+            probed: words.next().unwrap_or_default(),
         });
-        Ok((PyArray1::from_vec(py, toggles), PyArray1::from_vec(py, watched)))
+        // Ctrl-C is heard between batches, which take about a second at most.
+        let batch = threads * ((1 << 28) / (cycles * circuit.slots).max(1)).max(1);
+        loop {
+            let tasks: Vec<Group> = groups.by_ref().take(batch).collect();
+            if tasks.is_empty() {
+                break;
+            }
+            let threads = threads.min(tasks.len());
+            py.detach(|| run_all(tasks, threads, |group| self.run_group(kernel, &plan, group)));
+            py.check_signals()?;
+        }
+        Ok((PyArray1::from_vec(py, toggles), PyArray1::from_vec(py, probed)))
+    }
+}
+
+impl GateSimulator {
+    fn run_group(&self, kernel: Kernel, plan: &Plan, group: Group) {
+        let spare = || self.spare.lock().expect("taking and returning slots cannot panic");
+        let taken = spare().pop();
+        let mut values = taken.unwrap_or_else(|| vec![Lanes::all(false); self.circuit.slots]);
+        simulate(kernel, &self.circuit, plan, &mut values, group);
+        spare().push(values);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Counts of each sample's values in bins of equal width, by group.
 
 use super::kernel::Sample;
-use super::threads::run_all;
+use crate::threads::run_all;
 
 /// Columns whose counts stay in the first-level cache together.
 const TILE: usize = 96;

@@ -1,5 +1,8 @@
 //! Sums of powers of shifted samples: one generic loop, compiled once per instruction set.
 
+use super::vector::Vector;
+use crate::simd::{InstructionSet, Kernel, prefetch};
+
 /// A type that a trace can hold, and that `f64` holds exactly.
 pub trait Sample: Copy + Into<f64> + PartialEq + Sync {
     const BIAS: f64 = 0.0;
@@ -33,46 +36,13 @@ integer_samples!(i8, u8, i16, u16, i32);
 /// Traces read side by side, so that the sums stay in registers for that many additions.
 const STREAMS: usize = 8;
 
-/// An instruction set that this processor has. Only `available` makes one.
-#[derive(Clone, Copy)]
-pub struct Kernel(InstructionSet);
-
-#[derive(Clone, Copy)]
-enum InstructionSet {
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
-    #[cfg(target_arch = "x86_64")]
-    Avx2,
-    #[cfg(target_arch = "aarch64")]
-    Neon,
-    Portable,
-}
-
 impl Kernel {
-    /// The kernels that can run here, by name, fastest first.
-    pub fn available() -> Vec<(&'static str, Kernel)> {
-        let mut found = Vec::new();
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            if is_x86_feature_detected!("avx512f") {
-                found.push(("avx512", Kernel(InstructionSet::Avx512)));
-            }
-            found.push(("avx2", Kernel(InstructionSet::Avx2)));
-        }
-        #[cfg(target_arch = "aarch64")]
-        if std::arch::is_aarch64_feature_detected!("neon") {
-            found.push(("neon", Kernel(InstructionSet::Neon)));
-        }
-        found.push(("portable", Kernel(InstructionSet::Portable)));
-        found
-    }
-
     /// Adds each row's `(row[j].biased() - shift[j])^(k + 1)` to `sums[k * shift.len() + j]`.
     ///
     /// `sums` has 2, 4, 6 or 8 powers.
     pub fn add_powers<T: Sample>(self, rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
         assert!(rows.iter().all(|row| row.len() == shift.len()));
-        match self.0 {
+        match self.instruction_set() {
             // SAFETY: `available` has detected the features.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => unsafe { avx512(rows, shift, sums) },
@@ -80,8 +50,10 @@ impl Kernel {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2(rows, shift, sums) },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => by_powers::<T, 16, 8, 4, true>(rows, shift, sums),
-            InstructionSet::Portable => by_powers::<T, 8, 4, 2, false>(rows, shift, sums),
+            InstructionSet::Neon => {
+                by_powers::<T, std::arch::aarch64::float64x2_t, 8, 4, 2>(rows, shift, sums)
+            }
+            InstructionSet::Portable => by_powers::<T, [f64; 2], 4, 2, 1>(rows, shift, sums),
         }
     }
 }
@@ -89,106 +61,96 @@ impl Kernel {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx2,fma")]
 fn avx512<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
-    by_powers::<T, 32, 16, 16, true>(rows, shift, sums);
+    by_powers::<T, std::arch::x86_64::__m512d, 4, 4, 2>(rows, shift, sums);
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 fn avx2<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
-    by_powers::<T, 16, 8, 4, true>(rows, shift, sums);
+    by_powers::<T, std::arch::x86_64::__m256d, 4, 2, 1>(rows, shift, sums);
 }
 
-/// The more powers, the fewer columns fit in the registers at once.
+/// The more powers, the fewer vectors of columns fit in the registers at once.
 #[inline(always)]
-fn by_powers<
-    T: Sample,
-    const WIDE: usize,
-    const MEDIUM: usize,
-    const NARROW: usize,
-    const FUSED: bool,
->(
+fn by_powers<T: Sample, V: Vector, const WIDE: usize, const MEDIUM: usize, const NARROW: usize>(
     rows: &[&[T]],
     shift: &[f64],
     sums: &mut [f64],
 ) {
     match sums.len() / shift.len() {
-        2 => sweep::<T, 2, WIDE, FUSED>(rows, shift, sums),
-        4 => sweep::<T, 4, MEDIUM, FUSED>(rows, shift, sums),
-        6 => sweep::<T, 6, NARROW, FUSED>(rows, shift, sums),
-        8 => sweep::<T, 8, NARROW, FUSED>(rows, shift, sums),
+        2 => sweep::<T, V, 2, WIDE>(rows, shift, sums),
+        4 => sweep::<T, V, 4, MEDIUM>(rows, shift, sums),
+        6 => sweep::<T, V, 6, NARROW>(rows, shift, sums),
+        8 => sweep::<T, V, 8, NARROW>(rows, shift, sums),
         powers => unreachable!("no kernel for {powers} powers"),
     }
 }
 
 #[inline(always)]
-fn sweep<T: Sample, const POWERS: usize, const LANES: usize, const FUSED: bool>(
+fn sweep<T: Sample, V: Vector, const POWERS: usize, const VECTORS: usize>(
     rows: &[&[T]],
     shift: &[f64],
     sums: &mut [f64],
 ) {
-    let width = shift.len();
-    let whole = width - width % LANES;
+    let (width, lanes) = (shift.len(), VECTORS * V::LANES);
+    let whole = width - width % lanes;
     for (index, streams) in rows.chunks(STREAMS).enumerate() {
         let upcoming = rows.get((index + 1) * STREAMS..).unwrap_or_default();
         let upcoming = &upcoming[..upcoming.len().min(STREAMS)];
-        for column in (0..whole).step_by(LANES) {
+        for column in (0..whole).step_by(lanes) {
             if (column * size_of::<T>()).is_multiple_of(64) {
                 upcoming.iter().for_each(|row| prefetch(row.as_ptr().wrapping_add(column)));
             }
-            add_columns::<T, POWERS, LANES, FUSED>(streams, column, shift, sums);
+            add_columns::<T, V, POWERS, VECTORS>(streams, column, shift, sums);
         }
-        for column in whole..width {
-            add_columns::<T, POWERS, 1, FUSED>(streams, column, shift, sums);
+        let rest = width - width % V::LANES;
+        for column in (whole..rest).step_by(V::LANES) {
+            add_columns::<T, V, POWERS, 1>(streams, column, shift, sums);
+        }
+        for column in rest..width {
+            add_columns::<T, V::Single, POWERS, 1>(streams, column, shift, sums);
         }
     }
 }
 
 #[inline(always)]
-fn add_columns<T: Sample, const POWERS: usize, const LANES: usize, const FUSED: bool>(
+fn add_columns<T: Sample, V: Vector, const POWERS: usize, const VECTORS: usize>(
     rows: &[&[T]],
     column: usize,
     shift: &[f64],
     sums: &mut [f64],
 ) {
-    let width = shift.len();
-    let shift = &shift[column..column + LANES];
-    let mut held = [[0.0; LANES]; POWERS];
-    for (power, lanes) in held.iter_mut().enumerate() {
-        lanes.copy_from_slice(&sums[power * width + column..][..LANES]);
+    let (width, lanes) = (shift.len(), VECTORS * V::LANES);
+    let shift = &shift[column..column + lanes];
+    let mut held = [[V::load(shift); VECTORS]; POWERS];
+    for (power, vectors) in held.iter_mut().enumerate() {
+        let sums = &sums[power * width + column..][..lanes];
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            *vector = V::load(&sums[index * V::LANES..]);
+        }
     }
     for row in rows {
         // SAFETY: `add_powers` checked that rows are as long as `shift`, which has this range.
-        let values = unsafe { row.get_unchecked(column..column + LANES) };
-        // The lower half of the powers; each of the upper half is a product of two of them.
-        let mut low = [[0.0; LANES]; 4];
-        for lane in 0..LANES {
-            low[0][lane] = values[lane].biased() - shift[lane];
-            low[1][lane] = low[0][lane] * low[0][lane];
-            low[2][lane] = low[1][lane] * low[0][lane];
-            low[3][lane] = low[1][lane] * low[1][lane];
-        }
-        for (power, lanes) in held.iter_mut().enumerate() {
-            for (lane, sum) in lanes.iter_mut().enumerate() {
-                *sum = if power < POWERS / 2 {
-                    *sum + low[power][lane]
-                } else {
-                    let (a, b) = (low[power / 2][lane], low[(power - 1) / 2][lane]);
-                    if FUSED { a.mul_add(b, *sum) } else { a * b + *sum }
-                };
+        let values = unsafe { row.get_unchecked(column..column + lanes) };
+        for index in 0..VECTORS {
+            let first = index * V::LANES;
+            let x = V::load(&values[first..]).sub(V::load(&shift[first..]));
+            let square = x.mul(x);
+            // The lower half of the powers; each of the upper half is a product of two of them.
+            let low = [x, square, square.mul(x), square.mul(square)];
+            for power in 0..POWERS / 2 {
+                held[power][index] = held[power][index].add(low[power]);
+            }
+            for power in POWERS / 2..POWERS {
+                held[power][index] =
+                    low[power / 2].mul_add(low[(power - 1) / 2], held[power][index]);
             }
         }
     }
-    for (power, lanes) in held.iter().enumerate() {
-        sums[power * width + column..][..LANES].copy_from_slice(lanes);
-    }
-}
-
-#[inline(always)]
-fn prefetch<T>(_address: *const T) {
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    for (power, vectors) in held.iter().enumerate() {
+        let sums = &mut sums[power * width + column..][..lanes];
+        for (index, vector) in vectors.iter().enumerate() {
+            vector.store(&mut sums[index * V::LANES..]);
+        }
     }
 }

@@ -5,4 +5,4 @@ mod kernel;
 mod moments;
 pub mod python;
 mod survey;
-mod threads;
+mod vector;

@@ -4,8 +4,9 @@
 //! took. Row 1 is the mean minus the origin, and row k is the sum of `(x - mean)^k`. The origin
 //! keeps a large offset out of every sum, and makes those of a constant sample exactly zero.
 
-use super::kernel::{Kernel, Sample};
-use super::threads::run_all;
+use super::kernel::Sample;
+use crate::simd::Kernel;
+use crate::threads::run_all;
 
 /// Traces summed about one origin. Cancellation costs at most this factor in precision, even
 /// if the origin is an outlier. It is fixed, so results do not depend on the number of threads.
@@ -47,12 +48,15 @@ pub fn measure<T: Sample>(
     }
     run_all(tasks, threads, |(chunk, first, rows)| measure_tile(kernel, chunk, first, rows));
 
-    for ((group, table), later) in groups.iter().zip(tables.chunks_mut(table_size)).zip(&later) {
+    let merges = groups.iter().zip(tables.chunks_mut(table_size)).zip(later);
+    let merges: Vec<_> = merges.filter(|(_, later)| !later.is_empty()).collect();
+    let threads = threads.min(merges.len());
+    run_all(merges, threads, |((group, table), later)| {
         let chunks = group.chunks(CHUNK).enumerate().skip(1);
         for ((index, chunk), other) in chunks.zip(later.chunks(table_size)) {
             merge(table, (index * CHUNK) as f64, other, chunk.len() as f64, samples);
         }
-    }
+    });
 }
 
 fn split_columns(table: &mut [f64], samples: usize, width: usize) -> Vec<Rows<'_>> {
@@ -67,14 +71,17 @@ fn measure_tile<T: Sample>(kernel: Kernel, chunk: &[&[T]], first: usize, mut tab
     let (width, powers) = (table[0].len(), table.len() - 1);
     let traces: Vec<&[T]> = chunk.iter().map(|trace| &trace[first..first + width]).collect();
     table[0].iter_mut().zip(traces[0]).for_each(|(origin, &value)| *origin = value.into());
-    let mut sums = vec![0.0; powers * width];
+    // A vector that straddles two cache lines costs two loads and two stores.
+    let mut room = vec![0.0; powers * width + 8];
+    let skipped = room.as_ptr().align_offset(64).min(8);
+    let sums = &mut room[skipped..][..powers * width];
     let shift: Vec<f64> = traces[0].iter().map(|value| value.biased()).collect();
-    kernel.add_powers(&traces, &shift, &mut sums);
+    kernel.add_powers(&traces, &shift, sums);
 
     let count = traces.len() as f64;
     for start in (0..width).step_by(STRIP) {
         let columns = start..width.min(start + STRIP);
-        let mut strip = Strip::load(count, &sums, width, columns.clone());
+        let mut strip = Strip::load(count, sums, width, columns.clone());
         let mean = strip.sums[1].map(|sum| sum / count);
         strip.move_centre(&mean);
         strip.sums[1] = mean;

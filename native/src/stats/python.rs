@@ -5,8 +5,9 @@ use numpy::{
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use super::kernel::{Kernel, Sample};
+use super::kernel::Sample;
 use super::{histogram, moments, survey};
+use crate::simd::Kernel;
 
 /// Evaluates `$body` with `$rows` as the rows of a two-dimensional array of any sample type.
 macro_rules! with_rows {
@@ -49,8 +50,7 @@ fn stats_measure(
     kernel: &str,
     threads: usize,
 ) -> PyResult<Vec<usize>> {
-    let found = Kernel::available().into_iter().find(|(name, _)| *name == kernel);
-    let (_, kernel) = found.ok_or_else(|| PyValueError::new_err("no such kernel here"))?;
+    let kernel = Kernel::named(kernel)?;
     let (group_count, samples) = (tables.shape()[0], tables.shape()[2]);
     let (groups, tables) = (groups.as_slice()?, tables.as_slice_mut()?);
     with_rows!(traces, rows => py.detach(|| {

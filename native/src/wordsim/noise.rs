@@ -25,15 +25,21 @@ impl<'a> Noise<'a> {
     /// Adds noise to an even number of steps.
     #[inline(always)]
     pub fn add(&mut self, steps: &mut [[i16; TILE]]) {
+        const MASKS: u32 = ((1 << TABLE_BITS) - 1) * 0x1_0001;
         for pair in steps.as_chunks_mut::<2>().0 {
-            let mut indices = [[0u16; 2]; TILE];
-            for (halves, bits) in indices.iter_mut().zip(self.next()) {
-                *halves = [bits as u16, (bits >> 16) as u16];
+            let mut indices = self.next();
+            for halves in &mut indices {
+                *halves &= MASKS;
             }
             // Read back from memory, an index costs less than one taken out of a vector.
-            let indices = std::hint::black_box(&indices).as_flattened();
-            for (sample, &index) in pair.as_flattened_mut().iter_mut().zip(indices) {
-                *sample = sample.wrapping_add(self.table[usize::from(index) % self.table.len()]);
+            let indices = std::hint::black_box(&indices);
+            let samples = pair.as_flattened_mut().as_chunks_mut::<2>().0;
+            for (samples, &halves) in samples.iter_mut().zip(indices) {
+                for (sample, index) in samples.iter_mut().zip([halves & 0xffff, halves >> 16]) {
+                    // SAFETY: the masks keep each index within the table.
+                    *sample =
+                        sample.wrapping_add(*unsafe { self.table.get_unchecked(index as usize) });
+                }
             }
         }
     }

@@ -16,9 +16,6 @@ const BINARY: [Binary; 9] = [
     Binary::Sar,
 ];
 
-/// With this many pairs of words in one action, their toggles still fit a byte.
-const MAX_PAIRS: usize = 7;
-
 #[derive(Clone, Copy)]
 pub enum Binary {
     Xor,
@@ -33,16 +30,34 @@ pub enum Binary {
 }
 
 pub enum Action {
-    Fill { into: u32, value: u32 },
-    Input { into: u32, index: u32 },
-    Compute { op: Binary, into: u32, first: u32, second: u32 },
-    Toggles(Box<[[u32; 2]]>),
-    EndStep,
-    Output { from: u32, index: u32 },
+    Fill {
+        into: u32,
+        value: u32,
+    },
+    Input {
+        into: u32,
+        index: u32,
+    },
+    Compute {
+        op: Binary,
+        into: u32,
+        first: u32,
+        second: u32,
+    },
+    /// Ends a step, whose sample is the toggles of the next few of the program's pairs.
+    Step {
+        pairs: u32,
+    },
+    Output {
+        from: u32,
+        index: u32,
+    },
 }
 
 pub struct Program {
     pub actions: Vec<Action>,
+    /// The old and the new slot of each transition.
+    pub pairs: Vec<[u32; 2]>,
     pub slots: usize,
     pub inputs: usize,
     pub outputs: usize,
@@ -61,23 +76,23 @@ impl Program {
         validate(words, transitions, outputs, inputs, steps)?;
         let mut line = Line { words, defined: vec![false; words.len()], actions: Vec::new() };
         let mut pending = transitions.iter().peekable();
+        let mut pairs = Vec::new();
         for step in 0..steps as u32 {
-            let mut pairs = Vec::new();
+            let before = pairs.len();
             while let Some(&[_, old, new]) = pending.next_if(|transition| transition[0] == step) {
                 line.define(old);
                 line.define(new);
                 pairs.push([old, new]);
             }
-            line.actions.extend(pairs.chunks(MAX_PAIRS).map(|pairs| Action::Toggles(pairs.into())));
-            line.actions.push(Action::EndStep);
+            line.actions.push(Action::Step { pairs: (pairs.len() - before) as u32 });
         }
         for (index, &from) in (0..).zip(outputs) {
             line.define(from);
             line.actions.push(Action::Output { from, index });
         }
         let mut actions = line.actions;
-        let slots = assign_slots(&mut actions, words.len());
-        Ok(Self { actions, slots, inputs, outputs: outputs.len(), steps })
+        let slots = assign_slots(&mut actions, &mut pairs, words.len());
+        Ok(Self { actions, pairs, slots, inputs, outputs: outputs.len(), steps })
     }
 }
 
@@ -142,17 +157,19 @@ impl Line<'_> {
 }
 
 /// Replaces words by slots, walking backwards from each word's last use. Returns the slot count.
-fn assign_slots(actions: &mut [Action], words: usize) -> usize {
+fn assign_slots(actions: &mut [Action], pairs: &mut [[u32; 2]], words: usize) -> usize {
     let mut slot_of: Vec<Option<u32>> = vec![None; words];
     let mut free = Vec::new();
     let mut count = 0;
+    let mut pairs = pairs.iter_mut().rev();
     for action in actions.iter_mut().rev() {
         let (written, read) = match action {
             Action::Fill { into, .. } | Action::Input { into, .. } => (Some(into), vec![]),
             Action::Compute { into, first, second, .. } => (Some(into), vec![first, second]),
-            Action::Toggles(pairs) => (None, pairs.iter_mut().flatten().collect()),
+            Action::Step { pairs: taken } => {
+                (None, pairs.by_ref().take(*taken as usize).flatten().collect())
+            }
             Action::Output { from, .. } => (None, vec![from]),
-            Action::EndStep => continue,
         };
         if let Some(word) = written {
             *word = slot_of[*word as usize].expect("only words in use are defined");

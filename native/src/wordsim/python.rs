@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 use super::program::Program;
 use super::run::{Rows, Scope, simulate};
+use crate::simd::Kernel;
 
 #[pyclass(frozen)]
 struct WordsimProgram(Program);
@@ -25,6 +26,7 @@ impl WordsimProgram {
     }
 
     /// Fills `samples` and `outputs`. A call is short, because the caller bounds its rows.
+    #[allow(clippy::too_many_arguments)]
     fn run(
         &self,
         inputs: PyReadonlyArray2<u32>,
@@ -33,6 +35,7 @@ impl WordsimProgram {
         gain: i16,
         noise: Option<PyReadonlyArray1<i16>>,
         seed: u64,
+        kernel: &str,
     ) -> PyResult<()> {
         let (program, traces, py) = (&self.0, inputs.shape()[0], inputs.py());
         if inputs.shape()[1] != program.inputs
@@ -50,7 +53,8 @@ impl WordsimProgram {
             samples: samples.as_slice_mut()?,
             outputs: outputs.as_slice_mut()?,
         };
-        py.detach(|| simulate(program, &Scope { gain, noise, seed }, rows));
+        let kernel = Kernel::named(kernel)?;
+        py.detach(|| simulate(kernel, program, &Scope { gain, noise, seed }, rows));
         Ok(())
     }
 }

@@ -7,9 +7,17 @@ use super::TILE;
 use super::noise::{Noise, NoiseTable};
 use super::program::{Action, Binary, Program};
 use super::transpose::write_rows;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::InstructionSet;
+use crate::simd::{Kernel, prefetch};
 
 /// Steps gathered before they get their noise and are turned into rows.
 const STRIP: usize = 64;
+/// The toggles of this many pairs of words still fit a byte.
+const MAX_PAIRS: usize = 7;
+
+#[repr(align(64))]
+struct Strip([[i16; TILE]; STRIP]);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -37,32 +45,75 @@ pub struct Rows<'a> {
     pub outputs: &'a mut [u32],
 }
 
-pub fn simulate(program: &Program, scope: &Scope, rows: Rows) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has the feature that the function was compiled for.
-        return unsafe { simulate_avx2(program, scope, rows) };
+pub fn simulate(kernel: Kernel, program: &Program, scope: &Scope, rows: Rows) {
+    match kernel.instruction_set() {
+        #[cfg(target_arch = "x86_64")]
+        InstructionSet::Avx512
+            if is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512vpopcntdq") =>
+        // SAFETY: the processor has the features that the function was compiled for.
+        unsafe { simulate_avx512(program, scope, rows) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        InstructionSet::Avx512 | InstructionSet::Avx2 => unsafe {
+            simulate_avx2(program, scope, rows)
+        },
+        _ => simulate_tiles(program, scope, rows, toggles_by_byte),
     }
-    simulate_tiles(program, scope, rows)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512vpopcntdq")]
+fn simulate_avx512(program: &Program, scope: &Scope, rows: Rows) {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    simulate_tiles(program, scope, rows, |samples, pairs, slots, gain| {
+        let mut counts = [_mm512_setzero_si512(); TILE / 16];
+        // SAFETY: both types are plain bytes, of one size.
+        let vectors =
+            |slot: u32| unsafe { transmute::<Lanes, [__m512i; TILE / 16]>(slots[slot as usize]) };
+        for &[old, new] in pairs {
+            let (old, new) = (vectors(old), vectors(new));
+            for part in 0..TILE / 16 {
+                let toggles = _mm512_popcnt_epi32(_mm512_xor_si512(old[part], new[part]));
+                counts[part] = _mm512_add_epi32(counts[part], toggles);
+            }
+        }
+        for (samples, count) in samples.as_chunks_mut::<16>().0.iter_mut().zip(counts) {
+            let scaled = _mm256_mullo_epi16(_mm512_cvtepi32_epi16(count), _mm256_set1_epi16(gain));
+            // SAFETY: as above.
+            *samples = unsafe { transmute::<__m256i, [i16; 16]>(scaled) };
+        }
+    })
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 fn simulate_avx2(program: &Program, scope: &Scope, rows: Rows) {
-    simulate_tiles(program, scope, rows)
+    // The closure has this function's features, which the bare function would lack.
+    #[allow(clippy::redundant_closure)]
+    simulate_tiles(program, scope, rows, |samples, pairs, slots, gain| {
+        toggles_by_byte(samples, pairs, slots, gain)
+    })
 }
 
 #[inline(always)]
-fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
+fn simulate_tiles(
+    program: &Program,
+    scope: &Scope,
+    rows: Rows,
+    toggles: impl Fn(&mut [i16; TILE], &[[u32; 2]], &[Lanes], i16),
+) {
     let mut slots = vec![Lanes([0; TILE]); program.slots];
-    let mut strip = [[0i16; TILE]; STRIP];
+    let strip = &mut Strip([[0; TILE]; STRIP]).0;
     let mut seeds = Xoshiro256PlusPlus::seed_from_u64(scope.seed);
     for (tile, samples) in rows.samples.chunks_mut(TILE * program.steps).enumerate() {
         let traces = samples.len() / program.steps;
         let inputs = &rows.inputs[tile * TILE * program.inputs..];
         let outputs = &mut rows.outputs[tile * TILE * program.outputs..];
         let mut noise = scope.noise.map(|table| Noise::new(table, &mut seeds));
-        let mut step = 0;
+        let (mut step, mut pending) = (0, &program.pairs[..]);
         for action in &program.actions {
             match *action {
                 Action::Fill { into, value } => slots[into as usize].0 = [value; TILE],
@@ -75,10 +126,15 @@ fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
                     slots[into as usize] =
                         compute(op, &slots[first as usize], &slots[second as usize]);
                 }
-                Action::Toggles(ref pairs) => {
-                    add_toggles(&mut strip[step % STRIP], pairs, &slots, scope.gain);
-                }
-                Action::EndStep => {
+                Action::Step { pairs } => {
+                    let (pairs, later) = pending.split_at(pairs as usize);
+                    pending = later;
+                    toggles(&mut strip[step % STRIP], pairs, &slots, scope.gain);
+                    // Each step fetches the place of one trace's part of the strip.
+                    let place = step % TILE * program.steps + step / STRIP * STRIP;
+                    for line in [32, 64] {
+                        prefetch(samples.as_ptr().wrapping_add(place + line));
+                    }
                     step += 1;
                     if step % STRIP == 0 || step == program.steps {
                         let filled = (step - 1) % STRIP + 1;
@@ -86,7 +142,6 @@ fn simulate_tiles(program: &Program, scope: &Scope, rows: Rows) {
                             noise.add(&mut strip[..filled.next_multiple_of(2)]);
                         }
                         write_rows(&strip[..filled], samples, program.steps, step - filled);
-                        strip.fill([0; TILE]);
                     }
                 }
                 Action::Output { from, index } => {
@@ -123,6 +178,14 @@ fn compute(op: Binary, first: &Lanes, second: &Lanes) -> Lanes {
 }
 
 /// Counts byte by byte, which vectorises best, and adds up each word's bytes once at the end.
+#[inline(always)]
+fn toggles_by_byte(samples: &mut [i16; TILE], pairs: &[[u32; 2]], slots: &[Lanes], gain: i16) {
+    *samples = [0; TILE];
+    for pairs in pairs.chunks(MAX_PAIRS) {
+        add_toggles(samples, pairs, slots, gain);
+    }
+}
+
 #[inline(always)]
 fn add_toggles(samples: &mut [i16; TILE], pairs: &[[u32; 2]], slots: &[Lanes], gain: i16) {
     let mut counts = [0u8; 4 * TILE];

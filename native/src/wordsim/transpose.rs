@@ -8,9 +8,13 @@ pub fn write_rows(steps: &[[i16; TILE]], rows: &mut [i16], stride: usize, start:
     for (group, rows) in rows.chunks_mut(8 * stride).enumerate() {
         let blocks = if rows.len() == 8 * stride { steps.as_chunks::<8>().0 } else { &[] };
         for (index, block) in blocks.iter().enumerate() {
-            let square = std::array::from_fn(|step| block[step].as_chunks::<8>().0[group]);
+            // `from_fn` and `copy_from_slice` would stay calls without link-time optimisation.
+            let mut square = [[0; 8]; 8];
+            for step in 0..8 {
+                square[step] = block[step].as_chunks::<8>().0[group];
+            }
             for (trace, samples) in transposed(square).iter().enumerate() {
-                rows[trace * stride + start + 8 * index..][..8].copy_from_slice(samples);
+                rows[trace * stride + start + 8 * index..].as_chunks_mut::<8>().0[0] = *samples;
             }
         }
         for (trace, row) in rows.chunks_exact_mut(stride).enumerate() {
