@@ -53,71 +53,71 @@ module aes_ti3 (
 );
 
   // Stage 1
-  wire [20:0] stage1_front0_t;
+  wire [19:0] stage1_front0_t;
   aes_ti3_stage1_front0 stage1_front0 (
     .x0_0(x0[0]), .x0_1(x0[1]), .x0_2(x0[2]), .x0_3(x0[3]), .x0_4(x0[4]), .x0_5(x0[5]),
     .x0_6(x0[6]), .x0_7(x0[7]), .t0(stage1_front0_t)
   );
-  wire [20:0] stage1_front1_t;
+  wire [19:0] stage1_front1_t;
   aes_ti3_stage1_front1 stage1_front1 (
     .x1_0(x1[0]), .x1_1(x1[1]), .x1_2(x1[2]), .x1_3(x1[3]), .x1_4(x1[4]), .x1_5(x1[5]),
     .x1_6(x1[6]), .x1_7(x1[7]), .t1(stage1_front1_t)
   );
-  wire [20:0] stage1_front2_t;
+  wire [19:0] stage1_front2_t;
   aes_ti3_stage1_front2 stage1_front2 (
     .x2_0(x2[0]), .x2_1(x2[1]), .x2_2(x2[2]), .x2_3(x2[3]), .x2_4(x2[4]), .x2_5(x2[5]),
     .x2_6(x2[6]), .x2_7(x2[7]), .t2(stage1_front2_t)
   );
   wire [11:0] stage1_share0_d;
   aes_ti3_stage1_share0 stage1_share0 (
-    .x0_2(x0[2]), .t0_7(stage1_front0_t[7]), .t0_8(stage1_front0_t[8]), .t0_12(stage1_front0_t[12]),
-    .t0_11(stage1_front0_t[11]), .t0_15(stage1_front0_t[15]), .t0_14(stage1_front0_t[14]),
-    .t0_9(stage1_front0_t[9]), .t0_10(stage1_front0_t[10]), .t0_16(stage1_front0_t[16]),
-    .t0_4(stage1_front0_t[4]), .t0_3(stage1_front0_t[3]), .t0_20(stage1_front0_t[20]),
-    .t0_6(stage1_front0_t[6]), .t0_2(stage1_front0_t[2]), .t0_5(stage1_front0_t[5]),
-    .t0_0(stage1_front0_t[0]), .t0_1(stage1_front0_t[1]), .t0_13(stage1_front0_t[13]),
-    .t0_18(stage1_front0_t[18]), .t0_17(stage1_front0_t[17]), .t0_19(stage1_front0_t[19]),
-    .x1_2(x1[2]), .t1_7(stage1_front1_t[7]), .t1_8(stage1_front1_t[8]), .t1_12(stage1_front1_t[12]),
-    .t1_11(stage1_front1_t[11]), .t1_15(stage1_front1_t[15]), .t1_14(stage1_front1_t[14]),
-    .t1_9(stage1_front1_t[9]), .t1_10(stage1_front1_t[10]), .t1_6(stage1_front1_t[6]),
-    .t1_2(stage1_front1_t[2]), .t1_5(stage1_front1_t[5]), .t1_0(stage1_front1_t[0]),
-    .t1_1(stage1_front1_t[1]), .t1_13(stage1_front1_t[13]), .t1_18(stage1_front1_t[18]),
-    .t1_17(stage1_front1_t[17]), .t1_19(stage1_front1_t[19]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
+    .x0_0(x0[0]), .x0_7(x0[7]), .t0_16(stage1_front0_t[16]), .t0_17(stage1_front0_t[17]),
+    .t0_8(stage1_front0_t[8]), .t0_6(stage1_front0_t[6]), .t0_14(stage1_front0_t[14]),
+    .t0_4(stage1_front0_t[4]), .t0_0(stage1_front0_t[0]), .t0_3(stage1_front0_t[3]),
+    .t0_9(stage1_front0_t[9]), .t0_1(stage1_front0_t[1]), .t0_5(stage1_front0_t[5]),
+    .t0_7(stage1_front0_t[7]), .t0_11(stage1_front0_t[11]), .t0_13(stage1_front0_t[13]),
+    .t0_2(stage1_front0_t[2]), .t0_18(stage1_front0_t[18]), .t0_10(stage1_front0_t[10]),
+    .t0_12(stage1_front0_t[12]), .t0_15(stage1_front0_t[15]), .t0_19(stage1_front0_t[19]),
+    .x1_0(x1[0]), .x1_7(x1[7]), .t1_16(stage1_front1_t[16]), .t1_17(stage1_front1_t[17]),
+    .t1_8(stage1_front1_t[8]), .t1_6(stage1_front1_t[6]), .t1_14(stage1_front1_t[14]),
+    .t1_4(stage1_front1_t[4]), .t1_0(stage1_front1_t[0]), .t1_3(stage1_front1_t[3]),
+    .t1_11(stage1_front1_t[11]), .t1_13(stage1_front1_t[13]), .t1_2(stage1_front1_t[2]),
+    .t1_18(stage1_front1_t[18]), .t1_10(stage1_front1_t[10]), .t1_12(stage1_front1_t[12]),
+    .t1_15(stage1_front1_t[15]), .t1_19(stage1_front1_t[19]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
     .r3(rnd[3]), .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]), .r7(rnd[7]), .y0(stage1_share0_d)
   );
   wire [11:0] stage1_share1_d;
   aes_ti3_stage1_share1 stage1_share1 (
-    .x1_2(x1[2]), .t1_7(stage1_front1_t[7]), .t1_8(stage1_front1_t[8]), .t1_12(stage1_front1_t[12]),
-    .t1_11(stage1_front1_t[11]), .t1_15(stage1_front1_t[15]), .t1_14(stage1_front1_t[14]),
-    .t1_9(stage1_front1_t[9]), .t1_10(stage1_front1_t[10]), .t1_16(stage1_front1_t[16]),
-    .t1_4(stage1_front1_t[4]), .t1_3(stage1_front1_t[3]), .t1_20(stage1_front1_t[20]),
-    .t1_6(stage1_front1_t[6]), .t1_2(stage1_front1_t[2]), .t1_5(stage1_front1_t[5]),
-    .t1_0(stage1_front1_t[0]), .t1_1(stage1_front1_t[1]), .t1_13(stage1_front1_t[13]),
-    .t1_18(stage1_front1_t[18]), .t1_17(stage1_front1_t[17]), .t1_19(stage1_front1_t[19]),
-    .x2_2(x2[2]), .t2_7(stage1_front2_t[7]), .t2_8(stage1_front2_t[8]), .t2_12(stage1_front2_t[12]),
-    .t2_11(stage1_front2_t[11]), .t2_15(stage1_front2_t[15]), .t2_14(stage1_front2_t[14]),
-    .t2_9(stage1_front2_t[9]), .t2_10(stage1_front2_t[10]), .t2_6(stage1_front2_t[6]),
-    .t2_2(stage1_front2_t[2]), .t2_5(stage1_front2_t[5]), .t2_0(stage1_front2_t[0]),
-    .t2_1(stage1_front2_t[1]), .t2_13(stage1_front2_t[13]), .t2_18(stage1_front2_t[18]),
-    .t2_17(stage1_front2_t[17]), .t2_19(stage1_front2_t[19]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
+    .x1_0(x1[0]), .x1_7(x1[7]), .t1_16(stage1_front1_t[16]), .t1_17(stage1_front1_t[17]),
+    .t1_8(stage1_front1_t[8]), .t1_6(stage1_front1_t[6]), .t1_14(stage1_front1_t[14]),
+    .t1_4(stage1_front1_t[4]), .t1_0(stage1_front1_t[0]), .t1_3(stage1_front1_t[3]),
+    .t1_9(stage1_front1_t[9]), .t1_1(stage1_front1_t[1]), .t1_5(stage1_front1_t[5]),
+    .t1_7(stage1_front1_t[7]), .t1_11(stage1_front1_t[11]), .t1_13(stage1_front1_t[13]),
+    .t1_2(stage1_front1_t[2]), .t1_18(stage1_front1_t[18]), .t1_10(stage1_front1_t[10]),
+    .t1_12(stage1_front1_t[12]), .t1_15(stage1_front1_t[15]), .t1_19(stage1_front1_t[19]),
+    .x2_0(x2[0]), .x2_7(x2[7]), .t2_16(stage1_front2_t[16]), .t2_17(stage1_front2_t[17]),
+    .t2_8(stage1_front2_t[8]), .t2_6(stage1_front2_t[6]), .t2_14(stage1_front2_t[14]),
+    .t2_4(stage1_front2_t[4]), .t2_0(stage1_front2_t[0]), .t2_3(stage1_front2_t[3]),
+    .t2_11(stage1_front2_t[11]), .t2_13(stage1_front2_t[13]), .t2_2(stage1_front2_t[2]),
+    .t2_18(stage1_front2_t[18]), .t2_10(stage1_front2_t[10]), .t2_12(stage1_front2_t[12]),
+    .t2_15(stage1_front2_t[15]), .t2_19(stage1_front2_t[19]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
     .r3(rnd[3]), .y1(stage1_share1_d)
   );
   wire [11:0] stage1_share2_d;
   aes_ti3_stage1_share2 stage1_share2 (
-    .x0_2(x0[2]), .t0_7(stage1_front0_t[7]), .t0_8(stage1_front0_t[8]), .t0_12(stage1_front0_t[12]),
-    .t0_11(stage1_front0_t[11]), .t0_15(stage1_front0_t[15]), .t0_14(stage1_front0_t[14]),
-    .t0_9(stage1_front0_t[9]), .t0_10(stage1_front0_t[10]), .t0_6(stage1_front0_t[6]),
-    .t0_2(stage1_front0_t[2]), .t0_5(stage1_front0_t[5]), .t0_0(stage1_front0_t[0]),
-    .t0_1(stage1_front0_t[1]), .t0_13(stage1_front0_t[13]), .t0_18(stage1_front0_t[18]),
-    .t0_17(stage1_front0_t[17]), .t0_19(stage1_front0_t[19]), .x2_2(x2[2]),
-    .t2_7(stage1_front2_t[7]), .t2_8(stage1_front2_t[8]), .t2_12(stage1_front2_t[12]),
-    .t2_11(stage1_front2_t[11]), .t2_15(stage1_front2_t[15]), .t2_14(stage1_front2_t[14]),
-    .t2_9(stage1_front2_t[9]), .t2_10(stage1_front2_t[10]), .t2_16(stage1_front2_t[16]),
-    .t2_4(stage1_front2_t[4]), .t2_3(stage1_front2_t[3]), .t2_20(stage1_front2_t[20]),
-    .t2_6(stage1_front2_t[6]), .t2_2(stage1_front2_t[2]), .t2_5(stage1_front2_t[5]),
-    .t2_0(stage1_front2_t[0]), .t2_1(stage1_front2_t[1]), .t2_13(stage1_front2_t[13]),
-    .t2_18(stage1_front2_t[18]), .t2_17(stage1_front2_t[17]), .t2_19(stage1_front2_t[19]),
-    .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]), .r7(rnd[7]), .y2(stage1_share2_d)
+    .x0_0(x0[0]), .x0_7(x0[7]), .t0_16(stage1_front0_t[16]), .t0_17(stage1_front0_t[17]),
+    .t0_8(stage1_front0_t[8]), .t0_6(stage1_front0_t[6]), .t0_14(stage1_front0_t[14]),
+    .t0_4(stage1_front0_t[4]), .t0_0(stage1_front0_t[0]), .t0_3(stage1_front0_t[3]),
+    .t0_11(stage1_front0_t[11]), .t0_13(stage1_front0_t[13]), .t0_2(stage1_front0_t[2]),
+    .t0_18(stage1_front0_t[18]), .t0_10(stage1_front0_t[10]), .t0_12(stage1_front0_t[12]),
+    .t0_15(stage1_front0_t[15]), .t0_19(stage1_front0_t[19]), .x2_0(x2[0]), .x2_7(x2[7]),
+    .t2_16(stage1_front2_t[16]), .t2_17(stage1_front2_t[17]), .t2_8(stage1_front2_t[8]),
+    .t2_6(stage1_front2_t[6]), .t2_14(stage1_front2_t[14]), .t2_4(stage1_front2_t[4]),
+    .t2_0(stage1_front2_t[0]), .t2_3(stage1_front2_t[3]), .t2_9(stage1_front2_t[9]),
+    .t2_1(stage1_front2_t[1]), .t2_5(stage1_front2_t[5]), .t2_7(stage1_front2_t[7]),
+    .t2_11(stage1_front2_t[11]), .t2_13(stage1_front2_t[13]), .t2_2(stage1_front2_t[2]),
+    .t2_18(stage1_front2_t[18]), .t2_10(stage1_front2_t[10]), .t2_12(stage1_front2_t[12]),
+    .t2_15(stage1_front2_t[15]), .t2_19(stage1_front2_t[19]), .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]),
+    .r7(rnd[7]), .y2(stage1_share2_d)
   );
 
   // These registers stop glitches: without them the next stage sees every share.
@@ -159,20 +159,20 @@ module aes_ti3 (
     .x0_3(stage1_share0_q[3]), .x0_4(stage1_share0_q[4]), .x0_5(stage1_share0_q[5]),
     .x0_6(stage1_share0_q[6]), .x0_7(stage1_share0_q[7]), .x0_8(stage1_share0_q[8]),
     .x0_9(stage1_share0_q[9]), .x0_10(stage1_share0_q[10]), .x0_11(stage1_share0_q[11]),
-    .t0_1(stage2_front0_t[1]), .t0_0(stage2_front0_t[0]), .t0_5(stage2_front0_t[5]),
-    .t0_14(stage2_front0_t[14]), .t0_13(stage2_front0_t[13]), .t0_4(stage2_front0_t[4]),
-    .t0_12(stage2_front0_t[12]), .t0_8(stage2_front0_t[8]), .t0_6(stage2_front0_t[6]),
-    .t0_7(stage2_front0_t[7]), .t0_3(stage2_front0_t[3]), .t0_2(stage2_front0_t[2]),
-    .t0_11(stage2_front0_t[11]), .t0_9(stage2_front0_t[9]), .t0_10(stage2_front0_t[10]),
+    .t0_1(stage2_front0_t[1]), .t0_0(stage2_front0_t[0]), .t0_12(stage2_front0_t[12]),
+    .t0_14(stage2_front0_t[14]), .t0_5(stage2_front0_t[5]), .t0_13(stage2_front0_t[13]),
+    .t0_4(stage2_front0_t[4]), .t0_7(stage2_front0_t[7]), .t0_8(stage2_front0_t[8]),
+    .t0_6(stage2_front0_t[6]), .t0_3(stage2_front0_t[3]), .t0_2(stage2_front0_t[2]),
+    .t0_10(stage2_front0_t[10]), .t0_11(stage2_front0_t[11]), .t0_9(stage2_front0_t[9]),
     .x1_0(stage1_share1_q[0]), .x1_1(stage1_share1_q[1]), .x1_2(stage1_share1_q[2]),
     .x1_3(stage1_share1_q[3]), .x1_4(stage1_share1_q[4]), .x1_5(stage1_share1_q[5]),
     .x1_6(stage1_share1_q[6]), .x1_7(stage1_share1_q[7]), .x1_8(stage1_share1_q[8]),
     .x1_9(stage1_share1_q[9]), .x1_10(stage1_share1_q[10]), .x1_11(stage1_share1_q[11]),
-    .t1_1(stage2_front1_t[1]), .t1_0(stage2_front1_t[0]), .t1_5(stage2_front1_t[5]),
-    .t1_14(stage2_front1_t[14]), .t1_13(stage2_front1_t[13]), .t1_4(stage2_front1_t[4]),
-    .t1_12(stage2_front1_t[12]), .t1_8(stage2_front1_t[8]), .t1_6(stage2_front1_t[6]),
-    .t1_7(stage2_front1_t[7]), .t1_3(stage2_front1_t[3]), .t1_2(stage2_front1_t[2]),
-    .t1_11(stage2_front1_t[11]), .t1_9(stage2_front1_t[9]), .t1_10(stage2_front1_t[10]),
+    .t1_1(stage2_front1_t[1]), .t1_0(stage2_front1_t[0]), .t1_12(stage2_front1_t[12]),
+    .t1_14(stage2_front1_t[14]), .t1_5(stage2_front1_t[5]), .t1_13(stage2_front1_t[13]),
+    .t1_4(stage2_front1_t[4]), .t1_7(stage2_front1_t[7]), .t1_8(stage2_front1_t[8]),
+    .t1_6(stage2_front1_t[6]), .t1_3(stage2_front1_t[3]), .t1_2(stage2_front1_t[2]),
+    .t1_10(stage2_front1_t[10]), .t1_11(stage2_front1_t[11]), .t1_9(stage2_front1_t[9]),
     .r0(rnd[8]), .r1(rnd[9]), .r2(rnd[10]), .r3(rnd[11]), .y0(stage2_share0_d)
   );
   wire [11:0] stage2_share1_d;
@@ -181,20 +181,20 @@ module aes_ti3 (
     .x1_3(stage1_share1_q[3]), .x1_4(stage1_share1_q[4]), .x1_5(stage1_share1_q[5]),
     .x1_6(stage1_share1_q[6]), .x1_7(stage1_share1_q[7]), .x1_8(stage1_share1_q[8]),
     .x1_9(stage1_share1_q[9]), .x1_10(stage1_share1_q[10]), .x1_11(stage1_share1_q[11]),
-    .t1_1(stage2_front1_t[1]), .t1_0(stage2_front1_t[0]), .t1_5(stage2_front1_t[5]),
-    .t1_14(stage2_front1_t[14]), .t1_13(stage2_front1_t[13]), .t1_4(stage2_front1_t[4]),
-    .t1_12(stage2_front1_t[12]), .t1_8(stage2_front1_t[8]), .t1_6(stage2_front1_t[6]),
-    .t1_7(stage2_front1_t[7]), .t1_3(stage2_front1_t[3]), .t1_2(stage2_front1_t[2]),
-    .t1_11(stage2_front1_t[11]), .t1_9(stage2_front1_t[9]), .t1_10(stage2_front1_t[10]),
+    .t1_1(stage2_front1_t[1]), .t1_0(stage2_front1_t[0]), .t1_12(stage2_front1_t[12]),
+    .t1_14(stage2_front1_t[14]), .t1_5(stage2_front1_t[5]), .t1_13(stage2_front1_t[13]),
+    .t1_4(stage2_front1_t[4]), .t1_7(stage2_front1_t[7]), .t1_8(stage2_front1_t[8]),
+    .t1_6(stage2_front1_t[6]), .t1_3(stage2_front1_t[3]), .t1_2(stage2_front1_t[2]),
+    .t1_10(stage2_front1_t[10]), .t1_11(stage2_front1_t[11]), .t1_9(stage2_front1_t[9]),
     .x2_0(stage1_share2_q[0]), .x2_1(stage1_share2_q[1]), .x2_2(stage1_share2_q[2]),
     .x2_3(stage1_share2_q[3]), .x2_4(stage1_share2_q[4]), .x2_5(stage1_share2_q[5]),
     .x2_6(stage1_share2_q[6]), .x2_7(stage1_share2_q[7]), .x2_8(stage1_share2_q[8]),
     .x2_9(stage1_share2_q[9]), .x2_10(stage1_share2_q[10]), .x2_11(stage1_share2_q[11]),
-    .t2_1(stage2_front2_t[1]), .t2_0(stage2_front2_t[0]), .t2_5(stage2_front2_t[5]),
-    .t2_14(stage2_front2_t[14]), .t2_13(stage2_front2_t[13]), .t2_4(stage2_front2_t[4]),
-    .t2_12(stage2_front2_t[12]), .t2_8(stage2_front2_t[8]), .t2_6(stage2_front2_t[6]),
-    .t2_7(stage2_front2_t[7]), .t2_3(stage2_front2_t[3]), .t2_2(stage2_front2_t[2]),
-    .t2_11(stage2_front2_t[11]), .t2_9(stage2_front2_t[9]), .t2_10(stage2_front2_t[10]),
+    .t2_1(stage2_front2_t[1]), .t2_0(stage2_front2_t[0]), .t2_12(stage2_front2_t[12]),
+    .t2_14(stage2_front2_t[14]), .t2_5(stage2_front2_t[5]), .t2_13(stage2_front2_t[13]),
+    .t2_4(stage2_front2_t[4]), .t2_7(stage2_front2_t[7]), .t2_8(stage2_front2_t[8]),
+    .t2_6(stage2_front2_t[6]), .t2_3(stage2_front2_t[3]), .t2_2(stage2_front2_t[2]),
+    .t2_10(stage2_front2_t[10]), .t2_11(stage2_front2_t[11]), .t2_9(stage2_front2_t[9]),
     .r0(rnd[8]), .r1(rnd[9]), .r2(rnd[10]), .r3(rnd[11]), .y1(stage2_share1_d)
   );
   wire [11:0] stage2_share2_d;
@@ -203,20 +203,20 @@ module aes_ti3 (
     .x0_3(stage1_share0_q[3]), .x0_4(stage1_share0_q[4]), .x0_5(stage1_share0_q[5]),
     .x0_6(stage1_share0_q[6]), .x0_7(stage1_share0_q[7]), .x0_8(stage1_share0_q[8]),
     .x0_9(stage1_share0_q[9]), .x0_10(stage1_share0_q[10]), .x0_11(stage1_share0_q[11]),
-    .t0_1(stage2_front0_t[1]), .t0_0(stage2_front0_t[0]), .t0_5(stage2_front0_t[5]),
-    .t0_14(stage2_front0_t[14]), .t0_13(stage2_front0_t[13]), .t0_4(stage2_front0_t[4]),
-    .t0_12(stage2_front0_t[12]), .t0_8(stage2_front0_t[8]), .t0_6(stage2_front0_t[6]),
-    .t0_7(stage2_front0_t[7]), .t0_3(stage2_front0_t[3]), .t0_2(stage2_front0_t[2]),
-    .t0_11(stage2_front0_t[11]), .t0_9(stage2_front0_t[9]), .t0_10(stage2_front0_t[10]),
+    .t0_1(stage2_front0_t[1]), .t0_0(stage2_front0_t[0]), .t0_12(stage2_front0_t[12]),
+    .t0_14(stage2_front0_t[14]), .t0_5(stage2_front0_t[5]), .t0_13(stage2_front0_t[13]),
+    .t0_4(stage2_front0_t[4]), .t0_7(stage2_front0_t[7]), .t0_8(stage2_front0_t[8]),
+    .t0_6(stage2_front0_t[6]), .t0_3(stage2_front0_t[3]), .t0_2(stage2_front0_t[2]),
+    .t0_10(stage2_front0_t[10]), .t0_11(stage2_front0_t[11]), .t0_9(stage2_front0_t[9]),
     .x2_0(stage1_share2_q[0]), .x2_1(stage1_share2_q[1]), .x2_2(stage1_share2_q[2]),
     .x2_3(stage1_share2_q[3]), .x2_4(stage1_share2_q[4]), .x2_5(stage1_share2_q[5]),
     .x2_6(stage1_share2_q[6]), .x2_7(stage1_share2_q[7]), .x2_8(stage1_share2_q[8]),
     .x2_9(stage1_share2_q[9]), .x2_10(stage1_share2_q[10]), .x2_11(stage1_share2_q[11]),
-    .t2_1(stage2_front2_t[1]), .t2_0(stage2_front2_t[0]), .t2_5(stage2_front2_t[5]),
-    .t2_14(stage2_front2_t[14]), .t2_13(stage2_front2_t[13]), .t2_4(stage2_front2_t[4]),
-    .t2_12(stage2_front2_t[12]), .t2_8(stage2_front2_t[8]), .t2_6(stage2_front2_t[6]),
-    .t2_7(stage2_front2_t[7]), .t2_3(stage2_front2_t[3]), .t2_2(stage2_front2_t[2]),
-    .t2_11(stage2_front2_t[11]), .t2_9(stage2_front2_t[9]), .t2_10(stage2_front2_t[10]),
+    .t2_1(stage2_front2_t[1]), .t2_0(stage2_front2_t[0]), .t2_12(stage2_front2_t[12]),
+    .t2_14(stage2_front2_t[14]), .t2_5(stage2_front2_t[5]), .t2_13(stage2_front2_t[13]),
+    .t2_4(stage2_front2_t[4]), .t2_7(stage2_front2_t[7]), .t2_8(stage2_front2_t[8]),
+    .t2_6(stage2_front2_t[6]), .t2_3(stage2_front2_t[3]), .t2_2(stage2_front2_t[2]),
+    .t2_10(stage2_front2_t[10]), .t2_11(stage2_front2_t[11]), .t2_9(stage2_front2_t[9]),
     .y2(stage2_share2_d)
   );
 
@@ -259,19 +259,19 @@ module aes_ti3 (
     .x0_6(stage2_share0_q[6]), .x0_7(stage2_share0_q[7]), .x0_8(stage2_share0_q[8]),
     .x0_9(stage2_share0_q[9]), .x0_10(stage2_share0_q[10]), .x0_11(stage2_share0_q[11]),
     .t0_5(stage3_front0_t[5]), .t0_1(stage3_front0_t[1]), .t0_4(stage3_front0_t[4]),
-    .t0_0(stage3_front0_t[0]), .t0_8(stage3_front0_t[8]), .t0_14(stage3_front0_t[14]),
-    .t0_6(stage3_front0_t[6]), .t0_12(stage3_front0_t[12]), .t0_7(stage3_front0_t[7]),
-    .t0_13(stage3_front0_t[13]), .t0_3(stage3_front0_t[3]), .t0_2(stage3_front0_t[2]),
-    .t0_11(stage3_front0_t[11]), .t0_9(stage3_front0_t[9]), .t0_10(stage3_front0_t[10]),
+    .t0_0(stage3_front0_t[0]), .t0_7(stage3_front0_t[7]), .t0_13(stage3_front0_t[13]),
+    .t0_8(stage3_front0_t[8]), .t0_14(stage3_front0_t[14]), .t0_6(stage3_front0_t[6]),
+    .t0_12(stage3_front0_t[12]), .t0_3(stage3_front0_t[3]), .t0_2(stage3_front0_t[2]),
+    .t0_10(stage3_front0_t[10]), .t0_11(stage3_front0_t[11]), .t0_9(stage3_front0_t[9]),
     .x1_0(stage2_share1_q[0]), .x1_1(stage2_share1_q[1]), .x1_2(stage2_share1_q[2]),
     .x1_3(stage2_share1_q[3]), .x1_4(stage2_share1_q[4]), .x1_5(stage2_share1_q[5]),
     .x1_6(stage2_share1_q[6]), .x1_7(stage2_share1_q[7]), .x1_8(stage2_share1_q[8]),
     .x1_9(stage2_share1_q[9]), .x1_10(stage2_share1_q[10]), .x1_11(stage2_share1_q[11]),
     .t1_5(stage3_front1_t[5]), .t1_1(stage3_front1_t[1]), .t1_4(stage3_front1_t[4]),
-    .t1_0(stage3_front1_t[0]), .t1_8(stage3_front1_t[8]), .t1_14(stage3_front1_t[14]),
-    .t1_6(stage3_front1_t[6]), .t1_12(stage3_front1_t[12]), .t1_7(stage3_front1_t[7]),
-    .t1_13(stage3_front1_t[13]), .t1_3(stage3_front1_t[3]), .t1_2(stage3_front1_t[2]),
-    .t1_11(stage3_front1_t[11]), .t1_9(stage3_front1_t[9]), .t1_10(stage3_front1_t[10]),
+    .t1_0(stage3_front1_t[0]), .t1_7(stage3_front1_t[7]), .t1_13(stage3_front1_t[13]),
+    .t1_8(stage3_front1_t[8]), .t1_14(stage3_front1_t[14]), .t1_6(stage3_front1_t[6]),
+    .t1_12(stage3_front1_t[12]), .t1_3(stage3_front1_t[3]), .t1_2(stage3_front1_t[2]),
+    .t1_10(stage3_front1_t[10]), .t1_11(stage3_front1_t[11]), .t1_9(stage3_front1_t[9]),
     .r0(rnd[12]), .r1(rnd[13]), .r2(rnd[14]), .r3(rnd[15]), .r4(rnd[16]), .r5(rnd[17]),
     .r6(rnd[18]), .r7(rnd[19]), .y0(y0)
   );
@@ -281,19 +281,19 @@ module aes_ti3 (
     .x1_6(stage2_share1_q[6]), .x1_7(stage2_share1_q[7]), .x1_8(stage2_share1_q[8]),
     .x1_9(stage2_share1_q[9]), .x1_10(stage2_share1_q[10]), .x1_11(stage2_share1_q[11]),
     .t1_5(stage3_front1_t[5]), .t1_1(stage3_front1_t[1]), .t1_4(stage3_front1_t[4]),
-    .t1_0(stage3_front1_t[0]), .t1_8(stage3_front1_t[8]), .t1_14(stage3_front1_t[14]),
-    .t1_6(stage3_front1_t[6]), .t1_12(stage3_front1_t[12]), .t1_7(stage3_front1_t[7]),
-    .t1_13(stage3_front1_t[13]), .t1_3(stage3_front1_t[3]), .t1_2(stage3_front1_t[2]),
-    .t1_11(stage3_front1_t[11]), .t1_9(stage3_front1_t[9]), .t1_10(stage3_front1_t[10]),
+    .t1_0(stage3_front1_t[0]), .t1_7(stage3_front1_t[7]), .t1_13(stage3_front1_t[13]),
+    .t1_8(stage3_front1_t[8]), .t1_14(stage3_front1_t[14]), .t1_6(stage3_front1_t[6]),
+    .t1_12(stage3_front1_t[12]), .t1_3(stage3_front1_t[3]), .t1_2(stage3_front1_t[2]),
+    .t1_10(stage3_front1_t[10]), .t1_11(stage3_front1_t[11]), .t1_9(stage3_front1_t[9]),
     .x2_0(stage2_share2_q[0]), .x2_1(stage2_share2_q[1]), .x2_2(stage2_share2_q[2]),
     .x2_3(stage2_share2_q[3]), .x2_4(stage2_share2_q[4]), .x2_5(stage2_share2_q[5]),
     .x2_6(stage2_share2_q[6]), .x2_7(stage2_share2_q[7]), .x2_8(stage2_share2_q[8]),
     .x2_9(stage2_share2_q[9]), .x2_10(stage2_share2_q[10]), .x2_11(stage2_share2_q[11]),
     .t2_5(stage3_front2_t[5]), .t2_1(stage3_front2_t[1]), .t2_4(stage3_front2_t[4]),
-    .t2_0(stage3_front2_t[0]), .t2_8(stage3_front2_t[8]), .t2_14(stage3_front2_t[14]),
-    .t2_6(stage3_front2_t[6]), .t2_12(stage3_front2_t[12]), .t2_7(stage3_front2_t[7]),
-    .t2_13(stage3_front2_t[13]), .t2_3(stage3_front2_t[3]), .t2_2(stage3_front2_t[2]),
-    .t2_11(stage3_front2_t[11]), .t2_9(stage3_front2_t[9]), .t2_10(stage3_front2_t[10]),
+    .t2_0(stage3_front2_t[0]), .t2_7(stage3_front2_t[7]), .t2_13(stage3_front2_t[13]),
+    .t2_8(stage3_front2_t[8]), .t2_14(stage3_front2_t[14]), .t2_6(stage3_front2_t[6]),
+    .t2_12(stage3_front2_t[12]), .t2_3(stage3_front2_t[3]), .t2_2(stage3_front2_t[2]),
+    .t2_10(stage3_front2_t[10]), .t2_11(stage3_front2_t[11]), .t2_9(stage3_front2_t[9]),
     .r0(rnd[12]), .r1(rnd[13]), .r2(rnd[14]), .r3(rnd[15]), .r4(rnd[16]), .r5(rnd[17]),
     .r6(rnd[18]), .r7(rnd[19]), .y1(y1)
   );
@@ -303,19 +303,19 @@ module aes_ti3 (
     .x0_6(stage2_share0_q[6]), .x0_7(stage2_share0_q[7]), .x0_8(stage2_share0_q[8]),
     .x0_9(stage2_share0_q[9]), .x0_10(stage2_share0_q[10]), .x0_11(stage2_share0_q[11]),
     .t0_5(stage3_front0_t[5]), .t0_1(stage3_front0_t[1]), .t0_4(stage3_front0_t[4]),
-    .t0_0(stage3_front0_t[0]), .t0_8(stage3_front0_t[8]), .t0_14(stage3_front0_t[14]),
-    .t0_6(stage3_front0_t[6]), .t0_12(stage3_front0_t[12]), .t0_7(stage3_front0_t[7]),
-    .t0_13(stage3_front0_t[13]), .t0_3(stage3_front0_t[3]), .t0_2(stage3_front0_t[2]),
-    .t0_11(stage3_front0_t[11]), .t0_9(stage3_front0_t[9]), .t0_10(stage3_front0_t[10]),
+    .t0_0(stage3_front0_t[0]), .t0_7(stage3_front0_t[7]), .t0_13(stage3_front0_t[13]),
+    .t0_8(stage3_front0_t[8]), .t0_14(stage3_front0_t[14]), .t0_6(stage3_front0_t[6]),
+    .t0_12(stage3_front0_t[12]), .t0_3(stage3_front0_t[3]), .t0_2(stage3_front0_t[2]),
+    .t0_10(stage3_front0_t[10]), .t0_11(stage3_front0_t[11]), .t0_9(stage3_front0_t[9]),
     .x2_0(stage2_share2_q[0]), .x2_1(stage2_share2_q[1]), .x2_2(stage2_share2_q[2]),
     .x2_3(stage2_share2_q[3]), .x2_4(stage2_share2_q[4]), .x2_5(stage2_share2_q[5]),
     .x2_6(stage2_share2_q[6]), .x2_7(stage2_share2_q[7]), .x2_8(stage2_share2_q[8]),
     .x2_9(stage2_share2_q[9]), .x2_10(stage2_share2_q[10]), .x2_11(stage2_share2_q[11]),
     .t2_5(stage3_front2_t[5]), .t2_1(stage3_front2_t[1]), .t2_4(stage3_front2_t[4]),
-    .t2_0(stage3_front2_t[0]), .t2_8(stage3_front2_t[8]), .t2_14(stage3_front2_t[14]),
-    .t2_6(stage3_front2_t[6]), .t2_12(stage3_front2_t[12]), .t2_7(stage3_front2_t[7]),
-    .t2_13(stage3_front2_t[13]), .t2_3(stage3_front2_t[3]), .t2_2(stage3_front2_t[2]),
-    .t2_11(stage3_front2_t[11]), .t2_9(stage3_front2_t[9]), .t2_10(stage3_front2_t[10]), .y2(y2)
+    .t2_0(stage3_front2_t[0]), .t2_7(stage3_front2_t[7]), .t2_13(stage3_front2_t[13]),
+    .t2_8(stage3_front2_t[8]), .t2_14(stage3_front2_t[14]), .t2_6(stage3_front2_t[6]),
+    .t2_12(stage3_front2_t[12]), .t2_3(stage3_front2_t[3]), .t2_2(stage3_front2_t[2]),
+    .t2_10(stage3_front2_t[10]), .t2_11(stage3_front2_t[11]), .t2_9(stage3_front2_t[9]), .y2(y2)
   );
 endmodule
 
@@ -326,203 +326,200 @@ endmodule
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_front0 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7,
-  output wire [20:0] t0
+  output wire [19:0] t0
 );
-  wire n0 = x0_1 ^ x0_3;
-  wire n1 = x0_3 ^ x0_4;
-  wire n2 = x0_2 ^ n1;
-  wire n3 = x0_1 ^ x0_2;
-  wire n4 = x0_4 ^ x0_7;
-  wire n5 = x0_2 ^ n4;
-  wire n6 = n0 ^ n5;
-  wire n7 = x0_6 ^ n1;
-  wire n8 = n6 ^ n7;
-  wire n9 = x0_0 ^ n7;
-  wire n10 = x0_2 ^ n9;
-  wire n11 = x0_4 ^ n9;
-  wire n12 = n5 ^ n11;
-  wire n13 = n7 ^ n12;
-  wire n14 = x0_5 ^ n13;
-  wire n15 = n2 ^ n14;
-  wire n16 = x0_0 ^ n13;
-  wire n17 = n8 ^ n11;
-  wire n18 = n16 ^ n17;
-  wire n19 = n9 ^ n15;
-  wire n20 = n1 ^ n19;
-  wire n21 = n18 ^ n20;
+  wire n0 = x0_4 ^ x0_5;
+  wire n1 = x0_1 ^ x0_6;
+  wire n2 = x0_4 ^ n1;
+  wire n3 = x0_3 ^ n1;
+  wire n4 = x0_5 ^ n3;
+  wire n5 = n0 ^ n4;
+  wire n6 = x0_7 ^ n5;
+  wire n7 = x0_1 ^ n5;
+  wire n8 = x0_6 ^ n6;
+  wire n9 = x0_2 ^ n8;
+  wire n10 = x0_0 ^ n8;
+  wire n11 = x0_0 ^ n1;
+  wire n12 = x0_2 ^ n3;
+  wire n13 = x0_0 ^ n12;
+  wire n14 = x0_1 ^ n13;
+  wire n15 = n4 ^ n14;
+  wire n16 = n6 ^ n15;
+  wire n17 = x0_5 ^ n6;
+  wire n18 = n10 ^ n17;
+  wire n19 = n13 ^ n18;
+  wire n20 = n12 ^ n17;
+  wire n21 = n0 ^ n16;
   assign t0[0] = n0;
-  assign t0[1] = n1;
-  assign t0[2] = n2;
-  assign t0[3] = n3;
-  assign t0[4] = n4;
-  assign t0[5] = n5;
-  assign t0[6] = n6;
-  assign t0[7] = n7;
-  assign t0[8] = n8;
-  assign t0[9] = n9;
-  assign t0[10] = n10;
-  assign t0[11] = n11;
-  assign t0[12] = n12;
-  assign t0[13] = n13;
-  assign t0[14] = n14;
-  assign t0[15] = n15;
-  assign t0[16] = n16;
-  assign t0[17] = n17;
-  assign t0[18] = n19;
-  assign t0[19] = n20;
-  assign t0[20] = n21;
+  assign t0[1] = n2;
+  assign t0[2] = n4;
+  assign t0[3] = n5;
+  assign t0[4] = n6;
+  assign t0[5] = n7;
+  assign t0[6] = n8;
+  assign t0[7] = n9;
+  assign t0[8] = n10;
+  assign t0[9] = n11;
+  assign t0[10] = n12;
+  assign t0[11] = n13;
+  assign t0[12] = n14;
+  assign t0[13] = n15;
+  assign t0[14] = n16;
+  assign t0[15] = n17;
+  assign t0[16] = n18;
+  assign t0[17] = n19;
+  assign t0[18] = n20;
+  assign t0[19] = n21;
 endmodule
 
 // Terms of input share 1 alone.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_front1 (
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7,
-  output wire [20:0] t1
+  output wire [19:0] t1
 );
-  wire n0 = x1_1 ^ x1_3;
-  wire n1 = x1_3 ^ x1_4;
-  wire n2 = x1_2 ^ n1;
-  wire n3 = x1_1 ^ x1_2;
-  wire n4 = x1_4 ^ x1_7;
-  wire n5 = x1_2 ^ n4;
-  wire n6 = n0 ^ n5;
-  wire n7 = x1_6 ^ n1;
-  wire n8 = n6 ^ n7;
-  wire n9 = x1_0 ^ n7;
-  wire n10 = x1_2 ^ n9;
-  wire n11 = x1_4 ^ n9;
-  wire n12 = n5 ^ n11;
-  wire n13 = n7 ^ n12;
-  wire n14 = x1_5 ^ n13;
-  wire n15 = n2 ^ n14;
-  wire n16 = x1_0 ^ n13;
-  wire n17 = n8 ^ n11;
-  wire n18 = n16 ^ n17;
-  wire n19 = n9 ^ n15;
-  wire n20 = n1 ^ n19;
-  wire n21 = n18 ^ n20;
+  wire n0 = x1_4 ^ x1_5;
+  wire n1 = x1_1 ^ x1_6;
+  wire n2 = x1_4 ^ n1;
+  wire n3 = x1_3 ^ n1;
+  wire n4 = x1_5 ^ n3;
+  wire n5 = n0 ^ n4;
+  wire n6 = x1_7 ^ n5;
+  wire n7 = x1_1 ^ n5;
+  wire n8 = x1_6 ^ n6;
+  wire n9 = x1_2 ^ n8;
+  wire n10 = x1_0 ^ n8;
+  wire n11 = x1_0 ^ n1;
+  wire n12 = x1_2 ^ n3;
+  wire n13 = x1_0 ^ n12;
+  wire n14 = x1_1 ^ n13;
+  wire n15 = n4 ^ n14;
+  wire n16 = n6 ^ n15;
+  wire n17 = x1_5 ^ n6;
+  wire n18 = n10 ^ n17;
+  wire n19 = n13 ^ n18;
+  wire n20 = n12 ^ n17;
+  wire n21 = n0 ^ n16;
   assign t1[0] = n0;
-  assign t1[1] = n1;
-  assign t1[2] = n2;
-  assign t1[3] = n3;
-  assign t1[4] = n4;
-  assign t1[5] = n5;
-  assign t1[6] = n6;
-  assign t1[7] = n7;
-  assign t1[8] = n8;
-  assign t1[9] = n9;
-  assign t1[10] = n10;
-  assign t1[11] = n11;
-  assign t1[12] = n12;
-  assign t1[13] = n13;
-  assign t1[14] = n14;
-  assign t1[15] = n15;
-  assign t1[16] = n16;
-  assign t1[17] = n17;
-  assign t1[18] = n19;
-  assign t1[19] = n20;
-  assign t1[20] = n21;
+  assign t1[1] = n2;
+  assign t1[2] = n4;
+  assign t1[3] = n5;
+  assign t1[4] = n6;
+  assign t1[5] = n7;
+  assign t1[6] = n8;
+  assign t1[7] = n9;
+  assign t1[8] = n10;
+  assign t1[9] = n11;
+  assign t1[10] = n12;
+  assign t1[11] = n13;
+  assign t1[12] = n14;
+  assign t1[13] = n15;
+  assign t1[14] = n16;
+  assign t1[15] = n17;
+  assign t1[16] = n18;
+  assign t1[17] = n19;
+  assign t1[18] = n20;
+  assign t1[19] = n21;
 endmodule
 
 // Terms of input share 2 alone.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_front2 (
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7,
-  output wire [20:0] t2
+  output wire [19:0] t2
 );
-  wire n0 = x2_1 ^ x2_3;
-  wire n1 = x2_3 ^ x2_4;
-  wire n2 = x2_2 ^ n1;
-  wire n3 = x2_1 ^ x2_2;
-  wire n4 = x2_4 ^ x2_7;
-  wire n5 = x2_2 ^ n4;
-  wire n6 = n0 ^ n5;
-  wire n7 = x2_6 ^ n1;
-  wire n8 = n6 ^ n7;
-  wire n9 = x2_0 ^ n7;
-  wire n10 = x2_2 ^ n9;
-  wire n11 = x2_4 ^ n9;
-  wire n12 = n5 ^ n11;
-  wire n13 = n7 ^ n12;
-  wire n14 = x2_5 ^ n13;
-  wire n15 = n2 ^ n14;
-  wire n16 = x2_0 ^ n13;
-  wire n17 = n8 ^ n11;
-  wire n18 = n16 ^ n17;
-  wire n19 = n9 ^ n15;
-  wire n20 = n1 ^ n19;
-  wire n21 = n18 ^ n20;
+  wire n0 = x2_4 ^ x2_5;
+  wire n1 = x2_1 ^ x2_6;
+  wire n2 = x2_4 ^ n1;
+  wire n3 = x2_3 ^ n1;
+  wire n4 = x2_5 ^ n3;
+  wire n5 = n0 ^ n4;
+  wire n6 = x2_7 ^ n5;
+  wire n7 = x2_1 ^ n5;
+  wire n8 = x2_6 ^ n6;
+  wire n9 = x2_2 ^ n8;
+  wire n10 = x2_0 ^ n8;
+  wire n11 = x2_0 ^ n1;
+  wire n12 = x2_2 ^ n3;
+  wire n13 = x2_0 ^ n12;
+  wire n14 = x2_1 ^ n13;
+  wire n15 = n4 ^ n14;
+  wire n16 = n6 ^ n15;
+  wire n17 = x2_5 ^ n6;
+  wire n18 = n10 ^ n17;
+  wire n19 = n13 ^ n18;
+  wire n20 = n12 ^ n17;
+  wire n21 = n0 ^ n16;
   assign t2[0] = n0;
-  assign t2[1] = n1;
-  assign t2[2] = n2;
-  assign t2[3] = n3;
-  assign t2[4] = n4;
-  assign t2[5] = n5;
-  assign t2[6] = n6;
-  assign t2[7] = n7;
-  assign t2[8] = n8;
-  assign t2[9] = n9;
-  assign t2[10] = n10;
-  assign t2[11] = n11;
-  assign t2[12] = n12;
-  assign t2[13] = n13;
-  assign t2[14] = n14;
-  assign t2[15] = n15;
-  assign t2[16] = n16;
-  assign t2[17] = n17;
-  assign t2[18] = n19;
-  assign t2[19] = n20;
-  assign t2[20] = n21;
+  assign t2[1] = n2;
+  assign t2[2] = n4;
+  assign t2[3] = n5;
+  assign t2[4] = n6;
+  assign t2[5] = n7;
+  assign t2[6] = n8;
+  assign t2[7] = n9;
+  assign t2[8] = n10;
+  assign t2[9] = n11;
+  assign t2[10] = n12;
+  assign t2[11] = n13;
+  assign t2[12] = n14;
+  assign t2[13] = n15;
+  assign t2[14] = n16;
+  assign t2[15] = n17;
+  assign t2[16] = n18;
+  assign t2[17] = n19;
+  assign t2[18] = n20;
+  assign t2[19] = n21;
 endmodule
 
 // Stage 1, output share 0. Input shares that it sees: 0, 1.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_share0 (
-  input  wire x0_2, t0_7, t0_8, t0_12, t0_11, t0_15, t0_14, t0_9, t0_10, t0_16, t0_4, t0_3, t0_20,
-  input  wire t0_6, t0_2, t0_5, t0_0, t0_1, t0_13, t0_18, t0_17, t0_19, x1_2, t1_7, t1_8, t1_12,
-  input  wire t1_11, t1_15, t1_14, t1_9, t1_10, t1_6, t1_2, t1_5, t1_0, t1_1, t1_13, t1_18, t1_17,
-  input  wire t1_19, r0, r1, r2, r3, r4, r5, r6, r7,
+  input  wire x0_0, x0_7, t0_16, t0_17, t0_8, t0_6, t0_14, t0_4, t0_0, t0_3, t0_9, t0_1, t0_5, t0_7,
+  input  wire t0_11, t0_13, t0_2, t0_18, t0_10, t0_12, t0_15, t0_19, x1_0, x1_7, t1_16, t1_17, t1_8,
+  input  wire t1_6, t1_14, t1_4, t1_0, t1_3, t1_11, t1_13, t1_2, t1_18, t1_10, t1_12, t1_15, t1_19,
+  input  wire r0, r1, r2, r3, r4, r5, r6, r7,
   output wire [11:0] y0
 );
-  wire n0 = ~(t0_7 & t1_15);
-  wire n1 = ~(t0_15 & t1_7);
+  wire n0 = ~(t0_16 & t1_14);
+  wire n1 = ~(t0_14 & t1_16);
   wire n2 = n0 ^ n1;
-  wire n3 = ~(t0_8 & t1_14);
-  wire n4 = ~(t0_14 & t1_8);
+  wire n3 = ~(t0_17 & t1_4);
+  wire n4 = ~(t0_4 & t1_17);
   wire n5 = n3 ^ n4;
-  wire n6 = ~(t0_6 & t1_2);
-  wire n7 = ~(t0_2 & t1_6);
+  wire n6 = ~(t0_11 & t1_13);
+  wire n7 = ~(t0_13 & t1_11);
   wire n8 = n6 ^ n7;
-  wire n9 = ~(t0_12 & t1_9);
-  wire n10 = ~(t0_9 & t1_12);
+  wire n9 = ~(t0_8 & t1_0);
+  wire n10 = ~(t0_0 & t1_8);
   wire n11 = n9 ^ n10;
-  wire n12 = ~(t0_11 & t1_10);
-  wire n13 = ~(t0_10 & t1_11);
+  wire n12 = ~(t0_6 & t1_3);
+  wire n13 = ~(t0_3 & t1_6);
   wire n14 = n12 ^ n13;
-  wire n15 = ~(t0_5 & x1_2);
-  wire n16 = ~(x0_2 & t1_5);
+  wire n15 = ~(x0_0 & t1_2);
+  wire n16 = ~(t0_2 & x1_0);
   wire n17 = n15 ^ n16;
-  wire n18 = ~(t0_0 & t1_1);
-  wire n19 = ~(t0_1 & t1_0);
+  wire n18 = ~(t0_18 & x1_7);
+  wire n19 = ~(x0_7 & t1_18);
   wire n20 = n18 ^ n19;
-  wire n21 = ~(t0_13 & t1_18);
-  wire n22 = ~(t0_18 & t1_13);
+  wire n21 = ~(t0_10 & t1_12);
+  wire n22 = ~(t0_12 & t1_10);
   wire n23 = n21 ^ n22;
-  wire n24 = ~(t0_17 & t1_19);
-  wire n25 = ~(t0_19 & t1_17);
+  wire n24 = ~(t0_15 & t1_19);
+  wire n25 = ~(t0_19 & t1_15);
   wire n26 = n24 ^ n25;
   wire n27 = n23 ^ n26;
   wire n28 = n20 ^ n26;
-  wire n29 = t0_16 ^ n2;
+  wire n29 = t0_9 ^ n2;
   wire n30 = n8 ^ n28;
   wire n31 = n29 ^ n30;
-  wire n32 = t0_3 ^ n11;
+  wire n32 = t0_5 ^ n11;
   wire n33 = n17 ^ n28;
   wire n34 = n32 ^ n33;
-  wire n35 = t0_4 ^ n5;
+  wire n35 = t0_1 ^ n5;
   wire n36 = n8 ^ n27;
   wire n37 = n35 ^ n36;
-  wire n38 = t0_20 ^ n14;
+  wire n38 = t0_7 ^ n14;
   wire n39 = n17 ^ n27;
   wire n40 = n38 ^ n39;
   wire n41 = r0 ^ r4;
@@ -533,14 +530,14 @@ module aes_ti3_stage1_share0 (
   wire n46 = n37 ^ n42;
   wire n47 = n34 ^ n43;
   wire n48 = n40 ^ n44;
-  assign y0[0] = t0_7;
-  assign y0[1] = t0_8;
-  assign y0[2] = t0_12;
-  assign y0[3] = t0_11;
-  assign y0[4] = t0_15;
-  assign y0[5] = t0_14;
-  assign y0[6] = t0_9;
-  assign y0[7] = t0_10;
+  assign y0[0] = t0_16;
+  assign y0[1] = t0_17;
+  assign y0[2] = t0_8;
+  assign y0[3] = t0_6;
+  assign y0[4] = t0_14;
+  assign y0[5] = t0_4;
+  assign y0[6] = t0_0;
+  assign y0[7] = t0_3;
   assign y0[8] = n45;
   assign y0[9] = n46;
   assign y0[10] = n47;
@@ -550,74 +547,74 @@ endmodule
 // Stage 1, output share 1. Input shares that it sees: 1, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_share1 (
-  input  wire x1_2, t1_7, t1_8, t1_12, t1_11, t1_15, t1_14, t1_9, t1_10, t1_16, t1_4, t1_3, t1_20,
-  input  wire t1_6, t1_2, t1_5, t1_0, t1_1, t1_13, t1_18, t1_17, t1_19, x2_2, t2_7, t2_8, t2_12,
-  input  wire t2_11, t2_15, t2_14, t2_9, t2_10, t2_6, t2_2, t2_5, t2_0, t2_1, t2_13, t2_18, t2_17,
-  input  wire t2_19, r0, r1, r2, r3,
+  input  wire x1_0, x1_7, t1_16, t1_17, t1_8, t1_6, t1_14, t1_4, t1_0, t1_3, t1_9, t1_1, t1_5, t1_7,
+  input  wire t1_11, t1_13, t1_2, t1_18, t1_10, t1_12, t1_15, t1_19, x2_0, x2_7, t2_16, t2_17, t2_8,
+  input  wire t2_6, t2_14, t2_4, t2_0, t2_3, t2_11, t2_13, t2_2, t2_18, t2_10, t2_12, t2_15, t2_19,
+  input  wire r0, r1, r2, r3,
   output wire [11:0] y1
 );
-  wire n0 = t1_15 ^ t2_15;
-  wire n1 = ~(t1_7 & n0);
-  wire n2 = ~(t1_15 & t2_7);
+  wire n0 = t1_14 ^ t2_14;
+  wire n1 = ~(t1_16 & n0);
+  wire n2 = ~(t1_14 & t2_16);
   wire n3 = n1 ^ n2;
-  wire n4 = t1_14 ^ t2_14;
-  wire n5 = ~(t1_8 & n4);
-  wire n6 = ~(t1_14 & t2_8);
+  wire n4 = t1_4 ^ t2_4;
+  wire n5 = ~(t1_17 & n4);
+  wire n6 = ~(t1_4 & t2_17);
   wire n7 = n5 ^ n6;
-  wire n8 = t1_2 ^ t2_2;
-  wire n9 = ~(t1_6 & n8);
-  wire n10 = ~(t1_2 & t2_6);
+  wire n8 = t1_13 ^ t2_13;
+  wire n9 = ~(t1_11 & n8);
+  wire n10 = ~(t1_13 & t2_11);
   wire n11 = n9 ^ n10;
-  wire n12 = t1_9 ^ t2_9;
-  wire n13 = ~(t1_12 & n12);
-  wire n14 = ~(t1_9 & t2_12);
+  wire n12 = t1_0 ^ t2_0;
+  wire n13 = ~(t1_8 & n12);
+  wire n14 = ~(t1_0 & t2_8);
   wire n15 = n13 ^ n14;
-  wire n16 = t1_10 ^ t2_10;
-  wire n17 = ~(t1_11 & n16);
-  wire n18 = ~(t1_10 & t2_11);
+  wire n16 = t1_3 ^ t2_3;
+  wire n17 = ~(t1_6 & n16);
+  wire n18 = ~(t1_3 & t2_6);
   wire n19 = n17 ^ n18;
-  wire n20 = x1_2 ^ x2_2;
-  wire n21 = ~(t1_5 & n20);
-  wire n22 = ~(x1_2 & t2_5);
+  wire n20 = t1_2 ^ t2_2;
+  wire n21 = ~(x1_0 & n20);
+  wire n22 = ~(t1_2 & x2_0);
   wire n23 = n21 ^ n22;
-  wire n24 = t1_1 ^ t2_1;
-  wire n25 = ~(t1_0 & n24);
-  wire n26 = ~(t1_1 & t2_0);
+  wire n24 = x1_7 ^ x2_7;
+  wire n25 = ~(t1_18 & n24);
+  wire n26 = ~(x1_7 & t2_18);
   wire n27 = n25 ^ n26;
-  wire n28 = t1_18 ^ t2_18;
-  wire n29 = ~(t1_13 & n28);
-  wire n30 = ~(t1_18 & t2_13);
+  wire n28 = t1_12 ^ t2_12;
+  wire n29 = ~(t1_10 & n28);
+  wire n30 = ~(t1_12 & t2_10);
   wire n31 = n29 ^ n30;
   wire n32 = t1_19 ^ t2_19;
-  wire n33 = ~(t1_17 & n32);
-  wire n34 = ~(t1_19 & t2_17);
+  wire n33 = ~(t1_15 & n32);
+  wire n34 = ~(t1_19 & t2_15);
   wire n35 = n33 ^ n34;
   wire n36 = n31 ^ n35;
   wire n37 = n27 ^ n35;
-  wire n38 = t1_16 ^ n3;
+  wire n38 = t1_9 ^ n3;
   wire n39 = n11 ^ n37;
   wire n40 = n38 ^ n39;
-  wire n41 = t1_3 ^ n15;
+  wire n41 = t1_5 ^ n15;
   wire n42 = n23 ^ n37;
   wire n43 = n41 ^ n42;
-  wire n44 = t1_4 ^ n7;
+  wire n44 = t1_1 ^ n7;
   wire n45 = n11 ^ n36;
   wire n46 = n44 ^ n45;
-  wire n47 = t1_20 ^ n19;
+  wire n47 = t1_7 ^ n19;
   wire n48 = n23 ^ n36;
   wire n49 = n47 ^ n48;
   wire n50 = r0 ^ n40;
   wire n51 = r1 ^ n46;
   wire n52 = r2 ^ n43;
   wire n53 = r3 ^ n49;
-  assign y1[0] = t1_7;
-  assign y1[1] = t1_8;
-  assign y1[2] = t1_12;
-  assign y1[3] = t1_11;
-  assign y1[4] = t1_15;
-  assign y1[5] = t1_14;
-  assign y1[6] = t1_9;
-  assign y1[7] = t1_10;
+  assign y1[0] = t1_16;
+  assign y1[1] = t1_17;
+  assign y1[2] = t1_8;
+  assign y1[3] = t1_6;
+  assign y1[4] = t1_14;
+  assign y1[5] = t1_4;
+  assign y1[6] = t1_0;
+  assign y1[7] = t1_3;
   assign y1[8] = n50;
   assign y1[9] = n51;
   assign y1[10] = n52;
@@ -627,65 +624,65 @@ endmodule
 // Stage 1, output share 2. Input shares that it sees: 0, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage1_share2 (
-  input  wire x0_2, t0_7, t0_8, t0_12, t0_11, t0_15, t0_14, t0_9, t0_10, t0_6, t0_2, t0_5, t0_0,
-  input  wire t0_1, t0_13, t0_18, t0_17, t0_19, x2_2, t2_7, t2_8, t2_12, t2_11, t2_15, t2_14, t2_9,
-  input  wire t2_10, t2_16, t2_4, t2_3, t2_20, t2_6, t2_2, t2_5, t2_0, t2_1, t2_13, t2_18, t2_17,
+  input  wire x0_0, x0_7, t0_16, t0_17, t0_8, t0_6, t0_14, t0_4, t0_0, t0_3, t0_11, t0_13, t0_2,
+  input  wire t0_18, t0_10, t0_12, t0_15, t0_19, x2_0, x2_7, t2_16, t2_17, t2_8, t2_6, t2_14, t2_4,
+  input  wire t2_0, t2_3, t2_9, t2_1, t2_5, t2_7, t2_11, t2_13, t2_2, t2_18, t2_10, t2_12, t2_15,
   input  wire t2_19, r4, r5, r6, r7,
   output wire [11:0] y2
 );
-  wire n0 = t0_7 ^ t2_7;
-  wire n1 = t0_15 ^ t2_15;
+  wire n0 = t0_16 ^ t2_16;
+  wire n1 = t0_14 ^ t2_14;
   wire n2 = ~(n0 & n1);
-  wire n3 = t0_8 ^ t2_8;
-  wire n4 = t0_14 ^ t2_14;
+  wire n3 = t0_17 ^ t2_17;
+  wire n4 = t0_4 ^ t2_4;
   wire n5 = ~(n3 & n4);
-  wire n6 = t0_6 ^ t2_6;
-  wire n7 = t0_2 ^ t2_2;
+  wire n6 = t0_11 ^ t2_11;
+  wire n7 = t0_13 ^ t2_13;
   wire n8 = ~(n6 & n7);
-  wire n9 = t0_12 ^ t2_12;
-  wire n10 = t0_9 ^ t2_9;
+  wire n9 = t0_8 ^ t2_8;
+  wire n10 = t0_0 ^ t2_0;
   wire n11 = ~(n9 & n10);
-  wire n12 = t0_11 ^ t2_11;
-  wire n13 = t0_10 ^ t2_10;
+  wire n12 = t0_6 ^ t2_6;
+  wire n13 = t0_3 ^ t2_3;
   wire n14 = ~(n12 & n13);
-  wire n15 = t0_5 ^ t2_5;
-  wire n16 = x0_2 ^ x2_2;
+  wire n15 = x0_0 ^ x2_0;
+  wire n16 = t0_2 ^ t2_2;
   wire n17 = ~(n15 & n16);
-  wire n18 = t0_0 ^ t2_0;
-  wire n19 = t0_1 ^ t2_1;
+  wire n18 = t0_18 ^ t2_18;
+  wire n19 = x0_7 ^ x2_7;
   wire n20 = ~(n18 & n19);
-  wire n21 = t0_13 ^ t2_13;
-  wire n22 = t0_18 ^ t2_18;
+  wire n21 = t0_10 ^ t2_10;
+  wire n22 = t0_12 ^ t2_12;
   wire n23 = ~(n21 & n22);
-  wire n24 = t0_17 ^ t2_17;
+  wire n24 = t0_15 ^ t2_15;
   wire n25 = t0_19 ^ t2_19;
   wire n26 = ~(n24 & n25);
   wire n27 = n23 ^ n26;
   wire n28 = n20 ^ n26;
-  wire n29 = ~(t2_16 ^ n2);
+  wire n29 = ~(t2_9 ^ n2);
   wire n30 = ~(n8 ^ n28);
   wire n31 = n29 ^ n30;
-  wire n32 = ~(t2_3 ^ n11);
+  wire n32 = ~(t2_5 ^ n11);
   wire n33 = ~(n17 ^ n28);
   wire n34 = n32 ^ n33;
-  wire n35 = ~(t2_4 ^ n5);
+  wire n35 = ~(t2_1 ^ n5);
   wire n36 = ~(n8 ^ n27);
   wire n37 = n35 ^ n36;
-  wire n38 = ~(t2_20 ^ n14);
+  wire n38 = ~(t2_7 ^ n14);
   wire n39 = ~(n17 ^ n27);
   wire n40 = n38 ^ n39;
   wire n41 = r4 ^ n31;
   wire n42 = r5 ^ n37;
   wire n43 = r6 ^ n34;
   wire n44 = r7 ^ n40;
-  assign y2[0] = t2_7;
-  assign y2[1] = t2_8;
-  assign y2[2] = t2_12;
-  assign y2[3] = t2_11;
-  assign y2[4] = t2_15;
-  assign y2[5] = t2_14;
-  assign y2[6] = t2_9;
-  assign y2[7] = t2_10;
+  assign y2[0] = t2_16;
+  assign y2[1] = t2_17;
+  assign y2[2] = t2_8;
+  assign y2[3] = t2_6;
+  assign y2[4] = t2_14;
+  assign y2[5] = t2_4;
+  assign y2[6] = t2_0;
+  assign y2[7] = t2_3;
   assign y2[8] = n41;
   assign y2[9] = n42;
   assign y2[10] = n43;
@@ -810,65 +807,65 @@ endmodule
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage2_share0 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7, x0_8, x0_9, x0_10, x0_11, t0_1, t0_0,
-  input  wire t0_5, t0_14, t0_13, t0_4, t0_12, t0_8, t0_6, t0_7, t0_3, t0_2, t0_11, t0_9, t0_10,
+  input  wire t0_12, t0_14, t0_5, t0_13, t0_4, t0_7, t0_8, t0_6, t0_3, t0_2, t0_10, t0_11, t0_9,
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7, x1_8, x1_9, x1_10, x1_11, t1_1, t1_0,
-  input  wire t1_5, t1_14, t1_13, t1_4, t1_12, t1_8, t1_6, t1_7, t1_3, t1_2, t1_11, t1_9, t1_10, r0,
+  input  wire t1_12, t1_14, t1_5, t1_13, t1_4, t1_7, t1_8, t1_6, t1_3, t1_2, t1_10, t1_11, t1_9, r0,
   input  wire r1, r2, r3,
   output wire [11:0] y0
 );
-  wire n0 = ~(x0_0 & x1_8);
-  wire n1 = ~(x0_8 & x1_0);
+  wire n0 = ~(x0_0 & t1_12);
+  wire n1 = ~(t0_12 & x1_0);
   wire n2 = n0 ^ n1;
-  wire n3 = ~(x0_1 & t1_1);
-  wire n4 = ~(t0_1 & x1_1);
+  wire n3 = ~(x0_1 & t1_14);
+  wire n4 = ~(t0_14 & x1_1);
   wire n5 = n3 ^ n4;
-  wire n6 = ~(t0_5 & x1_9);
-  wire n7 = ~(x0_9 & t1_5);
+  wire n6 = ~(t0_5 & t1_13);
+  wire n7 = ~(t0_13 & t1_5);
   wire n8 = n6 ^ n7;
-  wire n9 = ~(x0_2 & t1_14);
-  wire n10 = ~(t0_14 & x1_2);
+  wire n9 = ~(x0_2 & x1_10);
+  wire n10 = ~(x0_10 & x1_2);
   wire n11 = n9 ^ n10;
-  wire n12 = ~(x0_3 & t1_13);
-  wire n13 = ~(t0_13 & x1_3);
+  wire n12 = ~(x0_3 & t1_0);
+  wire n13 = ~(t0_0 & x1_3);
   wire n14 = n12 ^ n13;
-  wire n15 = ~(t0_4 & t1_12);
-  wire n16 = ~(t0_12 & t1_4);
+  wire n15 = ~(t0_4 & x1_11);
+  wire n16 = ~(x0_11 & t1_4);
   wire n17 = n15 ^ n16;
-  wire n18 = ~(t0_8 & x1_10);
-  wire n19 = ~(x0_10 & t1_8);
+  wire n18 = ~(t0_7 & x1_8);
+  wire n19 = ~(x0_8 & t1_7);
   wire n20 = n18 ^ n19;
-  wire n21 = ~(t0_6 & t1_0);
-  wire n22 = ~(t0_0 & t1_6);
+  wire n21 = ~(t0_8 & t1_1);
+  wire n22 = ~(t0_1 & t1_8);
   wire n23 = n21 ^ n22;
-  wire n24 = ~(t0_7 & x1_11);
-  wire n25 = ~(x0_11 & t1_7);
+  wire n24 = ~(t0_6 & x1_9);
+  wire n25 = ~(x0_9 & t1_6);
   wire n26 = n24 ^ n25;
-  wire n27 = ~(x0_4 & x1_8);
-  wire n28 = ~(x0_8 & x1_4);
+  wire n27 = ~(x0_4 & t1_12);
+  wire n28 = ~(t0_12 & x1_4);
   wire n29 = n27 ^ n28;
-  wire n30 = ~(x0_5 & t1_1);
-  wire n31 = ~(t0_1 & x1_5);
+  wire n30 = ~(x0_5 & t1_14);
+  wire n31 = ~(t0_14 & x1_5);
   wire n32 = n30 ^ n31;
-  wire n33 = ~(t0_3 & x1_9);
-  wire n34 = ~(x0_9 & t1_3);
+  wire n33 = ~(t0_3 & t1_13);
+  wire n34 = ~(t0_13 & t1_3);
   wire n35 = n33 ^ n34;
-  wire n36 = ~(x0_6 & t1_14);
-  wire n37 = ~(t0_14 & x1_6);
+  wire n36 = ~(x0_6 & x1_10);
+  wire n37 = ~(x0_10 & x1_6);
   wire n38 = n36 ^ n37;
-  wire n39 = ~(x0_7 & t1_13);
-  wire n40 = ~(t0_13 & x1_7);
+  wire n39 = ~(x0_7 & t1_0);
+  wire n40 = ~(t0_0 & x1_7);
   wire n41 = n39 ^ n40;
-  wire n42 = ~(t0_2 & t1_12);
-  wire n43 = ~(t0_12 & t1_2);
+  wire n42 = ~(t0_2 & x1_11);
+  wire n43 = ~(x0_11 & t1_2);
   wire n44 = n42 ^ n43;
-  wire n45 = ~(t0_11 & x1_10);
-  wire n46 = ~(x0_10 & t1_11);
+  wire n45 = ~(t0_10 & x1_8);
+  wire n46 = ~(x0_8 & t1_10);
   wire n47 = n45 ^ n46;
-  wire n48 = ~(t0_9 & t1_0);
-  wire n49 = ~(t0_0 & t1_9);
+  wire n48 = ~(t0_11 & t1_1);
+  wire n49 = ~(t0_1 & t1_11);
   wire n50 = n48 ^ n49;
-  wire n51 = ~(t0_10 & x1_11);
-  wire n52 = ~(x0_11 & t1_10);
+  wire n51 = ~(t0_9 & x1_9);
+  wire n52 = ~(x0_9 & t1_9);
   wire n53 = n51 ^ n52;
   wire n54 = ~(x0_9 & x1_8);
   wire n55 = ~(x0_8 & x1_9);
@@ -888,327 +885,334 @@ module aes_ti3_stage2_share0 (
   wire n69 = ~(x0_11 & x1_10);
   wire n70 = ~(x0_10 & x1_11);
   wire n71 = n69 ^ n70;
-  wire n72 = n35 ^ n38;
-  wire n73 = n8 ^ n11;
+  wire n72 = n35 ^ n44;
+  wire n73 = n8 ^ n17;
   wire n74 = n59 ^ n68;
-  wire n75 = n50 ^ n72;
-  wire n76 = n29 ^ n41;
-  wire n77 = n23 ^ n73;
-  wire n78 = n2 ^ n14;
-  wire n79 = n5 ^ n11;
-  wire n80 = n78 ^ n79;
-  wire n81 = n2 ^ n17;
+  wire n75 = n38 ^ n50;
+  wire n76 = n32 ^ n72;
+  wire n77 = n11 ^ n23;
+  wire n78 = n5 ^ n73;
+  wire n79 = t0_0 ^ n71;
+  wire n80 = t0_1 ^ n56;
+  wire n81 = n2 ^ n11;
   wire n82 = n73 ^ n81;
-  wire n83 = n5 ^ n17;
+  wire n83 = n14 ^ n78;
   wire n84 = n20 ^ n77;
-  wire n85 = n83 ^ n84;
-  wire n86 = n26 ^ n77;
-  wire n87 = n78 ^ n86;
-  wire n88 = n32 ^ n38;
-  wire n89 = n76 ^ n88;
-  wire n90 = n29 ^ n44;
+  wire n85 = n78 ^ n84;
+  wire n86 = n2 ^ n8;
+  wire n87 = n14 ^ n26;
+  wire n88 = n77 ^ n86;
+  wire n89 = n87 ^ n88;
+  wire n90 = n29 ^ n38;
   wire n91 = n72 ^ n90;
-  wire n92 = n32 ^ n44;
+  wire n92 = n41 ^ n76;
   wire n93 = n47 ^ n75;
-  wire n94 = n92 ^ n93;
-  wire n95 = n53 ^ n75;
-  wire n96 = n76 ^ n95;
-  wire n97 = t0_1 ^ n56;
-  wire n98 = n62 ^ n74;
-  wire n99 = n65 ^ n74;
-  wire n100 = t0_0 ^ n71;
-  wire n101 = x0_0 ^ r0;
-  wire n102 = x0_1 ^ r1;
-  wire n103 = x0_2 ^ r2;
-  wire n104 = x0_3 ^ r3;
-  wire n105 = x0_4 ^ x1_0;
-  wire n106 = x0_5 ^ x1_1;
-  wire n107 = x0_6 ^ x1_2;
-  wire n108 = x0_7 ^ x1_3;
-  wire n109 = x0_8 ^ x1_4;
-  wire n110 = x0_10 ^ x1_5;
-  wire n111 = n87 ^ n101;
-  wire n112 = n85 ^ n102;
-  wire n113 = n80 ^ n103;
-  wire n114 = n82 ^ n104;
-  wire n115 = n96 ^ n105;
-  wire n116 = n94 ^ n106;
-  wire n117 = n89 ^ n107;
-  wire n118 = n91 ^ n108;
-  wire n119 = x1_6 ^ n97;
-  wire n120 = n99 ^ n109;
-  wire n121 = x1_7 ^ n100;
-  wire n122 = n98 ^ n110;
-  assign y0[0] = n111;
-  assign y0[1] = n112;
-  assign y0[2] = n113;
-  assign y0[3] = n114;
-  assign y0[4] = n115;
-  assign y0[5] = n116;
-  assign y0[6] = n117;
-  assign y0[7] = n118;
-  assign y0[8] = n119;
-  assign y0[9] = n120;
-  assign y0[10] = n121;
-  assign y0[11] = n122;
+  wire n94 = n76 ^ n93;
+  wire n95 = n29 ^ n35;
+  wire n96 = n41 ^ n53;
+  wire n97 = n75 ^ n95;
+  wire n98 = n96 ^ n97;
+  wire n99 = n62 ^ n74;
+  wire n100 = n80 ^ n99;
+  wire n101 = n65 ^ n74;
+  wire n102 = n79 ^ n101;
+  wire n103 = x0_0 ^ r0;
+  wire n104 = x0_1 ^ r1;
+  wire n105 = x0_2 ^ r2;
+  wire n106 = x0_3 ^ r3;
+  wire n107 = x0_4 ^ x1_0;
+  wire n108 = x0_5 ^ x1_1;
+  wire n109 = x0_6 ^ x1_2;
+  wire n110 = x0_7 ^ x1_3;
+  wire n111 = x0_8 ^ x1_4;
+  wire n112 = x0_10 ^ x1_5;
+  wire n113 = n82 ^ n103;
+  wire n114 = n83 ^ n104;
+  wire n115 = n89 ^ n105;
+  wire n116 = n85 ^ n106;
+  wire n117 = n91 ^ n107;
+  wire n118 = n92 ^ n108;
+  wire n119 = n98 ^ n109;
+  wire n120 = n94 ^ n110;
+  wire n121 = x1_6 ^ n80;
+  wire n122 = n100 ^ n111;
+  wire n123 = x1_7 ^ n79;
+  wire n124 = n102 ^ n112;
+  assign y0[0] = n113;
+  assign y0[1] = n114;
+  assign y0[2] = n115;
+  assign y0[3] = n116;
+  assign y0[4] = n117;
+  assign y0[5] = n118;
+  assign y0[6] = n119;
+  assign y0[7] = n120;
+  assign y0[8] = n121;
+  assign y0[9] = n122;
+  assign y0[10] = n123;
+  assign y0[11] = n124;
 endmodule
 
 // Stage 2, output share 1. Input shares that it sees: 1, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage2_share1 (
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7, x1_8, x1_9, x1_10, x1_11, t1_1, t1_0,
-  input  wire t1_5, t1_14, t1_13, t1_4, t1_12, t1_8, t1_6, t1_7, t1_3, t1_2, t1_11, t1_9, t1_10,
+  input  wire t1_12, t1_14, t1_5, t1_13, t1_4, t1_7, t1_8, t1_6, t1_3, t1_2, t1_10, t1_11, t1_9,
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7, x2_8, x2_9, x2_10, x2_11, t2_1, t2_0,
-  input  wire t2_5, t2_14, t2_13, t2_4, t2_12, t2_8, t2_6, t2_7, t2_3, t2_2, t2_11, t2_9, t2_10, r0,
+  input  wire t2_12, t2_14, t2_5, t2_13, t2_4, t2_7, t2_8, t2_6, t2_3, t2_2, t2_10, t2_11, t2_9, r0,
   input  wire r1, r2, r3,
   output wire [11:0] y1
 );
-  wire n0 = x1_8 ^ x2_8;
+  wire n0 = t1_12 ^ t2_12;
   wire n1 = ~(x1_0 & n0);
-  wire n2 = ~(x1_8 & x2_0);
+  wire n2 = ~(t1_12 & x2_0);
   wire n3 = n1 ^ n2;
-  wire n4 = t1_1 ^ t2_1;
+  wire n4 = t1_14 ^ t2_14;
   wire n5 = ~(x1_1 & n4);
-  wire n6 = ~(t1_1 & x2_1);
+  wire n6 = ~(t1_14 & x2_1);
   wire n7 = n5 ^ n6;
-  wire n8 = x1_9 ^ x2_9;
+  wire n8 = t1_13 ^ t2_13;
   wire n9 = ~(t1_5 & n8);
-  wire n10 = ~(x1_9 & t2_5);
+  wire n10 = ~(t1_13 & t2_5);
   wire n11 = n9 ^ n10;
-  wire n12 = t1_14 ^ t2_14;
+  wire n12 = x1_10 ^ x2_10;
   wire n13 = ~(x1_2 & n12);
-  wire n14 = ~(t1_14 & x2_2);
+  wire n14 = ~(x1_10 & x2_2);
   wire n15 = n13 ^ n14;
-  wire n16 = t1_13 ^ t2_13;
+  wire n16 = t1_0 ^ t2_0;
   wire n17 = ~(x1_3 & n16);
-  wire n18 = ~(t1_13 & x2_3);
+  wire n18 = ~(t1_0 & x2_3);
   wire n19 = n17 ^ n18;
-  wire n20 = t1_12 ^ t2_12;
+  wire n20 = x1_11 ^ x2_11;
   wire n21 = ~(t1_4 & n20);
-  wire n22 = ~(t1_12 & t2_4);
+  wire n22 = ~(x1_11 & t2_4);
   wire n23 = n21 ^ n22;
-  wire n24 = x1_10 ^ x2_10;
-  wire n25 = ~(t1_8 & n24);
-  wire n26 = ~(x1_10 & t2_8);
+  wire n24 = x1_8 ^ x2_8;
+  wire n25 = ~(t1_7 & n24);
+  wire n26 = ~(x1_8 & t2_7);
   wire n27 = n25 ^ n26;
-  wire n28 = t1_0 ^ t2_0;
-  wire n29 = ~(t1_6 & n28);
-  wire n30 = ~(t1_0 & t2_6);
+  wire n28 = t1_1 ^ t2_1;
+  wire n29 = ~(t1_8 & n28);
+  wire n30 = ~(t1_1 & t2_8);
   wire n31 = n29 ^ n30;
-  wire n32 = x1_11 ^ x2_11;
-  wire n33 = ~(t1_7 & n32);
-  wire n34 = ~(x1_11 & t2_7);
+  wire n32 = x1_9 ^ x2_9;
+  wire n33 = ~(t1_6 & n32);
+  wire n34 = ~(x1_9 & t2_6);
   wire n35 = n33 ^ n34;
   wire n36 = ~(x1_4 & n0);
-  wire n37 = ~(x1_8 & x2_4);
+  wire n37 = ~(t1_12 & x2_4);
   wire n38 = n36 ^ n37;
   wire n39 = ~(x1_5 & n4);
-  wire n40 = ~(t1_1 & x2_5);
+  wire n40 = ~(t1_14 & x2_5);
   wire n41 = n39 ^ n40;
   wire n42 = ~(t1_3 & n8);
-  wire n43 = ~(x1_9 & t2_3);
+  wire n43 = ~(t1_13 & t2_3);
   wire n44 = n42 ^ n43;
   wire n45 = ~(x1_6 & n12);
-  wire n46 = ~(t1_14 & x2_6);
+  wire n46 = ~(x1_10 & x2_6);
   wire n47 = n45 ^ n46;
   wire n48 = ~(x1_7 & n16);
-  wire n49 = ~(t1_13 & x2_7);
+  wire n49 = ~(t1_0 & x2_7);
   wire n50 = n48 ^ n49;
   wire n51 = ~(t1_2 & n20);
-  wire n52 = ~(t1_12 & t2_2);
+  wire n52 = ~(x1_11 & t2_2);
   wire n53 = n51 ^ n52;
-  wire n54 = ~(t1_11 & n24);
-  wire n55 = ~(x1_10 & t2_11);
+  wire n54 = ~(t1_10 & n24);
+  wire n55 = ~(x1_8 & t2_10);
   wire n56 = n54 ^ n55;
-  wire n57 = ~(t1_9 & n28);
-  wire n58 = ~(t1_0 & t2_9);
+  wire n57 = ~(t1_11 & n28);
+  wire n58 = ~(t1_1 & t2_11);
   wire n59 = n57 ^ n58;
-  wire n60 = ~(t1_10 & n32);
-  wire n61 = ~(x1_11 & t2_10);
+  wire n60 = ~(t1_9 & n32);
+  wire n61 = ~(x1_9 & t2_9);
   wire n62 = n60 ^ n61;
-  wire n63 = ~(x1_9 & n0);
+  wire n63 = ~(x1_9 & n24);
   wire n64 = ~(x1_8 & x2_9);
   wire n65 = n63 ^ n64;
-  wire n66 = ~(x1_10 & n0);
+  wire n66 = ~(x1_10 & n24);
   wire n67 = ~(x1_8 & x2_10);
   wire n68 = n66 ^ n67;
-  wire n69 = ~(x1_10 & n8);
+  wire n69 = ~(x1_10 & n32);
   wire n70 = ~(x1_9 & x2_10);
   wire n71 = n69 ^ n70;
-  wire n72 = ~(x1_11 & n0);
+  wire n72 = ~(x1_11 & n24);
   wire n73 = ~(x1_8 & x2_11);
   wire n74 = n72 ^ n73;
-  wire n75 = ~(x1_11 & n8);
+  wire n75 = ~(x1_11 & n32);
   wire n76 = ~(x1_9 & x2_11);
   wire n77 = n75 ^ n76;
-  wire n78 = ~(x1_11 & n24);
+  wire n78 = ~(x1_11 & n12);
   wire n79 = ~(x1_10 & x2_11);
   wire n80 = n78 ^ n79;
-  wire n81 = n44 ^ n47;
-  wire n82 = n11 ^ n15;
+  wire n81 = n44 ^ n53;
+  wire n82 = n11 ^ n23;
   wire n83 = n68 ^ n77;
-  wire n84 = n59 ^ n81;
-  wire n85 = n38 ^ n50;
-  wire n86 = n31 ^ n82;
-  wire n87 = n3 ^ n19;
-  wire n88 = n7 ^ n15;
-  wire n89 = n87 ^ n88;
-  wire n90 = n3 ^ n23;
+  wire n84 = n47 ^ n59;
+  wire n85 = n41 ^ n81;
+  wire n86 = n15 ^ n31;
+  wire n87 = n7 ^ n82;
+  wire n88 = t1_0 ^ n80;
+  wire n89 = t1_1 ^ n65;
+  wire n90 = n3 ^ n15;
   wire n91 = n82 ^ n90;
-  wire n92 = n7 ^ n23;
+  wire n92 = n19 ^ n87;
   wire n93 = n27 ^ n86;
-  wire n94 = n92 ^ n93;
-  wire n95 = n35 ^ n86;
-  wire n96 = n87 ^ n95;
-  wire n97 = n41 ^ n47;
-  wire n98 = n85 ^ n97;
-  wire n99 = n38 ^ n53;
+  wire n94 = n87 ^ n93;
+  wire n95 = n3 ^ n11;
+  wire n96 = n19 ^ n35;
+  wire n97 = n86 ^ n95;
+  wire n98 = n96 ^ n97;
+  wire n99 = n38 ^ n47;
   wire n100 = n81 ^ n99;
-  wire n101 = n41 ^ n53;
+  wire n101 = n50 ^ n85;
   wire n102 = n56 ^ n84;
-  wire n103 = n101 ^ n102;
-  wire n104 = n62 ^ n84;
-  wire n105 = n85 ^ n104;
-  wire n106 = t1_1 ^ n65;
-  wire n107 = n71 ^ n83;
-  wire n108 = n74 ^ n83;
-  wire n109 = t1_0 ^ n80;
-  wire n110 = r0 ^ n96;
-  wire n111 = r1 ^ n94;
-  wire n112 = r2 ^ n89;
-  wire n113 = r3 ^ n91;
-  wire n114 = x1_0 ^ n105;
-  wire n115 = x1_1 ^ n103;
-  wire n116 = x1_2 ^ n98;
-  wire n117 = x1_3 ^ n100;
-  wire n118 = x1_6 ^ n106;
-  wire n119 = x1_4 ^ n108;
-  wire n120 = x1_7 ^ n109;
-  wire n121 = x1_5 ^ n107;
-  assign y1[0] = n110;
-  assign y1[1] = n111;
-  assign y1[2] = n112;
-  assign y1[3] = n113;
-  assign y1[4] = n114;
-  assign y1[5] = n115;
-  assign y1[6] = n116;
-  assign y1[7] = n117;
-  assign y1[8] = n118;
-  assign y1[9] = n119;
-  assign y1[10] = n120;
-  assign y1[11] = n121;
+  wire n103 = n85 ^ n102;
+  wire n104 = n38 ^ n44;
+  wire n105 = n50 ^ n62;
+  wire n106 = n84 ^ n104;
+  wire n107 = n105 ^ n106;
+  wire n108 = n71 ^ n83;
+  wire n109 = n89 ^ n108;
+  wire n110 = n74 ^ n83;
+  wire n111 = n88 ^ n110;
+  wire n112 = r0 ^ n91;
+  wire n113 = r1 ^ n92;
+  wire n114 = r2 ^ n98;
+  wire n115 = r3 ^ n94;
+  wire n116 = x1_0 ^ n100;
+  wire n117 = x1_1 ^ n101;
+  wire n118 = x1_2 ^ n107;
+  wire n119 = x1_3 ^ n103;
+  wire n120 = x1_6 ^ n89;
+  wire n121 = x1_4 ^ n109;
+  wire n122 = x1_7 ^ n88;
+  wire n123 = x1_5 ^ n111;
+  assign y1[0] = n112;
+  assign y1[1] = n113;
+  assign y1[2] = n114;
+  assign y1[3] = n115;
+  assign y1[4] = n116;
+  assign y1[5] = n117;
+  assign y1[6] = n118;
+  assign y1[7] = n119;
+  assign y1[8] = n120;
+  assign y1[9] = n121;
+  assign y1[10] = n122;
+  assign y1[11] = n123;
 endmodule
 
 // Stage 2, output share 2. Input shares that it sees: 0, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage2_share2 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7, x0_8, x0_9, x0_10, x0_11, t0_1, t0_0,
-  input  wire t0_5, t0_14, t0_13, t0_4, t0_12, t0_8, t0_6, t0_7, t0_3, t0_2, t0_11, t0_9, t0_10,
+  input  wire t0_12, t0_14, t0_5, t0_13, t0_4, t0_7, t0_8, t0_6, t0_3, t0_2, t0_10, t0_11, t0_9,
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7, x2_8, x2_9, x2_10, x2_11, t2_1, t2_0,
-  input  wire t2_5, t2_14, t2_13, t2_4, t2_12, t2_8, t2_6, t2_7, t2_3, t2_2, t2_11, t2_9, t2_10,
+  input  wire t2_12, t2_14, t2_5, t2_13, t2_4, t2_7, t2_8, t2_6, t2_3, t2_2, t2_10, t2_11, t2_9,
   output wire [11:0] y2
 );
-  wire n0 = x0_10 ^ x2_10;
-  wire n1 = t0_5 ^ t2_5;
-  wire n2 = t0_1 ^ t2_1;
-  wire n3 = t0_14 ^ t2_14;
-  wire n4 = x0_9 ^ x2_9;
-  wire n5 = ~(n1 & n4);
-  wire n6 = t0_7 ^ t2_7;
-  wire n7 = x0_5 ^ x2_5;
-  wire n8 = ~(n2 & n7);
-  wire n9 = t0_8 ^ t2_8;
-  wire n10 = ~(n0 & n9);
-  wire n11 = t0_2 ^ t2_2;
-  wire n12 = x0_8 ^ x2_8;
-  wire n13 = ~(n0 & n12);
-  wire n14 = ~(n4 & n12);
-  wire n15 = t0_10 ^ t2_10;
-  wire n16 = t0_12 ^ t2_12;
-  wire n17 = ~(n11 & n16);
-  wire n18 = t0_11 ^ t2_11;
-  wire n19 = ~(n0 & n18);
-  wire n20 = t0_0 ^ t2_0;
-  wire n21 = t0_13 ^ t2_13;
-  wire n22 = x0_7 ^ x2_7;
+  wire n0 = x0_0 ^ x2_0;
+  wire n1 = t0_12 ^ t2_12;
+  wire n2 = ~(n0 & n1);
+  wire n3 = x0_1 ^ x2_1;
+  wire n4 = t0_14 ^ t2_14;
+  wire n5 = ~(n3 & n4);
+  wire n6 = t0_5 ^ t2_5;
+  wire n7 = t0_13 ^ t2_13;
+  wire n8 = ~(n6 & n7);
+  wire n9 = x0_2 ^ x2_2;
+  wire n10 = x0_10 ^ x2_10;
+  wire n11 = ~(n9 & n10);
+  wire n12 = x0_3 ^ x2_3;
+  wire n13 = t0_0 ^ t2_0;
+  wire n14 = ~(n12 & n13);
+  wire n15 = t0_4 ^ t2_4;
+  wire n16 = x0_11 ^ x2_11;
+  wire n17 = ~(n15 & n16);
+  wire n18 = t0_7 ^ t2_7;
+  wire n19 = x0_8 ^ x2_8;
+  wire n20 = ~(n18 & n19);
+  wire n21 = t0_8 ^ t2_8;
+  wire n22 = t0_1 ^ t2_1;
   wire n23 = ~(n21 & n22);
-  wire n24 = x0_4 ^ x2_4;
-  wire n25 = ~(n12 & n24);
-  wire n26 = n23 ^ n25;
-  wire n27 = x0_3 ^ x2_3;
-  wire n28 = ~(n21 & n27);
-  wire n29 = t0_3 ^ t2_3;
-  wire n30 = x0_0 ^ x2_0;
-  wire n31 = ~(n12 & n30);
-  wire n32 = n28 ^ n31;
-  wire n33 = x0_0 ^ n32;
-  wire n34 = ~(n4 & n29);
-  wire n35 = x0_2 ^ x2_2;
-  wire n36 = ~(n3 & n35);
-  wire n37 = n5 ^ n36;
-  wire n38 = ~(n31 ^ n37);
-  wire n39 = n4 ? x2_10 : x0_10;
-  wire n40 = x0_11 ^ x2_11;
-  wire n41 = ~(n0 & n40);
-  wire n42 = ~(t2_0 ^ n41);
-  wire n43 = ~(n6 & n40);
-  wire n44 = ~(n12 & n40);
-  wire n45 = ~(n15 & n40);
-  wire n46 = ~(n4 & n40);
-  wire n47 = n13 ^ n46;
-  wire n48 = t0_6 ^ t2_6;
-  wire n49 = ~(x0_8 ^ n44);
-  wire n50 = n47 ^ n49;
-  wire n51 = x0_6 ^ x2_6;
-  wire n52 = ~(n3 & n51);
-  wire n53 = n34 ^ n52;
-  wire n54 = ~(n26 ^ n52);
-  wire n55 = ~(n20 & n48);
-  wire n56 = ~(n37 ^ n55);
-  wire n57 = ~(n43 ^ n56);
-  wire n58 = n33 ^ n57;
-  wire n59 = n8 ^ n19;
-  wire n60 = ~(n17 ^ n59);
-  wire n61 = n39 ^ n47;
-  wire n62 = t0_4 ^ t2_4;
-  wire n63 = ~(n16 & n62);
-  wire n64 = ~(n38 ^ n63);
-  wire n65 = x0_3 ^ n64;
-  wire n66 = t0_9 ^ t2_9;
-  wire n67 = ~(n20 & n66);
-  wire n68 = ~(n53 ^ n67);
-  wire n69 = ~(n45 ^ n68);
-  wire n70 = n26 ^ n69;
-  wire n71 = x0_4 ^ n70;
-  wire n72 = n60 ^ n68;
-  wire n73 = x0_5 ^ n72;
-  wire n74 = ~(x0_6 ^ n8);
-  wire n75 = n54 ^ n74;
-  wire n76 = ~(t2_1 ^ n14);
-  wire n77 = x0_1 ^ x2_1;
-  wire n78 = ~(n2 & n77);
-  wire n79 = ~(n32 ^ n78);
-  wire n80 = ~(n36 ^ n79);
-  wire n81 = x0_2 ^ n80;
-  wire n82 = n63 ^ n78;
-  wire n83 = n56 ^ n82;
-  wire n84 = ~(n10 ^ n83);
-  wire n85 = x0_1 ^ n84;
-  wire n86 = ~(x0_7 ^ n17);
-  wire n87 = n53 ^ n86;
-  wire n88 = ~(n25 ^ n87);
-  assign y2[0] = n58;
-  assign y2[1] = n85;
-  assign y2[2] = n81;
-  assign y2[3] = n65;
-  assign y2[4] = n71;
-  assign y2[5] = n73;
-  assign y2[6] = n75;
-  assign y2[7] = n88;
-  assign y2[8] = n76;
-  assign y2[9] = n50;
-  assign y2[10] = n42;
-  assign y2[11] = n61;
+  wire n24 = t0_6 ^ t2_6;
+  wire n25 = x0_9 ^ x2_9;
+  wire n26 = ~(n24 & n25);
+  wire n27 = x0_4 ^ x2_4;
+  wire n28 = ~(n1 & n27);
+  wire n29 = x0_5 ^ x2_5;
+  wire n30 = ~(n4 & n29);
+  wire n31 = t0_3 ^ t2_3;
+  wire n32 = ~(n7 & n31);
+  wire n33 = x0_6 ^ x2_6;
+  wire n34 = ~(n10 & n33);
+  wire n35 = x0_7 ^ x2_7;
+  wire n36 = ~(n13 & n35);
+  wire n37 = t0_2 ^ t2_2;
+  wire n38 = ~(n16 & n37);
+  wire n39 = t0_10 ^ t2_10;
+  wire n40 = ~(n19 & n39);
+  wire n41 = t0_11 ^ t2_11;
+  wire n42 = ~(n22 & n41);
+  wire n43 = t0_9 ^ t2_9;
+  wire n44 = ~(n25 & n43);
+  wire n45 = ~(n19 & n25);
+  wire n46 = ~(n10 & n19);
+  wire n47 = ~(n10 & n25);
+  wire n48 = ~(n16 & n19);
+  wire n49 = ~(n16 & n25);
+  wire n50 = ~(n10 & n16);
+  wire n51 = n32 ^ n38;
+  wire n52 = n8 ^ n17;
+  wire n53 = n46 ^ n49;
+  wire n54 = n34 ^ n42;
+  wire n55 = ~(n30 ^ n51);
+  wire n56 = n11 ^ n23;
+  wire n57 = ~(n5 ^ n52);
+  wire n58 = ~(t2_0 ^ n50);
+  wire n59 = ~(t2_1 ^ n45);
+  wire n60 = n2 ^ n11;
+  wire n61 = n52 ^ n60;
+  wire n62 = ~(n14 ^ n57);
+  wire n63 = ~(n20 ^ n56);
+  wire n64 = n57 ^ n63;
+  wire n65 = n2 ^ n8;
+  wire n66 = n14 ^ n26;
+  wire n67 = n56 ^ n65;
+  wire n68 = n66 ^ n67;
+  wire n69 = n28 ^ n34;
+  wire n70 = n51 ^ n69;
+  wire n71 = ~(n36 ^ n55);
+  wire n72 = ~(n40 ^ n54);
+  wire n73 = n55 ^ n72;
+  wire n74 = n28 ^ n32;
+  wire n75 = n36 ^ n44;
+  wire n76 = n54 ^ n74;
+  wire n77 = n75 ^ n76;
+  wire n78 = ~(n47 ^ n53);
+  wire n79 = n59 ^ n78;
+  wire n80 = ~(n48 ^ n53);
+  wire n81 = n58 ^ n80;
+  wire n82 = x0_0 ^ n61;
+  wire n83 = x0_1 ^ n62;
+  wire n84 = x0_2 ^ n68;
+  wire n85 = x0_3 ^ n64;
+  wire n86 = x0_4 ^ n70;
+  wire n87 = x0_5 ^ n71;
+  wire n88 = x0_6 ^ n77;
+  wire n89 = x0_7 ^ n73;
+  wire n90 = x0_8 ^ n79;
+  wire n91 = x0_10 ^ n81;
+  assign y2[0] = n82;
+  assign y2[1] = n83;
+  assign y2[2] = n84;
+  assign y2[3] = n85;
+  assign y2[4] = n86;
+  assign y2[5] = n87;
+  assign y2[6] = n88;
+  assign y2[7] = n89;
+  assign y2[8] = n59;
+  assign y2[9] = n90;
+  assign y2[10] = n58;
+  assign y2[11] = n91;
 endmodule
 
 // Terms of input share 0 alone.
@@ -1329,9 +1333,9 @@ endmodule
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage3_share0 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7, x0_8, x0_9, x0_10, x0_11, t0_5, t0_1,
-  input  wire t0_4, t0_0, t0_8, t0_14, t0_6, t0_12, t0_7, t0_13, t0_3, t0_2, t0_11, t0_9, t0_10,
+  input  wire t0_4, t0_0, t0_7, t0_13, t0_8, t0_14, t0_6, t0_12, t0_3, t0_2, t0_10, t0_11, t0_9,
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7, x1_8, x1_9, x1_10, x1_11, t1_5, t1_1,
-  input  wire t1_4, t1_0, t1_8, t1_14, t1_6, t1_12, t1_7, t1_13, t1_3, t1_2, t1_11, t1_9, t1_10, r0,
+  input  wire t1_4, t1_0, t1_7, t1_13, t1_8, t1_14, t1_6, t1_12, t1_3, t1_2, t1_10, t1_11, t1_9, r0,
   input  wire r1, r2, r3, r4, r5, r6, r7,
   output wire [7:0] y0
 );
@@ -1353,14 +1357,14 @@ module aes_ti3_stage3_share0 (
   wire n15 = ~(t0_4 & t1_0);
   wire n16 = ~(t0_0 & t1_4);
   wire n17 = n15 ^ n16;
-  wire n18 = ~(t0_8 & t1_14);
-  wire n19 = ~(t0_14 & t1_8);
+  wire n18 = ~(t0_7 & t1_13);
+  wire n19 = ~(t0_13 & t1_7);
   wire n20 = n18 ^ n19;
-  wire n21 = ~(t0_6 & t1_12);
-  wire n22 = ~(t0_12 & t1_6);
+  wire n21 = ~(t0_8 & t1_14);
+  wire n22 = ~(t0_14 & t1_8);
   wire n23 = n21 ^ n22;
-  wire n24 = ~(t0_7 & t1_13);
-  wire n25 = ~(t0_13 & t1_7);
+  wire n24 = ~(t0_6 & t1_12);
+  wire n25 = ~(t0_12 & t1_6);
   wire n26 = n24 ^ n25;
   wire n27 = ~(x0_4 & x1_8);
   wire n28 = ~(x0_8 & x1_4);
@@ -1380,85 +1384,77 @@ module aes_ti3_stage3_share0 (
   wire n42 = ~(t0_2 & t1_0);
   wire n43 = ~(t0_0 & t1_2);
   wire n44 = n42 ^ n43;
-  wire n45 = ~(t0_11 & t1_14);
-  wire n46 = ~(t0_14 & t1_11);
+  wire n45 = ~(t0_10 & t1_13);
+  wire n46 = ~(t0_13 & t1_10);
   wire n47 = n45 ^ n46;
-  wire n48 = ~(t0_9 & t1_12);
-  wire n49 = ~(t0_12 & t1_9);
+  wire n48 = ~(t0_11 & t1_14);
+  wire n49 = ~(t0_14 & t1_11);
   wire n50 = n48 ^ n49;
-  wire n51 = ~(t0_10 & t1_13);
-  wire n52 = ~(t0_13 & t1_10);
+  wire n51 = ~(t0_9 & t1_12);
+  wire n52 = ~(t0_12 & t1_9);
   wire n53 = n51 ^ n52;
-  wire n54 = n14 ^ n53;
-  wire n55 = n47 ^ n54;
-  wire n56 = n38 ^ n41;
-  wire n57 = n17 ^ n35;
-  wire n58 = n11 ^ n44;
-  wire n59 = n2 ^ n26;
-  wire n60 = n55 ^ n58;
-  wire n61 = n50 ^ n56;
-  wire n62 = n38 ^ n60;
-  wire n63 = n29 ^ n57;
-  wire n64 = n23 ^ n62;
-  wire n65 = n20 ^ n59;
-  wire n66 = n8 ^ n32;
-  wire n67 = n5 ^ n61;
-  wire n68 = n29 ^ n56;
-  wire n69 = n65 ^ n66;
-  wire n70 = n68 ^ n69;
-  wire n71 = n2 ^ n41;
-  wire n72 = n57 ^ n58;
-  wire n73 = n66 ^ n71;
-  wire n74 = n2 ^ n11;
-  wire n75 = n14 ^ n47;
-  wire n76 = n67 ^ n74;
-  wire n77 = n5 ^ n55;
-  wire n78 = n63 ^ n65;
+  wire n54 = n44 ^ n47;
+  wire n55 = n41 ^ n50;
+  wire n56 = n5 ^ n55;
+  wire n57 = n54 ^ n56;
+  wire n58 = n35 ^ n57;
+  wire n59 = n29 ^ n58;
+  wire n60 = n20 ^ n26;
+  wire n61 = n14 ^ n60;
+  wire n62 = n11 ^ n61;
+  wire n63 = n8 ^ n62;
+  wire n64 = n53 ^ n54;
+  wire n65 = n38 ^ n64;
+  wire n66 = n17 ^ n59;
+  wire n67 = n38 ^ n47;
+  wire n68 = n56 ^ n63;
+  wire n69 = n8 ^ n14;
+  wire n70 = n66 ^ n69;
+  wire n71 = n2 ^ n20;
+  wire n72 = n23 ^ n59;
+  wire n73 = n71 ^ n72;
+  wire n74 = n59 ^ n63;
+  wire n75 = n2 ^ n61;
+  wire n76 = n5 ^ n63;
+  wire n77 = n32 ^ n35;
+  wire n78 = n50 ^ n53;
   wire n79 = n77 ^ n78;
-  wire n80 = n20 ^ n64;
-  wire n81 = n8 ^ n59;
-  wire n82 = n64 ^ n81;
-  wire n83 = n32 ^ n35;
-  wire n84 = n50 ^ n53;
-  wire n85 = n8 ^ n54;
-  wire n86 = n63 ^ n67;
-  wire n87 = n85 ^ n86;
-  wire n88 = n72 ^ n73;
-  wire n89 = n83 ^ n84;
-  wire n90 = n75 ^ n76;
-  wire n91 = x0_0 ^ r0;
-  wire n92 = x0_1 ^ r1;
-  wire n93 = x0_2 ^ r2;
-  wire n94 = x0_3 ^ r3;
-  wire n95 = x0_4 ^ r4;
-  wire n96 = x0_5 ^ r5;
-  wire n97 = x0_6 ^ r6;
-  wire n98 = x0_7 ^ r7;
-  wire n99 = ~(n87 ^ n91);
-  wire n100 = ~(n88 ^ n92);
-  wire n101 = n80 ^ n93;
-  wire n102 = n70 ^ n94;
-  wire n103 = n82 ^ n95;
-  wire n104 = ~(n89 ^ n98);
-  wire n105 = ~(n90 ^ n96);
-  wire n106 = n79 ^ n97;
-  assign y0[0] = n99;
-  assign y0[1] = n100;
-  assign y0[2] = n101;
-  assign y0[3] = n102;
-  assign y0[4] = n103;
-  assign y0[5] = n104;
-  assign y0[6] = n105;
-  assign y0[7] = n106;
+  wire n80 = n65 ^ n76;
+  wire n81 = n67 ^ n68;
+  wire n82 = n66 ^ n75;
+  wire n83 = x0_0 ^ r0;
+  wire n84 = x0_1 ^ r1;
+  wire n85 = x0_2 ^ r2;
+  wire n86 = x0_3 ^ r3;
+  wire n87 = x0_4 ^ r4;
+  wire n88 = x0_5 ^ r5;
+  wire n89 = x0_6 ^ r6;
+  wire n90 = x0_7 ^ r7;
+  wire n91 = ~(n80 ^ n83);
+  wire n92 = ~(n65 ^ n89);
+  wire n93 = n79 ^ n90;
+  wire n94 = n70 ^ n84;
+  wire n95 = n74 ^ n85;
+  wire n96 = ~(n81 ^ n86);
+  wire n97 = ~(n82 ^ n87);
+  wire n98 = n73 ^ n88;
+  assign y0[0] = n91;
+  assign y0[1] = n92;
+  assign y0[2] = n93;
+  assign y0[3] = n94;
+  assign y0[4] = n95;
+  assign y0[5] = n96;
+  assign y0[6] = n97;
+  assign y0[7] = n98;
 endmodule
 
 // Stage 3, output share 1. Input shares that it sees: 1, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage3_share1 (
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7, x1_8, x1_9, x1_10, x1_11, t1_5, t1_1,
-  input  wire t1_4, t1_0, t1_8, t1_14, t1_6, t1_12, t1_7, t1_13, t1_3, t1_2, t1_11, t1_9, t1_10,
+  input  wire t1_4, t1_0, t1_7, t1_13, t1_8, t1_14, t1_6, t1_12, t1_3, t1_2, t1_10, t1_11, t1_9,
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7, x2_8, x2_9, x2_10, x2_11, t2_5, t2_1,
-  input  wire t2_4, t2_0, t2_8, t2_14, t2_6, t2_12, t2_7, t2_13, t2_3, t2_2, t2_11, t2_9, t2_10, r0,
+  input  wire t2_4, t2_0, t2_7, t2_13, t2_8, t2_14, t2_6, t2_12, t2_3, t2_2, t2_10, t2_11, t2_9, r0,
   input  wire r1, r2, r3, r4, r5, r6, r7,
   output wire [7:0] y1
 );
@@ -1486,17 +1482,17 @@ module aes_ti3_stage3_share1 (
   wire n21 = ~(t1_4 & n20);
   wire n22 = ~(t1_0 & t2_4);
   wire n23 = n21 ^ n22;
-  wire n24 = t1_14 ^ t2_14;
-  wire n25 = ~(t1_8 & n24);
-  wire n26 = ~(t1_14 & t2_8);
+  wire n24 = t1_13 ^ t2_13;
+  wire n25 = ~(t1_7 & n24);
+  wire n26 = ~(t1_13 & t2_7);
   wire n27 = n25 ^ n26;
-  wire n28 = t1_12 ^ t2_12;
-  wire n29 = ~(t1_6 & n28);
-  wire n30 = ~(t1_12 & t2_6);
+  wire n28 = t1_14 ^ t2_14;
+  wire n29 = ~(t1_8 & n28);
+  wire n30 = ~(t1_14 & t2_8);
   wire n31 = n29 ^ n30;
-  wire n32 = t1_13 ^ t2_13;
-  wire n33 = ~(t1_7 & n32);
-  wire n34 = ~(t1_13 & t2_7);
+  wire n32 = t1_12 ^ t2_12;
+  wire n33 = ~(t1_6 & n32);
+  wire n34 = ~(t1_12 & t2_6);
   wire n35 = n33 ^ n34;
   wire n36 = ~(x1_4 & n0);
   wire n37 = ~(x1_8 & x2_4);
@@ -1516,175 +1512,161 @@ module aes_ti3_stage3_share1 (
   wire n51 = ~(t1_2 & n20);
   wire n52 = ~(t1_0 & t2_2);
   wire n53 = n51 ^ n52;
-  wire n54 = ~(t1_11 & n24);
-  wire n55 = ~(t1_14 & t2_11);
+  wire n54 = ~(t1_10 & n24);
+  wire n55 = ~(t1_13 & t2_10);
   wire n56 = n54 ^ n55;
-  wire n57 = ~(t1_9 & n28);
-  wire n58 = ~(t1_12 & t2_9);
+  wire n57 = ~(t1_11 & n28);
+  wire n58 = ~(t1_14 & t2_11);
   wire n59 = n57 ^ n58;
-  wire n60 = ~(t1_10 & n32);
-  wire n61 = ~(t1_13 & t2_10);
+  wire n60 = ~(t1_9 & n32);
+  wire n61 = ~(t1_12 & t2_9);
   wire n62 = n60 ^ n61;
-  wire n63 = n19 ^ n62;
-  wire n64 = n56 ^ n63;
-  wire n65 = n47 ^ n50;
-  wire n66 = n23 ^ n44;
-  wire n67 = n15 ^ n53;
-  wire n68 = n3 ^ n35;
-  wire n69 = n64 ^ n67;
-  wire n70 = n59 ^ n65;
-  wire n71 = n47 ^ n69;
-  wire n72 = n38 ^ n66;
-  wire n73 = n31 ^ n71;
-  wire n74 = n27 ^ n68;
-  wire n75 = n11 ^ n41;
-  wire n76 = n7 ^ n70;
-  wire n77 = n38 ^ n65;
-  wire n78 = n74 ^ n75;
-  wire n79 = n77 ^ n78;
-  wire n80 = n3 ^ n50;
-  wire n81 = n66 ^ n67;
-  wire n82 = n75 ^ n80;
+  wire n63 = n53 ^ n56;
+  wire n64 = n50 ^ n59;
+  wire n65 = n7 ^ n64;
+  wire n66 = n63 ^ n65;
+  wire n67 = n44 ^ n66;
+  wire n68 = n38 ^ n67;
+  wire n69 = n27 ^ n35;
+  wire n70 = n19 ^ n69;
+  wire n71 = n15 ^ n70;
+  wire n72 = n11 ^ n71;
+  wire n73 = n62 ^ n63;
+  wire n74 = n47 ^ n73;
+  wire n75 = n23 ^ n68;
+  wire n76 = n47 ^ n56;
+  wire n77 = n65 ^ n72;
+  wire n78 = n76 ^ n77;
+  wire n79 = n11 ^ n19;
+  wire n80 = n75 ^ n79;
+  wire n81 = n3 ^ n27;
+  wire n82 = n31 ^ n68;
   wire n83 = n81 ^ n82;
-  wire n84 = n3 ^ n15;
-  wire n85 = n19 ^ n56;
-  wire n86 = n76 ^ n84;
-  wire n87 = n85 ^ n86;
-  wire n88 = n7 ^ n64;
-  wire n89 = n72 ^ n74;
-  wire n90 = n88 ^ n89;
-  wire n91 = n27 ^ n73;
-  wire n92 = n11 ^ n68;
-  wire n93 = n73 ^ n92;
-  wire n94 = n41 ^ n44;
-  wire n95 = n59 ^ n62;
-  wire n96 = n94 ^ n95;
-  wire n97 = n11 ^ n63;
-  wire n98 = n72 ^ n76;
-  wire n99 = n97 ^ n98;
-  wire n100 = r0 ^ n99;
-  wire n101 = r1 ^ n83;
-  wire n102 = r2 ^ n91;
-  wire n103 = r3 ^ n79;
-  wire n104 = r4 ^ n93;
-  wire n105 = r7 ^ n96;
-  wire n106 = r5 ^ n87;
-  wire n107 = r6 ^ n90;
-  assign y1[0] = n100;
-  assign y1[1] = n101;
-  assign y1[2] = n102;
-  assign y1[3] = n103;
-  assign y1[4] = n104;
-  assign y1[5] = n105;
-  assign y1[6] = n106;
-  assign y1[7] = n107;
+  wire n84 = n68 ^ n72;
+  wire n85 = n3 ^ n70;
+  wire n86 = n75 ^ n85;
+  wire n87 = n7 ^ n72;
+  wire n88 = n74 ^ n87;
+  wire n89 = n41 ^ n44;
+  wire n90 = n59 ^ n62;
+  wire n91 = n89 ^ n90;
+  wire n92 = r0 ^ n88;
+  wire n93 = r6 ^ n74;
+  wire n94 = r7 ^ n91;
+  wire n95 = r1 ^ n80;
+  wire n96 = r2 ^ n84;
+  wire n97 = r3 ^ n78;
+  wire n98 = r4 ^ n86;
+  wire n99 = r5 ^ n83;
+  assign y1[0] = n92;
+  assign y1[1] = n93;
+  assign y1[2] = n94;
+  assign y1[3] = n95;
+  assign y1[4] = n96;
+  assign y1[5] = n97;
+  assign y1[6] = n98;
+  assign y1[7] = n99;
 endmodule
 
 // Stage 3, output share 2. Input shares that it sees: 0, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti3_stage3_share2 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7, x0_8, x0_9, x0_10, x0_11, t0_5, t0_1,
-  input  wire t0_4, t0_0, t0_8, t0_14, t0_6, t0_12, t0_7, t0_13, t0_3, t0_2, t0_11, t0_9, t0_10,
+  input  wire t0_4, t0_0, t0_7, t0_13, t0_8, t0_14, t0_6, t0_12, t0_3, t0_2, t0_10, t0_11, t0_9,
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7, x2_8, x2_9, x2_10, x2_11, t2_5, t2_1,
-  input  wire t2_4, t2_0, t2_8, t2_14, t2_6, t2_12, t2_7, t2_13, t2_3, t2_2, t2_11, t2_9, t2_10,
+  input  wire t2_4, t2_0, t2_7, t2_13, t2_8, t2_14, t2_6, t2_12, t2_3, t2_2, t2_10, t2_11, t2_9,
   output wire [7:0] y2
 );
-  wire n0 = x0_1 ^ x2_1;
-  wire n1 = t0_0 ^ t2_0;
-  wire n2 = x0_8 ^ x2_8;
-  wire n3 = x0_6 ^ x2_6;
-  wire n4 = t0_2 ^ t2_2;
-  wire n5 = x0_0 ^ x2_0;
-  wire n6 = ~(n2 & n5);
-  wire n7 = x0_2 ^ x2_2;
-  wire n8 = x0_9 ^ x2_9;
-  wire n9 = ~(n0 & n8);
-  wire n10 = ~(n1 & n4);
-  wire n11 = x0_7 ^ x2_7;
-  wire n12 = t0_3 ^ t2_3;
-  wire n13 = t0_10 ^ t2_10;
-  wire n14 = t0_6 ^ t2_6;
+  wire n0 = x0_0 ^ x2_0;
+  wire n1 = x0_8 ^ x2_8;
+  wire n2 = ~(n0 & n1);
+  wire n3 = x0_1 ^ x2_1;
+  wire n4 = x0_9 ^ x2_9;
+  wire n5 = ~(n3 & n4);
+  wire n6 = t0_5 ^ t2_5;
+  wire n7 = t0_1 ^ t2_1;
+  wire n8 = ~(n6 & n7);
+  wire n9 = x0_2 ^ x2_2;
+  wire n10 = x0_10 ^ x2_10;
+  wire n11 = ~(n9 & n10);
+  wire n12 = x0_3 ^ x2_3;
+  wire n13 = x0_11 ^ x2_11;
+  wire n14 = ~(n12 & n13);
   wire n15 = t0_4 ^ t2_4;
-  wire n16 = ~(n1 & n15);
-  wire n17 = t0_11 ^ t2_11;
-  wire n18 = t0_9 ^ t2_9;
-  wire n19 = x0_10 ^ x2_10;
-  wire n20 = ~(n3 & n19);
-  wire n21 = ~(n7 & n19);
-  wire n22 = n10 ^ n21;
-  wire n23 = ~(n20 ^ n22);
-  wire n24 = t0_14 ^ t2_14;
-  wire n25 = ~(n17 & n24);
-  wire n26 = x0_5 ^ x2_5;
-  wire n27 = ~(n8 & n26);
-  wire n28 = t0_8 ^ t2_8;
-  wire n29 = ~(n24 & n28);
-  wire n30 = t0_12 ^ t2_12;
-  wire n31 = ~(n14 & n30);
-  wire n32 = ~(n18 & n30);
-  wire n33 = t0_7 ^ t2_7;
-  wire n34 = t0_1 ^ t2_1;
-  wire n35 = ~(n12 & n34);
-  wire n36 = n16 ^ n35;
-  wire n37 = t0_13 ^ t2_13;
-  wire n38 = ~(n13 & n37);
-  wire n39 = ~(n33 & n37);
-  wire n40 = n35 ^ n38;
-  wire n41 = t0_5 ^ t2_5;
-  wire n42 = ~(n34 & n41);
-  wire n43 = x0_7 ^ n40;
-  wire n44 = x0_11 ^ x2_11;
-  wire n45 = ~(n11 & n44);
-  wire n46 = n20 ^ n45;
-  wire n47 = n9 ^ n32;
-  wire n48 = n46 ^ n47;
-  wire n49 = x0_3 ^ x2_3;
-  wire n50 = ~(n44 & n49);
-  wire n51 = n25 ^ n50;
-  wire n52 = ~(n38 ^ n51);
-  wire n53 = ~(n27 ^ n46);
-  wire n54 = ~(n42 ^ n53);
-  wire n55 = x0_1 ^ n54;
-  wire n56 = x0_3 ^ n54;
-  wire n57 = ~(n32 ^ n43);
-  wire n58 = ~(n27 ^ n57);
-  wire n59 = n6 ^ n39;
-  wire n60 = ~(n29 ^ n59);
-  wire n61 = n56 ^ n60;
-  wire n62 = ~(n9 ^ n60);
-  wire n63 = n23 ^ n36;
-  wire n64 = n55 ^ n63;
-  wire n65 = ~(n6 ^ n64);
-  wire n66 = ~(n23 ^ n29);
-  wire n67 = n52 ^ n66;
-  wire n68 = ~(n31 ^ n67);
-  wire n69 = x0_2 ^ n68;
-  wire n70 = ~(n42 ^ n68);
-  wire n71 = n60 ^ n70;
-  wire n72 = x0_4 ^ n71;
-  wire n73 = n6 ^ n21;
-  wire n74 = n48 ^ n73;
-  wire n75 = n51 ^ n74;
-  wire n76 = x0_5 ^ n75;
-  wire n77 = x0_4 ^ x2_4;
-  wire n78 = ~(n2 & n77);
-  wire n79 = ~(n61 ^ n78);
-  wire n80 = ~(n52 ^ n78);
-  wire n81 = n36 ^ n80;
-  wire n82 = ~(n25 ^ n81);
-  wire n83 = n62 ^ n81;
-  wire n84 = x0_6 ^ n83;
-  wire n85 = ~(n42 ^ n82);
-  wire n86 = x0_0 ^ n85;
-  wire n87 = n48 ^ n86;
-  assign y2[0] = n87;
-  assign y2[1] = n65;
-  assign y2[2] = n69;
-  assign y2[3] = n79;
-  assign y2[4] = n72;
-  assign y2[5] = n58;
-  assign y2[6] = n76;
-  assign y2[7] = n84;
+  wire n16 = t0_0 ^ t2_0;
+  wire n17 = ~(n15 & n16);
+  wire n18 = t0_7 ^ t2_7;
+  wire n19 = t0_13 ^ t2_13;
+  wire n20 = ~(n18 & n19);
+  wire n21 = t0_8 ^ t2_8;
+  wire n22 = t0_14 ^ t2_14;
+  wire n23 = ~(n21 & n22);
+  wire n24 = t0_6 ^ t2_6;
+  wire n25 = t0_12 ^ t2_12;
+  wire n26 = ~(n24 & n25);
+  wire n27 = x0_4 ^ x2_4;
+  wire n28 = ~(n1 & n27);
+  wire n29 = x0_5 ^ x2_5;
+  wire n30 = ~(n4 & n29);
+  wire n31 = t0_3 ^ t2_3;
+  wire n32 = ~(n7 & n31);
+  wire n33 = x0_6 ^ x2_6;
+  wire n34 = ~(n10 & n33);
+  wire n35 = x0_7 ^ x2_7;
+  wire n36 = ~(n13 & n35);
+  wire n37 = t0_2 ^ t2_2;
+  wire n38 = ~(n16 & n37);
+  wire n39 = t0_10 ^ t2_10;
+  wire n40 = ~(n19 & n39);
+  wire n41 = t0_11 ^ t2_11;
+  wire n42 = ~(n22 & n41);
+  wire n43 = t0_9 ^ t2_9;
+  wire n44 = ~(n25 & n43);
+  wire n45 = n38 ^ n40;
+  wire n46 = n36 ^ n42;
+  wire n47 = ~(n5 ^ n46);
+  wire n48 = n45 ^ n47;
+  wire n49 = ~(n32 ^ n48);
+  wire n50 = ~(n28 ^ n49);
+  wire n51 = n20 ^ n26;
+  wire n52 = ~(n14 ^ n51);
+  wire n53 = ~(n11 ^ n52);
+  wire n54 = ~(n8 ^ n53);
+  wire n55 = ~(n44 ^ n45);
+  wire n56 = ~(n34 ^ n55);
+  wire n57 = ~(n17 ^ n50);
+  wire n58 = n34 ^ n40;
+  wire n59 = n47 ^ n54;
+  wire n60 = n58 ^ n59;
+  wire n61 = n8 ^ n14;
+  wire n62 = n57 ^ n61;
+  wire n63 = n2 ^ n20;
+  wire n64 = ~(n23 ^ n50);
+  wire n65 = n63 ^ n64;
+  wire n66 = n50 ^ n54;
+  wire n67 = ~(n2 ^ n52);
+  wire n68 = n57 ^ n67;
+  wire n69 = ~(n5 ^ n54);
+  wire n70 = n56 ^ n69;
+  wire n71 = n30 ^ n32;
+  wire n72 = n42 ^ n44;
+  wire n73 = n71 ^ n72;
+  wire n74 = x0_0 ^ n70;
+  wire n75 = x0_6 ^ n56;
+  wire n76 = x0_7 ^ n73;
+  wire n77 = x0_1 ^ n62;
+  wire n78 = x0_2 ^ n66;
+  wire n79 = x0_3 ^ n60;
+  wire n80 = x0_4 ^ n68;
+  wire n81 = x0_5 ^ n65;
+  assign y2[0] = n74;
+  assign y2[1] = n75;
+  assign y2[2] = n76;
+  assign y2[3] = n77;
+  assign y2[4] = n78;
+  assign y2[5] = n79;
+  assign y2[6] = n80;
+  assign y2[7] = n81;
 endmodule
 
 /* verilator lint_on DECLFILENAME */

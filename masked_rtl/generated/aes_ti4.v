@@ -76,77 +76,77 @@ module aes_ti4 (
   );
   wire [11:0] stage1_share0_d;
   aes_ti4_stage1_share0 stage1_share0 (
-    .x0_5(x0[5]), .t0_6(stage1_front0_t[6]), .t0_4(stage1_front0_t[4]), .t0_2(stage1_front0_t[2]),
-    .t0_12(stage1_front0_t[12]), .t0_15(stage1_front0_t[15]), .t0_18(stage1_front0_t[18]),
-    .t0_14(stage1_front0_t[14]), .t0_0(stage1_front0_t[0]), .t0_16(stage1_front0_t[16]),
-    .t0_1(stage1_front0_t[1]), .t0_3(stage1_front0_t[3]), .t1_6(stage1_front1_t[6]),
-    .t1_4(stage1_front1_t[4]), .t1_2(stage1_front1_t[2]), .t1_12(stage1_front1_t[12]),
-    .t1_15(stage1_front1_t[15]), .t1_18(stage1_front1_t[18]), .t1_14(stage1_front1_t[14]),
-    .t1_0(stage1_front1_t[0]), .t1_5(stage1_front1_t[5]), .t1_19(stage1_front1_t[19]),
-    .t1_11(stage1_front1_t[11]), .t1_13(stage1_front1_t[13]), .t1_9(stage1_front1_t[9]),
-    .t1_20(stage1_front1_t[20]), .t1_7(stage1_front1_t[7]), .t1_10(stage1_front1_t[10]),
-    .t1_8(stage1_front1_t[8]), .t1_17(stage1_front1_t[17]), .t2_6(stage1_front2_t[6]),
-    .t2_4(stage1_front2_t[4]), .t2_2(stage1_front2_t[2]), .t2_12(stage1_front2_t[12]),
-    .t2_15(stage1_front2_t[15]), .t2_18(stage1_front2_t[18]), .t2_14(stage1_front2_t[14]),
-    .t2_0(stage1_front2_t[0]), .t2_5(stage1_front2_t[5]), .t2_19(stage1_front2_t[19]),
-    .t2_11(stage1_front2_t[11]), .t2_13(stage1_front2_t[13]), .t2_9(stage1_front2_t[9]),
-    .t2_20(stage1_front2_t[20]), .t2_7(stage1_front2_t[7]), .t2_10(stage1_front2_t[10]),
-    .t2_8(stage1_front2_t[8]), .t2_17(stage1_front2_t[17]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
+    .t0_7(stage1_front0_t[7]), .t0_8(stage1_front0_t[8]), .t0_12(stage1_front0_t[12]),
+    .t0_11(stage1_front0_t[11]), .t0_15(stage1_front0_t[15]), .t0_14(stage1_front0_t[14]),
+    .t0_9(stage1_front0_t[9]), .t0_10(stage1_front0_t[10]), .t0_16(stage1_front0_t[16]),
+    .t0_4(stage1_front0_t[4]), .t0_3(stage1_front0_t[3]), .t0_20(stage1_front0_t[20]), .x1_2(x1[2]),
+    .t1_7(stage1_front1_t[7]), .t1_8(stage1_front1_t[8]), .t1_12(stage1_front1_t[12]),
+    .t1_11(stage1_front1_t[11]), .t1_15(stage1_front1_t[15]), .t1_14(stage1_front1_t[14]),
+    .t1_9(stage1_front1_t[9]), .t1_10(stage1_front1_t[10]), .t1_6(stage1_front1_t[6]),
+    .t1_2(stage1_front1_t[2]), .t1_5(stage1_front1_t[5]), .t1_0(stage1_front1_t[0]),
+    .t1_1(stage1_front1_t[1]), .t1_13(stage1_front1_t[13]), .t1_18(stage1_front1_t[18]),
+    .t1_17(stage1_front1_t[17]), .t1_19(stage1_front1_t[19]), .x2_2(x2[2]),
+    .t2_7(stage1_front2_t[7]), .t2_8(stage1_front2_t[8]), .t2_12(stage1_front2_t[12]),
+    .t2_11(stage1_front2_t[11]), .t2_15(stage1_front2_t[15]), .t2_14(stage1_front2_t[14]),
+    .t2_9(stage1_front2_t[9]), .t2_10(stage1_front2_t[10]), .t2_6(stage1_front2_t[6]),
+    .t2_2(stage1_front2_t[2]), .t2_5(stage1_front2_t[5]), .t2_0(stage1_front2_t[0]),
+    .t2_1(stage1_front2_t[1]), .t2_13(stage1_front2_t[13]), .t2_18(stage1_front2_t[18]),
+    .t2_17(stage1_front2_t[17]), .t2_19(stage1_front2_t[19]), .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]),
     .r3(rnd[3]), .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]), .r7(rnd[7]), .r8(rnd[8]), .r9(rnd[9]),
     .r10(rnd[10]), .r11(rnd[11]), .y0(stage1_share0_d)
   );
   wire [11:0] stage1_share1_d;
   aes_ti4_stage1_share1 stage1_share1 (
-    .x1_5(x1[5]), .t1_6(stage1_front1_t[6]), .t1_4(stage1_front1_t[4]), .t1_2(stage1_front1_t[2]),
-    .t1_12(stage1_front1_t[12]), .t1_15(stage1_front1_t[15]), .t1_18(stage1_front1_t[18]),
-    .t1_14(stage1_front1_t[14]), .t1_0(stage1_front1_t[0]), .t1_16(stage1_front1_t[16]),
-    .t1_1(stage1_front1_t[1]), .t1_3(stage1_front1_t[3]), .r8(rnd[8]), .r9(rnd[9]), .r10(rnd[10]),
-    .r11(rnd[11]), .y1(stage1_share1_d)
+    .t1_7(stage1_front1_t[7]), .t1_8(stage1_front1_t[8]), .t1_12(stage1_front1_t[12]),
+    .t1_11(stage1_front1_t[11]), .t1_15(stage1_front1_t[15]), .t1_14(stage1_front1_t[14]),
+    .t1_9(stage1_front1_t[9]), .t1_10(stage1_front1_t[10]), .t1_16(stage1_front1_t[16]),
+    .t1_4(stage1_front1_t[4]), .t1_3(stage1_front1_t[3]), .t1_20(stage1_front1_t[20]), .r8(rnd[8]),
+    .r9(rnd[9]), .r10(rnd[10]), .r11(rnd[11]), .y1(stage1_share1_d)
   );
   wire [11:0] stage1_share2_d;
   aes_ti4_stage1_share2 stage1_share2 (
-    .t0_6(stage1_front0_t[6]), .t0_4(stage1_front0_t[4]), .t0_2(stage1_front0_t[2]),
-    .t0_12(stage1_front0_t[12]), .t0_15(stage1_front0_t[15]), .t0_18(stage1_front0_t[18]),
-    .t0_14(stage1_front0_t[14]), .t0_0(stage1_front0_t[0]), .t0_5(stage1_front0_t[5]),
-    .t0_19(stage1_front0_t[19]), .t0_11(stage1_front0_t[11]), .t0_13(stage1_front0_t[13]),
-    .t0_9(stage1_front0_t[9]), .t0_20(stage1_front0_t[20]), .t0_7(stage1_front0_t[7]),
-    .t0_10(stage1_front0_t[10]), .t0_8(stage1_front0_t[8]), .t0_17(stage1_front0_t[17]),
-    .x2_5(x2[5]), .t2_6(stage1_front2_t[6]), .t2_4(stage1_front2_t[4]), .t2_2(stage1_front2_t[2]),
-    .t2_12(stage1_front2_t[12]), .t2_15(stage1_front2_t[15]), .t2_18(stage1_front2_t[18]),
-    .t2_14(stage1_front2_t[14]), .t2_0(stage1_front2_t[0]), .t2_16(stage1_front2_t[16]),
-    .t2_1(stage1_front2_t[1]), .t2_3(stage1_front2_t[3]), .t2_5(stage1_front2_t[5]),
-    .t2_19(stage1_front2_t[19]), .t2_11(stage1_front2_t[11]), .t2_13(stage1_front2_t[13]),
-    .t2_9(stage1_front2_t[9]), .t2_20(stage1_front2_t[20]), .t2_7(stage1_front2_t[7]),
-    .t2_10(stage1_front2_t[10]), .t2_8(stage1_front2_t[8]), .t2_17(stage1_front2_t[17]),
-    .t3_6(stage1_front3_t[6]), .t3_4(stage1_front3_t[4]), .t3_2(stage1_front3_t[2]),
-    .t3_12(stage1_front3_t[12]), .t3_15(stage1_front3_t[15]), .t3_18(stage1_front3_t[18]),
-    .t3_14(stage1_front3_t[14]), .t3_0(stage1_front3_t[0]), .t3_5(stage1_front3_t[5]),
-    .t3_19(stage1_front3_t[19]), .t3_11(stage1_front3_t[11]), .t3_13(stage1_front3_t[13]),
-    .t3_9(stage1_front3_t[9]), .t3_20(stage1_front3_t[20]), .t3_7(stage1_front3_t[7]),
-    .t3_10(stage1_front3_t[10]), .t3_8(stage1_front3_t[8]), .t3_17(stage1_front3_t[17]),
-    .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]), .r7(rnd[7]), .y2(stage1_share2_d)
+    .x0_2(x0[2]), .t0_7(stage1_front0_t[7]), .t0_8(stage1_front0_t[8]), .t0_12(stage1_front0_t[12]),
+    .t0_11(stage1_front0_t[11]), .t0_15(stage1_front0_t[15]), .t0_14(stage1_front0_t[14]),
+    .t0_9(stage1_front0_t[9]), .t0_10(stage1_front0_t[10]), .t0_6(stage1_front0_t[6]),
+    .t0_2(stage1_front0_t[2]), .t0_5(stage1_front0_t[5]), .t0_0(stage1_front0_t[0]),
+    .t0_1(stage1_front0_t[1]), .t0_13(stage1_front0_t[13]), .t0_18(stage1_front0_t[18]),
+    .t0_17(stage1_front0_t[17]), .t0_19(stage1_front0_t[19]), .x2_2(x2[2]),
+    .t2_7(stage1_front2_t[7]), .t2_8(stage1_front2_t[8]), .t2_12(stage1_front2_t[12]),
+    .t2_11(stage1_front2_t[11]), .t2_15(stage1_front2_t[15]), .t2_14(stage1_front2_t[14]),
+    .t2_9(stage1_front2_t[9]), .t2_10(stage1_front2_t[10]), .t2_16(stage1_front2_t[16]),
+    .t2_4(stage1_front2_t[4]), .t2_3(stage1_front2_t[3]), .t2_20(stage1_front2_t[20]),
+    .t2_6(stage1_front2_t[6]), .t2_2(stage1_front2_t[2]), .t2_5(stage1_front2_t[5]),
+    .t2_0(stage1_front2_t[0]), .t2_1(stage1_front2_t[1]), .t2_13(stage1_front2_t[13]),
+    .t2_18(stage1_front2_t[18]), .t2_17(stage1_front2_t[17]), .t2_19(stage1_front2_t[19]),
+    .x3_2(x3[2]), .t3_7(stage1_front3_t[7]), .t3_8(stage1_front3_t[8]), .t3_12(stage1_front3_t[12]),
+    .t3_11(stage1_front3_t[11]), .t3_15(stage1_front3_t[15]), .t3_14(stage1_front3_t[14]),
+    .t3_9(stage1_front3_t[9]), .t3_10(stage1_front3_t[10]), .t3_6(stage1_front3_t[6]),
+    .t3_2(stage1_front3_t[2]), .t3_5(stage1_front3_t[5]), .t3_0(stage1_front3_t[0]),
+    .t3_1(stage1_front3_t[1]), .t3_13(stage1_front3_t[13]), .t3_18(stage1_front3_t[18]),
+    .t3_17(stage1_front3_t[17]), .t3_19(stage1_front3_t[19]), .r4(rnd[4]), .r5(rnd[5]), .r6(rnd[6]),
+    .r7(rnd[7]), .y2(stage1_share2_d)
   );
   wire [11:0] stage1_share3_d;
   aes_ti4_stage1_share3 stage1_share3 (
-    .t0_6(stage1_front0_t[6]), .t0_4(stage1_front0_t[4]), .t0_2(stage1_front0_t[2]),
-    .t0_12(stage1_front0_t[12]), .t0_15(stage1_front0_t[15]), .t0_18(stage1_front0_t[18]),
-    .t0_14(stage1_front0_t[14]), .t0_0(stage1_front0_t[0]), .t0_5(stage1_front0_t[5]),
-    .t0_19(stage1_front0_t[19]), .t0_11(stage1_front0_t[11]), .t0_13(stage1_front0_t[13]),
-    .t0_9(stage1_front0_t[9]), .t0_20(stage1_front0_t[20]), .t0_7(stage1_front0_t[7]),
-    .t0_10(stage1_front0_t[10]), .t0_8(stage1_front0_t[8]), .t0_17(stage1_front0_t[17]),
-    .t1_6(stage1_front1_t[6]), .t1_4(stage1_front1_t[4]), .t1_2(stage1_front1_t[2]),
-    .t1_12(stage1_front1_t[12]), .t1_15(stage1_front1_t[15]), .t1_18(stage1_front1_t[18]),
-    .t1_14(stage1_front1_t[14]), .t1_0(stage1_front1_t[0]), .t1_5(stage1_front1_t[5]),
-    .t1_19(stage1_front1_t[19]), .t1_11(stage1_front1_t[11]), .t1_13(stage1_front1_t[13]),
-    .t1_9(stage1_front1_t[9]), .t1_20(stage1_front1_t[20]), .t1_7(stage1_front1_t[7]),
-    .t1_10(stage1_front1_t[10]), .t1_8(stage1_front1_t[8]), .t1_17(stage1_front1_t[17]),
-    .x3_5(x3[5]), .t3_6(stage1_front3_t[6]), .t3_4(stage1_front3_t[4]), .t3_2(stage1_front3_t[2]),
-    .t3_12(stage1_front3_t[12]), .t3_15(stage1_front3_t[15]), .t3_18(stage1_front3_t[18]),
-    .t3_14(stage1_front3_t[14]), .t3_0(stage1_front3_t[0]), .t3_16(stage1_front3_t[16]),
-    .t3_1(stage1_front3_t[1]), .t3_3(stage1_front3_t[3]), .t3_5(stage1_front3_t[5]),
-    .t3_19(stage1_front3_t[19]), .t3_11(stage1_front3_t[11]), .t3_13(stage1_front3_t[13]),
-    .t3_9(stage1_front3_t[9]), .t3_20(stage1_front3_t[20]), .t3_7(stage1_front3_t[7]),
-    .t3_10(stage1_front3_t[10]), .t3_8(stage1_front3_t[8]), .t3_17(stage1_front3_t[17]),
+    .x0_2(x0[2]), .t0_7(stage1_front0_t[7]), .t0_8(stage1_front0_t[8]), .t0_12(stage1_front0_t[12]),
+    .t0_11(stage1_front0_t[11]), .t0_15(stage1_front0_t[15]), .t0_14(stage1_front0_t[14]),
+    .t0_9(stage1_front0_t[9]), .t0_10(stage1_front0_t[10]), .t0_6(stage1_front0_t[6]),
+    .t0_2(stage1_front0_t[2]), .t0_5(stage1_front0_t[5]), .t0_0(stage1_front0_t[0]),
+    .t0_1(stage1_front0_t[1]), .t0_13(stage1_front0_t[13]), .t0_18(stage1_front0_t[18]),
+    .t0_17(stage1_front0_t[17]), .t0_19(stage1_front0_t[19]), .x1_2(x1[2]),
+    .t1_7(stage1_front1_t[7]), .t1_8(stage1_front1_t[8]), .t1_12(stage1_front1_t[12]),
+    .t1_11(stage1_front1_t[11]), .t1_15(stage1_front1_t[15]), .t1_14(stage1_front1_t[14]),
+    .t1_9(stage1_front1_t[9]), .t1_10(stage1_front1_t[10]), .t1_6(stage1_front1_t[6]),
+    .t1_2(stage1_front1_t[2]), .t1_5(stage1_front1_t[5]), .t1_0(stage1_front1_t[0]),
+    .t1_1(stage1_front1_t[1]), .t1_13(stage1_front1_t[13]), .t1_18(stage1_front1_t[18]),
+    .t1_17(stage1_front1_t[17]), .t1_19(stage1_front1_t[19]), .x3_2(x3[2]),
+    .t3_7(stage1_front3_t[7]), .t3_8(stage1_front3_t[8]), .t3_12(stage1_front3_t[12]),
+    .t3_11(stage1_front3_t[11]), .t3_15(stage1_front3_t[15]), .t3_14(stage1_front3_t[14]),
+    .t3_9(stage1_front3_t[9]), .t3_10(stage1_front3_t[10]), .t3_16(stage1_front3_t[16]),
+    .t3_4(stage1_front3_t[4]), .t3_3(stage1_front3_t[3]), .t3_20(stage1_front3_t[20]),
+    .t3_6(stage1_front3_t[6]), .t3_2(stage1_front3_t[2]), .t3_5(stage1_front3_t[5]),
+    .t3_0(stage1_front3_t[0]), .t3_1(stage1_front3_t[1]), .t3_13(stage1_front3_t[13]),
+    .t3_18(stage1_front3_t[18]), .t3_17(stage1_front3_t[17]), .t3_19(stage1_front3_t[19]),
     .r0(rnd[0]), .r1(rnd[1]), .r2(rnd[2]), .r3(rnd[3]), .y3(stage1_share3_d)
   );
 
@@ -426,50 +426,49 @@ module aes_ti4_stage1_front0 (
   input  wire x0_0, x0_1, x0_2, x0_3, x0_4, x0_5, x0_6, x0_7,
   output wire [20:0] t0
 );
-  wire n0 = x0_3 ^ x0_5;
-  wire n1 = x0_6 ^ n0;
+  wire n0 = x0_1 ^ x0_3;
+  wire n1 = x0_3 ^ x0_4;
   wire n2 = x0_2 ^ n1;
-  wire n3 = x0_0 ^ x0_7;
-  wire n4 = n0 ^ n3;
-  wire n5 = x0_1 ^ n2;
-  wire n6 = x0_0 ^ n1;
-  wire n7 = n5 ^ n6;
-  wire n8 = n3 ^ n7;
-  wire n9 = x0_4 ^ n4;
-  wire n10 = x0_0 ^ n9;
-  wire n11 = n8 ^ n10;
-  wire n12 = x0_5 ^ n11;
-  wire n13 = n6 ^ n11;
-  wire n14 = n3 ^ n13;
+  wire n3 = x0_1 ^ x0_2;
+  wire n4 = x0_4 ^ x0_7;
+  wire n5 = x0_2 ^ n4;
+  wire n6 = n0 ^ n5;
+  wire n7 = x0_6 ^ n1;
+  wire n8 = n6 ^ n7;
+  wire n9 = x0_0 ^ n7;
+  wire n10 = x0_2 ^ n9;
+  wire n11 = x0_4 ^ n9;
+  wire n12 = n5 ^ n11;
+  wire n13 = n7 ^ n12;
+  wire n14 = x0_5 ^ n13;
   wire n15 = n2 ^ n14;
-  wire n16 = n0 ^ n15;
-  wire n17 = n12 ^ n16;
-  wire n18 = x0_0 ^ n16;
-  wire n19 = n8 ^ n18;
-  wire n20 = n0 ^ n19;
-  wire n21 = n17 ^ n20;
-  wire n22 = n15 ^ n21;
+  wire n16 = x0_0 ^ n13;
+  wire n17 = n8 ^ n11;
+  wire n18 = n16 ^ n17;
+  wire n19 = n9 ^ n15;
+  wire n20 = n1 ^ n19;
+  wire n21 = n18 ^ n20;
   assign t0[0] = n0;
-  assign t0[1] = n2;
-  assign t0[2] = n3;
-  assign t0[3] = n4;
-  assign t0[4] = n5;
-  assign t0[5] = n6;
-  assign t0[6] = n7;
-  assign t0[7] = n8;
-  assign t0[8] = n10;
-  assign t0[9] = n11;
-  assign t0[10] = n12;
-  assign t0[11] = n13;
-  assign t0[12] = n14;
-  assign t0[13] = n15;
-  assign t0[14] = n16;
-  assign t0[15] = n17;
-  assign t0[16] = n18;
-  assign t0[17] = n19;
-  assign t0[18] = n20;
-  assign t0[19] = n21;
-  assign t0[20] = n22;
+  assign t0[1] = n1;
+  assign t0[2] = n2;
+  assign t0[3] = n3;
+  assign t0[4] = n4;
+  assign t0[5] = n5;
+  assign t0[6] = n6;
+  assign t0[7] = n7;
+  assign t0[8] = n8;
+  assign t0[9] = n9;
+  assign t0[10] = n10;
+  assign t0[11] = n11;
+  assign t0[12] = n12;
+  assign t0[13] = n13;
+  assign t0[14] = n14;
+  assign t0[15] = n15;
+  assign t0[16] = n16;
+  assign t0[17] = n17;
+  assign t0[18] = n19;
+  assign t0[19] = n20;
+  assign t0[20] = n21;
 endmodule
 
 // Terms of input share 1 alone.
@@ -478,50 +477,49 @@ module aes_ti4_stage1_front1 (
   input  wire x1_0, x1_1, x1_2, x1_3, x1_4, x1_5, x1_6, x1_7,
   output wire [20:0] t1
 );
-  wire n0 = x1_3 ^ x1_5;
-  wire n1 = x1_6 ^ n0;
+  wire n0 = x1_1 ^ x1_3;
+  wire n1 = x1_3 ^ x1_4;
   wire n2 = x1_2 ^ n1;
-  wire n3 = x1_0 ^ x1_7;
-  wire n4 = n0 ^ n3;
-  wire n5 = x1_1 ^ n2;
-  wire n6 = x1_0 ^ n1;
-  wire n7 = n5 ^ n6;
-  wire n8 = n3 ^ n7;
-  wire n9 = x1_4 ^ n4;
-  wire n10 = x1_0 ^ n9;
-  wire n11 = n8 ^ n10;
-  wire n12 = x1_5 ^ n11;
-  wire n13 = n6 ^ n11;
-  wire n14 = n3 ^ n13;
+  wire n3 = x1_1 ^ x1_2;
+  wire n4 = x1_4 ^ x1_7;
+  wire n5 = x1_2 ^ n4;
+  wire n6 = n0 ^ n5;
+  wire n7 = x1_6 ^ n1;
+  wire n8 = n6 ^ n7;
+  wire n9 = x1_0 ^ n7;
+  wire n10 = x1_2 ^ n9;
+  wire n11 = x1_4 ^ n9;
+  wire n12 = n5 ^ n11;
+  wire n13 = n7 ^ n12;
+  wire n14 = x1_5 ^ n13;
   wire n15 = n2 ^ n14;
-  wire n16 = n0 ^ n15;
-  wire n17 = n12 ^ n16;
-  wire n18 = x1_0 ^ n16;
-  wire n19 = n8 ^ n18;
-  wire n20 = n0 ^ n19;
-  wire n21 = n17 ^ n20;
-  wire n22 = n15 ^ n21;
+  wire n16 = x1_0 ^ n13;
+  wire n17 = n8 ^ n11;
+  wire n18 = n16 ^ n17;
+  wire n19 = n9 ^ n15;
+  wire n20 = n1 ^ n19;
+  wire n21 = n18 ^ n20;
   assign t1[0] = n0;
-  assign t1[1] = n2;
-  assign t1[2] = n3;
-  assign t1[3] = n4;
-  assign t1[4] = n5;
-  assign t1[5] = n6;
-  assign t1[6] = n7;
-  assign t1[7] = n8;
-  assign t1[8] = n10;
-  assign t1[9] = n11;
-  assign t1[10] = n12;
-  assign t1[11] = n13;
-  assign t1[12] = n14;
-  assign t1[13] = n15;
-  assign t1[14] = n16;
-  assign t1[15] = n17;
-  assign t1[16] = n18;
-  assign t1[17] = n19;
-  assign t1[18] = n20;
-  assign t1[19] = n21;
-  assign t1[20] = n22;
+  assign t1[1] = n1;
+  assign t1[2] = n2;
+  assign t1[3] = n3;
+  assign t1[4] = n4;
+  assign t1[5] = n5;
+  assign t1[6] = n6;
+  assign t1[7] = n7;
+  assign t1[8] = n8;
+  assign t1[9] = n9;
+  assign t1[10] = n10;
+  assign t1[11] = n11;
+  assign t1[12] = n12;
+  assign t1[13] = n13;
+  assign t1[14] = n14;
+  assign t1[15] = n15;
+  assign t1[16] = n16;
+  assign t1[17] = n17;
+  assign t1[18] = n19;
+  assign t1[19] = n20;
+  assign t1[20] = n21;
 endmodule
 
 // Terms of input share 2 alone.
@@ -530,50 +528,49 @@ module aes_ti4_stage1_front2 (
   input  wire x2_0, x2_1, x2_2, x2_3, x2_4, x2_5, x2_6, x2_7,
   output wire [20:0] t2
 );
-  wire n0 = x2_3 ^ x2_5;
-  wire n1 = x2_6 ^ n0;
+  wire n0 = x2_1 ^ x2_3;
+  wire n1 = x2_3 ^ x2_4;
   wire n2 = x2_2 ^ n1;
-  wire n3 = x2_0 ^ x2_7;
-  wire n4 = n0 ^ n3;
-  wire n5 = x2_1 ^ n2;
-  wire n6 = x2_0 ^ n1;
-  wire n7 = n5 ^ n6;
-  wire n8 = n3 ^ n7;
-  wire n9 = x2_4 ^ n4;
-  wire n10 = x2_0 ^ n9;
-  wire n11 = n8 ^ n10;
-  wire n12 = x2_5 ^ n11;
-  wire n13 = n6 ^ n11;
-  wire n14 = n3 ^ n13;
+  wire n3 = x2_1 ^ x2_2;
+  wire n4 = x2_4 ^ x2_7;
+  wire n5 = x2_2 ^ n4;
+  wire n6 = n0 ^ n5;
+  wire n7 = x2_6 ^ n1;
+  wire n8 = n6 ^ n7;
+  wire n9 = x2_0 ^ n7;
+  wire n10 = x2_2 ^ n9;
+  wire n11 = x2_4 ^ n9;
+  wire n12 = n5 ^ n11;
+  wire n13 = n7 ^ n12;
+  wire n14 = x2_5 ^ n13;
   wire n15 = n2 ^ n14;
-  wire n16 = n0 ^ n15;
-  wire n17 = n12 ^ n16;
-  wire n18 = x2_0 ^ n16;
-  wire n19 = n8 ^ n18;
-  wire n20 = n0 ^ n19;
-  wire n21 = n17 ^ n20;
-  wire n22 = n15 ^ n21;
+  wire n16 = x2_0 ^ n13;
+  wire n17 = n8 ^ n11;
+  wire n18 = n16 ^ n17;
+  wire n19 = n9 ^ n15;
+  wire n20 = n1 ^ n19;
+  wire n21 = n18 ^ n20;
   assign t2[0] = n0;
-  assign t2[1] = n2;
-  assign t2[2] = n3;
-  assign t2[3] = n4;
-  assign t2[4] = n5;
-  assign t2[5] = n6;
-  assign t2[6] = n7;
-  assign t2[7] = n8;
-  assign t2[8] = n10;
-  assign t2[9] = n11;
-  assign t2[10] = n12;
-  assign t2[11] = n13;
-  assign t2[12] = n14;
-  assign t2[13] = n15;
-  assign t2[14] = n16;
-  assign t2[15] = n17;
-  assign t2[16] = n18;
-  assign t2[17] = n19;
-  assign t2[18] = n20;
-  assign t2[19] = n21;
-  assign t2[20] = n22;
+  assign t2[1] = n1;
+  assign t2[2] = n2;
+  assign t2[3] = n3;
+  assign t2[4] = n4;
+  assign t2[5] = n5;
+  assign t2[6] = n6;
+  assign t2[7] = n7;
+  assign t2[8] = n8;
+  assign t2[9] = n9;
+  assign t2[10] = n10;
+  assign t2[11] = n11;
+  assign t2[12] = n12;
+  assign t2[13] = n13;
+  assign t2[14] = n14;
+  assign t2[15] = n15;
+  assign t2[16] = n16;
+  assign t2[17] = n17;
+  assign t2[18] = n19;
+  assign t2[19] = n20;
+  assign t2[20] = n21;
 endmodule
 
 // Terms of input share 3 alone.
@@ -582,150 +579,147 @@ module aes_ti4_stage1_front3 (
   input  wire x3_0, x3_1, x3_2, x3_3, x3_4, x3_5, x3_6, x3_7,
   output wire [20:0] t3
 );
-  wire n0 = x3_3 ^ x3_5;
-  wire n1 = x3_6 ^ n0;
+  wire n0 = x3_1 ^ x3_3;
+  wire n1 = x3_3 ^ x3_4;
   wire n2 = x3_2 ^ n1;
-  wire n3 = x3_0 ^ x3_7;
-  wire n4 = n0 ^ n3;
-  wire n5 = x3_1 ^ n2;
-  wire n6 = x3_0 ^ n1;
-  wire n7 = n5 ^ n6;
-  wire n8 = n3 ^ n7;
-  wire n9 = x3_4 ^ n4;
-  wire n10 = x3_0 ^ n9;
-  wire n11 = n8 ^ n10;
-  wire n12 = x3_5 ^ n11;
-  wire n13 = n6 ^ n11;
-  wire n14 = n3 ^ n13;
+  wire n3 = x3_1 ^ x3_2;
+  wire n4 = x3_4 ^ x3_7;
+  wire n5 = x3_2 ^ n4;
+  wire n6 = n0 ^ n5;
+  wire n7 = x3_6 ^ n1;
+  wire n8 = n6 ^ n7;
+  wire n9 = x3_0 ^ n7;
+  wire n10 = x3_2 ^ n9;
+  wire n11 = x3_4 ^ n9;
+  wire n12 = n5 ^ n11;
+  wire n13 = n7 ^ n12;
+  wire n14 = x3_5 ^ n13;
   wire n15 = n2 ^ n14;
-  wire n16 = n0 ^ n15;
-  wire n17 = n12 ^ n16;
-  wire n18 = x3_0 ^ n16;
-  wire n19 = n8 ^ n18;
-  wire n20 = n0 ^ n19;
-  wire n21 = n17 ^ n20;
-  wire n22 = n15 ^ n21;
+  wire n16 = x3_0 ^ n13;
+  wire n17 = n8 ^ n11;
+  wire n18 = n16 ^ n17;
+  wire n19 = n9 ^ n15;
+  wire n20 = n1 ^ n19;
+  wire n21 = n18 ^ n20;
   assign t3[0] = n0;
-  assign t3[1] = n2;
-  assign t3[2] = n3;
-  assign t3[3] = n4;
-  assign t3[4] = n5;
-  assign t3[5] = n6;
-  assign t3[6] = n7;
-  assign t3[7] = n8;
-  assign t3[8] = n10;
-  assign t3[9] = n11;
-  assign t3[10] = n12;
-  assign t3[11] = n13;
-  assign t3[12] = n14;
-  assign t3[13] = n15;
-  assign t3[14] = n16;
-  assign t3[15] = n17;
-  assign t3[16] = n18;
-  assign t3[17] = n19;
-  assign t3[18] = n20;
-  assign t3[19] = n21;
-  assign t3[20] = n22;
+  assign t3[1] = n1;
+  assign t3[2] = n2;
+  assign t3[3] = n3;
+  assign t3[4] = n4;
+  assign t3[5] = n5;
+  assign t3[6] = n6;
+  assign t3[7] = n7;
+  assign t3[8] = n8;
+  assign t3[9] = n9;
+  assign t3[10] = n10;
+  assign t3[11] = n11;
+  assign t3[12] = n12;
+  assign t3[13] = n13;
+  assign t3[14] = n14;
+  assign t3[15] = n15;
+  assign t3[16] = n16;
+  assign t3[17] = n17;
+  assign t3[18] = n19;
+  assign t3[19] = n20;
+  assign t3[20] = n21;
 endmodule
 
 // Stage 1, output share 0. Input shares that it sees: 0, 1, 2.
 (* keep_hierarchy = "yes" *)
 module aes_ti4_stage1_share0 (
-  input  wire x0_5, t0_6, t0_4, t0_2, t0_12, t0_15, t0_18, t0_14, t0_0, t0_16, t0_1, t0_3, t1_6,
-  input  wire t1_4, t1_2, t1_12, t1_15, t1_18, t1_14, t1_0, t1_5, t1_19, t1_11, t1_13, t1_9, t1_20,
-  input  wire t1_7, t1_10, t1_8, t1_17, t2_6, t2_4, t2_2, t2_12, t2_15, t2_18, t2_14, t2_0, t2_5,
-  input  wire t2_19, t2_11, t2_13, t2_9, t2_20, t2_7, t2_10, t2_8, t2_17, r0, r1, r2, r3, r4, r5,
-  input  wire r6, r7, r8, r9, r10, r11,
+  input  wire t0_7, t0_8, t0_12, t0_11, t0_15, t0_14, t0_9, t0_10, t0_16, t0_4, t0_3, t0_20, x1_2,
+  input  wire t1_7, t1_8, t1_12, t1_11, t1_15, t1_14, t1_9, t1_10, t1_6, t1_2, t1_5, t1_0, t1_1,
+  input  wire t1_13, t1_18, t1_17, t1_19, x2_2, t2_7, t2_8, t2_12, t2_11, t2_15, t2_14, t2_9, t2_10,
+  input  wire t2_6, t2_2, t2_5, t2_0, t2_1, t2_13, t2_18, t2_17, t2_19, r0, r1, r2, r3, r4, r5, r6,
+  input  wire r7, r8, r9, r10, r11,
   output wire [11:0] y0
 );
-  wire n0 = ~(t1_6 & t2_15);
-  wire n1 = ~(t1_15 & t2_6);
+  wire n0 = ~(t1_7 & t2_15);
+  wire n1 = ~(t1_15 & t2_7);
   wire n2 = n0 ^ n1;
-  wire n3 = ~(t1_4 & t2_18);
-  wire n4 = ~(t1_18 & t2_4);
+  wire n3 = ~(t1_8 & t2_14);
+  wire n4 = ~(t1_14 & t2_8);
   wire n5 = n3 ^ n4;
-  wire n6 = ~(t1_5 & t2_19);
-  wire n7 = ~(t1_19 & t2_5);
+  wire n6 = ~(t1_6 & t2_2);
+  wire n7 = ~(t1_2 & t2_6);
   wire n8 = n6 ^ n7;
-  wire n9 = ~(t1_2 & t2_14);
-  wire n10 = ~(t1_14 & t2_2);
+  wire n9 = ~(t1_12 & t2_9);
+  wire n10 = ~(t1_9 & t2_12);
   wire n11 = n9 ^ n10;
-  wire n12 = ~(t1_12 & t2_0);
-  wire n13 = ~(t1_0 & t2_12);
+  wire n12 = ~(t1_11 & t2_10);
+  wire n13 = ~(t1_10 & t2_11);
   wire n14 = n12 ^ n13;
-  wire n15 = ~(t1_11 & t2_13);
-  wire n16 = ~(t1_13 & t2_11);
+  wire n15 = ~(t1_5 & x2_2);
+  wire n16 = ~(x1_2 & t2_5);
   wire n17 = n15 ^ n16;
-  wire n18 = ~(t1_9 & t2_20);
-  wire n19 = ~(t1_20 & t2_9);
+  wire n18 = ~(t1_0 & t2_1);
+  wire n19 = ~(t1_1 & t2_0);
   wire n20 = n18 ^ n19;
-  wire n21 = ~(t1_7 & t2_10);
-  wire n22 = ~(t1_10 & t2_7);
+  wire n21 = ~(t1_13 & t2_18);
+  wire n22 = ~(t1_18 & t2_13);
   wire n23 = n21 ^ n22;
-  wire n24 = ~(t1_8 & t2_17);
-  wire n25 = ~(t1_17 & t2_8);
+  wire n24 = ~(t1_17 & t2_19);
+  wire n25 = ~(t1_19 & t2_17);
   wire n26 = n24 ^ n25;
-  wire n27 = n8 ^ n17;
-  wire n28 = n11 ^ n27;
-  wire n29 = n5 ^ n20;
-  wire n30 = t0_1 ^ n2;
-  wire n31 = n28 ^ n30;
-  wire n32 = t0_3 ^ n5;
-  wire n33 = n14 ^ n27;
+  wire n27 = n23 ^ n26;
+  wire n28 = n20 ^ n26;
+  wire n29 = t0_16 ^ n2;
+  wire n30 = n8 ^ n28;
+  wire n31 = n29 ^ n30;
+  wire n32 = t0_3 ^ n11;
+  wire n33 = n17 ^ n28;
   wire n34 = n32 ^ n33;
-  wire n35 = t0_16 ^ n23;
-  wire n36 = n28 ^ n29;
+  wire n35 = t0_4 ^ n5;
+  wire n36 = n8 ^ n27;
   wire n37 = n35 ^ n36;
-  wire n38 = x0_5 ^ n2;
-  wire n39 = n14 ^ n17;
-  wire n40 = n26 ^ n29;
-  wire n41 = n38 ^ n39;
-  wire n42 = n40 ^ n41;
-  wire n43 = r0 ^ r4;
-  wire n44 = r8 ^ n43;
-  wire n45 = r1 ^ r5;
-  wire n46 = r9 ^ n45;
-  wire n47 = r2 ^ r6;
-  wire n48 = r10 ^ n47;
-  wire n49 = r3 ^ r7;
-  wire n50 = r11 ^ n49;
-  wire n51 = n37 ^ n44;
-  wire n52 = n42 ^ n46;
-  wire n53 = n31 ^ n48;
-  wire n54 = n34 ^ n50;
-  assign y0[0] = t0_6;
-  assign y0[1] = t0_4;
-  assign y0[2] = t0_2;
-  assign y0[3] = t0_12;
+  wire n38 = t0_20 ^ n14;
+  wire n39 = n17 ^ n27;
+  wire n40 = n38 ^ n39;
+  wire n41 = r0 ^ r4;
+  wire n42 = r8 ^ n41;
+  wire n43 = r1 ^ r5;
+  wire n44 = r9 ^ n43;
+  wire n45 = r2 ^ r6;
+  wire n46 = r10 ^ n45;
+  wire n47 = r3 ^ r7;
+  wire n48 = r11 ^ n47;
+  wire n49 = n31 ^ n42;
+  wire n50 = n37 ^ n44;
+  wire n51 = n34 ^ n46;
+  wire n52 = n40 ^ n48;
+  assign y0[0] = t0_7;
+  assign y0[1] = t0_8;
+  assign y0[2] = t0_12;
+  assign y0[3] = t0_11;
   assign y0[4] = t0_15;
-  assign y0[5] = t0_18;
-  assign y0[6] = t0_14;
-  assign y0[7] = t0_0;
-  assign y0[8] = n51;
-  assign y0[9] = n52;
-  assign y0[10] = n53;
-  assign y0[11] = n54;
+  assign y0[5] = t0_14;
+  assign y0[6] = t0_9;
+  assign y0[7] = t0_10;
+  assign y0[8] = n49;
+  assign y0[9] = n50;
+  assign y0[10] = n51;
+  assign y0[11] = n52;
 endmodule
 
 // Stage 1, output share 1. Input shares that it sees: 1.
 (* keep_hierarchy = "yes" *)
 module aes_ti4_stage1_share1 (
-  input  wire x1_5, t1_6, t1_4, t1_2, t1_12, t1_15, t1_18, t1_14, t1_0, t1_16, t1_1, t1_3, r8, r9,
+  input  wire t1_7, t1_8, t1_12, t1_11, t1_15, t1_14, t1_9, t1_10, t1_16, t1_4, t1_3, t1_20, r8, r9,
   input  wire r10, r11,
   output wire [11:0] y1
 );
   wire n0 = t1_16 ^ r8;
-  wire n1 = x1_5 ^ r9;
-  wire n2 = t1_1 ^ r10;
-  wire n3 = t1_3 ^ r11;
-  assign y1[0] = t1_6;
-  assign y1[1] = t1_4;
-  assign y1[2] = t1_2;
-  assign y1[3] = t1_12;
+  wire n1 = t1_4 ^ r9;
+  wire n2 = t1_3 ^ r10;
+  wire n3 = t1_20 ^ r11;
+  assign y1[0] = t1_7;
+  assign y1[1] = t1_8;
+  assign y1[2] = t1_12;
+  assign y1[3] = t1_11;
   assign y1[4] = t1_15;
-  assign y1[5] = t1_18;
-  assign y1[6] = t1_14;
-  assign y1[7] = t1_0;
+  assign y1[5] = t1_14;
+  assign y1[6] = t1_9;
+  assign y1[7] = t1_10;
   assign y1[8] = n0;
   assign y1[9] = n1;
   assign y1[10] = n2;
@@ -735,188 +729,184 @@ endmodule
 // Stage 1, output share 2. Input shares that it sees: 0, 2, 3.
 (* keep_hierarchy = "yes" *)
 module aes_ti4_stage1_share2 (
-  input  wire t0_6, t0_4, t0_2, t0_12, t0_15, t0_18, t0_14, t0_0, t0_5, t0_19, t0_11, t0_13, t0_9,
-  input  wire t0_20, t0_7, t0_10, t0_8, t0_17, x2_5, t2_6, t2_4, t2_2, t2_12, t2_15, t2_18, t2_14,
-  input  wire t2_0, t2_16, t2_1, t2_3, t2_5, t2_19, t2_11, t2_13, t2_9, t2_20, t2_7, t2_10, t2_8,
-  input  wire t2_17, t3_6, t3_4, t3_2, t3_12, t3_15, t3_18, t3_14, t3_0, t3_5, t3_19, t3_11, t3_13,
-  input  wire t3_9, t3_20, t3_7, t3_10, t3_8, t3_17, r4, r5, r6, r7,
+  input  wire x0_2, t0_7, t0_8, t0_12, t0_11, t0_15, t0_14, t0_9, t0_10, t0_6, t0_2, t0_5, t0_0,
+  input  wire t0_1, t0_13, t0_18, t0_17, t0_19, x2_2, t2_7, t2_8, t2_12, t2_11, t2_15, t2_14, t2_9,
+  input  wire t2_10, t2_16, t2_4, t2_3, t2_20, t2_6, t2_2, t2_5, t2_0, t2_1, t2_13, t2_18, t2_17,
+  input  wire t2_19, x3_2, t3_7, t3_8, t3_12, t3_11, t3_15, t3_14, t3_9, t3_10, t3_6, t3_2, t3_5,
+  input  wire t3_0, t3_1, t3_13, t3_18, t3_17, t3_19, r4, r5, r6, r7,
   output wire [11:0] y2
 );
-  wire n0 = t0_6 ^ t3_6;
-  wire n1 = t2_6 ^ n0;
+  wire n0 = t0_7 ^ t3_7;
+  wire n1 = t2_7 ^ n0;
   wire n2 = t0_15 ^ t3_15;
   wire n3 = t2_15 ^ n2;
   wire n4 = ~(n1 & n3);
-  wire n5 = t0_4 ^ t3_4;
-  wire n6 = t2_4 ^ n5;
-  wire n7 = t0_18 ^ t3_18;
-  wire n8 = t2_18 ^ n7;
+  wire n5 = t0_8 ^ t3_8;
+  wire n6 = t2_8 ^ n5;
+  wire n7 = t0_14 ^ t3_14;
+  wire n8 = t2_14 ^ n7;
   wire n9 = ~(n6 & n8);
-  wire n10 = t0_5 ^ t3_5;
-  wire n11 = t2_5 ^ n10;
-  wire n12 = t0_19 ^ t3_19;
-  wire n13 = t2_19 ^ n12;
+  wire n10 = t0_6 ^ t3_6;
+  wire n11 = t2_6 ^ n10;
+  wire n12 = t0_2 ^ t3_2;
+  wire n13 = t2_2 ^ n12;
   wire n14 = ~(n11 & n13);
-  wire n15 = t0_2 ^ t3_2;
-  wire n16 = t2_2 ^ n15;
-  wire n17 = t0_14 ^ t3_14;
-  wire n18 = t2_14 ^ n17;
+  wire n15 = t0_12 ^ t3_12;
+  wire n16 = t2_12 ^ n15;
+  wire n17 = t0_9 ^ t3_9;
+  wire n18 = t2_9 ^ n17;
   wire n19 = ~(n16 & n18);
-  wire n20 = t0_12 ^ t3_12;
-  wire n21 = t2_12 ^ n20;
-  wire n22 = t0_0 ^ t3_0;
-  wire n23 = t2_0 ^ n22;
+  wire n20 = t0_11 ^ t3_11;
+  wire n21 = t2_11 ^ n20;
+  wire n22 = t0_10 ^ t3_10;
+  wire n23 = t2_10 ^ n22;
   wire n24 = ~(n21 & n23);
-  wire n25 = t0_11 ^ t3_11;
-  wire n26 = t2_11 ^ n25;
-  wire n27 = t0_13 ^ t3_13;
-  wire n28 = t2_13 ^ n27;
+  wire n25 = t0_5 ^ t3_5;
+  wire n26 = t2_5 ^ n25;
+  wire n27 = x0_2 ^ x3_2;
+  wire n28 = x2_2 ^ n27;
   wire n29 = ~(n26 & n28);
-  wire n30 = t0_9 ^ t3_9;
-  wire n31 = t2_9 ^ n30;
-  wire n32 = t0_20 ^ t3_20;
-  wire n33 = t2_20 ^ n32;
+  wire n30 = t0_0 ^ t3_0;
+  wire n31 = t2_0 ^ n30;
+  wire n32 = t0_1 ^ t3_1;
+  wire n33 = t2_1 ^ n32;
   wire n34 = ~(n31 & n33);
-  wire n35 = t0_7 ^ t3_7;
-  wire n36 = t2_7 ^ n35;
-  wire n37 = t0_10 ^ t3_10;
-  wire n38 = t2_10 ^ n37;
+  wire n35 = t0_13 ^ t3_13;
+  wire n36 = t2_13 ^ n35;
+  wire n37 = t0_18 ^ t3_18;
+  wire n38 = t2_18 ^ n37;
   wire n39 = ~(n36 & n38);
-  wire n40 = t0_8 ^ t3_8;
-  wire n41 = t2_8 ^ n40;
-  wire n42 = t0_17 ^ t3_17;
-  wire n43 = t2_17 ^ n42;
+  wire n40 = t0_17 ^ t3_17;
+  wire n41 = t2_17 ^ n40;
+  wire n42 = t0_19 ^ t3_19;
+  wire n43 = t2_19 ^ n42;
   wire n44 = ~(n41 & n43);
-  wire n45 = n14 ^ n29;
-  wire n46 = ~(n19 ^ n45);
-  wire n47 = n9 ^ n34;
-  wire n48 = ~(t2_1 ^ n4);
-  wire n49 = n46 ^ n48;
-  wire n50 = ~(t2_3 ^ n9);
-  wire n51 = ~(n24 ^ n45);
+  wire n45 = n39 ^ n44;
+  wire n46 = n34 ^ n44;
+  wire n47 = ~(t2_16 ^ n4);
+  wire n48 = ~(n14 ^ n46);
+  wire n49 = n47 ^ n48;
+  wire n50 = ~(t2_3 ^ n19);
+  wire n51 = ~(n29 ^ n46);
   wire n52 = n50 ^ n51;
-  wire n53 = ~(t2_16 ^ n39);
-  wire n54 = n46 ^ n47;
+  wire n53 = ~(t2_4 ^ n9);
+  wire n54 = ~(n14 ^ n45);
   wire n55 = n53 ^ n54;
-  wire n56 = ~(x2_5 ^ n4);
-  wire n57 = n24 ^ n29;
-  wire n58 = ~(n44 ^ n47);
-  wire n59 = n56 ^ n57;
-  wire n60 = n58 ^ n59;
-  wire n61 = r4 ^ n55;
-  wire n62 = r5 ^ n60;
-  wire n63 = r6 ^ n49;
-  wire n64 = r7 ^ n52;
-  assign y2[0] = t2_6;
-  assign y2[1] = t2_4;
-  assign y2[2] = t2_2;
-  assign y2[3] = t2_12;
+  wire n56 = ~(t2_20 ^ n24);
+  wire n57 = ~(n29 ^ n45);
+  wire n58 = n56 ^ n57;
+  wire n59 = r4 ^ n49;
+  wire n60 = r5 ^ n55;
+  wire n61 = r6 ^ n52;
+  wire n62 = r7 ^ n58;
+  assign y2[0] = t2_7;
+  assign y2[1] = t2_8;
+  assign y2[2] = t2_12;
+  assign y2[3] = t2_11;
   assign y2[4] = t2_15;
-  assign y2[5] = t2_18;
-  assign y2[6] = t2_14;
-  assign y2[7] = t2_0;
-  assign y2[8] = n61;
-  assign y2[9] = n62;
-  assign y2[10] = n63;
-  assign y2[11] = n64;
+  assign y2[5] = t2_14;
+  assign y2[6] = t2_9;
+  assign y2[7] = t2_10;
+  assign y2[8] = n59;
+  assign y2[9] = n60;
+  assign y2[10] = n61;
+  assign y2[11] = n62;
 endmodule
 
 // Stage 1, output share 3. Input shares that it sees: 0, 1, 3.
 (* keep_hierarchy = "yes" *)
 module aes_ti4_stage1_share3 (
-  input  wire t0_6, t0_4, t0_2, t0_12, t0_15, t0_18, t0_14, t0_0, t0_5, t0_19, t0_11, t0_13, t0_9,
-  input  wire t0_20, t0_7, t0_10, t0_8, t0_17, t1_6, t1_4, t1_2, t1_12, t1_15, t1_18, t1_14, t1_0,
-  input  wire t1_5, t1_19, t1_11, t1_13, t1_9, t1_20, t1_7, t1_10, t1_8, t1_17, x3_5, t3_6, t3_4,
-  input  wire t3_2, t3_12, t3_15, t3_18, t3_14, t3_0, t3_16, t3_1, t3_3, t3_5, t3_19, t3_11, t3_13,
-  input  wire t3_9, t3_20, t3_7, t3_10, t3_8, t3_17, r0, r1, r2, r3,
+  input  wire x0_2, t0_7, t0_8, t0_12, t0_11, t0_15, t0_14, t0_9, t0_10, t0_6, t0_2, t0_5, t0_0,
+  input  wire t0_1, t0_13, t0_18, t0_17, t0_19, x1_2, t1_7, t1_8, t1_12, t1_11, t1_15, t1_14, t1_9,
+  input  wire t1_10, t1_6, t1_2, t1_5, t1_0, t1_1, t1_13, t1_18, t1_17, t1_19, x3_2, t3_7, t3_8,
+  input  wire t3_12, t3_11, t3_15, t3_14, t3_9, t3_10, t3_16, t3_4, t3_3, t3_20, t3_6, t3_2, t3_5,
+  input  wire t3_0, t3_1, t3_13, t3_18, t3_17, t3_19, r0, r1, r2, r3,
   output wire [11:0] y3
 );
   wire n0 = t0_15 ^ t3_15;
   wire n1 = t1_15 ^ n0;
-  wire n2 = ~(t1_6 & n1);
-  wire n3 = t0_6 ^ t3_6;
+  wire n2 = ~(t1_7 & n1);
+  wire n3 = t0_7 ^ t3_7;
   wire n4 = ~(t1_15 & n3);
   wire n5 = n2 ^ n4;
-  wire n6 = t0_18 ^ t3_18;
-  wire n7 = t1_18 ^ n6;
-  wire n8 = ~(t1_4 & n7);
-  wire n9 = t0_4 ^ t3_4;
-  wire n10 = ~(t1_18 & n9);
+  wire n6 = t0_14 ^ t3_14;
+  wire n7 = t1_14 ^ n6;
+  wire n8 = ~(t1_8 & n7);
+  wire n9 = t0_8 ^ t3_8;
+  wire n10 = ~(t1_14 & n9);
   wire n11 = n8 ^ n10;
-  wire n12 = t0_19 ^ t3_19;
-  wire n13 = t1_19 ^ n12;
-  wire n14 = ~(t1_5 & n13);
-  wire n15 = t0_5 ^ t3_5;
-  wire n16 = ~(t1_19 & n15);
+  wire n12 = t0_2 ^ t3_2;
+  wire n13 = t1_2 ^ n12;
+  wire n14 = ~(t1_6 & n13);
+  wire n15 = t0_6 ^ t3_6;
+  wire n16 = ~(t1_2 & n15);
   wire n17 = n14 ^ n16;
-  wire n18 = t0_14 ^ t3_14;
-  wire n19 = t1_14 ^ n18;
-  wire n20 = ~(t1_2 & n19);
-  wire n21 = t0_2 ^ t3_2;
-  wire n22 = ~(t1_14 & n21);
+  wire n18 = t0_9 ^ t3_9;
+  wire n19 = t1_9 ^ n18;
+  wire n20 = ~(t1_12 & n19);
+  wire n21 = t0_12 ^ t3_12;
+  wire n22 = ~(t1_9 & n21);
   wire n23 = n20 ^ n22;
-  wire n24 = t0_0 ^ t3_0;
-  wire n25 = t1_0 ^ n24;
-  wire n26 = ~(t1_12 & n25);
-  wire n27 = t0_12 ^ t3_12;
-  wire n28 = ~(t1_0 & n27);
+  wire n24 = t0_10 ^ t3_10;
+  wire n25 = t1_10 ^ n24;
+  wire n26 = ~(t1_11 & n25);
+  wire n27 = t0_11 ^ t3_11;
+  wire n28 = ~(t1_10 & n27);
   wire n29 = n26 ^ n28;
-  wire n30 = t0_13 ^ t3_13;
-  wire n31 = t1_13 ^ n30;
-  wire n32 = ~(t1_11 & n31);
-  wire n33 = t0_11 ^ t3_11;
-  wire n34 = ~(t1_13 & n33);
+  wire n30 = x0_2 ^ x3_2;
+  wire n31 = x1_2 ^ n30;
+  wire n32 = ~(t1_5 & n31);
+  wire n33 = t0_5 ^ t3_5;
+  wire n34 = ~(x1_2 & n33);
   wire n35 = n32 ^ n34;
-  wire n36 = t0_20 ^ t3_20;
-  wire n37 = t1_20 ^ n36;
-  wire n38 = ~(t1_9 & n37);
-  wire n39 = t0_9 ^ t3_9;
-  wire n40 = ~(t1_20 & n39);
+  wire n36 = t0_1 ^ t3_1;
+  wire n37 = t1_1 ^ n36;
+  wire n38 = ~(t1_0 & n37);
+  wire n39 = t0_0 ^ t3_0;
+  wire n40 = ~(t1_1 & n39);
   wire n41 = n38 ^ n40;
-  wire n42 = t0_10 ^ t3_10;
-  wire n43 = t1_10 ^ n42;
-  wire n44 = ~(t1_7 & n43);
-  wire n45 = t0_7 ^ t3_7;
-  wire n46 = ~(t1_10 & n45);
+  wire n42 = t0_18 ^ t3_18;
+  wire n43 = t1_18 ^ n42;
+  wire n44 = ~(t1_13 & n43);
+  wire n45 = t0_13 ^ t3_13;
+  wire n46 = ~(t1_18 & n45);
   wire n47 = n44 ^ n46;
-  wire n48 = t0_17 ^ t3_17;
-  wire n49 = t1_17 ^ n48;
-  wire n50 = ~(t1_8 & n49);
-  wire n51 = t0_8 ^ t3_8;
-  wire n52 = ~(t1_17 & n51);
+  wire n48 = t0_19 ^ t3_19;
+  wire n49 = t1_19 ^ n48;
+  wire n50 = ~(t1_17 & n49);
+  wire n51 = t0_17 ^ t3_17;
+  wire n52 = ~(t1_19 & n51);
   wire n53 = n50 ^ n52;
-  wire n54 = n17 ^ n35;
-  wire n55 = n23 ^ n54;
-  wire n56 = n11 ^ n41;
-  wire n57 = t3_1 ^ n5;
-  wire n58 = n55 ^ n57;
-  wire n59 = t3_3 ^ n11;
-  wire n60 = n29 ^ n54;
+  wire n54 = n47 ^ n53;
+  wire n55 = n41 ^ n53;
+  wire n56 = t3_16 ^ n5;
+  wire n57 = n17 ^ n55;
+  wire n58 = n56 ^ n57;
+  wire n59 = t3_3 ^ n23;
+  wire n60 = n35 ^ n55;
   wire n61 = n59 ^ n60;
-  wire n62 = t3_16 ^ n47;
-  wire n63 = n55 ^ n56;
+  wire n62 = t3_4 ^ n11;
+  wire n63 = n17 ^ n54;
   wire n64 = n62 ^ n63;
-  wire n65 = x3_5 ^ n5;
-  wire n66 = n29 ^ n35;
-  wire n67 = n53 ^ n56;
-  wire n68 = n65 ^ n66;
-  wire n69 = n67 ^ n68;
-  wire n70 = r0 ^ n64;
-  wire n71 = r1 ^ n69;
-  wire n72 = r2 ^ n58;
-  wire n73 = r3 ^ n61;
-  assign y3[0] = t3_6;
-  assign y3[1] = t3_4;
-  assign y3[2] = t3_2;
-  assign y3[3] = t3_12;
+  wire n65 = t3_20 ^ n29;
+  wire n66 = n35 ^ n54;
+  wire n67 = n65 ^ n66;
+  wire n68 = r0 ^ n58;
+  wire n69 = r1 ^ n64;
+  wire n70 = r2 ^ n61;
+  wire n71 = r3 ^ n67;
+  assign y3[0] = t3_7;
+  assign y3[1] = t3_8;
+  assign y3[2] = t3_12;
+  assign y3[3] = t3_11;
   assign y3[4] = t3_15;
-  assign y3[5] = t3_18;
-  assign y3[6] = t3_14;
-  assign y3[7] = t3_0;
-  assign y3[8] = n70;
-  assign y3[9] = n71;
-  assign y3[10] = n72;
-  assign y3[11] = n73;
+  assign y3[5] = t3_14;
+  assign y3[6] = t3_9;
+  assign y3[7] = t3_10;
+  assign y3[8] = n68;
+  assign y3[9] = n69;
+  assign y3[10] = n70;
+  assign y3[11] = n71;
 endmodule
 
 // Terms of input share 0 alone.
@@ -1779,74 +1769,75 @@ module aes_ti4_stage3_share0 (
   wire n51 = ~(t1_10 & t2_13);
   wire n52 = ~(t1_13 & t2_10);
   wire n53 = n51 ^ n52;
-  wire n54 = n20 ^ n47;
-  wire n55 = n8 ^ n38;
-  wire n56 = n44 ^ n54;
-  wire n57 = n11 ^ n55;
-  wire n58 = n5 ^ n23;
-  wire n59 = n56 ^ n58;
-  wire n60 = n32 ^ n50;
-  wire n61 = n17 ^ n60;
-  wire n62 = n2 ^ n29;
-  wire n63 = n53 ^ n57;
-  wire n64 = n61 ^ n62;
-  wire n65 = n35 ^ n59;
-  wire n66 = n14 ^ n26;
-  wire n67 = n5 ^ n66;
-  wire n68 = n8 ^ n26;
-  wire n69 = n58 ^ n68;
-  wire n70 = n20 ^ n29;
-  wire n71 = n32 ^ n41;
-  wire n72 = n57 ^ n67;
-  wire n73 = n70 ^ n71;
-  wire n74 = n54 ^ n64;
-  wire n75 = n57 ^ n61;
-  wire n76 = n65 ^ n75;
-  wire n77 = n41 ^ n50;
-  wire n78 = n62 ^ n65;
+  wire n54 = n14 ^ n53;
+  wire n55 = n47 ^ n54;
+  wire n56 = n38 ^ n41;
+  wire n57 = n17 ^ n35;
+  wire n58 = n11 ^ n44;
+  wire n59 = n2 ^ n26;
+  wire n60 = n55 ^ n58;
+  wire n61 = n50 ^ n56;
+  wire n62 = n38 ^ n60;
+  wire n63 = n29 ^ n57;
+  wire n64 = n23 ^ n62;
+  wire n65 = n20 ^ n59;
+  wire n66 = n8 ^ n32;
+  wire n67 = n5 ^ n61;
+  wire n68 = n29 ^ n56;
+  wire n69 = n65 ^ n66;
+  wire n70 = n68 ^ n69;
+  wire n71 = n2 ^ n41;
+  wire n72 = n57 ^ n58;
+  wire n73 = n66 ^ n71;
+  wire n74 = n2 ^ n11;
+  wire n75 = n14 ^ n47;
+  wire n76 = n67 ^ n74;
+  wire n77 = n5 ^ n55;
+  wire n78 = n63 ^ n65;
   wire n79 = n77 ^ n78;
-  wire n80 = n17 ^ n59;
-  wire n81 = n2 ^ n26;
-  wire n82 = n53 ^ n55;
-  wire n83 = n56 ^ n81;
-  wire n84 = n82 ^ n83;
-  wire n85 = n44 ^ n63;
-  wire n86 = n72 ^ n73;
-  wire n87 = n63 ^ n80;
-  wire n88 = n64 ^ n85;
-  wire n89 = n67 ^ n74;
-  wire n90 = x0_0 ^ x2_0;
-  wire n91 = x2_8 ^ n90;
-  wire n92 = x0_1 ^ x2_1;
-  wire n93 = x2_9 ^ n92;
-  wire n94 = x0_2 ^ x2_2;
-  wire n95 = x2_10 ^ n94;
-  wire n96 = x0_3 ^ x2_3;
-  wire n97 = x2_11 ^ n96;
-  wire n98 = x0_4 ^ x2_4;
-  wire n99 = x1_0 ^ n98;
-  wire n100 = x0_5 ^ x2_5;
-  wire n101 = x1_1 ^ n100;
-  wire n102 = x0_6 ^ x2_6;
-  wire n103 = x1_2 ^ n102;
-  wire n104 = x0_7 ^ x2_7;
-  wire n105 = x1_3 ^ n104;
-  wire n106 = ~(n86 ^ n91);
-  wire n107 = ~(n87 ^ n93);
-  wire n108 = n79 ^ n95;
-  wire n109 = n76 ^ n97;
-  wire n110 = n84 ^ n99;
-  wire n111 = ~(n88 ^ n101);
-  wire n112 = ~(n89 ^ n103);
-  wire n113 = n69 ^ n105;
-  assign y0[0] = n106;
-  assign y0[1] = n107;
-  assign y0[2] = n108;
-  assign y0[3] = n109;
-  assign y0[4] = n110;
-  assign y0[5] = n111;
-  assign y0[6] = n112;
-  assign y0[7] = n113;
+  wire n80 = n20 ^ n64;
+  wire n81 = n8 ^ n59;
+  wire n82 = n64 ^ n81;
+  wire n83 = n32 ^ n35;
+  wire n84 = n50 ^ n53;
+  wire n85 = n8 ^ n54;
+  wire n86 = n63 ^ n67;
+  wire n87 = n85 ^ n86;
+  wire n88 = n72 ^ n73;
+  wire n89 = n83 ^ n84;
+  wire n90 = n75 ^ n76;
+  wire n91 = x0_0 ^ x2_0;
+  wire n92 = x2_8 ^ n91;
+  wire n93 = x0_1 ^ x2_1;
+  wire n94 = x2_9 ^ n93;
+  wire n95 = x0_2 ^ x2_2;
+  wire n96 = x2_10 ^ n95;
+  wire n97 = x0_3 ^ x2_3;
+  wire n98 = x2_11 ^ n97;
+  wire n99 = x0_4 ^ x2_4;
+  wire n100 = x1_0 ^ n99;
+  wire n101 = x0_7 ^ x2_7;
+  wire n102 = x1_1 ^ n101;
+  wire n103 = x0_5 ^ x2_5;
+  wire n104 = x1_2 ^ n103;
+  wire n105 = x0_6 ^ x2_6;
+  wire n106 = x1_3 ^ n105;
+  wire n107 = ~(n87 ^ n92);
+  wire n108 = ~(n88 ^ n94);
+  wire n109 = n80 ^ n96;
+  wire n110 = n70 ^ n98;
+  wire n111 = n82 ^ n100;
+  wire n112 = ~(n89 ^ n102);
+  wire n113 = ~(n90 ^ n104);
+  wire n114 = n79 ^ n106;
+  assign y0[0] = n107;
+  assign y0[1] = n108;
+  assign y0[2] = n109;
+  assign y0[3] = n110;
+  assign y0[4] = n111;
+  assign y0[5] = n112;
+  assign y0[6] = n113;
+  assign y0[7] = n114;
 endmodule
 
 // Stage 3, output share 1. Input shares that it sees: 1, 2.
@@ -1948,58 +1939,59 @@ module aes_ti4_stage3_share2 (
   wire n69 = t0_10 ^ t3_10;
   wire n70 = t2_10 ^ n69;
   wire n71 = ~(n43 & n70);
-  wire n72 = n34 ^ n65;
-  wire n73 = n14 ^ n56;
-  wire n74 = ~(n62 ^ n72);
-  wire n75 = ~(n19 ^ n73);
-  wire n76 = n9 ^ n39;
-  wire n77 = n74 ^ n76;
-  wire n78 = n50 ^ n68;
-  wire n79 = ~(n29 ^ n78);
-  wire n80 = n4 ^ n47;
-  wire n81 = ~(n71 ^ n75);
-  wire n82 = n79 ^ n80;
-  wire n83 = ~(n53 ^ n77);
-  wire n84 = n24 ^ n44;
-  wire n85 = ~(n9 ^ n84);
-  wire n86 = n14 ^ n44;
-  wire n87 = n76 ^ n86;
-  wire n88 = n34 ^ n47;
-  wire n89 = n50 ^ n59;
-  wire n90 = n75 ^ n85;
-  wire n91 = n88 ^ n89;
+  wire n72 = n24 ^ n71;
+  wire n73 = ~(n65 ^ n72);
+  wire n74 = n56 ^ n59;
+  wire n75 = n29 ^ n53;
+  wire n76 = n19 ^ n62;
+  wire n77 = n4 ^ n44;
+  wire n78 = n73 ^ n76;
+  wire n79 = ~(n68 ^ n74);
+  wire n80 = ~(n56 ^ n78);
+  wire n81 = ~(n47 ^ n75);
+  wire n82 = ~(n39 ^ n80);
+  wire n83 = ~(n34 ^ n77);
+  wire n84 = n14 ^ n50;
+  wire n85 = ~(n9 ^ n79);
+  wire n86 = ~(n47 ^ n74);
+  wire n87 = n83 ^ n84;
+  wire n88 = n86 ^ n87;
+  wire n89 = n4 ^ n59;
+  wire n90 = n75 ^ n76;
+  wire n91 = n84 ^ n89;
   wire n92 = n90 ^ n91;
-  wire n93 = n72 ^ n82;
-  wire n94 = n85 ^ n93;
-  wire n95 = n75 ^ n79;
-  wire n96 = n83 ^ n95;
-  wire n97 = n59 ^ n68;
-  wire n98 = n80 ^ n83;
+  wire n93 = n4 ^ n19;
+  wire n94 = n24 ^ n65;
+  wire n95 = n85 ^ n93;
+  wire n96 = n94 ^ n95;
+  wire n97 = ~(n9 ^ n73);
+  wire n98 = n81 ^ n83;
   wire n99 = n97 ^ n98;
-  wire n100 = ~(n29 ^ n77);
-  wire n101 = n81 ^ n100;
-  wire n102 = n4 ^ n44;
-  wire n103 = ~(n71 ^ n73);
-  wire n104 = n74 ^ n102;
+  wire n100 = ~(n34 ^ n82);
+  wire n101 = ~(n14 ^ n77);
+  wire n102 = n82 ^ n101;
+  wire n103 = n50 ^ n53;
+  wire n104 = n68 ^ n71;
   wire n105 = n103 ^ n104;
-  wire n106 = ~(n62 ^ n81);
-  wire n107 = n82 ^ n106;
-  wire n108 = x2_0 ^ n92;
-  wire n109 = x2_1 ^ n101;
-  wire n110 = x2_2 ^ n99;
-  wire n111 = x2_3 ^ n96;
-  wire n112 = x2_4 ^ n105;
-  wire n113 = x2_5 ^ n107;
-  wire n114 = x2_6 ^ n94;
-  wire n115 = x2_7 ^ n87;
-  assign y2[0] = n108;
-  assign y2[1] = n109;
-  assign y2[2] = n110;
-  assign y2[3] = n111;
-  assign y2[4] = n112;
-  assign y2[5] = n113;
-  assign y2[6] = n114;
-  assign y2[7] = n115;
+  wire n106 = ~(n14 ^ n72);
+  wire n107 = n81 ^ n85;
+  wire n108 = n106 ^ n107;
+  wire n109 = x2_0 ^ n108;
+  wire n110 = x2_1 ^ n92;
+  wire n111 = x2_2 ^ n100;
+  wire n112 = x2_3 ^ n88;
+  wire n113 = x2_4 ^ n102;
+  wire n114 = x2_7 ^ n105;
+  wire n115 = x2_5 ^ n96;
+  wire n116 = x2_6 ^ n99;
+  assign y2[0] = n109;
+  assign y2[1] = n110;
+  assign y2[2] = n111;
+  assign y2[3] = n112;
+  assign y2[4] = n113;
+  assign y2[5] = n114;
+  assign y2[6] = n115;
+  assign y2[7] = n116;
 endmodule
 
 // Stage 3, output share 3. Input shares that it sees: 0, 1, 3.
@@ -2103,58 +2095,59 @@ module aes_ti4_stage3_share3 (
   wire n87 = t0_10 ^ t3_10;
   wire n88 = ~(t1_13 & n87);
   wire n89 = n86 ^ n88;
-  wire n90 = n41 ^ n81;
-  wire n91 = n17 ^ n69;
-  wire n92 = n77 ^ n90;
-  wire n93 = n23 ^ n91;
-  wire n94 = n11 ^ n47;
-  wire n95 = n92 ^ n94;
-  wire n96 = n61 ^ n85;
-  wire n97 = n35 ^ n96;
-  wire n98 = n5 ^ n57;
-  wire n99 = n89 ^ n93;
-  wire n100 = n97 ^ n98;
-  wire n101 = n65 ^ n95;
-  wire n102 = n29 ^ n53;
-  wire n103 = n11 ^ n102;
-  wire n104 = n17 ^ n53;
-  wire n105 = n94 ^ n104;
-  wire n106 = n41 ^ n57;
-  wire n107 = n61 ^ n73;
-  wire n108 = n93 ^ n103;
-  wire n109 = n106 ^ n107;
+  wire n90 = n29 ^ n89;
+  wire n91 = n81 ^ n90;
+  wire n92 = n69 ^ n73;
+  wire n93 = n35 ^ n65;
+  wire n94 = n23 ^ n77;
+  wire n95 = n5 ^ n53;
+  wire n96 = n91 ^ n94;
+  wire n97 = n85 ^ n92;
+  wire n98 = n69 ^ n96;
+  wire n99 = n57 ^ n93;
+  wire n100 = n47 ^ n98;
+  wire n101 = n41 ^ n95;
+  wire n102 = n17 ^ n61;
+  wire n103 = n11 ^ n97;
+  wire n104 = n57 ^ n92;
+  wire n105 = n101 ^ n102;
+  wire n106 = n104 ^ n105;
+  wire n107 = n5 ^ n73;
+  wire n108 = n93 ^ n94;
+  wire n109 = n102 ^ n107;
   wire n110 = n108 ^ n109;
-  wire n111 = n90 ^ n100;
-  wire n112 = n103 ^ n111;
-  wire n113 = n93 ^ n97;
-  wire n114 = n101 ^ n113;
-  wire n115 = n73 ^ n85;
-  wire n116 = n98 ^ n101;
+  wire n111 = n5 ^ n23;
+  wire n112 = n29 ^ n81;
+  wire n113 = n103 ^ n111;
+  wire n114 = n112 ^ n113;
+  wire n115 = n11 ^ n91;
+  wire n116 = n99 ^ n101;
   wire n117 = n115 ^ n116;
-  wire n118 = n35 ^ n95;
-  wire n119 = n99 ^ n118;
-  wire n120 = n5 ^ n53;
-  wire n121 = n89 ^ n91;
-  wire n122 = n92 ^ n120;
+  wire n118 = n41 ^ n100;
+  wire n119 = n17 ^ n95;
+  wire n120 = n100 ^ n119;
+  wire n121 = n61 ^ n65;
+  wire n122 = n85 ^ n89;
   wire n123 = n121 ^ n122;
-  wire n124 = n77 ^ n99;
-  wire n125 = n100 ^ n124;
-  wire n126 = x0_0 ^ n110;
-  wire n127 = x0_1 ^ n119;
-  wire n128 = x0_2 ^ n117;
-  wire n129 = x0_3 ^ n114;
-  wire n130 = x0_4 ^ n123;
-  wire n131 = x0_5 ^ n125;
-  wire n132 = x0_6 ^ n112;
-  wire n133 = x0_7 ^ n105;
-  assign y3[0] = n126;
-  assign y3[1] = n127;
-  assign y3[2] = n128;
-  assign y3[3] = n129;
-  assign y3[4] = n130;
-  assign y3[5] = n131;
-  assign y3[6] = n132;
-  assign y3[7] = n133;
+  wire n124 = n17 ^ n90;
+  wire n125 = n99 ^ n103;
+  wire n126 = n124 ^ n125;
+  wire n127 = x0_0 ^ n126;
+  wire n128 = x0_1 ^ n110;
+  wire n129 = x0_2 ^ n118;
+  wire n130 = x0_3 ^ n106;
+  wire n131 = x0_4 ^ n120;
+  wire n132 = x0_7 ^ n123;
+  wire n133 = x0_5 ^ n114;
+  wire n134 = x0_6 ^ n117;
+  assign y3[0] = n127;
+  assign y3[1] = n128;
+  assign y3[2] = n129;
+  assign y3[3] = n130;
+  assign y3[4] = n131;
+  assign y3[5] = n132;
+  assign y3[6] = n133;
+  assign y3[7] = n134;
 endmodule
 
 /* verilator lint_on DECLFILENAME */
