@@ -5,25 +5,29 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from sharesmith._base.errors import InputError
 
-BASE_NAMES = {10: "decimal", 16: "hex", 2: "binary"}
+BASE_NAMES = {10: "decimal", 16: "hex", 2: "binary", 8: "octal"}
 
 # Each spelling with the base that it states, if it states one.
 _SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), base)
     for pattern, base in [
-        (r"0x([0-9a-f]+)[ul]*", 16),
+        (r"0x([0-9a-f]+)(?:[ul]*|u\d+)", 16),
         (r"\d*'h([0-9a-f]+)", 16),
         (r"([0-9a-f]+)h", 16),
         (r"\d*'d(\d+)", 10),
+        (r"(?:0o|\d*'o)([0-7]+)", 8),
+        (r"0([0-7]+)[ul]+", 8),
         (r"(\d+)(?:[ul]+|u8|\.0*)", 10),
         (r"0b([01]{2,8})", 2),
         (r"\d*'b([01]+)", 2),
         (r"([0-9a-f]+)", None),
     ]
 ]
+_WITH_EXPONENT = re.compile(r"\d{1,3}(?:\.\d{0,24}e[-+]?|e[-+])\d{1,3}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ def parse_entry(text: str, line: int) -> Entry | None:
     for spelling, base in _SPELLINGS:
         if match := spelling.fullmatch(unsigned):
             return Entry(text, line, match[1], base)
+    if _WITH_EXPONENT.fullmatch(unsigned) and (number := Fraction(unsigned)).denominator == 1:
+        return Entry(text, line, str(number), 10)
     return None
 
 
@@ -64,12 +70,27 @@ def readings(entries: Sequence[Entry]) -> dict[int, list[int]]:
     """Return the values in each base that all the entries can be in."""
     bare = [entry.digits for entry in entries if entry.base is None]
     is_bit_string = len({len(digits) for digits in bare}) == 1 and len(bare[0]) > 1
+    longer = [digits for digits in bare if len(digits) > 1]
+    is_octal = any(len(digits) > 2 for digits in longer) and all(d[0] == "0" for d in longer)
     found = {}
-    for base in BASE_NAMES if is_bit_string else (10, 16):
+    for base in [10, 16, *[2] * is_bit_string, *[8] * is_octal]:
         values = [value for entry in entries if (value := entry.value(base)) is not None]
         if len(values) == len(entries):
             found[base] = values
     return found
+
+
+def counts(entries: Sequence[Entry], *starts: int, step: int = 1) -> bool:
+    """Say whether the entries count up, from 0 or from one of `starts`."""
+    return any(
+        values == list(range(start, start + step * len(values), step))
+        for values in readings(entries).values()
+        for start in starts or (0,)
+    )
+
+
+def can_be_permutation(entries: Sequence[Entry]) -> bool:
+    return any(map(is_permutation, readings(entries).values()))
 
 
 def is_permutation(values: Sequence[int]) -> bool:

@@ -17,7 +17,8 @@ from sharesmith._share_gen.table_text.entries import (
     is_permutation,
 )
 from sharesmith._share_gen.table_text.layout import arrange
-from sharesmith._share_gen.table_text.rows import Row, find_rows
+from sharesmith._share_gen.table_text.rows import find_rows
+from sharesmith._share_gen.table_text.words import Row
 
 MAX_BITS = 8
 MAX_FILE_BYTES = 1 << 17
@@ -97,6 +98,7 @@ def _parse(text: str, bits_out: int | None, base: int | None) -> tuple[list[int]
     if not rows:
         _check_length(0)
     if digits := _digit_string(rows):
+        _refuse_packed_number(rows[-1].entries[0])
         return _split_digits(digits, bits_out), "a string of hex digits"
     layout = arrange(rows)
     _check_length(len(layout.values))
@@ -132,6 +134,15 @@ def _digit_string(rows: Sequence[Row]) -> str:
     are_entries = set(digits) <= {"0", "1"} or all(int(group, 16) < 256 for group in groups)
     is_long = min(map(len, groups)) >= 8 or not digits.isdigit()
     return digits if len(groups) == 1 or (is_long and not are_entries) else ""
+
+
+def _refuse_packed_number(entry: Entry) -> None:
+    """Code that shifts a constant has entry 0 in its lowest digits; a paper has it on the left."""
+    if entry.base is not None:
+        raise InputError(
+            f"line {entry.line}: {entry.text[:40]!r} packs several entries, and that of input 0 "
+            "could be at either end. Write the digits with no prefix, from that of input 0 on."
+        )
 
 
 def _split_digits(digits: str, bits_out: int | None) -> list[int]:

@@ -34,6 +34,9 @@ def add_design_arguments(parser: ArgumentParser, source: str) -> None:
         "--bits-out", type=int, metavar="N", help="output width (default: the largest entry's)"
     )
     parser.add_argument(
-        "--base", type=int, metavar="10|16|2", help="of the entries, where the file leaves it open"
+        "--base",
+        type=int,
+        metavar="10|16|8|2",
+        help="of the entries, where the file leaves it open",
     )
     parser.add_argument("--seed", type=int, help="the same seed gives the same result (default 0)")

@@ -38,6 +38,9 @@ def read(tmp_path):
 
 
 X, HEX, DEC = spell(range(16), "{:X}"), spell(PRESENT, "{:X}"), spell(PRESENT, "{}", ", ")
+INVERSE = [PRESENT.index(y) for y in range(16)]
+INV = spell(INVERSE, "{:X}")
+VERILOG = "always @* case (x)\n{}default: y = {};\nendcase"
 FORMS_OF_PRESENT = {
     "hex": HEX,
     "lower case": HEX.lower(),
@@ -47,7 +50,6 @@ FORMS_OF_PRESENT = {
     "one a line": lines("{1}"),
     "four by four": "c 5 6 b\n9 0 a d\n3 e f 8\n4 7 1 2\n",
     "digits": "C56B90AD3EF84712\n",
-    "digits, prefixed": "0xc56b90ad3ef84712",
     "digits in groups": "C56B 90AD 3EF8 4712",
     "digits in code": 'SBOX = "C56B90AD3EF84712"  # PRESENT',
     "digits under an index": "x 0123456789ABCDEF\nS(x) C56B90AD3EF84712",
@@ -90,6 +92,42 @@ FORMS_OF_PRESENT = {
     "CSV numbered from 1": "".join(f"{x + 1}\t{y}\n" for x, y in enumerate(PRESENT)),
     "arrows": lines("{:x} \u2192 {:x}"),
     "equations": lines("S({:x}) = {:x}"),
+    "S(x) above x": f"S(x) {HEX}\nx {X}",
+    "letter label above x": f"F {HEX}\nx {X}",
+    "rows sorted by value": f"S(a) {X}\na {spell(INVERSE, '{:X}')}",
+    "value before index": "S(x),x\n" + lines("{1},{0}"),
+    "output before input": "Output (hex)\tInput (hex)\n" + lines("{1:x}\t{0:x}"),
+    "quoted value before index": '"S(x)","x"\n' + lines('"{1}","{0}"'),
+    "value before index, sorted by value": "y x\n" + lines("{} {}", INVERSE),
+    "value before index, from pandas": ",out,in\n" + lines("{0},{1},{0}"),
+    "argument names the input": "y,T(y)\n" + lines("{1},{0}", INVERSE),
+    "arrows out of order": lines("{1:x} -> {0:x}", INVERSE),
+    "arrows on one line": lines("{:x}->{:x},").replace("\n", " "),
+    "rows on one line": f"x {X} S(x) {HEX}",
+    "a cell a line": f"x {X} S(x) {HEX}".replace(" ", "\n"),
+    "labels on their own lines": f"x\n{X}\nS(x)\n{HEX}",
+    "C, octal": f"int s[16] = {{{spell(PRESENT, '0{:o}', ', ')}}};",
+    "C, octal with a suffix": f"int s[] = {{{spell(PRESENT, '0{:o}u', ', ')}}};",
+    "C, padded decimal": f"int s[16] = {{{spell(PRESENT, '{:03}', ', ')}}};",
+    "C, switch": "switch (x) {\n" + lines("case {}: return {};") + "default: return 0; }",
+    "Python, octal": f"[{spell(PRESENT, '{:#o}', ', ')}]",
+    "octal": spell(PRESENT, "{:03o}"),
+    "bytes": f"S = {bytes(PRESENT)!r}",
+    "C string": 'char s[] = "' + spell(PRESENT, "\\x{:02x}", "") + '";',
+    "CSV with exponents": lines("{:.18e},{:.18e}"),
+    "list with exponents": lines("{1:.2E}"),
+    "Verilog, default": VERILOG.format(lines("4'h{:x}: y = 4'h{:X};", PRESENT[:15]), "4'h2"),
+    "Verilog, idle default": VERILOG.format(lines("4'b{:04b} : y <= {};"), "4'bx"),
+    "SystemVerilog array": "logic [3:0] S [16] = '{" + spell(PRESENT, "4'h{:x}", ", ") + "};",
+    "VHDL, case": "port (x : in std_logic_vector(3 downto 0));\ncase x is\n"
+    + lines('when x"{:X}" => y <= x"{:X}";', PRESENT[:15])
+    + 'when others => y <= x"2";\nend case;',
+    "VHDL, bits": lines('when "{:04b}" => y <= "{:04b}";') + "when others => y <= (others => 'X');",
+    "VHDL, select": "with x select y <=\n"
+    + lines('x"{1:X}" when x"{0:X}",', PRESENT[:15])
+    + 'x"2" when others;',
+    "VHDL, array": "type t is array (0 to 15) of std_logic_vector(3 downto 0);\n"
+    + "constant S : t := ({});".format(spell(PRESENT, 'x"{:X}"', ", ")),
     "no-break spaces": HEX.replace(" ", "\u00a0"),
 }
 
@@ -134,6 +172,16 @@ def test_a_first_half_that_counts_up_is_not_taken_for_an_index(read):
     assert read("0 1 2 3 4 5 6 7\n8 9 a b d c f e") == [*range(12), 13, 12, 15, 14]
 
 
+def test_a_default_fills_in_what_no_arm_names(read):
+    arms = "3'd0, 3'd5: y = 1;\n3'd6: begin y = 2; end\n"
+    assert read(VERILOG.format(arms, 3)) == [1, 3, 3, 3, 3, 1, 2, 3]
+
+
+def test_one_array_is_taken_as_it_stands(read):
+    for table in ([*range(16), *PRESENT], [*PRESENT, *INVERSE], [*range(16)]):
+        assert read(str(table)) == table
+
+
 def test_an_open_base_needs_the_flag(read):
     with pytest.raises(InputError, match=r"'10' could be decimal or hex.*--base 10 or --base 16"):
         read("3 10 11 3")
@@ -163,11 +211,46 @@ def test_an_open_base_needs_the_flag(read):
         (f"s = [{DEC}]\ninverse = [{DEC}]", "2 arrays, at lines 1, 2"),
         (f"int s[32] = {{{DEC}}};", "declared with 32 entries but holds 16"),
         (f"s = [{DEC}][::-1]", "computed"),
-        (f"x {X}\nS {HEX}\nInv {HEX}", "not one x with one S"),
+        (f"x {X}\nS {HEX}\nInv {HEX}", "holds 2 tables"),
         (f"x {X}\nS(x) {HEX[:-2]}", "'x' has 16, 'S.x.' has 15"),
         (f"{X.replace('5', '6')}\n{HEX}", "first row looks like an index"),
         (lines("{},{}").replace("\n7,", "\n6,"), "line 8 has '6' out of step"),
-        (lines("{0},{1},{1}"), "first column looks like an index"),
+        (lines("{0},{1},{1}"), "holds 2 tables"),
+        (f"S0 {HEX}\nS1 {INV}", "holds 2 tables .'S0', 'S1'"),
+        (f"S(x) {HEX}\nS^-1(x) {INV}", "holds 2 tables"),
+        (f"S0\n{HEX}\nS1\n{INV}", "holds 2 tables"),
+        (f"x {X}\nS0 {HEX}\nx {X}\nS1 {INV}", "holds 2 tables"),
+        (f"{HEX}\n{INV}", "hold 2 tables"),
+        (f"{HEX}\n{INV}\n" * 4, "hold 8 tables"),
+        ("S0,S1\n" + "".join(map("{},{}\n".format, PRESENT, INVERSE)), "hold 2 tables"),
+        (f"int s[2][16] = {{{{{DEC}}}, {{{str(INVERSE)[1:-1]}}}}};", "hold 2 tables"),
+        (f"{HEX}\n{X}", "no label says which"),
+        (lines("{1},{0}"), "no label says which"),
+        ("S(x),n\n" + lines("{},{}", INVERSE), "no label says which"),
+        ("x,S(x)\n" + lines("{0},"), "inputs, but no values"),
+        (lines("{0};"), "inputs, but no values"),
+        (f"x {X}\nS(x)", "inputs, but no values"),
+        (lines("{},{}").replace("\n7,13", "\n7,"), "line 8: the input has no value"),
+        ("x,y\n" + lines("{},{}").replace("0,12", "n/a,12"), "line 2: 'n/a'"),
+        ("x,y\n" + lines("{},{}") + "#N/A,3", "line 18: '#N/A'"),
+        (f"x {X.replace('5', '6')}\nS(x) {HEX}", "line 1: the index has '6' where it lacks 5"),
+        ("x,y\n" + lines("{},{}").replace("\n7,", "\n77,"), "line 9: the index has '77'"),
+        (f"{X} {HEX}", "first half count up"),
+        ("x\nS(x)\n" + lines("{}\n{}"), "odd places count up"),
+        ("1.5e+00,2.5e+00\n", "'1.5e.00' is not a whole number"),
+        ("the table follows", "no row of numbers"),
+        ("0xc56b90ad3ef84712", "either end"),
+        ("const uint64_t S = 0x21748FE3DA09B65CULL;", "either end"),
+        ("#define S 0x21748FE3DA09B65C", "either end"),
+        ("localparam [63:0] S = 64'h2174_8FE3_DA09_B65C;", "either end"),
+        ("wire [63:0] S = {" + spell(PRESENT, "4'h{:x}", ", ") + "};", "first entry or the last"),
+        (f"logic [3:0] S [15:0] = '{{{DEC}}};", "first entry or the last"),
+        (f"type t is array (15 downto 0) of integer;\nS := ({DEC});", "first entry or the last"),
+        (VERILOG.format(lines("{}: y = {};", PRESENT[:15]), 2), "input's width"),
+        (VERILOG.format(lines("5'd{}: y = {};"), 2), "5 bits, but there is no arm for 0x10"),
+        (VERILOG.format(lines("4'd{}: y = {};", [1] * 7) + "4'b1???: y = 1;", 2), "4'b1"),
+        (VERILOG.format("[8:15]: y = 1;\n" + lines("4'd{}: y = {};", [1] * 7), 2), "line 2"),
+        (VERILOG.format(lines("4'd{}: y = {};"), 2) * 2, "more than one case statement"),
         ("00010001000100010001000100010001", "could be 32 entries or 16"),
         ("1 " * 70000, "larger than the limit"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
