@@ -86,9 +86,10 @@ def draw_stimuli(
 
     Every S-box of a fixed trace gets the fixed input. A smaller `count` gives the first rows.
     """
-    words = campaign.generator(block).integers(
-        1 << 32, size=(count, 1 + shares * bits + random_bits), dtype=np.uint32
-    )
+    width = 1 + shares * bits + random_bits
+    # The same stream as 32-bit draws give, in half the steps.
+    raw = campaign.generator(block).bit_generator.random_raw(-(-count * width // 2))
+    words = raw.astype("<u8", copy=False).view("<u4")[: count * width].reshape(count, width)
     labels = (words[:, 0] & 1).astype(np.uint8)
     is_random = -labels.astype(np.uint32)
     if not campaign.masks:

@@ -18,8 +18,6 @@ GAIN = 8
 """Counts for each toggled bit in a noisy sample, so that noise below one toggle survives."""
 MAX_NOISE = 500.0  # with the busiest instruction, this still fits int16
 _QUANTILES = 1 << 13
-# Bit k of a byte, moved to the bottom of byte k.
-_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 
 
 class WordSimulator:
@@ -69,10 +67,9 @@ class WordSimulator:
 
 def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
     """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
-    values = np.zeros(4 * len(words), dtype="<u8")
-    for bit in range(words.shape[1]):
-        values |= (_SPREAD << np.uint64(bit)).take(words[:, bit].astype("<u4").view(np.uint8))
-    return values.view(np.uint8).reshape(len(words), 32)
+    values = np.empty((len(words), 32), dtype=np.uint8)
+    _native.wordsim_unslice(np.ascontiguousarray(words, dtype=np.uint32), values)
+    return values
 
 
 def require_noise(noise: object) -> float:

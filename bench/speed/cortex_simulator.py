@@ -2,7 +2,8 @@
 
 One Python hook only counts, which is the fastest that a hook can be. The other reads the registers
 and sums their toggles, which is the least that a leakage simulator must do. Neither adds noise or
-stores anything.
+stores anything. The last two columns split our time: the simulator with its inputs and noise, and
+the limit that a plain write of as many samples sets on this machine.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import unicorn
 from unicorn import arm_const
 
@@ -23,6 +25,7 @@ from sharesmith._masked_c.measure import measure_code
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign import Campaign, draw_stimuli
+from sharesmith._traces.sim_cortex import CortexSimulator
 
 DESIGNS = (("gift", 3), ("gift", 4), ("aes", 3))
 OUR_INSTRUCTIONS = 400_000_000
@@ -38,6 +41,23 @@ def our_rate(design: Design, instructions: int) -> float:
     start = time.process_time()
     sharesmith.capture(design.directory, target="sim-m4", n=traces, output=store)
     return traces * instructions / (time.process_time() - start)
+
+
+def unstored_rate(design: Design) -> float:
+    target = CortexSimulator(design)
+    blocks = OUR_INSTRUCTIONS // (target.block_size * target.samples)
+    start = time.process_time()
+    for block in range(blocks):
+        target.capture_block(CAMPAIGN, block, target.block_size)
+    return blocks * target.block_size * target.samples / (time.process_time() - start)
+
+
+def plain_write_rate(path: Path) -> float:
+    samples = np.ones(1_000_000, np.int16)
+    start = time.process_time()
+    with path.open("wb") as file:
+        file.writelines([samples.data] * (OUR_INSTRUCTIONS // len(samples)))
+    return OUR_INSTRUCTIONS / (time.process_time() - start)
 
 
 def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float:
@@ -67,16 +87,23 @@ def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float
 
 def main() -> None:
     print("Millions of instructions a second of CPU time, and the ratio of sim-m4 to each peer.\n")
-    print("| Design | Instructions | sim-m4 | Unicorn, counting hook | Unicorn, leakage hook |")
-    print("|---|---|---|---|---|")
+    print(
+        "| Design | Instructions | sim-m4 | Unicorn, counting hook | Unicorn, leakage hook "
+        "| Not stored | Plain write |"
+    )
+    print("|---|---|---|---|---|---|---|")
     for name, shares in DESIGNS:
         with tempfile.TemporaryDirectory() as folder:
             design = load_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
             instructions = measure_code(design).instructions
             ours = our_rate(design, instructions)
+            unstored, plain = unstored_rate(design), plain_write_rate(Path(folder, "plain"))
             peers = [unicorn_rate(design, instructions, leakage) for leakage in (False, True)]
+        parts = f"{unstored / 1e6:,.0f} ({unstored / peers[0]:,.0f}x) | {plain / 1e6:,.0f}"
         cells = " | ".join(f"{peer / 1e6:.3f} ({ours / peer:,.0f}x)" for peer in peers)
-        print(f"| {name}, {shares} shares | {instructions:,} | {ours / 1e6:.0f} | {cells} |")
+        print(
+            f"| {name}, {shares} shares | {instructions:,} | {ours / 1e6:.0f} | {cells} | {parts} |"
+        )
 
 
 if __name__ == "__main__":

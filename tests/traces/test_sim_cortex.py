@@ -13,7 +13,7 @@ from sharesmith._masked_c.program import evaluate
 from sharesmith._masked_c.signature import Signature
 from sharesmith._traces.campaign import FIXED, Campaign
 from sharesmith._traces.sim_cortex import CortexSimulator
-from sharesmith._traces.wordsim import GAIN, WordSimulator
+from sharesmith._traces.wordsim import GAIN, WordSimulator, unslice
 from support.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
@@ -56,12 +56,19 @@ def test_the_native_run_agrees_with_plain_python(tmp_path, rng, calls):
 def test_every_kernel_gives_the_same_traces(tmp_path, rng, monkeypatch):
     simulator = WordSimulator(lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE))
     x, rnd = random_words(rng, 203, 3, 4), random_words(rng, 203, 3)
-    for noise in (None, 2.5):
+    for noise in (None, 0.3, 1.0, 1.02, 1.05, 2.5):
         results = []
         for kernel in kernels():
             monkeypatch.setenv("SHARESMITH_SIMD", kernel)
             results.append([part.tolist() for part in simulator.run(x, rnd, noise=noise, seed=7)])
         assert all(result == results[0] for result in results)
+
+
+@pytest.mark.parametrize("bits", [1, 5, 8])
+def test_unslice_gives_each_sbox_its_bits(rng, bits):
+    words = random_words(rng, 9, 2 * bits)[:, ::2]
+    expected = sum((words[:, bit, None] >> np.arange(32) & 1) << bit for bit in range(bits))
+    assert np.array_equal(unslice(words), expected)
 
 
 def test_each_place_adds_its_toggles(tmp_path):

@@ -98,8 +98,8 @@ impl LaneCounter {
         let used = self.planes_in_use();
         let [low, high, ..] = self.planes.as_chunks_mut::<4>().0 else { unreachable!() };
         let mut sixteens = [Lanes::all(false); 16];
-        for (carry, changes) in sixteens.iter_mut().zip(self.batch.as_chunks::<16>().0) {
-            *carry = add_sixteen(low, changes);
+        for part in 0..16 {
+            sixteens[part] = add_sixteen(low, &self.batch.as_chunks().0[part]);
         }
         let mut carry = add_sixteen(high, &sixteens);
         for plane in &mut self.planes[8..used] {
@@ -113,10 +113,11 @@ impl LaneCounter {
 fn add_sixteen(planes: &mut [Lanes; 4], terms: &[Lanes; 16]) -> Lanes {
     let [ones, twos, fours, eights] = planes;
     let mut of_eight = [terms[0]; 2];
-    for (carry, terms) in of_eight.iter_mut().zip(terms.as_chunks::<8>().0) {
+    for half in 0..2 {
+        let terms = &terms[8 * half..];
         let (a, b) = (add_two(ones, terms[0], terms[1]), add_two(ones, terms[2], terms[3]));
         let (c, d) = (add_two(ones, terms[4], terms[5]), add_two(ones, terms[6], terms[7]));
-        *carry = add_two(fours, add_two(twos, a, b), add_two(twos, c, d));
+        of_eight[half] = add_two(fours, add_two(twos, a, b), add_two(twos, c, d));
     }
     add_two(eights, of_eight[0], of_eight[1])
 }

@@ -2,6 +2,9 @@
 //!
 //! Every net settles once a cycle, so there are no glitches.
 
+// Without link-time optimisation `zip` is not inlined, so the hot loops count indices.
+#![allow(clippy::needless_range_loop)]
+
 mod compile;
 mod lanes;
 pub mod python;

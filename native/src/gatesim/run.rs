@@ -144,8 +144,8 @@ fn run_stretch<const OPERANDS: usize>(
         let changes = counter.room(gates.len());
         let (these, later) = gates.split_at(changes.len());
         gates = later;
-        for (gate, change) in these.iter().zip(changes) {
-            *change = evaluate(gate, &terms, values);
+        for index in 0..these.len() {
+            changes[index] = evaluate(&these[index], &terms, values);
         }
     }
 }

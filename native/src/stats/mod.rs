@@ -1,5 +1,8 @@
 //! One-pass moments and histograms of traces, by group.
 
+// Without link-time optimisation `zip` is not inlined, so the hot loops count indices.
+#![allow(clippy::needless_range_loop)]
+
 mod histogram;
 mod kernel;
 mod moments;

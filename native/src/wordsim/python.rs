@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 use super::program::Program;
 use super::run::{Rows, Scope, simulate};
+use super::transpose::unslice;
 use crate::simd::Kernel;
 
 #[pyclass(frozen)]
@@ -59,6 +60,24 @@ impl WordsimProgram {
     }
 }
 
+/// Fills each call's 32 values from its bitsliced words.
+#[pyfunction]
+fn wordsim_unslice(
+    words: PyReadonlyArray2<u32>,
+    mut values: PyReadwriteArray2<u8>,
+) -> PyResult<()> {
+    let (calls, bits) = words.as_array().dim();
+    if values.shape() != [calls, 32] || !(1..=8).contains(&bits) {
+        return Err(PyValueError::new_err("the values are not 32 bytes for each call"));
+    }
+    let values = values.as_slice_mut()?.as_chunks_mut().0;
+    for (call, words) in words.as_slice()?.chunks_exact(bits).enumerate() {
+        values[call] = unslice(words);
+    }
+    Ok(())
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(wordsim_unslice, module)?)?;
     module.add_class::<WordsimProgram>()
 }

@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::TILE;
-use super::noise::{Noise, NoiseTable};
+use super::noise::{Draws, Noise, NoiseTable, look_up};
 use super::program::{Action, Binary, Program};
 use super::transpose::write_rows;
 #[cfg(target_arch = "x86_64")]
@@ -58,7 +58,7 @@ pub fn simulate(kernel: Kernel, program: &Program, scope: &Scope, rows: Rows) {
         InstructionSet::Avx512 | InstructionSet::Avx2 => unsafe {
             simulate_avx2(program, scope, rows)
         },
-        _ => simulate_tiles(program, scope, rows, toggles_by_byte),
+        _ => simulate_tiles(program, scope, rows, toggles_by_byte, look_up),
     }
 }
 
@@ -68,7 +68,12 @@ fn simulate_avx512(program: &Program, scope: &Scope, rows: Rows) {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    simulate_tiles(program, scope, rows, |samples, pairs, slots, gain| {
+    let levels = scope.noise.and_then(super::noise::Levels::of);
+    let search = |table: &NoiseTable, draws: &mut Draws| match &levels {
+        Some(levels) => levels.look_up(draws),
+        None => look_up(table, draws),
+    };
+    let toggles = |samples: &mut [i16; TILE], pairs: &[[u32; 2]], slots: &[Lanes], gain| {
         let mut counts = [_mm512_setzero_si512(); TILE / 16];
         // SAFETY: both types are plain bytes, of one size.
         let vectors =
@@ -80,12 +85,14 @@ fn simulate_avx512(program: &Program, scope: &Scope, rows: Rows) {
                 counts[part] = _mm512_add_epi32(counts[part], toggles);
             }
         }
-        for (samples, count) in samples.as_chunks_mut::<16>().0.iter_mut().zip(counts) {
-            let scaled = _mm256_mullo_epi16(_mm512_cvtepi32_epi16(count), _mm256_set1_epi16(gain));
+        for part in 0..TILE / 16 {
+            let count = _mm512_cvtepi32_epi16(counts[part]);
+            let scaled = _mm256_mullo_epi16(count, _mm256_set1_epi16(gain));
             // SAFETY: as above.
-            *samples = unsafe { transmute::<__m256i, [i16; 16]>(scaled) };
+            samples.as_chunks_mut().0[part] = unsafe { transmute::<__m256i, [i16; 16]>(scaled) };
         }
-    })
+    };
+    simulate_tiles(program, scope, rows, toggles, search)
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -93,9 +100,13 @@ fn simulate_avx512(program: &Program, scope: &Scope, rows: Rows) {
 fn simulate_avx2(program: &Program, scope: &Scope, rows: Rows) {
     // The closure has this function's features, which the bare function would lack.
     #[allow(clippy::redundant_closure)]
-    simulate_tiles(program, scope, rows, |samples, pairs, slots, gain| {
-        toggles_by_byte(samples, pairs, slots, gain)
-    })
+    simulate_tiles(
+        program,
+        scope,
+        rows,
+        |samples, pairs, slots, gain| toggles_by_byte(samples, pairs, slots, gain),
+        look_up,
+    )
 }
 
 #[inline(always)]
@@ -104,6 +115,7 @@ fn simulate_tiles(
     scope: &Scope,
     rows: Rows,
     toggles: impl Fn(&mut [i16; TILE], &[[u32; 2]], &[Lanes], i16),
+    look_up: impl Fn(&NoiseTable, &mut Draws),
 ) {
     let mut slots = vec![Lanes([0; TILE]); program.slots];
     let strip = &mut Strip([[0; TILE]; STRIP]).0;
@@ -112,7 +124,7 @@ fn simulate_tiles(
         let traces = samples.len() / program.steps;
         let inputs = &rows.inputs[tile * TILE * program.inputs..];
         let outputs = &mut rows.outputs[tile * TILE * program.outputs..];
-        let mut noise = scope.noise.map(|table| Noise::new(table, &mut seeds));
+        let mut noise = scope.noise.map(|table| (table, Noise::new(&mut seeds)));
         let (mut step, mut pending) = (0, &program.pairs[..]);
         for action in &program.actions {
             match *action {
@@ -132,14 +144,14 @@ fn simulate_tiles(
                     toggles(&mut strip[step % STRIP], pairs, &slots, scope.gain);
                     // Each step fetches the place of one trace's part of the strip.
                     let place = step % TILE * program.steps + step / STRIP * STRIP;
-                    for line in [32, 64] {
-                        prefetch(samples.as_ptr().wrapping_add(place + line));
-                    }
+                    prefetch(samples.as_ptr().wrapping_add(place + STRIP / 2));
+                    prefetch(samples.as_ptr().wrapping_add(place + STRIP));
                     step += 1;
                     if step % STRIP == 0 || step == program.steps {
                         let filled = (step - 1) % STRIP + 1;
-                        if let Some(noise) = &mut noise {
-                            noise.add(&mut strip[..filled.next_multiple_of(2)]);
+                        if let Some((table, noise)) = &mut noise {
+                            let steps = &mut strip[..filled.next_multiple_of(2)];
+                            noise.add(steps, &|draws| look_up(table, draws));
                         }
                         write_rows(&strip[..filled], samples, program.steps, step - filled);
                     }
@@ -195,7 +207,8 @@ fn add_toggles(samples: &mut [i16; TILE], pairs: &[[u32; 2]], slots: &[Lanes], g
             counts[byte] += (old[byte] ^ new[byte]).count_ones() as u8;
         }
     }
-    for (sample, &bytes) in samples.iter_mut().zip(counts.as_chunks::<4>().0) {
+    for lane in 0..TILE {
+        let (sample, bytes) = (&mut samples[lane], counts.as_chunks::<4>().0[lane]);
         let total = u32::from_ne_bytes(bytes).wrapping_mul(0x0101_0101) >> 24;
         *sample = sample.wrapping_add((total as i16).wrapping_mul(gain));
     }

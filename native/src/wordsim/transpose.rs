@@ -51,3 +51,26 @@ fn transposed(square: [[i16; 8]; 8]) -> [[i16; 8]; 8] {
 fn transposed(square: [[i16; 8]; 8]) -> [[i16; 8]; 8] {
     std::array::from_fn(|row| std::array::from_fn(|column| square[column][row]))
 }
+
+/// Bit k of word b becomes bit b of byte k.
+#[inline(always)]
+pub fn unslice(words: &[u32]) -> [u8; 32] {
+    /// Bit k of a byte, moved to the bottom of byte k.
+    const SPREAD: [u64; 256] = {
+        let (mut table, mut byte) = ([0; 256], 1);
+        while byte < 256 {
+            table[byte] = table[byte >> 1] << 8 | byte as u64 & 1;
+            byte += 1;
+        }
+        table
+    };
+    let mut values = [0; 32];
+    for part in 0..4 {
+        let mut eight = 0;
+        for bit in 0..words.len() {
+            eight |= SPREAD[(words[bit] >> (8 * part)) as usize % 256] << bit;
+        }
+        values.as_chunks_mut().0[part] = u64::to_le_bytes(eight);
+    }
+    values
+}
