@@ -119,7 +119,7 @@ def _start(command: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:
     with (folder / "out").open("wb") as out, (folder / "err").open("wb") as err:
         try:
             return subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, process_group=0
             )
         except OSError as error:
             raise ToolError(f"SILVER could not be started: {error.strerror}.") from None

@@ -43,7 +43,8 @@ def arrange(rows: Sequence[Row]) -> Layout:
     if is_list:
         refusals.several_labels(rows)
         refusals.index_in_a_list(rows, flat)
-    is_bare_permutation = not any(row.label for row in rows) and can_be_permutation(flat)
+    is_named = any(row.label for row in rows) or any(map(is_input, rows[0].heading))
+    is_bare_permutation = not is_named and can_be_permutation(flat)
     if is_list or (is_bare_permutation and _is_power_of_two(len(flat))):
         return Layout(flat, (), "a list")
     layout = _paired_rows(rows) or _paired_columns(rows) or _grid(rows)

@@ -13,7 +13,9 @@ from sharesmith._share_gen.table_text.words import PAIR, Row, Word, entries_of, 
 
 _GRID_HEADING = re.compile(r"[x_.*-]([0-9a-f])|([0-9a-f])[xy_*-]", re.IGNORECASE)
 _QUOTED_BRACKET = re.compile(r"[\[\](){}](?=[\"'])(?<![a-z][\])])|(?<=[\"'])[\[\](){}]", re.I)
-_NO_VALUE = re.compile(r"#?n/a|na|nan|null|none|\?+|#[a-z/0]+[!?]", re.IGNORECASE)
+_NO_VALUE = re.compile(
+    r"#?n/a|na|nan|[-+]?inf(?:inity)?|null|none|\?+|#[a-z/0]+[!?]", re.IGNORECASE
+)
 _PAIRS = re.compile(r"(?:[\s,;]*\b\w+ *: *\w+\b)+[\s,;.]*")
 _LONG_DIGITS = 16
 _SHORTEST_ROW = 4

@@ -90,9 +90,9 @@ def broken_index(index: Sequence[Entry]) -> InputError:
 def stray_index(rows: Sequence[Row]) -> None:
     """What counts up, or nearly, is an index that fits no layout: it must not pass as values."""
     side, widths = [row.entries[0] for row in rows], [len(row.entries) for row in rows]
-    if len(rows) >= _SHORTEST_TABLE and counts(side) and max(widths) == 2:
+    if len(rows) >= _SHORTEST_TABLE and max(widths) == 2 and 1 in widths:
         line = side[widths.index(1)].line
-        raise InputError(f"line {line}: the input has no value beside it. Fill it in.")
+        raise InputError(f"line {line}: it has one number, and other lines two. Fill in the other.")
     if len(rows) >= _SHORTEST_BARE_INDEX and counts(side) and min(widths) == max(widths) > 2:
         raise InputError(
             f"its first column is an index, so it holds {widths[0] - 1} tables. "

@@ -13,7 +13,7 @@ from sharesmith._share_gen.table_text.lines import rows_of_lines
 from sharesmith._share_gen.table_text.words import Row, pairs_of
 
 _COMMENTS = re.compile(
-    r"/\*.*?\*/|\"\"\".*?\"\"\"|'''.*?'''|(?://|#(?![A-Z/]+[!?]|N/A)|%|(?<![-|:])-- )[^\n]*",
+    r"/\*.*?\*/|\"\"\".*?\"\"\"|'''.*?'''|(?://|#(?![A-Z/0]+[!?]|N/A)|%|(?<![-|:])-- )[^\n]*",
     re.DOTALL,
 )
 _LATEX_MARK = re.compile(r"&[^\n]*&|&[^\n]*\\\\")
@@ -23,7 +23,9 @@ _LATEX_NOISE = re.compile(
     r"|\\multi(?:column|row)\{[^{}]*\}\{[^{}]*\}|\\\\(?:\[[^\]]*\])?|\\[A-Za-z]+|\\[,;! ]|[$~]"
 )
 _INDEXED_ENTRY = re.compile(r"(?<!\w)\w*[\[(] *([0-9a-fx]+) *[\])] *=(?= *[0-9a-f])", re.IGNORECASE)
-_STRING = re.compile(r"""(?<![\w'"])b?("(?:[^"\\\n]|\\.)+"|'(?:[^'\\\n]|\\.)+')""")
+_STRING = re.compile(
+    r"""(?<![\w'"\\])b?("(?:[^"\\\n]|\\.){1,1024}+"|'(?:[^'\\\n]|\\.){1,1024}+')"""
+)
 _DEFINED_CONSTANT = re.compile(r"#(?= *define +\w+ +\(?0x[0-9a-f_]{8})", re.IGNORECASE)
 _GROUPED_DIGITS = re.compile(r"(?:\b0[xb]|\d'[hb])[0-9a-f_]+", re.IGNORECASE)
 _VHDL_HEX = re.compile(r'(?<![\w"])x"([0-9a-f_]+)"', re.IGNORECASE)

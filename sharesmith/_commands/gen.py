@@ -114,8 +114,8 @@ def gen(
     """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
 
     `sbox` is a built-in name, a file that holds a table, or a list of entries. One share gives
-    the unprotected twin. `base` (10, 16, 8 or 2) settles a file whose digits do not. `guards` adds a
-    layer of these boxes that needs no fresh bits.
+    the unprotected twin. `base` (10, 16, 8 or 2) settles a file whose digits do not. `guards` adds
+    a layer of these boxes that needs no fresh bits.
     """
     shares = require_integer("--shares", shares, 1, 4)
     require_choice("--shares", shares, SHARE_COUNTS)

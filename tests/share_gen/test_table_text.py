@@ -177,6 +177,10 @@ def test_a_default_fills_in_what_no_arm_names(read):
     assert read(VERILOG.format(arms, 3)) == [1, 3, 3, 3, 3, 1, 2, 3]
 
 
+def test_labels_count_where_all_the_numbers_make_a_permutation(read):
+    assert read("S(x),x\n3,1\n2,0\n") == [2, 3]
+
+
 def test_one_array_is_taken_as_it_stands(read):
     for table in ([*range(16), *PRESENT], [*PRESENT, *INVERSE], [*range(16)]):
         assert read(str(table)) == table
@@ -230,7 +234,10 @@ def test_an_open_base_needs_the_flag(read):
         ("x,S(x)\n" + lines("{0},"), "inputs, but no values"),
         (lines("{0};"), "inputs, but no values"),
         (f"x {X}\nS(x)", "inputs, but no values"),
-        (lines("{},{}").replace("\n7,13", "\n7,"), "line 8: the input has no value"),
+        (lines("{},{}").replace("\n7,13", "\n7,"), "line 8: it has one number"),
+        (lines("{},{}").replace("0,12", ",12"), "line 1: it has one number"),
+        ("x,y\n" + lines("{},{}").replace("0,12", "#DIV/0!,12"), "line 2: '#DIV/0!'"),
+        ("x,y\n" + lines("{},{}").replace("0,12", "inf,12"), "line 2: 'inf'"),
         ("x,y\n" + lines("{},{}").replace("0,12", "n/a,12"), "line 2: 'n/a'"),
         ("x,y\n" + lines("{},{}") + "#N/A,3", "line 18: '#N/A'"),
         (f"x {X.replace('5', '6')}\nS(x) {HEX}", "line 1: the index has '6' where it lacks 5"),
