@@ -36,14 +36,18 @@ def measure_netlist(netlist: Netlist) -> NetlistCost:
 
 def nand_area(liberty: Path) -> float:
     """Return one gate equivalent: the area of a library's smallest two-input NAND."""
-    areas = [
-        cell.area
-        for cell in read_liberty(liberty).values()
+    return read_liberty(liberty)[smallest_nand(liberty)].area
+
+
+def smallest_nand(liberty: Path) -> str:
+    areas = {
+        kind: cell.area
+        for kind, cell in read_liberty(liberty).items()
         if cell.area > 0 and [(len(f.variables), f.truth) for f in cell.outputs.values()] == [_NAND]
-    ]
+    }
     if not areas:
         raise InputError(
             f"{liberty} has no two-input NAND with an area, which gate equivalents are counted in. "
             "Give a whole standard-cell library."
         )
-    return min(areas)
+    return min(areas, key=areas.__getitem__)

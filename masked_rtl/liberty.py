@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -76,7 +77,12 @@ def read_liberty(path: Path) -> dict[str, LibraryCell]:
 
 def read_groups(path: Path) -> Group:
     """Parse a Liberty file into a group that holds its libraries."""
-    text = _COMMENT_OR_STRING.sub(_keep_strings_and_lines, read_text(path, MAX_BYTES))
+    return _parse(path, read_text(path, MAX_BYTES))
+
+
+@lru_cache(maxsize=2)
+def _parse(path: Path, whole: str) -> Group:
+    text = _COMMENT_OR_STRING.sub(_keep_strings_and_lines, whole)
     stack = [Group("file", ())]
     position = 0
     while (match := _STATEMENT.match(text, position)) and not (match["close"] and len(stack) == 1):

@@ -17,6 +17,12 @@ has verilator || want verilator verilator verilator
 has arm-none-eabi-gcc || want gcc-arm-none-eabi arm-none-eabi-gcc ""
 has nextpnr-ice40 || want nextpnr-ice40 nextpnr-ice40 ""
 has icepack || want fpga-icestorm icestorm ""
+has iverilog || want iverilog icarus-verilog iverilog
+# Only Debian and its kin package these two. Without them 'cost' gives no delay or energy.
+if has apt-get; then
+    has sta || want opensta "" ""
+    [ -f /usr/share/qflow/tech/osu018/osu018_stdcells.lib ] || want qflow-tech-osu018 "" ""
+fi
 { has cc && has c++; } || want g++ gcc cxx-compiler
 
 python=$(scripts/find_python.sh)

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 mod cortex;
 mod coset;
+mod eventsim;
 mod gatesim;
 mod interrupt;
 mod probing;
@@ -19,6 +20,7 @@ mod wordsim;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     coset::python::register(module)?;
     cortex::python::register(module)?;
+    eventsim::python::register(module)?;
     gatesim::python::register(module)?;
     probing::python::register(module)?;
     sharing::python::register(module)?;

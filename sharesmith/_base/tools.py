@@ -17,6 +17,8 @@ _PACKAGES = {
     "arm-none-eabi-gcc": ("gcc-arm-none-eabi", "arm-none-eabi-gcc"),
     "nextpnr-ice40": ("nextpnr-ice40", "nextpnr-ice40"),
     "icepack": ("fpga-icestorm", "icestorm"),
+    "sta": ("opensta", ""),
+    "iverilog": ("iverilog", "icarus-verilog"),
     "cc": ("gcc", "gcc"),
 }
 _QUOTED_LINES = 12
@@ -29,7 +31,8 @@ def find_tool(name: str) -> str:
         advice = "put it on the PATH"
         if name in _PACKAGES:
             apt, brew = _PACKAGES[name]
-            advice = f"install it with 'sudo apt-get install {apt}' or 'brew install {brew}'"
+            advice = f"install it with 'sudo apt-get install {apt}'"
+            advice += f" or 'brew install {brew}'" if brew else ", or put it on the PATH"
         raise ToolError(f"{name} was not found: {advice}.")
     return path
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sharesmith._base.errors import ToolError, require_choice
 from sharesmith._base.tools import run_tool
 from sharesmith._commands.result import PASSED, UNDECIDED, Result
+from sharesmith._masked_rtl.physical.tables import HOW_TO_GET_CELLS, default_liberty
 from sharesmith._traces.boards import board_names
 from sharesmith._traces.boards.diagnosis import Check, examine_board
 
@@ -16,6 +17,8 @@ _TOOLS = {
     "verilator": ("--version", "testing the Verilog"),
     "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware"),
     "cc": ("--version", "the FPGA boards"),
+    "sta": ("-version", "the delay in cost and compare", False),
+    "iverilog": (None, "the tests of the energy figures", False),
     "nextpnr-ice40": ("--version", "the board cw312-ice40"),
     "icepack": (None, "the board cw312-ice40"),
 }
@@ -58,8 +61,15 @@ def doctor(
     if board is not None:
         require_choice("board", board, board_names())
     checks = [_check_tool(name, board) for name in _TOOLS]
+    checks.append(_check_cells())
     checks += examine_board(board, emulate=emulate, serial=serial)
     return Diagnosis(all(check.status != "problem" for check in checks), tuple(checks))
+
+
+def _check_cells() -> Check:
+    if found := default_liberty():
+        return Check("cell library", "ok", str(found))
+    return Check("cell library", "note", f"For delay and energy, {HOW_TO_GET_CELLS}.")
 
 
 def _check_tool(name: str, board: str | None) -> Check:

@@ -1,0 +1,1 @@
+"""Delay and energy of a mapped netlist, from the tables of its cell library."""

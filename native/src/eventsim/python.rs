@@ -1,0 +1,95 @@
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use super::events::{Circuit, MAX_CYCLES, Stretch};
+use super::settle::Machine;
+use super::{Gate, MAX_INPUTS};
+use crate::interrupt::run_interruptibly;
+
+type Flat<'py, T> = Bound<'py, PyArray1<T>>;
+/// The inputs, output and truth table of each gate.
+type Gates = Vec<(Vec<usize>, usize, u64)>;
+
+fn require(holds: bool, what: &'static str) -> PyResult<()> {
+    if holds { Ok(()) } else { Err(PyValueError::new_err(what)) }
+}
+
+fn convert(gates: Gates) -> PyResult<Vec<Gate>> {
+    require(gates.iter().all(|gate| gate.0.len() <= MAX_INPUTS), "a gate has too many inputs")?;
+    Ok(gates.into_iter().map(|(inputs, output, truth)| Gate { inputs, output, truth }).collect())
+}
+
+/// Takes words by cycle and input net; returns words by cycle and watched net, flat.
+#[pyfunction]
+fn settle_runs<'py>(
+    py: Python<'py>,
+    nets: usize,
+    gates: Gates,
+    flip_flops: Vec<(usize, usize, bool)>,
+    inputs: Vec<usize>,
+    watched: Vec<usize>,
+    stimulus: PyReadonlyArray2<'py, u64>,
+) -> PyResult<Flat<'py, u64>> {
+    let fits = stimulus.is_c_contiguous() && stimulus.shape()[1] == inputs.len();
+    require(fits && !inputs.is_empty(), "the stimulus does not fit the netlist")?;
+    let machine = Machine { nets, gates: convert(gates)?, flip_flops, inputs, watched };
+    let stimulus = stimulus.as_slice()?;
+    let seen = run_interruptibly(py, |stop| machine.run(stimulus, stop), || Ok(()))?;
+    Ok(PyArray1::from_vec(py, seen))
+}
+
+#[pyclass(frozen)]
+struct EventSimulator(Circuit);
+
+#[pymethods]
+impl EventSimulator {
+    #[new]
+    fn new(
+        nets: usize,
+        sources: Vec<usize>,
+        gates: Gates,
+        delays: PyReadonlyArray1<u32>,
+    ) -> PyResult<Self> {
+        let (gates, delays) = (convert(gates)?, delays.as_array().to_vec());
+        let pins: usize = gates.iter().map(|gate| gate.inputs.len()).sum();
+        let fits = !sources.is_empty() && delays.len() == 2 * (sources.len() + pins);
+        require(fits && !delays[2 * sources.len()..].contains(&0), "the delays do not fit")?;
+        Ok(Self(Circuit { nets, sources, gates, delays }))
+    }
+
+    /// Takes words by cycle and source, and simulates one run from its second cycle on.
+    /// Returns the transitions by arc, and how many the gates would make without glitches.
+    fn count<'py>(
+        &self,
+        py: Python<'py>,
+        rows: PyReadonlyArray2<'py, u64>,
+        run: usize,
+    ) -> PyResult<(Flat<'py, u64>, u64)> {
+        let circuit = &self.0;
+        let (length, width) = rows.as_array().dim();
+        let fits = rows.is_c_contiguous() && width == circuit.sources.len();
+        require(fits && length > 1 && run < 64, "the values do not fit the netlist")?;
+        let (rows, cycles) = (rows.as_slice()?, length - 1);
+        let size = cycles.div_ceil(cycles.div_ceil(MAX_CYCLES));
+        let work = |stop: &_| {
+            let found = (0..cycles).into_par_iter().step_by(size).map(|first| {
+                let rows = &rows[first * width..length.min(first + size + 1) * width];
+                circuit.simulate(&Stretch { rows, run }, stop)
+            });
+            found.reduce_with(|mut total, more| {
+                total.by_arc.iter_mut().zip(more.by_arc).for_each(|(sum, count)| *sum += count);
+                total.settled += more.settled;
+                total
+            })
+        };
+        let total = run_interruptibly(py, work, || Ok(()))?.expect("there is a stretch");
+        Ok((PyArray1::from_vec(py, total.by_arc), total.settled))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(settle_runs, module)?)?;
+    module.add_class::<EventSimulator>()
+}
