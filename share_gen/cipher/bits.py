@@ -152,6 +152,17 @@ class Bits:
         """Make word i of the result the word `sources[i]` of this value."""
         return concat(*(self[k * width : (k + 1) * width] for k in sources))
 
+    def moved(self, places: Iterable[int], width: int = 1) -> Bits:
+        """Make word i of this value the word `places[i]` of the result. It undoes `take`."""
+        order = list(places)
+        if sorted(order) != list(range(len(self.split(width)))):
+            raise InputError(f"moved needs each place from 0 to {len(self) // width - 1} once.")
+        return self.take(sorted(range(len(order)), key=order.__getitem__), width)
+
+    def each(self, width: int, change: Callable[[Bits], Bits]) -> Bits:
+        """Apply a function to each word."""
+        return concat(*map(change, self.split(width)))
+
     def reversed(self, width: int = 1) -> Bits:
         """Reverse the order of the words. With width 8, this turns big- into little-endian."""
         return concat(*self.split(width)[::-1])
@@ -165,10 +176,10 @@ class Bits:
 
     def equals(self, number: int) -> Bits:
         """Return one bit that says whether a public value is this number."""
-        bits = list(~(self ^ number))
-        while len(bits) > 1:
-            bits.append(bits.pop(0) & bits.pop(0))
-        return bits[0]
+        same = ~(self ^ number)
+        while half := len(same) // 2:
+            same = concat(same[:half] & same[half : 2 * half], same[2 * half :])
+        return same
 
     def _combined(self, op: Op, other: Bits | int) -> Bits:
         return Node(op, len(self), operands=(self, self._fitted(other))).bits

@@ -72,7 +72,7 @@ class Block:
     @property
     def data(self) -> Bits:
         """Its bytes, then zeros."""
-        return self.cut(self._input) if self._arrives_padded else self._input
+        return self._input ^ self.padding if self._arrives_padded else self._input
 
     @property
     def padded(self) -> Bits:
@@ -139,11 +139,15 @@ class Operation:
         recorder = Recorder.active()
         recorder.add(Send("tag", recorder.read(value)))
 
-    def authenticate(self, tag: Bits) -> None:
-        """Send the tag or, when decrypting, compare it. It must be a view, which this destroys."""
+    def authenticate(self, tag: Bits, scratch: Bits | None = None) -> None:
+        """Send the tag or, when decrypting, compare it.
+
+        The comparison destroys the view `scratch`, which by default is the tag itself.
+        """
         if self.decrypting:
-            tag.set(tag ^ self.tag)
-            self.accept_if_zero(tag)
+            view = tag if scratch is None else scratch
+            view.set(tag ^ self.tag)
+            self.accept_if_zero(view)
         else:
             self.send_tag(tag)
 

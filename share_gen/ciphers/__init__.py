@@ -1,4 +1,4 @@
-"""The built-in ciphers. Each module here lists its own in `CIPHERS`."""
+"""The built-in ciphers. Each public module here lists its own in `CIPHERS`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from sharesmith._share_gen.cipher.declaration import Cipher
 @cache
 def built_in() -> dict[str, Cipher]:
     """Return every built-in cipher by its name, sorted."""
-    modules = (import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__))
+    names = (info.name for info in pkgutil.iter_modules(__path__))
+    modules = (import_module(f"{__name__}.{name}") for name in names if not name.startswith("_"))
     ciphers = [cipher for module in modules for cipher in module.CIPHERS]
     return {cipher.name: cipher for cipher in sorted(ciphers, key=lambda cipher: cipher.name)}

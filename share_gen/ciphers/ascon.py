@@ -1,10 +1,11 @@
-"""Ascon: the permutation and Ascon-128 of v1.2, and Ascon-AEAD128 and Ascon-Hash256 of SP 800-232."""
+"""Ascon: the permutation and Ascon-128 of v1.2, and AEAD128 and Hash256 of SP 800-232."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 
+from sharesmith._share_gen.cipher.idioms import duplex
 from sharesmith._share_gen.cipher.language import (
     Bits,
     aead,
@@ -63,12 +64,7 @@ def crypt(view: Callable[[], Bits], iv: bytes, count: int, separator: int, op: O
             permute(count)
     x[312:] ^= separator
     for block in op.message("padded"):
-        if op.decrypting:
-            op.send(rate ^ block.data)
-            rate.set((rate & ~block.mask) ^ block.padded)
-        else:
-            rate ^= block.padded
-            op.send(rate)
+        duplex(op, block, rate)
         with when(~block.last):
             permute(count)
     x[width : width + 128] ^= op.key

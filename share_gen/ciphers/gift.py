@@ -36,6 +36,11 @@ def permuted(x: Bits) -> Bits:
     )
 
 
+def sliced_bytes(x: Bits) -> Bits:
+    """Return a state as the bytes of GIFT-COFB and SUNDAE-GIFT: big-endian word j has bits j."""
+    return concat(*(x[j::4].reversed(8) for j in range(4)))
+
+
 def add_round_key(x: Bits, k: Bits, constant: Bits) -> None:
     if len(x) == 64:
         concat(x[0::4], x[1::4]).set(concat(x[0::4], x[1::4]) ^ k[:32])
