@@ -16,7 +16,7 @@ from sharesmith._tvla.batches import (
     require_finite,
     require_two_classes,
 )
-from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, groups_of
+from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, add_products, groups_of
 from sharesmith._tvla.verdict import checked_threshold, find_peak, is_confirmed
 from sharesmith._tvla.welch import (
     Statistic,
@@ -67,16 +67,11 @@ class _Products:
     def add(self, traces: NDArray[Any]) -> None:
         if not self.count:
             self.centre = traces[0].astype(np.float64)
-        # A row for each term, so that every step below runs along contiguous memory.
-        terms = np.empty((len(self.sums), len(traces)))
-        terms[0] = 1
-        centred = terms[self._linear]
-        centred[:] = traces.T
-        centred -= self.centre[:, None]
-        total = self.sums[0, self._linear] + centred @ terms[0]
-        centred -= self._move_to(self.centre + total / (self.count + len(traces)))[:, None]
-        np.square(centred, out=terms[self._square])
-        self.sums += terms @ terms.T
+        centred = traces.astype(np.float64, order="C")
+        centred -= self.centre
+        total = self.sums[0, self._linear] + centred.sum(axis=0)
+        centred -= self._move_to(self.centre + total / (self.count + len(traces)))
+        add_products(centred, self.sums)
 
     def merge(self, other: _Products) -> None:
         if not self.count:

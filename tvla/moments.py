@@ -21,6 +21,8 @@ _PIECE_SAMPLES = 1 << 27
 _CONVERTED_SAMPLES = 1 << 22
 _PIECE_TRACES = 1 << 20
 _THREAD_SAMPLES = 1 << 20
+# Past this the sums outgrow the cache, and BLAS is faster.
+_NATIVE_PRODUCT_SAMPLES = 200
 GROUPS = 4
 """A verdict keeps four groups of traces, numbered as twice the half plus the label."""
 HALVES = (slice(0, 2), slice(2, 4))
@@ -121,6 +123,19 @@ def count_values(
     for first, piece in native_pieces(traces):
         members = groups[first : first + len(piece)]
         _native.stats_count(piece, members, low, scale, counts, _threads_for(piece))
+
+
+def add_products(traces: Floats, sums: Floats) -> None:
+    """Add to the square `sums` each product of two of 1, a and a^2, for each trace a."""
+    width = traces.shape[1]
+    if chosen_kernel() == "avx512" and width <= _NATIVE_PRODUCT_SAMPLES:
+        _native.stats_products(traces, sums)
+        return
+    terms = np.empty((len(traces), len(sums)))
+    terms[:, 0] = 1
+    terms[:, 1 : width + 1] = traces
+    np.square(traces, out=terms[:, width + 1 :])
+    sums += terms.T @ terms
 
 
 def scrambled(start: int, stop: int) -> NDArray[np.uint64]:

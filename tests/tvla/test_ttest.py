@@ -40,6 +40,17 @@ def test_every_kernel_matches_scipy_on_every_type(kernel, order, rng, monkeypatc
         assert_matches_scipy(rng.normal(size=(75, 77)).astype(dtype), labels, order)
 
 
+@pytest.mark.parametrize("kernel", kernels())
+@pytest.mark.parametrize("shape", [(1, 2), (97, 11), (193, 12), (400, 100), (5, 200), (30, 201)])
+def test_every_kernel_sums_products_as_numpy_does(kernel, shape, rng, monkeypatch):
+    monkeypatch.setenv("SHARESMITH_SIMD", kernel)
+    traces = rng.normal(size=shape)
+    terms = np.hstack([np.ones((len(traces), 1)), traces, traces**2])
+    sums = np.ones((terms.shape[1],) * 2)
+    moments.add_products(traces, sums)
+    np.testing.assert_allclose(sums, 1 + terms.T @ terms, rtol=1e-12, atol=1e-10)
+
+
 def test_a_kernel_that_the_processor_lacks_is_refused(rng, monkeypatch):
     monkeypatch.setenv("SHARESMITH_SIMD", "mmx")
     with pytest.raises(SharesmithError, match=r"SHARESMITH_SIMD must be one of .*portable"):

@@ -6,6 +6,8 @@
 mod histogram;
 mod kernel;
 mod moments;
+#[cfg(target_arch = "x86_64")]
+mod products;
 pub mod python;
 mod survey;
 mod vector;

@@ -76,6 +76,25 @@ fn stats_merge(
     Ok(())
 }
 
+/// Adds to `sums` the products of each two of 1, a and a^2, for the rows a of `traces`.
+#[cfg(target_arch = "x86_64")]
+#[pyfunction]
+fn stats_products(
+    py: Python<'_>,
+    traces: PyReadonlyArray2<f64>,
+    mut sums: numpy::PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    Kernel::named("avx512")?;
+    let width = traces.shape()[1];
+    if width == 0 || !traces.is_c_contiguous() || sums.shape() != [2 * width + 1; 2] {
+        return Err(PyValueError::new_err("the sums do not fit the traces"));
+    }
+    let (traces, sums) = (traces.as_slice()?, sums.as_slice_mut()?);
+    // SAFETY: the kernel exists, so the processor has its features.
+    py.detach(|| unsafe { super::products::add_products(traces, width, sums) });
+    Ok(())
+}
+
 /// Adds to `counts` (group, sample, bin).
 #[pyfunction]
 fn stats_count(
@@ -123,6 +142,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(stats_kernels, module)?)?;
     module.add_function(wrap_pyfunction!(stats_measure, module)?)?;
     module.add_function(wrap_pyfunction!(stats_merge, module)?)?;
+    #[cfg(target_arch = "x86_64")]
+    module.add_function(wrap_pyfunction!(stats_products, module)?)?;
     module.add_function(wrap_pyfunction!(stats_count, module)?)?;
     module.add_function(wrap_pyfunction!(stats_halves, module)?)?;
     module.add_function(wrap_pyfunction!(stats_scrambled, module)?)?;
