@@ -88,6 +88,21 @@ class Image:
         symbols = [(name, value) for name, value, _, kind in self._symbols if kind in kinds]
         return sorted({value & ~1 for name, value in symbols if name.startswith(prefix)})
 
+    def function_spans(self) -> set[range]:
+        """Return the bytes of each function."""
+        functions = [(at & ~1, size) for _, at, size, kind in self._symbols if kind == "STT_FUNC"]
+        return {range(start, start + size) for start, size in functions}
+
+    def is_data(self, address: int) -> bool:
+        """Whether the assembler has marked an address within code as data."""
+        index = bisect_right(self._mapping, (address, True)) - 1
+        return index >= 0 and self._mapping[index][1]
+
+    @cached_property
+    def _mapping(self) -> list[tuple[int, bool]]:
+        marks = [(at, name[:2]) for name, at, _, _ in self._symbols if name[:2] in ("$t", "$d")]
+        return sorted((at, name == "$d") for at, name in marks)
+
     def instruction(self, address: int) -> bytes:
         """Return the bytes of an instruction, or none where the file has no whole one."""
         section = self.section_at(address)

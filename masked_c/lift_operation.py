@@ -69,6 +69,10 @@ class OperationRun:
         labels = self.trace.image.addresses(f"{self.operation.top}_cut")
         return [int(step) for step in np.flatnonzero(np.isin(self.trace.addresses, labels))]
 
+    def shares_of(self, name: str) -> list[range]:
+        """Return the columns of each share of an input, such as "key". A public one has one."""
+        return [span for key, span in self.inputs.items() if name in (key, key[:-1])]
+
     def describe(self, step: int) -> str:
         return self.trace.describe(step)
 
@@ -78,9 +82,9 @@ class OperationRun:
 
 
 class PublicInputNeeded(LiftError):
-    """A branch or an address depends on the public inputs in `names`, which have no value."""
+    """A branch or an address depends on public inputs with no value. `sizes` has their bytes."""
 
-    names: tuple[str, ...] = ()
+    sizes: dict[str, int]
 
 
 def lift_operation(
@@ -99,7 +103,7 @@ def lift_operation(
         if error.dependence or not names:
             raise
         needed = PublicInputNeeded(f"{error} Here that is: {', '.join(names)}.")
-        needed.names = tuple(names)
+        needed.sizes = {name: len(lifter.layout.inputs[name]) for name in names}
         raise needed from None
 
 
@@ -112,7 +116,7 @@ class _OpenCall(NamedTuple):
 
 class _Lifter:
     def __init__(self, image: Image, operation: Operation, revealed: int) -> None:
-        self._layout = layout = Layout(operation, image.free_space(FRAME_BYTES))
+        self.layout = layout = Layout(operation, image.free_space(FRAME_BYTES))
         self._follower = Follower(image, operation.function, layout.stack, layout.stray, _ADVICE)
         self._machine = machine = self._follower.machine
         self._revealed = revealed
@@ -143,7 +147,7 @@ class _Lifter:
         self._follower.start(layout.caller, layout.call)
 
     def run(self, primitive_calls: int | None) -> OperationRun:
-        layout, first_random, ending = self._layout, self._columns, {}
+        layout, first_random, ending = self.layout, self._columns, {}
         while len(self._calls["primitive"]) != primitive_calls:
             address = self._follower.run(MAX_STEPS)
             self._close_calls(address)
@@ -194,7 +198,7 @@ class _Lifter:
 
     def _draw(self) -> None:
         """Stand in for the callback: fresh words, and junk wherever the ABI lets it leave some."""
-        follower, machine, layout = self._follower, self._machine, self._layout
+        follower, machine, layout = self._follower, self._machine, self.layout
         start, stack = follower.register(1, "address"), follower.register(SP, "address")
         count, back = follower.register(2, "branch"), follower.register(LR, "branch")
         for place in machine.holding(Source.SHARE, layout.start, stack - 1)[:1]:
@@ -213,7 +217,7 @@ class _Lifter:
         machine.address = back & ~1
 
     def _ending(self) -> dict[str, Any]:
-        layout, machine = self._layout, self._machine
+        layout, machine = self.layout, self._machine
         places, flags = self._follower.residue()
         arguments = range(layout.stack, layout.start + FRAME_BYTES)
         left = [layout.name(place) for place in places if cell_address(place) not in arguments]

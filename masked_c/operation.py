@@ -9,6 +9,7 @@ from functools import cached_property
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._masked_c.places import CORE_PLACES, cell_address
 from sharesmith._masked_c.signature import STACK_BYTES
+from sharesmith._share_gen.cipher.declaration import Cipher
 
 MAX_BYTES = 1 << 16
 _SPACING = 2 * MAX_BYTES
@@ -46,6 +47,15 @@ class Operation:
         for name in ("key", "nonce", "tag", "ad", "in", "out"):
             limit = MAX_BYTES // _MAX_SHARES if name == "key" else MAX_BYTES
             require_integer(f"{name}_bytes", getattr(self, f"{name}_bytes"), 0, limit)
+
+    @classmethod
+    def of(
+        cls, cipher: Cipher, top: str, name: str, shares: int, ad_bytes: int, in_bytes: int
+    ) -> Operation:
+        """Take the other sizes from a cipher. The key is shared."""
+        out_bytes = in_bytes if cipher.family == "aead" else cipher.output_bytes
+        sizes = (cipher.nonce_bytes, cipher.tag_bytes, ad_bytes, in_bytes, out_bytes)
+        return cls(top, name, shares, cipher.key_bytes, shares, *sizes)
 
     @property
     def function(self) -> str:

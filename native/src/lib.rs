@@ -13,6 +13,7 @@ mod probing;
 mod sharing;
 mod simd;
 mod stats;
+mod stretches;
 mod threads;
 mod wordsim;
 
@@ -25,6 +26,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     probing::python::register(module)?;
     sharing::python::register(module)?;
     stats::python::register(module)?;
+    stretches::python::register(module)?;
     wordsim::python::register(module)?;
     Ok(())
 }

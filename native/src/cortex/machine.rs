@@ -213,6 +213,7 @@ impl Machine {
             let new = self.memory.whole(&mut self.words, cell);
             self.put(BUS, new);
             self.put(STORE_BUFFER, new);
+            self.memory.merge(&self.words, cell, new);
             self.record(CORE_PLACES as u32 + cell / 4, old, new);
         }
         Ok(())

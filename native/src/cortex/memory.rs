@@ -92,6 +92,18 @@ impl Memory {
         Ok(())
     }
 
+    /// Takes a cell's sensitive bytes from its whole word, so that the rest of the words that they
+    /// came from does not seem to be read again.
+    pub fn merge(&mut self, words: &Words, address: u32, whole: Value) {
+        let cell = self.cells.get_mut(&address).expect("it has just been written");
+        let is_clean = |source| source > source::PUBLIC && source & source::JUNK == 0;
+        for (position, byte) in (0..).zip(&mut cell.bytes) {
+            if is_clean(words.source(byte.0)) && is_clean(words.source(whole)) {
+                *byte = (whole, position);
+            }
+        }
+    }
+
     pub fn has_changed_code(&self, address: u32, size: u32) -> bool {
         let is_written = |at: u32| self.cells.get(&(at & !3)).is_some_and(|cell| cell.is_written);
         self.has_changed_variable && (is_written(address) || is_written(address + size - 1))

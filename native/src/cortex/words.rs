@@ -18,6 +18,8 @@ pub const SAR: u32 = 11;
 /// What a word is computed from, as a set.
 pub mod source {
     pub const PUBLIC: u8 = 1;
+    pub const RANDOM: u8 = 2;
+    pub const SHARE: u8 = 4;
     pub const JUNK: u8 = 8;
 }
 

@@ -5,13 +5,13 @@
 //! symbols, `peel` proves that they form such a state again, and `observe` decides the probes.
 //! What is not linear goes through `exact` to the solver of `probing`.
 
-mod exact;
+pub mod exact;
 mod observe;
 mod peel;
 pub mod python;
-mod state;
-mod step;
-mod terms;
+pub mod state;
+pub mod step;
+pub mod terms;
 
 use crate::probing::budget::Limit;
 

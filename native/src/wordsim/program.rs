@@ -131,28 +131,25 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn define(&mut self, word: u32) {
-        let mut stack = vec![word];
-        while let Some(&into) = stack.last() {
-            let [op, first, second] = self.words[into as usize];
-            let missing = [first, second]
-                .into_iter()
-                .find(|&operand| op > INPUT && !self.defined[operand as usize]);
-            if let Some(operand) = missing {
-                stack.push(operand);
-                continue;
-            }
-            stack.pop();
-            if !std::mem::replace(&mut self.defined[into as usize], true) {
-                self.actions.push(match op {
-                    CONSTANT | PUBLIC => Action::Fill { into, value: first },
-                    INPUT => Action::Input { into, index: first },
-                    _ => {
-                        let op = BINARY[(op - INPUT - 1) as usize];
-                        Action::Compute { op, into, first, second }
-                    }
-                });
+        let (mut stack, mut missing) = (vec![word], Vec::new());
+        while let Some(word) = stack.pop() {
+            if !std::mem::replace(&mut self.defined[word as usize], true) {
+                missing.push(word);
+                let [op, first, second] = self.words[word as usize];
+                if op > INPUT {
+                    stack.extend([first, second]);
+                }
             }
         }
+        // In the order of the code, few words are live at once, however far back they reach.
+        missing.sort_unstable();
+        self.actions.extend(missing.into_iter().map(|into| match self.words[into as usize] {
+            [CONSTANT | PUBLIC, value, _] => Action::Fill { into, value },
+            [INPUT, index, _] => Action::Input { into, index },
+            [op, first, second] => {
+                Action::Compute { op: BINARY[(op - INPUT - 1) as usize], into, first, second }
+            }
+        }));
     }
 }
 

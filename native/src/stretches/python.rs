@@ -1,0 +1,84 @@
+//! Converts and forwards. The arrays are those of a `Trace`.
+
+use std::time::{Duration, Instant};
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::line::Line;
+use super::piece::Pieces;
+use super::walk::{Failure, Kind, Reveal, Walk};
+use crate::coset::exact::{Answers, Exact};
+use crate::interrupt::run_interruptibly;
+use crate::probing::budget::{Budget, Limit, Tally};
+
+type EncodedFailure = (&'static str, Option<u32>, u32, Vec<(u32, usize)>);
+
+fn encode(failure: Failure) -> EncodedFailure {
+    let kind = match failure.kind {
+        Kind::Leak => "leak",
+        Kind::Biased => "biased",
+        Kind::Junk => "junk",
+        Kind::RevealsMore => "reveal",
+        Kind::Limit(Limit::Time) => "time",
+        Kind::Limit(Limit::Memory) => "memory",
+        Kind::Limit(Limit::Size) => "size",
+    };
+    (kind, failure.transition, failure.time, failure.bits)
+}
+
+/// Remembers what it has proved, from one run to the next.
+#[pyclass]
+struct StretchProver {
+    pieces: Pieces,
+    answers: Answers,
+    sees_old_words: bool,
+    memory: usize,
+    threads: usize,
+}
+
+#[pymethods]
+impl StretchProver {
+    #[new]
+    fn new(sees_old_words: bool, memory: usize, threads: usize) -> Self {
+        let (pieces, answers) = Default::default();
+        Self { pieces, answers, sees_old_words, memory, threads }
+    }
+
+    #[getter]
+    fn piece_count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    /// Returns the number of probes, and the failure if there is one.
+    fn prove(
+        &mut self,
+        trace: (PyReadonlyArray2<u32>, PyReadonlyArray1<u8>, PyReadonlyArray2<u32>),
+        sharings: Vec<Vec<u32>>,
+        cuts: Vec<u32>,
+        reveal: Option<(u32, u32)>,
+        seconds: Option<f64>,
+    ) -> PyResult<(usize, Option<EncodedFailure>)> {
+        let (words, sources) = (trace.0.as_slice()?.as_chunks().0, trace.1.as_slice()?);
+        let transitions = trace.2.as_slice()?.as_chunks().0;
+        let deadline = seconds.and_then(|seconds| {
+            Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+        });
+        let tally = Tally::default();
+        let work = |stop: &_| {
+            let budget = Budget::new(stop, &tally, deadline, self.memory, self.threads);
+            let mut exact = Exact { budget: &budget, answers: &mut self.answers };
+            let line = Line::new(words, sources, transitions, self.sees_old_words);
+            let probes = line.probes.len();
+            let reveal = reveal.map(|(start, word)| Reveal { start, word });
+            let result =
+                Walk::new(line, &sharings, &mut self.pieces, &mut exact).run(&cuts, reveal);
+            (probes, result.err().map(encode))
+        };
+        run_interruptibly(trace.0.py(), work, || Ok(()))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<StretchProver>()
+}
