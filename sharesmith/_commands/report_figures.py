@@ -14,6 +14,10 @@ _THRESHOLD_STYLE = {"color": "#59636e", "linestyle": "--", "linewidth": 0.9}
 
 
 def first_order(outcome: TargetOutcome) -> str:
+    return plots.to_svg(first_order_figure(outcome))
+
+
+def first_order_figure(outcome: TargetOutcome) -> Any:
     """t against time with masks on and off, and how max |t| grows, for every fixed input."""
     figure = plots.new_figure(3.6)
     panels = figure.subplot_mosaic([["on", "growth"], ["off", "growth"]], width_ratios=[5, 4])
@@ -23,16 +27,21 @@ def first_order(outcome: TargetOutcome) -> str:
         _draw_growth(panels["growth"], campaigns)
     panels["on"].set_title(f"Masks on ({outcome.origin})", loc="left", fontsize="medium")
     panels["on"].tick_params(labelbottom=False)
-    panels["off"].set_title("Masks off, in the nonlinear layer", loc="left", fontsize="medium")
+    title = "Masks off, tested only in the nonlinear layer (shaded)"
+    panels["off"].set_title(title, loc="left", fontsize="medium")
+    control = outcome.controls[0].assessment
+    start = control.first_sample - 0.5
+    panels["off"].axvspan(start, start + control.samples, color="#eceff2", zorder=0)
+    figure.align_ylabels([panels["on"], panels["off"]])
     panels["off"].set_xlabel("Sample")
     growth, history = panels["growth"], outcome.campaigns[0].assessment.history
     growth.plot(history.traces, history.threshold[0], **_THRESHOLD_STYLE, label="Threshold")
     growth.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")
-    growth.set_title("First order, one line a fixed input", loc="left", fontsize="medium")
+    growth.set_title("First order, a line for each fixed input", loc="left", fontsize="medium")
     growth.set_ylim(bottom=0.3)
     growth.spines[["top", "right"]].set_visible(False)
     growth.legend(frameon=False, loc="upper left", fontsize="small")
-    return plots.to_svg(figure)
+    return figure
 
 
 def all_orders(outcome: TargetOutcome) -> str:
