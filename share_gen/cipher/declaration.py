@@ -45,6 +45,12 @@ class Cipher:
             require_integer(size, getattr(self, size), 0, MAX_BYTES)
         require_choice("tag_position", self.tag_position, ("end", "start", "before_last_block"))
 
+    def tag_offset(self, length: int) -> int:
+        """Return the bytes before the tag in the NIST-format ciphertext of so long a message."""
+        if self.tag_position == "before_last_block":
+            return max(length - 1, 0) // self.block_bytes * self.block_bytes
+        return length if self.tag_position == "end" else 0
+
 
 def block_cipher(
     name: str,

@@ -1,0 +1,135 @@
+"""From the entries of a known-answer file to the operations that check them."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from sharesmith._base.errors import InputError
+from sharesmith._commands.kat_file import Entry, read_entries
+from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.model import Request, Response, check_request
+
+_FIELDS = {
+    "aead": ("Key", "Nonce", "PT", "AD", "CT"),
+    "block": ("Key", "PT", "CT"),
+    "hash": ("Msg", "MD"),
+    "permutation": ("Input", "Output"),
+}
+_TITLES = {
+    "encrypt": "encryption",
+    "decrypt": "decryption",
+    "hash": "hashing",
+    "permute": "the permutation",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A known answer in the forward direction, and where it stands in its file."""
+
+    request: Request
+    response: Response
+    count: int = 0
+    line: int = 0
+
+
+class Check(NamedTuple):
+    title: str
+    request: Request
+    expected: Response
+
+
+def read_cases(path: Path, cipher: Cipher) -> list[Case]:
+    cases = []
+    for entry in read_entries(path):
+        try:
+            cases.append(Case(*_known_answer(entry, cipher), entry.count, entry.line))
+        except InputError as error:
+            raise InputError(
+                f"{path}, Count {entry.count} at line {entry.line}: {error} "
+                f"Is this the whole file, and is it for {cipher.name}?"
+            ) from None
+    return cases
+
+
+def checks_of(case: Case, cipher: Cipher, operations: Sequence[str]) -> list[Check]:
+    """Check the answer, its decryption, and that one wrong bit in its tag is refused."""
+    request, response = case.request, case.response
+    checks = [Check(_TITLES[request.operation], request, response)]
+    if "decrypt" in operations:
+        back = replace(request, operation="decrypt", message=response.output, tag=response.tag)
+        checks.append(Check(_TITLES["decrypt"], back, Response(request.message)))
+        if cipher.tag_bytes:
+            flip = 1 << random.Random(response.tag).randrange(8 * cipher.tag_bytes)
+            wrong = (int.from_bytes(response.tag) ^ flip).to_bytes(cipher.tag_bytes)
+            refusal = Response(bytes(len(request.message)), accepted=False)
+            checks.append(Check("refusal of a wrong tag", replace(back, tag=wrong), refusal))
+    return checks
+
+
+def spread(cases: Sequence[Case], count: int, block_bytes: int, seed: int = 0) -> list[Case]:
+    """Choose cases whose inputs differ most in shape: empty, partial, whole, several blocks.
+
+    Equal steps through a NIST file would miss shapes, as its lengths form a grid.
+    """
+    groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for index in random.Random(seed).sample(range(len(cases)), len(cases)):
+        request = cases[index].request
+        ad, message = (_shape(len(data), block_bytes) for data in (request.ad, request.message))
+        groups[("ad", ad), ("message", message), (ad, message)].append(index)
+    seen: Counter[object] = Counter()
+    chosen: list[int] = []
+    while groups and len(chosen) < count:
+        traits = min(groups, key=lambda key: (seen[key[2]], seen[key[0]] + seen[key[1]]))
+        seen.update(traits)
+        chosen.append(groups[traits].pop())
+        if not groups[traits]:
+            del groups[traits]
+    return [cases[index] for index in sorted(chosen)]
+
+
+def _shape(length: int, block_bytes: int) -> tuple[int, bool]:
+    return min(-(-length // block_bytes), 2), length % block_bytes > 0
+
+
+def _known_answer(entry: Entry, cipher: Cipher) -> tuple[Request, Response]:
+    values, needed = entry.values, _FIELDS[cipher.family]
+    if set(values) - ({"Tag"} if cipher.family == "aead" else set()) != set(needed):
+        raise InputError(
+            f"it has {', '.join(values) or 'no values'}, but needs {', '.join(needed)}."
+        )
+    match cipher.family:
+        case "hash":
+            request = Request("hash", values["Msg"])
+            response = Response(tag=_sized(entry, "MD", cipher.tag_bytes))
+        case "permutation":
+            request = Request("permute", values["Input"])
+            response = Response(_sized(entry, "Output", cipher.output_bytes))
+        case "block":
+            request = Request("encrypt", values["PT"], values["Key"])
+            response = Response(_sized(entry, "CT", cipher.output_bytes))
+        case "aead":
+            request = Request("encrypt", values["PT"], values["Key"], values["Nonce"], values["AD"])
+            response = _sealed(entry, cipher)
+    check_request(cipher, request)
+    return request, response
+
+
+def _sealed(entry: Entry, cipher: Cipher) -> Response:
+    length, size = len(entry.values["PT"]), cipher.tag_bytes
+    if "Tag" in entry.values:
+        return Response(_sized(entry, "CT", length), _sized(entry, "Tag", size))
+    sealed, start = _sized(entry, "CT", length + size), cipher.tag_offset(length)
+    return Response(sealed[:start] + sealed[start + size :], sealed[start : start + size])
+
+
+def _sized(entry: Entry, name: str, size: int) -> bytes:
+    value = entry.values[name]
+    if len(value) != size:
+        raise InputError(f"{name} has {len(value)} bytes, but needs {size}.")
+    return value

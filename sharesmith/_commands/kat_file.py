@@ -1,0 +1,79 @@
+"""Reads a known-answer file: entries of `Name = HEX` lines, as NIST writes them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import read_text
+
+MAX_BYTES = 64 << 20
+_SPELLINGS = {
+    "Count": ["count"],
+    "Key": ["key"],
+    "Nonce": ["nonce", "npub"],
+    "AD": ["ad", "aad"],
+    "PT": ["pt", "plaintext"],
+    "CT": ["ct", "ciphertext"],
+    "Tag": ["tag"],
+    "Msg": ["msg", "message"],
+    "MD": ["md", "digest"],
+    "Input": ["input"],
+    "Output": ["output"],
+}
+_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+_COMMENT = re.compile(r"#.*|//.*|^\s*\[[^]]*\]\s*$")
+_FIELD = re.compile(r"\s*(\w+)\s*[=:](.*)")
+
+
+@dataclass
+class Entry:
+    """`count` is the entry's own Count, or else its place in the file, from 1."""
+
+    count: int
+    line: int
+    values: dict[str, bytes] = field(default_factory=dict)
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """An entry starts at a Count, or where a name comes again. A title may precede the first."""
+    entries: list[Entry] = []
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+        text = _COMMENT.sub("", line).strip()
+        found = _FIELD.fullmatch(text)
+        name = _NAMES.get(found[1].lower()) if found else None
+        where = f"{path}, line {number}"
+        if found is None or name is None:
+            if text and entries:
+                raise InputError(
+                    f"{where}: cannot read {text[:40]!r}. Write one 'Name = HEX' on each line, "
+                    f"with a name among {', '.join(_SPELLINGS)}."
+                )
+            continue
+        if name == "Count":
+            entries.append(Entry(_count(found[2].strip(), where), number))
+            continue
+        if not entries or name in entries[-1].values:
+            entries.append(Entry(len(entries) + 1, number))
+        entries[-1].values[name] = _hex(found[2], f"{where}: {name}")
+    if not entries:
+        raise InputError(f"{path} holds no known answers. It needs lines such as 'Key = 0001...'.")
+    return entries
+
+
+def _count(text: str, where: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise InputError(f"{where}: Count must be a whole number, not {text[:40]!r}.")
+    return int(text)
+
+
+def _hex(text: str, what: str) -> bytes:
+    groups = (group.removeprefix("0x") for group in text.strip().strip("\"'").lower().split())
+    try:
+        return bytes.fromhex(" ".join(groups))
+    except ValueError:
+        raise InputError(
+            f"{what} must be whole bytes in hex, two digits each, not {text.strip()[:40]!r}."
+        ) from None
