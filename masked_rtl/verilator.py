@@ -17,7 +17,7 @@ from sharesmith._masked_rtl.sbox_ports import (
     unmask_output,
 )
 from sharesmith._masked_rtl.simulate import Bits
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, Sources
 
 SHARINGS_PER_INPUT = 64
 _DRIVER = Path(__file__).with_name("data") / "verilator_driver.cpp"
@@ -37,7 +37,7 @@ class Instance:
     outputs: Mapping[str, int]
 
 
-def lint_warnings(design: Design) -> str:
+def lint_warnings(design: Sources) -> str:
     """Return what `verilator --lint-only -Wall` has to say: nothing, for clean Verilog."""
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         sources = _stage(design.verilog, Path(folder))
@@ -89,11 +89,7 @@ def simulate(
         (folder / f"{_BENCH}.v").write_text(_bench(instances, width_in, width_out))
         (folder / "driver.cpp").write_bytes(_DRIVER.read_bytes())
         np.packbits(padded, axis=1, bitorder="little").tofile(folder / "stimulus.bin")
-        arguments = ["--cc", "--exe", "--build", "-j", str(usable_cores()), "-o", "bench"]
-        arguments += ["-Wno-fatal", "-MAKEFLAGS", _UNOPTIMISED, "--top-module", _BENCH]
-        sources = [f"{_BENCH}.v", "driver.cpp", *_stage(files, folder)]
-        run_tool("verilator", [*arguments, *flags, *sources], cwd=folder)
-        run_tool(str(folder / "obj_dir" / "bench"), [], cwd=folder)
+        run_tool(build_bench(folder, files, flags=flags), [], cwd=folder)
         response = np.fromfile(folder / "response.bin", np.uint8).reshape(len(stimulus), -1)
     bits = np.unpackbits(response, axis=1, bitorder="little")
     outputs: list[dict[str, Bits]] = []
@@ -102,6 +98,18 @@ def simulate(
         for port, width in unit.outputs.items():
             outputs[-1][port], bits = bits[:, :width], bits[:, width:]
     return outputs
+
+
+def build_bench(
+    folder: Path, files: Sequence[Path], *, flags: Sequence[str] = _SAFE_FLAGS, long: bool = False
+) -> str:
+    """Build the folder's sharesmith_bench.v and driver.cpp, with `files`, into a program."""
+    optimisation = _UNOPTIMISED.replace("FAST=-O0", "FAST=-O1") if long else _UNOPTIMISED
+    arguments = ["--cc", "--exe", "--build", "-j", str(usable_cores()), "-o", "bench"]
+    arguments += ["-Wno-fatal", "-MAKEFLAGS", optimisation, "--top-module", _BENCH]
+    sources = [f"{_BENCH}.v", "driver.cpp", *_stage(files, folder)]
+    run_tool("verilator", [*arguments, *flags, *sources], cwd=folder)
+    return str(folder / "obj_dir" / "bench")
 
 
 def _stage(files: Sequence[Path], folder: Path) -> list[str]:

@@ -10,7 +10,7 @@ from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.logic import Logic, Op
 from sharesmith._share_gen.sbox import SBox
 
-_EXPRESSIONS: dict[Op, str] = {
+EXPRESSIONS: dict[Op, str] = {
     "zero": "1'b0",
     "one": "1'b1",
     "not": "~{0}",
@@ -30,7 +30,7 @@ VERILATOR_GUARD = """\
 `ifdef VERILATOR
 `ifndef SHARESMITH_MERGE_GATES
 `verilator_config
-public_flat_rd -module "{top}_stage*" -var "n*"
+public_flat_rd -module "{modules}" -var "n*"
 `verilog
 `endif
 `endif
@@ -53,7 +53,7 @@ def emit_verilog(circuit: MaskedCircuit, sbox: SBox, top: str) -> str:
     return "\n".join(
         [
             _header(circuit, sbox, top),
-            VERILATOR_GUARD.format(top=top),
+            VERILATOR_GUARD.format(modules=f"{top}_stage*"),
             builder.top_module(),
             "// The modules below share this file, so that it can be copied alone.",
             "/* verilator lint_off DECLFILENAME */\n",
@@ -174,7 +174,7 @@ class _Builder:
     def _add_module(
         self, name: str, comment: str, logic: Logic, inputs: Sequence[_Wire], output: _Wire
     ) -> None:
-        live = _live_signals(logic)
+        live = live_signals(logic)
         used = list(dict.fromkeys(wire for signal, wire in enumerate(inputs) if signal in live))
         for wire in used:
             self.unread.pop(wire.net, None)
@@ -184,7 +184,7 @@ class _Builder:
         lines += [f"  output wire [{len(logic.outputs) - 1}:0] {output.port}", ");"]
         for signal, gate in enumerate(logic.gates, start=logic.inputs):
             if signal in live:
-                expression = _EXPRESSIONS[gate.op].format(*(signals[k] for k in gate.operands))
+                expression = EXPRESSIONS[gate.op].format(*(signals[k] for k in gate.operands))
                 lines.append(f"  wire {signals[signal]} = {expression};")
         for bit, signal in enumerate(logic.outputs):
             lines.append(f"  assign {output.port}[{bit}] = {signals[signal]};")
@@ -223,7 +223,7 @@ def _share_ports(direction: str, letter: str, shares: int, width: int) -> list[s
     ]
 
 
-def _live_signals(logic: Logic) -> set[int]:
+def live_signals(logic: Logic) -> set[int]:
     live = set(logic.outputs)
     for signal in reversed(range(logic.inputs, logic.inputs + len(logic.gates))):
         if signal in live:

@@ -16,7 +16,6 @@ FORMAT = 1
 MANIFEST = "design.json"
 _MAX_MANIFEST_BYTES = 1 << 20
 _NUMBER_RANGES = {
-    "shares": (1, 8),
     "bits_in": (1, 8),
     "bits_out": (1, 8),
     "latency": (0, 64),
@@ -26,26 +25,53 @@ _SOURCE_LISTS = ("verilog", "c", "c_cortex_m")
 
 
 @dataclass(frozen=True)
-class Design:
-    """An S-box design. Paths are absolute; a user's own design may lack Verilog or C."""
+class Sources:
+    """What every kind of design has. Paths are absolute; a user's own may lack Verilog or C."""
 
     directory: Path
     name: str
     top: str
     shares: int
+    verilog: tuple[Path, ...]
+    c: tuple[Path, ...]
+    c_cortex_m: tuple[Path, ...]
+    manifest: Mapping[str, Any] = field(
+        default_factory=dict, compare=False, repr=False, kw_only=True
+    )
+
+
+@dataclass(frozen=True)
+class Design(Sources):
+    """An S-box design."""
+
     table: tuple[int, ...]
     bits_in: int
     bits_out: int
     latency: int
     random_bits: int
-    verilog: tuple[Path, ...]
-    c: tuple[Path, ...]
-    c_cortex_m: tuple[Path, ...]
-    manifest: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
 def load_design(directory: PathLike) -> Design:
-    """Open a design by its folder or by its design.json, and check that it is whole."""
+    """Open an S-box design by its folder or by its design.json, and check that it is whole."""
+    path, manifest, sources = read_manifest(directory)
+    if manifest["kind"] != "sbox":
+        raise InputError(
+            f"{directory} holds a whole cipher, and this takes the design of an S-box."
+        )
+    for key, (low, high) in _NUMBER_RANGES.items():
+        _require_number(path, manifest, key, low, high)
+    table: Any = manifest.get("table")
+    entries, limit = 1 << manifest["bits_in"], 1 << manifest["bits_out"]
+    if not _is_list_of(table, int) or len(table) != entries:
+        raise damaged(path, f"'table' must hold {entries} numbers")
+    if not all(0 <= entry < limit for entry in table):
+        raise damaged(path, f"the entries of 'table' must be from 0 to {limit - 1}")
+    numbers = {key: manifest[key] for key in _NUMBER_RANGES}
+    return Design(**vars(sources), table=tuple(table), **numbers)
+
+
+def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Sources]:
+    """Return the path and the content of a design.json, with the keys of every kind checked."""
     given = Path(directory)
     path = given if given.name == MANIFEST else given / MANIFEST
     if not path.is_file():
@@ -56,54 +82,44 @@ def load_design(directory: PathLike) -> Design:
     try:
         manifest = json.loads(read_text(path, _MAX_MANIFEST_BYTES))
     except (json.JSONDecodeError, RecursionError) as error:
-        raise _damaged(path, f"it is not valid JSON ({error})") from None
+        raise damaged(path, f"it is not valid JSON ({error})") from None
     _check_manifest(path, manifest)
     folder = path.parent.resolve()
-    sources = {key: tuple(folder / name for name in manifest[key]) for key in _SOURCE_LISTS}
-    for source in (source for group in sources.values() for source in group):
+    lists = [tuple(folder / name for name in manifest[key]) for key in _SOURCE_LISTS]
+    for source in (source for group in lists for source in group):
         if not source.is_file():
-            raise _damaged(path, f"it lists {source}, which is missing")
-    fields: dict[str, Any] = {key: manifest[key] for key in _NUMBER_RANGES} | sources
-    return Design(
-        directory=folder,
-        name=manifest["name"],
-        top=manifest["top"],
-        table=tuple(manifest["table"]),
-        manifest=manifest,
-        **fields,
-    )
+            raise damaged(path, f"it lists {source}, which is missing")
+    names = (manifest["name"], manifest["top"], manifest["shares"])
+    return path, manifest, Sources(folder, *names, *lists, manifest=manifest)
 
 
 def _check_manifest(path: Path, manifest: Any) -> None:
     if not isinstance(manifest, dict) or type(manifest.get("format")) is not int:
-        raise _damaged(path, "it has no 'format' number")
-    if manifest["format"] != FORMAT or manifest.get("kind") != "sbox":
+        raise damaged(path, "it has no 'format' number")
+    if manifest["format"] != FORMAT or manifest.get("kind") not in ("sbox", "cipher"):
         raise InputError(
             f"{path} has format {manifest['format']} and kind {manifest.get('kind')!r}, but this "
-            f"release reads format {FORMAT} and kind 'sbox'. Upgrade sharesmith."
+            f"release reads format {FORMAT} and the kinds 'sbox' and 'cipher'. Upgrade sharesmith."
         )
-    for key, (low, high) in _NUMBER_RANGES.items():
-        if type(manifest.get(key)) is not int or not low <= manifest[key] <= high:
-            raise _damaged(path, f"'{key}' must be a whole number from {low} to {high}")
+    _require_number(path, manifest, "shares", 1, 8)
     for key in _SOURCE_LISTS:
         if not _is_list_of(manifest.get(key), str):
-            raise _damaged(path, f"'{key}' must be a list of file names")
+            raise damaged(path, f"'{key}' must be a list of file names")
     if not isinstance(manifest.get("name"), str):
-        raise _damaged(path, "'name' must be text")
+        raise damaged(path, "'name' must be text")
     top = manifest.get("top")
     if not isinstance(top, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", top):
-        raise _damaged(path, "'top' must be a plain identifier")
-    table: Any = manifest.get("table")
-    entries, limit = 1 << manifest["bits_in"], 1 << manifest["bits_out"]
-    if not _is_list_of(table, int) or len(table) != entries:
-        raise _damaged(path, f"'table' must hold {entries} numbers")
-    if not all(0 <= entry < limit for entry in table):
-        raise _damaged(path, f"the entries of 'table' must be from 0 to {limit - 1}")
+        raise damaged(path, "'top' must be a plain identifier")
+
+
+def _require_number(path: Path, manifest: Mapping[str, Any], key: str, low: int, high: int) -> None:
+    if type(manifest.get(key)) is not int or not low <= manifest[key] <= high:
+        raise damaged(path, f"'{key}' must be a whole number from {low} to {high}")
 
 
 def _is_list_of(value: Any, kind: type) -> bool:
     return isinstance(value, list) and all(type(item) is kind for item in value)
 
 
-def _damaged(path: Path, cause: str) -> InputError:
+def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"Cannot use {path}: {cause}. Correct it, or run 'sharesmith gen' again.")

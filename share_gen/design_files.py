@@ -12,7 +12,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
-from sharesmith._share_gen.design import MANIFEST, Design
+from sharesmith._share_gen.design import MANIFEST, Sources
 
 
 def check_destination(directory: Path) -> None:
@@ -30,7 +30,7 @@ def check_folder(directory: Path) -> None:
         raise InputError(f"Cannot write in {existing}. Give -o another folder.")
 
 
-def is_unedited(design: Design) -> bool:
+def is_unedited(design: Sources) -> bool:
     """Say whether every source is as it was generated, so that the manifest describes it."""
     hashes = design.manifest.get("sha256")
     sources = (*design.verilog, *design.c, *design.c_cortex_m)

@@ -24,7 +24,7 @@ _TOFFOLI = SBox("toffoli", tuple(x & 1 ^ (x >> 1 == 3) for x in range(8)), 1)
 
 @cache
 def sbox_sharing(sbox: SBox, shares: int, optimize: str, seed: int) -> Candidate:
-    """Find a sharing for a layer, with no fresh bits if it can. `guards` is empty if it has none."""
+    """Find a sharing for a layer, with no fresh bits if it can. `guards` may be empty."""
     found = derive(sbox, shares, optimize=optimize, seed=seed)
     if found.circuit.latency and found.circuit.random_bits:
         frugal = derive(sbox, shares, optimize="random", seed=seed)

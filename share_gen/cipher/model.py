@@ -92,6 +92,18 @@ def padded_block(cipher: Cipher, data: bytes) -> bytes:
     return (data + tail).ljust(cipher.block_bytes, b"\0")
 
 
+def blank_request(cipher: Cipher, operation: str, ad_bytes: int, message_bytes: int) -> Request:
+    """Return a request of zeros. A size that the cipher fixes overrides the given one."""
+    return Request(
+        operation,
+        message=bytes(cipher.block_bytes if cipher.output_bytes else message_bytes),
+        key=bytes(cipher.key_bytes),
+        nonce=bytes(cipher.nonce_bytes),
+        ad=bytes(ad_bytes if cipher.family == "aead" else 0),
+        tag=bytes(cipher.tag_bytes if operation == "decrypt" else 0),
+    )
+
+
 def check_request(cipher: Cipher, request: Request) -> None:
     """Refuse inputs of the wrong size."""
     sizes = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes}

@@ -1,4 +1,4 @@
-"""Derive a threshold implementation of an S-box, and write its Verilog and C."""
+"""Derive a threshold implementation of an S-box or a cipher, and write its Verilog and C."""
 
 from __future__ import annotations
 
@@ -8,17 +8,32 @@ SUMMARY = "derive a sharing and write a design"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_design_arguments(parser, "a built-in S-box, or a table in a file")
+    add_design_arguments(parser, "a built-in name, a table in a file, or a cipher's .py file")
     parser.add_argument(
         "--guards",
         action="store_true",
         help="also write a layer of these boxes, with changing of the guards for its fresh bits",
     )
+    cipher = parser.add_argument_group("for a cipher")
+    cipher.add_argument(
+        "--key", metavar="shared|plain", help="plain leaves the key and its schedule UNPROTECTED"
+    )
+    cipher.add_argument(
+        "--interface",
+        metavar="handshake|paper",
+        help="paper: an AEAD's encrypt-only core with no stalls, as in the energy study",
+    )
+    cipher.add_argument(
+        "--unroll", type=int, metavar="R", help="rounds in a cycle, with --shares 1 (default 1)"
+    )
+    cipher.add_argument(
+        "--clock-gating", action="store_true", help="stop the clock of idle registers"
+    )
 
 
 def add_design_arguments(parser: ArgumentParser, source: str) -> None:
     """Add the flags that `run` has too."""
-    parser.add_argument("sbox", metavar="NAME|FILE", help=source)
+    parser.add_argument("source", metavar="NAME|FILE", help=source)
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the design's folder")
     parser.add_argument(
         "--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin"

@@ -30,14 +30,14 @@ def identifier(name: str) -> str:
     return plain if plain[:1].isalpha() else f"sbox_{plain}".rstrip("_")
 
 
-def top_name(sbox: SBox, shares: int) -> str:
+def top_name(name: str, shares: int) -> str:
     """The suffix also keeps the name from being a keyword of either language."""
-    return f"{identifier(sbox.name)}_{f'ti{shares}' if shares > 1 else 'plain'}"
+    return f"{identifier(name)}_{f'ti{shares}' if shares > 1 else 'plain'}"
 
 
 def emit_sources(circuit: MaskedCircuit, sbox: SBox) -> dict[str, str]:
     """Return the text of each source file, by its name."""
-    top = top_name(sbox, circuit.shares)
+    top = top_name(sbox.name, circuit.shares)
     c = emit_c(circuit, sbox, top)
     return {
         f"{top}.v": emit_verilog(circuit, sbox, top),
@@ -49,7 +49,7 @@ def emit_sources(circuit: MaskedCircuit, sbox: SBox) -> dict[str, str]:
 
 def emit_layer(guarded: Candidate, sbox: SBox) -> tuple[dict[str, Any], dict[str, str]]:
     """Return the manifest's entry for a guarded layer, and its two files."""
-    box = top_name(sbox, guarded.circuit.shares)
+    box = top_name(sbox.name, guarded.circuit.shares)
     verilog, header = f"{box}_layer.v", f"{box}_layer.h"
     entry = {
         "top": f"{box}_layer",
@@ -72,7 +72,7 @@ def write_design(
     extra_sources: Mapping[str, str] | None = None,
 ) -> Design:
     """Write a circuit as it is: checking it is the caller's job."""
-    top = top_name(sbox, circuit.shares)
+    top = top_name(sbox.name, circuit.shares)
     manifest = {
         "format": FORMAT,
         "name": identifier(sbox.name),

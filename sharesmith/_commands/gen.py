@@ -1,7 +1,8 @@
-"""`gen`: from an S-box to a design."""
+"""`gen`: from an S-box or a cipher to a design."""
 
 from __future__ import annotations
 
+import inspect
 import os
 import textwrap
 from collections.abc import Iterable
@@ -13,9 +14,12 @@ from sharesmith._base.errors import InputError, require_choice, require_integer,
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.design_sources import emit_layer, identifier, write_design
+from sharesmith._commands.gen_cipher import CipherGenResult, find_cipher, gen_cipher
 from sharesmith._commands.report_place import retire_report
 from sharesmith._commands.result import Result
 from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.derive import SHARE_COUNTS, derive
 from sharesmith._share_gen.design_files import check_destination
 from sharesmith._share_gen.guards import guarded_sharing, require_guardable
@@ -100,7 +104,7 @@ def _point(stages: int, random_bits: int, found: dict[str, Any]) -> str:
 
 
 def gen(
-    sbox: Table,
+    source: Table | Cipher,
     *,
     shares: int = 3,
     output: PathLike,
@@ -109,21 +113,32 @@ def gen(
     name: str | None = None,
     bits_out: int | None = None,
     base: int | None = None,
+    key: str = "shared",
+    interface: str = "handshake",
+    unroll: int = 1,
+    clock_gating: bool = False,
     seed: int = 0,
-) -> GenResult:
+) -> GenResult | CipherGenResult:
     """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
 
-    `sbox` is a built-in name, a file that holds a table, or a list of entries. One share gives
-    the unprotected twin. `base` (10, 16, 8 or 2) settles a file whose digits do not. `guards` adds
-    a layer of these boxes that needs no fresh bits.
+    `source` is a built-in name, a file that holds a table or describes a cipher, a list of entries
+    or a `Cipher`. One share gives the unprotected twin. For an S-box, `base` (10, 16, 8 or 2)
+    settles a file whose digits do not, and `guards` adds a layer that needs no fresh bits. `key`,
+    `interface`, `unroll` and `clock_gating` are for ciphers.
     """
     shares = require_integer("--shares", shares, 1, 4)
     require_choice("--shares", shares, SHARE_COUNTS)
     require_choice("--optimize", optimize, OBJECTIVES)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
-    box, reading = find_sbox(sbox, bits_out, base)
-    box = replace(box, name=identifier(box.name if name is None else name))
     directory = Path(output)
+    core = {"key": key, "interface": interface, "unroll": unroll, "clock_gating": clock_gating}
+    if cipher := find_cipher(source, name):
+        _refuse({"guards": guards, "bits_out": bits_out, "base": base}, "an S-box, not a cipher")
+        common = {"shares": shares, "optimize": optimize, "name": name, "seed": seed}
+        return gen_cipher(*cipher, directory, **common, **core)  # type: ignore[arg-type]
+    box, reading = find_sbox(source, bits_out, base)
+    _refuse(core, "a cipher, not an S-box")
+    box = replace(box, name=identifier(box.name if name is None else name))
     check_destination(directory)
     if guards:
         require_guardable(box, shares)
@@ -155,7 +170,14 @@ def gen(
     return GenResult(**design.manifest, _directory=directory, _reading=reading, _note=note)
 
 
-def find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
+def _refuse(options: dict[str, Any], purpose: str) -> None:
+    defaults = inspect.signature(gen).parameters
+    for option, value in options.items():
+        if value != defaults[option].default:
+            raise InputError(f"--{option.replace('_', '-')} is for {purpose}. Leave it out.")
+
+
+def find_sbox(sbox: Table | Cipher, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
     """Return the S-box that `gen` is given, and a few words on where it came from."""
     if not isinstance(sbox, str | os.PathLike):
         if not isinstance(sbox, Iterable) or isinstance(sbox, dict | set | frozenset):
@@ -169,7 +191,7 @@ def find_sbox(sbox: Table, bits_out: int | None, base: int | None) -> tuple[SBox
     names = catalogue.names()
     if text.lower().removesuffix("_inv") not in names:
         what = "is a folder, and no" if path.is_dir() else "is no file and no"
-        hint = suggestion(text, names) or " 'sharesmith list' shows the built-in ones."
-        raise InputError(f"{text!r} {what} built-in S-box.{hint}")
+        hint = suggestion(text, [*names, *built_in()]) or " 'sharesmith list' shows them."
+        raise InputError(f"{text!r} {what} built-in S-box or cipher.{hint}")
     box = catalogue.lookup(text)
     return make_sbox(box.name, box.table, bits_out), "built in"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sharesmith._commands.result import Result
 from sharesmith._commands.targets import SIMULATORS
 from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.ciphers import built_in
 from sharesmith._traces.boards import board_names
 
 
@@ -43,4 +44,4 @@ class ListResult(Result):
 
 def list() -> ListResult:
     """Name the built-in S-boxes, ciphers, boards and simulators."""
-    return ListResult(catalogue.names(), [], [*board_names()], [*SIMULATORS])
+    return ListResult(catalogue.names(), [*built_in()], [*board_names()], [*SIMULATORS])

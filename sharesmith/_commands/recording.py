@@ -16,7 +16,7 @@ import numpy as np
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._commands.cluster import ordered_map
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, Sources
 from sharesmith._traces.campaign import Batch, Campaign, Target, capture_span, plan_blocks
 from sharesmith._traces.store import StoreWriter
 
@@ -105,7 +105,7 @@ class Recording:
                 )
 
 
-def fingerprint(design: Design) -> str:
+def fingerprint(design: Sources) -> str:
     """Return one hash of the design's sources as they are now."""
     sources = (*design.verilog, *design.c, *design.c_cortex_m)
     digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in sources)

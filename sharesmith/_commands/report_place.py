@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Sources
 
 REPORT = "report.html"
 _SIGNATURE = b'<meta name="generator" content="sharesmith'
@@ -22,7 +22,7 @@ def check_report_place(path: Path) -> None:
         )
 
 
-def retire_report(design: Design) -> str:
+def retire_report(design: Sources) -> str:
     """Remove our report on other sources from a new design's folder. Return a note, if any."""
     path = design.directory / REPORT
     if not os.path.lexists(path):

@@ -40,7 +40,7 @@ _FEWEST_TRACES = 100
 
 
 def run(
-    sbox: Table,
+    source: Table,
     *,
     output: PathLike,
     shares: int | None = None,
@@ -66,7 +66,7 @@ def run(
 ) -> RunResult:
     """Generate, prove, cost and test a design, and write `report.html` in `output`.
 
-    `sbox` is what `gen` takes, or the folder of a design, which is then judged as it stands. Each
+    `source` is what `gen` takes, or the folder of a design, which is then judged as it stands. Each
     target (by default `sim-rtl` and `sim-m4`) runs `n` traces for several fixed inputs, each with
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     """
@@ -75,10 +75,10 @@ def run(
     chosen = {"shares": shares, "optimize": optimize, "name": name}
     chosen |= {"bits_out": bits_out, "base": base}
     gen_options: dict[str, Any] = {k: value for k, value in chosen.items() if value is not None}
-    design = _existing_design(sbox, gen_options)
-    if isinstance(sbox, Iterator):
-        sbox = list(sbox)
-    largest = len((design or find_sbox(sbox, bits_out, base)[0]).table) - 1
+    design = _existing_design(source, gen_options)
+    if isinstance(source, Iterator):
+        source = list(source)
+    largest = len((design or find_sbox(source, bits_out, base)[0]).table) - 1
     names = _target_names(target, design)
     options = TargetOptions(
         noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
@@ -92,7 +92,7 @@ def run(
     check_folder(folder)
     check_report_place(report)
 
-    design = design or load_design(gen(sbox, output=folder, seed=seed, **gen_options))
+    design = design or load_design(gen(source, output=folder, seed=seed, **gen_options))
     # If this run is cut short, an earlier verdict must not stand beside its design.
     report.unlink(missing_ok=True)
     has_c = bool(design.c or design.c_cortex_m)
@@ -146,17 +146,17 @@ def run(
     return result
 
 
-def _existing_design(sbox: Table, gen_options: dict[str, Any]) -> Design | None:
-    """Open `sbox` if it is a design. A built-in name wins over a folder that bears it."""
-    if not isinstance(sbox, str | os.PathLike) or os.fspath(sbox).lower() in catalogue.names():
+def _existing_design(source: Table, gen_options: dict[str, Any]) -> Design | None:
+    """Open `source` if it is a design. A built-in name wins over a folder that bears it."""
+    if not isinstance(source, str | os.PathLike) or os.fspath(source).lower() in catalogue.names():
         return None
-    if not os.path.isdir(sbox) and Path(sbox).name != MANIFEST:
+    if not os.path.isdir(source) and Path(source).name != MANIFEST:
         return None
-    design = load_design(sbox)
+    design = load_design(source)
     for option, value in gen_options.items():
         if (option, value) != ("shares", design.shares):
             flag = option.replace("_", "-")
-            raise InputError(f"--{flag} has no effect: {sbox} is a finished design. Drop it.")
+            raise InputError(f"--{flag} has no effect: {source} is a finished design. Drop it.")
     return design
 
 

@@ -64,7 +64,7 @@ def test_two_shares_in_a_register_overwritten_by_the_third_fail_both_ways(tmp_pa
     assert check_function(elf, TRIPLE, model="standard").holds
 
     sources = (tmp_path / "f.s",)
-    simulator = CortexSimulator(Design(tmp_path, "f", "f", 3, (0, 1), 1, 1, 0, 0, (), (), sources))
+    simulator = CortexSimulator(Design(tmp_path, "f", "f", 3, (), (), sources, (0, 1), 1, 1, 0, 0))
     t = welch_t([simulator.capture_block(Campaign(1, True, 0), 0, 1000)])
     assert np.flatnonzero(np.abs(t) > 4.5).tolist() == [finding.step]
     assert simulator.describe_sample(finding.step) in finding.reason

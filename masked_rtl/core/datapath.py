@@ -1,0 +1,150 @@
+"""The next value of every register of one share, and its outputs, as a graph of gates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from sharesmith._masked_rtl.core.cascade import Activity, Slot
+from sharesmith._masked_rtl.core.flow import Collect, Step
+from sharesmith._share_gen.cipher.bits import Bit, Bits, concat, constant
+from sharesmith._share_gen.cipher.expressions import addend, operation, rewrite, source
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.operation import byte_mask
+from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, Send
+
+
+class _Choice(NamedTuple):
+    """A bit whose last gate is a multiplexer. `old_if_written` may ignore the hold path."""
+
+    enable: Activity
+    old: Bit
+    old_if_written: Bit | None
+    new: Bit
+
+
+class Datapath:
+    """Public logic comes out the same for every share, node for node.
+
+    `next` maps each written register bit to its next value. `next_if_written` has a simpler one
+    that serves where the clock stops unless one of the bit's `writers` is active.
+    """
+
+    def __init__(
+        self,
+        masked: MaskedProgram,
+        slots: Iterable[Slot],
+        *,
+        first_share: bool,
+        enable_wire: Callable[[Activity], Bits],
+        inputs: Mapping[Bit, Bit],
+        layer_outputs: Mapping[Layer, Bits],
+        zero_sharings: Mapping[Slot, Bits],
+    ) -> None:
+        self._masked, self._first_share, self._enable_wire = masked, first_share, enable_wire
+        self._inputs, self._layer_outputs = inputs, layer_outputs
+        self.next: dict[Bit, Bit] = {}
+        self.next_if_written: dict[Bit, Bit] = {}
+        self.writers: dict[Bit, set[Activity]] = defaultdict(set)
+        self.conditions: dict[Slot, Bits] = {}
+        self.sent: list[tuple[str, Bits, Bits]] = []
+        self._choices: dict[Bit, _Choice] = {}
+        for slot in slots:
+            self._slot, self._dirty = slot, set(slot.dirty)
+            if slot.condition is not None:
+                self.conditions[slot] = self._read(slot.condition)
+            for step in slot.steps:
+                if isinstance(step, Refresh):
+                    self._add_zero_sharing(step.target, zero_sharings[slot])
+                else:
+                    self._apply(step)
+
+    def _apply(self, step: Step) -> None:
+        match step:
+            case Assign(target, value):
+                secret = self._masked.secrecy.of(target)[0]
+                value = self._own_share(value) if secret else value
+                added = addend(target, value) if len(self._slot.steps) == 1 else None
+                if added is None:
+                    self._choose(target, self._read(value))
+                else:
+                    self._add(target, self._read(added))
+            case Collect(layer):
+                self._choose(concat(*layer.writes), self._layer_outputs[layer])
+            case Layer(_, circuit, reads, writes):
+                outputs = circuit.evaluate([reads], [], ~constant(0, step.lanes))[0]
+                self._choose(concat(*writes), self._read(concat(*outputs)))
+            case Send(kind, value, cut):
+                value = self._own_share(value)
+                if cut:
+                    value = value & byte_mask(self._masked.program.cipher)
+                self.sent.append((kind, self._enable_wire(self._slot.enable), self._read(value)))
+
+    def _own_share(self, value: Bits) -> Bits:
+        return value if self._first_share else self._masked.secrecy.later_share(value)
+
+    def _read(self, value: Bits) -> Bits:
+        """Return a value as it is at this slot, given that the slot is active."""
+
+        def current(wire: Bit) -> Bit:
+            if wire not in self._dirty:
+                return self._inputs.get(wire, wire)
+            choice = self._choices.get(wire)
+            if choice and self._slot.enable <= choice.enable:
+                return choice.new
+            return self.next.get(wire, wire)
+
+        return rewrite(value, current)
+
+    def _choose(self, target: Bits, value: Bits) -> None:
+        enable = self._slot.enable
+        choices = []
+        for wire, new in zip(target.wires, value.wires, strict=True):
+            choice = self._choices.get(wire)
+            if not choice or choice.enable != enable:
+                old = self.next.get(wire, wire)
+                choice = _Choice(enable, old, self.next_if_written.get(wire), new)
+            choices.append(choice._replace(new=new))
+        chooser = self._enable_wire(enable).repeated(len(target))
+        olds = Bits(choice.old for choice in choices)
+        loose = Bits(choice.old_if_written or choice.new for choice in choices)
+        self._write(target, *(operation("select", chooser, old, value) for old in (olds, loose)))
+        self._choices.update(zip(target.wires, choices, strict=True))
+
+    def _add(self, target: Bits, added: Bits) -> None:
+        """Behind a multiplexer with the same enable, an addend needs no gate of its own."""
+        enable = self._slot.enable
+        lanes = list(zip(target.wires, added.wires, strict=True))
+        inside = {
+            w for w in target.wires if w in self._choices and self._choices[w].enable == enable
+        }
+        if inside:
+            wires, terms = map(Bits, zip(*(p for p in lanes if p[0] in inside), strict=True))
+            news = Bits(self._choices[wire].new for wire in wires.wires)
+            self._choose(wires, operation("xor", news, terms))
+        if len(inside) < len(lanes):
+            wires, terms = map(Bits, zip(*(p for p in lanes if p[0] not in inside), strict=True))
+            gated = operation("and", self._enable_wire(enable).repeated(len(terms)), terms)
+            total = operation("xor", Bits(self.next.get(w, w) for w in wires.wires), gated)
+            self._write(wires, total, total)
+
+    def _add_zero_sharing(self, target: Bits, share: Bits) -> None:
+        """The share is zero unless the slot is active, and then its target has just been written."""
+        olds = (
+            Bits(of.get(w, w) for w in target.wires) for of in (self.next, self.next_if_written)
+        )
+        self._write(target, *(operation("xor", old, share) for old in olds))
+
+    def _write(self, target: Bits, value: Bits, if_written: Bits) -> None:
+        self.next.update(zip(target.wires, value.wires, strict=True))
+        self.next_if_written.update(zip(target.wires, if_written.wires, strict=True))
+        self._dirty.update(target.wires)
+        for wire in target.wires:
+            self.writers[wire].add(self._slot.enable)
+            self._choices.pop(wire, None)
+
+
+def signal(name: str, width: int = 1) -> Bits:
+    """Return a wire of the Verilog, as a source of the graph."""
+    return source("input", name, width)

@@ -1,0 +1,296 @@
+"""The controller of a core: a graph that one token moves through.
+
+In each cycle the token leaves a `Place`, which is a flip-flop, and passes actions and branches
+until it reaches the next. A masked layer has a place for each of its stages.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
+from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
+from sharesmith._share_gen.cipher.expressions import rewrite, source
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.operation import with_release
+from sharesmith._share_gen.cipher.program import (
+    Assign,
+    Blocks,
+    Body,
+    Call,
+    Layer,
+    Refresh,
+    Release,
+    Rounds,
+    SeedGuards,
+    Send,
+    Statement,
+    When,
+    While,
+    transform,
+    walk,
+)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """With `direct`, the last stage of a layer has no register of its own."""
+
+    paper: bool = False
+    direct: bool = False
+    unroll: int = 1
+    clock_gating: bool = False
+
+
+@dataclass(frozen=True)
+class Collect:
+    """Writes the output of a masked layer to its registers."""
+
+    layer: Layer
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """Raises a control signal: `take`, `release` or `done`."""
+
+    signal: str
+
+
+Step = Assign | Layer | Refresh | SeedGuards | Send | Collect | Pulse
+
+
+@dataclass(eq=False)
+class Point:
+    """`successors` has one entry or, for a branch, that for 0 and that for 1."""
+
+    successors: list[Point] = field(default_factory=list, repr=False)
+
+
+@dataclass(eq=False)
+class Place(Point):
+    label: str = ""
+    stage: tuple[Layer, int] | None = None
+
+
+@dataclass(eq=False)
+class Action(Point):
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(eq=False)
+class Branch(Point):
+    condition: Bits = field(kw_only=True)
+
+
+def control_input(name: str) -> Bits:
+    return source("input", name, 1)
+
+
+def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]:
+    """Return every point, the place of reset first. Within a cycle, the token only moves down."""
+    bodies = [_released_early(body) for body in masked.program.operations.values()]
+    if masked.shares == 1:
+        bodies = [with_cycle_ends(body, architecture.unroll) for body in bodies]
+    builder = _Builder(architecture, bodies)
+    start = Place(label="idle")
+    done = Action([] if architecture.paper else [start], (Pulse("done"),))
+    entries = [builder.body(body, done) for body in bodies]
+    entry = Branch(entries, condition=control_input("decrypt")) if entries[1:] else entries[0]
+    if not architecture.paper:
+        entry = Branch([start, entry], condition=control_input("op_valid"))
+    start.successors = [entry]
+    _break_loops(start)
+    if architecture.paper:
+        _separate_transfers(start)
+    return _in_order(start)
+
+
+class _Builder:
+    """Builds backwards: each method returns the entry of what runs before `following`."""
+
+    def __init__(self, architecture: Architecture, bodies: Sequence[Body]) -> None:
+        self._architecture = architecture
+        self._call = ""
+        self._widths: dict[str, int] = {}
+        for loop in (found for body in bodies for found in walk(body) if isinstance(found, Rounds)):
+            width = max(1, (loop.count - 1).bit_length())
+            self._widths[loop.counter] = max(width, self._widths.get(loop.counter, 0))
+
+    def body(self, body: Body, following: Point) -> Point:
+        groups = [list(group) for _, group in groupby(body, lambda s: isinstance(s, Assign))]
+        for group in reversed(groups):
+            # Inside the primitive a run of assignments is one action: it needs one multiplexer.
+            if self._call and isinstance(group[0], Assign):
+                steps = tuple(self._assignment(s) for s in group if isinstance(s, Assign))
+                following = Action([following], steps)
+                continue
+            for statement in reversed(group):
+                following = self._statement(statement, following)
+        return following
+
+    def _statement(self, statement: Statement, following: Point) -> Point:
+        match statement:
+            case Assign():
+                return Action([following], (self._assignment(statement),))
+            case Layer() if statement.circuit.shares > 1:
+                return self._layer(statement, following)
+            case Layer() | Refresh() | SeedGuards():
+                return Action([following], (statement,))
+            case NewCycle():
+                return Place([following], f"{self._call}round")
+            case Release():
+                return Action([following], (Pulse("release"),))
+            case Send():
+                return self._send(replace(statement, value=self._value(statement.value)), following)
+            case When(condition, body, otherwise):
+                arms = [self.body(otherwise, following), self.body(body, following)]
+                return Branch(arms, condition=self._value(condition))
+            case While(condition, body):
+                test = Branch(condition=self._value(condition))
+                test.successors = [following, self.body(body, test)]
+                return test
+            case Rounds():
+                return self._rounds(statement, following)
+            case Blocks():
+                return self._blocks(statement, following)
+            case Call(_, body):
+                outer, self._call = self._call, "call_"
+                following, self._call = self.body(body, following), outer
+                return following
+        raise TypeError(statement)
+
+    def _layer(self, layer: Layer, following: Point) -> Point:
+        last = layer.circuit.latency
+        following = Action([following], (Collect(layer),))
+        if not self._architecture.direct:
+            following = Place([following], f"{self._call}{layer.name}_done")
+        for stage in reversed(range(last + 1)):
+            if stage == 0 and (last or not self._architecture.direct):
+                # What a layer has read must not stay beside what it has made of it.
+                spent = Bits(wire for row in layer.writes for wire in row.wires)
+                following = Action([following], (Assign(spent, constant(0, len(spent))),))
+            label = f"{self._call}{layer.name}_stage{stage + 1}"
+            following = Place([following], label, (layer, stage))
+        return following
+
+    def _send(self, send: Send, following: Point) -> Point:
+        if self._architecture.paper:
+            return Action([following], (send,))
+        place = Place(label=f"send_{send.kind}")
+        wait = Branch([place, following], condition=control_input("out_ready"))
+        place.successors = [Action([wait], (send,))]
+        return place
+
+    def _rounds(self, loop: Rounds, following: Point) -> Point:
+        counter = source("counter", loop.counter, self._widths[loop.counter])
+        step = Action(steps=(Assign(counter, rewrite(counter + 1)),))
+        is_last = rewrite(lookup([0] * (loop.count - 1) + [1], counter, 1))
+        step.successors = [self.body(loop.body, Branch([step, following], condition=is_last))]
+        return Action(step.successors[:], (Assign(counter, constant(0, len(counter))),))
+
+    def _blocks(self, loop: Blocks, following: Point) -> Point:
+        take = Action(steps=(Pulse("take"),))
+        entry: Point = take
+        if not self._architecture.paper:
+            entry = Place(label=f"wait_{loop.stream}")
+            entry.successors = [Branch([entry, take], condition=control_input("in_valid"))]
+        if loop.last.wires != (ONE,):
+            following = Branch([entry, following], condition=loop.last)
+        take.successors = [self.body(loop.body, following)]
+        return entry
+
+    def _assignment(self, statement: Assign) -> Assign:
+        return Assign(statement.target, self._value(statement.value))
+
+    def _value(self, value: Bits) -> Bits:
+        """Loops at one depth share a counter, as wide as the longest of them needs."""
+        return rewrite(
+            value,
+            lambda wire: (
+                source("counter", wire.node.name, self._widths[wire.node.name]).wires[wire.place]
+                if wire.node.op == "counter"
+                else wire
+            ),
+        )
+
+
+def _released_early(body: Body) -> Body:
+    """Move a release into the arms of the branch before it, where it may come cycles sooner."""
+
+    def sunk(inner: Body) -> Body:
+        marked = with_release(inner)
+        at = marked.index(Release())
+        branch = marked[at - 1] if at else None
+        if not isinstance(branch, When):
+            return marked
+        branch = replace(branch, body=sunk(branch.body), otherwise=sunk(branch.otherwise))
+        return (*marked[: at - 1], branch, *marked[at + 1 :])
+
+    def change(statement: Statement) -> Iterable[Statement]:
+        if isinstance(statement, Release):
+            return ()
+        if isinstance(statement, Blocks):
+            return (replace(statement, body=sunk(statement.body)),)
+        return (statement,)
+
+    return transform(body, change)
+
+
+def _search(root: Point, onward: Callable[[Point], bool], seen: set[Point]) -> list[Point]:
+    """Return the new points in the order in which a depth-first search leaves them."""
+    finished, stack = [], [(root, iter(root.successors))]
+    seen.add(root)
+    while stack:
+        point, successors = stack[-1]
+        child = next((p for p in successors if p not in seen and onward(p)), None)
+        if child is None:
+            finished.append(stack.pop()[0])
+        else:
+            seen.add(child)
+            stack.append((child, iter(child.successors)))
+    return finished
+
+
+def _in_order(start: Place) -> list[Point]:
+    """Order the points so that only an edge to a place, or round a loop without one, goes up."""
+    places = [p for p in reversed(_search(start, lambda p: True, set())) if isinstance(p, Place)]
+    seen: set[Point] = set()
+    finished = [
+        point
+        for place in reversed(places)
+        for point in _search(place, lambda p: not isinstance(p, Place), seen)
+    ]
+    return finished[::-1]
+
+
+def _break_loops(start: Place) -> None:
+    position = {point: index for index, point in enumerate(_in_order(start))}
+    for point in position:
+        for arm, successor in enumerate(point.successors):
+            if not isinstance(successor, Place) and position[successor] <= position[point]:
+                point.successors[arm] = Place([successor], "loop")
+
+
+def _separate_transfers(start: Place) -> None:
+    """With no handshake, a port serves once a cycle, and not while reset is held."""
+    busy: dict[Point, set[str]] = {start: {"block", "data", "tag"}}
+    for point in _in_order(start):
+        used = busy.get(point, set())
+        for step in point.steps if isinstance(point, Action) else ():
+            used = used | (
+                {"block"} if step == Pulse("release") else _ports_needed(step) - {"block"}
+            )
+        for arm, successor in enumerate(point.successors):
+            steps = successor.steps if isinstance(successor, Action) else ()
+            if any(used & _ports_needed(step) for step in steps):
+                point.successors[arm] = Place([successor], "transfer")
+            elif not isinstance(successor, Place):
+                busy[successor] = busy.get(successor, set()) | used
+
+
+def _ports_needed(step: Step) -> set[str]:
+    if isinstance(step, Send):
+        return {step.kind}
+    return {"block"} if step == Pulse("take") else set()

@@ -1,0 +1,81 @@
+"""The design of a whole cipher."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.files import PathLike, read_text
+from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.model import Model
+from sharesmith._share_gen.cipher.program import Program
+from sharesmith._share_gen.cipher.stored_program import decode_program
+from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
+
+_MAX_PROGRAM_BYTES = 64 << 20
+_CHOICES = {
+    "key": ("shared", "plain"),
+    "optimize": ("random", "latency"),
+    "interface": ("handshake", "paper"),
+}
+
+
+@dataclass(frozen=True)
+class CipherDesign(Sources):
+    """`cipher` has the sizes. A core with the paper's interface only encrypts; its C does both."""
+
+    key_plain: bool
+    optimize: str
+    interface: str
+    c_header: Path
+    program_file: Path
+
+    @cached_property
+    def program(self) -> Program:
+        try:
+            return decode_program(read_text(self.program_file, _MAX_PROGRAM_BYTES))
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            raise damaged(self.program_file, f"it is not a stored program ({error})") from None
+
+    @property
+    def cipher(self) -> Cipher:
+        return self.program.cipher
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return tuple(self.program.operations)
+
+    @property
+    def rtl_operations(self) -> tuple[str, ...]:
+        return ("encrypt",) if self.interface == "paper" else self.operations
+
+    @property
+    def ports(self) -> Any:
+        """The roles of the core's ports."""
+        return self.manifest["ports"]
+
+    def model(self) -> Model:
+        return Model(self.program)
+
+
+def open_design(directory: PathLike) -> Design | CipherDesign:
+    """Open a design of either kind."""
+    path, manifest, sources = read_manifest(directory)
+    if manifest["kind"] == "sbox":
+        return load_design(directory)
+    for key, choices in _CHOICES.items():
+        if manifest.get(key) not in choices:
+            raise damaged(path, f"'{key}' must be one of {', '.join(choices)}")
+    for key, kind in (("c_header", str), ("program", str), ("ports", dict)):
+        if not isinstance(manifest.get(key), kind):
+            raise damaged(path, f"'{key}' is missing")
+    return CipherDesign(
+        **vars(sources),
+        key_plain=manifest["key"] == "plain",
+        optimize=manifest["optimize"],
+        interface=manifest["interface"],
+        c_header=sources.directory / manifest["c_header"],
+        program_file=sources.directory / manifest["program"],
+    )

@@ -1,0 +1,64 @@
+"""Sample requests, and the fresh bits that a masked program takes."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import replace
+
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.model import Model, Request, blank_request
+from sharesmith._share_gen.cipher.program import Body, Call, Program, Rounds, walk
+
+STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES = 16, 128
+
+
+def standard_request(program: Program) -> Request:
+    """Return the operation that costs are stated for: 128 bits of AD and 1024 of message."""
+    operation = next(iter(program.operations))
+    return blank_request(program.cipher, operation, STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES)
+
+
+def sample_requests(program: Program, seed: int = 0, *, sealed: bool = True) -> list[Request]:
+    """Return random requests with empty, partial, whole and several blocks.
+
+    With `sealed`, each is followed by its decryption, and the last by one with a wrong tag.
+    """
+    cipher, rng, model = program.cipher, random.Random(seed), Model(program)
+    size, first = cipher.block_bytes, next(iter(program.operations))
+    requests = []
+    for lengths in [(0, 0), (size, size), (1, 2 * size + 1), (2 * size + 1, size - 1)]:
+        blank = blank_request(cipher, first, *lengths)
+        fields = {name: getattr(blank, name) for name in ("message", "key", "nonce", "ad")}
+        request = Request(first, **{name: rng.randbytes(len(v)) for name, v in fields.items()})
+        requests.append(request)
+        if sealed and "decrypt" in program.operations:
+            made = model.run(request)
+            requests.append(
+                replace(request, operation="decrypt", message=made.output, tag=made.tag)
+            )
+    if sealed and cipher.family == "aead":
+        requests.append(replace(requests[-1], tag=rng.randbytes(cipher.tag_bytes)))
+    return requests
+
+
+def fresh_bits_per_operation(masked: MaskedProgram) -> int:
+    """Count them in the standard request."""
+    total = 0
+
+    class Counting(Model):
+        def _execute(self, body: Body) -> None:
+            nonlocal total
+            total += sum(map(masked.fresh_bits, body))
+            super()._execute(body)
+
+    Counting(masked.program).run(standard_request(masked.program))
+    return total
+
+
+def fresh_bits_per_round(masked: MaskedProgram) -> int:
+    """Return the most that one round of the primitive takes, or a call that has no loop."""
+    counts = [0]
+    for call in (found for found in masked.program.statements() if isinstance(found, Call)):
+        loops = [found.body for found in walk(call.body) if isinstance(found, Rounds)]
+        counts += [sum(map(masked.fresh_bits, walk(body))) for body in loops or [call.body]]
+    return max(counts)
