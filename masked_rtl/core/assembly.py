@@ -102,7 +102,7 @@ class Core:
         )
 
     def _port_wiring(self) -> dict[Bit, Bit]:
-        """Map the program's inputs to the ports. With the handshake, the core zeroes spare bytes."""
+        """Map the program's inputs to the ports. With the handshake, spare bytes are zeroed."""
         cipher, wiring = self.masked.program.cipher, dict[Bit, Bit]()
         for name, (port, *_) in self.interface.inputs.items():
             bits = input_bits(cipher, name)
@@ -139,7 +139,7 @@ class Core:
     def _next(self, path: Datapath, register: Node) -> Bits:
         wires = register.bits.wires
         if register in self._clocks:
-            every = set().union(*(path.writers[wire] for wire in wires))
+            every = set().union(*(self._paths[0].writers[wire] for wire in wires))
             simpler = {w: path.next_if_written[w] for w in wires if path.writers[w] == every}
             return Bits(simpler.get(wire) or path.next.get(wire, wire) for wire in wires)
         return Bits(path.next.get(wire, wire) for wire in wires)
@@ -181,7 +181,7 @@ class Core:
         ports_ += [f"  output wire {vector(len(value))}{port}" for port, value in values.items()]
         self.modules[name] = "\n".join(
             [
-                "// All that is linear, for one share. It sees no other. Share 0 takes the constants.",
+                "// All that is linear, for one share alone. Share 0 takes the constants.",
                 '(* keep_hierarchy = "yes" *)',
                 f"module {name} (",
                 ",\n".join(ports_),

@@ -65,6 +65,8 @@ class Datapath:
             case Assign(target, value):
                 secret = self._masked.secrecy.of(target)[0]
                 value = self._own_share(value) if secret else value
+                if value == target:
+                    return
                 added = addend(target, value) if len(self._slot.steps) == 1 else None
                 if added is None:
                     self._choose(target, self._read(value))
@@ -130,7 +132,7 @@ class Datapath:
             self._write(wires, total, total)
 
     def _add_zero_sharing(self, target: Bits, share: Bits) -> None:
-        """The share is zero unless the slot is active, and then its target has just been written."""
+        """The share is zero unless the slot is active, and then its target was just written."""
         olds = (
             Bits(of.get(w, w) for w in target.wires) for of in (self.next, self.next_if_written)
         )

@@ -134,7 +134,7 @@ def find_wrong_output(
 def shared_drives(
     plan: Plan, netlist: Netlist, rng: np.random.Generator, words: int
 ) -> dict[str, dict[int, Drive]]:
-    """Return a plan as `NetlistSimulator.run` takes it, with new masks in each of 64 runs a word."""
+    """Return a plan as `NetlistSimulator.run` takes it, with new masks in each run."""
     drives: dict[str, dict[int, Drive]] = {}
     for cycle, _, ports, value in plan.changes:
         values: Sequence[Drive] = [value]

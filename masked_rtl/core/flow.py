@@ -243,7 +243,7 @@ def _search(root: Point, onward: Callable[[Point], bool], seen: set[Point]) -> l
     finished, stack = [], [(root, iter(root.successors))]
     seen.add(root)
     while stack:
-        point, successors = stack[-1]
+        successors = stack[-1][1]
         child = next((p for p in successors if p not in seen and onward(p)), None)
         if child is None:
             finished.append(stack.pop()[0])

@@ -130,7 +130,7 @@ class Unit:
         width = stage.bits_out * self.layer.lanes
         names = [name.removesuffix("_d") + "_r" for name in outputs]
         self.lines += [
-            "  // These stop glitches. They are zero when idle, so that no two rounds meet in them.",
+            "  // These stop glitches. They are zero when idle, so that no two rounds meet here.",
             wrapped(f"reg {vector(width)}{', '.join(names)};"),
             *(
                 wrapped(f"always @(posedge clk) {name} <= {{{width}{{{running}}}}} & {output};")

@@ -1,4 +1,4 @@
-"""An unmasked program as JSON, so that a design carries its model and opens without running code."""
+"""An unmasked program as JSON, so that a design's model opens without its description."""
 
 from __future__ import annotations
 
