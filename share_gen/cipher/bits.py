@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, NamedTuple, Self
 
-from sharesmith._base.errors import InputError
+from sharesmith._base.errors import InputError, require_integer
 
 Op = Literal["constant", "register", "input", "counter", "xor", "and", "add", "lookup", "select"]
 CLOCK = count()
@@ -83,6 +83,8 @@ class Bits:
         return (Bits([wire]) for wire in self.wires)
 
     def __getitem__(self, index: int | slice) -> Bits:
+        if not isinstance(index, int | slice):
+            raise InputError("An index is a number or a slice. To index by a value, use lookup().")
         ends = (index.start, index.stop) if isinstance(index, slice) else (index, index + 1)
         if any(end is not None and abs(end) > len(self) for end in ends):
             raise InputError(f"The index {index} is outside a value of {len(self)} bits.")
@@ -124,10 +126,10 @@ class Bits:
         return self ^ (1 << len(self)) - 1
 
     def __lshift__(self, places: int) -> Bits:
-        return Bits(((ZERO,) * places + self.wires)[: len(self)])
+        return Bits((_zeros(places) + self.wires)[: len(self)])
 
     def __rshift__(self, places: int) -> Bits:
-        return Bits((self.wires + (ZERO,) * places)[places:])
+        return Bits((self.wires + _zeros(places))[places:])
 
     def _refuse_in_place(self, other: object) -> Self:
         raise InputError("Only ^= changes a state in place. Write state.set(value).")
@@ -169,6 +171,8 @@ class Bits:
 
     def widened(self, width: int) -> Bits:
         """Fill up with zeros at the top."""
+        if width < len(self):
+            raise InputError(f"{len(self)} bits cannot be widened to {width}. Slice them instead.")
         return concat(self, constant(0, width - len(self)))
 
     def repeated(self, times: int) -> Bits:
@@ -189,6 +193,10 @@ class Bits:
         if len(value) != len(self):
             raise InputError(f"The widths differ: {len(self)} bits against {len(value)}.")
         return value
+
+
+def _zeros(places: int) -> tuple[Bit, ...]:
+    return (ZERO,) * require_integer("A shift", places, 0, 1 << 16)
 
 
 def constant(value: int | bytes, width: int | None = None) -> Bits:

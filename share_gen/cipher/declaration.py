@@ -44,6 +44,13 @@ class Cipher:
         for size in ("key_bytes", "nonce_bytes", "tag_bytes", "output_bytes"):
             require_integer(size, getattr(self, size), 0, MAX_BYTES)
         require_choice("tag_position", self.tag_position, ("end", "start", "before_last_block"))
+        for length in range(self.block_bytes):
+            tail = self.padding(length) if callable(self.padding) else None
+            if not isinstance(tail, bytes) or length + len(tail) > self.block_bytes:
+                raise InputError(
+                    "padding must be a function from a short block's length to bytes that fit "
+                    'in the block, such as: lambda length: b"\\x80"'
+                )
 
     def tag_offset(self, length: int) -> int:
         """Return the bytes before the tag in the NIST-format ciphertext of so long a message."""

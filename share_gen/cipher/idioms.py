@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import xor
 
+from sharesmith._base.errors import InputError, require_integer
 from sharesmith._share_gen.cipher.bits import Bits, concat, constant
 from sharesmith._share_gen.cipher.operation import Block, Operation
 
@@ -13,6 +14,8 @@ from sharesmith._share_gen.cipher.operation import Block, Operation
 def xor_all(values: Iterable[Bits]) -> Bits:
     """Return the XOR of some values, as a balanced tree."""
     terms = list(values)
+    if not terms:
+        raise InputError("xor_all takes one or more values.")
     if len(terms) <= 2:
         return reduce(xor, terms)
     return xor_all(terms[: len(terms) // 2]) ^ xor_all(terms[len(terms) // 2 :])
@@ -26,6 +29,10 @@ def swap(first: Bits, second: Bits) -> None:
 def doubled(value: Bits, polynomial: int, width: int | None = None) -> Bits:
     """Multiply by x modulo x**width + polynomial: the whole value, or each word of `width` bits."""
     size = width or len(value)
+    if polynomial % 2 == 0 or polynomial >> size:
+        raise InputError(
+            f"Give the field's polynomial without its top term: an odd number of up to {size} bits."
+        )
     carries = value.each(size, lambda word: word[size - 1].repeated(size))
     taps = constant(polynomial ^ 1, size).repeated(len(value) // size)
     return value.each(size, lambda word: word.rol(1)) ^ (carries & taps)
@@ -33,6 +40,7 @@ def doubled(value: Bits, polynomial: int, width: int | None = None) -> Bits:
 
 def times(value: Bits, factor: int, polynomial: int) -> Bits:
     """Multiply by a small constant in the field of `doubled`."""
+    require_integer("The factor", factor, 1, 1 << 64)
     powers = [value]
     while len(powers) < factor.bit_length():
         powers.append(doubled(powers[-1], polynomial))

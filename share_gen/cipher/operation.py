@@ -144,6 +144,10 @@ class Operation:
 
         The comparison destroys the view `scratch`, which by default is the tag itself.
         """
+        if len(tag) != len(self.tag):
+            raise InputError(
+                f"The cipher declares a tag of {self._cipher.tag_bytes} bytes, not {len(tag)} bits."
+            )
         if self.decrypting:
             view = tag if scratch is None else scratch
             view.set(tag ^ self.tag)

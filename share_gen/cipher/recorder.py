@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -108,11 +108,7 @@ class Recorder:
                 f"An operation may have {MAX_STATEMENTS:,} statements. Use rounds() for its loops."
             )
         wires = [wire for target in written_by(statement) for wire in target.wires]
-        if any(wire.node.op != "register" for wire in wires) or len(set(wires)) < len(wires):
-            raise InputError(
-                "Only distinct bits of a state can be written. 'x = x ^ y' makes x a computed "
-                "value: write 'x ^= y' or 'x.set(...)'."
-            )
+        _require_writable(wires)
         self._written.update(dict.fromkeys(wires, next(CLOCK)))
         self.scope.known.update(wires)
         self.scope.statements.append(statement)
@@ -142,6 +138,7 @@ class Recorder:
     def _assign(self, target: Bits, value: Bits) -> None:
         if target == value:
             return
+        _require_writable(target.wires)
         terms = _top_terms(value)
         products = [term for term in terms if _is_product_of_others(term, target)]
         if products and target in terms:
@@ -163,6 +160,14 @@ class Recorder:
                     f"A value was computed from the state {wire.node.name}, which has changed "
                     "since. Keep that value in a state of its own, or assign all at once."
                 )
+
+
+def _require_writable(wires: Sequence[Bit]) -> None:
+    if any(wire.node.op != "register" for wire in wires) or len(set(wires)) < len(wires):
+        raise InputError(
+            "Only distinct bits of a state can be written. 'x = x ^ y' makes x a computed "
+            "value: write 'x ^= y' or 'x.set(...)'."
+        )
 
 
 def _top_terms(value: Bits) -> list[Bits]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sharesmith._share_gen.cipher.bits import constant
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.operation import Operation, with_release
+from sharesmith._share_gen.cipher.outputs import check_outputs
 from sharesmith._share_gen.cipher.program import Blocks, Body, Program, Register
 from sharesmith._share_gen.cipher.recorder import Recorder
 
@@ -29,6 +30,7 @@ def _trace_operation(
     with recorder.recording():
         cipher.operations[name](op)
     body = recorder.finish()
+    check_outputs(cipher, name, body)
     if single_block:
         return (Blocks("message", "one", constant(1, 1), with_release(body)),)
     return body
