@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sharesmith._commands.flash import flash
     from sharesmith._commands.gen import gen
     from sharesmith._commands.header_set import header_set
+    from sharesmith._commands.kat import kat
     from sharesmith._commands.list import list
     from sharesmith._commands.run import run
     from sharesmith._commands.tvla import tvla
@@ -37,6 +38,7 @@ __all__ = [
     "flash",
     "gen",
     "header_set",
+    "kat",
     "list",
     "run",
     "tvla",

@@ -18,6 +18,7 @@ COMMANDS = (
     "list",
     "gen",
     "verify",
+    "kat",
     "cost",
     "flash",
     "capture",
