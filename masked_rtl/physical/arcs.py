@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._masked_rtl.physical.buffers import Buffered, Part, clock_pin
-from sharesmith._masked_rtl.physical.tables import FALL, RISE, Arc, Floats, total
+from sharesmith._masked_rtl.physical.tables import FALL, RISE, Floats, total
 
 Indices = NDArray[np.intp]
 _SLEW_TOLERANCE = 1e-4
@@ -59,7 +59,7 @@ def find_arcs(circuit: Buffered) -> Arcs:
             arcs = library.arcs(batch.kind, batch.pin, batch.output, edge)
             energy = library.output_energy(batch.kind, batch.pin, batch.output, edge)
             for arc in arcs:
-                slew = _arriving(arc, arriving)
+                slew = arriving[:, arc.causes].mean(axis=1)
                 delays[batch.rows, edge] += arc.delay(load, slew) / len(arcs)
                 internal[batch.rows, edge] += total(energy, load, slew) / len(arcs)
     internal += _input_energies(circuit, slews)[nets]
@@ -84,10 +84,6 @@ def _batches(circuit: Buffered, first_row: int) -> list[_Batch]:
     return [_Batch(*key, *np.array(rows, np.intp).T) for key, rows in found.items()]
 
 
-def _arriving(arc: Arc, slews: Floats) -> Floats:
-    return np.asarray(slews[:, list(arc.causes)].max(axis=1))
-
-
 def _slews(circuit: Buffered, batches: list[_Batch]) -> Floats:
     """Return each net's slowest fall and rise, as static timing takes them.
 
@@ -106,7 +102,7 @@ def _slews(circuit: Buffered, batches: list[_Batch]) -> Floats:
     while True:
         new = start.copy()
         for batch, edge, arc in arcs:
-            slew = arc.slew(circuit.loads[batch.nets], _arriving(arc, slews[batch.causes]))
+            slew = arc.slew(circuit.loads[batch.nets], slews[batch.causes][:, arc.causes].max(1))
             new[batch.nets, edge] = np.maximum(new[batch.nets, edge], slew)
         if np.allclose(new, slews, rtol=_SLEW_TOLERANCE, atol=0, equal_nan=True):
             return new

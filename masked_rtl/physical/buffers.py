@@ -9,6 +9,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -20,6 +21,7 @@ from sharesmith._masked_rtl.physical.tables import FALL, RISE, Floats, Library, 
 GATE_FAN_OUT, BUFFER_FAN_OUT = 12, 32
 """The most that a gate and a buffer drive, in inputs of the smallest NAND."""
 MAX_INPUTS = 6
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Buffer:
     output: str
     limit: float
     slew: float
+
+    def needed(self, load: float, pins: int) -> int:
+        """How many drive a load. Each takes two pins or more, so that a tree comes to an end."""
+        return min(ceil(load / self.limit - _ROUNDING), pins // 2)
 
 
 @dataclass
@@ -78,6 +84,7 @@ def add_buffers(netlist: Netlist, library: Library) -> Buffered:
     nand = smallest_nand(library.path)
     unit = library.capacitance(nand, next(iter(library.cells[nand].outputs.values())).variables[0])
     buffer = _choose_buffer(library, BUFFER_FAN_OUT * unit)
+    heaviest = (GATE_FAN_OUT + _ROUNDING) * unit
     gates = [part for cell in netlist.cells if (part := _gate(cell, library))]
     flip_flops, nets = list(netlist.flip_flops), netlist.nets
     storage = [_storage(flip_flop, library) for flip_flop in flip_flops]
@@ -97,11 +104,10 @@ def add_buffers(netlist: Netlist, library: Library) -> Buffered:
     loads = [0.0] * nets
     trees: dict[int, list[Part]] = defaultdict(list)
     for net, level in sinks.items():
-        while net > ONE and len(level) > 1 and sum(s[0] for s in level) > GATE_FAN_OUT * unit:
-            count = min(ceil(sum(sink[0] for sink in level) / buffer.limit), len(level) // 2)
-            groups = [
-                level[len(level) * k // count : len(level) * (k + 1) // count] for k in range(count)
-            ]
+        while net > ONE and len(level) > 1 and sum(s[0] for s in level) > heaviest:
+            count = buffer.needed(sum(sink[0] for sink in level), len(level))
+            ends = [len(level) * k // count for k in range(count + 1)]
+            groups = [level[start:end] for start, end in pairwise(ends)]
             level = []
             for group in groups:
                 repeater = Part(buffer.kind, {buffer.pin: net}, {buffer.output: len(loads)}, 0b10)
@@ -126,7 +132,7 @@ def _gate(cell: Cell, library: Library) -> Part | None:
         return None
     if model is None or len(model.outputs) != 1 or len(cell.inputs) > MAX_INPUTS:
         raise UnmeasurableError(
-            f"The design has a cell {cell.kind}. Delay and energy need gates of {library.path.name} "
+            f"The design has a cell {cell.kind}. Delay and energy need gates of {library.path} "
             f"with one output and at most {MAX_INPUTS} inputs. Leave the mapping to Yosys."
         )
     ((output, formula),) = model.outputs.items()

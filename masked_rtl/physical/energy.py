@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,9 +146,9 @@ def _clock_tree(circuit: Buffered, flip_flops: list[Part], gates: int) -> float:
         for edge in (FALL, RISE)
         for table in library.output_energy(buffer.kind, buffer.pin, buffer.output, edge)
     ]
-    count = ceil(load / buffer.limit)
+    count = max(buffer.needed(load, len(flip_flops) + gates), int(load > 0))
     while count:
         energy += load * library.volts**2 + count * float(total(inside, load / count, buffer.slew))
         load = count * buffer_load
-        count = min(ceil(load / buffer.limit), count // 2)
+        count = buffer.needed(load, count)
     return energy

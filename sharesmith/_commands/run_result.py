@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from sharesmith._commands.cost import CostResult
+from sharesmith._commands.cost_result import CostResult
 from sharesmith._commands.leakage_test import TargetOutcome
 from sharesmith._commands.result import FAILED, PASSED, UNDECIDED, Result
 from sharesmith._commands.verify_result import VerifyResult
