@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._base.simd import chosen_kernel
 from sharesmith._masked_c.lift_operation import OperationRun
 
 _BATCH_WORDS = 1 << 22
@@ -42,7 +43,7 @@ class Evaluator:
                 )
                 own[:] = np.bitwise_xor.reduce([words[rows], *others])
             samples = np.empty((len(batch), 1), dtype=np.int16)
-            self._program.run(inputs, samples, batch, 1, None, 0)
+            self._program.run(inputs, samples, batch, 1, None, 0, chosen_kernel())
         return outputs
 
 
