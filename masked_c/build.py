@@ -48,16 +48,23 @@ def build_elf(
 
 
 def compile_function(
-    sources: Sequence[Path], function: str, elf: Path, *, core: str = "m4", level: str = "-O2"
+    sources: Sequence[Path],
+    function: str,
+    elf: Path,
+    *,
+    core: str = "m4",
+    level: str = "-O2",
+    keep: Sequence[str] = (),
 ) -> None:
-    """Link a function and what it calls, with source lines and with no C library."""
+    """Link a function, those to `keep` and what they call, with source lines and with no C library."""
     flags = compiler_flags(core, level)
     with atomic_path(elf.absolute()) as draft:
         run_tool(
             "arm-none-eabi-gcc",
             [
                 *(*flags, "-nostdlib", "-Wl,--gc-sections"),
-                *(f"-Wl,--entry={function}", f"-Wl,--require-defined={function}"),
+                f"-Wl,--entry={function}",
+                *(f"-Wl,--require-defined={name}" for name in (function, *keep)),
                 *(source.absolute() for source in sources),
                 *(_SUPPORT, "-lgcc", "-o", draft),
             ],

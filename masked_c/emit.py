@@ -90,10 +90,10 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     portable_claim = [_PORTABLE_CLAIM.format(top=top)] if masked else []
     choice = f"Build either {top}.c or {top}_cortex_m.c. Each opens with what it claims."
     return CSources(
-        header=_comment(*contract, choice) + _guarded(top, prototype),
-        portable=_comment(*contract, *portable_claim)
+        header=block_comment(*contract, choice) + _guarded(top, prototype),
+        portable=block_comment(*contract, *portable_claim)
         + f"{declaration}\n{portable_body(circuit, top, prototype)}",
-        cortex_m=_comment(*contract, *(_PINNED_CLAIM if masked else ()), cost)
+        cortex_m=block_comment(*contract, *(_PINNED_CLAIM if masked else ()), cost)
         + f"{declaration}\n{pinned}",
     )
 
@@ -133,7 +133,7 @@ def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
     ]
 
 
-def _comment(*paragraphs: str) -> str:
+def block_comment(*paragraphs: str) -> str:
     filled = (
         textwrap.fill(text, _WIDTH, initial_indent=" * ", subsequent_indent=" * ")
         for text in paragraphs
@@ -158,7 +158,7 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
         for share, words in enumerate(layer)
         for bit, word in enumerate(words)
     }
-    yield from _statements(assembly.entry, "")
+    yield from asm_statements(assembly.entry, "")
     part, code = None, list[str]()
     for step, instructions in assembly.body:
         code += instructions
@@ -174,14 +174,14 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
                 continue
         else:
             continue
-        yield from _statements(code, name)
+        yield from asm_statements(code, name)
         code = []
-    yield from _statements(code, "")
+    yield from asm_statements(code, "")
     yield "    /* Exit */"
-    yield from _statements(assembly.leave, "")
+    yield from asm_statements(assembly.leave, "")
 
 
-def _statements(instructions: list[str], name: str) -> Iterator[str]:
+def asm_statements(instructions: list[str], name: str) -> Iterator[str]:
     lines: list[str] = []
     for instruction in instructions:
         if lines and len(lines[-1]) + len(instruction) < _WIDTH - 28:

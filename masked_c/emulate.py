@@ -19,31 +19,42 @@ _LANES = 32
 _CHECKED_SHARINGS = 4
 
 
+def unicorn_module() -> Any:
+    """Import Unicorn, which is slow to load and loosely typed."""
+    return importlib.import_module("unicorn")
+
+
+def load_machine(image: Image, core: str) -> Any:
+    """Return a Unicorn machine with an image in its memory."""
+    unicorn = unicorn_module()
+    machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+    machine.ctl_set_cpu_model(getattr(unicorn.arm_const, f"UC_CPU_ARM_CORTEX_{core.upper()}"))
+    spans = sorted((s.address // _PAGE, -(-s.end // _PAGE)) for s in image.sections)
+    mapped = 0
+    for first, stop in spans:
+        first = max(first, mapped)
+        if first < stop:
+            machine.mem_map(first * _PAGE, (stop - first) * _PAGE)
+            mapped = stop
+    for section in image.sections:
+        machine.mem_write(section.address, section.data)
+    return machine
+
+
 class Emulator:
     """One function of an image, ready to be called. `machine` is Unicorn's, for hooks."""
 
     def __init__(self, image: Image, signature: Signature, core: str = "m4") -> None:
-        self._unicorn: Any = importlib.import_module("unicorn")  # slow to load, and loosely typed
-        unicorn, arm_const = self._unicorn, self._unicorn.arm_const
         self._signature = signature
         self._entry = image.entry(signature.function)
         self.frame = image.frame(signature)
-        self.machine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-        self.machine.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_CORTEX_{core.upper()}"))
-        spans = sorted((s.address // _PAGE, -(-s.end // _PAGE)) for s in image.sections)
-        mapped = 0
-        for first, stop in spans:
-            first = max(first, mapped)
-            if first < stop:
-                self.machine.mem_map(first * _PAGE, (stop - first) * _PAGE)
-                mapped = stop
-        for section in image.sections:
-            self.machine.mem_write(section.address, section.data)
+        self.machine = load_machine(image, core)
         self.machine.mem_map(self.frame.start, self.frame.end - self.frame.start)
 
     def call(self, x: NDArray[np.uint32], rnd: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """Return y, by share and bit."""
-        unicorn, arm_const = self._unicorn, self._unicorn.arm_const
+        unicorn = unicorn_module()
+        arm_const = unicorn.arm_const
         machine, frame, signature = self.machine, self.frame, self._signature
         machine.mem_write(frame.x, x.astype("<u4").tobytes())
         machine.mem_write(frame.rnd, rnd.astype("<u4").tobytes())

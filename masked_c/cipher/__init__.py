@@ -1,0 +1,1 @@
+"""Whole masked ciphers as C: portable, and pinned for Cortex-M."""

@@ -1,0 +1,61 @@
+static UNUSED void read_public(uint32_t *words, size_t size, const uint8_t *bytes, size_t count)
+{
+    for (size_t i = 0; i < size; i++)
+        words[i] = 0;
+    for (size_t i = 0; i < count; i++)
+        words[i / 4] |= (uint32_t)bytes[i] << 8 * (i % 4);
+}
+
+static UNUSED void take(work *w, uint32_t *cells, size_t at, size_t count)
+{
+    wipe(cells, ${block_words} * SHARES);
+    if (count && w->window)
+        w->window(w->call->context, 0, at, count);
+    for (size_t k = 0; count && k < SHARES; k++)
+        gather(cells + k, w->call->in[k] + (w->window ? 0 : at), count);
+}
+
+static UNUSED void give(work *w, const uint32_t *cells, size_t count)
+{
+    if (count > w->room - w->sent)
+        count = w->room - w->sent;
+    for (size_t k = 0; count && k < SHARES; k++)
+        scatter(cells + k, w->call->out[k] + (w->window ? 0 : w->sent), count);
+    if (count && w->window)
+        w->window(w->call->context, 1, w->sent, count);
+    w->sent += count;
+}
+
+static UNUSED void give_tag(work *w, const uint32_t *cells, size_t count)
+{
+    if (count > ${tag_bytes} - w->tagged)
+        count = ${tag_bytes} - w->tagged;
+    for (size_t k = 0; count && k < SHARES; k++)
+        scatter(cells + k, w->call->tag[k] + w->tagged, count);
+    w->tagged += count;
+}
+
+static void wipe_work(work *w)
+{
+    wipe(w->p, sizeof w->p / sizeof *w->p);
+    wipe(w->s, sizeof w->s / sizeof *w->s);
+    wipe(w->fresh, sizeof w->fresh / sizeof *w->fresh);
+}
+
+static int run(void operation(work *), const ${top}_call *call, ${top}_window *window)
+{
+    work w;
+    w.call = call;
+    w.window = window;
+    w.room = ${room};
+    w.sent = w.tagged = 0;
+    w.accepted = 1;
+    wipe_work(&w);
+    operation(&w);
+    wipe_work(&w);
+    if (w.accepted)
+        return 0;
+    for (size_t k = 0; w.sent && !window && k < SHARES; k++)
+        erase(call->out[k], w.sent);
+    return -1;
+}

@@ -1,0 +1,111 @@
+"""A routine: a straight line of operations on 32-bit words, from memory cells to memory cells."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+ONES = 0xFFFF_FFFF
+Area = Literal["s", "p", "stage", "stack"]
+"""`s` holds shares, and `p` words that are public or masks. `stage` is not in memory."""
+Op = Literal[
+    "constant", "load", "mask", "eor", "and", "orr", "bic", "ror", "lsl", "lsr", "rev",
+    "add", "sub", "below", "lookup",
+]  # fmt: skip
+SHIFTS = ("ror", "lsl", "lsr")
+COMMUTATIVE = ("eor", "and", "orr")
+
+
+class Cell(NamedTuple):
+    area: Area
+    place: int
+
+
+class Node(NamedTuple):
+    """`number` is a constant or a distance. `mask` loads a random word, and `load` any other."""
+
+    op: Op
+    operands: tuple[int, ...] = ()
+    number: int = 0
+    cell: Cell | None = None
+    table: tuple[int, ...] = ()
+
+
+class Cut(NamedTuple):
+    """A moment, counted in nodes, at which the cells are a uniform sharing again."""
+
+    time: int
+    written: dict[Cell, int]
+
+
+def rotated(word: int, distance: int) -> int:
+    """Rotate towards bit 0."""
+    distance %= 32
+    return (word >> distance | word << 32 - distance) & ONES
+
+
+class Graph:
+    """A value is the index of its node. Equal operations are made once, and constants fold."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.loads: dict[Cell, int] = {}
+        self.written: dict[Cell, int] = {}
+        self.cuts = [Cut(0, {})]
+        self._known: dict[Node, int] = {}
+        self.zero, self.ones = self.constant(0), self.constant(ONES)
+
+    def constant(self, number: int) -> int:
+        return self.add(Node("constant", number=number))
+
+    def read(self, cell: Cell, op: Literal["load", "mask"] = "load") -> int:
+        if cell in self.written:
+            return self.written[cell]
+        if cell not in self.loads:
+            self.loads[cell] = self.add(Node(op, cell=cell))
+        return self.loads[cell]
+
+    def cut(self) -> None:
+        self.cuts.append(Cut(len(self.nodes), dict(self.written)))
+        # A term that was used again after a cut would bypass the uniform sharing there.
+        self._known = {node: value for node, value in self._known.items() if not node.operands}
+
+    def shift(self, op: Op, value: int, distance: int) -> int:
+        if value == self.zero or not distance % 32:
+            return value
+        node = self.nodes[value]
+        if op == node.op == "ror":
+            return self.shift(op, node.operands[0], distance + node.number)
+        return self.add(Node(op, (value,), distance % 32))
+
+    def apply(self, op: Op, first: int, second: int) -> int:
+        if op in COMMUTATIVE:
+            neutral = self.ones if op == "and" else self.zero
+            if neutral in (first, second):
+                return second if first == neutral else first
+            if op == "and" and self.zero in (first, second):
+                return self.zero
+            if self.nodes[first].op == "constant":
+                first, second = second, first
+        return self.add(Node(op, (first, second)))
+
+    def add(self, node: Node) -> int:
+        if node not in self._known:
+            self._known[node] = len(self.nodes)
+            self.nodes.append(node)
+        return self._known[node]
+
+    def stores(self) -> dict[Cell, int]:
+        """Return the cells that change."""
+        return {
+            cell: value
+            for cell, value in self.written.items()
+            if cell.area != "stage" and value != self.loads.get(cell)
+        }
+
+    def needed(self) -> list[int]:
+        """Return the values that the stores depend on, in order."""
+        found = set(self.stores().values())
+        for value in reversed(range(len(self.nodes))):
+            if value in found:
+                found.update(self.nodes[value].operands)
+        return sorted(found)
