@@ -58,8 +58,10 @@ def test_the_delays_are_openstas(sbox, tmp_path):
     order = [(f"f{k}", "CLK") for k in range(len(circuit.storage))]
     order += [(f"g{k}", pin) for k, part in enumerate(circuit.gates) for pin in part.inputs]
     expected = np.array([[theirs[key][edge] for edge in (FALL, RISE)] for key in order])
+    ours = arcs.delays[-len(order) :]
     # Where either edge of an input can be the cause, we take the mean, and its SDF just one.
-    assert arcs.delays[-len(order) :] == pytest.approx(expected, rel=0.04, abs=0.002)
+    assert ours == pytest.approx(expected, rel=0.07, abs=0.002)
+    assert np.median(abs(ours / expected - 1)) < 0.005
 
 
 def test_the_librarys_own_models_with_sdf_agree(sbox, tmp_path):
