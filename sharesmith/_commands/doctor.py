@@ -17,13 +17,15 @@ _TOOLS = {
     "verilator": ("--version", "testing the Verilog"),
     "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware"),
     "cc": ("--version", "the FPGA boards"),
-    "sta": ("-version", "the delay in cost and compare", False),
-    "iverilog": (None, "the tests of the energy figures", False),
+    "sta": ("-version", "the delay in cost and compare"),
+    "iverilog": (None, "the tests of the energy figures"),
     "nextpnr-ice40": ("--version", "the board cw312-ice40"),
     "icepack": (None, "the board cw312-ice40"),
 }
-# The programs that only some boards need.
-_BOARDS_OF_TOOL = {
+# The optional programs, with the boards that cannot do without them.
+_BOARDS_OF_TOOL: dict[str, tuple[str, ...]] = {
+    "sta": (),
+    "iverilog": (),
     "cc": ("cw305", "cw312-ice40"),
     "nextpnr-ice40": ("cw312-ice40",),
     "icepack": ("cw312-ice40",),
