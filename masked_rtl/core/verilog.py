@@ -26,7 +26,7 @@ _VERDICT = (
     "plaintext comes out before it, so hold it back until then."
 )
 _PAPER = (
-    "Encryption only. A cycle with reset low starts an operation; give its inputs with it, and hold "
+    "Encryption only. A cycle with reset low starts an operation; give its inputs then, and hold "
     "them until ready_full. The caller pads each block, and gives the next at the clock edge at "
     "which ready_block is high. Sample ciphertext and tag at the edge at which cipher_ready and "
     "tag_ready are high: at other times they show the state, so let nothing else read them."
