@@ -56,7 +56,7 @@ def compile_function(
     level: str = "-O2",
     keep: Sequence[str] = (),
 ) -> None:
-    """Link a function, those to `keep` and what they call, with source lines and with no C library."""
+    """Link a function, those to `keep` and what they call, with source lines and no C library."""
     flags = compiler_flags(core, level)
     with atomic_path(elf.absolute()) as draft:
         run_tool(

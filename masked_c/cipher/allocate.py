@@ -49,13 +49,14 @@ class _Allocator:
         self._registers = (1,) * (not needs_p) + (_WIDE_REGISTERS if wide else _NARROW_REGISTERS)
 
     def run(self, label: str, masked: bool) -> Assembly:
-        for self._now, item in enumerate(self._items):
+        for time, item in enumerate(self._items):
+            self._now = time
             if isinstance(item, Operation):
                 self._compute(item)
             elif isinstance(item, Store):
                 self._store(item.cell, *item.sources)
             elif masked:
-                self._writer.lines.append(f"{label}_{self._now}:")
+                self._writer.lines.append(f"{label}_{time}:")
             self._writer.keep_literals_in_reach()
         return Assembly(*self._writer.framed(self._slots, masked))
 

@@ -151,7 +151,8 @@ class Stepper:
             if word.area == "p":
                 writes.append((word, self._summer.public(terms, before)))
                 continue
-            key = self._key_terms(terms) if apart else {}
+            changed = {k: new[bit] for k, bit in after.contents[word].items() if bit in new}
+            key = self._key_terms(changed) if apart else {}
             rest = {k: bits.difference(key.get(k, ())) for k, bits in terms.items()}
             total = self._summer.secret(rest, before)
             if key:
