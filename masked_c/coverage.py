@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 
-from sharesmith._masked_c.decode import decode
+from sharesmith._masked_c.decode import CONDITIONS, Immediate, Instruction, decode, it_conditions
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.trace import Trace
-from sharesmith._masked_c.words import Source
+from sharesmith._masked_c.words import ONES, Source
 
-_PADDING = ("nop", "udf", "mov r8, r8", "movs r0, r0")
+_TARGETS = {"b", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
+_NO_FALL_THROUGH = re.compile(r"(b|bx|tbb|tbh|udf)(\.w)? |(ldr|mov|add)(\.w)? pc,|(pop|ldm).*pc\}")
+_COMPUTED_JUMP = re.compile(r"tb[bh] |(mov|add) pc,|ldr(\.w)? pc, \[r")
+_PADDING = ("nop", "udf", "mov r8, r8")
 
 
 class Coverage:
@@ -38,11 +44,29 @@ class Coverage:
         return touching, others
 
     def _missed_in(self, span: range) -> list[int]:
-        missed, address = [], span.start
+        """Leave out what nothing leads to, such as GCC's epilogue after a naked function."""
+        code = dict(self._instructions(span))
+        jumps_anywhere = any(_COMPUTED_JUMP.match(found.text) for found in code.values())
+        reached, conditional = set(), 0
+        for address, found in code.items():
+            if address in self._executed or address in reached:
+                if conditional or not _NO_FALL_THROUGH.match(found.text):
+                    reached.add(address + found.size)
+                if found.mnemonic in _TARGETS and isinstance(jump := found.operands[-1], Immediate):
+                    reached.add(address + jump.value & ONES)
+            is_it = found.mnemonic == "it"
+            conditional = len(it_conditions(found.encoding)) if is_it else max(0, conditional - 1)
+        return [
+            address
+            for address, found in code.items()
+            if address not in self._executed
+            and (address in reached or (jumps_anywhere and not found.text.startswith(_PADDING)))
+        ]
+
+    def _instructions(self, span: range) -> Iterator[tuple[int, Instruction]]:
+        address = span.start
         while address < span.stop:
             code = b"" if self._image.is_data(address) else self._image.instruction(address)
-            is_new = code and address not in self._executed
-            if is_new and not decode(code).text.startswith(_PADDING):
-                missed.append(address)
+            if code:
+                yield address, decode(code)
             address += len(code) or 2
-        return missed

@@ -35,7 +35,7 @@ class Suspect(NamedTuple):
 
 
 def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> CodeFinding | None:
-    """Test the suspect's own probe, and then lane by lane those that follow it."""
+    """Test the suspect's own probe, and then lane by lane those around it."""
     changes = run.trace.transitions
     pairs = changes[:, [2 if sees_old_words else 3, 3]]
     if suspect.transition is not None:
@@ -50,7 +50,8 @@ def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> Code
                 by_value = not sees_old_words or alone.max() > THRESHOLD
                 return _finding(run, suspect.transition, by_value, distance.max(), calls)
 
-    first = int(np.searchsorted(changes[:, 0], suspect.step))
+    start = max((mark for mark in run.marks if mark < suspect.step), default=0)
+    first = int(np.searchsorted(changes[:, 0], max(start, suspect.step - _NEIGHBOURS // 4)))
     sources = np.bitwise_or.reduce(run.trace.sources[pairs[first:]], axis=1)
     following = first + np.flatnonzero(sources & (Source.SHARE | Source.JUNK) == Source.SHARE)
     following = following[: 8 * _NEIGHBOURS]

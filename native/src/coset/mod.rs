@@ -6,7 +6,7 @@
 //! What is not linear goes through `exact` to the solver of `probing`.
 
 pub mod exact;
-mod observe;
+pub mod observe;
 mod peel;
 pub mod python;
 pub mod state;

@@ -8,4 +8,5 @@ mod known;
 mod line;
 mod piece;
 pub mod python;
+mod support;
 mod walk;

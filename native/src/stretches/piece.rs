@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::gates::{self, Bits};
+use super::support::open_probes;
 use crate::cortex::words::{INPUT, PUBLIC};
 use crate::coset::Fault;
 use crate::coset::exact::Exact;
@@ -85,6 +86,7 @@ impl Pieces {
             return Err(Limit::Size.into());
         }
 
+        let start = |group: u32, word: u32| starts[group as usize] + 32 * word as usize;
         let mut net = net_of_cells(state.len());
         let mut bits: Vec<Bits> = Vec::with_capacity(piece.words.len());
         for &[op, first, second] in &piece.words {
@@ -97,7 +99,7 @@ impl Pieces {
                     Lit::of(public_cell)
                 }),
                 INPUT => from_fn(|bit| {
-                    let cell = starts[first as usize] + 32 * second as usize + bit;
+                    let cell = start(first, second) + bit;
                     match state.class(cell) {
                         Class::Constant => Lit::ZERO.flipped_if(!state.form(cell).is_empty()),
                         _ => Lit::of(1 + cell),
@@ -108,9 +110,17 @@ impl Pieces {
         }
         let signals = |words: &[u32]| words.iter().flat_map(|&word| bits[word as usize]).collect();
         let seen = |pair: &[u32; 2]| signals(&pair[..if pair[0] == pair[1] { 1 } else { 2 }]);
-        let probes = piece.probes.iter().map(seen).collect();
-        let mut next =
-            Step::new(state.len(), net, signals(&piece.outputs), probes).advance(&state, exact)?;
+        let open = open_probes(&state, &piece.words, &piece.probes, start);
+        let probes = open.iter().map(|&at| seen(&piece.probes[at])).collect();
+        let step = Step::new(state.len(), net, signals(&piece.outputs), probes);
+        let mut next = step.advance(&state, exact).map_err(|mut fault| {
+            if let Fault::Leak { probe, .. } | Fault::Undecided { probe: Some(probe), .. } =
+                &mut fault
+            {
+                *probe = open[*probe];
+            }
+            fault
+        })?;
 
         let mut reveals_more = false;
         if piece.reveals {

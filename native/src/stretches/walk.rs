@@ -54,6 +54,8 @@ pub struct Walk<'a, 'b> {
     masks: u32,
     /// Probes that were asked before they were due.
     asked: FxHashSet<usize>,
+    /// Probes on words that are read after a cut, where they are cells and the question is linear.
+    put_off: Vec<usize>,
     reveals_more: bool,
 }
 
@@ -76,9 +78,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         exact: &'a mut Exact<'b>,
     ) -> Self {
         let masks = pieces.number((0..32).map(|cell| [symbol(Class::Mask, cell)]).collect());
-        let (groups, drawn, asked) = Default::default();
+        let (groups, drawn, asked, put_off) = Default::default();
         let mut walk =
-            Walk { line, pieces, exact, groups, drawn, masks, asked, reveals_more: false };
+            Walk { line, pieces, exact, groups, drawn, masks, asked, put_off, reveals_more: false };
         for words in sharings {
             let mut state = State::default();
             state.push_sharings(32, words.len());
@@ -105,6 +107,7 @@ impl<'a, 'b> Walk<'a, 'b> {
             }
             self.stretch(pair[0]..pair[1], *cuts.get(at + 2).unwrap_or(&pair[1]))?;
         }
+        assert!(self.put_off.is_empty(), "nothing is read after the end");
         match self.line.junk {
             Some(_) => Err(Failure::at(Kind::Junk, self.line.junk, 0)),
             None if self.reveals_more => Err(Failure::at(Kind::RevealsMore, None, 0)),
@@ -135,6 +138,12 @@ impl<'a, 'b> Walk<'a, 'b> {
         let due = line.due(&stretch).filter(|probe| !self.asked.contains(probe));
         let (late, early): (Vec<usize>, Vec<usize>) =
             due.partition(|&probe| reads_product(&is_product, line.probes[probe].words));
+        let early = [std::mem::take(&mut self.put_off), early].concat();
+        let are_read_later = |&probe: &usize| {
+            line.probes[probe].words.iter().all(|&word| line.read_until[word as usize] > end)
+        };
+        let (put_off, late): (Vec<usize>, Vec<usize>) = late.into_iter().partition(are_read_later);
+        self.put_off = put_off;
         needed_later.extend(late.iter().flat_map(|&probe| line.probes[probe].words));
 
         let mut draft = self.draft(&affine, &early);
