@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sharesmith._base.errors import SharesmithError
     from sharesmith._commands.capture import capture
+    from sharesmith._commands.compare import compare
     from sharesmith._commands.convert import convert
     from sharesmith._commands.cost import cost
     from sharesmith._commands.doctor import doctor
@@ -31,6 +32,7 @@ __all__ = [
     "SharesmithError",
     "TTest",
     "capture",
+    "compare",
     "convert",
     "cost",
     "doctor",

@@ -28,13 +28,18 @@ def find_tool(name: str) -> str:
     """Return the path of a program, or say how to install it."""
     path = shutil.which(name)
     if path is None:
-        advice = "put it on the PATH"
-        if name in _PACKAGES:
-            apt, brew = _PACKAGES[name]
-            advice = f"install it with 'sudo apt-get install {apt}'"
-            advice += f" or 'brew install {brew}'" if brew else ", or put it on the PATH"
-        raise ToolError(f"{name} was not found: {advice}.")
+        raise ToolError(missing_tool(name))
     return path
+
+
+def missing_tool(name: str) -> str:
+    """Say that a program is absent, and how to install it."""
+    advice = "put it on the PATH"
+    if name in _PACKAGES:
+        apt, brew = _PACKAGES[name]
+        advice = f"install it with 'sudo apt-get install {apt}'"
+        advice += f" or 'brew install {brew}'" if brew else ", or put it on the PATH"
+    return f"{name} was not found: {advice}."
 
 
 def run_tool(

@@ -20,6 +20,7 @@ COMMANDS = (
     "verify",
     "kat",
     "cost",
+    "compare",
     "flash",
     "capture",
     "tvla",

@@ -19,9 +19,11 @@ class CostResult(Result):
     top: str
     operation: str
     call: str
-    cycles: int | None
-    random_bits: int | None
     liberty: str
+    key: str | None = None
+    cycles: int | None = None
+    random_bits: int | None = None
+    random_bits_per_round: int | None = None
     stages: int | None = None
     area_ge: float | None = None
     area: float | None = None
@@ -67,6 +69,8 @@ class CostResult(Result):
             rows.append(("Cycles", f"{self.cycles:,} for {self.operation}"))
         if self.random_bits is not None:
             rows.append(("Fresh bits", f"{self.random_bits:,} for {self.operation}"))
+        if self.random_bits_per_round is not None:
+            rows.append(("In each round", f"{self.random_bits_per_round:,} of them"))
         if self.instructions is not None:
             rows += [
                 ("Cortex-M4 code", f"{self.code_bytes:,} bytes"),
@@ -75,4 +79,5 @@ class CostResult(Result):
         return rows + [("Note", note) for note in self.notes]
 
     def __str__(self) -> str:
-        return "\n".join([self.top, *(f"  {label:16}{value}" for label, value in self.rows())])
+        title = self.top + ", key unprotected" * (self.key == "plain")
+        return "\n".join([title, *(f"  {label:16}{value}" for label, value in self.rows())])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.output_files import checked_plot
 from sharesmith._commands.tvla_battery import Battery, Plan, run_battery
 from sharesmith._commands.tvla_result import TvlaResult
 from sharesmith._traces.align import align_traces
@@ -23,7 +23,6 @@ from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import FALSE_ALARM_RATE, checked_threshold
 
 Window = tuple[int | None, int | None]
-_PLOT_TYPES = (".png", ".svg", ".pdf")
 _BIN_TRACES = 256
 
 
@@ -62,7 +61,7 @@ def tvla(
     """
     order = require_integer("--order", order, 1, MAX_ORDER)
     threshold = checked_threshold(threshold)
-    picture = None if plot is None else _checked_plot(Path(plot))
+    picture = None if plot is None else checked_plot(Path(plot))
     if max_shift is not None and not align:
         raise InputError("--max-shift has no effect without --align.")
     with ExitStack() as stack:
@@ -168,13 +167,3 @@ def _stored_byte(text: str, source: TraceSet) -> tuple[str, int]:
     if not index and width > 1:
         raise InputError(f"{name} has {width} bytes a trace. Choose one, as in --snr {name}:0.")
     return name, require_integer("The byte of --snr", int(index or 0), 0, width - 1)
-
-
-def _checked_plot(path: Path) -> Path:
-    """Refuse before the test, not after it, a plot that cannot be written."""
-    if path.suffix.lower() not in _PLOT_TYPES:
-        raise InputError(f"The name of the plot must end in {', '.join(_PLOT_TYPES)}, not {path}.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write {path}. Choose another place.")
-    return path

@@ -19,7 +19,7 @@ def by_net(arcs, activity):
 
 @pytest.fixture(scope="module")
 def sbox():
-    design = catalogue_design("prince", 4)
+    design = catalogue_design("orthros", 4)
     return as_mapped(design.verilog, design.top, osu_cells()), sbox_workload(design, 1, 0).runs[0]
 
 
