@@ -11,7 +11,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import check_known_answers
 from sharesmith._masked_c.signature import Signature
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, Sources
 
 CORES = ("m0", "m3", "m4")
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og")
@@ -19,7 +19,7 @@ _SUPPORT = Path(__file__).parent / "data" / "freestanding.c"
 _TIMEOUT_SECONDS = 1800
 
 
-def cortex_m_sources(design: Design) -> tuple[Path, ...]:
+def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
     """Return what a Cortex-M build compiles: the pinned code, or else the portable code."""
     listed = design.c_cortex_m or design.c
     sources = tuple(path for path in listed if path.suffix != ".h")

@@ -23,12 +23,20 @@ DEFAULT_NOISE = 1.0
 _MAX_BLOCK_TRACES = 1 << 15
 _MAX_BLOCK_SAMPLES = 1 << 24
 _NOISE_STREAM = 1
-_MODEL = (
-    "One sample for each instruction: the bits that toggle in the registers, the operand, shifter "
-    f"and result latches, the memory bus and memory, plus Gaussian noise, at {GAIN} counts a "
-    "toggle. A trace is one call, of 32 S-boxes. It has no glitches, coupling, flags, instruction "
-    "fetches or pipeline overlap, and is fitted to no chip."
-)
+
+
+def describe_model(trace: str) -> str:
+    """`trace` is a sentence on what a trace covers."""
+    return (
+        "One sample for each instruction: the bits that toggle in the registers, the operand, "
+        "shifter and result latches, the memory bus and memory, plus Gaussian noise, at "
+        f"{GAIN} counts a toggle. {trace} It has no glitches, coupling, flags, instruction fetches "
+        "or pipeline overlap, and is fitted to no chip."
+    )
+
+
+def block_size_for(samples: int) -> int:
+    return min(_MAX_BLOCK_TRACES, 1 << max(1, _MAX_BLOCK_SAMPLES // samples).bit_length() - 1)
 
 
 class CortexSimulator:
@@ -44,13 +52,11 @@ class CortexSimulator:
             image = Image(build_elf(design, folder, core=core, level=level))
         self.program: WordProgram = lift_function(image, Signature.of(design))
         self.samples = len(self.program.steps)
-        self.block_size = min(
-            _MAX_BLOCK_TRACES, 1 << (_MAX_BLOCK_SAMPLES // self.samples).bit_length() - 1
-        )
+        self.block_size = block_size_for(self.samples)
         self.nonlinear_window = nonlinear_window(self.program)
         code = b"".join(section.data for section in image.sections)
         self.settings: Mapping[str, Any] = {
-            "model": _MODEL,
+            "model": describe_model("A trace is one call, of 32 S-boxes."),
             "core": core,
             "level": level,
             "noise": self._noise,

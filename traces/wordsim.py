@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from numbers import Real
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +58,26 @@ class WordSimulator:
             )
         flat = shares.reshape(calls, signature.shares * signature.bits_in)
         inputs = np.ascontiguousarray(np.concatenate([flat, fresh], axis=1), dtype=np.uint32)
-        samples = np.empty((calls, self._steps), dtype=np.int16)
-        outputs = np.empty((calls, signature.shares * signature.bits_out), dtype=np.uint32)
-        table = _noise_table(require_noise(noise)) if noise else None
-        gain = 1 if noise is None else GAIN
-        self._compiled.run(inputs, samples, outputs, gain, table, seed, chosen_kernel())
+        words = signature.shares * signature.bits_out
+        samples, outputs = run_program(self._compiled, inputs, self._steps, words, noise, seed)
         return samples, outputs.reshape(calls, signature.shares, signature.bits_out)
+
+
+def run_program(
+    compiled: Any,
+    inputs: NDArray[np.uint32],
+    steps: int,
+    words: int,
+    noise: float | None = None,
+    seed: int = 0,
+) -> tuple[NDArray[np.int16], NDArray[np.uint32]]:
+    """Return a `WordsimProgram`'s samples and output words for each row of inputs."""
+    samples = np.empty((len(inputs), steps), dtype=np.int16)
+    outputs = np.empty((len(inputs), words), dtype=np.uint32)
+    table = _noise_table(require_noise(noise)) if noise else None
+    gain = 1 if noise is None else GAIN
+    compiled.run(inputs, samples, outputs, gain, table, seed, chosen_kernel())
+    return samples, outputs
 
 
 def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:

@@ -29,17 +29,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_campaign_arguments(parser)
 
 
-def add_campaign_arguments(parser: ArgumentParser) -> None:
+def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     """Add the flags that `run` has too."""
     parser.add_argument(
         "-n", type=_number, help="traces in a campaign (default 100,000; on a board 10,000)"
     )
     parser.add_argument(
-        "--fixed", type=_number, metavar="X", help="the fixed plaintext (0x for hex)"
+        "--fixed",
+        metavar="X",
+        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher hex bytes",
     )
     parser.add_argument(
-        "--key", type=_number, metavar="K", help="the S-box input is plaintext XOR K"
+        "--key",
+        metavar="K",
+        help=f"an S-box's input is plaintext XOR K; a cipher's key, in hex{more_keys}",
     )
+    cipher = parser.add_argument_group("a campaign on a cipher")
+    cipher.add_argument(
+        "--vary", metavar="data|key", help="what is fixed or random (default: an AEAD's key, else data)"
+    )
+    cipher.add_argument(
+        "--window",
+        metavar="first|final",
+        help="first (default): the varied input's load and first rounds; final: the finalisation",
+    )
+    cipher.add_argument("--rounds", type=int, metavar="R", help="rounds in the window (default 3)")
+    cipher.add_argument("--operation", metavar="encrypt|decrypt", help="default: encrypt")
     simulators = parser.add_argument_group("simulators")
     simulators.add_argument(
         "--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles"
@@ -56,14 +71,6 @@ def add_campaign_arguments(parser: ArgumentParser) -> None:
 
 
 def _number(text: str) -> int:
-    """Read a whole number as people type it: 100000, 100,000, 1e5, 100k, 1M or 0x1f."""
-    plain = text.strip().lower().replace(",", "")
-    try:
-        if plain.startswith(("0x", "0b")):
-            return int(plain, 0)
-        value = float(plain.replace("k", "e3").replace("m", "e6"))
-        if value.is_integer():
-            return int(value)
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"{text!r} is not a whole number (write hex with 0x)")
+    if (number := whole_number(text)) is None:
+        raise ArgumentTypeError(f"{text!r} is not a whole number (write hex with 0x)")
+    return number

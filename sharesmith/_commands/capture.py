@@ -18,10 +18,14 @@ from sharesmith._commands.result import UNDECIDED, Result, exit_code_of
 from sharesmith._commands.targets import (
     MAX_TRACES,
     TargetOptions,
+    core_of,
     default_traces,
     open_target,
 )
-from sharesmith._share_gen.design import Design, load_design
+from sharesmith._commands.subjects import Value, choose_experiment, sbox_values
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.design import Design
+from sharesmith._traces.cipher.experiment import Subject
 from sharesmith._traces.campaign import Batch, Campaign
 from sharesmith._traces.sets import open_traces
 from sharesmith._traces.store import StoreWriter, is_store
@@ -83,8 +87,12 @@ def capture(
     output: PathLike | None = None,
     masks: str | bool | None = None,
     resume: bool = False,
-    fixed: int | None = None,
-    key: int | None = None,
+    fixed: Value | None = None,
+    key: Value | None = None,
+    vary: str | None = None,
+    window: str | None = None,
+    rounds: int | None = None,
+    operation: str | None = None,
     seed: int | None = None,
     live: bool = False,
     order: int | None = None,
@@ -104,8 +112,11 @@ def capture(
     The S-box input is the plaintext XOR `key`. Masks are on, and `fixed`, `key` and `seed` are 0,
     unless they are given or a resumed store has others. `live` tests orders 1 to `order` as the
     traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
+
+    For a cipher, `vary` is "data" or "key", and `fixed` is that input, as bytes or hex digits.
+    A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
     """
-    opened = load_design(design)
+    opened = open_design(design)
     options = TargetOptions(
         noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
     )
@@ -120,14 +131,15 @@ def capture(
         writer = stack.enter_context(StoreWriter.resume(path)) if path and is_store(path) else None
         stored = writer.settings if writer else {}
         given = {"masks": masks, "fixed": fixed, "key": key, "seed": seed, "planned_traces": n}
+        given |= {"vary": vary, "window": window, "rounds": rounds, "operation": operation}
         chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
-        campaign, key = _campaign(opened, chosen)
+        subject, campaign, sbox_key = _campaign(opened, target, chosen)
         planned = chosen.get("planned_traces", default_traces(target))
         planned = require_integer("-n", planned, 1, MAX_TRACES)
 
         progress = stack.enter_context(progress_bars())
-        device = stack.enter_context(open_target(opened, target, options, progress, stored or None))
-        recording = Recording(opened, target, device, campaign, key, planned)
+        device = stack.enter_context(open_target(subject, target, options, progress, stored or None))
+        recording = Recording(subject, target, device, campaign, sbox_key, planned)
         traces = writer.traces if writer else 0
         if assessor and path and traces:
             with open_traces(path) as earlier:
@@ -161,15 +173,17 @@ def _destination(output: PathLike | None, resume: bool, is_live: bool) -> Path |
     return path
 
 
-def _campaign(design: Design, chosen: Mapping[str, Any]) -> tuple[Campaign, int]:
+def _campaign(design: Design | CipherDesign, target: str, chosen: Mapping[str, Any]) -> tuple[Subject, Campaign, int]:
     masks = chosen.get("masks", "on")
     if not isinstance(masks, bool):
         require_choice("--masks", masks, ("on", "off"))
-    largest = len(design.table) - 1
-    fixed = require_integer("--fixed", chosen.get("fixed", 0), 0, largest)
-    key = require_integer("--key", chosen.get("key", 0), 0, largest)
     seed = require_integer("--seed", chosen.get("seed", 0), 0, MAX_SEED)
-    return Campaign(fixed ^ key, masks in ("on", True), seed), key
+    masks = masks in ("on", True)
+    if isinstance(design, CipherDesign):
+        experiment, fixed = choose_experiment(design, chosen, on_core=core_of(target) is None)
+        return experiment, Campaign(fixed or 0, masks, seed), 0
+    plaintext, key = (value or 0 for value in sbox_values(len(design.table), chosen))
+    return design, Campaign(plaintext ^ key, masks, seed), key
 
 
 def _consume(

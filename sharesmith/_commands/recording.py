@@ -16,16 +16,23 @@ import numpy as np
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._commands.cluster import ordered_map
-from sharesmith._share_gen.design import Design, Sources
+from sharesmith._share_gen.design import Sources
 from sharesmith._traces.campaign import Batch, Campaign, Target, capture_span, plan_blocks
+from sharesmith._traces.cipher.experiment import Experiment, Subject, design_of
 from sharesmith._traces.store import StoreWriter
+
+_SHOWN_DIGITS = 16
+_DERIVED = ("model", "first_cycle", "first_step")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """The S-box input is the plaintext XOR the key, and `campaign.fixed` is such an input."""
+    """An S-box's input is the plaintext XOR `key`, and `campaign.fixed` is such an input.
 
-    design: Design
+    An experiment on a cipher has its own key, and `key` is then 0.
+    """
+
+    subject: Subject
     target_name: str
     target: Target
     campaign: Campaign
@@ -33,18 +40,28 @@ class Recording:
     traces: int
 
     @property
+    def fixed(self) -> int | str:
+        """The fixed class's value as the user gives it: a number, or a cipher's hex digits."""
+        if isinstance(self.subject, Experiment):
+            return self.subject.hex(self.campaign.fixed)
+        return self.campaign.fixed ^ self.key
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What the store records, and what a resumed campaign must repeat."""
-        window = self.target.nonlinear_window
+        window, subject = self.target.nonlinear_window, self.subject
+        if isinstance(subject, Experiment):
+            inputs = subject.settings
+        else:
+            inputs = {"table": subject.table, "key": self.key}
         settings = {
             **self.target.settings,
             "target": self.target_name,
-            "design": self.design.top,
-            "design_sha256": fingerprint(self.design),
-            "table": self.design.table,
+            "design": design_of(subject).top,
+            "design_sha256": fingerprint(design_of(subject)),
+            **inputs,
             "masks": "on" if self.campaign.masks else "off",
-            "fixed": self.campaign.fixed ^ self.key,
-            "key": self.key,
+            "fixed": self.fixed,
             "seed": self.campaign.seed,
             "block_size": self.target.block_size,
             "nonlinear_window": [window.start, window.stop],
@@ -64,13 +81,13 @@ class Recording:
         if writer:
             self._require_same_campaign(writer)
         masks = "on" if self.campaign.masks else "off"
-        label = f"{self.target_name}, masks {masks}, fixed {self.campaign.fixed ^ self.key:#x}"
+        label = f"{self.target_name}, masks {masks}, fixed {short_hex(self.fixed)}"
         progress(label, done, self.traces)
         spans = plan_blocks(self.target, done, self.traces)
         capture = partial(capture_span, self.target, self.campaign)
         with ExitStack() as stack:
             captured = stack.enter_context(closing(ordered_map(capture, spans, scheduler)))
-            for batch in map(self._with_plaintext, captured):
+            for batch in map(self._with_named_input, captured):
                 if isinstance(store, Path) and writer is None:
                     writer = stack.enter_context(self._create_store(store, batch))
                 if writer:
@@ -79,10 +96,11 @@ class Recording:
                 progress(label, done, self.traces)
                 yield batch
 
-    def _with_plaintext(self, batch: Batch) -> Batch:
+    def _with_named_input(self, batch: Batch) -> Batch:
         data = dict(batch.data)
         inputs = data.pop("input")
-        data["plaintext"] = inputs ^ np.uint8(self.key) if self.key else inputs
+        name = self.subject.column if isinstance(self.subject, Experiment) else "plaintext"
+        data[name] = inputs ^ np.uint8(self.key) if self.key else inputs
         return Batch(batch.traces, batch.labels, data)
 
     def _create_store(self, path: Path, first: Batch) -> StoreWriter:
@@ -96,13 +114,22 @@ class Recording:
 
     def _require_same_campaign(self, writer: StoreWriter) -> None:
         stored: Mapping[str, Any] = {**writer.settings, "origin": writer.origin}
-        for name, value in {"origin": self.target.origin, **self.settings}.items():
+        current = {"origin": self.target.origin, **self.settings}
+        # Derived settings come last: the others name the cause.
+        for name, value in sorted(current.items(), key=lambda item: item[0] in _DERIVED):
             if stored.get(name) != value:
                 raise InputError(
                     f"{writer.path} was captured with {name} = {stored.get(name)!r:.80}, but this "
                     f"run has {value!r:.80}. Resume with the same design and flags, or capture "
                     "into a new store."
                 )
+
+
+def short_hex(fixed: int | str) -> str:
+    """Name a fixed input in a line of text."""
+    if isinstance(fixed, int):
+        return f"{fixed:#x}"
+    return fixed if len(fixed) <= _SHOWN_DIGITS else f"{fixed[:_SHOWN_DIGITS]}..."
 
 
 def fingerprint(design: Sources) -> str:

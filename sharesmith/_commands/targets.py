@@ -12,10 +12,10 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.boards.registry import check_bitstream_use
 from sharesmith._traces.campaign import Target
+from sharesmith._traces.cipher.experiment import Experiment, Subject
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
 SIMULATORS = ("sim-rtl", *_SIMULATED_CORES)
@@ -80,7 +80,7 @@ def core_of(name: str) -> str | None:
 
 @contextmanager
 def open_target(
-    design: Design,
+    subject: Subject,
     name: str,
     options: TargetOptions,
     progress: Progress,
@@ -89,17 +89,25 @@ def open_target(
     """Yield a target that is ready to capture. `stored` are the settings of a resumed campaign."""
     if name not in SIMULATORS:
         with open_board(
-            design, name, settings=stored, progress=progress, **options.for_boards
+            subject, name, settings=stored, progress=progress, **options.for_boards
         ) as board:
             yield board
         return
     progress(f"Building for {name}", 0, None)
     noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
-    if name == "sim-rtl":
-        from sharesmith._traces.sim_rtl import RtlSimulator
+    yield _simulator(subject, _SIMULATED_CORES.get(name), noise)
 
-        yield RtlSimulator(design, noise=noise)
-    else:
-        from sharesmith._traces.sim_cortex import CortexSimulator
 
-        yield CortexSimulator(design, core=_SIMULATED_CORES[name], noise=noise)
+def _simulator(subject: Subject, core: str | None, noise: float | None) -> Target:
+    from sharesmith._traces.cipher.sim_code import CodeSimulator
+    from sharesmith._traces.cipher.sim_core import CoreSimulator
+    from sharesmith._traces.sim_cortex import CortexSimulator
+    from sharesmith._traces.sim_rtl import RtlSimulator
+
+    if core is None:
+        if isinstance(subject, Experiment):
+            return CoreSimulator(subject, noise=noise)
+        return RtlSimulator(subject, noise=noise)
+    if isinstance(subject, Experiment):
+        return CodeSimulator(subject, core=core, noise=noise)
+    return CortexSimulator(subject, core=core, noise=noise)

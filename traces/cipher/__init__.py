@@ -1,0 +1,1 @@
+"""Campaigns on a whole cipher: what varies, where the window lies, and the two simulators."""
