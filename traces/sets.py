@@ -55,6 +55,8 @@ class TraceSet:
         self.dtype = source.traces.dtype
         self.origin, self.settings = source.origin, source.settings
         self.warnings = list(source.warnings)
+        if caveat := self.settings.get("caveat"):
+            self.warnings.append(f"No verdict covers all of this design: {caveat}.")
         self.data_names = [name for name in source.data if role_of(name) != "labels"]
         self.batch_rows = 1 << source.traces.batch_rows.bit_length() - 1
         self.paired = paired

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
 
+from sharesmith._base.typed_numbers import whole_number
 from sharesmith._cli.flash import add_bitstream_argument, add_board_arguments
 
 SUMMARY = "run a fixed-vs-random campaign into a store"
@@ -46,7 +47,9 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     )
     cipher = parser.add_argument_group("a campaign on a cipher")
     cipher.add_argument(
-        "--vary", metavar="data|key", help="what is fixed or random (default: an AEAD's key, else data)"
+        "--vary",
+        metavar="data|key",
+        help="what is fixed or random (default: an AEAD's key, else data)",
     )
     cipher.add_argument(
         "--window",

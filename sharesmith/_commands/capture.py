@@ -15,6 +15,7 @@ from sharesmith._commands.bars import progress_bars, show_status
 from sharesmith._commands.gen import MAX_SEED
 from sharesmith._commands.recording import Recording
 from sharesmith._commands.result import UNDECIDED, Result, exit_code_of
+from sharesmith._commands.subjects import Value, choose_experiment, sbox_values
 from sharesmith._commands.targets import (
     MAX_TRACES,
     TargetOptions,
@@ -22,11 +23,10 @@ from sharesmith._commands.targets import (
     default_traces,
     open_target,
 )
-from sharesmith._commands.subjects import Value, choose_experiment, sbox_values
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
-from sharesmith._traces.cipher.experiment import Subject
 from sharesmith._traces.campaign import Batch, Campaign
+from sharesmith._traces.cipher.experiment import Subject
 from sharesmith._traces.sets import open_traces
 from sharesmith._traces.store import StoreWriter, is_store
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
@@ -138,7 +138,9 @@ def capture(
         planned = require_integer("-n", planned, 1, MAX_TRACES)
 
         progress = stack.enter_context(progress_bars())
-        device = stack.enter_context(open_target(subject, target, options, progress, stored or None))
+        device = stack.enter_context(
+            open_target(subject, target, options, progress, stored or None)
+        )
         recording = Recording(subject, target, device, campaign, sbox_key, planned)
         traces = writer.traces if writer else 0
         if assessor and path and traces:
@@ -173,7 +175,9 @@ def _destination(output: PathLike | None, resume: bool, is_live: bool) -> Path |
     return path
 
 
-def _campaign(design: Design | CipherDesign, target: str, chosen: Mapping[str, Any]) -> tuple[Subject, Campaign, int]:
+def _campaign(
+    design: Design | CipherDesign, target: str, chosen: Mapping[str, Any]
+) -> tuple[Subject, Campaign, int]:
     masks = chosen.get("masks", "on")
     if not isinstance(masks, bool):
         require_choice("--masks", masks, ("on", "off"))

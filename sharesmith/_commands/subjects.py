@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.typed_numbers import whole_number
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Experiment
@@ -18,18 +19,6 @@ DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
 
 
-def whole_number(text: str) -> int | None:
-    """Read a whole number as people type it: 100000, 100,000, 1e5, 100k, 1M or 0x1f."""
-    plain = text.strip().lower().replace(",", "")
-    try:
-        if plain.startswith(("0x", "0b")):
-            return int(plain, 0)
-        value = float(plain.replace("k", "e3").replace("m", "e6"))
-    except ValueError:
-        return None
-    return int(value) if value.is_integer() else None
-
-
 def sbox_values(entries: int, flags: Mapping[str, Any]) -> tuple[int | None, int | None]:
     """Return the fixed plaintext and the key, where they are given."""
     for flag in CIPHER_FLAGS:
@@ -39,7 +28,9 @@ def sbox_values(entries: int, flags: Mapping[str, Any]) -> tuple[int | None, int
     def number(flag: str) -> int | None:
         value = flags.get(flag)
         if isinstance(value, str) and (value := whole_number(value)) is None:
-            raise InputError(f"--{flag}: {flags[flag]!r} is not a whole number (write hex with 0x).")
+            raise InputError(
+                f"--{flag}: {flags[flag]!r} is not a whole number (write hex with 0x)."
+            )
         return None if value is None else require_integer(f"--{flag}", value, 0, entries - 1)
 
     return number("fixed"), number("key")

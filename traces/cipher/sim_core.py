@@ -71,9 +71,7 @@ class CoreSimulator:
         generator = campaign.generator(block, _MASK_STREAM)
         drives = self._drives(_sliced(values), generator if campaign.masks else None)
         # One idle cycle comes first, so that the inputs of cycle 0 toggle too.
-        later = {
-            port: {c + 1: v for c, v in by_cycle.items()} for port, by_cycle in drives.items()
-        }
+        later = {port: {c + 1: v for c, v in by_cycle.items()} for port, by_cycle in drives.items()}
         toggles = self._simulator.run(
             count,
             self._cycles.stop + 1,
@@ -92,7 +90,9 @@ class CoreSimulator:
         if place := self._places[cycle]:
             parts.append(f"the controller at {place}")
         if layers := bisect_right(self._starts, cycle):
-            parts.append(f"in or after round {self._experiment.placement.round_numbers[layers - 1]}")
+            parts.append(
+                f"in or after round {self._experiment.placement.round_numbers[layers - 1]}"
+            )
         return ", ".join(parts)
 
     def _windows(self) -> tuple[range, range]:
