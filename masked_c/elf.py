@@ -82,6 +82,9 @@ class Image:
         advice = suggestion(function, functions) or " Keep it from being inlined or stripped."
         raise InputError(f"{self.path} has no function {function!r}.{advice}")
 
+    def has(self, symbol: str) -> bool:
+        return any(name == symbol for name, *_ in self._symbols)
+
     def addresses(self, prefix: str, functions: bool = False) -> list[int]:
         """Return where the labels, or only the functions, whose names start with `prefix` are."""
         kinds = ("STT_FUNC",) if functions else ("STT_FUNC", "STT_NOTYPE")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +105,20 @@ def lift_operation(
         needed = PublicInputNeeded(f"{error} Here that is: {', '.join(names)}.")
         needed.sizes = {name: len(lifter.layout.inputs[name]) for name in names}
         raise needed from None
+
+
+def lift_steered(
+    image: Image, operation: Operation, choose: Callable[[int], bytes], *, revealed: int = 1
+) -> OperationRun:
+    """Leave each public input symbolic unless it steers the code; then `choose` gives its bytes."""
+    while True:
+        try:
+            return lift_operation(image, operation, revealed=revealed)
+        except PublicInputNeeded as needed:
+            if "expected_tag" in needed.sizes:
+                raise
+            values = {name: choose(size) for name, size in needed.sizes.items()}
+            operation = replace(operation, fixed={**operation.fixed, **values})
 
 
 class _OpenCall(NamedTuple):

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.lift import lift_function
-from sharesmith._masked_c.lift_operation import lift_operation
+from sharesmith._masked_c.lift_operation import lift_steered
 from sharesmith._masked_c.operation import Operation
 from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.workload import standard_request
 from sharesmith._share_gen.design import Design
 
 
@@ -46,9 +49,21 @@ def measure_code(design: Design, *, core: str = "m4", level: str = "-O2") -> Cod
     return CodeCost(_flash_bytes(image), len(program.steps), program.stack_bytes)
 
 
+def measure_cipher(design: CipherDesign, *, core: str = "m4", level: str = "-O2") -> OperationCost:
+    """Build a cipher's design, and count its first operation on the standard request."""
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        image = Image(build_cipher_elf(design, folder, core=core, level=level))
+    request = standard_request(design.program)
+    sizes = len(request.ad), len(request.message)
+    operation = Operation.of(design.cipher, design.top, request.operation, design.shares, *sizes)
+    if design.key_plain:
+        operation = replace(operation, key_shares=1)
+    return count_operation(image, operation)
+
+
 def count_operation(image: Image, operation: Operation) -> OperationCost:
-    """Count one operation of a cipher."""
-    run = lift_operation(image, operation)
+    """Count one operation of a cipher. A public input that steers the code is all zeros."""
+    run = lift_steered(image, operation, bytes)
     call = max(run.primitive_calls, key=len, default=range(0))
     schedule = sum(len(steps) for steps in run.schedule_calls if steps.start in call)
     return OperationCost(

@@ -10,7 +10,7 @@ from sharesmith._base.errors import require_choice
 from sharesmith._base.progress import Progress, silent
 from sharesmith._masked_c.coverage import Coverage
 from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.lift_operation import OperationRun, PublicInputNeeded, lift_operation
+from sharesmith._masked_c.lift_operation import lift_operation, lift_steered
 from sharesmith._masked_c.operation import Operation
 from sharesmith._masked_c.program import Executed, LiftError, describe_instruction
 from sharesmith._masked_c.recipes import instruction_text
@@ -37,6 +37,7 @@ class CipherCode:
     top: str
     model: Model
     shares: int
+    operations: tuple[str, ...]
     key_plain: bool = False
 
 
@@ -44,12 +45,17 @@ def check_cipher_code(
     code: CipherCode,
     *,
     model: str = "transition",
+    order: int = 1,
     limits: Limits = _DEFAULT_LIMITS,
     progress: Progress = silent,
 ) -> CodeCheck:
     """Prove every operation first-order secure, for the lengths that `argument` then lists."""
     require_choice("model", model, MODELS)
-    return _Checker(code, model, Budget(limits)).check(progress)
+    found = _Checker(code, model, Budget(limits)).check(progress)
+    if found.holds and order > 1:
+        cause = "whole operations are decided at order 1 only, where they hold"
+        return replace(found, holds=None, probing=None, argument=cause)
+    return found
 
 
 def check_operation(
@@ -80,7 +86,7 @@ class _Checker:
             has_enough = len(proved) >= len(first) and self._instructions >= ENOUGH_INSTRUCTIONS
             if has_enough and not self._coverage.missed()[0]:
                 break
-            for name in self._code.model.program.operations:
+            for name in self._code.operations:
                 if gap := self._gap(name, case):
                     return self._failed(f"in {self._code.top}_{name} with {case}", gap)
             proved.append(case)
@@ -113,7 +119,7 @@ class _Checker:
         known = None
         for revealed in (0, 1):
             try:
-                run = self._lift(operation, revealed)
+                run = lift_steered(code.image, operation, self._generator.bytes, revealed=revealed)
             except LiftError as error:
                 return _unfollowed(error)
             self._instructions += run.steps
@@ -125,23 +131,12 @@ class _Checker:
             if wrong := mismatch(run, revealed, known, self._generator):
                 reason = f"{operation.function} differs from the model in {wrong}, with {case}."
                 return Gap("the code does not compute the cipher", CodeFinding(reason, "function"))
+            self._steering.update(operation.fixed)
             self._coverage.add(run.trace)
             self._residue |= dict.fromkeys(run.residue)
             if not run.reveals:
                 break
         return None
-
-    def _lift(self, operation: Operation, revealed: int) -> OperationRun:
-        """Leave each public input symbolic, unless it steers the code."""
-        while True:
-            try:
-                return lift_operation(self._code.image, operation, revealed=revealed)
-            except PublicInputNeeded as needed:
-                if not set(needed.sizes) <= set(_INPUT_NAMES):
-                    raise
-                self._steering.update(needed.sizes)
-                values = {name: self._generator.bytes(size) for name, size in needed.sizes.items()}
-                operation = replace(operation, fixed={**operation.fixed, **values})
 
     def _failed(self, where: str, gap: Gap) -> CodeCheck:
         is_wrong = gap.finding is not None and gap.finding.effect == "function"
@@ -156,7 +151,7 @@ class _Checker:
         )
 
     def _argument(self, proved: list[Case], missed: int) -> str:
-        operations = " and ".join(self._code.model.program.operations)
+        operations = " and ".join(self._code.operations)
         parts = [
             f"{operations}, by composition, for {describe_cases(self._cipher, proved)}",
             f"{self._prover.probes:,} probes in {self._instructions:,} instructions, as "

@@ -106,7 +106,7 @@ class Session:
         self._check_netlist(netlist, roles, notions, inputs, None)
 
     def check_elf(self, path: Path, signature: Signature) -> None:
-        self._check_code("probing", partial(check_function, path, signature))
+        self.check_code("probing", partial(check_function, path, signature))
         self.public = ["the pointers", "the caller's registers", "memory other than x and rnd"]
         self.masks = ["rnd"] if signature.random_bits else []
 
@@ -114,14 +114,14 @@ class Session:
         self.masks = ["rnd"] if design.random_bits else []
         self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
         check = partial(check_design, design, core=core, level=level)
-        self._check_code(COMPILED_C, check, self._built(design, core, level))
+        self.check_code(COMPILED_C, check, self._built(design, core, level))
 
     def check_portable_c(self, design: Design, core: str, level: str) -> None:
         """Prove the function of the C that a Cortex-M build leaves out."""
         portable = replace(design, c_cortex_m=())
         self.scope.append("Of the portable C, only the function is checked, in that same build.")
         check = partial(check_design, portable, core=core, level=level, function_only=True)
-        self._check_code(PORTABLE_C, check, self._built(portable, core, level), has_probes=False)
+        self.check_code(PORTABLE_C, check, self._built(portable, core, level), has_probes=False)
 
     def _built(self, design: Design, core: str, level: str) -> str:
         sources = cortex_m_sources(design)
@@ -134,7 +134,7 @@ class Session:
             return self.budget
         return self.budget.capped(SECONDS_AFTER_FAILURE, "mend the failed check first")
 
-    def _check_code(
+    def check_code(
         self, name: str, check: Callable[..., CodeCheck], subject: str = "", has_probes: bool = True
     ) -> None:
         model = "standard" if self.model == "standard" else "transition"

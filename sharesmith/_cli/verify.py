@@ -64,6 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the C of a design").add_argument
     add("--core", metavar="m0|m3|m4", help="the core to compile for (default m4)")
     add("--level", metavar="O2", help="GCC's optimisation: O0, O1, O2 (default), O3, Os or Og")
+    add("--elf", metavar="FILE", help="check only the design's functions, in your own linked image")
 
     add = parser.add_argument_group("a function in an ELF file").add_argument
     add("--function", metavar="NAME", help="it has the S-box signature")

@@ -11,6 +11,7 @@ from sharesmith._base.errors import InputError, ToolError, require_choice, requi
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.unchecked_files import unchecked_files
+from sharesmith._commands.verify_code import check_user_image
 from sharesmith._commands.verify_options import (
     DefineOption,
     PublicOption,
@@ -28,6 +29,7 @@ from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_rtl.yosys import elaborate
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
@@ -60,6 +62,7 @@ def verify(
     cycles: int | None = None,
     core: str | None = None,
     level: str | None = None,
+    elf: PathLike | None = None,
     function: str | None = None,
     shares: int | None = None,
     bits_in: int | None = None,
@@ -74,8 +77,10 @@ def verify(
     `memory` bytes, `secure` is None. docs/verification.md explains each option.
     """
     kind, paths = classify(path)
+    if elf is not None and kind == "design":
+        kind = "image"
     if model is None:
-        model = "transition" if kind == "elf" else "glitch"
+        model = "transition" if kind in ("elf", "image") else "glitch"
     order = require_integer("--order", order, 1, MAX_ORDER)
     require_choice("--model", model, MODELS)
     require_choice("--notion", notion, (*NOTIONS, "all"))
@@ -85,7 +90,7 @@ def verify(
     circuit_options |= {"include": include, "define": define, "public": public}
     circuit_options |= {"inputs": inputs, "picture": picture}
     others = {"cycles": cycles, "core": core, "level": level, "random_bits": random_bits}
-    refuse_idle_options(kind, {**circuit_options, **shape, **others})
+    refuse_idle_options(kind, {**circuit_options, **shape, **others, "elf": elf})
     refuse_idle_questions(kind, notion, model, order, engine)
     if silver is not None and engine != "silver":
         raise InputError("--silver has no effect without --engine silver. Add that.")
@@ -103,7 +108,9 @@ def verify(
     unchecked: list[str] = []
     with progress_bars() as progress:
         session = Session(notion, model, order, budget, progress, program)
-        if kind == "design":
+        if elf is not None:
+            check_user_image(session, open_design(paths[0]), Path(elf))
+        elif kind == "design":
             design = load_design(paths[0])
             _check_design(session, design, library, inputs, core, level)
             unchecked = unchecked_files(design, session.files)
@@ -122,6 +129,7 @@ def verify(
             signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
             session.check_elf(paths[0], signature)
     files = [file.name for file in session.files] if kind == "design" else list(map(str, paths))
+    files = files if elf is None else [str(elf)]
     return _result(session, " ".join(map(str, paths)), drawing, files, unchecked)
 
 

@@ -13,7 +13,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._verify.roles import Values
 
-Kind = Literal["design", "verilog", "nl", "elf"]
+Kind = Literal["design", "verilog", "nl", "elf", "image"]
 RoleOption = str | Iterable[str] | Mapping[str, str]
 DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
 PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
@@ -27,6 +27,7 @@ _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
         "Verilog",
         ("top", "liberty", "include", "define", "role", "public", "inputs", "cycles", "picture"),
     ),
+    "image": ("a design's check with --elf", ("elf",)),
     "nl": ("a .nl file", ("picture",)),
     "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
 }
@@ -87,7 +88,7 @@ def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engin
             is_transition and engine == "silver"
         ),
     }
-    if kind == "elf":
+    if kind in ("elf", "image"):
         refusals = {
             "Machine code is checked for --notion probing only.": notion != "probing",
             "SILVER reads no machine code. Use --engine native.": engine == "silver",

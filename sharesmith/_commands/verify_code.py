@@ -1,0 +1,72 @@
+"""The part of `verify` that checks a cipher's C, or a design's functions in the user's image."""
+
+from __future__ import annotations
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._masked_c.build import CORES, LEVELS, cortex_m_sources
+from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.signature import Signature
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.design import Design
+from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
+from sharesmith._verify.machine_code import check_function
+from sharesmith._verify.session import COMPILED_C, Session
+
+_CIPHER_SCOPE = (
+    "The C is proved for the lengths listed, and no others. Its shares must arrive uniform and in "
+    "different words of memory, and the random source must give fresh uniform words. A decryption "
+    "reveals its verdict. The NIST wrapper, which sees plain data, is not covered."
+)
+
+
+def check_cipher_c(
+    session: Session, design: CipherDesign, core: str | None, level: str | None
+) -> None:
+    """Build the Cortex-M code, and prove its operations."""
+    core, level = core or "m4", "-" + (level or "O2").removeprefix("-")
+    require_choice("--core", core, CORES)
+    require_choice("--level", level, LEVELS)
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        image = Image(build_cipher_elf(design, folder, core=core, level=level))
+    session.files += design.c_cortex_m or design.c
+    session.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
+    sources = ", ".join(path.name for path in cortex_m_sources(design))
+    subject = f"{sources} for Cortex-{core.upper()} at {level}: "
+    _check_operations(session, design, image, design.operations, subject)
+
+
+def check_user_image(session: Session, design: Design | CipherDesign, path: Path) -> None:
+    """Check the functions of a design as they were linked into an ELF file, and nothing else."""
+    session.files.append(path)
+    session.scope.append(f"Only {path.name} is checked: not the RTL, nor what calls the functions.")
+    if isinstance(design, Design):
+        check = partial(check_function, path, Signature.of(design), table=design.table)
+        session.masks = ["rnd"] if design.random_bits else []
+        session.check_code(COMPILED_C, check, f"{path.name}: ")
+        return
+    image = Image(path)
+    linked = tuple(name for name in design.operations if image.has(f"{design.top}_{name}"))
+    if not linked:
+        functions = " or ".join(f"{design.top}_{name}" for name in design.operations)
+        raise InputError(
+            f"{path} has no function {functions}. Link the design's Cortex-M code into it, without "
+            "-flto, and do not strip it."
+        )
+    absent = (name for name in design.operations if name not in linked)
+    session.scope += [f"It has no {design.top}_{name}." for name in absent]
+    _check_operations(session, design, image, linked, f"{path.name}: ")
+
+
+def _check_operations(
+    session: Session, design: CipherDesign, image: Image, operations: tuple[str, ...], subject: str
+) -> None:
+    code = CipherCode(
+        image, design.top, design.model(), design.shares, operations, design.key_plain
+    )
+    session.scope.append(_CIPHER_SCOPE)
+    session.check_code(COMPILED_C, partial(check_cipher_code, code), subject)
