@@ -64,7 +64,7 @@ class Core:
         }
         self._share_wires = self._name_share_wires()
         self._paths = [self._datapath(first) for first in (True, False)[: masked.shares]]
-        self._registers = list(dict.fromkeys(wire.node for wire in self._paths[0].next))
+        self._registers = list(dict.fromkeys(wire.node for wire in self._paths[0].writers))
         self._clocks = self._gated_clocks()
         self.body = self._top_lines()
 
@@ -99,6 +99,7 @@ class Core:
             inputs=self._port_wiring(),
             layer_outputs=outputs,
             zero_sharings=self._zeros,
+            never_held=self._cascade.never_held,
         )
 
     def _port_wiring(self) -> dict[Bit, Bit]:
@@ -133,7 +134,9 @@ class Core:
         return {
             register: self._controller.enable(*(a for w in register.bits.wires for a in writers[w]))
             for register in self._registers
-            if register not in busy and register.width >= _MIN_GATED_BITS
+            if register not in busy
+            and register.width >= _MIN_GATED_BITS
+            and self._cascade.never_held.isdisjoint(register.bits.wires)
         }
 
     def _next(self, path: Datapath, register: Node) -> Bits:
@@ -248,11 +251,11 @@ class Core:
 
     def _seed_lines(self) -> Iterable[str]:
         for slot, zero in self._zeros.items():
-            enable, width = self._controller.enable(slot.enable), len(zero)
+            width = len(zero)
             first, *others = self._share_wires[zero.wires[0].node.name]
             yield "\n  // A fresh sharing of zero"
             for wire, row in zip(others, self.seed.rows(slot, width), strict=True):
-                yield f"  wire {vector(width)}{wire} = {{{width}{{{enable}}}}} & {row};"
+                yield f"  wire {vector(width)}{wire} = {row};"
             yield f"  wire {vector(width)}{first} = {' ^ '.join(others)};"
 
     def _unit_lines(self) -> Iterable[str]:

@@ -6,7 +6,7 @@ Every path of the token within a cycle must meet its actions in an order that gi
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -54,7 +54,10 @@ class Slot:
 
 
 class Cascade:
-    """`slots` is in order. `taps` has the branches that read what their own cycle has changed."""
+    """`slots` is in order. `taps` has the branches that read what their own cycle has changed.
+
+    `never_held` has the register bits that every cycle overwrites, which need no hold path.
+    """
 
     def __init__(self, points: Sequence[Point]) -> None:
         self.activity: dict[Point, Activity] = {}
@@ -63,6 +66,7 @@ class Cascade:
         self._slots: dict[object, list[Slot]] = defaultdict(list)
         self._made: list[Slot] = []
         before: dict[Point, set[Slot]] = defaultdict(set)
+        slot_at: dict[Point, Slot] = {}
         for point in points:
             is_place = isinstance(point, Place)
             active = frozenset({point}) if isinstance(point, Place) else self.arrival[point]
@@ -70,12 +74,13 @@ class Cascade:
             passed = set() if is_place else before[point]
             if slot := self._slot_for(point, passed):
                 slot.enable = self.either(slot.enable, active)
-                passed = passed | {slot}
+                passed, slot_at[point] = passed | {slot}, slot
             for value, successor in enumerate(point.successors):
                 edge = frozenset({Turn(point, value)}) if isinstance(point, Branch) else active
                 self.arrival[successor] = self.either(self.arrival[successor], edge)
                 before[successor] |= passed
         self.slots = _sorted(self._made)
+        self.never_held = _never_held(points, slot_at)
 
     def either(self, *activities: Activity) -> Activity:
         """Join activities. Both turns of a branch together are the branch being reached."""
@@ -115,6 +120,14 @@ class Cascade:
         return slot
 
 
+def added_by(steps: tuple[Step, ...]) -> Bits | None:
+    """Return what a lone assignment adds to its target. It then needs no multiplexer."""
+    match steps:
+        case (Assign(target, value),):
+            return addend(target, value)
+    return None
+
+
 def _slot_of_steps(steps: tuple[Step, ...]) -> Slot:
     read: list[Bits] = []
     written: list[Bits] = []
@@ -122,9 +135,9 @@ def _slot_of_steps(steps: tuple[Step, ...]) -> Slot:
     for step in steps:
         match step:
             case Assign(target, value):
-                added = addend(target, value)
+                added = added_by(steps)
                 only_adds &= added is not None
-                read.append(value if added is None or len(steps) > 1 else added)
+                read.append(value if added is None else added)
                 written.append(target)
             case Refresh(target):
                 written.append(target)
@@ -135,6 +148,21 @@ def _slot_of_steps(steps: tuple[Step, ...]) -> Slot:
                 written += writes
                 only_adds = False
     return Slot(steps, None, leaves(read), leaves(written), only_adds)
+
+
+def _never_held(points: Sequence[Point], slot_at: Mapping[Point, Slot]) -> set[Bit]:
+    candidates: set[Bit] = set().union(*(slot.writes for slot in slot_at.values()))
+    overwritten: dict[Point, set[Bit]] = {}
+    for point in points:
+        done = set() if isinstance(point, Place) else overwritten[point]
+        if slot := slot_at.get(point):
+            candidates -= (slot.dirty | (slot.writes if slot.only_adds else set())) - done
+            done = done | slot.writes
+        for successor in point.successors:
+            if isinstance(successor, Place):
+                candidates &= done
+            overwritten[successor] = overwritten.get(successor, done) & done
+    return candidates
 
 
 def _closure(slots: Iterable[Slot]) -> set[Slot]:

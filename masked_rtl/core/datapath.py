@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from sharesmith._masked_rtl.core.cascade import Activity, Slot
+from sharesmith._masked_rtl.core.cascade import Activity, Slot, added_by
 from sharesmith._masked_rtl.core.flow import Collect, Step
-from sharesmith._share_gen.cipher.bits import Bit, Bits, concat, constant
-from sharesmith._share_gen.cipher.expressions import addend, operation, rewrite, source
+from sharesmith._share_gen.cipher.bits import ZERO, Bit, Bits, concat, constant
+from sharesmith._share_gen.cipher.expressions import operation, rewrite, source
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.operation import byte_mask
 from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, Send
@@ -41,10 +41,11 @@ class Datapath:
         inputs: Mapping[Bit, Bit],
         layer_outputs: Mapping[Layer, Bits],
         zero_sharings: Mapping[Slot, Bits],
+        never_held: Iterable[Bit],
     ) -> None:
         self._masked, self._first_share, self._enable_wire = masked, first_share, enable_wire
         self._inputs, self._layer_outputs = inputs, layer_outputs
-        self.next: dict[Bit, Bit] = {}
+        self.next: dict[Bit, Bit] = dict.fromkeys(never_held, ZERO)
         self.next_if_written: dict[Bit, Bit] = {}
         self.writers: dict[Bit, set[Activity]] = defaultdict(set)
         self.conditions: dict[Slot, Bits] = {}
@@ -56,7 +57,7 @@ class Datapath:
                 self.conditions[slot] = self._read(slot.condition)
             for step in slot.steps:
                 if isinstance(step, Refresh):
-                    self._add_zero_sharing(step.target, zero_sharings[slot])
+                    self._add(step.target, zero_sharings[slot])
                 else:
                     self._apply(step)
 
@@ -64,14 +65,10 @@ class Datapath:
         match step:
             case Assign(target, value):
                 secret = self._masked.secrecy.of(target)[0]
-                value = self._own_share(value) if secret else value
-                if value == target:
-                    return
-                added = addend(target, value) if len(self._slot.steps) == 1 else None
-                if added is None:
-                    self._choose(target, self._read(value))
+                if (added := added_by(self._slot.steps)) is None:
+                    self._choose(target, self._read(self._own_share(value) if secret else value))
                 else:
-                    self._add(target, self._read(added))
+                    self._add(target, self._read(self._own_share(added) if secret else added))
             case Collect(layer):
                 self._choose(concat(*layer.writes), self._layer_outputs[layer])
             case Layer(_, circuit, reads, writes):
@@ -130,13 +127,6 @@ class Datapath:
             gated = operation("and", self._enable_wire(enable).repeated(len(terms)), terms)
             total = operation("xor", Bits(self.next.get(w, w) for w in wires.wires), gated)
             self._write(wires, total, total)
-
-    def _add_zero_sharing(self, target: Bits, share: Bits) -> None:
-        """The share is zero unless the slot is active, and then its target was just written."""
-        olds = (
-            Bits(of.get(w, w) for w in target.wires) for of in (self.next, self.next_if_written)
-        )
-        self._write(target, *(operation("xor", old, share) for old in olds))
 
     def _write(self, target: Bits, value: Bits, if_written: Bits) -> None:
         self.next.update(zip(target.wires, value.wires, strict=True))

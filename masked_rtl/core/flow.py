@@ -167,7 +167,7 @@ class _Builder:
         if not self._architecture.direct:
             following = Place([following], f"{self._call}{layer.name}_done")
         for stage in reversed(range(last + 1)):
-            if stage == 0 and (last or not self._architecture.direct):
+            if stage < last or not self._architecture.direct:
                 # What a layer has read must not stay beside what it has made of it.
                 spent = Bits(wire for row in layer.writes for wire in row.wires)
                 following = Action([following], (Assign(spent, constant(0, len(spent))),))
