@@ -105,7 +105,8 @@ class Operation:
 
     def __init__(self, cipher: Cipher, name: str, caller_pads: bool) -> None:
         self._cipher, self._caller_pads = cipher, caller_pads
-        self._in_loop = False
+        self._in_loop, self._bits_sent = False, 0
+        self._pieces: list[Bits] = []
         self.decrypting = name == "decrypt"
         self.key = input_bits(cipher, "key")
         self.nonce = input_bits(cipher, "nonce")
@@ -123,14 +124,28 @@ class Operation:
         return self._blocks("message", framing, self.empty_message)
 
     def send(self, value: Bits) -> None:
-        """Output a block. In a loop over the message it is cut to that block's length."""
-        size = self._cipher.output_bytes or self._cipher.block_bytes
-        if len(value) != 8 * size or not (self._in_loop or self._cipher.output_bytes):
-            raise InputError(
-                f"op.send takes {8 * size} bits and, in a mode, belongs in the message's loop."
-            )
+        """Output a block. In a loop over the message it is cut to that block's length.
+
+        There a block may come in pieces, in order. They wait in a register, unless the caller
+        pads and cuts the blocks itself.
+        """
+        width = 8 * (self._cipher.output_bytes or self._cipher.block_bytes)
+        start, end = self._bits_sent, self._bits_sent + len(value)
+        fits = end <= width and len(value) % 8 == 0 if self._in_loop else end == width
+        if not fits or not (self._in_loop or self._cipher.output_bytes):
+            raise self._wrong_output(width)
+        self._bits_sent = end % width
         recorder = Recorder.active()
-        recorder.add(Send("data", recorder.read(value), self._in_loop and not self._caller_pads))
+        if self._caller_pads or len(value) == width:
+            recorder.add(
+                Send("data", recorder.read(value), self._in_loop and not self._caller_pads)
+            )
+        elif end < width:
+            self._pieces.append(state(f"piece{start}", len(value)))
+            self._pieces[-1].set(value)
+        else:
+            whole, self._pieces = concat(*self._pieces, value), []
+            recorder.add(Send("data", recorder.read(whole), cut=True))
 
     def send_tag(self, value: Bits) -> None:
         """Output the tag, or the next bytes of a digest."""
@@ -180,6 +195,12 @@ class Operation:
         recorder = Recorder.active()
         recorder.add(Send("verdict", so_far[0]))
 
+    @staticmethod
+    def _wrong_output(width: int) -> InputError:
+        return InputError(
+            f"op.send takes a block of {width} bits and, in a mode, belongs in the message's loop."
+        )
+
     def _blocks(self, stream: Stream, framing: Framing, empty: Bits) -> Iterator[Block]:
         require_choice("The framing", framing, ("plain", "nonempty", "padded"))
         if self._in_loop or self._cipher.family not in ("aead", "hash"):
@@ -200,6 +221,8 @@ class Operation:
             concat(last, partial).set(concat(*flags[:2]))
             yield Block(cipher, data, self._caller_pads, last, partial)
         self._in_loop = False
+        if self._bits_sent:
+            raise self._wrong_output(len(data))
         recorder.scope.known |= inner.known
         recorder.add(Blocks(stream, framing, last, with_release(inner.body)))
 

@@ -88,10 +88,10 @@ def crypt(op: Operation) -> None:
             fork(cipher, right)
             with when(~block.last):
                 op.send(x)
-                swap(x, right)
+                total ^= right
             with otherwise():
                 op.send(right)
-            total ^= x
+                total ^= x
     (op.accept_if_zero if op.decrypting else op.send_tag)(total)
 
 

@@ -77,8 +77,7 @@ class Mode:
         self.next_block()
         self.x ^= self.total
         self.encipher(6)
-        self.x ^= self.delta
-        op.authenticate(self.x)
+        op.authenticate(self.x ^ self.delta, scratch=self.x)
 
     def _add_tweak(self, due: Bits) -> None:
         check = self.tweak ^ xor_all(self.tweak).repeated(4)
@@ -97,29 +96,20 @@ def locus(op: Operation) -> None:
             x[:4] ^= block.length
             mode.twice(5)
             x ^= block.data
+            total ^= block.cut(x ^ delta) if op.decrypting else block.data
         with otherwise():
             x ^= block.data
             mode.twice(4, inverse=op.decrypting)
-        x ^= delta
-        op.send(x)
-        with when(block.last):
-            total ^= block.cut(x) if op.decrypting else block.data
+        op.send(x ^ delta)
     mode.finish(op)
 
 
 def lotus(op: Operation) -> None:
     mode = Mode()
-    x, delta, total, first = mode.x, mode.delta, mode.total, state("first", 64)
-    tweaks = [5, 4] if op.decrypting else [4, 5]
+    x, delta, total, left = mode.x, mode.delta, mode.total, state("left", 64)
 
     def longer_than(block: Block, size: int) -> Bits:
         return lookup((int(n > size) for n in range(17)), block.length, 1)
-
-    def add_left_input(block: Block) -> None:
-        with when(block.last):
-            x[:5] ^= block.length
-        with otherwise():
-            x.set(x ^ block.data[:64])
 
     mode.start(op)
     for block in op.ad():
@@ -127,30 +117,32 @@ def lotus(op: Operation) -> None:
         with when(longer_than(block, 8)):
             mode.absorb(block.padded[64:], block.partial)
     for block in op.message():
-        left, right = block.data.split(64)
+        right = block.data[64:]
         mode.next_block()
-        add_left_input(block)
-        mode.twice(lookup([tweaks[0], 12], block.last, 4))
-        with when(block.last):
+        left.set(block.data[:64])
+        with when(~block.last):
             x ^= left
-        with otherwise():
+            mode.twice(5 if op.decrypting else 4)
             x ^= right
-        first.set(x ^ delta)
-        with when(longer_than(block, 8)):
-            if op.decrypting:
-                with when(block.last):
-                    x.set(left ^ delta)
-            mode.twice(lookup([tweaks[1], 13], block.last, 4))
-            x ^= delta
-            add_left_input(block)
-            with when(block.last):
-                x ^= right
-                total ^= x & block.mask[64:] if op.decrypting else right
+            op.send(x ^ delta)
+            mode.twice(4 if op.decrypting else 5)
+            x ^= left
+            op.send(x ^ delta)
         with otherwise():
-            total ^= first & block.mask[:64] if op.decrypting else left
-            # A core that does not cut its output must not show x, which would give away delta.
-            x.set(0)
-        op.send(concat(first, x))
+            x[:5] ^= block.length
+            mode.twice(12)
+            x ^= left
+            op.send(x ^ delta)
+            with when(longer_than(block, 8)):
+                if op.decrypting:
+                    x.set(left ^ delta)
+                mode.twice(13)
+                x[:5] ^= block.length
+                x ^= right
+                total ^= (x ^ delta) & block.mask[64:] if op.decrypting else right
+            with otherwise():
+                total ^= (x ^ delta) & block.mask[:64] if op.decrypting else left
+            op.send(x ^ delta)
     mode.finish(op)
 
 

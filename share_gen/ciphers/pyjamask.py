@@ -55,12 +55,12 @@ def encipher(x: Bits, key: Bits) -> None:
     k = key_state("k", 128)
     k.set(key)
     with primitive("pyjamask"):
+        x ^= k
         for r in rounds(ROUNDS):
-            x ^= k
             substitute("pyjamask4", columns(*x.split(32)))
             x.set(concat(*map(circulant, x.split(32), MIX)))
             next_key(k, r)
-        x ^= k
+            x ^= k
 
 
 def decipher(x: Bits, key: Bits) -> None:
@@ -99,14 +99,16 @@ def next_offset(x: Bits, offset: Bits, l_star: Bits, index: Bits, block: Block) 
         for _ in repeat_while(lambda: (index & lookup(places, zeros, len(index))).equals(0)):
             x.set(doubled(x, POLYNOMIAL))
             zeros.set(zeros + 1)
-    concat(x, offset).set((x ^ offset).repeated(2))
+    offset ^= x
+    x.set(offset)
 
 
 def crypt(op: Operation) -> None:
     x, l_star, offset = state("x", 128), state("l_star", 128), state("offset", 128)
     auth, checksum, index = state("auth", 128), state("checksum", 128), state("index", 64)
     key = op.key.reversed(8)
-    concat(x, offset, auth, checksum).set(0)
+    for register in (x, offset, auth, checksum):
+        register.set(0)
     encipher(x, key)
     l_star.set(x)
     index.set(0)
@@ -115,11 +117,14 @@ def crypt(op: Operation) -> None:
         x ^= block.padded.reversed(8)
         encipher(x, key)
         auth ^= x
+    offset.set(0)
     first_offset(x, key, op.nonce.reversed(8))
-    offset.set(x)
+    offset ^= x
     index.set(0)
     for block in op.message():
         next_offset(x, offset, l_star, index, block)
+        if not op.decrypting:
+            checksum ^= block.padded.reversed(8)
         with when(block.partial):
             encipher(x, key)
             x ^= block.padded.reversed(8)
@@ -128,8 +133,13 @@ def crypt(op: Operation) -> None:
             (decipher if op.decrypting else encipher)(x, key)
             x ^= offset
         op.send(x.reversed(8))
-        checksum ^= (block.pad(x.reversed(8)) if op.decrypting else block.padded).reversed(8)
-    x.set(checksum ^ offset ^ doubled(l_star, POLYNOMIAL))
+        if op.decrypting:
+            checksum ^= block.pad(x.reversed(8)).reversed(8)
+    x.set(l_star)
+    x.set(doubled(x, POLYNOMIAL))
+    offset ^= x
+    x.set(offset)
+    x ^= checksum
     encipher(x, key)
     auth ^= x
     op.authenticate(auth.reversed(8))

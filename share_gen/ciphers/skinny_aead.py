@@ -32,6 +32,8 @@ def crypt(op: Operation) -> None:
     for block in op.message():
         next_tweak(MESSAGE, block.partial)
         x.set(0)
+        if not op.decrypting:
+            checksum ^= block.padded
         with when(block.partial):
             cipher.encipher()
             x ^= block.padded
@@ -39,7 +41,8 @@ def crypt(op: Operation) -> None:
             x ^= block.padded
             (cipher.decipher if op.decrypting else cipher.encipher)()
         op.send(x)
-        checksum ^= block.pad(x) if op.decrypting else block.padded
+        if op.decrypting:
+            checksum ^= block.pad(x)
     next_tweak(TAG, block.partial)
     x.set(checksum)
     cipher.encipher()

@@ -57,9 +57,12 @@ def crypt(op: Operation) -> None:
             close(block.last, ~block.partial)
             encipher()
         op.send_tag(v)
-        for block in op.message():
+        with when(~op.empty_message):
             encipher()
+        for block in op.message():
             op.send(v ^ block.padded)
+            with when(~block.last):
+                encipher()
 
 
 CIPHERS = [

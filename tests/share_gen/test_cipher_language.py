@@ -226,6 +226,11 @@ def checked_only_with_data(op, tag):
         op.send_tag(tag)
 
 
+def half_a_block(op):
+    for block in op.message():
+        op.send(block.data[:8])
+
+
 def short_digest(op):
     for _ in rounds(3):
         op.send_tag(constant(b"ab"))
@@ -238,6 +243,10 @@ def short_digest(op):
         (sealing(ending=checked_only_with_data), "exactly one verdict"),
         (sealing(ending=lambda op, tag: None), "a tag of 4 bytes"),
         (sealing(ending=lambda op, tag: op.authenticate(tag[:16])), "a tag of 4 bytes"),
+        (
+            aead("test", half_a_block, key_bytes=2, nonce_bytes=0, tag_bytes=2, block_bytes=2),
+            "block of 16",
+        ),
         (sealing(sends=False), "never calls op.send"),
         (block_cipher("test", lambda op: None, key_bytes=2, block_bytes=2), "exactly one block"),
         (
