@@ -16,12 +16,16 @@ from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, Send
 
 
 class _Choice(NamedTuple):
-    """A bit whose last gate is a multiplexer. `old_if_written` may ignore the hold path."""
+    """A bit whose last gate is a multiplexer. `old_if_written` may ignore the hold path.
+
+    If it is `alone`, `old` is zero whenever `new` is chosen, and an OR does for the multiplexer.
+    """
 
     enable: Activity
     old: Bit
     old_if_written: Bit | None
     new: Bit
+    alone: bool
 
 
 class Datapath:
@@ -41,7 +45,7 @@ class Datapath:
         inputs: Mapping[Bit, Bit],
         layer_outputs: Mapping[Layer, Bits],
         zero_sharings: Mapping[Slot, Bits],
-        never_held: Iterable[Bit],
+        never_held: set[Bit],
     ) -> None:
         self._masked, self._first_share, self._enable_wire = masked, first_share, enable_wire
         self._inputs, self._layer_outputs = inputs, layer_outputs
@@ -50,6 +54,8 @@ class Datapath:
         self.writers: dict[Bit, set[Activity]] = defaultdict(set)
         self.conditions: dict[Slot, Bits] = {}
         self.sent: list[tuple[str, Bits, Bits]] = []
+        self._never_held = never_held
+        self._writing_slots: dict[Bit, set[Slot]] = defaultdict(set)
         self._choices: dict[Bit, _Choice] = {}
         for slot in slots:
             self._slot, self._dirty = slot, set(slot.dirty)
@@ -92,6 +98,10 @@ class Datapath:
             choice = self._choices.get(wire)
             if choice and self._slot.enable <= choice.enable:
                 return choice.new
+            # The gates with the hold path are built anyway now, so a second set would be waste.
+            self.next_if_written[wire] = self.next.get(wire, wire)
+            if choice:
+                self._choices[wire] = choice._replace(old_if_written=choice.old)
             return self.next.get(wire, wire)
 
         return rewrite(value, current)
@@ -103,12 +113,17 @@ class Datapath:
             choice = self._choices.get(wire)
             if not choice or choice.enable != enable:
                 old = self.next.get(wire, wire)
-                choice = _Choice(enable, old, self.next_if_written.get(wire), new)
+                rivals = self._writing_slots[wire] & self._slot.together
+                alone = wire in self._never_held and not rivals
+                choice = _Choice(enable, old, self.next_if_written.get(wire), new, alone)
             choices.append(choice._replace(new=new))
         chooser = self._enable_wire(enable).repeated(len(target))
         olds = Bits(choice.old for choice in choices)
         loose = Bits(choice.old_if_written or choice.new for choice in choices)
-        self._write(target, *(operation("select", chooser, old, value) for old in (olds, loose)))
+        chosen, if_written = (operation("select", chooser, old, value) for old in (olds, loose))
+        joined = operation("or", olds, operation("and", chooser, value))
+        lanes = zip(choices, joined.wires, chosen.wires, strict=True)
+        self._write(target, Bits(a if c.alone else b for c, a, b in lanes), if_written)
         self._choices.update(zip(target.wires, choices, strict=True))
 
     def _add(self, target: Bits, added: Bits) -> None:
@@ -134,6 +149,7 @@ class Datapath:
         self._dirty.update(target.wires)
         for wire in target.wires:
             self.writers[wire].add(self._slot.enable)
+            self._writing_slots[wire].add(self._slot)
             self._choices.pop(wire, None)
 
 

@@ -13,6 +13,7 @@ from itertools import groupby
 from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
 from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
+from sharesmith._share_gen.cipher.layer_sharing import aligned
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.operation import with_release
 from sharesmith._share_gen.cipher.program import (
@@ -32,11 +33,12 @@ from sharesmith._share_gen.cipher.program import (
     transform,
     walk,
 )
+from sharesmith._share_gen.circuit import MaskedCircuit
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """With `direct`, the last stage of a layer has no register of its own."""
+    """With `direct`, a stage has no register of its own if it can write to the layer's."""
 
     paper: bool = False
     direct: bool = False
@@ -162,6 +164,10 @@ class _Builder:
         raise TypeError(statement)
 
     def _layer(self, layer: Layer, following: Point) -> Point:
+        if self._architecture.direct and (parts := _in_place_stages(layer)):
+            for part in reversed(parts):
+                following = self._layer(part, following)
+            return following
         last = layer.circuit.latency
         following = Action([following], (Collect(layer),))
         if not self._architecture.direct:
@@ -214,6 +220,18 @@ class _Builder:
                 else wire
             ),
         )
+
+
+def _in_place_stages(layer: Layer) -> list[Layer]:
+    """Split a layer whose stages can each write back to its own registers, which saves others."""
+    stages = [aligned(stage) for stage in layer.circuit.stages]
+    fitting = [stage for stage in stages if stage and stage.bits_out == len(layer.reads)]
+    if not layer.circuit.latency or len(fitting) < len(stages) or layer.fresh_bits:
+        return []
+    return [
+        replace(layer, name=f"{layer.name}_part{number}", circuit=MaskedCircuit((stage,)))
+        for number, stage in enumerate(fitting, 1)
+    ]
 
 
 def _released_early(body: Body) -> Body:

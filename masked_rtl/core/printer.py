@@ -11,7 +11,7 @@ from sharesmith._share_gen.cipher.bits import CONSTANT, Bit, Bits, Node
 from sharesmith._share_gen.cipher.expressions import BITWISE, operands_of, runs
 
 _SUFFIXES = {"register": "_q", "counter": "_count", "input": ""}
-_OPERATORS = {"xor": "^", "and": "&", "add": "+"}
+_OPERATORS = {"xor": "^", "and": "&", "or": "|", "add": "+"}
 
 
 def wire_name(node: Node) -> str:

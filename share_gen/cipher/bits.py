@@ -10,7 +10,9 @@ from typing import Literal, NamedTuple, Self
 
 from sharesmith._base.errors import InputError, require_integer
 
-Op = Literal["constant", "register", "input", "counter", "xor", "and", "add", "lookup", "select"]
+Op = Literal[
+    "constant", "register", "input", "counter", "xor", "and", "or", "add", "lookup", "select"
+]
 CLOCK = count()
 """Orders the making of nodes among the writes to registers."""
 ASSIGN: ContextVar[Callable[[Bits, Bits], None]] = ContextVar("assign")
@@ -22,7 +24,7 @@ class Node:
     """A named source, or an operation on `operands`.
 
     `xor` and `and` are bitwise, `add` wraps around, and `lookup` gives `table[operand]`.
-    `select` is bitwise too: operand 2 where operand 0 is set, else operand 1.
+    Only a back end makes `or`, and `select`: operand 2 where operand 0 is set, else operand 1.
     """
 
     op: Op

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from sharesmith._share_gen.cipher.bits import CONSTANT, ONE, ZERO, Bit, Bits, Node, Op
 
-BITWISE = ("xor", "and", "select")
+BITWISE = ("xor", "and", "or", "select")
 _interned: WeakValueDictionary[object, Node] = WeakValueDictionary()
 
 
@@ -153,7 +153,7 @@ def _folded(op: Op, *lane: Bit) -> Bit | None:
             return if_set
         return if_clear if chooser == ZERO else None
     first, second = lane
-    neutral = ZERO if op == "xor" else ONE
+    neutral = ONE if op == "and" else ZERO
     if neutral in lane:
         return second if first == neutral else first
     if first == second:

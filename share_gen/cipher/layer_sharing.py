@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import permutations, product
+from itertools import permutations
 from operator import xor
 
 from sharesmith._share_gen.candidate import Candidate
@@ -31,7 +31,9 @@ def sbox_sharing(sbox: SBox, shares: int, optimize: str, seed: int) -> Candidate
         found = found if frugal.circuit.random_bits else frugal
     circuit, guards = found.circuit, tuple[ShareBit, ...]()
     if shares > 1:
-        last = _facing_own_shares(circuit.stages[-1])
+        last = aligned(circuit.stages[-1])
+        if last is None:
+            raise SharingError("This S-box's sharing does not fit a cipher. Try another --seed.")
         if last.random_bits and not circuit.latency:
             last, guards = _guarded(last)
         circuit = MaskedCircuit((*circuit.stages[:-1], last))
@@ -77,55 +79,46 @@ def _toffoli_component(share: int, own: list[int], following: list[int]) -> Comp
     return Component(tuple(reads), (), Logic(len(reads), tuple(gates), (result,)))
 
 
-def _missed(stage: Stage) -> list[list[int]]:
-    """For each component, the shares other than its own that it does not see."""
-    shares = range(len(stage.fronts))
-    return [
-        [k for k in shares if k != own and k not in part.shares_seen]
-        for own, part in enumerate(stage.components)
-    ]
+def aligned(stage: Stage) -> Stage | None:
+    """Order the output shares so that share i is blind to input share i - 1, if they allow it.
 
-
-def _facing_own_shares(stage: Stage) -> Stage:
-    """Order the output shares so that each may meet the input share that it replaces."""
+    Whatever then feeds share i of a register, from any layer, misses that one share.
+    """
+    shares = len(stage.fronts)
     for order in permutations(stage.components):
-        if all(_missed(ordered := replace(stage, components=order))):
-            return ordered
-    raise SharingError("No order of the output shares lets each meet its own input share.")
+        if all((own - 1) % shares not in part.shares_seen for own, part in enumerate(order)):
+            return replace(stage, components=order)
+    return None
 
 
 def _guarded(stage: Stage) -> tuple[Stage, tuple[ShareBit, ...]]:
-    """Choose guards that leave each component blind to one share of every box.
+    """Choose guards that leave each component blind to its one share, in every box.
 
     A linear layer can then mix the boxes with no register before it.
     """
     width, shares = stage.bits_in, len(stage.fronts)
-    if shares * width <= _MAX_SEARCHED_BITS:
+    allowed = _allowed_shares(stage)
+    if shares * width <= _MAX_SEARCHED_BITS and all(allowed):
         rows = [row for share in output_polynomials(stage)[1:] for row in share]
         rng = random.Random(0)
         for _ in range(_GUARD_TRIES):
-            allowed = _allowed_shares(stage, [rng.choice(missed) for missed in _missed(stage)])
-            if all(allowed):
-                guards = tuple(ShareBit(rng.choice(k), rng.randrange(width)) for k in allowed)
-                if _stay_uniform(rows, guards, width, shares):
-                    return stage, guards
-    stage = fully_remasked(stage)
-    for blind in product(*_missed(stage)):
-        allowed = _allowed_shares(stage, list(blind))
-        for sources in permutations(range(shares), shares - 1):
-            guards = tuple(ShareBit(k, bit) for k in sources for bit in range(stage.bits_out))
-            if all(guard.share in choice for guard, choice in zip(guards, allowed, strict=True)):
+            guards = tuple(ShareBit(rng.choice(k), rng.randrange(width)) for k in allowed)
+            if _stay_uniform(rows, guards, width, shares):
                 return stage, guards
-    raise SharingError("No guards keep this S-box's components non-complete.")
+    # Output shares 0 and j both take a pad from input share j, or from share 0 if j is the last.
+    sources = [*range(1, shares - 1), 0]
+    guards = tuple(ShareBit(k, bit) for k in sources for bit in range(stage.bits_out))
+    return fully_remasked(stage), guards
 
 
-def _allowed_shares(stage: Stage, blind: list[int]) -> list[list[int]]:
+def _allowed_shares(stage: Stage) -> list[list[int]]:
     """For each random bit, the shares that every component which reads it may see."""
-    pairs = list(zip(stage.components, blind, strict=True))
-    return [
-        [k for k in range(len(blind)) if all(k != b or bit not in part.fresh for part, b in pairs)]
+    shares = len(stage.fronts)
+    readers = [
+        [own for own, part in enumerate(stage.components) if bit in part.fresh]
         for bit in range(stage.random_bits)
     ]
+    return [[k for k in range(shares) if (k + 1) % shares not in owners] for owners in readers]
 
 
 def _stay_uniform(

@@ -59,8 +59,8 @@ class Layer:
     """Copies of one circuit, side by side. Its input bit b, in lane k, is `reads[b][k]`.
 
     Output bit b replaces `writes[b]`, which is among the `reads`. A circuit with one share runs
-    on public registers, or in the unprotected twin. Component i of the last stage misses a share
-    other than i. Without `guards`, every lane takes its own fresh bits. With them, random bit j
+    on public registers, or in the unprotected twin. Component i of the last stage misses share
+    i - 1. Without `guards`, every lane takes its own fresh bits. With them, random bit j
     of a lane is its predecessor's input `guards[j]`; the first lane takes bit j of the unshared
     register `guard_register`, which then receives that input of the last lane. Any order of the
     lanes serves.

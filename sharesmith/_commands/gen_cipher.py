@@ -11,6 +11,7 @@ from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._commands.design_sources import identifier, top_name
 from sharesmith._commands.report_place import retire_report
 from sharesmith._commands.result import Result
+from sharesmith._masked_c.cipher.emit import emit_cipher_c
 from sharesmith._masked_rtl.core.flow import Architecture
 from sharesmith._masked_rtl.core.testbench import emit_testbench, emit_vectors
 from sharesmith._masked_rtl.core.verilog import emit_core
@@ -147,12 +148,7 @@ def gen_cipher(
     direct = objective == "latency"
     core = emit_core(hardware, top, Architecture(paper, direct, unroll, bool(clock_gating)))
     samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
-    try:
-        from sharesmith._masked_c.cipher.emit import emit_cipher_c
-
-        c_sources = emit_cipher_c(software, top)
-    except ImportError:
-        c_sources = dict.fromkeys([f"{top}.c", f"{top}.h", f"{top}_cortex_m.c"], "")
+    c_sources = emit_cipher_c(software, top)
     sources = {
         f"{top}.v": core.text,
         f"{top}_tb.v": emit_testbench(cipher, top, core.interface, core.seed_bits),
