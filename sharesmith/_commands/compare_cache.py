@@ -58,4 +58,5 @@ def _hardware_code() -> str:
 
 @cache
 def _software_code() -> str:
-    return _files([Path(__file__).with_name("cost.py"), _C / "measure.py", _C / "build.py"])
+    named = ("measure.py", "build.py", "cipher/build.py")
+    return _files([Path(__file__).with_name("cost.py"), *(_C / name for name in named)])

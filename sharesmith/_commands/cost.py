@@ -6,7 +6,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.cost_hardware import OPERATIONS, Figures, Method, hardware_figures
 from sharesmith._commands.cost_result import CostResult
-from sharesmith._masked_c import measure
+from sharesmith._masked_c.measure import measure_cipher, measure_code
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
 
@@ -40,14 +40,12 @@ def cost(
 
 
 def software_figures(design: Design | CipherDesign) -> Figures:
-    if not any(file.stat().st_size for file in (*design.c, *design.c_cortex_m)):
+    if not design.c and not design.c_cortex_m:
         return {}
     if isinstance(design, CipherDesign):
-        if not hasattr(measure, "measure_cipher"):
-            return {}
-        counted = measure.measure_cipher(design)
+        counted = measure_cipher(design)
         return {"code_bytes": counted.bytes, "instructions": counted.primitive}
-    code = measure.measure_code(design)
+    code = measure_code(design)
     return {"code_bytes": code.bytes, "instructions": code.instructions}
 
 
