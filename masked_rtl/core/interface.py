@@ -77,6 +77,8 @@ def interface_of(program: Program, shares: int, *, paper: bool, plain_key: bool)
         direction = ("decrypt",) * ("decrypt" in program.operations)
         control_inputs = ("rst", "op_valid", *direction, "in_valid", "out_ready")
         control_outputs = ("op_ready", "in_ready", "out_valid", "out_kind")
+    if paper:
+        widths |= dict.fromkeys(outputs["data"], input_widths(cipher)["message"])
     for send in (send for send in sends if send.kind in outputs):
         for port in outputs[send.kind]:
             widths[port] = max(widths.get(port, 0), len(send.value))

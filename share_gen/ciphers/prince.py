@@ -60,4 +60,4 @@ def crypt(op: Operation) -> None:
     op.send(x.reversed(8))
 
 
-CIPHERS = [block_cipher("prince", crypt, crypt, key_bytes=16, block_bytes=8)]
+CIPHERS = [block_cipher("prince-64", crypt, crypt, key_bytes=16, block_bytes=8)]

@@ -117,9 +117,8 @@ def crypt(op: Operation) -> None:
         x ^= block.padded.reversed(8)
         encipher(x, key)
         auth ^= x
-    offset.set(0)
     first_offset(x, key, op.nonce.reversed(8))
-    offset ^= x
+    offset.set(x)
     index.set(0)
     for block in op.message():
         next_offset(x, offset, l_star, index, block)
@@ -127,14 +126,16 @@ def crypt(op: Operation) -> None:
             checksum ^= block.padded.reversed(8)
         with when(block.partial):
             encipher(x, key)
-            x ^= block.padded.reversed(8)
+            output = x.reversed(8) ^ block.padded
+            op.send(output)
+            if op.decrypting:
+                checksum ^= block.pad(output).reversed(8)
         with otherwise():
             x ^= block.padded.reversed(8)
             (decipher if op.decrypting else encipher)(x, key)
-            x ^= offset
-        op.send(x.reversed(8))
-        if op.decrypting:
-            checksum ^= block.pad(x.reversed(8)).reversed(8)
+            op.send((x ^ offset).reversed(8))
+            if op.decrypting:
+                checksum ^= x ^ offset
     x.set(l_star)
     x.set(doubled(x, POLYNOMIAL))
     offset ^= x

@@ -69,7 +69,7 @@ def _json_vectors(name, shared):
     if name.startswith("sycon"):
         keys = {"sycon-permutation": "permutation", "sycon-hash": "sycon-hash-64"}
         return vectors_in(shared, "sycon")[keys.get(name, name)]
-    vectors = vectors_in(shared, "primitives")[name]["vectors"]
+    vectors = vectors_in(shared, "primitives")[name.replace("prince-64", "prince")]["vectors"]
     return [vector for vector in vectors if vector.get("rounds", 12) == 12]
 
 
