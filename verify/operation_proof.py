@@ -13,6 +13,9 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.code_findings import CodeFinding
 from sharesmith._verify.operation_leaks import Suspect, find_leak
 
+SECONDS_WITHOUT_CUTS = 10
+"""With no cuts, all the rounds are one question, which would never end."""
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -41,16 +44,22 @@ class OperationProver:
     def gap(self, run: OperationRun, may_reveal: bool = False) -> Gap | None:
         """Return None if no probe depends on a secret, but for the bit that may be revealed."""
         trace, reveal = run.trace, run.reveals[0] if may_reveal and run.reveals else None
+        budget = self._budget
+        if not run.marks:
+            labels = f"{run.operation.top}_cut*"
+            budget = budget.capped(SECONDS_WITHOUT_CUTS, f"keep the file's local symbols {labels}")
         probes, failure = self._native.prove(
             (trace.words, trace.sources, trace.transitions),
             _sharings(run),
             _cuts(run, reveal),
             (int(trace.steps[reveal.steps.start, 2]), reveal.word) if reveal else None,
-            self._budget.seconds_left,
+            budget.seconds_left,
         )
         self.probes += probes
         if failure is not None:
-            return self._explained(run, *failure)
+            return (
+                Gap(budget.out_of_time) if failure[0] == "time" else self._explained(run, *failure)
+            )
         if len(run.reveals) > bool(reveal):
             where = run.describe(run.reveals[-1].steps.start)
             return Gap(f"it reveals a value other than the verdict of a decryption, at {where}")
@@ -69,8 +78,6 @@ class OperationProver:
         time: int,
         bits: list[tuple[int, int]],
     ) -> Gap:
-        if kind == "time":
-            return Gap(self._budget.out_of_time)
         if kind == "reveal":
             return Gap(f"{run.operation.top}_reveal returns more than one unmasked bit")
         if transition is None:

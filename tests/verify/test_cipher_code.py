@@ -1,0 +1,167 @@
+import re
+
+import pytest
+
+import sharesmith
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.build import build_elf, compile_function
+from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._verify import operation_leaks, operation_proof
+from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
+from sharesmith._verify.outcome import Limits
+from support.toy_code import toy_image, toy_line, toy_model
+
+
+def check(folder, *changes, level="-O2", **options):
+    image = toy_image(folder, *changes, level=level)
+    code = CipherCode(image, "toy", toy_model(), 3, ("encrypt", "decrypt"))
+    return check_cipher_code(code, **options)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_sound_aead_is_proved_for_the_lengths_that_it_names(tmp_path, level):
+    result = check(tmp_path, level=level)
+    assert (result.holds, result.highest_order, result.residue) == (True, 1, ())
+    assert (
+        "0+1, 1+0, n+n for n = 0 to 8, 11, 16, 33; in place: 0+8; "
+        "in place and 1 off alignment: 1+11" in result.argument
+    )
+
+
+NO_CLEAR = ("BETWEEN /* second */", "")
+VERDICT = "right = verdict(op, &s);"
+REVEAL = "return toy_reveal(s->c);"
+
+
+@pytest.mark.parametrize(
+    ("change", "effect", "line"),
+    [
+        (NO_CLEAR, "operand latch", "PART(8, 0)"),
+        (
+            ("zero(s->p, 12), refresh(op, s, s->p);", "zero(s->p, 12);"),
+            "register overwrite",
+            "PART(0",
+        ),
+        (
+            (VERDICT, f"add(s.c, s.c + 1, 4), add(s.c, s.c + 2, 4), {VERDICT}"),
+            "memory bus",
+            "ldrb r12",
+        ),
+        ((VERDICT, "right = (s.c[0] ^ s.c[1] ^ s.c[2]) == *op->expected_tag;"), "branch", VERDICT),
+        (
+            (REVEAL, "return toy_reveal(s->c) | (toy_reveal(op->key) & 0);"),
+            "operand latch",
+            "eor r0",
+        ),
+        (("else EACH copy", "else if (toy_reveal(s.a) < 2) EACH copy"), "operand latch", "eor r0"),
+    ],
+    ids=["clear", "refresh", "unmasked tag", "compared tag", "second reveal", "reveal in encrypt"],
+)
+def test_broken_code_fails_at_its_source_line(tmp_path, change, effect, line):
+    result = check(tmp_path, change)
+    (finding,) = result.findings
+    assert (result.holds, result.probing) == (False, False)
+    assert (finding.effect, finding.source) == (effect, toy_line(line))
+    assert f"{finding.instruction} ({finding.source})" in finding.reason
+
+
+def test_a_missing_clear_is_no_leak_of_single_words(tmp_path):
+    assert check(tmp_path, NO_CLEAR, model="standard").holds is True
+
+
+@pytest.mark.parametrize(
+    ("change", "wrong"),
+    [
+        ((REVEAL, "return toy_reveal(op->key);"), "what it returns for a"),
+        (("distance = 16", "distance = 8"), "what it returns for a wrong tag"),
+        (("if (!right) EACH zero(op->out[i], op->bytes);", ""), "its output"),
+        (("s->a + i, 7)", "s->a + i, 6)"), "its tag"),
+    ],
+)
+def test_code_that_differs_from_the_model_fails(tmp_path, change, wrong):
+    result = check(tmp_path, change)
+    assert (result.holds, result.function) == (False, False)
+    assert wrong in result.findings[0].reason
+
+
+ADD = "PINNED void add(void *to, const void *from, size_t count) {"
+COPY = "1: subs r2, #1; bmi 2f; ldrb r3, [r1, r2]; strb"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (("refresh(op, &s, op->key);", ""), "are no uniform sharing; one of them stays in"),
+        (("refresh(op, &s, s.t); /* output */", ""), "off alignment, .* stays in byte 3 of out"),
+        ((f"{ADD}\n    CLEAR", ADD), "a share and what the random source left"),
+        (('str r3, [r0]") CLEAR', 'str r3, [r0]")'), "calls the random source with a share in"),
+        (
+            (COPY, f"cmp r2, #9; bne 1f; ldr r3, [r1]; {COPY}"),
+            r"no length .* ldr r3, \[r1\] \(toy.c",
+        ),
+        (("rors r3, r2;", "rors r3, r2; uadd8 r2, r2, r2;"), "does not know this instruction"),
+        (("op->ad + at, n),", "op->ad + at, 4),"), "reaches byte 3 of ad, which has 0"),
+        (("s->fresh, 2);", "s->fresh, 9999);"), "asks for 9,999 random words"),
+        (
+            ("ldr r3, [r0, #8]; and r3, #1; eor r0, r1, r3", "mov r0, r1"),
+            "reveal returns more than one unmasked bit",
+        ),
+        (("toy_cut_0: ", ""), r"keep the file's local symbols toy_cut\*"),
+    ],
+)
+def test_what_is_not_proved_is_no_pass(tmp_path, monkeypatch, change, cause):
+    monkeypatch.setattr(operation_proof, "SECONDS_WITHOUT_CUTS", 0.2)
+    monkeypatch.setattr(operation_leaks, "_NEIGHBOURS", 64)
+    result = check(tmp_path, change)
+    assert result.holds is None and re.search(cause, result.argument), result.argument
+
+
+def test_a_verdict_says_when_the_nonce_steers_the_code(tmp_path):
+    load = "copy(s.b, op->nonce, 4);"
+    result = check(tmp_path, (load, f"if (op->nonce[0] & 1) zero(s.t, 1); {load}"))
+    assert result.holds and "steered by the nonce" in result.argument
+
+
+def test_a_time_limit_or_a_higher_order_is_no_decision(tmp_path):
+    late = check(tmp_path, limits=Limits(timeout=1e-4))
+    assert late.holds is None and "time limit" in late.argument
+    second = check(tmp_path, order=2)
+    assert (second.holds, second.highest_order) == (None, 1)
+
+
+@pytest.fixture(scope="module")
+def gift(tmp_path_factory):
+    return open_design(sharesmith.gen("gift-64", output=tmp_path_factory.mktemp("gift") / "design"))
+
+
+@pytest.mark.parametrize("core", ["m0", "m4"])
+def test_a_generated_cipher_passes_in_a_linked_image(gift, tmp_path, core):
+    result = sharesmith.verify(gift.directory, elf=build_cipher_elf(gift, tmp_path, core=core))
+    assert (result.secure, result.model) == (True, "transition")
+    assert "encrypt and decrypt" in result.checks[0].argument and "not the RTL" in result.scope
+
+
+def test_an_image_with_the_portable_code_fails(gift, tmp_path):
+    elf, sources = tmp_path / "app.elf", [path for path in gift.c if path.suffix == ".c"]
+    compile_function(sources, f"{gift.top}_encrypt", elf)
+    result = sharesmith.verify(gift.directory, elf=elf)
+    assert result.secure is False and f"{gift.top}.c:" in result.probes[0].source
+    assert f"It has no {gift.top}_decrypt" in result.scope
+
+
+def test_an_image_without_the_functions_is_refused(gift, tmp_path):
+    toy_image(tmp_path)
+    with pytest.raises(InputError, match=f"has no function {gift.top}_encrypt or"):
+        sharesmith.verify(gift.directory, elf=tmp_path / "toy.elf")
+    with pytest.raises(InputError, match="--core has no effect"):
+        sharesmith.verify(gift.directory, elf=tmp_path / "toy.elf", core="m0")
+    with pytest.raises(InputError, match="--elf has no effect"):
+        sharesmith.verify(tmp_path / "toy.elf", elf=tmp_path / "toy.elf")
+
+
+def test_an_s_box_is_checked_in_a_linked_image_against_its_table(tmp_path):
+    design = open_design(sharesmith.gen("gift", output=tmp_path / "gift"))
+    assert sharesmith.verify(design.directory, elf=build_elf(design, tmp_path)).secure is True
+    other = open_design(sharesmith.gen("gift_inv", name="gift", output=tmp_path / "other"))
+    assert sharesmith.verify(design.directory, elf=build_elf(other, tmp_path)).secure is False
