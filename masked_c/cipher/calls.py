@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import cast
 
-from sharesmith._masked_c.cipher.graph import Cell
-from sharesmith._masked_c.cipher.layout import Memory
 from sharesmith._masked_c.cipher.portable import Printer
 from sharesmith._masked_c.cipher.routines import Routine, joint, refresh, share_wise, size
 from sharesmith._masked_c.cipher.steps import Batch, Box, Fresh, Linear, Step
@@ -19,6 +17,7 @@ _MAX_FUSED_LINEAR = 64
 _MAX_FUSED_BOX = 128
 _MAX_FUSED = 640
 _MAX_INLINE_LINES = 12
+_MAX_REFRESHED = 16
 
 
 def indented(lines: Sequence[str]) -> list[str]:
@@ -28,14 +27,14 @@ def indented(lines: Sequence[str]) -> list[str]:
 class Library:
     """`routines` touch shares. `functions` are C, each listed after those that it calls."""
 
-    def __init__(self, top: str, shares: int, memory: Memory) -> None:
-        self._top, self._shares, self._memory = top, shares, memory
+    def __init__(self, top: str, shares: int) -> None:
+        self._top, self._shares = top, shares
         self._names: dict[object, str] = {}
         self._counts: Counter[str] = Counter()
         self.printer = Printer()
         self.routines: dict[str, Routine] = {}
         self.functions: list[str] = []
-        self.random_words = 0
+        self.random_words = 1
 
     def run(self, batch: Batch, hot: bool) -> list[str]:
         lines = []
@@ -101,12 +100,17 @@ class Library:
         return ["{", *indented(body), "}"] if body and body[0].startswith("const") else body
 
     def _refresh(self, step: Fresh) -> list[str]:
-        each = self._shares - 1
-        lines = [self._draw(each * len(step.masks))]
-        for number, (word, mask) in enumerate(step.masks):
-            routine = refresh(word, mask, self._shares)
-            name = self._name("refresh", routine)
-            lines.append(f"{name}(w->s + {routine.base}, w->fresh + {number * each});")
+        """Consecutive words with one mask take one call."""
+        lines = []
+        for (_, mask), run in groupby(
+            enumerate(step.masks), key=lambda item: (item[1][0].place - item[0], item[1][1])
+        ):
+            words = [word for _, (word, _) in run]
+            name = self._name("refresh", refresh(words[0], mask, self._shares))
+            for start in range(0, len(words), _MAX_REFRESHED):
+                part = words[start : start + _MAX_REFRESHED]
+                self.random_words = max(self.random_words, len(part) * (self._shares - 1))
+                lines.append(f"refresh(w, {name}, {part[0].place * self._shares}, {len(part)});")
         return lines
 
     def _joint(self, steps: list[Linear | Box]) -> list[str]:
@@ -116,25 +120,16 @@ class Library:
         name = self._name(box.name if isinstance(box, Box) and not steps[1:] else "round", routine)
         if isinstance(box, Box) and (count := 0 if box.guards else box.circuit.random_bits):
             lanes = f"w->fresh[{count}] = {box.lanes:#x}u;"
-            return [self._draw(count), lanes, f"{name}(w->s + {routine.base}, w->fresh);"]
+            self.random_words = max(self.random_words, count + 1)
+            draw = f"draw(w, w->fresh, {count});"
+            return [draw, lanes, f"{name}(w->s + {routine.base}, w->fresh);"]
         return [f"{name}(w->s + {routine.base}, w->p);"]
 
     def _share_wise(self, steps: list[Linear]) -> list[str]:
-        (first,) = self._memory.block("first share", False, 1)
-        routine = share_wise(steps, self._shares, first)
+        routine = share_wise(steps, self._shares)
         if not routine.graph.stores():
             return []
-        name = self._name("linear", routine)
-        gate = routine.graph.loads.get(Cell("p", first.place))
-        calls = [f"{name}(w->s + {routine.base + k}, w->p);" for k in range(self._shares)]
-        if gate in routine.graph.needed():
-            flag = f"w->p[{first.place}]"
-            return [f"{flag} = 0xffffffffu; {calls[0]} {flag} = 0;", " ".join(calls[1:])]
-        return [" ".join(calls[start : start + 2]) for start in range(0, len(calls), 2)]
-
-    def _draw(self, count: int) -> str:
-        self.random_words = max(self.random_words, count)
-        return f"draw(w, w->fresh, {count});"
+        return [f"each_share(w, {self._name('linear', routine)}, {routine.base});"]
 
     def _name(self, kind: str, routine: Routine) -> str:
         key = routine.identity()

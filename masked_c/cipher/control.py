@@ -49,7 +49,7 @@ class Control:
     def __init__(self, masked: MaskedProgram, top: str) -> None:
         self._masked, self._cipher, self._top = masked, masked.program.cipher, top
         self.memory = Memory(masked.secrecy)
-        self.library = Library(top, masked.shares, self.memory)
+        self.library = Library(top, masked.shares)
         self._stepper = Stepper(masked, self.memory, choose_layout(masked, self.memory))
         self._calls: dict[Call, tuple[str, dict[str, list[Word]]]] = {}
         self.operations = {
@@ -77,11 +77,11 @@ class Control:
         if self._masked.plain_key:
             return [f"w->p[{w.place}] = w->call->key->share[0][{k}];" for k, w in enumerate(words)]
         each = "for (size_t k = 0; k < SHARES; k++)"
-        arguments = f"{self._cells(words)} + k, w->call->key->share[k]"
-        lines = [each, f"    load_key_share({arguments});"]
+        arguments = f"{self._cells(words)} + k, w->call->key->share[k], KEY_WORDS"
+        lines = [each, f"    gather_words({arguments});"]
         if self._masked.shares > 1:
             lines += self.library.secret([Fresh(tuple((word, ONES) for word in words))], False)
-            lines += [each, f"    store_key_share({arguments});"]
+            lines += [each, f"    scatter_words({arguments});"]
         return lines
 
     def _body(
@@ -191,7 +191,9 @@ class Control:
 
     def _send(self, send: Send, where: _Where) -> list[str]:
         words = self.memory.block("output", True, -(-len(send.value) // 32))
-        self._stepper.output(send.value, words)
+        # A plain copy of the state would tie the caller's buffers to the masks of later rounds.
+        refreshed = self._masked.shares > 1 and send.kind != "verdict"
+        self._stepper.output(send.value, words, refreshed and not self._cipher.output_bytes)
         cells = self._cells(words)
         count = self._flag("length") if send.cut else len(send.value) // 8
         line = {

@@ -72,7 +72,7 @@ def _fields(masked: MaskedProgram, top: str, control: Control) -> _Fields:
         "skipped_bytes": 4 * shares - 4,
         "public_words": max(1, len(names["p"])),
         "secret_words": max(1, len(names["s"]) * shares),
-        "fresh_words": control.library.random_words + 1,
+        "fresh_words": control.library.random_words,
         "room": cipher.output_bytes or "call->bytes",
         "tag_offset": _TAG_OFFSETS[cipher.tag_position],
         "memory_map": f"{_map('s', names['s'], shares)}\n{_map('p', names['p'], 1)}",

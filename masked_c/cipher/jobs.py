@@ -65,7 +65,7 @@ class Job:
         return [reduce(_xor, masks, data), *masks]
 
     def _put(self, data: bytes, aligned: bool = False) -> int:
-        self.memory += self._rng.randbytes(0 if aligned else self._rng.randrange(4))
+        self.memory += self._rng.randbytes(0 if aligned else self._rng.choice((0, 0, 0, 1, 2, 3)))
         start = len(self.memory)
         self.memory += data + self._rng.randbytes(4 - (start + len(data)) % 4)
         return start

@@ -27,9 +27,8 @@ class Memory:
     def __init__(self, secrecy: Secrecy, taken: Memory | None = None) -> None:
         """With `taken`, this one is for a trial, and hands out only words beyond those."""
         self._secrecy = secrecy
-        self.names: dict[str, list[str]] = {
-            area: list(taken.names[area]) if taken else [] for area in "sp"
-        }
+        names = taken.names if taken else {"s": [], "p": ["first share"]}
+        self.names: dict[str, list[str]] = {area: list(found) for area, found in names.items()}
         self._blocks: dict[tuple[str, bool], list[Word]] = {}
 
     def new(self, name: str, secret: bool) -> Word:

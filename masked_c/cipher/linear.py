@@ -14,8 +14,10 @@ from sharesmith._masked_c.cipher.sums import Lookup, Product, Source, Spread, St
 
 _Use = tuple[int, int, int]
 """The number of a sum, and the rotation and mask with which it takes a source."""
-# A swap-move costs about as much as this many masked rotations.
-_SWAP_COST = 2
+_Edges = list[tuple[int, int, int]]
+"""For each bit that is taken: 32 times the number of its sum, its position there, and its own."""
+# In masked rotations.
+_SWAP_COST, _REVERSAL_COST = 1.75, 0.5
 
 
 class _Swap(NamedTuple):
@@ -139,8 +141,7 @@ class Builder:
 @lru_cache(maxsize=4096)
 def _untangled(uses: tuple[_Use, ...]) -> tuple[tuple[_Swap, ...], tuple[_Use, ...]]:
     """Swap bits within a source, for as long as that saves enough rotations of it."""
-    count = len(uses)
-    if count <= len({number for number, _, _ in uses}) + _SWAP_COST:
+    if len(uses) <= len({number for number, _, _ in uses}) + _SWAP_COST:
         return (), uses
     edges = [
         (32 * number, k, (k + rotation) % 32)
@@ -148,19 +149,32 @@ def _untangled(uses: tuple[_Use, ...]) -> tuple[tuple[_Swap, ...], tuple[_Use, .
         for k in range(32)
         if mask >> k & 1
     ]
-    swaps: list[_Swap] = []
-
-    def rotations(swap: _Swap) -> int:
-        return len({base + (swap.moves[start] - end) % 32 for base, end, start in edges})
-
-    while True:
-        best = min(_SWAPS, key=lambda swap: rotations(swap) + _SWAP_COST * bool(swap.distance))
-        if count - rotations(best) < (_SWAP_COST if best.distance else 1):
-            break
-        count = rotations(best)
-        swaps.append(best)
-        edges = [(base, end, best.moves[start]) for base, end, start in edges]
+    swaps, edges = min(
+        (_descend(edges, start) for start in ((), _SWAPS[:1])),
+        key=lambda found: _cost(found[0]) + _rotations(found[1], range(32)),
+    )
     masks: dict[tuple[int, int], int] = defaultdict(int)
     for base, end, start in edges:
         masks[base // 32, (start - end) % 32] |= 1 << end
-    return tuple(swaps), tuple((*key, mask) for key, mask in masks.items())
+    return swaps, tuple((*key, mask) for key, mask in masks.items())
+
+
+def _descend(edges: _Edges, start: tuple[_Swap, ...]) -> tuple[tuple[_Swap, ...], _Edges]:
+    """After some swaps, take the best one for as long as it pays."""
+    taken: tuple[_Swap, ...] = ()
+    while True:
+        for swap in start:
+            edges = [(base, end, swap.moves[place]) for base, end, place in edges]
+        taken += start
+        costs = [_rotations(edges, swap.moves) + _cost([swap]) for swap in _SWAPS]
+        if min(costs) > _rotations(edges, range(32)):
+            return taken, edges
+        start = (_SWAPS[costs.index(min(costs))],)
+
+
+def _rotations(edges: _Edges, moves: Sequence[int]) -> int:
+    return len({base + (moves[start] - end) % 32 for base, end, start in edges})
+
+
+def _cost(swaps: Sequence[_Swap]) -> float:
+    return sum(_SWAP_COST if swap.distance else _REVERSAL_COST for swap in swaps)

@@ -8,7 +8,7 @@ from math import lcm
 
 from sharesmith._masked_c.cipher.layout import Layout, Memory, Place, Word
 from sharesmith._share_gen.cipher.bits import Bit, Bits
-from sharesmith._share_gen.cipher.expressions import operands_of, source, xor_terms
+from sharesmith._share_gen.cipher.expressions import leaves, nodes, operands_of, source, xor_terms
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.program import (
     Assign,
@@ -44,6 +44,16 @@ def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
         word = memory.new(node.name, masked.secrecy.is_secret_source(node))
         places.update({bit: (word, position) for position, bit in bits.items()})
 
+    def fill_in_order(name: str) -> None:
+        bits = source("register", name, masked.program.registers[name].width).wires
+        rest = [bit for bit in bits if bit not in places]
+        for start in range(0, len(rest), 32):
+            fill(dict(enumerate(rest[start : start + 32])))
+
+    values = (statement.value for statement in weights if isinstance(statement, Assign))
+    addends = (bits for node in nodes(values) if node.op == "add" for bits in node.operands)
+    for name in sorted({bit.node.name for bit in leaves(addends) if bit.node.op == "register"}):
+        fill_in_order(name)
     layers = [statement for statement in weights if isinstance(statement, Layer)]
     for layer in sorted(layers, key=lambda s: -weights[s] * s.lanes * len(s.writes)):
         if not any(bit in places for row in layer.writes for bit in row.wires):
@@ -54,11 +64,8 @@ def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
                     fill({position: row.wires[lane] for position, lane in lanes.items()})
             while any(_follow(flow, places, fill) for flow, _ in flows):
                 pass
-    for register in masked.program.registers.values():
-        bits = source("register", register.name, register.width).wires
-        rest = [bit for bit in bits if bit not in places]
-        for start in range(0, len(rest), 32):
-            fill(dict(enumerate(rest[start : start + 32])))
+    for name in masked.program.registers:
+        fill_in_order(name)
     return Layout(memory, places)
 
 

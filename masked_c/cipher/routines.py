@@ -46,10 +46,10 @@ class Routine:
         return self.shares, nodes, stores
 
 
-def share_wise(steps: Sequence[Linear], shares: int, first: Word) -> Routine:
-    """Build a routine for any one share. The word `first` says whether that is share 0."""
+def share_wise(steps: Sequence[Linear], shares: int) -> Routine:
+    """Build a routine for any one share. The first word of `p` says whether that is share 0."""
     graph = Graph()
-    gate = graph.read(Cell("p", first.place)) if shares > 1 else graph.ones
+    gate = graph.read(Cell("p", 0)) if shares > 1 else graph.ones
     _linear(graph, steps, Builder(graph, shares, 0, gate))
     return Routine(graph, 1, _base(graph, shares))
 

@@ -109,11 +109,13 @@ class Stepper:
         """Return a word that will be 0 or 1, once the batch has run."""
         return self._hand_over(self._summer.public({0: self._summer.terms(bit)[0]}, self.layout))
 
-    def output(self, value: Bits, words: list[Word]) -> None:
+    def output(self, value: Bits, words: list[Word], refreshed: bool) -> None:
         terms = self._summer.terms(value)
         chunks = (dict(enumerate(terms[start : start + 32])) for start in range(0, len(terms), 32))
         sums = (self._summer.secret(chunk, self.layout) for chunk in chunks)
         self.batch.main.append(Linear(tuple(zip(words, sums, strict=True))))
+        if refreshed:
+            self.batch.main.append(Fresh(tuple((word, ONES) for word in words)))
 
     def _is_key(self, bit: Bit) -> bool:
         if bit.node.op == "register":

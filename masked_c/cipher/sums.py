@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -128,9 +128,12 @@ class Summer:
                     )
             elif node.op == "add":
                 self._add_totals(parts, node, places, layout)
+            elif self._has_products(node):
+                self._add_nested(parts, node, places, layout)
             elif node.op != "constant":
                 for row in _rows(places):
-                    self._add_products(parts, node, row, layout)
+                    for product in self._products(node, row, layout):
+                        parts.add_whole(product)
         for operand, table in tables.items():
             live = _mask({k: 0 for k in terms if any(entry >> k & 1 for entry in table)})
             parts.add_whole(Lookup(self._natural(operand, layout)[0], tuple(table), live))
@@ -145,14 +148,33 @@ class Summer:
                 end = place // 32 + 1
                 parts.add(Total(first[:end], second[:end]), place % 32, position)
 
-    def _add_products(self, parts: _Parts, node: Node, row: dict[int, int], layout: Layout) -> None:
+    def _has_products(self, node: Node) -> bool:
+        terms = (bits for operand in node.operands for bits in self.terms(operand))
+        return any(bit.node.op in ("and", "select") for bits in terms for bit in bits)
+
+    def _add_nested(
+        self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: Layout
+    ) -> None:
+        """Compute a tree of products word by word, and only then move its bits."""
+
+        @cache
+        def word(start: int) -> list[Product]:
+            row = dict(enumerate(range(start, min(start + 32, node.width))))
+            return list(self._products(node, row, layout))
+
+        for position, found in places.items():
+            for place in found:
+                for product in word(place // 32 * 32):
+                    parts.add(product, place % 32, position)
+
+    def _products(self, node: Node, row: dict[int, int], layout: Layout) -> Iterator[Product]:
         first, *others = (self._operand(node, k, row) for k in range(len(node.operands)))
         pairs = [(first, others[-1])]
         if node.op == "select":
             pairs.append(({k: bits ^ {ONE} for k, bits in first.items()}, others[0]))
         for one, other in pairs:
             factors = self.public(one, layout), self.public(other, layout)
-            parts.add_whole(Product(*factors, _mask(row)))
+            yield Product(*factors, _mask(row))
 
     def _operand(self, node: Node, which: int, row: dict[int, int]) -> dict[int, frozenset[Bit]]:
         terms = self.terms(node.operands[which])

@@ -25,3 +25,5 @@ typedef struct {
     uint32_t s[${secret_words}];
     uint32_t fresh[${fresh_words}];
 } work;
+
+typedef void routine(uint32_t *s, uint32_t *p);

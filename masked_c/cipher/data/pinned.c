@@ -28,32 +28,46 @@ PINNED void erase(uint8_t *bytes UNUSED, size_t count UNUSED)
     ASM("adds r0, #1; adds r1, #1; lsls r3, r0, #30; bne 2f; adds r0, #${skipped_bytes}") \
     ASM("2: subs r2, #1; bne 1b")
 
-PINNED void gather(uint32_t *cells UNUSED, const uint8_t *bytes UNUSED, size_t count UNUSED)
+PINNED void gather_bytes(uint32_t *cells UNUSED, const uint8_t *bytes UNUSED, size_t count UNUSED)
 {
     ASM("1: ldrb r3, [r1]; strb r3, [r0]")
     NEXT_BYTE
     LEAVE
 }
 
-PINNED void scatter(const uint32_t *cells UNUSED, uint8_t *bytes UNUSED, size_t count UNUSED)
+PINNED void scatter_bytes(const uint32_t *cells UNUSED, uint8_t *bytes UNUSED, size_t count UNUSED)
 {
     ASM("1: ldrb r3, [r0]; strb r3, [r1]")
     NEXT_BYTE
     LEAVE
 }
 
-PINNED void load_key_share(uint32_t *cells UNUSED, const uint32_t *words UNUSED)
+PINNED void gather_words(uint32_t *cells UNUSED, const void *words UNUSED, size_t count UNUSED)
 {
-    ASM("movs r2, #${key_words}")
     ASM("1: ldmia r1!, {r3}; str r3, [r0]; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
 }
 
-PINNED void store_key_share(const uint32_t *cells UNUSED, uint32_t *words UNUSED)
+PINNED void scatter_words(const uint32_t *cells UNUSED, void *words UNUSED, size_t count UNUSED)
 {
-    ASM("movs r2, #${key_words}")
     ASM("1: ldr r3, [r0]; stmia r1!, {r3}; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
+}
+
+static UNUSED void gather(uint32_t *cells, const uint8_t *bytes, size_t count)
+{
+    if (((uintptr_t)bytes | count) % 4)
+        gather_bytes(cells, bytes, count);
+    else
+        gather_words(cells, bytes, count / 4);
+}
+
+static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
+{
+    if (((uintptr_t)bytes | count) % 4)
+        scatter_bytes(cells, bytes, count);
+    else
+        scatter_words(cells, bytes, count / 4);
 }
 
 /* The random source may leave its words in any scratch register or latch. */

@@ -23,15 +23,15 @@ static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
         bytes[i] = (uint8_t)(cells[i / 4 * SHARES] >> 8 * (i % 4));
 }
 
-static UNUSED void load_key_share(uint32_t *cells, const uint32_t *words)
+static UNUSED void gather_words(uint32_t *cells, const uint32_t *words, size_t count)
 {
-    for (size_t i = 0; i < KEY_WORDS; i++)
+    for (size_t i = 0; i < count; i++)
         cells[i * SHARES] = words[i];
 }
 
-static UNUSED void store_key_share(const uint32_t *cells, uint32_t *words)
+static UNUSED void scatter_words(const uint32_t *cells, uint32_t *words, size_t count)
 {
-    for (size_t i = 0; i < KEY_WORDS; i++)
+    for (size_t i = 0; i < count; i++)
         words[i] = cells[i * SHARES];
 }
 

@@ -1,4 +1,22 @@
-static UNUSED void read_public(uint32_t *words, size_t size, const uint8_t *bytes, size_t count)
+/* Runs a routine on one share after another. p[0] lets public addends into share 0 alone. */
+static NOINLINE UNUSED void each_share(work *w, routine *linear, size_t cell)
+{
+    w->p[0] = 0xffffffffu;
+    for (size_t k = 0; k < SHARES; k++) {
+        linear(w->s + cell + k, w->p);
+        w->p[0] = 0;
+    }
+}
+
+static NOINLINE UNUSED void refresh(work *w, routine *one_word, size_t cell, size_t words)
+{
+    draw(w, w->fresh, words * (SHARES - 1));
+    for (size_t i = 0; i < words; i++)
+        one_word(w->s + cell + i * SHARES, w->fresh + i * (SHARES - 1));
+}
+
+static NOINLINE UNUSED void read_public(
+    uint32_t *words, size_t size, const uint8_t *bytes, size_t count)
 {
     for (size_t i = 0; i < size; i++)
         words[i] = 0;
@@ -6,7 +24,7 @@ static UNUSED void read_public(uint32_t *words, size_t size, const uint8_t *byte
         words[i / 4] |= (uint32_t)bytes[i] << 8 * (i % 4);
 }
 
-static UNUSED void take(work *w, uint32_t *cells, size_t at, size_t count)
+static NOINLINE UNUSED void take(work *w, uint32_t *cells, size_t at, size_t count)
 {
     wipe(cells, ${block_words} * SHARES);
     if (count && w->window)
@@ -15,7 +33,7 @@ static UNUSED void take(work *w, uint32_t *cells, size_t at, size_t count)
         gather(cells + k, w->call->in[k] + (w->window ? 0 : at), count);
 }
 
-static UNUSED void give(work *w, const uint32_t *cells, size_t count)
+static NOINLINE UNUSED void give(work *w, const uint32_t *cells, size_t count)
 {
     if (count > w->room - w->sent)
         count = w->room - w->sent;
@@ -26,7 +44,7 @@ static UNUSED void give(work *w, const uint32_t *cells, size_t count)
     w->sent += count;
 }
 
-static UNUSED void give_tag(work *w, const uint32_t *cells, size_t count)
+static NOINLINE UNUSED void give_tag(work *w, const uint32_t *cells, size_t count)
 {
     if (count > ${tag_bytes} - w->tagged)
         count = ${tag_bytes} - w->tagged;
