@@ -19,7 +19,7 @@ from sharesmith._masked_rtl.core.interface import Interface, design_interface
 from sharesmith._masked_rtl.netlist import ONE, Netlist
 from sharesmith._masked_rtl.simulate import RANDOM, Drive, NetlistSimulator, unslice_runs
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.model import Request, Sent, Taken, padded_block
+from sharesmith._share_gen.cipher.model import Request, Sent, Taken, in_pieces, padded_block
 
 _PATIENCE = 1_000_000
 _TOKEN = re.compile(r"at_\d+_(\w+)")
@@ -84,7 +84,8 @@ def plan_requests(design: CipherDesign, netlist: Netlist, requests: Sequence[Req
         driver.give(**{name: int.from_bytes(data, "little") for name, data in held.items()})
         driver.give(empty_ad=not request.ad, empty_message=not request.message)
         driver.give(decrypt=request.operation == "decrypt", reset=0)
-        blocks, sent = iter(log.taken), iter(log.sent)
+        blocks = iter(log.taken)
+        sent = iter(in_pieces(design.cipher, log.sent) if interface.paper else log.sent)
         block = driver.give_block(next(blocks, None), design)
         while True:
             cycle, signals = driver.plan.cycles, driver.clock()

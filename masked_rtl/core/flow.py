@@ -15,7 +15,7 @@ from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
 from sharesmith._share_gen.cipher.layer_sharing import aligned
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.operation import with_release
+from sharesmith._share_gen.cipher.operation import PARTIAL_FLAG, with_release
 from sharesmith._share_gen.cipher.program import (
     Assign,
     Blocks,
@@ -202,9 +202,22 @@ class _Builder:
         if not self._architecture.paper:
             entry = Place(label=f"wait_{loop.stream}")
             entry.successors = [Branch([entry, take], condition=control_input("in_valid"))]
+        again = following
         if loop.last.wires != (ONE,):
-            following = Branch([entry, following], condition=loop.last)
-        take.successors = [self.body(loop.body, following)]
+            again = Branch([entry, following], condition=loop.last)
+        body, tail = loop.body, loop.body[-1]
+        if isinstance(tail, When):
+            # An arm that only the last block takes leaves the loop directly. What it does late then
+            # costs the other blocks no cycle.
+            ends = tail.condition in (loop.last, source("register", PARTIAL_FLAG, 1))
+            skips = tail.condition == rewrite(~loop.last)
+            if ends or skips:
+                arms = [
+                    self.body(tail.otherwise, following if skips else again),
+                    self.body(tail.body, following if ends else again),
+                ]
+                body, again = body[:-1], Branch(arms, condition=tail.condition)
+        take.successors = [self.body(body, again)]
         return entry
 
     def _assignment(self, statement: Assign) -> Assign:

@@ -77,11 +77,11 @@ def interface_of(program: Program, shares: int, *, paper: bool, plain_key: bool)
         direction = ("decrypt",) * ("decrypt" in program.operations)
         control_inputs = ("rst", "op_valid", *direction, "in_valid", "out_ready")
         control_outputs = ("op_ready", "in_ready", "out_valid", "out_kind")
-    if paper:
-        widths |= dict.fromkeys(outputs["data"], input_widths(cipher)["message"])
     for send in (send for send in sends if send.kind in outputs):
         for port in outputs[send.kind]:
             widths[port] = max(widths.get(port, 0), len(send.value))
+    if paper:
+        widths |= dict.fromkeys(outputs["data"], 8 * cipher.block_bytes // cipher.pieces)
     widths |= {port: 2 if port == "out_kind" else 1 for port in control_inputs + control_outputs}
     return Interface(paper, inputs, outputs, shared, control_inputs, control_outputs, widths)
 

@@ -9,7 +9,7 @@ import jinja2
 
 from sharesmith._masked_rtl.core.interface import OUTPUT_KINDS, Interface
 from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.model import Model, Request, padded_block
+from sharesmith._share_gen.cipher.model import Model, Request, in_pieces, padded_block
 
 _TEMPLATE = Path(__file__).parents[1] / "data" / "core_testbench.v.j2"
 
@@ -48,7 +48,8 @@ def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool) -> s
         for stream, data, last in log.taken:
             given = padded_block(cipher, data) if paper else data
             lines.append(_line(2, last | (stream == "ad") << 1, given, len(data)))
-        lines += [_line(3, OUTPUT_KINDS.index(kind), data) for kind, data in log.sent]
+        sent = in_pieces(cipher, log.sent) if paper else log.sent
+        lines += [_line(3, OUTPUT_KINDS.index(kind), data) for kind, data in sent]
     return "".join(lines)
 
 

@@ -97,6 +97,8 @@ def _header(core: Core) -> str:
         _PAPER if architecture.paper else _HANDSHAKE,
         *([] if cipher.output_bytes else [_framing(masked.program)]),
     ]
+    if architecture.paper and cipher.pieces > 1:
+        paragraphs.append(f"Each block of ciphertext comes in {cipher.pieces} pieces, in order.")
     if cipher.family == "aead" and not architecture.paper:
         paragraphs.append(_VERDICT)
     if core.seed.width:

@@ -21,7 +21,8 @@ class Cipher:
     """`tag_bytes` is the size of a hash's digest too. `output_bytes` is 0 if the input sets it.
 
     `tag_position` is where the tag stands in a NIST-format ciphertext. `warning` is shown by
-    `gen`, and `needs_shared_key` says why the key cannot be left unshared.
+    `gen`, and `needs_shared_key` says why the key cannot be left unshared. An output block is
+    sent in `pieces` equal parts.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Cipher:
     tag_position: TagPosition = "end"
     warning: str = ""
     needs_shared_key: str = ""
+    pieces: int = 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not all(map(callable, self.operations.values())):
@@ -44,6 +46,8 @@ class Cipher:
         for size in ("key_bytes", "nonce_bytes", "tag_bytes", "output_bytes"):
             require_integer(size, getattr(self, size), 0, MAX_BYTES)
         require_choice("tag_position", self.tag_position, ("end", "start", "before_last_block"))
+        if self.block_bytes % require_integer("pieces", self.pieces, 1, self.block_bytes):
+            raise InputError(f"{self.block_bytes} bytes do not make {self.pieces} equal pieces.")
         for length in range(self.block_bytes):
             tail = self.padding(length) if callable(self.padding) else None
             if not isinstance(tail, bytes) or length + len(tail) > self.block_bytes:
@@ -92,13 +96,14 @@ def aead(
     tag_position: TagPosition = "end",
     warning: str = "",
     needs_shared_key: str = "",
+    pieces: int = 1,
 ) -> Cipher:
     """Declare an AEAD. One function describes both directions: `op.decrypting` tells which."""
     require_integer("tag_bytes", tag_bytes, 2, MAX_BYTES)
     sizes = (block_bytes, key_bytes, nonce_bytes, tag_bytes, 0)
     operations = {"encrypt": crypt, "decrypt": crypt}
     return Cipher(
-        name, "aead", operations, *sizes, padding, tag_position, warning, needs_shared_key
+        name, "aead", operations, *sizes, padding, tag_position, warning, needs_shared_key, pieces
     )
 
 

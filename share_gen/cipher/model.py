@@ -81,6 +81,16 @@ def respond(sent: Sequence[Sent]) -> Response:
     return Response(output if all(verdicts) else bytes(len(output)), tag, all(verdicts))
 
 
+def in_pieces(cipher: Cipher, sent: Sequence[Sent]) -> list[Sent]:
+    """Cut data as the paper's interface sends it. A short block's last pieces are empty."""
+    size = cipher.block_bytes // cipher.pieces
+    result = []
+    for item in sent:
+        starts = range(0, cipher.block_bytes, size) if item.kind == "data" else ()
+        result += [Sent("data", item.data[start : start + size]) for start in starts] or [item]
+    return result
+
+
 def frame(data: bytes, size: int, framing: Framing) -> list[bytes]:
     """Cut a stream into its blocks."""
     end = len(data) + 1 if framing == "padded" else max(len(data), 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._share_gen.cipher.bits import Bits, concat, constant, lookup
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.expressions import leaves, source
@@ -24,6 +24,7 @@ from sharesmith._share_gen.cipher.program import (
 from sharesmith._share_gen.cipher.recorder import Recorder
 
 BLOCK_INPUTS = ("message", "ad", "length", "partial", "last")
+PARTIAL_FLAG = "partial_block"
 
 
 def input_widths(cipher: Cipher) -> dict[str, int]:
@@ -101,12 +102,14 @@ class Block:
 
 
 class Operation:
-    """`tag` is the received tag. It is public, as are `nonce` and the associated data."""
+    """`tag` is the received tag. It is public, as are `nonce` and the associated data.
 
-    def __init__(self, cipher: Cipher, name: str, caller_pads: bool) -> None:
-        self._cipher, self._caller_pads = cipher, caller_pads
-        self._in_loop, self._bits_sent = False, 0
-        self._pieces: list[Bits] = []
+    `paper` is set while the core for `--interface paper` is recorded.
+    """
+
+    def __init__(self, cipher: Cipher, name: str, paper: bool) -> None:
+        self._cipher, self.paper = cipher, paper
+        self._in_loop = False
         self.decrypting = name == "decrypt"
         self.key = input_bits(cipher, "key")
         self.nonce = input_bits(cipher, "nonce")
@@ -123,29 +126,26 @@ class Operation:
         """Loop over the blocks of the plaintext or, when decrypting, of the ciphertext."""
         return self._blocks("message", framing, self.empty_message)
 
-    def send(self, value: Bits) -> None:
+    def send(self, value: Bits, piece: int = 0) -> None:
         """Output a block. In a loop over the message it is cut to that block's length.
 
-        There a block may come in pieces, in order. They wait in a register, unless the caller
-        pads and cuts the blocks itself.
+        A cipher with `pieces` sends each in turn. The paper's interface passes them on at once,
+        and elsewhere they wait for the last.
         """
-        width = 8 * (self._cipher.output_bytes or self._cipher.block_bytes)
-        start, end = self._bits_sent, self._bits_sent + len(value)
-        fits = end <= width and len(value) % 8 == 0 if self._in_loop else end == width
-        if not fits or not (self._in_loop or self._cipher.output_bytes):
-            raise self._wrong_output(width)
-        self._bits_sent = end % width
-        recorder = Recorder.active()
-        if self._caller_pads or len(value) == width:
-            recorder.add(
-                Send("data", recorder.read(value), self._in_loop and not self._caller_pads)
+        cipher, recorder = self._cipher, Recorder.active()
+        require_integer("The piece", piece, 0, cipher.pieces - 1)
+        width = 8 * (cipher.output_bytes or cipher.block_bytes) // cipher.pieces
+        if len(value) != width or not (self._in_loop or cipher.output_bytes):
+            raise InputError(
+                f"op.send takes {width} bits and, in a mode, belongs in the message's loop."
             )
-        elif end < width:
-            self._pieces.append(state(f"piece{start}", len(value)))
-            self._pieces[-1].set(value)
+        if self.paper:
+            recorder.add(Send("data", recorder.read(value)))
+        elif piece < cipher.pieces - 1:
+            state(f"output_piece{piece}", width).set(value)
         else:
-            whole, self._pieces = concat(*self._pieces, value), []
-            recorder.add(Send("data", recorder.read(whole), cut=True))
+            earlier = (state(f"output_piece{number}", width) for number in range(piece))
+            recorder.add(Send("data", recorder.read(concat(*earlier, value)), self._in_loop))
 
     def send_tag(self, value: Bits) -> None:
         """Output the tag, or the next bytes of a digest."""
@@ -195,17 +195,11 @@ class Operation:
         recorder = Recorder.active()
         recorder.add(Send("verdict", so_far[0]))
 
-    @staticmethod
-    def _wrong_output(width: int) -> InputError:
-        return InputError(
-            f"op.send takes a block of {width} bits and, in a mode, belongs in the message's loop."
-        )
-
     def _blocks(self, stream: Stream, framing: Framing, empty: Bits) -> Iterator[Block]:
         require_choice("The framing", framing, ("plain", "nonempty", "padded"))
         if self._in_loop or self._cipher.family not in ("aead", "hash"):
             raise InputError("Loops over blocks belong in an AEAD or a hash, one at a time.")
-        last, partial = state("last_block", 1), state("partial_block", 1)
+        last, partial = state("last_block", 1), state(PARTIAL_FLAG, 1)
         if framing == "plain":
             concat(last, partial).set(constant(1, 2))
             with when(~empty):
@@ -219,10 +213,8 @@ class Operation:
         self._in_loop = True
         with recorder.nested(loop=True, local=[data, *flags]) as inner:
             concat(last, partial).set(concat(*flags[:2]))
-            yield Block(cipher, data, self._caller_pads, last, partial)
+            yield Block(cipher, data, self.paper, last, partial)
         self._in_loop = False
-        if self._bits_sent:
-            raise self._wrong_output(len(data))
         recorder.scope.known |= inner.known
         recorder.add(Blocks(stream, framing, last, with_release(inner.body)))
 

@@ -7,6 +7,7 @@ from sharesmith._share_gen.cipher.language import (
     Bits,
     aead,
     concat,
+    constant,
     key_state,
     lookup,
     otherwise,
@@ -97,10 +98,11 @@ def locus(op: Operation) -> None:
             mode.twice(5)
             x ^= block.data
             total ^= block.cut(x ^ delta) if op.decrypting else block.data
+            op.send(x ^ delta)
         with otherwise():
             x ^= block.data
             mode.twice(4, inverse=op.decrypting)
-        op.send(x ^ delta)
+            op.send(x ^ delta)
     mode.finish(op)
 
 
@@ -113,9 +115,11 @@ def lotus(op: Operation) -> None:
 
     mode.start(op)
     for block in op.ad():
-        mode.absorb(block.padded[:64], ~longer_than(block, 7))
         with when(longer_than(block, 8)):
+            mode.absorb(block.padded[:64], constant(0, 1))
             mode.absorb(block.padded[64:], block.partial)
+        with otherwise():
+            mode.absorb(block.padded[:64], ~longer_than(block, 7))
     for block in op.message():
         right = block.data[64:]
         mode.next_block()
@@ -127,7 +131,7 @@ def lotus(op: Operation) -> None:
             op.send(x ^ delta)
             mode.twice(4 if op.decrypting else 5)
             x ^= left
-            op.send(x ^ delta)
+            op.send(x ^ delta, piece=1)
         with otherwise():
             x[:5] ^= block.length
             mode.twice(12)
@@ -140,9 +144,10 @@ def lotus(op: Operation) -> None:
                 x[:5] ^= block.length
                 x ^= right
                 total ^= (x ^ delta) & block.mask[64:] if op.decrypting else right
+                op.send(x ^ delta, piece=1)
             with otherwise():
                 total ^= (x ^ delta) & block.mask[:64] if op.decrypting else left
-            op.send(x ^ delta)
+                op.send(x ^ delta, piece=1)
     mode.finish(op)
 
 
@@ -154,6 +159,7 @@ CIPHERS = [
         nonce_bytes=16,
         tag_bytes=8,
         block_bytes=size,
+        pieces=size // 8,
         padding=lambda length: b"\x01",
     )
     for name, crypt, size in [("lotus", lotus, 16), ("locus", locus, 8)]

@@ -245,7 +245,7 @@ def short_digest(op):
         (sealing(ending=lambda op, tag: op.authenticate(tag[:16])), "a tag of 4 bytes"),
         (
             aead("test", half_a_block, key_bytes=2, nonce_bytes=0, tag_bytes=2, block_bytes=2),
-            "block of 16",
+            "takes 16 bits",
         ),
         (sealing(sends=False), "never calls op.send"),
         (block_cipher("test", lambda op: None, key_bytes=2, block_bytes=2), "exactly one block"),
