@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _ArgumentGroup
 
 SUMMARY = "derive a sharing and write a design"
 
@@ -18,6 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     cipher.add_argument(
         "--key", metavar="shared|plain", help="plain leaves the key and its schedule UNPROTECTED"
     )
+    add_core_arguments(cipher)
+
+
+def add_core_arguments(cipher: _ArgumentGroup) -> None:
+    """Add the flags of a cipher's core, which `run` has too."""
     cipher.add_argument(
         "--interface",
         metavar="handshake|paper",

@@ -5,13 +5,16 @@ from __future__ import annotations
 from argparse import ArgumentParser
 
 from sharesmith._cli.capture import add_campaign_arguments
-from sharesmith._cli.gen import add_design_arguments
+from sharesmith._cli.gen import add_core_arguments, add_design_arguments
 
-SUMMARY = "all of it: from a table to a proof, a TVLA verdict and a report"
+SUMMARY = "all of it: from a table or a cipher to a proof, a TVLA verdict and a report"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_design_arguments(parser, "a built-in S-box, a table in a file, or a design's folder")
+    add_design_arguments(
+        parser, "a built-in name, a table or a cipher in a file, or a design's folder"
+    )
+    add_core_arguments(parser.add_argument_group("a cipher's core"))
     parser.add_argument(
         "--target",
         action="append",
@@ -20,4 +23,4 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep-traces", action="store_true", help="store simulated traces too, under DIR/traces"
     )
-    add_campaign_arguments(parser)
+    add_campaign_arguments(parser, more_keys="; or shared|plain, as for gen")

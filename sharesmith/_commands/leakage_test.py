@@ -14,15 +14,18 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._commands.bars import show_status
-from sharesmith._commands.recording import Recording
+from sharesmith._commands.recording import Recording, short_hex
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign import RANDOM, Batch, Campaign, Target
+from sharesmith._traces.cipher.experiment import Experiment, Subject, input_count
 from sharesmith._tvla import cpa
 from sharesmith._tvla.assessment import Assessment, Assessor, OrderVerdict
 
 FIXED_INPUTS = 3
 _FEWEST_FIXED_INPUTS = 2
 _MOST_TRIES = 6
+_LARGEST_TABLE = 256
+_DIGITS_IN_NAME = 32
 _HIGHEST_ORDER = 3
 _ATTACK_TRACES = 20_000
 _ATTACK_BYTES = 256 << 20
@@ -44,7 +47,7 @@ class Plan:
 class CampaignOutcome:
     """`leaks` is of order 1, or None for no decision. A control covers the nonlinear layer only."""
 
-    fixed: int
+    fixed: int | str
     masks: str
     traces: int
     leaks: bool | None
@@ -86,31 +89,31 @@ class TargetOutcome:
 
 
 def assess_target(
-    design: Design, name: str, target: Target, plan: Plan, progress: Progress
+    subject: Subject, name: str, target: Target, plan: Plan, progress: Progress
 ) -> TargetOutcome:
     """Test fixed inputs until enough of them have a control that leaks.
 
     The two classes' means can coincide for one input, and then its clean result says nothing.
     """
-    size, key = len(design.table), plan.key or 0
+    size, key = input_count(subject), plan.key or 0
     controls: list[CampaignOutcome] = []
     campaigns: list[CampaignOutcome] = []
     kept = {masks: _RandomClass() for masks in (False, True)}
     for value in _inputs_to_try(size, plan):
         for masks, outcomes in ((False, controls), (True, campaigns)):
             campaign = Campaign(value, masks, plan.seed)
-            recording = Recording(design, name, target, campaign, key, plan.traces)
+            recording = Recording(subject, name, target, campaign, key, plan.traces)
             outcomes.append(_run_campaign(recording, plan, kept[masks], progress))
         seen = sum(control.leaks is True for control in controls)
         if seen == FIXED_INPUTS or (not seen and len(controls) == FIXED_INPUTS):
             break
 
     progress(f"{name}, key recovery", 0, None)
-    recovery, left_out = _recover_key(design, plan, kept[False], kept[True])
+    recovery, left_out = _recover_key(subject, plan, kept[False], kept[True])
     passed, reason = _judge(campaigns, controls, recovery)
     warnings = list(getattr(target, "warnings", ()))
     warnings += [
-        f"Fixed input {campaign.fixed:#x}: {warning}"
+        f"Fixed input {short_hex(campaign.fixed)}: {warning}"
         for campaign in campaigns
         for warning in campaign.warnings
     ]
@@ -132,7 +135,12 @@ def assess_target(
 def _inputs_to_try(size: int, plan: Plan) -> Iterator[int]:
     """The user's, then the two extremes of weight, then others at random."""
     chosen = [] if plan.fixed is None else [plan.fixed ^ (plan.key or 0)]
-    others = np.random.default_rng(plan.seed).permutation(size).tolist()
+    generator = np.random.default_rng(plan.seed)
+    if size <= _LARGEST_TABLE:
+        others = generator.permutation(size).tolist()
+    else:
+        length = size.bit_length() // 8
+        others = [int.from_bytes(generator.bytes(length)) for _ in range(_MOST_TRIES)]
     yield from list(dict.fromkeys([*chosen, 0, size - 1, *others]))[:_MOST_TRIES]
 
 
@@ -142,14 +150,19 @@ def _run_campaign(
     target, masks = recording.target, recording.campaign.masks
     window = range(target.samples) if masks else target.nonlinear_window
     assessor = Assessor(_HIGHEST_ORDER if masks else 1, first_sample=window.start)
-    fixed, state = recording.campaign.fixed ^ recording.key, "on" if masks else "off"
-    store = plan.folder and plan.folder / f"{recording.target_name}-fixed-{fixed:x}-masks-{state}"
-    # Time on a board is dear, and only the first control also feeds the attack.
-    may_stop = not masks and target.origin != "simulated" and kept.traces > 0
+    fixed, state = recording.fixed, "on" if masks else "off"
+    digits = f"{fixed:x}" if isinstance(fixed, int) else fixed[:_DIGITS_IN_NAME]
+    store = plan.folder and plan.folder / f"{recording.target_name}-fixed-{digits}-masks-{state}"
+    if store and store.exists():  # two long inputs can start alike
+        store = store.with_name(f"{store.name}-2")
+    is_attacked = not isinstance(recording.subject, Experiment)
+    # Time on a board is dear, as are a cipher's traces. Only the first control feeds the attack.
+    may_stop = not masks and (not is_attacked or (target.origin != "simulated" and kept.traces > 0))
     with closing(recording.batches(progress, store=store, scheduler=plan.scheduler)) as batches:
         for batch in batches:
             assessor.update(batch.traces[:, window.start : window.stop], batch.labels)
-            kept.add(batch, recording.key)
+            if is_attacked:
+                kept.add(batch, recording.key)
             for verdict in assessor.peek()[:1] if target.origin != "simulated" else ():
                 show_status(progress, f"max |t| {verdict.max_abs_t:.1f}")
             if may_stop and any(verdict.confirmed for verdict in assessor.peek()):
@@ -175,7 +188,7 @@ def _judge(
         worst = max(leaking, key=lambda campaign: campaign.orders[0].max_abs_t)
         return False, (
             f"first-order leak with masks on: |t| = {worst.orders[0].max_abs_t:.1f} for the fixed "
-            f"input {worst.fixed:#x}, at {worst.peaks_at[0]}"
+            f"input {short_hex(worst.fixed)}, at {worst.peaks_at[0]}"
         )
     if recovery and recovery.masks_on.recovered:
         return False, "a first-order attack recovered the key with masks on"
@@ -213,8 +226,10 @@ class _RandomClass:
 
 
 def _recover_key(
-    design: Design, plan: Plan, masks_off: _RandomClass, masks_on: _RandomClass
+    design: Subject, plan: Plan, masks_off: _RandomClass, masks_on: _RandomClass
 ) -> tuple[KeyRecovery | None, str | None]:
+    if isinstance(design, Experiment):
+        return None, "It attacks one S-box under one key, and has no model of a whole cipher."
     if not cpa.scared_available():
         return None, "It needs scared: install the extra, with pip install '.[scared]'."
     # The random class has uniform plaintexts under any key, so one can be named after the fact.

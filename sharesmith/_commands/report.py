@@ -7,15 +7,16 @@ from pathlib import Path
 import sharesmith
 from sharesmith._base.files import write_atomically
 from sharesmith._commands import report_figures
-from sharesmith._commands.recording import fingerprint
+from sharesmith._commands.recording import fingerprint, short_hex
 from sharesmith._commands.run_result import VERDICTS, RunResult
+from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 
 _TEMPLATES = Path(__file__).with_name("data")
 
 
-def write_report(result: RunResult, design: Design, seed: int) -> None:
+def write_report(result: RunResult, design: Design | CipherDesign, seed: int) -> None:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -25,12 +26,11 @@ def write_report(result: RunResult, design: Design, seed: int) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"thousands": "{:,}".format, "hex": "{:#x}".format}
-    digits = (design.bits_out + 3) // 4
+    environment.filters |= {"thousands": "{:,}".format, "hex": short_hex}
     page = environment.get_template("report.html").render(
         run=result,
         design=design,
-        table=" ".join(f"{entry:0{digits}x}" for entry in design.table),
+        table=_entries(design) if isinstance(design, Design) else None,
         # A design that somebody wrote or edited may not be what its manifest describes.
         generated=design.manifest if is_unedited(design) else None,
         fingerprint=fingerprint(design),
@@ -40,3 +40,8 @@ def write_report(result: RunResult, design: Design, seed: int) -> None:
         figures=report_figures,
     )
     write_atomically(result.report, page)
+
+
+def _entries(design: Design) -> str:
+    digits = (design.bits_out + 3) // 4
+    return " ".join(f"{entry:0{digits}x}" for entry in design.table)

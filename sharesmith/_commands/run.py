@@ -1,4 +1,4 @@
-"""`run`: from a table to a proof, a TVLA verdict and a report."""
+"""`run`: from a table or a cipher to a proof, a TVLA verdict and a report."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike
-from sharesmith._base.progress import Progress
 from sharesmith._base.tools import find_tool
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.cost import cost
-from sharesmith._commands.gen import MAX_SEED, Table, find_sbox, gen
+from sharesmith._commands.gen import MAX_SEED, Table, gen
 from sharesmith._commands.leakage_test import Plan, TargetOutcome, assess_target
 from sharesmith._commands.report import write_report
 from sharesmith._commands.report_place import REPORT, check_report_place
+from sharesmith._commands.run_checks import TRANSITIONS, prove, verilator_steps
 from sharesmith._commands.run_result import VERDICTS, RunResult, Step
+from sharesmith._commands.run_source import check_campaign_flags, existing_design
+from sharesmith._commands.subjects import Value, choose_experiment, sbox_values
 from sharesmith._commands.targets import (
     MAX_TRACES,
     SIMULATORS,
@@ -27,20 +29,21 @@ from sharesmith._commands.targets import (
     default_traces,
     open_target,
 )
-from sharesmith._commands.verify import verify
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
-from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answers, lint_warnings
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.design import MANIFEST, Design, load_design
+from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import check_folder
+from sharesmith._traces.boards.registry import check_cipher_board
+from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Experiment, Subject
 from sharesmith._verify.findings import all_hold
 
 _FEWEST_TRACES = 100
 
 
 def run(
-    source: Table,
+    source: Table | Cipher,
     *,
     output: PathLike,
     shares: int | None = None,
@@ -50,9 +53,16 @@ def run(
     name: str | None = None,
     bits_out: int | None = None,
     base: int | None = None,
+    interface: str | None = None,
+    unroll: int | None = None,
+    clock_gating: bool = False,
     seed: int = 0,
-    fixed: int | None = None,
-    key: int | None = None,
+    fixed: Value | None = None,
+    key: Value | None = None,
+    vary: str | None = None,
+    window: str | None = None,
+    rounds: int | None = None,
+    operation: str | None = None,
     keep_traces: bool = False,
     noise: float | None = None,
     scheduler: str | None = None,
@@ -69,16 +79,19 @@ def run(
     `source` is what `gen` takes, or the folder of a design, which is then judged as it stands. Each
     target (by default `sim-rtl` and `sim-m4`) runs `n` traces for several fixed inputs, each with
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
+    For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
     """
     folder = Path(output)
     report = folder / REPORT
-    chosen = {"shares": shares, "optimize": optimize, "name": name}
-    chosen |= {"bits_out": bits_out, "base": base}
-    gen_options: dict[str, Any] = {k: value for k, value in chosen.items() if value is not None}
-    design = _existing_design(source, gen_options)
+    chosen: dict[str, Any] = {"shares": shares, "optimize": optimize, "name": name}
+    chosen |= {"bits_out": bits_out, "base": base, "interface": interface, "unroll": unroll}
+    chosen["clock_gating"] = clock_gating or None
+    if isinstance(key, str) and key.lower() in ("shared", "plain"):
+        chosen["key"], key = key.lower(), None
+    gen_options = {k: value for k, value in chosen.items() if value is not None}
+    design = existing_design(source, gen_options)
     if isinstance(source, Iterator):
         source = list(source)
-    largest = len((design or find_sbox(source, bits_out, base)[0]).table) - 1
     names = _target_names(target, design)
     options = TargetOptions(
         noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
@@ -86,27 +99,43 @@ def run(
     options.check(names)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
-    fixed = None if fixed is None else require_integer("--fixed", fixed, 0, largest)
-    key = None if key is None else require_integer("--key", key, 0, largest)
+    flags = {
+        "fixed": fixed,
+        "key": key,
+        "vary": vary,
+        "window": window,
+        "rounds": rounds,
+        "operation": operation,
+    }
+    on_core = None in map(core_of, names)
+    if check_campaign_flags(design or source, gen_options, flags, on_core=on_core):
+        for target_name in names:
+            check_cipher_board(target_name)
     _require_tools(design)
     check_folder(folder)
     check_report_place(report)
 
-    design = design or load_design(gen(source, output=folder, seed=seed, **gen_options))
+    design = design or open_design(gen(source, output=folder, seed=seed, **gen_options))
     # If this run is cut short, an earlier verdict must not stand beside its design.
     report.unlink(missing_ok=True)
     has_c = bool(design.c or design.c_cortex_m)
     cores = sorted({core_of(name) for name in names} - {None}, key=str) if has_c else []
-    proofs = {core: verify(design.directory, core=core) for core in cores or [None]}
-    steps = list(_proof_steps(proofs))
+    subject: Subject
+    if isinstance(design, CipherDesign):
+        (subject, first), sbox_key = choose_experiment(design, flags, on_core=on_core), None
+    else:
+        subject, (first, sbox_key) = design, sbox_values(len(design.table), flags)
+    proofs, steps = prove(design, cores or [None])
     with progress_bars() as progress:
-        steps += _verilator_steps(design, seed, progress)
+        steps += verilator_steps(design, seed, progress)
         # The cost and the traces of a design that computes something else would mean nothing.
         is_wrong = any(step.passed is False and "function" in step.name for step in steps)
-        findings = [check.finding for proof in proofs.values() for check in proof.checks]
+        findings = [check.finding for proof in proofs for check in proof.checks]
         is_wrong |= any(finding and finding.is_wrong_function for finding in findings)
         progress("Measuring the cost", 0, None)
-        costs = None if is_wrong else cost(design.directory)
+        # A core's energy takes minutes to simulate, and is left to `cost`.
+        is_core = isinstance(design, CipherDesign)
+        costs = None if is_wrong else cost(design.directory, area_only=is_core)
         outcomes: list[TargetOutcome] = []
         stores = _unused_store_folder(folder)
         for target_name in [] if is_wrong else names:
@@ -114,29 +143,30 @@ def run(
             plan = Plan(
                 traces=n or default_traces(target_name),
                 seed=seed,
-                fixed=fixed,
-                key=key,
+                fixed=first,
+                key=sbox_key,
                 folder=stores if keep_traces or not is_simulator else None,
                 scheduler=scheduler if is_simulator else None,
             )
             lut_step = f"non-completeness, {target_name}"
             try:
-                with open_target(design, target_name, options, progress) as device:
+                with open_target(subject, target_name, options, progress) as device:
                     if design.shares > 1 and "lut_check" in device.settings:
                         steps.append(Step(lut_step, "test", True, device.settings["lut_check"]))
-                    outcomes.append(assess_target(design, target_name, device, plan, progress))
+                    outcomes.append(assess_target(subject, target_name, device, plan, progress))
             except SharesMerged as error:
                 steps.append(Step(lut_step, "test", False, str(error)))
-        steps += [Step(f"TVLA, {o.target}", o.origin, o.passed, o.reason) for o in outcomes]
-        holds = all_hold(step.passed for step in steps)
+        steps += [_tvla_step(outcome, steps) for outcome in outcomes]
+        holds = all_hold(step.passed for step in steps if step.counts)
         result = RunResult(
             passed=holds is True,
             verdict=VERDICTS[holds],
             top=design.top,
             shares=design.shares,
+            caveat=KEY_UNPROTECTED if design.manifest.get("key") == "plain" else None,
             steps=tuple(steps),
-            scope=_scope(outcomes, next(iter(proofs.values()))),
-            verify=tuple(proofs.values()),
+            scope=_scope(subject, outcomes, proofs[0]),
+            verify=proofs,
             cost=costs,
             targets=tuple(outcomes),
             report=report,
@@ -146,21 +176,7 @@ def run(
     return result
 
 
-def _existing_design(source: Table, gen_options: dict[str, Any]) -> Design | None:
-    """Open `source` if it is a design. A built-in name wins over a folder that bears it."""
-    if not isinstance(source, str | os.PathLike) or os.fspath(source).lower() in catalogue.names():
-        return None
-    if not os.path.isdir(source) and Path(source).name != MANIFEST:
-        return None
-    design = load_design(source)
-    for option, value in gen_options.items():
-        if (option, value) != ("shares", design.shares):
-            flag = option.replace("_", "-")
-            raise InputError(f"--{flag} has no effect: {source} is a finished design. Drop it.")
-    return design
-
-
-def _target_names(target: str | Sequence[str] | None, design: Design | None) -> list[str]:
+def _target_names(target: str | Sequence[str] | None, design: Sources | None) -> list[str]:
     if target is None:
         has_rtl = design is None or design.verilog
         has_c = design is None or design.c or design.c_cortex_m
@@ -173,7 +189,7 @@ def _target_names(target: str | Sequence[str] | None, design: Design | None) -> 
     return list(dict.fromkeys(names))
 
 
-def _require_tools(design: Design | None) -> None:
+def _require_tools(design: Sources | None) -> None:
     if design is None or design.verilog:
         find_tool("yosys")
         find_tool("verilator")
@@ -181,22 +197,12 @@ def _require_tools(design: Design | None) -> None:
         find_tool("arm-none-eabi-gcc")
 
 
-def _proof_steps(proofs: dict[str | None, VerifyResult]) -> Iterator[Step]:
-    """Each core's proof repeats the checks of the RTL, which are listed once."""
-    checks = [check for proof in proofs.values() for check in proof.checks]
-    for name, holds, argument in dict.fromkeys((c.name, c.holds, c.argument) for c in checks):
-        yield Step(name, "proof", holds, argument)
-
-
-def _verilator_steps(design: Design, seed: int, progress: Progress) -> Iterator[Step]:
-    if not design.verilog:
-        return
-    progress("Simulating in Verilator", 0, None)
-    faults = find_wrong_answers([design], seed)
-    tested = f"every input, in {SHARINGS_PER_INPUT} random sharings"
-    if not faults:
-        tested += "; -Wall has warnings" if lint_warnings(design) else "; clean under -Wall"
-    yield Step("function, Verilator", "test", not faults, faults[0] if faults else tested)
+def _tvla_step(outcome: TargetOutcome, steps: Sequence[Step]) -> Step:
+    reason = outcome.reason
+    is_explained = any(step.name == TRANSITIONS and step.passed is False for step in steps)
+    if is_explained and outcome.passed is False and outcome.target == "sim-rtl":
+        reason += ". This core is built for latency, and its failed verdict with transitions explains such a leak"
+    return Step(f"TVLA, {outcome.target}", outcome.origin, outcome.passed, reason)
 
 
 def _unused_store_folder(folder: Path) -> Path:
@@ -205,7 +211,7 @@ def _unused_store_folder(folder: Path) -> Path:
     return next(place for place in places if not os.path.lexists(place))
 
 
-def _scope(outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
+def _scope(subject: Subject, outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
     left_out = f" NOT checked: {', '.join(proof.unchecked)}." if proof.unchecked else ""
     measured = [outcome.target for outcome in outcomes if outcome.origin == "measured"]
     origins = " or ".join(sorted({outcome.origin for outcome in outcomes}))
@@ -215,8 +221,9 @@ def _scope(outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
         else "Nothing was measured on hardware"
         + (f": every trace is {origins}." if origins else ".")
     )
+    tested = f" {subject.summary}" if isinstance(subject, Experiment) and outcomes else ""
     return (
         "First order only: a first-order masking is expected to leak at higher orders. The proofs "
         "hold in the probing model, for this netlist and this binary. A t-test that finds nothing "
-        f"is no proof. {hardware} Files checked: {', '.join(proof.files)}.{left_out}"
+        f"is no proof.{tested} {hardware} Files checked: {', '.join(proof.files)}.{left_out}"
     )

@@ -18,12 +18,16 @@ _WIDTH = 100
 
 @dataclass(frozen=True)
 class Step:
-    """One thing that a pass needs. `evidence` is `proof`, `test`, or the origin of its traces."""
+    """One thing that a pass needs. `evidence` is `proof`, `test`, or the origin of its traces.
+
+    A step that does not count is only reported.
+    """
 
     name: str
     evidence: str
     passed: bool | None
     detail: str
+    counts: bool = True
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,13 +35,14 @@ class RunResult(Result):
     """`passed` is on order 1, and only if every step passed. `verdict` tells why else.
 
     `verify` has one proof for each Cortex-M core that a target uses. A design that does not
-    compute its table has no `cost` and no `targets`.
+    compute its table or cipher has no `cost` and no `targets`. `caveat` says "key unprotected".
     """
 
     passed: bool
     verdict: str
     top: str
     shares: int
+    caveat: str | None
     steps: tuple[Step, ...]
     scope: str
     verify: tuple[VerifyResult, ...]
@@ -54,9 +59,11 @@ class RunResult(Result):
 
     def __str__(self) -> str:
         lines = [f"{self.verdict.upper()}: {self.top}, {self.shares} share(s), first order"]
+        lines[0] += f", {self.caveat}" if self.caveat else ""
         for step in self.steps:
             label = f"{step.name} ({step.evidence})"
-            lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", step.detail))
+            detail = step.detail if step.counts else f"reported, not counted: {step.detail}"
+            lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", detail))
         examples = dict.fromkeys(proof.counterexample for proof in self.verify)
         lines += [f"{example}\n" for example in examples if example]
         lines += [f"  {label:16}{value}" for label, value in self.cost_rows()]

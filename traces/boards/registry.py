@@ -33,6 +33,14 @@ def check_bitstream_use(bitstream: PathLike | None, board: str, *, emulate: bool
         raise InputError("An emulated CW305 cannot run Vivado's bitstream. Drop --bitstream.")
 
 
+def check_cipher_board(board: str) -> None:
+    if board in FPGA_BOARDS:
+        raise InputError(
+            f"{board} runs S-box designs only. Test a cipher's core on sim-rtl, or its C on one "
+            f"of: {', '.join(BOARDS)}."
+        )
+
+
 def build_device(
     design: Design, board: str, folder: Path, bitstream: PathLike | None = None
 ) -> Device:

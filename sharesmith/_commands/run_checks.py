@@ -1,0 +1,64 @@
+"""The steps of `run` that take no traces: the proofs, and the test in Verilator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from sharesmith._base.progress import Progress
+from sharesmith._commands.run_result import Step
+from sharesmith._commands.verify import verify
+from sharesmith._commands.verify_result import VerifyResult
+from sharesmith._masked_rtl.core.run import run_on_verilator
+from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answers, lint_warnings
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.workload import sample_requests
+from sharesmith._share_gen.design import Design
+
+TRANSITIONS = "probing, with transitions"
+
+
+def prove(
+    design: Design | CipherDesign, cores: Sequence[str | None]
+) -> tuple[tuple[VerifyResult, ...], list[Step]]:
+    """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
+
+    A core that is built for latency claims nothing of transitions. That verdict does not count.
+    """
+    is_cipher = isinstance(design, CipherDesign)
+    is_direct = isinstance(design, CipherDesign) and design.optimize == "latency"
+    model = "transition" if is_cipher and not is_direct else None
+    proofs = tuple(verify(design.directory, core=core, model=model) for core in cores)
+    checks = [(c.name, c.holds, c.argument) for proof in proofs for c in proof.checks]
+    steps = [Step(name, "proof", holds, text) for name, holds, text in dict.fromkeys(checks)]
+    if is_direct and design.verilog and design.shares > 1:
+        strict = verify(design.directory, core=cores[0], model="transition")
+        check = next(check for check in strict.checks if check.name == "probing")
+        steps.append(Step(TRANSITIONS, "proof", check.holds, check.argument, counts=False))
+    return proofs, steps
+
+
+def verilator_steps(design: Design | CipherDesign, seed: int, progress: Progress) -> Iterator[Step]:
+    if not design.verilog:
+        return
+    progress("Simulating in Verilator", 0, None)
+    if isinstance(design, CipherDesign):
+        faults, tested = _against_model(design, seed)
+    else:
+        faults = find_wrong_answers([design], seed)
+        tested = f"every input, in {SHARINGS_PER_INPUT} random sharings"
+    if not faults:
+        tested += "; -Wall has warnings" if lint_warnings(design) else "; clean under -Wall"
+    yield Step("function, Verilator", "test", not faults, faults[0] if faults else tested)
+
+
+def _against_model(design: CipherDesign, seed: int) -> tuple[list[str], str]:
+    samples, model = sample_requests(design.program, seed), design.model()
+    requests = [request for request in samples if request.operation in design.rtl_operations]
+    responses = run_on_verilator(design, requests, seed % (1 << 31))
+    faults = [
+        f"the core differs from the model in '{request.operation}', with {len(request.ad)} bytes "
+        f"of associated data and {len(request.message)} of input"
+        for request, response in zip(requests, responses, strict=True)
+        if response != model.run(request)
+    ]
+    return faults, f"{len(requests)} random operations give the model's results, with random masks"
