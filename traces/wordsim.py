@@ -28,7 +28,7 @@ class WordSimulator:
         self._signature = program.signature
         self._steps = len(program.steps)
         transitions = [(change.step, change.old, change.new) for change in program.transitions]
-        self._compiled = _native.WordsimProgram(
+        self.compiled = _native.WordsimProgram(
             np.array(program.words, dtype=np.uint32),
             np.array(transitions, dtype=np.uint32).reshape(-1, 3),
             list(program.outputs),
@@ -59,7 +59,7 @@ class WordSimulator:
         flat = shares.reshape(calls, signature.shares * signature.bits_in)
         inputs = np.ascontiguousarray(np.concatenate([flat, fresh], axis=1), dtype=np.uint32)
         words = signature.shares * signature.bits_out
-        samples, outputs = run_program(self._compiled, inputs, self._steps, words, noise, seed)
+        samples, outputs = run_program(self.compiled, inputs, self._steps, words, noise, seed)
         return samples, outputs.reshape(calls, signature.shares, signature.bits_out)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ from sharesmith._masked_c.build import compiler_flags, cortex_m_sources
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
+from sharesmith._masked_c.firmware.cipher_call import CipherCall
 from sharesmith._masked_c.lift import LiftError, WordProgram, lift_function
+from sharesmith._masked_c.lift_operation import OperationRun, lift_operation
 from sharesmith._masked_c.signature import STACK_BYTES, Signature
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, Sources
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16
 """The cycles between each edge of the trigger and the design."""
@@ -30,6 +32,8 @@ HARNESS_STACK_BYTES = 384
 _DATA = Path(__file__).parents[1] / "data"
 _SOURCES = _DATA / "firmware"
 _COMMON = ("startup.c", "simpleserial.c", "chacha.c", "commands.c", "window.S")
+_ELF = "firmware.elf"
+_Macros = Mapping[str, int | str]
 _UNTOUCHED = b"\xa5"
 _TIMEOUT_SECONDS = 1800
 
@@ -39,7 +43,6 @@ class Firmware:
     """A linked firmware. `image` is what the flash holds; `warnings` are the compiler's."""
 
     board: Board
-    signature: Signature
     elf: Path
     image: bytes = field(repr=False)
     symbols: Mapping[str, int] = field(repr=False)
@@ -55,6 +58,11 @@ class Firmware:
         """What the running firmware calls itself."""
         return self.symbols["sharesmith_build_id"]
 
+
+@dataclass(frozen=True)
+class SboxFirmware(Firmware):
+    signature: Signature
+
     @cached_property
     def program(self) -> WordProgram | None:
         """The design as it was linked here, unless it is not one straight line of known code."""
@@ -64,23 +72,62 @@ class Firmware:
             return None
 
 
-def build_firmware(design: Design, board: Board, folder: Path) -> Firmware:
-    """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
-    chip, signature = board.chip, Signature.of(design)
-    warnings = _compile(design, board, folder)
-    elf = folder / "firmware.elf"
+@dataclass(frozen=True)
+class CipherFirmware(Firmware):
+    call: CipherCall
 
-    # A first link gives the code from which the second one's stack size and name are found.
+    @cached_property
+    def run(self) -> OperationRun:
+        """The operation as it was linked here. A tag comparison fails in it."""
+        return lift_operation(Image(self.elf), self.call.operation, revealed=0)
+
+
+def build_firmware(design: Design, board: Board, folder: Path) -> SboxFirmware:
+    """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
+    signature, elf = Signature.of(design), folder / _ELF
+    macros: _Macros = {
+        "SHARES": design.shares,
+        "IN_WORDS": design.bits_in,
+        "OUT_WORDS": design.bits_out,
+        "RANDOM_WORDS": design.random_bits,
+        "DESIGN_FUNCTION": design.top,
+    }
+    warnings = _compile_design(design, board, folder) + _compile_harness(macros, board, folder)
+    _link_draft(design, board, elf)
+    stack = _stack_depth(elf, signature, board.chip.core)
+    return SboxFirmware(**vars(_finish(design, board, elf, stack, warnings)), signature=signature)
+
+
+def build_cipher_firmware(
+    design: Sources, call: CipherCall, board: Board, folder: Path
+) -> CipherFirmware:
+    """The same for one operation of a cipher. Its pool gets all the words that it draws."""
+    elf, warnings = folder / _ELF, _compile_design(design, board, folder)
+    warnings += _compile_harness(call.macros, board, folder)
+    _link_draft(design, board, elf)
+    run = lift_operation(Image(elf), call.operation, revealed=0)
+    call = replace(call, pool_words=len(run.inputs["random"]))
+    _compile_harness(call.macros, board, folder, only="commands.c")
+    _link_draft(design, board, elf)
+    stack = run.stack_bytes // 8 * 8 + 8
+    return CipherFirmware(**vars(_finish(design, board, elf, stack, warnings)), call=call)
+
+
+def _link_draft(design: Sources, board: Board, elf: Path) -> None:
+    """A first link gives the code from which the last one's stack size and name are found."""
     _link(board, elf, build_id=0, design_stack=8)
+    draft, _ = _read(elf, board.chip.flash_origin)
+    _require_room(design, board, "flash", len(draft), board.chip.flash_bytes)
+
+
+def _finish(design: Sources, board: Board, elf: Path, stack: int, warnings: str) -> Firmware:
+    chip = board.chip
     draft, symbols = _read(elf, chip.flash_origin)
-    _require_room(design, board, "flash", len(draft), chip.flash_bytes)
-    stack = _stack_depth(elf, signature, chip.core)
     ram_bytes = symbols["sharesmith_bss_end"] - RAM_ORIGIN + HARNESS_STACK_BYTES + stack
     _require_room(design, board, "RAM", ram_bytes, chip.ram_bytes)
-
     build_id = int.from_bytes(hashlib.sha256(draft).digest()[:4], "little")
     warnings += _link(board, elf, build_id=build_id, design_stack=stack)
-    return Firmware(board, signature, elf, *_read(elf, chip.flash_origin), ram_bytes, warnings)
+    return Firmware(board, elf, *_read(elf, chip.flash_origin), ram_bytes, warnings)
 
 
 def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
@@ -90,23 +137,24 @@ def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
     return done.stderr
 
 
-def _compile(design: Design, board: Board, folder: Path) -> str:
+def _compile_design(design: Sources, board: Board, folder: Path) -> str:
     warnings = ""
     for index, source in enumerate([*cortex_m_sources(design), _DATA / "freestanding.c"]):
         warnings += _gcc(board, folder, ["-c", source, "-o", f"design-{index:04}.o"])
+    return warnings
+
+
+def _compile_harness(shape: _Macros, board: Board, folder: Path, only: str = "") -> str:
     macros = {
-        "SHARES": design.shares,
-        "BITS_IN": design.bits_in,
-        "BITS_OUT": design.bits_out,
-        "RANDOM_BITS": design.random_bits,
-        "DESIGN_FUNCTION": design.top,
+        **shape,
         "TRIGGER_PIN": board.trigger_pin,
         "LEAD_CYCLES": LEAD_CYCLES,
         "TRAIL_CYCLES": TRAIL_CYCLES,
         f"FAMILY_{board.chip.family.upper()}": 1,
     }
     defines = [f"-D{name}={value}" for name, value in macros.items()]
-    for name in (*_COMMON, "sam4s.c" if board.chip.family == "sam4s" else "stm32.c"):
+    chip_source, warnings = "sam4s.c" if board.chip.family == "sam4s" else "stm32.c", ""
+    for name in [only] if only else [*_COMMON, chip_source]:
         output = f"harness-{Path(name).stem}.o"
         warnings += _gcc(board, folder, [*defines, "-c", _SOURCES / name, "-o", output])
     return warnings
@@ -161,7 +209,7 @@ def _stack_depth(elf: Path, signature: Signature, core: str) -> int:
     return len(stack.lstrip(_UNTOUCHED)) // 8 * 8 + 8
 
 
-def _require_room(design: Design, board: Board, memory: str, needed: int, present: int) -> None:
+def _require_room(design: Sources, board: Board, memory: str, needed: int, present: int) -> None:
     if needed > present:
         raise InputError(
             f"The firmware for {design.name} needs {needed:,} bytes of {memory}, but "

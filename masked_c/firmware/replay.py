@@ -39,7 +39,15 @@ def replay_inputs(
 
     The shares are indexed by trace, share and bit.
     """
-    share_words = signature.shares * signature.bits_in
+    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(signature.bits_in)]
+    return replay_shares(key, count, signature.shares, np.array(words, np.uint32), masks)
+
+
+def replay_shares(
+    key: bytes, count: int, share_count: int, fixed: Words, masks: bool
+) -> tuple[NDArray[np.uint8], Words]:
+    """The same for any design, whose fixed class has these words."""
+    share_words = share_count * len(fixed)
     blocks = share_words // _BLOCK_WORDS + 1
     counters = np.tile(np.arange(blocks, dtype=np.uint32), count)
     nonces = np.zeros((count * blocks, 3), np.uint32)
@@ -47,10 +55,9 @@ def replay_inputs(
     stream = chacha20_blocks(key, counters, nonces).reshape(count, -1)
 
     coins = (stream[:, 0] & 1).astype(np.uint8)
-    shares = stream[:, 1 : 1 + share_words].reshape(count, signature.shares, -1).copy()
+    shares = stream[:, 1 : 1 + share_words].reshape(count, share_count, -1).copy()
     shares[:, 1:] *= np.uint32(masks)
-    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(signature.bits_in)]
-    completion = np.bitwise_xor.reduce(shares[:, 1:], axis=1) ^ np.array(words, np.uint32)
+    completion = np.bitwise_xor.reduce(shares[:, 1:], axis=1) ^ fixed
     shares[coins == 0, 0] = completion[coins == 0]
     return coins, shares
 

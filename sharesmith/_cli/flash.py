@@ -1,5 +1,5 @@
 """Build a design's firmware or bitstream, program a board through its ChipWhisperer, and check
-the board's answer for every input of the table. What the board held before is erased.
+the board's answers against the table or the cipher's model. What the board held before is erased.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ SUMMARY = "build for a board, program it and check its answers"
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="DIR", help="a design")
     parser.add_argument("--board", required=True, help="see 'sharesmith list'")
+    parser.add_argument("--operation", metavar="encrypt|decrypt", help="for a cipher")
     add_board_arguments(parser)
     add_bitstream_argument(parser)
 

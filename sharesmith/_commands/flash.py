@@ -9,17 +9,20 @@ from typing import Any
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.result import Result, exit_code_of
+from sharesmith._commands.subjects import choose_experiment, sbox_values
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
-from sharesmith._share_gen.design import load_design
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.boards.session import flash_and_check, open_rig
+from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Subject
 
 
 @dataclass(frozen=True, repr=False)
 class Flashed(Result):
-    """`passed` says whether the board gave the table's output for every input; if not, `problem`
-    names one for which it did not. On an FPGA, `lut_check` says what was found of non-completeness
-    after mapping. If that failed, nothing was flashed, and there is no scope and no firmware.
+    """`passed` says whether the board gave the table's output for every input, or for a cipher's
+    `operation` the model's; if not, `problem` names a wrong one. On an FPGA, `lut_check` says what
+    was found of non-completeness after mapping.
+    If that failed, nothing was flashed, and there is no scope and no firmware.
     """
 
     name: str
@@ -32,6 +35,8 @@ class Flashed(Result):
     passed: bool
     problem: str | None
     lut_check: str | None = None
+    operation: str | None = None
+    caveat: str | None = None
 
     @property
     def exit_code(self) -> int:
@@ -42,8 +47,13 @@ class Flashed(Result):
             return f"FAILED, and nothing was flashed. {self.problem}"
         board = f"an emulated {self.board}" if self.emulated else self.board
         answer = "Known answers: every input of the table gave its output."
+        if self.operation:
+            answer = (
+                f"Known answers: '{self.operation}' gave the model's results, under random masks."
+            )
+        name = f"{self.name} ({self.caveat})" if self.caveat else self.name
         return (
-            f"Flashed {self.name} to {board}, through the {self.scope} {self.serial}: "
+            f"Flashed {name} to {board}, through the {self.scope} {self.serial}: "
             f"{self.firmware_bytes:,} bytes, SHA-256 {self.firmware_sha256}.\n"
             + (f"Non-completeness: {self.lut_check}.\n" if self.lut_check else "")
             + (answer if self.passed else f"FAILED. {self.problem}")
@@ -54,22 +64,31 @@ def flash(
     path: PathLike,
     *,
     board: str,
+    operation: str | None = None,
     emulate: bool = False,
     serial: str | None = None,
     scope: Any = None,
     bitstream: PathLike | None = None,
 ) -> Flashed:
-    """Build the firmware of the design in `path`, program a board, and run the whole table on it.
+    """Build the firmware of the design in `path`, program a board, and check its answers.
 
+    An S-box runs its whole table. A cipher's firmware has one `operation`, by default its first.
     `serial` chooses among several ChipWhisperers. `scope` is one that the caller has opened with
     `chipwhisperer.scope()`; it is set up anew, and left open. `emulate` needs no board.
     `bitstream` is for a CW305: what Vivado built from the sources under `path`/fpga.
     """
-    design = load_design(path)
+    design = open_design(path)
+    subject: Subject
+    if isinstance(design, CipherDesign):
+        subject, _ = choose_experiment(design, {"operation": operation}, on_core=False)
+        operation = subject.operation
+    else:
+        sbox_values(len(design.table), {"operation": operation})
+        subject = design
     options = {"emulate": emulate, "scope": scope, "serial": serial, "bitstream": bitstream}
     with progress_bars() as progress, ExitStack() as stack:
         try:
-            rig = stack.enter_context(open_rig(design, board, progress=progress, **options))
+            rig = stack.enter_context(open_rig(subject, board, progress=progress, **options))
         except SharesMerged as error:
             found = str(error)
             return Flashed(design.name, board, None, None, emulate, None, None, False, found, found)
@@ -89,4 +108,6 @@ def flash(
             passed=problem is None,
             problem=problem,
             lut_check=rig.device.settings.get("lut_check"),
+            operation=operation,
+            caveat=KEY_UNPROTECTED if design.manifest.get("key") == "plain" else None,
         )

@@ -201,7 +201,10 @@ def _tvla_step(outcome: TargetOutcome, steps: Sequence[Step]) -> Step:
     reason = outcome.reason
     is_explained = any(step.name == TRANSITIONS and step.passed is False for step in steps)
     if is_explained and outcome.passed is False and outcome.target == "sim-rtl":
-        reason += ". This core is built for latency, and its failed verdict with transitions explains such a leak"
+        reason += (
+            ". This core is built for latency, and its failed verdict with transitions "
+            "explains such a leak"
+        )
     return Step(f"TVLA, {outcome.target}", outcome.origin, outcome.passed, reason)
 
 

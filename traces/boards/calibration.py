@@ -66,13 +66,16 @@ class Calibration:
 
 
 def calibrate(rig: Rig, request: Request, entries: int) -> Calibration:
-    """Find settings for masks on and off, and for every fixed input of a table of `entries`."""
+    """Find settings for masks on and off, and for each of `entries` fixed inputs."""
     length = max(_trigger_samples(rig, first) for first in _pilots(rig, entries))
-    offset = int(request.offset or 0)
+    model = rig.scope.model
+    rate = model.samples_per_cycle
+    start, stop = rig.device.timeline(length // rate, emulated=rig.scope.emulated).shown
+    offset = start * rate if request.offset is None else int(request.offset)
+    end = length if stop is None or stop * rate <= offset else stop * rate
     if offset >= length:
         raise InputError(f"offset must be less than the operation's {length:,} samples.")
-    window = Window(offset, int(request.samples or length - offset))
-    model = rig.scope.model
+    window = Window(offset, int(request.samples or end - offset))
     limit = MAX_SAMPLES if model.has_fpga else model.max_samples - offset
     if window.samples > limit:
         raise InputError(

@@ -16,7 +16,7 @@ from sharesmith._traces.campaign import Campaign
 
 @dataclass(frozen=True)
 class Plan:
-    """The labels of a block's traces, and their unmasked inputs by trace and S-box."""
+    """The labels of a block's traces, and their unmasked inputs by trace and S-box or byte."""
 
     labels: NDArray[np.uint8]
     inputs: NDArray[np.uint8]
@@ -35,6 +35,10 @@ class Timeline(Protocol):
     @property
     def nonlinear(self) -> range:
         """The cycles in which the control must leak."""
+
+    @property
+    def shown(self) -> tuple[int, int | None]:
+        """The cycles that the scope records by default. None is the trigger's end."""
 
     @property
     def model(self) -> str:
@@ -67,7 +71,7 @@ class Device(Protocol):
         """Get ready to try again after a fault."""
 
     def check_answers(self) -> None:
-        """Run every input of the table, and raise `WrongAnswer` at the first wrong output."""
+        """Run a table's every input or a cipher's few, and raise `WrongAnswer` at a wrong output."""
 
     def cycles(self) -> int:
         """Return for how many cycles the trigger is high, as the device counts them."""

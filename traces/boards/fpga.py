@@ -151,6 +151,7 @@ class PipelineTimeline:
 
     def __init__(self, stages: int, *, emulated: bool) -> None:
         self._stages = stages
+        self.shown = (0, None)
         self.model = _EMULATED if emulated else _MEASURED
         # The input enters the harness's register in cycle 0 and leaves it in cycle 1. A real
         # supply goes on ringing after the last stage.

@@ -10,9 +10,11 @@ from sharesmith._base.files import PathLike
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
 from sharesmith._share_gen.design import Design
+from sharesmith._traces.boards.cipher_device import CipherDevice
 from sharesmith._traces.boards.device import Device
 from sharesmith._traces.boards.fpga import Fpga
 from sharesmith._traces.boards.microcontroller import Microcontroller
+from sharesmith._traces.cipher.experiment import Experiment, Subject
 
 # Called with the design, the board's name and a folder that lasts as long as the device.
 _BUILDERS: dict[str, Callable[[Design, str, Path], Device]] = {
@@ -42,9 +44,12 @@ def check_cipher_board(board: str) -> None:
 
 
 def build_device(
-    design: Design, board: str, folder: Path, bitstream: PathLike | None = None
+    design: Subject, board: str, folder: Path, bitstream: PathLike | None = None
 ) -> Device:
     require_choice("board", board, _BUILDERS)
+    if isinstance(design, Experiment):
+        check_cipher_board(board)
+        return CipherDevice.build(design, board, folder)
     if bitstream is not None:
         return Fpga.build(design, board, folder, Path(bitstream))
     return _BUILDERS[board](design, board, folder)

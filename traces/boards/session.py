@@ -11,7 +11,6 @@ from typing import Any
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
-from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.calibration import Calibration, Request, apply_gain, calibrate
 from sharesmith._traces.boards.device import Device
 from sharesmith._traces.boards.errors import BoardError
@@ -20,11 +19,12 @@ from sharesmith._traces.boards.registry import board_names, build_device, check_
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
+from sharesmith._traces.cipher.experiment import Subject, input_count
 
 
 @contextmanager
 def open_board(
-    design: Design,
+    design: Subject,
     board: str,
     *,
     emulate: bool = False,
@@ -63,7 +63,7 @@ def open_board(
         flash_and_check(rig, progress)
         if stored is None:
             progress("Calibrating", 0, None)
-            yield BoardTarget(rig, calibrate(rig, request, len(design.table)), identity)
+            yield BoardTarget(rig, calibrate(rig, request, input_count(design)), identity)
         else:
             apply_gain(rig, stored.gain)
             yield BoardTarget(rig, stored, identity)
@@ -71,7 +71,7 @@ def open_board(
 
 @contextmanager
 def open_rig(
-    design: Design,
+    design: Subject,
     board: str,
     *,
     emulate: bool = False,
@@ -99,7 +99,7 @@ def open_rig(
 
 
 def flash_and_check(rig: Rig, progress: Progress = silent) -> None:
-    """Program the device, start it, and run every input of the table."""
+    """Program the device, start it, and check its answers."""
     progress("Flashing", 0, None)
     try:
         with quietly(), uninterrupted():

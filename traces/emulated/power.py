@@ -12,11 +12,11 @@ from unicorn import arm_const
 
 from sharesmith._masked_c.firmware.boards import Chip
 from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
-from sharesmith._masked_c.firmware.timing import step_cycles
-from sharesmith._masked_c.program import WordProgram
+from sharesmith._masked_c.firmware.replay import Words
 from sharesmith._traces.boards.errors import BoardError
+from sharesmith._traces.emulated.lifted import LiftedCall, lifted_call
 from sharesmith._traces.emulated.wiring import Pulse
-from sharesmith._traces.wordsim import WordSimulator
+from sharesmith._traces.wordsim import run_program
 
 _BITS_AT_FULL_SCALE, _BITS_AT_REST, _NOISE_BITS = 640, 32, 2
 _GENERATOR_BYTES = 48
@@ -38,49 +38,52 @@ def recorder_for(cpu: Any, chip: Chip, flash: bytes, firmware: Firmware | None) 
     """The lifted program stands for the flash only if the flash holds its very bytes."""
     if firmware is None or not flash.startswith(firmware.image):
         return Stepper(cpu, chip, None)
-    if firmware.program is None:
-        return Stepper(cpu, chip, firmware)
-    return Replayer(cpu, firmware, firmware.program)
+    lifted = lifted_call(firmware)
+    return Replayer(cpu, firmware, lifted) if lifted else Stepper(cpu, chip, firmware)
 
 
 class Replayer:
     """Gives the words that the core holds at the rising edge to the simulator of `sim-m4`."""
 
-    def __init__(self, cpu: Any, firmware: Firmware, program: WordProgram) -> None:
-        self._cpu, self._firmware, self._program = cpu, firmware, program
-        self._simulator = WordSimulator(program)
-        self._durations = step_cycles(program, firmware.board.chip.core)
-        self._cycles = LEAD_CYCLES + int(self._durations.sum()) + TRAIL_CYCLES
-        self._inputs, self._outputs = bytearray(), bytearray()
+    def __init__(self, cpu: Any, firmware: Firmware, lifted: LiftedCall) -> None:
+        self._cpu, self._firmware, self._lifted = cpu, firmware, lifted
+        self._cycles = LEAD_CYCLES + int(lifted.cycles.sum()) + TRAIL_CYCLES
+        self._inputs: list[Words] = []
+        self._outputs: list[Words] = []
         self._seeds: list[int] = []
 
     def rise(self) -> None:
-        self._inputs += self._words("sharesmith_inputs", self._program.input_count)
+        self._inputs.append(self._words("sharesmith_inputs", self._lifted.inputs))
 
     def fall(self) -> int:
-        self._outputs += self._words("sharesmith_outputs", len(self._program.outputs))
+        self._outputs.append(self._words("sharesmith_outputs", self._lifted.outputs))
         self._seeds.append(_seed(self._cpu, self._firmware))
+        # A right tag takes another path. Only the known-answer test has one, and it records nothing.
+        if self._lifted.rejects_tag and not self._cpu.reg_read(arm_const.UC_ARM_REG_R0):
+            del self._inputs[-1], self._outputs[-1], self._seeds[-1]
         return self._cycles
 
     def take_pulses(self) -> list[Pulse]:
         if not self._seeds:
             return []
-        signature, calls = self._program.signature, len(self._seeds)
-        words = np.frombuffer(self._inputs, "<u4", calls * self._program.input_count)
-        shares, fresh = np.hsplit(words.reshape(calls, -1), [signature.shares * signature.bits_in])
-        toggles, outputs = self._simulator.run(shares.reshape(calls, signature.shares, -1), fresh)
-        if outputs.astype("<u4").tobytes() != self._outputs:
+        lifted, inputs = self._lifted, np.array(self._inputs)
+        cycles = lifted.cycles
+        toggles, outputs = run_program(lifted.program, inputs, len(cycles), len(lifted.outputs))
+        if not np.array_equal(outputs, self._outputs):
             raise BoardError(
-                f"The emulated board cannot model {signature.function}: its output shares depend "
+                f"The emulated board cannot model {lifted.function}: its output shares depend "
                 "on more than its arguments. Remove what it keeps from one call to the next."
             )
-        by_cycle = np.repeat(toggles / self._durations, self._durations, axis=1)
-        pulses = [_pulse(bits, seed) for bits, seed in zip(by_cycle, self._seeds, strict=True)]
-        self._inputs, self._outputs, self._seeds = bytearray(), bytearray(), []
+        pulses = [
+            _pulse(np.repeat(row / cycles, cycles), seed)
+            for row, seed in zip(toggles, self._seeds, strict=True)
+        ]
+        self._inputs, self._outputs, self._seeds = [], [], []
         return pulses
 
-    def _words(self, symbol: str, count: int) -> Any:
-        return self._cpu.mem_read(self._firmware.symbols[symbol], 4 * count)
+    def _words(self, symbol: str, places: NDArray[np.int64]) -> Words:
+        data = self._cpu.mem_read(self._firmware.symbols[symbol], 4 * (int(places.max()) + 1))
+        return np.frombuffer(data, "<u4")[places]
 
 
 class Stepper:

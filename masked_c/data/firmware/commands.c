@@ -2,9 +2,15 @@
 #include "firmware.h"
 
 #define SIMPLESERIAL_VERSION 3
-#define SHARE_WORDS (SHARES * BITS_IN)
-#define INPUT_WORDS (SHARE_WORDS + RANDOM_BITS)
+#define SHARE_WORDS (SHARES * IN_WORDS)
 #define KEY_BYTES 32
+#define MAX_REPLY_WORDS 32
+
+#if defined(CIPHER)
+#include "cipher_call.h"
+#else
+#include "sbox_call.h"
+#endif
 
 #define SYSTICK_CONTROL REGISTER(0xE000E010u)
 #define SYSTICK_RELOAD REGISTER(0xE000E014u)
@@ -15,9 +21,9 @@
 /* The linker sets this symbol's address to a hash of the image. */
 extern const char sharesmith_build_id[];
 
-/* The input shares, then the fresh random words. */
+/* The shares of the varied input come first. */
 uint32_t sharesmith_inputs[INPUT_WORDS];
-uint32_t sharesmith_outputs[SHARES][BITS_OUT];
+uint32_t sharesmith_outputs[SHARES][OUT_WORDS];
 struct generator sharesmith_generator;
 /* window.S reads the timer just before the trigger rises, and just after it falls. */
 uint32_t sharesmith_timer_at_edges[2];
@@ -32,10 +38,9 @@ static uint32_t word_at(const uint8_t *bytes)
 static void call_design(void)
 {
     for (unsigned share = 0; share < SHARES; share++)
-        for (unsigned bit = 0; bit < BITS_OUT; bit++)
-            sharesmith_outputs[share][bit] = 0;
-    sharesmith_measured_call(sharesmith_outputs[0], sharesmith_inputs,
-                             sharesmith_inputs + SHARE_WORDS);
+        for (unsigned word = 0; word < OUT_WORDS; word++)
+            sharesmith_outputs[share][word] = 0;
+    measure();
 }
 
 /* Word 0 of a trace's stream is its coin; the inputs follow. Both classes run the same
@@ -50,20 +55,21 @@ static void draw_inputs(uint32_t trace)
     /* Hidden from the compiler, which could turn the choice below into a branch. */
     __asm__("" : "+r"(if_fixed));
 
-    for (unsigned i = 0; i < INPUT_WORDS; i++) {
+    for (unsigned i = 0; i < DRAWN_WORDS; i++) {
         const unsigned position = (i + 1) % 16;
         if (position == 0) {
             sharesmith_generator.counter++;
             sharesmith_chacha20_block(block, &sharesmith_generator);
         }
-        sharesmith_inputs[i] = block[position] & (i < BITS_IN ? ~0u : mask_filter);
+        sharesmith_inputs[i] = block[position] & (i < IN_WORDS ? ~0u : mask_filter);
     }
-    for (unsigned bit = 0; bit < BITS_IN; bit++) {
-        uint32_t completion = -(fixed_input >> bit & 1);
-        for (unsigned word = BITS_IN + bit; word < SHARE_WORDS; word += BITS_IN)
+    for (unsigned i = 0; i < IN_WORDS; i++) {
+        uint32_t completion = fixed_word(fixed_input, i);
+        for (unsigned word = IN_WORDS + i; word < SHARE_WORDS; word += IN_WORDS)
             completion ^= sharesmith_inputs[word];
-        sharesmith_inputs[bit] ^= (sharesmith_inputs[bit] ^ completion) & if_fixed;
+        sharesmith_inputs[i] ^= (sharesmith_inputs[i] ^ completion) & if_fixed;
     }
+    complete_inputs();
 }
 
 /* A xorshift step. It is linear, so the shares' digests are a sharing of the result's. */
@@ -105,8 +111,8 @@ static enum status run_batch(const struct request *request)
         draw_inputs(first + i);
         call_design();
         for (unsigned share = 0; share < SHARES; share++)
-            for (unsigned bit = 0; bit < BITS_OUT; bit++)
-                digests[share] = absorb(digests[share], sharesmith_outputs[share][bit]);
+            for (unsigned word = 0; word < OUT_WORDS; word++)
+                digests[share] = absorb(digests[share], sharesmith_outputs[share][word]);
     }
     return reply(digests, sizeof digests);
 }
@@ -136,6 +142,17 @@ static enum status run_timed(void)
     return reply(&cycles, sizeof cycles);
 }
 
+static enum status read_outputs(const struct request *request)
+{
+    const uint32_t first = request->length == 4 ? word_at(request->data) : 0;
+    if (request->argument >= SHARES)
+        return STATUS_UNKNOWN_COMMAND;
+    if (first >= OUT_WORDS)
+        return STATUS_BAD_LENGTH;
+    const uint32_t count = OUT_WORDS - first < MAX_REPLY_WORDS ? OUT_WORDS - first : MAX_REPLY_WORDS;
+    return reply(sharesmith_outputs[request->argument] + first, (uint8_t)(4 * count));
+}
+
 static enum status execute(const struct request *request)
 {
     static const uint8_t version = SIMPLESERIAL_VERSION;
@@ -157,9 +174,7 @@ static enum status execute(const struct request *request)
     case 'g':
         return run_timed();
     case 'o':
-        if (request->argument >= SHARES)
-            return STATUS_UNKNOWN_COMMAND;
-        return reply(sharesmith_outputs[request->argument], sizeof sharesmith_outputs[0]);
+        return read_outputs(request);
     default:
         return STATUS_UNKNOWN_COMMAND;
     }

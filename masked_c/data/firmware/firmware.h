@@ -1,6 +1,6 @@
 /* What the parts of the capture firmware offer one another.
  *
- * The build defines the design's shape (SHARES, BITS_IN, BITS_OUT, RANDOM_BITS), its function
+ * The build defines the design's shape (SHARES, IN_WORDS, OUT_WORDS and more), its function
  * (DESIGN_FUNCTION), the chip's family and the trigger pin. Names with external linkage start
  * with sharesmith_, so that they cannot collide with those of a design. */
 #ifndef SHARESMITH_FIRMWARE_H
@@ -44,8 +44,8 @@ struct generator {
 
 void sharesmith_chacha20_block(uint32_t output[16], const struct generator *generator);
 
-/* Calls the design between the two edges of the trigger: window.S. */
-void sharesmith_measured_call(uint32_t *y, const uint32_t *x, const uint32_t *rnd);
+/* Calls the design between the two edges of the trigger, and returns its result: window.S. */
+uint32_t sharesmith_measured_call(void *first, const void *second, const void *third);
 
 void sharesmith_serve(void) __attribute__((noreturn));
 

@@ -1,4 +1,4 @@
-/* void sharesmith_measured_call(y, x, rnd): the design between the two edges of the trigger.
+/* sharesmith_measured_call(a, b, c): the design between the two edges of the trigger.
  *
  * Whatever the harness left in a register, on the stack or on the bus would meet the design's
  * shares, so all of it is cleared first. These instructions exist on the M0 too. */
@@ -89,3 +89,23 @@ sharesmith_measured_call:
     pop {r3-r7, pc}
     .ltorg
     .size sharesmith_measured_call, . - sharesmith_measured_call
+
+#if defined(CIPHER)
+/* The random callback. It uses no stack, and none of the registers that the design may keep. */
+    .global sharesmith_copy_random
+    .type sharesmith_copy_random, %function
+sharesmith_copy_random:
+    mov r12, r0
+    ldr r0, [r0]
+    cmp r2, #0
+    beq 2f
+1:  ldmia r0!, {r3}
+    stmia r1!, {r3}
+    subs r2, #1
+    bne 1b
+2:  movs r3, #0
+    mov r2, r12
+    str r0, [r2]
+    bx lr
+    .size sharesmith_copy_random, . - sharesmith_copy_random
+#endif
