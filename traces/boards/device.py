@@ -71,7 +71,7 @@ class Device(Protocol):
         """Get ready to try again after a fault."""
 
     def check_answers(self) -> None:
-        """Run a table's every input or a cipher's few, and raise `WrongAnswer` at a wrong output."""
+        """Run a whole table, or a few operations, and raise `WrongAnswer` at a wrong output."""
 
     def cycles(self) -> int:
         """Return for how many cycles the trigger is high, as the device counts them."""

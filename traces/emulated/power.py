@@ -58,7 +58,7 @@ class Replayer:
     def fall(self) -> int:
         self._outputs.append(self._words("sharesmith_outputs", self._lifted.outputs))
         self._seeds.append(_seed(self._cpu, self._firmware))
-        # A right tag takes another path. Only the known-answer test has one, and it records nothing.
+        # A right tag takes another path. Only the known-answer test has one, and is not recorded.
         if self._lifted.rejects_tag and not self._cpu.reg_read(arm_const.UC_ARM_REG_R0):
             del self._inputs[-1], self._outputs[-1], self._seeds[-1]
         return self._cycles
