@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+import sharesmith
+from sharesmith._traces.sets import open_traces
+from support.pocket import POCKET, new_pocket, pocket
+
+RTL = ("--target", "sim-rtl")
+
+
+def test_a_resumed_store_keeps_its_experiment_and_equals_one_capture(cli, tmp_path):
+    folder = pocket().directory
+    flags = ("--vary", "data", "--fixed", "0xBEEF", "--key", "01:02:03 04 05 f6", "--rounds", 2)
+    assert cli("capture", folder, *RTL, *flags, "-n", 300, "-o", tmp_path / "a").code == 0
+    assert cli("capture", folder, *RTL, *flags, "-n", 100, "-o", tmp_path / "b").code == 0
+    resume = ("capture", folder, *RTL, "-n", 300, "-o", tmp_path / "b", "--resume")
+    refused = cli(*resume, "--window", "final")
+    assert refused.code == 2 and "window = 'first'" in refused.err
+    assert cli(*resume).code == 0
+    with open_traces(tmp_path / "a") as one, open_traces(tmp_path / "b") as other:
+        assert np.array_equal(one.read(0, 300), other.read(0, 300))
+        wanted = {"vary": "data", "fixed": "beef", "key": "0102030405f6", "nonce": "0001"}
+        assert wanted.items() <= other.settings.items()
+        texts = [row.tobytes().hex() for row in other.data_bytes("plaintext", 0, 300)]
+        assert 100 < texts.count("beef") < 200
+
+
+def test_an_aead_varies_its_key_unless_that_is_plain(cli, tmp_path):
+    shared = sharesmith.capture(
+        pocket().directory, target="sim-m4", n=200, key=bytes(range(6)), output=tmp_path / "key"
+    )
+    with open_traces(shared) as traces:
+        assert (traces.settings["vary"], traces.settings["fixed"]) == ("key", "000102030405")
+        assert traces.data_bytes("key", 0, 200).shape == (200, 6)
+    assert "unprotected" not in str(shared) + str(sharesmith.tvla(shared))
+
+    capture = ("capture", pocket(key="plain").directory, "--target", "sim-m4", "-n", 200)
+    assert "key unprotected" in cli(*capture, "-o", tmp_path / "plain").out
+    assert "key unprotected" in " ".join(cli("tvla", tmp_path / "plain", "--json").json["warnings"])
+    refused = cli(*capture, "--live", "--vary", "key")
+    assert refused.code == 2 and "--key plain" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--fixed", "00"), "a key of 6 bytes, as 12 hex digits"),
+        (("--vary", "data", "--fixed", "0g12"), "a block of 2 bytes"),
+        (("--fixed", "00" * 6, "--key", "11" * 6), "Give one"),
+        (("--vary", "nonce"), "one of data, key"),
+        (("--window", "last"), "one of first, final"),
+        (("--rounds", 0), "--rounds must be"),
+        (("--operation", "hash"), "one of encrypt, decrypt"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_is_written(cli, tmp_path, flags, message):
+    for command in ("capture", "run"):
+        printed = cli(command, pocket().directory, *RTL, "-o", tmp_path / "out", *flags)
+        assert printed.code == 2 and message in printed.err
+        assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("gift", "--vary", "key"), "is for a cipher"),
+        (("gift", "--key", "plain"), "is for a cipher"),
+        (("ascon-hash256", "--vary", "key"), "has no key"),
+        (("gift-64", "--key", "plain", "--vary", "key"), "key unprotected"),
+        (("gift-cofb", "--interface", "paper", "--operation", "decrypt"), "only encrypts"),
+        (("gift-64", "--target", "cw305"), "runs S-box designs only"),
+    ],
+)
+def test_run_refuses_flags_that_do_not_fit_the_source(cli, tmp_path, arguments, message):
+    printed = cli("run", *arguments, "-o", tmp_path / "out")
+    assert printed.code == 2 and message in printed.err and not any(tmp_path.iterdir())
+
+
+def test_run_proves_tests_and_reports_a_cipher(tmp_path):
+    result = sharesmith.run(POCKET, output=tmp_path, key="plain", n=5000)
+    assert result.passed and "key unprotected" in str(result).splitlines()[0]
+    assert {"function, Verilator", "TVLA, sim-rtl", "TVLA, sim-m4"} < {s.name for s in result.steps}
+    assert result.verify[0].model == "transition" and result.cost.area_ge > 1000
+    for target in result.targets:
+        assert [campaign.fixed for campaign in target.campaigns][:2] == ["0000", "ffff"]
+        assert all(control.leaks for control in target.controls)
+    page = result.report.read_text()
+    assert "PASS: pocket_ti3, key unprotected" in page and "The CPA is left out" in page
+    assert result.to_json()["caveat"] == "key unprotected"
+
+
+def test_a_latency_core_s_leak_fails_the_run_and_is_explained(tmp_path):
+    options = {"optimize": "latency", "target": "sim-rtl", "noise": 0, "n": 300_000}
+    result = sharesmith.run(POCKET, output=tmp_path, **options)
+    failed = [(step.name, step.counts) for step in result.steps if not step.passed]
+    assert failed == [("probing, with transitions", False), ("TVLA, sim-rtl", True)]
+    assert result.exit_code == 1 and "failed verdict with transitions" in result.steps[-1].detail
+
+
+def test_a_core_that_differs_from_its_model_gets_no_campaign(tmp_path):
+    design = new_pocket(tmp_path)
+    text = design.program_file.read_text().replace(" ", "")
+    design.program_file.write_text(text.replace("[12,5,6,11,", "[5,12,6,11,"))
+    result = sharesmith.run(tmp_path, output=tmp_path, target="sim-rtl")
+    assert result.exit_code == 1 and not result.targets
+    assert "differs from the model" in result.steps[-1].detail

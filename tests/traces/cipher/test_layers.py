@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from sharesmith._share_gen.cipher.model import blank_request
+from sharesmith._share_gen.cipher.trace import trace
+from sharesmith._share_gen.ciphers import built_in
+from sharesmith._traces.cipher.layers import place_window
+
+
+def place(name, varied, *, operation="encrypt", final=False, rounds=3, plain_key=False):
+    cipher = built_in()[name]
+    blank = blank_request(cipher, operation, 0, cipher.block_bytes)
+    size = len(getattr(blank, varied))
+    requests = [replace(blank, **{varied: bytes([byte] * size)}) for byte in (0, 0x5A, 0xC3)]
+    options = {"varied": varied, "plain_key": plain_key, "final": final, "rounds": rounds}
+    return place_window(trace(cipher), requests, **options)
+
+
+def test_ascon_s_windows_lie_where_its_specification_says():
+    # A whole block takes 12 rounds of initialisation, 6 for the block, and 12 of finalisation.
+    assert place("ascon-128", "key").shown == range(3)
+    assert place("ascon-128", "message").shown == range(12, 15)
+    assert place("ascon-128", "key", final=True, rounds=2).shown == range(28, 30)
+    # Three ANDs of 32-bit words and five within a word compare 128 bits.
+    assert place("ascon-128", "key", operation="decrypt", final=True).shown == range(27, 38)
+
+
+@pytest.mark.parametrize(("plain_key", "layers"), [(False, 20), (True, 10)])
+def test_a_round_of_aes_includes_its_key_schedule_if_that_is_shared(plain_key, layers):
+    found = place("aes-128", "message", plain_key=plain_key, rounds=1000)
+    assert (len(found.layers), found.rounds, found.round_numbers[-1]) == (layers, 10, 10)
+
+
+def test_the_window_starts_at_the_load_and_the_control_where_the_data_arrives():
+    # Saturnin takes the block, enciphers a counter in 20 rounds, and only then absorbs it.
+    found = place("saturnin-ctr-cascade", "message")
+    assert (found.shown, found.judged) == (range(40, 63), range(60, 63))
+
+
+def test_the_finalisation_ends_at_the_tag_even_if_ciphertext_follows():
+    found = place("sundae-gift-96", "key", final=True)
+    assert (found.shown, len(found.layers)) == (range(117, 120), 160)
