@@ -3,7 +3,7 @@ import pytest
 
 import sharesmith
 from sharesmith._traces.sets import open_traces
-from support.pocket import POCKET, new_pocket, pocket
+from support.pocket import POCKET, THIN, new_pocket, pocket
 
 RTL = ("--target", "sim-rtl")
 
@@ -90,8 +90,8 @@ def test_run_proves_tests_and_reports_a_cipher(tmp_path):
 
 
 def test_a_latency_core_s_leak_fails_the_run_and_is_explained(tmp_path):
-    options = {"optimize": "latency", "target": "sim-rtl", "noise": 0, "n": 300_000}
-    result = sharesmith.run(POCKET, output=tmp_path, **options)
+    options = {"optimize": "latency", "target": "sim-rtl"}
+    result = sharesmith.run(THIN, output=tmp_path, **options)
     failed = [(step.name, step.counts) for step in result.steps if not step.passed]
     assert failed == [("probing, with transitions", False), ("TVLA, sim-rtl", True)]
     assert result.exit_code == 1 and "failed verdict with transitions" in result.steps[-1].detail

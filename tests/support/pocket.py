@@ -1,4 +1,4 @@
-"""A tiny sponge AEAD with odd sizes, which is quick to map and to compile. It is no cipher to use."""
+"""Two toy ciphers with odd sizes, which are quick to map and to compile."""
 
 import tempfile
 from functools import cache
@@ -10,6 +10,7 @@ from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.idioms import duplex
 from sharesmith._share_gen.cipher.language import (
     aead,
+    block_cipher,
     columns,
     concat,
     primitive,
@@ -47,6 +48,19 @@ def _crypt(op):
 
 
 POCKET = aead("pocket", _crypt, key_bytes=6, nonce_bytes=2, tag_bytes=4, block_bytes=2)
+
+
+def _stir(op):
+    """With no diffusion, each S-box feeds itself: old and new shares that meet leak strongly."""
+    x = state("x", 24)
+    x.set(op.block ^ op.key)
+    with primitive("stir"):
+        for _ in rounds(ROUNDS):
+            substitute("pyjamask3", x.split(3))
+    op.send(x)
+
+
+THIN = block_cipher("thin", _stir, key_bytes=3, block_bytes=3)
 
 
 def new_pocket(folder, **options):

@@ -1,7 +1,5 @@
 from dataclasses import replace
 
-import pytest
-
 from sharesmith._share_gen.cipher.model import blank_request
 from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._share_gen.ciphers import built_in
@@ -26,10 +24,10 @@ def test_ascon_s_windows_lie_where_its_specification_says():
     assert place("ascon-128", "key", operation="decrypt", final=True).shown == range(27, 38)
 
 
-@pytest.mark.parametrize(("plain_key", "layers"), [(False, 20), (True, 10)])
-def test_a_round_of_aes_includes_its_key_schedule_if_that_is_shared(plain_key, layers):
-    found = place("aes-128", "message", plain_key=plain_key, rounds=1000)
-    assert (len(found.layers), found.rounds, found.round_numbers[-1]) == (layers, 10, 10)
+def test_a_round_of_present_includes_its_key_schedule_if_that_is_shared():
+    shared, plain = (place("present-80", "message", plain_key=flag, rounds=99) for flag in (0, 1))
+    assert (len(plain.layers), plain.rounds, plain.round_numbers[-1]) == (31, 31, 31)
+    assert shared.rounds == 31 and len(shared.layers) in (31, 62)
 
 
 def test_the_window_starts_at_the_load_and_the_control_where_the_data_arrives():

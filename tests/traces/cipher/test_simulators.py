@@ -20,7 +20,7 @@ from sharesmith._traces.cipher.sim_code import CodeSimulator
 from sharesmith._traces.cipher.sim_core import CoreSimulator, _sliced
 from sharesmith._traces.wordsim import GAIN, run_program
 from sharesmith._tvla.assessment import Assessor
-from support.pocket import ROUNDS, experiment_on, new_pocket, pocket
+from support.pocket import ROUNDS, THIN, experiment_on, new_pocket, pocket
 
 SIMULATORS = [CoreSimulator, CodeSimulator]
 WINDOWS = [
@@ -116,23 +116,25 @@ def test_the_window_on_code_is_a_part_of_the_whole_call_and_has_whole_rounds(tmp
 @pytest.mark.parametrize("kind", SIMULATORS)
 def test_a_design_without_its_refreshes_leaks(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(masking, "_bits_without_own_mask", lambda statement: [])
-    experiment = experiment_on(new_pocket(tmp_path), operation="decrypt", rounds=1000)
-    assert first_order(kind(experiment), True, 100_000).confirmed
+    experiment = experiment_on(new_pocket(tmp_path), operation="decrypt", window="final")
+    assert first_order(kind(experiment), True, 50_000).confirmed
 
 
 def test_a_core_whose_stage_registers_are_not_cleared_leaks(tmp_path):
-    design = new_pocket(tmp_path)
-    cleared = r"(\w+_r) <= \{\d+\{(\w+)\}\} & (\w+);"
+    design = open_design(sharesmith.gen(THIN, output=tmp_path))
+    assert first_order(CoreSimulator(experiment_on(design)), True, 100_000).leaks is False
+    cleared = r"(\w+_r)\s+<=\s+\{\d+\{(\w+)\}\}\s+&\s+(\w+);"
     text, count = re.subn(cleared, r"\1 <= \2 ? \3 : \1;", design.verilog[0].read_text())
     design.verilog[0].write_text(text)
-    assert count and first_order(CoreSimulator(experiment_on(design)), True, 500_000).confirmed
+    assert count and first_order(CoreSimulator(experiment_on(design)), True, 100_000).confirmed
 
 
 def test_the_textbook_round_leaks_where_old_and_new_shares_meet(tmp_path):
-    design = open_design(sharesmith.gen("gift-64", optimize="latency", output=tmp_path))
-    target = CoreSimulator(experiment_on(design), noise=0)
-    verdict = first_order(target, True, 1_000_000)
-    assert verdict.confirmed and "call_gift_stage" in target.describe_sample(verdict.at_sample)
+    target = CoreSimulator(
+        experiment_on(open_design(sharesmith.gen(THIN, optimize="latency", output=tmp_path)))
+    )
+    verdict = first_order(target, True, 100_000)
+    assert verdict.confirmed and "call_pyjamask3" in target.describe_sample(verdict.at_sample)
 
 
 @pytest.mark.parametrize("kind", SIMULATORS)
