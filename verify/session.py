@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from sharesmith._base.errors import InputError
+from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.build import cortex_m_sources
 from sharesmith._masked_rtl.netlist import Netlist
@@ -37,7 +38,7 @@ from sharesmith._verify.views import (
 COMPILED_C, PORTABLE_C = "compiled C", "portable C"
 SECONDS_AFTER_FAILURE = 20
 _GLITCHES = "every input and register that reaches its wire through gates"
-_MODEL_SCOPES = {
+MODEL_SCOPES = {
     "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
     "glitch": f"A probe sees {_GLITCHES} (glitches). Left out: transitions between cycles",
     "transition": f"A probe sees {_GLITCHES}, in two successive cycles. Left out: longer memory",
@@ -60,6 +61,7 @@ class Session:
     progress: Progress
     silver: str | None = None
     checks: list[Check] = field(default_factory=list)
+    beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
@@ -68,6 +70,19 @@ class Session:
     masks: list[str] = field(default_factory=list)
     cycles: int | None = None
     files: list[Path] = field(default_factory=list)
+
+    @contextmanager
+    def outside_tools(self, name: str) -> Iterator[None]:
+        """A tool that runs out of time is no decision. One that fails hides no known leak."""
+        try:
+            yield
+        except ToolError as error:
+            if self.budget.is_spent:
+                self.checks.append(Check(name, None, self.budget.out_of_time))
+            elif any(check.holds is False for check in self.checks):
+                self.checks.append(Check(name, None, str(error)))
+            else:
+                raise
 
     def check_nl(self, path: Path) -> None:
         circuit = read_nl(path)
@@ -223,7 +238,7 @@ class Session:
         if self.notion == "uniform":
             self.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
         else:
-            self.scope.append(f"{_MODEL_SCOPES[self.model]}, coupling, and any higher order.")
+            self.scope.append(f"{MODEL_SCOPES[self.model]}, coupling, and any higher order.")
 
     def _judge(self, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]) -> None:
         if self.silver:

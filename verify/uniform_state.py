@@ -39,7 +39,7 @@ class State:
 
     def with_cells(self, kinds: bytes) -> State:
         """Append independent cells, one of each kind given."""
-        _require_room(len(self) + len(kinds))
+        require_room(len(self) + len(kinds))
         return State(self.native.with_cells(kinds))
 
     def with_constants(self, bits: Iterable[int]) -> State:
@@ -58,12 +58,12 @@ class State:
         """Append uniform sharings of new secrets: all bits of share 0, then of share 1, ..."""
         if shares < 1:
             raise ValueError("A sharing has at least one share.")
-        _require_room(len(self) + bits * shares)
+        require_room(len(self) + bits * shares)
         return State(self.native.with_sharings(bits, shares))
 
     def select(self, cells: Sequence[int]) -> State:
         """Keep, reorder or repeat cells."""
-        _require_room(len(cells))
+        require_room(len(cells))
         return State(self.native.select(_below(len(self), cells)))
 
     def kinds(self) -> bytes:
@@ -100,7 +100,7 @@ class Step:
         outputs: Sequence[int],
         probes: Iterable[Sequence[int]] = (),
     ) -> None:
-        _require_room(max(cells, len(outputs)))
+        require_room(max(cells, len(outputs)))
         rows = np.asarray(gates, dtype=np.uint32).reshape(-1, 3)
         own = 2 * (1 + cells + np.arange(len(rows)))
         if (rows[:, 0] > XOR).any() or (rows[:, 1:] >= own[:, None]).any():
@@ -174,7 +174,7 @@ class Engine:
         return "one step is past the size limits of the exact methods"
 
 
-def _require_room(cells: int) -> None:
+def require_room(cells: int) -> None:
     if cells > MAX_CELLS:
         raise InputError(f"The state has {cells:,} bits, and a proof takes at most {MAX_CELLS:,}.")
 

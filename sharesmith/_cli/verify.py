@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="standard|glitch|transition",
         help="what a probe sees. standard: its wire's settled value. glitch (the default): every "
         "input and register that reaches the wire through gates. transition (the default for "
-        "machine code): all that, in two successive cycles",
+        "machine code and most ciphers): all that, in two successive cycles",
     )
     add(
         "--notion",

@@ -6,10 +6,10 @@ import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Sources
 
 
-def unchecked_files(design: Design, checked: Collection[Path]) -> list[str]:
+def unchecked_files(design: Sources, checked: Collection[Path]) -> list[str]:
     """Name each file that the manifest knows and no check has read, with what it is."""
     manifest = design.manifest
     hashes, layer = (

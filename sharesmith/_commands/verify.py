@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from sharesmith._base.errors import InputError, ToolError, require_choice, require_integer
+from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.unchecked_files import unchecked_files
+from sharesmith._commands.verify_cipher import KEY_UNPROTECTED, check_cipher, default_model
 from sharesmith._commands.verify_code import check_user_image
 from sharesmith._commands.verify_options import (
     DefineOption,
@@ -29,8 +29,8 @@ from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_rtl.yosys import elaborate
-from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._share_gen.design import Design, load_design
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.design import Design
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
 from sharesmith._verify.findings import Check, all_hold
@@ -73,12 +73,16 @@ def verify(
 
     `path` is a design's folder, a `.nl` file, an ELF file, or one or more Verilog files. A design
     is also checked for its function and its uniformity, and its C is compiled and checked too.
-    `model` is `glitch` by default, and `transition` for machine code. Past `timeout` seconds or
+    `model` is `glitch` by default, and `transition` for machine code and most ciphers.
+    Past `timeout` seconds or
     `memory` bytes, `secure` is None. docs/verification.md explains each option.
     """
     kind, paths = classify(path)
     if elf is not None and kind == "design":
         kind = "image"
+    design = open_design(paths[0]) if kind == "design" else None
+    if isinstance(design, CipherDesign):
+        kind, model = "cipher", default_model(design) if model is None else model
     if model is None:
         model = "transition" if kind in ("elf", "image") else "glitch"
     order = require_integer("--order", order, 1, MAX_ORDER)
@@ -105,22 +109,23 @@ def verify(
     budget = Budget(Limits(timeout, None if memory is None else parse_size(memory)))
     program = find_silver(silver) if engine == "silver" else None
 
-    unchecked: list[str] = []
+    subject = " ".join(map(str, paths))
     with progress_bars() as progress:
         session = Session(notion, model, order, budget, progress, program)
         if elf is not None:
             check_user_image(session, open_design(paths[0]), Path(elf))
-        elif kind == "design":
-            design = load_design(paths[0])
+        elif isinstance(design, CipherDesign):
+            check_cipher(session, design, library, core, level)
+            subject += f", {KEY_UNPROTECTED}" * design.key_plain
+        elif design:
             _check_design(session, design, library, inputs, core, level)
-            unchecked = unchecked_files(design, session.files)
         elif kind == "nl":
             session.check_nl(paths[0])
         elif kind == "verilog":
             ports = parse_roles(role), parse_public(public)
             folders, macros = parse_include(include), parse_define(define)
             read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
-            with _outside_tools(session, notion):
+            with session.outside_tools(notion):
                 session.check_verilog(read, library is not None, *ports, inputs, cycles)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
@@ -128,9 +133,10 @@ def verify(
         else:
             signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
             session.check_elf(paths[0], signature)
-    files = [file.name for file in session.files] if kind == "design" else list(map(str, paths))
+    files = [file.name for file in session.files] if design else list(map(str, paths))
     files = files if elf is None else [str(elf)]
-    return _result(session, " ".join(map(str, paths)), drawing, files, unchecked)
+    unchecked = unchecked_files(design, session.files) if design else []
+    return _result(session, subject, drawing, files, unchecked)
 
 
 def _check_design(
@@ -150,34 +156,20 @@ def _check_design(
     require_choice("--level", build[1], LEVELS)
     needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
     if design.verilog or needs_rtl or not has_c:
-        with _outside_tools(session, "RTL"):
+        with session.outside_tools("RTL"):
             session.check_rtl(design, liberty, inputs)
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:
-        with _outside_tools(session, COMPILED_C):
+        with session.outside_tools(COMPILED_C):
             session.check_c(design, *build)
         if any(path.suffix != ".h" and path not in session.files for path in design.c):
-            with _outside_tools(session, PORTABLE_C):
+            with session.outside_tools(PORTABLE_C):
                 session.check_portable_c(design, *build)
     elif has_c:
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:
         session.scope.append("The design lists no C, so only its RTL is checked.")
-
-
-@contextmanager
-def _outside_tools(session: Session, name: str) -> Iterator[None]:
-    """A tool that runs out of time is no decision. One that fails does not hide a known leak."""
-    try:
-        yield
-    except ToolError as error:
-        if session.budget.is_spent:
-            session.checks.append(Check(name, None, session.budget.out_of_time))
-        elif any(check.holds is False for check in session.checks):
-            session.checks.append(Check(name, None, str(error)))
-        else:
-            raise
 
 
 def _open_reason(checks: Sequence[Check]) -> str | None:
@@ -208,6 +200,7 @@ def _result(
         secrets=list(finding.secrets) if finding else [],
         reason=finding.reason if finding else _open_reason(session.checks),
         checks=session.checks,
+        beside=session.beside,
         table=session.table,
         silver=session.comparisons,
         cycles=session.cycles,

@@ -13,7 +13,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._verify.roles import Values
 
-Kind = Literal["design", "verilog", "nl", "elf", "image"]
+Kind = Literal["design", "cipher", "verilog", "nl", "elf", "image"]
 RoleOption = str | Iterable[str] | Mapping[str, str]
 DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
 PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
@@ -23,6 +23,7 @@ _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog"
 _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
+    "cipher": ("the design of a cipher", ("liberty", "core", "level")),
     "verilog": (
         "Verilog",
         ("top", "liberty", "include", "define", "role", "public", "inputs", "cycles", "picture"),

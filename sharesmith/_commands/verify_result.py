@@ -26,7 +26,8 @@ class VerifyResult(Result):
     `probes`, `secrets` and `reason` are the counterexample of the first check that fails; for no
     decision, `reason` says why. `table` has every notion in both models, under the notion `all`.
     `cycles` is the bound, if there is one. `files` were checked, and `unchecked` are those of a
-    design that the verdict does not cover.
+    design that the verdict does not cover. `beside` has checks of what the design does not claim,
+    which do not count.
     """
 
     secure: bool | None
@@ -40,6 +41,7 @@ class VerifyResult(Result):
     secrets: list[dict[str, int]]
     reason: str | None
     checks: list[Check]
+    beside: list[Check]
     table: list[Check]
     silver: list[Comparison]
     cycles: int | None
@@ -79,6 +81,10 @@ class VerifyResult(Result):
         yield f"{headline}: {self._subject} ({claim}{bound})"
         for check in self.checks:
             yield _wrapped(f"  {_title(check.name):<11} {_WORDS[check.holds]:<12}", check.argument)
+        for check in self.beside:
+            reason = f" {check.finding.reason}" if check.finding else ""
+            text = f"not claimed, and not counted: {check.argument}.{reason}"
+            yield _wrapped(f"  {check.name:<11} {_WORDS[check.holds]:<12}", text)
         if self.table:
             yield from self._table_lines()
         if self.silver:

@@ -4,11 +4,18 @@
 //! A `state` gives each cell as a sum of symbols. A `step` turns gates into polynomials in those
 //! symbols, `peel` proves that they form such a state again, and `observe` decides the probes.
 //! What is not linear goes through `exact` to the solver of `probing`.
+//!
+//! For a clocked core, `netlist` parts public logic from data, `moves` splits a state of the
+//! controller into cases, and each case is a `cycle`.
 
+mod cycle;
 pub mod exact;
+mod moves;
+mod netlist;
 pub mod observe;
 mod peel;
 pub mod python;
+mod python_core;
 pub mod state;
 pub mod step;
 pub mod terms;

@@ -8,6 +8,7 @@ use pyo3::types::PyBytes;
 
 use super::Fault;
 use super::exact::{Answers, Exact};
+use super::python_core::CosetCore;
 use super::state::State;
 use super::step::{Step, net_of_cells};
 use super::terms::{Class, ONE, symbol};
@@ -17,7 +18,7 @@ use crate::probing::net::Lit;
 
 /// The kind of fault, its probe and its members.
 type EncodedFault = (&'static str, Option<usize>, Vec<usize>);
-type Answer<T> = PyResult<(Option<T>, Option<EncodedFault>)>;
+pub type Answer<T> = PyResult<(Option<T>, Option<EncodedFault>)>;
 
 fn encode(fault: Fault) -> EncodedFault {
     match fault {
@@ -31,7 +32,7 @@ fn encode(fault: Fault) -> EncodedFault {
 
 #[pyclass(frozen, eq, hash)]
 #[derive(PartialEq, Hash)]
-struct CosetState(State);
+pub struct CosetState(pub State);
 
 #[pymethods]
 impl CosetState {
@@ -119,14 +120,14 @@ impl CosetStep {
 }
 
 #[pyclass]
-struct CosetEngine {
+pub struct CosetEngine {
     answers: Answers,
     memory: usize,
     threads: usize,
 }
 
 impl CosetEngine {
-    fn run<T: Send>(
+    pub fn run<T: Send>(
         &mut self,
         py: Python<'_>,
         seconds: Option<f64>,
@@ -169,5 +170,6 @@ impl CosetEngine {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<CosetState>()?;
     module.add_class::<CosetStep>()?;
+    module.add_class::<CosetCore>()?;
     module.add_class::<CosetEngine>()
 }

@@ -1,5 +1,6 @@
 //! Gates that take one state to the next, and the probes on them.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::Fault;
@@ -32,6 +33,7 @@ pub fn expand(net: &Net, signals: &[Lit], budget: &Budget) -> Limited<Vec<Poly>>
 }
 
 /// Each cell of the next state, as a polynomial in the cells of this one.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Update {
     pub polys: Vec<Poly>,
     multiplied: Vec<bool>,
@@ -54,11 +56,17 @@ impl Update {
         }
     }
 
-    pub fn apply(&self, state: &State, exact: &mut Exact) -> Result<State, Fault> {
+    /// The state of some of the next cells.
+    pub fn apply(
+        &self,
+        state: &State,
+        cells: Range<usize>,
+        exact: &mut Exact,
+    ) -> Result<State, Fault> {
         let mut products = Products::new(state.symbol_classes());
         let (mut renaming, mut next) = (Renaming::default(), State::default());
         let (mut new_masks, mut room): (Vec<Sum>, _) = (Vec::new(), exact.max_terms());
-        for (cell, poly) in self.polys.iter().enumerate() {
+        for (cell, poly) in self.polys[cells].iter().enumerate() {
             exact.budget.check_time()?;
             let value = products.sum(&state.substitute(poly, room)?);
             room = room.checked_sub(value.len()).ok_or(Limit::Memory)?;
@@ -98,7 +106,7 @@ impl Step {
         let update = self.update.get().expect("it has just been set");
         let state = update.prepare(state);
         self.check_probes(&state, exact)?;
-        update.apply(&state, exact)
+        update.apply(&state, 0..self.outputs.len(), exact)
     }
 
     fn check_probes(&self, state: &State, exact: &mut Exact) -> Result<(), Fault> {

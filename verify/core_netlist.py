@@ -1,0 +1,173 @@
+"""A cipher core's netlist, parted into what shares and masks reach and what is public."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sharesmith import _native
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._verify.uniform_state import require_room
+
+# A wider public input is taken for data, so no case is split on it. Only speed depends on this.
+MAX_CONTROL_BITS = 16
+_VALID_PORTS = {"out0": "out_valid", "ciphertext0": "cipher_ready", "tag0": "tag_ready"}
+
+
+@dataclass(frozen=True)
+class CorePorts:
+    """The roles of a core's ports. Every other input is public, and free in every cycle."""
+
+    reset: str
+    reset_level: int
+    shared_inputs: tuple[tuple[str, ...], ...]
+    shared_outputs: tuple[tuple[str, ...], ...]
+    seed: str | None = None
+    seed_used: str | None = None
+    valid: tuple[str | None, ...] = ()
+    """For each shared output, the port that says when it is sent. With none, it always is."""
+
+
+def read_ports(roles: Mapping[str, Any], netlist: Netlist) -> CorePorts:
+    """Check the `ports` of a design.json against the netlist."""
+    taken: set[str] = set()
+
+    def refuse(cause: str) -> InputError:
+        return InputError(f"The 'ports' of design.json do not fit {netlist.top}: {cause}.")
+
+    def port(key: str, name: object, direction: str, width: int | None = None) -> str:
+        found = netlist.ports.get(name) if isinstance(name, str) else None
+        if found is None or found.direction != direction:
+            raise refuse(f"'{key}' names {name!r}, which is not an {direction}")
+        if width is not None and len(found.nets) != width:
+            raise refuse(f"{name} has {len(found.nets)} bits, not {width}")
+        if found.name in taken:
+            raise refuse(f"{name} is listed twice")
+        taken.add(found.name)
+        return found.name
+
+    def sharings(key: str, direction: str) -> tuple[tuple[str, ...], ...]:
+        groups = roles.get(key)
+        if not isinstance(groups, list) or not all(isinstance(g, list) and g for g in groups):
+            raise refuse(f"'{key}' must be lists of port names, a list for each shared value")
+        found = []
+        for first, *others in groups:
+            width = len(netlist.ports[port(key, first, direction)].nets)
+            found.append((first, *(port(key, name, direction, width) for name in others)))
+        return tuple(found)
+
+    if roles.get("reset_level") not in (0, 1):
+        raise refuse("'reset_level' must be 0 or 1")
+    has_seed = roles.get("seed") is not None
+    outputs = sharings("shared_outputs", "output")
+    flags = [_VALID_PORTS.get(group[0], "") for group in outputs]
+    ports = CorePorts(
+        port("reset", roles.get("reset"), "input", 1),
+        int(roles["reset_level"]),
+        sharings("shared_inputs", "input"),
+        outputs,
+        port("seed", roles["seed"], "input") if has_seed else None,
+        port("seed_used", roles.get("seed_used"), "output", 1) if has_seed else None,
+        tuple(port(flag, flag, "output", 1) if flag in netlist.ports else None for flag in flags),
+    )
+    if not ports.shared_inputs:
+        raise refuse("there is no shared input, and so nothing to verify")
+    return ports
+
+
+class CoreNetlist:
+    """The cells of a state are the data flip-flops, the shared inputs and the seed, in that order.
+
+    A flip-flop is data if any path leads to it from a shared input or the seed. `publics` are the
+    other inputs and flip-flops; those that may steer the data come first.
+    """
+
+    def __init__(self, netlist: Netlist, ports: CorePorts) -> None:
+        self.netlist, self.ports = netlist, ports
+        self._readers: dict[int, list[int]] = defaultdict(list)
+        for cell in netlist.cells:
+            for net in cell.inputs:
+                self._readers[net].append(cell.output)
+        for flop in netlist.flip_flops:
+            self._readers[flop.d].append(flop.q)
+        seed = self.nets([ports.seed] if ports.seed else [])
+        sources = [*self.nets(name for group in ports.shared_inputs for name in group), *seed]
+        self._data = _reached(sources, self._readers)
+        flops = [flop for flop in netlist.flip_flops if flop.q in self._data]
+        self.cells = [*(flop.q for flop in flops), *sources]
+        require_room(len(self.cells))
+        self.flop_count, self.seed_start = len(flops), len(self.cells) - len(seed)
+        self.next_of = {flop.q: flop.d for flop in netlist.flip_flops if flop.q not in self._data}
+        self.public_inputs = [
+            port.name
+            for port in netlist.ports.values()
+            if port.direction == "input" and port.nets[0] not in self._data
+        ]
+        self.publics, self.steering = self._ordered_publics()
+        self.place = {net: place for place, net in enumerate(self.publics)}
+        self.outputs = self.nets(name for group in ports.shared_outputs for name in group)
+        self.native = self._compiled([flop.d for flop in flops])
+
+    def nets(self, ports: Iterable[str]) -> list[int]:
+        return [net for name in ports for net in self.netlist.ports[name].nets]
+
+    def name(self, net: int) -> str:
+        return self.netlist.names.get(net, f"net {net}")
+
+    @property
+    def public_outputs(self) -> list[str]:
+        shared = {name for group in self.ports.shared_outputs for name in group}
+        outputs = (port for port in self.netlist.ports.values() if port.direction == "output")
+        return [port.name for port in outputs if port.name not in shared]
+
+    def tainted_outputs(self) -> list[str]:
+        """The outputs that should be public, but that a share or the seed reaches."""
+        return [
+            name for name in self.public_outputs if not self._data.isdisjoint(self.nets([name]))
+        ]
+
+    def steering_flops(self) -> list[int]:
+        return [net for net in self.publics[: self.steering] if net in self.next_of]
+
+    def handshake_flops(self) -> list[int]:
+        """The steering flip-flops that a public output depends on."""
+        operands = {cell.output: cell.inputs for cell in self.netlist.cells}
+        operands |= {q: (d,) for q, d in self.next_of.items()}
+        behind = _reached(self.nets(self.public_outputs), operands)
+        return [net for net in self.steering_flops() if net in behind]
+
+    def _ordered_publics(self) -> tuple[list[int], int]:
+        widths = {name: len(self.netlist.ports[name].nets) for name in self.public_inputs}
+        names = sorted(widths, key=lambda name: (name != self.ports.reset, widths[name]))
+        wide = _reached(self.nets(n for n in names if widths[n] > MAX_CONTROL_BITS), self._readers)
+        publics = sorted([*self.nets(names), *self.next_of], key=lambda net: net in wide)
+        return publics, sum(net not in wide for net in publics)
+
+    def _compiled(self, next_values: list[int]) -> _native.CosetCore:
+        shapes: dict[tuple[int, int], int] = {}
+        gates = [
+            (
+                shapes.setdefault((cell.truth, len(cell.inputs)), len(shapes)),
+                cell.inputs,
+                cell.output,
+            )
+            for cell in self.netlist.cells
+        ]
+        tables = [[bool(truth >> row & 1) for row in range(1 << pins)] for truth, pins in shapes]
+        wires = [self.cells, next_values, self.outputs, self.publics, list(self.next_of.values())]
+        inputs = self.steering - len(self.steering_flops())
+        return _native.CosetCore(self.netlist.nets, tables, gates, wires, inputs, self.steering)
+
+
+def _reached(start: Iterable[int], neighbours: Mapping[int, Iterable[int]]) -> set[int]:
+    pending = list(start)
+    reached = set(pending)
+    while pending:
+        for net in neighbours.get(pending.pop(), ()):
+            if net not in reached:
+                reached.add(net)
+                pending.append(net)
+    return reached

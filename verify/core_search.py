@@ -1,0 +1,138 @@
+"""Every pair of a control state and a data state that a core can reach after reset."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+
+from sharesmith._base.progress import Progress
+from sharesmith._verify.core_steps import UNKNOWN, Change, Move, Steps, Stopped, out_of_reach
+
+MAX_CONTROL_STATES = 50_000
+
+Action = Move | Change
+_Node = tuple[bytes, int]
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The way from reset to a fault, which shows in or after its last action."""
+
+    stop: Stopped
+    tracked: list[int]
+    start: bytes
+    actions: list[Action]
+
+    @property
+    def moves(self) -> list[Move]:
+        return [action for action in self.actions if isinstance(action, Move)]
+
+
+class Search:
+    """Follows the `tracked` flip-flops; the other public ones may hold anything in each cycle.
+
+    With `joins`, data states with the same masks are one, which allows all that any of them does.
+    """
+
+    def __init__(self, steps: Steps, tracked: list[int], transitions: bool, joins: bool) -> None:
+        self._steps, self._transitions, self._joins = steps, transitions, joins
+        known = steps.after_reset()[0]
+        # A counter that reset leaves alone is unknown until it is loaded.
+        self._tracked = sorted(tracked, key=lambda net: net not in known)
+        self._strict = sum(net in known for net in tracked)
+        self._start = bytes(known.get(net, UNKNOWN) for net in self._tracked)
+        self._moves: dict[bytes, list[Move]] = {}
+        self._kinds: dict[bytes | int, int] = {}
+        self._kind_of: dict[int, int] = {}
+        self._widest: list[int] = []
+        self._controls: list[list[bytes]] = []
+        self._parents: dict[_Node, tuple[_Node, Action] | None] = {}
+        self._queue: deque[_Node] = deque()
+        self._queued: set[_Node] = set()
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self._moves):,} control states and {len(self._widest):,} data states"
+
+    def run(self, progress: Progress) -> Trail | None:
+        """Return the first fault, or None once no new pair can be reached."""
+        steps, budget = self._steps, self._steps.engine.budget
+        label = "core, " + ("transition" if self._transitions else "glitch") + ": states"
+        self._reach(self._start, steps.start(), None)
+        while self._queue:
+            progress(label, len(self._parents) - len(self._queue), None)
+            node = control, kind = self._queue.popleft()
+            self._queued.remove(node)
+            state, last = self._widest[kind], list[Action]()
+            try:
+                if budget.is_spent:
+                    raise out_of_reach(budget.out_of_time)
+                steps.check_glitches(state)
+                for change in steps.changes:
+                    self._reach(control, steps.change(state, change), (node, change))
+                for move in self._moves_of(control):
+                    last = [move]
+                    after = steps.advance(state, move, self._transitions)
+                    self._reach(move.control, after, (node, move))
+            except Stopped as stop:
+                return Trail(stop, self._tracked, self._start, [*self._way_to(node), *last])
+        return None
+
+    def replay(self, trail: Trail) -> Trail | None:
+        """Take the same way without joins, and return the fault that it then meets."""
+        steps, state, taken = self._steps, self._steps.start(), 0
+        try:
+            for action in trail.actions:
+                taken += 1
+                if isinstance(action, Change):
+                    state = steps.change(state, action)
+                else:
+                    state = steps.advance(state, action, self._transitions)
+                steps.check_glitches(state)
+        except Stopped as stop:
+            return Trail(stop, trail.tracked, trail.start, trail.actions[:taken])
+        return None
+
+    def _moves_of(self, control: bytes) -> list[Move]:
+        if control not in self._moves:
+            if len(self._moves) == MAX_CONTROL_STATES:
+                raise out_of_reach(f"the controller has over {MAX_CONTROL_STATES:,} states")
+            self._moves[control] = self._steps.moves(self._tracked, self._strict, control)
+        return self._moves[control]
+
+    def _reach(self, control: bytes, state: int, parent: tuple[_Node, Action] | None) -> None:
+        if state not in self._kind_of:
+            self._kind_of[state] = self._absorb(state)
+        node = control, self._kind_of[state]
+        if node not in self._parents:
+            self._parents[node] = parent
+            self._controls[node[1]].append(control)
+            self._enqueue(node)
+
+    def _absorb(self, state: int) -> int:
+        """Widen the state of this kind to cover a new one. All that it led to is then redone."""
+        states = self._steps.states
+        key = states[state].shape if self._joins else state
+        kind = self._kinds.setdefault(key, len(self._widest))
+        if kind == len(self._widest):
+            self._widest.append(state)
+            self._controls.append([])
+            return kind
+        joined = self._steps.number(states[self._widest[kind]].join(states[state]))
+        if joined != self._widest[kind]:
+            self._widest[kind] = joined
+            for control in self._controls[kind]:
+                self._enqueue((control, kind))
+        return kind
+
+    def _enqueue(self, node: _Node) -> None:
+        if node not in self._queued:
+            self._queued.add(node)
+            self._queue.append(node)
+
+    def _way_to(self, node: _Node) -> list[Action]:
+        actions = []
+        while parent := self._parents[node]:
+            node, action = parent
+            actions.append(action)
+        return actions[::-1]

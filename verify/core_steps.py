@@ -1,0 +1,180 @@
+"""What can happen to a core's data in one cycle. States go by number; no step is taken twice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sharesmith._masked_rtl.netlist import ONE, ZERO
+from sharesmith._verify.core_netlist import CoreNetlist
+from sharesmith._verify.uniform_state import MASKED, PUBLIC, SECRET, Engine, Fault, State
+
+Cube = tuple[tuple[int, bool], ...]
+"""Values of some public bits, by their places in `CoreNetlist.publics`."""
+Where = Literal["glitch", "transition", "state", "output", "limit"]
+Question = Callable[..., Any]
+
+UNKNOWN = 2
+"""In a control state, a tracked flip-flop that may hold anything."""
+_BYTES_PER_CELL = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One clock cycle, in the case `cube`. `control` is the tracked flip-flops after it.
+
+    `sends` has a flag for each shared output.
+    """
+
+    cycle: int
+    uses_seed: bool
+    sends: bytes
+    control: bytes
+    cube: Cube
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Between cycles, an input is replaced. `group` counts the shared inputs, and then the seed."""
+
+    group: int
+    to_zero: bool = False
+
+
+class Stopped(Exception):
+    """A step has a fault. `where` says what its members count."""
+
+    def __init__(self, fault: Fault, where: Where) -> None:
+        self.fault, self.where = fault, where
+
+
+def out_of_reach(reason: str) -> Stopped:
+    return Stopped(Fault("undecided", reason=reason), "limit")
+
+
+class Steps:
+    def __init__(self, core: CoreNetlist, engine: Engine) -> None:
+        self.core, self.engine = core, engine
+        self.states: list[State] = []
+        self._numbers: dict[State, int] = {}
+        self._after: dict[tuple[int, int, bool] | tuple[int, Change], int] = {}
+        self._passed: set[tuple[object, ...]] = set()
+        ports = core.ports
+        self.groups: list[tuple[range, int]] = []
+        """The cells of each input, and its number of shares; 0 for the seed."""
+        start = core.flop_count
+        for group in ports.shared_inputs:
+            self.groups.append((range(start, start := start + len(core.nets(group))), len(group)))
+        self.changes = [Change(k, zero) for k in range(len(self.groups)) for zero in (False, True)]
+        if ports.seed:
+            self.changes.append(Change(len(self.groups)))
+            self.groups.append((range(start, len(core.cells)), 0))
+        self._flags = [
+            core.nets([ports.seed_used])[0] if ports.seed_used else ZERO,
+            *(core.nets([port])[0] if port else ONE for port in ports.valid),
+        ]
+
+    def number(self, state: State) -> int:
+        number = self._numbers.setdefault(state, len(self.states))
+        if number == len(self.states):
+            self.states.append(state)
+            if number * len(state) * _BYTES_PER_CELL > self.engine.budget.total.memory_bytes:
+                raise out_of_reach("the states of the core do not fit in memory; raise --memory")
+        return number
+
+    def after_reset(self) -> tuple[dict[int, bool], list[bool | None]]:
+        """The public flip-flops that one cycle of reset sets, and what it does to each data one."""
+        core = self.core
+        reset = core.place[core.nets([core.ports.reset])[0]], bool(core.ports.reset_level)
+        values = core.native.constants([reset], list(core.next_of.values()))
+        if values is None:
+            raise out_of_reach("the core has too many public wires")
+        pairs = zip(core.next_of, values, strict=False)
+        return {net: bit for net, bit in pairs if bit is not None}, values[len(core.next_of) :]
+
+    def start(self) -> int:
+        core = self.core
+        state = State().with_cells(bytes(PUBLIC if v is None else v for v in self.after_reset()[1]))
+        state = state.with_constants([0] * (core.seed_start - core.flop_count))
+        return self.number(state.with_masks(len(core.cells) - core.seed_start))
+
+    def moves(self, tracked: list[int], strict: int, control: bytes) -> list[Move]:
+        """Cover all that can happen. Only the first `strict` of `tracked` always stay known."""
+        core, pairs = self.core, zip(tracked, control, strict=True)
+        known = [(core.place[net], bool(bit)) for net, bit in pairs if bit != UNKNOWN]
+        signals = [*self._flags, *(core.next_of[net] for net in tracked)]
+        flags = len(self._flags)
+        found = self._ask("limit", core.native.moves, (), known, signals, flags + strict)
+        return [
+            Move(cycle, bool(values[0]), bytes(values[1:flags]), bytes(values[flags:]), tuple(cube))
+            for cycle, values, cube in found
+        ]
+
+    def change(self, number: int, change: Change) -> int:
+        if (number, change) not in self._after:
+            state, (cells, shares) = self.states[number], self.groups[change.group]
+            if change.to_zero:
+                longer = state.with_constants([0] * len(cells))
+            elif shares:
+                longer = state.with_sharings(len(cells) // shares, shares)
+            else:
+                longer = state.with_masks(len(cells))
+            order = [*range(cells.start), *range(len(state), len(longer))]
+            changed = longer.select([*order, *range(cells.stop, len(state))])
+            self._after[number, change] = self.number(changed)
+        return self._after[number, change]
+
+    def check_glitches(self, number: int) -> None:
+        self._check("glitch", self.core.native.glitches, (number,))
+
+    def advance(self, number: int, move: Move, transitions: bool) -> int:
+        native, key = self.core.native, (number, move.cycle, move.uses_seed)
+        kept = self.core.seed_start if move.uses_seed else len(self.core.cells)
+        for group, is_sent in enumerate(move.sends):
+            if is_sent and ("output", number, move.cycle, group) not in self._passed:
+                self._check_output(number, move.cycle, group)
+                self._passed.add(("output", number, move.cycle, group))
+        if key not in self._after:
+            after = self._ask("state", native.advance, (number,), move.cycle, kept)
+            self._after[key] = self.number(State(after))
+        if transitions:
+            both = number, self._after[key]
+            self._check("transition", native.transitions, both, move.cycle, kept)
+        return self._after[key]
+
+    def _check_output(self, number: int, cycle: int, group: int) -> None:
+        core, groups = self.core, self.core.ports.shared_outputs
+        start = sum(len(core.nets(ports)) for ports in groups[:group])
+        size, width = len(core.nets(groups[group])), len(core.nets(groups[group][:1]))
+        try:
+            span = start, start + size
+            state = State(self._ask("output", core.native.outputs, (number,), cycle, span))
+            _require_uniform_sharing(state, width)
+        except Stopped as stop:
+            members = tuple(start + member for member in stop.fault.members)
+            raise Stopped(replace(stop.fault, members=members), "output") from None
+
+    def _check(self, where: Where, question: Question, states: tuple[int, ...], *more: int) -> None:
+        if (where, states, more) not in self._passed:
+            self._ask(where, question, states, *more)
+            self._passed.add((where, states, more))
+
+    def _ask(self, where: Where, question: Question, states: tuple[int, ...], *more: object) -> Any:
+        natives = [self.states[number].native for number in states]
+        answer, fault = self.engine.ask(question, self.engine.native, *natives, *more)
+        if fault:
+            raise Stopped(fault, where)
+        return answer
+
+
+def _require_uniform_sharing(state: State, width: int) -> None:
+    """All shares but one of the bits that are not public must be independent masks."""
+    kinds = state.kinds()
+    hidden = [bit for bit in range(width) if {MASKED, SECRET} & set(kinds[bit::width])]
+    free = [cell for bit in hidden for cell in range(bit + width, len(state), width)]
+    if state.rank(free) < len(free):
+        for cell in list(free):
+            rest = [other for other in free if other != cell]
+            free = rest if state.rank(rest) < len(rest) else free
+        raise Stopped(Fault("biased", None, tuple(free)), "output")
