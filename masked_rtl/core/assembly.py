@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from operator import eq
+from typing import TypeVar
 
 from sharesmith._masked_rtl.core.cascade import Activity, Cascade, Slot
 from sharesmith._masked_rtl.core.controller import Controller
@@ -14,13 +15,14 @@ from sharesmith._masked_rtl.core.flow import Architecture, Pulse, Step, build_fl
 from sharesmith._masked_rtl.core.interface import interface_of
 from sharesmith._masked_rtl.core.printer import Printer, vector, wire_name, wrapped
 from sharesmith._masked_rtl.core.seed import SeedPlan
-from sharesmith._masked_rtl.core.units import Unit
+from sharesmith._masked_rtl.core.units import Unit, plain_box
 from sharesmith._share_gen.cipher.bits import Bit, Bits, Node, constant, lookup
 from sharesmith._share_gen.cipher.expressions import nodes, operands_of, operation, rewrite
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.operation import byte_mask, input_bits
 from sharesmith._share_gen.cipher.program import Layer, Refresh, SeedGuards, Send
 
+_Kind = TypeVar("_Kind")
 _MIN_GATED_BITS = 4
 _CLOCK_GATE = """\
 // Replace this by your library's clock-gating cell.
@@ -62,13 +64,16 @@ class Core:
             slot: signal(f"zero{number}", len(step.target))
             for number, (slot, step) in enumerate(self._steps(Refresh))
         }
+        plain = {box.name: box for _, box in self._steps(Layer) if len(box.writes) > 1}
+        self._boxes = {name: f"{top}_{name}_plain" for name in plain}
+        self.modules |= {module: plain_box(module, plain[n]) for n, module in self._boxes.items()}
         self._share_wires = self._name_share_wires()
         self._paths = [self._datapath(first) for first in (True, False)[: masked.shares]]
         self._registers = list(dict.fromkeys(wire.node for wire in self._paths[0].writers))
         self._clocks = self._gated_clocks()
         self.body = self._top_lines()
 
-    def _steps(self, kind: type[Step]) -> list[tuple[Slot, Step]]:
+    def _steps(self, kind: type[_Kind]) -> list[tuple[Slot, _Kind]]:
         return [
             (slot, s) for slot in self._cascade.slots for s in slot.steps if isinstance(s, kind)
         ]
@@ -100,6 +105,7 @@ class Core:
             layer_outputs=outputs,
             zero_sharings=self._zeros,
             never_held=self._cascade.never_held,
+            boxes=list(self._boxes),
         )
 
     def _port_wiring(self) -> dict[Bit, Bit]:
@@ -176,7 +182,7 @@ class Core:
             own.update(
                 w for w in node.bits.wires if is_source or not own.isdisjoint(operands_of(w))
             )
-        printer = Printer(values.values(), own.__contains__)
+        printer = Printer(values.values(), list(self._boxes.values()), own.__contains__)
         inputs = {wire_name(node): node.width for node in printer.sources}
         wires |= {port: self._share_wires[port] for port in inputs}
         inputs |= {port: len(bits) for port, bits in printer.ports.items()}
@@ -209,7 +215,9 @@ class Core:
         }
         public = {r: self._next(path, r) for r in self._registers if not self._is_secret(r)}
         exported = [bits for _, printer in built for bits in printer.ports.values()]
-        printer = Printer([*conditions.values(), *public.values(), *exported])
+        printer = Printer(
+            [*conditions.values(), *public.values(), *exported], list(self._boxes.values())
+        )
 
         logic = ["\n  // Public values", *printer.lines, *self._seed_lines(), *self._unit_lines()]
         for share in range(self.masked.shares):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sharesmith._masked_rtl.core.cascade import Activity, Slot, added_by
@@ -46,6 +46,7 @@ class Datapath:
         layer_outputs: Mapping[Layer, Bits],
         zero_sharings: Mapping[Slot, Bits],
         never_held: set[Bit],
+        boxes: Sequence[str],
     ) -> None:
         self._masked, self._first_share, self._enable_wire = masked, first_share, enable_wire
         self._inputs, self._layer_outputs = inputs, layer_outputs
@@ -54,7 +55,7 @@ class Datapath:
         self.writers: dict[Bit, set[Activity]] = defaultdict(set)
         self.conditions: dict[Slot, Bits] = {}
         self.sent: list[tuple[str, Bits, Bits]] = []
-        self._never_held = never_held
+        self._never_held, self._boxes = never_held, boxes
         self._writing_slots: dict[Bit, set[Slot]] = defaultdict(set)
         self._choices: dict[Bit, _Choice] = {}
         for slot in slots:
@@ -77,6 +78,10 @@ class Datapath:
                     self._add(target, self._read(self._own_share(added) if secret else added))
             case Collect(layer):
                 self._choose(concat(*layer.writes), self._layer_outputs[layer])
+            case Layer(name, _, reads, writes) if name in self._boxes:
+                rows, number = [self._read(row) for row in reads], self._boxes.index(name)
+                target = concat(*writes)
+                self._choose(target, operation("box", *rows, width=len(target), table=(number,)))
             case Layer(_, circuit, reads, writes):
                 outputs = circuit.evaluate([reads], [], ~constant(0, step.lanes))[0]
                 self._choose(concat(*writes), self._read(concat(*outputs)))

@@ -44,8 +44,12 @@ class Printer:
     """
 
     def __init__(
-        self, values: Iterable[Bits], own: Callable[[Bit], bool] = lambda wire: True
+        self,
+        values: Iterable[Bits],
+        box_modules: Sequence[str] = (),
+        own: Callable[[Bit], bool] = lambda wire: True,
     ) -> None:
+        self._box_modules = box_modules
         inside: dict[Node, set[int]] = defaultdict(set)
         outside: dict[Node, set[int]] = defaultdict(set)
         pending = [wire for value in values for wire in value.wires]
@@ -53,8 +57,9 @@ class Printer:
             wire = pending.pop()
             places = (inside if own(wire) else outside)[wire.node]
             if wire.node is not CONSTANT and wire.place not in places:
+                if own(wire) and (wire.node.op in BITWISE or not places):
+                    pending += operands_of(wire)
                 places.add(wire.place)
-                pending += operands_of(wire) if own(wire) else ()
         self._local: dict[Bit, Bit] = {}
         self.ports: dict[str, Bits] = {}
         self.lines: list[str] = []
@@ -63,8 +68,8 @@ class Printer:
             name = wire_name(node) if node.name else f"public{len(self.ports)}"
             self.ports[name] = self._name(name, node, sorted(outside[node]))
         for number, node in enumerate(_oldest_first(node for node in inside if node.operands)):
-            places_ = sorted(inside[node]) if node.op != "add" else range(node.width)
-            self._declare(f"n{number}", node, places_)
+            whole = node.op in ("add", "box")
+            self._declare(f"n{number}", node, range(node.width) if whole else sorted(inside[node]))
 
     def text(self, value: Bits) -> str:
         """Return a value that was given at the start, or part of one, as an expression."""
@@ -95,6 +100,15 @@ class Printer:
         self._name(name, node, places)
         if node.op == "lookup":
             self.lines += _table(name, texts[0], len(operands[0]), node.table, places)
+            return
+        if node.op == "box":
+            lanes, module = len(operands[0]), self._box_modules[node.table[0]]
+            rows = [part(name, node.width, at, lanes) for at in range(0, node.width, lanes)]
+            self.lines += [
+                f"  wire {vector(node.width)}{name};",
+                f"  {module} `SHARESMITH_LANES({name}_box, {lanes}) (",
+                wrapped(", ".join(texts + rows) + ");", "    "),
+            ]
             return
         if node.op == "select":
             expression = f"{self.text(operands[0][0])} ? {texts[2]} : {texts[1]}"

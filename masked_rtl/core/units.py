@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sharesmith._masked_rtl.core.printer import part, vector, wrapped
@@ -140,7 +140,15 @@ class Unit:
         return names
 
 
-def _module(name: str, comment: str, logic: Logic, ports: list[str], used: dict[str, str]) -> str:
+def plain_box(name: str, layer: Layer) -> str:
+    """Return the module of an unmasked S-box. Kept apart, it is mapped once for all its copies."""
+    component = layer.circuit.stages[0].components[0]
+    ports = [f"x{bit}" for bit in range(len(layer.reads))]
+    reads = [ports[read.bit] for read in component.reads]
+    return _module(name, "An S-box with no masks.", component.logic, reads, ports)
+
+
+def _module(name: str, comment: str, logic: Logic, ports: list[str], used: Collection[str]) -> str:
     signals = ports + [f"n{k}" for k in range(len(logic.gates))]
     expressions = EXPRESSIONS | {
         "zero": "{{N{{1'b0}}}}",

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self
 from sharesmith._base.errors import InputError, require_integer
 
 Op = Literal[
-    "constant", "register", "input", "counter", "xor", "and", "or", "add", "lookup", "select"
+    "constant", "register", "input", "counter", "xor", "and", "add", "lookup", "or", "select", "box"
 ]
 CLOCK = count()
 """Orders the making of nodes among the writes to registers."""
@@ -24,7 +24,8 @@ class Node:
     """A named source, or an operation on `operands`.
 
     `xor` and `and` are bitwise, `add` wraps around, and `lookup` gives `table[operand]`.
-    Only a back end makes `or`, and `select`: operand 2 where operand 0 is set, else operand 1.
+    Only a back end makes the rest: `or`; `select`, which is operand 2 where operand 0 is set, else
+    operand 1; and `box`, an unmasked S-box on rows of lanes, whose number is the one in `table`.
     """
 
     op: Op

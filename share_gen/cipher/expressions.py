@@ -25,7 +25,7 @@ def operation(op: Op, *operands: Bits, width: int = 0, table: tuple[int, ...] = 
             entry = table[sum(wire.place << k for k, wire in enumerate(operands[0].wires))]
             return Bits(ONE if entry >> place & 1 else ZERO for place in range(width))
         whole = _node(op, width or len(operands[0]), operands=operands, table=table).bits
-        return _without_fixed_columns(whole, table) if table else whole
+        return _without_fixed_columns(whole, table) if op == "lookup" else whole
     lanes = list(zip(*(operand.wires for operand in operands), strict=True))
     folded = [_folded(op, *lane) for lane in lanes]
     left = list(dict.fromkeys(lane for lane, wire in zip(lanes, folded, strict=True) if not wire))

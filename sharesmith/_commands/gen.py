@@ -137,7 +137,9 @@ def gen(
         common = {"shares": shares, "optimize": optimize, "name": name, "seed": seed}
         return gen_cipher(*cipher, directory, **common, **core)  # type: ignore[arg-type]
     box, reading = find_sbox(source, bits_out, base)
-    _refuse(core, "a cipher, not an S-box")
+    whole = [known for known in built_in() if known.startswith(f"{box.name}-")]
+    hint = f" The whole cipher is {' or '.join(whole)}." if whole and reading == "built in" else ""
+    _refuse(core, "a cipher, not an S-box", hint)
     box = replace(box, name=identifier(box.name if name is None else name))
     check_destination(directory)
     if guards:
@@ -166,15 +168,15 @@ def gen(
     design = write_design(
         found.circuit, box, directory, extra_keys=keys, extra_sources=layer_sources
     )
-    note = retire_report(design)
+    note = f"{retire_report(design)}{hint}".strip()
     return GenResult(**design.manifest, _directory=directory, _reading=reading, _note=note)
 
 
-def _refuse(options: dict[str, Any], purpose: str) -> None:
+def _refuse(options: dict[str, Any], purpose: str, hint: str = "") -> None:
     defaults = inspect.signature(gen).parameters
     for option, value in options.items():
         if value != defaults[option].default:
-            raise InputError(f"--{option.replace('_', '-')} is for {purpose}. Leave it out.")
+            raise InputError(f"--{option.replace('_', '-')} is for {purpose}. Leave it out.{hint}")
 
 
 def find_sbox(sbox: Table | Cipher, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
