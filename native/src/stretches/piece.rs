@@ -30,6 +30,9 @@ pub struct Piece {
     pub outputs: Vec<u32>,
     /// The first output is one bit, which becomes public and is not kept.
     pub reveals: bool,
+    /// Words with a secret in common stay in one group. Products of `a0, a1 + a2` and of
+    /// `a1, a0 + a2` add up to something free of masks only if both pairs hide the same secret.
+    pub relates_secrets: bool,
 }
 
 pub struct Proved {
@@ -128,7 +131,7 @@ impl Pieces {
                 next.class(0) == Class::Mask || (1..32).any(|c| !next.form(c).is_empty());
             next = with_first_cell_public(&next);
         }
-        let groups = split(&next, usize::from(piece.reveals)).into_iter().map(|words| {
+        let groups = split(&next, piece).into_iter().map(|words| {
             let cells: Vec<usize> =
                 words.iter().flat_map(|word| 32 * word..32 * word + 32).collect();
             (self.number(next.select(&cells)), words)
@@ -158,12 +161,15 @@ fn with_first_cell_public(state: &State) -> State {
     (0..state.len()).map(form).collect()
 }
 
-/// Sorts the words from `first` on into groups with no mask in common.
-fn split(state: &State, first: usize) -> Vec<Vec<usize>> {
+/// Sorts the words that a piece keeps into groups with no mask in common.
+fn split(state: &State, piece: &Piece) -> Vec<Vec<usize>> {
     let words = state.len() / 32;
     let mut sets = DisjointSets::new(words);
     for cell in 0..state.len() {
-        state.masks(cell).iter().for_each(|&mask| sets.join(cell / 32, index(mask) / 32));
+        let links = if piece.relates_secrets { state.form(cell) } else { state.masks(cell) };
+        for &term in links.iter().filter(|&&term| term != ONE) {
+            sets.join(cell / 32, index(term) / 32);
+        }
     }
-    grouped((first..words).map(|word| (sets.find(word), word)))
+    grouped((usize::from(piece.reveals)..words).map(|word| (sets.find(word), word)))
 }

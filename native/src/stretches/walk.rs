@@ -147,6 +147,7 @@ impl<'a, 'b> Walk<'a, 'b> {
         needed_later.extend(late.iter().flat_map(|&probe| line.probes[probe].words));
 
         let mut draft = self.draft(&affine, &early);
+        draft.piece.relates_secrets = !products.is_empty();
         self.keep(&mut draft, &affine, |line, w| {
             line.matters_at(w, end) || needed_later.contains(&w)
         });
