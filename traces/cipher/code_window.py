@@ -19,6 +19,8 @@ from sharesmith._share_gen.cipher.model import Request
 from sharesmith._traces.cipher.experiment import Experiment
 
 _TRIALS = 16
+# The shares of a constant come from random words alone.
+_MASKED = (Source.SHARE | Source.RANDOM).value
 _WHOLE = "This code's rounds cannot be told apart, so the trace covers the whole operation."
 
 
@@ -108,7 +110,7 @@ def find_window(run: OperationRun, experiment: Experiment) -> CodeWindow:
 
 def _product_steps(run: OperationRun, experiment: Experiment) -> NDArray[np.int64]:
     """List the steps that multiply two shared words. An OR of disjoint bits is only wiring."""
-    words, is_shared = run.trace.words, run.trace.sources & Source.SHARE.value > 0
+    words, is_shared = run.trace.words, run.trace.sources & _MASKED > 0
     found = np.flatnonzero(np.isin(words[:, 0], (Op.AND, Op.BIC, Op.OR)))
     found = found[is_shared[words[found, 1]] & is_shared[words[found, 2]]]
     is_or = words[found, 0] == Op.OR

@@ -24,10 +24,11 @@ def test_ascon_s_windows_lie_where_its_specification_says():
     assert place("ascon-128", "key", operation="decrypt", final=True).shown == range(27, 38)
 
 
-def test_a_round_of_present_includes_its_key_schedule_if_that_is_shared():
-    shared, plain = (place("present-80", "message", plain_key=flag, rounds=99) for flag in (0, 1))
-    assert (len(plain.layers), plain.rounds, plain.round_numbers[-1]) == (31, 31, 31)
-    assert shared.rounds == 31 and len(shared.layers) in (31, 62)
+def test_a_key_schedule_that_runs_ahead_counts_only_where_it_is_masked():
+    options = {"operation": "decrypt", "rounds": 99}
+    shared, plain = (place("present-80", "message", plain_key=flag, **options) for flag in (0, 1))
+    assert (shared.judged, shared.rounds) == (range(31, 62), 31)
+    assert (plain.judged, plain.rounds) == (range(31), 31)
 
 
 def test_the_window_starts_at_the_load_and_the_control_where_the_data_arrives():
