@@ -155,9 +155,8 @@ class Control:
     def _phases(self, loop: Rounds) -> list[dict[int, Layout]]:
         """Return, for each copy of a loop's body, its changes of layout."""
         layout = self._stepper.layout
-        options = [
-            [{index: after} for after in cycle] for index, cycle in sliding_layouts(loop, layout)
-        ]
+        cycles = sliding_layouts(loop, layout, self._masked.program.registers)
+        options = [[{index: after} for after in cycle] for index, cycle in cycles]
 
         def cost(phases: list[dict[int, Layout]]) -> float:
             trial = Stepper(self._masked, Memory(self._masked.secrecy, self.memory), layout)

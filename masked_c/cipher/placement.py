@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.program import (
     Call,
     Compound,
     Layer,
+    Register,
     Rounds,
     When,
 )
@@ -69,7 +70,9 @@ def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
     return Layout(memory, places)
 
 
-def sliding_layouts(loop: Rounds, layout: Layout) -> Iterator[tuple[int, list[Layout]]]:
+def sliding_layouts(
+    loop: Rounds, layout: Layout, registers: Mapping[str, Register]
+) -> Iterator[tuple[int, list[Layout]]]:
     """Yield cycles of layouts in which one row of a layer need not move: fixslicing.
 
     Each comes with the index of the statement that leads to the next layout, and ends in `layout`.
@@ -79,6 +82,8 @@ def sliding_layouts(loop: Rounds, layout: Layout) -> Iterator[tuple[int, list[La
         return
     rows = max(layers, key=lambda layer: layer.lanes).writes
     lane_of = {bit: lane for row in rows for lane, bit in enumerate(row.wires)}
+    if any(registers[bit.node.name].schedule for bit in lane_of):
+        return  # the key schedule runs ahead of the round, so its bits must stay in place
     for index, statement in enumerate(loop.body):
         if not isinstance(statement, Assign) or statement.target.wires[0] not in lane_of:
             continue

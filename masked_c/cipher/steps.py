@@ -86,7 +86,7 @@ class Stepper:
             terms = self._summer.terms(statement.value)
             new = dict(zip(statement.target.wires, terms, strict=True))
             apart = in_call and secret and not schedule and not self.batch.closed
-            apart = apart and not any(map(self._is_key, statement.target.wires))
+            apart = apart and self._only_adds_key(statement)
             steps = [self._move(new, after or self.layout, apart)]
             touched += () if apart else read_by(statement)
         elif isinstance(statement, Layer):
@@ -123,6 +123,12 @@ class Stepper:
         if bit.node.name:
             return bit.node.name == "key"
         return all(map(self._is_key, self._secret_leaves([Bits([bit])])))
+
+    def _only_adds_key(self, statement: Assign) -> bool:
+        """Whether no key bit is written, or stands in a product with other secret bits."""
+        terms = {bit for bits in self._summer.terms(statement.value) for bit in bits}
+        others = Bits(bit for bit in terms if bit.node.operands and not self._is_key(bit))
+        return not any(map(self._is_key, self._secret_leaves([statement.target, others])))
 
     def _secret_leaves(self, values: Iterable[Bits]) -> Iterable[Bit]:
         return filter(self._summer.is_secret, leaves(values))

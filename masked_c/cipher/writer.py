@@ -17,6 +17,7 @@ MAX_SLOTS = 1024
 _SCRATCH = (1, 2, 3, 12, 14)
 _ALU = ("A", "B", "result")
 _NARROW_STACK_REACH = 1020
+_LITERAL_REACH = {False: 160, True: 480}
 
 
 class Writer:
@@ -54,7 +55,10 @@ class Writer:
             self._clear_register(into)
         if not self.fits_latches(passing):
             self._clear_latches(not self.fits_latches({"shifter": passing.get("shifter", PUBLIC)}))
-        operands = [*map(register_name, sources), *([f"#{immediate:#x}"] if immediate else [])]
+        operands = [
+            *map(register_name, sources),
+            *([f"#{immediate:#x}"] if immediate is not None else []),
+        ]
         if shift:
             operands.append(f"#{shift[1]}" if shift[0] == name else f"{shift[0]} #{shift[1]}")
         # The 16-bit forms set the flags from the result, so two shares would meet there.
@@ -99,10 +103,10 @@ class Writer:
         self._latches.update(passing)
         self.cells[cell] = value
 
-    def keep_literals_in_reach(self) -> None:
-        if self._first_literal and len(self.lines) - self._first_literal > (
-            480 if self._wide else 160
-        ):
+    def keep_literals_in_reach(self, coming: int = 0) -> None:
+        """Place the constants here, if they might be too far after `coming` more instructions."""
+        distance = len(self.lines) + coming - (self._first_literal or 0)
+        if self._first_literal and distance > _LITERAL_REACH[self._wide]:
             self.lines += ["b 1f", ".ltorg", "1:"]
             self._first_literal = None
 
@@ -117,6 +121,7 @@ class Writer:
         entry = [f"push {{{', '.join([*saved, 'lr'])}}}"]
         # Pushes make the frame, and so replace what the random source may have left there.
         entry += _pushes(slots, 8) if wipe else self._move_stack("sub", slots)
+        self.keep_literals_in_reach(slots // 4)
         self.lines += self._move_stack("add", slots)
         if wipe:
             self._wipe(max(slots, 1))

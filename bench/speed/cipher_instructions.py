@@ -1,0 +1,65 @@
+"""Executed Cortex-M4 instructions of one call of a primitive, against the best public masked code.
+
+The public counts are recorded ones, made with the same compiler at -O2; docs/cipher-c.md names
+their sources. Both sides leave out the key schedule. Each of our files is proved before it counts.
+"""
+
+from __future__ import annotations
+
+import random
+import sys
+import tempfile
+from dataclasses import replace
+
+import sharesmith
+from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.measure import count_operation
+from sharesmith._masked_c.operation import Operation
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._verify.cipher_code import check_operation
+
+BEST_PUBLIC = {
+    "ascon-permutation": {3: 6_051, 4: 10_616},
+    "gift-128": {3: 8_044, 4: 15_441},
+    "ace-permutation": {3: 19_231, 4: 32_865},
+    "pyjamask-128": {3: 5_352, 4: 8_425},
+}
+LIMIT = 1.5
+
+
+def row(name: str, shares: int, folder: str) -> bool:
+    sharesmith.gen(name, shares=shares, output=folder)
+    design = open_design(folder)
+    assert isinstance(design, CipherDesign)
+    image, cipher = Image(build_cipher_elf(design, folder)), design.cipher
+    operation = Operation.of(
+        cipher, design.top, design.operations[0], shares, 0, cipher.block_bytes
+    )
+    if cipher.nonce_bytes:
+        nonce = random.Random(0).randbytes(cipher.nonce_bytes)
+        operation = replace(operation, fixed={"nonce": nonce})
+    gap, cost = check_operation(image, operation), count_operation(image, operation)
+    ratio = cost.primitive_without_schedule / BEST_PUBLIC[name][shares]
+    print(
+        f"| {name} | {shares} | {cost.primitive_without_schedule:,} "
+        f"| {BEST_PUBLIC[name][shares]:,} | {ratio:.2f} | {cost.primitive:,} "
+        f"| {gap.cause if gap else 'proved'} |",
+        flush=True,
+    )
+    return gap is None and ratio <= LIMIT
+
+
+def main() -> int:
+    print("| Primitive | Shares | Ours | Best public | Ratio | With key schedule | Check |")
+    print("|---|---|---|---|---|---|---|")
+    passed = True
+    for name, counts in BEST_PUBLIC.items():
+        for shares in counts:
+            with tempfile.TemporaryDirectory() as folder:
+                passed &= row(name, shares, folder)
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

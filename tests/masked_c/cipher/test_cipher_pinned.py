@@ -1,0 +1,54 @@
+"""The pinned code passes the proof on its ELF file, and within its instruction budget."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from support.cipher_c import TOP, c_design, random_cipher
+
+from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._masked_c.cipher.hazards import Hazards
+from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.lift_operation import lift_operation
+from sharesmith._masked_c.measure import count_operation
+from sharesmith._masked_c.operation import Operation
+from sharesmith._verify.cipher_code import check_operation
+
+
+def compiled(cipher, shares, folder, core="m4", level="-O2"):
+    """Return the image, and its last operation on a little more than one block."""
+    design = c_design(cipher, shares, folder)
+    image = Image(build_cipher_elf(design, folder, core=core, level=level))
+    cipher = design.cipher
+    sizes = (1, cipher.block_bytes + 1) if cipher.family == "aead" else (0, cipher.block_bytes)
+    operation = Operation.of(cipher, TOP, design.operations[-1], shares, *sizes)
+    nonce = {"nonce": random.Random(0).randbytes(cipher.nonce_bytes)} if cipher.nonce_bytes else {}
+    return image, replace(operation, fixed=nonce)
+
+
+@pytest.mark.parametrize(
+    ("name", "shares", "best_public"),
+    [
+        ("ascon-permutation", 3, 6051),
+        ("gift-128", 3, 8044),
+        ("ace-permutation", 3, 19231),
+        ("pyjamask-128", 4, 8425),
+    ],
+)
+def test_proved_code_keeps_its_budget(name, shares, best_public, tmp_path):
+    image, operation = compiled(name, shares, tmp_path)
+    assert check_operation(image, operation, may_reveal=name == "pyjamask-128") is None
+    assert count_operation(image, operation).primitive_without_schedule <= 1.5 * best_public
+    assert not lift_operation(image, operation).residue
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_descriptions_are_proved(seed, tmp_path):
+    core, level = (("m4", "-O2"), ("m0", "-O0"))[seed // 2]
+    image, operation = compiled(random_cipher(seed), 3 + seed % 2, tmp_path, core, level)
+    assert check_operation(image, operation, may_reveal=True) is None
+
+
+def test_without_its_clearing_the_code_leaks(tmp_path, monkeypatch):
+    monkeypatch.setattr(Hazards, "may_meet", lambda *_: True)
+    assert check_operation(*compiled("gift-64", 3, tmp_path)).finding
