@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._base.progress import Progress, silent
+from sharesmith._base.tools import usable_cores
 from sharesmith._masked_rtl.physical.arcs import Arcs, find_arcs
 from sharesmith._masked_rtl.physical.buffers import Buffered, Part, clock_pin
 from sharesmith._masked_rtl.physical.tables import FALL, RISE, Floats, total
@@ -104,7 +105,7 @@ def simulate(
         values = _native.settle_runs(nets, cells, flip_flops, inputs, arcs.sources, stimulus)
         values = values.reshape(len(stimulus), -1)
         for lane, run in enumerate(group):
-            counts, settled = events.count(values[run.first - 1 : run.end], lane)
+            counts, settled = events.count(values[run.first - 1 : run.end], lane, usable_cores())
             pulses = values[run.first : run.end, latches] >> np.uint64(lane) & np.uint64(1)
             yield Activity(counts.reshape(-1, 2), settled, pulses.sum(axis=0))
 

@@ -1,12 +1,14 @@
+use std::sync::Mutex;
+
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
-use super::events::{Circuit, MAX_CYCLES, Stretch};
+use super::events::{Circuit, MAX_CYCLES, Stretch, Transitions};
 use super::settle::Machine;
 use super::{Gate, MAX_INPUTS};
 use crate::interrupt::run_interruptibly;
+use crate::threads::run_all;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
 /// The inputs, output and truth table of each gate.
@@ -66,6 +68,7 @@ impl EventSimulator {
         py: Python<'py>,
         rows: PyReadonlyArray2<'py, u64>,
         run: usize,
+        threads: usize,
     ) -> PyResult<(Flat<'py, u64>, u64)> {
         let circuit = &self.0;
         let (length, width) = rows.as_array().dim();
@@ -73,18 +76,20 @@ impl EventSimulator {
         require(fits && length > 1 && run < 64, "the values do not fit the netlist")?;
         let (rows, cycles) = (rows.as_slice()?, length - 1);
         let size = cycles.div_ceil(cycles.div_ceil(MAX_CYCLES));
+        let starts: Vec<usize> = (0..cycles).step_by(size).collect();
+        let threads = threads.min(starts.len());
+        let total = Mutex::new(Transitions { by_arc: vec![0; circuit.delays.len()], settled: 0 });
         let work = |stop: &_| {
-            let found = (0..cycles).into_par_iter().step_by(size).map(|first| {
+            run_all(starts, threads, |first| {
                 let rows = &rows[first * width..length.min(first + size + 1) * width];
-                circuit.simulate(&Stretch { rows, run }, stop)
+                let found = circuit.simulate(&Stretch { rows, run }, stop);
+                let mut total = total.lock().expect("adding cannot panic");
+                total.by_arc.iter_mut().zip(found.by_arc).for_each(|(sum, count)| *sum += count);
+                total.settled += found.settled;
             });
-            found.reduce_with(|mut total, more| {
-                total.by_arc.iter_mut().zip(more.by_arc).for_each(|(sum, count)| *sum += count);
-                total.settled += more.settled;
-                total
-            })
         };
-        let total = run_interruptibly(py, work, || Ok(()))?.expect("there is a stretch");
+        run_interruptibly(py, work, || Ok(()))?;
+        let total = total.into_inner().expect("adding cannot panic");
         Ok((PyArray1::from_vec(py, total.by_arc), total.settled))
     }
 }
