@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import platform
+import re
 import tempfile
+from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from sharesmith._base.cache import digest, keep, recall
 from sharesmith._base.tools import run_tool, usable_cores
 from sharesmith._masked_rtl.sbox_ports import (
     drive_shares,
@@ -22,6 +27,7 @@ from sharesmith._share_gen.design import Design, Sources
 SHARINGS_PER_INPUT = 64
 _DRIVER = Path(__file__).with_name("data") / "verilator_driver.cpp"
 _BENCH = "sharesmith_bench"
+_LIBRARY = ("verilated.o", "verilated_threads.o", "verilated_dpi.o")
 # Compiling takes far longer than these short runs do.
 _UNOPTIMISED = "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"
 # That optimisation gives wrong results in Verilator 5.006, and users' own Verilog has no guard.
@@ -105,11 +111,27 @@ def build_bench(
 ) -> str:
     """Build the folder's sharesmith_bench.v and driver.cpp, with `files`, into a program."""
     optimisation = _UNOPTIMISED.replace("FAST=-O0", "FAST=-O1") if long else _UNOPTIMISED
-    arguments = ["--cc", "--exe", "--build", "-j", str(usable_cores()), "-o", "bench"]
-    arguments += ["-Wno-fatal", "-MAKEFLAGS", optimisation, "--top-module", _BENCH]
+    arguments = ["--cc", "--exe", "-o", "bench", "-Wno-fatal", "--top-module", _BENCH]
     sources = [f"{_BENCH}.v", "driver.cpp", *_stage(files, folder)]
     run_tool("verilator", [*arguments, *flags, *sources], cwd=folder)
-    return str(folder / "obj_dir" / "bench")
+    objects = folder / "obj_dir"
+    # Verilator's own library takes longer to compile than most models do.
+    key = _library_key(objects)
+    library = recall("verilator", key) or {}
+    for name in (name for name in _LIBRARY if name in library):
+        (objects / name).write_bytes(b64decode(library[name]))
+    make = ["-j", str(usable_cores()), "-f", f"V{_BENCH}.mk", *optimisation.split()]
+    run_tool("make", make, cwd=objects)
+    if not library:
+        built = (path for name in _LIBRARY if (path := objects / name).exists())
+        keep("verilator", key, {path.name: b64encode(path.read_bytes()).decode() for path in built})
+    return str(objects / "bench")
+
+
+def _library_key(objects: Path) -> str:
+    switches = re.findall(r"^VM_\w+ = .*", (objects / f"V{_BENCH}_classes.mk").read_text(), re.M)
+    versions = [run_tool(tool, ["--version"]).stdout for tool in ("verilator", "c++")]
+    return digest([*switches, *versions, platform.machine(), os.environ.get("CXXFLAGS", "")])
 
 
 def _stage(files: Sequence[Path], folder: Path) -> list[str]:

@@ -20,6 +20,8 @@ _PACKAGES = {
     "sta": ("opensta", ""),
     "iverilog": ("iverilog", "icarus-verilog"),
     "cc": ("gcc", "gcc"),
+    "c++": ("g++", "gcc"),
+    "make": ("make", "make"),
 }
 _QUOTED_LINES = 12
 

@@ -1,0 +1,100 @@
+"""Generated cores against published vectors and the model, in Verilator and in Icarus."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import sharesmith
+from sharesmith._base.tools import run_tool
+from sharesmith._commands.kat_cases import checks_of
+from sharesmith._masked_rtl.core.drive import find_wrong_output, plan_requests
+from sharesmith._masked_rtl.core.run import run_on_verilator
+from sharesmith._masked_rtl.verilator import lint_warnings
+from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.workload import sample_requests, standard_request
+from support.designs import cipher_design
+from support.known_answers import NAMES, typed_in
+from support.random_modes import random_mode
+
+ARCHITECTURES = [
+    {"shares": 3},
+    {"shares": 4, "clock_gating": True},
+    {"shares": 3, "optimize": "latency", "key": "plain"},
+    {"shares": 4, "interface": "paper", "clock_gating": True},
+    {"shares": 3, "interface": "paper", "key": "plain"},
+    {"shares": 1, "unroll": 2, "clock_gating": True},
+    {"shares": 1, "unroll": 5, "interface": "paper"},
+]
+
+
+def bench_output(design, tmp_path):
+    """Icarus has four values, so an output that depends on power-up state fails here."""
+    program = tmp_path / "bench"
+    run_tool("iverilog", ["-o", program, design.directory / f"{design.top}_tb.v", *design.verilog])
+    return run_tool("vvp", [program], cwd=design.directory).stdout
+
+
+def edited(design, tmp_path, pattern, replacement):
+    folder = shutil.copytree(design.directory, tmp_path / "edited")
+    path = folder / design.verilog[0].name
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count
+    path.write_text(text)
+    return open_design(folder)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_cipher_matches_published_vectors_in_verilator(name):
+    design = cipher_design(name, 3 + NAMES.index(name) % 2)
+    checks = [
+        check
+        for case in typed_in(name)
+        for check in checks_of(case, design.cipher, design.rtl_operations)
+    ]
+    responses = run_on_verilator(design, [check.request for check in checks], seed=1)
+    assert responses == [check.expected for check in checks]
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
+    options = ARCHITECTURES[seed % len(ARCHITECTURES)]
+    design = open_design(sharesmith.gen(random_mode(seed), output=tmp_path / "core", **options))
+    assert "PASS" in bench_output(design, tmp_path).splitlines()[-1]
+    assert lint_warnings(design) == ""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_mode_is_proved_secure(seed, tmp_path):
+    design = sharesmith.gen(random_mode(seed), output=tmp_path, **ARCHITECTURES[seed])
+    assert sharesmith.verify(design).secure
+
+
+def test_a_wrong_core_fails_the_test_bench_and_the_netlist_check(tmp_path):
+    design = open_design(sharesmith.gen(random_mode(0), output=tmp_path / "core"))
+    wrong = edited(design, tmp_path, r"(assign y0 = )(n\d+);", r"\1~\2;")
+    requests = sample_requests(design.program)
+    assert "FAIL" in bench_output(wrong, tmp_path)
+    assert find_wrong_output(design, synthesize(design.verilog, design.top), requests) == ""
+    assert ", not " in find_wrong_output(wrong, synthesize(wrong.verilog, wrong.top), requests)
+
+
+def test_a_core_that_sends_nothing_is_reported(tmp_path):
+    design = open_design(sharesmith.gen(random_mode(0), output=tmp_path / "core"))
+    mute = edited(design, tmp_path, r"assign out_valid = \w+;", "assign out_valid = 1'b0;")
+    fault = find_wrong_output(
+        mute, synthesize(mute.verilog, mute.top), sample_requests(mute.program)
+    )
+    assert "does not take every block, send all" in fault
+
+
+@pytest.mark.parametrize(("shares", "unroll", "cycles"), [(3, 1, 800), (4, 1, 400), (1, 3, 140)])
+def test_gift_cofb_takes_the_cycles_of_the_paper(shares, unroll, cycles, tmp_path):
+    options = {"shares": shares, "unroll": unroll, "interface": "paper", "key": "plain"}
+    design = open_design(sharesmith.gen("gift-cofb", output=tmp_path, **options))
+    request = replace(standard_request(design.program), key=bytes(range(16)))
+    netlist = synthesize(design.verilog, design.top)
+    assert len(plan_requests(design, netlist, [request]).operations[0]) == cycles
+    assert find_wrong_output(design, netlist, [request]) == ""
