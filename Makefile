@@ -4,7 +4,7 @@ CRATE := --manifest-path native/Cargo.toml
 # rustup's folder, for a shell that has not yet been restarted.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: demo test setup tools lint bench evidence regenerate lock clean
+.PHONY: demo test notebooks dist setup tools lint bench evidence regenerate lock clean
 
 demo: setup
 	$(BIN)/sharesmith run gift --shares 3 -n 100000 -o out/gift3
@@ -12,6 +12,14 @@ demo: setup
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+
+notebooks: .venv/jupyter
+	$(BIN)/jupyter lab notebooks
+
+# The wheel is built from the sdist, so it shows what that lacks.
+dist: setup
+	rm -rf dist
+	$(BIN)/python -m build --no-isolation
 
 setup: .venv/built
 
@@ -27,21 +35,23 @@ tools:
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
+.venv/jupyter: .venv/built
+	$(BIN)/pip install --quiet --constraint requirements.lock ipywidgets jupyterlab
+	touch $@
+
 lint: setup
 	scripts/lint.sh
 	$(CARGO) fmt $(CRATE) --check
 	$(CARGO) clippy $(CRATE) --quiet --locked --all-targets -- -D warnings
 
 # Each script runs even if one before it fails. ONLY=NAME picks one.
-run_all = status=0; for script in $(1); do \
-	echo; echo "\#\# $$script"; $(BIN)/python $$script || status=1; done; exit $$status
-scripts_in = $(if $(ONLY),$(1)/$(ONLY).py,$(shell grep -l '^if __name__' $(1)/*.py))
-
+SPEED = $(if $(ONLY),bench/speed/$(ONLY).py,$(shell grep -l '^if __name__' bench/speed/*.py))
 bench: setup
-	@$(call run_all,$(call scripts_in,bench/speed))
+	@status=0; for script in $(SPEED); do \
+	echo; echo "## $$script"; $(BIN)/python $$script || status=1; done; exit $$status
 
 evidence: setup
-	@$(call run_all,$(call scripts_in,bench/evidence))
+	@$(BIN)/python bench/run_evidence.py $(ONLY)
 
 regenerate: setup
 	$(BIN)/python -m sharesmith._share_gen.regenerate
@@ -56,4 +66,4 @@ lock: | tools
 	mv build/lock/pins requirements.lock
 
 clean:
-	rm -rf .venv build out native/target *.egg-info sharesmith/*.so
+	rm -rf .venv build dist out notebooks/out native/target *.egg-info sharesmith/*.so

@@ -6,15 +6,12 @@ sharing of every value that can reach it.
 
 from __future__ import annotations
 
-import hashlib
-import inspect
 import statistics
 import sys
 import time
 from collections import defaultdict
 from functools import partial
 from itertools import chain, combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +19,6 @@ from cache import cached
 from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
-from sharesmith import _native, _share_gen
 from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.derive import derive
 from sharesmith._share_gen.sbox import SBox
@@ -129,20 +125,14 @@ def measure(table: Table, shares: int) -> dict[str, Any]:
     }
 
 
-def generator_digest() -> str:
-    sources = [*sorted(Path(_share_gen.__file__).parent.rglob("*.py")), Path(_native.__file__)]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, [*sources, Path(__file__)]))).hexdigest()
-
-
 def main() -> int:
-    rng, digest = np.random.default_rng(0), generator_digest()
+    rng = np.random.default_rng(0)
     rows = defaultdict(list)
     failures = 0
-    tables = cached("affine_classes", inspect.getsource(invariant), representatives)
+    tables = cached("affine_classes", "representatives", representatives)
     for table in (disguised(table, rng) for table in tables):
         for shares in (3, 4):
-            key = [digest, table, shares]
-            result = cached("affine_classes", key, partial(measure, table, shares))
+            result = cached("affine_classes", [table, shares], partial(measure, table, shares))
             rows[tuple(result["row"])].append(result)
             if not result["passed"]:
                 failures += 1

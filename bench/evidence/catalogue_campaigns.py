@@ -41,7 +41,7 @@ def run(target: CortexSimulator, inputs: int) -> dict[str, Any]:
         "masked_t": masked.max_abs_t,
         "threshold": masked.threshold,
         "control_t": min(control.max_abs_t for control in controls),
-        "passed": not masked.leaks and all(control.leaks for control in controls),
+        "passed": masked.leaks is False and all(control.leaks for control in controls),
     }
 
 
@@ -51,13 +51,7 @@ def main() -> int:
     passed = True
     for design in designs():
         target = CortexSimulator(design, core="m4", level="-O2")
-        key = [
-            dict(target.settings),
-            str(target.nonlinear_window),
-            MASKED_TRACES,
-            CONTROL_TRACES,
-            SEED,
-        ]
+        key = [design.manifest["sha256"], dict(target.settings)]
         result = cached("catalogue_campaigns", key, partial(run, target, len(design.table)))
         passed &= result["passed"]
         figures = " | ".join(

@@ -5,12 +5,10 @@ python bench/evidence/catalogue_proofs.py [NAME...]
 
 from __future__ import annotations
 
-import hashlib
 import sys
 import tempfile
 import time
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cache import cached
@@ -18,14 +16,7 @@ from cache import cached
 import sharesmith
 from sharesmith._share_gen import catalogue
 
-ROOT = Path(__file__).resolve().parents[2]
-VERIFIER = ("verify/*.py", "masked_rtl/*.py", "masked_c/*.py", "native/src/probing/**/*.rs")
 TIMEOUT_SECONDS = 3600
-
-
-def verifier_digest() -> str:
-    files = sorted(file for pattern in VERIFIER for file in ROOT.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def prove(folder: str) -> dict[str, Any]:
@@ -36,14 +27,14 @@ def prove(folder: str) -> dict[str, Any]:
 
 
 def main() -> int:
-    digest, failures = verifier_digest(), 0
+    failures = 0
     print("| S-box | Shares | Function, probing, uniformity, compiled C | CPU s, without tools |")
     print("|---|---|---|---|")
     for name in sys.argv[1:] or catalogue.names():
         for shares in (3, 4):
             with tempfile.TemporaryDirectory() as folder:
                 design = sharesmith.gen(name, shares=shares, output=folder)
-                found = cached("catalogue_proofs", [design.sha256, digest], partial(prove, folder))
+                found = cached("catalogue_proofs", design.sha256, partial(prove, folder))
             failures += found["secure"] is not True
             verdict = "proved" if found["secure"] else "NOT PROVED: " + "; ".join(found["faults"])
             print(f"| {name} | {shares} | {verdict} | {found['seconds']:.1f} |", flush=True)

@@ -10,9 +10,11 @@ import resource
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from cache import cached
 
 import sharesmith
 from sharesmith._commands.recording import Recording
@@ -25,21 +27,16 @@ from sharesmith._traces.sets import open_traces
 MAX_SLOWDOWN, MAX_GROWTH = 1.5, 1.2
 
 
-def run_boards(folder: Path, traces: int) -> bool:
-    print("| Board | `run --emulate` | CPU seconds |\n|---|---|---|")
-    passed = True
-    for board in BOARDS:
-        start = time.process_time()
-        result = sharesmith.run(
-            "gift", shares=3, output=folder / board, target=board, emulate=True, n=traces
-        )
-        passed &= bool(result.passed)
-        verdict = "passed" if result.passed else "FAILED"
-        print(f"| {board} | {verdict} | {time.process_time() - start:.1f} |", flush=True)
-    return passed
+def run_board(folder: Path, board: str, traces: int) -> tuple[bool, str]:
+    start = time.process_time()
+    result = sharesmith.run(
+        "gift", shares=3, output=folder / board, target=board, emulate=True, n=traces
+    )
+    verdict = "passed" if result.passed else "FAILED"
+    return result.passed, f"| {board} | {verdict} | {time.process_time() - start:.1f} |"
 
 
-def capture_long(folder: Path, traces: int) -> bool:
+def capture_long(folder: Path, traces: int) -> tuple[bool, str]:
     """Compare the last tenth of a capture with its second tenth, and look for doubled traces."""
     design = load_design(sharesmith.gen("gift", shares=3, output=folder / "long"))
     marks: list[tuple[float, int]] = []
@@ -57,11 +54,11 @@ def capture_long(folder: Path, traces: int) -> bool:
     distinct = len(np.unique(heads, axis=0))
     seconds = np.diff([clock for clock, _ in marks])
     slowdown, growth = seconds[-1] / seconds[1], marks[-1][1] / marks[2][1]
-    print(
-        f"\n{traces:,} traces, {distinct:,} distinct, {traces / seconds.sum():,.0f} a CPU second. "
+    text = (
+        f"{traces:,} traces, {distinct:,} distinct, {traces / seconds.sum():,.0f} a CPU second. "
         f"Late against early: {slowdown:.2f} times the time, {growth:.2f} times the peak memory."
     )
-    return bool(distinct == traces and slowdown < MAX_SLOWDOWN and growth < MAX_GROWTH)
+    return bool(distinct == traces and slowdown < MAX_SLOWDOWN and growth < MAX_GROWTH), text
 
 
 def main() -> int:
@@ -71,8 +68,15 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # The long capture goes first, so that no earlier peak hides a growth in memory.
-        results = [capture_long(Path(folder), options.long), run_boards(Path(folder), options.n)]
-    return 0 if all(results) else 1
+        long = partial(capture_long, Path(folder), options.long)
+        passed, text = cached("emulated_boards", options.long, long)
+        print(f"{text}\n\n| Board | `run --emulate` | CPU seconds |\n|---|---|---|", flush=True)
+        for board in BOARDS:
+            run = partial(run_board, Path(folder), board, options.n)
+            board_passed, row = cached("emulated_boards", [board, options.n], run)
+            passed &= board_passed
+            print(row, flush=True)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

@@ -14,8 +14,6 @@ from cache import cached
 
 import sharesmith
 from sharesmith._masked_rtl.fpga.boards import ICE40
-from sharesmith._masked_rtl.fpga.sources import collect_sources
-from sharesmith._share_gen.design import load_design
 
 
 def flash(folder: str) -> list[object]:
@@ -28,9 +26,8 @@ def main() -> int:
     print("| S-box | Shares | Passed | Finding |\n|---|---|---|---|")
     for name, shares in product(sys.argv[1:] or sharesmith.list().sboxes, (3, 4)):
         with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-            design = load_design(sharesmith.gen(name, shares=shares, output=folder))
-            key = f"{design.top}-{collect_sources(design, ICE40).build_id:08x}"
-            passed, finding = cached("fpga", key, partial(flash, folder))
+            design = sharesmith.gen(name, shares=shares, output=folder)
+            passed, finding = cached("fpga", design.sha256, partial(flash, folder))
         failures += not passed
         print(f"| {name} | {shares} | {'yes' if passed else 'NO'} | {finding} |", flush=True)
     return int(failures > 0)

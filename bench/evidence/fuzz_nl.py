@@ -12,7 +12,10 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+from cache import cached
 
 from sharesmith._base.errors import InputError
 from sharesmith._verify.circuit import Circuit
@@ -86,8 +89,7 @@ def try_case(seed: int, path: Path) -> str:
     return "secure" if first else "leaking"
 
 
-def main() -> int:
-    cases = int(sys.argv[1]) if len(sys.argv) > 1 else DEFAULT_CASES
+def try_cases(cases: int) -> Counter[str]:
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(cases):
@@ -96,6 +98,12 @@ def main() -> int:
             except Exception as error:
                 print(f"seed {seed}: {type(error).__name__}: {error}")
                 outcomes["faults"] += 1
+    return outcomes
+
+
+def main() -> int:
+    cases = int(sys.argv[1]) if len(sys.argv) > 1 else DEFAULT_CASES
+    outcomes = Counter(cached("fuzz_nl", cases, partial(try_cases, cases)))
     print(
         f"{cases:,} retyped and {cases:,} damaged files: {outcomes['refused']:,} refused, "
         f"{outcomes['secure']:,} secure, {outcomes['leaking']:,} leaking, "

@@ -8,9 +8,11 @@ from __future__ import annotations
 import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from cache import cached
 
 import sharesmith
 from sharesmith._share_gen.catalogue import names
@@ -31,6 +33,12 @@ def attack_design(design: Path, target: str, masks: str) -> Attack:
         return attack(values, plaintexts, traces.settings["table"], KEY)
 
 
+def attack_both(design: Path, target: str) -> tuple[bool, float, float, float]:
+    off, on = (attack_design(design, target, masks) for masks in ("off", "on"))
+    passed = off.recovered and not on.recovered
+    return passed, max(off.correlations), max(on.correlations), on.threshold
+
+
 def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=names())
@@ -42,17 +50,14 @@ def main() -> int:
     for name in arguments.names:
         for shares in (3, 4):
             with tempfile.TemporaryDirectory() as folder:
-                design = Path(sharesmith.gen(name, shares=shares, output=Path(folder, "design")))
+                design = sharesmith.gen(name, shares=shares, output=Path(folder, "design"))
                 for target in arguments.target or ("sim-rtl", "sim-m4"):
-                    off, on = (attack_design(design, target, masks) for masks in ("off", "on"))
-                    passed = off.recovered and not on.recovered
+                    run = partial(attack_both, Path(design), target)
+                    passed, *figures = cached("key_recovery", [design.sha256, target], run)
                     failures += not passed
-                    print(
-                        f"| {name} | {shares} | {target} | {max(off.correlations):.3f} "
-                        f"| {max(on.correlations):.3f} | {on.threshold:.3f} "
-                        f"| {'ok' if passed else 'FAILED'} |",
-                        flush=True,
-                    )
+                    cells = " | ".join(f"{figure:.3f}" for figure in figures)
+                    verdict = "ok" if passed else "FAILED"
+                    print(f"| {name} | {shares} | {target} | {cells} | {verdict} |", flush=True)
     return int(failures > 0)
 
 

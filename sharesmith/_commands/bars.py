@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -19,7 +20,10 @@ class _Bars:
         self.bar: Any = None
 
     def __call__(self, label: str, done: int, total: int | None) -> None:
-        from tqdm.auto import tqdm
+        with warnings.catch_warnings():
+            # A notebook without ipywidgets gets text bars, which need no warning.
+            warnings.simplefilter("ignore")
+            from tqdm.auto import tqdm
 
         if self.bar is None or self.bar.desc != label:
             self.close()
