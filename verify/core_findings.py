@@ -51,9 +51,11 @@ def describe(core: CoreNetlist, trail: Trail) -> str:
 
 
 def _when(core: CoreNetlist, trail: Trail) -> str:
-    controls = [trail.start, *(move.control for move in trail.moves)]
-    if trail.stop.where not in ("glitch", "limit") and controls[1:]:
+    controls = [move.control for move in trail.moves]
+    if trail.stop.where not in ("glitch", "limit"):
         controls.pop()
+    if not controls:
+        return "In the first cycle of reset"
     high = [
         core.name(net) for net, bit in zip(trail.tracked, controls[-1], strict=True) if bit == 1
     ]

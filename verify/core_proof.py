@@ -34,10 +34,6 @@ class CoreProver:
             return Check("control", False, "paths traced", _finding=Finding(reason))
         return Check("control", True, "no share or seed bit reaches a public output")
 
-    def count_unreset(self) -> int:
-        """Count the data flip-flops that are taken to hold no secret after the first reset."""
-        return self._steps.after_reset()[1].count(None)
-
     def prove(self, model: str) -> tuple[Check, Check]:
         """Decide probing security in the model `glitch` or `transition`, and uniformity."""
         open_reason = ""

@@ -92,10 +92,9 @@ class Runs:
             if uses_seed:
                 cells[core.seed_start :] = self._random(len(cells) - core.seed_start)
 
-        publics[reset] = _ALL * np.uint64(level)
-        clock(uses_seed=True)
+        cells[core.seed_start :] = self._random(len(cells) - core.seed_start)
         publics[data] = _spread(public.integers(0, 2, len(data)))
-        before = cells
+        before, is_running = cells, False
         for action in trail.actions:
             if isinstance(action, Change):
                 self._change(cells, action, values, secrets)
@@ -105,10 +104,11 @@ class Runs:
             publics[[place for place in inputs if place < core.steering]] = 0
             publics[reset] = _ALL * np.uint64(1 - level)
             for place, bit in action.cube:
-                if core.publics[place] in core.next_of and bool(publics[place, 0]) != bit:
+                is_held = is_running and core.publics[place] in core.next_of
+                if is_held and bool(publics[place, 0]) != bit:
                     return None
                 publics[place] = _ALL * np.uint64(bit)
-            before = cells.copy()
+            before, is_running = cells.copy(), True
             clock(action.uses_seed)
             pairs = zip(action.control, publics[tracked, 0], strict=True)
             if any(bit not in (UNKNOWN, bool(word)) for bit, word in pairs):

@@ -1,4 +1,4 @@
-"""Every pair of a control state and a data state that a core can reach after reset."""
+"""Every pair of a control state and a data state that a core can reach."""
 
 from __future__ import annotations
 
@@ -6,21 +6,20 @@ from collections import deque
 from dataclasses import dataclass
 
 from sharesmith._base.progress import Progress
-from sharesmith._verify.core_steps import UNKNOWN, Change, Move, Steps, Stopped, out_of_reach
+from sharesmith._verify.core_steps import Change, Control, Move, Steps, Stopped, out_of_reach
 
 MAX_CONTROL_STATES = 50_000
 
 Action = Move | Change
-_Node = tuple[bytes, int]
+_Node = tuple[Control, int]
 
 
 @dataclass(frozen=True)
 class Trail:
-    """The way from reset to a fault, which shows in or after its last action."""
+    """The way from power-up to a fault, which shows in or after its last action."""
 
     stop: Stopped
     tracked: list[int]
-    start: bytes
     actions: list[Action]
 
     @property
@@ -36,16 +35,15 @@ class Search:
 
     def __init__(self, steps: Steps, tracked: list[int], transitions: bool, joins: bool) -> None:
         self._steps, self._transitions, self._joins = steps, transitions, joins
-        known = steps.after_reset()[0]
+        known = steps.reset_flops()
         # A counter that reset leaves alone is unknown until it is loaded.
         self._tracked = sorted(tracked, key=lambda net: net not in known)
         self._strict = sum(net in known for net in tracked)
-        self._start = bytes(known.get(net, UNKNOWN) for net in self._tracked)
-        self._moves: dict[bytes, list[Move]] = {}
+        self._moves: dict[Control, list[Move]] = {}
         self._kinds: dict[bytes | int, int] = {}
         self._kind_of: dict[int, int] = {}
         self._widest: list[int] = []
-        self._controls: list[list[bytes]] = []
+        self._controls: list[list[Control]] = []
         self._parents: dict[_Node, tuple[_Node, Action] | None] = {}
         self._queue: deque[_Node] = deque()
         self._queued: set[_Node] = set()
@@ -58,7 +56,7 @@ class Search:
         """Return the first fault, or None once no new pair can be reached."""
         steps, budget = self._steps, self._steps.engine.budget
         label = "core, " + ("transition" if self._transitions else "glitch") + ": states"
-        self._reach(self._start, steps.start(), None)
+        self._reach(None, steps.power_up(), None)
         while self._queue:
             progress(label, len(self._parents) - len(self._queue), None)
             node = control, kind = self._queue.popleft()
@@ -75,12 +73,12 @@ class Search:
                     after = steps.advance(state, move, self._transitions)
                     self._reach(move.control, after, (node, move))
             except Stopped as stop:
-                return Trail(stop, self._tracked, self._start, [*self._way_to(node), *last])
+                return Trail(stop, self._tracked, [*self._way_to(node), *last])
         return None
 
     def replay(self, trail: Trail) -> Trail | None:
         """Take the same way without joins, and return the fault that it then meets."""
-        steps, state, taken = self._steps, self._steps.start(), 0
+        steps, state, taken = self._steps, self._steps.power_up(), 0
         try:
             for action in trail.actions:
                 taken += 1
@@ -90,17 +88,17 @@ class Search:
                     state = steps.advance(state, action, self._transitions)
                 steps.check_glitches(state)
         except Stopped as stop:
-            return Trail(stop, trail.tracked, trail.start, trail.actions[:taken])
+            return Trail(stop, trail.tracked, trail.actions[:taken])
         return None
 
-    def _moves_of(self, control: bytes) -> list[Move]:
+    def _moves_of(self, control: Control) -> list[Move]:
         if control not in self._moves:
             if len(self._moves) == MAX_CONTROL_STATES:
                 raise out_of_reach(f"the controller has over {MAX_CONTROL_STATES:,} states")
             self._moves[control] = self._steps.moves(self._tracked, self._strict, control)
         return self._moves[control]
 
-    def _reach(self, control: bytes, state: int, parent: tuple[_Node, Action] | None) -> None:
+    def _reach(self, control: Control, state: int, parent: tuple[_Node, Action] | None) -> None:
         if state not in self._kind_of:
             self._kind_of[state] = self._absorb(state)
         node = control, self._kind_of[state]

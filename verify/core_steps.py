@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 from sharesmith._masked_rtl.netlist import ONE, ZERO
 from sharesmith._verify.core_netlist import CoreNetlist
-from sharesmith._verify.uniform_state import MASKED, PUBLIC, SECRET, Engine, Fault, State
+from sharesmith._verify.uniform_state import MASKED, SECRET, Engine, Fault, State
 
 Cube = tuple[tuple[int, bool], ...]
 """Values of some public bits, by their places in `CoreNetlist.publics`."""
+Control = bytes | None
+"""The tracked flip-flops. None is power-up: they may hold anything, and reset is active."""
 Where = Literal["glitch", "transition", "state", "output", "limit"]
 Question = Callable[..., Any]
 
@@ -70,6 +72,7 @@ class Steps:
         if ports.seed:
             self.changes.append(Change(len(self.groups)))
             self.groups.append((range(start, len(core.cells)), 0))
+        self._reset = core.place[core.nets([ports.reset])[0]], bool(ports.reset_level)
         self._flags = [
             core.nets([ports.seed_used])[0] if ports.seed_used else ZERO,
             *(core.nets([port])[0] if port else ONE for port in ports.valid),
@@ -83,31 +86,35 @@ class Steps:
                 raise out_of_reach("the states of the core do not fit in memory; raise --memory")
         return number
 
-    def after_reset(self) -> tuple[dict[int, bool], list[bool | None]]:
-        """The public flip-flops that one cycle of reset sets, and what it does to each data one."""
-        core = self.core
-        reset = core.place[core.nets([core.ports.reset])[0]], bool(core.ports.reset_level)
-        values = core.native.constants([reset], list(core.next_of.values()))
-        if values is None:
-            raise out_of_reach("the core has too many public wires")
-        pairs = zip(core.next_of, values, strict=False)
-        return {net: bit for net, bit in pairs if bit is not None}, values[len(core.next_of) :]
+    def reset_flops(self) -> set[int]:
+        """The public flip-flops that one cycle of reset sets, whatever they held."""
+        flops = self.core.next_of
+        values = self.core.native.constants([self._reset], list(flops.values()))
+        return {net for net, bit in zip(flops, values, strict=False) if bit is not None}
 
-    def start(self) -> int:
+    def power_up(self) -> int:
         core = self.core
-        state = State().with_cells(bytes(PUBLIC if v is None else v for v in self.after_reset()[1]))
+        state = State().with_publics(core.flop_count)
         state = state.with_constants([0] * (core.seed_start - core.flop_count))
         return self.number(state.with_masks(len(core.cells) - core.seed_start))
 
-    def moves(self, tracked: list[int], strict: int, control: bytes) -> list[Move]:
+    def moves(self, tracked: list[int], strict: int, control: Control) -> list[Move]:
         """Cover all that can happen. Only the first `strict` of `tracked` always stay known."""
-        core, pairs = self.core, zip(tracked, control, strict=True)
-        known = [(core.place[net], bool(bit)) for net, bit in pairs if bit != UNKNOWN]
+        core, forced, known = self.core, [self._reset] * (control is None), []
+        if control is not None:
+            pairs = zip(tracked, control, strict=True)
+            known = [(core.place[net], bool(bit)) for net, bit in pairs if bit != UNKNOWN]
         signals = [*self._flags, *(core.next_of[net] for net in tracked)]
         flags = len(self._flags)
-        found = self._ask("limit", core.native.moves, (), known, signals, flags + strict)
+        found = self._ask("limit", core.native.moves, (), known + forced, signals, flags + strict)
         return [
-            Move(cycle, bool(values[0]), bytes(values[1:flags]), bytes(values[flags:]), tuple(cube))
+            Move(
+                cycle,
+                bool(values[0]),
+                bytes(values[1:flags]),
+                bytes(values[flags:]),
+                (*forced, *cube),
+            )
             for cycle, values, cube in found
         ]
 

@@ -20,9 +20,9 @@ from sharesmith._verify.session import COMPILED_C, MODEL_SCOPES, Session
 
 KEY_UNPROTECTED = "key unprotected"
 _ENVIRONMENT = (
-    "The proof covers every cycle after the first reset, with any stalls, operations and further "
-    "resets. It takes each shared input to be a uniform sharing, independent of all else, that "
-    "stays or is replaced by a new one or by zeros"
+    "The proof starts at a reset, when no flip-flop holds a secret. It covers every cycle, with "
+    "any stalls, operations and further resets. It takes each shared input to be a uniform sharing, "
+    "independent of all else, that stays or is replaced by a new one or by zeros"
 )
 
 
@@ -98,11 +98,6 @@ def _check_core(session: Session, design: CipherDesign, liberty: Path | None) ->
         session.beside.append(_labelled(aside, design))
     seed = f", and {ports.seed} to be new after each cycle with {ports.seed_used} high"
     session.scope.append(_ENVIRONMENT + seed * bool(ports.seed) + ".")
-    if unreset := prover.count_unreset():
-        session.scope.append(
-            f"Reset does not clear {unreset:,} data flip-flops, which are taken to hold no secret "
-            "when the first one ends."
-        )
     session.scope.append(f"{MODEL_SCOPES[session.model]}, coupling, and any higher order.")
 
 

@@ -5,15 +5,15 @@ import numpy as np
 from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist, Port
 from sharesmith._verify.core_netlist import CorePorts
 
-PORTS = CorePorts("rst", 1, (("a0", "a1"),), (), "seed", "seed_used")
-_INPUTS = {"rst": 2, "go": 3, "a0": 4, "a1": 5, "seed": 6}
-_TOKEN, _REGISTERS = 7, (8, 9, 10, 11)
+PORTS = CorePorts("rst", 1, (("a0", "a1", "a2"),), (), "seed", "seed_used")
+_INPUTS = {"rst": 2, "go": 3, "a0": 4, "a1": 5, "a2": 6, "seed": 7}
+_TOKEN, _REGISTERS = 8, (9, 10, 11)
 _TRUTH = {"and": 0b1000, "nor": 0b0001, "xor": 0b0110, "mux": 0b11001010}
 CYCLES = 4
 
 
 def random_core(rng):
-    """Two registers for each of two shares. Most gates keep to one share, so many cores hold."""
+    """A register for each of three shares. Each reads two shares, and rarely the third."""
     cells = []
 
     def gate(kind, *inputs):
@@ -25,10 +25,10 @@ def random_core(rng):
 
     def value(share):
         def signal():
-            own = share ^ (rng.random() < 0.06)
-            return rng.choice([_INPUTS[f"a{own}"], *_REGISTERS[own::2], _INPUTS["seed"], 0])
+            own = (share + rng.choices(range(3), [10, 10, 1.5])[0]) % 3
+            return rng.choices([_INPUTS[f"a{own}"], _REGISTERS[own], _INPUTS["seed"]], [6, 2, 1])[0]
 
-        kind = rng.choices(["wire", "xor", "and", "addend"], [5, 4, 0.3, 1])[0]
+        kind = rng.choices(["wire", "xor", "and", "addend"], [8, 3, 0.1, 1])[0]
         if kind == "addend":
             return gate("xor", signal(), _INPUTS["go"])
         return signal() if kind == "wire" else gate(kind, signal(), signal())
@@ -38,8 +38,12 @@ def random_core(rng):
 
     flops = [FlipFlop(cleared(select()), _TOKEN)]
     for place, register in enumerate(_REGISTERS):
-        chosen = gate("mux", value(place % 2), value(place % 2), select())
+        chosen = gate("mux", value(place), value(place), select())
         flops.append(FlipFlop(cleared(chosen), register))
+    # A register that takes two shares in turn, beside the third, leaks by transitions alone.
+    for place, register in enumerate(_REGISTERS):
+        if rng.random() < 0.8:
+            gate("and", register, _INPUTS[f"a{(place + 2) % 3}"])
     ports = {name: Port(name, "input", (net,)) for name, net in _INPUTS.items()}
     ports["seed_used"] = Port("seed_used", "output", (rng.choice([1, 1, select()]),))
     return Netlist("tiny", 12 + len(cells), ports, tuple(cells), tuple(flops))
@@ -47,11 +51,12 @@ def random_core(rng):
 
 def leaking_models(netlist, rng):
     """Drive the core at random, and return the models in which some wire leaks."""
-    changes = [rng.choices(["stay", "new", "zero"], [4, 2, 1])[0] for _ in range(CYCLES - 1)]
+    changes = [rng.choices(["stay", "new", "zero"], [8, 2, 1])[0] for _ in range(CYCLES - 1)]
+    changes = changes if changes.count("new") < 2 else ["stay"] * len(changes)
     sharings = 1 + changes.count("new")
-    secret, mask = np.indices((1 << sharings, 1 << sharings + CYCLES), np.int32)
+    secret, mask = np.indices((1 << sharings, 1 << 2 * sharings + CYCLES), np.int32)
     secrets = (secret >> bit & 1 for bit in range(sharings))
-    masks = (mask >> bit & 1 for bit in range(sharings + CYCLES))
+    masks = (mask >> bit & 1 for bit in range(2 * sharings + CYCLES))
     zero = np.zeros_like(mask)
     cones = {net: frozenset([net]) for net in (*_REGISTERS, *_INPUTS.values())}
     for cell in netlist.cells:
@@ -62,8 +67,8 @@ def leaking_models(netlist, rng):
         now[_INPUTS["rst"]] = zero + (rng.random() < 0.1)
         now[_INPUTS["go"]] = zero + rng.getrandbits(1)
         if change != "stay":
-            now[_INPUTS["a0"]] = next(masks) if change == "new" else zero
-            now[_INPUTS["a1"]] = now[_INPUTS["a0"]] ^ next(secrets) if change == "new" else zero
+            a, b, c = (next(masks), next(masks), next(secrets)) if change == "new" else [zero] * 3
+            now |= {_INPUTS["a0"]: a, _INPUTS["a1"]: b, _INPUTS["a2"]: a ^ b ^ c}
         if is_used or rng.random() < 0.2:
             now[_INPUTS["seed"]] = next(masks)
         for cell in netlist.cells:

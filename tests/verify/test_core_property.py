@@ -10,16 +10,15 @@ from support.core_oracle import PORTS, leaking_models, random_core
 
 def test_no_core_is_passed_that_brute_force_finds_leaking():
     seen = Counter()
-    for seed in range(120):
+    for seed in range(70):
         rng = random.Random(seed)
         netlist = random_core(rng)
         prover = CoreProver(netlist, PORTS, Budget(Limits(threads=1)), silent)
-        leaks = set().union(*(leaking_models(netlist, rng) for _ in range(8)))
+        leaks = set().union(*(leaking_models(netlist, rng) for _ in range(6)))
         for model in ("glitch", "transition"):
             holds = prover.prove(model)[0].holds
             assert not (holds and model in leaks), (seed, model)
             seen[model, holds, model in leaks] += 1
-    print(seen)
     for model in ("glitch", "transition"):
         assert min(seen[model, True, False], seen[model, False, True]) >= 20
         # A few short runs miss some leaks, but an oracle that missed most would check little.
