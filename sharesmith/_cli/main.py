@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from itertools import takewhile
+from typing import Any, NoReturn
 
 import sharesmith
 from sharesmith._base.errors import CheckFailed, InputError, SharesmithError, suggestion
@@ -34,6 +36,17 @@ _INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Name a mistyped flag first: argparse would only miss the one that was meant."""
+        flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+        end = ("--", "-h", "--help", *(COMMANDS if self._subparsers else ()))
+        for word in takewhile(lambda word: word not in end, args or ()):
+            typed = word.partition("=")[0]
+            if re.fullmatch(r"--[\w-]+", typed) and typed not in flags:
+                hint = suggestion(typed, flags) or f" See '{self.prog} --help'."
+                raise InputError(f"{self.prog} has no flag {typed}.{hint}")
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")
 

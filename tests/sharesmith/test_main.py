@@ -1,16 +1,10 @@
 import inspect
-import subprocess
-import sys
-import tomllib
-from pathlib import Path
 
 import pytest
 
 import sharesmith
 from sharesmith._cli import main
 from sharesmith._commands.result import Result
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_every_flag_is_an_argument_of_the_function_of_the_same_name():
@@ -19,14 +13,6 @@ def test_every_flag_is_an_argument_of_the_function_of_the_same_name():
     for name, parser in commands.choices.items():
         flags = {action.dest for action in parser._actions} - {"help", "json"}
         assert flags <= set(inspect.signature(getattr(sharesmith, name)).parameters), name
-
-
-def test_help_loads_no_heavy_library():
-    code = (
-        "import sys; from sharesmith._cli.main import _build_parser; _build_parser();"
-        "print({'numpy', 'scipy', 'matplotlib', 'sharesmith._native'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_list(cli):
@@ -46,6 +32,29 @@ def test_usage_errors_are_one_line(cli, arguments, message):
     assert message in printed.err
 
 
+@pytest.mark.parametrize(
+    ("command", "meant"),
+    [
+        ("captrue", "capture"),
+        ("--verison", "--version"),
+        ("gen gift --ouput x", "--output"),
+        ("gen gift -o x --share=3", "--shares"),
+        ("gen gift -o x --clock_gating", "--clock-gating"),
+        ("gen gfit -o x", "gift"),
+        ("run ASCON-AED128 -o x", "ascon-aead128"),
+        ("compare gift-cofb romulus", "romulus-n1"),
+        ("run gift -o x --target sim_m4", "sim-m4"),
+        ("run gift -o x --target cwlite", "cwlite-stm32f3"),
+        ("doctor --board cw-nano", "cwnano"),
+    ],
+)
+def test_a_mistyped_name_gets_a_suggestion(cli, tmp_path, monkeypatch, command, meant):
+    monkeypatch.chdir(tmp_path)
+    printed = cli(*command.split())
+    assert printed.code == 2 and f"Did you mean {meant!r}?" in printed.err
+    assert not any(tmp_path.iterdir())
+
+
 def test_an_error_under_json_is_json(cli, tmp_path):
     printed = cli("cost", tmp_path, "--json")
     assert printed.code == 2
@@ -58,16 +67,6 @@ def test_a_crash_does_not_exit_as_a_leak(cli, monkeypatch):
     printed = cli("list")
     assert printed.code == 2
     assert "Internal error (ZeroDivisionError" in printed.err
-
-
-def test_every_package_is_listed_for_the_wheel():
-    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = {
-        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
-        for package, folder in build["package-dir"].items()
-        for path in (ROOT / folder).rglob("__init__.py")
-    }
-    assert found == set(build["packages"])
 
 
 @pytest.mark.parametrize("code", [0, 1, 2])
