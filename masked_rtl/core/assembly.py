@@ -303,6 +303,10 @@ class Core:
 
         done, release = (self._active(partial(eq, Pulse(name))) for name in ("done", "release"))
         if self.architecture.paper:
+            yield "  // Reset may last many cycles, so a block that it used is released after it."
+            yield "  reg released_in_reset;"
+            yield f"  always @(posedge clk) released_in_reset <= ~reset & {release};"
+            release = f"reset & ({release} | released_in_reset)"
             values = [release, done, sending("data"), sending("tag")]
         else:
             kind = f"{{{sending('verdict')}, {sending('tag')}}}"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
-from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
+from sharesmith._share_gen.cipher.bits import ONE, ZERO, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
 from sharesmith._share_gen.cipher.layer_sharing import aligned
 from sharesmith._share_gen.cipher.masking import MaskedProgram
@@ -105,7 +105,7 @@ def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]
     start.successors = [entry]
     _break_loops(start)
     if architecture.paper:
-        _separate_transfers(start)
+        _separate_transfers(start, block_in_reset=_rests_after_reset(start))
     return _in_order(start)
 
 
@@ -153,6 +153,8 @@ class _Builder:
                 test = Branch(condition=self._value(condition))
                 test.successors = [following, self.body(body, test)]
                 return test
+            case Rounds(body=()):
+                return Place([following], "pause")
             case Rounds():
                 return self._rounds(statement, following)
             case Blocks():
@@ -304,9 +306,39 @@ def _break_loops(start: Place) -> None:
                 point.successors[arm] = Place([successor], "loop")
 
 
-def _separate_transfers(start: Place) -> None:
-    """With no handshake, a port serves once a cycle, and not while reset is held."""
-    busy: dict[Point, set[str]] = {start: {"block", "data", "tag"}}
+def _rests_after_reset(start: Place) -> bool:
+    """Say whether a block can be taken during reset, and its release shown one cycle late.
+
+    It can if no path uses a port again by the end of the next cycle. A round counter is zero until
+    the path steps it, which rules out leaving a loop at once.
+    """
+    pending, seen = [(start.successors[0], False, False, False)], set()
+    while pending:
+        if (position := pending.pop()) in seen:
+            continue
+        seen.add(position)
+        point, released, late, stepped = position
+        successors = point.successors
+        if isinstance(point, Place) and (late or not released):
+            continue
+        for step in point.steps if isinstance(point, Action) else ():
+            if released and isinstance(step, Pulse | Send):
+                return False
+            released |= step == Pulse("release")
+            if isinstance(step, Assign) and step.target.wires[0].node.op == "counter":
+                stepped |= set(step.value.wires) != {ZERO}
+        if isinstance(point, Branch) and not stepped:
+            (value,) = rewrite(
+                point.condition, lambda w: ZERO if w.node.op == "counter" else w
+            ).wires
+            successors = [successors[value.place]] if value in (ZERO, ONE) else successors
+        pending += [(s, released, late or isinstance(point, Place), stepped) for s in successors]
+    return True
+
+
+def _separate_transfers(start: Place, block_in_reset: bool) -> None:
+    """With no handshake, a port serves once a cycle. Nothing is sent while reset is held."""
+    busy: dict[Point, set[str]] = {start: {"data", "tag", *["block"] * (not block_in_reset)}}
     for point in _in_order(start):
         used = busy.get(point, set())
         for step in point.steps if isinstance(point, Action) else ():

@@ -27,7 +27,8 @@ _VERDICT = (
 )
 _PAPER = (
     "Encryption only. A cycle with reset low starts an operation; give its inputs then, and hold "
-    "them until ready_full. The caller pads each block, and gives the next at the clock edge at "
+    "them until ready_full. Give the first block then too. "
+    "The caller pads each block, and gives the next at the clock edge at "
     "which ready_block is high. Sample ciphertext and tag at the edge at which cipher_ready and "
     "tag_ready are high: at other times they show the state, so let nothing else read them."
 )

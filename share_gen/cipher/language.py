@@ -37,6 +37,7 @@ __all__ = [
     "key_state",
     "lookup",
     "otherwise",
+    "pause",
     "permutation",
     "primitive",
     "repeat_while",
@@ -107,6 +108,12 @@ def rounds(count: int) -> Iterator[Round]:
     recorder.loop_depth -= 1
     recorder.scope.known |= inner.known
     recorder.add(Rounds(count, name, inner.body))
+
+
+def pause() -> None:
+    """End a core's clock cycle, so that equal statements before and after it can share gates."""
+    for _ in rounds(1):
+        pass
 
 
 def repeat_while(condition: Callable[[], Bits]) -> Iterator[None]:

@@ -104,11 +104,12 @@ class Block:
 class Operation:
     """`tag` is the received tag. It is public, as are `nonce` and the associated data.
 
-    `paper` is set while the core for `--interface paper` is recorded.
+    `paper` is set while the core for `--interface paper` is recorded, and `compact` if that core
+    should spend cycles to save area.
     """
 
-    def __init__(self, cipher: Cipher, name: str, paper: bool) -> None:
-        self._cipher, self.paper = cipher, paper
+    def __init__(self, cipher: Cipher, name: str, paper: bool, compact: bool) -> None:
+        self._cipher, self.paper, self.compact = cipher, paper, compact
         self._in_loop = False
         self.decrypting = name == "decrypt"
         self.key = input_bits(cipher, "key")

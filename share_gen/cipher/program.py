@@ -129,7 +129,10 @@ class While:
 
 @dataclass(frozen=True)
 class Rounds:
-    """Runs the body `count` times. The counter of that name goes from 0, and only feeds lookups."""
+    """Runs the body `count` times. The counter of that name goes from 0, and only feeds lookups.
+
+    With an empty body, it ends a core's clock cycle.
+    """
 
     count: int
     counter: str

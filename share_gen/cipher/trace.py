@@ -10,18 +10,23 @@ from sharesmith._share_gen.cipher.program import Blocks, Body, Program, Register
 from sharesmith._share_gen.cipher.recorder import Recorder
 
 
-def trace(cipher: Cipher, *, paper: bool = False) -> Program:
-    """With `paper`, only encryption is recorded, and its blocks arrive padded."""
+def trace(cipher: Cipher, *, paper: bool = False, compact: bool = False) -> Program:
+    """With `paper`, only encryption is recorded, and its blocks arrive padded.
+
+    With `compact`, the description may spend cycles to save area.
+    """
     registers: dict[str, Register] = {}
     names = ["encrypt"] if paper else list(cipher.operations)
-    operations = {name: _trace_operation(cipher, name, registers, paper) for name in names}
+    operations = {
+        name: _trace_operation(cipher, name, registers, Operation(cipher, name, paper, compact))
+        for name in names
+    }
     return Program(cipher, registers, operations, caller_pads=paper)
 
 
 def _trace_operation(
-    cipher: Cipher, name: str, registers: dict[str, Register], caller_pads: bool
+    cipher: Cipher, name: str, registers: dict[str, Register], op: Operation
 ) -> Body:
-    op = Operation(cipher, name, caller_pads)
     single_block = bool(cipher.output_bytes)
     inputs = [op.key, op.nonce]
     inputs += [op.block] if single_block else [op.empty_ad, op.empty_message]

@@ -5,6 +5,8 @@ The last message block gives a whole block, here the tag, and one that is cut to
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from sharesmith._share_gen.cipher.idioms import swap
 from sharesmith._share_gen.cipher.language import (
     Bits,
@@ -51,48 +53,77 @@ def unfork(cipher: skinny.Skinny, right: Bits) -> None:
         swap(cipher.x, right)
 
 
-def crypt(op: Operation) -> None:
-    cipher, counter = skinny.Skinny(fork=True), state("counter", 53)
-    x, right, total = cipher.x, state("right", 128), state("total", 128)
+class Paef:
+    def __init__(self, op: Operation) -> None:
+        self.op, self.cipher = op, skinny.Skinny(fork=True, compact=op.compact)
+        self.x, self.right, self.total = self.cipher.x, state("right", 128), state("total", 128)
+        self.counter = state("counter", 53)
 
-    def start(block: Block, is_message: int) -> None:
-        counter.set(counter + 1)
-        flags = concat(block.last, block.partial, constant(0, 1))
-        tweak = concat(op.nonce, concat(counter, flags).reversed(8)).widened(256)
-        cipher.load(op.key, *tweak.split(128))
-        cipher.tk2[111] ^= is_message
-        x.set(0)
-        x.set(x ^ block.padded)
+    def blocks(self, stream: Iterator[Block], is_message: int) -> Iterator[Block]:
+        """Load each block with its tweakey."""
+        op, counter = self.op, self.counter
+        counter.set(0)
+        for block in stream:
+            counter.set(counter + 1)
+            flags = concat(block.last, block.partial, constant(0, 1))
+            tweak = concat(op.nonce, concat(counter, flags).reversed(8)).widened(256)
+            self.cipher.load(op.key, *tweak.split(128))
+            self.cipher.tk2[111] ^= is_message
+            self.x.set(block.padded)
+            yield block
 
-    total.set(op.tag if op.decrypting else 0)
-    counter.set(0)
-    with when(~op.empty_ad | op.empty_message):
-        for block in op.ad("nonempty"):
-            start(block, 0)
+    def absorb(self) -> None:
+        for _ in self.blocks(self.op.ad("nonempty"), 0):
             with primitive("forkskinny_right"):
-                cipher.forward(BEFORE + AFTER)
-            total ^= x
-    counter.set(0)
-    for block in op.message():
-        start(block, 1)
-        if op.decrypting:
-            with when(block.last):
-                x.set(total)
-            unfork(cipher, right)
-            op.send(x)
-            total ^= right
-            with when(block.last):
-                # The right output must match where the block has bytes, and the padding elsewhere.
-                total.set(block.cut(right ^ x) ^ x ^ block.padded)
-        else:
-            fork(cipher, right)
-            with when(~block.last):
-                op.send(x)
-                total ^= right
+                self.cipher.forward(BEFORE + AFTER)
+            self.total ^= self.x
+
+    def encrypt(self, block: Block) -> None:
+        fork(self.cipher, self.right)
+        with when(block.last):
+            swap(self.x, self.right)
+        self.op.send(self.x)
+        self.total ^= self.right
+
+    def encrypt_in_parts(self, block: Block) -> None:
+        """Use each output as it appears, which saves the multiplexers that keep both."""
+        with primitive("forkskinny_stem"):
+            self.cipher.forward(BEFORE)
+        self.right.set(self.x)
+        for is_left in (0, 1):
+            if is_left:
+                self.x.set(self.right ^ BRANCH_CONSTANT)
+            with primitive("forkskinny_branch"):
+                self.cipher.forward(AFTER)
+            with when(block.last ^ is_left):
+                self.op.send(self.x)
             with otherwise():
-                op.send(right)
-                total ^= x
-    (op.accept_if_zero if op.decrypting else op.send_tag)(total)
+                self.total ^= self.x
+
+    def decrypt(self, block: Block) -> None:
+        x, right, total = self.x, self.right, self.total
+        with when(block.last):
+            x.set(total)
+        unfork(self.cipher, right)
+        self.op.send(x)
+        total ^= right
+        with when(block.last):
+            # The right output must match where the block has bytes, and the padding elsewhere.
+            total.set(block.cut(right ^ x) ^ x ^ block.padded)
+
+
+def crypt(op: Operation) -> None:
+    mode = Paef(op)
+    encrypt = mode.encrypt_in_parts if op.paper else mode.encrypt
+    mode.total.set(op.tag if op.decrypting else 0)
+    with when(op.empty_message):
+        mode.absorb()
+    with otherwise():
+        with when(~op.empty_ad):
+            mode.absorb()
+        for block in mode.blocks(op.message("nonempty"), 1):
+            (mode.decrypt if op.decrypting else encrypt)(block)
+    (op.accept_if_zero if op.decrypting else op.send_tag)(mode.total)
 
 
 CIPHERS = [

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sharesmith._share_gen.cipher.idioms import doubled, xor_all
 from sharesmith._share_gen.cipher.language import (
     Bits,
@@ -20,6 +22,7 @@ from sharesmith._share_gen.cipher.operation import Block, Operation
 from sharesmith._share_gen.ciphers import gift
 
 ROUNDS = gift.ROUNDS[64]
+POLYNOMIAL = 0x87
 TWEAKED_ROUNDS = range(3, ROUNDS - 1, 4)
 
 
@@ -64,7 +67,7 @@ class Mode:
         self.delta.set(self.x)
 
     def next_block(self) -> None:
-        self.k.set(doubled(self.k, 0x87))
+        self.k.set(doubled(self.k, POLYNOMIAL))
         self.x.set(0)
         self.x ^= self.delta
 
@@ -74,11 +77,28 @@ class Mode:
         self.encipher(short.widened(4) ^ 2)
         self.total ^= self.x
 
-    def finish(self, op: Operation) -> None:
+    def load_checksum(self) -> None:
         self.next_block()
         self.x ^= self.total
+
+    def finish(self, op: Operation, take: Callable[[Block], None]) -> None:
+        """Run the message and make the tag. After the last block, `take` loads the checksum."""
+        with when(op.empty_message):
+            self.load_checksum()
+        with otherwise():
+            for block in op.message("nonempty"):
+                self.next_block()
+                take(block)
         self.encipher(6)
         op.authenticate(self.x ^ self.delta, scratch=self.x)
+
+    def add_last_bytes(self, op: Operation, data: Bits, mask: Bits) -> None:
+        """Load the checksum, with the plaintext of the piece that has just been sent."""
+        if op.decrypting:
+            self.total ^= (self.x ^ self.delta) & mask
+        self.load_checksum()
+        if not op.decrypting:
+            self.x ^= data
 
     def _add_tweak(self, due: Bits) -> None:
         check = self.tweak ^ xor_all(self.tweak).repeated(4)
@@ -87,31 +107,70 @@ class Mode:
 
 def locus(op: Operation) -> None:
     mode = Mode()
-    x, delta, total = mode.x, mode.delta, mode.total
-    mode.start(op)
-    for block in op.ad():
-        mode.absorb(block.padded, block.partial)
-    for block in op.message():
-        mode.next_block()
+
+    def take(block: Block) -> None:
+        x = mode.x
         with when(block.last):
             x[:4] ^= block.length
             mode.twice(5)
             x ^= block.data
-            total ^= block.cut(x ^ delta) if op.decrypting else block.data
-            op.send(x ^ delta)
+            op.send(x ^ mode.delta)
+            mode.add_last_bytes(op, block.data, block.mask)
         with otherwise():
             x ^= block.data
             mode.twice(4, inverse=op.decrypting)
-            op.send(x ^ delta)
-    mode.finish(op)
+            op.send(x ^ mode.delta)
+
+    mode.start(op)
+    for block in op.ad():
+        mode.absorb(block.padded, block.partial)
+    mode.finish(op, take)
+
+
+def longer_than(block: Block, size: int) -> Bits:
+    return lookup((int(n > size) for n in range(17)), block.length, 1)
 
 
 def lotus(op: Operation) -> None:
     mode = Mode()
-    x, delta, total, left = mode.x, mode.delta, mode.total, state("left", 64)
 
-    def longer_than(block: Block, size: int) -> Bits:
-        return lookup((int(n > size) for n in range(17)), block.length, 1)
+    def take(block: Block) -> None:
+        x, delta, kept = mode.x, mode.delta, state("kept", 64)
+        left, right = block.data.split(64)
+        kept.set(left)
+        x[:5] ^= block.length & block.last.repeated(5)
+        with when(~block.last):
+            x ^= left
+            mode.twice(5 if op.decrypting else 4)
+            x ^= right
+            op.send(x ^ delta)
+            mode.twice(4 if op.decrypting else 5)
+            x ^= kept
+            op.send(x ^ delta, piece=1)
+        with otherwise():
+            mode.twice(12)
+            x ^= kept
+            op.send(x ^ delta)
+            with when(longer_than(block, 8)):
+                if op.decrypting:
+                    x.set(kept ^ delta)
+                mode.twice(13)
+                if not op.decrypting:
+                    mode.total ^= x
+                x[:5] ^= block.length
+                x ^= right
+                op.send(x ^ delta, piece=1)
+                if op.decrypting:
+                    mode.add_last_bytes(op, right, block.mask[64:])
+                else:
+                    # The cipher's output is now in both x and the checksum, so it cancels.
+                    mode.k.set(doubled(mode.k, POLYNOMIAL))
+                    x[:5] ^= block.length & block.last.repeated(5)
+                    x ^= delta
+                    x ^= mode.total
+            with otherwise():
+                op.send(x ^ delta, piece=1)
+                mode.add_last_bytes(op, left, block.mask[:64])
 
     mode.start(op)
     for block in op.ad():
@@ -120,35 +179,7 @@ def lotus(op: Operation) -> None:
             mode.absorb(block.padded[64:], block.partial)
         with otherwise():
             mode.absorb(block.padded[:64], ~longer_than(block, 7))
-    for block in op.message():
-        right = block.data[64:]
-        mode.next_block()
-        left.set(block.data[:64])
-        with when(~block.last):
-            x ^= left
-            mode.twice(5 if op.decrypting else 4)
-            x ^= right
-            op.send(x ^ delta)
-            mode.twice(4 if op.decrypting else 5)
-            x ^= left
-            op.send(x ^ delta, piece=1)
-        with otherwise():
-            x[:5] ^= block.length
-            mode.twice(12)
-            x ^= left
-            op.send(x ^ delta)
-            with when(longer_than(block, 8)):
-                if op.decrypting:
-                    x.set(left ^ delta)
-                mode.twice(13)
-                x[:5] ^= block.length
-                x ^= right
-                total ^= (x ^ delta) & block.mask[64:] if op.decrypting else right
-                op.send(x ^ delta, piece=1)
-            with otherwise():
-                total ^= (x ^ delta) & block.mask[:64] if op.decrypting else left
-                op.send(x ^ delta, piece=1)
-    mode.finish(op)
+    mode.finish(op, take)
 
 
 CIPHERS = [

@@ -23,7 +23,11 @@ def output_of(s: Bits) -> Bits:
 
 
 def crypt(op: Operation) -> None:
-    cipher, counter, second = skinny.Skinny(), state("counter", 56), state("second_of_pair", 1)
+    cipher, counter, second = (
+        skinny.Skinny(compact=op.compact),
+        state("counter", 56),
+        state("second_of_pair", 1),
+    )
     s = cipher.x
 
     def encipher(tweak: Bits, domain: Bits | int) -> None:

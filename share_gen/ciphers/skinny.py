@@ -17,6 +17,17 @@ from sharesmith._share_gen.cipher.operation import Operation
 ROUNDS = 56
 TWEAKEY_ORDER = [9, 15, 8, 13, 10, 14, 12, 11, 0, 1, 2, 3, 4, 5, 6, 7]
 SHIFT_ROWS = [4 * row + (column - row) % 4 for row in range(4) for column in range(4)]
+SBOX_WIRING = [5, 3, 0, 4, 6, 7, 1, 2]
+
+
+def sub_cells_in_steps(x: Bits) -> Bits:
+    """Run the S-box as it is defined: four times two NORs. Return the view of its output."""
+    changed, first, second = x[0::4], x[2::4], x[3::4]
+    for _ in rounds(4):
+        changed ^= first & second
+        changed ^= ~(first ^ second)
+        x.set(x.each(8, lambda cell: cell.take(SBOX_WIRING)))
+    return x.each(8, lambda cell: cell.moved(SBOX_WIRING).take([0, 2, 1, 3, 4, 5, 6, 7]))
 
 
 def lfsr2(cells: Bits) -> Bits:
@@ -32,7 +43,8 @@ def lfsr3(cells: Bits) -> Bits:
 class Skinny:
     """The state, the tweakey, and the LFSR of the round constants, which ForkSkinny lengthens."""
 
-    def __init__(self, *, fork: bool = False) -> None:
+    def __init__(self, *, fork: bool = False, compact: bool = False) -> None:
+        self._compact = compact
         self.x = state("x", 128)
         self.tk1, self.tk2, self.tk3 = (key_state(f"tk{n}", 128) for n in (1, 2, 3))
         self.tweakey = concat(self.tk1, self.tk2, self.tk3)
@@ -64,8 +76,7 @@ class Skinny:
 
     def forward(self, count: int) -> None:
         for _ in rounds(count):
-            substitute("skinny8", self.x.split(8))
-            a, b, c, d = (self.x ^ self._round_key()).take(SHIFT_ROWS, 8).split(32)
+            a, b, c, d = (self._sub_cells() ^ self._round_key()).take(SHIFT_ROWS, 8).split(32)
             shared = a ^ c
             self.x.set(concat(shared ^ d, a, b ^ c, shared))
             self.next_tweakey()
@@ -87,6 +98,12 @@ class Skinny:
         self.skip(ROUNDS)
         with primitive("skinny_inverse"):
             self.backward(ROUNDS)
+
+    def _sub_cells(self) -> Bits:
+        if self._compact:
+            return sub_cells_in_steps(self.x)
+        substitute("skinny8", self.x.split(8))
+        return self.x
 
     def _round_key(self) -> Bits:
         constants = concat(self._rc[:4].widened(32), self._rc[4:].widened(96)) ^ self._fixed

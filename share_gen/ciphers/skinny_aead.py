@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sharesmith._share_gen.cipher.idioms import doubled
-from sharesmith._share_gen.cipher.language import Bits, aead, concat, otherwise, state, when
-from sharesmith._share_gen.cipher.operation import Operation
+from sharesmith._share_gen.cipher.language import Bits, aead, concat, otherwise, pause, state, when
+from sharesmith._share_gen.cipher.operation import Block, Operation
 from sharesmith._share_gen.ciphers import skinny
 
 MESSAGE, AD, TAG = 0, 2, 4
@@ -12,7 +12,7 @@ MESSAGE, AD, TAG = 0, 2, 4
 
 
 def crypt(op: Operation) -> None:
-    cipher, counter = skinny.Skinny(), state("counter", 64)
+    cipher, counter = skinny.Skinny(compact=op.compact), state("counter", 64)
     x, auth, checksum = cipher.x, state("auth", 128), state("checksum", 128)
 
     def next_tweak(domain: int, short: Bits) -> None:
@@ -20,29 +20,38 @@ def crypt(op: Operation) -> None:
         cipher.tk1[120:] ^= short.widened(8) ^ domain
         counter.set(doubled(counter, 0x1B))
 
+    def add(block: Block) -> None:
+        for register in [x] if op.decrypting else [x, checksum]:
+            register ^= block.padded
+
+    def output(block: Block) -> None:
+        op.send(x)
+        if op.decrypting:
+            checksum.set(checksum ^ block.pad(x))
+
     concat(auth, checksum).set(0)
-    counter.set(1)
-    for block in op.ad():
-        next_tweak(AD, block.partial)
-        x.set(0)
-        x ^= block.padded
-        cipher.encipher()
-        auth ^= x
+    with when(~op.empty_ad):
+        counter.set(1)
+        for block in op.ad("nonempty"):
+            next_tweak(AD, block.partial)
+            x.set(0)
+            x ^= block.padded
+            cipher.encipher()
+            auth ^= x
     counter.set(1)
     for block in op.message():
         next_tweak(MESSAGE, block.partial)
         x.set(0)
-        if not op.decrypting:
-            checksum ^= block.padded
         with when(block.partial):
             cipher.encipher()
-            x ^= block.padded
+            add(block)
+            if op.paper:
+                pause()
+            output(block)
         with otherwise():
-            x ^= block.padded
+            add(block)
             (cipher.decipher if op.decrypting else cipher.encipher)()
-        op.send(x)
-        if op.decrypting:
-            checksum ^= block.pad(x)
+            output(block)
     next_tweak(TAG, block.partial)
     x.set(checksum)
     cipher.encipher()

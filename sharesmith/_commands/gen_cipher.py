@@ -139,7 +139,12 @@ def gen_cipher(
         check_description(program)
         software = mask(program, shares, optimize=optimize, **options)
         hardware = (
-            mask(trace(cipher, paper=True), shares, optimize=objective, **options)
+            mask(
+                trace(cipher, paper=True, compact=shares == 3),
+                shares,
+                optimize=objective,
+                **options,
+            )
             if paper
             else software
         )

@@ -59,7 +59,7 @@ CALLS = {
 
 @cache
 def model_of(name, paper=False):
-    return Model(trace(built_in()[name], paper=paper))
+    return Model(trace(built_in()[name], paper=paper, compact=paper))
 
 
 def check(name, case):
