@@ -54,8 +54,8 @@ def check_cipher_code(
     found = _Checker(code, model, Budget(limits)).check(progress)
     if found.holds and order > 1:
         cause = "whole operations are decided at order 1 only, where they hold"
-        return replace(found, holds=None, probing=None, argument=cause)
-    return found
+        found = replace(found, holds=None, probing=None, argument=cause)
+    return replace(found, argument="key unprotected; " * code.key_plain + found.argument)
 
 
 def check_operation(

@@ -6,7 +6,13 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import build_elf, compile_function
 from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._masked_c.cipher.emit import emit_cipher_c
+from sharesmith._masked_c.elf import Image
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.language import permutation, state, substitute
+from sharesmith._share_gen.cipher.masking import mask
+from sharesmith._share_gen.cipher.model import Model
+from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._verify import operation_leaks, operation_proof
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
 from sharesmith._verify.outcome import Limits
@@ -142,6 +148,17 @@ def test_a_generated_cipher_passes_in_a_linked_image(gift, tmp_path, core):
     assert "encrypt and decrypt" in result.checks[0].argument and "not the RTL" in result.scope
 
 
+def test_generated_code_without_its_clears_fails(gift, tmp_path):
+    (source,) = (path for path in gift.c_cortex_m if path.suffix == ".c")
+    head, rest = source.read_text().split("#if defined(__thumb2__)", 1)
+    rest, removed = re.subn(r"cmp r0, r0(, lsl #1)?|ldr r\d+, \[pc, #0\]", "nop", rest)
+    (tmp_path / "app.c").write_text(f"{head}#if defined(__thumb2__){rest}")
+    (tmp_path / gift.c_header.name).write_text(gift.c_header.read_text())
+    compile_function([tmp_path / "app.c"], f"{gift.top}_encrypt", tmp_path / "app.elf")
+    result = sharesmith.verify(gift.directory, elf=tmp_path / "app.elf")
+    assert removed and result.secure is False and result.probes[0].source.startswith("app.c:")
+
+
 def test_an_image_with_the_portable_code_fails(gift, tmp_path):
     elf, sources = tmp_path / "app.elf", [path for path in gift.c if path.suffix == ".c"]
     compile_function(sources, f"{gift.top}_encrypt", elf)
@@ -165,3 +182,20 @@ def test_an_s_box_is_checked_in_a_linked_image_against_its_table(tmp_path):
     assert sharesmith.verify(design.directory, elf=build_elf(design, tmp_path)).secure is True
     other = open_design(sharesmith.gen("gift_inv", name="gift", output=tmp_path / "other"))
     assert sharesmith.verify(design.directory, elf=build_elf(other, tmp_path)).secure is False
+
+
+def test_a_stage_may_read_one_secret_through_words_with_independent_masks(tmp_path):
+    """The last stage of this box does so. Its outputs add up only if that relation is kept."""
+
+    def invert(op):
+        x = state("x", 8)
+        x.set(op.block)
+        substitute("speedy_inv", [x[:6]])
+        op.send(x)
+
+    program = trace(permutation("box", invert, block_bytes=1))
+    for name, text in emit_cipher_c(mask(program, 3), "box").items():
+        (tmp_path / name).write_text(text)
+    compile_function([tmp_path / "box_cortex_m.c"], "box_permute", tmp_path / "box.elf")
+    code = CipherCode(Image(tmp_path / "box.elf"), "box", Model(program), 3, ("permute",))
+    assert check_cipher_code(code).holds is True
