@@ -108,8 +108,8 @@ class _Reader:
         pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits}
         if kind.startswith("$_DLATCH"):
             # One with a set or a reset is no part of a clock gate.
-            gate = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
-            latch = Latch(pins["D"], gate, _LATCH_LEVELS.get(kind, 0))
+            enable = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
+            latch = Latch(pins["D"], enable, _LATCH_LEVELS.get(kind, 0))
             self.draft.add_latch(latch, pins["Q"], source)
             return
         model = self.describe(kind, place)

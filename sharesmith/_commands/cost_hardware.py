@@ -71,7 +71,7 @@ def hardware_figures(
     netlist = synthesize(design.verilog, design.top, liberty=method.liberty)
     mapped = measure_netlist(netlist)
     area_ge = mapped.area / nand_area(method.liberty)
-    figures = vars(mapped) | {"area": round(mapped.area, 1), "area_ge": round(area_ge, 1)}
+    figures: Figures = {**vars(mapped), "area": round(mapped.area, 1), "area_ge": round(area_ge, 1)}
     if isinstance(design, CipherDesign):
         plan = plan_requests(design, netlist, [standard_request(design.program)])
         figures["cycles"] = len(plan.operations[0])
