@@ -13,8 +13,10 @@ from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answ
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.workload import sample_requests
 from sharesmith._share_gen.design import Design
+from sharesmith._verify.findings import Check
+from sharesmith._verify.session import PORTABLE_C
 
-TRANSITIONS = "probing, with transitions"
+TRANSITIONS = "transitions"
 
 
 def prove(
@@ -24,17 +26,20 @@ def prove(
 
     A core that is built for latency claims nothing of transitions. That verdict does not count.
     """
-    is_cipher = isinstance(design, CipherDesign)
-    is_direct = isinstance(design, CipherDesign) and design.optimize == "latency"
-    model = "transition" if is_cipher and not is_direct else None
-    proofs = tuple(verify(design.directory, core=core, model=model) for core in cores)
-    checks = [(c.name, c.holds, c.argument) for proof in proofs for c in proof.checks]
-    steps = [Step(name, "proof", holds, text) for name, holds, text in dict.fromkeys(checks)]
-    if is_direct and design.verilog and design.shares > 1:
-        strict = verify(design.directory, core=cores[0], model="transition")
-        check = next(check for check in strict.checks if check.name == "probing")
-        steps.append(Step(TRANSITIONS, "proof", check.holds, check.argument, counts=False))
-    return proofs, steps
+    proofs = tuple(verify(design.directory, core=core) for core in cores)
+    steps = [
+        Step(check.name, _evidence(design, check), check.holds, check.argument, counts)
+        for proof in proofs
+        for checks, counts in ((proof.checks, True), (proof.beside, False))
+        for check in checks
+    ]
+    return proofs, list(dict.fromkeys(steps))
+
+
+def _evidence(design: Design | CipherDesign, check: Check) -> str:
+    """A cipher has too many inputs to prove its function."""
+    is_sampled = isinstance(design, CipherDesign) and check.name in ("function", PORTABLE_C)
+    return "test" if is_sampled else "proof"
 
 
 def verilator_steps(design: Design | CipherDesign, seed: int, progress: Progress) -> Iterator[Step]:

@@ -80,6 +80,7 @@ def test_run_proves_tests_and_reports_a_cipher(tmp_path):
     result = sharesmith.run(POCKET, output=tmp_path, key="plain", n=5000)
     assert result.passed and "key unprotected" in str(result).splitlines()[0]
     assert {"function, Verilator", "TVLA, sim-rtl", "TVLA, sim-m4"} < {s.name for s in result.steps}
+    assert next(step for step in result.steps if step.name == "function").evidence == "test"
     assert result.verify[0].model == "transition" and result.cost.area_ge > 1000
     for target in result.targets:
         assert [campaign.fixed for campaign in target.campaigns][:2] == ["0000", "ffff"]
@@ -93,7 +94,7 @@ def test_a_latency_core_s_leak_fails_the_run_and_is_explained(tmp_path):
     options = {"optimize": "latency", "target": "sim-rtl"}
     result = sharesmith.run(THIN, output=tmp_path, **options)
     failed = [(step.name, step.counts) for step in result.steps if not step.passed]
-    assert failed == [("probing, with transitions", False), ("TVLA, sim-rtl", True)]
+    assert failed == [("transitions", False), ("TVLA, sim-rtl", True)]
     assert result.exit_code == 1 and "failed verdict with transitions" in result.steps[-1].detail
 
 

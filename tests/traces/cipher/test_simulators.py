@@ -7,7 +7,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.cipher.build import build_cipher_elf
+from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_rtl.core.drive import plan_requests
 from sharesmith._masked_rtl.simulate import NetlistSimulator, slice_runs
@@ -93,7 +93,8 @@ def test_a_core_s_window_is_a_part_of_the_plain_operation():
 def test_the_window_on_code_is_a_part_of_the_whole_call_and_has_whole_rounds(tmp_path):
     design = pocket()
     experiment = experiment_on(design, vary="data", rounds=2)
-    run = follow(Image(build_cipher_elf(design, tmp_path)), experiment)
+    compile_function(design.c_cortex_m, f"{design.top}_encrypt", tmp_path / "a.elf")
+    run = follow(Image(tmp_path / "a.elf"), experiment)
     window, call = find_window(run, experiment), run.primitive_calls[1]
     assert window.shown.start < call.start < window.judged.start < window.shown.stop < call.stop
     assert len({run.trace.addresses[step] for step in window.starts}) == 1
@@ -104,9 +105,7 @@ def test_the_window_on_code_is_a_part_of_the_whole_call_and_has_whole_rounds(tmp
     inputs = np.zeros((40, run.input_count), np.uint32)
     inputs[:, run.inputs["in0"]] = batch.data["input"].view("<u2")
     whole, _ = run_program(run.simulation(range(run.steps)), inputs, run.steps, 0)
-    # Another link has other addresses, which add the same toggles to every trace.
-    gaps = batch.traces - GAIN * whole[:, window.shown]
-    assert not np.ptp(gaps, axis=0).any() and np.ptp(batch.traces, axis=0).any()
+    assert np.array_equal(batch.traces, GAIN * whole[:, window.shown])
     assert re.search(
         r"_cortex_m\.c:\d+\), in or after round 6$",
         target.describe_sample(window.judged.start - window.shown.start),
