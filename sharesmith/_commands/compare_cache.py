@@ -6,27 +6,28 @@ import shutil
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
+from types import ModuleType
 
-from sharesmith import __version__, _masked_c, _masked_rtl
+from sharesmith import __version__, _masked_c, _masked_rtl, _native
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._base.tools import run_tool
 from sharesmith._commands.cost import software_figures
 from sharesmith._commands.cost_hardware import Figures, Method, hardware_figures
+from sharesmith._share_gen import cipher
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 
 _KIND = "costs"
-_RTL, _C = Path(_masked_rtl.__file__).parent, Path(_masked_c.__file__).parent
 
 
 def kept_figures(design: Design | CipherDesign, method: Method) -> Figures:
     """Hardware and software are kept apart, since most options change only one of them."""
     program = [design.program_file] if isinstance(design, CipherDesign) else []
     libraries = [method.liberty, *filter(None, [method.timed])]
-    tools = [_version("yosys", "-V"), _version("sta", "-version"), _hardware_code()]
+    tools = [_version("yosys", "-V"), _version("sta", "-version"), _code(_masked_rtl)]
     hardware = [repr(method), *tools, _files([*design.verilog, *program, *libraries])]
     compiler = _version("arm-none-eabi-gcc", "--version")
-    software = [compiler, _software_code(), _files([*design.c, *design.c_cortex_m])]
+    software = [compiler, _code(_masked_c), _files([*design.c, *design.c_cortex_m])]
     figures = _kept(hardware, partial(hardware_figures, design, method))
     return figures | _kept(software, partial(software_figures, design))
 
@@ -49,14 +50,9 @@ def _files(paths: Iterable[Path]) -> str:
 
 
 @cache
-def _hardware_code() -> str:
-    """In a checkout the code changes while the version stays."""
-    named = ("yosys.py", "area.py", "core/drive.py")
-    own = Path(__file__).with_name("cost_hardware.py")
-    return _files([own, *(_RTL / name for name in named), *sorted(_RTL.glob("physical/*.py"))])
-
-
-@cache
-def _software_code() -> str:
-    named = ("measure.py", "build.py", "cipher/build.py")
-    return _files([Path(__file__).with_name("cost.py"), *(_C / name for name in named)])
+def _code(stage: ModuleType) -> str:
+    """Hash all that measures with a stage: in a checkout it changes while the version stays."""
+    folders = (Path(str(module.__file__)).parent for module in (stage, cipher))
+    paths = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    paths = [path for path in paths if {"generated", "__pycache__"}.isdisjoint(path.parts[-2:])]
+    return _files(sorted([*paths, *Path(__file__).parent.glob("cost*.py"), Path(_native.__file__)]))
