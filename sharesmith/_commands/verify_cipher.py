@@ -21,8 +21,8 @@ from sharesmith._verify.session import COMPILED_C, MODEL_SCOPES, Session
 KEY_UNPROTECTED = "key unprotected"
 _ENVIRONMENT = (
     "The proof starts at a reset, when no flip-flop holds a secret. It covers every cycle, with "
-    "any stalls, operations and further resets. It takes each shared input to be a uniform sharing, "
-    "independent of all else, that stays or is replaced by a new one or by zeros"
+    "any stalls, operations and further resets. It takes each shared input to be a uniform "
+    "sharing, independent of all else, that stays or is replaced by a new one or by zeros"
 )
 
 
@@ -47,7 +47,9 @@ def check_cipher(
     if design.verilog:
         _refuse_other_questions(session)
         with session.outside_tools("RTL"):
-            _check_core(session, design, liberty)
+            timeout = session.budget.seconds_left
+            netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
+            check_core(session, design, netlist)
     elif liberty or not has_c:
         raise InputError(
             f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
@@ -78,9 +80,8 @@ def _refuse_other_questions(session: Session) -> None:
             raise InputError(message)
 
 
-def _check_core(session: Session, design: CipherDesign, liberty: Path | None) -> None:
-    timeout = session.budget.seconds_left
-    netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
+def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None:
+    """Test a mapped core's function, and prove the rest."""
     ports = read_ports(design.ports, netlist)
     _require_own_ports(design, netlist, ports)
     prover = CoreProver(netlist, ports, session.budget, session.progress)

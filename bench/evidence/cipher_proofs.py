@@ -1,0 +1,73 @@
+"""The core of every built-in cipher passes the proof, at 3 and 4 shares.
+
+So do a few with each option. Give names to check only their default cores.
+"""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+import time
+from functools import partial
+from itertools import product
+from typing import Any
+
+from cache import cached
+
+import sharesmith
+from sharesmith._base.cache import digest
+from sharesmith._base.progress import silent
+from sharesmith._commands.verify_cipher import check_core, default_model
+from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.ciphers import built_in
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.outcome import Limits
+from sharesmith._verify.session import Session
+
+TIMEOUT_SECONDS = 3600
+VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
+    *((name, 3, {"optimize": "latency"}) for name in ("gift-128", "ascon-128", "aes-128")),
+    *((name, 3, {"key": "plain"}) for name in ("gift-128", "aes-128")),
+    *((name, 3, {"clock_gating": True}) for name in ("gift-cofb", "present-80")),
+    *((name, 3, {"interface": "paper"}) for name in ("gift-cofb", "romulus-n1")),
+]
+
+
+def prove(design: CipherDesign) -> dict[str, Any]:
+    netlist = synthesize(design.verilog, design.top)
+    started = time.process_time()
+    session = Session("probing", default_model(design), 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
+    check_core(session, design, netlist)
+    faults = [check for check in session.checks if not check.holds]
+    words = {True: "hold", False: "leak", None: "no decision"}
+    return {
+        "kge": sum(part.area for part in (*netlist.cells, *netlist.flip_flops)) / 1000,
+        "faults": [f"{c.name}: {c.finding.reason if c.finding else c.argument}" for c in faults],
+        "model": session.model
+        + "".join(f" (transitions: {words[c.holds]})" for c in session.beside),
+        "seconds": time.process_time() - started,
+    }
+
+
+def main() -> int:
+    cores = [(name, shares, {}) for name, shares in product(sys.argv[1:] or built_in(), (3, 4))]
+    failures = 0
+    print("| Cipher | Shares | Options | kGE | Model | Verdict | CPU s, without Yosys |")
+    print("|---|---|---|---|---|---|---|")
+    for name, shares, options in cores if sys.argv[1:] else cores + VARIANTS:
+        with tempfile.TemporaryDirectory() as folder:
+            design = open_design(sharesmith.gen(name, shares=shares, output=folder, **options))
+            assert isinstance(design, CipherDesign)
+            key = digest(path.read_bytes() for path in design.verilog)
+            found = cached("cipher_proofs", key, partial(prove, design))
+        failures += bool(found["faults"])
+        verdict = "NOT PROVED: " + "; ".join(found["faults"]) if found["faults"] else "proved"
+        flags = ", ".join(f"{flag}={value}" for flag, value in options.items())
+        cells = [name, shares, flags, f"{found['kge']:.0f}", found["model"], verdict]
+        print("|", " | ".join(map(str, cells)), f"| {found['seconds']:.1f} |", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,158 @@
+import json
+import re
+import shutil
+
+import pytest
+
+import sharesmith
+from support.pocket import THIN
+
+# Chi has no uniform 3-share sharing in one stage, so this core has guards.
+DESCRIPTION = """\
+from sharesmith.cipher import block_cipher, primitive, rounds, state, substitute
+
+def encrypt(op):
+    x = state("x", 16)
+    x.set(op.block)
+    with primitive("stir"):
+        for _ in rounds(3):
+            x ^= op.key
+            substitute("chi5", x[:10].split(5))
+            x.set(x.rol(3))
+    op.send(x)
+
+CIPHER = block_cipher("tiny", encrypt, key_bytes=2, block_bytes=2)
+"""
+
+
+def edit_manifest(folder, **changes):
+    path = folder / "design.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def generate(folder, cipher=None, **options):
+    """The C has tests of its own."""
+    (folder / "tiny.py").write_text(DESCRIPTION)
+    sharesmith.gen(cipher or folder / "tiny.py", output=folder / "core", **{"shares": 3} | options)
+    edit_manifest(folder / "core", c=[], c_cortex_m=[])
+    return folder / "core"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture
+def design(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+def edit_verilog(design, *edits):
+    path = design / "tiny_ti3.v"
+    text = path.read_text()
+    for pattern, replacement in edits:
+        text, count = re.subn(pattern, replacement, text)
+        assert count, pattern
+    path.write_text(text)
+
+
+def verdicts(result):
+    return {check.name: check.holds for check in result.checks}
+
+
+def test_a_default_core_passes_with_transitions(cli, original):
+    printed = cli("verify", original, "--json")
+    result = printed.json
+    assert (printed.code, result["secure"], result["model"]) == (0, True, "transition")
+    checks = {check["name"]: check["argument"] for check in result["checks"]}
+    assert list(checks) == ["function", "control", "probing", "uniform"]
+    assert checks["function"].startswith("sampled, not proved")
+    assert (result["masks"], result["beside"]) == (["seed"], [])
+    assert "in_valid" in result["public"]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        pytest.param([(r"(_g\d+ = \{)[^,;]+,", r"\g<1>1'b0,")], id="guard"),
+        pytest.param(
+            [(r"(zero0_s2 =)[^;]+;", r"\1 0;"), (r"(zero0_s1 =)[^;]+;", r"\1 0;")], id="refresh"
+        ),
+        pytest.param([(r"(seed_used =)[^;]+;", r"\1 0;")], id="new seed"),
+    ],
+)
+def test_a_core_that_still_computes_fails_without_one_of_its_parts(design, edits):
+    edit_verilog(design, *edits)
+    result = sharesmith.verify(design)
+    assert (result.secure, result.exit_code, verdicts(result)["function"]) == (False, 1, True)
+    assert "after reset, with at_" in result.reason
+
+
+def test_a_core_whose_idle_register_is_not_cleared_fails(design):
+    edit_verilog(design, (r"(_r <=) \{\d+\{enable\d+\}\} &", r"\1"))
+    found = verdicts(sharesmith.verify(design))
+    assert False in (found["probing"], found["uniform"])
+
+
+def test_a_core_without_its_last_register_layer_passes_with_glitches_only(cli, tmp_path):
+    design = generate(tmp_path, THIN, optimize="latency")
+    result = sharesmith.verify(design)
+    assert (result.secure, result.model) == (True, "glitch")
+    assert [(check.model, check.holds) for check in result.beside] == [("transition", False)]
+    assert "not claimed, and not counted" in str(result)
+    printed = cli("verify", design, "--model", "transition")
+    assert printed.code == 1
+    assert "the next x_q_s" in printed.out
+    edit_manifest(design, optimize="random")
+    assert sharesmith.verify(design).secure is False
+
+
+def test_the_unprotected_twin_fails(tmp_path):
+    result = sharesmith.verify(generate(tmp_path, shares=1))
+    assert (verdicts(result)["function"], verdicts(result)["probing"]) == (True, False)
+    assert result.probes[0].sees[0].startswith(("key0", "in0"))
+
+
+def test_a_plain_key_is_named_in_the_verdict(tmp_path):
+    result = sharesmith.verify(generate(tmp_path, key="plain"))
+    assert result.secure
+    assert "key" in result.public
+    assert "key unprotected" in str(result).splitlines()[0]
+    assert "key unprotected" in result.checks[2].argument
+
+
+def test_a_wrong_function_fails(design):
+    edit_verilog(design, (r"x_q_s1 <= x_d_s1", "x_q_s1 <= x_d_s1 ^ 16'd1"))
+    result = sharesmith.verify(design)
+    assert (verdicts(result)["function"], verdicts(result)["probing"]) == (False, True)
+
+
+def test_a_share_left_out_of_the_manifest_is_refused(cli, design):
+    ports = json.loads((design / "design.json").read_text())["ports"]
+    edit_manifest(design, ports=ports | {"shared_inputs": [["in0", "in1", "in2"]]})
+    printed = cli("verify", design)
+    assert printed.code == 2
+    assert "key0, key1, key2" in printed.err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--order", 2),
+        ("--notion", "sni", "--model", "glitch"),
+        ("--model", "standard"),
+        ("--inputs", "held"),
+        ("--core", "m0"),
+    ],
+)
+def test_other_questions_are_refused(cli, original, flags):
+    printed = cli("verify", original, *flags)
+    assert printed.code == 2
+    assert flags[0] in printed.err
+
+
+def test_a_time_limit_gives_no_decision(cli, original):
+    printed = cli("verify", original, "--timeout", "0.001")
+    assert printed.code == 2
+    assert "NO DECISION" in printed.out
