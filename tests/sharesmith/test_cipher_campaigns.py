@@ -91,7 +91,7 @@ def test_run_proves_tests_and_reports_a_cipher(tmp_path):
 
 
 def test_a_latency_core_s_leak_fails_the_run_and_is_explained(tmp_path):
-    options = {"optimize": "latency", "target": "sim-rtl"}
+    options = {"shares": 4, "optimize": "latency", "target": "sim-rtl"}
     result = sharesmith.run(THIN, output=tmp_path, **options)
     failed = [(step.name, step.counts) for step in result.steps if not step.passed]
     assert failed == [("transitions", False), ("TVLA, sim-rtl", True)]

@@ -130,7 +130,9 @@ def test_a_core_whose_stage_registers_are_not_cleared_leaks(tmp_path):
 
 def test_the_textbook_round_leaks_where_old_and_new_shares_meet(tmp_path):
     target = CoreSimulator(
-        experiment_on(open_design(sharesmith.gen(THIN, optimize="latency", output=tmp_path)))
+        experiment_on(
+            open_design(sharesmith.gen(THIN, shares=4, optimize="latency", output=tmp_path))
+        )
     )
     verdict = first_order(target, True, 100_000)
     assert verdict.confirmed and "call_pyjamask3" in target.describe_sample(verdict.at_sample)
