@@ -19,7 +19,7 @@ def test_list(cli):
     names = cli("list", "--json").json
     assert {"gift", "gift_inv", "aes", "des1"} <= set(names["sboxes"])
     assert "cwlite-stm32f3" in names["boards"]
-    assert names["ciphers"] == []
+    assert "ascon-aead128" in names["ciphers"]
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,6 @@ def test_every_file_of_the_product_is_packaged():
             place = ROOT.joinpath(folder, *name.removeprefix(package).split("."))
             for pattern in ("*.py", *BUILD["package-data"]["*"]):
                 packaged.update(place.glob(pattern))
-    missing = [
-        p for p in present - packaged if p.suffix not in (".pyc", ".so") and p.name[0] != "."
-    ]
-    assert missing == []
+    built = {path for path in present if path.suffix in (".pyc", ".so") or path.name[0] == "."}
+    assert present - built - packaged == set()
     assert ROOT / "masked_c/data/firmware/window.S" in packaged
