@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 
 from sharesmith._share_gen.cipher.bits import CONSTANT, Bit, Bits, Node
-from sharesmith._share_gen.cipher.expressions import BITWISE, operands_of, runs
+from sharesmith._share_gen.cipher.expressions import BITWISE, nodes, operands_of, runs
 
 _SUFFIXES = {"register": "_q", "counter": "_count", "input": ""}
 _OPERATORS = {"xor": "^", "and": "&", "or": "|", "add": "+"}
@@ -45,7 +45,7 @@ class Printer:
 
     def __init__(
         self,
-        values: Iterable[Bits],
+        values: Collection[Bits],
         box_modules: Sequence[str] = (),
         own: Callable[[Bit], bool] = lambda wire: True,
     ) -> None:
@@ -60,14 +60,15 @@ class Printer:
                 if own(wire) and (wire.node.op in BITWISE or not places):
                     pending += operands_of(wire)
                 places.add(wire.place)
+        order = nodes(values)
         self._local: dict[Bit, Bit] = {}
         self.ports: dict[str, Bits] = {}
         self.lines: list[str] = []
-        self.sources = _oldest_first(node for node in inside if node.name)
-        for node in _oldest_first(node for node in outside if node is not CONSTANT):
+        self.sources = [node for node in order if node in inside and node.name]
+        for node in (node for node in order if node in outside and node is not CONSTANT):
             name = wire_name(node) if node.name else f"public{len(self.ports)}"
             self.ports[name] = self._name(name, node, sorted(outside[node]))
-        for number, node in enumerate(_oldest_first(node for node in inside if node.operands)):
+        for number, node in enumerate(node for node in order if node in inside and node.operands):
             whole = node.op in ("add", "box")
             self._declare(f"n{number}", node, range(node.width) if whole else sorted(inside[node]))
 
@@ -130,7 +131,3 @@ def _table(
         if entry != usual
     ]
     return [wrapped(f"wire {vector(width)}{name} = {' '.join(terms)} {width}'h{usual:x};")]
-
-
-def _oldest_first(found: Iterable[Node]) -> list[Node]:
-    return sorted(found, key=lambda node: node.born)

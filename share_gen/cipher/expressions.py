@@ -53,14 +53,19 @@ def rewrite(value: Bits, leaf: Callable[[Bit], Bit] = lambda wire: wire) -> Bits
 
 
 def nodes(values: Iterable[Bits]) -> list[Node]:
-    """List the nodes behind some values, each after those that it reads."""
-    seen: set[Node] = set()
-    pending = list(values)
-    while pending:
-        found = {wire.node for wire in pending.pop().wires} - seen
-        seen |= found
-        pending += [operand for node in found for operand in node.operands]
-    return sorted(seen, key=lambda node: node.born)
+    """List the nodes behind some values, each after those that it reads, in a repeatable order."""
+
+    def behind(operands: Iterable[Bits]) -> Iterator[Node]:
+        return iter(dict.fromkeys(wire.node for value in operands for wire in value.wires))
+
+    listed: dict[Node, None] = {}
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, behind(values))]
+    while stack:
+        if unlisted := next((node for node in stack[-1][1] if node not in listed), None):
+            stack.append((unlisted, behind(unlisted.operands)))
+        elif finished := stack.pop()[0]:
+            listed[finished] = None
+    return list(listed)
 
 
 def cone(values: Iterable[Bits]) -> set[Bit]:

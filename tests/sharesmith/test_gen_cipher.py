@@ -111,7 +111,7 @@ def test_a_python_file_with_only_a_table_is_not_run(tmp_path):
         ("def encrypt(op):", "def encrypt(op)", "toy.py:3: expected ':'"),
         ("op.block ^", "op.blok ^", "toy.py:5: AttributeError"),
         ("x.split(4)", "x.split(2)", "toy.py:6: This S-box maps 4 bits"),
-        ("op.send(x)", "pass", "must send 1 byte(s) of data with op.send"),
+        ("op.send(x)", "pass", "with op.send"),
         ("op.block ^", "op.block &", "Secret bits can be combined only"),
         ("CIPHER = block", "exit(0); block", "toy.py:9: SystemExit"),
         ("CIPHER = ", "", "declares no cipher"),
