@@ -11,6 +11,7 @@ are jointly uniform. A ring would give the first box no such pad.
 from __future__ import annotations
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, product
 from math import comb
@@ -102,12 +103,16 @@ def _few_guards(
 
 def fully_remasked(stage: Stage) -> Stage:
     """Replace a stage's fresh bits by one for each bit of output shares 1 and up."""
+    return remasked(stage, _masks(len(stage.components), stage.bits_out))
+
+
+def remasked(stage: Stage, rows: Sequence[ShareBit]) -> Stage:
+    """Replace a stage's fresh bits by one for each of some output bits, which share 0 takes too."""
     components = []
     for part in stage.components:
         builder = Builder()
         wires = [*map(builder.input, part.reads), *[ZERO] * len(part.fresh)]
         bare = builder.component(builder.embed(part.logic, wires))
         components.append(replace(bare, logic=improve(bare.logic, 1)))
-    rows = _masks(len(components), stage.bits_out)
     additions = [end for index, row in enumerate(rows) for end in both_ends(row, index)]
     return with_additions(Stage(stage.fronts, tuple(components)), additions)

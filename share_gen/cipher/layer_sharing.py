@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import permutations
@@ -11,7 +12,7 @@ from operator import xor
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.guards import fully_remasked
+from sharesmith._share_gen.guards import remasked
 from sharesmith._share_gen.logic import Gate, Logic
 from sharesmith._share_gen.properties import check_sharing, check_uniform
 from sharesmith._share_gen.sbox import SBox
@@ -106,9 +107,18 @@ def _guarded(stage: Stage) -> tuple[Stage, tuple[ShareBit, ...]]:
             if _stay_uniform(rows, guards, width, shares):
                 return stage, guards
     # Output shares 0 and j both take a pad from input share j, or from share 0 if j is the last.
-    sources = [*range(1, shares - 1), 0]
-    guards = tuple(ShareBit(k, bit) for k in sources for bit in range(stage.bits_out))
-    return fully_remasked(stage), guards
+    sources = [0, *range(1, shares - 1), 0]
+
+    def padded(out_shares: Sequence[int]) -> tuple[Stage, tuple[ShareBit, ...]]:
+        pads = [ShareBit(k, bit) for k in out_shares for bit in range(stage.bits_out)]
+        return remasked(stage, pads), tuple(ShareBit(sources[k], bit) for k, bit in pads)
+
+    for share in range(1, shares) if shares * width <= _MAX_SEARCHED_BITS else ():
+        lighter, guards = padded([share])
+        rows = [row for words in output_polynomials(lighter)[1:] for row in words]
+        if _stay_uniform(rows, guards, width, shares):
+            return lighter, guards
+    return padded(range(1, shares))
 
 
 def _allowed_shares(stage: Stage) -> list[list[int]]:
