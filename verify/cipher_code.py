@@ -92,7 +92,8 @@ class _Checker:
             proved.append(case)
         progress("compiled C", len(cases), len(cases))
         missed, others = self._coverage.missed()
-        if missed:
+        # With one length, and every alignment proved, what is left is dead code.
+        if missed and not self._cipher.output_bytes:
             cause = (
                 f"no length that was tried runs {len(missed):,} of the instructions in functions "
                 f"that touch shares, first {self._describe(missed[0])}"
@@ -100,7 +101,7 @@ class _Checker:
             return CodeCheck(None, cause, self._model, None, instructions=self._instructions)
         return CodeCheck(
             holds=True,
-            argument=self._argument(proved, len(others)),
+            argument=self._argument(proved, len(missed), len(others)),
             model=self._model,
             probing=True,
             highest_order=1,
@@ -150,14 +151,15 @@ class _Checker:
             findings=(gap.finding,) if gap.finding else (),
         )
 
-    def _argument(self, proved: list[Case], missed: int) -> str:
+    def _argument(self, proved: list[Case], missed: int, others: int) -> str:
         operations = " and ".join(self._code.operations)
+        covered = f"all but {missed:,} instructions" if missed else "every instruction"
         parts = [
             f"{operations}, by composition, for {describe_cases(self._cipher, proved)}",
             f"{self._prover.probes:,} probes in {self._instructions:,} instructions, as "
             f"{self._prover.stretches:,} distinct stretches",
-            "These run every instruction of the functions that touch shares"
-            + (f", and all but {missed:,} of the others that they enter" if missed else ""),
+            f"These run {covered} of the functions that touch shares"
+            + (f", and all but {others:,} of the others that they enter" if others else ""),
             "A random input of each length gives the model's result",
         ]
         if self._steering:

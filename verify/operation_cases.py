@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from sharesmith._share_gen.cipher.declaration import Cipher
@@ -39,7 +39,9 @@ def first_cases(cipher: Cipher) -> list[Case]:
 def further_cases(cipher: Cipher) -> list[Case]:
     """Every size of a last block, alone and after a whole one, and then some longer inputs."""
     if cipher.family in ("block", "permutation"):
-        return [Case(0, cipher.block_bytes, False, offset) for offset in (2, 3)]
+        places = dict.fromkeys([False, cipher.output_bytes == cipher.block_bytes])
+        cases = (Case(0, cipher.block_bytes, *buffers) for buffers in product(places, range(4)))
+        return [case for case in cases if case not in first_cases(cipher)]
     block, has_ad = cipher.block_bytes, cipher.family == "aead"
     sizes = [*range(2 * block + 1), 4 * block, 8 * block + 1]
     first = first_cases(cipher)
