@@ -21,9 +21,11 @@ from scipy.stats import kendalltau
 
 import sharesmith
 from sharesmith._base.files import write_atomically
+from sharesmith._masked_rtl.physical.tables import default_liberty
 from sharesmith._share_gen.ciphers import built_in
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "energy.md"
+OSU = default_liberty()
 AREA_LIMIT = 1.25
 SATURNIN = "saturnin-ctr-cascade"
 
@@ -70,16 +72,19 @@ ALL_ROUNDS = 64
 def study(name: str) -> dict[tuple[int, int], Any]:
     """Return a scheme's rows by shares and unrolling."""
     print(name, file=sys.stderr, flush=True)
-    found = sharesmith.compare(
-        name,
-        unroll=list(UNPROTECTED[name]),
-        interface="paper",
-        key="shared" if name == SATURNIN else "plain",
-        clock_gating=True,
-    )
+    key = "shared" if name == SATURNIN else "plain"
+    options = {"interface": "paper", "key": key, "clock_gating": True}
+    rows = measured(name, shares=(3, 4), **options)
+    # The twins' areas are not shown, so one mapping of each is enough.
+    rows += measured(name, shares=1, unroll=list(UNPROTECTED[name]), liberty=OSU, **options)
+    return {(row.shares, row.unroll): row for row in rows}
+
+
+def measured(source: Any, **options: Any) -> tuple[Any, ...]:
+    found = sharesmith.compare(source, **options)
     if not found or any(row.notes for row in found.rows):
         sys.exit(f"{found}\nThe study needs every figure.")
-    return {(row.shares, row.unroll): row for row in found.rows}
+    return found.rows
 
 
 def beside(ours: float, theirs: float | None, style: str) -> str:
@@ -181,8 +186,8 @@ def sponge_table() -> str:
     rows = []
     for name, theirs in SPONGES.items():
         print(name, file=sys.stderr, flush=True)
-        whole = sharesmith.compare(name, shares=1, area_only=True).rows
-        paper = sharesmith.compare(name, interface="paper", key="plain", area_only=True).rows
+        whole = measured(name, shares=1, area_only=True)
+        paper = measured(name, interface="paper", key="plain", area_only=True)
         rows.append([f"`{name}`", f"{theirs:,}", *(f"{r.area_ge:,.0f}" for r in (*whole, *paper))])
     header = ["Scheme", "Designers", "Default core", "Paper's interface", "3 shares", "4 shares"]
     return markdown(header, rows)
@@ -194,7 +199,7 @@ def latency_table() -> str:
         print(name, file=sys.stderr, flush=True)
         cipher = built_in()[name]
         encrypting = replace(cipher, operations={"encrypt": cipher.operations["encrypt"]})
-        (row,) = sharesmith.compare(encrypting, shares=1, unroll=ALL_ROUNDS).rows
+        (row,) = measured(encrypting, shares=1, unroll=ALL_ROUNDS, liberty=OSU)
         first = first or (row.delay_ns, delay)
         rows.append(
             [
