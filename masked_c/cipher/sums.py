@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sharesmith._masked_c.cipher.graph import ONES
 from sharesmith._masked_c.cipher.layout import Layout, Word
 from sharesmith._share_gen.cipher.bits import ONE, Bit, Bits, Node
-from sharesmith._share_gen.cipher.expressions import xor_terms
+from sharesmith._share_gen.cipher.expressions import nodes, xor_terms
 from sharesmith._share_gen.cipher.secrecy import Secrecy
 
 Terms = Mapping[int, frozenset[Bit]]
@@ -90,7 +90,8 @@ class Summer:
     def __init__(self, secrecy: Secrecy, hand_over: Callable[[Sum], Word]) -> None:
         self._hand_over = hand_over
         self._flags = cache(lambda node: secrecy.of(node.bits))
-        self.terms = cache(xor_terms)
+        self._ranks: dict[Node, int] = {}
+        self.terms = cache(self._terms)
 
     def is_secret(self, bit: Bit) -> bool:
         return bool(self._flags(bit.node)[bit.place])
@@ -99,7 +100,7 @@ class Summer:
         own = {k: frozenset(filter(self.is_secret, bits)) for k, bits in terms.items()}
         addend = self.public({k: bits - own[k] for k, bits in terms.items()}, layout)
         parts = _Parts()
-        for node, places in _by_node(own):
+        for node, places in self._by_node(own):
             if node.name:
                 parts.add_stored(node, places, layout)
                 continue
@@ -116,7 +117,7 @@ class Summer:
     def public(self, terms: Terms, layout: Layout) -> Sum:
         parts = _Parts()
         tables: dict[Bits, list[int]] = {}
-        for node, places in _by_node(terms):
+        for node, places in self._by_node(terms):
             if node.name:
                 parts.add_stored(node, places, layout, spread=True)
             elif node.op == "lookup":
@@ -138,6 +139,20 @@ class Summer:
             live = _mask({k: 0 for k in terms if any(entry >> k & 1 for entry in table)})
             parts.add_whole(Lookup(self._natural(operand, layout)[0], tuple(table), live))
         return Sum(parts.listed(), sum(1 << k for k, bits in terms.items() if ONE in bits))
+
+    def _terms(self, value: Bits) -> list[frozenset[Bit]]:
+        for node in nodes([value]):
+            self._ranks.setdefault(node, len(self._ranks))
+        return xor_terms(value)
+
+    def _by_node(self, terms: Terms) -> list[tuple[Node, dict[int, list[int]]]]:
+        """Group terms by node and position, in an order that is the same in every run."""
+        found: dict[Node, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for position in sorted(terms):
+            for node, place in sorted(terms[position], key=lambda bit: bit.place):
+                found[node][position].append(place)
+        order = sorted(found, key=lambda node: (node.op, node.name, self._ranks.get(node, 0)))
+        return [(node, found[node]) for node in order]
 
     def _add_totals(
         self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: Layout
@@ -214,19 +229,6 @@ class _Parts:
 
     def listed(self) -> tuple[Part, ...]:
         return tuple(Part(*key, mask) for key, mask in self._masks.items() if mask)
-
-
-def _by_node(terms: Terms) -> list[tuple[Node, dict[int, list[int]]]]:
-    """Group terms by node and position, in an order that is the same in every run."""
-    found: dict[Node, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for position in sorted(terms):
-        for node, place in sorted(terms[position], key=lambda bit: bit.place):
-            found[node][position].append(place)
-    return sorted(found.items(), key=lambda item: _rank(*item))
-
-
-def _rank(node: Node, places: dict[int, list[int]]) -> tuple[object, ...]:
-    return node.op, node.name, list(places.items()), node.born
 
 
 def _rows(places: Mapping[int, list[int]]) -> list[dict[int, int]]:

@@ -4,10 +4,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.cipher_c import c_design
-from support.known_answers import typed_in
 
 from sharesmith._share_gen.cipher.model import Request
+from support.cipher_c import c_design
+from support.known_answers import typed_in
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

@@ -1,11 +1,12 @@
 """The C of whole ciphers computes what the model does, on the host and on both cores."""
 
+import os
 import random
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
-from support.cipher_c import c_design, random_cipher
-from support.known_answers import typed_in
 
 from sharesmith._base.errors import InputError
 from sharesmith._commands.kat_cases import checks_of
@@ -13,6 +14,8 @@ from sharesmith._masked_c.cipher.run import run_on_cortex, run_on_host
 from sharesmith._share_gen.cipher import language
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.cipher.workload import sample_requests
+from support.cipher_c import c_design, random_cipher
+from support.known_answers import typed_in
 
 STRICT = ["-O0", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 
@@ -105,3 +108,19 @@ def test_a_cipher_that_reads_after_it_writes_does_not_promise_to_work_in_place(t
     design = c_design(language.aead("twice", crypt, **sizes), 3, tmp_path)
     assert "No output may overlap" in " ".join(design.c_header.read_text().replace("*", "").split())
     assert_follows_model(design, sample_requests(design.program), "host")
+
+
+def test_the_files_do_not_depend_on_what_the_process_did_before(tmp_path):
+    script = (
+        "import pathlib, sys; from support.cipher_c import c_design; "
+        "[c_design(name, 3, pathlib.Path(sys.argv[1])) for name in sys.argv[2:]]"
+    )
+    texts = []
+    for names in (["hyena-v2"], ["gift-cofb", "hyena-v2"]):
+        path = os.pathsep.join(sys.path)
+        environment = os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": str(len(names))}
+        subprocess.run(
+            [sys.executable, "-c", script, tmp_path, *names], check=True, env=environment
+        )
+        texts.append((tmp_path / "masked_cortex_m.c").read_text())
+    assert texts[0] == texts[1]

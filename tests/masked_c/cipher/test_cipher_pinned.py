@@ -4,7 +4,6 @@ import random
 from dataclasses import replace
 
 import pytest
-from support.cipher_c import TOP, c_design, random_cipher
 
 from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.cipher.hazards import Hazards
@@ -13,6 +12,7 @@ from sharesmith._masked_c.lift_operation import lift_operation
 from sharesmith._masked_c.measure import count_operation
 from sharesmith._masked_c.operation import Operation
 from sharesmith._verify.cipher_code import check_operation
+from support.cipher_c import TOP, c_design, random_cipher
 
 
 def compiled(cipher, shares, folder, core="m4", level="-O2"):
