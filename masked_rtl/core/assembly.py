@@ -11,8 +11,9 @@ from typing import TypeVar
 from sharesmith._masked_rtl.core.cascade import Activity, Cascade, Slot
 from sharesmith._masked_rtl.core.controller import Controller
 from sharesmith._masked_rtl.core.datapath import Datapath, signal
-from sharesmith._masked_rtl.core.flow import Architecture, Pulse, Step, build_flow
+from sharesmith._masked_rtl.core.flow import Architecture, build_flow
 from sharesmith._masked_rtl.core.interface import interface_of
+from sharesmith._masked_rtl.core.points import Pulse, Step
 from sharesmith._masked_rtl.core.printer import Printer, vector, wire_name, wrapped
 from sharesmith._masked_rtl.core.seed import SeedPlan
 from sharesmith._masked_rtl.core.units import Unit, plain_box

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sharesmith._masked_rtl.core.flow import Action, Branch, Collect, Place, Point, Step
+from sharesmith._masked_rtl.core.points import Action, Branch, Collect, Place, Point, Step
 from sharesmith._share_gen.cipher.bits import Bit, Bits
 from sharesmith._share_gen.cipher.expressions import addend, leaves
 from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, Send

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sharesmith._masked_rtl.core.cascade import Activity, Cascade, Turn
 from sharesmith._masked_rtl.core.datapath import signal
-from sharesmith._masked_rtl.core.flow import Branch, Place, Point
+from sharesmith._masked_rtl.core.points import Branch, Place, Point
 from sharesmith._masked_rtl.core.printer import wrapped
 from sharesmith._share_gen.cipher.bits import Bits
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sharesmith._masked_rtl.core.cascade import Activity, Slot, added_by
-from sharesmith._masked_rtl.core.flow import Collect, Step
+from sharesmith._masked_rtl.core.points import Collect, Step
 from sharesmith._share_gen.cipher.bits import ZERO, Bit, Bits, concat, constant
 from sharesmith._share_gen.cipher.expressions import operation, rewrite, source
 from sharesmith._share_gen.cipher.masking import MaskedProgram

@@ -1,17 +1,20 @@
-"""The controller of a core: a graph that one token moves through.
-
-In each cycle the token leaves a `Place`, which is a flip-flop, and passes actions and branches
-until it reaches the next. A masked layer has a place for each of its stages.
-"""
+"""From a masked program to the graph of its controller."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+from sharesmith._masked_rtl.core.cycles import (
+    break_loops,
+    in_order,
+    rests_after_reset,
+    separate_transfers,
+)
+from sharesmith._masked_rtl.core.points import Action, Branch, Collect, Place, Point, Pulse
 from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
-from sharesmith._share_gen.cipher.bits import ONE, ZERO, Bits, constant, lookup
+from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
 from sharesmith._share_gen.cipher.layer_sharing import aligned
 from sharesmith._share_gen.cipher.masking import MaskedProgram
@@ -46,46 +49,6 @@ class Architecture:
     clock_gating: bool = False
 
 
-@dataclass(frozen=True)
-class Collect:
-    """Writes the output of a masked layer to its registers."""
-
-    layer: Layer
-
-
-@dataclass(frozen=True)
-class Pulse:
-    """Raises a control signal: `take`, `release` or `done`."""
-
-    signal: str
-
-
-Step = Assign | Layer | Refresh | SeedGuards | Send | Collect | Pulse
-
-
-@dataclass(eq=False)
-class Point:
-    """`successors` has one entry or, for a branch, that for 0 and that for 1."""
-
-    successors: list[Point] = field(default_factory=list, repr=False)
-
-
-@dataclass(eq=False)
-class Place(Point):
-    label: str = ""
-    stage: tuple[Layer, int] | None = None
-
-
-@dataclass(eq=False)
-class Action(Point):
-    steps: tuple[Step, ...] = ()
-
-
-@dataclass(eq=False)
-class Branch(Point):
-    condition: Bits = field(kw_only=True)
-
-
 def control_input(name: str) -> Bits:
     return source("input", name, 1)
 
@@ -103,10 +66,10 @@ def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]
     if not architecture.paper:
         entry = Branch([start, entry], condition=control_input("op_valid"))
     start.successors = [entry]
-    _break_loops(start)
+    break_loops(start)
     if architecture.paper:
-        _separate_transfers(start, block_in_reset=_rests_after_reset(start))
-    return _in_order(start)
+        separate_transfers(start, block_in_reset=rests_after_reset(start))
+    return in_order(start)
 
 
 class _Builder:
@@ -269,91 +232,3 @@ def _released_early(body: Body) -> Body:
         return (statement,)
 
     return transform(body, change)
-
-
-def _search(root: Point, onward: Callable[[Point], bool], seen: set[Point]) -> list[Point]:
-    """Return the new points in the order in which a depth-first search leaves them."""
-    finished, stack = [], [(root, iter(root.successors))]
-    seen.add(root)
-    while stack:
-        successors = stack[-1][1]
-        child = next((p for p in successors if p not in seen and onward(p)), None)
-        if child is None:
-            finished.append(stack.pop()[0])
-        else:
-            seen.add(child)
-            stack.append((child, iter(child.successors)))
-    return finished
-
-
-def _in_order(start: Place) -> list[Point]:
-    """Order the points so that only an edge to a place, or round a loop without one, goes up."""
-    places = [p for p in reversed(_search(start, lambda p: True, set())) if isinstance(p, Place)]
-    seen: set[Point] = set()
-    finished = [
-        point
-        for place in reversed(places)
-        for point in _search(place, lambda p: not isinstance(p, Place), seen)
-    ]
-    return finished[::-1]
-
-
-def _break_loops(start: Place) -> None:
-    position = {point: index for index, point in enumerate(_in_order(start))}
-    for point in position:
-        for arm, successor in enumerate(point.successors):
-            if not isinstance(successor, Place) and position[successor] <= position[point]:
-                point.successors[arm] = Place([successor], "loop")
-
-
-def _rests_after_reset(start: Place) -> bool:
-    """Say whether a block can be taken during reset, and its release shown one cycle late.
-
-    It can if no path uses a port again by the end of the next cycle. A round counter is zero until
-    the path steps it, which rules out leaving a loop at once.
-    """
-    pending, seen = [(start.successors[0], False, False, False)], set()
-    while pending:
-        if (position := pending.pop()) in seen:
-            continue
-        seen.add(position)
-        point, released, late, stepped = position
-        successors = point.successors
-        if isinstance(point, Place) and (late or not released):
-            continue
-        for step in point.steps if isinstance(point, Action) else ():
-            if released and isinstance(step, Pulse | Send):
-                return False
-            released |= step == Pulse("release")
-            if isinstance(step, Assign) and step.target.wires[0].node.op == "counter":
-                stepped |= set(step.value.wires) != {ZERO}
-        if isinstance(point, Branch) and not stepped:
-            (value,) = rewrite(
-                point.condition, lambda w: ZERO if w.node.op == "counter" else w
-            ).wires
-            successors = [successors[value.place]] if value in (ZERO, ONE) else successors
-        pending += [(s, released, late or isinstance(point, Place), stepped) for s in successors]
-    return True
-
-
-def _separate_transfers(start: Place, block_in_reset: bool) -> None:
-    """With no handshake, a port serves once a cycle. Nothing is sent while reset is held."""
-    busy: dict[Point, set[str]] = {start: {"data", "tag", *["block"] * (not block_in_reset)}}
-    for point in _in_order(start):
-        used = busy.get(point, set())
-        for step in point.steps if isinstance(point, Action) else ():
-            used = used | (
-                {"block"} if step == Pulse("release") else _ports_needed(step) - {"block"}
-            )
-        for arm, successor in enumerate(point.successors):
-            steps = successor.steps if isinstance(successor, Action) else ()
-            if any(used & _ports_needed(step) for step in steps):
-                point.successors[arm] = Place([successor], "transfer")
-            elif not isinstance(successor, Place):
-                busy[successor] = busy.get(successor, set()) | used
-
-
-def _ports_needed(step: Step) -> set[str]:
-    if isinstance(step, Send):
-        return {step.kind}
-    return {"block"} if step == Pulse("take") else set()
