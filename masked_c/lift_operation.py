@@ -12,7 +12,7 @@ from sharesmith._masked_c.decode import LR, SP
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.follower import Follower
 from sharesmith._masked_c.operation import FRAME_BYTES, MAX_BYTES, Layout, Operation
-from sharesmith._masked_c.places import LATCHES, cell_address
+from sharesmith._masked_c.places import CORE_PLACES, LATCHES, cell_address
 from sharesmith._masked_c.program import LiftError
 from sharesmith._masked_c.trace import Trace
 from sharesmith._masked_c.words import Op, Source
@@ -36,7 +36,8 @@ class OperationRun:
 
     `inputs` gives the columns of each input, as little-endian words, and `outputs` the words of
     each output; a run that was stopped early has none, and no `status`. `exposed` has a step and a
-    place wherever the callback was called with a share within its reach.
+    place wherever the callback was called with a share within its reach. `kept` has the address
+    of each word of the file's own variables that holds a share or a mask on return.
     """
 
     layout: Layout
@@ -50,6 +51,7 @@ class OperationRun:
     outputs: dict[str, list[int]] = field(default_factory=dict)
     status: int | None = None
     residue: tuple[str, ...] = ()
+    kept: tuple[int, ...] = ()
 
     @property
     def operation(self) -> Operation:
@@ -239,4 +241,7 @@ class _Lifter:
             name: [machine.read(address, min(4, span.stop - address)) for address in span[::4]]
             for name, span in layout.outputs.items()
         }
-        return {"outputs": outputs, "status": machine.get(0), "residue": (*left, *flags)}
+        cells = (cell_address(place) for place in places if place >= len(CORE_PLACES))
+        kept = tuple(cell for cell in cells if not layout.start <= cell < arguments.stop)
+        status = machine.get(0)
+        return {"outputs": outputs, "status": status, "residue": (*left, *flags), "kept": kept}

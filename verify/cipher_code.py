@@ -20,6 +20,7 @@ from sharesmith._verify.code_findings import CodeFinding
 from sharesmith._verify.machine_code import MODELS, CodeCheck
 from sharesmith._verify.operation_answers import examples, mismatch
 from sharesmith._verify.operation_cases import Case, describe_cases, first_cases, further_cases
+from sharesmith._verify.operation_exit import unsafe_exit
 from sharesmith._verify.operation_proof import Gap, OperationProver
 from sharesmith._verify.outcome import Limits
 
@@ -132,6 +133,8 @@ class _Checker:
             if wrong := mismatch(run, revealed, known, self._generator):
                 reason = f"{operation.function} differs from the model in {wrong}, with {case}."
                 return Gap("the code does not compute the cipher", CodeFinding(reason, "function"))
+            if cause := unsafe_exit(run):
+                return Gap(cause)
             self._steering.update(operation.fixed)
             self._coverage.add(run.trace)
             self._residue |= dict.fromkeys(run.residue)

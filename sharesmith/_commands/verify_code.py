@@ -19,8 +19,9 @@ from sharesmith._verify.session import COMPILED_C, Session
 
 _CIPHER_SCOPE = (
     "The C is proved for the lengths listed, and no others. Its shares must arrive uniform and in "
-    "different words of memory, and the random source must give fresh uniform words. A decryption "
-    "reveals its verdict. The NIST wrapper, which sees plain data, is not covered."
+    "different words of memory, and the random source must give fresh uniform words. At the call, "
+    "no register, stack or output buffer may hold a share. A decryption reveals its verdict. Not "
+    "covered: the _windowed functions, and the NIST wrapper and share_key, which see plain data."
 )
 
 

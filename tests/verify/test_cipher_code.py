@@ -123,6 +123,34 @@ def test_what_is_not_proved_is_no_pass(tmp_path, monkeypatch, change, cause):
     assert result.holds is None and re.search(cause, result.argument), result.argument
 
 
+LAST = "if (!right) EACH zero"
+KEY_REFRESH = "refresh(op, &s, op->key);"
+ONE_WORD = "op->random(op->context, s.fresh, 1); add(op->key, s.fresh, 4);"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        (LAST, f"add(op->key, op->key + 2, 4), zero(op->key + 2, 4); {LAST}"),
+        (KEY_REFRESH, "refresh(op, &s, s.a);"),
+        (KEY_REFRESH, f"refresh(op, &s, s.a); {ONE_WORD} add(op->key + 1, s.fresh, 4);"),
+    ],
+    ids=["folded into two shares", "never refreshed", "half refreshed"],
+)
+def test_a_key_that_is_not_left_freshly_shared_is_no_pass(tmp_path, change):
+    result = check(tmp_path, change)
+    assert result.holds is None and "left in a fresh uniform sharing" in result.argument
+
+
+def test_shares_kept_for_the_next_call_are_no_pass(tmp_path):
+    """Each call alone is secure, but the second one unmasks the key."""
+    first = "static uint32_t last; copy(s.p, op->key + 2, 4), add(s.p, &last, 4), zero(s.p, 4);"
+    load = "EACH rotate(s.a + i, op->key + i, 0);"
+    keep = "copy(&last, op->key, 4), add(&last, op->key + 1, 4);"
+    result = check(tmp_path, (load, f"{first} zero(&last, 4); {load}"), (LAST, f"{keep} {LAST}"))
+    assert result.holds is None and "the next call would find" in result.argument
+
+
 def test_a_verdict_says_when_the_nonce_steers_the_code(tmp_path):
     load = "copy(s.b, op->nonce, 4);"
     result = check(tmp_path, (load, f"if (op->nonce[0] & 1) zero(s.t, 1); {load}"))
