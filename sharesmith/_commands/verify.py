@@ -113,7 +113,9 @@ def verify(
     with progress_bars() as progress:
         session = Session(notion, model, order, budget, progress, program)
         if elf is not None:
-            check_user_image(session, open_design(paths[0]), Path(elf))
+            check_user_image(session, linked := open_design(paths[0]), Path(elf))
+            if isinstance(linked, CipherDesign):
+                subject += f", {KEY_UNPROTECTED}" * linked.key_plain
         elif isinstance(design, CipherDesign):
             check_cipher(session, design, library, core, level)
             subject += f", {KEY_UNPROTECTED}" * design.key_plain

@@ -54,6 +54,10 @@ def check_cipher(
         raise InputError(
             f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
         )
+    elif session.notion != "probing" or session.silver:
+        raise InputError(
+            "The design lists only C, which is checked for --notion probing by --engine native."
+        )
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if has_c:
@@ -103,15 +107,18 @@ def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None
 
 
 def _require_own_ports(design: CipherDesign, netlist: Netlist, ports: CorePorts) -> None:
-    """A share that the manifest left out would count as public, and its leaks would pass."""
+    """Other roles would narrow the question: a share might count as public, a nonce as a mask."""
     interface = design_interface(design)
-    expected = {interface.inputs[name] for name in interface.shared}
-    if set(ports.shared_inputs) != expected:
-        names = "; ".join(", ".join(group) for group in sorted(expected))
-        raise InputError(
-            f"The shared inputs in design.json must be {names}. Correct it, or run "
-            "'sharesmith gen' again."
-        )
+    expected = read_ports(interface.roles("seed" in netlist.ports), netlist)
+    for role in ("shared_inputs", "shared_outputs", "reset", "reset_level", "seed", "seed_used"):
+        given, own = getattr(ports, role), getattr(expected, role)
+        if isinstance(own, tuple):
+            given, own = ("; ".join(map(", ".join, sorted(groups))) for groups in (given, own))
+        if given != own:
+            raise InputError(
+                f"'{role}' in design.json must be {'null' if own is None else own}. Correct it, "
+                "or run 'sharesmith gen' again."
+            )
     widths = {name: len(port.nets) for name, port in netlist.ports.items()}
     for name, width in interface.widths.items():
         if widths.get(name) != width:

@@ -137,6 +137,33 @@ def test_a_share_left_out_of_the_manifest_is_refused(cli, design):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        {"shared_outputs": [["out0"], ["out1"], ["out2"]]},
+        {"shared_outputs": [["out0", "out1", "out2"], ["op_ready"]]},
+        {"seed": "in_valid"},
+        {"seed_used": "op_ready"},
+        {"reset": "op_valid"},
+        {"reset_level": 0},
+    ],
+)
+def test_other_roles_for_the_ports_are_refused(cli, design, change):
+    ports = json.loads((design / "design.json").read_text())["ports"]
+    edit_manifest(design, ports=ports | change)
+    printed = cli("verify", design)
+    assert printed.code == 2
+    assert f"'{next(iter(change))}' in design.json must be" in printed.err
+
+
+@pytest.mark.parametrize("flags", [("--notion", "sni"), ("--notion", "uniform")])
+def test_c_alone_answers_no_other_notion(cli, design, flags):
+    edit_manifest(design, verilog=[], c_cortex_m=["tiny_ti3_cortex_m.c"])
+    printed = cli("verify", design, "--model", "glitch", *flags)
+    assert printed.code == 2
+    assert "lists only C" in printed.err
+
+
+@pytest.mark.parametrize(
     "flags",
     [
         ("--order", 2),
