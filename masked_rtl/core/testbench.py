@@ -22,7 +22,7 @@ def emit_testbench(cipher: Cipher, top: str, interface: Interface, seed_bits: in
         if name in interface.inputs:
             held[name] = offset
         offset += width
-    template = jinja2.Template(
+    template: jinja2.Template = jinja2.Template(
         _TEMPLATE.read_text(), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     return template.render(

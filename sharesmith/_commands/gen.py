@@ -131,11 +131,17 @@ def gen(
     require_choice("--optimize", optimize, OBJECTIVES)
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     directory = Path(output)
-    core = {"key": key, "interface": interface, "unroll": unroll, "clock_gating": clock_gating}
+    core: dict[str, Any] = {
+        "key": key,
+        "interface": interface,
+        "unroll": unroll,
+        "clock_gating": clock_gating,
+    }
     if cipher := find_cipher(source, name):
         _refuse({"guards": guards, "bits_out": bits_out, "base": base}, "an S-box, not a cipher")
-        common = {"shares": shares, "optimize": optimize, "name": name, "seed": seed}
-        return gen_cipher(*cipher, directory, **common, **core)  # type: ignore[arg-type]
+        return gen_cipher(
+            *cipher, directory, shares=shares, optimize=optimize, name=name, seed=seed, **core
+        )
     box, reading = find_sbox(source, bits_out, base)
     whole = [known for known in built_in() if known.startswith(f"{box.name}-")]
     hint = f" The whole cipher is {' or '.join(whole)}." if whole and reading == "built in" else ""
