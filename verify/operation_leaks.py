@@ -96,7 +96,8 @@ def _parities(rows: NDArray[np.uint32], blamed: Sequence[int]) -> NDArray[np.flo
         even, odd = spectrum[0::2], spectrum[1::2]
         spectrum = np.concatenate([even + odd, even - odd])
     whole = signs[:, 1:][:, list(blamed)].prod(axis=1).sum()
-    return np.concatenate([(signs.T @ signs).ravel(), spectrum, [whole]]) / len(rows)
+    sums: NDArray[np.float64] = np.concatenate([(signs.T @ signs).ravel(), spectrum, [whole]])
+    return sums / len(rows)
 
 
 def _lanes(values: NDArray[np.uint32]) -> NDArray[np.float64]:
