@@ -53,7 +53,8 @@ def main() -> int:
     failures = []
     for name, shares in product(sys.argv[1:] or sorted(built_in()), (3, 4)):
         with tempfile.TemporaryDirectory() as folder:
-            design = open_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
+            written = sharesmith.gen(built_in()[name], shares=shares, output=Path(folder, name))
+            design = open_design(written)
             assert isinstance(design, CipherDesign)
             results = {core: checked(design, core) for core in CORES}
         failed = {core: result["why"] for core, result in results.items() if not result["passed"]}
