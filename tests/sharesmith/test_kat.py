@@ -1,5 +1,4 @@
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from sharesmith._commands.kat_cases import Case, read_cases, spread
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.ciphers import built_in
 from support.known_answers import typed_in, typed_in_file
+from support.manual import blocks_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 NAME = "gift-cofb"
@@ -146,27 +146,16 @@ def test_a_spread_says_that_it_is_one(cli, design):
     assert "passes 1 of 1 cases, a spread of the file's 2" in printed.out
 
 
-def blocks_in(page):
-    text = (DOCS / page).read_text(encoding="utf-8")
-    return dict(reversed(re.findall(r"```(\w+)\n(.*?)```", text, flags=re.S)))
-
-
-def test_the_manual_adds_a_cipher_in_under_sixty_lines(cli, tmp_path, monkeypatch):
+def test_the_manual_adds_a_cipher_in_under_sixty_lines():
+    """tests/docs/test_manual.py runs it."""
     section = (DOCS / "cipher-language.md").read_text(encoding="utf-8").split("\n## ")[1]
     assert len(section.splitlines()) < 60
-    blocks = blocks_in("cipher-language.md")
-    monkeypatch.chdir(tmp_path)
-    Path("simon.py").write_text(blocks["python"])
-    Path("simon.txt").write_text(blocks["text"])
-    commands = [shlex.split(line)[1:] for line in blocks["sh"].splitlines()]
-    assert {"gen", "kat", "verify"} == {command[0] for command in commands}
-    for command in commands:
-        printed = cli(*command)
-        assert printed.code == 0, (command, printed)
+    assert set(re.findall(r"(?m)^sharesmith (\w+)", section)) == {"gen", "kat", "verify"}
 
 
 def test_the_manual_gives_the_wiring_of_figure_11(tmp_path):
-    (tmp_path / "step.py").write_text(blocks_in("ciphers.md")["python"])
+    (block,) = [block for block in blocks_of(DOCS / "ciphers.md") if block.language == "python"]
+    (tmp_path / "step.py").write_text(block.text)
     step = sharesmith.gen(tmp_path / "step.py", shares=1, output=tmp_path / "step")
     assert sharesmith.kat(step, typed_in_file("jean-nikolic-fig11"), on="model")
 
