@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._verify import operation_leaks, operation_proof
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
 from sharesmith._verify.outcome import Limits
+from support.pocket import POCKET
 from support.toy_code import toy_image, toy_line, toy_model
 
 
@@ -227,3 +228,13 @@ def test_a_stage_may_read_one_secret_through_words_with_independent_masks(tmp_pa
     compile_function([tmp_path / "box_cortex_m.c"], "box_permute", tmp_path / "box.elf")
     code = CipherCode(Image(tmp_path / "box.elf"), "box", Model(program), 3, ("permute",))
     assert check_cipher_code(code).holds is True
+
+
+def test_a_mode_with_blocks_shorter_than_a_word_has_no_dead_code(tmp_path):
+    program = trace(POCKET)
+    for name, text in emit_cipher_c(mask(program, 3), "pocket").items():
+        (tmp_path / name).write_text(text)
+    elf = tmp_path / "pocket.elf"
+    compile_function([tmp_path / "pocket_cortex_m.c"], "pocket_encrypt", elf)
+    result = check_cipher_code(CipherCode(Image(elf), "pocket", Model(program), 3, ("encrypt",)))
+    assert result.holds is True and "run every instruction" in result.argument

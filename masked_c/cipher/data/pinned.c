@@ -25,7 +25,7 @@ PINNED void erase(uint8_t *bytes UNUSED, size_t count UNUSED)
 
 /* After each fourth byte, r0 skips the other shares of that word. No count is zero. */
 #define NEXT_BYTE \
-    ASM("adds r0, #1; adds r1, #1; lsls r3, r0, #30; bne 2f; adds r0, #${skipped_bytes}") \
+    ASM("adds r0, #1 + ${skipped_bytes}; adds r1, #1; lsls r3, r0, #30; beq 2f; subs r0, #${skipped_bytes}") \
     ASM("2: subs r2, #1; bne 1b")
 
 PINNED void gather_bytes(uint32_t *cells UNUSED, const uint8_t *bytes UNUSED, size_t count UNUSED)
