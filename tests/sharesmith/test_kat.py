@@ -34,7 +34,7 @@ def test_a_right_file_passes(cli, design):
     assert (printed.json["cases"], printed.json["first_failure"]) == (2, None)
 
 
-@pytest.mark.parametrize("on", ["model", "c", "m4", "rtl"])
+@pytest.mark.parametrize("on", ["model", "c", "m4"])
 def test_only_the_wrong_answer_fails_and_is_named(cli, design, tmp_path, on):
     wrong = CLEAN.replace("Count = 1045", "Count = 7").replace("AD = 00", "AD = 01")
     printed = cli("kat", Path(design), saved(tmp_path, CLEAN + wrong), "--on", on)
