@@ -93,8 +93,8 @@ class _Checker:
             proved.append(case)
         progress("compiled C", len(cases), len(cases))
         missed, others = self._coverage.missed()
-        # With one length, and every alignment proved, what is left is dead code.
-        if missed and not self._cipher.output_bytes:
+        # With one length, and every alignment proved, only a public value can reach what is left.
+        if missed and (self._steering or not self._cipher.output_bytes):
             cause = (
                 f"no length that was tried runs {len(missed):,} of the instructions in functions "
                 f"that touch shares, first {self._describe(missed[0])}"

@@ -9,7 +9,7 @@ from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.cipher.emit import emit_cipher_c
 from sharesmith._masked_c.elf import Image
 from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._share_gen.cipher.language import permutation, state, substitute
+from sharesmith._share_gen.cipher.language import block_cipher, permutation, state, substitute
 from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.cipher.trace import trace
@@ -211,6 +211,28 @@ def test_an_s_box_is_checked_in_a_linked_image_against_its_table(tmp_path):
     assert sharesmith.verify(design.directory, elf=build_elf(design, tmp_path)).secure is True
     other = open_design(sharesmith.gen("gift_inv", name="gift", output=tmp_path / "other"))
     assert sharesmith.verify(design.directory, elf=build_elf(other, tmp_path)).secure is False
+
+
+def test_code_that_only_a_rare_plain_key_runs_is_not_taken_for_dead(tmp_path):
+    def encrypt(op):
+        x = state("x", 32)
+        x.set(op.block ^ op.key)
+        op.send(x)
+
+    program = trace(block_cipher("pad", encrypt, key_bytes=4, block_bytes=4))
+    files = emit_cipher_c(mask(program, 3, plain_key=True), "pad")
+    spy = """PINNED void spy(const uint32_t *cells UNUSED, uint32_t key UNUSED) {
+        ASM("ldr r2, [r0]; cmp r1, #85; bne 1f; ldr r2, [r0, #4]; ldr r2, [r0, #8]; ldr r2, [r0]")
+        ASM("ldr r3, [r0, #4]; eors r2, r3; ldr r3, [r0, #8]; eors r2, r3; 1:") LEAVE }"""
+    head, tail = files["pad_cortex_m.c"].split("static NOINLINE UNUSED void give(")
+    tail = tail.replace("{", "{ spy(cells, w->call->key->share[0][0]);", 1)
+    files["pad_cortex_m.c"] = f"{head}{spy}\nstatic void give({tail}"
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    compile_function([tmp_path / "pad_cortex_m.c"], "pad_encrypt", tmp_path / "pad.elf")
+    code = CipherCode(Image(tmp_path / "pad.elf"), "pad", Model(program), 3, ("encrypt",), True)
+    result = check_cipher_code(code)
+    assert result.holds is None and "of the instructions" in result.argument
 
 
 def test_a_stage_may_read_one_secret_through_words_with_independent_masks(tmp_path):
