@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +12,10 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.uniform_state import require_room
 
-# A wider public input is taken for data, so no case is split on it. Only speed depends on this.
+# A wider public input is taken for data, and no case is split on it, except on the bits behind a
+# wire that many data gates read, such as the distance of a shift. No pass depends on these numbers.
 MAX_CONTROL_BITS = 16
+MIN_SELECT_READERS = 24
 _VALID_PORTS = {"out0": "out_valid", "ciphertext0": "cipher_ready", "tag0": "tag_ready"}
 
 
@@ -140,11 +142,26 @@ class CoreNetlist:
         return [net for net in self.steering_flops() if net in behind]
 
     def _ordered_publics(self) -> tuple[list[int], int]:
+        """Cases are split in this order: flags, registers from the narrowest, other inputs."""
         widths = {name: len(self.netlist.ports[name].nets) for name in self.public_inputs}
         names = sorted(widths, key=lambda name: (name != self.ports.reset, widths[name]))
         wide = _reached(self.nets(n for n in names if widths[n] > MAX_CONTROL_BITS), self._readers)
-        publics = sorted([*self.nets(names), *self.next_of], key=lambda net: net in wide)
+        wide -= self._behind_selects()
+        stems = {net: self.name(net).partition("[")[0] for net in self.next_of}
+        sizes = Counter(stems.values())
+        publics = [
+            *self.nets(name for name in names if widths[name] == 1),
+            *sorted(self.next_of, key=lambda net: sizes[stems[net]]),
+            *self.nets(name for name in names if widths[name] > 1),
+        ]
+        publics.sort(key=lambda net: net in wide)
         return publics, sum(net not in wide for net in publics)
+
+    def _behind_selects(self) -> set[int]:
+        cells = self.netlist.cells
+        reads = Counter(net for cell in cells if cell.output in self._data for net in cell.inputs)
+        selects = {net for net, count in reads.items() if count >= MIN_SELECT_READERS}
+        return _reached(selects - self._data, {cell.output: cell.inputs for cell in cells})
 
     def _compiled(self, next_values: list[int]) -> _native.CosetCore:
         shapes: dict[tuple[int, int], int] = {}
@@ -158,8 +175,8 @@ class CoreNetlist:
         ]
         tables = [[bool(truth >> row & 1) for row in range(1 << pins)] for truth, pins in shapes]
         wires = [self.cells, next_values, self.outputs, self.publics, list(self.next_of.values())]
-        inputs = self.steering - len(self.steering_flops())
-        return _native.CosetCore(self.netlist.nets, tables, gates, wires, inputs, self.steering)
+        flags = sum(len(self.nets([name])) == 1 for name in self.public_inputs)
+        return _native.CosetCore(self.netlist.nets, tables, gates, wires, flags, self.steering)
 
 
 def _reached(start: Iterable[int], neighbours: Mapping[int, Iterable[int]]) -> set[int]:

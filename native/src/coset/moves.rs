@@ -13,7 +13,7 @@ use crate::probing::budget::{Budget, Limit, Limited};
 use crate::probing::net::{Lit, Net, Node};
 use crate::probing::poly::Monomial;
 
-const MAX_CASES: usize = 1 << 16;
+const MAX_CASES: usize = 1 << 20;
 const MAX_CELLS: usize = u16::MAX as usize - 1;
 
 /// Values of some public bits.
@@ -30,7 +30,7 @@ pub struct Core {
     pub parts: Parts,
     /// Selects are split on the public bits before this one, in their order. The rest are data.
     steering: usize,
-    /// Of those, the inputs come before this one.
+    /// Of those, the one-bit inputs come before this one.
     inputs: usize,
     pub cycles: Vec<Arc<Cycle>>,
     numbers: FxHashMap<Arc<Cycle>, usize>,
@@ -86,17 +86,13 @@ impl Core {
         Self { parts, steering, inputs, cycles: Vec::new(), numbers, terms: 0, sampled, compiled }
     }
 
-    /// The signals and then the flip-flops of the data logic, where `known` alone fixes them.
-    pub fn constants(&self, known: &Cube, signals: &[usize]) -> Limited<Vec<Option<bool>>> {
+    /// The value of each signal that `known` alone fixes.
+    pub fn constants(&self, known: &Cube, signals: &[usize]) -> Vec<Option<bool>> {
         let (_, values) = self.parts.public_logic(known, signals);
-        let (boundary, signals) = values.split_at(self.parts.boundary.len());
-        let binding = self.bind(boundary.iter().copied())?;
-        let (_, roots) = self.parts.data_logic(&binding.values, binding.cells);
-        let all = signals.iter().chain(&roots[..self.parts.netlist.next.len()]);
-        Ok(all.map(constant).collect())
+        values[self.parts.boundary.len()..].iter().map(constant).collect()
     }
 
-    /// Each case fixes the first `strict` signals, and those others that only inputs leave open.
+    /// Each case fixes the first `strict` signals, and those others that only those inputs leave open.
     pub fn moves(
         &mut self,
         known: &Cube,
@@ -106,7 +102,9 @@ impl Core {
     ) -> Limited<Vec<Move>> {
         let mut logic = Logic::new(self.parts.public_logic(known, signals));
         let count = self.parts.boundary.len();
-        let (mut moves, mut found) = (Vec::new(), FxHashSet::default());
+        let (mut moves, mut listed) = (Vec::new(), FxHashSet::default());
+        // Once its cycle is known, what is left of a case depends on the signals alone.
+        let mut found = FxHashSet::default();
         // Each case has its cycle, or else the boundary wires that are known to multiply.
         let mut cases = vec![(Cube::new(), None, vec![false; count])];
         for _ in 0..MAX_CASES {
@@ -125,6 +123,9 @@ impl Core {
                     cycle = self.cycle(self.bind(wires)?, &mut selects, budget)?;
                 }
             }
+            if cycle.is_some() && !found.insert((cycle, values[count..].to_vec())) {
+                continue;
+            }
             let (wanted, others) = values[count..].split_at(strict);
             let split = split.or_else(|| logic.publics(wanted).min()).or_else(|| {
                 let mut open = others.iter().filter(|value| value.node() != 0);
@@ -134,7 +135,7 @@ impl Core {
                 cases.extend(halves(&cube, public).map(|half| (half, cycle, selects.clone())));
             } else if let Some(cycle) = cycle {
                 let signals: Vec<_> = values[count..].iter().map(constant).collect();
-                if found.insert((cycle, signals.clone())) {
+                if listed.insert((cycle, signals.clone())) {
                     moves.push(Move { cycle, signals, cube });
                 }
             }

@@ -48,8 +48,8 @@ impl CosetCore {
         self.core.parts.cones.len()
     }
 
-    fn constants(&self, known: Cube, signals: Vec<usize>) -> Option<Vec<Option<bool>>> {
-        self.core.constants(&known, &signals).ok()
+    fn constants(&self, known: Cube, signals: Vec<usize>) -> Vec<Option<bool>> {
+        self.core.constants(&known, &signals)
     }
 
     /// Each move is the number of a cycle, the signals (2 if unknown), and a case that leads to it.
