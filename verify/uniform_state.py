@@ -67,16 +67,16 @@ class State:
         return State(self.native.select(_below(len(self), cells)))
 
     def kinds(self) -> bytes:
-        return self.native.kinds()
+        return bytes(self.native.kinds())
 
     def rank(self, cells: Sequence[int]) -> int:
         """Count the independent masks that some cells hold."""
-        return self.native.rank(_below(len(self), cells))
+        return int(self.native.rank(_below(len(self), cells)))
 
     @property
     def shape(self) -> bytes:
         """Equal for states with the same space of masks."""
-        return self.native.shape()
+        return bytes(self.native.shape())
 
     def join(self, other: State) -> State:
         """Return the least state that allows all that two of one shape do."""

@@ -141,3 +141,12 @@ def test_ports_that_do_not_fit_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             read_ports(PORTS | change, netlist)
+
+
+def test_a_select_may_come_from_a_wide_input(tmp_path):
+    edits = [
+        ("send ? x ^ in : 6'd0", "x & {6{send}} ^ in & {6{send}}"),
+        ("box, mix, at_out, x", "box, mix, shown, x"),
+        ("genvar k;", "wire shown = at_out & nonce[17];\n  genvar k;"),
+    ]
+    assert verdicts(toy_netlist(tmp_path, *edits)) == (True, True)
