@@ -56,4 +56,4 @@ def test_it_runs(path, tmp_path, monkeypatch):
         NotebookClient(notebook, config=config, startup_timeout=300).execute(cwd=tmp_path)
     shown = str([cell.outputs for cell in code_cells(notebook)])
     assert [text for text in expected if text not in shown] == []
-    assert not re.search(r"\wWarning", shown)
+    assert not re.search(r"[A-Z]\w+Warning", shown)
