@@ -205,7 +205,8 @@ def _zeros(places: int) -> tuple[Bit, ...]:
 def constant(value: int | bytes, width: int | None = None) -> Bits:
     """Make a number of `width` bits, or a string of bytes with the first byte lowest."""
     if isinstance(value, bytes):
-        value, width = int.from_bytes(value, "little"), 8 * len(value) if width is None else width
+        width = 8 * len(value) if width is None else width
+        value = int.from_bytes(value, "little")
     if not isinstance(value, int) or width is None or width < 0 or not 0 <= value < 1 << width:
         raise InputError(f"{value!r:.60} is not a constant of {width} bits.")
     return Bits(ONE if value >> place & 1 else ZERO for place in range(width))

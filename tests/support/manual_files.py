@@ -13,7 +13,6 @@ from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_rtl.liberty import GE_LIBRARY
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from support.known_answers import typed_in_file
 
 _TRACES, _SAMPLES = 600, 1200
 
@@ -78,7 +77,6 @@ FILES = {
     "store": _store,
     "labels.csv": lambda path: np.savetxt(path, variables()["labels"], fmt="%d"),
     "both.npz": lambda path: np.savez(path, **{k: variables()[k] for k in ("fixed", "random")}),
-    "LWC_AEAD_KAT_128_128.txt": lambda path: shutil.copy(typed_in_file(_design().name), path),
     **{name: _traces("traces") for name in ("traces.npy", "scope.trs", "capture.cwp")},
     **{name: _traces("traces") for name in ("set.ets", "aes.ets")},
     **{f"{n}.{end}": _traces(n) for n in ("fixed", "random") for end in ("npy", "trs")},
