@@ -206,3 +206,16 @@ def test_bad_traces_name_the_file_and_are_never_a_pass(spoil, words, saved, rng,
 def test_bad_flags(flags, words, saved, rng, cli):
     printed = cli(*saved(*noise(rng, 40, 5)), *flags.split())
     assert printed.code == 2 and words in printed.err
+
+
+def test_the_snr_leaves_a_fixed_class_out(tmp_path, rng):
+    plaintext = rng.integers(256, size=(6000, 4), dtype=np.uint8)
+    is_random = rng.integers(2, size=6000)
+    plaintext[is_random == 0] = (0x0F, 0xFF, 0, 0)
+    weights = np.unpackbits(plaintext, axis=1).reshape(6000, 4, 8).sum(axis=2)
+    np.save(tmp_path / "traces.npy", weights * [0.5, 4, 1, 1] + rng.normal(size=(6000, 4)))
+    np.save(tmp_path / "plaintext.npy", plaintext)
+    data = {"plaintext": tmp_path / "plaintext.npy"}
+    found = sharesmith.tvla(tmp_path / "traces.npy", data=data, snr="plaintext:0").snr
+    assert found.at_sample == 0
+    assert found.max_snr == pytest.approx(0.5, abs=0.2)
