@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import FALSE_ALARM_RATE, checked_threshold
 
 Window = tuple[int | None, int | None]
+_SURVEYED, _FIXED_RATIO = 256, 10
 _BIN_TRACES = 256
 
 
@@ -100,7 +102,8 @@ def tvla(
         if chi2:
             first = source.read(0, min(_BIN_TRACES, source.batch_rows))
             bins = Bins.fitted(first[:, tested.start : tested.stop])
-        plan = Plan(tested, None if only_snr else order, threshold, pairs, bins, snr_byte)
+        fixed = _fixed_input(source, snr_byte[0]) if snr_byte else None
+        plan = Plan(tested, None if only_snr else order, threshold, pairs, bins, snr_byte, fixed)
         result = _conclude(source, plan, run_battery(source, plan, scheduler, progress), picture)
     if picture:
         write_atomically(picture, render(result.figure(), picture.suffix[1:].lower()))
@@ -157,6 +160,16 @@ def _samples(flag: str, window: Window | None, source: TraceSet) -> range:
     start = require_integer(f"The start of {flag}", start or 0, 0, source.samples - 1)
     stop = source.samples if stop is None else stop
     return range(start, require_integer(f"The stop of {flag}", stop, start + 1, source.samples))
+
+
+def _fixed_input(source: TraceSet, name: str) -> tuple[int, ...] | None:
+    """Find the input of a fixed class. Its other bytes would pass for signal in the SNR of one."""
+    ends = {0, max(0, source.traces - _SURVEYED)}
+    parts = (source.data_bytes(name, at, min(at + _SURVEYED, source.traces)) for at in ends)
+    counts = Counter(tuple(row) for part in parts for row in part.tolist())
+    (commonest, times), *others = counts.most_common()
+    stands_out = others and times > _FIXED_RATIO * others[0][1]
+    return commonest if stands_out and len(commonest) > 1 else None
 
 
 def _stored_byte(text: str, source: TraceSet) -> tuple[str, int]:

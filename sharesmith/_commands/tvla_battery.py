@@ -31,6 +31,8 @@ class Plan:
     bivariate: range | None
     bins: Bins | None
     snr: tuple[str, int] | None
+    fixed_input: tuple[int, ...] | None = None
+    """The SNR leaves out the traces that have this value of its data."""
 
 
 class Battery:
@@ -62,7 +64,12 @@ class Battery:
                 self.chi2.update(windowed, labels)
         if self.snr and self._plan.snr:
             name, byte = self._plan.snr
-            self.snr.update(windowed, source.data_bytes(name, rows.start, rows.stop)[:, byte])
+            values = source.data_bytes(name, rows.start, rows.stop)
+            if self._plan.fixed_input:
+                varied = (values != self._plan.fixed_input).any(axis=1)
+                windowed, values = windowed[varied], values[varied]
+            if len(values):
+                self.snr.update(windowed, values[:, byte])
 
     def merge(self, later: Battery) -> None:
         """Add the part that follows this one."""
