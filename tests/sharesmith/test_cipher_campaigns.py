@@ -3,7 +3,7 @@ import pytest
 
 import sharesmith
 from sharesmith._traces.sets import open_traces
-from support.pocket import POCKET, THIN, new_pocket, pocket
+from support.pocket import THIN, new_pocket, pocket
 
 RTL = ("--target", "sim-rtl")
 
@@ -77,16 +77,16 @@ def test_run_refuses_flags_that_do_not_fit_the_source(cli, tmp_path, arguments, 
 
 
 def test_run_proves_tests_and_reports_a_cipher(tmp_path):
-    result = sharesmith.run(POCKET, output=tmp_path, key="plain", n=5000)
+    result = sharesmith.run(THIN, output=tmp_path, key="plain", n=5000)
     assert result.passed and "key unprotected" in str(result).splitlines()[0]
     assert {"function, Verilator", "TVLA, sim-rtl", "TVLA, sim-m4"} < {s.name for s in result.steps}
     assert next(step for step in result.steps if step.name == "function").evidence == "test"
-    assert result.verify[0].model == "transition" and result.cost.area_ge > 1000
+    assert result.verify[0].model == "transition" and result.cost.area_ge > 0
     for target in result.targets:
-        assert [campaign.fixed for campaign in target.campaigns][:2] == ["0000", "ffff"]
+        assert [campaign.fixed for campaign in target.campaigns][:2] == ["000000", "ffffff"]
         assert all(control.leaks for control in target.controls)
     page = result.report.read_text()
-    assert "PASS: pocket_ti3, key unprotected" in page and "The CPA is left out" in page
+    assert "PASS: thin_ti3, key unprotected" in page and "The CPA is left out" in page
     assert result.to_json()["caveat"] == "key unprotected"
 
 

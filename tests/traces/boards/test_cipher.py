@@ -36,9 +36,7 @@ def test_only_the_control_leaks_on_an_emulated_board(board, options, flags):
     with open_board(experiment_on(pocket(**options), **flags), board, emulate=True) as target:
         settings = target.settings
         end = settings["offset"] + settings["samples"]
-        assert (settings["offset"] > 0) == (
-            board != "cwlite-stm32f3" and options != {"key": "plain"}
-        )
+        assert (settings["offset"] > 0) == (settings["board"] != "cwlite-stm32f3")
         assert (end == settings["trigger_samples"]) == ("window" in flags)
         assert leaks(target, False, target.nonlinear_window)
         assert not leaks(target, True, range(target.samples))
