@@ -34,7 +34,8 @@ def operation_cycles(run: OperationRun, core: str) -> NDArray[np.int64]:
     is_random = (trace.words[:, 0] == Op.INPUT) & (trace.words[:, 1] >= run.inputs["random"].start)
     callers = np.searchsorted(trace.steps[:, 2], np.flatnonzero(is_random), side="right") - 1
     drawn = np.bincount(callers, minlength=run.steps)
-    return cycles + _CYCLES_PER_RANDOM_WORD * drawn + _CALLBACK_CYCLES * (drawn > 0)
+    cycles += _CYCLES_PER_RANDOM_WORD * drawn + _CALLBACK_CYCLES * (drawn > 0)
+    return cycles
 
 
 def _cycles(
