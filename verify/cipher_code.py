@@ -167,7 +167,10 @@ class _Checker:
         ]
         if self._steering:
             names = " and ".join(_INPUT_NAMES[name] for name in sorted(self._steering))
-            parts.append(f"The code is steered by {names}: each length has one random value of it")
+            parts.append(
+                f"The code is steered by {names}: each length has one random value of it, and "
+                "other values are NOT proved"
+            )
         return ". ".join(parts)
 
     def _describe(self, address: int) -> str:
