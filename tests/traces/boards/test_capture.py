@@ -121,14 +121,20 @@ def test_offset_and_samples_choose_a_part_and_say_so(board, plug_in):
     desk = plug_in(board)
     gain = None if board == "cwnano" else 30
     whole = desk.open(gain=gain)
-    expected = whole.capture_block(ON, 0, 4).traces[:, 101:201].astype(float)
-    part = desk.open(gain=gain, offset=101, samples=100)
+    expected = whole.capture_block(ON, 0, 4).traces.astype(float)
+    # In the busy part of the call: the quiet cycles at its start all look alike.
+    first = whole.nonlinear_window.start - 5
+    part = desk.open(gain=gain, offset=first, samples=100)
     traces = part.capture_block(ON, 0, 4).traces
-    assert np.corrcoef(traces.ravel(), expected.ravel())[0, 1] > 0.97
-    assert part.describe_sample(60) == whole.describe_sample(161)
-    assert "samples 101 to 200 of" in part.warnings[0]
+    fits = [
+        np.corrcoef(traces.ravel(), expected[:, start : start + 100].ravel())[0, 1]
+        for start in range(first - 8, first + 9)
+    ]
+    assert np.argmax(fits) == 8 and fits[8] > 0.97
+    assert part.describe_sample(60) == whole.describe_sample(first + 60)
+    assert f"samples {first} to {first + 99} of" in part.warnings[0]
     assert "the rest is not tested" in part.settings["model"]
-    assert set(part.nonlinear_window) == {s - 101 for s in whole.nonlinear_window} & {*range(100)}
+    assert set(part.nonlinear_window) == {s - first for s in whole.nonlinear_window} & {*range(100)}
 
 
 def test_an_operation_longer_than_the_buffer_is_covered_in_windows(plug_in):
