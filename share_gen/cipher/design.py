@@ -9,7 +9,7 @@ from typing import Any
 
 from sharesmith._base.files import PathLike, read_text
 from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.model import Model
+from sharesmith._share_gen.cipher.model import Model, RecallingModel
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.stored_program import decode_program
 from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
@@ -57,7 +57,7 @@ class CipherDesign(Sources):
         return self.manifest["ports"]
 
     def model(self) -> Model:
-        return Model(self.program)
+        return RecallingModel(self.program)
 
 
 def open_design(directory: PathLike) -> Design | CipherDesign:

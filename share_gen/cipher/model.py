@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.cipher.bits import CONSTANT, Bits, Node, concat
 from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.expressions import nodes, runs
+from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
+from sharesmith._share_gen.cipher.expressions import nodes
 from sharesmith._share_gen.cipher.program import (
     AndInto,
     Assign,
@@ -26,10 +26,13 @@ from sharesmith._share_gen.cipher.program import (
     Substitute,
     When,
     While,
+    read_by,
+    walk,
+    written_by,
 )
 
 _MAX_WHILE = 1 << 16
-_OPERATORS = {"xor": "{0} ^ {1}", "and": "{0} & {1}", "add": "{0} + {1}"}
+_RECALLED_CALLS = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,7 @@ class Model:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._compiled: dict[int, Callable[[dict[str, int]], int]] = {}
+        self._compiled: dict[int, Evaluator] = {}
 
     def run(self, request: Request) -> Response:
         return respond(self.transcript(request).sent)
@@ -166,13 +169,16 @@ class Model:
                         self._execute(inner)
                 case Blocks():
                     self._blocks(statement)
-                case Call(_, inner):
+                case Call():
                     self._log.calls += 1
-                    self._execute(inner)
+                    self._call(statement)
                 case Send(kind, value, cut):
                     data = self._evaluate(statement).to_bytes((len(value) + 7) // 8, "little")
                     size = values["input length"] if cut else len(data)
                     self._log.sent.append(Sent(kind, data[:size]))
+
+    def _call(self, call: Call) -> None:
+        self._execute(call.body)
 
     def _repeat(self, loop: While) -> None:
         for _ in range(_MAX_WHILE):
@@ -195,70 +201,43 @@ class Model:
 
     def _evaluate(self, statement: Statement) -> int:
         if id(statement) not in self._compiled:
-            self._compiled[id(statement)] = _compile(statement)
+            self._compiled[id(statement)] = compile_statement(statement)
         return self._compiled[id(statement)](self._values)
 
 
-def _compile(statement: Statement) -> Callable[[dict[str, int]], int]:
-    """The source holds only numbers and checked names, never a user's text."""
-    target, extra = Bits([]), []
-    scope: dict[str, object] = {}
-    match statement:
-        case Assign(target, value):
-            pass
-        case AndInto(target, first, second):
-            value = target ^ (first & second)
-        case Substitute(table, cells):
-            target = value = concat(*cells)
-            width, scope["box"] = len(cells[0]), table
-            places = range(0, len(value), width)
-            extra = [f"y = sum(box[y >> k & {len(table) - 1}] << k for k in {places})"]
-        case Send(_, value) | When(value) | While(value):
-            pass
-        case _:
-            raise TypeError(statement)
-    names: dict[Node, str] = {CONSTANT: "2"}
-    lines = []
-    for node in nodes([value]):
-        if node is not CONSTANT:
-            name = names[node] = f"n{len(names)}"
-            operands = [f"({_gather(operand, names)})" for operand in node.operands]
-            scope[f"t{name}"] = node.table
-            if node.name:
-                lines.append(f"{name} = v['{node.op} {node.name}']")
-            else:
-                form = _OPERATORS.get(node.op, f"t{name}[{{0}}]")
-                lines.append(f"{name} = {form.format(*operands)}")
-    lines += [f"y = {_gather(value, names)}", *extra, *_scatter(target), "return y"]
-    exec("def run(v):\n  " + "\n  ".join(lines), scope)
-    return scope["run"]  # type: ignore[return-value]
+class RecallingModel(Model):
+    """Skips a call of the primitive that it has just made: known answers share most of theirs."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._primitives: dict[int, _Primitive] = {}
+        self._equal_primitives: dict[Body, _Primitive] = {}
+
+    def _call(self, call: Call) -> None:
+        if id(call) not in self._primitives:
+            new = _Primitive(_names_used(call.body), {})
+            self._primitives[id(call)] = self._equal_primitives.setdefault(call.body, new)
+        (names, known), values = self._primitives[id(call)], self._values
+        before = tuple(values[name] for name in names)
+        if before in known:
+            values.update(zip(names, known[before], strict=True))
+            return
+        self._execute(call.body)
+        if len(known) == _RECALLED_CALLS:
+            known.clear()
+        if names:
+            known[before] = tuple(values[name] for name in names)
 
 
-def _moves(bits: Bits) -> dict[tuple[Node, int], int]:
-    """Group a wiring by node and distance. Each group has a mask of positions in `bits`."""
-    groups: dict[tuple[Node, int], int] = defaultdict(int)
-    position = 0
-    for node, place, length in runs(bits.wires):
-        groups[node, position - place] |= (1 << length) - 1 << position
-        position += length
-    return groups
+class _Primitive(NamedTuple):
+    names: tuple[str, ...]
+    known: dict[tuple[int, ...], tuple[int, ...]]
 
 
-def _gather(bits: Bits, names: dict[Node, str]) -> str:
-    terms = [
-        f"{names[node]} {'<<' if distance > 0 else '>>'} {abs(distance)} & {mask:#x}"
-        for (node, distance), mask in _moves(bits).items()
-    ]
-    return terms[0] if len(terms) == 1 else f"sum(({', '.join(terms)}))"
-
-
-def _scatter(target: Bits) -> list[str]:
-    terms: dict[Node, list[str]] = defaultdict(list)
-    for (node, distance), mask in _moves(target).items():
-        terms[node].append(f"(y & {mask:#x}) {'>>' if distance > 0 else '<<'} {abs(distance)},")
-    lines = []
-    for node, parts in terms.items():
-        written = sum(1 << wire.place for wire in target.wires if wire.node is node)
-        name = f"v['register {node.name}']"
-        lines.append(f"{name} = {name} & ~{written:#x} | sum(({' '.join(parts)}))")
-    return lines
+def _names_used(body: Body) -> tuple[str, ...]:
+    """Name all that a body reads or writes; or nothing, if it has any other effect."""
+    statements = list(walk(body))
+    if any(isinstance(statement, Send | Blocks | Call) for statement in statements):
+        return ()
+    used = nodes(bits for s in statements for bits in (*read_by(s), *written_by(s)))
+    return tuple(f"{node.op} {node.name}" for node in used if node.name)

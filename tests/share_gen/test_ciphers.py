@@ -7,7 +7,7 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._commands.kat_cases import checks_of, spread
 from sharesmith._share_gen.cipher.masking import mask
-from sharesmith._share_gen.cipher.model import Model, Request
+from sharesmith._share_gen.cipher.model import Model, RecallingModel, Request
 from sharesmith._share_gen.cipher.program import Call, Refresh, walk
 from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._share_gen.ciphers import (
@@ -282,3 +282,12 @@ def test_a_plain_key_leaves_the_key_schedule_public(name):
         secret = mask(program, 1, plain_key=True).secrecy.registers
         assert secret
         assert not any(program.registers[register].schedule for register in secret)
+
+
+@pytest.mark.parametrize("name", ["ascon-128", "lotus", "paef-forkskinny-128-288"])
+def test_recalling_calls_changes_no_answer(name):
+    program = trace(built_in()[name])
+    plain, recalling, first = Model(program), RecallingModel(program), typed_in(name)[0].request
+    for size in (33, 16, 33, 0, 17):
+        request = replace(first, message=bytes(size), ad=bytes(size // 2))
+        assert recalling.transcript(request) == plain.transcript(request)
