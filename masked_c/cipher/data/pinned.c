@@ -3,7 +3,7 @@
 #endif
 
 #define ASM(code) __asm__(".syntax unified; " code);
-#define PINNED static __attribute__((naked, noinline, unused))
+#define PINNED static __attribute__((naked, noinline, unused, aligned(4)))
 
 /* Leaves nothing but public words in r1 to r3, r12, the latches and the bus, and returns. */
 #define LEAVE \

@@ -64,6 +64,7 @@ def test_no_random_source_is_shipped(tmp_path):
 def test_pinned_code_builds_without_warnings(core, tmp_path):
     c_design("ascon-128", 4, tmp_path)
     flags = [f"-mcpu=cortex-{core}", "-mthumb", "-ffreestanding", "-std=c99", "-Os", *WARNINGS]
+    flags.append("-ffunction-sections")
     build = ["arm-none-eabi-gcc", *flags, "-c", "masked_cortex_m.c", "masked_nist.c"]
     done = subprocess.run(build, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
