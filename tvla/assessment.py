@@ -195,8 +195,9 @@ class Assessor:
             np.array([[peak.threshold for peak in peaks] for peaks in steps.values()]).T,
         )
         leaks, first = bool(verdicts[0].leaks), self._first_sample
+        has_leaked = self._last_leak(1) >= _FEWEST_TRACES_TO_DOUBT and self._threshold is None
         faults = [
-            *setup_faults(self._log, classes, found[0].t, leaks, first, number),
+            *setup_faults(self._log, classes, found[0].t, leaks, first, number, has_leaked),
             *map(Fault, doubts),
         ]
         if not leaks:
@@ -284,10 +285,13 @@ class Assessor:
             )
         return tuple(verdicts)
 
+    def _last_leak(self, order: int) -> int:
+        return max((n for n, peaks in self._history.items() if peaks[order - 1].leaks), default=0)
+
     def _doubts(self, verdict: OrderVerdict, samples: int) -> Iterator[str]:
         name = f"Order {verdict.order}"
         peak = f"|t| = {verdict.max_abs_t:.2f} at sample {verdict.at_sample}"
-        earlier = [n for n, peaks in self._history.items() if peaks[verdict.order - 1].leaks]
+        earlier = self._last_leak(verdict.order)
         if verdict.leaks is None:
             yield (
                 f"{name} has {peak}, but the smaller class varies far less than the other: it may "
@@ -301,17 +305,18 @@ class Assessor:
                 )
         elif verdict.p_value < _SUSPICIOUS and verdict.max_abs_t > CLASSIC_THRESHOLD:
             yield (
-                f"{name} is close to a leak: {peak} is under the threshold, but noise seldom "
-                "gets that far. Capture more traces to settle it."
+                f"{name} is close to a leak: {peak} is under its threshold of "
+                f"{verdict.threshold:.2f}, but noise seldom gets that far. Capture more traces "
+                "to settle it."
             )
         elif verdict.max_abs_t > corrected_threshold(samples, self.traces - 2):
             yield (
                 f"{name} has {peak}, but noise can give that when a class is this small or has "
                 "so few values. Capture more of the smaller class to settle it."
             )
-        elif earlier and earlier[-1] >= _FEWEST_TRACES_TO_DOUBT and self._threshold is None:
+        elif earlier >= _FEWEST_TRACES_TO_DOUBT and self._threshold is None:
             yield (
-                f"{name} was over the threshold after {earlier[-1]:,} traces, and is under it "
+                f"{name} was over the threshold after {earlier:,} traces, and is under it "
                 "now. Look for a change in the set-up, or for outliers."
             )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ _BLINDING_SHARE = 0.02
 _SIGMAS = 4.0
 _SMALL_CLASS = 100
 _MIN_WAVEFORM = 16
+_WRAP_GAIN = 4
 _LAGS = (1, -1, 2, -2, 3, -3)
 
 
@@ -31,8 +33,12 @@ def setup_faults(
     leaks: bool,
     first_sample: int,
     number: Callable[[int], int],
+    has_leaked: bool,
 ) -> list[Fault]:
-    """Describe each fault that shows. `t` and `leaks` are those of order 1."""
+    """Describe each fault that shows.
+
+    `t` and `leaks` are those of order 1, and `has_leaked` is whether it did with fewer traces.
+    """
     kept = sorted(log.specimens, key=lambda specimen: specimen.position)
     traces = np.array([specimen.trace for specimen in kept], dtype=np.float64)
     labels = np.array([specimen.label for specimen in kept])
@@ -45,12 +51,13 @@ def setup_faults(
         *_constant(classes, first_sample),
         *(() if copies else repeats),
         *_clipping(traces, first_sample),
-        *_drift((traces - means).mean(axis=1)),
         *_shifts(traces, means, positions),
         *_offset(t, leaks),
     ]
     return [
         *(Fault(warning, blinds=False) for warning in warnings),
+        *(Fault(text, has_leaked) for text in _drift((traces - means).mean(axis=1))),
+        *_wrapped(traces, kept[0].trace.dtype, first_sample),
         *_flat(log, classes, traces, number),
         *copies,
     ]
@@ -216,6 +223,30 @@ def _clipping(traces: Floats, first_sample: int) -> Iterator[str]:
             )
 
 
+def _wrapped(traces: Floats, dtype: np.dtype[Any], first_sample: int) -> Iterator[Fault]:
+    """Find integers that are read with the wrong sign: they jump between the ends of the range."""
+    if dtype.kind not in "iu":
+        return
+    span, codes = 256.0**dtype.itemsize, traces - np.iinfo(dtype).min
+    wraps = (codes.min(axis=0) < span / 16) & (codes.max(axis=0) >= span * 15 / 16)
+    codes = np.sort(codes[:, wraps], axis=0)
+    # A digital channel also jumps between the ends, but takes few values.
+    is_analogue = np.count_nonzero(np.diff(codes, axis=0), axis=0) >= 3
+    other = (codes + span / 2) % span
+    wraps[wraps] = is_analogue & (_WRAP_GAIN * other.var(axis=0) < codes.var(axis=0))
+    if wraps.any():
+        advice = (
+            "They look unsigned: add --unsigned."
+            if dtype.kind == "i"
+            else "They look signed: leave out --unsigned, or save them with a signed type."
+        )
+        yield Fault(
+            f"Values jump between the two ends of {dtype.name} at {int(wraps.sum()):,} of "
+            f"{len(wraps):,} samples, first sample {first_sample + int(wraps.argmax())}. That "
+            f"hides a leak. {advice}"
+        )
+
+
 def _drift(levels: Floats) -> Iterator[str]:
     from scipy.special import fdtrc
 
@@ -227,7 +258,8 @@ def _drift(levels: Floats) -> Iterator[str]:
         yield (
             f"The traces drift: {between / (between + within):.0%} of the variance of their mean "
             "level follows the time of capture. Drift hides a leak, or fakes one if the classes "
-            "are not interleaved. Let the set-up warm up, and steady its supply."
+            "are not interleaved. Let the set-up warm up and steady its supply, or test each "
+            "part of the capture alone."
         )
 
 

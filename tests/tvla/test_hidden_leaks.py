@@ -99,3 +99,25 @@ HONEST = {
 def test_honest_noise_passes(name, shape, rng):
     result = assess(HONEST[name](rng, shape), rng.permutation(shape[0]) % 2)
     assert result.orders[0].leaks is False, result.warnings
+
+
+@pytest.mark.parametrize(("written", "read"), [("u1", "i1"), ("i1", "u1"), ("u2", "i2")])
+def test_integers_read_with_the_wrong_sign_are_no_pass(written, read, sound):
+    traces, labels = sound
+    middle = np.iinfo(written).min + 256 ** np.dtype(written).itemsize // 2
+    codes = (traces - 100 + middle).round().astype(written)
+    assert assess(codes, labels).orders[0].leaks is False
+    advice = "add --unsigned" if read[0] == "i" else "leave out --unsigned"
+    assert advice in reason(codes.view(read), labels)
+
+
+def test_a_digital_channel_and_a_full_range_are_not_taken_for_the_wrong_sign(rng, sound):
+    codes = sound[0].astype(np.uint8)
+    codes[:, 0], codes[:, 1] = 255 * rng.integers(2, size=600), rng.integers(256, size=600)
+    assert assess(codes, sound[1]).orders[0].leaks is False
+
+
+def test_a_step_that_hides_an_earlier_leak_is_no_pass(leaky):
+    traces, labels = leaky
+    traces[400:] += 20
+    assert "The traces drift" in reason(traces, labels)
