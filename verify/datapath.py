@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import count, product
 
 from sharesmith._masked_rtl.netlist import ONE, Cell, Netlist, Port
 from sharesmith._verify.roles import Roles
@@ -117,6 +117,33 @@ def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
         holding = shares | stored(values, holding)
         state = {f.q: values[f.d] for f in netlist.flip_flops if values[f.d] <= 1}
     return list(members(missing))
+
+
+def is_shut_off(netlist: Netlist, roles: Roles) -> bool:
+    """Tell whether the public values keep the shares from all outputs, as a held reset does.
+
+    Where no output is a share, the registers stand for the outputs.
+    """
+    if all(value is None for values in roles.public.values() for value in values):
+        return False
+    return not _lets_through(netlist, roles) and _lets_through(netlist, replace(roles, public={}))
+
+
+def _lets_through(netlist: Netlist, roles: Roles) -> bool:
+    symbols = Symbols(netlist.nets)
+    shares = mask_of(net for sharing in roles.secrets for net in sharing)
+    watched = [net for bit in roles.outputs for net in bit] or [f.d for f in netlist.flip_flops]
+    holding, last = shares, max(map(len, roles.public.values()), default=1) - 1
+    for cycle in count():
+        if cycle <= last:
+            values = symbols.propagate(netlist.cells, constant_inputs(netlist, roles, cycle))
+        if any(symbols.support(values[net]) & holding for net in watched):
+            return True
+        stored = mask_of(f.q for f in netlist.flip_flops if symbols.support(values[f.d]) & holding)
+        if cycle >= last and not stored & ~holding:
+            break
+        holding = stored | (holding if cycle >= last else shares)
+    return False
 
 
 def _port_name(net: int) -> str:

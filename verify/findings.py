@@ -91,13 +91,14 @@ def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) 
         shares = names(_shares_behind(circuit, culprits))
         probes.append(Probe(node.name, node.source, names(signals), shares))
     roots = [root for wire in wires for root in probed_wires(circuit, wire, model)]
+    marked = () if notion == "function" else example.leaking
     return Finding(
         example.reason,
         tuple(probes),
         tuple(dict(zip(circuit.secret_names, bits, strict=True)) for bits in example.secrets),
         _public_values(circuit, example),
-        cone_text(circuit, roots, example.leaking) if roots else "",
-        cone_svg(circuit, roots, example.leaking) if roots else "",
+        cone_text(circuit, roots, marked) if roots else "",
+        cone_svg(circuit, roots, marked) if roots else "",
     )
 
 

@@ -48,6 +48,7 @@ class LabelledShares:
                     raise InputError(
                         f"{self._places[nearest]}: missing share: no {self._side} is share {share} "
                         f"of bit {bit} (label {bit}_{share}). Bits and shares count from 0 with no "
-                        f"gap, and each bit has all {len(shares)} shares."
+                        f"gap, among the {self._side}s alone, and each bit has all "
+                        f"{len(shares)} shares."
                     )
         return tuple(tuple(self._wires[bit, share] for share in shares) for bit in bits)

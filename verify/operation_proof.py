@@ -46,8 +46,9 @@ class OperationProver:
         trace, reveal = run.trace, run.reveals[0] if may_reveal and run.reveals else None
         budget = self._budget
         if not run.marks:
-            labels = f"{run.operation.top}_cut*"
-            budget = budget.capped(SECONDS_WITHOUT_CUTS, f"keep the file's local symbols {labels}")
+            top = run.operation.top
+            advice = f"link {top}_cortex_m.c, not {top}.c, and keep the file's local symbols"
+            budget = budget.capped(SECONDS_WITHOUT_CUTS, f"{advice} {top}_cut*")
         probes, failure = self._native.prove(
             (trace.words, trace.sources, trace.transitions),
             _sharings(run),

@@ -54,7 +54,7 @@ def assign_roles(
         elif role not in _KEYWORDS:
             # An attribute lists the bits as they are declared, from left to right.
             for net, label in zip(reversed(port.nets), _labels(port, role), strict=True):
-                shares[port.direction].add(label, net, port.source)
+                shares[port.direction].add(label, net, f"{port.source}: port {port.name}")
     secrets = shares["input"].arranged()
     if not secrets:
         place = next((port.source for port in netlist.ports.values()), netlist.source)
@@ -111,7 +111,7 @@ def _role_by_name(port: Port) -> str:
 def _require_roles(ports: Sequence[Port]) -> None:
     if ports:
         lines = [f"{port.source}: port {port.name} has no role." for port in ports]
-        example = min(ports, key=lambda port: port.direction)
+        example = min(ports, key=lambda port: (port.direction, -len(port.nets)))
         raise InputError("\n".join([*lines, _role_advice(example)]))
 
 
@@ -139,6 +139,8 @@ def _role_advice(port: Port) -> str:
         f"{width or 0}_0": "share 0: write the bits, then _, then the share",
         "refresh": "only if uniform, secret and new in every cycle: it can hide a leak",
     }
+    if width:
+        meanings[f"0_{width}"] = "all the shares of bit 0"
     if port.direction == "output":
         del meanings["refresh"]
     declaration = " ".join(filter(None, (port.direction, width, port.name)))

@@ -16,7 +16,7 @@ from sharesmith._share_gen.design import Design
 from sharesmith._verify.all_time import prove_all_time
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.circuit import Circuit
-from sharesmith._verify.datapath import unreached_nets
+from sharesmith._verify.datapath import is_shut_off, unreached_nets
 from sharesmith._verify.decide import decide
 from sharesmith._verify.design_rtl import build_rtl, check_table, timeless_circuit
 from sharesmith._verify.findings import Check, explain_code
@@ -36,6 +36,7 @@ from sharesmith._verify.views import (
 )
 
 COMPILED_C, PORTABLE_C = "compiled C", "portable C"
+PUBLIC_IN_CODE = ("the pointers", "the caller's registers", "memory other than x and rnd")
 SECONDS_AFTER_FAILURE = 20
 _GLITCHES = "every input and register that reaches its wire through gates"
 MODEL_SCOPES = {
@@ -93,7 +94,7 @@ class Session:
     def check_verilog(
         self,
         read: Callable[..., Netlist],
-        has_liberty: bool,
+        liberty: Path | None,
         given: Mapping[str, str],
         public: Mapping[str, Values],
         inputs: Inputs | None,
@@ -103,26 +104,38 @@ class Session:
         roles = assign_roles(netlist, given, public)
         self.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
         areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
-        if any(areas) and not has_liberty:
+        if any(areas) and liberty:
+            self.scope.append(f"Its cells are those of {liberty.name}, as they stand.")
+        elif any(areas):
             self.scope.append(
                 "Its cells are taken by name from the built-in library; give --liberty if they "
                 "are another's."
             )
+        left_out = "function and uniformity are" if self.notion == "probing" else "function is"
+        self.scope.append(f"Its {left_out} NOT checked.")
         if self.notion not in ("probing", "ni"):
             require_output_sharing(netlist, roles)
         self._check_netlist(netlist, roles, [self.notion], inputs, cycles)
+        if is_shut_off(netlist, roles):
+            reason = (
+                "with these --public values no share gets through the circuit, so it is idle. "
+                "Check the polarity of its resets and enables"
+            )
+            self.checks.append(Check("activity", None, reason))
 
     def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:
         netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
         self.files += design.verilog
         self.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
+        if liberty:
+            self.scope.append(f"Cells of {liberty.name} in the Verilog are taken as they stand.")
         self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)
 
     def check_elf(self, path: Path, signature: Signature) -> None:
         self.check_code("probing", partial(check_function, path, signature))
-        self.public = ["the pointers", "the caller's registers", "memory other than x and rnd"]
+        self.public = list(PUBLIC_IN_CODE)
         self.masks = ["rnd"] if signature.random_bits else []
 
     def check_c(self, design: Design, core: str, level: str) -> None:

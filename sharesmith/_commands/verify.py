@@ -128,10 +128,13 @@ def verify(
             folders, macros = parse_include(include), parse_define(define)
             read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
             with session.outside_tools(notion):
-                session.check_verilog(read, library is not None, *ports, inputs, cycles)
+                session.check_verilog(read, library, *ports, inputs, cycles)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
-            raise InputError(f"An ELF file does not say what its function takes. Add {missing}.")
+            raise InputError(
+                f"An ELF file does not say what its function takes. Add {missing}. For code that "
+                "sharesmith wrote, give its design instead: 'sharesmith verify DIR --elf FILE'."
+            )
         else:
             signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
             session.check_elf(paths[0], signature)

@@ -15,7 +15,7 @@ from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
 from sharesmith._verify.machine_code import check_function
-from sharesmith._verify.session import COMPILED_C, Session
+from sharesmith._verify.session import COMPILED_C, PUBLIC_IN_CODE, Session
 
 _CIPHER_SCOPE = (
     "The C is proved for the lengths listed, and no others. Its shares must arrive uniform and in "
@@ -47,6 +47,7 @@ def check_user_image(session: Session, design: Design | CipherDesign, path: Path
     session.scope.append(f"Only {path.name} is checked: not the RTL, nor what calls the functions.")
     if isinstance(design, Design):
         check = partial(check_function, path, Signature.of(design), table=design.table)
+        session.public = list(PUBLIC_IN_CODE)
         session.masks = ["rnd"] if design.random_bits else []
         session.check_code(COMPILED_C, check, f"{path.name}: ")
         return
@@ -70,4 +71,7 @@ def _check_operations(
         image, design.top, design.model(), design.shares, operations, design.key_plain
     )
     session.scope.append(_CIPHER_SCOPE)
+    if not session.public:
+        session.public = ["the pointers and lengths", "any nonce, associated data and expected tag"]
+        session.masks = ["the words of the random source"]
     session.check_code(COMPILED_C, partial(check_cipher_code, code), subject)

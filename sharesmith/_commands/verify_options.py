@@ -41,6 +41,8 @@ def classify(path: PathLike | Sequence[PathLike]) -> tuple[Kind, list[Path]]:
         raise InputError(f"Give the path of a design or a file, not {path!r:.60}.")
     paths = [Path(item) for item in given]
     kinds = [_kind(item) for item in paths]
+    if kinds == ["design", "elf"]:
+        raise InputError(f"Name the image with its flag: {paths[0]} --elf {paths[1]}.")
     if len(paths) > 1 and set(kinds) != {"verilog"}:
         raise InputError("Only Verilog can be several files. Verify the others one at a time.")
     return kinds[0], paths

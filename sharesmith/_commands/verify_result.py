@@ -127,10 +127,12 @@ class VerifyResult(Result):
         failed = next(check for check in self.checks if check.finding is finding)
         yield ""
         yield _wrapped(f"Why {_title(failed.name)} fails: ", finding.reason, indent=2)
+        title = "Output:" if failed.name == "function" else "Probe:"
         for probe in finding.probes:
-            yield f"  Probe:   {probe.wire}" + (f" at {probe.source}" if probe.source else "")
+            yield f"  {title:<9}{probe.wire}" + (f" at {probe.source}" if probe.source else "")
             yield _wrapped("  Sees:    ", _listed(probe.sees))
-            yield _wrapped("  Shares:  ", _listed(probe.shares) or "none")
+            if probe.shares:
+                yield _wrapped("  Shares:  ", _listed(probe.shares))
         for label, secrets in zip(("Secrets:", "against:"), finding.secrets, strict=False):
             yield _wrapped(f"  {label} ", _assignment(secrets, finding.secrets))
         if finding.public:

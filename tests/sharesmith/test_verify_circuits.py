@@ -253,3 +253,17 @@ def test_past_the_time_limit_there_is_no_decision(cli, tmp_path, file, notion):
     printed = cli("verify", tmp_path / file, "--notion", notion, "--timeout", 1e-7, "--json")
     assert (printed.code, printed.json["secure"]) == (2, None)
     assert "the time limit of 1e-07 s ran out" in printed.json["checks"][0]["argument"]
+
+
+@pytest.mark.parametrize("edge", ["", " or negedge rst_n"])
+def test_a_circuit_held_in_reset_is_no_pass(edge, tmp_path):
+    (tmp_path / "held.v").write_text(
+        "module held(input clk, rst_n, x0, x1, output reg y0, y1); reg a, b;\n"
+        f"always @(posedge clk{edge}) if (!rst_n) {{a, b, y0, y1}} <= 0;\n"
+        "else {a, b, y0, y1} <= {x0, x1, a, b}; endmodule"
+    )
+    for held in ("rst_n=0", "rst_n=1,0"):
+        result = sharesmith.verify(tmp_path / "held.v", public=held)
+        assert result.secure is None and "polarity" in result.reason
+    running = sharesmith.verify(tmp_path / "held.v", public="rst_n=0,1")
+    assert running.secure and "function and uniformity are NOT checked" in running.scope
