@@ -179,7 +179,8 @@ class Image:
             raise
         except Exception as error:  # pyelftools raises many kinds on a damaged file
             raise InputError(
-                f"{self.path} is not a whole ELF file ({error}). Build it again."
+                f"{self.path} is not a whole ELF file ({error}). Give the linker's output, not a "
+                ".hex or .bin, or build it again."
             ) from None
 
 

@@ -74,6 +74,12 @@ def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Sources]:
     """Return the path and the content of a design.json, with the keys of every kind checked."""
     given = Path(directory)
     path = given if given.name == MANIFEST else given / MANIFEST
+    if not path.is_file() and given.is_file():
+        raise InputError(
+            f"{given} is not a design, but one file. Give the folder that 'sharesmith gen' wrote. "
+            f"To use Verilog or C of your own, list it in the {MANIFEST} of a copy of that folder. "
+            "A linked image can only be proved: 'sharesmith verify DIR --elf FILE'."
+        )
     if not path.is_file():
         raise InputError(
             f"{given} is not a design: there is no {path}. "

@@ -110,13 +110,14 @@ def default_labels(source: Source) -> Labels:
             f"{source.name} has no labels, and no stored input marks a fixed class. "
             "Give --labels FILE, or the other class with --versus FILE"
             + (f", or split by its {stored} with --by, --byte and --bit." if stored else ".")
+            + " If a part of it is the fixed input, name that, as in --byte 0:16." * bool(stored)
         )
     name = next(iter(fixed))
     return _by_row(name, inputs[name], fixed[name])
 
 
 def labels_by(
-    source: Source, name: str, byte: int | None, bit: int | None, value: int | None
+    source: Source, name: str, byte: int | range | None, bit: int | None, value: int | None
 ) -> Labels:
     """Split by stored data: by a bit, by a byte's value, or by the value that repeats."""
     rows = find_data(source, name)
@@ -125,15 +126,23 @@ def labels_by(
         if width > 1:
             raise InputError(f"{name} has {width} bytes a trace. Choose one with --byte.")
         byte = 0
-    if byte is not None:
-        rows = _column(name, rows, require_integer("--byte", byte, 0, width - 1))
+    if isinstance(byte, range):
+        if bit is not None or value is not None or byte.step != 1:
+            raise InputError("--byte A:B takes the bytes from A up to B, and no --bit or --value.")
+        first = require_integer("The start of --byte", byte.start, 0, width - 1)
+        stop = require_integer("The stop of --byte", byte.stop, first + 1, width)
+        rows = _columns(name, rows, first, stop)
+        name = f"bytes {first}:{stop} of {name}"
+    elif byte is not None:
+        first = require_integer("--byte", byte, 0, width - 1)
+        rows = _columns(name, rows, first, first + 1)
         name = f"byte {byte} of {name}"
     if bit is not None:
         if value is not None:
             raise InputError("Give --bit or --value, not both.")
         shift = require_integer("--bit", bit, 0, 7)
         return _labels(
-            len(rows), lambda a, b: rows.read(a, b) >> shift & 1, f"by bit {bit} of {name}"
+            len(rows), lambda a, b: rows.read(a, b)[:, 0] >> shift & 1, f"by bit {bit} of {name}"
         )
     if value is not None:
         return _by_row(name, rows, np.array([require_integer("--value", value, 0, 255)]))
@@ -153,11 +162,11 @@ def _labels(count: int, compute: Callable[[int, int], NDArray[Any]], source: str
     return Labels(ComputedRows((count,), np.dtype(np.uint8), read), source)
 
 
-def _column(name: str, rows: Rows, byte: int) -> Rows:
+def _columns(name: str, rows: Rows, first: int, end: int) -> Rows:
     def read(start: int, stop: int) -> NDArray[np.uint8]:
-        return as_bytes(name, rows.read(start, stop))[:, byte]
+        return as_bytes(name, rows.read(start, stop))[:, first:end]
 
-    return ComputedRows((len(rows),), np.dtype(np.uint8), read)
+    return ComputedRows((len(rows), end - first), np.dtype(np.uint8), read)
 
 
 def _by_row(name: str, rows: Rows, row: NDArray[Any]) -> Labels:

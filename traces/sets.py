@@ -54,7 +54,7 @@ class TraceSet:
         self.traces, self.samples = source.traces.shape
         self.dtype = source.traces.dtype
         self.origin, self.settings = source.origin, source.settings
-        self.warnings = list(source.warnings)
+        self.warnings = [*source.warnings, *self.settings.get("untested", ())]
         if caveat := self.settings.get("caveat"):
             self.warnings.append(f"No verdict covers all of this design: {caveat}.")
         self.data_names = [name for name in source.data if role_of(name) != "labels"]
@@ -146,7 +146,7 @@ def open_traces(
     versus: Traces | None = None,
     versus_dataset: str | None = None,
     by: str | None = None,
-    byte: int | None = None,
+    byte: int | range | None = None,
     bit: int | None = None,
     value: int | None = None,
     data: Mapping[str, PathLike] | None = None,

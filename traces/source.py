@@ -65,6 +65,8 @@ class Source:
     scale: tuple[float, float] = UNSCALED
     doubts: Sequence[str] = ()
     """Reasons why these traces, as they are read, cannot pass a test."""
+    files: Sequence[str] = ()
+    """The files of a folder, in the order that they are read."""
 
 
 @contextmanager
@@ -147,7 +149,8 @@ def join(
     origins = {part.origin for part in parts}
     origin = next(o for o in ("simulated", "emulated", "unknown", "measured") if o in origins)
     traces = combine([part.traces for part in parts])
-    return Source(name, traces, data, origin, {}, warnings, parts[0].scale)
+    files = [file for part in parts for file in part.files]
+    return Source(name, traces, data, origin, {}, warnings, parts[0].scale, files=files)
 
 
 def _in_volts(source: Source) -> Source:

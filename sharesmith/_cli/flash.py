@@ -11,7 +11,7 @@ SUMMARY = "build for a board, program it and check its answers"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="DIR", help="a design")
-    parser.add_argument("--board", required=True, help="see 'sharesmith list'")
+    parser.add_argument("--board", "--target", required=True, help="see 'sharesmith list'")
     parser.add_argument("--operation", metavar="encrypt|decrypt", help="for a cipher")
     add_board_arguments(parser)
     add_bitstream_argument(parser)

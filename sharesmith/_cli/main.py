@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
@@ -36,6 +36,8 @@ _INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
+    siblings: Mapping[str, argparse.ArgumentParser] = {}
+
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """Name a mistyped flag first: argparse would only miss the one that was meant."""
         flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
@@ -43,9 +45,15 @@ class _Parser(argparse.ArgumentParser):
         for word in takewhile(lambda word: word not in end, args or ()):
             typed = word.partition("=")[0]
             if re.fullmatch(r"--[\w-]+", typed) and typed not in flags:
-                hint = suggestion(typed, flags) or f" See '{self.prog} --help'."
-                raise InputError(f"{self.prog} has no flag {typed}.{hint}")
+                raise InputError(f"{self.prog} has no flag {typed}.{self._hint(typed, flags)}")
         return super().parse_known_args(args, namespace)
+
+    def _hint(self, typed: str, flags: Sequence[str]) -> str:
+        owners = [name for name, p in self.siblings.items() if typed in p._option_string_actions]
+        manual = f" See '{self.prog} --help'."
+        if owners:
+            return f" It belongs to: {', '.join(owners)}.{manual}"
+        return suggestion(typed, flags) or manual
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")
@@ -69,16 +77,32 @@ def _build_parser() -> argparse.ArgumentParser:
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
+        command.siblings = commands.choices
         flags.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
+
+
+def _with_levels_joined(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value of `--level -Os` for a flag."""
+    words: list[str] = []
+    for word in argv:
+        words.append(f"{words.pop()}={word}" if words[-1:] == ["--level"] else word)
+    return words
 
 
 def _execute(argv: Sequence[str]) -> int:
     if argv and not argv[0].startswith("-") and argv[0] not in COMMANDS:
         hint = suggestion(argv[0], COMMANDS) or " See 'sharesmith --help'."
         raise InputError(f"There is no command {argv[0]!r}.{hint}")
-    arguments = vars(_build_parser().parse_args(argv))
+    parsed, extra = _build_parser().parse_known_args(_with_levels_joined(argv))
+    if extra:
+        advice = getattr(import_module(f"sharesmith._cli.{parsed.command}"), "ONE_PATH", "")
+        raise InputError(
+            f"unrecognized arguments: {' '.join(extra)}. "
+            + (advice or f"See 'sharesmith {parsed.command} --help'.")
+        )
+    arguments = vars(parsed)
     as_json = arguments.pop("json", False)
     result = getattr(sharesmith, arguments.pop("command"))(**arguments)
     text = json.dumps(result.to_json(), indent=2, allow_nan=False) if as_json else str(result)

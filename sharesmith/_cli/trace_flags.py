@@ -18,6 +18,14 @@ def byte_value(text: str) -> int:
     return int(text, 16 if text.lower().startswith("0x") else 10)
 
 
+def _bytes(text: str) -> int | range:
+    first, colon, stop = text.partition(":")
+    try:
+        return range(int(first.strip() or 0), int(stop)) if colon else int(first)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a byte, or bytes as 0:16, not {text!r}") from None
+
+
 def add_trace_flags(parser: argparse.ArgumentParser) -> None:
     """Add a flag for each keyword argument of `open_traces`."""
     add = parser.add_argument_group(
@@ -27,7 +35,7 @@ def add_trace_flags(parser: argparse.ArgumentParser) -> None:
     add("--versus", metavar="FILE", help="the traces of class 1; the first file is class 0")
     add("--versus-dataset", metavar="NAME", help="the array of class 1, by default in one file")
     add("--by", metavar="NAME", help="split by stored data; its repeated value is class 0")
-    add("--byte", type=int, metavar="N", help="with --by: use only this byte, from 0")
+    add("--byte", type=_bytes, metavar="N|A:B", help="with --by: use only these bytes, from 0")
     add("--bit", type=int, metavar="N", help="with --by: the class is this bit, 0 the lowest")
     add("--value", type=byte_value, metavar="V", help="with --by: class 0 has this byte value")
     add = parser.add_argument_group("reading").add_argument

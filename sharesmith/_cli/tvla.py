@@ -12,6 +12,7 @@ from typing import Any
 from sharesmith._cli.trace_flags import add_trace_flags
 
 SUMMARY = "test a store or a trace file for leakage"
+ONE_PATH = "Give one file, or the folder of several, or one file of each class with --versus."
 
 
 def _window(text: str) -> tuple[int | None, int | None]:

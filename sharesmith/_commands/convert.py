@@ -44,7 +44,7 @@ def convert(
     versus: Traces | None = None,
     versus_dataset: str | None = None,
     by: str | None = None,
-    byte: int | None = None,
+    byte: int | range | None = None,
     bit: int | None = None,
     value: int | None = None,
     data: Mapping[str, PathLike] | None = None,

@@ -199,7 +199,15 @@ def find_sbox(sbox: Table | Cipher, bits_out: int | None, base: int | None) -> t
     names = catalogue.names()
     if text.lower().removesuffix("_inv") not in names:
         what = "is a folder, and no" if path.is_dir() else "is no file and no"
-        hint = suggestion(text, [*names, *built_in()]) or " 'sharesmith list' shows them."
+        twins = [str(path.with_name(twin)) for twin in _with_same_stem(path)]
+        hint = suggestion(text, twins or [*names, *built_in()]) or " 'sharesmith list' shows them."
         raise InputError(f"{text!r} {what} built-in S-box or cipher.{hint}")
     box = catalogue.lookup(text)
     return make_sbox(box.name, box.table, bits_out), "built in"
+
+
+def _with_same_stem(path: Path) -> list[str]:
+    try:
+        return [p.name for p in path.parent.iterdir() if p.stem == path.stem and p.is_file()]
+    except (OSError, ValueError):
+        return []

@@ -22,7 +22,7 @@ from sharesmith._traces.cipher.experiment import Experiment, Subject, design_of
 from sharesmith._traces.store import StoreWriter
 
 _SHOWN_DIGITS = 16
-_DERIVED = ("model", "first_cycle", "first_step")
+_DERIVED = ("model", "untested", "first_cycle", "first_step")
 
 
 @dataclass(frozen=True)

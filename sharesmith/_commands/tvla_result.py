@@ -20,6 +20,7 @@ from sharesmith._tvla.snr import SnrResult
 from sharesmith._tvla.verdict import FINDINGS
 
 _WIDTH = 100
+_LISTED = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +31,7 @@ class TvlaResult(Result):
     samples: int
     window: tuple[int, int]
     origin: str
+    files: list[str]
     labels: str | None
     class_sizes: tuple[int, int] | None
     leaks: bool | None
@@ -70,6 +72,10 @@ class TvlaResult(Result):
             f"{self._name}: {self.traces:,} traces, samples {self.window[0]} to "
             f"{self.window[1] - 1}, origin {self.origin}"
         ]
+        if self.files:
+            names = [Path(file).name for file in self.files]
+            shown = names if len(names) <= _LISTED else [*names[: _LISTED - 1], "...", names[-1]]
+            lines.append(f"Files: {len(names):,}, in this order: {', '.join(shown)}")
         if self.class_sizes:
             sizes = f"{self.class_sizes[0]:,} and {self.class_sizes[1]:,}"
             lines.append(f"Classes: {sizes} traces; {self.labels}")

@@ -73,3 +73,22 @@ def test_a_crash_does_not_exit_as_a_leak(cli, monkeypatch):
 def test_only_a_pass_is_true(code):
     verdict = type("Verdict", (Result,), {"exit_code": code, "__str__": lambda self: ""})
     assert bool(verdict()) is (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("run gift -o x --liberty a.lib", "It belongs to: verify, cost"),
+        ("gen box.txt -o x", "Did you mean 'box.tex'?"),
+        ("flash fw.elf --target cwnano --emulate", "verify DIR --elf FILE"),
+        ("verify fw.elf", "verify DIR --elf FILE"),
+        ("verify . fw.elf", ". --elf fw.elf"),
+        ("verify fw.elf --level -Os", "--level has no effect"),
+    ],
+)
+def test_a_near_miss_is_pointed_to_the_right_command(cli, tmp_path, monkeypatch, command, advice):
+    monkeypatch.chdir(tmp_path)
+    for name in ("box.tex", "fw.elf"):
+        (tmp_path / name).touch()
+    printed = cli(*command.split())
+    assert printed.code == 2 and advice in printed.err

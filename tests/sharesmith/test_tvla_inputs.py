@@ -9,6 +9,7 @@ import pytest
 import sharesmith
 from sharesmith._traces.sets import open_traces
 from support.statistics import noise, scipy_t
+from support.trace_files import new_store, numbered_batch, write_trs
 
 
 @pytest.fixture
@@ -151,3 +152,34 @@ def test_labels_of_many_classes_point_to_by(leaky, cli):
     with h5py.File("set.h5", "w") as file:
         file["traces"], file["labels"] = leaky[0], np.arange(600) % 256
     assert "with --by NAME" in cli("tvla", "set.h5").err
+
+
+def test_a_folder_lists_its_files(leaky, cli, tmp_path):
+    (tmp_path / "lab").mkdir()
+    for number, part in zip((9, 10), np.split(leaky[0].astype(np.int8), 2), strict=True):
+        write_trs(tmp_path / "lab" / f"run{number}.trs", part)
+    assert sharesmith.tvla("lab", labels="l.npy").files == ["lab/run9.trs", "lab/run10.trs"]
+    assert "2, in this order: run9.trs, run10.trs" in cli("tvla", "lab", "--labels", "l.npy").out
+    assert "--versus" in cli("tvla", "lab/run9.trs", "lab/run10.trs").err
+
+
+def test_a_range_of_bytes_marks_the_fixed_class(leaky, cli, rng):
+    labels = leaky[1]
+    data = rng.integers(4, size=(600, 32), dtype=np.uint8)
+    data[labels == 0, :16] = 1
+    np.save("d.npy", data)
+    assert_same_t(sharesmith.tvla("x.npy", data={"d": "d.npy"}, by="d", byte=range(16)), *leaky)
+    split = ("tvla", "x.npy", "--data", "d=d.npy", "--by", "d", "--byte")
+    assert cli(*split, "0:16").code == 1
+    assert [cli(*split, *wrong).code for wrong in (["0:33"], ["4:4"], ["0:2", "--bit", 0])] == [
+        2
+    ] * 3
+
+
+def test_a_store_says_what_its_window_left_out(tmp_path):
+    with new_store(
+        tmp_path / "store", 8, settings={"untested": ["The rest is not tested."]}
+    ) as new:
+        new.append(numbered_batch(0, 10, 8))
+    with open_traces(tmp_path / "store") as opened:
+        assert opened.warnings == ["The rest is not tested."]

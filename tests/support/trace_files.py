@@ -33,9 +33,8 @@ def numbered_batch(start, count, samples):
 
 
 def new_store(path, samples, **options):
-    return StoreWriter.create(
-        path, origin="simulated", samples=samples, dtype="i4", settings={"seed": 5}, **options
-    )
+    options = {"settings": {"seed": 5}} | options
+    return StoreWriter.create(path, origin="simulated", samples=samples, dtype="i4", **options)
 
 
 def numbered_store(path, count, samples):

@@ -51,6 +51,7 @@ class BoardTarget:
             "adc_bits": rig.scope.model.bits,
             "windows": len(self._pieces),
             "model": " ".join([self._timeline.model, *self._coverage()]),
+            "untested": self._coverage(),
         }
 
     @property

@@ -50,7 +50,9 @@ def read_source(path: Path, request: Request) -> Source:
         if is_store(path):
             return _arranged(read_store(path), request)
         if path.is_dir():
-            return join(str(path), [read_source(file, request) for file in _files_in(path)])
+            files = _files_in(path)
+            joined = join(str(path), [read_source(file, request) for file in files])
+            return replace(joined, files=list(map(str, files)))
         module = formats().get(path.suffix.lower())
         if module is None or not path.is_file():
             raise InputError(

@@ -134,6 +134,7 @@ def test_offset_and_samples_choose_a_part_and_say_so(board, plug_in):
     assert part.describe_sample(60) == whole.describe_sample(first + 60)
     assert f"samples {first} to {first + 99} of" in part.warnings[0]
     assert "the rest is not tested" in part.settings["model"]
+    assert part.settings["untested"] == part.warnings[:1]
     assert set(part.nonlinear_window) == {s - first for s in whole.nonlinear_window} & {*range(100)}
 
 
