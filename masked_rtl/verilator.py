@@ -112,6 +112,8 @@ def build_bench(
     """Build the folder's sharesmith_bench.v and driver.cpp, with `files`, into a program."""
     optimisation = _UNOPTIMISED.replace("FAST=-O0", "FAST=-O1") if long else _UNOPTIMISED
     arguments = ["--cc", "--exe", "-o", "bench", "-Wno-fatal", "--top-module", _BENCH]
+    # The compiler is faster on many small functions than on a few huge ones.
+    arguments += ["--output-split-cfuncs", "200", "--output-split", "0"]
     sources = [f"{_BENCH}.v", "driver.cpp", *_stage(files, folder)]
     run_tool("verilator", [*arguments, *flags, *sources], cwd=folder)
     objects = folder / "obj_dir"

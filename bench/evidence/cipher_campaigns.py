@@ -8,23 +8,20 @@ Give names to run only those. No traces are kept.
 from __future__ import annotations
 
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cache import cached
 from catalogue_campaigns import verdict
+from cipher_designs import design_of, netlist_of
 
-import sharesmith
 from sharesmith._base.errors import require_choice
 from sharesmith._base.progress import silent
 from sharesmith._commands.subjects import choose_experiment
 from sharesmith._commands.targets import TargetOptions, open_target
 from sharesmith._masked_rtl.area import measure_netlist, nand_area
 from sharesmith._masked_rtl.liberty import GE_LIBRARY
-from sharesmith._masked_rtl.yosys import synthesize
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._traces.campaign import Campaign
 
@@ -37,7 +34,7 @@ TARGETS = ("sim-rtl", "sim-m4")
 
 
 def area_of(design: CipherDesign) -> float:
-    return measure_netlist(synthesize(design.verilog, design.top)).area / nand_area(GE_LIBRARY)
+    return measure_netlist(netlist_of(design)).area / nand_area(GE_LIBRARY)
 
 
 def run(design: CipherDesign, name: str, traces: int) -> dict[str, Any]:
@@ -81,11 +78,7 @@ def main() -> int:
     passed = True
     for name in names:
         for shares in (3, 4):
-            with tempfile.TemporaryDirectory() as folder:
-                written = sharesmith.gen(built_in()[name], shares=shares, output=Path(folder))
-                design = open_design(written)
-                assert isinstance(design, CipherDesign)
-                passed &= report(design)
+            passed &= report(design_of(name, shares))
     return 0 if passed else 1
 
 

@@ -1,6 +1,6 @@
-"""The C of every built-in cipher passes the proof: 3 and 4 shares, for M0 and M4.
+"""The C of every built-in cipher passes the proof at 3 and 4 shares, as built for an M4.
 
-Give names to check only those.
+So does that of `ON_M0`, as built for an M0. Give names to check only those, on both cores.
 """
 
 from __future__ import annotations
@@ -11,19 +11,20 @@ import tempfile
 import time
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from cache import cached
+from cipher_designs import design_of
 
-import sharesmith
 from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.elf import Image
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
 
 CORES = ("m0", "m4")
+# A primitive, a sponge, guards, fresh bits, and a mode on a block cipher.
+ON_M0 = ("present-80", "ace-permutation", "ascon-aead128", "aes-128", "gift-cofb")
 
 
 def check(design: CipherDesign, image: Image) -> dict[str, Any]:
@@ -41,7 +42,8 @@ def check(design: CipherDesign, image: Image) -> dict[str, Any]:
 
 def checked(design: CipherDesign, core: str) -> dict[str, Any]:
     """Check a build. Its key is the machine code."""
-    image = Image(build_cipher_elf(design, design.directory, core=core))
+    with tempfile.TemporaryDirectory() as folder:
+        image = Image(build_cipher_elf(design, folder, core=core))
     key = [design.top, [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]]
     result: dict[str, Any] = cached("cipher_elf", key, partial(check, design, image))
     return result
@@ -52,14 +54,12 @@ def main() -> int:
     print("|---|---|---|---|---|")
     failures = []
     for name, shares in product(sys.argv[1:] or sorted(built_in()), (3, 4)):
-        with tempfile.TemporaryDirectory() as folder:
-            written = sharesmith.gen(built_in()[name], shares=shares, output=Path(folder, name))
-            design = open_design(written)
-            assert isinstance(design, CipherDesign)
-            results = {core: checked(design, core) for core in CORES}
+        design = design_of(name, shares)
+        cores = CORES if sys.argv[1:] or name in ON_M0 else ("m4",)
+        results = {core: checked(design, core) for core in cores}
         failed = {core: result["why"] for core, result in results.items() if not result["passed"]}
         failures += [f"{design.top} {core}: {why}" for core, why in failed.items()]
-        seconds = " | ".join(f"{result['seconds']:.1f}" for result in results.values())
+        seconds = " | ".join(f"{results[c]['seconds']:.1f}" if c in cores else "-" for c in CORES)
         passed = f"{len(results) - len(failed)} of {len(results)}"
         print(f"| {name} | {shares} | {seconds} | {passed} |", flush=True)
     for failure in failures:

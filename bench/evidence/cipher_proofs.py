@@ -6,20 +6,18 @@ So do a few with each option. Give names to check only their default cores.
 from __future__ import annotations
 
 import sys
-import tempfile
 import time
 from functools import partial
 from itertools import product
 from typing import Any
 
 from cache import cached
+from cipher_designs import design_of, netlist_of
 
-import sharesmith
 from sharesmith._base.cache import digest
 from sharesmith._base.progress import silent
 from sharesmith._commands.verify_cipher import check_core, default_model
-from sharesmith._masked_rtl.yosys import synthesize
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.outcome import Limits
@@ -35,7 +33,7 @@ VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
 
 
 def prove(design: CipherDesign) -> dict[str, Any]:
-    netlist = synthesize(design.verilog, design.top)
+    netlist = netlist_of(design)
     started = time.process_time()
     session = Session("probing", default_model(design), 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
     check_core(session, design, netlist)
@@ -56,11 +54,9 @@ def main() -> int:
     print("| Cipher | Shares | Options | kGE | Model | Verdict | CPU s, without Yosys |")
     print("|---|---|---|---|---|---|---|")
     for name, shares, options in cores if sys.argv[1:] else cores + VARIANTS:
-        with tempfile.TemporaryDirectory() as folder:
-            design = open_design(sharesmith.gen(name, shares=shares, output=folder, **options))
-            assert isinstance(design, CipherDesign)
-            key = digest(path.read_bytes() for path in design.verilog)
-            found = cached("cipher_proofs", key, partial(prove, design))
+        design = design_of(name, shares, **options)
+        key = digest(path.read_bytes() for path in design.verilog)
+        found = cached("cipher_proofs", key, partial(prove, design))
         failures += bool(found["faults"])
         verdict = "NOT PROVED: " + "; ".join(found["faults"]) if found["faults"] else "proved"
         flags = ", ".join(f"{flag}={value}" for flag, value in options.items())

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 import hashlib
 import sys
-import tempfile
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 from cache import cached
+from cipher_designs import design_of
 
-import sharesmith
 from sharesmith._commands.kat import PLACES, run_cases
 from sharesmith._commands.kat_cases import Case, spread
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import CipherDesign
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -68,15 +67,13 @@ def main() -> int:
     failed = []
     for name, shares in product(sys.argv[1:] or NAMES, (3, 4)):
         every, cells = published(name, SHARED), []
-        with tempfile.TemporaryDirectory() as folder:
-            design = open_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
-            assert isinstance(design, CipherDesign)
-            for on in PLACES:
-                sampled = on in ("m4", "rtl") and name.startswith(STUDIED)
-                cases = spread(every, SPREAD, design.cipher.block_bytes) if sampled else every
-                wrong = checked(design, cases, on)
-                failed += [f"{design.top} on {on}: {first}" for first in wrong[:1]]
-                cells.append(f"{len(cases) - len(wrong)} of {len(cases)}")
+        design = design_of(name, shares)
+        for on in PLACES:
+            sampled = on in ("m4", "rtl") and name.startswith(STUDIED)
+            cases = spread(every, SPREAD, design.cipher.block_bytes) if sampled else every
+            wrong = checked(design, cases, on)
+            failed += [f"{design.top} on {on}: {first}" for first in wrong[:1]]
+            cells.append(f"{len(cases) - len(wrong)} of {len(cases)}")
         print(f"| {name} | {shares} | {' | '.join(cells)} |", flush=True)
     for failure in failed:
         print(failure, file=sys.stderr)

@@ -213,8 +213,8 @@ def test_several_files(tmp_path):
     ("ports", "flags", "message"),
     [
         ("input x0, x1, output z", [], 'm.v:1: port z has no role.*"0_0" \\*\\) output z'),
-        ("input x0, x2", [], "m.v:1: missing share: no input is share 1 of bit 0"),
-        ("input [1:0] x0, input x1", [], "m.v:1: missing share: no input is share 1 of bit 1"),
+        ("input x0, x2", [], "m.v:1: port x0: missing share: .* share 1 of bit 0"),
+        ("input [1:0] x0, input x1", [], "m.v:1: port x0: missing .* share 1 of bit 1"),
         ("input rnd", [], "m.v:1: m has no secret"),
         ('input x0, (* SILVER="0_0" *) input a', [], "label 0_0 is already used"),
         (
