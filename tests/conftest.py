@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,14 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHARESMITH_CACHE", os.environ.get("SHARESMITH_CACHE") or str(root / "cache"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_works():
+    """A shell starts background jobs with SIGINT ignored, and child processes inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
