@@ -23,8 +23,8 @@ SCRIPTS, LOGS = ROOT / "bench" / "evidence", ROOT / "build" / "evidence" / "logs
 # A script that is not named here may be long too, so it starts before these.
 LONGEST_FIRST = (
     "silver_catalogue", "aead_energy", "cipher_campaigns", "cipher_vectors", "cipher_proofs",
-    "cipher_elf", "fpga", "affine_classes", "key_recovery", "random_circuits", "emulated_boards",
-    "catalogue_campaigns", "manual", "install", "catalogue_elf", "catalogue_proofs",
+    "cipher_elf", "affine_classes", "long_tests", "random_circuits", "emulated_boards",
+    "catalogue_campaigns", "fpga", "key_recovery", "install", "catalogue_elf", "catalogue_proofs",
     "catalogue_costs", "fuzz_nl",
 )  # fmt: skip
 PASSED, SKIPPED, UNDECIDED, FAILED = "passed", "skipped", "NO DECISION", "FAILED"

@@ -1,4 +1,4 @@
-"""Every microcontroller board passes `run --emulate`, and a long capture keeps its rate and memory.
+"""Every board passes `run --emulate`, and a long capture keeps its rate and memory.
 
 Usage: emulated_boards.py [-n TRACES] [--long TRACES]
 """
@@ -18,7 +18,6 @@ from cache import cached
 
 import sharesmith
 from sharesmith._commands.recording import Recording
-from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards import open_board
 from sharesmith._traces.campaign import Campaign
@@ -71,7 +70,7 @@ def main() -> int:
         long = partial(capture_long, Path(folder), options.long)
         passed, text = cached("emulated_boards", options.long, long)
         print(f"{text}\n\n| Board | `run --emulate` | CPU seconds |\n|---|---|---|", flush=True)
-        for board in BOARDS:
+        for board in sharesmith.list().boards:
             run = partial(run_board, Path(folder), board, options.n)
             board_passed, row = cached("emulated_boards", [board, options.n], run)
             passed &= board_passed

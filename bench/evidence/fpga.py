@@ -1,4 +1,4 @@
-"""Every catalogue S-box on the emulated iCE40: a bitstream, the check of its LUTs, known answers.
+"""An S-box of each width on the emulated iCE40: a bitstream, the check of its LUTs, known answers.
 
 Usage: python bench/evidence/fpga.py [NAME ...]
 """
@@ -15,6 +15,8 @@ from cache import cached
 import sharesmith
 from sharesmith._masked_rtl.fpga.boards import ICE40
 
+NAMES = ("pyjamask3", "present", "ascon", "des1", "skinny8")
+
 
 def flash(folder: str) -> list[object]:
     result = sharesmith.flash(folder, board=ICE40.name, emulate=True)
@@ -24,7 +26,7 @@ def flash(folder: str) -> list[object]:
 def main() -> int:
     failures = 0
     print("| S-box | Shares | Passed | Finding |\n|---|---|---|---|")
-    for name, shares in product(sys.argv[1:] or sharesmith.list().sboxes, (3, 4)):
+    for name, shares in product(sys.argv[1:] or NAMES, (3, 4)):
         with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
             design = sharesmith.gen(name, shares=shares, output=folder)
             passed, finding = cached("fpga", design.sha256, partial(flash, folder))

@@ -1,5 +1,7 @@
 """The correlation attack must recover the key with masks off, and fail to with masks on.
 
+By default, on an S-box of each width.
+
 Usage: key_recovery.py [--target sim-rtl|sim-m4] [NAME ...]
 """
 
@@ -15,12 +17,12 @@ import numpy as np
 from cache import cached
 
 import sharesmith
-from sharesmith._share_gen.catalogue import names
 from sharesmith._traces.campaign import RANDOM
 from sharesmith._traces.sets import open_traces
 from sharesmith._tvla.cpa import Attack, attack
 
 TRACES, KEY = 40_000, 5
+NAMES = ("pyjamask3", "present", "ascon", "des1", "aes")
 
 
 def attack_design(design: Path, target: str, masks: str) -> Attack:
@@ -41,7 +43,7 @@ def attack_both(design: Path, target: str) -> tuple[bool, float, float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", default=names())
+    parser.add_argument("names", nargs="*", default=NAMES)
     parser.add_argument("--target", action="append")
     arguments = parser.parse_args()
     print("| S-box | shares | target | best correlation, masks off | masks on | threshold | |")

@@ -15,7 +15,8 @@ from support.manual import PAGES, ROOT, blocks_of
 from support.manual_files import provide, variables
 
 TRACES = 2000
-SKIPPED = {"hardware", "setup"} | (set() if os.environ.get("MANUAL_LONG") else {"long"})
+NEVER_RUN = ("hardware", "setup")
+LONG_PAGES = [page for page in PAGES if any(block.marker == "long" for block in blocks_of(page))]
 # These work on the checkout or the system, not in the reader's folder.
 NOT_RUN = ("make", "pip", "git", "python", "pytest")
 
@@ -54,15 +55,15 @@ def rehearsal(tmp_path, monkeypatch):
     Path("docs").symlink_to(ROOT / "docs")
 
 
-def run_page(page, cli):
+def run_page(page, cli, skipped=(*NEVER_RUN, "long")):
     namespace = {"sharesmith": sharesmith, **variables()}
     for block in blocks_of(page):
         if block.file:
             Path(block.file).write_text(block.text, encoding="utf-8")
-        elif block.language == "python" and block.marker not in SKIPPED:
+        elif block.language == "python" and block.marker not in skipped:
             provide(re.findall(r'"([\w.]+)"', block.text))
             exec(compile(block.text, block.place, "exec"), namespace)
-        elif block.language == "sh" and block.marker not in SKIPPED:
+        elif block.language == "sh" and block.marker not in skipped:
             for line, words, fails in block.commands():
                 provide(re.findall(r"[\w.]+", re.sub(r" -o \S+| #.*", "", line)))
                 if program_of(words) == "sharesmith":
@@ -81,6 +82,12 @@ def run_page(page, cli):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_examples_run(page, cli, rehearsal):
     run_page(page, cli)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", LONG_PAGES, ids=name_of)
+def test_the_long_examples_run(page, cli, rehearsal):
+    run_page(page, cli, NEVER_RUN)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

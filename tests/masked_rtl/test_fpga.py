@@ -18,6 +18,7 @@ from sharesmith._masked_rtl.fpga.protocol import PING, TAG_BYTES, Framing, crc7,
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
 from sharesmith._masked_rtl.simulate import NetlistSimulator
 from support.fpga import built, gift, image_of, own_verilog
+from support.sampling import sampled
 
 EVERY_INPUT = np.arange(16, dtype=np.uint8)
 
@@ -37,7 +38,7 @@ def test_masks_off_leaves_only_the_tag_and_the_input(rng):
     assert list(request[TAG_BYTES:-1]) == [0] * 5 + [9, 0, 0, 0, 0] + [0] * 10
 
 
-@pytest.mark.parametrize("board", FPGA_BOARDS)
+@pytest.mark.parametrize("board", sampled(FPGA_BOARDS, "cw305"))
 def test_each_stage_gets_the_random_bits_of_its_own_cycle(board, rng):
     build = built(own_verilog(), board)
     wires = wires_to(build)
@@ -50,7 +51,7 @@ def test_each_stage_gets_the_random_bits_of_its_own_cycle(board, rng):
         assert (reply.ran, reply.build_id) == (True, build.sources.build_id)
 
 
-@pytest.mark.parametrize("board", FPGA_BOARDS)
+@pytest.mark.parametrize("board", sampled(FPGA_BOARDS, "cw312-ice40"))
 def test_a_damaged_request_raises_no_trigger_and_spoils_no_other(board, rng):
     build = built(gift(), board)
     wires = wires_to(build)

@@ -6,6 +6,7 @@ import pytest
 from sharesmith._masked_rtl.verilog import emit_verilog
 from sharesmith._share_gen import catalogue
 from sharesmith._share_gen.derive import derive
+from support.sampling import sampled
 
 
 def yardstick(shared, folder, circuit, sbox):
@@ -14,7 +15,7 @@ def yardstick(shared, folder, circuit, sbox):
     return float(subprocess.check_output(command, cwd=folder, text=True, timeout=300))
 
 
-@pytest.mark.parametrize("name", catalogue.names())
+@pytest.mark.parametrize("name", sampled(catalogue.names(), "gift", "present", "ascon", "skinny8"))
 def test_every_target_is_met(shared, tmp_path, name):
     with (shared / "targets.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))

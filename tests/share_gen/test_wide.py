@@ -15,6 +15,7 @@ from sharesmith._share_gen.constructions.tower import Tower
 from sharesmith._share_gen.properties import check_sharing
 from sharesmith._share_gen.sbox import SBox
 from sharesmith._share_gen.wide import wide_candidates
+from support.sampling import sampled
 from support.sharings import enumerated_verdict, random_permutation, random_table
 
 
@@ -71,7 +72,7 @@ def test_degenerate_tables_pass_plain_enumeration(table, shares):
 
 
 @pytest.mark.parametrize(("shares", "degrees"), [(3, [2, 2, 2]), (4, [2, 2, 2]), (4, [3, 3])])
-@pytest.mark.parametrize("bits_in", [6, 7, 8])
+@pytest.mark.parametrize("bits_in", sampled([6, 7, 8], 6, 7))
 def test_splitting_fits_wide_tables(rng, bits_in, shares, degrees):
     sbox = random_table(rng, bits_in, 3)
     plans = random_split(normal_forms(sbox.table, 3), bits_in, degrees, random.Random(0))

@@ -10,10 +10,11 @@ from sharesmith._masked_rtl.liberty import GE_LIBRARY
 from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist
 from sharesmith._masked_rtl.physical import tables
 from support.designs import catalogue_design
+from support.sampling import sampled
 from support.timed_cells import osu_cells, round_cells
 
 
-@pytest.mark.parametrize("shares", [3, 4])
+@pytest.mark.parametrize("shares", sampled([3, 4], 3))
 def test_area_is_the_yardsticks(cli, shared, shares):
     design = catalogue_design("present", shares)
     yardstick = subprocess.check_output(["bash", shared / "area", design.top, *design.verilog])

@@ -2,9 +2,12 @@ import pytest
 
 from sharesmith._commands.generated import C_FOLDER, RTL_FOLDER, generated_files
 from sharesmith._share_gen import catalogue
+from support.sampling import sampled
 
 
-@pytest.mark.parametrize("name", catalogue.names())
+@pytest.mark.parametrize(
+    "name", sampled(catalogue.names(), "gift", "prince_inv", "ascon", "des1", "aes")
+)
 def test_the_committed_sources_are_the_generators(name):
     drifted = [
         path.name for path, text in generated_files(name).items() if path.read_text() != text

@@ -9,6 +9,7 @@ import pytest
 import sharesmith
 from sharesmith._masked_rtl.verilator import find_wrong_answers, lint_warnings
 from sharesmith._share_gen.design import load_design
+from support.sampling import sampled
 
 
 def tables_of_every_shape(rng, bits_in):
@@ -33,17 +34,18 @@ def run_in_c(library, design, rng):
     return [sum((int(word) >> k & 1) << bit for bit, word in enumerate(out)) for k in range(32)]
 
 
-@pytest.mark.parametrize("shares", [3, 4])
-def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, shares):
+@pytest.mark.parametrize("turn", sampled([0, 1], 0))
+def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, turn):
+    """Each turn has every shape, with the other number of shares."""
     designs = []
     for bits_in in range(1, 6):
         for table, bits_out in tables_of_every_shape(rng, bits_in):
             name = f"box{len(designs)}"
             made = sharesmith.gen(
                 table,
-                shares=shares,
+                shares=3 + (len(designs) + turn) % 2,
                 bits_out=bits_out,
-                optimize=("random", "latency")[len(designs) % 2],
+                optimize=("random", "latency")[len(designs) // 2 % 2],
                 name=name,
                 output=tmp_path / name,
             )

@@ -99,8 +99,9 @@ def test_a_wrong_design_fails_and_no_earlier_verdict_stays(tmp_path):
     assert "not as sharesmith generated them" in text
 
 
-@pytest.mark.parametrize("board", sharesmith.list().boards)
-def test_each_emulated_board_passes_with_its_control(cli, tmp_path, board):
+@pytest.mark.parametrize("board", ["cwlite-stm32f3", "cw305"])
+def test_an_emulated_board_passes_with_its_control(cli, tmp_path, board):
+    """bench/evidence/emulated_boards.py runs every board."""
     pytest.importorskip("chipwhisperer")
     printed = cli(
         "run", "gift", "--target", board, "--emulate", "-n", 1000, "-o", tmp_path, "--json"

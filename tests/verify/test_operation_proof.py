@@ -15,6 +15,7 @@ from sharesmith._verify import operation_proof
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.outcome import Limits
 from support.cortex import compile_assembly
+from support.sampling import sampled
 
 PROGRAMS = 250
 LANES = 0x0001_0001
@@ -107,7 +108,7 @@ def image(tmp_path_factory):
     return Image(compile_assembly(lines, tmp_path_factory.mktemp("programs")))
 
 
-@pytest.mark.parametrize("model", ["transition", "standard"])
+@pytest.mark.parametrize("model", sampled(["transition", "standard"], "transition"))
 def test_nothing_that_leaks_is_proved_and_most_that_does_not_is(image, monkeypatch, model):
     monkeypatch.setattr(operation_proof, "find_leak", lambda *_: None)
     prover, tally = operation_proof.OperationProver(Budget(Limits()), model), Counter()

@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.cipher.workload import sample_requests
 from support.cipher_c import c_design, random_cipher
 from support.known_answers import typed_in
+from support.sampling import sampled
 
 STRICT = ["-O0", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 
@@ -52,7 +53,7 @@ def test_published_answers(name, shares, key_plain, place, tmp_path):
     assert responses == [check.expected for check in checks]
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", sampled(range(9), *range(4)))
 def test_random_descriptions(seed, tmp_path):
     design = c_design(random_cipher(seed), (3, 4, 3, 1)[seed % 4], tmp_path, seed % 5 == 4)
     place = ("host", "m4 -O1", "m0 -O1")[seed % 3]

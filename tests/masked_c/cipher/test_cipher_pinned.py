@@ -32,7 +32,7 @@ def compiled(cipher, shares, folder, core="m4", level="-O2"):
         ("ascon-permutation", 3, 6051),
         ("gift-128", 3, 8044),
         ("ace-permutation", 3, 19231),
-        ("pyjamask-128", 4, 8425),
+        pytest.param("pyjamask-128", 4, 8425, marks=pytest.mark.long),
     ],
 )
 def test_proved_code_keeps_its_budget(name, shares, best_public, tmp_path):

@@ -18,6 +18,7 @@ from sharesmith._share_gen.cipher.workload import sample_requests, standard_requ
 from support.designs import cipher_design
 from support.known_answers import NAMES, typed_in
 from support.random_modes import random_mode
+from support.sampling import sampled
 
 ARCHITECTURES = [
     {"shares": 3},
@@ -46,8 +47,12 @@ def edited(design, tmp_path, pattern, replacement):
     return open_design(folder)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_cipher_matches_published_vectors_in_verilator(name):
+@pytest.mark.parametrize(
+    "name",
+    ["ace-permutation", "aes-128", "ascon-aead128", "gift-cofb", "sycon-hash"],
+)
+def test_a_cipher_matches_published_vectors_in_verilator(name):
+    """bench/evidence/cipher_vectors.py runs every cipher, and every case."""
     design = cipher_design(name, 3 + NAMES.index(name) % 2)
     checks = [
         check
@@ -58,7 +63,7 @@ def test_every_cipher_matches_published_vectors_in_verilator(name):
     assert responses == [check.expected for check in checks]
 
 
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", sampled(range(28), *range(7)))
 def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
     options = ARCHITECTURES[seed % len(ARCHITECTURES)]
     design = open_design(sharesmith.gen(random_mode(seed), output=tmp_path / "core", **options))
@@ -66,7 +71,7 @@ def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
     assert lint_warnings(design) == ""
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sampled(range(3), 1))
 def test_a_random_mode_is_proved_secure(seed, tmp_path):
     design = sharesmith.gen(random_mode(seed), output=tmp_path, **ARCHITECTURES[seed])
     assert sharesmith.verify(design).secure
@@ -90,7 +95,9 @@ def test_a_core_that_sends_nothing_is_reported(tmp_path):
     assert "does not take every block, send all" in fault
 
 
-@pytest.mark.parametrize(("shares", "unroll", "cycles"), [(3, 1, 800), (4, 1, 400), (1, 3, 140)])
+@pytest.mark.parametrize(
+    ("shares", "unroll", "cycles"), sampled([(3, 1, 800), (4, 1, 400), (1, 3, 140)], (3, 1, 800))
+)
 def test_gift_cofb_takes_the_cycles_of_the_paper(shares, unroll, cycles, tmp_path):
     options = {"shares": shares, "unroll": unroll, "interface": "paper", "key": "plain"}
     design = open_design(sharesmith.gen("gift-cofb", output=tmp_path, **options))

@@ -14,13 +14,14 @@ from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import standard_request
 from sharesmith.cipher import aead, rounds, state
 from support.known_answers import typed_in
+from support.sampling import sampled
 
 PAPER = {"shares": 3, "interface": "paper", "key": "plain"}
 # Rows of Table 8 of Caforio, Balli and Banik that leave no cycle to spare.
 CYCLES = {"lotus": 2072, "skinny-aead-m1": 2240, "paef-forkskinny-128-288": 3008}
 
 
-@pytest.mark.parametrize("name", CYCLES)
+@pytest.mark.parametrize("name", sampled(CYCLES, "lotus"))
 def test_a_core_matches_the_model_in_the_papers_cycles(name, tmp_path):
     design = open_design(sharesmith.gen(name, output=tmp_path, clock_gating=True, **PAPER))
     netlist, request = synthesize(design.verilog, design.top), standard_request(design.program)

@@ -1,8 +1,7 @@
-"""The manual's examples run, those marked `long` too."""
+"""The tests that are marked `long` pass, the manual's long examples among them."""
 
 from __future__ import annotations
 
-import os
 import sys
 
 import pytest
@@ -10,21 +9,18 @@ from cache import ROOT, cached
 
 from sharesmith._base.cache import digest
 
-TEST = ROOT / "tests" / "docs" / "test_manual.py"
 
-
-def run_examples() -> str:
+def run_tests() -> str:
     """A failure is not cached, so that each run shows its cause."""
-    os.environ["MANUAL_LONG"] = "1"
-    if pytest.main(["-q", "-p", "no:cacheprovider", str(TEST)]):
+    if pytest.main(["-q", "-p", "no:cacheprovider", "-m", "long", str(ROOT / "tests")]):
         sys.exit(1)
-    return "Every example that needs no hardware and no set-up runs."
+    return "Every long test passes."
 
 
 def main() -> int:
     read = [ROOT / "README.md", *(ROOT / "docs").rglob("*"), *ROOT.glob("tests/support/answers/*")]
     key = digest(path.read_bytes() for path in sorted(read) if path.is_file())
-    print(cached("manual", key, run_examples))
+    print(cached("long_tests", key, run_tests))
     return 0
 
 
