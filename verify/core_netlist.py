@@ -142,17 +142,24 @@ class CoreNetlist:
         return [net for net in self.steering_flops() if net in behind]
 
     def _ordered_publics(self) -> tuple[list[int], int]:
-        """Cases are split in this order: flags, registers from the narrowest, other inputs."""
+        """Cases are split in this order: flags, narrow registers and inputs, and the wide ones.
+
+        A block's length decides whether a wide counter matters at all, so it comes before that.
+        """
         widths = {name: len(self.netlist.ports[name].nets) for name in self.public_inputs}
         names = sorted(widths, key=lambda name: (name != self.ports.reset, widths[name]))
         wide = _reached(self.nets(n for n in names if widths[n] > MAX_CONTROL_BITS), self._readers)
         wide -= self._behind_selects()
         stems = {net: self.name(net).partition("[")[0] for net in self.next_of}
         sizes = Counter(stems.values())
+        flops = sorted(self.next_of, key=lambda net: sizes[stems[net]])
+        narrow = {net for net in flops if sizes[stems[net]] <= MAX_CONTROL_BITS}
         publics = [
             *self.nets(name for name in names if widths[name] == 1),
-            *sorted(self.next_of, key=lambda net: sizes[stems[net]]),
-            *self.nets(name for name in names if widths[name] > 1),
+            *(net for net in flops if net in narrow),
+            *self.nets(name for name in names if 1 < widths[name] <= MAX_CONTROL_BITS),
+            *(net for net in flops if net not in narrow),
+            *self.nets(name for name in names if widths[name] > MAX_CONTROL_BITS),
         ]
         publics.sort(key=lambda net: net in wide)
         return publics, sum(net not in wide for net in publics)

@@ -68,12 +68,16 @@ LOW_LATENCY = {
 ALL_ROUNDS = 64
 
 
+def options_of(name: str) -> dict[str, Any]:
+    key = "shared" if name == SATURNIN else "plain"
+    return {"interface": "paper", "key": key, "clock_gating": True}
+
+
 @cache
 def study(name: str) -> dict[tuple[int, int], Any]:
     """Return a scheme's rows by shares and unrolling."""
     print(name, file=sys.stderr, flush=True)
-    key = "shared" if name == SATURNIN else "plain"
-    options = {"interface": "paper", "key": key, "clock_gating": True}
+    options = options_of(name)
     rows = measured(name, shares=(3, 4), **options)
     # The twins' areas are not shown, so one mapping of each is enough.
     rows += measured(name, shares=1, unroll=list(UNPROTECTED[name]), liberty=OSU, **options)

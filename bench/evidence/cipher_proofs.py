@@ -1,6 +1,7 @@
 """The core of every built-in cipher passes the proof, at 3 and 4 shares.
 
-So do a few with each option. Give names to check only their default cores.
+So do a few with each option, and every core with the paper's interface that the energy study
+measures. Give names to check only their default cores, or `variants` for only the others.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from aead_energy import SPONGES, TABLE_8, options_of
 from cache import cached
 from cipher_designs import design_of, netlist_of
 
@@ -24,11 +26,13 @@ from sharesmith._verify.outcome import Limits
 from sharesmith._verify.session import Session
 
 TIMEOUT_SECONDS = 3600
+PAPER = {"interface": "paper", "key": "plain"}
 VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
     *((name, 3, {"optimize": "latency"}) for name in ("gift-128", "ascon-128", "aes-128")),
     *((name, 3, {"key": "plain"}) for name in ("gift-128", "aes-128")),
     *((name, 3, {"clock_gating": True}) for name in ("gift-cofb", "present-80")),
-    *((name, 3, {"interface": "paper"}) for name in ("gift-cofb", "romulus-n1")),
+    *((name, shares, options_of(name)) for name, shares in product(TABLE_8, (3, 4))),
+    *((name, shares, PAPER) for name, shares in product(SPONGES, (3, 4))),
 ]
 
 
@@ -49,11 +53,12 @@ def prove(design: CipherDesign) -> dict[str, Any]:
 
 
 def main() -> int:
-    cores = [(name, shares, {}) for name, shares in product(sys.argv[1:] or built_in(), (3, 4))]
+    names = sys.argv[1:] or [*built_in(), "variants"]
+    cores = [(name, shares, {}) for name in names if name != "variants" for shares in (3, 4)]
     failures = 0
     print("| Cipher | Shares | Options | kGE | Model | Verdict | CPU s, without Yosys |")
     print("|---|---|---|---|---|---|---|")
-    for name, shares, options in cores if sys.argv[1:] else cores + VARIANTS:
+    for name, shares, options in cores + VARIANTS * ("variants" in names):
         design = design_of(name, shares, **options)
         key = digest(path.read_bytes() for path in design.verilog)
         found = cached("cipher_proofs", key, partial(prove, design))

@@ -13,6 +13,7 @@ from sharesmith._share_gen.cipher.language import (
     key_state,
     lookup,
     otherwise,
+    pause,
     primitive,
     repeat_while,
     rounds,
@@ -77,12 +78,15 @@ def decipher(x: Bits, key: Bits) -> None:
         x ^= k
 
 
-def first_offset(x: Bits, key: Bits, nonce: Bits) -> None:
+def first_offset(x: Bits, key: Bits, nonce: Bits, at_once: bool) -> None:
     x.set(concat(constant(0, 6), nonce[6:], constant(1, 32)))
     encipher(x, key)
     # OCB's Stretch follows s[i + 128] = s[i] ^ s[i + 8], so a window on it can slide in place.
     for power, bit in enumerate(nonce[:6]):
         places = 1 << power
+        # All six shifts in one cycle make a long path, and 64 cases for the proof.
+        if power % 2 == 0 and not at_once:
+            pause()
         with when(bit):
             x.set(concat(x[-places:] ^ x[-places - 8 : -8], x[:-places]))
 
@@ -117,7 +121,7 @@ def crypt(op: Operation) -> None:
         x ^= block.padded.reversed(8)
         encipher(x, key)
         auth ^= x
-    first_offset(x, key, op.nonce.reversed(8))
+    first_offset(x, key, op.nonce.reversed(8), at_once=op.paper)
     offset.set(x)
     index.set(0)
     for block in op.message():
