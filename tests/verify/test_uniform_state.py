@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from functools import reduce
 
 import pytest
 
@@ -145,3 +146,16 @@ def test_what_does_not_fit_is_refused():
         Step(1, [(0, 2, 4)], [])
     with pytest.raises(ValueError, match="reads 1 cells"):
         engine().advance(State(), Step(1, [], []))
+
+
+def test_a_gate_may_have_a_higher_degree_than_the_step():
+    state, gates = State().with_masks(10).with_sharings(1, 2), Gates(12)
+    *masks, first, second = gates.cells
+    high, same = (reduce(gates.product, order) for order in (masks, masks[::-1]))
+    masked = gates.sum(gates.sum(first, high), same)
+    secret = gates.sum(masked, second)
+    after = engine().advance(state, Step(12, gates.rows, [*masks, masked, secret])).state
+    assert after == engine().advance(state, Step(12, gates.rows, [*masks, first, secret])).state
+    assert list(after.kinds()[-2:]) == [MASKED, SECRET]
+    assert engine().advance(state, Step(12, gates.rows, [], [[secret]])).fault.kind == "leak"
+    assert engine().advance(state, Step(12, gates.rows, [high])).fault.kind == "undecided"

@@ -6,10 +6,11 @@ use rand::RngCore;
 
 use super::Fault;
 use super::exact::Exact;
+use super::expand::expand;
 use super::netlist::{Cone, Parts};
 use super::observe::Observer;
 use super::state::State;
-use super::step::{Update, expand, net_of_cells};
+use super::step::{Update, net_of_cells};
 use super::terms::{Class, symbol};
 use crate::probing::budget::{Budget, Limited};
 use crate::probing::net::{Images, Lit};

@@ -10,6 +10,7 @@
 
 mod cycle;
 pub mod exact;
+mod expand;
 mod moves;
 mod netlist;
 pub mod observe;

@@ -4,17 +4,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::Fault;
-use super::exact::{Exact, renamed};
+use super::exact::Exact;
+use super::expand::expand;
 use super::observe::Observer;
 use super::peel::prove_uniform;
 use super::state::{Renaming, State};
 use super::terms::{Class, FIRST_PRODUCT, Products, Sum, index, is_unknown_mask, symbol};
-use crate::probing::budget::{Budget, Limit, Limited};
+use crate::probing::budget::Limit;
 use crate::probing::net::{Lit, Net, Node, Role};
-use crate::probing::poly::{Poly, Ring, add};
-
-/// In monomials handled: about a minute.
-const MAX_WORK: usize = 1 << 34;
+use crate::probing::poly::{Poly, add};
 
 /// A net whose node 1 + i is cell i.
 pub fn net_of_cells(cells: usize) -> Net {
@@ -23,13 +21,6 @@ pub fn net_of_cells(cells: usize) -> Net {
         net.input(Role::Mask);
     }
     net
-}
-
-/// The polynomials of some signals of such a net, in the cells.
-pub fn expand(net: &Net, signals: &[Lit], budget: &Budget) -> Limited<Vec<Poly>> {
-    let mut ring = Ring::new(net, budget, MAX_WORK, budget.memory);
-    let polys = ring.expand(signals, |_| false)?;
-    polys.iter().map(|poly| renamed(poly.iter(), |variable| ring.nodes[variable] - 1)).collect()
 }
 
 /// Each cell of the next state, as a polynomial in the cells of this one.
