@@ -41,11 +41,17 @@ class _Bars:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Yield a progress callback that draws where somebody is watching."""
-    if sys.stderr.isatty() or "ipykernel" in sys.modules:
+    if sys.stderr.isatty() or _is_in_notebook():
         with closing(_Bars()) as bars:
             yield bars
     else:
         yield silent
+
+
+def _is_in_notebook() -> bool:
+    """A script may import Jupyter's packages without running in a kernel."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def show_status(progress: Progress, text: str) -> None:
