@@ -16,6 +16,7 @@ from math import hypot
 from pathlib import Path
 from typing import Any
 
+import midori_64
 from catalogue_costs import markdown
 from scipy.stats import kendalltau
 
@@ -57,13 +58,15 @@ UNPROTECTED = {
 }
 # The designers' gate equivalents, at 65 nm. Ascon's is from the Sycon paper.
 SPONGES = {"ace-ae-128": 4268, "sycon-aead-64": 6436, "ascon-128": 7567}
-# Nanoseconds and gate equivalents on NanGate 45 nm, from the SPEEDY paper.
-LOW_LATENCY = {
+# Nanoseconds and gate equivalents on NanGate 45 nm, from the SPEEDY paper. The area of its Midori
+# is that of the 64-bit one.
+LOW_LATENCY: dict[str, tuple[float, int] | None] = {
     "speedy-5-192": (3.187, 27903),
     "speedy-6-192": (3.848, 34085),
     "speedy-7-192": (4.516, 39853),
     "prince-64": (4.060, 9873),
-    "midori-128": (4.935, 10675),
+    "midori-64": (4.935, 10675),
+    "midori-128": None,
 }
 ALL_ROUNDS = 64
 
@@ -110,14 +113,15 @@ def masked_table() -> str:
         for shares in (3, 4):
             row = study(name)[shares, 1]
             cycles, area, energy = published.get(shares, (None,) * 3)
-            mark = "**" * (f"{name} at {shares} shares" in misses())
+            slow = "**" * bool(cycles and row.cycles > cycles)
+            large = "**" * bool(area and row.area_ge > AREA_LIMIT * area)
             rows.append(
                 [
                     f"`{name}`",
                     str(shares),
-                    beside(row.cycles, cycles, ","),
+                    f"{slow}{beside(row.cycles, cycles, ',')}{slow}",
                     beside(row.area_ge, area, ",.0f"),
-                    f"{mark}{row.area_ge / area:.2f}{mark}" if area else "-",
+                    f"{large}{row.area_ge / area:.3f}{large}" if area else "-",
                     f"{row.delay_ns:.1f}",
                     f"{row.random_bits:,}",
                     f"{row.energy_nj:.1f} ± {row.energy_error_nj:.2g}"
@@ -199,22 +203,22 @@ def sponge_table() -> str:
 
 def latency_table() -> str:
     rows, first = [], None
-    for name, (delay, area) in LOW_LATENCY.items():
+    ciphers = {**built_in(), "midori-64": midori_64.CIPHERS[0]}
+    for name, published in LOW_LATENCY.items():
         print(name, file=sys.stderr, flush=True)
-        cipher = built_in()[name]
+        cipher, (delay, area) = ciphers[name], published or (0, 0)
         encrypting = replace(cipher, operations={"encrypt": cipher.operations["encrypt"]})
         (row,) = measured(encrypting, shares=1, unroll=ALL_ROUNDS, liberty=OSU)
         first = first or (row.delay_ns, delay)
         rows.append(
             [
                 f"`{name}`",
-                str(row.cycles),
                 beside(row.delay_ns, delay, ".2f"),
                 beside(row.delay_ns / first[0], delay / first[1], ".2f"),
                 beside(row.area_ge, area, ",.0f"),
             ]
         )
-    return markdown(["Cipher", "Cycles", "ns", "Over SPEEDY-5", "GE"], rows)
+    return markdown(["Cipher", "ns", "Over SPEEDY-5", "GE"], rows)
 
 
 def main() -> int:
