@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from sharesmith._base.progress import Progress
@@ -15,6 +16,7 @@ from sharesmith._verify.findings import Check, Finding
 from sharesmith._verify.uniform_state import Engine
 
 TOKEN_PREFIX = "at_"
+ASIDE_SECONDS = 120
 
 
 class CoreProver:
@@ -62,6 +64,16 @@ class CoreProver:
             Check("probing", None, open_reason, model, 0, limited=True),
             Check("uniform", None, "the search did not finish"),
         )
+
+    def prove_aside(self, model: str) -> Check:
+        """Decide probing security in a model that is not claimed, and leave time for what is."""
+        engine, whole = self._steps.engine, self._steps.engine.budget
+        seconds = min(ASIDE_SECONDS, (whole.seconds_left or math.inf) / 2)
+        engine.budget = whole.capped(float(f"{seconds:.3g}"), f"ask with --model {model}")
+        try:
+            return self.prove(model)[0]
+        finally:
+            engine.budget = whole
 
     def _precisions(self) -> Iterator[tuple[list[int], bool]]:
         """Each gives a sound pass. A later one follows more, and so finds fewer false faults."""

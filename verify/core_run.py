@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,8 @@ from sharesmith._verify.core_steps import UNKNOWN, Change, Steps, out_of_reach
 _WORDS = 16
 RUNS = 64 * _WORDS
 _SECRET_TRIES = 12
-_MAX_BATCHES = 64
+_EFFORTS = ((1, 64), (64, 1024))
+"""Batches for each secret that is tried, and at most for each of the two that are then compared."""
 _SIGMAS = 6.5
 """Chance gives so large a difference less than once in 10^10 comparisons."""
 _ALL = ~np.uint64(0)
@@ -61,16 +62,10 @@ class Runs:
             parity = np.bitwise_xor.reduce(rows, axis=0)
             return int(np.unpackbits(parity.view(np.uint8)).sum()), batch.secrets
 
-        tried: list[tuple[int, int]] = []
-        while len(tried) < _SECRET_TRIES and not (tried and _differ(*_extremes(tried), RUNS)):
-            tried.append((ones(len(tried))[0], len(tried)))
-        # Fresh masks, so that choosing the extremes cannot make the difference.
-        choices, counts = (min(tried)[1], max(tried)[1]), (0, 0)
-        for batches in range(1, _MAX_BATCHES + 1):
-            (low, first), (high, second) = map(ones, choices)
-            counts = counts[0] + low, counts[1] + high
-            if _differ(*counts, batches * RUNS):
-                return Difference((first, second), counts, batches * RUNS)
+        # A cubic stage can leak with a bias under 1%, which a quick look misses.
+        for screening, confirming in _EFFORTS:
+            if found := _compare(ones, screening, confirming):
+                return found
         return None
 
     def _batch(self, choice: int) -> _Batch | None:
@@ -134,12 +129,26 @@ class Runs:
         return self._masks.integers(0, 1 << 64, (rows, _WORDS), np.uint64)
 
 
+def _compare(
+    ones: Callable[[int], tuple[int, dict[str, int]]], screening: int, confirming: int
+) -> Difference | None:
+    tried: list[tuple[int, int]] = []
+    for choice in range(_SECRET_TRIES):
+        tried.append((sum(ones(choice)[0] for _ in range(screening)), choice))
+        if _differ(min(tried)[0], max(tried)[0], screening * RUNS):
+            break
+    # Fresh masks, so that choosing the extremes cannot make the difference.
+    choices, counts = (min(tried)[1], max(tried)[1]), (0, 0)
+    for batches in range(1, confirming + 1):
+        (low, first), (high, second) = map(ones, choices)
+        counts = counts[0] + low, counts[1] + high
+        if _differ(*counts, batches * RUNS):
+            return Difference((first, second), counts, batches * RUNS)
+    return None
+
+
 def _spread(bits: NDArray[np.int64]) -> Words:
     return np.outer(bits.astype(np.uint64), np.full(_WORDS, _ALL))
-
-
-def _extremes(tried: Sequence[tuple[int, int]]) -> tuple[int, int]:
-    return min(tried)[0], max(tried)[0]
 
 
 def _differ(first: int, second: int, runs: int) -> bool:

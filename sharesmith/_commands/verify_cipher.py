@@ -99,7 +99,7 @@ def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None
     probing, uniform = prover.prove(session.model)
     session.checks += [_labelled(probing, design), uniform]
     if session.model == default_model(design) == "glitch" and probing.holds:
-        aside = replace(prover.prove("transition")[0], name="transitions")
+        aside = replace(prover.prove_aside("transition"), name="transitions")
         session.beside.append(_labelled(aside, design))
     seed = f", and {ports.seed} to be new after each cycle with {ports.seed_used} high"
     session.scope.append(_ENVIRONMENT + seed * bool(ports.seed) + ".")

@@ -108,6 +108,16 @@ def test_a_core_without_its_last_register_layer_passes_with_glitches_only(cli, t
     assert sharesmith.verify(design).secure is False
 
 
+def test_the_unclaimed_verdict_has_a_time_limit_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("sharesmith._verify.core_proof.ASIDE_SECONDS", 1e-5)
+    design = generate(tmp_path, THIN, optimize="latency")
+    result = sharesmith.verify(design)
+    assert (result.secure, result.exit_code) == (True, 0)
+    assert [check.holds for check in result.beside] == [None]
+    assert "ask with --model transition" in result.beside[0].argument
+    assert sharesmith.verify(design, model="transition").secure is False
+
+
 def test_the_unprotected_twin_fails(tmp_path):
     result = sharesmith.verify(generate(tmp_path, shares=1))
     assert (verdicts(result)["function"], verdicts(result)["probing"]) == (True, False)
