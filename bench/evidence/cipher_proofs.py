@@ -1,7 +1,8 @@
 """The core of every built-in cipher passes the proof, at 3 and 4 shares.
 
 So do a few with each option, and every core with the paper's interface that the energy study
-measures. Give names to check only their default cores, or `variants` for only the others.
+measures, with its siblings. Give names to check only their default cores, or `variants` for only the
+others.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from aead_energy import SPONGES, TABLE_8, options_of
+from aead_energy import SATURNIN, SPONGES, TABLE_8, options_of
 from cache import cached
 from cipher_designs import design_of, netlist_of
 
@@ -27,12 +28,14 @@ from sharesmith._verify.session import Session
 
 TIMEOUT_SECONDS = 3600
 PAPER = {"interface": "paper", "key": "plain"}
+SIBLINGS = ("hyena-v2", "ascon-aead128", "sycon-aead-96")
 VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
     *((name, 3, {"optimize": "latency"}) for name in ("gift-128", "ascon-128", "aes-128")),
     *((name, 3, {"key": "plain"}) for name in ("gift-128", "aes-128")),
     *((name, 3, {"clock_gating": True}) for name in ("gift-cofb", "present-80")),
     *((name, shares, options_of(name)) for name, shares in product(TABLE_8, (3, 4))),
-    *((name, shares, PAPER) for name, shares in product(SPONGES, (3, 4))),
+    *((name, shares, PAPER) for name, shares in product([*SPONGES, *SIBLINGS], (3, 4))),
+    (SATURNIN, 3, {"interface": "paper"}),
 ]
 
 

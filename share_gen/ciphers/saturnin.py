@@ -11,6 +11,7 @@ from sharesmith._share_gen.cipher.language import (
     columns,
     concat,
     constant,
+    pause,
     primitive,
     rounds,
     state,
@@ -80,10 +81,16 @@ def crypt(op: Operation) -> None:
     x, chain, fed = state("x", 256), state("chain", 256), state("fed", 256)
     counter = state("counter", 64)
 
+    def call(name: str, key: Bits, domain: Bits | int) -> None:
+        encipher(name, x, key, domain)
+        # Without both pauses, a cycle that hangs on the block's length has too many cases to prove.
+        if op.paper:
+            pause()
+
     def cascade(value: Bits, domain: Bits | int) -> None:
         fed.set(value)
         x.set(fed)
-        encipher("saturnin_cascade", x, chain, domain)
+        call("saturnin_cascade", chain, domain)
         chain.set(x ^ fed)
 
     def counter_block() -> Bits:
@@ -97,8 +104,10 @@ def crypt(op: Operation) -> None:
     for block in op.message("padded"):
         with when(~block.length.equals(0)):
             counter.set(counter + 1)
+            if op.paper:
+                pause()
             x.set(counter_block())
-            encipher("saturnin", x, op.key, COUNTER)
+            call("saturnin", op.key, COUNTER)
             x ^= block.padded
             op.send(x)
         cascade(block.padded if op.decrypting else block.pad(x), block.last.widened(16) ^ MESSAGE)
