@@ -1,8 +1,8 @@
 """The core of every built-in cipher passes the proof, at 3 and 4 shares.
 
 So do a few with each option, and every core with the paper's interface that the energy study
-measures, with its siblings. Give names to check only their default cores, or `variants` for only the
-others.
+measures, with its siblings. Give names to check only their default cores, or `variants` for only
+the others.
 """
 
 from __future__ import annotations
