@@ -98,12 +98,20 @@ def beside(ours: float, theirs: float | None, style: str) -> str:
     return f"{ours:{style}}" + (f" ({theirs:{style}})" if theirs else "")
 
 
+def exceeded(name: str, shares: int) -> tuple[bool, bool]:
+    """Whether a core misses the cycles, and the area, of its row in Table 8."""
+    if shares not in TABLE_8[name]:
+        return False, False
+    row, (cycles, area, _) = study(name)[shares, 1], TABLE_8[name][shares]
+    return row.cycles > cycles, row.area_ge > AREA_LIMIT * area
+
+
 def misses() -> list[str]:
     return [
         f"{name} at {shares} shares"
         for name, rows in TABLE_8.items()
-        for shares, (cycles, area, _) in rows.items()
-        if (row := study(name)[shares, 1]).cycles > cycles or row.area_ge > AREA_LIMIT * area
+        for shares in rows
+        if any(exceeded(name, shares))
     ]
 
 
@@ -113,8 +121,7 @@ def masked_table() -> str:
         for shares in (3, 4):
             row = study(name)[shares, 1]
             cycles, area, energy = published.get(shares, (None,) * 3)
-            slow = "**" * bool(cycles and row.cycles > cycles)
-            large = "**" * bool(area and row.area_ge > AREA_LIMIT * area)
+            slow, large = ("**" * missed for missed in exceeded(name, shares))
             rows.append(
                 [
                     f"`{name}`",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sharesmith._share_gen.cipher.operation import Operation
-from sharesmith._share_gen.ciphers.midori import CONSTANTS, SHUFFLE, spread
+from sharesmith._share_gen.ciphers.midori import CONSTANTS, SHUFFLE, mixed, spread
 from sharesmith.cipher import block_cipher, otherwise, primitive, rounds, state, substitute, when
 
 ROUNDS = 16
@@ -20,9 +20,7 @@ def encrypt(op: Operation) -> None:
         for r in rounds(ROUNDS):
             substitute("midori0", x.split(4))
             with when(~r.last):
-                shuffled = x.take(SHUFFLE, 4)
-                opposite = shuffled.each(16, lambda column: column.ror(8))
-                x.set((shuffled ^ opposite).each(16, lambda column: column.ror(4)) ^ opposite)
+                x.set(mixed(x.take(SHUFFLE, 4)))
                 x[::4] ^= spread(r.pick([*CONSTANTS[: ROUNDS - 1], 0], 16))
                 with when(r.among(range(0, ROUNDS, 2))):
                     x ^= even

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from sharesmith._masked_rtl.fpga.chip import Chip, Waves, Words
@@ -18,16 +20,16 @@ _BELL_CYCLES = 3  # the firmware's pulse lasts about 19
 _CLOCKS_PER_BIT = 32
 
 
-class Wires:
+class Wires(ABC):
     """`triggered` gathers the waves in which the trigger was high; the owner empties it."""
 
     def __init__(self, chip: Chip, framing: Framing) -> None:
         self.chip, self.framing = chip, framing
         self.triggered: list[Waves] = []
 
+    @abstractmethod
     def request(self, request: bytes) -> bytes:
         """Deliver a request as the host does, and return the reply."""
-        raise NotImplementedError
 
     def _play(self, driven: Words) -> Words:
         waves = self.chip.play(driven)

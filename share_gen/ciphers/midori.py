@@ -34,8 +34,9 @@ def sub_cells(x: Bits) -> None:
 
 
 def mixed(x: Bits) -> Bits:
-    opposite = x.each(32, lambda column: column.ror(16))
-    return (x ^ opposite).each(32, lambda column: column.ror(8)) ^ opposite
+    cell = len(x) // 16
+    opposite = x.each(4 * cell, lambda column: column.ror(2 * cell))
+    return (x ^ opposite).each(4 * cell, lambda column: column.ror(cell)) ^ opposite
 
 
 def spread(matrix: Bits) -> Bits:
