@@ -69,6 +69,7 @@ class Session:
     public: list[str] = field(default_factory=list)
     public_values: dict[str, list[int | None]] = field(default_factory=dict)
     masks: list[str] = field(default_factory=list)
+    sharings: list[list[str]] = field(default_factory=list)
     cycles: int | None = None
     files: list[Path] = field(default_factory=list)
 
