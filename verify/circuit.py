@@ -46,3 +46,12 @@ class Circuit:
         """The number of shares of the secret bit that has the fewest."""
         counts = Counter(node.secret for node in self.nodes if node.kind == "share")
         return min(counts.values(), default=0)
+
+    @property
+    def sharings(self) -> list[list[str]]:
+        """The names of the shares of each secret bit."""
+        names: list[list[str]] = [[] for _ in self.secret_names]
+        for node in sorted(self.nodes, key=lambda node: node.share):
+            if node.kind == "share":
+                names[node.secret].append(node.name)
+        return names

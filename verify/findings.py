@@ -64,6 +64,13 @@ class Check:
     def finding(self) -> Finding | None:
         return self._finding
 
+    @property
+    def is_leak(self) -> bool:
+        """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
+        is_wrong = self._finding is not None and self._finding.is_wrong_function
+        is_probing = self.model is not None and self.name not in ("ni", "sni", "pini")
+        return self.holds is False and is_probing and not is_wrong
+
 
 def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
     """One failure fails the whole; short of that, one open verdict leaves it open."""

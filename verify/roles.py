@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._masked_rtl.netlist import Netlist, Port
@@ -77,6 +78,21 @@ def sbox_roles(netlist: Netlist) -> dict[str, str]:
     """Return the role of each port that has a name of the S-box interface."""
     roles = {name: _role_by_name(port) for name, port in netlist.ports.items()}
     return {name: role for name, role in roles.items() if role}
+
+
+def input_sharings(netlist: Netlist, roles: Roles) -> list[list[str]]:
+    """Name the shares of each secret. Whole ports stand for their bits, where those line up."""
+    inputs = (port for port in netlist.ports.values() if port.direction == "input")
+    places = {net: (port, bit) for port in inputs for bit, net in enumerate(port.nets)}
+    secrets = set(roles.secrets)
+    sharings: dict[tuple[str, ...], None] = {}
+    for shares in roles.secrets:
+        ports = [places[net][0] for net in shares]
+        if secrets.issuperset(zip_longest(*(port.nets for port in ports))):
+            sharings[tuple(port.name for port in ports)] = None
+        else:
+            sharings[tuple(netlist.names[net] for net in shares)] = None
+    return list(map(list, sharings))
 
 
 def _check_named_ports(

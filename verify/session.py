@@ -23,7 +23,13 @@ from sharesmith._verify.findings import Check, explain_code
 from sharesmith._verify.machine_code import CodeCheck, Signature, check_design, check_function
 from sharesmith._verify.nl import read_nl
 from sharesmith._verify.notions import Judge
-from sharesmith._verify.roles import Roles, Values, assign_roles, require_output_sharing
+from sharesmith._verify.roles import (
+    Roles,
+    Values,
+    assign_roles,
+    input_sharings,
+    require_output_sharing,
+)
 from sharesmith._verify.second_opinion import Comparison, ask_silver, require_silver_order
 from sharesmith._verify.unroll import Inputs
 from sharesmith._verify.views import (
@@ -49,6 +55,11 @@ _CODE_SCOPES = {
     "transition": "In machine code a probe sees a word and the one that it replaces in a register, "
     "a latch, the bus or memory. Left out: whatever else a real core combines, and interrupts.",
 }
+
+
+def code_sharings(shares: int) -> list[list[str]]:
+    """The shares of a function with the S-box signature."""
+    return [[f"x[{share}]" for share in range(shares)]]
 
 
 @dataclass
@@ -88,6 +99,7 @@ class Session:
 
     def check_nl(self, path: Path) -> None:
         circuit = read_nl(path)
+        self.sharings = circuit.sharings
         self.masks = [node.name for node in circuit.nodes if node.kind == "random"]
         scope = "The circuit has no clock: a register only stops glitches."
         self._judge(Plan((View(circuit),), scope), [self.notion], lambda: circuit)
@@ -136,10 +148,12 @@ class Session:
 
     def check_elf(self, path: Path, signature: Signature) -> None:
         self.check_code("probing", partial(check_function, path, signature))
+        self.sharings = code_sharings(signature.shares)
         self.public = list(PUBLIC_IN_CODE)
         self.masks = ["rnd"] if signature.random_bits else []
 
     def check_c(self, design: Design, core: str, level: str) -> None:
+        self.sharings += code_sharings(design.shares)
         self.masks = ["rnd"] if design.random_bits else []
         self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
         check = partial(check_design, design, core=core, level=level)
@@ -202,6 +216,7 @@ class Session:
                 "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
                 "--inputs fresh or held. Use --engine native."
             )
+        self.sharings = input_sharings(netlist, roles)
         self.public_values = {name: list(values) for name, values in roles.public.items()}
         self.masks = [
             name

@@ -195,9 +195,11 @@ def _result(
         drawing = None
     return VerifyResult(
         secure=all_hold(check.holds for check in session.checks),
+        leak_found=any(c.is_leak for c in (*session.checks, *session.beside, *session.table)),
         order=session.order,
         model=session.model,
         notion=session.notion,
+        sharings=session.sharings,
         public=session.public,
         public_values=session.public_values,
         masks=session.masks,

@@ -27,13 +27,16 @@ class VerifyResult(Result):
     decision, `reason` says why. `table` has every notion in both models, under the notion `all`.
     `cycles` is the bound, if there is one. `files` were checked, and `unchecked` are those of a
     design that the verdict does not cover. `beside` has checks of what the design does not claim,
-    which do not count.
+    which do not count. `sharings` has, for each value, the ports or arguments that were taken as
+    its shares. `leak_found` says if probes were shown to learn a secret, in any model.
     """
 
     secure: bool | None
+    leak_found: bool
     order: int
     model: str
     notion: str
+    sharings: list[list[str]]
     public: list[str]
     public_values: dict[str, list[int | None]]
     masks: list[str]
@@ -95,6 +98,8 @@ class VerifyResult(Result):
         yield _wrapped("Files:  ", _listed(self.files) or "none")
         if self.unchecked:
             yield _wrapped("NOT checked: ", ", ".join(self.unchecked))
+        sharings = _listed(" ^ ".join(shares) for shares in self.sharings)
+        yield _wrapped("Shares: ", sharings or "none")
         yield _wrapped("Public: ", ", ".join(map(self._with_values, self.public)) or "nothing")
         yield _wrapped("Masks:  ", _listed(self.masks) or "none")
         yield _wrapped("Scope:  ", self.scope)
