@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from sharesmith import _native
-from sharesmith._masked_c.decode import PC
+from sharesmith._masked_c.decode import PC, Special
 from sharesmith._masked_c.places import CORE_PLACES, FLAGS
 from sharesmith._masked_c.words import Op, Source, Words
 
@@ -37,6 +37,8 @@ class _Action(IntEnum):
     DIVIDE = 8
     DIVIDE_SIGNED = 9
     PREDICATE = 10
+    READ_SPECIAL = 11
+    SET_PRIMASK = 12
 
 
 class Core:
@@ -85,6 +87,13 @@ class Core:
 
     def divide(self, dividend: int, divisor: int, signed: bool) -> int:
         return self._result(_Action.DIVIDE_SIGNED if signed else _Action.DIVIDE, dividend, divisor)
+
+    def read_special(self, register: Special) -> int:
+        return self._result(_Action.READ_SPECIAL, register.value, 0)
+
+    def set_primask(self, word: int) -> None:
+        """Unprivileged code cannot, and is not told so."""
+        self._act(_Action.SET_PRIMASK, word)
 
     def set_sign_and_zero(self, word: int) -> None:
         self.flags["N"] = lambda: self.words.shift(Op.SHR, word, 31)

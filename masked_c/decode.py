@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from enum import Enum
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -44,7 +45,18 @@ class Address(NamedTuple):
     writeback: bool = False
 
 
-Operand = Register | Immediate | Shift | RegisterList | Address
+class Special(Enum):
+    """The special registers that we follow, numbered as in native/src/cortex/interrupts.rs."""
+
+    PRIMASK = 0
+    CONTROL = 1
+    IPSR = 2
+
+
+Operand = Register | Immediate | Shift | RegisterList | Address | Special
+# The "i" of cpsid and cpsie names PRIMASK.
+_SPECIALS = {"i": Special.PRIMASK, **{special.name.lower(): special for special in Special}}
+BARRIERS = ("dmb", "dsb", "isb")
 
 
 class Instruction(NamedTuple):
@@ -71,6 +83,8 @@ def decode(code: bytes) -> Instruction:
     for _, _, mnemonic, operands in _disassembler().disasm_lite(code, 0, 1):
         operands = re.sub(r"\b(sb|sl|fp|ip)\b", lambda alias: _ALIASES[alias[0]], operands)
         text = f"{mnemonic} {operands}".strip()
+        if mnemonic in BARRIERS:
+            return Instruction(mnemonic, (), text, len(code), encoding)
         try:
             parsed = tuple(_operand(part) for part in _OPERAND.findall(operands))
         except (KeyError, ValueError):
@@ -125,6 +139,8 @@ def _operand(text: str) -> Operand:
         return RegisterList(tuple(_NUMBERS[name] for name in text[1:-1].split(", ")))
     if text.startswith("["):
         return _address(text)
+    if text in _SPECIALS:
+        return _SPECIALS[text]
     if shift := _SHIFT.fullmatch(text):
         return Shift(shift[1], int(shift[2], 0)) if shift[1] else Shift("rrx", 1)
     return Register(_NUMBERS[text.removesuffix("!")], text.endswith("!"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from sharesmith._masked_c.signature import Frame, Signature
 
 MAX_BYTES = 256 << 20
 _WRITABLE, _ALLOCATED = 1, 2
+# Assembly at the top level of a C file has no DWARF lines, so ours names each in a symbol.
+_LINE_SYMBOL = re.compile(r"\$t\.(.+)\.(\d+)")
 _FRAME_STARTS = range(0x3000_0000, 0xE000_0000, 0x0800_0000)
 
 
@@ -131,9 +134,21 @@ class Image:
 
     def source(self, address: int) -> str:
         """Return "file:line" for an instruction, or nothing if the file was built without -g."""
-        starts, places = self._lines
-        index = bisect_right(starts, address) - 1
-        return places[index] if index >= 0 else ""
+        for starts, places in (self._named_lines, self._lines):
+            index = bisect_right(starts, address) - 1
+            if index >= 0 and places[index]:
+                return places[index]
+        return ""
+
+    @cached_property
+    def _named_lines(self) -> tuple[list[int], list[str]]:
+        """A line that a symbol names lasts until the next, or to the end of its function."""
+        rows = {span.stop: "" for span in self.function_spans()}
+        for name, address, _, _ in self._symbols:
+            if line := _LINE_SYMBOL.fullmatch(name):
+                rows[address & ~1] = f"{line[1]}:{line[2]}"
+        starts = sorted(rows)
+        return starts, [rows[start] for start in starts]
 
     @cached_property
     def _lines(self) -> tuple[list[int], list[str]]:

@@ -134,7 +134,7 @@ class Layout:
             *(starts[f"in{share}"] for share in shares),
             operation.in_bytes,
             *(starts[f"{name}{share}"] for name in ("out", "tag") for share in shares),
-            *(starts["expected_tag"], self.random | 1, self.stack + 0x300),
+            *(starts["expected_tag"], self.random | 1, self.stack + 0x300, 0),
         ]
 
     def name(self, place: int) -> str:

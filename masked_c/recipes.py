@@ -17,10 +17,11 @@ from sharesmith._masked_c.decode import (
     it_conditions,
 )
 from sharesmith._masked_c.program import LiftError
+from sharesmith._masked_c.system import SYSTEM
 from sharesmith._masked_c.transfers import TRANSFERS
 from sharesmith._masked_c.words import ONES
 
-_HANDLERS = DATA_PROCESSING | TRANSFERS
+_HANDLERS = DATA_PROCESSING | TRANSFERS | SYSTEM
 _THUMB1_NOP = 0x46C0  # mov r8, r8
 _RELATIVE = {"b", "bl", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
 

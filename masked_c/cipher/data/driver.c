@@ -28,7 +28,7 @@ int drive(const uint32_t *job, uint8_t *memory);
 int drive(const uint32_t *job, uint8_t *memory)
 {
     uint32_t state = job[1];
-    ${top}_call call;
+    ${top}_call call = {0};
     call.ad_bytes = job[2];
     call.bytes = job[3];
     call.key = (${top}_key *)(void *)(memory + job[4]);

@@ -4,18 +4,22 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::interrupts::{Interrupts, PRIMASK};
 use super::memory::Memory;
 use super::recipe::{ADDRESS, Action, FLAGS, Frame, Recipe};
 use super::words::Value::{self, Known, Word};
-use super::words::Words;
+use super::words::{PUBLIC, Words, source};
 
 /// Places, as in `masked_c/places.py`: registers, latches, and then the cells of memory.
 const SP: u32 = 13;
+const FIRST_LATCH: usize = 15;
 const OPERAND_B: u32 = 16;
 const BUS: u32 = 20;
 const LOAD_BUFFER: u32 = 21;
 const STORE_BUFFER: u32 = 22;
 pub const CORE_PLACES: usize = 23;
+/// Stands for the flags where a place is asked for.
+const FLAG_PLACE: u32 = u32::MAX;
 
 /// Recipes by address and by the condition that an IT block imposes, plus one.
 pub type Recipes = FxHashMap<(u32, u32), Arc<Recipe>>;
@@ -42,6 +46,9 @@ enum Flag {
 pub struct Machine {
     pub words: Words,
     pub memory: Memory,
+    pub interrupts: Interrupts,
+    /// What PRIMASK was at the call.
+    pub callers_primask: Value,
     pub places: [Value; CORE_PLACES],
     pub address: u32,
     pub stops: FxHashSet<u32>,
@@ -61,6 +68,8 @@ impl Machine {
         Machine {
             words: Words::default(),
             memory: Memory::default(),
+            interrupts: Interrupts::new(),
+            callers_primask: Known(0),
             places: [Known(0); CORE_PLACES],
             address: 0,
             stops: FxHashSet::default(),
@@ -107,10 +116,87 @@ impl Machine {
             }
             self.conditions >>= 8;
             self.steps.push([self.address, condition, self.words.words.len() as u32]);
+            let was_open = self.interrupts.open().is_some();
             if let Err(event) = self.execute(recipe) {
                 return event;
             }
+            self.allow_interrupt(was_open);
         }
+    }
+
+    /// Accounts for an interrupt after this step, or for the last one that could come before it.
+    pub fn allow_interrupt(&mut self, was_open: bool) {
+        match (was_open, self.interrupts.open().is_some()) {
+            (false, false) => {}
+            (true, false) => self.litter_latches(),
+            (true, true) => self.give_up_free_stack(),
+            (false, true) => {
+                for place in 0..CORE_PLACES {
+                    self.show(place as u32, self.places[place]);
+                }
+                for flag in 0..self.flags.len() {
+                    let value = self.flag(flag);
+                    self.show(FLAG_PLACE, value);
+                }
+                self.give_up_free_stack();
+            }
+        }
+    }
+
+    /// A handler gives back the registers and the flags, but not the latches.
+    fn litter_latches(&mut self) {
+        if self.interrupts.watch.as_ref().is_some_and(|watch| watch.has_seen_masks) {
+            let junk = self.words.append([PUBLIC, 0, 0], source::JUNK);
+            self.places[FIRST_LATCH..].fill(junk);
+        }
+    }
+
+    /// A handler may read and overwrite all that lies below the stack pointer.
+    fn give_up_free_stack(&mut self) {
+        let (Some(watch), Known(sp)) = (self.interrupts.open(), self.places[SP as usize]) else {
+            return;
+        };
+        let (start, end) = (watch.stack.start, sp.min(watch.stack.end));
+        let written = watch.lowest_write..end;
+        watch.lowest_write = watch.lowest_write.max(end & !3);
+        watch.has_used_shared = false;
+        for cell in written.step_by(4) {
+            if let Some(value) = self.memory.discard(&mut self.words, cell) {
+                self.show(CORE_PLACES as u32 + cell / 4, value);
+            }
+        }
+        if self.interrupts.open().is_some_and(|watch| watch.has_seen_masks) {
+            self.memory.litter(start..end);
+        }
+    }
+
+    /// Notes a word that an interrupt would find, if one may come.
+    fn show(&mut self, place: u32, value: Value) {
+        if let (Word(word), Some(watch)) = (value, self.interrupts.open()) {
+            let sources = self.words.source(value);
+            if sources & watch.forbidden != 0 {
+                watch.expose(self.steps.len() as u32 - 1, place, word);
+            } else if sources > source::PUBLIC {
+                watch.has_seen_masks = true;
+            }
+        }
+    }
+
+    /// An unknown word may only be the caller's own value, put back.
+    fn set_primask(&mut self, value: Value) -> Result<(), Event> {
+        let interrupts = &mut self.interrupts;
+        let value = match value {
+            Known(value) => Known(value & 1),
+            Word(_) if value == self.callers_primask => value,
+            Word(word) => return Err(Event::Unknown { word, is_address: false }),
+        };
+        if interrupts.is_privileged() {
+            interrupts.registers[PRIMASK] = value;
+            if value == Known(0) {
+                interrupts.first_enabling.get_or_insert(self.steps.len() as u32 - 1);
+            }
+        }
+        Ok(())
     }
 
     fn execute(&mut self, recipe: &Arc<Recipe>) -> Result<(), Event> {
@@ -179,6 +265,13 @@ impl Machine {
                     });
                 }
                 Action::Predicate { conditions } => self.conditions = conditions,
+                Action::ReadSpecial { leaf, register } => {
+                    frame.leaves[leaf as usize] = self.interrupts.read(register as usize);
+                }
+                Action::SetPrimask { word } => {
+                    let value = frame.value(&mut self.words, word);
+                    self.set_primask(value)?;
+                }
             }
         }
         Ok(())
@@ -195,6 +288,9 @@ impl Machine {
     fn load(&mut self, address: u32, size: u32) -> Result<Value, Event> {
         let value = self.memory.read(&mut self.words, address, size)?;
         for cell in cells(address, size) {
+            if let Some(watch) = &mut self.interrupts.watch {
+                watch.access(self.steps.len() as u32 - 1, cell);
+            }
             let whole = self.memory.whole(&mut self.words, cell);
             self.put(BUS, whole);
             self.put(LOAD_BUFFER, whole);
@@ -210,6 +306,12 @@ impl Machine {
         }
         self.memory.write(&mut self.words, address, size, value)?;
         for (old, cell) in before.into_iter().zip(cells(address, size)) {
+            if let Some(watch) = &mut self.interrupts.watch {
+                watch.access(self.steps.len() as u32 - 1, cell);
+                if watch.stack.contains(&cell) {
+                    watch.lowest_write = watch.lowest_write.min(cell);
+                }
+            }
             let new = self.memory.whole(&mut self.words, cell);
             self.put(BUS, new);
             self.put(STORE_BUFFER, new);
@@ -222,6 +324,7 @@ impl Machine {
     fn put(&mut self, place: u32, value: Value) {
         let old = std::mem::replace(&mut self.places[place as usize], value);
         self.record(place, old, value);
+        self.show(place, value);
     }
 
     fn record(&mut self, place: u32, old: Value, new: Value) {

@@ -124,6 +124,17 @@ impl Memory {
     /// Fills a range with junk. Every range must have the same start.
     pub fn scramble(&mut self, range: std::ops::Range<u32>) {
         self.cells.retain(|at, _| !range.contains(at));
+        self.litter(range);
+    }
+
+    /// Takes a cell away, and returns the word that was written to it.
+    pub fn discard(&mut self, words: &mut Words, address: u32) -> Option<Value> {
+        let cell = self.cells.remove(&address).filter(|cell| cell.is_written)?;
+        Some(cell.whole.unwrap_or_else(|| join(words, &cell.bytes)))
+    }
+
+    /// Makes junk of the cells in a range that are not yet touched.
+    pub fn litter(&mut self, range: std::ops::Range<u32>) {
         self.junk = range.start..range.end.max(self.junk.end);
     }
 

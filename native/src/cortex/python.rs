@@ -4,6 +4,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
+use super::interrupts::{PRIMASK, Watch};
 use super::machine::{CORE_PLACES, Event, Machine, Recipes};
 use super::memory::{Kind, Region};
 use super::recipe::{Action, Recipe};
@@ -176,12 +177,72 @@ impl CortexMachine {
         held.into_iter().map(|(place, _)| place).collect()
     }
 
+    /// Leaves junk on the free stack, where any later interrupt may find it.
     fn scramble(&mut self, start: u32, end: u32) {
         self.0.memory.scramble(start..end);
+        if let Some(watch) = &mut self.0.interrupts.watch {
+            watch.has_seen_masks = true;
+        }
+    }
+
+    /// Sets PRIMASK to a word, and CONTROL and IPSR to values.
+    fn enter(&mut self, primask: u32, control: u32, ipsr: u32) {
+        self.0.callers_primask = self.0.words.value(primask);
+        self.0.interrupts.registers = [self.0.callers_primask, Known(control), Known(ipsr)];
+    }
+
+    /// Lets an interrupt come wherever it can. Each range is a start and an end.
+    fn watch(&mut self, forbidden: u8, stack: (u32, u32), shared: (u32, u32)) {
+        self.0.interrupts.watch = Some(Watch {
+            forbidden,
+            stack: stack.0..stack.1,
+            lowest_write: stack.1,
+            shared: shared.0..shared.1,
+            ..Watch::default()
+        });
+    }
+
+    fn lock(&mut self, is_locked: bool) {
+        let was_open = self.0.interrupts.open().is_some();
+        self.0.interrupts.is_locked = is_locked;
+        self.0.allow_interrupt(was_open);
+    }
+
+    #[getter]
+    fn is_locked(&self) -> bool {
+        self.0.interrupts.is_locked
+    }
+
+    #[getter]
+    fn has_callers_primask(&self) -> bool {
+        self.0.interrupts.registers[PRIMASK] == self.0.callers_primask
+    }
+
+    #[getter]
+    fn first_enabling(&self) -> Option<u32> {
+        self.0.interrupts.first_enabling
+    }
+
+    #[getter]
+    fn specials_read(&self) -> [bool; 3] {
+        self.0.interrupts.was_read
+    }
+
+    #[getter]
+    fn exposures(&self) -> Vec<[u32; 3]> {
+        self.0.interrupts.watch.iter().flat_map(|watch| watch.exposures.clone()).collect()
+    }
+
+    #[getter]
+    fn shared_uses(&self) -> Vec<u32> {
+        self.0.interrupts.watch.iter().flat_map(|watch| watch.shared_uses.clone()).collect()
     }
 
     /// Puts one word for another, in every place that holds it.
     fn replace(&mut self, old: u32, new: u32) {
+        if let Some(watch) = &mut self.0.interrupts.watch {
+            watch.exposures.retain(|&[_, _, word]| word != old);
+        }
         let (old, new) = (self.0.words.value(old), self.0.words.value(new));
         self.0.places.iter_mut().filter(|value| **value == old).for_each(|value| *value = new);
         self.0.memory.replace(old, new);

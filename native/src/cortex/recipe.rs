@@ -54,6 +54,13 @@ pub enum Action {
     Predicate {
         conditions: u32,
     },
+    ReadSpecial {
+        leaf: u32,
+        register: u32,
+    },
+    SetPrimask {
+        word: u32,
+    },
 }
 
 impl Action {
@@ -69,6 +76,8 @@ impl Action {
             7 => Action::RefuseIf { word: a, is_address: b != 0, cause: c },
             8 | 9 => Action::Divide { leaf: a, dividend: b, divisor: c, signed: kind == 9 },
             10 => Action::Predicate { conditions: a },
+            11 => Action::ReadSpecial { leaf: a, register: b },
+            12 => Action::SetPrimask { word: a },
             _ => return None,
         })
     }
