@@ -34,6 +34,18 @@ def add_core_arguments(cipher: _ArgumentGroup) -> None:
     cipher.add_argument(
         "--clock-gating", action="store_true", help="stop the clock of idle registers"
     )
+    cipher.add_argument(
+        "--hold",
+        type=int,
+        metavar="BYTES",
+        help="the plaintext that an AEAD's core holds until its verdict; it rejects a longer "
+        "ciphertext (default 64)",
+    )
+    cipher.add_argument(
+        "--plaintext",
+        metavar="held|early",
+        help="early: no such buffer, and UNVERIFIED plaintext comes out before the verdict",
+    )
 
 
 def add_design_arguments(parser: ArgumentParser, source: str) -> None:

@@ -58,6 +58,7 @@ class GenResult(Result):
     _directory: Path
     _reading: str
     _note: str = ""
+    c_holds_interrupts: bool = False
 
     def __fspath__(self) -> str:
         return str(self._directory)
@@ -117,6 +118,8 @@ def gen(
     interface: str = "handshake",
     unroll: int = 1,
     clock_gating: bool = False,
+    hold: int | None = None,
+    plaintext: str | None = None,
     seed: int = 0,
 ) -> GenResult | CipherGenResult:
     """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
@@ -124,7 +127,8 @@ def gen(
     `source` is a built-in name, a file that holds a table or describes a cipher, a list of entries
     or a `Cipher`. One share gives the unprotected twin. For an S-box, `base` (10, 16, 8 or 2)
     settles a file whose digits do not, and `guards` adds a layer that needs no fresh bits. `key`,
-    `interface`, `unroll` and `clock_gating` are for ciphers.
+    `interface`, `unroll` and `clock_gating` are for ciphers. An AEAD's core holds up to `hold`
+    bytes of plaintext (64 by default) until the tag is found right, unless `plaintext` is "early".
     """
     shares = require_integer("--shares", shares, 1, 4)
     require_choice("--shares", shares, SHARE_COUNTS)
@@ -136,6 +140,8 @@ def gen(
         "interface": interface,
         "unroll": unroll,
         "clock_gating": clock_gating,
+        "hold": hold,
+        "plaintext": plaintext,
     }
     if cipher := find_cipher(source, name):
         _refuse({"guards": guards, "bits_out": bits_out, "base": base}, "an S-box, not a cipher")

@@ -13,6 +13,7 @@ from sharesmith._commands.report_place import retire_report
 from sharesmith._commands.result import Result
 from sharesmith._masked_c.cipher.emit import emit_cipher_c
 from sharesmith._masked_rtl.core.flow import Architecture
+from sharesmith._masked_rtl.core.hold import bytes_to_hold
 from sharesmith._masked_rtl.core.testbench import emit_testbench, emit_vectors
 from sharesmith._masked_rtl.core.verilog import emit_core
 from sharesmith._share_gen.cipher.declaration import Cipher
@@ -52,6 +53,7 @@ class CipherGenResult(Result):
     c_cortex_m: list[str]
     c_header: str
     c_nist: list[str]
+    c_holds_interrupts: bool
     testbench: list[str]
     program: str
     family: str
@@ -127,9 +129,12 @@ def gen_cipher(
     interface: str,
     unroll: int,
     clock_gating: bool,
+    hold: int | None,
+    plaintext: str | None,
 ) -> CipherGenResult:
     """Mask a cipher, and write its core, its C and its model."""
     _check_options(cipher, shares, key, interface, unroll)
+    bytes_to_hold(cipher, interface, hold, plaintext)
     check_destination(directory)
     paper = interface == "paper"
     objective = "latency" if paper else optimize
@@ -172,6 +177,7 @@ def gen_cipher(
         "c_cortex_m": [f"{top}_cortex_m.c"],
         "c_header": f"{top}.h",
         "c_nist": [file for file in ("api.h", f"{top}_nist.c") if file in c_sources],
+        "c_holds_interrupts": False,
         "testbench": [f"{top}_tb.v", f"{top}_vectors.txt"],
         "program": _PROGRAM,
         "family": cipher.family,
