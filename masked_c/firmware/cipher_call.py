@@ -13,12 +13,13 @@ from sharesmith._masked_c.operation import Operation
 class CipherCall:
     """`varied` is "key" or "in"; the other of the two is the same in both classes.
 
-    The callback's pool has `pool_words`.
+    With `both_vary` it is fixed or random too. The callback's pool has `pool_words`.
     """
 
     operation: Operation
     varied: str
     pool_words: int = 0
+    both_vary: bool = False
 
     @property
     def other(self) -> str:
@@ -58,6 +59,7 @@ class CipherCall:
             "SHARES": self.operation.shares,
             "IN_WORDS": self.words(self.varied),
             "OTHER_WORDS": self.words(self.other),
+            "BOTH_VARY": int(self.both_vary),
             "OUT_WORDS": self.output_words,
             "DATA_WORDS": self.words("out"),
             "BLOCK_BYTES": self.operation.in_bytes,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,14 +42,17 @@ def replay_inputs(
     The shares are indexed by trace, share and bit.
     """
     words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(signature.bits_in)]
-    return replay_shares(key, count, signature.shares, np.array(words, np.uint32), masks)
+    coins, (shares,) = replay_shares(
+        key, count, signature.shares, [np.array(words, np.uint32)], masks
+    )
+    return coins, shares
 
 
 def replay_shares(
-    key: bytes, count: int, share_count: int, fixed: Words, masks: bool
-) -> tuple[NDArray[np.uint8], Words]:
-    """The same for any design, whose fixed class has these words."""
-    share_words = share_count * len(fixed)
+    key: bytes, count: int, share_count: int, fixed: Sequence[Words], masks: bool
+) -> tuple[NDArray[np.uint8], list[Words]]:
+    """The same for any design: `fixed` has the fixed class's words of each varied input."""
+    share_words = share_count * sum(map(len, fixed))
     blocks = share_words // _BLOCK_WORDS + 1
     counters = np.tile(np.arange(blocks, dtype=np.uint32), count)
     nonces = np.zeros((count * blocks, 3), np.uint32)
@@ -55,11 +60,16 @@ def replay_shares(
     stream = chacha20_blocks(key, counters, nonces).reshape(count, -1)
 
     coins = (stream[:, 0] & 1).astype(np.uint8)
-    shares = stream[:, 1 : 1 + share_words].reshape(count, share_count, -1).copy()
-    shares[:, 1:] *= np.uint32(masks)
-    completion = np.bitwise_xor.reduce(shares[:, 1:], axis=1) ^ fixed
-    shares[coins == 0, 0] = completion[coins == 0]
-    return coins, shares
+    sharings, start = [], 1
+    for words in fixed:
+        stop = start + share_count * len(words)
+        shares = stream[:, start:stop].reshape(count, share_count, -1).copy()
+        shares[:, 1:] *= np.uint32(masks)
+        completion = np.bitwise_xor.reduce(shares[:, 1:], axis=1) ^ words
+        shares[coins == 0, 0] = completion[coins == 0]
+        sharings.append(shares)
+        start = stop
+    return coins, sharings
 
 
 def digest(words: Words) -> int:

@@ -48,8 +48,8 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     cipher = parser.add_argument_group("a campaign on a cipher")
     cipher.add_argument(
         "--vary",
-        metavar="data|key",
-        help="what is fixed or random (default: an AEAD's key, else data)",
+        metavar="all|data|key",
+        help="what is fixed or random (default all: every secret input)",
     )
     cipher.add_argument(
         "--window",

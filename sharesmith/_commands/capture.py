@@ -113,7 +113,7 @@ def capture(
     unless they are given or a resumed store has others. `live` tests orders 1 to `order` as the
     traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
 
-    For a cipher, `vary` is "data" or "key", and `fixed` is that input, as bytes or hex digits.
+    For a cipher, `vary` is "all", "data" or "key", and `fixed` is bytes or hex digits.
     A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
     """
     opened = open_design(design)

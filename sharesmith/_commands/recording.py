@@ -99,8 +99,10 @@ class Recording:
     def _with_named_input(self, batch: Batch) -> Batch:
         data = dict(batch.data)
         inputs = data.pop("input")
-        name = self.subject.column if isinstance(self.subject, Experiment) else "plaintext"
-        data[name] = inputs ^ np.uint8(self.key) if self.key else inputs
+        if isinstance(self.subject, Experiment):
+            data |= {name: inputs[:, part] for name, part in self.subject.columns.items()}
+        else:
+            data["plaintext"] = inputs ^ np.uint8(self.key) if self.key else inputs
         return Batch(batch.traces, batch.labels, data)
 
     def _create_store(self, path: Path, first: Batch) -> StoreWriter:

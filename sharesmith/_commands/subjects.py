@@ -10,7 +10,7 @@ from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.typed_numbers import whole_number
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Experiment
+from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, VARIED_INPUTS, Experiment
 
 Value = int | str | bytes
 """A number for an S-box. For a cipher, bytes or their hex digits."""
@@ -48,8 +48,10 @@ def cipher_choices(
     require_choice("--operation", operation, cipher.operations)
     if only_encrypts and operation != "encrypt":
         raise InputError("A core with --interface paper only encrypts. Choose a target for its C.")
-    vary = given.get("vary", "key" if cipher.family == "aead" and not plain_key else "data")
-    require_choice("--vary", vary, ("data", "key"))
+    vary = given.get("vary", "all")
+    require_choice("--vary", vary, VARIED_INPUTS)
+    if vary == "all" and (plain_key or not cipher.key_bytes):
+        vary = "data"
     if not cipher.key_bytes and (vary == "key" or "key" in given):
         raise InputError(f"{cipher.name} has no key. Leave --key and --vary out.")
     if vary == "key" and plain_key:
@@ -62,17 +64,30 @@ def cipher_choices(
     rounds = require_integer("--rounds", given.get("rounds", DEFAULT_ROUNDS), 1, _MAX_ROUNDS)
 
     key = _byte_string("--key", given.get("key"), cipher.key_bytes, "key")
-    what = ("key", cipher.key_bytes) if vary == "key" else ("block", cipher.block_bytes)
-    fixed = _byte_string("--fixed", given.get("fixed"), what[1], what[0])
-    if vary == "key":
-        if None not in (key, fixed) and key != fixed:
-            raise InputError(
-                "With --vary key, --fixed and --key both name the fixed class's key. Give one."
-            )
-        key, fixed = None, fixed or key
+    fixed = _fixed_class(cipher, vary, given.get("fixed"), key)
     choices = {"operation": operation, "vary": vary, "window": window, "rounds": rounds}
-    choices["key"] = key or bytes(cipher.key_bytes)
+    choices["key"] = key if key and vary == "data" else bytes(cipher.key_bytes)
     return choices, None if fixed is None else int.from_bytes(fixed, "little")
+
+
+def _fixed_class(cipher: Cipher, vary: str, fixed: object, key: bytes | None) -> bytes | None:
+    """Join --key and --fixed, which is the key and the block, or an AEAD's key, or the block."""
+    if vary == "data":
+        return _byte_string("--fixed", fixed, cipher.block_bytes, "block")
+    fixed, named_key, block = _as_bytes(fixed), None, None
+    is_whole = isinstance(fixed, bytes) and len(fixed) == cipher.key_bytes + cipher.block_bytes
+    if vary == "all" and isinstance(fixed, bytes) and is_whole:
+        named_key, block = fixed[: cipher.key_bytes], fixed[cipher.key_bytes :]
+    elif vary == "key" or cipher.family == "aead":
+        named_key = _byte_string("--fixed", fixed, cipher.key_bytes, "key")
+    else:
+        block = _byte_string("--fixed", fixed, cipher.block_bytes, "block")
+    if None not in (key, named_key) and key != named_key:
+        raise InputError("--fixed and --key both name the fixed class's key. Give one.")
+    key = key or named_key
+    if vary == "key" or not (key or block):
+        return key
+    return (key or bytes(cipher.key_bytes)) + (block or bytes(cipher.block_bytes))
 
 
 def choose_experiment(
@@ -86,16 +101,21 @@ def choose_experiment(
     return Experiment(design, **choices), fixed
 
 
-def _byte_string(flag: str, value: object, size: int, what: str) -> bytes | None:
-    if value is None:
-        return None
+def _as_bytes(value: object) -> object:
+    """Read hex digits, and leave all else for the caller to refuse."""
     if isinstance(value, str):
         digits = re.sub(r"0x|[\s:,_]", "", value.lower())
-        value = bytes.fromhex(digits) if re.fullmatch("([0-9a-f]{2})*", digits) else value
-    if not isinstance(value, bytes | bytearray) or len(value) != size:
+        return bytes.fromhex(digits) if re.fullmatch("([0-9a-f]{2})*", digits) else value
+    return bytes(value) if isinstance(value, bytearray) else value
+
+
+def _byte_string(flag: str, value: object, size: int, what: str) -> bytes | None:
+    if (value := _as_bytes(value)) is None:
+        return None
+    if not isinstance(value, bytes) or len(value) != size:
         found = f"{len(value)} bytes" if isinstance(value, bytes) else f"{value!r:.60}"
         raise InputError(
             f"{flag} is a {what} of {size} bytes, as {2 * size} hex digits in the order of a "
             f"test vector, not {found}."
         )
-    return bytes(value)
+    return value

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import sharesmith
+from sharesmith._commands.subjects import cipher_choices
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces.sets import open_traces
-from support.pocket import THIN, new_pocket, pocket
+from support.pocket import POCKET, THIN, new_pocket, pocket
 
 RTL = ("--target", "sim-rtl")
 
@@ -25,13 +27,15 @@ def test_a_resumed_store_keeps_its_experiment_and_equals_one_capture(cli, tmp_pa
         assert 100 < texts.count("beef") < 200
 
 
-def test_an_aead_varies_its_key_unless_that_is_plain(cli, tmp_path):
+def test_every_secret_varies_unless_the_key_is_plain(cli, tmp_path):
     shared = sharesmith.capture(
         pocket().directory, target="sim-m4", n=200, key=bytes(range(6)), output=tmp_path / "key"
     )
     with open_traces(shared) as traces:
-        assert (traces.settings["vary"], traces.settings["fixed"]) == ("key", "000102030405")
-        assert traces.data_bytes("key", 0, 200).shape == (200, 6)
+        assert (traces.settings["vary"], traces.settings["fixed"]) == ("all", "0001020304050000")
+        for name, size in (("key", 6), ("plaintext", 2)):
+            values = traces.data_bytes(name, 0, 200)
+            assert values.shape == (200, size) and 70 < len(np.unique(values, axis=0)) < 130
     assert "unprotected" not in str(shared) + str(sharesmith.tvla(shared))
 
     capture = ("capture", pocket(key="plain").directory, "--target", "sim-m4", "-n", 200)
@@ -42,12 +46,43 @@ def test_an_aead_varies_its_key_unless_that_is_plain(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("cipher", "secret"), [(THIN, "key"), (THIN, "in"), (POCKET, "key"), (POCKET, "in")]
+)
+def test_a_register_that_holds_any_secret_unmasked_leaks_by_default(cli, tmp_path, cipher, secret):
+    core = open_design(sharesmith.gen(cipher, output=tmp_path)).verilog[0]
+    capture = ("capture", tmp_path, *RTL, "-n", 20_000, "--live")
+    spy = (
+        "(* keep *) reg [15:0] spy_q;\n"
+        f"always @(posedge clk) spy_q <= {secret}0[15:0] ^ {secret}1[15:0] ^ {secret}2[15:0];\n"
+    )
+    head, end, tail = core.read_text().partition(f"module {core.stem} ")
+    core.write_text(head + end + tail.replace("endmodule", spy + "endmodule", 1))
+    assert cli(*capture).code == 1
+    assert cli(*capture, "--vary", "data" if secret == "key" else "key").code == 0
+
+
+@pytest.mark.parametrize(
+    ("cipher", "flags", "fixed"),
+    [
+        (THIN, {"fixed": "010203"}, "000000010203"),
+        (THIN, {"fixed": "010203", "key": "0a0b0c"}, "0a0b0c010203"),
+        (THIN, {"fixed": "0a0b0c 010203"}, "0a0b0c010203"),
+        (POCKET, {"fixed": "010203040506"}, "0102030405060000"),
+        (POCKET, {"fixed": "010203040506 beef", "key": "010203040506"}, "010203040506beef"),
+    ],
+)
+def test_the_fixed_class_is_the_key_and_then_the_block(cipher, flags, fixed):
+    _, value = cipher_choices(cipher, flags, plain_key=False, only_encrypts=False)
+    assert value == int.from_bytes(bytes.fromhex(fixed), "little")
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         (("--fixed", "00"), "a key of 6 bytes, as 12 hex digits"),
         (("--vary", "data", "--fixed", "0g12"), "a block of 2 bytes"),
         (("--fixed", "00" * 6, "--key", "11" * 6), "Give one"),
-        (("--vary", "nonce"), "one of data, key"),
+        (("--vary", "nonce"), "one of all, data, key"),
         (("--window", "last"), "one of first, final"),
         (("--rounds", 0), "--rounds must be"),
         (("--operation", "hash"), "one of encrypt, decrypt"),

@@ -36,7 +36,8 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
 
     @classmethod
     def build(cls, experiment: Experiment, board: str, folder: Path) -> CipherDevice:
-        call = CipherCall(operation_of(experiment), "key" if experiment.vary == "key" else "in")
+        first = "key" if "key" in experiment.varied else "in"
+        call = CipherCall(operation_of(experiment), first, both_vary=len(experiment.varied) > 1)
         firmware = build_cipher_firmware(experiment.design, call, BOARDS[board], folder)
         return cls(experiment, firmware)
 
@@ -65,9 +66,16 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         )
         secrets = {"key": _words(request.key), "in": _words(request.message)}
         fixed, constant = secrets[call.varied], secrets[call.other]
-        labels, shares = replay_shares(key, count, call.operation.shares, fixed, campaign.masks)
-        words = np.bitwise_xor.reduce(shares, axis=1).astype("<u4")
-        self._values = words.view(np.uint8)[:, : experiment.varied_bytes].copy()
+        inputs = [getattr(request, name) for name in experiment.varied]
+        labels, sharings = replay_shares(
+            key, count, call.operation.shares, list(map(_words, inputs)), campaign.masks
+        )
+        self._values = np.hstack(
+            [
+                np.bitwise_xor.reduce(shares, axis=1).astype("<u4").view(np.uint8)[:, : len(value)]
+                for shares, value in zip(sharings, inputs, strict=True)
+            ]
+        )
         self._seed = key + bytes([0, campaign.masks])
         self._constants = np.concatenate([fixed, constant, self._public_words(request)])
         return Plan(labels, self._values)

@@ -17,6 +17,8 @@ from sharesmith._traces.campaign import FIXED, Campaign
 from sharesmith._traces.cipher.layers import Placement, place_window
 
 KEY_UNPROTECTED = "key unprotected"
+VARIED_INPUTS = {"all": ("key", "message"), "data": ("message",), "key": ("key",)}
+"""The program's names of the inputs that each choice of `vary` makes fixed or random."""
 _PROBES = 4
 
 
@@ -24,7 +26,7 @@ _PROBES = 4
 class Experiment:
     """One operation on one block of message, with no associated data.
 
-    `vary` is "data" or "key", and a `Campaign`'s `fixed` is that input, as a little-endian number.
+    A `Campaign`'s `fixed` is the varied inputs, one after the other, as a little-endian number.
     `key` is unused if the key varies.
     """
 
@@ -35,28 +37,31 @@ class Experiment:
     rounds: int
     key: bytes
 
-    @property
-    def varied(self) -> str:
-        """The program's name of the input."""
-        return "key" if self.vary == "key" else "message"
+    @cached_property
+    def varied(self) -> dict[str, slice]:
+        """The bytes that each varied input takes of the campaign's value, by the program's name."""
+        cipher, start, parts = self.design.cipher, 0, {}
+        for name in VARIED_INPUTS[self.vary]:
+            stop = start + (cipher.key_bytes if name == "key" else cipher.block_bytes)
+            parts[name], start = slice(start, stop), stop
+        return parts
 
     @property
     def varied_bytes(self) -> int:
-        cipher = self.design.cipher
-        return cipher.key_bytes if self.vary == "key" else cipher.block_bytes
+        return max(int(part.stop) for part in self.varied.values())
 
     @property
-    def column(self) -> str:
-        """The name under which a store keeps each trace's varied input."""
+    def columns(self) -> dict[str, slice]:
+        """The same, by the names under which a store keeps them."""
         data = "ciphertext" if self.operation == "decrypt" else "plaintext"
-        return "key" if self.vary == "key" else data
+        return {"key" if name == "key" else data: part for name, part in self.varied.items()}
 
     @property
     def checks_tag(self) -> bool:
         return (self.design.cipher.family, self.operation) == ("aead", "decrypt")
 
     def request(self, value: int) -> Request:
-        """Return the operation for one value of the varied input.
+        """Return the operation for one value of the varied inputs.
 
         Public inputs are the same for every value. So the received tag is wrong in both classes,
         and the verdict, which is public too, does not tell them apart.
@@ -69,21 +74,27 @@ class Experiment:
             nonce=bytes(place % 256 for place in range(cipher.nonce_bytes)),
             tag=random.Random(0).randbytes(cipher.tag_bytes * self.checks_tag),
         )
-        varied: dict[str, Any] = {self.varied: value.to_bytes(self.varied_bytes, "little")}
+        joined = value.to_bytes(self.varied_bytes, "little")
+        varied: dict[str, Any] = {name: joined[part] for name, part in self.varied.items()}
         return replace(constant, **varied)
 
     @property
     def probe_values(self) -> list[int]:
-        """Values of the varied input that are unlike each other, and unlike any padding."""
+        """Values of the varied inputs that are unlike each other, and unlike any padding."""
         generator = random.Random(1)
-        return [generator.getrandbits(8 * self.varied_bytes) | 2 for _ in range(_PROBES)]
+        marks = sum(2 << 8 * part.start for part in self.varied.values())
+        return [generator.getrandbits(8 * self.varied_bytes) | marks for _ in range(_PROBES)]
 
     @cached_property
     def placement(self) -> Placement:
+        blank, *probes = (self.request(value) for value in (0, *self.probe_values))
+        requests = {
+            name: [blank, *(replace(blank, **{name: getattr(probe, name)}) for probe in probes)]
+            for name in self.varied
+        }
         return place_window(
             self.design.program,
-            [self.request(value) for value in (0, *self.probe_values)],
-            varied=self.varied,
+            requests,
             plain_key=self.design.key_plain,
             final=self.window == "final",
             rounds=self.rounds,
@@ -94,12 +105,14 @@ class Experiment:
         """A sentence on what is tested."""
         rounds = f"{self.placement.rounds} round(s)"
         end = "the tag comparison" if self.checks_tag else "the output"
-        part = f"its load and the first {rounds} that it reaches"
+        verb, part = "is", f"its load and the first {rounds} that it reaches"
+        if len(self.varied) > 1:
+            verb, part = "are both", f"the load of each and the first {rounds} that it reaches"
         if self.window == "final":
             part = f"the last {rounds} and {end}"
         return (
-            f"The {self.column} is fixed or random, in '{self.operation}' on one block; the window "
-            f"has {part}{f'; {KEY_UNPROTECTED}' * self.design.key_plain}."
+            f"The {' and the '.join(self.columns)} {verb} fixed or random, in '{self.operation}' "
+            f"on one block; the window has {part}{f'; {KEY_UNPROTECTED}' * self.design.key_plain}."
         )
 
     @property
@@ -107,7 +120,7 @@ class Experiment:
         request = self.request(0)
         constants = {name: getattr(request, name) for name in ("key", "message", "nonce", "tag")}
         settings = {name: getattr(self, name) for name in ("operation", "vary", "window", "rounds")}
-        settings |= {name: v.hex() for name, v in constants.items() if v and name != self.varied}
+        settings |= {k: v.hex() for k, v in constants.items() if v and k not in self.varied}
         return settings | ({"caveat": KEY_UNPROTECTED} if self.design.key_plain else {})
 
     def hex(self, value: int) -> str:
@@ -116,7 +129,7 @@ class Experiment:
     def draw(
         self, campaign: Campaign, block: int, count: int
     ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """Return the labels, and the varied input by trace and byte.
+        """Return the labels, and the varied inputs by trace and byte.
 
         A smaller `count` gives the first rows.
         """
@@ -137,5 +150,5 @@ def design_of(subject: Subject) -> Design | CipherDesign:
 
 
 def input_count(subject: Subject) -> int:
-    """Return how many values the varied input has."""
+    """Return how many values the varied inputs have."""
     return 1 << 8 * subject.varied_bytes if isinstance(subject, Experiment) else len(subject.table)

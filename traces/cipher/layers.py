@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,13 +25,11 @@ from sharesmith._share_gen.cipher.secrecy import Secrecy
 class LayerRun(NamedTuple):
     """`section` is odd inside a call of the primitive, and goes up as each call starts and ends.
 
-    Layers in one pass of a loop have the same `round`. `varies` says that the varied input
-    reaches this one.
+    Layers in one pass of a loop have the same `round`.
     """
 
     section: int
     round: int
-    varies: bool
 
 
 @dataclass(frozen=True)
@@ -56,38 +54,44 @@ class Placement:
 
 def place_window(
     program: Program,
-    requests: Sequence[Request],
+    requests: Mapping[str, Sequence[Request]],
     *,
-    varied: str,
     plain_key: bool,
     final: bool,
     rounds: int,
 ) -> Placement:
-    """The requests differ only in the input `varied`, which is "key" or "message"."""
+    """`requests` has, for each varied input ("key" or "message"), some that differ in it alone."""
     log = _Log(program, Secrecy(program, ["message"] if plain_key else ["message", "key"]))
-    results = zip(*map(log.layer_results, requests), strict=True)
-    layers = tuple(
-        LayerRun(*position, len(set(values)) > 1)
-        for values, position in zip(results, log.positions, strict=True)
-    )
-    end = log.before_output if final else len(layers)
-    reached = [index for index in range(end) if layers[index].varies]
+    reach = []
+    for unlike in requests.values():
+        results = list(zip(*map(log.layer_results, unlike), strict=True))
+        end = log.before_output if final else len(results)
+        reach.append([index for index in range(end) if len(set(results[index])) > 1])
+    layers = tuple(LayerRun(*position) for position in log.positions)
+    reached = sorted(set().union(*reach))
     if not reached:
         raise InputError(
-            f"In {program.cipher.name}, the {varied} reaches no nonlinear layer, so no control "
-            "could leak there. Vary the other input."
+            f"In {program.cipher.name}, the {' or the '.join(requests)} reaches no nonlinear "
+            "layer, so no control could leak there. Vary another input."
         )
+    if final:
+        chosen, count = _rounds_of(layers, reached, slice(-rounds, None))
+        return Placement(layers, range(chosen[0], end), range(chosen[0], end), count)
+    chosen, count = _rounds_of(layers, reached, slice(rounds))
+    # An input that reaches no layer may be read at any time, so the window then runs to the end.
+    stop = max(_rounds_of(layers, own, slice(rounds))[0][-1] + 1 if own else end for own in reach)
+    shown = range(0 if "key" in requests else log.before_message, stop)
+    return Placement(layers, shown, range(reached[0], chosen[-1] + 1), count)
+
+
+def _rounds_of(
+    layers: Sequence[LayerRun], reached: Sequence[int], wanted: slice
+) -> tuple[list[int], int]:
+    """Return the reached layers that lie in some of their rounds, and how many rounds that is."""
     # The tag comparison has loops too, but its passes are no rounds.
     counted = [index for index in reached if layers[index].section % 2] or reached
-    numbers = sorted({layers[index].round for index in counted})
-    numbers = numbers[-rounds:] if final else numbers[:rounds]
-    chosen = [index for index in counted if layers[index].round in numbers]
-    if final:
-        shown = judged = range(chosen[0], end)
-    else:
-        judged = range(reached[0], chosen[-1] + 1)
-        shown = range(log.before_message if varied == "message" else 0, judged.stop)
-    return Placement(layers, shown, judged, len(numbers))
+    numbers = sorted({layers[index].round for index in counted})[wanted]
+    return [index for index in counted if layers[index].round in numbers], len(numbers)
 
 
 class _Log(Model):

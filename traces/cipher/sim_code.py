@@ -25,7 +25,7 @@ from sharesmith._traces.cipher.experiment import Experiment
 from sharesmith._traces.sim_cortex import DEFAULT_NOISE, block_size_for, describe_model
 from sharesmith._traces.wordsim import require_noise, run_program
 
-MAX_SAMPLES = 1 << 18
+MAX_SAMPLES = 1 << 19
 _MASK_STREAM, _NOISE_STREAM = 1, 2
 
 
@@ -50,7 +50,7 @@ class CodeSimulator:
         if self.samples > MAX_SAMPLES:
             raise InputError(
                 f"This window has {self.samples:,} instructions, and the limit is "
-                f"{MAX_SAMPLES:,}. Give fewer --rounds."
+                f"{MAX_SAMPLES:,}. Give fewer --rounds, or --vary key and --vary data in turn."
             )
         self.nonlinear_window = range(window.judged.start - first, window.judged.stop - first)
         self._words, self._changes, self._columns = _cut_out(run, window.shown)
@@ -79,11 +79,11 @@ class CodeSimulator:
             inputs = draw((count, self._columns // 2)).astype("<u8", copy=False).view("<u4")
         else:
             inputs = np.zeros((count, self._columns), np.uint32)
-        request = experiment.request(0)
+        request, varied = experiment.request(0), experiment.varied
         for name, (own, *others) in self._shares.items():
             constant = np.frombuffer(getattr(request, name), np.uint8)[None]
             share = inputs[:, own.start : own.stop]
-            share[:] = as_words(values if name == experiment.varied else constant)
+            share[:] = as_words(values[:, varied[name]] if name in varied else constant)
             for span in others:
                 share ^= inputs[:, span.start : span.stop]
         seed = int(campaign.generator(block, _NOISE_STREAM).integers(1 << 63))

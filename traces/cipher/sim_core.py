@@ -54,7 +54,9 @@ class CoreSimulator:
         self.samples = len(self._cycles)
         first = self._cycles.start
         self.nonlinear_window = range(judged.start - first, judged.stop - first)
-        self._varied = (experiment.varied, marker)
+        self._markers = {
+            name: int.from_bytes(getattr(requests[0], name), "little") for name in experiment.varied
+        }
         self._changes = [
             change._replace(cycle=cycle)
             for change in plan.changes
@@ -69,7 +71,8 @@ class CoreSimulator:
         require_integer("The traces of a block", count, 1, self.block_size)
         labels, values = self._experiment.draw(campaign, block, -(-count // 64) * 64)
         generator = campaign.generator(block, _MASK_STREAM)
-        drives = self._drives(_sliced(values), generator if campaign.masks else None)
+        varied = {name: _sliced(values[:, part]) for name, part in self._experiment.varied.items()}
+        drives = self._drives(varied, generator if campaign.masks else None)
         # One idle cycle comes first, so that the inputs of cycle 0 toggle too.
         later = {port: {c + 1: v for c, v in by_cycle.items()} for port, by_cycle in drives.items()}
         toggles = self._simulator.run(
@@ -118,21 +121,22 @@ class CoreSimulator:
     def _arrival(self, change: Change) -> int:
         """The first block waits on its port from the start. Hold it back, to record its arrival."""
         is_held_back = self._experiment.window == "first" and change.name == "message"
-        if is_held_back and (change.name, change.value) == self._varied:
+        if is_held_back and change.value == self._markers.get(change.name):
             return max(change.cycle, self._cycles.start)
         return change.cycle
 
     def _drives(
-        self, varied: Sliced, masks: np.random.Generator | None
+        self, varied: dict[str, Sliced], masks: np.random.Generator | None
     ) -> dict[str, dict[int, Drive]]:
         drives: dict[str, dict[int, Drive]] = {}
+        words = next(iter(varied.values())).shape[1]
         for cycle, name, ports, value in self._changes:
-            shares: list[Drive] = [varied if (name, value) == self._varied else value]
+            shares: list[Drive] = [varied[name] if value == self._markers.get(name) else value]
             if masks and ports[1:]:
                 width = self._widths[ports[0]]
                 # Always a whole block's, so that fewer traces are the first of more.
                 shape = (len(ports) - 1, width, self.block_size // 64)
-                drawn = masks.bit_generator.random_raw(shape)[..., : varied.shape[1]]
+                drawn = masks.bit_generator.random_raw(shape)[..., :words]
                 plain = shares[0] if isinstance(shares[0], np.ndarray) else _spread(value, width)
                 shares = [np.bitwise_xor.reduce(drawn) ^ plain, *drawn]
             for port, share in zip(ports, shares, strict=False):

@@ -29,14 +29,22 @@ static uint32_t fixed_word(uint32_t fixed_input, unsigned index)
     return sharesmith_inputs[AT_FIXED + index];
 }
 
-/* Shares the secret that is the same in both classes. */
-static void complete_inputs(void)
+/* With masks off, only the first share of a varied input stays random. */
+static int is_value(unsigned word)
 {
+    return word < IN_WORDS || (BOTH_VARY && word - SHARE_WORDS < OTHER_WORDS);
+}
+
+/* Shares the other secret's constant: in the fixed class, or in both. */
+static void complete_inputs(uint32_t if_fixed)
+{
+    const uint32_t if_constant = BOTH_VARY ? if_fixed : ~0u;
     for (int word = 0; word < OTHER_WORDS; word++) {
         uint32_t share = sharesmith_inputs[AT_CONSTANT + word];
         for (int at = SHARE_WORDS + OTHER_WORDS + word; at < AT_POOL; at += OTHER_WORDS)
             share ^= sharesmith_inputs[at];
-        sharesmith_inputs[SHARE_WORDS + word] = share;
+        uint32_t *const first = &sharesmith_inputs[SHARE_WORDS + word];
+        *first ^= (*first ^ share) & if_constant;
     }
 }
 

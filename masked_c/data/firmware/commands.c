@@ -61,7 +61,7 @@ static void draw_inputs(uint32_t trace)
             sharesmith_generator.counter++;
             sharesmith_chacha20_block(block, &sharesmith_generator);
         }
-        sharesmith_inputs[i] = block[position] & (i < IN_WORDS ? ~0u : mask_filter);
+        sharesmith_inputs[i] = block[position] & (is_value(i) ? ~0u : mask_filter);
     }
     for (unsigned i = 0; i < IN_WORDS; i++) {
         uint32_t completion = fixed_word(fixed_input, i);
@@ -69,7 +69,7 @@ static void draw_inputs(uint32_t trace)
             completion ^= sharesmith_inputs[word];
         sharesmith_inputs[i] ^= (sharesmith_inputs[i] ^ completion) & if_fixed;
     }
-    complete_inputs();
+    complete_inputs(if_fixed);
 }
 
 /* A xorshift step. It is linear, so the shares' digests are a sharing of the result's. */

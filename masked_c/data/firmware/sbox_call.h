@@ -11,8 +11,14 @@ static uint32_t fixed_word(uint32_t fixed_input, unsigned index)
     return -(fixed_input >> index & 1);
 }
 
-static void complete_inputs(void)
+static int is_value(unsigned word)
 {
+    return word < IN_WORDS;
+}
+
+static void complete_inputs(uint32_t if_fixed)
+{
+    (void)if_fixed;
 }
 
 static void measure(void)

@@ -5,13 +5,17 @@ from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._traces.cipher.layers import place_window
 
+BYTES = (b"\0", b"\x5a", b"\xc3")
+
 
 def place(name, varied, *, operation="encrypt", final=False, rounds=3, plain_key=False):
     cipher = built_in()[name]
     blank = blank_request(cipher, operation, 0, cipher.block_bytes)
-    size = len(getattr(blank, varied))
-    requests = [replace(blank, **{varied: bytes([byte] * size)}) for byte in (0, 0x5A, 0xC3)]
-    options = {"varied": varied, "plain_key": plain_key, "final": final, "rounds": rounds}
+    requests = {
+        name: [replace(blank, **{name: byte * len(getattr(blank, name))}) for byte in BYTES]
+        for name in varied.split()
+    }
+    options = {"plain_key": plain_key, "final": final, "rounds": rounds}
     return place_window(trace(cipher), requests, **options)
 
 
@@ -19,6 +23,8 @@ def test_ascon_s_windows_lie_where_its_specification_says():
     # A whole block takes 12 rounds of initialisation, 6 for the block, and 12 of finalisation.
     assert place("ascon-128", "key").shown == range(3)
     assert place("ascon-128", "message").shown == range(12, 15)
+    both = place("ascon-128", "key message")
+    assert (both.shown, both.judged) == (range(15), range(3))
     assert place("ascon-128", "key", final=True, rounds=2).shown == range(28, 30)
     # Three ANDs of 32-bit words and five within a word compare 128 bits.
     assert place("ascon-128", "key", operation="decrypt", final=True).shown == range(27, 38)

@@ -26,6 +26,7 @@ SIMULATORS = [CoreSimulator, CodeSimulator]
 WINDOWS = [
     {},
     {"vary": "data"},
+    {"vary": "key"},
     {"window": "final"},
     {"window": "final", "operation": "decrypt", "vary": "data"},
 ]
@@ -56,13 +57,13 @@ def test_masks_hide_what_the_control_shows(kind, flags):
 
 @pytest.mark.parametrize("kind", SIMULATORS)
 def test_a_block_depends_on_its_campaign_and_number_alone(kind):
-    target, campaign = simulator(kind), Campaign(0x0102030405A6, True, 5)
+    target, campaign = simulator(kind), Campaign(0xBEEF0102030405A6, True, 5)
     whole = target.capture_block(campaign, 2, 700)
     part = pickle.loads(pickle.dumps(target)).capture_block(campaign, 2, 70)
     assert np.array_equal(part.traces, whole.traces[:70])
     assert not np.array_equal(part.traces, target.capture_block(campaign, 3, 70).traces)
     fixed, random = (whole.data["input"][whole.labels == label] for label in (FIXED, 1 - FIXED))
-    assert {row.tobytes().hex() for row in fixed} == {"a60504030201"}
+    assert {row.tobytes().hex() for row in fixed} == {"a60504030201efbe"}
     assert len(np.unique(random, axis=0)) == len(random) > 300
 
 
