@@ -1,8 +1,9 @@
 """The core of every built-in cipher passes the proof, at 3 and 4 shares.
 
 So do a few with each option, and every core with the paper's interface that the energy study
-measures, with its siblings. Give names to check only their default cores, or `variants` for only
-the others.
+measures, with its siblings. A core that is built for glitches alone is asked for that by name, and
+its verdict with transitions is printed too. Give names to check only their default cores, or
+`variants` for only the others.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from cipher_designs import design_of, netlist_of
 
 from sharesmith._base.cache import digest
 from sharesmith._base.progress import silent
-from sharesmith._commands.verify_cipher import check_core, default_model
+from sharesmith._commands.verify_cipher import check_core, glitches_alone
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
@@ -42,7 +43,8 @@ VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
 def prove(design: CipherDesign) -> dict[str, Any]:
     netlist = netlist_of(design)
     started = time.process_time()
-    session = Session("probing", default_model(design), 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
+    model = "glitch" if glitches_alone(design) else "transition"
+    session = Session("probing", model, 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
     check_core(session, design, netlist)
     faults = [check for check in session.checks if not check.holds]
     words = {True: "hold", False: "leak", None: "no decision"}

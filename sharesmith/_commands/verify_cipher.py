@@ -27,9 +27,7 @@ _ENVIRONMENT = (
 
 
 def default_model(design: CipherDesign) -> str:
-    """A core that saves its last register layer claims security with glitches only."""
-    is_direct = design.optimize == "latency" or design.interface == "paper"
-    return "glitch" if is_direct and design.verilog else "transition"
+    return "transition"
 
 
 def check_cipher(
@@ -91,19 +89,42 @@ def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None
     prover = CoreProver(netlist, ports, session.budget, session.progress)
     session.files += design.verilog
     session.public = [name for name in prover.core.public_inputs if name != netlist.clock]
+    session.sharings += map(list, ports.shared_inputs)
     session.masks = [ports.seed] if ports.seed else []
     session.checks += [_check_function(design, netlist), control := prover.check_control()]
     session.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
     if not control.holds:
         return
     probing, uniform = prover.prove(session.model)
+    flag = glitches_alone(design)
+    if flag and session.model == "transition":
+        probing = _with_weaker_claim(probing, flag)
     session.checks += [_labelled(probing, design), uniform]
-    if session.model == default_model(design) == "glitch" and probing.holds:
+    if flag and session.model == "glitch" and probing.holds:
         aside = replace(prover.prove_aside("transition"), name="transitions")
         session.beside.append(_labelled(aside, design))
     seed = f", and {ports.seed} to be new after each cycle with {ports.seed_used} high"
     session.scope.append(_ENVIRONMENT + seed * bool(ports.seed) + ".")
     session.scope.append(f"{MODEL_SCOPES[session.model]}, coupling, and any higher order.")
+
+
+def glitches_alone(design: CipherDesign) -> str | None:
+    """The flag of `gen`, if any, that saved the register layer which transitions call for."""
+    if design.interface == "paper":
+        return "--interface paper"
+    return "--optimize latency" if design.optimize == "latency" else None
+
+
+def _with_weaker_claim(probing: Check, flag: str) -> Check:
+    if probing.holds:
+        return probing
+    advice = (
+        f"With {flag}, a core is built for glitches alone: --model glitch checks that weaker "
+        "claim. Where transitions matter, generate it without that flag"
+    )
+    if finding := probing.finding:
+        return replace(probing, _finding=replace(finding, reason=f"{finding.reason} {advice}."))
+    return replace(probing, argument=f"{probing.argument}. {advice}")
 
 
 def _require_own_ports(design: CipherDesign, netlist: Netlist, ports: CorePorts) -> None:

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 import sharesmith
-from support.pocket import THIN
+from support.pocket import POCKET, THIN
+
+LONG = pytest.mark.long
 
 # Chi has no uniform 3-share sharing in one stage, so this core has guards.
 DESCRIPTION = """\
@@ -69,6 +71,7 @@ def test_a_default_core_passes_with_transitions(cli, original):
     assert list(checks) == ["function", "control", "probing", "uniform"]
     assert checks["function"].startswith("sampled, not proved")
     assert (result["masks"], result["beside"]) == (["seed"], [])
+    assert result["sharings"] == [["key0", "key1", "key2"], ["in0", "in1", "in2"]]
     assert "in_valid" in result["public"]
 
 
@@ -95,27 +98,39 @@ def test_a_core_whose_idle_register_is_not_cleared_fails(design):
     assert False in (found["probing"], found["uniform"])
 
 
-def test_a_core_without_its_last_register_layer_passes_with_glitches_only(cli, tmp_path):
-    design = generate(tmp_path, THIN, optimize="latency")
-    result = sharesmith.verify(design)
-    assert (result.secure, result.model) == (True, "glitch")
-    assert [(check.model, check.holds) for check in result.beside] == [("transition", False)]
-    assert "not claimed, and not counted" in str(result)
-    printed = cli("verify", design, "--model", "transition")
-    assert printed.code == 1
-    assert "the next x_q_s" in printed.out
-    edit_manifest(design, optimize="random")
-    assert sharesmith.verify(design).secure is False
+@pytest.mark.parametrize(
+    ("cipher", "options", "flag"),
+    [
+        (THIN, {"optimize": "latency"}, "--optimize latency"),
+        (POCKET, {"interface": "paper"}, "--interface paper"),
+        pytest.param("gift-64", {"optimize": "latency"}, "--optimize latency", marks=LONG),
+    ],
+    ids=["thin", "pocket", "gift-64"],
+)
+def test_a_core_for_glitches_alone_passes_only_if_that_is_asked(
+    cli, tmp_path, cipher, options, flag
+):
+    design = generate(tmp_path, cipher, **options)
+    printed = cli("verify", design, "--json")
+    result = printed.json
+    assert (printed.code, result["model"], result["leak_found"]) == (1, "transition", True)
+    assert f"With {flag}, a core is built for glitches alone: --model glitch" in result["reason"]
+    assert result["beside"] == []
+    weaker = sharesmith.verify(design, model="glitch")
+    assert (weaker.secure, weaker.exit_code) == (True, 0)
+    assert [(check.model, check.holds) for check in weaker.beside] == [("transition", False)]
+    assert "not claimed, and not counted" in str(weaker)
 
 
 def test_the_unclaimed_verdict_has_a_time_limit_of_its_own(tmp_path, monkeypatch):
     monkeypatch.setattr("sharesmith._verify.core_proof.ASIDE_SECONDS", 1e-5)
     design = generate(tmp_path, THIN, optimize="latency")
-    result = sharesmith.verify(design)
+    result = sharesmith.verify(design, model="glitch")
     assert (result.secure, result.exit_code) == (True, 0)
     assert [check.holds for check in result.beside] == [None]
     assert "ask with --model transition" in result.beside[0].argument
-    assert sharesmith.verify(design, model="transition").secure is False
+    edit_manifest(design, optimize="random")
+    assert "the next x_q_s" in sharesmith.verify(design).reason
 
 
 def test_the_unprotected_twin_fails(tmp_path):
