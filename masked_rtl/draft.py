@@ -112,11 +112,22 @@ class Draft:
         self._cells = ordered
 
     def _resolve_dont_cares(self) -> None:
-        """Replace a multiplexer that has x on one side by its other side, as synthesis does."""
+        """Give a multiplexer that has x on one side the value of the other, as synthesis may.
+
+        It may also keep the select, so the gate still reads that, unless it only feeds a latch.
+        """
+        before_latches = {latch.d for latch in self._latches.values()}
+        for net in reversed(self._cells):
+            if net in before_latches and net in self._muxes:
+                before_latches.update(self._cells[net].inputs[:2])
         for net, cell in list(self._cells.items()):
             inputs = self._resolved(cell.inputs)
             if net in self._muxes and UNDEFINED in inputs[:2]:
-                other = self._aliases[net] = inputs[inputs[0] == UNDEFINED]
+                other = inputs[inputs[0] == UNDEFINED]
+                if other != UNDEFINED and net not in before_latches:
+                    self._cells[net] = replace(cell, inputs=(other, other, inputs[2]))
+                    continue
+                self._aliases[net] = other
                 if net in self.names and other > ONE:
                     self.names.setdefault(other, self.names[net])
                 del self._cells[net]
@@ -206,7 +217,10 @@ class Draft:
                 raise self._error(net, advice, port.source)
 
     def _drop_undefined(self) -> None:
-        """Refuse an x that reaches an output. Yosys leaves others in the variables of functions."""
+        """Refuse an x that meets a signal or reaches an output.
+
+        What reads nothing but x and constants holds no signal, like a spare cell, and is left out.
+        """
         readers = defaultdict(list)
         if any(net == UNDEFINED for net, _ in self._reads()):
             for net, reader in self._reads():
@@ -220,10 +234,16 @@ class Draft:
             pending += fresh
         for net, port in self._output_nets():
             if net == UNDEFINED or net in origin:
-                raise InputError(
-                    f"{self.sources.get(origin.get(net, net), port.source)}: an undefined value "
-                    f"(x, or an open pin) reaches the output {port.name}. Give it a value."
-                )
+                place = self.sources.get(origin.get(net, net), port.source)
+                raise _undefined_error(place, f"reaches the output {port.name}")
+        silent = {ZERO, ONE, UNDEFINED, *origin}
+        for net, cell in self._cells.items():
+            if net not in origin and silent.issuperset(cell.inputs):
+                silent.add(net)
+            elif net in origin and not silent.issuperset(cell.inputs):
+                signal = self.names.get(min(set(cell.inputs) - silent), "a signal")
+                place = self.sources.get(origin[net]) or self.sources.get(net, self.place)
+                raise _undefined_error(place, f"meets {signal} in a gate")
         for net in origin:
             self._cells.pop(net, None)
             self._flip_flops.pop(net, None)
@@ -299,3 +319,10 @@ class Draft:
                 if g.enable in new
             ),
         )
+
+
+def _undefined_error(place: str, effect: str) -> InputError:
+    return InputError(
+        f"{place}: an undefined value (x, an index out of range, or an open pin) {effect}. "
+        "Give it a value."
+    )

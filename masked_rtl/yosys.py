@@ -7,9 +7,10 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sharesmith._base.errors import InputError, SharesmithError, ToolError, suggestion
 from sharesmith._base.files import read_text
@@ -83,10 +84,12 @@ def elaborate(
     timeout: float | None = None,
     include: Sequence[Path] = (),
     define: Mapping[str, str] | None = None,
+    edit: Callable[[dict[str, Any]], None] | None = None,
 ) -> Netlist:
     """Read a design with one gate for each operator or cell, and optimise nothing.
 
-    Without `top`, the design must have just one module that no other one instantiates.
+    Without `top`, the design must have just one module that no other one instantiates. `edit` may
+    change Yosys's flat module, as JSON, before it is read.
     """
     with _staged(files, top, liberty, timeout) as job:
         if missing := [folder for folder in include if not os.path.isdir(folder)]:
@@ -107,7 +110,7 @@ def elaborate(
                 f"{files[0]}:1: there is no module {name}.{suggestion(name, known)} "
                 f"Give --top one of: {', '.join(known)}."
             ) from None
-        return job.netlist(name)
+        return job.netlist(name, edit)
 
 
 def _checked(top: str) -> str:
@@ -318,12 +321,14 @@ class _Job:
             )
         return _checked(tops[0])
 
-    def netlist(self, top: str) -> Netlist:
+    def netlist(self, top: str, edit: Callable[[dict[str, Any]], None] | None = None) -> Netlist:
         text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")
         with _no_collection():
             module = json.loads(text)["modules"][top]
             for cell in module["cells"].values():
                 cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
+            if edit:
+                edit(module)
             return netlist_from_json(module, top, self.library, self.locate)
 
 

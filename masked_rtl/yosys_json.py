@@ -47,6 +47,7 @@ class _Reader:
         highest = max((bit for bit in bits if isinstance(bit, int)), default=ONE)
         self.draft = Draft(top, highest + 1, self.place(module))
         self.initial: dict[int, int] = {}
+        self.scratch = _scratch_registers(module)
 
     def place(self, item: Json) -> str:
         return self.locate(item.get("attributes", {}).get("src", ""))
@@ -56,7 +57,8 @@ class _Reader:
         for name, port in self.module["ports"].items():
             self.read_port(name, port)
         for cell in self.module["cells"].values():
-            if cell["type"] not in NOT_HARDWARE:
+            is_scratch = not self.scratch.isdisjoint(cell["connections"].get("Q", ()))
+            if cell["type"] not in NOT_HARDWARE and not is_scratch:
                 self.read_cell(cell)
         # A variable that is only initialised, such as a table, is a constant.
         for net, value in self.initial.items():
@@ -91,6 +93,8 @@ class _Reader:
             raise InputError(
                 f"{place}: a three-state value (z) cannot be modelled. Use a multiplexer."
             )
+        if bit in self.scratch:
+            return UNDEFINED
         return bit if isinstance(bit, int) else _CONSTANTS[bit]
 
     def read_port(self, name: str, port: Json) -> None:
@@ -205,6 +209,14 @@ class _Reader:
             [reset for _, reset in resets],
             source,
         )
+
+
+def _scratch_registers(module: Json) -> set[int]:
+    """Find the flip-flops that Yosys gives the variables of functions. They only ever hold x."""
+    wires = module["netnames"].values()
+    marked = {bit for wire in wires if "nosync" in wire["attributes"] for bit in wire["bits"]}
+    pins = (c["connections"] for c in module["cells"].values() if c["type"].startswith("$_DFF"))
+    return {pin["Q"][0] for pin in pins if pin["D"] == ["x"] and pin["Q"][0] in marked}
 
 
 def _gate(

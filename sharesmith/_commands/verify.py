@@ -10,7 +10,7 @@ from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.unchecked_files import unchecked_files
-from sharesmith._commands.verify_cipher import KEY_UNPROTECTED, check_cipher, default_model
+from sharesmith._commands.verify_cipher import KEY_UNPROTECTED, check_cipher
 from sharesmith._commands.verify_code import check_user_image
 from sharesmith._commands.verify_options import (
     DefineOption,
@@ -82,9 +82,9 @@ def verify(
         kind = "image"
     design = open_design(paths[0]) if kind == "design" else None
     if isinstance(design, CipherDesign):
-        kind, model = "cipher", default_model(design) if model is None else model
+        kind = "cipher"
     if model is None:
-        model = "transition" if kind in ("elf", "image") else "glitch"
+        model = "transition" if kind in ("elf", "image", "cipher") else "glitch"
     order = require_integer("--order", order, 1, MAX_ORDER)
     require_choice("--model", model, MODELS)
     require_choice("--notion", notion, (*NOTIONS, "all"))
