@@ -58,7 +58,7 @@ def doctor(
     """Check what sharesmith needs, and say what to do about each thing that is amiss.
 
     Without `board`, an absent ChipWhisperer is a note: the simulators need none. The target is
-    reset, but nothing is written to it.
+    only asked over its serial line: it is never reset, erased or written.
     """
     if board is not None:
         require_choice("board", board, board_names())

@@ -1,4 +1,5 @@
 import sys
+import time
 
 import pytest
 import usb1
@@ -6,6 +7,8 @@ import usb1
 import sharesmith
 from sharesmith._commands import doctor as command
 from sharesmith._masked_c.firmware.boards import BOARDS
+from sharesmith._traces.boards import board_names
+from sharesmith._traces.boards.package import load_package, quietly
 from support.boards import no_waiting, plug_in  # noqa: F401
 
 
@@ -47,10 +50,69 @@ def test_a_flashed_board_is_healthy_and_keeps_its_firmware(desk):
     assert desk.chip.flash.data.startswith(desk.firmware.image)
 
 
-def test_a_blank_target_is_a_note_and_a_wrong_one_a_problem(desk):
+def test_a_blank_target_is_a_note(desk):
     assert "before the first 'sharesmith flash'" in findings()["target"].detail
+
+
+@pytest.mark.parametrize("desk", [("husky-sam4s",)], indirect=True)
+def test_a_blank_sam4s_is_known_by_its_bootloader(desk):
+    assert findings(board="husky-sam4s")["target"].status == "ok"
     wrong = findings(board="cw308-stm32f4")["target"]
-    assert wrong.status == "problem" and "the id 0x422" in wrong.detail
+    assert wrong.status == "problem" and "blank SAM4S answers, but cw308-stm32f4" in wrong.detail
+
+
+def attached(*boards):
+    pairs = [(board, None, scope) for board in boards for scope in BOARDS[board].scopes]
+    return pytest.mark.parametrize(
+        "desk", pairs, indirect=True, ids=lambda pair: "-".join(pair[::2])
+    )
+
+
+def programmed(desk):
+    desk.chip.flash.write(desk.chip.flash.chip.flash_origin, desk.firmware.image)
+    desk.chip.flash.is_bootable = True
+    return bytes(desk.chip.flash.data)
+
+
+@attached("husky-sam4s", "cwnano")
+def test_no_board_name_makes_it_drive_the_boot_or_the_reset_line(desk):
+    before, drive, driven = programmed(desk), desk.chip.drive, set()
+
+    def watch(**pins):
+        driven.update(line for line in ("reset", "boot") if pins[line])
+        drive(**pins)
+
+    desk.chip.drive = watch
+    checks = [findings(board=board)["target"] for board in (None, *board_names())]
+    assert not driven and desk.chip.flash.data == before
+    assert checks[0].detail == "its firmware answers in SimpleSerial 2.1"
+
+
+@pytest.mark.parametrize("desk", [("husky-sam4s",)], indirect=True)
+def test_the_packages_own_look_at_an_stm32_erases_the_emulated_sam4s(desk):
+    before, package = programmed(desk), load_package()
+    with quietly(), pytest.raises(OSError, match="Could not detect STM32F"):
+        package.program_target(package.scope(), package.programmers.STM32FProgrammer, "none.hex")
+    assert desk.chip.flash.data == b"\xff" * len(before)
+
+
+@pytest.mark.parametrize(
+    ("desk", "command", "named"),
+    [
+        (("husky-sam4s",), ("flash", "--board"), "cwlite-stm32f3"),
+        (("husky-sam4s", None, "Lite"), ("capture", "--live", "--target"), "cw308-stm32f4"),
+        (("cwlite-stm32f3",), ("flash", "--board"), "husky-sam4s"),
+    ],
+    indirect=["desk"],
+)
+def test_flashing_the_wrong_family_erases_nothing(desk, command, named, cli, monkeypatch):
+    before, pulses = programmed(desk), []
+    monkeypatch.setattr(time, "sleep", lambda s: pulses.append(s * desk.chip._is_boot_high))
+    printed = cli(command[0], desk.design.directory, *command[1:], named)
+    assert printed.code == 2 and "Check that this is the board that you have" in printed.err
+    assert desk.chip.flash.data == before
+    if desk.board == "husky-sam4s":
+        assert 0 < sum(pulses) < 0.1
 
 
 def test_no_board_is_a_problem_only_if_one_was_named(desk, cli):

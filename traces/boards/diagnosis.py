@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,11 +15,11 @@ from sharesmith._traces.boards.fpga_ports import find_cw305
 from sharesmith._traces.boards.link import Link, Refusal
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import INSTALL_ADVICE, load_package, quietly, usb_errors
-from sharesmith._traces.boards.programmers import probe_stm32
 from sharesmith._traces.boards.scope import Scope, one_line
 from sharesmith._traces.boards.usb import NoDevice, find_device
 
 _TESTED_PACKAGE = "6.0.0"
+_SAM_BA_BAUD, _SAM_BA_MS = 115_200, 250
 _STEPS = ("chipwhisperer", "usb", "scope", "target")
 
 
@@ -86,31 +86,46 @@ def _check_scope(scope: Scope) -> Check:
 
 
 def _check_fpga(name: str | None, emulate: bool) -> Check:
-    """It is not reset, which would erase an iCE40."""
     found = f"CW305 {find_cw305()} is plugged in. " if name == CW305.name and not emulate else ""
     return Check("target", "note", f"{found}Only 'sharesmith flash' tests the FPGA itself.")
 
 
 def _check_target(scope: Scope, board: Board | None) -> Check:
-    """Only a named STM32 is asked in its bootloader: the line that starts one erases a SAM4S."""
+    """Use the serial line alone, as any chip may be attached.
+
+    The line that starts an STM32's bootloader erases a SAM4S, and the reset line clears an iCE40.
+    """
     with quietly():
-        if board is not None and board.chip.family != "sam4s":
-            probe_stm32(scope, board)
-            return Check("target", "ok", f"the bootloader of the {board.chip.name} answers")
         link = Link(scope)
-        scope.reset_target()
         link.resynchronise()
-        try:
+        with suppress(Fault, Refusal):
             link.ask("v", reply=1)
-        except (Fault, Refusal):
-            more = "" if board else " With an STM32, name --board to have its bootloader asked."
+            return Check("target", "ok", "its firmware answers in SimpleSerial 2.1")
+        if not _sam_ba_answers(scope):
             return Check(
                 "target",
                 "note",
                 "No SimpleSerial 2.1 firmware answers, as is normal before the first 'sharesmith "
-                f"flash'. After one, check the power, the clock jumper and the cable.{more}",
+                "flash', which also identifies the chip. After one, check the power, the clock "
+                "jumper and the cable, and reset the target.",
             )
-    return Check("target", "ok", "its firmware answers in SimpleSerial 2.1")
+    if board is None or board.chip.family == "sam4s":
+        return Check("target", "ok", "the bootloader of a blank SAM4S answers")
+    return Check(
+        "target",
+        "problem",
+        f"The bootloader of a blank SAM4S answers, but {board.name} has an {board.chip.name}. "
+        "Name the board that you have; 'sharesmith list' shows them.",
+    )
+
+
+def _sam_ba_answers(scope: Scope) -> bool:
+    """A blank SAM4S starts its monitor by itself. End any stray command, and look for a prompt."""
+    port = scope.driver._get_usart()
+    port.init(_SAM_BA_BAUD)
+    port.flush()
+    port.write(b"\x80\x80##")
+    return b"\n\r>" in bytes(port.read(6, _SAM_BA_MS))
 
 
 def _numbers(version: str) -> list[int]:

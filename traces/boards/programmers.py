@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+from unittest.mock import patch
 
 from sharesmith._masked_c.firmware.boards import Board
 from sharesmith._masked_c.firmware.build import Firmware
@@ -34,12 +35,6 @@ def write_firmware(scope: Scope, firmware: Firmware) -> None:
         _write_stm32(scope, firmware)
 
 
-def probe_stm32(scope: Scope, board: Board) -> None:
-    """Check that the board's chip answers in its bootloader, and change nothing."""
-    with _stm32_bootloader(scope, board):
-        pass
-
-
 def _write_stm32(scope: Scope, firmware: Firmware) -> None:
     board, origin = firmware.board, firmware.board.chip.flash_origin
     path = firmware.elf.with_suffix(".hex")
@@ -64,12 +59,19 @@ def _write_stm32(scope: Scope, firmware: Firmware) -> None:
 @contextmanager
 def _stm32_bootloader(scope: Scope, board: Board) -> Iterator[Any]:
     programmer = load_package().programmers.STM32FProgrammer()
-    programmer.scope = programmer.stm32prog().scope = scope.driver
+    programmer.scope = scope.driver
+    loader = programmer.stm32prog()
+    loader.scope = scope.driver
     programmer.open()
     try:
-        with _step(board, "reaching the bootloader", _NO_BOOTLOADER):
+        # The package's steps stay, but not its way of raising the boot line.
+        with (
+            patch.object(loader, "set_boot", lambda is_high: None),
+            patch.object(loader, "reset", scope.start_st_bootloader),
+            _step(board, "reaching the bootloader", _NO_BOOTLOADER),
+        ):
             programmer.find()
-            identifier = programmer.stm32prog().cmdGetID()
+            identifier = loader.cmdGetID()
         _require_chip(board, identifier)
         yield programmer
     finally:

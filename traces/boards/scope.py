@@ -20,6 +20,7 @@ from sharesmith._traces.boards.usb import find_device
 # The target's reply is read before the samples, so a trigger is either past or was missed.
 _TRIGGER_TIMEOUT_SECONDS = 0.25
 _RESET_SECONDS = 0.05
+_BOOT_SECONDS = 0.025  # as long as the package holds an STM32's pins after a reset
 _MIN_SAMPLES = 129  # in wide use on real scopes, which fewer are not
 _FLAT_CODES = 1
 
@@ -114,6 +115,21 @@ class Scope:
             pins.nrst = level
             time.sleep(_RESET_SECONDS)
         pins.pdic = "high_z"
+
+    def start_st_bootloader(self) -> None:
+        """Reset the target with the boot line high, but only for the moment that an STM32 reads it.
+
+        On a SAM4S that line is ERASE, which takes 200 ms to act. The package holds it for seconds.
+        """
+        pins = self.driver.io
+        pins.nrst = "low"
+        time.sleep(_RESET_SECONDS)
+        try:
+            pins.pdic = "high"
+            pins.nrst = "high"
+            time.sleep(_BOOT_SECONDS)
+        finally:
+            pins.pdic = "low"
 
     def segments_for(self, window: Window) -> int:
         """Count the traces that the scope can hold at once."""

@@ -23,12 +23,13 @@ class EmulatedChip:
         self.flash = Flash(board.chip)
         self.running: Bootloader | Core | None = None
         self._board, self._firmware = board, firmware
-        self._is_held = self._boots_from_rom = False
+        self._is_held = self._is_boot_high = self._boots_from_rom = False
         self._clock_hz = 0.0
 
     def drive(self, *, reset: bool, boot: bool, clock_hz: float) -> None:
-        if boot and self._board.chip.family == "sam4s":  # there, the same line is ERASE
-            self.flash.erase()
+        if boot and not self._is_boot_high and not reset:
+            self._hold_erase()
+        self._is_boot_high = boot
         if reset or self._is_held:
             self.running, self._boots_from_rom = None, boot
         self._is_held, self._clock_hz = reset, clock_hz
@@ -36,6 +37,8 @@ class EmulatedChip:
             self.running.clock_hz = clock_hz
 
     def exchange(self, data: bytes, line: Line) -> bytes:
+        if self._is_boot_high:
+            self._hold_erase()
         if self._is_held:
             return b""
         self.running = self.running or self._start()
@@ -43,6 +46,16 @@ class EmulatedChip:
 
     def take_pulses(self) -> list[Pulse]:
         return self.running.take_pulses() if isinstance(self.running, Core) else []
+
+    def _hold_erase(self) -> None:
+        """On a SAM4S the boot line is ERASE, which ignores a short pulse.
+
+        The model has no clock, so it errs towards erasing: a pulse counts as short only if it
+        begins during a reset, and ends before the next serial byte.
+        """
+        if self._board.chip.family == "sam4s":
+            self.flash.erase()
+            self.running = None
 
     def _start(self) -> Bootloader | Core:
         if not self.flash.is_bootable:
