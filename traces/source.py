@@ -25,6 +25,7 @@ ROLES = {
     "key": ("key", "keys", "keylist"),
     "labels": ("labels", "label", "class", "classes", "group", "groups", "tvla:set_index"),
 }
+_MAX_LISTED = 40
 _DAMAGE = (ValueError, EOFError, RuntimeError, struct.error, zlib.error, zipfile.BadZipFile)
 
 
@@ -32,6 +33,12 @@ def role_of(name: str) -> str:
     """Return the one name for data that tools call by several: `textin` is `plaintext`."""
     lower = name.lower()
     return next((role for role, names in ROLES.items() if lower in names), lower)
+
+
+def listed(names: Sequence[str]) -> str:
+    """Name some things in a message, and count those past a readable number."""
+    more = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + f" and {more:,} more" * (more > 0)
 
 
 def origin_note(origin: str) -> str:

@@ -2,6 +2,8 @@
 
 The shape of `traces` is the commit record. It is replaced last, in one rename, so a writer that
 dies at any moment leaves every earlier batch, and either all or nothing of the current one.
+A power cut keeps no such order, so the store is also flushed at intervals: its chunks, then its
+metadata, then a checkpoint that says how many traces are safe.
 """
 
 from __future__ import annotations
@@ -10,8 +12,9 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -21,59 +24,50 @@ from numpy.typing import DTypeLike, NDArray
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, atomic_path
 from sharesmith._traces.campaign import Batch
-from sharesmith._traces.chunks import DRAFT, METADATA, ChunkedArray, read_metadata, write_group
-from sharesmith._traces.source import MAX_SAMPLES, ORIGINS, Source, reading
+from sharesmith._traces.chunks import (
+    DRAFT,
+    METADATA,
+    SPARE,
+    ChunkedArray,
+    sync,
+    write_group,
+)
+from sharesmith._traces.rows import spans
+from sharesmith._traces.source import MAX_SAMPLES, ORIGINS, Source, listed, reading
+from sharesmith._traces.store_state import (
+    DATA_NAME,
+    FORMAT,
+    UNFLUSHED,
+    open_state,
+    write_checkpoint,
+)
+from sharesmith._traces.store_state import is_store as is_store
 
-FORMAT = 1
+FLUSH_SECONDS = 5.0
+# Whoever opens a store checks all that is not flushed, so that must stay quick to read.
+_FLUSH_BYTES = 512 << 20
 # An append rewrites each array's last chunk, so chunks stay small; above all those of side arrays.
 _TRACE_CHUNK_BYTES = 2 << 20
 _DATA_CHUNK_BYTES = 64 << 10
-_DATA_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OWN_FILE = re.compile(
-    rf"(data/)?{METADATA}|(traces|labels|data/[^/]+)/({METADATA}|{DRAFT}|c(\.\d+)+)"
+    rf"(data/)?{METADATA}"
+    rf"|(traces|labels|data/[^/]+)/({METADATA}|{DRAFT}|c(\.\d+)+|{SPARE}\.(\d+|json))"
 )
 
 
-def is_store(path: Path) -> bool:
-    """Say whether a folder is a store of ours, of any version."""
-    try:
-        return "sharesmith" in read_metadata(path)["attributes"]
-    except (ValueError, LookupError, TypeError):
-        return False
-
-
 def read_store(path: Path) -> Source:
-    """Open the committed traces. A writer may go on appending meanwhile."""
-    header, traces, others = _open(path)
-    data = {name: array.first(len(traces)) for name, array in others.items()}
-    return Source(str(path), traces, data, header["origin"], header["settings"])
-
-
-def _open(path: Path) -> tuple[dict[str, Any], ChunkedArray, dict[str, ChunkedArray]]:
-    """Return the header, the traces, and the other arrays by name, among them `labels`."""
-    with reading(path):
-        header = read_metadata(path)["attributes"]["sharesmith"]
-        version = header.get("format") if isinstance(header, dict) else None
-        if version != FORMAT:
-            raise InputError(
-                f"{path} is a store of format {version}, and this sharesmith reads format "
-                f"{FORMAT}. Upgrade sharesmith."
-            )
-        traces = ChunkedArray.open(path / "traces")
-        names = traces.attributes.get("data")
-        if (
-            header.get("origin") not in ORIGINS
-            or not isinstance(header.get("settings"), dict)
-            or not isinstance(names, list)
-            or not all(isinstance(name, str) and _DATA_NAME.fullmatch(name) for name in names)
-        ):
-            raise ValueError("its attributes are not those of a store")
-        others = {name: ChunkedArray.open(path / "data" / name) for name in names}
-        others["labels"] = ChunkedArray.open(path / "labels")
-        for name, array in others.items():
-            if len(array) < len(traces):
-                raise ValueError(f"{name} has {len(array):,} rows for {len(traces):,} traces")
-    return header, traces, others
+    """Open the committed traces that are whole. A writer may go on appending meanwhile."""
+    state = open_state(path)
+    warnings = [f"{state.damage} 'capture --resume' mends the store."] if state.damage else []
+    if warnings and not len(state.traces):
+        raise InputError(warnings[0])
+    nodes = (file.parent.relative_to(path).as_posix() for file in path.glob(f"*/*/{METADATA}"))
+    if added := sorted(set(nodes) - set(state.arrays)):
+        warnings.append(f"{path} does not list {listed(added)} as its data; left out.")
+    header = state.header
+    return Source(
+        str(path), state.traces, state.others, header["origin"], header["settings"], warnings
+    )
 
 
 def _lock(path: Path) -> IO[bytes]:
@@ -81,7 +75,7 @@ def _lock(path: Path) -> IO[bytes]:
     import fcntl
 
     try:
-        file = (path / METADATA).open("r+b")
+        file = (path / METADATA).open("a+b")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     try:
@@ -117,19 +111,27 @@ class StoreWriter:
     def __init__(self, path: Path, lock: IO[bytes]) -> None:
         self.path, self._lock = path, lock
         try:
-            header, self._traces, self._others = _open(path)
+            self._state = state = open_state(path)
+            with reading(path):
+                for array in state.arrays.values():
+                    for span in spans(0, len(array), array.chunk_rows):
+                        array.read(*span)  # more traces must not be piled on a damaged middle
         except BaseException:
             lock.close()
             raise
-        self.origin: str = header["origin"]
-        self.settings: Mapping[str, Any] = header["settings"]
+        self._traces = state.traces
+        self.origin: str = state.header["origin"]
+        self.settings: Mapping[str, Any] = state.header["settings"]
+        self.warnings = [f"{state.damage} It was resumed from there."] if state.damage else []
+        self._flushed_at: float | None = None
 
     @staticmethod
     def check_place(path: PathLike, *, resume: bool) -> None:
         """Refuse now a place that `create` or `resume` would refuse. A free place passes."""
         path = Path(path)
         if resume and is_store(path):
-            StoreWriter.resume(path).close()
+            with _lock(path):
+                open_state(path)
         elif _is_occupied(path):
             _require_replaceable(path, replace=False)
         else:
@@ -167,18 +169,22 @@ class StoreWriter:
                     draft / "traces", (samples,), sample_type, _TRACE_CHUNK_BYTES
                 )
                 traces.attributes = {"data": []}
-                traces.commit(0)
                 labels = ChunkedArray.empty(draft / "labels", (), np.dtype("u1"), _DATA_CHUNK_BYTES)
-                labels.commit(0)
+                for array in (traces, labels):
+                    array.folder.mkdir()
+                    array.flush_metadata()
+                sync(draft)
                 lock = on_failure.enter_context(_lock(draft))
                 if occupied:
                     old_store.callback(shutil.rmtree, place.rename(f"{draft}.old"))
+            with suppress(PermissionError):  # a folder may be writable and not readable
+                sync(place.parent)
             on_failure.pop_all()
         return cls(place, lock)
 
     @classmethod
     def resume(cls, path: PathLike) -> Self:
-        """Open a store to append after its last whole batch."""
+        """Open a store to append after its last whole trace. Nothing is written yet."""
         path = Path(path)
         if not is_store(path):
             raise InputError(f"{path} is not a trace store, so there is nothing to resume.")
@@ -192,65 +198,134 @@ class StoreWriter:
     def samples(self) -> int:
         return self._traces.shape[1]
 
+    def repair(self) -> None:
+        """Make the whole traces of a damaged store all that it claims."""
+        if not self._state.damage:
+            return
+        with self._writing():
+            # In place, since the lock is on this file. The checkpoint has a copy meanwhile.
+            self._flush()
+            self._lock.truncate(0)
+            self._lock.write(json.dumps(self._state.root, indent=2).encode())
+            self._lock.flush()
+            sync(self.path / METADATA)
+        self._state.damage = None
+
     def append(self, batch: Batch) -> None:
-        """Store a batch for good, or raise and store none of it."""
+        """Store a whole batch or none of it, and flush the store if that is due."""
         if self._lock.closed:
             raise InputError(f"The writer of {self.path} is closed.")
+        self.repair()
         blocks = {**batch.data, "labels": batch.labels.astype(np.uint8)}
         if not self.traces:
             self._declare(batch.data)
         self._check(batch, blocks)
-        before = self.traces
-        after = before + len(batch.traces)
-        try:
-            self._traces.write(batch.traces)
-            for name, array in self._others.items():
-                # After an interrupted append a side array can be ahead of the traces.
-                array.shape = (before, *array.shape[1:])
-                array.write(blocks[name])
-            for array in (*self._others.values(), self._traces):
-                array.commit(after)
-        except OSError as error:
-            for array in self._others.values():
-                with suppress(OSError):
-                    array.commit(before)
-            raise InputError(
-                f"Cannot write {self.path}: {error.strerror}. The store is whole, with "
-                f"{before:,} traces. Make room, then continue with --resume."
-            ) from None
+        with self._writing():
+            if not self.traces:
+                write_checkpoint(self.path, self._state)
+                self._flushed_at = time.monotonic()
+            elif self._flushed_at is None:
+                self._flush()
+            self._commit({**blocks, "traces": batch.traces})
+            if self._is_flush_due():
+                self._flush()
 
     def close(self) -> None:
-        self._lock.close()
+        """Flush what was written, and give up the lock."""
+        if self._lock.closed:
+            return
+        with self._lock, self._writing():
+            if self._flushed_at is not None:
+                self._flush(is_last=True)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except InputError:
+            if not isinstance(error, Exception):  # or else the first error names the cause
+                raise
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {self.path}: {error.strerror}. The store is whole, with "
+                f"{self.traces:,} traces. Make room, then continue with --resume."
+            ) from None
+
+    def _commit(self, blocks: Mapping[str, NDArray[Any]]) -> None:
+        before, attributes = self.traces, self._traces.attributes
+        checksums = dict(attributes.get(UNFLUSHED, {}))
+        others = self._state.others.values()
+        try:
+            for node, array in self._state.arrays.items():
+                checksums[node] = checksums.get(node, {}) | array.write(blocks[Path(node).name])
+            self._traces.attributes = {**attributes, UNFLUSHED: checksums}
+            for array in (*others, self._traces):
+                array.commit(before + len(blocks["traces"]))
+        except BaseException as error:
+            self._traces.attributes = attributes
+            for array in self._state.arrays.values():
+                array.shape = (before, *array.shape[1:])
+            for array in others if isinstance(error, OSError) else ():
+                with suppress(OSError):
+                    array.commit(before)
+            raise
+
+    def _is_flush_due(self) -> bool:
+        waiting = (self.traces - self._state.flushed) * self._traces.row_bytes
+        seconds = time.monotonic() - (self._flushed_at or 0)
+        return waiting >= _FLUSH_BYTES or seconds >= FLUSH_SECONDS
+
+    def _flush(self, *, is_last: bool = False) -> None:
+        state, others = self._state, self._state.others.values()
+        # A chunk of labels or data serves many chunks of traces, so its spare is always kept.
+        for array in others:
+            array.flush_rows(state.flushed, spare=True)
+        self._traces.flush_rows(state.flushed, spare=not is_last)
+        sync(self.path / "data")
+        self._traces.attributes.pop(UNFLUSHED, None)
+        for array in (*others, self._traces):
+            array.flush_metadata()
+        write_checkpoint(self.path, state)
+        for array in state.arrays.values():
+            array.remove_spares(keep_last=array is not self._traces or not is_last)
+        state.flushed, self._flushed_at = self.traces, time.monotonic()
 
     def _declare(self, data: Mapping[str, NDArray[Any]]) -> None:
         """Let the first batch decide what data each trace has."""
-        self._others = {"labels": self._others["labels"]}
+        arrays = {"traces": self._traces}
         for name, block in data.items():
-            if name == "labels" or not _DATA_NAME.fullmatch(name) or 0 in block.shape[1:]:
+            if (
+                name in ("labels", "traces")
+                or not DATA_NAME.fullmatch(name)
+                or 0 in block.shape[1:]
+            ):
                 raise InputError(f"A store cannot hold data named {name!r} of shape {block.shape}.")
-            self._others[name] = ChunkedArray.empty(
+            arrays[f"data/{name}"] = ChunkedArray.empty(
                 self.path / "data" / name,
                 block.shape[1:],
                 _storable(name, block.dtype),
                 # A simulator's large batches would spend their time on many small files.
                 min(max(block.nbytes, _DATA_CHUNK_BYTES), _TRACE_CHUNK_BYTES),
             )
+        self._state.arrays = {**arrays, "labels": self._state.arrays["labels"]}
         self._traces.attributes = {"data": list(data)}
 
     def _check(self, batch: Batch, blocks: Mapping[str, NDArray[Any]]) -> None:
-        if blocks.keys() != self._others.keys():
+        others = self._state.others
+        if blocks.keys() != others.keys():
             raise InputError(
-                f"The batch has {sorted(blocks)}, but {self.path} holds {sorted(self._others)}."
+                f"The batch has {sorted(blocks)}, but {self.path} holds {sorted(others)}."
             )
         if not ((batch.labels == 0) | (batch.labels == 1)).all():
             raise InputError("Each label must be 0 or 1.")
-        pairs = [(name, array, blocks[name]) for name, array in self._others.items()]
+        pairs = [(name, array, blocks[name]) for name, array in others.items()]
         for name, array, block in [("traces", self._traces, batch.traces), *pairs]:
             shape = (len(batch.traces), *array.shape[1:])
             if block.shape != shape or not np.can_cast(block.dtype, array.dtype):

@@ -80,6 +80,7 @@ class Recording:
         done = writer.traces if writer else 0
         if writer:
             self._require_same_campaign(writer)
+            writer.repair()
         masks = "on" if self.campaign.masks else "off"
         label = f"{self.target_name}, masks {masks}, fixed {short_hex(self.fixed)}"
         progress(label, done, self.traces)

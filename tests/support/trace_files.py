@@ -43,6 +43,21 @@ def numbered_store(path, count, samples):
     return path
 
 
+def assert_numbered(path, traces, samples):
+    expected = numbered_batch(0, traces, samples)
+    with open_traces(path) as stored:
+        assert (stored.traces, stored.samples) == (traces, samples)
+        batches = list(stored.batches(data=["input"]))
+    assert np.array_equal(np.concatenate([b.traces for b in batches]), expected.traces)
+    assert np.array_equal(np.concatenate([b.labels for b in batches]), expected.labels)
+    assert np.array_equal(np.vstack([b.data["input"] for b in batches]), expected.data["input"])
+
+
+def contents(folder):
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
 def write_trc(path, codes, gain=1.0, offset=0.0, order="<"):
     """Write segments by samples in LeCroy's template 2.3."""
     descriptor = bytearray(b"WAVEDESC".ljust(346, b"\0"))

@@ -20,19 +20,16 @@ from sharesmith._base.errors import InputError
 from sharesmith._traces.campaign import Batch
 from sharesmith._traces.sets import open_traces
 from sharesmith._traces.store import StoreWriter
-from support.trace_files import new_store, numbered_batch, numbered_store, read_all
+from support.trace_files import (
+    assert_numbered,
+    contents,
+    new_store,
+    numbered_batch,
+    numbered_store,
+    read_all,
+)
 
 WIDE = 5000  # 64 traces a chunk
-
-
-def assert_numbered(path, traces, samples):
-    expected = numbered_batch(0, traces, samples)
-    with open_traces(path) as stored:
-        assert (stored.traces, stored.samples) == (traces, samples)
-        batches = list(stored.batches(data=["input"]))
-    assert np.array_equal(np.concatenate([b.traces for b in batches]), expected.traces)
-    assert np.array_equal(np.concatenate([b.labels for b in batches]), expected.labels)
-    assert np.array_equal(np.vstack([b.data["input"] for b in batches]), expected.data["input"])
 
 
 @settings(max_examples=15)
@@ -152,7 +149,7 @@ def flip(path):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize("chunk", ["traces/c.1.0", "labels/c.0", "data/input/c.0.0"])
+@pytest.mark.parametrize("chunk", ["traces/c.1.0", "labels/c.0", "data/input/c.1.0"])
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -162,11 +159,21 @@ def flip(path):
         (lambda path: path.write_bytes(bytes(path.stat().st_size)), "fails its checksum"),
     ],
 )
-def test_a_damaged_chunk_is_an_error(tmp_path, chunk, damage, message):
-    path = numbered_store(tmp_path / "s", 150, WIDE)
+def test_damage_in_the_middle_is_an_error_and_is_left_alone(tmp_path, chunk, damage, message):
+    with new_store(tmp_path / "s", 16) as writer:
+        for size in (10, 69_990):
+            writer.append(numbered_batch(writer.traces, size, 16))
+    path = writer.path
     damage(path / chunk)
-    with pytest.raises(InputError, match=rf"{chunk}, for traces \d+ to \d+, {message}"):
-        assert_numbered(path, 150, WIDE)
+    before = contents(path)
+    for use in (lambda: assert_numbered(path, 70_000, 16), lambda: StoreWriter.resume(path)):
+        with pytest.raises(
+            InputError, match=rf"{chunk}, for traces \S+ to \S+, {message}"
+        ) as error:
+            use()
+    assert contents(path) == before
+    with open_traces(path, exclude=str(error.value).split()[-1].rstrip(".")) as rest:
+        assert sum(len(batch.labels) for batch in rest.batches(data=["input"])) in (4464, 37_232)
 
 
 @pytest.mark.parametrize(
