@@ -14,6 +14,15 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
 from sharesmith._share_gen.design import MANIFEST, Sources
 
+_SEAL = "manifest_sha256"
+_UNSEALED_KEYS = """
+    format name kind shares top verilog c c_cortex_m c_header sha256 table bits_in bits_out latency
+    random_bits structure derivation layer c_nist testbench program family operations key_bytes
+    nonce_bytes block_bytes tag_bytes output_bytes key optimize interface unroll clock_gating ports
+    seed_bits random_bits_per_round random_bits_per_operation layers warning
+"""
+"""All that a manifest had before it carried its own hash."""
+
 
 def check_destination(directory: Path) -> None:
     """Refuse, before any long search, a place that cannot take a design."""
@@ -43,11 +52,12 @@ def write_design_files(
     """Write the sources, and the manifest with their hashes added; return that manifest.
 
     An earlier design in the folder is replaced. A file that its manifest does not list, or that
-    has been edited since, is never touched.
+    has been edited since, is never touched, and neither is an edited manifest.
     """
     check_destination(directory)
     contents = {name: text.encode() for name, text in sources.items()}
     complete = {**manifest, "sha256": {name: _digest(data) for name, data in contents.items()}}
+    complete[_SEAL] = _seal(complete)
     contents[MANIFEST] = _manifest_text(complete).encode()
     if not directory.exists():
         with atomic_path(directory) as draft:
@@ -73,14 +83,33 @@ def _files_written_before(directory: Path) -> list[str]:
     if not os.path.lexists(path):
         return []
     try:
-        hashes = dict(json.loads(path.read_bytes())["sha256"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise _not_ours(path) from None
+        manifest = json.loads(text := path.read_bytes())
+        hashes = dict(manifest["sha256"])
+        is_ours = text == _manifest_text(manifest).encode() and _is_as_written(manifest)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        is_ours = False
+    if not is_ours:
+        raise _not_ours(path)
     present = set(os.listdir(directory)) - {MANIFEST}
     unchanged = [
         name for name in hashes if name in present and _has_digest(directory / name, hashes[name])
     ]
     return [MANIFEST, *unchanged]
+
+
+def _is_as_written(manifest: Mapping[str, Any]) -> bool:
+    if _SEAL in manifest:
+        return bool(manifest[_SEAL] == _seal(manifest))
+    # An edit that matters names other sources, or adds a key: the rest describes those sources.
+    top = manifest["top"]
+    lists = {"verilog": [f"{top}.v"], "c": [f"{top}.c"], "c_cortex_m": [f"{top}_cortex_m.c"]}
+    return manifest.keys() <= set(_UNSEALED_KEYS.split()) and all(
+        manifest[key] == names and names[0] in manifest["sha256"] for key, names in lists.items()
+    )
+
+
+def _seal(manifest: Mapping[str, Any]) -> str:
+    return _digest(_manifest_text({k: v for k, v in manifest.items() if k != _SEAL}).encode())
 
 
 def _swap(directory: Path, old: list[str], new: Mapping[str, bytes]) -> None:

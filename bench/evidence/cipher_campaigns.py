@@ -1,6 +1,7 @@
 """Every built-in cipher at 3 and 4 shares, on sim-rtl and sim-m4: no first-order leak in 1,000,000
 simulated traces of its first two rounds (100,000 above 100 kGE), and with masks off a leak in the
-nonlinear layers within 2,000. An AEAD varies its key, and the others their data.
+nonlinear layers within 2,000. An AEAD varies its key, since its message arrives only after the
+whole initialisation. The others vary every secret.
 
 Give names to run only those. No traces are kept.
 """
@@ -38,7 +39,8 @@ def area_of(design: CipherDesign) -> float:
 
 
 def run(design: CipherDesign, name: str, traces: int) -> dict[str, Any]:
-    experiment, _ = choose_experiment(design, {"rounds": ROUNDS}, on_core=True)
+    vary = "key" if design.cipher.family == "aead" else "all"
+    experiment, _ = choose_experiment(design, {"rounds": ROUNDS, "vary": vary}, on_core=True)
     with open_target(experiment, name, TargetOptions(), silent) as target:
         masked = verdict(target, Campaign(0, True, SEED), traces, range(target.samples))
         control = verdict(target, Campaign(0, False, SEED), CONTROL_TRACES, target.nonlinear_window)

@@ -21,6 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a simulator or a board; repeat it for several (default: sim-rtl and sim-m4)",
     )
     parser.add_argument(
+        "--model",
+        metavar="glitch|transition",
+        help="glitch asks the RTL's proof for less than the default, glitches and transitions",
+    )
+    parser.add_argument(
         "--keep-traces", action="store_true", help="store simulated traces too, under DIR/traces"
     )
     add_campaign_arguments(parser, more_keys="; or shared|plain, as for gen")

@@ -55,6 +55,7 @@ class GenResult(Result):
     derivation: dict[str, Any]
     layer: dict[str, Any] | None
     sha256: dict[str, str]
+    manifest_sha256: str
     _directory: Path
     _reading: str
     _note: str = ""

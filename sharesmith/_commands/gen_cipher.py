@@ -75,6 +75,7 @@ class CipherGenResult(Result):
     layers: list[dict[str, Any]]
     warning: str
     sha256: dict[str, str]
+    manifest_sha256: str
     _directory: Path
     _note: str
 

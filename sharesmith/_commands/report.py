@@ -8,6 +8,7 @@ import sharesmith
 from sharesmith._base.files import write_atomically
 from sharesmith._commands import report_figures
 from sharesmith._commands.recording import fingerprint, short_hex
+from sharesmith._commands.report_place import sealed
 from sharesmith._commands.run_result import VERDICTS, RunResult
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
@@ -39,7 +40,7 @@ def write_report(result: RunResult, design: Design | CipherDesign, seed: int) ->
         verdicts=VERDICTS,
         figures=report_figures,
     )
-    write_atomically(result.report, page)
+    write_atomically(result.report, sealed(page))
 
 
 def _entries(design: Design) -> str:

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sharesmith._base.errors import InputError, require_integer
+from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.tools import find_tool
 from sharesmith._commands.bars import progress_bars
@@ -56,6 +56,9 @@ def run(
     interface: str | None = None,
     unroll: int | None = None,
     clock_gating: bool = False,
+    hold: int | None = None,
+    plaintext: str | None = None,
+    model: str | None = None,
     seed: int = 0,
     fixed: Value | None = None,
     key: Value | None = None,
@@ -80,12 +83,13 @@ def run(
     target (by default `sim-rtl` and `sim-m4`) runs `n` traces for several fixed inputs, each with
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
+    The proofs cover glitches and transitions, unless `model` is "glitch".
     """
     folder = Path(output)
     report = folder / REPORT
     chosen: dict[str, Any] = {"shares": shares, "optimize": optimize, "name": name}
     chosen |= {"bits_out": bits_out, "base": base, "interface": interface, "unroll": unroll}
-    chosen["clock_gating"] = clock_gating or None
+    chosen |= {"clock_gating": clock_gating or None, "hold": hold, "plaintext": plaintext}
     if isinstance(key, str) and key.lower() in ("shared", "plain"):
         chosen["key"], key = key.lower(), None
     gen_options = {k: value for k, value in chosen.items() if value is not None}
@@ -97,6 +101,8 @@ def run(
         noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
     )
     options.check(names)
+    if model is not None:
+        require_choice("--model", model, ("glitch", "transition"))
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
     flags = {
@@ -125,7 +131,7 @@ def run(
         (subject, first), sbox_key = choose_experiment(design, flags, on_core=on_core), None
     else:
         subject, (first, sbox_key) = design, sbox_values(len(design.table), flags)
-    proofs, steps = prove(design, cores or [None])
+    proofs, steps = prove(design, cores or [None], model)
     with progress_bars() as progress:
         steps += verilator_steps(design, seed, progress)
         # The cost and the traces of a design that computes something else would mean nothing.

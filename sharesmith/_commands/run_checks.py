@@ -20,13 +20,13 @@ TRANSITIONS = "transitions"
 
 
 def prove(
-    design: Design | CipherDesign, cores: Sequence[str | None]
+    design: Design | CipherDesign, cores: Sequence[str | None], model: str | None
 ) -> tuple[tuple[VerifyResult, ...], list[Step]]:
     """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
 
-    A core that is built for latency claims nothing of transitions. That verdict does not count.
+    A verdict on more than `model` asks for is reported, and does not count.
     """
-    proofs = tuple(verify(design.directory, core=core) for core in cores)
+    proofs = tuple(verify(design.directory, core=core, model=model) for core in cores)
     steps = [
         Step(check.name, _evidence(design, check), check.holds, check.argument, counts)
         for proof in proofs

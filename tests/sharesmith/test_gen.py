@@ -10,6 +10,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._commands.design_sources import identifier
 from sharesmith._commands.recording import fingerprint
 from sharesmith._masked_rtl.yosys import elaborate
+from sharesmith._share_gen import design_files
 from sharesmith._share_gen.design import load_design
 
 GIFT = [1, 10, 4, 12, 6, 15, 3, 9, 2, 13, 11, 7, 5, 0, 8, 14]
@@ -89,11 +90,34 @@ def test_somebody_elses_file_is_never_overwritten(cli, tmp_path, name, over_a_de
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"verilog": ["gift_ti3.v"]', '"verilog": ["netlist.v"]'),
+        ('"c": ["gift_ti3.c"]', '"c": []'),
+        ('"latency": 1', '"latency": 2'),
+        ('"format": 1,', '"format": 1,\n  "reviewed": true,'),
+        ('"manifest_sha256"', '"note"'),
+    ],
+)
+def test_an_edited_manifest_is_never_replaced(cli, tmp_path, old, new):
+    sharesmith.gen("gift", output=tmp_path)
+    manifest = tmp_path / "design.json"
+    assert old in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(old, new))
+    before = snapshot(tmp_path)
+    for command in (("gen", "gift"), ("gen", "gift-64"), ("run", "present")):
+        printed = cli(*command, "-o", tmp_path)
+        assert printed.code == 2 and "design.json is in the way" in printed.err
+    assert snapshot(tmp_path) == before
+
+
 def test_a_manifest_cannot_have_files_outside_its_folder_removed(tmp_path):
     manifest = sharesmith.gen("gift", output=tmp_path / "out").to_json()
     (tmp_path / "copy.v").write_bytes((tmp_path / "out/gift_ti3.v").read_bytes())
     manifest["sha256"]["../copy.v"] = manifest["sha256"]["gift_ti3.v"]
-    (tmp_path / "out/design.json").write_text(json.dumps(manifest))
+    manifest["manifest_sha256"] = design_files._seal(manifest)
+    (tmp_path / "out/design.json").write_text(design_files._manifest_text(manifest))
     sharesmith.gen("present", output=tmp_path / "out")
     assert (tmp_path / "copy.v").exists()
 

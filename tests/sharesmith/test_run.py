@@ -135,6 +135,15 @@ def test_somebody_elses_report_is_kept(cli, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+def test_a_report_with_notes_in_it_is_kept(cli, tmp_path):
+    report = sharesmith.run("gift", target="sim-rtl", n=2000, output=tmp_path).report
+    noted = report.read_text().replace("</h1>", "</h1><p>Signed off.</p>")
+    report.write_text(noted)
+    assert "has been edited since" in cli("run", "gift", "-o", tmp_path).err
+    assert "no verdict on this design" in cli("gen", "present", "-o", tmp_path).out
+    assert report.read_text() == noted
+
+
 def test_a_missing_tool_is_named_at_once(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     printed = cli("run", "gift", "-o", tmp_path / "out")
