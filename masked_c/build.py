@@ -17,6 +17,8 @@ CORES = ("m0", "m3", "m4")
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og")
 _SUPPORT = Path(__file__).parent / "data" / "freestanding.c"
 _TIMEOUT_SECONDS = 1800
+PORTABLE = "-DSHARESMITH_PORTABLE"
+"""Without this, TOP.c gives a Cortex-M the pinned code."""
 
 
 def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
@@ -26,6 +28,11 @@ def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
     if not sources:
         raise InputError(f"{design.directory} has no C. List it under 'c_cortex_m' in design.json.")
     return sources
+
+
+def source_flags(design: Sources) -> list[str]:
+    """Return the flags that make `cortex_m_sources` the code that design.json says they are."""
+    return [] if design.c_cortex_m else [PORTABLE]
 
 
 def compiler_flags(core: str, level: str) -> list[str]:
@@ -41,7 +48,8 @@ def build_elf(
 ) -> Path:
     """Link the design's function alone, and with `check`, test it in Unicorn against the table."""
     elf = Path(folder) / f"{design.top}_{core}{level}.elf"
-    compile_function(cortex_m_sources(design), design.top, elf, core=core, level=level)
+    sources, flags = cortex_m_sources(design), source_flags(design)
+    compile_function(sources, design.top, elf, core=core, level=level, flags=flags)
     if check:
         check_known_answers(Image(elf), Signature.of(design), design.table, core)
     return elf
@@ -55,9 +63,10 @@ def compile_function(
     core: str = "m4",
     level: str = "-O2",
     keep: Sequence[str] = (),
+    flags: Sequence[str] = (),
 ) -> None:
     """Link a function, those to `keep` and what they call, with source lines and no C library."""
-    flags = compiler_flags(core, level)
+    flags = [*compiler_flags(core, level), *flags]
     with atomic_path(elf.absolute()) as draft:
         run_tool(
             "arm-none-eabi-gcc",

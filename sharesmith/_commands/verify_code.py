@@ -1,8 +1,9 @@
-"""The part of `verify` that checks a cipher's C, or a design's functions in the user's image."""
+"""The part of `verify` that checks a design's C, or its functions in the user's image."""
 
 from __future__ import annotations
 
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +13,16 @@ from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, Sources
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
-from sharesmith._verify.machine_code import check_function
-from sharesmith._verify.session import COMPILED_C, PUBLIC_IN_CODE, Session
+from sharesmith._verify.machine_code import check_design, check_function
+from sharesmith._verify.session import (
+    COMPILED_C,
+    PORTABLE_C,
+    PUBLIC_IN_CODE,
+    Session,
+    code_sharings,
+)
 
 _CIPHER_SCOPE = (
     "The C is proved for the lengths listed, and no others. Its shares must arrive uniform and in "
@@ -23,6 +30,29 @@ _CIPHER_SCOPE = (
     "no register, stack or output buffer may hold a share. A decryption reveals its verdict. Not "
     "covered: the _windowed functions, and the NIST wrapper and share_key, which see plain data."
 )
+
+
+def check_sbox_c(session: Session, design: Design, core: str, level: str) -> None:
+    """Prove the Cortex-M code, and the function of the portable code."""
+    session.sharings += code_sharings(design.shares)
+    session.masks = ["rnd"] if design.random_bits else []
+    session.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
+    check = partial(check_design, core=core, level=level)
+    with session.outside_tools(COMPILED_C):
+        session.check_code(COMPILED_C, partial(check, design), _built(session, design, core, level))
+    if any(path.suffix != ".h" and path not in session.files for path in design.c):
+        portable = replace(design, c_cortex_m=())
+        session.scope.append("Of the portable C, only the function is checked, in that same build.")
+        with session.outside_tools(PORTABLE_C):
+            subject = _built(session, portable, core, level)
+            check = partial(check, portable, function_only=True)
+            session.check_code(PORTABLE_C, check, subject, has_probes=False)
+
+
+def _built(session: Session, design: Sources, core: str, level: str) -> str:
+    session.files += design.c_cortex_m or design.c
+    sources = ", ".join(path.name for path in cortex_m_sources(design))
+    return f"{sources} for Cortex-{core.upper()} at {level}: "
 
 
 def check_cipher_c(
