@@ -11,7 +11,9 @@ from typing import TypeVar
 from sharesmith._masked_rtl.core.cascade import Activity, Cascade, Slot
 from sharesmith._masked_rtl.core.controller import Controller
 from sharesmith._masked_rtl.core.datapath import Datapath, signal
+from sharesmith._masked_rtl.core.erasure import ERASE, plan_erasure
 from sharesmith._masked_rtl.core.flow import Architecture, build_flow
+from sharesmith._masked_rtl.core.hold import VERDICT_FLIP_FLOP, with_held_plaintext
 from sharesmith._masked_rtl.core.interface import interface_of
 from sharesmith._masked_rtl.core.points import Pulse, Step
 from sharesmith._masked_rtl.core.printer import Printer, vector, wire_name, wrapped
@@ -42,10 +44,17 @@ class Core:
     """`body` has the lines of the top module, and `modules` the text of all the others."""
 
     def __init__(self, masked: MaskedProgram, top: str, architecture: Architecture) -> None:
-        self.masked, self.top, self.architecture = masked, top, architecture
         self.interface = interface_of(
-            masked.program, masked.shares, paper=architecture.paper, plain_key=masked.plain_key
+            masked.program,
+            masked.shares,
+            paper=architecture.paper,
+            plain_key=masked.plain_key,
+            hold=architecture.hold,
         )
+        self._verdict: Node | None = None
+        if architecture.hold:
+            masked, self._verdict = with_held_plaintext(masked, architecture.hold)
+        self.masked, self.top, self.architecture = masked, top, architecture
         self.modules: dict[str, str] = {}
         points = build_flow(masked, architecture)
         self._cascade = Cascade(points)
@@ -68,6 +77,8 @@ class Core:
         plain = {box.name: box for _, box in self._steps(Layer) if len(box.writes) > 1}
         self._boxes = {name: f"{top}_{name}_plain" for name in plain}
         self.modules |= {module: plain_box(module, plain[n]) for n, module in self._boxes.items()}
+        erased = masked.secrecy.registers | masked.keyed_registers if architecture.erases else ()
+        self._erasure = plan_erasure(self._cascade.slots, erased)
         self._share_wires = self._name_share_wires()
         self._paths = [self._datapath(first) for first in (True, False)[: masked.shares]]
         self._registers = list(dict.fromkeys(wire.node for wire in self._paths[0].writers))
@@ -107,6 +118,7 @@ class Core:
             zero_sharings=self._zeros,
             never_held=self._cascade.never_held,
             boxes=list(self._boxes),
+            erasure=self._erasure,
         )
 
     def _port_wiring(self) -> dict[Bit, Bit]:
@@ -140,6 +152,7 @@ class Core:
         writers = self._paths[0].writers
         return {
             register: self._controller.enable(*(a for w in register.bits.wires for a in writers[w]))
+            + f" | {ERASE}" * (register.bits.wires[0] in self._erasure.bits)
             for register in self._registers
             if register not in busy
             and register.width >= _MIN_GATED_BITS
@@ -230,11 +243,21 @@ class Core:
                 wrapped(", ".join(connections) + ");", "    "),
             ]
         logic += ["", *self._register_lines({r: printer.text(v) for r, v in public.items()})]
-        logic += ["", *self._control_output_lines()]
+        logic += ["", *self._verdict_lines(), *self._control_output_lines()]
         logic += ["", *self._controller.logic({b: printer.text(c) for b, c in conditions.items()})]
         return [*self._controller.declarations(), "", *self._declarations(), *logic]
 
+    def _verdict_lines(self) -> Iterable[str]:
+        if self._verdict:
+            shares = " ^ ".join(self._share_wires[wire_name(self._verdict)])
+            yield "  // Only here are shares joined. They are zero in all cycles but one."
+            yield wrapped(f"always @(posedge clk) {VERDICT_FLIP_FLOP} <= ~rst & ({shares});") + "\n"
+
     def _declarations(self) -> Iterable[str]:
+        if self.architecture.erases:
+            yield f"  wire {ERASE} = rst | op_ready;"
+        if self._verdict:
+            yield f"  (* keep *) reg {VERDICT_FLIP_FLOP};"
         for register in self._registers:
             size, name = vector(register.width), wire_name(register)
             yield wrapped(f"reg {size}{', '.join(self._share_wires.get(name, [name]))};")
@@ -288,8 +311,9 @@ class Core:
             if layer.guards:
                 update = f"if ({running[0]}) {layer.guard_register} <= {unit.handed_on};"
                 guards[layer.guard_register].append(update)
-        for updates in guards.values():
-            yield wrapped(f"always @(posedge clk) {' else '.join(updates)}")
+        for register, updates in guards.items():
+            erase = [f"if ({ERASE}) {register} <= 0;"] * self.architecture.erases
+            yield wrapped(f"always @(posedge clk) {' else '.join(erase + updates)}")
 
     def _share_text(self, row: Bits, share: int) -> str:
         @cache

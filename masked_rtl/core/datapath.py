@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sharesmith._masked_rtl.core.cascade import Activity, Slot, added_by
+from sharesmith._masked_rtl.core.erasure import ERASE, Erasure
 from sharesmith._masked_rtl.core.points import Collect, Step
 from sharesmith._share_gen.cipher.bits import ZERO, Bit, Bits, concat, constant
 from sharesmith._share_gen.cipher.expressions import operation, rewrite, source
@@ -47,6 +48,7 @@ class Datapath:
         zero_sharings: Mapping[Slot, Bits],
         never_held: set[Bit],
         boxes: Sequence[str],
+        erasure: Erasure,
     ) -> None:
         self._masked, self._first_share, self._enable_wire = masked, first_share, enable_wire
         self._inputs, self._layer_outputs = inputs, layer_outputs
@@ -55,7 +57,7 @@ class Datapath:
         self.writers: dict[Bit, set[Activity]] = defaultdict(set)
         self.conditions: dict[Slot, Bits] = {}
         self.sent: list[tuple[str, Bits, Bits]] = []
-        self._never_held, self._boxes = never_held, boxes
+        self._never_held, self._boxes, self._erasure = never_held, boxes, erasure
         self._writing_slots: dict[Bit, set[Slot]] = defaultdict(set)
         self._choices: dict[Bit, _Choice] = {}
         for slot in slots:
@@ -67,6 +69,23 @@ class Datapath:
                     self._add(step.target, zero_sharings[slot])
                 else:
                     self._apply(step)
+        self._erase()
+
+    def _erase(self) -> None:
+        """Add a gate wherever no multiplexer erases. The simpler next value may lack that one."""
+        written = dict.fromkeys(wire.node for wire in self.writers)
+        for register in (node for node in written if node.bits.wires[0] in self._erasure.bits):
+            wires = register.bits.wires
+            whole = Bits(self.next.get(wire, wire) for wire in wires)
+            simpler = Bits(self.next_if_written.get(wire, wire) for wire in wires)
+            kept = _unless(signal(ERASE)).repeated(len(wires))
+            for table, value in ((self.next, whole), (self.next_if_written, simpler)):
+                lanes = zip(
+                    value.wires, whole.wires, operation("and", kept, value).wires, strict=True
+                )
+                for wire, (plain, full, gated) in zip(wires, lanes, strict=True):
+                    is_erased = wire in self._erasure.shared_gates and plain == full
+                    table[wire] = plain if is_erased else gated
 
     def _apply(self, step: Step) -> None:
         match step:
@@ -127,8 +146,12 @@ class Datapath:
         loose = Bits(choice.old_if_written or choice.new for choice in choices)
         chosen, if_written = (operation("select", chooser, old, value) for old in (olds, loose))
         joined = operation("or", olds, operation("and", chooser, value))
-        lanes = zip(choices, joined.wires, chosen.wires, strict=True)
-        self._write(target, Bits(a if c.alone else b for c, a, b in lanes), if_written)
+        kept = _unless(operation("or", chooser[0], signal(ERASE))).repeated(len(target))
+        erasing = operation("or", operation("and", kept, olds), operation("and", chooser, value))
+        gates = self._erasure.shared_gates
+        lanes = zip(target.wires, choices, erasing.wires, joined.wires, chosen.wires, strict=True)
+        result = (e if gates.get(w) == enable else j if c.alone else m for w, c, e, j, m in lanes)
+        self._write(target, Bits(result), if_written)
         self._choices.update(zip(target.wires, choices, strict=True))
 
     def _add(self, target: Bits, added: Bits) -> None:
@@ -156,6 +179,10 @@ class Datapath:
             self.writers[wire].add(self._slot.enable)
             self._writing_slots[wire].add(self._slot)
             self._choices.pop(wire, None)
+
+
+def _unless(bit: Bits) -> Bits:
+    return operation("xor", bit, constant(1, 1))
 
 
 def signal(name: str, width: int = 1) -> Bits:

@@ -1,7 +1,7 @@
 """Works out, cycle by cycle, what a caller that never stalls gives a core's netlist.
 
 Timing is public, so only the controller is simulated, once. The plan then serves any number of
-runs with the same lengths and public inputs.
+runs with the same lengths, public inputs and verdicts.
 """
 
 from __future__ import annotations
@@ -9,12 +9,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.core.hold import ACCEPTED, VERDICT_FLIP_FLOP, as_held
 from sharesmith._masked_rtl.core.interface import Interface, design_interface
 from sharesmith._masked_rtl.netlist import ONE, Netlist
 from sharesmith._masked_rtl.simulate import RANDOM, Drive, NetlistSimulator, unslice_runs
@@ -51,6 +53,7 @@ class Plan:
 
     `seed_cycles` are those in which `seed` must be new. `places` gives for each cycle where the
     controller is, such as "call_gift_stage1" inside the primitive, if the netlist names that.
+    `signals` has the control outputs of each cycle.
     """
 
     changes: list[Change] = field(default_factory=list)
@@ -58,6 +61,7 @@ class Plan:
     operations: list[range] = field(default_factory=list)
     seed_cycles: list[int] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
+    signals: list[dict[str, int]] = field(default_factory=list)
 
     @property
     def cycles(self) -> int:
@@ -85,7 +89,9 @@ def plan_requests(design: CipherDesign, netlist: Netlist, requests: Sequence[Req
         driver.give(empty_ad=not request.ad, empty_message=not request.message)
         driver.give(decrypt=request.operation == "decrypt", reset=0)
         blocks = iter(log.taken)
-        sent = iter(in_pieces(design.cipher, log.sent) if interface.paper else log.sent)
+        due = as_held(log.sent, design.hold)
+        sent = iter(in_pieces(design.cipher, due) if interface.paper else due)
+        driver.assume_verdict(ACCEPTED in due)
         block = driver.give_block(next(blocks, None), design)
         while True:
             cycle, signals = driver.plan.cycles, driver.clock()
@@ -120,6 +126,9 @@ def find_wrong_output(
     for output in plan.outputs:
         for port in output.ports:
             probes.setdefault(port, []).append(output.cycle)
+    # The plan took each verdict from the model. The netlist's own may steer it another way.
+    steered = ("out_valid", "out_kind", "op_ready") if design.hold else ()
+    probes |= {port: list(range(1, plan.cycles)) for port in steered}
     drives = shared_drives(plan, netlist, np.random.default_rng(seed), words=1)
     result = NetlistSimulator(netlist).run(
         64, plan.cycles, drives, record=range(0), probes=probes, seed=seed
@@ -129,6 +138,10 @@ def find_wrong_output(
         for row in np.packbits(unslice_runs(total, 64), axis=1, bitorder="little"):
             if (found := row.tobytes()[: len(data)]) != data:
                 return f"In cycle {cycle}, the core's {kind} is {found.hex()}, not {data.hex()}."
+    for cycle, port in product(range(1, plan.cycles), steered):
+        seen, planned = result.outputs[port][cycle], plan.signals[cycle][port]
+        if (seen != _broadcast(planned, len(seen))).any():
+            return f"In cycle {cycle}, the core's {port} is not {planned}: its verdict is wrong."
     return ""
 
 
@@ -170,6 +183,16 @@ def _require_ports(netlist: Netlist, interface: Interface) -> None:
             )
 
 
+def _verdict_net(netlist: Netlist) -> int:
+    for flop in netlist.flip_flops:
+        if netlist.names.get(flop.q) == VERDICT_FLIP_FLOP:
+            return flop.q
+    raise InputError(
+        f"{netlist.top} lacks the flip-flop {VERDICT_FLIP_FLOP}, which its design.json implies. "
+        "Restore it, or run 'sharesmith gen' again."
+    )
+
+
 class _Driver:
     """Simulates the gates that the control outputs depend on, with every share zero."""
 
@@ -185,7 +208,13 @@ class _Driver:
         self._nets = [0] * netlist.nets
         self._nets[ONE] = 1
         roots = [net for port in self._watched for net in netlist.ports[port].nets]
-        self._settle, self._advance = _compiled(netlist, roots)
+        self._verdict = [_verdict_net(netlist)] if interface.hold else []
+        self._settle, self._advance = _compiled(netlist, roots, self._verdict)
+
+    def assume_verdict(self, is_good: bool) -> None:
+        """The controller reads this flip-flop in one cycle, so it can be held in all."""
+        for net in self._verdict:
+            self._nets[net] = int(is_good)
 
     def give(self, **values: int) -> None:
         for name, value in values.items():
@@ -211,6 +240,7 @@ class _Driver:
         self._settle(nets)
         signals = {p: sum(nets[n] << k for k, n in enumerate(ports[p].nets)) for p in self._watched}
         self.plan.places.append(next((name for n, name in self._tokens.items() if nets[n]), ""))
+        self.plan.signals.append(signals)
         if signals.get("seed_used"):
             self.plan.seed_cycles.append(self.plan.cycles)
         self._advance(nets)
@@ -220,10 +250,11 @@ class _Driver:
 _Pass = Callable[[list[int]], None]
 
 
-def _compiled(netlist: Netlist, roots: Iterable[int]) -> tuple[_Pass, _Pass]:
-    """Return functions that settle the gates behind some nets, and clock their flip-flops."""
+def _compiled(netlist: Netlist, roots: Iterable[int], held: list[int]) -> tuple[_Pass, _Pass]:
+    """Return functions that settle the gates behind some nets, and clock all but `held`."""
+    clocked = [flop for flop in netlist.flip_flops if flop.q not in held]
     reads = {cell.output: cell.inputs for cell in netlist.cells}
-    reads |= {flop.q: (flop.d,) for flop in netlist.flip_flops}
+    reads |= {flop.q: (flop.d,) for flop in clocked}
     needed, pending = set(), list(roots)
     while pending:
         if (net := pending.pop()) not in needed:
@@ -233,7 +264,7 @@ def _compiled(netlist: Netlist, roots: Iterable[int]) -> tuple[_Pass, _Pass]:
     for cell in (cell for cell in netlist.cells if cell.output in needed):
         row = "+".join(f"v[{net:d}]*{1 << k}" for k, net in enumerate(cell.inputs)) or "0"
         lines.append(f" v[{cell.output:d}] = {cell.truth:d} >> {row} & 1")
-    flops = [flop for flop in netlist.flip_flops if flop.q in needed]
+    flops = [flop for flop in clocked if flop.q in needed]
     targets, sources = ("".join(f"v[{getattr(f, pin):d}]," for f in flops) for pin in "qd")
     scope: dict[str, _Pass] = {}
     exec("\n".join([*lines, f"def advance(v): ({targets}) = ({sources})"]), scope)

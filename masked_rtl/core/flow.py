@@ -12,7 +12,7 @@ from sharesmith._masked_rtl.core.cycles import (
     rests_after_reset,
     separate_transfers,
 )
-from sharesmith._masked_rtl.core.points import Action, Branch, Collect, Place, Point, Pulse
+from sharesmith._masked_rtl.core.points import Action, Branch, Collect, Pause, Place, Point, Pulse
 from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
 from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
@@ -41,12 +41,20 @@ from sharesmith._share_gen.circuit import MaskedCircuit
 
 @dataclass(frozen=True)
 class Architecture:
-    """With `direct`, a stage has no register of its own if it can write to the layer's."""
+    """With `direct`, a stage has no register of its own if it can write to the layer's.
+
+    `hold` is the bytes of plaintext that wait for the verdict, or 0 to send each block at once.
+    """
 
     paper: bool = False
     direct: bool = False
     unroll: int = 1
     clock_gating: bool = False
+    hold: int = 0
+
+    @property
+    def erases(self) -> bool:
+        return not self.paper
 
 
 def control_input(name: str) -> Bits:
@@ -116,6 +124,8 @@ class _Builder:
                 test = Branch(condition=self._value(condition))
                 test.successors = [following, self.body(body, test)]
                 return test
+            case Pause():
+                return Place([following], statement.label)
             case Rounds(body=()):
                 return Place([following], "pause")
             case Rounds():

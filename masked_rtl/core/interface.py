@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from sharesmith._masked_rtl.core.hold import VERDICT_FLIP_FLOP
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.operation import input_widths
 from sharesmith._share_gen.cipher.program import Program, Send
@@ -25,6 +26,7 @@ class Interface:
     """`inputs` maps a program's inputs to their ports: one, or one for each share.
 
     `outputs` does so for each kind of output. `widths` has every port but `clk` and `seed`.
+    `hold` is the bytes of plaintext that wait for the verdict, or 0 if none do.
     """
 
     paper: bool
@@ -34,6 +36,7 @@ class Interface:
     control_inputs: tuple[str, ...]
     control_outputs: tuple[str, ...]
     widths: dict[str, int]
+    hold: int
 
     @property
     def reset(self) -> str:
@@ -49,10 +52,13 @@ class Interface:
             "shared_outputs": [list(ports) for ports in dict.fromkeys(self.outputs.values())],
             "seed": "seed" if has_seed else None,
             "seed_used": "seed_used" if has_seed else None,
+            **({"verdict": VERDICT_FLIP_FLOP} if self.hold else {}),
         }
 
 
-def interface_of(program: Program, shares: int, *, paper: bool, plain_key: bool) -> Interface:
+def interface_of(
+    program: Program, shares: int, *, paper: bool, plain_key: bool, hold: int
+) -> Interface:
     cipher = program.cipher
     names = {"empty_message": "empty_msg"} | (_PAPER_NAMES if paper else _HANDSHAKE_NAMES)
     wanted = ["key"] * bool(cipher.key_bytes) + ["nonce"] * bool(cipher.nonce_bytes)
@@ -83,9 +89,11 @@ def interface_of(program: Program, shares: int, *, paper: bool, plain_key: bool)
     if paper:
         widths |= dict.fromkeys(outputs["data"], 8 * cipher.block_bytes // cipher.pieces)
     widths |= {port: 2 if port == "out_kind" else 1 for port in control_inputs + control_outputs}
-    return Interface(paper, inputs, outputs, shared, control_inputs, control_outputs, widths)
+    return Interface(paper, inputs, outputs, shared, control_inputs, control_outputs, widths, hold)
 
 
 def design_interface(design: CipherDesign) -> Interface:
     paper = design.interface == "paper"
-    return interface_of(design.program, design.shares, paper=paper, plain_key=design.key_plain)
+    return interface_of(
+        design.program, design.shares, paper=paper, plain_key=design.key_plain, hold=design.hold
+    )

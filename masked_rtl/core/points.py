@@ -13,9 +13,21 @@ from sharesmith._share_gen.cipher.program import (
     Assign,
     Layer,
     Refresh,
+    Rounds,
     SeedGuards,
     Send,
 )
+
+
+@dataclass(frozen=True)
+class Pause(Rounds):
+    """An empty loop, and so the end of a clock cycle, whose place has a name."""
+
+    label: str = ""
+
+
+def pause(label: str) -> Pause:
+    return Pause(1, "", (), label)
 
 
 @dataclass(frozen=True)

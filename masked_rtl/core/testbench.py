@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from sharesmith._masked_rtl.core.hold import as_held
 from sharesmith._masked_rtl.core.interface import OUTPUT_KINDS, Interface
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, Request, in_pieces, padded_block
@@ -36,8 +37,8 @@ def emit_testbench(cipher: Cipher, top: str, interface: Interface, seed_bits: in
     )
 
 
-def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool) -> str:
-    """Write each request with the blocks that it takes, and the model's outputs."""
+def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool, hold: int = 0) -> str:
+    """Write each request with the blocks that it takes, and the outputs that are due."""
     cipher, lines = model.program.cipher, []
     for request in requests:
         log = model.transcript(request)
@@ -48,7 +49,7 @@ def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool) -> s
         for stream, data, last in log.taken:
             given = padded_block(cipher, data) if paper else data
             lines.append(_line(2, last | (stream == "ad") << 1, given, len(data)))
-        sent = in_pieces(cipher, log.sent) if paper else log.sent
+        sent = in_pieces(cipher, log.sent) if paper else as_held(log.sent, hold)
         lines += [_line(3, OUTPUT_KINDS.index(kind), data) for kind, data in sent]
     return "".join(lines)
 

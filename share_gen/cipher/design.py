@@ -14,6 +14,7 @@ from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.stored_program import decode_program
 from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
 
+MAX_HOLD = 1024
 _MAX_PROGRAM_BYTES = 64 << 20
 _CHOICES = {
     "key": ("shared", "plain"),
@@ -24,13 +25,18 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class CipherDesign(Sources):
-    """`cipher` has the sizes. A core with the paper's interface only encrypts; its C does both."""
+    """`cipher` has the sizes. A core with the paper's interface only encrypts; its C does both.
+
+    `hold` is the bytes of plaintext that the core keeps until its verdict, or 0 if it keeps none.
+    """
 
     key_plain: bool
     optimize: str
     interface: str
     c_header: Path
     program_file: Path
+    hold: int = 0
+    erases: bool = False
 
     @cached_property
     def program(self) -> Program:
@@ -71,6 +77,13 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
     for key, kind in (("c_header", str), ("program", str), ("ports", dict)):
         if not isinstance(manifest.get(key), kind):
             raise damaged(path, f"'{key}' is missing")
+    hold, erases = manifest.get("hold", 0), manifest.get("erases", False)
+    if type(hold) is not int or not 0 <= hold <= MAX_HOLD:
+        raise damaged(path, f"'hold' must be a whole number from 0 to {MAX_HOLD}")
+    if manifest.get("plaintext", "early") != ("held" if hold else "early"):
+        raise damaged(path, "'plaintext' must be held if 'hold' is above 0, and otherwise early")
+    if not isinstance(erases, bool):
+        raise damaged(path, "'erases' must be true or false")
     return CipherDesign(
         **vars(sources),
         key_plain=manifest["key"] == "plain",
@@ -78,4 +91,6 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
         interface=manifest["interface"],
         c_header=sources.directory / manifest["c_header"],
         program_file=sources.directory / manifest["program"],
+        hold=hold,
+        erases=erases,
     )

@@ -42,11 +42,13 @@ class MaskedProgram:
 
     Each `Assign` writes only secret or only public registers. Share 0 computes a secret value as
     it is written, and the other shares compute `secrecy.later_share(value)`; so does a `Send`.
+    `keyed_registers` are those that the key or the message reaches, shared or not.
     """
 
     program: Program
     shares: int
     secrecy: Secrecy
+    keyed_registers: frozenset[str]
 
     @property
     def plain_key(self) -> bool:
@@ -127,7 +129,8 @@ def mask(
         name: _with_seeded_guards(transform(body, once))
         for name, body in program.operations.items()
     }
-    return MaskedProgram(replace(program, operations=operations), shares, secrecy)
+    keyed = (Secrecy(program, ["message", "key"]) if plain_key else secrecy).registers
+    return MaskedProgram(replace(program, operations=operations), shares, secrecy, frozenset(keyed))
 
 
 def _with_seeded_guards(body: Body) -> Body:

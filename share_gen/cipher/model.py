@@ -49,11 +49,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
-    """`tag` is a hash's digest too. If a tag is not `accepted`, `output` is all zeros."""
+    """`tag` is a hash's digest too. If a tag is not `accepted`, `output` is all zeros.
+
+    A core rejects a ciphertext that is `too_long` for its buffer, with no output.
+    """
 
     output: bytes = b""
     tag: bytes = b""
     accepted: bool = True
+    too_long: bool = False
 
 
 class Taken(NamedTuple):

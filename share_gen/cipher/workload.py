@@ -41,6 +41,18 @@ def sample_requests(program: Program, seed: int = 0, *, sealed: bool = True) -> 
     return requests
 
 
+def requests_at_the_limit(program: Program, hold: int) -> list[Request]:
+    """Return decryptions of `hold` bytes with a wrong and a right tag, and of one byte more."""
+    cipher, rng, model = program.cipher, random.Random(0), Model(program)
+    requests = []
+    for size in (hold, hold + 1):
+        key, nonce = rng.randbytes(cipher.key_bytes), rng.randbytes(cipher.nonce_bytes)
+        made = model.run(Request("encrypt", rng.randbytes(size), key, nonce))
+        requests.append(Request("decrypt", made.output, key, nonce, tag=made.tag))
+    tag = requests[0].tag
+    return [replace(requests[0], tag=bytes([tag[0] ^ 1]) + tag[1:]), *requests]
+
+
 def fresh_bits_per_operation(masked: MaskedProgram) -> int:
     """Count them in the standard request."""
     total = 0

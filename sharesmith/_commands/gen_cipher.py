@@ -29,6 +29,7 @@ from sharesmith._share_gen.cipher.user_file import is_description, load_cipher, 
 from sharesmith._share_gen.cipher.workload import (
     fresh_bits_per_operation,
     fresh_bits_per_round,
+    requests_at_the_limit,
     sample_requests,
 )
 from sharesmith._share_gen.ciphers import built_in
@@ -68,8 +69,12 @@ class CipherGenResult(Result):
     interface: str
     unroll: int
     clock_gating: bool
+    plaintext: str
+    hold: int
+    erases: bool
     ports: dict[str, Any]
     seed_bits: int
+    random_bits_per_cycle: int
     random_bits_per_round: int
     random_bits_per_operation: int
     layers: list[dict[str, Any]]
@@ -135,7 +140,7 @@ def gen_cipher(
 ) -> CipherGenResult:
     """Mask a cipher, and write its core, its C and its model."""
     _check_options(cipher, shares, key, interface, unroll)
-    bytes_to_hold(cipher, interface, hold, plaintext)
+    hold = bytes_to_hold(cipher, interface, hold, plaintext)
     check_destination(directory)
     paper = interface == "paper"
     objective = "latency" if paper else optimize
@@ -157,13 +162,15 @@ def gen_cipher(
     name = cipher.name if name is None else name
     top = top_name(name, shares)
     direct = objective == "latency"
-    core = emit_core(hardware, top, Architecture(paper, direct, unroll, bool(clock_gating)))
+    architecture = Architecture(paper, direct, unroll, bool(clock_gating), hold)
+    core = emit_core(hardware, top, architecture)
     samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
+    samples += requests_at_the_limit(program, hold) if hold else []
     c_sources = emit_cipher_c(software, top)
     sources = {
         f"{top}.v": core.text,
         f"{top}_tb.v": emit_testbench(cipher, top, core.interface, core.seed_bits),
-        f"{top}_vectors.txt": emit_vectors(Model(program), samples, paper=paper),
+        f"{top}_vectors.txt": emit_vectors(Model(program), samples, paper=paper, hold=hold),
         **c_sources,
         _PROGRAM: encode_program(program),
     }
@@ -189,8 +196,12 @@ def gen_cipher(
         "interface": interface,
         "unroll": unroll,
         "clock_gating": bool(clock_gating),
+        "plaintext": "held" if hold else "early",
+        "hold": hold,
+        "erases": architecture.erases,
         "ports": core.interface.roles(core.seed_bits > 0),
         "seed_bits": core.seed_bits,
+        "random_bits_per_cycle": core.seed_bits,
         "random_bits_per_round": fresh_bits_per_round(hardware),
         "random_bits_per_operation": fresh_bits_per_operation(hardware),
         "layers": _layers(hardware),
