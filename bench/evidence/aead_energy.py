@@ -130,13 +130,13 @@ def masked_table() -> str:
                     beside(row.area_ge, area, ",.0f"),
                     f"{large}{row.area_ge / area:.3f}{large}" if area else "-",
                     f"{row.delay_ns:.1f}",
-                    f"{row.random_bits:,}",
+                    f"{row.random_bits_used:,}",
                     f"{row.energy_nj:.1f} ± {row.energy_error_nj:.2g}"
                     + (f" ({energy:.2f})" if energy else ""),
                     f"{row.instructions:,}",
                 ]
             )
-    header = ["Scheme", "Shares", "Cycles", "GE", "GE ratio", "ns", "Fresh bits", "nJ", "M4"]
+    header = ["Scheme", "Shares", "Cycles", "GE", "GE ratio", "ns", "Bits used", "nJ", "M4"]
     return markdown(header, rows)
 
 

@@ -56,7 +56,7 @@ class Core:
             masked, self._verdict = with_held_plaintext(masked, architecture.hold)
         self.masked, self.top, self.architecture = masked, top, architecture
         self.modules: dict[str, str] = {}
-        points = build_flow(masked, architecture)
+        self.points = points = build_flow(masked, architecture)
         self._cascade = Cascade(points)
         running = "reset" if architecture.paper else "~rst"
         self._controller = Controller(points, self._cascade, running, architecture.paper)
@@ -65,7 +65,7 @@ class Core:
             if place.stage:
                 runs = self._stages[place.stage[0]]
                 runs[place.stage[1]] = runs.get(place.stage[1], frozenset()) | {place}
-        self.seed = SeedPlan(masked, self._cascade.slots, list(self._stages))
+        self.seed = SeedPlan(masked, self._cascade.slots, list(self._stages), architecture.direct)
         self._units = {
             layer: Unit(top, f"{layer.name}_layer{number}", layer, self.modules)
             for number, layer in enumerate(self._stages)
@@ -302,7 +302,7 @@ class Core:
             rows = [
                 [self._share_text(row, k) for row in layer.reads] for k in range(self.masked.shares)
             ]
-            unit.build(rows, running, self.seed.rows(layer, layer.lanes), self.architecture.direct)
+            unit.build(rows, running, self.seed.pads(layer), self.architecture.direct)
             yield f"\n  // {unit.name}: {layer.lanes} lanes. Each wire holds one bit of every lane."
             yield from unit.lines
             size = vector(layer.lanes * len(layer.writes))

@@ -12,7 +12,14 @@ from sharesmith._masked_rtl.core.cycles import (
     rests_after_reset,
     separate_transfers,
 )
+from sharesmith._masked_rtl.core.pacing import (
+    best_limit,
+    draws_at,
+    separate_draws,
+    with_short_refreshes,
+)
 from sharesmith._masked_rtl.core.points import Action, Branch, Collect, Pause, Place, Point, Pulse
+from sharesmith._masked_rtl.core.timeline import Timeline
 from sharesmith._masked_rtl.core.unrolling import NewCycle, with_cycle_ends
 from sharesmith._share_gen.cipher.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.expressions import rewrite, source
@@ -36,6 +43,7 @@ from sharesmith._share_gen.cipher.program import (
     transform,
     walk,
 )
+from sharesmith._share_gen.cipher.workload import standard_requests
 from sharesmith._share_gen.circuit import MaskedCircuit
 
 
@@ -63,6 +71,19 @@ def control_input(name: str) -> Bits:
 
 def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]:
     """Return every point, the place of reset first. Within a cycle, the token only moves down."""
+    start = _graph(masked, architecture)
+    if masked.shares > 1 and not architecture.direct:
+        points = in_order(start)
+        timeline = Timeline(points, masked.program)
+        requests = standard_requests(masked.program, architecture.hold)
+        draws = [[draws_at(cycle, masked) for cycle in timeline.cycles(r)] for r in requests]
+        if limit := best_limit(draws, draws_at(points, masked)):
+            start = _graph(with_short_refreshes(masked, limit), architecture)
+            separate_draws(start, masked, limit)
+    return in_order(start)
+
+
+def _graph(masked: MaskedProgram, architecture: Architecture) -> Place:
     bodies = [_released_early(body) for body in masked.program.operations.values()]
     if masked.shares == 1:
         bodies = [with_cycle_ends(body, architecture.unroll) for body in bodies]
@@ -77,7 +98,7 @@ def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]
     break_loops(start)
     if architecture.paper:
         separate_transfers(start, block_in_reset=rests_after_reset(start))
-    return in_order(start)
+    return start
 
 
 class _Builder:
@@ -172,7 +193,7 @@ class _Builder:
         return Action(step.successors[:], (Assign(counter, constant(0, len(counter))),))
 
     def _blocks(self, loop: Blocks, following: Point) -> Point:
-        take = Action(steps=(Pulse("take"),))
+        take = Action(steps=(Pulse("take", loop),))
         entry: Point = take
         if not self._architecture.paper:
             entry = Place(label=f"wait_{loop.stream}")

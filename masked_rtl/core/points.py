@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from sharesmith._share_gen.cipher.bits import Bits
 from sharesmith._share_gen.cipher.program import (
     Assign,
+    Blocks,
     Layer,
     Refresh,
     Rounds,
@@ -39,9 +40,10 @@ class Collect:
 
 @dataclass(frozen=True)
 class Pulse:
-    """Raises a control signal: `take`, `release` or `done`."""
+    """Raises a control signal: `take`, with the loop whose block it takes, `release` or `done`."""
 
     signal: str
+    loop: Blocks | None = field(default=None, compare=False, repr=False)
 
 
 Step = Assign | Layer | Refresh | SeedGuards | Send | Collect | Pulse

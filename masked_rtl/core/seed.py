@@ -11,14 +11,19 @@ from sharesmith._share_gen.cipher.program import Layer, Refresh, SeedGuards
 
 
 class SeedPlan:
-    """Refreshes that are never active together share bits.
+    """Steps that are never active together share bits.
 
-    A layer has bits of its own: a probe on one stage also sees the port a cycle earlier, and must
-    not find there the pads of the stage before.
+    A probe on one stage of a layer also sees the port a cycle earlier, and must not find there the
+    pads of its own lane's stage before. So each stage turns the lanes by one more place, and finds
+    only another lane's. That fails for a lone lane, and for a `direct` layer, whose last stage
+    feeds logic that mixes the lanes: their stages have bits of their own.
     """
 
-    def __init__(self, masked: MaskedProgram, slots: Sequence[Slot], layers: Sequence[Layer]):
-        self._spans: dict[Slot | Layer, range] = {}
+    def __init__(
+        self, masked: MaskedProgram, slots: Sequence[Slot], layers: Sequence[Layer], direct: bool
+    ) -> None:
+        self._spans: dict[Slot | tuple[Layer, int], range] = {}
+        self._turned = {layer for layer in layers if layer.lanes > 1 and not direct}
         self.width = 0
         for slot in slots:
             steps = (step for step in slot.steps if isinstance(step, Refresh | SeedGuards))
@@ -30,14 +35,29 @@ class SeedPlan:
                     if all(at + count <= span.start or span.stop <= at for span in taken)
                 )
                 self._take(slot, start, count)
-        for layer in layers:
-            self._take(layer, self.width, layer.fresh_bits)
+        for layer in (layer for layer in layers if layer.fresh_bits):
+            start = self.width if direct else 0
+            for number, stage in enumerate(layer.circuit.stages):
+                self._take((layer, number), start, count := layer.lanes * stage.random_bits)
+                start += 0 if layer in self._turned else count
 
-    def rows(self, user: Slot | Layer, width: int) -> list[str]:
-        """Return a user's bits as Verilog, in pieces of one width."""
-        starts = self._spans.get(user, range(0))[::width]
-        return [part("seed", self.width, start, width) for start in starts]
+    def rows(self, slot: Slot, width: int) -> list[str]:
+        """Return a slot's bits as Verilog, in pieces of one width."""
+        return [self._part(start, width) for start in self._spans.get(slot, range(0))[::width]]
 
-    def _take(self, user: Slot | Layer, start: int, count: int) -> None:
+    def pads(self, layer: Layer) -> list[str]:
+        """Return each fresh bit of a layer's circuit as Verilog, with a bit for every lane."""
+        rows, lanes = [], layer.lanes
+        for stage in range(len(layer.circuit.stages)):
+            turn = stage % lanes if layer in self._turned else 0
+            for start in self._spans.get((layer, stage), range(0))[::lanes]:
+                low = self._part(start + turn, lanes - turn)
+                rows.append(f"{{{self._part(start, turn)}, {low}}}" if turn else low)
+        return rows
+
+    def _part(self, start: int, width: int) -> str:
+        return part("seed", self.width, start, width)
+
+    def _take(self, user: Slot | tuple[Layer, int], start: int, count: int) -> None:
         self._spans[user] = range(start, start + count)
         self.width = max(self.width, start + count)

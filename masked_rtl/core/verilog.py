@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from sharesmith._masked_rtl.core.assembly import Core
 from sharesmith._masked_rtl.core.flow import Architecture
 from sharesmith._masked_rtl.core.interface import Interface
+from sharesmith._masked_rtl.core.pacing import draws_at
 from sharesmith._masked_rtl.core.printer import vector
+from sharesmith._masked_rtl.core.timeline import Timeline
 from sharesmith._masked_rtl.core.units import LANES_MACRO
 from sharesmith._masked_rtl.verilog import VERILATOR_GUARD
+from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.model import Model, blank_request
+from sharesmith._share_gen.cipher.model import Model, Request, blank_request
 from sharesmith._share_gen.cipher.program import Program
+from sharesmith._share_gen.cipher.workload import standard_requests
 
 _HANDSHAKE = (
     "rst is synchronous and active high. Raise op_valid, and hold it with the operation's inputs "
@@ -21,16 +25,27 @@ _HANDSHAKE = (
     "may come only after that block's output has been taken. An output is taken when out_valid and "
     "out_ready are high; out_kind is 0 for data, 1 for a tag or digest, and 2 for the verdict."
 )
-_VERDICT = (
-    "A decryption's last output is the verdict, in shares: bit 0 is set if the tag is right. The "
-    "plaintext comes out before it, so hold it back until then."
+_EARLY = (
+    "A decryption's last output is the verdict, in shares: bit 0 is set if the tag is right. "
+    "UNVERIFIED plaintext comes out before it (--plaintext early), so hold it back until then."
+)
+_HELD = (
+    "A decryption takes all its blocks before it sends anything, and ends with the verdict. If the "
+    "tag is right, the plaintext comes out, and then the verdict 1. A wrong tag gives only the "
+    "verdict 0. A ciphertext of more than {hold} bytes (--hold) gives only the verdict 2. The "
+    "verdict is the one value that the core unmasks."
+)
+_ERASES = (
+    "One clock edge with rst or op_ready high sets to zero every flip-flop that the key, the "
+    "message or the seed can reach."
 )
 _PAPER = (
     "Encryption only. A cycle with reset low starts an operation; give its inputs then, and hold "
     "them until ready_full. Give the first block then too. "
     "The caller pads each block, and gives the next at the clock edge at "
     "which ready_block is high. Sample ciphertext and tag at the edge at which cipher_ready and "
-    "tag_ready are high: at other times they show the state, so let nothing else read them."
+    "tag_ready are high: at other times they show the state, so let nothing else read them. As in "
+    "the paper, NOTHING IS ERASED: secrets stay in the registers after an operation or a reset."
 )
 _CALLER = (
     "Drive every shared input from registers, with a uniform sharing of its own, and share the key "
@@ -40,17 +55,30 @@ _CALLER = (
 
 
 @dataclass(frozen=True)
+class FreshBits:
+    """What the caller supplies to `seed` in one request, and how much of it the logic reads."""
+
+    request: Request
+    supplied: int
+    used: int
+
+
+@dataclass(frozen=True)
 class CoreSource:
+    """`fresh_bits` is for the standard request of the first operation."""
+
     text: str
     interface: Interface
     seed_bits: int
+    fresh_bits: FreshBits
 
 
 def emit_core(masked: MaskedProgram, top: str, architecture: Architecture) -> CoreSource:
     """Return one file that holds the module `top` and all that it instantiates."""
     core = Core(masked, top, architecture)
+    fresh = _fresh_bits(core)
     text = [
-        _header(core),
+        _header(core, masked.program, fresh),
         VERILATOR_GUARD.format(modules=f"{top}*"),
         LANES_MACRO,
         "// All modules share this file. Each family of ciphers has the same ports, used or not.",
@@ -62,7 +90,20 @@ def emit_core(masked: MaskedProgram, top: str, architecture: Architecture) -> Co
         "/* verilator lint_on UNUSED */\n/* verilator lint_on DECLFILENAME */",
         "`undef SHARESMITH_LANES\n",
     ]
-    return CoreSource("\n".join(text), core.interface, core.seed.width)
+    return CoreSource("\n".join(text), core.interface, core.seed.width, fresh[0])
+
+
+def _fresh_bits(core: Core) -> list[FreshBits]:
+    masked, width = core.masked, core.seed.width
+    requests = standard_requests(masked.program, core.architecture.hold)
+    if not width:
+        return [FreshBits(request, 0, 0) for request in requests]
+    timeline, counts = Timeline(core.points, masked.program), []
+    for request in requests:
+        cycles = [draws for cycle in timeline.cycles(request) if (draws := draws_at(cycle, masked))]
+        used = sum(draw.bits for draws in cycles for draw in draws)
+        counts.append(FreshBits(request, width * len(cycles), used))
+    return counts
 
 
 def _ports(core: Core) -> str:
@@ -79,9 +120,9 @@ def _ports(core: Core) -> str:
     return ",\n".join(lines + [f"  output wire {vector(widths[port])}{port}" for port in outputs])
 
 
-def _header(core: Core) -> str:
+def _header(core: Core, program: Program, fresh: list[FreshBits]) -> str:
     masked, architecture = core.masked, core.architecture
-    cipher = masked.program.cipher
+    cipher = program.cipher
     if masked.shares == 1:
         claim = "UNPROTECTED twin: use it only for comparison."
     else:
@@ -96,22 +137,31 @@ def _header(core: Core) -> str:
         claim,
         "A value is the XOR of its shares. Byte k of a string is bits 8k+7 to 8k of its port.",
         _PAPER if architecture.paper else _HANDSHAKE,
-        *([] if cipher.output_bytes else [_framing(masked.program)]),
+        *([] if cipher.output_bytes else [_framing(program)]),
     ]
     if architecture.paper and cipher.pieces > 1:
         paragraphs.append(f"Each block of ciphertext comes in {cipher.pieces} pieces, in order.")
     if cipher.family == "aead" and not architecture.paper:
-        paragraphs.append(_VERDICT)
+        paragraphs.append(_HELD.format(hold=architecture.hold) if architecture.hold else _EARLY)
+    paragraphs += [_ERASES] * architecture.erases
     if core.seed.width:
         paragraphs.append(
-            f"seed takes {core.seed.width} uniform, secret bits. After a cycle in which seed_used "
-            "is high, they must all be new."
+            f"seed takes {core.seed.width} uniform, secret bits, the most that any cycle needs. "
+            "After a cycle in which seed_used is high, they must all be new. In all, that is "
+            f"{', and '.join(_supply(cipher, count) for count in fresh)}."
         )
     paragraphs += [_CALLER] * (masked.shares > 1)
     filled = (
         textwrap.fill(p, 100, initial_indent="// ", subsequent_indent="// ") for p in paragraphs
     )
     return "\n//\n".join(filled) + "\n"
+
+
+def _supply(cipher: Cipher, count: FreshBits) -> str:
+    request = count.request
+    what = "one block" if cipher.output_bytes else f"{len(request.message)} bytes"
+    what += f" with {len(request.ad)} of associated data" * bool(request.ad)
+    return f"{count.supplied} bits to {request.operation} {what}"
 
 
 def _framing(program: Program) -> str:

@@ -109,6 +109,25 @@ def padded_block(cipher: Cipher, data: bytes) -> bytes:
     return (data + tail).ljust(cipher.block_bytes, b"\0")
 
 
+def operation_inputs(request: Request) -> dict[str, int]:
+    """Return the inputs that last for a whole operation, as compiled statements name them."""
+    held = {"key": request.key, "nonce": request.nonce, "tag": request.tag}
+    return {f"input {name}": int.from_bytes(data, "little") for name, data in held.items()} | {
+        "input empty_ad": not request.ad,
+        "input empty_message": not request.message,
+    }
+
+
+def block_inputs(program: Program, stream: Stream, data: bytes, last: bool) -> dict[str, int]:
+    given = padded_block(program.cipher, data) if program.caller_pads else data
+    return {
+        f"input {stream}": int.from_bytes(given, "little"),
+        "input length": len(data),
+        "input partial": len(data) < program.cipher.block_bytes,
+        "input last": last,
+    }
+
+
 def blank_request(cipher: Cipher, operation: str, ad_bytes: int, message_bytes: int) -> Request:
     """Return a request of zeros. A size that the cipher fixes overrides the given one."""
     return Request(
@@ -148,11 +167,7 @@ class Model:
     def transcript(self, request: Request) -> Transcript:
         check_request(self.program.cipher, request)
         self._request, self._log = request, Transcript()
-        self._values: dict[str, int] = defaultdict(int)
-        for name in ("key", "nonce", "tag"):
-            self._values[f"input {name}"] = int.from_bytes(getattr(request, name), "little")
-        self._values["input empty_ad"] = not request.ad
-        self._values["input empty_message"] = not request.message
+        self._values: dict[str, int] = defaultdict(int, operation_inputs(request))
         self._execute(self.program.operations[request.operation])
         return self._log
 
@@ -195,11 +210,7 @@ class Model:
         cipher = self.program.cipher
         blocks = frame(getattr(self._request, loop.stream), cipher.block_bytes, loop.framing)
         for number, data in enumerate(blocks, 1):
-            given = padded_block(cipher, data) if self.program.caller_pads else data
-            self._values[f"input {loop.stream}"] = int.from_bytes(given, "little")
-            self._values["input length"] = len(data)
-            self._values["input partial"] = len(data) < cipher.block_bytes
-            self._values["input last"] = number == len(blocks)
+            self._values |= block_inputs(self.program, loop.stream, data, number == len(blocks))
             self._log.taken.append(Taken(loop.stream, data, number == len(blocks)))
             self._execute(loop.body)
 

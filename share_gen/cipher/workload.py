@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.model import Model, Request, blank_request
-from sharesmith._share_gen.cipher.program import Body, Call, Program, Rounds, walk
+from sharesmith._share_gen.cipher.program import Call, Program, Rounds, walk
 
 STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES = 16, 128
 
@@ -16,6 +16,17 @@ def standard_request(program: Program) -> Request:
     """Return the operation that costs are stated for: 128 bits of AD and 1024 of message."""
     operation = next(iter(program.operations))
     return blank_request(program.cipher, operation, STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES)
+
+
+def standard_requests(program: Program, hold: int) -> list[Request]:
+    """Return that request for each operation. A decryption is cut to a core's buffer, if any."""
+    sizes = {"decrypt": min(hold or STANDARD_MESSAGE_BYTES, STANDARD_MESSAGE_BYTES)}
+    return [
+        blank_request(
+            program.cipher, name, STANDARD_AD_BYTES, sizes.get(name, STANDARD_MESSAGE_BYTES)
+        )
+        for name in program.operations
+    ]
 
 
 def sample_requests(program: Program, seed: int = 0, *, sealed: bool = True) -> list[Request]:
@@ -51,20 +62,6 @@ def requests_at_the_limit(program: Program, hold: int) -> list[Request]:
         requests.append(Request("decrypt", made.output, key, nonce, tag=made.tag))
     tag = requests[0].tag
     return [replace(requests[0], tag=bytes([tag[0] ^ 1]) + tag[1:]), *requests]
-
-
-def fresh_bits_per_operation(masked: MaskedProgram) -> int:
-    """Count them in the standard request."""
-    total = 0
-
-    class Counting(Model):
-        def _execute(self, body: Body) -> None:
-            nonlocal total
-            total += sum(map(masked.fresh_bits, body))
-            super()._execute(body)
-
-    Counting(masked.program).run(standard_request(masked.program))
-    return total
 
 
 def fresh_bits_per_round(masked: MaskedProgram) -> int:

@@ -21,6 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--interface", metavar="handshake|paper", help="as in gen")
     add("--unroll", type=_numbers, metavar="R,...", help="an unprotected twin for each (default 1)")
     add("--clock-gating", action="store_true", help="as in gen")
+    add("--hold", type=int, metavar="BYTES", help="as in gen")
+    add("--plaintext", metavar="held|early", help="as in gen")
     add_measuring_arguments(parser)
     add("--csv", metavar="FILE", help="also write the table there")
     add("--plot", nargs="?", const="compare.png", metavar="FILE", help="draw a .png, .svg or .pdf")

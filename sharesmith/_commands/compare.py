@@ -41,6 +41,8 @@ def compare(
     interface: str = "handshake",
     unroll: int | Iterable[int] = 1,
     clock_gating: bool = False,
+    hold: int | None = None,
+    plaintext: str | None = None,
     liberty: PathLike | None = None,
     area_only: bool = False,
     operations: int = OPERATIONS,
@@ -71,7 +73,8 @@ def compare(
     method = Method.of(liberty, area_only, operations, seed)
     table = None if csv is None else checked_file(Path(csv))
     picture = None if plot is None else checked_plot(Path(plot))
-    options = {"optimize": optimize, "key": key, "interface": interface, "seed": seed}
+    options: dict[str, Any] = {"optimize": optimize, "key": key, "interface": interface}
+    options |= {"hold": hold, "plaintext": plaintext, "seed": seed}
     wanted = [
         (source, options | {"shares": count, "unroll": rounds, "clock_gating": clock_gating})
         for source in named

@@ -24,7 +24,8 @@ _FIGURES = {
 }
 _CSV_COLUMNS = (
     "name", "shares", "unroll", "key", *_FIGURES, "energy_error_nj", "clock_share", "glitch_share",
-    "leakage_uw", "flip_flops", "random_bits_per_round", "code_bytes",
+    "leakage_uw", "flip_flops", "random_bits_per_round", "code_bytes", "random_bits_per_cycle",
+    "random_bits_used", "hold",
 )  # fmt: skip
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {1: "#999999", 3: "#0072b2", 4: "#e69f00"}
@@ -121,6 +122,9 @@ class Comparison(Result):
         ]
         remarks.append(f"Cycles and fresh bits are for {_either(r.operation for r in rows)}.")
         remarks.append(f"Instructions are for {_either(row.call for row in rows)}.")
+        remarks += [
+            f"An AEAD's area includes a buffer of {r.hold:,} bytes." for r in rows if r.hold
+        ]
         remarks += ["Key unprotected." for row in rows if row.key == "plain"]
         remarks += ["xR: R rounds in a cycle." for row in rows if row.unroll > 1]
         remarks += [note for row in rows for note in row.notes]

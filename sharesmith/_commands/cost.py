@@ -52,16 +52,20 @@ def software_figures(design: Design | CipherDesign) -> Figures:
 def cost_result(design: Design | CipherDesign, method: Method, measured: Figures) -> CostResult:
     """Put what was measured beside what the design states."""
     if isinstance(design, CipherDesign):
+        counted = design.manifest.get("random_bits_per_operation")
         stated = {
             "operation": _OPERATIONS[design.cipher.family],
             "call": "one call of the primitive",
-            "random_bits": design.manifest.get("random_bits_per_operation"),
+            "hold": design.hold,
+            # Without that key, the count of design.json is of the bits that the logic reads.
+            "random_bits_used": design.manifest.get("random_bits_used", counted),
             "random_bits_per_round": design.manifest.get("random_bits_per_round"),
             "key": design.manifest["key"],
         }
     else:
         stated = {"operation": "each S-box", "call": "32 S-boxes"}
         stated |= dict.fromkeys(("stages", "cycles"), design.latency + 1)
-        stated["random_bits"] = design.random_bits
+        # The stages of a full pipeline read all of one box's bits in each cycle.
+        stated |= dict.fromkeys(("random_bits", "random_bits_per_cycle"), design.random_bits)
     figures: Figures = stated | measured | {"notes": tuple(measured.get("notes", ()))}
     return CostResult(design.top, liberty=method.liberty.name, **figures)

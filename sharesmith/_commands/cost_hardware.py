@@ -74,7 +74,10 @@ def hardware_figures(
     figures: Figures = {**vars(mapped), "area": round(mapped.area, 1), "area_ge": round(area_ge, 1)}
     if isinstance(design, CipherDesign):
         plan = plan_requests(design, netlist, [standard_request(design.program)])
+        width = len(netlist.ports["seed"].nets) if "seed" in netlist.ports else 0
         figures["cycles"] = len(plan.operations[0])
+        figures["random_bits_per_cycle"] = width
+        figures["random_bits"] = width * sum(cycle.get("seed_used", 0) for cycle in plan.signals)
     if method.area_only:
         return figures
     if method.timed is None:

@@ -14,6 +14,8 @@ class CostResult(Result):
     `area` is in the unit of `liberty`, and `area_ge` in its smallest two-input NANDs. Delay and
     energy are on `timing_liberty`. `energy_nj` is simulated, for 128 bits, and without leakage.
     `cycles` and `random_bits` are for one `operation`; `instructions` is for one `call`.
+    `random_bits` are those that the caller must supply, at most `random_bits_per_cycle` in a cycle.
+    A core's logic reads `random_bits_used` of them. `hold` is its buffer for plaintext, in bytes.
     """
 
     top: str
@@ -41,6 +43,9 @@ class CostResult(Result):
     code_bytes: int | None = None
     instructions: int | None = None
     notes: tuple[str, ...] = ()
+    random_bits_per_cycle: int | None = None
+    random_bits_used: int | None = None
+    hold: int | None = None
 
     def rows(self) -> list[tuple[str, str]]:
         """Return each figure with its label."""
@@ -53,6 +58,8 @@ class CostResult(Result):
                 ("Cells", f"{self.cells:,} gates and {self.flip_flops:,} flip-flops{gated}"),
                 ("Logic depth", f"{self.depth} gates"),
             ]
+        if self.hold:
+            rows.append(("Buffer", f"{self.hold:,} bytes of plaintext, counted above"))
         if self.delay_ns is not None:
             rows.append(("Delay", f"{self.delay_ns:.2f} ns on {self.timing_liberty}"))
         if self.energy_nj is not None:
@@ -68,9 +75,13 @@ class CostResult(Result):
         elif self.cycles is not None:
             rows.append(("Cycles", f"{self.cycles:,} for {self.operation}"))
         if self.random_bits is not None:
-            rows.append(("Fresh bits", f"{self.random_bits:,} for {self.operation}"))
-        if self.random_bits_per_round is not None:
-            rows.append(("In each round", f"{self.random_bits_per_round:,} of them"))
+            rows += [
+                ("Fresh bits", f"{self.random_bits:,} for {self.operation}"),
+                ("In one cycle", f"at most {self.random_bits_per_cycle:,} of them"),
+            ]
+        if self.random_bits_used is not None:
+            in_round = f"{self.random_bits_per_round:,} in each round"
+            rows.append(("Used by logic", f"{self.random_bits_used:,} of them, {in_round}"))
         if self.instructions is not None:
             rows += [
                 ("Cortex-M4 code", f"{self.code_bytes:,} bytes"),

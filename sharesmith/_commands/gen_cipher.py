@@ -27,7 +27,6 @@ from sharesmith._share_gen.cipher.stored_program import encode_program
 from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._share_gen.cipher.user_file import is_description, load_cipher, located_errors
 from sharesmith._share_gen.cipher.workload import (
-    fresh_bits_per_operation,
     fresh_bits_per_round,
     requests_at_the_limit,
     sample_requests,
@@ -37,6 +36,10 @@ from sharesmith._share_gen.design import FORMAT
 from sharesmith._share_gen.design_files import check_destination, write_design_files
 
 _PROGRAM = "program.json"
+_GLITCHES_ALONE = (
+    "The core is built for GLITCHES ALONE, and may leak through transitions: 'verify' fails it if "
+    "it does, unless you give --model glitch. The default core is built for both."
+)
 _SIZES = ("key_bytes", "nonce_bytes", "block_bytes", "tag_bytes", "output_bytes")
 
 
@@ -77,6 +80,7 @@ class CipherGenResult(Result):
     random_bits_per_cycle: int
     random_bits_per_round: int
     random_bits_per_operation: int
+    random_bits_used: int
     layers: list[dict[str, Any]]
     warning: str
     sha256: dict[str, str]
@@ -97,11 +101,20 @@ class CipherGenResult(Result):
                 f"  {layer['name']}: {layer['lanes']} lanes, {layer['stages']} stage(s), "
                 + (f"{layer['guard_bits']} bits of guards" if layer["guard_bits"] else fresh)
             )
+        if self.hold:
+            lines.append(
+                "The core holds plaintext until its tag is found right, and rejects a ciphertext "
+                f"of over {self.hold:,} bytes (--hold)."
+            )
+        elif self.family == "aead" and self.interface != "paper":
+            lines.append("The core sends UNVERIFIED plaintext, before its verdict.")
+        lines += ["The core ERASES NOTHING, as in the paper."] * (not self.erases)
         if self.shares > 1:
             sized = "" if self.output_bytes else " (16 bytes of AD, if any, and 128 of message)"
             lines += [
-                f"Fresh bits: {self.random_bits_per_round:,} a round, "
+                f"Fresh bits to supply: at most {self.random_bits_per_cycle:,} a cycle, "
                 f"{self.random_bits_per_operation:,} an operation{sized}.",
+                *[_GLITCHES_ALONE] * (self.optimize == "latency"),
                 f"Not yet proved: run 'sharesmith verify {self._directory}'.",
             ]
         lines += [f"WARNING: {self.warning}"] * bool(self.warning)
@@ -203,7 +216,8 @@ def gen_cipher(
         "seed_bits": core.seed_bits,
         "random_bits_per_cycle": core.seed_bits,
         "random_bits_per_round": fresh_bits_per_round(hardware),
-        "random_bits_per_operation": fresh_bits_per_operation(hardware),
+        "random_bits_per_operation": core.fresh_bits.supplied,
+        "random_bits_used": core.fresh_bits.used,
         "layers": _layers(hardware),
         "warning": cipher.warning,
     }
