@@ -18,6 +18,8 @@ def confirm(steps: Steps, trail: Trail) -> Finding | None:
     core, fault, runs = steps.core, trail.stop.fault, Runs(steps, trail)
     if not runs.is_real():
         return None
+    if fault.kind == "forbidden":
+        return Finding(f"{describe(core, trail)}.")
     if fault.probe is None:
         return Finding(f"{describe(core, trail)}. A refresh, a guard or a clearing is missing.")
     earlier, later = _leaking_cells(core, trail)
@@ -38,6 +40,8 @@ def confirm(steps: Steps, trail: Trail) -> Finding | None:
 def describe(core: CoreNetlist, trail: Trail) -> str:
     """Say what is wrong, or what could not be proved, and when."""
     fault, where = trail.stop.fault, trail.stop.where
+    if fault.kind == "forbidden":
+        return f"{_when(core, trail)}, {_listed(map(core.name, fault.members))} {fault.reason}"
     if fault.kind == "leak":
         return f"{_when(core, trail)}, one probe sees {_listed(_signals(core, trail))}"
     if fault.probe is not None:
@@ -52,7 +56,7 @@ def describe(core: CoreNetlist, trail: Trail) -> str:
 
 def _when(core: CoreNetlist, trail: Trail) -> str:
     controls = [move.control for move in trail.moves]
-    if trail.stop.where not in ("glitch", "limit"):
+    if trail.stop.where not in ("glitch", "limit", "verdict"):
         controls.pop()
     if not controls:
         return "In the first cycle of reset"

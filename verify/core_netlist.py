@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from sharesmith import _native
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._verify.core_verdict import VERDICT_PORT, NotAVerdictError, cut_at_verdict
 from sharesmith._verify.uniform_state import require_room
 
 # A wider public input is taken for data, and no case is split on it, except on the bits behind a
 # wire that many data gates read, such as the distance of a shift. No pass depends on these numbers.
 MAX_CONTROL_BITS = 16
 MIN_SELECT_READERS = 24
+START, DONE, DECRYPT = "op_valid", "op_ready", "decrypt"
 _VALID_PORTS = {"out0": "out_valid", "ciphertext0": "cipher_ready", "tag0": "tag_ready"}
 
 
@@ -31,6 +34,10 @@ class CorePorts:
     seed_used: str | None = None
     valid: tuple[str | None, ...] = ()
     """For each shared output, the port that says when it is sent. With none, it always is."""
+    verdict: int | None = None
+    """The flip-flop that unmasks the verdict, in a core that holds its plaintext until then."""
+    erases: bool = False
+    plain_key: str | None = None
 
 
 def read_ports(roles: Mapping[str, Any], netlist: Netlist) -> CorePorts:
@@ -50,6 +57,14 @@ def read_ports(roles: Mapping[str, Any], netlist: Netlist) -> CorePorts:
             raise refuse(f"{name} is listed twice")
         taken.add(found.name)
         return found.name
+
+    def flip_flop(key: str) -> int | None:
+        if roles.get(key) is None:
+            return None
+        named = [flop.q for flop in netlist.flip_flops if netlist.names.get(flop.q) == roles[key]]
+        if len(named) != 1:
+            raise refuse(f"'{key}' names {roles[key]!r}, which is not a flip-flop")
+        return named[0]
 
     def sharings(key: str, direction: str) -> tuple[tuple[str, ...], ...]:
         groups = roles.get(key)
@@ -74,6 +89,7 @@ def read_ports(roles: Mapping[str, Any], netlist: Netlist) -> CorePorts:
         port("seed", roles["seed"], "input") if has_seed else None,
         port("seed_used", roles.get("seed_used"), "output", 1) if has_seed else None,
         tuple(port(flag, flag, "output", 1) if flag in netlist.ports else None for flag in flags),
+        flip_flop("verdict"),
     )
     if not ports.shared_inputs:
         raise refuse("there is no shared input, and so nothing to verify")
@@ -85,24 +101,32 @@ class CoreNetlist:
 
     A flip-flop is data if any path leads to it from a shared input or the seed. `publics` are the
     other inputs and flip-flops; those that may steer the data come first.
+
+    `netlist` is cut at the verdict, if there is one. `verdict_shares` are then the cells that were
+    joined there; there are none if the cut could not be made.
     """
 
     def __init__(self, netlist: Netlist, ports: CorePorts) -> None:
         self.netlist, self.ports = netlist, ports
-        self._readers: dict[int, list[int]] = defaultdict(list)
-        for cell in netlist.cells:
-            for net in cell.inputs:
-                self._readers[net].append(cell.output)
-        for flop in netlist.flip_flops:
-            self._readers[flop.d].append(flop.q)
         seed = self.nets([ports.seed] if ports.seed else [])
         sources = [*self.nets(name for group in ports.shared_inputs for name in group), *seed]
+        shares: tuple[int, ...] = ()
+        if ports.verdict is not None:
+            data = _reached(sources, _readers(netlist, but=ports.verdict))
+            with suppress(NotAVerdictError):
+                cut = cut_at_verdict(netlist, ports.verdict, data)
+                self.netlist = netlist = cut.netlist
+                shares = cut.shares
+        self._readers = _readers(netlist)
         self._data = _reached(sources, self._readers)
         flops = [flop for flop in netlist.flip_flops if flop.q in self._data]
         self.cells = [*(flop.q for flop in flops), *sources]
         require_room(len(self.cells))
         self.flop_count, self.seed_start = len(flops), len(self.cells) - len(seed)
         self.next_of = {flop.q: flop.d for flop in netlist.flip_flops if flop.q not in self._data}
+        self.verdict_shares = [self.cells.index(net) for net in shares]
+        keyed = _reached(self.nets([ports.plain_key] if ports.plain_key else []), self._readers)
+        self.key_flops = [net for net in self.next_of if net in keyed]
         self.public_inputs = [
             port.name
             for port in netlist.ports.values()
@@ -118,6 +142,11 @@ class CoreNetlist:
 
     def name(self, net: int) -> str:
         return self.netlist.names.get(net, f"net {net}")
+
+    @property
+    def public_ports(self) -> list[str]:
+        """The public inputs as a user knows them."""
+        return [n for n in self.public_inputs if n not in (self.netlist.clock, VERDICT_PORT)]
 
     @property
     def public_outputs(self) -> list[str]:
@@ -171,19 +200,33 @@ class CoreNetlist:
         return _reached(selects - self._data, {cell.output: cell.inputs for cell in cells})
 
     def _compiled(self, next_values: list[int]) -> _native.CosetCore:
-        shapes: dict[tuple[int, int], int] = {}
-        gates = [
-            (
-                shapes.setdefault((cell.truth, len(cell.inputs)), len(shapes)),
-                cell.inputs,
-                cell.output,
-            )
-            for cell in self.netlist.cells
-        ]
-        tables = [[bool(truth >> row & 1) for row in range(1 << pins)] for truth, pins in shapes]
         wires = [self.cells, next_values, self.outputs, self.publics, list(self.next_of.values())]
         flags = sum(len(self.nets([name])) == 1 for name in self.public_inputs)
-        return _native.CosetCore(self.netlist.nets, tables, gates, wires, flags, self.steering)
+        return native_core(self.netlist, wires, flags, self.steering)
+
+
+def native_core(
+    netlist: Netlist, wires: list[list[int]], flags: int = 0, steering: int = 0
+) -> _native.CosetCore:
+    """`wires` has the cells, their next values, the outputs, the public bits, and theirs."""
+    shapes: dict[tuple[int, int], int] = {}
+    gates = [
+        (shapes.setdefault((cell.truth, len(cell.inputs)), len(shapes)), cell.inputs, cell.output)
+        for cell in netlist.cells
+    ]
+    tables = [[bool(truth >> row & 1) for row in range(1 << pins)] for truth, pins in shapes]
+    return _native.CosetCore(netlist.nets, tables, gates, wires, flags, steering)
+
+
+def _readers(netlist: Netlist, but: int | None = None) -> dict[int, list[int]]:
+    readers = defaultdict(list)
+    for cell in netlist.cells:
+        for net in cell.inputs:
+            readers[net].append(cell.output)
+    for flop in netlist.flip_flops:
+        if flop.q != but:
+            readers[flop.d].append(flop.q)
+    return readers
 
 
 def _reached(start: Iterable[int], neighbours: Mapping[int, Iterable[int]]) -> set[int]:

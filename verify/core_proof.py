@@ -8,15 +8,25 @@ from collections.abc import Iterator
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.budget import Budget
+from sharesmith._verify.core_duties import Duties
 from sharesmith._verify.core_findings import confirm, describe
 from sharesmith._verify.core_netlist import CoreNetlist, CorePorts
 from sharesmith._verify.core_search import Search, Trail
-from sharesmith._verify.core_steps import Steps, Stopped
+from sharesmith._verify.core_steps import Steps, Stopped, Where
 from sharesmith._verify.findings import Check, Finding
 from sharesmith._verify.uniform_state import Engine
 
 TOKEN_PREFIX = "at_"
 ASIDE_SECONDS = 120
+_UNFINISHED = "the search did not finish"
+_PROVED = {
+    "probing": "proof for every wire of the core in every cycle",
+    "uniform": "proof for every state of the core, and every output that it sends",
+    "erasure": "proof that no flip-flop depends on a secret or a mask from a reset, or an "
+    "operation's end, until the next operation",
+    "release": "proof that a decryption unmasks at most one bit, and that the outputs carry no "
+    "data until that bit is 1",
+}
 
 
 class CoreProver:
@@ -31,24 +41,47 @@ class CoreProver:
 
     def check_control(self) -> Check:
         """This must hold before `prove` is asked."""
-        if names := self.core.tainted_outputs():
+        core, verdict = self.core, self.core.ports.verdict
+        if verdict is not None and not core.verdict_shares:
+            reason = f"{core.name(verdict)} must take the XOR of flip-flops that hold shares alone."
+        elif names := core.tainted_outputs():
             reason = f"A path leads from a share or the seed to {', '.join(names)}."
-            return Check("control", False, "paths traced", _finding=Finding(reason))
-        return Check("control", True, "no share or seed bit reaches a public output")
+        else:
+            argument = "proof that no share or seed bit reaches a public output"
+            but = "" if verdict is None else f", but through {core.name(verdict)}"
+            return Check("control", True, argument + but)
+        return Check("control", False, "paths traced", _finding=Finding(reason))
 
-    def prove(self, model: str) -> tuple[Check, Check]:
-        """Decide probing security in the model `glitch` or `transition`, and uniformity."""
+    def prove(self, model: str) -> tuple[Check, ...]:
+        """Decide probing security in the model `glitch` or `transition`, and uniformity.
+
+        The checks of the core's duties follow. A duty that fails is left out of another search.
+        """
+        ports = self.core.ports
+        duties: list[Where] = []
+        if ports.erases:
+            duties.append("erasure")
+        if ports.verdict is not None:
+            duties.append("release")
+        failed: dict[str, Check] = {}
+        while True:
+            found = self._search(model, Duties(self._steps, set(duties).difference(failed)))
+            if "probing" in found:
+                unfinished = {duty: Check(duty, None, _UNFINISHED) for duty in duties}
+                checks = unfinished | found | failed
+                return tuple(checks[name] for name in ("probing", "uniform", *duties))
+            failed |= found
+
+    def _search(self, model: str, duties: Duties) -> dict[str, Check]:
         open_reason = ""
         try:
             for tracked, joins in self._precisions():
-                search = Search(self._steps, tracked, model == "transition", joins)
+                search = Search(self._steps, duties, tracked, model == "transition", joins)
                 trail = search.run(self._progress)
                 if trail is None:
-                    argument = f"induction over {search.summary}"
-                    return (
-                        Check("probing", True, argument, model, 1),
-                        Check("uniform", True, "every state, and every output that is sent"),
-                    )
+                    argument = f"{_PROVED['probing']}, by induction over {search.summary}"
+                    others = (Check(n, True, _PROVED[n]) for n in ("uniform", *duties.watched))
+                    return _by_name(Check("probing", True, argument, model, 1), *others)
                 open_reason = open_reason or self._why_open(trail)
                 if self._steps.engine.budget.is_spent or (trail.stop.where == "limit" and tracked):
                     break
@@ -60,9 +93,9 @@ class CoreProver:
             open_reason = stop.fault.reason
         if self._steps.engine.budget.is_spent:
             open_reason = self._steps.engine.budget.out_of_time
-        return (
+        return _by_name(
             Check("probing", None, open_reason, model, 0, limited=True),
-            Check("uniform", None, "the search did not finish"),
+            Check("uniform", None, _UNFINISHED),
         )
 
     def prove_aside(self, model: str) -> Check:
@@ -78,7 +111,9 @@ class CoreProver:
     def _precisions(self) -> Iterator[tuple[list[int], bool]]:
         """Each gives a sound pass. A later one follows more, and so finds fewer false faults."""
         core = self.core
-        tokens = [net for net in core.next_of if _is_token(core.name(net))]
+        tokens = [
+            net for net in core.next_of if _is_token(core.name(net)) or net == core.ports.verdict
+        ]
         handshake = sorted({*tokens, *core.handshake_flops()})
         if tokens and len(tokens) < len(handshake):
             yield tokens, True
@@ -97,14 +132,27 @@ def _is_token(name: str) -> bool:
     return name.rpartition(".")[2].startswith(TOKEN_PREFIX)
 
 
-def _failure(trail: Trail, finding: Finding, model: str) -> tuple[Check, Check]:
+def _by_name(*checks: Check) -> dict[str, Check]:
+    return {check.name: check for check in checks}
+
+
+def _failure(trail: Trail, finding: Finding, model: str) -> dict[str, Check]:
+    where, reached = trail.stop.where, "in a cycle that a run reaches"
     if trail.stop.fault.kind == "leak":
-        argument = f"a {trail.stop.where} leak, confirmed by a simulated run"
-        return (
+        argument = f"a {where} leak, confirmed by a simulated run"
+        return _by_name(
             Check("probing", False, argument, model, 0, _finding=finding),
             Check("uniform", None, "the search stopped at the leak"),
         )
-    return (
+    if where in ("erasure", "release"):
+        return _by_name(Check(where, False, reached, _finding=finding))
+    if where == "verdict":
+        return _by_name(
+            Check("probing", None, "the proof allows one verdict alone", model, 0, limited=True),
+            Check("uniform", None, _UNFINISHED),
+            Check("release", False, reached, _finding=finding),
+        )
+    return _by_name(
         Check("probing", None, "the proof needs uniform states", model, 0, limited=True),
-        Check("uniform", False, "an exact count, in a cycle that a run reaches", _finding=finding),
+        Check("uniform", False, f"an exact count, {reached}", _finding=finding),
     )

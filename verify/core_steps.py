@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sharesmith._masked_rtl.netlist import ONE, ZERO
-from sharesmith._verify.core_netlist import CoreNetlist
+from sharesmith._verify.core_netlist import DONE, CoreNetlist
 from sharesmith._verify.uniform_state import MASKED, SECRET, Engine, Fault, State
 
 Cube = tuple[tuple[int, bool], ...]
 """Values of some public bits, by their places in `CoreNetlist.publics`."""
 Control = bytes | None
 """The tracked flip-flops. None is power-up: they may hold anything, and reset is active."""
-Where = Literal["glitch", "transition", "state", "output", "limit"]
+Where = Literal["glitch", "transition", "state", "output", "limit", "erasure", "release", "verdict"]
 Question = Callable[..., Any]
 
 UNKNOWN = 2
@@ -26,14 +26,23 @@ _BYTES_PER_CELL = 16
 class Move:
     """One clock cycle, in the case `cube`. `control` is the tracked flip-flops after it.
 
-    `sends` has a flag for each shared output.
+    `sends` has a flag for each shared output, and `ends` says that an operation does. `known` has
+    the public bits that were fixed before the split into cases, and `given` the inputs among them.
     """
 
     cycle: int
     uses_seed: bool
+    resets: bool
+    ends: bool
     sends: bytes
     control: bytes
     cube: Cube
+    given: Cube
+    known: Cube
+
+    @property
+    def erases(self) -> bool:
+        return self.resets or self.ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +82,10 @@ class Steps:
             self.changes.append(Change(len(self.groups)))
             self.groups.append((range(start, len(core.cells)), 0))
         self._reset = core.place[core.nets([ports.reset])[0]], bool(ports.reset_level)
+        has_duties = ports.erases or ports.verdict is not None
         self._flags = [
             core.nets([ports.seed_used])[0] if ports.seed_used else ZERO,
+            *(core.nets([ports.reset, DONE]) if has_duties else [ZERO, ZERO]),
             *(core.nets([port])[0] if port else ONE for port in ports.valid),
         ]
 
@@ -98,25 +109,36 @@ class Steps:
         state = state.with_constants([0] * (core.seed_start - core.flop_count))
         return self.number(state.with_masks(len(core.cells) - core.seed_start))
 
-    def moves(self, tracked: list[int], strict: int, control: Control) -> list[Move]:
+    def moves(self, tracked: list[int], strict: int, control: Control, given: Cube) -> list[Move]:
         """Cover all that can happen. Only the first `strict` of `tracked` always stay known."""
-        core, forced, known = self.core, [self._reset] * (control is None), []
-        if control is not None:
-            pairs = zip(tracked, control, strict=True)
-            known = [(core.place[net], bool(bit)) for net, bit in pairs if bit != UNKNOWN]
+        core, flags = self.core, len(self._flags)
         signals = [*self._flags, *(core.next_of[net] for net in tracked)]
-        flags = len(self._flags)
-        found = self._ask("limit", core.native.moves, (), known + forced, signals, flags + strict)
-        return [
-            Move(
-                cycle,
-                bool(values[0]),
-                bytes(values[1:flags]),
-                bytes(values[flags:]),
-                (*forced, *cube),
-            )
-            for cycle, values, cube in found
-        ]
+        pairs = zip(tracked, control or b"", strict=False)
+        held = tuple((core.place[net], bool(bit)) for net, bit in pairs if bit != UNKNOWN)
+
+        def under(forced: Cube) -> list[Move]:
+            known = held + forced
+            found = self._ask("limit", core.native.moves, (), known, signals, flags + strict)
+            return [
+                Move(
+                    cycle,
+                    uses_seed=bool(values[0]),
+                    resets=bool(values[1]),
+                    ends=bool(values[2]),
+                    sends=bytes(values[3:flags]),
+                    control=bytes(values[flags:]),
+                    cube=(*forced, *cube),
+                    given=forced,
+                    known=known,
+                )
+                for cycle, values, cube in found
+            ]
+
+        forced = (*given, *[self._reset] * (control is None))
+        moves = under(forced)
+        if not (core.ports.plain_key and core.ports.erases):
+            return moves
+        return [move for move in moves if not move.erases] + _exact_erasures(forced, moves, under)
 
     def change(self, number: int, change: Change) -> int:
         if (number, change) not in self._after:
@@ -150,14 +172,15 @@ class Steps:
             self._check("transition", native.transitions, both, move.cycle, kept)
         return self._after[key]
 
+    def outputs(self, number: int, cycle: int, span: tuple[int, int]) -> State:
+        return State(self._ask("output", self.core.native.outputs, (number,), cycle, span))
+
     def _check_output(self, number: int, cycle: int, group: int) -> None:
         core, groups = self.core, self.core.ports.shared_outputs
         start = sum(len(core.nets(ports)) for ports in groups[:group])
         size, width = len(core.nets(groups[group])), len(core.nets(groups[group][:1]))
         try:
-            span = start, start + size
-            state = State(self._ask("output", core.native.outputs, (number,), cycle, span))
-            _require_uniform_sharing(state, width)
+            _require_uniform_sharing(self.outputs(number, cycle, (start, start + size)), width)
         except Stopped as stop:
             members = tuple(start + member for member in stop.fault.members)
             raise Stopped(replace(stop.fault, members=members), "output") from None
@@ -173,6 +196,23 @@ class Steps:
         if fault:
             raise Stopped(fault, where)
         return answer
+
+
+def _exact_erasures(
+    forced: Cube, moves: list[Move], under: Callable[[Cube], list[Move]]
+) -> list[Move]:
+    """Cover the moves that erase again, with each case known beforehand.
+
+    Otherwise a public addend that the case switches off stays a symbol, and it might be the key.
+    """
+    first = next((move for move in moves if move.erases), None)
+    if first is None or first.cube == forced:
+        return [move for move in moves if move.erases]
+    exact = under(first.cube)
+    for at, (place, bit) in enumerate(first.cube[len(forced) :], len(forced)):
+        other = (*first.cube[:at], (place, not bit))
+        exact += _exact_erasures(other, under(other), under)
+    return exact
 
 
 def _require_uniform_sharing(state: State, width: int) -> None:

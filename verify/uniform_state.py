@@ -118,12 +118,13 @@ class Fault:
 
     - `leak`: the signals at the positions `members` of probe number `probe` depend on a secret.
     - `biased`: the outputs at `members` are linearly independent, but not jointly uniform.
+    - `forbidden`: the nets `members` of a core do what `reason` says, against one of its duties.
     - `undecided`: a limit was reached, on a probe or on some outputs; `reason` says which.
 
-    The first two are exact for the state given, whose secrets and public values are all free.
+    The first three are exact for the state given, whose secrets and public values are all free.
     """
 
-    kind: Literal["leak", "biased", "undecided"]
+    kind: Literal["leak", "biased", "forbidden", "undecided"]
     probe: int | None = None
     members: tuple[int, ...] = ()
     reason: str = ""

@@ -7,27 +7,16 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._commands.verify_code import check_cipher_c
-from sharesmith._masked_rtl.core.drive import find_wrong_output
-from sharesmith._masked_rtl.core.interface import design_interface
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.workload import sample_requests
-from sharesmith._verify.core_netlist import CorePorts, read_ports
+from sharesmith._verify.core_contract import assumptions, glitches_alone, own_ports, unclaimed
+from sharesmith._verify.core_function import check_function
 from sharesmith._verify.core_proof import CoreProver
-from sharesmith._verify.findings import Check, Finding
+from sharesmith._verify.findings import Check
 from sharesmith._verify.session import COMPILED_C, MODEL_SCOPES, Session
 
 KEY_UNPROTECTED = "key unprotected"
-_ENVIRONMENT = (
-    "The proof starts at a reset, when no flip-flop holds a secret. It covers every cycle, with "
-    "any stalls, operations and further resets. It takes each shared input to be a uniform "
-    "sharing, independent of all else, that stays or is replaced by a new one or by zeros"
-)
-
-
-def default_model(design: CipherDesign) -> str:
-    return "transition"
 
 
 def check_cipher(
@@ -84,35 +73,34 @@ def _refuse_other_questions(session: Session) -> None:
 
 def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None:
     """Test a mapped core's function, and prove the rest."""
-    ports = read_ports(design.ports, netlist)
-    _require_own_ports(design, netlist, ports)
+    ports = own_ports(design, netlist)
     prover = CoreProver(netlist, ports, session.budget, session.progress)
+    core = prover.core
     session.files += design.verilog
-    session.public = [name for name in prover.core.public_inputs if name != netlist.clock]
+    session.public = core.public_ports
     session.sharings += map(list, ports.shared_inputs)
     session.masks = [ports.seed] if ports.seed else []
-    session.checks += [_check_function(design, netlist), control := prover.check_control()]
+    revealed = [core.cells[cell] for cell in core.verdict_shares]
+    control = prover.check_control()
+    # With no cut, the core's control depends on its shares, and that is the fault to name.
+    if ports.verdict is None or revealed:
+        function = check_function(design, netlist, revealed, session.budget, session.progress)
+        session.checks.append(function)
+    session.checks.append(control)
     session.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
+    session.scope += unclaimed(design)
     if not control.holds:
         return
-    probing, uniform = prover.prove(session.model)
+    probing, *others = prover.prove(session.model)
     flag = glitches_alone(design)
     if flag and session.model == "transition":
         probing = _with_weaker_claim(probing, flag)
-    session.checks += [_labelled(probing, design), uniform]
+    session.checks += [_labelled(probing, design), *others]
     if flag and session.model == "glitch" and probing.holds:
         aside = replace(prover.prove_aside("transition"), name="transitions")
         session.beside.append(_labelled(aside, design))
-    seed = f", and {ports.seed} to be new after each cycle with {ports.seed_used} high"
-    session.scope.append(_ENVIRONMENT + seed * bool(ports.seed) + ".")
+    session.scope += assumptions(ports, netlist)
     session.scope.append(f"{MODEL_SCOPES[session.model]}, coupling, and any higher order.")
-
-
-def glitches_alone(design: CipherDesign) -> str | None:
-    """The flag of `gen`, if any, that saved the register layer which transitions call for."""
-    if design.interface == "paper":
-        return "--interface paper"
-    return "--optimize latency" if design.optimize == "latency" else None
 
 
 def _with_weaker_claim(probing: Check, flag: str) -> Check:
@@ -125,33 +113,6 @@ def _with_weaker_claim(probing: Check, flag: str) -> Check:
     if finding := probing.finding:
         return replace(probing, _finding=replace(finding, reason=f"{finding.reason} {advice}."))
     return replace(probing, argument=f"{probing.argument}. {advice}")
-
-
-def _require_own_ports(design: CipherDesign, netlist: Netlist, ports: CorePorts) -> None:
-    """Other roles would narrow the question: a share might count as public, a nonce as a mask."""
-    interface = design_interface(design)
-    expected = read_ports(interface.roles("seed" in netlist.ports), netlist)
-    for role in ("shared_inputs", "shared_outputs", "reset", "reset_level", "seed", "seed_used"):
-        given, own = getattr(ports, role), getattr(expected, role)
-        if isinstance(own, tuple):
-            given, own = ("; ".join(map(", ".join, sorted(groups))) for groups in (given, own))
-        if given != own:
-            raise InputError(
-                f"'{role}' in design.json must be {'null' if own is None else own}. Correct it, "
-                "or run 'sharesmith gen' again."
-            )
-    widths = {name: len(port.nets) for name, port in netlist.ports.items()}
-    for name, width in interface.widths.items():
-        if widths.get(name) != width:
-            raise InputError(f"{netlist.source}: {design.top} needs a {width}-bit port {name}.")
-
-
-def _check_function(design: CipherDesign, netlist: Netlist) -> Check:
-    requests = sample_requests(design.program, sealed="decrypt" in design.rtl_operations)
-    wrong = find_wrong_output(design, netlist, requests)
-    argument = f"sampled, not proved: {len(requests)} operations against the model"
-    finding = Finding(wrong, is_wrong_function=True) if wrong else None
-    return Check("function", not wrong, argument, _finding=finding)
 
 
 def _labelled(check: Check, design: CipherDesign) -> Check:

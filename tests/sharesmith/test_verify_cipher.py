@@ -68,7 +68,7 @@ def test_a_default_core_passes_with_transitions(cli, original):
     result = printed.json
     assert (printed.code, result["secure"], result["model"]) == (0, True, "transition")
     checks = {check["name"]: check["argument"] for check in result["checks"]}
-    assert list(checks) == ["function", "control", "probing", "uniform"]
+    assert list(checks) == ["function", "control", "probing", "uniform", "erasure"]
     assert checks["function"].startswith("sampled, not proved")
     assert (result["masks"], result["beside"]) == (["seed"], [])
     assert result["sharings"] == [["key0", "key1", "key2"], ["in0", "in1", "in2"]]
