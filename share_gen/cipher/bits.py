@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, NoReturn, Self
 
 from sharesmith._base.errors import InputError, require_integer
 
@@ -17,6 +18,8 @@ CLOCK = count()
 """Orders the making of nodes among the writes to registers."""
 ASSIGN: ContextVar[Callable[[Bits, Bits], None]] = ContextVar("assign")
 """Records an assignment, while a description runs."""
+REFUSE: ContextVar[Callable[[str], NoReturn]] = ContextVar("refuse")
+"""Refuses the running description, even if it catches the error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +72,24 @@ class Bits:
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Bits):
-            raise InputError("To compare a value with a number, write value.equals(number).")
-        return self.wires == other.wires
+            _refuse("To compare a value with a number, write value.equals(number).")
+        if self.wires == other.wires:
+            return True
+        # Different wires can carry equal bits, so a description must not take this for an answer.
+        if (
+            REFUSE.get(None)
+            and not sys._getframe(1).f_globals.get("__name__", "").startswith("sharesmith.")
+            and any(wire.node is not CONSTANT for wire in self.wires + other.wires)
+        ):
+            _refuse("Python cannot compare two values of the cipher. Write (a ^ b).equals(0).")
+        return False
 
     def __repr__(self) -> str:
         sources = dict.fromkeys(wire.node.name or wire.node.op for wire in self.wires)
         return f"<{len(self)} bits of {', '.join(sources)}>"
 
     def __bool__(self) -> bool:
-        raise InputError(
+        _refuse(
             "Python cannot branch on a value of the cipher. Write 'with when(bit):' for 'if bit:', "
             "and &, | and ~ for 'and', 'or' and 'not'."
         )
@@ -196,6 +208,12 @@ class Bits:
         if len(value) != len(self):
             raise InputError(f"The widths differ: {len(self)} bits against {len(value)}.")
         return value
+
+
+def _refuse(cause: str) -> NoReturn:
+    if refuse := REFUSE.get(None):
+        refuse(cause)
+    raise InputError(cause)
 
 
 def _zeros(places: int) -> tuple[Bit, ...]:

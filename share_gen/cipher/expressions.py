@@ -15,7 +15,11 @@ _interned: WeakValueDictionary[object, Node] = WeakValueDictionary()
 
 def source(op: Op, name: str, width: int) -> Bits:
     """Return the bits of a register, an input or a counter. Equal arguments give equal bits."""
-    return _node(op, width, name=name).bits
+    return source_node(op, name, width).bits
+
+
+def source_node(op: Op, name: str, width: int) -> Node:
+    return _node(op, width, name=name)
 
 
 def operation(op: Op, *operands: Bits, width: int = 0, table: tuple[int, ...] = ()) -> Bits:

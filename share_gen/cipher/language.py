@@ -1,13 +1,13 @@
 """The statements of a description. docs/cipher-language.md explains them.
 
-A description runs once, on symbols. So each loop here runs its body once, and records it.
+A description runs on symbols, and each loop and branch here records its body once.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._share_gen import catalogue
@@ -19,9 +19,17 @@ from sharesmith._share_gen.cipher.declaration import (
     hash_function,
     permutation,
 )
-from sharesmith._share_gen.cipher.expressions import source
+from sharesmith._share_gen.cipher.meaning import (
+    Loop,
+    branch,
+    open_passes,
+    refuse_identity_test,
+    round_passes,
+)
 from sharesmith._share_gen.cipher.program import Call, Rounds, Substitute, When, While
-from sharesmith._share_gen.cipher.recorder import Recorder
+from sharesmith._share_gen.cipher.recorder import Recorder, Scope
+from sharesmith._share_gen.cipher.refusal import Place
+from sharesmith._share_gen.cipher.round_number import KnownRound, Round, counter_width
 from sharesmith._share_gen.table_text.reader import make_sbox
 
 __all__ = [
@@ -72,57 +80,62 @@ def substitute(table: str | Sequence[int], cells: Iterable[Bits]) -> None:
     recorder.add(Substitute(box.table, views))
 
 
-@dataclass(frozen=True)
-class Round:
-    """The number of the running round, from 0."""
-
-    count: int
-    _counter: Bits
-
-    def pick(self, values: Iterable[int], width: int) -> Bits:
-        """Return this round's entry of a list of constants."""
-        entries = list(values)
-        if len(entries) != self.count:
-            raise InputError(f"{self.count} rounds need as many constants, not {len(entries)}.")
-        return lookup(entries, self._counter, width)
-
-    def among(self, numbers: Iterable[int]) -> Bits:
-        """Return one bit that says whether this round is one of these."""
-        chosen = set(numbers)
-        return self.pick((int(number in chosen) for number in range(self.count)), 1)
-
-    @property
-    def last(self) -> Bits:
-        return self.among([self.count - 1])
-
-
 def rounds(count: int) -> Iterator[Round]:
-    """Repeat the body of a `for` loop, with one copy of its hardware and code."""
+    """Repeat the body of a `for` loop, with one copy of its hardware and code if one can serve."""
+    place = Recorder.active().place()
+    count = require_integer("The number of rounds", count, 1, MAX_ROUNDS)
+    if place in Recorder.active().unrolled:
+        return _unrolled_rounds(count)
+    return Loop(partial(_recorded_rounds, count, place))
+
+
+def _unrolled_rounds(count: int) -> Iterator[Round]:
+    for number in range(count):
+        Recorder.active().count_pass()
+        round_ = KnownRound(number, count)
+        yield round_
+        refuse_identity_test(Recorder.active(), round_)
+
+
+def _recorded_rounds(count: int, place: Place, loop: Loop[Round]) -> Iterator[Round]:
     recorder = Recorder.active()
-    require_integer("The number of rounds", count, 1, MAX_ROUNDS)
     name = f"round{recorder.loop_depth}"
-    counter = source("counter", name, max(1, (count - 1).bit_length()))
+    recorded: list[Scope] = []
     recorder.loop_depth += 1
-    with recorder.nested(loop=True, local=[counter]) as inner:
-        yield Round(count, counter)
+    yield from round_passes(loop, place, count, name, counter_width(count), recorded)
     recorder.loop_depth -= 1
-    recorder.scope.known |= inner.known
-    recorder.add(Rounds(count, name, inner.body))
+    recorder.scope.known |= recorded[0].known
+    recorder.add(Rounds(count, name, recorded[0].body))
 
 
 def pause() -> None:
     """End a core's clock cycle, so that equal statements before and after it can share gates."""
-    for _ in rounds(1):
-        pass
+    recorder = Recorder.active()
+    recorder.add(Rounds(1, f"round{recorder.loop_depth}", ()))
 
 
 def repeat_while(condition: Callable[[], Bits]) -> Iterator[None]:
     """Repeat the body of a `for` loop as long as a public bit is set."""
+    return Loop(partial(_repeat_while, condition))
+
+
+def _repeat_while(condition: Callable[[], Bits], loop: Loop[None]) -> Iterator[None]:
     recorder = Recorder.active()
-    bit = _condition(condition())
-    with recorder.nested(loop=True) as inner:
-        yield
-    recorder.add(While(bit, inner.body))
+    bits: list[Bits] = []
+    recorded: list[Scope] = []
+
+    def test() -> None:
+        before = len(recorder.scope.statements)
+        bits.append(_condition(condition()))
+        if bits[-1] != bits[0] or len(recorder.scope.statements) > before:
+            recorder.refuse(
+                "The condition of repeat_while must give the same bit each time, and change "
+                "nothing. Keep what changes in a state(), and change it in the loop."
+            )
+
+    roots = [("condition", condition)]
+    yield from open_passes(loop, lambda: (None, [], test), recorded, roots, may_skip=True)
+    recorder.add(While(bits[0], recorded[0].body))
 
 
 @contextmanager
@@ -130,7 +143,7 @@ def when(condition: Bits) -> Iterator[None]:
     """Run the body of a `with` only if a public bit is set."""
     recorder = Recorder.active()
     bit = _condition(condition)
-    with recorder.nested() as inner:
+    with branch() as inner:
         yield
     recorder.add(When(bit, inner.body))
     recorder.scope.after_when = inner.known
@@ -140,7 +153,7 @@ def when(condition: Bits) -> Iterator[None]:
 def otherwise() -> Iterator[None]:
     """Run the body of a `with` only if that of the `when` just before it did not run."""
     recorder = Recorder.active()
-    with recorder.nested() as inner:
+    with branch() as inner:
         yield
     recorder.add_otherwise(inner)
 
@@ -149,7 +162,7 @@ def otherwise() -> Iterator[None]:
 def primitive(name: str) -> Iterator[None]:
     """Mark one call of the block cipher or permutation, for costs and capture windows."""
     recorder = Recorder.active()
-    with recorder.nested() as inner:
+    with recorder.nested(recorder.place()) as inner:
         yield
     recorder.scope.known |= inner.known
     recorder.add(Call(str(name), inner.body))

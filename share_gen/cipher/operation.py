@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._share_gen.cipher.bits import Bits, concat, constant, lookup
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.expressions import leaves, source
-from sharesmith._share_gen.cipher.language import rounds, state, when
+from sharesmith._share_gen.cipher.language import rounds, state
+from sharesmith._share_gen.cipher.meaning import BlockSymbol, Loop, open_passes
 from sharesmith._share_gen.cipher.program import (
     Blocks,
     Body,
@@ -18,13 +19,16 @@ from sharesmith._share_gen.cipher.program import (
     Send,
     Statement,
     Stream,
+    When,
     read_by,
     walk,
 )
-from sharesmith._share_gen.cipher.recorder import Recorder
+from sharesmith._share_gen.cipher.recorder import Recorder, Scope
+from sharesmith._share_gen.cipher.refusal import MeaningError
 
 BLOCK_INPUTS = ("message", "ad", "length", "partial", "last")
 PARTIAL_FLAG = "partial_block"
+_LAST_FLAG = "last_block"
 
 
 def input_widths(cipher: Cipher) -> dict[str, int]:
@@ -48,27 +52,24 @@ def input_bits(cipher: Cipher, name: str) -> Bits:
     return source("input", name, input_widths(cipher)[name])
 
 
-def byte_mask(cipher: Cipher) -> Bits:
+def byte_mask(cipher: Cipher, length: Bits | None = None) -> Bits:
     """Return ones in the bytes that the block has."""
     size = cipher.block_bytes
-    present = lookup(((1 << n) - 1 for n in range(size + 1)), input_bits(cipher, "length"), size)
+    length = input_bits(cipher, "length") if length is None else length
+    present = lookup(((1 << n) - 1 for n in range(size + 1)), length, size)
     return concat(*(bit.repeated(8) for bit in present))
 
 
-@dataclass(frozen=True)
-class Block:
-    """One block. `last` and `partial` keep their values after the loop, and the rest do not."""
+class Block(BlockSymbol):
+    """One block, of `length` bytes. Only `last` and `partial` keep their values after the loop."""
 
-    _cipher: Cipher
-    _input: Bits
-    _arrives_padded: bool
-    last: Bits
-    partial: Bits
-
-    @property
-    def length(self) -> Bits:
-        """The number of its bytes."""
-        return input_bits(self._cipher, "length")
+    def __init__(self, cipher: Cipher, stream: Stream, arrives_padded: bool) -> None:
+        fresh, widths = Recorder.active().fresh, input_widths(cipher)
+        self._cipher, self._arrives_padded = cipher, arrives_padded
+        self._input = fresh("input", stream, widths[stream])
+        self.length = fresh("input", "length", widths["length"])
+        self.last = fresh("register", _LAST_FLAG, 1)
+        self.partial = fresh("register", PARTIAL_FLAG, 1)
 
     @property
     def data(self) -> Bits:
@@ -83,7 +84,7 @@ class Block:
     @property
     def mask(self) -> Bits:
         """Ones in the bytes that it has."""
-        return byte_mask(self._cipher)
+        return byte_mask(self._cipher, self.length)
 
     @property
     def padding(self) -> Bits:
@@ -110,7 +111,6 @@ class Operation:
 
     def __init__(self, cipher: Cipher, name: str, paper: bool, compact: bool) -> None:
         self._cipher, self.paper, self.compact = cipher, paper, compact
-        self._in_loop = False
         self.decrypting = name == "decrypt"
         self.key = input_bits(cipher, "key")
         self.nonce = input_bits(cipher, "nonce")
@@ -121,11 +121,11 @@ class Operation:
 
     def ad(self, framing: Framing = "plain") -> Iterator[Block]:
         """Loop over the blocks of the associated data."""
-        return self._blocks("ad", framing, self.empty_ad)
+        return Loop(partial(self._blocks, "ad", framing))
 
     def message(self, framing: Framing = "plain") -> Iterator[Block]:
         """Loop over the blocks of the plaintext or, when decrypting, of the ciphertext."""
-        return self._blocks("message", framing, self.empty_message)
+        return Loop(partial(self._blocks, "message", framing))
 
     def send(self, value: Bits, piece: int = 0) -> None:
         """Output a block. In a loop over the message it is cut to that block's length.
@@ -136,7 +136,7 @@ class Operation:
         cipher, recorder = self._cipher, Recorder.active()
         require_integer("The piece", piece, 0, cipher.pieces - 1)
         width = 8 * (cipher.output_bytes or cipher.block_bytes) // cipher.pieces
-        if len(value) != width or not (self._in_loop or cipher.output_bytes):
+        if len(value) != width or not (recorder.block_loop or cipher.output_bytes):
             raise InputError(
                 f"op.send takes {width} bits and, in a mode, belongs in the message's loop."
             )
@@ -146,7 +146,9 @@ class Operation:
             state(f"output_piece{piece}", width).set(value)
         else:
             earlier = (state(f"output_piece{number}", width) for number in range(piece))
-            recorder.add(Send("data", recorder.read(concat(*earlier, value)), self._in_loop))
+            recorder.add(
+                Send("data", recorder.read(concat(*earlier, value)), bool(recorder.block_loop))
+            )
 
     def send_tag(self, value: Bits) -> None:
         """Output the tag, or the next bytes of a digest."""
@@ -196,28 +198,40 @@ class Operation:
         recorder = Recorder.active()
         recorder.add(Send("verdict", so_far[0]))
 
-    def _blocks(self, stream: Stream, framing: Framing, empty: Bits) -> Iterator[Block]:
+    def _blocks(self, stream: Stream, framing: Framing, loop: Loop[Block]) -> Iterator[Block]:
         require_choice("The framing", framing, ("plain", "nonempty", "padded"))
-        if self._in_loop or self._cipher.family not in ("aead", "hash"):
-            raise InputError("Loops over blocks belong in an AEAD or a hash, one at a time.")
-        last, partial = state("last_block", 1), state(PARTIAL_FLAG, 1)
-        if framing == "plain":
-            concat(last, partial).set(constant(1, 2))
-            with when(~empty):
-                yield from self._loop(stream, framing, last, partial)
-        else:
-            yield from self._loop(stream, framing, last, partial)
-
-    def _loop(self, stream: Stream, framing: Framing, last: Bits, partial: Bits) -> Iterator[Block]:
         recorder, cipher = Recorder.active(), self._cipher
-        data, *flags = (input_bits(cipher, name) for name in (stream, "last", "partial", "length"))
-        self._in_loop = True
-        with recorder.nested(loop=True, local=[data, *flags]) as inner:
-            concat(last, partial).set(concat(*flags[:2]))
-            yield Block(cipher, data, self.paper, last, partial)
-        self._in_loop = False
-        recorder.scope.known |= inner.known
-        recorder.add(Blocks(stream, framing, last, with_release(inner.body)))
+        if cipher.family not in ("aead", "hash"):
+            raise InputError("Loops over blocks belong in an AEAD or a hash.")
+        if recorder.block_loop:
+            cause = (
+                f"This loop has not ended when the one in line {recorder.place().line} starts. "
+                "Loops over blocks run one at a time, and 'break' and 'return' cannot leave them."
+            )
+            recorder.fail(MeaningError(recorder.block_loop, cause))
+        flags = concat(state(_LAST_FLAG, 1), state(PARTIAL_FLAG, 1))
+        may_skip = framing == "plain"
+        if may_skip:
+            flags.set(constant(1, 2))
+
+        def start() -> tuple[Block, list[Bits], Callable[[], None]]:
+            block = Block(cipher, stream, self.paper)
+            recorder.expire(recorder.block_flags)
+            recorder.block_flags = [block.last, block.partial]
+            given = [recorder.fresh("input", name, 1) for name in ("last", "partial")]
+            return block, [block._input, block.length, *given], lambda: flags.set(concat(*given))
+
+        recorded: list[Scope] = []
+        recorder.block_loop = recorder.place()
+        yield from open_passes(loop, start, recorded, [], may_skip=may_skip)
+        recorder.block_loop = None
+        blocks = Blocks(stream, framing, flags[0], with_release(recorded[0].body))
+        if may_skip:
+            recorder.add(When(recorder.read(~input_bits(cipher, f"empty_{stream}")), (blocks,)))
+            recorder.scope.after_when = recorded[0].known
+        else:
+            recorder.scope.known |= recorded[0].known
+            recorder.add(blocks)
 
 
 def with_release(body: Body) -> Body:

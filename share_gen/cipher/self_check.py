@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from random import Random
+from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.declaration import Cipher
@@ -10,13 +12,37 @@ from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.workload import sample_requests
 
+_TRIES = 16
+
 
 def check_description(program: Program) -> None:
-    """Require outputs of the declared sizes, and a decryption that undoes the encryption."""
-    if "decrypt" not in program.operations:
-        return
-    cipher, model = program.cipher, Model(program)
-    for request in sample_requests(program, sealed=False):
+    """Require a decryption that undoes the encryption, and an output that its inputs reach."""
+    model, requests = Model(program), sample_requests(program, sealed=False)
+    if "decrypt" in program.operations:
+        _check_round_trip(model, requests)
+    for field in ("key", "nonce", "message"):
+        _check_dependence(model, [r for r in requests if getattr(r, field)], field)
+
+
+def _check_dependence(model: Model, requests: list[Request], field: str) -> None:
+    cipher, rng = model.program.cipher, Random(1)
+    for request in requests:
+        response = model.run(request)
+        for _ in range(_TRIES):
+            other: dict[str, Any] = {field: rng.randbytes(len(getattr(request, field)))}
+            if model.run(replace(request, **other)) != response:
+                return
+    if requests:
+        name = "block" if field == "message" and cipher.output_bytes else field
+        raise InputError(
+            f"The output of {cipher.name} ignores its {name}: it stayed the same for "
+            f"{_TRIES * len(requests)} random ones. Let op.{name} reach what is sent."
+        )
+
+
+def _check_round_trip(model: Model, requests: list[Request]) -> None:
+    cipher = model.program.cipher
+    for request in requests:
         sealed = model.run(request)
         ciphertext = _output(cipher, request, sealed)
         opening = replace(request, operation="decrypt", message=ciphertext, tag=sealed.tag)

@@ -2,40 +2,116 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.bits import constant
-from sharesmith._share_gen.cipher.declaration import Cipher
+import random
+from functools import partial
+
+from sharesmith._share_gen.cipher.bits import ONE, ZERO, constant
+from sharesmith._share_gen.cipher.declaration import Cipher, Description
+from sharesmith._share_gen.cipher.meaning import same_in_each_pass
 from sharesmith._share_gen.cipher.operation import Operation, with_release
 from sharesmith._share_gen.cipher.outputs import check_outputs
-from sharesmith._share_gen.cipher.program import Blocks, Body, Program, Register
+from sharesmith._share_gen.cipher.program import (
+    Blocks,
+    Body,
+    Program,
+    Register,
+    Statement,
+    When,
+    transform,
+)
 from sharesmith._share_gen.cipher.recorder import Recorder
+from sharesmith._share_gen.cipher.refusal import MeaningError, Place, Unroll
+from sharesmith._share_gen.cipher.snapshot import Snapshot
+from sharesmith._share_gen.ciphers import built_in
 
 
-def trace(cipher: Cipher, *, paper: bool = False, compact: bool = False) -> Program:
+def trace(
+    cipher: Cipher, *, paper: bool = False, compact: bool = False, check: bool = True
+) -> Program:
     """With `paper`, only encryption is recorded, and its blocks arrive padded.
 
-    With `compact`, the description may spend cycles to save area.
+    With `compact`, the description may spend cycles to save area. Without `check`, each body runs
+    once, and nothing makes sure that the program is what the Python means.
     """
     registers: dict[str, Register] = {}
     names = ["encrypt"] if paper else list(cipher.operations)
+    # The tests check the built-in descriptions, which saves each command the time.
+    checked = check and cipher is not built_in().get(cipher.name)
     operations = {
-        name: _trace_operation(cipher, name, registers, Operation(cipher, name, paper, compact))
-        for name in names
+        name: _trace_operation(cipher, name, registers, paper, compact, checked) for name in names
     }
     return Program(cipher, registers, operations, caller_pads=paper)
 
 
 def _trace_operation(
-    cipher: Cipher, name: str, registers: dict[str, Register], op: Operation
+    cipher: Cipher,
+    name: str,
+    registers: dict[str, Register],
+    paper: bool,
+    compact: bool,
+    checked: bool,
 ) -> Body:
-    single_block = bool(cipher.output_bytes)
-    inputs = [op.key, op.nonce]
-    inputs += [op.block] if single_block else [op.empty_ad, op.empty_message]
-    inputs += [op.tag] if op.decrypting else []
-    recorder = Recorder(registers, inputs)
-    with recorder.recording():
-        cipher.operations[name](op)
-    body = recorder.finish()
+    description, single_block = cipher.operations[name], bool(cipher.output_bytes)
+    roots: list[tuple[str, object]] = [(name, description), ("padding", cipher.padding)]
+    # A function can import this generator of numbers for itself, where no global shows it.
+    roots.append(("random", random.getstate))
+    unrolled: dict[Place, str] = {}
+
+    def snapshot() -> Snapshot:
+        return Snapshot(root for _, root in roots if checked)
+
+    def changed_since(before: Snapshot) -> str | None:
+        pairs = [(label, root, root) for label, root in roots if checked]
+        return before.difference(snapshot(), pairs, same_in_each_pass)
+
+    def record() -> Body:
+        op = Operation(cipher, name, paper, compact)
+        inputs = [op.key, op.nonce]
+        inputs += [op.block] if single_block else [op.empty_ad, op.empty_message]
+        inputs += [op.tag] if op.decrypting else []
+        recorder = Recorder(registers, inputs, roots, unrolled, checked)
+        recorder.cached_code |= start.cached_code
+        return recorder.record(description, op)
+
+    start = snapshot()
+    while True:
+        try:
+            body = record()
+            # An operation is recorded once and runs many times, like the body of a loop.
+            if changed := changed_since(start):
+                after = snapshot()
+                if record() != body or changed_since(after):
+                    raise _outlives(_start_of(description), "This operation", changed)
+            break
+        except Unroll as wanted:
+            if changed := changed_since(start):
+                subject = f"This loop {wanted.reason}. It cannot be unrolled, as its operation"
+                raise _outlives(wanted.place, subject, changed) from None
+            unrolled[wanted.place] = wanted.reason
+    if unrolled:
+        body = transform(body, _without_fixed_branch)
     check_outputs(cipher, name, body)
     if single_block:
         return (Blocks("message", "one", constant(1, 1), with_release(body)),)
     return body
+
+
+def _without_fixed_branch(statement: Statement) -> Body:
+    if isinstance(statement, When) and statement.condition.wires[0] in (ZERO, ONE):
+        return statement.body if statement.condition.wires[0] == ONE else statement.otherwise
+    return (statement,)
+
+
+def _outlives(place: Place, subject: str, name: str) -> MeaningError:
+    return MeaningError(
+        place,
+        f"{subject} changes Python's '{name}', which outlives the call. Create it inside the "
+        "operation, or compute it beforehand.",
+    )
+
+
+def _start_of(description: Description) -> Place:
+    while isinstance(description, partial):
+        description = description.func
+    code = getattr(description, "__code__", None)
+    return Place(code.co_filename, code.co_firstlineno) if code else Place(repr(description), 0)

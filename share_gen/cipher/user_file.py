@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 import types
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, SharesmithError, suggestion
 from sharesmith._base.files import read_text
 from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.refusal import MeaningError
 
 _MAX_FILE_BYTES = 1 << 20
 _MODULE = "sharesmith_description"
@@ -35,7 +37,11 @@ def load_cipher(path: Path, name: str | None) -> Cipher:
     module.__file__ = str(path)
     sys.modules[_MODULE] = module
     with located_errors(path):
-        exec(compile(read_text(path, _MAX_FILE_BYTES), str(path), "exec"), vars(module))
+        with warnings.catch_warnings():
+            # 'n is 0' is false for a round's number, in whichever function it stands.
+            warnings.filterwarnings("error", '"is( not)?" with', SyntaxWarning)
+            code = compile(read_text(path, _MAX_FILE_BYTES), str(path), "exec")
+        exec(code, vars(module))
     values = [
         v for found in vars(module).values() for v in (found if type(found) is list else [found])
     ]
@@ -58,6 +64,8 @@ def located_errors(path: Path | None) -> Iterator[None]:
     """Turn what goes wrong in a user's description into an error with its file and line."""
     try:
         yield
+    except MeaningError:
+        raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if path and frame.filename == str(path)]

@@ -134,7 +134,7 @@ def set_on_one_path(x):
 
 
 def left_early(x):
-    for _ in rounds(2):
+    for _ in repeat_while(lambda: constant(1, 1)):
         break
 
 

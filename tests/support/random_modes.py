@@ -39,26 +39,37 @@ def random_mode(seed):
             lambda: y.set(y ^ (x & x.ror(5))),
         ]
 
-        def statements(depth, conditions):
+        def draw(depth, choices):
+            """Choose statements beforehand, since a recorded body must not advance `rng`."""
+            plan = []
             for _ in range(rng.randint(2, 4)):
                 kind = rng.random() if depth < 2 else rng.random() * 0.7
-                if kind < 0.55:
-                    rng.choice(linear)()
-                elif kind < 0.7:
-                    rng.choice(nonlinear)()
+                if kind < 0.7:
+                    plan.append(("do", rng.choice(linear if kind < 0.55 else nonlinear), None))
                 elif kind < 0.88:
-                    with when(rng.choice(conditions)):
-                        statements(depth + 1, conditions)
+                    plan.append(("when", rng.choice(range(choices)), draw(depth + 1, choices)))
                     if rng.random() < 0.5:
-                        with otherwise():
-                            statements(depth + 1, conditions)
+                        plan.append(("otherwise", None, draw(depth + 1, choices)))
                 elif kind < 0.96:
-                    for r in rounds(rng.randint(1, 3)):
-                        statements(depth + 1, [*conditions, r.last])
+                    plan.append(("rounds", rng.randint(1, 3), draw(depth + 1, choices + 1)))
                 else:
+                    plan.append(("while", None, None))
+            return plan
+
+        def statements(plan, conditions):
+            for kind, detail, inner in plan:
+                if kind == "do":
+                    detail()
+                elif kind == "rounds":
+                    for r in rounds(detail):
+                        statements(inner, [*conditions, r.last])
+                elif kind == "while":
                     for _ in repeat_while(lambda: count[3]):
                         count.set(count + 5)
                         linear[1]()
+                else:
+                    with when(conditions[detail]) if kind == "when" else otherwise():
+                        statements(inner, conditions)
 
         def call():
             with primitive("mix"):
@@ -72,16 +83,21 @@ def random_mode(seed):
         conditions = [count[0], count[2], op.nonce[5]]
         concat(x, y, count).set(concat(op.key, op.nonce, op.nonce[12:]))
         call()
-        for block in op.ad(rng.choice(["plain", "nonempty", "padded"])):
-            statements(0, [*conditions, block.last])
+        framings = ["plain", "nonempty", "padded"]
+        framing, before, after = rng.choice(framings), draw(0, 4), draw(0, 4)
+        for block in op.ad(framing):
+            statements(before, [*conditions, block.last])
             x ^= block.padded
-            statements(0, [*conditions, block.partial])
-        for block in op.message(rng.choice(["plain", "nonempty", "padded"])):
-            statements(0, [*conditions, block.last])
+            statements(after, [*conditions, block.partial])
+        framing, before = rng.choice(framings), draw(0, 4)
+        for block in op.message(framing):
+            statements(before, [*conditions, block.last])
             op.send(x ^ block.padded)
             y ^= block.pad(x ^ block.padded) if op.decrypting else block.padded
             call()
-        statements(0, conditions)
+        statements(draw(0, 3), conditions)
+        if seed == 22:
+            x ^= op.nonce  # Its statements erase the nonce, and gen refuses that.
         op.authenticate(concat(x, y))
 
     sizes = {"key_bytes": 2, "nonce_bytes": 2, "tag_bytes": 4, "block_bytes": 2}
