@@ -88,7 +88,7 @@ class Flow:
     @cached_property
     def tested_with_is(self) -> dict[str, int]:
         """The variables in an operand of `is`, with its line. `is None` is left out."""
-        found = {}
+        found: dict[str, int] = {}
         for index, test in enumerate(self._steps):
             if test.opname == "IS_OP" and self._steps[index - 1].argrepr != "None":
                 for step, following in zip(self._steps[:index], self._steps[1:], strict=False):

@@ -22,7 +22,8 @@ class Cipher:
 
     `tag_position` is where the tag stands in a NIST-format ciphertext. `warning` is shown by
     `gen`, and `needs_shared_key` says why the key cannot be left unshared. An output block is
-    sent in `pieces` equal parts.
+    sent in `pieces` equal parts. `max_bytes` is the longest message, and the longest associated
+    data, before a counter wraps; 0 means no limit.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Cipher:
     warning: str = ""
     needs_shared_key: str = ""
     pieces: int = 1
+    max_bytes: int = 0
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not all(map(callable, self.operations.values())):
@@ -45,6 +47,7 @@ class Cipher:
         require_integer("block_bytes", self.block_bytes, 1, MAX_BYTES)
         for size in ("key_bytes", "nonce_bytes", "tag_bytes", "output_bytes"):
             require_integer(size, getattr(self, size), 0, MAX_BYTES)
+        require_integer("max_bytes", self.max_bytes, 0, 2**64 - 1)
         require_choice("tag_position", self.tag_position, ("end", "start", "before_last_block"))
         if self.block_bytes % require_integer("pieces", self.pieces, 1, self.block_bytes):
             raise InputError(f"{self.block_bytes} bytes do not make {self.pieces} equal pieces.")
@@ -97,20 +100,32 @@ def aead(
     warning: str = "",
     needs_shared_key: str = "",
     pieces: int = 1,
+    max_bytes: int = 0,
 ) -> Cipher:
     """Declare an AEAD. One function describes both directions: `op.decrypting` tells which."""
     require_integer("tag_bytes", tag_bytes, 2, MAX_BYTES)
     sizes = (block_bytes, key_bytes, nonce_bytes, tag_bytes, 0)
     operations = {"encrypt": crypt, "decrypt": crypt}
-    return Cipher(
-        name, "aead", operations, *sizes, padding, tag_position, warning, needs_shared_key, pieces
-    )
+    details = (padding, tag_position, warning, needs_shared_key, pieces, max_bytes)
+    return Cipher(name, "aead", operations, *sizes, *details)
 
 
 def hash_function(
-    name: str, digest: Description, *, digest_bytes: int, block_bytes: int, padding: Padding
+    name: str,
+    digest: Description,
+    *,
+    digest_bytes: int,
+    block_bytes: int,
+    padding: Padding,
+    max_bytes: int = 0,
 ) -> Cipher:
     """Declare a hash. It reads `op.message()`, and sends the digest with `op.send_tag`."""
     return Cipher(
-        name, "hash", {"hash": digest}, block_bytes, tag_bytes=digest_bytes, padding=padding
+        name,
+        "hash",
+        {"hash": digest},
+        block_bytes,
+        tag_bytes=digest_bytes,
+        padding=padding,
+        max_bytes=max_bytes,
     )

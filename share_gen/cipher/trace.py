@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from dataclasses import replace
 from functools import partial
 
 from sharesmith._share_gen.cipher.bits import ONE, ZERO, constant
@@ -37,9 +38,18 @@ def trace(
     names = ["encrypt"] if paper else list(cipher.operations)
     # The tests check the built-in descriptions, which saves each command the time.
     checked = check and cipher is not built_in().get(cipher.name)
-    operations = {
-        name: _trace_operation(cipher, name, registers, paper, compact, checked) for name in names
-    }
+    unrolled: dict[Place, str] = {}
+    operations = {}
+    for name in names:
+        form = (paper, compact, checked)
+        operations[name], loops = _trace_operation(cipher, name, registers, *form)
+        unrolled |= loops
+    if unrolled:
+        notes = (
+            f"The loop in line {place.line} is unrolled, at a cost in area and code: it {reason}."
+            for place, reason in unrolled.items()
+        )
+        cipher = replace(cipher, warning=" ".join([cipher.warning, *notes]).strip())
     return Program(cipher, registers, operations, caller_pads=paper)
 
 
@@ -50,7 +60,8 @@ def _trace_operation(
     paper: bool,
     compact: bool,
     checked: bool,
-) -> Body:
+) -> tuple[Body, dict[Place, str]]:
+    """Return the body, and the loops that had to be unrolled, each with its reason."""
     description, single_block = cipher.operations[name], bool(cipher.output_bytes)
     roots: list[tuple[str, object]] = [(name, description), ("padding", cipher.padding)]
     # A function can import this generator of numbers for itself, where no global shows it.
@@ -92,8 +103,8 @@ def _trace_operation(
         body = transform(body, _without_fixed_branch)
     check_outputs(cipher, name, body)
     if single_block:
-        return (Blocks("message", "one", constant(1, 1), with_release(body)),)
-    return body
+        return (Blocks("message", "one", constant(1, 1), with_release(body)),), unrolled
+    return body, unrolled
 
 
 def _without_fixed_branch(statement: Statement) -> Body:

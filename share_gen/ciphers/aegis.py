@@ -59,4 +59,14 @@ def crypt(op: Operation) -> None:
     op.authenticate(xor_all(words[:7]), scratch=words[0])
 
 
-CIPHERS = [aead("aegis-128l", crypt, key_bytes=16, nonce_bytes=16, tag_bytes=16, block_bytes=32)]
+CIPHERS = [
+    aead(
+        "aegis-128l",
+        crypt,
+        key_bytes=16,
+        nonce_bytes=16,
+        tag_bytes=16,
+        block_bytes=32,
+        max_bytes=2**61 - 1,
+    )
+]

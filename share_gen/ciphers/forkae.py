@@ -136,5 +136,6 @@ CIPHERS = [
         block_bytes=16,
         padding=lambda length: b"\x80",
         tag_position="before_last_block",
+        max_bytes=2**57 - 16,
     )
 ]

@@ -65,5 +65,6 @@ CIPHERS = [
         tag_bytes=16,
         block_bytes=16,
         padding=lambda length: bytes(15 - length) + bytes([length]),
+        max_bytes=2**60 - 16,
     )
 ]

@@ -266,6 +266,13 @@ def test_padding_must_be_bytes_that_fit(padding):
         hash_function("test", short_digest, digest_bytes=6, block_bytes=4, padding=padding)
 
 
+def test_a_limit_of_length_is_kept_and_checked():
+    sizes = {"digest_bytes": 6, "block_bytes": 4, "padding": lambda length: b""}
+    assert hash_function("test", short_digest, max_bytes=99, **sizes).max_bytes == 99
+    with pytest.raises(InputError, match="max_bytes"):
+        hash_function("test", short_digest, max_bytes=2**64, **sizes)
+
+
 def test_a_statement_outside_an_operation_is_refused():
     with pytest.raises(InputError, match="inside a function"):
         state("x", 8)

@@ -125,6 +125,7 @@ def test_a_loop_over_rounds_means_its_python(tmp_path, body):
     text = source(body)
     program = trace(load_cipher(saved(tmp_path, text), None), paper=True)
     assert loops_of(program) == [5] * (body in STAYS_A_LOOP)
+    assert ("is unrolled" in program.cipher.warning) == (body in UNROLLED)
     assert_means_its_python(program, text)
 
 
