@@ -29,15 +29,19 @@ class Assembly:
     stack_bytes: int
 
     @property
+    def lines(self) -> list[str]:
+        return [*self.entry, *(line for _, code in self.body for line in code), *self.leave]
+
+    @property
     def instructions(self) -> int:
-        return len(self.entry) + sum(len(code) for _, code in self.body) + len(self.leave)
+        return len(self.lines)
 
 
 def assemble(graph: Graph, hazards: Hazards, target: InstructionSet) -> Assembly:
     """Return the shortest code among the schedules tried."""
     return min(
         (
-            _Allocator(graph, steps, target, Writer(target, hazards)).run()
+            _Allocator(graph, steps, target, Writer(target, hazards, graph.shares > 1)).run()
             for steps in schedules(graph, len(target.registers))
         ),
         key=lambda assembly: assembly.instructions,
@@ -68,7 +72,6 @@ class _Allocator:
                 self._pointer_needed_until[pointer] = until
         # y may be x, so its cells start with the words of x.
         self._inputs = [word for share in graph.layers[0] for word in share]
-        writer.cells.update({Cell("y", index): word for index, word in enumerate(self._inputs)})
 
     def run(self) -> Assembly:
         body = []
@@ -79,7 +82,7 @@ class _Allocator:
                 self._store_output(step.value, step.output)
             body.append((step, self._writer.take()))
             self._now += 1
-        entry, leave, stack_bytes = self._writer.frame(wipe=self._graph.shares > 1)
+        entry, leave, stack_bytes = self._writer.frame()
         return Assembly(entry, body, leave, stack_bytes)
 
     def _reads(self, step: Step) -> tuple[int, ...]:

@@ -3,57 +3,51 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sharesmith._masked_c import pinning
 from sharesmith._masked_c.allocate import Assembly, assemble
 from sharesmith._masked_c.graph import Graph, build_graph, with_orn
 from sharesmith._masked_c.hazards import Hazards
+from sharesmith._masked_c.pinning import asm_lines, block_comment
 from sharesmith._masked_c.portable import portable_body
 from sharesmith._masked_c.thumb import THUMB1, THUMB2
 from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.sbox import SBox
 
-_WIDTH = 100
 _PORTABLE_CLAIM = (
     "This is the portable C99. Each value that it writes down misses a share, but the compiler "
     "chooses the registers and the order, so it makes NO claim about transitions in registers, "
-    "latches or memory, and it leaves shares on the stack. On a Cortex-M build {top}_cortex_m.c "
-    "instead."
+    "latches or memory, and it leaves shares on the stack."
 )
 _PINNED_CLAIM = (
-    "This is the Cortex-M code, for GCC. It pins every instruction and register at any "
-    "-O level. It is built to be first-order secure when a probe sees the old and the new word "
-    "of a register, an ALU operand or result latch, the memory bus or a memory cell; "
+    "This is the Cortex-M code. It pins every instruction that touches a share, under any "
+    "compiler flags. It is built to be first-order secure when a probe sees the old and the new "
+    "word of a register, an ALU operand or result latch, the memory bus or a memory cell; "
     "'sharesmith verify' decides that on the compiled code. NOT claimed: higher orders, glitches, "
-    "faults, interrupts during the call (they stack registers), or any real chip, which only a "
-    "measurement can judge.",
-    "On entry, no register may hold a share, and y must be x or hold nothing that depends on the "
-    "masks of x. On return, no share is left in a register, a latch or the stack.",
+    "faults, or any real chip, which only a measurement can judge.",
+    "On entry, no register may hold a share. When interrupts come back on, no share is left in a "
+    "register, a latch or the stack.",
 )
 _IN_PLACE = "y may be x itself"
 _UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
+_REFUSAL = "the function stops at an undefined instruction, a fault, before it reads a share"
 _PINNED_BODY = """\
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
+{prototype};
+PINNED void {top}_pinned(void *y, const void *x, const uint32_t *rnd);
 
-__attribute__((naked, noinline))
+EXPORTED
 {prototype}
 {{
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-{thumb2}
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-{thumb1}
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build {top}.c instead."
-#endif
+    HELD({top}_pinned(y, x, rnd));
 }}
 
-#undef ASM
-#undef UNUSED
+{routine}
 """
+# Where cpsid is ignored, PRIMASK reads as zero. Elsewhere the last instruction is skipped.
+_PRIVILEGE_TEST = ("mrs r3, primask", "cmp r3, #0", "bne 1f", "udf #0")
 
 
 @dataclass(frozen=True)
@@ -68,33 +62,38 @@ class CSources:
 def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     """Write a circuit as the function `top`, which runs 32 S-boxes, bitsliced."""
     prototype = _prototype(circuit, top)
-    declaration = f"#include <stdint.h>\n\n{prototype};\n"
     contract = _contract(circuit, sbox, top)
     masked = circuit.shares > 1
 
     graph = build_graph(circuit)
     wide_graph, hazards = with_orn(graph), Hazards(graph)
     thumb2, thumb1 = assemble(wide_graph, hazards, THUMB2), assemble(graph, hazards, THUMB1)
+    tested = (len(_PRIVILEGE_TEST) - 1) * masked
     cost = (
-        f"Cortex-M3 and M4: {thumb2.instructions} instructions, {thumb2.stack_bytes} bytes of "
-        f"stack. Cortex-M0: {thumb1.instructions} instructions, {thumb1.stack_bytes} bytes of "
-        "stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 "
-        "never holds a share: an instruction that moves r0, or the word at sp, only clears."
+        f"Cortex-M3 and M4: {thumb2.instructions + tested} instructions, {thumb2.stack_bytes} "
+        f"bytes of stack. Cortex-M0: {thumb1.instructions + tested} instructions, "
+        f"{thumb1.stack_bytes} bytes of stack. The C function that calls them adds a few. A "
+        "comment sK_yI_B marks bit B of share I after stage K. r0 never holds a share: an "
+        "instruction that moves r0, or the word at sp, only clears."
     )
-    pinned = _PINNED_BODY.format(
-        top=top,
-        prototype=_prototype(circuit, top, " UNUSED"),
-        thumb2="\n".join(_listing(wide_graph, thumb2)),
-        thumb1="\n".join(_listing(graph, thumb1)),
-    )
-    portable_claim = [_PORTABLE_CLAIM.format(top=top)] if masked else []
-    choice = f"Build either {top}.c or {top}_cortex_m.c. Each opens with what it claims."
+    declarations = f"{prototype};"
+    if masked:
+        wide, narrow = (pinning.held_instructions(a.lines) + tested for a in (thumb2, thumb1))
+        contract.append(pinning.INTERRUPTS.format(thumb2=wide, thumb1=narrow))
+        contract.append(pinning.LOCK.format(refusal=_REFUSAL))
+        declarations = f"{pinning.held_macro(top, wide, narrow)}\n\n{declarations}"
+    contract.append(pinning.CHOICE.format(top=top))
+
+    listings = _listing(wide_graph, thumb2), _listing(graph, thumb1)
+    routine = pinning.routine(f"{top}_pinned", *listings)
+    pinned = _PINNED_BODY.format(top=top, prototype=prototype, routine=routine)
+    portable = f"#include <stdint.h>\n\n{prototype};\n\n{portable_body(circuit, top, prototype)}"
     return CSources(
-        header=block_comment(*contract, choice) + _guarded(top, prototype),
-        portable=block_comment(*contract, *portable_claim)
-        + f"{declaration}\n{portable_body(circuit, top, prototype)}",
-        cortex_m=block_comment(*contract, *(_PINNED_CLAIM if masked else ()), cost)
-        + f"{declaration}\n{pinned}",
+        header=block_comment(*contract) + _guarded(top, declarations),
+        portable=block_comment(*contract, *[_PORTABLE_CLAIM] * masked)
+        + pinning.portable_file(top, portable),
+        cortex_m=block_comment(*contract, *_PINNED_CLAIM * masked, cost)
+        + pinning.pinned_file(top, pinned),
     )
 
 
@@ -104,12 +103,12 @@ def claims_in_place(design: Design) -> bool:
     return any(_IN_PLACE in " ".join(text.replace("\n *", " ").split()) for text in texts)
 
 
-def _prototype(circuit: MaskedCircuit, top: str, mark: str = "") -> str:
+def _prototype(circuit: MaskedCircuit, top: str) -> str:
     shares = circuit.shares
     return (
-        f"void {top}(uint32_t y[{shares}][{circuit.bits_out}]{mark}, "
-        f"const uint32_t x[{shares}][{circuit.bits_in}]{mark},\n"
-        f"{' ' * (len(top) + 6)}const uint32_t *rnd{mark})"
+        f"void {top}(uint32_t y[{shares}][{circuit.bits_out}], "
+        f"const uint32_t x[{shares}][{circuit.bits_in}],\n"
+        f"{' ' * (len(top) + 6)}const uint32_t *rnd)"
     )
 
 
@@ -133,19 +132,11 @@ def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
     ]
 
 
-def block_comment(*paragraphs: str) -> str:
-    filled = (
-        textwrap.fill(text, _WIDTH, initial_indent=" * ", subsequent_indent=" * ")
-        for text in paragraphs
-    )
-    return "/*\n" + "\n *\n".join(filled) + "\n */\n"
-
-
-def _guarded(top: str, prototype: str) -> str:
+def _guarded(top: str, declarations: str) -> str:
     guard = f"SHARESMITH_{top}_H"
     return (
         f"#ifndef {guard}\n#define {guard}\n\n#include <stdint.h>\n\n"
-        f'#ifdef __cplusplus\nextern "C" {{\n#endif\n\n{prototype};\n\n'
+        f'#ifdef __cplusplus\nextern "C" {{\n#endif\n\n{declarations}\n\n'
         "#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
     )
 
@@ -158,7 +149,11 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
         for share, words in enumerate(layer)
         for bit, word in enumerate(words)
     }
-    yield from asm_statements(assembly.entry, "")
+    yield from asm_lines(assembly.entry)
+    if graph.shares > 1:
+        yield "#if !defined(SHARESMITH_LOCK)"
+        yield from asm_lines([*_PRIVILEGE_TEST, "1:"], "unprivileged")
+        yield "#endif"
     part, code = None, list[str]()
     for step, instructions in assembly.body:
         code += instructions
@@ -174,19 +169,8 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
                 continue
         else:
             continue
-        yield from asm_statements(code, name)
+        yield from asm_lines(code, name)
         code = []
-    yield from asm_statements(code, "")
+    yield from asm_lines(code)
     yield "    /* Exit */"
-    yield from asm_statements(assembly.leave, "")
-
-
-def asm_statements(instructions: list[str], name: str) -> Iterator[str]:
-    lines: list[str] = []
-    for instruction in instructions:
-        if lines and len(lines[-1]) + len(instruction) < _WIDTH - 28:
-            lines[-1] += f"; {instruction}"
-        else:
-            lines.append(instruction)
-    for number, line in enumerate(lines, 1):
-        yield f'    ASM("{line}")' + (f" /* {name} */" if name and number == len(lines) else "")
+    yield from asm_lines(assembly.leave)

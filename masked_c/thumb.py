@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.graph import ZERO, Kind
 from sharesmith._masked_c.hazards import Hazards
+from sharesmith._masked_c.pinning import HOLD, RELEASE
 
 Area = Literal["y", "x", "rnd", "stack"]
 _LINK = 14
@@ -47,11 +48,20 @@ def register_name(register: int) -> str:
     return "lr" if register == _LINK else f"r{register}"
 
 
+def saving(registers: list[str], hold: bool) -> tuple[list[str], list[str]]:
+    """Return the first and the last instructions of a routine. With `hold`, no interrupt comes."""
+    if not hold:
+        pushed, popped = (", ".join([*registers, link]) for link in ("lr", "pc"))
+        return [f"push {{{pushed}}}"], [f"pop {{{popped}}}"]
+    kept = ", ".join(["r3", *registers])
+    return [*HOLD, f"push {{{kept}, lr}}"], [f"pop {{{kept}}}", *RELEASE]
+
+
 class Writer:
     """Tracks the last word in each register, latch and cell, as the leakage model does."""
 
-    def __init__(self, target: InstructionSet, hazards: Hazards) -> None:
-        self._target = target
+    def __init__(self, target: InstructionSet, hazards: Hazards, masked: bool) -> None:
+        self._target, self._masked = target, masked
         self._may_meet = hazards.may_meet
         self._pending: list[str] = []
         self._latches = (ZERO, ZERO, ZERO)  # first operand, second operand, result
@@ -117,30 +127,31 @@ class Writer:
         value = self.registers[source]
         address = self._address(cell)
         fits = self._may_meet(self._bus, value) and self._may_meet(self._stored, value)
-        if not (fits and self.fits_latches(None, value, None) and self.fits_cell(cell, value)):
+        fits = fits and self.fits_latches(None, value, None) and self.fits_cell(cell, value)
+        # The caller may have left anything in y, such as the shares of an earlier round.
+        if not fits or (cell.area == "y" and self._masked):
             self._write("str", "r0", address)
         self._write("str", register_name(source), address)
         self._latch(None, value, None)
         self._bus = self._stored = self.cells[cell] = value
 
-    def frame(self, wipe: bool) -> tuple[list[str], list[str], int]:
+    def frame(self) -> tuple[list[str], list[str], int]:
         """Return the entry code, the exit code, and the bytes of stack that the function takes."""
         slots = max((cell.position for cell in self.cells if cell.area == "stack"), default=0)
         words = slots + 1 if slots or self._reads_anchor else 0
-        if wipe:
+        if self._masked:
             self._wipe(slots)
-        saved = sorted(set(self.registers) - set(_SCRATCH))
-        pushed = ", ".join(map(register_name, [*saved, _LINK]))
-        popped = ", ".join([*map(register_name, saved), "pc"])
+        saved = [*map(register_name, sorted(set(self.registers) - set(_SCRATCH)))]
+        save, restore = saving(saved, self._masked)
         step = 4092 if self._target.wide else 508
         moves = [min(step, 4 * words - done) for done in range(0, 4 * words, step)]
-        entry = [f"push {{{pushed}}}", *(f"sub sp, #{move}" for move in moves)]
+        entry = [*save, *(f"sub sp, #{move}" for move in moves)]
         if self._reads_anchor:
             entry.append("str r0, [sp]")
         if self._reads_rnd and self._target.pointers["rnd"] != 2:
             entry.append(f"mov r{self._target.pointers['rnd']}, r2")
-        leave = [*self.take(), *(f"add sp, #{move}" for move in moves), f"pop {{{popped}}}"]
-        return entry, leave, 4 * (words + len(saved) + 1 + (wipe and not slots))
+        leave = [*self.take(), *(f"add sp, #{move}" for move in moves), *restore]
+        return entry, leave, 4 * (words + len(saved) + 1 + self._masked * (1 + (not slots)))
 
     def _wipe(self, slots: int) -> None:
         """Leave no share in a scratch register, a latch or the stack. The pop clears the rest."""

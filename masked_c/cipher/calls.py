@@ -24,6 +24,11 @@ def indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
+def may_fail(lines: Sequence[str]) -> bool:
+    """Whether some line draws random words, and returns 1 from its function if none come."""
+    return any(line.lstrip().startswith("TRY(") for line in lines)
+
+
 class Library:
     """`routines` touch shares. `functions` are C, each listed after those that it calls."""
 
@@ -46,12 +51,19 @@ class Library:
 
     def function(self, kind: str, body: Sequence[str]) -> str:
         """Define a function that is never inlined, and return a call of it."""
-        key = (kind, tuple(body))
+        key, fallible = (kind, tuple(body)), may_fail(body)
         if key not in self._names:
             name = self._names[key] = self._new_name(kind)
-            lines = [f"static NOINLINE void {name}(work *w)", "{"]
-            self.functions.append("\n".join([*lines, *indented(body or ["(void)w;"]), "}"]))
-        return f"{self._names[key]}(w);"
+            head = f"static NOINLINE {'int' if fallible else 'void'} {name}(work *w)"
+            lines = [*body, "return 0;"] if fallible else body or ["(void)w;"]
+            self.functions.append("\n".join([head, "{", *indented(lines), "}"]))
+        call = f"{self._names[key]}(w)"
+        return f"TRY({call});" if fallible else f"{call};"
+
+    def draw(self, count: int, spare: int = 0) -> str:
+        """Return a line that fills `fresh`, which gets room for `spare` more words."""
+        self.random_words = max(self.random_words, count + spare)
+        return f"TRY(draw(w, w->fresh, {count}));"
 
     def secret(self, steps: Sequence[Step], hot: bool) -> list[str]:
         lines = []
@@ -110,7 +122,8 @@ class Library:
             for start in range(0, len(words), _MAX_REFRESHED):
                 part = words[start : start + _MAX_REFRESHED]
                 self.random_words = max(self.random_words, len(part) * (self._shares - 1))
-                lines.append(f"refresh(w, {name}, {part[0].place * self._shares}, {len(part)});")
+                cell = part[0].place * self._shares
+                lines.append(f"TRY(refresh(w, {name}, {cell}, {len(part)}));")
         return lines
 
     def _joint(self, steps: list[Linear | Box]) -> list[str]:
@@ -120,10 +133,9 @@ class Library:
         name = self._name(box.name if isinstance(box, Box) and not steps[1:] else "round", routine)
         if isinstance(box, Box) and (count := 0 if box.guards else box.circuit.random_bits):
             lanes = f"w->fresh[{count}] = {box.lanes:#x}u;"
-            self.random_words = max(self.random_words, count + 1)
-            draw = f"draw(w, w->fresh, {count});"
-            return [draw, lanes, f"{name}(w->s + {routine.base}, w->fresh);"]
-        return [f"{name}(w->s + {routine.base}, w->p);"]
+            call = f"HELD({name}(w->s + {routine.base}, w->fresh));"
+            return [self.draw(count, spare=1), lanes, call]
+        return [f"HELD({name}(w->s + {routine.base}, w->p));"]
 
     def _share_wise(self, steps: list[Linear]) -> list[str]:
         routine = share_wise(steps, self._shares)

@@ -4,32 +4,38 @@ from __future__ import annotations
 
 import re
 
+from sharesmith._masked_c import pinning
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.program import Blocks, Body, Send, walk
 
 PORTABLE = (
     "This is the portable C99. The compiler chooses the registers and the order, and may merge "
     "shares, so it makes NO claim about transitions in registers, latches or memory, and it may "
-    "leave shares on the stack. On a Cortex-M build {top}_cortex_m.c instead."
+    "leave shares on the stack."
 )
 PINNED = (
-    "This is the Cortex-M code, for GCC. Only pinned instructions touch a share, at any -O level. "
+    "This is the Cortex-M code. Only pinned instructions touch a share, under any compiler flags. "
     "It is built to be first-order secure when a probe sees the old and the new word of a "
     "register, an ALU latch, the memory bus or a memory cell; 'sharesmith verify' decides that on "
-    "the compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call "
-    "(they stack registers), or any real chip, which only a measurement can judge.",
-    "On entry, no register may hold a share. On return, no share is left in a register, a latch "
-    "or the stack. In the routines, an instruction that moves r0 or the word at pc only clears, "
-    "and each label {top}_cut marks a uniform state for the proof.",
+    "the compiled code. NOT claimed: higher orders, glitches, faults, or any real chip, which only "
+    "a measurement can judge.",
+    "On entry, no register may hold a share. Whenever interrupts are on, no share is in a "
+    "register, a latch or the free stack. In the routines, an instruction that moves r0 or the "
+    "word at pc only clears, and each label {top}_cut marks a uniform state for the proof.",
 )
 NIST = (
-    "This is the NIST LWC API. It takes and returns its key and data in the clear, so it masks "
-    "and unmasks them in plain C, and only what lies between is protected. The masks come from "
-    "the caller's randombytes. Build it with {top}.c or {top}_cortex_m.c."
+    "This is the NIST LWC API. It takes and returns its key and data in the clear, so only what "
+    "lies between masking and unmasking is protected. The masks come from the caller's "
+    "randombytes. Build it with {top}.c. It returns 0, or one of the errors in {top}.h."
 )
 NIST_DECRYPTION = (
     "Decryption runs twice: it checks the tag before it unmasks any plaintext. On a wrong tag it "
     "returns -1, and m is all zeros."
+)
+SHARED_KEY = (
+    "Tasks may use one key at the same time: an operation refreshes and copies it in one critical "
+    "section. That holds interrupts off on a Cortex-M, and takes a mutex on POSIX. On any other "
+    "target, and for a key that two Cortex-M cores use, supply the lock that is described here."
 )
 
 
@@ -45,26 +51,51 @@ def summary(masked: MaskedProgram, top: str) -> list[str]:
 
 
 def usage(masked: MaskedProgram) -> list[str]:
-    program = masked.program
+    program, cipher = masked.program, masked.program.cipher
     paragraphs = [
         "Nothing is allocated, and no branch or address depends on the message or a shared key. "
         "The nonce, the associated data, the lengths and the expected tag are public. The state is "
         "wiped on return.",
-        "The shares of in must be uniform, and new for each call. Buffers need no alignment, but "
-        "two shares must not have bytes in one aligned word. "
+        "An operation does all of its work and returns 0, or returns one of the errors in "
+        "the header. "
         + (
-            "out[k] may be in[k]; apart from that, no output may overlap an input."
+            f"It takes one block: bytes is {cipher.block_bytes}, or 0. "
+            if cipher.output_bytes
+            else ""
+        )
+        + (
+            "out[k] may be in[k]; any other overlap of an output with in, ad, the key or another "
+            "output is an error."
             if all(map(works_in_place, program.operations.values()))
             else "No output may overlap an input: this cipher reads the message after it writes."
-        )
-        + " Other output buffers must hold nothing that depends on the masks of this call.",
+        ),
     ]
-    if program.cipher.family == "aead":
+    if masked.shares > 1:
         paragraphs.append(
-            "An operation returns 0. On a wrong tag, decryption returns -1 and sets out to zeros. "
-            "Only that verdict is ever unmasked."
+            "A secret message must come in uniform shares, new for each call. A public one may "
+            "come as itself in in[0], and zeros: each block gets fresh masks as it is read. "
+            "Buffers need no alignment, but on a Cortex-M it is an error if two shares of fewer "
+            "than 6 bytes lie in one aligned word."
+        )
+    if cipher.family == "aead":
+        paragraphs.append(
+            "On a wrong tag, decryption returns -1 and sets out to zeros. Only that verdict is "
+            "ever unmasked."
         )
     return paragraphs
+
+
+def interrupts(masked: MaskedProgram, top: str, thumb2: int, thumb1: int) -> list[str]:
+    """`thumb2` and `thumb1` are the longest stretches with interrupts off."""
+    return [
+        pinning.INTERRUPTS.format(thumb2=thumb2, thumb1=thumb1),
+        pinning.LOCK.format(refusal=f"an operation returns {top}_NEEDS_LOCK"),
+        *[SHARED_KEY] * shares_key(masked),
+    ]
+
+
+def shares_key(masked: MaskedProgram) -> bool:
+    return masked.shares > 1 and bool(masked.program.cipher.key_bytes) and not masked.plain_key
 
 
 def works_in_place(body: Body) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sharesmith._masked_c.cipher.calls import Library, indented
-from sharesmith._masked_c.cipher.graph import ONES
 from sharesmith._masked_c.cipher.layout import Layout, Memory, Word
 from sharesmith._masked_c.cipher.placement import choose_layout, sliding_layouts
 from sharesmith._masked_c.cipher.routines import size
@@ -69,20 +68,17 @@ class Control:
         if cipher.family == "aead":
             opening.append(f"{self._flag('empty_ad')} = w->call->ad_bytes == 0;")
         for words in self._stepper.guards.values():
-            opening.append(f"draw(w, w->p + {words[0].place}, {len(words)}); /* guards */")
+            opening.append(f"TRY(draw(w, w->p + {words[0].place}, {len(words)})); /* guards */")
         return opening + lines
 
     def _key(self) -> list[str]:
         words = self._input("key")
         if self._masked.plain_key:
             return [f"w->p[{w.place}] = w->call->key->share[0][{k}];" for k, w in enumerate(words)]
-        each = "for (size_t k = 0; k < SHARES; k++)"
-        arguments = f"{self._cells(words)} + k, w->call->key->share[k], KEY_WORDS"
-        lines = [each, f"    gather_words({arguments});"]
-        if self._masked.shares > 1:
-            lines += self.library.secret([Fresh(tuple((word, ONES) for word in words))], False)
-            lines += [each, f"    scatter_words({arguments});"]
-        return lines
+        if self._masked.shares == 1:
+            return [f"w->s[{w.place}] = w->call->key->share[0][{k}];" for k, w in enumerate(words)]
+        masks = self.library.draw(len(words) * (self._masked.shares - 1))
+        return [masks, f"HELD({self._top}_take_key({self._cells(words)}, w->call->key, w->fresh));"]
 
     def _body(
         self, body: Body, where: _Where, slide: Mapping[int, Layout] | None = None
@@ -185,8 +181,15 @@ class Control:
             lines.append(self._read("ad", f"{length} ? w->call->ad + at : NULL", length))
         else:
             lines.append(f"take(w, {self._cells(self._input('message'))}, at, {length});")
+            lines += self._refresh_message() if self._masked.shares > 1 else []
         lines += [*self._body(loop.body, where), f"if ({last})", "    break;"]
         return [f"for (size_t at = 0;; at += {block}) {{", *indented(lines), "}"]
+
+    def _refresh_message(self) -> list[str]:
+        """Keep the key protected even if the caller's shares of the message are not uniform."""
+        places = map(self._stepper.layout.find, input_bits(self._cipher, "message").wires[::32])
+        fresh = Fresh(tuple((word, live) for word, _, live in places))
+        return self.library.secret([fresh], hot=False)
 
     def _send(self, send: Send, where: _Where) -> list[str]:
         words = self.memory.block("output", True, -(-len(send.value) // 32))
@@ -198,7 +201,7 @@ class Control:
         line = {
             "data": f"give(w, {cells}, {count});",
             "tag": f"give_tag(w, {cells}, {count});",
-            "verdict": f"w->accepted &= {self._top}_reveal({cells});",
+            "verdict": f"HELD(w->accepted &= {self._top}_reveal({cells}));",
         }[send.kind]
         return [*self._flush(where), line, f"wipe({cells}, {len(words) * self._masked.shares});"]
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from string import Template
 
+from sharesmith._masked_c import pinning
 from sharesmith._masked_c.cipher import contract
 from sharesmith._masked_c.cipher.allocate import assemble
 from sharesmith._masked_c.cipher.calls import indented
 from sharesmith._masked_c.cipher.control import Control
-from sharesmith._masked_c.emit import asm_statements, block_comment
+from sharesmith._masked_c.pinning import asm_lines, block_comment
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 
 _DATA = Path(__file__).parent / "data"
@@ -22,27 +24,43 @@ _TAG_OFFSETS = {
     "before_last_block": "bytes ? (bytes - 1) / BLOCK * BLOCK : 0",
 }
 _SIZES = ("shares", "key_bytes", "nonce_bytes", "tag_bytes", "block_bytes", "output_bytes")
+_MASK_ONE_SHARE = (
+    *("ldmia r2!, {r4}", "eors r5, r4", "ldr r3, [r1]", "eors r3, r4"),
+    *("str r3, [r1]", "stmia r0!, {r3}", "adds r1, r7"),
+)
 _Fields = Mapping[str, object]
+_Code = Mapping[str, tuple[list[str], list[str]]]
+"""The instructions of each routine, in Thumb-2 and in Thumb-1."""
 
 
 def emit_cipher_c(masked: MaskedProgram, top: str) -> dict[str, str]:
     """Return the text of each file, by its name."""
     cipher, protected = masked.program.cipher, masked.shares > 1
     control = Control(masked, top)
-    fields = _fields(masked, top, control)
-    summary, usage = contract.summary(masked, top), contract.usage(masked)
+    code = _assembled(control, top, protected)
+    held = _longest_stretches(masked, code)
+    fields = _fields(masked, top, control, held)
+    summary = contract.summary(masked, top)
+    usage = contract.usage(masked) + contract.interrupts(masked, top, *held) * protected
+    usage.append(pinning.CHOICE.format(top=top))
 
-    def source(kind: str, routines: Iterator[str], *claims: str) -> str:
-        opening = block_comment(*summary, *usage, *(c.format(top=top) for c in claims * protected))
-        parts = [opening + _filled("opening.c", fields), _filled(kind, fields), *routines]
-        parts += [_filled("streams.c", fields), *_control(control, top)]
-        return "\n\n".join(part.rstrip() for part in parts) + "\n"
+    def comment(*claims: str) -> str:
+        return block_comment(*summary, *usage, *(c.format(top=top) for c in claims * protected))
 
-    choice = f"Build either {top}.c or {top}_cortex_m.c. Each opens with what it claims."
+    def source(helpers: list[str], routines: Iterator[str], locks: bool) -> str:
+        filled = partial(_filled, fields={**fields, "can_lock": "can_lock()" if locks else "1"})
+        parts = [*map(filled, ["opening.c", *helpers]), *routines]
+        parts += [filled("streams.c"), filled("run.c"), *_control(masked, control, top)]
+        return "\n\n".join(part.rstrip() for part in parts)
+
+    keyed = contract.shares_key(masked)
+    portable = source(["portable.c", *["portable_key.c"] * keyed], _portable(control), keyed)
+    helpers = ["pinned.c", *["privilege.c"] * protected, *["pinned_key.c"] * keyed]
+    pinned = source(helpers, _pinned(code), protected)
     files = {
-        f"{top}.h": block_comment(*summary, *usage, choice) + _filled("header.h", fields),
-        f"{top}.c": source("portable.c", _portable(control), contract.PORTABLE),
-        f"{top}_cortex_m.c": source("pinned.c", _pinned(control, top, protected), *contract.PINNED),
+        f"{top}.h": comment() + _filled("header.h", fields),
+        f"{top}.c": comment(contract.PORTABLE) + pinning.portable_file(top, portable),
+        f"{top}_cortex_m.c": comment(*contract.PINNED) + pinning.pinned_file(top, pinned),
     }
     if cipher.family == "hash" or (cipher.family == "aead" and cipher.key_bytes):
         notes = [
@@ -59,7 +77,7 @@ def _filled(name: str, fields: _Fields) -> str:
     return Template((_DATA / name).read_text()).substitute(fields)
 
 
-def _fields(masked: MaskedProgram, top: str, control: Control) -> _Fields:
+def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, int]) -> _Fields:
     cipher, shares, names = masked.program.cipher, masked.shares, control.memory.names
     fields: dict[str, object] = {
         "top": top,
@@ -73,14 +91,21 @@ def _fields(masked: MaskedProgram, top: str, control: Control) -> _Fields:
         "public_words": max(1, len(names["p"])),
         "secret_words": max(1, len(names["s"]) * shares),
         "fresh_words": control.library.random_words,
-        "room": cipher.output_bytes or "call->bytes",
+        "keyed": int(cipher.key_bytes > 0),
+        "is_aead": int(cipher.family == "aead"),
+        "in_place": int(all(map(contract.works_in_place, masked.program.operations.values()))),
+        "limit": "",
+        "hold": "mrs r12, primask; cpsid i; " * (shares > 1),
+        "release": "msr primask, r12; " * (shares > 1),
+        "mask_shares": "\n".join(asm_lines(_MASK_ONE_SHARE * (shares - 1))),
         "tag_offset": _TAG_OFFSETS[cipher.tag_position],
         "memory_map": f"{_map('s', names['s'], shares)}\n{_map('p', names['p'], 1)}",
         "prototypes": "\n".join(
             f"{prototype};" for name in control.operations for prototype in _prototypes(top, name)
         ),
     }
-    sizes = (f"#define {top}_{size.upper()} {fields[size]}" for size in _SIZES if fields[size])
+    sizes = [f"#define {top}_{size.upper()} {fields[size]}" for size in _SIZES if fields[size]]
+    sizes += [pinning.held_macro(top, *held)] * (shares > 1)
     helpers = _filled("key_helpers.h", fields) if cipher.key_bytes else ""
     return {**fields, "sizes": "\n".join(sizes), "key_helpers": helpers}
 
@@ -113,22 +138,48 @@ def _portable(control: Control) -> Iterator[str]:
         )
 
 
-def _pinned(control: Control, top: str, protected: bool) -> Iterator[str]:
+def _assembled(control: Control, top: str, protected: bool) -> _Code:
+    code = {}
     for number, (name, routine) in enumerate(control.library.routines.items()):
-        lines = [f"PINNED void {name}(uint32_t *s UNUSED, uint32_t *p UNUSED)", "{"]
-        for wide in (True, False):
-            assembly = assemble(routine, f"{top}_cut_{number}", wide, protected)
-            lines.append("#if defined(__thumb2__)" if wide else "#else /* Cortex-M0 */")
-            lines += asm_statements(assembly.lines, "")
-        yield "\n".join([*lines, "#endif", "}"])
+        label = f"{top}_cut_{number}"
+        thumb2, thumb1 = (assemble(routine, label, wide, protected) for wide in (True, False))
+        code[name] = thumb2.lines, thumb1.lines
+    return code
 
 
-def _control(control: Control, top: str) -> Iterator[str]:
+def _longest_stretches(masked: MaskedProgram, code: _Code) -> tuple[int, int]:
+    """Return the most instructions that run with interrupts off, in Thumb-2 and in Thumb-1."""
+    cipher = masked.program.cipher
+    # These follow the loops of data/pinned.c and data/pinned_key.c, and their ENTER and LEAVE.
+    moved = max(cipher.block_bytes, cipher.output_bytes, cipher.tag_bytes)
+    key_words = -(-cipher.key_bytes // 4) * contract.shares_key(masked)
+    helpers = 12 + max(
+        9 * moved - moved // 4,
+        4 + key_words * (10 + len(_MASK_ONE_SHARE) * (masked.shares - 1)),
+        3 + 4 * masked.shares,
+    )
+    thumb2, thumb1 = (
+        max([helpers, *(pinning.held_instructions(both[index]) for both in code.values())])
+        for index in range(2)
+    )
+    return thumb2, thumb1
+
+
+def _pinned(code: _Code) -> Iterator[str]:
+    for name, (thumb2, thumb1) in code.items():
+        definition = pinning.routine(name, asm_lines(thumb2), asm_lines(thumb1))
+        yield f"PINNED routine {name};\n{definition}"
+
+
+def _control(masked: MaskedProgram, control: Control, top: str) -> Iterator[str]:
     if tables := control.library.printer.tables():
         yield "\n".join(tables)
     yield from control.library.functions
     for name, body in control.operations.items():
         whole, windowed = _prototypes(top, name)
-        yield _function(f"static void do_{name}(work *w)", body)
-        yield _function(whole, [f"return run(do_{name}, call, NULL);"])
-        yield _function(windowed, [f"return run(do_{name}, call, window);"])
+        traits = ["CHECKS_TAG"] * (masked.program.cipher.family == "aead" and name == "decrypt")
+        in_place = ["IN_PLACE"] * contract.works_in_place(masked.program.operations[name])
+        yield _function(f"static int do_{name}(work *w)", [*body, "return 0;"])
+        for head, more, window in ((whole, in_place, "NULL"), (windowed, ["WINDOWED"], "window")):
+            arguments = f"do_{name}, {' | '.join(traits + more) or 0}, call, {window}"
+            yield _function(f"EXPORTED {head}", [f"return run({arguments});"])

@@ -11,7 +11,7 @@ from sharesmith._masked_c.cipher.graph import ONES, Cell
 from sharesmith._masked_c.cipher.hazards import PUBLIC, Hazards
 from sharesmith._masked_c.cipher.routines import Routine
 from sharesmith._masked_c.cipher.select import Operation, is_immediate
-from sharesmith._masked_c.thumb import register_name
+from sharesmith._masked_c.thumb import register_name, saving
 
 MAX_SLOTS = 1024
 _SCRATCH = (1, 2, 3, 12, 14)
@@ -110,7 +110,7 @@ class Writer:
             self.lines += ["b 1f", ".ltorg", "1:"]
             self._first_literal = None
 
-    def framed(self, slots: int, wipe: bool) -> tuple[list[str], int]:
+    def framed(self, slots: int, masked: bool) -> tuple[list[str], int]:
         """Return the whole routine, and the bytes of stack that it takes."""
         if slots > MAX_SLOTS:
             raise InputError(
@@ -118,16 +118,18 @@ class Writer:
                 "Use a smaller S-box, or split the largest assignment."
             )
         saved = [*map(register_name, sorted(set(self.registers) - set(_SCRATCH)))]
-        entry = [f"push {{{', '.join([*saved, 'lr'])}}}"]
+        entry, leave = saving(saved, hold=masked)
         # Pushes make the frame, and so replace what the random source may have left there.
-        entry += _pushes(slots, 8) if wipe else self._move_stack("sub", slots)
+        entry += _pushes(slots, 8) if masked else self._move_stack("sub", slots)
+        if masked:
+            # An interrupt may have brought the same into the latches.
+            entry += ["ldr r2, [sp]", *self._latch_clearing(shifter=True)]
         self.keep_literals_in_reach(slots // 4)
         self.lines += self._move_stack("add", slots)
-        if wipe:
+        if masked:
             self._wipe(max(slots, 1))
-        self.lines.append(f"pop {{{', '.join([*saved, 'pc'])}}}")
         pool = [".ltorg"] if self._first_literal else []
-        return entry + self.lines + pool, 4 * (max(slots, 1) + len(saved) + 1)
+        return entry + self.lines + leave + pool, 4 * (max(slots, 1) + len(saved) + 1 + masked)
 
     def _wipe(self, slots: int) -> None:
         """Leave no share in a scratch register, a latch or the stack. The pop clears the rest."""
@@ -175,11 +177,13 @@ class Writer:
             self._write("mov", register, "r0")
             self._latches["B"] = self._latches["result"] = PUBLIC
 
-    def _clear_latches(self, shifter: bool) -> None:
+    def _latch_clearing(self, shifter: bool) -> list[str]:
         if shifter and self._wide:
-            self.lines.append("cmp r0, r0, lsl #1")
-        else:
-            self.lines += ["rev r0, r0"] * 2 * shifter + ["cmp r0, r0"]
+            return ["cmp r0, r0, lsl #1"]
+        return ["rev r0, r0"] * 2 * shifter + ["cmp r0, r0"]
+
+    def _clear_latches(self, shifter: bool) -> None:
+        self.lines += self._latch_clearing(shifter)
         self._latches.update(dict.fromkeys((*_ALU, *["shifter"] * shifter), PUBLIC))
 
     def _write(self, name: str, register: int, *operands: str) -> None:

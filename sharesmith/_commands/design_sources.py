@@ -83,6 +83,7 @@ def write_design(
         "c": [f"{top}.c"],
         "c_cortex_m": [f"{top}_cortex_m.c"],
         "c_header": f"{top}.h",
+        "c_holds_interrupts": circuit.shares > 1,
         "table": list(sbox.table),
         "bits_in": sbox.bits_in,
         "bits_out": sbox.bits_out,

@@ -198,7 +198,7 @@ def gen_cipher(
         "c_cortex_m": [f"{top}_cortex_m.c"],
         "c_header": f"{top}.h",
         "c_nist": [file for file in ("api.h", f"{top}_nist.c") if file in c_sources],
-        "c_holds_interrupts": False,
+        "c_holds_interrupts": shares > 1,
         "testbench": [f"{top}_tb.v", f"{top}_vectors.txt"],
         "program": _PROGRAM,
         "family": cipher.family,

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from sharesmith._base.errors import InputError, ToolError
+from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.elf import Image
@@ -78,17 +78,6 @@ def test_gift_computes_its_table_in_unicorn(tmp_path, shares, core, level):
     assert image.source(image.entry("box")).startswith("box_cortex_m.c:")
 
 
-@pytest.mark.parametrize("core", ["m0", "m4"])
-def test_the_level_of_optimisation_changes_no_instruction(tmp_path, core):
-    design = catalogue_design("gift", 3, tmp_path)
-    codes = [
-        Image(build_elf(design, tmp_path, core=core, level=level)).sections[0].data
-        for level in ("-O0", "-O2", "-Os")
-    ]
-    shortest = min(codes, key=len)  # GCC pads a naked function after its return
-    assert all(code.startswith(shortest[:-4]) for code in codes)
-
-
 @pytest.mark.parametrize(
     ("shares", "widths", "gates", "fresh"),
     [
@@ -142,12 +131,6 @@ def test_both_files_build_without_a_warning(tmp_path, core, header):
     flags = [*STRICT, f"-mcpu=cortex-{core}", "-mthumb", "-O2", "-ffreestanding", *header]
     done = run_tool("arm-none-eabi-gcc", [*flags, "-c", "box.c", "box_cortex_m.c"], cwd=tmp_path)
     assert done.stderr == ""
-
-
-def test_a_host_compiler_is_told_which_file_to_build(tmp_path):
-    catalogue_design("gift", 3, tmp_path)
-    with pytest.raises(ToolError, match=r"or build box\.c instead"):
-        run_tool("cc", ["-E", "box_cortex_m.c"], cwd=tmp_path)
 
 
 def test_a_name_cannot_leave_its_comment():

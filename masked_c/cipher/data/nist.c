@@ -33,19 +33,13 @@ static void unmask(unsigned char *to, uint8_t *const shares[SHARES], size_t coun
 static void window(void *context, int filled, size_t offset, size_t count)
 {
     session *s = context;
-    uint8_t *first = (uint8_t *)s->in[0];
     if (filled) {
-        if (s->to)
-            unmask(s->to + offset, s->call.out, count);
+        unmask(s->to + offset, s->call.out, count);
         return;
     }
+    /* The other shares stay zero: the operation masks each block as it reads it. */
     for (size_t i = 0; i < count; i++)
-        first[i] = s->from[offset + i + (offset < s->split ? 0 : s->gap)];
-    for (size_t k = 1; k != SHARES; k++) {
-        randombytes((unsigned char *)s->in[k], count);
-        for (size_t i = 0; i < count; i++)
-            first[i] ^= s->call.in[k][i];
-    }
+        ((uint8_t *)s->in[0])[i] = s->from[offset + i + (offset < s->split ? 0 : s->gap)];
 }
 
 static void close_session(session *s)
@@ -54,7 +48,7 @@ static void close_session(session *s)
         ((volatile unsigned char *)s)[i] = 0;
 }
 
-static void open_session(session *s, const unsigned char *from, size_t bytes)
+static void open_session(session *s, const unsigned char *from, unsigned char *to, size_t bytes)
 {
     close_session(s);
     for (size_t k = 0; k < SHARES; k++) {
@@ -66,10 +60,15 @@ static void open_session(session *s, const unsigned char *from, size_t bytes)
     s->call.random = draw;
     s->call.context = s;
     s->from = from;
-    s->to = NULL;
+    s->to = to;
 }
 
-static int too_long(unsigned long long bytes)
+/* Returns what is wrong with a buffer of that many bytes, or 0. */
+static int check(const unsigned char *start, unsigned long long bytes)
 {
-    return bytes > SIZE_MAX - TAG;
+    if (bytes && !start)
+        return ${top}_BAD_ARGUMENT;
+    if (bytes > SIZE_MAX - TAG || bytes > UINTPTR_MAX - (uintptr_t)start)
+        return ${top}_BAD_LENGTH;
+    return 0;
 }

@@ -9,8 +9,10 @@
 #endif
 #define ROR(x, n) ((x) >> (n) | (x) << (32 - (n)))
 #define REV(x) (ROR((x) & 0x00ff00ffu, 8) | ROR((x) & 0xff00ff00u, 24))
+/* Ends the function if the random source has failed, before anything is left without masks. */
+#define TRY(call) do { if (call) return 1; } while (0)
 
-enum { SHARES = ${shares}, KEY_WORDS = ${key_words} };
+enum { SHARES = ${shares}, KEY_WORDS = ${key_words}, BLOCK = ${block_bytes}, TAG = ${tag_bytes} };
 
 /*
  * Share k of a secret word is s[SHARES * word + k]. p holds public words, and the guards.
@@ -27,3 +29,11 @@ typedef struct {
 } work;
 
 typedef void routine(uint32_t *s, uint32_t *p);
+
+static UNUSED int ask_random(const ${top}_call *call, uint32_t *words, size_t count)
+{
+    if (!call->random)
+        return call->try_random(call->context, words, count);
+    call->random(call->context, words, count);
+    return 0;
+}

@@ -1,26 +1,38 @@
-#if !defined(__thumb__) || !defined(__GNUC__) || defined(__ARMEB__)
-#error "This file is for GCC and a little-endian Cortex-M: use -mthumb, or build ${top}.c instead."
-#endif
+/* A byte moves with its whole word, so short shares must be apart word by word. */
+enum { WORD_MASK = 3 };
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define PINNED static __attribute__((naked, noinline, unused, aligned(4)))
+/* Keeps PRIMASK in r12, and clears the latches of what an interrupt may have left. */
+#define ENTER \
+    ASM("${hold}movs r3, #0; lsls r3, r3, #1; cmp r3, r3; push {r3}; pop {r3}")
 
-/* Leaves nothing but public words in r1 to r3, r12, the latches and the bus, and returns. */
-#define LEAVE \
-    ASM("movs r1, #0; movs r2, #0; lsls r3, r2, #1; mov r12, r2; cmp r2, r2") \
-    ASM("push {r2}; pop {r2}; bx lr")
+/* Leaves nothing but public words in r1 to r3, the latches and the bus. */
+#define CLEAR ASM("movs r1, #0; movs r2, #0; lsls r3, r2, #1; cmp r2, r2; push {r2}; pop {r2}")
+#define LEAVE CLEAR ASM("${release}bx lr")
 
-PINNED void wipe(uint32_t *words UNUSED, size_t count UNUSED)
-{
+/* No share passes through the core, so interrupts stay on. */
+PINNED void ${top}_wipe_words(uint32_t *words, size_t count);
+__asm__(BEGIN(${top}_wipe_words)
     ASM("movs r2, #0")
     ASM("1: stmia r0!, {r2}; subs r1, #1; bne 1b; bx lr")
-}
+END(${top}_wipe_words));
+#define wipe ${top}_wipe_words
 
-PINNED void erase(uint8_t *bytes UNUSED, size_t count UNUSED)
-{
-    ASM("movs r2, #0")
-    ASM("1: strb r2, [r0]; adds r0, #1; subs r1, #1; bne 1b")
+PINNED void ${top}_erase(uint8_t *bytes, size_t count);
+__asm__(BEGIN(${top}_erase)
+    ENTER
+    ASM("1: strb r3, [r0]; adds r0, #1; subs r1, #1; bne 1b")
     LEAVE
+END(${top}_erase));
+
+/* A block at a time, so that a long message makes no long stretch. */
+static NOINLINE UNUSED void erase(uint8_t *bytes, size_t count)
+{
+    while (count) {
+        const size_t part = count < BLOCK ? count : (size_t)BLOCK;
+        HELD(${top}_erase(bytes, part));
+        bytes += part;
+        count -= part;
+    }
 }
 
 /* After each fourth byte, r0 skips the other shares of that word. No count is zero. */
@@ -28,65 +40,74 @@ PINNED void erase(uint8_t *bytes UNUSED, size_t count UNUSED)
     ASM("adds r0, #1 + ${skipped_bytes}; adds r1, #1; lsls r3, r0, #30; beq 2f; subs r0, #${skipped_bytes}") \
     ASM("2: subs r2, #1; bne 1b")
 
-PINNED void gather_bytes(uint32_t *cells UNUSED, const uint8_t *bytes UNUSED, size_t count UNUSED)
-{
+PINNED void ${top}_gather_bytes(uint32_t *cells, const uint8_t *bytes, size_t count);
+__asm__(BEGIN(${top}_gather_bytes)
+    ENTER
     ASM("1: ldrb r3, [r1]; strb r3, [r0]")
     NEXT_BYTE
     LEAVE
-}
+END(${top}_gather_bytes));
 
-PINNED void scatter_bytes(const uint32_t *cells UNUSED, uint8_t *bytes UNUSED, size_t count UNUSED)
-{
+PINNED void ${top}_scatter_bytes(const uint32_t *cells, uint8_t *bytes, size_t count);
+__asm__(BEGIN(${top}_scatter_bytes)
+    ENTER
     ASM("1: ldrb r3, [r0]; strb r3, [r1]")
     NEXT_BYTE
     LEAVE
-}
+END(${top}_scatter_bytes));
 
-PINNED void gather_words(uint32_t *cells UNUSED, const void *words UNUSED, size_t count UNUSED)
-{
+PINNED void ${top}_gather_words(uint32_t *cells, const void *words, size_t count);
+__asm__(BEGIN(${top}_gather_words)
+    ENTER
     ASM("1: ldmia r1!, {r3}; str r3, [r0]; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
-}
+END(${top}_gather_words));
 
-PINNED void scatter_words(const uint32_t *cells UNUSED, void *words UNUSED, size_t count UNUSED)
-{
-    ASM("1: ldr r3, [r0]; stmia r1!, {r3}; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
+PINNED void ${top}_scatter_words(const uint32_t *cells, void *words, size_t count);
+__asm__(BEGIN(${top}_scatter_words)
+    ENTER
+    ASM("1: str r2, [r1]; ldr r3, [r0]; stmia r1!, {r3}; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
-}
+END(${top}_scatter_words));
 
 static UNUSED void gather(uint32_t *cells, const uint8_t *bytes, size_t count)
 {
     if (((uintptr_t)bytes | count) % 4)
-        gather_bytes(cells, bytes, count);
+        HELD(${top}_gather_bytes(cells, bytes, count));
     else
-        gather_words(cells, bytes, count / 4);
+        HELD(${top}_gather_words(cells, bytes, count / 4));
 }
 
+/* A share replaces only public bytes, whatever the caller has left there. */
 static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
 {
-    if (((uintptr_t)bytes | count) % 4)
-        scatter_bytes(cells, bytes, count);
-    else
-        scatter_words(cells, bytes, count / 4);
+    if (((uintptr_t)bytes | count) % 4) {
+        erase(bytes, count);
+        HELD(${top}_scatter_bytes(cells, bytes, count));
+    } else {
+        HELD(${top}_scatter_words(cells, bytes, count / 4));
+    }
 }
 
 /* The random source may leave its words in any scratch register or latch. */
-PINNED void forget(void)
-{
-    ASM("movs r0, #0")
-    LEAVE
-}
+PINNED void ${top}_forget(void);
+__asm__(BEGIN(${top}_forget)
+    CLEAR
+    ASM("movs r0, #0; mov r12, r2; bx lr")
+END(${top}_forget));
 
-static UNUSED void draw(work *w, uint32_t *words, size_t count)
+static NOINLINE UNUSED int draw(work *w, uint32_t *words, size_t count)
 {
-    w->call->random(w->call->context, words, count);
-    forget();
+    const int failed = ask_random(w->call, words, count);
+    ${top}_forget();
+    return failed;
 }
 
 /* The one value that is ever unmasked: whether the tag is right. Each cell holds only that bit. */
-PINNED uint32_t ${top}_reveal(const uint32_t *cells UNUSED)
-{
+PINNED uint32_t ${top}_reveal(const uint32_t *cells);
+__asm__(BEGIN(${top}_reveal)
+    ENTER
     ASM("movs r1, #0; movs r2, #${shares}")
     ASM("1: ldmia r0!, {r3}; eors r1, r3; subs r2, #1; bne 1b; movs r0, r1")
     LEAVE
-}
+END(${top}_reveal));

@@ -1,3 +1,9 @@
+#define EXPORTED
+#define HELD(call) call
+
+/* Shares need only be apart byte by byte. */
+enum { WORD_MASK = 0 };
+
 static void wipe(uint32_t *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -23,21 +29,9 @@ static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
         bytes[i] = (uint8_t)(cells[i / 4 * SHARES] >> 8 * (i % 4));
 }
 
-static UNUSED void gather_words(uint32_t *cells, const uint32_t *words, size_t count)
+static UNUSED int draw(work *w, uint32_t *words, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        cells[i * SHARES] = words[i];
-}
-
-static UNUSED void scatter_words(const uint32_t *cells, uint32_t *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        words[i] = cells[i * SHARES];
-}
-
-static UNUSED void draw(work *w, uint32_t *words, size_t count)
-{
-    w->call->random(w->call->context, words, count);
+    return ask_random(w->call, words, count);
 }
 
 /* The one value that is ever unmasked: whether the tag is right. */

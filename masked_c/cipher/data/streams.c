@@ -3,16 +3,17 @@ static NOINLINE UNUSED void each_share(work *w, routine *linear, size_t cell)
 {
     w->p[0] = 0xffffffffu;
     for (size_t k = 0; k < SHARES; k++) {
-        linear(w->s + cell + k, w->p);
+        HELD(linear(w->s + cell + k, w->p));
         w->p[0] = 0;
     }
 }
 
-static NOINLINE UNUSED void refresh(work *w, routine *one_word, size_t cell, size_t words)
+static NOINLINE UNUSED int refresh(work *w, routine *one_word, size_t cell, size_t words)
 {
-    draw(w, w->fresh, words * (SHARES - 1));
+    TRY(draw(w, w->fresh, words * (SHARES - 1)));
     for (size_t i = 0; i < words; i++)
-        one_word(w->s + cell + i * SHARES, w->fresh + i * (SHARES - 1));
+        HELD(one_word(w->s + cell + i * SHARES, w->fresh + i * (SHARES - 1)));
+    return 0;
 }
 
 static NOINLINE UNUSED void read_public(
@@ -46,34 +47,9 @@ static NOINLINE UNUSED void give(work *w, const uint32_t *cells, size_t count)
 
 static NOINLINE UNUSED void give_tag(work *w, const uint32_t *cells, size_t count)
 {
-    if (count > ${tag_bytes} - w->tagged)
-        count = ${tag_bytes} - w->tagged;
+    if (count > TAG - w->tagged)
+        count = TAG - w->tagged;
     for (size_t k = 0; count && k < SHARES; k++)
         scatter(cells + k, w->call->tag[k] + w->tagged, count);
     w->tagged += count;
-}
-
-static void wipe_work(work *w)
-{
-    wipe(w->p, sizeof w->p / sizeof *w->p);
-    wipe(w->s, sizeof w->s / sizeof *w->s);
-    wipe(w->fresh, sizeof w->fresh / sizeof *w->fresh);
-}
-
-static int run(void operation(work *), const ${top}_call *call, ${top}_window *window)
-{
-    work w;
-    w.call = call;
-    w.window = window;
-    w.room = ${room};
-    w.sent = w.tagged = 0;
-    w.accepted = 1;
-    wipe_work(&w);
-    operation(&w);
-    wipe_work(&w);
-    if (w.accepted)
-        return 0;
-    for (size_t k = 0; w.sent && !window && k < SHARES; k++)
-        erase(call->out[k], w.sent);
-    return -1;
 }
