@@ -10,6 +10,7 @@ from sharesmith._base.files import PathLike, atomic_path
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import check_known_answers
+from sharesmith._masked_c.interrupts import LOCKED
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design, Sources
 
@@ -30,9 +31,25 @@ def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
     return sources
 
 
-def source_flags(design: Sources) -> list[str]:
+def source_flags(design: Sources, locked: bool = False) -> list[str]:
     """Return the flags that make `cortex_m_sources` the code that design.json says they are."""
-    return [] if design.c_cortex_m else [PORTABLE]
+    return [PORTABLE] * (not design.c_cortex_m) + [LOCKED] * locked
+
+
+def is_one_code(design: Sources, core: str, level: str) -> bool:
+    """Whether a Cortex-M build of the files under "c" compiles just what "c_cortex_m" has."""
+
+    def lines(listed: Sequence[Path], flags: list[str]) -> list[str] | None:
+        sources = [path.absolute() for path in listed if path.suffix != ".h"]
+        arguments = [*compiler_flags(core, level), *flags, "-E", "-P", *sources]
+        done = run_tool("arm-none-eabi-gcc", arguments, timeout=_TIMEOUT_SECONDS, check=False)
+        return (
+            None if done.returncode else [line for line in done.stdout.split("\n") if line.strip()]
+        )
+
+    return all(
+        lines(design.c, flags) == lines(design.c_cortex_m, flags) for flags in ([], [LOCKED])
+    )
 
 
 def compiler_flags(core: str, level: str) -> list[str]:
@@ -44,11 +61,17 @@ def compiler_flags(core: str, level: str) -> list[str]:
 
 
 def build_elf(
-    design: Design, folder: PathLike, *, core: str = "m4", level: str = "-O2", check: bool = True
+    design: Design,
+    folder: PathLike,
+    *,
+    core: str = "m4",
+    level: str = "-O2",
+    check: bool = True,
+    locked: bool = False,
 ) -> Path:
     """Link the design's function alone, and with `check`, test it in Unicorn against the table."""
     elf = Path(folder) / f"{design.top}_{core}{level}.elf"
-    sources, flags = cortex_m_sources(design), source_flags(design)
+    sources, flags = cortex_m_sources(design), source_flags(design, locked)
     compile_function(sources, design.top, elf, core=core, level=level, flags=flags)
     if check:
         check_known_answers(Image(elf), Signature.of(design), design.table, core)

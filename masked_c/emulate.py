@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,19 +81,33 @@ def check_known_answers(
 ) -> None:
     """Run every entry of the table under a few random sharings. This is a test, not a proof."""
     emulator = Emulator(image, signature, core)
+    for values, x, rnd in known_answer_calls(signature, len(table), signature.random_bits):
+        if wrong := wrong_entry(values, emulator.call(x, rnd), table):
+            raise InputError(
+                f"The compiled {signature.function} {wrong}. Correct the C, or run "
+                "'sharesmith gen' again."
+            )
+
+
+def known_answer_calls(
+    signature: Signature, entries: int, random_words: int
+) -> Iterator[tuple[list[int], NDArray[np.uint32], NDArray[np.uint32]]]:
+    """Yield the input of each lane, x and rnd, until each entry has had a few sharings."""
     generator = np.random.default_rng(0)
-    inputs = np.resize(np.arange(len(table)), _CHECKED_SHARINGS * max(len(table), _LANES))
+    inputs = np.resize(np.arange(entries), _CHECKED_SHARINGS * max(entries, _LANES))
     lanes = np.arange(_LANES, dtype=np.uint32)
     for values in generator.permutation(inputs).reshape(-1, _LANES):
         x = generator.integers(1 << 32, size=(signature.shares, signature.bits_in), dtype=np.uint32)
         sliced = [((values >> bit & 1) << lanes).sum() for bit in range(signature.bits_in)]
         x[0] ^= np.bitwise_xor.reduce(x) ^ np.array(sliced, dtype=np.uint32)
-        rnd = generator.integers(1 << 32, size=signature.random_bits, dtype=np.uint32)
-        y = np.bitwise_xor.reduce(emulator.call(x, rnd))
-        for lane, value in enumerate(values):
-            result = sum((int(word) >> lane & 1) << bit for bit, word in enumerate(y))
-            if result != table[value]:
-                raise InputError(
-                    f"The compiled {signature.function} maps {value:#x} to {result:#x}, but the "
-                    f"table says {table[value]:#x}. Correct the C, or run 'sharesmith gen' again."
-                )
+        yield values.tolist(), x, generator.integers(1 << 32, size=random_words, dtype=np.uint32)
+
+
+def wrong_entry(values: Sequence[int], y: NDArray[np.uint32], table: Sequence[int]) -> str:
+    """Say what the shares of y get wrong, or return nothing."""
+    words = np.bitwise_xor.reduce(y).tolist()
+    for lane, value in enumerate(values):
+        result = sum((word >> lane & 1) << bit for bit, word in enumerate(words))
+        if result != table[value]:
+            return f"maps {value:#x} to {result:#x}, but the table says {table[value]:#x}"
+    return ""

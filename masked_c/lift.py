@@ -7,6 +7,7 @@ from functools import cache
 from sharesmith._base.files import PathLike
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.follower import Follower
+from sharesmith._masked_c.interrupts import Entry
 from sharesmith._masked_c.places import CORE_PLACES, cell_address, effect_of
 from sharesmith._masked_c.program import LiftError, Transition, WordProgram
 from sharesmith._masked_c.signature import Frame, Signature
@@ -19,10 +20,13 @@ _ADVICE = "Declare tables const, and pass nothing but y, x and rnd"
 _SIZES = {"x": "--shares and --bits-in", "y": "--shares and --bits-out", "rnd": "--random-bits"}
 
 
-def lift_function(elf: PathLike | Image, signature: Signature) -> WordProgram:
+def lift_function(
+    elf: PathLike | Image, signature: Signature, entry: Entry | None = None
+) -> WordProgram:
     """Follow one call through its loops and callees. Raises `LiftError` where that is not possible.
 
     Control flow and addresses must be the same for all inputs, so one run covers every input.
+    With an `entry`, interrupts may come.
     """
     image = elf if isinstance(elf, Image) else Image(elf)
     frame = image.frame(signature)
@@ -34,6 +38,8 @@ def lift_function(elf: PathLike | Image, signature: Signature) -> WordProgram:
     for index, cell in enumerate([*arrays.cells["x"], *arrays.cells["rnd"]]):
         source = Source.SHARE if cell in arrays.cells["x"] else Source.RANDOM
         machine.write(cell, 4, machine.leaf(Op.INPUT, index, source))
+    if entry:
+        follower.allow_interrupts(entry, arrays.name)
     follower.start(frame.caller, frame.y, frame.x, frame.rnd)
     follower.run(MAX_STEPS)
 
@@ -57,6 +63,7 @@ def lift_function(elf: PathLike | Image, signature: Signature) -> WordProgram:
         unwritten=unwritten,
         residue=(*map(name, left), *flags),
         stack_bytes=stack_bytes,
+        interrupts=trace.interrupts,
         source_line=image.source,
     )
 

@@ -11,14 +11,14 @@ import numpy as np
 from sharesmith._masked_c.decode import LR, SP
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.follower import Follower
+from sharesmith._masked_c.interrupts import Entry
 from sharesmith._masked_c.operation import FRAME_BYTES, MAX_BYTES, Layout, Operation
-from sharesmith._masked_c.places import CORE_PLACES, LATCHES, cell_address
+from sharesmith._masked_c.places import CORE_PLACES, cell_address
 from sharesmith._masked_c.program import LiftError
 from sharesmith._masked_c.trace import Trace
 from sharesmith._masked_c.words import Op, Source
 
 MAX_STEPS = 20_000_000
-_SCRATCH = (0, 1, 2, 3, 12, LR, *LATCHES)
 _KINDS = ("primitive", "schedule", "reveal")
 _ADVICE = "Declare tables const, and give a value to each public input that steers the code"
 
@@ -38,6 +38,7 @@ class OperationRun:
     each output; a run that was stopped early has none, and no `status`. `exposed` has a step and a
     place wherever the callback was called with a share within its reach. `kept` has the address
     of each word of the file's own variables that holds a share or a mask on return.
+    `draws` has the number of steps before each call of the callback.
     """
 
     layout: Layout
@@ -47,6 +48,7 @@ class OperationRun:
     schedule_calls: list[range]
     reveals: list[Reveal]
     exposed: list[tuple[int, int]]
+    draws: list[int]
     stack_bytes: int
     outputs: dict[str, list[int]] = field(default_factory=dict)
     status: int | None = None
@@ -90,14 +92,19 @@ class PublicInputNeeded(LiftError):
 
 
 def lift_operation(
-    image: Image, operation: Operation, *, primitive_calls: int | None = None, revealed: int = 1
+    image: Image,
+    operation: Operation,
+    *,
+    primitive_calls: int | None = None,
+    revealed: int = 1,
+    entry: Entry | None = None,
 ) -> OperationRun:
     """Follow a call to its end, or until it has made that many calls of the primitive.
 
-    The code goes on as if TOP_reveal had returned `revealed`. Raises `LiftError` where it cannot
-    be followed.
+    The code goes on as if TOP_reveal had returned `revealed`. With an `entry`, interrupts may
+    come. Raises `LiftError` where it cannot be followed.
     """
-    lifter = _Lifter(image, operation, revealed)
+    lifter = _Lifter(image, operation, revealed, entry)
     try:
         return lifter.run(primitive_calls)
     except LiftError as error:
@@ -110,12 +117,17 @@ def lift_operation(
 
 
 def lift_steered(
-    image: Image, operation: Operation, choose: Callable[[int], bytes], *, revealed: int = 1
+    image: Image,
+    operation: Operation,
+    choose: Callable[[int], bytes],
+    *,
+    revealed: int = 1,
+    entry: Entry | None = None,
 ) -> OperationRun:
     """Leave each public input symbolic unless it steers the code; then `choose` gives its bytes."""
     while True:
         try:
-            return lift_operation(image, operation, revealed=revealed)
+            return lift_operation(image, operation, revealed=revealed, entry=entry)
         except PublicInputNeeded as needed:
             if "expected_tag" in needed.sizes:
                 raise
@@ -131,7 +143,9 @@ class _OpenCall(NamedTuple):
 
 
 class _Lifter:
-    def __init__(self, image: Image, operation: Operation, revealed: int) -> None:
+    def __init__(
+        self, image: Image, operation: Operation, revealed: int, entry: Entry | None
+    ) -> None:
         self.layout = layout = Layout(operation, image.free_space(FRAME_BYTES))
         self._follower = Follower(image, operation.function, layout.stack, layout.stray, _ADVICE)
         self._machine = machine = self._follower.machine
@@ -141,6 +155,7 @@ class _Lifter:
         self._calls: dict[str, list[range]] = {kind: [] for kind in _KINDS}
         self._reveals: list[Reveal] = []
         self._exposed: list[tuple[int, int]] = []
+        self._draws: list[int] = []
         self._entries = {
             address: kind
             for kind in _KINDS
@@ -160,6 +175,9 @@ class _Lifter:
             self.inputs[name] = self._fill(span, source)
             for address, byte in zip(span, operation.fixed.get(name, b""), strict=False):
                 machine.write(address, 1, machine.constant(byte))
+        if entry:
+            key = range(0) if operation.is_public("key0") else layout.key
+            self._follower.allow_interrupts(entry, layout.name, key)
         self._follower.start(layout.caller, layout.call)
 
     def run(self, primitive_calls: int | None) -> OperationRun:
@@ -181,6 +199,7 @@ class _Lifter:
             schedule_calls=self._calls["schedule"],
             reveals=self._reveals,
             exposed=self._exposed,
+            draws=self._draws,
             stack_bytes=self._follower.stack_bytes,
             trace=self._follower.finish(),
             **ending,
@@ -216,21 +235,28 @@ class _Lifter:
         """Stand in for the callback: fresh words, and junk wherever the ABI lets it leave some."""
         follower, machine, layout = self._follower, self._machine, self.layout
         start, stack = follower.register(1, "address"), follower.register(SP, "address")
-        count, back = follower.register(2, "branch"), follower.register(LR, "branch")
-        for place in machine.holding(Source.SHARE, layout.start, stack - 1)[:1]:
+        count, fails = (
+            follower.register(2, "branch"),
+            len(self._draws) == layout.operation.failing_draw,
+        )
+        self._draws.append(machine.step_count)
+        for place in follower.within_reach(Source.SHARE)[:1]:
             self._exposed.append((machine.step_count - 1, place))
-        machine.scramble(layout.start, stack)
+        follower.leave_junk()
         try:
             if 4 * count > MAX_BYTES or start % 4 or layout.start <= start < stack:
                 raise IndexError
-            self._fill(range(start, start + 4 * count), Source.RANDOM)
+            words = range(start, start + 4 * count)
+            if fails:
+                for address in words[::4]:
+                    machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Source.JUNK))
+            else:
+                self._fill(words, Source.RANDOM)
         except IndexError:
             cause = f"it asks for {count:,} random words at {start:#x}, where they do not fit"
             raise follower.refusal(cause) from None
-        for place in _SCRATCH:
-            machine.set(place, machine.leaf(Op.PUBLIC, 0, Source.JUNK))
-        follower.scramble_flags(Source.JUNK)
-        machine.address = back & ~1
+        if layout.operation.fallible:
+            follower.set_register(0, int(fails))
 
     def _ending(self) -> dict[str, Any]:
         layout, machine = self.layout, self._machine

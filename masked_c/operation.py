@@ -12,6 +12,8 @@ from sharesmith._masked_c.signature import STACK_BYTES
 from sharesmith._share_gen.cipher.declaration import Cipher
 
 MAX_BYTES = 1 << 16
+WRONG_TAG, NO_RANDOMNESS = -1, -2
+"""Two of the errors that an operation returns."""
 _SPACING = 2 * MAX_BYTES
 _MAX_SHARES = 8
 FRAME_BYTES = STACK_BYTES + (3 * _MAX_SHARES + 8) * _SPACING
@@ -23,7 +25,8 @@ class Operation:
 
     A key with one share is public, unless nothing else has more. `tag_bytes` is the size of the
     tag or the digest. Byte buffers start `offset` bytes after an aligned address. `fixed` gives
-    values to public inputs, by the names of `Layout.inputs`; the others stay symbolic.
+    values to public inputs, by the names of `Layout.inputs`; the others stay symbolic. With
+    `fallible`, the random source is `try_random`, and its call `failing_draw`, from 0, fails.
     """
 
     top: str
@@ -39,6 +42,8 @@ class Operation:
     in_place: bool = False
     offset: int = 0
     fixed: Mapping[str, bytes] = field(default_factory=dict)
+    fallible: bool = False
+    failing_draw: int | None = None
 
     def __post_init__(self) -> None:
         require_integer("shares", self.shares, 1, _MAX_SHARES)
@@ -129,12 +134,13 @@ class Layout:
         """The words of the call structure."""
         starts = {name: span.start for name, span in (self.inputs | self.outputs).items()}
         operation, shares = self.operation, range(self.operation.shares)
+        random, try_random = (0, self.random | 1) if operation.fallible else (self.random | 1, 0)
         return [
             *(self.key.start, starts["nonce"], starts["ad"], operation.ad_bytes),
             *(starts[f"in{share}"] for share in shares),
             operation.in_bytes,
             *(starts[f"{name}{share}"] for name in ("out", "tag") for share in shares),
-            *(starts["expected_tag"], self.random | 1, self.stack + 0x300, 0),
+            *(starts["expected_tag"], random, self.stack + 0x300, try_random),
         ]
 
     def name(self, place: int) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
-from sharesmith._masked_c.decode import PC, REGISTER_NAMES
+from sharesmith._masked_c.decode import LR, PC, REGISTER_NAMES
 
 
 class Effect(StrEnum):
@@ -33,6 +33,8 @@ CORE_PLACES = tuple(_EFFECTS)
 """The registers and the latches. The cells of memory follow them, in order."""
 LATCHES = range(PC, len(CORE_PLACES))
 FLAGS = "NZCV"
+SCRATCH = (0, 1, 2, 3, 12, LR, *LATCHES)
+"""Where the ABI lets a function leave what it likes."""
 
 
 def effect_of(place: int) -> Effect:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c.interrupts import InterruptRecord
 from sharesmith._masked_c.places import Effect as Effect
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_c.words import ARITHMETIC, Op, Source, Word
@@ -42,6 +43,11 @@ class LiftError(InputError):
         self.inputs = tuple(inputs)
         self.at = Executed(0, "")
         self.source = ""
+        self.interrupts = InterruptRecord()
+
+
+class PrimaskNeeded(LiftError):
+    """The code computes with the caller's PRIMASK, so each value needs a run of its own."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class WordProgram:
     unwritten: int
     residue: tuple[str, ...]
     stack_bytes: int
+    interrupts: InterruptRecord
     source_line: Callable[[int], str] = field(compare=False, repr=False)
 
     @property

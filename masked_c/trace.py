@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.interrupts import InterruptRecord
 from sharesmith._masked_c.program import Executed, describe_instruction
 from sharesmith._masked_c.recipes import instruction_text
 from sharesmith._masked_c.words import Op
@@ -30,6 +31,7 @@ class Trace:
     sources: NDArray[np.uint8]
     steps: NDArray[np.uint32]
     transitions: NDArray[np.uint32]
+    interrupts: InterruptRecord = field(default_factory=InterruptRecord)
 
     @property
     def addresses(self) -> NDArray[np.uint32]:

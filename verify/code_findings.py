@@ -22,7 +22,7 @@ _MAX_NAMES = 12
 
 @dataclass(frozen=True)
 class CodeFinding:
-    """`effect` is an `Effect`, or "value", "branch", "address" or "function".
+    """`effect` is an `Effect`, or "value", "branch", "address", "interrupt" or "function".
 
     `reason` says all of it in a sentence or two. `shares` are the words of x that meet, and
     `secrets` two inputs that the probes tell apart, bit by bit; a wrong function has one input,

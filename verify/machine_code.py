@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, islice
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
@@ -15,8 +16,9 @@ from sharesmith._base.progress import Progress, silent
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emit import claims_in_place
+from sharesmith._masked_c.interrupts import LOCK, LOCKED, UNPRIVILEGED, holds_interrupts
 from sharesmith._masked_c.lift import lift_function
-from sharesmith._masked_c.program import LiftError, Transition, WordProgram, inputs_reaching
+from sharesmith._masked_c.program import LiftError, Transition, WordProgram
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.code_findings import (
@@ -27,8 +29,16 @@ from sharesmith._verify.code_findings import (
 )
 from sharesmith._verify.decide import MAX_ORDER, computes, decide_observations
 from sharesmith._verify.findings import all_hold
+from sharesmith._verify.interrupt_rules import (
+    UNSAFE,
+    interrupt_claim,
+    interrupt_finding,
+    under_each_primask,
+    unprivileged_finding,
+)
 from sharesmith._verify.outcome import Limits, Outcome
 from sharesmith._verify.word_circuit import MAX_NODES, LaneCircuit, TooLarge, lane_circuits
+from sharesmith._verify.word_signature import SAMPLED_CALLS, signature_mismatch
 
 __all__ = ["CodeCheck", "CodeFinding", "Signature", "check_design", "check_function"]
 
@@ -68,6 +78,7 @@ def check_function(
     signature: Signature,
     *,
     table: Sequence[int] | None = None,
+    holds_off: bool = False,
     model: str = "transition",
     order: int = 1,
     limits: Limits = _DEFAULT_LIMITS,
@@ -75,9 +86,10 @@ def check_function(
 ) -> CodeCheck:
     """Decide that no `order` probes tell two inputs apart, and that the function computes `table`.
 
-    A probe sees a whole word; with transitions, also the word that it replaces.
+    A probe sees a whole word; with transitions, also the word that it replaces. With
+    `holds_off`, the function must hold interrupts off itself.
     """
-    return _Checker(model, order, limits, progress).check(Image(elf), signature, table)
+    return _Checker(model, order, limits, progress, holds_off).check(Image(elf), signature, table)
 
 
 def check_design(
@@ -95,21 +107,27 @@ def check_design(
 
     With `function_only` no probe is placed, and `probing` is None.
     """
-    checker, signature = _Checker(model, order, limits, progress), Signature.of(design)
+    holds_off = holds_interrupts(design) and not function_only
+    checker, signature = _Checker(model, order, limits, progress, holds_off), Signature.of(design)
     check = checker.check_table if function_only else checker.check
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        image = Image(build_elf(design, folder, core=core, level=level, check=False))
-    apart = check(image, signature, design.table)
-    if not apart.holds or not claims_in_place(design):
-        return apart
-    in_place = check(image, replace(signature, in_place=True), design.table)
-    if in_place.holds:
-        return replace(apart, argument=f"{apart.argument}; and likewise with y = x")
-    return replace(in_place, argument=f"with y = x, {in_place.argument}")
+        build = partial(build_elf, design, folder, core=core, level=level, check=False)
+        image = Image(build())
+        found = check(image, signature, design.table)
+        if found.holds and claims_in_place(design):
+            in_place = check(image, replace(signature, in_place=True), design.table)
+            if not in_place.holds:
+                return replace(in_place, argument=f"with y = x, {in_place.argument}")
+            found = replace(found, argument=f"{found.argument}. Likewise with y = x")
+        if found.holds and holds_off:
+            return checker.check_lock(Image(build(locked=True)), signature, found)
+    return found
 
 
 class _Checker:
-    def __init__(self, model: str, order: int, limits: Limits, progress: Progress) -> None:
+    def __init__(
+        self, model: str, order: int, limits: Limits, progress: Progress, holds_off: bool
+    ) -> None:
         if model == "glitch":
             raise InputError(
                 "Machine code has no glitch model. Use --model transition, or standard for "
@@ -117,14 +135,60 @@ class _Checker:
             )
         require_choice("model", model, MODELS)
         self._model, self._order = model, require_integer("order", order, 1, MAX_ORDER)
-        self._limits, self._progress = limits, progress
+        self._limits, self._progress, self._holds_off = limits, progress, holds_off
         self._deadline = time.monotonic() + (limits.timeout or math.inf)
 
     def check(self, image: Image, signature: Signature, table: Sequence[int] | None) -> CodeCheck:
+        lift, holds_off = partial(lift_function, image, signature), self._holds_off
         try:
-            program = lift_function(image, signature)
+            programs = list(under_each_primask(lift, holds_off))
+            takes_lock = any(program.interrupts.takes_lock for program in programs)
+            if holds_off and takes_lock:
+                programs.append(lift(UNPRIVILEGED))
         except LiftError as error:
             return self._not_lifted(error, signature)
+        for program in programs:
+            found = self._check_program(program, table)
+            finding = interrupt_finding(program.interrupts, holds_off)
+            if finding and found.holds is not False:
+                return self._unsafe(finding)
+            if not found.holds:
+                return found
+        if holds_off and not takes_lock and (finding := unprivileged_finding(lift)):
+            return self._unsafe(finding)
+        reads_mode = any(program.interrupts.reads_mode for program in programs)
+        claims = [interrupt_claim(holds_off, reads_mode, takes_lock)]
+        claims += ["An unprivileged caller gets a fault"] * (holds_off and not takes_lock)
+        if table is None:
+            function = (
+                "Its function is NOT checked, but in a sample of "
+                f"{SAMPLED_CALLS} calls, y unshares to values that do not depend on the masks"
+            )
+        else:
+            function = "It computes the table"
+        return replace(
+            found,
+            argument=". ".join([f"no probe sees a secret: {found.argument}", function, *claims]),
+        )
+
+    def check_lock(self, image: Image, signature: Signature, proved: CodeCheck) -> CodeCheck:
+        """Add to a verdict that the same routine, built to take a lock, stays within it."""
+        try:
+            record = lift_function(image, signature, UNPRIVILEGED).interrupts
+            finding = interrupt_finding(record, True)
+            failed = self._unsafe(finding) if finding else None
+        except LiftError as error:
+            failed = self._not_lifted(error, signature)
+        if failed:
+            return replace(failed, argument=f"with {LOCKED}, {failed.argument}")
+        claim = f"With {LOCKED}, shares are in the core only while {LOCK} holds"
+        return replace(proved, argument=f"{proved.argument}. {claim}")
+
+    def _unsafe(self, finding: CodeFinding) -> CodeCheck:
+        probing = None if finding.effect == "function" else False
+        return CodeCheck(False, UNSAFE, self._model, probing, findings=(finding,))
+
+    def _check_program(self, program: WordProgram, table: Sequence[int] | None) -> CodeCheck:
         probes = _probes(program, self._model)
         try:
             circuits = list(lane_circuits(program, (w for words, _ in probes for w in words)))
@@ -133,7 +197,7 @@ class _Checker:
 
         probing, findings = self._probing(program, circuits, probes)
         # A table settles the sizes, and one that ignores a bit may leave shares of it unread.
-        if probing.holds and table is None and (mismatch := _mismatch(program)):
+        if probing.holds and table is None and (mismatch := signature_mismatch(program)):
             probing = Outcome(None, mismatch, 0)
         verdicts, argument, function = [probing.holds], probing.argument, None
         if table is not None:
@@ -164,7 +228,10 @@ class _Checker:
             return CodeCheck(None, _TOO_LARGE, self._model, None)
         outcome, wrong = self._function(program, circuits, table)
         holds = outcome.holds
-        return CodeCheck(holds, outcome.argument, self._model, None, function=holds, findings=wrong)
+        claim = "its function alone, with no probe: " + "it computes the table; " * bool(holds)
+        return CodeCheck(
+            holds, claim + outcome.argument, self._model, None, function=holds, findings=wrong
+        )
 
     def _not_lifted(self, error: LiftError, signature: Signature) -> CodeCheck:
         if not error.dependence:
@@ -284,22 +351,3 @@ def _batches(probes: list[Probe], order: int) -> Iterator[list[tuple[Probe, ...]
     while batch := list(islice(allowed, size)):
         yield batch
         size = min(2 * size, _LAST_BATCH)
-
-
-def _mismatch(program: WordProgram) -> str:
-    """Say why the function cannot have this signature: with wrong sizes, a pass means nothing."""
-    signature = program.signature
-    if program.unwritten:
-        return (
-            f"{signature.function} leaves {program.unwritten} of the {len(program.outputs)} words "
-            "of y unwritten; check --shares and --bits-out"
-        )
-    read = set(inputs_reaching(program.words, [change.new for change in program.transitions]))
-    for bit in range(signature.bits_in):
-        unread = [i for i in range(signature.shares) if i * signature.bits_in + bit not in read]
-        if 0 < len(unread) < signature.shares:
-            return (
-                f"{signature.function} reads other shares of bit {bit}, but not "
-                f"x[{unread[0]}][{bit}]; check --shares and --bits-in"
-            )
-    return ""

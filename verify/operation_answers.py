@@ -65,6 +65,15 @@ def mismatch(
     return ""
 
 
+def keeps_key(run: OperationRun, generator: np.random.Generator) -> bool:
+    """Whether a random key is left as it was, in whatever sharing."""
+    if not (key := generator.bytes(run.operation.key_bytes)) or "key0" in run.operation.fixed:
+        return True
+    words = [word for share in run.outputs.values() for word in share]
+    (row,) = Evaluator(run, words, generator).values([{"key": key}])
+    return _unshared(run, row)["key"][: len(key)] == key
+
+
 def _unshared(run: OperationRun, row: NDArray[np.uint32]) -> dict[str, bytes]:
     sums: dict[str, NDArray[np.uint32]] = {}
     for name, words in run.outputs.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -31,9 +32,26 @@ def first_cases(cipher: Cipher) -> list[Case]:
         return [Case(0, block), Case(0, block, same_size), Case(0, block, False, 1)]
     long = 3 * block - 1
     if cipher.family == "hash":
-        return [*(Case(0, size) for size in (0, 1, block, long)), Case(0, long, False, 1)]
+        sizes = (0, 1, block, long)
+        return _allowed(cipher, [*(Case(0, size) for size in sizes), Case(0, long, False, 1)])
     apart = [(0, 0), (1, 0), (0, 1), (block, block), (long, long)]
-    return [*(Case(*sizes) for sizes in apart), Case(0, 2 * block, True), Case(1, long, True, 1)]
+    in_place = [Case(0, 2 * block, True), Case(1, long, True, 1)]
+    return _allowed(cipher, [*(Case(*sizes) for sizes in apart), *in_place])
+
+
+def one_block(cipher: Cipher) -> Case:
+    size = allowed_bytes(cipher, cipher.block_bytes)
+    return Case(size * (cipher.family == "aead"), size)
+
+
+def allowed_bytes(cipher: Cipher, size: int) -> int:
+    """Cut a length down to the mode's own limit."""
+    return min(size, cipher.max_bytes or size)
+
+
+def _allowed(cipher: Cipher, cases: Iterable[Case]) -> list[Case]:
+    cut = partial(allowed_bytes, cipher)
+    return list(dict.fromkeys(c._replace(ad=cut(c.ad), message=cut(c.message)) for c in cases))
 
 
 def further_cases(cipher: Cipher) -> list[Case]:
@@ -45,7 +63,8 @@ def further_cases(cipher: Cipher) -> list[Case]:
     block, has_ad = cipher.block_bytes, cipher.family == "aead"
     sizes = [*range(2 * block + 1), 4 * block, 8 * block + 1]
     first = first_cases(cipher)
-    return [case for size in sizes if (case := Case(size * has_ad, size)) not in first]
+    equal = _allowed(cipher, (Case(size * has_ad, size) for size in sizes))
+    return [case for case in equal if case not in first]
 
 
 def describe_cases(cipher: Cipher, cases: Iterable[Case]) -> str:

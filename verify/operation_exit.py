@@ -19,7 +19,8 @@ def unsafe_exit(run: OperationRun) -> str:
             f"it leaves a share or a mask in the variable at {run.kept[0]:#x}, which the next call "
             "would find there; clear it before the return"
         )
-    if not _refreshes_key(run):
+    is_untouched = run.operation.failing_draw is not None and not run.trace.interrupts.uses_key
+    if not is_untouched and not _refreshes_key(run):
         return (
             "the key is not shown to be left in a fresh uniform sharing, which the next call "
             "needs; add a new random word to each share but one, and all of them to that one"

@@ -88,7 +88,10 @@ class OperationProver:
             step, place = run.trace.transitions[transition, :2].tolist()
             subject = f"the words in {run.layout.name(place)} at {run.describe(step)}"
         if kind == "junk":
-            return Gap(f"{subject} are a share and what the random source left; clear it first")
+            return Gap(
+                f"{subject} are a share and what the random source left, or an interrupt has "
+                "moved there; clear it first"
+            )
         suspect = Suspect(step, transition, bits if transition is not None else [])
         if finding := find_leak(run, suspect, self._sees_old_words):
             return Gap("a probe depends on a secret", finding)

@@ -14,3 +14,18 @@ __attribute__((weak)) void *memset(void *to, int byte, size_t size)
         ((volatile unsigned char *)to)[i] = (unsigned char)byte;
     return to;
 }
+
+#if defined(SHARESMITH_LOCK)
+#include <stdint.h>
+
+/* The proof stands in for these, so their bodies never run. */
+__attribute__((weak)) uint32_t sharesmith_lock(void)
+{
+    return 0;
+}
+
+__attribute__((weak)) void sharesmith_unlock(uint32_t saved)
+{
+    (void)saved;
+}
+#endif

@@ -1,48 +1,162 @@
 /*
- * Calls a design's operations on plain requests, for tests: it masks, calls and unmasks.
+ * Calls a design's operations, for tests. masked_c/cipher/jobs.py lays out each job's memory.
  * The masks come from a seeded generator that is NOT cryptographic.
  */
 #include "design.h"
 
-enum { SHARES = ${shares} };
+enum { SHARES = ${shares}, WINDOW = ${window_bytes} };
+
+/* The words of a job. From PLAIN_KEY on, each is an offset in its memory. */
+enum {
+    OPERATION, WAY, SEED, FAILING_DRAW, AD_BYTES, BYTES, OUT_BYTES, PLAIN_KEY, KEY, NONCE, AD,
+    EXPECTED_TAG, IN, OUT = IN + SHARES, OUT_TAG = OUT + SHARES, WORDS = OUT_TAG + SHARES
+};
+enum { WHOLE, WINDOWED, CHANGING, NIST };
+
+/* What the first byte of memory reports. */
+enum { SOURCE_FAILED = 1, WRONG_SIZE = 2 };
+
+static struct {
+    const uint32_t *job;
+    uint8_t *memory;
+    uint32_t seed, draws, has_output;
+    uint32_t in[SHARES][(WINDOW + 3) / 4], out[SHARES][(WINDOW + 3) / 4];
+} state;
+
+static uint8_t *at(size_t word)
+{
+    return state.memory + state.job[word];
+}
 
 static void draw(void *context, uint32_t *words, size_t count)
 {
-    uint32_t *state = context;
+    uint32_t *seed = context;
     while (count--) {
-        uint32_t word = *state += 0x9e3779b9u;
+        uint32_t word = *seed += 0x9e3779b9u;
         word = (word ^ word >> 16) * 0x85ebca6bu;
         word = (word ^ word >> 13) * 0xc2b2ae35u;
         *words++ = word ^ word >> 16;
     }
 }
 
-static int (*const operations[])(const ${top}_call *) = {${operations}};
+#if ${has_try_random}
+static int try_draw(void *context, uint32_t *words, size_t count)
+{
+    draw(context, words, count);
+    if (++state.draws != state.job[FAILING_DRAW])
+        return 0;
+    state.memory[0] |= SOURCE_FAILED;
+    return 1;
+}
+#endif
 
-/*
- * job holds the operation, a seed, two lengths, and then the offsets in memory of the key, the
- * nonce, the associated data, the expected tag, and each share of in, out and tag.
- */
+static void window(void *context, int filled, size_t offset, size_t count)
+{
+    const size_t total = state.job[filled ? OUT_BYTES : BYTES];
+    if (context != &state.seed || count > WINDOW || offset > total || count > total - offset) {
+        state.memory[0] |= WRONG_SIZE;
+        return;
+    }
+    for (size_t k = 0; k < SHARES; k++) {
+        uint8_t *in = (uint8_t *)state.in[k], *out = (uint8_t *)state.out[k];
+        for (size_t i = 0; i < count; i++) {
+            if (filled)
+                at(OUT + k)[offset + i] = out[i];
+            else
+                in[i] = at(IN + k)[offset + i];
+        }
+    }
+    state.has_output |= (uint32_t)filled;
+    if (state.job[WAY] == CHANGING && state.has_output && !filled && count && offset + count == total)
+        ((uint8_t *)state.in[0])[count - 1] ^= 1;
+}
+
+#if ${has_nist}
+void randombytes(unsigned char *bytes, unsigned long long count);
+
+void randombytes(unsigned char *bytes, unsigned long long count)
+{
+    for (uint32_t word; count--; *bytes++ = (unsigned char)word)
+        draw(&state.seed, &word, 1);
+}
+
+#if ${has_key}
+int crypto_aead_encrypt(unsigned char *c, unsigned long long *clen, const unsigned char *m,
+    unsigned long long mlen, const unsigned char *ad, unsigned long long adlen,
+    const unsigned char *nsec, const unsigned char *npub, const unsigned char *k);
+int crypto_aead_decrypt(unsigned char *m, unsigned long long *mlen, unsigned char *nsec,
+    const unsigned char *c, unsigned long long clen, const unsigned char *ad,
+    unsigned long long adlen, const unsigned char *npub, const unsigned char *k);
+
+static int call_nist(const uint32_t *job)
+{
+    unsigned long long size = ~0ull;
+    const int result = job[OUT_BYTES] > job[BYTES]
+        ? crypto_aead_encrypt(at(OUT), &size, at(IN), job[BYTES], at(AD), job[AD_BYTES], NULL,
+              at(NONCE), at(PLAIN_KEY))
+        : crypto_aead_decrypt(at(OUT), &size, NULL, at(IN), job[BYTES], at(AD), job[AD_BYTES],
+              at(NONCE), at(PLAIN_KEY));
+    if (size != (result ? 0 : job[OUT_BYTES]))
+        state.memory[0] |= WRONG_SIZE;
+    return result;
+}
+#else
+int crypto_hash(unsigned char *out, const unsigned char *in, unsigned long long inlen);
+
+static int call_nist(const uint32_t *job)
+{
+    return crypto_hash(at(OUT_TAG), at(IN), job[BYTES]);
+}
+#endif
+#endif
+
+static int (*const whole[])(const ${top}_call *) = {${whole}};
+#if ${has_windowed}
+static int (*const windowed[])(const ${top}_call *, ${top}_window *) = {${windowed}};
+#endif
+
 int drive(const uint32_t *job, uint8_t *memory);
 
 int drive(const uint32_t *job, uint8_t *memory)
 {
-    uint32_t state = job[1];
     ${top}_call call = {0};
-    call.ad_bytes = job[2];
-    call.bytes = job[3];
-    call.key = (${top}_key *)(void *)(memory + job[4]);
-    call.nonce = memory + job[5];
-    call.ad = memory + job[6];
-    call.expected_tag = memory + job[7];
+    state.job = job;
+    state.memory = memory;
+    state.seed = job[SEED];
+    state.draws = state.has_output = 0;
+#if ${has_nist}
+    if (job[WAY] == NIST)
+        return call_nist(job);
+#endif
+    call.ad_bytes = job[AD_BYTES];
+    call.bytes = job[BYTES];
+    call.key = (${top}_key *)(void *)at(KEY);
+    call.nonce = at(NONCE);
+    call.ad = at(AD);
+    call.expected_tag = at(EXPECTED_TAG);
     for (size_t k = 0; k < SHARES; k++) {
-        call.in[k] = memory + job[8 + k];
-        call.out[k] = memory + job[8 + SHARES + k];
-        call.tag[k] = memory + job[8 + 2 * SHARES + k];
+        call.in[k] = job[WAY] == WHOLE ? at(IN + k) : (uint8_t *)state.in[k];
+        call.out[k] = job[WAY] == WHOLE ? at(OUT + k) : (uint8_t *)state.out[k];
+        call.tag[k] = at(OUT_TAG + k);
     }
     call.random = draw;
-    call.context = &state;
-    return operations[job[0]](&call);
+    call.context = &state.seed;
+#if ${has_try_random}
+    if (job[FAILING_DRAW]) {
+        call.random = NULL;
+        call.try_random = try_draw;
+    }
+#endif
+#if ${has_windowed}
+#if ${has_key}
+    if (job[WAY] != WHOLE)
+        ${top}_share_key(call.key, at(PLAIN_KEY), draw, &state.seed);
+#endif
+    if (job[WAY] != WHOLE)
+        return windowed[job[OPERATION]](&call, window);
+#endif
+    (void)window;
+    return whole[job[OPERATION]](&call);
 }
 
 #if __STDC_HOSTED__
@@ -52,11 +166,11 @@ int drive(const uint32_t *job, uint8_t *memory)
 /* Each line is a job and its memory, in hex. The answer is the result and the memory. */
 int main(void)
 {
-    uint32_t job[8 + 3 * SHARES];
+    uint32_t job[WORDS];
     unsigned long size, number;
     while (scanf("%lx", &size) == 1) {
         uint8_t *memory = malloc(size);
-        for (size_t i = 0; i < sizeof job / sizeof *job; i++)
+        for (size_t i = 0; i < WORDS; i++)
             job[i] = scanf("%lx", &number) == 1 ? (uint32_t)number : 0;
         for (size_t i = 0; memory && i < size; i++)
             memory[i] = scanf("%2lx", &number) == 1 ? (uint8_t)number : 0;
@@ -66,6 +180,7 @@ int main(void)
         for (size_t i = 0; i < size; i++)
             printf("%02x", memory[i]);
         printf("\n");
+        fflush(stdout);
         free(memory);
     }
     return 0;
