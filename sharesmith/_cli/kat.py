@@ -1,6 +1,7 @@
 """Run a NIST-format known-answer file on a cipher design, with random masks.
 
 An AEAD must encrypt each case, decrypt it, and refuse it with a wrong tag.
+A block cipher's Monte Carlo file is run as such, with every call of each chain.
 """
 
 from __future__ import annotations

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
 from sharesmith._commands.bars import progress_bars
-from sharesmith._commands.kat_cases import Case, checks_of, read_cases, spread
+from sharesmith._commands.kat_cases import (
+    Case,
+    Check,
+    chained_checks,
+    checks_of,
+    directions,
+    read_cases,
+    spread,
+)
+from sharesmith._commands.kat_kinds import with_kinds
 from sharesmith._commands.result import Result, exit_code_of
+from sharesmith._masked_rtl.core.hold import held_response, is_too_long
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._share_gen.cipher.model import Request, Response
+from sharesmith._share_gen.cipher.model import Model, Request, Response
 
 PLACES = {
     "model": "the unmasked model",
@@ -21,6 +31,8 @@ PLACES = {
     "m4": "the Cortex-M4 ELF, emulated",
     "rtl": "the RTL under Verilator",
 }
+# Each batch is built anew. Its size bounds the memory that a Monte Carlo file takes.
+_BATCH_CALLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,11 @@ class Failure:
 
 @dataclass(frozen=True, repr=False)
 class KatResult(Result):
-    """`cases` of the `cases_in_file` were run, each through all `checks`, and `failed` failed."""
+    """`cases` of the `cases_in_file` were run, each through all `checks`, and `failed` failed.
+
+    `monte_carlo` of them were chains, of `chained_calls` calls in all. `too_long` have a ciphertext
+    that the core's buffer cannot hold, so their decryption was checked only for being rejected.
+    """
 
     top: str
     on: str
@@ -44,6 +60,9 @@ class KatResult(Result):
     passed: bool
     failed: int
     first_failure: Failure | None
+    monte_carlo: int = 0
+    chained_calls: int = 0
+    too_long: int = 0
 
     @property
     def exit_code(self) -> int:
@@ -59,6 +78,17 @@ class KatResult(Result):
             f"  On        {PLACES[self.on]}",
             f"  Checked   {', '.join(self.checks)}",
         ]
+        if self.monte_carlo:
+            lines.append(
+                f"  Chained   {self.chained_calls:,} calls in {self.monte_carlo:,} Monte Carlo "
+                "cases, every call run there"
+            )
+        if self.too_long:
+            lines.append(
+                f"  Too long  {self.too_long:,} cases exceed the core's buffer, so their "
+                "decryption was checked only for being rejected. gen --hold or --plaintext early "
+                "runs them"
+            )
         if failure := self.first_failure:
             lines += [
                 f"  First     Count = {failure.count} (line {failure.line}), in {failure.check}",
@@ -83,14 +113,26 @@ def kat(
             f"{design} holds an S-box, which has no known-answer file. "
             "'sharesmith verify' checks its whole table."
         )
-    every = cases = read_cases(Path(file), opened.cipher)
+    every = cases = with_kinds(Path(file), read_cases(Path(file), opened.cipher), opened.model())
     if n is not None:
         cases = spread(every, require_integer("-n", n, 1, 10**9), opened.cipher.block_bytes, seed)
     with progress_bars() as progress:
         titles, failures = run_cases(opened, cases, on, seed, progress)
     first = failures[0] if failures else None
+    chains, operations = [case for case in cases if case.calls > 1], _operations(opened, on)
+    backward = (replace(case.request, operation="decrypt") for case in cases)
     return KatResult(
-        opened.top, on, len(cases), len(every), titles, not failures, len(failures), first
+        top=opened.top,
+        on=on,
+        cases=len(cases),
+        cases_in_file=len(every),
+        checks=titles,
+        passed=not failures,
+        failed=len(failures),
+        first_failure=first,
+        monte_carlo=len(chains),
+        chained_calls=sum(case.calls * len(directions(case, operations)) for case in chains),
+        too_long=sum(is_too_long(request, _hold(opened, on)) for request in backward),
     )
 
 
@@ -98,23 +140,55 @@ def run_cases(
     design: CipherDesign, cases: Sequence[Case], on: str, seed: int, progress: Progress = silent
 ) -> tuple[tuple[str, ...], list[Failure]]:
     """Return the titles of the checks, and the first failure of each case that has one."""
-    operations = design.rtl_operations if on == "rtl" else design.operations
-    checks = [
-        (case, check) for case in cases for check in checks_of(case, design.cipher, operations)
-    ]
-    responses = _respond(design, [check.request for _, check in checks], on, seed, progress)
+    titles: dict[str, None] = {}
     failures: dict[Case, Failure] = {}
-    for (case, (title, _, expected)), got in zip(checks, responses, strict=True):
-        if got != expected and case not in failures:
-            failures[case] = Failure(case.count, case.line, title, _shown(expected), _shown(got))
-    return tuple(dict.fromkeys(check.title for _, check in checks)), list(failures.values())
+    model = design.model()
+    for batch in _batches(cases, model, _operations(design, on), progress):
+        requests = [check.request for _, check in batch]
+        responses = _respond(design, model, requests, on, seed, progress)
+        for (case, (title, request, answer)), got in zip(batch, responses, strict=True):
+            titles[title], expected = None, held_response(request, answer, _hold(design, on))
+            if got != expected and case not in failures:
+                failures[case] = Failure(
+                    case.count, case.line, title, _shown(expected), _shown(got)
+                )
+    return tuple(titles), list(failures.values())
+
+
+def _operations(design: CipherDesign, on: str) -> Sequence[str]:
+    return design.rtl_operations if on == "rtl" else design.operations
+
+
+def _hold(design: CipherDesign, on: str) -> int:
+    return design.hold if on == "rtl" else 0
+
+
+def _batches(
+    cases: Sequence[Case], model: Model, operations: Sequence[str], progress: Progress
+) -> Iterator[list[tuple[Case, Check]]]:
+    batch: list[tuple[Case, Check]] = []
+    for done, case in enumerate(cases, 1):
+        if case.calls > 1:
+            progress("Following the chains", done, len(cases))
+            checks = chained_checks(case, model, operations)
+        else:
+            checks = checks_of(case, model.program.cipher, operations)
+        batch += [(case, check) for check in checks]
+        if len(batch) >= _BATCH_CALLS or done == len(cases):
+            yield batch
+            batch = []
 
 
 def _respond(
-    design: CipherDesign, requests: list[Request], on: str, seed: int, progress: Progress
+    design: CipherDesign,
+    model: Model,
+    requests: list[Request],
+    on: str,
+    seed: int,
+    progress: Progress,
 ) -> Sequence[Response]:
     if on == "model":
-        model, responses = design.model(), []
+        responses = []
         for done, request in enumerate(requests):
             progress("Running the model", done, len(requests))
             responses.append(model.run(request))
@@ -130,6 +204,8 @@ def _respond(
 
 
 def _shown(response: Response) -> str:
+    if response.too_long:
+        return "too long for the buffer"
     parts = [response.output.hex().upper() or "no data"] * bool(response.output or not response.tag)
     parts += [f"tag or digest {response.tag.hex().upper()}"] * bool(response.tag)
     return ", ".join(parts if response.accepted else ["tag refused", *parts])

@@ -6,13 +6,14 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
 from sharesmith._commands.kat_file import Entry, read_entries
 from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.model import Request, Response, check_request
+from sharesmith._share_gen.cipher.model import Model, Request, Response, check_request
 
 _FIELDS = {
     "aead": ("Key", "Nonce", "PT", "AD", "CT"),
@@ -30,12 +31,18 @@ _TITLES = {
 
 @dataclass(frozen=True)
 class Case:
-    """A known answer in the forward direction, and where it stands in its file."""
+    """A known answer in the forward direction, and where it stands in its file.
+
+    In a Monte Carlo test it is the answer after several `calls`, each on the last one's output.
+    """
 
     request: Request
     response: Response
     count: int = 0
     line: int = 0
+    title: str = ""
+    section: str | None = None
+    calls: int = 1
 
 
 class Check(NamedTuple):
@@ -48,7 +55,8 @@ def read_cases(path: Path, cipher: Cipher) -> list[Case]:
     cases = []
     for entry in read_entries(path):
         try:
-            cases.append(Case(*_known_answer(entry, cipher), entry.count, entry.line))
+            place = entry.count, entry.line, entry.title, entry.section
+            cases.append(Case(*_known_answer(entry, cipher), *place))
         except InputError as error:
             raise InputError(
                 f"{path}, Count {entry.count} at line {entry.line}: {error} "
@@ -72,6 +80,36 @@ def checks_of(case: Case, cipher: Cipher, operations: Sequence[str]) -> list[Che
     return checks
 
 
+def chain_of(case: Case, model: Model) -> list[bytes]:
+    """Return a Monte Carlo case's first block, and the model's output of each call."""
+    blocks = [case.request.message]
+    for _ in range(case.calls):
+        blocks.append(model.run(replace(case.request, message=blocks[-1])).output)
+    return blocks
+
+
+def directions(case: Case, operations: Sequence[str]) -> Sequence[str]:
+    """Run a chain as its section says; or else in each direction that there is."""
+    return [name for name in operations if name == case.section] or operations
+
+
+def chained_checks(case: Case, model: Model, operations: Sequence[str]) -> list[Check]:
+    """Check each call of a chain.
+
+    The model gives the blocks in between and the file the two ends, so whatever passes every
+    call also gives the file's answer from its own outputs.
+    """
+    blocks = [*chain_of(case, model)[:-1], case.response.output]
+    checks = []
+    for operation in directions(case, operations):
+        title = f"Monte Carlo {_TITLES[operation]}"
+        for given, answer in pairwise(blocks if operation == "encrypt" else blocks[::-1]):
+            checks.append(
+                Check(title, Request(operation, given, case.request.key), Response(answer))
+            )
+    return checks
+
+
 def spread(cases: Sequence[Case], count: int, block_bytes: int, seed: int = 0) -> list[Case]:
     """Choose cases whose inputs differ most in shape: empty, partial, whole, several blocks.
 
@@ -81,7 +119,8 @@ def spread(cases: Sequence[Case], count: int, block_bytes: int, seed: int = 0) -
     for index in random.Random(seed).sample(range(len(cases)), len(cases)):
         request = cases[index].request
         ad, message = (_shape(len(data), block_bytes) for data in (request.ad, request.message))
-        groups[("ad", ad), ("message", message), (ad, message)].append(index)
+        chain = cases[index].section if cases[index].calls > 1 else None
+        groups[("ad", ad), ("message", message), (ad, message, chain)].append(index)
     seen: Counter[object] = Counter()
     chosen: list[int] = []
     while groups and len(chosen) < count:

@@ -10,6 +10,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
 
 MAX_BYTES = 64 << 20
+_MAX_TITLE = 1 << 14
 _SPELLINGS = {
     "Count": ["count"],
     "Key": ["key"],
@@ -25,27 +26,51 @@ _SPELLINGS = {
 }
 _NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
 _COMMENT = re.compile(r"#.*|//.*|^\s*\[[^]]*\]\s*$")
+_SECTION = re.compile(r"\s*\[\s*(encrypt|decrypt)\s*\]", re.IGNORECASE)
+_NEW_TITLE = re.compile(r"test data for|monte carlo", re.IGNORECASE)
+# Fields that change what an entry means, so they must not pass for a title.
+_OTHER_TESTS = {
+    r"iv\d?|cv|counter|ctr|tweak|dataunit\w+": "a mode of operation with an IV or a tweak. For a "
+    "block cipher use the file for ECB; for an AEAD call that field Nonce",
+    r"seed": "a Monte Carlo test of a hash, which is not run. Use a file of Msg and MD",
+    r"len|outputlen": "a test with lengths in bits. Use a file with whole bytes and no such field",
+    r"keys|key[123]": "a cipher with several keys. Use this cipher's own file",
+}
 _FIELD = re.compile(r"\s*(\w+)\s*[=:](.*)")
 
 
 @dataclass
 class Entry:
-    """`count` is the entry's own Count, or else its place in the file, from 1."""
+    """`count` is the entry's own Count, or else its place in the file, from 1.
+
+    `title` is the text that heads its part of the file, and `section` its [ENCRYPT] or [DECRYPT].
+    """
 
     count: int
     line: int
+    title: str = ""
+    section: str | None = None
     values: dict[str, bytes] = field(default_factory=dict)
 
 
 def read_entries(path: Path) -> list[Entry]:
     """An entry starts at a Count, or where a name comes again. A title may precede the first."""
     entries: list[Entry] = []
+    title, section = "", None
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         text = _COMMENT.sub("", line).strip()
         found = _FIELD.fullmatch(text)
         name = _NAMES.get(found[1].lower()) if found else None
         where = f"{path}, line {number}"
         if found is None or name is None:
+            if found:
+                _refuse_other_tests(found[1], found[2], where)
+            if heading := _SECTION.match(line):
+                section = heading[1].lower()
+            if not entries and len(title) < _MAX_TITLE:
+                title += f"{line}\n"
+            elif _NEW_TITLE.search(line):
+                title = line
             if text and entries:
                 raise InputError(
                     f"{where}: cannot read {text[:40]!r}. Write one 'Name = HEX' on each line, "
@@ -53,14 +78,22 @@ def read_entries(path: Path) -> list[Entry]:
                 )
             continue
         if name == "Count":
-            entries.append(Entry(_count(found[2].strip(), where), number))
+            entries.append(Entry(_count(found[2].strip(), where), number, title, section))
             continue
         if not entries or name in entries[-1].values:
-            entries.append(Entry(len(entries) + 1, number))
+            entries.append(Entry(len(entries) + 1, number, title, section))
         entries[-1].values[name] = _hex(found[2], f"{where}: {name}")
     if not entries:
         raise InputError(f"{path} holds no known answers. It needs lines such as 'Key = 0001...'.")
     return entries
+
+
+def _refuse_other_tests(name: str, value: str, where: str) -> None:
+    for pattern, kind in _OTHER_TESTS.items():
+        if re.fullmatch(pattern, name.lower()) and re.fullmatch(
+            r"(0x)?[\da-fA-F ]*", value.strip()
+        ):
+            raise InputError(f"{where}: {name} belongs to {kind}.")
 
 
 def _count(text: str, where: str) -> int:
