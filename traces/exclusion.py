@@ -58,6 +58,8 @@ class Selection:
         if self.count == self.total:
             return source
         note = f"--exclude left out {self.total - self.count:,} of {self.total:,} traces"
+        odd = [name for name, rows in source.data.items() if len(rows) != self.total]
+        note += "".join(f", and the {name}, which has another length," for name in odd)
         return replace(
             source,
             traces=self.of_rows(source.traces),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Labels:
 
     rows: Rows
     source: str
+    stored: str | None = None
+    """The name of the file's own array, if they are that."""
 
 
 def find_data(source: Source, name: str) -> Rows:
@@ -93,7 +95,8 @@ def default_labels(source: Source) -> Labels:
                 " Or split by stored data, with --by NAME and perhaps --byte and --bit. "
                 f"It has: {', '.join(source.data)}."
             )
-            return given_labels(f"the {name} in {source.name}", rows, source, advice)
+            labels = given_labels(f"the {name} in {source.name}", rows, source, advice)
+            return replace(labels, stored=name)
     inputs = {name: rows for name, rows in source.data.items() if role_of(name) in _INPUTS}
     surveys = {name: _survey(rows) for name, rows in inputs.items()}
     repeated = {name: _repeated_row(survey) for name, survey in surveys.items()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sharesmith._traces.axes import NARROW, is_on_its_side, share_a_waveform, survey, turn
 from sharesmith._traces.labels import Labels
 from sharesmith._traces.rows import InterleavedRows, MemoryRows
 from sharesmith._traces.source import Source, join
@@ -38,11 +39,27 @@ def place_in_pair(position: int, first: int, second: int) -> tuple[int, int]:
     return (1, before) if after > before else (0, position - before)
 
 
-def with_orientation_checked(both: Source, first: Source, second: Source) -> Source:
+def with_orientation_checked(
+    both: Source, first: Source, second: Source, transposed: bool
+) -> Source:
     """Question files that may hold a trace in each column. No labels would give that away."""
-    count, samples = first.traces.shape
-    if count != len(second.traces) or count < _MIN_ROWS:
+    count, samples = min(len(first.traces), len(second.traces)), first.traces.shape[1]
+    if count < _MIN_ROWS or both.refusals:
         return both
+    tops = [survey(part.traces) for part in (first, second)]
+    is_copy = np.array_equal(*tops)  # the test itself names that fault
+    if (
+        samples <= NARROW
+        and not is_copy
+        and (share_a_waveform(*tops) or all(map(is_on_its_side, tops)))
+    ):
+        refusal = (
+            f"{both.name} are read as {len(both.traces):,} traces of {samples:,} samples, but a "
+            f"waveform runs down their columns. If each column is a trace, {turn(transposed)}; a "
+            "file with one waveform is one trace, and a test needs many. If the rows are traces, "
+            "give them as one file with --labels."
+        )
+        return replace(both, refusals=[refusal])
     rows = min(count, max(first.traces.batch_rows, _MIN_ROWS))
     blocks = np.array([part.traces.read(0, rows) for part in (first, second)], dtype=np.float64)
     blocks -= blocks.mean(axis=(1, 2), keepdims=True)
@@ -50,14 +67,22 @@ def with_orientation_checked(both: Source, first: Source, second: Source) -> Sou
     levels, waves = blocks.mean(axis=2), blocks.mean(axis=1)
     noise = (blocks - levels[:, :, None] - waves[:, None, :]).var()
     text = (
-        f"Each file is read as {count:,} traces of {samples:,} samples, but {{}}. If each trace "
-        "is a column, add --transpose."
+        f"{'Each' if len(first.traces) == len(second.traces) else 'One'} file is read as "
+        f"{count:,} traces of {samples:,} samples, but {{}}. If each trace is a column, "
+        f"{turn(transposed)}."
     )
     is_down = samples >= _MIN_ROWS and levels.var() > max(waves.var(), _SHAPED * noise / samples)
-    if is_down and (levels[0] * levels[1]).mean() > _SAME_SHAPE * levels.var():
+    # Each column has an offset of its own, which may be larger than the waveform.
+    is_shaped = samples >= _MIN_ROWS and not is_copy and levels.var() > _SHAPED * noise / samples
+    levels_agree = (levels[0] * levels[1]).mean() > _SAME_SHAPE * levels.var()
+    offsets_agree = (waves[0] * waves[1]).mean() > _SAME_SHAPE * waves.var()
+    if levels_agree and (is_down or (is_shaped and rows >= NARROW and not offsets_agree)):
         doubt = text.format("both have one waveform running down their columns")
-        return replace(both, doubts=[f"{doubt} If not, give them as one file with --labels."])
-    if count < samples and (is_down or waves.var() < _SHAPED * noise / rows):
+        return replace(
+            both, doubts=[*both.doubts, f"{doubt} If not, give them as one file with --labels."]
+        )
+    could_be_turned = len(first.traces) == len(second.traces) and not transposed
+    if could_be_turned and count < samples and (is_down or waves.var() < _SHAPED * noise / rows):
         hint = text.format("no waveform runs along the rows")
         return replace(both, warnings=[*both.warnings, hint])
     return both

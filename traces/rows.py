@@ -26,6 +26,9 @@ class Rows(ABC):
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    is_field = False
+    """Whether it is one field of a table."""
+    seeks_cheaply = True
 
     @abstractmethod
     def read(self, start: int, stop: int) -> NDArray[Any]:
@@ -92,6 +95,24 @@ class ComputedRows(Rows):
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         return self.compute(start, stop)
+
+
+def fields_of(name: str, rows: Rows) -> dict[str, Rows]:
+    """Return each field of a table under `name`/FIELD, or any other array under `name`."""
+
+    def field(key: str) -> Rows:
+        element = rows.dtype[key]
+        shape = (*rows.shape, *element.shape)
+        return _Field(shape, element.base, lambda start, stop: rows.read(start, stop)[key])
+
+    return {f"{name}/{key}": field(key) for key in rows.dtype.names or ()} or {name: rows}
+
+
+class _Field(ComputedRows):
+    is_field = True
+
+    def transposed(self) -> Rows:
+        return MemoryRows(self.read(0, len(self)).T)
 
 
 def file_opener(path: Path) -> Opener:

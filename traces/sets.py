@@ -30,7 +30,7 @@ from sharesmith._traces.labels import (
 from sharesmith._traces.pairs import pair, place_in_pair, with_orientation_checked
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows, spans
 from sharesmith._traces.side_files import read_data_file, read_label_file
-from sharesmith._traces.source import Request, Source, reading, role_of
+from sharesmith._traces.source import Request, Source, limits_in, reading, role_of
 
 Traces = PathLike | ArrayLike
 
@@ -54,9 +54,7 @@ class TraceSet:
         self.traces, self.samples = source.traces.shape
         self.dtype = source.traces.dtype
         self.origin, self.settings = source.origin, source.settings
-        self.warnings = [*source.warnings, *self.settings.get("untested", ())]
-        if caveat := self.settings.get("caveat"):
-            self.warnings.append(f"No verdict covers all of this design: {caveat}.")
+        self.warnings = [*source.warnings, *limits_in(self.settings)]
         self.data_names = [name for name in source.data if role_of(name) != "labels"]
         self.batch_rows = 1 << source.traces.batch_rows.bit_length() - 1
         self.paired = paired
@@ -87,6 +85,16 @@ class TraceSet:
     def label_source(self) -> str:
         """A phrase that says where the labels come from."""
         return self._labels.source
+
+    @property
+    def label_array(self) -> str | None:
+        """The name of the stored data that serves as the labels, if any does."""
+        return self._labels.stored if self.has_labels else None
+
+    def require_traces(self) -> None:
+        """Refuse a file whose rows are something else than traces."""
+        if self.source.refusals:
+            raise InputError(self.source.refusals[0])
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -166,13 +174,15 @@ def open_traces(
     if versus is not None and data:
         raise InputError("--data describes one file, so it cannot go with --versus.")
     with ExitStack() as resources:
-        request = Request(resources, dataset, transpose)
+        is_one_file = versus_dataset is not None and versus is path
+        request = Request(resources, dataset, transpose, versus_dataset if is_one_file else None)
         source = _read(path, request, unsigned, "the traces array")
         for name, file in (data or {}).items():
             source = _with_data(source, name, Path(file))
         chosen = None
         if versus is not None:
             other = replace(request, dataset=versus_dataset or dataset)
+            other = replace(other, other_class=(dataset or "traces") if is_one_file else None)
             source, chosen, number = _two_classes(
                 source, _read(versus, other, unsigned, "the versus array"), request, other, excluded
             )
@@ -192,7 +202,7 @@ def open_traces(
             open_traces,
             _anchored(path),
             labels=labels,
-            versus=None if versus is None else _anchored(versus),
+            versus=None if versus is None or is_one_file else _anchored(versus),
             versus_dataset=versus_dataset,
             by=by,
             byte=byte,
@@ -232,9 +242,7 @@ def _two_classes(
         file, row = place_in_pair(position, kept[0].count, kept[1].count)
         return file * kept[0].total + kept[file].number(row)
 
-    if not request.transpose:
-        source = with_orientation_checked(source, first, second)
-    return source, labels, number
+    return with_orientation_checked(source, first, second, request.transpose), labels, number
 
 
 def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> Source:
@@ -253,10 +261,13 @@ def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> 
 
 
 def _with_data(source: Source, name: str, file: Path) -> Source:
-    rows = read_data_file(file)
+    warnings = list(source.warnings)
+    rows = read_data_file(file, name, warnings)
+    if name in source.data:
+        warnings.append(f"{source.name}: its own {name} is left out, for that of {file}.")
     if len(rows) != len(source.traces):
         raise InputError(
             f"{file} has {len(rows):,} rows, but {source.name} has {len(source.traces):,} traces. "
             "Give one row for each trace."
         )
-    return replace(source, data={**source.data, name: rows})
+    return replace(source, data={**source.data, name: rows}, warnings=warnings)

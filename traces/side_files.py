@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from array import array
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows
 from sharesmith._traces.rows import MemoryRows, Rows
+from sharesmith._traces.side_data import as_numbers, hex_bytes, label_value
 from sharesmith._traces.source import reading, role_of
 from sharesmith._traces.text import Table, read_table
 
-_WORDS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
 _UNNAMED = ("", "unnamed: 0")
 _INDEX_NAME = re.compile(r"#|(traces?|rows?)?[ _.-]*(index|idx|id|no|nr|num|number|i|n)?\.?")
 
@@ -26,7 +25,8 @@ def read_label_file(path: Path) -> Rows:
     """Read a .npy, or text with the labels in one row or one column."""
     with reading(path):
         if _is_npy(path):
-            return file_rows(path)
+            rows = file_rows(path)
+            return as_numbers(str(path), "labels", rows, []) or rows
         table = read_table(path)
         first, column = _label_layout(path, table)
         index, is_named = _index_column(table, first, column)
@@ -83,13 +83,16 @@ def _trace_order(path: Path, numbers: NDArray[np.float64], is_named: bool) -> ND
     return np.arange(len(numbers))
 
 
-def read_data_file(path: Path) -> Rows:
+def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
     """Read a .npy, or text with one hexadecimal string a line."""
     with reading(path):
         if _is_npy(path):
-            rows = file_rows(path)
-            if rows.dtype.kind not in "biuf" or not rows.row_bytes:
-                raise InputError(f"{path} holds no numbers. Save it as one byte a column.")
+            rows = as_numbers(str(path), name, file_rows(path), warnings)
+            if rows is None or not rows.row_bytes:
+                raise InputError(
+                    f"{path} holds neither numbers nor strings of one length. Save it as one byte "
+                    "a column."
+                )
             return rows
         data, width = bytearray(), 0
         for index, (number, cells) in enumerate(read_table(path).rows_from(0)):
@@ -103,20 +106,6 @@ def read_data_file(path: Path) -> Rows:
                 )
             data += value
     return MemoryRows(np.frombuffer(data, np.uint8).reshape(-1, width or 1))
-
-
-def hex_bytes(cell: str) -> bytes | None:
-    digits = re.fullmatch(r"\s*(?:0[xX])?((?:[0-9a-fA-F]{2})+)\s*", cell)
-    return bytes.fromhex(digits[1]) if digits else None
-
-
-@lru_cache(256)
-def label_value(cell: str) -> int | None:
-    word = cell.strip().strip("[]'").strip().lower()
-    try:
-        return {0.0: 0, 1.0: 1}.get(float(word.replace(",", ".")))
-    except ValueError:
-        return _WORDS.get(word)
 
 
 def _is_npy(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import struct
 import zipfile
 import zlib
@@ -57,6 +58,8 @@ class Request:
     resources: ExitStack
     dataset: str | None = None
     transpose: bool = False
+    other_class: str | None = None
+    """The array of this file that is read as the other class."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,32 @@ class Source:
     """Reasons why these traces, as they are read, cannot pass a test."""
     files: Sequence[str] = ()
     """The files of a folder, in the order that they are read."""
+    refusals: Sequence[str] = ()
+    """Reasons why these are no traces at all, to be neither tested nor converted."""
+    unread: Sequence[str] = ()
+    """Descriptions in the file that no test needs, and that a conversion does not carry over."""
+
+
+def limits_in(settings: Mapping[str, Any]) -> list[str]:
+    """Return a campaign's own words on what its traces do not cover."""
+    caveat = settings.get("caveat")
+    uncovered = [f"No verdict covers all of this design: {caveat}."] if caveat else []
+    return [*settings.get("untested", ()), *uncovered]
+
+
+def note_of(source: Source) -> str:
+    """Return the text that carries the settings and the scale in another format."""
+    return json.dumps({"settings": dict(source.settings), "scale": list(source.scale)})
+
+
+def with_note(source: Source, note: str | bytes) -> Source:
+    try:
+        found = json.loads(note)
+        gain, offset = map(float, found["scale"])
+        limits_in(found["settings"])
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError("the note that sharesmith put in it was changed") from None
+    return replace(source, settings=found["settings"], scale=(gain, offset))
 
 
 @contextmanager
@@ -133,7 +162,7 @@ def checked(source: Source) -> Source:
 def join(
     name: str, parts: Sequence[Source], combine: Callable[[Sequence[Rows]], Rows] = JoinedRows
 ) -> Source:
-    """Make one set of several, with the data that they all have."""
+    """Make one set of several, with the data that they all have, and say what else they had."""
     first = parts[0]
     for part in parts:
         if part.traces.shape[1:] != first.traces.shape[1:]:
@@ -147,17 +176,56 @@ def join(
     if any(part.scale != first.scale for part in parts):
         warnings.append(f"The files of {name} differ in gain or offset; they are read as volts.")
         parts = [_in_volts(part) for part in parts]
-    data = {
-        key: combine([part.data[key] for part in parts])
-        for key, rows in first.data.items()
-        if all(key in part.data and part.data[key].shape[1:] == rows.shape[1:] for part in parts)
-    }
+    data = {}
+    for key in dict.fromkeys(key for part in parts for key in part.data):
+        if obstacle := _obstacle(key, parts):
+            warnings.append(f"{name}: {key} is left out, because {obstacle}.")
+        else:
+            data[key] = combine([part.data[key] for part in parts])
+    if _is_rounded([part.traces for part in parts]):
+        warnings.append(f"{name}: the samples differ in type, and are rounded to float64.")
+    settings, unread = first.settings, [item for part in parts for item in part.unread]
+    if any(part.settings != settings for part in parts):
+        unread.append(f"the campaign settings of {name}, which differ")
+        limits = (text for part in parts for text in limits_in(part.settings))
+        settings = {"untested": list(dict.fromkeys(limits))}
     # A set that is partly simulated must not pass for a measured one.
     origins = {part.origin for part in parts}
     origin = next(o for o in ("simulated", "emulated", "unknown", "measured") if o in origins)
     traces = combine([part.traces for part in parts])
     files = [file for part in parts for file in part.files]
-    return Source(name, traces, data, origin, {}, warnings, parts[0].scale, files=files)
+    doubts = [doubt for part in parts for doubt in part.doubts]
+    refusals = [refusal for part in parts for refusal in part.refusals]
+    warnings, unread = list(dict.fromkeys(warnings)), list(dict.fromkeys(unread))
+    return Source(
+        name,
+        traces,
+        data,
+        origin,
+        settings,
+        warnings,
+        parts[0].scale,
+        doubts,
+        files,
+        refusals,
+        unread,
+    )
+
+
+def _obstacle(key: str, parts: Sequence[Source]) -> str | None:
+    """Say why the data of several files cannot be joined."""
+    for part in parts:
+        if key not in part.data or len(part.data[key]) != len(part.traces):
+            return f"{part.name} does not have it for each trace"
+        if part.data[key].shape[1:] != parts[0].data[key].shape[1:]:
+            return f"it has another size in {part.name} than in {parts[0].name}"
+    return "its types differ" if _is_rounded([part.data[key] for part in parts]) else None
+
+
+def _is_rounded(arrays: Sequence[Rows]) -> bool:
+    types = {rows.dtype for rows in arrays}
+    has_long = any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in types)
+    return has_long and np.result_type(*types).kind == "f"
 
 
 def _in_volts(source: Source) -> Source:

@@ -12,7 +12,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.result import Result
 from sharesmith._traces.exclusion import Exclusion
-from sharesmith._traces.formats import writer_for
+from sharesmith._traces.formats import left_out, writer_for
 from sharesmith._traces.sets import Traces, open_traces
 
 
@@ -77,6 +77,8 @@ def convert(
         ) as traces,
         progress_bars() as progress,
     ):
-        warnings = [*traces.warnings, *traces.source.doubts, *write(traces, output, progress)]
+        traces.require_traces()
+        warnings = [*traces.warnings, *traces.source.doubts, *left_out(traces)]
+        warnings += write(traces, output, progress)
         source = traces.label_source if traces.has_labels else None
         return Conversion(output, traces.traces, traces.samples, traces.origin, source, warnings)

@@ -85,6 +85,7 @@ def tvla(
                 exclude=exclude,
             )
         )
+        source.require_traces()
         stack.enter_context(_naming(source.path))
         tested = _samples("--window", window, source)
         pairs = None

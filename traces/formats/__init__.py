@@ -2,8 +2,8 @@
 
 A module has `SUFFIXES` and `read(path, request) -> Source`. It may have `WRITES`, a suffix, and
 `write(traces, path, progress) -> list[str]`, which returns its warnings. `NAMED_ARRAYS = True`
-says that it heeds `request.dataset` and `request.transpose` itself. Modules that start with `_`
-are helpers.
+says that it heeds `request.dataset` and `request.transpose` itself, and `BARE_TABLE = True` that
+nothing in the file says which way its traces run. Modules that start with `_` are helpers.
 """
 
 from __future__ import annotations
@@ -23,10 +23,12 @@ from numpy.typing import ArrayLike
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
+from sharesmith._traces.axes import with_axes_checked, without_time_row
 from sharesmith._traces.chunks import METADATA
+from sharesmith._traces.formats._export import left_out as left_out
 from sharesmith._traces.formats._export import require_absent
 from sharesmith._traces.rows import MemoryRows
-from sharesmith._traces.source import Request, Source, checked, join, reading
+from sharesmith._traces.source import Request, Source, checked, join, listed, reading
 from sharesmith._traces.store import is_store, read_store
 
 if TYPE_CHECKING:
@@ -48,11 +50,16 @@ def read_source(path: Path, request: Request) -> Source:
     with reading(path):
         path.stat()
         if is_store(path):
-            return _arranged(read_store(path), request)
+            return checked(_arranged(read_store(path), request))
         if path.is_dir():
             files = _files_in(path)
             joined = join(str(path), [read_source(file, request) for file in files])
-            return replace(joined, files=list(map(str, files)))
+            others = sorted(
+                {f.name for f in path.iterdir() if f.name[0] != "."} - {f.name for f in files}
+            )
+            skipped = [f"{path}: only its {files[0].suffix} files are read, not {listed(others)}."]
+            warnings = [*joined.warnings, *skipped * bool(others)]
+            return replace(joined, files=list(map(str, files)), warnings=warnings)
         module = formats().get(path.suffix.lower())
         if module is None or not path.is_file():
             raise InputError(
@@ -63,8 +70,11 @@ def read_source(path: Path, request: Request) -> Source:
             raise InputError(f"{path} is empty: it holds no traces.")
         source = module.read(path, request)
         if getattr(module, "NAMED_ARRAYS", False):
-            return checked(source)
-        return _arranged(source, request)
+            return _as_table(source, request)
+        source = _arranged(source, request)
+        if getattr(module, "BARE_TABLE", False):
+            return _as_table(_without_time(source), request)
+        return checked(source)
 
 
 def read_array(name: str, traces: ArrayLike, request: Request) -> Source:
@@ -77,7 +87,7 @@ def read_array(name: str, traces: ArrayLike, request: Request) -> Source:
         raise InputError(f"The rows of {name} differ in length. Cut them to one length.") from None
     if not array.ndim:
         raise InputError(f"Give a path or an array of traces, not {type(traces).__name__}.")
-    return _arranged(Source(name, MemoryRows(array)), request)
+    return _as_table(_without_time(_arranged(Source(name, MemoryRows(array)), request)), request)
 
 
 def writer_for(path: Path) -> Callable[[TraceSet, Path, Progress], list[str]]:
@@ -96,7 +106,21 @@ def _arranged(source: Source, request: Request) -> Source:
         raise InputError(f"{source.name} has no named arrays. Leave out --dataset.")
     if request.transpose:
         source = replace(source, traces=source.traces.transposed())
-    return checked(source)
+    return source
+
+
+def _without_time(source: Source) -> Source:
+    traces, warnings = without_time_row(source.name, source.traces)
+    if source.data or not warnings:  # a row with labels or data is meant as a trace
+        return source
+    return replace(source, traces=traces, warnings=[*source.warnings, *warnings])
+
+
+def _as_table(source: Source, request: Request) -> Source:
+    """Check a format that does not itself say which way its traces run."""
+    finite = checked(source)
+    raw = replace(finite, traces=source.traces)  # a NaN is an error only in a trace that is used
+    return replace(with_axes_checked(raw, request.transpose), traces=finite.traces)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shutil
 import tempfile
 import zipfile
@@ -30,6 +31,9 @@ class Folder(Protocol):
 
     def array(self, name: str) -> Rows: ...
 
+    def beside(self, name: str) -> list[str]:
+        """Return the files in the same folder as `name`."""
+
     def identity(self, name: str) -> object:
         """Return what two names of the same file have in common."""
 
@@ -47,6 +51,10 @@ class DiskFolder:
 
     def array(self, name: str) -> Rows:
         return file_rows(self._path(name))
+
+    def beside(self, name: str) -> list[str]:
+        files = sorted(self._path(name).parent.iterdir())
+        return [posixpath.join(posixpath.dirname(name), file.name) for file in files]
 
     def identity(self, name: str) -> object:
         return self._path(name).resolve()
@@ -83,6 +91,9 @@ class ZipFolder:
         member = _Member(self._open(name), self._resources)
         size = self.members[name].file_size
         return _MemberRows(npy_rows(f"{self.path}/{name}", member.open, size), member)
+
+    def beside(self, name: str) -> list[str]:
+        return [f for f in self.members if posixpath.dirname(f) == posixpath.dirname(name)]
 
     def identity(self, name: str) -> object:
         return name
@@ -127,6 +138,8 @@ class _Member:
 
 
 class _MemberRows(Rows):
+    seeks_cheaply = False
+
     def __init__(self, rows: FileRows, member: _Member) -> None:
         self._rows, self._member = rows, member
         self.shape, self.dtype = rows.shape, rows.dtype

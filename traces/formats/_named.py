@@ -3,35 +3,71 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sharesmith._base.errors import InputError, suggestion
+from sharesmith._traces.axes import without_time_row
 from sharesmith._traces.rows import Rows
-from sharesmith._traces.source import ROLES, Request, Source, role_of
+from sharesmith._traces.side_data import as_numbers, repeated
+from sharesmith._traces.source import ROLES, Request, Source, listed, role_of
 
 _TRACE_NAMES = ("traces", "trace", "samples", "waves", "wave", "waveforms")
+_KEY_BYTES = (8, 10, 16, 24, 32, 48, 64)
 
 
-def named_source(title: str, arrays: Mapping[str, Rows], request: Request) -> Source:
-    """Pick the traces from arrays named by path. Its data lies beside it, or under `metadata`."""
-    chosen = _trace_array(title, arrays, request.dataset)
+def named_source(
+    title: str, arrays: Mapping[str, Rows], request: Request, unreadable: Sequence[str] = ()
+) -> Source:
+    """Pick the traces from arrays named by path, and say what else the file holds.
+
+    Their data lies beside them, in a table beside them, or under `metadata`.
+    """
+    numeric = {path: rows for path, rows in arrays.items() if rows.dtype.kind in "biuf"}
+    chosen = _trace_array(title, numeric, request.dataset)
     traces = arrays[chosen]
     if request.transpose and len(traces.shape) == 2:
         traces = traces.transposed()
-    group = posixpath.dirname(chosen)
-    data = {}
+    traces, warnings = without_time_row(title, traces)
+    group, other = posixpath.dirname(chosen), (request.other_class or chosen).strip("/")
+    data, unused = {}, list(unreadable)
     for path, rows in arrays.items():
-        parent, name = posixpath.split(path)
-        beside = parent in (group, posixpath.join(group, "metadata"))
-        if path == chosen or not beside or rows.dtype.kind not in "biuf" or not rows.row_bytes:
+        if path in (chosen, other) or not len(rows) * rows.row_bytes:
+            continue
+        name = posixpath.basename(path)
+        if not _is_beside(path, rows, group):
+            if not _is_beside(path, rows, posixpath.dirname(other)):
+                unused.append(f"{path} {rows.shape}")
             continue
         by_column = len(rows.shape) == 2 and rows.shape[1] == len(traces)
         if by_column and (request.transpose or len(rows) != len(traces)):
             rows = rows.transposed()
+        is_one_key = role_of(name) == "key" and len(rows) != len(traces) and _is_one_value(rows)
         # Labels of another length are kept, to be refused when they are used.
-        if len(rows) == len(traces) or role_of(name) == "labels":
-            data[name] = rows
-    return Source(title, traces, data)
+        if len(rows) != len(traces) and role_of(name) != "labels" and not is_one_key:
+            unused.append(f"{path} {rows.shape}")
+        elif (numbers := as_numbers(title, name, rows, warnings)) is not None:
+            numbers = (
+                repeated(numbers.read(0, len(numbers)), len(traces)) if is_one_key else numbers
+            )
+            data[path if name in data else name] = numbers
+    if unused:
+        warnings.append(
+            f"{title}: these are neither the {len(traces):,} traces nor data with a row for "
+            f"each, and are left out: {listed(unused)}."
+        )
+    return Source(title, traces, data, warnings=warnings)
+
+
+def _is_one_value(rows: Rows) -> bool:
+    """Tell whether an array is a single row or string, or a column of a key's bytes."""
+    is_column = rows.dtype.kind in "iuf" and rows.row_bytes == rows.dtype.itemsize
+    return len(rows) == 1 or (is_column and len(rows) in _KEY_BYTES)
+
+
+def _is_beside(path: str, rows: Rows, group: str) -> bool:
+    parent = posixpath.dirname(path)
+    places = (parent, posixpath.dirname(parent)) if rows.is_field else (parent,)
+    return any(place in (group, posixpath.join(group, "metadata")) for place in places)
 
 
 def _trace_array(title: str, arrays: Mapping[str, Rows], wanted: str | None) -> str:

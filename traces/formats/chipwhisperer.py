@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import pickletools
 import posixpath
 import re
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,14 +21,19 @@ from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
 from sharesmith._traces.formats.npy import PickleError
 from sharesmith._traces.rows import ComputedRows, Rows, spans
+from sharesmith._traces.side_data import as_numbers, repeated
 from sharesmith._traces.source import (
+    UNSCALED,
     Request,
     Source,
     checked,
     join,
+    listed,
+    note_of,
     origin_in,
     origin_note,
     require_bytes,
+    with_note,
 )
 
 if TYPE_CHECKING:
@@ -36,6 +44,9 @@ WRITES = ".cwp"
 _SEGMENT_TRACES = 10_000
 _ARRAYS = {"plaintext": "textin", "ciphertext": "textout", "key": "keylist", "labels": "labels"}
 _MAX_INDEX_BYTES = 1 << 24
+_LAYOUT_KEYS = ("format", "numtraces", "numpoints", "prefix")
+_NOTE = "sharesmith.json"
+_NONES_OF_A_TYPE = 3  # in the pickle of an array's dtype
 
 
 def read(path: Path, request: Request) -> Source:
@@ -55,6 +66,7 @@ def _project(title: str, folder: Folder, project: str) -> Source:
     index = _section(folder, project, "Trace Management")
     numbers = sorted(int(key[9:]) for key in index if re.fullmatch(r"tracefile(0|[1-9]\d*)", key))
     segments, warnings = [], []
+    configs: list[str] = []
     seen: dict[object, int] = {}
     for number in numbers:
         entry = index[f"tracefile{number}"]
@@ -62,6 +74,7 @@ def _project(title: str, folder: Folder, project: str) -> Source:
             warnings.append(f"{title}: segment {number} ({entry}) is disabled, and is left out.")
             continue
         config = _beside(title, folder, project, entry)
+        configs.append(config)
         settings = _section(folder, config, "Trace Config")
         traces = _beside(title, folder, config, f"{settings.get('prefix', '')}traces.npy")
         earlier = seen.setdefault(folder.identity(traces), number)
@@ -74,8 +87,14 @@ def _project(title: str, folder: Folder, project: str) -> Source:
             segments.append(_segment(f"{title}, segment {number}", folder, traces, settings))
     if not segments:
         raise InputError(f"{title} is empty: it names no enabled segment with traces.")
+    named = {posixpath.basename(index[f"tracefile{n}"].replace("\\", "/")) for n in numbers}
+    found = map(posixpath.basename, folder.beside(configs[0]))
+    if orphans := [name for name in found if name.endswith(".cfg") and name not in named]:
+        warnings.append(
+            f"{title} does not name these segments, which are left out: {listed(orphans)}."
+        )
     whole = join(title, segments)
-    return Source(title, whole.traces, whole.data, whole.origin, {}, warnings)
+    return replace(whole, warnings=[*warnings, *whole.warnings])
 
 
 def _segment(title: str, folder: Folder, file: str, settings: dict[str, str]) -> Source:
@@ -89,18 +108,80 @@ def _segment(title: str, folder: Folder, file: str, settings: dict[str, str]) ->
             f"{traces.shape}. Save the project again."
         )
     require_bytes(title, (count, samples), traces.row_bytes, len(traces) * traces.row_bytes)
-    data = {}
-    for role, stem in _ARRAYS.items():
-        name = f"{file.removesuffix('traces.npy')}{stem}.npy"
-        try:
-            rows = folder.array(name) if folder.has(name) else None
-        except PickleError:
-            # ChipWhisperer pickles a list of None when a capture had no such data.
-            continue
-        if rows is not None and len(rows) >= count and rows.row_bytes and rows.dtype.kind in "biuf":
-            data[role] = rows.first(count)
+    prefix, warnings = file.removesuffix("traces.npy"), list[str]()
     # ChipWhisperer saves spare rows of zeros after the last trace.
-    return checked(Source(title, traces.first(count), data, origin_in(settings.get("notes", ""))))
+    spare = spans(count, len(traces), traces.batch_rows)
+    if any(traces.read(*span).any() for span in spare):
+        warnings.append(
+            f"{title}: its .cfg counts {count:,} traces, and the {len(traces) - count:,} rows "
+            "after them are left out, although they are not all zeros."
+        )
+    arrays = {
+        role: _data(title, folder, f"{prefix}{stem}.npy", role, count, warnings)
+        for role, stem in _ARRAYS.items()
+    }
+    arrays["key"] = arrays["key"] or _known_key(title, folder, f"{prefix}knownkey.npy", count)
+    known = {f"{prefix}{stem}.npy" for stem in ("traces", "knownkey", *_ARRAYS.values())}
+    own = (
+        name for name in folder.beside(file) if re.fullmatch(rf"{re.escape(prefix)}\D.*npy", name)
+    )
+    if others := [posixpath.basename(name) for name in own if name not in known]:
+        warnings.append(f"{title}: these files are left out: {listed(others)}.")
+    origin = origin_in(settings.get("notes", ""))
+    described = [
+        key
+        for key, value in settings.items()
+        if key not in _LAYOUT_KEYS and value not in ("", "0", "unknown", origin_note(origin))
+    ]
+    data = {role: rows for role, rows in arrays.items() if rows is not None}
+    unread = [f"the segments' {listed(described)}"] * bool(described)
+    source = Source(title, traces.first(count), data, origin, warnings=warnings, unread=unread)
+    if folder.has(prefix + _NOTE):
+        source = with_note(source, folder.head(prefix + _NOTE, _MAX_INDEX_BYTES))
+    return checked(source)
+
+
+def _data(
+    title: str, folder: Folder, file: str, role: str, count: int, warnings: list[str]
+) -> Rows | None:
+    if not folder.has(file):
+        return None
+    try:
+        rows = folder.array(file)
+    except PickleError:
+        if not _is_all_none(folder.head(file, _MAX_INDEX_BYTES), count):
+            warnings.append(
+                f"{title}: {role} is left out, because it is pickled, as it is when entries differ "
+                "in length or some are missing. Give it with --data."
+            )
+        return None
+    if not len(rows) * rows.row_bytes:
+        return None
+    if len(rows) < count:
+        warnings.append(
+            f"{title}: {role} is left out: it has {len(rows):,} rows for {count:,} traces."
+        )
+        return None
+    return as_numbers(title, role, rows.first(count), warnings)
+
+
+def _is_all_none(npy: bytes, count: int) -> bool:
+    """ChipWhisperer pickles a None for each trace that had no such data. Nothing is run here."""
+    try:
+        codes = Counter(code.name for code, _, _ in pickletools.genops(npy.partition(b"\n")[2]))
+    except ValueError:
+        return False
+    return codes["NONE"] == count + _NONES_OF_A_TYPE
+
+
+def _known_key(title: str, folder: Folder, file: str, count: int) -> Rows | None:
+    """Older projects have one key for a segment, and no list of keys."""
+    try:
+        rows = folder.array(file) if folder.has(file) else None
+    except PickleError:
+        return None
+    key = as_numbers(title, "key", rows, []) if rows and rows.row_bytes else None
+    return repeated(key.read(0, len(key)), count) if key else None
 
 
 def _beside(title: str, folder: Folder, file: str, entry: str) -> str:
@@ -157,6 +238,8 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
                 f"numPoints = {traces.samples}\nprefix = {prefix}\n"
                 f"notes = {origin_note(traces.origin)}\n"
             )
+            if traces.settings or traces.source.scale != UNSCALED:
+                (draft / "traces" / f"{prefix}{_NOTE}").write_text(note_of(traces.source))
             index.append(f"tracefile{number} = {folder.name}/traces/config_{prefix}.cfg")
             index.append(f"enabled{number} = True")
             progress("Converting", stop, traces.traces)

@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.rows import FileRows, MemoryRows
-from sharesmith._traces.side_files import hex_bytes, label_value
+from sharesmith._traces.side_data import hex_bytes, label_value
 from sharesmith._traces.source import ROLES, Request, Source, role_of
 from sharesmith._traces.text import Table, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
+BARE_TABLE = True
+_TIME_NAME = re.compile(r"time|(t|x|x-axis|[mun]?s|(second|sample|cycle|point)s?)\b(?!\W*\d)")
 _INDEX_NAMES = ("", "#", "index", "idx", "id", "no", "unnamed: 0")
 _MIN_ROWS_TO_JUDGE = 16
 _MIN_AXIS = 4
@@ -30,7 +32,7 @@ def read(path: Path, request: Request) -> Source:
     table = read_table(path)
     first, names = _heading(path, table)
     layout = _layout(path, names, table.head[first][1], request.transpose)
-    if request.transpose and not names and len(layout.samples) > 1:
+    if request.transpose and len(layout.samples) > 1:
         edge = layout.samples[0]
         down = [cells[edge : edge + 2] for _, cells in table.head[first:] if len(cells) > edge + 1]
         if _is_axis([cells[0] for cells in down]) and not _is_axis([cells[1] for cells in down]):
@@ -70,20 +72,20 @@ def read(path: Path, request: Request) -> Source:
         for role, values in data.items()
     }
     warnings = [*layout.warnings, *_odd_columns(path, traces)]
-    return Source(str(path), traces, arrays, warnings=warnings)
+    above = [f"the {first} lines of headings"] * (first > 1 or (first == 1 and not layout.is_named))
+    return Source(str(path), traces, arrays, warnings=warnings, unread=[*layout.unread, *above])
 
 
 def _odd_columns(path: Path, traces: FileRows) -> Iterator[str]:
-    """Warn of an unnamed column of labels or row numbers, which would show as a leak."""
+    """Warn of an unnamed column of labels, which would show as a leak."""
     if len(traces) < _MIN_ROWS_TO_JUDGE or traces.shape[1] < 2:
         return
     top = traces.read(0, _MIN_ROWS_TO_JUDGE)
     for place, column in (("first", top[:, 0]), ("last", top[:, -1])):
-        is_class = set(column) == {0, 1} and not np.isin(top, (0, 1)).all()
-        if is_class or (np.diff(column) == 1).all():
+        if set(column) == {0, 1} and not np.isin(top, (0, 1)).all():
             yield (
-                f"{path}: the {place} column looks like labels or row numbers, but is read as "
-                "samples. If it is, add a header row that names it 'label' or 'index'."
+                f"{path}: the {place} column looks like labels, but is read as "
+                "samples. If it is, add a header row that names it 'label'."
             )
 
 
@@ -151,6 +153,8 @@ class _Layout:
     samples: list[int] = field(default_factory=list)
     data: dict[str, list[int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    is_named: bool = False
     needed: int = 0
     margin: int = 0
 
@@ -161,17 +165,21 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
         layout.margin = next(column for column, cell in enumerate(first) if cell.strip())
         layout.samples = list(range(layout.margin, len(first)))
         return layout
+    layout.is_named = True
     names = [name.strip().lower() for name in names]
     stems = [_stem(name) for name in names]
     if re.match(r"time\b", names[0]) and stems[-1] != stems[0] and not transpose:
         raise InputError(f"{path} has a row for each point in time. Add --transpose.")
     others = []
     for column, (name, stem) in enumerate(zip(names, stems, strict=True)):
-        is_axis = transpose and column == 0 and stems.count(stem) == 1 and not name[-1:].isdigit()
         if role_of(stem) in ROLES and not transpose:
             layout.data.setdefault(role_of(stem), []).append(column)
-        elif (name not in _INDEX_NAMES or (column and not name)) and not is_axis:
+        elif transpose and _TIME_NAME.match(name) and (stems.count(stem) == 1 or "time" in name):
+            layout.warnings.append(f"{path}: column {name!r} is a time axis, and is not a trace.")
+        elif name not in _INDEX_NAMES or (column and not name):
             others.append(column)
+        elif name:
+            layout.unread.append(f"the column {name!r}")
     # Among numbered columns, one with a name of its own is not a sample, and might fake a leak.
     numbered = [column for column in others if re.search(r"\d", names[column])]
     common = Counter(stems[column] for column in numbered)

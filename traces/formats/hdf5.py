@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import posixpath
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,8 @@ from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
 from sharesmith._traces.formats._export import exported_data, exported_spans
 from sharesmith._traces.formats._named import named_source
-from sharesmith._traces.rows import Rows
-from sharesmith._traces.source import ORIGINS, UNSCALED, Request, Source
+from sharesmith._traces.rows import MemoryRows, Rows
+from sharesmith._traces.source import ORIGINS, UNSCALED, Request, Source, listed, note_of, with_note
 
 if TYPE_CHECKING:
     from sharesmith._traces.sets import TraceSet
@@ -24,20 +25,27 @@ if TYPE_CHECKING:
 SUFFIXES = (".ets", ".h5", ".hdf5", ".hdf")
 WRITES = ".ets"
 NAMED_ARRAYS = True
+_OWN_ATTRIBUTES = ("metadata/origin", "metadata/scale", "metadata/sharesmith")
 _CHUNK_CACHE_BYTES = 64 << 20
 
 
 def read(path: Path, request: Request) -> Source:
     file = open_file(path, request)
-    source = named_source(str(path), arrays_in(file), request)
-    if isinstance(rows := source.traces, _Dataset):
-        rows.require_whole()
+    arrays, unreadable, unread = contents_of(file)
+    source = named_source(str(path), arrays, request, unreadable)
     headers = file["metadata"].attrs if "metadata" in _own_members(file) else {}
     origin = str(headers.get("origin"))
     if origin not in ORIGINS:
-        return source
+        return replace(source, unread=_attributes(unread))
     gain, offset = headers.get("scale", UNSCALED)
-    return replace(source, origin=origin, scale=(float(gain), float(offset)))
+    unread = [name for name in unread if name not in _OWN_ATTRIBUTES]
+    scale = (float(gain), float(offset))
+    source = replace(source, origin=origin, scale=scale, unread=_attributes(unread))
+    return with_note(source, headers["sharesmith"]) if "sharesmith" in headers else source
+
+
+def _attributes(names: list[str]) -> list[str]:
+    return [f"the attributes {listed(names)}"] if names else []
 
 
 def open_file(path: Path, request: Request) -> Any:
@@ -47,23 +55,31 @@ def open_file(path: Path, request: Request) -> Any:
     return request.resources.enter_context(file)
 
 
-def arrays_in(file: Any) -> dict[str, Rows]:
-    """Return every numeric dataset, and every numeric field of a table. Links are not followed."""
+def contents_of(file: Any) -> tuple[dict[str, Rows], list[str], list[str]]:
+    """Return each dataset and each field of a table; the links to elsewhere; the attributes."""
     import h5py
 
     arrays: dict[str, Rows] = {}
+    links: list[str] = []
+    attributes: list[str] = []
 
     def add(path: str, node: Any) -> None:
-        if not isinstance(node, h5py.Dataset) or not node.shape:
-            return
-        fields = node.dtype.names or ()
-        found = {f"{path}/{name}": _Dataset(node, name) for name in fields}
-        for name, rows in (found or {path: _Dataset(node)}).items():
-            if rows.dtype.kind in "biuf":
-                arrays[name] = rows
+        attributes.extend(posixpath.join(path, name) for name in node.attrs)
+        if isinstance(node, h5py.Group):
+            links.extend(
+                f"{posixpath.join(path, name)} (a link to another file)"
+                for name in node
+                if isinstance(node.get(name, getlink=True), h5py.ExternalLink)
+            )
+        elif isinstance(node, h5py.Dataset) and node.shape:
+            fields = {f"{path}/{name}": _Dataset(node, name) for name in node.dtype.names or ()}
+            arrays.update(fields or {path: _Dataset(node)})
+        elif isinstance(node, h5py.Dataset) and node.shape == () and not node.external:
+            arrays[path] = MemoryRows(np.array(node[()], node.dtype, ndmin=1))
 
+    add("", file)
     file.visititems(add)
-    return arrays
+    return arrays, links, attributes
 
 
 def _own_members(file: Any) -> list[str]:
@@ -78,7 +94,7 @@ class _Dataset(Rows):
         element = node.dtype if field is None else node.dtype[field]
         shape = (*node.shape, *element.shape)
         self.shape, self.dtype = shape[::-1] if by_column else shape, element.base
-        self._is_whole = False
+        self.is_field, self._is_whole = field is not None, False
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         self.require_whole()
@@ -117,6 +133,8 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
     with atomic_path(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
         metadata = file.create_group("metadata")
         metadata.attrs.update(origin=traces.origin, scale=traces.source.scale)
+        if traces.settings:
+            metadata.attrs["sharesmith"] = note_of(traces.source)
         pairs = [
             (file.create_dataset("traces", **_layout(traces.source.traces)), traces.source.traces)
         ]

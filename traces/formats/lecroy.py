@@ -13,7 +13,7 @@ from sharesmith._traces.rows import FileRows, file_opener
 from sharesmith._traces.source import Request, Source, require_bytes
 
 SUFFIXES = (".trc",)
-_MAX_PREFIX_BYTES = 64
+_MAX_PREFIX_BYTES, _LINE_END_BYTES = 64, 2
 # Offsets from the word WAVEDESC.
 _SAMPLE_TYPE, _BYTE_ORDER, _BLOCK_LENGTHS, _VALUES, _SEGMENTS, _GAIN = 32, 34, 36, 116, 144, 156
 
@@ -41,4 +41,13 @@ def read(path: Path, request: Request) -> Source:
     shape, first = (segments, values // segments), start + sum(blocks)
     require_bytes(path, shape, shape[1] * dtype.itemsize, path.stat().st_size - first)
     rows = FileRows(str(path), file_opener(path), first, shape, dtype)
-    return Source(str(path), rows, origin="measured", scale=(gain, -offset))
+    warnings = []
+    if (rest := path.stat().st_size - first - data_bytes) > _LINE_END_BYTES:
+        warnings.append(
+            f"{path}: the {rest:,} bytes after its first array are left out. They may be a second "
+            "array or channel; save that in a file of its own."
+        )
+    unread = ["the scope's settings, time base and trigger times"]
+    return Source(
+        str(path), rows, origin="measured", warnings=warnings, scale=(gain, -offset), unread=unread
+    )

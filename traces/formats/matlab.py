@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 import struct
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._folders import MAX_DEFLATE_RATIO
 from sharesmith._traces.formats._named import named_source
-from sharesmith._traces.formats.hdf5 import arrays_in, open_file
+from sharesmith._traces.formats.hdf5 import contents_of, open_file
 from sharesmith._traces.rows import MemoryRows, Rows
 from sharesmith._traces.source import Request, Source
 
@@ -31,12 +34,25 @@ def read(path: Path, request: Request) -> Source:
         raise InputError(f"{path} is no MATLAB file of version 5 or later. Save it with -v7.")
     if struct.unpack_from(f"{order}H", header, 124)[0] == _VERSION_7_3:
         # MATLAB is column-major, so HDF5 shows its axes reversed.
-        stored = arrays_in(open_file(path, request))
-        arrays = {name: rows.transposed() for name, rows in stored.items() if name[0] != "#"}
+        file = open_file(path, request)
+        stored, others, _ = contents_of(file)
+        arrays = {
+            name: _variable(rows.transposed(), file.get(name))
+            for name, rows in stored.items()
+            if name[0] != "#"
+        }
     else:
         _require_whole(path, order)
-        arrays = _load(path)
-    return named_source(str(path), arrays, request)
+        arrays, others = _load(path)
+    return named_source(str(path), arrays, request, others)
+
+
+def _variable(rows: Rows, node: Any) -> Rows:
+    """Version 7.3 stores each character of a text as a number."""
+    if node is None or node.attrs.get("MATLAB_class") != b"char" or len(rows.shape) != 2:
+        return rows
+    codes = np.ascontiguousarray(rows.read(0, len(rows)), np.uint32)
+    return MemoryRows(codes.view(f"U{rows.shape[1]}")[:, 0])
 
 
 def _require_whole(path: Path, order: str) -> None:
@@ -51,15 +67,17 @@ def _require_whole(path: Path, order: str) -> None:
         )
 
 
-def _load(path: Path) -> dict[str, Rows]:
+def _load(path: Path) -> tuple[dict[str, Rows], list[str]]:
+    """Return the numbers and the texts, and name the other variables."""
     from scipy.io.matlab import MatReadError, loadmat, whosmat
 
     try:
-        numeric = [variable for variable in whosmat(path) if variable[2] in _ITEM_BYTES]
+        variables = whosmat(path)
+        numeric = [variable for variable in variables if variable[2] in (*_ITEM_BYTES, "char")]
         values = sum(math.prod(shape) for _, shape, _ in numeric)
         if values > path.stat().st_size * MAX_DEFLATE_RATIO:
             raise ValueError(f"it claims {values:,} values, more than it can hold")
-        needed = sum(math.prod(shape) * _ITEM_BYTES[kind] for _, shape, kind in numeric)
+        needed = sum(math.prod(shape) * _ITEM_BYTES.get(kind, 0) for _, shape, kind in numeric)
         if needed > MAX_VERSION_5_BYTES:
             raise InputError(
                 f"{path} would need {needed:,} bytes of memory, and the limit for its version is "
@@ -69,4 +87,7 @@ def _load(path: Path) -> dict[str, Rows]:
         loaded = loadmat(path, variable_names=names)
     except (MatReadError, TypeError, IndexError) as error:
         raise ValueError(error) from None
-    return {name: MemoryRows(loaded[name]) for name in names if hasattr(loaded[name], "flat")}
+    arrays: dict[str, Rows] = {
+        n: MemoryRows(loaded[n]) for n in names if hasattr(loaded[n], "flat")
+    }
+    return arrays, [f"{name} (a {kind})" for name, _, kind in variables if name not in arrays]

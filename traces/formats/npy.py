@@ -13,6 +13,7 @@ from sharesmith._traces.rows import FileRows, Opener, file_opener
 from sharesmith._traces.source import Request, Source, reading, require_bytes
 
 SUFFIXES = (".npy",)
+BARE_TABLE = True
 
 
 class PickleError(InputError):

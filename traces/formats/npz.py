@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._traces.formats._folders import ZipFolder
 from sharesmith._traces.formats._named import named_source
 from sharesmith._traces.formats.npy import PickleError
-from sharesmith._traces.source import ROLES, Request, Source, role_of
+from sharesmith._traces.rows import Rows, fields_of
+from sharesmith._traces.source import Request, Source
 
 SUFFIXES = (".npz",)
 NAMED_ARRAYS = True
@@ -15,18 +17,17 @@ NAMED_ARRAYS = True
 
 def read(path: Path, request: Request) -> Source:
     archive = ZipFolder(path, request.resources)
-    arrays, pickles = {}, []
+    arrays: dict[str, Rows] = {}
+    pickles = []
     for member in archive.members:
         if member.endswith(".npy"):
             name = member.removesuffix(".npy")
             try:
-                arrays[name] = archive.array(member)
+                arrays |= fields_of(name, archive.array(member))
             except PickleError:
                 if name == (request.dataset or "traces"):
                     raise
-                pickles.append(name)
-    source = named_source(str(path), arrays, request)
-    warnings = [
-        f"{path}: {name} is pickled, and is left out." for name in pickles if role_of(name) in ROLES
-    ]
-    return Source(source.name, source.traces, source.data, warnings=warnings)
+                pickles.append(f"{path}: {name} is pickled, and is left out.")
+    others = [member for member in archive.members if not member.endswith((".npy", "/"))]
+    source = named_source(str(path), arrays, request, others)
+    return replace(source, warnings=[*pickles, *source.warnings])

@@ -9,6 +9,7 @@ import io
 import math
 import struct
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -18,9 +19,19 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
-from sharesmith._traces.formats._export import exported_data, exported_spans
+from sharesmith._traces.formats._export import exported_data, exported_spans, unused_name
 from sharesmith._traces.rows import ComputedRows, FileRows, Rows, file_opener, spans
-from sharesmith._traces.source import Request, Source, origin_in, origin_note, require_bytes
+from sharesmith._traces.source import (
+    UNSCALED,
+    Request,
+    Source,
+    listed,
+    note_of,
+    origin_in,
+    origin_note,
+    require_bytes,
+    with_note,
+)
 
 if TYPE_CHECKING:
     from sharesmith._traces.sets import TraceSet
@@ -32,6 +43,10 @@ _DESCRIPTION, _Y_SCALE, _VERSION, _END, _PARAMETERS = 0x47, 0x4C, 0x4F, 0x5F, 0x
 _LEGACY_FIELDS = {"plaintext": (0x6B, 0x6E), "ciphertext": (0x6C, 0x6F), "key": (0x6D, 0x70)}
 _CODINGS = {0x01: "i1", 0x02: "<i2", 0x04: "<i4", 0x14: "<f4"}
 _PARAMETER_TYPES = {**_CODINGS, 0x01: "u1", 0x08: "<i8", 0x18: "<f8", 0x31: "u1"}
+_TEXT, _SET_PARAMETERS = 0x20, 0x76
+# The start of a set's parameters if there is one, our note: a length and the text follow.
+_NOTE_PARAMETER = struct.pack("<HH10sB", 1, 10, b"SHARESMITH", _TEXT)
+_CARRIED = (*range(_TRACES, _TITLE_BYTES + 1), _Y_SCALE, _VERSION, _END, _PARAMETERS)
 _STANDARD_NAMES = {"plaintext": "INPUT", "ciphertext": "OUTPUT", "key": "KEY", "labels": "LABELS"}
 _MAX_DATA_BYTES = 0x7FFF
 _MAX_TAGS = 1024
@@ -58,20 +73,38 @@ def read(path: Path, request: Request) -> Source:
             f"{count - 1:,}: it is ragged, or was not closed. Save it again."
         )
     records = FileRows(str(path), file_opener(path), start, (count, width), np.dtype(np.uint8))
-    data = {}
+    data, warnings = {}, []
+    is_named = np.zeros(data_bytes, bool)
     for name, offset, length, kind in _fields(tags):
         if offset + length * kind.itemsize > data_bytes:
             raise ValueError(f"its parameter {name} lies outside each trace's data")
+        is_named[offset : offset + length * kind.itemsize] = True
         if length:
-            data[name] = _field(records, title_bytes + offset, length, kind)
+            data[unused_name(name, data)] = _field(records, title_bytes + offset, length, kind)
+    if not is_named.all():
+        warnings.append(
+            f"{path}: {data_bytes - is_named.sum():,} bytes of each trace's data belong to no "
+            "parameter of a known type, and are left out."
+        )
     (gain,) = struct.unpack("<f", tags.get(_Y_SCALE) or struct.pack("<f", 1))
-    return Source(
+    description = tags.get(_DESCRIPTION, b"").decode(errors="replace")
+    source = Source(
         str(path),
         _field(records, title_bytes + data_bytes, samples, dtype),
         data,
-        origin_in(tags.get(_DESCRIPTION, b"").decode(errors="replace")),
+        origin_in(description),
+        warnings=warnings,
         scale=(gain if gain and math.isfinite(gain) else 1.0, 0.0),
     )
+    read_tags = {*_CARRIED, *(tag for pair in _LEGACY_FIELDS.values() for tag in pair)}
+    if description == origin_note(source.origin):
+        read_tags.add(_DESCRIPTION)
+    if tags.get(_SET_PARAMETERS, b"").startswith(_NOTE_PARAMETER):
+        source = with_note(source, tags[_SET_PARAMETERS][len(_NOTE_PARAMETER) + 2 :])
+        read_tags.add(_SET_PARAMETERS)
+    others = [f"{tag:#x}" for tag, value in tags.items() if tag not in read_tags and any(value)]
+    unread = [f"the header tags {listed(others)}"] * bool(others)
+    return replace(source, unread=unread + ["the traces' titles"] * bool(title_bytes))
 
 
 def _read_tags(path: Path, file: IO[bytes], size: int) -> dict[int, bytes]:
@@ -102,6 +135,7 @@ def _fields(tags: Mapping[int, bytes]) -> Iterator[tuple[str, int, int, np.dtype
     for _ in range(count):
         name = definitions.read(*struct.unpack("<H", definitions.read(2))).decode(errors="replace")
         kind, length, offset = struct.unpack("<BHH", definitions.read(5))
+        kind = 0x01 if kind == _TEXT else kind
         if kind in _PARAMETER_TYPES:
             yield roles.get(name, name), offset, length, np.dtype(_PARAMETER_TYPES[kind])
     if not count:
@@ -137,12 +171,27 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
             if error and (exact.dtype.kind != "f" or np.isinf(error)):
                 raise InputError(f"{traces.path} has samples past the 32 bits of .trs. Use .ets.")
             rounding = max(rounding, error)
-            parts = [data[n].read(start, stop).astype(_PARAMETER_TYPES[types[n]]) for n in data]
+            parts = [_exactly(n, data[n].read(start, stop), types[n]) for n in data]
             flat = [np.ascontiguousarray(p).reshape(stop - start, -1) for p in (*parts, samples)]
             file.write(np.hstack([part.view(np.uint8) for part in flat]).data)
-    if not rounding:
-        return []
-    return [f"The samples were rounded to float32, by up to {rounding:.2g}. An .ets is exact."]
+    warnings = [
+        f"A .trs has no shapes, so each {name} of {rows.shape[1:]} is written as one row."
+        for name, rows in data.items()
+        if len(rows.shape) > 2
+    ]
+    if rounding:
+        warnings.append(
+            f"The samples were rounded to float32, by up to {rounding:.2g}. An .ets is exact."
+        )
+    return warnings
+
+
+def _exactly(name: str, block: NDArray[Any], kind: int) -> NDArray[Any]:
+    stored = block.astype(_PARAMETER_TYPES[kind])
+    with np.errstate(invalid="ignore"):
+        if not np.array_equal(stored.astype(block.dtype), block, equal_nan=True):
+            raise InputError(f"No type of a .trs holds the values of {name} exactly. Use .ets.")
+    return stored
 
 
 def _fitting(dtype: np.dtype[Any], types: Mapping[int, str], otherwise: int) -> int:
@@ -175,8 +224,13 @@ def _header(
         _Y_SCALE: struct.pack("<f", traces.source.scale[0]),
         _VERSION: b"\2",
         _PARAMETERS: definitions,
-        _END: b"",
     }
+    if traces.settings or traces.source.scale != UNSCALED:
+        note = note_of(traces.source).encode()
+        if len(note) > _MAX_DATA_BYTES:
+            raise InputError(f"A .trs holds {_MAX_DATA_BYTES:,} bytes of settings. Use .ets.")
+        tags[_SET_PARAMETERS] = _NOTE_PARAMETER + struct.pack("<H", len(note)) + note
+    tags[_END] = b""
     return b"".join(bytes([tag]) + _length(len(value)) + value for tag, value in tags.items())
 
 

@@ -1,0 +1,103 @@
+"""Data that a file stores as bytes, text or objects, as the numbers that everything else takes."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows
+from sharesmith._traces.source import ROLES, role_of
+
+_WORDS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
+_SURVEYED = 256
+# A shorter constant, such as b"0123456789abcdef", is more likely a key than its spelling.
+_MIN_SPELT_CONSTANT = 32
+_RAGGED = "its entries differ in length, or some are missing"
+
+
+class _Unusable(Exception):
+    """Its text says why."""
+
+
+def hex_bytes(cell: str) -> bytes | None:
+    digits = re.fullmatch(r"\s*(?:0[xX])?((?:[0-9a-fA-F]{2})+)\s*", cell)
+    return bytes.fromhex(digits[1]) if digits else None
+
+
+@lru_cache(256)
+def label_value(cell: str) -> int | None:
+    word = cell.strip().strip("[]'").strip().lower()
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(word.replace(",", ".")))
+    except ValueError:
+        return _WORDS.get(word)
+
+
+def as_numbers(title: str, name: str, rows: Rows, warnings: list[str]) -> Rows | None:
+    """Return the data `name` of the file `title` as numbers, or add a warning that says why not."""
+    kind, role = rows.dtype.kind, role_of(name)
+    if kind in "biuf":
+        return rows
+    try:
+        if kind not in "SUOV" or rows.dtype.names or not len(rows) * rows.row_bytes:
+            raise _Unusable(f"it holds {rows.dtype} values")
+        if kind == "V" or (kind == "S" and not _is_spelt(role, rows)):
+            return _raw_bytes(rows)
+        values = _values(role, rows.read(0, len(rows)).reshape(len(rows), -1))
+    except _Unusable as reason:
+        if kind == "S" and rows.row_bytes:
+            return _raw_bytes(rows)
+        warnings.append(f"{title}: {name} is left out, because {reason}.")
+        return None
+    if kind == "S" and role != "labels":
+        warnings.append(f"{title}: {name} is read as hexadecimal text, two digits a byte.")
+    return MemoryRows(values)
+
+
+def repeated(row: NDArray[Any], count: int) -> Rows:
+    """Give every trace the one value that a file has for all of them."""
+    return MemoryRows(np.broadcast_to(row.reshape(-1), (count, row.size)))
+
+
+def _raw_bytes(rows: Rows) -> Rows:
+    """Take the stored bytes, since NumPy strips the zeros off the end of each value."""
+
+    def read(start: int, stop: int) -> NDArray[np.uint8]:
+        return np.ascontiguousarray(rows.read(start, stop)).reshape(stop - start, -1).view(np.uint8)
+
+    return ComputedRows((len(rows), rows.row_bytes), np.dtype(np.uint8), read)
+
+
+def _is_spelt(role: str, rows: Rows) -> bool:
+    """Tell whether byte strings spell their values out as text."""
+    cells = set(rows.read(0, min(len(rows), _SURVEYED)).ravel().tolist())
+    is_telling = role == "labels" or len(cells) > 1 or rows.row_bytes >= _MIN_SPELT_CONSTANT
+    return role in ROLES and is_telling and all(_parsed(role, cell) for cell in cells)
+
+
+def _parsed(role: str, cell: bytes) -> bytes | None:
+    text = cell.decode("latin-1")
+    if role == "labels":
+        label = label_value(text)
+        return None if label is None else bytes([label])
+    return hex_bytes(text.replace(" ", "")) if role in ROLES else None
+
+
+def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
+    entries = [cell.encode() if isinstance(cell, str) else cell for cell in cells.ravel().tolist()]
+    if all(isinstance(entry, np.ndarray) and entry.dtype.kind in "biuf" for entry in entries):
+        if len({entry.size for entry in entries}) > 1 or not entries[0].size:
+            raise _Unusable(_RAGGED)
+        return np.stack([entry.ravel() for entry in entries]).reshape(len(cells), -1)
+    if not all(isinstance(entry, bytes) for entry in entries):
+        raise _Unusable("it holds objects that are neither numbers nor text")
+    parsed = [_parsed(role, entry) for entry in entries]
+    entries = parsed if all(parsed) else entries
+    # Zeros after a name do no harm, but they would make another plaintext of a short one.
+    if role in ROLES and role != "labels" and len(set(map(len, entries))) > 1:
+        raise _Unusable(_RAGGED)
+    return np.array(entries, "S").view(np.uint8).reshape(len(cells), -1)
