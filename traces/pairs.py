@@ -47,7 +47,7 @@ def with_orientation_checked(
     if count < _MIN_ROWS or both.refusals:
         return both
     tops = [survey(part.traces) for part in (first, second)]
-    is_copy = np.array_equal(*tops)  # the test itself names that fault
+    is_copy = np.array_equal(tops[0], tops[1])  # the test itself names that fault
     if (
         samples <= NARROW
         and not is_copy

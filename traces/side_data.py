@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._base.errors import InputError
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows
 from sharesmith._traces.source import ROLES, role_of
 
@@ -48,6 +49,9 @@ def as_numbers(title: str, name: str, rows: Rows, warnings: list[str]) -> Rows |
         if kind == "V" or (kind == "S" and not _is_spelt(role, rows)):
             return _raw_bytes(rows)
         values = _values(role, rows.read(0, len(rows)).reshape(len(rows), -1))
+    except InputError as error:  # damage in data that may never be used
+        warnings.append(f"{title}: {name} is left out. {error}")
+        return None
     except _Unusable as reason:
         if kind == "S" and rows.row_bytes:
             return _raw_bytes(rows)
@@ -88,7 +92,9 @@ def _parsed(role: str, cell: bytes) -> bytes | None:
 
 
 def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
-    entries = [cell.encode() if isinstance(cell, str) else cell for cell in cells.ravel().tolist()]
+    entries: list[Any] = [
+        cell.encode() if isinstance(cell, str) else cell for cell in cells.ravel().tolist()
+    ]
     if all(isinstance(entry, np.ndarray) and entry.dtype.kind in "biuf" for entry in entries):
         if len({entry.size for entry in entries}) > 1 or not entries[0].size:
             raise _Unusable(_RAGGED)

@@ -290,6 +290,8 @@ class StoreWriter:
         self._traces.flush_rows(state.flushed, spare=not is_last)
         sync(self.path / "data")
         self._traces.attributes.pop(UNFLUSHED, None)
+        if state.damage:  # it must never vouch for more traces than the metadata has
+            write_checkpoint(self.path, state)
         for array in (*others, self._traces):
             array.flush_metadata()
         write_checkpoint(self.path, state)

@@ -55,8 +55,8 @@ def read_cases(path: Path, cipher: Cipher) -> list[Case]:
     cases = []
     for entry in read_entries(path):
         try:
-            place = entry.count, entry.line, entry.title, entry.section
-            cases.append(Case(*_known_answer(entry, cipher), *place))
+            request, answer = _known_answer(entry, cipher)
+            cases.append(Case(request, answer, entry.count, entry.line, entry.title, entry.section))
         except InputError as error:
             raise InputError(
                 f"{path}, Count {entry.count} at line {entry.line}: {error} "

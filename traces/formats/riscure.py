@@ -73,7 +73,8 @@ def read(path: Path, request: Request) -> Source:
             f"{count - 1:,}: it is ragged, or was not closed. Save it again."
         )
     records = FileRows(str(path), file_opener(path), start, (count, width), np.dtype(np.uint8))
-    data, warnings = {}, []
+    data: dict[str, Rows] = {}
+    warnings = []
     is_named = np.zeros(data_bytes, bool)
     for name, offset, length, kind in _fields(tags):
         if offset + length * kind.itemsize > data_bytes:
