@@ -46,8 +46,6 @@ EXPORTED
 
 {routine}
 """
-# Where cpsid is ignored, PRIMASK reads as zero. Elsewhere the last instruction is skipped.
-_PRIVILEGE_TEST = ("mrs r3, primask", "cmp r3, #0", "bne 1f", "udf #0")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     graph = build_graph(circuit)
     wide_graph, hazards = with_orn(graph), Hazards(graph)
     thumb2, thumb1 = assemble(wide_graph, hazards, THUMB2), assemble(graph, hazards, THUMB1)
-    tested = (len(_PRIVILEGE_TEST) - 1) * masked
+    tested = pinning.PRIVILEGE_INSTRUCTIONS * masked
     cost = (
         f"Cortex-M3 and M4: {thumb2.instructions + tested} instructions, {thumb2.stack_bytes} "
         f"bytes of stack. Cortex-M0: {thumb1.instructions + tested} instructions, "
@@ -81,7 +79,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
         wide, narrow = (pinning.held_instructions(a.lines) + tested for a in (thumb2, thumb1))
         contract.append(pinning.INTERRUPTS.format(thumb2=wide, thumb1=narrow))
         contract.append(pinning.LOCK.format(refusal=_REFUSAL))
-        declarations = f"{pinning.held_macro(top, wide, narrow)}\n\n{declarations}"
+        declarations = f"{pinning.held_declarations(top, wide, narrow)}\n\n{declarations}"
     contract.append(pinning.CHOICE.format(top=top))
 
     listings = _listing(wide_graph, thumb2), _listing(graph, thumb1)
@@ -152,7 +150,7 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
     yield from asm_lines(assembly.entry)
     if graph.shares > 1:
         yield "#if !defined(SHARESMITH_LOCK)"
-        yield from asm_lines([*_PRIVILEGE_TEST, "1:"], "unprivileged")
+        yield from asm_lines(pinning.PRIVILEGE_TEST, "unprivileged")
         yield "#endif"
     part, code = None, list[str]()
     for step, instructions in assembly.body:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c import pinning
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.guards import guard_reach, guard_sources
 from sharesmith._share_gen.sbox import SBox
@@ -19,7 +22,7 @@ _HEADER = """\
 #define SHARESMITH_{top}_LAYER_H
 
 #include "{top}.h"
-
+{helper}
 static inline void {top}_layer(
     uint32_t y[{shares}][{bits_out}], const uint32_t x[{shares}][{bits_in}]{state})
 {{
@@ -36,29 +39,98 @@ _GUARDED = """\
  * guard, then y and the new guard are jointly uniform. All 32 boxes need uniform shares, even
  * those that carry no data. y may be x itself.
  *
- * This function is portable C, whichever code for the S-box it calls. It never reads share 0,
- * but it makes NO claim about transitions, and it leaves shares in registers and on the stack."""
+ * The layer never reads share 0, but the proof of the S-box does not cover it, and it makes NO
+ * claim about transitions. On a Cortex-M it moves the guards with interrupts off, for {held}
+ * instructions, and leaves no share in a register or on the stack. Unprivileged code faults, as it
+ * does in the S-box, unless it supplies a lock."""
+_MOVE = """
+static inline void {top}_move_guards(uint32_t *rnd, const uint32_t *x, uint32_t *guard)
+{{
+{body}}}
+"""
+# One statement, so that the compiler adds nothing between the instructions that touch a share.
+_PINNED_MOVE = """\
+#if defined(SHARESMITH_LOCK)
+    const uint32_t saved = sharesmith_lock();
+#endif
+    __asm__ volatile(".syntax unified\\n"
+{hold}
+#if !defined(SHARESMITH_LOCK)
+{test}
+#endif
+{code}
+        : [rnd] "+l"(rnd) : [x] "l"(x), [guard] "l"(guard) : "r2", "r3", "r12", "cc", "memory");
+#if defined(SHARESMITH_LOCK)
+    sharesmith_unlock(saved);
+#endif
+"""
+_HOLD = ("mrs r12, primask", "cpsid i")
+_LEAVE = (
+    "movs r2, #0",
+    "lsls r3, r2, #1",
+    "cmp r2, r2",
+    "push {r2}",
+    "pop {r2}",
+    "msr primask, r12",
+)
 
 
 def emit_guarded_layer(candidate: Candidate, sbox: SBox, top: str) -> str:
     """Return the text of `top`_layer.h. It calls `top`, as `emit_c` writes it."""
-    reach, guards = guard_reach(candidate), candidate.guards or ()
+    reach, count = guard_reach(candidate), candidate.circuit.random_bits
     if reach >= _LANES:
         raise InputError(f"The guards reach {reach} boxes back, and a word has only {_LANES}.")
-    words = [f"x[{share}][{bit}]" for share, bit in guards]
-    body = [f"uint32_t rnd[{candidate.circuit.random_bits}];", ""] if reach else []
-    for index, (distance, guard) in enumerate(guard_sources(candidate)):
-        state = f"(guard[{guard}] & {(1 << reach) - 1:#x}u)"
-        state = f"({state} >> {reach - distance})" if distance < reach else state
-        body.append(f"rnd[{index}] = ({words[guard]} << {distance}) | {state};")
-    body += [f"guard[{index}] = {word} >> {_LANES - reach};" for index, word in enumerate(words)]
-    body.append(f"{top}(y, x, {'rnd' if reach else '0'});")
+    contract, helper, body = _UNGUARDED, "", [f"{top}(y, x, 0);"]
+    if reach:
+        statements, code = _move_guards(candidate, sbox.bits_in)
+        held = pinning.PRIVILEGE_INSTRUCTIONS + len(code)
+        contract = _GUARDED.format(reach=reach, held=held)
+        pinned = _PINNED_MOVE.format(
+            hold=_quoted(_HOLD), test=_quoted(pinning.PRIVILEGE_TEST), code=_quoted(code)
+        )
+        helper = _MOVE.format(top=top, body=pinning.if_pinned(pinned, _indented(statements)))
+        body = [
+            f"uint32_t rnd[{count}];",
+            "",
+            f"{top}_move_guards(rnd, (const uint32_t *)x, guard);",
+            f"{top}(y, x, rnd);",
+            f"for (unsigned i = 0; i < {count}; i++)",
+            "    ((volatile uint32_t *)rnd)[i] = 0;",
+        ]
     return _HEADER.format(
         top=top,
-        contract=_GUARDED.format(reach=reach) if reach else _UNGUARDED,
+        contract=contract,
+        helper=helper,
         shares=candidate.circuit.shares,
         bits_in=sbox.bits_in,
         bits_out=sbox.bits_out,
-        state=f", uint32_t guard[{len(guards)}]" if reach else "",
-        body="\n".join(f"    {line}".rstrip() for line in body),
+        state=f", uint32_t guard[{len(candidate.guards or ())}]" if reach else "",
+        body=_indented(body),
     )
+
+
+def _move_guards(candidate: Candidate, bits_in: int) -> tuple[list[str], list[str]]:
+    """Fill rnd and renew guard: as C statements, and as instructions that every Cortex-M has."""
+    reach = guard_reach(candidate)
+    words = [share * bits_in + bit for share, bit in candidate.guards or ()]
+    spare, statements, code = _LANES - reach, [], []
+    for index, (distance, guard) in enumerate(guard_sources(candidate)):
+        word, down = words[guard], _LANES - distance
+        state = f"(uint32_t)(guard[{guard}] << {spare}) >> {down}"
+        statements.append(f"rnd[{index}] = x[{word}] << {distance} | {state};")
+        code += [f"ldr r2, [%[x], #{4 * word}]", f"lsls r2, r2, #{distance}"]
+        code += [f"ldr r3, [%[guard], #{4 * guard}]", f"lsls r3, r3, #{spare}"]
+        code += [f"lsrs r3, r3, #{down}", "orrs r2, r3", "stmia %[rnd]!, {r2}"]
+    for guard, word in enumerate(words):
+        statements.append(f"guard[{guard}] = x[{word}] >> {spare};")
+        code += [f"ldr r2, [%[x], #{4 * word}]", f"lsrs r2, r2, #{spare}"]
+        code.append(f"str r2, [%[guard], #{4 * guard}]")
+    return statements, [*code, *_LEAVE]
+
+
+def _quoted(instructions: Sequence[str]) -> str:
+    return "\n".join(f'        "{line}\\n"' for line in pinning.joined(instructions))
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return "\n".join(f"    {line}".rstrip() for line in lines)

@@ -13,6 +13,9 @@ from string import Template
 WIDTH = 100
 HOLD = ("mrs r3, primask", "cpsid i")
 """The push that follows keeps r3."""
+PRIVILEGE_TEST = ("mrs r3, primask", "cmp r3, #0", "bne 1f", "udf #0", "1:")
+"""Where cpsid is ignored, PRIMASK reads as zero, and this faults."""
+PRIVILEGE_INSTRUCTIONS = 3
 RELEASE = ("msr primask, r3", "pop {pc}")
 
 CHOICE = (
@@ -63,14 +66,20 @@ def routine(name: str, thumb2: Iterable[str], thumb1: Iterable[str]) -> str:
     return "\n".join([f"__asm__(BEGIN({name})", *lines, f"END({name}));"])
 
 
-def asm_lines(instructions: Iterable[str], name: str = "") -> Iterator[str]:
-    """Yield source lines of several instructions each. The last has `name` as its comment."""
+def joined(instructions: Iterable[str]) -> list[str]:
+    """Put several instructions on each line."""
     lines: list[str] = []
     for instruction in instructions:
         if lines and len(lines[-1]) + len(instruction) < WIDTH - 28:
             lines[-1] += f"; {instruction}"
         else:
             lines.append(instruction)
+    return lines
+
+
+def asm_lines(instructions: Iterable[str], name: str = "") -> Iterator[str]:
+    """Yield source lines of a routine. The last has `name` as its comment."""
+    lines = joined(instructions)
     for number, line in enumerate(lines, 1):
         yield f'    ASM("{line}")' + (f" /* {name} */" if name and number == len(lines) else "")
 
@@ -81,9 +90,14 @@ def held_instructions(lines: Iterable[str]) -> int:
     return code.index(RELEASE[0]) - code.index(HOLD[-1]) if HOLD[-1] in code else 0
 
 
-def held_macro(top: str, thumb2: int, thumb1: int) -> str:
+def held_declarations(top: str, thumb2: int, thumb1: int) -> str:
+    """Return what a header says about interrupts."""
     define = f"#define {top}_MAX_HELD_INSTRUCTIONS"
-    return f"#if defined(__thumb2__)\n{define} {thumb2}\n#else\n{define} {thumb1}\n#endif"
+    return (
+        f"#if defined(__thumb2__)\n{define} {thumb2}\n#else\n{define} {thumb1}\n#endif\n\n"
+        "/* You define these if you supply a lock. */\n"
+        "uint32_t sharesmith_lock(void);\nvoid sharesmith_unlock(uint32_t saved);"
+    )
 
 
 def block_comment(*paragraphs: str) -> str:

@@ -6,7 +6,7 @@ import re
 
 from sharesmith._masked_c import pinning
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.program import Blocks, Body, Send, walk
+from sharesmith._share_gen.cipher.program import Blocks, Body, Rounds, Send, Statement, While, walk
 
 PORTABLE = (
     "This is the portable C99. The compiler chooses the registers and the order, and may merge "
@@ -52,23 +52,22 @@ def summary(masked: MaskedProgram, top: str) -> list[str]:
 
 def usage(masked: MaskedProgram) -> list[str]:
     program, cipher = masked.program, masked.program.cipher
+    rules = ["An operation does all of its work and returns 0, or returns a negative error."]
+    if cipher.output_bytes:
+        rules.append(f"It takes one block: bytes is {cipher.block_bytes}, or 0.")
+    if cipher.max_bytes:
+        rules.append(f"Neither bytes nor ad_bytes may be above {cipher.max_bytes:,}.")
+    if all(map(works_in_place, program.operations.values())):
+        rules.append("out[k] may be in[k]; no other output may overlap an input or an output.")
+    else:
+        rules.append(
+            "No output may overlap an input: this cipher reads the message after it writes."
+        )
     paragraphs = [
         "Nothing is allocated, and no branch or address depends on the message or a shared key. "
         "The nonce, the associated data, the lengths and the expected tag are public. The state is "
         "wiped on return.",
-        "An operation does all of its work and returns 0, or returns one of the errors in "
-        "the header. "
-        + (
-            f"It takes one block: bytes is {cipher.block_bytes}, or 0. "
-            if cipher.output_bytes
-            else ""
-        )
-        + (
-            "out[k] may be in[k]; any other overlap of an output with in, ad, the key or another "
-            "output is an error."
-            if all(map(works_in_place, program.operations.values()))
-            else "No output may overlap an input: this cipher reads the message after it writes."
-        ),
+        " ".join(rules),
     ]
     if masked.shares > 1:
         paragraphs.append(
@@ -100,9 +99,21 @@ def shares_key(masked: MaskedProgram) -> bool:
 
 def works_in_place(body: Body) -> bool:
     """Whether no output can reach a byte of the message that will still be read."""
-    sends = 0
+    sent = False
     for statement in walk(body):
-        if isinstance(statement, Blocks) and statement.stream == "message" and sends:
+        if _reads_message(statement) and sent:
             return False
-        sends += isinstance(statement, Send) and statement.kind == "data"
+        sent |= _sends_data(statement)
+        if isinstance(statement, Rounds | While):
+            inner = list(walk(statement.body))
+            if any(map(_reads_message, inner)) and any(map(_sends_data, inner)):
+                return False
     return True
+
+
+def _reads_message(statement: Statement) -> bool:
+    return isinstance(statement, Blocks) and statement.stream == "message"
+
+
+def _sends_data(statement: Statement) -> bool:
+    return isinstance(statement, Send) and statement.kind == "data"

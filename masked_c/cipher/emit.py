@@ -94,7 +94,6 @@ def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, 
         "keyed": int(cipher.key_bytes > 0),
         "is_aead": int(cipher.family == "aead"),
         "in_place": int(all(map(contract.works_in_place, masked.program.operations.values()))),
-        "limit": "",
         "hold": "mrs r12, primask; cpsid i; " * (shares > 1),
         "release": "msr primask, r12; " * (shares > 1),
         "mask_shares": "\n".join(asm_lines(_MASK_ONE_SHARE * (shares - 1))),
@@ -105,7 +104,8 @@ def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, 
         ),
     }
     sizes = [f"#define {top}_{size.upper()} {fields[size]}" for size in _SIZES if fields[size]]
-    sizes += [pinning.held_macro(top, *held)] * (shares > 1)
+    sizes += [f"#define {top}_MAX_BYTES {cipher.max_bytes}u"] * (cipher.max_bytes > 0)
+    sizes += [pinning.held_declarations(top, *held)] * (shares > 1)
     helpers = _filled("key_helpers.h", fields) if cipher.key_bytes else ""
     return {**fields, "sizes": "\n".join(sizes), "key_helpers": helpers}
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import compiler_flags, cortex_m_sources
+from sharesmith._masked_c.build import compiler_flags, cortex_m_sources, source_flags
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
@@ -140,7 +140,8 @@ def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
 def _compile_design(design: Sources, board: Board, folder: Path) -> str:
     warnings = ""
     for index, source in enumerate([*cortex_m_sources(design), _DATA / "freestanding.c"]):
-        warnings += _gcc(board, folder, ["-c", source, "-o", f"design-{index:04}.o"])
+        output = f"design-{index:04}.o"
+        warnings += _gcc(board, folder, [*source_flags(design), "-c", source, "-o", output])
     return warnings
 
 

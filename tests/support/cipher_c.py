@@ -16,7 +16,7 @@ TOP = "masked"
 
 def c_design(cipher, shares, folder, key_plain=False):
     cipher = built_in()[cipher] if isinstance(cipher, str) else cipher
-    program = trace(cipher)
+    program = trace(cipher, check=False)  # random_cipher draws its statements inside its loops
     for name, text in emit_cipher_c(mask(program, shares, plain_key=key_plain), TOP).items():
         (folder / name).write_text(text)
     design = CipherDesign(

@@ -18,7 +18,7 @@ def c_design(circuit, sbox, folder, top="box", portable=False):
     sources = emit_c(circuit, sbox, top)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{top}.h").write_text(sources.header)
-    (folder / f"{top}.c").write_text("#define SHARESMITH_PORTABLE\n" * portable + sources.portable)
+    (folder / f"{top}.c").write_text(sources.portable)
     (folder / f"{top}_cortex_m.c").write_text(sources.cortex_m)
     return Design(
         directory=folder,

@@ -35,9 +35,6 @@ static int can_lock(void)
 }
 #else
 /* The caller supplies these. With one task and no interrupt that uses a key, they may be empty. */
-uint32_t sharesmith_lock(void);
-void sharesmith_unlock(uint32_t saved);
-
 #define can_lock() 1
 #define lock sharesmith_lock
 #define unlock sharesmith_unlock

@@ -65,7 +65,13 @@ static NOINLINE int check(const ${top}_call *call, int traits, sizes *size)
 {
     if ((OUTPUT != 0 && call->bytes && call->bytes != BLOCK) || (!AEAD && call->ad_bytes))
         return ${top}_BAD_LENGTH;
-${limit}    size->in = OUTPUT != 0 || ((traits & WINDOWED) && call->bytes > BLOCK) ? (size_t)BLOCK : call->bytes;
+#if defined(${top}_MAX_BYTES) && SIZE_MAX > ${top}_MAX_BYTES
+    if (call->bytes > ${top}_MAX_BYTES || call->ad_bytes > ${top}_MAX_BYTES)
+        return ${top}_BAD_LENGTH;
+#endif
+    size->in = call->bytes;
+    if (OUTPUT != 0 || ((traits & WINDOWED) && size->in > BLOCK))
+        size->in = BLOCK;
     size->out = AEAD ? size->in : (size_t)OUTPUT;
     size->tag = traits & CHECKS_TAG ? 0 : (size_t)TAG;
     size->ad = call->ad_bytes;

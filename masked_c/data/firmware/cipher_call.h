@@ -18,6 +18,7 @@ struct call {
     const uint32_t *expected_tag;
     void (*random)(void *context, uint32_t *words, size_t count);
     void *context;
+    int (*try_random)(void *context, uint32_t *words, size_t count);
 };
 
 /* Copies from the pool. The context points to a pointer to its next word: window.S. */
