@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from textwrap import wrap
 
+from sharesmith._masked_rtl.verilog import MASK_ATTRIBUTES
 from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.guards import guard_reach, guard_sources
 from sharesmith._share_gen.sbox import SBox
@@ -17,11 +18,12 @@ def emit_guarded_layer(candidate: Candidate, sbox: SBox, top: str) -> str:
     """Return the module `top`_layer. It instantiates `top`, as `emit_verilog` writes it."""
     circuit, reach = candidate.circuit, guard_reach(candidate)
     shares, guards = range(circuit.shares), len(candidate.guards or ())
-    ports = ["input  wire clk"]
-    ports += [f"input  wire [BOXES*{sbox.bits_in}-1:0] x{share}" for share in shares]
-    ports += [f"input  wire [{reach * guards - 1}:0] guard_in"] * bool(reach)
-    ports += [f"output wire [BOXES*{sbox.bits_out}-1:0] y{share}" for share in shares]
-    ports += [f"output wire [{reach * guards - 1}:0] guard_out"] * bool(reach)
+    state = f"wire [{reach * guards - 1}:0]"
+    ports = [f"{_role('clock')} input  wire clk"]
+    ports += [f"{_role(f'[:0]_{k}')} input  wire [BOXES*{sbox.bits_in}-1:0] x{k}" for k in shares]
+    ports += [f"{MASK_ATTRIBUTES} input  {state} guard_in"] * bool(reach)
+    ports += [f"{_role(f'[:0]_{k}')} output wire [BOXES*{sbox.bits_out}-1:0] y{k}" for k in shares]
+    ports += [f"{_role('control')} output {state} guard_out"] * bool(reach)
     connections = [".clk(clk)"]
     connections += [f".x{k}(x{k}[i*{sbox.bits_in} +: {sbox.bits_in}])" for k in shares]
     connections += [".rnd(rnd)"] * bool(reach)
@@ -51,6 +53,10 @@ def emit_guarded_layer(candidate: Candidate, sbox: SBox, top: str) -> str:
             "endmodule\n",
         ]
     )
+
+
+def _role(role: str) -> str:
+    return f'(* SILVER = "{role}" *)'
 
 
 def _header(candidate: Candidate, top: str) -> list[str]:

@@ -23,6 +23,9 @@ EXPRESSIONS: dict[Op, str] = {
     "mux": "{0} ? {2} : {1}",
 }
 _WIDTH = 100
+INPUTS_ATTRIBUTE = "sharesmith_inputs"
+MASK_ATTRIBUTES = f'(* {INPUTS_ATTRIBUTE} = "fresh" *) (* SILVER = "refresh" *)'
+"""On a port of masks. The first tells `verify` that a new sharing comes with each new mask."""
 VERILATOR_GUARD = """\
 // Older releases of Verilator, 5.006 among them, lose inversions when they merge gates into XOR
 // trees. This keeps each gate's wire apart in that simulator, and means nothing to other tools.
@@ -92,6 +95,8 @@ def _header(circuit: MaskedCircuit, sbox: SBox, top: str) -> str:
         lines += [
             "",
             "Drive x from registers, with a uniform sharing that is independent of the one before.",
+            *["Never hold x while rnd changes: a later stage can then leak between two cycles."]
+            * bool(circuit.random_bits and latency),
             "Register y before any other logic reads it; its sharing is uniform.",
             "Keep the hierarchy and turn retiming off: synthesis that merges the modules below, or",
             "moves a register, can leak. 'sharesmith verify' checks a netlist after synthesis.",
@@ -199,7 +204,7 @@ class _Builder:
         ports = ['(* SILVER = "clock" *) input  wire clk']
         ports += _share_ports("input ", "x", circuit.shares, circuit.bits_in)
         if circuit.random_bits:
-            ports.append(f'(* SILVER = "refresh" *) input  wire [{circuit.random_bits - 1}:0] rnd')
+            ports.append(f"{MASK_ATTRIBUTES} input  wire [{circuit.random_bits - 1}:0] rnd")
         ports += _share_ports("output", "y", circuit.shares, circuit.bits_out)
         # One plain alias each: the usual AND of all unused bits would be a gate on every share.
         unused = [f"  wire unused_{k} = {net};" for k, net in enumerate(self.unread)]

@@ -100,8 +100,10 @@ def elaborate(
         # Assertions are not hardware, and they often unmask.
         job.options += " -mem2reg -noassert -noassume"
         name = job.only_top() if top is None else _checked(top)
+        # pmuxtree gives an undefined default a value, which `edit` must see.
+        lower = _LOWER.replace("pmuxtree; ", "") if edit else _LOWER
         try:
-            job.run(f"hierarchy -top {name}; {_LOWER}; write_json netlist.json")
+            job.run(f"hierarchy -top {name}; {lower}; write_json netlist.json")
         except InputError as error:
             if f"Module `{name}' not found" not in str(error):
                 raise

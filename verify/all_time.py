@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
@@ -17,45 +19,66 @@ from sharesmith._verify.induction import state_stays_uniform
 from sharesmith._verify.roles import Roles
 from sharesmith._verify.symbols import mask_of, members, union
 from sharesmith._verify.timing import register_depth
-from sharesmith._verify.unroll import MAX_NODES, Inputs, Run, unroll
+from sharesmith._verify.unroll import MAX_NODES, Way, run_from_start, unroll
 
 _MAX_CYCLES = 64
+_MAX_CASES = 256
 _MAX_UNIONS = 1 << 12
 
 
 def prove_all_time(
     netlist: Netlist,
     roles: Roles,
-    modes: Sequence[Inputs],
+    modes: Sequence[Way],
     order: int,
     transitions: bool,
     holds: Callable[[Circuit, str], bool],
-) -> dict[Inputs, str]:
+) -> dict[Way, str]:
     """Return the argument for each of `modes` that has one. `holds` decides a notion exactly."""
     if _misses_a_share(netlist, roles, order):
         return dict.fromkeys(modes, "share domains: the probes never reach every share index")
 
-    def passes(part: Netlist, ports: Roles, cycles: int, mode: Inputs) -> bool:
+    def passes(part: Netlist, ports: Roles, cycles: int, mode: Way) -> bool:
         fits = part.nets * cycles < MAX_NODES
-        run = Run(cycles, mode, True, transitions)
+        run = run_from_start(ports, cycles, mode, transitions)
         return fits and holds(unroll(part, ports, run), "probing")
 
     depth = register_depth(netlist)
     if depth is not None:
-        cycles = max(map(len, roles.public.values()), default=1) + order * (depth + transitions + 1)
+        cycles = roles.sequence + order * (depth + transitions + 1)
         argument = f"no feedback: {cycles} cycles show all that the public values can do"
         return {mode: argument for mode in modes if passes(netlist, roles, cycles, mode)}
 
     path = Datapath(netlist, roles)
-    cycles = order * (1 + transitions) * _cycles_behind_a_probe(path)
+    cycles = order * _cycles_behind_a_probe(path, transitions)
     if 0 < cycles <= _MAX_CYCLES:
         argument = (
             f"feedback only holds values: {cycles} cycles under any control stand for every run"
         )
-        return {mode: argument for mode in modes if passes(path.netlist, path.roles, cycles, mode)}
+        cases = _control_cases(path, cycles) if transitions else [path.roles]
+        return {
+            mode: argument
+            for mode in modes
+            if all(passes(path.netlist, case, cycles, mode) for case in cases)
+        }
     if order == 1 and "fresh" in modes and state_stays_uniform(path, transitions, holds):
         return {"fresh": "induction: under any control, the state stays a uniform sharing"}
     return {}
+
+
+def _control_cases(path: Datapath, cycles: int) -> list[Roles]:
+    """Fix the selects in each way that stores something else: open ones defeat composition.
+
+    This needs glitches, where a probe sees only inputs and registers, whatever the selects are.
+    """
+    steps = {tuple(setting.stored.values()): setting.selects for setting in path.settings}
+    if len(steps) ** (cycles - 1) > _MAX_CASES:
+        return [path.roles]
+    cases = []
+    for run in product(steps.values(), repeat=cycles - 1):
+        fixed = {name: tuple(step[name] for step in run) for name in run[0]}
+        cases.append(replace(path.roles, public={**path.roles.public, **fixed}))
+    return cases
 
 
 def _misses_a_share(netlist: Netlist, roles: Roles, order: int) -> bool:
@@ -79,12 +102,13 @@ def _misses_a_share(netlist: Netlist, roles: Roles, order: int) -> bool:
     return (1 << len(roles.secrets[0])) - 1 not in seen
 
 
-def _cycles_behind_a_probe(path: Datapath) -> int:
+def _cycles_behind_a_probe(path: Datapath, transitions: bool) -> int:
     """Bound the cycles that matter to a wire; return 0 if feedback does more than hold values.
 
     They are its own, that in which each register that it reads was last loaded, and so on back.
     Dropping any other cycle from a run changes nothing that it sees. Registers that hold under the
-    same settings were loaded together.
+    same settings were loaded together. Over a transition, what a wire reads in the later cycle
+    follows from what the same registers and their sources held in the earlier one.
     """
     if not path.settings:
         return 0
@@ -113,7 +137,10 @@ def _cycles_behind_a_probe(path: Datapath) -> int:
 
     cones = [1 << net & registers for net in range(path.netlist.nets)]
     _spread(path.netlist, cones)
-    return max(cycles(cone, 0) for cone in set(cones))
+    if not transitions:
+        return max(cycles(cone, 0) for cone in set(cones))
+    earlier = {cone: cone | union(sources[net] for net in members(cone)) for cone in set(cones)}
+    return max(min(2 * cycles(cone, 0), 1 + cycles(read, 0)) for cone, read in earlier.items())
 
 
 def _spread(netlist: Netlist, masks: list[int]) -> None:

@@ -133,7 +133,7 @@ def _lets_through(netlist: Netlist, roles: Roles) -> bool:
     symbols = Symbols(netlist.nets)
     shares = mask_of(net for sharing in roles.secrets for net in sharing)
     watched = [net for bit in roles.outputs for net in bit] or [f.d for f in netlist.flip_flops]
-    holding, last = shares, max(map(len, roles.public.values()), default=1) - 1
+    holding, last = shares, roles.sequence - 1
     for cycle in count():
         if cycle <= last:
             values = symbols.propagate(netlist.cells, constant_inputs(netlist, roles, cycle))

@@ -8,7 +8,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.sbox_ports import check_ports
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.yosys import elaborate, synthesize
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.circuit import Circuit
@@ -29,7 +29,17 @@ def build_rtl(
         )
     netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
     check_ports(netlist, design)
-    return netlist, assign_roles(netlist, sbox_roles(netlist))
+    return netlist, _design_roles(netlist, design)
+
+
+def read_rtl(design: Design, liberty: Path | None, timeout: float | None) -> tuple[Netlist, Roles]:
+    """Read a design's Verilog as it is written, with the logic that synthesis would remove."""
+    netlist = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
+    return netlist, _design_roles(netlist, design)
+
+
+def _design_roles(netlist: Netlist, design: Design) -> Roles:
+    return assign_roles(netlist, sbox_roles(netlist), sbox_shares=design.shares)
 
 
 def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:

@@ -11,6 +11,8 @@ from sharesmith._verify.cone import first_leaking_wire, probed_wires, seen_by
 from sharesmith._verify.outcome import Counterexample
 from sharesmith._verify.picture import cone_svg, cone_text
 
+GADGET_NOTIONS = ("ni", "sni", "pini")
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -68,7 +70,7 @@ class Check:
     def is_leak(self) -> bool:
         """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
         is_wrong = self._finding is not None and self._finding.is_wrong_function
-        is_probing = self.model is not None and self.name not in ("ni", "sni", "pini")
+        is_probing = self.model is not None and self.name not in GADGET_NOTIONS
         return self.holds is False and is_probing and not is_wrong
 
 

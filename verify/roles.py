@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._masked_rtl.netlist import Netlist, Port
+from sharesmith._masked_rtl.verilog import INPUTS_ATTRIBUTE
 from sharesmith._verify.labels import Label, LabelledShares, lone_share_error
 
 Values = tuple[int | None, ...]
@@ -18,31 +19,65 @@ _KEYWORDS = ("clock", "control", "refresh")
 _NAMED_ROLES = {("clk", "input"): "clock", ("rnd", "input"): "refresh"}
 _SHARE_LETTERS = {"input": "x", "output": "y"}
 _RANGE = r"([0-9]{1,6})|\[([0-9]{1,6}):([0-9]{1,6})\]"
+_ALL_BITS = "[:0]"
+_SHARES_FLAG = (
+    "If the file has the ports of a sharesmith S-box (the shares x0, x1, ... and y0, y1, ..., "
+    "rnd and clk), say so with --shares N."
+)
 _ITEM = re.compile(f"(?:{_RANGE})_(?:{_RANGE})")
+
+
+class MissingRolesError(InputError):
+    """Nothing says what some ports carry."""
 
 
 @dataclass(frozen=True)
 class Roles:
-    """`secrets` and `outputs` hold nets by bit, then by share."""
+    """`secrets` and `outputs` hold nets by bit, then by share.
+
+    `is_renewed` says that the ports promise a new sharing in each cycle, as those of an S-box do.
+    `held` has the masks that must stay for the circuit to work, if that is known.
+    """
 
     secrets: tuple[tuple[int, ...], ...]
     outputs: tuple[tuple[int, ...], ...]
     random: tuple[int, ...]
     public: Mapping[str, Values]
+    is_renewed: bool = False
+    held: tuple[int, ...] | None = None
+
+    @property
+    def sequence(self) -> int:
+        """The cycles until each public port has its last value."""
+        return max(map(len, self.public.values()), default=1)
+
+    @property
+    def has_chosen_input(self) -> bool:
+        return any(None in values for values in self.public.values())
 
 
 def assign_roles(
     netlist: Netlist,
     given: Mapping[str, str] | None = None,
     public: Mapping[str, Values] | None = None,
+    sbox_shares: int | None = None,
 ) -> Roles:
-    """Take each port's role from `given` or `public`, else its SILVER attribute, else its name."""
+    """Take each port's role from `given` or `public`, else from its SILVER attribute.
+
+    Names count after those, and only if `sbox_shares` says that the ports are an S-box's.
+    """
     given, public = given or {}, public or {}
     _check_named_ports(netlist, given, public)
     shares = {"input": LabelledShares("input"), "output": LabelledShares("output")}
     random: list[int] = []
     controls: dict[str, Values] = {}
-    chosen = {name: _own_role(netlist, port) for name, port in netlist.ports.items()}
+    named = sbox_roles(netlist) if sbox_shares else {}
+    if sbox_shares:
+        _require_sbox_shares(netlist, named, sbox_shares)
+    chosen = {
+        name: port.attributes.get("SILVER") or named.get(name) or "clock" * (name == netlist.clock)
+        for name, port in netlist.ports.items()
+    }
     chosen |= {**given, **dict.fromkeys(public, "control")}
     _require_roles([netlist.ports[name] for name, role in chosen.items() if not role.strip()])
     for port in netlist.ports.values():
@@ -61,9 +96,17 @@ def assign_roles(
         place = next((port.source for port in netlist.ports.values()), netlist.source)
         raise InputError(
             f"{place}: {netlist.top} has no secret, so there is nothing to verify. Mark share S "
-            'of secret bit V with (* SILVER = "V_S" *), or name the shares x0, x1 and so on.'
+            f'of secret bit V with (* SILVER = "V_S" *). {_SHARES_FLAG}'
         )
-    return Roles(secrets, shares["output"].arranged(), tuple(random), controls)
+    if sbox_shares not in (None, len(secrets[0])):
+        raise InputError(
+            f"--shares is {sbox_shares}, but the roles of {netlist.top} give its inputs "
+            f"{len(secrets[0])} shares. Leave --shares out."
+        )
+    outputs = shares["output"].arranged()
+    is_sbox = bool(outputs) and named.keys() == netlist.ports.keys()
+    is_marked = any(p.attributes.get(INPUTS_ATTRIBUTE) == "fresh" for p in netlist.ports.values())
+    return Roles(secrets, outputs, tuple(random), controls, is_sbox or is_marked)
 
 
 def require_output_sharing(netlist: Netlist, roles: Roles) -> None:
@@ -78,6 +121,13 @@ def sbox_roles(netlist: Netlist) -> dict[str, str]:
     """Return the role of each port that has a name of the S-box interface."""
     roles = {name: _role_by_name(port) for name, port in netlist.ports.items()}
     return {name: role for name, role in roles.items() if role}
+
+
+def has_clock(netlist: Netlist, roles: Roles) -> bool:
+    """An input that is no share, mask or public value is a clock, even if it clocks nothing."""
+    data = {*roles.random, *(net for shares in roles.secrets for net in shares)}
+    inputs = (port for port in netlist.ports.values() if port.direction == "input")
+    return any(port.name not in roles.public and port.nets[0] not in data for port in inputs)
 
 
 def input_sharings(netlist: Netlist, roles: Roles) -> list[list[str]]:
@@ -112,9 +162,14 @@ def _check_named_ports(
             raise InputError(f"A value of --public {name} does not fit its {len(port.nets)} bits.")
 
 
-def _own_role(netlist: Netlist, port: Port) -> str:
-    by_use = "clock" if port.name == netlist.clock else ""
-    return port.attributes.get("SILVER") or _role_by_name(port) or by_use
+def _require_sbox_shares(netlist: Netlist, named: Mapping[str, str], count: int) -> None:
+    found = [name for name in named if name.startswith("x")]
+    if set(found) != {f"x{share}" for share in range(count)}:
+        raise InputError(
+            f"{netlist.source}: --shares {count} says that the input shares are x0 to "
+            f"x{count - 1}, but {netlist.top} has {', '.join(found) or 'no such input'}. Correct "
+            "the number, or leave --shares out and give each port a role."
+        )
 
 
 def _role_by_name(port: Port) -> str:
@@ -128,7 +183,7 @@ def _require_roles(ports: Sequence[Port]) -> None:
     if ports:
         lines = [f"{port.source}: port {port.name} has no role." for port in ports]
         example = min(ports, key=lambda port: (port.direction, -len(port.nets)))
-        raise InputError("\n".join([*lines, _role_advice(example)]))
+        raise MissingRolesError("\n".join([*lines, _role_advice(example), _SHARES_FLAG]))
 
 
 def _check_role(netlist: Netlist, port: Port, role: str) -> None:
@@ -168,7 +223,7 @@ def _role_advice(port: Port) -> str:
 def _labels(port: Port, role: str) -> list[Label]:
     labels: list[Label] = []
     count = 0
-    for item in role.split(","):
+    for item in role.replace(_ALL_BITS, f"[{len(port.nets) - 1}:0]").split(","):
         match = _ITEM.fullmatch(item)
         if match is None:
             raise InputError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,36 +10,39 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.progress import Progress
-from sharesmith._masked_c.build import cortex_m_sources
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.all_time import prove_all_time
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.circuit import Circuit
 from sharesmith._verify.datapath import is_shut_off, unreached_nets
 from sharesmith._verify.decide import decide
-from sharesmith._verify.design_rtl import build_rtl, check_table, timeless_circuit
-from sharesmith._verify.findings import Check, explain_code
-from sharesmith._verify.machine_code import CodeCheck, Signature, check_design, check_function
+from sharesmith._verify.design_rtl import build_rtl, check_table, read_rtl, timeless_circuit
+from sharesmith._verify.findings import GADGET_NOTIONS, Check, explain_code
+from sharesmith._verify.machine_code import CodeCheck, Signature, check_function
 from sharesmith._verify.nl import read_nl
 from sharesmith._verify.notions import Judge
 from sharesmith._verify.roles import (
     Roles,
     Values,
     assign_roles,
+    has_clock,
     input_sharings,
     require_output_sharing,
 )
 from sharesmith._verify.second_opinion import Comparison, ask_silver, require_silver_order
-from sharesmith._verify.unroll import Inputs
+from sharesmith._verify.tied_enables import without_tied_enables
+from sharesmith._verify.timing import depends_on_history
+from sharesmith._verify.unroll import INPUTS, Inputs, Way
 from sharesmith._verify.views import (
     Plan,
     View,
-    depends_on_history,
     plan_all_time,
     plan_views,
     timed_modes,
 )
+from sharesmith._verify.working import sample_function
 
 COMPILED_C, PORTABLE_C = "compiled C", "portable C"
 PUBLIC_IN_CODE = ("the pointers", "the caller's registers", "memory other than x and rnd")
@@ -53,7 +56,7 @@ MODEL_SCOPES = {
 _CODE_SCOPES = {
     "standard": "In machine code a probe sees one word. Left out: transitions between words.",
     "transition": "In machine code a probe sees a word and the one that it replaces in a register, "
-    "a latch, the bus or memory. Left out: whatever else a real core combines, and interrupts.",
+    "a latch, the bus or memory. Left out: whatever else a real core combines.",
 }
 
 
@@ -64,7 +67,10 @@ def code_sharings(shares: int) -> list[list[str]]:
 
 @dataclass
 class Session:
-    """Collects checks. `silver` is the program that gives a second opinion, if one is wanted."""
+    """Collects checks. `silver` is the program that gives a second opinion, if one is wanted.
+
+    If `is_model_default`, nobody asked for `model`, so a circuit gets the strongest that suits it.
+    """
 
     notion: str
     model: str
@@ -72,6 +78,7 @@ class Session:
     budget: Budget
     progress: Progress
     silver: str | None = None
+    is_model_default: bool = False
     checks: list[Check] = field(default_factory=list)
     beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)
@@ -101,7 +108,9 @@ class Session:
         circuit = read_nl(path)
         self.sharings = circuit.sharings
         self.masks = [node.name for node in circuit.nodes if node.kind == "random"]
-        scope = "The circuit has no clock: a register only stops glitches."
+        scope = (
+            "The circuit has no clock: a register only stops glitches. Its function is NOT checked."
+        )
         self._judge(Plan((View(circuit),), scope), [self.notion], lambda: circuit)
 
     def check_verilog(
@@ -112,9 +121,15 @@ class Session:
         public: Mapping[str, Values],
         inputs: Inputs | None,
         cycles: int | None,
+        shares: int | None,
     ) -> None:
-        netlist = read(timeout=self.budget.seconds_left)
-        roles = assign_roles(netlist, given, public)
+        written = read(timeout=self.budget.seconds_left)
+        roles = assign_roles(written, given, public, shares)
+        netlist = without_tied_enables(written, roles)
+        if depends_on_history(written, roles) and not depends_on_history(netlist, roles):
+            cycles = None
+        if self.is_model_default and not has_clock(netlist, roles):
+            self.model = "glitch"
         self.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
         areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
         if any(areas) and liberty:
@@ -125,16 +140,24 @@ class Session:
                 "are another's."
             )
         left_out = "function and uniformity are" if self.notion == "probing" else "function is"
-        self.scope.append(f"Its {left_out} NOT checked.")
+        self.scope.append(
+            f"Beyond a sample of its outputs, its {left_out} NOT checked."
+            if roles.outputs
+            else "It declares no output shares, so its function was NOT checked."
+        )
         if self.notion not in ("probing", "ni"):
             require_output_sharing(netlist, roles)
-        self._check_netlist(netlist, roles, [self.notion], inputs, cycles)
+        working = sample_function(netlist, roles, inputs, cycles, self.budget)
+        roles = replace(roles, held=working.held)
+        self._check_netlist(netlist, roles, [self.notion], inputs, cycles, working.ways)
         if is_shut_off(netlist, roles):
             reason = (
                 "with these --public values no share gets through the circuit, so it is idle. "
                 "Check the polarity of its resets and enables"
             )
             self.checks.append(Check("activity", None, reason))
+        elif working.check:
+            self.checks.append(working.check)
 
     def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:
         netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
@@ -145,31 +168,19 @@ class Session:
         self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)
+        # What gen wrote has no logic that synthesis removes, but an edit may have.
+        is_open = all(check.holds for check in self.checks) and not is_unedited(design)
+        if is_open and self.notion in ("probing", "all"):
+            written, roles = read_rtl(design, liberty, self.budget.seconds_left)
+            netlist = without_tied_enables(written, roles)
+            model = "transition" if self._adds_transitions(netlist, roles) else self.model
+            self._probe("as written", model, netlist, roles, inputs, None, INPUTS)
 
     def check_elf(self, path: Path, signature: Signature) -> None:
         self.check_code("probing", partial(check_function, path, signature))
         self.sharings = code_sharings(signature.shares)
         self.public = list(PUBLIC_IN_CODE)
         self.masks = ["rnd"] if signature.random_bits else []
-
-    def check_c(self, design: Design, core: str, level: str) -> None:
-        self.sharings += code_sharings(design.shares)
-        self.masks = ["rnd"] if design.random_bits else []
-        self.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
-        check = partial(check_design, design, core=core, level=level)
-        self.check_code(COMPILED_C, check, self._built(design, core, level))
-
-    def check_portable_c(self, design: Design, core: str, level: str) -> None:
-        """Prove the function of the C that a Cortex-M build leaves out."""
-        portable = replace(design, c_cortex_m=())
-        self.scope.append("Of the portable C, only the function is checked, in that same build.")
-        check = partial(check_design, portable, core=core, level=level, function_only=True)
-        self.check_code(PORTABLE_C, check, self._built(portable, core, level), has_probes=False)
-
-    def _built(self, design: Design, core: str, level: str) -> str:
-        sources = cortex_m_sources(design)
-        self.files += design.c_cortex_m or design.c
-        return f"{', '.join(path.name for path in sources)} for Cortex-{core.upper()} at {level}: "
 
     def _next_budget(self) -> Budget:
         """A failure settles the verdict, and a broken design can take long to check further."""
@@ -209,6 +220,7 @@ class Session:
         notions: Sequence[str],
         inputs: Inputs | None,
         cycles: int | None,
+        ways: Collection[Way] = INPUTS,
     ) -> None:
         has_history = depends_on_history(netlist, roles)
         if self.silver and (has_history or inputs not in (None, "static")):
@@ -224,7 +236,8 @@ class Session:
             if port.direction == "input" and port.nets[0] in roles.random
         ]
         probing_only = list(notions) == ["probing"]
-        if has_history and probing_only and not cycles and self._prove(netlist, roles, inputs):
+        modes = timed_modes(roles, inputs, ways)
+        if has_history and probing_only and not cycles and self._prove(netlist, roles, modes):
             return
         plan = plan_views(
             netlist,
@@ -234,6 +247,7 @@ class Session:
             inputs=inputs,
             cycles=cycles,
             probing_only=probing_only,
+            working=ways,
         )
         if cycles and (late := unreached_nets(netlist, roles, cycles)):
             name = netlist.names.get(late[0], "a register")
@@ -241,20 +255,44 @@ class Session:
             shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
             plan = replace(plan, shortfall=f"{shortfall}; raise --cycles, or check --public")
         self._judge(plan, notions, lambda: timeless_circuit(netlist, roles))
+        if self._adds_transitions(netlist, roles):
+            self.scope.append("Probing alone is checked with transitions as well.")
+            self._probe("transitions", "transition", netlist, roles, inputs, cycles, ways)
 
-    def _prove(self, netlist: Netlist, roles: Roles, inputs: Inputs | None) -> bool:
+    def _adds_transitions(self, netlist: Netlist, roles: Roles) -> bool:
+        """The table of all notions has no transitions, and its pass must cover them."""
+        is_default = self.notion == "all" and self.is_model_default and not self.silver
+        return is_default and has_clock(netlist, roles)
+
+    def _probe(
+        self,
+        name: str,
+        model: str,
+        netlist: Netlist,
+        roles: Roles,
+        inputs: Inputs | None,
+        cycles: int | None,
+        ways: Collection[Way],
+    ) -> None:
+        """Add one more check of probing, under its own name."""
+        other = Session("probing", model, self.order, self.budget, self.progress)
+        other._check_netlist(netlist, roles, ["probing"], inputs, cycles, ways)
+        self.checks += [replace(check, name=name) for check in other.checks]
+
+    def _prove(self, netlist: Netlist, roles: Roles, modes: list[Way]) -> bool:
         """Try the arguments for all time, and record the check if they cover every case."""
 
         def holds(circuit: Circuit, notion: str) -> bool:
             ask = partial(decide, circuit, notion, self.model, self.order, progress=self.progress)
             return self.budget.run(lambda limits: ask(limits=limits)).holds is True
 
-        modes, transitions = timed_modes(inputs), self.model == "transition"
+        transitions = self.model == "transition"
         proved = prove_all_time(netlist, roles, modes, self.order, transitions, holds)
         if len(proved) < len(modes):
-            self.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in proved]
+            named = (mode for mode in proved if mode in INPUTS)
+            self.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in named]
             return False
-        self._state_scope(plan_all_time(netlist, roles, modes))
+        self._state_scope(plan_all_time(netlist, roles, modes, transitions))
         argument = "; ".join(dict.fromkeys(proved.values()))
         self.checks.append(Check("probing", True, argument, self.model, self.order))
         return True
@@ -273,6 +311,9 @@ class Session:
         if self.silver:
             require_silver_order(plan.views[0].circuit, self.order)
         self._state_scope(plan)
+        # With a probe for each share, a gadget's notion may simulate from the whole secret.
+        if self.notion in GADGET_NOTIONS and self.order >= plan.views[0].circuit.share_count:
+            notions = [*notions, "probing"]
         if self.notion == "all":
             found = self.table = Judge(plan, self.budget, self.progress).table(self.order)
             self.checks += [check for check in found if check.model in (self.model, None)]

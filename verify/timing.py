@@ -2,17 +2,46 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.roles import Roles
+from sharesmith._verify.symbols import members
 
 
 def register_depth(netlist: Netlist) -> int | None:
     """Return the most registers on any path, or None if there is feedback."""
     depths = _acyclic_depths(netlist)
     return max(depths.values(), default=0) if len(depths) == netlist.nets else None
+
+
+def depends_on_history(netlist: Netlist, roles: Roles) -> bool:
+    """Say whether one window of time may not stand for all the others."""
+    return register_depth(netlist) is None or roles.sequence > 1
+
+
+def registers_behind(netlist: Netlist, groups: Sequence[Sequence[int]]) -> list[list[int]]:
+    """For each group of nets, list by position the flip-flops that can reach it, at any time."""
+    sources = defaultdict(list)
+    for net, reader, _ in _connections(netlist):
+        sources[reader].append(net)
+    reaches = [0] * netlist.nets
+    for index, group in enumerate(groups):
+        for net in group:
+            reaches[net] |= 1 << index
+    pending = deque(net for group in groups for net in group)
+    while pending:
+        reader = pending.popleft()
+        for net in sources[reader]:
+            if reaches[reader] & ~reaches[net]:
+                reaches[net] |= reaches[reader]
+                pending.append(net)
+    behind: list[list[int]] = [[] for _ in groups]
+    for position, flip_flop in enumerate(netlist.flip_flops):
+        for index in members(reaches[flip_flop.q]):
+            behind[index].append(position)
+    return behind
 
 
 def pipeline_cycles(

@@ -14,6 +14,14 @@ from sharesmith._verify.roles import Roles
 
 Inputs = Literal["fresh", "held", "static"]
 INPUTS: tuple[Inputs, ...] = ("fresh", "held", "static")
+Way = Literal[Inputs, "mixed"]
+"""A way of driving the inputs. Under `mixed`, only the masks that the roles name are held."""
+MEANINGS: dict[Way, str] = {
+    "fresh": "a new sharing and new masks in every cycle",
+    "held": "the sharing held and new masks in every cycle",
+    "static": "the sharing and the masks held",
+    "mixed": "the sharing and the masks that the function needs held, and the others new",
+}
 MAX_NODES = 2_000_000
 UNNAMED = "unnamed "
 """How the name of a gate starts when the source gives its output none."""
@@ -24,7 +32,8 @@ class Run:
     """How a netlist is driven for `cycles` cycles.
 
     - `inputs`: `fresh` draws a new sharing of a new secret, and new masks, in each cycle; `held`
-      keeps the sharing; `static` keeps the masks and the public inputs too.
+      keeps the sharing; `static` keeps the masks too.
+    - `period`: what is kept is replaced after that many cycles, as a new operation starts.
     - `from_start`: registers begin at their initial value, or at any public one. Without it, a wire
       exists only once all its past has been driven, which is the steady state.
     - `only`: drive each share and mask net in just this cycle, to follow a single evaluation.
@@ -32,11 +41,24 @@ class Run:
     """
 
     cycles: int
-    inputs: Inputs = "fresh"
+    inputs: Way = "fresh"
     from_start: bool = False
     transitions: bool = False
     only: Mapping[int, int] | None = None
     shared: tuple[tuple[int, ...], ...] = ()
+    period: int | None = None
+
+
+def held_masks(roles: Roles, way: Way) -> tuple[int, ...]:
+    return {"static": roles.random, "mixed": roles.held or ()}.get(way, ())
+
+
+def run_from_start(roles: Roles, cycles: int, way: Way, transitions: bool) -> Run:
+    """Leave out transitions under held masks, if the circuit works with the new ones it asks for.
+
+    Its registers may load anything while it starts, and one mask never hides two such values.
+    """
+    return Run(cycles, way, True, transitions and (way != "static" or roles.held != ()))
 
 
 def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:
@@ -58,6 +80,8 @@ class _Unroller:
     def __init__(self, netlist: Netlist, roles: Roles, run: Run) -> None:
         self.netlist, self.roles, self.run = netlist, roles, run
         self.labels = _labels(netlist)
+        self.held = set(held_masks(roles, run.inputs))
+        self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
         self.nodes: list[Node] = []
         self.secret_names: list[str] = []
         self.cycle = 0
@@ -75,7 +99,7 @@ class _Unroller:
         self.now = now = {ZERO: self.constants[0], ONE: self.constants[1]}
         self.drive_secrets()
         for net in self.roles.random:
-            if self.is_due(net, self.run.inputs == "static"):
+            if self.is_due(net, net in self.held):
                 self.add(net, "random")
         self.drive_the_rest()
         for flip_flop in (f for f in self.netlist.flip_flops if f.q not in now):
@@ -94,7 +118,7 @@ class _Unroller:
         """Say whether an input takes a new value now, and carry the old one over if it is held."""
         if self.run.only is not None and net in self.run.only:
             return self.run.only[net] == self.cycle
-        if is_held and self.cycle:
+        if is_held and self.cycle % (self.run.period or self.run.cycles):
             self.now[net] = self.previous[net]
             return False
         return True
@@ -120,7 +144,7 @@ class _Unroller:
             for position, net in enumerate(port.nets):
                 if value is not None:
                     self.now[net] = self.constants[value >> position & 1]
-                elif self.is_due(net, self.run.inputs == "static"):
+                else:
                     self.add(net, "public")
 
     def compute(self, net: int, kind: Kind, operands: tuple[int, ...], truth: int = 0) -> None:
@@ -148,8 +172,8 @@ class _Unroller:
 
     def suffix(self, kind: Kind) -> str:
         is_timeless = (
-            self.run.inputs == "static"
-            or (self.run.inputs == "held" and kind == "share")
+            (self.run.inputs == "static" and self.is_still)
+            or (self.run.inputs != "fresh" and kind == "share" and not self.run.period)
             or (self.run.only is not None and kind != "public")
         )
         return "" if is_timeless else f"@{self.cycle}"

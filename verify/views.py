@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
-from sharesmith._verify.roles import Roles, sbox_roles
-from sharesmith._verify.timing import pipeline_cycles, register_depth, spreading_cycles
-from sharesmith._verify.unroll import Inputs, Run, unroll
+from sharesmith._verify.roles import Roles
+from sharesmith._verify.timing import data_nets, pipeline_cycles, register_depth, spreading_cycles
+from sharesmith._verify.unroll import INPUTS, MEANINGS, Inputs, Run, Way, run_from_start, unroll
 
 MAX_DEFAULT_CYCLES = 64
 _FIRST_SEARCH_CYCLES = 4
 _MAX_SEARCH_WIRES = 100_000
-_TIMELESS = (
-    "--inputs static has no time, so it cannot take transitions, feedback or a sequence of "
-    "public values. Use --inputs held or --inputs fresh."
+_RENEWED = (
+    " Its ports promise that: a sharing that is held while the masks change is NOT covered "
+    "(--inputs held checks it)."
 )
-_MEANINGS = {
-    "fresh": "a new sharing and new masks in every cycle",
-    "held": "the sharing held and new masks in every cycle",
-    "static": "all inputs held, masks too, as SILVER reads a circuit",
-}
 
 
 @dataclass(frozen=True)
@@ -64,20 +60,28 @@ def plan_views(
     inputs: Inputs | None = None,
     cycles: int | None = None,
     probing_only: bool = True,
+    working: Collection[Way] = INPUTS,
 ) -> Plan:
-    """Unroll a netlist far enough for `order` probes. By default, try each kind of `inputs`."""
+    """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` way.
+
+    Fresh inputs count even if they do not work: what is held is replaced at some time.
+    """
     depth = register_depth(netlist)
-    if depth is None or _sequence(roles) > 1:
-        return _bounded(netlist, roles, transitions, timed_modes(inputs), cycles, probing_only)
-    if inputs == "static" and transitions:
-        raise InputError(_TIMELESS)
+    if depth is None or roles.sequence > 1:
+        modes = timed_modes(roles, inputs, working)
+        return _bounded(netlist, roles, transitions, modes, cycles, probing_only)
     if cycles is not None:
         raise InputError(
             f"--cycles has no effect: {netlist.top} has no feedback, so every cycle is covered. "
             "Leave it out."
         )
     schedule = pipeline_cycles(netlist, roles)
-    modes = [inputs] if inputs else _default_modes(netlist, roles, schedule, order, transitions)
+    if inputs:
+        modes = [inputs]
+    elif schedule is None:
+        modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
+    else:
+        modes = _pipeline_modes(netlist, roles) if transitions or order > 1 else ["fresh"]
     # Probes that lie further apart than a span share no register's past, however far it is.
     length = order * (depth + transitions + 1)
     views = []
@@ -92,42 +96,53 @@ def plan_views(
         label = _label(mode) if len(modes) > 1 else ""
         views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
     scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
-    if inputs != "static" and any(f.initial is not None for f in netlist.flip_flops):
-        for mode in (mode for mode in modes if mode != "static"):
-            circuit = unroll(netlist, roles, Run(length, mode, True, transitions))
+    if transitions and not inputs and schedule is None:
+        for mode in (m for m in modes if m != "fresh" and (m != "static" or roles.held != ())):
+            run = Run((order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1)
+            label = f"as one operation follows another, each with {MEANINGS[mode]}"
+            views.append(View(unroll(netlist, roles, run), label, False, True))
+        scope += " That includes the change from one held operation to the next."
+    elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
+        scope += _RENEWED * (transitions or order > 1)
+    if any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
+        for mode in modes:
+            circuit = unroll(netlist, roles, run_from_start(roles, length, mode, transitions))
             views.append(View(circuit, f"from the initial state, {_label(mode)}", False, True))
         scope += " The cycles from the initial state on are covered too."
+        scope += _held_masks_scope(roles, modes, transitions)
     return Plan(tuple(views), scope, tuple(roles.public))
 
 
-def _default_modes(
-    netlist: Netlist, roles: Roles, schedule: object, order: int, transitions: bool
-) -> list[Inputs]:
-    if schedule is None:
-        return ["static", "held", "fresh"]
-    # In one cycle, a wire of a pipeline cannot tell a held sharing from a fresh one. Over two it
-    # can, if a select changes between them. The S-box ports promise a new sharing in each cycle.
-    is_steered = any(values == (None,) for values in roles.public.values())
-    is_sbox = sbox_roles(netlist).keys() == netlist.ports.keys()
-    if transitions and roles.random and not is_sbox:
-        return ["fresh", "held"]
-    return ["fresh", "held"] if is_steered and (transitions or order > 1) else ["fresh"]
+def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[Way]:
+    """Choose the ways for probes that see two cycles. A pipeline works in all of them or none.
+
+    In one cycle, a wire cannot tell a held sharing from a fresh one. Over two it can, if something
+    else changes between them: a select, a register that leaves its initial value, or a mask.
+    """
+    data = data_nets(netlist, roles)
+    started = {flip_flop.q for flip_flop in netlist.flip_flops if flip_flop.initial is not None}
+    is_steered = roles.has_chosen_input or not started <= data
+    if roles.is_renewed and roles.random and not is_steered:
+        return ["fresh"]
+    if is_steered or started:
+        return _distinct(roles, ("fresh", "held", "static"), INPUTS)
+    return ["fresh", "held"] if roles.random else ["fresh"]
 
 
-def depends_on_history(netlist: Netlist, roles: Roles) -> bool:
-    """Say whether one window of time may not stand for all the others."""
-    return register_depth(netlist) is None or _sequence(roles) > 1
+def timed_modes(roles: Roles, inputs: Inputs | None, working: Collection[Way]) -> list[Way]:
+    ways = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
+    return [inputs] if inputs else ways
 
 
-def timed_modes(inputs: Inputs | None) -> list[Inputs]:
-    if inputs == "static":
-        raise InputError(_TIMELESS)
-    return [inputs] if inputs else ["held", "fresh"]
+def _distinct(roles: Roles, ways: Sequence[Way], working: Collection[Way]) -> list[Way]:
+    """With no masks, `static` is `held`."""
+    return [way for way in ways if way in working and (roles.random or way != "static")]
 
 
-def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Inputs]) -> Plan:
+def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Way], transitions: bool) -> Plan:
     """Say what an argument for all time covers. It leaves no view to decide."""
     scope = f"It covers every cycle, from a public initial state, {_ways(modes)}."
+    scope += _held_masks_scope(roles, modes, transitions)
     return Plan((), scope, _public_from_start(netlist, roles))
 
 
@@ -135,11 +150,11 @@ def _bounded(
     netlist: Netlist,
     roles: Roles,
     transitions: bool,
-    modes: list[Inputs],
+    modes: list[Way],
     cycles: int | None,
     probing_only: bool,
 ) -> Plan:
-    fewest = max(_sequence(roles), 1 + transitions)
+    fewest = max(roles.sequence, 1 + transitions)
     if cycles is None and probing_only:
         lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
         while 2 * lengths[-1] <= min(
@@ -157,20 +172,20 @@ def _bounded(
     else:
         lengths = [cycles]
     views = tuple(
-        View(unroll(netlist, roles, Run(n, mode, True, transitions)), _label(mode), cycles=n)
+        View(
+            unroll(netlist, roles, run_from_start(roles, n, mode, transitions)),
+            _label(mode),
+            cycles=n,
+        )
         for n in lengths
         for mode in modes
     )
     scope = (
         f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
         f"from a public initial state, {_ways(modes)}. The outputs are those of the last cycle."
-    )
+    ) + _held_masks_scope(roles, modes, transitions)
     public = _public_from_start(netlist, roles)
     return Plan(views, scope, public, lengths[-1], search=cycles is None)
-
-
-def _sequence(roles: Roles) -> int:
-    return max(map(len, roles.public.values()), default=1)
 
 
 def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
@@ -178,9 +193,16 @@ def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
     return (*roles.public, *["the initial state"] * is_open)
 
 
-def _label(mode: Inputs) -> str:
-    return f"with {_MEANINGS[mode]} (--inputs {mode})"
+def _held_masks_scope(roles: Roles, modes: list[Way], transitions: bool) -> str:
+    return (
+        " It works with new masks in every cycle, so give it those: with masks held from the "
+        "start, transitions are NOT covered (--inputs static checks them)."
+    ) * (transitions and "static" in modes and roles.held == ())
 
 
-def _ways(modes: list[Inputs]) -> str:
-    return "; and ".join(f"with {_MEANINGS[mode]}" for mode in modes)
+def _label(mode: Way) -> str:
+    return f"with {MEANINGS[mode]}" + f" (--inputs {mode})" * (mode in INPUTS)
+
+
+def _ways(modes: list[Way]) -> str:
+    return "; and ".join(f"with {MEANINGS[mode]}" for mode in modes)

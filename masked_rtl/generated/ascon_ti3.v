@@ -30,7 +30,7 @@ module ascon_ti3 (
   (* SILVER = "[4:0]_0" *) input  wire [4:0] x0,
   (* SILVER = "[4:0]_1" *) input  wire [4:0] x1,
   (* SILVER = "[4:0]_2" *) input  wire [4:0] x2,
-  (* SILVER = "refresh" *) input  wire [3:0] rnd,
+  (* sharesmith_inputs = "fresh" *) (* SILVER = "refresh" *) input  wire [3:0] rnd,
   (* SILVER = "[4:0]_0" *) output wire [4:0] y0,
   (* SILVER = "[4:0]_1" *) output wire [4:0] y1,
   (* SILVER = "[4:0]_2" *) output wire [4:0] y2

@@ -9,6 +9,7 @@
 //             stage 2 reads rnd[1:0], 1 cycle(s) after x
 //
 // Drive x from registers, with a uniform sharing that is independent of the one before.
+// Never hold x while rnd changes: a later stage can then leak between two cycles.
 // Register y before any other logic reads it; its sharing is uniform.
 // Keep the hierarchy and turn retiming off: synthesis that merges the modules below, or
 // moves a register, can leak. 'sharesmith verify' checks a netlist after synthesis.
@@ -29,7 +30,7 @@ module orthros_inv_ti3 (
   (* SILVER = "[3:0]_0" *) input  wire [3:0] x0,
   (* SILVER = "[3:0]_1" *) input  wire [3:0] x1,
   (* SILVER = "[3:0]_2" *) input  wire [3:0] x2,
-  (* SILVER = "refresh" *) input  wire [1:0] rnd,
+  (* sharesmith_inputs = "fresh" *) (* SILVER = "refresh" *) input  wire [1:0] rnd,
   (* SILVER = "[3:0]_0" *) output wire [3:0] y0,
   (* SILVER = "[3:0]_1" *) output wire [3:0] y1,
   (* SILVER = "[3:0]_2" *) output wire [3:0] y2

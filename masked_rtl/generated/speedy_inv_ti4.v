@@ -12,6 +12,7 @@
 //             stage 1 reads rnd[23:0], 0 cycle(s) after x
 //
 // Drive x from registers, with a uniform sharing that is independent of the one before.
+// Never hold x while rnd changes: a later stage can then leak between two cycles.
 // Register y before any other logic reads it; its sharing is uniform.
 // Keep the hierarchy and turn retiming off: synthesis that merges the modules below, or
 // moves a register, can leak. 'sharesmith verify' checks a netlist after synthesis.
@@ -33,7 +34,7 @@ module speedy_inv_ti4 (
   (* SILVER = "[5:0]_1" *) input  wire [5:0] x1,
   (* SILVER = "[5:0]_2" *) input  wire [5:0] x2,
   (* SILVER = "[5:0]_3" *) input  wire [5:0] x3,
-  (* SILVER = "refresh" *) input  wire [23:0] rnd,
+  (* sharesmith_inputs = "fresh" *) (* SILVER = "refresh" *) input  wire [23:0] rnd,
   (* SILVER = "[5:0]_0" *) output wire [5:0] y0,
   (* SILVER = "[5:0]_1" *) output wire [5:0] y1,
   (* SILVER = "[5:0]_2" *) output wire [5:0] y2,

@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--model",
         metavar="standard|glitch|transition",
-        help="what a probe sees. standard: its wire's settled value. glitch (the default): every "
-        "input and register that reaches the wire through gates. transition (the default for "
-        "machine code and most ciphers): all that, in two successive cycles",
+        help="what a probe sees. standard: its wire's settled value. glitch: every input and "
+        "register that reaches the wire through gates. transition: all that, in two successive "
+        "cycles. The default is transition, and glitch with no clock, another notion or SILVER",
     )
     add(
         "--notion",
@@ -40,6 +40,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
     add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
     add(
+        "--shares",
+        type=int,
+        metavar="N",
+        help="the file has the ports of a sharesmith S-box with N shares: x0, x1, ..., y0, y1, "
+        "..., rnd and clk. For an ELF file: the shares of each bit",
+    )
+    add(
         "--role",
         action="append",
         metavar="PORT=ROLE",
@@ -57,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--inputs",
         metavar="fresh|held|static",
         help="fresh: a new sharing every cycle. held: one sharing, and new masks. static: masks "
-        "stay too. By default a pipeline is fresh, and any other circuit must pass each way",
+        "stay too. By default a circuit must pass in each way in which it works",
     )
     add("--cycles", type=int, metavar="N", help="with feedback: claim only the first N cycles")
 
@@ -67,8 +74,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--elf", metavar="FILE", help="check only the design's functions, in your own linked image")
 
     add = parser.add_argument_group("a function in an ELF file").add_argument
-    add("--function", metavar="NAME", help="it has the S-box signature")
-    add("--shares", type=int, metavar="N", help="the shares of each bit")
+    add("--function", metavar="NAME", help="it has the S-box signature; give --shares too")
     add("--bits-in", type=int, metavar="N", help="the words of each input share")
     add("--bits-out", type=int, metavar="N", help="the words of each output share")
     add("--random-bits", type=int, metavar="N", help="the words behind rnd (default 0)")

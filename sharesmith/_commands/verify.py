@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.unchecked_files import unchecked_files
 from sharesmith._commands.verify_cipher import KEY_UNPROTECTED, check_cipher
-from sharesmith._commands.verify_code import check_user_image
+from sharesmith._commands.verify_code import check_sbox_c, check_user_image
 from sharesmith._commands.verify_options import (
     DefineOption,
     PublicOption,
@@ -24,17 +26,20 @@ from sharesmith._commands.verify_options import (
     parse_roles,
     refuse_idle_options,
     refuse_idle_questions,
+    strongest_model,
 )
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.decide import MAX_ORDER, MODELS, NOTIONS, Limits
 from sharesmith._verify.findings import Check, all_hold
-from sharesmith._verify.session import COMPILED_C, PORTABLE_C, Session
+from sharesmith._verify.prover import MAX_SHARES
+from sharesmith._verify.roles import MissingRolesError
+from sharesmith._verify.session import Session
 from sharesmith._verify.silver import find_silver
 from sharesmith._verify.unroll import INPUTS, Inputs
 
@@ -73,9 +78,8 @@ def verify(
 
     `path` is a design's folder, a `.nl` file, an ELF file, or one or more Verilog files. A design
     is also checked for its function and its uniformity, and its C is compiled and checked too.
-    `model` is `glitch` by default, and `transition` for machine code and most ciphers.
-    Past `timeout` seconds or
-    `memory` bytes, `secure` is None. docs/verification.md explains each option.
+    `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER. Past
+    `timeout` seconds or `memory` bytes, `secure` is None. docs/verification.md has each option.
     """
     kind, paths = classify(path)
     if elf is not None and kind == "design":
@@ -83,8 +87,9 @@ def verify(
     design = open_design(paths[0]) if kind == "design" else None
     if isinstance(design, CipherDesign):
         kind = "cipher"
+    is_model_default = model is None
     if model is None:
-        model = "transition" if kind in ("elf", "image", "cipher") else "glitch"
+        model = strongest_model(kind, notion, engine)
     order = require_integer("--order", order, 1, MAX_ORDER)
     require_choice("--model", model, MODELS)
     require_choice("--notion", notion, (*NOTIONS, "all"))
@@ -102,6 +107,8 @@ def verify(
         require_choice("--inputs", inputs, INPUTS)
     if cycles is not None:
         cycles = require_integer("--cycles", cycles, 1, MAX_CYCLES)
+    if shares is not None and kind == "verilog":
+        shares = require_integer("--shares", shares, 1, MAX_SHARES)
     drawing = None if picture is None else Path(picture)
     if drawing and drawing.suffix.lower() != ".svg":
         raise InputError(f"--picture writes SVG, so its name must end in .svg, unlike {drawing}.")
@@ -111,7 +118,7 @@ def verify(
 
     subject = " ".join(map(str, paths))
     with progress_bars() as progress:
-        session = Session(notion, model, order, budget, progress, program)
+        session = Session(notion, model, order, budget, progress, program, is_model_default)
         if elf is not None:
             check_user_image(session, linked := open_design(paths[0]), Path(elf))
             if isinstance(linked, CipherDesign):
@@ -127,8 +134,8 @@ def verify(
             ports = parse_roles(role), parse_public(public)
             folders, macros = parse_include(include), parse_define(define)
             read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
-            with session.outside_tools(notion):
-                session.check_verilog(read, library, *ports, inputs, cycles)
+            with session.outside_tools(notion), _pointing_to_design(paths):
+                session.check_verilog(read, library, *ports, inputs, cycles, shares)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
             raise InputError(
@@ -142,6 +149,20 @@ def verify(
     files = files if elf is None else [str(elf)]
     unchecked = unchecked_files(design, session.files) if design else []
     return _result(session, subject, drawing, files, unchecked)
+
+
+@contextmanager
+def _pointing_to_design(paths: Sequence[Path]) -> Iterator[None]:
+    """A design's Verilog, and a core's above all, has its set-up in the manifest beside it."""
+    try:
+        yield
+    except MissingRolesError as error:
+        folder = next((path.parent for path in paths if (path.parent / MANIFEST).is_file()), None)
+        advice = f"'sharesmith verify {shlex.quote(str(folder)) if folder else 'DIR'}'"
+        raise InputError(
+            f"{error}\nIf it is part of a design, such as a cipher's core, verify the design's "
+            f"folder, whose {MANIFEST} has the roles: {advice}."
+        ) from None
 
 
 def _check_design(
@@ -166,11 +187,7 @@ def _check_design(
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:
-        with session.outside_tools(COMPILED_C):
-            session.check_c(design, *build)
-        if any(path.suffix != ".h" and path not in session.files for path in design.c):
-            with session.outside_tools(PORTABLE_C):
-                session.check_portable_c(design, *build)
+        check_sbox_c(session, design, *build)
     elif has_c:
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:

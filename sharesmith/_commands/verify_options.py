@@ -21,12 +21,13 @@ PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | N
 _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
 _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
 _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
+_ROLE_OPTIONS = ("role", "public", "shares")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
     "cipher": ("the design of a cipher", ("liberty", "core", "level")),
     "verilog": (
         "Verilog",
-        ("top", "liberty", "include", "define", "role", "public", "inputs", "cycles", "picture"),
+        ("top", "liberty", "include", "define", "inputs", "cycles", "picture", *_ROLE_OPTIONS),
     ),
     "image": ("a design's check with --elf", ("elf",)),
     "nl": ("a .nl file", ("picture",)),
@@ -74,6 +75,12 @@ def refuse_idle_options(kind: Kind, options: Mapping[str, object]) -> None:
     for name, value in options.items():
         if value is not None and name not in useful:
             raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+
+
+def strongest_model(kind: Kind, notion: str, engine: str) -> str:
+    """Transitions need a clock, and are defined only for our own check of probing."""
+    is_timed = kind != "nl" and notion == "probing" and engine != "silver"
+    return "transition" if is_timed or kind in ("elf", "image") else "glitch"
 
 
 def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engine: str) -> None:

@@ -65,4 +65,4 @@ def test_a_share_that_stops_the_clock_is_seen(tmp_path, enable, secure):
       assign y0 = p; assign y1 = q;"""
     file = module(tmp_path, body)
     file.write_text(file.read_text() + CLOCK_GATE)
-    assert sharesmith.verify(file, top="m", cycles=3).secure is secure
+    assert sharesmith.verify(file, top="m", cycles=3, shares=2).checks[0].holds is secure

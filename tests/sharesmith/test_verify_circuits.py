@@ -10,7 +10,7 @@ import pytest
 import sharesmith
 from sharesmith._verify.nl import read_nl
 from support.nl_files import write_nl
-from support.verilog_files import CIRCUITS, module, vendor_library
+from support.verilog_files import CIRCUITS, labelled, vendor_library
 
 MANUAL = CIRCUITS.parent / "verification.md"
 DOCUMENTED = re.findall(r"`(\w+\.v[^`]*)` (passes|fails)", MANUAL.read_text())
@@ -66,7 +66,7 @@ def test_the_table_of_a_reference_gadget(shared, tmp_path, name, form):
     with (file.parent / "expected.csv").open() as rows:
         expected = next(row for row in csv.DictReader(rows) if row["file"] == file.name)
     if form == "verilog":
-        file = module(tmp_path, *as_verilog(read_nl(file)))
+        file = labelled(tmp_path, *as_verilog(read_nl(file)))
     result = sharesmith.verify(file, notion="all")
     *orders, uniform = result.table
     found = {f"{c.name}_{c.model.replace('glitch', 'robust')}": c.highest_order for c in orders}
@@ -78,7 +78,7 @@ def test_the_table_of_a_reference_gadget(shared, tmp_path, name, form):
 
 def test_a_counterexample_names_the_wire_its_line_and_two_secrets(cli, tmp_path):
     body = "wire harmless = x0 ^ rnd;\nwire bad = x0 & x1;\nassign y0 = ~bad ^ harmless, y1 = rnd;"
-    file, picture = module(tmp_path, body), tmp_path / "new" / "cone.svg"
+    file, picture = labelled(tmp_path, body), tmp_path / "new" / "cone.svg"
     printed = cli("verify", file, "--picture", picture, "--json")
     shares = ["x0", "x1"]
     assert (printed.code, printed.json["secure"]) == (1, False)
@@ -118,7 +118,7 @@ LEAKS_THAT_SYNTHESIS_HIDES = {
 @pytest.mark.parametrize("model", ["standard", "glitch"])
 @pytest.mark.parametrize("case", LEAKS_THAT_SYNTHESIS_HIDES)
 def test_reading_removes_no_leak(tmp_path, case, model):
-    file = module(tmp_path, LEAKS_THAT_SYNTHESIS_HIDES[case] + " assign y1 = x1;")
+    file = labelled(tmp_path, LEAKS_THAT_SYNTHESIS_HIDES[case] + " assign y1 = x1;")
     assert sharesmith.verify(file, model=model).secure is False
 
 
@@ -137,7 +137,7 @@ SOUND = {
 
 @pytest.mark.parametrize("case", SOUND)
 def test_reading_adds_no_leak(tmp_path, case):
-    assert sharesmith.verify(module(tmp_path, SOUND[case])).secure is True
+    assert sharesmith.verify(labelled(tmp_path, SOUND[case])).secure is True
 
 
 def test_the_order_of_operators_is_kept_and_a_cell_has_no_inner_wires(tmp_path):
@@ -147,12 +147,12 @@ def test_the_order_of_operators_is_kept_and_a_cell_has_no_inner_wires(tmp_path):
         "wire t = x0 ^ x1 ^ rnd;": False,
         "wire t; X3 u (.A(x0), .B(x1), .C(rnd), .Z(t));": True,
     }.items():
-        file, library = module(tmp_path, body, ports), vendor_library(tmp_path)
+        file, library = labelled(tmp_path, body, ports), vendor_library(tmp_path)
         assert sharesmith.verify(file, model="standard", liberty=library).secure is secure
 
 
 def test_a_fixed_select_stops_a_value_but_not_a_glitch(tmp_path):
-    file = module(tmp_path, "wire t = x0 ^ (s & x1);", "input x0, x1, s")
+    file = labelled(tmp_path, "wire t = x0 ^ (s & x1);", "input x0, x1, s")
     assert sharesmith.verify(file, public={"s": 0}, model="standard").secure is True
     assert sharesmith.verify(file, public="s", model="standard").secure is False
     assert sharesmith.verify(file, public={"s": 0}).secure is False
@@ -170,7 +170,7 @@ ENABLED_ROLES = {"a": "0_[1:0]", "b": "1_[1:0]", "c": "0_[1:0]"}
 @pytest.mark.parametrize("model", ["glitch", "transition"])
 @pytest.mark.parametrize(("mask", "secure"), [("rnd", True), ("1'b0", False)])
 def test_enables_and_resets(tmp_path, model, mask, secure):
-    file = module(tmp_path, ENABLED.replace("MASK", mask), ENABLED_PORTS)
+    file = labelled(tmp_path, ENABLED.replace("MASK", mask), ENABLED_PORTS)
     result = sharesmith.verify(file, role=ENABLED_ROLES, public=["en", "rst"], model=model)
     assert result.secure is secure
     assert result.public == ["rst", "en", "the initial state"]
@@ -189,22 +189,22 @@ def test_a_default_bound_that_is_too_short_is_no_pass(cli, tmp_path):
 
 def test_a_leak_in_the_first_cycle_alone_is_found(tmp_path):
     body = "reg on = 0, p, q; always @(posedge clk) {on, p, q} <= {1'b1, x0 ^ rnd & on, x1};"
-    file = module(tmp_path, body + " wire t = p ^ q;", "input clk, x0, x1, rnd")
+    file = labelled(tmp_path, body + " wire t = p ^ q;", "input clk, x0, x1, rnd")
     assert "from the initial state" in sharesmith.verify(file).checks[0].argument
     assert sharesmith.verify(file).secure is False
 
 
 def test_an_attribute_lists_bits_as_they_are_declared(tmp_path):
     ports = '(* SILVER = "[1:0]_0, 0_1, 1_1" *) input [0:3] a'
-    assert sharesmith.verify(module(tmp_path, "wire t = a[0] ^ a[2];", ports)).secure is True
-    assert sharesmith.verify(module(tmp_path, "wire t = a[0] ^ a[3];", ports)).secure is False
+    assert sharesmith.verify(labelled(tmp_path, "wire t = a[0] ^ a[2];", ports)).secure is True
+    assert sharesmith.verify(labelled(tmp_path, "wire t = a[0] ^ a[3];", ports)).secure is False
 
 
 def test_several_files(tmp_path):
     (tmp_path / "cell.sv").write_text(
         "module c(input a, b, output y);\nassign y = a ^ b;\nendmodule"
     )
-    top = module(tmp_path, "wire t; c u (x0, x1, t);", "input x0, x1")
+    top = labelled(tmp_path, "wire t; c u (x0, x1, t);", "input x0, x1")
     result = sharesmith.verify([top, tmp_path / "cell.sv"])
     assert result.probes[0].source == f"{tmp_path}/cell.sv:2"
 
@@ -236,13 +236,13 @@ def test_several_files(tmp_path):
 )
 def test_bad_ports_and_flags(cli, tmp_path, ports, flags, message):
     body = "assign z = x0;" if "output z" in ports else "wire t = ~1'b0;"
-    printed = cli("verify", module(tmp_path, body, ports), *flags)
+    printed = cli("verify", labelled(tmp_path, body, ports), *flags)
     assert printed.code == 2
     assert re.search(message, printed.err, re.DOTALL)
 
 
 def test_data_is_not_taken_for_a_clock(cli, tmp_path):
-    printed = cli("verify", module(tmp_path, "wire t = x0 ^ (clk & x1);", "input clk, x0, x1"))
+    printed = cli("verify", labelled(tmp_path, "wire t = x0 ^ (clk & x1);", "input clk, x0, x1"))
     assert printed.code == 2 and "taken as a clock, but it is data" in printed.err
 
 
@@ -263,7 +263,7 @@ def test_a_circuit_held_in_reset_is_no_pass(edge, tmp_path):
         "else {a, b, y0, y1} <= {x0, x1, a, b}; endmodule"
     )
     for held in ("rst_n=0", "rst_n=1,0"):
-        result = sharesmith.verify(tmp_path / "held.v", public=held)
+        result = sharesmith.verify(tmp_path / "held.v", public=held, shares=2)
         assert result.secure is None and "polarity" in result.reason
-    running = sharesmith.verify(tmp_path / "held.v", public="rst_n=0,1")
+    running = sharesmith.verify(tmp_path / "held.v", public="rst_n=0,1", shares=2)
     assert running.secure and "function and uniformity are NOT checked" in running.scope

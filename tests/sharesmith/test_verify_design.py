@@ -34,13 +34,17 @@ def test_a_generated_design_is_proved(cli, shares):
     design = catalogue_design("gift", shares)
     printed = cli("verify", design.directory, "--json")
     result = printed.json
-    assert (printed.code, result["secure"], result["probes"], result["public"]) == (0, True, [], [])
-    assert (result["order"], result["model"], result["notion"]) == (1, "glitch", "probing")
+    assert (printed.code, result["secure"], result["probes"]) == (0, True, [])
+    assert (result["sharings"][0], result["leak_found"]) == (
+        [f"x{k}" for k in range(shares)],
+        False,
+    )
+    assert (result["order"], result["model"], result["notion"]) == (1, "transition", "probing")
     proved = [check["name"] for check in result["checks"] if check["holds"] and check["argument"]]
     assert proved == ["function", "probing", "uniform", "compiled C", "portable C"]
     assert result["files"] == [f"{design.top}{end}" for end in (".v", "_cortex_m.c", ".c")]
     assert (result["unchecked"], result["reason"]) == ([], None)
-    assert sharesmith.verify(design.verilog[0], model="transition").secure is True
+    assert sharesmith.verify(design.verilog[0]).secure is True
 
 
 def test_the_unprotected_twin_and_a_higher_order_fail():
@@ -127,8 +131,8 @@ def test_a_synthesis_script_that_joins_shares_is_caught(tmp_path, source, carele
             "opt_clean; write_verilog gates.v"
         )
         subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True)
-        result = sharesmith.verify(tmp_path / "gates.v", liberty=library, model=model)
-        assert result.secure is secure
+        result = sharesmith.verify(tmp_path / "gates.v", liberty=library, model=model, shares=2)
+        assert verdicts(result)["probing"] is secure
 
 
 def test_c_that_leaks_is_caught_in_a_design_and_in_an_elf(cli, tmp_path):
@@ -193,6 +197,10 @@ def test_bad_arguments(cli, tmp_path, name, flags, message):
 def test_either_c_file_fails_verify_and_run_if_it_alone_is_wrong(cli, tmp_path, ending):
     design = design_of(broken_designs.sound_design, tmp_path, verilog=[])
     wrong = "y0[0] = 0x100 ^ ".join(design.c[0].read_text().rsplit("y0[0] = ", 1))
+    # The portable file hands a Cortex-M build over to the other, which must not include itself.
+    handover = f'#include "{design.top}_cortex_m.c"'
+    if ending != ".c":
+        wrong = "#define SHARESMITH_PORTABLE\n" + wrong.replace(handover, "")
     (tmp_path / f"{design.top}{ending}").write_text(wrong)
     result = sharesmith.verify(tmp_path)
     is_portable = ending == ".c"

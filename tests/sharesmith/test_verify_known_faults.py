@@ -19,7 +19,7 @@ from sharesmith._verify.views import Plan, View
 from support.broken_designs import sound_design
 from support.cortex import compile_assembly
 from support.nl_files import fake_silver, write_nl
-from support.verilog_files import CIRCUITS, module
+from support.verilog_files import CIRCUITS, labelled
 
 
 @pytest.mark.parametrize("style", ["", "-noexpr"])
@@ -85,19 +85,19 @@ def test_the_help_explains_the_glitch_model(cli, capsys):
     with pytest.raises(SystemExit):
         cli("verify", "--help")
     text = " ".join(capsys.readouterr().out.split())
-    assert "glitch (the default): every input and register that reaches the wire" in text
+    assert "glitch: every input and register that reaches the wire" in text
     assert "docs/verification.md" in text
 
 
 def test_masks_in_every_cycle_that_reach_no_probe_cost_nothing(tmp_path):
     body = "reg p, q; always @(posedge clk) if (en) {p, q} <= {x0 ^ rnd[0], x1 ^ rnd[0]};"
-    file = module(tmp_path, body, "input clk, en, x0, x1, input [255:0] rnd")
+    file = labelled(tmp_path, body, "input clk, en, x0, x1, input [255:0] rnd")
     assert sharesmith.verify(file, public="en", cycles=12, memory="32M").secure is True
 
 
 def test_escaped_names_are_reported_but_never_emitted(tmp_path):
     body = r"reg \rom.mem[0] ; always @(posedge clk) \rom.mem[0]  <= x0; assign y0 = \rom.mem[0] ;"
-    file = module(tmp_path, body + " assign y1 = y0 ^ x1;")
+    file = labelled(tmp_path, body + " assign y1 = y0 ^ x1;")
     assert "rom.mem[0]" in sharesmith.verify(file).probes[0].sees
     assert not re.search(r"\\|rom", gate_verilog(elaborate([file])))
 
@@ -112,9 +112,9 @@ def test_a_limit_error_gives_the_size_and_the_setting(monkeypatch):
 
 def test_a_port_with_no_role_is_named_with_the_line_to_add(cli, tmp_path):
     printed = cli("verify", CIRCUITS / "one_mask.v")
-    assert printed.code == 2 and "one_mask.v:2: port m has no role" in printed.err
+    assert printed.code == 2 and "one_mask.v:6: port m has no role" in printed.err
     line = re.search(r'\(\* SILVER = "refresh" \*\) input m', printed.err)[0]
-    (tmp_path / "m.v").write_text((CIRCUITS / "one_mask.v").read_text().replace(" m)", f" {line})"))
+    (tmp_path / "m.v").write_text((CIRCUITS / "one_mask.v").read_text().replace("input m", line))
     assert cli("verify", tmp_path / "m.v").code == 0
 
     (generated,) = write_design(*sound_design(), tmp_path / "design").verilog

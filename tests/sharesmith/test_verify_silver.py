@@ -161,8 +161,10 @@ def test_the_export_for_prolead_is_the_design(tmp_path):
     (tmp_path / "cells.v").write_text("\n".join(cells))
     files = [gates, tmp_path / "cells.v"]
     netlist = elaborate(files, design.top)
-    assert check_table(design, netlist, assign_roles(netlist), Budget(Limits()), silent).holds
-    assert sharesmith.verify(files, top=design.top).secure is True
+    assert check_table(
+        design, netlist, assign_roles(netlist, sbox_shares=design.shares), Budget(Limits()), silent
+    ).holds
+    assert sharesmith.verify(files, top=design.top, shares=design.shares).secure is True
 
     simulation = json.loads(config.read_text())["simulation"]
     assert simulation["groups"] == ["4'b$$$$", "4'b0000"]

@@ -1,5 +1,6 @@
 """Small Verilog files for the tests of reading and verifying."""
 
+import re
 from pathlib import Path
 
 CIRCUITS = Path(__file__).resolve().parents[2] / "docs" / "circuits"
@@ -46,6 +47,19 @@ def module(folder, body, ports="input clk, x0, x1, rnd, output y0, y1", name="m.
     path = folder / name
     path.write_text(f"module m ({ports});\n{body}\nendmodule\n")
     return path
+
+
+def labelled(folder, body, ports="input clk, x0, x1, rnd, output y0, y1", name="m.v"):
+    """Write a module in which the ports with an S-box's names have those roles as attributes."""
+    declared, kind = [], ""
+    for item in re.split(r',(?=(?:[^"]*"[^"]*")*[^"]*$)', ports):
+        attribute, own, port = re.fullmatch(r" *(\(\*.*\*\))? *(.*?) *(\w+)", item).groups()
+        kind = own or kind
+        share = re.fullmatch(r"[xy](\d)", port)
+        role = f"[:0]_{share[1]}" if share else {"clk": "clock", "rnd": "refresh"}.get(port)
+        attribute = attribute or (f'(* SILVER = "{role}" *)' if role else "")
+        declared.append(f"{attribute} {kind} {port}")
+    return module(folder, body, ", ".join(declared), name)
 
 
 def vendor_library(folder):

@@ -6,10 +6,10 @@ import sharesmith
 from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist, Port
 from sharesmith._verify.all_time import prove_all_time
 from sharesmith._verify.decide import Limits, decide
-from sharesmith._verify.roles import assign_roles
+from sharesmith._verify.roles import assign_roles, sbox_roles
 from sharesmith._verify.timing import register_depth
 from sharesmith._verify.unroll import Run, unroll
-from support.verilog_files import module
+from support.verilog_files import labelled
 
 SERIAL = """reg [1:0] n = 0; reg [3:0] p = 0, q = 0;
   always @(posedge clk) begin n <= n + 1; if (n == 3) begin p <= {p, x0}; q <= {q, x1}; end end
@@ -44,7 +44,7 @@ def dom(edges, enable):
 
 @pytest.mark.parametrize("body", [SERIAL, RINGS], ids=["serial", "rings"])
 def test_a_late_leak_is_found(tmp_path, body):
-    file = module(tmp_path, body, "input clk, load, x0, x1")
+    file = labelled(tmp_path, body, "input clk, load, x0, x1")
     assert sharesmith.verify(file, public="load=1,0").secure is False
 
 
@@ -60,26 +60,26 @@ def test_a_late_leak_is_found(tmp_path, body):
     ids=["linear", "counter", "asynchronous", "threshold", "round"],
 )
 def test_everyday_circuits_are_proved_for_all_time(tmp_path, body, ports, inputs, argument):
-    file = module(tmp_path, body, ports)
+    file = labelled(tmp_path, body, ports)
     result = sharesmith.verify(file, public=["rst", "en"], inputs=inputs, timeout=60)
     assert (result.secure, result.cycles) == (True, None)
     assert argument in result.checks[0].argument and "every cycle" in result.scope
 
 
 def test_a_round_that_is_not_uniform_is_not_proved(tmp_path):
-    file = module(tmp_path, LOOP.replace("u[2] ^ ", ""), THREE)
+    file = labelled(tmp_path, LOOP.replace("u[2] ^ ", ""), THREE)
     public = ["rst=0", "en=1,0"]
     assert sharesmith.verify(file, public=public, inputs="fresh", timeout=60).secure is False
 
 
 def test_a_held_input_meets_the_state_at_the_load_multiplexer(tmp_path):
-    result = sharesmith.verify(module(tmp_path, LOOP, THREE), public=["rst=0", "en=1,0"])
+    result = sharesmith.verify(labelled(tmp_path, LOOP, THREE), public=["rst=0", "en=1,0"])
     assert result.secure is False and "--inputs held" in result.checks[0].argument
     assert "With --inputs fresh it is proved for every cycle" in result.scope
 
 
 def test_a_bound_that_the_shares_have_not_crossed_is_no_pass(tmp_path):
-    file = module(tmp_path, SERIAL.replace("p[3] ^ q[3]", "p[3]"), "input clk, x0, x1")
+    file = labelled(tmp_path, SERIAL.replace("p[3] ^ q[3]", "p[3]"), "input clk, x0, x1")
     short, enough = (sharesmith.verify(file, cycles=cycles) for cycles in (16, 17))
     assert (short.secure, enough.secure) == (None, True)
     assert "have not yet reached p[3] and 1 more" in short.checks[0].argument
@@ -123,14 +123,15 @@ def test_what_is_proved_for_all_time_survives_a_long_run(rng, loops, model):
     proofs = refusals = 0
     while proofs < (2 if loops else 6) or refusals < 3:
         netlist = random_machine(rng, 3 if loops else 2, loops)
-        roles = assign_roles(netlist)
+        roles = assign_roles(netlist, sbox_roles(netlist))
         if register_depth(netlist) is not None:
             continue
-        proved = prove_all_time(netlist, roles, ["held", "fresh"], 1, transitions, holds)
+        modes = ["held", "fresh"] + ["static"] * (not loops)
+        proved = prove_all_time(netlist, roles, modes, 1, transitions, holds)
         for mode in proved:
             controls = tuple(rng.integers(4, size=16).tolist())
             for values, cycles in (((None,), 4), (controls, 16)):
-                driven = assign_roles(netlist, public={"c": values})
+                driven = assign_roles(netlist, sbox_roles(netlist), public={"c": values})
                 assert holds(
                     unroll(netlist, driven, Run(cycles, mode, True, transitions)), "probing"
                 )

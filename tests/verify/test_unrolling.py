@@ -1,6 +1,7 @@
 """Verdicts on clocked netlists, against plain simulation of every input sequence."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,12 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.notions import Judge
 from sharesmith._verify.outcome import Limits
 from sharesmith._verify.roles import assign_roles
+from sharesmith._verify.tied_enables import without_tied_enables
 from sharesmith._verify.timing import pipeline_cycles, register_depth
+from sharesmith._verify.unroll import INPUTS, Run, unroll
 from sharesmith._verify.views import plan_views
+from sharesmith._verify.working import sample_function
+from support.probing_oracle import Oracle
 
 SHARES, RANDOM, CONTROL, FIRST = (2, 3, 4), 5, 6, 7
 CYCLES = 3
@@ -63,7 +68,7 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
     for cycle in range(CYCLES):
         own = masks[cycle % sharings]
         values = dict(zip(SHARES, [*own, sum(own, secrets[cycle % sharings]) & 1], strict=False))
-        values |= {RANDOM: bits.pop(), CONTROL: controls[cycle], **state}
+        values |= {RANDOM: bits[cycle * (inputs != "static")], CONTROL: controls[cycle], **state}
         for cell in netlist.cells:
             values[cell.output] = (
                 cell.truth >> values[cell.inputs[0]] + 2 * values[cell.inputs[1]] & 1
@@ -89,7 +94,7 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
 
 
 @pytest.mark.parametrize("feedback", [False, True])
-@pytest.mark.parametrize("inputs", ["fresh", "held"])
+@pytest.mark.parametrize("inputs", ["fresh", "held", "static"])
 @pytest.mark.parametrize(
     ("model", "order"), [("standard", 1), ("glitch", 1), ("transition", 1), ("standard", 2)]
 )
@@ -99,7 +104,7 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
     while len(verdicts) < (30 if order == 1 else 5) or len(set(verdicts)) + len(is_pipeline) < 4:
         shares = order + 1
         netlist = random_netlist(rng, shares, feedback)
-        roles = assign_roles(netlist)
+        roles = assign_roles(netlist, sbox_shares=shares)
         if (register_depth(netlist) is None) != feedback:
             continue
         is_pipeline.add(pipeline_cycles(netlist, roles) is not None)
@@ -114,3 +119,80 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
         holds = Judge(plan, Budget(Limits(threads=1)), silent).check("probing", model, order).holds
         assert holds == simulated_verdict(netlist, shares, inputs, model, order, int(not feedback))
         verdicts.append(holds)
+
+
+def default_check(netlist, roles):
+    plan = plan_views(netlist, roles, transitions=True)
+    return Judge(plan, Budget(Limits(threads=1)), silent).check("probing", "transition", 1)
+
+
+@pytest.mark.parametrize("initial", [None, 1])
+def test_the_default_covers_each_way_of_driving_the_inputs(rng, initial):
+    verdicts = []
+    while len(verdicts) < 60 or len(set(verdicts)) < 2:
+        netlist = random_netlist(rng, 2, False)
+        started = tuple(replace(flip_flop, initial=initial) for flip_flop in netlist.flip_flops)
+        netlist = replace(netlist, flip_flops=started)
+        check = default_check(netlist, assign_roles(netlist, sbox_shares=2))
+        steady = int(initial is None)
+        expected = all(simulated_verdict(netlist, 2, w, "transition", 1, steady) for w in INPUTS)
+        # The simulation holds the inputs for good, so it cannot see the change to the next ones.
+        assert check.holds == expected or (expected and "follows another" in check.argument)
+        verdicts.append(check.holds)
+
+
+def test_a_tied_enable_gives_the_verdict_of_the_plain_register(rng):
+    verdicts = []
+    while len(verdicts) < 40 or len(set(verdicts)) < 2:
+        plain = random_netlist(rng, 2, False)
+        roles = assign_roles(plain, sbox_shares=2)
+        holds = [
+            Cell("", (f.q, f.d, 1), plain.nets + k, 0xCA) for k, f in enumerate(plain.flip_flops)
+        ]
+        enabled = replace(
+            plain,
+            nets=plain.nets + len(holds),
+            cells=(*plain.cells, *holds),
+            flip_flops=tuple(FlipFlop(hold.output, hold.inputs[0]) for hold in holds),
+        )
+        verdicts.append(default_check(plain, roles).holds)
+        assert default_check(without_tied_enables(enabled, roles), roles).holds == verdicts[-1]
+
+
+def late_sums(rng):
+    """Two output shares, each a share plus masks, that arrive after 0 or 1 cycles."""
+    inputs, cells = [*SHARES[:2], RANDOM], []
+    late = {net: FIRST + k for k, net in enumerate(inputs)}
+    outputs = []
+    for share in SHARES[:2]:
+        terms = [net for net in (share, RANDOM) if rng.random() < 0.9]
+        total = 0
+        for net in terms:
+            operand = late[net] if rng.random() < 0.4 else net
+            cells.append(Cell("", (total, operand), FIRST + len(late) + len(cells), 6))
+            total = cells[-1].output
+        outputs.append(total)
+    ports = [Port(f"x{k}", "input", (SHARES[k],)) for k in range(2)]
+    ports += [Port("rnd", "input", (RANDOM,))]
+    ports += [Port(f"y{k}", "output", (net,)) for k, net in enumerate(outputs)]
+    registers = tuple(FlipFlop(net, q) for net, q in late.items())
+    nets = FIRST + len(late) + len(cells)
+    return Netlist("m", nets, {port.name: port for port in ports}, tuple(cells), registers)
+
+
+def test_the_sample_finds_the_ways_in_which_brute_force_finds_a_function(rng):
+    def works(way):
+        oracle = Oracle(unroll(netlist, roles, Run(2, way)))
+        table = oracle.first_table()
+        return len(set(table)) > 1 and not oracle.wrong_inputs(table)
+
+    seen = []
+    while len(seen) < 40 or len(set(seen)) < 4:
+        netlist = late_sums(rng)
+        roles = assign_roles(netlist, sbox_shares=2)
+        seen.append(tuple(way for way in INPUTS if works(way)))
+        found = sample_function(netlist, roles, None, None, Budget(Limits()))
+        assert (found.ways if found.check.holds else ()) == seen[-1]
+        for way in INPUTS:
+            found = sample_function(netlist, roles, way, None, Budget(Limits()))
+            assert bool(found.check.holds) == (way in seen[-1])
