@@ -24,7 +24,7 @@ _SPELLINGS = [
         (r"(\d+)(?:[ul]+|u8|\.0*)", 10),
         (r"0b([01]{2,8})", 2),
         (r"\d*'b([01]+)", 2),
-        (r"([0-9a-f]+)", None),
+        (r"([0-9a-f]{1,2048})", None),
     ]
 ]
 _WITH_EXPONENT = re.compile(r"\d{1,3}(?:\.\d{0,24}e[-+]?|e[-+])\d{1,3}", re.IGNORECASE)
@@ -48,6 +48,27 @@ class Entry:
         return -number if self.text.startswith("-") else number
 
 
+@dataclass(frozen=True)
+class Row:
+    """The numbers of one line, after any words that label it.
+
+    The first row has the names of the columns, if a line of words stands above it.
+    """
+
+    entries: tuple[Entry, ...]
+    label: str = ""
+    heading: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The values in the order of the input, the index that they had, and a word on the form."""
+
+    values: Sequence[Entry]
+    index: Sequence[Entry]
+    form: str
+
+
 def parse_entry(text: str, line: int) -> Entry | None:
     """Return a word as a number, or None if it is none."""
     unsigned = text[1:] if text.startswith(("-", "+")) else text
@@ -57,6 +78,20 @@ def parse_entry(text: str, line: int) -> Entry | None:
     if _WITH_EXPONENT.fullmatch(unsigned) and (number := Fraction(unsigned)).denominator == 1:
         return Entry(text, line, str(number), 10)
     return None
+
+
+def entry_of(text: str, line: int, base: int | None = None) -> Entry:
+    if entry := parse_entry(text, line):
+        return Entry(text, line, entry.digits, entry.base or base)
+    raise not_a_number(text, line)
+
+
+def not_plain(code: str, line: int) -> InputError:
+    return InputError(
+        f"line {line}: {code.splitlines()[0][:40]!r} is not part of a plain table, and the code "
+        "is not run. Keep one array or case statement with every entry written out as a number, "
+        "print the table from your program, or give a Verilog module. Start a remark with #."
+    )
 
 
 def not_a_number(text: str, line: int) -> InputError:
@@ -80,16 +115,7 @@ def readings(entries: Sequence[Entry]) -> dict[int, list[int]]:
     return found
 
 
-def counts(entries: Sequence[Entry], *starts: int, step: int = 1) -> bool:
-    """Say whether the entries count up, from 0 or from one of `starts`."""
-    return any(
-        values == list(range(start, start + step * len(values), step))
-        for values in readings(entries).values()
-        for start in starts or (0,)
-    )
-
-
-def can_be_permutation(entries: Sequence[Entry]) -> bool:
+def can_permute(entries: Sequence[Entry]) -> bool:
     return any(map(is_permutation, readings(entries).values()))
 
 
@@ -97,12 +123,23 @@ def is_permutation(values: Sequence[int]) -> bool:
     return sorted(values) == list(range(len(values)))
 
 
-def choose_base(entries: Sequence[Entry], *, implied: int | None, limit: int) -> int:
-    """Return the one base that the entries allow, or ask for the flag.
+def numbers(layout: Layout, base: int | None, limit: int) -> tuple[list[int], str]:
+    """Return the values, which should be below `limit`, and the names of their bases."""
+    base = base or _choose_base(layout, limit)
+    if wrong := next((entry for entry in layout.values if entry.value(base) is None), None):
+        raise InputError(
+            f"line {wrong.line}: {wrong.text[:40]!r} is not {BASE_NAMES[base]}. "
+            "Correct it, or change --base."
+        )
+    names = sorted({BASE_NAMES[entry.base or base] for entry in layout.values})
+    return [entry.value(base) or 0 for entry in layout.values], " and ".join(names)
 
-    `implied` is the base of the surrounding source code or index, and entries are below `limit`.
-    """
-    possible = readings(entries)
+
+def _choose_base(layout: Layout, limit: int) -> int:
+    """Return the one base that the entries or their index allow, or ask for the flag."""
+    entries, possible = layout.values, readings(layout.values)
+    if all(entry.text[0].isalpha() for entry in entries):
+        raise InputError(f"{entries[0].text!r} and the rest could be names. If not, add --base 16.")
     fitting = {base: values for base, values in possible.items() if max(values) < limit}
     if not fitting:
         # The caller names the entry that is too large, in the base that comes closest.
@@ -112,8 +149,9 @@ def choose_base(entries: Sequence[Entry], *, implied: int | None, limit: int) ->
     for base, values in fitting.items():
         if is_permutation(values):
             return base
-    if implied is not None and implied in fitting and 2 not in fitting:
-        return implied
+    implied = [base for base, index in readings(layout.index).items() if is_permutation(index)]
+    if len(implied) == 1 and implied[0] in fitting and 2 not in fitting:
+        return implied[0]
     doubtful = next(entry for entry in entries if len({entry.value(b) for b in fitting}) > 1)
     raise InputError(
         f"line {doubtful.line}: {doubtful.text!r} could be "

@@ -2,170 +2,178 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.table_text import refusals
-from sharesmith._share_gen.table_text.entries import (
-    Entry,
-    can_be_permutation,
-    counts,
-    is_permutation,
-    readings,
-)
+from sharesmith._share_gen.table_text.entries import Entry, Layout, Row, can_permute, readings
 from sharesmith._share_gen.table_text.labels import is_input, is_output
-from sharesmith._share_gen.table_text.words import PAIR, Row
 
 _SHORTEST_INDEX = 4
-_NARROWEST_GRID = 8
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The values in the order of the input, the index that they had, and a word on the form."""
-
-    values: Sequence[Entry]
-    index: Sequence[Entry]
-    form: str
-
-    @property
-    def index_base(self) -> int | None:
-        """The base that the index is written in, if it shows one."""
-        bases = [base for base, values in readings(self.index).items() if is_permutation(values)]
-        return bases[0] if len(bases) == 1 else None
+_SHORTEST_BARE_INDEX = 8
+_ONE_ARRAY = "write its values as one array, in brackets and with commas, from input 0 on"
 
 
 def arrange(rows: Sequence[Row]) -> Layout:
     """Find the one reading of the rows that leaves the table's values."""
     flat = [entry for row in rows for entry in row.entries]
-    is_list = len(rows) == 1 or all(len(row.entries) == 1 for row in rows)
-    if is_list:
-        refusals.several_labels(rows)
-        refusals.index_in_a_list(rows, flat)
-    is_named = any(row.label for row in rows) or any(map(is_input, rows[0].heading))
-    is_bare_permutation = not is_named and can_be_permutation(flat)
-    if is_list or (is_bare_permutation and _is_power_of_two(len(flat))):
-        return Layout(flat, (), "a list")
-    layout = _paired_rows(rows) or _paired_columns(rows) or _grid(rows)
-    if layout:
-        return layout
-    refusals.several_labels(rows)
-    refusals.stray_index(rows)
-    refusals.several_permutations([row.entries for row in rows], "rows")
-    if all(len(row.entries) == 2 for row in rows) and len(rows) >= _SHORTEST_INDEX:
+    names = [name for row in rows for name in (row.label, *row.heading)]
+    has_input = any(is_input(name, other) for name in names[:9] for other in names[:9])
+    is_list = len(rows) <= 1 or len(flat) == len(rows)
+    is_named = has_input or any(row.label for row in rows)
+    if not (is_list or (not is_named and can_permute(flat) and len(flat).bit_count() == 1)):
+        return _paired_rows(rows) or _paired_columns(rows) or _grid(rows) or _bare_rows(rows, flat)
+    _refuse_labels(rows)
+    if _counts(flat, 0, has_input) and (has_input or len(rows) >= _SHORTEST_BARE_INDEX):
         raise InputError(
-            f"it has two columns, but the first is not an index from 0 to {len(rows) - 1}. "
-            "Give each input once, or the values alone."
+            f"it has the inputs, but no values. Fill them in, or for the identity, {_ONE_ARRAY}."
         )
-    return Layout(flat, (), f"{len(rows)} rows, one after the other")
+    if not can_permute(flat):
+        half = len(flat) // 2
+        _refuse_index({"first half": flat[:half], "second half": flat[half:]})
+        _refuse_index({"odd places": flat[::2], "even places": flat[1::2]})
+    return Layout(flat, (), "a list")
+
+
+def by_input(index: Sequence[Entry], values: Sequence[Entry], form: str) -> Layout:
+    """Put values in the order of their inputs, which must each be there once."""
+    inputs = set(range(len(index)))
+    given = max(readings(index).values(), key=lambda found: len(inputs & set(found)))
+    if absent := inputs - set(given):
+        slip = next(index[k] for k, x in enumerate(given) if x not in inputs or x in given[:k])
+        raise InputError(
+            f"line {slip.line}: the index has {slip.text[:40]!r} where it lacks {min(absent)} "
+            f"({min(absent):#x}). Give each input from 0 up exactly once."
+        )
+    return Layout([values[given.index(x)] for x in range(len(index))], index, form)
+
+
+def refuse_permutations(parts: Sequence[Sequence[Entry]]) -> None:
+    if parts[1:] and all(len(part) >= _SHORTEST_INDEX and can_permute(part) for part in parts):
+        raise InputError(
+            f"each row or column is a permutation, so it seems to hold {len(parts)} tables. Keep "
+            f"one, or label the input x. If it is one table, as in DES, {_ONE_ARRAY}."
+        )
 
 
 def _paired_rows(rows: Sequence[Row]) -> Layout | None:
     """A row of x with a row of S(x), or several such pairs."""
-    if len(rows) % 2 or rows[0].label == PAIR:
+    sides = rows[::2], rows[1::2]
+    if len(rows) == 2 and len(rows[0].entries) != len(rows[1].entries):
+        # A name such as F reads as one more hex entry.
+        sides = [_with_letter_label(rows[0])], [_with_letter_label(rows[1])]
+    widths = [[len(row.entries) for row in side] for side in sides]
+    if widths[0] != widths[1] or any(len({r.label for r in side} - {""}) > 1 for side in sides):
         return None
-    pairs = [
-        (_with_letter_label(upper, lower), _with_letter_label(lower, upper))
-        for upper, lower in zip(rows[::2], rows[1::2], strict=True)
-    ]
-    if any(len(upper.entries) != len(lower.entries) for upper, lower in pairs):
-        return None
-    if len({upper.label for upper, _ in pairs} - {""}) > 1 and not is_input(rows[0].label):
-        return None
-    if len({lower.label for _, lower in pairs} - {""}) > 1 and not is_input(rows[1].label):
-        return None
-    upper, lower = (
-        Row(tuple(entry for row in side for entry in row.entries), side[0].label)
-        for side in zip(*pairs, strict=True)
-    )
-    is_narrow = len(pairs[0][0].entries) < _SHORTEST_INDEX
-    if is_narrow and not upper.label and (rows[0].heading or not counts(upper.entries)):
-        return None
-    if not upper.label and len(upper.entries) < _SHORTEST_INDEX:
-        return None
-    return _index_and_values(upper, lower, "row")
+    upper, lower = (Row(sum((row.entries for row in side), ()), side[0].label) for side in sides)
+    is_sure = len(upper.entries) >= _SHORTEST_INDEX and not rows[0].heading
+    if upper.label or widths[0][0] >= _SHORTEST_INDEX or (is_sure and _counts(upper.entries, 0)):
+        return _index_and_values(upper, lower, "row")
+    return None
 
 
-def _with_letter_label(row: Row, partner: Row) -> Row:
-    """A name such as F or a reads as one more hex entry."""
-    first, *rest = row.entries
-    is_name = partner.label and not row.label and first.digits.isalpha()
-    return Row(tuple(rest), first.text) if is_name and len(rest) == len(partner.entries) else row
+def _with_letter_label(row: Row) -> Row:
+    is_name = not row.label and row.entries[0].digits.isalpha() and len(row.entries) % 2
+    return Row(row.entries[1:], row.entries[0].text) if is_name else row
 
 
 def _paired_columns(rows: Sequence[Row]) -> Layout | None:
     """A column of x and one of S(x), perhaps after one that numbers the lines."""
+    first, *rest = rows
     # Column names such as "a,b", or the "0" of an unnamed column, read as numbers.
-    for body in (rows[1:] if _is_power_of_two(len(rows) - 1) and rows[2:] else (), rows):
-        widths = {len(row.entries) for row in body}
-        if widths not in ({2}, {3}):
-            continue
-        *numbering, left, right = zip(*(row.entries for row in body), strict=True)
-        heading = rows[0].heading if body is rows else ()
-        names = heading[-2:] if 2 <= len(heading) <= max(widths) else ("", "")
-        if all(row.label == PAIR for row in body):
-            names = names if is_input(names[1], names[0]) else ("x", "")
-        is_named = is_input(*names) or is_input(*names[::-1])
-        is_stray_line = body is not rows and not counts(left) and not counts(left, 1)
-        if is_stray_line or (len(body) < _SHORTEST_INDEX and not is_named):
-            continue
-        if body is not rows and len(rows[0].entries) > 1 and rows[0].entries[0].digits.isdigit():
-            continue
-        if numbering and not (counts(numbering[0], 0, 1) and (is_named or counts(left))):
-            continue
-        if layout := _index_and_values(Row(left, names[0]), Row(right, names[1]), "column"):
-            return layout
-    return None
+    has_names = not first.entries[1:] or first.entries[0].digits.isalpha()
+    if has_names and len(rest).bit_count() == 1 and _counts([r.entries[0] for r in rest], 0, 1):
+        rows = rest
+    if {len(row.entries) for row in rows} not in ({2}, {3}):
+        return None
+    *numbering, left, right = zip(*(row.entries for row in rows), strict=True)
+    heading = rows[0].heading
+    names = heading[-2:] if 2 <= len(heading) <= len(numbering) + 2 else ("", "")
+    is_named = is_input(*names) or is_input(*names[::-1])
+    if numbering and not (_counts(numbering[0], 0, 1) and (is_named or _counts(left, 0))):
+        return None
+    if len(rows) < _SHORTEST_INDEX and not is_named:
+        return None
+    return _index_and_values(Row(left, names[0]), Row(right, names[1]), "column")
 
 
 def _index_and_values(first: Row, second: Row, place: str) -> Layout | None:
     """Follow the labels. Without them, only a first row or column that counts up is the index."""
-    form = f"{place}s of x and S(x)"
     named = is_input(first.label, second.label), is_input(second.label, first.label)
     index, values = (second, first) if named == (False, True) else (first, second)
     is_named = named[0] != named[1]
-    if not is_named and is_output(first.label) and counts(first.entries):
-        raise refusals.unlabelled_index(place)
-    if counts(index.entries):
-        return Layout(values.entries, index.entries, form)
-    if counts(index.entries, 1) and (is_named or place == "column"):
+    if _counts(index.entries, 1) and (is_named or place == "column"):
         return Layout(values.entries, (), f"a numbered {place}")
-    if is_named:
-        for positions in readings(index.entries).values():
-            if is_permutation(positions):
-                order = sorted(range(len(positions)), key=positions.__getitem__)
-                return Layout([values.entries[k] for k in order], index.entries, form)
-        raise refusals.broken_index(index.entries)
-    if counts(second.entries):
-        raise refusals.unlabelled_index(place)
+    if is_named or (_counts(first.entries, 0) and not is_output(first.label)):
+        return by_input(index.entries, values.entries, f"{place}s of x and S(x)")
+    if _counts(first.entries, 0) or _counts(second.entries, 0):
+        raise InputError(
+            f"its first {place} does not seem to be the input, and no label says which is. "
+            f"Label the {place}s x and S(x), or give the values alone."
+        )
     if place == "column":
-        refusals.several_permutations([first.entries, second.entries], "columns")
+        refuse_permutations([first.entries, second.entries])
     return None
 
 
 def _grid(rows: Sequence[Row]) -> Layout | None:
     """A grid with column headings, row headings or both."""
     heading = rows[0].entries
-    has_heading = counts(heading) and len(heading) >= 2 and _is_power_of_two(len(rows) - 1)
-    body = rows[has_heading:]
-    widths = {len(row.entries) for row in body}
-    if len(widths) != 1:
-        return None
-    (width,) = widths
-    refusals.several_labels(body)
-    side = [row.entries[0] for row in body]
-    is_wide = has_heading or width > _NARROWEST_GRID
-    has_side = _is_power_of_two(width - 1) and (
-        counts(side, step=width - 1) or (is_wide and counts(side))
+    has_heading = _counts(heading, 0) and len(heading) >= 2 and (len(rows) - 1).bit_count() == 1
+    body = [row.entries for row in rows[has_heading:]]
+    side, width = [row[0] for row in body], len(body[0])
+    is_wide = has_heading or width > _SHORTEST_BARE_INDEX
+    has_side = (width - 1).bit_count() == 1 and (
+        _counts(side, 0, step=width - 1) or (is_wide and _counts(side, 0))
     )
-    if not (has_heading or has_side) or (has_heading and len(heading) != width - has_side):
+    is_grid = len(heading) == width - has_side if has_heading else has_side
+    if not is_grid or any(len(row) != width for row in body):
         return None
-    refusals.several_permutations([row.entries[has_side:] for row in body], "rows")
-    values = [entry for row in body for entry in row.entries[has_side:]]
+    _refuse_labels(rows[has_heading:])
+    refuse_permutations([row[has_side:] for row in body])
+    values = [entry for row in body for entry in row[has_side:]]
     form = f"a {len(body)} by {width - has_side} grid, row by row"
     return Layout(values, heading if has_heading else (), form)
 
 
-def _is_power_of_two(count: int) -> bool:
-    return count > 0 and count & (count - 1) == 0
+def _bare_rows(rows: Sequence[Row], flat: Sequence[Entry]) -> Layout:
+    _refuse_labels(rows)
+    body = [row.entries for row in rows]
+    if len(body) >= _SHORTEST_INDEX and max(map(len, body)) == 2:
+        short = [f"line {row[0].line} has one number" for row in body if not row[1:]]
+        raise InputError(
+            f"it has two columns, but {short[0] if short else 'the first is no index'}. "
+            "Give each input from 0 up once with its value, or the values alone."
+        )
+    _refuse_index({"first column": [row[0] for row in body], "last column": [r[-1] for r in body]})
+    if len(body) <= _SHORTEST_INDEX:
+        _refuse_index({"first row": body[0], "last row": body[-1]})
+    refuse_permutations(body)
+    return Layout(flat, (), f"{len(rows)} rows, one after the other")
+
+
+def _refuse_labels(rows: Sequence[Row]) -> None:
+    sizes = Counter(row.label for row in rows for _ in row.entries if row.label)
+    if len(sizes) > 1:
+        listed = ", ".join(f"{label!r} has {size}" for label, size in list(sizes.items())[:4])
+        raise InputError(
+            f"its labelled rows are not one x with one S(x) of the same length ({listed}). "
+            "Keep one S-box, and label its input x."
+        )
+
+
+def _refuse_index(parts: dict[str, Sequence[Entry]]) -> None:
+    """What counts up, or nearly, is an index that fits no layout: it must not pass as values."""
+    for place, entries in parts.items():
+        for values in readings(entries).values() if len(entries) >= _SHORTEST_BARE_INDEX else ():
+            if 4 * sum(b - a == 1 for a, b in pairwise(values)) >= 3 * len(values):
+                raise InputError(
+                    f"the numbers in its {place} count up like an index, but do not give each "
+                    f"input from 0 up one value. Correct that, or if they are values, {_ONE_ARRAY}."
+                )
+
+
+def _counts(entries: Sequence[Entry], *starts: int, step: int = 1) -> bool:
+    runs = [list(range(start, start + step * len(entries), step)) for start in starts]
+    return any(values in runs for values in readings(entries).values())

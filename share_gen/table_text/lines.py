@@ -4,101 +4,92 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import groupby, takewhile
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.table_text.entries import Entry, not_a_number, parse_entry
+from sharesmith._share_gen.table_text.entries import Entry, Row, entry_of, not_a_number, parse_entry
 from sharesmith._share_gen.table_text.labels import cells_of, is_input, is_output
-from sharesmith._share_gen.table_text.words import PAIR, Row, Word, entries_of, words_of
 
 _GRID_HEADING = re.compile(r"[x_.*-]([0-9a-f])|([0-9a-f])[xy_*-]", re.IGNORECASE)
-_QUOTED_BRACKET = re.compile(r"[\[\](){}](?=[\"'])(?<![a-z][\])])|(?<=[\"'])[\[\](){}]", re.I)
+_WORD = re.compile(r"(?:[^\s,;|&:=\"`'*]|(?<=\d)'(?=[hdbo]))+", re.IGNORECASE)
+_RULE = re.compile(r"[-+_\u2500-\u257f]+")
+# Beside other separators, these marks compute.
+_OPERATOR = re.compile(
+    r"^(?=.*,).*?(\w+ *(?:[|&*]+|[-+] ) *\d\w*)|^(?=.*\w +\w).*?(\b\d\w* *(?:\*|[-+] ) *\d\w*)",
+    re.M,
+)
 _NO_VALUE = re.compile(
     r"#?n/a|na|nan|[-+]?inf(?:inity)?|null|none|\?+|#[a-z/0]+[!?]", re.IGNORECASE
 )
-_PAIRS = re.compile(r"(?:[\s,;]*\b\w+ *: *\w+\b)+[\s,;.]*")
-_LONG_DIGITS = 16
 _SHORTEST_ROW = 4
 
+Word = tuple[str, int]
+"""A word and its line."""
 
-def rows_of_lines(text: str, row_end: str) -> list[Row]:
-    """Prose may stand above and below the table. Inside it, words can only label what follows."""
-    rows: list[Row] = []
+
+def rows_of_lines(text: str) -> list[Row]:
+    """Prose may stand above and below the table. Inside it, words can only label a row."""
+    lines = list(_lines(text))
+    if rows := _run_together([word for _, words in lines for word in words]):
+        return rows
     prose: list[tuple[str, list[Word]]] = []
-    strangers: list[Word] = []
-    block = ""
-    for content, words in _lines(text, row_end):
-        parsed = [parse_entry(*word) for word in words]
-        others = [word for word, entry in zip(words, parsed, strict=True) if not entry]
+    for content, words in lines:
+        others = [word for word in words if not parse_entry(*word)]
         gaps = [word for word in others if _NO_VALUE.fullmatch(word[0])]
-        if gaps and len(others) <= len(gaps) + any(parsed):
+        if gaps and len(others) <= len(gaps) + (others != words):
             raise not_a_number(*gaps[0])
-        if _is_prose(parsed):
+        if others and all(re.fullmatch(r"[-+]?\d+\.[-+\de]+", word, re.I) for word, _ in words):
+            raise not_a_number(*others[0])
+        if _is_prose(words, others):
             prose.append((content, others))
-            strangers += others if any(c.isdigit() for c in words[0][0][:2]) else []
             continue
-        found = _rows_of_line(content, words, parsed)
-        if not rows:
-            found[0] = replace(found[0], heading=_heading([line for line, _ in prose]))
-        elif prose:
-            rows, block = _open_block(rows, prose)
-            found[0] = replace(found[0], label=block)
-        elif block and not found[0].label:
-            found[0] = Row(rows.pop().entries + found[0].entries, block)
-        rows += found
+        if rows and prose:
+            raise not_a_number(*prose[0][1][0])
+        if computed := _OPERATOR.search(content):
+            raise not_a_number(computed[1] or computed[2], words[0][1])
+        label = list(takewhile(others.__contains__, words))
+        entries = _entries(words[len(label) :])
+        rows.append(Row(entries, " ".join(word for word, _ in label), _heading(prose)))
         prose = []
-    if not rows and strangers:
-        raise not_a_number(*strangers[0])
-    if not rows and prose:
+    if prose and not rows:
         raise InputError(
             "it has words, but no row of numbers. Write the entries alone, as in: 1 a 4 c 6 f ..."
         )
     return rows
 
 
-def _lines(text: str, row_end: str) -> Iterator[tuple[str, list[Word]]]:
+def _lines(text: str) -> Iterator[tuple[str, list[Word]]]:
     line = 1
-    for content in text.split(row_end):
-        if words := words_of(_QUOTED_BRACKET.sub(" ", content), line):
-            yield content, [(_grid_heading(word), at) for word, at in words]
-        line += content.count("\n") + (row_end == "\n")
+    for content in re.sub("->|=>", ":", text).split("\f"):
+        parts = enumerate(content.split("\n"), start=line)
+        words = [(word, at) for at, part in parts for word in _WORD.findall(part)]
+        if words := [(_grid_heading(word), at) for word, at in words if not _RULE.fullmatch(word)]:
+            yield content, words
+        line += content.count("\n")
 
 
-def _rows_of_line(content: str, words: list[Word], parsed: list[Entry | None]) -> list[Row]:
-    """A line is one row, a run of `x: y` pairs, or the row of x and that of S(x) run together."""
-    if all(parsed) and _PAIRS.fullmatch(content):
-        return [Row(entries_of(words[at : at + 2]), PAIR) for at in range(0, len(words), 2)]
-    first = next(index for index, entry in enumerate(parsed) if entry)
-    label = " ".join(word for word, _ in words[:first])
-    cut = next((at for at in range(first, len(words)) if not parsed[at]), len(words))
-    if label and cut - first >= _SHORTEST_ROW and any(parsed[cut:]):
-        second = words[cut][0]
-        if is_input(label, second) or is_input(second, label):
-            rest = Row(entries_of(words[cut + 1 :]), second)
-            return [Row(entries_of(words[first:cut]), label), rest]
-    return [Row(entries_of(words[first:]), label)]
+def _run_together(words: list[Word]) -> list[Row]:
+    """A paste can lose the rows of x and S(x), and leave one line or a cell a line."""
+    runs = [list(run) for _, run in groupby(words, lambda word: parse_entry(*word) is None)]
+    long = [k for k, run in enumerate(runs) if run[_SHORTEST_ROW - 1 :] and parse_entry(*run[0])]
+    if len(long) != 2 or not 0 < long[0] == long[1] - 2:
+        return []
+    before, upper, between, lower = runs[long[0] - 1 : long[0] + 3]
+    names = before[-1][0], between[0][0]
+    if between[1:] or len(upper) != len(lower) or not (is_input(*names) or is_input(*names[::-1])):
+        return []
+    return [Row(_entries(upper), names[0]), Row(_entries(lower), names[1])]
 
 
-def _heading(above: list[str]) -> tuple[str, ...]:
+def _entries(words: list[Word]) -> tuple[Entry, ...]:
+    return tuple(entry_of(*word) for word in words)
+
+
+def _heading(prose: list[tuple[str, list[Word]]]) -> tuple[str, ...]:
     """Return the names of the columns. A line of units may stand between them and the table."""
-    lines = [cells_of(line) for line in above[:-3:-1]]
+    lines = [cells_of(line) for line, _ in prose[:-3:-1]]
     named = (cells for cells in lines if any(is_input(c) or is_output(c) for c in cells))
     return next(named, lines[0] if lines else ())
-
-
-def _open_block(rows: list[Row], prose: list[tuple[str, list[Word]]]) -> tuple[list[Row], str]:
-    """Take a label on a line of its own, below numbers that had one too, as the start of a row."""
-    content, others = prose[0]
-    cells, first = cells_of(content), rows[0]
-    if len(prose) > 1 or len(cells) != 1 or not (first.label or len(first.heading) == 1):
-        raise not_a_number(*others[0])
-    if not first.label:
-        if len(entries := tuple(e for row in rows for e in row.entries)) < _SHORTEST_ROW:
-            raise not_a_number(*others[0])
-        rows = [Row(entries, first.heading[0])]
-    if first.label == PAIR or not re.match(r"[^\W\d]", cells[0]):
-        raise not_a_number(*others[0])
-    return rows, cells[0]
 
 
 def _grid_heading(word: str) -> str:
@@ -107,10 +98,8 @@ def _grid_heading(word: str) -> str:
     return f"0x{match[1] or match[2]}" if match else word
 
 
-def _is_prose(parsed: list[Entry | None]) -> bool:
-    numbers = [entry for entry in parsed if entry]
-    words = len(parsed) - len(numbers)
-    if parsed[-1] and len(parsed[-1].digits) >= _LONG_DIGITS:
+def _is_prose(words: list[Word], others: list[Word]) -> bool:
+    if re.fullmatch(r"[0-9a-fA-F]{16,}", words[-1][0]):
         return False
-    starts_with_digit = parsed[0] is not None and not parsed[0].digits.isalpha()
-    return len(numbers) < words or (len(numbers) == words and not starts_with_digit)
+    starts_with_digit = words[0] not in others and not words[0][0].isalpha()
+    return 2 * len(others) >= len(words) + starts_with_digit

@@ -8,7 +8,9 @@ SUMMARY = "derive a sharing and write a design"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_design_arguments(parser, "a built-in name, a table in a file, or a cipher's .py file")
+    add_design_arguments(
+        parser, "a built-in name, a table or a Verilog module in a file, or a cipher's .py file"
+    )
     parser.add_argument(
         "--guards",
         action="store_true",

@@ -17,6 +17,7 @@ from sharesmith._commands.design_sources import emit_layer, identifier, write_de
 from sharesmith._commands.gen_cipher import CipherGenResult, find_cipher, gen_cipher
 from sharesmith._commands.report_place import retire_report
 from sharesmith._commands.result import Result
+from sharesmith._masked_rtl.module_table import is_verilog, read_module
 from sharesmith._share_gen import catalogue
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
@@ -24,8 +25,8 @@ from sharesmith._share_gen.derive import SHARE_COUNTS, derive
 from sharesmith._share_gen.design_files import check_destination
 from sharesmith._share_gen.guards import guarded_sharing, require_guardable
 from sharesmith._share_gen.minimise import estimated_area
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.table_text.reader import make_sbox, read_table
+from sharesmith._share_gen.sbox import SBox, make_sbox
+from sharesmith._share_gen.table_text.reader import read_table
 from sharesmith._share_gen.tradeoff import OBJECTIVES
 
 Table = PathLike | Iterable[int]
@@ -51,6 +52,7 @@ class GenResult(Result):
     bits_out: int
     latency: int
     random_bits: int
+    random_bits_per_cycle: int
     structure: list[dict[str, Any]]
     derivation: dict[str, Any]
     layer: dict[str, Any] | None
@@ -125,11 +127,12 @@ def gen(
 ) -> GenResult | CipherGenResult:
     """Derive a threshold implementation, check it, and write its Verilog and C to `output`.
 
-    `source` is a built-in name, a file that holds a table or describes a cipher, a list of entries
-    or a `Cipher`. One share gives the unprotected twin. For an S-box, `base` (10, 16, 8 or 2)
-    settles a file whose digits do not, and `guards` adds a layer that needs no fresh bits. `key`,
-    `interface`, `unroll` and `clock_gating` are for ciphers. An AEAD's core holds up to `hold`
-    bytes of plaintext (64 by default) until the tag is found right, unless `plaintext` is "early".
+    `source` is a built-in name, a file (a table, a Verilog module or a cipher's description), a
+    list of entries or a `Cipher`. One share gives the unprotected twin. For an S-box, `base` (10,
+    16, 8 or 2) settles a file whose digits do not, and `guards` adds a layer that needs no fresh
+    bits. `key`, `interface`, `unroll` and `clock_gating` are for ciphers. An AEAD's core holds up
+    to `hold` bytes of plaintext (64 by default) until the tag is found right, unless `plaintext` is
+    "early".
     """
     shares = require_integer("--shares", shares, 1, 4)
     require_choice("--shares", shares, SHARE_COUNTS)
@@ -149,7 +152,7 @@ def gen(
         return gen_cipher(
             *cipher, directory, shares=shares, optimize=optimize, name=name, seed=seed, **core
         )
-    box, reading = find_sbox(source, bits_out, base)
+    box, reading = find_sbox(source, bits_out, base, name)
     whole = [known for known in built_in() if known.startswith(f"{box.name}-")]
     hint = f" The whole cipher is {' or '.join(whole)}." if whole and reading == "built in" else ""
     _refuse(core, "a cipher, not an S-box", hint)
@@ -177,7 +180,11 @@ def gen(
         "estimated_area_ge": round(found.area, 1),
         "alternatives": alternatives,
     }
-    keys = {"derivation": derivation, "layer": layer}
+    keys = {
+        "random_bits_per_cycle": found.circuit.random_bits,
+        "derivation": derivation,
+        "layer": layer,
+    }
     design = write_design(
         found.circuit, box, directory, extra_keys=keys, extra_sources=layer_sources
     )
@@ -192,7 +199,9 @@ def _refuse(options: dict[str, Any], purpose: str, hint: str = "") -> None:
             raise InputError(f"--{option.replace('_', '-')} is for {purpose}. Leave it out.{hint}")
 
 
-def find_sbox(sbox: Table | Cipher, bits_out: int | None, base: int | None) -> tuple[SBox, str]:
+def find_sbox(
+    sbox: Table | Cipher, bits_out: int | None, base: int | None, name: str | None = None
+) -> tuple[SBox, str]:
     """Return the S-box that `gen` is given, and a few words on where it came from."""
     if not isinstance(sbox, str | os.PathLike):
         if not isinstance(sbox, Iterable) or isinstance(sbox, dict | set | frozenset):
@@ -201,7 +210,10 @@ def find_sbox(sbox: Table | Cipher, bits_out: int | None, base: int | None) -> t
     path, text = Path(sbox), os.fspath(sbox)
     # The folder of an earlier design often bears the name of its S-box.
     if os.path.exists(path) and not path.is_dir():
-        box, form = read_table(path, bits_out=bits_out, base=base)
+        if is_verilog(path):
+            box, form = read_module(path, bits_out, name)
+        else:
+            box, form = read_table(path, bits_out=bits_out, base=base)
         return box, f"read from {path} as {form}"
     names = catalogue.names()
     if text.lower().removesuffix("_inv") not in names:

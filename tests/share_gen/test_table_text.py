@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.table_text.reader import make_sbox, read_table
+from sharesmith._share_gen.sbox import make_sbox
+from sharesmith._share_gen.table_text.reader import read_table
 
 PRESENT = [12, 5, 6, 11, 9, 0, 10, 13, 3, 14, 15, 8, 4, 7, 1, 2]
 WIDE = [(167 * x + 13) % 256 for x in range(256)]
@@ -65,9 +66,6 @@ FORMS_OF_PRESENT = {
     "NumPy, printed": f"[{spell(PRESENT, '{:2}')}]",
     "Rust": f"const S: [u8; 16] = [{DEC}];",
     "dictionary": "S = " + str(dict(enumerate(PRESENT))),
-    "Verilog": "module s(input [3:0] x, output reg [3:0] y);\nalways @* case (x)\n"
-    + lines("4'h{:x}: y = 4'h{:X};")
-    + "endcase\nendmodule",
     "JSON": json.dumps(PRESENT, indent=1),
     "JSON object": json.dumps({"name": "a 1", "sizes": [4, 4, 4, 4], "table": PRESENT}),
     "JSON strings": json.dumps([f"{value:x}" for value in PRESENT]),
@@ -211,19 +209,19 @@ def test_an_open_base_needs_the_flag(read):
         ("[0, 1, 256, 3]", "entry 2 is 256.*8 output bits"),
         ("0 1 2 zz 4 5 6 7", "line 1: 'zz' is not a whole number"),
         ("0\n1\n2.5\n3", "line 3: '2.5' is not a whole number"),
-        ("[0, 1,\n null, 3]", "line 2: 'null'"),
-        (f"s = [{DEC}]\ninverse = [{DEC}]", "2 arrays, at lines 1, 2"),
+        ("[0, 1,\n null, 3]", "'None' is not a whole number"),
+        (f"s = [{DEC}]\ninverse = [{DEC}]", "line 2: 'inverse = .* Keep one array"),
         (f"int s[32] = {{{DEC}}};", "declared with 32 entries but holds 16"),
-        (f"s = [{DEC}][::-1]", "computed"),
-        (f"x {X}\nS {HEX}\nInv {HEX}", "holds 2 tables"),
+        (f"s = [{DEC}][::-1]", "::-1.* not part of a plain table"),
+        (f"x {X}\nS {HEX}\nInv {HEX}", "'S' has 16, 'Inv' has 16.*Keep one S-box"),
         (f"x {X}\nS(x) {HEX[:-2]}", "'x' has 16, 'S.x.' has 15"),
-        (f"{X.replace('5', '6')}\n{HEX}", "first row looks like an index"),
-        (lines("{},{}").replace("\n7,", "\n6,"), "line 8 has '6' out of step"),
-        (lines("{0},{1},{1}"), "holds 2 tables"),
-        (f"S0 {HEX}\nS1 {INV}", "holds 2 tables .'S0', 'S1'"),
-        (f"S(x) {HEX}\nS^-1(x) {INV}", "holds 2 tables"),
-        (f"S0\n{HEX}\nS1\n{INV}", "holds 2 tables"),
-        (f"x {X}\nS0 {HEX}\nx {X}\nS1 {INV}", "holds 2 tables"),
+        (f"{X.replace('5', '6')}\n{HEX}", "first row count up like an index"),
+        (lines("{},{}").replace("\n7,", "\n6,"), "two columns, but the first is no index"),
+        (lines("{0},{1},{1}"), "first column count up like an index"),
+        (f"S0 {HEX}\nS1 {INV}", "'S0' has 16, 'S1' has 16"),
+        (f"S(x) {HEX}\nS^-1(x) {INV}", "Keep one S-box"),
+        (f"S0\n{HEX}\nS1\n{INV}", "line 3: 'S1' is not a whole number"),
+        (f"x {X}\nS0 {HEX}\nx {X}\nS1 {INV}", "Keep one S-box"),
         (f"{HEX}\n{INV}", "hold 2 tables"),
         (f"{HEX}\n{INV}\n" * 4, "hold 8 tables"),
         ("S0,S1\n" + "".join(map("{},{}\n".format, PRESENT, INVERSE)), "hold 2 tables"),
@@ -234,8 +232,8 @@ def test_an_open_base_needs_the_flag(read):
         ("x,S(x)\n" + lines("{0},"), "inputs, but no values"),
         (lines("{0};"), "inputs, but no values"),
         (f"x {X}\nS(x)", "inputs, but no values"),
-        (lines("{},{}").replace("\n7,13", "\n7,"), "line 8: it has one number"),
-        (lines("{},{}").replace("0,12", ",12"), "line 1: it has one number"),
+        (lines("{},{}").replace("\n7,13", "\n7,"), "line 8 has one number"),
+        (lines("{},{}").replace("0,12", ",12"), "line 1 has one number"),
         ("x,y\n" + lines("{},{}").replace("0,12", "#DIV/0!,12"), "line 2: '#DIV/0!'"),
         ("x,y\n" + lines("{},{}").replace("0,12", "inf,12"), "line 2: 'inf'"),
         ("x,y\n" + lines("{},{}").replace("0,12", "n/a,12"), "line 2: 'n/a'"),
@@ -257,7 +255,7 @@ def test_an_open_base_needs_the_flag(read):
         (VERILOG.format(lines("5'd{}: y = {};"), 2), "5 bits, but there is no arm for 0x10"),
         (VERILOG.format(lines("4'd{}: y = {};", [1] * 7) + "4'b1???: y = 1;", 2), "4'b1"),
         (VERILOG.format("[8:15]: y = 1;\n" + lines("4'd{}: y = {};", [1] * 7), 2), "line 2"),
-        (VERILOG.format(lines("4'd{}: y = {};"), 2) * 2, "more than one case statement"),
+        (VERILOG.format(lines("4'd{}: y = {};"), 2) + "\ncase (x)", "line 20: 'case .* Keep one"),
         ("00010001000100010001000100010001", "could be 32 entries or 16"),
         ("1 " * 70000, "larger than the limit"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
