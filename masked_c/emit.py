@@ -41,10 +41,15 @@ PINNED void {top}_pinned(void *y, const void *x, const uint32_t *rnd);
 EXPORTED
 {prototype}
 {{
-    HELD({top}_pinned(y, x, rnd));
+{check}    HELD({top}_pinned(y, x, rnd));
 }}
 
 {routine}
+"""
+_RND_CHECK = """\
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
 """
 
 
@@ -84,7 +89,8 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
 
     listings = _listing(wide_graph, thumb2), _listing(graph, thumb1)
     routine = pinning.routine(f"{top}_pinned", *listings)
-    pinned = _PINNED_BODY.format(top=top, prototype=prototype, routine=routine)
+    check = _RND_CHECK * (circuit.random_bits > 0)
+    pinned = _PINNED_BODY.format(top=top, prototype=prototype, check=check, routine=routine)
     portable = f"#include <stdint.h>\n\n{prototype};\n\n{portable_body(circuit, top, prototype)}"
     return CSources(
         header=block_comment(*contract) + _guarded(top, declarations),

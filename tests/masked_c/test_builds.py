@@ -201,3 +201,12 @@ def test_a_share_never_replaces_what_the_caller_left_in_y(box):
     chip.machine.hook_add(unicorn.UC_HOOK_MEM_WRITE, note, begin=Y, end=Y + 47)
     chip.call("call", Y, RAM)
     assert stored == dict.fromkeys(range(Y, Y + 48, 4), Y)
+
+
+def test_an_s_box_that_needs_random_words_faults_without_them(tmp_path):
+    assert catalogue_design("chi5", 3, tmp_path).random_bits
+    chip = Chip(link(tmp_path, ["box.c"], M4, "-O2"))
+    chip.machine.mem_map(0, 0x1000)
+    chip.call("box", Y, RAM, RAM + 0x200)
+    with pytest.raises(unicorn.UcError, match="Invalid instruction"):
+        chip.call("box", Y, RAM, 0)

@@ -17,12 +17,15 @@ TOP = "masked"
 def c_design(cipher, shares, folder, key_plain=False):
     cipher = built_in()[cipher] if isinstance(cipher, str) else cipher
     program = trace(cipher, check=False)  # random_cipher draws its statements inside its loops
-    for name, text in emit_cipher_c(mask(program, shares, plain_key=key_plain), TOP).items():
+    files = emit_cipher_c(mask(program, shares, plain_key=key_plain), TOP)
+    for name, text in files.items():
         (folder / name).write_text(text)
+    nist = [name for name in ("api.h", f"{TOP}_nist.c") if name in files]
     design = CipherDesign(
         *(folder, cipher.name, TOP, shares, (), (folder / f"{TOP}.c",)),
         *((folder / f"{TOP}_cortex_m.c",), key_plain, "random", "handshake"),
         *(folder / f"{TOP}.h", folder / "unused"),
+        manifest={"c_holds_interrupts": shares > 1, "c_nist": nist},
     )
     vars(design)["program"] = program
     return design

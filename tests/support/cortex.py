@@ -33,6 +33,7 @@ def c_design(circuit, sbox, folder, top="box", portable=False):
         verilog=(),
         c=(folder / f"{top}.c",),
         c_cortex_m=() if portable else (folder / f"{top}_cortex_m.c",),
+        manifest={"c_holds_interrupts": circuit.shares > 1 and not portable},
     )
 
 
