@@ -9,10 +9,28 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 1899 instructions, or 2314 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
+ *
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
+ *
+ * Build aes_inv_ti3.c, aes_inv_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets
+ * the pinned code of aes_inv_ti3_cortex_m.c from either. Any other target needs aes_inv_ti3.c, and
+ * gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
  * This is the portable C99. Each value that it writes down misses a share, but the compiler chooses
  * the registers and the order, so it makes NO claim about transitions in registers, latches or
- * memory, and it leaves shares on the stack. On a Cortex-M build aes_inv_ti3_cortex_m.c instead.
+ * memory, and it leaves shares on the stack.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#include "aes_inv_ti3_cortex_m.c"
+#else
 #include <stdint.h>
 
 void aes_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
@@ -844,3 +862,4 @@ void aes_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
 }
 
 #undef SHARESMITH_PART
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 2308 instructions, or 2782 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 2300 instructions, 484 bytes of stack. Cortex-M0: 2774 instructions, 480 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build aes_inv_ti4.c, aes_inv_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M gets
+ * the pinned code of aes_inv_ti4_cortex_m.c from either. Any other target needs aes_inv_ti4.c, and
+ * gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 2311 instructions, 488 bytes of stack. Cortex-M0: 2785 instructions, 484 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build aes_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.aes_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
                  const uint32_t *rnd);
+PINNED void aes_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void aes_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
-                 const uint32_t *rnd UNUSED)
+EXPORTED
+void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
+                 const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #448; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(aes_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(aes_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #448; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1]; ldr r4, [r1, #20]; eors r3, r4") /* s0_y0_2 */
     ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r3") /* s0_y0_0 */
@@ -706,10 +772,10 @@ void aes_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("str r0, [r0, #124]; str r2, [r0, #124]") /* y[3][7] */
     ASM("ldr r2, [sp]; ldr r2, [sp, #196]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][0] */
     ASM("ldr r2, [sp, #116]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[1][2] */
-    ASM("str r5, [r0, #48]") /* y[1][4] */
-    ASM("ldr r3, [sp, #72]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("ldr r3, [sp, #204]; str r3, [r0, #56]") /* y[1][6] */
-    ASM("ldr r3, [sp, #192]; str r3, [r0, #60]") /* y[1][7] */
+    ASM("str r0, [r0, #48]; str r5, [r0, #48]") /* y[1][4] */
+    ASM("ldr r3, [sp, #72]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("ldr r3, [sp, #204]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
+    ASM("ldr r3, [sp, #192]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[1][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -729,9 +795,13 @@ void aes_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #448")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #460; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #460")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1]; ldr r3, [r1, #20]; eors r2, r3") /* s0_y0_2 */
     ASM("ldr r4, [r1, #4]; ldr r5, [r1, #8]; movs r6, r4; eors r6, r5; movs r7, r6")
@@ -1471,10 +1541,10 @@ void aes_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("eors r1, r2; str r0, [r0, #124]; str r1, [r0, #124]") /* y[3][7] */
     ASM("ldr r1, [sp, #260]; str r0, [r0, #32]; str r1, [r0, #32]") /* y[1][0] */
     ASM("ldr r1, [sp, #156]; str r0, [r0, #40]; str r1, [r0, #40]") /* y[1][2] */
-    ASM("ldr r2, [sp, #96]; str r2, [r0, #48]") /* y[1][4] */
-    ASM("ldr r2, [sp, #88]; str r2, [r0, #52]") /* y[1][5] */
-    ASM("ldr r2, [sp, #204]; str r2, [r0, #56]") /* y[1][6] */
-    ASM("ldr r2, [sp, #100]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r2, [sp, #96]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[1][4] */
+    ASM("ldr r2, [sp, #88]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[1][5] */
+    ASM("ldr r2, [sp, #204]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
+    ASM("ldr r2, [sp, #100]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
@@ -1494,11 +1564,19 @@ void aes_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2}")
-    ASM("add sp, #460; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build aes_inv_ti4.c instead."
+    ASM("add sp, #460; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(aes_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int aes_inv_ti4_is_defined_in_the_portable_file;
+#endif

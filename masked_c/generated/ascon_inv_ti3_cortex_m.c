@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 437 instructions, or 569 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 418 instructions, 148 bytes of stack. Cortex-M0: 550 instructions, 148 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build ascon_inv_ti3.c, ascon_inv_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of ascon_inv_ti3_cortex_m.c from either. Any other target needs
+ * ascon_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 440 instructions, 152 bytes of stack. Cortex-M0: 572 instructions, 152 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build ascon_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.ascon_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void ascon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                    const uint32_t *rnd);
+PINNED void ascon_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
-                   const uint32_t *rnd UNUSED)
+EXPORTED
+void ascon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
+                   const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #112; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(ascon_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(ascon_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #112; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #36]; ldr r4, [r1, #48]; and r5, r3, r4; ldr r6, [r1, #56]")
     ASM("eor r7, r3, r6; ldr r12, [r1, #28]; and r7, r7, r12; eors r7, r5")
@@ -76,12 +142,13 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eor r6, lr, r6; str r4, [sp, #60]; bic r4, r6, r4; eor r9, r9, r4")
     ASM("eor r4, r5, r8; eor r9, r9, r4; ldr r5, [r2, #32]; eor r9, r9, r5")
     ASM("ldr r5, [r1, #40]; str r8, [sp, #64]; ldr r8, [r1, #48]; eor r8, r5, r8")
-    ASM("and r11, r11, r8; eor r11, r11, r9; ldr r9, [r1, #28]; str r11, [r0, #28]") /* y[1][2] */
+    ASM("and r11, r11, r8; eor r11, r11, r9; ldr r9, [r1, #28]; str r0, [r0, #28]")
+    ASM("str r11, [r0, #28]") /* y[1][2] */
     ASM("ldr r11, [r1, #56]; str r7, [sp, #68]; eor r7, r11, r7")
     ASM("ldr r11, [sp, #12]; eor r11, r11, r7; eor r5, r5, r10; str r5, [sp, #72]")
     ASM("eor r5, lr, r5; bic r5, lr, r5; eor r5, r5, lr; eor r3, r3, r12")
     ASM("eors r3, r5; bic r5, r6, r4; eors r3, r5; eor r3, r3, r11")
-    ASM("ldr r5, [r1, #24]; str r3, [r0, #24]") /* y[1][1] */
+    ASM("ldr r5, [r1, #24]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][1] */
     ASM("ldr r3, [r1, #36]; ldr r11, [sp, #8]; str r4, [sp, #76]; eor r4, r3, r11")
     ASM("str r4, [sp, #80]; bic r4, r6, r4; ldr r11, [r1, #56]; ldr r3, [sp, #56]")
     ASM("eor r3, r3, r11; str r3, [sp, #56]; bic r3, lr, r3; eors r3, r4")
@@ -89,45 +156,50 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eor lr, lr, r4; eor r4, r9, lr; str r5, [sp, #84]; ldr r5, [sp, #4]")
     ASM("eors r4, r5; ldr r5, [sp, #12]; str r8, [sp, #88]; and r8, r5, r8")
     ASM("eor r8, r8, r4; eor r8, r8, r3; ldr r3, [sp, #52]; eor r4, r5, r3")
-    ASM("and r3, r12, r4; eor r3, r3, r8; ldr r8, [r1, #36]; str r3, [r0, #36]") /* y[1][4] */
+    ASM("and r3, r12, r4; eor r3, r3, r8; ldr r8, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r3, [r0, #36]") /* y[1][4] */
     ASM("eor r3, r8, r11; ands r6, r3; str r3, [sp, #92]; ldr r3, [r1, #56]")
     ASM("eor r3, r3, r10; str r10, [sp, #96]; ldr r10, [r1, #32]")
     ASM("str r3, [sp, #100]; and r3, r10, r3; eors r3, r6; ldr r6, [sp, #8]")
     ASM("eors r3, r6; and r4, r4, r9; ldr r6, [r1, #48]; and r5, r6, r5")
     ASM("eors r5, r4; eors r5, r3; eors r5, r7; ldr r3, [sp, #16]; eor r3, r3, lr")
-    ASM("eors r3, r5; ldr r4, [r1, #20]; str r3, [r0, #20]") /* y[1][0] */
+    ASM("eors r3, r5; ldr r4, [r1, #20]; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][0] */
     ASM("ldr r3, [sp, #84]; and r5, r3, r6; ldr r7, [sp, #40]; and r7, r7, r9")
     ASM("eors r7, r5; ldr r5, [sp, #68]; eors r5, r7; eor r4, r4, r10; eors r4, r5")
-    ASM("str r4, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][3] */
     /* Stage 1, share 0 */
     ASM("ldr r4, [sp]; ldr r4, [r1, #8]; ldr r7, [sp, #32]; eor r5, r0, r0")
     ASM("eor r5, r4, r7; eor lr, r0, r0; and lr, r8, r5; bic r8, r8, lr")
     ASM("ldr r6, [r1, #16]; bic r7, r6, r11; eor r7, r7, r8; ldr r8, [r1]")
     ASM("ldr r11, [r1, #12]; eor r6, r8, r11; eor r6, r6, r7; str r0, [sp, #16]")
     ASM("str lr, [sp, #16]; ldr lr, [r1, #4]; str r9, [sp, #40]; and r9, lr, r9")
-    ASM("and r3, r4, r3; eor r3, r3, r9; eors r3, r6; str r3, [r0, #12]") /* y[0][3] */
+    ASM("and r3, r4, r3; eor r3, r3, r9; eors r3, r6; str r0, [r0, #12]")
+    ASM("str r3, [r0, #12]") /* y[0][3] */
     ASM("ldr r3, [sp, #60]; orn r3, r3, r11; eor r6, lr, r5; ldr r9, [sp, #20]")
     ASM("eor r9, r9, r6; str r6, [sp, #60]; ldr r6, [sp, #28]; eor r9, r9, r6")
     ASM("ldr r6, [sp, #24]; eor r9, r9, r6; str r9, [sp, #104]; bic r9, r10, r9")
     ASM("eor r9, r9, r3; eor r9, r9, r7; eor r3, r8, r4; ldr r7, [sp, #84]")
     ASM("and r4, r7, r3; and r7, lr, r12; eors r7, r4; eor r7, r7, r9")
     ASM("ldr r4, [r2, #32]; eors r4, r7; eor r8, r8, r5; eor r4, r4, r8")
-    ASM("ldr r2, [sp, #28]; eors r4, r2; ldr r7, [r1, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #28]; eors r4, r2; ldr r7, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r4, [r0, #8]") /* y[0][2] */
     ASM("ldr r4, [sp, #12]; and r9, r4, r3; ldr r2, [r1, #16]; eor r4, r2, r6")
     ASM("str r4, [sp, #108]; orn r4, r4, r10; eor r4, r4, r9; ldr r9, [sp, #80]")
     ASM("bic r9, r11, r9; eor r9, r9, r4; ldr r4, [sp, #20]; and r12, r12, r4")
     ASM("eor r12, r12, r9; ldr r9, [sp, #64]; bic lr, lr, r9; ldr r4, [sp, #84]")
     ASM("bics r4, r5; eor r4, r4, lr; eor lr, r7, r4; eor lr, lr, r12")
-    ASM("ldr r12, [sp, #4]; eor r12, r12, lr; eor r12, r12, r6; str r12, [r0, #16]") /* y[0][4] */
+    ASM("ldr r12, [sp, #4]; eor r12, r12, lr; eor r12, r12, r6; str r0, [r0, #16]")
+    ASM("str r12, [r0, #16]") /* y[0][4] */
     ASM("and r9, r9, r2; ldr r12, [sp, #16]; eor r9, r9, r12; ldr r12, [sp, #60]")
     ASM("eor r12, r12, r3; eor r12, r12, r9; ldr lr, [sp, #76]; bic lr, r11, lr")
     ASM("bic r6, r10, r8; eor r6, r6, lr; eor r6, r6, r12; ldr r12, [sp, #12]")
-    ASM("eor r6, r6, r12; ldr lr, [r1, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("eor r6, r6, r12; ldr lr, [r1, #4]; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     ASM("and r12, r12, r7; eor r4, r4, r12; ldr r6, [sp, #32]; eors r6, r4")
     ASM("ldr r4, [sp, #40]; ldr r12, [sp, #20]; and r4, r4, r12; eors r4, r6")
     ASM("ldr r6, [sp, #8]; eors r6, r4; ldr r4, [sp, #92]; and r4, r4, r11")
     ASM("str r7, [sp, #4]; eor r7, r2, r5; and r10, r10, r7; eor r10, r10, r4")
-    ASM("eor r10, r10, r9; eor r10, r10, r6; eor r10, r10, r12; str r10, [r0]") /* y[0][0] */
+    ASM("eor r10, r10, r9; eor r10, r10, r6; eor r10, r10, r12; str r0, [r0]")
+    ASM("str r10, [r0]") /* y[0][0] */
     /* Stage 1, share 2 */
     ASM("ldr r4, [sp]; ldr r4, [sp, #88]; cmp r0, r0; eor r3, r3, r4")
     ASM("ldr r9, [sp, #52]; eor r9, r9, r12; eor r6, r0, r0; and r6, r9, r3")
@@ -136,28 +208,33 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eor r10, r10, r6; ldr r6, [sp, #96]; eor r5, r5, r6; ldr r6, [r1, #44]")
     ASM("eor lr, lr, r6; and r6, r5, lr; ldr r12, [r1, #48]; eor r12, r12, r6")
     ASM("eor r12, r12, r10; ldr r10, [sp, #24]; eor r10, r10, r12")
-    ASM("ldr r12, [r1, #56]; str r10, [r0, #56]") /* y[2][4] */
+    ASM("ldr r12, [r1, #56]; str r0, [r0, #56]; str r10, [r0, #56]") /* y[2][4] */
     ASM("ldr r10, [sp, #44]; eor r4, r4, r10; eor r2, r2, r12; and r5, r5, r2")
     ASM("eor r4, r4, r5; ldr r2, [sp, #72]; eor r8, r8, r2; and r8, r8, r11")
-    ASM("eor r8, r8, r4; str r8, [r0, #44]") /* y[2][1] */
+    ASM("eor r8, r8, r4; str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][1] */
     ASM("ldr r4, [sp, #104]; ldr r12, [sp, #48]; eor r4, r4, r12; and r4, r4, r11")
     ASM("eor r4, r4, r5; and r3, r3, lr; eor r2, r2, r3; eor r2, r2, r4")
-    ASM("ldr r3, [sp, #28]; eor r3, r3, r2; ldr r2, [r1, #48]; str r3, [r0, #48]") /* y[2][2] */
+    ASM("ldr r3, [sp, #28]; eor r3, r3, r2; ldr r2, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r3, [r0, #48]") /* y[2][2] */
     ASM("ldr r3, [sp, #36]; eor r3, r3, r6; ldr r4, [sp, #4]; eor r4, r4, r2")
     ASM("and r9, r9, r4; eor r9, r9, r3; ldr r3, [sp, #100]; eor r7, r7, r3")
     ASM("and r7, r7, r11; eor r7, r7, r5; eor r7, r7, r9; ldr r3, [sp, #20]")
-    ASM("eor r3, r3, r7; ldr r2, [r1, #40]; str r3, [r0, #40]") /* y[2][0] */
+    ASM("eor r3, r3, r7; ldr r2, [r1, #40]; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][0] */
     ASM("ldr r3, [r1, #52]; eors r2, r3; eors r2, r5; and lr, lr, r4")
-    ASM("eor lr, lr, r2; str lr, [r0, #52]") /* y[2][3] */
+    ASM("eor lr, lr, r2; str r0, [r0, #52]; str lr, [r0, #52]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
     ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3}; add sp, #112")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #128; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #128")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #16]; ldr r3, [r1, #28]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #8]; ldr r6, [r1, #36]; movs r7, r5; ands r7, r6")
@@ -201,14 +278,14 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r5, r2; eors r5, r7; ldr r2, [r1, #48]; eors r4, r2")
     ASM("ldr r2, [r1, #4]; str r6, [sp, #56]; ldr r6, [r1, #44]; eors r2, r6")
     ASM("str r2, [sp, #60]; ands r2, r4; eors r2, r5; ldr r5, [r1, #52]")
-    ASM("ldr r0, [sp]; str r2, [r0, #52]") /* y[2][3] */
+    ASM("ldr r0, [sp]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][3] */
     ASM("movs r2, r6; eors r2, r3; ldr r6, [r1, #40]; str r4, [sp, #64]")
     ASM("ldr r4, [r1, #48]; str r5, [sp, #68]; movs r5, r6; eors r5, r4")
     ASM("eors r6, r3; movs r4, r5; eors r4, r2; eors r4, r7; str r3, [sp, #72]")
     ASM("ldr r3, [r1]; str r5, [sp, #76]; ldr r5, [sp, #56]; eors r3, r5")
     ASM("str r3, [sp, #80]; eors r3, r6; str r6, [sp, #84]; ldr r6, [r1, #12]")
     ASM("str r7, [sp, #88]; ldr r7, [sp, #68]; eors r6, r7; ands r3, r6")
-    ASM("eors r3, r4; ldr r4, [r1, #44]; str r3, [r0, #44]") /* y[2][1] */
+    ASM("eors r3, r4; ldr r4, [r1, #44]; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
     ASM("ldr r3, [sp, #48]; eors r2, r3; ldr r7, [sp, #40]; eors r7, r2")
     ASM("ldr r2, [sp, #36]; eors r7, r2; str r4, [sp, #40]; ldr r4, [r1, #4]")
     ASM("eors r4, r5; ldr r5, [sp, #12]; movs r2, r5; eors r2, r4")
@@ -218,19 +295,20 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r2, r7; ldr r7, [r1]; ldr r5, [r1, #8]; eors r7, r5")
     ASM("ldr r5, [sp, #76]; str r7, [sp, #104]; eors r7, r5; ldr r5, [sp, #60]")
     ASM("ands r5, r7; str r6, [sp, #108]; ldr r6, [sp, #84]; eors r5, r6")
-    ASM("eors r5, r2; eors r5, r3; ldr r2, [r1, #48]; str r5, [r0, #48]") /* y[2][2] */
+    ASM("eors r5, r2; eors r5, r3; ldr r2, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r5, [r0, #48]") /* y[2][2] */
     ASM("ands r7, r4; ldr r5, [r1, #56]; ldr r3, [sp, #36]; eors r3, r5")
     ASM("ldr r6, [r1, #16]; ldr r5, [sp, #16]; eors r6, r5; str r6, [sp, #36]")
     ASM("eors r6, r3; str r3, [sp, #112]; ldr r3, [sp, #108]; ands r6, r3")
     ASM("eors r6, r7; ldr r7, [sp, #52]; ldr r3, [sp, #60]; ands r7, r3")
     ASM("movs r3, r2; eors r3, r7; eors r3, r6; eors r3, r5; ldr r6, [r1, #56]")
-    ASM("str r3, [r0, #56]") /* y[2][4] */
+    ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[2][4] */
     ASM("ldr r3, [sp, #44]; eors r3, r7; ldr r7, [sp, #64]; ands r7, r4")
     ASM("eors r7, r3; ldr r3, [sp, #72]; movs r4, r6; eors r4, r3")
     ASM("ldr r5, [r1, #16]; ldr r3, [sp, #56]; eors r5, r3; movs r3, r5")
     ASM("eors r3, r4; str r5, [sp, #44]; ldr r5, [sp, #108]; ands r3, r5")
     ASM("ldr r5, [sp, #88]; eors r3, r5; eors r3, r7; ldr r5, [sp, #12]")
-    ASM("eors r3, r5; str r3, [r0, #40]") /* y[2][0] */
+    ASM("eors r3, r5; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][0] */
     /* Stage 1, share 1 */
     ASM("ldr r3, [sp]; ldr r3, [r1, #24]; movs r7, r0; movs r7, r3; cmp r0, r0")
     ASM("ands r7, r2; ldr r5, [sp, #40]; eors r5, r3; str r2, [sp, #40]")
@@ -239,7 +317,7 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("movs r4, r7; eors r4, r6; ands r4, r2; eors r4, r6; str r5, [sp, #64]")
     ASM("ldr r5, [sp, #72]; ands r7, r5; eors r4, r7; eors r6, r4; eors r3, r4")
     ASM("ldr r7, [r1, #20]; str r4, [sp, #60]; ldr r4, [r1, #32]; eors r7, r4")
-    ASM("eors r7, r3; str r7, [r0, #32]") /* y[1][3] */
+    ASM("eors r7, r3; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
     ASM("ldr r3, [r1, #36]; ldr r7, [sp, #24]; eors r3, r7; ldr r7, [sp, #68]")
     ASM("eors r7, r4; str r6, [sp, #68]; movs r6, r7; bics r6, r3")
     ASM("str r3, [sp, #108]; ldr r3, [sp, #112]; str r4, [sp, #88]; bics r4, r3")
@@ -250,14 +328,14 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r7, [sp, #76]; str r2, [sp, #116]; movs r2, r3; ands r2, r7")
     ASM("eors r2, r5; eors r2, r4; ldr r4, [sp, #48]; eors r4, r3")
     ASM("ldr r5, [r1, #20]; movs r7, r5; eors r7, r6; ands r6, r4; ands r4, r7")
-    ASM("eors r4, r2; ldr r2, [r1, #36]; str r4, [r0, #36]") /* y[1][4] */
+    ASM("eors r4, r2; ldr r2, [r1, #36]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][4] */
     ASM("ldr r4, [sp, #116]; str r2, [sp, #48]; eors r2, r4; eors r5, r4")
     ASM("ldr r4, [sp, #112]; str r2, [sp, #120]; ands r2, r4; ldr r4, [sp, #88]")
     ASM("str r5, [sp, #124]; ldr r5, [sp, #52]; ands r5, r4; eors r5, r2")
     ASM("ldr r2, [sp, #24]; eors r5, r2; ldr r2, [sp, #40]; ands r2, r3")
     ASM("eors r2, r6; eors r2, r5; ldr r5, [sp, #68]; eors r2, r5; eors r5, r3")
     ASM("ldr r6, [sp, #20]; str r5, [sp, #40]; ldr r5, [sp, #72]; eors r6, r5")
-    ASM("eors r6, r2; str r6, [r0, #20]") /* y[1][0] */
+    ASM("eors r6, r2; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][0] */
     ASM("ldr r2, [sp, #64]; ands r2, r7; ldr r5, [sp, #60]; eors r2, r5")
     ASM("ldr r5, [sp, #100]; movs r6, r4; bics r6, r5; eors r6, r2")
     ASM("ldr r2, [r1, #24]; ldr r5, [sp, #116]; movs r4, r2; eors r4, r5")
@@ -266,10 +344,11 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("movs r7, r3; bics r7, r4; eors r6, r7; ldr r7, [sp, #124]; eors r6, r7")
     ASM("bics r3, r7; mov r0, r12; ldr r7, [r0, #32]; eors r6, r7")
     ASM("ldr r7, [sp, #76]; ands r7, r2; eors r7, r6; ldr r6, [r1, #28]")
-    ASM("ldr r0, [sp]; str r7, [r0, #28]") /* y[1][2] */
+    ASM("ldr r0, [sp]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][2] */
     ASM("ldr r7, [sp, #88]; str r6, [sp, #52]; ldr r6, [sp, #84]; eors r6, r7")
     ASM("movs r2, r7; bics r2, r6; eors r2, r7; eors r5, r2; eors r5, r3")
-    ASM("ldr r2, [sp, #40]; eors r5, r2; ldr r2, [r1, #24]; str r5, [r0, #24]") /* y[1][1] */
+    ASM("ldr r2, [sp, #40]; eors r5, r2; ldr r2, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r5, [r0, #24]") /* y[1][1] */
     /* Stage 1, share 0 */
     ASM("ldr r3, [sp, #48]; ldr r6, [sp, #56]; movs r5, r3; ands r5, r6")
     ASM("bics r3, r5; ldr r6, [r1, #16]; ldr r7, [sp, #116]; str r2, [sp, #40]")
@@ -280,11 +359,12 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ands r2, r7; ldr r5, [r1, #4]; ldr r3, [sp, #20]; ands r5, r3")
     ASM("eors r5, r2; eors r5, r4; mov r0, r12; ldr r2, [r0, #32]; eors r2, r5")
     ASM("ldr r4, [sp, #80]; eors r2, r4; ldr r5, [sp, #4]; eors r5, r2")
-    ASM("mvns r5, r5; ldr r2, [r1, #8]; ldr r0, [sp]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("mvns r5, r5; ldr r2, [r1, #8]; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r5, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [sp, #92]; eors r5, r7; eors r5, r6; ldr r3, [r1, #12]")
     ASM("str r6, [sp, #4]; ldr r6, [sp, #124]; bics r3, r6; ldr r6, [sp, #88]")
     ASM("bics r6, r4; eors r6, r3; eors r6, r5; ldr r3, [sp, #28]; eors r6, r3")
-    ASM("ldr r4, [r1, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("ldr r4, [r1, #4]; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     ASM("ands r7, r3; ldr r5, [sp, #116]; movs r6, r4; bics r6, r5")
     ASM("ldr r5, [sp, #40]; str r7, [sp, #64]; ldr r7, [sp, #56]; bics r5, r7")
     ASM("eors r5, r6; ands r3, r2; eors r3, r5; eors r5, r2; ldr r6, [sp, #40]")
@@ -293,25 +373,34 @@ void ascon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r5, r6; ands r4, r3; eors r2, r4; ldr r3, [sp, #24]; eors r3, r5")
     ASM("ldr r4, [r1, #12]; ldr r5, [sp, #120]; ands r5, r4; ldr r6, [sp, #88]")
     ASM("ldr r4, [sp, #44]; ands r4, r6; eors r4, r5; ldr r5, [sp, #4]")
-    ASM("eors r4, r5; eors r4, r3; eors r4, r7; ldr r3, [r1]; str r4, [r0]") /* y[0][0] */
+    ASM("eors r4, r5; eors r4, r3; eors r4, r7; ldr r3, [r1]; str r0, [r0]")
+    ASM("str r4, [r0]") /* y[0][0] */
     ASM("ldr r4, [r1, #12]; eors r3, r4; ldr r5, [sp, #48]; eors r3, r5")
-    ASM("eors r2, r3; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eors r2, r3; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     ASM("ldr r2, [sp, #36]; bics r6, r2; ldr r2, [sp, #64]; eors r6, r2")
     ASM("ldr r2, [sp, #108]; bics r4, r2; eors r4, r6; ldr r2, [sp, #20]")
     ASM("ands r7, r2; eors r7, r4; ldr r2, [sp, #8]; eors r2, r7")
     ASM("ldr r3, [sp, #32]; eors r3, r2; ldr r2, [sp, #16]; eors r2, r3")
-    ASM("mvns r2, r2; str r2, [r0, #16]") /* y[0][4] */
+    ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[0][4] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3}; add sp, #128")
-    ASM("pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build ascon_inv_ti3.c instead."
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(ascon_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int ascon_inv_ti3_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,100 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 836 instructions, or 1102 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 812 instructions, 216 bytes of stack. Cortex-M0: 1078 instructions, 236 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build ascon_inv_ti4.c, ascon_inv_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of ascon_inv_ti4_cortex_m.c from either. Any other target needs
+ * ascon_inv_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 839 instructions, 220 bytes of stack. Cortex-M0: 1105 instructions, 240 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build ascon_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.ascon_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void ascon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                    const uint32_t *rnd);
+PINNED void ascon_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
-                   const uint32_t *rnd UNUSED)
+EXPORTED
+void ascon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
+                   const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #180; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(ascon_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(ascon_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #180; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #20]; ldr r4, [r1, #40]; eor r5, r3, r4; ldr r6, [r1]")
     ASM("eor r7, r6, r4; eor r12, r7, r5; ldr lr, [r1, #16]; ldr r8, [r1, #36]")
@@ -97,7 +164,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and lr, lr, r5; eor lr, lr, r4; str lr, [sp, #176]; ldr lr, [sp, #48]")
     ASM("bic r6, lr, r5; bic r3, r6, r3; bic lr, lr, r3; and r6, r6, r11")
     ASM("eor r4, r4, lr; eor r4, r4, r9; ldr r3, [r1, #4]; eors r4, r3")
-    ASM("ldr r9, [r2]; eor r4, r4, r9; ldr r11, [r1]; str r4, [r0]") /* y[0][0] */
+    ASM("ldr r9, [r2]; eor r4, r4, r9; ldr r11, [r1]; str r0, [r0]; str r4, [r0]") /* y[0][0] */
     ASM("and r4, r5, r12; eor r4, r4, lr; orr r5, r5, r12; bic r5, r5, r10")
     ASM("and r8, r8, r5; ldr r5, [r1, #40]; ldr r12, [r1, #52]; and lr, r5, r12")
     ASM("orr r10, r5, r12; ldr r9, [sp, #24]; eor lr, lr, r9; ldr r9, [r1, #12]")
@@ -109,7 +176,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r12, [sp, #4]; and r10, r12, r7; orr r7, r7, r12; ldr r12, [sp, #52]")
     ASM("eor r10, r10, r12; eor r10, r10, lr; ldr r12, [sp, #144]")
     ASM("eor r12, r12, r10; eor r12, r12, r4; eor r4, r3, r9; eor lr, r11, r4")
-    ASM("eor lr, lr, r12; ldr r12, [r2, #12]; eor lr, lr, r12; str lr, [r0, #4]") /* y[0][1] */
+    ASM("eor lr, lr, r12; ldr r12, [r2, #12]; eor lr, lr, r12; str r0, [r0, #4]")
+    ASM("str lr, [r0, #4]") /* y[0][1] */
     ASM("ldr lr, [r1, #56]; ldr r10, [sp, #108]; bic r10, lr, r10")
     ASM("ldr r12, [sp, #88]; eor r10, r10, r12; ldr r12, [sp, #104]")
     ASM("str r3, [sp, #8]; ldr r3, [sp, #12]; and r12, r12, r3; eor r10, r10, r12")
@@ -125,8 +193,9 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r5, [sp, #156]; bics r7, r5; ldr r5, [sp, #40]; ands r5, r7")
     ASM("eors r3, r5; ldr r5, [sp, #120]; eors r5, r3; ldr r3, [sp, #16]")
     ASM("eors r5, r3; ldr r3, [r1, #8]; eors r5, r3; eors r5, r6; eors r4, r3")
-    ASM("ldr r7, [r2, #4]; eors r5, r7; mvns r5, r5; str r5, [r0, #8]") /* y[0][2] */
-    ASM("ldr r5, [r2, #16]; eors r6, r5; str r6, [r0, #12]") /* y[0][3] */
+    ASM("ldr r7, [r2, #4]; eors r5, r7; mvns r5, r5; str r0, [r0, #8]")
+    ASM("str r5, [r0, #8]") /* y[0][2] */
+    ASM("ldr r5, [r2, #16]; eors r6, r5; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
     ASM("ldr r6, [sp, #8]; ldr r12, [sp, #80]; and r12, r12, r6; and r12, r12, r11")
     ASM("ldr r8, [sp, #64]; eor r12, r12, r8; ldr r8, [r1, #20]")
     ASM("ldr r6, [sp, #116]; and r6, r6, r8; ldr r10, [sp, #84]; eor r6, r6, r10")
@@ -137,7 +206,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r10, [sp, #100]; and r6, r6, r10; ldr r10, [sp, #28]")
     ASM("and r10, r10, r6; ldr r6, [sp, #44]; eor r10, r10, r6; eor r10, r10, r7")
     ASM("ldr r6, [sp, #176]; eor r6, r6, r10; eors r4, r6; ldr r6, [r2, #8]")
-    ASM("eors r4, r6; mvns r4, r4; ldr r7, [r1, #16]; str r4, [r0, #16]") /* y[0][4] */
+    ASM("eors r4, r6; mvns r4, r4; ldr r7, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r4, [r0, #16]") /* y[0][4] */
     /* Stage 0, share 1 */
     ASM("ldr r4, [r1, #36]; ldr r10, [sp]; ldr r10, [r1, #76]; cmp r0, r0")
     ASM("eor r6, r4, r10; str r11, [sp, #12]; ldr r11, [r1, #60]; eor r8, r8, r11")
@@ -175,7 +245,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eor r6, r6, r12; and r12, r12, r10; and r12, r12, lr; eor r12, r12, r5")
     ASM("eor r5, r5, r9; eor r5, r5, r4; ldr r4, [r1, #24]; eor r5, r5, r4")
     ASM("ldr r10, [r1, #32]; eor r11, r4, r10; ldr r4, [r2]; eors r4, r5")
-    ASM("ldr r5, [r1, #20]; str r4, [r0, #20]") /* y[1][0] */
+    ASM("ldr r5, [r1, #20]; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][0] */
     ASM("and r4, lr, r3; eor r4, r4, r9; orr lr, lr, r3; bic lr, lr, r8")
     ASM("and r6, r6, lr; ldr r3, [sp, #116]; ldr lr, [sp, #64]; and r8, r3, lr")
     ASM("orr r3, r3, lr; ldr r9, [sp, #76]; eor r8, r8, r9; ldr r9, [r1, #60]")
@@ -184,7 +254,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r6, [sp, #56]; str r3, [sp, #96]; and r3, r9, r6; orr r9, r9, r6")
     ASM("ldr r6, [sp, #72]; eors r3, r6; eor r3, r3, r12; eor r3, r3, r8")
     ASM("eors r3, r4; eor r4, r5, r11; eors r4, r3; eor r3, r5, r10")
-    ASM("ldr r6, [r2, #12]; eors r6, r4; ldr r4, [r1, #24]; str r6, [r0, #24]") /* y[1][1] */
+    ASM("ldr r6, [r2, #12]; eors r6, r4; ldr r4, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r6, [r0, #24]") /* y[1][1] */
     ASM("ldr r6, [sp, #112]; ldr r12, [sp, #36]; eor r6, r6, r12")
     ASM("ldr r12, [sp, #108]; eor r12, r12, r7; eor r12, r12, r6")
     ASM("ldr r6, [sp, #68]; eor r6, r6, r12; ldr r7, [sp, #92]; eors r7, r6")
@@ -195,11 +266,13 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("bic lr, lr, r8; ldr r8, [sp, #100]; and r8, r8, lr; eor r8, r8, r12")
     ASM("ldr r12, [sp, #76]; eor r12, r12, r8; ldr lr, [r1, #28]; eor r12, r12, lr")
     ASM("eor r12, r12, r3; eor r11, r11, lr; ldr r8, [r2, #4]; eor r8, r8, r12")
-    ASM("str r8, [r0, #28]") /* y[1][2] */
-    ASM("ldr r12, [r2, #16]; eor r12, r12, r3; str r12, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #28]; str r8, [r0, #28]") /* y[1][2] */
+    ASM("ldr r12, [r2, #16]; eor r12, r12, r3; str r0, [r0, #32]")
+    ASM("str r12, [r0, #32]") /* y[1][3] */
     ASM("ldr r3, [sp, #84]; ldr r12, [sp, #60]; eor r3, r3, r12")
     ASM("ldr r12, [sp, #44]; eor r12, r12, r3; ldr r3, [sp, #28]; eor r3, r3, r12")
-    ASM("eor r11, r11, r3; ldr r3, [r2, #8]; eor r3, r3, r11; str r3, [r0, #36]") /* y[1][4] */
+    ASM("eor r11, r11, r3; ldr r3, [r2, #8]; eor r3, r3, r11; str r0, [r0, #36]")
+    ASM("str r3, [r0, #36]") /* y[1][4] */
     /* Stage 0, share 2 */
     ASM("ldr r2, [sp]; ldr r2, [sp, #24]; ldr r3, [r1, #76]; cmp r0, r0")
     ASM("eor r2, r2, r3; eor r12, r0, r0; eor r12, r7, r2; ldr r8, [r1, #60]")
@@ -214,15 +287,15 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("bic r3, r7, r9; and r12, r12, r3; bic r3, r3, r6; bic r3, r7, r3")
     ASM("orr r7, r7, r5; bic r7, r7, r10; and r5, r5, r6; and r5, r5, r9")
     ASM("eor r5, r5, r11; eor r11, r11, r3; eor r11, r11, lr; ldr r6, [r1, #40]")
-    ASM("str r11, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r11, [r0, #40]") /* y[2][0] */
     ASM("and r11, r8, r9; eor r11, r11, r3; orr r8, r8, r9; bic r8, r8, r4")
     ASM("and r7, r7, r8; ldr r3, [r1, #48]; eor r7, r7, r3; ldr r4, [r1, #52]")
     ASM("eor lr, lr, r4; eor r3, r3, lr; eor r3, r3, r5; ldr r5, [r1, #56]")
-    ASM("str r3, [r0, #56]") /* y[2][4] */
-    ASM("eor lr, lr, r6; eor lr, lr, r11; str lr, [r0, #44]") /* y[2][1] */
+    ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[2][4] */
+    ASM("eor lr, lr, r6; eor lr, lr, r11; str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][1] */
     ASM("eors r6, r4; eors r5, r6; eor r5, r5, r10; eor r5, r5, r12")
-    ASM("str r5, [r0, #52]") /* y[2][3] */
-    ASM("eors r7, r5; str r7, [r0, #48]") /* y[2][2] */
+    ASM("str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][3] */
+    ASM("eors r7, r5; str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
     /* Stage 0, share 3 */
     ASM("ldr r3, [sp, #12]; ldr r4, [r1, #60]; eors r3, r4; eor r5, r2, r3")
     ASM("ldr r6, [sp, #32]; bic r7, r6, r3; and r12, r7, r5; ldr lr, [sp, #40]")
@@ -239,18 +312,19 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r10, r10, r3; bic r3, r3, r11; bic r3, r7, r3; orrs r7, r6")
     ASM("bic r7, r7, lr; and r6, r6, r11; ands r6, r4; eor r6, r6, r9")
     ASM("eor r9, r9, r3; eor r9, r9, r5; ldr r5, [r1, #64]; eor r9, r9, r5")
-    ASM("ldr r11, [r1, #60]; str r9, [r0, #60]") /* y[3][0] */
+    ASM("ldr r11, [r1, #60]; str r0, [r0, #60]; str r9, [r0, #60]") /* y[3][0] */
     ASM("and r9, r2, r4; eor r9, r9, r3; orrs r2, r4; bic r2, r2, r8; ands r7, r2")
     ASM("ldr r3, [sp, #4]; and r2, r12, r3; orr r12, r12, r3; ldr r3, [sp, #28]")
     ASM("eors r2, r3; eor r2, r2, r9; ldr r3, [r1, #72]; eors r5, r3")
-    ASM("eor r4, r11, r5; eors r4, r2; str r4, [r0, #64]") /* y[3][1] */
+    ASM("eor r4, r11, r5; eors r4, r2; str r0, [r0, #64]; str r4, [r0, #64]") /* y[3][1] */
     ASM("eor r11, r11, r3; ldr r3, [r1, #76]; eor r3, r3, r11; ldr r2, [sp, #8]")
-    ASM("eors r3, r2; eor lr, lr, r3; eor r10, r10, lr; str r10, [r0, #72]") /* y[3][3] */
+    ASM("eors r3, r2; eor lr, lr, r3; eor r10, r10, lr; str r0, [r0, #72]")
+    ASM("str r10, [r0, #72]") /* y[3][3] */
     ASM("ldr r3, [sp, #24]; bic r12, r12, r3; ldr r3, [sp, #16]; and r3, r3, r12")
     ASM("eors r7, r3; ldr r3, [r1, #68]; eors r7, r3; eor r7, r7, r10")
-    ASM("str r7, [r0, #68]") /* y[3][2] */
+    ASM("str r0, [r0, #68]; str r7, [r0, #68]") /* y[3][2] */
     ASM("eors r3, r5; ldr r2, [sp, #12]; eors r6, r2; eors r3, r6")
-    ASM("str r3, [r0, #76]") /* y[3][4] */
+    ASM("str r0, [r0, #76]; str r3, [r0, #76]") /* y[3][4] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("mov r12, #0; mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
@@ -258,9 +332,14 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("add sp, #180; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #216; str r0, [sp]; mov r12, r2")
+    ASM("add sp, #180; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #216")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r2, [r1, #40]; ldr r3, [r1, #52]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1, #56]; eors r4, r5; ldr r6, [r1, #8]; ldr r7, [r1, #68]")
@@ -271,7 +350,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r6, [r1, #76]; eors r3, r6; eors r5, r3; ldr r6, [r1]; eors r6, r2")
     ASM("ldr r2, [r1, #60]; eors r2, r6; str r6, [sp, #20]; movs r6, r7")
     ASM("bics r6, r2; str r3, [sp, #24]; movs r3, r6; ands r3, r5; eors r4, r3")
-    ASM("ldr r3, [r1, #52]; str r4, [r0, #52]") /* y[2][3] */
+    ASM("ldr r3, [r1, #52]; str r0, [r0, #52]; str r4, [r0, #52]") /* y[2][3] */
     ASM("str r6, [sp, #28]; movs r6, r2; eors r6, r5; str r4, [sp, #32]")
     ASM("ldr r4, [sp, #16]; bics r4, r6; ldr r6, [r1, #72]; str r7, [sp, #36]")
     ASM("movs r7, r3; eors r7, r6; ldr r6, [r1, #12]; eors r6, r7; eors r5, r6")
@@ -279,16 +358,18 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("str r7, [sp, #44]; ldr r7, [sp, #12]; ands r7, r5; ands r7, r2")
     ASM("eors r7, r4; str r4, [sp, #48]; ldr r4, [r1, #44]; eors r4, r3")
     ASM("str r3, [sp, #52]; ldr r3, [r1, #48]; eors r3, r4; eors r3, r7")
-    ASM("ldr r7, [r1, #56]; str r3, [r0, #56]") /* y[2][4] */
+    ASM("ldr r7, [r1, #56]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[2][4] */
     ASM("movs r3, r6; orrs r3, r2; str r7, [sp, #56]; ldr r7, [sp, #44]")
     ASM("bics r3, r7; ldr r7, [sp, #12]; str r4, [sp, #44]; ldr r4, [sp, #36]")
     ASM("orrs r7, r4; ldr r4, [sp, #16]; bics r7, r4; ands r7, r3")
     ASM("ldr r3, [r1, #48]; eors r7, r3; ldr r4, [sp, #32]; eors r7, r4")
-    ASM("str r7, [r0, #48]") /* y[2][2] */
+    ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
     ASM("ldr r4, [sp, #28]; bics r4, r5; ldr r5, [sp, #36]; bics r5, r4")
     ASM("ands r6, r2; eors r6, r5; ldr r2, [r1, #40]; ldr r4, [sp, #44]")
-    ASM("eors r4, r2; eors r4, r6; ldr r6, [r1, #44]; str r4, [r0, #44]") /* y[2][1] */
-    ASM("ldr r4, [sp, #48]; eors r5, r4; eors r5, r6; str r5, [r0, #40]") /* y[2][0] */
+    ASM("eors r4, r2; eors r4, r6; ldr r6, [r1, #44]; str r0, [r0, #44]")
+    ASM("str r4, [r0, #44]") /* y[2][1] */
+    ASM("ldr r4, [sp, #48]; eors r5, r4; eors r5, r6; str r0, [r0, #40]")
+    ASM("str r5, [r0, #40]") /* y[2][0] */
     /* Stage 0, share 3 */
     ASM("ldr r4, [r1]; ldr r5, [r1, #60]; movs r7, r4; eors r7, r5")
     ASM("ldr r4, [sp, #24]; str r3, [sp, #12]; movs r3, r4; eors r3, r7")
@@ -302,7 +383,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r3, [r1, #36]; str r2, [sp, #64]; ldr r2, [sp, #24]; eors r3, r2")
     ASM("ldr r2, [r1, #20]; eors r2, r7; str r6, [sp, #68]; bics r6, r2")
     ASM("str r6, [sp, #72]; ands r6, r3; eors r6, r5; ldr r5, [r1, #72]")
-    ASM("str r6, [r0, #72]") /* y[3][3] */
+    ASM("str r0, [r0, #72]; str r6, [r0, #72]") /* y[3][3] */
     ASM("str r6, [sp, #76]; ldr r6, [r1, #12]; eors r6, r5; str r5, [sp, #48]")
     ASM("ldr r5, [sp, #24]; str r2, [sp, #80]; movs r2, r5; eors r2, r6")
     ASM("bics r5, r2; str r2, [sp, #24]; movs r2, r6; orrs r2, r7; bics r2, r5")
@@ -312,7 +393,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("bics r2, r3; ldr r6, [sp, #64]; str r3, [sp, #100]; ldr r3, [sp, #68]")
     ASM("orrs r6, r3; ldr r3, [sp, #60]; bics r6, r3; ands r6, r2; eors r6, r4")
     ASM("ldr r2, [r1, #68]; eors r6, r2; ldr r4, [sp, #76]; eors r6, r4")
-    ASM("str r6, [r0, #68]") /* y[3][2] */
+    ASM("str r0, [r0, #68]; str r6, [r0, #68]") /* y[3][2] */
     ASM("ldr r4, [sp, #44]; ldr r6, [sp, #36]; bics r4, r6; eors r5, r4")
     ASM("ldr r4, [sp, #8]; ldr r6, [sp, #24]; ands r4, r6; ands r4, r7")
     ASM("eors r4, r5; ldr r6, [sp, #80]; str r5, [sp, #8]; ldr r5, [sp, #88]")
@@ -320,15 +401,16 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r5, [sp, #64]; str r7, [sp, #36]; ldr r7, [sp, #92]; ands r5, r7")
     ASM("ands r5, r6; eors r5, r3; eors r5, r4; ldr r4, [r1, #64]")
     ASM("str r3, [sp, #44]; ldr r3, [sp, #48]; eors r4, r3; movs r3, r2")
-    ASM("eors r3, r4; eors r3, r5; ldr r5, [r1, #76]; str r3, [r0, #76]") /* y[3][4] */
+    ASM("eors r3, r4; eors r3, r5; ldr r5, [r1, #76]; str r0, [r0, #76]")
+    ASM("str r3, [r0, #76]") /* y[3][4] */
     ASM("ldr r3, [sp, #72]; bics r3, r7; ldr r7, [sp, #68]; bics r7, r3")
     ASM("ldr r3, [sp, #96]; ands r3, r6; eors r3, r7; ldr r6, [sp, #32]")
     ASM("str r2, [sp, #60]; ldr r2, [sp, #24]; bics r6, r2; ldr r2, [sp, #4]")
     ASM("bics r2, r6; ldr r6, [sp, #84]; str r5, [sp, #4]; ldr r5, [sp, #36]")
     ASM("ands r6, r5; eors r6, r2; eors r6, r3; ldr r3, [r1, #60]; eors r4, r3")
-    ASM("eors r4, r6; ldr r5, [r1, #64]; str r4, [r0, #64]") /* y[3][1] */
+    ASM("eors r4, r6; ldr r5, [r1, #64]; str r0, [r0, #64]; str r4, [r0, #64]") /* y[3][1] */
     ASM("ldr r4, [sp, #8]; eors r2, r4; ldr r4, [sp, #44]; eors r7, r4")
-    ASM("eors r7, r2; eors r7, r5; str r7, [r0, #60]") /* y[3][0] */
+    ASM("eors r7, r2; eors r7, r5; str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][0] */
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #36]; ldr r4, [sp, #4]; movs r6, r2; eors r6, r4")
     ASM("ldr r7, [r1, #20]; eors r7, r3; movs r2, r7; eors r2, r6")
@@ -369,7 +451,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r3, [r1, #24]; str r4, [sp, #140]; ldr r4, [r1, #32]; eors r3, r4")
     ASM("ldr r4, [r1, #28]; eors r4, r3; eors r4, r7; mov r0, r12")
     ASM("ldr r7, [r0, #8]; eors r4, r7; ldr r7, [r1, #36]; ldr r0, [sp]")
-    ASM("str r4, [r0, #36]") /* y[1][4] */
+    ASM("str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][4] */
     ASM("ldr r4, [sp, #120]; str r3, [sp, #164]; ldr r3, [sp, #136]; bics r4, r3")
     ASM("ldr r3, [sp, #132]; ands r3, r4; str r4, [sp, #132]; ldr r4, [sp, #72]")
     ASM("eors r3, r4; movs r4, r5; bics r4, r2; bics r6, r4; ldr r2, [sp, #148]")
@@ -379,7 +461,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r2, [sp, #108]; eors r2, r6; ldr r6, [r1, #20]; str r4, [sp, #88]")
     ASM("ldr r4, [r1, #32]; eors r6, r4; eors r6, r7; eors r6, r2")
     ASM("ldr r2, [sp, #56]; eors r6, r2; mov r0, r12; ldr r4, [r0, #16]")
-    ASM("eors r4, r6; ldr r2, [r1, #32]; ldr r0, [sp]; str r4, [r0, #32]") /* y[1][3] */
+    ASM("eors r4, r6; ldr r2, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]")
+    ASM("str r4, [r0, #32]") /* y[1][3] */
     ASM("ldr r4, [sp, #84]; bics r5, r4; bics r3, r5; ldr r4, [sp, #80]")
     ASM("eors r4, r3; ldr r5, [sp, #100]; str r2, [sp, #44]; ldr r2, [sp, #4]")
     ASM("bics r5, r2; ldr r2, [sp, #60]; bics r2, r5; ldr r5, [sp, #24]")
@@ -389,7 +472,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r5, [sp, #88]; str r2, [sp, #60]; ldr r2, [sp, #140]; bics r5, r2")
     ASM("ldr r2, [sp, #72]; bics r2, r5; ldr r5, [sp, #160]; eors r5, r2")
     ASM("eors r5, r4; ldr r4, [r1, #24]; eors r5, r4; mov r0, r12; ldr r4, [r0]")
-    ASM("eors r5, r4; ldr r4, [r1, #20]; ldr r0, [sp]; str r5, [r0, #20]") /* y[1][0] */
+    ASM("eors r5, r4; ldr r4, [r1, #20]; ldr r0, [sp]; str r0, [r0, #20]")
+    ASM("str r5, [r0, #20]") /* y[1][0] */
     ASM("ldr r5, [sp, #64]; str r4, [sp, #80]; ldr r4, [sp, #92]; orrs r5, r4")
     ASM("ldr r4, [sp, #76]; bics r5, r4; ldr r4, [sp, #68]; ands r5, r4")
     ASM("ldr r4, [sp, #8]; str r3, [sp, #68]; ldr r3, [sp, #48]; orrs r4, r3")
@@ -401,7 +485,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r7, [sp, #156]; orrs r4, r7; ldr r7, [sp, #152]; bics r4, r7")
     ASM("ands r3, r4; eors r3, r5; ldr r4, [r1, #28]; eors r3, r4; eors r3, r6")
     ASM("mov r0, r12; ldr r5, [r0, #4]; eors r3, r5; ldr r0, [sp]")
-    ASM("str r3, [r0, #28]") /* y[1][2] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][2] */
     ASM("ldr r3, [sp, #144]; ldr r6, [sp, #156]; ands r3, r6; eors r3, r2")
     ASM("ldr r2, [sp, #136]; ldr r6, [sp, #40]; ands r2, r6; ldr r6, [sp, #68]")
     ASM("eors r2, r6; ldr r6, [sp, #8]; ldr r7, [sp, #48]; ands r6, r7")
@@ -409,7 +493,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ands r7, r5; ldr r5, [sp, #24]; eors r7, r5; eors r7, r6; eors r7, r2")
     ASM("eors r7, r3; ldr r2, [sp, #80]; ldr r3, [sp, #164]; eors r3, r2")
     ASM("eors r3, r7; mov r0, r12; ldr r5, [r0, #12]; eors r3, r5")
-    ASM("ldr r6, [r1, #24]; ldr r0, [sp]; str r3, [r0, #24]") /* y[1][1] */
+    ASM("ldr r6, [r1, #24]; ldr r0, [sp]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][1] */
     /* Stage 0, share 0 */
     ASM("movs r3, r4; bics r3, r2; ldr r7, [sp, #4]; movs r5, r7; ands r5, r3")
     ASM("str r3, [sp, #8]; ldr r3, [sp, #12]; str r6, [sp, #24]; ldr r6, [sp, #16]")
@@ -468,7 +552,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("orrs r3, r7; bics r3, r5; str r5, [sp, #212]; ldr r5, [sp, #152]")
     ASM("ands r3, r5; eors r2, r3; ldr r3, [r1, #8]; eors r2, r3")
     ASM("ldr r5, [sp, #164]; eors r2, r5; mov r0, r12; ldr r5, [r0, #4]")
-    ASM("eors r5, r2; mvns r5, r5; ldr r0, [sp]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("eors r5, r2; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r5, [r0, #8]") /* y[0][2] */
     ASM("ldr r2, [sp, #112]; bics r2, r6; ldr r5, [sp, #92]; bics r5, r2")
     ASM("ldr r2, [sp, #116]; ands r7, r2; eors r7, r5; ldr r2, [sp, #36]")
     ASM("str r6, [sp, #92]; ldr r6, [sp, #200]; bics r2, r6; ldr r6, [sp, #12]")
@@ -489,7 +574,8 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r2, [sp, #40]; ands r5, r2; movs r2, r5; eors r2, r3; eors r2, r4")
     ASM("eors r2, r7; ldr r4, [r1, #4]; ldr r7, [r1, #12]; eors r7, r4")
     ASM("str r3, [sp, #4]; ldr r3, [r1]; eors r3, r7; eors r3, r2; mov r0, r12")
-    ASM("ldr r2, [r0, #12]; eors r2, r3; ldr r0, [sp]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [r0, #12]; eors r2, r3; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r2, [r0, #4]") /* y[0][1] */
     ASM("ldr r2, [sp, #104]; ldr r3, [sp, #148]; str r7, [sp, #84]; movs r7, r2")
     ASM("eors r7, r3; ldr r2, [sp, #156]; movs r3, r4; bics r3, r2; bics r3, r7")
     ASM("ldr r2, [sp, #168]; eors r2, r3; ldr r3, [sp, #8]; eors r3, r2")
@@ -510,7 +596,7 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("orrs r2, r6; ldr r6, [sp, #144]; bics r6, r2; ldr r2, [sp, #212]")
     ASM("eors r6, r2; ldr r2, [sp, #36]; eors r2, r6; eors r2, r3; eors r2, r4")
     ASM("mov r0, r12; ldr r3, [r0]; eors r3, r2; ldr r2, [r1]; ldr r0, [sp]")
-    ASM("str r3, [r0]") /* y[0][0] */
+    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
     ASM("ldr r3, [sp, #112]; ands r4, r3; ands r2, r4; ldr r3, [sp, #8]")
     ASM("eors r2, r3; ldr r3, [sp, #24]; ldr r4, [sp, #192]; ands r3, r4")
     ASM("ldr r4, [sp, #80]; ands r4, r3; eors r4, r7; eors r4, r2")
@@ -525,9 +611,9 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r3, [sp, #92]; ands r2, r3; ldr r3, [sp, #116]; ands r3, r2")
     ASM("eors r3, r6; eors r3, r4; ldr r2, [sp, #52]; ldr r4, [sp, #84]")
     ASM("eors r2, r4; eors r2, r3; mov r0, r12; ldr r3, [r0, #8]; eors r3, r2")
-    ASM("mvns r3, r3; ldr r0, [sp]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("mvns r3, r3; ldr r0, [sp]; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
     ASM("mov r0, r12; ldr r2, [r0, #16]; ldr r3, [sp, #164]; eors r2, r3")
-    ASM("ldr r0, [sp]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r0, [sp]; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5, r6}")
@@ -535,11 +621,19 @@ void ascon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #216; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build ascon_inv_ti4.c instead."
+    ASM("add sp, #216; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(ascon_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int ascon_inv_ti4_is_defined_in_the_portable_file;
+#endif

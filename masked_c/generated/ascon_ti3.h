@@ -9,7 +9,18 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * Build either ascon_ti3.c or ascon_ti3_cortex_m.c. Each opens with what it claims.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 188 instructions, or 256 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
+ *
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
+ *
+ * Build ascon_ti3.c, ascon_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the
+ * pinned code of ascon_ti3_cortex_m.c from either. Any other target needs ascon_ti3.c, and gets its
+ * portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
  */
 #ifndef SHARESMITH_ascon_ti3_H
 #define SHARESMITH_ascon_ti3_H
@@ -19,6 +30,16 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#if defined(__thumb2__)
+#define ascon_ti3_MAX_HELD_INSTRUCTIONS 188
+#else
+#define ascon_ti3_MAX_HELD_INSTRUCTIONS 256
+#endif
+
+/* You define these if you supply a lock. */
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
 
 void ascon_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                const uint32_t *rnd);

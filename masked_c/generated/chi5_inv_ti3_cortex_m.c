@@ -9,33 +9,98 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 352 instructions, or 466 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 333 instructions, 104 bytes of stack. Cortex-M0: 447 instructions, 120 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build chi5_inv_ti3.c, chi5_inv_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of chi5_inv_ti3_cortex_m.c from either. Any other target needs
+ * chi5_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 355 instructions, 108 bytes of stack. Cortex-M0: 469 instructions, 124 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build chi5_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.chi5_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void chi5_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                   const uint32_t *rnd);
+PINNED void chi5_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
-                  const uint32_t *rnd UNUSED)
+EXPORTED
+void chi5_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
+                  const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #68; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(chi5_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(chi5_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #68; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #12]; ldr r4, [r1, #36]; and r5, r3, r4; ldr r6, [r1, #16]")
     ASM("ldr r7, [r1, #32]; and r12, r6, r7; eor r12, r12, r5; ldr r5, [r2, #8]")
@@ -66,49 +131,50 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eor r10, r9, r6; ldr lr, [sp, #12]; eor lr, lr, r10; str lr, [sp, #40]")
     ASM("bic lr, r11, lr; eor lr, lr, r5; ldr r5, [r1, #4]; eor lr, lr, r5")
     ASM("ldr r5, [r1, #12]; bic r8, r5, r8; bic r9, r7, r9; eor r9, r9, r8")
-    ASM("eor lr, lr, r9; eor lr, lr, r12; ldr r8, [r1, #4]; str lr, [r0, #4]") /* y[0][1] */
+    ASM("eor lr, lr, r9; eor lr, lr, r12; ldr r8, [r1, #4]; str r0, [r0, #4]")
+    ASM("str lr, [r0, #4]") /* y[0][1] */
     ASM("and lr, r5, r4; and r4, r6, r7; eor r4, r4, lr; eor lr, r10, r4")
     ASM("eor r7, r11, r7; eors r7, r3; str r7, [sp, #44]; bic r7, r8, r7")
     ASM("str r4, [sp, #48]; ldr r4, [r1]; eor r5, r4, r5; str r10, [sp, #52]")
     ASM("ldr r10, [sp, #8]; eor r5, r5, r10; str r12, [sp, #56]")
     ASM("ldr r12, [r1, #24]; str r5, [sp, #60]; bic r5, r12, r5; eors r5, r7")
     ASM("eor r5, r5, lr; ldr r7, [r2, #32]; eors r5, r7; ldr lr, [r1, #8]")
-    ASM("str r5, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [r1, #28]; bic r7, r10, r5; str r3, [sp, #64]; bic r3, r3, lr")
     ASM("eors r3, r7; bic r7, r8, r11; bic r10, r12, r4; eor r10, r10, r7")
     ASM("eor r10, r10, r3; eor r9, r9, r6; eor r9, r9, r10; ldr r3, [r2, #36]")
-    ASM("eor r9, r9, r3; str r9, [r0, #16]") /* y[0][4] */
+    ASM("eor r9, r9, r3; str r0, [r0, #16]; str r9, [r0, #16]") /* y[0][4] */
     ASM("ldr r7, [sp, #36]; eors r7, r5; and r9, r8, r7; ldr r10, [sp, #12]")
     ASM("eor r10, r10, lr; and r3, r12, r10; eor r3, r3, r9; ldr r9, [r1, #12]")
     ASM("eor r5, r9, r10; eors r5, r3; ldr r3, [r1, #36]; bic r3, r4, r3")
     ASM("bic r11, r11, r6; eor r11, r11, r3; eor r11, r11, r5; ldr r3, [r2, #28]")
-    ASM("eor r11, r11, r3; str r11, [r0, #12]") /* y[0][3] */
+    ASM("eor r11, r11, r3; str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
     ASM("ldr r5, [sp, #4]; ldr r11, [r2, #24]; eor r11, r5, r11; ldr r3, [sp, #56]")
     ASM("str r7, [sp, #12]; ldr r7, [sp, #28]; eors r3, r7; and r7, r8, r3")
     ASM("str r3, [sp, #36]; ldr r3, [sp, #52]; eors r5, r3; and r12, r12, r5")
     ASM("eor r12, r12, r7; eors r3, r4; eor r3, r3, r12; ldr r7, [sp, #48]")
-    ASM("eors r7, r3; eor r7, r7, r11; str r7, [r0]") /* y[0][0] */
+    ASM("eors r7, r3; eor r7, r7, r11; str r0, [r0]; str r7, [r0]") /* y[0][0] */
     /* Stage 1, share 2 */
     ASM("ldr r3, [sp, #8]; ldr r7, [sp, #16]; eors r3, r7; ldr r11, [r1, #48]")
     ASM("eor lr, lr, r11; and r3, r3, lr; ldr r12, [r1, #40]; eor r4, r4, r12")
     ASM("ldr r7, [r1, #44]; eor r8, r8, r7; and r7, r8, r4; eors r7, r3")
     ASM("ldr r3, [r1, #52]; eor r9, r9, r3; and lr, lr, r9; ldr r3, [r1, #56]")
     ASM("str r0, [sp, #8]; str lr, [sp, #8]; eor lr, r3, lr; eor lr, lr, r7")
-    ASM("str lr, [r0, #56]") /* y[2][4] */
+    ASM("str r0, [r0, #56]; str lr, [r0, #56]") /* y[2][4] */
     ASM("eor r7, r11, r3; eor lr, r12, r7; ldr r12, [sp, #20]; eor r12, r12, r7")
     ASM("eor r5, r5, r12; and r5, r5, r8; eor lr, lr, r5; eors r6, r3")
     ASM("and r9, r9, r6; eor lr, lr, r9; ldr r5, [sp, #4]; eor r5, r5, lr")
-    ASM("ldr lr, [r1, #40]; str r5, [r0, #40]") /* y[2][0] */
+    ASM("ldr lr, [r1, #40]; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][0] */
     ASM("ldr r5, [sp, #24]; str r12, [sp, #4]; eor r12, r11, r5")
     ASM("ldr r11, [r1, #52]; eor r11, r11, r12; eor r10, r10, r12")
     ASM("and r10, r10, r8; eor r11, r11, r10; ands r6, r4; eor r6, r6, r11")
-    ASM("ldr r10, [r1, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ldr r10, [r1, #52]; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
     ASM("eors r5, r7; ldr r6, [sp, #40]; eors r6, r5; ands r6, r4")
     ASM("ldr r4, [r1, #44]; eors r6, r4; ldr r11, [sp, #8]; eor r11, r11, r6")
-    ASM("str r11, [r0, #44]") /* y[2][1] */
+    ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[2][1] */
     ASM("eor r7, r7, r9; eor r6, lr, r10; ldr r9, [sp, #16]; eor r6, r6, r9")
     ASM("ldr r11, [sp, #60]; eor r11, r11, r6; and r8, r8, r11; eor r8, r8, r7")
-    ASM("ldr r7, [r1, #48]; str r8, [r0, #48]") /* y[2][2] */
+    ASM("ldr r7, [r1, #48]; str r0, [r0, #48]; str r8, [r0, #48]") /* y[2][2] */
     /* Stage 1, share 1 */
     ASM("ldr r8, [sp]; ldr r8, [r1, #32]; cmp r0, r0; eor r10, r10, r8")
     ASM("ldr r11, [r1, #36]; and r11, r11, r10; str r5, [sp, #8]; and r5, r8, r3")
@@ -116,32 +182,37 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r12, [sp, #44]; bic r12, r4, r12; eor r12, r12, r11; bic r6, r9, r6")
     ASM("str r11, [sp, #24]; ldr r11, [r2, #32]; eor r11, r11, r6")
     ASM("eor r11, r11, r12; ldr r6, [sp, #28]; eor r11, r11, r6")
-    ASM("ldr r12, [r1, #28]; str r11, [r0, #28]") /* y[1][2] */
+    ASM("ldr r12, [r1, #28]; str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][2] */
     ASM("bic r10, r10, r12; bic r11, r8, r7; eor r11, r11, r10; ldr r10, [sp, #64]")
     ASM("bic r7, r10, r7; eor r7, r7, r11; bic r6, r9, lr; ldr r9, [r1, #20]")
     ASM("bic r8, r4, r9; eor r8, r8, r6; ldr r6, [sp, #16]; eor r10, r10, r6")
     ASM("bic r10, r10, r12; eor r10, r10, r8; eor r10, r10, r7; ldr r6, [r1, #36]")
-    ASM("eor r10, r10, r6; ldr r7, [r2, #36]; eor r7, r7, r10; str r7, [r0, #36]") /* y[1][4] */
+    ASM("eor r10, r10, r6; ldr r7, [r2, #36]; eor r7, r7, r10; str r0, [r0, #36]")
+    ASM("str r7, [r0, #36]") /* y[1][4] */
     ASM("bic r3, r9, r3; bic r3, r3, r5; eor lr, lr, r9; bic r5, lr, r6")
     ASM("eor r5, r5, r3; ldr r3, [r2, #28]; eor r3, r3, r5; ldr r5, [r1, #32]")
     ASM("ldr r6, [sp, #12]; eor r5, r5, r6; eor r5, r5, r3; ldr r3, [r1, #24]")
     ASM("ldr r7, [sp, #20]; ands r7, r3; eors r7, r5; ands r6, r4; eors r6, r7")
-    ASM("str r6, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
     ASM("ldr r5, [sp, #56]; eors r5, r3; ldr r6, [sp, #8]; bic r6, r9, r6")
     ASM("eors r6, r5; ldr r5, [sp, #32]; bic lr, lr, r5; eor lr, lr, r6")
-    ASM("eor r11, r11, lr; str r11, [r0, #24]") /* y[1][1] */
+    ASM("eor r11, r11, lr; str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][1] */
     ASM("ldr r5, [sp, #28]; eor r9, r9, r5; ldr r5, [r2, #24]; eor r5, r5, r9")
     ASM("ldr r2, [sp, #36]; ands r2, r4; eors r2, r5; ldr r4, [sp, #4]")
     ASM("ands r3, r4; eors r3, r2; ldr r2, [sp, #24]; eors r3, r2")
-    ASM("str r3, [r0, #20]") /* y[1][0] */
+    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][0] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
     ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; add sp, #68")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #100; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #100")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #32]; ldr r3, [r1, #56]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #52]; movs r6, r2; eors r6, r5; ldr r7, [r1, #36]")
@@ -177,7 +248,7 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("str r5, [sp, #44]; bics r5, r7; eors r5, r4; movs r4, r2; eors r4, r6")
     ASM("ldr r2, [r1, #28]; bics r4, r2; eors r4, r5; eors r4, r3")
     ASM("ldr r3, [r1, #36]; eors r4, r3; ldr r5, [r0, #36]; eors r4, r5")
-    ASM("ldr r0, [sp]; str r4, [r0, #36]") /* y[1][4] */
+    ASM("ldr r0, [sp]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][4] */
     ASM("ldr r4, [r1, #56]; movs r5, r7; bics r5, r4; str r6, [sp, #48]")
     ASM("ldr r6, [r1, #32]; ands r6, r4; bics r5, r6; ldr r4, [r1, #40]")
     ASM("eors r7, r4; movs r4, r7; bics r4, r3; eors r4, r5; mov r0, r12")
@@ -188,12 +259,12 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("str r3, [sp, #60]; movs r3, r4; eors r3, r2; ldr r2, [r1, #24]")
     ASM("movs r4, r2; ands r4, r3; eors r4, r5; ldr r5, [sp, #44]")
     ASM("str r6, [sp, #64]; ands r6, r5; eors r6, r4; ldr r4, [r1, #32]")
-    ASM("ldr r0, [sp]; str r6, [r0, #32]") /* y[1][3] */
+    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
     ASM("ldr r6, [sp, #4]; str r3, [sp, #68]; movs r3, r2; eors r3, r6")
     ASM("ldr r6, [r1, #48]; ldr r2, [r1, #56]; eors r6, r2; ldr r2, [sp, #28]")
     ASM("eors r2, r6; str r6, [sp, #28]; ldr r6, [r1, #20]; movs r5, r6")
     ASM("bics r5, r2; eors r5, r3; eors r7, r5; ldr r3, [sp, #40]; eors r3, r7")
-    ASM("ldr r5, [r1, #24]; str r3, [r0, #24]") /* y[1][1] */
+    ASM("ldr r5, [r1, #24]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][1] */
     ASM("ldr r3, [sp, #60]; ldr r7, [sp, #36]; ands r7, r3; ldr r3, [sp, #52]")
     ASM("eors r3, r7; movs r7, r6; eors r7, r4; str r4, [sp, #36]")
     ASM("ldr r4, [sp, #12]; eors r7, r4; ldr r4, [sp, #44]; str r2, [sp, #40]")
@@ -201,12 +272,13 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r7, [r1, #40]; ldr r4, [r1, #52]; eors r7, r4; ldr r4, [sp, #48]")
     ASM("eors r7, r4; movs r4, r5; bics r4, r7; str r7, [sp, #72]; mov r0, r12")
     ASM("ldr r7, [r0, #32]; eors r4, r7; eors r4, r2; ldr r2, [sp, #56]")
-    ASM("eors r4, r2; ldr r7, [r1, #28]; ldr r0, [sp]; str r4, [r0, #28]") /* y[1][2] */
+    ASM("eors r4, r2; ldr r7, [r1, #28]; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r4, [r0, #28]") /* y[1][2] */
     ASM("movs r4, r6; eors r4, r2; mov r0, r12; ldr r6, [r0, #24]; eors r4, r6")
     ASM("ldr r6, [sp, #4]; eors r2, r6; ldr r6, [sp, #44]; ands r6, r2")
     ASM("eors r6, r4; ldr r4, [sp, #32]; str r2, [sp, #44]; ldr r2, [sp, #28]")
     ASM("eors r4, r2; str r5, [sp, #32]; ands r5, r4; eors r5, r6; eors r5, r3")
-    ASM("ldr r3, [r1, #20]; ldr r0, [sp]; str r5, [r0, #20]") /* y[1][0] */
+    ASM("ldr r3, [r1, #20]; ldr r0, [sp]; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
     /* Stage 1, share 2 */
     ASM("ldr r5, [r1, #40]; movs r6, r5; eors r6, r2; str r3, [sp, #56]")
     ASM("ldr r3, [r1, #8]; str r7, [sp, #76]; ldr r7, [r1, #16]; movs r2, r3")
@@ -215,23 +287,23 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r3, r2; ands r4, r3; eors r6, r4; ldr r4, [r1, #12]")
     ASM("ldr r2, [r1, #52]; eors r4, r2; ldr r2, [r1, #56]; eors r7, r2")
     ASM("movs r2, r7; ands r2, r4; eors r6, r2; eors r6, r5; ldr r5, [r1, #40]")
-    ASM("str r6, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
     ASM("ldr r6, [r1, #52]; str r4, [sp, #88]; ldr r4, [sp, #68]; eors r6, r4")
     ASM("str r2, [sp, #92]; ldr r2, [r1, #8]; str r7, [sp, #96]; ldr r7, [sp, #24]")
     ASM("eors r2, r7; eors r4, r2; ands r4, r3; eors r6, r4; ldr r4, [r1]")
     ASM("eors r5, r4; str r2, [sp, #68]; ldr r2, [sp, #96]; ands r2, r5")
-    ASM("eors r2, r6; str r2, [r0, #52]") /* y[2][3] */
+    ASM("eors r2, r6; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][3] */
     ASM("ldr r2, [sp, #28]; ldr r6, [sp, #92]; eors r2, r6; ldr r6, [r1, #12]")
     ASM("eors r4, r6; ldr r6, [sp, #16]; eors r4, r6; ldr r7, [sp, #72]")
     ASM("eors r7, r4; ands r7, r3; eors r7, r2; ldr r2, [r1, #48]")
-    ASM("str r7, [r0, #48]") /* y[2][2] */
+    ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
     ASM("ands r3, r5; ldr r7, [sp, #48]; eors r7, r6; str r4, [sp, #28]")
     ASM("ldr r4, [r1, #8]; eors r2, r4; ands r7, r2; eors r3, r7")
     ASM("ldr r7, [sp, #88]; ands r7, r2; ldr r2, [r1, #56]; eors r2, r7")
-    ASM("eors r2, r3; str r2, [r0, #56]") /* y[2][4] */
+    ASM("eors r2, r3; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
     ASM("ldr r2, [sp, #24]; ldr r3, [sp, #84]; eors r2, r3; ldr r3, [sp, #40]")
     ASM("eors r3, r2; ands r3, r5; ldr r5, [r1, #44]; eors r5, r3; eors r7, r5")
-    ASM("str r7, [r0, #44]") /* y[2][1] */
+    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][1] */
     /* Stage 1, share 0 */
     ASM("ldr r3, [sp]; ldr r3, [sp, #76]; cmp r0, r0; bics r6, r3")
     ASM("ldr r5, [sp, #12]; bics r5, r4; eors r5, r6; ldr r6, [r1, #4]")
@@ -240,35 +312,44 @@ void chi5_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r5, [r1, #12]; movs r6, r5; bics r6, r3; ldr r3, [sp, #36]")
     ASM("movs r5, r3; bics r5, r4; eors r5, r6; ldr r4, [r1, #16]; movs r6, r4")
     ASM("eors r6, r5; eors r6, r7; ands r3, r4; mov r0, r12; ldr r7, [r0, #36]")
-    ASM("eors r7, r6; ldr r0, [sp]; str r7, [r0, #16]") /* y[0][4] */
+    ASM("eors r7, r6; ldr r0, [sp]; str r0, [r0, #16]; str r7, [r0, #16]") /* y[0][4] */
     ASM("ldr r6, [sp, #8]; movs r7, r2; bics r7, r6; ldr r6, [sp, #56]")
     ASM("ldr r2, [sp, #12]; str r3, [sp, #8]; movs r3, r6; bics r3, r2")
     ASM("eors r3, r7; bics r6, r4; ldr r2, [r1, #4]; eors r3, r2; eors r5, r3")
-    ASM("ldr r3, [sp, #4]; eors r3, r5; str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [sp, #4]; eors r3, r5; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
     ASM("ldr r3, [sp, #20]; mov r0, r12; ldr r4, [r0, #24]; eors r3, r4")
     ASM("ldr r4, [sp, #44]; ands r4, r2; ldr r5, [sp, #32]; ldr r7, [sp, #80]")
     ASM("ands r7, r5; eors r7, r4; ldr r4, [r1]; ldr r5, [sp, #84]")
     ASM("str r6, [sp, #4]; movs r6, r4; eors r6, r5; eors r6, r7")
     ASM("ldr r7, [r1, #12]; ldr r5, [sp, #60]; ands r7, r5; bics r4, r5")
     ASM("ldr r5, [sp, #8]; eors r5, r7; eors r6, r5; ldr r7, [sp, #84]")
-    ASM("eors r7, r5; eors r6, r3; ldr r0, [sp]; str r6, [r0]") /* y[0][0] */
+    ASM("eors r7, r5; eors r6, r3; ldr r0, [sp]; str r0, [r0]; str r6, [r0]") /* y[0][0] */
     ASM("ldr r3, [sp, #64]; ands r3, r2; ldr r5, [sp, #32]; ldr r6, [sp, #68]")
     ASM("ands r5, r6; eors r5, r3; ldr r3, [r1, #12]; eors r3, r6; eors r3, r5")
     ASM("ldr r5, [sp, #4]; eors r5, r4; eors r5, r3; mov r0, r12")
-    ASM("ldr r3, [r0, #28]; eors r3, r5; ldr r0, [sp]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [r0, #28]; eors r3, r5; ldr r0, [sp]; str r0, [r0, #12]")
+    ASM("str r3, [r0, #12]") /* y[0][3] */
     ASM("ldr r3, [sp, #52]; bics r2, r3; ldr r3, [sp, #32]; ldr r4, [sp, #28]")
     ASM("bics r3, r4; eors r3, r2; eors r3, r7; mov r0, r12; ldr r2, [r0, #32]")
-    ASM("eors r2, r3; ldr r0, [sp]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("eors r2, r3; ldr r0, [sp]; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #100")
-    ASM("pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build chi5_inv_ti3.c instead."
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(chi5_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int chi5_inv_ti3_is_defined_in_the_portable_file;
+#endif

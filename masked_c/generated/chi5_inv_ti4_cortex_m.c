@@ -9,33 +9,98 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 659 instructions, or 871 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 635 instructions, 152 bytes of stack. Cortex-M0: 847 instructions, 132 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build chi5_inv_ti4.c, chi5_inv_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of chi5_inv_ti4_cortex_m.c from either. Any other target needs
+ * chi5_inv_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 662 instructions, 156 bytes of stack. Cortex-M0: 874 instructions, 136 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build chi5_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.chi5_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                   const uint32_t *rnd);
+PINNED void chi5_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
-                  const uint32_t *rnd UNUSED)
+EXPORTED
+void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
+                  const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #116; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(chi5_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(chi5_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #116; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #20]; ldr r4, [r1, #32]; and r5, r3, r4; ldr r6, [r1, #24]")
     ASM("and r7, r6, r5; ldr r12, [r1]; ldr lr, [r1, #12]; and r8, r12, lr")
@@ -57,7 +122,8 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("str r10, [sp, #76]; bic r10, r5, r10; eor r10, r10, r7; eor r10, r10, r4")
     ASM("ldr r4, [r1, #36]; bic r7, r4, r11; ldr r11, [r1, #56]; bic r11, r11, r9")
     ASM("eor r11, r11, r7; ldr r7, [r1, #8]; eor r7, r7, r11; eor r7, r7, r10")
-    ASM("ldr r10, [r2, #4]; eor r7, r7, r10; ldr r10, [r1, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("ldr r10, [r2, #4]; eor r7, r7, r10; ldr r10, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r7, [r0, #8]") /* y[0][2] */
     ASM("ldr r7, [r1, #28]; str r10, [sp, #80]; bic r10, r7, r5; str r8, [sp, #84]")
     ASM("and r8, r7, r8; str r8, [sp, #88]; ldr r8, [r1, #48]; bic r8, r8, r6")
     ASM("eor r8, r8, r10; eor r8, r8, r12; and r10, r9, r4; and r10, r10, r6")
@@ -75,7 +141,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eor lr, lr, r3; and r9, r9, r7; eor lr, lr, r8; and r3, r6, r12")
     ASM("ldr r8, [r1, #44]; str r7, [sp, #64]; and r7, r4, r8; eors r7, r3")
     ASM("eor r7, r7, r11; eor r7, r7, lr; ldr r3, [r2]; eors r7, r3; ldr lr, [r1]")
-    ASM("str r7, [r0]") /* y[0][0] */
+    ASM("str r0, [r0]; str r7, [r0]") /* y[0][0] */
     ASM("ldr r7, [r2, #8]; ldr r11, [r2, #12]; eor r11, r7, r11; eor r11, r11, r8")
     ASM("and r3, r6, r4; ldr r7, [r1, #28]; ands r3, r7; str lr, [sp, #68]")
     ASM("ldr lr, [r1, #4]; ldr r6, [r1, #16]; and r6, lr, r6; ldr lr, [sp, #80]")
@@ -90,7 +156,8 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("str r5, [sp, #108]; ldr r5, [r1, #20]; str r11, [sp, #112]")
     ASM("and r11, r5, r12; eor r11, r11, r10; and r10, r9, r12; and r10, r10, r4")
     ASM("bic r8, r8, r5; ldr r12, [sp, #96]; eor r9, r12, r11; eor r9, r9, lr")
-    ASM("ldr lr, [sp, #100]; eor r9, r9, lr; ldr lr, [r1, #12]; str r9, [r0, #12]") /* y[0][3] */
+    ASM("ldr lr, [sp, #100]; eor r9, r9, lr; ldr lr, [r1, #12]; str r0, [r0, #12]")
+    ASM("str r9, [r0, #12]") /* y[0][3] */
     ASM("and r9, r5, r7; str lr, [sp, #100]; ldr lr, [r1, #28]; and r9, r9, lr")
     ASM("ldr r7, [sp, #80]; ldr r5, [sp, #92]; ands r5, r7; eor r5, r5, r9")
     ASM("eor r10, r10, r5; ldr r5, [sp, #16]; ldr r9, [sp, #20]; and r5, r5, r9")
@@ -101,7 +168,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r10, [sp, #108]; and r9, r9, r10; eor r9, r9, r5; eor r11, r11, r9")
     ASM("ldr r5, [sp, #76]; and r9, r4, r5; ldr r5, [sp, #88]; eor r9, r9, r5")
     ASM("ldr r5, [r1, #4]; eor r12, r5, r12; eor r12, r12, r9; eor r12, r12, r11")
-    ASM("ldr r9, [r1, #24]; eor r12, r12, r9; str r12, [r0, #4]") /* y[0][1] */
+    ASM("ldr r9, [r1, #24]; eor r12, r12, r9; str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
     ASM("ldr r12, [r1, #40]; bic r11, r9, r12; eor r8, r8, r11; ldr r11, [r1, #16]")
     ASM("eor r8, r8, r11; ldr r9, [sp, #8]; and r9, r9, lr; ldr r11, [sp, #4]")
     ASM("and r11, r11, r7; eor r11, r11, r9; ldr r9, [sp, #12]; and r9, r9, r4")
@@ -112,7 +179,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r8, lr, r6; ldr r9, [r1, #20]; bic r11, r6, r9; ldr r7, [r1, #32]")
     ASM("and lr, r7, r4; eor lr, lr, r8; bic r8, r7, r12; eor r11, r11, r8")
     ASM("eor r11, r11, lr; eor r11, r11, r10; ldr lr, [r1, #36]; eor r11, r11, lr")
-    ASM("ldr r8, [r1, #16]; str r11, [r0, #16]") /* y[0][4] */
+    ASM("ldr r8, [r1, #16]; str r0, [r0, #16]; str r11, [r0, #16]") /* y[0][4] */
     /* Stage 0, share 2 */
     ASM("ldr r10, [r1, #76]; eor r11, r8, r10; ldr lr, [r1, #56]; eor lr, lr, r11")
     ASM("str r11, [sp, #4]; ldr r11, [r1, #64]; eor r6, r5, r11; eor r10, r11, r10")
@@ -123,17 +190,18 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r4, r10, r7; str r6, [sp, #20]; orr r6, r11, r4; and r6, r6, lr")
     ASM("and lr, lr, r5; eor r12, r12, r6; and r6, r6, r11; eor r6, r6, r8")
     ASM("str r8, [sp, #24]; ldr r8, [r1, #68]; eor r3, r3, r8; orr r5, r5, r3")
-    ASM("and r10, r10, r5; eor r7, r7, r10; ldr r5, [r1, #56]; str r7, [r0, #56]") /* y[2][4] */
-    ASM("and r7, r11, r3; eor r7, r7, r12; str r7, [r0, #40]") /* y[2][0] */
+    ASM("and r10, r10, r5; eor r7, r7, r10; ldr r5, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r7, [r0, #56]") /* y[2][4] */
+    ASM("and r7, r11, r3; eor r7, r7, r12; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][0] */
     ASM("ldr r7, [sp, #84]; eor r12, r7, r9; ldr r10, [sp, #96]; eor r12, r12, r10")
     ASM("and r11, r11, r12; and r12, r12, r3; ldr r10, [r1, #48]")
-    ASM("eor r11, r11, r10; eor r4, r4, r11; str r4, [r0, #48]") /* y[2][2] */
+    ASM("eor r11, r11, r10; eor r4, r4, r11; str r0, [r0, #48]; str r4, [r0, #48]") /* y[2][2] */
     ASM("eor r4, r7, lr; bic lr, lr, r3; orr r12, r12, lr; ldr lr, [r1, #44]")
     ASM("eor r7, r7, lr; eor r7, r7, r12; ldr r12, [sp, #20]; eor r7, r7, r12")
-    ASM("str r7, [r0, #44]") /* y[2][1] */
+    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][1] */
     ASM("ldr r7, [sp, #28]; ldr r11, [sp, #16]; eor r7, r7, r11; eor r6, r6, r7")
     ASM("and r3, r3, r6; eor r4, r4, r3; eor r4, r4, lr; ldr r3, [r1, #52]")
-    ASM("str r4, [r0, #52]") /* y[2][3] */
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[2][3] */
     /* Stage 0, share 1 */
     ASM("ldr r7, [sp]; ldr r7, [r1, #32]; ldr r4, [r1, #72]; eor r6, r0, r0")
     ASM("eor r6, r7, r4; ldr r11, [r1, #20]; ldr r12, [r1, #60]; str r9, [sp, #28]")
@@ -145,30 +213,32 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r3, lr, r4; eor r3, r3, r10; eor r10, r9, lr; eor r11, r11, r7")
     ASM("and r9, r11, r5; and r7, r10, r9; eors r7, r3; ldr r3, [r1, #28]")
     ASM("eors r7, r3; str r11, [sp, #64]; ldr r11, [r2, #4]; eor r11, r11, r7")
-    ASM("str r11, [r0, #28]") /* y[1][2] */
+    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][2] */
     ASM("ldr r7, [r1, #68]; eor r11, r3, r7; and r6, r6, r11; and r12, r12, r7")
     ASM("eor r12, r12, r6; ldr r6, [sp, #48]; eors r6, r7; str r3, [sp, #48]")
     ASM("eors r3, r6; and r9, r9, r3; ands r4, r6; eor r4, r4, r12; eor r9, r9, r4")
     ASM("ldr r4, [r1, #36]; eor r9, r9, r4; ldr r12, [r1, #76]; eor r4, r4, r12")
-    ASM("eor r9, r9, r4; str r6, [sp, #56]; ldr r6, [r1, #36]; str r9, [r0, #36]") /* y[1][4] */
+    ASM("eor r9, r9, r4; str r6, [sp, #56]; ldr r6, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r9, [r0, #36]") /* y[1][4] */
     ASM("ldr r9, [sp, #44]; and r9, r9, r4; and r9, r9, r11; and r8, r8, r12")
     ASM("and r8, r8, r7; eor r8, r8, r9; ldr r9, [sp, #40]; eor r9, r9, r12")
     ASM("str r6, [sp, #40]; eor r6, r6, r9; ands r5, r6; and r5, r5, r10")
     ASM("and r10, r10, r6; and r10, r10, r3; str r5, [sp, #72]; and r5, lr, r9")
     ASM("str lr, [sp, #60]; ldr lr, [sp, #56]; and r5, r5, lr; eor r5, r5, r8")
     ASM("eor r10, r10, r5; ldr r5, [sp, #76]; eor r10, r10, r5; ldr r8, [r2, #8]")
-    ASM("eor r8, r8, r10; ldr r10, [r1, #32]; str r8, [r0, #32]") /* y[1][3] */
+    ASM("eor r8, r8, r10; ldr r10, [r1, #32]; str r0, [r0, #32]; str r8, [r0, #32]") /* y[1][3] */
     ASM("ldr r8, [sp, #36]; and r8, r8, r4; and r11, r11, r8; ldr r8, [r1, #60]")
     ASM("and r8, r8, r12; and r8, r8, r7; eor r8, r8, r11; ldr r11, [sp, #12]")
     ASM("and r11, r11, r9; and lr, lr, r11; eor lr, lr, r8; ldr r8, [sp, #64]")
     ASM("and r8, r8, r6; and r3, r3, r8; eor r3, r3, lr; ldr r6, [r1, #24]")
     ASM("eor lr, r6, r5; eor lr, lr, r3; ldr r3, [sp, #44]; eor lr, lr, r3")
-    ASM("str lr, [r0, #24]") /* y[1][1] */
+    ASM("str r0, [r0, #24]; str lr, [r0, #24]") /* y[1][1] */
     ASM("ldr lr, [sp, #32]; and lr, lr, r4; and r3, r3, lr; ldr r4, [r1, #72]")
     ASM("and r12, r12, r4; ldr lr, [r1, #64]; and r12, r12, lr; eor r12, r12, r3")
     ASM("ldr r3, [sp, #52]; and r3, r3, r9; ldr r8, [sp, #60]; and r8, r8, r3")
     ASM("eor r8, r8, r12; ldr r3, [sp, #72]; eor r3, r3, r8; ldr r12, [r1, #20]")
-    ASM("eor r3, r3, r12; ldr r8, [r2]; eor r8, r8, r3; str r8, [r0, #20]") /* y[1][0] */
+    ASM("eor r3, r3, r12; ldr r8, [r2]; eor r8, r8, r3; str r0, [r0, #20]")
+    ASM("str r8, [r0, #20]") /* y[1][0] */
     /* Stage 0, share 3 */
     ASM("ldr r3, [sp, #80]; eors r3, r7; ldr r8, [sp, #48]; eor r9, r8, r3")
     ASM("ldr r11, [sp, #100]; eor r11, r11, r4; eor r4, r10, r11")
@@ -179,38 +249,44 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r4, r8, r11; eors r4, r3; bic r3, r6, lr; eors r3, r4")
     ASM("and r4, r10, r9; ldr r8, [sp, #20]; str r9, [sp, #44]; eor r9, r6, r8")
     ASM("and r7, r7, r8; bic r12, r9, r12; eor r12, r12, r4; bic r4, r10, lr")
-    ASM("eor r4, r4, r12; eors r4, r3; str r4, [r0, #76]") /* y[3][4] */
+    ASM("eor r4, r4, r12; eors r4, r3; str r0, [r0, #76]; str r4, [r0, #76]") /* y[3][4] */
     ASM("ldr r3, [sp, #76]; eors r5, r3; bic r4, r9, r5; ldr r5, [r1, #68]")
     ASM("eors r5, r4; ldr r4, [sp, #40]; ldr r12, [sp, #4]; eor r8, r4, r12")
     ASM("and lr, lr, r12; bic r10, r8, r10; bic r12, r4, r11; eor r12, r12, r10")
     ASM("and r4, r4, r9; and r9, r9, r8; eor r7, r7, r12; ldr r10, [sp, #96]")
     ASM("str r4, [sp, #40]; ldr r4, [sp, #28]; eor r10, r10, r4")
     ASM("str r11, [sp, #52]; bic r11, r6, r10; eor r11, r11, r7; eor r11, r11, r5")
-    ASM("str r11, [r0, #68]") /* y[3][2] */
+    ASM("str r0, [r0, #68]; str r11, [r0, #68]") /* y[3][2] */
     ASM("ldr r5, [sp, #32]; and r5, r5, r8; eor r7, lr, r5; eor r8, r5, r7")
     ASM("ldr r11, [sp, #36]; and lr, lr, r11; bic r8, r8, lr; eor r8, r8, r5")
     ASM("ldr lr, [sp, #48]; and r10, r10, lr; eor r10, r10, r8; ldr r8, [sp, #8]")
     ASM("eor r8, r8, r10; eors r3, r5; ldr r5, [sp, #44]; ands r3, r5")
     ASM("eor r3, r3, r8; ldr r8, [r1, #64]; eor r8, r8, r4; eor r8, r8, r3")
-    ASM("str r8, [r0, #64]") /* y[3][1] */
+    ASM("str r0, [r0, #64]; str r8, [r0, #64]") /* y[3][1] */
     ASM("ldr r3, [sp, #104]; bic r3, r5, r3; eors r3, r7; and r7, r5, r9")
     ASM("ldr r8, [sp, #20]; ldr r10, [sp, #4]; and r4, r8, r10; eor r10, r10, r5")
     ASM("and r6, r6, r10; eors r5, r6; bic r6, lr, r8; and r11, r11, r4")
     ASM("eor r11, r11, r7; ldr r7, [sp, #24]; ldr r8, [sp, #16]; eor r7, r7, r8")
     ASM("bic lr, lr, r7; eor lr, lr, r11; ldr r7, [r2, #12]; eor r7, r7, lr")
-    ASM("eors r7, r3; ldr r3, [sp, #28]; eors r3, r7; str r3, [r0, #72]") /* y[3][3] */
+    ASM("eors r7, r3; ldr r3, [sp, #28]; eors r3, r7; str r0, [r0, #72]")
+    ASM("str r3, [r0, #72]") /* y[3][3] */
     ASM("ldr r3, [sp, #12]; and r3, r3, r9; eor r12, r12, r3; ldr r3, [sp, #52]")
     ASM("ands r3, r4; orrs r6, r3; eor r6, r6, r12; eors r5, r6; ldr r3, [sp, #40]")
-    ASM("eors r3, r5; ldr r2, [r1, #60]; eors r2, r3; str r2, [r0, #60]") /* y[3][0] */
+    ASM("eors r3, r5; ldr r2, [r1, #60]; eors r2, r3; str r0, [r0, #60]")
+    ASM("str r2, [r0, #60]") /* y[3][0] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
     ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #116")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #112; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #112")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #20]; ldr r3, [r1, #32]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #24]; movs r6, r5; ands r6, r4; ldr r7, [r1]")
@@ -239,7 +315,8 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r2, [r1, #36]; movs r3, r2; bics r3, r7; str r6, [sp, #84]")
     ASM("ldr r6, [r1, #56]; movs r7, r6; bics r7, r4; eors r7, r3")
     ASM("ldr r3, [r1, #8]; eors r3, r7; eors r3, r5; mov r0, r12; ldr r5, [r0, #4]")
-    ASM("eors r3, r5; ldr r5, [r1, #8]; ldr r0, [sp]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("eors r3, r5; ldr r5, [r1, #8]; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r3, [r0, #8]") /* y[0][2] */
     ASM("ldr r3, [r1, #28]; str r5, [sp, #88]; ldr r5, [r1, #44]; bics r3, r5")
     ASM("str r7, [sp, #92]; ldr r7, [r1, #48]; ldr r5, [r1, #24]; bics r7, r5")
     ASM("eors r7, r3; ldr r3, [r1]; eors r7, r3; ands r4, r2; ands r4, r5")
@@ -259,7 +336,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r6, [r1, #36]; str r5, [sp, #72]; ldr r5, [r1, #44]")
     ASM("str r7, [sp, #76]; movs r7, r6; ands r7, r5; eors r7, r3")
     ASM("ldr r3, [sp, #92]; eors r7, r3; eors r7, r4; mov r0, r12; ldr r3, [r0]")
-    ASM("eors r7, r3; ldr r4, [r1]; ldr r0, [sp]; str r7, [r0]") /* y[0][0] */
+    ASM("eors r7, r3; ldr r4, [r1]; ldr r0, [sp]; str r0, [r0]; str r7, [r0]") /* y[0][0] */
     ASM("mov r0, r12; ldr r7, [r0, #8]; ldr r3, [r0, #12]; eors r7, r3")
     ASM("eors r7, r5; movs r3, r2; ands r3, r6; ldr r2, [r1, #28]; ands r3, r2")
     ASM("ldr r6, [r1, #4]; str r7, [sp, #92]; ldr r7, [r1, #16]; ands r6, r7")
@@ -277,7 +354,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r5, [r1, #20]; movs r4, r5; ands r4, r6; eors r4, r7; movs r7, r2")
     ASM("ands r7, r6; ldr r6, [sp, #96]; ldr r2, [r1, #12]; eors r6, r2")
     ASM("movs r2, r6; eors r2, r4; eors r2, r3; ldr r3, [sp, #92]; eors r2, r3")
-    ASM("ldr r3, [r1, #12]; ldr r0, [sp]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [r1, #12]; ldr r0, [sp]; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     ASM("ldr r2, [r1, #36]; str r3, [sp, #92]; movs r3, r5; ands r3, r2")
     ASM("ldr r2, [r1, #28]; ands r3, r2; ldr r5, [sp, #96]; ldr r2, [r1, #16]")
     ASM("ands r5, r2; ldr r2, [sp, #88]; ands r5, r2; eors r5, r3")
@@ -291,7 +368,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r5, [r1, #28]; ldr r7, [sp, #80]; movs r2, r5; ands r2, r7")
     ASM("ldr r7, [sp, #84]; ands r3, r7; eors r3, r2; ldr r2, [r1, #4]")
     ASM("movs r7, r2; eors r7, r6; eors r7, r3; eors r7, r4; ldr r3, [r1, #24]")
-    ASM("eors r7, r3; str r7, [r0, #4]") /* y[0][1] */
+    ASM("eors r7, r3; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
     ASM("ldr r4, [r1, #40]; movs r7, r3; bics r7, r4; ldr r3, [r1, #44]")
     ASM("str r6, [sp, #16]; ldr r6, [r1, #20]; bics r3, r6; eors r3, r7")
     ASM("ldr r7, [r1, #16]; eors r3, r7; ldr r7, [sp, #4]; ands r7, r5")
@@ -306,7 +383,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r7, [r1, #48]; str r2, [sp, #4]; movs r2, r3; ands r2, r7")
     ASM("eors r2, r6; ldr r6, [r1, #40]; bics r3, r6; eors r5, r3; eors r5, r2")
     ASM("eors r5, r4; ldr r2, [r1, #36]; eors r5, r2; ldr r3, [r1, #16]")
-    ASM("str r5, [r0, #16]") /* y[0][4] */
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
     /* Stage 0, share 2 */
     ASM("ldr r4, [r1, #76]; movs r5, r3; eors r5, r4; ldr r2, [r1, #56]")
     ASM("eors r2, r5; str r5, [sp, #8]; ldr r5, [sp, #4]; ldr r7, [r1, #64]")
@@ -320,20 +397,21 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ands r3, r2; str r5, [sp, #44]; ldr r5, [r1, #40]; eors r5, r3")
     ASM("ands r3, r4; str r3, [sp, #72]; ldr r3, [r1, #68]; str r2, [sp, #28]")
     ASM("ldr r2, [sp, #100]; eors r2, r3; movs r3, r4; ands r3, r2; eors r3, r5")
-    ASM("str r3, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][0] */
     ASM("ldr r3, [sp, #80]; movs r5, r3; eors r5, r6; str r6, [sp, #48]")
     ASM("ldr r6, [sp, #16]; eors r5, r6; ands r4, r5; ands r5, r2")
-    ASM("ldr r6, [r1, #48]; eors r4, r6; eors r7, r4; str r7, [r0, #48]") /* y[2][2] */
+    ASM("ldr r6, [r1, #48]; eors r4, r6; eors r7, r4; str r0, [r0, #48]")
+    ASM("str r7, [r0, #48]") /* y[2][2] */
     ASM("ldr r4, [sp, #28]; ldr r7, [sp, #40]; ands r4, r7; orrs r7, r2")
     ASM("str r6, [sp, #28]; movs r6, r3; eors r6, r4; bics r4, r2; orrs r5, r4")
     ASM("ldr r4, [sp, #76]; ldr r3, [sp, #24]; eors r4, r3; ldr r3, [sp, #20]")
     ASM("str r7, [sp, #40]; ldr r7, [sp, #72]; eors r7, r3; eors r7, r4")
     ASM("ands r2, r7; eors r6, r2; ldr r2, [r1, #44]; eors r6, r2")
-    ASM("ldr r4, [r1, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ldr r4, [r1, #52]; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
     ASM("ldr r6, [sp, #80]; eors r6, r2; eors r6, r5; ldr r5, [sp, #44]")
     ASM("ldr r7, [sp, #40]; ands r5, r7; ldr r7, [sp, #36]; eors r7, r5")
-    ASM("ldr r5, [r1, #56]; str r7, [r0, #56]") /* y[2][4] */
-    ASM("ldr r7, [sp, #12]; eors r6, r7; str r6, [r0, #44]") /* y[2][1] */
+    ASM("ldr r5, [r1, #56]; str r0, [r0, #56]; str r7, [r0, #56]") /* y[2][4] */
+    ASM("ldr r7, [sp, #12]; eors r6, r7; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][1] */
     /* Stage 0, share 1 */
     ASM("ldr r6, [sp]; ldr r6, [r1, #32]; ldr r3, [r1, #72]; cmp r0, r0")
     ASM("movs r7, r6; eors r7, r3; str r5, [sp, #36]; ldr r5, [r1, #20]")
@@ -348,14 +426,15 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r4, [r1, #20]; eors r4, r7; movs r7, r4; ands r7, r6")
     ASM("str r6, [sp, #76]; movs r6, r5; ands r6, r7; eors r6, r2")
     ASM("ldr r2, [r1, #28]; eors r6, r2; str r4, [sp, #80]; mov r0, r12")
-    ASM("ldr r4, [r0, #4]; eors r4, r6; ldr r0, [sp]; str r4, [r0, #28]") /* y[1][2] */
+    ASM("ldr r4, [r0, #4]; eors r4, r6; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r4, [r0, #28]") /* y[1][2] */
     ASM("ldr r4, [r1, #68]; movs r6, r2; eors r6, r4; str r5, [sp, #68]")
     ASM("ldr r5, [sp, #64]; ands r5, r6; str r6, [sp, #64]; ldr r6, [sp, #72]")
     ASM("ands r6, r4; eors r6, r5; ldr r5, [sp, #28]; eors r5, r4")
     ASM("str r2, [sp, #28]; eors r2, r5; ands r7, r2; ands r3, r5; eors r3, r6")
     ASM("eors r7, r3; ldr r3, [r1, #36]; eors r7, r3; ldr r6, [r1, #76]")
     ASM("eors r3, r6; eors r7, r3; str r2, [sp, #72]; ldr r2, [r1, #36]")
-    ASM("str r7, [r0, #36]") /* y[1][4] */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][4] */
     ASM("ldr r7, [sp, #56]; ands r7, r3; str r3, [sp, #100]; ldr r3, [sp, #64]")
     ASM("ands r7, r3; ldr r3, [r1, #64]; ands r3, r6; ands r3, r4; eors r3, r7")
     ASM("ldr r7, [sp, #36]; eors r7, r6; ldr r4, [sp, #52]; ands r4, r7")
@@ -363,7 +442,7 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r2, [sp, #68]; ands r2, r3; ldr r6, [sp, #72]; ands r2, r6")
     ASM("eors r2, r4; ldr r4, [sp, #84]; eors r2, r4; mov r0, r12")
     ASM("ldr r4, [r0, #8]; eors r4, r2; ldr r2, [r1, #32]; ldr r0, [sp]")
-    ASM("str r4, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][3] */
     ASM("ldr r4, [sp, #44]; str r2, [sp, #104]; ldr r2, [sp, #100]; ands r4, r2")
     ASM("ldr r2, [sp, #64]; ands r2, r4; ldr r4, [r1, #60]; ldr r6, [r1, #76]")
     ASM("ands r4, r6; ldr r6, [r1, #68]; ands r4, r6; eors r4, r2")
@@ -371,14 +450,14 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r2, [sp, #80]; ands r2, r3; ldr r4, [sp, #72]; ands r4, r2")
     ASM("eors r4, r5; ldr r2, [r1, #24]; ldr r5, [sp, #84]; eors r2, r5")
     ASM("eors r2, r4; ldr r4, [sp, #56]; eors r2, r4; ldr r5, [r1, #24]")
-    ASM("str r2, [r0, #24]") /* y[1][1] */
+    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
     ASM("ldr r2, [sp, #40]; str r5, [sp, #32]; ldr r5, [sp, #100]; ands r2, r5")
     ASM("ands r4, r2; ldr r2, [r1, #72]; ldr r5, [r1, #76]; ands r5, r2")
     ASM("ldr r2, [r1, #64]; ands r5, r2; eors r5, r4; ldr r4, [sp, #60]")
     ASM("ands r4, r7; ldr r7, [sp, #52]; ands r7, r4; eors r7, r5")
     ASM("ldr r4, [sp, #76]; ands r4, r3; ldr r3, [sp, #68]; ands r3, r4")
     ASM("eors r3, r7; ldr r4, [r1, #20]; eors r3, r4; mov r0, r12; ldr r5, [r0]")
-    ASM("eors r5, r3; ldr r0, [sp]; str r5, [r0, #20]") /* y[1][0] */
+    ASM("eors r5, r3; ldr r0, [sp]; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
     /* Stage 0, share 3 */
     ASM("ldr r3, [sp, #88]; eors r3, r6; ldr r5, [sp, #28]; movs r7, r5")
     ASM("eors r7, r3; ldr r2, [sp, #92]; ldr r6, [r1, #72]; eors r2, r6")
@@ -392,7 +471,8 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("movs r7, r3; bics r7, r5; eors r7, r6; ldr r6, [sp, #104]")
     ASM("str r2, [sp, #68]; ldr r2, [sp, #52]; ands r6, r2; ldr r2, [sp, #12]")
     ASM("eors r3, r2; movs r2, r3; bics r2, r4; eors r2, r6; ldr r4, [sp, #104]")
-    ASM("movs r6, r4; bics r6, r5; eors r6, r2; eors r6, r7; str r6, [r0, #76]") /* y[3][4] */
+    ASM("movs r6, r4; bics r6, r5; eors r6, r2; eors r6, r7; str r0, [r0, #76]")
+    ASM("str r6, [r0, #76]") /* y[3][4] */
     ASM("ldr r2, [sp, #84]; ldr r6, [sp, #64]; eors r6, r2; movs r7, r3")
     ASM("bics r7, r6; ldr r6, [r1, #68]; eors r6, r7; ldr r7, [sp, #36]")
     ASM("ldr r2, [sp, #8]; str r3, [sp, #64]; movs r3, r7; eors r3, r2")
@@ -400,13 +480,14 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r7, r2; ldr r2, [sp, #12]; ldr r4, [sp, #60]; ands r4, r2")
     ASM("eors r4, r7; ldr r2, [sp, #16]; str r7, [sp, #60]; ldr r7, [sp, #48]")
     ASM("eors r2, r7; ldr r7, [sp, #32]; bics r7, r2; eors r7, r4; eors r7, r6")
-    ASM("str r7, [r0, #68]") /* y[3][2] */
+    ASM("str r0, [r0, #68]; str r7, [r0, #68]") /* y[3][2] */
     ASM("ldr r4, [sp, #44]; ands r4, r3; movs r6, r5; eors r6, r4; movs r7, r4")
     ASM("eors r7, r6; str r3, [sp, #16]; ldr r3, [sp, #40]; ands r5, r3")
     ASM("bics r7, r5; eors r7, r4; ldr r5, [sp, #28]; ands r2, r5; eors r2, r7")
     ASM("ldr r7, [sp, #4]; eors r7, r2; ldr r2, [sp, #84]; eors r2, r4")
     ASM("ldr r4, [sp, #52]; ands r2, r4; eors r2, r7; ldr r7, [r1, #64]")
-    ASM("ldr r5, [sp, #48]; eors r7, r5; eors r7, r2; str r7, [r0, #64]") /* y[3][1] */
+    ASM("ldr r5, [sp, #48]; eors r7, r5; eors r7, r2; str r0, [r0, #64]")
+    ASM("str r7, [r0, #64]") /* y[3][1] */
     ASM("ldr r2, [sp, #108]; movs r7, r4; bics r7, r2; eors r7, r6")
     ASM("ldr r2, [sp, #64]; ldr r6, [sp, #16]; ands r6, r2; movs r2, r4")
     ASM("ands r2, r6; ldr r5, [sp, #12]; str r6, [sp, #4]; ldr r6, [sp, #8]")
@@ -414,23 +495,33 @@ void chi5_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ldr r4, [sp, #24]; eors r2, r4; ldr r4, [sp, #28]; str r6, [sp, #8]")
     ASM("movs r6, r4; bics r6, r2; eors r6, r3; ldr r2, [sp, #12]; bics r4, r2")
     ASM("mov r0, r12; ldr r2, [r0, #12]; eors r2, r6; eors r2, r7")
-    ASM("ldr r3, [sp, #48]; eors r3, r2; ldr r0, [sp]; str r3, [r0, #72]") /* y[3][3] */
+    ASM("ldr r3, [sp, #48]; eors r3, r2; ldr r0, [sp]; str r0, [r0, #72]")
+    ASM("str r3, [r0, #72]") /* y[3][3] */
     ASM("ldr r2, [sp, #56]; ldr r3, [sp, #4]; ands r2, r3; ldr r3, [sp, #60]")
     ASM("eors r3, r2; ldr r2, [sp, #68]; ands r2, r5; orrs r4, r2; eors r4, r3")
     ASM("ldr r2, [sp, #32]; ldr r3, [sp, #8]; ands r2, r3; ldr r3, [sp, #52]")
     ASM("eors r3, r2; eors r3, r4; ldr r2, [sp, #36]; ldr r4, [sp, #64]")
     ASM("ands r2, r4; eors r2, r3; ldr r3, [r1, #60]; eors r3, r2")
-    ASM("str r3, [r0, #60]") /* y[3][0] */
+    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][0] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #112; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build chi5_inv_ti4.c instead."
+    ASM("stmia r0!, {r1, r2, r3}; add sp, #112; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(chi5_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int chi5_inv_ti4_is_defined_in_the_portable_file;
+#endif

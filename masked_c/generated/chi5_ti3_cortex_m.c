@@ -9,125 +9,210 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 135 instructions, or 189 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 116 instructions, 40 bytes of stack. Cortex-M0: 170 instructions, 36 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build chi5_ti3.c, chi5_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the
+ * pinned code of chi5_ti3_cortex_m.c from either. Any other target needs chi5_ti3.c, and gets its
+ * portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 138 instructions, 44 bytes of stack. Cortex-M0: 192 instructions, 40 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build chi5_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.chi5_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void chi5_ti3(uint32_t y[3][5], const uint32_t x[3][5],
               const uint32_t *rnd);
+PINNED void chi5_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void chi5_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
-              const uint32_t *rnd UNUSED)
+EXPORTED
+void chi5_ti3(uint32_t y[3][5], const uint32_t x[3][5],
+              const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(chi5_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(chi5_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #20]; ldr r4, [r1, #16]; bic r5, r3, r4; ldr r6, [r1]")
     ASM("ldr r7, [r1, #36]; bic r12, r6, r7; eor r12, r12, r5; ldr r5, [r1, #12]")
     ASM("eor r12, r12, r5; bic lr, r7, r5; ldr r8, [r2, #12]; eor r12, r12, r8")
-    ASM("str r12, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
     ASM("ldr r12, [r1, #32]; bic r9, r4, r12; eor lr, lr, r9; ldr r9, [r1, #8]")
     ASM("eor lr, lr, r9; bic r10, r12, r9; ldr r11, [r2, #8]; eor lr, lr, r11")
-    ASM("str lr, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
     ASM("ldr lr, [r1, #24]; bic r8, r9, lr; bic lr, lr, r6; ldr r12, [r1, #28]")
     ASM("ldr r11, [r1, #4]; bic r7, r12, r11; eor r7, r7, r8; eors r7, r6")
     ASM("bic r8, r5, r12; eor r8, r8, r10; eor r8, r8, r11; bic r10, r11, r3")
-    ASM("eor r10, r10, lr; eor r10, r10, r4; str r10, [r0, #16]") /* y[0][4] */
-    ASM("ldr lr, [r2]; eor r7, r7, lr; str r7, [r0]") /* y[0][0] */
-    ASM("ldr r7, [r2, #4]; eor r8, r8, r7; str r8, [r0, #4]") /* y[0][1] */
+    ASM("eor r10, r10, lr; eor r10, r10, r4; str r0, [r0, #16]; str r10, [r0, #16]") /* y[0][4] */
+    ASM("ldr lr, [r2]; eor r7, r7, lr; str r0, [r0]; str r7, [r0]") /* y[0][0] */
+    ASM("ldr r7, [r2, #4]; eor r8, r8, r7; str r0, [r0, #4]; str r8, [r0, #4]") /* y[0][1] */
     /* Stage 0, share 2 */
     ASM("ldr r8, [r1, #48]; eor r9, r9, r8; ldr r10, [r1, #52]; eor r5, r5, r10")
-    ASM("and r7, r5, r9; ldr r3, [r1, #44]; eors r7, r3; str r7, [r0, #44]") /* y[2][1] */
+    ASM("and r7, r5, r9; ldr r3, [r1, #44]; eors r7, r3; str r0, [r0, #44]")
+    ASM("str r7, [r0, #44]") /* y[2][1] */
     ASM("eor r11, r11, r3; and r9, r9, r11; ldr r7, [r1, #40]; eor r9, r9, r7")
-    ASM("str r9, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r9, [r0, #40]") /* y[2][0] */
     ASM("ldr r9, [r1, #56]; eor r4, r4, r9; ands r5, r4; eor r5, r5, r8")
-    ASM("str r5, [r0, #48]") /* y[2][2] */
-    ASM("eors r6, r7; ands r4, r6; eor r4, r4, r10; str r4, [r0, #52]") /* y[2][3] */
-    ASM("and r11, r11, r6; eor r11, r11, r9; str r11, [r0, #56]") /* y[2][4] */
+    ASM("str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][2] */
+    ASM("eors r6, r7; ands r4, r6; eor r4, r4, r10; str r0, [r0, #52]")
+    ASM("str r4, [r0, #52]") /* y[2][3] */
+    ASM("and r11, r11, r6; eor r11, r11, r9; str r0, [r0, #56]; str r11, [r0, #56]") /* y[2][4] */
     /* Stage 0, share 1 */
     ASM("ldr r4, [r1, #36]; bic r5, r4, r10; eor r5, r5, r12; bic r10, r10, r5")
     ASM("ldr r6, [r2, #8]; eors r6, r5; eor r9, r9, r4; ldr r5, [r1, #32]")
-    ASM("bic r11, r9, r5; eor r11, r11, r6; str r11, [r0, #28]") /* y[1][2] */
+    ASM("bic r11, r9, r5; eor r11, r11, r6; str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][2] */
     ASM("eor r8, r8, r12; ldr r6, [r1, #24]; bic r11, r8, r6; and r8, r8, r5")
     ASM("eor r10, r10, r8; eor lr, lr, r11; ldr r8, [r1, #20]; eor lr, lr, r8")
-    ASM("and r9, r9, r8; bic r12, r12, r3; eor r12, r12, lr; str r12, [r0, #20]") /* y[1][0] */
+    ASM("and r9, r9, r8; bic r12, r12, r3; eor r12, r12, lr; str r0, [r0, #20]")
+    ASM("str r12, [r0, #20]") /* y[1][0] */
     ASM("orr r3, r3, r8; eors r3, r4; bic r4, r7, r4; eor r7, r7, r8; ands r7, r6")
-    ASM("eor r8, r8, r7; eor r8, r8, r3; str r8, [r0, #36]") /* y[1][4] */
+    ASM("eor r8, r8, r7; eor r8, r8, r3; str r0, [r0, #36]; str r8, [r0, #36]") /* y[1][4] */
     ASM("ldr r3, [r2, #12]; eors r3, r4; eors r5, r3; eor r9, r9, r5")
-    ASM("str r9, [r0, #32]") /* y[1][3] */
-    ASM("ldr r3, [r2, #4]; eor r3, r3, r10; eors r6, r3; str r6, [r0, #24]") /* y[1][1] */
+    ASM("str r0, [r0, #32]; str r9, [r0, #32]") /* y[1][3] */
+    ASM("ldr r3, [r2, #4]; eor r3, r3, r10; eors r6, r3; str r0, [r0, #24]")
+    ASM("str r6, [r0, #24]") /* y[1][1] */
     /* Exit */
     ASM("movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}; cmp r0, r0")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #16; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #16")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #20]; ldr r3, [r1, #16]; movs r4, r2; bics r4, r3")
     ASM("ldr r5, [r1]; ldr r6, [r1, #36]; movs r7, r5; bics r7, r6; eors r7, r4")
     ASM("ldr r4, [r1, #12]; eors r7, r4; bics r6, r4; mov r0, r12")
-    ASM("ldr r2, [r0, #12]; eors r7, r2; ldr r0, [sp]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [r0, #12]; eors r7, r2; ldr r0, [sp]; str r0, [r0, #12]")
+    ASM("str r7, [r0, #12]") /* y[0][3] */
     ASM("ldr r7, [r1, #32]; movs r2, r3; bics r2, r7; eors r6, r2")
     ASM("ldr r2, [r1, #8]; eors r6, r2; bics r7, r2; mov r0, r12; ldr r3, [r0, #8]")
-    ASM("eors r6, r3; ldr r0, [sp]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("eors r6, r3; ldr r0, [sp]; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
     ASM("ldr r6, [r1, #24]; movs r3, r2; bics r3, r6; bics r6, r5")
     ASM("str r2, [sp, #4]; ldr r2, [r1, #28]; str r6, [sp, #8]; ldr r6, [r1, #4]")
     ASM("bics r2, r6; eors r2, r3; eors r2, r5; mov r0, r12; ldr r3, [r0]")
-    ASM("eors r2, r3; ldr r0, [sp]; str r2, [r0]") /* y[0][0] */
+    ASM("eors r2, r3; ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
     ASM("ldr r2, [r1, #28]; movs r3, r4; bics r3, r2; eors r3, r7; eors r3, r6")
     ASM("mov r0, r12; ldr r7, [r0, #4]; eors r3, r7; ldr r0, [sp]")
-    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
     ASM("ldr r3, [r1, #20]; movs r7, r6; bics r7, r3; ldr r3, [sp, #8]")
-    ASM("eors r7, r3; ldr r3, [r1, #16]; eors r7, r3; str r7, [r0, #16]") /* y[0][4] */
+    ASM("eors r7, r3; ldr r3, [r1, #16]; eors r7, r3; str r0, [r0, #16]")
+    ASM("str r7, [r0, #16]") /* y[0][4] */
     /* Stage 0, share 2 */
     ASM("ldr r7, [sp, #4]; ldr r2, [r1, #48]; eors r7, r2; ldr r2, [r1, #52]")
     ASM("eors r4, r2; movs r2, r4; ands r2, r7; str r5, [sp, #4]")
-    ASM("ldr r5, [r1, #44]; eors r2, r5; str r2, [r0, #44]") /* y[2][1] */
+    ASM("ldr r5, [r1, #44]; eors r2, r5; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][1] */
     ASM("eors r6, r5; ands r7, r6; ldr r2, [r1, #40]; eors r7, r2")
-    ASM("str r7, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][0] */
     ASM("ldr r7, [r1, #56]; eors r3, r7; ands r4, r3; str r5, [sp, #8]")
-    ASM("ldr r5, [r1, #48]; eors r4, r5; str r4, [r0, #48]") /* y[2][2] */
+    ASM("ldr r5, [r1, #48]; eors r4, r5; str r0, [r0, #48]; str r4, [r0, #48]") /* y[2][2] */
     ASM("ldr r4, [sp, #4]; eors r4, r2; ands r3, r4; str r2, [sp, #4]")
-    ASM("ldr r2, [r1, #52]; eors r3, r2; str r3, [r0, #52]") /* y[2][3] */
-    ASM("ands r6, r4; eors r6, r7; str r6, [r0, #56]") /* y[2][4] */
+    ASM("ldr r2, [r1, #52]; eors r3, r2; str r0, [r0, #52]; str r3, [r0, #52]") /* y[2][3] */
+    ASM("ands r6, r4; eors r6, r7; str r0, [r0, #56]; str r6, [r0, #56]") /* y[2][4] */
     /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #36]; movs r4, r3; bics r4, r2; ldr r6, [r1, #28]")
     ASM("eors r4, r6; bics r2, r4; str r2, [sp, #12]; mov r0, r12")
     ASM("ldr r2, [r0, #8]; eors r2, r4; eors r7, r3; ldr r4, [r1, #32]")
-    ASM("movs r3, r7; bics r3, r4; eors r3, r2; ldr r0, [sp]; str r3, [r0, #28]") /* y[1][2] */
+    ASM("movs r3, r7; bics r3, r4; eors r3, r2; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r3, [r0, #28]") /* y[1][2] */
     ASM("eors r5, r6; ldr r2, [r1, #24]; movs r3, r5; bics r3, r2; ands r5, r4")
     ASM("mov r0, r12; ldr r2, [r0]; eors r2, r3; ldr r3, [r1, #20]; eors r2, r3")
     ASM("ands r7, r3; ldr r4, [sp, #8]; bics r6, r4; eors r6, r2; ldr r0, [sp]")
-    ASM("str r6, [r0, #20]") /* y[1][0] */
+    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][0] */
     ASM("orrs r4, r3; ldr r2, [sp, #4]; ldr r6, [r1, #36]; str r5, [sp, #8]")
     ASM("movs r5, r2; bics r5, r6; eors r6, r4; eors r2, r3; mov r0, r12")
     ASM("ldr r4, [r0, #12]; eors r4, r5; ldr r5, [r1, #32]; eors r5, r4")
-    ASM("eors r7, r5; ldr r0, [sp]; str r7, [r0, #32]") /* y[1][3] */
+    ASM("eors r7, r5; ldr r0, [sp]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
     ASM("ldr r4, [sp, #12]; ldr r5, [sp, #8]; eors r4, r5; mov r0, r12")
     ASM("ldr r5, [r0, #4]; eors r5, r4; ldr r4, [r1, #24]; eors r5, r4")
-    ASM("ldr r0, [sp]; str r5, [r0, #24]") /* y[1][1] */
-    ASM("ands r4, r2; eors r3, r4; eors r3, r6; str r3, [r0, #36]") /* y[1][4] */
+    ASM("ldr r0, [sp]; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][1] */
+    ASM("ands r4, r2; eors r3, r4; eors r3, r6; str r0, [r0, #36]")
+    ASM("str r3, [r0, #36]") /* y[1][4] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #16; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build chi5_ti3.c instead."
+    ASM("stmia r0!, {r1, r2, r3}; add sp, #16; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(chi5_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int chi5_ti3_is_defined_in_the_portable_file;
+#endif

@@ -8,135 +8,216 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 145 instructions, or 185 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 121 instructions, 40 bytes of stack. Cortex-M0: 161 instructions, 44 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build chi5_ti4.c, chi5_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the
+ * pinned code of chi5_ti4_cortex_m.c from either. Any other target needs chi5_ti4.c, and gets its
+ * portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 148 instructions, 44 bytes of stack. Cortex-M0: 188 instructions, 48 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build chi5_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.chi5_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void chi5_ti4(uint32_t y[4][5], const uint32_t x[4][5],
               const uint32_t *rnd);
+PINNED void chi5_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void chi5_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
-              const uint32_t *rnd UNUSED)
+EXPORTED
+void chi5_ti4(uint32_t y[4][5], const uint32_t x[4][5],
+              const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    HELD(chi5_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(chi5_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 3 */
     ASM("ldr r3, [r1, #12]; ldr r2, [r1, #72]; eor r4, r3, r2; ldr r5, [r1, #28]")
     ASM("bic r6, r4, r5; ldr r7, [r1, #8]; ldr r12, [r1, #68]; eor lr, r7, r12")
     ASM("eor r8, r5, lr; ldr r9, [r1, #32]; and r10, r9, r8; eor r10, r10, r6")
-    ASM("ldr r6, [r1, #64]; eor r10, r10, r6; str r10, [r0, #64]") /* y[3][1] */
+    ASM("ldr r6, [r1, #64]; eor r10, r10, r6; str r0, [r0, #64]")
+    ASM("str r10, [r0, #64]") /* y[3][1] */
     ASM("ldr r10, [r1, #4]; eor r6, r6, r10; bic r11, r5, r6; ldr r10, [r1, #20]")
     ASM("bic r7, r6, r10; ldr r3, [r1]; ldr r5, [r1, #60]; eors r3, r5")
     ASM("eor r12, r10, r3; ldr r9, [r1, #24]; and r12, r12, r9; eor r12, r12, r7")
-    ASM("bic r8, r8, r9; eor r8, r8, r11; eor r5, r5, r8; str r5, [r0, #60]") /* y[3][0] */
-    ASM("ldr r5, [r1, #76]; eor r12, r12, r5; str r12, [r0, #76]") /* y[3][4] */
+    ASM("bic r8, r8, r9; eor r8, r8, r11; eor r5, r5, r8; str r0, [r0, #60]")
+    ASM("str r5, [r0, #60]") /* y[3][0] */
+    ASM("ldr r5, [r1, #76]; eor r12, r12, r5; str r0, [r0, #76]")
+    ASM("str r12, [r0, #76]") /* y[3][4] */
     ASM("ldr r7, [r1, #36]; bic r12, r7, r4; bic r8, r3, r7; ldr r11, [r1, #16]")
     ASM("eor r5, r5, r11; eor r11, r7, r5; and r10, r10, r11; eor r10, r10, r8")
-    ASM("eor r2, r2, r10; str r2, [r0, #72]") /* y[3][3] */
+    ASM("eor r2, r2, r10; str r0, [r0, #72]; str r2, [r0, #72]") /* y[3][3] */
     ASM("ldr r2, [r1, #32]; bic r11, r11, r2; eor r11, r11, r12")
-    ASM("ldr r12, [r1, #68]; eor r12, r12, r11; str r12, [r0, #68]") /* y[3][2] */
+    ASM("ldr r12, [r1, #68]; eor r12, r12, r11; str r0, [r0, #68]")
+    ASM("str r12, [r0, #68]") /* y[3][2] */
     /* Stage 0, share 2 */
     ASM("ldr r12, [r1, #48]; eor lr, lr, r12; ldr r8, [r1, #52]; eor r4, r4, r8")
-    ASM("and r10, r4, lr; ldr r11, [r1, #44]; eor r10, r10, r11")
+    ASM("and r10, r4, lr; ldr r11, [r1, #44]; eor r10, r10, r11; str r0, [r0, #44]")
     ASM("str r10, [r0, #44]") /* y[2][1] */
     ASM("eor r6, r6, r11; and lr, lr, r6; ldr r10, [r1, #40]; eor lr, lr, r10")
-    ASM("str lr, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str lr, [r0, #40]") /* y[2][0] */
     ASM("eor r3, r3, r10; ands r6, r3; ldr lr, [r1, #56]; eor r6, r6, lr")
-    ASM("str r6, [r0, #56]") /* y[2][4] */
-    ASM("eor r5, r5, lr; ands r3, r5; eor r3, r3, r8; str r3, [r0, #52]") /* y[2][3] */
-    ASM("ands r4, r5; eor r4, r4, r12; str r4, [r0, #48]") /* y[2][2] */
+    ASM("str r0, [r0, #56]; str r6, [r0, #56]") /* y[2][4] */
+    ASM("eor r5, r5, lr; ands r3, r5; eor r3, r3, r8; str r0, [r0, #52]")
+    ASM("str r3, [r0, #52]") /* y[2][3] */
+    ASM("ands r4, r5; eor r4, r4, r12; str r0, [r0, #48]; str r4, [r0, #48]") /* y[2][2] */
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #28]; bic r4, r3, r11; bic r5, r12, r9; eors r5, r4")
-    ASM("ldr r4, [r1]; eors r4, r5; str r4, [r0]") /* y[0][0] */
+    ASM("ldr r4, [r1]; eors r4, r5; str r0, [r0]; str r4, [r0]") /* y[0][0] */
     ASM("bic r4, r10, r7; bic r5, r9, r10; ldr r6, [r1, #20]; bic r10, r6, lr")
     ASM("eor r10, r10, r4; bic r11, r11, r6; eor r5, r5, r11; ldr r4, [r1, #12]")
-    ASM("eor r4, r4, r10; str r4, [r0, #12]") /* y[0][3] */
-    ASM("ldr r4, [r1, #16]; eors r4, r5; str r4, [r0, #16]") /* y[0][4] */
+    ASM("eor r4, r4, r10; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [r1, #16]; eors r4, r5; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
     ASM("bic r4, r7, r8; bic r8, r8, r3; bic lr, lr, r2; eor lr, lr, r4")
     ASM("bic r4, r2, r12; eor r4, r4, r8; ldr r5, [r1, #8]; eor r5, r5, lr")
-    ASM("str r5, [r0, #8]") /* y[0][2] */
-    ASM("ldr r5, [r1, #4]; eors r5, r4; str r5, [r0, #4]") /* y[0][1] */
-    ASM("str r6, [r0, #20]") /* y[1][0] */
-    ASM("str r9, [r0, #24]") /* y[1][1] */
-    ASM("str r3, [r0, #28]") /* y[1][2] */
-    ASM("str r2, [r0, #32]") /* y[1][3] */
-    ASM("str r7, [r0, #36]") /* y[1][4] */
+    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("ldr r5, [r1, #4]; eors r5, r4; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][0] */
+    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][1] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][2] */
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][4] */
     /* Exit */
     ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
-    ASM("cmp r0, r0; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #24")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #24")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #28]; ldr r3, [r1, #44]; movs r4, r2; bics r4, r3")
     ASM("ldr r5, [r1, #48]; ldr r6, [r1, #24]; movs r7, r5; bics r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1]; eors r7, r4; str r7, [r0]") /* y[0][0] */
+    ASM("eors r7, r4; ldr r4, [r1]; eors r7, r4; str r0, [r0]; str r7, [r0]") /* y[0][0] */
     ASM("ldr r7, [r1, #20]; bics r3, r7; str r4, [sp, #4]; ldr r4, [r1, #40]")
     ASM("bics r6, r4; eors r6, r3; ldr r3, [r1, #16]; eors r6, r3")
-    ASM("str r6, [r0, #16]") /* y[0][4] */
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
     ASM("ldr r6, [r1, #36]; bics r4, r6; str r3, [sp, #8]; ldr r3, [r1, #56]")
     ASM("bics r7, r3; eors r7, r4; ldr r4, [r1, #12]; eors r7, r4")
-    ASM("str r7, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     ASM("ldr r7, [r1, #52]; str r4, [sp, #12]; movs r4, r7; bics r4, r2")
     ASM("bics r6, r7; ldr r7, [r1, #32]; movs r2, r7; bics r2, r5; eors r2, r4")
     ASM("movs r4, r3; bics r4, r7; eors r4, r6; ldr r6, [r1, #4]; eors r2, r6")
-    ASM("str r2, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [r1, #8]; eors r4, r2; str r4, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [r1, #8]; eors r4, r2; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
     /* Stage 0, share 3 */
     ASM("ldr r4, [sp, #12]; ldr r5, [r1, #72]; eors r4, r5; ldr r3, [r1, #28]")
     ASM("movs r5, r4; bics r5, r3; str r4, [sp, #12]; ldr r4, [r1, #68]")
     ASM("eors r2, r4; movs r4, r3; eors r4, r2; ands r7, r4; eors r7, r5")
-    ASM("ldr r5, [r1, #64]; eors r7, r5; str r7, [r0, #64]") /* y[3][1] */
+    ASM("ldr r5, [r1, #64]; eors r7, r5; str r0, [r0, #64]; str r7, [r0, #64]") /* y[3][1] */
     ASM("eors r6, r5; movs r5, r3; bics r5, r6; ldr r7, [r1, #20]; movs r3, r6")
     ASM("bics r3, r7; str r6, [sp, #16]; ldr r6, [sp, #4]; str r2, [sp, #20]")
     ASM("ldr r2, [r1, #60]; eors r6, r2; eors r7, r6; ldr r2, [r1, #24]")
     ASM("ands r7, r2; eors r7, r3; ldr r3, [r1, #76]; eors r7, r3")
-    ASM("str r7, [r0, #76]") /* y[3][4] */
+    ASM("str r0, [r0, #76]; str r7, [r0, #76]") /* y[3][4] */
     ASM("bics r4, r2; eors r4, r5; ldr r5, [r1, #60]; eors r5, r4")
-    ASM("str r5, [r0, #60]") /* y[3][0] */
+    ASM("str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][0] */
     ASM("ldr r4, [r1, #36]; ldr r5, [sp, #12]; movs r7, r4; bics r7, r5")
     ASM("movs r2, r6; bics r2, r4; ldr r5, [sp, #8]; eors r5, r3; movs r3, r4")
     ASM("eors r3, r5; ldr r4, [r1, #20]; ands r4, r3; eors r4, r2")
     ASM("ldr r2, [r1, #32]; bics r3, r2; eors r3, r7; ldr r7, [r1, #68]")
-    ASM("eors r7, r3; str r7, [r0, #68]") /* y[3][2] */
-    ASM("ldr r3, [r1, #72]; eors r3, r4; str r3, [r0, #72]") /* y[3][3] */
+    ASM("eors r7, r3; str r0, [r0, #68]; str r7, [r0, #68]") /* y[3][2] */
+    ASM("ldr r3, [r1, #72]; eors r3, r4; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][3] */
     /* Stage 0, share 2 */
     ASM("ldr r3, [r1, #56]; eors r5, r3; ldr r7, [r1, #40]; eors r6, r7")
     ASM("movs r4, r0; movs r4, r6; ands r4, r5; ldr r2, [r1, #52]; eors r4, r2")
-    ASM("str r4, [r0, #52]") /* y[2][3] */
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[2][3] */
     ASM("ldr r4, [r1, #48]; ldr r3, [sp, #20]; eors r3, r4; ldr r7, [sp, #12]")
-    ASM("eors r2, r7; ands r5, r2; eors r4, r5; str r4, [r0, #48]") /* y[2][2] */
-    ASM("ands r2, r3; ldr r4, [r1, #44]; eors r2, r4; str r2, [r0, #44]") /* y[2][1] */
+    ASM("eors r2, r7; ands r5, r2; eors r4, r5; str r0, [r0, #48]")
+    ASM("str r4, [r0, #48]") /* y[2][2] */
+    ASM("ands r2, r3; ldr r4, [r1, #44]; eors r2, r4; str r0, [r0, #44]")
+    ASM("str r2, [r0, #44]") /* y[2][1] */
     ASM("ldr r2, [sp, #16]; eors r4, r2; ands r3, r4; ldr r2, [r1, #40]")
-    ASM("eors r2, r3; str r2, [r0, #40]") /* y[2][0] */
-    ASM("ands r4, r6; ldr r2, [r1, #56]; eors r2, r4; str r2, [r0, #56]") /* y[2][4] */
-    ASM("ldr r2, [r1, #20]; str r2, [r0, #20]") /* y[1][0] */
-    ASM("ldr r2, [r1, #24]; str r2, [r0, #24]") /* y[1][1] */
-    ASM("ldr r2, [r1, #28]; str r2, [r0, #28]") /* y[1][2] */
-    ASM("ldr r2, [r1, #32]; str r2, [r0, #32]") /* y[1][3] */
-    ASM("ldr r2, [r1, #36]; str r2, [r0, #36]") /* y[1][4] */
+    ASM("eors r2, r3; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
+    ASM("ands r4, r6; ldr r2, [r1, #56]; eors r2, r4; str r0, [r0, #56]")
+    ASM("str r2, [r0, #56]") /* y[2][4] */
+    ASM("ldr r2, [r1, #20]; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][0] */
+    ASM("ldr r2, [r1, #24]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
+    ASM("ldr r2, [r1, #28]; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][2] */
+    ASM("ldr r2, [r1, #32]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
+    ASM("ldr r2, [r1, #36]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
-    ASM("pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build chi5_ti4.c instead."
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(chi5_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int chi5_ti4_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 938 instructions, or 1158 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 928 instructions, 304 bytes of stack. Cortex-M0: 1148 instructions, 300 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build des1_ti3.c, des1_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the
+ * pinned code of des1_ti3_cortex_m.c from either. Any other target needs des1_ti3.c, and gets its
+ * portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 941 instructions, 308 bytes of stack. Cortex-M0: 1161 instructions, 304 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build des1_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.des1_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void des1_ti3(uint32_t y[3][4], const uint32_t x[3][6],
               const uint32_t *rnd);
+PINNED void des1_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
-              const uint32_t *rnd UNUSED)
+EXPORTED
+void des1_ti3(uint32_t y[3][4], const uint32_t x[3][6],
+              const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #268; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(des1_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(des1_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #268; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r3, [r1, #4]; ldr r4, [r1, #52]; eor r5, r3, r4; ldr r6, [r1]")
     ASM("ldr r7, [r1, #48]; eor r12, r6, r7; and r12, r12, r5; ldr r5, [r2, #8]")
@@ -153,7 +219,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r10, [sp, #132]; bic r5, r5, r10; eors r5, r7; eor r5, r5, r12")
     ASM("ldr r7, [sp, #4]; and r12, lr, r7; ldr lr, [sp, #40]; and lr, lr, r3")
     ASM("eor lr, lr, r12; eor lr, lr, r10; eor lr, lr, r5; eor lr, lr, r4")
-    ASM("ldr r4, [r2, #72]; eor lr, lr, r4; str lr, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [r2, #72]; eor lr, lr, r4; str r0, [r0, #28]; str lr, [r0, #28]") /* y[1][3] */
     ASM("ldr r5, [sp, #120]; ldr r12, [sp, #184]; eor lr, r5, r12")
     ASM("ldr r12, [sp, #88]; eor r12, r12, lr; ldr r4, [sp, #32]")
     ASM("str lr, [sp, #88]; bic lr, r4, r12; str r12, [sp, #248]")
@@ -172,7 +238,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r6, r4; ldr r4, [r1, #32]; and r8, r4, r8; and lr, lr, r3")
     ASM("eor lr, lr, r8; eor lr, lr, r6; ldr r6, [sp, #188]; eor r12, r12, r6")
     ASM("eor r12, r12, lr; eor r12, r12, r5; ldr r5, [r2, #68]; eor r12, r12, r5")
-    ASM("str r12, [r0, #24]") /* y[1][2] */
+    ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
     ASM("ldr r6, [sp, #32]; ldr r12, [sp, #236]; bic lr, r6, r12")
     ASM("ldr r8, [sp, #168]; ldr r12, [sp, #244]; bic r8, r8, r12; eor r8, r8, lr")
     ASM("ldr lr, [sp, #120]; ldr r5, [sp, #80]; eor lr, lr, r5; ldr r5, [sp, #48]")
@@ -212,7 +278,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r11, [sp, #156]; bic r11, r5, r11; eors r7, r6; str lr, [sp, #124]")
     ASM("ldr lr, [sp, #20]; str r7, [sp, #156]; bic r7, lr, r7; eor r7, r7, r11")
     ASM("eor r7, r7, r9; eor r7, r7, r12; ldr r12, [r2, #76]; eor r12, r12, r7")
-    ASM("str r12, [r0]") /* y[0][0] */
+    ASM("str r0, [r0]; str r12, [r0]") /* y[0][0] */
     ASM("ldr r7, [sp, #220]; orn r7, r7, r5; bic r12, lr, r6; eor r12, r12, r7")
     ASM("ldr r7, [sp, #56]; ldr r9, [sp, #244]; and r9, r9, r7; ldr r11, [sp, #32]")
     ASM("str r6, [sp, #220]; ldr r6, [sp, #28]; and r6, r11, r6; eor r6, r6, r9")
@@ -227,7 +293,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("and r9, r9, r6; ldr r6, [r1, #32]; ldr r5, [sp, #72]; ands r6, r5")
     ASM("eor r6, r6, r9; eors r6, r4; eor r6, r6, r10; eor r6, r6, r12")
     ASM("ldr r12, [r2, #72]; eor r12, r12, r6; ldr r6, [r1, #12]")
-    ASM("str r12, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
     ASM("ldr r12, [sp, #36]; orn r12, r12, r7; ldr r9, [sp, #44]; eor r9, r9, r3")
     ASM("bic r3, r11, r9; eor r3, r3, r12; ldr r12, [sp, #8]; and lr, lr, r12")
     ASM("ldr r10, [sp, #48]; str r8, [sp, #36]; and r8, r10, r8; eor r8, r8, lr")
@@ -243,7 +309,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r5, [sp, #52]; ldr r12, [sp, #180]; bic r12, r5, r12")
     ASM("ldr r5, [sp, #20]; ldr lr, [sp, #64]; bic r5, r5, lr; eor r5, r5, r12")
     ASM("eor r10, r10, r5; eor r10, r10, r4; eor r10, r10, r7; ldr r4, [r2, #68]")
-    ASM("eor r4, r4, r10; ldr r7, [r1, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("eor r4, r4, r10; ldr r7, [r1, #8]; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
     ASM("ldr r4, [r2, #64]; eor r4, r4, r9; ldr r2, [sp, #56]; ldr r12, [sp, #172]")
     ASM("and r10, r2, r12; ldr lr, [sp, #156]; ldr r2, [sp, #264]; eor lr, lr, r2")
     ASM("ldr r2, [sp, #32]; and r2, r2, lr; eor r2, r2, r10; ldr r10, [sp, #8]")
@@ -257,7 +323,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r5, [sp, #216]; bic r5, r7, r5; ldr r10, [r1, #32]; bic r10, r10, lr")
     ASM("eor r10, r10, r5; ldr r5, [sp, #124]; ldr r11, [sp, #160]")
     ASM("eor r11, r11, r5; eor r11, r11, r10; eor r11, r11, r12; eor r11, r11, r2")
-    ASM("eor r11, r11, r4; str r11, [r0, #4]") /* y[0][1] */
+    ASM("eor r11, r11, r4; str r0, [r0, #4]; str r11, [r0, #4]") /* y[0][1] */
     /* Stage 2, share 2 */
     ASM("ldr r2, [sp, #20]; ldr r4, [sp, #164]; cmp r0, r0; eor r2, r2, r4")
     ASM("ldr r4, [sp, #56]; ldr r12, [sp, #112]; eor r4, r4, r12; and r12, r4, r2")
@@ -308,9 +374,13 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #268")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #280; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #280")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r2, [r1, #4]; ldr r3, [r1, #52]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1]; ldr r6, [r1, #48]; movs r7, r5; eors r7, r6; ands r7, r4")
@@ -441,7 +511,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r4, [r1, #32]; ldr r7, [sp, #4]; ands r4, r7; ldr r7, [sp, #20]")
     ASM("str r6, [sp, #252]; ldr r6, [sp, #236]; ands r7, r6; eors r7, r4")
     ASM("eors r7, r3; eors r7, r5; eors r7, r2; mov r0, r12; ldr r2, [r0, #72]")
-    ASM("eors r7, r2; ldr r0, [sp]; str r7, [r0, #28]") /* y[1][3] */
+    ASM("eors r7, r2; ldr r0, [sp]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
     ASM("ldr r4, [sp, #84]; ldr r5, [sp, #140]; movs r7, r4; eors r7, r5")
     ASM("ldr r5, [sp, #108]; eors r5, r7; ldr r2, [sp, #40]; str r7, [sp, #108]")
     ASM("movs r7, r2; bics r7, r5; str r5, [sp, #256]; ldr r5, [sp, #28]")
@@ -462,7 +532,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r2, [sp, #232]; ldr r6, [sp, #236]; ands r2, r6; eors r2, r4")
     ASM("eors r2, r3; ldr r3, [sp, #208]; eors r5, r3; eors r5, r2; eors r5, r7")
     ASM("mov r0, r12; ldr r2, [r0, #68]; eors r5, r2; ldr r0, [sp]")
-    ASM("str r5, [r0, #24]") /* y[1][2] */
+    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
     ASM("ldr r3, [sp, #40]; ldr r4, [sp, #244]; movs r5, r3; bics r5, r4")
     ASM("ldr r7, [sp, #184]; ldr r4, [sp, #248]; bics r7, r4; eors r7, r5")
     ASM("ldr r5, [sp, #84]; ldr r2, [sp, #92]; eors r5, r2; ldr r2, [sp, #52]")
@@ -506,7 +576,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r6, [sp, #72]; movs r6, r5; bics r6, r3; ldr r3, [sp, #16]")
     ASM("ldr r7, [sp, #220]; eors r3, r7; ldr r7, [sp, #32]; bics r7, r3")
     ASM("eors r7, r6; eors r7, r2; eors r7, r4; mov r0, r12; ldr r2, [r0, #76]")
-    ASM("eors r2, r7; ldr r0, [sp]; str r2, [r0]") /* y[0][0] */
+    ASM("eors r2, r7; ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
     ASM("ldr r2, [sp, #156]; movs r4, r5; bics r4, r2; ldr r2, [sp, #32]")
     ASM("ldr r6, [sp, #220]; movs r7, r2; bics r7, r6; eors r7, r4")
     ASM("ldr r4, [sp, #60]; ldr r6, [sp, #248]; ands r6, r4; ldr r2, [sp, #40]")
@@ -523,7 +593,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r7, [sp, #20]; ands r7, r5; ldr r5, [r1, #32]; ldr r4, [sp, #16]")
     ASM("ands r5, r4; eors r5, r7; eors r5, r2; eors r5, r3; eors r5, r6")
     ASM("mov r0, r12; ldr r3, [r0, #72]; eors r3, r5; mvns r3, r3")
-    ASM("ldr r5, [r1, #12]; ldr r0, [sp]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r5, [r1, #12]; ldr r0, [sp]; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
     ASM("ldr r3, [sp, #60]; ldr r6, [sp, #44]; movs r7, r3; bics r7, r6")
     ASM("ldr r6, [sp, #48]; ldr r3, [sp, #72]; eors r6, r3; ldr r3, [sp, #40]")
     ASM("bics r3, r6; eors r3, r7; ldr r7, [sp, #8]; str r6, [sp, #20]")
@@ -542,7 +612,7 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("bics r6, r7; ldr r7, [sp, #32]; ldr r5, [sp, #252]; bics r7, r5")
     ASM("eors r7, r6; eors r2, r7; eors r2, r3; eors r2, r4; mov r0, r12")
     ASM("ldr r3, [r0, #68]; eors r3, r2; mvns r3, r3; ldr r2, [r1, #8]")
-    ASM("ldr r0, [sp]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r0, [sp]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
     ASM("ldr r3, [sp, #64]; mov r0, r12; ldr r4, [r0, #64]; eors r4, r3")
     ASM("ldr r6, [sp, #60]; ldr r5, [sp, #192]; ands r6, r5; str r4, [sp, #32]")
     ASM("ldr r4, [sp, #156]; ldr r3, [sp, #276]; eors r4, r3; ldr r3, [sp, #40]")
@@ -558,7 +628,8 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("bics r6, r3; ldr r3, [r1, #32]; bics r3, r4; eors r3, r6")
     ASM("ldr r6, [sp, #68]; ldr r5, [sp, #184]; eors r5, r6; eors r5, r3")
     ASM("eors r5, r7; ldr r3, [sp, #24]; eors r5, r3; ldr r3, [sp, #32]")
-    ASM("eors r5, r3; mvns r5, r5; ldr r0, [sp]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("eors r5, r3; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r5, [r0, #4]") /* y[0][1] */
     /* Stage 2, share 2 */
     ASM("ldr r3, [sp, #40]; ldr r5, [sp]; ldr r5, [sp, #144]; cmp r0, r0")
     ASM("eors r3, r5; ldr r5, [sp, #60]; ldr r7, [sp, #88]; eors r5, r7")
@@ -619,11 +690,19 @@ void des1_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #280")
-    ASM("pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build des1_ti3.c instead."
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(des1_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int des1_ti3_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 1239 instructions, or 1537 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 1227 instructions, 364 bytes of stack. Cortex-M0: 1525 instructions, 380 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build des1_ti4.c, des1_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the
+ * pinned code of des1_ti4_cortex_m.c from either. Any other target needs des1_ti4.c, and gets its
+ * portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 1242 instructions, 368 bytes of stack. Cortex-M0: 1540 instructions, 384 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build des1_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.des1_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void des1_ti4(uint32_t y[4][4], const uint32_t x[4][6],
               const uint32_t *rnd);
+PINNED void des1_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
-              const uint32_t *rnd UNUSED)
+EXPORTED
+void des1_ti4(uint32_t y[4][4], const uint32_t x[4][6],
+              const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #328; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(des1_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(des1_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #328; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r2, #36]; ldr r4, [r2, #68]; eor r5, r3, r4; ldr r6, [r2, #92]")
     ASM("eors r5, r6; ldr r7, [r1, #44]; ldr r12, [r1, #60]; and lr, r7, r12")
@@ -252,7 +318,7 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [r2, #88]; str r9, [sp, #172]; ldr r9, [sp, #72]; bic r9, r5, r9")
     ASM("ldr r5, [r1, #24]; str r12, [sp, #72]; eor r12, r5, lr; ldr r7, [r2, #84]")
     ASM("str r3, [sp, #180]; eor r3, r7, r12; str r12, [sp, #208]")
-    ASM("eor r12, r8, r12; str r12, [r0, #28]") /* y[1][3] */
+    ASM("eor r12, r8, r12; str r0, [r0, #28]; str r12, [r0, #28]") /* y[1][3] */
     ASM("ldr r8, [sp, #52]; str r3, [sp, #228]; bic r3, r8, r3; eor r3, r3, r9")
     ASM("eor r3, r3, r11; ldr r9, [sp, #64]; and r4, r4, r9; ldr r11, [r2, #80]")
     ASM("eor r9, r11, r12; eor lr, lr, r9; ldr r8, [r2, #72]; eor r5, r5, r8")
@@ -260,7 +326,7 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor lr, r7, lr; str r8, [sp, #300]; eor r8, lr, r8; str lr, [sp, #312]")
     ASM("ldr lr, [r1, #68]; str r8, [sp, #320]; and r8, lr, r8; eor r8, r8, r4")
     ASM("ldr r4, [sp, #156]; bic r4, r6, r4; eor lr, r11, r7; eor r7, r7, r5")
-    ASM("str r7, [r0, #16]") /* y[1][0] */
+    ASM("str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
     /* Stage 1, share 0 */
     ASM("eor r11, r11, r10; str r5, [sp, #156]; ldr r5, [r1, #56]; bic r5, r5, lr")
     ASM("eor r5, r5, r4; eor r5, r5, r8; eor r5, r5, r3; ldr r3, [sp, #180]")
@@ -269,7 +335,7 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r11, [sp, #20]; ldr r8, [sp, #192]; bic r8, r11, r8")
     ASM("ldr r11, [r2, #72]; eor r11, r11, r9; ldr r3, [sp, #36]")
     ASM("str r11, [sp, #32]; bic r11, r3, r11; eor r11, r11, r8; eor r11, r11, r4")
-    ASM("eor r11, r11, r5; str r11, [r0]") /* y[0][0] */
+    ASM("eor r11, r11, r5; str r0, [r0]; str r11, [r0]") /* y[0][0] */
     /* Stage 1, share 1 */
     ASM("bic r4, r3, r9; ldr r5, [sp, #248]; ldr r8, [r2, #92]; orn r5, r5, r8")
     ASM("ldr r11, [sp, #44]; eor r11, r11, r7; ldr r7, [sp, #48]")
@@ -283,7 +349,8 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r10, [sp, #56]; ldr r7, [sp, #284]; and r7, r10, r7; eor r7, r7, r8")
     ASM("eor r7, r7, r3; eor r7, r7, r11; ldr r3, [sp, #180]; ldr r8, [sp, #204]")
     ASM("bic r8, r3, r8; ldr r11, [r2, #72]; str r5, [sp, #204]")
-    ASM("ldr r5, [sp, #288]; eor r11, r11, r5; str r11, [r0, #24]") /* y[1][2] */
+    ASM("ldr r5, [sp, #288]; eor r11, r11, r5; str r0, [r0, #24]")
+    ASM("str r11, [r0, #24]") /* y[1][2] */
     /* Stage 1, share 0 */
     ASM("eor r11, r11, r12; str r12, [sp, #248]; bic r12, r10, r12")
     ASM("bic r10, r10, r5; ldr r5, [r1, #60]; str r11, [sp, #56]; bic r11, r5, r11")
@@ -293,7 +360,8 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r9, [sp, #20]; ldr r10, [sp, #244]; bic r10, r9, r10")
     ASM("str lr, [sp, #244]; ldr lr, [sp, #36]; str r8, [sp, #324]")
     ASM("ldr r8, [sp, #156]; bic lr, lr, r8; eor lr, lr, r10; ldr r10, [sp, #220]")
-    ASM("eor r10, r10, lr; eor r10, r10, r3; eor r10, r10, r7; str r10, [r0, #8]") /* y[0][2] */
+    ASM("eor r10, r10, lr; eor r10, r10, r3; eor r10, r10, r7; str r0, [r0, #8]")
+    ASM("str r10, [r0, #8]") /* y[0][2] */
     ASM("ldr r3, [sp, #168]; orn r3, r3, r9; eor r4, r4, r3; ldr r3, [sp, #72]")
     ASM("eor r3, r3, r4; ldr r4, [r2, #88]; ldr r7, [sp, #308]; bic r7, r4, r7")
     ASM("ldr r10, [sp, #52]; ldr r8, [sp, #312]; bic r8, r10, r8; eor r8, r8, r7")
@@ -302,7 +370,8 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r5, r5, r8; ldr r8, [r2, #76]; ldr r9, [sp, #176]; bic r9, r8, r9")
     ASM("eor r12, r12, r9; eor r12, r12, r5; ldr r5, [sp, #60]; and r5, r5, r6")
     ASM("eor r11, r11, r5; ldr r5, [sp, #152]; eor r11, r11, r5; eor r11, r11, r12")
-    ASM("eor r11, r11, r7; ldr r7, [r1, #12]; str r11, [r0, #12]") /* y[0][3] */
+    ASM("eor r11, r11, r7; ldr r7, [r1, #12]; str r0, [r0, #12]")
+    ASM("str r11, [r0, #12]") /* y[0][3] */
     ASM("ldr r12, [r2, #92]; ldr r9, [sp, #112]; and r11, r12, r9; and r9, r9, r4")
     ASM("ldr r5, [sp, #32]; ldr r3, [sp, #320]; eor r5, r5, r3; and r10, r10, r5")
     ASM("eor r10, r10, r9; ldr r9, [sp, #48]; and r9, r9, r5; eor r9, r9, r11")
@@ -312,7 +381,8 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [r1, #56]; bic r3, r3, r11; eor r3, r3, r9; ldr lr, [sp, #268]")
     ASM("bic lr, r8, lr; ldr r9, [sp, #164]; eor r9, r9, lr; ldr lr, [sp, #324]")
     ASM("eor lr, lr, r9; ldr r9, [sp, #140]; ldr r10, [sp, #136]; eor r10, r10, r9")
-    ASM("eor r10, r10, r3; eor r10, r10, lr; eor r10, r10, r5; str r10, [r0, #4]") /* y[0][1] */
+    ASM("eor r10, r10, r3; eor r10, r10, lr; eor r10, r10, r5; str r0, [r0, #4]")
+    ASM("str r10, [r0, #4]") /* y[0][1] */
     /* Stage 1, share 3 */
     ASM("ldr r3, [sp]; ldr r3, [sp, #76]; cmp r0, r0; bic r3, r12, r3")
     ASM("ldr r5, [sp, #4]; ldr lr, [sp, #80]; eor r5, r5, lr; eor r5, r5, r12")
@@ -375,7 +445,8 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [sp, #124]; ldr r1, [sp, #120]; eors r3, r1; eor r3, r3, r11")
     ASM("eors r3, r2; eor r3, r3, r9; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
     /* Stage 1, share 1 */
-    ASM("ldr r3, [sp, #108]; ldr r2, [sp, #208]; eors r3, r2; str r3, [r0, #20]") /* y[1][1] */
+    ASM("ldr r3, [sp, #108]; ldr r2, [sp, #208]; eors r3, r2; str r0, [r0, #20]")
+    ASM("str r3, [r0, #20]") /* y[1][1] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -390,9 +461,14 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("add sp, #328; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #360; str r0, [sp]; mov r12, r2")
+    ASM("add sp, #328; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #360")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("mov r0, r12; ldr r2, [r0, #12]; ldr r3, [r0, #44]; movs r4, r2")
     ASM("eors r4, r3; ldr r5, [r0, #72]; eors r4, r5; ldr r6, [r1, #24]")
@@ -536,7 +612,7 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("movs r2, r6; eors r2, r7; str r2, [sp, #152]; eors r2, r4")
     ASM("str r7, [sp, #156]; ldr r7, [r1, #44]; ands r7, r2; str r4, [sp, #160]")
     ASM("ldr r4, [r1, #40]; str r2, [sp, #164]; ldr r2, [sp, #124]; eors r4, r2")
-    ASM("ldr r2, [r1, #28]; ldr r0, [sp]; str r4, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #28]; ldr r0, [sp]; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
     /* Stage 1, share 0 */
     ASM("mov r0, r12; ldr r6, [r0, #80]; eors r6, r4; eors r2, r6")
     ASM("str r4, [sp, #168]; ldr r4, [r1, #24]; str r6, [sp, #172]")
@@ -560,7 +636,7 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r4, [sp, #140]; eors r7, r4; ldr r4, [sp, #52]; str r2, [sp, #240]")
     ASM("movs r2, r4; bics r2, r7; ldr r5, [r0, #72]; ldr r4, [sp, #172]")
     ASM("eors r5, r4; ldr r4, [sp, #44]; bics r4, r5; eors r4, r2; eors r4, r3")
-    ASM("eors r4, r6; ldr r0, [sp]; str r4, [r0]") /* y[0][0] */
+    ASM("eors r4, r6; ldr r0, [sp]; str r0, [r0]; str r4, [r0]") /* y[0][0] */
     ASM("ldr r2, [sp, #164]; movs r3, r7; eors r3, r2; mov r0, r12")
     ASM("ldr r4, [r0, #92]; movs r6, r4; ands r6, r3; ldr r2, [sp, #196]")
     ASM("str r5, [sp, #244]; eors r5, r2; ldr r2, [sp, #68]; str r7, [sp, #248]")
@@ -580,13 +656,14 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r2, [r1, #56]; bics r2, r7; eors r2, r6; ldr r6, [sp, #12]")
     ASM("ldr r7, [sp, #16]; eors r6, r7; ldr r7, [sp, #216]; str r6, [sp, #272]")
     ASM("eors r6, r7; eors r6, r2; eors r6, r4; ldr r2, [sp, #268]; eors r6, r2")
-    ASM("mvns r6, r6; ldr r2, [r1, #4]; ldr r0, [sp]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("mvns r6, r6; ldr r2, [r1, #4]; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r6, [r0, #4]") /* y[0][1] */
     /* Stage 1, share 1 */
     ASM("ldr r4, [sp, #64]; ldr r6, [sp, #148]; eors r4, r6; ldr r6, [sp, #72]")
     ASM("eors r6, r4; mov r0, r12; ldr r7, [r0, #92]; str r4, [sp, #64]")
     ASM("movs r4, r7; bics r4, r6; str r6, [sp, #72]; ldr r6, [r0, #84]")
     ASM("str r2, [sp, #268]; ldr r2, [sp, #180]; eors r6, r2; ldr r2, [r1, #16]")
-    ASM("ldr r0, [sp]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
     ASM("str r2, [sp, #276]; ldr r2, [sp, #48]; eors r2, r6; ldr r6, [sp, #68]")
     ASM("bics r6, r2; eors r6, r4; mov r0, r12; ldr r4, [r0, #88]")
     ASM("str r2, [sp, #48]; ldr r2, [sp, #208]; ands r4, r2; ldr r2, [sp, #56]")
@@ -598,14 +675,15 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r4, [sp, #156]; movs r7, r2; eors r7, r4; ldr r6, [sp, #136]")
     ASM("movs r4, r6; eors r4, r7; str r7, [sp, #280]; ldr r7, [r1, #36]")
     ASM("movs r2, r7; bics r2, r4; str r4, [sp, #284]; ldr r4, [r0, #72]")
-    ASM("ldr r6, [sp, #188]; eors r4, r6; ldr r0, [sp]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("ldr r6, [sp, #188]; eors r4, r6; ldr r0, [sp]; str r0, [r0, #24]")
+    ASM("str r4, [r0, #24]") /* y[1][2] */
     /* Stage 1, share 0 */
     ASM("ldr r6, [sp, #168]; eors r4, r6; ldr r6, [r1, #60]; bics r6, r4")
     ASM("eors r6, r2; ldr r2, [r1, #32]; str r4, [sp, #288]; ldr r4, [sp, #264]")
     ASM("ands r2, r4; ldr r4, [r1, #56]; ands r4, r3; eors r4, r2; eors r4, r6")
     ASM("ldr r2, [sp, #4]; ldr r6, [sp, #240]; str r3, [sp, #292]; movs r3, r2")
     ASM("eors r3, r6; ldr r6, [sp, #260]; eors r6, r3; eors r6, r4; eors r6, r5")
-    ASM("mvns r6, r6; ldr r4, [r1, #8]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("mvns r6, r6; ldr r4, [r1, #8]; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [sp, #52]; ldr r6, [sp, #140]; bics r5, r6; ldr r6, [sp, #44]")
     ASM("str r3, [sp, #260]; ldr r3, [sp, #172]; bics r6, r3; eors r6, r5")
     ASM("mov r0, r12; ldr r5, [r0, #92]; ldr r3, [sp, #96]; ands r5, r3")
@@ -622,10 +700,10 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("movs r3, r4; ands r3, r7; ldr r4, [r1, #56]; ldr r7, [r0, #72]")
     ASM("ands r4, r7; eors r4, r3; ldr r3, [sp, #228]; eors r4, r3; eors r4, r2")
     ASM("eors r4, r6; mvns r4, r4; ldr r2, [r1, #12]; ldr r0, [sp]")
-    ASM("str r4, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
     /* Stage 1, share 1 */
     ASM("ldr r4, [sp, #212]; ldr r6, [sp, #124]; eors r6, r4; ldr r7, [r1, #20]")
-    ASM("str r6, [r0, #20]") /* y[1][1] */
+    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
     /* Stage 1, share 2 */
     ASM("ldr r6, [sp, #28]; ldr r4, [sp, #108]; eors r6, r4; ldr r4, [sp, #56]")
     ASM("eors r4, r6; ldr r3, [r1, #72]; str r6, [sp, #28]; ldr r6, [r1, #76]")
@@ -799,11 +877,19 @@ void des1_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #360; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build des1_ti4.c instead."
+    ASM("add sp, #360; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(des1_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int des1_ti4_is_defined_in_the_portable_file;
+#endif

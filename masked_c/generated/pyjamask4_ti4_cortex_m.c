@@ -8,96 +8,162 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 162 instructions, or 206 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 144 instructions, 64 bytes of stack. Cortex-M0: 187 instructions, 68 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build pyjamask4_ti4.c, pyjamask4_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of pyjamask4_ti4_cortex_m.c from either. Any other target needs
+ * pyjamask4_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 165 instructions, 64 bytes of stack. Cortex-M0: 209 instructions, 72 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build pyjamask4_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.pyjamask4_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void pyjamask4_ti4(uint32_t y[4][4], const uint32_t x[4][4],
                    const uint32_t *rnd);
+PINNED void pyjamask4_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void pyjamask4_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][4] UNUSED,
-                   const uint32_t *rnd UNUSED)
+EXPORTED
+void pyjamask4_ti4(uint32_t y[4][4], const uint32_t x[4][4],
+                   const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #28")
+    HELD(pyjamask4_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(pyjamask4_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #24")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
+    /* Stage 0, share 3 */
+    ASM("ldr r3, [r1, #48]; ldr r2, [r1, #60]; eors r3, r2") /* s0_y3_1 */
+    ASM("ldr r4, [r1, #56]; eor r5, r4, r3") /* s0_y3_3 */
+    /* Stage 0, share 2 */
+    ASM("ldr r6, [r1, #40]; eors r4, r6; ldr r7, [r1, #4]; orr r12, r7, r4")
+    ASM("ldr lr, [r1, #8]; eor r8, lr, r4; ldr r9, [r1, #36]; ldr r10, [r1, #52]")
+    ASM("eor r11, r9, r10; and r2, r11, r8; eor r2, r2, r12; ldr r12, [r1, #32]")
+    ASM("ldr r9, [r1, #44]; eor r12, r12, r9; eor r2, r2, r12") /* s0_y2_1 */
+    ASM("eors r6, r2") /* s0_y2_3 */
+    ASM("ldr r10, [r1]; str r6, [sp, #4]; ldr r6, [r1, #12]; eor r10, r10, r6")
+    ASM("str r2, [sp, #8]; bic r2, r10, r4; eor r12, r12, r3; bic r8, r12, r8")
+    ASM("eor r8, r8, r2; eor r9, r9, r8") /* s0_y2_2 */
     /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #16]; ldr r2, [r1, #28]; eors r3, r2; ldr r4, [r1]")
-    ASM("ldr r5, [r1, #12]; eors r4, r5; eor r6, r4, r3; ldr r7, [r1, #8]")
-    ASM("ldr r12, [r1, #24]; eor lr, r7, r12; and r6, r6, lr; eors r6, r3")
-    ASM("eors r5, r6") /* s0_y0_2 */
-    ASM("ldr r6, [r1, #4]; ldr r8, [r1, #20]; eor r9, r6, r8; and lr, lr, r9")
-    ASM("eor lr, lr, r6; eor lr, lr, r4") /* s0_y0_1 */
-    ASM("eor r9, r7, lr") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r10, [r1, #40]; ldr r11, [r1, #56]; str lr, [sp, #4]")
-    ASM("eor lr, r10, r11; orr r6, r6, lr; eor r7, r7, lr; str r9, [sp, #8]")
-    ASM("ldr r9, [r1, #36]; str r5, [sp, #12]; ldr r5, [r1, #52]; eor r9, r9, r5")
-    ASM("and r5, r9, r7; eors r5, r6; ldr r6, [r1, #32]; ldr r11, [r1, #44]")
-    ASM("eor r6, r6, r11; eors r5, r6") /* s0_y2_1 */
-    ASM("eor r10, r10, r5") /* s0_y2_3 */
-    /* Stage 0, share 3 */
-    ASM("bic r4, r4, lr; str r10, [sp, #16]; ldr r10, [r1, #48]; ldr r2, [r1, #60]")
-    ASM("eor r10, r10, r2") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("eor r6, r6, r10; bic r7, r6, r7; eors r7, r4; eor r11, r11, r7") /* s0_y2_2 */
+    ASM("ldr r2, [r1, #16]; ldr r8, [r1, #28]; eor r2, r2, r8; str r3, [sp, #12]")
+    ASM("eor r3, r10, r2; str r9, [sp, #16]; ldr r9, [r1, #24]; str r5, [sp, #20]")
+    ASM("eor r5, lr, r9; ands r3, r5; eors r3, r2; eors r6, r3") /* s0_y0_2 */
+    ASM("ldr r3, [r1, #20]; eor r8, r7, r3; and r5, r5, r8; eors r5, r7")
+    ASM("eor r10, r10, r5") /* s0_y0_1 */
+    ASM("eor lr, lr, r10") /* s0_y0_3 */
     /* Stage 0, share 1 */
-    ASM("bic r4, lr, r8; and r9, r9, r12; eor r9, r9, r4; eor r9, r9, r3") /* s0_y1_1 */
-    ASM("eor r4, r12, r9") /* s0_y1_3 */
-    ASM("and r3, r3, lr; and r12, r12, r6; eor r3, r3, r12; ldr r6, [r1, #28]")
-    ASM("eors r6, r3") /* s0_y1_2 */
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #56]; eor r3, r3, r10") /* s0_y3_3 */
-    /* Stage 1, share 1 */
-    ASM("mvns r7, r6; str r7, [r0, #20]") /* y[1][1] */
-    ASM("ldr r7, [r1, #36]; ldr r12, [r1, #52]; eor lr, r7, r12; eor r7, r8, lr")
-    ASM("eor r2, r2, r11; str r11, [sp, #20]; eor r11, r6, r2; and r7, r7, r11")
-    ASM("eor r7, r7, lr; eors r4, r7; eor r7, r8, r4; str r7, [r0, #24]") /* y[1][2] */
-    ASM("eor r7, r10, r5; str r10, [sp, #24]; eor r10, r9, r7; bic r11, r11, r10")
-    ASM("eor r11, r11, r9; eor r11, r11, r4; str r11, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 3 */
-    ASM("eor r12, r12, r3; mvn r12, r12; str r12, [r0, #56]") /* y[3][2] */
+    ASM("bic r8, r4, r3; and r11, r11, r9; eor r11, r11, r8; eor r11, r11, r2") /* s0_y1_1 */
+    ASM("eor r5, r9, r11") /* s0_y1_3 */
+    ASM("ands r2, r4; and r9, r9, r12; eor r2, r2, r9; ldr r4, [r1, #28]")
+    ASM("eors r4, r2") /* s0_y1_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r4, [r1, #4]; bic r12, r4, r6; ldr r10, [sp, #12]; orr r8, r8, r10")
-    ASM("eor r8, r8, r12; eor r6, r6, r10; ldr r12, [sp, #8]; eor r12, r12, r8")
-    ASM("eor r8, r4, r12; mvn r8, r8; str r8, [r0, #8]") /* y[0][2] */
-    ASM("ldr r8, [sp, #4]; orr r6, r6, r8; eor r6, r6, r10; mvn r11, r8")
-    ASM("str r11, [r0, #12]") /* y[0][3] */
-    ASM("and r11, r10, r9; eor r6, r6, r11; eor r6, r6, r12; mvns r6, r6")
-    ASM("str r0, [r0]; str r6, [r0]") /* y[0][0] */
+    ASM("bic r2, r7, r4; orr r12, r3, r6; eor r12, r12, r2; eor r2, r6, r4")
+    ASM("eor lr, lr, r12; eor r12, r7, lr; mvn r12, r12; str r0, [r0, #8]")
+    ASM("str r12, [r0, #8]") /* y[0][2] */
+    ASM("orr r2, r2, r10; eors r2, r6; mvn r12, r10; str r0, [r0, #12]")
+    ASM("str r12, [r0, #12]") /* y[0][3] */
+    ASM("and r12, r6, r11; eor r2, r2, r12; eor r2, r2, lr; mvns r2, r2")
+    ASM("str r0, [r0]; str r2, [r0]") /* y[0][0] */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #52]; ldr r12, [sp, #20]; eor lr, r2, r12; mvn lr, lr")
+    ASM("str r0, [r0, #56]; str lr, [r0, #56]") /* y[3][2] */
+    /* Stage 1, share 1 */
+    ASM("ldr lr, [r1, #36]; eor r2, r2, lr; eor r8, r3, r2; ldr r9, [r1, #60]")
+    ASM("ldr r12, [sp, #16]; eor r9, r9, r12; eor r12, r4, r9; mvns r4, r4")
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("and r8, r8, r12; eor r8, r8, r2; eor r5, r5, r8; eors r3, r5")
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [sp, #12]; ldr r4, [sp, #8]; eor r8, r3, r4; eor r3, r11, r8")
+    ASM("bic r12, r12, r3; eor r12, r12, r11; eor r12, r12, r5; str r0, [r0, #16]")
+    ASM("str r12, [r0, #16]") /* y[1][0] */
     /* Stage 1, share 2 */
-    ASM("and lr, lr, r10; ldr r6, [r1, #36]; eor lr, lr, r6; ldr r12, [sp, #16]")
-    ASM("eor r12, r12, lr; eor lr, r10, r2; and r4, r4, lr; eor r4, r4, r10")
-    ASM("eor r4, r4, r12; str r4, [r0, #40]") /* y[2][2] */
-    ASM("mvns r5, r5; str r5, [r0, #44]") /* y[2][3] */
-    ASM("orn r5, r10, r7; eors r4, r5; bic r2, r2, r8; eors r6, r2; eors r6, r4")
-    ASM("str r6, [r0, #32]") /* y[2][0] */
-    ASM("str r10, [r0, #4]") /* y[0][1] */
-    ASM("str r9, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #20]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("str r3, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [r1, #60]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [sp, #24]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("mvns r4, r4; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("ands r2, r6; eor r2, r2, lr; ldr r3, [sp, #4]; eors r3, r2")
+    ASM("eor r2, r6, r9; ands r7, r2; eors r7, r6; eors r7, r3; str r0, [r0, #40]")
+    ASM("str r7, [r0, #40]") /* y[2][2] */
+    ASM("orn r3, r6, r8; eors r7, r3; bic r9, r9, r10; eor lr, lr, r9")
+    ASM("eor lr, lr, r7; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
+    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
+    ASM("ldr r3, [sp, #16]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("ldr r3, [sp, #20]; str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
+    ASM("ldr r3, [r1, #60]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
+    ASM("ldr r3, [sp, #12]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #28; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 3 */
     ASM("ldr r2, [r1, #48]; ldr r3, [r1, #60]; eors r2, r3") /* s0_y3_1 */
     ASM("ldr r4, [r1, #56]; movs r5, r4; eors r5, r2") /* s0_y3_3 */
@@ -127,48 +193,57 @@ void pyjamask4_ti4(uint32_t y[4][4] UNUSED, const uint32_t x[4][4] UNUSED,
     ASM("bics r4, r6; ldr r6, [sp, #12]; bics r6, r2; eors r6, r4")
     ASM("ldr r2, [r1, #44]; eors r2, r6") /* s0_y2_2 */
     /* Stage 1, share 2 */
-    ASM("mvns r4, r3; str r4, [r0, #44]") /* y[2][3] */
+    ASM("mvns r4, r3; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
     ASM("ldr r4, [r1, #36]; ldr r6, [r1, #52]; str r3, [sp, #12]; movs r3, r4")
     ASM("eors r3, r6; movs r6, r5; ands r6, r3; eors r6, r4; eors r7, r6")
     ASM("ldr r6, [r1, #60]; eors r6, r2; str r2, [sp, #16]; movs r2, r5")
     ASM("eors r2, r6; ldr r4, [r1, #4]; ands r2, r4; eors r2, r5; eors r2, r7")
-    ASM("str r2, [r0, #40]") /* y[2][2] */
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
     ASM("ldr r7, [sp, #8]; ldr r4, [sp, #12]; eors r4, r7; movs r7, r4")
     ASM("bics r7, r5; eors r2, r7; ldr r7, [sp, #44]; str r5, [sp, #12]")
     ASM("movs r5, r6; bics r5, r7; ldr r7, [r1, #36]; eors r7, r5; eors r7, r2")
-    ASM("mvns r7, r7; str r7, [r0, #32]") /* y[2][0] */
+    ASM("mvns r7, r7; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
     /* Stage 1, share 1 */
     ASM("ldr r2, [r1, #20]; movs r5, r2; eors r5, r3; ldr r7, [sp, #20]")
     ASM("eors r6, r7; ands r5, r6; eors r3, r5; ldr r5, [sp, #32]; eors r5, r3")
     ASM("ldr r3, [sp, #28]; eors r4, r3; bics r6, r4; eors r6, r3; eors r6, r5")
-    ASM("str r6, [r0, #16]") /* y[1][0] */
-    ASM("mvns r4, r7; str r4, [r0, #20]") /* y[1][1] */
-    ASM("eors r5, r2; str r5, [r0, #24]") /* y[1][2] */
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("mvns r4, r7; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("eors r5, r2; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
     /* Stage 1, share 0 */
     ASM("ldr r4, [r1, #4]; movs r5, r4; bics r5, r7; ldr r6, [sp, #12]")
     ASM("orrs r2, r6; eors r2, r5; ldr r5, [sp, #40]; eors r5, r2; eors r4, r5")
-    ASM("mvns r4, r4; str r4, [r0, #8]") /* y[0][2] */
+    ASM("mvns r4, r4; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
     ASM("eors r7, r6; ldr r2, [sp, #44]; orrs r7, r2; eors r7, r6; movs r4, r6")
     ASM("ands r4, r3; eors r7, r4; eors r7, r5; mvns r7, r7; str r0, [r0]")
     ASM("str r7, [r0]") /* y[0][0] */
-    ASM("mvns r2, r2; str r2, [r0, #12]") /* y[0][3] */
+    ASM("mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Stage 1, share 3 */
     ASM("ldr r2, [r1, #52]; ldr r4, [sp, #4]; eors r2, r4; mvns r2, r2")
-    ASM("str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r6, [r0, #4]") /* y[0][1] */
-    ASM("str r3, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #16]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("str r4, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #60]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [sp, #8]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
+    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [sp, #16]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("str r0, [r0, #48]; str r4, [r0, #48]") /* y[3][0] */
+    ASM("ldr r2, [r1, #60]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
+    ASM("ldr r2, [sp, #8]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build pyjamask4_ti4.c instead."
+    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(pyjamask4_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int pyjamask4_ti4_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 183 instructions, or 255 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 171 instructions, 76 bytes of stack. Cortex-M0: 243 instructions, 92 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build qarma0_inv_ti3.c, qarma0_inv_ti3_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of qarma0_inv_ti3_cortex_m.c from either. Any other target needs
+ * qarma0_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 186 instructions, 80 bytes of stack. Cortex-M0: 258 instructions, 96 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build qarma0_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.qarma0_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void qarma0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
                     const uint32_t *rnd);
+PINNED void qarma0_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void qarma0_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
-                    const uint32_t *rnd UNUSED)
+EXPORTED
+void qarma0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
+                    const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #40")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(qarma0_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(qarma0_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #40")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1]; ldr r4, [r1, #4]; eors r4, r3") /* s0_y0_1 */
     /* Stage 0, share 2 */
@@ -90,29 +156,33 @@ void qarma0_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("ldr r2, [sp, #20]; eor lr, r7, r2; ldr r11, [sp, #16]; ldr r10, [sp, #8]")
     ASM("eor r10, r10, r11; bic lr, lr, r10; eor lr, lr, r2; eor r8, r8, r5")
     ASM("bic r11, r8, r2; eor lr, lr, r11; ldr r11, [sp, #32]; eor r11, r11, lr")
-    ASM("str r11, [r0, #32]") /* y[2][0] */
+    ASM("str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
     /* Stage 2, share 1 */
     ASM("eors r1, r4; and lr, r2, r1; orn r10, r10, r6; eor r10, r10, lr")
     ASM("eor r3, r3, r10; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
     ASM("ldr r3, [sp, #36]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
-    ASM("mvns r4, r4; str r4, [r0, #28]") /* y[1][3] */
+    ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
     /* Stage 2, share 0 */
     ASM("mvn r9, r9; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("mvns r5, r5; str r5, [r0, #12]") /* y[0][3] */
+    ASM("mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
     ASM("eor r1, r1, r8; eor r3, r7, r6; orn r1, r1, r3; eor r8, r8, r1")
-    ASM("eor r12, r12, r8; str r12, [r0]") /* y[0][0] */
-    ASM("str r7, [r0, #8]") /* y[0][2] */
-    ASM("str r6, [r0, #24]") /* y[1][2] */
+    ASM("eor r12, r12, r8; str r0, [r0]; str r12, [r0]") /* y[0][0] */
+    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
     ASM("ldr r3, [sp, #28]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #16]; str r3, [r0, #44]") /* y[2][3] */
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("ldr r3, [sp, #16]; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
     ASM("stmia r0!, {r1, r2, r3}; add sp, #40")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #72; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #72")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r2, [r1, #32]; ldr r3, [r1, #36]; eors r3, r2") /* s0_y2_1 */
     /* Stage 0, share 0 */
@@ -174,9 +244,9 @@ void qarma0_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("ldr r4, [sp, #64]; movs r7, r4; eors r7, r3; eors r5, r1; bics r7, r5")
     ASM("eors r7, r3; ldr r4, [sp, #16]; str r1, [sp, #4]; ldr r1, [sp, #32]")
     ASM("eors r1, r4; movs r4, r1; bics r4, r3; eors r7, r4; eors r6, r7")
-    ASM("ldr r0, [sp]; str r6, [r0, #32]") /* y[2][0] */
+    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
     /* Stage 2, share 1 */
-    ASM("ldr r4, [sp, #40]; mvns r6, r4; str r6, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [sp, #40]; mvns r6, r4; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
     ASM("ldr r6, [sp, #52]; eors r4, r6; movs r6, r3; ands r6, r4; ldr r7, [sp]")
     ASM("ldr r7, [sp, #36]; str r3, [sp, #8]; movs r3, r7; bics r3, r5")
     ASM("eors r3, r6; ldr r5, [sp, #48]; eors r5, r3; mvns r5, r5")
@@ -184,23 +254,32 @@ void qarma0_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("ldr r3, [sp, #44]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
     /* Stage 2, share 0 */
     ASM("eors r4, r1; ldr r3, [sp, #64]; movs r5, r3; eors r5, r7; bics r5, r4")
-    ASM("eors r1, r5; ldr r4, [sp, #60]; eors r4, r1; mvns r4, r4; str r4, [r0]") /* y[0][0] */
-    ASM("ldr r1, [sp, #16]; mvns r1, r1; str r1, [r0, #12]") /* y[0][3] */
+    ASM("eors r1, r5; ldr r4, [sp, #60]; eors r4, r1; mvns r4, r4; str r0, [r0]")
+    ASM("str r4, [r0]") /* y[0][0] */
+    ASM("ldr r1, [sp, #16]; mvns r1, r1; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
     ASM("ldr r1, [sp, #56]; mvns r1, r1; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("str r3, [r0, #8]") /* y[0][2] */
-    ASM("str r7, [r0, #24]") /* y[1][2] */
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
     ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #8]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #4]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [sp, #8]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("ldr r2, [sp, #4]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}")
-    ASM("add sp, #72; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build qarma0_inv_ti3.c instead."
+    ASM("add sp, #72; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(qarma0_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int qarma0_inv_ti3_is_defined_in_the_portable_file;
+#endif

@@ -8,33 +8,96 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 155 instructions, or 218 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 144 instructions, 52 bytes of stack. Cortex-M0: 207 instructions, 68 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build saturnin1_inv_ti3.c, saturnin1_inv_ti3_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of saturnin1_inv_ti3_cortex_m.c from either. Any other target needs
+ * saturnin1_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 158 instructions, 56 bytes of stack. Cortex-M0: 221 instructions, 72 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build saturnin1_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.saturnin1_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void saturnin1_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
                        const uint32_t *rnd);
+PINNED void saturnin1_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void saturnin1_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
-                       const uint32_t *rnd UNUSED)
+EXPORTED
+void saturnin1_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
+                       const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #16")
+    HELD(saturnin1_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(saturnin1_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #16")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #28]; ldr r2, [r1, #36]; bic r4, r3, r2; ldr r5, [r1, #20]")
     ASM("eor r6, r5, r2; ldr r7, [r1, #44]; orr r12, r7, r6; eor r12, r12, r4")
@@ -70,8 +133,8 @@ void saturnin1_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("eor r4, r4, r12") /* s1_y0_1 */
     ASM("eor r12, r12, r6; eor r2, r2, r12") /* s1_y0_3 */
     /* Stage 2, share 1 */
-    ASM("mvn r1, r10; str r1, [r0, #20]") /* y[1][1] */
-    ASM("mvns r1, r7; str r1, [r0, #28]") /* y[1][3] */
+    ASM("mvn r1, r10; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("mvns r1, r7; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
     ASM("eor r1, r7, r11; ands r1, r5; eors r1, r7; and r6, r10, r11; eors r1, r6")
     ASM("eor r1, r1, lr; str r0, [r0, #24]; str r1, [r0, #24]") /* y[1][2] */
     ASM("bic r1, lr, r5; ldr r6, [sp, #4]; and r9, r10, r6; eor r9, r9, r1")
@@ -80,23 +143,27 @@ void saturnin1_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("eor r12, r2, r6; and r12, r12, r5; eor r12, r12, r6; orn r1, r4, r6")
     ASM("eor r12, r12, r1; ldr r1, [sp, #8]; eor r1, r1, r12; str r0, [r0, #32]")
     ASM("str r1, [r0, #32]") /* y[2][0] */
-    ASM("mvns r1, r5; str r1, [r0, #36]") /* y[2][1] */
+    ASM("mvns r1, r5; str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
     ASM("ands r5, r3; orn r1, r4, r11; eors r1, r5; eors r6, r1; str r0, [r0, #40]")
     ASM("str r6, [r0, #40]") /* y[2][2] */
     /* Stage 2, share 0 */
     ASM("eor r5, r3, r7; eor r10, r10, r4; orn r5, r10, r5; eors r7, r5")
     ASM("eors r7, r2; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("eor lr, lr, r2; orn r10, r10, lr; eor r2, r2, r10; ldr r1, [sp, #12]")
-    ASM("eors r1, r2; str r1, [r0]") /* y[0][0] */
-    ASM("mvns r3, r3; str r3, [r0, #12]") /* y[0][3] */
-    ASM("str r4, [r0, #4]") /* y[0][1] */
-    ASM("str r11, [r0, #44]") /* y[2][3] */
+    ASM("eors r1, r2; str r0, [r0]; str r1, [r0]") /* y[0][0] */
+    ASM("mvns r3, r3; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; add sp, #16")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #48; str r0, [sp]")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #12]; ldr r3, [r1, #28]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1, #4]; ldr r6, [r1, #20]; movs r7, r5; eors r7, r6")
@@ -139,7 +206,7 @@ void saturnin1_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("ldr r7, [sp]; ldr r7, [sp, #32]; bics r7, r5; eors r7, r6")
     ASM("ldr r6, [sp, #36]; eors r7, r6; mvns r7, r7; str r0, [r0, #40]")
     ASM("str r7, [r0, #40]") /* y[2][2] */
-    ASM("mvns r7, r4; str r7, [r0, #36]") /* y[2][1] */
+    ASM("mvns r7, r4; str r0, [r0, #36]; str r7, [r0, #36]") /* y[2][1] */
     ASM("movs r7, r2; eors r7, r6; ands r7, r4; eors r7, r6; bics r6, r5")
     ASM("eors r7, r6; ldr r6, [sp, #28]; eors r6, r7; mvns r6, r6")
     ASM("str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
@@ -149,26 +216,35 @@ void saturnin1_inv_ti3(uint32_t y[3][4] UNUSED, const uint32_t x[3][4] UNUSED,
     ASM("mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("ldr r7, [sp, #24]; str r3, [sp, #16]; movs r3, r2; eors r3, r7")
     ASM("bics r3, r5; eors r2, r3; ldr r3, [sp, #8]; eors r3, r2; mvns r3, r3")
-    ASM("str r3, [r0]") /* y[0][0] */
-    ASM("mvns r1, r1; str r1, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
+    ASM("mvns r1, r1; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
     /* Stage 2, share 1 */
-    ASM("mvns r2, r4; str r2, [r0, #20]") /* y[1][1] */
+    ASM("mvns r2, r4; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
     ASM("ldr r2, [sp, #32]; movs r3, r6; eors r3, r2; ldr r1, [sp, #40]")
     ASM("ands r3, r1; eors r3, r6; movs r5, r4; ands r5, r2; eors r3, r5")
     ASM("eors r3, r7; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
     ASM("bics r7, r1; ldr r3, [sp, #36]; ands r4, r3; eors r4, r7")
     ASM("ldr r3, [sp, #16]; eors r3, r4; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
-    ASM("mvns r6, r6; str r6, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [sp, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("str r2, [r0, #44]") /* y[2][3] */
+    ASM("mvns r6, r6; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
+    ASM("ldr r3, [sp, #4]; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build saturnin1_inv_ti3.c instead."
+    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(saturnin1_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int saturnin1_inv_ti3_is_defined_in_the_portable_file;
+#endif

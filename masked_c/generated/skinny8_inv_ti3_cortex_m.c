@@ -8,33 +8,96 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 304 instructions, or 384 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 288 instructions, 100 bytes of stack. Cortex-M0: 368 instructions, 100 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build skinny8_inv_ti3.c, skinny8_inv_ti3_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of skinny8_inv_ti3_cortex_m.c from either. Any other target needs
+ * skinny8_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 307 instructions, 104 bytes of stack. Cortex-M0: 387 instructions, 104 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build skinny8_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.skinny8_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void skinny8_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
                      const uint32_t *rnd);
+PINNED void skinny8_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void skinny8_inv_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
-                     const uint32_t *rnd UNUSED)
+EXPORTED
+void skinny8_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
+                     const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #64; str r0, [sp]")
+    HELD(skinny8_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(skinny8_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #64; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r3, [r1, #12]; ldr r2, [r1, #76]; eor r4, r3, r2; ldr r5, [r1, #4]")
     ASM("ldr r6, [r1, #68]; eor r7, r5, r6; ands r7, r4; ldr r4, [r1, #64]")
@@ -98,48 +161,53 @@ void skinny8_inv_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("eors r2, r7; ldr r4, [sp, #48]; and r7, r10, r4; bic r4, r6, r3")
     ASM("eors r4, r7; eors r4, r2; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
     ASM("mvns r2, r6; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("eor r2, lr, r9; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eor r2, lr, r9; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Stage 2, share 1 */
     ASM("ldr r2, [sp, #28]; and r4, r2, r11; ldr r7, [sp, #12]; eor r7, r11, r7")
     ASM("orn r7, r8, r7; eors r7, r4; eors r7, r3; str r0, [r0, #32]")
     ASM("str r7, [r0, #32]") /* y[1][0] */
-    ASM("mvn r4, r8; str r4, [r0, #40]") /* y[1][2] */
+    ASM("mvn r4, r8; str r0, [r0, #40]; str r4, [r0, #40]") /* y[1][2] */
     ASM("ldr r4, [sp, #56]; and r7, r12, r4; ldr lr, [r1, #72]; eor lr, r12, lr")
     ASM("orn lr, r5, lr; eor lr, lr, r7; ldr r7, [sp, #52]; eor r7, r7, lr")
     ASM("ldr lr, [sp, #40]; orr r4, r3, lr; str r9, [sp, #52]; ldr r9, [sp, #20]")
     ASM("eor r3, r3, r9; ldr r9, [sp, #48]; and r3, r3, r9; eors r3, r4")
     ASM("eors r3, r7; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
-    ASM("mvns r3, r5; str r3, [r0, #60]") /* y[1][7] */
+    ASM("mvns r3, r5; str r0, [r0, #60]; str r3, [r0, #60]") /* y[1][7] */
     ASM("and r3, r2, r9; eor r4, r9, lr; orr r8, r8, r4; eor r8, r8, r3")
     ASM("eor r12, r12, r8; mvn r12, r12; str r0, [r0, #56]; str r12, [r0, #56]") /* y[1][6] */
-    ASM("eor r5, r5, r11; mvns r5, r5; str r5, [r0, #44]") /* y[1][3] */
+    ASM("eor r5, r5, r11; mvns r5, r5; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][3] */
     /* Stage 2, share 2 */
     ASM("ldr r3, [sp, #24]; ldr r4, [sp, #56]; eor r5, r3, r4; ldr r12, [r1, #8]")
     ASM("ldr r7, [r1, #72]; eor r12, r12, r7; orr r5, r5, r12; ldr r12, [sp, #36]")
     ASM("eor r12, r12, r5; ldr r5, [sp, #20]; eor r10, r10, r5; eor r6, r6, lr")
     ASM("orr r10, r10, r6; eor r10, r10, r12; mvn r10, r10; str r0, [r0, #80]")
     ASM("str r10, [r0, #80]") /* y[2][4] */
-    ASM("ldr r12, [sp, #12]; eor r8, r4, r12; str r8, [r0, #76]") /* y[2][3] */
-    ASM("ldr r8, [sp, #32]; mvn r8, r8; str r8, [r0, #84]") /* y[2][5] */
+    ASM("ldr r12, [sp, #12]; eor r8, r4, r12; str r0, [r0, #76]; str r8, [r0, #76]") /* y[2][3] */
+    ASM("ldr r8, [sp, #32]; mvn r8, r8; str r0, [r0, #84]; str r8, [r0, #84]") /* y[2][5] */
     ASM("ldr r8, [sp, #52]; eor r8, r8, r12; ldr r12, [sp, #16]; eor r10, r12, r2")
     ASM("orn r8, r10, r8; eor r5, r5, r8; str r0, [r0, #64]; str r5, [r0, #64]") /* y[2][0] */
     ASM("mvn lr, lr; str r0, [r0, #68]; str lr, [r0, #68]") /* y[2][1] */
     ASM("orr r10, r10, r6; eor r7, r7, r10; mvns r7, r7; str r0, [r0, #88]")
     ASM("str r7, [r0, #88]") /* y[2][6] */
-    ASM("str r12, [r0, #8]") /* y[0][2] */
-    ASM("ldr r1, [sp, #60]; str r1, [r0, #20]") /* y[0][5] */
-    ASM("str r3, [r0, #28]") /* y[0][7] */
+    ASM("str r0, [r0, #8]; str r12, [r0, #8]") /* y[0][2] */
+    ASM("ldr r1, [sp, #60]; str r0, [r0, #20]; str r1, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
     ASM("str r0, [r0, #36]; str r9, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [sp, #44]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r2, [r0, #72]") /* y[2][2] */
-    ASM("str r4, [r0, #92]") /* y[2][7] */
+    ASM("ldr r3, [sp, #44]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
+    ASM("str r0, [r0, #92]; str r4, [r0, #92]") /* y[2][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #64; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #80; str r0, [sp]")
+    ASM("add sp, #64; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #80")
+    ASM("str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r2, [r1, #8]; ldr r3, [r1, #72]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1, #28]; ldr r6, [r1, #92]; movs r7, r5; eors r7, r6")
@@ -210,18 +278,18 @@ void skinny8_inv_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("orrs r4, r7; eors r4, r6; mvns r4, r4; str r0, [r0, #80]")
     ASM("str r4, [r0, #80]") /* y[2][4] */
     ASM("ldr r4, [sp, #32]; movs r5, r3; eors r5, r4; ldr r6, [sp, #4]")
-    ASM("eors r6, r4; str r6, [r0, #76]") /* y[2][3] */
+    ASM("eors r6, r4; str r0, [r0, #76]; str r6, [r0, #76]") /* y[2][3] */
     ASM("ldr r6, [sp, #48]; ldr r4, [sp, #12]; eors r6, r4; bics r5, r6")
     ASM("ldr r4, [sp, #52]; eors r5, r4; mvns r5, r5; str r0, [r0, #64]")
     ASM("str r5, [r0, #64]") /* y[2][0] */
     ASM("orrs r6, r7; ldr r5, [r1, #72]; eors r6, r5; mvns r6, r6")
     ASM("str r0, [r0, #88]; str r6, [r0, #88]") /* y[2][6] */
-    ASM("ldr r6, [sp, #28]; mvns r6, r6; str r6, [r0, #84]") /* y[2][5] */
+    ASM("ldr r6, [sp, #28]; mvns r6, r6; str r0, [r0, #84]; str r6, [r0, #84]") /* y[2][5] */
     /* Stage 2, share 0 */
     ASM("ldr r6, [sp, #20]; movs r7, r2; bics r7, r6; ldr r4, [sp, #72]")
     ASM("ldr r5, [sp, #48]; bics r4, r5; eors r4, r7; ldr r7, [r1, #8]")
     ASM("eors r4, r7; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
-    ASM("ldr r4, [sp, #44]; eors r4, r3; str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [sp, #44]; eors r4, r3; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
     ASM("bics r3, r6; ldr r4, [sp, #68]; movs r6, r4; bics r6, r5; eors r6, r3")
     ASM("ldr r3, [sp, #40]; eors r6, r3; str r0, [r0]; str r6, [r0]") /* y[0][0] */
     ASM("ldr r6, [sp, #72]; ands r3, r6; mvns r5, r2; str r0, [r0, #4]")
@@ -232,10 +300,10 @@ void skinny8_inv_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[0][4] */
     /* Stage 2, share 1 */
     ASM("ldr r2, [sp, #68]; movs r3, r5; eors r3, r2; mvns r3, r3")
-    ASM("str r3, [r0, #44]") /* y[1][3] */
+    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
     ASM("ldr r3, [r1, #40]; ldr r7, [sp]; ldr r7, [sp, #4]; movs r4, r3")
     ASM("ands r4, r7; ldr r7, [r1, #72]; eors r7, r3; bics r7, r5; eors r7, r4")
-    ASM("mvns r5, r5; str r5, [r0, #60]") /* y[1][7] */
+    ASM("mvns r5, r5; str r0, [r0, #60]; str r5, [r0, #60]") /* y[1][7] */
     ASM("ldr r4, [sp, #8]; eors r4, r7; ldr r5, [sp, #36]; movs r7, r6")
     ASM("orrs r7, r5; ldr r2, [sp, #52]; eors r2, r6; ldr r6, [sp, #72]")
     ASM("ands r2, r6; eors r2, r7; eors r2, r4; mvns r2, r2; str r0, [r0, #48]")
@@ -243,26 +311,35 @@ void skinny8_inv_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("eors r5, r6; ldr r2, [sp, #12]; movs r4, r2; ands r4, r6")
     ASM("ldr r7, [sp, #20]; orrs r5, r7; eors r5, r4; eors r3, r5; mvns r3, r3")
     ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
-    ASM("mvns r3, r7; str r3, [r0, #40]") /* y[1][2] */
+    ASM("mvns r3, r7; str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][2] */
     ASM("ldr r3, [sp, #68]; movs r1, r2; ands r1, r3; ldr r4, [sp, #32]")
     ASM("eors r3, r4; bics r3, r7; eors r3, r1; ldr r1, [sp, #60]; eors r1, r3")
     ASM("mvns r1, r1; str r0, [r0, #32]; str r1, [r0, #32]") /* y[1][0] */
-    ASM("ldr r1, [sp, #48]; str r1, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #16]; str r3, [r0, #20]") /* y[0][5] */
-    ASM("ldr r3, [sp, #44]; str r3, [r0, #28]") /* y[0][7] */
+    ASM("ldr r1, [sp, #48]; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #16]; str r0, [r0, #20]; str r3, [r0, #20]") /* y[0][5] */
+    ASM("ldr r3, [sp, #44]; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
     ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [sp, #64]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #4]; str r2, [r0, #92]") /* y[2][7] */
+    ASM("ldr r3, [sp, #64]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
+    ASM("ldr r2, [sp, #4]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build skinny8_inv_ti3.c instead."
+    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(skinny8_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int skinny8_inv_ti3_is_defined_in_the_portable_file;
+#endif

@@ -8,33 +8,96 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 560 instructions, or 722 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 532 instructions, 120 bytes of stack. Cortex-M0: 694 instructions, 108 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build skinny8_inv_ti4.c, skinny8_inv_ti4_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of skinny8_inv_ti4_cortex_m.c from either. Any other target needs
+ * skinny8_inv_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 563 instructions, 124 bytes of stack. Cortex-M0: 725 instructions, 112 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build skinny8_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.skinny8_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void skinny8_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
                      const uint32_t *rnd);
+PINNED void skinny8_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
-                     const uint32_t *rnd UNUSED)
+EXPORTED
+void skinny8_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
+                     const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #84; str r0, [sp]")
+    HELD(skinny8_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(skinny8_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #84; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 3 */
     ASM("ldr r3, [r1, #24]; ldr r2, [r1, #120]; eor r4, r3, r2; ldr r5, [r1, #56]")
     ASM("eor r6, r5, r4; ldr r7, [r1, #28]; ldr r12, [r1, #124]; eor lr, r7, r12")
@@ -144,15 +207,15 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("bic lr, r2, r7; bic lr, lr, r12; eor lr, lr, r3; eor r7, r7, r6")
     ASM("ldr r3, [sp, #28]; eor r2, r2, r3; bic r2, r2, r7; bic r2, r2, r11")
     ASM("eor r2, r2, lr; ldr r7, [r1, #56]; eors r7, r6; eors r7, r2")
-    ASM("ldr r2, [r1, #48]; str r7, [r0, #48]") /* y[1][4] */
+    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r7, [r0, #48]") /* y[1][4] */
     /* Stage 1, share 3 */
     ASM("ldr r7, [sp, #32]; ldr r12, [sp, #4]; eor lr, r7, r12; mvn r12, r12")
-    ASM("str r12, [r0, #108]") /* y[3][3] */
+    ASM("str r0, [r0, #108]; str r12, [r0, #108]") /* y[3][3] */
     ASM("and lr, lr, r9; eor r12, r10, r5; mvns r5, r5; ldr r11, [r1, #104]")
-    ASM("str r5, [r0, #104]") /* y[3][2] */
+    ASM("str r0, [r0, #104]; str r5, [r0, #104]") /* y[3][2] */
     ASM("eor r5, r9, r12; and r7, r2, r5; eor r7, r7, lr; ldr lr, [r1, #116]")
     ASM("eor lr, lr, r7; str r0, [r0, #96]; str lr, [r0, #96]") /* y[3][0] */
-    ASM("mvn r7, r8; str r7, [r0, #124]") /* y[3][7] */
+    ASM("mvn r7, r8; str r0, [r0, #124]; str r7, [r0, #124]") /* y[3][7] */
     ASM("ldr r7, [sp, #48]; ldr lr, [sp, #8]; eor lr, r7, lr; str r2, [sp, #4]")
     ASM("bic r2, r9, lr; and r7, r3, r5; eors r7, r2; eor r2, r3, lr")
     ASM("eor r11, r11, r7; str r0, [r0, #120]; str r11, [r0, #120]") /* y[3][6] */
@@ -175,34 +238,38 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("orr r5, r5, lr; eor r5, r5, r6; ldr r6, [sp, #40]; eors r6, r7")
     ASM("eors r6, r5; str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
     ASM("ldr r5, [sp, #76]; and r6, r9, r5; ldr lr, [sp, #4]; and r8, lr, r4")
-    ASM("eor r8, r8, r6; ldr r6, [r1, #20]; eor r6, r6, r8; str r6, [r0]") /* y[0][0] */
-    ASM("str r12, [r0, #4]") /* y[0][1] */
-    ASM("str r10, [r0, #8]") /* y[0][2] */
-    ASM("ldr r6, [sp, #32]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("ldr r6, [sp, #44]; str r6, [r0, #20]") /* y[0][5] */
-    ASM("str r7, [r0, #28]") /* y[0][7] */
-    ASM("ldr r6, [r1, #52]; str r6, [r0, #32]") /* y[1][0] */
-    ASM("ldr r6, [r1, #36]; str r3, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [r1, #40]; str r9, [r0, #40]") /* y[1][2] */
-    ASM("str lr, [r0, #44]") /* y[1][3] */
-    ASM("ldr r7, [r1, #60]; str r7, [r0, #52]") /* y[1][5] */
-    ASM("str r3, [r0, #56]") /* y[1][6] */
-    ASM("str r6, [r0, #60]") /* y[1][7] */
-    ASM("str r2, [r0, #68]") /* y[2][1] */
-    ASM("str r4, [r0, #72]") /* y[2][2] */
-    ASM("str r5, [r0, #76]") /* y[2][3] */
-    ASM("ldr r3, [sp, #52]; str r3, [r0, #84]") /* y[2][5] */
-    ASM("ldr r3, [sp, #80]; str r3, [r0, #92]") /* y[2][7] */
-    ASM("ldr r3, [sp, #8]; str r3, [r0, #100]") /* y[3][1] */
-    ASM("ldr r3, [sp, #24]; str r3, [r0, #116]") /* y[3][5] */
+    ASM("eor r8, r8, r6; ldr r6, [r1, #20]; eor r6, r6, r8; str r0, [r0]")
+    ASM("str r6, [r0]") /* y[0][0] */
+    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
+    ASM("ldr r6, [sp, #32]; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("ldr r6, [sp, #44]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[0][7] */
+    ASM("ldr r6, [r1, #52]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
+    ASM("ldr r6, [r1, #36]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
+    ASM("ldr r3, [r1, #40]; str r0, [r0, #40]; str r9, [r0, #40]") /* y[1][2] */
+    ASM("str r0, [r0, #44]; str lr, [r0, #44]") /* y[1][3] */
+    ASM("ldr r7, [r1, #60]; str r0, [r0, #52]; str r7, [r0, #52]") /* y[1][5] */
+    ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
+    ASM("str r0, [r0, #60]; str r6, [r0, #60]") /* y[1][7] */
+    ASM("str r0, [r0, #68]; str r2, [r0, #68]") /* y[2][1] */
+    ASM("str r0, [r0, #72]; str r4, [r0, #72]") /* y[2][2] */
+    ASM("str r0, [r0, #76]; str r5, [r0, #76]") /* y[2][3] */
+    ASM("ldr r3, [sp, #52]; str r0, [r0, #84]; str r3, [r0, #84]") /* y[2][5] */
+    ASM("ldr r3, [sp, #80]; str r0, [r0, #92]; str r3, [r0, #92]") /* y[2][7] */
+    ASM("ldr r3, [sp, #8]; str r0, [r0, #100]; str r3, [r0, #100]") /* y[3][1] */
+    ASM("ldr r3, [sp, #24]; str r0, [r0, #116]; str r3, [r0, #116]") /* y[3][5] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
     ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #84")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #88")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #88")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #40]; ldr r3, [r1, #92]; movs r4, r2; orrs r4, r3")
     ASM("ldr r5, [r1, #60]; ldr r6, [r1, #72]; movs r7, r5; orrs r7, r6")
@@ -318,8 +385,8 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("eors r4, r2; ldr r2, [r1, #12]; str r6, [sp, #52]; ldr r6, [r1, #108]")
     ASM("eors r2, r6; eors r7, r2; bics r7, r3; eors r4, r7") /* s0_y3_0 */
     /* Stage 1, share 3 */
-    ASM("ldr r2, [sp, #76]; mvns r6, r2; str r6, [r0, #124]") /* y[3][7] */
-    ASM("mvns r6, r4; ldr r7, [r1, #104]; str r6, [r0, #104]") /* y[3][2] */
+    ASM("ldr r2, [sp, #76]; mvns r6, r2; str r0, [r0, #124]; str r6, [r0, #124]") /* y[3][7] */
+    ASM("mvns r6, r4; ldr r7, [r1, #104]; str r0, [r0, #104]; str r6, [r0, #104]") /* y[3][2] */
     ASM("ldr r6, [sp, #8]; str r4, [sp, #68]; eors r4, r6; ldr r6, [r1, #32]")
     ASM("eors r6, r4; str r7, [sp, #72]; ldr r7, [sp, #20]; eors r7, r5")
     ASM("str r5, [sp, #80]; ldr r5, [sp, #40]; eors r5, r7; str r4, [sp, #84]")
@@ -327,11 +394,12 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("bics r4, r7; ldr r5, [sp, #84]; ands r5, r4; eors r5, r3")
     ASM("ldr r3, [sp, #52]; eors r3, r2; eors r3, r5; mvns r3, r3")
     ASM("str r0, [r0, #112]; str r3, [r0, #112]") /* y[3][4] */
-    ASM("ldr r3, [sp, #48]; mvns r4, r3; str r4, [r0, #108]") /* y[3][3] */
+    ASM("ldr r3, [sp, #48]; mvns r4, r3; str r0, [r0, #108]; str r4, [r0, #108]") /* y[3][3] */
     ASM("ldr r4, [r1, #32]; movs r5, r4; bics r5, r7; ldr r7, [sp, #40]")
     ASM("ands r7, r6; eors r7, r5; ldr r5, [sp, #72]; eors r5, r7")
     ASM("str r0, [r0, #120]; str r5, [r0, #120]") /* y[3][6] */
-    ASM("ldr r5, [sp, #56]; mvns r5, r5; ldr r7, [r1, #116]; str r5, [r0, #116]") /* y[3][5] */
+    ASM("ldr r5, [sp, #56]; mvns r5, r5; ldr r7, [r1, #116]; str r0, [r0, #116]")
+    ASM("str r5, [r0, #116]") /* y[3][5] */
     ASM("ldr r5, [sp, #12]; eors r5, r3; ands r5, r4; ldr r4, [r1, #48]")
     ASM("ands r6, r4; eors r6, r5; eors r7, r6; str r0, [r0, #96]")
     ASM("str r7, [r0, #96]") /* y[3][0] */
@@ -350,7 +418,7 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     /* Stage 1, share 0 */
     ASM("ldr r6, [r1, #32]; movs r5, r0; movs r5, r6; ands r5, r2")
     ASM("ldr r2, [r1, #48]; ldr r7, [sp, #28]; ands r2, r7; eors r2, r5")
-    ASM("ldr r5, [r1, #20]; eors r5, r2; str r5, [r0]") /* y[0][0] */
+    ASM("ldr r5, [r1, #20]; eors r5, r2; str r0, [r0]; str r5, [r0]") /* y[0][0] */
     ASM("ldr r2, [r1, #36]; ldr r5, [sp, #40]; ands r2, r5; ands r2, r6")
     ASM("ldr r5, [sp, #4]; str r3, [sp, #36]; ldr r3, [sp, #20]; orrs r5, r3")
     ASM("ldr r3, [sp, #8]; orrs r5, r3; eors r5, r2; ldr r2, [sp, #44]")
@@ -378,34 +446,44 @@ void skinny8_inv_ti4(uint32_t y[4][8] UNUSED, const uint32_t x[4][8] UNUSED,
     ASM("eors r7, r2; ldr r2, [r1, #32]; eors r5, r2; ldr r6, [sp, #40]")
     ASM("eors r3, r6; ldr r2, [r1, #36]; eors r4, r2; bics r3, r4; bics r3, r5")
     ASM("eors r3, r7; ldr r4, [r1, #56]; eors r4, r2; eors r4, r3")
-    ASM("ldr r3, [r1, #48]; str r4, [r0, #48]") /* y[1][4] */
-    ASM("ldr r4, [sp, #20]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("ldr r4, [sp, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("ldr r4, [sp, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("ldr r4, [sp, #24]; str r4, [r0, #20]") /* y[0][5] */
-    ASM("ldr r4, [sp, #4]; str r4, [r0, #28]") /* y[0][7] */
-    ASM("ldr r4, [r1, #32]; ldr r5, [r1, #52]; str r5, [r0, #32]") /* y[1][0] */
-    ASM("str r6, [r0, #36]") /* y[1][1] */
-    ASM("ldr r5, [r1, #40]; str r4, [r0, #40]") /* y[1][2] */
-    ASM("str r3, [r0, #44]") /* y[1][3] */
-    ASM("ldr r3, [r1, #60]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r5, [r0, #56]") /* y[1][6] */
-    ASM("str r2, [r0, #60]") /* y[1][7] */
-    ASM("ldr r2, [sp, #44]; str r2, [r0, #68]") /* y[2][1] */
-    ASM("ldr r2, [sp, #28]; str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #64]; str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #32]; str r2, [r0, #84]") /* y[2][5] */
-    ASM("ldr r2, [sp, #60]; str r2, [r0, #92]") /* y[2][7] */
-    ASM("ldr r2, [sp, #80]; str r2, [r0, #100]") /* y[3][1] */
+    ASM("ldr r3, [r1, #48]; str r0, [r0, #48]; str r4, [r0, #48]") /* y[1][4] */
+    ASM("ldr r4, [sp, #20]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("ldr r4, [sp, #8]; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("ldr r4, [sp, #12]; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [sp, #24]; str r0, [r0, #20]; str r4, [r0, #20]") /* y[0][5] */
+    ASM("ldr r4, [sp, #4]; str r0, [r0, #28]; str r4, [r0, #28]") /* y[0][7] */
+    ASM("ldr r4, [r1, #32]; ldr r5, [r1, #52]; str r0, [r0, #32]")
+    ASM("str r5, [r0, #32]") /* y[1][0] */
+    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
+    ASM("ldr r5, [r1, #40]; str r0, [r0, #40]; str r4, [r0, #40]") /* y[1][2] */
+    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
+    ASM("ldr r3, [r1, #60]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[1][6] */
+    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r2, [sp, #44]; str r0, [r0, #68]; str r2, [r0, #68]") /* y[2][1] */
+    ASM("ldr r2, [sp, #28]; str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
+    ASM("ldr r2, [sp, #64]; str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
+    ASM("ldr r2, [sp, #32]; str r0, [r0, #84]; str r2, [r0, #84]") /* y[2][5] */
+    ASM("ldr r2, [sp, #60]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
+    ASM("ldr r2, [sp, #80]; str r0, [r0, #100]; str r2, [r0, #100]") /* y[3][1] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #88; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build skinny8_inv_ti4.c instead."
+    ASM("stmia r0!, {r1, r2, r3}; add sp, #88; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(skinny8_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int skinny8_inv_ti4_is_defined_in_the_portable_file;
+#endif

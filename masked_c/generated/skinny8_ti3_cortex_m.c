@@ -8,33 +8,95 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 312 instructions, or 399 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 293 instructions, 92 bytes of stack. Cortex-M0: 380 instructions, 100 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build skinny8_ti3.c, skinny8_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets
+ * the pinned code of skinny8_ti3_cortex_m.c from either. Any other target needs skinny8_ti3.c, and
+ * gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 315 instructions, 96 bytes of stack. Cortex-M0: 402 instructions, 104 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build skinny8_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.skinny8_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void skinny8_ti3(uint32_t y[3][8], const uint32_t x[3][8],
                  const uint32_t *rnd);
+PINNED void skinny8_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
-                 const uint32_t *rnd UNUSED)
+EXPORTED
+void skinny8_ti3(uint32_t y[3][8], const uint32_t x[3][8],
+                 const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #56")
+    HELD(skinny8_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(skinny8_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #56")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 2 */
     ASM("ldr r3, [r1, #64]; ldr r2, [r1, #72]; eor r4, r3, r2; ldr r5, [r1]")
     ASM("ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r4; ldr lr, [r1, #12]")
@@ -93,21 +155,21 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("eor r12, r0, r0; bic r12, r11, r10; eor lr, r10, r7; orr lr, lr, r5")
     ASM("eor lr, lr, r12; eor lr, lr, r3; str r0, [r0, #36]; str lr, [r0, #36]") /* y[1][1] */
     ASM("and r12, r4, r7; ldr lr, [sp, #4]; eor r9, r4, lr; orn lr, r10, r9")
-    ASM("eor lr, lr, r12; eor lr, lr, r6; str lr, [r0, #52]") /* y[1][5] */
+    ASM("eor lr, lr, r12; eor lr, lr, r6; str r0, [r0, #52]; str lr, [r0, #52]") /* y[1][5] */
     ASM("ldr r12, [sp, #12]; and lr, r12, r5; eor r12, r5, r11; orr r7, r8, r12")
     ASM("eor r7, r7, lr; ldr lr, [r1, #44]; eor lr, lr, r7; mvn lr, lr")
     ASM("str r0, [r0, #48]; str lr, [r0, #48]") /* y[1][4] */
     ASM("ldr r7, [sp, #16]; orr lr, r5, r7; orr r12, r12, r6; eor r12, r12, lr")
     ASM("eor r2, r2, r12; ldr r12, [sp, #48]; and lr, r4, r12; bic r9, r9, r3")
     ASM("eor r9, r9, lr; eor r9, r9, r2; str r0, [r0, #32]; str r9, [r0, #32]") /* y[1][0] */
-    ASM("mvn r2, r8; str r2, [r0, #56]") /* y[1][6] */
-    ASM("mvns r2, r5; str r2, [r0, #60]") /* y[1][7] */
-    ASM("mvn r2, r10; str r2, [r0, #40]") /* y[1][2] */
+    ASM("mvn r2, r8; str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
+    ASM("mvns r2, r5; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("mvn r2, r10; str r0, [r0, #40]; str r2, [r0, #40]") /* y[1][2] */
     /* Stage 2, share 0 */
     ASM("ldr r2, [sp, #36]; bic lr, r2, r8; ldr r8, [sp, #20]; bic r9, r5, r8")
     ASM("eor r9, r9, lr; ldr lr, [r1, #12]; eor lr, lr, r9; str r0, [r0, #16]")
     ASM("str lr, [r0, #16]") /* y[0][4] */
-    ASM("mvn lr, r2; str lr, [r0, #28]") /* y[0][7] */
+    ASM("mvn lr, r2; str r0, [r0, #28]; str lr, [r0, #28]") /* y[0][7] */
     ASM("ldr lr, [sp, #44]; orr r9, lr, r5; orr r8, r10, r2; eor r8, r8, r9")
     ASM("ldr r9, [sp, #32]; eor r8, r8, r9; mvn r8, r8; str r0, [r0, #4]")
     ASM("str r8, [r0, #4]") /* y[0][1] */
@@ -116,7 +178,7 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("and r9, r4, r9; eor r9, r9, r3; eor r9, r9, r6; str r0, [r0]")
     ASM("str r9, [r0]") /* y[0][0] */
     ASM("orr r10, r10, r5; bic r3, r4, lr; eor r3, r3, r10; eor r3, r3, r8")
-    ASM("str r3, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[0][5] */
     /* Stage 2, share 2 */
     ASM("ldr r3, [sp, #8]; eor r6, lr, r3; eor r2, r2, r11; eor r9, r0, r0")
     ASM("orr r9, r2, r6; eor r9, r9, r12; mvn r9, r9; str r0, [r0, #68]")
@@ -124,25 +186,30 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("eor r8, r8, r7; bic r8, r8, r2; ldr r9, [sp, #40]; eor r9, r9, r8")
     ASM("ldr r8, [sp, #4]; eor r10, r5, r8; ldr r8, [sp, #32]; eor r8, r8, r12")
     ASM("bic r8, r8, r10; eor r8, r8, r9; str r0, [r0, #64]; str r8, [r0, #64]") /* y[2][0] */
-    ASM("orr r10, r10, r6; eor r7, r7, r10; str r7, [r0, #84]") /* y[2][5] */
+    ASM("orr r10, r10, r6; eor r7, r7, r10; str r0, [r0, #84]; str r7, [r0, #84]") /* y[2][5] */
     ASM("ldr r6, [sp, #20]; ldr r7, [sp, #12]; eor r12, r6, r7; orr r2, r2, r12")
     ASM("ldr r12, [r1, #76]; eor r12, r12, r2; mvn r12, r12; str r0, [r0, #80]")
     ASM("str r12, [r0, #80]") /* y[2][4] */
-    ASM("str lr, [r0, #8]") /* y[0][2] */
-    ASM("str r5, [r0, #12]") /* y[0][3] */
-    ASM("str r6, [r0, #24]") /* y[0][6] */
-    ASM("str r4, [r0, #44]") /* y[1][3] */
-    ASM("str r3, [r0, #72]") /* y[2][2] */
-    ASM("ldr r3, [sp, #4]; str r3, [r0, #76]") /* y[2][3] */
-    ASM("str r7, [r0, #88]") /* y[2][6] */
-    ASM("str r11, [r0, #92]") /* y[2][7] */
+    ASM("str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[0][6] */
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
+    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
+    ASM("ldr r3, [sp, #4]; str r0, [r0, #76]; str r3, [r0, #76]") /* y[2][3] */
+    ASM("str r0, [r0, #88]; str r7, [r0, #88]") /* y[2][6] */
+    ASM("str r0, [r0, #92]; str r11, [r0, #92]") /* y[2][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
     ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}")
-    ASM("add sp, #56; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #80; str r0, [sp]")
+    ASM("add sp, #56; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #80")
+    ASM("str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #12]; ldr r3, [r1, #40]; movs r4, r2; orrs r4, r3")
     ASM("ldr r5, [r1, #8]; ldr r6, [r1, #44]; movs r7, r5; orrs r7, r6")
@@ -214,20 +281,21 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("ldr r2, [sp, #76]; eors r5, r2; bics r5, r4; eors r5, r6")
     ASM("str r0, [r0, #64]; str r5, [r0, #64]") /* y[2][0] */
     ASM("ldr r5, [sp, #20]; ldr r6, [sp, #52]; eors r5, r6; orrs r4, r5")
-    ASM("eors r4, r3; str r4, [r0, #84]") /* y[2][5] */
+    ASM("eors r4, r3; str r0, [r0, #84]; str r4, [r0, #84]") /* y[2][5] */
     ASM("orrs r7, r5; eors r7, r2; mvns r7, r7; str r0, [r0, #68]")
     ASM("str r7, [r0, #68]") /* y[2][1] */
     /* Stage 2, share 1 */
     ASM("ldr r4, [sp]; ldr r4, [sp, #36]; cmp r0, r0; mvns r7, r4")
-    ASM("str r7, [r0, #40]") /* y[1][2] */
+    ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[1][2] */
     ASM("ldr r5, [sp, #32]; movs r7, r5; bics r7, r4; eors r4, r6")
     ASM("ldr r6, [sp, #44]; orrs r4, r6; eors r4, r7; movs r7, r6; eors r7, r5")
     ASM("ldr r5, [sp, #60]; eors r4, r5; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][1] */
     ASM("ldr r4, [sp, #40]; ands r4, r6; ldr r5, [sp, #28]; movs r2, r5")
-    ASM("orrs r2, r7; eors r2, r4; mvns r4, r5; str r4, [r0, #56]") /* y[1][6] */
+    ASM("orrs r2, r7; eors r2, r4; mvns r4, r5; str r0, [r0, #56]")
+    ASM("str r4, [r0, #56]") /* y[1][6] */
     ASM("ldr r4, [r1, #44]; eors r4, r2; mvns r4, r4; str r0, [r0, #48]")
     ASM("str r4, [r0, #48]") /* y[1][4] */
-    ASM("mvns r2, r6; str r2, [r0, #60]") /* y[1][7] */
+    ASM("mvns r2, r6; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
     ASM("orrs r3, r6; ldr r2, [sp, #56]; orrs r7, r2; eors r7, r3")
     ASM("ldr r3, [sp, #48]; eors r3, r7; ldr r4, [sp, #16]; ldr r7, [sp, #76]")
     ASM("ands r7, r4; ldr r5, [sp, #52]; movs r6, r4; ands r6, r5")
@@ -235,7 +303,7 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("bics r2, r5; eors r2, r7; eors r2, r3; str r0, [r0, #32]")
     ASM("str r2, [r0, #32]") /* y[1][0] */
     ASM("ldr r2, [sp, #36]; bics r4, r2; eors r4, r6; ldr r3, [sp, #56]")
-    ASM("eors r4, r3; mvns r4, r4; str r4, [r0, #52]") /* y[1][5] */
+    ASM("eors r4, r3; mvns r4, r4; str r0, [r0, #52]; str r4, [r0, #52]") /* y[1][5] */
     /* Stage 2, share 0 */
     ASM("ldr r4, [sp, #20]; ldr r6, [sp, #44]; movs r7, r6; orrs r7, r4")
     ASM("ldr r5, [sp, #72]; movs r3, r2; orrs r3, r5; eors r3, r7")
@@ -243,32 +311,41 @@ void skinny8_ti3(uint32_t y[3][8] UNUSED, const uint32_t x[3][8] UNUSED,
     ASM("str r3, [r0, #4]") /* y[0][1] */
     ASM("ldr r3, [sp, #12]; orrs r2, r3; ldr r3, [sp, #16]; movs r5, r3")
     ASM("bics r5, r4; eors r5, r2; ands r7, r3; ldr r2, [sp, #4]; eors r5, r2")
-    ASM("str r5, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[0][5] */
     ASM("orrs r2, r6; ldr r5, [sp, #72]; ldr r3, [sp, #28]; movs r4, r5")
     ASM("bics r4, r3; ldr r3, [sp, #24]; bics r6, r3; eors r6, r4")
     ASM("ldr r4, [r1, #12]; eors r4, r6; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
     ASM("ldr r1, [sp, #56]; orrs r1, r5; eors r2, r1; mvns r5, r5")
-    ASM("str r5, [r0, #28]") /* y[0][7] */
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[0][7] */
     ASM("ldr r1, [sp, #64]; eors r1, r2; ldr r2, [sp, #12]; ldr r4, [sp, #60]")
     ASM("orrs r4, r2; eors r7, r4; eors r7, r1; mvns r7, r7; str r0, [r0]")
     ASM("str r7, [r0]") /* y[0][0] */
-    ASM("ldr r1, [sp, #20]; str r1, [r0, #8]") /* y[0][2] */
-    ASM("str r2, [r0, #12]") /* y[0][3] */
-    ASM("str r3, [r0, #24]") /* y[0][6] */
-    ASM("ldr r2, [sp, #16]; str r2, [r0, #44]") /* y[1][3] */
-    ASM("ldr r2, [sp, #52]; str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #8]; str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #40]; str r2, [r0, #88]") /* y[2][6] */
-    ASM("ldr r2, [sp, #32]; str r2, [r0, #92]") /* y[2][7] */
+    ASM("ldr r1, [sp, #20]; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[0][6] */
+    ASM("ldr r2, [sp, #16]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[1][3] */
+    ASM("ldr r2, [sp, #52]; str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
+    ASM("ldr r2, [sp, #8]; str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
+    ASM("ldr r2, [sp, #40]; str r0, [r0, #88]; str r2, [r0, #88]") /* y[2][6] */
+    ASM("ldr r2, [sp, #32]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build skinny8_ti3.c instead."
+    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(skinny8_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int skinny8_ti3_is_defined_in_the_portable_file;
+#endif

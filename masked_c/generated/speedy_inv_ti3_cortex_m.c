@@ -9,33 +9,100 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 1038 instructions, or 1296 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 1016 instructions, 332 bytes of stack. Cortex-M0: 1274 instructions, 316 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build speedy_inv_ti3.c, speedy_inv_ti3_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of speedy_inv_ti3_cortex_m.c from either. Any other target needs
+ * speedy_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 1041 instructions, 336 bytes of stack. Cortex-M0: 1299 instructions, 320 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build speedy_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.speedy_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void speedy_inv_ti3(uint32_t y[3][6], const uint32_t x[3][6],
                     const uint32_t *rnd);
+PINNED void speedy_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
-                    const uint32_t *rnd UNUSED)
+EXPORTED
+void speedy_inv_ti3(uint32_t y[3][6], const uint32_t x[3][6],
+                    const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #296; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(speedy_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(speedy_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #296; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r1, #8]; ldr r4, [r1, #28]; and r5, r3, r4; ldr r6, [r1, #4]")
     ASM("ldr r7, [r1, #32]; and r12, r6, r7; eor r12, r12, r5; ldr r5, [r2]")
@@ -170,7 +237,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eor r3, r3, lr; str r11, [sp, #88]; ldr r11, [r1, #28]")
     ASM("str lr, [sp, #220]; and lr, r11, r3; eor lr, lr, r4; eor r4, r8, r9")
     ASM("eor lr, lr, r4; eor lr, lr, r10; ldr r10, [r2, #108]; eor lr, lr, r10")
-    ASM("ldr r10, [r1, #8]; str lr, [r0, #8]") /* y[0][2] */
+    ASM("ldr r10, [r1, #8]; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
     ASM("ldr lr, [sp, #4]; str r10, [sp, #232]; ldr r10, [sp, #216]")
     ASM("bic r10, lr, r10; eor r8, r8, r6; eors r6, r3; eors r4, r6")
     ASM("str r3, [sp, #264]; ldr r3, [sp, #20]; str r4, [sp, #268]; bic r4, r3, r8")
@@ -181,7 +248,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r8, [sp, #12]; ldr r8, [sp, #68]; ldr lr, [sp, #204]; eor r8, r8, lr")
     ASM("ldr lr, [sp, #240]; str r6, [sp, #68]; eor r6, r8, lr; eor r6, r6, r10")
     ASM("eors r6, r4; eors r6, r7; and r4, r11, lr; ldr r7, [r2, #100]")
-    ASM("eors r6, r7; str r6, [r0, #4]") /* y[0][1] */
+    ASM("eors r6, r7; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     ASM("ldr r6, [sp, #148]; ldr lr, [sp, #140]; eor r6, r6, lr; ldr r7, [sp, #76]")
     ASM("eors r7, r6; ldr r6, [sp, #136]; eors r6, r7; str r4, [sp, #76]")
     ASM("ldr r4, [sp, #100]; eors r4, r6; str r4, [sp, #92]; and r4, r5, r4")
@@ -197,7 +264,8 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r8, [sp, #280]; ldr r8, [r1, #32]; ldr r12, [sp, #68]")
     ASM("and r12, r8, r12; eor r12, r12, r10; ldr r10, [sp, #236]")
     ASM("eor r10, r10, r12; eor r10, r10, r11; ldr r12, [r2, #104]")
-    ASM("eor r10, r10, r12; ldr r11, [r1, #16]; str r10, [r0, #16]") /* y[0][4] */
+    ASM("eor r10, r10, r12; ldr r11, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r10, [r0, #16]") /* y[0][4] */
     ASM("ldr r10, [sp, #116]; eor r10, r10, lr; ldr lr, [sp, #216]")
     ASM("eor r10, r10, lr; ldr r12, [r1, #40]; eor r10, r10, r12")
     ASM("str r10, [sp, #116]; and r10, r9, r10; eor r12, r12, r7; ldr r7, [sp, #8]")
@@ -209,18 +277,18 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("bic r10, r7, r10; eor r4, r4, r10; bic r10, r7, r12; str r12, [sp, #228]")
     ASM("ldr r12, [sp, #72]; ldr r9, [sp, #224]; eor r12, r12, r9; eor lr, lr, r12")
     ASM("ldr r9, [r1, #12]; eor r9, r9, lr; eor r9, r9, r4; eor r9, r9, r3")
-    ASM("ldr r3, [r2, #96]; eor r9, r9, r3; str r9, [r0]") /* y[0][0] */
+    ASM("ldr r3, [r2, #96]; eor r9, r9, r3; str r0, [r0]; str r9, [r0]") /* y[0][0] */
     ASM("ldr r4, [sp, #108]; ldr lr, [sp, #112]; eor r4, r4, lr")
     ASM("ldr lr, [sp, #232]; bic r9, lr, r4; ldr lr, [sp, #104]; ldr r3, [sp, #80]")
     ASM("eor lr, lr, r3; bic r3, r8, lr; eor r3, r3, r9; eors r3, r5")
     ASM("ldr r5, [sp, #164]; and r9, r7, r5; ldr r7, [sp, #76]; eor r7, r7, r9")
     ASM("ldr r9, [sp, #96]; eor r9, r9, r12; eor r9, r9, r7; eor r9, r9, r3")
-    ASM("str r9, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r9, [r0, #12]") /* y[0][3] */
     ASM("ldr r3, [sp, #144]; ldr r7, [sp, #196]; eors r3, r7; ldr r7, [sp, #4]")
     ASM("ldr r12, [sp, #192]; and r9, r7, r12; ldr r7, [sp, #128]; and r7, r6, r7")
     ASM("eor r7, r7, r9; eors r7, r3; ldr r3, [r1, #28]; bic r9, r3, r11")
     ASM("eor r9, r9, r10; ldr r10, [sp, #268]; eor r10, r10, r9; eor r10, r10, r7")
-    ASM("str r10, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r10, [r0, #20]") /* y[0][5] */
     /* Stage 2, share 1 */
     ASM("ldr r7, [sp]; ldr r7, [sp, #28]; ldr r9, [sp, #56]; eor r10, r0, r0")
     ASM("eor r10, r7, r9; str r11, [sp, #72]; ldr r11, [sp, #32]")
@@ -245,7 +313,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r5, [sp, #164]; eor r11, r11, r5; and r5, r5, r8; str r8, [sp, #132]")
     ASM("ldr r8, [sp, #220]; eor r11, r11, r8; eor r11, r11, r3; eor r11, r11, r10")
     ASM("ldr r3, [r2, #100]; eor r3, r3, r11; ldr r10, [r1, #28]")
-    ASM("str r3, [r0, #28]") /* y[1][1] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
     ASM("ldr r3, [sp, #52]; eor r11, lr, r3; and r3, r6, r11; ldr r6, [sp, #124]")
     ASM("and r6, r6, r12; eor r6, r6, r3; bic r3, r12, r8; eor r7, r7, r9")
     ASM("eor r7, r7, r4; ldr r8, [sp, #32]; eor lr, lr, r8; ldr r8, [sp, #28]")
@@ -262,7 +330,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r9, [sp, #176]; ldr r9, [sp, #132]; and r6, r6, r9; eor r6, r6, r11")
     ASM("ldr r11, [sp, #160]; ldr r9, [sp, #100]; eor r11, r11, r9")
     ASM("eor r6, r6, r11; eor r6, r6, r7; ldr r7, [r2, #108]; eor r7, r7, r6")
-    ASM("ldr r6, [r1, #32]; str r7, [r0, #32]") /* y[1][2] */
+    ASM("ldr r6, [r1, #32]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][2] */
     ASM("ldr r7, [sp, #40]; ldr r9, [sp, #104]; eor r7, r7, r9; eor r8, r8, r7")
     ASM("eor r4, r4, r8; eor r4, r4, r9; ldr r7, [sp, #96]; eor r7, r7, r8")
     ASM("eor r8, r8, r12; str r8, [sp, #28]; bic r8, r10, r8; ldr r12, [sp, #20]")
@@ -271,20 +339,20 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r9, [sp, #64]; ldr r9, [sp, #80]; bic r9, lr, r9; eor r9, r9, r4")
     ASM("eor r9, r9, r3; ldr r3, [sp, #120]; ldr r4, [sp, #136]; eors r3, r4")
     ASM("ldr r4, [sp, #156]; eors r4, r3; eors r4, r5; eor r4, r4, r9")
-    ASM("ldr r5, [r1, #36]; str r4, [r0, #36]") /* y[1][3] */
+    ASM("ldr r5, [r1, #36]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][3] */
     ASM("ldr r4, [sp, #188]; and r4, r4, lr; ldr r9, [sp, #284]; eor r4, r4, r9")
     ASM("ldr r9, [sp, #192]; str r5, [sp, #80]; ldr r5, [sp, #164]; and r9, r9, r5")
     ASM("str r3, [sp, #88]; ldr r3, [sp, #268]; eor r9, r9, r3; eor r9, r9, r4")
     ASM("ldr r3, [sp, #132]; ldr r4, [sp, #228]; bic r4, r3, r4; eor r4, r4, r8")
     ASM("ldr r8, [sp, #280]; eor r11, r11, r8; eor r11, r11, r4; eor r11, r11, r9")
-    ASM("str r11, [r0, #44]") /* y[1][5] */
+    ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[1][5] */
     ASM("and r8, r8, lr; ldr r4, [sp, #176]; eor r9, r4, r7; and r11, r10, r9")
     ASM("str r7, [sp, #100]; ldr r7, [sp, #92]; ands r7, r3; eor r7, r7, r11")
     ASM("ldr r11, [sp, #272]; and r11, r11, r5; eor r11, r11, r12")
     ASM("eor r11, r11, r7; ldr r7, [sp, #56]; ldr r12, [sp, #144]")
     ASM("eor r12, r12, r7; and r6, r6, r12; eor r8, r8, r6; ldr r6, [sp, #152]")
     ASM("eor r6, r6, r8; eor r6, r6, r11; ldr r8, [r2, #104]; eor r8, r8, r6")
-    ASM("str r8, [r0, #40]") /* y[1][4] */
+    ASM("str r0, [r0, #40]; str r8, [r0, #40]") /* y[1][4] */
     ASM("ldr r6, [sp, #44]; ldr r8, [sp, #104]; eor r6, r6, r8")
     ASM("ldr r11, [sp, #112]; eor r6, r6, r11; ldr r7, [r1, #64]; eors r7, r6")
     ASM("ldr r6, [sp, #20]; ands r6, r7; ldr r11, [sp, #116]; and r11, r11, r5")
@@ -294,7 +362,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("bic r3, r3, r11; eor r3, r3, r10; ldr r10, [sp, #140]; ldr r11, [sp, #88]")
     ASM("eor r10, r10, r11; ldr r11, [sp, #80]; eor r11, r11, r10")
     ASM("eor r11, r11, r3; eor r11, r11, lr; ldr r3, [r2, #96]; eor r3, r3, r11")
-    ASM("str r3, [r0, #24]") /* y[1][0] */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][0] */
     /* Stage 2, share 2 */
     ASM("ldr r2, [sp]; ldr r2, [sp, #204]; cmp r0, r0; eor r2, r2, r9")
     ASM("ldr lr, [sp, #148]; ldr r3, [r1, #52]; eor lr, lr, r3; and r2, r2, lr")
@@ -303,31 +371,35 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r2, [sp, #68]; eor r2, r2, r12; ldr r10, [sp, #232]")
     ASM("ldr r11, [r1, #56]; eor r10, r10, r11; and r2, r2, r10")
     ASM("ldr r11, [sp, #124]; eor r11, r11, r2; eor r11, r11, r3")
-    ASM("str r11, [r0, #64]") /* y[2][4] */
+    ASM("str r0, [r0, #64]; str r11, [r0, #64]") /* y[2][4] */
     ASM("ldr r3, [sp, #168]; ldr r2, [sp, #100]; eors r3, r2; and r3, r3, r9")
     ASM("ldr r11, [sp, #76]; ldr r4, [sp, #64]; eor r11, r11, r4")
     ASM("and r11, r11, r10; eor r11, r11, r3; ldr r3, [sp, #60]; ldr r4, [sp, #96]")
     ASM("eors r3, r4; ldr r4, [sp, #48]; eors r4, r3; ldr r2, [sp, #240]")
     ASM("str r12, [sp, #4]; ldr r12, [sp, #36]; eor r2, r2, r12; and r2, r2, lr")
-    ASM("eors r4, r2; eor r4, r4, r11; ldr r2, [r1, #60]; str r4, [r0, #60]") /* y[2][3] */
+    ASM("eors r4, r2; eor r4, r4, r11; ldr r2, [r1, #60]; str r0, [r0, #60]")
+    ASM("str r4, [r0, #60]") /* y[2][3] */
     ASM("ldr r4, [sp, #8]; eors r4, r7; and r4, r4, r9; ldr r7, [sp, #256]")
     ASM("ldr r11, [sp, #288]; eor r7, r7, r11; and r7, r7, r10; eors r7, r4")
     ASM("eor r8, r8, r3; eor r2, r2, r8; ldr r3, [sp, #212]; eors r3, r6")
-    ASM("and r3, r3, lr; eors r2, r3; eors r2, r7; str r2, [r0, #48]") /* y[2][0] */
+    ASM("and r3, r3, lr; eors r2, r3; eors r2, r7; str r0, [r0, #48]")
+    ASM("str r2, [r0, #48]") /* y[2][0] */
     ASM("ldr r3, [sp, #12]; ldr r2, [sp, #112]; eors r3, r2; and r3, r3, r9")
     ASM("ldr r2, [sp, #252]; ldr r1, [sp, #224]; eors r2, r1; and r2, r2, r10")
     ASM("eors r2, r3; eor r5, r5, r12; ldr r3, [sp, #100]; eors r5, r3")
     ASM("ldr r3, [sp, #84]; ldr r1, [sp, #32]; eors r3, r1; and r3, r3, lr")
-    ASM("eors r5, r3; eors r5, r2; str r5, [r0, #52]") /* y[2][1] */
+    ASM("eors r5, r3; eors r5, r2; str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][1] */
     ASM("ldr r3, [sp, #260]; ldr r2, [sp, #236]; eors r3, r2; and r3, r3, r10")
     ASM("ldr r2, [sp, #128]; ldr r1, [sp, #216]; eors r2, r1; and r2, r2, r9")
     ASM("eors r2, r3; ldr r3, [sp, #108]; ldr r1, [sp, #176]; eors r3, r1")
     ASM("ldr r1, [sp, #4]; eors r1, r3; ldr r4, [sp, #72]; ldr r5, [sp, #28]")
-    ASM("eors r4, r5; and r4, r4, lr; eors r1, r4; eors r1, r2; str r1, [r0, #68]") /* y[2][5] */
+    ASM("eors r4, r5; and r4, r4, lr; eors r1, r4; eors r1, r2; str r0, [r0, #68]")
+    ASM("str r1, [r0, #68]") /* y[2][5] */
     ASM("ldr r2, [sp, #244]; ldr r1, [sp, #180]; eors r2, r1; and r9, r9, r2")
     ASM("ldr r2, [sp, #248]; ldr r1, [sp, #220]; eors r2, r1; and r10, r10, r2")
     ASM("eor r10, r10, r9; ldr r2, [sp, #264]; ldr r1, [sp, #56]; eors r2, r1")
-    ASM("and lr, lr, r2; eor r3, r3, lr; eor r3, r3, r10; str r3, [r0, #56]") /* y[2][2] */
+    ASM("and lr, lr, r2; eor r3, r3, lr; eor r3, r3, r10; str r0, [r0, #56]")
+    ASM("str r3, [r0, #56]") /* y[2][2] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -341,9 +413,14 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #296; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #296; str r0, [sp]; mov r12, r2")
+    ASM("add sp, #296; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #296")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #24]; ldr r3, [r1, #64]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #48]; movs r6, r2; eors r6, r5; ldr r7, [r1, #40]")
@@ -485,7 +562,8 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r7, [r1, #16]; eors r7, r2; str r7, [sp, #228]; eors r7, r3")
     ASM("str r3, [sp, #232]; ldr r3, [r1, #4]; str r2, [sp, #236]")
     ASM("ldr r2, [r1, #52]; eors r3, r2; ands r7, r3; eors r5, r7")
-    ASM("ldr r7, [sp, #172]; eors r5, r7; ldr r0, [sp]; str r5, [r0, #68]") /* y[2][5] */
+    ASM("ldr r7, [sp, #172]; eors r5, r7; ldr r0, [sp]; str r0, [r0, #68]")
+    ASM("str r5, [r0, #68]") /* y[2][5] */
     ASM("ldr r5, [sp, #224]; eors r5, r4; ldr r4, [sp, #108]; ldr r7, [sp, #152]")
     ASM("movs r2, r4; eors r2, r7; ldr r7, [r1, #20]; eors r7, r6")
     ASM("str r6, [sp, #172]; ldr r6, [sp, #16]; eors r6, r7; str r3, [sp, #224]")
@@ -503,7 +581,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r2, [sp, #120]; eors r2, r5; eors r2, r3; ldr r5, [sp, #88]")
     ASM("eors r6, r5; ldr r5, [sp, #188]; str r4, [sp, #124]; movs r4, r6")
     ASM("eors r4, r5; ldr r5, [sp, #224]; ands r4, r5; eors r2, r4; eors r2, r7")
-    ASM("ldr r4, [r1, #52]; str r2, [r0, #52]") /* y[2][1] */
+    ASM("ldr r4, [r1, #52]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][1] */
     ASM("ldr r2, [sp, #220]; movs r7, r2; eors r7, r3; str r4, [sp, #272]")
     ASM("ldr r4, [sp, #244]; ldr r2, [sp, #236]; eors r4, r2; str r3, [sp, #276]")
     ASM("ldr r3, [sp, #240]; eors r3, r6; str r6, [sp, #240]; ldr r6, [sp, #124]")
@@ -521,14 +599,16 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ands r5, r4; eors r5, r2; ldr r2, [sp, #96]; eors r2, r7")
     ASM("ldr r7, [sp, #260]; eors r7, r2; ldr r3, [sp, #140]; str r7, [sp, #96]")
     ASM("eors r7, r3; ldr r3, [sp, #144]; ands r7, r3; ldr r3, [sp, #196]")
-    ASM("eors r3, r7; eors r3, r5; ldr r5, [r1, #64]; str r3, [r0, #64]") /* y[2][4] */
+    ASM("eors r3, r7; eors r3, r5; ldr r5, [r1, #64]; str r0, [r0, #64]")
+    ASM("str r3, [r0, #64]") /* y[2][4] */
     ASM("ldr r3, [sp, #216]; movs r7, r6; eors r7, r3; ands r7, r4")
     ASM("ldr r3, [sp, #192]; str r6, [sp, #196]; ldr r6, [sp, #212]; eors r3, r6")
     ASM("ldr r6, [sp, #124]; ldr r4, [sp, #28]; eors r6, r4; movs r4, r6")
     ASM("eors r4, r3; str r6, [sp, #28]; ldr r6, [sp, #144]; ands r4, r6")
     ASM("eors r4, r7; ldr r7, [sp, #136]; str r2, [sp, #124]; eors r2, r7")
     ASM("ldr r7, [sp, #224]; ands r2, r7; str r3, [sp, #192]; ldr r3, [sp, #180]")
-    ASM("eors r3, r2; eors r3, r4; ldr r2, [r1, #56]; str r3, [r0, #56]") /* y[2][2] */
+    ASM("eors r3, r2; eors r3, r4; ldr r2, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r3, [r0, #56]") /* y[2][2] */
     ASM("ldr r3, [sp, #32]; ldr r4, [sp, #176]; eors r3, r4; str r2, [sp, #32]")
     ASM("ldr r2, [sp, #256]; eors r3, r2; eors r5, r3; ldr r3, [sp, #20]")
     ASM("ldr r2, [sp, #172]; eors r3, r2; ldr r2, [sp, #252]; eors r3, r2")
@@ -540,7 +620,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r6, [sp, #220]; eors r4, r6; ldr r6, [sp, #80]; str r3, [sp, #120]")
     ASM("ldr r3, [sp, #268]; eors r6, r3; ldr r3, [sp, #88]; str r6, [sp, #80]")
     ASM("eors r6, r3; movs r3, r6; eors r3, r4; ands r3, r7; eors r5, r3")
-    ASM("eors r5, r2; str r5, [r0, #48]") /* y[2][0] */
+    ASM("eors r5, r2; str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][0] */
     ASM("ldr r2, [sp, #292]; ldr r3, [sp, #276]; movs r5, r2; eors r5, r3")
     ASM("ldr r2, [sp, #168]; ands r2, r5; ldr r5, [sp, #116]; ldr r3, [sp, #204]")
     ASM("eors r5, r3; ldr r3, [sp, #84]; str r6, [sp, #116]; ldr r6, [sp, #156]")
@@ -548,7 +628,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r3, [sp, #144]; ands r3, r6; eors r3, r2; ldr r2, [sp, #128]")
     ASM("ldr r6, [sp, #120]; eors r2, r6; ldr r6, [sp, #108]; str r5, [sp, #120]")
     ASM("ldr r5, [sp, #200]; eors r6, r5; ands r7, r6; eors r2, r7; eors r2, r3")
-    ASM("str r2, [r0, #60]") /* y[2][3] */
+    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[2][3] */
     /* Stage 2, share 1 */
     ASM("ldr r6, [sp]; ldr r6, [sp, #12]; ldr r2, [sp, #180]; cmp r0, r0")
     ASM("ands r2, r6; ldr r3, [sp, #36]; eors r3, r6; ldr r7, [sp]")
@@ -581,7 +661,8 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r6, [sp, #52]; str r2, [sp, #264]; ldr r2, [sp, #156]; eors r6, r2")
     ASM("ldr r2, [sp, #128]; eors r2, r6; str r6, [sp, #52]; ldr r6, [r1, #36]")
     ASM("eors r6, r2; eors r6, r3; ldr r2, [sp, #224]; eors r6, r2; mov r0, r12")
-    ASM("ldr r2, [r0, #96]; eors r6, r2; ldr r0, [sp]; str r6, [r0, #24]") /* y[1][0] */
+    ASM("ldr r2, [r0, #96]; eors r6, r2; ldr r0, [sp]; str r0, [r0, #24]")
+    ASM("str r6, [r0, #24]") /* y[1][0] */
     ASM("ldr r3, [r1, #32]; ldr r6, [sp, #148]; ands r6, r3; ldr r2, [sp, #132]")
     ASM("ldr r3, [sp, #32]; ands r2, r3; eors r2, r6; ldr r6, [sp, #12]")
     ASM("ldr r3, [sp, #164]; ands r3, r6; ldr r6, [sp, #60]; str r7, [sp, #148]")
@@ -594,7 +675,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("str r5, [sp, #164]; ldr r5, [sp, #148]; eors r3, r5; ldr r5, [sp, #64]")
     ASM("eors r5, r3; str r3, [sp, #64]; ldr r3, [sp, #176]; eors r3, r5")
     ASM("str r5, [sp, #148]; movs r5, r3; eors r5, r2; eors r5, r7; eors r5, r6")
-    ASM("str r5, [r0, #44]") /* y[1][5] */
+    ASM("str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][5] */
     ASM("ldr r5, [sp, #12]; ldr r6, [sp, #256]; movs r7, r5; bics r7, r6")
     ASM("ldr r6, [sp, #144]; str r2, [sp, #168]; ldr r2, [sp, #180]; bics r6, r2")
     ASM("eors r6, r7; ldr r7, [r1, #32]; ldr r2, [sp, #100]; bics r7, r2")
@@ -605,7 +686,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r3, [sp, #8]; eors r7, r3; ldr r3, [sp, #56]; ldr r6, [sp, #220]")
     ASM("eors r3, r6; eors r3, r7; eors r3, r2; eors r3, r5; mov r0, r12")
     ASM("ldr r2, [r0, #100]; eors r3, r2; ldr r5, [r1, #28]; ldr r0, [sp]")
-    ASM("str r3, [r0, #28]") /* y[1][1] */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
     ASM("ldr r3, [sp, #288]; ands r3, r5; ldr r2, [sp, #164]; eors r2, r7")
     ASM("movs r6, r2; ands r6, r4; eors r6, r3; ldr r3, [sp, #12]")
     ASM("str r2, [sp, #56]; ldr r2, [sp, #236]; ands r2, r3; ldr r3, [sp, #64]")
@@ -615,7 +696,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ands r6, r2; ldr r2, [sp, #176]; str r5, [sp, #64]; ldr r5, [sp, #32]")
     ASM("ands r2, r5; eors r2, r6; ldr r6, [sp, #212]; eors r6, r2; eors r6, r4")
     ASM("mov r0, r12; ldr r2, [r0, #104]; eors r6, r2; ldr r0, [sp]")
-    ASM("str r6, [r0, #40]") /* y[1][4] */
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[1][4] */
     ASM("ldr r4, [sp, #12]; ldr r6, [sp, #276]; movs r2, r4; bics r2, r6")
     ASM("movs r6, r3; bics r6, r7; eors r6, r2; ldr r2, [r1, #32]")
     ASM("str r7, [sp, #128]; ldr r7, [sp, #120]; bics r2, r7; ldr r7, [sp, #68]")
@@ -623,7 +704,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r3, r6; ldr r2, [sp, #64]; ldr r6, [sp, #200]; ands r6, r2")
     ASM("str r7, [sp, #36]; ldr r7, [sp, #220]; ldr r2, [sp, #156]; ands r7, r2")
     ASM("eors r7, r6; ldr r6, [sp, #44]; ldr r2, [sp, #52]; eors r6, r2")
-    ASM("eors r6, r7; eors r6, r3; str r6, [r0, #36]") /* y[1][3] */
+    ASM("eors r6, r7; eors r6, r3; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][3] */
     ASM("ldr r2, [sp, #216]; ands r2, r4; ldr r3, [sp, #40]; ldr r6, [sp, #144]")
     ASM("ands r6, r3; eors r6, r2; ldr r2, [r1, #32]; ldr r7, [sp, #192]")
     ASM("ands r7, r2; ldr r3, [sp, #72]; ldr r2, [sp, #260]; eors r3, r2")
@@ -631,7 +712,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r6, [sp, #136]; ands r6, r2; ldr r7, [sp, #148]; str r3, [sp, #32]")
     ASM("ldr r3, [sp, #156]; ands r3, r7; eors r3, r6; ldr r6, [sp, #168]")
     ASM("eors r6, r3; eors r6, r5; mov r0, r12; ldr r3, [r0, #108]; eors r6, r3")
-    ASM("ldr r5, [r1, #32]; ldr r0, [sp]; str r6, [r0, #32]") /* y[1][2] */
+    ASM("ldr r5, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][2] */
     /* Stage 2, share 0 */
     ASM("ldr r6, [sp]; ldr r6, [r1, #4]; ldr r3, [sp, #56]; cmp r0, r0")
     ASM("ands r3, r6; ldr r7, [sp, #284]; ands r7, r2; eors r7, r3")
@@ -640,7 +721,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r7, [sp, #176]; ands r7, r2; ldr r2, [sp, #96]; movs r4, r5")
     ASM("ands r4, r2; eors r4, r7; ldr r7, [sp, #16]; eors r7, r4; eors r7, r6")
     ASM("mov r0, r12; ldr r4, [r0, #104]; eors r4, r7; ldr r0, [sp]")
-    ASM("str r4, [r0, #16]") /* y[0][4] */
+    ASM("str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
     ASM("ldr r4, [sp, #128]; movs r6, r3; bics r6, r4; ldr r4, [sp, #12]")
     ASM("ldr r7, [sp, #292]; movs r2, r4; bics r2, r7; eors r2, r6")
     ASM("ldr r6, [r1, #8]; ldr r7, [sp, #36]; movs r4, r6; bics r4, r7")
@@ -648,7 +729,8 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r2, [r1, #4]; ldr r4, [sp, #220]; ands r4, r2; ldr r7, [sp, #64]")
     ASM("ldr r2, [sp, #108]; ands r7, r2; eors r7, r4; ldr r4, [sp, #104]")
     ASM("ldr r2, [sp, #244]; eors r4, r2; ldr r2, [sp, #76]; eors r2, r4")
-    ASM("eors r2, r7; eors r2, r3; ldr r3, [r1, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eors r2, r7; eors r2, r3; ldr r3, [r1, #12]; str r0, [r0, #12]")
+    ASM("str r2, [r0, #12]") /* y[0][3] */
     ASM("ldr r2, [sp, #132]; ands r2, r6; ldr r7, [sp, #152]; ands r7, r5")
     ASM("eors r7, r2; ldr r2, [sp, #24]; str r3, [sp, #8]; ldr r3, [sp, #60]")
     ASM("ands r3, r2; str r4, [sp, #16]; ldr r4, [sp, #12]; ldr r6, [sp, #160]")
@@ -656,14 +738,14 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r7, [sp, #48]; bics r3, r7; ldr r7, [sp, #64]; ldr r4, [sp, #228]")
     ASM("bics r7, r4; eors r7, r3; ldr r3, [sp, #248]; ldr r4, [sp, #88]")
     ASM("eors r3, r4; ldr r4, [sp, #96]; eors r4, r3; eors r4, r7; eors r4, r6")
-    ASM("str r4, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[0][5] */
     ASM("ldr r4, [sp, #40]; ands r4, r2; ldr r6, [sp, #12]; ldr r7, [sp, #196]")
     ASM("ands r7, r6; eors r7, r4; ldr r4, [r1, #8]; ldr r6, [sp, #32]")
     ASM("ands r6, r4; ldr r4, [sp, #28]; ands r4, r5; eors r4, r6; eors r4, r7")
     ASM("ldr r6, [r1, #4]; ldr r7, [sp, #148]; ands r7, r6; ldr r6, [sp, #64]")
     ASM("ldr r2, [sp, #124]; ands r2, r6; eors r2, r7; eors r3, r2; eors r3, r4")
     ASM("mov r0, r12; ldr r2, [r0, #108]; eors r2, r3; ldr r3, [r1, #8]")
-    ASM("ldr r0, [sp]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r0, [sp]; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
     ASM("ldr r2, [sp, #24]; ldr r4, [sp, #180]; movs r7, r2; bics r7, r4")
     ASM("ldr r4, [sp, #12]; ldr r2, [sp, #252]; bics r4, r2; eors r4, r7")
     ASM("ldr r2, [sp, #100]; movs r7, r3; bics r7, r2; ldr r2, [sp, #92]")
@@ -672,7 +754,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ands r7, r6; eors r7, r4; ldr r4, [sp, #80]; ldr r6, [sp, #108]")
     ASM("eors r4, r6; ldr r6, [sp, #292]; eors r4, r6; eors r4, r7; eors r4, r5")
     ASM("mov r0, r12; ldr r5, [r0, #100]; eors r5, r4; ldr r0, [sp]")
-    ASM("str r5, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
     ASM("ldr r4, [sp, #24]; ldr r5, [sp, #184]; ands r4, r5; ldr r5, [sp, #12]")
     ASM("ldr r6, [sp, #20]; ands r5, r6; eors r5, r4; ldr r4, [sp, #4]")
     ASM("bics r3, r4; ldr r4, [sp, #28]; ldr r6, [sp, #280]; bics r4, r6")
@@ -680,7 +762,7 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r3, [sp, #64]; ldr r5, [sp, #116]; bics r3, r5; eors r3, r2")
     ASM("ldr r2, [sp, #172]; ldr r5, [sp, #16]; eors r2, r5; ldr r5, [sp, #8]")
     ASM("eors r5, r2; eors r5, r3; eors r5, r4; mov r0, r12; ldr r2, [r0, #96]")
-    ASM("eors r2, r5; mvns r2, r2; ldr r0, [sp]; str r2, [r0]") /* y[0][0] */
+    ASM("eors r2, r5; mvns r2, r2; ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
@@ -694,11 +776,19 @@ void speedy_inv_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #296; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build speedy_inv_ti3.c instead."
+    ASM("add sp, #296; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(speedy_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int speedy_inv_ti3_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,100 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 1496 instructions, or 1880 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 1468 instructions, 432 bytes of stack. Cortex-M0: 1852 instructions, 464 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build speedy_inv_ti4.c, speedy_inv_ti4_cortex_m.c or both, and keep them in one folder: a
+ * Cortex-M gets the pinned code of speedy_inv_ti4_cortex_m.c from either. Any other target needs
+ * speedy_inv_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 1499 instructions, 436 bytes of stack. Cortex-M0: 1883 instructions, 468 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build speedy_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.speedy_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void speedy_inv_ti4(uint32_t y[4][6], const uint32_t x[4][6],
                     const uint32_t *rnd);
+PINNED void speedy_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
-                    const uint32_t *rnd UNUSED)
+EXPORTED
+void speedy_inv_ti4(uint32_t y[4][6], const uint32_t x[4][6],
+                    const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #396; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(speedy_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(speedy_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #396; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r2, #12]; ldr r4, [r2, #44]; eor r5, r3, r4; ldr r6, [r2, #72]")
     ASM("eors r5, r6; ldr r7, [r1, #28]; ldr r12, [r1, #48]; and lr, r7, r12")
@@ -140,22 +207,23 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [r2, #32]; eors r5, r3; eor r10, r10, r5") /* s0_y3_11 */
     /* Stage 1, share 1 */
     ASM("ldr r3, [r1, #28]; eors r3, r6; ldr r5, [r1, #24]; ldr r8, [r2, #72]")
-    ASM("eor r9, r5, r8; str r9, [r0, #32]") /* y[1][2] */
+    ASM("eor r9, r5, r8; str r0, [r0, #32]; str r9, [r0, #32]") /* y[1][2] */
     ASM("eor r11, r9, r3; str r3, [sp, #88]; eor r3, r5, r11; eor r5, r6, r3")
     ASM("str r6, [sp, #92]; ldr r6, [r2, #76]; str r11, [sp, #96]; eor r11, r6, r3")
-    ASM("str r10, [sp, #100]; ldr r10, [r1, #24]; str r11, [r0, #24]") /* y[1][0] */
+    ASM("str r10, [sp, #100]; ldr r10, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r11, [r0, #24]") /* y[1][0] */
     ASM("str r11, [sp, #104]; eor r11, r9, r11; str r10, [sp, #108]")
     ASM("eor r10, r9, r5; str r10, [sp, #112]; eor r10, r6, r10")
     ASM("str lr, [sp, #116]; ldr lr, [r2, #80]; eor lr, lr, r11")
     ASM("str r11, [sp, #120]; ldr r11, [r2, #92]; eor r11, r11, lr")
     ASM("str lr, [sp, #124]; eor lr, r5, lr; str r3, [sp, #128]; ldr r3, [r1, #36]")
-    ASM("str lr, [r0, #36]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str lr, [r0, #36]") /* y[1][3] */
     ASM("str r3, [sp, #132]; ldr r3, [sp, #76]; eors r3, r6; ldr r6, [r1, #40]")
-    ASM("str r3, [r0, #40]") /* y[1][4] */
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][4] */
     ASM("str r10, [sp, #76]; eor r10, r3, r10; eor r8, r8, r10; eor r11, r11, r8")
-    ASM("str r11, [r0, #28]") /* y[1][1] */
+    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][1] */
     ASM("ldr r11, [sp, #80]; eor r5, r5, r11; ldr r11, [r1, #44]")
-    ASM("str r5, [r0, #44]") /* y[1][5] */
+    ASM("str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][5] */
     /* Stage 1, share 3 */
     ASM("ldr r5, [r1, #72]; str r3, [sp, #136]; ldr r3, [sp, #84]; eor r3, r5, r3")
     ASM("str r8, [sp, #140]; ldr r8, [r1]; str r6, [sp, #144]; ldr r6, [sp, #4]")
@@ -207,7 +275,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r11, [sp, #140]; str lr, [sp, #100]; ldr lr, [sp, #152]")
     ASM("eor r11, r11, lr; str r3, [sp, #336]; ldr r3, [sp, #136]; eor r3, r3, r11")
     ASM("eor lr, lr, r3; str r3, [sp, #152]; bic r3, r5, r3; eor r3, r3, r10")
-    ASM("eor r3, r3, r9; eors r3, r4; str r3, [r0, #92]") /* y[3][5] */
+    ASM("eor r3, r3, r9; eors r3, r4; str r0, [r0, #92]; str r3, [r0, #92]") /* y[3][5] */
     ASM("ldr r3, [sp, #224]; ldr r4, [sp, #216]; eor r9, r3, r4; and r10, r6, r9")
     ASM("str r9, [sp, #340]; ldr r9, [sp, #96]; and r9, r9, r5; eor r9, r9, r10")
     ASM("ldr r10, [sp, #228]; ldr r3, [sp, #208]; eor r10, r10, r3")
@@ -231,7 +299,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r10, [sp, #28]; str r8, [sp, #372]; ldr r8, [sp, #40]")
     ASM("eor r8, r8, r10; eor r10, r9, r8; str r8, [sp, #40]; ldr r8, [sp, #92]")
     ASM("ldr r6, [sp, #152]; eor r6, r8, r6; str r6, [sp, #376]; bic r6, r10, r6")
-    ASM("eor r6, r6, r12; eors r6, r3; eors r6, r4; str r6, [r0, #76]") /* y[3][1] */
+    ASM("eor r6, r6, r12; eors r6, r3; eors r6, r4; str r0, [r0, #76]")
+    ASM("str r6, [r0, #76]") /* y[3][1] */
     ASM("eor r3, r7, lr; bic r4, r9, r3; bic r6, r10, r8; eors r6, r4")
     ASM("ldr r4, [sp, #252]; eor r11, r11, r4; ldr r12, [r2, #92]")
     ASM("str r3, [sp, #196]; bic r3, r12, r11; ldr r4, [sp, #312]")
@@ -254,7 +323,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [sp, #132]; ldr r7, [sp, #148]; and r7, r3, r7")
     ASM("ldr r3, [sp, #164]; ldr r12, [sp, #372]; and r3, r3, r12; eors r3, r7")
     ASM("ldr r7, [sp, #184]; eors r7, r3; eor r7, r7, r11; eors r7, r6")
-    ASM("ldr r3, [r1, #80]; str r7, [r0, #80]") /* y[3][2] */
+    ASM("ldr r3, [r1, #80]; str r0, [r0, #80]; str r7, [r0, #80]") /* y[3][2] */
     ASM("ldr r6, [sp, #216]; eor r6, r6, lr; ldr r7, [sp, #364]; eors r7, r6")
     ASM("ldr lr, [sp, #336]; eor r11, lr, r7; ldr r12, [sp, #224]")
     ASM("eor r12, r12, r8; eor r6, r6, r12; ldr r8, [sp, #360]; eor r8, r8, r12")
@@ -278,7 +347,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r4, [sp, #132]; ldr r7, [sp, #220]; bic r7, r4, r7")
     ASM("ldr r3, [sp, #372]; ldr r8, [sp, #128]; bic r8, r3, r8; eor r8, r8, r7")
     ASM("ldr r7, [sp, #208]; eor r7, r7, r8; eor r7, r7, r11; eors r7, r6")
-    ASM("str r7, [r0, #72]") /* y[3][0] */
+    ASM("str r0, [r0, #72]; str r7, [r0, #72]") /* y[3][0] */
     ASM("ldr r6, [sp, #112]; and r10, r10, r6; ldr r7, [sp, #384]")
     ASM("eor r10, r10, r7; ldr r7, [sp, #300]; eor r7, r7, r10; ldr r8, [sp, #176]")
     ASM("bic r10, r8, r9; and r11, r8, r9; str r9, [sp, #208]; ldr r9, [sp, #172]")
@@ -288,7 +357,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor lr, lr, r10; and r10, r4, lr; ldr r11, [sp, #76]; str lr, [sp, #32]")
     ASM("and lr, r11, r3; eor lr, lr, r10; eor lr, lr, r7; ldr r7, [sp, #304]")
     ASM("ldr r10, [sp, #256]; eor r7, r7, r10; eor r7, r7, lr; eors r7, r6")
-    ASM("str r7, [r0, #84]") /* y[3][3] */
+    ASM("str r0, [r0, #84]; str r7, [r0, #84]") /* y[3][3] */
     ASM("ldr r6, [sp, #244]; eor r9, r9, r6; ldr r6, [r2, #84]; ldr r7, [sp, #324]")
     ASM("bic lr, r6, r7; ldr r10, [sp, #332]; eor r10, r10, lr; ldr lr, [sp, #144]")
     ASM("ldr r7, [sp, #4]; and r11, lr, r7; ldr r5, [sp, #84]; ldr r8, [sp, #284]")
@@ -296,7 +365,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r9, [sp, #320]; and r10, r4, r9; ldr r11, [sp, #136]; and r3, r3, r11")
     ASM("eor r3, r3, r10; ldr r10, [sp, #232]; eor r10, r10, r3; ldr r3, [r2, #92]")
     ASM("and r9, r3, r7; ldr r7, [sp, #312]; ands r7, r5; eor r7, r7, r9")
-    ASM("eor r7, r7, r10; eor r7, r7, r8; str r7, [r0, #88]") /* y[3][4] */
+    ASM("eor r7, r7, r10; eor r7, r7, r8; str r0, [r0, #88]; str r7, [r0, #88]") /* y[3][4] */
     /* Stage 1, share 0 */
     ASM("ldr r9, [sp]; ldr r9, [r1, #48]; ldr r10, [sp, #56]; eor r7, r0, r0")
     ASM("eor r7, r9, r10; ldr r8, [sp]; ldr r8, [r1, #52]; ldr r11, [r1, #56]")
@@ -325,7 +394,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r9, [sp, #80]; str r7, [sp, #356]; bic r7, r9, r7")
     ASM("str r10, [sp, #360]; ldr r10, [sp, #64]; str r8, [sp, #364]")
     ASM("ldr r8, [sp, #376]; bic r8, r10, r8; eor r8, r8, r7; eor r8, r8, r5")
-    ASM("eor r8, r8, r12; str r8, [r0, #4]") /* y[0][1] */
+    ASM("eor r8, r8, r12; str r0, [r0, #4]; str r8, [r0, #4]") /* y[0][1] */
     ASM("ldr r5, [sp, #36]; and r7, r9, r5; bic r12, r11, r5; ldr r8, [sp, #112]")
     ASM("and r5, r10, r8; eors r5, r7; ldr r7, [r1, #48]; ldr r8, [r2, #92]")
     ASM("and r10, r7, r8; ldr r9, [sp, #108]; str r12, [sp, #372]")
@@ -342,7 +411,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r7, [sp, #140]; ands r7, r3; eor r7, r7, lr; ldr lr, [r1, #60]")
     ASM("ldr r8, [sp, #76]; and r8, r8, lr; ldr lr, [sp, #384]; eor r8, r8, lr")
     ASM("eor r8, r8, r7; ldr r7, [sp, #316]; ldr lr, [sp, #300]; eor r7, r7, lr")
-    ASM("eor r7, r7, r8; eor r7, r7, r12; str r7, [r0, #12]") /* y[0][3] */
+    ASM("eor r7, r7, r8; eor r7, r7, r12; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     ASM("ldr r7, [sp, #80]; and r12, r7, r6; ldr lr, [sp, #64]; ldr r8, [sp, #216]")
     ASM("and r8, r8, lr; eor r8, r8, r12; eor r11, r11, r8; ldr r12, [sp, #88]")
     ASM("bic r12, r10, r12; ldr r8, [sp, #232]; eor r12, r12, r8")
@@ -354,7 +423,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r11, r11, r6; eor r11, r11, r12; ldr r6, [r1, #60]")
     ASM("ldr r12, [sp, #128]; bic r12, r6, r12; ldr r6, [sp, #312]")
     ASM("eor r12, r12, r6; ldr r6, [sp, #228]; eor r6, r6, r12; eor r6, r6, r11")
-    ASM("eor r6, r6, r8; str r6, [r0]") /* y[0][0] */
+    ASM("eor r6, r6, r8; str r0, [r0]; str r6, [r0]") /* y[0][0] */
     ASM("ldr r6, [sp, #92]; bic r6, lr, r6; eors r6, r7; ldr r7, [r2, #92]")
     ASM("ldr r12, [sp, #352]; bic r8, r7, r12; ldr r11, [sp, #60]")
     ASM("ldr lr, [sp, #124]; bic lr, r11, lr; eor lr, lr, r8; eor lr, lr, r6")
@@ -368,7 +437,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [sp, #132]; ldr r9, [sp, #104]; and r11, r3, r9; and r6, r3, r6")
     ASM("ldr r10, [r1, #60]; ldr r3, [sp, #164]; and r3, r10, r3; eor r3, r3, r11")
     ASM("ldr r11, [sp, #12]; eor r11, r11, r3; eor r11, r11, r7; eor r11, r11, r8")
-    ASM("str r11, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r11, [r0, #8]") /* y[0][2] */
     ASM("ldr r3, [r2, #88]; bic r7, r3, r12; ldr r8, [sp, #72]")
     ASM("ldr r11, [sp, #124]; bic r11, r8, r11; eor r11, r11, r7")
     ASM("ldr r7, [sp, #176]; and r12, r7, r4; and r7, r7, r9; str r4, [sp, #12]")
@@ -378,7 +447,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r11, r11, r9; bic r12, r8, r12; eor r12, r12, r3; eor lr, lr, r11")
     ASM("eor lr, lr, r4; ldr r3, [sp, #132]; ldr r4, [sp, #252]; ands r3, r4")
     ASM("ldr r9, [sp, #136]; and r9, r9, r10; eor r9, r9, r3; ldr r3, [sp, #44]")
-    ASM("eor r3, r3, r9; eors r5, r3; eor r5, r5, lr; str r5, [r0, #16]") /* y[0][4] */
+    ASM("eor r3, r3, r9; eors r5, r3; eor r5, r5, lr; str r0, [r0, #16]")
+    ASM("str r5, [r0, #16]") /* y[0][4] */
     ASM("ldr r3, [r1, #68]; ldr r5, [sp, #164]; ands r5, r3; eors r5, r7")
     ASM("ldr r7, [r2, #84]; ldr lr, [sp, #332]; and r7, r7, lr; ldr r9, [sp, #52]")
     ASM("ldr r11, [sp, #260]; and r11, r11, r9; eor r11, r11, r7; eor r11, r11, r5")
@@ -386,7 +456,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r8, [sp, #156]; and r8, r8, r4; eor r8, r8, r5; ldr r5, [r2, #72]")
     ASM("and r5, r5, r10; eors r5, r6; eor r5, r5, r8; eor r5, r5, r11")
     ASM("ldr r2, [sp, #28]; ldr r6, [sp, #236]; eors r2, r6; ldr r6, [sp, #376]")
-    ASM("eors r2, r6; eor r12, r12, r2; eor r12, r12, r5; str r12, [r0, #20]") /* y[0][5] */
+    ASM("eors r2, r6; eor r12, r12, r2; eor r12, r12, r5; str r0, [r0, #20]")
+    ASM("str r12, [r0, #20]") /* y[0][5] */
     /* Stage 1, share 2 */
     ASM("ldr r2, [sp, #104]; ldr r5, [sp]; ldr r5, [sp, #148]; cmp r0, r0")
     ASM("eor r5, r5, r2; ldr r6, [sp, #160]; eors r3, r6; and r6, r3, r5")
@@ -402,7 +473,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r0, [sp, #20]; str r2, [sp, #20]; ldr r2, [sp, #324]; eor lr, lr, r2")
     ASM("ldr r2, [sp, #72]; str r4, [sp, #28]; ldr r4, [sp, #8]; eors r2, r4")
     ASM("and r12, r12, r2; and r4, r2, lr; eors r4, r7; eors r4, r6")
-    ASM("str r4, [r0, #68]") /* y[2][5] */
+    ASM("str r0, [r0, #68]; str r4, [r0, #68]") /* y[2][5] */
     ASM("ldr r4, [sp, #36]; ldr r6, [sp, #188]; eors r4, r6; ldr r6, [sp, #40]")
     ASM("eors r5, r6; and r6, r5, r4; eor r11, r11, r6; ldr r6, [sp, #272]")
     ASM("ldr r7, [sp, #212]; eors r6, r7; and r7, r2, r6; and r6, r6, r8")
@@ -414,14 +485,14 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("and r11, r11, r10; eor r11, r11, r12; ldr r6, [sp, #68]")
     ASM("ldr r12, [sp, #16]; eor r6, r6, r12; ldr r12, [sp, #28]; and r6, r6, r12")
     ASM("str r2, [sp, #12]; ldr r2, [sp, #24]; eors r2, r6; eor r2, r2, r11")
-    ASM("eors r2, r7; str r2, [r0, #60]") /* y[2][3] */
+    ASM("eors r2, r7; str r0, [r0, #60]; str r2, [r0, #60]") /* y[2][3] */
     ASM("ldr r2, [r1, #56]; ldr r7, [sp, #196]; eors r2, r7; ands r2, r5")
     ASM("ldr r1, [sp, #352]; ldr r7, [sp, #380]; eors r7, r1; and r11, r8, r7")
     ASM("eor r11, r11, r2; eor r4, r4, r11; ldr r2, [sp, #88]; ldr r11, [sp, #4]")
     ASM("eor r2, r2, r11; and r8, r8, r2; and r11, r9, r2; and r2, r2, r12")
     ASM("eor r2, r2, lr; ldr lr, [sp, #336]; ldr r1, [sp, #388]; eor lr, lr, r1")
     ASM("and lr, lr, r12; eor lr, lr, r11; ldr r1, [sp, #20]; eor r1, r1, lr")
-    ASM("eors r1, r4; str r1, [r0, #56]") /* y[2][2] */
+    ASM("eors r1, r4; str r0, [r0, #56]; str r1, [r0, #56]") /* y[2][2] */
     ASM("ldr r1, [sp, #76]; ldr r4, [sp, #184]; eors r1, r4; ands r1, r5")
     ASM("ldr r4, [sp, #36]; eors r4, r1; ldr r1, [sp, #192]; ldr lr, [sp, #168]")
     ASM("eor r1, r1, lr; ldr lr, [sp, #8]; and r1, r1, lr; and r7, r7, lr")
@@ -431,17 +502,18 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr lr, [sp, #180]; eor r4, r4, lr; and r4, r4, r12; eors r4, r3")
     ASM("ldr r3, [sp, #284]; ldr r12, [sp, #220]; eor r3, r3, r12; and r3, r3, r10")
     ASM("ldr r12, [sp, #96]; eor r3, r3, r12; eors r3, r4; eors r3, r1")
-    ASM("str r3, [r0, #48]") /* y[2][0] */
+    ASM("str r0, [r0, #48]; str r3, [r0, #48]") /* y[2][0] */
     ASM("ldr r3, [sp, #12]; eors r3, r7; eors r2, r3; ldr r3, [sp, #252]")
     ASM("ldr r1, [sp, #320]; eors r1, r3; and r1, r1, r10; eors r3, r1")
-    ASM("eor r8, r8, r3; eor r8, r8, r2; str r8, [r0, #64]") /* y[2][4] */
+    ASM("eor r8, r8, r3; eor r8, r8, r2; str r0, [r0, #64]; str r8, [r0, #64]") /* y[2][4] */
     ASM("ldr r3, [sp, #256]; ldr r2, [sp, #340]; eors r3, r2; ldr r2, [sp, #8]")
     ASM("ands r2, r3; ldr r3, [sp, #344]; eor r12, r12, r3; and r9, r9, r12")
     ASM("eor r9, r9, r2; ldr r3, [sp, #48]; ldr r2, [sp, #200]; eors r3, r2")
     ASM("and r10, r10, r3; eor r10, r10, r6; eor r10, r10, r9; ldr r3, [sp, #60]")
     ASM("ldr r2, [sp, #352]; eors r3, r2; ldr r2, [sp, #392]; eors r2, r3")
     ASM("eor r2, r2, r11; ldr r3, [sp, #356]; ldr r1, [sp, #368]; eors r3, r1")
-    ASM("ands r5, r3; eors r5, r2; eor r5, r5, r10; str r5, [r0, #52]") /* y[2][1] */
+    ASM("ands r5, r3; eors r5, r2; eor r5, r5, r10; str r0, [r0, #52]")
+    ASM("str r5, [r0, #52]") /* y[2][1] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -459,9 +531,13 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; add sp, #396")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #444; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #444")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #32]; ldr r3, [r1, #80]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1, #24]; ldr r6, [r1, #72]; movs r7, r5; eors r7, r6")
@@ -651,7 +727,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r2, [r1, #12]; str r7, [sp, #344]; ldr r7, [r1, #84]; eors r2, r7")
     ASM("ldr r7, [r1, #60]; eors r7, r2; str r2, [sp, #348]; movs r2, r7")
     ASM("ands r2, r5; eors r2, r4; eors r2, r6; ldr r6, [sp, #272]; eors r2, r6")
-    ASM("ldr r6, [r1, #56]; ldr r0, [sp]; str r2, [r0, #56]") /* y[2][2] */
+    ASM("ldr r6, [r1, #56]; ldr r0, [sp]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][2] */
     ASM("ldr r2, [sp, #144]; ldr r4, [sp, #124]; eors r2, r4; ldr r4, [sp, #172]")
     ASM("eors r4, r2; str r2, [sp, #272]; ldr r2, [sp, #208]; ands r4, r2")
     ASM("ldr r2, [sp, #148]; str r5, [sp, #352]; ldr r5, [sp, #128]; eors r2, r5")
@@ -671,7 +747,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r6, [r1, #8]; str r2, [sp, #388]; ldr r2, [sp, #288]; eors r6, r2")
     ASM("eors r6, r3; ldr r3, [sp, #360]; ldr r2, [sp, #320]; eors r3, r2")
     ASM("str r3, [sp, #392]; eors r3, r6; str r6, [sp, #396]; ldr r6, [sp, #116]")
-    ASM("ands r3, r6; eors r3, r5; eors r3, r4; str r3, [r0, #52]") /* y[2][1] */
+    ASM("ands r3, r6; eors r3, r5; eors r3, r4; str r0, [r0, #52]")
+    ASM("str r3, [r0, #52]") /* y[2][1] */
     ASM("ldr r3, [sp, #244]; ands r3, r6; ldr r4, [sp, #68]; ldr r5, [sp, #204]")
     ASM("ands r5, r4; eors r3, r5; ldr r6, [sp, #124]; ldr r4, [sp, #60]")
     ASM("eors r6, r4; ldr r4, [sp, #144]; ldr r2, [sp, #80]; eors r4, r2")
@@ -689,7 +766,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [sp, #12]; eors r5, r7; str r7, [sp, #44]; ldr r7, [sp, #80]")
     ASM("ands r5, r7; eors r5, r6; ldr r6, [sp, #316]; ldr r7, [sp, #388]")
     ASM("eors r7, r6; eors r7, r5; eors r7, r2; ldr r2, [r1, #60]")
-    ASM("str r7, [r0, #60]") /* y[2][3] */
+    ASM("str r0, [r0, #60]; str r7, [r0, #60]") /* y[2][3] */
     ASM("ldr r5, [sp, #352]; ands r4, r5; ldr r5, [sp, #368]; ldr r7, [sp, #260]")
     ASM("eors r5, r7; str r2, [sp, #84]; ldr r2, [sp, #364]; ldr r7, [sp, #284]")
     ASM("eors r2, r7; eors r2, r5; ldr r5, [sp, #376]; eors r5, r6")
@@ -703,14 +780,14 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r2, [sp, #288]; ldr r6, [sp, #264]; eors r2, r6; ldr r6, [sp, #320]")
     ASM("eors r6, r2; str r2, [sp, #60]; ldr r2, [sp, #208]; movs r4, r2")
     ASM("ands r4, r6; eors r4, r5; eors r4, r7; ldr r5, [r1, #68]")
-    ASM("str r4, [r0, #68]") /* y[2][5] */
+    ASM("str r0, [r0, #68]; str r4, [r0, #68]") /* y[2][5] */
     ASM("ldr r4, [sp, #196]; ands r4, r2; ldr r7, [sp, #408]; eors r7, r4")
     ASM("ands r6, r3; ldr r4, [sp, #344]; str r5, [sp, #76]; ldr r5, [sp, #64]")
     ASM("ands r4, r5; eors r4, r6; eors r4, r7; ldr r6, [sp, #280]")
     ASM("ldr r7, [sp, #256]; eors r6, r7; ldr r7, [sp, #304]; movs r3, r7")
     ASM("eors r3, r6; str r6, [sp, #196]; ldr r6, [sp, #80]; ands r3, r6")
     ASM("eors r3, r7; ldr r7, [sp, #68]; ands r5, r7; eors r5, r3; eors r5, r4")
-    ASM("ldr r3, [r1, #64]; str r5, [r0, #64]") /* y[2][4] */
+    ASM("ldr r3, [r1, #64]; str r0, [r0, #64]; str r5, [r0, #64]") /* y[2][4] */
     ASM("ldr r4, [sp, #252]; ldr r5, [sp, #404]; eors r4, r5; str r3, [sp, #64]")
     ASM("ldr r3, [sp, #276]; ldr r6, [sp, #204]; eors r3, r6; eors r3, r4")
     ASM("ldr r4, [sp, #300]; ldr r6, [sp, #292]; eors r4, r6; str r4, [sp, #236]")
@@ -728,27 +805,28 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r3, r5; eors r3, r7; ldr r5, [sp, #164]; ldr r7, [sp, #136]")
     ASM("eors r5, r7; ldr r7, [sp, #224]; eors r7, r5; str r5, [sp, #136]")
     ASM("ldr r5, [sp, #80]; ands r7, r5; ldr r5, [sp, #180]; eors r7, r5")
-    ASM("eors r7, r3; eors r7, r2; ldr r2, [r1, #48]; str r7, [r0, #48]") /* y[2][0] */
+    ASM("eors r7, r3; eors r7, r2; ldr r2, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r7, [r0, #48]") /* y[2][0] */
     /* Stage 1, share 1 */
     ASM("mov r0, r12; ldr r3, [sp]; ldr r3, [r0, #88]; ldr r7, [sp, #188]")
     ASM("cmp r0, r0; movs r5, r3; bics r5, r7; ldr r3, [r1, #28]")
     ASM("ldr r7, [r1, #32]; eors r3, r7; str r4, [sp, #80]; ldr r4, [r1, #24]")
     ASM("str r2, [sp, #140]; ldr r2, [r0, #72]; movs r7, r4; eors r7, r2")
-    ASM("ldr r2, [r1, #32]; ldr r0, [sp]; str r7, [r0, #32]") /* y[1][2] */
+    ASM("ldr r2, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][2] */
     ASM("movs r6, r7; eors r6, r3; eors r4, r6; str r3, [sp, #164]; mov r0, r12")
     ASM("ldr r3, [r0, #76]; eors r3, r4; str r2, [sp, #204]; ldr r2, [r1, #24]")
-    ASM("ldr r0, [sp]; str r3, [r0, #24]") /* y[1][0] */
+    ASM("ldr r0, [sp]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][0] */
     ASM("str r2, [sp, #208]; movs r2, r7; eors r2, r3; str r3, [sp, #264]")
     ASM("mov r0, r12; ldr r3, [r0, #80]; eors r3, r2; str r7, [sp, #288]")
     ASM("ldr r7, [sp, #16]; bics r7, r3; eors r7, r5; ldr r5, [r1, #44]")
     ASM("str r7, [sp, #316]; ldr r7, [sp, #292]; ands r5, r7; movs r7, r6")
     ASM("eors r7, r2; str r6, [sp, #344]; ldr r6, [sp, #204]; eors r6, r4")
     ASM("str r4, [sp, #364]; movs r4, r6; eors r4, r3; str r2, [sp, #368]")
-    ASM("ldr r2, [r1, #36]; ldr r0, [sp]; str r4, [r0, #36]") /* y[1][3] */
+    ASM("ldr r2, [r1, #36]; ldr r0, [sp]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][3] */
     ASM("str r3, [sp, #404]; ldr r3, [sp, #288]; eors r3, r6; str r6, [sp, #388]")
     ASM("mov r0, r12; ldr r6, [r0, #76]; str r2, [sp, #144]; movs r2, r6")
     ASM("eors r2, r3; str r3, [sp, #412]; ldr r3, [sp, #4]; eors r3, r6")
-    ASM("ldr r6, [r1, #40]; ldr r0, [sp]; str r3, [r0, #40]") /* y[1][4] */
+    ASM("ldr r6, [r1, #40]; ldr r0, [sp]; str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][4] */
     /* Stage 1, share 0 */
     ASM("str r6, [sp, #4]; movs r6, r3; eors r6, r2; str r2, [sp, #416]")
     ASM("mov r0, r12; ldr r2, [r0, #72]; eors r2, r6; str r6, [sp, #420]")
@@ -764,7 +842,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eors r7, r6; ldr r6, [sp, #280]; eors r6, r7; ldr r7, [r0, #92]")
     ASM("str r3, [sp, #280]; ldr r3, [sp, #308]; movs r5, r7; ands r5, r3")
     ASM("ldr r3, [sp, #88]; ands r3, r4; eors r3, r5; eors r3, r6; eors r3, r2")
-    ASM("ldr r0, [sp]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
     ASM("ldr r2, [sp, #20]; ldr r3, [sp, #360]; movs r5, r2; bics r5, r3")
     ASM("ldr r3, [sp, #112]; ldr r6, [sp, #204]; bics r3, r6; eors r3, r5")
     ASM("ldr r5, [sp, #188]; movs r6, r7; bics r6, r5; ldr r5, [sp, #88]")
@@ -780,7 +858,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eors r4, r7; eors r4, r2; ldr r2, [sp, #144]; ldr r7, [sp, #176]")
     ASM("movs r5, r2; ands r5, r7; ldr r7, [sp, #84]; ldr r2, [sp, #288]")
     ASM("ands r7, r2; eors r7, r5; ldr r5, [sp, #160]; eors r5, r7; eors r5, r4")
-    ASM("eors r5, r6; ldr r0, [sp]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("eors r5, r6; ldr r0, [sp]; str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
     ASM("ldr r4, [sp, #20]; ldr r5, [sp, #236]; ands r5, r4; ldr r6, [sp, #316]")
     ASM("ldr r7, [sp, #436]; movs r2, r6; eors r2, r7; ldr r6, [sp, #112]")
     ASM("ands r6, r2; eors r6, r5; mov r0, r12; ldr r5, [r0, #92]")
@@ -798,7 +876,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r7, [sp, #224]; str r2, [sp, #80]; movs r2, r4; bics r2, r7")
     ASM("ldr r7, [sp, #84]; ldr r4, [sp, #364]; bics r7, r4; eors r7, r2")
     ASM("ldr r2, [sp, #148]; eors r2, r7; eors r2, r3; eors r2, r6; mvns r2, r2")
-    ASM("ldr r0, [sp]; str r2, [r0]") /* y[0][0] */
+    ASM("ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
     ASM("mov r0, r12; ldr r2, [r0, #88]; ldr r3, [sp, #172]; ands r3, r2")
     ASM("ldr r6, [sp, #16]; ldr r7, [sp, #344]; ands r6, r7; eors r6, r3")
     ASM("ldr r3, [r0, #84]; ldr r7, [sp, #180]; bics r3, r7; ldr r7, [sp, #24]")
@@ -812,7 +890,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r4, [sp, #48]; movs r4, r3; bics r4, r5; ldr r5, [sp, #204]")
     ASM("str r2, [sp, #104]; ldr r2, [sp, #440]; eors r5, r2; ldr r2, [sp, #112]")
     ASM("bics r2, r5; eors r2, r4; eors r2, r7; eors r2, r6; ldr r0, [sp]")
-    ASM("str r2, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
     ASM("ldr r2, [sp, #228]; ands r2, r3; ldr r4, [sp, #112]; ldr r6, [sp, #412]")
     ASM("ands r4, r6; eors r4, r2; ldr r2, [sp, #140]; mov r0, r12")
     ASM("ldr r7, [r0, #92]; ands r2, r7; ldr r6, [sp, #208]; ldr r3, [sp, #88]")
@@ -826,7 +904,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r6, r3; eors r6, r4; ldr r4, [sp, #144]; ldr r3, [sp, #12]")
     ASM("ands r3, r4; ldr r4, [sp, #84]; ldr r2, [sp, #416]; ands r4, r2")
     ASM("eors r4, r3; eors r4, r6; ldr r3, [sp, #284]; ldr r6, [sp, #104]")
-    ASM("eors r3, r6; eors r3, r4; eors r3, r7; ldr r0, [sp]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("eors r3, r6; eors r3, r4; eors r3, r7; ldr r0, [sp]; str r0, [r0, #12]")
+    ASM("str r3, [r0, #12]") /* y[0][3] */
     ASM("ldr r3, [sp, #176]; ands r3, r5; ldr r4, [sp, #76]; ldr r6, [sp, #288]")
     ASM("ands r4, r6; eors r4, r3; mov r0, r12; ldr r3, [r0, #84]")
     ASM("ldr r7, [sp, #248]; ands r7, r3; ldr r2, [sp, #48]; ldr r6, [sp, #424]")
@@ -838,7 +917,8 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r2, [sp, #72]; ldr r4, [sp, #220]; eors r2, r4; ldr r4, [sp, #112]")
     ASM("eors r2, r4; ldr r4, [r0, #88]; ldr r6, [sp, #320]; movs r3, r4")
     ASM("bics r3, r6; ldr r6, [sp, #16]; ldr r5, [sp, #440]; bics r6, r5")
-    ASM("eors r6, r3; eors r6, r2; eors r6, r7; ldr r0, [sp]; str r6, [r0, #20]") /* y[0][5] */
+    ASM("eors r6, r3; eors r6, r2; eors r6, r7; ldr r0, [sp]; str r0, [r0, #20]")
+    ASM("str r6, [r0, #20]") /* y[0][5] */
     /* Stage 1, share 3 */
     ASM("ldr r3, [sp]; ldr r3, [sp, #184]; movs r2, r4; bics r2, r3")
     ASM("ldr r7, [sp, #36]; eors r7, r4; ldr r6, [sp, #404]; movs r3, r7")
@@ -856,7 +936,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r4, [sp, #24]; ldr r4, [sp, #312]; str r5, [sp, #28]; movs r5, r2")
     ASM("ands r5, r4; ldr r4, [sp, #192]; eors r4, r2; ldr r2, [sp, #188]")
     ASM("ands r2, r4; eors r2, r5; eors r2, r3; eors r2, r7; ldr r0, [sp]")
-    ASM("str r2, [r0, #88]") /* y[3][4] */
+    ASM("str r0, [r0, #88]; str r2, [r0, #88]") /* y[3][4] */
     ASM("ldr r2, [r1, #44]; ldr r3, [sp, #340]; movs r5, r2; ands r5, r3")
     ASM("ldr r7, [sp, #288]; ands r7, r6; eors r7, r5; mov r0, r12")
     ASM("ldr r5, [r0, #84]; ldr r3, [sp, #352]; ands r3, r5; ldr r5, [sp, #12]")
@@ -870,7 +950,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [sp, #212]; eors r5, r3; eors r5, r6; ldr r3, [r0, #88]")
     ASM("str r6, [sp, #32]; ldr r6, [sp, #60]; bics r3, r6; ldr r6, [sp, #8]")
     ASM("ldr r2, [sp, #440]; bics r6, r2; eors r6, r3; eors r6, r5; eors r6, r7")
-    ASM("ldr r0, [sp]; str r6, [r0, #92]") /* y[3][5] */
+    ASM("ldr r0, [sp]; str r0, [r0, #92]; str r6, [r0, #92]") /* y[3][5] */
     ASM("ldr r2, [sp, #20]; ldr r3, [sp, #100]; movs r5, r2; bics r5, r3")
     ASM("ldr r3, [sp, #108]; eors r3, r2; ldr r6, [sp, #204]; movs r7, r3")
     ASM("bics r7, r6; eors r7, r5; mov r0, r12; ldr r5, [r0, #92]")
@@ -886,7 +966,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("bics r7, r2; eors r7, r4; eors r7, r6; ldr r2, [sp, #144]")
     ASM("ldr r4, [sp, #340]; ands r4, r2; ldr r6, [sp, #288]; ldr r2, [sp, #24]")
     ASM("ands r6, r2; eors r6, r4; ldr r4, [sp, #132]; eors r4, r6; eors r4, r7")
-    ASM("eors r4, r5; ldr r0, [sp]; str r4, [r0, #80]") /* y[3][2] */
+    ASM("eors r4, r5; ldr r0, [sp]; str r0, [r0, #80]; str r4, [r0, #80]") /* y[3][2] */
     ASM("ldr r4, [sp, #20]; ldr r5, [sp, #296]; ands r5, r4; ldr r6, [sp, #96]")
     ASM("ands r6, r3; eors r6, r5; mov r0, r12; ldr r5, [r0, #92]")
     ASM("ldr r7, [sp, #124]; ands r5, r7; ldr r7, [sp, #428]; ldr r4, [sp, #36]")
@@ -901,7 +981,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r7, [sp, #28]; ands r4, r7; eors r4, r3; eors r4, r5")
     ASM("ldr r3, [sp, #144]; ldr r5, [sp, #136]; bics r3, r5; ldr r5, [sp, #364]")
     ASM("bics r2, r5; eors r2, r3; ldr r3, [sp, #128]; eors r3, r2; eors r3, r4")
-    ASM("eors r3, r6; ldr r0, [sp]; str r3, [r0, #72]") /* y[3][0] */
+    ASM("eors r3, r6; ldr r0, [sp]; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][0] */
     ASM("mov r0, r12; ldr r2, [r0, #88]; ldr r3, [sp, #272]; ands r3, r2")
     ASM("ldr r4, [sp, #344]; ldr r5, [sp, #8]; ands r4, r5; eors r4, r3")
     ASM("ldr r3, [r0, #84]; ldr r6, [sp, #356]; bics r3, r6; ldr r6, [sp, #16]")
@@ -914,7 +994,7 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [sp, #56]; eors r6, r5; ldr r5, [sp, #20]; ldr r3, [sp, #396]")
     ASM("str r4, [sp, #4]; movs r4, r5; bics r4, r3; ldr r3, [sp, #36]")
     ASM("ldr r2, [sp, #88]; bics r3, r2; eors r3, r4; eors r3, r6; eors r3, r7")
-    ASM("ldr r0, [sp]; str r3, [r0, #76]") /* y[3][1] */
+    ASM("ldr r0, [sp]; str r0, [r0, #76]; str r3, [r0, #76]") /* y[3][1] */
     ASM("ldr r2, [sp, #232]; ands r2, r5; ldr r3, [sp, #412]; ldr r4, [sp, #36]")
     ASM("ands r3, r4; eors r3, r2; ldr r2, [sp, #32]; eors r2, r3; mov r0, r12")
     ASM("ldr r3, [r0, #88]; ldr r4, [sp, #124]; bics r3, r4; ldr r4, [sp, #8]")
@@ -925,11 +1005,12 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r4, r3; eors r4, r2; ldr r2, [sp, #144]; ldr r7, [sp, #44]")
     ASM("ands r2, r7; ldr r1, [sp, #416]; ldr r7, [sp, #24]; ands r1, r7")
     ASM("eors r1, r2; eors r1, r4; ldr r2, [sp, #260]; ldr r4, [sp, #4]")
-    ASM("eors r2, r4; eors r2, r1; eors r2, r6; ldr r0, [sp]; str r2, [r0, #84]") /* y[3][3] */
+    ASM("eors r2, r4; eors r2, r1; eors r2, r6; ldr r0, [sp]; str r0, [r0, #84]")
+    ASM("str r2, [r0, #84]") /* y[3][3] */
     /* Stage 1, share 1 */
     ASM("mov r0, r12; ldr r2, [r0, #92]; ldr r1, [sp, #404]; eors r2, r1")
-    ASM("eors r3, r2; ldr r0, [sp]; str r3, [r0, #28]") /* y[1][1] */
-    ASM("ldr r2, [sp, #388]; eors r5, r2; str r5, [r0, #44]") /* y[1][5] */
+    ASM("eors r3, r2; ldr r0, [sp]; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
+    ASM("ldr r2, [sp, #388]; eors r5, r2; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][5] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
@@ -948,11 +1029,19 @@ void speedy_inv_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #444; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build speedy_inv_ti4.c instead."
+    ASM("add sp, #444; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(speedy_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int speedy_inv_ti4_is_defined_in_the_portable_file;
+#endif

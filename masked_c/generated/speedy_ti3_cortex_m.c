@@ -9,33 +9,98 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 755 instructions, or 935 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 733 instructions, 232 bytes of stack. Cortex-M0: 913 instructions, 224 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build speedy_ti3.c, speedy_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M gets
+ * the pinned code of speedy_ti3_cortex_m.c from either. Any other target needs speedy_ti3.c, and
+ * gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 758 instructions, 236 bytes of stack. Cortex-M0: 938 instructions, 228 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build speedy_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.speedy_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void speedy_ti3(uint32_t y[3][6], const uint32_t x[3][6],
                 const uint32_t *rnd);
+PINNED void speedy_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
-                const uint32_t *rnd UNUSED)
+EXPORTED
+void speedy_ti3(uint32_t y[3][6], const uint32_t x[3][6],
+                const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #196")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(speedy_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(speedy_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #196")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #40]; ldr r4, [r1, #56]; and r5, r3, r4; ldr r6, [r1, #64]")
     ASM("eor r7, r3, r6; ldr r12, [r1, #32]; and r7, r7, r12; eors r7, r5")
@@ -111,7 +176,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r4, [r1, #48]; eor r10, r4, r3; eor r3, r8, lr; str r10, [sp, #104]")
     ASM("eor r10, r3, r10; str r3, [sp, #108]; ldr r3, [r1, #56]; eor r3, r6, r3")
     ASM("and r10, r10, r3; eor r10, r10, r7; ldr r7, [r2, #68]; eor r10, r10, r7")
-    ASM("ldr r7, [r1, #68]; str r10, [r0, #68]") /* y[2][5] */
+    ASM("ldr r7, [r1, #68]; str r0, [r0, #68]; str r10, [r0, #68]") /* y[2][5] */
     ASM("ldr r10, [r1, #52]; ldr r6, [sp, #24]; str lr, [sp, #112]")
     ASM("eor lr, r10, r6; ldr r8, [sp, #60]; eor r4, r8, lr; str r7, [sp, #116]")
     ASM("ldr r7, [r1, #4]; eor r6, r7, r12; str r3, [sp, #120]; ldr r3, [sp, #72]")
@@ -119,7 +184,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eor r11, r11, r4; eor r10, r6, lr; and r10, r10, r5; eor r11, r11, r10")
     ASM("ldr r5, [r1, #60]; eor r10, r5, r8; ldr r5, [r1, #12]; eors r5, r3")
     ASM("str r4, [sp, #128]; eor r4, r5, r10; and r4, r4, r9; eor r11, r11, r4")
-    ASM("ldr r4, [r1, #48]; str r11, [r0, #48]") /* y[2][0] */
+    ASM("ldr r4, [r1, #48]; str r0, [r0, #48]; str r11, [r0, #48]") /* y[2][0] */
     ASM("ldr r11, [r1, #52]; str r9, [sp, #132]; eor r9, r7, r11")
     ASM("ldr r7, [sp, #100]; and r9, r9, r7; ldr r7, [sp, #24]; eors r4, r7")
     ASM("str r10, [sp, #136]; eor r10, r10, r4; str lr, [sp, #140]")
@@ -131,24 +196,24 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("and r11, r11, r3; eor r11, r11, r9; eor r9, r6, lr; str lr, [sp, #164]")
     ASM("ldr lr, [r1, #20]; str r6, [sp, #168]; ldr r6, [sp, #116]; eor r6, lr, r6")
     ASM("and r9, r9, r6; eor r9, r9, r11; ldr r11, [sp, #16]; eor r4, r4, r11")
-    ASM("eor r4, r4, r9; ldr r9, [r1, #60]; str r4, [r0, #60]") /* y[2][3] */
+    ASM("eor r4, r4, r9; ldr r9, [r1, #60]; str r0, [r0, #60]; str r4, [r0, #60]") /* y[2][3] */
     ASM("ldr r4, [sp, #96]; bics r4, r6; ldr lr, [sp, #84]; eor r4, r4, lr")
     ASM("str r12, [sp, #96]; ldr r12, [sp, #132]; eor r12, r12, lr")
     ASM("str r7, [sp, #132]; eor r7, r8, r7; and r7, r7, r12; eor lr, lr, r7")
     ASM("eor lr, lr, r4; ldr r4, [sp, #92]; eor lr, lr, r4; ldr r7, [r1, #52]")
-    ASM("str lr, [r0, #52]") /* y[2][1] */
+    ASM("str r0, [r0, #52]; str lr, [r0, #52]") /* y[2][1] */
     ASM("ldr r12, [sp, #100]; eor r12, r12, r3; ldr lr, [r1, #12]")
     ASM("str r7, [sp, #84]; eor r7, lr, r9; and r7, r7, r12; ldr r12, [sp, #112]")
     ASM("eor r7, r7, r12; ldr lr, [sp, #40]; eor lr, lr, r11; eor r11, r9, lr")
     ASM("eor r11, r11, r7; eor r7, r5, r10; ands r7, r6; eor r7, r7, r11")
-    ASM("ldr r11, [r1, #56]; str r7, [r0, #56]") /* y[2][2] */
+    ASM("ldr r11, [r1, #56]; str r0, [r0, #56]; str r7, [r0, #56]") /* y[2][2] */
     ASM("ldr r7, [r1, #64]; str r9, [sp, #100]; ldr r9, [sp, #48]; eor r9, r7, r9")
     ASM("eor lr, lr, r9; ldr r9, [sp, #72]; ldr r7, [sp, #60]; eor r7, r9, r7")
     ASM("ands r7, r6; eor lr, lr, r7; ldr r6, [sp, #32]; ldr r7, [sp, #24]")
     ASM("eors r7, r6; ldr r6, [sp, #128]; eors r7, r6; ldr r6, [sp, #96]")
     ASM("eors r6, r4; ldr r9, [sp, #124]; eor r6, r6, r9; str r10, [sp, #24]")
     ASM("eor r10, r6, r7; and r10, r10, r3; eor r10, r10, lr; ldr r3, [r1, #64]")
-    ASM("str r10, [r0, #64]") /* y[2][4] */
+    ASM("str r0, [r0, #64]; str r10, [r0, #64]") /* y[2][4] */
     /* Stage 2, share 0 */
     ASM("ldr lr, [sp, #56]; ldr r10, [sp, #144]; and r10, r10, lr")
     ASM("str r3, [sp, #96]; ldr r3, [r1, #40]; str r7, [sp, #120]")
@@ -161,7 +226,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr lr, [sp, #80]; eor r12, r6, lr; str r5, [sp, #176]; eor r5, r4, r8")
     ASM("bic r12, r12, r5; str r5, [sp, #180]; ldr r5, [sp, #36]; orr r9, r9, r5")
     ASM("eor r9, r9, r12; eor r9, r9, r3; ldr r3, [r1, #24]; eor r9, r9, r3")
-    ASM("eor r9, r9, r10; str r9, [r0]") /* y[0][0] */
+    ASM("eor r9, r9, r10; str r0, [r0]; str r9, [r0]") /* y[0][0] */
     ASM("ldr r12, [r1, #4]; bic r12, r5, r12; and r9, r7, r6; eor r9, r9, r12")
     ASM("ldr r12, [r1, #44]; ldr r6, [sp, #168]; bic r6, r12, r6; eor r6, r6, r9")
     ASM("ldr r9, [r1, #32]; ldr r12, [sp, #160]; and r12, r12, r9")
@@ -171,7 +236,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eor r11, r11, r12; eor r11, r11, r5; eors r6, r4; eor r12, r6, r8")
     ASM("eor r7, r7, r12; str r8, [sp, #152]; ldr r8, [r1, #8]; str r6, [sp, #168]")
     ASM("and r6, r8, r7; eor r6, r6, r11; ldr r11, [r2, #72]; eor r6, r6, r11")
-    ASM("ldr r11, [r1, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("ldr r11, [r1, #12]; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
     ASM("ldr r6, [sp, #4]; str r7, [sp, #184]; ldr r7, [sp, #112]; ands r6, r7")
     ASM("ldr r4, [sp, #56]; eors r6, r4; ldr r5, [r1, #40]; str r12, [sp, #188]")
     ASM("ldr r12, [sp, #92]; and r5, r5, r12; eors r5, r6; ldr r6, [sp, #20]")
@@ -182,45 +247,48 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eor lr, lr, r6; ldr r5, [r1, #16]; and r6, r5, r3; ldr r5, [sp, #44]")
     ASM("bic r5, r5, r12; eors r5, r6; eor r5, r5, lr; ldr r6, [r2, #64]")
     ASM("eors r5, r6; and lr, r12, r4; eor lr, lr, r5; ldr r5, [r1, #20]")
-    ASM("str lr, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str lr, [r0, #20]") /* y[0][5] */
     ASM("ldr lr, [sp, #76]; eor r6, r8, lr; ldr lr, [r1, #36]; and r6, r6, lr")
     ASM("and lr, r5, r10; eor lr, lr, r6; ldr r6, [r1, #44]; ldr r12, [sp, #176]")
     ASM("and r12, r12, r6; eor r12, r12, r7; eor r12, r12, lr; ldr lr, [sp, #112]")
     ASM("eor lr, lr, r12; ldr r12, [sp, #20]; ldr r7, [sp, #80]; eor r12, r12, r7")
     ASM("eor r7, r11, r12; str r10, [sp, #20]; ldr r10, [sp, #36]")
     ASM("eor r10, r9, r10; and r11, r11, r10; eor r7, r7, r11; eor r7, r7, lr")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("ldr r7, [sp, #52]; eors r7, r3; ldr lr, [sp, #180]; eor r7, r7, lr")
     ASM("bic r8, r8, r7; ldr r11, [sp, #172]; bic r11, r9, r11; eor r11, r11, r8")
     ASM("ldr r8, [sp, #72]; and r8, r8, r6; eor r8, r8, r11; ldr r11, [r1, #16]")
     ASM("ldr lr, [sp, #88]; str r10, [sp, #52]; eor r10, r11, lr")
     ASM("eor r12, r12, r10; eor r12, r12, r8; ldr r8, [sp, #8]; and r10, r5, r8")
-    ASM("eor r10, r10, r12; str r10, [r0, #16]") /* y[0][4] */
+    ASM("eor r10, r10, r12; str r0, [r0, #16]; str r10, [r0, #16]") /* y[0][4] */
     ASM("ldr r12, [r1, #40]; eor r10, r12, r4; ldr r4, [sp, #36]; eor r12, r4, r10")
     ASM("ldr r4, [sp, #148]; and r4, r4, r12; eor r4, r4, r10; bics r5, r3")
     ASM("eors r5, r4; ldr r4, [sp, #92]; orrs r4, r6; eors r4, r5")
     ASM("ldr r5, [sp, #188]; bic r11, r11, r5; eor r11, r11, r4; eor r11, r11, r9")
     ASM("ldr r4, [sp, #76]; eor r4, r4, lr; ands r4, r5; eor lr, lr, r4")
-    ASM("eor lr, lr, r11; str lr, [r0, #4]") /* y[0][1] */
+    ASM("eor lr, lr, r11; str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
     /* Stage 2, share 1 */
     ASM("ldr r4, [sp, #144]; eor r4, r4, r9; bic r7, r4, r7; ldr r12, [sp, #120]")
     ASM("bic r12, r9, r12; eor r12, r12, r7; ldr r7, [sp, #116]; eors r7, r6")
     ASM("and r8, r8, r7; eor r8, r8, r12; ldr r12, [sp, #60]; and r12, r12, r6")
     ASM("eor r12, r12, r8; ldr lr, [sp, #4]; ldr r8, [sp, #44]; eor r11, lr, r8")
-    ASM("eor lr, r11, r10; eor lr, lr, r12; ldr r12, [r1, #40]; str lr, [r0, #40]") /* y[1][4] */
+    ASM("eor lr, r11, r10; eor lr, lr, r12; ldr r12, [r1, #40]; str r0, [r0, #40]")
+    ASM("str lr, [r0, #40]") /* y[1][4] */
     ASM("ldr lr, [sp, #20]; and lr, lr, r7; ldr r8, [sp, #24]; and r8, r8, r6")
     ASM("eor r8, r8, lr; eor r8, r8, r9; ldr lr, [sp, #36]; ldr r3, [sp, #12]")
     ASM("eor r3, r3, lr; str r4, [sp, #8]; eors r4, r3; ldr lr, [r1, #36]")
     ASM("and r4, r4, lr; eor r4, r4, r8; ldr r8, [sp, #100]; ldr r5, [sp, #52]")
     ASM("and r8, r8, r5; eor r8, r8, r9; eor lr, lr, r11; eor lr, lr, r8")
-    ASM("eor lr, lr, r4; ldr r4, [sp, #64]; eor lr, lr, r4; str lr, [r0, #32]") /* y[1][2] */
+    ASM("eor lr, lr, r4; ldr r4, [sp, #64]; eor lr, lr, r4; str r0, [r0, #32]")
+    ASM("str lr, [r0, #32]") /* y[1][2] */
     ASM("ldr r5, [sp, #32]; orr lr, r6, r5; ldr r8, [sp, #96]; eor r8, r8, r12")
     ASM("ldr r11, [sp, #188]; bic r6, r8, r11; eor r6, r6, lr; ldr lr, [sp, #56]")
     ASM("ldr r4, [sp, #48]; eor r4, r4, lr; bic lr, r4, r11; and r11, r11, r3")
     ASM("orr r11, r11, lr; ldr lr, [sp, #132]; bic r10, r10, lr; eor r10, r10, r11")
     ASM("eor r10, r10, r6; ldr r6, [sp, #68]; bic r11, r7, r6; eor r11, r11, r10")
     ASM("ldr r10, [sp, #36]; and lr, lr, r10; eor lr, lr, r11; eor lr, lr, r9")
-    ASM("eor lr, lr, r6; eor lr, lr, r5; ldr r11, [r1, #28]; str lr, [r0, #28]") /* y[1][1] */
+    ASM("eor lr, lr, r6; eor lr, lr, r5; ldr r11, [r1, #28]; str r0, [r0, #28]")
+    ASM("str lr, [r0, #28]") /* y[1][1] */
     ASM("ldr lr, [sp, #44]; ldr r10, [sp, #16]; eor r10, r10, lr")
     ASM("str r8, [sp, #12]; eor r8, r8, r10; and r8, r8, r6; eor r8, r8, r10")
     ASM("bic r6, r4, r6; eor r8, r8, r6; bic r6, lr, r5; str r10, [sp, #16]")
@@ -230,21 +298,22 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r6, [sp, #56]; bics r6, r5; eor r6, r6, r10; eor r6, r6, lr")
     ASM("eor r6, r6, r8; bic lr, r5, r12; eor lr, lr, r6; ldr r6, [sp, #8]")
     ASM("ldr r8, [sp, #192]; bic r8, r6, r8; eor r8, r8, lr; eor r5, r5, r8")
-    ASM("ldr lr, [r2, #64]; eor lr, lr, r5; ldr r5, [r1, #44]; str lr, [r0, #44]") /* y[1][5] */
+    ASM("ldr lr, [r2, #64]; eor lr, lr, r5; ldr r5, [r1, #44]; str r0, [r0, #44]")
+    ASM("str lr, [r0, #44]") /* y[1][5] */
     ASM("and r11, r11, r3; ldr lr, [sp, #184]; and lr, lr, r6; eor lr, lr, r11")
     ASM("ldr r6, [sp, #44]; ldr r8, [sp, #168]; eor r8, r8, r6; eor r8, r8, lr")
     ASM("ldr lr, [sp, #36]; ldr r10, [sp, #84]; bic r10, lr, r10; eor r10, r10, r8")
     ASM("ldr r8, [sp, #152]; bic r7, r7, r8; eor r7, r7, r10; eor r7, r7, lr")
     ASM("ldr r8, [sp, #164]; bic r5, r5, r8; eors r5, r7; ldr r7, [sp, #156]")
     ASM("and r9, r9, r7; eor r9, r9, r5; ldr r5, [r2, #72]; eor r5, r5, r9")
-    ASM("str r5, [r0, #36]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[1][3] */
     ASM("ldr r2, [sp, #180]; orrs r3, r2; ldr r5, [sp, #160]; ldr r7, [sp, #12]")
     ASM("ands r5, r7; eors r5, r3; ldr r3, [sp, #140]; and r12, r12, r3")
     ASM("eor r12, r12, r5; ldr r3, [sp, #124]; ands r3, r4; eor r3, r3, r12")
     ASM("ldr r4, [sp, #56]; ldr r5, [sp, #136]; ands r4, r5; eors r4, r3")
     ASM("eor r3, lr, r6; ldr r5, [sp, #128]; ands r5, r3; eor lr, lr, r5")
     ASM("eor r6, r6, lr; ldr r3, [sp, #16]; bics r3, r2; eors r3, r6; eors r3, r4")
-    ASM("ldr r2, [r1, #24]; eors r2, r3; str r2, [r0, #24]") /* y[1][0] */
+    ASM("ldr r2, [r1, #24]; eors r2, r3; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][0] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -252,9 +321,14 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("add sp, #196; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #204; str r0, [sp]; mov r12, r2")
+    ASM("add sp, #196; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #204")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #24]; ldr r3, [r1, #60]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #48]; movs r6, r2; eors r6, r5; ldr r7, [r1, #36]")
@@ -344,12 +418,13 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r5, [r1, #20]; str r6, [sp, #152]; ldr r6, [r1, #68]; eors r5, r6")
     ASM("ands r4, r5; eors r4, r2; ldr r2, [sp, #92]; ldr r6, [sp, #124]")
     ASM("eors r6, r2; eors r6, r4; ldr r4, [r1, #60]; ldr r0, [sp]")
-    ASM("str r6, [r0, #60]") /* y[2][3] */
+    ASM("str r0, [r0, #60]; str r6, [r0, #60]") /* y[2][3] */
     ASM("ldr r6, [sp, #96]; str r7, [sp, #124]; eors r7, r6; ldr r6, [r1, #12]")
     ASM("eors r6, r4; ands r6, r7; ldr r7, [sp, #60]; eors r6, r7")
     ASM("ldr r7, [sp, #20]; eors r7, r2; str r4, [sp, #156]; eors r4, r7")
     ASM("eors r4, r6; ldr r6, [sp, #120]; str r3, [sp, #160]; eors r3, r6")
-    ASM("ands r3, r5; eors r3, r4; ldr r4, [r1, #56]; str r3, [r0, #56]") /* y[2][2] */
+    ASM("ands r3, r5; eors r3, r4; ldr r4, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r3, [r0, #56]") /* y[2][2] */
     ASM("ldr r3, [r1, #16]; ldr r6, [r1, #64]; str r4, [sp, #164]; movs r4, r3")
     ASM("eors r4, r6; ldr r3, [sp, #96]; movs r2, r3; eors r2, r4")
     ASM("ldr r3, [sp, #68]; str r4, [sp, #168]; ldr r4, [sp, #80]; movs r6, r3")
@@ -357,7 +432,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r6, [sp, #52]; ldr r3, [sp, #84]; eors r6, r3; str r6, [sp, #176]")
     ASM("eors r6, r2; ldr r3, [sp, #152]; str r5, [sp, #180]; ldr r5, [sp, #116]")
     ASM("eors r3, r5; ands r3, r6; eors r3, r2; eors r3, r4; ldr r4, [sp, #68]")
-    ASM("eors r3, r4; ldr r6, [r1, #52]; str r3, [r0, #52]") /* y[2][1] */
+    ASM("eors r3, r4; ldr r6, [r1, #52]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[2][1] */
     ASM("ldr r3, [r1, #64]; ldr r5, [sp, #84]; eors r3, r5; eors r7, r3")
     ASM("ldr r3, [sp, #16]; ldr r5, [sp, #28]; str r6, [sp, #184]; movs r6, r3")
     ASM("eors r6, r5; str r2, [sp, #188]; ldr r2, [sp, #180]; ands r6, r2")
@@ -365,7 +440,8 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r2, [sp, #108]; eors r5, r2; eors r6, r5; ldr r2, [sp, #64]")
     ASM("eors r2, r4; ldr r4, [sp, #148]; eors r3, r4; eors r2, r3")
     ASM("str r2, [sp, #64]; eors r2, r6; str r6, [sp, #112]; ldr r6, [sp, #124]")
-    ASM("ands r2, r6; eors r2, r7; ldr r7, [r1, #64]; str r2, [r0, #64]") /* y[2][4] */
+    ASM("ands r2, r6; eors r2, r7; ldr r7, [r1, #64]; str r0, [r0, #64]")
+    ASM("str r2, [r0, #64]") /* y[2][4] */
     ASM("ldr r2, [sp, #92]; str r7, [sp, #180]; ldr r7, [sp, #96]; eors r7, r2")
     ASM("ldr r2, [sp, #72]; eors r7, r2; ldr r2, [sp, #188]; eors r2, r7")
     ASM("ldr r4, [sp, #176]; eors r2, r4; ldr r4, [sp, #172]; ands r4, r2")
@@ -374,13 +450,14 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r5, r7; ands r5, r2; eors r5, r4; ldr r2, [r1, #48]; eors r2, r7")
     ASM("ldr r4, [r1]; eors r4, r6; movs r7, r4; eors r7, r2; ldr r6, [sp, #124]")
     ASM("ands r6, r7; eors r6, r5; mov r0, r12; ldr r5, [r0, #68]; eors r6, r5")
-    ASM("ldr r7, [r1, #68]; ldr r0, [sp]; str r6, [r0, #68]") /* y[2][5] */
+    ASM("ldr r7, [r1, #68]; ldr r0, [sp]; str r0, [r0, #68]; str r6, [r0, #68]") /* y[2][5] */
     ASM("ldr r6, [sp, #172]; movs r5, r3; eors r5, r6; str r2, [sp, #124]")
     ASM("ldr r2, [sp, #96]; ands r2, r5; eors r2, r6; ldr r5, [sp, #148]")
     ASM("ldr r6, [sp, #108]; str r7, [sp, #96]; movs r7, r5; eors r7, r6")
     ASM("ldr r6, [sp, #168]; ands r7, r6; eors r2, r7; ldr r6, [sp, #128]")
     ASM("ldr r7, [sp, #100]; str r4, [sp, #168]; movs r4, r6; eors r4, r7")
-    ASM("ldr r7, [sp, #176]; ands r7, r4; eors r2, r7; str r2, [r0, #48]") /* y[2][0] */
+    ASM("ldr r7, [sp, #176]; ands r7, r4; eors r2, r7; str r0, [r0, #48]")
+    ASM("str r2, [r0, #48]") /* y[2][0] */
     /* Stage 2, share 0 */
     ASM("ldr r4, [sp]; ldr r4, [sp, #36]; ldr r2, [r1, #4]; cmp r0, r0")
     ASM("movs r7, r4; bics r7, r2; ldr r2, [r1, #28]; ldr r5, [sp, #56]")
@@ -396,7 +473,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r7, r5; str r5, [sp, #192]; ldr r5, [r1, #28]; eors r5, r7")
     ASM("str r7, [sp, #196]; ldr r7, [r1, #8]; ands r7, r5; eors r7, r2")
     ASM("mov r0, r12; ldr r2, [r0, #72]; eors r7, r2; mvns r7, r7")
-    ASM("ldr r2, [r1, #12]; ldr r0, [sp]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [r1, #12]; ldr r0, [sp]; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     ASM("ldr r7, [sp, #44]; str r5, [sp, #200]; ldr r5, [sp, #128]; ands r5, r7")
     ASM("ldr r7, [r1, #40]; str r2, [sp, #128]; ldr r2, [sp, #148]; ands r2, r7")
     ASM("eors r2, r5; ldr r5, [sp, #24]; ldr r7, [sp, #104]; bics r5, r7")
@@ -405,7 +482,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r5, r2; ldr r2, [sp, #56]; eors r2, r3; eors r4, r6; bics r2, r4")
     ASM("ldr r6, [sp, #36]; ldr r3, [sp, #104]; orrs r3, r6; eors r3, r2")
     ASM("eors r3, r5; ldr r2, [r1, #24]; eors r3, r2; ldr r5, [sp, #140]")
-    ASM("eors r3, r5; str r3, [r0]") /* y[0][0] */
+    ASM("eors r3, r5; str r0, [r0]; str r3, [r0]") /* y[0][0] */
     ASM("ldr r3, [sp, #40]; ldr r5, [sp, #48]; eors r5, r3; eors r5, r4")
     ASM("str r4, [sp, #48]; ldr r4, [r1, #8]; movs r2, r4; bics r2, r5")
     ASM("str r5, [sp, #104]; ldr r5, [r1, #32]; ldr r3, [sp, #64]; movs r6, r5")
@@ -413,14 +490,15 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ands r3, r2; eors r3, r6; ldr r6, [r1, #16]; eors r6, r7")
     ASM("ldr r7, [sp, #12]; ldr r5, [sp, #72]; eors r7, r5; eors r6, r7")
     ASM("eors r6, r3; ldr r3, [r1, #20]; ldr r5, [sp, #4]; movs r2, r3")
-    ASM("ands r2, r5; eors r2, r6; ldr r6, [r1, #16]; str r2, [r0, #16]") /* y[0][4] */
+    ASM("ands r2, r5; eors r2, r6; ldr r6, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r2, [r0, #16]") /* y[0][4] */
     ASM("ldr r2, [sp, #56]; movs r5, r4; eors r5, r2; ldr r4, [r1, #36]")
     ASM("ands r5, r4; ldr r4, [sp, #176]; movs r2, r3; ands r2, r4; eors r2, r5")
     ASM("ldr r5, [r1, #44]; ldr r4, [sp, #160]; ands r4, r5; ldr r5, [sp, #32]")
     ASM("eors r4, r5; eors r4, r2; ldr r2, [sp, #60]; eors r4, r2")
     ASM("ldr r5, [sp, #128]; eors r7, r5; ldr r2, [r1, #32]; ldr r3, [sp, #36]")
     ASM("eors r2, r3; ands r5, r2; eors r7, r5; eors r7, r4; ldr r4, [r1, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [r1, #40]; ldr r7, [sp, #44]; str r2, [sp, #16]; movs r2, r5")
     ASM("eors r2, r7; eors r3, r2; ldr r5, [sp, #152]; ands r5, r3; eors r5, r2")
     ASM("ldr r3, [r1, #20]; str r2, [sp, #64]; ldr r2, [sp, #40]; bics r3, r2")
@@ -428,7 +506,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r5, r3; ldr r3, [sp, #196]; str r6, [sp, #128]; bics r6, r3")
     ASM("eors r6, r5; ldr r5, [r1, #32]; eors r6, r5; ldr r5, [sp, #56]")
     ASM("ldr r2, [sp, #52]; eors r5, r2; ands r5, r3; eors r5, r2; eors r5, r6")
-    ASM("str r5, [r0, #4]") /* y[0][1] */
+    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
     ASM("ldr r5, [sp, #8]; ldr r6, [sp, #60]; ands r6, r5; eors r6, r7")
     ASM("ldr r3, [r1, #40]; ldr r5, [sp, #68]; ands r3, r5; eors r3, r6")
     ASM("ldr r6, [sp, #12]; ldr r7, [sp, #32]; ands r6, r7; eors r6, r3")
@@ -439,7 +517,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r2, [sp, #128]; ands r2, r4; ldr r3, [sp, #24]; movs r6, r3")
     ASM("bics r6, r5; eors r6, r2; eors r6, r7; ldr r2, [r0, #64]; eors r6, r2")
     ASM("ldr r7, [sp, #44]; ands r5, r7; eors r5, r6; ldr r0, [sp]")
-    ASM("str r5, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[0][5] */
     /* Stage 2, share 1 */
     ASM("ldr r5, [r1, #44]; ldr r6, [sp, #96]; eors r6, r5; ldr r2, [sp, #176]")
     ASM("ands r2, r6; str r6, [sp, #52]; ldr r6, [sp, #120]; ands r6, r5")
@@ -449,7 +527,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ands r5, r7; eors r5, r6; ldr r6, [sp, #156]; ldr r4, [sp, #16]")
     ASM("ands r6, r4; eors r6, r2; ldr r4, [sp, #8]; movs r2, r4; eors r2, r3")
     ASM("eors r7, r2; eors r7, r6; eors r7, r5; ldr r5, [sp, #32]; eors r7, r5")
-    ASM("ldr r6, [r1, #32]; str r7, [r0, #32]") /* y[1][2] */
+    ASM("ldr r6, [r1, #32]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][2] */
     ASM("ldr r7, [sp, #92]; eors r7, r3; str r2, [sp, #16]; ldr r2, [r1, #40]")
     ASM("ldr r5, [sp, #180]; eors r5, r2; str r5, [sp, #68]; eors r5, r7")
     ASM("ldr r2, [sp, #40]; ands r5, r2; eors r5, r7; str r7, [sp, #88]")
@@ -462,13 +540,13 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("eors r3, r5; ldr r5, [r1, #40]; movs r6, r4; bics r6, r5; eors r6, r3")
     ASM("ldr r3, [sp, #56]; ldr r7, [sp, #12]; movs r2, r3; bics r2, r7")
     ASM("eors r2, r6; eors r2, r4; mov r0, r12; ldr r6, [r0, #64]; eors r6, r2")
-    ASM("ldr r2, [r1, #44]; ldr r0, [sp]; str r6, [r0, #44]") /* y[1][5] */
+    ASM("ldr r2, [r1, #44]; ldr r0, [sp]; str r0, [r0, #44]; str r6, [r0, #44]") /* y[1][5] */
     ASM("ldr r6, [sp, #104]; movs r7, r3; bics r7, r6; ldr r6, [sp, #8]")
     ASM("ldr r4, [sp, #112]; movs r5, r6; bics r5, r4; eors r5, r7")
     ASM("ldr r4, [sp, #4]; ldr r7, [sp, #52]; ands r4, r7; eors r4, r5")
     ASM("ldr r5, [sp, #28]; ands r5, r2; eors r5, r4; ldr r4, [sp, #16]")
     ASM("ldr r6, [sp, #64]; eors r4, r6; eors r4, r5; ldr r5, [r1, #40]")
-    ASM("str r4, [r0, #40]") /* y[1][4] */
+    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[1][4] */
     ASM("ldr r4, [r1, #28]; ldr r6, [sp, #60]; ands r4, r6; ldr r6, [sp, #200]")
     ASM("ands r6, r3; eors r6, r4; ldr r3, [sp, #24]; ldr r4, [sp, #136]")
     ASM("eors r4, r3; eors r4, r6; ldr r6, [sp, #36]; ldr r3, [sp, #184]")
@@ -477,7 +555,7 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r3, [sp, #132]; movs r5, r2; bics r5, r3; eors r5, r4")
     ASM("ldr r3, [sp, #8]; ldr r4, [sp, #144]; ands r4, r3; eors r4, r5")
     ASM("mov r0, r12; ldr r5, [r0, #72]; eors r5, r4; ldr r0, [sp]")
-    ASM("str r5, [r0, #36]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[1][3] */
     ASM("ldr r4, [sp, #48]; ldr r5, [sp, #60]; movs r3, r4; orrs r3, r5")
     ASM("ldr r7, [sp, #188]; ldr r5, [sp, #68]; ands r7, r5; eors r7, r3")
     ASM("ldr r3, [sp, #4]; ldr r5, [sp, #108]; ands r3, r5; eors r3, r7")
@@ -486,14 +564,14 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("ldr r5, [sp, #24]; movs r7, r6; eors r7, r5; str r2, [sp, #4]")
     ASM("ldr r2, [sp, #172]; ands r2, r7; eors r2, r6; eors r5, r2")
     ASM("ldr r2, [sp, #88]; bics r2, r4; eors r2, r5; eors r2, r3")
-    ASM("ldr r3, [r1, #24]; eors r3, r2; str r3, [r0, #24]") /* y[1][0] */
+    ASM("ldr r3, [r1, #24]; eors r3, r2; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][0] */
     ASM("ldr r2, [sp, #4]; ldr r3, [sp, #80]; orrs r2, r3; ldr r4, [sp, #68]")
     ASM("ldr r5, [sp, #196]; bics r4, r5; eors r4, r2; ldr r2, [sp, #72]")
     ASM("bics r2, r5; ldr r7, [sp, #60]; ands r5, r7; orrs r5, r2")
     ASM("ldr r2, [sp, #64]; ldr r7, [sp, #116]; bics r2, r7; eors r2, r5")
     ASM("eors r2, r4; ldr r4, [sp, #52]; ldr r5, [sp, #40]; bics r4, r5")
     ASM("eors r4, r2; ands r6, r7; eors r6, r4; ldr r2, [sp, #8]; eors r2, r6")
-    ASM("eors r5, r2; eors r3, r5; str r3, [r0, #28]") /* y[1][1] */
+    ASM("eors r5, r2; eors r3, r5; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
@@ -501,11 +579,20 @@ void speedy_ti3(uint32_t y[3][6] UNUSED, const uint32_t x[3][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5}; add sp, #204; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build speedy_ti3.c instead."
+    ASM("stmia r0!, {r1, r2, r3, r4, r5}; add sp, #204; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
-}
+END(speedy_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int speedy_ti3_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 1624 instructions, or 2029 on a Cortex-M0 or M23. PRIMASK does
+ * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 1596 instructions, 324 bytes of stack. Cortex-M0: 2001 instructions, 324 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build speedy_ti4.c, speedy_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M gets
+ * the pinned code of speedy_ti4_cortex_m.c from either. Any other target needs speedy_ti4.c, and
+ * gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 1627 instructions, 328 bytes of stack. Cortex-M0: 2032 instructions, 328 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build speedy_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.speedy_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void speedy_ti4(uint32_t y[4][6], const uint32_t x[4][6],
                 const uint32_t *rnd);
+PINNED void speedy_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
-                const uint32_t *rnd UNUSED)
+EXPORTED
+void speedy_ti4(uint32_t y[4][6], const uint32_t x[4][6],
+                const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #288; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(speedy_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(speedy_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #288; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r3, [r2]; ldr r4, [r2, #12]; eor r5, r3, r4; ldr r6, [r2, #24]")
     ASM("eors r5, r6; ldr r7, [r1, #24]; ldr r12, [r1, #52]; and lr, r7, r12")
@@ -89,7 +155,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r3, r3, r8; str r7, [sp, #100]; and r7, r3, r7; eor lr, lr, r7")
     ASM("eor lr, lr, r12; eor lr, lr, r4; and r12, r11, r5; and r12, r12, r9")
     ASM("eor r12, r12, lr; ldr lr, [sp, #44]; eor lr, r6, lr; eor lr, lr, r12")
-    ASM("ldr r12, [r1, #88]; str lr, [r0, #88]") /* y[3][4] */
+    ASM("ldr r12, [r1, #88]; str r0, [r0, #88]; str lr, [r0, #88]") /* y[3][4] */
     ASM("ldr lr, [r1, #40]; ldr r4, [r2, #24]; str r9, [sp, #104]; eor r9, lr, r4")
     ASM("ldr r6, [sp, #40]; str r9, [sp, #108]; bic r9, r6, r9; and r6, lr, r3")
     ASM("eor r9, r9, r6; str r6, [sp, #112]; ldr r6, [r1, #16]; eor r6, r6, r12")
@@ -110,7 +176,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor lr, lr, r9; str r12, [sp, #156]; ldr r12, [r1, #44]")
     ASM("str lr, [sp, #160]; bic lr, r12, lr; eor r9, r9, lr; ldr lr, [r1, #32]")
     ASM("eor r4, lr, r4; str r4, [sp, #164]; and r4, r4, r10; eor r9, r9, r4")
-    ASM("eor r9, r9, r5; eor r9, r9, r7; ldr r4, [r1, #76]; str r9, [r0, #76]") /* y[3][1] */
+    ASM("eor r9, r9, r5; eor r9, r9, r7; ldr r4, [r1, #76]; str r0, [r0, #76]")
+    ASM("str r9, [r0, #76]") /* y[3][1] */
     ASM("ldr r7, [r2, #28]; ldr r9, [sp, #84]; eor r9, r9, r7; ldr r5, [sp, #128]")
     ASM("str r10, [sp, #84]; and r10, r5, r9; eor lr, lr, r7; str lr, [sp, #168]")
     ASM("eor lr, lr, r10; ldr r7, [sp, #40]; and lr, lr, r7; eor lr, lr, r10")
@@ -136,7 +203,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r3, r3, r9; ldr r4, [sp, #84]; ands r3, r4; eor r9, r9, r3")
     ASM("ldr r3, [r1, #12]; eor r9, r9, r3; ldr r3, [r1, #40]; ands r3, r4")
     ASM("eor r3, r3, r9; eor r3, r3, r8; eors r3, r7; ldr r8, [r1, #72]")
-    ASM("str r3, [r0, #72]") /* y[3][0] */
+    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][0] */
     ASM("ldr r3, [r2, #28]; eor r9, r6, r3; str r7, [sp, #136]; eor r7, r3, r12")
     ASM("ldr r3, [sp, #40]; str r9, [sp, #172]; and r9, r9, r3; str r7, [sp, #192]")
     ASM("bic r7, r3, r7; str r8, [sp, #196]; ldr r8, [r1, #36]; and r3, r8, r11")
@@ -150,7 +217,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r5, [sp, #220]; ldr r5, [r2, #32]; str r6, [sp, #224]; bic r6, r5, lr")
     ASM("eor r6, r6, r10; and lr, lr, r8; ldr r10, [sp, #72]; eor r6, r6, r10")
     ASM("eor r6, r6, r8; ldr r10, [sp, #92]; bic r5, r10, r9; eors r5, r6")
-    ASM("ldr r6, [r1, #80]; str r5, [r0, #80]") /* y[3][2] */
+    ASM("ldr r6, [r1, #80]; str r0, [r0, #80]; str r5, [r0, #80]") /* y[3][2] */
     ASM("and r5, r12, r10; str r12, [sp, #228]; ldr r12, [sp, #132]")
     ASM("ldr r9, [sp, #32]; eor r8, r12, r9; ldr r4, [sp, #140]; bic r8, r8, r4")
     ASM("eor r8, r8, r12; ldr r4, [sp, #124]; ldr r12, [sp, #40]")
@@ -159,7 +226,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [sp, #188]; eor r6, r11, r5; bic r6, r3, r6; eors r6, r5")
     ASM("eors r6, r4; eor lr, lr, r6; ldr r4, [sp, #104]; eor lr, lr, r4")
     ASM("eor r7, r7, lr; ldr r4, [r1, #92]; eors r7, r4; ldr r6, [r1, #84]")
-    ASM("str r7, [r0, #84]") /* y[3][3] */
+    ASM("str r0, [r0, #84]; str r7, [r0, #84]") /* y[3][3] */
     ASM("ldr r7, [sp, #60]; ldr lr, [sp, #176]; and lr, lr, r7; and r10, r10, lr")
     ASM("and r12, r12, r7; ldr lr, [sp, #64]; eor r10, r10, lr; ldr lr, [r1, #40]")
     ASM("and r7, r7, lr; ldr r8, [sp, #88]; eor r7, r7, r8; ldr r8, [sp, #204]")
@@ -168,7 +235,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r10, [sp, #120]; eor r10, r10, r9; and r10, r10, r12")
     ASM("ldr r12, [sp, #116]; eor r12, r12, r10; eor r12, r12, r7; eor r9, r9, r12")
     ASM("ldr r7, [sp, #76]; and r7, r7, r8; ldr r12, [sp, #132]; and r7, r7, r12")
-    ASM("ldr r10, [r1, #8]; eor r7, r7, r10; eor r7, r7, r9; str r7, [r0, #92]") /* y[3][5] */
+    ASM("ldr r10, [r1, #8]; eor r7, r7, r10; eor r7, r7, r9; str r0, [r0, #92]")
+    ASM("str r7, [r0, #92]") /* y[3][5] */
     /* Stage 1, share 1 */
     ASM("ldr r7, [r1, #36]; eor r9, r7, r6; ldr r10, [r1, #52]; ldr r8, [sp, #112]")
     ASM("eor r5, r10, r8; ldr r12, [r1, #28]; eor r12, r12, r5; eor r10, r10, r12")
@@ -201,7 +269,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr lr, [sp, #176]; and lr, lr, r6; ldr r10, [sp, #40]; eor r12, r12, r10")
     ASM("and r5, r5, r12; eor r5, r5, lr; ldr lr, [sp, #120]; and r3, r3, lr")
     ASM("ands r7, r4; eors r7, r3; eors r7, r5; eor r7, r7, r11; eor r8, r8, r7")
-    ASM("ldr r3, [r1, #28]; str r8, [r0, #28]") /* y[1][1] */
+    ASM("ldr r3, [r1, #28]; str r0, [r0, #28]; str r8, [r0, #28]") /* y[1][1] */
     ASM("ldr r7, [sp, #196]; eor r8, r7, r10; ldr r11, [sp, #140]")
     ASM("bic r11, r11, r8; and r11, r11, r7; eor r11, r11, lr; str r3, [sp, #140]")
     ASM("ldr r3, [r1, #48]; eors r3, r7; and r10, r3, r12; and r10, r10, r9")
@@ -211,7 +279,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r8, r8, r11; ldr r11, [r1, #32]; str r3, [sp, #276]")
     ASM("ldr r3, [sp, #28]; eor r3, r11, r3; eor r8, r8, r3; str r3, [sp, #280]")
     ASM("ldr r3, [sp, #232]; and r11, r3, r6; and r11, r11, r12; eor r11, r11, r8")
-    ASM("ldr r8, [r1, #40]; str r11, [r0, #40]") /* y[1][4] */
+    ASM("ldr r8, [r1, #40]; str r0, [r0, #40]; str r11, [r0, #40]") /* y[1][4] */
     ASM("ldr r11, [r2, #40]; eor r5, r5, r11; ldr r11, [r2, #28]")
     ASM("str r8, [sp, #284]; ldr r8, [sp, #80]; eor r11, r11, r8")
     ASM("ldr r3, [sp, #72]; eor r11, r11, r3; eor r10, r10, r11; eor r8, r8, r10")
@@ -231,7 +299,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r9, [sp, #260]; and r11, r11, r9; eor r11, r11, r3; and r6, r6, r9")
     ASM("ldr r3, [sp, #76]; eors r3, r5; and r12, r12, r3; eor lr, lr, r12")
     ASM("ldr r12, [sp, #124]; and r12, r12, lr; eor r12, r12, r11")
-    ASM("eor r12, r12, r7; ldr r7, [r1, #24]; str r12, [r0, #24]") /* y[1][0] */
+    ASM("eor r12, r12, r7; ldr r7, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r12, [r0, #24]") /* y[1][0] */
     ASM("ldr r12, [sp, #240]; and r9, r9, r12; ldr lr, [sp, #88]; and r11, lr, r8")
     ASM("eor r11, r11, r9; ldr r9, [sp, #272]; and r12, r12, r9; eor r11, r11, r12")
     ASM("ldr r12, [sp, #60]; and lr, lr, r12; eor r11, r11, lr; ldr lr, [sp, #40]")
@@ -239,7 +308,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eors r7, r4; ldr r9, [sp, #176]; eor r7, r7, r9; ldr r9, [sp, #268]")
     ASM("str r4, [sp, #76]; ldr r4, [sp, #92]; eor r4, r9, r4; ldr r9, [sp, #104]")
     ASM("and r9, r9, r4; eor r7, r7, r9; eor r7, r7, r11; ldr r4, [r1, #36]")
-    ASM("str r7, [r0, #36]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][3] */
     ASM("ldr r7, [sp, #64]; ldr r9, [sp, #80]; and r9, r9, r7; and r8, r8, r9")
     ASM("and r12, r12, r7; ldr r9, [sp, #180]; and lr, lr, r9; ldr r9, [sp, #52]")
     ASM("and lr, lr, r9; eor lr, lr, r8; ldr r8, [r2, #36]; eor lr, lr, r8")
@@ -250,7 +319,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r7, r7, r8; eor r7, r7, lr; eors r7, r5; ldr r5, [sp, #252]")
     ASM("and r9, r9, r5; eor r9, r9, r7; ldr r5, [r1, #32]; eor r9, r9, r5")
     ASM("eor r3, r3, r9; ldr r7, [sp, #48]; and r7, r7, r12; eors r6, r7")
-    ASM("eors r6, r3; eors r6, r4; ldr r3, [r1, #44]; str r6, [r0, #44]") /* y[1][5] */
+    ASM("eors r6, r3; eors r6, r4; ldr r3, [r1, #44]; str r0, [r0, #44]")
+    ASM("str r6, [r0, #44]") /* y[1][5] */
     /* Stage 1, share 2 */
     ASM("ldr r6, [r1]; ldr r7, [r1, #48]; eor r12, r6, r7; ldr lr, [sp, #196]")
     ASM("eor lr, lr, r12; ldr r8, [sp, #24]; ldr r9, [sp, #96]; eor r10, r8, r9")
@@ -267,7 +337,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r6, r6, r9; eor lr, lr, r6; str r6, [sp, #88]; ldr r6, [r1, #20]")
     ASM("str r12, [sp, #100]; ldr r12, [r1, #68]; eor r6, r6, r12")
     ASM("ldr r12, [sp, #76]; eor r12, r12, r6; and lr, lr, r12; eor lr, lr, r3")
-    ASM("eor lr, lr, r5; ldr r3, [r1, #60]; str lr, [r0, #60]") /* y[2][3] */
+    ASM("eor lr, lr, r5; ldr r3, [r1, #60]; str r0, [r0, #60]; str lr, [r0, #60]") /* y[2][3] */
     ASM("ldr lr, [r1, #64]; str r6, [sp, #76]; ldr r6, [sp, #20]; eor r5, lr, r6")
     ASM("str r3, [sp, #104]; ldr r3, [sp, #156]; eor r3, r3, lr; ldr r6, [r1, #16]")
     ASM("eor r3, r3, r6; and r6, r3, r4; eor r11, r11, r6; orr r6, r6, r8")
@@ -277,7 +347,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r8, r8, r5; ldr r4, [sp, #160]; eor r4, r4, r5; and r4, r4, r12")
     ASM("eor r4, r4, r11; and r4, r4, r12; and r11, r3, r6; eor r11, r11, r4")
     ASM("ldr r4, [sp, #56]; eor r11, r11, r4; eor r11, r11, r8; ldr r8, [r1, #52]")
-    ASM("str r11, [r0, #52]") /* y[2][1] */
+    ASM("str r0, [r0, #52]; str r11, [r0, #52]") /* y[2][1] */
     ASM("ldr r11, [sp, #20]; eor r4, r4, r11; str r5, [sp, #56]")
     ASM("ldr r5, [sp, #128]; eor r5, r5, r9; ldr r11, [sp, #216]; eor r11, r11, r5")
     ASM("ldr r5, [sp, #116]; bic r11, r5, r11; bic r6, r6, r11; ldr r11, [sp, #16]")
@@ -292,18 +362,20 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str lr, [sp, #144]; and lr, r11, r6; eor r10, r10, lr; eor r6, r6, r9")
     ASM("and r6, r6, r12; and r4, r4, r6; eor r4, r4, r7; and r9, r9, r11")
     ASM("eor r3, r3, r9; and r9, r9, r5; ldr r6, [sp, #72]; and r10, r10, r6")
-    ASM("ldr lr, [r1, #48]; eor r10, r10, lr; eor r10, r10, r8; str r10, [r0, #48]") /* y[2][0] */
+    ASM("ldr lr, [r1, #48]; eor r10, r10, lr; eor r10, r10, r8; str r0, [r0, #48]")
+    ASM("str r10, [r0, #48]") /* y[2][0] */
     ASM("ldr r8, [sp, #16]; eor r10, lr, r8; ldr r11, [sp, #132]")
     ASM("ldr r8, [sp, #44]; eor r8, r8, r11; eor r11, r7, r11; ldr r7, [sp, #36]")
     ASM("eor r8, r8, r7; and r8, r8, r12; ldr r7, [sp, #144]; eor r7, r7, r8")
-    ASM("eor r3, r3, r7; eors r4, r3; ldr r3, [r1, #68]; str r4, [r0, #68]") /* y[2][5] */
+    ASM("eor r3, r3, r7; eors r4, r3; ldr r3, [r1, #68]; str r0, [r0, #68]")
+    ASM("str r4, [r0, #68]") /* y[2][5] */
     ASM("ldr r4, [sp, #96]; eor r4, r4, r8; ldr r7, [sp, #112]; eors r4, r7")
     ASM("eor r4, r4, r9; eor r4, r4, r11; ldr r7, [sp, #80]; eors r7, r4")
-    ASM("ldr r4, [r1, #64]; str r7, [r0, #64]") /* y[2][4] */
+    ASM("ldr r4, [r1, #64]; str r0, [r0, #64]; str r7, [r0, #64]") /* y[2][4] */
     ASM("ldr r7, [sp, #92]; ands r6, r7; ldr r7, [sp, #16]; eors r6, r7")
     ASM("ldr r8, [sp, #84]; eor r8, r8, r10; ldr r9, [sp, #212]; eor r9, r9, r8")
     ASM("and r9, r9, r12; eor r9, r9, r5; eor r9, r9, r6; ldr r5, [r1, #56]")
-    ASM("str r9, [r0, #56]") /* y[2][2] */
+    ASM("str r0, [r0, #56]; str r9, [r0, #56]") /* y[2][2] */
     /* Stage 1, share 0 */
     ASM("ldr r12, [sp]; ldr r12, [r2, #32]; ldr r6, [sp, #8]; cmp r0, r0")
     ASM("eor r8, r12, r6; ldr r9, [r1, #4]; str r10, [sp, #32]; eor r10, r9, r8")
@@ -330,7 +402,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("and r7, r5, r7; str r9, [sp, #196]; ldr r9, [sp, #96]")
     ASM("str r12, [sp, #204]; ldr r12, [sp, #28]; and r12, r9, r12")
     ASM("eor r12, r12, r7; eor r8, r8, r12; ldr r7, [sp, #156]; eor r8, r8, r7")
-    ASM("ldr r7, [sp, #84]; eor r8, r8, r7; ldr r7, [r1, #16]; str r8, [r0, #16]") /* y[0][4] */
+    ASM("ldr r7, [sp, #84]; eor r8, r8, r7; ldr r7, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r8, [r0, #16]") /* y[0][4] */
     ASM("ldr r8, [r2, #40]; eor r8, r8, r11; eor r8, r8, lr; str r12, [sp, #84]")
     ASM("ldr r12, [sp, #140]; str r8, [sp, #156]; ldr r8, [sp, #80]")
     ASM("str r10, [sp, #212]; bic r10, r12, r8; ldr r8, [sp, #128]")
@@ -392,7 +465,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r3, [sp, #124]; ldr r3, [sp, #116]; str r7, [sp, #200]")
     ASM("and r7, lr, r3; ldr r10, [sp, #96]; ldr r6, [sp, #168]; and r9, r10, r6")
     ASM("eor r9, r9, r7; eor r9, r9, r4; eor r9, r9, r8; ldr r4, [sp, #156]")
-    ASM("eor r9, r9, r4; ldr r4, [r1]; str r9, [r0]") /* y[0][0] */
+    ASM("eor r9, r9, r4; ldr r4, [r1]; str r0, [r0]; str r9, [r0]") /* y[0][0] */
     ASM("ldr r7, [r1, #8]; ldr r8, [sp, #84]; eor r8, r8, r7; ldr r9, [r2, #24]")
     ASM("ldr r7, [sp, #28]; and r7, r7, r9; and r7, r7, lr; and r6, r6, r9")
     ASM("ldr lr, [sp, #60]; and r6, r6, lr; eors r6, r7; ldr r7, [sp, #4]")
@@ -416,7 +489,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eor r6, r6, r12; ldr r12, [sp, #68]; ldr r8, [sp, #176]; and r9, r12, r8")
     ASM("ldr lr, [r1, #32]; ldr r5, [sp, #72]; and r3, lr, r5; eor r3, r3, r9")
     ASM("eors r3, r6; eors r3, r7; ldr r6, [r2, #36]; eors r6, r3")
-    ASM("ldr r3, [r1, #20]; str r6, [r0, #20]") /* y[0][5] */
+    ASM("ldr r3, [r1, #20]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
     ASM("ldr r6, [r2, #32]; ldr r7, [sp, #52]; bic r9, r6, r7; orn r5, r5, r6")
     ASM("ldr r6, [sp, #24]; ldr r4, [sp, #228]; str r11, [sp, #4]; bic r11, r6, r4")
     ASM("eor r11, r11, r9; ldr r9, [sp, #40]; ldr r6, [sp, #32]; and r6, r6, r9")
@@ -424,7 +497,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r6, [sp, #60]; bic r11, r6, r8; ands r7, r6; ldr r10, [sp, #104]")
     ASM("bic r6, r10, lr; eor r6, r6, r11; and r4, r4, r10; eors r4, r7")
     ASM("ldr r7, [sp, #12]; eors r7, r6; eor r7, r7, r9; ldr r6, [r1, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("eor r7, r3, r12; ldr r9, [sp, #24]; bic r12, r9, r12; eor r12, r12, r5")
     ASM("ldr r5, [sp, #128]; eors r7, r5; and r8, r8, r5; ldr r11, [sp, #28]")
     ASM("eor r11, r11, r4; ldr r4, [sp, #140]; and lr, lr, r4; ldr r9, [sp, #40]")
@@ -441,7 +514,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr lr, [sp, #196]; and r4, r4, lr; ldr r8, [sp, #188]; and r8, r8, lr")
     ASM("eor r8, r8, r4; eor r8, r8, r6; eor r8, r8, r11; ldr r4, [sp, #88]")
     ASM("bic r4, r9, r4; ldr r6, [sp, #192]; bic r6, r5, r6; eors r6, r4")
-    ASM("eor r6, r6, r12; eor r6, r6, r8; eors r6, r7; str r6, [r0, #12]") /* y[0][3] */
+    ASM("eor r6, r6, r12; eor r6, r6, r8; eors r6, r7; str r0, [r0, #12]")
+    ASM("str r6, [r0, #12]") /* y[0][3] */
     ASM("ldr r4, [sp, #56]; bic r4, r9, r4; ldr r6, [sp, #108]; bic r6, r5, r6")
     ASM("eors r6, r4; ldr r4, [sp, #60]; ldr r7, [sp, #80]; ands r4, r7")
     ASM("ldr r12, [sp, #140]; and r7, r7, r12; ldr lr, [sp, #284]")
@@ -459,8 +533,9 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [sp, #248]; ands r5, r4; ldr r4, [sp, #204]; ands r4, r5")
     ASM("ldr r7, [sp, #240]; eors r7, r4; ldr r4, [sp, #200]; ands r4, r5")
     ASM("eors r7, r4; eors r7, r3; ldr r3, [sp, #124]; eors r3, r7; eors r1, r3")
-    ASM("eors r1, r6; ldr r3, [r2, #24]; eors r3, r1; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [r2, #28]; str r3, [r0, #32]") /* y[1][2] */
+    ASM("eors r1, r6; ldr r3, [r2, #24]; eors r3, r1; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [r2, #28]; str r0, [r0, #32]; str r3, [r0, #32]") /* y[1][2] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
@@ -470,9 +545,14 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #288; pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #304; str r0, [sp]; mov r12, r2")
+    ASM("add sp, #288; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #304")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("mov r0, r12; ldr r2, [r0]; ldr r3, [r0, #12]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r0, #24]; eors r4, r5; ldr r6, [r1, #24]; ldr r7, [r1, #52]")
@@ -534,7 +614,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r5, [r1, #4]; eors r3, r5; str r7, [sp, #116]; ldr r7, [sp, #96]")
     ASM("movs r5, r4; ands r5, r7; ldr r7, [sp, #108]; ands r5, r7; eors r5, r3")
     ASM("ldr r3, [r1, #80]; ldr r7, [sp, #52]; eors r3, r7; eors r3, r5")
-    ASM("ldr r5, [r1, #88]; ldr r0, [sp]; str r3, [r0, #88]") /* y[3][4] */
+    ASM("ldr r5, [r1, #88]; ldr r0, [sp]; str r0, [r0, #88]; str r3, [r0, #88]") /* y[3][4] */
     ASM("ldr r3, [r1, #40]; mov r0, r12; ldr r7, [r0, #24]; str r4, [sp, #120]")
     ASM("movs r4, r3; eors r4, r7; ldr r7, [sp, #40]; bics r7, r4")
     ASM("str r4, [sp, #124]; movs r4, r3; ands r4, r6; eors r7, r4")
@@ -560,7 +640,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r4, [r1, #32]; str r7, [sp, #176]; movs r7, r4; eors r7, r6")
     ASM("ldr r6, [sp, #60]; str r7, [sp, #180]; ands r7, r6; eors r3, r7")
     ASM("eors r3, r5; eors r3, r2; ldr r2, [r1, #76]; ldr r0, [sp]")
-    ASM("str r3, [r0, #76]") /* y[3][1] */
+    ASM("str r0, [r0, #76]; str r3, [r0, #76]") /* y[3][1] */
     ASM("mov r0, r12; ldr r3, [r0, #28]; ldr r7, [sp, #92]; eors r7, r3")
     ASM("ldr r5, [sp, #132]; movs r6, r5; ands r6, r7; eors r4, r3")
     ASM("str r4, [sp, #92]; eors r4, r6; ldr r3, [sp, #40]; ands r4, r3")
@@ -586,7 +666,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r4, r7; eors r2, r4; ldr r4, [r1, #12]; eors r2, r4")
     ASM("ldr r4, [r1, #40]; ands r4, r7; eors r4, r2; eors r4, r5")
     ASM("ldr r2, [sp, #132]; eors r4, r2; ldr r5, [r1, #72]; ldr r0, [sp]")
-    ASM("str r4, [r0, #72]") /* y[3][0] */
+    ASM("str r0, [r0, #72]; str r4, [r0, #72]") /* y[3][0] */
     ASM("ldr r4, [r1, #24]; mov r0, r12; ldr r2, [r0, #28]; movs r6, r4")
     ASM("eors r6, r2; ldr r2, [sp, #40]; str r6, [sp, #156]; ands r6, r2")
     ASM("ldr r2, [r1, #36]; ldr r7, [sp, #120]; ands r2, r7; eors r2, r6")
@@ -602,7 +682,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r3, [r0, #32]; bics r3, r7; eors r3, r4; eors r3, r2")
     ASM("ldr r4, [r1, #36]; eors r3, r4; ands r7, r4; ldr r2, [sp, #104]")
     ASM("ldr r4, [r1, #32]; movs r6, r2; bics r6, r4; eors r6, r3")
-    ASM("ldr r3, [r1, #80]; ldr r0, [sp]; str r6, [r0, #80]") /* y[3][2] */
+    ASM("ldr r3, [r1, #80]; ldr r0, [sp]; str r0, [r0, #80]; str r6, [r0, #80]") /* y[3][2] */
     ASM("ldr r6, [sp, #108]; eors r6, r5; str r3, [sp, #108]; ldr r3, [sp, #96]")
     ASM("ldr r4, [sp, #28]; str r6, [sp, #224]; movs r6, r3; eors r6, r4")
     ASM("ldr r4, [sp, #152]; bics r6, r4; eors r6, r3; ldr r4, [sp, #136]")
@@ -615,7 +695,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eors r4, r6; mov r0, r12; ldr r6, [r0, #28]; ldr r7, [sp, #200]")
     ASM("str r5, [sp, #136]; movs r5, r6; eors r5, r7; movs r7, r3; bics r7, r5")
     ASM("eors r7, r4; ldr r4, [r1, #92]; eors r7, r4; str r5, [sp, #152]")
-    ASM("ldr r5, [r1, #84]; ldr r0, [sp]; str r7, [r0, #84]") /* y[3][3] */
+    ASM("ldr r5, [r1, #84]; ldr r0, [sp]; str r0, [r0, #84]; str r7, [r0, #84]") /* y[3][3] */
     ASM("ldr r7, [sp, #76]; ldr r6, [sp, #188]; ands r6, r7; ands r2, r6")
     ASM("ands r3, r7; ldr r6, [sp, #72]; eors r2, r6; ldr r6, [r1, #32]")
     ASM("ldr r4, [sp, #100]; bics r6, r4; ldr r4, [r1, #40]; ands r7, r4")
@@ -626,7 +706,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r5, [sp, #28]; ldr r5, [sp, #172]; ands r5, r3; eors r5, r6")
     ASM("eors r5, r7; eors r4, r5; ldr r5, [sp, #84]; ands r5, r2")
     ASM("ldr r6, [sp, #96]; ands r5, r6; ldr r7, [r1, #8]; eors r5, r7")
-    ASM("eors r5, r4; ldr r4, [r1, #92]; ldr r0, [sp]; str r5, [r0, #92]") /* y[3][5] */
+    ASM("eors r5, r4; ldr r4, [r1, #92]; ldr r0, [sp]; str r0, [r0, #92]")
+    ASM("str r5, [r0, #92]") /* y[3][5] */
     /* Stage 1, share 1 */
     ASM("ldr r5, [r1, #36]; ldr r7, [sp, #28]; movs r2, r5; eors r2, r7")
     ASM("ldr r6, [r1, #52]; ldr r5, [sp, #112]; str r4, [sp, #40]; movs r4, r6")
@@ -665,7 +746,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("eors r7, r5; ldr r5, [sp, #240]; ands r6, r5; ldr r5, [sp, #40]")
     ASM("str r3, [sp, #272]; ldr r3, [sp, #252]; ands r3, r5; eors r3, r6")
     ASM("eors r3, r7; eors r3, r4; eors r2, r3; ldr r3, [r1, #28]; ldr r0, [sp]")
-    ASM("str r2, [r0, #28]") /* y[1][1] */
+    ASM("str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][1] */
     ASM("ldr r2, [sp, #60]; ldr r4, [sp, #28]; movs r6, r2; eors r6, r4")
     ASM("str r3, [sp, #252]; ldr r3, [sp, #108]; bics r3, r6; ands r3, r2")
     ASM("ldr r4, [sp, #240]; eors r3, r4; str r6, [sp, #108]; ldr r6, [r1, #48]")
@@ -675,7 +756,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("movs r7, r5; eors r7, r2; ands r4, r7; eors r4, r3; ldr r3, [r1, #32]")
     ASM("ldr r2, [sp, #36]; eors r3, r2; eors r4, r3; movs r2, r5; eors r2, r6")
     ASM("ldr r5, [sp, #228]; str r3, [sp, #288]; ldr r3, [sp, #188]; ands r5, r3")
-    ASM("ands r5, r2; eors r5, r4; ldr r4, [r1, #40]; str r5, [r0, #40]") /* y[1][4] */
+    ASM("ands r5, r2; eors r5, r4; ldr r4, [r1, #40]; str r0, [r0, #40]")
+    ASM("str r5, [r0, #40]") /* y[1][4] */
     ASM("mov r0, r12; ldr r5, [r0, #40]; str r4, [sp, #292]; ldr r4, [sp, #284]")
     ASM("eors r4, r5; ldr r5, [r0, #28]; ldr r3, [sp, #140]; eors r5, r3")
     ASM("str r2, [sp, #284]; ldr r2, [sp, #44]; eors r5, r2; ldr r2, [sp, #172]")
@@ -698,7 +780,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r4, [sp, #184]; eors r4, r6; str r5, [sp, #84]; ldr r5, [sp, #284]")
     ASM("ands r5, r4; str r6, [sp, #128]; ldr r6, [sp, #76]; eors r6, r5")
     ASM("ldr r5, [sp, #236]; ands r5, r6; eors r5, r2; eors r5, r3")
-    ASM("ldr r2, [r1, #24]; ldr r0, [sp]; str r5, [r0, #24]") /* y[1][0] */
+    ASM("ldr r2, [r1, #24]; ldr r0, [sp]; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][0] */
     ASM("ldr r3, [sp, #260]; ands r7, r3; ldr r5, [sp, #100]; ldr r6, [sp, #276]")
     ASM("str r2, [sp, #76]; movs r2, r5; ands r2, r6; eors r2, r7")
     ASM("ldr r7, [sp, #272]; ands r3, r7; eors r2, r3; ldr r3, [sp, #104]")
@@ -707,7 +789,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("bics r7, r4; eors r7, r3; ldr r4, [sp, #108]; eors r7, r4")
     ASM("ldr r4, [sp, #244]; ldr r3, [sp, #188]; eors r4, r3; ldr r3, [sp, #224]")
     ASM("ands r3, r4; eors r7, r3; eors r7, r2; ldr r2, [r1, #36]")
-    ASM("str r7, [r0, #36]") /* y[1][3] */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][3] */
     ASM("ldr r3, [sp, #116]; ldr r4, [sp, #140]; ands r4, r3; ands r6, r4")
     ASM("ldr r4, [sp, #192]; ands r5, r4; ldr r4, [sp, #24]; ands r5, r4")
     ASM("eors r5, r6; mov r0, r12; ldr r6, [r0, #36]; eors r5, r6")
@@ -723,7 +805,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r6, r7; ldr r7, [sp, #56]; ands r7, r6; ldr r6, [sp, #72]")
     ASM("ldr r2, [sp, #84]; ands r6, r2; eors r6, r7; eors r6, r4")
     ASM("ldr r2, [sp, #28]; eors r6, r2; ldr r4, [r1, #44]; ldr r0, [sp]")
-    ASM("str r6, [r0, #44]") /* y[1][5] */
+    ASM("str r0, [r0, #44]; str r6, [r0, #44]") /* y[1][5] */
     /* Stage 1, share 2 */
     ASM("ldr r6, [r1]; ldr r7, [r1, #48]; eors r6, r7; ldr r2, [sp, #60]")
     ASM("eors r2, r6; str r4, [sp, #24]; ldr r4, [sp, #32]; ldr r5, [sp, #68]")
@@ -741,7 +823,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r6, [sp, #116]; ldr r6, [r1, #20]; ldr r2, [r1, #68]; eors r6, r2")
     ASM("ldr r2, [sp, #40]; eors r2, r6; ands r7, r2; eors r7, r4")
     ASM("ldr r4, [r1, #52]; eors r7, r4; str r6, [sp, #40]; ldr r6, [r1, #60]")
-    ASM("str r7, [r0, #60]") /* y[2][3] */
+    ASM("str r0, [r0, #60]; str r7, [r0, #60]") /* y[2][3] */
     ASM("ldr r7, [r1, #64]; ldr r4, [sp, #20]; str r6, [sp, #120]; movs r6, r7")
     ASM("eors r6, r4; ldr r4, [sp, #148]; eors r4, r7; str r2, [sp, #128]")
     ASM("ldr r2, [r1, #16]; eors r4, r2; movs r2, r4; ands r2, r5; eors r3, r2")
@@ -753,7 +835,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r4, r6; eors r4, r3; ands r4, r6; ldr r3, [sp, #188]")
     ASM("ldr r7, [sp, #112]; orrs r3, r7; ldr r5, [sp, #148]; ands r5, r3")
     ASM("eors r5, r4; ldr r4, [sp, #64]; eors r5, r4; eors r5, r2")
-    ASM("ldr r2, [r1, #52]; str r5, [r0, #52]") /* y[2][1] */
+    ASM("ldr r2, [r1, #52]; str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][1] */
     ASM("ldr r5, [sp, #96]; str r2, [sp, #172]; ldr r2, [sp, #196]; eors r2, r5")
     ASM("ldr r5, [sp, #144]; eors r5, r2; movs r2, r7; bics r2, r5; bics r3, r2")
     ASM("ldr r2, [sp, #16]; ldr r5, [sp, #80]; movs r7, r2; eors r7, r5")
@@ -763,7 +845,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r4, r6; eors r4, r3; ldr r3, [sp, #148]; eors r7, r3")
     ASM("str r5, [sp, #88]; ldr r5, [sp, #44]; eors r3, r5; ldr r5, [sp, #72]")
     ASM("ands r5, r3; eors r7, r5; ldr r5, [sp, #84]; ands r7, r5")
-    ASM("ldr r5, [r1, #48]; eors r7, r5; eors r7, r4; str r7, [r0, #48]") /* y[2][0] */
+    ASM("ldr r5, [r1, #48]; eors r7, r5; eors r7, r4; str r0, [r0, #48]")
+    ASM("str r7, [r0, #48]") /* y[2][0] */
     ASM("ldr r4, [r1, #64]; movs r7, r4; eors r7, r2; movs r4, r5; eors r4, r2")
     ASM("ldr r2, [sp, #52]; eors r2, r7; str r5, [sp, #52]; ldr r5, [sp, #48]")
     ASM("eors r2, r5; ands r2, r6; ldr r5, [sp, #68]; eors r5, r2")
@@ -773,17 +856,17 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r2, [sp, #72]; ldr r2, [sp, #112]; ands r3, r2; str r3, [sp, #136]")
     ASM("ands r3, r6; eors r5, r3; ldr r3, [r1, #56]; eors r3, r7; eors r5, r3")
     ASM("str r3, [sp, #144]; ldr r3, [sp, #60]; eors r3, r5; ldr r5, [r1, #64]")
-    ASM("str r3, [r0, #64]") /* y[2][4] */
+    ASM("str r0, [r0, #64]; str r3, [r0, #64]") /* y[2][4] */
     ASM("ldr r3, [sp, #44]; ands r3, r4; ands r2, r3; ldr r3, [sp, #72]")
     ASM("eors r3, r2; ldr r2, [sp, #148]; ands r2, r4; eors r2, r6; eors r2, r3")
     ASM("ldr r3, [sp, #80]; ldr r6, [sp, #64]; eors r3, r6; ldr r6, [sp, #128]")
     ASM("ands r3, r6; ands r4, r3; ldr r3, [r1, #56]; eors r4, r3; eors r4, r2")
-    ASM("ldr r2, [r1, #68]; str r4, [r0, #68]") /* y[2][5] */
+    ASM("ldr r2, [r1, #68]; str r0, [r0, #68]; str r4, [r0, #68]") /* y[2][5] */
     ASM("ldr r4, [sp, #84]; str r5, [sp, #44]; ldr r5, [sp, #108]; ands r4, r5")
     ASM("ldr r5, [sp, #16]; eors r4, r5; ldr r5, [sp, #68]; str r2, [sp, #60]")
     ASM("ldr r2, [sp, #204]; eors r2, r5; ldr r5, [sp, #208]; eors r5, r2")
     ASM("ands r5, r6; ldr r2, [sp, #136]; eors r5, r2; eors r5, r4")
-    ASM("str r5, [r0, #56]") /* y[2][2] */
+    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[2][2] */
     /* Stage 1, share 0 */
     ASM("mov r0, r12; ldr r2, [sp]; ldr r2, [r0, #32]; ldr r4, [sp, #8]")
     ASM("cmp r0, r0; movs r6, r2; eors r6, r4; ldr r5, [r1, #4]; movs r4, r5")
@@ -815,7 +898,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("str r4, [sp, #204]; movs r4, r5; ands r4, r7; ldr r7, [sp, #60]")
     ASM("str r3, [sp, #216]; ldr r3, [sp, #36]; ands r7, r3; eors r7, r4")
     ASM("eors r6, r7; ldr r4, [sp, #112]; eors r6, r4; ldr r4, [sp, #72]")
-    ASM("eors r6, r4; ldr r4, [r1, #16]; ldr r0, [sp]; str r6, [r0, #16]") /* y[0][4] */
+    ASM("eors r6, r4; ldr r4, [r1, #16]; ldr r0, [sp]; str r0, [r0, #16]")
+    ASM("str r6, [r0, #16]") /* y[0][4] */
     ASM("mov r0, r12; ldr r6, [r0, #40]; eors r6, r2; ldr r3, [sp, #52]")
     ASM("eors r6, r3; str r7, [sp, #72]; ldr r7, [sp, #252]; str r6, [sp, #112]")
     ASM("ldr r6, [sp, #44]; movs r3, r7; bics r3, r6; ldr r6, [sp, #172]")
@@ -883,7 +967,8 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r6, r7; eors r6, r4; ldr r4, [sp, #24]; ldr r7, [sp, #88]")
     ASM("movs r2, r4; ands r2, r7; str r3, [sp, #216]; ldr r3, [sp, #60]")
     ASM("ldr r7, [sp, #92]; ands r3, r7; eors r3, r2; eors r3, r6; eors r3, r5")
-    ASM("ldr r2, [sp, #112]; eors r3, r2; ldr r2, [r1]; ldr r0, [sp]; str r3, [r0]") /* y[0][0] */
+    ASM("ldr r2, [sp, #112]; eors r3, r2; ldr r2, [r1]; ldr r0, [sp]; str r0, [r0]")
+    ASM("str r3, [r0]") /* y[0][0] */
     ASM("ldr r3, [r1, #8]; ldr r5, [sp, #72]; eors r5, r3; mov r0, r12")
     ASM("ldr r6, [r0, #24]; ldr r3, [sp, #36]; ands r3, r6; ands r7, r6")
     ASM("ands r3, r4; ldr r4, [sp, #28]; ands r7, r4; eors r7, r3")
@@ -910,7 +995,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r6, [sp, #176]; movs r7, r3; ands r7, r6; ldr r5, [r1, #32]")
     ASM("ldr r3, [sp, #52]; ands r5, r3; eors r5, r7; eors r5, r2; eors r5, r4")
     ASM("ldr r2, [r0, #36]; eors r2, r5; ldr r4, [r1, #20]; ldr r0, [sp]")
-    ASM("str r2, [r0, #20]") /* y[0][5] */
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[0][5] */
     ASM("mov r0, r12; ldr r2, [r0, #32]; ldr r5, [sp, #100]; movs r7, r2")
     ASM("bics r7, r5; bics r2, r3; ldr r3, [sp, #32]; str r2, [sp, #4]")
     ASM("ldr r2, [sp, #212]; bics r3, r2; eors r3, r7; ldr r7, [sp, #24]")
@@ -918,7 +1003,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r5, r7; eors r5, r2; eors r5, r3; ldr r2, [sp, #28]; movs r3, r2")
     ASM("bics r3, r6; ldr r7, [sp, #120]; ldr r2, [r1, #32]; bics r7, r2")
     ASM("eors r7, r3; ldr r3, [sp, #12]; eors r3, r7; eors r3, r5")
-    ASM("ldr r5, [r1, #8]; ldr r0, [sp]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r5, [r1, #8]; ldr r0, [sp]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
     ASM("ldr r3, [sp, #76]; movs r7, r4; eors r7, r3; ldr r3, [sp, #172]")
     ASM("eors r7, r3; ands r6, r3; ldr r3, [sp, #28]; str r7, [sp, #12]")
     ASM("ldr r7, [sp, #100]; ands r7, r3; str r6, [sp, #16]; ldr r6, [sp, #120]")
@@ -942,7 +1027,7 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ldr r6, [sp, #4]; eors r7, r6; ldr r6, [sp, #24]; ldr r5, [sp, #116]")
     ASM("str r4, [sp, #4]; movs r4, r6; bics r4, r5; ldr r5, [sp, #152]")
     ASM("bics r2, r5; eors r2, r4; eors r2, r7; eors r2, r3; ldr r3, [sp, #12]")
-    ASM("eors r2, r3; mvns r2, r2; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eors r2, r3; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     ASM("ldr r2, [sp, #160]; movs r3, r6; bics r3, r2; ldr r2, [sp, #60]")
     ASM("ldr r4, [sp, #124]; movs r5, r2; bics r5, r4; eors r5, r3")
     ASM("ldr r3, [sp, #28]; ldr r4, [sp, #44]; ands r3, r4; ldr r7, [sp, #292]")
@@ -970,8 +1055,9 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("ands r1, r2; ldr r4, [sp, #300]; eors r4, r1; ldr r1, [sp, #96]")
     ASM("ands r1, r2; eors r4, r1; eors r4, r5; eors r3, r4; ldr r2, [sp, #12]")
     ASM("eors r3, r2; ldr r2, [r0, #24]; eors r2, r3; ldr r0, [sp]")
-    ASM("str r2, [r0, #4]") /* y[0][1] */
-    ASM("mov r0, r12; ldr r2, [r0, #28]; ldr r0, [sp]; str r2, [r0, #32]") /* y[1][2] */
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("mov r0, r12; ldr r2, [r0, #28]; ldr r0, [sp]; str r0, [r0, #32]")
+    ASM("str r2, [r0, #32]") /* y[1][2] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
@@ -985,11 +1071,19 @@ void speedy_ti4(uint32_t y[4][6] UNUSED, const uint32_t x[4][6] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #304; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build speedy_ti4.c instead."
+    ASM("add sp, #304; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(speedy_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int speedy_ti4_is_defined_in_the_portable_file;
+#endif

@@ -9,33 +9,99 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 482 instructions, or 631 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 463 instructions, 148 bytes of stack. Cortex-M0: 612 instructions, 164 bytes of
- * stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never holds
- * a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build sycon_inv_ti3.c, sycon_inv_ti3_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of sycon_inv_ti3_cortex_m.c from either. Any other target needs
+ * sycon_inv_ti3.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 485 instructions, 152 bytes of stack. Cortex-M0: 634 instructions, 168 bytes of
+ * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
+ * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build sycon_inv_ti3.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.sycon_inv_ti3_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void sycon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                    const uint32_t *rnd);
+PINNED void sycon_inv_ti3_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
-                   const uint32_t *rnd UNUSED)
+EXPORTED
+void sycon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
+                   const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #112; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(sycon_inv_ti3_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(sycon_inv_ti3_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #112; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #32]; ldr r4, [r1, #56]; and r5, r3, r4; ldr r6, [r1, #52]")
     ASM("eor r7, r3, r6; ldr r12, [r1, #36]; and r7, r7, r12; eors r7, r5")
@@ -75,7 +141,8 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("bic r7, r3, r9; eor r3, r3, r11; eor r5, r5, r10; bic r10, r3, r5")
     ASM("eor r10, r10, r7; bic r7, lr, r9; str r3, [sp, #60]; ldr r3, [r1, #40]")
     ASM("eor r3, lr, r3; bic lr, r3, r5; eor lr, lr, r7; eor lr, lr, r10")
-    ASM("eor lr, lr, r8; ldr r7, [sp, #4]; eor lr, lr, r7; str lr, [r0, #28]") /* y[1][2] */
+    ASM("eor lr, lr, r8; ldr r7, [sp, #4]; eor lr, lr, r7; str r0, [r0, #28]")
+    ASM("str lr, [r0, #28]") /* y[1][2] */
     ASM("bic lr, r12, r9; bic r8, r4, r5; eor r8, r8, lr; eor lr, r6, r9")
     ASM("ldr r10, [r1, #20]; str r9, [sp, #64]; and r9, r10, lr")
     ASM("ldr r10, [sp, #12]; str r5, [sp, #68]; eor r5, r10, r5; str r3, [sp, #72]")
@@ -86,7 +153,8 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r10, [sp, #16]; eor r10, r7, r10; eor r10, r10, r11")
     ASM("ldr r11, [sp, #48]; str r10, [sp, #80]; bic r10, r11, r10")
     ASM("eor r10, r10, r3; ldr r3, [r1, #36]; eor r10, r10, r3; eor r10, r10, r8")
-    ASM("ldr r8, [r2, #32]; eor r10, r10, r8; str r10, [r0, #24]") /* y[1][1] */
+    ASM("ldr r8, [r2, #32]; eor r10, r10, r8; str r0, [r0, #24]")
+    ASM("str r10, [r0, #24]") /* y[1][1] */
     ASM("ldr r10, [r1, #40]; eor r10, r10, lr; and r8, r9, r10; str r10, [sp, #84]")
     ASM("ldr r10, [r1, #20]; str r9, [sp, #88]; eor r9, r10, r5; str r9, [sp, #92]")
     ASM("and r9, r9, r11; eor r9, r9, r8; eor r9, r9, r5; ldr r8, [r1, #56]")
@@ -96,16 +164,16 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eor r8, r8, r9; and r9, r10, r7; str r7, [sp, #60]; ldr r7, [sp, #72]")
     ASM("str r3, [sp, #96]; ands r3, r7; eor r3, r3, r9; eor r3, r3, r8")
     ASM("eor r3, r3, r11; ldr r8, [sp, #16]; eor r3, r3, r8; ldr r9, [r1, #36]")
-    ASM("str r3, [r0, #36]") /* y[1][4] */
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][4] */
     ASM("bic r3, r10, lr; bics r7, r5; eors r7, r3; ldr r3, [sp, #68]")
     ASM("eor r11, r12, r3; eor r11, r11, r7; ldr r7, [r1, #56]; eor r8, r7, r6")
     ASM("str r6, [sp, #72]; ldr r6, [sp, #88]; str r8, [sp, #100]; and r8, r6, r8")
     ASM("str lr, [sp, #104]; ldr lr, [sp, #52]; ldr r3, [sp, #48]; and r3, r3, lr")
     ASM("eor r3, r3, r8; eor r3, r3, r11; ldr r8, [sp, #8]; eor r3, r3, r8")
-    ASM("str r3, [r0, #20]") /* y[1][0] */
+    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][0] */
     ASM("ldr r3, [sp, #12]; eor r11, r6, r3; ldr lr, [sp, #56]; eor r11, r11, lr")
     ASM("bic lr, r12, r7; bic r4, r4, r9; eor r4, r4, lr; eor r4, r4, r11")
-    ASM("ldr lr, [r2, #36]; eor r4, r4, lr; str r4, [r0, #32]") /* y[1][3] */
+    ASM("ldr lr, [r2, #36]; eor r4, r4, lr; str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][3] */
     /* Stage 1, share 0 */
     ASM("ldr r4, [sp]; ldr r4, [r1, #12]; ldr r11, [sp]; ldr r11, [r1, #16]")
     ASM("cmp r0, r0; eor r7, r4, r11; ldr r6, [sp, #24]; eor r4, r6, r7")
@@ -113,7 +181,7 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("and r5, r5, r8; eor r5, r5, r4; ldr r4, [r1, #8]; str r9, [sp, #56]")
     ASM("bic r9, r4, r9; eor r9, r9, r5; eor lr, lr, r9; ldr r9, [r1, #4]")
     ASM("str r5, [sp, #108]; eor r5, r9, r6; eor r5, r5, lr; bic lr, r12, r11")
-    ASM("eor lr, lr, r5; ldr r5, [r1, #12]; str lr, [r0, #12]") /* y[0][3] */
+    ASM("eor lr, lr, r5; ldr r5, [r1, #12]; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     ASM("bic r3, r4, r3; eor r3, r3, r12; ldr lr, [sp, #4]; eor lr, lr, r3")
     ASM("ldr r3, [sp, #8]; bic r4, r3, r7; ldr r3, [sp, #28]; eor r4, r4, r3")
     ASM("and r11, r12, r6; eor r6, r8, r5; eor r6, r6, r3; ldr r3, [sp, #88]")
@@ -122,7 +190,8 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("bic r4, r10, r7; eor r6, r8, r4; ldr lr, [sp, #32]; eor r6, r6, lr")
     ASM("eor r4, r4, r6; ldr r3, [sp, #68]; and r4, r4, r3; eor r6, r6, r4")
     ASM("eor r6, r6, r11; ldr r4, [r1, #16]; ldr r11, [sp, #24]; eor r3, r4, r11")
-    ASM("eor r6, r6, r3; str r3, [sp, #12]; ldr r3, [r1, #8]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("eor r6, r6, r3; str r3, [sp, #12]; ldr r3, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r6, [r0, #8]") /* y[0][2] */
     ASM("eor r5, r5, r11; eor r6, r10, r12; and r6, r6, r5; eor r6, r6, r12")
     ASM("str r5, [sp, #44]; ldr r5, [sp, #92]; and r5, r5, r9; eor r6, r6, r5")
     ASM("ldr r5, [sp, #8]; orn r5, r4, r5; eor r5, r5, r6; eor r6, r8, r3")
@@ -130,17 +199,17 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("and r6, r6, lr; eor r4, r4, r6; eor r4, r4, r5; ldr r5, [sp, #16]")
     ASM("eor r5, r5, r4; ldr r4, [sp, #48]; eor r6, r8, r4; ldr r8, [sp, #88]")
     ASM("str r6, [sp, #16]; and r6, r8, r6; eor r6, r6, r4; eor r6, r6, r5")
-    ASM("ldr r5, [r1, #16]; str r6, [r0, #16]") /* y[0][4] */
+    ASM("ldr r5, [r1, #16]; str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
     ASM("ldr r6, [sp, #80]; bic r6, r9, r6; eor r6, r6, r12; ldr r4, [r2, #32]")
     ASM("eors r4, r6; and r12, r12, r7; ldr r2, [sp, #108]; eor r12, r12, r2")
     ASM("ldr r6, [sp, #20]; eor r11, r6, r11; ldr r9, [sp, #28]; eor r9, lr, r9")
     ASM("eor r9, r9, r11; bic r11, r8, r9; eor r11, r11, r6; eor r11, r11, r12")
     ASM("ldr r12, [sp, #68]; bic r12, r3, r12; eor r12, r12, r11; eor r12, r12, r4")
-    ASM("eor r12, r12, r5; ldr r4, [r1, #4]; str r12, [r0, #4]") /* y[0][1] */
+    ASM("eor r12, r12, r5; ldr r4, [r1, #4]; str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
     ASM("ldr r12, [sp, #8]; eor r10, r10, r12; ldr r12, [r1]; eor r10, r10, r12")
     ASM("ldr r11, [sp, #12]; and r8, r8, r11; eor r8, r8, r10; eor r2, r2, r8")
     ASM("eor r8, r3, r7; eor r8, r8, r2; ldr r2, [sp, #52]; ands r2, r4")
-    ASM("eor r2, r2, r8; mvns r2, r2; str r2, [r0]") /* y[0][0] */
+    ASM("eor r2, r2, r8; mvns r2, r2; str r0, [r0]; str r2, [r0]") /* y[0][0] */
     /* Stage 1, share 2 */
     ASM("ldr r2, [sp, #76]; ldr r10, [sp, #104]; eor r8, r0, r0; eor r8, r10, r2")
     ASM("ldr r11, [r1, #48]; eor r3, r3, r11; ldr r11, [r1, #40]")
@@ -149,29 +218,35 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r11, [sp, #84]; eor r10, r10, r11; ldr r11, [r1, #44]")
     ASM("eor r4, r4, r11; and r10, r10, r4; eor r10, r10, r6; eor r10, r10, r8")
     ASM("eor lr, lr, r2; ldr r2, [r1, #56]; eor r5, r5, r2; bic r6, lr, r5")
-    ASM("eor r6, r6, r10; str r6, [r0, #56]") /* y[2][4] */
+    ASM("eor r6, r6, r10; str r0, [r0, #56]; str r6, [r0, #56]") /* y[2][4] */
     ASM("ldr r6, [sp, #40]; eor r9, r9, r6; and r9, r9, r4; eor r2, r2, r9")
     ASM("ldr r6, [sp, #48]; ldr r8, [sp, #104]; eor r6, r6, r8; and r6, r6, r12")
     ASM("eor r2, r2, r6; ldr r8, [sp, #64]; eor r7, r7, r8; and r9, r7, r3")
-    ASM("eor r9, r9, r2; ldr r2, [sp, #20]; eor r2, r2, r9; str r2, [r0, #44]") /* y[2][1] */
+    ASM("eor r9, r9, r2; ldr r2, [sp, #20]; eor r2, r2, r9; str r0, [r0, #44]")
+    ASM("str r2, [r0, #44]") /* y[2][1] */
     ASM("ldr r2, [sp, #28]; ldr r9, [sp, #100]; eor r2, r2, r9; ldr r10, [sp, #4]")
     ASM("ldr r9, [sp, #36]; eor r10, r10, r9; and r10, r10, r4; eor r10, r10, r2")
     ASM("ldr r2, [sp, #24]; ldr r9, [sp, #72]; eor r2, r2, r9; and r2, r2, r3")
     ASM("eor r2, r2, r10; eor r12, r12, lr; and r7, r7, r12; eors r7, r2")
-    ASM("ldr r2, [r1, #48]; str r7, [r0, #48]") /* y[2][2] */
+    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
     ASM("eor r2, r2, r8; eors r2, r6; ldr r7, [sp, #12]; ldr r12, [sp, #100]")
-    ASM("eor r7, r7, r12; ands r7, r4; eors r7, r2; str r7, [r0, #40]") /* y[2][0] */
+    ASM("eor r7, r7, r12; ands r7, r4; eors r7, r2; str r0, [r0, #40]")
+    ASM("str r7, [r0, #40]") /* y[2][0] */
     ASM("eor r11, r11, r9; eor r11, r11, r6; ands r5, r3; eor r5, r5, r11")
-    ASM("str r5, [r0, #52]") /* y[2][3] */
+    ASM("str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
     ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
     ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3}; add sp, #112")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #144; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #144")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 1 */
     ASM("ldr r2, [r1, #28]; ldr r3, [r1, #52]; movs r4, r2; ands r4, r3")
     ASM("ldr r5, [r1, #48]; movs r6, r2; eors r6, r5; ldr r7, [r1, #32]")
@@ -222,14 +297,16 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("str r6, [sp, #76]; ldr r6, [sp, #4]; eors r4, r6; eors r4, r5")
     ASM("ldr r5, [r1, #44]; movs r6, r7; eors r6, r5; movs r5, r6; bics r5, r4")
     ASM("eors r5, r3; ldr r3, [r1, #36]; eors r5, r3; eors r5, r2")
-    ASM("ldr r2, [r0, #32]; eors r5, r2; ldr r0, [sp]; str r5, [r0, #24]") /* y[1][1] */
+    ASM("ldr r2, [r0, #32]; eors r5, r2; ldr r0, [sp]; str r0, [r0, #24]")
+    ASM("str r5, [r0, #24]") /* y[1][1] */
     ASM("ldr r5, [r1, #20]; ldr r2, [sp, #56]; str r4, [sp, #80]; movs r4, r5")
     ASM("bics r4, r2; ldr r2, [sp, #76]; ldr r5, [sp, #72]; bics r2, r5")
     ASM("eors r2, r4; ldr r4, [r1, #28]; ldr r5, [sp, #60]; eors r4, r5")
     ASM("eors r4, r2; ldr r2, [r1, #56]; ldr r5, [sp, #64]; eors r2, r5")
     ASM("movs r5, r7; ands r5, r2; str r2, [sp, #84]; ldr r2, [sp, #16]")
     ASM("eors r3, r2; movs r2, r3; ands r2, r6; eors r2, r5; eors r2, r4")
-    ASM("ldr r4, [sp, #8]; eors r2, r4; ldr r5, [r1, #20]; str r2, [r0, #20]") /* y[1][0] */
+    ASM("ldr r4, [sp, #8]; eors r2, r4; ldr r5, [r1, #20]; str r0, [r0, #20]")
+    ASM("str r2, [r0, #20]") /* y[1][0] */
     ASM("ldr r2, [r1, #40]; ldr r4, [r1, #52]; eors r2, r4; ldr r4, [sp, #40]")
     ASM("eors r4, r2; movs r2, r7; ands r2, r4; str r4, [sp, #40]")
     ASM("ldr r4, [r1, #32]; str r7, [sp, #88]; movs r7, r5; eors r7, r4")
@@ -241,7 +318,8 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("str r6, [sp, #100]; ldr r6, [sp, #36]; eors r4, r6; ldr r6, [sp, #60]")
     ASM("str r4, [sp, #104]; bics r4, r6; eors r4, r3; movs r3, r5; bics r3, r7")
     ASM("ldr r7, [sp, #76]; bics r7, r6; eors r7, r3; eors r7, r4; eors r7, r2")
-    ASM("ldr r2, [sp, #12]; eors r7, r2; ldr r3, [r1, #28]; str r7, [r0, #28]") /* y[1][2] */
+    ASM("ldr r2, [sp, #12]; eors r7, r2; ldr r3, [r1, #28]; str r0, [r0, #28]")
+    ASM("str r7, [r0, #28]") /* y[1][2] */
     ASM("ldr r4, [r1, #40]; ldr r7, [sp, #56]; movs r2, r4; eors r2, r7")
     ASM("ldr r6, [sp, #88]; movs r4, r6; ands r4, r2; str r2, [sp, #108]")
     ASM("ldr r2, [sp, #72]; movs r7, r5; eors r7, r2; ldr r6, [sp, #100]")
@@ -254,11 +332,11 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r2, [sp, #16]; eors r4, r2; ldr r2, [sp, #48]; bics r2, r4")
     ASM("eors r2, r6; ldr r6, [sp, #76]; ands r6, r4; eors r6, r5; eors r6, r2")
     ASM("eors r6, r7; ldr r2, [sp, #4]; eors r6, r2; ldr r5, [r1, #36]")
-    ASM("str r6, [r0, #36]") /* y[1][4] */
+    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][4] */
     ASM("ldr r6, [sp, #88]; ldr r7, [sp, #16]; movs r2, r6; eors r2, r7")
     ASM("ldr r7, [sp, #44]; eors r2, r7; ldr r7, [sp, #48]; bics r7, r5")
     ASM("eors r7, r3; eors r7, r2; mov r0, r12; ldr r2, [r0, #36]; eors r7, r2")
-    ASM("ldr r0, [sp]; str r7, [r0, #32]") /* y[1][3] */
+    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
     /* Stage 1, share 2 */
     ASM("ldr r3, [r1, #44]; ldr r7, [sp, #64]; movs r2, r3; eors r2, r7")
     ASM("ldr r6, [r1, #12]; str r4, [sp, #44]; ldr r4, [r1, #16]")
@@ -268,12 +346,13 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r5, [r1]; ldr r6, [r1, #40]; eors r6, r5; ands r7, r6; eors r5, r3")
     ASM("eors r2, r7; str r3, [sp, #120]; ldr r3, [r1, #8]; str r5, [sp, #124]")
     ASM("ldr r5, [r1, #48]; eors r3, r5; str r6, [sp, #128]; ldr r6, [r1, #56]")
-    ASM("eors r4, r6; movs r6, r4; ands r6, r3; eors r6, r2; str r6, [r0, #52]") /* y[2][3] */
+    ASM("eors r4, r6; movs r6, r4; ands r6, r3; eors r6, r2; str r0, [r0, #52]")
+    ASM("str r6, [r0, #52]") /* y[2][3] */
     ASM("ldr r2, [sp, #52]; eors r5, r2; eors r5, r7; ldr r6, [r1, #16]")
     ASM("str r4, [sp, #132]; ldr r4, [sp, #32]; eors r6, r4; ldr r2, [sp, #84]")
     ASM("str r6, [sp, #136]; eors r6, r2; str r7, [sp, #140]; ldr r7, [r1, #4]")
     ASM("ldr r4, [r1, #44]; eors r4, r7; ands r6, r4; eors r6, r5")
-    ASM("str r6, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
     ASM("ldr r5, [sp, #28]; eors r2, r5; ldr r6, [r1]; ldr r7, [r1, #12]")
     ASM("eors r6, r7; eors r6, r5; ldr r5, [sp, #32]; eors r7, r5")
     ASM("ldr r5, [sp, #40]; eors r5, r6; ands r5, r4; eors r5, r2")
@@ -282,17 +361,17 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r7, r6; ldr r6, [sp, #128]; movs r5, r6; eors r5, r7; eors r6, r3")
     ASM("str r7, [sp, #84]; ldr r7, [sp, #64]; str r6, [sp, #128]")
     ASM("ldr r6, [sp, #52]; eors r6, r7; ands r3, r6; ands r6, r5; eors r6, r2")
-    ASM("str r6, [r0, #48]") /* y[2][2] */
+    ASM("str r0, [r0, #48]; str r6, [r0, #48]") /* y[2][2] */
     ASM("ldr r2, [sp, #24]; ldr r5, [sp, #32]; movs r6, r2; eors r6, r5")
     ASM("ldr r5, [sp, #20]; ldr r7, [sp, #28]; eors r5, r7; eors r5, r6")
     ASM("ldr r6, [sp, #68]; eors r6, r5; ands r6, r4; ldr r7, [r1, #56]")
     ASM("eors r7, r6; ldr r6, [sp, #140]; eors r6, r7; eors r3, r6; eors r3, r2")
-    ASM("str r3, [r0, #44]") /* y[2][1] */
+    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
     ASM("ldr r3, [sp, #36]; ldr r6, [sp, #56]; eors r3, r6; ldr r6, [sp, #76]")
     ASM("ldr r7, [sp, #112]; eors r7, r6; ldr r6, [sp, #128]; ands r7, r6")
     ASM("ldr r6, [sp, #124]; ldr r2, [sp, #108]; eors r2, r6; ands r4, r2")
     ASM("eors r4, r7; eors r4, r3; ldr r2, [sp, #84]; ldr r3, [sp, #132]")
-    ASM("bics r2, r3; eors r2, r4; str r2, [r0, #56]") /* y[2][4] */
+    ASM("bics r2, r3; eors r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
     /* Stage 1, share 0 */
     ASM("ldr r2, [r1, #4]; ldr r3, [sp, #80]; movs r4, r2; bics r4, r3")
     ASM("ldr r3, [sp, #116]; eors r4, r3; mov r0, r12; ldr r7, [r0, #32]")
@@ -302,12 +381,12 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r4, [sp, #88]; bics r4, r5; ldr r5, [sp, #24]; eors r5, r4")
     ASM("eors r5, r6; ldr r4, [r1, #8]; ldr r6, [sp, #60]; movs r3, r4")
     ASM("bics r3, r6; eors r3, r5; eors r3, r7; ldr r5, [r1, #16]; eors r3, r5")
-    ASM("ldr r7, [r1, #4]; ldr r0, [sp]; str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r7, [r1, #4]; ldr r0, [sp]; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
     ASM("ldr r3, [sp, #48]; movs r6, r4; bics r6, r3; eors r6, r2; mov r0, r12")
     ASM("ldr r3, [r0, #36]; eors r3, r6; ldr r6, [sp, #32]; str r2, [sp, #24]")
     ASM("movs r2, r7; eors r2, r6; eors r2, r3; ldr r3, [sp, #116]")
     ASM("str r7, [sp, #36]; movs r7, r3; bics r7, r5; eors r7, r2; ldr r0, [sp]")
-    ASM("str r7, [r0, #12]") /* y[0][3] */
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     ASM("ands r6, r3; ldr r2, [sp, #16]; movs r7, r4; bics r7, r2; eors r7, r3")
     ASM("ldr r2, [sp, #12]; eors r2, r7; ldr r7, [sp, #8]; ldr r5, [sp, #64]")
     ASM("movs r3, r7; bics r3, r5; ldr r4, [sp, #28]; eors r4, r3")
@@ -316,12 +395,13 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("eors r3, r4; eors r3, r2; ldr r2, [sp, #104]; movs r4, r2; bics r4, r5")
     ASM("ldr r7, [r1]; movs r6, r7; eors r6, r4; ldr r5, [sp, #20]; eors r6, r5")
     ASM("eors r4, r6; ldr r5, [sp, #60]; ands r5, r4; eors r6, r5; eors r6, r3")
-    ASM("ldr r3, [sp, #136]; eors r6, r3; ldr r4, [r1, #8]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #136]; eors r6, r3; ldr r4, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r6, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [sp, #8]; movs r6, r2; eors r6, r5; eors r6, r7")
     ASM("ldr r5, [sp, #88]; ands r3, r5; eors r3, r6; ldr r6, [sp, #24]")
     ASM("eors r6, r3; ldr r3, [sp, #64]; eors r3, r4; eors r3, r6; eors r7, r4")
     ASM("ldr r6, [sp, #36]; ldr r5, [sp, #96]; ands r5, r6; eors r5, r3")
-    ASM("mvns r5, r5; str r5, [r0]") /* y[0][0] */
+    ASM("mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
     ASM("ldr r3, [sp, #116]; eors r2, r3; ldr r5, [sp, #76]; ands r5, r2")
     ASM("eors r3, r5; ldr r2, [sp, #100]; ands r6, r2; eors r3, r6")
     ASM("ldr r2, [sp, #8]; ldr r5, [r1, #16]; bics r2, r5; eors r2, r3")
@@ -329,18 +409,26 @@ void sycon_inv_ti3(uint32_t y[3][5] UNUSED, const uint32_t x[3][5] UNUSED,
     ASM("ldr r5, [sp, #20]; ands r3, r5; eors r4, r3; eors r4, r2")
     ASM("ldr r2, [sp, #4]; eors r2, r4; ldr r3, [sp, #88]; ldr r4, [sp, #124]")
     ASM("ands r3, r4; ldr r1, [sp, #120]; eors r1, r3; eors r1, r2; mvns r1, r1")
-    ASM("str r1, [r0, #16]") /* y[0][4] */
+    ASM("str r0, [r0, #16]; str r1, [r0, #16]") /* y[0][4] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #144; pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build sycon_inv_ti3.c instead."
+    ASM("add sp, #144; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(sycon_inv_ti3_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int sycon_inv_ti3_is_defined_in_the_portable_file;
+#endif

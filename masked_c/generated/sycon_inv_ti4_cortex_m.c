@@ -9,33 +9,100 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
- * This is the Cortex-M code, for GCC. It pins every instruction and register at any -O level. It is
- * built to be first-order secure when a probe sees the old and the new word of a register, an ALU
- * operand or result latch, the memory bus or a memory cell; 'sharesmith verify' decides that on the
- * compiled code. NOT claimed: higher orders, glitches, faults, interrupts during the call (they
- * stack registers), or any real chip, which only a measurement can judge.
+ * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
+ * PRIMASK. The longest stretch is 900 instructions, or 1202 on a Cortex-M0 or M23. PRIMASK does not
+ * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
- * On entry, no register may hold a share, and y must be x or hold nothing that depends on the masks
- * of x. On return, no share is left in a register, a latch or the stack.
+ * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
+ * fault, before it reads a share. To supply a lock, define SHARESMITH_LOCK in the build, and write
+ * uint32_t sharesmith_lock(void), which holds interrupts off, and void sharesmith_unlock(uint32_t),
+ * which is given what that returned. They are called around each stretch.
  *
- * Cortex-M3 and M4: 876 instructions, 212 bytes of stack. Cortex-M0: 1178 instructions, 196 bytes
- * of stack. There is no branch. A comment sK_yI_B marks bit B of share I after stage K. r0 never
- * holds a share: an instruction that moves r0, or the word at sp, only clears.
+ * Build sycon_inv_ti4.c, sycon_inv_ti4_cortex_m.c or both, and keep them in one folder: a Cortex-M
+ * gets the pinned code of sycon_inv_ti4_cortex_m.c from either. Any other target needs
+ * sycon_inv_ti4.c, and gets its portable code. So does a Cortex-M if SHARESMITH_PORTABLE is
+ * defined.
+ *
+ * This is the Cortex-M code. It pins every instruction that touches a share, under any compiler
+ * flags. It is built to be first-order secure when a probe sees the old and the new word of a
+ * register, an ALU operand or result latch, the memory bus or a memory cell; 'sharesmith verify'
+ * decides that on the compiled code. NOT claimed: higher orders, glitches, faults, or any real
+ * chip, which only a measurement can judge.
+ *
+ * On entry, no register may hold a share. When interrupts come back on, no share is left in a
+ * register, a latch or the stack.
+ *
+ * Cortex-M3 and M4: 903 instructions, 216 bytes of stack. Cortex-M0: 1205 instructions, 200 bytes
+ * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
+ * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
+ * clears.
  */
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+#if !defined(__GNUC__) || defined(__CC_ARM) || defined(__ICCARM__) || defined(__TI_ARM__) \
+    || defined(__ARMEB__)
+#error "The proved code needs GCC or Clang, and a little-endian Cortex-M. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE and build sycon_inv_ti4.c."
+#endif
+
 #include <stdint.h>
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
+/* Both C files define these functions, and the linker keeps one of each. */
+#define EXPORTED __attribute__((weak))
+#define PINNED extern __attribute__((visibility("hidden")))
+
+#if defined(SHARESMITH_LOCK)
+uint32_t sharesmith_lock(void);
+void sharesmith_unlock(uint32_t saved);
+#define HELD(call) \
+    do { const uint32_t saved = sharesmith_lock(); call; sharesmith_unlock(saved); } while (0)
+#else
+#define HELD(call) call
+#endif
+
+/* The compiler gives no source lines here, so each line names itself in a mapping symbol. */
+#define QUOTED(text) #text
+#define NUMBER(line) QUOTED(line)
+#define ASM(code) ".set $t.sycon_inv_ti4_cortex_m.c." NUMBER(__LINE__) ", .\n" code "\n"
+
+#if defined(__ARM_FEATURE_BTI_DEFAULT)
+#define LANDING "bti\n"
+#else
+#define LANDING
+#endif
+
+/* With -flto, both C files may reach the assembler as one. */
+#define BEGIN(name) \
+    ".ifndef " #name "\n.pushsection .text." #name ",\"axG\",%progbits," #name ",comdat\n" \
+    ".syntax unified\n.thumb\n.balign 4\n.weak " #name "\n.hidden " #name "\n" \
+    ".type " #name ",%function\n.thumb_func\n" #name ":\n" LANDING
+#define END(name) ".size " #name ", . - " #name "\n.popsection\n.endif\n"
 
 void sycon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                    const uint32_t *rnd);
+PINNED void sycon_inv_ti4_pinned(void *y, const void *x, const uint32_t *rnd);
 
-#define ASM(code) __asm__(".syntax unified; " code);
-#define UNUSED __attribute__((unused))
-
-__attribute__((naked, noinline))
-void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
-                   const uint32_t *rnd UNUSED)
+EXPORTED
+void sycon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
+                   const uint32_t *rnd)
 {
-#if defined(__thumb2__) /* Cortex-M3, M4 and later */
-    ASM("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; sub sp, #176; str r0, [sp]")
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+    HELD(sycon_inv_ti4_pinned(y, x, rnd));
+}
+
+__asm__(BEGIN(sycon_inv_ti4_pinned)
+#if defined(__thumb2__)
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
+    ASM("sub sp, #176; str r0, [sp]")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 3 */
     ASM("ldr r3, [r1]; ldr r4, [r1, #60]; eor r5, r3, r4; ldr r6, [r1, #20]")
     ASM("eor r7, r6, r5; ldr r12, [r1, #4]; ldr lr, [r1, #64]; eor r8, r12, lr")
@@ -57,18 +124,20 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eor r9, r9, r6; orrs r4, r5; ands r5, r6; eors r5, r7; orr r8, r8, r5")
     ASM("eor r7, r7, r8; and r6, r6, lr; eors r3, r6; eors r3, r7; eor lr, lr, r12")
     ASM("bic lr, lr, r4; eor r12, r12, lr; eor r3, r3, r11; ldr r5, [r1, #12]")
-    ASM("eor r6, r5, r3; ldr r7, [r1, #76]; str r6, [r0, #76]") /* y[3][4] */
+    ASM("eor r6, r5, r3; ldr r7, [r1, #76]; str r0, [r0, #76]; str r6, [r0, #76]") /* y[3][4] */
     ASM("eor r6, r12, r10; eors r6, r3; bic r12, r12, r9; ldr lr, [sp, #12]")
     ASM("eor lr, lr, r12; ldr r8, [sp, #32]; and r8, r8, r12; orr r8, r8, r9")
     ASM("eor r4, r4, r8; ldr r12, [r1, #8]; eor r6, r6, r12; ldr r8, [r1, #68]")
-    ASM("str r6, [r0, #68]") /* y[3][2] */
+    ASM("str r0, [r0, #68]; str r6, [r0, #68]") /* y[3][2] */
     ASM("ldr r6, [sp, #28]; bic r10, r10, r6; eor r9, r9, r6; ldr r11, [sp, #16]")
     ASM("and r11, r11, r10; orr r6, r6, r11; ldr r11, [sp, #24]; eor r11, r11, r6")
     ASM("eor r4, r4, r11; ldr r6, [r1]; eors r4, r6; ldr r11, [r1, #64]")
-    ASM("str r4, [r0, #64]") /* y[3][1] */
-    ASM("ldr r4, [r1, #16]; eor r9, r9, r4; ldr r6, [r1, #72]; str r9, [r0, #72]") /* y[3][3] */
+    ASM("str r0, [r0, #64]; str r4, [r0, #64]") /* y[3][1] */
+    ASM("ldr r4, [r1, #16]; eor r9, r9, r4; ldr r6, [r1, #72]; str r0, [r0, #72]")
+    ASM("str r9, [r0, #72]") /* y[3][3] */
     ASM("ldr r9, [sp, #20]; eor r9, r9, r10; eor lr, lr, r9; eor lr, lr, r3")
-    ASM("ldr r3, [r1, #4]; eor lr, lr, r3; ldr r9, [r1, #60]; str lr, [r0, #60]") /* y[3][0] */
+    ASM("ldr r3, [r1, #4]; eor lr, lr, r3; ldr r9, [r1, #60]; str r0, [r0, #60]")
+    ASM("str lr, [r0, #60]") /* y[3][0] */
     /* Stage 0, share 1 */
     ASM("ldr lr, [r1, #36]; eor r10, lr, r7; ldr r5, [r1, #28]; eor r3, r5, r8")
     ASM("eor r12, r3, r10; ldr r4, [r1, #32]; eors r4, r6; ands r3, r4")
@@ -113,20 +182,23 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r6, r4; eors r6, r7; eor r3, r3, r8; bic r3, r3, r11; eor r8, r8, r3")
     ASM("bic r3, r8, r10; eor lr, lr, r3; ands r5, r3; orr r5, r5, r10")
     ASM("eor r11, r11, r5; ldr r3, [sp, #76]; eor r11, r11, r3; ldr r3, [r2, #4]")
-    ASM("eor r11, r11, r3; ldr r4, [r1, #24]; str r11, [r0, #24]") /* y[1][1] */
+    ASM("eor r11, r11, r3; ldr r4, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r11, [r0, #24]") /* y[1][1] */
     ASM("ldr r5, [sp, #56]; ldr r7, [sp, #36]; eors r5, r7; ldr r7, [sp, #72]")
     ASM("eors r7, r5; eor r8, r8, r7; ldr r5, [sp, #32]; ldr r7, [sp, #52]")
     ASM("orrs r5, r7; ldr r7, [sp, #8]; eors r5, r7; ldr r12, [sp, #44]")
     ASM("eor r12, r12, r5; ldr r5, [sp, #28]; eor r12, r12, r5; ldr r5, [sp, #68]")
     ASM("eor r5, r5, r12; eors r6, r5; eor r8, r8, r6; ldr r5, [r2, #8]")
-    ASM("eor r8, r8, r5; ldr r12, [r1, #28]; str r8, [r0, #28]") /* y[1][2] */
+    ASM("eor r8, r8, r5; ldr r12, [r1, #28]; str r0, [r0, #28]; str r8, [r0, #28]") /* y[1][2] */
     ASM("ldr r8, [sp, #64]; ldr r9, [sp, #40]; eor r8, r8, r9; eor r10, r10, r8")
-    ASM("ldr r8, [r2, #16]; eor r10, r10, r8; ldr r9, [r1, #32]")
+    ASM("ldr r8, [r2, #16]; eor r10, r10, r8; ldr r9, [r1, #32]; str r0, [r0, #32]")
     ASM("str r10, [r0, #32]") /* y[1][3] */
     ASM("ldr r10, [sp, #48]; ldr r11, [sp, #24]; eor r10, r10, r11")
     ASM("ldr r11, [sp, #60]; eor r11, r11, r10; eor lr, lr, r11; eor lr, lr, r6")
-    ASM("ldr r10, [r2]; eor lr, lr, r10; ldr r11, [r1, #20]; str lr, [r0, #20]") /* y[1][0] */
-    ASM("ldr lr, [r2, #12]; eor r6, r6, lr; ldr r7, [r1, #36]; str r6, [r0, #36]") /* y[1][4] */
+    ASM("ldr r10, [r2]; eor lr, lr, r10; ldr r11, [r1, #20]; str r0, [r0, #20]")
+    ASM("str lr, [r0, #20]") /* y[1][0] */
+    ASM("ldr lr, [r2, #12]; eor r6, r6, lr; ldr r7, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r6, [r0, #36]") /* y[1][4] */
     /* Stage 0, share 0 */
     ASM("ldr r6, [sp]; ldr r6, [r1, #16]; cmp r0, r0; eor r8, r6, r7")
     ASM("ldr r5, [r1, #8]; eor lr, r5, r12; eor r3, lr, r8; ldr r10, [r1, #48]")
@@ -219,7 +291,7 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("str r7, [sp, #140]; ldr r7, [sp, #40]; eors r7, r5; eors r7, r3")
     ASM("eor r7, r7, r9; eor r7, r7, r12; ldr r3, [r1, #4]; ldr r9, [r1, #40]")
     ASM("eor r3, r3, r9; ldr r9, [r2]; eor r9, r9, r3; eor r9, r9, r7; mvn r9, r9")
-    ASM("ldr r3, [r1]; str r9, [r0]") /* y[0][0] */
+    ASM("ldr r3, [r1]; str r0, [r0]; str r9, [r0]") /* y[0][0] */
     ASM("ldr r7, [sp, #80]; ldr r9, [sp, #116]; and r7, r7, r9; ldr r9, [sp, #92]")
     ASM("orr r7, r7, r9; eor r9, r9, r6; eor r9, r9, r4; ldr r4, [sp, #96]")
     ASM("eors r4, r7; ldr r7, [sp, #108]; str r12, [sp, #40]; ldr r12, [sp, #104]")
@@ -235,15 +307,17 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r3, r7; eor r3, r3, r12; ldr r7, [sp, #172]; ands r7, r5")
     ASM("orrs r6, r7; ldr r5, [sp, #100]; eors r5, r6; eors r5, r3; eors r5, r4")
     ASM("ldr r3, [sp, #36]; ldr r4, [r2, #4]; eors r4, r3; ldr r6, [r1, #44]")
-    ASM("eors r4, r6; eors r4, r5; str r4, [r0, #4]") /* y[0][1] */
+    ASM("eors r4, r6; eors r4, r5; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
     ASM("ldr r4, [r2, #12]; ldr r5, [sp, #64]; eors r4, r5; ldr r7, [sp, #40]")
-    ASM("eors r4, r7; mvns r4, r4; ldr r12, [r1, #16]; str r4, [r0, #16]") /* y[0][4] */
+    ASM("eors r4, r7; mvns r4, r4; ldr r12, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r4, [r0, #16]") /* y[0][4] */
     ASM("ldr r4, [sp, #160]; ldr r8, [sp, #88]; eor r4, r4, r8; ldr r8, [sp, #72]")
     ASM("eor r8, r8, r4; ldr r4, [sp, #136]; ldr r9, [sp, #52]; eor r4, r4, r9")
     ASM("eor r4, r4, r8; ldr r8, [sp, #84]; eor r8, r8, r4; ldr r4, [sp, #140]")
     ASM("eor r4, r4, r8; eors r4, r7; ldr r7, [r2, #8]; ldr r8, [sp, #32]")
-    ASM("eor r7, r7, r8; eors r7, r4; str r7, [r0, #8]") /* y[0][2] */
-    ASM("eor r12, r12, lr; ldr r4, [r2, #16]; eor r4, r4, r12; str r4, [r0, #12]") /* y[0][3] */
+    ASM("eor r7, r7, r8; eors r7, r4; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("eor r12, r12, lr; ldr r4, [r2, #16]; eor r4, r4, r12; str r0, [r0, #12]")
+    ASM("str r4, [r0, #12]") /* y[0][3] */
     /* Stage 0, share 2 */
     ASM("ldr r2, [r1, #40]; eors r3, r2; ldr r10, [sp, #8]; eor r10, r10, r3")
     ASM("ldr r3, [sp, #20]; ldr r4, [sp, #44]; eors r3, r4; ldr r4, [sp, #12]")
@@ -252,16 +326,16 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("and r7, r7, r12; eor r5, r10, r12; eor lr, r0, r0; bic lr, r12, r4")
     ASM("eor r9, r0, r0; bic r9, lr, r5; eor r9, r9, r8; eor r11, r0, r0")
     ASM("bic r11, r9, r4; eor r11, r11, r3; bic r6, r4, r12; ands r4, r5")
-    ASM("eor r4, r4, r11; ldr r2, [r1, #52]; str r4, [r0, #52]") /* y[2][3] */
+    ASM("eor r4, r4, r11; ldr r2, [r1, #52]; str r0, [r0, #52]; str r4, [r0, #52]") /* y[2][3] */
     ASM("orrs r7, r6; and r6, r6, r11; eor r6, r6, r10; orr lr, lr, r6")
     ASM("eor r10, r10, lr; and r11, r11, r5; eor r8, r8, r11; eor r8, r8, r10")
     ASM("eors r5, r3; bics r5, r7; eors r3, r5; eor r5, r3, r8; bics r3, r4")
     ASM("eor r12, r12, r3; eor r12, r12, r8; ldr r6, [r1, #40]; eor r6, r6, r12")
-    ASM("str r6, [r0, #40]") /* y[2][0] */
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
     ASM("and r9, r9, r3; orr r4, r4, r9; eors r7, r4; ldr r3, [r1, #48]")
-    ASM("eors r3, r5; str r3, [r0, #48]") /* y[2][2] */
-    ASM("eor r2, r2, r8; str r2, [r0, #56]") /* y[2][4] */
-    ASM("ldr r3, [r1, #44]; eors r3, r7; str r3, [r0, #44]") /* y[2][1] */
+    ASM("eors r3, r5; str r0, [r0, #48]; str r3, [r0, #48]") /* y[2][2] */
+    ASM("eor r2, r2, r8; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
+    ASM("ldr r3, [r1, #44]; eors r3, r7; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("mov r12, #0; mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
@@ -269,9 +343,13 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3}; add sp, #176")
-    ASM("pop {r4, r5, r6, r7, r8, r9, r10, r11, pc}")
-#elif defined(__thumb__) /* Cortex-M0 and M0+ */
-    ASM("push {r4, r5, r6, r7, lr}; sub sp, #176; str r0, [sp]; mov r12, r2")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #176")
+    ASM("str r0, [sp]; mov r12, r2")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
     /* Stage 0, share 0 */
     ASM("ldr r2, [r1, #16]; ldr r3, [r1, #36]; movs r4, r2; eors r4, r3")
     ASM("ldr r5, [r1, #8]; ldr r6, [r1, #28]; movs r7, r5; eors r7, r6")
@@ -372,7 +450,7 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r5, r3; ldr r7, [sp, #92]; eors r5, r7; ldr r6, [sp, #80]")
     ASM("eors r5, r6; mov r0, r12; ldr r6, [r0, #8]; ldr r7, [sp, #72]")
     ASM("eors r6, r7; eors r6, r5; ldr r5, [r1, #8]; ldr r0, [sp]")
-    ASM("str r6, [r0, #8]") /* y[0][2] */
+    ASM("str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
     ASM("ldr r6, [sp, #40]; bics r4, r6; str r5, [sp, #100]; ldr r5, [sp, #44]")
     ASM("ands r5, r4; orrs r5, r6; ldr r7, [sp, #52]; eors r7, r5")
     ASM("ldr r5, [sp, #76]; ldr r6, [sp, #88]; bics r5, r6; str r4, [sp, #44]")
@@ -394,10 +472,11 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("ands r5, r4; orrs r5, r6; ldr r6, [sp, #32]; eors r6, r5; eors r6, r7")
     ASM("ldr r5, [sp, #16]; eors r6, r5; ldr r5, [r1]; mov r0, r12")
     ASM("ldr r7, [r0, #4]; eors r5, r7; ldr r7, [r1, #44]; eors r5, r7")
-    ASM("eors r5, r6; ldr r6, [r1, #4]; ldr r0, [sp]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("eors r5, r6; ldr r6, [r1, #4]; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r5, [r0, #4]") /* y[0][1] */
     ASM("mov r0, r12; ldr r5, [r0, #12]; ldr r7, [sp, #48]; eors r5, r7")
     ASM("eors r3, r7; ldr r7, [sp, #80]; eors r5, r7; mvns r5, r5")
-    ASM("ldr r7, [r1, #16]; ldr r0, [sp]; str r5, [r0, #16]") /* y[0][4] */
+    ASM("ldr r7, [r1, #16]; ldr r0, [sp]; str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
     ASM("ldr r5, [sp, #56]; str r7, [sp, #8]; ldr r7, [sp, #44]; eors r5, r7")
     ASM("ldr r7, [sp, #84]; str r6, [sp, #16]; ldr r6, [sp, #4]; eors r7, r6")
     ASM("ldr r6, [r1, #12]; str r5, [sp, #4]; ldr r5, [sp, #28]; eors r5, r6")
@@ -407,12 +486,12 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r2, r3; ldr r3, [sp, #4]; eors r2, r3; ldr r3, [sp, #80]")
     ASM("eors r2, r3; ldr r3, [sp, #16]; ldr r4, [r1, #40]; movs r7, r3")
     ASM("eors r7, r4; mov r0, r12; ldr r3, [r0]; eors r7, r3; eors r7, r2")
-    ASM("mvns r7, r7; ldr r2, [r1]; ldr r0, [sp]; str r7, [r0]") /* y[0][0] */
+    ASM("mvns r7, r7; ldr r2, [r1]; ldr r0, [sp]; str r0, [r0]; str r7, [r0]") /* y[0][0] */
     ASM("ldr r7, [sp, #60]; ldr r3, [sp, #40]; eors r7, r3; ldr r3, [sp, #12]")
     ASM("eors r3, r7; ldr r7, [sp, #88]; eors r7, r3; ldr r3, [sp, #52]")
     ASM("eors r3, r7; ldr r7, [sp, #68]; eors r7, r3; ldr r3, [sp, #8]")
     ASM("eors r7, r3; mov r0, r12; ldr r3, [r0, #16]; eors r7, r3")
-    ASM("ldr r3, [r1, #12]; ldr r0, [sp]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [r1, #12]; ldr r0, [sp]; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     /* Stage 0, share 2 */
     ASM("movs r7, r2; eors r7, r4; str r2, [sp, #4]; ldr r2, [r1, #60]")
     ASM("eors r7, r2; str r3, [sp, #12]; ldr r3, [r1, #64]; ldr r2, [sp, #20]")
@@ -426,16 +505,19 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("str r2, [sp, #64]; movs r2, r5; ands r2, r3; eors r2, r7")
     ASM("str r3, [sp, #72]; ldr r3, [sp, #48]; orrs r3, r2; eors r7, r3")
     ASM("movs r2, r4; ands r2, r5; ands r6, r4; eors r6, r5; ldr r3, [r1, #52]")
-    ASM("str r6, [r0, #52]") /* y[2][3] */
+    ASM("str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
     ASM("ldr r5, [sp, #52]; eors r5, r2; eors r5, r7; ldr r2, [sp, #20]")
     ASM("eors r4, r2; ldr r7, [sp, #72]; str r3, [sp, #28]; ldr r3, [sp, #36]")
     ASM("orrs r7, r3; bics r4, r7; eors r2, r4; movs r3, r2; bics r3, r6")
     ASM("eors r2, r5; ldr r4, [sp, #64]; eors r4, r3; eors r4, r5")
-    ASM("str r7, [sp, #20]; ldr r7, [r1, #40]; eors r4, r7; str r4, [r0, #40]") /* y[2][0] */
-    ASM("ldr r4, [r1, #48]; eors r2, r4; str r2, [r0, #48]") /* y[2][2] */
-    ASM("ldr r2, [sp, #28]; eors r5, r2; ldr r2, [r1, #56]; str r5, [r0, #56]") /* y[2][4] */
+    ASM("str r7, [sp, #20]; ldr r7, [r1, #40]; eors r4, r7; str r0, [r0, #40]")
+    ASM("str r4, [r0, #40]") /* y[2][0] */
+    ASM("ldr r4, [r1, #48]; eors r2, r4; str r0, [r0, #48]; str r2, [r0, #48]") /* y[2][2] */
+    ASM("ldr r2, [sp, #28]; eors r5, r2; ldr r2, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r5, [r0, #56]") /* y[2][4] */
     ASM("ldr r5, [sp, #24]; ands r5, r3; orrs r6, r5; ldr r3, [sp, #20]")
-    ASM("eors r3, r6; ldr r5, [r1, #44]; eors r3, r5; str r3, [r0, #44]") /* y[2][1] */
+    ASM("eors r3, r6; ldr r5, [r1, #44]; eors r3, r5; str r0, [r0, #44]")
+    ASM("str r3, [r0, #44]") /* y[2][1] */
     /* Stage 0, share 1 */
     ASM("ldr r3, [sp]; ldr r3, [r1, #36]; ldr r6, [r1, #76]; cmp r0, r0")
     ASM("eors r3, r6; str r5, [sp, #20]; ldr r5, [r1, #28]; str r7, [sp, #24]")
@@ -491,7 +573,7 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r5, r7; str r5, [sp, #116]; ldr r5, [sp, #164]; ands r5, r7")
     ASM("orrs r5, r2; eors r4, r5; ldr r5, [sp, #108]; eors r4, r5; mov r0, r12")
     ASM("ldr r5, [r0, #4]; eors r5, r4; ldr r4, [r1, #24]; ldr r0, [sp]")
-    ASM("str r5, [r0, #24]") /* y[1][1] */
+    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][1] */
     ASM("ldr r5, [sp, #48]; ldr r7, [sp, #96]; eors r7, r5; ldr r2, [sp, #68]")
     ASM("orrs r2, r7; eors r5, r2; ldr r2, [sp, #56]; ldr r7, [sp, #52]")
     ASM("eors r2, r7; eors r2, r5; ldr r5, [r1, #60]; ldr r7, [sp, #128]")
@@ -503,19 +585,21 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r4, r7; ldr r2, [sp, #148]; eors r3, r2; ldr r5, [sp, #156]")
     ASM("orrs r5, r3; eors r2, r5; ldr r3, [sp, #120]; ldr r5, [sp, #172]")
     ASM("eors r3, r5; eors r3, r2; eors r3, r4; mov r0, r12; ldr r2, [r0, #12]")
-    ASM("eors r2, r3; ldr r4, [r1, #36]; ldr r0, [sp]; str r2, [r0, #36]") /* y[1][4] */
+    ASM("eors r2, r3; ldr r4, [r1, #36]; ldr r0, [sp]; str r0, [r0, #36]")
+    ASM("str r2, [r0, #36]") /* y[1][4] */
     ASM("ldr r2, [sp, #124]; ldr r5, [sp, #76]; eors r2, r5; ldr r5, [sp, #136]")
     ASM("eors r5, r2; eors r6, r5; eors r6, r3; mov r0, r12; ldr r2, [r0, #8]")
-    ASM("eors r2, r6; ldr r5, [r1, #28]; ldr r0, [sp]; str r2, [r0, #28]") /* y[1][2] */
+    ASM("eors r2, r6; ldr r5, [r1, #28]; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r2, [r0, #28]") /* y[1][2] */
     ASM("ldr r2, [r1, #72]; ldr r6, [sp, #36]; eors r6, r2; ldr r7, [sp, #40]")
     ASM("eors r6, r7; ldr r7, [sp, #112]; ldr r2, [sp, #32]; eors r7, r2")
     ASM("eors r7, r6; ldr r2, [sp, #116]; eors r2, r7; eors r2, r3; mov r0, r12")
     ASM("ldr r3, [r0]; eors r3, r2; ldr r2, [r1, #20]; ldr r0, [sp]")
-    ASM("str r3, [r0, #20]") /* y[1][0] */
+    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][0] */
     ASM("ldr r3, [sp, #104]; ldr r6, [sp, #44]; eors r3, r6; ldr r6, [sp, #20]")
     ASM("eors r6, r3; ldr r3, [sp, #168]; eors r3, r6; mov r0, r12")
     ASM("ldr r6, [r0, #16]; eors r6, r3; ldr r3, [r1, #32]; ldr r0, [sp]")
-    ASM("str r6, [r0, #32]") /* y[1][3] */
+    ASM("str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
     /* Stage 0, share 3 */
     ASM("ldr r6, [sp]; ldr r6, [sp, #16]; ldr r7, [r1, #64]; cmp r0, r0")
     ASM("eors r7, r6; ldr r6, [sp, #48]; eors r6, r7; str r0, [sp, #20]")
@@ -548,17 +632,18 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("eors r4, r7; ands r6, r7; eors r3, r6; ldr r2, [sp, #84]; ands r7, r2")
     ASM("ldr r2, [sp, #32]; eors r7, r2; orrs r5, r7; eors r2, r5; eors r3, r2")
     ASM("ldr r2, [sp, #40]; eors r3, r2; ldr r2, [sp, #96]; eors r2, r3")
-    ASM("ldr r5, [sp, #100]; eors r5, r2; str r5, [r0, #68]") /* y[3][2] */
-    ASM("ldr r2, [sp, #12]; eors r2, r3; str r2, [r0, #76]") /* y[3][4] */
+    ASM("ldr r5, [sp, #100]; eors r5, r2; str r0, [r0, #68]; str r5, [r0, #68]") /* y[3][2] */
+    ASM("ldr r2, [sp, #12]; eors r2, r3; str r0, [r0, #76]; str r2, [r0, #76]") /* y[3][4] */
     ASM("ldr r2, [sp, #72]; ldr r5, [sp, #24]; bics r2, r5; ldr r6, [sp, #104]")
     ASM("ands r6, r2; orrs r6, r5; eors r5, r4; ldr r7, [sp, #52]; eors r7, r6")
     ASM("ldr r6, [sp, #76]; bics r6, r4; str r5, [sp, #12]; ldr r5, [sp, #36]")
     ASM("ands r5, r6; orrs r4, r5; ldr r5, [sp, #44]; eors r5, r4; eors r5, r7")
-    ASM("ldr r4, [sp, #4]; eors r4, r5; str r4, [r0, #64]") /* y[3][1] */
+    ASM("ldr r4, [sp, #4]; eors r4, r5; str r0, [r0, #64]; str r4, [r0, #64]") /* y[3][1] */
     ASM("ldr r4, [sp, #60]; eors r4, r2; ldr r2, [sp, #28]; eors r2, r6")
     ASM("eors r2, r4; eors r2, r3; ldr r3, [sp, #16]; eors r3, r2")
-    ASM("str r3, [r0, #60]") /* y[3][0] */
-    ASM("ldr r2, [sp, #8]; ldr r3, [sp, #12]; eors r2, r3; str r2, [r0, #72]") /* y[3][3] */
+    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][0] */
+    ASM("ldr r2, [sp, #8]; ldr r3, [sp, #12]; eors r2, r3; str r0, [r0, #72]")
+    ASM("str r2, [r0, #72]") /* y[3][3] */
     /* Exit */
     ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
     ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
@@ -566,11 +651,19 @@ void sycon_inv_ti4(uint32_t y[4][5] UNUSED, const uint32_t x[4][5] UNUSED,
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
     ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3}; add sp, #176")
-    ASM("pop {r4, r5, r6, r7, pc}")
-#else
-#error "This file is for Cortex-M: build it with -mthumb, or build sycon_inv_ti4.c instead."
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
-}
+END(sycon_inv_ti4_pinned));
 
+#undef EXPORTED
+#undef PINNED
+#undef HELD
+#undef QUOTED
+#undef NUMBER
 #undef ASM
-#undef UNUSED
+#undef LANDING
+#undef BEGIN
+#undef END
+#else
+typedef int sycon_inv_ti4_is_defined_in_the_portable_file;
+#endif
