@@ -30,6 +30,10 @@ class Flow:
             for index in range(self._index(entry.start), self._index(entry.end - 1) + 1)
         }
 
+    def start_of(self, offset: int) -> int:
+        """Return the offset of the step. An optimised step reports one further on."""
+        return self._offsets[self._index(offset)]
+
     def operation(self, offset: int) -> str:
         return self._steps[self._index(offset)].opname
 

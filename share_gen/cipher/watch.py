@@ -30,12 +30,16 @@ def description_frames(base: FrameType) -> list[FrameType]:
     return frames
 
 
+def _position(frame: FrameType) -> int:
+    return flow_of(frame.f_code).start_of(frame.f_lasti)
+
+
 class Watch(Symbol):
     """It starts where the body does, and `positions` holds where each frame stood then."""
 
     def __init__(self, frames: list[FrameType], roots: list[tuple[str, object]]) -> None:
         self.frames = frames
-        self.positions = [frame.f_lasti for frame in frames]
+        self.positions = list(map(_position, frames))
         # An object may outlive its variable, as an argument that waits for its call.
         self._held = [item for frame in frames for item in frame.f_locals.items()] + roots
 
@@ -46,11 +50,15 @@ class Watch(Symbol):
         """
         level = [*iterators, *(f for f in self.frames if f.f_code.co_flags & CO_GENERATOR)]
         seen = set(map(id, level))
+        # Python 3.13 lists the tuple of get_referrers' own arguments, which this marks.
+        mark = object()
         while level:
             level = [
                 found
-                for found in gc.get_referrers(*level)
-                if id(found) not in seen and issubclass(type(found), tuple | Iterator)
+                for found in gc.get_referrers(mark, *level)
+                if id(found) not in seen
+                and issubclass(type(found), tuple | Iterator)
+                and not (type(found) is tuple and found[0] is mark)
             ]
             seen.update(map(id, level))
             self._held += [(type(x).__name__, x) for x in level if issubclass(type(x), Iterator)]
@@ -77,7 +85,7 @@ class Watch(Symbol):
 
     def has_moved(self, frames: list[FrameType]) -> bool:
         """Say whether a loop is resumed from another place than the one that started it."""
-        return frames != self.frames or [frame.f_lasti for frame in frames] != self.positions
+        return frames != self.frames or list(map(_position, frames)) != self.positions
 
     def in_for_statement(self, depth: int = 0) -> bool:
         """Say whether a `for` statement takes what this frame iterates over, or yields on."""
@@ -96,7 +104,7 @@ class Watch(Symbol):
         yielded = False
         for depth, (frame, start) in enumerate(zip(frames, self.positions, strict=True)):
             flow = flow_of(frame.f_code)
-            if frame.f_lasti == start:
+            if _position(frame) == start:
                 if yielded and not self.in_for_statement(depth):
                     return False
                 yielded = False

@@ -153,7 +153,11 @@ REFUSED = [
     (in_blocks("if first: x ^= 1\nfirst = False", "first = True"), 8, "Python's 'first'"),
     (in_blocks("c = 1", "c = 0") + "\nx ^= c", 8, "loop changes Python's 'c'"),
     (in_branch("random.random()", "import random"), 8, "Python's 'random'"),
-    (in_branch("np.random.bytes(1)", "global np; import numpy as np"), 8, "Python's 'np"),
+    (
+        in_branch("np.random.bytes(1)", "global np; import numpy.random, numpy as np"),
+        8,
+        "Python's 'np",
+    ),
     (in_branch("next(rs)", "rs = rounds(5)", "for r in rs: x ^= 1"), 8, "Python's 'rs'"),
     (in_branch("for r in rs: x ^= 1", "rs = rounds(5)", "for r in rs: x ^= 1"), 10, "already run"),
     (in_blocks("break"), 8, "'break' and 'return' cannot leave"),
