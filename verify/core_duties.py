@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from functools import cached_property
 
 from sharesmith._verify.core_netlist import DECRYPT, START
-from sharesmith._verify.core_steps import Cube, Move, Steps, Stopped, Where
+from sharesmith._verify.core_states import Stopped, Where
+from sharesmith._verify.core_steps import Cube, Move, Steps
 from sharesmith._verify.core_verdict import VERDICT_PORT
 from sharesmith._verify.uniform_state import MASKED, ONE, PUBLIC, SECRET, ZERO, Fault, State
 
@@ -38,8 +40,12 @@ class Duties:
         )
         self._reveals: dict[int, bool] = {}
         self._erased: set[int] = set()
-        self._silent: set[tuple[int, int]] = set()
+        self._outputs: dict[tuple[int, int], list[int]] = {}
         self._key_erased: set[Cube] = set()
+
+    @cached_property
+    def _all_secret(self) -> int:
+        return self._steps.states.number(State().with_secrets(len(self._core.cells)))
 
     def cases(self, phase: Phase, state: int) -> list[Cube]:
         """The public inputs that the next phase depends on. Together they cover every cycle."""
@@ -88,28 +94,30 @@ class Duties:
         return _broken("verdict", nets, what)
 
     def _check_silent(self, phase: Phase, number: int, move: Move) -> None:
-        """The outputs are zero, but for the public bits of the verdict's beat."""
-        if (number, move.cycle) in self._silent:
-            return
-        core = self._core
-        (ports,) = core.ports.shared_outputs
-        width = len(core.outputs) // len(ports)
-        try:
-            kinds = self._steps.outputs(number, move.cycle, (0, len(core.outputs))).kinds()
-            shown = [
-                place
-                for place, kind in enumerate(kinds)
-                if kind in (MASKED, SECRET)
-                or (kind != ZERO and place % width >= _VERDICT_BEAT_BITS)
-            ]
-        except Stopped as stop:
-            if stop.fault.kind != "biased":
-                raise
-            shown = list(stop.fault.members)
-        if shown:
+        # Most cycles show nothing of any state, which takes one question for all of them.
+        if self._shown(self._all_secret, move.cycle) and (shown := self._shown(number, move.cycle)):
             when = "after a bad verdict" if phase is Phase.REJECTED else "with no good verdict"
-            raise _broken("release", [core.outputs[k] for k in shown], f"carry data {when}")
-        self._silent.add((number, move.cycle))
+            raise _broken("release", shown, f"may carry data {when}")
+
+    def _shown(self, number: int, cycle: int) -> list[int]:
+        """The output bits that are not zero, but for the public ones of the verdict's beat."""
+        if (number, cycle) not in self._outputs:
+            outputs = self._core.outputs
+            width = len(outputs) // len(self._core.ports.shared_outputs[0])
+            try:
+                kinds = self._steps.outputs(number, cycle, (0, len(outputs))).kinds()
+                shown = [
+                    place
+                    for place, kind in enumerate(kinds)
+                    if kind in (MASKED, SECRET)
+                    or (kind != ZERO and place % width >= _VERDICT_BEAT_BITS)
+                ]
+            except Stopped as stop:
+                if stop.fault.kind != "biased":
+                    raise
+                shown = list(stop.fault.members or range(len(outputs)))
+            self._outputs[number, cycle] = [outputs[place] for place in shown]
+        return self._outputs[number, cycle]
 
     def _check_erased(self, move: Move, after: int) -> None:
         core = self._core

@@ -12,7 +12,8 @@ from sharesmith._verify.core_duties import Duties
 from sharesmith._verify.core_findings import confirm, describe
 from sharesmith._verify.core_netlist import CoreNetlist, CorePorts
 from sharesmith._verify.core_search import Search, Trail
-from sharesmith._verify.core_steps import Steps, Stopped, Where
+from sharesmith._verify.core_states import Stopped, Where
+from sharesmith._verify.core_steps import Steps
 from sharesmith._verify.findings import Check, Finding
 from sharesmith._verify.uniform_state import Engine
 

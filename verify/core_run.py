@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._verify.core_search import Trail
-from sharesmith._verify.core_steps import UNKNOWN, Change, Steps, out_of_reach
+from sharesmith._verify.core_states import out_of_reach
+from sharesmith._verify.core_steps import UNKNOWN, Change, Steps
 
 _WORDS = 16
 RUNS = 64 * _WORDS

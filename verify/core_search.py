@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from sharesmith._base.progress import Progress
 from sharesmith._verify.core_duties import Duties, Phase
-from sharesmith._verify.core_steps import Change, Control, Cube, Move, Steps, Stopped, out_of_reach
+from sharesmith._verify.core_states import Stopped, out_of_reach
+from sharesmith._verify.core_steps import Change, Control, Cube, Move, Steps
 
 MAX_CONTROL_STATES = 50_000
 
@@ -129,7 +130,7 @@ class Search:
             self._widest.append(state)
             self._places.append([])
             return kind
-        joined = self._steps.number(states[self._widest[kind]].join(states[state]))
+        joined = states.number(states[self._widest[kind]].join(states[state]))
         if joined != self._widest[kind]:
             self._widest[kind] = joined
             for place in self._places[kind]:

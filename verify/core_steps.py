@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from sharesmith._masked_rtl.netlist import ONE, ZERO
 from sharesmith._verify.core_netlist import DONE, CoreNetlist
+from sharesmith._verify.core_states import States, Stopped, Where
 from sharesmith._verify.uniform_state import MASKED, SECRET, Engine, Fault, State
 
 Cube = tuple[tuple[int, bool], ...]
 """Values of some public bits, by their places in `CoreNetlist.publics`."""
 Control = bytes | None
 """The tracked flip-flops. None is power-up: they may hold anything, and reset is active."""
-Where = Literal["glitch", "transition", "state", "output", "limit", "erasure", "release", "verdict"]
 Question = Callable[..., Any]
 
 UNKNOWN = 2
 """In a control state, a tracked flip-flop that may hold anything."""
-_BYTES_PER_CELL = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,23 +52,11 @@ class Change:
     to_zero: bool = False
 
 
-class Stopped(Exception):
-    """A step has a fault. `where` says what its members count."""
-
-    def __init__(self, fault: Fault, where: Where) -> None:
-        self.fault, self.where = fault, where
-
-
-def out_of_reach(reason: str) -> Stopped:
-    return Stopped(Fault("undecided", reason=reason), "limit")
-
-
 class Steps:
     def __init__(self, core: CoreNetlist, engine: Engine) -> None:
         self.core, self.engine = core, engine
-        self.states: list[State] = []
-        self._numbers: dict[State, int] = {}
-        self._after: dict[tuple[int, int, bool] | tuple[int, Change], int] = {}
+        self.states = States(core, engine.budget.total.memory_bytes)
+        self._after: dict[tuple[int, int, int] | tuple[int, Change], int] = {}
         self._passed: set[tuple[object, ...]] = set()
         ports = core.ports
         self.groups: list[tuple[range, int]] = []
@@ -89,14 +76,6 @@ class Steps:
             *(core.nets([port])[0] if port else ONE for port in ports.valid),
         ]
 
-    def number(self, state: State) -> int:
-        number = self._numbers.setdefault(state, len(self.states))
-        if number == len(self.states):
-            self.states.append(state)
-            if number * len(state) * _BYTES_PER_CELL > self.engine.budget.total.memory_bytes:
-                raise out_of_reach("the states of the core do not fit in memory; raise --memory")
-        return number
-
     def reset_flops(self) -> set[int]:
         """The public flip-flops that one cycle of reset sets, whatever they held."""
         flops = self.core.next_of
@@ -107,7 +86,7 @@ class Steps:
         core = self.core
         state = State().with_publics(core.flop_count)
         state = state.with_constants([0] * (core.seed_start - core.flop_count))
-        return self.number(state.with_masks(len(core.cells) - core.seed_start))
+        return self.states.number(state.with_masks(len(core.cells) - core.seed_start))
 
     def moves(self, tracked: list[int], strict: int, control: Control, given: Cube) -> list[Move]:
         """Cover all that can happen. Only the first `strict` of `tracked` always stay known."""
@@ -141,6 +120,11 @@ class Steps:
         return [move for move in moves if not move.erases] + _exact_erasures(forced, moves, under)
 
     def change(self, number: int, change: Change) -> int:
+        if parts := self.states.split(number):
+            return self.states.whole(self._change(parts[0], change), parts[1])
+        return self._change(number, change)
+
+    def _change(self, number: int, change: Change) -> int:
         if (number, change) not in self._after:
             state, (cells, shares) = self.states[number], self.groups[change.group]
             if change.to_zero:
@@ -151,25 +135,38 @@ class Steps:
                 longer = state.with_masks(len(cells))
             order = [*range(cells.start), *range(len(state), len(longer))]
             changed = longer.select([*order, *range(cells.stop, len(state))])
-            self._after[number, change] = self.number(changed)
+            self._after[number, change] = self.states.number(changed)
         return self._after[number, change]
 
     def check_glitches(self, number: int) -> None:
-        self._check("glitch", self.core.native.glitches, (number,))
+        for part in self.states.split(number) or [number]:
+            self._check("glitch", self.core.native.glitches, (part,))
 
     def advance(self, number: int, move: Move, transitions: bool) -> int:
-        native, key = self.core.native, (number, move.cycle, move.uses_seed)
-        kept = self.core.seed_start if move.uses_seed else len(self.core.cells)
+        """The state must have passed `check_glitches`."""
+        states, cycle, cells = self.states, move.cycle, len(self.core.cells)
+        kept = self.core.seed_start if move.uses_seed else cells
         for group, is_sent in enumerate(move.sends):
-            if is_sent and ("output", number, move.cycle, group) not in self._passed:
-                self._check_output(number, move.cycle, group)
-                self._passed.add(("output", number, move.cycle, group))
+            if is_sent and ("output", number, cycle, group) not in self._passed:
+                self._check_output(number, cycle, group)
+                self._passed.add(("output", number, cycle, group))
+        parts = states.split(number)
+        is_apart, stays = states.keeps_apart(cycle) if parts else (False, False)
+        if not (parts and is_apart):
+            return self._advance(number, cycle, kept, transitions)
+        rest, buffer = parts
+        rest = states.part(self._advance(rest, cycle, kept, transitions), of_buffer=False)
+        if not stays:
+            buffer = states.part(self._advance(buffer, cycle, cells, transitions), of_buffer=True)
+        return states.whole(rest, buffer)
+
+    def _advance(self, number: int, cycle: int, kept: int, transitions: bool) -> int:
+        native, key = self.core.native, (number, cycle, kept)
         if key not in self._after:
-            after = self._ask("state", native.advance, (number,), move.cycle, kept)
-            self._after[key] = self.number(State(after))
+            after = self._ask("state", native.advance, (number,), cycle, kept)
+            self._after[key] = self.states.number(State(after))
         if transitions:
-            both = number, self._after[key]
-            self._check("transition", native.transitions, both, move.cycle, kept)
+            self._check("transition", native.transitions, (number, self._after[key]), cycle, kept)
         return self._after[key]
 
     def outputs(self, number: int, cycle: int, span: tuple[int, int]) -> State:

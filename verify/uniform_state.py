@@ -85,6 +85,13 @@ class State:
             raise ValueError("Only states of one shape can be joined.")
         return State(joined)
 
+    def overlay(self, other: State) -> State:
+        """Put two states together as independent parts, where each is zero in the other's cells."""
+        both = self.native.overlay(other.native)
+        if both is None:
+            raise ValueError("The states differ in length, or share a cell.")
+        return State(both)
+
 
 class Step:
     """Gates on a state of `cells` cells. The `outputs` are the cells of the next state.

@@ -107,6 +107,17 @@ impl Cycle {
         found
     }
 
+    /// Whether no next value reads a cell on the other side, and whether those inside all stay.
+    pub fn keeps_apart(&self, inside: &[bool]) -> (bool, bool) {
+        let (mut apart, mut stay) = (true, true);
+        for (cell, poly) in self.update.polys.iter().enumerate() {
+            let mut read = poly.iter().flat_map(|monomial| monomial.variables());
+            apart &= read.all(|other| inside.get(other).is_none_or(|&side| side == inside[cell]));
+            stay &= !inside[cell] || *poly == [Monomial::of(cell)];
+        }
+        (apart, stay)
+    }
+
     /// Its size, with a share for each list.
     pub fn terms(&self) -> usize {
         self.update.polys.iter().chain(&self.outputs.polys).map(|poly| poly.len() + 2).sum()

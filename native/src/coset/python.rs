@@ -75,6 +75,10 @@ impl CosetState {
         self.0.join(&other.0).map(Self)
     }
 
+    fn overlay(&self, other: &Self) -> Option<Self> {
+        self.0.overlay(&other.0).map(Self)
+    }
+
     fn rank(&self, cells: Vec<usize>) -> usize {
         self.0.rank(&cells)
     }

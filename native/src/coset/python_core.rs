@@ -52,6 +52,10 @@ impl CosetCore {
         self.core.constants(&known, &signals)
     }
 
+    fn keeps_apart(&self, cycle: usize, inside: Vec<bool>) -> (bool, bool) {
+        self.core.cycles[cycle].keeps_apart(&inside)
+    }
+
     /// Each move is the number of a cycle, the signals (2 if unknown), and a case that leads to it.
     fn moves(
         &mut self,

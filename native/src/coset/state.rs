@@ -132,6 +132,15 @@ impl State {
         Some(joined.collect())
     }
 
+    /// Two independent states in one. Each cell must be zero in one of them.
+    pub fn overlay(&self, other: &State) -> Option<State> {
+        let form = |cell| match (self.form(cell), other.form(cell)) {
+            ([], form) | (form, []) => Some(form),
+            _ => None,
+        };
+        (self.len() == other.len()).then(|| (0..self.len()).map(form).collect())?
+    }
+
     /// How many independent masks some cells hold.
     pub fn rank(&self, cells: &[usize]) -> usize {
         let mut pivots = Pivots::default();

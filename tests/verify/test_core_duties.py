@@ -1,0 +1,213 @@
+"""Cores that keep a secret, unmask more than a verdict, or let plaintext out, fail the proof."""
+
+import pytest
+
+from sharesmith._base.progress import silent
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.core_contract import own_ports
+from sharesmith._verify.core_proof import CoreProver
+from sharesmith._verify.outcome import Limits
+from support.edited_cores import added, edited, replaced, shown_as, small_core
+
+LONG = pytest.mark.long
+SHARES = range(3)
+JOIN = r"verdict_revealed <= [^;]+;"
+SUM = "(verdict_share_q_s0 ^ verdict_share_q_s1 ^ verdict_share_q_s2)"
+
+
+@pytest.fixture(scope="module")
+def core(tmp_path_factory):
+    return small_core(tmp_path_factory.mktemp("held"), hold=4)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return small_core(tmp_path_factory.mktemp("plain"), hold=2, key="plain")
+
+
+def checks_of(design, folder, *edits):
+    design, netlist = edited(design, folder, *edits)
+    prover = CoreProver(netlist, own_ports(design, netlist), Budget(Limits(threads=1)), silent)
+    control = prover.check_control()
+    checks = (control, *prover.prove("transition")) if control.holds else (control,)
+    return {check.name: check for check in checks}
+
+
+def only_failure(checks):
+    (failed,) = (check for check in checks.values() if check.holds is False)
+    return failed.name, failed.finding.reason
+
+
+def verdict_shares(value):
+    """`value` is what share {k} of the verdict takes; its own next value is {own}."""
+    return [
+        replaced(
+            rf"verdict_share_q_s{k} <= (\w+);",
+            f"verdict_share_q_s{k} <= " + value.format(k=k, own=r"\1") + ";",
+        )
+        for k in SHARES
+    ]
+
+
+def token(design, label):
+    text = design.verilog[0].read_text()
+    return next(word for word in text.replace(";", " ").split() if word.endswith(f"_{label}"))
+
+
+@pytest.mark.parametrize("name", ["core", "plain"])
+def test_a_generated_core_keeps_its_duties(request, tmp_path, name):
+    checks = checks_of(request.getfixturevalue(name), tmp_path)
+    assert list(checks) == ["control", "probing", "uniform", "erasure", "release"]
+    assert all(check.holds and check.argument.startswith("proof ") for check in checks.values())
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (replaced(r"erase = rst \| op_ready", "erase = op_ready"), "after reset"),
+        (replaced(r"erase = rst \| op_ready", "erase = rst"), "after the end of an operation"),
+        (
+            added("(* keep *) reg spare; always @(posedge clk) spare <= ~erase & key1[3];"),
+            "spare may keep a secret or a mask after an idle cycle",
+        ),
+        (
+            added(
+                "(* keep *) reg spare;"
+                "always @(posedge clk) spare <= rst ? 0 : in_ready ? key1[3] : spare;"
+            ),
+            "spare may keep a secret or a mask after the end of an operation",
+        ),
+    ],
+    ids=["no reset", "no end", "idle", "one flip-flop"],
+)
+def test_a_secret_that_stays_fails_erasure(core, tmp_path, edit, cause):
+    checks = checks_of(core, tmp_path, edit)
+    assert checks["erasure"].holds is False
+    assert cause in checks["erasure"].finding.reason
+
+
+@pytest.mark.parametrize(
+    ("update", "cause"),
+    [
+        ("op_ready ? 0 : in_ready ? key[3] : spare", "after reset"),
+        ("rst ? 0 : in_ready ? key[3] : spare", "after the end of an operation"),
+        ("~erase & key[3]", "after an idle cycle"),
+    ],
+)
+def test_a_plain_key_that_stays_fails_erasure(plain, tmp_path, update, cause):
+    edit = added(f"(* keep *) reg spare; always @(posedge clk) spare <= {update};")
+    name, reason = only_failure(checks_of(plain, tmp_path, edit))
+    assert name == "erasure"
+    assert f"spare may keep a secret or a mask {cause}" in reason
+
+
+def test_a_plain_key_that_stays_in_a_share_fails_erasure(plain, tmp_path):
+    edit = replaced(r"total_q_s0 <= total_d_s0", "total_q_s0 <= total_d_s0 ^ (op_ready ? key : 0)")
+    name, reason = only_failure(checks_of(plain, tmp_path, edit))
+    assert (name, "total_q_s0[0]" in reason) == ("erasure", True)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "verdict_share_q_s0 ^ verdict_share_q_s1 & verdict_share_q_s2",
+        f"{SUM} ^ key0[0] ^ key1[0] ^ key2[0]",
+        f"nonce[0] ? verdict_share_q_s0 : {SUM}",
+    ],
+    ids=["a product", "an input", "one share at will"],
+)
+def test_a_verdict_that_is_no_sum_of_flip_flops_fails(core, tmp_path, value):
+    checks = checks_of(core, tmp_path, replaced(JOIN, f"verdict_revealed <= {value};"))
+    assert only_failure(checks) == (
+        "control",
+        "verdict_revealed must take the XOR of flip-flops that hold shares alone.",
+    )
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        replaced(JOIN, "verdict_revealed <= verdict_share_q_s0 ^ verdict_share_q_s1;"),
+        replaced(JOIN, f"verdict_revealed <= {SUM} ^ x_q_s0[1] ^ x_q_s1[1] ^ x_q_s2[1];"),
+    ],
+    ids=["two of three shares", "the state too"],
+)
+def test_a_sum_that_is_no_sharing_of_one_bit_fails(core, tmp_path, edit):
+    name, reason = only_failure(checks_of(core, tmp_path, edit))
+    assert name == "release"
+    assert "hold neither zeros nor a uniform sharing of one bit" in reason
+
+
+@pytest.mark.parametrize(
+    "when",
+    ["{wait_ad} & nonce == 16'h1234", "{send_tag} & ~out_ready", "{judge_verdict}"],
+    ids=["before the verdict", "in an encryption", "after the verdict"],
+)
+def test_a_second_or_misplaced_bit_is_never_passed(core, tmp_path, when):
+    when = when.format_map({n: token(core, n) for n in ("wait_ad", "send_tag", "judge_verdict")})
+    fresh = ["seed[0] ^ seed[1]", "seed[0]", "seed[1]"]
+    edits = [
+        replaced(
+            rf"verdict_share_q_s{k} <= (\w+);",
+            rf"verdict_share_q_s{k} <= extra ? key{k}[0] ^ {fresh[k]} : \1;",
+        )
+        for k in SHARES
+    ]
+    once = "reg did; always @(posedge clk) did <= ~rst & (did | extra);"
+    edits += [
+        added(f"wire extra = {when} & ~rst & ~did; {once}"),
+        shown_as("seed_used", 1, "seed_used_own | extra"),
+    ]
+    checks = checks_of(core, tmp_path, *edits)
+    assert checks["probing"].holds is not True
+    assert checks["release"].holds is not True
+
+
+def test_a_bit_that_is_unmasked_in_an_encryption_is_named(core, tmp_path):
+    edits = verdict_shares(f"{token(core, 'send_tag')} & ~rst & ~out_ready & x_q_s{{k}}[0]")
+    edits.append(replaced(r"(x_q_s\d) <= (\w+);", rf"\1 <= {token(core, 'send_tag')} ? 0 : \2;"))
+    name, reason = only_failure(checks_of(core, tmp_path, *edits))
+    assert name == "release"
+    assert "unmask a bit outside a decryption, or a second one in it" in reason
+
+
+def test_another_reader_of_the_sum_is_probed(core, tmp_path):
+    edit = added(f"(* keep *) reg spare; always @(posedge clk) spare <= ~erase & {SUM};")
+    assert checks_of(core, tmp_path, edit)["probing"].holds is not True
+
+
+@pytest.mark.parametrize(
+    ("edits", "cause"),
+    [
+        (
+            [
+                shown_as(
+                    f"out{k}", 16, f"out{k}_own | (&nonce & ~out_valid ? held_newest_q_s{k} : 0)"
+                )
+                for k in SHARES
+            ],
+            "with no good verdict",
+        ),
+        ([replaced(r"(& ~?)verdict_revealed", r"\1(verdict_revealed | &nonce)")], "after a bad"),
+        ([replaced(r"(& ~?)verdict_revealed", r"\1(~verdict_revealed)")], "after a bad verdict"),
+    ],
+    ids=["while not valid", "for one nonce", "inverted"],
+)
+def test_plaintext_without_a_good_verdict_is_never_passed(core, tmp_path, edits, cause):
+    release = checks_of(core, tmp_path, *edits)["release"]
+    assert release.holds is False
+    assert f"may carry data {cause}" in release.finding.reason
+
+
+@pytest.mark.parametrize(
+    ("value", "failed"),
+    [("held_older_q_s1 ^ held_older_q_s2", "probing"), ("held_older_q_s1", "uniform")],
+)
+def test_a_fault_inside_the_buffer_is_found(core, tmp_path, value, failed):
+    """The buffer is proved apart from the rest."""
+    shift = f"{token(core, 'judge_verdict')} & ~rst"
+    product = value if failed == "probing" else f"{value} & {{16{{held_older_q_s1[0]}}}}"
+    edit = replaced(r"held_older_q_s0 <= (\w+);", rf"held_older_q_s0 <= {shift} ? {product} : \1;")
+    checks = checks_of(core, tmp_path, edit)
+    assert checks[failed].holds is False
+    assert "held_older_q_s" in checks[failed].finding.reason
