@@ -102,7 +102,7 @@ def test_a_core_whose_idle_register_is_not_cleared_fails(design):
     ("cipher", "options", "flag"),
     [
         (THIN, {"optimize": "latency"}, "--optimize latency"),
-        (POCKET, {"interface": "paper"}, "--interface paper"),
+        pytest.param(POCKET, {"interface": "paper"}, "--interface paper", marks=LONG),
         pytest.param("gift-64", {"optimize": "latency"}, "--optimize latency", marks=LONG),
     ],
     ids=["thin", "pocket", "gift-64"],

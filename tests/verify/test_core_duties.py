@@ -21,6 +21,11 @@ def core(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def early(tmp_path_factory):
+    return small_core(tmp_path_factory.mktemp("early"), plaintext="early")
+
+
+@pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     return small_core(tmp_path_factory.mktemp("plain"), hold=2, key="plain")
 
@@ -36,17 +41,6 @@ def checks_of(design, folder, *edits):
 def only_failure(checks):
     (failed,) = (check for check in checks.values() if check.holds is False)
     return failed.name, failed.finding.reason
-
-
-def verdict_shares(value):
-    """`value` is what share {k} of the verdict takes; its own next value is {own}."""
-    return [
-        replaced(
-            rf"verdict_share_q_s{k} <= (\w+);",
-            f"verdict_share_q_s{k} <= " + value.format(k=k, own=r"\1") + ";",
-        )
-        for k in SHARES
-    ]
 
 
 def token(design, label):
@@ -80,8 +74,8 @@ def test_a_generated_core_keeps_its_duties(request, tmp_path, name):
     ],
     ids=["no reset", "no end", "idle", "one flip-flop"],
 )
-def test_a_secret_that_stays_fails_erasure(core, tmp_path, edit, cause):
-    checks = checks_of(core, tmp_path, edit)
+def test_a_secret_that_stays_fails_erasure(early, tmp_path, edit, cause):
+    checks = checks_of(early, tmp_path, edit)
     assert checks["erasure"].holds is False
     assert cause in checks["erasure"].finding.reason
 
@@ -140,8 +134,11 @@ def test_a_sum_that_is_no_sharing_of_one_bit_fails(core, tmp_path, edit):
 
 @pytest.mark.parametrize(
     "when",
-    ["{wait_ad} & nonce == 16'h1234", "{send_tag} & ~out_ready", "{judge_verdict}"],
-    ids=["before the verdict", "in an encryption", "after the verdict"],
+    [
+        pytest.param("{wait_ad} & nonce == 16'h1234", id="before the verdict"),
+        pytest.param("{send_tag} & ~out_ready", id="in an encryption", marks=LONG),
+        pytest.param("{judge_verdict}", id="after the verdict", marks=LONG),
+    ],
 )
 def test_a_second_or_misplaced_bit_is_never_passed(core, tmp_path, when):
     when = when.format_map({n: token(core, n) for n in ("wait_ad", "send_tag", "judge_verdict")})
@@ -164,13 +161,17 @@ def test_a_second_or_misplaced_bit_is_never_passed(core, tmp_path, when):
 
 
 def test_a_bit_that_is_unmasked_in_an_encryption_is_named(core, tmp_path):
-    edits = verdict_shares(f"{token(core, 'send_tag')} & ~rst & ~out_ready & x_q_s{{k}}[0]")
-    edits.append(replaced(r"(x_q_s\d) <= (\w+);", rf"\1 <= {token(core, 'send_tag')} ? 0 : \2;"))
+    sends = token(core, "send_tag")
+    edits = [
+        replaced(r"(verdict_share_q_s(\d)) <= \w+;", rf"\1 <= {sends} & ~erase & x_q_s\2[0];"),
+        replaced(r"(x_q_s\d) <= (\w+);", rf"\1 <= {sends} ? 0 : \2;"),
+    ]
     name, reason = only_failure(checks_of(core, tmp_path, *edits))
     assert name == "release"
     assert "unmask a bit outside a decryption, or a second one in it" in reason
 
 
+@LONG
 def test_another_reader_of_the_sum_is_probed(core, tmp_path):
     edit = added(f"(* keep *) reg spare; always @(posedge clk) spare <= ~erase & {SUM};")
     assert checks_of(core, tmp_path, edit)["probing"].holds is not True
@@ -201,13 +202,15 @@ def test_plaintext_without_a_good_verdict_is_never_passed(core, tmp_path, edits,
 
 @pytest.mark.parametrize(
     ("value", "failed"),
-    [("held_older_q_s1 ^ held_older_q_s2", "probing"), ("held_older_q_s1", "uniform")],
+    [
+        ("held_older_q_s1 ^ held_older_q_s2", "probing"),
+        pytest.param("held_older_q_s1 & {16{held_older_q_s1[0]}}", "uniform", marks=LONG),
+    ],
 )
 def test_a_fault_inside_the_buffer_is_found(core, tmp_path, value, failed):
     """The buffer is proved apart from the rest."""
     shift = f"{token(core, 'judge_verdict')} & ~rst"
-    product = value if failed == "probing" else f"{value} & {{16{{held_older_q_s1[0]}}}}"
-    edit = replaced(r"held_older_q_s0 <= (\w+);", rf"held_older_q_s0 <= {shift} ? {product} : \1;")
+    edit = replaced(r"held_older_q_s0 <= (\w+);", rf"held_older_q_s0 <= {shift} ? {value} : \1;")
     checks = checks_of(core, tmp_path, edit)
     assert checks[failed].holds is False
     assert "held_older_q_s" in checks[failed].finding.reason
