@@ -30,7 +30,7 @@ from sharesmith._share_gen.cipher.program import Call, Rounds, Substitute, When,
 from sharesmith._share_gen.cipher.recorder import Recorder, Scope
 from sharesmith._share_gen.cipher.refusal import Place
 from sharesmith._share_gen.cipher.round_number import KnownRound, Round, counter_width
-from sharesmith._share_gen.table_text.reader import make_sbox
+from sharesmith._share_gen.sbox import make_sbox
 
 __all__ = [
     "Bits",
