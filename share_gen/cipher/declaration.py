@@ -106,8 +106,18 @@ def aead(
     require_integer("tag_bytes", tag_bytes, 2, MAX_BYTES)
     sizes = (block_bytes, key_bytes, nonce_bytes, tag_bytes, 0)
     operations = {"encrypt": crypt, "decrypt": crypt}
-    details = (padding, tag_position, warning, needs_shared_key, pieces, max_bytes)
-    return Cipher(name, "aead", operations, *sizes, *details)
+    return Cipher(
+        name,
+        "aead",
+        operations,
+        *sizes,
+        padding,
+        tag_position,
+        warning,
+        needs_shared_key,
+        pieces,
+        max_bytes,
+    )
 
 
 def hash_function(
