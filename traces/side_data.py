@@ -95,10 +95,11 @@ def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
     entries: list[Any] = [
         cell.encode() if isinstance(cell, str) else cell for cell in cells.ravel().tolist()
     ]
-    if all(isinstance(entry, np.ndarray) and entry.dtype.kind in "biuf" for entry in entries):
-        if len({entry.size for entry in entries}) > 1 or not entries[0].size:
+    lists = [item for item in entries if isinstance(item, np.ndarray) and item.dtype.kind in "biuf"]
+    if len(lists) == len(entries):
+        if len({entry.size for entry in lists}) > 1 or not lists[0].size:
             raise _Unusable(_RAGGED)
-        return np.stack([entry.ravel() for entry in entries]).reshape(len(cells), -1)
+        return np.stack([entry.ravel() for entry in lists]).reshape(len(cells), -1)
     if not all(isinstance(entry, bytes) for entry in entries):
         raise _Unusable("it holds objects that are neither numbers nor text")
     parsed = [_parsed(role, entry) for entry in entries]
