@@ -99,10 +99,10 @@ def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
     if len(lists) == len(entries):
         if len({entry.size for entry in lists}) > 1 or not lists[0].size:
             raise _Unusable(_RAGGED)
-        return np.stack([entry.ravel() for entry in lists]).reshape(len(cells), -1)
+        return np.array([entry.ravel() for entry in lists]).reshape(len(cells), -1)
     if not all(isinstance(entry, bytes) for entry in entries):
         raise _Unusable("it holds objects that are neither numbers nor text")
-    parsed = [_parsed(role, entry) for entry in entries]
+    parsed = [_parsed(role, entry) or b"" for entry in entries]
     entries = parsed if all(parsed) else entries
     # Zeros after a name do no harm, but they would make another plaintext of a short one.
     if role in ROLES and role != "labels" and len(set(map(len, entries))) > 1:
