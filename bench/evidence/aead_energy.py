@@ -201,7 +201,7 @@ def sponge_table() -> str:
     rows = []
     for name, theirs in SPONGES.items():
         print(name, file=sys.stderr, flush=True)
-        whole = measured(name, shares=1, area_only=True)
+        whole = measured(name, shares=1, plaintext="early", area_only=True)
         paper = measured(name, interface="paper", key="plain", area_only=True)
         rows.append([f"`{name}`", f"{theirs:,}", *(f"{r.area_ge:,.0f}" for r in (*whole, *paper))])
     header = ["Scheme", "Designers", "Default core", "Paper's interface", "3 shares", "4 shares"]

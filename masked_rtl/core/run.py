@@ -41,7 +41,7 @@ def run_on_verilator(
         program = build_bench(folder, design.verilog, long=len(requests) > _LONG_RUN)
         printed = run_tool(program, ["+vectors=vectors.txt", f"+seed={seed}"], cwd=folder).stdout
     sizes = (int(line.split()[2]) for line in vectors.splitlines() if line.startswith("3"))
-    responses, sent = [], list[Sent]()
+    responses, sent = list[Response](), list[Sent]()
     for word, *rest in map(str.split, filter(None, printed.splitlines())):
         if word == "output":
             value = int(rest[1], 16)

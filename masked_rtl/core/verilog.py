@@ -139,6 +139,11 @@ def _header(core: Core, program: Program, fresh: list[FreshBits]) -> str:
         _PAPER if architecture.paper else _HANDSHAKE,
         *([] if cipher.output_bytes else [_framing(program)]),
     ]
+    if cipher.max_bytes:
+        paragraphs.append(
+            f"The mode takes at most {cipher.max_bytes} bytes of each input. The core does not "
+            "count them."
+        )
     if architecture.paper and cipher.pieces > 1:
         paragraphs.append(f"Each block of ciphertext comes in {cipher.pieces} pieces, in order.")
     if cipher.family == "aead" and not architecture.paper:

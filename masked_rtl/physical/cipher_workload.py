@@ -45,7 +45,8 @@ def draw_request(cipher: Cipher, operation: str, shape: Shape, rng: random.Rando
 def cipher_workload(design: CipherDesign, operations: int, seed: int, netlist: Netlist) -> Workload:
     """Take the shapes in turn, so that few operations stand for many.
 
-    Each operation runs after the same short one, which leaves masked data in the registers.
+    Each operation runs after the same short one, which leaves masked data in the registers of a
+    core that does not erase them.
     """
     cipher, operation = design.cipher, design.rtl_operations[0]
     population = shapes(cipher)

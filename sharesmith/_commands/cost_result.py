@@ -79,7 +79,7 @@ class CostResult(Result):
                 ("Fresh bits", f"{self.random_bits:,} for {self.operation}"),
                 ("In one cycle", f"at most {self.random_bits_per_cycle:,} of them"),
             ]
-        if self.random_bits_used is not None:
+        if self.random_bits_used is not None and self.random_bits_per_round is not None:
             in_round = f"{self.random_bits_per_round:,} in each round"
             rows.append(("Used by logic", f"{self.random_bits_used:,} of them, {in_round}"))
         if self.instructions is not None:

@@ -219,7 +219,7 @@ def gen_cipher(
         "random_bits_per_operation": core.fresh_bits.supplied,
         "random_bits_used": core.fresh_bits.used,
         "layers": _layers(hardware),
-        "warning": cipher.warning,
+        "warning": program.cipher.warning,
     }
     written = write_design_files(directory, manifest, sources)
     note = retire_report(open_design(directory))

@@ -93,3 +93,12 @@ def test_bad_input_is_refused_before_any_work(cli, monkeypatch, flags, message):
     monkeypatch.setattr(compare_cache, "hardware_figures", lambda *_: pytest.fail("measured"))
     printed = cli("compare", "gift", *flags)
     assert printed.code == 2 and message in printed.err
+
+
+def test_the_buffer_is_sized_as_in_gen(cli, description):
+    def row(*flags):
+        return cli("compare", description, "--shares", 1, "--area-only", *flags, "--json").json
+
+    (held,), (early,) = row("--hold", 4)["rows"], row("--plaintext", "early")["rows"]
+    assert (held["hold"], early["hold"]) == (4, 0)
+    assert 32 < held["flip_flops"] - early["flip_flops"] < 64

@@ -21,6 +21,7 @@ def test_area_is_the_yardsticks(cli, shared, shares):
     figures = cli("cost", design.directory, "--area-only", "--json").json
     assert figures["area_ge"] == pytest.approx(float(yardstick), abs=0.051)
     assert (figures["cycles"], figures["random_bits"]) == (2, 0)
+    assert figures["random_bits_per_cycle"] == 0
     assert figures["flip_flops"] == 4 * shares
     assert 2 * figures["instructions"] <= figures["code_bytes"] <= 4 * figures["instructions"]
 

@@ -15,6 +15,7 @@ from sharesmith._share_gen.cipher.stored_program import decode_program, encode_p
 from sharesmith._share_gen.cipher.trace import trace
 from sharesmith._share_gen.cipher.workload import sample_requests
 from sharesmith._share_gen.ciphers import built_in
+from support.small_aead import small_aead
 
 TOY = """\
 from sharesmith.cipher import block_cipher, state, substitute
@@ -52,6 +53,21 @@ def test_names_of_ciphers_and_sboxes_differ():
 
 def test_an_sbox_names_its_cipher(cli, tmp_path):
     assert "The whole cipher is prince-64" in cli("gen", "prince", "-o", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("", "rejects a ciphertext of over 64 bytes"),
+        ("--plaintext early", "UNVERIFIED plaintext"),
+        ("--optimize latency", "GLITCHES ALONE"),
+        ("--interface paper", "GLITCHES ALONE"),
+    ],
+)
+def test_gen_says_what_a_core_leaves_to_its_caller(cli, tmp_path, flags, said):
+    printed = cli("gen", small_aead(tmp_path), *flags.split(), "-o", tmp_path / "d").out
+    assert said in printed
+    assert ("GLITCHES ALONE" in printed) == (said == "GLITCHES ALONE")
 
 
 def test_a_known_forgery_is_announced(cli, tmp_path):

@@ -1,7 +1,5 @@
 """Generated cores against published vectors and the model, in Verilator and in Icarus."""
 
-import re
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -15,6 +13,7 @@ from sharesmith._masked_rtl.verilator import lint_warnings
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests, standard_request
+from support.core_bench import edited
 from support.designs import cipher_design
 from support.known_answers import NAMES, typed_in
 from support.random_modes import random_mode
@@ -36,15 +35,6 @@ def bench_output(design, tmp_path):
     program = tmp_path / "bench"
     run_tool("iverilog", ["-o", program, design.directory / f"{design.top}_tb.v", *design.verilog])
     return run_tool("vvp", [program], cwd=design.directory).stdout
-
-
-def edited(design, tmp_path, pattern, replacement):
-    folder = shutil.copytree(design.directory, tmp_path / "edited")
-    path = folder / design.verilog[0].name
-    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
-    assert count
-    path.write_text(text)
-    return open_design(folder)
 
 
 @pytest.mark.parametrize(
