@@ -169,8 +169,8 @@ class Session:
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)
         # What gen wrote has no logic that synthesis removes, but an edit may have.
-        is_open = all(check.holds for check in self.checks) and not is_unedited(design)
-        if is_open and self.notion in ("probing", "all"):
+        is_edited = not is_unedited(replace(design, c=(), c_cortex_m=()))
+        if is_edited and self.notion in ("probing", "all") and all(c.holds for c in self.checks):
             written, roles = read_rtl(design, liberty, self.budget.seconds_left)
             netlist = without_tied_enables(written, roles)
             model = "transition" if self._adds_transitions(netlist, roles) else self.model
@@ -278,6 +278,8 @@ class Session:
         other = Session("probing", model, self.order, self.budget, self.progress)
         other._check_netlist(netlist, roles, ["probing"], inputs, cycles, ways)
         self.checks += [replace(check, name=name) for check in other.checks]
+        *covered, _ = other.scope
+        self.scope += [f"For '{name}': {text}" for text in covered if text not in self.scope]
 
     def _prove(self, netlist: Netlist, roles: Roles, modes: list[Way]) -> bool:
         """Try the arguments for all time, and record the check if they cover every case."""

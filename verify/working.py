@@ -23,7 +23,7 @@ from sharesmith._verify.unroll import INPUTS, MEANINGS, Inputs, Way, held_masks
 FUNCTION = "function"
 _CHOSEN_CYCLES, _FIXED_CYCLES, _LONGER = 64, 256, 16
 _MAX_WORK = 1 << 23
-"""Nets times cycles: past this, a circuit whose outputs are late gets no longer sample."""
+"""Nets times cycles, and an eighth of it with schedules to try: no longer sample is taken."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def _lengths(netlist: Netlist, roles: Roles, cycles: int | None) -> list[int]:
     if not depends_on_history(netlist, roles):
         return [(register_depth(netlist) or 0) + 1 + 8 * roles.has_chosen_input]
     first = roles.sequence + (_CHOSEN_CYCLES if roles.has_chosen_input else _FIXED_CYCLES)
-    longer = max(first, min(_LONGER * first, _MAX_WORK // netlist.nets))
+    affordable = _MAX_WORK // netlist.nets // (8 if roles.has_chosen_input else 1)
+    longer = max(first, min(_LONGER * first, affordable))
     return sorted({min(length, cycles or length) for length in (first, longer)})
 
 
