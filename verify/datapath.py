@@ -92,6 +92,20 @@ def constant_inputs(netlist: Netlist, roles: Roles, cycle: int | None = None) ->
     return fixed
 
 
+def out_of_reset(netlist: Netlist, roles: Roles) -> Roles:
+    """Fix at its other value each open public bit of which one value clears all data registers."""
+    data, symbols = data_nets(netlist, roles), Symbols(netlist.nets)
+    stored = [flip_flop.d for flip_flop in netlist.flip_flops if flip_flop.q in data]
+    fixed, released = constant_inputs(netlist, roles), {}
+    for name, level in product(roles.public, (0, 1)):
+        net, *others = netlist.ports[name].nets
+        if stored and not others and roles.public[name] == (None,):
+            values = symbols.propagate(netlist.cells, fixed | {net: level})
+            if all(values[d] <= ONE for d in stored):
+                released[name] = (1 - level,)
+    return replace(roles, public={**roles.public, **released})
+
+
 def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
     """Return the registers and outputs that shares may reach, but not in the first `cycles`."""
     symbols = Symbols(netlist.nets)

@@ -76,7 +76,8 @@ class MaskTrials:
         batches = (
             words[..., 0] for words in self._batches("registers", 1, False, self._roles.random)
         )
-        return np.concatenate([(w != 0) & (w != _ALL) for w in batches], -1).swapaxes(1, 2)
+        masked: Flags = np.concatenate([(w != 0) & (w != _ALL) for w in batches], -1)
+        return masked.swapaxes(1, 2)
 
     def _batches(
         self, port: str, secrets: int, is_fresh: bool, held_masks: Collection[int]

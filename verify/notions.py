@@ -72,7 +72,7 @@ class Judge:
         self.progress(f"{label} (in at most {mebibytes:,.0f} MiB)", done, total)
 
     def _decide(self, view: View, notion: str, model: str, order: int) -> Outcome:
-        if model == "transition" and view.one_evaluation:
+        if model == "transition" and view.one_evaluation and notion == "probing":
             outcome = self._decide(view, notion, "glitch", order)
             if outcome.holds:
                 return replace(outcome, argument=f"{outcome.argument}; {_INDEPENDENT_CYCLES}")

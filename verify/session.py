@@ -122,9 +122,13 @@ class Session:
         inputs: Inputs | None,
         cycles: int | None,
         shares: int | None,
+        design: Design | None,
     ) -> None:
+        """`design` is the S-box whose manifest lists these files, and states their timing."""
         written = read(timeout=self.budget.seconds_left)
         roles = assign_roles(written, given, public, shares)
+        if design and design.top == written.top:
+            roles = replace(roles, is_renewed=True)
         netlist = without_tied_enables(written, roles)
         if depends_on_history(written, roles) and not depends_on_history(netlist, roles):
             cycles = None

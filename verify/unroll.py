@@ -53,12 +53,16 @@ def held_masks(roles: Roles, way: Way) -> tuple[int, ...]:
     return {"static": roles.random, "mixed": roles.held or ()}.get(way, ())
 
 
+def holds_needless_masks(roles: Roles, way: Way) -> bool:
+    return way == "static" and roles.held == ()
+
+
 def run_from_start(roles: Roles, cycles: int, way: Way, transitions: bool) -> Run:
     """Leave out transitions under held masks, if the circuit works with the new ones it asks for.
 
     Its registers may load anything while it starts, and one mask never hides two such values.
     """
-    return Run(cycles, way, True, transitions and (way != "static" or roles.held != ()))
+    return Run(cycles, way, True, transitions and not holds_needless_masks(roles, way))
 
 
 def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:

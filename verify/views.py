@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
+from sharesmith._verify.datapath import out_of_reset
 from sharesmith._verify.roles import Roles
 from sharesmith._verify.timing import data_nets, pipeline_cycles, register_depth, spreading_cycles
-from sharesmith._verify.unroll import INPUTS, MEANINGS, Inputs, Run, Way, run_from_start, unroll
+from sharesmith._verify.unroll import (
+    INPUTS,
+    MEANINGS,
+    Inputs,
+    Run,
+    Way,
+    holds_needless_masks,
+    run_from_start,
+    unroll,
+)
 
 MAX_DEFAULT_CYCLES = 64
 _FIRST_SEARCH_CYCLES = 4
@@ -84,7 +94,7 @@ def plan_views(
         modes = _pipeline_modes(netlist, roles) if transitions or order > 1 else ["fresh"]
     # Probes that lie further apart than a span share no register's past, however far it is.
     length = order * (depth + transitions + 1)
-    views = []
+    views, is_reset = [], False
     for mode in modes:
         is_single = mode == "fresh" and schedule is not None
         # With fresh inputs, probes that share nothing at all need no trying together.
@@ -94,21 +104,27 @@ def plan_views(
             only = {net: depth + cycle for net, cycle in schedule.items()}
             run = Run(max(only.values()) + 1, only=only)
         label = _label(mode) if len(modes) > 1 else ""
+        running = out_of_reset(netlist, roles) if _is_excused(roles, mode, transitions) else roles
+        if running != roles:
+            # As from the start: one mask cannot hide both a cleared value and the one after it.
+            views.append(View(unroll(netlist, running, run), label, False, True))
+            run, is_reset = replace(run, transitions=False), True
         views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
     scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
     if transitions and not inputs and schedule is None:
-        for mode in (m for m in modes if m != "fresh" and (m != "static" or roles.held != ())):
+        for mode in (m for m in modes if m != "fresh" and not _is_excused(roles, m, True)):
             run = Run((order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1)
             label = f"as one operation follows another, each with {MEANINGS[mode]}"
             views.append(View(unroll(netlist, roles, run), label, False, True))
         scope += " That includes the change from one held operation to the next."
     elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
         scope += _RENEWED * (transitions or order > 1)
-    if any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
+    if is_started := any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
         for mode in modes:
             circuit = unroll(netlist, roles, run_from_start(roles, length, mode, transitions))
             views.append(View(circuit, f"from the initial state, {_label(mode)}", False, True))
         scope += " The cycles from the initial state on are covered too."
+    if is_started or is_reset:
         scope += _held_masks_scope(roles, modes, transitions)
     return Plan(tuple(views), scope, tuple(roles.public))
 
@@ -193,11 +209,15 @@ def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
     return (*roles.public, *["the initial state"] * is_open)
 
 
+def _is_excused(roles: Roles, mode: Way, transitions: bool) -> bool:
+    return transitions and holds_needless_masks(roles, mode)
+
+
 def _held_masks_scope(roles: Roles, modes: list[Way], transitions: bool) -> str:
     return (
         " It works with new masks in every cycle, so give it those: with masks held from the "
-        "start, transitions are NOT covered (--inputs static checks them)."
-    ) * (transitions and "static" in modes and roles.held == ())
+        "start or a reset, transitions are NOT covered (--inputs static checks them)."
+    ) * any(_is_excused(roles, mode, transitions) for mode in modes)
 
 
 def _label(mode: Way) -> str:

@@ -106,11 +106,13 @@ class _Sample:
         return self._settled[key]
 
     def _kept(self, way: Way) -> Flags:
-        return self._valid & self._settled_under(way == "fresh", held_masks(self._roles, way))
+        settled = self._settled_under(way == "fresh", held_masks(self._roles, way))
+        kept: Flags = self._valid & settled
+        return kept
 
     def _lost_bits(self, kept: Flags) -> list[int]:
         lost = self._valid & ~np.isin(self._values, self._values[kept])
-        return np.flatnonzero(lost.any(axis=(0, 1))).tolist()
+        return [int(bit) for bit in np.flatnonzero(lost.any(axis=(0, 1)))]
 
     def works(self, way: Way) -> bool:
         return not self._lost_bits(self._kept(way))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -134,8 +134,11 @@ def verify(
             ports = parse_roles(role), parse_public(public)
             folders, macros = parse_include(include), parse_define(define)
             read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
-            with session.outside_tools(notion), _pointing_to_design(paths):
-                session.check_verilog(read, library, *ports, inputs, cycles, shares)
+            owner = _listing(paths)
+            sbox = owner if isinstance(owner, Design) else None
+            is_core = isinstance(owner, CipherDesign)
+            with session.outside_tools(notion), _pointing_to_design(paths, is_core):
+                session.check_verilog(read, library, *ports, inputs, cycles, shares, sbox)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
             raise InputError(
@@ -151,12 +154,24 @@ def verify(
     return _result(session, subject, drawing, files, unchecked)
 
 
+def _listing(paths: Sequence[Path]) -> Design | CipherDesign | None:
+    """Return the design in the files' folder, if they include all its Verilog."""
+    with suppress(InputError):
+        design = open_design(paths[0].parent)
+        listed = {path.resolve() for path in design.verilog}
+        if listed and listed <= {path.resolve() for path in paths}:
+            return design
+    return None
+
+
 @contextmanager
-def _pointing_to_design(paths: Sequence[Path]) -> Iterator[None]:
+def _pointing_to_design(paths: Sequence[Path], is_core: bool) -> Iterator[None]:
     """A design's Verilog, and a core's above all, has its set-up in the manifest beside it."""
     try:
         yield
-    except MissingRolesError as error:
+    except InputError as error:
+        if not is_core and not isinstance(error, MissingRolesError):
+            raise
         folder = next((path.parent for path in paths if (path.parent / MANIFEST).is_file()), None)
         advice = f"'sharesmith verify {shlex.quote(str(folder)) if folder else 'DIR'}'"
         raise InputError(

@@ -88,6 +88,10 @@ def test_an_sbox_is_held_to_its_promise_of_a_new_sharing_and_no_other_circuit_is
     (tmp_path / "m.v").write_text(text)
     result = sharesmith.verify(tmp_path / "m.v")
     assert result.leak_found and "--inputs held" in result.checks[0].argument
+    assert sharesmith.verify(tmp_path / "m.v", shares=4).secure is True
+    made = sharesmith.gen("aes", shares=4, output=tmp_path / "design")
+    (listed := tmp_path / "design" / made.verilog[0]).write_text(text)
+    assert sharesmith.verify(listed).secure is True
 
 
 def test_with_no_outputs_or_no_time_the_function_is_said_to_be_unchecked(tmp_path):
@@ -146,6 +150,33 @@ def test_a_leak_between_two_held_operations_is_found(tmp_path):
     assert all(sharesmith.verify(file, inputs=way).secure for way in ("fresh", "held"))
     result = sharesmith.verify(file)
     assert result.leak_found and "one operation follows another" in result.checks[0].argument
+
+
+@pytest.mark.parametrize("control", ["if (en)", "if (rst) {p, q, u, v, t} <= 0; else"])
+def test_a_gadget_that_takes_new_masks_is_not_blamed_for_a_start_under_old_ones(tmp_path, control):
+    body = f"""{NAMED} reg p, q, u, v; reg [3:0] t; always @(posedge clk) {control}
+      {{p, q, u, v, t}} <= {{b0 ^ r, b1 ^ r, a0, a1, u & p, u & q ^ s, v & q, v & p ^ s}};
+      assign y0 = t[3] ^ t[2], y1 = t[1] ^ t[0];"""
+    file = labelled(tmp_path, body, AND_PORTS)
+    result = sharesmith.verify(file, public=["rst", "en"])
+    assert result.secure and "transitions are NOT covered (--inputs static" in result.scope
+    assert sharesmith.verify(file, public=["rst", "en"], inputs="static").leak_found
+
+
+def test_shares_that_take_turns_under_one_held_mask_leak(tmp_path):
+    body = """reg u, v, p, q, bus; always @(posedge clk) begin
+      {u, v} <= {x0 ^ rnd, x1 ^ rnd}; {p, q, bus} <= {u & ~turn, v & turn, p | q}; end
+      assign y0 = u, y1 = v;"""
+    file = labelled(tmp_path, body, f"{PAIR}, rnd, turn, output y0, y1")
+    assert sharesmith.verify(file, public="turn", inputs="held").secure is True
+    result = sharesmith.verify(file, public="turn")
+    assert result.leak_found and "--inputs static" in result.checks[0].argument
+
+
+def test_a_cores_file_points_to_its_folder(cli, tmp_path):
+    made = sharesmith.gen("gift-64", output=tmp_path)
+    printed = cli("verify", tmp_path / made.verilog[0])
+    assert printed.code == 2 and f"'sharesmith verify {tmp_path}'" in printed.err
 
 
 NEVER_WORKS = {
