@@ -10,6 +10,7 @@ void __gcov_init(void *info) {}
 void __gcov_exit(void) {}
 void __gcov_merge_add(void *counters, unsigned count) {}
 void __aeabi_unwind_cpp_pr0(void) {}
+void __aeabi_unwind_cpp_pr1(void) {}
 void abort(void) { __builtin_trap(); }
 
 /* Its caller has pushed lr, and this restores it. */

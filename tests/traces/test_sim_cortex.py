@@ -127,8 +127,9 @@ def test_masks_hide_the_first_order_and_the_control_leaks_in_the_window(simulato
 
 
 def test_a_sample_names_its_instruction_and_line(simulator):
-    text = pickle.loads(pickle.dumps(simulator)).describe_sample(0)
-    assert text.startswith("0x") and "push" in text and "box_cortex_m.c:" in text
+    copy = pickle.loads(pickle.dumps(simulator))
+    (text,) = (text for text in map(copy.describe_sample, range(6)) if "cpsid" in text)
+    assert text.startswith("0x") and "box_cortex_m.c:" in text
 
 
 @pytest.mark.parametrize("noise", [-1, 501, float("nan"), "1", True])
