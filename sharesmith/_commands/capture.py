@@ -161,7 +161,11 @@ def capture(
         leaks=assessment.leaks if assessment and not assessment.undecided else None,
         orders=assessment.orders if assessment else (),
         stopped_early=traces < planned,
-        warnings=(*getattr(device, "warnings", ()), *(assessment.warnings if assessment else ())),
+        warnings=tuple(
+            warning
+            for source in (writer, device, assessment)
+            for warning in getattr(source, "warnings", ())
+        ),
     )
 
 

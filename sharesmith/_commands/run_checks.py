@@ -8,10 +8,11 @@ from sharesmith._base.progress import Progress
 from sharesmith._commands.run_result import Step
 from sharesmith._commands.verify import verify
 from sharesmith._commands.verify_result import VerifyResult
+from sharesmith._masked_rtl.core.hold import held_response
 from sharesmith._masked_rtl.core.run import run_on_verilator
 from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answers, lint_warnings
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.workload import sample_requests
+from sharesmith._share_gen.cipher.workload import requests_at_the_limit, sample_requests
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.findings import Check
 from sharesmith._verify.session import PORTABLE_C
@@ -59,11 +60,12 @@ def verilator_steps(design: Design | CipherDesign, seed: int, progress: Progress
 def _against_model(design: CipherDesign, seed: int) -> tuple[list[str], str]:
     samples, model = sample_requests(design.program, seed), design.model()
     requests = [request for request in samples if request.operation in design.rtl_operations]
+    requests += requests_at_the_limit(design.program, design.hold) if design.hold else []
     responses = run_on_verilator(design, requests, seed % (1 << 31))
     faults = [
         f"the core differs from the model in '{request.operation}', with {len(request.ad)} bytes "
         f"of associated data and {len(request.message)} of input"
         for request, response in zip(requests, responses, strict=True)
-        if response != model.run(request)
+        if response != held_response(request, model.run(request), design.hold)
     ]
     return faults, f"{len(requests)} random operations give the model's results, with random masks"
