@@ -201,6 +201,7 @@ def _require_tools(design: Sources | None) -> None:
         find_tool("verilator")
     if design is None or design.c or design.c_cortex_m:
         find_tool("arm-none-eabi-gcc")
+        find_tool("cc")
 
 
 def _tvla_step(outcome: TargetOutcome, steps: Sequence[Step]) -> Step:

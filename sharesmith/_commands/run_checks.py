@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from sharesmith._base.progress import Progress
 from sharesmith._commands.run_result import Step
 from sharesmith._commands.verify import verify
+from sharesmith._commands.verify_code import C_FUNCTION
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_rtl.core.hold import held_response
 from sharesmith._masked_rtl.core.run import run_on_verilator
@@ -18,6 +19,7 @@ from sharesmith._verify.findings import Check
 from sharesmith._verify.session import PORTABLE_C
 
 TRANSITIONS = "transitions"
+_SAMPLED_IN_A_CIPHER = ("function", PORTABLE_C, C_FUNCTION)
 
 
 def prove(
@@ -39,7 +41,7 @@ def prove(
 
 def _evidence(design: Design | CipherDesign, check: Check) -> str:
     """A cipher has too many inputs to prove its function."""
-    is_sampled = isinstance(design, CipherDesign) and check.name in ("function", PORTABLE_C)
+    is_sampled = isinstance(design, CipherDesign) and check.name in _SAMPLED_IN_A_CIPHER
     return "test" if is_sampled else "proof"
 
 

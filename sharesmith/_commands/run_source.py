@@ -53,7 +53,7 @@ def check_campaign_flags(
     elif found := find_cipher(source, gen_options.get("name")):
         cipher, options = found[0], gen_options
     else:
-        box, _ = find_sbox(source, gen_options.get("bits_out"), gen_options.get("base"))
+        box, _ = find_sbox(source, *map(gen_options.get, ("bits_out", "base", "name")))
         sbox_values(len(box.table), flags)
         return False
     only_encrypts = on_core and cipher.family == "aead" and options.get("interface") == "paper"

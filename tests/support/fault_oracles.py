@@ -7,7 +7,7 @@ import numpy as np
 
 import sharesmith
 from sharesmith._base.errors import SharesmithError
-from sharesmith._masked_c.build import compile_function
+from sharesmith._masked_c.build import PORTABLE, compile_function
 from sharesmith._masked_c.cipher.run import run_on_cortex, run_on_host
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import check_known_answers
@@ -49,7 +49,7 @@ def _by_brute_force(design, sources, scratch):
 
 def _wrong_table(design, sources, scratch):
     elf, signature = scratch / "box.elf", Signature.of(design)
-    flags = ["-DSHARESMITH_PORTABLE"] * (sources == "c")
+    flags = [PORTABLE] * (sources == "c")
     compile_function(getattr(design, sources), design.top, elf, flags=flags)
     check_known_answers(Image(elf), signature, design.table)
 
