@@ -34,6 +34,8 @@ def own_ports(design: CipherDesign, netlist: Netlist) -> CorePorts:
             given, own = ("; ".join(map(", ".join, sorted(groups))) for groups in (given, own))
         if given != own:
             raise _mend(f"'{role}' in design.json must be {'null' if own is None else own}")
+    if netlist.clock != roles["clock"]:
+        raise InputError(f"{netlist.source}: {design.top} must be clocked by {roles['clock']}.")
     inputs = {*interface.control_inputs, *(p for ports in interface.inputs.values() for p in ports)}
     for name, width in interface.widths.items():
         port, direction = netlist.ports.get(name), "input" if name in inputs else "output"

@@ -45,10 +45,10 @@ def check_function(
         return Check("function", None, budget.out_of_time)
     except WrongFunctionError as error:
         finding = Finding(str(error), is_wrong_function=True)
-        return Check("function", False, f"{_SAMPLED}: the core against the model", _finding=finding)
+        return Check("function", False, f"{_SAMPLED}: the core against its model", _finding=finding)
     stalls = "stalls and " * (design.interface != "paper")
     argument = (
-        f"{_SAMPLED}: the core against the model in {callers.finished:,} operations"
+        f"{_SAMPLED}: the core against {design.program_file.name} in {callers.finished:,} operations"
         + f" of up to {cases.longest} blocks" * bool(cases.long)
         + f", with {stalls}{callers.resets:,} resets"
     )

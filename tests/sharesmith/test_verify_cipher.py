@@ -1,10 +1,13 @@
 import json
 import re
 import shutil
+import tarfile
+from pathlib import Path
 
 import pytest
 
 import sharesmith
+from support.edited_cores import small_core
 from support.pocket import POCKET, THIN
 
 LONG = pytest.mark.long
@@ -133,6 +136,55 @@ def test_the_unclaimed_verdict_has_a_time_limit_of_its_own(tmp_path, monkeypatch
     assert "the next x_q_s" in sharesmith.verify(design).reason
 
 
+def test_a_holding_core_says_what_it_proves_and_assumes(cli, tmp_path):
+    design = small_core(tmp_path, hold=2).directory
+    edit_manifest(design, c=[], c_cortex_m=[])
+    result = sharesmith.verify(design)
+    assert result.secure
+    assert list(verdicts(result))[-2:] == ["erasure", "release"]
+    assert "into verdict_revealed, counts as public" in result.scope
+    assert "NOT" not in result.scope
+    assert "the verdict" not in result.public
+
+    ports = json.loads((design / "design.json").read_text())["ports"]
+    for verdict, cause in [
+        (None, "'verdict' in design.json must be verdict_revealed"),
+        ("held_too_long_q", "'verdict' in design.json must be verdict_revealed"),
+        ("nothing", "'verdict' names 'nothing', which is not a flip-flop"),
+    ]:
+        edit_manifest(design, ports=ports | {"verdict": verdict})
+        printed = cli("verify", design)
+        assert (printed.code, cause in printed.err) == (2, True)
+    edit_manifest(design, ports=ports, hold=4)
+    assert verdicts(sharesmith.verify(design))["function"] is False
+    edit_manifest(design, ports=ports | {"verdict": None}, hold=0, plaintext="early")
+    result = sharesmith.verify(design)
+    assert verdicts(result) == {"function": False, "control": False}
+    assert "does NOT hold plaintext back" in result.scope
+
+
+def test_a_released_core_is_proved_under_its_own_contract(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "released" / "511de3a.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
+    edit_manifest(design := tmp_path / "cipher", c=[], c_cortex_m=[])
+    result = sharesmith.verify(design)
+    assert (result.secure, "erasure" in verdicts(result)) == (True, False)
+    assert "does NOT claim to erase its secrets" in result.scope
+    assert "run 'sharesmith gen' again" in result.scope
+    edit_manifest(design, erases=True)
+    result = sharesmith.verify(design)
+    assert (result.exit_code, verdicts(result)["probing"]) == (1, True)
+    assert "may keep a secret or a mask after reset" in result.reason
+
+
+def test_a_claim_that_the_family_cannot_have_is_refused(cli, design):
+    edit_manifest(design, hold=8, plaintext="held")
+    printed = cli("verify", design)
+    assert printed.code == 2
+    assert "'hold' in design.json must be 0" in printed.err
+
+
 def test_the_unprotected_twin_fails(tmp_path):
     result = sharesmith.verify(generate(tmp_path, shares=1))
     assert (verdicts(result)["function"], verdicts(result)["probing"]) == (True, False)
@@ -170,6 +222,7 @@ def test_a_share_left_out_of_the_manifest_is_refused(cli, design):
         {"seed_used": "op_ready"},
         {"reset": "op_valid"},
         {"reset_level": 0},
+        {"verdict": "x_q_s0[0]"},
     ],
 )
 def test_other_roles_for_the_ports_are_refused(cli, design, change):
