@@ -48,7 +48,8 @@ def check_function(
         return Check("function", False, f"{_SAMPLED}: the core against its model", _finding=finding)
     stalls = "stalls and " * (design.interface != "paper")
     argument = (
-        f"{_SAMPLED}: the core against {design.program_file.name} in {callers.finished:,} operations"
+        f"{_SAMPLED}: the core against {design.program_file.name}"
+        + f" in {callers.finished:,} operations"
         + f" of up to {cases.longest} blocks" * bool(cases.long)
         + f", with {stalls}{callers.resets:,} resets"
     )
