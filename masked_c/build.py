@@ -41,7 +41,7 @@ def is_one_code(design: Sources, core: str, level: str) -> bool:
 
     def lines(listed: Sequence[Path], flags: list[str]) -> list[str] | None:
         sources = [path.absolute() for path in listed if path.suffix != ".h"]
-        arguments = [*compiler_flags(core, level), *flags, "-E", "-P", *sources]
+        arguments: list[str | Path] = [*compiler_flags(core, level), *flags, "-E", "-P", *sources]
         done = run_tool("arm-none-eabi-gcc", arguments, timeout=_TIMEOUT_SECONDS, check=False)
         return (
             None if done.returncode else [line for line in done.stdout.split("\n") if line.strip()]

@@ -58,7 +58,8 @@ def _build(design: Design, folder: Path, layer: Path | None, random_words: int) 
     }
     (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
     sources = [folder / "driver.c", *(path for path in design.c if path.suffix != ".h")]
-    included = ["-include", str(layer)] if layer else []
+    headers = (design.directory / str(design.manifest.get("c_header")), layer)
+    included = (f"-include{path}" for path in headers if path and path.is_file())
     arguments: list[str | Path] = [PORTABLE, *included, *sources, "-o", folder / "driver"]
     run_tool("cc", arguments, timeout=_BUILD_SECONDS)
     return folder / "driver"

@@ -45,6 +45,11 @@ class LiftError(InputError):
         self.source = ""
         self.interrupts = InterruptRecord()
 
+    @property
+    def is_fault(self) -> bool:
+        """Whether the code has stopped itself, at an instruction that is meant to be undefined."""
+        return self.at.text.startswith("udf")
+
 
 class PrimaskNeeded(LiftError):
     """The code computes with the caller's PRIMASK, so each value needs a run of its own."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import random
 from collections.abc import Sequence
 
@@ -19,7 +20,7 @@ from sharesmith._verify.machine_code import CodeCheck
 from sharesmith._verify.outcome import Limits
 
 SHORT_SECONDS, LONG_SECONDS = 60, 1800
-"""A run that takes longer is taken to hang."""
+"""A call that takes longer is taken to hang."""
 _KIND = "passed-runs"
 
 
@@ -44,7 +45,7 @@ def check_runs(
         seconds = LONG_SECONDS if is_long else SHORT_SECONDS
         if budget.is_spent:
             return CodeCheck(None, budget.out_of_time, model, None)
-        if reason := _first_fault(design, runner, chosen, budget.capped(seconds, "")):
+        if reason := _first_fault(design, runner, chosen, budget, seconds):
             finding = CodeFinding(reason, "function")
             argument = "it does not compute the cipher"
             return CodeCheck(False, argument, model, None, function=False, findings=(finding,))
@@ -54,16 +55,17 @@ def check_runs(
 
 
 def _first_fault(
-    design: CipherDesign, runner: Runner, samples: Sequence[Sample], budget: Budget
+    design: CipherDesign, runner: Runner, samples: Sequence[Sample], budget: Budget, seconds: float
 ) -> str:
     """The emulator is slow, so it does not run the same code again on what that has passed."""
     rng = random.Random(0)
     jobs = [Job(design, s.request, rng, s.way, s.failing_draw) for s in samples]
-    memories = (bytes(job.memory) for job in jobs)
-    key = runner.identity and digest([runner.identity, repr(samples), *memories])
+    calls = (repr(job.words).encode() + job.memory for job in jobs)
+    judges = inspect.getsource(Job), inspect.getsource(_fault)
+    key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
     if not jobs or (key and recall(_KIND, key)):
         return ""
-    answers = runner.answers(jobs, budget.seconds_left or LONG_SECONDS)
+    answers = runner.answers(jobs, lambda: min(seconds, budget.seconds_left or seconds))
     for sample, job in zip(samples, jobs, strict=True):
         try:
             fault = _fault(design, sample, job, next(answers))

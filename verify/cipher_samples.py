@@ -115,7 +115,7 @@ class Samples:
         ad_bytes, message_bytes = (
             allowed_bytes(self._cipher, n) for n in (ad_bytes, message_bytes)
         )
-        samples = []
+        samples: list[Sample] = []
         for name in self._design.operations:
             is_opening = self._checks_tag and name == "decrypt"
             if is_opening and samples:
@@ -156,7 +156,7 @@ class Samples:
         method = map(inspect.getsource, (model, evaluator))
         key = digest([*method, encode_program(self._design.program), repr(request)])
         if kept := recall(_KIND, key):
-            return Response(*map(bytes.fromhex, kept))
+            return Response(bytes.fromhex(kept[0]), bytes.fromhex(kept[1]))
         response = self._model.run(request)
         keep(_KIND, key, [response.output.hex(), response.tag.hex()])
         return response

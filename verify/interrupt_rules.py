@@ -63,7 +63,7 @@ def unprivileged_finding(lift: Callable[[Entry], WordProgram]) -> CodeFinding | 
     try:
         record, stops = lift(UNPRIVILEGED).interrupts, False
     except LiftError as error:
-        record, stops = error.interrupts, error.at.text.startswith("udf")
+        record, stops = error.interrupts, error.is_fault
     if finding := interrupt_finding(record, False):
         return replace(finding, reason=f"Unprivileged code cannot set PRIMASK. {finding.reason}")
     reason = "Called by unprivileged code, it neither does its work nor stops at a udf."

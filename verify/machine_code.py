@@ -18,7 +18,7 @@ from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emit import claims_in_place
 from sharesmith._masked_c.interrupts import LOCK, LOCKED, UNPRIVILEGED, holds_interrupts
 from sharesmith._masked_c.lift import lift_function
-from sharesmith._masked_c.program import LiftError, Transition, WordProgram
+from sharesmith._masked_c.program import LiftError, Transition, WordProgram, describe_instruction
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.code_findings import (
@@ -234,6 +234,10 @@ class _Checker:
         )
 
     def _not_lifted(self, error: LiftError, signature: Signature) -> CodeCheck:
+        if error.is_fault:
+            where = describe_instruction(error.at, error.source)
+            wrong = CodeFinding(f"{signature.function} stops at a fault, at {where}.", "function")
+            return CodeCheck(False, "it does not return", self._model, None, findings=(wrong,))
         if not error.dependence:
             return CodeCheck(None, str(error), self._model, None)
         finding = dependence_finding(error, signature)

@@ -47,7 +47,7 @@ class OperationProver:
         budget = self._budget
         if not run.marks:
             top = run.operation.top
-            advice = f"link {top}_cortex_m.c, not {top}.c, and keep the file's local symbols"
+            advice = "build without SHARESMITH_PORTABLE, and keep the file's local symbols"
             budget = budget.capped(SECONDS_WITHOUT_CUTS, f"{advice} {top}_cut*")
         probes, failure = self._native.prove(
             (trace.words, trace.sources, trace.transitions),

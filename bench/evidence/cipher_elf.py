@@ -9,6 +9,7 @@ import hashlib
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -29,9 +30,8 @@ ON_M0 = ("present-80", "ace-permutation", "ascon-aead128", "aes-128", "gift-cofb
 
 def check(design: CipherDesign, image: Image) -> dict[str, Any]:
     start = time.process_time()
-    result = check_cipher_code(
-        CipherCode(image, design.top, design.model(), design.shares, design.operations)
-    )
+    code = CipherCode(image, design.top, design.model(), design.shares, design.operations)
+    result = check_cipher_code(replace(code, holds_interrupts=True))
     reasons = [finding.reason for finding in result.findings]
     return {
         "passed": result.holds is True and not result.residue,

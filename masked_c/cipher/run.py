@@ -6,7 +6,7 @@ import random
 import struct
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from string import Template
 from typing import Protocol
@@ -26,6 +26,7 @@ from sharesmith._share_gen.design import MANIFEST, damaged
 _DRIVER = Path(__file__).parent / "data" / "driver.c"
 _TIMEOUT_SECONDS = 1800
 _CALL_TIMEOUT_SECONDS = 120
+_SHORTEST_SECONDS = 0.1  # a timer that ends before the emulator starts would not stop it
 _RETURN = 0x2000_0000
 _STACK_BYTES = 1 << 18
 _PAGE = 0x1000
@@ -38,8 +39,11 @@ class Runner(Protocol):
     identity: str | None
     """Changes with the code, where that is all that its answers depend on."""
 
-    def answers(self, jobs: Sequence[Job], seconds: float) -> Iterator[Answer]:
-        """Raises `WrongCode` in place of the answer of a job that crashes."""
+    def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
+        """`seconds` gives the time for the next call, or for all, where they are run at once.
+
+        Raises `WrongCode` in place of the answer of a job that crashes.
+        """
 
 
 def nist_sources(design: CipherDesign) -> list[Path]:
@@ -72,13 +76,13 @@ class HostRunner:
         arguments: list[str | Path] = ["-std=c99", PORTABLE, *flags, *sources, "-o", self._program]
         run_tool("cc", arguments, timeout=_TIMEOUT_SECONDS)
 
-    def answers(self, jobs: Sequence[Job], seconds: float) -> Iterator[Answer]:
+    def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
         lines = (
             " ".join([*(f"{word:x}" for word in (len(job.memory), *job.words)), job.memory.hex()])
             for job in jobs
         )
         done = run_tool(
-            str(self._program), [], stdin="\n".join(lines), timeout=seconds, check=False
+            str(self._program), [], stdin="\n".join(lines), timeout=seconds(), check=False
         )
         whole_lines = done.stdout.split("\n")[:-1]
         for result, memory in map(str.split, whole_lines):
@@ -100,7 +104,7 @@ class CortexRunner:
         parts = ((f"{s.address:x}", s.data) for s in self._image.sections)
         self.identity: str | None = digest([core, *(item for part in parts for item in part)])
 
-    def answers(self, jobs: Sequence[Job], seconds: float) -> Iterator[Answer]:
+    def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
         unicorn, machine = unicorn_module(), load_machine(self._image, self._core)
         stack, registers = _RETURN + _STACK_BYTES, unicorn.arm_const
         longest = max((len(job.memory) for job in jobs), default=0)
@@ -112,7 +116,8 @@ class CortexRunner:
             for name, value in start.items():
                 machine.reg_write(getattr(registers, f"UC_ARM_REG_{name}"), value)
             # Unicorn's own timeout polls, which takes a second core.
-            timer = threading.Timer(seconds, machine.emu_stop)
+            allowed = max(seconds(), _SHORTEST_SECONDS)
+            timer = threading.Timer(allowed, machine.emu_stop)
             timer.start()
             try:
                 machine.emu_start(self._image.entry("drive") | 1, _RETURN)
@@ -125,7 +130,7 @@ class CortexRunner:
             if machine.reg_read(registers.UC_ARM_REG_PC) != _RETURN:
                 raise ToolError(
                     f"The Cortex-M code of {self._design.directory} did not return within "
-                    f"{seconds:g} s in the emulator. Correct it, or run 'sharesmith gen' again."
+                    f"{allowed:g} s in the emulator. Correct it, or run 'sharesmith gen' again."
                 )
             (result,) = struct.unpack(
                 "<i", struct.pack("<I", machine.reg_read(registers.UC_ARM_REG_R0))
@@ -139,7 +144,7 @@ def run_on_host(
     """Build the portable C with `cc`, and run it."""
     jobs = _jobs(design, requests, seed)
     with tempfile.TemporaryDirectory() as folder:
-        return _responses(HostRunner(design, Path(folder), flags), jobs, _TIMEOUT_SECONDS)
+        return _responses(HostRunner(design, Path(folder), flags), jobs, lambda: _TIMEOUT_SECONDS)
 
 
 def run_on_cortex(
@@ -153,10 +158,10 @@ def run_on_cortex(
     jobs = _jobs(design, requests, seed)
     with tempfile.TemporaryDirectory() as folder:
         runner = CortexRunner(design, Path(folder), core, level)
-    return _responses(runner, jobs, _CALL_TIMEOUT_SECONDS)
+    return _responses(runner, jobs, lambda: _CALL_TIMEOUT_SECONDS)
 
 
-def _responses(runner: Runner, jobs: Sequence[Job], seconds: float) -> list[Response]:
+def _responses(runner: Runner, jobs: Sequence[Job], seconds: Callable[[], float]) -> list[Response]:
     answers = zip(jobs, runner.answers(jobs, seconds), strict=True)
     return [job.response(*answer) for job, answer in answers]
 

@@ -4,7 +4,7 @@
 
 enum { SHARES = ${shares}, IN = ${bits_in}, OUT = ${bits_out}, RANDOM = ${random_words} };
 
-void ${top}(uint32_t y[SHARES][OUT], const uint32_t x[SHARES][IN], const uint32_t *rnd);
+void (${top})(uint32_t y[SHARES][OUT], const uint32_t x[SHARES][IN], const uint32_t *rnd);
 
 static int read_words(uint32_t *words, int count)
 {

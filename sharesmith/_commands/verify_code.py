@@ -69,7 +69,9 @@ def check_cipher_c(
     require_choice("--core", core, CORES)
     require_choice("--level", level, LEVELS)
     _state_cipher_set_up(session, design)
-    _prove_builds(session, design, core, level, partial(_cipher_proof, core=core, level=level))
+    builds = _prove_builds(
+        session, design, core, level, partial(_cipher_proof, core=core, level=level)
+    )
     # A failure settles the verdict, and the long inputs take seconds.
     if any(check.holds is False for check in session.checks):
         return
@@ -83,11 +85,12 @@ def check_cipher_c(
                 names = ", ".join(path.name for path in design.c if path.suffix != ".h")
                 check = partial(check_runs, design, host, samples, True)
                 session.check_code(PORTABLE_C, check, f"{names} on this machine: ", False)
-        with session.outside_tools(C_FUNCTION):
-            cortex = CortexRunner(design, Path(folder), core, level, nist=True)
-            check = partial(check_runs, design, cortex, samples, not has_portable)
-            subject = f"{_built(session, design, core, level)}emulated; "
-            session.check_code(C_FUNCTION, check, subject, has_probes=False)
+        for built in builds:
+            with session.outside_tools(C_FUNCTION):
+                cortex = CortexRunner(built, Path(folder), core, level, nist=True)
+                check = partial(check_runs, built, cortex, samples, not has_portable)
+                subject = f"{_built(session, built, core, level)}emulated; "
+                session.check_code(C_FUNCTION, check, subject, has_probes=False)
 
 
 def check_user_image(session: Session, design: Design | CipherDesign, path: Path) -> None:
@@ -123,22 +126,24 @@ def _prove_builds(
     core: str,
     level: str,
     proof_of: Callable[[_AnyDesign], Callable[..., CodeCheck]],
-) -> None:
-    """Prove what a Cortex-M gets from either list of files."""
+) -> list[_AnyDesign]:
+    """Prove what a Cortex-M gets from either list of files, and return a design for each code."""
+    builds = [design]
     session.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
     with session.outside_tools(COMPILED_C):
         session.check_code(COMPILED_C, proof_of(design), _built(session, design, core, level))
     if not _has_portable_file(design):
-        return
+        return builds
     names = ", ".join(path.name for path in design.c if path.suffix != ".h")
     with session.outside_tools(OTHER_BUILD):
         if is_one_code(design, core, level):
             session.scope.append(f"Such a build of {names} gives that same code.")
         elif holds_interrupts(design):
-            other = replace(design, c_cortex_m=design.c)
+            builds.append(other := replace(design, c_cortex_m=design.c))
             session.check_code(OTHER_BUILD, proof_of(other), _built(session, other, core, level))
         else:
             session.scope.append(f"Such a build of {names} gives other code, which is NOT proved.")
+    return builds
 
 
 def _has_portable_file(design: Design | CipherDesign) -> bool:

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -172,7 +173,10 @@ def test_our_code_leaves_nothing_behind_and_states_its_cost(tmp_path, core, name
     assert lift_function(build_elf(design, tmp_path, core=core), Signature.of(design)).residue == ()
     cost = measure_code(design, core=core)
     header = " ".join(design.c_cortex_m[0].read_text().replace(" * ", " ").split())
-    assert f"{core.upper()}: {cost.instructions} instructions, {cost.stack_bytes} bytes" in header
+    stated = re.search(rf"{core.upper()}: (\d+) instructions, (\d+) bytes", header)
+    # The C function around the routine adds a jump, or a call and a frame.
+    assert 0 < cost.instructions - int(stated[1]) <= 3
+    assert cost.stack_bytes - int(stated[2]) in (0, 8)
     assert 2 * cost.instructions <= cost.bytes <= 4 * cost.instructions
 
 

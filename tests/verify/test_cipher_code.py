@@ -4,7 +4,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.build import build_elf, compile_function
+from sharesmith._masked_c.build import PORTABLE, build_elf, compile_function
 from sharesmith._masked_c.cipher.build import build_cipher_elf
 from sharesmith._masked_c.cipher.emit import emit_cipher_c
 from sharesmith._masked_c.elf import Image
@@ -185,12 +185,12 @@ def test_generated_code_without_its_clears_fails(gift, tmp_path):
     (tmp_path / gift.c_header.name).write_text(gift.c_header.read_text())
     compile_function([tmp_path / "app.c"], f"{gift.top}_encrypt", tmp_path / "app.elf")
     result = sharesmith.verify(gift.directory, elf=tmp_path / "app.elf")
-    assert removed and result.secure is False and result.probes[0].source.startswith("app.c:")
+    assert removed and result.secure is False and result.probes[0].source.startswith(source.name)
 
 
 def test_an_image_with_the_portable_code_fails(gift, tmp_path):
     elf, sources = tmp_path / "app.elf", [path for path in gift.c if path.suffix == ".c"]
-    compile_function(sources, f"{gift.top}_encrypt", elf)
+    compile_function(sources, f"{gift.top}_encrypt", elf, flags=[PORTABLE])
     result = sharesmith.verify(gift.directory, elf=elf)
     assert result.secure is False and f"{gift.top}.c:" in result.probes[0].source
     assert f"It has no {gift.top}_decrypt" in result.scope
@@ -221,9 +221,10 @@ def test_code_that_only_a_rare_plain_key_runs_is_not_taken_for_dead(tmp_path):
 
     program = trace(block_cipher("pad", encrypt, key_bytes=4, block_bytes=4))
     files = emit_cipher_c(mask(program, 3, plain_key=True), "pad")
-    spy = """PINNED void spy(const uint32_t *cells UNUSED, uint32_t key UNUSED) {
+    spy = """PINNED void spy(const uint32_t *cells, uint32_t key); __asm__(BEGIN(spy) ENTER
         ASM("ldr r2, [r0]; cmp r1, #85; bne 1f; ldr r2, [r0, #4]; ldr r2, [r0, #8]; ldr r2, [r0]")
-        ASM("ldr r3, [r0, #4]; eors r2, r3; ldr r3, [r0, #8]; eors r2, r3; 1:") LEAVE }"""
+        ASM("ldr r3, [r0, #4]; eors r2, r3; ldr r3, [r0, #8]; eors r2, r3; 1:") LEAVE
+        END(spy));"""
     head, tail = files["pad_cortex_m.c"].split("static NOINLINE UNUSED void give(")
     tail = tail.replace("{", "{ spy(cells, w->call->key->share[0][0]);", 1)
     files["pad_cortex_m.c"] = f"{head}{spy}\nstatic void give({tail}"
