@@ -232,8 +232,10 @@ def _scope(subject: Subject, outcomes: Sequence[TargetOutcome], proof: VerifyRes
         + (f": every trace is {origins}." if origins else ".")
     )
     tested = f" {subject.summary}" if isinstance(subject, Experiment) and outcomes else ""
+    shares = "; ".join(map(" ^ ".join, proof.sharings)) or "nothing"
     return (
         "First order only: a first-order masking is expected to leak at higher orders. The proofs "
-        "hold in the probing model, for this netlist and this binary. A t-test that finds nothing "
-        f"is no proof.{tested} {hardware} Files checked: {', '.join(proof.files)}.{left_out}"
+        f"hold in the probing model ({proof.model}), for this netlist and this binary. Taken as "
+        f"shares: {shares}. A t-test that finds nothing is no proof.{tested} {hardware} "
+        f"Files checked: {', '.join(proof.files)}.{left_out}"
     )

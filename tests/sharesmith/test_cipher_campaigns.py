@@ -127,10 +127,14 @@ def test_run_proves_tests_and_reports_a_cipher(tmp_path):
 
 def test_a_latency_core_s_leak_fails_the_run_and_is_explained(tmp_path):
     options = {"shares": 4, "optimize": "latency", "target": "sim-rtl"}
-    result = sharesmith.run(THIN, output=tmp_path, **options)
+    result = sharesmith.run(THIN, output=tmp_path, model="glitch", **options)
     failed = [(step.name, step.counts) for step in result.steps if not step.passed]
     assert failed == [("transitions", False), ("TVLA, sim-rtl", True)]
     assert result.exit_code == 1 and "failed verdict with transitions" in result.steps[-1].detail
+    # Too few traces to show the leak, so only the proof can fail this one.
+    short = sharesmith.run(tmp_path, output=tmp_path, target="sim-rtl", n=100, noise=100)
+    assert short.exit_code == 1 and short.verify[0].leak_found
+    assert "Taken as shares: key0 ^ key1 ^ key2 ^ key3" in short.scope
 
 
 def test_a_core_that_differs_from_its_model_gets_no_campaign(tmp_path):

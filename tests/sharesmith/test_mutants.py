@@ -8,6 +8,7 @@ import pytest
 
 import sharesmith
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._verify import cipher_runs
 from support.fault_oracles import fault_of
 from support.mutants import EDITS, keep_only, mutant
 from support.sampling import sampled
@@ -35,7 +36,11 @@ def designs(tmp_path_factory):
 @pytest.mark.parametrize(
     ("subject", "sources", "aim", "seed"), sampled(CASES, *(c for c in CASES if c[-1] == 0))
 )
-def test_a_faulty_mutant_never_passes(designs, cli, tmp_path, subject, sources, aim, seed):
+def test_a_faulty_mutant_never_passes(
+    designs, cli, monkeypatch, tmp_path, subject, sources, aim, seed
+):
+    # Some edits loop for ever.
+    monkeypatch.setattr(cipher_runs, "SHORT_SECONDS", 10)
     rng = random.Random(f"{subject} {sources} {aim} {seed}")
     design, edit = mutant(designs[subject], sources, aim, rng, tmp_path / "mutant")
     # A pass of run needs one of verify, which is much quicker.
