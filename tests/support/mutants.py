@@ -48,7 +48,7 @@ EDITS = {
         "function": _C_FUNCTION,
         "masks": [
             (r"TRY\((refresh|draw)\(.*\);", ";"),
-            (r"(?<=ldr r\d, \[r[12], #)\d+", "0"),
+            (r"(?<=ldr r\d, \[r[12], #)[1-9]\d*", "0"),
         ],
         "clears": [
             (r"eor \w+, r0, r0|str r0, \[.*?\]|ldr \w+, \[pc, #0\]|cmp r0, r0(, lsl #1)?", "nop"),
@@ -60,7 +60,7 @@ EDITS = {
     "c": {"function": _C_FUNCTION, "tag": [*_C_FUNCTION, (r"&=", "|=")]},
 }
 """For each list of sources in design.json and each aim, patterns and what replaces them."""
-_NOT_BUILT = re.compile(r"//.*|/\*(?s:.*?)\*/|#else /\* Cortex-M0(?s:.*?)\n#endif|(?m:^#.*)")
+_NOT_BUILT = re.compile(r"//.*|/\*(?s:.*?)\*/|#else /\* Cortex-M0(?s:.*?)\nEND\(|(?m:^#.*)")
 
 
 def mutant(design, sources, aim, rng, folder):
