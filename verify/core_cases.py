@@ -109,7 +109,8 @@ class Cases:
         every = range(2 * size + 2)
         sizes = list(zip(self._rng.sample(every, len(every)), every, strict=True))
         if self._cipher.family == "aead":
-            sizes += product(sorted({0, 1, size, size + 1, 2 * size}), repeat=2)
+            edges = sorted({0, 1, size, size + 1, 2 * size})
+            sizes += product(edges, edges)
         return sizes
 
     def _long(self) -> Iterator[Case]:
