@@ -71,11 +71,6 @@ def test_the_limit_is_in_bytes(options, tmp_path):
     check_lengths(pocket(**options), range(options["hold"] + 4), tmp_path, padded=True)
 
 
-@pytest.mark.long
-def test_the_largest_buffer_works(tmp_path):
-    check_lengths(pocket(shares=1, hold=1024), [1024, 1025], tmp_path, padded=True)
-
-
 def _verdict_first(op):
     """Its states have the names of the buffer's."""
     x, y = state("held_newest", 16), state("verdict_share", 16)
@@ -109,13 +104,14 @@ def test_early_plaintext_streams_at_any_length(tmp_path):
 
 
 @pytest.mark.long
-def test_verilator_tells_a_long_ciphertext_from_a_wrong_tag():
-    design = pocket(hold=1)
-    requests = requests_at_the_limit(design.program, 1)
+@pytest.mark.parametrize(("hold", "shares"), [(1, 3), (1024, 1)])
+def test_verilator_tells_a_long_ciphertext_from_a_wrong_tag(hold, shares):
+    design = pocket(hold=hold, shares=shares)
+    requests = requests_at_the_limit(design.program, hold)
     wrong, right, long = responses = run_on_verilator(design, requests)
-    assert (wrong, right.accepted) == (Response(b"\0", accepted=False), True)
+    assert (wrong, right.accepted) == (Response(bytes(hold), accepted=False), True)
     assert long == Response(accepted=False, too_long=True)
-    assert responses == [held_response(r, design.model().run(r), 1) for r in requests]
+    assert responses == [held_response(r, design.model().run(r), hold) for r in requests]
 
 
 def test_a_core_that_accepts_a_wrong_tag_fails_the_netlist_check(tmp_path):
