@@ -6,15 +6,12 @@ A file with a row for each point in time reads as many short traces, and would p
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sharesmith._traces.pulses import Floats, floats, rows_are_flat, shared_pulse
 from sharesmith._traces.rows import ComputedRows, Rows, spans
 from sharesmith._traces.source import Source, reading
-
-Floats = NDArray[np.float64]
 
 # Noise seldom runs in even steps over this many values, or in one direction over twice as many.
 _MIN_EVEN, _MIN_ONE_WAY = 8, 16
@@ -36,7 +33,7 @@ def survey(rows: Rows) -> Floats:
     edges = np.r_[:_EDGE_COLUMNS, -_EDGE_COLUMNS:0] if width > 2 * _EDGE_COLUMNS else slice(None)
     stop = min(count, max(rows.batch_rows, _MIN_ROWS), _MAX_ROWS)
     return np.vstack(
-        [_floats(rows.read(*span)[:, edges]) for span in spans(0, stop, rows.batch_rows)]
+        [floats(rows.read(*span)[:, edges]) for span in spans(0, stop, rows.batch_rows)]
     )
 
 
@@ -94,6 +91,15 @@ def with_axes_checked(source: Source, transposed: bool) -> Source:
             f"do. If they are, {turn(transposed)}. If not, the set-up drifts by more than its "
             "noise."
         )
+    elif (samples <= NARROW or samples == count) and rows_are_flat(top):
+        with reading(source.name):
+            row = shared_pulse(rows, ignore_lone=True)
+        if row is not None:
+            doubts.append(
+                f"{read_as} no waveform runs along the rows, and all columns move together near "
+                f"row {row:,}. If each trace is a column, {turn(transposed)}. If not, convert "
+                "the file to .trs, which holds one trace a row, and test that."
+            )
     return replace(source, refusals=[*source.refusals, *refusals], doubts=[*source.doubts, *doubts])
 
 
@@ -137,11 +143,11 @@ def _standardised(block: Floats) -> Floats:
 def _axis_rows(rows: Rows, numbers: list[int]) -> list[int]:
     """Return those of these rows that are axes among traces."""
     stride = -(-rows.shape[1] // _MAX_AXIS_ROW)
-    head = _floats(
+    head = floats(
         rows.read(0, min(len(rows), max(2, min(rows.batch_rows, _MIN_ROWS))))[:, ::stride]
     )
     last = [n for n in numbers if n == len(rows) - 1 >= len(head)]
-    lines = np.vstack([head, *(_floats(rows.read(n, n + 1)[:, ::stride]) for n in last)])
+    lines = np.vstack([head, *(floats(rows.read(n, n + 1)[:, ::stride]) for n in last)])
     # Rounding can leave a long axis with one step. A broken trace may look like that too, so it
     # counts only in the usual place of an axis.
     is_lenient = numbers == [0] and lines.shape[1] >= _MIN_ROWS
@@ -164,8 +170,3 @@ def _resembles(line: Floats, typical: Floats) -> bool:
     if not size / _SAME_SIZE < typical_size < size * _SAME_SIZE:
         return False
     return bool(np.corrcoef(line / size, typical / size)[0, 1] > _SAME_SHAPE)
-
-
-def _floats(block: NDArray[Any]) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.asarray(block.astype(np.float64).clip(-1e150, 1e150))

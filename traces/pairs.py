@@ -8,8 +8,9 @@ import numpy as np
 
 from sharesmith._traces.axes import NARROW, is_on_its_side, share_a_waveform, survey, turn
 from sharesmith._traces.labels import Labels
+from sharesmith._traces.pulses import Floats, rows_are_flat, shared_pulse
 from sharesmith._traces.rows import InterleavedRows, MemoryRows
-from sharesmith._traces.source import Source, join
+from sharesmith._traces.source import Source, join, reading
 
 _MIN_ROWS = 8
 # The variance of the means along an axis, over what noise gives, from which on they have a shape.
@@ -76,8 +77,13 @@ def with_orientation_checked(
     is_shaped = samples >= _MIN_ROWS and not is_copy and levels.var() > _SHAPED * noise / samples
     levels_agree = (levels[0] * levels[1]).mean() > _SAME_SHAPE * levels.var()
     offsets_agree = (waves[0] * waves[1]).mean() > _SAME_SHAPE * waves.var()
+    found = None
     if levels_agree and (is_down or (is_shaped and rows >= NARROW and not offsets_agree)):
-        doubt = text.format("both have one waveform running down their columns")
+        found = "both have one waveform running down their columns"
+    elif not is_copy and (all(map(rows_are_flat, blocks)) or not _have_one_shape(waves)):
+        found = _pulse_in(first) or _pulse_in(second)
+    if found:
+        doubt = text.format(found)
         return replace(
             both, doubts=[*both.doubts, f"{doubt} If not, give them as one file with --labels."]
         )
@@ -86,3 +92,19 @@ def with_orientation_checked(
         hint = text.format("no waveform runs along the rows")
         return replace(both, warnings=[*both.warnings, hint])
     return both
+
+
+def _have_one_shape(waves: Floats) -> bool:
+    """Tell a waveform from offsets of the columns, which differ from file to file."""
+    return bool((waves[0] * waves[1]).mean() > waves.var() / 2)
+
+
+def _pulse_in(part: Source) -> str | None:
+    with reading(part.name):
+        row = shared_pulse(part.traces)
+    if row is None:
+        return None
+    return (
+        f"no waveform runs along the rows, and all columns of {part.name} move together near "
+        f"row {row:,}"
+    )

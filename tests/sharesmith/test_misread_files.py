@@ -139,3 +139,37 @@ def test_real_traces_are_never_taken_for_any_of_these(rng):
         with open_traces(sets[0].round(rng.choice([0, 3])), versus=sets[1]) as traces:
             assert traces.traces == 2 * count, (count, samples)
             assert not (traces.source.refusals or traces.source.doubts), (count, samples)
+
+
+PULSES = {
+    "pulse": (slice(1000, 1003), 17),
+    "dip": (slice(1990, 1992), -17),
+    "step": (slice(1900, None), 1),
+    "burst": (slice(50, 56), np.resize([9, -9], (6, 1))),
+}
+
+
+@pytest.mark.parametrize("columns", [4, 40, 100])
+@pytest.mark.parametrize("shape", PULSES)
+def test_pulses_down_the_columns_do_not_pass(shape, columns, rng):
+    place, height = PULSES[shape]
+    plain, first, second = rng.normal(size=(3, 2000, columns))
+    first[place] += height
+    second[place] += height
+    offsets = rng.normal(0, 0.5, columns) * (shape == "pulse")
+    results = [
+        sharesmith.tvla(first + offsets, versus=second - offsets),
+        sharesmith.tvla(plain, versus=second),
+    ]
+    if columns == 4:
+        results.append(sharesmith.tvla(first, labels=rng.integers(2, size=2000)))
+    for result in results:
+        assert not result and "add --transpose" in " ".join(result.warnings)
+
+
+def test_drift_and_outliers_in_traces_with_a_waveform_raise_no_doubt(rng):
+    both = rng.normal(size=(2, 2000, 40)) + rng.normal(0, 3, 40)
+    both[:, 1500:] += 1
+    both[0, [5, 700]] += 17
+    with open_traces(both[0], versus=both[1]) as traces:
+        assert not traces.source.doubts

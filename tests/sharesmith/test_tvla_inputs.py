@@ -95,7 +95,7 @@ def test_a_leak_that_alignment_hides_is_no_pass(rng):
 
 def test_a_forgotten_transpose(leaky, rng):
     fixed, random = (leaky[0][leaky[1] == label][:250].T for label in (0, 1))
-    assert "add --transpose" in sharesmith.tvla(fixed, versus=random).warnings[1]
+    assert "add --transpose" in " ".join(sharesmith.tvla(fixed, versus=random).warnings)
     wave = 30 * rng.normal(size=(20, 1))
     assert sharesmith.tvla(fixed + wave, versus=random + wave).leaks is None
     assert sharesmith.tvla(fixed + wave, versus=random + wave, transpose=True).leaks
