@@ -180,6 +180,12 @@ class ChunkedArray(Rows):
             if not (keep_last and file == self._spare(len(self) // self.chunk_rows)):
                 file.unlink()
 
+    def files_from(self, row: int) -> list[Path]:
+        """Return the chunks and spares that hold this row or a later one, committed or not."""
+        files = [*self.folder.glob("c.[0-9]*"), *self.folder.glob(f"{SPARE}.[0-9]*")]
+        numbers = ((file, file.name.split(".")[1]) for file in files)
+        return [file for file, n in numbers if n.isdecimal() and int(n) >= row // self.chunk_rows]
+
     def whole_rows(self, flushed: int, checksums: Mapping[str, str]) -> tuple[int, str | None]:
         """Count the rows before any damage at the end, and say what the first fault there is.
 

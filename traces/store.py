@@ -39,6 +39,7 @@ from sharesmith._traces.store_state import (
     FORMAT,
     UNFLUSHED,
     open_state,
+    set_aside,
     write_checkpoint,
 )
 from sharesmith._traces.store_state import is_store as is_store
@@ -61,6 +62,10 @@ def read_store(path: Path) -> Source:
     warnings = [f"{state.damage} 'capture --resume' mends the store."] if state.damage else []
     if warnings and not len(state.traces):
         raise InputError(warnings[0])
+    warnings += [
+        f"{path}: {fault}. The traces and labels can be tested without that data."
+        for fault in state.bad_data
+    ]
     nodes = (file.parent.relative_to(path).as_posix() for file in path.glob(f"*/*/{METADATA}"))
     if added := sorted(set(nodes) - set(state.arrays)):
         warnings.append(f"{path} does not list {listed(added)} as its data; left out.")
@@ -112,6 +117,12 @@ class StoreWriter:
         self.path, self._lock = path, lock
         try:
             self._state = state = open_state(path)
+            if state.bad_data:
+                raise InputError(
+                    f"{path} cannot be resumed, and is left as it is: {'; '.join(state.bad_data)}. "
+                    "No power cut explains that. Its traces and labels can still be tested. Copy "
+                    "the store again, or capture into a new one."
+                )
             with reading(path):
                 for array in state.arrays.values():
                     for span in spans(0, len(array), array.chunk_rows):
@@ -120,6 +131,7 @@ class StoreWriter:
             lock.close()
             raise
         self._traces = state.traces
+        self.claimed = state.claimed
         self.origin: str = state.header["origin"]
         self.settings: Mapping[str, Any] = state.header["settings"]
         self.warnings = [f"{state.damage} It was resumed from there."] if state.damage else []
@@ -199,9 +211,11 @@ class StoreWriter:
         return self._traces.shape[1]
 
     def repair(self) -> None:
-        """Make the whole traces of a damaged store all that it claims."""
+        """Make the whole traces of a damaged store all that it claims, and keep the rest."""
         if not self._state.damage:
             return
+        folder = set_aside(self.path, self._state)
+        self.warnings.append(f"The files that the mend replaces are kept in {folder}.")
         with self._writing():
             # In place, since the lock is on this file. The checkpoint has a copy meanwhile.
             self._flush()

@@ -7,11 +7,13 @@ import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count as count_from
 from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.chunks import METADATA, ChunkedArray, read_json, replace_durably
+from sharesmith._base.files import atomic_path
+from sharesmith._traces.chunks import METADATA, ChunkedArray, read_json, replace_durably, sync
 from sharesmith._traces.source import ORIGINS, reading
 
 FORMAT = 1
@@ -24,12 +26,17 @@ UNFLUSHED = "unflushed"
 
 @dataclass
 class State:
-    """`arrays` are named by their folders, and cut to the whole traces. `damage` says what for."""
+    """`arrays` are named by their folders, and cut to the whole traces. `damage` says what for.
+
+    `claimed` counts the traces before that cut. `bad_data` names flushed data that is damaged.
+    """
 
     root: dict[str, Any]
     arrays: dict[str, ChunkedArray]
     flushed: int
     damage: str | None
+    claimed: int
+    bad_data: list[str]
 
     @property
     def header(self) -> dict[str, Any]:
@@ -73,6 +80,27 @@ def write_checkpoint(path: Path, state: State) -> None:
     replace_durably(path / CHECKPOINT, json.dumps({"": state.root, **arrays}).encode())
 
 
+def set_aside(path: Path, state: State) -> Path:
+    """Copy the metadata, and each chunk past the whole traces, to a new folder by the store."""
+    path = path.resolve()
+    names = (path.with_name(f"{path.name}.cut-{number}") for number in count_from(1))
+    folder = next(name for name in names if not name.exists())
+    files = [Path(METADATA), Path(CHECKPOINT)]
+    for node, array in state.arrays.items():
+        chunks = array.files_from(len(state.traces))
+        files += [Path(node, METADATA), *(Path(node, chunk.name) for chunk in chunks)]
+    with atomic_path(folder) as draft:
+        for file in files:
+            if (path / file).is_file():
+                # Flat names, so that nothing takes the folder for a store.
+                draft.mkdir(exist_ok=True)
+                sync(Path(shutil.copyfile(path / file, draft / "-".join(("old", *file.parts)))))
+        sync(draft)
+    with suppress(PermissionError):  # a folder may be writable and not readable
+        sync(path.parent)
+    return folder
+
+
 def is_store(path: Path) -> bool:
     """Say whether a folder is a store of ours, of any version."""
     try:
@@ -93,6 +121,7 @@ def open_state(path: Path) -> State:
         flushed = claimed if metadata.flushed is None else min(metadata.flushed, claimed)
         checksums = traces.attributes.pop(UNFLUSHED, {})
         count, faults = claimed, [f"{Path(node, METADATA)} is torn" for node in metadata.torn]
+        bad_data = []
         for node, array in arrays.items():
             if len(array) < min(claimed, metadata.flushed or 0):
                 raise ValueError(f"{node} has {len(array):,} rows for {claimed:,} traces")
@@ -101,6 +130,10 @@ def open_state(path: Path) -> State:
                 faults.append(f"{Path(node, METADATA)} is behind the traces")
             array.shape = (claimed, *array.shape[1:])
             whole, fault = array.whole_rows(flushed, checksums.get(node, {}))
+            if whole < flushed and node.startswith("data/"):
+                # No power cut does that, and the traces and labels are of use without the data.
+                bad_data.append(f"data/{fault}")
+                whole, fault = flushed, fault if flushed < claimed else None
             count = min(count, whole)
             faults += [fault] if fault else []
     for array in arrays.values():
@@ -110,11 +143,13 @@ def open_state(path: Path) -> State:
         lost = f"the last {claimed - count:,} of its {claimed:,} are left out"
         if "traces" in metadata.torn and count == claimed:
             lost = "any that were written after its last flush are left out"
+        was_safe = count < flushed and metadata.flushed is not None
+        cause = "in traces that were already on the disk" if was_safe else "as after a power cut"
         damage = (
-            f"{path} is damaged at its end, as after a power cut: {'; '.join(faults)}. "
+            f"{path} is damaged at its end, {cause}: {'; '.join(faults)}. "
             f"{count:,} traces are whole, and {lost}."
         )
-    return State(root, arrays, min(flushed, count), damage)
+    return State(root, arrays, min(flushed, count), damage, claimed, bad_data)
 
 
 def _open_arrays(path: Path, metadata: _Metadata) -> tuple[dict[str, Any], dict[str, ChunkedArray]]:

@@ -13,7 +13,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress
 from sharesmith._commands.bars import progress_bars, show_status
 from sharesmith._commands.gen import MAX_SEED
-from sharesmith._commands.recording import Recording
+from sharesmith._commands.recording import Recording, require_same_settings
 from sharesmith._commands.result import UNDECIDED, Result, exit_code_of
 from sharesmith._commands.subjects import Value, choose_experiment, sbox_values
 from sharesmith._commands.targets import (
@@ -132,10 +132,23 @@ def capture(
         stored = writer.settings if writer else {}
         given = {"masks": masks, "fixed": fixed, "key": key, "seed": seed, "planned_traces": n}
         given |= {"vary": vary, "window": window, "rounds": rounds, "operation": operation}
+        if writer:
+            # These decide what the stored values mean, so they are compared before those are read.
+            frame = {"design": opened.top, "vary": vary, "operation": operation, "window": window}
+            require_same_settings(
+                writer, {name: value for name, value in frame.items() if value and name in stored}
+            )
         chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
         subject, campaign, sbox_key = _campaign(opened, target, chosen)
         planned = chosen.get("planned_traces", default_traces(target))
         planned = require_integer("-n", planned, 1, MAX_TRACES)
+        if writer and planned < writer.claimed:
+            if n is not None:
+                raise InputError(
+                    f"{path} already has {writer.claimed:,} traces, more than -n {planned}. Leave "
+                    "out -n, give at least that many, or capture into a new store."
+                )
+            planned = writer.claimed
 
         progress = stack.enter_context(progress_bars())
         device = stack.enter_context(

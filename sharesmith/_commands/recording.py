@@ -79,7 +79,7 @@ class Recording:
         writer = store if isinstance(store, StoreWriter) else None
         done = writer.traces if writer else 0
         if writer:
-            self._require_same_campaign(writer)
+            require_same_settings(writer, {"origin": self.target.origin, **self.settings})
             writer.repair()
         masks = "on" if self.campaign.masks else "off"
         label = f"{self.target_name}, masks {masks}, fixed {short_hex(self.fixed)}"
@@ -115,17 +115,18 @@ class Recording:
             settings={**self.settings, "planned_traces": self.traces},
         )
 
-    def _require_same_campaign(self, writer: StoreWriter) -> None:
-        stored: Mapping[str, Any] = {**writer.settings, "origin": writer.origin}
-        current = {"origin": self.target.origin, **self.settings}
-        # Derived settings come last: the others name the cause.
-        for name, value in sorted(current.items(), key=lambda item: item[0] in _DERIVED):
-            if stored.get(name) != value:
-                raise InputError(
-                    f"{writer.path} was captured with {name} = {stored.get(name)!r:.80}, but this "
-                    f"run has {value!r:.80}. Resume with the same design and flags, or capture "
-                    "into a new store."
-                )
+
+def require_same_settings(writer: StoreWriter, current: Mapping[str, Any]) -> None:
+    """Refuse to resume a store with other settings, and name the first that differs."""
+    stored: Mapping[str, Any] = {**writer.settings, "origin": writer.origin}
+    # Derived settings come last: the others name the cause.
+    for name, value in sorted(current.items(), key=lambda item: item[0] in _DERIVED):
+        if stored.get(name) != value:
+            raise InputError(
+                f"{writer.path} was captured with {name} = {stored.get(name)!r:.80}, but this "
+                f"run has {value!r:.80}. Resume with the same design and flags, or capture "
+                "into a new store."
+            )
 
 
 def short_hex(fixed: int | str) -> str:

@@ -11,6 +11,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets import open_traces
 from sharesmith._traces.store import is_store
+from sharesmith._traces.store_state import open_state
 from support.cluster import local_cluster
 from support.designs import catalogue_design
 
@@ -91,7 +92,7 @@ def test_resuming_after_a_kill_loses_and_doubles_nothing(gift, tmp_path, stop, s
         process.send_signal(stop)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == status
-    n = sharesmith.capture(gift, target="sim-rtl", n=1, output=store, resume=True).traces + 10_000
+    n = open_state(store).claimed + 10_000
     resumed = sharesmith.capture(gift, target="sim-rtl", n=n, output=store, resume=True)
     assert same(resumed, sharesmith.capture(gift, target="sim-rtl", n=n, output=tmp_path / "whole"))
 

@@ -18,6 +18,9 @@ def test_a_resumed_store_keeps_its_experiment_and_equals_one_capture(cli, tmp_pa
     resume = ("capture", folder, *RTL, "-n", 300, "-o", tmp_path / "b", "--resume")
     refused = cli(*resume, "--window", "final")
     assert refused.code == 2 and "window = 'first'" in refused.err
+    for vary in ("key", "all"):
+        refused = cli(*resume, "--vary", vary)
+        assert refused.code == 2 and f"vary = 'data', but this run has '{vary}'" in refused.err
     assert cli(*resume).code == 0
     with open_traces(tmp_path / "a") as one, open_traces(tmp_path / "b") as other:
         assert np.array_equal(one.read(0, 300), other.read(0, 300))

@@ -63,7 +63,7 @@ def finish(path, total):
         (["traces/c.4.0"], 256, "the last 44 of its 300 are left out"),
         (["traces/c.4.0", "traces/c.3.0", "traces/c.2.0"], 128, "the last 172 of its 300"),
         (["labels/c.2"], 300, "its spare is read"),
-        (["data/input/c.4.0", "data/input/flushed.4"], 256, "the last 44 of its 300"),
+        (["labels/c.2", "labels/flushed.2"], 256, "the last 44 of its 300"),
         (["traces/zarr.json"], 300, "after its last flush are left out"),
         (["zarr.json", "labels/zarr.json", "data/input/zarr.json"], 300, "the last 0 of its 300"),
         (["traces/zarr.json", "traces/c.4.0", "labels/c.2"], 256, "the last 44 of its 300"),
@@ -78,9 +78,29 @@ def test_whole_traces_are_read_and_resumed(path, files, whole, words, kind):
     with open_traces(path) as stored:
         assert f"{whole} traces are whole" in stored.warnings[0] and words in stored.warnings[0]
     assert contents(path) == before
-    assert words in finish(path, 330)[0]
+    on_disk = {file: file.read_bytes() for file in path.glob("traces/c.*")}
+    warnings = finish(path, 330)
+    assert words in warnings[0] and f"kept in {path}.cut-1" in warnings[1]
+    for file, content in on_disk.items():
+        if file.read_bytes() != content:
+            assert Path(f"{path}.cut-1", f"old-traces-{file.name}").read_bytes() == content
     expected = numbered_batch(0, 330, SAMPLES)
     assert np.array_equal(zarr.open_group(path, mode="r")["labels"][:], expected.labels)
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+@pytest.mark.parametrize("files", ["*.4*", "[cf]*"])
+def test_damage_in_flushed_data_costs_no_trace(path, files, kind):
+    for file in (path / "data/input").glob(files):
+        spoil(file, kind)
+    before = contents(path)
+    with open_traces(path) as stored:
+        traces = np.vstack([batch.traces for batch in stored.batches()])
+        assert "can be tested without that data" in stored.warnings[0]
+    assert np.array_equal(traces, numbered_batch(0, 300, SAMPLES).traces)
+    with pytest.raises(InputError, match=r"cannot be resumed.*data/input/c"):
+        StoreWriter.resume(path)
+    assert contents(path) == before
 
 
 def test_a_store_with_no_whole_trace_says_so_and_starts_again(path):
@@ -176,4 +196,6 @@ def test_the_commands_after_an_emptied_last_chunk(tmp_path, cli):
     assert words in cli("convert", cut, "-o", tmp_path / "a.ets").out
     before, resume = contents(cut), ("capture", design, "--target", "sim-m4", "-o", cut, "--resume")
     assert cli(*resume, "--seed", 9).code == 2 and contents(cut) == before
+    fewer = cli(*resume, "-n", 19_999)
+    assert fewer.code == 2 and "already has 20,000" in fewer.err and contents(cut) == before
     assert cli(*resume).code == 0 and contents(cut) == contents(whole)
