@@ -81,6 +81,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     )
     declarations = f"{prototype};"
     if masked:
+        contract.append(pinning.OLD_OUTPUT)
         wide, narrow = (pinning.held_instructions(a.lines) + tested for a in (thumb2, thumb1))
         contract.append(pinning.INTERRUPTS.format(thumb2=wide, thumb1=narrow))
         contract.append(pinning.LOCK.format(refusal=_REFUSAL))
@@ -92,12 +93,14 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     check = _RND_CHECK * (circuit.random_bits > 0)
     pinned = _PINNED_BODY.format(top=top, prototype=prototype, check=check, routine=routine)
     portable = f"#include <stdint.h>\n\n{prototype};\n\n{portable_body(circuit, top, prototype)}"
+    mark = pinning.design_mark(top, pinned)
+    declarations += f"\n\n{pinning.mark_wanted(mark)}"
     return CSources(
         header=block_comment(*contract) + _guarded(top, declarations),
         portable=block_comment(*contract, *[_PORTABLE_CLAIM] * masked)
         + pinning.portable_file(top, portable),
         cortex_m=block_comment(*contract, *_PINNED_CLAIM * masked, cost)
-        + pinning.pinned_file(top, pinned),
+        + pinning.pinned_file(top, mark, pinned),
     )
 
 

@@ -5,6 +5,7 @@ A routine is assembly outside any C function, so no compiler flag can add an ins
 
 from __future__ import annotations
 
+import hashlib
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -34,27 +35,60 @@ LOCK = (
     "interrupts off, and void sharesmith_unlock(uint32_t), which is given what that returned. "
     "They are called around each stretch."
 )
+OLD_OUTPUT = (
+    "The proof takes the old contents of an output buffer for public, unless the call is in place. "
+    "It does not cover a call on a buffer that still holds shares."
+)
 
 _DATA = Path(__file__).parent / "data"
 _IS_PINNED = """\
 #if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \\
     || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \\
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))"""
+_NEEDS_PROFILE = """\
+#if defined(__arm__) && !defined(__ARM_ARCH_PROFILE) && !defined(SHARESMITH_PORTABLE) \\
+    && !(__STDC_HOSTED__ && (defined(__unix__) || defined(__APPLE__) || defined(_WIN32)))
+#error "This Arm build names no profile, so it may end up on a Cortex-M. Give -mcpu. For portable \
+code, which leaks through transitions, define SHARESMITH_PORTABLE."
+#endif"""
+_CLASH = "{top}_is_the_name_of_two_different_builds"
+_PORTABLE_CLASH = """\
+/* Makes it an error to link this beside pinned code of the same name, which it would replace. */
+extern const char {clash};
+const char {clash} = 0;"""
+_MARK_WANTED = """\
+/* Takes this very design from a library, so that another of the same name is a link error. */
+#if defined(__GNUC__)
+__asm__(".globl {mark}");
+#endif"""
 _MACROS = ("EXPORTED", "PINNED", "HELD", "QUOTED", "NUMBER", "ASM", "LANDING", "BEGIN", "END")
 
 
 def if_pinned(pinned: str, otherwise: str) -> str:
     """Return C that is `pinned` on a Cortex-M, unless the build asks for portable code."""
-    return f"{_IS_PINNED}\n{pinned.rstrip()}\n#else\n{otherwise.rstrip()}\n#endif\n"
+    otherwise = f"{_NEEDS_PROFILE}\n{otherwise.rstrip()}"
+    return f"{_IS_PINNED}\n{pinned.rstrip()}\n#else\n{otherwise}\n#endif\n"
+
+
+def design_mark(top: str, *texts: str) -> str:
+    """Return a symbol that only the design with these texts has."""
+    return f"{top}_design_{hashlib.sha256(''.join(texts).encode()).hexdigest()[:16]}"
+
+
+def mark_wanted(mark: str) -> str:
+    """Return the lines by which a header asks for its own design."""
+    return f"{_IS_PINNED}\n{_MARK_WANTED.format(mark=mark)}\n#endif"
 
 
 def portable_file(top: str, code: str) -> str:
-    return if_pinned(f'#include "{top}_cortex_m.c"', code)
+    clash = _PORTABLE_CLASH.format(clash=_CLASH.format(top=top))
+    return if_pinned(f'#include "{top}_cortex_m.c"', f"{code.rstrip()}\n\n{clash}")
 
 
-def pinned_file(top: str, code: str) -> str:
+def pinned_file(top: str, mark: str, code: str) -> str:
     """`code` may use the macros of data/pinning.h."""
-    macros = Template((_DATA / "pinning.h").read_text()).substitute(top=top)
+    template = Template((_DATA / "pinning.h").read_text())
+    macros = template.substitute(top=top, mark=mark, clash=_CLASH.format(top=top))
     undefine = "\n".join(f"#undef {name}" for name in _MACROS)
     elsewhere = f"typedef int {top}_is_defined_in_the_portable_file;"
     return if_pinned(f"{macros}\n{code.rstrip()}\n\n{undefine}", elsewhere)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._base.progress import Progress, silent
-from sharesmith._masked_c.cipher.jobs import Job, Way, WrongCode
+from sharesmith._masked_c.cipher.jobs import KEY_WAYS, Job, Way, WrongCode
 from sharesmith._masked_c.cipher.run import Answer, Runner
 from sharesmith._masked_c.interrupts import holds_interrupts
 from sharesmith._masked_c.operation import NO_RANDOMNESS, WRONG_TAG
@@ -59,9 +59,9 @@ def _first_fault(
 ) -> str:
     """The emulator is slow, so it does not run the same code again on what that has passed."""
     rng = random.Random(0)
-    jobs = [Job(design, s.request, rng, s.way, s.failing_draw) for s in samples]
+    jobs = [Job(design, s.request, rng, s.way, s.failing_draw, s.misuse) for s in samples]
     calls = (repr(job.words).encode() + job.memory for job in jobs)
-    judges = inspect.getsource(Job), inspect.getsource(_fault)
+    judges = inspect.getsource(Job), inspect.getsource(_fault), inspect.getsource(_key_fault)
     key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
     if not jobs or (key and recall(_KIND, key)):
         return ""
@@ -80,12 +80,20 @@ def _first_fault(
 
 def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> str:
     (result, memory), expected = answer, sample.expected
+    if sample.misuse:
+        if result != sample.misuse.error:
+            return f"returns {result}, not {sample.misuse.error}"
+        return "" if job.is_untouched(memory) else "writes although it refuses the call"
+    if sample.way in KEY_WAYS:
+        return _key_fault(sample, job, answer)
     response, has_failed = job.response(*answer), job.source_failed(memory)
     status = NO_RANDOMNESS if has_failed else 0 if expected.accepted else WRONG_TAG
     if result != status:
         return f"returns {result}, not {status}"
     if has_failed:
         return "leaves output behind" if any(response.output + response.tag) else ""
+    if sample.way is Way.WHOLE and job.has_stale_key_share(memory):
+        return "does not refresh every share of the key"
     if sample.way is Way.CHANGING:
         return ""
     if sample.way is Way.WINDOWED and not expected.accepted:
@@ -95,3 +103,16 @@ def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> st
     if response.output != expected.output:
         return "differs from the model in its output"
     return "differs from the model in its tag" if response.tag != expected.tag else ""
+
+
+def _key_fault(sample: Sample, job: Job, answer: Answer) -> str:
+    result, memory = answer
+    status = NO_RANDOMNESS if job.source_failed(memory) else 0
+    if result != status:
+        return f"returns {result}, not {status}"
+    if status:
+        return "" if job.is_untouched(memory) else "does not leave the key as it was"
+    if sample.way is Way.WIPE_KEY:
+        return "" if job.has_wiped_key(memory) else "does not set the key, and only it, to zeros"
+    job.response(*answer)  # raises unless the shares add up to the key
+    return "" if job.has_random_key_shares(memory) else "does not mask the key with random words"

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sharesmith._base.cache import digest, keep, recall
-from sharesmith._masked_c.cipher.jobs import Way
-from sharesmith._masked_c.cipher.run import has_windowed, nist_sources
+from sharesmith._masked_c.cipher import misuse
+from sharesmith._masked_c.cipher.jobs import KEY_WAYS, Way
+from sharesmith._masked_c.cipher.misuse import Misuse
+from sharesmith._masked_c.cipher.run import has_windowed, key_ways, nist_sources, refuses_misuse
 from sharesmith._masked_c.interrupts import holds_interrupts
 from sharesmith._share_gen.cipher import evaluator, model
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -20,6 +22,7 @@ from sharesmith._share_gen.cipher.stored_program import encode_program
 from sharesmith._verify.operation_cases import allowed_bytes
 
 _BLOCKS = 16
+_KEYS = 4
 _FAILING_DRAWS = (*range(1, 13), 16, 24, 32, 48, 64, 96, 128, 1 << 31)
 _KEPT_BYTES = 1 << 12
 _KIND = "model-answers"
@@ -34,18 +37,24 @@ class Sample:
     way: Way = Way.WHOLE
     failing_draw: int = 0
     is_extra: bool = False
+    misuse: Misuse | None = None
 
     def __str__(self) -> str:
         request = self.request
         parts = [f"{len(request.ad):,} bytes of associated data"] * bool(request.ad)
         parts.append(f"{len(request.message):,} bytes of input")
-        if self.way is Way.CHANGING:
+        if self.way in KEY_WAYS:
+            parts = ["a random key"]
+        if self.misuse:
+            parts = [str(self.misuse)]
+        elif self.way is Way.CHANGING:
             parts.append("a ciphertext that changes once there is output")
         elif not self.expected.accepted:
             parts.append("one bit of the tag wrong")
         if self.failing_draw:
             parts.append(f"try_random set to fail at its call {self.failing_draw:,}")
         name = {Way.WHOLE: "{}", Way.NIST: "the NIST wrapper's {}"}.get(self.way, "{}_windowed")
+        name = self.way.name.lower() if self.way in KEY_WAYS else name
         return f"{name.format(request.operation)}, with {', '.join(parts)}"
 
 
@@ -76,7 +85,7 @@ class Samples:
             samples += [replace(s, failing_draw=draw) for s in each for draw in _FAILING_DRAWS]
         if self._checks_tag:
             samples += self._forgeries(rng)
-        return samples
+        return [*samples, *self._key_calls(rng), *self._misuses(rng)]
 
     @cached_property
     def long(self) -> list[Sample]:
@@ -102,6 +111,8 @@ class Samples:
             parts = [f"up to {longest:,} bytes of {inputs}"]
         parts += ["each bit of the tag wrong"] * self._checks_tag
         parts += ["a random source that fails"] * holds_interrupts(self._design)
+        parts += ["the functions on a key"] * bool(key_ways(self._design))
+        parts += ["calls that must be refused"] * refuses_misuse(self._design)
         parts += ["the windowed functions"] * (Way.WINDOWED in self._ways)
         parts += ["the NIST wrapper"] * (Way.NIST in self._ways)
         return "; ".join(parts)
@@ -130,6 +141,28 @@ class Samples:
             sample = Sample(request, self._answer(request))
             samples.append(_opened(sample) if is_opening else sample)
         return samples
+
+    def _key_calls(self, rng: random.Random) -> Iterator[Sample]:
+        for way in key_ways(self._design):
+            for _ in range(_KEYS):
+                sample = replace(self._right(rng, 0, 0)[0], way=way)
+                yield sample
+            if way is Way.TRY_SHARE_KEY:
+                yield from (replace(sample, failing_draw=n) for n in range(1, self._design.shares))
+                yield from (
+                    replace(sample, misuse=m) for m in misuse.of_try_share_key(self._design)
+                )
+
+    def _misuses(self, rng: random.Random) -> Iterator[Sample]:
+        design, block = self._design, self._cipher.block_bytes
+        for sample in self._right(rng, block, block) if refuses_misuse(design) else ():
+            for way in self._ways:
+                wrong = (
+                    misuse.of_nist_wrapper(design)
+                    if way is Way.NIST
+                    else misuse.of_operation(design, sample.request, way is Way.WINDOWED)
+                )
+                yield from (replace(sample, way=way, misuse=each) for each in wrong)
 
     def _forgeries(self, rng: random.Random) -> Iterator[Sample]:
         right = self._right(rng, 0, 1)[-1].request

@@ -76,6 +76,7 @@ def usage(masked: MaskedProgram) -> list[str]:
             "Buffers need no alignment, but on a Cortex-M it is an error if two shares of fewer "
             "than 6 bytes lie in one aligned word."
         )
+        paragraphs.append(pinning.OLD_OUTPUT)
     if cipher.family == "aead":
         paragraphs.append(
             "On a wrong tag, decryption returns -1 and sets out to zeros. Only that verdict is "

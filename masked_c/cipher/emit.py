@@ -57,10 +57,12 @@ def emit_cipher_c(masked: MaskedProgram, top: str) -> dict[str, str]:
     portable = source(["portable.c", *["portable_key.c"] * keyed], _portable(control), keyed)
     helpers = ["pinned.c", *["privilege.c"] * protected, *["pinned_key.c"] * keyed]
     pinned = source(helpers, _pinned(code), protected)
+    mark = pinning.design_mark(top, pinned, _filled("header.h", {**fields, "mark_wanted": ""}))
+    header = _filled("header.h", {**fields, "mark_wanted": pinning.mark_wanted(mark)})
     files = {
-        f"{top}.h": comment() + _filled("header.h", fields),
+        f"{top}.h": comment() + header,
         f"{top}.c": comment(contract.PORTABLE) + pinning.portable_file(top, portable),
-        f"{top}_cortex_m.c": comment(*contract.PINNED) + pinning.pinned_file(top, pinned),
+        f"{top}_cortex_m.c": comment(*contract.PINNED) + pinning.pinned_file(top, mark, pinned),
     }
     if cipher.family == "hash" or (cipher.family == "aead" and cipher.key_bytes):
         notes = [

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import reduce
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.cipher.contract import works_in_place
+from sharesmith._masked_c.cipher.misuse import Misuse, Omitted
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.model import Request, Response, check_request
 
 _SOURCE_FAILED, _WRONG_SIZE = 1, 2
+_WORD = 0xFFFF_FFFF
 
 
 class Way(IntEnum):
@@ -24,6 +27,13 @@ class Way(IntEnum):
     CHANGING = 2
     """Windowed, and the last byte of the input changes once there has been output."""
     NIST = 3
+    SHARE_KEY = 4
+    TRY_SHARE_KEY = 5
+    WIPE_KEY = 6
+
+
+KEY_WAYS = (Way.SHARE_KEY, Way.TRY_SHARE_KEY, Way.WIPE_KEY)
+"""These take only the key of a request."""
 
 
 class WrongCode(InputError):
@@ -49,6 +59,7 @@ class Job:
         rng: random.Random,
         way: Way = Way.WHOLE,
         failing_draw: int = 0,
+        misuse: Misuse | None = None,
     ) -> None:
         cipher, is_nist = design.cipher, way is Way.NIST
         check_request(cipher, request)
@@ -56,7 +67,7 @@ class Job:
         self.memory = bytearray(1)
         self._key = request.key.ljust(max(1, -(-cipher.key_bytes // 4)) * 4, b"\0")
         self._key_bytes = cipher.key_bytes
-        stale = way in (Way.WINDOWED, Way.CHANGING) and cipher.key_bytes
+        stale = way in (Way.WINDOWED, Way.CHANGING, *KEY_WAYS) and cipher.key_bytes
         key = rng.randbytes(len(self._key)) if stale else self._key
         key_shares = self._split(key, 1 if design.key_plain else design.shares)
         start = self._put(b"".join(key_shares), aligned=True)
@@ -76,11 +87,28 @@ class Job:
             self._outputs = [self._put(rng.randbytes(self._size)) for _ in inputs]
         self._tags = [self._put(rng.randbytes(self._tag_size)) for _ in inputs]
         unused = [0] * (design.shares - shares)
-        self.words = [
-            *(design.operations.index(request.operation), way, rng.getrandbits(32), failing_draw),
-            *(len(request.ad), len(request.message), self._size, self._put(request.key), start),
-            *(*public, *inputs, *unused, *self._outputs, *unused, *self._tags, *unused),
-        ]
+        self._seed = rng.getrandbits(32)
+        words = {
+            "operation": design.operations.index(request.operation),
+            "way": way,
+            "seed": self._seed,
+            "failing_draw": failing_draw,
+            "misuse": 0,
+            "ad_bytes": len(request.ad),
+            "bytes": len(request.message),
+            "out_bytes": self._size,
+            "key_bytes": self._put(request.key),
+            "key": start,
+            **dict(zip(("nonce", "ad", "expected_tag"), public, strict=True)),
+        }
+        for name, starts in (("in", inputs), ("out", self._outputs), ("tag", self._tags)):
+            words |= {f"{name}[{k}]": at for k, at in enumerate([*starts, *unused])}
+        if misuse and misuse.field in words:
+            words[misuse.field] = (words.get(misuse.base, 0) + misuse.value) & _WORD
+            words["misuse"] = Omitted.NOTHING
+        elif misuse:
+            words["misuse"] = Omitted[misuse.field.upper()]
+        self.words = list(words.values())
 
     def response(self, result: int, memory: bytes) -> Response:
         """Unmask what the call left, and refuse a call that harmed anything else."""
@@ -101,6 +129,30 @@ class Job:
         if tag_at := self._joined:
             output, tag = output[: tag_at.start] + output[tag_at.stop :], output[tag_at]
         return Response(output, tag, result == 0)
+
+    def is_untouched(self, memory: bytes) -> bool:
+        return memory[1:] == self.memory[1:] and not memory[0] & _WRONG_SIZE
+
+    def has_wiped_key(self, memory: bytes) -> bool:
+        """Whether the key is all zeros, and the rest as it was."""
+        start, stop = self._keys.start, self._keys.stop
+        return memory == self.memory[:start] + bytes(stop - start) + self.memory[stop:]
+
+    def has_random_key_shares(self, memory: bytes) -> bool:
+        """Whether all shares of the key but one are words of the random source, none used twice."""
+        shares = [struct.unpack(f"<{len(s) // 4}I", s) for s in self._key_shares(memory)]
+        drawn = set(_drawn(self._seed, 4 * len(self._key) * len(shares)))
+        masks = [word for share in shares if drawn.issuperset(share) for word in share]
+        return len(set(masks)) >= (len(shares) - 1) * len(shares[0])
+
+    def has_stale_key_share(self, memory: bytes) -> bool:
+        """Whether a share of a shared key is as it was."""
+        pairs = zip(self._key_shares(memory), self._key_shares(bytes(self.memory)), strict=True)
+        is_shared = self._key_bytes > 0 and len(self._keys) > 1
+        return is_shared and any(new == old for new, old in pairs)
+
+    def _key_shares(self, memory: bytes) -> list[bytes]:
+        return [memory[start : start + len(self._key)] for start in self._keys]
 
     def has_output(self, memory: bytes) -> bool:
         """Whether the call has changed a byte of its output buffers."""
@@ -131,6 +183,15 @@ class Job:
         start = len(self.memory)
         self.memory += data + self._rng.randbytes(4 - (start + len(data)) % 4)
         return start
+
+
+def _drawn(seed: int, count: int) -> Iterator[int]:
+    """Yield the first words of `draw`, in data/driver.c."""
+    for index in range(1, count + 1):
+        word = seed + index * 0x9E3779B9 & _WORD
+        word = (word ^ word >> 16) * 0x85EBCA6B & _WORD
+        word = (word ^ word >> 13) * 0xC2B2AE35 & _WORD
+        yield word ^ word >> 16
 
 
 def _xor(first: bytes, second: bytes) -> bytes:

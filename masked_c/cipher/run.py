@@ -15,7 +15,7 @@ from sharesmith._base.cache import digest
 from sharesmith._base.errors import ToolError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import PORTABLE, compile_function, cortex_m_sources, source_flags
-from sharesmith._masked_c.cipher.jobs import Job, WrongCode
+from sharesmith._masked_c.cipher.jobs import KEY_WAYS, Job, Way, WrongCode
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import load_machine, unicorn_module
 from sharesmith._masked_c.interrupts import holds_interrupts
@@ -61,6 +61,17 @@ def nist_sources(design: CipherDesign) -> list[Path]:
 def has_windowed(design: CipherDesign) -> bool:
     """A user's own code may have the plain operations alone."""
     return b"_windowed" in design.c_header.read_bytes()
+
+
+def key_ways(design: CipherDesign) -> list[Way]:
+    """Return the functions on a key that the header has."""
+    header = design.c_header.read_bytes()
+    return [way for way in KEY_WAYS if f"{design.top}_{way.name.lower()}".encode() in header]
+
+
+def refuses_misuse(design: CipherDesign) -> bool:
+    """Code whose header names no errors leaves the arguments to its caller."""
+    return b"_BAD_ARGUMENT" in design.c_header.read_bytes()
 
 
 class HostRunner:
@@ -185,7 +196,8 @@ def _driver(design: CipherDesign, folder: Path, nist: bool) -> list[Path]:
         "has_windowed": int(has_windowed(design)),
         "has_key": int(cipher.key_bytes > 0),
         "has_nist": int(bool(wrapper)),
-        "has_try_random": int(holds_interrupts(design)),
+        "has_try_random": int(holds_interrupts(design) or Way.TRY_SHARE_KEY in key_ways(design)),
+        **{f"has_{way.name.lower()}": int(way in key_ways(design)) for way in KEY_WAYS},
     }
     (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
     return [folder / "driver.c", *wrapper]

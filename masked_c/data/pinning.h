@@ -13,6 +13,13 @@
 #define EXPORTED __attribute__((weak))
 #define PINNED extern __attribute__((visibility("hidden")))
 
+/* The linker merges this group only within one design, so a second design is a link error. */
+__asm__(".ifndef ${mark}\n"
+    ".pushsection .rodata.${mark},\"aG\",%progbits,${mark},comdat\n"
+    ".globl ${mark}\n${mark}:\n"
+    ".globl ${clash}\n${clash}:\n"
+    ".popsection\n.endif\n");
+
 #if defined(SHARESMITH_LOCK)
 uint32_t sharesmith_lock(void);
 void sharesmith_unlock(uint32_t saved);

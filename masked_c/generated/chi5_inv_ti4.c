@@ -9,6 +9,9 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
+ * The proof takes the old contents of an output buffer for public, unless the call is in place. It
+ * does not cover a call on a buffer that still holds shares.
+ *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
  * PRIMASK. The longest stretch is 659 instructions, or 871 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
@@ -31,6 +34,10 @@
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 #include "chi5_inv_ti4_cortex_m.c"
 #else
+#if defined(__arm__) && !defined(__ARM_ARCH_PROFILE) && !defined(SHARESMITH_PORTABLE) \
+    && !(__STDC_HOSTED__ && (defined(__unix__) || defined(__APPLE__) || defined(_WIN32)))
+#error "This Arm build names no profile, so it may end up on a Cortex-M. Give -mcpu. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE."
+#endif
 #include <stdint.h>
 
 void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
@@ -302,4 +309,8 @@ void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 }
 
 #undef SHARESMITH_PART
+
+/* Makes it an error to link this beside pinned code of the same name, which it would replace. */
+extern const char chi5_inv_ti4_is_the_name_of_two_different_builds;
+const char chi5_inv_ti4_is_the_name_of_two_different_builds = 0;
 #endif

@@ -8,6 +8,9 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
+ * The proof takes the old contents of an output buffer for public, unless the call is in place. It
+ * does not cover a call on a buffer that still holds shares.
+ *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
  * PRIMASK. The longest stretch is 131 instructions, or 182 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
@@ -43,6 +46,15 @@ void sharesmith_unlock(uint32_t saved);
 
 void midori0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
                      const uint32_t *rnd);
+
+#if !defined(SHARESMITH_PORTABLE) && ((defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') \
+    || defined(__ARM_PROFILE_M__) || defined(__TARGET_PROFILE_M) || defined(__TI_ARM_V6M0__) \
+    || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
+/* Takes this very design from a library, so that another of the same name is a link error. */
+#if defined(__GNUC__)
+__asm__(".globl midori0_inv_ti3_design_f149915fe4aee87c");
+#endif
+#endif
 
 #ifdef __cplusplus
 }

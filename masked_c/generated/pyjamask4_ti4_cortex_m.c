@@ -8,6 +8,9 @@
  *
  * The shares of x must be uniform, with independent masks for each S-box.
  *
+ * The proof takes the old contents of an output buffer for public, unless the call is in place. It
+ * does not cover a call on a buffer that still holds shares.
+ *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
  * PRIMASK. The longest stretch is 162 instructions, or 206 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
@@ -52,6 +55,13 @@
 /* Both C files define these functions, and the linker keeps one of each. */
 #define EXPORTED __attribute__((weak))
 #define PINNED extern __attribute__((visibility("hidden")))
+
+/* The linker merges this group only within one design, so a second design is a link error. */
+__asm__(".ifndef pyjamask4_ti4_design_7c2885ae1bc54c22\n"
+    ".pushsection .rodata.pyjamask4_ti4_design_7c2885ae1bc54c22,\"aG\",%progbits,pyjamask4_ti4_design_7c2885ae1bc54c22,comdat\n"
+    ".globl pyjamask4_ti4_design_7c2885ae1bc54c22\npyjamask4_ti4_design_7c2885ae1bc54c22:\n"
+    ".globl pyjamask4_ti4_is_the_name_of_two_different_builds\npyjamask4_ti4_is_the_name_of_two_different_builds:\n"
+    ".popsection\n.endif\n");
 
 #if defined(SHARESMITH_LOCK)
 uint32_t sharesmith_lock(void);
@@ -245,5 +255,9 @@ END(pyjamask4_ti4_pinned));
 #undef BEGIN
 #undef END
 #else
+#if defined(__arm__) && !defined(__ARM_ARCH_PROFILE) && !defined(SHARESMITH_PORTABLE) \
+    && !(__STDC_HOSTED__ && (defined(__unix__) || defined(__APPLE__) || defined(_WIN32)))
+#error "This Arm build names no profile, so it may end up on a Cortex-M. Give -mcpu. For portable code, which leaks through transitions, define SHARESMITH_PORTABLE."
+#endif
 typedef int pyjamask4_ti4_is_defined_in_the_portable_file;
 #endif

@@ -210,3 +210,49 @@ def test_an_s_box_that_needs_random_words_faults_without_them(tmp_path):
     chip.call("box", Y, RAM, RAM + 0x200)
     with pytest.raises(unicorn.UcError, match="Invalid instruction"):
         chip.call("box", Y, RAM, 0)
+
+
+CLASH = "is_the_name_of_two_different_builds"
+
+
+@pytest.mark.parametrize("kind", ["box", "cipher"])
+def test_two_designs_with_one_name_do_not_link(kind, tmp_path):
+    top = "box" if kind == "box" else "masked"
+    for index, side in enumerate("ab"):
+        folder = tmp_path / side
+        folder.mkdir()
+        if kind == "box":
+            catalogue_design(("gift", "present")[index], 3, folder)
+        else:
+            c_design(THIN, 3, folder, key_plain=bool(index))
+        function = top if kind == "box" else f"{top}_encrypt"
+        user = f'#include "{top}.h"\n__attribute__((used)) void *{side} = (void *){function};\n'
+        (folder / "user.c").write_text(user)
+        run_tool("arm-none-eabi-gcc", [M4, "-ffreestanding", "-c", f"{top}.c"], cwd=folder)
+        run_tool("arm-none-eabi-gcc-ar", ["rcs", "lib.a", f"{top}.o"], cwd=folder)
+    for inputs in (
+        [f"a/{top}.o", f"b/{top}.o", "-Wl,--gc-sections"],
+        ["a/lib.a", "b/lib.a"],
+        [f"a/{top}.c", f"b/{top}_cortex_m.c", "-flto"],
+    ):
+        with pytest.raises(ToolError, match=CLASH):
+            link(tmp_path, ["a/user.c", "b/user.c", *inputs], M4)
+
+
+def test_portable_code_does_not_replace_pinned_code_in_a_link(subject):
+    subject.compile(M4, "-DSHARESMITH_PORTABLE")
+    with pytest.raises(ToolError, match=CLASH):
+        link(subject.folder, ["user.c", f"{subject.top}.o", subject.pinned], M4)
+
+
+@pytest.mark.parametrize("flags", ["-mthumb", "-mthumb -march=armv7", "-marm", "-march=armv6"])
+def test_an_arm_build_that_names_no_profile_is_refused(subject, flags):
+    def preprocess(source, *more):
+        run_tool("arm-none-eabi-gcc", ["-ffreestanding", *more, "-E", source], cwd=subject.folder)
+
+    for source in (subject.portable, subject.pinned):
+        with pytest.raises(ToolError, match="names no profile"):
+            preprocess(source, *flags.split())
+    preprocess(subject.portable, *flags.split(), "-DSHARESMITH_PORTABLE")
+    preprocess(subject.portable, "-mcpu=cortex-a9")
+    preprocess(subject.portable, "-mcpu=cortex-r5")

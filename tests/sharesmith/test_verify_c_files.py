@@ -176,3 +176,32 @@ def test_outputs_that_depend_on_the_masks_are_no_pass(tmp_path, last):
     elf = compile_assembly([*lines, "ldr r3, [r1, #8]", "str r3, [r0, #8]", "bx lr"], tmp_path)
     result = sharesmith.verify(elf, **shape)
     assert result.secure and "Its function is NOT checked" in result.checks[0].argument
+
+
+ONE_BLOCK = "(OUTPUT != 0 && call->bytes && call->bytes != BLOCK) || "
+DRAW = "random(context, key->share[share], 4);"
+
+
+@pytest.mark.parametrize("build", [".c", "_cortex_m.c"])
+@pytest.mark.parametrize(
+    ("source", "suffix", "change", "reason"),
+    [
+        (THIN, None, (ONE_BLOCK, ""), "returns 0, not -4"),
+        (BRISK, None, ("if (any_overlap(call, size, traits))", "if (0)"), "not -6"),
+        (BRISK, None, ("(traits & CHECKS_TAG) && !call->expected_tag", "0"), "expected_tag set to"),
+        (BRISK, ".h", ("complete_key(&draft, bytes)", "wipe_key(&draft)"), "In try_share_key"),
+        (BRISK, ".h", ("if (!failed) {", "{"), "does not leave the key as it was"),
+        (BRISK, ".h", (DRAW, "for (int i = 0; i < 4; i++) key->share[share][i] = 0;"), "not mask"),
+        (BRISK, ".h", ("key->share[share])[word] = 0", "key->share[0])[word] = 0"), "In wipe_key"),
+    ],
+    ids=["length", "overlap", "null", "key lost", "key spoilt", "no masks", "no wipe"],
+)
+def test_code_that_breaks_a_promise_of_its_header_fails(
+    tmp_path, build, source, suffix, change, reason
+):
+    design = edited(source, tmp_path, suffix or build, change)
+    if build == ".c":
+        runner = HostRunner(design, tmp_path, [], nist=True)
+    else:
+        runner = CortexRunner(design, tmp_path, "m4", "-O1", nist=True)
+    assert reason in reason_for(design, runner)

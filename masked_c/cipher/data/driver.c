@@ -6,12 +6,15 @@
 
 enum { SHARES = ${shares}, WINDOW = ${window_bytes} };
 
-/* The words of a job. From PLAIN_KEY on, each is an offset in its memory. */
+/* The words of a job. From PLAIN_KEY on, each is an offset in its memory, or 0 for NULL. */
 enum {
-    OPERATION, WAY, SEED, FAILING_DRAW, AD_BYTES, BYTES, OUT_BYTES, PLAIN_KEY, KEY, NONCE, AD,
-    EXPECTED_TAG, IN, OUT = IN + SHARES, OUT_TAG = OUT + SHARES, WORDS = OUT_TAG + SHARES
+    OPERATION, WAY, SEED, FAILING_DRAW, MISUSE, AD_BYTES, BYTES, OUT_BYTES, PLAIN_KEY, KEY, NONCE,
+    AD, EXPECTED_TAG, IN, OUT = IN + SHARES, OUT_TAG = OUT + SHARES, WORDS = OUT_TAG + SHARES
 };
-enum { WHOLE, WINDOWED, CHANGING, NIST };
+enum { WHOLE, WINDOWED, CHANGING, NIST, SHARE_KEY, TRY_SHARE_KEY, WIPE_KEY };
+
+/* MISUSE is 0 in a right call. These values also leave out an argument. */
+enum { NO_CALL = 2, NO_RANDOM, NO_WINDOW };
 
 /* What the first byte of memory reports. */
 enum { SOURCE_FAILED = 1, WRONG_SIZE = 2 };
@@ -25,7 +28,7 @@ static struct {
 
 static uint8_t *at(size_t word)
 {
-    return state.memory + state.job[word];
+    return state.job[word] ? state.memory + state.job[word] : NULL;
 }
 
 static void draw(void *context, uint32_t *words, size_t count)
@@ -120,6 +123,8 @@ int drive(const uint32_t *job, uint8_t *memory);
 int drive(const uint32_t *job, uint8_t *memory)
 {
     ${top}_call call = {0};
+    const ${top}_call *const given = job[MISUSE] == NO_CALL ? NULL : &call;
+    const int has_windows = job[WAY] != WHOLE && !job[MISUSE];
     state.job = job;
     state.memory = memory;
     state.seed = job[SEED];
@@ -128,18 +133,36 @@ int drive(const uint32_t *job, uint8_t *memory)
     if (job[WAY] == NIST)
         return call_nist(job);
 #endif
-    call.ad_bytes = job[AD_BYTES];
-    call.bytes = job[BYTES];
     call.key = (${top}_key *)(void *)at(KEY);
+#if ${has_share_key}
+    if (job[WAY] == SHARE_KEY) {
+        ${top}_share_key(call.key, at(PLAIN_KEY), draw, &state.seed);
+        return 0;
+    }
+#endif
+#if ${has_try_share_key}
+    if (job[WAY] == TRY_SHARE_KEY)
+        return ${top}_try_share_key(
+            call.key, at(PLAIN_KEY), job[MISUSE] == NO_RANDOM ? NULL : try_draw, &state.seed);
+#endif
+#if ${has_wipe_key}
+    if (job[WAY] == WIPE_KEY) {
+        ${top}_wipe_key(call.key);
+        return 0;
+    }
+#endif
+    /* A negative length stays one where size_t is wider. */
+    call.ad_bytes = (size_t)(int32_t)job[AD_BYTES];
+    call.bytes = (size_t)(int32_t)job[BYTES];
     call.nonce = at(NONCE);
     call.ad = at(AD);
     call.expected_tag = at(EXPECTED_TAG);
     for (size_t k = 0; k < SHARES; k++) {
-        call.in[k] = job[WAY] == WHOLE ? at(IN + k) : (uint8_t *)state.in[k];
-        call.out[k] = job[WAY] == WHOLE ? at(OUT + k) : (uint8_t *)state.out[k];
+        call.in[k] = has_windows ? (uint8_t *)state.in[k] : at(IN + k);
+        call.out[k] = has_windows ? (uint8_t *)state.out[k] : at(OUT + k);
         call.tag[k] = at(OUT_TAG + k);
     }
-    call.random = draw;
+    call.random = job[MISUSE] == NO_RANDOM ? NULL : draw;
     call.context = &state.seed;
 #if ${has_try_random}
     if (job[FAILING_DRAW]) {
@@ -149,14 +172,14 @@ int drive(const uint32_t *job, uint8_t *memory)
 #endif
 #if ${has_windowed}
 #if ${has_key}
-    if (job[WAY] != WHOLE)
+    if (has_windows)
         ${top}_share_key(call.key, at(PLAIN_KEY), draw, &state.seed);
 #endif
     if (job[WAY] != WHOLE)
-        return windowed[job[OPERATION]](&call, window);
+        return windowed[job[OPERATION]](given, job[MISUSE] == NO_WINDOW ? NULL : window);
 #endif
     (void)window;
-    return whole[job[OPERATION]](&call);
+    return whole[job[OPERATION]](given);
 }
 
 #if __STDC_HOSTED__

@@ -58,6 +58,8 @@ typedef void ${top}_window(void *context, int filled, size_t offset, size_t byte
 
 ${prototypes}
 ${key_helpers}
+${mark_wanted}
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,5 @@
 
+/* Leaves a sharing of the zero key, which an operation cannot tell from any other key. */
 static inline void ${top}_wipe_key(${top}_key *key)
 {
     for (size_t share = 0; share < ${key_shares}; share++)

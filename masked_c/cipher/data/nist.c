@@ -32,7 +32,7 @@ static void unmask(unsigned char *to, uint8_t *const shares[SHARES], size_t coun
 
 static void window(void *context, int filled, size_t offset, size_t count)
 {
-    session *s = context;
+    session *s = (session *)context;
     if (filled) {
         unmask(s->to + offset, s->call.out, count);
         return;

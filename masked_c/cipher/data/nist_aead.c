@@ -53,9 +53,10 @@ int crypto_aead_encrypt(unsigned char *c, unsigned long long *clen, const unsign
     session s;
     int result;
     (void)nsec;
+    if (clen)
+        *clen = 0;
     if (!clen || !k)
         return ${top}_BAD_ARGUMENT;
-    *clen = 0;
     result = check_buffers(c, mlen + TAG, m, mlen, ad, adlen);
     if (result)
         return result;
@@ -83,9 +84,10 @@ int crypto_aead_decrypt(unsigned char *m, unsigned long long *mlen, unsigned cha
     session s;
     int result;
     (void)nsec;
+    if (mlen)
+        *mlen = 0;
     if (!mlen || !k)
         return ${top}_BAD_ARGUMENT;
-    *mlen = 0;
     result = clen < TAG ? ${top}_WRONG_TAG : check_buffers(m, clen - TAG, c, clen, ad, adlen);
     if (result)
         return result;
