@@ -114,6 +114,7 @@ class Draft:
     def _resolve_dont_cares(self) -> None:
         """Give a multiplexer that has x on one side the value of the other, as synthesis may.
 
+        A source in which that side can be selected is refused afterwards.
         It may also keep the select, so the gate still reads that, unless it only feeds a latch.
         """
         before_latches = {latch.d for latch in self._latches.values()}

@@ -19,6 +19,7 @@ from sharesmith._masked_rtl.liberty import GE_LIBRARY, LibraryCell, read_liberty
 from sharesmith._masked_rtl.liberty import MAX_BYTES as MAX_LIBERTY_BYTES
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.netlist_cache import keep_netlist, netlist_key, recall_netlist
+from sharesmith._masked_rtl.undefined import refuse_selected_x
 from sharesmith._masked_rtl.verilog_text import (
     IDENTIFIER,
     bind_line,
@@ -37,6 +38,8 @@ _FLATTEN = (
 )
 # None of these passes folds, merges or removes logic.
 _LOWER = f"proc -noopt -norom; {_FLATTEN}; memory_collect; memory_map; pmuxtree; techmap; dffunmap"
+# pmuxtree drops the x of a case's default, so a copy keeps its cases whole.
+_KEEP_CASES = "design -load cases; techmap t:$pmux %n; write_json cases.json"
 _SYNTHESIS_WARNINGS = re.compile("conflicting drivers|has no driver|logic loop|tri-state")
 _UNOPENED = re.compile(r"Can not open file `(.*)` for \\?\$readmem")
 _CELL_SUFFIX = "__library_cell"
@@ -102,8 +105,11 @@ def elaborate(
         name = job.only_top() if top is None else _checked(top)
         # pmuxtree gives an undefined default a value, which `edit` must see.
         lower = _LOWER.replace("pmuxtree; ", "") if edit else _LOWER
+        script = f"hierarchy -top {name}; {lower}; write_json netlist.json"
+        if not edit:
+            script = script.replace("pmuxtree", "design -save cases; pmuxtree") + f"; {_KEEP_CASES}"
         try:
-            job.run(f"hierarchy -top {name}; {lower}; write_json netlist.json")
+            job.run(script)
         except InputError as error:
             if f"Module `{name}' not found" not in str(error):
                 raise
@@ -112,7 +118,10 @@ def elaborate(
                 f"{files[0]}:1: there is no module {name}.{suggestion(name, known)} "
                 f"Give --top one of: {', '.join(known)}."
             ) from None
-        return job.netlist(name, edit)
+        netlist = job.netlist(name, edit)
+        if not edit:
+            job.refuse_selected_x(name)
+        return netlist
 
 
 def _checked(top: str) -> str:
@@ -322,6 +331,12 @@ class _Job:
                 f"Give --top one of: {', '.join(tops or defined)}."
             )
         return _checked(tops[0])
+
+    def refuse_selected_x(self, top: str) -> None:
+        text = (self.folder / "cases.json").read_text(encoding="utf-8", errors="replace")
+        if '"x"' in text:
+            with _no_collection():
+                refuse_selected_x(json.loads(text)["modules"][top], self.locate)
 
     def netlist(self, top: str, edit: Callable[[dict[str, Any]], None] | None = None) -> Netlist:
         text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")

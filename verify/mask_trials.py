@@ -13,6 +13,8 @@ from sharesmith._masked_rtl.simulate import RANDOM, Drive, NetlistSimulator, Sli
 from sharesmith._verify.roles import Roles
 
 Flags = NDArray[np.bool_]
+PULSE_CYCLES = 5
+"""A schedule's pulses are over by this cycle."""
 _SCHEDULES = 128
 _SECRETS_BY_SCHEDULE, _SECRETS = 16, 256
 _BATCH_WORDS = 1 << 22
@@ -36,6 +38,9 @@ class MaskTrials:
         # An AND or an OR of many bits only changes where nearly all are equal.
         densities = np.resize([0, 1, 0.5, 0.5, 0.5, 0.5, 0.1, 0.9], self.secrets)
         self._held = self._rng.random((len(roles.secrets), self.secrets)) < densities
+        self._weights = np.random.default_rng(1).integers(
+            1 << 64, size=(len(roles.outputs), 1, self.secrets), dtype="u8"
+        )
         inputs = {
             "control": [net for name in roles.public for net in netlist.ports[name].nets],
             "shares": [net for shares in roles.secrets for net in shares],
@@ -56,10 +61,7 @@ class MaskTrials:
         Return, by cycle, schedule and output bit, whether no mask changed the value, and a hash of
         the values that the secrets gave it. That is 0 if they all gave the same.
         """
-        bits = len(self._roles.outputs)
-        weights = np.random.default_rng(1).integers(
-            1 << 64, size=(bits, 1, self.secrets), dtype="u8"
-        )
+        bits, weights = len(self._roles.outputs), self._weights
         settled, hashes = [], []
         for words in self._batches("outputs", self.secrets, is_fresh, held_masks):
             by_share = words.reshape(self.cycles, bits, -1, *words.shape[2:])
@@ -68,6 +70,36 @@ class MaskTrials:
             value &= np.uint64(1)
             hashes.append((value * weights).sum(axis=-1) * (value != value[..., :1]).any(axis=-1))
         return np.concatenate(settled, -1).swapaxes(1, 2), np.concatenate(hashes, -1).swapaxes(1, 2)
+
+    def copies_a_secret(self, hashes: Sliced) -> Flags:
+        """Say which hashes of `unshared` are those of an input bit, or of its inverse."""
+        copies = (self._weights * np.concatenate([self._held, ~self._held])).sum(axis=-1)
+        return np.stack([np.isin(hashes[..., bit], c) for bit, c in enumerate(copies)], axis=-1)
+
+    def fingerprints(self) -> Sliced:
+        """Unshare the outputs, up to inversion, on 64 held inputs that all schedules have."""
+        drives: dict[str, dict[int, Drive]] = {}
+        for name in ("shares", *(f"mask {net}" for net in self._roles.random)):
+            words = self._rng.integers(1 << 64, size=(self._widths[name], 1), dtype=np.uint64)
+            drives[name] = {0: np.repeat(words, self.schedules, axis=1)}
+        if self._widths["control"]:
+            drives["control"] = dict(enumerate(self._control * _ALL))
+        runs, probes = 64 * self.schedules, {"outputs": range(self.cycles)}
+        found = self._simulator.run(runs, self.cycles, drives, record=range(0), probes=probes)
+        words = np.stack(list(found.outputs["outputs"].values()))
+        by_share = words.reshape(self.cycles, len(self._roles.outputs), -1, self.schedules)
+        value = np.bitwise_xor.reduce(by_share, axis=2).swapaxes(1, 2)
+        prints: Sliced = np.minimum(value, ~value)
+        return prints
+
+    def last_changes(self) -> NDArray[np.intp]:
+        """Give each schedule the cycle from which its control stays."""
+        differs = (self._control != self._control[-1]).any(axis=1)
+        return np.asarray((differs * np.arange(1, self.cycles + 1)[:, None]).max(axis=0))
+
+    def control(self, cycle: int, schedule: int) -> Flags:
+        """Return the bits of the public ports, in their order."""
+        return self._control[cycle, :, schedule]
 
     def masked_registers(self) -> Flags:
         """Say by cycle, schedule and flip-flop whether it changes with the held masks."""
@@ -136,5 +168,7 @@ def _waveforms(cycles: int, count: int, rng: np.random.Generator) -> Flags:
     pulse = (start <= time) & (time <= start + rng.integers(2, size=count))
     density = rng.choice([0, 0, 0, 0, 0.5, 0.08], count)
     is_pulsed = rng.random(count) < 0.5
+    # However many bits there are, some schedules have only levels, and some come to rest.
+    density[::4] = density[1::4] = is_pulsed[::4] = 0
     active = pulse & is_pulsed | (rng.random((cycles, count)) < density)
     return np.asarray(active ^ (rng.random(count) < 0.5))

@@ -240,7 +240,7 @@ class Session:
             if port.direction == "input" and port.nets[0] in roles.random
         ]
         probing_only = list(notions) == ["probing"]
-        modes = timed_modes(roles, inputs, ways)
+        modes = timed_modes(netlist, roles, inputs, ways)
         if has_history and probing_only and not cycles and self._prove(netlist, roles, modes):
             return
         plan = plan_views(

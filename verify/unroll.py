@@ -14,7 +14,17 @@ from sharesmith._verify.roles import Roles
 
 Inputs = Literal["fresh", "held", "static"]
 INPUTS: tuple[Inputs, ...] = ("fresh", "held", "static")
-Way = Literal[Inputs, "mixed"]
+
+
+@dataclass(frozen=True)
+class SomeHeld:
+    """These sharings stay, while the others and the masks are new in every cycle."""
+
+    sharings: frozenset[tuple[int, ...]]
+    names: str
+
+
+Way = Literal[Inputs, "mixed"] | SomeHeld
 """A way of driving the inputs. Under `mixed`, only the masks that the roles name are held."""
 MEANINGS: dict[Way, str] = {
     "fresh": "a new sharing and new masks in every cycle",
@@ -49,8 +59,15 @@ class Run:
     period: int | None = None
 
 
+def meaning(way: Way) -> str:
+    if isinstance(way, SomeHeld):
+        return f"{way.names} held, and the other sharings and the masks new in every cycle"
+    return MEANINGS[way]
+
+
 def held_masks(roles: Roles, way: Way) -> tuple[int, ...]:
-    return {"static": roles.random, "mixed": roles.held or ()}.get(way, ())
+    held: dict[Way, tuple[int, ...]] = {"static": roles.random, "mixed": roles.held or ()}
+    return held.get(way, ())
 
 
 def holds_needless_masks(roles: Roles, way: Way) -> bool:
@@ -128,8 +145,9 @@ class _Unroller:
         return True
 
     def drive_secrets(self) -> None:
-        is_held = self.run.inputs != "fresh"
+        way = self.run.inputs
         for shares in (*self.roles.secrets, *(() if self.cycle else self.run.shared)):
+            is_held = shares in way.sharings if isinstance(way, SomeHeld) else way != "fresh"
             due = [net for net in shares if self.is_due(net, is_held)]
             for share, net in enumerate(due):
                 self.add(net, "share", secret=len(self.secret_names), share=share)
@@ -177,7 +195,11 @@ class _Unroller:
     def suffix(self, kind: Kind) -> str:
         is_timeless = (
             (self.run.inputs == "static" and self.is_still)
-            or (self.run.inputs != "fresh" and kind == "share" and not self.run.period)
+            or (
+                self.run.inputs in ("held", "static", "mixed")
+                and kind == "share"
+                and not self.run.period
+            )
             or (self.run.only is not None and kind != "public")
         )
         return "" if is_timeless else f"@{self.cycle}"

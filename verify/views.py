@@ -9,15 +9,17 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.circuit import Circuit
 from sharesmith._verify.datapath import out_of_reset
+from sharesmith._verify.held_sharings import some_held, some_held_scope
 from sharesmith._verify.roles import Roles
 from sharesmith._verify.timing import data_nets, pipeline_cycles, register_depth, spreading_cycles
 from sharesmith._verify.unroll import (
     INPUTS,
-    MEANINGS,
     Inputs,
     Run,
+    SomeHeld,
     Way,
     holds_needless_masks,
+    meaning,
     run_from_start,
     unroll,
 )
@@ -78,7 +80,9 @@ def plan_views(
     """
     depth = register_depth(netlist)
     if depth is None or roles.sequence > 1:
-        modes = timed_modes(roles, inputs, working)
+        modes = timed_modes(netlist, roles, inputs, working)
+        if not probing_only:
+            modes = [mode for mode in modes if not isinstance(mode, SomeHeld)]
         return _bounded(netlist, roles, transitions, modes, cycles, probing_only)
     if cycles is not None:
         raise InputError(
@@ -92,6 +96,9 @@ def plan_views(
         modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
     else:
         modes = _pipeline_modes(netlist, roles) if transitions or order > 1 else ["fresh"]
+    sees_time = schedule is None or transitions or order > 1
+    if sees_time and not inputs:
+        modes += some_held(netlist, roles, working)
     # Probes that lie further apart than a span share no register's past, however far it is.
     length = order * (depth + transitions + 1)
     views, is_reset = [], False
@@ -111,10 +118,12 @@ def plan_views(
             run, is_reset = replace(run, transitions=False), True
         views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
     scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
+    scope += some_held_scope(netlist, roles, modes) * sees_time
     if transitions and not inputs and schedule is None:
-        for mode in (m for m in modes if m != "fresh" and not _is_excused(roles, m, True)):
+        whole = (m for m in modes if m != "fresh" and not isinstance(m, SomeHeld))
+        for mode in (m for m in whole if not _is_excused(roles, m, True)):
             run = Run((order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1)
-            label = f"as one operation follows another, each with {MEANINGS[mode]}"
+            label = f"as one operation follows another, each with {meaning(mode)}"
             views.append(View(unroll(netlist, roles, run), label, False, True))
         scope += " That includes the change from one held operation to the next."
     elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
@@ -145,9 +154,11 @@ def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[Way]:
     return ["fresh", "held"] if roles.random else ["fresh"]
 
 
-def timed_modes(roles: Roles, inputs: Inputs | None, working: Collection[Way]) -> list[Way]:
+def timed_modes(
+    netlist: Netlist, roles: Roles, inputs: Inputs | None, working: Collection[Way]
+) -> list[Way]:
     ways = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
-    return [inputs] if inputs else ways
+    return [inputs] if inputs else ways + some_held(netlist, roles, working)
 
 
 def _distinct(roles: Roles, ways: Sequence[Way], working: Collection[Way]) -> list[Way]:
@@ -158,7 +169,7 @@ def _distinct(roles: Roles, ways: Sequence[Way], working: Collection[Way]) -> li
 def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Way], transitions: bool) -> Plan:
     """Say what an argument for all time covers. It leaves no view to decide."""
     scope = f"It covers every cycle, from a public initial state, {_ways(modes)}."
-    scope += _held_masks_scope(roles, modes, transitions)
+    scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
     return Plan((), scope, _public_from_start(netlist, roles))
 
 
@@ -199,7 +210,8 @@ def _bounded(
     scope = (
         f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
         f"from a public initial state, {_ways(modes)}. The outputs are those of the last cycle."
-    ) + _held_masks_scope(roles, modes, transitions)
+    )
+    scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
     public = _public_from_start(netlist, roles)
     return Plan(views, scope, public, lengths[-1], search=cycles is None)
 
@@ -221,8 +233,10 @@ def _held_masks_scope(roles: Roles, modes: list[Way], transitions: bool) -> str:
 
 
 def _label(mode: Way) -> str:
-    return f"with {MEANINGS[mode]}" + f" (--inputs {mode})" * (mode in INPUTS)
+    return f"with {meaning(mode)}" + f" (--inputs {mode})" * (mode in INPUTS)
 
 
 def _ways(modes: list[Way]) -> str:
-    return "; and ".join(f"with {MEANINGS[mode]}" for mode in modes)
+    return "; and ".join(
+        f"with {meaning(mode)}" for mode in modes if not isinstance(mode, SomeHeld)
+    )

@@ -2,7 +2,7 @@
 
 An output bit is valid in a cycle if, with all inputs held, it unshares to a value that changes with
 the secrets and not with the masks, after data has reached the registers behind it. A way of driving
-the inputs works if it gives each such value too.
+the inputs works if it gives each such value too. No run may end in outputs that depend on masks.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import numpy as np
 
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._verify.budget import Budget
+from sharesmith._verify.endings import spoiled_outputs
 from sharesmith._verify.findings import Check, Finding
 from sharesmith._verify.mask_trials import Flags, MaskTrials
 from sharesmith._verify.roles import Roles
@@ -50,14 +51,30 @@ def sample_function(
             break
     if fault:
         return Working(fault)
+    doubt = _doubt(netlist, roles, sample, cycles, budget)
     if inputs:
-        return Working(sample.check(inputs))
+        check = sample.check(inputs)
+        return Working(doubt if doubt and check.holds else check)
     ways: list[Way] = [way for way in INPUTS if sample.ever_works(way)]
     freest = next(way for way in INPUTS if sample.works(way))
     held = sample.masks_to_hold(budget) if freest == "static" else ()
     if 0 < len(held) < len(roles.random):
         ways.append("mixed")
-    return Working(sample.check(freest), held, tuple(ways))
+    return Working(doubt or sample.check(freest), held, tuple(ways))
+
+
+def _doubt(
+    netlist: Netlist, roles: Roles, sample: _Sample, cycles: int | None, budget: Budget
+) -> Check | None:
+    """See how runs end, however few `cycles` are claimed, unless they end at the result."""
+    if cycles and not roles.has_chosen_input and sample.cycles == cycles and sample.ends_valid():
+        return None
+    doubt = None
+    for length in (n for n in _lengths(netlist, roles, None) if n >= sample.cycles):
+        whole = sample if length == sample.cycles else _Sample(netlist, roles, length)
+        if not (doubt := whole.doubt()) or budget.is_spent:
+            break
+    return doubt
 
 
 def _lengths(netlist: Netlist, roles: Roles, cycles: int | None) -> list[int]:
@@ -73,7 +90,7 @@ class _Sample:
     """Arrays are by cycle, schedule and output bit."""
 
     def __init__(self, netlist: Netlist, roles: Roles, cycles: int) -> None:
-        self._netlist, self._roles = netlist, roles
+        self._netlist, self._roles, self.cycles = netlist, roles, cycles
         self._trials = MaskTrials(netlist, roles, cycles)
         static, self._values = self._trials.unshared(False, roles.random)
         self._settled = {(False, frozenset(roles.random)): static}
@@ -157,6 +174,36 @@ class _Sample:
         if not len(wrong):
             return Check(FUNCTION, None, f"{found}, so the circuit is idle. {advice}")
         return _failure(f"{found}, so its shares are no sharing of a result. {advice}.")
+
+    def ends_valid(self) -> bool:
+        static = self._settled_under(False, self._roles.random)
+        return bool(static[-1].all() and self._valid[-1].any())
+
+    def doubt(self) -> Check | None:
+        """Name an output that is left with no result. Only the user knows if it is read then."""
+        static = self._settled_under(False, self._roles.random)
+        sequence, depth = self._roles.sequence, register_depth(self._netlist)
+        spoiled = spoiled_outputs(self._trials, static, self._values, sequence, depth)
+        if not spoiled.any():
+            return None
+        cycle, schedule, bit = map(int, np.argwhere(spoiled)[0])
+        control = iter(self._trials.control(cycle, schedule))
+        widths = {name: len(self._netlist.ports[name].nets) for name in self._roles.public}
+        levels = ", ".join(
+            f"{name}={sum(int(next(control)) << at for at in range(width))}"
+            for name, width in widths.items()
+        )
+        advice = ["give the control of one operation with --public PORT=V,V,..."]
+        advice *= self._roles.has_chosen_input
+        if depends_on_history(self._netlist, self._roles):
+            advice.append("end the claim at the cycle of the result with --cycles N")
+        return Check(
+            FUNCTION,
+            None,
+            f"{f'while {levels} stays, ' * bool(levels)}{self._name(bit)} depends on the masks in "
+            f"cycle {cycle}, and no result follows in {self.cycles} sampled cycles. If it is read "
+            f"then, the circuit or its roles are wrong. If not, {', or '.join(advice)}",
+        )
 
     def check(self, way: Inputs) -> Check:
         if lost := self._lost_bits(self._kept(way)):

@@ -316,7 +316,8 @@ def test_logic_that_an_undefined_value_touches_is_refused(cli, tmp_path, case):
 
 
 def test_a_dont_care_keeps_its_select_and_a_spare_cell_is_no_fault(tmp_path):
-    assert sharesmith.verify(labelled(tmp_path, "wire t = x0 ? x1 : 1'bx;", PAIR)).leak_found
+    full = "reg t; always @* case (x0) 0, 1: t = x1; default: t = 1'bx; endcase"
+    assert sharesmith.verify(labelled(tmp_path, full, PAIR)).leak_found
     assert sharesmith.verify(labelled(tmp_path, "NAND2 spare (.A(1'b0));", PAIR)).secure is True
 
 
