@@ -11,6 +11,8 @@ from sharesmith._verify.roles import Roles
 from sharesmith._verify.unroll import SomeHeld, Way
 
 MAX_GROUPS = 4
+_MAX_LONE_BITS = 2
+"""The two operands of a gadget often lie in one port. A wider port is taken as one word."""
 
 
 def some_held(netlist: Netlist, roles: Roles, working: Collection[Way]) -> list[Way]:
@@ -53,7 +55,7 @@ def some_held_scope(netlist: Netlist, roles: Roles, modes: Collection[Way]) -> s
 def _groups(netlist: Netlist, roles: Roles) -> dict[str, list[tuple[int, ...]]]:
     """Name the sharings that change together: each bit if they are few, else those of a port."""
     ports = [port for port in netlist.ports.values() if port.direction == "input"]
-    is_few = len(roles.secrets) <= MAX_GROUPS
+    is_few = len(roles.secrets) <= _MAX_LONE_BITS
     names = {
         net: netlist.names.get(net, f"{port.name}[{at}]") if is_few else port.name
         for port in ports
