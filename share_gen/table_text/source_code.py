@@ -10,6 +10,7 @@ import re
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
+from sharesmith._share_gen.table_text.declared_types import require_fit, result_types
 from sharesmith._share_gen.table_text.entries import (
     Entry,
     Layout,
@@ -129,8 +130,12 @@ class _Source:
         refuse_permutations(rows)
         flat = [entry for row in rows for entry in row]
         _require_declared(self.code[: opening.start()], rows)
+        end = self.at
         self.skip(rf"[;.]|#endif|{_LOOKUP}")
-        return Layout(self.based(flat) if "," in self.code else flat, (), "an array")
+        values = self.based(flat) if "," in self.code else flat
+        require_fit(declaration, values)
+        require_fit(self.code[end:].partition("(")[0], values)
+        return Layout(values, (), "an array")
 
     def rows(self, closing: str) -> list[list[Entry]]:
         """Read a list, or a list of lists."""
@@ -164,6 +169,7 @@ class _Source:
 
     def case(self) -> Layout:
         self.skip(_BEFORE_CASE)
+        head = self.code[: self.at]
         is_select = self.take(r"with\b \w+\s+select\b \w+ <=")
         if not is_select:
             self.take(_SELECTOR)
@@ -186,6 +192,7 @@ class _Source:
             default = [] if choices else value
         self.skip(_AFTER_CASE + (r"|return \w+ ;" if target == "return" else f"|return {target} ;"))
         inputs, values = self.based(inputs), self.based(values + default)
+        require_fit(result_types(head, target), values)
         missing = _missing(inputs, bool(default))
         values = values[: len(inputs)] + values[-1:] * len(missing)
         return by_input(inputs + missing, values, "a case statement")
@@ -218,7 +225,7 @@ def _size(entry: Entry) -> int:
 
 
 def _require_declared(head: str, rows: list[list[Entry]]) -> None:
-    """A compiler would fill a longer array or row with zeros, and cut a wider entry."""
+    """A compiler would fill a longer array or row with zeros."""
     macros = dict(re.findall(r"#define\s+(\w+)\s+(\d+)\s", head))
     sizes = [macros.get(size, size) for size in re.findall(r"[\[;,]\s*(\w*)\s*[\]>]", head)]
     known = [entry_of(size, 1).value(10) or 0 if size[:1].isdigit() else 0 for size in sizes]
@@ -229,9 +236,6 @@ def _require_declared(head: str, rows: list[list[Entry]]) -> None:
             f"the array is declared with {' by '.join(sizes) or 'equal rows of'} entries but holds "
             f"{' + '.join(str(len(row)) for row in rows[:16])}. Write out every entry."
         )
-    bits = re.search(r"\[(\d):0\]", head)
-    if bits and any((e.value(10) or 0) >> int(bits[1]) + 1 for row in rows for e in row):
-        raise InputError(f"an entry is wider than the array's {bits[0]}. Correct one.")
 
 
 def _require_known_order(declaration: str, bracket: str, first: Entry) -> None:
