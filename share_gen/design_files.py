@@ -46,6 +46,11 @@ def is_unedited(design: Sources) -> bool:
     return isinstance(hashes, dict) and all(_has_digest(p, hashes.get(p.name)) for p in sources)
 
 
+def has_later_keys(manifest: Mapping[str, Any]) -> bool:
+    """Say whether a manifest has a key that none had before they carried their own hash."""
+    return not manifest.keys() <= set(_UNSEALED_KEYS.split())
+
+
 def write_design_files(
     directory: Path, manifest: Mapping[str, Any], sources: Mapping[str, str]
 ) -> dict[str, Any]:
@@ -103,7 +108,7 @@ def _is_as_written(manifest: Mapping[str, Any]) -> bool:
     # An edit that matters names other sources, or adds a key: the rest describes those sources.
     top = manifest["top"]
     lists = {"verilog": [f"{top}.v"], "c": [f"{top}.c"], "c_cortex_m": [f"{top}_cortex_m.c"]}
-    return manifest.keys() <= set(_UNSEALED_KEYS.split()) and all(
+    return not has_later_keys(manifest) and all(
         manifest[key] == names and names[0] in manifest["sha256"] for key, names in lists.items()
     )
 

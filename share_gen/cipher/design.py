@@ -13,6 +13,7 @@ from sharesmith._share_gen.cipher.model import Model, RecallingModel
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.stored_program import decode_program
 from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
+from sharesmith._share_gen.design_files import has_later_keys
 
 MAX_HOLD = 1024
 _MAX_PROGRAM_BYTES = 64 << 20
@@ -84,6 +85,7 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
         raise damaged(path, "'plaintext' must be held if 'hold' is above 0, and otherwise early")
     if not isinstance(erases, bool):
         raise damaged(path, "'erases' must be true or false")
+    _require_claims(path, manifest)
     return CipherDesign(
         **vars(sources),
         key_plain=manifest["key"] == "plain",
@@ -94,3 +96,16 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
         hold=hold,
         erases=erases,
     )
+
+
+def _require_claims(path: Path, manifest: dict[str, Any]) -> None:
+    """`verify` checks what is claimed, so an edit must not take a claim away."""
+    if not has_later_keys(manifest) and "verdict" not in manifest["ports"]:
+        return
+    claims = {
+        "erases": manifest["interface"] == "handshake",
+        "c_holds_interrupts": manifest["shares"] > 1,
+    }
+    for key, is_required in claims.items():
+        if is_required and manifest.get(key) is not True:
+            raise damaged(path, f"'{key}' must be true, since its check cannot be turned off")

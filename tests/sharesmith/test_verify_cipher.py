@@ -172,10 +172,22 @@ def test_a_released_core_is_proved_under_its_own_contract(tmp_path):
     assert (result.secure, "erasure" in verdicts(result)) == (True, False)
     assert "does NOT claim to erase its secrets" in result.scope
     assert "run 'sharesmith gen' again" in result.scope
-    edit_manifest(design, erases=True)
+    edit_manifest(design, erases=True, c_holds_interrupts=True)
     result = sharesmith.verify(design)
     assert (result.exit_code, verdicts(result)["probing"]) == (1, True)
     assert "may keep a secret or a mask after reset" in result.reason
+
+
+@pytest.mark.parametrize("key", ["erases", "c_holds_interrupts"])
+@pytest.mark.parametrize("dropped", [None, [], ["manifest_sha256", "hold", "plaintext"]])
+def test_a_claim_cannot_be_edited_away(cli, design, key, dropped):
+    manifest = json.loads((design / "design.json").read_text()) | {key: False}
+    gone = [] if dropped is None else [key, *dropped]
+    (design / "design.json").write_text(
+        json.dumps({name: value for name, value in manifest.items() if name not in gone})
+    )
+    printed = cli("verify", design)
+    assert (printed.code, f"'{key}' must be true" in printed.err) == (2, True)
 
 
 def test_a_claim_that_the_family_cannot_have_is_refused(cli, design):
