@@ -15,7 +15,8 @@ from sharesmith._verify.core_steps import Cube, Move, Steps
 from sharesmith._verify.core_verdict import VERDICT_PORT
 from sharesmith._verify.uniform_state import MASKED, ONE, PUBLIC, SECRET, ZERO, Fault, State
 
-_VERDICT_BEAT_BITS = 2
+_VERDICT_BEAT_BITS, _TOO_LONG_BIT = (0, 1), 1
+Bits = tuple[int, ...]
 
 
 class Phase(Enum):
@@ -40,7 +41,7 @@ class Duties:
         )
         self._reveals: dict[int, bool] = {}
         self._erased: set[int] = set()
-        self._outputs: dict[tuple[int, int], list[int]] = {}
+        self._outputs: dict[tuple[int, int, Bits], list[int]] = {}
         self._key_erased: set[Cube] = set()
 
     @cached_property
@@ -95,13 +96,22 @@ class Duties:
 
     def _check_silent(self, phase: Phase, number: int, move: Move) -> None:
         # Most cycles show nothing of any state, which takes one question for all of them.
-        if self._shown(self._all_secret, move.cycle) and (shown := self._shown(number, move.cycle)):
+        if not self._shown(self._all_secret, move.cycle, ()):
+            return
+        if shown := self._shown(number, move.cycle, _VERDICT_BEAT_BITS):
             when = "after a bad verdict" if phase is Phase.REJECTED else "with no good verdict"
             raise _broken("release", shown, f"may carry data {when}")
+        if phase is Phase.REJECTED or self._is_revealing(phase, number):
+            if shown := self._shown(number, move.cycle, ()):
+                raise _broken("release", shown, "may give another verdict than the unmasked bit")
+        elif phase is Phase.UNJUDGED and (
+            shown := self._shown(number, move.cycle, (_TOO_LONG_BIT,))
+        ):
+            raise _broken("release", shown, "may accept a tag with no good verdict")
 
-    def _shown(self, number: int, cycle: int) -> list[int]:
-        """The output bits that are not zero, but for the public ones of the verdict's beat."""
-        if (number, cycle) not in self._outputs:
+    def _shown(self, number: int, cycle: int, free: Bits) -> list[int]:
+        """The output bits that are not zero, but for the `free` ones of each share, if public."""
+        if (number, cycle, free) not in self._outputs:
             outputs = self._core.outputs
             width = len(outputs) // len(self._core.ports.shared_outputs[0])
             try:
@@ -109,15 +119,14 @@ class Duties:
                 shown = [
                     place
                     for place, kind in enumerate(kinds)
-                    if kind in (MASKED, SECRET)
-                    or (kind != ZERO and place % width >= _VERDICT_BEAT_BITS)
+                    if kind in (MASKED, SECRET) or (kind != ZERO and place % width not in free)
                 ]
             except Stopped as stop:
                 if stop.fault.kind != "biased":
                     raise
                 shown = list(stop.fault.members or range(len(outputs)))
-            self._outputs[number, cycle] = [outputs[place] for place in shown]
-        return self._outputs[number, cycle]
+            self._outputs[number, cycle, free] = [outputs[place] for place in shown]
+        return self._outputs[number, cycle, free]
 
     def _check_erased(self, move: Move, after: int) -> None:
         core = self._core

@@ -37,21 +37,22 @@ def confirm(steps: Steps, trail: Trail) -> Finding | None:
     return Finding(reason, (probe,), difference.secrets)
 
 
-def describe(core: CoreNetlist, trail: Trail) -> str:
+def describe(core: CoreNetlist, trail: Trail, is_reached: bool = True) -> str:
     """Say what is wrong, or what could not be proved, and when."""
     fault, where = trail.stop.fault, trail.stop.where
+    when = _when(core, trail) if is_reached else "In a state that no run was found to reach"
     if fault.kind == "forbidden":
-        return f"{_when(core, trail)}, {_listed(map(core.name, fault.members))} {fault.reason}"
+        return f"{when}, {_listed(map(core.name, fault.members))} {fault.reason}"
     if fault.kind == "leak":
-        return f"{_when(core, trail)}, one probe sees {_listed(_signals(core, trail))}"
+        return f"{when}, one probe sees {_listed(_signals(core, trail))}"
     if fault.probe is not None:
-        return f"{_when(core, trail)}, for a probe on {core.name(core.native.cone(fault.probe)[0])}"
+        return f"{when}, for a probe on {core.name(core.native.cone(fault.probe)[0])}"
     nets = core.outputs if where == "output" else core.cells
     names = _listed(core.name(nets[member]) for member in fault.members)
     subject = f"the outputs {names}" if where == "output" else f"the next values of {names}"
     if fault.kind == "biased":
-        return f"{_when(core, trail)}, {subject} are not jointly uniform"
-    return _when(core, trail) + (f", for {subject}" if names else "")
+        return f"{when}, {subject} are not jointly uniform"
+    return when + (f", for {subject}" if names else "")
 
 
 def _when(core: CoreNetlist, trail: Trail) -> str:

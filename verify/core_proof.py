@@ -11,6 +11,7 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.core_duties import Duties
 from sharesmith._verify.core_findings import confirm, describe
 from sharesmith._verify.core_netlist import CoreNetlist, CorePorts
+from sharesmith._verify.core_run import Runs
 from sharesmith._verify.core_search import Search, Trail
 from sharesmith._verify.core_states import Stopped, Where
 from sharesmith._verify.core_steps import Steps
@@ -26,7 +27,7 @@ _PROVED = {
     "erasure": "proof that no flip-flop depends on a secret or a mask from a reset, or an "
     "operation's end, until the next operation",
     "release": "proof that a decryption unmasks at most one bit, and that the outputs carry no "
-    "data until that bit is 1",
+    "data until that bit is 1, and nothing at all if it is 0",
 }
 
 
@@ -56,7 +57,7 @@ class CoreProver:
     def prove(self, model: str) -> tuple[Check, ...]:
         """Decide probing security in the model `glitch` or `transition`, and uniformity.
 
-        The checks of the core's duties follow. A duty that fails is left out of another search.
+        The checks of the core's duties follow. One that does not hold is left out of a new search.
         """
         ports = self.core.ports
         duties: list[Where] = []
@@ -74,7 +75,7 @@ class CoreProver:
             failed |= found
 
     def _search(self, model: str, duties: Duties) -> dict[str, Check]:
-        open_reason = ""
+        open_reason, doubt = "", None
         try:
             for tracked, joins in self._precisions():
                 search = Search(self._steps, duties, tracked, model == "transition", joins)
@@ -83,7 +84,9 @@ class CoreProver:
                     argument = f"{_PROVED['probing']}, by induction over {search.summary}"
                     others = (Check(n, True, _PROVED[n]) for n in ("uniform", *duties.watched))
                     return _by_name(Check("probing", True, argument, model, 1), *others)
-                open_reason = open_reason or self._why_open(trail)
+                # A later search follows more, so its doubt says more, unless it is only a limit.
+                if doubt is None or trail.stop.where != "limit":
+                    open_reason, doubt = self._why_open(trail), trail.stop.where
                 if self._steps.engine.budget.is_spent or (trail.stop.where == "limit" and tracked):
                     break
                 exact = search.replay(trail) if joins else trail
@@ -91,9 +94,13 @@ class CoreProver:
                 if exact and is_fault and (finding := confirm(self._steps, exact)):
                     return _failure(exact, finding, model)
         except Stopped as stop:
-            open_reason = stop.fault.reason
+            open_reason, doubt = stop.fault.reason, None
         if self._steps.engine.budget.is_spent:
             open_reason = self._steps.engine.budget.out_of_time
+        elif doubt in ("erasure", "release"):
+            return _by_name(Check(doubt, None, open_reason, limited=True))
+        elif doubt == "verdict":
+            return _without_one_verdict(Check("release", None, open_reason, limited=True), model)
         return _by_name(
             Check("probing", None, open_reason, model, 0, limited=True),
             Check("uniform", None, _UNFINISHED),
@@ -122,10 +129,13 @@ class CoreProver:
         yield sorted({*handshake, *core.steering_flops()}), False
 
     def _why_open(self, trail: Trail) -> str:
-        fault, text = trail.stop.fault, describe(self.core, trail)
+        fault = trail.stop.fault
+        if fault.kind == "undecided" and trail.stop.where == "limit":
+            return fault.reason
+        text = describe(self.core, trail, Runs(self._steps, trail).is_real())
         text = text[0].lower() + text[1:]
         if fault.kind == "undecided":
-            return fault.reason if trail.stop.where == "limit" else f"{fault.reason} ({text})"
+            return f"{fault.reason} ({text})"
         return f"a fault could be neither ruled out nor shown by a run: {text}"
 
 
@@ -135,6 +145,14 @@ def _is_token(name: str) -> bool:
 
 def _by_name(*checks: Check) -> dict[str, Check]:
     return {check.name: check for check in checks}
+
+
+def _without_one_verdict(release: Check, model: str) -> dict[str, Check]:
+    return _by_name(
+        Check("probing", None, "the proof allows one verdict alone", model, 0, limited=True),
+        Check("uniform", None, _UNFINISHED),
+        release,
+    )
 
 
 def _failure(trail: Trail, finding: Finding, model: str) -> dict[str, Check]:
@@ -148,11 +166,7 @@ def _failure(trail: Trail, finding: Finding, model: str) -> dict[str, Check]:
     if where in ("erasure", "release"):
         return _by_name(Check(where, False, reached, _finding=finding))
     if where == "verdict":
-        return _by_name(
-            Check("probing", None, "the proof allows one verdict alone", model, 0, limited=True),
-            Check("uniform", None, _UNFINISHED),
-            Check("release", False, reached, _finding=finding),
-        )
+        return _without_one_verdict(Check("release", False, reached, _finding=finding), model)
     return _by_name(
         Check("probing", None, "the proof needs uniform states", model, 0, limited=True),
         Check("uniform", False, f"an exact count, {reached}", _finding=finding),

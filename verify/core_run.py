@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from sharesmith._verify.core_search import Trail
 from sharesmith._verify.core_states import out_of_reach
-from sharesmith._verify.core_steps import UNKNOWN, Change, Steps
+from sharesmith._verify.core_steps import UNKNOWN, WORDS, Change, Steps
 
-_WORDS = 16
-RUNS = 64 * _WORDS
+RUNS = 64 * WORDS
 _SECRET_TRIES = 12
 _EFFORTS = ((1, 64), (64, 1024))
 """Batches for each secret that is tried, and at most for each of the two that are then compared."""
@@ -73,7 +72,7 @@ class Runs:
         """Run with one choice of the secrets and new masks. Public data is the same in all."""
         core, trail, budget = self._core, self._trail, self._steps.engine.budget
         values, public = np.random.default_rng([1, choice]), np.random.default_rng(2)
-        words = np.zeros((len(core.cells) + len(core.publics), _WORDS), np.uint64)
+        words = np.zeros((len(core.cells) + len(core.publics), WORDS), np.uint64)
         cells, publics = words[: len(core.cells)], words[len(core.cells) :]
         flops = [core.place[net] for net in core.next_of]
         inputs = [core.place[net] for net in core.nets(core.public_inputs)]
@@ -83,7 +82,7 @@ class Runs:
         secrets: dict[str, int] = {}
 
         def clock(uses_seed: bool) -> None:
-            results = core.native.simulate(words.ravel()).reshape(-1, _WORDS)
+            results = core.native.simulate(words.ravel()).reshape(-1, WORDS)
             cells[: core.flop_count], publics[flops] = np.split(results, [core.flop_count])
             if uses_seed:
                 cells[core.seed_start :] = self._random(len(cells) - core.seed_start)
@@ -118,7 +117,7 @@ class Runs:
         port = cells[places.start : places.stop]
         port[:] = 0 if change.to_zero else self._random(len(places))
         if shares and not change.to_zero:
-            by_share = port.reshape(shares, -1, _WORDS)
+            by_share = port.reshape(shares, -1, WORDS)
             bits = values.integers(0, 2, by_share.shape[1])
             by_share[0] = np.bitwise_xor.reduce(by_share[1:], axis=0) ^ _spread(bits)
             name = self._core.ports.shared_inputs[change.group][0].removesuffix("0")
@@ -127,7 +126,7 @@ class Runs:
             secrets[name] = sum(int(bit) << place for place, bit in enumerate(bits))
 
     def _random(self, rows: int) -> Words:
-        return self._masks.integers(0, 1 << 64, (rows, _WORDS), np.uint64)
+        return self._masks.integers(0, 1 << 64, (rows, WORDS), np.uint64)
 
 
 def _compare(
@@ -149,7 +148,7 @@ def _compare(
 
 
 def _spread(bits: NDArray[np.int64]) -> Words:
-    return np.outer(bits.astype(np.uint64), np.full(_WORDS, _ALL))
+    return np.outer(bits.astype(np.uint64), np.full(WORDS, _ALL))
 
 
 def _differ(first: int, second: int, runs: int) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sharesmith._masked_rtl.netlist import ONE, ZERO
 from sharesmith._verify.core_netlist import DONE, CoreNetlist
 from sharesmith._verify.core_states import States, Stopped, Where
@@ -17,6 +19,8 @@ Control = bytes | None
 """The tracked flip-flops. None is power-up: they may hold anything, and reset is active."""
 Question = Callable[..., Any]
 
+WORDS = 16
+"""The simulator takes this many 64-bit words for each bit."""
 UNKNOWN = 2
 """In a control state, a tracked flip-flop that may hold anything."""
 
@@ -77,10 +81,17 @@ class Steps:
         ]
 
     def reset_flops(self) -> set[int]:
-        """The public flip-flops that one cycle of reset sets, whatever they held."""
-        flops = self.core.next_of
-        values = self.core.native.constants([self._reset], list(flops.values()))
-        return {net for net, bit in zip(flops, values, strict=False) if bit is not None}
+        """The public flip-flops that one cycle of reset seems to set. No pass depends on this.
+
+        They are simulated, since mapped gates may hide from constant propagation that they do.
+        """
+        core, (place, level) = self.core, self._reset
+        shape = len(core.cells) + len(core.publics), WORDS
+        words = np.random.default_rng(0).integers(0, 1 << 64, shape, np.uint64)
+        words[len(core.cells) + place] = ~np.uint64(0) * np.uint64(level)
+        rows = core.native.simulate(words.ravel()).reshape(-1, WORDS)[core.flop_count :]
+        pairs = zip(core.next_of, rows, strict=True)
+        return {net for net, row in pairs if not row.any() or not (~row).any()}
 
     def power_up(self) -> int:
         core = self.core

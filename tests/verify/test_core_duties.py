@@ -197,7 +197,37 @@ def test_another_reader_of_the_sum_is_probed(core, tmp_path):
 def test_plaintext_without_a_good_verdict_is_never_passed(core, tmp_path, edits, cause):
     release = checks_of(core, tmp_path, *edits)["release"]
     assert release.holds is False
-    assert f"may carry data {cause}" in release.finding.reason
+    # Whichever comes first: the plaintext, or the verdict that follows it.
+    causes = (f"may carry data {cause}", *["another verdict"] * ("bad" in cause))
+    assert any(text in release.finding.reason for text in causes)
+
+
+@pytest.mark.parametrize(
+    ("when", "bit", "cause"),
+    [
+        ("{unmask_verdict} & ~rst", 2, "may give another verdict than the unmasked bit"),
+        ("{judge_verdict} & ~rst & ~verdict_revealed", 1, "another verdict than the unmasked bit"),
+        ("{wait_ad} & ~rst & decrypt", 1, "may accept a tag with no good verdict"),
+    ],
+    ids=["too long, yet unmasked", "accepted after a 0", "accepted with no bit"],
+)
+def test_a_verdict_that_is_not_the_unmasked_bit_fails(core, tmp_path, when, bit, cause):
+    labels = ("wait_ad", "unmask_verdict", "judge_verdict")
+    when = when.format_map({label: token(core, label) for label in labels})
+    edit = shown_as("out0", 16, f"out0_own | ({when} ? 16'd{bit} : 16'd0)")
+    name, reason = only_failure(checks_of(core, tmp_path, edit))
+    assert (name, cause in reason) == ("release", True)
+
+
+def test_a_doubt_about_a_duty_is_its_own_and_cites_no_unreached_state(early, tmp_path):
+    never = "reg stuck; always @(posedge clk) stuck <= ~rst & stuck & decrypt;"
+    spare = "(* keep *) reg spare; always @(posedge clk) spare <= ~rst & stuck & key1[3];"
+    with pytest.MonkeyPatch.context() as patch:
+        first = CoreProver._precisions
+        patch.setattr(CoreProver, "_precisions", lambda self: [next(first(self))])
+        checks = checks_of(early, tmp_path, added(never + spare))
+    assert (checks["probing"].holds, checks["erasure"].holds) == (True, None)
+    assert "in a state that no run was found to reach, spare may" in checks["erasure"].argument
 
 
 @pytest.mark.parametrize(
