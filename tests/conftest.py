@@ -73,3 +73,10 @@ def cli(capsys, monkeypatch):
         return Printed(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def forgeable(monkeypatch):
+    """Let a toy through whose tag ignores an input, where a test is about something else."""
+    for module in ("_share_gen.cipher.self_check", "_commands.verify_code"):
+        monkeypatch.setattr(f"sharesmith.{module}.find_forgery", lambda program: None)

@@ -146,7 +146,7 @@ def open_passes(
     if may_skip or recorded[0].body != recorded[1].body:
         changed = changed or watch.change(moments[0], moments[2], _same_if_skipped)
     if changed or recorded[0].body != recorded[1].body:
-        what = f"changes Python's '{changed}'" if changed else "differs in its second pass"
+        what = changed or "differs in its second pass"
         cause = f"This loop {what}, but one recorded pass stands for any number of them."
         recorder.fail(MeaningError(place, f"{cause} {_USE_A_STATE}"))
 
@@ -170,7 +170,7 @@ def branch() -> Iterator[Scope]:
         )
         recorder.fail(MeaningError(place, cause))
     if changed := watch.change(before, _moment(recorder, watch), _same_if_skipped):
-        cause = f"This branch changes Python's '{changed}', whether the cipher takes it or not."
+        cause = f"This branch {changed}, whether the cipher takes it or not."
         recorder.fail(MeaningError(place, f"{cause} {_USE_A_STATE}"))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.forgery import find_forgery
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.workload import sample_requests
@@ -16,12 +17,14 @@ _TRIES = 16
 
 
 def check_description(program: Program) -> None:
-    """Require a decryption that undoes the encryption, and an output that its inputs reach."""
+    """Require that decryption undoes encryption and rejects forgeries, and no unused input."""
     model, requests = Model(program), sample_requests(program, sealed=False)
     if "decrypt" in program.operations:
         _check_round_trip(model, requests)
     for field in ("key", "nonce", "message"):
         _check_dependence(model, [r for r in requests if getattr(r, field)], field)
+    if forgery := find_forgery(program):
+        raise InputError(forgery)
 
 
 def _check_dependence(model: Model, requests: list[Request], field: str) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.bits import Bits
@@ -23,6 +23,9 @@ _PLAIN = {int, bool, float, complex, str, bytes, range, type(None)}
 _STREAMS = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 _CACHED = type(cache(len))
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "sharesmith"} - {"__main__"}
+_WITHOUT_HIDDEN_STATE = {"builtins", "types", "weakref", "re", "_struct", "_thread"}
+"""Modules whose objects, iterators aside, hold nothing that changes but other objects."""
+_HIDDEN = object()
 _BUILT_IN_CIPHERS = "sharesmith._share_gen.ciphers"
 
 Parts = list[tuple[str, Any]]
@@ -31,6 +34,20 @@ Parts = list[tuple[str, Any]]
 
 class Symbol:
     """An object of the language. A snapshot does not look inside it, nor inside a value."""
+
+
+class Change(NamedTuple):
+    """An object that `is_hidden` does not show its state, and so counts as changed."""
+
+    name: str
+    is_hidden: bool = False
+
+    def __str__(self) -> str:
+        if self.is_hidden:
+            return (
+                f"may change Python's '{self.name}', whose state is hidden (use a list, or del it)"
+            )
+        return f"changes Python's '{self.name}'"
 
 
 class Snapshot(Symbol):
@@ -58,7 +75,7 @@ class Snapshot(Symbol):
         later: Snapshot,
         pairs: Iterable[tuple[str, object, object]],
         same: Callable[[Any, Any], bool],
-    ) -> str | None:
+    ) -> Change | None:
         """Name something that differs, from pairs of a name, its old object and its new one.
 
         `same` compares two values or two symbols. Which objects are one and the same counts too.
@@ -69,20 +86,22 @@ class Snapshot(Symbol):
         while pending:
             name, old, new = pending.pop()
             if type(old) is not type(new):
-                return name
+                return Change(name)
             if _is_leaf(old):
                 equal = same if issubclass(type(old), Bits | Symbol) else _equal
                 if old is not new and not equal(old, new):
-                    return name
+                    return Change(name)
             elif (id(old), id(new)) not in seen:
                 seen.add((id(old), id(new)))
                 _, contents, parts = self._copies[id(old)]
                 _, new_contents, new_parts = later._copies.get(id(new), (new, UNBOUND, []))
                 partners = back.setdefault(id(new), id(old)), forth.setdefault(id(old), id(new))
                 if type(old) is not tuple and partners != (id(old), id(new)):
-                    return name
+                    return Change(name)
+                if contents is _HIDDEN:
+                    return Change(name, is_hidden=True)
                 if contents != new_contents or len(parts) != len(new_parts):
-                    return name
+                    return Change(name)
                 pending += (
                     (_joined(name, inner), first, second)
                     for (inner, first), (_, second) in zip(parts, new_parts, strict=True)
@@ -118,14 +137,23 @@ class Snapshot(Symbol):
             return tuple(members), [*members.items(), *_unnamed(getattr(found, "__bases__", ()))]
         if kind is MethodType:
             return None, _unnamed([found.__func__, found.__self__])
+        if issubclass(kind, _STREAMS):
+            return _HIDDEN if _is_input(found) else None, []
         # The pickle protocol also shows what C keeps: an iterator's place, a generator of numbers.
         with suppress(Exception):
             attributes = getattr(found, "__dict__", None)
             recipe = found.__reduce_ex__(4)
-            if not isinstance(recipe, str):
-                items = (list(part or ()) for part in recipe[3:5])
-                return None, _unnamed([kind, *recipe[1:3], *items, attributes])
+            if isinstance(recipe, str):
+                return None, _unnamed([kind, *gc.get_referents(found)])
+            items = (list(part or ()) for part in recipe[3:5])
+            return None, _unnamed([kind, *recipe[1:3], *items, attributes])
+        if kind.__module__ not in _WITHOUT_HIDDEN_STATE or hasattr(kind, "__next__"):
+            return _HIDDEN, []
         return None, _unnamed([kind, *gc.get_referents(found)])
+
+
+def _is_input(stream: io.IOBase) -> bool:
+    return stream not in (sys.stdout, sys.stderr) and not stream.closed and stream.readable()
 
 
 def is_library(module: object) -> bool:
@@ -186,4 +214,4 @@ def _is_leaf(found: Any) -> bool:
         return is_library(found.__module__)
     if issubclass(kind, ModuleType):
         return is_library(found.__name__)
-    return issubclass(kind, (Bits, Symbol, CodeType, logging.Logger, *_STREAMS))
+    return issubclass(kind, (Bits, Symbol, CodeType, logging.Logger))

@@ -22,7 +22,7 @@ from sharesmith._share_gen.cipher.program import (
 )
 from sharesmith._share_gen.cipher.recorder import Recorder
 from sharesmith._share_gen.cipher.refusal import MeaningError, Place, Unroll
-from sharesmith._share_gen.cipher.snapshot import Snapshot
+from sharesmith._share_gen.cipher.snapshot import Change, Snapshot
 from sharesmith._share_gen.ciphers import built_in
 
 
@@ -71,7 +71,7 @@ def _trace_operation(
     def snapshot() -> Snapshot:
         return Snapshot(root for _, root in roots if checked)
 
-    def changed_since(before: Snapshot) -> str | None:
+    def changed_since(before: Snapshot) -> Change | None:
         pairs = [(label, root, root) for label, root in roots if checked]
         return before.difference(snapshot(), pairs, same_in_each_pass)
 
@@ -113,10 +113,10 @@ def _without_fixed_branch(statement: Statement) -> Body:
     return (statement,)
 
 
-def _outlives(place: Place, subject: str, name: str) -> MeaningError:
+def _outlives(place: Place, subject: str, change: Change) -> MeaningError:
     return MeaningError(
         place,
-        f"{subject} changes Python's '{name}', which outlives the call. Create it inside the "
+        f"{subject} {change}, which outlives the call. Create it inside the "
         "operation, or compute it beforehand.",
     )
 

@@ -10,7 +10,14 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from sharesmith._share_gen.cipher.bytecode import flow_of
-from sharesmith._share_gen.cipher.snapshot import UNBOUND, Snapshot, Symbol, globals_of, is_library
+from sharesmith._share_gen.cipher.snapshot import (
+    UNBOUND,
+    Change,
+    Snapshot,
+    Symbol,
+    globals_of,
+    is_library,
+)
 
 
 class Moment(NamedTuple):
@@ -70,7 +77,7 @@ class Watch(Symbol):
         values = [value for found in variables for value in found.values()]
         return Moment(variables, others, Snapshot(values + [value for _, value in others]))
 
-    def change(self, old: Moment, new: Moment, same: Callable[[Any, Any], bool]) -> str | None:
+    def change(self, old: Moment, new: Moment, same: Callable[[Any, Any], bool]) -> Change | None:
         """Name an object that has changed, or a rebound variable that can be read from here on."""
         pairs = [
             (name, before.get(name, UNBOUND), after.get(name, UNBOUND))
@@ -79,7 +86,7 @@ class Watch(Symbol):
         ]
         pairs = [(name, a, b) for name, a, b in pairs if not (a is UNBOUND and same(a, b))]
         if len(old.others) != len(new.others):
-            return "globals"
+            return Change("globals")
         pairs += [(name, a, b) for (name, a), (_, b) in zip(old.others, new.others, strict=True)]
         return old.objects.difference(new.objects, pairs, same)
 

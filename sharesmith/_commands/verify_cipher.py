@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.verify_code import check_cipher_c
+from sharesmith._commands.verify_code import check_cipher_c, check_model
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -31,6 +31,8 @@ def check_cipher(
         raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
     if design.key_plain:
         session.scope.append("Key unprotected: the key and its schedule count as public.")
+    if not check_model(session, design):
+        return
     if design.verilog:
         _refuse_other_questions(session)
         with session.outside_tools("RTL"):

@@ -18,11 +18,13 @@ from sharesmith._masked_c.host import find_wrong_on_host, layer_header
 from sharesmith._masked_c.interrupts import holds_interrupts
 from sharesmith._masked_c.signature import Signature
 from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.forgery import find_forgery
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
 from sharesmith._verify.cipher_runs import check_runs
 from sharesmith._verify.cipher_samples import Samples
 from sharesmith._verify.code_findings import CodeFinding
+from sharesmith._verify.findings import Check, Finding
 from sharesmith._verify.machine_code import CodeCheck, check_design, check_function
 from sharesmith._verify.session import (
     COMPILED_C,
@@ -93,6 +95,16 @@ def check_cipher_c(
                 session.check_code(C_FUNCTION, check, subject, has_probes=False)
 
 
+def check_model(session: Session, design: CipherDesign) -> bool:
+    """The RTL and the C are compared with the model, which says nothing if that takes forgeries."""
+    if forgery := find_forgery(design.program):
+        argument = f"sampled, not proved: {design.program_file.name} on changed messages"
+        finding = Finding(forgery, is_wrong_function=True)
+        session.checks.append(Check("function", False, argument, _finding=finding))
+        session.scope.append("The model itself is wrong, so nothing else is checked.")
+    return not forgery
+
+
 def check_user_image(session: Session, design: Design | CipherDesign, path: Path) -> None:
     """Check the functions of a design as they were linked into an ELF file, and nothing else."""
     session.files.append(path)
@@ -104,6 +116,8 @@ def check_user_image(session: Session, design: Design | CipherDesign, path: Path
         session.public = list(PUBLIC_IN_CODE)
         session.masks = ["rnd"] if design.random_bits else []
         session.check_code(COMPILED_C, check, f"{path.name}: ")
+        return
+    if not check_model(session, design):
         return
     image = Image(path)
     linked = tuple(name for name in design.operations if image.has(f"{design.top}_{name}"))

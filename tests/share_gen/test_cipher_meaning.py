@@ -17,7 +17,7 @@ from sharesmith._share_gen.ciphers import built_in
 from support.plain_python import plain_cipher, random_body
 
 HEAD = """\
-import contextlib, functools, itertools, random, types
+import contextlib, functools, hashlib, itertools, numpy, random, types
 from sharesmith.cipher import *
 def crypt(op):
     x = state("x", 16)
@@ -82,6 +82,11 @@ UNROLLED = [
     in_rounds("x ^= next(cs)", "cs = iter([3, 3, 3, 3, 1])"),
     in_rounds("x ^= next(cs)", "cs = (n // 4 for n in range(9))"),
     in_rounds("x ^= next(cs) // 4", "cs = itertools.count()"),
+    in_rounds("x ^= int(next(cs))", "cs = numpy.array([0, 0, 0, 0, 1]).flat") + "\ndel cs",
+    in_rounds("x ^= int(next(cs))", "cs = numpy.nditer(numpy.array([0, 0, 0, 0, 1]))") + "\ndel cs",
+    in_rounds("x ^= int(next(cs)[1])", "cs = numpy.ndenumerate(numpy.array([0, 0, 0, 0, 1]))")
+    + "\ndel cs",
+    in_rounds("x ^= next(cs)", "cs = iter(memoryview(bytes([0, 0, 0, 0, 1])))") + "\ndel cs",
     in_rounds("x ^= rng.getrandbits(16)", "rng = random.Random(1)"),
     in_rounds("x ^= s.n // 3; s.n += 1", "s = types.SimpleNamespace(n=0)"),
     in_rounds("x ^= C.n // 3; C.n += 1", "class C: n = 0"),
@@ -145,6 +150,9 @@ REFUSED = [
     (in_blocks("seen.append(0)\nx ^= len(seen) // 20", "seen = []"), 8, "Python's 'seen'"),
     (in_blocks(f"n = next(ns)\n{LATE}", "ns = itertools.count()"), 8, "Python's 'ns'"),
     (in_blocks(f"n = next(ns)\n{LATE}", "ns = (k for k in [0] * 299 + [300])"), 8, "'ns'"),
+    (in_blocks("x ^= int(next(ns))", "ns = numpy.eye(9)[8].flat"), 8, "'ns', whose state is"),
+    (in_blocks("h.update(b'0')", "h = hashlib.md5()"), 8, "'h', whose state is hidden"),
+    (in_branch("next(ns)", "ns = numpy.eye(9).flat"), 8, "'ns', whose state is hidden"),
     (in_blocks("op.n += 1; x ^= op.n // 20", "op.n = 0"), 8, "Python's 'op.n'"),
     (in_blocks("d[0][0] += 1; x ^= d[0][0] // 20", "d = {0: bytearray(1)}"), 8, "Python's 'd'"),
     (in_blocks("COUNT += 1; x ^= COUNT // 300", "global COUNT"), 8, "Python's 'COUNT'"),
@@ -239,7 +247,7 @@ def test_branches_may_be_entered_through_an_exit_stack(tmp_path):
     assert trace(first).operations == trace(second).operations
 
 
-def test_every_way_to_a_program_is_checked(cli, tmp_path):
+def test_every_way_to_a_program_is_checked(cli, tmp_path, forgeable):
     path = saved(tmp_path, source(in_blocks("a ^= 1; a, b = b, a")))
     for command in ("run", "compare"):
         printed = cli(command, path, *["-o", tmp_path / "d"] * (command == "run"))

@@ -18,7 +18,7 @@ def _mix(x):
     a, b, c = x.split(64)
     with primitive("mix"):
         c ^= a & b
-        x.set(concat(c ^ a.ror(5), a, b.ror(7)))
+        x.set(concat(c ^ a.ror(5), a, b.ror(7) ^ a.ror(2) ^ c.ror(3)))
 
 
 def _crypt(op):
@@ -31,7 +31,8 @@ def _crypt(op):
     for block in op.message("padded"):
         duplex(op, block, x[:128])
         _mix(x)
-    x[:16] ^= x[48:64] ^ x[112:128] ^ x[176:]
+    x[:64] ^= x[64:128] ^ x[128:]
+    x[:16] ^= x[16:32] ^ x[32:48] ^ x[48:64]
     op.authenticate(x[:16])
 
 

@@ -5,6 +5,7 @@ import pytest
 import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.yosys import elaborate
+from sharesmith._share_gen.cipher import self_check
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._verify.budget import Budget
@@ -72,6 +73,7 @@ def test_a_weak_comparison_of_tags_fails(tmp_path, monkeypatch, cipher, weaken, 
         compare(op, view)
 
     monkeypatch.setattr(Operation, "accept_if_zero", weakly)
+    monkeypatch.setattr(self_check, "find_forgery", lambda program: None)
     weak = open_design(sharesmith.gen(cipher, output=tmp_path / "weak", **flags))
     check = function_of(right, elaborate(weak.verilog, weak.top))
     assert check.holds is False

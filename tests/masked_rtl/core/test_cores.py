@@ -54,6 +54,7 @@ def test_a_cipher_matches_published_vectors_in_verilator(name):
 
 
 @pytest.mark.parametrize("seed", sampled(range(28), *range(7)))
+@pytest.mark.usefixtures("forgeable")
 def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
     options = ARCHITECTURES[seed % len(ARCHITECTURES)]
     design = open_design(sharesmith.gen(random_mode(seed), output=tmp_path / "core", **options))
@@ -62,11 +63,13 @@ def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", sampled(range(3), 1))
+@pytest.mark.usefixtures("forgeable")
 def test_a_random_mode_is_proved_secure(seed, tmp_path):
     design = sharesmith.gen(random_mode(seed), output=tmp_path, **ARCHITECTURES[seed])
     assert sharesmith.verify(design).secure
 
 
+@pytest.mark.usefixtures("forgeable")
 def test_a_wrong_core_fails_the_test_bench_and_the_netlist_check(tmp_path):
     design = open_design(sharesmith.gen(random_mode(0), output=tmp_path / "core"))
     wrong = edited(design, tmp_path, r"(assign y0 = )(n\d+);", r"\1~\2;")
@@ -76,6 +79,7 @@ def test_a_wrong_core_fails_the_test_bench_and_the_netlist_check(tmp_path):
     assert ", not " in find_wrong_output(wrong, synthesize(wrong.verilog, wrong.top), requests)
 
 
+@pytest.mark.usefixtures("forgeable")
 def test_a_core_that_sends_nothing_is_reported(tmp_path):
     design = open_design(sharesmith.gen(random_mode(0), output=tmp_path / "core"))
     mute = edited(design, tmp_path, r"assign out_valid = \w+;", "assign out_valid = 1'b0;")

@@ -88,6 +88,7 @@ def test_a_core_that_erases_only_once_is_caught(cause, found, tmp_path):
     assert left_behind(edited(design, tmp_path, r"rst \| op_ready;", f"{cause};")) == found
 
 
+@pytest.mark.usefixtures("forgeable")
 def test_the_papers_core_says_that_it_erases_nothing(tmp_path):
     result = sharesmith.gen(random_mode(0), interface="paper", output=tmp_path)
     assert (result.erases, result.plaintext, result.hold) == (False, "early", 0)

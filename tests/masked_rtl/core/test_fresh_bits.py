@@ -42,6 +42,7 @@ def test_a_cipher_asks_for_little_more_than_it_uses(name, tmp_path):
 @pytest.mark.parametrize(
     ("seed", "options"), [(2, {"shares": 4}), (3, {"interface": "paper"}), (4, {"key": "plain"})]
 )
+@pytest.mark.usefixtures("forgeable")
 def test_the_count_follows_a_modes_branches(seed, options, tmp_path):
     design = sharesmith.gen(random_mode(seed), output=tmp_path / "core", **options)
     check_supply(open_design(design), tmp_path)

@@ -83,7 +83,7 @@ def _verdict_first(op):
         substitute("gift", x.split(4))
 
 
-def test_a_verdict_that_is_found_first_still_comes_last(tmp_path):
+def test_a_verdict_that_is_found_first_still_comes_last(tmp_path, forgeable):
     sizes = {"key_bytes": 2, "nonce_bytes": 2, "tag_bytes": 2, "block_bytes": 2}
     cipher = aead("first", _verdict_first, **sizes)
     design = open_design(sharesmith.gen(cipher, hold=3, output=tmp_path / "d"))
