@@ -23,6 +23,11 @@ CASES = [
     if subject == "aead" or (aim != "tag" and (sources, aim) != ("verilog", "clears"))
     for seed in range(seeds)
 ]
+QUICK = [
+    (subject, sources, aim, seed)
+    for subject, sources, aim, seed in CASES
+    if seed == 0 and (subject == "sbox" or aim in ("clears", "tag"))
+]
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +38,7 @@ def designs(tmp_path_factory):
     return {"sbox": open_design(box), "aead": open_design(aead)}
 
 
-@pytest.mark.parametrize(
-    ("subject", "sources", "aim", "seed"), sampled(CASES, *(c for c in CASES if c[-1] == 0))
-)
+@pytest.mark.parametrize(("subject", "sources", "aim", "seed"), sampled(CASES, *QUICK))
 def test_a_faulty_mutant_never_passes(
     designs, cli, monkeypatch, tmp_path, subject, sources, aim, seed
 ):

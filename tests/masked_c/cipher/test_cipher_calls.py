@@ -165,8 +165,8 @@ def test_without_its_critical_section_the_key_fails_a_second_task(tmp_path):
 
 def test_threads_may_share_a_key(tmp_path):
     written(LONG_KEY, tmp_path)
-    # With a longer critical section, threads meet in it even on one core.
-    step = "        uint32_t total = 0;\n"
+    # With a pause between two shares, threads meet there even on one core.
+    step = "            total ^= mask;\n"
     edit(tmp_path / "masked.c", step, f"{step}sched_yield();\n")
     assert on_host(tmp_path, [], "threads").stdout == "0"
     edit(tmp_path / "masked.c", "pthread_mutex_lock(&key_mutex)", "0")

@@ -62,7 +62,8 @@ def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
     assert lint_warnings(design) == ""
 
 
-@pytest.mark.parametrize("seed", sampled(range(3), 1))
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.usefixtures("forgeable")
 def test_a_random_mode_is_proved_secure(seed, tmp_path):
     design = sharesmith.gen(random_mode(seed), output=tmp_path, **ARCHITECTURES[seed])
