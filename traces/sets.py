@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from sharesmith._base.errors import InputError
+from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._traces.campaign import Batch
 from sharesmith._traces.exclusion import Exclusion, parse_exclusion, select
 from sharesmith._traces.formats import read_array, read_source
+from sharesmith._traces.formats.raw import sample_type
 from sharesmith._traces.labels import (
     LabelError,
     Labels,
@@ -30,7 +31,7 @@ from sharesmith._traces.labels import (
 from sharesmith._traces.pairs import pair, place_in_pair, with_orientation_checked
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows, spans
 from sharesmith._traces.side_files import read_data_file, read_label_file
-from sharesmith._traces.source import Request, Source, limits_in, reading, role_of
+from sharesmith._traces.source import MAX_SAMPLES, Request, Source, limits_in, reading, role_of
 
 Traces = PathLike | ArrayLike
 
@@ -161,10 +162,14 @@ def open_traces(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    dtype: DTypeLike | None = None,
+    samples: int | None = None,
     exclude: Exclusion | None = None,
 ) -> TraceSet:
     """Open a store, another tool's file or an array. docs/trace-files.md describes the options."""
     excluded = parse_exclusion(exclude)
+    if samples is not None:
+        samples = require_integer("--samples", samples, 1, MAX_SAMPLES)
     if versus_dataset is not None and versus is None:
         versus = path
     if sum(option is not None for option in (labels, versus, by)) > 1:
@@ -175,7 +180,8 @@ def open_traces(
         raise InputError("--data describes one file, so it cannot go with --versus.")
     with ExitStack() as resources:
         is_one_file = versus_dataset is not None and versus is path
-        request = Request(resources, dataset, transpose, versus_dataset if is_one_file else None)
+        other_class = versus_dataset if is_one_file else None
+        request = Request(resources, dataset, transpose, other_class, sample_type(dtype), samples)
         source = _read(path, request, unsigned, "the traces array")
         for name, file in (data or {}).items():
             source = _with_data(source, name, Path(file))
@@ -212,6 +218,8 @@ def open_traces(
             dataset=dataset,
             transpose=transpose,
             unsigned=unsigned,
+            dtype=dtype,
+            samples=samples,
             exclude=excluded,
         )
         paired = versus is not None

@@ -60,6 +60,9 @@ class Request:
     transpose: bool = False
     other_class: str | None = None
     """The array of this file that is read as the other class."""
+    dtype: np.dtype[Any] | None = None
+    samples: int | None = None
+    """The type and the number of a trace's samples, for a file that does not state them."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ def add_trace_flags(parser: argparse.ArgumentParser) -> None:
     add("--value", type=byte_value, metavar="V", help="with --by: class 0 has this byte value")
     add = parser.add_argument_group("reading").add_argument
     add("--data", action=_NamedFile, metavar="NAME=FILE", help="add data, one row for each trace")
-    add("--dataset", metavar="NAME", help="the array of traces in a .npz, HDF5 or MATLAB file")
+    add("--dataset", metavar="NAME", help="the array of traces, or the oscilloscope's channel")
     add("--transpose", action="store_true", help="each trace is a column of the file")
     add("--unsigned", action="store_true", help="read signed integer samples as unsigned")
+    add("--dtype", metavar="TYPE", help="the type of raw samples, as in int8, float32 or '>i2'")
+    add("--samples", type=int, metavar="N", help="the length of a trace of raw samples")
     add("--exclude", metavar="LIST", help="leave out these traces, as in 5,17,300:400,flat")

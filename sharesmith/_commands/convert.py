@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from sharesmith._base.files import PathLike
 from sharesmith._commands.bars import progress_bars
@@ -51,6 +51,8 @@ def convert(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    dtype: DTypeLike | None = None,
+    samples: int | None = None,
     exclude: Exclusion | None = None,
 ) -> Conversion:
     """Write any trace file as a .cwp, .trs or .ets, with its data, labels and origin.
@@ -73,6 +75,8 @@ def convert(
             dataset=dataset,
             transpose=transpose,
             unsigned=unsigned,
+            dtype=dtype,
+            samples=samples,
             exclude=exclude,
         ) as traces,
         progress_bars() as progress,

@@ -14,9 +14,9 @@ def header_set(path: PathLike, **options: Any) -> Any:
     """Open a store or any trace file as a scared `TraceHeaderSet`, which reads on demand.
 
     `options` are those with which `tvla` reads a file: `labels`, `versus`, `by`, `byte`, `bit`,
-    `value`, `data`, `dataset`, `transpose` and `unsigned`. The metadata are the stored data, also
-    as `plaintext`, `ciphertext` and `key` where they have other names, and `labels` if there are
-    any. The headers are `origin` and a store's settings.
+    `value`, `data`, `dataset`, `transpose`, `unsigned`, `dtype` and `samples`. The metadata are the
+    stored data, also as `plaintext`, `ciphertext` and `key` where they have other names, and
+    `labels` if there are any. The headers are `origin` and a store's settings.
     """
     estraces = import_scared("header_set").traces
     from sharesmith._traces.scared_reader import Reader

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike, write_atomically
@@ -52,6 +52,8 @@ def tvla(
     dataset: str | None = None,
     transpose: bool = False,
     unsigned: bool = False,
+    dtype: DTypeLike | None = None,
+    samples: int | None = None,
     exclude: Exclusion | None = None,
 ) -> TvlaResult:
     """Test whether two classes of traces differ, at orders 1 to `order`, in one pass.
@@ -82,6 +84,8 @@ def tvla(
                 dataset=dataset,
                 transpose=transpose,
                 unsigned=unsigned,
+                dtype=dtype,
+                samples=samples,
                 exclude=exclude,
             )
         )

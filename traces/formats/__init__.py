@@ -25,6 +25,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._traces.axes import with_axes_checked, without_time_row
 from sharesmith._traces.chunks import METADATA
+from sharesmith._traces.formats import raw
 from sharesmith._traces.formats._export import left_out as left_out
 from sharesmith._traces.formats._export import require_absent
 from sharesmith._traces.rows import MemoryRows
@@ -60,7 +61,7 @@ def read_source(path: Path, request: Request) -> Source:
             skipped = [f"{path}: only its {files[0].suffix} files are read, not {listed(others)}."]
             warnings = [*joined.warnings, *skipped * bool(others)]
             return replace(joined, files=list(map(str, files)), warnings=warnings)
-        module = formats().get(path.suffix.lower())
+        module = formats().get(path.suffix.lower(), raw if request.samples else None)
         if module is None or not path.is_file():
             raise InputError(
                 f"{path} is not a known kind of trace file. Name a store, or a file that ends in "
