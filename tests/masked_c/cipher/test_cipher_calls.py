@@ -165,9 +165,10 @@ def test_without_its_critical_section_the_key_fails_a_second_task(tmp_path):
 
 def test_threads_may_share_a_key(tmp_path):
     written(LONG_KEY, tmp_path)
-    # With a pause between two shares, threads meet there even on one core.
+    # Now and then a thread sleeps between two shares, so that others overtake it even on one core.
     step = "            total ^= mask;\n"
-    edit(tmp_path / "masked.c", step, f"{step}sched_yield();\n")
+    edit(tmp_path / "masked.c", step, f"{step}if (k == 1 && mask % 256 == 0) poll(0, 0, 1);\n")
+    edit(tmp_path / "masked.c", "#include <pthread.h>", "#include <poll.h>\n#include <pthread.h>")
     assert on_host(tmp_path, [], "threads").stdout == "0"
     edit(tmp_path / "masked.c", "pthread_mutex_lock(&key_mutex)", "0")
     edit(tmp_path / "masked.c", "pthread_mutex_unlock(&key_mutex)", "0")
