@@ -35,8 +35,22 @@ _BAD_INPUT = 2
 _INTERRUPTED = 130
 
 
+class _StoreOnce(argparse.Action):
+    """argparse would keep the last of two values, and drop the first in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest, value) if flag else value
+        if earlier != value:
+            parser.error(f"{flag} is given twice, as {earlier} and as {value}. Give it once")
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     siblings: Mapping[str, argparse.ArgumentParser] = {}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """Name a mistyped flag first: argparse would only miss the one that was meant."""
