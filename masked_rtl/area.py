@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.liberty import read_liberty
+from sharesmith._masked_rtl.liberty import Liberty, liberty_names, read_liberty
 from sharesmith._masked_rtl.netlist import HOLD, Netlist
 
 _NAND = (2, 0b0111)
@@ -34,12 +33,12 @@ def measure_netlist(netlist: Netlist) -> NetlistCost:
     return NetlistCost(area, len(cells), len(netlist.flip_flops), len(netlist.clock_gates), depth)
 
 
-def nand_area(liberty: Path) -> float:
+def nand_area(liberty: Liberty) -> float:
     """Return one gate equivalent: the area of a library's smallest two-input NAND."""
     return read_liberty(liberty)[smallest_nand(liberty)].area
 
 
-def smallest_nand(liberty: Path) -> str:
+def smallest_nand(liberty: Liberty) -> str:
     areas = {
         kind: cell.area
         for kind, cell in read_liberty(liberty).items()
@@ -47,7 +46,7 @@ def smallest_nand(liberty: Path) -> str:
     }
     if not areas:
         raise InputError(
-            f"{liberty} has no two-input NAND with an area, which gate equivalents are counted in. "
-            "Give a whole standard-cell library."
+            f"{liberty_names(liberty)} has no two-input NAND with an area, which gate equivalents "
+            "are counted in. Give a whole standard-cell library, with --liberty for each file."
         )
     return min(areas, key=areas.__getitem__)

@@ -1,19 +1,24 @@
-"""Reading a Liberty file: what each cell computes, and its area."""
+"""Reading Liberty files: what each cell computes, and its area."""
 
 from __future__ import annotations
 
+import gzip
+import os
 import re
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._base.files import read_text
+from sharesmith._base.files import PathLike, read_text
 from sharesmith._masked_rtl.formula import Formula, parse_formula
 
 GE_LIBRARY = Path(__file__).parent / "data" / "ge.lib"
 MAX_BYTES = 1 << 30
+Liberty = PathLike | Sequence[PathLike] | None
+"""One library file or several, gzipped or not."""
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT_OR_STRING = re.compile(rf"({_STRING})|/\*.*?\*/|//[^\n]*|\\[ \t]*\n", re.DOTALL)
@@ -31,12 +36,18 @@ _STATEMENT = re.compile(
 
 @dataclass
 class Group:
-    """A Liberty group, such as `cell (INV) { ... }`. Attribute values are text, unquoted."""
+    """A Liberty group, such as `cell (INV) { ... }`. Attribute values are text, unquoted.
+
+    The group is `text[start:end]`, where `text` is the whole file's.
+    """
 
     kind: str
     names: tuple[str, ...]
     attributes: dict[str, str] = field(default_factory=dict)
     groups: list[Group] = field(default_factory=list)
+    text: str = field(default="", compare=False, repr=False)
+    start: int = field(default=0, compare=False)
+    end: int = field(default=0, compare=False)
 
     def find(self, *kinds: str) -> Iterator[Group]:
         return (group for group in self.groups if group.kind in kinds)
@@ -65,33 +76,76 @@ class LibraryCell:
     defect: str = ""
 
 
-def read_liberty(path: Path) -> dict[str, LibraryCell]:
-    """Return the cells of a Liberty file, by name."""
-    libraries = read_groups(path).find("library")
-    groups = (cell for library in libraries for cell in library.find("cell") if cell.names)
-    cells = {group.names[0]: _cell(group) for group in groups}
-    if not cells:
-        raise InputError(f"{path}:1: there is no cell in it. Give a Liberty (.lib) file.")
-    return cells
+@dataclass(frozen=True)
+class Definition:
+    """Where a cell is defined: its file, its library there, and its own group."""
+
+    path: Path
+    library: Group
+    group: Group
 
 
-def read_groups(path: Path) -> Group:
-    """Parse a Liberty file into a group that holds its libraries."""
-    return _parse(path, read_text(path, MAX_BYTES))
+def liberty_files(liberty: Liberty) -> tuple[Path, ...]:
+    """Return the files of a `--liberty` option, each once."""
+    given = [liberty] if isinstance(liberty, str | os.PathLike) else liberty or ()
+    if not isinstance(given, Sequence) or not all(isinstance(p, str | os.PathLike) for p in given):
+        raise InputError(f"--liberty takes a path or a list of paths, not {liberty!r:.60}.")
+    return tuple(dict.fromkeys(map(Path, given)))
 
 
-@lru_cache(maxsize=2)
+def liberty_names(liberty: Liberty) -> str:
+    return ", ".join(path.name for path in liberty_files(liberty))
+
+
+def read_liberty(liberty: Liberty) -> dict[str, LibraryCell]:
+    """Return the cells of Liberty files, by name."""
+    return {name: describe_cell(found.group) for name, found in definitions(liberty).items()}
+
+
+def definitions(liberty: Liberty) -> dict[str, Definition]:
+    """Find each cell of some Liberty files. Two that have one name must be the same."""
+    found: dict[str, Definition] = {}
+    for path in liberty_files(liberty):
+        libraries = _parse(path, liberty_text(path)).find("library")
+        cells = [Definition(path, lib, c) for lib in libraries for c in lib.find("cell") if c.names]
+        if not cells:
+            raise InputError(f"{path}:1: there is no cell in it. Give a Liberty (.lib) file.")
+        for cell in cells:
+            first = found.setdefault(cell.group.names[0], cell)
+            if first is not cell and first.group != cell.group:
+                raise InputError(
+                    f"{first.path} and {path} define the cell {cell.group.names[0]} differently. "
+                    "Give --liberty the files of one version and one corner of a library."
+                )
+    return found
+
+
+def liberty_text(path: Path) -> str:
+    if path.suffix.lower() != ".gz":
+        return read_text(path, MAX_BYTES)
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}. Give a whole gzip file.") from None
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
+    return text
+
+
+@lru_cache(maxsize=16)
 def _parse(path: Path, whole: str) -> Group:
-    text = _COMMENT_OR_STRING.sub(_keep_strings_and_lines, whole)
+    text = _COMMENT_OR_STRING.sub(_blanked, whole)
     stack = [Group("file", ())]
     position = 0
     while (match := _STATEMENT.match(text, position)) and not (match["close"] and len(stack) == 1):
         position = match.end()
         if match["close"]:
-            stack.pop()
+            stack.pop().end = position
         elif match["open"]:
             names = (name.strip().strip('"') for name in match["arguments"].split(","))
-            group = Group(match["key"], tuple(filter(None, names)))
+            group = Group(match["key"], tuple(filter(None, names)), text=whole)
+            group.start = match.start("key")
             stack[-1].groups.append(group)
             stack.append(group)
         else:
@@ -105,11 +159,12 @@ def _parse(path: Path, whole: str) -> Group:
     return stack[0]
 
 
-def _keep_strings_and_lines(match: re.Match[str]) -> str:
-    return match[1] or " " + "\n" * match[0].count("\n")
+def _blanked(match: re.Match[str]) -> str:
+    """Keep a string, and turn a comment into spaces, so that all else stays in its place."""
+    return match[1] or re.sub(".", " ", match[0])
 
 
-def _cell(group: Group) -> LibraryCell:
+def describe_cell(group: Group) -> LibraryCell:
     pins = {name: pin.attributes for pin in group.find("pin", "pg_pin") for name in pin.names}
     directions = {
         name: "output" if pin.get("direction") == "output" else "input"

@@ -15,8 +15,8 @@ from typing import Any
 from sharesmith._base.errors import InputError, SharesmithError, ToolError, suggestion
 from sharesmith._base.files import read_text
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.liberty import GE_LIBRARY, LibraryCell, read_liberty
-from sharesmith._masked_rtl.liberty import MAX_BYTES as MAX_LIBERTY_BYTES
+from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, LibraryCell, read_liberty
+from sharesmith._masked_rtl.mapping_library import mapping_library
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.netlist_cache import keep_netlist, netlist_key, recall_netlist
 from sharesmith._masked_rtl.undefined import refuse_selected_x
@@ -51,11 +51,11 @@ _SUBSET = (
 
 
 def synthesize(
-    files: Sequence[Path], top: str, *, liberty: Path | None = None, timeout: float | None = None
+    files: Sequence[Path], top: str, *, liberty: Liberty = None, timeout: float | None = None
 ) -> Netlist:
     """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
     with _staged(files, top, liberty, timeout) as job:
-        library = read_text(liberty or GE_LIBRARY, MAX_LIBERTY_BYTES)
+        library = mapping_library(liberty or GE_LIBRARY)
         script = (
             f"synth -flatten -top {_checked(top)}; dfflibmap -liberty cells.lib; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
@@ -83,7 +83,7 @@ def elaborate(
     files: Sequence[Path],
     top: str | None = None,
     *,
-    liberty: Path | None = None,
+    liberty: Liberty = None,
     timeout: float | None = None,
     include: Sequence[Path] = (),
     define: Mapping[str, str] | None = None,
@@ -144,7 +144,7 @@ def _no_collection() -> Iterator[None]:
 
 @contextmanager
 def _staged(
-    files: Sequence[Path], top: str | None, liberty: Path | None, timeout: float | None
+    files: Sequence[Path], top: str | None, liberty: Liberty, timeout: float | None
 ) -> Iterator[_Job]:
     if not files:
         raise InputError("There is no Verilog file to read.")

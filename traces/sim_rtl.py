@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._masked_rtl.netlist import FlipFlop, Netlist
 from sharesmith._masked_rtl.sbox_ports import (
     check_ports,
@@ -35,10 +36,12 @@ class RtlSimulator:
     origin: Origin = "simulated"
     block_size = 8192
 
-    def __init__(self, design: Design, *, noise: float | None = None) -> None:
+    def __init__(
+        self, design: Design, *, noise: float | None = None, liberty: Liberty = None
+    ) -> None:
         if not design.verilog:
             raise InputError(f"{design.directory} has no Verilog. Choose a target that runs C.")
-        netlist = synthesize(design.verilog, design.top)
+        netlist = synthesize(design.verilog, design.top, liberty=liberty)
         check_ports(netlist, design)
         self._design = design
         self._noise = DEFAULT_NOISE if noise is None else noise

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.sbox_ports import check_ports
 from sharesmith._masked_rtl.yosys import elaborate, synthesize
@@ -20,7 +19,7 @@ from sharesmith._verify.unroll import Run, unroll
 
 
 def build_rtl(
-    design: Design, liberty: Path | None = None, timeout: float | None = None
+    design: Design, liberty: Liberty = None, timeout: float | None = None
 ) -> tuple[Netlist, Roles]:
     """Synthesise a design. The names of its ports give their roles, whatever attributes say."""
     if not design.verilog:
@@ -32,7 +31,7 @@ def build_rtl(
     return netlist, _design_roles(netlist, design)
 
 
-def read_rtl(design: Design, liberty: Path | None, timeout: float | None) -> tuple[Netlist, Roles]:
+def read_rtl(design: Design, liberty: Liberty, timeout: float | None) -> tuple[Netlist, Roles]:
     """Read a design's Verilog as it is written, with the logic that synthesis would remove."""
     netlist = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
     return netlist, _design_roles(netlist, design)

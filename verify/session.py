@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.liberty import Liberty, liberty_names
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
@@ -116,7 +117,7 @@ class Session:
     def check_verilog(
         self,
         read: Callable[..., Netlist],
-        liberty: Path | None,
+        liberty: Liberty,
         given: Mapping[str, str],
         public: Mapping[str, Values],
         inputs: Inputs | None,
@@ -137,7 +138,7 @@ class Session:
         self.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
         areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
         if any(areas) and liberty:
-            self.scope.append(f"Its cells are those of {liberty.name}, as they stand.")
+            self.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
         elif any(areas):
             self.scope.append(
                 "Its cells are taken by name from the built-in library; give --liberty if they "
@@ -163,12 +164,14 @@ class Session:
         elif working.check:
             self.checks.append(working.check)
 
-    def check_rtl(self, design: Design, liberty: Path | None, inputs: Inputs | None) -> None:
+    def check_rtl(self, design: Design, liberty: Liberty, inputs: Inputs | None) -> None:
         netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
         self.files += design.verilog
         self.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
         if liberty:
-            self.scope.append(f"Cells of {liberty.name} in the Verilog are taken as they stand.")
+            self.scope.append(
+                f"Cells of {liberty_names(liberty)} in the Verilog are taken as they stand."
+            )
         self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)

@@ -81,7 +81,7 @@ def clock_pin(library: Library, kind: str) -> str:
 
 
 def add_buffers(netlist: Netlist, library: Library) -> Buffered:
-    nand = smallest_nand(library.path)
+    nand = smallest_nand(library.files)
     unit = library.capacitance(nand, next(iter(library.cells[nand].outputs.values())).variables[0])
     buffer = _choose_buffer(library, BUFFER_FAN_OUT * unit)
     heaviest = (GATE_FAN_OUT + _ROUNDING) * unit
@@ -132,7 +132,7 @@ def _gate(cell: Cell, library: Library) -> Part | None:
         return None
     if model is None or len(model.outputs) != 1 or len(cell.inputs) > MAX_INPUTS:
         raise UnmeasurableError(
-            f"The design has a cell {cell.kind}. Delay and energy need gates of {library.path} "
+            f"The design has a cell {cell.kind}. Delay and energy need gates of {library.name} "
             f"with one output and at most {MAX_INPUTS} inputs. Leave the mapping to Yosys."
         )
     ((output, formula),) = model.outputs.items()
@@ -143,7 +143,7 @@ def _gate(cell: Cell, library: Library) -> Part | None:
 def _storage(flip_flop: FlipFlop, library: Library) -> Part:
     model = library.cells.get(flip_flop.kind)
     if model is None:
-        raise UnmeasurableError(f"{library.path} has no flip-flop like {flip_flop.kind}. Add one.")
+        raise UnmeasurableError(f"{library.name} has no flip-flop like {flip_flop.kind}. Add one.")
     inputs = {pin: net for pin, net in flip_flop.pins if pin not in model.outputs}
     outputs = {pin: net for pin, net in flip_flop.pins if pin in model.outputs}
     return Part(flip_flop.kind, inputs, outputs)
@@ -167,7 +167,7 @@ def _choose_buffer(library: Library, limit: float) -> Buffer:
             candidates.append((cell.area * delay, buffer))
     if not candidates or limit <= 0:
         raise UnmeasurableError(
-            f"{library.path} has no buffer with delay tables, or its pins have no capacitance. "
+            f"{library.name} has no buffer with delay tables, or its pins have no capacitance. "
             "Give a whole standard-cell library."
         )
     return min(candidates, key=lambda candidate: candidate[0])[1]

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.formula import parse_formula
-from sharesmith._masked_rtl.liberty import Group, read_groups, read_liberty
+from sharesmith._masked_rtl.liberty import Group, Liberty, definitions, liberty_files, read_liberty
 
 Floats = NDArray[np.float64]
 FALL, RISE = 0, 1
@@ -81,28 +81,51 @@ Weighted = list[tuple[float, Table]]
 class Library:
     """The tables are read when a cell is first asked for: a design uses few of them."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.cells = read_liberty(path)
-        self._library = next(read_groups(path).find("library"))
-        self._groups = {cell.names[0]: cell for cell in self._library.find("cell") if cell.names}
-        templates = self._library.find("lu_table_template", "power_lut_template")
-        self._templates = {(t.kind, name): t.attributes for t in templates for name in t.names}
-        if not any(any(pin.find("timing")) for c in self._groups.values() for pin in c.find("pin")):
+    def __init__(self, liberty: Liberty) -> None:
+        self.files = liberty_files(liberty)
+        self.name = ", ".join(map(str, self.files))
+        self.cells = read_liberty(liberty)
+        found = definitions(liberty)
+        self._groups = {kind: cell.group for kind, cell in found.items()}
+        self._libraries = {kind: cell.library for kind, cell in found.items()}
+        timed = [
+            kind
+            for kind, cell in self._groups.items()
+            if self.cells[kind].outputs and any(any(p.find("timing")) for p in cell.find("pin"))
+        ]
+        if not timed:
             raise self._lacks("delay tables")
-        self._time = self._unit("time_unit", "1ns") * 1e9
-        self._load = self._unit("capacitive_load_unit", "") * 1e12
-        volt = self._unit("voltage_unit", "1V")
-        self._energy = self._load * volt**2
-        self.volts = self._number(self._library, "nom_voltage") * volt
+        self._load(timed[0])
+        volts = {round(self._volts(kind), 6) for kind in timed}
+        if len(volts) > 1:
+            raise UnmeasurableError(
+                f"{self.name} are for different supplies, {min(volts):g} V and {max(volts):g} V. "
+                "Give the files of one corner."
+            )
+        self.volts = self._volts(timed[0])
+
+    # Each file has units and templates of its own.
+    def _time(self, kind: str) -> float:
+        return self._unit(kind, "time_unit", "1ns") * 1e9
+
+    def _load(self, kind: str) -> float:
+        return self._unit(kind, "capacitive_load_unit", "") * 1e12
+
+    def _energy(self, kind: str) -> float:
+        return self._load(kind) * self._unit(kind, "voltage_unit", "1V") ** 2
+
+    def _volts(self, kind: str) -> float:
+        nominal = self._number(self._libraries[kind], "nom_voltage")
+        return nominal * self._unit(kind, "voltage_unit", "1V")
 
     def is_usable(self, kind: str) -> bool:
         group = self._groups.get(kind)
         return group is not None and group.attributes.get("dont_use", "").lower() != "true"
 
     def capacitance(self, kind: str, pin: str) -> float:
-        default = self._library.attributes.get("default_input_pin_cap", "")
-        return self._number(self._pin(kind, pin), "capacitance", default) * self._load
+        group = self._pin(kind, pin)
+        default = self._libraries[kind].attributes.get("default_input_pin_cap", "")
+        return self._number(group, "capacitance", default) * self._load(kind)
 
     def leakage_watts(self, kind: str) -> float:
         """The cell's own figure, or else the mean of those for its states."""
@@ -112,7 +135,7 @@ class Library:
             by_supply[state.attributes.get("related_pg_pin")].append(self._number(state, "value"))
         mean = sum(sum(values) / len(values) for values in by_supply.values())
         value = self._number(cell, "cell_leakage_power", str(mean))
-        return value and value * self._unit("leakage_power_unit", "")
+        return value and value * self._unit(kind, "leakage_power_unit", "")
 
     def arcs(self, kind: str, pin: str, output: str, edge: int) -> list[Arc]:
         """Return one arc for each state of the other inputs that the library tells apart."""
@@ -121,7 +144,7 @@ class Library:
             causes = _CAUSES.get(timing.attributes.get("timing_sense", ""), ((FALL, RISE),) * 2)
             clock_edge = _CLOCK_EDGES.get(timing.attributes.get("timing_type", ""))
             names = (f"cell_{EDGES[edge]}", f"{EDGES[edge]}_transition")
-            tables = [self._table(t, self._time) for name in names for t in timing.find(name)]
+            tables = [self._table(kind, t, self._time(kind)) for n in names for t in timing.find(n)]
             if len(tables) == 2:
                 arcs.append(Arc(causes[edge] if clock_edge is None else (clock_edge,), *tables))
         if not arcs:
@@ -135,19 +158,21 @@ class Library:
             groups = list(self._pin(kind, output).find("internal_power"))
         if not groups and self.cells[kind].storage is None:
             raise self._lacks(f"internal power table for {kind}")
-        return self._weighted(groups, edge, by_chance=False)
+        return self._weighted(kind, groups, edge, by_chance=False)
 
     def input_energy(self, kind: str, pin: str, edge: int) -> Weighted:
         """What it spends on any edge of an input. A gate's states are taken as equally likely."""
         groups = list(self._pin(kind, pin).find("internal_power"))
-        return self._weighted(groups, edge, by_chance=self.cells[kind].storage is None)
+        return self._weighted(kind, groups, edge, by_chance=self.cells[kind].storage is None)
 
-    def _weighted(self, groups: Sequence[Group], edge: int, *, by_chance: bool) -> Weighted:
+    def _weighted(
+        self, kind: str, groups: Sequence[Group], edge: int, *, by_chance: bool
+    ) -> Weighted:
         by_supply = defaultdict(list)
         for group in groups:
             for table in group.find(f"{EDGES[edge]}_power", "power"):
                 by_supply[group.attributes.get("related_pg_pin")].append(
-                    (group.attributes.get("when"), self._table(table, self._energy))
+                    (group.attributes.get("when"), self._table(kind, table, self._energy(kind)))
                 )
         weighted = []
         for states in by_supply.values():
@@ -175,9 +200,10 @@ class Library:
         groups = self._pin(kind, output).find(what)
         return [g for g in groups if pin in g.attributes.get("related_pin", "").split()]
 
-    def _table(self, group: Group, unit: float) -> Table:
+    def _table(self, kind: str, group: Group, unit: float) -> Table:
         family = "power_lut_template" if group.kind.endswith("power") else "lu_table_template"
-        given = self._templates.get((family, "".join(group.names)), {}) | group.attributes
+        templates = (t for t in self._libraries[kind].find(family) if t.names == group.names)
+        given = next((template.attributes for template in templates), {}) | group.attributes
         variables = [given[key] for k in "123" if (key := f"variable_{k}") in given]
         try:
             axes = [_numbers(given[f"index_{k + 1}"]) for k in range(len(variables))]
@@ -193,7 +219,8 @@ class Library:
                     values = values.take(0, k)
             loads, slews = (places.get(key, np.zeros(1)) for key in ("load", "slew"))
             values = values.T if list(places) == ["load", "slew"] else values
-            return Table(loads * self._load, slews * self._time, values.reshape(len(loads), -1))
+            values = values.reshape(len(loads), -1)
+            return Table(loads * self._load(kind), slews * self._time(kind), values)
         except (KeyError, ValueError):
             raise self._lacks(f"numbers that fit the axes of a {group.kind} table") from None
 
@@ -203,15 +230,15 @@ class Library:
         except ValueError:
             raise self._lacks(f"{key} for the {group.kind} {' '.join(group.names)}") from None
 
-    def _unit(self, key: str, default: str) -> float:
-        match = _UNIT.fullmatch(self._library.attributes.get(key, default))
+    def _unit(self, kind: str, key: str, default: str) -> float:
+        match = _UNIT.fullmatch(self._libraries[kind].attributes.get(key, default))
         if match is None:
             raise self._lacks(key)
         return float(match[1]) * _PREFIXES[match[2].lower()]
 
     def _lacks(self, what: str) -> UnmeasurableError:
         return UnmeasurableError(
-            f"{self.path} has no {what}. Give a library with delay and power tables."
+            f"{self.name} has no {what}. Give a library with delay and power tables."
         )
 
 

@@ -7,9 +7,8 @@ import tempfile
 from pathlib import Path
 
 from sharesmith._base.errors import ToolError
-from sharesmith._base.files import read_text
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.liberty import MAX_BYTES
+from sharesmith._masked_rtl.liberty import liberty_text
 from sharesmith._masked_rtl.netlist import ONE
 from sharesmith._masked_rtl.physical.buffers import Buffered, clock_pin
 
@@ -34,13 +33,15 @@ def critical_delay(circuit: Buffered) -> float:
 
 def run_sta(circuit: Buffered, folder: Path, commands: str) -> str:
     """Load and constrain a circuit, which is written to `top.v`; return what commands print."""
-    text = read_text(circuit.library.path, MAX_BYTES)
-    (folder / "cells.lib").write_text(text, encoding="utf-8")
+    reads = []
+    for index, file in enumerate(circuit.library.files):
+        (folder / f"cells{index}.lib").write_text(liberty_text(file), encoding="utf-8")
+        reads.append(f"read_liberty cells{index}.lib")
     (folder / "top.v").write_text(_verilog(circuit), encoding="utf-8")
     clocks = (circuit.library.cells[part.kind].storage for part in circuit.storage)
     edge = "-clock_fall" if any(c and c.clock.truth == 0b01 for c in clocks) else ""
     script = f"""
-        read_liberty cells.lib
+        {"; ".join(reads)}
         read_verilog top.v
         link_design top
         set_cmd_units -time ns
@@ -56,7 +57,7 @@ def run_sta(circuit: Buffered, folder: Path, commands: str) -> str:
     printed = done.stdout + done.stderr
     # It goes on after an error, and exits with 0.
     if error := re.search(r"^Error.*|.*Creating black box.*", printed, re.MULTILINE):
-        raise ToolError(f"OpenSTA could not time the design on {circuit.library.path}: {error[0]}")
+        raise ToolError(f"OpenSTA could not time the design on {circuit.library.name}: {error[0]}")
     return printed
 
 

@@ -16,9 +16,10 @@ def add_measuring_arguments(parser: ArgumentParser) -> None:
     """Add the flags that `compare` has too."""
     parser.add_argument(
         "--liberty",
+        action="append",
         metavar="FILE",
-        help="map to this cell library (default: a generic one for area, and the OSU 0.18 um "
-        "cells, where installed, for delay and energy)",
+        help="map to this cell library; repeat it for each file, gzipped or not (default: a "
+        "generic one for area, and the OSU 0.18 um cells, where installed, for delay and energy)",
     )
     parser.add_argument(
         "--area-only", action="store_true", help="leave out delay and energy, which take longer"

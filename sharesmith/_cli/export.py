@@ -13,4 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="DIR", help="where to write (default: DIR/silver or DIR/prolead)"
     )
-    parser.add_argument("--liberty", metavar="FILE", help="map to this cell library first")
+    parser.add_argument(
+        "--liberty",
+        action="append",
+        metavar="FILE",
+        help="map to this cell library first; repeat it for each file",
+    )

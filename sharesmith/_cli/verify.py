@@ -36,7 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("Verilog").add_argument
     add("--top", metavar="MODULE", help="needed if more than one module could be the top")
-    add("--liberty", metavar="FILE", help="the cells of a gate netlist, or to map a design to")
+    add(
+        "--liberty",
+        action="append",
+        metavar="FILE",
+        help="the cells of a gate netlist, or to map a design to; repeat it for each file",
+    )
     add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
     add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
     add(

@@ -21,6 +21,7 @@ from sharesmith._commands.cost_hardware import OPERATIONS, Method
 from sharesmith._commands.gen import find_sbox, gen
 from sharesmith._commands.gen_cipher import find_cipher
 from sharesmith._commands.output_files import checked_file, checked_plot
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language import MAX_ROUNDS
@@ -43,7 +44,7 @@ def compare(
     clock_gating: bool = False,
     hold: int | None = None,
     plaintext: str | None = None,
-    liberty: PathLike | None = None,
+    liberty: Liberty = None,
     area_only: bool = False,
     operations: int = OPERATIONS,
     seed: int = 0,

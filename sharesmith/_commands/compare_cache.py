@@ -23,7 +23,7 @@ _KIND = "costs"
 def kept_figures(design: Design | CipherDesign, method: Method) -> Figures:
     """Hardware and software are kept apart, since most options change only one of them."""
     program = [design.program_file] if isinstance(design, CipherDesign) else []
-    libraries = [method.liberty, *filter(None, [method.timed])]
+    libraries = [*method.liberty, *method.timed]
     tools = [_version("yosys", "-V"), _version("sta", "-version"), _code(_masked_rtl)]
     hardware = [repr(method), *tools, _files([*design.verilog, *program, *libraries])]
     compiler = _version("arm-none-eabi-gcc", "--version")

@@ -7,6 +7,7 @@ from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.cost_hardware import OPERATIONS, Figures, Method, hardware_figures
 from sharesmith._commands.cost_result import CostResult
 from sharesmith._masked_c.measure import measure_cipher, measure_code
+from sharesmith._masked_rtl.liberty import Liberty, liberty_names
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
 
@@ -21,7 +22,7 @@ _OPERATIONS = {
 def cost(
     design: PathLike,
     *,
-    liberty: PathLike | None = None,
+    liberty: Liberty = None,
     area_only: bool = False,
     operations: int = OPERATIONS,
     seed: int = 0,
@@ -68,4 +69,4 @@ def cost_result(design: Design | CipherDesign, method: Method, measured: Figures
         # The stages of a full pipeline read all of one box's bits in each cycle.
         stated |= dict.fromkeys(("random_bits", "random_bits_per_cycle"), design.random_bits)
     figures: Figures = stated | measured | {"notes": tuple(measured.get("notes", ()))}
-    return CostResult(design.top, liberty=method.liberty.name, **figures)
+    return CostResult(design.top, liberty=liberty_names(method.liberty), **figures)

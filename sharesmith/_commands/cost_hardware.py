@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import require_integer
-from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
 from sharesmith._base.tools import missing_tool
 from sharesmith._masked_rtl.area import measure_netlist, nand_area
 from sharesmith._masked_rtl.core.drive import plan_requests
-from sharesmith._masked_rtl.liberty import GE_LIBRARY
+from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, liberty_files, liberty_names
 from sharesmith._masked_rtl.physical.buffers import Buffered, add_buffers
 from sharesmith._masked_rtl.physical.cipher_workload import cipher_workload
 from sharesmith._masked_rtl.physical.energy import measure_energy
@@ -40,21 +39,21 @@ Figures = dict[str, Any]
 
 @dataclass(frozen=True)
 class Method:
-    """How to measure. `timed` is the library for delay and energy, if there is one."""
+    """How to measure. `timed` has the library for delay and energy, if there is one."""
 
-    liberty: Path
-    timed: Path | None
+    liberty: tuple[Path, ...]
+    timed: tuple[Path, ...]
     area_only: bool
     operations: int
     seed: int
 
     @classmethod
-    def of(cls, liberty: PathLike | None, area_only: bool, operations: int, seed: int) -> Method:
-        given = None if liberty is None else Path(liberty)
+    def of(cls, liberty: Liberty, area_only: bool, operations: int, seed: int) -> Method:
+        given = liberty_files(liberty)
         nand_area(given or GE_LIBRARY)
         return cls(
-            given or GE_LIBRARY,
-            given or default_liberty(),
+            given or (GE_LIBRARY,),
+            given or liberty_files(default_liberty()),
             bool(area_only),
             require_integer("--operations", operations, OPERATIONS, MAX_OPERATIONS),
             require_integer("--seed", seed, 0, 2**63 - 1),
@@ -67,7 +66,7 @@ def hardware_figures(
     """Give what the libraries and the installed tools allow, and `notes` on the rest."""
     if not design.verilog:
         return {}
-    progress(f"Mapping to {method.liberty.name}", 0, None)
+    progress(f"Mapping to {liberty_names(method.liberty)}", 0, None)
     netlist = synthesize(design.verilog, design.top, liberty=method.liberty)
     mapped = measure_netlist(netlist)
     area_ge = mapped.area / nand_area(method.liberty)
@@ -80,17 +79,17 @@ def hardware_figures(
         figures["random_bits"] = width * sum(cycle.get("seed_used", 0) for cycle in plan.signals)
     if method.area_only:
         return figures
-    if method.timed is None:
+    if not method.timed:
         return figures | {"notes": [f"For delay and energy, {HOW_TO_GET_CELLS}."]}
     try:
         library = Library(method.timed)
         if method.timed != method.liberty:
-            progress(f"Mapping to {method.timed.name}", 0, None)
+            progress(f"Mapping to {liberty_names(method.timed)}", 0, None)
             netlist = synthesize(design.verilog, design.top, liberty=method.timed)
         circuit = add_buffers(netlist, library)
     except UnmeasurableError as error:
         return figures | {"notes": [f"No delay or energy: {error}"]}
-    figures |= {"timing_liberty": method.timed.name, "notes": []}
+    figures |= {"timing_liberty": liberty_names(method.timed), "notes": []}
     if shutil.which("sta"):
         progress("Timing", 0, None)
         figures["delay_ns"] = round(critical_delay(circuit), 3)

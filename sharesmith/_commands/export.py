@@ -10,6 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.result import Result
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._share_gen.design import MANIFEST, load_design
 from sharesmith._verify.design_rtl import build_rtl, timeless_circuit
 from sharesmith._verify.nl_writer import format_nl
@@ -30,7 +31,7 @@ class ExportResult(Result):
 
 
 def export(
-    design: PathLike, *, to: str, output: PathLike | None = None, liberty: PathLike | None = None
+    design: PathLike, *, to: str, output: PathLike | None = None, liberty: Liberty = None
 ) -> ExportResult:
     """Write what SILVER or PROLEAD needs to check a design, by default in a folder inside it."""
     require_choice("--to", to, ("silver", "prolead"))
@@ -43,7 +44,7 @@ def export(
     if found.shares < 2:
         raise InputError(f"{design} is unprotected. Export a design with 3 or 4 shares.")
     folder = found.directory / to if output is None else Path(output).absolute()
-    netlist, roles = build_rtl(found, None if liberty is None else Path(liberty))
+    netlist, roles = build_rtl(found, liberty)
     command: list[str | Path]
     if to == "silver":
         nl = folder / f"{found.top}.nl"

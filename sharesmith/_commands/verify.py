@@ -31,6 +31,7 @@ from sharesmith._commands.verify_options import (
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_rtl.liberty import Liberty, liberty_files
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
@@ -58,7 +59,7 @@ def verify(
     memory: int | str | None = None,
     picture: PathLike | None = None,
     top: str | None = None,
-    liberty: PathLike | None = None,
+    liberty: Liberty = None,
     include: PathLike | Sequence[PathLike] | None = None,
     define: DefineOption | None = None,
     role: RoleOption | None = None,
@@ -112,7 +113,7 @@ def verify(
     drawing = None if picture is None else Path(picture)
     if drawing and drawing.suffix.lower() != ".svg":
         raise InputError(f"--picture writes SVG, so its name must end in .svg, unlike {drawing}.")
-    library = None if liberty is None else Path(liberty)
+    library = liberty_files(liberty)
     budget = Budget(Limits(timeout, None if memory is None else parse_size(memory)))
     program = find_silver(silver) if engine == "silver" else None
 
@@ -183,7 +184,7 @@ def _pointing_to_design(paths: Sequence[Path], is_core: bool) -> Iterator[None]:
 def _check_design(
     session: Session,
     design: Design,
-    liberty: Path | None,
+    liberty: Liberty,
     inputs: Inputs | None,
     core: str | None,
     level: str | None,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._commands.verify_code import check_cipher_c, check_model
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -22,7 +22,7 @@ KEY_UNPROTECTED = "key unprotected"
 def check_cipher(
     session: Session,
     design: CipherDesign,
-    liberty: Path | None,
+    liberty: Liberty,
     core: str | None,
     level: str | None,
 ) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._masked_rtl.core.drive import Change, find_wrong_output, plan_requests
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._masked_rtl.simulate import RANDOM, Drive, NetlistSimulator, Sliced
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._traces.campaign import Batch, Campaign, Origin
@@ -31,9 +32,11 @@ class CoreSimulator:
     origin: Origin = "simulated"
     block_size = 8192
 
-    def __init__(self, experiment: Experiment, *, noise: float | None = None) -> None:
+    def __init__(
+        self, experiment: Experiment, *, noise: float | None = None, liberty: Liberty = None
+    ) -> None:
         design, marker = experiment.design, experiment.probe_values[0]
-        netlist = synthesize(design.verilog, design.top)
+        netlist = synthesize(design.verilog, design.top, liberty=liberty)
         requests = [experiment.request(marker)]
         if wrong := find_wrong_output(design, netlist, requests):
             raise InputError(
