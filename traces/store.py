@@ -32,6 +32,7 @@ from sharesmith._traces.chunks import (
     sync,
     write_group,
 )
+from sharesmith._traces.clipping import with_clipping_doubts
 from sharesmith._traces.rows import spans
 from sharesmith._traces.source import MAX_SAMPLES, ORIGINS, Source, listed, reading
 from sharesmith._traces.store_state import (
@@ -70,9 +71,10 @@ def read_store(path: Path) -> Source:
     if added := sorted(set(nodes) - set(state.arrays)):
         warnings.append(f"{path} does not list {listed(added)} as its data; left out.")
     header = state.header
-    return Source(
+    source = Source(
         str(path), state.traces, state.others, header["origin"], header["settings"], warnings
     )
+    return with_clipping_doubts(source)
 
 
 def _lock(path: Path) -> IO[bytes]:

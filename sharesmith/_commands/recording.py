@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from sharesmith._commands.cluster import ordered_map
 from sharesmith._share_gen.design import Sources
 from sharesmith._traces.campaign import Batch, Campaign, Target, capture_span, plan_blocks
 from sharesmith._traces.cipher.experiment import Experiment, Subject, design_of
-from sharesmith._traces.store import StoreWriter
+from sharesmith._traces.clipping import CLIPPED, clipping_doubts
+from sharesmith._traces.store import StoreWriter, read_store
 
 _SHOWN_DIGITS = 16
 _DERIVED = ("model", "untested", "first_cycle", "first_step")
@@ -38,6 +39,13 @@ class Recording:
     campaign: Campaign
     key: int
     traces: int
+    _clipped: list[int] = field(default_factory=list, init=False, repr=False)
+    _stored_doubts: list[str] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the traces so far cannot pass, with those that a resumed store already had."""
+        return [*self._stored_doubts, *clipping_doubts(sum(self._clipped))]
 
     @property
     def fixed(self) -> int | str:
@@ -81,6 +89,7 @@ class Recording:
         if writer:
             require_same_settings(writer, {"origin": self.target.origin, **self.settings})
             writer.repair()
+            self._stored_doubts.extend(read_store(writer.path).doubts if done else ())
         masks = "on" if self.campaign.masks else "off"
         label = f"{self.target_name}, masks {masks}, fixed {short_hex(self.fixed)}"
         progress(label, done, self.traces)
@@ -93,6 +102,8 @@ class Recording:
                     writer = stack.enter_context(self._create_store(store, batch))
                 if writer:
                     writer.append(batch)
+                if clipped := int(np.count_nonzero(batch.data.get(CLIPPED, 0))):
+                    self._clipped.append(clipped)
                 done += len(batch.labels)
                 progress(label, done, self.traces)
                 yield batch
