@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, atomic_path
+from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.elf import Image
 from sharesmith._masked_c.emulate import check_known_answers
@@ -89,12 +90,12 @@ def compile_function(
     flags: Sequence[str] = (),
 ) -> None:
     """Link a function, those to `keep` and what they call, with source lines and no C library."""
-    flags = [*compiler_flags(core, level), *flags]
+    all_flags = [*compiler_flags(core, level), *flags]
     with atomic_path(elf.absolute()) as draft:
         run_tool(
             "arm-none-eabi-gcc",
             [
-                *(*flags, "-nostdlib", "-Wl,--gc-sections"),
+                *(*all_flags, "-nostdlib", "-Wl,--gc-sections"),
                 f"-Wl,--entry={function}",
                 *(f"-Wl,--require-defined={name}" for name in (function, *keep)),
                 *(source.absolute() for source in sources),
@@ -102,3 +103,8 @@ def compile_function(
             ],
             timeout=_TIMEOUT_SECONDS,
         )
+    names = " ".join([*(source.name for source in sources), *flags])
+    note_built(
+        f"image of {function} for Cortex-{core.upper()} at {level}, from {names}",
+        lambda: b"".join(section.data for section in Image(elf).sections),
+    )

@@ -58,6 +58,12 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     )
     cipher.add_argument("--rounds", type=int, metavar="R", help="rounds in the window (default 3)")
     cipher.add_argument("--operation", metavar="encrypt|decrypt", help="default: encrypt")
+    parser.add_argument(
+        "--liberty",
+        action="append",
+        metavar="FILE",
+        help="the cells to map the design to, or those of its netlist; repeat it for each file",
+    )
     simulators = parser.add_argument_group("simulators")
     simulators.add_argument(
         "--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles"

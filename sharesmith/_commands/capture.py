@@ -23,6 +23,7 @@ from sharesmith._commands.targets import (
     default_traces,
     open_target,
 )
+from sharesmith._masked_rtl.liberty import Liberty, liberty_files
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign import Batch, Campaign
@@ -106,6 +107,7 @@ def capture(
     samples: int | None = None,
     offset: int | None = None,
     bitstream: PathLike | None = None,
+    liberty: Liberty = None,
 ) -> CaptureResult:
     """Capture `n` traces in all; a fair coin gives each the fixed plaintext or a random one.
 
@@ -117,8 +119,11 @@ def capture(
     A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
     """
     opened = open_design(design)
+    cells = liberty_files(liberty)
+    if cells and target != "sim-rtl":
+        raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
     options = TargetOptions(
-        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
+        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream, cells
     )
     options.check([target])
     is_live = live or stop_on_leak
@@ -154,7 +159,7 @@ def capture(
         device = stack.enter_context(
             open_target(subject, target, options, progress, stored or None)
         )
-        recording = Recording(subject, target, device, campaign, sbox_key, planned)
+        recording = Recording(subject, target, device, campaign, sbox_key, planned, cells)
         traces = writer.traces if writer else 0
         if assessor and path and traces:
             with open_traces(path) as earlier:
@@ -162,7 +167,7 @@ def capture(
         batches = recording.batches(progress, store=writer or path, scheduler=scheduler)
         traces += _consume(stack.enter_context(closing(batches)), assessor, progress, stop_on_leak)
 
-    assessment = assessor.result() if assessor else None
+    assessment = assessor.result(doubts=recording.doubts) if assessor else None
     return CaptureResult(
         traces=traces,
         samples=device.samples,

@@ -41,6 +41,7 @@ class Plan:
     key: int | None
     folder: Path | None
     scheduler: str | None
+    liberty: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def assess_target(
     for value in _inputs_to_try(size, plan):
         for masks, outcomes in ((False, controls), (True, campaigns)):
             campaign = Campaign(value, masks, plan.seed)
-            recording = Recording(subject, name, target, campaign, key, plan.traces)
+            recording = Recording(subject, name, target, campaign, key, plan.traces, plan.liberty)
             outcomes.append(_run_campaign(recording, plan, kept[masks], progress))
         seen = sum(control.leaks is True for control in controls)
         if seen == FIXED_INPUTS or (not seen and len(controls) == FIXED_INPUTS):
@@ -167,7 +168,7 @@ def _run_campaign(
                 show_status(progress, f"max |t| {verdict.max_abs_t:.1f}")
             if may_stop and any(verdict.confirmed for verdict in assessor.peek()):
                 break
-    assessment = assessor.result()
+    assessment = assessor.result(doubts=recording.doubts)
     return CampaignOutcome(
         fixed=fixed,
         masks=state,
@@ -193,7 +194,7 @@ def _judge(
     if recovery and recovery.masks_on.recovered:
         return False, "a first-order attack recovered the key with masks on"
     if any(campaign.leaks is None for campaign in campaigns):
-        return None, "a large t with masks on may or may not be chance; raise -n"
+        return None, "the traces with masks on support no verdict; see the warnings"
     onsets = [control.orders[0].first_leak_at or 0 for control in controls if control.leaks]
     if len(onsets) < _FEWEST_FIXED_INPUTS:
         return None, (

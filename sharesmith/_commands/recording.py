@@ -39,6 +39,7 @@ class Recording:
     campaign: Campaign
     key: int
     traces: int
+    liberty: tuple[Path, ...] = ()
     _clipped: list[int] = field(default_factory=list, init=False, repr=False)
     _stored_doubts: list[str] = field(default_factory=list, init=False, repr=False)
 
@@ -68,6 +69,7 @@ class Recording:
             "design": design_of(subject).top,
             "design_sha256": fingerprint(design_of(subject)),
             **inputs,
+            "liberty_sha256": _digest(self.liberty) if self.liberty else None,
             "masks": "on" if self.campaign.masks else "off",
             "fixed": self.fixed,
             "seed": self.campaign.seed,
@@ -149,6 +151,9 @@ def short_hex(fixed: int | str) -> str:
 
 def fingerprint(design: Sources) -> str:
     """Return one hash of the design's sources as they are now."""
-    sources = (*design.verilog, *design.c, *design.c_cortex_m)
-    digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in sources)
+    return _digest((*design.verilog, *design.c, *design.c_cortex_m))
+
+
+def _digest(files: tuple[Path, ...]) -> str:
+    digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)
     return hashlib.sha256(digests).hexdigest()

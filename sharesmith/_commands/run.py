@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
+from sharesmith._base.provenance import Usage, collecting
 from sharesmith._base.tools import find_tool
+from sharesmith._commands.audit import PACKAGES, Tools, command_line, hashes_of, tools_of
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.cost import cost
 from sharesmith._commands.gen import MAX_SEED, Table, gen
@@ -31,6 +34,8 @@ from sharesmith._commands.targets import (
 )
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
+from sharesmith._masked_rtl.liberty import Liberty, liberty_files
+from sharesmith._masked_rtl.physical.tables import default_liberty
 from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Sources
@@ -40,6 +45,7 @@ from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Experiment, Su
 from sharesmith._verify.findings import all_hold
 
 _FEWEST_TRACES = 100
+_EXTRAS = ("scared", "chipwhisperer")
 
 
 def run(
@@ -76,6 +82,7 @@ def run(
     samples: int | None = None,
     offset: int | None = None,
     bitstream: PathLike | None = None,
+    liberty: Liberty = None,
 ) -> RunResult:
     """Generate, prove, cost and test a design, and write `report.html` in `output`.
 
@@ -83,9 +90,11 @@ def run(
     target (by default `sim-rtl` and `sim-m4`) runs `n` traces for several fixed inputs, each with
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
-    The proofs cover glitches and transitions, unless `model` is "glitch".
+    The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
+    RTL is proved, costed and simulated on those cells.
     """
-    folder = Path(output)
+    arguments = dict(locals())
+    folder, cells = Path(output), liberty_files(liberty)
     report = folder / REPORT
     chosen: dict[str, Any] = {"shares": shares, "optimize": optimize, "name": name}
     chosen |= {"bits_out": bits_out, "base": base, "interface": interface, "unroll": unroll}
@@ -98,7 +107,7 @@ def run(
         source = list(source)
     names = _target_names(target, design)
     options = TargetOptions(
-        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream
+        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream, cells
     )
     options.check(names)
     if model is not None:
@@ -131,9 +140,9 @@ def run(
         (subject, first), sbox_key = choose_experiment(design, flags, on_core=on_core), None
     else:
         subject, (first, sbox_key) = design, sbox_values(len(design.table), flags)
-    proofs, steps = prove(design, cores or [None], model)
-    with progress_bars() as progress:
-        steps += verilator_steps(design, seed, progress)
+    with collecting() as usage, progress_bars() as progress:
+        proofs, steps = prove(design, cores or [None], model, cells)
+        steps += verilator_steps(design, seed, cells, progress)
         # The cost and the traces of a design that computes something else would mean nothing.
         is_wrong = any(step.passed is False and "function" in step.name for step in steps)
         findings = [check.finding for proof in proofs for check in proof.checks]
@@ -141,7 +150,7 @@ def run(
         progress("Measuring the cost", 0, None)
         # A core's energy takes minutes to simulate, and is left to `cost`.
         is_core = isinstance(design, CipherDesign)
-        costs = None if is_wrong else cost(design.directory, area_only=is_core)
+        costs = None if is_wrong else cost(design.directory, liberty=cells, area_only=is_core)
         outcomes: list[TargetOutcome] = []
         stores = _unused_store_folder(folder)
         for target_name in [] if is_wrong else names:
@@ -153,6 +162,7 @@ def run(
                 key=sbox_key,
                 folder=stores if keep_traces or not is_simulator else None,
                 scheduler=scheduler if is_simulator else None,
+                liberty=cells if target_name == "sim-rtl" else (),
             )
             lut_step = f"non-completeness, {target_name}"
             try:
@@ -176,10 +186,30 @@ def run(
             cost=costs,
             targets=tuple(outcomes),
             report=report,
+            tools=_tools(usage, proofs[0], source, arguments, gen_options),
         )
         progress("Writing the report", 0, None)
         write_report(result, design, seed)
     return result
+
+
+def _tools(
+    usage: Usage,
+    proof: VerifyResult,
+    source: object,
+    arguments: Mapping[str, Any],
+    gen_options: Mapping[str, Any],
+) -> Tools:
+    """A source that no command line can hold is repeated from the design that it became."""
+    arguments = {**arguments, "scope": None}
+    if not isinstance(source, str | os.PathLike):
+        source = arguments["output"]
+        arguments = {name: value for name, value in arguments.items() if name not in gen_options}
+    timed = default_liberty() if "sta" in usage.programs and not arguments["liberty"] else None
+    files = [Path(file) for file in (source, arguments["bitstream"], timed) if file]
+    extras = [name for name in _EXTRAS if find_spec(name)]
+    command = command_line(run, [source], arguments)
+    return tools_of(usage, hashes_of(files) | proof.tools.inputs, command, [*PACKAGES, *extras])
 
 
 def _target_names(target: str | Sequence[str] | None, design: Sources | None) -> list[str]:

@@ -11,10 +11,12 @@ from sharesmith._commands.verify_code import C_FUNCTION
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_rtl.core.hold import held_response
 from sharesmith._masked_rtl.core.run import run_on_verilator
+from sharesmith._masked_rtl.liberty import Liberty
 from sharesmith._masked_rtl.verilator import SHARINGS_PER_INPUT, find_wrong_answers, lint_warnings
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.workload import requests_at_the_limit, sample_requests
 from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.findings import Check
 from sharesmith._verify.session import PORTABLE_C
 
@@ -23,13 +25,15 @@ _SAMPLED_IN_A_CIPHER = ("function", PORTABLE_C, C_FUNCTION)
 
 
 def prove(
-    design: Design | CipherDesign, cores: Sequence[str | None], model: str | None
+    design: Design | CipherDesign, cores: Sequence[str | None], model: str | None, liberty: Liberty
 ) -> tuple[tuple[VerifyResult, ...], list[Step]]:
     """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
 
     A verdict on more than `model` asks for is reported, and does not count.
     """
-    proofs = tuple(verify(design.directory, core=core, model=model) for core in cores)
+    proofs = tuple(
+        verify(design.directory, core=core, model=model, liberty=liberty or None) for core in cores
+    )
     steps = [
         Step(check.name, _evidence(design, check), check.holds, check.argument, counts)
         for proof in proofs
@@ -45,8 +49,14 @@ def _evidence(design: Design | CipherDesign, check: Check) -> str:
     return "test" if is_sampled else "proof"
 
 
-def verilator_steps(design: Design | CipherDesign, seed: int, progress: Progress) -> Iterator[Step]:
+def verilator_steps(
+    design: Design | CipherDesign, seed: int, liberty: Liberty, progress: Progress
+) -> Iterator[Step]:
     if not design.verilog:
+        return
+    if liberty and not is_unedited(design):
+        reason = "it is left out, since Verilator has no models of the cells of --liberty"
+        yield Step("function, Verilator", "test", None, reason, counts=False)
         return
     progress("Simulating in Verilator", 0, None)
     if isinstance(design, CipherDesign):

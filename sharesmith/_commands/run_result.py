@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from sharesmith._commands.audit import Tools
 from sharesmith._commands.cost_result import CostResult
 from sharesmith._commands.leakage_test import TargetOutcome
 from sharesmith._commands.result import FAILED, PASSED, UNDECIDED, Result
@@ -49,6 +50,7 @@ class RunResult(Result):
     cost: CostResult | None
     targets: tuple[TargetOutcome, ...]
     report: Path
+    tools: Tools
 
     @property
     def exit_code(self) -> int:

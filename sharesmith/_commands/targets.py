@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
@@ -24,11 +25,12 @@ _SIMULATED_TRACES = 100_000
 _BOARD_TRACES = 10_000
 _MAX_NOISE = 1e6
 _SIMULATOR_OPTIONS = ("noise", "scheduler")
+_NOT_FOR_BOARDS = (*_SIMULATOR_OPTIONS, "liberty")
 
 
 @dataclass(frozen=True)
 class TargetOptions:
-    """`noise` and `scheduler` are for the simulators, and the rest for boards."""
+    """`noise` and `scheduler` are for simulators, `liberty` for sim-rtl, the rest for boards."""
 
     noise: float | None = None
     scheduler: str | None = None
@@ -39,10 +41,11 @@ class TargetOptions:
     samples: int | None = None
     offset: int | None = None
     bitstream: PathLike | None = None
+    liberty: tuple[Path, ...] = ()
 
     @property
     def for_boards(self) -> dict[str, Any]:
-        given = {key: value for key, value in vars(self).items() if key not in _SIMULATOR_OPTIONS}
+        given = {key: value for key, value in vars(self).items() if key not in _NOT_FOR_BOARDS}
         return {
             key: value for key, value in given.items() if value is not None and value is not False
         }
@@ -95,10 +98,12 @@ def open_target(
         return
     progress(f"Building for {name}", 0, None)
     noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
-    yield _simulator(subject, _SIMULATED_CORES.get(name), noise)
+    yield _simulator(subject, _SIMULATED_CORES.get(name), noise, options.liberty)
 
 
-def _simulator(subject: Subject, core: str | None, noise: float | None) -> Target:
+def _simulator(
+    subject: Subject, core: str | None, noise: float | None, liberty: tuple[Path, ...]
+) -> Target:
     from sharesmith._traces.cipher.sim_code import CodeSimulator
     from sharesmith._traces.cipher.sim_core import CoreSimulator
     from sharesmith._traces.sim_cortex import CortexSimulator
@@ -106,8 +111,8 @@ def _simulator(subject: Subject, core: str | None, noise: float | None) -> Targe
 
     if core is None:
         if isinstance(subject, Experiment):
-            return CoreSimulator(subject, noise=noise)
-        return RtlSimulator(subject, noise=noise)
+            return CoreSimulator(subject, noise=noise, liberty=liberty)
+        return RtlSimulator(subject, noise=noise, liberty=liberty)
     if isinstance(subject, Experiment):
         return CodeSimulator(subject, core=core, noise=noise)
     return CortexSimulator(subject, core=core, noise=noise)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
+from sharesmith._base.provenance import collecting
+from sharesmith._commands.audit import Tools, command_line, files_of, hashes_of, tools_of
 from sharesmith._commands.bars import progress_bars
 from sharesmith._commands.unchecked_files import unchecked_files
 from sharesmith._commands.verify_cipher import KEY_UNPROTECTED, check_cipher
@@ -31,7 +33,7 @@ from sharesmith._commands.verify_options import (
 from sharesmith._commands.verify_result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
 from sharesmith._masked_c.signature import Signature
-from sharesmith._masked_rtl.liberty import Liberty, liberty_files
+from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, liberty_files
 from sharesmith._masked_rtl.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
@@ -45,6 +47,7 @@ from sharesmith._verify.silver import find_silver
 from sharesmith._verify.unroll import INPUTS, Inputs
 
 MAX_CYCLES = 100_000
+_DESIGNS = ("design", "cipher", "image")
 
 
 def verify(
@@ -82,6 +85,7 @@ def verify(
     `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER. Past
     `timeout` seconds or `memory` bytes, `secure` is None. docs/verification.md has each option.
     """
+    options = dict(locals())
     kind, paths = classify(path)
     if elf is not None and kind == "design":
         kind = "image"
@@ -118,7 +122,12 @@ def verify(
     program = find_silver(silver) if engine == "silver" else None
 
     subject = " ".join(map(str, paths))
-    with progress_bars() as progress:
+    given = files_of(design or open_design(paths[0])) if kind in _DESIGNS else paths
+    others_read = [Path(file) for file in (elf, program) if file]
+    cells = library or [GE_LIBRARY] * (kind == "verilog" or bool(design and design.verilog))
+    # Before the checks, so that a file that changes meanwhile does not lend them its hash.
+    hashes = hashes_of([*given, *cells, *others_read], parse_include(include))
+    with progress_bars() as progress, collecting() as usage:
         session = Session(notion, model, order, budget, progress, program, is_model_default)
         if elf is not None:
             check_user_image(session, linked := open_design(paths[0]), Path(elf))
@@ -152,7 +161,8 @@ def verify(
     files = [file.name for file in session.files] if design else list(map(str, paths))
     files = files if elf is None else [str(elf)]
     unchecked = unchecked_files(design, session.files) if design else []
-    return _result(session, subject, drawing, files, unchecked)
+    tools = tools_of(usage, hashes, command_line(verify, paths, options))
+    return _result(session, subject, drawing, files, unchecked, tools)
 
 
 def _listing(paths: Sequence[Path]) -> Design | CipherDesign | None:
@@ -217,7 +227,12 @@ def _open_reason(checks: Sequence[Check]) -> str | None:
 
 
 def _result(
-    session: Session, subject: str, drawing: Path | None, files: list[str], unchecked: list[str]
+    session: Session,
+    subject: str,
+    drawing: Path | None,
+    files: list[str],
+    unchecked: list[str],
+    tools: Tools,
 ) -> VerifyResult:
     # A leak is the more useful counterexample, where the function is wrong as well.
     failed = sorted(session.checks, key=lambda check: check.name == "function")
@@ -247,6 +262,7 @@ def _result(
         scope=" ".join(session.scope),
         files=list(dict.fromkeys(files)),
         unchecked=unchecked,
+        tools=tools,
         _subject=subject,
         _finding=finding,
         _picture=drawing,

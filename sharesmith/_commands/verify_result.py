@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sharesmith._commands.audit import Tools
 from sharesmith._commands.result import Result, exit_code_of
 from sharesmith._verify.findings import Check, Finding, Probe
 from sharesmith._verify.second_opinion import Comparison
@@ -28,7 +29,8 @@ class VerifyResult(Result):
     `cycles` is the bound, if there is one. `files` were checked, and `unchecked` are those of a
     design that the verdict does not cover. `beside` has checks of what the design does not claim,
     which do not count. `sharings` has, for each value, the ports or arguments that were taken as
-    its shares. `leak_found` says if probes were shown to learn a secret, in any model.
+    its shares. `leak_found` says if probes were shown to learn a secret, in any model. `tools`
+    has versions, hashes and the command that repeats the run.
     """
 
     secure: bool | None
@@ -51,6 +53,7 @@ class VerifyResult(Result):
     scope: str
     files: list[str]
     unchecked: list[str]
+    tools: Tools
     _subject: str
     _finding: Finding | None
     _picture: Path | None

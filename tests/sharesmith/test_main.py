@@ -78,7 +78,12 @@ def test_only_a_pass_is_true(code):
 @pytest.mark.parametrize(
     ("command", "advice"),
     [
-        ("run gift -o x --liberty a.lib", "It belongs to: verify, cost"),
+        ("gen gift -o x --liberty a.lib", "It belongs to: run, verify, cost"),
+        ("gen gift -o x --shares 3 --shares 4", "--shares is given twice, as 3 and as 4"),
+        ("gen gift -o x --output y", "--output is given twice"),
+        ("compare gift --shares 1,3 --shares 4", "--shares is given twice"),
+        ("tvla fw.elf --exclude 1 --exclude 2", "--exclude is given twice"),
+        ("capture . --target sim-m4 --target sim-rtl", "--target is given twice"),
         ("gen box.txt -o x", "Did you mean 'box.tex'?"),
         ("flash fw.elf --target cwnano --emulate", "verify DIR --elf FILE"),
         ("verify fw.elf", "verify DIR --elf FILE"),
