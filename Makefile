@@ -28,7 +28,7 @@ tools:
 
 .venv/locked: requirements.lock | tools
 	"$$(scripts/find_python.sh)" -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --use-pep517 --requirement requirements.lock
+	$(BIN)/python scripts/install_packages.py
 	touch $@
 
 .venv/built: .venv/locked pyproject.toml native/Cargo.lock $(shell find native/src -name '*.rs') | tools
@@ -36,7 +36,7 @@ tools:
 	touch $@
 
 .venv/jupyter: .venv/built
-	$(BIN)/pip install --quiet --constraint requirements.lock ipywidgets jupyterlab
+	$(BIN)/python scripts/install_packages.py notebooks
 	touch $@
 
 lint: setup
@@ -57,13 +57,15 @@ regenerate: setup
 	$(BIN)/python -m sharesmith._share_gen.regenerate
 	$(BIN)/python -m sharesmith._commands.generated
 
+# One lock for every Python. It keeps the pins that still fit; UPGRADE=1 renews them all.
 lock: | tools
-	rm -rf build/lock
 	"$$(scripts/find_python.sh)" -m venv build/lock
-	build/lock/bin/pip install --quiet '.[chipwhisperer,scared,dask,dev,bench]'
-	head -n 1 requirements.lock > build/lock/pins
-	build/lock/bin/pip freeze --all --exclude pip --exclude sharesmith >> build/lock/pins
-	mv build/lock/pins requirements.lock
+	build/lock/bin/pip install --quiet uv
+	echo 'numpy>=2' > build/lock/overrides.txt
+	build/lock/bin/uv pip compile --quiet pyproject.toml --output-file requirements.lock \
+	  $(foreach extra,boards chipwhisperer scared dask dev bench,--extra $(extra)) \
+	  --override build/lock/overrides.txt --universal --python-version 3.11 --fork-strategy fewest \
+	  --no-annotate --custom-compile-command 'make lock' $(if $(UPGRADE),--upgrade)
 
 clean:
 	rm -rf .venv build dist out notebooks/out native/target *.egg-info sharesmith/*.so

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from sharesmith._base.errors import ToolError
+from sharesmith._base.tools import how_to_add
 
 
 def scared_available() -> bool:
@@ -20,6 +21,4 @@ def import_scared(purpose: str) -> Any:
         with warnings.catch_warnings():
             return import_module("scared")
     except ImportError as error:
-        raise ToolError(
-            f"{purpose} needs scared ({error}). Install it with: pip install 'sharesmith[scared]'"
-        ) from None
+        raise ToolError(f"{purpose} needs scared ({error}). {how_to_add('scared')}") from None

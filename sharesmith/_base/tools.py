@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sharesmith._base.errors import ToolError
+from sharesmith._base.provenance import note_program
 
 # Program: its package for apt, and for Homebrew.
 _PACKAGES = {
@@ -44,6 +45,11 @@ def missing_tool(name: str) -> str:
     return f"{name} was not found: {advice}."
 
 
+def how_to_add(extra: str) -> str:
+    """Say how to install an extra. On PyPI, the name sharesmith is not ours."""
+    return f"In sharesmith's source folder, run: pip install '.[{extra}]'"
+
+
 def run_tool(
     name: str,
     arguments: Sequence[str | Path],
@@ -54,6 +60,7 @@ def run_tool(
     check: bool = True,
 ) -> subprocess.CompletedProcess[str]:
     """Run a program and capture its output. With check, a failure quotes its last lines."""
+    note_program(name)
     try:
         done = subprocess.run(
             [find_tool(name), *map(str, arguments)],

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from sharesmith._base.errors import ToolError
+from sharesmith._base.tools import how_to_add
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -54,8 +55,8 @@ def ordered_map(
 def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
-    except ImportError:
-        raise ToolError("--scheduler needs Dask: pip install 'sharesmith[dask]'.") from None
+    except ImportError as error:
+        raise ToolError(f"--scheduler needs Dask ({error}). {how_to_add('dask')}") from None
     if not isinstance(scheduler, str) or not scheduler.strip():
         # Given no address, Dask would quietly start a cluster of its own.
         raise ToolError(f"The scheduler is an address, as in tcp://host:8786, not {scheduler!r}.")

@@ -147,5 +147,5 @@ def test_old_scope_firmware_is_a_note(desk):
 def test_the_package_is_optional(desk, monkeypatch):
     monkeypatch.setitem(sys.modules, "chipwhisperer", None)
     package = findings()["chipwhisperer"]
-    assert package.status == "note" and "sharesmith[chipwhisperer]" in package.detail
+    assert package.status == "note" and "--no-deps chipwhisperer==6.0.0" in package.detail
     assert findings(board="cwnano")["chipwhisperer"].status == "problem"

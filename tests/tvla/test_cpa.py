@@ -76,5 +76,5 @@ def test_bad_plaintexts_are_refused(plaintexts, message):
 def test_without_the_extra_it_says_how_to_get_it(rng, monkeypatch):
     monkeypatch.setitem(sys.modules, "scared", None)
     assert not scared_available()
-    with pytest.raises(ToolError, match=r"pip install 'sharesmith\[scared\]'"):
+    with pytest.raises(ToolError, match=r"pip install '\.\[scared\]'"):
         attack(*leak(rng, GIFT, 0), GIFT, 0)

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from sharesmith._base.tools import how_to_add
 from sharesmith._traces.boards.errors import BoardError
 
-INSTALL_ADVICE = "Run: pip install 'sharesmith[chipwhisperer]' (on Python 3.11 or 3.12)."
+INSTALL_ADVICE = f"{how_to_add('boards')} && pip install --no-deps chipwhisperer==6.0.0"
 
 
 def load_package() -> Any:
