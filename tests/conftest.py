@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from sharesmith._cli.main import main
+from support.absent import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -63,14 +64,16 @@ class Printed:
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def cli(capsys, monkeypatch, request):
     """Run the command line in this process. A crash fails the test instead of exiting with 2."""
     monkeypatch.setenv("SHARESMITH_DEBUG", "1")
 
     def run(*arguments):
         capsys.readouterr()
         code = main([str(argument) for argument in arguments])
-        return Printed(code, *capsys.readouterr())
+        printed = Printed(code, *capsys.readouterr())
+        request.node.add_report_section("call", "sharesmith", printed.out + printed.err)
+        return printed
 
     return run
 

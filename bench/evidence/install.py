@@ -1,7 +1,8 @@
 """A git URL, the sdist and the wheel each install a product that works outside the checkout.
 
-Each goes into a new environment, from pip's index. The wheel takes the newest Python here, with
-NumPy 2. The routes share one Cargo folder, so the crate is built once.
+Each goes into a new environment, from pip's index. The git URL takes ChipWhisperer as the manual
+says, and the wheel the newest Python here. The routes share one Cargo folder, so the crate is built
+once.
 """
 
 from __future__ import annotations
@@ -79,12 +80,16 @@ def installed_name(source: str) -> str:
     return rest if folder == "sharesmith" else f"_{folder}/{rest}"
 
 
-def check(folder: Path, python: str, wanted: list[str], names: list[str], *more: str) -> list[str]:
+def check(
+    folder: Path, python: str, wanted: list[str], names: list[str], board: bool = False
+) -> list[str]:
     """Install into `folder`, use the product there, and return a row of the table."""
     work, programs = folder / "work", folder / "venv" / "bin"
     work.mkdir(parents=True)
     call(python, "-m", "venv", programs.parent, cwd=work)
     call(programs / "pip", "install", "--no-compile", "--no-warn-conflicts", *wanted, cwd=work)
+    if board:
+        call(programs / "pip", "install", "--no-deps", "chipwhisperer==6.0.0", cwd=work)
     place, *versions = json.loads(call(programs / "python", "-c", DESCRIBE, cwd=work))
     before = state_of(Path(place))
     expected = {installed_name(name) for name in names if name.split("/")[0] in PACKAGES}
@@ -92,7 +97,7 @@ def check(folder: Path, python: str, wanted: list[str], names: list[str], *more:
         sys.exit(f"FAILED: the {folder.name} put {place}, without {sorted(expected - set(before))}")
     (work / "table.txt").write_text(TABLE)
     shutil.copy(ROOT / "tests/support/answers/present-80.txt", work / "answers.txt")
-    for command in (*COMMANDS, *more):
+    for command in (*COMMANDS, ON_A_BOARD) if board else COMMANDS:
         call(programs / "sharesmith", *command.split(), cwd=work)
     if changed := state_of(Path(place)).items() ^ before.items():
         sys.exit(f"FAILED: a command wrote into the package: {sorted(dict(changed))}")
@@ -110,11 +115,11 @@ def check_routes(names: list[str], newest: str) -> list[list[str]]:
         os.environ.update(SHARESMITH_CACHE="off", PYTHONPATH="")
         commit_copy(names, repository)
         # The clone goes first: its files are the newest, so Cargo finds the others unchanged.
-        url = f"sharesmith[chipwhisperer] @ git+file://localhost{repository}"
-        rows = [check(root / "git", python, [url], names, ON_A_BOARD)]
+        url = f"sharesmith[boards] @ git+file://localhost{repository}"
+        rows = [check(root / "git", python, [url], names, board=True)]
         call(python, "-m", "build", "--no-isolation", "-o", root / "dist", repository, cwd=root)
         (sdist,), (wheel,) = (root.glob(f"dist/*{end}") for end in (".tar.gz", ".whl"))
-        rows.append(check(root / "wheel", newest, [str(wheel), "numpy>=2"], names))
+        rows.append(check(root / "wheel", newest, [str(wheel)], names))
         return [*rows, check(root / "sdist", python, [str(sdist)], names)]
 
 

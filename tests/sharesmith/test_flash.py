@@ -93,7 +93,7 @@ def test_a_missing_libusb_is_named(desk, cli):
 
 def test_a_missing_package_is_named(desk, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "chipwhisperer", None)
-    assert_one_line(flash(cli, desk), "pip install 'sharesmith[chipwhisperer]'")
+    assert_one_line(flash(cli, desk), "pip install '.[boards]'", "--no-deps chipwhisperer")
 
 
 @pytest.mark.parametrize(
