@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
@@ -152,6 +153,23 @@ class FileRows(Rows):
             raise InputError(
                 f"{self.name} is truncated: it ends before trace {stop - 1:,} does. Copy it again."
             )
+
+
+@dataclass
+class Spool:
+    """A temporary file of samples parsed from text. One serves all the files of a folder."""
+
+    file: IO[bytes]
+
+    def end(self) -> int:
+        return self.file.seek(0, os.SEEK_END)
+
+    def append(self, samples: NDArray[np.float64]) -> None:
+        """Write after `end`, with no read in between."""
+        self.file.write(samples.tobytes())
+
+    def rows(self, name: str, offset: int, shape: tuple[int, int]) -> FileRows:
+        return FileRows(name, lambda: nullcontext(self.file), offset, shape, np.dtype(np.float64))
 
 
 class JoinedRows(Rows):

@@ -30,7 +30,7 @@ from sharesmith._traces.labels import (
 )
 from sharesmith._traces.pairs import pair, place_in_pair, with_orientation_checked
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows, spans
-from sharesmith._traces.side_files import read_data_file, read_label_file
+from sharesmith._traces.side_files import read_data_file, read_label_file, require_order
 from sharesmith._traces.source import MAX_SAMPLES, Request, Source, limits_in, reading, role_of
 
 Traces = PathLike | ArrayLike
@@ -181,7 +181,11 @@ def open_traces(
     with ExitStack() as resources:
         is_one_file = versus_dataset is not None and versus is path
         other_class = versus_dataset if is_one_file else None
-        request = Request(resources, dataset, transpose, other_class, sample_type(dtype), samples)
+        beside = [labels, *(data or {}).values()]
+        files = [Path(file) for file in beside if isinstance(file, str | os.PathLike)]
+        request = Request(
+            resources, dataset, transpose, other_class, sample_type(dtype), samples, files
+        )
         source = _read(path, request, unsigned, "the traces array")
         for name, file in (data or {}).items():
             source = _with_data(source, name, Path(file))
@@ -196,9 +200,10 @@ def open_traces(
             with reading(source.name):
                 chosen = labels_by(source, by, byte, bit, value)
         elif isinstance(labels, str | os.PathLike):
-            chosen = given_labels(str(labels), read_label_file(Path(labels)), source)
+            chosen = given_labels(str(labels), read_label_file(Path(labels), source), source)
             labels = Path(labels).absolute()
         elif labels is not None:
+            require_order(source, "the labels array")
             chosen = given_labels("the labels array", MemoryRows(np.atleast_1d(labels)), source)
         if versus is None:
             [kept] = select([source], excluded)
@@ -258,9 +263,15 @@ def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> 
         source = read_source(Path(os.fsdecode(traces)), request)
     else:
         source = read_array(array_name, traces, request)
+    rows = source.traces
+    is_other_type = request.dtype is not None and request.dtype.name != rows.dtype.name
+    if is_other_type or request.samples not in (None, rows.shape[1]):
+        raise InputError(
+            f"{source.name} says itself that a trace is {rows.shape[1]:,} {rows.dtype.name} "
+            "samples. Leave out --dtype and --samples."
+        )
     if not unsigned:
         return source
-    rows = source.traces
     if rows.dtype.kind == "f":
         raise InputError(f"{source.name} holds floats. Leave out --unsigned.")
     dtype = np.dtype(f"u{rows.dtype.itemsize}")
@@ -269,6 +280,7 @@ def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> 
 
 
 def _with_data(source: Source, name: str, file: Path) -> Source:
+    require_order(source, file)
     warnings = list(source.warnings)
     rows = read_data_file(file, name, warnings)
     if name in source.data:

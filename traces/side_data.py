@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows
 from sharesmith._traces.source import ROLES, role_of
+from sharesmith._traces.spelt_bytes import Base, SpeltBytes
 
 _WORDS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
 _SURVEYED = 256
@@ -22,11 +22,6 @@ _RAGGED = "its entries differ in length, or some are missing"
 
 class _Unusable(Exception):
     """Its text says why."""
-
-
-def hex_bytes(cell: str) -> bytes | None:
-    digits = re.fullmatch(r"\s*(?:0[xX])?((?:[0-9a-fA-F]{2})+)\s*", cell)
-    return bytes.fromhex(digits[1]) if digits else None
 
 
 @lru_cache(256)
@@ -58,7 +53,9 @@ def as_numbers(title: str, name: str, rows: Rows, warnings: list[str]) -> Rows |
         warnings.append(f"{title}: {name} is left out, because {reason}.")
         return None
     if kind == "S" and role != "labels":
-        warnings.append(f"{title}: {name} is read as hexadecimal text, two digits a byte.")
+        warnings.append(
+            f"{title}: {name} is read as hexadecimal text or decimal numbers, not as raw bytes."
+        )
     return MemoryRows(values)
 
 
@@ -80,15 +77,24 @@ def _is_spelt(role: str, rows: Rows) -> bool:
     """Tell whether byte strings spell their values out as text."""
     cells = set(rows.read(0, min(len(rows), _SURVEYED)).ravel().tolist())
     is_telling = role == "labels" or len(cells) > 1 or rows.row_bytes >= _MIN_SPELT_CONSTANT
-    return role in ROLES and is_telling and all(_parsed(role, cell) for cell in cells)
+    return is_telling and _parsed(role, list(cells)) is not None
 
 
-def _parsed(role: str, cell: bytes) -> bytes | None:
-    text = cell.decode("latin-1")
+def _parsed(role: str, cells: list[bytes]) -> NDArray[np.uint8] | None:
+    """Return what all the cells spell, with a row for each."""
+    texts = [cell.decode(errors="replace") for cell in cells]
     if role == "labels":
-        label = label_value(text)
-        return None if label is None else bytes([label])
-    return hex_bytes(text.replace(" ", "")) if role in ROLES else None
+        labels = list(map(label_value, texts))
+        return None if None in labels else np.array(labels, np.uint8)
+    if role not in ROLES:
+        return None
+    rows = SpeltBytes(Base.HEXADECIMAL)
+    try:
+        for text in texts:
+            rows.add([text])
+    except ValueError:
+        return None
+    return rows.array()
 
 
 def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
@@ -102,8 +108,8 @@ def _values(role: str, cells: NDArray[Any]) -> NDArray[Any]:
         return np.array([entry.ravel() for entry in lists]).reshape(len(cells), -1)
     if not all(isinstance(entry, bytes) for entry in entries):
         raise _Unusable("it holds objects that are neither numbers nor text")
-    parsed = [_parsed(role, entry) or b"" for entry in entries]
-    entries = parsed if all(parsed) else entries
+    if (parsed := _parsed(role, entries)) is not None:
+        return parsed.reshape(len(cells), -1)
     # Zeros after a name do no harm, but they would make another plaintext of a short one.
     if role in ROLES and role != "labels" and len(set(map(len, entries))) > 1:
         raise _Unusable(_RAGGED)

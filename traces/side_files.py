@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from array import array
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
@@ -13,25 +14,44 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows
 from sharesmith._traces.rows import MemoryRows, Rows
-from sharesmith._traces.side_data import as_numbers, hex_bytes, label_value
-from sharesmith._traces.source import reading, role_of
-from sharesmith._traces.text import Table, read_table
+from sharesmith._traces.side_data import as_numbers, label_value
+from sharesmith._traces.source import Source, reading, role_of
+from sharesmith._traces.spelt_bytes import Base, SpeltBytes, spelt, words_in
+from sharesmith._traces.text import Table, is_number, read_table
 
 _UNNAMED = ("", "unnamed: 0")
 _INDEX_NAME = re.compile(r"#|(traces?|rows?)?[ _.-]*(index|idx|id|no|nr|num|number|i|n)?\.?")
 
 
-def read_label_file(path: Path) -> Rows:
-    """Read a .npy, or text with the labels in one row or one column."""
+def require_order(source: Source, what: object) -> None:
+    """Refuse to match rows with a folder's files by position, if that is in doubt."""
+    if source.disorder:
+        raise InputError(
+            f"The rows of {what} cannot be matched with the files of {source.name}: "
+            f"{source.disorder}. Number the files in one series with no gap, or give each file's "
+            "name beside its label."
+        )
+
+
+def read_label_file(path: Path, source: Source) -> Rows:
+    """Read a .npy, or text with the labels in one row or one column, in the order of the traces."""
     with reading(path):
         if _is_npy(path):
+            require_order(source, path)
             rows = file_rows(path)
             return as_numbers(str(path), "labels", rows, []) or rows
         table = read_table(path)
         first, column = _label_layout(path, table)
         index, is_named = _index_column(table, first, column)
-        labels, numbers = bytearray(), array("d")
+        labels, numbers, names = bytearray(), array("d"), []
+        files = source.files if len(source.files) == len(source.traces) else ()
+        places = {
+            key: n for n, file in enumerate(map(Path, files)) for key in (file.name, file.stem)
+        }
+        naming = _file_column(table.head[first][1], column, places)
         for number, cells in table.rows_from(first):
+            if naming is not None:
+                names.append(_file_name("".join(cells[naming : naming + 1])))
             if index is not None:
                 numbers.append(_whole_number(cells[index : index + 1]))
             for cell in cells if column is None else cells[column : column + 1] or [""]:
@@ -43,7 +63,37 @@ def read_label_file(path: Path) -> Rows:
                     )
                 labels.append(label)
     found = np.frombuffer(labels, np.uint8)
+    if naming is not None:
+        return MemoryRows(found[_file_order(path, names, places, files)])
+    require_order(source, path)
     return MemoryRows(found[_trace_order(path, np.array(numbers), is_named)] if numbers else found)
+
+
+def _file_name(cell: str) -> str:
+    return PureWindowsPath(cell.strip()).name  # which splits at either slash
+
+
+def _file_column(cells: list[str], labels: int | None, places: dict[str, int]) -> int | None:
+    """Return the column that names the files of a folder. A bare number is a trace's number."""
+    suffixes = {Path(name).suffix.lower() for name in places} - {""}
+    for column, name in enumerate(map(_file_name, cells if labels is not None else ())):
+        if not is_number(name) and (name in places or Path(name).suffix.lower() in suffixes):
+            return column
+    return None
+
+
+def _file_order(
+    path: Path, names: list[str], places: dict[str, int], files: Sequence[str]
+) -> list[int]:
+    """Return the row of a labels file that names each file."""
+    rows: dict[int, int] = {}
+    for row, name in enumerate(names):
+        if name not in places or rows.setdefault(places[name], row) != row:
+            fault = "twice" if name in places else "but the folder has no such trace file"
+            raise InputError(f"{path} names {name!r} {fault}. Give one row for each file.")
+    if absent := [file for place, file in enumerate(files) if place not in rows]:
+        raise InputError(f"{path} has no label for {absent[0]}. Give one row for each file.")
+    return [rows[place] for place in range(len(files))]
 
 
 def _whole_number(cells: list[str]) -> float:
@@ -84,7 +134,7 @@ def _trace_order(path: Path, numbers: NDArray[np.float64], is_named: bool) -> ND
 
 
 def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
-    """Read a .npy, or text with one hexadecimal string a line."""
+    """Read a .npy, or text with the bytes of one trace on each line."""
     with reading(path):
         if _is_npy(path):
             rows = as_numbers(str(path), name, file_rows(path), warnings)
@@ -94,18 +144,39 @@ def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
                     "a column."
                 )
             return rows
-        data, width = bytearray(), 0
-        for index, (number, cells) in enumerate(read_table(path).rows_from(0)):
-            value = hex_bytes(cells[0]) if len(cells) == 1 else None
-            if value is None and index == 0 and not re.search(r"\d", "".join(cells)):
-                continue
-            if value is None or len(value) != (width := width or len(value)):
-                raise InputError(
-                    f"{path}, line {number:,}: each line must be one hexadecimal string, with two "
-                    "digits a byte, and all of one length."
-                )
-            data += value
-    return MemoryRows(np.frombuffer(data, np.uint8).reshape(-1, width or 1))
+        table, data = read_table(path), SpeltBytes()
+        first, columns = _data_layout(table, name)
+        for number, cells in table.rows_from(first):
+            try:
+                data.add(cells[columns])
+            except ValueError as error:
+                raise InputError(f"{path}, line {number:,}: each line {error}.") from None
+    try:
+        return MemoryRows(data.array())
+    except ValueError as error:
+        raise InputError(f"{path}: its bytes {error}.") from None
+
+
+def _data_layout(table: Table, name: str) -> tuple[int, slice]:
+    """Return the first row of data, and the columns that hold it."""
+    rows = [cells for _, cells in table.head]
+    first = next((index for index, cells in enumerate(rows) if not _is_data_heading(cells)), 0)
+    names = [cell.strip().lower() for cell in rows[first - 1]] if first else []
+    if len(names) != len(rows[first]) or len(names) < 2:
+        return first, slice(None)
+    roles = [role_of(re.sub(r"[\W\d_]+$", "", cell)) for cell in names]
+    own = [column for column, role in enumerate(roles) if role == role_of(name)]
+    if own and own[-1] - own[0] == len(own) - 1:
+        return first, slice(own[0], own[-1] + 1)
+    is_numbered = names[0] in _UNNAMED or _INDEX_NAME.fullmatch(names[0])
+    return first, slice(1 if is_numbered else 0, None)
+
+
+def _is_data_heading(cells: list[str]) -> bool:
+    words = words_in(cells)
+    values = [word for word in words if any(spelt([word], base) for base in Base)]
+    is_pandas_heading = cells == ["", *map(str, range(len(cells) - 1))]
+    return is_pandas_heading or len(values) * 2 <= len(words)
 
 
 def _is_npy(path: Path) -> bool:

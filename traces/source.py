@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 import struct
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError, SharesmithError
-from sharesmith._traces.rows import ComputedRows, JoinedRows, Rows
+from sharesmith._traces.rows import ComputedRows, JoinedRows, Rows, Spool
 
 MAX_SAMPLES = 1 << 26
 ORIGINS = ("measured", "simulated", "emulated", "unknown")
@@ -27,7 +31,17 @@ ROLES = {
     "labels": ("labels", "label", "class", "classes", "group", "groups", "tvla:set_index"),
 }
 _MAX_LISTED = 40
-_DAMAGE = (ValueError, EOFError, RuntimeError, struct.error, zlib.error, zipfile.BadZipFile)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+    zlib.error,
+    zipfile.BadZipFile,
+    sqlite3.Error,
+)
+# Times are printed with few digits, and a scope's rates are 20% or more apart.
+_SAME_INTERVAL = 1.05
 
 
 def role_of(name: str) -> str:
@@ -63,6 +77,13 @@ class Request:
     dtype: np.dtype[Any] | None = None
     samples: int | None = None
     """The type and the number of a trace's samples, for a file that does not state them."""
+    side_files: Sequence[Path] = ()
+    """The files of labels and data, which are no traces even if they lie among them."""
+    in_folder: bool = False
+
+    @cached_property
+    def spool(self) -> Spool:
+        return Spool(self.resources.enter_context(tempfile.TemporaryFile()))
 
 
 @dataclass(frozen=True)
@@ -84,6 +105,12 @@ class Source:
     """Reasons why these are no traces at all, to be neither tested nor converted."""
     unread: Sequence[str] = ()
     """Descriptions in the file that no test needs, and that a conversion does not carry over."""
+    channel: str | None = None
+    """The channel, if the file is an oscilloscope's, and so says which way its traces run."""
+    interval: float = 0.0
+    """The time between two samples, or 0 if it is not known."""
+    disorder: str | None = None
+    """Why the rows of a labels or data file may not be in the order of a folder's files."""
 
 
 def limits_in(settings: Mapping[str, Any]) -> list[str]:
@@ -175,6 +202,12 @@ def join(
                 + " If each trace is a column, add --transpose."
                 * (len(part.traces) == len(first.traces) > 1)
             )
+    timed = sorted((part for part in parts if part.interval > 0), key=lambda part: part.interval)
+    if timed and timed[-1].interval > timed[0].interval * _SAME_INTERVAL:
+        raise InputError(
+            f"The time between samples is {timed[0].interval:.3g} in {timed[0].name}, but "
+            f"{timed[-1].interval:.3g} in {timed[-1].name}. Capture both with the same settings."
+        )
     warnings = [warning for part in parts for warning in part.warnings]
     if any(part.scale != first.scale for part in parts):
         warnings.append(f"The files of {name} differ in gain or offset; they are read as volts.")
@@ -212,6 +245,7 @@ def join(
         files,
         refusals,
         unread,
+        interval=first.interval,
     )
 
 

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sharesmith._base.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -20,6 +23,7 @@ _HEAD_CHARACTERS = 1 << 22
 _MAX_LINE = 1 << 26
 # A spreadsheet's error, such as #DIV/0!, starts a row of values and not a comment.
 _COMMENT = re.compile(r'\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])[^,;\t]|"?sep=|```')
+_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
 @dataclass(frozen=True)
@@ -78,3 +82,54 @@ def _cells(path: Path, text: str, delimiter: str | None) -> list[str]:
     while cells and not cells[-1].strip():
         cells.pop()
     return cells
+
+
+def number_in(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
+def is_number(cell: str) -> bool:
+    try:
+        number_in(cell)
+    except ValueError:
+        return False
+    return True
+
+
+class Numbers:
+    """Reads decimal points or decimal commas, and notices marks that may group thousands."""
+
+    def __init__(self, delimiter: str | None) -> None:
+        self._delimiter = delimiter
+        self._marks: set[str] = set()
+        self._has_whole = self._has_fraction = False
+        self._doubtful: str | None = None
+
+    def parse(self, cells: list[str]) -> NDArray[np.float64]:
+        text = "\0".join(cells)
+        self._marks |= {mark for mark in ".," if mark in text}
+        if len(self._marks) > 1:
+            raise ValueError("mixes points and commas in the file's numbers")
+        # Where commas divide the cells, a point is always a decimal point.
+        may_group = "," in self._marks or self._delimiter != ","
+        if may_group and not self._has_fraction:
+            self._watch(cells)
+        try:
+            return np.array(text.replace(",", ".").split("\0") if cells else [], np.float64)
+        except ValueError:
+            wrong = next(cell for cell in cells if not is_number(cell))
+            raise ValueError(f"has {wrong.strip()[:40]!r}, which is not a number") from None
+
+    def require_unambiguous(self, path: Path) -> None:
+        if self._doubtful and self._has_whole and not self._has_fraction:
+            raise InputError(
+                f"{path}: {self._doubtful} may be a fraction or a number of thousands. "
+                "Save the file without thousands separators."
+            )
+
+    def _watch(self, cells: list[str]) -> None:
+        marked = [cell for cell in cells if "." in cell or "," in cell]
+        self._has_whole |= len(marked) < len(cells)
+        if marked:
+            self._doubtful = self._doubtful or marked[0].strip()
+            self._has_fraction = not all(map(_GROUPED.fullmatch, marked))

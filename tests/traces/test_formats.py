@@ -212,7 +212,7 @@ def test_what_is_no_table_of_finite_numbers_is_refused(tmp_path, array, message)
 
 def test_a_path_that_is_no_trace_file_is_named(tmp_path):
     (tmp_path / "a.pdf").write_text("x")
-    for name, message in (("b.npy", "No such file"), ("a.pdf", r"\.cwp, \.ets"), ("", "no .trc")):
+    for name, message in (("b.npy", "No such file"), ("a.pdf", r"\.cwp, .*\.ets"), ("", "no .trc")):
         with pytest.raises(InputError, match=message):
             open_traces(tmp_path / name)
 

@@ -22,8 +22,7 @@ def named_source(
 
     Their data lies beside them, in a table beside them, or under `metadata`.
     """
-    numeric = {path: rows for path, rows in arrays.items() if rows.dtype.kind in "biuf"}
-    chosen = _trace_array(title, numeric, request.dataset)
+    chosen = trace_array(title, arrays, request.dataset)
     traces = arrays[chosen]
     if request.transpose and len(traces.shape) == 2:
         traces = traces.transposed()
@@ -70,7 +69,8 @@ def _is_beside(path: str, rows: Rows, group: str) -> bool:
     return any(place in (group, posixpath.join(group, "metadata")) for place in places)
 
 
-def _trace_array(title: str, arrays: Mapping[str, Rows], wanted: str | None) -> str:
+def trace_array(title: str, arrays: Mapping[str, Rows], wanted: str | None) -> str:
+    arrays = {path: rows for path, rows in arrays.items() if rows.dtype.kind in "biuf"}
     listing = ", ".join(f"{path} {rows.shape}" for path, rows in arrays.items()) or "none"
     if wanted is not None:
         if wanted.strip("/") not in arrays:

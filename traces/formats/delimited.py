@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.rows import FileRows, MemoryRows
-from sharesmith._traces.side_data import hex_bytes, label_value
+from sharesmith._traces.side_data import label_value
 from sharesmith._traces.source import ROLES, Request, Source, role_of
-from sharesmith._traces.text import Table, read_table
+from sharesmith._traces.spelt_bytes import Base, SpeltBytes
+from sharesmith._traces.text import Numbers, Table, is_number, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 BARE_TABLE = True
@@ -25,7 +23,6 @@ _TIME_NAME = re.compile(r"time|(t|x|x-axis|[mun]?s|(second|sample|cycle|point)s?
 _INDEX_NAMES = ("", "#", "index", "idx", "id", "no", "unnamed: 0")
 _MIN_ROWS_TO_JUDGE = 16
 _MIN_AXIS = 4
-_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
 def read(path: Path, request: Request) -> Source:
@@ -38,9 +35,13 @@ def read(path: Path, request: Request) -> Source:
         if _is_axis([cells[0] for cells in down]) and not _is_axis([cells[1] for cells in down]):
             del layout.samples[0]
             layout.warnings.append(f"{path}: the first column is a time axis, and is not a trace.")
-    numbers = _Numbers(table.delimiter)
-    spool = request.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    data = {role: bytearray() for role in layout.data}
+    numbers = Numbers(table.delimiter)
+    offset, labels = request.spool.end(), bytearray()
+    data = {
+        role: SpeltBytes(Base.DECIMAL if len(columns) > 1 else None)
+        for role, columns in layout.data.items()
+        if role != "labels"
+    }
     count, unit = 0, "sample" if request.transpose else "trace"
     for number, cells in table.rows_from(first):
         try:
@@ -53,24 +54,31 @@ def read(path: Path, request: Request) -> Source:
                 )
             if any(cell.strip() for cell in cells[: layout.margin]):
                 raise ValueError("starts further left than the rows above it: the file is ragged")
-            spool.write(numbers.parse([cells[column] for column in layout.samples]).data)
+            request.spool.append(numbers.parse([cells[column] for column in layout.samples]))
             for role, columns in layout.data.items():
-                value = _datum(role, [cells[column] for column in columns])
-                if len(value) * count != len(data[role]):
-                    raise ValueError(f"has a {role} of another length than those before it")
-                data[role] += value
+                value = [cells[column] for column in columns]
+                try:
+                    if role in data:
+                        data[role].add(value)
+                    else:
+                        labels.append(_label(value))
+                except ValueError as error:
+                    shown = " ".join(value)[:40]
+                    raise ValueError(f"has {shown!r} under {role}, which {error}") from None
         except ValueError as error:
             raise InputError(
                 f"{path}, line {number:,}: {unit} {count:,} {error}. Correct or remove that line."
             ) from None
         count += 1
     numbers.require_unambiguous(path)
-    shape = (count, len(layout.samples))
-    traces = FileRows(str(path), lambda: nullcontext(spool), 0, shape, np.dtype(np.float64))
-    arrays = {
-        role: MemoryRows(np.frombuffer(values, np.uint8).reshape(count, -1))
-        for role, values in data.items()
-    }
+    traces = request.spool.rows(str(path), offset, (count, len(layout.samples)))
+    arrays = {}
+    for role in layout.data:
+        try:
+            rows = data[role].array() if role in data else np.frombuffer(labels, np.uint8)[:, None]
+        except ValueError as error:
+            raise InputError(f"{path}: its {role} {error}.") from None
+        arrays[role] = MemoryRows(rows)
     warnings = [*layout.warnings, *_odd_columns(path, traces)]
     above = [f"the {first} lines of headings"] * (first > 1 or (first == 1 and not layout.is_named))
     return Source(str(path), traces, arrays, warnings=warnings, unread=[*layout.unread, *above])
@@ -89,17 +97,9 @@ def _odd_columns(path: Path, traces: FileRows) -> Iterator[str]:
             )
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
-
-
 def _is_axis(cells: list[str]) -> bool:
     """Tell whether numbers rise in even steps, as times do, and too evenly to be a trace."""
-    if len(cells) < _MIN_AXIS or not all(map(_is_number, cells)):
+    if len(cells) < _MIN_AXIS or not all(map(is_number, cells)):
         return False
     values = np.array([float(cell.replace(",", ".")) for cell in cells])
     if not np.isfinite(values).all():
@@ -113,7 +113,7 @@ def _is_axis(cells: list[str]) -> bool:
 
 def _stem(name: str) -> str:
     """Return a column's name without its number: `s12`, `pt[3]` and `0.5` give `s`, `pt`, ``."""
-    return "" if _is_number(name) else re.sub(r"[\W\d_]+$", "", name.strip().lower())
+    return "" if is_number(name) else re.sub(r"[\W\d_]+$", "", name.strip().lower())
 
 
 def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
@@ -123,9 +123,9 @@ def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
     names: list[str] = []
     for index, cells in enumerate(rows):
         filled = [cell for cell in cells if cell.strip()]
-        words = [cell.strip().lower() for cell in filled if not _is_number(cell)]
+        words = [cell.strip().lower() for cell in filled if not is_number(cell)]
         is_title = bool(words) and len(cells) < width and len(words) * 2 >= len(filled)
-        values = [cell.strip() for cell in filled if _is_number(cell)]
+        values = [cell.strip() for cell in filled if is_number(cell)]
         counts_columns = len(values) > 2 and any(
             values == [str(start + column) for column in range(len(values))] for start in (0, 1)
         )
@@ -191,7 +191,7 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
         layout.samples = others
     if left_out := [repr(names[column]) for column in sorted({*others} - {*layout.samples})]:
         layout.warnings.append(f"{path}: these columns are not samples: {', '.join(left_out)}.")
-    if all(_is_number(name) for name in names):
+    if all(is_number(name) for name in names):
         what = "counts the columns" if all(map(str.isdecimal, names)) else "is a time axis"
         layout.warnings.append(f"{path}: the first row {what}, and is not a trace.")
     used = [*layout.samples, *(column for columns in layout.data.values() for column in columns)]
@@ -199,56 +199,8 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
     return layout
 
 
-def _datum(role: str, cells: list[str]) -> bytes:
-    """Read a label, one hexadecimal string, or a decimal byte in each cell."""
-    if role == "labels":
-        label = label_value(cells[0])
-        value = None if label is None or len(cells) > 1 else bytes([label])
-    elif len(cells) == 1:
-        value = hex_bytes(cells[0])
-    else:
-        is_decimal = all(cell.strip().isdecimal() and int(cell) < 256 for cell in cells)
-        value = bytes(map(int, cells)) if is_decimal else None
-    if value is None:
-        wanted = "0 or 1" if role == "labels" else "one hexadecimal string, or decimal bytes"
-        raise ValueError(f"has {' '.join(cells)[:40]!r} under {role}, which must be {wanted}")
-    return value
-
-
-class _Numbers:
-    """Reads decimal points or decimal commas, and notices marks that may group thousands."""
-
-    def __init__(self, delimiter: str | None) -> None:
-        self._delimiter = delimiter
-        self._marks: set[str] = set()
-        self._has_whole = self._has_fraction = False
-        self._doubtful: str | None = None
-
-    def parse(self, cells: list[str]) -> NDArray[np.float64]:
-        text = "\0".join(cells)
-        self._marks |= {mark for mark in ".," if mark in text}
-        if len(self._marks) > 1:
-            raise ValueError("mixes points and commas in the file's numbers")
-        # Where commas divide the cells, a point is always a decimal point.
-        may_group = "," in self._marks or self._delimiter != ","
-        if may_group and not self._has_fraction:
-            self._watch(cells)
-        try:
-            return np.array(text.replace(",", ".").split("\0") if cells else [], np.float64)
-        except ValueError:
-            wrong = next(cell for cell in cells if not _is_number(cell))
-            raise ValueError(f"has {wrong.strip()[:40]!r}, which is not a number") from None
-
-    def require_unambiguous(self, path: Path) -> None:
-        if self._doubtful and self._has_whole and not self._has_fraction:
-            raise InputError(
-                f"{path}: {self._doubtful} may be a fraction or a number of thousands. "
-                "Save the file without thousands separators."
-            )
-
-    def _watch(self, cells: list[str]) -> None:
-        marked = [cell for cell in cells if "." in cell or "," in cell]
-        self._has_whole |= len(marked) < len(cells)
-        if marked:
-            self._doubtful = self._doubtful or marked[0].strip()
-            self._has_fraction = not all(map(_GROUPED.fullmatch, marked))
+def _label(cells: list[str]) -> int:
+    label = label_value(cells[0]) if len(cells) == 1 else None
+    if label is None:
+        raise ValueError("must be 0 or 1")
+    return label

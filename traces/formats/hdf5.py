@@ -30,10 +30,15 @@ _CHUNK_CACHE_BYTES = 64 << 20
 
 
 def read(path: Path, request: Request) -> Source:
+    if request.in_folder:
+        raise InputError(
+            f"{path} is not from a Keysight scope, and other HDF5 files are not read by the "
+            "folder. Name the trace file."
+        )
     file = open_file(path, request)
     arrays, unreadable, unread = contents_of(file)
     source = named_source(str(path), arrays, request, unreadable)
-    headers = file["metadata"].attrs if "metadata" in _own_members(file) else {}
+    headers = file["metadata"].attrs if "metadata" in own_members(file) else {}
     origin = str(headers.get("origin"))
     if origin not in ORIGINS:
         return replace(source, unread=_attributes(unread))
@@ -82,7 +87,7 @@ def contents_of(file: Any) -> tuple[dict[str, Rows], list[str], list[str]]:
     return arrays, links, attributes
 
 
-def _own_members(file: Any) -> list[str]:
+def own_members(file: Any) -> list[str]:
     import h5py
 
     return [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]
@@ -105,24 +110,26 @@ class _Dataset(Rows):
         return _Dataset(self._node, self._field, by_column=not self._by_column)
 
     def require_whole(self) -> None:
-        """Refuse a dataset with parts that were never written: HDF5 would read them as zeros."""
-        if self._is_whole:
-            return
-        node = self._node
-        name = f"{node.file.filename}: {node.name}"
-        if node.is_virtual or node.external:
-            raise InputError(f"{name} lies in other files, which are not followed. Name those.")
-        if node.chunks:
-            held = node.id.get_num_chunks()
-            claimed = math.prod(-(-a // b) for a, b in zip(node.shape, node.chunks, strict=True))
-        else:
-            held, claimed = node.id.get_storage_size(), math.prod(node.shape) * node.dtype.itemsize
-        if held < claimed:
-            raise InputError(
-                f"{name} claims the shape {node.shape}, but only {held / claimed:.0%} of it was "
-                "ever written. Resize it to the traces that were captured."
-            )
-        self._is_whole = True
+        if not self._is_whole:
+            require_written(self._node)
+            self._is_whole = True
+
+
+def require_written(node: Any) -> None:
+    """Refuse a dataset with parts that were never written: HDF5 would read them as zeros."""
+    name = f"{node.file.filename}: {node.name}"
+    if node.is_virtual or node.external:
+        raise InputError(f"{name} lies in other files, which are not followed. Name those.")
+    if node.chunks:
+        held = node.id.get_num_chunks()
+        claimed = math.prod(-(-a // b) for a, b in zip(node.shape, node.chunks, strict=True))
+    else:
+        held, claimed = node.id.get_storage_size(), math.prod(node.shape) * node.dtype.itemsize
+    if held < claimed:
+        raise InputError(
+            f"{name} claims the shape {node.shape}, but only {held / claimed:.0%} of it was "
+            "ever written. Resize it to the traces that were captured."
+        )
 
 
 def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:

@@ -30,6 +30,7 @@ from sharesmith._traces.source import (
     origin_in,
     origin_note,
     require_bytes,
+    role_of,
     with_note,
 )
 
@@ -74,9 +75,9 @@ def read(path: Path, request: Request) -> Source:
         )
     records = FileRows(str(path), file_opener(path), start, (count, width), np.dtype(np.uint8))
     data: dict[str, Rows] = {}
-    warnings = []
+    warnings: list[str] = []
     is_named = np.zeros(data_bytes, bool)
-    for name, offset, length, kind in _fields(tags):
+    for name, offset, length, kind in _fields(path, tags, warnings):
         if offset + length * kind.itemsize > data_bytes:
             raise ValueError(f"its parameter {name} lies outside each trace's data")
         is_named[offset : offset + length * kind.itemsize] = True
@@ -128,22 +129,32 @@ def _number(tags: Mapping[int, bytes], tag: int) -> int:
     return int.from_bytes(tags.get(tag, b"")[:8], "little")
 
 
-def _fields(tags: Mapping[int, bytes]) -> Iterator[tuple[str, int, int, np.dtype[Any]]]:
+def _fields(
+    path: Path, tags: Mapping[int, bytes], warnings: list[str]
+) -> Iterator[tuple[str, int, int, np.dtype[Any]]]:
     """Yield the name, offset, length and type of each part of a trace's data."""
     definitions = io.BytesIO(tags.get(_PARAMETERS, b""))
     count = int.from_bytes(definitions.read(2), "little")
     roles = {name: role for role, name in _STANDARD_NAMES.items()} | {"LEGACY_DATA": "data"}
+    named = set()
     for _ in range(count):
         name = definitions.read(*struct.unpack("<H", definitions.read(2))).decode(errors="replace")
         kind, length, offset = struct.unpack("<BHH", definitions.read(5))
         kind = 0x01 if kind == _TEXT else kind
         if kind in _PARAMETER_TYPES:
+            named.add(role_of(name))
             yield roles.get(name, name), offset, length, np.dtype(_PARAMETER_TYPES[kind])
     if not count:
         yield "data", 0, _number(tags, _DATA_BYTES), np.dtype(np.uint8)
-        for name, (offset, length) in _LEGACY_FIELDS.items():
-            if _number(tags, offset) + _number(tags, length) <= _number(tags, _DATA_BYTES):
-                yield name, _number(tags, offset), _number(tags, length), np.dtype(np.uint8)
+    # Version 2 keeps these tags beside the one parameter that holds all of an older set's data.
+    for name, (offset_tag, length_tag) in _LEGACY_FIELDS.items():
+        offset, length = _number(tags, offset_tag), _number(tags, length_tag)
+        if name in named or not length:
+            continue
+        if offset + length <= _number(tags, _DATA_BYTES):
+            yield name, offset, length, np.dtype(np.uint8)
+        else:
+            warnings.append(f"{path}: its header puts {name} outside each trace's data; left out.")
 
 
 def _field(records: Rows, offset: int, length: int, dtype: np.dtype[Any]) -> Rows:

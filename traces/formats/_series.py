@@ -1,0 +1,89 @@
+"""A folder's files as one set, in an order that labels from elsewhere can rely on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._traces.formats._channels import channel_key
+from sharesmith._traces.source import Request, Source, join, listed
+
+# Scopes save their set-up as text beside each waveform, so the first of these kinds found is read.
+_KINDS = (
+    (".trc", ".trs"),
+    (".bin", ".raw", ".dat", ".h5", ".hdf5"),
+    (".csv", ".tsv"),
+    (".txt",),
+)
+_NUMBER = re.compile(r"[0-9]+")
+_LECROY_CHANNEL, _CHANNEL = re.compile(r"^[CFMZ]\d"), re.compile(r"(?i:ch|channel)[ _]?\d(?!\d)")
+
+
+def read_folder(folder: Path, request: Request, read: Callable[[Path, Request], Source]) -> Source:
+    visible = [entry for entry in folder.iterdir() if entry.name[0] != "."]
+    given = {file.name for file in request.side_files if file.parent.resolve() == folder.resolve()}
+    visible = [entry for entry in visible if entry.name not in given]
+    files = _trace_files(folder, visible)
+    request = replace(request, in_folder=True)
+    parts = [read(file, request) for file in files]
+    channels = {channel_key(part.channel): part.channel for part in parts if part.channel}
+    _require_one(folder, set(channels.values()))
+    joined = join(str(folder), parts)
+    others = sorted({entry.name for entry in visible} - {file.name for file in files})
+    skipped = [f"{folder}: only its {files[0].suffix} files are read, not {listed(others)}."]
+    is_one_each = len(joined.traces) == len(files)
+    return replace(
+        joined,
+        files=list(map(str, files)),
+        warnings=[*joined.warnings, *skipped * bool(others)],
+        disorder=_disorder([file.stem for file in files]) if is_one_each else None,
+    )
+
+
+def _trace_files(folder: Path, entries: Sequence[Path]) -> list[Path]:
+    """List a folder's trace files with their numbers in order: 9 comes before 10."""
+    found = ([e for e in entries if e.suffix.lower() in kind and e.is_file()] for kind in _KINDS)
+    files = next(filter(None, found), None)
+    if not files:
+        suffixes = [suffix for kind in _KINDS for suffix in kind]
+        raise InputError(
+            f"{folder} is not a trace store, and holds no {', '.join(suffixes)} files. Name the "
+            "trace file."
+        )
+    _require_one(folder, {file.suffix.lower() for file in files})
+    if files[0].suffix.lower() != ".trs":
+        for pattern in (_LECROY_CHANNEL, _CHANNEL):
+            _require_one(folder, {found[0] for f in files if (found := pattern.search(f.name))})
+    return sorted(
+        files, key=lambda file: (_NUMBER.sub(lambda n: n[0].zfill(20), file.name), file.name)
+    )
+
+
+def _require_one(folder: Path, kinds: set[str]) -> None:
+    if len(kinds) > 1:
+        raise InputError(
+            f"{folder} mixes {' and '.join(sorted(kinds))} files. Give each its own folder."
+        )
+
+
+def _disorder(names: Sequence[str]) -> str | None:
+    """Say why these sorted names may not be the whole capture, in its order."""
+    numbers = [tuple(map(int, _NUMBER.findall(name))) for name in names]
+    texts = [_NUMBER.split(name) for name in names]
+    if any(text != texts[0] for text in texts):
+        # What follows a first number that counts, such as the plaintext, does not matter.
+        numbers, texts = [found[:1] for found in numbers], [text[:1] for text in texts]
+    for index, (before, after) in enumerate(pairwise(numbers)):
+        if texts[index] != texts[index + 1] or before == after or not before:
+            return f"the names do not say whether {names[index]} or {names[index + 1]} came first"
+    varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+    if len(varying) == 1:
+        gaps = [index for index, (a, b) in enumerate(pairwise(varying[0])) if b - a != 1]
+        # Times of day have gaps everywhere.
+        if gaps and len(gaps) * 2 < len(names) - 1:
+            return f"a file is missing between {names[gaps[0]]} and {names[gaps[0] + 1]}"
+    return None

@@ -1,0 +1,131 @@
+"""The trace library of OpenTitan's ot-sca: SQLite, with a row of the table `traces` a trace."""
+
+from __future__ import annotations
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._traces.rows import Rows
+from sharesmith._traces.source import Request, Source, listed
+
+SUFFIXES = (".db", ".sqlite", ".sqlite3")
+_CODES, _CODE_LIMIT = np.dtype("<u2"), 1 << 12
+_NUMBERS = {"integer": np.dtype(np.int64), "real": np.dtype(np.float64)}
+
+
+@dataclass
+class _Column(Rows):
+    database: sqlite3.Connection
+    name: str
+    ids: NDArray[np.int64]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        query = (
+            f"select {_quoted(self.name)} from traces where rowid between ? and ? order by rowid"
+        )
+        ends = int(self.ids[start]), int(self.ids[stop - 1])
+        values = [value for (value,) in self.database.execute(query, ends)]
+        if len(self.shape) == 1:
+            return np.array(values, self.dtype).reshape(stop - start)
+        return np.frombuffer(bytearray().join(values), self.dtype).reshape(
+            stop - start, self.shape[1]
+        )
+
+
+def read(path: Path, request: Request) -> Source:
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    database = sqlite3.connect(address, uri=True, check_same_thread=False)
+    request.resources.enter_context(closing(database))
+    tables = [
+        name for (name,) in database.execute("select name from sqlite_master where type = 'table'")
+    ]
+    names = [row[1] for row in database.execute("pragma table_info(traces)")]
+    if "traces" not in tables or "wave" not in names:
+        raise InputError(
+            f"{path} is not a trace library of ot-sca: it has no table 'traces' with a column "
+            f"'wave'. Its tables are: {listed(tables) or 'none'}."
+        )
+    numbers = database.execute("select rowid from traces order by rowid")
+    ids = np.fromiter((number for (number,) in numbers), np.int64)
+    if not len(ids):
+        raise InputError(f"{path} is empty: it holds no traces.")
+    names = [name for name in names if name != "trace_id"]
+    kinds = _kinds(database, names, int(ids[-1]))
+    data: dict[str, Rows] = {}
+    warnings = []
+    for name in names:
+        (kind, size), *others = kinds[name]
+        if name == "wave" or (kind == "null" and not others):
+            continue
+        if others or kind == "text":
+            reason = "its entries differ in length, or some are missing" if others else "it is text"
+            warnings.append(f"{path}: {name} is left out, because {reason}.")
+        elif kind in _NUMBERS:
+            data[name] = _Column(database, name, ids, (len(ids),), _NUMBERS[kind])
+        elif size:
+            data[name] = _Column(database, name, ids, (len(ids), size), np.dtype(np.uint8))
+    if gaps := int(ids[-1] - ids[0]) + 1 - len(ids):
+        warnings.append(f"{path}: its trace_id skips {gaps:,} numbers, as when traces are deleted.")
+    if foreign := [t for t in tables if t not in ("traces", "metadata", "sqlite_sequence")]:
+        warnings.append(f"{path}: these tables are left out: {listed(foreign)}.")
+    unread = ["the table metadata, which is pickled"] * ("metadata" in tables)
+    waves = _waves(path, database, ids, kinds["wave"], request)
+    return Source(str(path), waves, data, warnings=warnings, unread=unread)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _kinds(
+    database: sqlite3.Connection, names: list[str], last: int
+) -> dict[str, dict[tuple[str, int], int]]:
+    """Return each column's first two kinds of value, as type and bytes, with a trace of each."""
+    cells = ", ".join(f"typeof({name}), length({name})" for name in map(_quoted, names))
+    rows = database.execute(f"select {cells} from traces where rowid <= ? order by rowid", (last,))
+    kinds: dict[str, dict[tuple[str, int], int]] = {name: {} for name in names}
+    for trace, row in enumerate(rows):
+        for found, kind, size in zip(kinds.values(), row[::2], row[1::2], strict=True):
+            if len(found) < 2:
+                found.setdefault((kind, size if kind == "blob" else 0), trace)
+    return kinds
+
+
+def _waves(
+    path: Path,
+    database: sqlite3.Connection,
+    ids: NDArray[np.int64],
+    kinds: dict[tuple[str, int], int],
+    request: Request,
+) -> Rows:
+    dtype = _CODES if request.dtype is None else request.dtype
+    (kind, size), *others = kinds
+    if others or kind != "blob":
+        raise InputError(
+            f"{path} is ragged: the wave of trace {max(kinds.values()):,} is missing, or has "
+            "another length than those before it. Delete that row, or capture again."
+        )
+    waves = _Column(database, "wave", ids, (len(ids), size // dtype.itemsize), dtype)
+    if request.dtype is not None and size % dtype.itemsize:
+        raise InputError(
+            f"{path} has waves of {size:,} bytes, which are no {dtype}. Check --dtype."
+        )
+    # The file does not state the type. ot-sca's own is uint16, with the Husky's 12 bits in it.
+    if request.dtype is None and (
+        size % dtype.itemsize
+        or waves.read(0, min(len(ids), waves.batch_rows)).max(initial=0) >= _CODE_LIMIT
+    ):
+        raise InputError(
+            f"{path} does not say what type its samples have, and they are not the 12-bit codes "
+            "of a ChipWhisperer. Give the type, as in --dtype uint8 or --dtype uint16."
+        )
+    return waves
