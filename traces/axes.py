@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharesmith._traces.pulses import Floats, floats, rows_are_flat, shared_pulse
 from sharesmith._traces.rows import ComputedRows, Rows, spans
@@ -45,10 +46,11 @@ def is_axis(values: Floats, min_steps: int = _MIN_STEPS) -> bool:
     if len(values) < _MIN_ONE_WAY:
         return bool(np.abs(steps - steps.mean()).max() < abs(steps.mean()) / 10)
     back, forward = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
+    if forward < max(min_steps, back * _STEPS_PER_RESTART):
+        return False
     # A counter may wrap around, and each segment of a capture may start at time 0.
     restarts = steps[steps * np.sign(np.sign(steps).sum()) < 0]
-    is_restart = np.abs(restarts) > np.ptp(values) / 2
-    return forward >= max(min_steps, back * _STEPS_PER_RESTART) and bool(is_restart.all())
+    return bool((np.abs(restarts) > np.ptp(values) / 2).all())
 
 
 def without_time_row(name: str, rows: Rows) -> tuple[Rows, list[str]]:
@@ -143,11 +145,12 @@ def _standardised(block: Floats) -> Floats:
 def _axis_rows(rows: Rows, numbers: list[int]) -> list[int]:
     """Return those of these rows that are axes among traces."""
     stride = -(-rows.shape[1] // _MAX_AXIS_ROW)
-    head = floats(
-        rows.read(0, min(len(rows), max(2, min(rows.batch_rows, _MIN_ROWS))))[:, ::stride]
-    )
+    head = rows.read(0, min(len(rows), max(2, min(rows.batch_rows, _MIN_ROWS))))[:, ::stride]
     last = [n for n in numbers if n == len(rows) - 1 >= len(head)]
-    lines = np.vstack([head, *(floats(rows.read(n, n + 1)[:, ::stride]) for n in last)])
+    lines = np.vstack([head, *(rows.read(n, n + 1)[:, ::stride] for n in last)])
+    if _all_zigzag(lines):
+        return []
+    lines = floats(lines)
     # Rounding can leave a long axis with one step. A broken trace may look like that too, so it
     # counts only in the usual place of an axis.
     is_lenient = numbers == [0] and lines.shape[1] >= _MIN_ROWS
@@ -155,12 +158,20 @@ def _axis_rows(rows: Rows, numbers: list[int]) -> list[int]:
     return [n for n in (i if i < len(head) else last[0] for i in found) if n in numbers]
 
 
+def _all_zigzag(lines: NDArray[np.generic]) -> bool:
+    """Tell quickly that no line is an axis: the start of each turns back more than a whole may."""
+    start = floats(lines[:, : _MIN_ROWS + lines.shape[1] // 8])
+    later, earlier = start[:, 1:], start[:, :-1]
+    back = np.minimum((later > earlier).sum(axis=1), (later < earlier).sum(axis=1))
+    return bool((back * _STEPS_PER_RESTART > lines.shape[1]).all())
+
+
 def _axes_among(lines: Floats, min_steps: int = _MIN_STEPS) -> list[int]:
     """Find the axes, unless the other lines are ramps too: then that is the signal's shape."""
     axes = [index for index, line in enumerate(lines) if is_axis(line, min_steps)]
-    others = np.nan_to_num(np.delete(lines, axes, axis=0), posinf=0, neginf=0)
-    if not axes or not len(others):
+    if len(axes) in (0, len(lines)):
         return []
+    others = np.nan_to_num(np.delete(lines, axes, axis=0), posinf=0, neginf=0)
     typical = np.median(others, axis=0)
     return [index for index in axes if not _resembles(lines[index], typical)]
 

@@ -82,7 +82,10 @@ class MemoryRows(Rows):
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        return self.array[start:stop].copy()
+        # A copy would take as long as a t-test. The array may be the user's, so it is locked.
+        block = np.ascontiguousarray(self.array[start:stop])
+        block.flags.writeable = False
+        return block
 
     def transposed(self) -> Rows:
         return MemoryRows(self.array.T)

@@ -107,6 +107,10 @@ class TraceSet:
         """Return traces as a C-ordered array of finite values, in this machine's byte order."""
         return self._slice(self.source.traces, start, stop)
 
+    def view(self, start: int, stop: int) -> NDArray[Any]:
+        """Return what `read` does, for reading only: traces that are in memory are not copied."""
+        return self._view(self.source.traces, start, stop)
+
     def read_labels(self, start: int, stop: int) -> NDArray[np.uint8]:
         return self._slice(self.label_rows, start, stop)
 
@@ -141,6 +145,10 @@ class TraceSet:
         return self._reopen, ()
 
     def _slice(self, rows: Rows, start: int, stop: int) -> NDArray[Any]:
+        block = self._view(rows, start, stop)
+        return block if block.flags.writeable else block.copy()
+
+    def _view(self, rows: Rows, start: int, stop: int) -> NDArray[Any]:
         start, stop, _ = slice(start, stop).indices(self.traces)
         if start >= stop:
             return np.empty((0, *rows.shape[1:]), rows.dtype)
