@@ -130,9 +130,10 @@ def with_note(source: Source, note: str | bytes) -> Source:
         found = json.loads(note)
         gain, offset = map(float, found["scale"])
         limits_in(found["settings"])
+        doubts = [*source.doubts, *found["settings"].get("doubts", ())]
     except (LookupError, TypeError, AttributeError):
         raise ValueError("the note that sharesmith put in it was changed") from None
-    return replace(source, settings=found["settings"], scale=(gain, offset))
+    return replace(source, settings=found["settings"], scale=(gain, offset), doubts=doubts)
 
 
 @contextmanager
@@ -225,6 +226,8 @@ def join(
         unread.append(f"the campaign settings of {name}, which differ")
         limits = (text for part in parts for text in limits_in(part.settings))
         settings = {"untested": list(dict.fromkeys(limits))}
+        if kept := [doubt for part in parts for doubt in part.settings.get("doubts", ())]:
+            settings["doubts"] = list(dict.fromkeys(kept))
     # A set that is partly simulated must not pass for a measured one.
     origins = {part.origin for part in parts}
     origin = next(o for o in ("simulated", "emulated", "unknown", "measured") if o in origins)

@@ -11,6 +11,8 @@ class _NamedFile(argparse.Action):
         name, _, file = text.partition("=")
         if not name or not file:
             parser.error(f"{flag} takes NAME=FILE, such as plaintext=textin.npy, not {text!r}")
+        if name in getattr(namespace, self.dest, {}):
+            parser.error(f"{flag} gives {name} twice. Give one file for each name")
         setattr(namespace, self.dest, {**getattr(namespace, self.dest, {}), name: file})
 
 
