@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
@@ -14,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
+from sharesmith._base.files import decoded
 
 Row = tuple[int, list[str]]
 """A line's number, from 1, and its cells, without the empty ones at its end."""
 
 _HEAD_LINES = 64
 _HEAD_CHARACTERS = 1 << 22
-_MAX_LINE = 1 << 26
+_MAX_LINE, _CHUNK_BYTES = 1 << 26, 1 << 16
+_FILLED = re.compile(r'[^\s,;|"\x1a]')
 # A spreadsheet's error, such as #DIV/0!, starts a row of values and not a comment.
 _COMMENT = re.compile(r'\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])[^,;\t]|"?sep=|```')
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -59,16 +60,21 @@ def read_table(path: Path) -> Table:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open("rb") as raw:
-        is_utf16 = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if is_utf16 else "utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
-            if "\0" in line:
-                raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
-            if len(line) == _MAX_LINE:
-                raise InputError(f"{path}, line {number:,}: the limit is {_MAX_LINE:,} characters.")
-            if re.search(r'[^\s,;|"\x1a]', line) and not _COMMENT.match(line):
-                yield number, line.rstrip("\n\x1a").replace("\N{MINUS SIGN}", "-")
+    number, pieces, length = 0, list[str](), 0
+    with path.open("rb") as file:
+        for text in chain(decoded(path, iter(lambda: file.read(_CHUNK_BYTES), b"")), "\n"):
+            *lines, rest = text.replace("\N{MINUS SIGN}", "-").split("\n")
+            if lines:
+                lines[0], pieces, length = "".join([*pieces, lines[0]]), [], 0
+            for line in lines:
+                number += 1
+                if _FILLED.search(line) and not _COMMENT.match(line):
+                    yield number, line.rstrip("\x1a")
+            pieces.append(rest)
+            if (length := length + len(rest)) >= _MAX_LINE:
+                raise InputError(
+                    f"{path}, line {number + 1:,}: the limit is {_MAX_LINE:,} characters."
+                )
 
 
 def _cells(path: Path, text: str, delimiter: str | None) -> list[str]:

@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import webencodings
 
 from sharesmith._base.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 
+def decoded(name: object, chunks: Iterable[bytes]) -> Iterator[str]:
+    """Yield the text of a file's bytes, with every line end made LF.
+
+    It is UTF-8, or UTF-16 after a byte order mark. A byte that is neither becomes U+FFFD.
+    """
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    texts, _ = webencodings.iter_decode(chunks, "utf-8")
+    for text in texts:
+        if "\0" in text:
+            raise InputError(f"{name} is not a text file. Save it as plain UTF-8 text.")
+        yield line_ends.decode(text)
+    yield line_ends.decode("", final=True)
+
+
 def read_text(path: Path, max_bytes: int) -> str:
-    """Read UTF-8, UTF-16 or Windows text, with any BOM dropped and every line end made LF."""
     try:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)
@@ -24,14 +39,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as plain UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return "".join(decoded(path, [raw]))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from sharesmith._base.errors import InputError
-from sharesmith._base.files import atomic_path, write_atomically
+from sharesmith._base.files import atomic_path, decoded, write_atomically
 from sharesmith._base.progress import Progress
 from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
@@ -194,7 +194,8 @@ def _beside(title: str, folder: Folder, file: str, entry: str) -> str:
         )
     name = posixpath.join(posixpath.dirname(file), relative)
     if not folder.has(name):
-        raise InputError(f"{title} names {name}, which is missing. Copy its data folder too.")
+        fix = f"Save {file} as UTF-8" if "\ufffd" in name else "Copy its data folder too"
+        raise InputError(f"{title} names {name}, which is missing. {fix}.")
     return name
 
 
@@ -203,10 +204,7 @@ def _section(folder: Folder, file: str, wanted: str) -> dict[str, str]:
     raw = folder.head(file, _MAX_INDEX_BYTES + 1)
     if len(raw) > _MAX_INDEX_BYTES:
         raise InputError(f"{file} is larger than the limit of {_MAX_INDEX_BYTES:,} bytes.")
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = "".join(decoded(file, [raw]))
     values, section = {}, None
     for line in map(str.strip, text.splitlines()):
         if line.startswith("["):
