@@ -1,7 +1,8 @@
-"""Run a NIST-format known-answer file on a cipher design, with random masks.
+"""Run a known-answer file on a cipher design, with random masks.
 
 An AEAD must encrypt each case, decrypt it, and refuse it with a wrong tag.
-A block cipher's Monte Carlo file is run as such, with every call of each chain.
+It must refuse each of Wycheproof's invalid cases. A block cipher's multi-block and Monte Carlo
+files are run as such, with every call. Cases that the design cannot take are counted and named.
 """
 
 from __future__ import annotations
@@ -13,7 +14,11 @@ SUMMARY = "check a cipher design against a known-answer file"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("design", metavar="DIR", help="a cipher design's folder")
-    parser.add_argument("file", metavar="FILE", help="entries of 'Name = HEX' lines")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="NIST's 'Name = HEX' lines, Wycheproof's JSON, or the LWC API's test_vectors.txt",
+    )
     parser.add_argument("--on", metavar="model|c|m4|rtl", help="what runs them (default: c)")
     parser.add_argument(
         "-n", type=int, metavar="N", help="run only N cases, spread over the shapes of input"

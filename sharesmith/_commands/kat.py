@@ -16,9 +16,9 @@ from sharesmith._commands.kat_cases import (
     chained_checks,
     checks_of,
     directions,
-    read_cases,
     spread,
 )
+from sharesmith._commands.kat_file import LeftOut, read_answers
 from sharesmith._commands.kat_kinds import with_kinds
 from sharesmith._commands.result import Result, exit_code_of
 from sharesmith._masked_rtl.core.hold import held_response, is_too_long
@@ -38,10 +38,11 @@ _BATCH_CALLS = 50_000
 @dataclass(frozen=True)
 class Failure:
     count: int
-    line: int
+    line: int | None
     check: str
     expected: str
     got: str
+    label: str = "Count"
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +51,7 @@ class KatResult(Result):
 
     `monte_carlo` of them were chains, of `chained_calls` calls in all. `too_long` have a ciphertext
     that the core's buffer cannot hold, so their decryption was checked only for being rejected.
+    `forgeries` had to be rejected. The cases in `left_out` cannot be run on this design.
     """
 
     top: str
@@ -63,21 +65,28 @@ class KatResult(Result):
     monte_carlo: int = 0
     chained_calls: int = 0
     too_long: int = 0
+    forgeries: int = 0
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def exit_code(self) -> int:
         return exit_code_of(self.passed)
 
     def __str__(self) -> str:
-        sample = f", a spread of the file's {self.cases_in_file:,}" * (
-            self.cases < self.cases_in_file
-        )
-        tally = f"{self.failed or self.cases:,} of {self.cases:,} cases{sample}"
+        left_out = sum(len(group.counts) for group in self.left_out)
+        tally = f"{self.failed or self.cases:,} of {self.cases:,} cases"
+        if self.cases + left_out < self.cases_in_file:
+            tally += f", a spread of the file's {self.cases_in_file:,}"
+        if left_out:
+            tally += f"; another {left_out:,} cannot be run on it"
         lines = [
             f"{self.top} {'passes' if self.passed else 'FAILS'} {tally}",
             f"  On        {PLACES[self.on]}",
             f"  Checked   {', '.join(self.checks)}",
         ]
+        if self.forgeries:
+            lines.append(f"  Forged    {self.forgeries:,} of these cases, which must be rejected")
+        lines += [f"  Left out  {group}" for group in self.left_out]
         if self.monte_carlo:
             lines.append(
                 f"  Chained   {self.chained_calls:,} calls in {self.monte_carlo:,} Monte Carlo "
@@ -90,8 +99,9 @@ class KatResult(Result):
                 "runs them"
             )
         if failure := self.first_failure:
+            line = f" (line {failure.line})" if failure.line else ""
             lines += [
-                f"  First     Count = {failure.count} (line {failure.line}), in {failure.check}",
+                f"  First     {failure.label} = {failure.count}{line}, in {failure.check}",
                 f"  Expected  {failure.expected}",
                 f"  Got       {failure.got}",
             ]
@@ -113,19 +123,21 @@ def kat(
             f"{design} holds an S-box, which has no known-answer file. "
             "'sharesmith verify' checks its whole table."
         )
-    every = cases = with_kinds(Path(file), read_cases(Path(file), opened.cipher), opened.model())
+    operations = _operations(opened, on)
+    runnable, left_out = read_answers(Path(file), opened.cipher, operations)
+    cases = with_kinds(Path(file), runnable, opened.model())
     if n is not None:
-        cases = spread(every, require_integer("-n", n, 1, 10**9), opened.cipher.block_bytes, seed)
+        cases = spread(cases, require_integer("-n", n, 1, 10**9), opened.cipher.block_bytes, seed)
     with progress_bars() as progress:
         titles, failures = run_cases(opened, cases, on, seed, progress)
     first = failures[0] if failures else None
-    chains, operations = [case for case in cases if case.calls > 1], _operations(opened, on)
+    chains = [case for case in cases if case.calls > 1]
     backward = (replace(case.request, operation="decrypt") for case in cases)
     return KatResult(
         top=opened.top,
         on=on,
         cases=len(cases),
-        cases_in_file=len(every),
+        cases_in_file=len(runnable) + sum(len(group.counts) for group in left_out),
         checks=titles,
         passed=not failures,
         failed=len(failures),
@@ -133,6 +145,8 @@ def kat(
         monte_carlo=len(chains),
         chained_calls=sum(case.calls * len(directions(case, operations)) for case in chains),
         too_long=sum(is_too_long(request, _hold(opened, on)) for request in backward),
+        forgeries=sum(case.forged for case in cases),
+        left_out=left_out,
     )
 
 
@@ -150,7 +164,7 @@ def run_cases(
             titles[title], expected = None, held_response(request, answer, _hold(design, on))
             if got != expected and case not in failures:
                 failures[case] = Failure(
-                    case.count, case.line, title, _shown(expected), _shown(got)
+                    case.count, case.line, title, _shown(expected), _shown(got), case.label
                 )
     return tuple(titles), list(failures.values())
 

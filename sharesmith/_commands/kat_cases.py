@@ -7,15 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.kat_file import Entry, read_entries
+from sharesmith._commands.kat_entry import Entry
 from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.model import Model, Request, Response, check_request
+from sharesmith._share_gen.cipher.model import Model, Request, Response, check_request, frame
 
-_FIELDS = {
+FIELDS = {
     "aead": ("Key", "Nonce", "PT", "AD", "CT"),
     "block": ("Key", "PT", "CT"),
     "hash": ("Msg", "MD"),
@@ -34,15 +33,22 @@ class Case:
     """A known answer in the forward direction, and where it stands in its file.
 
     In a Monte Carlo test it is the answer after several `calls`, each on the last one's output.
+    A block cipher's message may be several blocks, each enciphered alone. A `forged` case is a
+    decryption that must be rejected.
     """
 
     request: Request
     response: Response
     count: int = 0
-    line: int = 0
+    line: int | None = None
     title: str = ""
     section: str | None = None
     calls: int = 1
+    label: str = "Count"
+
+    @property
+    def forged(self) -> bool:
+        return not self.response.accepted
 
 
 class Check(NamedTuple):
@@ -51,23 +57,33 @@ class Check(NamedTuple):
     expected: Response
 
 
-def read_cases(path: Path, cipher: Cipher) -> list[Case]:
-    cases = []
-    for entry in read_entries(path):
-        try:
-            request, answer = _known_answer(entry, cipher)
-            cases.append(Case(request, answer, entry.count, entry.line, entry.title, entry.section))
-        except InputError as error:
-            raise InputError(
-                f"{path}, Count {entry.count} at line {entry.line}: {error} "
-                f"Is this the whole file, and is it for {cipher.name}?"
-            ) from None
-    return cases
+def case_of(entry: Entry, cipher: Cipher) -> Case:
+    answer = _forgery(entry) if entry.forged else _known_answer(entry, cipher)
+    case = Case(*answer, entry.count, entry.line, entry.title, entry.section, label=entry.label)
+    check_request(cipher, calls_of(case, cipher)[0].request)
+    return case
+
+
+def calls_of(case: Case, cipher: Cipher) -> list[Case]:
+    """Cut a block cipher's case into its blocks. Any other case is one call."""
+    message, output = case.request.message, case.response.output
+    if cipher.family != "block" or len(message) <= cipher.block_bytes:
+        return [case]
+    given = frame(message, cipher.block_bytes, "plain")
+    return [
+        replace(case, request=replace(case.request, message=block), response=Response(answer))
+        for block, answer in zip(given, frame(output, cipher.output_bytes, "plain"), strict=True)
+    ]
 
 
 def checks_of(case: Case, cipher: Cipher, operations: Sequence[str]) -> list[Check]:
     """Check the answer, its decryption, and that one wrong bit in its tag is refused."""
     request, response = case.request, case.response
+    if case.forged:
+        return [Check("refusal of the file's forgery", request, response)]
+    if len(blocks := calls_of(case, cipher)) > 1:
+        each = (check for block in blocks for check in checks_of(block, cipher, operations))
+        return [check._replace(title=f"multi-block {check.title}") for check in each]
     checks = [Check(_TITLES[request.operation], request, response)]
     if "decrypt" in operations:
         back = replace(request, operation="decrypt", message=response.output, tag=response.tag)
@@ -113,18 +129,24 @@ def chained_checks(case: Case, model: Model, operations: Sequence[str]) -> list[
 def spread(cases: Sequence[Case], count: int, block_bytes: int, seed: int = 0) -> list[Case]:
     """Choose cases whose inputs differ most in shape: empty, partial, whole, several blocks.
 
-    Equal steps through a NIST file would miss shapes, as its lengths form a grid.
+    Equal steps through a NIST file would miss shapes, as its lengths form a grid. Right answers
+    and forgeries take turns, and a right answer comes first.
     """
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for index in random.Random(seed).sample(range(len(cases)), len(cases)):
         request = cases[index].request
         ad, message = (_shape(len(data), block_bytes) for data in (request.ad, request.message))
         chain = cases[index].section if cases[index].calls > 1 else None
-        groups[("ad", ad), ("message", message), (ad, message, chain)].append(index)
+        forged = cases[index].forged
+        shapes = ("ad", ad, forged), ("message", message, forged), (ad, message, chain, forged)
+        groups[*shapes, forged].append(index)
     seen: Counter[object] = Counter()
     chosen: list[int] = []
     while groups and len(chosen) < count:
-        traits = min(groups, key=lambda key: (seen[key[2]], seen[key[0]] + seen[key[1]]))
+        traits = min(
+            groups,
+            key=lambda key: (seen[key[3]], bool(key[3]), seen[key[2]], seen[key[0]] + seen[key[1]]),
+        )
         seen.update(traits)
         chosen.append(groups[traits].pop())
         if not groups[traits]:
@@ -137,7 +159,7 @@ def _shape(length: int, block_bytes: int) -> tuple[int, bool]:
 
 
 def _known_answer(entry: Entry, cipher: Cipher) -> tuple[Request, Response]:
-    values, needed = entry.values, _FIELDS[cipher.family]
+    values, needed = entry.values, FIELDS[cipher.family]
     if set(values) - ({"Tag"} if cipher.family == "aead" else set()) != set(needed):
         raise InputError(
             f"it has {', '.join(values) or 'no values'}, but needs {', '.join(needed)}."
@@ -151,12 +173,23 @@ def _known_answer(entry: Entry, cipher: Cipher) -> tuple[Request, Response]:
             response = Response(_sized(entry, "Output", cipher.output_bytes))
         case "block":
             request = Request("encrypt", values["PT"], values["Key"])
-            response = Response(_sized(entry, "CT", cipher.output_bytes))
+            response = Response(_sized(entry, "CT", _blocks(entry, cipher) * cipher.output_bytes))
         case "aead":
             request = Request("encrypt", values["PT"], values["Key"], values["Nonce"], values["AD"])
             response = _sealed(entry, cipher)
-    check_request(cipher, request)
     return request, response
+
+
+def _forgery(entry: Entry) -> tuple[Request, Response]:
+    request = Request("decrypt", *(entry.values[n] for n in ("CT", "Key", "Nonce", "AD", "Tag")))
+    return request, Response(bytes(len(request.message)), accepted=False)
+
+
+def _blocks(entry: Entry, cipher: Cipher) -> int:
+    length, size = len(entry.values["PT"]), cipher.block_bytes
+    if not length or length % size:
+        raise InputError(f"PT has {length} bytes, but needs one or more whole blocks of {size}.")
+    return length // size
 
 
 def _sealed(entry: Entry, cipher: Cipher) -> Response:

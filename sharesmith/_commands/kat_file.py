@@ -1,112 +1,109 @@
-"""Reads a known-answer file: entries of `Name = HEX` lines, as NIST writes them."""
+"""Reads a known-answer file of any format into the cases that one cipher can be judged by."""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
+from sharesmith._commands import kat_lwc, kat_nist, kat_wycheproof
+from sharesmith._commands.kat_cases import FIELDS, Case, case_of
+from sharesmith._commands.kat_entry import Entry
+from sharesmith._share_gen.cipher.declaration import Cipher
 
 MAX_BYTES = 64 << 20
-_MAX_TITLE = 1 << 14
-_SPELLINGS = {
-    "Count": ["count"],
-    "Key": ["key"],
-    "Nonce": ["nonce", "npub"],
-    "AD": ["ad", "aad"],
-    "PT": ["pt", "plaintext"],
-    "CT": ["ct", "ciphertext"],
-    "Tag": ["tag"],
-    "Msg": ["msg", "message"],
-    "MD": ["md", "digest"],
-    "Input": ["input"],
-    "Output": ["output"],
-}
-_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
-_COMMENT = re.compile(r"#.*|//.*|^\s*\[[^]]*\]\s*$")
-_SECTION = re.compile(r"\s*\[\s*(encrypt|decrypt)\s*\]", re.IGNORECASE)
-_NEW_TITLE = re.compile(r"test data for|monte carlo", re.IGNORECASE)
-# Fields that change what an entry means, so they must not pass for a title.
-_OTHER_TESTS = {
-    r"iv\d?|cv|counter|ctr|tweak|dataunit\w+": "a mode of operation with an IV or a tweak. For a "
-    "block cipher use the file for ECB; for an AEAD call that field Nonce",
-    r"seed": "a Monte Carlo test of a hash, which is not run. Use a file of Msg and MD",
-    r"len|outputlen": "a test with lengths in bits. Use a file with whole bytes and no such field",
-    r"keys|key[123]": "a cipher with several keys. Use this cipher's own file",
-}
-_FIELD = re.compile(r"\s*(\w+)\s*[=:](.*)")
+_MAX_RANGES = 6
+_FAMILIES = {"aead": "an AEAD", "hash": "a hash"}
 
 
-@dataclass
-class Entry:
-    """`count` is the entry's own Count, or else its place in the file, from 1.
+@dataclass(frozen=True)
+class LeftOut:
+    """The cases that are not run for one `reason`, by the file's numbers and its word for them."""
 
-    `title` is the text that heads its part of the file, and `section` its [ENCRYPT] or [DECRYPT].
+    reason: str
+    label: str
+    counts: tuple[int, ...]
+
+    def __str__(self) -> str:
+        spans: list[list[int]] = []
+        for count in self.counts:
+            if spans and count == spans[-1][1] + 1:
+                spans[-1][1] = count
+            else:
+                spans.append([count, count])
+        words = [f"{first}" + f"-{last}" * (last > first) for first, last in spans]
+        shown = ", ".join(words[:_MAX_RANGES] + ["..."] * (len(words) > _MAX_RANGES))
+        return f"{len(self.counts):,} {self.reason} ({self.label} {shown})"
+
+
+class Answers(NamedTuple):
+    cases: list[Case]
+    left_out: tuple[LeftOut, ...]
+
+
+def read_answers(path: Path, cipher: Cipher, operations: Sequence[str] | None = None) -> Answers:
+    """Only a format that mixes sizes or algorithms by design may have cases left out.
+
+    `operations` are those that can be run, if not all of the cipher's.
     """
-
-    count: int
-    line: int
-    title: str = ""
-    section: str | None = None
-    values: dict[str, bytes] = field(default_factory=dict)
-
-
-def read_entries(path: Path) -> list[Entry]:
-    """An entry starts at a Count, or where a name comes again. A title may precede the first."""
-    entries: list[Entry] = []
-    title, section = "", None
-    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
-        text = _COMMENT.sub("", line).strip()
-        found = _FIELD.fullmatch(text)
-        name = _NAMES.get(found[1].lower()) if found else None
-        where = f"{path}, line {number}"
-        if found is None or name is None:
-            if found:
-                _refuse_other_tests(found[1], found[2], where)
-            if heading := _SECTION.match(line):
-                section = heading[1].lower()
-            if not entries and len(title) < _MAX_TITLE:
-                title += f"{line}\n"
-            elif _NEW_TITLE.search(line):
-                title = line
-            if text and entries:
-                raise InputError(
-                    f"{where}: cannot read {text[:40]!r}. Write one 'Name = HEX' on each line, "
-                    f"with a name among {', '.join(_SPELLINGS)}."
-                )
-            continue
-        if name == "Count":
-            entries.append(Entry(_count(found[2].strip(), where), number, title, section))
-            continue
-        if not entries or name in entries[-1].values:
-            entries.append(Entry(len(entries) + 1, number, title, section))
-        entries[-1].values[name] = _hex(found[2], f"{where}: {name}")
-    if not entries:
-        raise InputError(f"{path} holds no known answers. It needs lines such as 'Key = 0001...'.")
-    return entries
-
-
-def _refuse_other_tests(name: str, value: str, where: str) -> None:
-    for pattern, kind in _OTHER_TESTS.items():
-        if re.fullmatch(pattern, name.lower()) and re.fullmatch(
-            r"(0x)?[\da-fA-F ]*", value.strip()
-        ):
-            raise InputError(f"{where}: {name} belongs to {kind}.")
-
-
-def _count(text: str, where: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise InputError(f"{where}: Count must be a whole number, not {text[:40]!r}.")
-    return int(text)
-
-
-def _hex(text: str, what: str) -> bytes:
-    groups = (group.removeprefix("0x") for group in text.strip().strip("\"'").lower().split())
-    try:
-        return bytes.fromhex(" ".join(groups))
-    except ValueError:
+    text = read_text(path, MAX_BYTES)
+    if kat_wycheproof.is_json(path, text):
+        entries = kat_wycheproof.read_entries(path, text)
+        decrypts = "decrypt" in (operations or cipher.operations)
+        reasons = [_beyond_the_design(entry, cipher, decrypts) for entry in entries]
+    elif kat_lwc.is_lwc(text):
+        entries = kat_lwc.read_entries(path, text)
+        reasons = [_of_another_family(entry, cipher) for entry in entries]
+    else:
+        entries = kat_nist.read_entries(path, text)
+        reasons = [None] * len(entries)
+    cases, counts = [], defaultdict(list)
+    for entry, reason in zip(entries, reasons, strict=True):
+        if reason:
+            counts[reason].append(entry.count)
+        else:
+            cases.append(_case(path, entry, cipher))
+    left_out = tuple(LeftOut(why, entries[0].label, tuple(found)) for why, found in counts.items())
+    # Forgeries alone would pass a design that rejects everything.
+    if all(case.forged for case in cases):
+        found = "".join(f" It has {group}." for group in left_out[:3])
         raise InputError(
-            f"{what} must be whole bytes in hex, two digits each, not {text.strip()[:40]!r}."
+            f"{path} has no right answer that {cipher.name} can be run on.{found} "
+            "Use this cipher's own file."
+        )
+    return Answers(cases, left_out)
+
+
+def _case(path: Path, entry: Entry, cipher: Cipher) -> Case:
+    try:
+        return case_of(entry, cipher)
+    except InputError as error:
+        line = f" at line {entry.line}" if entry.line else ""
+        raise InputError(
+            f"{path}, {entry.label} {entry.count}{line}: {error} "
+            f"Is this the whole file, and is it for {cipher.name}?"
         ) from None
+
+
+def _of_another_family(entry: Entry, cipher: Cipher) -> str | None:
+    """An entry with a field missing is of no family, so it is kept, and refused."""
+    for family, words in _FAMILIES.items():
+        if family != cipher.family and set(entry.values) == set(FIELDS[family]):
+            return f"for {words}"
+    return None
+
+
+def _beyond_the_design(entry: Entry, cipher: Cipher, decrypts: bool) -> str | None:
+    if cipher.family != "aead":
+        return f"for {_FAMILIES['aead']}"
+    sizes = {"Key": cipher.key_bytes, "Nonce": cipher.nonce_bytes, "Tag": cipher.tag_bytes}
+    for name, size in sizes.items():
+        if (given := len(entry.values[name])) != size:
+            return f"with a {name.lower()} of {given} bytes, where the design takes {size}"
+    return (
+        "to be rejected, where the design only encrypts" if entry.forged and not decrypts else None
+    )

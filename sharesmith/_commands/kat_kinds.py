@@ -9,7 +9,8 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.kat_cases import Case, chain_of
+from sharesmith._commands import kat_wycheproof
+from sharesmith._commands.kat_cases import Case, calls_of, chain_of
 from sharesmith._share_gen.cipher.model import Model
 
 _AESAVS_CALLS = 1000
@@ -35,8 +36,10 @@ def with_kinds(path: Path, cases: Sequence[Case], model: Model) -> list[Case]:
 
 def _of_one_kind(path: Path, cases: list[Case], model: Model) -> list[Case]:
     cipher, words = model.program.cipher, f"{cases[0].title}\n{path.stem.replace('_', ' ')}"
-    ends = dict.fromkeys((cases[0], cases[len(cases) // 2], cases[-1]))
-    agree = [model.run(case.request) == case.response for case in ends]
+    right = [case for case in cases if not case.forged]
+    ends = dict.fromkeys((right[0], right[len(right) // 2], right[-1]))
+    calls_tried = [call for case in ends for call in calls_of(case, cipher)]
+    agree = [model.run(call.request) == call.response for call in calls_tried]
     is_block, is_titled = cipher.family == "block", bool(_MONTE_CARLO.search(words))
     if all(agree):
         return cases
@@ -52,8 +55,9 @@ def _of_one_kind(path: Path, cases: list[Case], model: Model) -> list[Case]:
                 f"tried. Use this cipher's own file; if it is that cipher, put '{word}' in its "
                 "name."
             )
-    if any(agree):
+    if any(agree) or len(calls_tried) > len(ends):
         return cases
+    _refuse_another_algorithm(path, cases[0].title, cipher.name)
     if is_titled and not is_block:
         raise InputError(
             f"{path} is a Monte Carlo test, and those are run for block ciphers only. Use a file "
@@ -68,6 +72,16 @@ def _of_one_kind(path: Path, cases: list[Case], model: Model) -> list[Case]:
     found = (n for n in lengths if chain_of(replace(first, calls=n), model)[-1] == answer)
     calls = next(found, _AESAVS_CALLS if is_titled or is_chained else 1)
     return [replace(case, calls=calls) for case in cases]
+
+
+def _refuse_another_algorithm(path: Path, title: str, name: str) -> None:
+    algorithm = title.removeprefix(kat_wycheproof.TITLE)
+    theirs, ours = (re.sub(r"[\W_]", "", text.lower()) for text in (algorithm, name))
+    if algorithm != title and theirs not in ours:
+        raise InputError(
+            f"{path} is {title}, and {name} gives none of the answers tried. Use this cipher's "
+            f"own file; if it is that cipher, put '{theirs}' in its name."
+        )
 
 
 def _follows(pair: tuple[Case, Case]) -> bool:

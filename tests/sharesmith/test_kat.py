@@ -5,7 +5,8 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._commands.kat_cases import Case, read_cases, spread
+from sharesmith._commands.kat_cases import Case, spread
+from sharesmith._commands.kat_file import read_answers
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.ciphers import built_in
 from support.known_answers import typed_in, typed_in_file
@@ -86,7 +87,7 @@ def test_a_faulty_decryption_fails(design, monkeypatch, fault, check):
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, change):
-    cases = read_cases(saved(tmp_path, change(CLEAN)), built_in()[NAME])
+    cases = read_answers(saved(tmp_path, change(CLEAN)), built_in()[NAME]).cases
     assert [(c.request, c.response) for c in cases] == [
         (c.request, c.response) for c in typed_in(NAME)
     ]

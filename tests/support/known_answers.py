@@ -7,7 +7,8 @@ the checkout has them all. docs/ciphers.md names their sources.
 import json
 from pathlib import Path
 
-from sharesmith._commands.kat_cases import Case, read_cases
+from sharesmith._commands.kat_cases import Case
+from sharesmith._commands.kat_file import read_answers
 from sharesmith._share_gen.cipher.model import Request, Response
 from sharesmith._share_gen.ciphers import built_in
 
@@ -21,14 +22,14 @@ def typed_in_file(name):
 
 def typed_in(name):
     """One or two cases. A mode's last one has partial blocks."""
-    return read_cases(typed_in_file(name), built_in()[name])
+    return read_answers(typed_in_file(name), built_in()[name]).cases
 
 
 def published(name, shared):
     """Every case that one operation can reproduce."""
     path, cipher = shared / "vectors" / f"{name}.txt", built_in()[name]
     if path.exists():
-        return read_cases(path, cipher)
+        return read_answers(path, cipher).cases
     pairs = (_pair(cipher.family, vector) for vector in _json_vectors(name, shared))
     return [Case(*pair, count) for count, pair in enumerate(pairs, 1)]
 
