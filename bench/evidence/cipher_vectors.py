@@ -1,7 +1,8 @@
 """Every built-in cipher matches all its known answers, at 3 and 4 shares, with random masks.
 
 Give names to check only those. The ten NIST candidates of the energy study run a spread of their
-files on the ELF and the RTL: every pair of shapes of associated data and message, twice.
+files on the ELF and the RTL: every pair of shapes of associated data and message, twice. Where an
+answer is longer than the default core's buffer, the RTL is that of a core with room for it.
 """
 
 from __future__ import annotations
@@ -59,6 +60,13 @@ def checked(design: CipherDesign, cases: Sequence[Case], on: str) -> list[str]:
     return found
 
 
+def with_room_for(cases: Sequence[Case], design: CipherDesign) -> CipherDesign:
+    """A core rejects a ciphertext that exceeds its buffer, which would pass for a match."""
+    longest = max(len(case.request.message) for case in cases)
+    fits = not design.hold or longest <= design.hold
+    return design if fits else design_of(design.name, design.shares, hold=longest)
+
+
 def main() -> int:
     if not (SHARED / "vectors").is_dir():
         print(f"The known answers are not in {SHARED / 'vectors'}.", file=sys.stderr)
@@ -71,7 +79,7 @@ def main() -> int:
         for on in PLACES:
             sampled = on in ("m4", "rtl") and name.startswith(STUDIED)
             cases = spread(every, SPREAD, design.cipher.block_bytes) if sampled else every
-            wrong = checked(design, cases, on)
+            wrong = checked(with_room_for(cases, design) if on == "rtl" else design, cases, on)
             failed += [f"{design.top} on {on}: {first}" for first in wrong[:1]]
             cells.append(f"{len(cases) - len(wrong)} of {len(cases)}")
         print(f"| {name} | {shares} | {' | '.join(cells)} |", flush=True)
