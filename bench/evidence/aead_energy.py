@@ -33,7 +33,7 @@ SATURNIN = "saturnin-ctr-cascade"
 # Cycles, gate equivalents and nanojoules for 128 bits, by shares.
 TABLE_8: dict[str, dict[int, tuple[int, int, float]]] = {
     "gift-cofb": {3: (800, 16386, 2.243), 4: (400, 25850, 1.875)},
-    "sundae-gift-96": {3: (1440, 13297, 3.719), 4: (720, 21848, 2.999)},
+    "sundae-gift-0": {3: (1440, 13297, 3.719), 4: (720, 21848, 2.999)},
     "hyena-v1": {3: (800, 14769, 2.216), 4: (400, 24540, 1.875)},
     "lotus": {3: (2072, 14176, 3.581), 4: (1036, 19712, 3.232)},
     "locus": {3: (2072, 12366, 3.362), 4: (1036, 17597, 3.148)},
@@ -46,7 +46,7 @@ TABLE_8: dict[str, dict[int, tuple[int, int, float]]] = {
 # From Tables 5 to 7: the least energy at each number of rounds in a cycle.
 UNPROTECTED = {
     "gift-cofb": {1: 0.324, 2: 0.251, 3: 0.288, 4: 0.308},
-    "sundae-gift-96": {1: 0.583, 2: 0.454, 3: 0.437, 4: 0.513},
+    "sundae-gift-0": {1: 0.583, 2: 0.454, 3: 0.437, 4: 0.513},
     "hyena-v1": {1: 0.313, 2: 0.248, 3: 0.276, 4: 0.301},
     "lotus": {1: 0.734, 2: 0.586, 3: 0.463, 4: 0.627},
     "locus": {1: 0.686, 2: 0.495, 3: 0.453, 4: 0.524},

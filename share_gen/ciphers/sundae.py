@@ -1,10 +1,12 @@
-"""SUNDAE-GIFT-96. Encryption reads the message twice: for the tag, then for the ciphertext."""
+"""SUNDAE-GIFT-0 and -96. Encryption reads the message twice: for the tag, then to encrypt it."""
 
 from __future__ import annotations
 
+from functools import partial
+
 from sharesmith._share_gen.cipher.idioms import swap
 from sharesmith._share_gen.cipher.language import Bits, aead, concat, constant, lookup, state, when
-from sharesmith._share_gen.cipher.operation import Operation
+from sharesmith._share_gen.cipher.operation import Block, Operation
 from sharesmith._share_gen.ciphers import gift
 
 
@@ -13,7 +15,7 @@ def times_two(v: Bits) -> Bits:
     return v.ror(8) ^ concat(constant(0, 80), concat(first, gap).repeated(3))
 
 
-def crypt(op: Operation) -> None:
+def crypt(op: Operation, has_nonce: bool) -> None:
     x = state("x", 128)
     v = gift.sliced_bytes(x)
 
@@ -26,18 +28,30 @@ def crypt(op: Operation) -> None:
         with when(last & ~whole):
             v.set(times_two(v))
 
-    v.set(lookup([0xE0, 0xA0], op.empty_message, 128))
-    encipher()
-    # The nonce comes first, so each block of associated data straddles two of the cipher's.
-    v[:96] ^= op.nonce
-    for block in op.ad("nonempty"):
-        v[96:] ^= block.padded[:32]
-        with when(lookup((int(n > 4) for n in range(17)), block.length, 1)):
-            encipher()
-            v[:96] ^= block.padded[32:]
-            v[103] ^= block.last & ~block.partial
-        close(block.last, block.length.equals(4))
-    encipher()
+    def absorb(block: Block) -> None:
+        v.set(v ^ block.padded)
+        close(block.last, ~block.partial)
+        encipher()
+
+    # The first byte flags a nonce or associated data, a message, and the size of the nonce.
+    if has_nonce:
+        v.set(lookup([0xE0, 0xA0], op.empty_message, 128))
+        encipher()
+        # The nonce comes first, so each block of associated data straddles two of the cipher's.
+        v[:96] ^= op.nonce
+        for block in op.ad("nonempty"):
+            v[96:] ^= block.padded[:32]
+            with when(lookup((int(n > 4) for n in range(17)), block.length, 1)):
+                encipher()
+                v[:96] ^= block.padded[32:]
+                v[103] ^= block.last & ~block.partial
+            close(block.last, block.length.equals(4))
+        encipher()
+    else:
+        v.set(lookup([0xC0, 0x80, 0x40, 0x00], concat(op.empty_message, op.empty_ad), 128))
+        encipher()
+        for block in op.ad():
+            absorb(block)
     if op.decrypting:
         waiting = gift.sliced_bytes(state("waiting", 128))
         waiting.set(op.tag)
@@ -47,15 +61,11 @@ def crypt(op: Operation) -> None:
             op.send(v ^ block.padded)
             waiting ^= block.cut(v)
             swap(v, waiting)
-            v ^= block.padded
-            close(block.last, ~block.partial)
-            encipher()
+            absorb(block)
         op.authenticate(v)
     else:
         for block in op.message():
-            v ^= block.padded
-            close(block.last, ~block.partial)
-            encipher()
+            absorb(block)
         op.send_tag(v)
         with when(~op.empty_message):
             encipher()
@@ -67,13 +77,14 @@ def crypt(op: Operation) -> None:
 
 CIPHERS = [
     aead(
-        "sundae-gift-96",
-        crypt,
+        f"sundae-gift-{8 * nonce_bytes}",
+        partial(crypt, has_nonce=nonce_bytes > 0),
         key_bytes=16,
-        nonce_bytes=12,
+        nonce_bytes=nonce_bytes,
         tag_bytes=16,
         block_bytes=16,
         padding=lambda length: b"\x80",
         tag_position="start",
     )
+    for nonce_bytes in (0, 12)
 ]

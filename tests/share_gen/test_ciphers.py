@@ -38,12 +38,14 @@ LONG_ANSWERS = {
     "romulus-n1": "a15becb733b315caad7d834c",
     "saturnin-ctr-cascade": "72edb0190223bc950637dbff",
     "skinny-aead-m1": "03e811e5179588d13c9e7ecb",
+    "sundae-gift-0": "3aeae2ce06c607990ca00b14",
     "sundae-gift-96": "43edca439e8917073c2cd701",
 }
 # For 16 bytes of associated data and 128 of message: Caforio, Balli and Banik's counts, except
-# that their SUNDAE-GIFT has no nonce (18), and their Saturnin makes two more calls.
+# that their Saturnin makes two more calls. SUNDAE-GIFT-96's nonce costs it one.
 CALLS = {
     "gift-cofb": 10,
+    "sundae-gift-0": 18,
     "sundae-gift-96": 19,
     "hyena-v1": 10,
     "hyena-v2": 10,
@@ -108,7 +110,7 @@ def test_a_round_trip_and_what_the_tag_covers(name, rng):
     response = model.run(request)
     back = replace(request, operation="decrypt", message=response.output, tag=response.tag)
     assert model.run(back).output == request.message
-    for part in ("message", "ad", "nonce"):
+    for part in ("message", "ad", *["nonce"] * bool(request.nonce)):
         data = bytearray(getattr(back, part))
         data[rng.integers(len(data))] ^= 1 << int(rng.integers(8))
         assert not model.run(replace(back, **{part: bytes(data)})).accepted, part
