@@ -37,6 +37,21 @@ class LabelledShares:
     def place(self, label: Label) -> str:
         return self._places[label]
 
+    def counts_shares_from_one(self) -> bool:
+        shares = {share for _, share in self._wires}
+        return len(shares) > 1 and min(shares) == 1
+
+    def lower_shares(self) -> None:
+        self._relabel({(bit, share): (bit, share - 1) for bit, share in self._wires})
+
+    def close_gaps_between_bits(self) -> None:
+        ranks = {bit: rank for rank, bit in enumerate(sorted({bit for bit, _ in self._wires}))}
+        self._relabel({(bit, share): (ranks[bit], share) for bit, share in self._wires})
+
+    def _relabel(self, new: dict[Label, Label]) -> None:
+        self._wires = {new[label]: wire for label, wire in self._wires.items()}
+        self._places = {new[label]: place for label, place in self._places.items()}
+
     def arranged(self) -> tuple[tuple[int, ...], ...]:
         """Return the wires by bit, then by share."""
         bits = range(1 + max((bit for bit, _ in self._wires), default=-1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, suggestion
@@ -30,7 +30,7 @@ _FORMS = {
     "out": "out A V_S",
     **{name: f"{name} A B" if count == 2 else f"{name} A" for name, (count, _) in GATES.items()},
 }
-_FIELD_COUNTS = {"in": (2,), "ref": (1,), "reg": (1, 2), "out": (1, 2)}
+_FIELD_COUNTS = {"in": (1, 2), "ref": (0, 1), "reg": (1, 2), "out": (1, 2)}
 _NUMBER = re.compile(r"[0-9]{1,9}")
 _LABEL = re.compile(r"([0-9]{1,9})_([0-9]{1,9})")
 _QUOTED_CHARACTERS = 40
@@ -72,7 +72,10 @@ class _Reader:
                 f"unknown gate {_quote(keyword)}.{suggestion(keyword, _FORMS)} "
                 f"A line starts with one of {', '.join(_FORMS)}."
             )
-        if len(fields) not in (_FIELD_COUNTS.get(keyword) or GATES[keyword][:1]):
+        counts = _FIELD_COUNTS.get(keyword) or GATES[keyword][:1]
+        # SILVER ignores the rest of a line. A number there may be meant as one more operand.
+        fields, rest = fields[: counts[-1]], fields[counts[-1] :]
+        if len(fields) not in counts or (rest and _NUMBER.fullmatch(rest[0])):
             raise self.error(f"'{keyword}' has the wrong fields. Write '{_FORMS[keyword]}'.")
         if keyword == "out":
             self.add_output(fields)
@@ -82,12 +85,10 @@ class _Reader:
             name += f" ({''.join(filter(str.isprintable, comment[:_QUOTED_CHARACTERS]))})"
         source = f"{self.file}:{self.line}"
         if keyword == "in":
-            self.number(fields[0])
-            bit, share = self.label(fields[1])
+            bit, share = self.label(fields[1]) if fields[1:] else (self.number(fields[0]), 0)
             self.inputs.add((bit, share), len(self.nodes), source)
             node = Node("share", secret=bit, share=share, name=name, source=source)
         elif keyword == "ref":
-            self.number(fields[0])
             node = Node("random", name=name, source=source)
         elif keyword == "reg":
             if len(fields) == 2:
@@ -127,6 +128,16 @@ class _Reader:
             raise self.error(f"{_quote(text)} is not a label. Write V_S for share S of bit V.")
         return int(match[1]), int(match[2])
 
+    def count_shares_from_zero(self) -> None:
+        """The outputs must count from 1 as well: PINI pairs their shares with the inputs'."""
+        if not self.outputs or self.outputs.counts_shares_from_one():
+            self.inputs.lower_shares()
+            self.outputs.lower_shares()
+            self.nodes = [
+                replace(node, share=node.share - 1) if node.kind == "share" else node
+                for node in self.nodes
+            ]
+
     def finish(self) -> Circuit:
         if not self.nodes:
             raise self.error("the file is empty. A circuit starts with lines like 'in 0 0_0'.")
@@ -135,6 +146,9 @@ class _Reader:
                 "the circuit has no secret, so there is nothing to verify. "
                 "Declare share S of secret bit V with 'in N V_S'."
             )
+        if self.inputs.counts_shares_from_one():
+            self.count_shares_from_zero()
+        self.outputs.close_gaps_between_bits()
         secrets = self.inputs.arranged()
         if self.unlabelled and (self.outputs or len(self.unlabelled) > len(secrets[0])):
             raise self.error(

@@ -35,6 +35,13 @@ def bare(circuit):
         DOM_AND.encode("utf-16"),
         re.sub(r"(out \d+) \S+", r"\1", DOM_AND),
         DOM_AND.replace("reg 7", "reg 7 0_0").replace("ref 4", "ref 99"),
+        DOM_AND.replace("ref 4", "ref 4 1_0"),
+        DOM_AND.replace("ref 4", "ref"),
+        DOM_AND.replace("in 0", "in a0"),
+        re.sub(r"(?m)^(xor .*)", r"\1 0_1", DOM_AND),
+        DOM_AND.replace("\n", " 0_0 // a remark\n"),
+        re.sub(r"_(\d)", lambda share: f"_{int(share[1]) + 1}", DOM_AND),
+        re.sub(r"(out \d+) 0_", r"\1 2_", DOM_AND),
     ],
 )
 def test_the_way_a_file_is_typed_changes_nothing(tmp_path, saved):
@@ -58,6 +65,9 @@ def test_a_node_is_known_by_its_comment_and_its_line():
         (TWO_SHARES + "not 3\nnot 2", 3, "holds no loop"),
         (TWO_SHARES + "xor 0", 3, "Write 'xor A B'"),
         (TWO_SHARES + "and 0 1 1", 3, "Write 'and A B'"),
+        (TWO_SHARES + "ref 2 3", 3, "Write 'ref N'"),
+        (TWO_SHARES + "in 1", 3, "missing share: no input is share 1 of bit 1"),
+        ("in 0 0_1\nin 1 0_2\nout 0 0_0\nout 1 0_1", 1, "no input is share 0"),
         (TWO_SHARES + "not -1", 3, "'-1' is not a node number"),
         (TWO_SHARES + "in 2 1_0", 3, "missing share: no input is share 1 of bit 1"),
         (TWO_SHARES + "in 2 2_0\nin 3 2_1", 1, "missing share: no input is share 0 of bit 1"),
