@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.clocks import Latch, match_clock_gate, trace, with_repeaters
+from sharesmith._masked_rtl.constants import constant_nets
 from sharesmith._masked_rtl.netlist import HOLD, ONE, ZERO, Cell, ClockGate, FlipFlop, Netlist, Port
 
 UNDEFINED = -1
@@ -66,6 +67,16 @@ class Draft:
         self._flip_flops[flip_flop.q] = flip_flop
         self._clocks[flip_flop.q] = clock
         self._resets[flip_flop.q] = resets
+
+    def tie_constants(self) -> dict[int, int]:
+        """Make the gates so far read `ZERO` and `ONE` for constant nets, and return those nets."""
+        values = constant_nets(self._cells.values())
+        for net, cell in self._cells.items():
+            if any(operand > ONE and operand in values for operand in cell.inputs):
+                self._cells[net] = replace(
+                    cell, inputs=tuple(values.get(n, n) for n in cell.inputs)
+                )
+        return values
 
     def finish(self) -> Netlist:
         """Check the whole, put the cells in order, and number the nets with no gap."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 MAX_VARIABLES = 10
 _NAME = r"[A-Za-z_][\w\[\].]*"
@@ -39,6 +40,27 @@ def parse_formula(text: str) -> Formula:
 def variable_column(index: int, variables: int) -> int:
     """Return the truth table of one variable, among so many."""
     return sum(1 << row for row in range(1 << variables) if row >> index & 1)
+
+
+def with_constants(formula: Formula, values: Mapping[str, int]) -> Formula:
+    """Return the function of the other variables, once some are fixed."""
+    free = [k for k, name in enumerate(formula.variables) if name not in values]
+    fixed = sum(values.get(name, 0) << k for k, name in enumerate(formula.variables))
+    truth = 0
+    for row in range(1 << len(free)):
+        whole = fixed + sum((row >> i & 1) << k for i, k in enumerate(free))
+        truth |= (formula.truth >> whole & 1) << row
+    return Formula(tuple(formula.variables[k] for k in free), truth)
+
+
+@lru_cache(maxsize=4096)
+def support(formula: Formula) -> frozenset[str]:
+    """Return the variables that can change the function's value."""
+    return frozenset(
+        name
+        for name in formula.variables
+        if with_constants(formula, {name: 0}) != with_constants(formula, {name: 1})
+    )
 
 
 class _Parser:

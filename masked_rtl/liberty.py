@@ -63,6 +63,7 @@ class Storage:
     next_state: Formula
     clear: Formula | None = None
     preset: Formula | None = None
+    initial: int | None = None
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ _KIND = "netlists"
 _READS_OTHER_FILES = re.compile(r"`\s*include|readmem|``")
 # The modules that decide what a netlist is, or whether it is refused.
 _READER = (
-    "clocks", "draft", "formula", "liberty", "netlist", "netlist_cache", "verilog_text", "yosys",
-    "yosys_cells", "yosys_json",
+    "clocks", "constants", "draft", "formula", "instances", "liberty", "netlist", "netlist_cache",
+    "primitives/*", "verilog_text", "yosys", "yosys_cells", "yosys_json",
 )  # fmt: skip
 
 
@@ -30,7 +30,8 @@ def netlist_key(sources: Sequence[str], library: str, script: str) -> str | None
 
 @cache
 def _reader_digest() -> str:
-    return digest(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _READER)
+    files = (file for name in _READER for file in sorted(Path(__file__).parent.glob(f"{name}.py")))
+    return digest(file.read_bytes() for file in files)
 
 
 def keep_netlist(key: str, netlist: Netlist, files: Sequence[Path]) -> None:

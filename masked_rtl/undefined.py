@@ -9,6 +9,7 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.primitives.families import PRIMITIVES
 
 Json = Mapping[str, Any]
 Bit = int | str
@@ -49,7 +50,10 @@ def _shown(module: Json) -> Iterator[tuple[Bit, str, Json]]:
             yield pins["D"][0], names.get(pins["Q"][0], "a register"), cell
         elif not cell["type"].startswith("$"):
             pins = cell["connections"].values()
-            yield from ((net, f"a {cell['type']}", cell) for nets in pins for net in nets)
+            # A primitive's spare pins may be x. Which are spare is judged when the cell is read.
+            spare = "x" if cell["type"] in PRIMITIVES else None
+            wired = (net for nets in pins for net in nets if net != spare)
+            yield from ((net, f"a {cell['type']}", cell) for net in wired)
 
 
 Gate = tuple[str, list[Bit], list[Bit]]

@@ -14,11 +14,14 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, SharesmithError, ToolError, suggestion
 from sharesmith._base.files import read_text
+from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
+from sharesmith._masked_rtl.instances import POWER_PIN, stub
 from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, LibraryCell, read_liberty
 from sharesmith._masked_rtl.mapping_library import mapping_library
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.netlist_cache import keep_netlist, netlist_key, recall_netlist
+from sharesmith._masked_rtl.primitives.families import PRIMITIVES
 from sharesmith._masked_rtl.undefined import refuse_selected_x
 from sharesmith._masked_rtl.verilog_text import (
     IDENTIFIER,
@@ -26,7 +29,7 @@ from sharesmith._masked_rtl.verilog_text import (
     module_names,
     without_unused_modules,
 )
-from sharesmith._masked_rtl.yosys_json import BY_POSITION, netlist_from_json
+from sharesmith._masked_rtl.yosys_json import netlist_from_json
 
 MAX_BYTES = 256 << 20
 _STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v\b|\bfolder([0-9]+)/")
@@ -40,8 +43,17 @@ _FLATTEN = (
 _LOWER = f"proc -noopt -norom; {_FLATTEN}; memory_collect; memory_map; pmuxtree; techmap; dffunmap"
 # pmuxtree drops the x of a case's default, so a copy keeps its cases whole.
 _KEEP_CASES = "design -load cases; techmap t:$pmux %n; write_json cases.json"
+# A recent dfflibmap takes latches too, whatever is selected, so those of clock gates hide from it.
+_MAP_FLIP_FLOPS = (
+    "chtype -map $_DLATCH_N_ $__latch_n; chtype -map $_DLATCH_P_ $__latch_p; "
+    "dfflibmap -liberty cells.lib; "
+    "chtype -map $__latch_n $_DLATCH_N_; chtype -map $__latch_p $_DLATCH_P_"
+)
 _SYNTHESIS_WARNINGS = re.compile("conflicting drivers|has no driver|logic loop|tri-state")
 _UNOPENED = re.compile(r"Can not open file `(.*)` for \\?\$readmem")
+_UNDEFINED_MODULE = re.compile(
+    rf"Module `\\({IDENTIFIER})' referenced .* is not part of the design"
+)
 _CELL_SUFFIX = "__library_cell"
 _SUBSET = (
     "Yosys reads synthesisable Verilog-2005 and a subset of SystemVerilog. Version 0.23 has no "
@@ -57,26 +69,28 @@ def synthesize(
     with _staged(files, top, liberty, timeout) as job:
         library = mapping_library(liberty or GE_LIBRARY)
         script = (
-            f"synth -flatten -top {_checked(top)}; dfflibmap -liberty cells.lib; "
+            f"synth -flatten -top {_checked(top)}; {_MAP_FLIP_FLOPS}; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
         )
         key = netlist_key(job.texts, library, script)
         with _no_collection():
             if key and (kept := recall_netlist(key, job.files)):
-                return kept
+                return _noted(kept, "mapped")
         job.stage_library(library)
         try:
             warnings = job.run(script)
             netlist = job.netlist(top)
-        except InputError:
+        except InputError as error:
             # Reading the source as it stands finds the same fault, and knows its line.
             elaborate(files, top, liberty=liberty, timeout=timeout)
-            raise
+            # It has passed, so each cell that nothing defines is a filler or the like.
+            warnings = job.run_without_undefined(script, error)
+            netlist = job.netlist(top)
         if _SYNTHESIS_WARNINGS.search(warnings):
             elaborate(files, top, liberty=liberty, timeout=timeout)
         if key:
             keep_netlist(key, netlist, job.files)
-        return netlist
+        return _noted(netlist, "mapped")
 
 
 def elaborate(
@@ -121,7 +135,14 @@ def elaborate(
         netlist = job.netlist(name, edit)
         if not edit:
             job.refuse_selected_x(name)
-        return netlist
+        return _noted(netlist, "as written")
+
+
+def _noted(netlist: Netlist, how: str) -> Netlist:
+    ports = [(port.name, port.direction, port.nets) for port in netlist.ports.values()]
+    parts = ports, netlist.cells, netlist.flip_flops
+    note_built(f"netlist of {netlist.top}, {how}", lambda: repr(parts).encode())
+    return netlist
 
 
 def _checked(top: str) -> str:
@@ -178,9 +199,16 @@ class _Job:
         self.texts: list[str] = []
         self.stage([read_text(file, MAX_BYTES) for file in files])
         self.words = {word for text in self.texts for word in re.findall(IDENTIFIER, text)}
-        self.stubs = [_stub(name, cell) for name, cell in library.items() if name in self.words]
-        (folder / "cells.v").write_text("".join(self.stubs), encoding="utf-8")
-        self.own_cells = library.keys() & set().union(*map(module_names, self.texts))
+        pins = {pin for text in self.texts for pin in re.findall(r"\.(\w+)\s*\(", text)}
+        supplies = sorted(filter(POWER_PIN.fullmatch, pins))
+        kinds = [kind for kind in dict.fromkeys([*library, *PRIMITIVES]) if kind in self.words]
+        self.stubs = {kind: stub(kind, library.get(kind), supplies) for kind in kinds}
+        (folder / "cells.v").write_text("".join(self.stubs.values()), encoding="utf-8")
+        self.own_modules = set().union(*map(module_names, self.texts))
+        self.own_cells = library.keys() & self.own_modules
+        if "glbl" in self.own_modules:
+            # Vivado ends a netlist with this model of power-up, under `ifndef GLBL.
+            self.options += " -DGLBL"
 
     def add_folders(self, folders: Sequence[Path]) -> None:
         for folder in folders:
@@ -224,6 +252,18 @@ class _Job:
                 ):
                     raise
 
+    def run_without_undefined(self, script: str, error: InputError) -> str:
+        """Run a script that failed again, without the instances of modules that nothing defines."""
+        kinds: list[str] = []
+        while (missing := _UNDEFINED_MODULE.search(str(error))) and missing[1] not in kinds:
+            kinds.append(missing[1])
+            selection = " ".join(f"t:{kind}" for kind in kinds)
+            try:
+                return self.run(f"hierarchy -top {self.top}; delete {selection}; {script}")
+            except InputError as later:
+                error = later
+        raise error
+
     def with_data_file(self, name: str) -> list[str]:
         """Point a relative path of `$readmemh` at its file, as Yosys runs in another folder."""
         places = [folder / name for folder in (Path(), *self.folders)]
@@ -243,13 +283,19 @@ class _Job:
         sources = " ".join(f"source{index}.v" for index in range(len(self.files)))
         stubs = "read_verilog -lib cells.v; " if self.stubs else ""
         may_bind = not self.words.isdisjoint(("bind", "include"))
-        read = "tee -q -o read.log read_verilog -ppdump" if may_bind else "read_verilog"
+        # Not `tee -q`, behind which a recent Yosys prints no errors.
+        quiet = ["-q", "-l", "read.log"] if may_bind else ["-q"]
+        read = "read_verilog -ppdump" if may_bind else "read_verilog"
         failures = []
         # Plain Verilog may use the keywords of SystemVerilog as names.
         for dialect in ("-sv", ""):
             commands = f"{stubs}{read} {dialect} {self.options} macros.v {sources}; {script}"
             done = run_tool(
-                "yosys", ["-q", "-p", commands], cwd=self.folder, timeout=self.timeout, check=False
+                "yosys",
+                [*quiet, "-p", commands],
+                cwd=self.folder,
+                timeout=self.timeout,
+                check=False,
             )
             if done.returncode == 0:
                 if may_bind:
@@ -317,7 +363,7 @@ class _Job:
         self.run("write_rtlil design.il")
         text = (self.folder / "design.il").read_text(encoding="utf-8", errors="replace")
         defined = set(re.findall(r"^module \\(\S+)", text, re.MULTILINE))
-        defined -= self.library.keys() - self.own_cells
+        defined -= self.stubs.keys() - self.own_modules
         if not defined:
             raise InputError(f"{self.files[0]}:1: the file is empty: it defines no module.")
         return sorted(defined), set(re.findall(r"^ +cell \\(\S+)", text, re.MULTILINE))
@@ -347,9 +393,3 @@ class _Job:
             if edit:
                 edit(module)
             return netlist_from_json(module, top, self.library, self.locate)
-
-
-def _stub(name: str, cell: LibraryCell) -> str:
-    directions = {BY_POSITION: "input", **cell.pins}
-    pins = ", ".join(f"{direction} \\{pin} " for pin, direction in directions.items())
-    return f"module {name}({pins}); endmodule\n"

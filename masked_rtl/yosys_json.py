@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.clocks import Latch
 from sharesmith._masked_rtl.draft import UNDEFINED, Draft
-from sharesmith._masked_rtl.formula import Formula, parse_formula
+from sharesmith._masked_rtl.formula import Formula, parse_formula, support, with_constants
+from sharesmith._masked_rtl.instances import Instances, Json
 from sharesmith._masked_rtl.liberty import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, Port
-from sharesmith._masked_rtl.yosys_cells import MUX, NOT_HARDWARE, yosys_cell
+from sharesmith._masked_rtl.yosys_cells import MUX, NOT_HARDWARE
 
-Json = Mapping[str, Any]
-BY_POSITION = "pin_by_position"
-"""The first port of each library cell's stub: only a connection by position reaches it."""
-_POWER_PIN = re.compile(r"V(DD|SS|CC|BB|PP)\w*|GND\w*|V(PWR|GND|PB|NB|NW|PW|BP|BN)", re.IGNORECASE)
 _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
 _LATCH_LEVELS = {"$_DLATCH_N_": 0, "$_DLATCH_P_": 1}
 _SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
@@ -41,7 +36,8 @@ class _Reader:
         locate: Callable[[str], str],
     ) -> None:
         self.module = module
-        self.library = library
+        self.instances = Instances(module, library)
+        self.stored: list[tuple[str, LibraryCell, Storage, dict[str, int], str]] = []
         self.locate = cache(locate)
         bits = [bit for wire in module["netnames"].values() for bit in wire["bits"]]
         highest = max((bit for bit in bits if isinstance(bit, int)), default=ONE)
@@ -61,9 +57,15 @@ class _Reader:
             if cell["type"] not in NOT_HARDWARE and not is_scratch:
                 self.read_cell(cell)
         # A variable that is only initialised, such as a table, is a constant.
+        driven = {pins[pin] for _, model, _, pins, _ in self.stored for pin in model.outputs}
         for net, value in self.initial.items():
-            if not self.draft.is_driven(net):
+            if not self.draft.is_driven(net) and net not in driven:
                 self.draft.add_cell(Cell("constant", (), net, value), "")
+        # Flip-flops come last, as what they are depends on which of their pins are tied.
+        tied = self.draft.tie_constants()
+        for kind, model, storage, pins, source in self.stored:
+            wired = {pin: tied.get(net, net) for pin, net in pins.items()}
+            self.add_flip_flop(kind, model, storage, wired, source)
         return self.draft.finish()
 
     def read_names(self) -> None:
@@ -101,6 +103,8 @@ class _Reader:
         wire = self.module["netnames"][name]
         place = self.place(wire) or self.draft.place
         if port["direction"] == "inout":
+            if self.instances.is_supply(name):
+                return
             raise InputError(f"{place}: port {name} is an inout. Make it an input or an output.")
         attributes = {key: str(value).strip() for key, value in wire["attributes"].items()}
         nets = tuple(self.net(bit, place) for bit in port["bits"])
@@ -109,58 +113,28 @@ class _Reader:
     def read_cell(self, cell: Json) -> None:
         kind, source = cell["type"], self.place(cell)
         place = source or self.draft.place
-        pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items() if bits}
         if kind.startswith("$_DLATCH"):
+            pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items()}
             # One with a set or a reset is no part of a clock gate.
             enable = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
             latch = Latch(pins["D"], enable, _LATCH_LEVELS.get(kind, 0))
             self.draft.add_latch(latch, pins["Q"], source)
             return
-        model = self.describe(kind, place)
-        if not {BY_POSITION, "$1"}.isdisjoint(cell["connections"]):
-            raise InputError(
-                f"{place}: this {kind} is connected by position, and a Liberty file gives pins no "
-                f"order. Connect them by name: {', '.join(f'.{pin}(...)' for pin in model.pins)}."
-            )
-        for pin, bits in cell["connections"].items():
-            if (pin not in model.pins and not _POWER_PIN.fullmatch(pin)) or len(bits) > 1:
-                raise InputError(
-                    f"{place}: the library's {kind} has no pin {pin} of {len(bits)} bit(s). "
-                    f"Its pins are {', '.join(model.pins)}. Correct the pin, or give the netlist's "
-                    "own library with --liberty FILE."
-                )
-        for pin in model.pins.keys() - pins.keys():
-            pins[pin] = UNDEFINED
-        for pin in model.outputs:
-            if not cell["connections"].get(pin):
-                pins[pin] = self.draft.new_net()
+        resolved = self.instances.resolve(cell, place)
+        if resolved is None:
+            return
+        model, wiring = resolved
+        pins = dict.fromkeys(model.pins, UNDEFINED)
+        pins |= {pin: self.net(bit, place) for pin, bit in wiring.items()}
+        pins |= {pin: self.draft.new_net() for pin in model.outputs if pin not in wiring}
         if model.storage:
-            self.add_flip_flop(kind, model, model.storage, pins, source)
+            self.stored.append((kind, model, model.storage, pins, source))
             return
         area = model.area
         for pin, formula in model.outputs.items():
             gate = _gate(kind, formula, pins, pins[pin], area)
             self.draft.add_cell(gate, source, is_mux=kind == MUX)
             area = 0.0
-
-    def describe(self, kind: str, place: str) -> LibraryCell:
-        model = self.library.get(kind) or yosys_cell(kind)
-        if model is None and kind.startswith("$"):
-            raise InputError(
-                f"{place}: this construct becomes a {kind} cell, which cannot be modelled. "
-                "Write it with gates and flip-flops that reset to a constant."
-            )
-        if model is None:
-            raise InputError(
-                f"{place}: unknown gate {kind}: nothing says what it computes. "
-                "Give the file that defines it, or its cell library with --liberty FILE."
-            )
-        if model.defect:
-            raise InputError(
-                f"{place}: the cell {kind} cannot be modelled: {model.defect}. "
-                "Map the design to gates and edge-triggered flip-flops."
-            )
-        return model
 
     def add_flip_flop(
         self, kind: str, model: LibraryCell, storage: Storage, pins: dict[str, int], source: str
@@ -183,17 +157,27 @@ class _Reader:
         }
         if storage.inverted_state in reads:
             pins[storage.inverted_state] = wire(_INVERSE, {"A": shown})
-        initial = self.initial.get(shown)
+        initial = self.initial.get(shown) if storage.initial is None else storage.initial
         for pin, formula in model.outputs.items():
             if pin != true_pin:
                 wire(formula, pins, pins[pin])
             if formula == inverse and pins[pin] in self.initial:
                 initial = 1 - self.initial[pins[pin]]
 
+        # An enable that is tied on leaves no path by which the flip-flop keeps its value.
+        tied = {pin: net for pin, net in pins.items() if net in (ZERO, ONE)}
+        kept = {storage.state, storage.inverted_state} & set(storage.next_state.variables)
+        unread = kept and kept - support(with_constants(storage.next_state, tied))
+        d, q = wire(storage.next_state, pins | dict.fromkeys(unread, ZERO)), shown
+
         # An asynchronous reset forces both what is stored next and what is shown now.
-        d, q = wire(storage.next_state, pins), shown
-        forced = [(_FORCED[key], getattr(storage, key)) for key in ("preset", "clear")]
-        resets = [(effect, wire(formula, pins)) for effect, formula in forced if formula]
+        resets = []
+        for key in ("preset", "clear"):
+            if formula := getattr(storage, key):
+                if not tied.keys() >= set(formula.variables):
+                    resets.append((_FORCED[key], wire(formula, pins)))
+                elif with_constants(formula, tied).truth:
+                    resets.append((_FORCED[key], ONE))
         for effect, reset in resets:
             d = wire(effect, {"A": d, "F": reset})
         for effect, reset in reversed(resets):

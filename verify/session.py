@@ -10,8 +10,9 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.progress import Progress
-from sharesmith._masked_rtl.liberty import Liberty, liberty_names
+from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, liberty_names, read_liberty
 from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.primitives.families import primitives_in
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.all_time import prove_all_time
@@ -144,6 +145,7 @@ class Session:
                 "Its cells are taken by name from the built-in library; give --liberty if they "
                 "are another's."
             )
+        self.note_primitives(netlist, liberty)
         left_out = "function and uniformity are" if self.notion == "probing" else "function is"
         self.scope.append(
             f"Beyond a sample of its outputs, its {left_out} NOT checked."
@@ -164,6 +166,13 @@ class Session:
         elif working.check:
             self.checks.append(working.check)
 
+    def note_primitives(self, netlist: Netlist, liberty: Liberty) -> None:
+        if primitives_in(netlist, read_liberty(liberty or GE_LIBRARY)):
+            self.scope.append(
+                "Its FPGA primitives are taken by name: a LUT is one gate that passes glitches "
+                "from all its inputs. Placement may yet pack two LUTs into one."
+            )
+
     def check_rtl(self, design: Design, liberty: Liberty, inputs: Inputs | None) -> None:
         netlist, roles = build_rtl(design, liberty, self.budget.seconds_left)
         self.files += design.verilog
@@ -172,6 +181,7 @@ class Session:
             self.scope.append(
                 f"Cells of {liberty_names(liberty)} in the Verilog are taken as they stand."
             )
+        self.note_primitives(netlist, liberty)
         self.checks.append(check_table(design, netlist, roles, self.budget, self.progress))
         notions = ["probing", "uniform"] if self.notion == "probing" else [self.notion]
         self._check_netlist(netlist, roles, notions, inputs, None)

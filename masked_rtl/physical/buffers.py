@@ -92,8 +92,8 @@ def add_buffers(netlist: Netlist, library: Library) -> Buffered:
     for gate in netlist.clock_gates:
         like = by_q[gate.clocked[0]]
         flip_flops.append(FlipFlop(gate.enable, nets))
-        pins = dict.fromkeys(like.inputs, gate.enable), {next(iter(like.outputs)): nets}
-        storage.append(Part(like.kind, *pins))
+        inputs = {pin: gate.enable if net > ONE else net for pin, net in like.inputs.items()}
+        storage.append(Part(like.kind, inputs, {next(iter(like.outputs)): nets}))
         nets += 1
 
     capacitance = cache(library.capacitance)

@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sharesmith._base.errors import require_integer
+from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.progress import Progress, silent
 from sharesmith._base.tools import missing_tool
 from sharesmith._masked_rtl.area import measure_netlist, nand_area
 from sharesmith._masked_rtl.core.drive import plan_requests
-from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, liberty_files, liberty_names
+from sharesmith._masked_rtl.liberty import (
+    GE_LIBRARY,
+    Liberty,
+    liberty_files,
+    liberty_names,
+    read_liberty,
+)
 from sharesmith._masked_rtl.physical.buffers import Buffered, add_buffers
 from sharesmith._masked_rtl.physical.cipher_workload import cipher_workload
 from sharesmith._masked_rtl.physical.energy import measure_energy
@@ -24,6 +30,7 @@ from sharesmith._masked_rtl.physical.tables import (
 )
 from sharesmith._masked_rtl.physical.timing import critical_delay
 from sharesmith._masked_rtl.physical.workload import sbox_workload
+from sharesmith._masked_rtl.primitives.families import primitives_in
 from sharesmith._masked_rtl.sbox_ports import check_ports
 from sharesmith._masked_rtl.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -68,6 +75,11 @@ def hardware_figures(
         return {}
     progress(f"Mapping to {liberty_names(method.liberty)}", 0, None)
     netlist = synthesize(design.verilog, design.top, liberty=method.liberty)
+    if primitives := primitives_in(netlist, read_liberty(method.liberty)):
+        raise InputError(
+            f"{design.top} has FPGA primitives, such as {primitives[0]}, which have no area in "
+            f"{liberty_names(method.liberty)}. Measure the design's RTL instead."
+        )
     mapped = measure_netlist(netlist)
     area_ge = mapped.area / nand_area(method.liberty)
     figures: Figures = {**vars(mapped), "area": round(mapped.area, 1), "area_ge": round(area_ge, 1)}

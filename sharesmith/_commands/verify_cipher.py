@@ -38,6 +38,7 @@ def check_cipher(
         with session.outside_tools("RTL"):
             timeout = session.budget.seconds_left
             netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
+            session.note_primitives(netlist, liberty)
             check_core(session, design, netlist)
     elif liberty or not has_c:
         raise InputError(
