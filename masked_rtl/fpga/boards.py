@@ -41,9 +41,11 @@ CW305 = FpgaBoard(
     clocks=("clk", "usb_clk"),
     inputs=("usb_din", "usb_addr", "usb_rdn", "usb_wrn", "usb_cen", "usb_trigger"),
     outputs=("trigger", "usb_drive", "usb_dout"),
-    # The script's own first step spends seconds on the vendor's other cells.
+    # The script's own first step spends seconds on the vendor's other cells. A recent Yosys
+    # maps with ABC9, which takes the sizes and delays of the LUTs from their specify blocks.
     synthesis=(
-        "read_verilog -lib +/xilinx/cells_sim.v; hierarchy -check -top sharesmith_cw305; "
+        "read_verilog -lib -specify +/xilinx/cells_sim.v; "
+        "hierarchy -check -top sharesmith_cw305; "
         "synth_xilinx -run prepare: -flatten -noiopad -noclkbuf -nobram -nolutram -nosrl -nodsp "
         "-nocarry -nowidelut"
     ),

@@ -14,8 +14,8 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.draft import Draft
 from sharesmith._masked_rtl.fpga.boards import FpgaBoard
 from sharesmith._masked_rtl.fpga.sources import Sources
+from sharesmith._masked_rtl.messages import DELETE_MESSAGES
 from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, Port
-from sharesmith._masked_rtl.yosys_cells import NOT_HARDWARE
 
 NETLIST_FILE = "mapped.json"
 _LUT = re.compile(r"SB_LUT4|LUT[1-6]|INV")
@@ -41,10 +41,11 @@ def map_to_luts(sources: Sources, board: FpgaBoard, folder: Path) -> Mapped:
     """Write `NETLIST_FILE` in a folder that holds the sources, and read that very file."""
     script = (
         f"{' '.join(sources.design_files)}; read_verilog sbox.v harness.v {board.verilog}; "
-        f"{board.synthesis} -top {board.top}; "
+        f"hierarchy -top {board.top}; {DELETE_MESSAGES}; {board.synthesis} -top {board.top}; "
         # Only now, and with no pass after it that could merge LUTs, do the modules go.
         "setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; flatten; "
-        f"hierarchy -top {board.top} -purge_lib; write_json {NETLIST_FILE}"
+        # A recent Yosys leaves a `$scopeinfo` for each, which an older nextpnr tries to place.
+        f"{DELETE_MESSAGES}; hierarchy -top {board.top} -purge_lib; write_json {NETLIST_FILE}"
     )
     for dialect in ("-sv", ""):
         arguments = ["-q", "-p", f"read_verilog {dialect} {script}"]
@@ -82,7 +83,7 @@ def read_mapped(module: Json, board: FpgaBoard) -> Netlist:
             draft.add_cell(_next_state(kind, pins, d), "")
             initial = int(str(cell["parameters"].get("INIT", "0")).endswith("1"))
             draft.add_flip_flop(FlipFlop(d, pins["Q"], initial), clocks[0], (), "")
-        elif kind not in NOT_HARDWARE:
+        else:
             raise InputError(
                 f"On the {board.chip} the design needs a {kind}, which cannot be checked. Use "
                 "only logic, and registers on the rising edge of clk with no asynchronous reset."

@@ -143,6 +143,8 @@ def _verilated(design, board):
     arguments = ["--cc", "--exe", "--build", "-o", "chip.so", "--top-module", "bench", "-Wno-WIDTH"]
     arguments += ["-CFLAGS", "-fPIC", "-LDFLAGS", "-shared", "-fno-const-bit-op-tree"]
     arguments += ["-DSHARESMITH_MERGE_GATES", "-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]
+    # This process has the system's C++ library, which is too old for the code of conda's compiler.
+    arguments += ["-MAKEFLAGS", "CXX=c++ LINK=c++"]
     files = [name for name in sources.files if name.endswith(".v")]
     run_tool("verilator", [*arguments, "bench.v", "driver.cpp", *files], cwd=folder)
     library = ctypes.CDLL(str(folder / "obj_dir" / "chip.so"))
