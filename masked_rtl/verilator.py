@@ -132,8 +132,15 @@ def build_bench(
 
 def _library_key(objects: Path) -> str:
     switches = re.findall(r"^VM_\w+ = .*", (objects / f"V{_BENCH}_classes.mk").read_text(), re.M)
-    versions = [run_tool(tool, ["--version"]).stdout for tool in ("verilator", "c++")]
+    versions = [run_tool(tool, ["--version"]).stdout for tool in ("verilator", _compiler(objects))]
     return digest([*switches, *versions, platform.machine(), os.environ.get("CXXFLAGS", "")])
+
+
+def _compiler(objects: Path) -> str:
+    """Verilator's makefile names the compiler, and conda's is not the system's `c++`."""
+    rule = "compiler: ; $(info $(firstword $(CXX)))"
+    arguments = ["-s", "--no-print-directory", "-f", f"V{_BENCH}.mk", "-f", "-", "compiler"]
+    return run_tool("make", arguments, cwd=objects, stdin=rule).stdout.partition("\n")[0]
 
 
 def _stage(files: Sequence[Path], folder: Path) -> list[str]:
