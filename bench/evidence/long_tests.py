@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 
 import pytest
 from cache import ROOT, cached
@@ -10,17 +11,22 @@ from cache import ROOT, cached
 from sharesmith._base.cache import digest
 
 
-def run_tests() -> str:
+def run_tests(arguments: list[str]) -> None:
     """A failure is not cached, so that each run shows its cause."""
-    if pytest.main(["-q", "-p", "no:cacheprovider", "-m", "long", str(ROOT / "tests")]):
+    if pytest.main(["-q", "-p", "no:cacheprovider", *arguments]):
         sys.exit(1)
-    return "Every long test passes."
+
+
+def inputs_digest() -> str:
+    """Hash what the tests read without importing it, and the test files, so a new one is run."""
+    read = [ROOT / "README.md", *(ROOT / "docs").rglob("*"), *ROOT.glob("tests/support/answers/*")]
+    read += ROOT.glob("tests/**/test_*.py")
+    return digest(path.read_bytes() for path in sorted(read) if path.is_file())
 
 
 def main() -> int:
-    read = [ROOT / "README.md", *(ROOT / "docs").rglob("*"), *ROOT.glob("tests/support/answers/*")]
-    key = digest(path.read_bytes() for path in sorted(read) if path.is_file())
-    print(cached("long_tests", key, run_tests))
+    cached("long_tests", inputs_digest(), partial(run_tests, ["-m", "long", str(ROOT / "tests")]))
+    print("Every long test passes.")
     return 0
 
 
