@@ -45,6 +45,12 @@ def with_orientation_checked(
 ) -> Source:
     """Question files that may hold a trace in each column. No labels would give that away."""
     count, samples = min(len(first.traces), len(second.traces)), first.traces.shape[1]
+    if count == 1 and first.channel and second.channel:
+        refusal = (
+            f"{both.name}: a file with one waveform is one trace, and a test needs many. Give a "
+            "folder of such files for each class."
+        )
+        return replace(both, refusals=[*both.refusals, refusal])
     if count < _MIN_ROWS or both.refusals:
         return both
     tops = [survey(part.traces) for part in (first, second)]

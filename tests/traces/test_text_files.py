@@ -127,3 +127,15 @@ def test_data_from_hexadecimal_lines(tmp_path, four):
     written(tmp_path / "p.txt", "00ff\n12\n")
     with pytest.raises(InputError, match="line 2: each line must be one hexadecimal string"):
         open_traces(four, data=data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("size", [1, 3])
+def test_lines_and_characters_may_span_reads(tmp_path, monkeypatch, encoding, size):
+    monkeypatch.setattr("sharesmith._traces.text._CHUNK_BYTES", size)
+    text = "\ufeff" * ("16" in encoding) + PLAIN.replace("\n", "\r\n").replace(
+        "-", "\N{MINUS SIGN}"
+    )
+    assert read_all(written(tmp_path / "a.csv", text.encode(encoding))).tolist() == VALUES
+    with pytest.raises(InputError, match="line 4: trace 3 has 2 values"):
+        read_all(written(tmp_path / "a.csv", (text + "1,2").encode(encoding)))

@@ -20,21 +20,22 @@ _KINDS = (
     (".txt",),
 )
 _NUMBER = re.compile(r"[0-9]+")
-_LECROY_CHANNEL, _CHANNEL = re.compile(r"^[CFMZ]\d"), re.compile(r"(?i:ch|channel)[ _]?\d(?!\d)")
+_CHANNEL = re.compile(r"^[CFMZ]\d(?!\d{3})|(?i:ch|channel)[ _]?\d(?!\d)")
 
 
 def read_folder(folder: Path, request: Request, read: Callable[[Path, Request], Source]) -> Source:
     visible = [entry for entry in folder.iterdir() if entry.name[0] != "."]
     given = {file.name for file in request.side_files if file.parent.resolve() == folder.resolve()}
     visible = [entry for entry in visible if entry.name not in given]
-    files = _trace_files(folder, visible)
-    request = replace(request, in_folder=True)
+    files, is_chosen = _one_channel(folder, _trace_files(folder, visible), request.dataset)
+    request = replace(request, in_folder=True, dataset=None if is_chosen else request.dataset)
     parts = [read(file, request) for file in files]
     channels = {channel_key(part.channel): part.channel for part in parts if part.channel}
     _require_one(folder, set(channels.values()))
     joined = join(str(folder), parts)
     others = sorted({entry.name for entry in visible} - {file.name for file in files})
-    skipped = [f"{folder}: only its {files[0].suffix} files are read, not {listed(others)}."]
+    kind = files[0].suffix + " files" + " of that channel" * is_chosen
+    skipped = [f"{folder}: only its {kind} are read, not {listed(others)}."]
     is_one_each = len(joined.traces) == len(files)
     return replace(
         joined,
@@ -55,18 +56,26 @@ def _trace_files(folder: Path, entries: Sequence[Path]) -> list[Path]:
             "trace file."
         )
     _require_one(folder, {file.suffix.lower() for file in files})
-    if files[0].suffix.lower() != ".trs":
-        for pattern in (_LECROY_CHANNEL, _CHANNEL):
-            _require_one(folder, {found[0] for f in files if (found := pattern.search(f.name))})
     return sorted(
         files, key=lambda file: (_NUMBER.sub(lambda n: n[0].zfill(20), file.name), file.name)
     )
 
 
-def _require_one(folder: Path, kinds: set[str]) -> None:
+def _one_channel(folder: Path, files: list[Path], wanted: str | None) -> tuple[list[Path], bool]:
+    """Where the files' names have several channels, keep the wanted one, and say so."""
+    tags = [found[0] if (found := _CHANNEL.search(file.name)) else "" for file in files]
+    channels = set(tags) - {""}
+    if len(channels) < 2 or files[0].suffix.lower() == ".trs":
+        return files, False
+    chosen = {tag for tag in channels if channel_key(tag) == channel_key(wanted or "")}
+    _require_one(folder, chosen or channels, ", or name one with --dataset")
+    return [file for file, tag in zip(files, tags, strict=True) if tag in chosen], True
+
+
+def _require_one(folder: Path, kinds: set[str], advice: str = "") -> None:
     if len(kinds) > 1:
         raise InputError(
-            f"{folder} mixes {' and '.join(sorted(kinds))} files. Give each its own folder."
+            f"{folder} mixes {' and '.join(sorted(kinds))} files. Give each its own folder{advice}."
         )
 
 

@@ -91,7 +91,10 @@ def _index(path: Path, file: IO[bytes]) -> tuple[dict[str, _Channel], list[str]]
             header, kind, point_bytes, data_bytes = _unpack(file, f"<IHH{length}")
             end = start + header + data_bytes
             if not file.tell() <= start + header <= end <= size:
-                raise ValueError(f"it ends in waveform {number:,}")
+                raise InputError(
+                    f"{path} ends in waveform {number:,}: it is truncated, or its header is wrong. "
+                    "Save it again, or as CSV."
+                )
             file.seek(end)
             if kind != _ANALOG and kind not in _BUFFERS:
                 others[label] = None

@@ -180,11 +180,14 @@ def _layout(table: Table, request: Request) -> _Layout | None:
     rises = width > 1 and (is_axis(times) or bool(timed and (np.diff(times) >= 0).all()))
     has_interval = any(_INTERVAL.match(cell.lower()) for cells in header for cell in cells)
     is_expected = has_interval or request.in_folder or request.dataset is not None
-    if not (rises or has_interval or (width == 1 and request.in_folder)):
-        return None
     columns = range(time + 1 if rises else 0, width)
-    names = _channel_names(header, columns)
-    if not (names or is_expected or (timed and len(columns) == 1)):
+    # Where spaces divide the cells, a name of two words would shift the names after it.
+    names = _channel_names([c for c in header if table.delimiter or len(c) == width], columns)
+    if rises:
+        is_export = names or is_expected or (timed and len(columns) == 1)
+    else:
+        is_export = (has_interval and names) or (width == 1 and (has_interval or request.in_folder))
+    if not is_export:
         return None
     numbered = [str(number + 1) for number in range(len(columns))]
     channels = dict(zip(names or numbered, columns, strict=True))

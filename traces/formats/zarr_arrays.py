@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.chunks import METADATA
 from sharesmith._traces.formats._named import named_source, trace_array
-from sharesmith._traces.rows import MemoryRows, Rows, fields_of, spans
+from sharesmith._traces.rows import (
+    FileRows,
+    JoinedRows,
+    MemoryRows,
+    Rows,
+    fields_of,
+    file_opener,
+    spans,
+)
 from sharesmith._traces.source import Request, Source, listed, reading
 
 SUFFIXES = (".zarr",)
@@ -47,11 +55,7 @@ def read(path: Path, request: Request) -> Source:
         attributes += [f"{name}/{key}".lstrip("/") for key in node.attrs]
         if hasattr(node, "shape"):
             name = name or "traces"
-            rows = (
-                _Array(node, f"{path}: {name}")
-                if node.shape
-                else MemoryRows(np.atleast_1d(node[()]))
-            )
+            rows = _rows(node, f"{path}: {name}")
             for key, field in fields_of(name, rows).items():
                 arrays[key], nodes[key] = field, node
     # Zarr reads a chunk that was never written, or was lost, as the fill value.
@@ -111,6 +115,32 @@ def _lacks_chunks(node: Any) -> bool:
         keys = map(node.metadata.encode_chunk_key, np.ndindex(*grid))
         held = sum((folder / key).is_file() for key in keys)
     return held < count
+
+
+def _rows(node: Any, name: str) -> Rows:
+    if not node.shape:
+        return MemoryRows(np.atleast_1d(node[()]))
+    # ot-sca's converter makes one plain chunk of a whole campaign, which Zarr would load whole.
+    is_plain = node.metadata.zarr_format == 2 and not (node.compressors or node.filters)
+    has_whole_rows = node.order == "C" and node.chunks[1:] == node.shape[1:]
+    array = _Array(node, name)
+    if not (is_plain and has_whole_rows and node.size) or _lacks_chunks(node):
+        return array
+    chunks = []
+    for number, (start, stop) in enumerate(spans(0, len(array), node.chunks[0])):
+        key = node.metadata.encode_chunk_key((number, *[0] * (node.ndim - 1)))
+        opener = file_opener(Path(node.store.root, key))
+        chunks.append(FileRows(name, opener, 0, (stop - start, *array.shape[1:]), array.dtype))
+    return _PlainArray(chunks, array)
+
+
+class _PlainArray(JoinedRows):
+    def __init__(self, chunks: list[FileRows], array: Rows) -> None:
+        super().__init__(chunks)
+        self._array = array
+
+    def transposed(self) -> Rows:
+        return self._array.transposed()
 
 
 class _Array(Rows):
