@@ -20,6 +20,7 @@ from sharesmith._traces.spelt_bytes import Base, SpeltBytes, spelt, words_in
 from sharesmith._traces.text import Table, is_number, read_table
 
 _UNNAMED = ("", "unnamed: 0")
+_NUMBERED = re.compile(r"(.*?)[\W_]*([0-9]{0,6})\W*")
 _INDEX_NAME = re.compile(r"#|(traces?|rows?)?[ _.-]*(index|idx|id|no|nr|num|number|i|n)?\.?")
 
 
@@ -148,7 +149,7 @@ def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
         first, columns = _data_layout(table, name)
         for number, cells in table.rows_from(first):
             try:
-                data.add(cells[columns])
+                data.add(_picked(cells, columns, len(table.head[first][1])))
             except ValueError as error:
                 raise InputError(f"{path}, line {number:,}: each line {error}.") from None
     try:
@@ -157,19 +158,33 @@ def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
         raise InputError(f"{path}: its bytes {error}.") from None
 
 
-def _data_layout(table: Table, name: str) -> tuple[int, slice]:
-    """Return the first row of data, and the columns that hold it."""
+def _data_layout(table: Table, name: str) -> tuple[int, list[int] | None]:
+    """Return the first row of data, and the columns that hold it, unless all do."""
     rows = [cells for _, cells in table.head]
     first = next((index for index, cells in enumerate(rows) if not _is_data_heading(cells)), 0)
-    names = [cell.strip().lower() for cell in rows[first - 1]] if first else []
-    if len(names) != len(rows[first]) or len(names) < 2:
-        return first, slice(None)
-    roles = [role_of(re.sub(r"[\W\d_]+$", "", cell)) for cell in names]
-    own = [column for column, role in enumerate(roles) if role == role_of(name)]
-    if own and own[-1] - own[0] == len(own) - 1:
-        return first, slice(own[0], own[-1] + 1)
+    headers = [cells for cells in rows[:first] if len(cells) == len(rows[first]) > 1]
+    if not headers:
+        return first, None
+    # Of a row of names and a row of units, the names are the more varied.
+    names = [cell.strip().lower() for cell in max(headers, key=lambda cells: len(set(cells)))]
+    parts = map(_NUMBERED.fullmatch, names)
+    own = sorted(
+        (int(part[2] or 0), column)
+        for column, part in enumerate(parts)
+        if part and role_of(part[1]) == role_of(name)
+    )
+    if own:
+        return first, [column for _, column in own]
     is_numbered = names[0] in _UNNAMED or _INDEX_NAME.fullmatch(names[0])
-    return first, slice(1 if is_numbered else 0, None)
+    return first, list(range(1, len(names))) if is_numbered else None
+
+
+def _picked(cells: list[str], columns: list[int] | None, width: int) -> list[str]:
+    if columns is None:
+        return cells
+    if not max(columns) < len(cells) <= width:
+        raise ValueError(f"must have {width} cells, as the header has")
+    return [cells[column] for column in columns]
 
 
 def _is_data_heading(cells: list[str]) -> bool:

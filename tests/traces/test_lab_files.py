@@ -70,9 +70,9 @@ def test_ot_sca_is_only_read(tmp_path):
     metadata = "create table metadata(data blob)", "insert into metadata values(x'80')"
     path = write_ot_sca(tmp_path / "run #1?.db", CODES, *metadata)
     before = contents(tmp_path)
-    assert not assert_scipys_t(path).warnings
+    assert_scipys_t(path)
     with open_traces(path) as traces:
-        assert traces.data_names == ["plaintext", "key", "x_pos", "y_pos"]
+        assert traces.data_names == ["plaintext", "key", "x_pos", "y_pos"] and not traces.warnings
         assert np.array_equal(traces.data("key", 5, 9), KEYS[5:9])
         assert traces.data("x_pos", 0, 2).tolist() == [3, 3]
         assert "pickled" in traces.source.unread[0]
@@ -262,6 +262,8 @@ def test_data_as_people_spell_it(tmp_path, kind):
         ("10 11\n12 13\n", "may be hexadecimal or decimal"),
         ("0x10 0x11\n0x12 0x13\n", [[16, 17], [18, 19]]),
         ("010 011\n012 013\n", [[10, 11], [12, 13]]),
+        ("pt1,pt0\n,dec\n200,1\n2,3\n", [[1, 200], [3, 2]]),
+        ("x,y\n,dec\n200,1\n2,3\n", [[200, 1], [2, 3]]),
         ("1 2\n3 4\n", [[1, 2], [3, 4]]),
         ("10\n11\n", [[16], [17]]),
         ("7\n200\n", [[7], [200]]),

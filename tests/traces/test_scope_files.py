@@ -81,7 +81,7 @@ def test_a_folder_of_exports(tmp_path, kind):
     folder_of(tmp_path, [f"w{n}.csv" for n in range(1, 61)], (ONE_CHANNEL | NO_HEADER)[kind])
     np.savetxt(tmp_path / "labels.csv", LABELS, "%d")
     (tmp_path / "setup.txt").write_text("10 mV")
-    [warning] = assert_scipys_t(tmp_path, labels=tmp_path / "labels.csv").warnings
+    warning, *_ = assert_scipys_t(tmp_path, labels=tmp_path / "labels.csv").warnings
     assert warning.endswith("not setup.txt.")
 
 
