@@ -115,19 +115,21 @@ def build_cipher_firmware(
 
 def _link_draft(design: Sources, board: Board, elf: Path) -> None:
     """A first link gives the code from which the last one's stack size and name are found."""
-    _link(board, elf, build_id=0, design_stack=8)
+    _link(board, elf, build_id=0, design_stack=8, ram_bytes=board.chip.ram_bytes)
     draft, _ = _read(elf, board.chip.flash_origin)
-    _require_room(design, board, "flash", len(draft), board.chip.flash_bytes)
+    _require_room(design, board, "flash", len(draft), [chip.flash_bytes for chip in board.chips])
 
 
 def _finish(design: Sources, board: Board, elf: Path, stack: int, warnings: str) -> Firmware:
-    chip = board.chip
-    draft, symbols = _read(elf, chip.flash_origin)
+    origin, sizes = board.chip.flash_origin, [chip.ram_bytes for chip in board.chips]
+    draft, symbols = _read(elf, origin)
     ram_bytes = symbols["sharesmith_bss_end"] - RAM_ORIGIN + HARNESS_STACK_BYTES + stack
-    _require_room(design, board, "RAM", ram_bytes, chip.ram_bytes)
+    _require_room(design, board, "RAM", ram_bytes, sizes)
     build_id = int.from_bytes(hashlib.sha256(draft).digest()[:4], "little")
-    warnings += _link(board, elf, build_id=build_id, design_stack=stack)
-    return Firmware(board, elf, *_read(elf, chip.flash_origin), ram_bytes, warnings)
+    # With its stack in the least RAM that will do, one image runs on each chip that has room.
+    least = min(size for size in sizes if size >= ram_bytes)
+    warnings += _link(board, elf, build_id=build_id, design_stack=stack, ram_bytes=least)
+    return Firmware(board, elf, *_read(elf, origin), ram_bytes, warnings)
 
 
 def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
@@ -161,10 +163,10 @@ def _compile_harness(shape: _Macros, board: Board, folder: Path, only: str = "")
     return warnings
 
 
-def _link(board: Board, elf: Path, *, build_id: int, design_stack: int) -> str:
+def _link(board: Board, elf: Path, *, build_id: int, design_stack: int, ram_bytes: int) -> str:
     symbols = {
         "flash_origin": board.chip.flash_origin,
-        "stack_top": RAM_ORIGIN + board.chip.ram_bytes,
+        "stack_top": RAM_ORIGIN + ram_bytes,
         "build_id": build_id,
         "design_stack": design_stack,
     }
@@ -210,9 +212,12 @@ def _stack_depth(elf: Path, signature: Signature, core: str) -> int:
     return len(stack.lstrip(_UNTOUCHED)) // 8 * 8 + 8
 
 
-def _require_room(design: Sources, board: Board, memory: str, needed: int, present: int) -> None:
-    if needed > present:
+def _require_room(
+    design: Sources, board: Board, memory: str, needed: int, sizes: list[int]
+) -> None:
+    if needed > max(sizes):
+        most = " at most" * (len(set(sizes)) > 1)
         raise InputError(
             f"The firmware for {design.name} needs {needed:,} bytes of {memory}, but "
-            f"{board.name} has {present:,}. Choose a larger board, or a smaller design."
+            f"{board.name} has {max(sizes):,}{most}. Choose a larger board, or a smaller design."
         )

@@ -44,9 +44,9 @@ def test_the_firmware_holds_the_code_that_verify_checks(board, tmp_path):
 @pytest.mark.parametrize(
     ("memory", "limit", "extra"),
     [
-        ("flash", "16,384", "static const char t[20000] = {1}; y[0][0] ^= t[x[0][0] & 8191];"),
-        ("RAM", "4,096", "static volatile char cells[5000]; cells[7] = 0;"),
-        ("RAM", "4,096", "volatile char stack[3900]; stack[0] = 0;"),
+        ("flash", "32,768", "static const char t[40000] = {1}; y[0][0] ^= t[x[0][0] & 8191];"),
+        ("RAM", "6,144", "static volatile char cells[7000]; cells[7] = 0;"),
+        ("RAM", "6,144", "volatile char stack[5950]; stack[0] = 0;"),
     ],
 )
 def test_too_large_a_design_is_refused_with_both_sizes(memory, limit, extra, tmp_path):

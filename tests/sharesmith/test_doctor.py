@@ -9,7 +9,7 @@ from sharesmith._commands import doctor as command
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._traces.boards import board_names
 from sharesmith._traces.boards.package import load_package, quietly
-from support.boards import no_waiting, plug_in  # noqa: F401
+from support.boards import no_waiting, plug_in, sabotage  # noqa: F401
 
 
 @pytest.fixture
@@ -80,6 +80,7 @@ def test_no_board_name_makes_it_drive_the_boot_or_the_reset_line(desk):
 
     def watch(**pins):
         driven.update(line for line in ("reset", "boot") if pins[line])
+        driven.update(() if pins["powered"] else ["power"])
         drive(**pins)
 
     desk.chip.drive = watch
@@ -105,9 +106,11 @@ def test_the_packages_own_look_at_an_stm32_erases_the_emulated_sam4s(desk):
     ],
     indirect=["desk"],
 )
-def test_flashing_the_wrong_family_erases_nothing(desk, command, named, cli, monkeypatch):
+def test_flashing_the_wrong_family_erases_nothing(desk, command, named, cli):
     before, pulses = programmed(desk), []
-    monkeypatch.setattr(time, "sleep", lambda s: pulses.append(s * desk.chip._is_boot_high))
+    sabotage(
+        time, "sleep", lambda sleep, s: (pulses.append(s * bool(desk.chip._boot_high)), sleep(s))
+    )
     printed = cli(command[0], desk.design.directory, *command[1:], named)
     assert printed.code == 2 and "Check that this is the board that you have" in printed.err
     assert desk.chip.flash.data == before

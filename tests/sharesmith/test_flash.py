@@ -127,7 +127,7 @@ def test_the_wrong_scope_is_named(desk, cli):
 def test_the_wrong_chip_is_not_erased(desk, cli):
     desk.chip.flash.data[:4] = b"mine"
     printed = cli("flash", gift().directory, "--board", "cw308-stm32f4")
-    assert_one_line(printed, "the id 0x422", "STM32F415 of cw308-stm32f4 has 0x413")
+    assert_one_line(printed, "the id 0x422", "STM32F405/415 of cw308-stm32f4 has 0x413")
     assert desk.chip.flash.data[:4] == b"mine"
     assert_let_go(desk)
 

@@ -2,8 +2,8 @@
 
 import json
 import tempfile
-import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -48,9 +48,8 @@ def firmware_for(design, board):
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    """Skip the pauses that real hardware needs, and build each firmware once."""
+    """Give up on a trigger at once, and build each firmware once."""
     load_package()
-    monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setattr(scope, "_TRIGGER_TIMEOUT_SECONDS", 0.002)
     monkeypatch.setattr(
         microcontroller, "build_firmware", lambda design, board, _: firmware_for(design, board.name)
@@ -60,15 +59,17 @@ def no_waiting(monkeypatch):
 class Desk:
     """A board that is plugged in for the whole test, so that the product takes the real path."""
 
-    def __init__(self, stack, board, design, scope_name):
+    def __init__(self, stack, board, design, scope_name, changes):
+        from sharesmith._traces.emulated import facts
         from sharesmith._traces.emulated.bench import EmulatedChip
         from sharesmith._traces.emulated.scopes import emulated_scope
         from sharesmith._traces.emulated.usb import Bus
 
         self.board, self.design, self._stack = board, design or gift(), stack
         self.firmware = firmware_for(self.design, board)
-        self.chip = EmulatedChip(BOARDS[board], self.firmware)
-        self.scope = emulated_scope(scope_name or BOARDS[board].scopes[0], self.chip)
+        self.facts = replace(facts.BOARDS[board], **changes)
+        self.chip = EmulatedChip(self.facts, self.firmware)
+        self.scope = emulated_scope(scope_name or self.facts.scope, self.chip)
         self.bus = Bus([self.scope])
         stack.enter_context(self.bus.plugged_in())
 
@@ -82,8 +83,8 @@ class Desk:
 @pytest.fixture
 def plug_in(no_waiting):
     with ExitStack() as stack:
-        yield lambda board="cwlite-stm32f3", design=None, scope=None: Desk(
-            stack, board, design, scope
+        yield lambda board="cwlite-stm32f3", design=None, scope=None, **changes: Desk(
+            stack, board, design, scope, changes
         )
 
 

@@ -15,11 +15,11 @@ from sharesmith._traces.boards.fpga_ports import find_cw305
 from sharesmith._traces.boards.link import Link, Refusal
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import INSTALL_ADVICE, load_package, quietly, usb_errors
+from sharesmith._traces.boards.programmers import sam_ba_answers
 from sharesmith._traces.boards.scope import Scope, one_line
 from sharesmith._traces.boards.usb import NoDevice, find_device
 
 _TESTED_PACKAGE = "6.0.0"
-_SAM_BA_BAUD, _SAM_BA_MS = 115_200, 250
 _STEPS = ("chipwhisperer", "usb", "scope", "target")
 
 
@@ -60,7 +60,7 @@ def _walk(name: str | None, emulate: bool, serial: str | None) -> Iterator[Check
             from sharesmith._traces.emulated.bench import microcontroller_bench
 
             board = board or BOARDS["husky-sam4s" if is_fpga else next(iter(BOARDS))]
-            stack.enter_context(microcontroller_bench(board).plugged_in())
+            stack.enter_context(microcontroller_bench(board.name).plugged_in())
         models = Fpga.scopes if is_fpga else board.scopes if board else tuple(SCOPES)
         device = find_device({SCOPES[model].product_id: model for model in models}, serial)
         yield Check("usb", "ok", f"{device.name} {device.serial} is plugged in, and can be opened")
@@ -101,7 +101,7 @@ def _check_target(scope: Scope, board: Board | None) -> Check:
         with suppress(Fault, Refusal):
             link.ask("v", reply=1)
             return Check("target", "ok", "its firmware answers in SimpleSerial 2.1")
-        if not _sam_ba_answers(scope):
+        if not sam_ba_answers(scope):
             return Check(
                 "target",
                 "note",
@@ -117,15 +117,6 @@ def _check_target(scope: Scope, board: Board | None) -> Check:
         f"The bootloader of a blank SAM4S answers, but {board.name} has an {board.chip.name}. "
         "Name the board that you have; 'sharesmith list' shows them.",
     )
-
-
-def _sam_ba_answers(scope: Scope) -> bool:
-    """A blank SAM4S starts its monitor by itself. End any stray command, and look for a prompt."""
-    port = scope.driver._get_usart()
-    port.init(_SAM_BA_BAUD)
-    port.flush()
-    port.write(b"\x80\x80##")
-    return b"\n\r>" in bytes(port.read(6, _SAM_BA_MS))
 
 
 def _numbers(version: str) -> list[int]:

@@ -14,7 +14,7 @@ from sharesmith._masked_c.firmware.replay import Words, digest
 from sharesmith._traces.boards.device import Bench
 from sharesmith._traces.boards.errors import BoardError, Cause, Fault
 from sharesmith._traces.boards.link import MAX_PAYLOAD, Link, Refusal
-from sharesmith._traces.boards.programmers import write_firmware
+from sharesmith._traces.boards.programmers import restart_target, write_firmware
 from sharesmith._traces.boards.scope import Scope
 
 _WORDS_PER_REPLY = MAX_PAYLOAD // 4
@@ -41,11 +41,12 @@ class FirmwareDevice(ABC, Generic[Built]):
         self._link: Link
         self._ms_per_trace = _LONGEST_CALL_MS
         self._seed, self._sent_seed = b"", b""
+        self._has_answered = True
 
     def emulate(self) -> Bench:
         from sharesmith._traces.emulated.bench import microcontroller_bench
 
-        return microcontroller_bench(self.firmware.board, self.firmware)
+        return microcontroller_bench(self.firmware.board.name, self.firmware)
 
     def program(self, scope: Scope) -> None:
         write_firmware(scope, self.firmware)
@@ -58,7 +59,9 @@ class FirmwareDevice(ABC, Generic[Built]):
 
     def recover(self, scope: Scope) -> None:
         self._sent_seed = b""
-        scope.reset_target()
+        # A reset that brought no answer is not tried alone again.
+        restart_target(scope, self.firmware.board, is_stuck=not self._has_answered)
+        self._has_answered = False
         self._link.resynchronise()
 
     def cycles(self) -> int:
@@ -118,6 +121,8 @@ class FirmwareDevice(ABC, Generic[Built]):
 
     def _ask(self, command: str, argument: int = 0, data: bytes = b"", **limits: int) -> bytes:
         try:
-            return self._link.ask(command, argument, data, **limits)
+            reply = self._link.ask(command, argument, data, **limits)
         except Refusal:  # the firmware refuses only a batch, when it has lost its seed
             raise Fault(Cause.RESET) from None
+        self._has_answered = True
+        return reply

@@ -20,6 +20,7 @@ from sharesmith._traces.boards.usb import find_device
 # The target's reply is read before the samples, so a trigger is either past or was missed.
 _TRIGGER_TIMEOUT_SECONDS = 0.25
 _RESET_SECONDS = 0.05
+_POWER_SECONDS = 0.2  # off and then on, as in NewAE's set-up script
 _BOOT_SECONDS = 0.025  # as long as the package holds an STM32's pins after a reset
 _MIN_SAMPLES = 129  # in wide use on real scopes, which fewer are not
 _FLAT_CODES = 1
@@ -107,14 +108,24 @@ class Scope:
     def set_gain(self, gain: float) -> None:
         self.driver.gain.db = self.gain = gain
 
-    def reset_target(self) -> None:
+    def reset_target(self, seconds: float = _RESET_SECONDS) -> None:
         """Pulse the reset line, with the boot line low so that the firmware starts."""
         pins = self.driver.io
         pins.pdic = "low"
         for level in ("low", "high_z"):
             pins.nrst = level
-            time.sleep(_RESET_SECONDS)
+            time.sleep(seconds)
         pins.pdic = "high_z"
+
+    def cycle_target_power(self) -> None:
+        """Switch the target off and on. A Nano has no such switch."""
+        pins = self.driver.io
+        try:
+            pins.target_pwr = False
+            time.sleep(_POWER_SECONDS)
+        finally:
+            pins.target_pwr = True
+        time.sleep(_POWER_SECONDS)
 
     def start_st_bootloader(self) -> None:
         """Reset the target with the boot line high, but only for the moment that an STM32 reads it.

@@ -2,44 +2,67 @@
 
 from __future__ import annotations
 
-from sharesmith._masked_c.firmware.boards import Board
 from sharesmith._masked_c.firmware.build import Firmware
 from sharesmith._traces.emulated.bootloaders import Bootloader, Flash, SamBa, StBootloader
+from sharesmith._traces.emulated.clock import Stopwatch
 from sharesmith._traces.emulated.core import Core
+from sharesmith._traces.emulated.facts import BOARDS, SAM4S_ERASE_SECONDS, BoardFacts
 from sharesmith._traces.emulated.scopes import emulated_scope
 from sharesmith._traces.emulated.usb import Bus
 from sharesmith._traces.emulated.wiring import Line, Pulse
 
 
-def microcontroller_bench(board: Board, firmware: Firmware | None = None) -> Bus:
+def microcontroller_bench(name: str, firmware: Firmware | None = None) -> Bus:
     """Return a blank board with its usual scope. See `EmulatedChip` for `firmware`."""
-    return Bus([emulated_scope(board.scopes[0], EmulatedChip(board, firmware))])
+    board = BOARDS[name]
+    return Bus([emulated_scope(board.scope, EmulatedChip(board, firmware))])
 
 
 class EmulatedChip:
-    """See `wiring.Wired`. It runs whatever was flashed; if that is `firmware`, its symbols help."""
+    """See `wiring.Wired`. It runs whatever was flashed; if that is `firmware`, its symbols help.
 
-    def __init__(self, board: Board, firmware: Firmware | None = None) -> None:
+    It is deaf while it starts. Too short a reset or power cut leaves it hung until a proper one.
+    """
+
+    def __init__(self, board: BoardFacts, firmware: Firmware | None = None) -> None:
         self.flash = Flash(board.chip)
         self.running: Bootloader | Core | None = None
         self._board, self._firmware = board, firmware
-        self._is_held = self._is_boot_high = self._boots_from_rom = False
+        self._is_hung = self._boots_from_rom = False
+        # Each runs while its line is in that state.
+        self._held: Stopwatch | None = None
+        self._unpowered: Stopwatch | None = None
+        self._boot_high: Stopwatch | None = None
+        self._since_start: Stopwatch | None = None
         self._clock_hz = 0.0
 
-    def drive(self, *, reset: bool, boot: bool, clock_hz: float) -> None:
-        if boot and not self._is_boot_high and not reset:
+    def drive(self, *, reset: bool, boot: bool, clock_hz: float, powered: bool) -> None:
+        delays = self._board.chip.delays
+        if self._boot_high is None:
+            if boot and not reset:
+                self._hold_erase()
+        elif self._boot_high.seconds >= SAM4S_ERASE_SECONDS:
             self._hold_erase()
-        self._is_boot_high = boot
-        if reset or self._is_held:
-            self.running, self._boots_from_rom = None, boot
-        self._is_held, self._clock_hz = reset, clock_hz
+        if self._held and not reset:
+            self._restart(boot, is_clean=self._held.seconds >= delays.reset)
+        if self._unpowered and powered:
+            is_drained = self._unpowered.seconds >= delays.power_off
+            self.flash.awaits_power_cycle &= not is_drained
+            self._restart(boot, is_clean=is_drained)
+        self._boot_high = (self._boot_high or Stopwatch()) if boot else None
+        self._held = (self._held or Stopwatch()) if reset else None
+        self._unpowered = None if powered else self._unpowered or Stopwatch()
+        self._clock_hz = clock_hz
+        if reset or not powered:
+            self.running = None
         if isinstance(self.running, Core):
             self.running.clock_hz = clock_hz
 
     def exchange(self, data: bytes, line: Line) -> bytes:
-        if self._is_boot_high:
+        if self._boot_high:
             self._hold_erase()
-        if self._is_held:
+        is_starting = self._since_start and self._since_start.seconds < self._board.chip.delays.boot
+        if self._held or self._unpowered or self._is_hung or is_starting:
             return b""
         self.running = self.running or self._start()
         return self.running.exchange(data, line)
@@ -50,16 +73,19 @@ class EmulatedChip:
     def _hold_erase(self) -> None:
         """On a SAM4S the boot line is ERASE, which ignores a short pulse.
 
-        The model has no clock, so it errs towards erasing: a pulse counts as short only if it
-        begins during a reset, and ends before the next serial byte.
+        USB takes no time here, so the model errs towards erasing: a pulse counts as short only if
+        it also begins during a reset, and ends before the next serial byte.
         """
         if self._board.chip.family == "sam4s":
             self.flash.erase()
             self.running = None
 
+    def _restart(self, boot: bool, *, is_clean: bool) -> None:
+        self._boots_from_rom, self._is_hung, self._since_start = boot, not is_clean, Stopwatch()
+
     def _start(self) -> Bootloader | Core:
-        if not self.flash.is_bootable:
+        if not self.flash.is_bootable or self.flash.awaits_power_cycle:
             return SamBa(self.flash)
-        if self._boots_from_rom:
+        if self._boots_from_rom and self._board.chip.family != "sam4s":
             return StBootloader(self.flash)
         return Core(self._board, bytes(self.flash.data), self._firmware, self._clock_hz)

@@ -11,7 +11,7 @@ from operator import xor
 import unicorn
 from unicorn import arm_const
 
-from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Chip
+from sharesmith._traces.emulated.facts import GARBLED_SAM4S_ID, RAM_ORIGIN, ChipFacts
 from sharesmith._traces.emulated.wiring import Line
 
 # A dialogue yields how many bytes it needs next, and is sent them.
@@ -19,10 +19,12 @@ Dialogue = Generator[int, bytes, None]
 
 
 class Flash:
-    """Memory that keeps its contents through a reset."""
+    """What a chip keeps through a reset: its memory, and the state of its faults."""
 
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: ChipFacts) -> None:
         self.chip = chip
+        self.ids_to_garble = chip.garbled_ids
+        self.awaits_power_cycle = False
         self.data = bytearray(chip.flash_bytes)
         self.erase()
 
@@ -101,11 +103,18 @@ class StBootloader(Bootloader):
     def _transfer(self, command: int) -> Dialogue:
         field = yield 5
         address = int.from_bytes(field[:4], "big")
-        if not self._acknowledge(reduce(xor, field) == 0 and self.flash.holds(address, 1)):
+        is_size = command == self.READ and address == self.flash.chip.flash_size_address
+        is_known = is_size or self.flash.holds(address, 1)
+        if not self._acknowledge(reduce(xor, field) == 0 and is_known):
             return
         (last,) = yield 1
         fits = self.flash.holds(address, last + 1)
-        if command == self.READ:
+        if is_size:
+            if self._acknowledge((yield 1)[0] ^ last == 0xFF):
+                self._said += struct.pack("<H", len(self.flash.data) // 1024).ljust(
+                    last + 1, b"\xff"
+                )
+        elif command == self.READ:
             if self._acknowledge((yield 1)[0] ^ last == 0xFF and fits):
                 self._said += self.flash.read(address, last + 1)
         else:
@@ -165,10 +174,13 @@ class SamBa(Bootloader):
                     self._run_applet(address)
 
     def _read_word(self, address: int) -> int:
+        if address == self._CHIP_ID and self.flash.ids_to_garble:
+            self.flash.ids_to_garble -= 1
+            return GARBLED_SAM4S_ID
         return {
             self._CHIP_ID: self.flash.chip.identifier,
             self._FLASH_STATUS: 1,
-            self._FLASH_RESULT: self.flash.is_bootable << 1,
+            self._FLASH_RESULT: (self.flash.is_bootable and not self.flash.awaits_power_cycle) << 1,
         }.get(address, 0)
 
     def _write_word(self, address: int, value: int) -> None:
@@ -183,6 +195,7 @@ class SamBa(Bootloader):
                 self.flash.write(page, bytes(self._cpu.mem_read(page, self._PAGE)))
             elif (command, argument) == (self._SET_BIT, 1):
                 self.flash.is_bootable = True
+                self.flash.awaits_power_cycle = self.flash.chip.needs_power_cycle
             self._show_flash()
 
     def _show_flash(self) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import unicorn
 from unicorn import arm_const
 
-from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
 from sharesmith._masked_c.firmware.build import Firmware
+from sharesmith._traces.emulated.facts import RAM_ORIGIN, BoardFacts
 from sharesmith._traces.emulated.peripherals import Peripherals, peripherals_of
 from sharesmith._traces.emulated.power import recorder_for
 from sharesmith._traces.emulated.wiring import Line, Pulse
@@ -31,7 +31,7 @@ class Core:
     """
 
     def __init__(
-        self, board: Board, flash: bytes, firmware: Firmware | None, clock_hz: float
+        self, board: BoardFacts, flash: bytes, firmware: Firmware | None, clock_hz: float
     ) -> None:
         chip = board.chip
         self.clock_hz = clock_hz
@@ -48,7 +48,7 @@ class Core:
         self.cpu.mmio_map(
             _SYSTEM_ORIGIN, _SYSTEM_SIZE, self._read_system, None, lambda *_: None, None
         )
-        self._recorder = recorder_for(self.cpu, chip, flash, firmware)
+        self._recorder = recorder_for(self.cpu, board, flash, firmware)
 
         stack, self._next = struct.unpack_from("<II", flash)
         self.cpu.reg_write(arm_const.UC_ARM_REG_SP, stack)

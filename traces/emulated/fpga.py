@@ -12,8 +12,7 @@ from sharesmith._masked_rtl.fpga.build import FpgaBuild
 from sharesmith._masked_rtl.fpga.chip import Chip, MappedChip
 from sharesmith._masked_rtl.fpga.protocol import END
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires, Wires
-from sharesmith._traces.boards.fpga_ports import CW305_PRODUCT_ID
-from sharesmith._traces.boards.models import SCOPES, ScopeModel
+from sharesmith._traces.emulated.facts import CW305_PRODUCT_ID, SCOPES, ScopeFacts
 from sharesmith._traces.emulated.scopes import EmulatedScope, Husky, OpenAdc, emulated_scope
 from sharesmith._traces.emulated.usb import Bus, UsbDevice
 from sharesmith._traces.emulated.wiring import Line, Pulse
@@ -31,7 +30,7 @@ def cw305_bench(build: FpgaBuild, image: bytes, scope: str = "Husky") -> Bus:
 
 def ice40_bench(build: FpgaBuild, image: bytes, scope: str = "Husky") -> Bus:
     """Return a scope with a blank iCE40."""
-    kind = _HuskyWithSpi if SCOPES[scope].is_husky else _ScopeWithSpi
+    kind = _HuskyWithSpi if SCOPES[scope].segment_samples else _ScopeWithSpi
     return Bus([kind(SCOPES[scope], EmulatedFpga(build, image, SerialWires))])
 
 
@@ -64,9 +63,10 @@ class EmulatedFpga:
             if self.wires is None and len(self._stream) >= len(image) and image in self._stream:
                 self.wires = self._kind(make_chip(), self._framing)
 
-    def drive(self, *, reset: bool, boot: bool, clock_hz: float) -> None:
+    def drive(self, *, reset: bool, boot: bool, clock_hz: float, powered: bool) -> None:
         self.clock_hz = clock_hz
-        if reset and self._kind is SerialWires:  # there, nRST is the FPGA's CRESET
+        # There, nRST is the FPGA's CRESET, and the scope is its supply.
+        if (reset or not powered) and self._kind is SerialWires:
             self.erase()
 
     def exchange(self, data: bytes, line: Line) -> bytes:
@@ -93,7 +93,7 @@ class _ScopeWithSpi(OpenAdc):
 
     _SPI, _SPI_DATA = 0x35, 0xA4
 
-    def __init__(self, model: ScopeModel, target: EmulatedFpga) -> None:
+    def __init__(self, model: ScopeFacts, target: EmulatedFpga) -> None:
         super().__init__(model, target)
         self.fpga = target
 

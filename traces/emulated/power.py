@@ -10,15 +10,16 @@ import unicorn
 from numpy.typing import NDArray
 from unicorn import arm_const
 
-from sharesmith._masked_c.firmware.boards import Chip
 from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
 from sharesmith._masked_c.firmware.replay import Words
 from sharesmith._traces.boards.errors import BoardError
+from sharesmith._traces.emulated.facts import BoardFacts, Level
 from sharesmith._traces.emulated.lifted import LiftedCall, lifted_call
 from sharesmith._traces.emulated.wiring import Pulse
 from sharesmith._traces.wordsim import run_program
 
-_BITS_AT_FULL_SCALE, _BITS_AT_REST, _NOISE_BITS = 640, 32, 2
+# The bits that toggle in a usual and in a heavy cycle of masked code: a board's mean and its dip.
+_USUAL_BITS, _HEAVY_BITS, _NOISE_BITS = 32, 90, 2
 _GENERATOR_BYTES = 48
 _MAX_STEPS = 100_000
 _REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(13)]
@@ -34,19 +35,19 @@ class Recorder(Protocol):
     def take_pulses(self) -> list[Pulse]: ...
 
 
-def recorder_for(cpu: Any, chip: Chip, flash: bytes, firmware: Firmware | None) -> Recorder:
+def recorder_for(cpu: Any, board: BoardFacts, flash: bytes, firmware: Firmware | None) -> Recorder:
     """The lifted program stands for the flash only if the flash holds its very bytes."""
     if firmware is None or not flash.startswith(firmware.image):
-        return Stepper(cpu, chip, None)
+        return Stepper(cpu, board, None)
     lifted = lifted_call(firmware)
-    return Replayer(cpu, firmware, lifted) if lifted else Stepper(cpu, chip, firmware)
+    return Replayer(cpu, board.level, firmware, lifted) if lifted else Stepper(cpu, board, firmware)
 
 
 class Replayer:
     """Gives the words that the core holds at the rising edge to the simulator of `sim-m4`."""
 
-    def __init__(self, cpu: Any, firmware: Firmware, lifted: LiftedCall) -> None:
-        self._cpu, self._firmware, self._lifted = cpu, firmware, lifted
+    def __init__(self, cpu: Any, level: Level, firmware: Firmware, lifted: LiftedCall) -> None:
+        self._cpu, self._level, self._firmware, self._lifted = cpu, level, firmware, lifted
         self._cycles = LEAD_CYCLES + int(lifted.cycles.sum()) + TRAIL_CYCLES
         self._inputs: list[Words] = []
         self._outputs: list[Words] = []
@@ -75,7 +76,7 @@ class Replayer:
                 "on more than its arguments. Remove what it keeps from one call to the next."
             )
         pulses = [
-            _pulse(np.repeat(row / cycles, cycles), seed)
+            _pulse(np.repeat(row / cycles, cycles), self._level, seed)
             for row, seed in zip(toggles, self._seeds, strict=True)
         ]
         self._inputs, self._outputs, self._seeds = [], [], []
@@ -89,8 +90,9 @@ class Replayer:
 class Stepper:
     """Follows any code, one instruction at a time. It is slow, and sees only the registers."""
 
-    def __init__(self, cpu: Any, chip: Chip, firmware: Firmware | None) -> None:
-        self._cpu, self._firmware = cpu, firmware
+    def __init__(self, cpu: Any, board: BoardFacts, firmware: Firmware | None) -> None:
+        self._cpu, self._level, self._firmware = cpu, board.level, firmware
+        chip = board.chip
         start = firmware.symbols["sharesmith_design_start"] if firmware else chip.flash_origin
         end = chip.flash_origin + chip.flash_bytes
         cpu.hook_add(unicorn.UC_HOOK_CODE, self._step, begin=start, end=end)
@@ -109,7 +111,7 @@ class Stepper:
         bits = np.unpackbits(moved.view(np.uint8), axis=1).sum(axis=1)
         self._falls += 1
         seed = _seed(self._cpu, self._firmware) if self._firmware else self._falls
-        self._pulses.append(_pulse(bits, seed))
+        self._pulses.append(_pulse(bits, self._level, seed))
         return len(self._pulses[-1].power)
 
     def take_pulses(self) -> list[Pulse]:
@@ -133,9 +135,8 @@ def _seed(cpu: Any, firmware: Firmware) -> int:
     return int.from_bytes(hashlib.blake2b(state, digest_size=8).digest(), "little")
 
 
-def _pulse(bits: NDArray[Any], seed: int) -> Pulse:
+def _pulse(bits: NDArray[Any], level: Level, seed: int) -> Pulse:
     power = np.zeros(LEAD_CYCLES + len(bits) + TRAIL_CYCLES, np.float32)
     power[LEAD_CYCLES : LEAD_CYCLES + len(bits)] = bits
-    return Pulse(
-        (power - _BITS_AT_REST) / _BITS_AT_FULL_SCALE, _NOISE_BITS / _BITS_AT_FULL_SCALE, seed
-    )
+    per_bit = (level.lowest - level.mean) / (_HEAVY_BITS - _USUAL_BITS)
+    return Pulse((power - _USUAL_BITS) * per_bit, _NOISE_BITS * abs(per_bit), seed, level.mean)

@@ -8,17 +8,10 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._traces.boards.models import DEFAULT_GAIN_DB, SCOPES, ScopeModel
+from sharesmith._traces.emulated.facts import LOGGED_GAIN_DB, SCOPES, ScopeFacts
 from sharesmith._traces.emulated.usb import UsbDevice
 from sharesmith._traces.emulated.wiring import Line, Pulse, Wired
 
-_IDENTITIES = {
-    "Nano": ("ChipWhisperer Nano", (0, 66, 0), 0),
-    "Lite": ("ChipWhisperer Lite", (0, 65, 0), 8),
-    "Pro": ("ChipWhisperer CW1200", (1, 62, 0), 9),
-    "Husky": ("ChipWhisperer Husky", (1, 5, 0), 10),
-    "Husky Plus": ("ChipWhisperer Husky Plus", (1, 1, 0), 11),
-}
 _UART_DATA, _UART_CONFIG = 0x1A, 0x1B
 _UART_INIT, _UART_WAITING = 0x10, 0x14
 _UART_BUFFER_BYTES = 200
@@ -31,16 +24,15 @@ Codes = NDArray[np.uint16]
 def emulated_scope(name: str, target: Wired) -> EmulatedScope:
     """Return a scope of a model in `SCOPES`, wired to a target."""
     model = SCOPES[name]
-    kind = Husky if model.is_husky else OpenAdc if model.has_fpga else Nano
+    kind = Husky if model.segment_samples else OpenAdc if model.hardware_type else Nano
     return kind(model, target)
 
 
 class EmulatedScope(UsbDevice):
     """The serial port and the ADC, which all models have."""
 
-    def __init__(self, model: ScopeModel, target: Wired) -> None:
-        product, version, self._hardware_type = _IDENTITIES[model.name]
-        super().__init__(model.product_id, product, version)
+    def __init__(self, model: ScopeFacts, target: Wired) -> None:
+        super().__init__(model.product_id, model.product, model.version)
         self.model = model
         self.target = target
         self.line = Line(38_400)
@@ -81,11 +73,11 @@ class EmulatedScope(UsbDevice):
         power = np.zeros(-(-(offset % rate + samples) // rate), np.float32)
         active = pulse.power[offset // rate :][: len(power)]
         power[: len(active)] = active
-        level = (power[:, None] * shape + ripple).ravel()[offset % rate :][:samples]
+        level = (power[:, None] * shape + (ripple + pulse.rest)).ravel()[offset % rate :][:samples]
         generator = np.random.default_rng([pulse.seed, offset])
         level += generator.standard_normal(samples, np.float32) * np.float32(pulse.noise)
         codes = 1 << self.model.bits
-        scaled = level * np.float32(codes * 10 ** ((gain - DEFAULT_GAIN_DB) / 20)) + codes // 2
+        scaled = level * np.float32(codes * 10 ** ((gain - LOGGED_GAIN_DB) / 20)) + codes // 2
         digitised: Codes = scaled.clip(0, codes - 1).astype(np.uint16)
         return digitised
 
@@ -113,7 +105,7 @@ class Nano(EmulatedScope):
     _BOOT, _RESET = 0x10, 0x40
     _PLL_HZ = 240e6
 
-    def __init__(self, model: ScopeModel, target: Wired) -> None:
+    def __init__(self, model: ScopeFacts, target: Wired) -> None:
         super().__init__(model, target)
         self._settings: defaultdict[int, bytes] = defaultdict(lambda: bytes(8))
         self._pins = {self._BOOT: self._INPUT, self._RESET: self._INPUT}
@@ -132,6 +124,7 @@ class Nano(EmulatedScope):
                 reset=self._pins[self._RESET] in (self._OUTPUT, self._LOW),
                 boot=self._pins[self._BOOT] == self._HIGH,
                 clock_hz=divisor and self._PLL_HZ / divisor,
+                powered=True,
             )
 
     def read_request(self, request: int, value: int, length: int) -> bytes:
@@ -145,7 +138,7 @@ class Nano(EmulatedScope):
         return self._codes(min(length, self.model.max_samples)).astype(np.uint8).tobytes()
 
     def _acquisition(self) -> tuple[int, int, float]:
-        return 0, int.from_bytes(self._settings[self._SAMPLES], "little"), DEFAULT_GAIN_DB
+        return 0, int.from_bytes(self._settings[self._SAMPLES], "little"), LOGGED_GAIN_DB
 
 
 class OpenAdc(EmulatedScope):
@@ -156,13 +149,14 @@ class OpenAdc(EmulatedScope):
     _VERSION, _SAMPLES, _BYTES_READY, _TRIGGER_LENGTH, _OFFSET = 10, 16, 18, 20, 26
     _CLOCK_OUT, _RECONFIGURATION, _PINS = 38, 52, 55
     _HIGH_GAIN, _ARM, _FORCE = 0x02, 0x08, 0x40
+    _POWER_OFF = 0x02
     _SYSTEM_HZ = 96_000_000
     _SYNC = b"\xac"
 
-    def __init__(self, model: ScopeModel, target: Wired) -> None:
+    def __init__(self, model: ScopeFacts, target: Wired) -> None:
         super().__init__(model, target)
         self._registers: defaultdict[int, bytearray] = defaultdict(lambda: bytearray(8))
-        self._set(self._VERSION, self._hardware_type << 11)
+        self._set(self._VERSION, model.hardware_type << 11)
         self._set(self._SYSTEM_CLOCK, self._SYSTEM_HZ)
         self._set(self._SAMPLES, model.max_samples + 45)
 
@@ -233,7 +227,10 @@ class OpenAdc(EmulatedScope):
         pins = self._registers[self._PINS][6]
         is_clocked = self._get(self._CLOCK_OUT) >> 5 & 3 == 2
         self.target.drive(
-            reset=pins & 3 == 1, boot=pins >> 4 & 3 == 3, clock_hz=is_clocked * self._clock_hz()
+            reset=pins & 3 == 1,
+            boot=pins >> 4 & 3 == 3,
+            clock_hz=is_clocked * self._clock_hz(),
+            powered=not self._registers[self._PINS][5] & self._POWER_OFF,
         )
 
     def _get(self, address: int) -> int:
@@ -253,7 +250,7 @@ class Husky(OpenAdc):
     _MANAGER_PORTS = (30, 41, 62, 64, 68)
     _CRYSTAL_HZ = 12e6
 
-    def __init__(self, model: ScopeModel, target: Wired) -> None:
+    def __init__(self, model: ScopeFacts, target: Wired) -> None:
         super().__init__(model, target)
         self._set(self._MAX_SAMPLES, model.max_samples)
         self._set(self._MAX_SEGMENT_SAMPLES, model.segment_samples)

@@ -9,7 +9,9 @@ from typing import Any
 
 import usb1
 
-from sharesmith._traces.boards.models import EMULATED_SERIAL, VENDOR_ID
+from sharesmith._traces.boards.models import EMULATED_SERIAL
+from sharesmith._traces.emulated.clock import emulated_time
+from sharesmith._traces.emulated.facts import VENDOR_ID
 
 _READ_BULK, _WRITE_BULK, _READ_CONTROL, _WRITE_CONTROL = 0x10, 0x11, 0x12, 0x13
 _FIRMWARE_VERSION = 0x17
@@ -101,7 +103,8 @@ class Bus:
         real = usb1.USBContext
         usb1.USBContext = lambda: self
         try:
-            yield
+            with emulated_time():
+                yield
         finally:
             usb1.USBContext = real
 

@@ -15,12 +15,14 @@ class Pulse:
 
     `power` has a value for each clock cycle. It and `noise`, a standard deviation, are parts of
     the ADC's range at the default gain, around 0: past 0.5 either way they clip. `seed` names the
-    operation, so that its noise does not depend on what ran before it.
+    operation, so that its noise does not depend on what ran before it. `rest` is the level that
+    the power adds to, in the same unit.
     """
 
     power: NDArray[np.float32]
     noise: float
     seed: int
+    rest: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Line:
 class Wired(Protocol):
     """The far end of the scope's 20-pin cable."""
 
-    def drive(self, *, reset: bool, boot: bool, clock_hz: float) -> None:
+    def drive(self, *, reset: bool, boot: bool, clock_hz: float, powered: bool) -> None:
         """Follow the pins: `reset` is nRST held low, `boot` is PDIC high, 0 Hz is no clock."""
 
     def exchange(self, data: bytes, line: Line) -> bytes:

@@ -69,7 +69,7 @@ def test_the_samples_come_from_the_flash_and_not_from_the_build(plug_in):
     from support.boards import firmware_for
 
     desk = plug_in("cwnano", own_design(COPY + UNMASK))
-    desk.scope.target = EmulatedChip(BOARDS["cwnano"], firmware_for(own_design(), "cwnano"))
+    desk.scope.target = EmulatedChip(desk.facts, firmware_for(own_design(), "cwnano"))
     assert abs_t(desk.open(), ON, 60).max() > 8
 
 
@@ -119,7 +119,7 @@ def test_the_gain_suits_every_campaign(strength, plug_in):
 @pytest.mark.parametrize("board", ["cwlite-stm32f3", "cwnano", "husky-sam4s"])
 def test_offset_and_samples_choose_a_part_and_say_so(board, plug_in):
     desk = plug_in(board)
-    gain = None if board == "cwnano" else 30
+    gain = {"cwnano": None, "husky-sam4s": 25}.get(board, 35)
     whole = desk.open(gain=gain)
     expected = whole.capture_block(ON, 0, 4).traces.astype(float)
     # In the busy part of the call: the quiet cycles at its start all look alike.

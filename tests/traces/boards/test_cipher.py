@@ -88,7 +88,7 @@ def test_a_design_that_is_too_large_is_refused_with_both_sizes(
 ):
     nano = boards.BOARDS["cwnano"]
     monkeypatch.setitem(
-        boards.BOARDS, "cwnano", replace(nano, chip=replace(nano.chip, **{field: 512}))
+        boards.BOARDS, "cwnano", replace(nano, chips=(replace(nano.chip, **{field: 512}),))
     )
     with pytest.raises(InputError, match=rf"needs [\d,]+ bytes of {memory}, but cwnano has 512"):
         CipherDevice.build(experiment_on(pocket()), "cwnano", tmp_path)

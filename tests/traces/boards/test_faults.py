@@ -290,7 +290,7 @@ def test_a_capture_resumes_with_no_trace_lost_or_doubled(
 
 
 KILLED_IN_SECOND_BLOCK = """
-import os, signal, sys, time
+import os, signal, sys
 import sharesmith
 from sharesmith._traces.boards.microcontroller import Microcontroller
 
@@ -299,7 +299,7 @@ def run(device, first, count, original=Microcontroller.run):
         os.kill(os.getpid(), signal.SIGKILL)
     original(device, first, count)
 
-Microcontroller.run, time.sleep = run, lambda seconds: None
+Microcontroller.run = run
 sharesmith.capture(sys.argv[1], target="husky-sam4s", emulate=True, n=400, output=sys.argv[2])
 """
 

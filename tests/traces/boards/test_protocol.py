@@ -13,6 +13,7 @@ from sharesmith._traces.boards.link import crc8
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign import Campaign
 from sharesmith._traces.emulated.core import Core
+from sharesmith._traces.emulated.facts import BOARDS
 from sharesmith._traces.emulated.wiring import Line
 from support.boards import COPY, firmware_for, gift, own_design, sabotage
 
@@ -22,7 +23,7 @@ GOOD = bytes.fromhex("03650102eb00")
 
 def core_of(board="cwlite-stm32f3", design=None, clock_hz=7.37e6):
     firmware = firmware_for(design or gift(), board)
-    return Core(firmware.board, firmware.image, firmware, clock_hz), firmware
+    return Core(BOARDS[board], firmware.image, firmware, clock_hz), firmware
 
 
 def frame(command, argument=0, data=b"", length=None, crc=None):
