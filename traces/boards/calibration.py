@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._traces.boards.device import Timeline
 from sharesmith._traces.boards.errors import BoardError, Cause
 from sharesmith._traces.boards.models import DEFAULT_GAIN_DB, ScopeModel
 from sharesmith._traces.boards.rig import Rig
@@ -67,10 +69,11 @@ class Calibration:
 
 def calibrate(rig: Rig, request: Request, entries: int) -> Calibration:
     """Find settings for masks on and off, and for each of `entries` fixed inputs."""
-    length = max(_trigger_samples(rig, first) for first in _pilots(rig, entries))
+    length = max(_trigger_samples(rig, first) for _, first in _pilots(rig, entries))
     model = rig.scope.model
     rate = model.samples_per_cycle
-    start, stop = rig.device.timeline(length // rate, emulated=rig.scope.emulated).shown
+    timeline = rig.device.timeline(length // rate, emulated=rig.scope.emulated)
+    start, stop = timeline.shown
     offset = start * rate if request.offset is None else int(request.offset)
     end = length if stop is None or stop * rate <= offset else stop * rate
     if offset >= length:
@@ -82,20 +85,24 @@ def calibrate(rig: Rig, request: Request, entries: int) -> Calibration:
             f"A trace of {window.samples:,} samples is past the limit of {limit:,} on a "
             f"{model.name}. Capture a part, with --samples."
         )
-    if request.gain is not None or model.gains is None:
-        gain = None if request.gain is None else float(request.gain)
+    gain = None if request.gain is None else float(request.gain)
+    if gain is not None:
         apply_gain(rig, gain)
-        if _peak(rig, window, entries) >= 1:
-            advice = Cause.CLIPPING.advice if gain is not None else "Its gain is fixed."
-            raise BoardError(f"The pilot traces clip on the {model.name}. {advice}")
-    else:
-        gain = _choose_gain(rig, window, entries, *model.gains)
+        if _peaks(rig, window, timeline, entries).tested >= 1:
+            raise BoardError(f"The pilot traces clip on the {model.name}. {Cause.CLIPPING.advice}")
+    elif model.gains is not None:
+        gain = _choose_gain(rig, window, timeline, entries, model.gains)
     return Calibration(gain, window, length)
 
 
 def apply_gain(rig: Rig, gain: float | None) -> None:
     if gain is not None:
         rig.insist(lambda: rig.scope.set_gain(gain), "Setting the gain")
+
+
+def tested_cycles(timeline: Timeline, campaign: Campaign) -> range:
+    """Return the cycles that a campaign is judged on. Only there does clipping stop it."""
+    return timeline.active if campaign.masks else timeline.nonlinear
 
 
 def pieces(window: Window, model: ScopeModel) -> list[Window]:
@@ -105,7 +112,7 @@ def pieces(window: Window, model: ScopeModel) -> list[Window]:
     return [Window(start, min(model.max_samples, stop - start)) for start in starts]
 
 
-def _pilots(rig: Rig, entries: int) -> Iterator[int]:
+def _pilots(rig: Rig, entries: int) -> Iterator[tuple[Campaign, int]]:
     """Load the pilot campaigns in turn, and yield traces of both classes from each.
 
     With masks off a fixed input makes whole words of ones or zeros, which draw the extremes.
@@ -115,7 +122,8 @@ def _pilots(rig: Rig, entries: int) -> Iterator[int]:
     for campaign in (Campaign(0, True, _PILOT_SEED), *campaigns):
         labels = rig.device.load(campaign, 0, 64).labels
         for label in (0, 1):
-            yield from np.flatnonzero(labels == label)[: _PILOTS_PER_CAMPAIGN // 2].tolist()
+            for trace in np.flatnonzero(labels == label)[: _PILOTS_PER_CAMPAIGN // 2].tolist():
+                yield campaign, trace
 
 
 def _trigger_samples(rig: Rig, trace: int) -> int:
@@ -128,30 +136,45 @@ def _trigger_samples(rig: Rig, trace: int) -> int:
     return rig.insist(measure, "Timing the operation")
 
 
-def _peak(rig: Rig, window: Window, entries: int) -> float:
-    """Return how far the pilots go from the middle: 1 is a rail."""
-    middle = ((1 << rig.scope.model.bits) - 1) / 2
-    peak = 0.0
-    for trace in _pilots(rig, entries):
-        for piece in pieces(window, rig.scope.model):
+class _Peaks(NamedTuple):
+    """How far the pilots go from the middle, where 1 is a rail."""
+
+    active: float
+    tested: float
+
+
+def _peaks(rig: Rig, window: Window, timeline: Timeline, entries: int) -> _Peaks:
+    model = rig.scope.model
+    middle, rate = ((1 << model.bits) - 1) / 2, model.samples_per_cycle
+    # A window that misses the design has only its own samples to go by.
+    has_design = bool(range(window.samples)[window.part(timeline.active, rate)])
+    active = tested = 0.0
+    for campaign, trace in _pilots(rig, entries):
+        for piece in pieces(window, model):
             codes = rig.insist(partial(rig.record, piece, trace), "A pilot trace")
-            peak = max(peak, float(np.abs(codes - middle).max()) / middle)
-            if peak >= 1:
-                return peak
-    return peak
+            levels = np.abs(codes[0] - middle) / middle
+            busy = levels[piece.part(timeline.active, rate)] if has_design else levels
+            active = max(active, float(busy.max(initial=0)))
+            judged = levels[piece.part(tested_cycles(timeline, campaign), rate)]
+            tested = max(tested, float(judged.max(initial=0)))
+            if tested >= 1:
+                return _Peaks(active, tested)
+    return _Peaks(active, tested)
 
 
-def _choose_gain(rig: Rig, window: Window, entries: int, low: float, high: float) -> float:
-    wanted = DEFAULT_GAIN_DB
+def _choose_gain(
+    rig: Rig, window: Window, timeline: Timeline, entries: int, gains: tuple[float, float]
+) -> float:
+    wanted, (low, high) = DEFAULT_GAIN_DB, gains
     for _ in range(_ROUNDS):
         gain = wanted
         apply_gain(rig, gain)
-        peak = _peak(rig, window, entries)
+        peak, tested_peak = _peaks(rig, window, timeline, entries)
         step = _CLIPPING_STEP_DB if peak >= 1 else 20 * math.log10(_WANTED_PEAK / peak)
         wanted = min(high, max(low, round(2 * (gain + step)) / 2))
         if _ACCEPTED_PEAKS[0] <= peak <= _ACCEPTED_PEAKS[1] or wanted == gain:
             break
-    if peak >= 1:
+    if tested_peak >= 1:
         raise BoardError(f"The pilot traces clip even at {gain:g} dB. Check the measurement cable.")
     if peak < _WEAKEST_PEAK:
         raise BoardError(

@@ -33,6 +33,10 @@ class Timeline(Protocol):
     """What runs when. Cycles count from the trigger's rising edge."""
 
     @property
+    def active(self) -> range:
+        """The cycles in which the design can leak."""
+
+    @property
     def nonlinear(self) -> range:
         """The cycles in which the control must leak."""
 

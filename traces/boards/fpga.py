@@ -156,6 +156,7 @@ class PipelineTimeline:
         # The input enters the harness's register in cycle 0 and leaves it in cycle 1. A real
         # supply goes on ringing after the last stage.
         stop = stages + 1 + (0 if emulated else TRAIL_CYCLES)
+        self.active = range(LEAD_CYCLES, LEAD_CYCLES + stages + 1 + TRAIL_CYCLES)
         self.nonlinear = range(LEAD_CYCLES + min(2, stages), LEAD_CYCLES + stop)
 
     def describe(self, cycle: int) -> str:

@@ -33,6 +33,11 @@ class Window:
     offset: int
     samples: int
 
+    def part(self, cycles: range, rate: int) -> slice:
+        """Return which of these samples lie in some cycles, at `rate` samples a cycle."""
+        start = min(self.samples, max(0, cycles.start * rate - self.offset))
+        return slice(start, max(start, min(self.samples, cycles.stop * rate - self.offset)))
+
 
 @contextmanager
 def _garbage_means(cause: Cause) -> Iterator[None]:
@@ -175,7 +180,7 @@ class Scope:
         if codes.size != size:
             raise Fault(Cause.SCOPE)
         codes = codes.reshape(traces, -1)
-        if np.ptp(codes, axis=1).min() <= _FLAT_CODES and not self.clips(codes):
+        if np.ptp(codes, axis=1).min() <= _FLAT_CODES and not self.clips(codes).any():
             raise Fault(Cause.FLAT)
         start = 0 if self.model.has_fpga else window.offset
         return codes[:, start : start + window.samples]
@@ -188,8 +193,10 @@ class Scope:
         if self.model.is_husky:
             self.driver.adc.errors = 0
 
-    def clips(self, codes: NDArray[Any]) -> bool:
-        return bool(codes.min() == 0 or codes.max() == (1 << self.model.bits) - 1)
+    def clips(self, codes: NDArray[Any]) -> NDArray[np.bool_]:
+        """Tell for each trace whether a sample is at a limit of the ADC."""
+        at_limit = (codes == 0) | (codes == (1 << self.model.bits) - 1)
+        return np.asarray(at_limit.any(axis=1))
 
     def trigger_samples(self) -> int:
         """Return how long the last trigger was high. A Nano cannot tell."""

@@ -66,7 +66,7 @@ def open_board(
             yield BoardTarget(rig, calibrate(rig, request, input_count(design)), identity)
         else:
             apply_gain(rig, stored.gain)
-            yield BoardTarget(rig, stored, identity)
+            yield BoardTarget(rig, stored, identity, marks_clipping="marks" in (settings or {}))
 
 
 @contextmanager

@@ -9,26 +9,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._traces.boards.calibration import Calibration, pieces
+from sharesmith._traces.boards.calibration import Calibration, pieces, tested_cycles
 from sharesmith._traces.boards.errors import BoardError, Cause, Fault
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Window
 from sharesmith._traces.campaign import Batch, Campaign, Origin
+from sharesmith._traces.clipping import CLIPPED
 
 BLOCK_SIZE = 250
 _BLOCK_SAMPLES = 16_000_000
 # Repeating a clipped trace trims the tails of the noise, which is harmless only while it is rare.
 _FREE_CLIPS, _TRACES_PER_CLIP = 8, 1000
+_REPEATS_AT_FIXED_GAIN = 2
 _TRIGGER_JITTER_SAMPLES = 4
 
 
 class BoardTarget:
-    """See `campaign.Target`. Beside `input`, each trace has `retries`, and `position`: its place
-    among the traces that the scope took at once.
+    """See `campaign.Target`. Beside `input`, each trace has `retries`; `position`, its place
+    among the traces that the scope took at once; and `clipped`, see `clipping.CLIPPED`.
+
+    Without `marks_clipping`, as for a store that has no such data, no trace is kept that clips
+    while the design runs.
     """
 
-    def __init__(self, rig: Rig, calibration: Calibration, identity: Mapping[str, Any]) -> None:
-        self._rig = rig
+    def __init__(
+        self,
+        rig: Rig,
+        calibration: Calibration,
+        identity: Mapping[str, Any],
+        *,
+        marks_clipping: bool = True,
+    ) -> None:
+        self._rig, self._marks_clipping = rig, marks_clipping
+        # With no gain to lower, stopping would leave no way on.
+        self._keeps_clipped = marks_clipping and rig.scope.model.gains is None
         self._window = window = calibration.window
         self._trigger_samples = calibration.trigger_samples
         self._rate = rig.scope.model.samples_per_cycle
@@ -52,13 +66,12 @@ class BoardTarget:
             "windows": len(self._pieces),
             "model": " ".join([self._timeline.model, *self._coverage()]),
             "untested": self._coverage(),
+            **({"marks": [CLIPPED]} if marks_clipping else {}),
         }
 
     @property
     def nonlinear_window(self) -> range:
-        cycles, offset = self._timeline.nonlinear, self._window.offset
-        start = min(self.samples, max(0, cycles.start * self._rate - offset))
-        return range(start, max(start, min(self.samples, cycles.stop * self._rate - offset)))
+        return range(self.samples)[self._window.part(self._timeline.nonlinear, self._rate)]
 
     @property
     def warnings(self) -> list[str]:
@@ -78,25 +91,45 @@ class BoardTarget:
         groups, retries = [], np.zeros(count, np.uint8)
         for first in range(0, count, self._group):
             size, faults = min(self._group, count - first), rig.faults.total()
-            attempts = [partial(self._attempt, piece, first, size) for piece in self._pieces]
+            clips = rig.faults[Cause.CLIPPING]
+            attempts = [
+                partial(self._attempt, campaign, piece, range(first, first + size), clips)
+                for piece in self._pieces
+            ]
             groups.append(np.hstack([rig.insist(attempt, "A trace") for attempt in attempts]))
             retries[first : first + size] = min(255, rig.faults.total() - faults)
             self._captured += size
             self._require_rare_clipping()
+        traces = np.vstack(groups)
         data = {
             "input": plan.inputs[:count],
             "retries": retries,
             "position": (np.arange(count) % self._group).astype(np.uint8),
         }
-        return Batch(np.vstack(groups), plan.labels[:count], data)
+        if self._marks_clipping:
+            active = traces[:, self._window.part(self._timeline.active, self._rate)]
+            data[CLIPPED] = rig.scope.clips(active).astype(np.uint8)
+        return Batch(traces, plan.labels[:count], data)
 
-    def _attempt(self, piece: Window, first: int, count: int) -> NDArray[Any]:
+    def _attempt(
+        self, campaign: Campaign, piece: Window, traces: range, earlier_clips: int
+    ) -> NDArray[Any]:
         # A Husky's first segment is a sample out of step, so a trace outside the block takes it.
         warm_up = self.block_size if self._group > 1 else None
-        codes = self._rig.record(piece, first, count, warm_up=warm_up)
-        if self._rig.scope.clips(codes):
+        codes = self._rig.record(piece, traces.start, len(traces), warm_up=warm_up)
+        cycles = self._timeline.active
+        if self._marks_clipping:
+            cycles = tested_cycles(self._timeline, campaign)
+        clips = self._rig.faults[Cause.CLIPPING]
+        is_kept = self._keeps_clipped and (
+            clips - earlier_clips >= _REPEATS_AT_FIXED_GAIN or clips >= self._allowed_clips()
+        )
+        if not is_kept and self._rig.scope.clips(codes[:, piece.part(cycles, self._rate)]).any():
             raise Fault(Cause.CLIPPING)
         return codes
+
+    def _allowed_clips(self) -> int:
+        return _FREE_CLIPS + self._captured // _TRACES_PER_CLIP
 
     def _traces_at_once(self) -> int:
         """A segment must end before the next trigger, so only a window inside one is sure to."""
@@ -106,7 +139,7 @@ class BoardTarget:
 
     def _require_rare_clipping(self) -> None:
         clips = self._rig.faults[Cause.CLIPPING]
-        if clips > _FREE_CLIPS + self._captured // _TRACES_PER_CLIP:
+        if clips > self._allowed_clips():
             raise BoardError(
                 f"{clips:,} attempts at {self._captured:,} traces clipped, too many to repeat "
                 "without bending the statistics. Start again with a lower --gain."

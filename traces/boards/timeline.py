@@ -86,6 +86,8 @@ class FirmwareTimeline:
                 self._edge(shown.start, -1) if shown.start else 0,
                 self._edge(shown.stop, 1) if shown.stop < len(listing.cycles) else None,
             )
+        # The supply rings on after the call. The last cycles belong to the trigger's own edge.
+        self.active = range(LEAD_CYCLES, LEAD_CYCLES + length + TRAIL_CYCLES // 2)
         self.nonlinear = range(LEAD_CYCLES + start, LEAD_CYCLES + stop)
 
     def describe(self, cycle: int) -> str:

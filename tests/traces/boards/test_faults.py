@@ -24,7 +24,7 @@ BOARDS = ["cwlite-stm32f3", "cwnano", "husky-sam4s"]
 def clip(desk, when):
     def fault(original, pulse):
         codes = original(pulse)
-        codes[70] = (1 << desk.scope.model.bits) - 1
+        codes[40 * desk.scope.model.samples_per_cycle] = (1 << desk.scope.model.bits) - 1
         return codes
 
     return sabotage(desk.scope, "digitise", fault, when)
@@ -142,6 +142,8 @@ def test_each_fault_is_survived_when_it_passes_and_named_when_it_lasts(board, pl
             assert (batch.traces == clean.traces).all() and (batch.labels == clean.labels).all()
             assert any(message.split(".")[0] in warning for warning in target.warnings)
 
+            if inject is clip and board == "cwnano":  # it keeps them: see test_clipping.py
+                continue
             calls.update(range(1000))
             try:
                 with pytest.raises(BoardError, match=f"A trace failed 6 times in a row: {message}"):

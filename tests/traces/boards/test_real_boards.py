@@ -152,4 +152,4 @@ def test_only_the_host_thread_skips_its_sleeps():
 
 def test_the_emulated_nano_has_the_level_of_a_real_one(plug_in):
     traces = plug_in("cwnano").open().capture_block(Campaign(0, True, 1), 0, 50).traces
-    assert 62 < traces.mean() < 78 and 10 < traces.min() < 40
+    assert 62 < traces.mean() < 78 and 16 < traces.min() < 32
