@@ -27,12 +27,12 @@ _MEASURED = (
 _REPLAYED = (
     "Nothing was measured. The flashed firmware ran in an emulator; its samples count the bits "
     "that toggle as in sim-m4, plus noise, through an emulated ADC. {} It has no glitches or "
-    "coupling, and is fitted to no chip."
+    "coupling, and only its level is that of a real board."
 )
 _STEPPED = (
     "Nothing was measured. The flashed firmware ran in an emulator; since it is not one straight "
     "line of known instructions, its samples count only the bits that registers hold and toggle, "
-    "and miss the latches and the memory bus of sim-m4. {}"
+    "and miss the latches and the memory bus of sim-m4. {} Only its level is that of a real board."
 )
 # On a real chip, a window is widened by this part of its distance from the trigger's nearer edge.
 _MARGIN = 0.1
