@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sharesmith._base.errors import InputError
 from sharesmith._traces.rows import spans
 from sharesmith._traces.source import Source
 
@@ -28,13 +29,19 @@ def clipping_doubts(clipped: int) -> list[str]:
 def with_clipping_doubts(source: Source) -> Source:
     """Add the doubt of the traces that are marked. In the settings it outlasts a conversion."""
     doubts = list(source.settings.get("doubts", ()))
-    if (marks := source.data.get(CLIPPED)) is not None:
-        blocks = spans(0, len(marks), marks.batch_rows)
-        doubts += clipping_doubts(sum(np.count_nonzero(marks.read(*block)) for block in blocks))
-    elif CLIPPED in source.settings.get("marks", ()) and len(source.traces):
-        doubts.append("The record of which traces clip is lost, so they cannot pass.")
+    if CLIPPED in source.settings.get("marks", ()) and len(source.traces):
+        doubts += _marked(source)
     if not doubts:
         return source
     doubts = list(dict.fromkeys(doubts))
     settings = {**source.settings, "doubts": doubts}
     return replace(source, settings=settings, doubts=[*source.doubts, *doubts])
+
+
+def _marked(source: Source) -> list[str]:
+    try:
+        marks = source.data[CLIPPED]
+        blocks = spans(0, len(marks), marks.batch_rows)
+        return clipping_doubts(sum(int(np.count_nonzero(marks.read(*span))) for span in blocks))
+    except (KeyError, InputError):  # a damaged store must still open, to show a leak
+        return ["The record of which traces clip is lost, so they cannot pass. Capture them again."]

@@ -50,7 +50,7 @@ class BoardTarget:
         self._timeline = rig.device.timeline(
             calibration.trigger_samples // self._rate, emulated=rig.scope.emulated
         )
-        self._captured = 0
+        self._captured = self._kept_clipped = 0
         self.origin: Origin = "emulated" if rig.scope.emulated else "measured"
         self.samples = window.samples
         self.block_size = max(1, min(BLOCK_SIZE, _BLOCK_SAMPLES // window.samples))
@@ -80,7 +80,8 @@ class BoardTarget:
             f"{count:,} attempts were repeated because {cause.symptom}."
             for cause, count in self._rig.faults.items()
         ]
-        return self._coverage() + repeats
+        kept = f"{self._kept_clipped:,} traces with masks on were kept clipped, and cannot pass."
+        return self._coverage() + repeats + [kept] * bool(self._kept_clipped)
 
     def describe_sample(self, sample: int) -> str:
         return self._timeline.describe((sample + self._window.offset) // self._rate)
@@ -109,6 +110,7 @@ class BoardTarget:
         if self._marks_clipping:
             active = traces[:, self._window.part(self._timeline.active, self._rate)]
             data[CLIPPED] = rig.scope.clips(active).astype(np.uint8)
+            self._kept_clipped += int(data[CLIPPED].sum()) * campaign.masks
         return Batch(traces, plan.labels[:count], data)
 
     def _attempt(
@@ -122,7 +124,9 @@ class BoardTarget:
             cycles = tested_cycles(self._timeline, campaign)
         clips = self._rig.faults[Cause.CLIPPING]
         is_kept = self._keeps_clipped and (
-            clips - earlier_clips >= _REPEATS_AT_FIXED_GAIN or clips >= self._allowed_clips()
+            not campaign.masks
+            or clips - earlier_clips >= _REPEATS_AT_FIXED_GAIN
+            or clips >= self._allowed_clips()
         )
         if not is_kept and self._rig.scope.clips(codes[:, piece.part(cycles, self._rate)]).any():
             raise Fault(Cause.CLIPPING)

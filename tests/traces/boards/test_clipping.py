@@ -92,7 +92,7 @@ def test_a_leak_that_clipping_hides_is_no_pass_and_one_beside_it_is_found(plug_i
 def test_the_doubt_outlasts_a_resume_a_conversion_and_a_lost_record(plug_in, tmp_path):
     desk, store = plug_in("cwnano", own_design()), tmp_path / "on"
     saturate(desk, IN_THE_CALL, lambda call: call < 3)
-    capture(desk, store, n=250)
+    assert "1 traces with masks on were kept clipped" in str(capture(desk, store, n=250))
     assert capture(desk, store, n=270, resume=True, live=True).exit_code == 2
     for name in ("on.cwp", "on.ets", "on.trs"):
         result = sharesmith.tvla(sharesmith.convert(store, output=tmp_path / name).output)
