@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
+import fileinput
 import os
 import re
 import zlib
@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._base.files import PathLike, read_text
+from sharesmith._base.files import PathLike, decoded
 from sharesmith._masked_rtl.formula import Formula, parse_formula
 
 GE_LIBRARY = Path(__file__).parent / "data" / "ge.lib"
@@ -122,16 +122,15 @@ def definitions(liberty: Liberty) -> dict[str, Definition]:
 
 
 def liberty_text(path: Path) -> str:
-    if path.suffix.lower() != ".gz":
-        return read_text(path, MAX_BYTES)
     try:
-        with gzip.open(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_BYTES + 1)
+        with fileinput.hook_compressed(path, "rb") as file:
+            raw = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Give a whole gzip file.") from None
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
-    return text
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}. Give the path of a whole file.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes.")
+    return "".join(decoded(path, [raw]))
 
 
 @lru_cache(maxsize=16)

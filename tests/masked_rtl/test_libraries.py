@@ -101,7 +101,7 @@ def test_a_cell_that_two_files_define_differently_is_refused(tmp_path, old, new)
 def test_a_damaged_gzip_file_is_refused(tmp_path, kept):
     file = library(tmp_path, "a.lib.gz", GATES)
     file.write_bytes(file.read_bytes()[kept])
-    with pytest.raises(InputError, match=r"Cannot read .*a\.lib\.gz.*Give a whole gzip file"):
+    with pytest.raises(InputError, match=r"Cannot read .*a\.lib\.gz.*a whole file"):
         read_liberty(file)
 
 

@@ -1,5 +1,6 @@
 """FPGA primitives: their function against Yosys's simulation models, and their leaks."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -36,7 +37,14 @@ SYNTHESES = [
 
 
 def models_of(family):
-    return Path(shutil.which("yosys")).resolve().parents[1] / "share/yosys" / family / "cells_sim.v"
+    """Return the text of Yosys's models, and the names of their modules."""
+    folder = Path(shutil.which("yosys")).resolve().parents[1] / "share/yosys" / family
+    text = "\n".join(file.read_text() for file in (folder / "cells_sim.v", *folder.glob("*.vh")))
+    modules = {m[1]: m[0] for m in re.finditer(r"(?ms)^module (\w+).*?endmodule", text)}
+    if family == "ecp5":
+        # In recent versions, Icarus cannot read these files whole.
+        return "\n".join(modules[kind] for kind in modules.keys() & ECP5), modules.keys()
+    return (folder / "cells_sim.v").read_text(), modules.keys()
 
 
 def assert_same_as_icarus(file, family, rng, read=elaborate, cycles=64):
@@ -53,11 +61,9 @@ def assert_same_as_icarus(file, family, rng, read=elaborate, cycles=64):
         f"module bench; reg clk = 0; reg [{inputs - 1}:0] x; wire [{outputs - 1}:0] y;\n"
         f"m m (.clk(clk), .x(x), .y(y)); initial begin {steps} end endmodule"
     )
-    models = models_of(family)
+    (file.parent / "models.v").write_text(models_of(family)[0])
     build = ["iverilog", "-g2012", "-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-s", "bench", "-o", "bench"]
-    subprocess.run(
-        [*build, "-I", models.parent, "bench.v", file, models], cwd=file.parent, check=True
-    )
+    subprocess.run([*build, "bench.v", file, "models.v"], cwd=file.parent, check=True)
     printed = subprocess.check_output(["vvp", "-n", "bench"], cwd=file.parent, text=True).split()
     ours = NetlistSimulator(netlist).simulate({"x": bits}).outputs["y"][0]
     assert ["".join(map(str, row[::-1])) for row in ours] == printed
@@ -90,14 +96,7 @@ def random_instance(kind, primitive, rng, first_output):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_primitive_computes_what_its_simulation_model_does(tmp_path, family, rng):
-    folder = models_of(family).parent
-    texts = [file.read_text() for file in (folder / "cells_sim.v", *folder.glob("*.vh"))]
-    modelled = {
-        line.split()[1].partition("(")[0]
-        for text in texts
-        for line in text.splitlines()
-        if line.startswith("module ")
-    }
+    _, modelled = models_of(family)
     lines, outputs = [], 0
     for kind, primitive in FAMILIES[family].items():
         if kind in modelled - {"SB_IO", "TRELLIS_IO"}:
