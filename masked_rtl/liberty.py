@@ -201,8 +201,8 @@ def _storage(groups: list[Group]) -> Storage | None:
     if len(groups) > 1 or "clocked_on_also" in given or not is_whole:
         raise ValueError("it is not a single flip-flop on one clock edge")
     clock, next_state = parse_formula(given["clocked_on"]), parse_formula(given["next_state"])
-    forced = {key: parse_formula(given[key]) for key in ("clear", "preset") if key in given}
-    return Storage(names[0], names[1], clock, next_state, **forced)
+    clear, preset = (parse_formula(given[k]) if k in given else None for k in ("clear", "preset"))
+    return Storage(names[0], names[1], clock, next_state, clear, preset)
 
 
 def _check_variables(

@@ -16,8 +16,8 @@ _KIND = "netlists"
 _READS_OTHER_FILES = re.compile(r"`\s*include|readmem|``")
 # The modules that decide what a netlist is, or whether it is refused.
 _READER = (
-    "clocks", "constants", "draft", "formula", "instances", "liberty", "netlist", "netlist_cache",
-    "primitives/*", "verilog_text", "yosys", "yosys_cells", "yosys_json",
+    "clocks", "constants", "draft", "formula", "instances", "liberty", "messages", "netlist",
+    "netlist_cache", "primitives/*", "verilog_text", "yosys", "yosys_cells", "yosys_json",
 )  # fmt: skip
 
 

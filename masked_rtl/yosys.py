@@ -19,6 +19,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.instances import POWER_PIN, stub
 from sharesmith._masked_rtl.liberty import GE_LIBRARY, Liberty, LibraryCell, read_liberty
 from sharesmith._masked_rtl.mapping_library import mapping_library
+from sharesmith._masked_rtl.messages import DELETE_MESSAGES, drop_messages
 from sharesmith._masked_rtl.netlist import Netlist
 from sharesmith._masked_rtl.netlist_cache import keep_netlist, netlist_key, recall_netlist
 from sharesmith._masked_rtl.primitives.families import PRIMITIVES
@@ -69,7 +70,7 @@ def synthesize(
     with _staged(files, top, liberty, timeout) as job:
         library = mapping_library(liberty or GE_LIBRARY)
         script = (
-            f"synth -flatten -top {_checked(top)}; {_MAP_FLIP_FLOPS}; "
+            f"synth -flatten -top {_checked(top)}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
         )
         key = netlist_key(job.texts, library, script)
@@ -390,6 +391,7 @@ class _Job:
             module = json.loads(text)["modules"][top]
             for cell in module["cells"].values():
                 cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
+            drop_messages(module)
             if edit:
                 edit(module)
             return netlist_from_json(module, top, self.library, self.locate)

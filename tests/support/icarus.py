@@ -72,7 +72,8 @@ def write_sdf(folder, circuit):
 def with_sdf(folder, circuit, run):
     """Use the library's own Verilog models, with the delays that OpenSTA finds."""
     write_sdf(folder, circuit)
-    models = circuit.library.path.with_suffix(".v").read_text().replace("1ns/10ps", "1ns/1ps")
+    (liberty,) = circuit.library.files
+    models = liberty.with_suffix(".v").read_text().replace("1ns/10ps", "1ns/1ps")
     (folder / "cells.v").write_text(models)
     annotate = '$sdf_annotate("top.sdf", dut);'
     return _play(folder, circuit, run, ["cells.v", "top.v"], "1ns/1ps", 100, annotate)

@@ -60,7 +60,10 @@ def test_the_delays_are_openstas(sbox, tmp_path):
     expected = np.array([[theirs[key][edge] for edge in (FALL, RISE)] for key in order])
     ours = arcs.delays[-len(order) :]
     # Where either edge of an input can be the cause, we take the mean, and its SDF just one.
-    assert ours == pytest.approx(expected, rel=0.07, abs=0.002)
+    either = {f"g{k}" for k, part in enumerate(circuit.gates) if re.match("XN?OR|MUX", part.kind)}
+    is_mean = np.array([cell in either for cell, _ in order])
+    assert ours[is_mean] == pytest.approx(expected[is_mean], rel=0.1)
+    assert ours[~is_mean] == pytest.approx(expected[~is_mean], rel=0.025)
     assert np.median(abs(ours / expected - 1)) < 0.005
 
 
