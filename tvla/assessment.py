@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._tvla.batches import Floats, as_labels, as_traces, require_two_classes
-from sharesmith._tvla.moments import GROUPS, HALVES, Moments, groups_of
+from sharesmith._tvla.moments import GROUPS, HALVES, Moments, groups_of, native_pieces
 from sharesmith._tvla.outliers import OutlierLog
 from sharesmith._tvla.setup_faults import label_order_faults, setup_faults
 from sharesmith._tvla.setup_log import SetupLog
@@ -29,6 +30,7 @@ from sharesmith._tvla.verdict import (
 from sharesmith._tvla.welch import Statistic, statistics
 
 _STEPS_IN_A_DECADE = (10, 12, 16, 20, 25, 32, 40, 50, 63, 80)
+_STEPS = [step * 10**decade for decade in range(19) for step in _STEPS_IN_A_DECADE]
 _SUSPICIOUS = 0.01
 # In fewer traces, a quantised sample can be constant in each class by chance, and t infinite.
 _FEWEST_TRACES_TO_DOUBT = 100
@@ -120,25 +122,18 @@ class Assessor:
         """How many traces it has taken."""
         return self._stop - self._start
 
-    def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
-        """Add the next traces (n by samples) and their labels, 0 or 1."""
+    def update(self, traces: ArrayLike, labels: ArrayLike, batch: int | None = None) -> None:
+        """Add the next traces (n by samples) and their labels, 0 or 1.
+
+        With `batch`, the result is that of one call for each so many traces, but comes sooner.
+        """
         array = as_traces(traces, self._runs[0].samples if self._runs else None)
         classes = as_labels(labels, len(array), self._stop)
-        while len(array):
-            start = self._stop
-            size = min(len(array), _next_step(start) - start)
-            run = Moments.of(
-                array[:size],
-                groups_of(classes[:size], start),
-                GROUPS,
-                self._order,
-                start=start,
-                first_sample=self._first_sample,
-            )
-            self._outliers = self._outliers or OutlierLog(run.samples)
-            self._outliers.update(array[:size], classes[:size], start, run)
-            self._append(run).update(array[:size], classes[:size], start)
-            array, classes = array[size:], classes[size:]
+        for first, piece in native_pieces(array):
+            rows, start = slice(first, first + len(piece)), self._stop
+            self._log = self._log or SetupLog(piece.shape[1])
+            prints = self._add(piece, classes[rows], batch or len(piece))
+            self._log.update(array[rows], classes[rows], start, prints)
 
     def merge(self, later: Assessor) -> None:
         """Add the part that starts where this one stops."""
@@ -151,8 +146,10 @@ class Assessor:
             raise InputError(f"Cannot merge a test of order {later._order} into {self._order}.")
         self._history.update(later._history)
         for run in later._runs:
-            self._append(run.copy_of(slice(None)))
-        if self._log and later._log:
+            self._open_run(run.samples).merge(run)
+            self._advance(int(run.counts.sum()))
+        if later._log:
+            self._log = self._log or SetupLog(later._runs[0].samples)
             self._log.merge(later._log)
         if self._outliers and later._outliers:
             self._outliers.merge(later._outliers)
@@ -201,7 +198,7 @@ class Assessor:
             *map(Fault, doubts),
         ]
         if not leaks:
-            specimens = np.array([kept.trace for kept in self._log.specimens], dtype=np.float64)
+            specimens = [kept.trace for kept in self._log.specimens]
             faults += self._outliers.faults(classes, specimens, self._threshold, first, number)
         warnings = [
             *(label_order_faults(self._log, classes.counts) if label_order else ()),
@@ -224,25 +221,56 @@ class Assessor:
             tuple(warnings),
         )
 
-    def _append(self, run: Moments) -> SetupLog:
+    def _add(
+        self, piece: NDArray[Any], labels: NDArray[np.uint8], batch: int
+    ) -> NDArray[np.uint64]:
+        """Read a native piece once, for its moments and its outliers. Return its fingerprints."""
+        assert self._log
+        self._outliers = self._outliers or OutlierLog(piece.shape[1])
+        groups, prints, done = groups_of(labels, self._stop), [], 0
+        while done < len(piece):
+            start, watch = self._stop, self._outliers.watch()
+            size, rest = min(len(piece) - done, _next_step(start) - start), batch - done % batch
+            ends = [*range(rest, size, batch), size] if watch else [min(rest, size)]
+            rows = slice(done, done + ends[-1])
+            taken = self._open_run(piece.shape[1]).add(
+                piece[rows],
+                groups[rows],
+                ends,
+                watch,
+                self._log.fingerprint_columns,
+                start=start,
+                first_sample=self._first_sample,
+            )
+            if watch:
+                self._outliers.examine(piece[rows], labels[rows], start, watch, taken)
+            else:
+                self._outliers.update(piece[rows], labels[rows], start)
+            del watch  # The history needs its memory.
+            prints.append(taken.fingerprints)
+            done += taken.batch.stop
+            self._advance(taken.batch.stop)
+        return np.concatenate(prints)
+
+    def _open_run(self, samples: int) -> Moments:
         if not self._runs or (self._start > 0 and _is_step(self._stop)):
-            self._runs.append(run)
-        else:
-            self._runs[-1].merge(run)
-        self._stop += int(run.counts.sum())
+            self._runs.append(Moments.empty(GROUPS, self._order, samples))
+        return self._runs[-1]
+
+    def _advance(self, traces: int) -> None:
+        self._stop += traces
         if self._start == 0 and _is_step(self._stop):
             classes = self._classes()
             if classes.counts.min() >= 2:
                 self._history[self._stop] = self._peaks(statistics(classes))
-        self._log = self._log or SetupLog(run.samples)
-        return self._log
 
     def _classes(self) -> Moments:
         if self._start > 0:
             raise InputError("A part has no verdict. Merge it into the assessor that starts at 0.")
         if not self._runs:
             return Moments.empty(2, self._order, 0)
-        classes, second = (self._runs[0].copy_of(half) for half in HALVES)
+        first, second = (self._runs[0].view_of(half) for half in HALVES)
+        classes = first.copy()
         classes.merge(second)
         return classes
 
@@ -264,7 +292,7 @@ class Assessor:
         steps = self._steps(found)
         by_half = []
         if any(peak.leaks for peak in steps[self.traces]) and self._runs[0].counts.min() >= 2:
-            by_half = [statistics(self._runs[0].copy_of(half)) for half in HALVES]
+            by_half = [statistics(self._runs[0].view_of(half)) for half in HALVES]
         verdicts = []
         for index, peak in enumerate(steps[self.traces]):
             last_clean = max((n for n, peaks in steps.items() if not peaks[index].leaks), default=0)
@@ -330,8 +358,7 @@ def _require_signal(classes: Moments, log: SetupLog) -> None:
 
 
 def _next_step(traces: int) -> int:
-    steps = (step * 10**decade for decade in count() for step in _STEPS_IN_A_DECADE)
-    return int(next(step for step in steps if step > traces))
+    return _STEPS[bisect_right(_STEPS, traces)]
 
 
 def _is_step(traces: int) -> bool:

@@ -18,13 +18,7 @@ from sharesmith._tvla.batches import (
 )
 from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, add_products, groups_of
 from sharesmith._tvla.verdict import checked_threshold, find_peak, is_confirmed
-from sharesmith._tvla.welch import (
-    Statistic,
-    centring_variance,
-    compare_moments,
-    require_in_range,
-    variance,
-)
+from sharesmith._tvla.welch import Statistic, centring_variance, compare_moments, require_in_range
 
 MAX_WINDOW = 1000
 _BLOCK_VALUES = 1 << 22
@@ -180,6 +174,4 @@ def _statistic(classes: list[_Products]) -> Statistic:
         require_in_range(spread != 0, second.diagonal())
         gathered.append((first[i, j], second[i, j], spread[i] * spread[j]))
     means, squares, spreads = np.stack(gathered, axis=1)
-    variances = variance(means, squares)
-    safe = variances + centring_variance(spreads + means**2, sizes)
-    return compare_moments(means, variances, sizes, safe)
+    return compare_moments(means, squares, centring_variance(spreads + means**2, sizes), sizes)

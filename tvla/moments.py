@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +33,15 @@ def _threads_for(piece: NDArray[Any]) -> int:
     return max(1, min(usable_cores(), piece.size // _THREAD_SAMPLES))
 
 
+def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type in which the kernels read samples of this type."""
+    dtype = dtype.newbyteorder("=")
+    return dtype if dtype in _NATIVE_TYPES else np.dtype(np.float64)
+
+
 def native_pieces(traces: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
     """Yield consecutive pieces that the kernels can read, each with the index of its first row."""
-    dtype = traces.dtype.newbyteorder("=")
-    dtype = dtype if dtype in _NATIVE_TYPES else np.dtype(np.float64)
+    dtype = native_type(traces.dtype)
     readable = traces.dtype == dtype and traces.flags.aligned
     readable = readable and traces.strides[1] == dtype.itemsize and traces.strides[0] > 0
     budget = _PIECE_SAMPLES if readable else _CONVERTED_SAMPLES
@@ -44,6 +49,28 @@ def native_pieces(traces: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
     for first in range(0, len(traces), step):
         piece = traces[first : first + step]
         yield first, piece if readable else np.array(piece, dtype=dtype, order="C")
+
+
+class Watch(NamedTuple):
+    """Sums of x - centre and of its square (class, power, sample), taken with the moments.
+
+    A batch of n traces is odd where its squares exceed `(usual[0] * n + usual[1]) * scale**2`.
+    One that is odd nowhere is added to `total`. The sums of an odd one are left in `batch`.
+    """
+
+    centre: Floats
+    scale: Floats
+    usual: tuple[float, float]
+    batch: Floats
+    total: Floats
+
+
+class Taken(NamedTuple):
+    """The rows of the last batch that was added, where it is odd, and a hash of every trace."""
+
+    batch: slice
+    odd: NDArray[np.intp]
+    fingerprints: NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -72,17 +99,33 @@ class Moments:
         """Measure checked traces. `start` and `first_sample` number them in errors."""
         whole = cls.empty(groups, order, traces.shape[1])
         for first, piece in native_pieces(traces):
-            part = cls.empty(groups, order, traces.shape[1]) if first else whole
             members = np.ascontiguousarray(membership[first : first + len(piece)])
-            part.counts[:] = _native.stats_measure(
-                piece, members, part.tables, chosen_kernel(), _threads_for(piece)
-            )
-            if traces.dtype.kind == "f" and not np.isfinite(part.tables[:, -1]).all():
-                require_finite(piece, start + first, first_sample)
-                raise InputError(OUT_OF_RANGE.format("large"))
-            if first:
-                whole.merge(part)
+            whole.add(piece, members, [len(piece)], start=start + first, first_sample=first_sample)
         return whole
+
+    def add(
+        self,
+        piece: NDArray[Any],
+        membership: NDArray[np.uint8],
+        ends: Sequence[int],
+        watch: Watch | None = None,
+        hashed_columns: Sequence[int] = (),
+        *,
+        start: int = 0,
+        first_sample: int = 0,
+    ) -> Taken:
+        """Add a native piece in place, in batches that stop at `ends`, up to the first odd one.
+
+        Traces that are refused spoil the moments, which then give no statistic.
+        """
+        how = chosen_kernel(), _threads_for(piece[: max(ends[0], ends[-1] // len(ends))])
+        first, stop, odd, prints = _native.stats_add(
+            piece, membership, ends, self, watch, hashed_columns, how
+        )
+        if piece.dtype.kind == "f" and not np.isfinite(self.tables[:, -1]).all():
+            require_finite(piece, start, first_sample)
+            raise InputError(OUT_OF_RANGE.format("large"))
+        return Taken(slice(first, stop), odd.view(np.intp), prints)
 
     @property
     def samples(self) -> int:
@@ -99,12 +142,16 @@ class Moments:
                 f"Cannot merge a test of order {other.order} on {other.samples:,} samples "
                 f"into one of order {self.order} on {self.samples:,}."
             )
-        _native.stats_merge(self.tables, self.counts.tolist(), other.tables, other.counts.tolist())
+        ours, theirs = self.counts.tolist(), other.counts.tolist()
+        _native.stats_merge(self.tables, ours, other.tables, theirs, chosen_kernel())
         self.counts[:] += other.counts
 
-    def copy_of(self, groups: slice) -> Moments:
-        """Return some of the groups, sharing no memory with these."""
-        return Moments(self.counts[groups].copy(), self.tables[groups].copy())
+    def view_of(self, groups: slice) -> Moments:
+        """Return some of the groups, in the memory of these."""
+        return Moments(self.counts[groups], self.tables[groups])
+
+    def copy(self) -> Moments:
+        return Moments(self.counts.copy(), self.tables.copy())
 
 
 def groups_of(labels: NDArray[np.uint8], start: int) -> NDArray[np.uint8]:
@@ -143,7 +190,30 @@ def scrambled(start: int, stop: int) -> NDArray[np.uint64]:
     return np.asarray(_native.stats_scrambled(start, stop))
 
 
-def survey(piece: NDArray[Any], columns: list[int]) -> tuple[NDArray[np.uint64], list[int]]:
-    """Return a hash of each trace of a native piece at some columns, and the flat traces."""
-    fingerprints, flat = _native.stats_survey(piece, columns)
-    return fingerprints, flat
+def flat_rows(piece: NDArray[Any]) -> list[int]:
+    """Return the traces of a native piece that have several samples, all the same."""
+    return list(_native.stats_flat(piece))
+
+
+def tally(prints: NDArray[np.uint64], counts: NDArray[np.uint32]) -> int:
+    """Sort the distinct hashes to the front, each with its summed counts, and count them."""
+    return int(_native.stats_tally(prints, counts))
+
+
+def ranked(traces: NDArray[Any], ranks: list[int]) -> Floats:
+    """Return those rows of a few native traces that sorting each column would put at `ranks`."""
+    found = np.empty((len(ranks), traces.shape[1]))
+    _native.stats_ranked(traces, ranks, found)
+    return found
+
+
+def fit_to_means(
+    traces: NDArray[Any], labels: list[int], means: Floats, reach: int | None
+) -> tuple[Floats, Floats]:
+    """Return the mean and the variances of each native trace minus the mean of its class.
+
+    There is a variance for each move of the trace by -`reach` to `reach` samples.
+    """
+    lags = 0 if reach is None else 2 * reach + 1
+    levels, misfits = zip(*_native.stats_fit(traces, labels, means, lags), strict=True)
+    return np.array(levels), np.array(misfits)

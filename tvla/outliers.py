@@ -8,7 +8,7 @@ only where the moments of a run of traces are too large, so sound traces cost al
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -16,16 +16,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._tvla.batches import Floats
-from sharesmith._tvla.moments import GROUPS, Moments, groups_of
+from sharesmith._tvla.moments import Moments, Taken, Watch, ranked
 from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault, corrected_threshold
 from sharesmith._tvla.welch import statistics
 
 _FENCE = 8.0
+# The squares that noise may give a batch, in squared scales: so much a trace, and so much more.
+_USUAL = (1.5, _FENCE**2 / 2)
 _MIN_TRACES, _PILOT_TRACES, _PILOT_SAMPLES = 8, 64, 1 << 24
 _EXAMINED_VALUES = 1 << 20
 _NAMED = 5
 _NORMAL_QUARTILES = 1.349
 _TAILS, _NORMAL_TAILS = (0.1, 0.02), (1.645, 2.326)
+
+
+class _FarValues:
+    """How many far values each sample has, and the farthest. Samples with none take no row."""
+
+    def __init__(self, samples: int) -> None:
+        self._rows = np.full(samples, -1, np.int32)
+        self._counts = np.zeros(0, np.int64)
+        # Farthest first.
+        self._distances = np.zeros((0, _NAMED))
+        self._positions = np.zeros((0, _NAMED), np.int64)
+
+    def add(
+        self,
+        columns: NDArray[np.intp],
+        counts: NDArray[np.int64],
+        distances: Floats,
+        positions: NDArray[np.int64],
+    ) -> None:
+        """Note values, in one row for each of `columns`. Those that are not far have distance 0."""
+        if len(new := columns[self._rows[columns] < 0]):
+            self._rows[new] = len(self._counts) + np.arange(len(new))
+            self._counts = np.concatenate([self._counts, np.zeros(len(new), np.int64)])
+            blank = np.zeros((len(new), _NAMED), np.int64)
+            self._distances = np.concatenate([self._distances, blank])
+            self._positions = np.concatenate([self._positions, blank])
+        rows = self._rows[columns]
+        self._counts[rows] += counts
+        distances = np.hstack([self._distances[rows], distances])
+        positions = np.hstack([self._positions[rows], positions])
+        order = np.argsort(-distances, axis=1, kind="stable")[:, :_NAMED]
+        self._distances[rows] = np.take_along_axis(distances, order, axis=1)
+        self._positions[rows] = np.take_along_axis(positions, order, axis=1)
+
+    def noted(self) -> tuple[NDArray[np.intp], NDArray[np.int64], Floats, NDArray[np.int64]]:
+        """Return all that is noted, as `add` takes it, in the order of the samples."""
+        columns = np.flatnonzero(self._rows >= 0)
+        rows = self._rows[columns]
+        return columns, self._counts[rows], self._distances[rows], self._positions[rows]
 
 
 class OutlierLog:
@@ -38,44 +79,71 @@ class OutlierLog:
         self._centre, self._scale = np.zeros((2, samples))
         # Without far values, plain sums about the centre are accurate, and cheaper than moments.
         self._sizes = np.zeros(2, np.int64)
-        self._sums, self._squares = np.zeros((2, 2, samples))
-        self._merged = Moments.empty(2, 1, samples)
-        self._counts = np.zeros(samples, np.int64)
-        # The farthest values of each sample, farthest first.
-        self._distances = np.zeros((_NAMED, samples))
-        self._positions = np.zeros((_NAMED, samples), np.int64)
+        self._sums = np.zeros((2, 2, samples))  # class, power, sample
+        self._merged: Moments | None = None
+        self._far = _FarValues(samples)
 
-    def update(
-        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, run: Moments
+    def watch(self) -> Watch | None:
+        """Return what to add the next traces to, once the centre is known."""
+        if not self._is_settled:
+            return None
+        return Watch(self._centre, self._scale, _USUAL, np.empty(self._sums.shape), self._sums)
+
+    def examine(
+        self,
+        traces: NDArray[Any],
+        labels: NDArray[np.uint8],
+        start: int,
+        watch: Watch,
+        taken: Taken,
     ) -> None:
-        """Note checked traces from position `start` on. `run` has their moments, by group."""
-        if self._is_settled:
-            self._examine(traces, labels, start, run)
+        """Note the traces from position `start` on that were taken under `watch`."""
+        self._sizes += np.bincount(labels[: taken.batch.stop], minlength=2)
+        if not len(taken.odd):
+            return
+        traces, labels, start = traces[taken.batch], labels[taken.batch], start + taken.batch.start
+        step = max(_EXAMINED_VALUES // len(traces), 1)
+        for first in range(0, len(taken.odd), step):
+            columns = taken.odd[first : first + step]
+            values = traces[:, columns].astype(np.float64)
+            far = self._find(values, columns, start)
+            if (hit := far.any(axis=0)).any():
+                near = np.where(far, 0, values - self._centre[columns])[:, hit]
+                for label in (0, 1):
+                    own = near[labels == label]
+                    watch.batch[label, 0, columns[hit]] = own.sum(axis=0)
+                    watch.batch[label, 1, columns[hit]] = (own * own).sum(axis=0)
+        self._sums += watch.batch
+
+    def update(self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int) -> None:
+        """Note a checked native piece from position `start` on, which was under no watch."""
+        if watch := self.watch():
+            taken = Moments.empty(2, 1, traces.shape[1]).add(traces, labels, [len(traces)], watch)
+            self.examine(traces, labels, start, watch, taken)
             return
         room = self._pilot_size - sum(len(held) for held, _, _ in self._pilot)
         self._pilot.append((traces[:room].copy(), labels[:room].copy(), start))
         if len(traces) >= room:
             self._settle()
         if len(traces) > room:
-            self._measure(traces[room:], labels[room:], start + room)
+            self.update(traces[room:], labels[room:], start + room)
 
     def merge(self, later: OutlierLog) -> None:
         """Add the notes on the traces that follow these."""
         for piece in later._pilot:
-            self._measure(*piece)
+            self.update(*piece)
         if not later._is_settled:
             return
         if not self._is_settled:
             self._adopt(later._centre.copy(), later._scale.copy())
-        self._merged.merge(later._trimmed())
-        self._counts += later._counts
-        columns = np.flatnonzero(later._counts)
-        self._rank(columns, later._distances[:, columns], later._positions[:, columns])
+        self._merged = self._merged or Moments.empty(2, 1, len(self._centre))
+        self._merged.merge(later._trimmed(slice(None)))
+        self._far.add(*later._far.noted())
 
     def faults(
         self,
         classes: Moments,
-        specimens: Floats,
+        specimens: Sequence[NDArray[Any]],
         threshold: float | None,
         first_sample: int,
         number: Callable[[int], int],
@@ -88,93 +156,78 @@ class OutlierLog:
         if not self._is_settled:
             log = deepcopy(self)
             log._settle()
-        if not log._counts.any():
+        columns, counts, distances, positions = log._far.noted()
+        if not len(columns):
             return
-        without = log._trimmed()
-        kept, whole = (moments.tables[:, 2].sum(axis=0) for moments in (without, classes))
+        without = log._trimmed(columns)
+        kept, whole = without.tables[:, 2].sum(axis=0), classes.tables[:, 2, columns].sum(axis=0)
         trimmed = statistics(without)[0]
         t = np.abs(trimmed.t) if threshold else trimmed.cautious
-        t = np.where(log._counts > 0, t, 0)
-        spread = np.maximum(np.sqrt(kept / total), log._scale)
-        spread[spread == 0] = np.inf
+        spread = _spread(kept / total, log._scale[columns])
         few = max(total // 100, min(total // 10, 3), 1)
-        dominated = (2 * kept < whole) & (log._counts <= few)
-        reach = np.where(dominated, log._distances[0] / spread, 0)
+        dominated = (2 * kept < whole) & (counts <= few)
+        reach = np.where(dominated, distances[:, 0] / spread, 0)
 
         hides = t.max() > (threshold or corrected_threshold(classes.samples, total - 2))
         if not hides and not reach.any():
             return
-        column = int(t.argmax() if hides else reach.argmax())
-        distances, count = log._distances[:, column], int(log._counts[column])
-        worst = [number(int(p)) for p in log._positions[distances > 0, column]]
+        at = int(t.argmax() if hides else reach.argmax())
+        count = int(counts[at])
+        worst = [number(int(position)) for position in positions[at, distances[at] > 0]]
         found = (
-            f"Outliers: at sample {first_sample + column}, trace {worst[0]} lies "
-            f"{distances[0] / spread[column]:.3g} standard deviations out. {count:,} of "
-            f"{total:,} traces hold {max(1 - kept[column] / whole[column], 0):.0%} of the variance"
+            f"Outliers: at sample {first_sample + columns[at]}, trace {worst[0]} lies "
+            f"{distances[at, 0] / spread[at]:.3g} standard deviations out. {count:,} of "
+            f"{total:,} traces hold {max(1 - kept[at] / whole[at], 0):.0%} of the variance"
         )
         advice = (
             "Look for a glitch or an overrange, and leave them out with tvla --exclude "
             f"{','.join(map(str, sorted(worst)))}{',...' * (count > len(worst))}."
         )
         if hides:
-            hidden = abs(trimmed.t[column])
+            hidden = abs(trimmed.t[at])
             yield Fault(f"{found}, and hide a leak: without them |t| is {hidden:.1f}. {advice}")
             return
-        varies = np.isfinite(spread)
-        sizes = np.abs(specimens - np.median(specimens, axis=0))[:, varies] / spread[varies]
-        if reach[column] > _reach_of_noise(sizes, total, count, classes.samples):
+        if reach[at] > _reach_of_noise(log._noise(specimens, total), total, count, classes.samples):
             yield Fault(f"{found}, which blinds the test there. {advice}")
         else:
             text = f"{found}. Heavy-tailed noise can do that, and order 1 passes without them too."
             yield Fault(text, blinds=False)
 
-    def _measure(self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int) -> None:
-        self.update(traces, labels, start, Moments.of(traces, groups_of(labels, start), GROUPS, 1))
+    def _noise(self, specimens: Sequence[NDArray[Any]], total: int) -> Floats:
+        """Return how far out each value of the specimens is, in the samples that vary."""
+        samples, step = len(self._centre), max(_EXAMINED_VALUES // len(specimens), 1)
+        sizes, filled = np.empty(len(specimens) * samples), 0
+        for first in range(0, samples, step):
+            strip = slice(first, first + step)
+            variances = self._trimmed(strip).tables[:, 2].sum(axis=0) / total
+            spread = _spread(variances, self._scale[strip])
+            values = np.array([trace[strip] for trace in specimens], np.float64)
+            found = (np.abs(values - np.median(values, axis=0)) / spread)[:, np.isfinite(spread)]
+            sizes[filled : filled + found.size] = found.ravel()
+            filled += found.size
+        return sizes[:filled]
 
-    def _trimmed(self) -> Moments:
-        """Return the two classes, with each far value replaced by the centre."""
-        means = self._sums / np.maximum(self._sizes, 1)[:, None]
-        rows = self._centre + means, 0 * means, np.maximum(self._squares - self._sums * means, 0)
-        trimmed = Moments(self._sizes.copy(), np.stack(rows, axis=1))
-        trimmed.merge(self._merged)
+    def _trimmed(self, columns: NDArray[np.intp] | slice) -> Moments:
+        """Return the two classes at some samples, with each far value replaced by the centre."""
+        sums, squares = self._sums[:, 0, columns], self._sums[:, 1, columns]
+        means = sums / np.maximum(self._sizes, 1)[:, None]
+        trimmed = Moments(self._sizes.copy(), np.zeros((2, 3, means.shape[1])))
+        trimmed.tables[:, 0] = self._centre[columns] + means
+        trimmed.tables[:, 2] = np.maximum(squares - sums * means, 0)
+        if self._merged:
+            tables = np.ascontiguousarray(self._merged.tables[:, :, columns])
+            trimmed.merge(Moments(self._merged.counts, tables))
         return trimmed
 
     def _settle(self) -> None:
-        ranked = np.sort(np.concatenate([traces for traces, _, _ in self._pilot]), axis=0)
-        quarter = len(ranked) // 4
-        low, centre, high = ranked[[quarter, len(ranked) // 2, -1 - quarter]].astype(np.float64)
-        self._adopt(centre, (high - low) / _NORMAL_QUARTILES)
+        self._adopt(*_centre_and_scale(np.concatenate([traces for traces, _, _ in self._pilot])))
 
     def _adopt(self, centre: Floats, scale: Floats) -> None:
         self._centre, self._scale, self._is_settled = centre, scale, True
-        traces, labels, starts = zip(*self._pilot, strict=True)
-        self._pilot = []
-        self._measure(np.concatenate(traces), np.concatenate(labels), starts[0])
-
-    def _examine(
-        self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int, run: Moments
-    ) -> None:
-        offsets = run.tables[:, 0] - self._centre + run.tables[:, 1]
-        with np.errstate(over="ignore"):
-            sums = run.counts[:, None] * offsets
-            squares = run.tables[:, 2] + sums * offsets
-            sums, squares = sums[:2] + sums[2:], squares[:2] + squares[2:]
-            usual = (1.5 * len(traces) + _FENCE**2 / 2) * self._scale**2
-        odd = np.flatnonzero(squares[0] + squares[1] > usual)
-        step = max(_EXAMINED_VALUES // len(traces), 1)
-        for first in range(0, len(odd), step):
-            columns = odd[first : first + step]
-            values = traces[:, columns].astype(np.float64)
-            far = self._find(values, columns, start)
-            if (hit := far.any(axis=0)).any():
-                near = np.where(far, 0, values - self._centre[columns])[:, hit]
-                for label in (0, 1):
-                    own = near[labels == label]
-                    sums[label, columns[hit]] = own.sum(axis=0)
-                    squares[label, columns[hit]] = (own * own).sum(axis=0)
-        self._sizes += run.counts[:2] + run.counts[2:]
-        self._sums += sums
-        self._squares += squares
+        traces = np.concatenate([traces for traces, _, _ in self._pilot])
+        labels = np.concatenate([labels for _, labels, _ in self._pilot])
+        start, self._pilot = self._pilot[0][2], []
+        self.update(traces, labels, start)
 
     def _find(self, values: Floats, columns: NDArray[np.intp], start: int) -> NDArray[np.bool_]:
         """Note and return which values are far, and widen a scale that the others outgrow."""
@@ -187,19 +240,23 @@ class OutlierLog:
         near = np.where(far, 0, distances)
         spread = np.sqrt((near * near).sum(axis=0) / max(len(values), _PILOT_TRACES))
         self._scale[columns] = np.maximum(scale, spread)
-        self._counts[columns] += far.sum(axis=0)
-        hit = far.any(axis=0)
-        beyond = (distances - near)[:, hit]
-        positions = np.broadcast_to(start + np.arange(len(values))[:, None], beyond.shape)
-        self._rank(columns[hit], beyond, positions)
+        if (hit := far.any(axis=0)).any():
+            beyond = (distances - near)[:, hit].T
+            positions = np.broadcast_to(start + np.arange(len(values)), beyond.shape)
+            self._far.add(columns[hit], far.sum(axis=0)[hit], beyond, positions)
         return np.asarray(far)
 
-    def _rank(self, columns: NDArray[np.intp], distances: Floats, positions: NDArray[Any]) -> None:
-        distances = np.concatenate([self._distances[:, columns], distances])
-        positions = np.concatenate([self._positions[:, columns], positions])
-        order = np.argsort(-distances, axis=0, kind="stable")[:_NAMED]
-        self._distances[:, columns] = np.take_along_axis(distances, order, axis=0)
-        self._positions[:, columns] = np.take_along_axis(positions, order, axis=0)
+
+def _centre_and_scale(traces: NDArray[Any]) -> tuple[Floats, Floats]:
+    quarter = len(traces) // 4
+    low, centre, high = ranked(traces, [quarter, len(traces) // 2, len(traces) - 1 - quarter])
+    return centre.copy(), (high - low) / _NORMAL_QUARTILES
+
+
+def _spread(variances: Floats, scale: Floats) -> Floats:
+    """Return each sample's standard deviation, or infinity if it is constant."""
+    spread = np.maximum(np.sqrt(variances), scale)
+    return np.where(spread == 0, np.inf, spread)
 
 
 def _reach_of_noise(sizes: Floats, traces: int, outliers: int, samples: int) -> float:
@@ -207,7 +264,7 @@ def _reach_of_noise(sizes: Floats, traces: int, outliers: int, samples: int) -> 
 
     Its tail is carried on as a power law, which is further than any lighter tail goes.
     """
-    inner, outer = np.quantile(sizes, [1 - tail for tail in _TAILS])
+    inner, outer = np.quantile(sizes, [1 - tail for tail in _TAILS], overwrite_input=True)
     growth = max(outer / inner if inner else 0, _NORMAL_TAILS[1] / _NORMAL_TAILS[0])
     rarity = _TAILS[1] * traces * samples / FALSE_ALARM_RATE
     with np.errstate(over="ignore"):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._tvla.batches import Floats
-from sharesmith._tvla.moments import Moments
+from sharesmith._tvla.moments import Moments, fit_to_means, native_type
 from sharesmith._tvla.setup_log import FINGERPRINTS, SetupLog
 from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault
 
@@ -23,7 +23,8 @@ _SIGMAS = 4.0
 _SMALL_CLASS = 100
 _MIN_WAVEFORM = 16
 _WRAP_GAIN = 4
-_LAGS = (1, -1, 2, -2, 3, -3)
+_SORTED_VALUES = 1 << 20
+_MAX_LAG = 3
 
 
 def setup_faults(
@@ -40,10 +41,12 @@ def setup_faults(
     `t` and `leaks` are those of order 1, and `has_leaked` is whether it did with fewer traces.
     """
     kept = sorted(log.specimens, key=lambda specimen: specimen.position)
-    traces = np.array([specimen.trace for specimen in kept], dtype=np.float64)
+    traces = np.array([specimen.trace for specimen in kept], native_type(kept[0].trace.dtype))
     labels = np.array([specimen.label for specimen in kept])
     positions = np.array([number(specimen.position) for specimen in kept])
-    means = (classes.tables[:, 0] + classes.tables[:, 1])[labels]
+    reach = _MAX_LAG if classes.samples >= 2 * _MIN_WAVEFORM else None
+    means = classes.tables[:, 0] + classes.tables[:, 1]
+    levels, misfits = fit_to_means(traces, labels.tolist(), means, reach)
     repeats = list(_duplicates(log, traces[:, log.fingerprint_columns], labels))
     copies = list(_copies(log, classes.counts, bool(repeats)))
     warnings = [
@@ -51,14 +54,14 @@ def setup_faults(
         *_constant(classes, first_sample),
         *(() if copies else repeats),
         *_clipping(traces, first_sample),
-        *_shifts(traces, means, positions),
+        *(_shifts(misfits, classes.samples, positions) if reach else ()),
         *_offset(t, leaks),
     ]
     return [
         *(Fault(warning, blinds=False) for warning in warnings),
-        *(Fault(text, has_leaked) for text in _drift((traces - means).mean(axis=1))),
+        *(Fault(text, has_leaked) for text in _drift(levels)),
         *_wrapped(traces, kept[0].trace.dtype, first_sample),
-        *_flat(log, classes, traces, number),
+        *_flat(log, classes, means, traces, number),
         *copies,
     ]
 
@@ -80,6 +83,8 @@ def _class_sizes(sizes: NDArray[np.int64]) -> Iterator[str]:
 
 def label_order_faults(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]:
     """Describe an order of the labels that is not random."""
+    from scipy.fft import rfft
+
     advice = "Draw the class of every trace at random."
     total = int(sizes.sum())
     # Wald and Wolfowitz's runs test.
@@ -95,7 +100,8 @@ def label_order_faults(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]
     if min(log.first_labels.sum(), (1 - log.first_labels).sum()) < 8:
         return
     # Zero padding finds a period that does not divide the number of traces.
-    power = np.abs(np.fft.rfft(labels, 4 * len(labels))) ** 2 / (labels @ labels)
+    spectrum = rfft(labels, 4 * len(labels))
+    power = (spectrum.real**2 + spectrum.imag**2) / (labels @ labels)
     if power.max() > math.log(2 * len(labels) / _CHANCE):
         # The harmonics of a short pulse are as strong as its fundamental.
         period = 4 * len(labels) / max(1, _first_summit(power))
@@ -111,13 +117,18 @@ def _first_summit(power: Floats) -> int:
 
 
 def _flat(
-    log: SetupLog, classes: Moments, traces: Floats, number: Callable[[int], int]
+    log: SetupLog,
+    classes: Moments,
+    means: Floats,
+    traces: NDArray[Any],
+    number: Callable[[int], int],
 ) -> Iterator[Fault]:
     if log.first_flat is None:
         return
     tables = classes.tables
-    distances = np.abs(np.subtract.outer(log.flat_levels, tables[:, 0] + tables[:, 1]))
-    swell = distances.max(axis=0).min(axis=0) * math.sqrt(log.flat_traces)
+    low, high = log.flat_levels
+    distances = np.minimum(*(np.maximum(mean - low, high - mean) for mean in means))
+    swell = distances * math.sqrt(log.flat_traces)
     matters = log.flat_traces >= _BLINDING_SHARE * log.traces or bool(
         (swell > np.sqrt(tables[:, 2].sum(axis=0) / 10)).any()
     )
@@ -131,7 +142,7 @@ def _flat(
         )
 
 
-def _is_flat_by_chance(traces: Floats, total: int) -> bool:
+def _is_flat_by_chance(traces: NDArray[Any], total: int) -> bool:
     """Tell whether the others are so short, sparse or free of noise that some would be flat."""
     others = traces[(traces != traces[:, :1]).any(axis=1)]
     if not len(others):
@@ -181,7 +192,7 @@ def _constant(classes: Moments, first_sample: int) -> Iterator[str]:
         )
 
 
-def _duplicates(log: SetupLog, columns: Floats, labels: NDArray[np.int64]) -> Iterator[str]:
+def _duplicates(log: SetupLog, columns: NDArray[Any], labels: NDArray[np.int64]) -> Iterator[str]:
     _, counts = log.fingerprints()
     checked = int(counts.sum())
     repeats = checked - len(counts)
@@ -204,36 +215,43 @@ def _duplicates(log: SetupLog, columns: Floats, labels: NDArray[np.int64]) -> It
         )
 
 
-def _clipping(traces: Floats, first_sample: int) -> Iterator[str]:
-    varying = np.flatnonzero((traces != traces[0]).any(axis=0))
-    if not len(varying):
+def _clipping(traces: NDArray[Any], first_sample: int) -> Iterator[str]:
+    lowest, highest = traces.min(axis=0), traces.max(axis=0)
+    varies = lowest != highest
+    if not varies.any():
         return
-    for side, sign in (("lowest", -1), ("highest", 1)):
-        signed = sign * traces[:, varying]
-        hits = (signed == signed.max()).sum(axis=0)
-        worst = np.argsort(-hits, kind="stable")[: min(np.count_nonzero(2 * hits > hits.max()), 8)]
-        values, counts = np.unique(signed[:, worst], return_counts=True)
+    for side, sign, ends in (("lowest", -1, lowest), ("highest", 1, highest)):
+        limit = ends[varies].max() if sign > 0 else ends[varies].min()
+        columns = np.flatnonzero(varies & (ends == limit))
+        hits = (traces[:, columns] == limit).sum(axis=0)
+        most = np.argsort(-hits, kind="stable")[: min(np.count_nonzero(2 * hits > hits.max()), 8)]
+        worst = columns[most]
+        values, counts = np.unique(sign * traces[:, worst].astype(np.float64), return_counts=True)
         # A tail thins out towards its end, unless a limit piles it up there.
         inner = int(counts[-3:-1].max(initial=0))
         if len(values) >= 6 and counts[-1] > 1.25 * inner + 2 * _SIGMAS * math.sqrt(inner):
             yield (
                 f"The traces look clipped: values pile up at the {side} one, "
-                f"{sign * values[-1]:g}, most at sample {first_sample + varying[worst[0]]}. "
+                f"{sign * values[-1]:g}, most at sample {first_sample + worst[0]}. "
                 "Clipping hides a leak, or moves it to a lower order. Lower the gain."
             )
 
 
-def _wrapped(traces: Floats, dtype: np.dtype[Any], first_sample: int) -> Iterator[Fault]:
+def _wrapped(traces: NDArray[Any], dtype: np.dtype[Any], first_sample: int) -> Iterator[Fault]:
     """Find integers that are read with the wrong sign: they jump between the ends of the range."""
     if dtype.kind not in "iu":
         return
-    span, codes = 256.0**dtype.itemsize, traces - np.iinfo(dtype).min
-    wraps = (codes.min(axis=0) < span / 16) & (codes.max(axis=0) >= span * 15 / 16)
-    codes = np.sort(codes[:, wraps], axis=0)
-    # A digital channel also jumps between the ends, but takes few values.
-    is_analogue = np.count_nonzero(np.diff(codes, axis=0), axis=0) >= 3
-    other = (codes + span / 2) % span
-    wraps[wraps] = is_analogue & (_WRAP_GAIN * other.var(axis=0) < codes.var(axis=0))
+    span, floor = 256.0**dtype.itemsize, float(np.iinfo(dtype).min)
+    lowest, highest = (ends.astype(np.float64) for ends in (traces.min(axis=0), traces.max(axis=0)))
+    wraps = (lowest - floor < span / 16) & (highest - floor >= span * 15 / 16)
+    wide, step = np.flatnonzero(wraps), max(_SORTED_VALUES // len(traces), 1)
+    for first in range(0, len(wide), step):
+        columns = wide[first : first + step]
+        codes = np.sort(traces[:, columns].astype(np.float64) - floor, axis=0)
+        # A digital channel also jumps between the ends, but takes few values.
+        is_analogue = np.count_nonzero(np.diff(codes, axis=0), axis=0) >= 3
+        other = (codes + span / 2) % span
+        wraps[columns] = is_analogue & (_WRAP_GAIN * other.var(axis=0) < codes.var(axis=0))
     if wraps.any():
         advice = (
             "They look unsigned: add --unsigned."
@@ -263,21 +281,13 @@ def _drift(levels: Floats) -> Iterator[str]:
         )
 
 
-def _shifts(traces: Floats, means: Floats, positions: NDArray[np.int64]) -> Iterator[str]:
-    reach, samples = max(_LAGS), traces.shape[1]
-    if samples < 2 * _MIN_WAVEFORM:
-        return
-
-    def misfit(lag: int) -> Floats:
-        moved = traces[:, reach + lag : samples - reach + lag]
-        return np.asarray((moved - means[:, reach:-reach]).var(axis=1))
-
+def _shifts(misfits: Floats, samples: int, positions: NDArray[np.int64]) -> Iterator[str]:
     # Noise alone moves the misfit by a part in the square root of the number of samples.
     margin = 1.25 + 2 * _SIGMAS / math.sqrt(samples)
-    shifted = positions[np.min([misfit(lag) for lag in _LAGS], axis=0) * margin < misfit(0)]
+    shifted = positions[misfits.min(axis=1) * margin < misfits[:, _MAX_LAG]]
     if len(shifted):
         yield (
-            f"Traces are shifted in time: {len(shifted):,} of the {len(traces):,} examined, such "
+            f"Traces are shifted in time: {len(shifted):,} of the {len(misfits):,} examined, such "
             f"as trace {shifted[0]}, fit the mean better when moved. That hides a leak, or fakes "
             "one if it goes with the class. Check the trigger, or align the traces."
         )

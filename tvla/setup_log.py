@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._tvla.moments import native_pieces, scrambled, survey
+from sharesmith._tvla.moments import flat_rows, native_pieces, scrambled, tally
 
 _FIRST_LABELS = 1 << 16
 _FINGERPRINT_COLUMNS = 32
@@ -20,6 +20,7 @@ FINGERPRINTS = 1 << 17
 _SPECIMEN_SAMPLES = 1 << 19
 _MIN_SPECIMENS, _MAX_SPECIMENS = 8, 1024
 _NO_LIMIT = np.uint64(2**64 - 1)
+_ONE_OF_CLASS = np.eye(2, dtype=np.uint32)
 
 
 @dataclass(frozen=True)
@@ -55,26 +56,33 @@ class SetupLog:
         self._pending_fingerprints = 0
         self._fingerprint_limit = _NO_LIMIT
 
-    def update(self, traces: NDArray[Any], labels: NDArray[np.uint8], start: int) -> None:
-        """Note at least one checked trace, the first of which is at position `start`."""
+    def update(
+        self,
+        traces: NDArray[Any],
+        labels: NDArray[np.uint8],
+        start: int,
+        prints: NDArray[np.uint64],
+    ) -> None:
+        """Note at least one checked trace, the first of which is at position `start`.
+
+        `prints` has a hash of each trace at the `fingerprint_columns`.
+        """
         self.traces += len(traces)
-        self._add_labels(labels, int(np.count_nonzero(labels[1:] != labels[:-1])), int(labels[-1]))
+        changes = labels[1:] != labels[:-1]
+        self._add_labels(labels, int(np.count_nonzero(changes)), int(labels[-1]))
         for first, piece in native_pieces(traces):
-            prints, flat = survey(piece, self.fingerprint_columns)
-            if flat:
+            if flat := flat_rows(piece):
                 self._add_flat(len(flat), start + first + flat[0], piece[flat, 0].tolist())
-            classes = labels[first : first + len(piece)]
-            echoes = (prints[1:] == prints[:-1]) & (classes[1:] != classes[:-1])
-            self._add_echoes(
-                int(echoes.sum()), [(int(prints[i]), int(classes[i])) for i in (0, -1)]
-            )
-            kept = prints <= self._fingerprint_limit
-            self._add_fingerprints(prints[kept], np.eye(2, dtype=np.uint32)[classes[kept]])
+        echoes = int(np.count_nonzero((prints[1:] == prints[:-1]) & changes))
+        self._add_echoes(echoes, [(int(prints[i]), int(labels[i])) for i in (0, -1)])
+        kept = prints <= self._fingerprint_limit
+        self._add_fingerprints(prints[kept], _ONE_OF_CLASS.take(labels[kept], axis=0))
 
         ranks = scrambled(start, start + len(traces))
         full = len(self.specimens) == self._capacity
         rows = np.flatnonzero(ranks <= (np.uint64(self.specimens[-1].rank) if full else _NO_LIMIT))
-        rows = rows[np.argsort(ranks[rows])[: self._capacity]]
+        if len(rows) > self._capacity:
+            rows = rows[np.argpartition(ranks[rows], self._capacity)[: self._capacity]]
         self._add_specimens(
             [
                 Specimen(int(ranks[i]), start + int(i), int(labels[i]), traces[i].copy())
@@ -97,13 +105,13 @@ class SetupLog:
 
         Equal traces are kept or dropped together, so repeats show in a set of any size.
         """
-        prints, counts = map(np.concatenate, zip(*self._fingerprints, strict=True))
-        distinct, index = np.unique(prints, return_inverse=True)
-        totals = np.stack([np.bincount(index, of) for of in counts.T], axis=1).astype(np.uint32)
-        self._fingerprints = [(distinct[:FINGERPRINTS].copy(), totals[:FINGERPRINTS].copy())]
-        self._pending_fingerprints = 0
-        if len(distinct) >= FINGERPRINTS:
-            self._fingerprint_limit = distinct[FINGERPRINTS - 1]
+        if self._pending_fingerprints:
+            prints, counts = map(np.concatenate, zip(*self._fingerprints, strict=True))
+            kept = min(tally(prints, counts), FINGERPRINTS)
+            self._fingerprints = [(prints[:kept].copy(), counts[:kept].copy())]
+            self._pending_fingerprints = 0
+            if kept == FINGERPRINTS:
+                self._fingerprint_limit = prints[kept - 1]
         return self._fingerprints[0]
 
     def _add_labels(self, first: NDArray[np.uint8], changes: int, last: int) -> None:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith import _native
 from sharesmith._base.errors import InputError
 from sharesmith._tvla.batches import Floats
 from sharesmith._tvla.moments import OUT_OF_RANGE, Moments
 
-# A difference of two moments that is smaller than this part of them is rounding.
-_ROUNDING = 1e-12
 _SMALLEST_POWER = 1e-290
 
 
@@ -31,51 +30,22 @@ class Statistic:
     """The most that the cautious t can be with classes of these sizes."""
 
 
-def _welch(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
-    return _ratio(gap, variances[0] / (sizes[0] - 1) + variances[1] / (sizes[1] - 1))
-
-
-def _pooled(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
-    n0, n1 = map(float, sizes)
-    return _ratio(gap, (n0 * variances[0] + n1 * variances[1]) * (1 / n0 + 1 / n1) / (n0 + n1 - 2))
-
-
-def _ratio(gap: Floats, squared_error: Floats) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(gap == 0, 0.0, gap / np.sqrt(squared_error))
-
-
-def _cautious(gap: Floats, variances: Floats, sizes: NDArray[np.int64]) -> Floats:
-    # A small class that misses the rare values has too low a variance; the pooled one has not.
-    return np.minimum(_welch(np.abs(gap), variances, sizes), _pooled(np.abs(gap), variances, sizes))
+def _limit(sizes: NDArray[np.int64]) -> float:
+    # A class of n traces that takes two values is constant once in 2^n, and then has no variance
+    # to show that it is unusual. So it never counts for more than that chance.
+    return math.sqrt(2 * math.log(2) * int(sizes.min()))
 
 
 def compare_moments(
-    means: Floats, variances: Floats, sizes: NDArray[np.int64], safe_variances: Floats
+    means: Floats, squares: Floats, centring: Floats, sizes: NDArray[np.int64]
 ) -> Statistic:
-    """Test a centred product, given its mean and variance (divided by n) in each class.
+    """Test a centred product, given its mean and that of its square in each class.
 
-    `safe_variances` are at least `variances`: they count what estimating the centre adds.
+    `centring` is what estimating the centre adds to its variance.
     """
-    gap = _difference(*means)
-    # A class of n traces that takes two values is constant once in 2^n, and then has no variance
-    # to show that it is unusual. So it never counts for more than that chance.
-    limit = math.sqrt(2 * math.log(2) * int(sizes.min()))
-    cautious = np.minimum(_cautious(gap, safe_variances, sizes), limit)
-    t = _welch(gap, variances, sizes)
-    # Welch's variance can vanish by itself, as for the squares of two traces.
-    return Statistic(np.where(np.isinf(t), np.copysign(cautious, gap), t), cautious, limit)
-
-
-def _difference(a: Floats, b: Floats) -> Floats:
-    """Return a - b, or zero where they differ by rounding alone."""
-    gap = a - b
-    return np.where(np.abs(gap) > _ROUNDING * np.abs(a), gap, 0.0)
-
-
-def variance(means: Floats, squares: Floats) -> Floats:
-    """Return the variance of a quantity from its mean and the mean of its square."""
-    return np.maximum(_difference(squares, means**2), 0)
+    limit = _limit(sizes)
+    t, cautious = _native.stats_compare(means, squares, centring, sizes.tolist(), limit)
+    return Statistic(t, cautious, limit)
 
 
 def centring_variance(squares: Floats, sizes: NDArray[np.int64]) -> Floats:
@@ -100,33 +70,9 @@ def statistics(classes: Moments) -> list[Statistic]:
     varies = (tables[:, 1] != 0) | (tables[:, 2] != 0)
     require_in_range(varies, tables[:, -1])
 
-    central = {k: tables[:, k] / sizes[:, None] for k in range(2, 2 * classes.order + 1)}
-    gap = (tables[0, 0] - tables[1, 0]) + (tables[0, 1] - tables[1, 1])
-    found = [Statistic(_welch(gap, central[2], sizes), _cautious(gap, central[2], sizes))]
-    if classes.order >= 2:
-        variances = variance(central[2], central[4])
-        safe = variances + centring_variance(2 * central[2] ** 2, sizes)
-        found.append(compare_moments(central[2], variances, sizes, safe))
-    if classes.order >= 3:
-        # A constant class cannot be standardised. Zeros in both classes give t = 0 there.
-        defined = varies.all(axis=0)
-        scale = defined / np.sqrt(np.where(defined, central[2], 1.0))
-        standard, power = {}, scale
-        for k, moment in central.items():
-            power = power * scale
-            standard[k] = moment * power
-        found += [_standardised(standard, d, sizes) for d in range(3, classes.order + 1)]
-    return found
-
-
-def _standardised(m: dict[int, Floats], d: int, sizes: NDArray[np.int64]) -> Statistic:
-    variances = variance(m[d], m[2 * d])
-    # The delta method: with z standardised by estimates, each trace adds z^d - a z - b z^2.
-    a, b = d * m[d - 1], d / 2 * m[d]
-    estimated = (
-        variances
-        + a * (a - 2 * m[d + 1] + 2 * b * m[3])
-        + b * (b * (m[4] - 1) - 2 * (m[d + 2] - m[d]))
-    )
-    safe = np.maximum(variances, estimated) + centring_variance(2 * m[d] ** 2, sizes)
-    return compare_moments(m[d], variances, sizes, safe)
+    found, limit = np.empty((classes.order, 2, classes.samples)), _limit(sizes)
+    _native.stats_welch(tables, sizes.tolist(), limit, found)
+    return [
+        Statistic(t, cautious, limit if index else math.inf)
+        for index, (t, cautious) in enumerate(found)
+    ]

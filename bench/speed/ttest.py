@@ -1,6 +1,7 @@
 """The t-tests against SCALib, scared, SciPy and a plain read of the memory.
 
 50,000 by 5,000 int16 samples; the best of a few runs, each from the array to the t values.
+The whole verdict is the public `tvla`, with its checks of the array, its history and its warnings.
 """
 
 # ruff: noqa: E402
@@ -14,24 +15,27 @@ for _pool in ("OMP", "OPENBLAS", "MKL", "NUMBA", "SCALIB"):
     os.environ[f"{_pool}_NUM_THREADS"] = "1"
 
 import time
+import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
 from scalib.metrics import MTtest, Ttest
 from scipy import stats
 
-from sharesmith import TTest
+from sharesmith import TTest, tvla
 from sharesmith._base.simd import kernels
-from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.bivariate import BivariateTest
 
 TRACES, SAMPLES, WINDOW = 50_000, 5_000, 100
 # SciPy holds several float64 copies, so it takes the samples in strips, and only some of them.
 SCIPY_STRIP, SCIPY_SAMPLES = 100, 500
+# From this length on, the buffers that have a fixed size are full.
+LONG_TRACES, LONG_SAMPLES = 24, (1 << 21, 3 << 20)
 Array = NDArray[Any]
 
 
@@ -52,10 +56,20 @@ def ours(traces: Array, labels: Array, order: int) -> Array:
     return np.asarray(test.t[-1])
 
 
-def ours_with_verdict(traces: Array, labels: Array, order: int) -> Array:
-    assessor = Assessor(order)
-    assessor.update(traces, labels)
-    return np.asarray(assessor.result().t[-1])
+def whole_verdict(traces: Array, labels: Array, order: int) -> Array:
+    return np.asarray(tvla(traces, labels=labels, order=order).t[-1])
+
+
+def bytes_a_sample(order: int) -> float:
+    """Return what one more sample of a long trace adds to the peak memory of the verdict."""
+    rng, peaks = np.random.default_rng(0), []
+    for samples in LONG_SAMPLES:
+        traces = rng.integers(1024, size=(LONG_TRACES, samples), dtype=np.int16)
+        tracemalloc.start()
+        tvla(traces, labels=rng.permutation(LONG_TRACES) % 2, order=order)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    return (peaks[1] - peaks[0]) / (LONG_SAMPLES[1] - LONG_SAMPLES[0])
 
 
 def scalib(traces: Array, labels: Array, order: int) -> Array:
@@ -123,11 +137,14 @@ def main() -> None:
     print("| Test | sharesmith | Beside | Its time | Ratio |\n| --- | --- | --- | --- | --- |")
     for order in (1, 2, 3):
         own, name = best(partial(ours, traces, labels, order), 5), f"order {order}"
-        row(name, peer, own, best(partial(scalib, traces, labels, order), 3))
+        other = best(partial(scalib, traces, labels, order), 3)
+        row(name, peer, own, other)
+        for kernel in dict.fromkeys([kernels()[0], *{"avx2"}.intersection(kernels())]):
+            with patch.dict(os.environ, SHARESMITH_SIMD=kernel):
+                verdict = best(partial(whole_verdict, traces, labels, order), 5)
+            row(f"{name}, whole verdict, {kernel}", f"{peer}, t values alone", verdict, other)
         seconds, t = best(partial(scipy_strips, traces, labels, order), 1)
         row(name, "SciPy, scaled from a tenth", own, (seconds * SAMPLES / SCIPY_SAMPLES, t))
-        verdict = best(partial(ours_with_verdict, traces, labels, order), 3)
-        row(name, "itself with verdict, history and warnings", own, verdict)
         if order == 1:
             row(name, f"scared {version('scared')}", own, scared_seconds(traces, labels))
             seconds, _ = best(lambda: np.bitwise_or.reduce(traces.view(np.uint64), axis=None), 5)
@@ -135,6 +152,10 @@ def main() -> None:
     own = best(partial(ours_bivariate, traces, labels), 3)
     other = best(partial(scalib_bivariate, traces, labels), 1)
     row(f"bivariate, {WINDOW} samples", peer, own, other)
+
+    print("\n| Whole verdict on long int16 traces | Peak bytes a sample |\n| --- | --- |")
+    for order in (1, 2, 3):
+        print(f"| order {order} | {bytes_a_sample(order):.0f} |")
 
     if len(cores) >= 2:
         print("\n| Test | One core, wall | Two cores | Ratio |\n| --- | --- | --- | --- |")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from sharesmith._base.errors import InputError, require_integer
@@ -109,7 +110,12 @@ def tvla(
             bins = Bins.fitted(first[:, tested.start : tested.stop])
         fixed = _fixed_input(source, snr_byte[0]) if snr_byte else None
         plan = Plan(tested, None if only_snr else order, threshold, pairs, bins, snr_byte, fixed)
-        result = _conclude(source, plan, run_battery(source, plan, scheduler, progress), picture)
+        is_array = (
+            isinstance(path, np.ndarray) and (path.T if transpose else path).flags.c_contiguous
+        )
+        in_place = is_array and versus is None and not align
+        tests = run_battery(source, plan, scheduler, progress, in_place=in_place)
+        result = _conclude(source, plan, tests, picture)
     if picture:
         write_atomically(picture, render(result.figure(), picture.suffix[1:].lower()))
     return result

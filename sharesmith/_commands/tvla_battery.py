@@ -18,6 +18,7 @@ from sharesmith._tvla.snr import Snr
 # A cluster gets at least this many parts if it can, none of more than so many samples.
 _PARTS = 16
 _PART_SAMPLES = 1 << 28
+_BATCHES_IN_PLACE = 16
 _STEP = "Testing"
 
 
@@ -53,11 +54,11 @@ class Battery:
 
     def take(self, source: TraceSet, rows: range) -> None:
         """Read the next traces, and give them to every test."""
-        traces = source.read(rows.start, rows.stop)
+        traces = source.view(rows.start, rows.stop)
         windowed = traces[:, self._plan.window.start : self._plan.window.stop]
         if self.assessor:
             labels = source.read_labels(rows.start, rows.stop)
-            self.assessor.update(windowed, labels)
+            self.assessor.update(windowed, labels, source.batch_rows)
             if self.bivariate:
                 self.bivariate.update(traces, labels)
             if self.chi2:
@@ -78,12 +79,19 @@ class Battery:
                 test.merge(getattr(later, name))
 
 
-def run_battery(source: TraceSet, plan: Plan, scheduler: str | None, progress: Progress) -> Battery:
-    """Test a whole set. Workers open it themselves, so they must see it at the same path."""
+def run_battery(
+    source: TraceSet, plan: Plan, scheduler: str | None, progress: Progress, *, in_place: bool
+) -> Battery:
+    """Test a whole set. Workers open it themselves, so they must see it at the same path.
+
+    `in_place` is whether the traces are in memory just as they are tested.
+    """
     whole, everything = Battery(plan), range(source.traces)
     progress(_STEP, 0, source.traces)
     if scheduler is None:
-        for rows in _pieces(everything, source.batch_rows):
+        # Each call has a fixed cost, and only the t-tests work on traces without copying them.
+        is_free = in_place and not (plan.bivariate or plan.bins or plan.snr)
+        for rows in _pieces(everything, source.batch_rows * (_BATCHES_IN_PLACE if is_free else 1)):
             whole.take(source, rows)
             progress(_STEP, rows.stop, source.traces)
         return whole

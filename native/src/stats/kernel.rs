@@ -4,8 +4,10 @@ use super::vector::Vector;
 use crate::simd::{InstructionSet, Kernel, prefetch};
 
 /// A type that a trace can hold, and that `f64` holds exactly.
-pub trait Sample: Copy + Into<f64> + PartialEq + Sync {
+pub trait Sample: Copy + Into<f64> + PartialOrd + Sync {
     const BIAS: f64 = 0.0;
+    #[cfg(target_arch = "x86_64")]
+    const UNSIGNED: bool = false;
 
     /// The value plus `BIAS`, exactly.
     #[inline(always)]
@@ -23,6 +25,8 @@ macro_rules! integer_samples {
             // Around this number, one more in the bits of an f64 is one more in its value. So an
             // integer addition converts, which is cheaper than the instruction made for it.
             const BIAS: f64 = (3u64 << 51) as f64;
+            #[cfg(target_arch = "x86_64")]
+            const UNSIGNED: bool = <$integer>::MIN == 0;
 
             #[inline(always)]
             fn biased(self) -> f64 {
@@ -34,40 +38,63 @@ macro_rules! integer_samples {
 integer_samples!(i8, u8, i16, u16, i32);
 
 /// Traces read side by side, so that the sums stay in registers for that many additions.
-const STREAMS: usize = 8;
+pub const STREAMS: usize = 8;
+
+/// Is told which rows have just been read, while they are still in the cache.
+pub type Seen<'a> = &'a dyn Fn(std::ops::Range<usize>);
 
 impl Kernel {
+    /// Fills `table` with the first of `rows`, as the origin, and then with the sums of each power
+    /// of `x - origin`, from 1 to 2, 4, 6 or 8.
+    pub fn sum_powers<T: Sample>(self, rows: &[&[T]], table: &mut [f64], seen: Seen) {
+        let width = rows[0].len();
+        #[cfg(target_arch = "x86_64")]
+        if size_of::<T>() <= 2
+            && table.len() == 3 * width
+            && width >= super::short::LANES
+            && !matches!(self.instruction_set(), InstructionSet::Portable)
+        {
+            // SAFETY: `available` has detected AVX2 and FMA for the other kernels.
+            return unsafe { super::short::sum_squares(rows, table, seen) };
+        }
+        let (origin, sums) = table.split_at_mut(width);
+        for column in 0..width {
+            origin[column] = rows[0][column].biased();
+        }
+        sums.fill(0.0);
+        self.add_powers(rows, origin, sums, seen);
+        origin.iter_mut().for_each(|value| *value -= T::BIAS);
+    }
+
     /// Adds each row's `(row[j].biased() - shift[j])^(k + 1)` to `sums[k * shift.len() + j]`.
-    ///
-    /// `sums` has 2, 4, 6 or 8 powers.
-    pub fn add_powers<T: Sample>(self, rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
+    fn add_powers<T: Sample>(self, rows: &[&[T]], shift: &[f64], sums: &mut [f64], seen: Seen) {
         assert!(rows.iter().all(|row| row.len() == shift.len()));
         match self.instruction_set() {
             // SAFETY: `available` has detected the features.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 => unsafe { avx512(rows, shift, sums) },
+            InstructionSet::Avx512 => unsafe { avx512(rows, shift, sums, seen) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { avx2(rows, shift, sums) },
+            InstructionSet::Avx2 => unsafe { avx2(rows, shift, sums, seen) },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => {
-                by_powers::<T, std::arch::aarch64::float64x2_t, 8, 4, 2>(rows, shift, sums)
+                by_powers::<T, std::arch::aarch64::float64x2_t, 8, 4, 2>(rows, shift, sums, seen)
             }
-            InstructionSet::Portable => by_powers::<T, [f64; 2], 4, 2, 1>(rows, shift, sums),
+            InstructionSet::Portable => by_powers::<T, [f64; 2], 4, 2, 1>(rows, shift, sums, seen),
         }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx2,fma")]
-fn avx512<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
-    by_powers::<T, std::arch::x86_64::__m512d, 4, 4, 2>(rows, shift, sums);
+fn avx512<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64], seen: Seen) {
+    by_powers::<T, std::arch::x86_64::__m512d, 4, 4, 2>(rows, shift, sums, seen);
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-fn avx2<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64]) {
-    by_powers::<T, std::arch::x86_64::__m256d, 4, 2, 1>(rows, shift, sums);
+fn avx2<T: Sample>(rows: &[&[T]], shift: &[f64], sums: &mut [f64], seen: Seen) {
+    by_powers::<T, std::arch::x86_64::__m256d, 4, 2, 1>(rows, shift, sums, seen);
 }
 
 /// The more powers, the fewer vectors of columns fit in the registers at once.
@@ -76,12 +103,13 @@ fn by_powers<T: Sample, V: Vector, const WIDE: usize, const MEDIUM: usize, const
     rows: &[&[T]],
     shift: &[f64],
     sums: &mut [f64],
+    seen: Seen,
 ) {
     match sums.len() / shift.len() {
-        2 => sweep::<T, V, 2, WIDE>(rows, shift, sums),
-        4 => sweep::<T, V, 4, MEDIUM>(rows, shift, sums),
-        6 => sweep::<T, V, 6, NARROW>(rows, shift, sums),
-        8 => sweep::<T, V, 8, NARROW>(rows, shift, sums),
+        2 => sweep::<T, V, 2, WIDE>(rows, shift, sums, seen),
+        4 => sweep::<T, V, 4, MEDIUM>(rows, shift, sums, seen),
+        6 => sweep::<T, V, 6, NARROW>(rows, shift, sums, seen),
+        8 => sweep::<T, V, 8, NARROW>(rows, shift, sums, seen),
         powers => unreachable!("no kernel for {powers} powers"),
     }
 }
@@ -91,6 +119,7 @@ fn sweep<T: Sample, V: Vector, const POWERS: usize, const VECTORS: usize>(
     rows: &[&[T]],
     shift: &[f64],
     sums: &mut [f64],
+    seen: Seen,
 ) {
     let (width, lanes) = (shift.len(), VECTORS * V::LANES);
     let whole = width - width % lanes;
@@ -110,6 +139,7 @@ fn sweep<T: Sample, V: Vector, const POWERS: usize, const VECTORS: usize>(
         for column in rest..width {
             add_columns::<T, V::Single, POWERS, 1>(streams, column, shift, sums);
         }
+        seen(index * STREAMS..index * STREAMS + streams.len());
     }
 }
 

@@ -4,59 +4,71 @@
 //! took. Row 1 is the mean minus the origin, and row k is the sum of `(x - mean)^k`. The origin
 //! keeps a large offset out of every sum, and makes those of a constant sample exactly zero.
 
+use super::fold::{Deviations, Fold, Rows, Source};
 use super::kernel::Sample;
+use super::survey::Fingerprints;
 use crate::simd::Kernel;
 use crate::threads::run_all;
 
 /// Traces summed about one origin. Cancellation costs at most this factor in precision, even
 /// if the origin is an outlier. It is fixed, so results do not depend on the number of threads.
-const CHUNK: usize = 2048;
+pub const CHUNK: usize = 2048;
 /// The most bytes of sums in one tile of columns: they should stay in the second-level cache.
 const TILE_BYTES: usize = 96 << 10;
-const MAX_POWER: usize = 8;
-/// Columns that are merged at a time.
-const STRIP: usize = 64;
+/// Narrower tiles would have threads read the same cache lines.
+const MIN_WIDTH: usize = 64;
 
-/// The rows of a table of moments, over some of its columns.
-type Rows<'a> = Vec<&'a mut [f64]>;
+/// A group's new traces, each with its index, and how many its table holds already.
+pub struct Group<'a, T> {
+    pub traces: Vec<(usize, &'a [T])>,
+    pub count: usize,
+}
 
-/// Fills one zeroed table per group from that group's traces. `tables` is group, row, sample.
-pub fn measure<T: Sample>(
+/// The columns from `first` on of the groups that share one table of deviations.
+struct Task<'a, T> {
+    first: usize,
+    groups: Vec<(&'a Group<'a, T>, Rows<'a>)>,
+    deviations: Option<Deviations<'a>>,
+}
+
+/// Adds each group's traces to its table. `tables` is group, row, sample.
+///
+/// `about` is a centre for each sample, and for each class two rows, to which `x - centre` and
+/// its square are added. A group's class is its number modulo that of the classes.
+pub fn add<'a, T: Sample>(
     kernel: Kernel,
-    groups: &[Vec<&[T]>],
+    groups: &'a [Group<'a, T>],
     samples: usize,
-    tables: &mut [f64],
+    tables: &'a mut [f64],
+    about: Option<(&'a [f64], &'a mut [f64])>,
+    prints: Fingerprints,
     threads: usize,
 ) {
     let powers = tables.len() / groups.len() / samples - 1;
     let tiles = (samples * powers * size_of::<f64>()).div_ceil(TILE_BYTES);
-    let width = samples.div_ceil(tiles).next_multiple_of(32);
+    let classes = about.as_ref().map_or(groups.len(), |(_, sums)| sums.len() / 2 / samples);
+    let tiles = tiles.max(threads.div_ceil(classes));
+    let width = samples.div_ceil(tiles).next_multiple_of(32).max(MIN_WIDTH);
+    let tiles = samples.div_ceil(width);
 
-    // A group's first chunk goes straight to its table; the later ones are merged into it.
-    let table_size = (powers + 1) * samples;
-    let mut later: Vec<Vec<f64>> = (groups.iter())
-        .map(|group| vec![0.0; group.len().div_ceil(CHUNK).saturating_sub(1) * table_size])
+    let mut tasks: Vec<Task<T>> = (0..classes * tiles)
+        .map(|task| Task { first: task % tiles * width, groups: Vec::new(), deviations: None })
         .collect();
-    let mut tasks = Vec::new();
-    for ((group, table), later) in groups.iter().zip(tables.chunks_mut(table_size)).zip(&mut later)
-    {
-        let outputs = std::iter::once(table).chain(later.chunks_mut(table_size));
-        for (chunk, output) in group.chunks(CHUNK).zip(outputs) {
-            let tiles = split_columns(output, samples, width).into_iter().enumerate();
-            tasks.extend(tiles.map(|(tile, rows)| (chunk, tile * width, rows)));
+    for (index, table) in tables.chunks_mut((powers + 1) * samples).enumerate() {
+        let own = &mut tasks[index % classes * tiles..];
+        for (task, rows) in own.iter_mut().zip(split_columns(table, samples, width)) {
+            task.groups.push((&groups[index], rows));
         }
     }
-    run_all(tasks, threads, |(chunk, first, rows)| measure_tile(kernel, chunk, first, rows));
-
-    let merges = groups.iter().zip(tables.chunks_mut(table_size)).zip(later);
-    let merges: Vec<_> = merges.filter(|(_, later)| !later.is_empty()).collect();
-    let threads = threads.min(merges.len());
-    run_all(merges, threads, |((group, table), later)| {
-        let chunks = group.chunks(CHUNK).enumerate().skip(1);
-        for ((index, chunk), other) in chunks.zip(later.chunks(table_size)) {
-            merge(table, (index * CHUNK) as f64, other, chunk.len() as f64, samples);
+    if let Some((centre, sums)) = about {
+        let parts = sums.chunks_mut(2 * samples).flat_map(|of| split_columns(of, samples, width));
+        for (task, rows) in tasks.iter_mut().zip(parts) {
+            task.deviations = Some(Deviations { centre: &centre[task.first..], rows });
         }
-    });
+    }
+    tasks.retain(|task| task.groups.iter().any(|(group, _)| !group.traces.is_empty()));
+    let threads = threads.min(tasks.len());
+    run_all(tasks, threads, |task| add_tile(kernel, task, powers, prints));
 }
 
 fn split_columns(table: &mut [f64], samples: usize, width: usize) -> Vec<Rows<'_>> {
@@ -67,87 +79,42 @@ fn split_columns(table: &mut [f64], samples: usize, width: usize) -> Vec<Rows<'_
     tiles
 }
 
-fn measure_tile<T: Sample>(kernel: Kernel, chunk: &[&[T]], first: usize, mut table: Rows) {
-    let (width, powers) = (table[0].len(), table.len() - 1);
-    let traces: Vec<&[T]> = chunk.iter().map(|trace| &trace[first..first + width]).collect();
-    table[0].iter_mut().zip(traces[0]).for_each(|(origin, &value)| *origin = value.into());
+fn add_tile<T: Sample>(kernel: Kernel, mut task: Task<T>, powers: usize, prints: Fingerprints) {
+    let (first, width) = (task.first, task.groups[0].1[0].len());
+    let prints = prints.within(first..first + width);
     // A vector that straddles two cache lines costs two loads and two stores.
-    let mut room = vec![0.0; powers * width + 8];
+    let mut room = vec![0.0; (powers + 1) * width + 8];
     let skipped = room.as_ptr().align_offset(64).min(8);
-    let sums = &mut room[skipped..][..powers * width];
-    let shift: Vec<f64> = traces[0].iter().map(|value| value.biased()).collect();
-    kernel.add_powers(&traces, &shift, sums);
-
-    let count = traces.len() as f64;
-    for start in (0..width).step_by(STRIP) {
-        let columns = start..width.min(start + STRIP);
-        let mut strip = Strip::load(count, sums, width, columns.clone());
-        let mean = strip.sums[1].map(|sum| sum / count);
-        strip.move_centre(&mean);
-        strip.sums[1] = mean;
-        for (row, sums) in table.iter_mut().zip(&strip.sums).skip(1) {
-            row[columns.clone()].copy_from_slice(&sums[..columns.len()]);
+    let sums = &mut room[skipped..][..(powers + 1) * width];
+    for (group, table) in &mut task.groups {
+        for (index, chunk) in group.traces.chunks(CHUNK).enumerate() {
+            let traces: Vec<&[T]> =
+                chunk.iter().map(|(_, trace)| &trace[first..][..width]).collect();
+            kernel.sum_powers(&traces, sums, &|rows| {
+                chunk[rows].iter().for_each(|&(index, trace)| prints.add(index, trace));
+            });
+            kernel.fold(Fold {
+                table,
+                count: (group.count + index * CHUNK) as f64,
+                other: sums,
+                other_count: chunk.len() as f64,
+                source: Source::Powers(task.deviations.as_mut()),
+            });
         }
     }
 }
 
 /// Adds to `table`, which is of `count` traces, another that is of `other_count`.
-pub fn merge(table: &mut [f64], count: f64, other: &[f64], other_count: f64, samples: usize) {
-    if other_count == 0.0 {
-        return;
-    }
-    if count == 0.0 {
-        return table.copy_from_slice(other);
-    }
-    let total = count + other_count;
-    for start in (0..samples).step_by(STRIP) {
-        let columns = start..samples.min(start + STRIP);
-        let mut ours = Strip::load(count, &table[samples..], samples, columns.clone());
-        let mut theirs = Strip::load(other_count, &other[samples..], samples, columns.clone());
-        let our_mean = std::mem::replace(&mut ours.sums[1], [0.0; STRIP]);
-        let their_mean = std::mem::replace(&mut theirs.sums[1], [0.0; STRIP]);
-        let mut gap = [0.0; STRIP];
-        for (lane, column) in columns.clone().enumerate() {
-            gap[lane] = (other[column] - table[column]) + (their_mean[lane] - our_mean[lane]);
-        }
-        let step = gap.map(|gap| gap * (other_count / total));
-        ours.move_centre(&step);
-        theirs.move_centre(&gap.map(|gap| -gap * (count / total)));
-        (ours.sums[1], theirs.sums[1]) = (our_mean, step);
-        for (power, row) in table.chunks_mut(samples).enumerate().skip(1) {
-            for (lane, sum) in row[columns.clone()].iter_mut().enumerate() {
-                *sum = ours.sums[power][lane] + theirs.sums[power][lane];
-            }
-        }
-    }
-}
-
-/// Sums of the powers 0 to `powers` of `x - centre`, for a few columns.
-struct Strip {
-    sums: [[f64; STRIP]; MAX_POWER + 1],
-    powers: usize,
-}
-
-impl Strip {
-    /// `rows` holds the powers from 1 up, `width` columns each.
-    fn load(count: f64, rows: &[f64], width: usize, columns: std::ops::Range<usize>) -> Self {
-        let mut sums = [[0.0; STRIP]; MAX_POWER + 1];
-        sums[0] = [count; STRIP];
-        for (sums, row) in sums[1..].iter_mut().zip(rows.chunks(width)) {
-            sums[..columns.len()].copy_from_slice(&row[columns.clone()]);
-        }
-        Self { sums, powers: rows.len() / width }
-    }
-
-    /// Adds `step` to the centre: the binomial theorem, one factor of `x - step` at a time.
-    fn move_centre(&mut self, step: &[f64; STRIP]) {
-        for done in 0..self.powers {
-            for power in (done + 1..=self.powers).rev() {
-                let (lower, upper) = self.sums.split_at_mut(power);
-                for ((sum, below), step) in upper[0].iter_mut().zip(&lower[power - 1]).zip(step) {
-                    *sum -= step * below;
-                }
-            }
-        }
+pub fn merge(
+    kernel: Kernel,
+    table: &mut [f64],
+    count: f64,
+    other: &[f64],
+    other_count: f64,
+    samples: usize,
+) {
+    if other_count > 0.0 {
+        let table = &mut table.chunks_mut(samples).collect();
+        kernel.fold(Fold { table, count, other, other_count, source: Source::Moments });
     }
 }

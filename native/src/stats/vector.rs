@@ -17,11 +17,20 @@ pub trait Vector: Copy {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
     fn mul_add(self, factor: Self, addend: Self) -> Self;
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self::load(&[value; 8])
+    }
 }
 
 macro_rules! vector {
-    ($type:ty, $lanes:literal, $single:ty, $add:expr, $sub:expr, $mul:expr, $mul_add:expr) => {
+    (
+        $type:ty, $lanes:literal, $single:ty,
+        $add:expr, $sub:expr, $mul:expr, $div:expr, $mul_add:expr
+    ) => {
         // SAFETY: the types are plain lanes of f64, and the kernel has the instructions.
         #[allow(unused_unsafe, clippy::useless_transmute)]
         impl Vector for $type {
@@ -59,6 +68,11 @@ macro_rules! vector {
             }
 
             #[inline(always)]
+            fn div(self, other: Self) -> Self {
+                unsafe { $div(self, other) }
+            }
+
+            #[inline(always)]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 unsafe { $mul_add(self, factor, addend) }
             }
@@ -76,22 +90,43 @@ macro_rules! portable {
             |a: Self, b: Self| [$(a[$lane] + b[$lane]),+],
             |a: Self, b: Self| [$(a[$lane] - b[$lane]),+],
             |a: Self, b: Self| [$(a[$lane] * b[$lane]),+],
+            |a: Self, b: Self| [$(a[$lane] / b[$lane]),+],
             |a: Self, b: Self, c: Self| [$(a[$lane] * b[$lane] + c[$lane]),+]
         );
     };
 }
 portable!(1: 0);
 portable!(2: 0, 1);
-vector!(f64, 1, f64, |a, b| a + b, |a, b| a - b, |a, b| a * b, f64::mul_add);
+vector!(f64, 1, f64, |a, b| a + b, |a, b| a - b, |a, b| a * b, |a, b| a / b, f64::mul_add);
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 #[cfg(target_arch = "x86_64")]
-vector!(__m256d, 4, f64, _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_fmadd_pd);
+vector!(
+    __m256d,
+    4,
+    f64,
+    _mm256_add_pd,
+    _mm256_sub_pd,
+    _mm256_mul_pd,
+    _mm256_div_pd,
+    _mm256_fmadd_pd
+);
 #[cfg(target_arch = "x86_64")]
-vector!(__m512d, 8, f64, _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_fmadd_pd);
+vector!(
+    __m512d,
+    8,
+    f64,
+    _mm512_add_pd,
+    _mm512_sub_pd,
+    _mm512_mul_pd,
+    _mm512_div_pd,
+    _mm512_fmadd_pd
+);
 
 #[cfg(target_arch = "aarch64")]
 use std::arch::aarch64::*;
 #[cfg(target_arch = "aarch64")]
-vector!(float64x2_t, 2, f64, vaddq_f64, vsubq_f64, vmulq_f64, |a, b, c| vfmaq_f64(c, a, b));
+vector!(float64x2_t, 2, f64, vaddq_f64, vsubq_f64, vmulq_f64, vdivq_f64, |a, b, c| vfmaq_f64(
+    c, a, b
+));
