@@ -28,10 +28,10 @@ CORES = ("m0", "m4")
 ON_M0 = ("present-80", "ace-permutation", "ascon-aead128", "aes-128", "gift-cofb")
 
 
-def check(design: CipherDesign, image: Image) -> dict[str, Any]:
+def check(design: CipherDesign, image: Image, locked: Image) -> dict[str, Any]:
     start = time.process_time()
     code = CipherCode(image, design.top, design.model(), design.shares, design.operations)
-    result = check_cipher_code(replace(code, holds_interrupts=True))
+    result = check_cipher_code(replace(code, holds_interrupts=True, locked=locked))
     reasons = [finding.reason for finding in result.findings]
     return {
         "passed": result.holds is True and not result.residue,
@@ -41,11 +41,13 @@ def check(design: CipherDesign, image: Image) -> dict[str, Any]:
 
 
 def checked(design: CipherDesign, core: str) -> dict[str, Any]:
-    """Check a build. Its key is the machine code."""
+    """Check a build, and the one that takes the user's lock. The key is their machine code."""
     with tempfile.TemporaryDirectory() as folder:
-        image = Image(build_cipher_elf(design, folder, core=core))
-    key = [design.top, [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]]
-    result: dict[str, Any] = cached("cipher_elf", key, partial(check, design, image))
+        build = partial(build_cipher_elf, design, folder, core=core)
+        images = Image(build()), Image(build(locked=True))
+    code = [(s.address, hashlib.sha256(s.data).hexdigest()) for i in images for s in i.sections]
+    key = [design.top, code]
+    result: dict[str, Any] = cached("cipher_elf", key, partial(check, design, *images))
     return result
 
 
