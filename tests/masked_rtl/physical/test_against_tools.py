@@ -1,8 +1,10 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from sharesmith._masked_rtl.physical import arcs as timing_arcs
 from sharesmith._masked_rtl.physical.arcs import find_arcs
 from sharesmith._masked_rtl.physical.energy import Run, simulate, time_steps
 from sharesmith._masked_rtl.physical.tables import FALL, RISE
@@ -49,6 +51,23 @@ def test_every_net_changes_as_often_as_in_icarus(multiplier, tmp_path, rng, cycl
     assert {net: ours[net] for net in theirs} == theirs
 
 
+def by_one_cause(circuit, choice):
+    """Find the arcs as if only one edge of each input moved the output, at the same slews."""
+    slews, every = (
+        timing_arcs._slews(circuit, timing_arcs._batches(circuit, 0)),
+        circuit.library.arcs,
+    )
+
+    def one(*path):
+        single = [replace(arc, causes=(cause,)) for arc in every(*path) for cause in arc.causes]
+        return [single[choice % len(single)]]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(timing_arcs, "_slews", lambda *_: slews)
+        patch.setattr(circuit.library, "arcs", one)
+        return find_arcs(circuit)
+
+
 def test_the_delays_are_openstas(sbox, tmp_path):
     circuit, _ = sbox
     arcs, theirs = find_arcs(circuit), {}
@@ -60,10 +79,9 @@ def test_the_delays_are_openstas(sbox, tmp_path):
     expected = np.array([[theirs[key][edge] for edge in (FALL, RISE)] for key in order])
     ours = arcs.delays[-len(order) :]
     # Where either edge of an input can be the cause, we take the mean, and its SDF just one.
-    either = {f"g{k}" for k, part in enumerate(circuit.gates) if re.match("XN?OR|MUX", part.kind)}
-    is_mean = np.array([cell in either for cell, _ in order])
-    assert ours[is_mean] == pytest.approx(expected[is_mean], rel=0.1)
-    assert ours[~is_mean] == pytest.approx(expected[~is_mean], rel=0.025)
+    each = np.array([by_one_cause(circuit, choice).delays[-len(order) :] for choice in (0, 1)])
+    assert abs(each / expected - 1).min(axis=0).max() < 0.025
+    assert ours == pytest.approx(each.mean(axis=0), rel=0.025)
     assert np.median(abs(ours / expected - 1)) < 0.005
 
 
