@@ -30,7 +30,7 @@ from sharesmith._tvla.verdict import (
 from sharesmith._tvla.welch import Statistic, statistics
 
 _STEPS_IN_A_DECADE = (10, 12, 16, 20, 25, 32, 40, 50, 63, 80)
-_STEPS = [step * 10**decade for decade in range(19) for step in _STEPS_IN_A_DECADE]
+_STEPS: list[int] = [step * 10**decade for decade in range(19) for step in _STEPS_IN_A_DECADE]
 _SUSPICIOUS = 0.01
 # In fewer traces, a quantised sample can be constant in each class by chance, and t infinite.
 _FEWEST_TRACES_TO_DOUBT = 100

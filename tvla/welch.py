@@ -67,8 +67,10 @@ def require_in_range(varies: NDArray[np.bool_], highest_powers: Floats) -> None:
 def statistics(classes: Moments) -> list[Statistic]:
     """Test two classes of at least two traces each, at every order that their moments allow."""
     tables, sizes = classes.tables, classes.counts
-    varies = (tables[:, 1] != 0) | (tables[:, 2] != 0)
-    require_in_range(varies, tables[:, -1])
+    highest = tables[:, -1]
+    # The history comes here at every step, and the extremes nearly always settle it.
+    if not _SMALLEST_POWER <= highest.min() <= highest.max() < math.inf:
+        require_in_range((tables[:, 1] != 0) | (tables[:, 2] != 0), highest)
 
     found, limit = np.empty((classes.order, 2, classes.samples)), _limit(sizes)
     _native.stats_welch(tables, sizes.tolist(), limit, found)
