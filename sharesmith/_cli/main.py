@@ -40,7 +40,7 @@ class _StoreOnce(argparse.Action):
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         earlier = getattr(namespace, self.dest, value) if flag else value
-        if earlier != value:
+        if earlier is not value and earlier != value:
             parser.error(f"{flag} is given twice, as {earlier} and as {value}. Give it once")
         setattr(namespace, self.dest, value)
 
