@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -51,6 +51,16 @@ def with_constants(formula: Formula, values: Mapping[str, int]) -> Formula:
         whole = fixed + sum((row >> i & 1) << k for i, k in enumerate(free))
         truth |= (formula.truth >> whole & 1) << row
     return Formula(tuple(formula.variables[k] for k in free), truth)
+
+
+def also_reading(formula: Formula, names: Iterable[str]) -> Formula:
+    """Return the same function with more variables, which leave its value alone."""
+    variables, truth = formula.variables, formula.truth
+    for name in names:
+        if name not in variables:
+            truth |= truth << (1 << len(variables))
+            variables += (name,)
+    return Formula(variables, truth)
 
 
 @lru_cache(maxsize=4096)

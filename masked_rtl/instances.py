@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.formula import support
+from sharesmith._masked_rtl.formula import MAX_VARIABLES, Formula, also_reading, support
 from sharesmith._masked_rtl.liberty import LibraryCell
 from sharesmith._masked_rtl.primitives.families import PRIMITIVES, find_primitive
 from sharesmith._masked_rtl.primitives.model import Primitive, bit_names
@@ -63,7 +64,7 @@ class Instances:
         ):
             primitive = None
         if primitive:
-            model = primitive.cell(cell["parameters"])
+            model = primitive.cell(cell["parameters"], cell.get("attributes", ()))
         if model is None:
             if self._is_inert(kind, wired):
                 return None
@@ -80,13 +81,25 @@ class Instances:
         widths = {pin: width for pin, (_, width) in primitive.ports.items()} if primitive else {}
         _check_pins(kind, wired, widths or dict.fromkeys(model.pins, 1), place)
         if not primitive:
-            return model, {pin: bits[0] for pin, bits in wired.items()}
+            if cell["parameters"]:
+                raise InputError(
+                    f"{place}: this {kind} is given a parameter, and a library cell has none. "
+                    "Remove it, or give the file that defines the module."
+                )
+            pins = {pin: bits[0] for pin, bits in wired.items()}
+            return _reading_all(kind, model, _signal_inputs(model, pins), place), pins
         wiring = {
             name: bit
             for pin, bits in wired.items()
             for name, bit in zip(bit_names(pin, len(bits)), bits, strict=True)
         }
-        return model, self._with_open_pins_tied(primitive, model, wiring)
+        wiring = self._with_open_pins_tied(primitive, model, wiring)
+        if model.storage:
+            return model, wiring
+        # Each gate of a primitive has its own inputs, and a pad's clocks go to registers alone.
+        read = {name for formula in model.outputs.values() for name in formula.variables}
+        unread = [p for p in _signal_inputs(model, wiring) if p not in read and "CLK" not in p]
+        return _reading_all(kind, model, unread, place), wiring
 
     def _is_inert(self, kind: str, wired: Mapping[str, list[Bit]]) -> bool:
         """A tap, a filler or a decap has supplies alone. An antenna diode loads one wire."""
@@ -134,6 +147,41 @@ class Instances:
         wires = self._module["netnames"].items()
         named = (wire for name, wire in wires if POWER_PIN.fullmatch(name.rpartition(".")[2]))
         return {"0", "1"}.union(*(wire["bits"] for wire in named))
+
+
+def _signal_inputs(model: LibraryCell, wiring: Wiring) -> list[str]:
+    return [
+        pin
+        for pin, bit in wiring.items()
+        if isinstance(bit, int)
+        and model.pins.get(pin) == "input"
+        and not (pin in model.power_pins or POWER_PIN.fullmatch(pin))
+    ]
+
+
+def _reading_all(kind: str, model: LibraryCell, pins: list[str], place: str) -> LibraryCell:
+    """Make each output, or a flip-flop's input, read pins that may only glitch it."""
+
+    def widened(formula: Formula, names: list[str]) -> Formula:
+        if len({*formula.variables, *names}) > MAX_VARIABLES:
+            raise InputError(
+                f"{place}: this {kind} has more than {MAX_VARIABLES} inputs. Use smaller cells."
+            )
+        return also_reading(formula, names)
+
+    if storage := model.storage:
+        formulas = (*storage.formulas, *model.outputs.values())
+        unread = [pin for pin in pins if not any(pin in f.variables for f in formulas)]
+        next_state = widened(storage.next_state, unread)
+        return replace(model, storage=replace(storage, next_state=next_state)) if unread else model
+    if not model.outputs and len(pins) > 1:
+        raise InputError(
+            f"{place}: this {kind} joins several signals, and its library gives it no output. "
+            "Give its output pin a direction and a function there."
+        )
+    if all(pin in formula.variables for formula in model.outputs.values() for pin in pins):
+        return model
+    return replace(model, outputs={pin: widened(f, pins) for pin, f in model.outputs.items()})
 
 
 def _unknown(kind: str) -> str:

@@ -17,6 +17,7 @@ from sharesmith._masked_rtl.formula import Formula, parse_formula
 
 GE_LIBRARY = Path(__file__).parent / "data" / "ge.lib"
 MAX_BYTES = 1 << 30
+_LEVELS = {"L": 0, "H": 1}
 Liberty = PathLike | Sequence[PathLike] | None
 """One library file or several, gzipped or not."""
 
@@ -55,7 +56,11 @@ class Group:
 
 @dataclass(frozen=True)
 class Storage:
-    """A flip-flop's state. `clear` and `preset` act at once, without the clock."""
+    """A flip-flop's state. `clear` and `preset` act at once, without the clock.
+
+    While both are active, the state and the inverted state have the values in `with_both`. None
+    stands for one that the library leaves open, or that depends on the past.
+    """
 
     state: str
     inverted_state: str
@@ -64,6 +69,11 @@ class Storage:
     clear: Formula | None = None
     preset: Formula | None = None
     initial: int | None = None
+    with_both: tuple[int | None, int | None] = (0, 1)
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return list(filter(None, (self.clock, self.next_state, self.clear, self.preset)))
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,7 @@ class LibraryCell:
     storage: Storage | None = None
     area: float = 0.0
     defect: str = ""
+    power_pins: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -176,11 +187,17 @@ def describe_cell(group: Group) -> LibraryCell:
             raise ValueError("it is a latch or a clock gate")
         if any(group.find("bus", "bundle", "ff_bank")):
             raise ValueError("it has bus pins")
+        if both_ways := [
+            n for n, way in directions.items() if way == "input" and "function" in pins[n]
+        ]:
+            raise ValueError(f"its pin {both_ways[0]} has a function, but is not an output")
         storage = _storage(list(group.find("ff")))
         names = [name for name, direction in directions.items() if direction == "output"]
         outputs = {name: _output(name, pins[name]) for name in names}
         _check_variables(directions, outputs, storage)
-        return LibraryCell(directions, outputs, storage, float(group.attributes.get("area", 0)))
+        area = float(group.attributes.get("area", 0))
+        power = frozenset(name for pin in group.find("pg_pin") for name in pin.names)
+        return LibraryCell(directions, outputs, storage, area, power_pins=power)
     except ValueError as error:
         return LibraryCell(directions, defect=str(error))
 
@@ -202,17 +219,18 @@ def _storage(groups: list[Group]) -> Storage | None:
         raise ValueError("it is not a single flip-flop on one clock edge")
     clock, next_state = parse_formula(given["clocked_on"]), parse_formula(given["next_state"])
     clear, preset = (parse_formula(given[k]) if k in given else None for k in ("clear", "preset"))
-    return Storage(names[0], names[1], clock, next_state, clear, preset)
+    state, inverse = (_LEVELS.get(given.get(f"clear_preset_var{k}", "")) for k in (1, 2))
+    return Storage(names[0], names[1], clock, next_state, clear, preset, with_both=(state, inverse))
 
 
 def _check_variables(
     directions: Mapping[str, str], outputs: Mapping[str, Formula], storage: Storage | None
 ) -> None:
     known = {name for name, direction in directions.items() if direction == "input"}
-    formulas: list[Formula | None] = list(outputs.values())
+    formulas = list(outputs.values())
     if storage:
         known |= {storage.state, storage.inverted_state}
-        formulas += [storage.clock, storage.next_state, storage.clear, storage.preset]
-    for formula in filter(None, formulas):
+        formulas += storage.formulas
+    for formula in formulas:
         if unknown := set(formula.variables) - known:
             raise ValueError(f"its function reads {min(unknown)}, which is not an input pin")

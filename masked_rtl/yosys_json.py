@@ -18,6 +18,7 @@ _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
 _LATCH_LEVELS = {"$_DLATCH_N_": 0, "$_DLATCH_P_": 1}
 _SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
 _FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
+_INVERSE_UNLESS_BOTH = parse_formula("!A^(F&G)")
 
 
 def netlist_from_json(
@@ -156,7 +157,7 @@ class _Reader:
             name for f in (*model.outputs.values(), storage.next_state) for name in f.variables
         }
         if storage.inverted_state in reads:
-            pins[storage.inverted_state] = wire(_INVERSE, {"A": shown})
+            pins[storage.inverted_state] = draft.new_net()
         initial = self.initial.get(shown) if storage.initial is None else storage.initial
         for pin, formula in model.outputs.items():
             if pin != true_pin:
@@ -172,12 +173,26 @@ class _Reader:
 
         # An asynchronous reset forces both what is stored next and what is shown now.
         resets = []
-        for key in ("preset", "clear"):
+        state, inverted = storage.with_both
+        # The one that wins comes last.
+        for key in ("clear", "preset") if state else ("preset", "clear"):
             if formula := getattr(storage, key):
                 if not tied.keys() >= set(formula.variables):
                     resets.append((_FORCED[key], wire(formula, pins)))
                 elif with_constants(formula, tied).truth:
                     resets.append((_FORCED[key], ONE))
+        has_both, has_inverse = len(resets) == 2, storage.inverted_state in reads
+        if has_both and (state is None or (has_inverse and inverted is None)):
+            raise InputError(
+                f"{source or draft.place}: the clear and the preset of this {kind} can both be "
+                f"active, and its library's clear_preset_var{1 if state is None else 2} is "
+                "neither L nor H. Tie one of the two off."
+            )
+        if has_inverse and has_both and inverted == state:
+            operands = {"A": shown, "F": resets[0][1], "G": resets[1][1]}
+            wire(_INVERSE_UNLESS_BOTH, operands, pins[storage.inverted_state])
+        elif has_inverse:
+            wire(_INVERSE, {"A": shown}, pins[storage.inverted_state])
         for effect, reset in resets:
             d = wire(effect, {"A": d, "F": reset})
         for effect, reset in reversed(resets):

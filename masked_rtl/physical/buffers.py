@@ -136,6 +136,11 @@ def _gate(cell: Cell, library: Library) -> Part | None:
             f"with one output and at most {MAX_INPUTS} inputs. Leave the mapping to Yosys."
         )
     ((output, formula),) = model.outputs.items()
+    if len(cell.inputs) != len(formula.variables):
+        raise UnmeasurableError(
+            f"The design has a cell {cell.kind} with a signal on a pin that its function does not "
+            "read, so the pin has no delay. Tie that pin to a constant."
+        )
     inputs = dict(zip(formula.variables, cell.inputs, strict=True))
     return Part(cell.kind, inputs, {output: cell.output}, cell.truth)
 

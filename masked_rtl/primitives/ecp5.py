@@ -56,7 +56,7 @@ def _two_adder_bits(given: Parameters) -> Behaviour:
     """Each half has a LUT that says whether to pass the carry on, and a smaller one for its own."""
     wires = {}
     for half, (carry, onward) in enumerate((("CIN", "MIDDLE"), ("MIDDLE", "COUT"))):
-        pins, truth = [f"{pin}{half}" for pin in "ABCD"], given.number(f"INIT{half}", 16)
+        pins, truth = [f"{pin}{half}" for pin in "ABCD"], given.truth(f"INIT{half}", 16)
         passes, own, added = f"PASSES{half}", "0", "0"
         wires[passes] = table(pins, truth)
         if given.choice(f"INJECT1_{half}", "YES", "NO") == "NO":

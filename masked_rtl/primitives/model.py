@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sharesmith._masked_rtl.formula import Formula, parse_formula
@@ -16,11 +16,26 @@ _INTEGER_BITS = 32
 class Parameters:
     """An instance's parameters, as Yosys writes them. A bad one raises ValueError."""
 
-    def __init__(self, given: Mapping[str, str]) -> None:
+    def __init__(self, given: Mapping[str, str], attributes: Iterable[str]) -> None:
         self._given = given
+        self._attributes = {name.upper() for name in attributes}
+
+    def _get(self, name: str) -> str | None:
+        if name in self._attributes:
+            raise ValueError(
+                f"its {name} is given as an attribute, which some tools obey and others ignore. "
+                f"It must be a parameter alone, as in #(.{name}(...))"
+            )
+        return self._given.get(name)
+
+    def truth(self, name: str, width: int) -> int:
+        """Return a LUT's table. One that seems to have none may get it from a comment or a file."""
+        if self._get(name) is None:
+            raise ValueError(f"it has no table. It needs one as a parameter: #(.{name}(...))")
+        return self.number(name, width)
 
     def number(self, name: str, width: int, default: int = 0) -> int:
-        bits = self._given.get(name)
+        bits = self._get(name)
         if bits is None:
             return default
         # Yosys does not say whether a plain integer was negative.
@@ -30,11 +45,13 @@ class Parameters:
         return int(bits, 2) % (1 << width)
 
     def initial(self, default: int) -> int | None:
-        return None if self._given.get("INIT", "")[-1:] == "x" else self.number("INIT", 1, default)
+        return None if (self._get("INIT") or "")[-1:] == "x" else self.number("INIT", 1, default)
 
     def choice(self, name: str, *allowed: str) -> str:
         """Return a text parameter. The first that is allowed is the default."""
-        text = self._given.get(name, allowed[0])
+        text = self._get(name)
+        if text is None:
+            return allowed[0]
         if _BITS.fullmatch(text) and len(text) % 8 == 0 and "x" not in text and "z" not in text:
             text = int(text, 2).to_bytes(len(text) // 8).lstrip(b"\0").decode("latin-1")
         if text.strip() not in allowed:
@@ -79,7 +96,7 @@ class Primitive:
                 ports[name] = ("inout" if name in ports else direction, int(width or 1))
         return ports
 
-    def cell(self, given: Mapping[str, str]) -> LibraryCell:
+    def cell(self, given: Mapping[str, str], attributes: Iterable[str]) -> LibraryCell:
         """Describe an instance, with one pin for each bit of a bus."""
         pins = {
             bit: direction
@@ -92,7 +109,7 @@ class Primitive:
                     f"its parameter {min(unknown)} is not known. It takes, by name: "
                     f"{', '.join(self.parameters.split()) or 'none'}"
                 )
-            behaviour = self.behaviour(Parameters(given))
+            behaviour = self.behaviour(Parameters(given, attributes))
         except ValueError as error:
             return LibraryCell(pins, defect=str(error))
         return LibraryCell(pins, behaviour.gates, behaviour.storage)
@@ -120,7 +137,7 @@ def lut(inputs: str, output: str, parameter: str = "INIT") -> Primitive:
     pins = inputs.split()
 
     def behaviour(given: Parameters) -> Behaviour:
-        return Behaviour({output: table(pins, given.number(parameter, 1 << len(pins)))})
+        return Behaviour({output: table(pins, given.truth(parameter, 1 << len(pins)))})
 
     return Primitive(inputs, output, behaviour, parameter)
 

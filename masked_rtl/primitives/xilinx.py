@@ -39,7 +39,7 @@ def _flip_flop(kind: str, *, falling: bool) -> Primitive:
 
 
 def _two_luts(given: Parameters) -> Behaviour:
-    truth = given.number("INIT", 64)
+    truth = given.truth("INIT", 64)
     return Behaviour({"O6": table(_LUT_PINS, truth), "O5": table(_LUT_PINS[:5], truth)})
 
 

@@ -181,6 +181,17 @@ REFRESH = """wire c, m0, m1, high, low; BUFG b (.I(clk), .O(c)); VCC v (.P(high)
         ("LUT3 #(.INIT(8'h66)) u0 (.I0(x0), .I1(rnd), .I2(x1), .O(m0));", False),
         ("LUT4 #(.INIT(16'h6666)) u0 (.A(x0), .B(rnd), .C(low), .D(x1), .Z(m0));", False),
         ("LUT6_2 #(.INIT({16{4'h6}})) u0 (.I0(x0), .I1(rnd), .I5(x1), .O5(m0));", False),
+        (
+            "wire [7:0] o; CARRY8 u0 (.CI(rnd), .CI_TOP(x1), .DI(8'b0), .S({7'b0, x0}), .O(o));"
+            "assign m0 = o[0];",
+            False,
+        ),
+        (
+            "wire [7:0] o; CARRY8 u0 (.CI(rnd), .CI_TOP(low), .DI(8'b0), .S({7'b0, x0}), .O(o));"
+            "assign m0 = o[0];",
+            True,
+        ),
+        ('(* SOFT_HLUTNM = "p" *) LUT2 #(.INIT(6)) u0 (.I0(x0), .I1(rnd), .O(m0));', True),
         ("MUXF7 u0 (.I0(x0 ^ rnd), .I1(x1), .S(low), .O(m0));", False),
     ],
 )
@@ -218,6 +229,17 @@ def test_a_module_of_the_user_wins_over_a_primitive(tmp_path):
         ("LUT2 #(.INIT(4'b01x0)) u (.I0(a), .I1(b), .O(y));", "INIT is not a number of 4 defined"),
         ("LUT2 #(.INTI(4'h6)) u (.I0(a), .I1(b), .O(y));", "parameter INTI is not known"),
         ("LUT2 #(.INIT(4'h6)) u (y, a, b);", "connected by position"),
+        ('(* INIT = "6" *) LUT2 u (.I0(a), .I1(b), .O(y));', "INIT is given as an attribute"),
+        ("(* init = 6 *) LUT2 #(.INIT(0)) u (.A(a), .B(b), .Z(y));", "INIT is given as an attr"),
+        ("(* INIT = 1 *) FDRE u (.C(clk), .CE(b), .D(a), .Q(y), .R(b));", "INIT is given as an"),
+        (
+            '(* REGSET = "SET" *) TRELLIS_FF u (.CLK(clk), .LSR(b), .DI(a), .Q(y));',
+            "REGSET is given",
+        ),
+        ("SB_LUT4 u (.I0(a), .I1(b), .O(y)) /* synthesis LUT_INIT = 6 */;", "no table.*LUT_INIT"),
+        ("LUT6_2 u (.I0(a), .I1(b), .O5(y));", "it has no table"),
+        ("CCU2C #(.INIT0(6)) u (.A1(a), .B1(b), .S1(y));", "no table.*INIT1"),
+        ("NAND2 #(.INIT(6)) u (.A(a), .B(b), .Y(y));", "a library cell has none"),
         ("FDRE u (.C(clk), .D(a), .Q(y), .R(b));", "an undefined value"),
         ('TRELLIS_FF #(.SRMODE("X")) u (.CLK(clk), .LSR(b), .DI(a), .Q(y));', "its SRMODE is 'X'"),
         ("SRL16E u (.CLK(clk), .D(a), .Q(y));", "SRL16E is a shift register.*-nosrl"),
