@@ -29,8 +29,9 @@ from sharesmith._traces.labels import (
     labels_by,
 )
 from sharesmith._traces.pairs import pair, place_in_pair, with_orientation_checked
+from sharesmith._traces.row_order import require_order
 from sharesmith._traces.rows import ComputedRows, MemoryRows, Rows, spans
-from sharesmith._traces.side_files import read_data_file, read_label_file, require_order
+from sharesmith._traces.side_files import read_data_file, read_label_file
 from sharesmith._traces.source import MAX_SAMPLES, Request, Source, limits_in, reading, role_of
 
 Traces = PathLike | ArrayLike
@@ -288,9 +289,8 @@ def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> 
 
 
 def _with_data(source: Source, name: str, file: Path) -> Source:
-    require_order(source, file)
     warnings = list(source.warnings)
-    rows = read_data_file(file, name, warnings)
+    rows = read_data_file(file, name, source, warnings)
     if name in source.data:
         warnings.append(f"{source.name}: its own {name} is left out, for that of {file}.")
     if len(rows) != len(source.traces):

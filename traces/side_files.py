@@ -3,35 +3,21 @@
 from __future__ import annotations
 
 import re
-from array import array
-from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
-from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows
+from sharesmith._traces.row_order import RowOrder, names_a_trace, require_order
 from sharesmith._traces.rows import MemoryRows, Rows
 from sharesmith._traces.side_data import as_numbers, label_value
 from sharesmith._traces.source import Source, reading, role_of
 from sharesmith._traces.spelt_bytes import Base, SpeltBytes, spelt, words_in
-from sharesmith._traces.text import Table, is_number, read_table
+from sharesmith._traces.text import Table, read_table
 
-_UNNAMED = ("", "unnamed: 0")
 _NUMBERED = re.compile(r"(.*?)[\W_]*([0-9]{0,6})\W*")
-_INDEX_NAME = re.compile(r"#|(traces?|rows?)?[ _.-]*(index|idx|id|no|nr|num|number|i|n)?\.?")
-
-
-def require_order(source: Source, what: object) -> None:
-    """Refuse to match rows with a folder's files by position, if that is in doubt."""
-    if source.disorder:
-        raise InputError(
-            f"The rows of {what} cannot be matched with the files of {source.name}: "
-            f"{source.disorder}. Number the files in one series with no gap, or give each file's "
-            "name beside its label."
-        )
 
 
 def read_label_file(path: Path, source: Source) -> Rows:
@@ -43,18 +29,11 @@ def read_label_file(path: Path, source: Source) -> Rows:
             return as_numbers(str(path), "labels", rows, []) or rows
         table = read_table(path)
         first, column = _label_layout(path, table)
-        index, is_named = _index_column(table, first, column)
-        labels, numbers, names = bytearray(), array("d"), []
-        files = source.files if len(source.files) == len(source.traces) else ()
-        places = {
-            key: n for n, file in enumerate(map(Path, files)) for key in (file.name, file.stem)
-        }
-        naming = _file_column(table.head[first][1], column, places)
+        header = table.head[first - 1][1] if first else []
+        columns = None if column is None else [column]
+        labels, order = bytearray(), RowOrder(path, source, header, table.head[first][1], columns)
         for number, cells in table.rows_from(first):
-            if naming is not None:
-                names.append(_file_name("".join(cells[naming : naming + 1])))
-            if index is not None:
-                numbers.append(_whole_number(cells[index : index + 1]))
+            order.add(cells)
             for cell in cells if column is None else cells[column : column + 1] or [""]:
                 label = label_value(cell)
                 if label is None:
@@ -63,81 +42,14 @@ def read_label_file(path: Path, source: Source) -> Rows:
                         f"{cell.strip()[:40]!r}. Each label must be 0 or 1."
                     )
                 labels.append(label)
-    found = np.frombuffer(labels, np.uint8)
-    if naming is not None:
-        return MemoryRows(found[_file_order(path, names, places, files)])
-    require_order(source, path)
-    return MemoryRows(found[_trace_order(path, np.array(numbers), is_named)] if numbers else found)
+    return MemoryRows(order.arranged(np.frombuffer(labels, np.uint8)))
 
 
-def _file_name(cell: str) -> str:
-    return PureWindowsPath(cell.strip()).name  # which splits at either slash
-
-
-def _file_column(cells: list[str], labels: int | None, places: dict[str, int]) -> int | None:
-    """Return the column that names the files of a folder. A bare number is a trace's number."""
-    suffixes = {Path(name).suffix.lower() for name in places} - {""}
-    for column, name in enumerate(map(_file_name, cells if labels is not None else ())):
-        if not is_number(name) and (name in places or Path(name).suffix.lower() in suffixes):
-            return column
-    return None
-
-
-def _file_order(
-    path: Path, names: list[str], places: dict[str, int], files: Sequence[str]
-) -> list[int]:
-    """Return the row of a labels file that names each file."""
-    rows: dict[int, int] = {}
-    for row, name in enumerate(names):
-        if name not in places or rows.setdefault(places[name], row) != row:
-            fault = "twice" if name in places else "but the folder has no such trace file"
-            raise InputError(f"{path} names {name!r} {fault}. Give one row for each file.")
-    if absent := [file for place, file in enumerate(files) if place not in rows]:
-        raise InputError(f"{path} has no label for {absent[0]}. Give one row for each file.")
-    return [rows[place] for place in range(len(files))]
-
-
-def _whole_number(cells: list[str]) -> float:
-    digits = re.fullmatch(r"\s*(\d{1,15})([.,]0*)?\s*", "".join(cells))
-    if digits:
-        return float(digits[1])
-    # numpy.savetxt writes 12 as 1.2e+01.
-    is_scientific = re.fullmatch(r"\s*\d\.\d+[eE]\+\d\d\s*", "".join(cells))
-    return float(cells[0]) if is_scientific else np.nan
-
-
-def _index_column(table: Table, first: int, labels: int | None) -> tuple[int | None, bool]:
-    """Return the column that may number the traces, and whether its header says that it does."""
-    if labels is None:
-        return None, False
-    names = [cell.strip().lower() for cell in table.head[first - 1][1]] if first else []
-    for column, name in enumerate(names):
-        if column != labels and name not in _UNNAMED and _INDEX_NAME.fullmatch(name):
-            return column, True
-    return int(labels == 0), False
-
-
-def _trace_order(path: Path, numbers: NDArray[np.float64], is_named: bool) -> NDArray[np.intp]:
-    """Return the rows of a labels file in the order of their traces."""
-    order = np.argsort(numbers, kind="stable")
-    ranked = numbers[order]
-    counts_all = ranked[0] in (0, 1) and bool((np.diff(ranked) == 1).all())
-    if counts_all and is_named:
-        return order
-    is_rising = bool((np.diff(numbers) > 0).all())
-    if not is_rising and (counts_all or (is_named and not np.isnan(numbers).all())):
-        raise InputError(
-            f"{path} numbers its rows out of order. If those are the traces' numbers, head that "
-            "column 'index' and give each number once. If the rows are in the traces' order, "
-            "remove that column."
-        )
-    return np.arange(len(numbers))
-
-
-def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
-    """Read a .npy, or text with the bytes of one trace on each line."""
+def read_data_file(path: Path, name: str, source: Source, warnings: list[str]) -> Rows:
+    """Read a .npy, or text with the bytes of one trace on each line, in the order of the traces."""
     with reading(path):
         if _is_npy(path):
+            require_order(source, path)
             rows = as_numbers(str(path), name, file_rows(path), warnings)
             if rows is None or not rows.row_bytes:
                 raise InputError(
@@ -146,25 +58,31 @@ def read_data_file(path: Path, name: str, warnings: list[str]) -> Rows:
                 )
             return rows
         table, data = read_table(path), SpeltBytes()
-        first, columns = _data_layout(table, name)
+        first, header, columns = _data_layout(table, name)
+        order = RowOrder(path, source, header, table.head[first][1], columns)
         for number, cells in table.rows_from(first):
+            order.add(cells)
             try:
                 data.add(_picked(cells, columns, len(table.head[first][1])))
             except ValueError as error:
                 raise InputError(f"{path}, line {number:,}: each line {error}.") from None
     try:
-        return MemoryRows(data.array())
+        values = data.array()
     except ValueError as error:
         raise InputError(f"{path}: its bytes {error}.") from None
+    return MemoryRows(order.arranged(values))
 
 
-def _data_layout(table: Table, name: str) -> tuple[int, list[int] | None]:
-    """Return the first row of data, and the columns that hold it, unless all do."""
+def _data_layout(table: Table, name: str) -> tuple[int, list[str], list[int] | None]:
+    """Return the first row of data, its header, and the columns that hold it, unless all do."""
     rows = [cells for _, cells in table.head]
-    first = next((index for index, cells in enumerate(rows) if not _is_data_heading(cells)), 0)
+    starts = [index for index, cells in enumerate(rows) if not _is_data_heading(cells)]
+    # Beside names of files, the values may be the lesser part of every row.
+    starts = starts or [i for i, cells in enumerate(rows) if i and _values_among(words_in(cells))]
+    first = starts[0] if starts else 0
     headers = [cells for cells in rows[:first] if len(cells) == len(rows[first]) > 1]
     if not headers:
-        return first, None
+        return first, [], None
     # Of a row of names and a row of units, the names are the more varied.
     names = [cell.strip().lower() for cell in max(headers, key=lambda cells: len(set(cells)))]
     parts = map(_NUMBERED.fullmatch, names)
@@ -174,9 +92,9 @@ def _data_layout(table: Table, name: str) -> tuple[int, list[int] | None]:
         if part and role_of(part[1]) == role_of(name)
     )
     if own:
-        return first, [column for _, column in own]
-    is_numbered = names[0] in _UNNAMED or _INDEX_NAME.fullmatch(names[0])
-    return first, list(range(1, len(names))) if is_numbered else None
+        return first, names, [column for _, column in own]
+    rest = [column for column, header in enumerate(names) if not names_a_trace(header)]
+    return first, names, rest if 0 < len(rest) < len(names) else None
 
 
 def _picked(cells: list[str], columns: list[int] | None, width: int) -> list[str]:
@@ -187,11 +105,14 @@ def _picked(cells: list[str], columns: list[int] | None, width: int) -> list[str
     return [cells[column] for column in columns]
 
 
+def _values_among(words: list[str]) -> int:
+    return sum(any(spelt([word], base) for base in Base) for word in words)
+
+
 def _is_data_heading(cells: list[str]) -> bool:
     words = words_in(cells)
-    values = [word for word in words if any(spelt([word], base) for base in Base)]
     is_pandas_heading = cells == ["", *map(str, range(len(cells) - 1))]
-    return is_pandas_heading or len(values) * 2 <= len(words)
+    return is_pandas_heading or _values_among(words) * 2 <= len(words)
 
 
 def _is_npy(path: Path) -> bool:

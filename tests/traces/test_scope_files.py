@@ -155,7 +155,14 @@ def test_a_file_of_times_in_a_folder_is_no_trace(tmp_path):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ("w1 w2 w4 w5", "a file is missing between w2 and w4"),
+        ("w1 w2 w4 w5", "do not count on by one from w2 to w4"),
+        ("s_235958 s_235959 s_000000 s_000001", "count on by one from s_000001 to s_235958"),
+        ("0_0 1_1 1_2 0_3", "several numbers change"),
+        ("2_0 0_1 1_2 3_3", "several numbers change"),
+        ("r1_1 r1_2 r2_1 r2_2", "several numbers change"),
+        ("30-03-2026 31-03-2026 01-04-2026 02-04-2026", "several numbers change"),
+        ("12-59-58 12-59-59 01-00-00 01-00-01", "several numbers change"),
+        ("t7.0 t7.25 t7.5 t7.75", "count on by one from t7.0 to t7.5"),
         ("fixed_1 fixed_2 random_1 random_2", "whether fixed_2 or random_1 came first"),
         ("w1 w2 w2-Copy w3", "whether w2-Copy or w2 came first"),
         ("w01 w1 w2 w3", "whether w01 or w1 came first"),
@@ -180,7 +187,7 @@ def test_labels_are_not_matched_with_files_in_a_doubtful_order(tmp_path, names, 
 
 
 @pytest.mark.parametrize(
-    "names", ["8_ff 9_0a 10_3c", "s_120159 s_120203 s_120207", "r1_9 r1_10 r2_1"]
+    "names", ["8_ff 9_0a 10_3c", "120159_4 120203_5 120207_6", "r1_9 r1_10 r2_11"]
 )
 def test_other_series_are_matched_by_position(tmp_path, names):
     folder_of(tmp_path, [f"{name}.csv" for name in names.split()])
@@ -192,7 +199,7 @@ def test_other_series_are_matched_by_position(tmp_path, names):
     [
         ("w1.csv,0\nw1.csv,1\n", "names 'w1.csv' twice"),
         ("w3.csv,0\nw1.csv,1\n", "names 'w3.csv' but the folder has no such"),
-        ("file,label\nw1.csv,0\nw2.csv,1\n", "no label for .*w10.csv"),
+        ("file,label\nw1.csv,0\nw2.csv,1\n", "no row for .*w10.csv"),
     ],
 )
 def test_labels_name_each_file_once(tmp_path, content, message):

@@ -36,12 +36,11 @@ def read_folder(folder: Path, request: Request, read: Callable[[Path, Request], 
     others = sorted({entry.name for entry in visible} - {file.name for file in files})
     kind = files[0].suffix + " files" + " of that channel" * is_chosen
     skipped = [f"{folder}: only its {kind} are read, not {listed(others)}."]
-    is_one_each = len(joined.traces) == len(files)
     return replace(
         joined,
         files=list(map(str, files)),
         warnings=[*joined.warnings, *skipped * bool(others)],
-        disorder=_disorder([file.stem for file in files]) if is_one_each else None,
+        disorder=_disorder([file.stem for file in files], [len(part.traces) for part in parts]),
     )
 
 
@@ -79,8 +78,12 @@ def _require_one(folder: Path, kinds: set[str], advice: str = "") -> None:
         )
 
 
-def _disorder(names: Sequence[str]) -> str | None:
-    """Say why these sorted names may not be the whole capture, in its order."""
+def _disorder(names: Sequence[str], counts: Sequence[int]) -> str | None:
+    """Say why these sorted names may not be the whole capture, in its order.
+
+    Only a counter shows both. Dates and times may be day first, have 12 hours, pass midnight or
+    end in a fraction, and a class or a run before a number may have been captured in any turn.
+    """
     numbers = [tuple(map(int, _NUMBER.findall(name))) for name in names]
     texts = [_NUMBER.split(name) for name in names]
     if any(text != texts[0] for text in texts):
@@ -90,9 +93,15 @@ def _disorder(names: Sequence[str]) -> str | None:
         if texts[index] != texts[index + 1] or before == after or not before:
             return f"the names do not say whether {names[index]} or {names[index + 1]} came first"
     varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
-    if len(varying) == 1:
-        gaps = [index for index, (a, b) in enumerate(pairwise(varying[0])) if b - a != 1]
-        # Times of day have gaps everywhere.
-        if gaps and len(gaps) * 2 < len(names) - 1:
-            return f"a file is missing between {names[gaps[0]]} and {names[gaps[0] + 1]}"
-    return None
+    # A file of several traces may be named after its first.
+    steps = [[b - a for a, b in pairwise(column)] for column in varying]
+    gaps = [[i for i, step in enumerate(found) if step not in (1, counts[i])] for found in steps]
+    is_rivalled = any(
+        skips and len(set(column)) == len(column) == max(column) - min(column) + 1
+        for column, skips in zip(varying, gaps, strict=True)
+    )
+    if not varying or (not all(gaps) and not is_rivalled):
+        return None
+    if len(varying) > 1:
+        return f"several numbers change in names such as {names[0]} and {names[-1]}"
+    return f"the numbers do not count on by one from {names[gaps[0][0]]} to {names[gaps[0][0] + 1]}"

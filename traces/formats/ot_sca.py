@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from sharesmith._traces.source import Request, Source, listed
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _CODES, _CODE_LIMIT = np.dtype("<u2"), 1 << 12
+# Codes that spread evenly have a quarter of their low bytes at each end.
+_MIN_SHARE_AT_END = 0.05
 _NUMBERS = {"integer": np.dtype(np.int64), "real": np.dtype(np.float64)}
 
 
@@ -29,11 +32,8 @@ class _Column(Rows):
     dtype: np.dtype[Any]
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        query = (
-            f"select {_quoted(self.name)} from traces where rowid between ? and ? order by rowid"
-        )
-        ends = int(self.ids[start]), int(self.ids[stop - 1])
-        values = [value for (value,) in self.database.execute(query, ends)]
+        query = f"select {_quoted(self.name)} from traces where rowid = ?"
+        values = [value for (value,) in _each(self.database, query, self.ids[start:stop])]
         if len(self.shape) == 1:
             return np.array(values, self.dtype).reshape(stop - start)
         return np.frombuffer(bytearray().join(values), self.dtype).reshape(
@@ -54,12 +54,10 @@ def read(path: Path, request: Request) -> Source:
             f"{path} is not a trace library of ot-sca: it has no table 'traces' with a column "
             f"'wave'. Its tables are: {listed(tables) or 'none'}."
         )
-    numbers = database.execute("select rowid from traces order by rowid")
-    ids = np.fromiter((number for (number,) in numbers), np.int64)
-    if not len(ids):
-        raise InputError(f"{path} is empty: it holds no traces.")
-    names = [name for name in names if name != "trace_id"]
-    kinds = _kinds(database, names, int(ids[-1]))
+    is_numbered = "trace_id" in map(str.lower, names)
+    ids, gaps = _rows_in_order(path, database, "trace_id" if is_numbered else "rowid")
+    names = [name for name in names if name.lower() != "trace_id"]
+    kinds = _kinds(database, names, ids)
     data: dict[str, Rows] = {}
     warnings = []
     for name in names:
@@ -73,7 +71,7 @@ def read(path: Path, request: Request) -> Source:
             data[name] = _Column(database, name, ids, (len(ids),), _NUMBERS[kind])
         elif size:
             data[name] = _Column(database, name, ids, (len(ids), size), np.dtype(np.uint8))
-    if gaps := int(ids[-1] - ids[0]) + 1 - len(ids):
+    if gaps:
         warnings.append(f"{path}: its trace_id skips {gaps:,} numbers, as when traces are deleted.")
     if foreign := [t for t in tables if t not in ("traces", "metadata", "sqlite_sequence")]:
         warnings.append(f"{path}: these tables are left out: {listed(foreign)}.")
@@ -82,16 +80,44 @@ def read(path: Path, request: Request) -> Source:
     return Source(str(path), waves, data, warnings=warnings, unread=unread)
 
 
+def _rows_in_order(
+    path: Path, database: sqlite3.Connection, key: str
+) -> tuple[NDArray[np.int64], int]:
+    """Return the rowid of each trace in the order of `key`, and how many numbers that skips."""
+    # SQLite sorts text by its letters, so that '10' would come before '9'.
+    number = f"cast({key} as integer)"
+    wrong = database.execute(
+        f"select quote({key}) from traces where {key} is null or {key} != {number} limit 1"
+    )
+    advice = "Give each trace a whole number of its own, in the order of the capture."
+    if row := wrong.fetchone():
+        raise InputError(f"{path} has a trace whose trace_id is {row[0][:40]}. {advice}")
+    rows = database.execute(f"select rowid, {number} from traces order by 2")
+    ids, numbers = np.fromiter(rows, np.dtype((np.int64, 2))).T
+    if not len(ids):
+        raise InputError(f"{path} is empty: it holds no traces.")
+    if (repeated := numbers[1:][numbers[1:] == numbers[:-1]]).size:
+        raise InputError(f"{path} has the trace_id {repeated[0]} twice. {advice}")
+    return ids, int(numbers[-1]) - int(numbers[0]) + 1 - len(ids)
+
+
+def _each(database: sqlite3.Connection, query: str, ids: NDArray[np.int64]) -> Iterator[Any]:
+    for rowid in ids:
+        if (row := database.execute(query, (int(rowid),)).fetchone()) is None:
+            raise ValueError("a trace was deleted while it was being read")
+        yield row
+
+
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
 def _kinds(
-    database: sqlite3.Connection, names: list[str], last: int
+    database: sqlite3.Connection, names: list[str], ids: NDArray[np.int64]
 ) -> dict[str, dict[tuple[str, int], int]]:
     """Return each column's first two kinds of value, as type and bytes, with a trace of each."""
     cells = ", ".join(f"typeof({name}), length({name})" for name in map(_quoted, names))
-    rows = database.execute(f"select {cells} from traces where rowid <= ? order by rowid", (last,))
+    rows = _each(database, f"select {cells} from traces where rowid = ?", ids)
     kinds: dict[str, dict[tuple[str, int], int]] = {name: {} for name in names}
     for trace, row in enumerate(rows):
         for found, kind, size in zip(kinds.values(), row[::2], row[1::2], strict=True):
@@ -121,11 +147,21 @@ def _waves(
         )
     # The file does not state the type. ot-sca's own is uint16, with the Husky's 12 bits in it.
     if request.dtype is None and (
-        size % dtype.itemsize
-        or waves.read(0, min(len(ids), waves.batch_rows)).max(initial=0) >= _CODE_LIMIT
+        size % dtype.itemsize or not _are_codes(waves.read(0, min(len(ids), waves.batch_rows)))
     ):
         raise InputError(
-            f"{path} does not say what type its samples have, and they are not the 12-bit codes "
-            "of a ChipWhisperer. Give the type, as in --dtype uint8 or --dtype uint16."
+            f"{path} does not say what type its samples have, and they do not look like the "
+            "12-bit codes of a ChipWhisperer. Give the type, as in --dtype uint8 or --dtype uint16."
         )
     return waves
+
+
+def _are_codes(samples: NDArray[Any]) -> bool:
+    """Tell 12-bit codes from pairs of small bytes, whose high byte changes with no carry."""
+    if not samples.size or samples.max() >= _CODE_LIMIT:
+        return False
+    low, high = samples & 0xFF, samples >> 8
+    if min((low < 0x40).mean(), (low >= 0xC0).mean()) >= _MIN_SHARE_AT_END:
+        return True
+    # Quiet codes seldom carry, while two samples side by side change about equally often.
+    return bool((high != high[0]).sum() * 4 <= (low != low[0]).sum())
