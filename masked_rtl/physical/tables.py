@@ -22,8 +22,8 @@ EDGES = ("fall", "rise")
 _OSU = "share/qflow/tech/osu018/osu018_stdcells.lib"
 DEFAULT_PLACES = (Path("/usr", _OSU), Path("/usr/local", _OSU))
 HOW_TO_GET_CELLS = (
-    "install the OSU 0.18 um cells with 'sudo apt-get install qflow-tech-osu018', "
-    "or give a library with delay and power tables with --liberty FILE"
+    "give a library with delay and power tables with --liberty FILE, or, on Debian 12, "
+    "install the OSU 0.18 um cells with 'sudo apt-get install qflow-tech-osu018'"
 )
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 _UNIT = re.compile(r'([0-9.]+)[\s,"]*([munpf]?)[sfvw]', re.IGNORECASE)
