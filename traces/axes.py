@@ -45,7 +45,7 @@ def is_axis(values: Floats, min_steps: int = _MIN_STEPS) -> bool:
     steps = np.diff(values)
     if len(values) < _MIN_ONE_WAY:
         return bool(np.abs(steps - steps.mean()).max() < abs(steps.mean()) / 10)
-    back, forward = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
+    back, forward = sorted(int(np.count_nonzero(way)) for way in (steps > 0, steps < 0))
     if forward < max(min_steps, back * _STEPS_PER_RESTART):
         return False
     # A counter may wrap around, and each segment of a capture may start at time 0.

@@ -100,7 +100,7 @@ def label_order_faults(log: SetupLog, sizes: NDArray[np.int64]) -> Iterator[str]
     if min(log.first_labels.sum(), (1 - log.first_labels).sum()) < 8:
         return
     # Zero padding finds a period that does not divide the number of traces.
-    spectrum = rfft(labels, 4 * len(labels))
+    spectrum = rfft(labels.astype(np.float32), 4 * len(labels))
     power = (spectrum.real**2 + spectrum.imag**2) / (labels @ labels)
     if power.max() > math.log(2 * len(labels) / _CHANCE):
         # The harmonics of a short pulse are as strong as its fundamental.
@@ -146,7 +146,7 @@ def _is_flat_by_chance(traces: NDArray[Any], total: int) -> bool:
     """Tell whether the others are so short, sparse or free of noise that some would be flat."""
     others = traces[(traces != traces[:, :1]).any(axis=1)]
     if not len(others):
-        return traces.shape[1] < _MIN_WAVEFORM
+        return bool(traces.shape[1] < _MIN_WAVEFORM)
     ties = others[:, 1:] == others[:, :-1]
     chance = ((ties.sum() + 1) / (ties.size + 1)) ** ties.shape[1]
     is_noiseless = len({trace.tobytes() for trace in others}) < 0.9 * len(others)
@@ -205,7 +205,8 @@ def _duplicates(log: SetupLog, columns: NDArray[Any], labels: NDArray[np.int64])
         pairs = len(distinct) * (len(distinct) - 1)
         ties = [np.unique(column, return_counts=True)[1] for column in distinct.T]
         if pairs:
-            chance = max(chance, math.prod((tie @ (tie - 1) + 1) / (pairs + 1) for tie in ties))
+            alike = math.prod(float(tie @ (tie - 1) + 1) / (pairs + 1) for tie in ties)
+            chance = max(chance, alike)
     by_chance = chance * checked * log.traces / 2
     if by_chance < _CHANCE or repeats > 10 * by_chance + 10:
         among = f"{checked:,}" if len(counts) < FINGERPRINTS else f"the {checked:,} compared"

@@ -216,7 +216,7 @@ class Library:
                 if variables[k] == _LOAD or variables[k] in _SLEWS:
                     places["load" if variables[k] == _LOAD else "slew"] = axes[k]
                 else:
-                    values = values.take(0, k)
+                    values = np.asarray(values.take(0, k))
             loads, slews = (places.get(key, np.zeros(1)) for key in ("load", "slew"))
             values = values.T if list(places) == ["load", "slew"] else values
             values = values.reshape(len(loads), -1)
