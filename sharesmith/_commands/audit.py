@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -50,7 +51,7 @@ def tools_of(
     usage: Usage, inputs: Mapping[str, str], command: str, packages: Iterable[str] = PACKAGES
 ) -> Tools:
     versions = {"sharesmith": sharesmith.__version__, "python": platform.python_version()}
-    for program in sorted(usage.programs & _VERSION_FLAGS.keys()):
+    for program in filter(shutil.which, sorted(usage.programs & _VERSION_FLAGS.keys())):
         done = run_tool(program, [_VERSION_FLAGS[program]], check=False)
         versions[program] = (done.stdout + done.stderr).strip().partition("\n")[0]
     versions |= {package: version(package) for package in packages}

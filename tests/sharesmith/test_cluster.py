@@ -108,6 +108,6 @@ def test_an_empty_address_is_refused():
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ToolError, match=r"sharesmith\[dask\]"):
+    with pytest.raises(ToolError, match=r"pip install '\.\[dask\]'"):
         list(ordered_map(str, range(3), ""))
     assert list(ordered_map(str, range(2), None)) == ["0", "1"]

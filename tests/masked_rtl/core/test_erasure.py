@@ -51,7 +51,7 @@ def left_behind(design):
     drives["rst"] = dict(enumerate(slice_runs(resets[:, :, None])))
     seen = simulator.run(runs, len(cycles), drives, probes={"spy": cycles}).outputs["spy"]
     is_set = [unslice_runs(np.bitwise_or.reduce(seen[c])[None], runs)[:, 0] for c in cycles]
-    assert sum(bits[0] for bits in is_set) > runs // 2
+    assert sum(int(bits[0]) for bits in is_set) > runs // 2
     return (
         any(is_set[operation.stop][0] for operation in plan.operations),
         any(is_set[run + 1][run] for run in range(runs)),
