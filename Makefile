@@ -54,8 +54,8 @@ evidence: setup
 	@$(BIN)/python bench/run_evidence.py $(ONLY)
 
 regenerate: setup
-	$(BIN)/python -m sharesmith._share_gen.regenerate
-	$(BIN)/python -m sharesmith._commands.generated
+	$(BIN)/python -m sharesmith._share_gen.threshold.regenerate
+	$(BIN)/python -m sharesmith._commands.gen.generated
 
 # One lock for every Python. It keeps the pins that still fit; UPGRADE=1 renews them all.
 lock: | tools

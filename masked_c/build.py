@@ -9,10 +9,10 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, atomic_path
 from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import check_known_answers
-from sharesmith._masked_c.interrupts import LOCKED
-from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_c.execute.sbox_in_unicorn import check_known_answers
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.interrupts import LOCKED
+from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.design import Design, Sources
 
 CORES = ("m0", "m3", "m4")

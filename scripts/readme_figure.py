@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 import sharesmith
-from sharesmith._commands.report_figures import first_order_figure
+from sharesmith._commands.run.report_figures import first_order_figure
 
 with tempfile.TemporaryDirectory() as folder:
     (outcome,) = sharesmith.run("gift", shares=3, target="sim-m4", n=100_000, output=folder).targets

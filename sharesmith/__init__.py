@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sharesmith._base.errors import SharesmithError
-    from sharesmith._commands.capture import capture
-    from sharesmith._commands.compare import compare
+    from sharesmith._commands.capture.command import capture
+    from sharesmith._commands.compare.command import compare
     from sharesmith._commands.convert import convert
-    from sharesmith._commands.cost import cost
+    from sharesmith._commands.cost.command import cost
     from sharesmith._commands.doctor import doctor
     from sharesmith._commands.export import export
     from sharesmith._commands.flash import flash
-    from sharesmith._commands.gen import gen
+    from sharesmith._commands.gen.command import gen
     from sharesmith._commands.header_set import header_set
     from sharesmith._commands.kat import kat
     from sharesmith._commands.list import list
-    from sharesmith._commands.run import run
-    from sharesmith._commands.tvla import tvla
-    from sharesmith._commands.verify import verify
+    from sharesmith._commands.run.command import run
+    from sharesmith._commands.tvla.command import tvla
+    from sharesmith._commands.verify.command import verify
     from sharesmith._tvla.ttest import TTest
 
 __version__ = "0.1.0"
@@ -48,7 +48,10 @@ __all__ = [
 ]
 
 # A name that is not listed here is a command, in the module of its own name.
-_MODULES = {"SharesmithError": "_base.errors", "TTest": "_tvla.ttest"}
+_IN_FOLDERS = ("capture", "compare", "cost", "gen", "run", "tvla", "verify")
+_MODULES = {"SharesmithError": "_base.errors", "TTest": "_tvla.ttest"} | {
+    name: f"_commands.{name}.command" for name in _IN_FOLDERS
+}
 
 
 def __getattr__(name: str) -> Any:

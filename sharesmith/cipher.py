@@ -1,15 +1,16 @@
-"""The language in which a cipher is described. docs/cipher-language.md explains it."""
+"""The language in which a cipher is described. docs/reference/cipher-language.md explains it."""
 
-from sharesmith._share_gen.cipher.bits import Bits, columns, concat, constant, lookup
-from sharesmith._share_gen.cipher.declaration import (
+from sharesmith._share_gen.cipher.language.bits import Bits, columns, concat, constant, lookup
+from sharesmith._share_gen.cipher.language.declaration import (
     Cipher,
     aead,
     block_cipher,
     hash_function,
     permutation,
 )
-from sharesmith._share_gen.cipher.idioms import doubled, duplex, swap, times, xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import doubled, duplex, swap, times, xor_all
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Round,
     key_state,
     otherwise,
@@ -21,7 +22,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Block, Operation
 from sharesmith._share_gen.ciphers.jean_nikolic import aes_round_step
 
 __all__ = [

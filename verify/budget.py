@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
-from sharesmith._verify.outcome import Limits, Outcome
+from sharesmith._verify.exact.outcome import Limits, Outcome
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*([kmgt]?)(?:i?b)?", re.IGNORECASE)

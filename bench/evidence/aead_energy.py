@@ -2,7 +2,7 @@
 
 It fails if a core takes more cycles than its row of the paper's Table 8, or over 1.25 times the
 area. `compare` caches each design, so it resumes. `--write-docs` puts the tables into
-docs/energy.md.
+docs/results/energy.md.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from sharesmith._base.files import write_atomically
 from sharesmith._masked_rtl.physical.tables import default_liberty
 from sharesmith._share_gen.ciphers import built_in
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "energy.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "results" / "energy.md"
 OSU = default_liberty()
 AREA_LIMIT = 1.25
 SATURNIN = "saturnin-ctr-cascade"

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
 from sharesmith._share_gen.circuit import MaskedCircuit
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.derive import derive
 
 CLASSES = 302
 X, Y, Z = np.indices((16, 16, 16))

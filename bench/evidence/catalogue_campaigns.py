@@ -13,8 +13,8 @@ from typing import Any
 from cache import cached
 from catalogue_elf import designs
 
-from sharesmith._traces.campaign import Campaign, capture_span, plan_blocks
-from sharesmith._traces.sim_cortex import CortexSimulator
+from sharesmith._traces.campaign.fixed_vs_random import Campaign, capture_span, plan_blocks
+from sharesmith._traces.simulators.code import CortexSimulator
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
 
 MASKED_TRACES, CONTROL_TRACES = 1_000_000, 1000

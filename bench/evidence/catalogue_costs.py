@@ -1,7 +1,7 @@
 """Synthesize the catalogue, and set its costs beside those of published sharings.
 
 It fails if a published sharing beats ours in stages, fresh bits or area without losing in
-another. `--write-docs` puts the tables into docs/catalogue.md.
+another. `--write-docs` puts the tables into docs/results/catalogue.md.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from pathlib import Path
 from cache import cached
 
 from sharesmith._base.files import write_atomically
-from sharesmith._masked_rtl.verilog import emit_verilog
-from sharesmith._masked_rtl.yosys import synthesize
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.table_facts import degree, parity
+from sharesmith._masked_rtl.emit.sbox import emit_verilog
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.sbox.facts import degree, parity
+from sharesmith._share_gen.threshold.derive import derive
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "catalogue.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "results" / "catalogue.md"
 Costs = tuple[int, int, float]
 
 # The box, its shares, our objective, then the published costs, whether it is uniform, and where.

@@ -19,11 +19,11 @@ from cache import cached
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.signature import Signature
-from sharesmith._share_gen import catalogue
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.design import Design, load_design
-from sharesmith._verify.machine_code import check_design
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._verify.code.machine_code import check_design
 
 CORES = ("m0", "m4")
 LEVELS = ("-O0", "-O2", "-Os")

@@ -14,7 +14,7 @@ from typing import Any
 from cache import cached
 
 import sharesmith
-from sharesmith._share_gen import catalogue
+from sharesmith._share_gen.sbox import catalogue
 
 TIMEOUT_SECONDS = 3600
 

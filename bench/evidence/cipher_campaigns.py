@@ -18,13 +18,13 @@ from cipher_designs import design_of, netlist_of
 
 from sharesmith._base.errors import require_choice
 from sharesmith._base.progress import silent
-from sharesmith._commands.subjects import choose_experiment
-from sharesmith._commands.targets import TargetOptions, open_target
-from sharesmith._masked_rtl.area import measure_netlist, nand_area
-from sharesmith._masked_rtl.liberty import GE_LIBRARY
+from sharesmith._commands.capture.subjects import choose_experiment
+from sharesmith._commands.capture.targets import TargetOptions, open_target
+from sharesmith._masked_rtl.netlist.area import measure_netlist, nand_area
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 TRACES, TRACES_IF_LARGE, CONTROL_TRACES = 1_000_000, 100_000, 2000
 LARGE_GE = 100_000

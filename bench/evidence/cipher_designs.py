@@ -13,8 +13,8 @@ from cache import CACHE, cached
 
 import sharesmith
 from sharesmith._base.cache import digest
-from sharesmith._masked_rtl.netlist import Netlist
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.ciphers import built_in
 

@@ -17,11 +17,11 @@ from typing import Any
 from cache import cached
 from cipher_designs import design_of
 
-from sharesmith._masked_c.cipher.build import build_cipher_elf
-from sharesmith._masked_c.elf import Image
+from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.lift.elf import Image
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._verify.cipher_code import CipherCode, check_cipher_code
+from sharesmith._verify.code.cipher_code import CipherCode, check_cipher_code
 
 CORES = ("m0", "m4")
 # A primitive, a sponge, guards, fresh bits, and a mode on a block cipher.

@@ -18,8 +18,8 @@ from cache import cached
 from cipher_designs import design_of
 
 from sharesmith._commands.kat import PLACES, run_cases
-from sharesmith._commands.kat_cases import Case, spread
 from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.known_answers.cases import Case, spread
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))

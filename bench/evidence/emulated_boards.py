@@ -17,11 +17,11 @@ import numpy as np
 from cache import cached
 
 import sharesmith
-from sharesmith._commands.recording import Recording
+from sharesmith._commands.capture.recording import Recording
 from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards import open_board
-from sharesmith._traces.campaign import Campaign
-from sharesmith._traces.sets import open_traces
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.sets.trace_set import open_traces
 
 MAX_SLOWDOWN, MAX_GROWTH = 1.5, 1.2
 

@@ -17,8 +17,8 @@ import numpy as np
 from cache import cached
 
 import sharesmith
-from sharesmith._traces.campaign import RANDOM
-from sharesmith._traces.sets import open_traces
+from sharesmith._traces.campaign.fixed_vs_random import RANDOM
+from sharesmith._traces.sets.trace_set import open_traces
 from sharesmith._tvla.cpa import Attack, attack
 
 TRACES, KEY = 40_000, 5

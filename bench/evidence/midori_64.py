@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.operation import Operation
+from sharesmith._share_gen.cipher.language.operation import Operation
 from sharesmith._share_gen.ciphers.midori import CONSTANTS, SHUFFLE, mixed, spread
 from sharesmith.cipher import block_cipher, otherwise, primitive, rounds, state, substitute, when
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from cache import cached
 
-from sharesmith._verify.outcome import Limits
+from sharesmith._verify.exact.outcome import Limits
 
 ROOT = Path(__file__).resolve().parents[2]
 BATCH = 500
@@ -26,7 +26,7 @@ RAREST_SHARE = 0.05
 
 def check_seeds(start: int) -> dict[str, int]:
     sys.path.append(str(ROOT / "tests"))
-    cases = importlib.import_module("support.probing_cases")
+    cases = importlib.import_module("support.probing.cases")
     default, *forced = cases.METHODS
     verdicts: Counter[str] = Counter()
     for seed in range(start, start + BATCH):

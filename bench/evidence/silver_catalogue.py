@@ -21,13 +21,13 @@ from cache import cached
 import sharesmith
 from sharesmith._base.errors import ToolError
 from sharesmith._base.files import write_atomically
-from sharesmith._share_gen import catalogue
-from sharesmith._verify.nl import read_nl
-from sharesmith._verify.outcome import Limits
-from sharesmith._verify.silver import UNIFORM, Question, find_silver, run_silver
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.interop.nl import read_nl
+from sharesmith._verify.interop.silver import UNIFORM, Question, find_silver, run_silver
 
 CPU_SECONDS = 120
-MANUAL = Path(__file__).resolve().parents[2] / "docs" / "silver.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs" / "results" / "silver.md"
 COLUMNS: dict[str, Question] = {
     "Probing, standard": ("probing", "standard"),
     "Probing, glitches": ("probing", "glitch"),
@@ -88,7 +88,7 @@ def main() -> int:
     parser.add_argument("--cached-only", action="store_true", help="start no SILVER")
     options = parser.parse_args()
     if not options.cached_only and not os.environ.get("SILVER"):
-        print("Skipped: $SILVER is not set. docs/silver.md has the recorded outcome.")
+        print("Skipped: $SILVER is not set. docs/results/silver.md has the recorded outcome.")
         return 0
     small = [name for name in catalogue.names() if 3 <= catalogue.lookup(name).bits_in <= 5]
     results = {}

@@ -1,7 +1,8 @@
 """Executed Cortex-M4 instructions of one call of a primitive, against the best public masked code.
 
-The public counts are recorded ones, made with the same compiler at -O2; docs/cipher-c.md names
-their sources. Both sides leave out the key schedule. Each of our files is proved before it counts.
+The public counts are recorded ones, made with the same compiler at -O2; docs/reference/cipher-c.md
+names their sources. Both sides leave out the key schedule. Each of our files is proved before it
+counts.
 """
 
 from __future__ import annotations
@@ -12,12 +13,12 @@ import tempfile
 from dataclasses import replace
 
 import sharesmith
-from sharesmith._masked_c.cipher.build import build_cipher_elf
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.measure import count_operation
-from sharesmith._masked_c.operation import Operation
+from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._verify.cipher_code import check_operation
+from sharesmith._verify.code.cipher_code import check_operation
 
 BEST_PUBLIC = {
     "ascon-permutation": {3: 6_051, 4: 10_616},

@@ -19,13 +19,13 @@ from unicorn import arm_const
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.measure import measure_code
-from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_c.execute.measure import measure_code
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.design import Design, load_design
-from sharesmith._traces.campaign import Campaign, draw_stimuli
-from sharesmith._traces.sim_cortex import CortexSimulator
+from sharesmith._traces.campaign.fixed_vs_random import Campaign, draw_stimuli
+from sharesmith._traces.simulators.code import CortexSimulator
 
 DESIGNS = (("gift", 3), ("gift", 4), ("aes", 3))
 OUR_INSTRUCTIONS = 400_000_000

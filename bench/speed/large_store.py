@@ -18,8 +18,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sharesmith._traces.campaign import Batch
-from sharesmith._traces.store import StoreWriter
+from sharesmith._traces.campaign.fixed_vs_random import Batch
+from sharesmith._traces.store.group import StoreWriter
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 SAMPLES, BATCH, LEAKY_SAMPLE = 5_000, 2_000, 1234

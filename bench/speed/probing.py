@@ -15,9 +15,9 @@ import sys
 import time
 from pathlib import Path
 
-from sharesmith._verify.decide import Limits, decide, decide_table
-from sharesmith._verify.nl import read_nl
-from sharesmith._verify.silver import QUESTIONS, UNIFORM, Question, find_silver, run_silver
+from sharesmith._verify.exact.decide import Limits, decide, decide_table
+from sharesmith._verify.interop.nl import read_nl
+from sharesmith._verify.interop.silver import QUESTIONS, UNIFORM, Question, find_silver, run_silver
 
 NETLISTS = Path(__file__).resolve().parents[3] / "shared" / "netlists"
 TIME_OUT = 120

@@ -10,9 +10,9 @@ import time
 
 import numpy as np
 
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.derive import derive
 
 LIMIT_SECONDS = {4: 10, 5: 60, 6: 60, 8: 300}
 BUILT_IN = ("gift", "prince", "orthros", "ascon", "speedy", "aes")

@@ -11,9 +11,9 @@ import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
 
-from sharesmith._traces.campaign import Batch
-from sharesmith._traces.sets import open_traces
-from sharesmith._traces.store import StoreWriter
+from sharesmith._traces.campaign.fixed_vs_random import Batch
+from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.store.group import StoreWriter
 
 TRACES, SAMPLES, CHUNK_ROWS = 50_000, 5000, 128
 MEGABYTES = TRACES * SAMPLES * 2 / 1e6

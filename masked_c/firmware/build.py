@@ -14,13 +14,13 @@ import numpy as np
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import compiler_flags, cortex_m_sources, source_flags
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import Emulator
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
 from sharesmith._masked_c.firmware.cipher_call import CipherCall
-from sharesmith._masked_c.lift import LiftError, WordProgram, lift_function
-from sharesmith._masked_c.lift_operation import OperationRun, lift_operation
-from sharesmith._masked_c.signature import STACK_BYTES, Signature
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lift_operation import OperationRun, lift_operation
+from sharesmith._masked_c.lift.lifter import LiftError, WordProgram, lift_function
+from sharesmith._masked_c.lift.signature import STACK_BYTES, Signature
 from sharesmith._share_gen.design import Design, Sources
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16

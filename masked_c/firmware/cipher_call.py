@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from sharesmith._masked_c.operation import Operation
+from sharesmith._masked_c.lift.operation import Operation
 
 
 @dataclass(frozen=True)

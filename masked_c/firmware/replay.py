@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.signature import Signature
+from sharesmith._masked_c.lift.signature import Signature
 
 KEY_BYTES = 32
 _BLOCK_WORDS = 16

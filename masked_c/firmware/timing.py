@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.lift_operation import OperationRun
-from sharesmith._masked_c.places import CORE_PLACES, effect_of
-from sharesmith._masked_c.program import Effect, WordProgram
-from sharesmith._masked_c.words import Op
+from sharesmith._masked_c.lift.lift_operation import OperationRun
+from sharesmith._masked_c.lift.places import CORE_PLACES, effect_of
+from sharesmith._masked_c.lift.program import Effect, WordProgram
+from sharesmith._masked_c.lift.words import Op
 
 _REFILL_CYCLES = 2
 # Those of sharesmith_copy_random, in window.S.

@@ -14,7 +14,7 @@ from sharesmith._masked_rtl.fpga.mapping import Mapped, map_to_luts
 from sharesmith._masked_rtl.fpga.protocol import Framing
 from sharesmith._masked_rtl.fpga.sources import Sources, collect_sources
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
-from sharesmith._masked_rtl.sbox_ports import input_widths
+from sharesmith._masked_rtl.simulate.sbox_ports import input_widths
 from sharesmith._share_gen.design import Design
 
 

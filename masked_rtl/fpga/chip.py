@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
-from sharesmith._masked_rtl.netlist import ONE, Netlist
+from sharesmith._masked_rtl.netlist.gates import ONE, Netlist
 
 Words = NDArray[np.uint32]
 _BUFFER = 0b10

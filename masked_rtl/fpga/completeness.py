@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import CheckFailed, ToolError
 from sharesmith._masked_rtl.fpga.protocol import LEAD_CYCLES
 from sharesmith._masked_rtl.fpga.wires import Wires
-from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.netlist.gates import Netlist
 
 # With these, an XOR that depends on the masks has no real chance to look as if it did not.
 _FEWEST_SHARINGS, _SPARE_RUNS = 4, 192

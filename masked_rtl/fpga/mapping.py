@@ -11,11 +11,11 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.draft import Draft
 from sharesmith._masked_rtl.fpga.boards import FpgaBoard
 from sharesmith._masked_rtl.fpga.sources import Sources
-from sharesmith._masked_rtl.messages import DELETE_MESSAGES
-from sharesmith._masked_rtl.netlist import ONE, ZERO, Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.builder import Draft
+from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES
 
 NETLIST_FILE = "mapped.json"
 _LUT = re.compile(r"SB_LUT4|LUT[1-6]|INV")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_rtl.sbox_ports import drive_shares, mask_bits
+from sharesmith._masked_rtl.simulate.sbox_ports import drive_shares, mask_bits
 from sharesmith._share_gen.design import Design
 
 TAG_BYTES = 4

@@ -14,8 +14,8 @@ from sharesmith._base.files import read_text, write_atomically
 from sharesmith._masked_rtl.fpga import protocol
 from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
 from sharesmith._masked_rtl.fpga.protocol import Framing
-from sharesmith._masked_rtl.sbox_ports import check_ports
-from sharesmith._masked_rtl.yosys import MAX_BYTES, elaborate
+from sharesmith._masked_rtl.netlist.yosys import MAX_BYTES, elaborate
+from sharesmith._masked_rtl.simulate.sbox_ports import check_ports
 from sharesmith._share_gen.design import Design
 
 _INCLUDE = re.compile(r'^[ \t]*`include[ \t]*"([^"\n]+)"', re.MULTILINE)

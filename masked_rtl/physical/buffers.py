@@ -14,8 +14,8 @@ from math import ceil
 
 import numpy as np
 
-from sharesmith._masked_rtl.area import smallest_nand
-from sharesmith._masked_rtl.netlist import HOLD, ONE, Cell, FlipFlop, Netlist
+from sharesmith._masked_rtl.netlist.area import smallest_nand
+from sharesmith._masked_rtl.netlist.gates import HOLD, ONE, Cell, FlipFlop, Netlist
 from sharesmith._masked_rtl.physical.tables import FALL, RISE, Floats, Library, UnmeasurableError
 
 GATE_FAN_OUT, BUFFER_FAN_OUT = 12, 32

@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from sharesmith._masked_rtl.core.drive import Plan, plan_requests
-from sharesmith._masked_rtl.netlist import Netlist
+from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.physical.energy import Run
 from sharesmith._masked_rtl.physical.workload import UNIT_BITS, Workload
-from sharesmith._masked_rtl.simulate import Bits
-from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._masked_rtl.simulate.bit_parallel import Bits
+from sharesmith._masked_rtl.simulate.core_inputs import Plan, plan_requests
 from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Request, blank_request
 
 _BLOCK_BYTES = UNIT_BITS // 8

@@ -15,7 +15,7 @@ from sharesmith._base.tools import usable_cores
 from sharesmith._masked_rtl.physical.arcs import Arcs, find_arcs
 from sharesmith._masked_rtl.physical.buffers import Buffered, Part, clock_pin
 from sharesmith._masked_rtl.physical.tables import FALL, RISE, Floats, total
-from sharesmith._masked_rtl.simulate import Bits
+from sharesmith._masked_rtl.simulate.bit_parallel import Bits
 
 STEPS_PER_GATE = 16
 """Time advances in steps of this fraction of the median gate delay."""

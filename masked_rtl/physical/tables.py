@@ -12,8 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.formula import parse_formula
-from sharesmith._masked_rtl.liberty import Group, Liberty, definitions, liberty_files, read_liberty
+from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
+from sharesmith._masked_rtl.netlist.libraries.liberty import (
+    Group,
+    Liberty,
+    definitions,
+    liberty_files,
+    read_liberty,
+)
 
 Floats = NDArray[np.float64]
 FALL, RISE = 0, 1

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sharesmith._base.errors import ToolError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.liberty import liberty_text
-from sharesmith._masked_rtl.netlist import ONE
+from sharesmith._masked_rtl.netlist.gates import ONE
+from sharesmith._masked_rtl.netlist.libraries.liberty import liberty_text
 from sharesmith._masked_rtl.physical.buffers import Buffered, clock_pin
 
 # Any period gives the same answer, but OpenSTA's numbers have only seven digits.

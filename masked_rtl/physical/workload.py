@@ -8,7 +8,7 @@ import numpy as np
 
 from sharesmith._masked_rtl.physical.energy import Run
 from sharesmith._masked_rtl.physical.tables import Floats
-from sharesmith._masked_rtl.sbox_ports import input_widths
+from sharesmith._masked_rtl.simulate.sbox_ports import input_widths
 from sharesmith._share_gen.design import Design
 
 UNIT_BITS = 128

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.files import PathLike, read_text
-from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, RecallingModel
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.stored_program import decode_program

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import getitem
 
-from sharesmith._share_gen.cipher.bits import CONSTANT, Bits, Node, concat
-from sharesmith._share_gen.cipher.expressions import nodes
+from sharesmith._share_gen.cipher.language.bits import CONSTANT, Bits, Node, concat
+from sharesmith._share_gen.cipher.language.expressions import nodes
 from sharesmith._share_gen.cipher.program import (
     AndInto,
     Assign,

@@ -9,14 +9,14 @@ from functools import cache, reduce
 from itertools import permutations
 from operator import xor
 
-from sharesmith._share_gen.candidate import Candidate
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.guards import remasked
 from sharesmith._share_gen.logic import Gate, Logic
-from sharesmith._share_gen.properties import check_sharing, check_uniform
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.symbolic import Polynomial, SharingError, output_polynomials
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.candidate import Candidate
+from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._share_gen.threshold.guards import remasked
+from sharesmith._share_gen.threshold.properties import check_sharing, check_uniform
+from sharesmith._share_gen.threshold.symbolic import Polynomial, SharingError, output_polynomials
 
 _GUARD_TRIES = 400
 _MAX_SEARCHED_BITS = 16

@@ -12,14 +12,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.cipher.bits import Bit, Bits, columns
-from sharesmith._share_gen.cipher.expressions import leaves, rewrite, xor_terms
+from sharesmith._share_gen.cipher.language.bits import Bit, Bits, columns
+from sharesmith._share_gen.cipher.language.expressions import leaves, rewrite, xor_terms
 from sharesmith._share_gen.cipher.layer_sharing import sbox_sharing, toffoli_sharing
 from sharesmith._share_gen.cipher.program import (
     AndInto,
     Assign,
     Body,
+    Compound,
     Layer,
     Program,
     Refresh,
@@ -33,7 +33,8 @@ from sharesmith._share_gen.cipher.program import (
     walk,
 )
 from sharesmith._share_gen.cipher.secrecy import Secrecy
-from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.sbox.table import SBox
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,16 @@ def mask(
                 yield statement
 
     once = cache(lambda statement: tuple(masked(statement)))
+
+    def located(statement: Statement) -> Iterator[Statement]:
+        # A compound statement stays itself: an equal one may hold statements of other lines.
+        parts = once(statement)
+        if isinstance(statement, Compound):
+            parts = (statement,)
+        return (replace(part, origin=statement.origin) for part in parts)
+
     operations = {
-        name: _with_seeded_guards(transform(body, once))
+        name: _with_seeded_guards(transform(body, located))
         for name, body in program.operations.items()
     }
     keyed = (Secrecy(program, ["message", "key"]) if plain_key else secrecy).registers

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.cipher.declaration import Cipher
 from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
-from sharesmith._share_gen.cipher.expressions import nodes
+from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.language.expressions import nodes
 from sharesmith._share_gen.cipher.program import (
     AndInto,
     Assign,

@@ -12,11 +12,11 @@ Equal statements compare equal, so a back end can build each of them once.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-from sharesmith._share_gen.cipher.bits import Bits
-from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.language.bits import Bits
+from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit
 
 Stream = Literal["ad", "message"]
@@ -29,8 +29,24 @@ may be empty. `one` is a single whole block.
 """
 
 
+class Origin(NamedTuple):
+    """Where a description wrote a statement. `file` has no folder; all three texts are a user's."""
+
+    file: str
+    line: int
+    function: str
+    text: str
+
+
 @dataclass(frozen=True)
-class Assign:
+class Located:
+    """`origin` is for names and comments. It is not compared, and not stored."""
+
+    origin: Origin | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Assign(Located):
     """Sets distinct register bits, all at once. Once masked, it is affine in the secret bits."""
 
     target: Bits
@@ -38,7 +54,7 @@ class Assign:
 
 
 @dataclass(frozen=True)
-class Substitute:
+class Substitute(Located):
     """Sends each cell of register bits through a table, in place. Masking makes it a `Layer`."""
 
     table: tuple[int, ...]
@@ -46,7 +62,7 @@ class Substitute:
 
 
 @dataclass(frozen=True)
-class AndInto:
+class AndInto(Located):
     """`target ^= first & second`, all register bits. Masking makes it a `Layer` or an `Assign`."""
 
     target: Bits
@@ -55,7 +71,7 @@ class AndInto:
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Located):
     """Copies of one circuit, side by side. Its input bit b, in lane k, is `reads[b][k]`.
 
     Output bit b replaces `writes[b]`, which is among the `reads`. A circuit with one share runs
@@ -83,14 +99,14 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Refresh:
+class Refresh(Located):
     """Adds a fresh sharing of zero to bits of secret registers."""
 
     target: Bits
 
 
 @dataclass(frozen=True)
-class SeedGuards:
+class SeedGuards(Located):
     """Fills a guard register with fresh bits."""
 
     register: str
@@ -98,7 +114,7 @@ class SeedGuards:
 
 
 @dataclass(frozen=True)
-class Send:
+class Send(Located):
     """Appends a value to an output. With `cut`, only as many bytes as the block has.
 
     A verdict is one bit, set if the tag is right.
@@ -110,25 +126,25 @@ class Send:
 
 
 @dataclass(frozen=True)
-class Release:
+class Release(Located):
     """The block is not read after this."""
 
 
 @dataclass(frozen=True)
-class When:
+class When(Located):
     condition: Bits
     body: Body
     otherwise: Body = ()
 
 
 @dataclass(frozen=True)
-class While:
+class While(Located):
     condition: Bits
     body: Body
 
 
 @dataclass(frozen=True)
-class Rounds:
+class Rounds(Located):
     """Runs the body `count` times. The counter of that name goes from 0, and only feeds lookups.
 
     With an empty body, it ends a core's clock cycle.
@@ -140,7 +156,7 @@ class Rounds:
 
 
 @dataclass(frozen=True)
-class Blocks:
+class Blocks(Located):
     """Runs the body on each block of a stream, from its start. `last` is a copy of that input."""
 
     stream: Stream
@@ -150,7 +166,7 @@ class Blocks:
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Located):
     """One call of the primitive."""
 
     name: str

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.cipher.bits import ZERO, Bit, Bits, Node
-from sharesmith._share_gen.cipher.expressions import BITWISE, nodes, operands_of, operation
+from sharesmith._share_gen.cipher.language.bits import ZERO, Bit, Bits, Node
+from sharesmith._share_gen.cipher.language.expressions import BITWISE, nodes, operands_of, operation
 from sharesmith._share_gen.cipher.program import AndInto, Assign, Program, Substitute
 
 

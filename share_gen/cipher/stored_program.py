@@ -7,9 +7,9 @@ import re
 from dataclasses import asdict, fields
 from typing import Any, get_args
 
-from sharesmith._share_gen.cipher.bits import CONSTANT, Bits, Node, Op
-from sharesmith._share_gen.cipher.declaration import Cipher
-from sharesmith._share_gen.cipher.expressions import runs
+from sharesmith._share_gen.cipher.language.bits import CONSTANT, Bits, Node, Op
+from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.language.expressions import runs
 from sharesmith._share_gen.cipher.program import (
     AndInto,
     Assign,
@@ -24,7 +24,7 @@ from sharesmith._share_gen.cipher.program import (
     When,
     While,
 )
-from sharesmith._share_gen.cipher.recorder import MAX_STATE_BITS
+from sharesmith._share_gen.cipher.recording.recorder import MAX_STATE_BITS
 
 FORMAT = 1
 _KINDS = (Assign, Substitute, AndInto, Send, Release, When, While, Rounds, Blocks, Call)
@@ -42,7 +42,8 @@ def encode_program(program: Program) -> str:
         if isinstance(item, Bits):
             return {"bits": [[number(node), *rest] for node, *rest in runs(item.wires)]}
         if isinstance(item, _KINDS):
-            return {type(item).__name__: [encoded(getattr(item, f.name)) for f in fields(item)]}
+            parts = (getattr(item, f.name) for f in fields(item) if f.compare)
+            return {type(item).__name__: list(map(encoded, parts))}
         return list(map(encoded, item)) if isinstance(item, tuple) else item
 
     def number(node: Node) -> int:

@@ -6,7 +6,7 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from sharesmith._share_gen.cipher.declaration import Cipher
+from sharesmith._share_gen.cipher.language.declaration import Cipher
 
 
 @cache

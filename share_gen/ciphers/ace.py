@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import duplex
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import duplex
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     concat,
@@ -15,7 +16,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 STEPS, BOX_ROUNDS = 16, 8
 ONES = 0xFFFFFFFFFFFFFF00

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 from itertools import accumulate
 
-from sharesmith._share_gen.cipher.idioms import doubled, xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import doubled, xor_all
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     block_cipher,
     concat,
@@ -18,7 +19,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 POLYNOMIAL = 0x1B
 CONSTANTS = [0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40, 0x80, 0x1B, 0x36]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from sharesmith._share_gen.cipher.idioms import duplex
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import duplex
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     columns,
@@ -20,7 +21,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 CONSTANTS = [0xF0 - 0x0F * number for number in range(12)]
 ROTATIONS = [(19, 28), (61, 39), (1, 6), (10, 17), (7, 41)]

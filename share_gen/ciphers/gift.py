@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     Round,
     block_cipher,
@@ -15,7 +16,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     substitute,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 ROUNDS = {64: 28, 128: 40}
 

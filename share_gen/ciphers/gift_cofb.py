@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import times
-from sharesmith._share_gen.cipher.language import Bits, aead, concat, state, when
-from sharesmith._share_gen.cipher.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.idioms import times
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import Bits, aead, concat, state, when
 from sharesmith._share_gen.ciphers import gift
 
 POLYNOMIAL = 0x1B

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.language import Bits, aead, concat, state, when
-from sharesmith._share_gen.cipher.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import Bits, aead, concat, state, when
 from sharesmith._share_gen.ciphers import gift
 from sharesmith._share_gen.ciphers.gift_cofb import step_mask
 

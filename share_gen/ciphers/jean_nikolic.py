@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Cipher,
     concat,
     permutation,
@@ -14,7 +15,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._share_gen.ciphers import aes
 
 

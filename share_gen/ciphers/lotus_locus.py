@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sharesmith._share_gen.cipher.idioms import doubled, xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import doubled, xor_all
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     concat,
@@ -18,7 +19,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Block, Operation
 from sharesmith._share_gen.ciphers import gift
 
 ROUNDS = gift.ROUNDS[64]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     block_cipher,
     columns,
@@ -13,7 +14,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._share_gen.ciphers._pi import pi_words
 
 ROUNDS = 20

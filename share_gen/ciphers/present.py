@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     block_cipher,
     key_state,
     primitive,
@@ -10,7 +11,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     substitute,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 ROUNDS = 31
 PLACES = [16 * i % 63 for i in range(63)] + [63]

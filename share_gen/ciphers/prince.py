@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import xor_all
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     block_cipher,
     primitive,
@@ -12,7 +13,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._share_gen.ciphers._pi import pi_words
 
 _, *FIRST_CONSTANTS, ALPHA = pi_words(7, 64)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import doubled, times, xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import doubled, times, xor_all
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     Round,
     aead,
@@ -21,7 +22,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Block, Operation
 
 ROUNDS = 14
 POLYNOMIAL = 0x87

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.idioms import times
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import times
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     columns,
@@ -18,7 +19,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 SUPER_ROUNDS = 10
 COUNTER, AD, MESSAGE = 1, 2, 4

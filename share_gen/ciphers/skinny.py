@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     block_cipher,
     concat,
@@ -12,7 +13,6 @@ from sharesmith._share_gen.cipher.language import (
     state,
     substitute,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 ROUNDS = 56
 TWEAKEY_ORDER = [9, 15, 8, 13, 10, 14, 12, 11, 0, 1, 2, 3, 4, 5, 6, 7]

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import doubled
-from sharesmith._share_gen.cipher.language import Bits, aead, concat, otherwise, pause, state, when
-from sharesmith._share_gen.cipher.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.idioms import doubled
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import (
+    Bits,
+    aead,
+    concat,
+    otherwise,
+    pause,
+    state,
+    when,
+)
 from sharesmith._share_gen.ciphers import skinny
 
 MESSAGE, AD, TAG = 0, 2, 4

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.idioms import xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import xor_all
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     block_cipher,
     key_state,
@@ -15,7 +16,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._share_gen.ciphers._pi import pi_words
 
 SHIFT_COLUMNS = [(p + 6 * (p % 6)) % 192 for p in range(192)]

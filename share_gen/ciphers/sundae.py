@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.idioms import swap
-from sharesmith._share_gen.cipher.language import Bits, aead, concat, constant, lookup, state, when
-from sharesmith._share_gen.cipher.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.idioms import swap
+from sharesmith._share_gen.cipher.language.operation import Block, Operation
+from sharesmith._share_gen.cipher.language.statements import (
+    Bits,
+    aead,
+    concat,
+    constant,
+    lookup,
+    state,
+    when,
+)
 from sharesmith._share_gen.ciphers import gift
 
 

@@ -1,11 +1,15 @@
-"""Sycon of 2021, as its vectors compute it. docs/ciphers.md says where the text differs."""
+"""Sycon of 2021, as its vectors compute it.
+
+docs/reference/ciphers.md says where the text differs.
+"""
 
 from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._share_gen.cipher.idioms import duplex
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import duplex
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     columns,
@@ -20,7 +24,6 @@ from sharesmith._share_gen.cipher.language import (
     substitute,
     when,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 
 CONSTANTS = [0x5, 0xA, 0xD, 0xE, 0xF, 0x7, 0x3, 0x1, 0x8, 0x4, 0x2, 0x9]
 PLAIN = [(59, 40), (55, 32), (33, 16), (21, 56), (13, 0)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sharesmith._share_gen.cipher.idioms import xor_all
-from sharesmith._share_gen.cipher.language import (
+from sharesmith._share_gen.cipher.language.idioms import xor_all
+from sharesmith._share_gen.cipher.language.operation import Operation
+from sharesmith._share_gen.cipher.language.statements import (
     Bits,
     aead,
     concat,
@@ -12,7 +13,6 @@ from sharesmith._share_gen.cipher.language import (
     rounds,
     state,
 )
-from sharesmith._share_gen.cipher.operation import Operation
 from sharesmith._share_gen.ciphers import aes
 
 Z0 = constant(bytes.fromhex("428a2f98d728ae227137449123ef65cd"))

@@ -1,6 +1,7 @@
 """Prove that a design, a circuit or a compiled function is secure, or show where it leaks.
 
-Every verdict is exact, and states its model. docs/verification.md has, for each option that can
+Every verdict is exact, and states its model. docs/guide/verification.md has, for each option that
+can
 change a verdict, a circuit on which it does.
 """
 

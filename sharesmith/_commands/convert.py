@@ -9,11 +9,11 @@ from pathlib import Path
 from numpy.typing import ArrayLike, DTypeLike
 
 from sharesmith._base.files import PathLike
-from sharesmith._commands.bars import progress_bars
-from sharesmith._commands.result import Result
-from sharesmith._traces.exclusion import Exclusion
+from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.common.result import Result
 from sharesmith._traces.formats import left_out, writer_for
-from sharesmith._traces.sets import Traces, open_traces
+from sharesmith._traces.sets.exclusion import Exclusion
+from sharesmith._traces.sets.trace_set import Traces, open_traces
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sharesmith._base.errors import ToolError, require_choice
 from sharesmith._base.tools import run_tool
-from sharesmith._commands.result import PASSED, UNDECIDED, Result
+from sharesmith._commands.common.result import PASSED, UNDECIDED, Result
 from sharesmith._masked_rtl.physical.tables import HOW_TO_GET_CELLS, default_liberty
 from sharesmith._traces.boards import board_names
 from sharesmith._traces.boards.diagnosis import Check, examine_board

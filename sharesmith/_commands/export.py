@@ -9,12 +9,12 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, write_atomically
-from sharesmith._commands.result import Result
-from sharesmith._masked_rtl.liberty import Liberty
+from sharesmith._commands.common.result import Result
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._share_gen.design import MANIFEST, load_design
-from sharesmith._verify.design_rtl import build_rtl, timeless_circuit
-from sharesmith._verify.nl_writer import format_nl
-from sharesmith._verify.prolead import configuration, gate_verilog
+from sharesmith._verify.interop.nl_writer import format_nl
+from sharesmith._verify.interop.prolead import configuration, gate_verilog
+from sharesmith._verify.netlist.design_rtl import build_rtl, timeless_circuit
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,8 @@ def export(
     if os.path.isfile(design) and Path(design).name != MANIFEST:
         raise InputError(
             f"export takes a design's folder, and {design} is a file. For your own S-box, write a "
-            f"{MANIFEST} by hand that lists its Verilog; docs/commands.md has the keys and ports."
+            f"{MANIFEST} by hand that lists its Verilog; docs/reference/commands.md has the keys "
+            "and ports."
         )
     found = load_design(design)
     if found.shares < 2:

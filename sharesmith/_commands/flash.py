@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from sharesmith._base.files import PathLike
-from sharesmith._commands.bars import progress_bars
-from sharesmith._commands.result import Result, exit_code_of
-from sharesmith._commands.subjects import choose_experiment, sbox_values
+from sharesmith._commands.capture.subjects import choose_experiment, sbox_values
+from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.common.result import Result, exit_code_of
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.boards.session import flash_and_check, open_rig
-from sharesmith._traces.cipher.experiment import KEY_UNPROTECTED, Subject
+from sharesmith._traces.campaign.experiment import KEY_UNPROTECTED, Subject
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sharesmith._base.files import PathLike
 from sharesmith._base.scared_extra import import_scared
-from sharesmith._traces.sets import open_traces
+from sharesmith._traces.sets.trace_set import open_traces
 
 
 def header_set(path: PathLike, **options: Any) -> Any:
@@ -19,7 +19,7 @@ def header_set(path: PathLike, **options: Any) -> Any:
     `labels` if there are any. The headers are `origin` and a store's settings.
     """
     estraces = import_scared("header_set").traces
-    from sharesmith._traces.scared_reader import Reader
+    from sharesmith._traces.sets.scared_reader import Reader
 
     traces = open_traces(path, **options)
     for warning in traces.warnings:

@@ -9,8 +9,12 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
-from sharesmith._commands.bars import progress_bars
-from sharesmith._commands.kat_cases import (
+from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.common.result import Result, exit_code_of
+from sharesmith._masked_rtl.emit.core.hold import held_response, is_too_long
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.model import Model, Request, Response
+from sharesmith._share_gen.known_answers.cases import (
     Case,
     Check,
     chained_checks,
@@ -18,12 +22,8 @@ from sharesmith._commands.kat_cases import (
     directions,
     spread,
 )
-from sharesmith._commands.kat_file import LeftOut, read_answers
-from sharesmith._commands.kat_kinds import with_kinds
-from sharesmith._commands.result import Result, exit_code_of
-from sharesmith._masked_rtl.core.hold import held_response, is_too_long
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._share_gen.cipher.model import Model, Request, Response
+from sharesmith._share_gen.known_answers.kinds import with_kinds
+from sharesmith._share_gen.known_answers.reader import LeftOut, read_answers
 
 PLACES = {
     "model": "the unmasked model",
@@ -209,12 +209,12 @@ def _respond(
         return responses
     progress(f"Running {PLACES[on]}", 0, None)
     if on == "rtl":
-        from sharesmith._masked_rtl.core.run import run_on_verilator
+        from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 
         return run_on_verilator(design, requests, seed)
-    from sharesmith._masked_c.cipher import run
+    from sharesmith._masked_c.execute import runners
 
-    return (run.run_on_host if on == "c" else run.run_on_cortex)(design, requests, seed)
+    return (runners.run_on_host if on == "c" else runners.run_on_cortex)(design, requests, seed)
 
 
 def _shown(response: Response) -> str:

@@ -10,10 +10,10 @@ import unicorn
 
 from sharesmith._base.errors import ToolError
 from sharesmith._base.tools import run_tool
-from support.chip import RAM, Chip, link
-from support.cipher_c import c_design
-from support.cortex import catalogue_circuit, catalogue_design
-from support.pocket import THIN
+from support.code.chip import RAM, Chip, link
+from support.code.cipher_c import c_design
+from support.code.cortex import catalogue_circuit, catalogue_design
+from support.descriptions.pocket import THIN
 
 M0, M4 = "-mcpu=cortex-m0", "-mcpu=cortex-m4"
 Y = RAM + 0x100

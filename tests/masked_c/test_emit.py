@@ -9,15 +9,15 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emit import emit_c
-from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.signature import Signature
-from sharesmith._share_gen.catalogue import lookup
+from sharesmith._masked_c.emit.sbox import emit_c
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.logic import Gate, Logic
-from sharesmith._share_gen.sbox import SBox
-from support.cortex import c_design, catalogue_circuit, catalogue_design
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.sbox.table import SBox
+from support.code.cortex import c_design, catalogue_circuit, catalogue_design
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wmissing-prototypes"]
 ARITY = {"zero": 0, "one": 0, "not": 1, "mux": 3} | dict.fromkeys(

@@ -8,9 +8,9 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware.boards import BOARDS, RAM_ORIGIN
 from sharesmith._masked_c.firmware.build import build_firmware
 from sharesmith._masked_c.firmware.replay import chacha20_blocks, digest, replay_inputs
-from sharesmith._masked_c.lift import lift_function
-from sharesmith._masked_c.signature import Signature
-from support.boards import COPY, firmware_for, gift, own_design
+from sharesmith._masked_c.lift.lifter import lift_function
+from sharesmith._masked_c.lift.signature import Signature
+from support.traces.boards import COPY, firmware_for, gift, own_design
 
 
 @pytest.mark.parametrize("board", BOARDS)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.guarded_layer import emit_guarded_layer
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.guards import guard_reach
-from support.chip import RAM, Chip, link
-from support.cortex import c_design
+from sharesmith._masked_c.emit.guarded_layer import emit_guarded_layer
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.threshold.guards import guard_reach
+from support.code.chip import RAM, Chip, link
+from support.code.cortex import c_design
 from support.guarded_layers import CASES, guarded, run_layer
 from support.sharings import packed
 

@@ -9,17 +9,23 @@ import unicorn
 from unicorn import arm_const
 
 from sharesmith import _native
-from sharesmith._masked_c.alu import DATA_PROCESSING
-from sharesmith._masked_c.decode import REGISTER_NAMES, SP, Register, decode, instruction_size
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.follower import Follower
-from sharesmith._masked_c.program import evaluate
-from sharesmith._masked_c.recipes import recipe
-from sharesmith._masked_c.signature import Signature
-from sharesmith._masked_c.transfers import TRANSFERS
-from sharesmith._masked_c.words import Op, Source
-from support.cortex import compile_assembly
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.instructions.alu import DATA_PROCESSING
+from sharesmith._masked_c.lift.instructions.decode import (
+    REGISTER_NAMES,
+    SP,
+    Register,
+    decode,
+    instruction_size,
+)
+from sharesmith._masked_c.lift.instructions.transfers import TRANSFERS
+from sharesmith._masked_c.lift.instructions.translate import recipe
+from sharesmith._masked_c.lift.program import evaluate
+from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.symbolic_run import Follower
+from sharesmith._masked_c.lift.words import Op, Source
+from support.code.cortex import compile_assembly
 
 SIGNATURE = Signature("f", 1, 1, 1)
 REGISTERS = [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in REGISTER_NAMES]

@@ -8,19 +8,19 @@ from unicorn import arm_const
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c import lift
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.decode import REGISTER_NAMES
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.lift import LiftError, lift_function
-from sharesmith._masked_c.measure import measure_code
-from sharesmith._masked_c.program import Effect, evaluate
-from sharesmith._masked_c.signature import Signature
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.sbox import SBox
-from support.cortex import (
+from sharesmith._masked_c.execute.measure import measure_code
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.lift import lifter as lift
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.instructions.decode import REGISTER_NAMES
+from sharesmith._masked_c.lift.lifter import LiftError, lift_function
+from sharesmith._masked_c.lift.program import Effect, evaluate
+from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.derive import derive
+from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
     c_design,

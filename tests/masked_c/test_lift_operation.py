@@ -8,11 +8,11 @@ from unicorn import arm_const
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.simd import chosen_kernel
-from sharesmith._masked_c.lift_operation import PublicInputNeeded, lift_operation
-from sharesmith._masked_c.measure import count_operation
-from sharesmith._masked_c.operation import FRAME_BYTES
-from sharesmith._masked_c.program import evaluate
-from support.toy_code import toy_image, toy_operation
+from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.lift.lift_operation import PublicInputNeeded, lift_operation
+from sharesmith._masked_c.lift.operation import FRAME_BYTES
+from sharesmith._masked_c.lift.program import evaluate
+from support.code.toy_code import toy_image, toy_operation
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.emulate import Emulator
-from sharesmith._masked_c.lift import LiftError, lift_function
-from sharesmith._masked_c.program import evaluate
-from sharesmith._masked_c.signature import Signature
-from support.cortex import compile_assembly
+from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lifter import LiftError, lift_function
+from sharesmith._masked_c.lift.program import evaluate
+from sharesmith._masked_c.lift.signature import Signature
+from support.code.cortex import compile_assembly
 
 SIGNATURE = Signature("f", 1, 1, 6)
 CHANGES = [

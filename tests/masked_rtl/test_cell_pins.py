@@ -5,10 +5,10 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.area import measure_netlist
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from sharesmith._masked_rtl.yosys import elaborate
-from support.verilog_files import labelled, module, vendor_library
+from sharesmith._masked_rtl.netlist.area import measure_netlist
+from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.verilog_files import labelled, module, vendor_library
 
 FLIP_FLOP = 'ff (IQ, IQN) { clocked_on : "CK"; next_state : "A"; %s }'
 

@@ -3,10 +3,10 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.area import measure_netlist
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
-from support.verilog_files import CLOCK_GATE, gated_register, module, vendor_library
+from sharesmith._masked_rtl.netlist.area import measure_netlist
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.verilog_files import CLOCK_GATE, gated_register, module, vendor_library
 
 
 def vendor_mapped(files, top):

@@ -16,8 +16,8 @@ from sharesmith._masked_rtl.fpga.ice40 import place_and_route
 from sharesmith._masked_rtl.fpga.mapping import NETLIST_FILE, read_mapped
 from sharesmith._masked_rtl.fpga.protocol import PING, TAG_BYTES, Framing, crc7, parse_reply
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from support.fpga import built, gift, image_of, own_verilog
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.fpga import built, gift, image_of, own_verilog
 from support.sampling import sampled
 
 EVERY_INPUT = np.arange(16, dtype=np.uint8)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.guarded_layer import emit_guarded_layer
-from sharesmith._masked_rtl.verilator import Instance, simulate
-from sharesmith._masked_rtl.verilog import emit_verilog
-from sharesmith._masked_rtl.yosys import synthesize
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.guards import guard_reach
+from sharesmith._masked_rtl.emit.guarded_layer import emit_guarded_layer
+from sharesmith._masked_rtl.emit.sbox import emit_verilog
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.verilator import Instance, simulate
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.threshold.guards import guard_reach
 from support.guarded_layers import CASES, guarded, run_layer
 from support.sharings import packed
 

@@ -9,13 +9,13 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.liberty import read_liberty
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.netlist.libraries.liberty import read_liberty
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
 from sharesmith._share_gen.design import load_design
-from sharesmith._traces.sim_rtl import RtlSimulator
+from sharesmith._traces.simulators.netlist import RtlSimulator
 from support.designs import catalogue_design
-from support.timed_cells import ROUND_LIBERTY, round_cells
-from support.verilog_files import gated_register, labelled, module
+from support.rtl.timed_cells import ROUND_LIBERTY, round_cells
+from support.rtl.verilog_files import gated_register, labelled, module
 
 HEADER, CELLS = ROUND_LIBERTY.split("  cell (INV)")
 GATES, FLIP_FLOP = ("  cell (INV)" + CELLS.rstrip().removesuffix("}")).split("  cell (FF)")

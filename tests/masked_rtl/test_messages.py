@@ -2,8 +2,8 @@
 
 import pytest
 
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
-from support.verilog_files import module
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from support.rtl.verilog_files import module
 
 PORTS = "input a, b, output y"
 AND = 0b1000

@@ -5,7 +5,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._commands.gen import find_sbox
+from sharesmith._commands.gen.command import find_sbox
 
 GATE_BOX = """// The names b0 to b3 are wires.
 module box (x, y);

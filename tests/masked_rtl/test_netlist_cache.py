@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 from sharesmith._base import cache
-from sharesmith._masked_rtl import yosys
-from sharesmith._masked_rtl.liberty import GE_LIBRARY
-from sharesmith._masked_rtl.yosys import synthesize
-from support.verilog_files import gated_register, module
+from sharesmith._masked_rtl.netlist import yosys
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from support.rtl.verilog_files import gated_register, module
 
 
 @pytest.fixture

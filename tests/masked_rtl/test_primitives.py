@@ -10,12 +10,12 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.primitives.ecp5 import ECP5
-from sharesmith._masked_rtl.primitives.ice40 import ICE40
-from sharesmith._masked_rtl.primitives.xilinx import XILINX
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
-from support.verilog_files import labelled, module
+from sharesmith._masked_rtl.netlist.primitives.ecp5 import ECP5
+from sharesmith._masked_rtl.netlist.primitives.ice40 import ICE40
+from sharesmith._masked_rtl.netlist.primitives.xilinx import XILINX
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.verilog_files import labelled, module
 
 FAMILIES = {"xilinx": XILINX, "ice40": ICE40, "ecp5": ECP5}
 CLOCKS = ("C", "CK", "CLK", "INPUT_CLK", "OUTPUT_CLK")

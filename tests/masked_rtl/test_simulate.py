@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 
 from sharesmith._base.simd import kernels
-from sharesmith._masked_rtl import verilator
-from sharesmith._masked_rtl.netlist import Cell, FlipFlop, Netlist, Port
-from sharesmith._masked_rtl.sbox_ports import input_widths, output_widths
-from sharesmith._masked_rtl.simulate import RANDOM, NetlistSimulator, slice_runs, unslice_runs
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate import verilator
+from sharesmith._masked_rtl.simulate.bit_parallel import (
+    RANDOM,
+    NetlistSimulator,
+    slice_runs,
+    unslice_runs,
+)
+from sharesmith._masked_rtl.simulate.sbox_ports import input_widths, output_widths
 from support.designs import catalogue_design
 
 

@@ -6,13 +6,13 @@ import re
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl import verilator
 from sharesmith._masked_rtl.fpga.boards import CW305, ICE40
 from sharesmith._masked_rtl.fpga.mapping import NETLIST_FILE, map_to_luts
 from sharesmith._masked_rtl.fpga.sources import Sources
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.simulate import verilator
+from support.rtl.verilog_files import module
 from support.sampling import sampled
-from support.verilog_files import module
 
 PORTS = "input a, b, output y"
 AND = 0b1000

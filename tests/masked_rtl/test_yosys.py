@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.formula import parse_formula
-from sharesmith._masked_rtl.liberty import GE_LIBRARY, read_liberty
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from sharesmith._masked_rtl.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, read_liberty
+from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
 from support.designs import catalogue_design
-from support.verilog_files import VENDOR_LIBERTY, module, vendor_library
+from support.rtl.verilog_files import VENDOR_LIBERTY, module, vendor_library
 
 WIRES = "assign y0 = x0; assign y1 = x1;"
 

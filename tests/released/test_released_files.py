@@ -16,7 +16,7 @@ import pytest
 import zarr
 
 import sharesmith
-from sharesmith._traces.sets import open_traces
+from sharesmith._traces.sets.trace_set import open_traces
 
 
 @pytest.fixture

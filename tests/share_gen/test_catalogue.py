@@ -3,9 +3,9 @@ import json
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.table_facts import degree, parity
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.sbox.facts import degree, parity
+from sharesmith._share_gen.sbox.table import SBox
 
 
 def test_the_tables_are_the_published_ones(shared):

@@ -5,12 +5,12 @@ import json
 import pytest
 
 import sharesmith
-from sharesmith._share_gen.cipher import self_check
-from sharesmith._share_gen.cipher.forgery import find_forgery
-from sharesmith._share_gen.cipher.trace import trace
-from support.pocket import POCKET
-from support.small_aead import DESCRIPTION
-from support.toy_code import TOY
+from sharesmith._share_gen.cipher.recording import self_check
+from sharesmith._share_gen.cipher.recording.forgery import find_forgery
+from sharesmith._share_gen.cipher.recording.record import trace
+from support.code.toy_code import TOY
+from support.descriptions.pocket import POCKET
+from support.descriptions.small_aead import DESCRIPTION
 
 COMPARE = "op.authenticate(x)"
 ABSORB = "total ^= block.cut(x ^ block.data) if op.decrypting else block.data"

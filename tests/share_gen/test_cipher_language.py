@@ -6,7 +6,7 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model, Request
-from sharesmith._share_gen.cipher.trace import trace
+from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith.cipher import (
     aead,
     block_cipher,

@@ -9,12 +9,12 @@ import pytest
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.language.user_file import load_cipher
 from sharesmith._share_gen.cipher.model import Model, Request
 from sharesmith._share_gen.cipher.program import Rounds
-from sharesmith._share_gen.cipher.trace import trace
-from sharesmith._share_gen.cipher.user_file import load_cipher
+from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.ciphers import built_in
-from support.plain_python import plain_cipher, random_body
+from support.descriptions.plain_python import plain_cipher, random_body
 
 HEAD = """\
 import contextlib, functools, hashlib, itertools, numpy, random, types

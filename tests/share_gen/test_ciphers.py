@@ -5,11 +5,10 @@ from functools import cache, partial
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.kat_cases import checks_of, spread
 from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model, RecallingModel, Request
 from sharesmith._share_gen.cipher.program import Call, Refresh, walk
-from sharesmith._share_gen.cipher.trace import trace
+from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.ciphers import (
     aes,
     ascon,
@@ -21,6 +20,7 @@ from sharesmith._share_gen.ciphers import (
     saturnin,
     skinny,
 )
+from sharesmith._share_gen.known_answers.cases import checks_of, spread
 from sharesmith.cipher import aes_round_step, concat, permutation, state
 from support.known_answers import AEADS, NAMES, published, typed_in, vectors_in
 

@@ -2,12 +2,13 @@ import re
 
 import pytest
 
-from sharesmith._share_gen import catalogue, native
-from sharesmith._share_gen.decompose import decomposed_candidates
-from sharesmith._share_gen.minimise import estimated_area
-from sharesmith._share_gen.properties import check_sharing
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.table_facts import parity
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.sbox.facts import parity
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold import native
+from sharesmith._share_gen.threshold.decompose import decomposed_candidates
+from sharesmith._share_gen.threshold.minimise import estimated_area
+from sharesmith._share_gen.threshold.properties import check_sharing
 from support.sharings import enumerated_verdict, random_permutation
 
 

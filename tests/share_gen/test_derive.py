@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 
 from sharesmith._base.errors import InputError, SharesmithError
-from sharesmith._share_gen import catalogue, regenerate, stored
-from sharesmith._share_gen import derive as derive_module
-from sharesmith._share_gen.derive import SHARE_COUNTS, derive
-from sharesmith._share_gen.properties import check_sharing
-from sharesmith._share_gen.symbolic import SharingError
-from sharesmith._share_gen.tradeoff import Alternative, choose, frontier
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.threshold import derive as derive_module
+from sharesmith._share_gen.threshold import regenerate, stored
+from sharesmith._share_gen.threshold.derive import SHARE_COUNTS, derive
+from sharesmith._share_gen.threshold.properties import check_sharing
+from sharesmith._share_gen.threshold.symbolic import SharingError
+from sharesmith._share_gen.threshold.tradeoff import Alternative, choose, frontier
 from support.sharings import random_table
 
 GIFT = catalogue.lookup("gift")

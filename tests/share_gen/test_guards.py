@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.candidate import Candidate
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.guards import (
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.candidate import Candidate
+from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._share_gen.threshold.guards import (
     guard_reach,
     guard_sources,
     guarded_sharing,
     require_guardable,
 )
-from sharesmith._share_gen.sbox import SBox
 from support.guarded_layers import guarded, run_layer
 from support.sharings import bit_columns, is_flat, packed
 

@@ -3,16 +3,20 @@ from dataclasses import replace
 
 import pytest
 
-from sharesmith._share_gen.catalogue import lookup
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
-from sharesmith._share_gen.constructions.builder import ZERO, Builder
-from sharesmith._share_gen.constructions.padding import Addition, both_ends, with_additions
-from sharesmith._share_gen.constructions.plan import Factor, Plan, share_plan
-from sharesmith._share_gen.derive import derive
 from sharesmith._share_gen.logic import Gate, Logic
-from sharesmith._share_gen.properties import check_sharing
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.symbolic import SharingError
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.constructions.builder import ZERO, Builder
+from sharesmith._share_gen.threshold.constructions.padding import (
+    Addition,
+    both_ends,
+    with_additions,
+)
+from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan, share_plan
+from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._share_gen.threshold.properties import check_sharing
+from sharesmith._share_gen.threshold.symbolic import SharingError
 from support.sharings import enumerated_verdict
 
 AND = SBox("and", (0, 0, 0, 1), 1)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.table_text.reader import read_table
+from sharesmith._share_gen.sbox.text.reader import read_table
 
 NOT_PLAIN = "not part of a plain table.*Keep one array or case statement"
 NAME = "could be (a name|names)"

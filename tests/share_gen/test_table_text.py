@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.sbox import make_sbox
-from sharesmith._share_gen.table_text.reader import read_table
+from sharesmith._share_gen.sbox.table import make_sbox
+from sharesmith._share_gen.sbox.text.reader import read_table
 
 PRESENT = [12, 5, 6, 11, 9, 0, 10, 13, 3, 14, 15, 8, 4, 7, 1, 2]
 WIDE = [(167 * x + 13) % 256 for x in range(256)]

@@ -3,7 +3,7 @@
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.table_text.source_code import read_source
+from sharesmith._share_gen.sbox.text.source_code import read_source
 
 CASES = "switch (x) { case 0: return 1; case 1: return 0; case 2: return 0; case 3: return TOP; }"
 

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from sharesmith._masked_rtl.verilog import emit_verilog
-from sharesmith._share_gen import catalogue
-from sharesmith._share_gen.derive import derive
+from sharesmith._masked_rtl.emit.sbox import emit_verilog
+from sharesmith._share_gen.sbox import catalogue
+from sharesmith._share_gen.threshold.derive import derive
 from support.sampling import sampled
 
 

@@ -3,18 +3,18 @@ import random
 import numpy as np
 import pytest
 
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.constructions.builder import Builder
-from sharesmith._share_gen.constructions.linear import Span, combine
-from sharesmith._share_gen.constructions.normal_form import degree, normal_forms
-from sharesmith._share_gen.constructions.padding import padded_circuit
-from sharesmith._share_gen.constructions.power_map import Field, find_power_map
-from sharesmith._share_gen.constructions.splitting import random_split
-from sharesmith._share_gen.constructions.toffoli import peel
-from sharesmith._share_gen.constructions.tower import Tower
-from sharesmith._share_gen.properties import check_sharing
-from sharesmith._share_gen.sbox import SBox
-from sharesmith._share_gen.wide import wide_candidates
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.constructions.builder import Builder
+from sharesmith._share_gen.threshold.constructions.linear import Span, combine
+from sharesmith._share_gen.threshold.constructions.normal_form import degree, normal_forms
+from sharesmith._share_gen.threshold.constructions.padding import padded_circuit
+from sharesmith._share_gen.threshold.constructions.power_map import Field, find_power_map
+from sharesmith._share_gen.threshold.constructions.splitting import random_split
+from sharesmith._share_gen.threshold.constructions.toffoli import peel
+from sharesmith._share_gen.threshold.constructions.tower import Tower
+from sharesmith._share_gen.threshold.properties import check_sharing
+from sharesmith._share_gen.threshold.wide import wide_candidates
 from support.sampling import sampled
 from support.sharings import enumerated_verdict, random_permutation, random_table
 

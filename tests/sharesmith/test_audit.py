@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import sharesmith
-from sharesmith._masked_rtl.liberty import GE_LIBRARY
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 
 REFRESH = """
 `include "mask.vh"

@@ -4,7 +4,7 @@ import ipykernel  # noqa: F401
 import IPython
 
 from sharesmith._base.progress import silent
-from sharesmith._commands.bars import progress_bars
+from sharesmith._commands.common.bars import progress_bars
 
 
 def test_bars_show_in_a_kernel_and_not_where_one_is_only_imported(capsys, monkeypatch):

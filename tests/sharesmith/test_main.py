@@ -4,7 +4,7 @@ import pytest
 
 import sharesmith
 from sharesmith._cli import main
-from sharesmith._commands.result import Result
+from sharesmith._commands.common.result import Result
 
 
 def test_every_flag_is_an_argument_of_the_function_of_the_same_name():

@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 import pytest
 
 import sharesmith
-from sharesmith._commands.design_sources import write_design
-from sharesmith._traces.sets import open_traces
+from sharesmith._commands.gen.design_sources import write_design
+from sharesmith._traces.sets.trace_set import open_traces
 from support import broken_designs
 
 NEW_BOX = "x    0 1 2 3 4 5 6 7 8 9 a b c d e f\nS(x) 7 c 0 9 e 3 5 f 1 b 8 6 d 2 a 4\n"

@@ -6,7 +6,7 @@ from operator import and_, xor
 
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.logic import Gate, Logic
-from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.sbox.table import SBox
 
 SHARES = 3
 

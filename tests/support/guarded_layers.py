@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from sharesmith._share_gen.catalogue import lookup
-from sharesmith._share_gen.derive import derive
-from sharesmith._share_gen.guards import guard_reach, guard_sources, guarded_sharing
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._share_gen.threshold.guards import guard_reach, guard_sources, guarded_sharing
 
 # One stage with few guards, several stages, a box that is no bijection, and one with no guards.
 CASES = [

@@ -1,16 +1,16 @@
 """The known answers of every built-in cipher, as cases with a `request` and a `response`.
 
 answers/ has one or two for each name, as `sharesmith kat` reads them. The reference data beside
-the checkout has them all. docs/ciphers.md names their sources.
+the checkout has them all. docs/reference/ciphers.md names their sources.
 """
 
 import json
 from pathlib import Path
 
-from sharesmith._commands.kat_cases import Case
-from sharesmith._commands.kat_file import read_answers
 from sharesmith._share_gen.cipher.model import Request, Response
 from sharesmith._share_gen.ciphers import built_in
+from sharesmith._share_gen.known_answers.cases import Case
+from sharesmith._share_gen.known_answers.reader import read_answers
 
 NAMES = list(built_in())
 AEADS = [name for name in NAMES if built_in()[name].family == "aead"]

@@ -10,8 +10,8 @@ import numpy as np
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.cipher.build import build_cipher_elf
-from sharesmith._masked_rtl.liberty import GE_LIBRARY
+from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 
 _TRACES, _SAMPLES = 600, 1200

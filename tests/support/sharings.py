@@ -5,7 +5,7 @@ from operator import xor
 
 import numpy as np
 
-from sharesmith._share_gen.sbox import SBox
+from sharesmith._share_gen.sbox.table import SBox
 
 
 def random_table(rng, bits_in, bits_out):

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import ttest_ind, zscore
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.align import align_traces
-from sharesmith._traces.sets import open_traces
-from support.trace_files import saved
+from sharesmith._traces.sets.align import align_traces
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.trace_files import saved
 
 scared = pytest.importorskip("scared")
 COUNT, SAMPLES, LEAK = 300, 200, 90

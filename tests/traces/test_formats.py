@@ -16,8 +16,8 @@ from scipy.stats import ttest_ind
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats import matlab
-from sharesmith._traces.sets import open_traces
-from support.trace_files import labels_of, read_all, saved, write_trc, write_trs
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.trace_files import labels_of, read_all, saved, write_trc, write_trs
 
 CODES = np.arange(-30, 30, dtype=np.int16).reshape(6, 10) ** 3
 LABELS = [0, 1, 1, 0, 1, 0]

@@ -5,17 +5,16 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError, ToolError
-from sharesmith._commands.design_sources import write_design
+from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.fpga.boards import FPGA_BOARDS
 from sharesmith._masked_rtl.fpga.chip import MappedChip
 from sharesmith._masked_rtl.fpga.vivado import SYNC_WORD
 from sharesmith._traces.boards.errors import BoardError, Cause
-from sharesmith._traces.campaign import Campaign
-from sharesmith._traces.sets import open_traces
-from support.boards import no_waiting, own_design, sabotage  # noqa: F401
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.sets.trace_set import open_traces
 from support.broken_designs import register_layer_removed
 from support.designs import catalogue_design
-from support.fpga import (  # noqa: F401
+from support.rtl.fpga import (  # noqa: F401
     VerilatedChip,
     built,
     gift,
@@ -24,6 +23,7 @@ from support.fpga import (  # noqa: F401
     own_verilog,
     plug_in_fpga,
 )
+from support.traces.boards import no_waiting, own_design, sabotage  # noqa: F401
 
 usb1 = pytest.importorskip("usb1")
 pytest.importorskip("chipwhisperer")

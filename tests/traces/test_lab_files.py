@@ -14,9 +14,17 @@ from trsfile.parametermap import TraceParameterMap
 from trsfile.traceparameter import ByteArrayParameter
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets import open_traces
-from support.lab_files import KEYS, LABELS, PLAINTEXTS, TIMES, TRACES, assert_scipys_t, write_ot_sca
-from support.trace_files import contents, read_all, saved
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.lab_files import (
+    KEYS,
+    LABELS,
+    PLAINTEXTS,
+    TIMES,
+    TRACES,
+    assert_scipys_t,
+    write_ot_sca,
+)
+from support.traces.trace_files import contents, read_all, saved
 
 CODES = (TRACES + 2048).astype("<u2")
 
@@ -183,7 +191,7 @@ def test_a_large_file_is_read_a_part_at_a_time(tmp_path, rng, monkeypatch, name)
             path, data=codes, chunks=(50, 1 << 15), zarr_format=2, compressors=None
         ),
     }[name](path)
-    monkeypatch.setattr("sharesmith._traces.rows.BATCH_BYTES", 1 << 17)
+    monkeypatch.setattr("sharesmith._traces.sets.rows.BATCH_BYTES", 1 << 17)
     tracemalloc.start()
     try:
         with open_traces(path, labels=LABELS, dtype="u2", samples=1 << 15) as traces:

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import InterleavedRows, JoinedRows, MemoryRows, take
-from sharesmith._traces.sets import open_traces
-from support.trace_files import labels_of, read_all, saved
+from sharesmith._traces.sets.rows import InterleavedRows, JoinedRows, MemoryRows, take
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.trace_files import labels_of, read_all, saved
 
 
 def with_data(tmp_path, **data):

@@ -11,12 +11,13 @@ import zarr
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._traces import chunks, store
-from sharesmith._traces.sets import open_traces
-from sharesmith._traces.store import StoreWriter
-from sharesmith._traces.store_state import open_state
+from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.store import chunks
+from sharesmith._traces.store import group as store
+from sharesmith._traces.store.group import StoreWriter
+from sharesmith._traces.store.state import open_state
 from support.designs import catalogue_design
-from support.trace_files import assert_numbered, contents, new_store, numbered_batch
+from support.traces.trace_files import assert_numbered, contents, new_store, numbered_batch
 
 SAMPLES, CHUNK = 8, 64
 DAMAGE = {

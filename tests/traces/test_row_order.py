@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets import open_traces
-from support.lab_files import (
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.lab_files import (
     LABELS,
     PLAINTEXTS,
     TRACES,

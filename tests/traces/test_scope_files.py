@@ -8,8 +8,8 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets import open_traces
-from support.lab_files import (
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.lab_files import (
     LABELS,
     TIMES,
     TRACES,
@@ -17,7 +17,7 @@ from support.lab_files import (
     write_keysight_bin,
     write_keysight_h5,
 )
-from support.trace_files import labels_of, read_all, saved
+from support.traces.trace_files import labels_of, read_all, saved
 
 
 def rows(form, wave, times=TIMES):

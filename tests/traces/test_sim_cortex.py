@@ -7,14 +7,14 @@ from scipy import stats
 from sharesmith import _native
 from sharesmith._base.errors import InputError
 from sharesmith._base.simd import kernels
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.lift import lift_function
-from sharesmith._masked_c.program import evaluate
-from sharesmith._masked_c.signature import Signature
-from sharesmith._traces.campaign import FIXED, Campaign
-from sharesmith._traces.sim_cortex import CortexSimulator
-from sharesmith._traces.wordsim import GAIN, WordSimulator, unslice
-from support.cortex import (
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lifter import lift_function
+from sharesmith._masked_c.lift.program import evaluate
+from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
+from sharesmith._traces.simulators.code import CortexSimulator
+from sharesmith._traces.simulators.wordsim import GAIN, WordSimulator, unslice
+from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
     catalogue_design,

@@ -5,8 +5,14 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.campaign import FIXED, Campaign, capture_span, draw_stimuli, plan_blocks
-from sharesmith._traces.sim_rtl import RtlSimulator
+from sharesmith._traces.campaign.fixed_vs_random import (
+    FIXED,
+    Campaign,
+    capture_span,
+    draw_stimuli,
+    plan_blocks,
+)
+from sharesmith._traces.simulators.netlist import RtlSimulator
 from support.designs import catalogue_design
 
 

@@ -17,10 +17,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.campaign import Batch
-from sharesmith._traces.sets import open_traces
-from sharesmith._traces.store import StoreWriter
-from support.trace_files import (
+from sharesmith._traces.campaign.fixed_vs_random import Batch
+from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.store.group import StoreWriter
+from support.traces.trace_files import (
     assert_numbered,
     contents,
     new_store,
@@ -114,8 +114,8 @@ def test_a_write_that_the_system_cuts_short_leaves_the_store_whole(tmp_path):
 
 WRITER = """
 import sys
-from sharesmith._traces.store import StoreWriter
-from support.trace_files import numbered_batch
+from sharesmith._traces.store.group import StoreWriter
+from support.traces.trace_files import numbered_batch
 writer = StoreWriter.resume(sys.argv[1])
 for _ in range(100):
     writer.append(numbered_batch(writer.traces, 50, 5000))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets import open_traces
-from support.trace_files import labels_of, read_all, saved
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.trace_files import labels_of, read_all, saved
 
 VALUES = [[1.5, -2, 30], [4, 5.25, -6], [7, 8, 0.5]]
 PLAIN = "1.5,-2,30\n4,5.25,-6\n7,8,0.5\n"
@@ -132,7 +132,7 @@ def test_data_from_hexadecimal_lines(tmp_path, four):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("size", [1, 3])
 def test_lines_and_characters_may_span_reads(tmp_path, monkeypatch, encoding, size):
-    monkeypatch.setattr("sharesmith._traces.text._CHUNK_BYTES", size)
+    monkeypatch.setattr("sharesmith._traces.sets.text._CHUNK_BYTES", size)
     text = "\ufeff" * ("16" in encoding) + PLAIN.replace("\n", "\r\n").replace(
         "-", "\N{MINUS SIGN}"
     )

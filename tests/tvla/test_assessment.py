@@ -12,7 +12,7 @@ from sharesmith import SharesmithError
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.moments import groups_of
 from sharesmith._tvla.verdict import corrected_threshold
-from support.statistics import assess, noise, scipy_t
+from support.traces.statistics import assess, noise, scipy_t
 
 
 def masked(rng, traces, shares):

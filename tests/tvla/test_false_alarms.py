@@ -10,7 +10,7 @@ from sharesmith._tvla.chi_squared import Bins, ChiSquaredTest
 from sharesmith._tvla.moments import Moments
 from sharesmith._tvla.verdict import corrected_threshold
 from sharesmith._tvla.welch import statistics
-from support.statistics import assess
+from support.traces.statistics import assess
 
 NOISES = {
     "normal": lambda rng, shape: rng.standard_normal(shape, dtype=np.float32),

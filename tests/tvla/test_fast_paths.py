@@ -7,12 +7,12 @@ import pytest
 
 from sharesmith import tvla
 from sharesmith._base.simd import kernels
-from sharesmith._traces import rows
+from sharesmith._traces.sets import rows
 from sharesmith._tvla import moments
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.moments import Moments, fit_to_means, ranked, tally
 from sharesmith._tvla.welch import statistics
-from support.statistics import noise
+from support.traces.statistics import noise
 
 
 @pytest.mark.parametrize("kernel", kernels())

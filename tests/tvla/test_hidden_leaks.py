@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sharesmith._tvla.assessment import Assessor
-from support.statistics import assess, noise
+from support.traces.statistics import assess, noise
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sharesmith import SharesmithError
 from sharesmith._tvla.bivariate import BivariateTest
 from sharesmith._tvla.chi_squared import Bins, ChiSquaredTest
 from sharesmith._tvla.snr import Snr
-from support.statistics import assess, noise
+from support.traces.statistics import assess, noise
 
 
 def in_parts(make, traces, labels, cuts=()):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sharesmith._tvla.plots import history_figure, t_figure, thinned, thinned_map, to_svg
-from support.statistics import assess, noise
+from support.traces.statistics import assess, noise
 
 
 @settings(max_examples=50)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sharesmith._tvla import setup_log
-from support.statistics import assess, noise
+from support.traces.statistics import assess, noise
 
 WAVE = 20 * np.sin(np.arange(200) / 1.7) * np.hanning(200)
 

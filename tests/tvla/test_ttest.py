@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sharesmith import SharesmithError, TTest
 from sharesmith._base.simd import kernels
 from sharesmith._tvla import moments, ttest
-from support.statistics import noise, scipy_t
+from support.traces.statistics import noise, scipy_t
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
 FLOATS = ["f2", "f4", "f8", "g"]

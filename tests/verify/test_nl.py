@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
-from sharesmith._verify.basic_gates import lower_gate
-from sharesmith._verify.circuit import Circuit, Node
-from sharesmith._verify.decide import computes, decide
-from sharesmith._verify.nl import GATES, parse_nl, read_nl
-from sharesmith._verify.nl_writer import format_nl
-from support.nl_files import DOM_AND, write_nl
+from sharesmith._verify.exact.circuit import Circuit, Node
+from sharesmith._verify.exact.decide import computes, decide
+from sharesmith._verify.interop.basic_gates import lower_gate
+from sharesmith._verify.interop.nl import GATES, parse_nl, read_nl
+from sharesmith._verify.interop.nl_writer import format_nl
+from support.probing.nl_files import DOM_AND, write_nl
 
 TWO_SHARES = "in 0 0_0\nin 1 0_1\n"
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sharesmith._base.errors import InputError, require_integer
-from sharesmith._traces.boards.device import Timeline
+from sharesmith._traces.boards.devices.device import Timeline
 from sharesmith._traces.boards.errors import BoardError, Cause
 from sharesmith._traces.boards.models import DEFAULT_GAIN_DB, ScopeModel
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Window
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 MAX_SAMPLES = 4_000_000
 _PILOT_SEED = 0

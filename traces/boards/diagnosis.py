@@ -9,13 +9,13 @@ from typing import Literal
 
 from sharesmith._masked_c.firmware.boards import BOARDS, Board
 from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
+from sharesmith._traces.boards.devices.fpga import Fpga
+from sharesmith._traces.boards.devices.fpga_ports import find_cw305
+from sharesmith._traces.boards.devices.link import Link, Refusal
+from sharesmith._traces.boards.devices.programmers import sam_ba_answers
 from sharesmith._traces.boards.errors import BoardError, Fault
-from sharesmith._traces.boards.fpga import Fpga
-from sharesmith._traces.boards.fpga_ports import find_cw305
-from sharesmith._traces.boards.link import Link, Refusal
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import INSTALL_ADVICE, load_package, quietly, usb_errors
-from sharesmith._traces.boards.programmers import sam_ba_answers
 from sharesmith._traces.boards.scope import Scope, one_line
 from sharesmith._traces.boards.usb import NoDevice, find_device
 

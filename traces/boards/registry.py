@@ -10,11 +10,11 @@ from sharesmith._base.files import PathLike
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
 from sharesmith._share_gen.design import Design
-from sharesmith._traces.boards.cipher_device import CipherDevice
-from sharesmith._traces.boards.device import Device
-from sharesmith._traces.boards.fpga import Fpga
-from sharesmith._traces.boards.microcontroller import Microcontroller
-from sharesmith._traces.cipher.experiment import Experiment, Subject
+from sharesmith._traces.boards.devices.cipher_device import CipherDevice
+from sharesmith._traces.boards.devices.device import Device
+from sharesmith._traces.boards.devices.fpga import Fpga
+from sharesmith._traces.boards.devices.microcontroller import Microcontroller
+from sharesmith._traces.campaign.experiment import Experiment, Subject
 
 # Called with the design, the board's name and a folder that lasts as long as the device.
 _BUILDERS: dict[str, Callable[[Design, str, Path], Device]] = {

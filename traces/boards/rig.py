@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from sharesmith._traces.boards.device import Device
+from sharesmith._traces.boards.devices.device import Device
 from sharesmith._traces.boards.errors import BoardError, Cause, Fault, WrongAnswer
 from sharesmith._traces.boards.package import quietly, uninterrupted, usb_errors
 from sharesmith._traces.boards.scope import Scope, Window

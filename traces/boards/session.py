@@ -12,14 +12,14 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
 from sharesmith._traces.boards.calibration import Calibration, Request, apply_gain, calibrate
-from sharesmith._traces.boards.device import Device
+from sharesmith._traces.boards.devices.device import Device
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package, quietly, uninterrupted, usb_errors
 from sharesmith._traces.boards.registry import board_names, build_device, check_bitstream_use
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
-from sharesmith._traces.cipher.experiment import Subject, input_count
+from sharesmith._traces.campaign.experiment import Subject, input_count
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from sharesmith._traces.boards.calibration import Calibration, pieces, tested_cy
 from sharesmith._traces.boards.errors import BoardError, Cause, Fault
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Window
-from sharesmith._traces.campaign import Batch, Campaign, Origin
-from sharesmith._traces.clipping import CLIPPED
+from sharesmith._traces.campaign.clipping import CLIPPED
+from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
 
 BLOCK_SIZE = 250
 _BLOCK_SAMPLES = 16_000_000

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sharesmith._masked_c.firmware.build import CipherFirmware, Firmware, SboxFirmware
 from sharesmith._masked_c.firmware.timing import operation_cycles, step_cycles
-from sharesmith._traces.wordsim import WordSimulator
+from sharesmith._traces.simulators.wordsim import WordSimulator
 
 
 @dataclass(frozen=True)

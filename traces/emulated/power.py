@@ -16,7 +16,7 @@ from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.emulated.facts import BoardFacts, Level
 from sharesmith._traces.emulated.lifted import LiftedCall, lifted_call
 from sharesmith._traces.emulated.wiring import Pulse
-from sharesmith._traces.wordsim import run_program
+from sharesmith._traces.simulators.wordsim import run_program
 
 # The bits that toggle in a usual and in a heavy cycle of masked code: a board's mean and its dip.
 _USUAL_BITS, _HEAVY_BITS, _NOISE_BITS = 32, 90, 2

@@ -24,17 +24,17 @@ from numpy.typing import ArrayLike
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
-from sharesmith._traces.axes import with_axes_checked, without_time_row
 from sharesmith._traces.formats import delimited, raw, zarr_arrays
 from sharesmith._traces.formats._export import left_out as left_out
 from sharesmith._traces.formats._export import require_absent
 from sharesmith._traces.formats._series import read_folder
-from sharesmith._traces.rows import MemoryRows
-from sharesmith._traces.source import Request, Source, checked, reading
-from sharesmith._traces.store import is_store, read_store
+from sharesmith._traces.sets.axes import with_axes_checked, without_time_row
+from sharesmith._traces.sets.rows import MemoryRows
+from sharesmith._traces.sets.source import Request, Source, checked, reading
+from sharesmith._traces.store.group import is_store, read_store
 
 if TYPE_CHECKING:
-    from sharesmith._traces.sets import TraceSet
+    from sharesmith._traces.sets.trace_set import TraceSet
 
 
 @cache

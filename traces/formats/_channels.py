@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.source import listed
+from sharesmith._traces.sets.source import listed
 
 _CHANNEL = re.compile(r"(?:ch|chan|channel|c(?=\d))[ _]?(\d{1,2}|[a-h])\s*(?:v|[(\[].*|in \w+)?")
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
-from sharesmith._traces.rows import Rows, spans
-from sharesmith._traces.source import ROLES, role_of
+from sharesmith._traces.sets.rows import Rows, spans
+from sharesmith._traces.sets.source import ROLES, role_of
 
 if TYPE_CHECKING:
-    from sharesmith._traces.sets import TraceSet
+    from sharesmith._traces.sets.trace_set import TraceSet
 
 
 def require_absent(path: Path) -> None:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows, npy_rows
-from sharesmith._traces.rows import FileRows, Rows
-from sharesmith._traces.source import reading
+from sharesmith._traces.sets.rows import FileRows, Rows
+from sharesmith._traces.sets.source import reading
 
 MAX_DEFLATE_RATIO = 1032
 

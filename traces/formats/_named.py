@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Mapping, Sequence
 
 from sharesmith._base.errors import InputError, suggestion
-from sharesmith._traces.axes import without_time_row
-from sharesmith._traces.rows import Rows
-from sharesmith._traces.side_data import as_numbers, repeated
-from sharesmith._traces.source import ROLES, Request, Source, listed, role_of
+from sharesmith._traces.sets.axes import without_time_row
+from sharesmith._traces.sets.rows import Rows
+from sharesmith._traces.sets.side_data import as_numbers, repeated
+from sharesmith._traces.sets.source import ROLES, Request, Source, listed, role_of
 
 _TRACE_NAMES = ("traces", "trace", "samples", "waves", "wave", "waveforms")
 _KEY_BYTES = (8, 10, 16, 24, 32, 48, 64)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import channel_key
-from sharesmith._traces.source import Request, Source, join, listed
+from sharesmith._traces.sets.source import Request, Source, join, listed
 
 # Scopes save their set-up as text beside each waveform, so the first of these kinds found is read.
 _KINDS = (

@@ -20,9 +20,9 @@ from sharesmith._base.progress import Progress
 from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
 from sharesmith._traces.formats.npy import PickleError
-from sharesmith._traces.rows import ComputedRows, Rows, spans
-from sharesmith._traces.side_data import as_numbers, repeated
-from sharesmith._traces.source import (
+from sharesmith._traces.sets.rows import ComputedRows, Rows, spans
+from sharesmith._traces.sets.side_data import as_numbers, repeated
+from sharesmith._traces.sets.source import (
     UNSCALED,
     Request,
     Source,
@@ -37,7 +37,7 @@ from sharesmith._traces.source import (
 )
 
 if TYPE_CHECKING:
-    from sharesmith._traces.sets import TraceSet
+    from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".cwp", ".zip")
 WRITES = ".cwp"

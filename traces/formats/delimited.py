@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import FileRows, MemoryRows
-from sharesmith._traces.side_data import label_value
-from sharesmith._traces.source import ROLES, Request, Source, role_of
-from sharesmith._traces.spelt_bytes import Base, SpeltBytes
-from sharesmith._traces.text import Numbers, Table, is_number, read_table
+from sharesmith._traces.sets.rows import FileRows, MemoryRows
+from sharesmith._traces.sets.side_data import label_value
+from sharesmith._traces.sets.source import ROLES, Request, Source, role_of
+from sharesmith._traces.sets.spelt_bytes import Base, SpeltBytes
+from sharesmith._traces.sets.text import Numbers, Table, is_number, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 BARE_TABLE = True

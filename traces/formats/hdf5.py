@@ -16,11 +16,19 @@ from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
 from sharesmith._traces.formats._export import exported_data, exported_spans
 from sharesmith._traces.formats._named import named_source
-from sharesmith._traces.rows import MemoryRows, Rows
-from sharesmith._traces.source import ORIGINS, UNSCALED, Request, Source, listed, note_of, with_note
+from sharesmith._traces.sets.rows import MemoryRows, Rows
+from sharesmith._traces.sets.source import (
+    ORIGINS,
+    UNSCALED,
+    Request,
+    Source,
+    listed,
+    note_of,
+    with_note,
+)
 
 if TYPE_CHECKING:
-    from sharesmith._traces.sets import TraceSet
+    from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".ets", ".h5", ".hdf5", ".hdf")
 WRITES = ".ets"

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import choose_channel
-from sharesmith._traces.rows import ComputedRows, FileRows, file_opener
-from sharesmith._traces.source import Request, Source
+from sharesmith._traces.sets.rows import ComputedRows, FileRows, file_opener
+from sharesmith._traces.sets.source import Request, Source
 
 SUFFIXES = (".bin",)
 NAMED_ARRAYS = True

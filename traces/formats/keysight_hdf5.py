@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import choose_channel
 from sharesmith._traces.formats.hdf5 import own_members, require_written
-from sharesmith._traces.rows import ComputedRows
-from sharesmith._traces.source import Request, Source, listed
+from sharesmith._traces.sets.rows import ComputedRows
+from sharesmith._traces.sets.source import Request, Source, listed
 
 SUFFIXES = (".h5", ".hdf5", ".hdf")
 NAMED_ARRAYS = True

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import FileRows, file_opener
-from sharesmith._traces.source import Request, Source, require_bytes
+from sharesmith._traces.sets.rows import FileRows, file_opener
+from sharesmith._traces.sets.source import Request, Source, require_bytes
 
 SUFFIXES = (".trc",)
 _MAX_PREFIX_BYTES, _LINE_END_BYTES = 64, 2

@@ -13,8 +13,8 @@ from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._folders import MAX_DEFLATE_RATIO
 from sharesmith._traces.formats._named import named_source
 from sharesmith._traces.formats.hdf5 import contents_of, open_file
-from sharesmith._traces.rows import MemoryRows, Rows
-from sharesmith._traces.source import Request, Source
+from sharesmith._traces.sets.rows import MemoryRows, Rows
+from sharesmith._traces.sets.source import Request, Source
 
 SUFFIXES = (".mat",)
 NAMED_ARRAYS = True

@@ -9,8 +9,8 @@ from tokenize import TokenError
 from numpy.lib import format as npy_format
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import FileRows, Opener, file_opener
-from sharesmith._traces.source import Request, Source, reading, require_bytes
+from sharesmith._traces.sets.rows import FileRows, Opener, file_opener
+from sharesmith._traces.sets.source import Request, Source, reading, require_bytes
 
 SUFFIXES = (".npy",)
 BARE_TABLE = True

@@ -8,8 +8,8 @@ from pathlib import Path
 from sharesmith._traces.formats._folders import ZipFolder
 from sharesmith._traces.formats._named import named_source
 from sharesmith._traces.formats.npy import PickleError
-from sharesmith._traces.rows import Rows, fields_of
-from sharesmith._traces.source import Request, Source
+from sharesmith._traces.sets.rows import Rows, fields_of
+from sharesmith._traces.sets.source import Request, Source
 
 SUFFIXES = (".npz",)
 NAMED_ARRAYS = True

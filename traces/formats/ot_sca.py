@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import Rows
-from sharesmith._traces.source import Request, Source, listed
+from sharesmith._traces.sets.rows import Rows
+from sharesmith._traces.sets.source import Request, Source, listed
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _CODES, _CODE_LIMIT = np.dtype("<u2"), 1 << 12

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.rows import FileRows, file_opener
-from sharesmith._traces.source import Request, Source
+from sharesmith._traces.sets.rows import FileRows, file_opener
+from sharesmith._traces.sets.source import Request, Source
 
 SUFFIXES = (".bin", ".raw", ".dat")
 BARE_TABLE = True

@@ -20,8 +20,8 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
 from sharesmith._traces.formats._export import exported_data, exported_spans, unused_name
-from sharesmith._traces.rows import ComputedRows, FileRows, Rows, file_opener, spans
-from sharesmith._traces.source import (
+from sharesmith._traces.sets.rows import ComputedRows, FileRows, Rows, file_opener, spans
+from sharesmith._traces.sets.source import (
     UNSCALED,
     Request,
     Source,
@@ -35,7 +35,7 @@ from sharesmith._traces.source import (
 )
 
 if TYPE_CHECKING:
-    from sharesmith._traces.sets import TraceSet
+    from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".trs",)
 WRITES = ".trs"

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.axes import is_axis
 from sharesmith._traces.formats._channels import choose_channel, is_channel
-from sharesmith._traces.source import ROLES, Request, Source, role_of
-from sharesmith._traces.text import Numbers, Row, Table, is_number, number_in, read_table
+from sharesmith._traces.sets.axes import is_axis
+from sharesmith._traces.sets.source import ROLES, Request, Source, role_of
+from sharesmith._traces.sets.text import Numbers, Row, Table, is_number, number_in, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 NAMED_ARRAYS = True

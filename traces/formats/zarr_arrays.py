@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.chunks import METADATA
 from sharesmith._traces.formats._named import named_source, trace_array
-from sharesmith._traces.rows import (
+from sharesmith._traces.sets.rows import (
     FileRows,
     JoinedRows,
     MemoryRows,
@@ -25,7 +24,8 @@ from sharesmith._traces.rows import (
     file_opener,
     spans,
 )
-from sharesmith._traces.source import Request, Source, listed, reading
+from sharesmith._traces.sets.source import Request, Source, listed, reading
+from sharesmith._traces.store.chunks import METADATA
 
 SUFFIXES = (".zarr",)
 NAMED_ARRAYS = True

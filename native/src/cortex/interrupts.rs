@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::words::Value::{self, Known};
 
-/// The numbers of `masked_c/decode.py`.
+/// The numbers of `masked_c/lift/instructions/decode.py`.
 pub const PRIMASK: usize = 0;
 const CONTROL: usize = 1;
 const IPSR: usize = 2;

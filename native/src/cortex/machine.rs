@@ -10,7 +10,7 @@ use super::recipe::{ADDRESS, Action, FLAGS, Frame, Recipe};
 use super::words::Value::{self, Known, Word};
 use super::words::{PUBLIC, Words, source};
 
-/// Places, as in `masked_c/places.py`: registers, latches, and then the cells of memory.
+/// Places, as in `masked_c/lift/places.py`: registers, latches, and then the cells of memory.
 const SP: u32 = 13;
 const FIRST_LATCH: usize = 15;
 const OPERAND_B: u32 = 16;

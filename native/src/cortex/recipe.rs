@@ -1,4 +1,4 @@
-//! What one instruction does, as `masked_c/core.py` records it. The numbers are those of that file.
+//! What one instruction does, as `masked_c/lift/instructions/recorder.py` records it. The numbers are those of that file.
 
 use std::sync::Arc;
 

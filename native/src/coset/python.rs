@@ -1,4 +1,4 @@
-//! Converts and forwards. `verify/uniform_state.py` has checked every argument.
+//! Converts and forwards. `verify/exact/uniform_state.py` has checked every argument.
 
 use std::time::{Duration, Instant};
 

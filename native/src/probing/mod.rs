@@ -1,4 +1,4 @@
-//! Exact probing checks. `docs/proof-methods.md` has the definitions and the arguments.
+//! Exact probing checks. `docs/methods/proof-methods.md` has the definitions and the arguments.
 //!
 //! `prover` turns a notion into questions about the joint distribution of a few signals.
 //! `frames` restates each over the nearest register layer, and `solve` decides it: `problem` and

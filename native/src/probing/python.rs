@@ -1,4 +1,4 @@
-//! Converts and forwards. `verify/prover.py` has checked every argument.
+//! Converts and forwards. `verify/exact/prover.py` has checked every argument.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};

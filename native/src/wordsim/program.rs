@@ -1,6 +1,6 @@
 //! Compiles words and transitions into actions on a few reused slots, which stay in the cache.
 
-/// The numbers are those of `masked_c/words.py`.
+/// The numbers are those of `masked_c/lift/words.py`.
 const CONSTANT: u32 = 0;
 const PUBLIC: u32 = 1;
 const INPUT: u32 = 2;

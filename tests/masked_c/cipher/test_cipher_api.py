@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sharesmith._share_gen.cipher.model import Request
-from support.cipher_c import c_design
+from support.code.cipher_c import c_design
 from support.known_answers import typed_in
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror"]

@@ -9,12 +9,12 @@ from dataclasses import replace
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.kat_cases import checks_of
-from sharesmith._masked_c.cipher.run import run_on_cortex, run_on_host
-from sharesmith._share_gen.cipher import language
+from sharesmith._masked_c.execute.runners import run_on_cortex, run_on_host
+from sharesmith._share_gen.cipher.language import statements as language
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.cipher.workload import sample_requests
-from support.cipher_c import c_design, random_cipher
+from sharesmith._share_gen.known_answers.cases import checks_of
+from support.code.cipher_c import c_design, random_cipher
 from support.known_answers import typed_in
 from support.sampling import sampled
 
@@ -113,7 +113,7 @@ def test_a_cipher_that_reads_after_it_writes_does_not_promise_to_work_in_place(t
 
 def test_the_files_do_not_depend_on_what_the_process_did_before(tmp_path):
     script = (
-        "import pathlib, sys; from support.cipher_c import c_design; "
+        "import pathlib, sys; from support.code.cipher_c import c_design; "
         "[c_design(name, 3, pathlib.Path(sys.argv[1])) for name in sys.argv[2:]]"
     )
     texts = []

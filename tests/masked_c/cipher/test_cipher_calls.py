@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from sharesmith._masked_c.cipher.contract import works_in_place
-from sharesmith._share_gen.cipher import language
-from sharesmith._share_gen.cipher.trace import trace
-from support.chip import RAM, RAM_BYTES, STACK, Chip, link
-from support.cipher_c import c_design
-from support.pocket import POCKET, THIN
+from sharesmith._masked_c.emit.cipher.contract import works_in_place
+from sharesmith._share_gen.cipher.language import statements as language
+from sharesmith._share_gen.cipher.recording.record import trace
+from support.code.chip import RAM, RAM_BYTES, STACK, Chip, link
+from support.code.cipher_c import c_design
+from support.descriptions.pocket import POCKET, THIN
 
 SOURCES = ["calls.c", "masked.c"]
 CHECKS = ("start", "check_arguments", "check_random_failure", "check_windows")

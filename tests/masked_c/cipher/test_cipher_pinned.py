@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from sharesmith._masked_c.cipher.build import build_cipher_elf
-from sharesmith._masked_c.cipher.hazards import Hazards
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_c.lift_operation import lift_operation
-from sharesmith._masked_c.measure import count_operation
-from sharesmith._masked_c.operation import Operation
-from sharesmith._verify.cipher_code import check_operation
-from support.cipher_c import TOP, c_design, random_cipher
+from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lift_operation import lift_operation
+from sharesmith._masked_c.lift.operation import Operation
+from sharesmith._masked_c.thumb.hazards import Hazards
+from sharesmith._verify.code.cipher_code import check_operation
+from support.code.cipher_c import TOP, c_design, random_cipher
 
 
 def compiled(cipher, shares, folder, core="m4", level="-O2"):

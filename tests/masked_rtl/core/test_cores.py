@@ -6,17 +6,17 @@ import pytest
 
 import sharesmith
 from sharesmith._base.tools import run_tool
-from sharesmith._commands.kat_cases import checks_of
-from sharesmith._masked_rtl.core.drive import find_wrong_output, plan_requests
-from sharesmith._masked_rtl.core.run import run_on_verilator
-from sharesmith._masked_rtl.verilator import lint_warnings
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output, plan_requests
+from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
+from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests, standard_request
-from support.core_bench import edited
+from sharesmith._share_gen.known_answers.cases import checks_of
+from support.descriptions.random_modes import random_mode
 from support.designs import cipher_design
 from support.known_answers import NAMES, typed_in
-from support.random_modes import random_mode
+from support.rtl.core_bench import edited
 from support.sampling import sampled
 
 ARCHITECTURES = [

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import sharesmith
-from sharesmith._masked_rtl.core.drive import plan_requests, shared_drives
-from sharesmith._masked_rtl.simulate import NetlistSimulator, slice_runs, unslice_runs
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs, unslice_runs
+from sharesmith._masked_rtl.simulate.core_inputs import plan_requests, shared_drives
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests
-from support.core_bench import edited
-from support.pocket import THIN, pocket
-from support.random_modes import random_mode
+from support.descriptions.pocket import THIN, pocket
+from support.descriptions.random_modes import random_mode
+from support.rtl.core_bench import edited
 from support.sampling import sampled
 
 

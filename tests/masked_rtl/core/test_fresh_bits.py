@@ -5,16 +5,16 @@ import re
 import pytest
 
 import sharesmith
-from sharesmith._masked_rtl.core.drive import find_wrong_output
-from sharesmith._masked_rtl.core.seed import SeedPlan
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.emit.core.seed import SeedPlan
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests, standard_requests
 from sharesmith.cipher import block_cipher, primitive, rounds, state, substitute
-from support.core_bench import watched
+from support.descriptions.pocket import pocket
+from support.descriptions.random_modes import random_mode
 from support.designs import cipher_design
-from support.pocket import pocket
-from support.random_modes import random_mode
+from support.rtl.core_bench import watched
 from support.sampling import sampled
 
 

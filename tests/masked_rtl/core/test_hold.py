@@ -7,18 +7,18 @@ from dataclasses import replace
 import pytest
 
 import sharesmith
-from sharesmith._masked_rtl.core.drive import find_wrong_output
-from sharesmith._masked_rtl.core.hold import held_response
-from sharesmith._masked_rtl.core.run import run_on_verilator
-from sharesmith._masked_rtl.verilator import lint_warnings
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.emit.core.hold import held_response
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output
+from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
+from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.model import Request, Response
 from sharesmith._share_gen.cipher.workload import requests_at_the_limit
 from sharesmith.cipher import aead, state, substitute
-from support.core_bench import edited, watched
+from support.descriptions.pocket import pocket
 from support.designs import cipher_design
-from support.pocket import pocket
+from support.rtl.core_bench import edited, watched
 from support.sampling import sampled
 
 DATA, VERDICT = 0, 2

@@ -6,10 +6,10 @@ import pytest
 
 import sharesmith
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.core.drive import _Driver, find_wrong_output, plan_requests
-from sharesmith._masked_rtl.core.interface import design_interface
-from sharesmith._masked_rtl.core.testbench import emit_vectors
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.emit.core.testbench import emit_vectors
+from sharesmith._masked_rtl.emit.interfaces.interface import design_interface
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.core_inputs import _Driver, find_wrong_output, plan_requests
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import standard_request
 from sharesmith.cipher import aead, rounds, state

@@ -9,10 +9,10 @@ from sharesmith._masked_rtl.physical.arcs import find_arcs
 from sharesmith._masked_rtl.physical.energy import Run, simulate, time_steps
 from sharesmith._masked_rtl.physical.tables import FALL, RISE
 from sharesmith._masked_rtl.physical.workload import sbox_workload
-from support import icarus
 from support.designs import catalogue_design
-from support.timed_cells import as_mapped, osu_cells
-from support.verilog_files import module
+from support.rtl import icarus
+from support.rtl.timed_cells import as_mapped, osu_cells
+from support.rtl.verilog_files import module
 
 
 def by_net(arcs, activity):

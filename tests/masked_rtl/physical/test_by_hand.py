@@ -5,8 +5,8 @@ from sharesmith._masked_rtl.physical.energy import Run, measure_energy
 from sharesmith._masked_rtl.physical.tables import FALL, Library, UnmeasurableError
 from sharesmith._masked_rtl.physical.timing import critical_delay
 from sharesmith._masked_rtl.physical.workload import Workload
-from support.timed_cells import ROUND_LIBERTY, as_mapped, as_written, osu_cells, round_cells
-from support.verilog_files import gated_register, module
+from support.rtl.timed_cells import ROUND_LIBERTY, as_mapped, as_written, osu_cells, round_cells
+from support.rtl.verilog_files import gated_register, module
 
 
 def femtojoules(circuit, **ports):

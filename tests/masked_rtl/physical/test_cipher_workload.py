@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import sharesmith
+from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.physical.cipher_workload import cipher_workload, draw_request, shapes
-from sharesmith._masked_rtl.simulate import NetlistSimulator
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.ciphers import built_in
-from support.small_aead import small_aead
+from support.descriptions.small_aead import small_aead
 
 
 def test_the_lengths_are_the_papers():

@@ -1,1 +1,1 @@
-from support.boards import no_waiting, plug_in  # noqa: F401
+from support.traces.boards import no_waiting, plug_in  # noqa: F401

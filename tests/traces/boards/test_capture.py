@@ -11,8 +11,8 @@ from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import load_package
-from sharesmith._traces.campaign import Campaign
-from support.boards import COPY, gift, own_design, sabotage
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from support.traces.boards import COPY, gift, own_design, sabotage
 
 ON, OFF = Campaign(0, True, 1), Campaign(0, False, 1)
 UNMASK = " volatile uint32_t bare = x[0][1] ^ x[1][1] ^ x[2][1]; (void)bare;"
@@ -66,7 +66,7 @@ def test_firmware_that_cannot_be_lifted_leaks_too_and_its_model_says_less(plug_i
 
 def test_the_samples_come_from_the_flash_and_not_from_the_build(plug_in):
     from sharesmith._traces.emulated.bench import EmulatedChip
-    from support.boards import firmware_for
+    from support.traces.boards import firmware_for
 
     desk = plug_in("cwnano", own_design(COPY + UNMASK))
     desk.scope.target = EmulatedChip(desk.facts, firmware_for(own_design(), "cwnano"))

@@ -8,12 +8,12 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware import boards
 from sharesmith._masked_c.firmware.build import HARNESS_STACK_BYTES
 from sharesmith._traces.boards import open_board
-from sharesmith._traces.boards.cipher_device import CipherDevice
-from sharesmith._traces.boards.timeline import FirmwareTimeline, Listing
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.boards.devices.cipher_device import CipherDevice
+from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, Listing
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.emulated.power import Replayer
 from sharesmith._tvla.assessment import Assessor
-from support.pocket import experiment_on, new_pocket, pocket
+from support.descriptions.pocket import experiment_on, new_pocket, pocket
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 

@@ -6,11 +6,11 @@ import pytest
 
 import sharesmith
 from sharesmith._base.progress import silent
-from sharesmith._commands.leakage_test import Plan, assess_target
+from sharesmith._commands.run.leakage_test import Plan, assess_target
 from sharesmith._traces.boards.errors import BoardError
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._tvla import cpa
-from support.boards import COPY, own_design, sabotage
+from support.traces.boards import COPY, own_design, sabotage
 
 ON, OFF = Campaign(0, True, 1), Campaign(0, False, 1)
 UNMASK = " volatile uint32_t bare = x[0][1] ^ x[1][1] ^ x[2][1]; (void)bare;"

@@ -12,10 +12,10 @@ import usb1
 import sharesmith
 from sharesmith._traces.boards.errors import BoardError, WrongAnswer
 from sharesmith._traces.boards.package import load_package
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.emulated.core import Core
-from sharesmith._traces.sets import open_traces
-from support.boards import gift, is_batch, sabotage
+from sharesmith._traces.sets.trace_set import open_traces
+from support.traces.boards import gift, is_batch, sabotage
 
 ON = Campaign(3, True, 1)
 BOARDS = ["cwlite-stm32f3", "cwnano", "husky-sam4s"]
@@ -257,7 +257,7 @@ def press_ctrl_c(desk):
 def test_a_capture_resumes_with_no_trace_lost_or_doubled(
     accident, in_download, code, message, plug_in, cli, tmp_path, monkeypatch
 ):
-    from sharesmith._traces.store import StoreWriter
+    from sharesmith._traces.store.group import StoreWriter
 
     desk = plug_in("husky-sam4s")
     arguments = {"target": desk.board, "n": 600, "seed": 4}
@@ -294,7 +294,7 @@ def test_a_capture_resumes_with_no_trace_lost_or_doubled(
 KILLED_IN_SECOND_BLOCK = """
 import os, signal, sys
 import sharesmith
-from sharesmith._traces.boards.microcontroller import Microcontroller
+from sharesmith._traces.boards.devices.microcontroller import Microcontroller
 
 def run(device, first, count, original=Microcontroller.run):
     if os.path.exists(sys.argv[2]) and first > 0:

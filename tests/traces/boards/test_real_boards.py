@@ -8,12 +8,13 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._traces.boards import programmers, scope
+from sharesmith._traces.boards import scope
+from sharesmith._traces.boards.devices import programmers
 from sharesmith._traces.boards.errors import BoardError
-from sharesmith._traces.campaign import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.emulated import facts
 from sharesmith._traces.emulated.clock import Stopwatch, emulated_time
-from support.boards import COPY, own_design, sabotage
+from support.traces.boards import COPY, own_design, sabotage
 
 KIB = 1024
 BIG_CODE = COPY + 'static const char t[17000] = {1}; __asm__ volatile("" :: "r"(t));'

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from sharesmith._share_gen.cipher.model import blank_request
-from sharesmith._share_gen.cipher.trace import trace
+from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._traces.cipher.layers import place_window
+from sharesmith._traces.campaign.layers import place_window
 
 BYTES = (b"\0", b"\x5a", b"\xc3")
 

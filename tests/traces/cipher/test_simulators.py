@@ -8,19 +8,19 @@ import pytest
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import compile_function
-from sharesmith._masked_c.elf import Image
-from sharesmith._masked_rtl.core.drive import plan_requests
-from sharesmith._masked_rtl.simulate import NetlistSimulator, slice_runs
-from sharesmith._masked_rtl.yosys import synthesize
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs
+from sharesmith._masked_rtl.simulate.core_inputs import plan_requests
 from sharesmith._share_gen.cipher import masking
 from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._traces.campaign import FIXED, Campaign, capture_span, plan_blocks
-from sharesmith._traces.cipher.code_window import find_window, follow
-from sharesmith._traces.cipher.sim_code import CodeSimulator
-from sharesmith._traces.cipher.sim_core import CoreSimulator, _sliced
-from sharesmith._traces.wordsim import GAIN, run_program
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, capture_span, plan_blocks
+from sharesmith._traces.simulators.code_window import find_window, follow
+from sharesmith._traces.simulators.sim_code import CodeSimulator
+from sharesmith._traces.simulators.sim_core import CoreSimulator, _sliced
+from sharesmith._traces.simulators.wordsim import GAIN, run_program
 from sharesmith._tvla.assessment import Assessor
-from support.pocket import ROUNDS, THIN, experiment_on, new_pocket, pocket
+from support.descriptions.pocket import ROUNDS, THIN, experiment_on, new_pocket, pocket
 
 SIMULATORS = [CoreSimulator, CodeSimulator]
 WINDOWS = [

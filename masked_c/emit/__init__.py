@@ -1,0 +1,1 @@
+"""Writes C: an S-box, a guarded layer of them, or a whole cipher."""

@@ -1,0 +1,187 @@
+"""A masked cipher as C: a header, portable code, pinned Cortex-M code, and the NIST API."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from string import Template
+
+from sharesmith._masked_c.emit import pinning
+from sharesmith._masked_c.emit.cipher import contract
+from sharesmith._masked_c.emit.cipher.calls import indented
+from sharesmith._masked_c.emit.cipher.control import Control
+from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
+from sharesmith._masked_c.thumb.allocate import assemble
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+
+_DATA = Path(__file__).parent / "data"
+_TAG_OFFSETS = {
+    "end": "bytes",
+    "start": "0 * bytes",
+    "before_last_block": "bytes ? (bytes - 1) / BLOCK * BLOCK : 0",
+}
+_SIZES = ("shares", "key_bytes", "nonce_bytes", "tag_bytes", "block_bytes", "output_bytes")
+_MASK_ONE_SHARE = (
+    *("ldmia r2!, {r4}", "eors r5, r4", "ldr r3, [r1]", "eors r3, r4"),
+    *("str r3, [r1]", "stmia r0!, {r3}", "adds r1, r7"),
+)
+_Fields = Mapping[str, object]
+_Code = Mapping[str, tuple[list[str], list[str]]]
+"""The instructions of each routine, in Thumb-2 and in Thumb-1."""
+
+
+def emit_cipher_c(masked: MaskedProgram, top: str) -> dict[str, str]:
+    """Return the text of each file, by its name."""
+    cipher, protected = masked.program.cipher, masked.shares > 1
+    control = Control(masked, top)
+    code = _assembled(control, top, protected)
+    held = _longest_stretches(masked, code)
+    fields = _fields(masked, top, control, held)
+    summary = contract.summary(masked, top)
+    usage = contract.usage(masked) + contract.interrupts(masked, top, *held) * protected
+    usage.append(pinning.CHOICE.format(top=top))
+
+    def comment(*claims: str) -> str:
+        return block_comment(*summary, *usage, *(c.format(top=top) for c in claims * protected))
+
+    def source(helpers: list[str], routines: Iterator[str], locks: bool) -> str:
+        filled = partial(_filled, fields={**fields, "can_lock": "can_lock()" if locks else "1"})
+        parts = [*map(filled, ["opening.c", *helpers]), *routines]
+        parts += [filled("streams.c"), filled("run.c"), *_control(masked, control, top)]
+        return "\n\n".join(part.rstrip() for part in parts)
+
+    keyed = contract.shares_key(masked)
+    portable = source(["portable.c", *["portable_key.c"] * keyed], _portable(control), keyed)
+    helpers = ["pinned.c", *["privilege.c"] * protected, *["pinned_key.c"] * keyed]
+    pinned = source(helpers, _pinned(code), protected)
+    mark = pinning.design_mark(top, pinned, _filled("header.h", {**fields, "mark_wanted": ""}))
+    header = _filled("header.h", {**fields, "mark_wanted": pinning.mark_wanted(mark)})
+    files = {
+        f"{top}.h": comment() + header,
+        f"{top}.c": comment(contract.PORTABLE) + pinning.portable_file(top, portable),
+        f"{top}_cortex_m.c": comment(*contract.PINNED) + pinning.pinned_file(top, mark, pinned),
+    }
+    if cipher.family == "hash" or (cipher.family == "aead" and cipher.key_bytes):
+        notes = [
+            contract.NIST.format(top=top),
+            *[contract.NIST_DECRYPTION] * bool(cipher.key_bytes),
+        ]
+        parts = (_filled(name, fields) for name in ("nist.c", f"nist_{cipher.family}.c"))
+        files["api.h"] = block_comment(*summary) + _filled(f"api_{cipher.family}.h", fields)
+        files[f"{top}_nist.c"] = block_comment(*summary, *notes) + "\n".join(parts)
+    return files
+
+
+def _filled(name: str, fields: _Fields) -> str:
+    return Template((_DATA / name).read_text()).substitute(fields)
+
+
+def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, int]) -> _Fields:
+    cipher, shares, names = masked.program.cipher, masked.shares, control.memory.names
+    fields: dict[str, object] = {
+        "top": top,
+        "shares": shares,
+        **{size: getattr(cipher, size) for size in _SIZES[1:]},
+        "key_shares": 1 if masked.plain_key else shares,
+        "key_words": max(1, -(-cipher.key_bytes // 4)),
+        "block_words": -(-cipher.block_bytes // 4),
+        "word_bytes": 4 * shares,
+        "skipped_bytes": 4 * shares - 4,
+        "public_words": max(1, len(names["p"])),
+        "secret_words": max(1, len(names["s"]) * shares),
+        "fresh_words": control.library.random_words,
+        "keyed": int(cipher.key_bytes > 0),
+        "is_aead": int(cipher.family == "aead"),
+        "in_place": int(all(map(contract.works_in_place, masked.program.operations.values()))),
+        "hold": "mrs r12, primask; cpsid i; " * (shares > 1),
+        "release": "msr primask, r12; " * (shares > 1),
+        "mask_shares": "\n".join(asm_lines(_MASK_ONE_SHARE * (shares - 1))),
+        "tag_offset": _TAG_OFFSETS[cipher.tag_position],
+        "memory_map": f"{_map('s', names['s'], shares)}\n{_map('p', names['p'], 1)}",
+        "prototypes": "\n".join(
+            f"{prototype};" for name in control.operations for prototype in _prototypes(top, name)
+        ),
+    }
+    sizes = [f"#define {top}_{size.upper()} {fields[size]}" for size in _SIZES if fields[size]]
+    sizes += [f"#define {top}_MAX_BYTES {cipher.max_bytes}u"] * (cipher.max_bytes > 0)
+    sizes += [pinning.held_declarations(top, *held)] * (shares > 1)
+    helpers = _filled("key_helpers.h", fields) if cipher.key_bytes else ""
+    return {**fields, "sizes": "\n".join(sizes), "key_helpers": helpers}
+
+
+def _map(area: str, names: list[str], stride: int) -> str:
+    entries, start = [], 0
+    for name, run in groupby(names, key=lambda name: name.rstrip("0123456789").rstrip()):
+        entries.append(f"{start * stride}~{name.replace(' ', '~')}")
+        start += len(list(run))
+    text = f"In {area}, from: {', '.join(entries)}."
+    return textwrap.fill(text, 100, initial_indent=" * ", subsequent_indent=" * ").replace("~", " ")
+
+
+def _prototypes(top: str, name: str) -> tuple[str, str]:
+    return (
+        f"int {top}_{name}(const {top}_call *call)",
+        f"int {top}_{name}_windowed(const {top}_call *call, {top}_window *window)",
+    )
+
+
+def _function(head: str, body: list[str]) -> str:
+    return "\n".join([head, "{", *indented(body), "}"])
+
+
+def _portable(control: Control) -> Iterator[str]:
+    for name, routine in control.library.routines.items():
+        body = control.library.printer.statements(routine)
+        yield _function(
+            f"static NOINLINE void {name}(uint32_t *s, uint32_t *p)", ["(void)p;", *body]
+        )
+
+
+def _assembled(control: Control, top: str, protected: bool) -> _Code:
+    code = {}
+    for number, (name, routine) in enumerate(control.library.routines.items()):
+        label = f"{top}_cut_{number}"
+        thumb2, thumb1 = (assemble(routine, label, wide, protected) for wide in (True, False))
+        code[name] = thumb2.lines, thumb1.lines
+    return code
+
+
+def _longest_stretches(masked: MaskedProgram, code: _Code) -> tuple[int, int]:
+    """Return the most instructions that run with interrupts off, in Thumb-2 and in Thumb-1."""
+    cipher = masked.program.cipher
+    # These follow the loops of data/pinned.c and data/pinned_key.c, and their ENTER and LEAVE.
+    moved = max(cipher.block_bytes, cipher.output_bytes, cipher.tag_bytes)
+    key_words = -(-cipher.key_bytes // 4) * contract.shares_key(masked)
+    helpers = 12 + max(
+        9 * moved - moved // 4,
+        4 + key_words * (10 + len(_MASK_ONE_SHARE) * (masked.shares - 1)),
+        3 + 4 * masked.shares,
+    )
+    thumb2, thumb1 = (
+        max([helpers, *(pinning.held_instructions(both[index]) for both in code.values())])
+        for index in range(2)
+    )
+    return thumb2, thumb1
+
+
+def _pinned(code: _Code) -> Iterator[str]:
+    for name, (thumb2, thumb1) in code.items():
+        definition = pinning.routine(name, asm_lines(thumb2), asm_lines(thumb1))
+        yield f"PINNED routine {name};\n{definition}"
+
+
+def _control(masked: MaskedProgram, control: Control, top: str) -> Iterator[str]:
+    if tables := control.library.printer.tables():
+        yield "\n".join(tables)
+    yield from control.library.functions
+    for name, body in control.operations.items():
+        whole, windowed = _prototypes(top, name)
+        traits = ["CHECKS_TAG"] * (masked.program.cipher.family == "aead" and name == "decrypt")
+        in_place = ["IN_PLACE"] * contract.works_in_place(masked.program.operations[name])
+        yield _function(f"static int do_{name}(work *w)", [*body, "return 0;"])
+        for head, more, window in ((whole, in_place, "NULL"), (windowed, ["WINDOWED"], "window")):
+            arguments = f"do_{name}, {' | '.join(traits + more) or 0}, call, {window}"
+            yield _function(f"EXPORTED {head}", [f"return run({arguments});"])

@@ -1,0 +1,183 @@
+"""A masked circuit as C: a header, portable code, and pinned Cortex-M code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sharesmith._masked_c.emit import pinning
+from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
+from sharesmith._masked_c.emit.sbox_portable import portable_body
+from sharesmith._masked_c.thumb.sbox_allocate import Assembly, assemble
+from sharesmith._masked_c.thumb.sbox_graph import Graph, build_graph, with_orn
+from sharesmith._masked_c.thumb.sbox_hazards import Hazards
+from sharesmith._masked_c.thumb.sbox_writer import THUMB1, THUMB2
+from sharesmith._share_gen.circuit import MaskedCircuit
+from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.sbox.table import SBox
+
+_PORTABLE_CLAIM = (
+    "This is the portable C99. Each value that it writes down misses a share, but the compiler "
+    "chooses the registers and the order, so it makes NO claim about transitions in registers, "
+    "latches or memory, and it leaves shares on the stack."
+)
+_PINNED_CLAIM = (
+    "This is the Cortex-M code. It pins every instruction that touches a share, under any "
+    "compiler flags. It is built to be first-order secure when a probe sees the old and the new "
+    "word of a register, an ALU operand or result latch, the memory bus or a memory cell; "
+    "'sharesmith verify' decides that on the compiled code. NOT claimed: higher orders, glitches, "
+    "faults, or any real chip, which only a measurement can judge.",
+    "On entry, no register may hold a share. When interrupts come back on, no share is left in a "
+    "register, a latch or the stack.",
+)
+_IN_PLACE = "y may be x itself"
+_UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
+_REFUSAL = "the function stops at an undefined instruction, a fault, before it reads a share"
+_PINNED_BODY = """\
+{prototype};
+PINNED void {top}_pinned(void *y, const void *x, const uint32_t *rnd);
+
+EXPORTED
+{prototype}
+{{
+{check}    HELD({top}_pinned(y, x, rnd));
+}}
+
+{routine}
+"""
+_RND_CHECK = """\
+    /* A Cortex-M can read address 0, and would take its vector table for random words. */
+    if (!rnd)
+        __builtin_trap();
+"""
+
+
+@dataclass(frozen=True)
+class CSources:
+    """The text of TOP.h, TOP.c and TOP_cortex_m.c. Each C file compiles without the header."""
+
+    header: str
+    portable: str
+    cortex_m: str
+
+
+def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
+    """Write a circuit as the function `top`, which runs 32 S-boxes, bitsliced."""
+    prototype = _prototype(circuit, top)
+    contract = _contract(circuit, sbox, top)
+    masked = circuit.shares > 1
+
+    graph = build_graph(circuit)
+    wide_graph, hazards = with_orn(graph), Hazards(graph)
+    thumb2, thumb1 = assemble(wide_graph, hazards, THUMB2), assemble(graph, hazards, THUMB1)
+    tested = pinning.PRIVILEGE_INSTRUCTIONS * masked
+    cost = (
+        f"Cortex-M3 and M4: {thumb2.instructions + tested} instructions, {thumb2.stack_bytes} "
+        f"bytes of stack. Cortex-M0: {thumb1.instructions + tested} instructions, "
+        f"{thumb1.stack_bytes} bytes of stack. The C function that calls them adds a few. A "
+        "comment sK_yI_B marks bit B of share I after stage K. r0 never holds a share: an "
+        "instruction that moves r0, or the word at sp, only clears."
+    )
+    declarations = f"{prototype};"
+    if masked:
+        contract.append(pinning.OLD_OUTPUT)
+        wide, narrow = (pinning.held_instructions(a.lines) + tested for a in (thumb2, thumb1))
+        contract.append(pinning.INTERRUPTS.format(thumb2=wide, thumb1=narrow))
+        contract.append(pinning.LOCK.format(refusal=_REFUSAL))
+        declarations = f"{pinning.held_declarations(top, wide, narrow)}\n\n{declarations}"
+    contract.append(pinning.CHOICE.format(top=top))
+
+    listings = _listing(wide_graph, thumb2), _listing(graph, thumb1)
+    routine = pinning.routine(f"{top}_pinned", *listings)
+    check = _RND_CHECK * (circuit.random_bits > 0)
+    pinned = _PINNED_BODY.format(top=top, prototype=prototype, check=check, routine=routine)
+    portable = f"#include <stdint.h>\n\n{prototype};\n\n{portable_body(circuit, top, prototype)}"
+    mark = pinning.design_mark(top, pinned)
+    declarations += f"\n\n{pinning.mark_wanted(mark)}"
+    return CSources(
+        header=block_comment(*contract) + _guarded(top, declarations),
+        portable=block_comment(*contract, *[_PORTABLE_CLAIM] * masked)
+        + pinning.portable_file(top, portable),
+        cortex_m=block_comment(*contract, *_PINNED_CLAIM * masked, cost)
+        + pinning.pinned_file(top, mark, pinned),
+    )
+
+
+def claims_in_place(design: Design) -> bool:
+    """Whether a design's Cortex-M code carries our promise that y may be x."""
+    texts = (path.read_text(errors="replace") for path in design.c_cortex_m or design.c)
+    return any(_IN_PLACE in " ".join(text.replace("\n *", " ").split()) for text in texts)
+
+
+def _prototype(circuit: MaskedCircuit, top: str) -> str:
+    shares = circuit.shares
+    return (
+        f"void {top}(uint32_t y[{shares}][{circuit.bits_out}], "
+        f"const uint32_t x[{shares}][{circuit.bits_in}],\n"
+        f"{' ' * (len(top) + 6)}const uint32_t *rnd)"
+    )
+
+
+def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
+    name = re.sub(r"[^A-Za-z0-9_ .+-]", "_", sbox.name)
+    randomness = (
+        f"rnd points to {circuit.random_bits} words, every bit uniform and fresh for each call."
+        if circuit.random_bits
+        else "rnd is not read, and may be NULL."
+    )
+    return [
+        f"{top}: the S-box {name}, {circuit.bits_in} to {circuit.bits_out} bits. "
+        "Generated by sharesmith; do not edit.",
+        f"Shares: {circuit.shares}. Stages: {len(circuit.stages)}. Random words: "
+        f"{circuit.random_bits}. Timing: constant, with no table and no allocation.",
+        "One call runs 32 S-boxes: bit k of x[i][b] is bit b of share i of S-box k, and likewise "
+        f"for y. {randomness} {_IN_PLACE}, but must not overlap it otherwise, nor rnd.",
+        "The shares of x must be uniform, with independent masks for each S-box."
+        if circuit.shares > 1
+        else _UNPROTECTED,
+    ]
+
+
+def _guarded(top: str, declarations: str) -> str:
+    guard = f"SHARESMITH_{top}_H"
+    return (
+        f"#ifndef {guard}\n#define {guard}\n\n#include <stdint.h>\n\n"
+        f'#ifdef __cplusplus\nextern "C" {{\n#endif\n\n{declarations}\n\n'
+        "#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
+    )
+
+
+def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
+    """Yield the source lines of a function. A line ends where a stage's output is complete."""
+    names = {
+        word: (stage, share, f"s{stage}_y{share}_{bit}")
+        for stage, layer in reversed(list(enumerate(graph.layers[1:])))
+        for share, words in enumerate(layer)
+        for bit, word in enumerate(words)
+    }
+    yield from asm_lines(assembly.entry)
+    if graph.shares > 1:
+        yield "#if !defined(SHARESMITH_LOCK)"
+        yield from asm_lines(pinning.PRIVILEGE_TEST, "unprivileged")
+        yield "#endif"
+    part, code = None, list[str]()
+    for step, instructions in assembly.body:
+        code += instructions
+        if step.output is not None:
+            share, bit = divmod(step.output, len(graph.layers[-1][0]))
+            name = f"y[{share}][{bit}]"
+        elif step.value in names:
+            stage, share, name = names[step.value]
+            if part != (stage, share):
+                part = (stage, share)
+                yield f"    /* Stage {stage}, share {share} */"
+            if stage == len(graph.layers) - 2:
+                continue
+        else:
+            continue
+        yield from asm_lines(code, name)
+        code = []
+    yield from asm_lines(code)
+    yield "    /* Exit */"
+    yield from asm_lines(assembly.leave)

@@ -1,0 +1,65 @@
+"""Testing an S-box's portable C, and its guarded layer, as this machine's compiler builds them."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from sharesmith._base.tools import run_tool
+from sharesmith._masked_c.build import PORTABLE
+from sharesmith._masked_c.execute.sbox_in_unicorn import known_answer_calls, wrong_entry
+from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._share_gen.design import Design
+
+_DRIVER = Path(__file__).parents[1] / "data" / "sbox_driver.c"
+_BUILD_SECONDS, _RUN_SECONDS = 600, 60
+
+
+def layer_header(design: Design) -> Path | None:
+    layer = design.manifest.get("layer")
+    if not isinstance(layer, dict) or not isinstance(layer.get("c_header"), str):
+        return None
+    path: Path = design.directory / layer["c_header"]
+    return path if path.is_file() else None
+
+
+def find_wrong_on_host(design: Design) -> str:
+    """Run every entry of the table under a few sharings, and say what is wrong, or nothing."""
+    signature, layer = Signature.of(design), layer_header(design)
+    # The layer takes its guards from the same words, and has at most one for each input word.
+    words = max(design.random_bits, design.shares * design.bits_in)
+    calls = list(known_answer_calls(signature, len(design.table), words))
+    lines = (" ".join(f"{word:x}" for word in [*rnd, *x.flat]) for _, x, rnd in calls)
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        program = _build(design, Path(folder), layer, words)
+        done = run_tool(str(program), [], stdin="\n".join(lines), timeout=_RUN_SECONDS, check=False)
+    names = [design.top, *[f"{design.top}_layer"] * bool(layer)]
+    shape = len(calls), len(names), design.shares, design.bits_out
+    if done.returncode or len(done.stdout.split()) != np.prod(shape):
+        return f"On this machine, {design.top} crashes, with status {done.returncode}."
+    outputs = np.array([int(word, 16) for word in done.stdout.split()], np.uint32).reshape(shape)
+    for (values, _, _), ys in zip(calls, outputs, strict=True):
+        for name, y in zip(names, ys, strict=True):
+            if wrong := wrong_entry(values, y, design.table):
+                return f"On this machine, {name} {wrong}."
+    return ""
+
+
+def _build(design: Design, folder: Path, layer: Path | None, random_words: int) -> Path:
+    has_guards = layer is not None and design.manifest["layer"].get("guard_bits")
+    fields = {
+        **{name: getattr(design, name) for name in ("top", "shares", "bits_in", "bits_out")},
+        "random_words": random_words,
+        "has_layer": int(layer is not None),
+        "guard": ", rnd" if has_guards else "",
+    }
+    (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
+    sources = [folder / "driver.c", *(path for path in design.c if path.suffix != ".h")]
+    headers = (design.directory / str(design.manifest.get("c_header")), layer)
+    included = (f"-include{path}" for path in headers if path and path.is_file())
+    arguments: list[str | Path] = [PORTABLE, *included, *sources, "-o", folder / "driver"]
+    run_tool("cc", arguments, timeout=_BUILD_SECONDS)
+    return folder / "driver"

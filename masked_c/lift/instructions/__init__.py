@@ -1,0 +1,1 @@
+"""What each Thumb instruction computes, and which places of the core it passes."""

@@ -1,0 +1,144 @@
+"""A core that runs nothing: it writes down what one instruction does to any state.
+
+native/src/cortex runs these recipes. Its numbers for leaves and actions are the ones here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import Any
+
+from sharesmith import _native
+from sharesmith._masked_c.lift.instructions.decode import PC, Special
+from sharesmith._masked_c.lift.places import CORE_PLACES, FLAGS
+from sharesmith._masked_c.lift.words import Op, Source, Words
+
+Flag = Callable[[], int]
+"""Builds the word, 0 or 1, of a flag."""
+
+UNKNOWN = "sharesmith does not know this instruction"
+ARM_CODE = "it branches to Arm code, and a Cortex-M runs only Thumb"
+UNALIGNED = "it moves several words at an address that is not aligned"
+REFUSALS = (UNKNOWN, ARM_CODE, UNALIGNED)
+_FIRST_FLAG = PC + 1
+
+
+class _Action(IntEnum):
+    PUT = 0
+    JUMP = 1
+    LOAD = 2
+    STORE = 3
+    SET_FLAG = 4
+    END_UNLESS = 5
+    END_UNLESS_SENSITIVE = 6
+    REFUSE_IF = 7
+    DIVIDE = 8
+    DIVIDE_SIGNED = 9
+    PREDICATE = 10
+    READ_SPECIAL = 11
+    SET_PRIMASK = 12
+
+
+class Core:
+    """A latch keeps its word until an instruction puts another there, however much later.
+
+    A word that decides an address or a branch must be a constant when the recipe runs.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.words = Words()
+        self.flags: dict[str, Flag] = {
+            name: partial(self._leaf, leaf) for leaf, name in enumerate(FLAGS, _FIRST_FLAG)
+        }
+        self._size = size
+        self._old_flags = dict(self.flags)
+        self._written: dict[int, int] = {}
+        self._actions: list[tuple[int, int, int, int]] = []
+        self._leaves = _FIRST_FLAG + len(FLAGS)
+
+    def relative(self, offset: int) -> int:
+        """Return the address of the instruction, plus an offset."""
+        return self.words.offset(self._leaf(PC), offset)
+
+    def read(self, register: int) -> int:
+        if register == PC:
+            return self.relative(4)
+        return self._written.get(register, self._leaf(register))
+
+    def write(self, register: int, word: int) -> None:
+        if register == PC:
+            self._act(_Action.JUMP, word)
+        else:
+            self._act(_Action.PUT, register, word)
+            self._written[register] = word
+
+    def latch(self, name: str, word: int) -> int:
+        """Pass a word through a latch."""
+        self._act(_Action.PUT, CORE_PLACES.index(name), word)
+        return word
+
+    def load(self, address: int, size: int) -> int:
+        return self._result(_Action.LOAD, address, size)
+
+    def store(self, address: int, size: int, word: int) -> None:
+        self._act(_Action.STORE, address, size, word)
+
+    def divide(self, dividend: int, divisor: int, signed: bool) -> int:
+        return self._result(_Action.DIVIDE_SIGNED if signed else _Action.DIVIDE, dividend, divisor)
+
+    def read_special(self, register: Special) -> int:
+        return self._result(_Action.READ_SPECIAL, register.value, 0)
+
+    def set_primask(self, word: int) -> None:
+        """Unprivileged code cannot, and is not told so."""
+        self._act(_Action.SET_PRIMASK, word)
+
+    def set_sign_and_zero(self, word: int) -> None:
+        self.flags["N"] = lambda: self.words.shift(Op.SHR, word, 31)
+        self.flags["Z"] = lambda: self.words.is_zero(word)
+
+    def end_unless(self, word: int) -> None:
+        """Skip the rest of the instruction if a word is zero."""
+        self._act(_Action.END_UNLESS, word)
+
+    def end_unless_sensitive(self, word: int) -> None:
+        self._act(_Action.END_UNLESS_SENSITIVE, word)
+
+    def end_unless_condition(self, condition: int) -> None:
+        if condition >= 14:
+            return
+        words, names = self.words, ("Z", "C", "N", "V", "CZ", "NV", "NVZ")[condition >> 1]
+        holds = self.flags[names[0]]()
+        if names.startswith("NV"):
+            holds = words.apply(Op.XOR, words.apply(Op.XOR, holds, self.flags["V"]()), words.one)
+        if names.endswith("Z", 1):
+            holds = words.apply(Op.BIC, holds, self.flags["Z"]())
+        self.end_unless(words.apply(Op.XOR, holds, words.constant(condition & 1)))
+
+    def refuse_if(self, word: int, cause: str) -> None:
+        """Stop following the code if a word is not zero."""
+        self._act(_Action.REFUSE_IF, word, cause == UNALIGNED, REFUSALS.index(cause))
+
+    def predicate(self, conditions: Sequence[int]) -> None:
+        """Put conditions on the instructions that follow."""
+        packed = bytes(condition + 1 for condition in conditions)
+        self._act(_Action.PREDICATE, int.from_bytes(packed, "little"))
+
+    def recipe(self) -> Any:
+        for number, (name, flag) in enumerate(self.flags.items()):
+            if flag is not self._old_flags[name]:
+                self._act(_Action.SET_FLAG, number, flag())
+        return _native.CortexRecipe(self._size, self.words.words, self._actions)
+
+    def _leaf(self, leaf: int) -> int:
+        return self.words.input(leaf, Source.SHARE)
+
+    def _result(self, action: _Action, first: int, second: int) -> int:
+        self._act(action, self._leaves, first, second)
+        self._leaves += 1
+        return self._leaf(self._leaves - 1)
+
+    def _act(self, action: _Action, first: int, second: int = 0, third: int = 0) -> None:
+        self._actions.append((action, first, second, third))

@@ -1,0 +1,239 @@
+"""Following compiled code on symbolic words, from one stop to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sharesmith import _native
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.instructions.decode import LR, PC, SP, Special
+from sharesmith._masked_c.lift.instructions.recorder import REFUSALS
+from sharesmith._masked_c.lift.instructions.translate import recipe
+from sharesmith._masked_c.lift.interrupts import LOCK, UNLOCK, Breach, Entry, Fault, InterruptRecord
+from sharesmith._masked_c.lift.places import FLAGS, LATCHES, SCRATCH
+from sharesmith._masked_c.lift.program import (
+    Executed,
+    LiftError,
+    PrimaskNeeded,
+    describe_instruction,
+)
+from sharesmith._masked_c.lift.signature import STACK_BYTES
+from sharesmith._masked_c.lift.trace import Trace, it_condition
+from sharesmith._masked_c.lift.words import ONES, Op, Source
+
+SENSITIVE = Source.SHARE | Source.RANDOM | Source.JUNK
+_SECRET = Source.SHARE | Source.RANDOM
+_A_FLAG = ONES
+_CODE: WeakKeyDictionary[Image, Any] = WeakKeyDictionary()
+
+
+class Follower:
+    """One call. Read-only sections are constants; whatever else is not set is public.
+
+    `stray` says what is wrong with an address outside all memory, and `advice` what to do about a
+    branch or an address that depends on a public word.
+    """
+
+    def __init__(
+        self, image: Image, function: str, stack: int, stray: Callable[[int], str], advice: str
+    ) -> None:
+        self._image, self._function, self._stack = image, function, stack
+        self._stray, self._advice = stray, advice
+        self._code = _CODE.setdefault(image, _native.CortexCode())
+        self.machine: Any = _native.CortexMachine()
+        machine = self.machine
+        machine.address = image.entry(function)
+        for section in image.sections:
+            machine.map_section(section.address, section.data, section.writable)
+        machine.map_buffer(stack - STACK_BYTES, STACK_BYTES)
+        for register in range(PC):
+            machine.set(register, machine.leaf(Op.PUBLIC, 0, Source.PUBLIC))
+        self.scramble_flags(Source.PUBLIC)
+        self.set_register(SP, stack)
+        self._entry, self._primask = Entry(0), machine.constant(0)
+        self._name: Callable[[int], str] = str
+        self._litter = Source.PUBLIC
+        self._locks = {image.entry(name): name for name in (LOCK, UNLOCK) if image.has(name)}
+        self._tokens: list[int] = []
+        self._lock_faults: list[tuple[Breach, int, int | None]] = []
+        self._takes_lock = False
+        for address in self._locks:
+            machine.stop_at(address)
+
+    def allow_interrupts(
+        self, entry: Entry, name: Callable[[int], str], key: range = range(0)
+    ) -> None:
+        """Let one come wherever it can. `name` names a place, and other tasks may use `key`."""
+        machine, self._entry, self._name = self.machine, entry, name
+        if entry.primask is None:
+            self._primask = machine.leaf(Op.PUBLIC, 0, Source.PUBLIC)
+        else:
+            self._primask = machine.constant(entry.primask)
+        machine.enter(self._primask, int(not entry.privileged), 0)
+        machine.watch(_SECRET, (self._stack - STACK_BYTES, self._stack), (key.start, key.stop))
+
+    def within_reach(self, sources: Source) -> list[int]:
+        """Return the registers, latches and free words of the stack that hold some sources."""
+        stack = self.register(SP, "address")
+        return list(self.machine.holding(sources, self._stack - STACK_BYTES, stack - 1))
+
+    def leave_junk(self) -> None:
+        """Return from a function that has seen masks, and may leave them wherever the ABI lets."""
+        self._litter = Source.JUNK
+        self._return_from_stub(Source.JUNK)
+
+    def _return_from_stub(self, in_registers: Source) -> None:
+        machine, back = self.machine, self.register(LR, "branch")
+        if self._litter == Source.JUNK:
+            machine.scramble(self._stack - STACK_BYTES, self.register(SP, "address"))
+        for place in SCRATCH:
+            source = self._litter if place in LATCHES else in_registers
+            machine.set(place, machine.leaf(Op.PUBLIC, 0, source))
+        self.scramble_flags(in_registers)
+        machine.address = back & ~1
+
+    def _use_lock(self, name: str) -> None:
+        """Stand in for the user's lock, which may move registers about, and overwrite the stack."""
+        machine, step, self._takes_lock = self.machine, self.machine.step_count - 1, True
+        self._lock_faults += [(Breach.EXPOSED, step, at) for at in self.within_reach(_SECRET)[:1]]
+        if name == UNLOCK and (not self._tokens or self._tokens.pop() != machine.get(0)):
+            self._lock_faults.append((Breach.NOT_RESTORED, step, None))
+        has_junk = any(
+            machine.source(machine.get(register)) & Source.JUNK for register in range(PC)
+        )
+        self._return_from_stub(Source.JUNK if has_junk else Source.PUBLIC)
+        if name == LOCK:
+            self._tokens.append(machine.leaf(Op.PUBLIC, 0, Source.PUBLIC))
+            machine.set(0, self._tokens[-1])
+        machine.lock(bool(self._tokens))
+
+    def scramble_flags(self, source: Source) -> None:
+        machine = self.machine
+        for flag in range(len(FLAGS)):
+            word = machine.leaf(Op.PUBLIC, 0, source)
+            machine.set_flag(flag, machine.apply(Op.AND, word, machine.constant(1)))
+
+    def set_register(self, register: int, value: int) -> None:
+        self.machine.set(register, self.machine.constant(value))
+
+    def start(self, caller: int, *arguments: int) -> None:
+        """Call this once the arguments are in memory. The function stops at `caller`."""
+        for register, value in [*enumerate(arguments), (LR, caller | 1)]:
+            self.set_register(register, value)
+        self.machine.stop_at(caller)
+        self.machine.forget_writes()
+
+    def register(self, register: int, use: str) -> int:
+        """Return the value of a register that decides a "branch" or an "address"."""
+        word = self.machine.get(register)
+        if (value := self.machine.known(word)) is None:
+            raise self._dependence(word, use)
+        return int(value)
+
+    def run(self, max_steps: int) -> int:
+        """Go on to the next stop, and return its address."""
+        machine = self.machine
+        while True:
+            event, number = machine.run(self._code, max_steps)
+            if event == "stop" and number in self._locks:
+                self._use_lock(self._locks[number])
+                continue
+            if event == "stop":
+                return int(number)
+            if event != "no recipe" or not (code := self._image.instruction(machine.address)):
+                raise self._fault(event, number, max_steps)
+            self._code.define(machine.address, number, recipe(code, it_condition(number)))
+
+    @property
+    def stack_bytes(self) -> int:
+        return max(0, self._stack - int(self.machine.lowest_stack))
+
+    def residue(self) -> tuple[list[int], list[str]]:
+        """Return the places that hold a share or a mask, and the names of the flags that do."""
+        machine = self.machine
+        flags = [
+            f"flag {name}"
+            for flag, name in enumerate(FLAGS)
+            if machine.source(machine.flag(flag)) & _SECRET
+        ]
+        return machine.holding(_SECRET, 0, ONES), flags
+
+    def finish(self) -> Trace:
+        machine = self.machine
+        breaches, read = self._breaches(), machine.specials_read
+        record = InterruptRecord(
+            reads_mode=read[Special.CONTROL.value] or read[Special.IPSR.value],
+            takes_lock=self._takes_lock,
+            uses_key=bool(machine.shared_uses),
+        )
+        trace = Trace(self._image, *machine.finish())
+        faults = tuple(self._fault_at(trace, *breach) for breach in breaches)
+        return replace(trace, interrupts=replace(record, faults=faults))
+
+    def _breaches(self) -> list[tuple[Breach, int, int | None]]:
+        """List each with its step and its place."""
+        machine = self.machine
+        found: list[tuple[Breach, int, int | None]] = [
+            (Breach.EXPOSED, step, place) for step, place, _ in machine.exposures[:1]
+        ]
+        found += self._lock_faults[:1]
+        if machine.first_enabling is not None and self._entry.primask != 0:
+            found.append((Breach.ENABLED, machine.first_enabling, None))
+        if self._tokens or not machine.has_callers_primask:
+            found.append((Breach.NOT_RESTORED, machine.step_count - 1, None))
+        return found + [(Breach.SPLIT, step, None) for step in machine.shared_uses[1:2]]
+
+    def _fault_at(self, trace: Trace, breach: Breach, step: int, place: int | None) -> Fault:
+        address, text = trace.executed(step)
+        name = "" if place is None else "a flag" if place == _A_FLAG else self._name(place)
+        return Fault(breach, step, address, text, self._image.source(address), name)
+
+    def refusal(self, cause: str) -> LiftError:
+        """End the run, and blame its last instruction."""
+        return self._located(LiftError(cause), self.finish())
+
+    def _fault(self, event: str, number: int, max_steps: int) -> LiftError:
+        match event:
+            case "address" | "branch":
+                return self._dependence(number, event)
+            case "limit":
+                cause = f"it has not returned after the limit of {max_steps:,} steps"
+            case "refused":
+                cause = REFUSALS[number]
+            case "stray":
+                cause = self._stray(number)
+            case "read-only":
+                cause = f"it writes to read-only memory at {number:#x}"
+            case _:
+                cause = f"it runs into {self.machine.address:#x}, where the file has no code"
+        return self.refusal(cause)
+
+    def _dependence(self, word: int, use: str) -> LiftError:
+        trace = self.finish()
+        source, what = Source(int(trace.sources[word])), f"the {use} depends on"
+        if Source.SHARE in source:
+            is_share = (trace.words[:, 0] == Op.INPUT) & (trace.sources == Source.SHARE)
+            shares = set(trace.words[is_share, 1].tolist())
+            reaching = [index for index in trace.inputs_reaching([word]) if index in shares]
+            error = LiftError(f"{what} a share", use, reaching)
+        elif source & SENSITIVE:
+            error = LiftError(f"{what} a random word, so the function is not constant time")
+        elif self._entry.primask is None and self._primask in _native.word_cone(
+            trace.words, [word]
+        ):
+            error = PrimaskNeeded(f"{what} PRIMASK")
+        else:
+            cause = f"{what} a variable or a register that the function did not set. {self._advice}"
+            error = LiftError(cause, inputs=trace.inputs_reaching([word]))
+        return self._located(error, trace)
+
+    def _located(self, error: LiftError, trace: Trace) -> LiftError:
+        entry = Executed(self._image.entry(self._function), "?")
+        error.at = trace.executed(-1) if len(trace.steps) else entry
+        error.source, error.interrupts = self._image.source(error.at.address), trace.interrupts
+        where = describe_instruction(error.at, error.source)
+        error.args = (f"Cannot follow {self._function} at {where}: {error}.",)
+        return error

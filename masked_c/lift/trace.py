@@ -1,0 +1,63 @@
+"""All that a run of compiled code did, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith import _native
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.instructions.translate import instruction_text
+from sharesmith._masked_c.lift.interrupts import InterruptRecord
+from sharesmith._masked_c.lift.program import Executed, describe_instruction
+from sharesmith._masked_c.lift.words import Op
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Each array has a row for each item, in order.
+
+    - `words`: the fields of a `Word`. `sources` has the `Source` of each.
+    - `steps`: the address, the IT block's condition plus one, and the count of earlier words.
+    - `transitions`: the step, the place, the old word and the new word.
+    """
+
+    image: Image
+    words: NDArray[np.uint32]
+    sources: NDArray[np.uint8]
+    steps: NDArray[np.uint32]
+    transitions: NDArray[np.uint32]
+    interrupts: InterruptRecord = field(default_factory=InterruptRecord)
+
+    @property
+    def addresses(self) -> NDArray[np.uint32]:
+        return self.steps[:, 0]
+
+    def executed(self, step: int) -> Executed:
+        address, condition, _ = self.steps[step].tolist()
+        code = self.image.instruction(address)
+        return Executed(address, instruction_text(code, address, it_condition(condition)))
+
+    def describe(self, step: int) -> str:
+        """Give a step's address, instruction and source line."""
+        executed = self.executed(step)
+        return describe_instruction(executed, self.image.source(executed.address))
+
+    def inputs_reaching(self, roots: Iterable[int]) -> list[int]:
+        words = self.words[_native.word_cone(self.words, list(roots))]
+        return sorted(words[words[:, 0] == Op.INPUT, 1].tolist())
+
+    def simulation(self, window: range, outputs: Sequence[int], inputs: int) -> Any:
+        """Return a `WordsimProgram` with one sample for each step of the window."""
+        first, stop = np.searchsorted(self.transitions[:, 0], [window.start, window.stop])
+        changes = np.ascontiguousarray(self.transitions[first:stop, [0, 2, 3]])
+        changes[:, 0] -= window.start
+        return _native.WordsimProgram(self.words, changes, list(outputs), inputs, len(window))
+
+
+def it_condition(number: int) -> int | None:
+    return number - 1 if number else None

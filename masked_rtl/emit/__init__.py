@@ -1,0 +1,1 @@
+"""Writes Verilog: an S-box, a guarded layer of them, or a cipher's core."""

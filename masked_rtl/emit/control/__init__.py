@@ -1,0 +1,1 @@
+"""A core's controller: its states, the cycles that they take, and its Verilog."""

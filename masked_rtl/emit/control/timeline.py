@@ -1,0 +1,82 @@
+"""Follows the controller's token through one operation, for a caller that never stalls."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sharesmith._masked_rtl.emit.control.graph import Action, Branch, Place, Point, Pulse, Step
+from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
+from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant
+from sharesmith._share_gen.cipher.language.expressions import leaves
+from sharesmith._share_gen.cipher.model import Request, block_inputs, frame, operation_inputs
+from sharesmith._share_gen.cipher.program import Assign, Layer, Program, When
+
+
+class Timeline:
+    """Computes only the public values that the branches depend on."""
+
+    def __init__(self, points: Sequence[Point], program: Program) -> None:
+        self._start, self._program = points[0], program
+        actions = (point for point in points if isinstance(point, Action))
+        writes = {s: found for a in actions for s in a.steps if (found := _as_assignment(s))}
+        steering = _sources(point.condition for point in points if isinstance(point, Branch))
+        self._writes: dict[Step, Assign] = {}
+        while more := {
+            step: write
+            for step, write in writes.items()
+            if step not in self._writes and any(w.node in steering for w in write.target.wires)
+        }:
+            self._writes |= more
+            steering |= _sources(write.value for write in more.values())
+        self._compiled: dict[Bits, Evaluator] = {}
+
+    def cycles(self, request: Request) -> list[list[Point]]:
+        """Return the points that the token passes in each cycle, up to the operation's end."""
+        self._values = defaultdict(int, operation_inputs(request))
+        self._values |= {f"input {port}": 1 for port in ("op_valid", "in_valid", "out_ready")}
+        self._values["input decrypt"] = request.operation == "decrypt"
+        cycles: list[list[Point]] = []
+        point, blocks = self._start, list[bytes]()
+        while True:
+            if isinstance(point, Place):
+                cycles.append([])
+            cycles[-1].append(point)
+            for step in point.steps if isinstance(point, Action) else ():
+                if step == Pulse("done"):
+                    return cycles
+                if isinstance(step, Pulse) and (loop := step.loop):
+                    size = self._program.cipher.block_bytes
+                    data, *blocks = blocks or frame(
+                        getattr(request, loop.stream), size, loop.framing
+                    )
+                    self._values |= block_inputs(self._program, loop.stream, data, not blocks)
+                elif write := self._writes.get(step):
+                    self._assign(write)
+            point = point.successors[
+                self._read(point.condition) if isinstance(point, Branch) else 0
+            ]
+
+    def _read(self, value: Bits) -> int:
+        if value not in self._compiled:
+            self._compiled[value] = compile_statement(When(value, ()))
+        return self._compiled[value](self._values)
+
+    def _assign(self, write: Assign) -> None:
+        number = self._read(write.value)
+        for position, (node, place) in enumerate(write.target.wires):
+            name = f"{node.op} {node.name}"
+            self._values[name] = (
+                self._values[name] & ~(1 << place) | (number >> position & 1) << place
+            )
+
+
+def _as_assignment(step: Step) -> Assign | None:
+    if isinstance(step, Layer):
+        outputs = step.circuit.evaluate([step.reads], [], ~constant(0, step.lanes))[0]
+        return Assign(concat(*step.writes), concat(*outputs))
+    return step if isinstance(step, Assign) else None
+
+
+def _sources(values: Iterable[Bits]) -> set[Node]:
+    return {wire.node for wire in leaves(values)}

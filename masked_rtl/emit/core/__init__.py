@@ -1,0 +1,1 @@
+"""From a masked program to a round-based core."""

@@ -1,0 +1,191 @@
+"""Keeps a decryption's plaintext inside the core, in shares, until its tag is found right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._masked_rtl.emit.control.graph import pause
+from sharesmith._share_gen.cipher.design import MAX_HOLD
+from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant, lookup
+from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.language.expressions import rewrite, source
+from sharesmith._share_gen.cipher.language.operation import byte_mask, input_bits
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.model import Request, Response, Sent
+from sharesmith._share_gen.cipher.program import (
+    Assign,
+    Blocks,
+    Body,
+    Refresh,
+    Register,
+    Rounds,
+    Send,
+    Statement,
+    When,
+    transform,
+)
+
+DEFAULT_HOLD = 64
+VERDICT_FLIP_FLOP = "verdict_revealed"
+"""The one flip-flop in which shares are joined. The controller branches on it."""
+REJECTED, ACCEPTED, TOO_LONG = (Sent("verdict", bytes([word])) for word in range(3))
+
+
+def bytes_to_hold(cipher: Cipher, interface: str, hold: int | None, plaintext: str | None) -> int:
+    """Return the size of the buffer that these flags ask for, or 0 for none."""
+    if plaintext is not None:
+        require_choice("--plaintext", plaintext, ("held", "early"))
+    if cipher.family != "aead" or interface == "paper":
+        if hold is None and plaintext is None:
+            return 0
+        flag = "--plaintext" if hold is None else "--hold"
+        cause = "--interface paper only encrypts" if cipher.family == "aead" else ""
+        raise InputError(
+            f"{flag} is for a core that decrypts and checks a tag, and "
+            f"{cause or f'{cipher.name} is no AEAD'}. Leave it out."
+        )
+    if plaintext == "early":
+        if hold is not None:
+            raise InputError("--plaintext early has no buffer for --hold to size. Give only one.")
+        return 0
+    return DEFAULT_HOLD if hold is None else require_integer("--hold", hold, 1, MAX_HOLD)
+
+
+def as_held(sent: Sequence[Sent], hold: int) -> list[Sent]:
+    """Return what a core with a buffer of `hold` bytes sends, where the model sends this."""
+    verdicts = [item for item in sent if item.kind == "verdict"]
+    if not hold or not verdicts:
+        return list(sent)
+    data = [item for item in sent if item.kind == "data"]
+    if sum(len(item.data) for item in data) > hold:
+        return [TOO_LONG]
+    return [*data, ACCEPTED] if verdicts == [ACCEPTED] else [REJECTED]
+
+
+def is_too_long(request: Request, hold: int) -> bool:
+    """Say whether a core with this buffer rejects a request whatever its tag."""
+    return request.operation == "decrypt" and 0 < hold < len(request.message)
+
+
+def held_response(request: Request, expected: Response, hold: int) -> Response:
+    """Return a core's right answer to a request, given the cipher's."""
+    return Response(accepted=False, too_long=True) if is_too_long(request, hold) else expected
+
+
+def with_held_plaintext(masked: MaskedProgram, hold: int) -> tuple[MaskedProgram, Node]:
+    """Make the decryption push its blocks into a buffer, and send them after a good verdict.
+
+    Also return the register whose shares must be joined into `VERDICT_FLIP_FLOP`.
+    """
+    buffer, body = _Buffer(masked, hold), masked.program.operations["decrypt"]
+    last = body[-1]
+    if isinstance(last, Send) and last.kind == "verdict":
+        body, matches = body[:-1], last.value
+    else:
+        matches = buffer.register("tag_matches", 1, secret=True)
+
+    def held(statement: Statement) -> Body:
+        if isinstance(statement, Send) and statement.kind == "verdict":
+            return buffer.copied(matches, statement.value)
+        return (buffer.pushing(statement) if isinstance(statement, Blocks) else statement,)
+
+    decrypt = (buffer.emptied(), *transform(body, held), buffer.judged(matches))
+    program = replace(
+        masked.program,
+        registers=buffer.registers,
+        operations={**masked.program.operations, "decrypt": decrypt},
+    )
+    return replace(masked, program=program, secrecy=buffer.secrecy), buffer.verdict.wires[0].node
+
+
+class _Buffer:
+    """A shift register of blocks, which needs no address decoder and no multiplexer to be read."""
+
+    def __init__(self, masked: MaskedProgram, hold: int) -> None:
+        self._cipher, self._is_shared = masked.program.cipher, masked.shares > 1
+        self.registers, self.secrecy = dict(masked.program.registers), copy(masked.secrecy)
+        self.secrecy.registers = set(masked.secrecy.registers)
+        size = self._cipher.block_bytes
+        self._blocks, width = -(-hold // size), 8 * min(size, hold)
+        self._room_in_last = hold - (self._blocks - 1) * size
+        # Two registers, since they are written at different times: each clock can then stop.
+        self._newest = self.register("held_newest", width, secret=True)
+        self._older = self.register("held_older", (self._blocks - 1) * width, secret=True)
+        self._filled = self.register("held_filled", self._blocks)
+        self._too_long = self.register("held_too_long", 1)
+        self._empty_block = self.register("held_empty_block", 1)
+        self.verdict = self.register("verdict_share", 1, secret=True)
+
+    def register(self, name: str, width: int, secret: bool = False) -> Bits:
+        while name in self.registers:
+            name += "_"
+        self.registers[name] = Register(name, width)
+        if secret:
+            self.secrecy.registers.add(name)
+        return source("register", name, width)
+
+    def copied(self, target: Bits, value: Bits) -> Body:
+        return (Assign(target, value), *[Refresh(target)] * self._is_shared)
+
+    def emptied(self) -> Statement:
+        flags = concat(self._filled, self._too_long, self._empty_block)
+        return Assign(flags, constant(0, len(flags)))
+
+    def pushing(self, loop: Blocks) -> Blocks:
+        """An empty block can only be the last. It takes a flag, and no room."""
+
+        def pushed(send: Statement) -> Body:
+            if not isinstance(send, Send) or send.kind != "data":
+                return (send,)
+            plaintext = rewrite((send.value & byte_mask(self._cipher))[: len(self._newest)])
+            needs_last = concat(constant(1, 1), self._filled)[self._blocks - 1]
+            overflows = self._filled[self._blocks - 1] | needs_last & self._over(self._room_in_last)
+            push: Body = (
+                Assign(self._too_long, rewrite(self._too_long | overflows)),
+                *self._shifted(filled=1),
+                *self.copied(self._newest, plaintext),
+            )
+            if loop.framing != "plain":
+                push = (When(self._over(0), push, (Assign(self._empty_block, constant(1, 1)),)),)
+            return (pause("hold_data"), *push)
+
+        return replace(loop, body=transform(loop.body, pushed))
+
+    def judged(self, matches: Bits) -> Statement:
+        """The verdict's shares meet only behind registers of their own, which are otherwise zero.
+
+        So no glitch shows them together with any other step of the comparison.
+        """
+        oldest = concat(self._newest, self._older)[-len(self._newest) :]
+        is_filled = self._filled[self._blocks - 1]
+        send = When(is_filled, (Send("data", oldest),), (pause("skip_held"),))
+        accept = (
+            Rounds(self._blocks, "held", (send, *self._shifted(filled=0))),
+            When(self._empty_block, (Send("data", constant(0, 1)),)),
+            _verdict(ACCEPTED),
+        )
+        unmask = (
+            Assign(self.verdict, matches),
+            pause("unmask_verdict"),
+            Assign(self.verdict, constant(0, 1)),
+            pause("judge_verdict"),
+            When(source("input", VERDICT_FLIP_FLOP, 1), accept, (_verdict(REJECTED),)),
+        )
+        return When(self._too_long, (_verdict(TOO_LONG),), unmask)
+
+    def _shifted(self, filled: int) -> Body:
+        flags = Assign(self._filled, concat(constant(filled, 1), self._filled)[: self._blocks])
+        blocks = Assign(self._older, concat(self._newest, self._older)[: len(self._older)])
+        return (flags, blocks) if self._blocks > 1 else (flags,)
+
+    def _over(self, size: int) -> Bits:
+        """Return a bit that is set if the block has more bytes than this."""
+        table = [int(length > size) for length in range(self._cipher.block_bytes + 1)]
+        return rewrite(lookup(table, input_bits(self._cipher, "length"), 1))
+
+
+def _verdict(sent: Sent) -> Send:
+    return Send("verdict", constant(sent.data))

@@ -1,0 +1,183 @@
+"""A masked program as one Verilog-2005 file, which opens with its contract."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+
+from sharesmith._masked_rtl.emit.control.flow import Architecture
+from sharesmith._masked_rtl.emit.control.pacing import draws_at
+from sharesmith._masked_rtl.emit.control.timeline import Timeline
+from sharesmith._masked_rtl.emit.core.assembly import Core
+from sharesmith._masked_rtl.emit.core.printer import vector
+from sharesmith._masked_rtl.emit.core.units import LANES_MACRO
+from sharesmith._masked_rtl.emit.interfaces.interface import Interface
+from sharesmith._masked_rtl.emit.sbox import VERILATOR_GUARD
+from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.model import Model, Request, blank_request
+from sharesmith._share_gen.cipher.program import Program
+from sharesmith._share_gen.cipher.workload import standard_requests
+
+_HANDSHAKE = (
+    "rst is synchronous and active high. Raise op_valid, and hold it with the operation's inputs "
+    "until op_ready, which ends the operation. Hold each block with in_valid until in_ready, which "
+    "may come only after that block's output has been taken. An output is taken when out_valid and "
+    "out_ready are high; out_kind is 0 for data, 1 for a tag or digest, and 2 for the verdict."
+)
+_EARLY = (
+    "A decryption's last output is the verdict, in shares: bit 0 is set if the tag is right. "
+    "UNVERIFIED plaintext comes out before it (--plaintext early), so hold it back until then."
+)
+_HELD = (
+    "A decryption takes all its blocks before it sends anything, and ends with the verdict. If the "
+    "tag is right, the plaintext comes out, and then the verdict 1. A wrong tag gives only the "
+    "verdict 0. A ciphertext of more than {hold} bytes (--hold) gives only the verdict 2. The "
+    "verdict is the one value that the core unmasks."
+)
+_ERASES = (
+    "One clock edge with rst or op_ready high sets to zero every flip-flop that the key, the "
+    "message or the seed can reach."
+)
+_PAPER = (
+    "Encryption only. A cycle with reset low starts an operation; give its inputs then, and hold "
+    "them until ready_full. Give the first block then too. "
+    "The caller pads each block, and gives the next at the clock edge at "
+    "which ready_block is high. Sample ciphertext and tag at the edge at which cipher_ready and "
+    "tag_ready are high: at other times they show the state, so let nothing else read them. As in "
+    "the paper, NOTHING IS ERASED: secrets stay in the registers after an operation or a reset."
+)
+_CALLER = (
+    "Drive every shared input from registers, with a uniform sharing of its own, and share the key "
+    "afresh for each operation. Register the outputs before any logic joins their shares. Keep the "
+    "hierarchy and turn retiming off. 'sharesmith verify' checks the netlist after synthesis."
+)
+
+
+@dataclass(frozen=True)
+class FreshBits:
+    """What the caller supplies to `seed` in one request, and how much of it the logic reads."""
+
+    request: Request
+    supplied: int
+    used: int
+
+
+@dataclass(frozen=True)
+class CoreSource:
+    """`fresh_bits` is for the standard request of the first operation."""
+
+    text: str
+    interface: Interface
+    seed_bits: int
+    fresh_bits: FreshBits
+
+
+def emit_core(masked: MaskedProgram, top: str, architecture: Architecture) -> CoreSource:
+    """Return one file that holds the module `top` and all that it instantiates."""
+    core = Core(masked, top, architecture)
+    fresh = _fresh_bits(core)
+    text = [
+        _header(core, masked.program, fresh),
+        VERILATOR_GUARD.format(modules=f"{top}*"),
+        LANES_MACRO,
+        "// All modules share this file. Each family of ciphers has the same ports, used or not.",
+        "/* verilator lint_off DECLFILENAME */\n/* verilator lint_off UNUSED */\n",
+        f"module {top} (\n{_ports(core)}\n);",
+        *core.body,
+        "endmodule\n",
+        *core.modules.values(),
+        "/* verilator lint_on UNUSED */\n/* verilator lint_on DECLFILENAME */",
+        "`undef SHARESMITH_LANES\n",
+    ]
+    return CoreSource("\n".join(text), core.interface, core.seed.width, fresh[0])
+
+
+def _fresh_bits(core: Core) -> list[FreshBits]:
+    masked, width = core.masked, core.seed.width
+    requests = standard_requests(masked.program, core.architecture.hold)
+    if not width:
+        return [FreshBits(request, 0, 0) for request in requests]
+    timeline, counts = Timeline(core.points, masked.program), []
+    for request in requests:
+        cycles = [draws for cycle in timeline.cycles(request) if (draws := draws_at(cycle, masked))]
+        used = sum(draw.bits for draws in cycles for draw in draws)
+        counts.append(FreshBits(request, width * len(cycles), used))
+    return counts
+
+
+def _ports(core: Core) -> str:
+    interface = core.interface
+    widths = interface.widths | {"clk": 1, "seed": core.seed.width, "seed_used": 1}
+    inputs = ["clk", *interface.control_inputs]
+    inputs += [port for ports in interface.inputs.values() for port in ports]
+    outputs = [*interface.control_outputs]
+    outputs += [port for ports in dict.fromkeys(interface.outputs.values()) for port in ports]
+    if core.seed.width:
+        inputs.append("seed")
+        outputs.append("seed_used")
+    lines = [f"  input  wire {vector(widths[port])}{port}" for port in inputs]
+    return ",\n".join(lines + [f"  output wire {vector(widths[port])}{port}" for port in outputs])
+
+
+def _header(core: Core, program: Program, fresh: list[FreshBits]) -> str:
+    masked, architecture = core.masked, core.architecture
+    cipher = program.cipher
+    if masked.shares == 1:
+        claim = "UNPROTECTED twin: use it only for comparison."
+    else:
+        model = (
+            "glitches, but NOT transitions" if architecture.direct else "glitches and transitions"
+        )
+        claim = f"Threshold implementation in {masked.shares} shares, built to be first-order "
+        claim += f"probing secure with {model}."
+        claim += " KEY UNPROTECTED: it and its schedule are not shared." * (masked.plain_key)
+    paragraphs = [
+        f"{core.top}: a round-based core. Generated by sharesmith; do not edit.",
+        claim,
+        "A value is the XOR of its shares. Byte k of a string is bits 8k+7 to 8k of its port.",
+        _PAPER if architecture.paper else _HANDSHAKE,
+        *([] if cipher.output_bytes else [_framing(program)]),
+    ]
+    if cipher.max_bytes:
+        paragraphs.append(
+            f"The mode takes at most {cipher.max_bytes} bytes of each input. The core does not "
+            "count them."
+        )
+    if architecture.paper and cipher.pieces > 1:
+        paragraphs.append(f"Each block of ciphertext comes in {cipher.pieces} pieces, in order.")
+    if cipher.family == "aead" and not architecture.paper:
+        paragraphs.append(_HELD.format(hold=architecture.hold) if architecture.hold else _EARLY)
+    paragraphs += [_ERASES] * architecture.erases
+    if core.seed.width:
+        paragraphs.append(
+            f"seed takes {core.seed.width} uniform, secret bits, the most that any cycle needs. "
+            "After a cycle in which seed_used is high, they must all be new. In all, that is "
+            f"{', and '.join(_supply(cipher, count) for count in fresh)}."
+        )
+    paragraphs += [_CALLER] * (masked.shares > 1)
+    filled = (
+        textwrap.fill(p, 100, initial_indent="// ", subsequent_indent="// ") for p in paragraphs
+    )
+    return "\n//\n".join(filled) + "\n"
+
+
+def _supply(cipher: Cipher, count: FreshBits) -> str:
+    request = count.request
+    what = "one block" if cipher.output_bytes else f"{len(request.message)} bytes"
+    what += f" with {len(request.ad)} of associated data" * bool(request.ad)
+    return f"{count.supplied} bits to {request.operation} {what}"
+
+
+def _framing(program: Program) -> str:
+    """Show how inputs are cut into blocks, since each mode has its own rule at the ends."""
+    cipher, sentences = program.cipher, []
+    for operation in program.operations:
+        for size in (0, cipher.block_bytes, cipher.block_bytes + 1):
+            taken = Model(program).transcript(blank_request(cipher, operation, size, size)).taken
+            blocks = ", ".join(f"{b.stream} {len(b.data)}{' last' * b.last}" for b in taken)
+            sentences.append(f"To {operation} inputs of {size} bytes: {blocks or 'no block'}.")
+    return (
+        "The blocks to give, with their sizes in bytes; associated data is public, and goes in on "
+        f"the port ad. {' '.join(sentences)}"
+    )

@@ -1,0 +1,1 @@
+"""The interfaces of a core, one module each: ports, protocol and roles."""

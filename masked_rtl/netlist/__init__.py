@@ -1,0 +1,1 @@
+"""From any Verilog to a flat gate netlist."""

@@ -1,0 +1,1 @@
+"""Cell libraries: what each cell computes, and its area."""

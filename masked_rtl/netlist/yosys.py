@@ -1,0 +1,402 @@
+"""Verilog to a flat gate netlist, through Yosys: synthesised, or exactly as it is written."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError, SharesmithError, ToolError, suggestion
+from sharesmith._base.files import read_text
+from sharesmith._base.provenance import note_built
+from sharesmith._base.tools import run_tool
+from sharesmith._masked_rtl.netlist.cache import keep_netlist, netlist_key, recall_netlist
+from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.instances import POWER_PIN, stub
+from sharesmith._masked_rtl.netlist.libraries.liberty import (
+    GE_LIBRARY,
+    Liberty,
+    LibraryCell,
+    read_liberty,
+)
+from sharesmith._masked_rtl.netlist.libraries.mapping_library import mapping_library
+from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES, drop_messages
+from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES
+from sharesmith._masked_rtl.netlist.undefined import refuse_selected_x
+from sharesmith._masked_rtl.netlist.verilog_text import (
+    IDENTIFIER,
+    bind_line,
+    module_names,
+    without_unused_modules,
+)
+from sharesmith._masked_rtl.netlist.yosys_json import netlist_from_json
+
+MAX_BYTES = 256 << 20
+_STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v\b|\bfolder([0-9]+)/")
+_POSITION = re.compile(r"(.+):([0-9]+)(?:\.[0-9]+-[0-9]+\.[0-9]+)?")
+# An instance's own position is dropped, so that each gate keeps only the line that made it.
+_FLATTEN = (
+    "setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; "
+    "setattr -unset src * %C; flatten -wb"
+)
+# None of these passes folds, merges or removes logic.
+_LOWER = f"proc -noopt -norom; {_FLATTEN}; memory_collect; memory_map; pmuxtree; techmap; dffunmap"
+# pmuxtree drops the x of a case's default, so a copy keeps its cases whole.
+_KEEP_CASES = "design -load cases; techmap t:$pmux %n; write_json cases.json"
+# A recent dfflibmap takes latches too, whatever is selected, so those of clock gates hide from it.
+_MAP_FLIP_FLOPS = (
+    "chtype -map $_DLATCH_N_ $__latch_n; chtype -map $_DLATCH_P_ $__latch_p; "
+    "dfflibmap -liberty cells.lib; "
+    "chtype -map $__latch_n $_DLATCH_N_; chtype -map $__latch_p $_DLATCH_P_"
+)
+_SYNTHESIS_WARNINGS = re.compile("conflicting drivers|has no driver|logic loop|tri-state")
+_UNOPENED = re.compile(r"Can not open file `(.*)` for \\?\$readmem")
+_UNDEFINED_MODULE = re.compile(
+    rf"Module `\\({IDENTIFIER})' referenced .* is not part of the design"
+)
+_CELL_SUFFIX = "__library_cell"
+_SUBSET = (
+    "Yosys reads synthesisable Verilog-2005 and a subset of SystemVerilog. Version 0.23 has no "
+    "import, no array ports of two dimensions or unpacked, and no concurrent assertions. If the "
+    "source is valid, convert it first, for example with sv2v"
+)
+
+
+def synthesize(
+    files: Sequence[Path], top: str, *, liberty: Liberty = None, timeout: float | None = None
+) -> Netlist:
+    """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
+    with _staged(files, top, liberty, timeout) as job:
+        library = mapping_library(liberty or GE_LIBRARY)
+        script = (
+            f"synth -flatten -top {_checked(top)}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
+            f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
+        )
+        key = netlist_key(job.texts, library, script)
+        with _no_collection():
+            if key and (kept := recall_netlist(key, job.files)):
+                return _noted(kept, "mapped")
+        job.stage_library(library)
+        try:
+            warnings = job.run(script)
+            netlist = job.netlist(top)
+        except InputError as error:
+            # Reading the source as it stands finds the same fault, and knows its line.
+            elaborate(files, top, liberty=liberty, timeout=timeout)
+            # It has passed, so each cell that nothing defines is a filler or the like.
+            warnings = job.run_without_undefined(script, error)
+            netlist = job.netlist(top)
+        if _SYNTHESIS_WARNINGS.search(warnings):
+            elaborate(files, top, liberty=liberty, timeout=timeout)
+        if key:
+            keep_netlist(key, netlist, job.files)
+        return _noted(netlist, "mapped")
+
+
+def elaborate(
+    files: Sequence[Path],
+    top: str | None = None,
+    *,
+    liberty: Liberty = None,
+    timeout: float | None = None,
+    include: Sequence[Path] = (),
+    define: Mapping[str, str] | None = None,
+    edit: Callable[[dict[str, Any]], None] | None = None,
+) -> Netlist:
+    """Read a design with one gate for each operator or cell, and optimise nothing.
+
+    Without `top`, the design must have just one module that no other one instantiates. `edit` may
+    change Yosys's flat module, as JSON, before it is read.
+    """
+    with _staged(files, top, liberty, timeout) as job:
+        if missing := [folder for folder in include if not os.path.isdir(folder)]:
+            raise InputError(f"There is no folder {missing[0]}. Check --include.")
+        job.add_folders(include)
+        job.define(define or {})
+        # Arrays become registers, or a constant index would be a multiplexer over all shares.
+        # Assertions are not hardware, and they often unmask.
+        job.options += " -mem2reg -noassert -noassume"
+        name = job.only_top() if top is None else _checked(top)
+        # pmuxtree gives an undefined default a value, which `edit` must see.
+        lower = _LOWER.replace("pmuxtree; ", "") if edit else _LOWER
+        script = f"hierarchy -top {name}; {lower}; write_json netlist.json"
+        if not edit:
+            script = script.replace("pmuxtree", "design -save cases; pmuxtree") + f"; {_KEEP_CASES}"
+        try:
+            job.run(script)
+        except InputError as error:
+            if f"Module `{name}' not found" not in str(error):
+                raise
+            known = job.modules()[0]
+            raise InputError(
+                f"{files[0]}:1: there is no module {name}.{suggestion(name, known)} "
+                f"Give --top one of: {', '.join(known)}."
+            ) from None
+        netlist = job.netlist(name, edit)
+        if not edit:
+            job.refuse_selected_x(name)
+        return _noted(netlist, "as written")
+
+
+def _noted(netlist: Netlist, how: str) -> Netlist:
+    ports = [(port.name, port.direction, port.nets) for port in netlist.ports.values()]
+    parts = ports, netlist.cells, netlist.flip_flops
+    note_built(f"netlist of {netlist.top}, {how}", lambda: repr(parts).encode())
+    return netlist
+
+
+def _checked(top: str) -> str:
+    if not isinstance(top, str) or not re.fullmatch(IDENTIFIER, top):
+        raise InputError(f"The top module must be a plain Verilog identifier, not {top!r}.")
+    return top
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Searching millions of new objects for cycles, again and again, doubles the reading time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _staged(
+    files: Sequence[Path], top: str | None, liberty: Liberty, timeout: float | None
+) -> Iterator[_Job]:
+    if not files:
+        raise InputError("There is no Verilog file to read.")
+    library = read_liberty(liberty or GE_LIBRARY)
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        yield _Job(Path(folder), [Path(file) for file in files], top, library, timeout)
+
+
+class _Job:
+    """Copies of the sources under plain names, so that no path of a user's enters a script."""
+
+    def __init__(
+        self,
+        folder: Path,
+        files: Sequence[Path],
+        top: str | None,
+        library: Mapping[str, LibraryCell],
+        timeout: float | None,
+    ) -> None:
+        self.folder = folder
+        self.files = files
+        self.library = library
+        self.timeout = timeout
+        self.options = "-icells"
+        self.top = top
+        self.folders: list[Path] = []
+        self.add_folders(
+            [file.resolve().parent if file.is_symlink() else file.parent for file in files]
+        )
+        self.define({})
+        self.texts: list[str] = []
+        self.stage([read_text(file, MAX_BYTES) for file in files])
+        self.words = {word for text in self.texts for word in re.findall(IDENTIFIER, text)}
+        pins = {pin for text in self.texts for pin in re.findall(r"\.(\w+)\s*\(", text)}
+        supplies = sorted(filter(POWER_PIN.fullmatch, pins))
+        kinds = [kind for kind in dict.fromkeys([*library, *PRIMITIVES]) if kind in self.words]
+        self.stubs = {kind: stub(kind, library.get(kind), supplies) for kind in kinds}
+        (folder / "cells.v").write_text("".join(self.stubs.values()), encoding="utf-8")
+        self.own_modules = set().union(*map(module_names, self.texts))
+        self.own_cells = library.keys() & self.own_modules
+        if "glbl" in self.own_modules:
+            # Vivado ends a netlist with this model of power-up, under `ifndef GLBL.
+            self.options += " -DGLBL"
+
+    def add_folders(self, folders: Sequence[Path]) -> None:
+        for folder in folders:
+            (self.folder / f"folder{len(self.folders)}").symlink_to(folder.resolve())
+            self.options += f" -Ifolder{len(self.folders)}"
+            self.folders.append(folder)
+
+    def define(self, macros: Mapping[str, str]) -> None:
+        for name, value in macros.items():
+            if not re.fullmatch(IDENTIFIER, name) or not value.isprintable():
+                raise InputError(f"--define takes NAME or NAME=VALUE on one line, not {name!r}.")
+        lines = "".join(f"`define {name} {value} \n" for name, value in macros.items())
+        (self.folder / "macros.v").write_text(lines + "\n", encoding="utf-8")
+
+    def stage(self, texts: list[str]) -> bool:
+        """Write the sources, and say whether they have changed."""
+        has_changed, self.texts = texts != self.texts, texts
+        for index, text in enumerate(texts):
+            (self.folder / f"source{index}.v").write_text(text + "\n", encoding="utf-8")
+        return has_changed
+
+    def stage_library(self, text: str) -> None:
+        """Write the library, with other names for the cells that a module is named like."""
+        for name in self.own_cells:
+            head = rf'\bcell\s*\(\s*"?{re.escape(name)}(?="?\s*\))'
+            text = re.sub(head, rf"\g<0>{_CELL_SUFFIX}", text)
+        (self.folder / "cells.lib").write_text(text, encoding="utf-8")
+
+    def run(self, script: str) -> str:
+        """Read the sources, run a script on them, and return its warnings."""
+        while True:
+            try:
+                return self.attempt(script)
+            except InputError as error:
+                if unopened := _UNOPENED.search(str(error)):
+                    texts = self.with_data_file(unopened[1])
+                else:
+                    texts = without_unused_modules(self.texts, self.top or "")
+                if not self.stage(texts) and not (
+                    unopened and self.stage(without_unused_modules(texts, self.top or ""))
+                ):
+                    raise
+
+    def run_without_undefined(self, script: str, error: InputError) -> str:
+        """Run a script that failed again, without the instances of modules that nothing defines."""
+        kinds: list[str] = []
+        while (missing := _UNDEFINED_MODULE.search(str(error))) and missing[1] not in kinds:
+            kinds.append(missing[1])
+            selection = " ".join(f"t:{kind}" for kind in kinds)
+            try:
+                return self.run(f"hierarchy -top {self.top}; delete {selection}; {script}")
+            except InputError as later:
+                error = later
+        raise error
+
+    def with_data_file(self, name: str) -> list[str]:
+        """Point a relative path of `$readmemh` at its file, as Yosys runs in another folder."""
+        places = [folder / name for folder in (Path(), *self.folders)]
+        found = sorted({place.resolve() for place in places if os.path.isfile(place)})
+        if len(found) > 1:
+            raise InputError(
+                f"{self.files[0]}: $readmem of {name} could mean {found[0]} or {found[1]}. "
+                "Give its full path."
+            )
+        if not found:
+            return self.texts
+        link = self.folder / f"data{len(list(self.folder.iterdir()))}"
+        link.symlink_to(found[0])
+        return [text.replace(f'"{name}"', f'"{link.name}"') for text in self.texts]
+
+    def attempt(self, script: str) -> str:
+        sources = " ".join(f"source{index}.v" for index in range(len(self.files)))
+        stubs = "read_verilog -lib cells.v; " if self.stubs else ""
+        may_bind = not self.words.isdisjoint(("bind", "include"))
+        # Not `tee -q`, behind which a recent Yosys prints no errors.
+        quiet = ["-q", "-l", "read.log"] if may_bind else ["-q"]
+        read = "read_verilog -ppdump" if may_bind else "read_verilog"
+        failures = []
+        # Plain Verilog may use the keywords of SystemVerilog as names.
+        for dialect in ("-sv", ""):
+            commands = f"{stubs}{read} {dialect} {self.options} macros.v {sources}; {script}"
+            done = run_tool(
+                "yosys",
+                [*quiet, "-p", commands],
+                cwd=self.folder,
+                timeout=self.timeout,
+                check=False,
+            )
+            if done.returncode == 0:
+                if may_bind:
+                    self.refuse_bind()
+                return done.stderr + done.stdout
+            failures.append(self.failure(done.stderr + done.stdout, done.returncode))
+            if "syntax error" not in str(failures[-1]):
+                raise failures[-1]
+        raise failures[0]
+
+    def refuse_bind(self) -> None:
+        """Yosys parses `bind` and then drops it. Look after the preprocessor, as it does."""
+        log = (self.folder / "read.log").read_text(encoding="utf-8", errors="replace")
+        dumps = re.findall(r"after preprocessor --\n(.*?)-- END OF DUMP --", log, re.DOTALL)
+        for file, text, dump in zip(self.files, self.texts, dumps[1:], strict=True):
+            if bind_line(dump):
+                raise InputError(
+                    f"{file}:{bind_line(text) or 1}: Yosys ignores bind, so the bound logic would "
+                    "go unchecked. Instantiate it in its module, or, if it is not hardware, put "
+                    "the bind under `ifndef SYNTHESIS."
+                )
+
+    def failure(self, output: str, status: int) -> SharesmithError:
+        lines = [line for line in output.splitlines() if "ERROR" in line]
+        if not lines:
+            return ToolError(f"yosys failed with status {status}: {output.strip()[-400:]}")
+        if "ABC" in lines[0]:
+            return ToolError(
+                f"Yosys could not map the design ({lines[0]}). If you gave --liberty, check that "
+                "the library has a buffer, an inverter and a two-input gate, one pin to a group."
+            )
+        message = self.restore_paths(lines[0]).replace("ERROR: ", "").rstrip(".")
+        if not _STAGED_NAME.match(lines[0]):
+            message = f"{self.files[0]}: {message}"
+        advice = "Yosys cannot take the design until that is corrected"
+        if "include file" in message:
+            advice = "Give its folder with --include DIR"
+        elif "undefined macro" in message:
+            advice = "Give it with --define NAME=VALUE, or list the file that defines it first"
+        elif _UNOPENED.search(message):
+            advice = "Name it in one string, from the source's folder or the current one"
+        elif "syntax error" in message or re.search(r"\.svh?:", message):
+            advice = _SUBSET
+        return InputError(f"{message}. {advice}.")
+
+    def restore_paths(self, text: str) -> str:
+        def original(match: re.Match[str]) -> str:
+            index = int(match[1] or match[2])
+            if index >= len(self.files if match[1] else self.folders):
+                return match[0]
+            return str(self.files[index]) if match[1] else f"{self.folders[index]}/"
+
+        return _STAGED_NAME.sub(original, text)
+
+    def locate(self, attribute: str) -> str:
+        """Turn a `src` attribute into `file:line`, leaving out Yosys's own files."""
+        for part in attribute.split("|"):
+            match = _POSITION.fullmatch(part.strip())
+            if match and match[2] != "0" and not re.search(r"yosys/|^cells\.v", match[1]):
+                return f"{self.restore_paths(match[1])}:{match[2]}"
+        return ""
+
+    def modules(self) -> tuple[list[str], set[str]]:
+        """Return the modules that the sources define, and those that they instantiate."""
+        self.run("write_rtlil design.il")
+        text = (self.folder / "design.il").read_text(encoding="utf-8", errors="replace")
+        defined = set(re.findall(r"^module \\(\S+)", text, re.MULTILINE))
+        defined -= self.stubs.keys() - self.own_modules
+        if not defined:
+            raise InputError(f"{self.files[0]}:1: the file is empty: it defines no module.")
+        return sorted(defined), set(re.findall(r"^ +cell \\(\S+)", text, re.MULTILINE))
+
+    def only_top(self) -> str:
+        defined, instantiated = self.modules()
+        tops = [name for name in defined if name not in instantiated]
+        if len(tops) != 1:
+            raise InputError(
+                f"{self.files[0]}:1: more than one module could be the top. "
+                f"Give --top one of: {', '.join(tops or defined)}."
+            )
+        return _checked(tops[0])
+
+    def refuse_selected_x(self, top: str) -> None:
+        text = (self.folder / "cases.json").read_text(encoding="utf-8", errors="replace")
+        if '"x"' in text:
+            with _no_collection():
+                refuse_selected_x(json.loads(text)["modules"][top], self.locate)
+
+    def netlist(self, top: str, edit: Callable[[dict[str, Any]], None] | None = None) -> Netlist:
+        text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")
+        with _no_collection():
+            module = json.loads(text)["modules"][top]
+            for cell in module["cells"].values():
+                cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
+            drop_messages(module)
+            if edit:
+                edit(module)
+            return netlist_from_json(module, top, self.library, self.locate)

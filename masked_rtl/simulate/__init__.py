@@ -1,0 +1,1 @@
+"""Simulates a netlist bit-parallel, or Verilog under Verilator."""

@@ -1,0 +1,1 @@
+"""What a cipher's description is written with."""

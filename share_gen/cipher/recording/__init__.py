@@ -1,0 +1,1 @@
+"""Runs a description to record its program, and checks that both mean the same."""

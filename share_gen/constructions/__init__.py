@@ -1,1 +1,0 @@
-"""Sharings by construction, for tables of any width. See docs/constructions.md."""

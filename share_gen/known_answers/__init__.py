@@ -1,0 +1,1 @@
+"""Reads known-answer files, one module for each format."""

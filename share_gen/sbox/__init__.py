@@ -1,0 +1,1 @@
+"""Unmasked S-boxes: a table, the catalogue, and the reader of users' tables."""

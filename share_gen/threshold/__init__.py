@@ -1,0 +1,1 @@
+"""Threshold implementations: the search for a sharing, and its exact check."""

@@ -1,0 +1,1 @@
+"""Sharings by construction, for tables of any width. See docs/methods/constructions.md."""

@@ -1,0 +1,1 @@
+"""`capture`: a fixed-vs-random campaign."""

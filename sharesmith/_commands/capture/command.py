@@ -1,0 +1,229 @@
+"""`capture`: a fixed-vs-random campaign, into a store or straight into a t-test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.files import PathLike
+from sharesmith._base.progress import Progress
+from sharesmith._commands.capture.recording import Recording, require_same_settings
+from sharesmith._commands.capture.subjects import Value, choose_experiment, sbox_values
+from sharesmith._commands.capture.targets import (
+    MAX_TRACES,
+    TargetOptions,
+    core_of,
+    default_traces,
+    open_target,
+)
+from sharesmith._commands.common.bars import progress_bars, show_status
+from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
+from sharesmith._commands.gen.command import MAX_SEED
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.design import Design
+from sharesmith._traces.campaign.experiment import Subject
+from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
+from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.store.group import StoreWriter, is_store
+from sharesmith._tvla.assessment import Assessor, OrderVerdict
+from sharesmith._tvla.verdict import FINDINGS
+
+
+@dataclass(frozen=True, repr=False)
+class CaptureResult(Result):
+    """`traces` counts those of earlier runs too. `leaks` is None without a live verdict.
+
+    It also serves as the path of its store.
+    """
+
+    traces: int
+    samples: int
+    origin: str
+    target: str
+    masks: str
+    model: str
+    store: Path | None
+    leaks: bool | None
+    orders: tuple[OrderVerdict, ...]
+    stopped_early: bool
+    warnings: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return UNDECIDED if self.orders and self.leaks is None else exit_code_of(not self.leaks)
+
+    def __fspath__(self) -> str:
+        if self.store is None:
+            raise InputError("This capture kept no traces. Give it an output.")
+        return str(self.store)
+
+    def __str__(self) -> str:
+        place = f"in {self.store}" if self.store else "none kept"
+        lines = [
+            f"{self.traces:,} {self.origin} traces of {self.samples:,} samples on {self.target}, "
+            f"masks {self.masks}; {place}.",
+            self.model,
+        ]
+        lines += [
+            f"Order {verdict.order}: {FINDINGS[verdict.leaks]}; max |t| "
+            f"{verdict.max_abs_t:.2f} at sample {verdict.at_sample}, threshold "
+            f"{verdict.threshold:.2f}."
+            for verdict in self.orders
+        ]
+        if self.stopped_early:
+            lines.append("Stopped early, at a leak that both halves confirm.")
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+
+
+def capture(
+    design: PathLike,
+    *,
+    target: str,
+    n: int | None = None,
+    output: PathLike | None = None,
+    masks: str | bool | None = None,
+    resume: bool = False,
+    fixed: Value | None = None,
+    key: Value | None = None,
+    vary: str | None = None,
+    window: str | None = None,
+    rounds: int | None = None,
+    operation: str | None = None,
+    seed: int | None = None,
+    live: bool = False,
+    order: int | None = None,
+    stop_on_leak: bool = False,
+    scheduler: str | None = None,
+    noise: float | None = None,
+    emulate: bool = False,
+    scope: Any = None,
+    serial: str | None = None,
+    gain: float | None = None,
+    samples: int | None = None,
+    offset: int | None = None,
+    bitstream: PathLike | None = None,
+    liberty: Liberty = None,
+) -> CaptureResult:
+    """Capture `n` traces in all; a fair coin gives each the fixed plaintext or a random one.
+
+    The S-box input is the plaintext XOR `key`. Masks are on, and `fixed`, `key` and `seed` are 0,
+    unless they are given or a resumed store has others. `live` tests orders 1 to `order` as the
+    traces come, and then needs no `output`. `scope` is an open ChipWhisperer scope.
+
+    For a cipher, `vary` is "all", "data" or "key", and `fixed` is bytes or hex digits.
+    A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
+    """
+    opened = open_design(design)
+    cells = liberty_files(liberty)
+    if cells and target != "sim-rtl":
+        raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
+    options = TargetOptions(
+        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream, cells
+    )
+    options.check([target])
+    is_live = live or stop_on_leak
+    if order is not None and not is_live:
+        raise InputError("--order is for a live test. Add --live, or run 'sharesmith tvla' after.")
+    assessor = Assessor(1 if order is None else order) if is_live else None
+    path = _destination(output, resume, is_live)
+
+    with ExitStack() as stack:
+        writer = stack.enter_context(StoreWriter.resume(path)) if path and is_store(path) else None
+        stored = writer.settings if writer else {}
+        given = {"masks": masks, "fixed": fixed, "key": key, "seed": seed, "planned_traces": n}
+        given |= {"vary": vary, "window": window, "rounds": rounds, "operation": operation}
+        if writer:
+            # These decide what the stored values mean, so they are compared before those are read.
+            frame = {"design": opened.top, "vary": vary, "operation": operation, "window": window}
+            require_same_settings(
+                writer, {name: value for name, value in frame.items() if value and name in stored}
+            )
+        chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
+        subject, campaign, sbox_key = _campaign(opened, target, chosen)
+        planned = chosen.get("planned_traces", default_traces(target))
+        planned = require_integer("-n", planned, 1, MAX_TRACES)
+        if writer and planned < writer.claimed:
+            if n is not None:
+                raise InputError(
+                    f"{path} already has {writer.claimed:,} traces, more than -n {planned}. Leave "
+                    "out -n, give at least that many, or capture into a new store."
+                )
+            planned = writer.claimed
+
+        progress = stack.enter_context(progress_bars())
+        device = stack.enter_context(
+            open_target(subject, target, options, progress, stored or None)
+        )
+        recording = Recording(subject, target, device, campaign, sbox_key, planned, cells)
+        traces = writer.traces if writer else 0
+        if assessor and path and traces:
+            with open_traces(path) as earlier:
+                _consume(earlier.batches(), assessor, progress, stop_on_leak=False)
+        batches = recording.batches(progress, store=writer or path, scheduler=scheduler)
+        traces += _consume(stack.enter_context(closing(batches)), assessor, progress, stop_on_leak)
+
+    assessment = assessor.result(doubts=recording.doubts) if assessor else None
+    return CaptureResult(
+        traces=traces,
+        samples=device.samples,
+        origin=device.origin,
+        target=target,
+        masks="on" if campaign.masks else "off",
+        model=device.settings["model"],
+        store=path,
+        leaks=assessment.leaks if assessment and not assessment.undecided else None,
+        orders=assessment.orders if assessment else (),
+        stopped_early=traces < planned,
+        warnings=tuple(
+            warning
+            for source in (writer, device, assessment)
+            for warning in getattr(source, "warnings", ())
+        ),
+    )
+
+
+def _destination(output: PathLike | None, resume: bool, is_live: bool) -> Path | None:
+    if output is None:
+        if resume or not is_live:
+            raise InputError("Give -o STORE to keep the traces, or --live alone to only test them.")
+        return None
+    path = Path(output)
+    StoreWriter.check_place(path, resume=resume)
+    return path
+
+
+def _campaign(
+    design: Design | CipherDesign, target: str, chosen: Mapping[str, Any]
+) -> tuple[Subject, Campaign, int]:
+    masks = chosen.get("masks", "on")
+    if not isinstance(masks, bool):
+        require_choice("--masks", masks, ("on", "off"))
+    seed = require_integer("--seed", chosen.get("seed", 0), 0, MAX_SEED)
+    masks = masks in ("on", True)
+    if isinstance(design, CipherDesign):
+        experiment, fixed = choose_experiment(design, chosen, on_core=core_of(target) is None)
+        return experiment, Campaign(fixed or 0, masks, seed), 0
+    plaintext, key = (value or 0 for value in sbox_values(len(design.table), chosen))
+    return design, Campaign(plaintext ^ key, masks, seed), key
+
+
+def _consume(
+    batches: Iterable[Batch], assessor: Assessor | None, progress: Progress, stop_on_leak: bool
+) -> int:
+    traces = 0
+    for batch in batches:
+        traces += len(batch.labels)
+        if assessor is None:
+            continue
+        assessor.update(batch.traces, batch.labels)
+        verdicts = assessor.peek()
+        peaks = ", ".join(f"{verdict.max_abs_t:.1f}" for verdict in verdicts)
+        show_status(progress, f"max |t| {peaks}")
+        if stop_on_leak and any(verdict.confirmed for verdict in verdicts):
+            break
+    return traces

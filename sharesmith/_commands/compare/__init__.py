@@ -1,0 +1,1 @@
+"""`compare`: the costs of several designs."""

@@ -1,0 +1,1 @@
+"""`cost`: what a design takes."""

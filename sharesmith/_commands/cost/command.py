@@ -1,0 +1,72 @@
+"""`cost`: what a design takes in hardware and on a Cortex-M4."""
+
+from __future__ import annotations
+
+from sharesmith._base.files import PathLike
+from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.cost.hardware import OPERATIONS, Figures, Method, hardware_figures
+from sharesmith._commands.cost.result import CostResult
+from sharesmith._masked_c.execute.measure import measure_cipher, measure_code
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_names
+from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.design import Design
+
+_OPERATIONS = {
+    "aead": "128 bits of associated data and 1024 of message",
+    "hash": "1024 bits of message",
+    "block": "one block",
+    "permutation": "one call",
+}
+
+
+def cost(
+    design: PathLike,
+    *,
+    liberty: Liberty = None,
+    area_only: bool = False,
+    operations: int = OPERATIONS,
+    seed: int = 0,
+) -> CostResult:
+    """Map a design with Yosys, build it for a Cortex-M4, and measure both.
+
+    Without `liberty`, the area is on the generic library, and delay and energy are on the OSU
+    0.18 um cells if they are installed. `area_only` leaves those two out. The energy is simulated
+    on so many `operations`.
+    """
+    opened = open_design(design)
+    method = Method.of(liberty, area_only, operations, seed)
+    software = software_figures(opened)
+    with progress_bars() as progress:
+        return cost_result(opened, method, software | hardware_figures(opened, method, progress))
+
+
+def software_figures(design: Design | CipherDesign) -> Figures:
+    if not design.c and not design.c_cortex_m:
+        return {}
+    if isinstance(design, CipherDesign):
+        counted = measure_cipher(design)
+        return {"code_bytes": counted.bytes, "instructions": counted.primitive}
+    code = measure_code(design)
+    return {"code_bytes": code.bytes, "instructions": code.instructions}
+
+
+def cost_result(design: Design | CipherDesign, method: Method, measured: Figures) -> CostResult:
+    """Put what was measured beside what the design states."""
+    if isinstance(design, CipherDesign):
+        counted = design.manifest.get("random_bits_per_operation")
+        stated = {
+            "operation": _OPERATIONS[design.cipher.family],
+            "call": "one call of the primitive",
+            "hold": design.hold,
+            # Without that key, the count of design.json is of the bits that the logic reads.
+            "random_bits_used": design.manifest.get("random_bits_used", counted),
+            "random_bits_per_round": design.manifest.get("random_bits_per_round"),
+            "key": design.manifest["key"],
+        }
+    else:
+        stated = {"operation": "each S-box", "call": "32 S-boxes"}
+        stated |= dict.fromkeys(("stages", "cycles"), design.latency + 1)
+        # The stages of a full pipeline read all of one box's bits in each cycle.
+        stated |= dict.fromkeys(("random_bits", "random_bits_per_cycle"), design.random_bits)
+    figures: Figures = stated | measured | {"notes": tuple(measured.get("notes", ()))}
+    return CostResult(design.top, liberty=liberty_names(method.liberty), **figures)

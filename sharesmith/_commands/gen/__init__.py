@@ -1,0 +1,1 @@
+"""`gen`: from an S-box or a cipher to a design."""

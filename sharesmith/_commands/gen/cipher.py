@@ -1,0 +1,262 @@
+"""`gen` for a whole cipher."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._commands.common.result import Result
+from sharesmith._commands.gen.design_sources import identifier, top_name
+from sharesmith._commands.run.report_place import retire_report
+from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
+from sharesmith._masked_rtl.emit.control.flow import Architecture
+from sharesmith._masked_rtl.emit.core.hold import bytes_to_hold
+from sharesmith._masked_rtl.emit.core.testbench import emit_testbench, emit_vectors
+from sharesmith._masked_rtl.emit.core.verilog import emit_core
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.language.statements import MAX_ROUNDS
+from sharesmith._share_gen.cipher.language.user_file import (
+    is_description,
+    load_cipher,
+    located_errors,
+)
+from sharesmith._share_gen.cipher.masking import MaskedProgram, mask
+from sharesmith._share_gen.cipher.model import Model
+from sharesmith._share_gen.cipher.program import Layer
+from sharesmith._share_gen.cipher.recording.record import trace
+from sharesmith._share_gen.cipher.recording.self_check import check_description
+from sharesmith._share_gen.cipher.stored_program import encode_program
+from sharesmith._share_gen.cipher.workload import (
+    fresh_bits_per_round,
+    requests_at_the_limit,
+    sample_requests,
+)
+from sharesmith._share_gen.ciphers import built_in
+from sharesmith._share_gen.design import FORMAT
+from sharesmith._share_gen.design_files import check_destination, write_design_files
+
+_PROGRAM = "program.json"
+_GLITCHES_ALONE = (
+    "The core is built for GLITCHES ALONE, and may leak through transitions: 'verify' fails it if "
+    "it does, unless you give --model glitch. The default core is built for both."
+)
+_SIZES = ("key_bytes", "nonce_bytes", "block_bytes", "tag_bytes", "output_bytes")
+
+
+@dataclass(frozen=True, repr=False)
+class CipherGenResult(Result):
+    """The keys of design.json. It also serves as the path of the design's folder."""
+
+    format: int
+    name: str
+    kind: str
+    shares: int
+    top: str
+    verilog: list[str]
+    c: list[str]
+    c_cortex_m: list[str]
+    c_header: str
+    c_nist: list[str]
+    c_holds_interrupts: bool
+    testbench: list[str]
+    program: str
+    family: str
+    operations: list[str]
+    key_bytes: int
+    nonce_bytes: int
+    block_bytes: int
+    tag_bytes: int
+    output_bytes: int
+    key: str
+    optimize: str
+    interface: str
+    unroll: int
+    clock_gating: bool
+    plaintext: str
+    hold: int
+    erases: bool
+    ports: dict[str, Any]
+    seed_bits: int
+    random_bits_per_cycle: int
+    random_bits_per_round: int
+    random_bits_per_operation: int
+    random_bits_used: int
+    layers: list[dict[str, Any]]
+    warning: str
+    sha256: dict[str, str]
+    manifest_sha256: str
+    _directory: Path
+    _note: str
+
+    def __fspath__(self) -> str:
+        return str(self._directory)
+
+    def __str__(self) -> str:
+        protection = f"{self.shares} shares" if self.shares > 1 else "UNPROTECTED twin"
+        lines = [f"{self.name}: {' and '.join(self.operations)}, {protection}"]
+        lines[0] += ", key unprotected" * (self.key == "plain")
+        for layer in self.layers if self.shares > 1 else ():
+            fresh = f"{layer['random_bits']} fresh bits" if layer["random_bits"] else "uniform"
+            lines.append(
+                f"  {layer['name']}: {layer['lanes']} lanes, {layer['stages']} stage(s), "
+                + (f"{layer['guard_bits']} bits of guards" if layer["guard_bits"] else fresh)
+            )
+        if self.hold:
+            lines.append(
+                "The core holds plaintext until its tag is found right, and rejects a ciphertext "
+                f"of over {self.hold:,} bytes (--hold)."
+            )
+        elif self.family == "aead" and self.interface != "paper":
+            lines.append("The core sends UNVERIFIED plaintext, before its verdict.")
+        lines += ["The core ERASES NOTHING, as in the paper."] * (not self.erases)
+        if self.shares > 1:
+            sized = "" if self.output_bytes else " (16 bytes of AD, if any, and 128 of message)"
+            lines += [
+                f"Fresh bits to supply: at most {self.random_bits_per_cycle:,} a cycle, "
+                f"{self.random_bits_per_operation:,} an operation{sized}.",
+                *[_GLITCHES_ALONE] * (self.optimize == "latency"),
+                f"Not yet proved: run 'sharesmith verify {self._directory}'.",
+            ]
+        lines += [f"WARNING: {self.warning}"] * bool(self.warning)
+        lines.append(f"Wrote {self._directory}: design.json, {', '.join(self.sha256)}")
+        return "\n".join(lines + [self._note] * bool(self._note))
+
+
+def find_cipher(source: object, name: str | None) -> tuple[Cipher, Path | None] | None:
+    """Return the cipher that `gen` is given, with the user's file, or None for anything else."""
+    if isinstance(source, Cipher):
+        return source, None
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    if is_description(path):
+        return load_cipher(path, name), path
+    known = None if os.path.isfile(path) else built_in().get(os.fspath(source).lower())
+    return (known, None) if known else None
+
+
+def gen_cipher(
+    cipher: Cipher,
+    file: Path | None,
+    directory: Path,
+    *,
+    shares: int,
+    optimize: str,
+    name: str | None,
+    seed: int,
+    key: str,
+    interface: str,
+    unroll: int,
+    clock_gating: bool,
+    hold: int | None,
+    plaintext: str | None,
+) -> CipherGenResult:
+    """Mask a cipher, and write its core, its C and its model."""
+    _check_options(cipher, shares, key, interface, unroll)
+    hold = bytes_to_hold(cipher, interface, hold, plaintext)
+    check_destination(directory)
+    paper = interface == "paper"
+    objective = "latency" if paper else optimize
+    options: dict[str, Any] = {"plain_key": key == "plain", "seed": seed}
+    with located_errors(file):
+        program = trace(cipher)
+        check_description(program)
+        software = mask(program, shares, optimize=optimize, **options)
+        hardware = (
+            mask(
+                trace(cipher, paper=True, compact=shares == 3),
+                shares,
+                optimize=objective,
+                **options,
+            )
+            if paper
+            else software
+        )
+    name = cipher.name if name is None else name
+    top = top_name(name, shares)
+    direct = objective == "latency"
+    architecture = Architecture(paper, direct, unroll, bool(clock_gating), hold)
+    core = emit_core(hardware, top, architecture)
+    samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
+    samples += requests_at_the_limit(program, hold) if hold else []
+    c_sources = emit_cipher_c(software, top)
+    sources = {
+        f"{top}.v": core.text,
+        f"{top}_tb.v": emit_testbench(cipher, top, core.interface, core.seed_bits),
+        f"{top}_vectors.txt": emit_vectors(Model(program), samples, paper=paper, hold=hold),
+        **c_sources,
+        _PROGRAM: encode_program(program),
+    }
+    manifest = {
+        "format": FORMAT,
+        "name": name if name in built_in() else identifier(name),
+        "kind": "cipher",
+        "shares": shares,
+        "top": top,
+        "verilog": [f"{top}.v"],
+        "c": [f"{top}.c"],
+        "c_cortex_m": [f"{top}_cortex_m.c"],
+        "c_header": f"{top}.h",
+        "c_nist": [file for file in ("api.h", f"{top}_nist.c") if file in c_sources],
+        "c_holds_interrupts": shares > 1,
+        "testbench": [f"{top}_tb.v", f"{top}_vectors.txt"],
+        "program": _PROGRAM,
+        "family": cipher.family,
+        "operations": list(program.operations),
+        **{size: getattr(cipher, size) for size in _SIZES},
+        "key": key,
+        "optimize": objective,
+        "interface": interface,
+        "unroll": unroll,
+        "clock_gating": bool(clock_gating),
+        "plaintext": "held" if hold else "early",
+        "hold": hold,
+        "erases": architecture.erases,
+        "ports": core.interface.roles(core.seed_bits > 0),
+        "seed_bits": core.seed_bits,
+        "random_bits_per_cycle": core.seed_bits,
+        "random_bits_per_round": fresh_bits_per_round(hardware),
+        "random_bits_per_operation": core.fresh_bits.supplied,
+        "random_bits_used": core.fresh_bits.used,
+        "layers": _layers(hardware),
+        "warning": program.cipher.warning,
+    }
+    written = write_design_files(directory, manifest, sources)
+    note = retire_report(open_design(directory))
+    return CipherGenResult(**written, _directory=directory, _note=note)
+
+
+def _check_options(cipher: Cipher, shares: int, key: str, interface: str, unroll: int) -> None:
+    require_choice("--key", key, ("shared", "plain"))
+    require_choice("--interface", interface, ("handshake", "paper"))
+    require_integer("--unroll", unroll, 1, MAX_ROUNDS)
+    if key == "plain" and not cipher.key_bytes:
+        raise InputError(f"{cipher.name} has no key. Leave --key out.")
+    if interface == "paper" and cipher.family != "aead":
+        raise InputError(
+            f"--interface paper is for AEADs, and {cipher.name} is none. Leave it out."
+        )
+    if unroll > 1 and shares > 1:
+        raise InputError(
+            "--unroll is for the unprotected twin: masked rounds need a register between them. "
+            "Add --shares 1, or leave it out."
+        )
+
+
+def _layers(masked: MaskedProgram) -> list[dict[str, Any]]:
+    layers = (found for found in masked.program.statements() if isinstance(found, Layer))
+    return [
+        {
+            "name": layer.name,
+            "lanes": layer.lanes,
+            "stages": len(layer.circuit.stages),
+            "random_bits": layer.fresh_bits,
+            "guard_bits": len(layer.guards),
+        }
+        for layer in dict.fromkeys(layers)
+        if layer.circuit.shares == masked.shares
+    ]

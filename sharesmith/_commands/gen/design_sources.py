@@ -1,0 +1,108 @@
+"""Joins both back ends: from a masked circuit to the files of a design."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sharesmith._base.files import PathLike
+from sharesmith._masked_c.emit import guarded_layer as c_layer
+from sharesmith._masked_c.emit.sbox import emit_c
+from sharesmith._masked_rtl.emit import guarded_layer as rtl_layer
+from sharesmith._masked_rtl.emit.sbox import emit_verilog
+from sharesmith._share_gen.circuit import MaskedCircuit, Stage
+from sharesmith._share_gen.design import FORMAT, Design, load_design
+from sharesmith._share_gen.design_files import write_design_files
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.candidate import Candidate
+from sharesmith._share_gen.threshold.guards import guard_reach
+
+_LONGEST_NAME = 48
+
+
+def identifier(name: str) -> str:
+    """Make any text into a name that Verilog, C and every file system take."""
+    ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    plain = "_".join(re.findall("[A-Za-z0-9]+", ascii_name))[:_LONGEST_NAME].rstrip("_")
+    return plain if plain[:1].isalpha() else f"sbox_{plain}".rstrip("_")
+
+
+def top_name(name: str, shares: int) -> str:
+    """The suffix also keeps the name from being a keyword of either language."""
+    return f"{identifier(name)}_{f'ti{shares}' if shares > 1 else 'plain'}"
+
+
+def emit_sources(circuit: MaskedCircuit, sbox: SBox) -> dict[str, str]:
+    """Return the text of each source file, by its name."""
+    top = top_name(sbox.name, circuit.shares)
+    c = emit_c(circuit, sbox, top)
+    return {
+        f"{top}.v": emit_verilog(circuit, sbox, top),
+        f"{top}.h": c.header,
+        f"{top}.c": c.portable,
+        f"{top}_cortex_m.c": c.cortex_m,
+    }
+
+
+def emit_layer(guarded: Candidate, sbox: SBox) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the manifest's entry for a guarded layer, and its two files."""
+    box = top_name(sbox.name, guarded.circuit.shares)
+    verilog, header = f"{box}_layer.v", f"{box}_layer.h"
+    entry = {
+        "top": f"{box}_layer",
+        "verilog": verilog,
+        "c_header": header,
+        "guard_bits": guard_reach(guarded) * len(guarded.guards or ()),
+    }
+    return entry, {
+        verilog: rtl_layer.emit_guarded_layer(guarded, sbox, box),
+        header: c_layer.emit_guarded_layer(guarded, sbox, box),
+    }
+
+
+def write_design(
+    circuit: MaskedCircuit,
+    sbox: SBox,
+    directory: PathLike,
+    *,
+    extra_keys: Mapping[str, Any] | None = None,
+    extra_sources: Mapping[str, str] | None = None,
+) -> Design:
+    """Write a circuit as it is: checking it is the caller's job."""
+    top = top_name(sbox.name, circuit.shares)
+    manifest = {
+        "format": FORMAT,
+        "name": identifier(sbox.name),
+        "kind": "sbox",
+        "shares": circuit.shares,
+        "top": top,
+        "verilog": [f"{top}.v"],
+        "c": [f"{top}.c"],
+        "c_cortex_m": [f"{top}_cortex_m.c"],
+        "c_header": f"{top}.h",
+        "c_holds_interrupts": circuit.shares > 1,
+        "table": list(sbox.table),
+        "bits_in": sbox.bits_in,
+        "bits_out": sbox.bits_out,
+        "latency": circuit.latency,
+        "random_bits": circuit.random_bits,
+        "structure": [_structure(stage) for stage in circuit.stages],
+        **(extra_keys or {}),
+    }
+    sources = emit_sources(circuit, sbox) | dict(extra_sources or {})
+    write_design_files(Path(directory), manifest, sources)
+    return load_design(directory)
+
+
+def _structure(stage: Stage) -> dict[str, Any]:
+    return {
+        "bits_in": stage.bits_in,
+        "bits_out": stage.bits_out,
+        "random_bits": stage.random_bits,
+        "front_gates": [len(front.gates) for front in stage.fronts],
+        "component_gates": [len(component.logic.gates) for component in stage.components],
+        "shares_seen": [list(component.shares_seen) for component in stage.components],
+    }

@@ -1,0 +1,1 @@
+"""`run`: every step in turn, and the report."""

@@ -1,0 +1,88 @@
+"""The result of `run`: one verdict from every check and every target."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from sharesmith._commands.common.audit import Tools
+from sharesmith._commands.common.result import FAILED, PASSED, UNDECIDED, Result
+from sharesmith._commands.cost.result import CostResult
+from sharesmith._commands.run.leakage_test import TargetOutcome
+from sharesmith._commands.verify.result import VerifyResult
+
+VERDICTS: dict[bool | None, str] = {True: "pass", False: "fail", None: "no decision"}
+_EXIT_CODES = {"pass": PASSED, "fail": FAILED, "no decision": UNDECIDED}
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that a pass needs. `evidence` is `proof`, `test`, or the origin of its traces.
+
+    A step that does not count is only reported.
+    """
+
+    name: str
+    evidence: str
+    passed: bool | None
+    detail: str
+    counts: bool = True
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult(Result):
+    """`passed` is on order 1, and only if every step passed. `verdict` tells why else.
+
+    `verify` has one proof for each Cortex-M core that a target uses. A design that does not
+    compute its table or cipher has no `cost` and no `targets`. `caveat` says "key unprotected".
+    """
+
+    passed: bool
+    verdict: str
+    top: str
+    shares: int
+    caveat: str | None
+    steps: tuple[Step, ...]
+    scope: str
+    verify: tuple[VerifyResult, ...]
+    cost: CostResult | None
+    targets: tuple[TargetOutcome, ...]
+    report: Path
+    tools: Tools
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.verdict]
+
+    def cost_rows(self) -> list[tuple[str, str]]:
+        return [] if self.cost is None else list(self.cost.rows())
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict.upper()}: {self.top}, {self.shares} share(s), first order"]
+        lines[0] += f", {self.caveat}" if self.caveat else ""
+        for step in self.steps:
+            label = f"{step.name} ({step.evidence})"
+            detail = step.detail if step.counts else f"reported, not counted: {step.detail}"
+            lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", detail))
+        examples = dict.fromkeys(proof.counterexample for proof in self.verify)
+        lines += [f"{example}\n" for example in examples if example]
+        lines += [f"  {label:16}{value}" for label, value in self.cost_rows()]
+        lines += [
+            _hanging(f"Warning, {target.target}: ", warning)
+            for target in self.targets
+            for warning in target.warnings
+        ]
+        return "\n".join([*lines, _hanging("Scope:  ", self.scope), f"Report: {self.report}"])
+
+
+def _hanging(label: str, text: str) -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=label,
+        subsequent_indent=" " * len(label),
+        break_on_hyphens=False,
+        break_long_words=False,
+    )

@@ -1,0 +1,1 @@
+"""`tvla`: leakage tests on stored traces."""

@@ -1,0 +1,1 @@
+"""`verify`: a proof, or a counterexample."""

@@ -1,0 +1,168 @@
+"""What `verify` was given: which kind of input it is, and whether each option applies to it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from sharesmith._base.errors import InputError
+from sharesmith._base.files import PathLike
+from sharesmith._share_gen.design import MANIFEST
+from sharesmith._verify.netlist.roles import Values
+
+Kind = Literal["design", "cipher", "verilog", "nl", "elf", "image"]
+RoleOption = str | Iterable[str] | Mapping[str, str]
+DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
+PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
+
+_SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
+_SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
+_UNLINKED = (".o", ".obj", ".a", ".c", ".s")
+_ROLE_OPTIONS = ("role", "public", "shares")
+_OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
+    "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
+    "cipher": ("the design of a cipher", ("liberty", "core", "level")),
+    "verilog": (
+        "Verilog",
+        ("top", "liberty", "include", "define", "inputs", "cycles", "picture", *_ROLE_OPTIONS),
+    ),
+    "image": ("a design's check with --elf", ("elf",)),
+    "nl": ("a .nl file", ("picture",)),
+    "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
+}
+
+
+def classify(path: PathLike | Sequence[PathLike]) -> tuple[Kind, list[Path]]:
+    """Tell the kind of input. Only Verilog may be more than one file."""
+    given = [path] if isinstance(path, str | os.PathLike) else path
+    if not isinstance(given, Sequence) or not given:
+        raise InputError(f"Give the path of a design or a file, not {path!r:.60}.")
+    paths = [Path(item) for item in given]
+    kinds = [_kind(item) for item in paths]
+    if kinds == ["design", "elf"]:
+        raise InputError(f"Name the image with its flag: {paths[0]} --elf {paths[1]}.")
+    if len(paths) > 1 and set(kinds) != {"verilog"}:
+        raise InputError("Only Verilog can be several files. Verify the others one at a time.")
+    return kinds[0], paths
+
+
+def _kind(path: Path) -> Kind:
+    if not os.path.exists(path):
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if path.is_dir() or path.name == MANIFEST:
+        return "design"
+    if path.suffix.lower() in _UNLINKED:
+        step = "Compile and link" if path.suffix.lower() in (".c", ".s") else "Link"
+        raise InputError(
+            f"{path} is not a linked executable. {step} it first: arm-none-eabi-gcc -mthumb "
+            f"-mcpu=cortex-m4 -O2 -g -nostdlib -e FUNCTION -u FUNCTION {shlex.quote(str(path))} "
+            "-o FILE.elf, and verify that."
+        )
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"Cannot tell what {path} is. Give a design's folder, or a file whose name ends in "
+            ".v, .sv, .nl or .elf."
+        )
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def refuse_idle_options(kind: Kind, options: Mapping[str, object]) -> None:
+    """Refuse an option that would be ignored: its user expects it to change the check."""
+    title, useful = _OPTIONS[kind]
+    for name, value in options.items():
+        if value is not None and name not in useful:
+            raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+
+
+def strongest_model(kind: Kind, notion: str, engine: str) -> str:
+    """Transitions need a clock, and are defined only for our own check of probing."""
+    is_timed = kind != "nl" and notion == "probing" and engine != "silver"
+    return "transition" if is_timed or kind in ("elf", "image") else "glitch"
+
+
+def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engine: str) -> None:
+    """Refuse a notion, model, order and engine that make no sense together."""
+    is_transition = model == "transition"
+    refusals = {
+        "Uniformity has no probes, so --order and --model transition have no effect on it. "
+        "Leave them out.": notion == "uniform" and (order > 1 or is_transition),
+        "Only probing is defined with transitions. Use --notion probing, or --model glitch.": (
+            is_transition and notion != "probing"
+        ),
+        "A .nl file has no clock, so --model transition would have no effect. Use --model glitch, "
+        "or verify the Verilog.": is_transition and kind == "nl",
+        "SILVER has no transitions. Use --model glitch, or --engine native.": (
+            is_transition and engine == "silver"
+        ),
+    }
+    if kind in ("elf", "image"):
+        refusals = {
+            "Machine code is checked for --notion probing only.": notion != "probing",
+            "SILVER reads no machine code. Use --engine native.": engine == "silver",
+            "Machine code has no glitches. Use --model transition or standard.": model == "glitch",
+        }
+    for message, applies in refusals.items():
+        if applies:
+            raise InputError(message)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parse_include(option: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    folders = [option] if isinstance(option, str | os.PathLike) else option or ()
+    return [Path(folder) for folder in folders]
+
+
+def parse_define(option: DefineOption | None) -> dict[str, str]:
+    """Read `NAME` or `NAME=VALUE` texts, or a mapping. A bare name is 1."""
+    macros = _by_port("--define", option)
+    return {name: "1" if value is None else str(value) for name, value in macros.items()}
+
+
+def parse_roles(option: RoleOption | None) -> dict[str, str]:
+    """Read `PORT=ROLE` texts, or a mapping."""
+    roles = _by_port("--role", option)
+    for port, role in roles.items():
+        if not isinstance(role, str) or not role.strip():
+            raise InputError(f"--role {port} has no role. Write it like {port}=refresh.")
+    return {port: str(role) for port, role in roles.items()}
+
+
+def parse_public(option: PublicOption | None) -> dict[str, Values]:
+    """Read `PORT` or `PORT=V,V,...` texts, or a mapping to a value, a list of them, or None."""
+    parsed = {}
+    for port, given in _by_port("--public", option).items():
+        values = given.split(",") if isinstance(given, str) else given
+        values = values if isinstance(values, Sequence) and values else [values]
+        parsed[port] = tuple(_value(port, value) for value in values)
+    return parsed
+
+
+def _by_port(name: str, option: str | Iterable[str] | None) -> dict[str, object]:
+    if isinstance(option, Mapping):
+        return dict(option)
+    found: dict[str, object] = {}
+    for text in [option] if isinstance(option, str) else option or ():
+        port, equals, value = (part.strip() for part in str(text).partition("="))
+        if port in found:
+            raise InputError(f"{name} names {port} twice. Give it once.")
+        found[port] = value if equals else None
+    return found
+
+
+def _value(port: str, value: object) -> int | None:
+    text = str(int(value) if isinstance(value, bool) else value).strip()
+    if value is None or text == "?":
+        return None
+    try:
+        number = int(text, 10 if text.isdecimal() else 0)
+    except ValueError:
+        number = -1
+    if number < 0:
+        raise InputError(f"--public {port} takes numbers or ?, as in {port}=1,0, not {value!r}.")
+    return number

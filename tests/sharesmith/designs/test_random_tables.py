@@ -1,0 +1,63 @@
+"""Random tables of every shape go through gen, Verilator and the host's C compiler."""
+
+import ctypes
+import subprocess
+
+import numpy as np
+import pytest
+
+import sharesmith
+from sharesmith._masked_rtl.simulate.verilator import find_wrong_answers, lint_warnings
+from sharesmith._share_gen.design import load_design
+from support.sampling import sampled
+
+
+def tables_of_every_shape(rng, bits_in):
+    size = 1 << bits_in
+    for bits_out in range(1, 6):
+        yield rng.integers(1 << bits_out, size=size), bits_out
+    yield rng.permutation(size), bits_in
+    bit = rng.integers(2, size=size)
+    # A repeated bit, its complement, a constant 1, and above them a constant 0.
+    yield bit * 3 + (1 - bit) * 4 + 8, 5
+
+
+def run_in_c(library, design, rng):
+    values = np.arange(32) % len(design.table)
+    words = [sum(int(v >> bit & 1) << k for k, v in enumerate(values)) for bit in range(8)]
+    x = rng.integers(1 << 32, size=(design.shares, design.bits_in), dtype=np.uint32)
+    x[0] = np.bitwise_xor.reduce(x[1:]) ^ np.array(words[: design.bits_in], np.uint32)
+    rnd = rng.integers(1 << 32, size=design.random_bits + 1, dtype=np.uint32)
+    y = np.zeros((design.shares, design.bits_out), np.uint32)
+    getattr(library, design.top)(*(array.ctypes.data_as(ctypes.c_void_p) for array in (y, x, rnd)))
+    out = np.bitwise_xor.reduce(y)
+    return [sum((int(word) >> k & 1) << bit for bit, word in enumerate(out)) for k in range(32)]
+
+
+@pytest.mark.parametrize("turn", sampled([0, 1], 0))
+def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, turn):
+    """Each turn has every shape, with the other number of shares."""
+    designs = []
+    for bits_in in range(1, 6):
+        for table, bits_out in tables_of_every_shape(rng, bits_in):
+            name = f"box{len(designs)}"
+            made = sharesmith.gen(
+                table,
+                shares=3 + (len(designs) + turn) % 2,
+                bits_out=bits_out,
+                optimize=("random", "latency")[len(designs) // 2 % 2],
+                name=name,
+                output=tmp_path / name,
+            )
+            assert made.table == table.tolist()
+            designs.append(load_design(made))
+
+    assert [warning for design in designs if (warning := lint_warnings(design))] == []
+    # With no flags, as users run it: Verilator 5.006 miscompiles unguarded XOR trees.
+    assert find_wrong_answers(designs, flags=()) == []
+    flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]
+    sources = [path for design in designs for path in design.c]
+    subprocess.run(["cc", *flags, "-o", tmp_path / "boxes.so", *sources], check=True)
+    library = ctypes.CDLL(str(tmp_path / "boxes.so"))
+    for design in designs:
+        assert run_in_c(library, design, rng) == np.resize(design.table, 32).tolist()

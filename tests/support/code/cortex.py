@@ -1,0 +1,111 @@
+"""Designs and compiled functions for the Cortex-M tests."""
+
+import functools
+
+import numpy as np
+from scipy import stats
+
+from sharesmith._masked_c.build import compile_function
+from sharesmith._masked_c.emit.sbox import emit_c
+from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.sbox.catalogue import lookup
+from sharesmith._share_gen.threshold.derive import derive
+
+
+def c_design(circuit, sbox, folder, top="box", portable=False):
+    """Write a circuit's C, unchecked. With `portable`, a Cortex-M build gets the portable file."""
+    sources = emit_c(circuit, sbox, top)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{top}.h").write_text(sources.header)
+    (folder / f"{top}.c").write_text(sources.portable)
+    (folder / f"{top}_cortex_m.c").write_text(sources.cortex_m)
+    return Design(
+        directory=folder,
+        name=sbox.name,
+        top=top,
+        shares=circuit.shares,
+        table=sbox.table,
+        bits_in=sbox.bits_in,
+        bits_out=sbox.bits_out,
+        latency=circuit.latency,
+        random_bits=circuit.random_bits,
+        verilog=(),
+        c=(folder / f"{top}.c",),
+        c_cortex_m=() if portable else (folder / f"{top}_cortex_m.c",),
+        manifest={"c_holds_interrupts": circuit.shares > 1 and not portable},
+    )
+
+
+@functools.cache
+def catalogue_circuit(name, shares):
+    return derive(lookup(name), shares).circuit
+
+
+def catalogue_design(name, shares, folder, portable=False):
+    return c_design(catalogue_circuit(name, shares), lookup(name), folder, portable=portable)
+
+
+def compile_c(text, folder, core="m4", level="-O2"):
+    """Build the function `f` of some C."""
+    source = folder / "f.c"
+    source.write_text(f"#include <stdint.h>\n{text}\n")
+    compile_function([source], "f", folder / "f.elf", core=core, level=level)
+    return folder / "f.elf"
+
+
+def compile_assembly(lines, folder, core="m4"):
+    """Build the function `f` from instructions; the first is on line 2 of f.s."""
+    head = ".syntax unified; .thumb; .global f; .type f, %function; f:"
+    source = folder / "f.s"
+    source.write_text("\n".join([head, *lines, ""]))
+    compile_function([source], "f", folder / "f.elf", core=core)
+    return folder / "f.elf"
+
+
+BUSY_SIGNATURE = Signature("f", 3, 4, 4, 3)
+BUSY_C = """
+/* No masking: calls, loops, switches, tables, bytes, carries and products, in constant time. */
+typedef struct { uint32_t word[6]; } block;
+static const uint8_t order[5] = {3, 1, 4, 0, 2};
+static uint32_t scratch[4];
+
+static uint32_t rotate(uint32_t v, unsigned n) { return v >> (n & 31) | v << (-n & 31); }
+
+__attribute__((noinline)) uint32_t mix(uint32_t a, uint32_t b, int way, uint32_t c, uint32_t d)
+{
+    switch (way) {
+    case 0: return a + b * c;
+    case 1: return (a - b) ^ 0xdeadbeef;
+    case 2: return rotate(a, b) | ~d;
+    case 3: return (uint32_t)((int32_t)a >> (b & 31)) + (uint32_t)(int8_t)c;
+    case 4: return __builtin_bswap32(a) & ~(d << 7);
+    case 5: return (a & 0xfff000ff) | (b >> 3 & 0xfff) << 8;
+    default: return way > 8 ? a ^ (uint16_t)c : b << (c & 15);
+    }
+}
+
+void f(uint32_t y[3][4], const uint32_t x[3][4], const uint32_t *rnd)
+{
+    block copy = *(const block *)x[1];
+    uint8_t *bytes = (uint8_t *)&copy;
+    for (uint8_t i = 0; i < 5; i++)
+        bytes[order[i] * 4 + i % 3] ^= (uint8_t)(rnd[i % 3] >> i);
+    for (int i = 0; i < 4; i++)
+        scratch[i] = x[0][i] ^ copy.word[i + 1];
+    for (int i = 0; i < 12; i++)
+        y[i / 4][i % 4] = mix(scratch[i & 3], x[i % 3][i / 3], i, rnd[i % 3], copy.word[i / 2]);
+    uint64_t wide = ((uint64_t)x[2][0] << 32 | x[2][1]) + ((uint64_t)x[2][2] << 13) - rnd[0];
+#ifdef __thumb2__ /* on a Cortex-M0, GCC's long multiplication branches on its operands */
+    wide += (uint64_t)x[0][0] * x[0][1] + (uint64_t)((int64_t)(int32_t)x[0][2] * (int32_t)rnd[1]);
+#endif
+    y[0][0] ^= (uint32_t)wide;
+    y[1][1] += (uint32_t)(wide >> 32);
+}
+"""
+
+
+def welch_t(batches):
+    traces = np.concatenate([batch.traces for batch in batches]).astype(float)
+    labels = np.concatenate([batch.labels for batch in batches])
+    return stats.ttest_ind(traces[labels == 0], traces[labels == 1], equal_var=False).statistic

@@ -1,0 +1,1 @@
+"""Helpers for tests of traces and their statistics."""

@@ -1,0 +1,161 @@
+import random
+from collections import Counter
+from functools import reduce
+
+import pytest
+
+from sharesmith._base.errors import InputError
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.uniform_state import (
+    MASKED,
+    ONE,
+    PUBLIC,
+    SECRET,
+    ZERO,
+    Engine,
+    State,
+    Step,
+)
+from support.probing.coset_oracle import Gates, Table
+
+
+def engine(**limits):
+    return Engine(Budget(Limits(threads=1, **limits)))
+
+
+def random_step(rng, cells):
+    """Mostly invertible updates, which keep a state uniform; some are not."""
+    gates = Gates(cells)
+    now = list(gates.cells)
+    for _ in range(rng.randint(1, 6)):
+        target, a, b = (rng.randrange(cells) for _ in range(3))
+        kind = rng.random()
+        if kind < 0.5:
+            now[target] = gates.sum(now[target], now[a] ^ rng.getrandbits(1))
+        elif kind < 0.9:
+            now[target] = gates.sum(now[target], gates.product(now[a], now[b] ^ rng.getrandbits(1)))
+        else:
+            now[target] = rng.choice([now[a], gates.product(now[a], now[b]), 1])
+    signals = range(2 * (1 + cells + len(gates.rows)))
+    probes = [rng.sample(signals, rng.randint(1, 5)) for _ in range(rng.randint(0, 2))]
+    return gates, rng.sample(now, rng.randint(max(1, cells - 4), cells)), probes
+
+
+def test_random_steps_agree_with_brute_force():
+    rng, prover, seen = random.Random(1), engine(), Counter()
+    for _ in range(2500):
+        publics, masks = rng.randint(0, 1), rng.randint(0, 2)
+        bits, shares = rng.randint(1, 3), rng.randint(2, 3)
+        state = State().with_publics(publics).with_masks(masks).with_sharings(bits, shares)
+        table = Table.start(publics, masks, bits, shares)
+        for turn in range(3):
+            gates, outputs, probes = random_step(rng, len(state))
+            result = prover.advance(state, Step(len(state), gates.rows, outputs, probes))
+            leaks = [table.through(gates, probe).leaks() for probe in probes]
+            after = table.through(gates, outputs)
+            fault = result.fault
+            seen[fault.kind if fault else "pass", turn > 0] += 1
+            if fault is None:
+                assert not any(leaks)
+                assert after.mask_rank() == result.state.rank(range(len(outputs)))
+            elif turn:
+                # Only the first state is exact: later ones free the secrets that they compute.
+                break
+            elif fault.kind == "leak":
+                assert fault.probe == leaks.index(True)
+                assert table.through(gates, [probes[fault.probe][m] for m in fault.members]).leaks()
+                break
+            else:
+                assert (fault.kind, any(leaks), after.mask_rank()) == ("biased", False, None)
+                part = table.through(gates, [outputs[member] for member in fault.members])
+                assert part.mask_rank() != len(fault.members)
+                break
+            state, table = result.state, after
+    assert min(seen[kind, later] for kind in ("pass", "leak", "biased") for later in (0, 1)) > 100
+
+
+def chi_layer(boxes, unguarded=None):
+    """Keccak's chi on 3 shares, which is not uniform without its chain of guards."""
+    bits = 5 * boxes
+    gates = Gates(10 + 3 * bits)
+    guards = [gates.cells[:5], gates.cells[5:10]]
+    outputs = [[], [], []]
+    for box in range(boxes):
+        x = [gates.cells[10 + share * bits + 5 * box :][:5] for share in range(3)]
+        for bit in range(5):
+            one, two = guards[0][bit], guards[1][bit]
+            pads = (0, 0, 0) if box == unguarded else (gates.sum(one, two), two, one)
+            for share in range(3):
+                a, b = x[(share + 1) % 3], x[(share + 2) % 3]
+                j, k = (bit + 1) % 5, (bit + 2) % 5
+                terms = [
+                    gates.product(u, v) for u, v in ((a[j] ^ 1, a[k]), (a[j], b[k]), (b[j], a[k]))
+                ]
+                outputs[share].append(gates.sum(a[bit], pads[share], *terms))
+        guards = x[1:]
+    cells = [*guards[0], *guards[1], *outputs[0], *outputs[1], *outputs[2]]
+    return State().with_masks(10).with_sharings(bits, 3), Step(gates.count, gates.rows, cells)
+
+
+def test_a_chain_of_guards_gives_a_uniform_state_again():
+    state, step = chi_layer(64)
+    assert engine().advance(state, step).state == state
+
+
+def test_a_box_without_its_guard_is_found_in_a_long_chain():
+    fault = engine().advance(*chi_layer(64, unguarded=40)).fault
+    assert fault.kind == "biased"
+    assert {(member - 10) % 320 // 5 for member in fault.members} == {40}
+
+
+def test_equal_distributions_are_equal_states():
+    state = State().with_sharings(2, 3)
+    assert state.select([5, 4, 1, 0, 3, 2]) == state
+    assert state.select([0, 1, 2, 3]) == State().with_masks(4)
+    assert state.select([0, 0]) != State().with_masks(2)
+    cells = State().with_constants([0, 1]).with_publics(1).with_masks(1).with_secrets(1)
+    assert cells.kinds() == bytes([ZERO, ONE, PUBLIC, MASKED, SECRET])
+
+
+def test_a_join_allows_both_states_and_keeps_what_they_share():
+    twice = State().with_masks(1).select([0, 0])
+    sharing = State().with_sharings(1, 2)
+    assert twice.shape == sharing.shape
+    assert twice.join(sharing) == sharing.join(twice) == sharing
+    assert twice.join(twice) == twice
+    joined = State().with_constants([0, 1, 1]).join(State().with_constants([1, 0, 1]))
+    assert joined.kinds() == bytes([PUBLIC, PUBLIC, ONE])
+    with pytest.raises(ValueError, match="one shape"):
+        twice.join(State().with_masks(2))
+
+
+@pytest.mark.parametrize(
+    ("limit", "advice"), [({"timeout": 1e-6}, "--timeout"), ({"memory": 4096}, "--memory")]
+)
+def test_a_limit_gives_no_decision(limit, advice):
+    result = engine(**limit).advance(*chi_layer(8))
+    assert (result.state, result.fault.kind) == (None, "undecided")
+    assert advice in result.fault.reason
+
+
+def test_what_does_not_fit_is_refused():
+    with pytest.raises(InputError, match="at most 65,000"):
+        State().with_masks(70_000)
+    with pytest.raises(ValueError, match="earlier nodes"):
+        Step(1, [(0, 2, 4)], [])
+    with pytest.raises(ValueError, match="reads 1 cells"):
+        engine().advance(State(), Step(1, [], []))
+
+
+def test_a_gate_may_have_a_higher_degree_than_the_step():
+    state, gates = State().with_masks(10).with_sharings(1, 2), Gates(12)
+    *masks, first, second = gates.cells
+    high, same = (reduce(gates.product, order) for order in (masks, masks[::-1]))
+    masked = gates.sum(gates.sum(first, high), same)
+    secret = gates.sum(masked, second)
+    after = engine().advance(state, Step(12, gates.rows, [*masks, masked, secret])).state
+    assert after == engine().advance(state, Step(12, gates.rows, [*masks, first, secret])).state
+    assert list(after.kinds()[-2:]) == [MASKED, SECRET]
+    assert engine().advance(state, Step(12, gates.rows, [], [[secret]])).fault.kind == "leak"
+    assert engine().advance(state, Step(12, gates.rows, [high])).fault.kind == "undecided"

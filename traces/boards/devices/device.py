@@ -1,0 +1,90 @@
+"""What the scope side needs from the thing that it measures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._traces.boards.scope import Scope
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The labels of a block's traces, and their unmasked inputs by trace and S-box or byte."""
+
+    labels: NDArray[np.uint8]
+    inputs: NDArray[np.uint8]
+
+
+class Bench(Protocol):
+    """Emulated USB devices."""
+
+    def plugged_in(self) -> AbstractContextManager[None]:
+        """Show these devices, and no real one, to whoever looks for one inside the block."""
+
+
+class Timeline(Protocol):
+    """What runs when. Cycles count from the trigger's rising edge."""
+
+    @property
+    def active(self) -> range:
+        """The cycles in which the design can leak."""
+
+    @property
+    def nonlinear(self) -> range:
+        """The cycles in which the control must leak."""
+
+    @property
+    def shown(self) -> tuple[int, int | None]:
+        """The cycles that the scope records by default. None is the trigger's end."""
+
+    @property
+    def model(self) -> str:
+        """A sentence on what a sample is and what it leaves out."""
+
+    def describe(self, cycle: int) -> str: ...
+
+
+class Device(Protocol):
+    """A design built for a board. Methods that talk to it raise `Fault` if an attempt fails."""
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        """The names of the scope models that fit."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What was built, as JSON values: `firmware_sha256` and `firmware_bytes` at least."""
+
+    def emulate(self) -> Bench:
+        """Return a blank emulated board."""
+
+    def program(self, scope: Scope) -> None:
+        """Write the image and make sure that it arrived, or raise `BoardError`."""
+
+    def connect(self, scope: Scope) -> None:
+        """Start the programmed device, after `program` and after the scope has been replugged."""
+
+    def recover(self, scope: Scope) -> None:
+        """Get ready to try again after a fault."""
+
+    def check_answers(self) -> None:
+        """Run a whole table, or a few operations, and raise `WrongAnswer` at a wrong output."""
+
+    def cycles(self) -> int:
+        """Return for how many cycles the trigger is high, as the device counts them."""
+
+    def load(self, campaign: Campaign, block: int, count: int) -> Plan:
+        """Choose a block for `run`, without talking to the device. Its inputs depend on no more."""
+
+    def run(self, first: int, count: int) -> None:
+        """Run some traces of the block, each with one trigger, and check every result."""
+
+    def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
+        """Lay the design out over a trigger that was found to be this long."""

@@ -1,0 +1,105 @@
+"""Which instruction of the design runs in which cycle of the trigger."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._masked_c.firmware.build import (
+    LEAD_CYCLES,
+    TRAIL_CYCLES,
+    CipherFirmware,
+    SboxFirmware,
+)
+from sharesmith._masked_c.firmware.timing import operation_cycles, step_cycles
+from sharesmith._masked_c.lift.window import nonlinear_window
+from sharesmith._traces.simulators.code_window import CodeWindow
+
+_SBOXES = "A trace is one call, of 32 S-boxes."
+_MEASURED = (
+    "The target's supply, sampled by the scope in step with its clock. {} The instruction named "
+    "for a sample is an estimate."
+)
+_REPLAYED = (
+    "Nothing was measured. The flashed firmware ran in an emulator; its samples count the bits "
+    "that toggle as in sim-m4, plus noise, through an emulated ADC. {} It has no glitches or "
+    "coupling, and only its level is that of a real board."
+)
+_STEPPED = (
+    "Nothing was measured. The flashed firmware ran in an emulator; since it is not one straight "
+    "line of known instructions, its samples count only the bits that registers hold and toggle, "
+    "and miss the latches and the memory bus of sim-m4. {} Only its level is that of a real board."
+)
+# On a real chip, a window is widened by this part of its distance from the trigger's nearer edge.
+_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The steps of a call. The scope records those that are `shown`; `trace` says what they are."""
+
+    cycles: NDArray[np.int64]
+    shown: range
+    nonlinear: range
+    describe: Callable[[int], str]
+    trace: str
+
+
+def sbox_listing(firmware: SboxFirmware) -> Listing | None:
+    if (program := firmware.program) is None:
+        return None
+    cycles = step_cycles(program, firmware.board.chip.core)
+    return Listing(cycles, range(len(cycles)), nonlinear_window(program), program.describe, _SBOXES)
+
+
+def cipher_listing(firmware: CipherFirmware, window: CodeWindow) -> Listing:
+    def describe(step: int) -> str:
+        return firmware.run.describe(step) + window.after(step)
+
+    cycles = operation_cycles(firmware.run, firmware.board.chip.core)
+    return Listing(cycles, window.shown, window.judged, describe, window.summary)
+
+
+class FirmwareTimeline:
+    """See `device.Timeline`. Estimated durations are stretched to the trigger's true length."""
+
+    def __init__(self, listing: Listing | None, cycles: int, *, emulated: bool) -> None:
+        self._listing = listing
+        self._length = length = max(1, cycles - LEAD_CYCLES - TRAIL_CYCLES)
+        self._is_exact = emulated
+        model = (_REPLAYED if listing else _STEPPED) if emulated else _MEASURED
+        self.model = model.format(listing.trace if listing else _SBOXES)
+        self.shown: tuple[int, int | None] = (0, None)
+        if listing is None:
+            # Code loads its shares first and stores them last.
+            start, stop = length // 4, length - length // 4
+        else:
+            starts = np.concatenate([[0], listing.cycles.cumsum()])
+            self._starts = starts * length / starts[-1]
+            steps, shown = listing.nonlinear, listing.shown
+            start, stop = int(self._starts[steps.start]), math.ceil(self._starts[steps.stop])
+            self.shown = (
+                self._edge(shown.start, -1) if shown.start else 0,
+                self._edge(shown.stop, 1) if shown.stop < len(listing.cycles) else None,
+            )
+        # The supply rings on after the call. The last cycles belong to the trigger's own edge.
+        self.active = range(LEAD_CYCLES, LEAD_CYCLES + length + TRAIL_CYCLES // 2)
+        self.nonlinear = range(LEAD_CYCLES + start, LEAD_CYCLES + stop)
+
+    def describe(self, cycle: int) -> str:
+        inside = cycle - LEAD_CYCLES
+        if not 0 <= inside < self._length:
+            return f"cycle {cycle}, {'before' if inside < 0 else 'after'} the call"
+        if self._listing is None:
+            return f"cycle {cycle}"
+        step = int(np.searchsorted(self._starts, inside, side="right")) - 1
+        return f"cycle {cycle}, {'at' if self._is_exact else 'near'} {self._listing.describe(step)}"
+
+    def _edge(self, step: int, outward: int) -> int:
+        cycle = float(self._starts[step])
+        margin = 0 if self._is_exact else _MARGIN * min(cycle, self._length - cycle)
+        return LEAD_CYCLES + round(cycle + outward * margin)

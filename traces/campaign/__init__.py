@@ -1,0 +1,1 @@
+"""What a campaign varies and records, and what it asks of a target."""

@@ -1,1 +1,0 @@
-"""Campaigns on a whole cipher: what varies, where the window lies, and the two simulators."""

@@ -1,0 +1,1 @@
+"""Traces with their labels and data, read in one way whatever the file."""

@@ -1,0 +1,1 @@
+"""Simulated traces of a netlist, and of compiled code."""

@@ -1,0 +1,1 @@
+"""The trace store, which grows by whole batches and survives a power cut."""

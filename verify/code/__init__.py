@@ -1,0 +1,1 @@
+"""The checks of compiled Cortex-M code."""

@@ -1,0 +1,118 @@
+"""Runs a cipher's C against its model. This is a test, not a proof."""
+
+from __future__ import annotations
+
+import inspect
+import random
+from collections.abc import Sequence
+
+from sharesmith._base.cache import digest, keep, recall
+from sharesmith._base.progress import Progress, silent
+from sharesmith._masked_c.execute.jobs import KEY_WAYS, Job, Way, WrongCode
+from sharesmith._masked_c.execute.runners import Answer, Runner
+from sharesmith._masked_c.lift.interrupts import holds_interrupts
+from sharesmith._masked_c.lift.operation import NO_RANDOMNESS, WRONG_TAG
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.code.cipher_samples import Sample, Samples
+from sharesmith._verify.code.machine_code import CodeCheck
+from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.explain.code_findings import CodeFinding
+
+SHORT_SECONDS, LONG_SECONDS = 60, 1800
+"""A call that takes longer is taken to hang."""
+_KIND = "passed-runs"
+
+
+def check_runs(
+    design: CipherDesign,
+    runner: Runner,
+    samples: Samples,
+    extras: bool,
+    *,
+    model: str = "transition",
+    order: int = 1,
+    limits: Limits,
+    progress: Progress = silent,
+) -> CodeCheck:
+    """Run the samples, and with `extras` all of them. No probe is placed."""
+    budget, count = Budget(limits), 0
+    for is_long in (False, True):
+        progress("Running the C against the model", is_long, 2)
+        chosen = [
+            s for s in (samples.long if is_long else samples.short) if extras or not s.is_extra
+        ]
+        seconds = LONG_SECONDS if is_long else SHORT_SECONDS
+        if budget.is_spent:
+            return CodeCheck(None, budget.out_of_time, model, None)
+        if reason := _first_fault(design, runner, chosen, budget, seconds):
+            finding = CodeFinding(reason, "function")
+            argument = "it does not compute the cipher"
+            return CodeCheck(False, argument, model, None, function=False, findings=(finding,))
+        count += len(chosen)
+    argument = f"its function alone, sampled and not proved: {count:,} calls agree with the model"
+    return CodeCheck(True, f"{argument} ({samples.summary})", model, None, function=True)
+
+
+def _first_fault(
+    design: CipherDesign, runner: Runner, samples: Sequence[Sample], budget: Budget, seconds: float
+) -> str:
+    """The emulator is slow, so it does not run the same code again on what that has passed."""
+    rng = random.Random(0)
+    jobs = [Job(design, s.request, rng, s.way, s.failing_draw, s.misuse) for s in samples]
+    calls = (repr(job.words).encode() + job.memory for job in jobs)
+    judges = inspect.getsource(Job), inspect.getsource(_fault), inspect.getsource(_key_fault)
+    key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
+    if not jobs or (key and recall(_KIND, key)):
+        return ""
+    answers = runner.answers(jobs, lambda: min(seconds, budget.seconds_left or seconds))
+    for sample, job in zip(samples, jobs, strict=True):
+        try:
+            fault = _fault(design, sample, job, next(answers))
+        except WrongCode as error:
+            fault = error.harm
+        if fault:
+            return f"In {sample}, the code {fault}."
+    if key:
+        keep(_KIND, key, True)
+    return ""
+
+
+def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> str:
+    (result, memory), expected = answer, sample.expected
+    if sample.misuse:
+        if result != sample.misuse.error:
+            return f"returns {result}, not {sample.misuse.error}"
+        return "" if job.is_untouched(memory) else "writes although it refuses the call"
+    if sample.way in KEY_WAYS:
+        return _key_fault(sample, job, answer)
+    response, has_failed = job.response(*answer), job.source_failed(memory)
+    status = NO_RANDOMNESS if has_failed else 0 if expected.accepted else WRONG_TAG
+    if result != status:
+        return f"returns {result}, not {status}"
+    if has_failed:
+        return "leaves output behind" if any(response.output + response.tag) else ""
+    if sample.way is Way.WHOLE and job.has_stale_key_share(memory):
+        return "does not refresh every share of the key"
+    if sample.way is Way.CHANGING:
+        return ""
+    if sample.way is Way.WINDOWED and not expected.accepted:
+        # The header of code that leaves interrupts to its caller lets it hand that out.
+        is_early = holds_interrupts(design) and job.has_output(memory)
+        return "hands out plaintext before it has checked the tag" if is_early else ""
+    if response.output != expected.output:
+        return "differs from the model in its output"
+    return "differs from the model in its tag" if response.tag != expected.tag else ""
+
+
+def _key_fault(sample: Sample, job: Job, answer: Answer) -> str:
+    result, memory = answer
+    status = NO_RANDOMNESS if job.source_failed(memory) else 0
+    if result != status:
+        return f"returns {result}, not {status}"
+    if status:
+        return "" if job.is_untouched(memory) else "does not leave the key as it was"
+    if sample.way is Way.WIPE_KEY:
+        return "" if job.has_wiped_key(memory) else "does not set the key, and only it, to zeros"
+    job.response(*answer)  # raises unless the shares add up to the key
+    return "" if job.has_random_key_shares(memory) else "does not mask the key with random words"

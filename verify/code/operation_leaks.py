@@ -1,0 +1,138 @@
+"""Shows that a probe which could not be proved does leak, by simulating the whole operation.
+
+The proof lets the state have any value, so its failures alone convict nobody. This never passes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._masked_c.lift.lift_operation import OperationRun
+from sharesmith._masked_c.lift.operation_values import Evaluator
+from sharesmith._masked_c.lift.places import Effect, effect_of
+from sharesmith._masked_c.lift.words import Source
+from sharesmith._verify.explain.code_findings import CodeFinding
+
+THRESHOLD = 8.0
+"""By Hoeffding's bound, a parity that does not leak is this far out with a chance below 1e-13."""
+_SECRETS = 6
+_CALLS = (1 << 10, 1 << 15)
+_MAX_WORK = 1 << 35  # words computed
+_NEIGHBOURS = 2048
+_MAX_JOINT_BITS = 12
+
+
+class Suspect(NamedTuple):
+    """Where the proof ended, and the bits, by word and position, that it blames."""
+
+    step: int
+    transition: int | None
+    bits: Sequence[tuple[int, int]]
+
+
+def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> CodeFinding | None:
+    """Test the suspect's own probe, and then lane by lane those around it."""
+    changes = run.trace.transitions
+    pairs = changes[:, [2 if sees_old_words else 3, 3]]
+    if suspect.transition is not None:
+        words = pairs[suspect.transition].tolist()
+        blamed = [32 * words.index(word) + bit for word, bit in suspect.bits]
+        affordable = _MAX_WORK // (_SECRETS * max(words) + 1)
+        for calls in (count for count in _CALLS if count <= max(affordable, _CALLS[0])):
+            values = _simulate(run, words, calls)
+            distance = _distance(np.array([_parities(rows, blamed) for rows in values]), calls)
+            if distance.max() > THRESHOLD:
+                alone = _distance(np.array([_parities(rows[:, 1:], []) for rows in values]), calls)
+                by_value = not sees_old_words or alone.max() > THRESHOLD
+                return _finding(run, suspect.transition, by_value, distance.max(), calls)
+
+    start = max((mark for mark in run.marks if mark < suspect.step), default=0)
+    first = int(np.searchsorted(changes[:, 0], max(start, suspect.step - _NEIGHBOURS // 4)))
+    sources = np.bitwise_or.reduce(run.trace.sources[pairs[first:]], axis=1)
+    following = first + np.flatnonzero(sources & (Source.SHARE | Source.JUNK) == Source.SHARE)
+    following = following[: 8 * _NEIGHBOURS]
+    distinct = np.unique(pairs[following], axis=0, return_index=True)[1]
+    following = following[np.sort(distinct)[:_NEIGHBOURS]]
+    if not len(following):
+        return None
+    values = _simulate(run, pairs[following].ravel().tolist(), _CALLS[0])
+    old, new = values[..., 0::2], values[..., 1::2]
+    alone, together = (_distance(_lanes(seen), _CALLS[0]).max(axis=0) for seen in (new, old ^ new))
+    for at in np.flatnonzero(np.maximum(alone, together) > THRESHOLD)[:1]:
+        distance = max(alone[at], together[at])
+        return _finding(run, int(following[at]), alone[at] > THRESHOLD, distance, _CALLS[0])
+    return None
+
+
+def _simulate(run: OperationRun, words: Sequence[int], calls: int) -> NDArray[np.uint32]:
+    """Return values by secret, call and word. All calls have the same public inputs."""
+    generator, operation = np.random.default_rng(0), run.operation
+    sizes = {
+        "key": operation.key_bytes,
+        "in": operation.in_bytes,
+        "nonce": operation.nonce_bytes,
+        "ad": operation.ad_bytes,
+        "expected_tag": operation.tag_bytes,
+    }
+    public = {name: generator.bytes(size) for name, size in sizes.items()}
+    secret = [name for name in ("key", "in") if not operation.is_public(f"{name}0")]
+    choices = [bytes, lambda size: b"\xff" * size, *[generator.bytes] * (_SECRETS - 2)]
+    inputs = [public | {name: choose(sizes[name]) for name in secret} for choose in choices]
+    return Evaluator(run, words, generator).values(inputs, calls).reshape(_SECRETS, calls, -1)
+
+
+def _parities(rows: NDArray[np.uint32], blamed: Sequence[int]) -> NDArray[np.float64]:
+    """The mean sign of each bit, of each pair of bits, and of each sum of the blamed ones."""
+    bits = np.unpackbits(rows.astype("<u4").view(np.uint8), axis=1, bitorder="little")
+    signs = np.hstack([np.ones((len(bits), 1)), 1.0 - 2.0 * bits])
+    joint = bits[:, list(blamed[:_MAX_JOINT_BITS])].astype(np.int64)
+    width = joint.shape[1]
+    spectrum = np.bincount(joint @ (1 << np.arange(width)), minlength=1 << width)
+    for _ in range(width):
+        even, odd = spectrum[0::2], spectrum[1::2]
+        spectrum = np.concatenate([even + odd, even - odd])
+    whole = signs[:, 1:][:, list(blamed)].prod(axis=1).sum()
+    sums: NDArray[np.float64] = np.concatenate([(signs.T @ signs).ravel(), spectrum, [whole]])
+    return sums / len(rows)
+
+
+def _lanes(values: NDArray[np.uint32]) -> NDArray[np.float64]:
+    """The mean sign of each bit, by secret, lane and word."""
+    return np.stack([1 - 2 * (values >> lane & 1).mean(axis=1) for lane in range(32)], axis=1)
+
+
+def _distance(means: NDArray[np.float64], calls: int) -> NDArray[np.float64]:
+    """The widest gap between two secrets, in standard deviations of a fair sign."""
+    distance: NDArray[np.float64] = np.ptp(means, axis=0) * (calls / 2) ** 0.5
+    return distance
+
+
+def _finding(
+    run: OperationRun, transition: int, by_value: bool, distance: float, calls: int
+) -> CodeFinding:
+    trace = run.trace
+    step, place = trace.transitions[transition, :2].tolist()
+    executed, effect, name = trace.executed(step), effect_of(place), run.layout.name(place)
+    event = "the value depends on a secret"
+    if not by_value:
+        earlier = np.flatnonzero(trace.transitions[:transition, 1] == place)
+        since = run.describe(trace.transitions[earlier[-1], 0]) if len(earlier) else "the call"
+        named = "" if effect in (Effect.RESULT, Effect.SHIFTER) else f" ({name})"
+        event = (
+            f"{effect.value}{named}: the new word and the one that was there since {since} "
+            "together depend on a secret"
+        )
+    return CodeFinding(
+        reason=f"At {run.describe(step)}, {event}. In {calls:,} simulated calls each, two secrets "
+        f"are {distance:.0f} standard deviations apart.",
+        effect="value" if by_value else effect.value,
+        address=executed.address,
+        instruction=executed.text,
+        source=trace.image.source(executed.address),
+        place=name,
+        step=step,
+    )

@@ -1,0 +1,238 @@
+"""A caller for each lane of a core, who keeps to the protocol and takes every liberty in it."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from sharesmith._masked_rtl.emit.core.hold import ACCEPTED
+from sharesmith._masked_rtl.emit.interfaces.interface import OUTPUT_KINDS, design_interface
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.language.operation import BLOCK_INPUTS
+from sharesmith._share_gen.cipher.model import Sent, Taken, padded_block
+from sharesmith._verify.core.cases import Case
+from sharesmith._verify.core.lanes import ALL_LANES, LANES, Lanes
+from sharesmith._verify.sequential.symbols import mask_of, members
+
+Script = Generator[tuple[Case, int | None], int, None]
+"""Yields cases, each with the cycles after which a reset cuts it short. It is sent their cycles."""
+_CYCLES_PER_STEP = 24
+_CYCLES_PER_TRANSFER = 400
+
+
+class WrongFunctionError(Exception):
+    pass
+
+
+@dataclass
+class _Job:
+    case: Case
+    started: int
+    blocks: Iterator[Taken]
+    beats: Iterator[Sent]
+    follows_reset: bool
+    block: Taken | None = None
+    has_revealed: bool = False
+
+
+class Callers(ABC):
+    """Inputs that a core must not read are random: between transfers, and past a block's end."""
+
+    def __init__(self, design: CipherDesign, lanes: Lanes, scripts: Sequence[Script]) -> None:
+        self._design, self._interface = design, design_interface(design)
+        self._lanes, self._scripts, self._rng = lanes, scripts, random.Random(0)
+        self._inputs = dict(self._interface.inputs)
+        if "decrypt" in self._interface.control_inputs:
+            self._inputs["decrypt"] = ("decrypt",)
+        self._block_ports, self._held_ports = (
+            [
+                p
+                for name, ports in self._inputs.items()
+                for p in ports
+                if (name in BLOCK_INPUTS) == b
+            ]
+            for b in (True, False)
+        )
+        self._eager, self._slow = mask_of(range(0, LANES, 3)), mask_of(range(1, LANES, 12))
+        self._jobs: dict[int, _Job] = {}
+        self._alarms: dict[int, list[tuple[int, _Job, bool]]] = defaultdict(list)
+        self._busy = self._running = self._offering = self._was_reset = 0
+        self.cycle = self.finished = self.resets = 0
+
+    def cycles(self) -> Iterator[int]:
+        """Run every script to its end, and pause after each cycle."""
+        self._exchange(ALL_LANES)
+        self._was_reset = ALL_LANES
+        for lane, script in enumerate(self._scripts):
+            self._begin(lane, next(script), follows_reset=True)
+        while self._jobs:
+            self.cycle += 1
+            resets = 0
+            for lane, job, is_overdue in self._alarms.pop(self.cycle, ()):
+                if self._jobs.get(lane) is job:
+                    if is_overdue:
+                        raise self._wrong(lane, "the core does not finish")
+                    resets |= 1 << lane
+            self._exchange(resets)
+            self._was_reset = resets
+            for lane in members(resets):
+                self.resets += 1
+                self._go_on(lane, follows_reset=True)
+            yield self.cycle
+
+    @abstractmethod
+    def _exchange(self, resets: int) -> None:
+        """One cycle, in which some lanes are reset."""
+
+    @abstractmethod
+    def _block_bytes(self, data: bytes) -> bytes:
+        """What is on the port for a block."""
+
+    def _ready(self) -> int:
+        """A third of the lanes never stall, and a few do so for long."""
+        often, *rarely = (self._rng.getrandbits(LANES) for _ in range(4))
+        return self._eager | often & (~self._slow | rarely[0] & rarely[1] & rarely[2])
+
+    def _begin(self, lane: int, turn: tuple[Case, int | None], follows_reset: bool) -> None:
+        case, cut_after = turn
+        job = _Job(case, self.cycle, iter(case.taken), iter(case.sent), follows_reset)
+        self._jobs[lane] = job
+        self._busy |= 1 << lane
+        transfers = 1 + len(case.taken) + len(case.sent)
+        patience = _CYCLES_PER_STEP * case.steps + _CYCLES_PER_TRANSFER * transfers
+        self._alarms[self.cycle + (cut_after or patience)].append((lane, job, not cut_after))
+        request = case.request
+        held = {n: int.from_bytes(getattr(request, n), "little") for n in ("key", "nonce", "tag")}
+        if not request.tag:
+            held["tag"] = self._rng.getrandbits(8 * self._design.cipher.tag_bytes)
+        flags = {"empty_ad": not request.ad, "empty_message": not request.message}
+        self._load(lane, **held, **flags, decrypt=request.operation == "decrypt")
+        self._next_block(lane, job)
+
+    def _next_block(self, lane: int, job: _Job) -> None:
+        size = self._design.cipher.block_bytes
+        values = {stream: self._rng.getrandbits(8 * size) for stream in ("message", "ad")}
+        job.block = next(job.blocks, None)
+        if job.block:
+            stream, data, last = job.block
+            values[stream] = int.from_bytes(self._block_bytes(data), "little")
+            values |= {"length": len(data), "last": last, "partial": len(data) < size}
+        self._load(lane, **values)
+
+    def _load(self, lane: int, **values: int) -> None:
+        for name, value in values.items():
+            if name in self._inputs:
+                self._lanes.load(self._inputs[name], lane, value)
+
+    def _take(self, lanes: int) -> None:
+        for lane in members(lanes):
+            job = self._job(lane, "takes a block")
+            if not job.block:
+                raise self._wrong(lane, "the core takes a block too many")
+            self._next_block(lane, job)
+        self._offering &= ~lanes
+
+    def _receive(self, kind: str, lanes: int) -> None:
+        if not lanes:
+            return
+        for lane, found in self._lanes.unshared(self._interface.outputs[kind], lanes):
+            expected = next(self._job(lane, f"sends {kind}").beats, None)
+            if expected is None or expected.kind != kind:
+                raise self._wrong(lane, f"the core sends an unexpected {kind} beat")
+            size = len(expected.data)
+            if found[:size] != expected.data:
+                wanted = expected.data.hex()
+                raise self._wrong(lane, f"the core's {kind} is {found[:size].hex()}, not {wanted}")
+            if not self._interface.paper and any(found[size:]):
+                raise self._wrong(lane, f"the core sends {found.hex()} for {size} bytes of {kind}")
+
+    def _finish(self, lanes: int) -> None:
+        for lane in members(lanes):
+            job = self._job(lane, "ends an operation")
+            if job.block or next(job.beats, None):
+                raise self._wrong(lane, "the core ends before it has taken and sent everything")
+            if self._design.hold and ACCEPTED in job.case.sent and not job.has_revealed:
+                raise self._wrong(lane, "the core accepts the tag, but unmasks no good verdict")
+            self.finished += 1
+            self._go_on(lane, follows_reset=False)
+
+    def _go_on(self, lane: int, follows_reset: bool) -> None:
+        others = ~(1 << lane)
+        self._busy &= others
+        self._running &= others
+        self._offering &= others
+        try:
+            turn = self._scripts[lane].send(self.cycle - self._jobs.pop(lane).started)
+        except StopIteration:
+            return
+        self._begin(lane, turn, follows_reset)
+
+    def _job(self, lane: int, action: str) -> _Job:
+        if not self._running >> lane & 1:
+            raise self._wrong(lane, f"the core {action}")
+        return self._jobs[lane]
+
+    def _wrong(self, lane: int, what: str) -> WrongFunctionError:
+        if not self._running >> lane & 1:
+            return WrongFunctionError(f"With no operation under way, {what}.")
+        job = self._jobs[lane]
+        before = "a reset" if job.follows_reset else "another operation"
+        return WrongFunctionError(f"After {before}, in {job.case}, {what}.")
+
+
+class HandshakeCallers(Callers):
+    def _exchange(self, resets: int) -> None:
+        lanes, out_ready, counts = self._lanes, self._ready(), ALL_LANES & ~resets
+        self._running |= self._busy & self._ready()
+        self._offering |= self._busy & self._ready()
+        lanes.drive(self._held_ports, self._running)
+        lanes.drive(self._block_ports, self._offering)
+        lanes.raise_in("rst", resets)
+        lanes.raise_in("op_valid", self._running)
+        lanes.raise_in("in_valid", self._offering)
+        lanes.raise_in("out_ready", out_ready)
+        lanes.clock()
+
+        valid = lanes.high("out_valid") & counts
+        for port in self._interface.outputs["data"]:
+            for lane in members(lanes.nonzero(port) & counts & ~valid):
+                raise self._wrong(lane, f"{port} is not zero while out_valid is low")
+        for lane in members(lanes.watched_sum & (ALL_LANES if self.cycle else 0)):
+            job = self._job(lane, "unmasks a bit")
+            if not job.case.is_authentic:
+                raise self._wrong(lane, "the core unmasks a 1, which is not its verdict")
+            job.has_revealed = True
+        low, high = (lanes.high("out_kind", bit) for bit in range(2))
+        for lane in members(valid & low & high):
+            raise self._wrong(lane, "out_kind is 3")
+        for kind, chosen in zip(OUTPUT_KINDS, (~low & ~high, low, high), strict=True):
+            self._receive(kind, valid & out_ready & chosen)
+        self._take(lanes.high("in_ready") & self._offering & counts)
+        self._finish(lanes.high("op_ready") & self._running & counts)
+
+    def _block_bytes(self, data: bytes) -> bytes:
+        return data + self._rng.randbytes(self._design.cipher.block_bytes - len(data))
+
+
+class PaperCallers(Callers):
+    """The last cycle of a reset starts an operation."""
+
+    def _exchange(self, resets: int) -> None:
+        lanes = self._lanes
+        starts = self._busy & ~self._running & (self._ready() | self._was_reset)
+        self._running |= starts
+        # A lane that has no more to do stays in reset.
+        counts = self._busy & ~resets & ~starts
+        lanes.drive([*self._held_ports, *self._block_ports], self._running)
+        lanes.raise_in("reset", counts)
+        lanes.clock()
+        self._receive("data", lanes.high("cipher_ready") & counts)
+        self._receive("tag", lanes.high("tag_ready") & counts)
+        self._take(lanes.high("ready_block") & counts)
+        self._finish(lanes.high("ready_full") & counts)
+
+    def _block_bytes(self, data: bytes) -> bytes:
+        return padded_block(self._design.cipher, data)

@@ -1,0 +1,1 @@
+"""Exact decisions on acyclic circuits, and on states that stay uniform."""

@@ -1,0 +1,1 @@
+"""Verdicts and counterexamples in a designer's terms."""

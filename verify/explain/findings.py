@@ -1,0 +1,155 @@
+"""Verdicts and counterexamples in a designer's terms: names and lines, not node numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sharesmith._verify.exact.circuit import Circuit
+from sharesmith._verify.exact.cone import first_leaking_wire, probed_wires, seen_by
+from sharesmith._verify.exact.outcome import Counterexample
+from sharesmith._verify.explain.code_findings import CodeFinding
+from sharesmith._verify.explain.picture import cone_svg, cone_text
+
+GADGET_NOTIONS = ("ni", "sni", "pini")
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A probed wire, the signals that it sees, and the input shares that meet there."""
+
+    wire: str
+    source: str
+    sees: tuple[str, ...]
+    shares: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CodeProbe(Probe):
+    """A probe on machine code: its wire is a place in the core, at one instruction."""
+
+    address: int
+    instruction: str
+    effect: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why a check fails. `secrets` holds the inputs that show it: for a leak, two to tell apart."""
+
+    reason: str
+    probes: tuple[Probe, ...] = ()
+    secrets: tuple[dict[str, int], ...] = ()
+    public: dict[str, int] = field(default_factory=dict)
+    tree: str = ""
+    svg: str = ""
+    is_wrong_function: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that was checked. `holds` is None for no decision, and `argument` says how or why.
+
+    A probing notion also has its `model`, and the highest order that was proved, which is only a
+    lower bound if the search was `limited` by time or memory.
+    """
+
+    name: str
+    holds: bool | None
+    argument: str
+    model: str | None = None
+    highest_order: int | None = None
+    limited: bool = False
+    _finding: Finding | None = None
+
+    @property
+    def finding(self) -> Finding | None:
+        return self._finding
+
+    @property
+    def is_leak(self) -> bool:
+        """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
+        is_wrong = self._finding is not None and self._finding.is_wrong_function
+        is_probing = self.model is not None and self.name not in GADGET_NOTIONS
+        return self.holds is False and is_probing and not is_wrong
+
+
+def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
+    """One failure fails the whole; short of that, one open verdict leaves it open."""
+    found = set(verdicts)
+    return False if False in found else None if None in found else True
+
+
+def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) -> Finding:
+    """Name the wires of a counterexample, and draw their cones."""
+    wires = list(example.probes)
+    if notion not in ("probing", "ni", "sni", "pini"):
+        model = "standard"
+    if notion == "probing" and model != "standard":
+        seen = {signal for wire in wires for signal in seen_by(circuit, wire, model)}
+        if seen.issuperset(example.leaking):
+            wires = [first_leaking_wire(circuit, wire, example.leaking, model) for wire in wires]
+
+    def names(nodes: Iterable[int]) -> tuple[str, ...]:
+        return tuple(circuit.nodes[node].name for node in nodes)
+
+    probes = []
+    for wire in wires:
+        node, signals = circuit.nodes[wire], seen_by(circuit, wire, model)
+        culprits = set(signals).intersection(example.leaking) or signals
+        shares = names(_shares_behind(circuit, culprits))
+        probes.append(Probe(node.name, node.source, names(signals), shares))
+    roots = [root for wire in wires for root in probed_wires(circuit, wire, model)]
+    marked = () if notion == "function" else example.leaking
+    return Finding(
+        example.reason,
+        tuple(probes),
+        tuple(dict(zip(circuit.secret_names, bits, strict=True)) for bits in example.secrets),
+        _public_values(circuit, example),
+        cone_text(circuit, roots, marked) if roots else "",
+        cone_svg(circuit, roots, marked) if roots else "",
+    )
+
+
+def explain_code(findings: Sequence[CodeFinding]) -> Finding:
+    """Put what is wrong with a compiled function in the same form."""
+    probes = tuple(
+        CodeProbe(
+            wire=f"{found.place or found.effect} in '{found.instruction}' ({found.address:#x})",
+            source=found.source,
+            sees=(found.effect,),
+            shares=found.shares,
+            address=found.address,
+            instruction=found.instruction,
+            effect=found.effect,
+        )
+        for found in findings
+        if found.address is not None
+    )
+    reason = " ".join(found.reason for found in findings)
+    is_wrong = any(found.effect == "function" for found in findings)
+    return Finding(reason, probes, findings[0].secrets, is_wrong_function=is_wrong)
+
+
+def _behind(circuit: Circuit, wires: Iterable[int]) -> set[int]:
+    """Return the wires, and all that they are computed from, through registers too."""
+    pending = list(wires)
+    reached = set(pending)
+    while pending:
+        fresh = set(circuit.nodes[pending.pop()].operands) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
+
+
+def _shares_behind(circuit: Circuit, wires: Iterable[int]) -> list[int]:
+    return sorted(wire for wire in _behind(circuit, wires) if circuit.nodes[wire].kind == "share")
+
+
+def _public_values(circuit: Circuit, example: Counterexample) -> dict[str, int]:
+    matters = _behind(circuit, example.leaking or example.observed)
+    return {
+        circuit.nodes[wire].name: bit
+        for wire, bit in example.inputs
+        if circuit.nodes[wire].kind == "public" and wire in matters
+    }

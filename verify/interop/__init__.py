@@ -1,0 +1,1 @@
+"""Other verifiers: SILVER's and PROLEAD's files, and SILVER's verdicts."""

@@ -1,0 +1,247 @@
+"""Which circuits stand for a netlist: one for each way of driving it that could leak."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._verify.exact.circuit import Circuit
+from sharesmith._verify.netlist.held_sharings import some_held, some_held_scope
+from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.sequential.datapath import out_of_reset
+from sharesmith._verify.sequential.timing import (
+    data_nets,
+    pipeline_cycles,
+    register_depth,
+    spreading_cycles,
+)
+from sharesmith._verify.sequential.unroll import (
+    INPUTS,
+    Inputs,
+    Run,
+    SomeHeld,
+    Way,
+    holds_needless_masks,
+    meaning,
+    run_from_start,
+    unroll,
+)
+
+MAX_DEFAULT_CYCLES = 64
+_FIRST_SEARCH_CYCLES = 4
+_MAX_SEARCH_WIRES = 100_000
+_RENEWED = (
+    " Its ports promise that: a sharing that is held while the masks change is NOT covered "
+    "(--inputs held checks it)."
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """A circuit to decide. `label` says how it is driven, if there is more than one way.
+
+    In a view of `one_evaluation`, transitions add nothing to glitches: the cycle before belongs to
+    another evaluation, with its own sharing and masks, of which the probes see just as many wires.
+    """
+
+    circuit: Circuit
+    label: str = ""
+    one_evaluation: bool = False
+    probing_only: bool = False
+    cycles: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A notion holds if it does in each view, and there is no `shortfall` in what they cover.
+
+    The views of a `search` are ever longer runs. They can show a leak, and never prove.
+    """
+
+    views: tuple[View, ...]
+    scope: str
+    public: tuple[str, ...] = ()
+    cycles: int | None = None
+    shortfall: str = ""
+    search: bool = False
+
+
+def plan_views(
+    netlist: Netlist,
+    roles: Roles,
+    *,
+    order: int = 1,
+    transitions: bool = False,
+    inputs: Inputs | None = None,
+    cycles: int | None = None,
+    probing_only: bool = True,
+    working: Collection[Way] = INPUTS,
+) -> Plan:
+    """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` way.
+
+    Fresh inputs count even if they do not work: what is held is replaced at some time.
+    """
+    depth = register_depth(netlist)
+    if depth is None or roles.sequence > 1:
+        modes = timed_modes(netlist, roles, inputs, working)
+        if not probing_only:
+            modes = [mode for mode in modes if not isinstance(mode, SomeHeld)]
+        return _bounded(netlist, roles, transitions, modes, cycles, probing_only)
+    if cycles is not None:
+        raise InputError(
+            f"--cycles has no effect: {netlist.top} has no feedback, so every cycle is covered. "
+            "Leave it out."
+        )
+    schedule = pipeline_cycles(netlist, roles)
+    if inputs:
+        modes = [inputs]
+    elif schedule is None:
+        modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
+    else:
+        modes = _pipeline_modes(netlist, roles) if transitions or order > 1 else ["fresh"]
+    sees_time = schedule is None or transitions or order > 1
+    if sees_time and not inputs:
+        modes += some_held(netlist, roles, working)
+    # Probes that lie further apart than a span share no register's past, however far it is.
+    length = order * (depth + transitions + 1)
+    views, is_reset = [], False
+    for mode in modes:
+        is_single = mode == "fresh" and schedule is not None
+        # With fresh inputs, probes that share nothing at all need no trying together.
+        run = Run(length - (order - 1) * (mode == "fresh"), mode, transitions=transitions)
+        if is_single and schedule:
+            # Public inputs may pass through registers before they meet the data.
+            only = {net: depth + cycle for net, cycle in schedule.items()}
+            run = Run(max(only.values()) + 1, only=only)
+        label = _label(mode) if len(modes) > 1 else ""
+        running = out_of_reset(netlist, roles) if _is_excused(roles, mode, transitions) else roles
+        if running != roles:
+            # As from the start: one mask cannot hide both a cleared value and the one after it.
+            views.append(View(unroll(netlist, running, run), label, False, True))
+            run, is_reset = replace(run, transitions=False), True
+        views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
+    scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
+    scope += some_held_scope(netlist, roles, modes) * sees_time
+    if transitions and not inputs and schedule is None:
+        whole = (m for m in modes if m != "fresh" and not isinstance(m, SomeHeld))
+        for mode in (m for m in whole if not _is_excused(roles, m, True)):
+            run = Run((order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1)
+            label = f"as one operation follows another, each with {meaning(mode)}"
+            views.append(View(unroll(netlist, roles, run), label, False, True))
+        scope += " That includes the change from one held operation to the next."
+    elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
+        scope += _RENEWED * (transitions or order > 1)
+    if is_started := any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
+        for mode in modes:
+            circuit = unroll(netlist, roles, run_from_start(roles, length, mode, transitions))
+            views.append(View(circuit, f"from the initial state, {_label(mode)}", False, True))
+        scope += " The cycles from the initial state on are covered too."
+    if is_started or is_reset:
+        scope += _held_masks_scope(roles, modes, transitions)
+    return Plan(tuple(views), scope, tuple(roles.public))
+
+
+def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[Way]:
+    """Choose the ways for probes that see two cycles. A pipeline works in all of them or none.
+
+    In one cycle, a wire cannot tell a held sharing from a fresh one. Over two it can, if something
+    else changes between them: a select, a register that leaves its initial value, or a mask.
+    """
+    data = data_nets(netlist, roles)
+    started = {flip_flop.q for flip_flop in netlist.flip_flops if flip_flop.initial is not None}
+    is_steered = roles.has_chosen_input or not started <= data
+    if roles.is_renewed and roles.random and not is_steered:
+        return ["fresh"]
+    if is_steered or started:
+        return _distinct(roles, ("fresh", "held", "static"), INPUTS)
+    return ["fresh", "held"] if roles.random else ["fresh"]
+
+
+def timed_modes(
+    netlist: Netlist, roles: Roles, inputs: Inputs | None, working: Collection[Way]
+) -> list[Way]:
+    ways = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
+    return [inputs] if inputs else ways + some_held(netlist, roles, working)
+
+
+def _distinct(roles: Roles, ways: Sequence[Way], working: Collection[Way]) -> list[Way]:
+    """With no masks, `static` is `held`."""
+    return [way for way in ways if way in working and (roles.random or way != "static")]
+
+
+def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Way], transitions: bool) -> Plan:
+    """Say what an argument for all time covers. It leaves no view to decide."""
+    scope = f"It covers every cycle, from a public initial state, {_ways(modes)}."
+    scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
+    return Plan((), scope, _public_from_start(netlist, roles))
+
+
+def _bounded(
+    netlist: Netlist,
+    roles: Roles,
+    transitions: bool,
+    modes: list[Way],
+    cycles: int | None,
+    probing_only: bool,
+) -> Plan:
+    fewest = max(roles.sequence, 1 + transitions)
+    if cycles is None and probing_only:
+        lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
+        while 2 * lengths[-1] <= min(
+            fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets
+        ):
+            lengths.append(2 * lengths[-1])
+    elif cycles is None:
+        # The outputs are those of the last cycle, so the data needs time to get there.
+        lengths = [fewest + min(2 * spreading_cycles(netlist) + 2, MAX_DEFAULT_CYCLES)]
+    elif cycles < fewest:
+        raise InputError(
+            f"--cycles {cycles} is too few for a transition or for the values of --public. "
+            f"Give at least {fewest}."
+        )
+    else:
+        lengths = [cycles]
+    views = tuple(
+        View(
+            unroll(netlist, roles, run_from_start(roles, n, mode, transitions)),
+            _label(mode),
+            cycles=n,
+        )
+        for n in lengths
+        for mode in modes
+    )
+    scope = (
+        f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
+        f"from a public initial state, {_ways(modes)}. The outputs are those of the last cycle."
+    )
+    scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
+    public = _public_from_start(netlist, roles)
+    return Plan(views, scope, public, lengths[-1], search=cycles is None)
+
+
+def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
+    is_open = any(flip_flop.initial is None for flip_flop in netlist.flip_flops)
+    return (*roles.public, *["the initial state"] * is_open)
+
+
+def _is_excused(roles: Roles, mode: Way, transitions: bool) -> bool:
+    return transitions and holds_needless_masks(roles, mode)
+
+
+def _held_masks_scope(roles: Roles, modes: list[Way], transitions: bool) -> str:
+    return (
+        " It works with new masks in every cycle, so give it those: with masks held from the "
+        "start or a reset, transitions are NOT covered (--inputs static checks them)."
+    ) * any(_is_excused(roles, mode, transitions) for mode in modes)
+
+
+def _label(mode: Way) -> str:
+    return f"with {meaning(mode)}" + f" (--inputs {mode})" * (mode in INPUTS)
+
+
+def _ways(modes: list[Way]) -> str:
+    return "; and ".join(
+        f"with {meaning(mode)}" for mode in modes if not isinstance(mode, SomeHeld)
+    )

@@ -1,0 +1,226 @@
+"""Unrolling a netlist in time, into the acyclic circuit that the exact methods decide."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Netlist
+from sharesmith._verify.exact.circuit import Circuit, Kind, Node
+from sharesmith._verify.netlist.roles import Roles
+
+Inputs = Literal["fresh", "held", "static"]
+INPUTS: tuple[Inputs, ...] = ("fresh", "held", "static")
+
+
+@dataclass(frozen=True)
+class SomeHeld:
+    """These sharings stay, while the others and the masks are new in every cycle."""
+
+    sharings: frozenset[tuple[int, ...]]
+    names: str
+
+
+Way = Literal[Inputs, "mixed"] | SomeHeld
+"""A way of driving the inputs. Under `mixed`, only the masks that the roles name are held."""
+MEANINGS: dict[Way, str] = {
+    "fresh": "a new sharing and new masks in every cycle",
+    "held": "the sharing held and new masks in every cycle",
+    "static": "the sharing and the masks held",
+    "mixed": "the sharing and the masks that the function needs held, and the others new",
+}
+MAX_NODES = 2_000_000
+UNNAMED = "unnamed "
+"""How the name of a gate starts when the source gives its output none."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a netlist is driven for `cycles` cycles.
+
+    - `inputs`: `fresh` draws a new sharing of a new secret, and new masks, in each cycle; `held`
+      keeps the sharing; `static` keeps the masks too.
+    - `period`: what is kept is replaced after that many cycles, as a new operation starts.
+    - `from_start`: registers begin at their initial value, or at any public one. Without it, a wire
+      exists only once all its past has been driven, which is the steady state.
+    - `only`: drive each share and mask net in just this cycle, to follow a single evaluation.
+    - `shared`: groups of registers that begin as the shares of a secret of their own.
+    """
+
+    cycles: int
+    inputs: Way = "fresh"
+    from_start: bool = False
+    transitions: bool = False
+    only: Mapping[int, int] | None = None
+    shared: tuple[tuple[int, ...], ...] = ()
+    period: int | None = None
+
+
+def meaning(way: Way) -> str:
+    if isinstance(way, SomeHeld):
+        return f"{way.names} held, and the other sharings and the masks new in every cycle"
+    return MEANINGS[way]
+
+
+def held_masks(roles: Roles, way: Way) -> tuple[int, ...]:
+    held: dict[Way, tuple[int, ...]] = {"static": roles.random, "mixed": roles.held or ()}
+    return held.get(way, ())
+
+
+def holds_needless_masks(roles: Roles, way: Way) -> bool:
+    return way == "static" and roles.held == ()
+
+
+def run_from_start(roles: Roles, cycles: int, way: Way, transitions: bool) -> Run:
+    """Leave out transitions under held masks, if the circuit works with the new ones it asks for.
+
+    Its registers may load anything while it starts, and one mask never hides two such values.
+    """
+    return Run(cycles, way, True, transitions and not holds_needless_masks(roles, way))
+
+
+def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:
+    """Give each wire a node in each cycle. The outputs are the last values of the output ports."""
+    unroller = _Unroller(netlist, roles, run)
+    for cycle in range(run.cycles):
+        unroller.step(cycle)
+        if len(unroller.nodes) > MAX_NODES:
+            raise InputError(
+                f"Unrolling {netlist.top} for {run.cycles} cycles takes about "
+                f"{len(unroller.nodes) * run.cycles // (cycle + 1):,} wires, and the limit is "
+                f"{MAX_NODES:,}. Lower --cycles or --order, or verify a smaller module."
+            )
+    outputs = tuple(tuple(unroller.latest[net] for net in shares) for shares in roles.outputs)
+    return Circuit(tuple(unroller.nodes), outputs, tuple(unroller.secret_names))
+
+
+class _Unroller:
+    def __init__(self, netlist: Netlist, roles: Roles, run: Run) -> None:
+        self.netlist, self.roles, self.run = netlist, roles, run
+        self.labels = _labels(netlist)
+        self.held = set(held_masks(roles, run.inputs))
+        self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
+        self.nodes: list[Node] = []
+        self.secret_names: list[str] = []
+        self.cycle = 0
+        self.now: dict[int, int] = {}
+        self.previous: dict[int, int] = {}
+        self.latest: dict[int, int] = {}
+        self.constants = [self.constant(value) for value in (0, 1)]
+
+    def constant(self, value: int) -> int:
+        self.nodes.append(Node("gate", (), value, name=f"constant {value}"))
+        return len(self.nodes) - 1
+
+    def step(self, cycle: int) -> None:
+        self.cycle, self.previous = cycle, self.now
+        self.now = now = {ZERO: self.constants[0], ONE: self.constants[1]}
+        self.drive_secrets()
+        for net in self.roles.random:
+            if self.is_due(net, net in self.held):
+                self.add(net, "random")
+        self.drive_the_rest()
+        for flip_flop in (f for f in self.netlist.flip_flops if f.q not in now):
+            if flip_flop.d in self.previous:
+                self.compute(flip_flop.q, "register", (self.previous[flip_flop.d],))
+            elif self.run.from_start and flip_flop.initial is None:
+                self.add(flip_flop.q, "public")
+            elif self.run.from_start:
+                self.add(flip_flop.q, "gate", truth=flip_flop.initial or 0)
+        for cell in self.netlist.cells:
+            if all(net in now for net in cell.inputs):
+                self.compute(cell.output, "gate", tuple(now[n] for n in cell.inputs), cell.truth)
+        self.latest.update(now)
+
+    def is_due(self, net: int, is_held: bool) -> bool:
+        """Say whether an input takes a new value now, and carry the old one over if it is held."""
+        if self.run.only is not None and net in self.run.only:
+            return self.run.only[net] == self.cycle
+        if is_held and self.cycle % (self.run.period or self.run.cycles):
+            self.now[net] = self.previous[net]
+            return False
+        return True
+
+    def drive_secrets(self) -> None:
+        way = self.run.inputs
+        for shares in (*self.roles.secrets, *(() if self.cycle else self.run.shared)):
+            is_held = shares in way.sharings if isinstance(way, SomeHeld) else way != "fresh"
+            due = [net for net in shares if self.is_due(net, is_held)]
+            for share, net in enumerate(due):
+                self.add(net, "share", secret=len(self.secret_names), share=share)
+            if due:
+                name = _secret_name([self.labels[net][0] for net in shares])
+                self.secret_names.append(name + self.suffix("share"))
+
+    def drive_the_rest(self) -> None:
+        """Drive the public ports, and hold a clock at 0: nothing reads it as data."""
+        data = {*self.roles.random, *(net for shares in self.roles.secrets for net in shares)}
+        for port in self.netlist.ports.values():
+            if port.direction == "output" or port.nets[0] in data:
+                continue
+            values = self.roles.public.get(port.name, (0,))
+            value = values[min(self.cycle, len(values) - 1)]
+            for position, net in enumerate(port.nets):
+                if value is not None:
+                    self.now[net] = self.constants[value >> position & 1]
+                else:
+                    self.add(net, "public")
+
+    def compute(self, net: int, kind: Kind, operands: tuple[int, ...], truth: int = 0) -> None:
+        """Add a gate or register, unless the wire just keeps the node of the cycle before."""
+        old = self.nodes[self.previous[net]] if net in self.previous else None
+        if old and old.kind == kind and old.operands == operands:
+            self.now[net] = self.previous[net]
+        else:
+            self.add(net, kind, operands, truth)
+
+    def add(
+        self,
+        net: int,
+        kind: Kind,
+        operands: tuple[int, ...] = (),
+        truth: int = 0,
+        secret: int = 0,
+        share: int = 0,
+    ) -> None:
+        name, source = self.labels[net]
+        before = self.previous.get(net) if self.run.transitions else None
+        self.now[net] = len(self.nodes)
+        name += self.suffix(kind)
+        self.nodes.append(Node(kind, operands, truth, secret, share, before, name, source))
+
+    def suffix(self, kind: Kind) -> str:
+        is_timeless = (
+            (self.run.inputs == "static" and self.is_still)
+            or (
+                self.run.inputs in ("held", "static", "mixed")
+                and kind == "share"
+                and not self.run.period
+            )
+            or (self.run.only is not None and kind != "public")
+        )
+        return "" if is_timeless else f"@{self.cycle}"
+
+
+def _secret_name(shares: list[str]) -> str:
+    match = re.fullmatch(r"x0(\[[0-9]+\])?", shares[0])
+    return f"x{match[1] or ''}" if match else "^".join(shares)
+
+
+def _labels(netlist: Netlist) -> dict[int, tuple[str, str]]:
+    """Give each net a name and a line. One that has none borrows those of a wire that it feeds."""
+    feeds = {flip_flop.d: flip_flop.q for flip_flop in netlist.flip_flops}
+    for cell in reversed(netlist.cells):
+        named = cell.output if cell.output in netlist.names else feeds.get(cell.output, cell.output)
+        for net in cell.inputs:
+            feeds.setdefault(net, named)
+    labels = {}
+    for net in range(netlist.nets):
+        anchor = feeds.get(net, net)
+        towards = f" before {netlist.names[anchor]}" if anchor in netlist.names else ""
+        source = netlist.sources.get(net) or netlist.sources.get(anchor, netlist.source)
+        labels[net] = netlist.names.get(net) or f"{UNNAMED}wire {net}{towards}", source
+    return labels
