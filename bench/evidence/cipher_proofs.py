@@ -20,13 +20,13 @@ from cipher_designs import design_of, netlist_of
 
 from sharesmith._base.cache import digest
 from sharesmith._base.progress import silent
-from sharesmith._commands.verify.cipher import check_core
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
+from sharesmith._verify.core.checks import check_core
 from sharesmith._verify.core.contract import glitches_alone
 from sharesmith._verify.exact.outcome import Limits
-from sharesmith._verify.netlist.session import Session
+from sharesmith._verify.session import Session
 
 TIMEOUT_SECONDS = 3600
 PAPER = {"interface": "paper", "key": "plain"}

@@ -8,7 +8,7 @@ an XOR in each cycle of the trigger. One that exists holds in these runs too, so
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from sharesmith._base.errors import CheckFailed, ToolError
 from sharesmith._masked_rtl.fpga.protocol import LEAD_CYCLES
 from sharesmith._masked_rtl.fpga.wires import Wires
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._share_gen.gf2 import Span, combine, set_bits
 
 # With these, an XOR that depends on the masks has no real chance to look as if it did not.
 _FEWEST_SHARINGS, _SPARE_RUNS = 4, 192
@@ -40,7 +41,7 @@ def check_non_completeness(netlist: Netlist, wires: Wires, where: str) -> None:
             continue
         for cone, net in cones.items():
             if shares := _unmasking(cone, vectors, entries):
-                names = [_name(netlist, netlist.flip_flops[k].q) for k in _members(shares)]
+                names = [_name(netlist, netlist.flip_flops[k].q) for k in set_bits(shares)]
                 listed = ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
                 raise SharesMerged(
                     f"Non-completeness fails after mapping to LUTs ({where}): in cycle "
@@ -87,22 +88,15 @@ def _vectors(states: NDArray[np.uint8]) -> list[int]:
 
 def _unmasking(cone: int, vectors: Sequence[int], entries: int) -> int:
     """Return some flip-flops of a cone whose XOR changes with the input alone, or 0."""
-    basis: dict[int, tuple[int, int]] = {}
-    for index in _members(cone):
-        vector, members = vectors[index], 1 << index
-        while pivot := basis.get(vector.bit_length()):
-            vector, members = vector ^ pivot[0], members ^ pivot[1]
-        if vector >> entries:
-            basis[vector.bit_length()] = vector, members
-        elif vector:
-            return members
+    span, added = Span(), []
+    for index in set_bits(cone):
+        rest, choice = span.reduce(vectors[index])
+        if rest >> entries:
+            span.add(vectors[index])
+            added.append(1 << index)
+        elif rest:
+            return 1 << index | combine(added, choice)
     return 0
-
-
-def _members(mask: int) -> Iterator[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
 
 
 def _name(netlist: Netlist, net: int) -> str:

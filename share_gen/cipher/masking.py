@@ -33,6 +33,7 @@ from sharesmith._share_gen.cipher.program import (
     walk,
 )
 from sharesmith._share_gen.cipher.secrecy import Secrecy
+from sharesmith._share_gen.gf2 import Span
 from sharesmith._share_gen.sbox import catalogue
 from sharesmith._share_gen.sbox.table import SBox
 
@@ -151,17 +152,12 @@ def _with_seeded_guards(body: Body) -> Body:
 def _bits_without_own_mask(statement: Assign) -> list[Bit]:
     """Return target bits that leave the others an onto function of the target's old value."""
     positions = {wire: 1 << index for index, wire in enumerate(statement.target.wires)}
-    basis: dict[int, int] = {}
-    lost = []
+    span, lost = Span(), []
     for wire, terms in zip(statement.target.wires, xor_terms(statement.value), strict=True):
         row = sum(positions.get(term, 0) for term in terms)
         products = Bits(term for term in terms if term.node.operands)
         if not leaves([products]).isdisjoint(positions):
             row = 0
-        while row and row.bit_length() in basis:
-            row ^= basis[row.bit_length()]
-        if row:
-            basis[row.bit_length()] = row
-        else:
+        if not span.add(row):
             lost.append(wire)
     return lost

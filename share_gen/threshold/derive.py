@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sharesmith._base.errors import require_choice, require_integer
 from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.sbox.facts import degree, parity
 from sharesmith._share_gen.sbox.table import SBox
@@ -16,7 +17,6 @@ from sharesmith._share_gen.threshold.constructions.normal_form import normal_for
 from sharesmith._share_gen.threshold.decompose import decomposed_candidates
 from sharesmith._share_gen.threshold.minimise import minimise
 from sharesmith._share_gen.threshold.properties import check_sharing
-from sharesmith._share_gen.threshold.symbolic import set_bits
 from sharesmith._share_gen.threshold.tradeoff import OBJECTIVES, Alternative, choose, frontier
 from sharesmith._share_gen.threshold.wide import wide_candidates
 

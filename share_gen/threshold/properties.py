@@ -14,6 +14,7 @@ from operator import or_, xor
 import numpy as np
 
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.symbolic import (
@@ -21,7 +22,6 @@ from sharesmith._share_gen.threshold.symbolic import (
     SharingError,
     mask_tables,
     output_polynomials,
-    set_bits,
 )
 
 _MAX_MASKS = 24

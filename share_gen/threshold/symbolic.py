@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import SharesmithError
 from sharesmith._share_gen.circuit import Stage
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.logic import Word
 
 _MAX_PRODUCT_TERMS = 1 << 24
@@ -52,14 +53,6 @@ class Polynomial:
 
 
 ONE = Polynomial(frozenset({0}))
-
-
-def set_bits(mask: int) -> Iterator[int]:
-    """Yield the positions of the ones, lowest first."""
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
 
 
 def run_on_variables(stage: Stage, variable: Callable[[int], Word], ones: Word) -> list[list[Word]]:

@@ -10,10 +10,10 @@ from math import prod
 
 from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
+from sharesmith._share_gen.gf2 import Span
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.constructions.bias import Spectrum, is_enumerable
-from sharesmith._share_gen.threshold.constructions.linear import Span
 from sharesmith._share_gen.threshold.constructions.low_degree import plan_in_basis, smallest_plans
 from sharesmith._share_gen.threshold.constructions.normal_form import (
     degree,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sharesmith import _native
 from sharesmith._masked_c.lift.lift_operation import OperationRun
 from sharesmith._masked_c.lift.words import Op, Source
+from sharesmith._share_gen.gf2 import rank
 
 MAX_KEY_OPERATIONS = 100_000
 
@@ -49,16 +50,10 @@ def _refreshes_key(run: OperationRun) -> bool:
             if run.trace.sources[word] == Source.RANDOM:
                 fresh |= (1 << 32) - 1 << variables
             variables += 32
-    basis: dict[int, int] = {}
-    for share in shares:
-        for bit in [bit for word in share for bit in words[word]][: 8 * operation.key_bytes]:
-            row = (bit or 0) & fresh
-            while row.bit_length() in basis:
-                row ^= basis[row.bit_length()]
-            if not row:
-                return False
-            basis[row.bit_length()] = row
-    return True
+    width = 8 * operation.key_bytes
+    bits = [[bit for word in share for bit in words[word]][:width] for share in shares]
+    rows = [(bit or 0) & fresh for share in bits for bit in share]
+    return rank(rows) == len(rows)
 
 
 def _apply(op: int, first: list[_Bit], second: list[_Bit]) -> list[_Bit]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from sharesmith._masked_c.lift.program import WordProgram
 from sharesmith._masked_c.lift.words import ARITHMETIC, Op
+from sharesmith._share_gen.gf2 import rank
 
 _TRIALS = 4096
 _ALL_TRIALS = (1 << _TRIALS) - 1
@@ -43,7 +44,7 @@ def find_cuts(program: WordProgram, needed: Sequence[int], lane: int) -> dict[in
         total ^= _sum(changes[member] for member in toggled)
         if shares > 1 and not total and not len(live) % shares:
             free = len(live) // shares * (shares - 1)
-            if _rank(changes[member] for member in live) == free:
+            if rank(changes[member] for member in live) == free:
                 cuts[word] = sorted(live)
     return cuts
 
@@ -77,13 +78,3 @@ def _sum(vectors: Iterable[int]) -> int:
     for vector in vectors:
         total ^= vector
     return total
-
-
-def _rank(vectors: Iterable[int]) -> int:
-    basis: dict[int, int] = {}
-    for vector in vectors:
-        while vector and vector.bit_length() in basis:
-            vector ^= basis[vector.bit_length()]
-        if vector:
-            basis[vector.bit_length()] = vector
-    return len(basis)

@@ -13,9 +13,10 @@ from sharesmith._masked_rtl.emit.interfaces.interface import OUTPUT_KINDS, desig
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.language.operation import BLOCK_INPUTS
 from sharesmith._share_gen.cipher.model import Sent, Taken, padded_block
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.core.cases import Case
 from sharesmith._verify.core.lanes import ALL_LANES, LANES, Lanes
-from sharesmith._verify.sequential.symbols import mask_of, members
+from sharesmith._verify.sequential.symbols import mask_of
 
 Script = Generator[tuple[Case, int | None], int, None]
 """Yields cases, each with the cycles after which a reset cuts it short. It is sent their cycles."""
@@ -78,7 +79,7 @@ class Callers(ABC):
                     resets |= 1 << lane
             self._exchange(resets)
             self._was_reset = resets
-            for lane in members(resets):
+            for lane in set_bits(resets):
                 self.resets += 1
                 self._go_on(lane, follows_reset=True)
             yield self.cycle
@@ -128,7 +129,7 @@ class Callers(ABC):
                 self._lanes.load(self._inputs[name], lane, value)
 
     def _take(self, lanes: int) -> None:
-        for lane in members(lanes):
+        for lane in set_bits(lanes):
             job = self._job(lane, "takes a block")
             if not job.block:
                 raise self._wrong(lane, "the core takes a block too many")
@@ -150,7 +151,7 @@ class Callers(ABC):
                 raise self._wrong(lane, f"the core sends {found.hex()} for {size} bytes of {kind}")
 
     def _finish(self, lanes: int) -> None:
-        for lane in members(lanes):
+        for lane in set_bits(lanes):
             job = self._job(lane, "ends an operation")
             if job.block or next(job.beats, None):
                 raise self._wrong(lane, "the core ends before it has taken and sent everything")
@@ -198,15 +199,15 @@ class HandshakeCallers(Callers):
 
         valid = lanes.high("out_valid") & counts
         for port in self._interface.outputs["data"]:
-            for lane in members(lanes.nonzero(port) & counts & ~valid):
+            for lane in set_bits(lanes.nonzero(port) & counts & ~valid):
                 raise self._wrong(lane, f"{port} is not zero while out_valid is low")
-        for lane in members(lanes.watched_sum & (ALL_LANES if self.cycle else 0)):
+        for lane in set_bits(lanes.watched_sum & (ALL_LANES if self.cycle else 0)):
             job = self._job(lane, "unmasks a bit")
             if not job.case.is_authentic:
                 raise self._wrong(lane, "the core unmasks a 1, which is not its verdict")
             job.has_revealed = True
         low, high = (lanes.high("out_kind", bit) for bit in range(2))
-        for lane in members(valid & low & high):
+        for lane in set_bits(valid & low & high):
             raise self._wrong(lane, "out_kind is 3")
         for kind, chosen in zip(OUTPUT_KINDS, (~low & ~high, low, high), strict=True):
             self._receive(kind, valid & out_ready & chosen)

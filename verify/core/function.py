@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
+from functools import partial
 
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
@@ -22,6 +23,7 @@ from sharesmith._verify.explain.findings import Check, Finding
 
 _SAMPLED = "sampled, not proved"
 _LAST_CYCLES = 24
+_sampled = partial(Check, "function", evidence="sample")
 
 
 def check_function(
@@ -42,10 +44,10 @@ def check_function(
             if budget.is_spent:
                 raise OutOfTimeError
     except OutOfTimeError:
-        return Check("function", None, budget.out_of_time)
+        return _sampled(None, budget.out_of_time)
     except WrongFunctionError as error:
         finding = Finding(str(error), is_wrong_function=True)
-        return Check("function", False, f"{_SAMPLED}: the core against its model", _finding=finding)
+        return _sampled(False, f"{_SAMPLED}: the core against its model", _finding=finding)
     stalls = "stalls and " * (design.interface != "paper")
     argument = (
         f"{_SAMPLED}: the core against {design.program_file.name}"
@@ -58,7 +60,7 @@ def check_function(
             f"; each of the {bits} tag bits wrong, and {len(cases.pairs):,} of their "
             f"{math.comb(bits, 2):,} pairs"
         )
-    return Check("function", True, argument)
+    return _sampled(True, argument)
 
 
 def _script(cases: Cases, lane: int, rng: random.Random) -> Script:

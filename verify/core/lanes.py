@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.core.netlist import native_core
-from sharesmith._verify.sequential.symbols import members
 
 _WORDS = 16
 LANES = 64 * _WORDS
@@ -80,7 +80,7 @@ class Lanes:
 
     def unshared(self, ports: Sequence[str], lanes: int) -> Iterable[tuple[int, bytes]]:
         total = np.bitwise_xor.reduce([self._results[self._rows[port]] for port in ports])
-        chosen = list(members(lanes))
+        chosen = list(set_bits(lanes))
         bits = np.unpackbits(total.view(np.uint8), axis=1, bitorder="little")[:, chosen]
         return zip(chosen, map(bytes, np.packbits(bits.T, axis=1, bitorder="little")), strict=True)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.cone import first_leaking_wire, probed_wires, seen_by
@@ -11,6 +12,7 @@ from sharesmith._verify.exact.outcome import Counterexample
 from sharesmith._verify.explain.code_findings import CodeFinding
 from sharesmith._verify.explain.picture import cone_svg, cone_text
 
+Evidence = Literal["proof", "sample"]
 GADGET_NOTIONS = ("ni", "sni", "pini")
 
 
@@ -51,7 +53,8 @@ class Check:
     """One thing that was checked. `holds` is None for no decision, and `argument` says how or why.
 
     A probing notion also has its `model`, and the highest order that was proved, which is only a
-    lower bound if the search was `limited` by time or memory.
+    lower bound if the search was `limited` by time or memory. `evidence` says whether the check
+    covers every input, or only a sample of them.
     """
 
     name: str
@@ -61,17 +64,21 @@ class Check:
     highest_order: int | None = None
     limited: bool = False
     _finding: Finding | None = None
+    evidence: Evidence = field(default="proof", kw_only=True)
 
     @property
     def finding(self) -> Finding | None:
         return self._finding
 
     @property
+    def is_wrong_function(self) -> bool:
+        return self._finding is not None and self._finding.is_wrong_function
+
+    @property
     def is_leak(self) -> bool:
         """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
-        is_wrong = self._finding is not None and self._finding.is_wrong_function
         is_probing = self.model is not None and self.name not in GADGET_NOTIONS
-        return self.holds is False and is_probing and not is_wrong
+        return self.holds is False and is_probing and not self.is_wrong_function
 
 
 def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
@@ -108,6 +115,7 @@ def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) 
         _public_values(circuit, example),
         cone_text(circuit, roots, marked) if roots else "",
         cone_svg(circuit, roots, marked) if roots else "",
+        is_wrong_function=notion == "function",
     )
 
 

@@ -58,7 +58,8 @@ def check_table(
             f"The netlist is not a pipeline of latency {design.latency}: each path from x to y "
             "must pass that many registers, and each bit of rnd must be read in one stage only."
         )
-        return Check("function", False, "register layers counted", _finding=Finding(reason))
+        wrong = Finding(reason, is_wrong_function=True)
+        return Check("function", False, "register layers counted", _finding=wrong)
     circuit = timeless_circuit(netlist, roles)
     outcome = budget.run(
         lambda limits: computes(circuit, design.table, limits=limits, progress=progress)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from sharesmith._verify.sequential.timing import (
 )
 from sharesmith._verify.sequential.unroll import INPUTS, MEANINGS, Inputs, Way, held_masks
 
-FUNCTION = "function"
+_sampled = partial(Check, "function", evidence="sample")
 _CHOSEN_CYCLES, _FIXED_CYCLES, _LONGER = 64, 256, 16
 _MAX_WORK = 1 << 23
 """Nets times cycles, and an eighth of it with schedules to try: no longer sample is taken."""
@@ -169,14 +170,13 @@ class _Sample:
         )
         advice = "Check that the ports have the right roles"
         if depends_on_history(self._netlist, self._roles) or self._roles.has_chosen_input:
-            return Check(
-                FUNCTION,
+            return _sampled(
                 None,
                 f"the outputs are never valid in {self._trials.cycles} sampled cycles: {found}. "
                 f"{advice}, and give the control of one operation with --public PORT=V,V,...",
             )
         if not len(wrong):
-            return Check(FUNCTION, None, f"{found}, so the circuit is idle. {advice}")
+            return _sampled(None, f"{found}, so the circuit is idle. {advice}")
         return _failure(f"{found}, so its shares are no sharing of a result. {advice}.")
 
     def ends_valid(self) -> bool:
@@ -201,8 +201,7 @@ class _Sample:
         advice *= self._roles.has_chosen_input
         if depends_on_history(self._netlist, self._roles):
             advice.append("end the claim at the cycle of the result with --cycles N")
-        return Check(
-            FUNCTION,
+        return _sampled(
             None,
             f"{f'while {levels} stays, ' * bool(levels)}{self._name(bit)} depends on the masks in "
             f"cycle {cycle}, and no result follows in {self.cycles} sampled cycles. If it is read "
@@ -216,8 +215,7 @@ class _Sample:
                 f"With {MEANINGS[way]} (--inputs {way}), {self._name(lost[0])} depends on the "
                 f"masks: the circuit does not work that way. Leave --inputs out{control}."
             )
-        return Check(
-            FUNCTION,
+        return _sampled(
             True,
             f"sampled, not proved: with {MEANINGS[way]}, the valid outputs unshare to values "
             "that do not depend on the masks",
@@ -234,4 +232,4 @@ class _Sample:
 
 def _failure(reason: str) -> Check:
     finding = Finding(reason[0].upper() + reason[1:], is_wrong_function=True)
-    return Check(FUNCTION, False, "a sample shows it", _finding=finding)
+    return _sampled(False, "a sample shows it", _finding=finding)

@@ -13,11 +13,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.netlist.roles import Roles
 from sharesmith._verify.sequential.datapath import Datapath
 from sharesmith._verify.sequential.induction import state_stays_uniform
-from sharesmith._verify.sequential.symbols import mask_of, members, union
+from sharesmith._verify.sequential.symbols import mask_of, union
 from sharesmith._verify.sequential.timing import register_depth
 from sharesmith._verify.sequential.unroll import MAX_NODES, Way, run_from_start, unroll
 
@@ -115,13 +116,13 @@ def _cycles_behind_a_probe(path: Datapath, transitions: bool) -> int:
     registers = mask_of(flip_flop.q for flip_flop in path.netlist.flip_flops)
     sources: dict[int, int] = {}
     banks: dict[tuple[bool, ...], int] = defaultdict(int)
-    for net in members(registers):
+    for net in set_bits(registers):
         stored = [setting.stored[net] for setting in path.settings]
         loaded = (value for value in stored if value != 2 * net)
         sources[net] = registers & union(map(path.symbols.support, loaded))
         banks[tuple(value == 2 * net for value in stored)] |= 1 << net
     try:
-        TopologicalSorter({net: list(members(mask)) for net, mask in sources.items()}).prepare()
+        TopologicalSorter({net: list(set_bits(mask)) for net, mask in sources.items()}).prepare()
     except CycleError:
         return 0
 
@@ -132,14 +133,14 @@ def _cycles_behind_a_probe(path: Datapath, transitions: bool) -> int:
             if max(depth, total) > _MAX_CYCLES:
                 return _MAX_CYCLES + 1
             if read & bank:
-                total += cycles(union(sources[net] for net in members(read & bank)), depth + 1)
+                total += cycles(union(sources[net] for net in set_bits(read & bank)), depth + 1)
         return total
 
     cones = [1 << net & registers for net in range(path.netlist.nets)]
     _spread(path.netlist, cones)
     if not transitions:
         return max(cycles(cone, 0) for cone in set(cones))
-    earlier = {cone: cone | union(sources[net] for net in members(cone)) for cone in set(cones)}
+    earlier = {cone: cone | union(sources[net] for net in set_bits(cone)) for cone in set(cones)}
     return max(min(2 * cycles(cone, 0), 1 + cycles(read, 0)) for cone, read in earlier.items())
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import count, product
 
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, Netlist, Port
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sequential.symbols import Literal, Symbols, mask_of, members
+from sharesmith._verify.sequential.symbols import Literal, Symbols, mask_of
 from sharesmith._verify.sequential.timing import data_nets
 
 MAX_SELECTS = 10
@@ -130,7 +131,7 @@ def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
             break
         holding = shares | stored(values, holding)
         state = {f.q: values[f.d] for f in netlist.flip_flops if values[f.d] <= 1}
-    return list(members(missing))
+    return list(set_bits(missing))
 
 
 def is_shut_off(netlist: Netlist, roles: Roles) -> bool:

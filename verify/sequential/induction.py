@@ -11,9 +11,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sharesmith._masked_rtl.netlist.gates import ONE
+from sharesmith._share_gen.gf2 import Span, set_bits
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.sequential.datapath import Datapath
-from sharesmith._verify.sequential.symbols import mask_of, members
+from sharesmith._verify.sequential.symbols import mask_of
 from sharesmith._verify.sequential.unroll import Run, unroll
 
 Sharings = tuple[tuple[int, ...], ...]
@@ -63,17 +64,14 @@ def state_stays_uniform(
 
 def _guess_sharings(path: Datapath) -> Sharings:
     """Group the registers whose sum does not change with the masks. The proof tests this."""
-    basis: dict[int, tuple[int, int]] = {}
-    sharings = []
+    span, nets, sharings = Span(), [], []
     for net, trace in _mask_traces(path).items():
-        summed = 1 << net
-        while trace.bit_length() in basis:
-            other, others = basis[trace.bit_length()]
-            trace, summed = trace ^ other, summed ^ others
-        if trace:
-            basis[trace.bit_length()] = trace, summed
+        if span.add(trace):
+            nets.append(net)
         else:
-            sharings.append(tuple(members(summed)))
+            sharings.append(
+                tuple(sorted([net, *(nets[k] for k in set_bits(span.coordinates(trace)))]))
+            )
     grouped = sorted(net for sharing in sharings for net in sharing)
     is_partition = grouped == sorted(flip_flop.q for flip_flop in path.netlist.flip_flops)
     sizes = set(map(len, sharings))
@@ -101,7 +99,7 @@ def _mask_traces(path: Datapath) -> dict[int, int]:
                 values[first] ^= values[net]
         for cell in netlist.cells:
             values[cell.output] = 0
-            for row in members(cell.truth):
+            for row in set_bits(cell.truth):
                 term = ones
                 for position, net in enumerate(cell.inputs):
                     term &= values[net] if row >> position & 1 else ~values[net]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell
@@ -54,12 +54,6 @@ def union(masks: Iterable[int]) -> int:
 
 def mask_of(nets: Iterable[int]) -> int:
     return union(1 << net for net in nets)
-
-
-def members(mask: int) -> Iterator[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
 
 
 @lru_cache(maxsize=1 << 16)

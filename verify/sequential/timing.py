@@ -6,8 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sequential.symbols import members
 
 
 def register_depth(netlist: Netlist) -> int | None:
@@ -39,7 +39,7 @@ def registers_behind(netlist: Netlist, groups: Sequence[Sequence[int]]) -> list[
                 pending.append(net)
     behind: list[list[int]] = [[] for _ in groups]
     for position, flip_flop in enumerate(netlist.flip_flops):
-        for index in members(reaches[flip_flop.q]):
+        for index in set_bits(reaches[flip_flop.q]):
             behind[index].append(position)
     return behind
 

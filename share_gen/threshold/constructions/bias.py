@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._share_gen.circuit import ShareBit, Stage
-from sharesmith._share_gen.threshold.constructions.linear import Span, combine
+from sharesmith._share_gen.gf2 import Span, combine, set_bits
 from sharesmith._share_gen.threshold.constructions.padding import Addition, with_additions
 from sharesmith._share_gen.threshold.constructions.plan import visible_shares
-from sharesmith._share_gen.threshold.symbolic import run_on_variables, set_bits
+from sharesmith._share_gen.threshold.symbolic import run_on_variables
 
 _MAX_INPUT_BITS = 20
 _MAX_ROWS = 15

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sharesmith._share_gen.circuit import Component, ShareBit
 from sharesmith._share_gen.logic import Gate, Logic, Op
-from sharesmith._share_gen.threshold.constructions.linear import xor_program
+from sharesmith._share_gen.threshold.constructions.xor_program import xor_program
 
 _OPPOSITES: dict[Op, Op] = {"zero": "one", "and": "nand", "or": "nor", "xor": "xnor"}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}

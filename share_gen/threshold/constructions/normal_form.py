@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from sharesmith._share_gen.threshold.constructions.linear import transpose
-from sharesmith._share_gen.threshold.symbolic import set_bits
+from sharesmith._share_gen.gf2 import set_bits, transpose
 
 
 def normal_forms(table: Sequence[int], bits_out: int) -> list[int]:

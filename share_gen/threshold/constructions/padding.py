@@ -15,9 +15,10 @@ from operator import or_
 from typing import NamedTuple
 
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.threshold.constructions.builder import Builder
 from sharesmith._share_gen.threshold.constructions.plan import Plan, share_plan, visible_shares
-from sharesmith._share_gen.threshold.symbolic import run_on_variables, set_bits
+from sharesmith._share_gen.threshold.symbolic import run_on_variables
 
 # Pairs of an output share and an input share, which add up to zero. On four shares they pad the
 # cubic row 1 with input share 3, which no quadratic term multiplies, and deal out the rest anew.

@@ -15,9 +15,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 from sharesmith._share_gen.circuit import Component, ShareBit, Stage
+from sharesmith._share_gen.gf2 import combine
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.threshold.constructions.builder import Builder, Wire
-from sharesmith._share_gen.threshold.constructions.linear import combine
 
 Shares = tuple[int, ...]
 

@@ -13,11 +13,10 @@ from functools import reduce
 from math import prod
 from operator import or_
 
+from sharesmith._share_gen.gf2 import Span, set_bits
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.linear import Span
 from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan
-from sharesmith._share_gen.threshold.symbolic import set_bits
 
 # For each output: the monomial factors of a product, and the function that they multiply.
 _Products = dict[tuple[int, ...], int]

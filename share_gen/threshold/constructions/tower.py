@@ -13,8 +13,8 @@ from dataclasses import replace
 from functools import reduce
 from operator import xor
 
+from sharesmith._share_gen.gf2 import Span, transpose
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.linear import Span, transpose
 from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan
 from sharesmith._share_gen.threshold.constructions.power_map import PowerMap
 from sharesmith._share_gen.threshold.minimise import improve

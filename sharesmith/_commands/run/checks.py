@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from sharesmith._base.progress import Progress
 from sharesmith._commands.run.result import Step
-from sharesmith._commands.verify.code import C_FUNCTION
 from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.emit.core.hold import held_response
@@ -21,11 +20,9 @@ from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.workload import requests_at_the_limit, sample_requests
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
-from sharesmith._verify.explain.findings import Check
-from sharesmith._verify.netlist.session import PORTABLE_C
 
 TRANSITIONS = "transitions"
-_SAMPLED_IN_A_CIPHER = ("function", PORTABLE_C, C_FUNCTION)
+_EVIDENCE = {"proof": "proof", "sample": "test"}
 
 
 def prove(
@@ -39,18 +36,12 @@ def prove(
         verify(design.directory, core=core, model=model, liberty=liberty or None) for core in cores
     )
     steps = [
-        Step(check.name, _evidence(design, check), check.holds, check.argument, counts)
+        Step(check.name, _EVIDENCE[check.evidence], check.holds, check.argument, counts)
         for proof in proofs
         for checks, counts in ((proof.checks, True), (proof.beside, False))
         for check in checks
     ]
     return proofs, list(dict.fromkeys(steps))
-
-
-def _evidence(design: Design | CipherDesign, check: Check) -> str:
-    """A cipher has too many inputs to prove its function."""
-    is_sampled = isinstance(design, CipherDesign) and check.name in _SAMPLED_IN_A_CIPHER
-    return "test" if is_sampled else "proof"
 
 
 def verilator_steps(

@@ -14,8 +14,6 @@ from sharesmith._base.provenance import collecting
 from sharesmith._commands.common.audit import Tools, command_line, files_of, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.unchecked_files import unchecked_files
-from sharesmith._commands.verify.cipher import KEY_UNPROTECTED, check_cipher
-from sharesmith._commands.verify.code import check_sbox_c, check_user_image
 from sharesmith._commands.verify.options import (
     DefineOption,
     PublicOption,
@@ -38,13 +36,16 @@ from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._verify.budget import Budget, parse_size
+from sharesmith._verify.code.checks import check_elf, check_sbox_c, check_user_image
+from sharesmith._verify.core.checks import KEY_UNPROTECTED, check_cipher
 from sharesmith._verify.exact.decide import MAX_ORDER, MODELS, NOTIONS, Limits
 from sharesmith._verify.exact.prover import MAX_SHARES
 from sharesmith._verify.explain.findings import Check, all_hold
 from sharesmith._verify.interop.silver import find_silver
+from sharesmith._verify.netlist.checks import check_nl, check_rtl, check_verilog
 from sharesmith._verify.netlist.roles import MissingRolesError
-from sharesmith._verify.netlist.session import Session
 from sharesmith._verify.sequential.unroll import INPUTS, Inputs
+from sharesmith._verify.session import Session
 
 MAX_CYCLES = 100_000
 _DESIGNS = ("design", "cipher", "image")
@@ -140,7 +141,7 @@ def verify(
         elif design:
             _check_design(session, design, library, inputs, core, level)
         elif kind == "nl":
-            session.check_nl(paths[0])
+            check_nl(session, paths[0])
         elif kind == "verilog":
             ports = parse_roles(role), parse_public(public)
             folders, macros = parse_include(include), parse_define(define)
@@ -149,7 +150,7 @@ def verify(
             sbox = owner if isinstance(owner, Design) else None
             is_core = isinstance(owner, CipherDesign)
             with session.outside_tools(notion), _pointing_to_design(paths, is_core):
-                session.check_verilog(read, library, *ports, inputs, cycles, shares, sbox)
+                check_verilog(session, read, library, *ports, inputs, cycles, shares, sbox)
         elif function is None or shares is None or bits_in is None or bits_out is None:
             missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
             raise InputError(
@@ -158,7 +159,7 @@ def verify(
             )
         else:
             signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
-            session.check_elf(paths[0], signature)
+            check_elf(session, paths[0], signature)
     files = [file.name for file in session.files] if design else list(map(str, paths))
     files = files if elf is None else [str(elf)]
     unchecked = unchecked_files(design, session.files) if design else []
@@ -210,7 +211,7 @@ def _check_design(
     needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
     if design.verilog or needs_rtl or not has_c:
         with session.outside_tools("RTL"):
-            session.check_rtl(design, liberty, inputs)
+            check_rtl(session, design, liberty, inputs)
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:
@@ -236,7 +237,7 @@ def _result(
     tools: Tools,
 ) -> VerifyResult:
     # A leak is the more useful counterexample, where the function is wrong as well.
-    failed = sorted(session.checks, key=lambda check: check.name == "function")
+    failed = sorted(session.checks, key=lambda check: check.is_wrong_function)
     finding = next((check.finding for check in failed if check.finding), None)
     if drawing and finding and finding.svg:
         write_atomically(drawing, finding.svg)

@@ -8,7 +8,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._verify.netlist import session
+from sharesmith._verify import session
 from support.broken_designs import sound_design
 from support.probing.nl_files import write_nl
 from support.rtl.verilog_files import labelled

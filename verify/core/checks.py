@@ -1,20 +1,21 @@
-"""`verify` on the design of a whole cipher."""
+"""The checks of a whole cipher's design."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.verify.code import check_cipher_c, check_model
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._verify.code.checks import COMPILED_C, check_cipher_c, check_model
 from sharesmith._verify.core.contract import assumptions, glitches_alone, own_ports, unclaimed
 from sharesmith._verify.core.function import check_function
 from sharesmith._verify.core.proof import CoreProver
 from sharesmith._verify.explain.findings import Check
-from sharesmith._verify.netlist.session import COMPILED_C, MODEL_SCOPES, Session
+from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_primitives
+from sharesmith._verify.session import Session
 
 KEY_UNPROTECTED = "key unprotected"
 
@@ -38,7 +39,7 @@ def check_cipher(
         with session.outside_tools("RTL"):
             timeout = session.budget.seconds_left
             netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
-            session.note_primitives(netlist, liberty)
+            note_primitives(session, netlist, liberty)
             check_core(session, design, netlist)
     elif liberty or not has_c:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The part of `verify` that checks a design's C, or its functions in the user's image."""
+"""The checks of a design's C, of its functions in a user's image, and of one compiled function."""
 
 from __future__ import annotations
 
@@ -25,15 +25,16 @@ from sharesmith._verify.code.cipher_runs import check_runs
 from sharesmith._verify.code.cipher_samples import Samples
 from sharesmith._verify.code.machine_code import CodeCheck, check_design, check_function
 from sharesmith._verify.explain.code_findings import CodeFinding
-from sharesmith._verify.explain.findings import Check, Finding
-from sharesmith._verify.netlist.session import (
-    COMPILED_C,
-    PORTABLE_C,
-    PUBLIC_IN_CODE,
-    Session,
-    code_sharings,
-)
+from sharesmith._verify.explain.findings import Check, Evidence, Finding, explain_code
+from sharesmith._verify.session import Session
 
+COMPILED_C, PORTABLE_C = "compiled C", "portable C"
+PUBLIC_IN_CODE = ("the pointers", "the caller's registers", "memory other than x and rnd")
+_CODE_SCOPES = {
+    "standard": "In machine code a probe sees one word. Left out: transitions between words.",
+    "transition": "In machine code a probe sees a word and the one that it replaces in a register, "
+    "a latch, the bus or memory. Left out: whatever else a real core combines.",
+}
 C_FUNCTION = "C function"
 """The test of a cipher's Cortex-M code. The test of its portable code is `PORTABLE_C`."""
 OTHER_BUILD = "other build"
@@ -60,7 +61,7 @@ def check_sbox_c(session: Session, design: Design, core: str, level: str) -> Non
         with session.outside_tools(PORTABLE_C):
             subject = _built(session, portable, core, level)
             proof = partial(check, portable, function_only=True)
-            session.check_code(PORTABLE_C, partial(_also_on_host, design, proof), subject, False)
+            check_code(session, PORTABLE_C, partial(_also_on_host, design, proof), subject, False)
 
 
 def check_cipher_c(
@@ -86,13 +87,15 @@ def check_cipher_c(
                 session.files += design.c
                 names = ", ".join(path.name for path in design.c if path.suffix != ".h")
                 check = partial(check_runs, design, host, samples, True)
-                session.check_code(PORTABLE_C, check, f"{names} on this machine: ", False)
+                check_code(
+                    session, PORTABLE_C, check, f"{names} on this machine: ", False, "sample"
+                )
         for built in builds:
             with session.outside_tools(C_FUNCTION):
                 cortex = CortexRunner(built, Path(folder), core, level, nist=True)
                 check = partial(check_runs, built, cortex, samples, not has_portable)
                 subject = f"{_built(session, built, core, level)}emulated; "
-                session.check_code(C_FUNCTION, check, subject, has_probes=False)
+                check_code(session, C_FUNCTION, check, subject, False, "sample")
 
 
 def check_model(session: Session, design: CipherDesign) -> bool:
@@ -100,7 +103,9 @@ def check_model(session: Session, design: CipherDesign) -> bool:
     if forgery := find_forgery(design.program):
         argument = f"sampled, not proved: {design.program_file.name} on changed messages"
         finding = Finding(forgery, is_wrong_function=True)
-        session.checks.append(Check("function", False, argument, _finding=finding))
+        session.checks.append(
+            Check("function", False, argument, _finding=finding, evidence="sample")
+        )
         session.scope.append("The model itself is wrong, so nothing else is checked.")
     return not forgery
 
@@ -115,7 +120,7 @@ def check_user_image(session: Session, design: Design | CipherDesign, path: Path
         session.sharings = code_sharings(design.shares)
         session.public = list(PUBLIC_IN_CODE)
         session.masks = ["rnd"] if design.random_bits else []
-        session.check_code(COMPILED_C, check, f"{path.name}: ")
+        check_code(session, COMPILED_C, check, f"{path.name}: ")
         return
     if not check_model(session, design):
         return
@@ -131,7 +136,7 @@ def check_user_image(session: Session, design: Design | CipherDesign, path: Path
     session.scope += [f"It has no {design.top}_{name}." for name in absent]
     _state_cipher_set_up(session, design)
     code = replace(_cipher_code(design, image), operations=linked)
-    session.check_code(COMPILED_C, partial(check_cipher_code, code), f"{path.name}: ")
+    check_code(session, COMPILED_C, partial(check_cipher_code, code), f"{path.name}: ")
 
 
 def _prove_builds(
@@ -145,7 +150,7 @@ def _prove_builds(
     builds = [design]
     session.scope.append(f"The C is what GCC builds for a Cortex-{core.upper()} at {level}.")
     with session.outside_tools(COMPILED_C):
-        session.check_code(COMPILED_C, proof_of(design), _built(session, design, core, level))
+        check_code(session, COMPILED_C, proof_of(design), _built(session, design, core, level))
     if not _has_portable_file(design):
         return builds
     names = ", ".join(path.name for path in design.c if path.suffix != ".h")
@@ -154,7 +159,7 @@ def _prove_builds(
             session.scope.append(f"Such a build of {names} gives that same code.")
         elif holds_interrupts(design):
             builds.append(other := replace(design, c_cortex_m=design.c))
-            session.check_code(OTHER_BUILD, proof_of(other), _built(session, other, core, level))
+            check_code(session, OTHER_BUILD, proof_of(other), _built(session, other, core, level))
         else:
             session.scope.append(f"Such a build of {names} gives other code, which is NOT proved.")
     return builds
@@ -208,3 +213,48 @@ def _state_cipher_set_up(session: Session, design: CipherDesign) -> None:
     if not session.public:
         session.public = ["the pointers and lengths", "any nonce, associated data and expected tag"]
         session.masks = ["the words of the random source"]
+
+
+def code_sharings(shares: int) -> list[list[str]]:
+    """The shares of a function with the S-box signature."""
+    return [[f"x[{share}]" for share in range(shares)]]
+
+
+def check_elf(session: Session, path: Path, signature: Signature) -> None:
+    check_code(session, "probing", partial(check_function, path, signature))
+    session.sharings = code_sharings(signature.shares)
+    session.public = list(PUBLIC_IN_CODE)
+    session.masks = ["rnd"] if signature.random_bits else []
+
+
+def check_code(
+    session: Session,
+    name: str,
+    check: Callable[..., CodeCheck],
+    subject: str = "",
+    has_probes: bool = True,
+    evidence: Evidence = "proof",
+) -> None:
+    model = "standard" if session.model == "standard" else "transition"
+    if has_probes:
+        session.scope.append(_CODE_SCOPES[model])
+    budget = session.next_budget()
+    if budget.is_spent:
+        session.checks.append(Check(name, None, subject + budget.out_of_time))
+        return
+    limits = budget.limits
+    found = check(model=model, order=session.order, limits=limits, progress=session.progress)
+    is_late = found.holds is None and budget.is_spent
+    argument = subject + (budget.out_of_time if is_late else found.argument)
+    finding = explain_code(found.findings) if found.findings else None
+    if not has_probes:
+        session.checks.append(
+            Check(name, found.holds, argument, _finding=finding, evidence=evidence)
+        )
+        return
+    limited = found.probing is None
+    session.checks.append(
+        Check(name, found.holds, argument, model, found.highest_order, limited, finding)
+    )
+    if found.residue:
+        session.scope.append(f"On return, shares or masks remain in: {', '.join(found.residue)}.")

@@ -1,59 +1,13 @@
-"""Linear algebra over GF(2) on bit masks, and short XOR programs."""
+"""Short XOR programs for linear maps."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from sharesmith._share_gen.threshold.symbolic import set_bits
-
-
-def combine(vectors: Sequence[int], choice: int) -> int:
-    """Add up the vectors that the bits of `choice` pick."""
-    total = 0
-    for index in set_bits(choice):
-        total ^= vectors[index]
-    return total
-
-
-def transpose(vectors: Sequence[int], width: int) -> list[int]:
-    return [sum((v >> bit & 1) << k for k, v in enumerate(vectors)) for bit in range(width)]
-
-
-class Span:
-    """A growing basis. `basis` keeps the independent vectors as they were given."""
-
-    def __init__(self, vectors: Iterable[int] = ()) -> None:
-        self.basis: list[int] = []
-        self._echelon: dict[int, tuple[int, int]] = {}
-        for vector in vectors:
-            self.add(vector)
-
-    def add(self, vector: int) -> bool:
-        """Extend the basis, and return whether the vector was new."""
-        rest, choice = self._reduce(vector)
-        if rest:
-            self._echelon[rest.bit_length()] = (rest, choice | 1 << len(self.basis))
-            self.basis.append(vector)
-        return bool(rest)
-
-    def coordinates(self, vector: int) -> int:
-        """Return which basis vectors add up to a vector of the span."""
-        rest, choice = self._reduce(vector)
-        if rest:
-            raise ValueError("the vector is outside the span")
-        return choice
-
-    def __contains__(self, vector: int) -> bool:
-        return not self._reduce(vector)[0]
-
-    def _reduce(self, vector: int) -> tuple[int, int]:
-        choice = 0
-        while row := self._echelon.get(vector.bit_length()):
-            vector, choice = vector ^ row[0], choice ^ row[1]
-        return vector, choice
+from sharesmith._share_gen.gf2 import set_bits, transpose
 
 
 class XorProgram(NamedTuple):

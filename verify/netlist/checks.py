@@ -1,0 +1,278 @@
+"""The checks that a netlist gets, and what they cover."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.libraries.liberty import (
+    GE_LIBRARY,
+    Liberty,
+    liberty_names,
+    read_liberty,
+)
+from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
+from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design_files import is_unedited
+from sharesmith._verify.exact.circuit import Circuit
+from sharesmith._verify.exact.decide import decide
+from sharesmith._verify.exact.notions import Judge
+from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
+from sharesmith._verify.interop.nl import read_nl
+from sharesmith._verify.interop.second_opinion import ask_silver, require_silver_order
+from sharesmith._verify.netlist.design_rtl import build_rtl, check_table, read_rtl, timeless_circuit
+from sharesmith._verify.netlist.roles import (
+    Roles,
+    Values,
+    assign_roles,
+    has_clock,
+    input_sharings,
+    require_output_sharing,
+)
+from sharesmith._verify.netlist.scenarios import (
+    Plan,
+    View,
+    plan_all_time,
+    plan_views,
+    timed_modes,
+)
+from sharesmith._verify.netlist.tied_enables import without_tied_enables
+from sharesmith._verify.netlist.working import sample_function
+from sharesmith._verify.sequential.all_time import prove_all_time
+from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
+from sharesmith._verify.sequential.timing import depends_on_history
+from sharesmith._verify.sequential.unroll import INPUTS, Inputs, Way
+from sharesmith._verify.session import Session
+
+_GLITCHES = "every input and register that reaches its wire through gates"
+MODEL_SCOPES = {
+    "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
+    "glitch": f"A probe sees {_GLITCHES} (glitches). Left out: transitions between cycles",
+    "transition": f"A probe sees {_GLITCHES}, in two successive cycles. Left out: longer memory",
+}
+
+
+def check_nl(session: Session, path: Path) -> None:
+    circuit = read_nl(path)
+    session.sharings = circuit.sharings
+    session.masks = [node.name for node in circuit.nodes if node.kind == "random"]
+    scope = "The circuit has no clock: a register only stops glitches. Its function is NOT checked."
+    _judge(session, Plan((View(circuit),), scope), [session.notion], lambda: circuit)
+
+
+def check_verilog(
+    session: Session,
+    read: Callable[..., Netlist],
+    liberty: Liberty,
+    given: Mapping[str, str],
+    public: Mapping[str, Values],
+    inputs: Inputs | None,
+    cycles: int | None,
+    shares: int | None,
+    design: Design | None,
+) -> None:
+    """`design` is the S-box whose manifest lists these files, and states their timing."""
+    written = read(timeout=session.budget.seconds_left)
+    roles = assign_roles(written, given, public, shares)
+    if design and design.top == written.top:
+        roles = replace(roles, is_renewed=True)
+    netlist = without_tied_enables(written, roles)
+    if depends_on_history(written, roles) and not depends_on_history(netlist, roles):
+        cycles = None
+    if session.is_model_default and not has_clock(netlist, roles):
+        session.model = "glitch"
+    session.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
+    areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
+    if any(areas) and liberty:
+        session.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
+    elif any(areas):
+        session.scope.append(
+            "Its cells are taken by name from the built-in library; give --liberty if they "
+            "are another's."
+        )
+    note_primitives(session, netlist, liberty)
+    left_out = "function and uniformity are" if session.notion == "probing" else "function is"
+    session.scope.append(
+        f"Beyond a sample of its outputs, its {left_out} NOT checked."
+        if roles.outputs
+        else "It declares no output shares, so its function was NOT checked."
+    )
+    if session.notion not in ("probing", "ni"):
+        require_output_sharing(netlist, roles)
+    working = sample_function(netlist, roles, inputs, cycles, session.budget)
+    roles = replace(roles, held=working.held)
+    _check_netlist(session, netlist, roles, [session.notion], inputs, cycles, working.ways)
+    if is_shut_off(netlist, roles):
+        reason = (
+            "with these --public values no share gets through the circuit, so it is idle. "
+            "Check the polarity of its resets and enables"
+        )
+        session.checks.append(Check("activity", None, reason))
+    elif working.check:
+        session.checks.append(working.check)
+
+
+def note_primitives(session: Session, netlist: Netlist, liberty: Liberty) -> None:
+    if primitives_in(netlist, read_liberty(liberty or GE_LIBRARY)):
+        session.scope.append(
+            "Its FPGA primitives are taken by name: a LUT is one gate that passes glitches "
+            "from all its inputs. Placement may yet pack two LUTs into one."
+        )
+
+
+def check_rtl(session: Session, design: Design, liberty: Liberty, inputs: Inputs | None) -> None:
+    netlist, roles = build_rtl(design, liberty, session.budget.seconds_left)
+    session.files += design.verilog
+    session.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
+    if liberty:
+        session.scope.append(
+            f"Cells of {liberty_names(liberty)} in the Verilog are taken as they stand."
+        )
+    note_primitives(session, netlist, liberty)
+    session.checks.append(check_table(design, netlist, roles, session.budget, session.progress))
+    notions = ["probing", "uniform"] if session.notion == "probing" else [session.notion]
+    _check_netlist(session, netlist, roles, notions, inputs, None)
+    # What gen wrote has no logic that synthesis removes, but an edit may have.
+    is_edited = not is_unedited(replace(design, c=(), c_cortex_m=()))
+    if is_edited and session.notion in ("probing", "all") and all(c.holds for c in session.checks):
+        written, roles = read_rtl(design, liberty, session.budget.seconds_left)
+        netlist = without_tied_enables(written, roles)
+        model = "transition" if _adds_transitions(session, netlist, roles) else session.model
+        _probe(session, "as written", model, netlist, roles, inputs, None, INPUTS)
+
+
+def _check_netlist(
+    session: Session,
+    netlist: Netlist,
+    roles: Roles,
+    notions: Sequence[str],
+    inputs: Inputs | None,
+    cycles: int | None,
+    ways: Collection[Way] = INPUTS,
+) -> None:
+    has_history = depends_on_history(netlist, roles)
+    if session.silver and (has_history or inputs not in (None, "static")):
+        raise InputError(
+            "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
+            "--inputs fresh or held. Use --engine native."
+        )
+    session.sharings = input_sharings(netlist, roles)
+    session.public_values = {name: list(values) for name, values in roles.public.items()}
+    session.masks = [
+        name
+        for name, port in netlist.ports.items()
+        if port.direction == "input" and port.nets[0] in roles.random
+    ]
+    probing_only = list(notions) == ["probing"]
+    modes = timed_modes(netlist, roles, inputs, ways)
+    if has_history and probing_only and not cycles and _prove(session, netlist, roles, modes):
+        return
+    plan = plan_views(
+        netlist,
+        roles,
+        order=max(session.order, len(roles.secrets[0]) - 1 if session.notion == "all" else 1),
+        transitions=session.model == "transition",
+        inputs=inputs,
+        cycles=cycles,
+        probing_only=probing_only,
+        working=ways,
+    )
+    if cycles and (late := unreached_nets(netlist, roles, cycles)):
+        name = netlist.names.get(late[0], "a register")
+        more = f" and {len(late) - 1} more" if late[1:] else ""
+        shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
+        plan = replace(plan, shortfall=f"{shortfall}; raise --cycles, or check --public")
+    _judge(session, plan, notions, lambda: timeless_circuit(netlist, roles))
+    if _adds_transitions(session, netlist, roles):
+        session.scope.append("Probing alone is checked with transitions as well.")
+        _probe(session, "transitions", "transition", netlist, roles, inputs, cycles, ways)
+
+
+def _adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
+    """The table of all notions has no transitions, and its pass must cover them."""
+    is_default = session.notion == "all" and session.is_model_default and not session.silver
+    return is_default and has_clock(netlist, roles)
+
+
+def _probe(
+    session: Session,
+    name: str,
+    model: str,
+    netlist: Netlist,
+    roles: Roles,
+    inputs: Inputs | None,
+    cycles: int | None,
+    ways: Collection[Way],
+) -> None:
+    """Add one more check of probing, under its own name."""
+    other = Session("probing", model, session.order, session.budget, session.progress)
+    _check_netlist(other, netlist, roles, ["probing"], inputs, cycles, ways)
+    session.checks += [replace(check, name=name) for check in other.checks]
+    *covered, _ = other.scope
+    session.scope += [f"For '{name}': {text}" for text in covered if text not in session.scope]
+
+
+def _prove(session: Session, netlist: Netlist, roles: Roles, modes: list[Way]) -> bool:
+    """Try the arguments for all time, and record the check if they cover every case."""
+
+    def holds(circuit: Circuit, notion: str) -> bool:
+        ask = partial(
+            decide, circuit, notion, session.model, session.order, progress=session.progress
+        )
+        return session.budget.run(lambda limits: ask(limits=limits)).holds is True
+
+    transitions = session.model == "transition"
+    proved = prove_all_time(netlist, roles, modes, session.order, transitions, holds)
+    if len(proved) < len(modes):
+        named = (mode for mode in proved if mode in INPUTS)
+        session.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in named]
+        return False
+    _state_scope(session, plan_all_time(netlist, roles, modes, transitions))
+    argument = "; ".join(dict.fromkeys(proved.values()))
+    session.checks.append(Check("probing", True, argument, session.model, session.order))
+    return True
+
+
+def _state_scope(session: Session, plan: Plan) -> None:
+    session.public, session.cycles = list(plan.public), plan.cycles
+    session.scope.append(plan.scope)
+    if session.notion != "probing" and any(view.probing_only for view in plan.views):
+        session.scope.append("Notions other than probing take only the first of these cases.")
+    if session.notion == "uniform":
+        session.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
+    else:
+        session.scope.append(f"{MODEL_SCOPES[session.model]}, coupling, and any higher order.")
+
+
+def _judge(
+    session: Session, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]
+) -> None:
+    if session.silver:
+        require_silver_order(plan.views[0].circuit, session.order)
+    _state_scope(session, plan)
+    # With a probe for each share, a gadget's notion may simulate from the whole secret.
+    if session.notion in GADGET_NOTIONS and session.order >= plan.views[0].circuit.share_count:
+        notions = [*notions, "probing"]
+    if session.notion == "all":
+        found = session.table = Judge(plan, session.budget, session.progress).table(session.order)
+        session.checks += [check for check in found if check.model in (session.model, None)]
+    else:
+        for notion in notions:
+            judge = Judge(plan, session.next_budget(), session.progress)
+            session.checks.append(judge.check(notion, session.model, session.order))
+        found = session.checks[-len(notions) :]
+    if session.silver:
+        agreement, session.comparisons = ask_silver(
+            session.silver,
+            timeless(),
+            found,
+            session.order,
+            session.budget,
+            session.progress,
+            whole_table=bool(session.table),
+        )
+        session.checks.append(agreement)
