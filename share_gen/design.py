@@ -39,6 +39,15 @@ class Sources:
         default_factory=dict, compare=False, repr=False, kw_only=True
     )
 
+    @property
+    def has_c(self) -> bool:
+        return bool(self.c or self.c_cortex_m)
+
+    @property
+    def caveat(self) -> str | None:
+        """What every verdict on the design must say beside its name."""
+        return None
+
 
 @dataclass(frozen=True)
 class Design(Sources):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sharesmith._base.errors import SharesmithError
-    from sharesmith._commands.capture.command import capture
+    from sharesmith._commands.capture import capture
     from sharesmith._commands.compare.command import compare
     from sharesmith._commands.convert import convert
     from sharesmith._commands.cost.command import cost
@@ -48,7 +48,7 @@ __all__ = [
 ]
 
 # A name that is not listed here is a command, in the module of its own name.
-_IN_FOLDERS = ("capture", "compare", "cost", "gen", "run", "tvla", "verify")
+_IN_FOLDERS = ("compare", "cost", "gen", "run", "tvla", "verify")
 _MODULES = {"SharesmithError": "_base.errors", "TTest": "_tvla.ttest"} | {
     name: f"_commands.{name}.command" for name in _IN_FOLDERS
 }

@@ -26,6 +26,8 @@ MODEL = "the mean leakage of each S-box input, learned from other traces with th
 _POINTS, _DIRECTIONS = 64, 15
 _MIN_TRACES_PER_INPUT = 8
 _BLOCK_VALUES = 1 << 21
+_KEPT_TRACES = 20_000
+_KEPT_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -122,3 +124,32 @@ def _equivalent_guesses(table: Sequence[int], key: int) -> NDArray[np.bool_]:
     weights = np.array([int(output).bit_count() for output in table])
     inputs = np.arange(len(table))
     return np.asarray((weights[inputs[:, None] ^ inputs] == weights[inputs ^ key]).all(axis=1))
+
+
+@dataclass(frozen=True)
+class KeyRecovery:
+    """The same correlation attack on the traces of both campaigns."""
+
+    key: int
+    masks_off: Attack
+    masks_on: Attack
+
+
+class KeptTraces:
+    """The first traces of random inputs, as many as the attack needs and memory allows."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._parts: list[tuple[NDArray[Any], NDArray[Any]]] = []
+
+    def add(self, traces: NDArray[Any], inputs: NDArray[Any], is_random: NDArray[np.bool_]) -> None:
+        """`inputs` are the table's own, after the key."""
+        room = min(_KEPT_TRACES, _KEPT_BYTES // traces[0].nbytes) - self.count
+        if len(rows := np.flatnonzero(is_random)[:room]):
+            self._parts.append((traces[rows], inputs[rows]))
+            self.count += len(rows)
+
+    def attack(self, table: Sequence[int], key: int) -> Attack:
+        """The inputs are uniform under any key, so one can be named after the fact."""
+        traces, inputs = (np.concatenate(column) for column in zip(*self._parts, strict=True))
+        return attack(traces, inputs ^ key, table, key)

@@ -18,13 +18,14 @@ from cipher_designs import design_of, netlist_of
 
 from sharesmith._base.errors import require_choice
 from sharesmith._base.progress import silent
-from sharesmith._commands.capture.subjects import choose_experiment
-from sharesmith._commands.capture.targets import TargetOptions, open_target
 from sharesmith._masked_rtl.netlist.area import measure_netlist, nand_area
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
+from sharesmith._traces.campaign.choices import choose_experiment
+from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.targets import TargetOptions, open_target
 
 TRACES, TRACES_IF_LARGE, CONTROL_TRACES = 1_000_000, 100_000, 2000
 LARGE_GE = 100_000
@@ -40,7 +41,8 @@ def area_of(design: CipherDesign) -> float:
 
 def run(design: CipherDesign, name: str, traces: int) -> dict[str, Any]:
     vary = "key" if design.cipher.family == "aead" else "all"
-    experiment, _ = choose_experiment(design, {"rounds": ROUNDS, "vary": vary}, on_core=True)
+    options = ExperimentOptions(rounds=ROUNDS, vary=vary)
+    experiment = choose_experiment(design, options, on_core=True)
     with open_target(experiment, name, TargetOptions(), silent) as target:
         masked = verdict(target, Campaign(0, True, SEED), traces, range(target.samples))
         control = verdict(target, Campaign(0, False, SEED), CONTROL_TRACES, target.nonlinear_window)

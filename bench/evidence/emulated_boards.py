@@ -17,10 +17,11 @@ import numpy as np
 from cache import cached
 
 import sharesmith
-from sharesmith._commands.capture.recording import Recording
 from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards import open_board
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.recording import Recording
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.sets.trace_set import open_traces
 
 MAX_SLOWDOWN, MAX_GROWTH = 1.5, 1.2
@@ -44,8 +45,9 @@ def capture_long(folder: Path, traces: int) -> tuple[bool, str]:
         if done >= len(marks) * traces // 10:
             marks.append((time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
-    with open_board(design, "husky-sam4s", emulate=True, offset=200, samples=130) as target:
-        recording = Recording(design, "husky-sam4s", target, Campaign(0, True, 0), 0, traces)
+    experiment = SboxExperiment(design)
+    with open_board(experiment, "husky-sam4s", emulate=True, offset=200, samples=130) as target:
+        recording = Recording(experiment, "husky-sam4s", target, Campaign(0, True, 0), traces)
         for _ in recording.batches(mark, store=folder / "store"):
             pass
     with open_traces(folder / "store") as store:

@@ -15,6 +15,7 @@ from sharesmith._share_gen.cipher.stored_program import decode_program
 from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
 from sharesmith._share_gen.design_files import has_later_keys
 
+KEY_UNPROTECTED = "key unprotected"
 MAX_HOLD = 1024
 _MAX_PROGRAM_BYTES = 64 << 20
 _CHOICES = {
@@ -49,6 +50,10 @@ class CipherDesign(Sources):
     @property
     def cipher(self) -> Cipher:
         return self.program.cipher
+
+    @property
+    def caveat(self) -> str | None:
+        return KEY_UNPROTECTED if self.key_plain else None
 
     @property
     def operations(self) -> tuple[str, ...]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+_SHOWN_DIGITS = 16
+
 
 def whole_number(text: str) -> int | None:
     """Read a whole number as people type it: 100000, 100,000, 1e5, 100k, 1M or 0x1f."""
@@ -13,3 +15,10 @@ def whole_number(text: str) -> int | None:
     except ValueError:
         return None
     return int(value) if value.is_integer() else None
+
+
+def short_hex(fixed: int | str) -> str:
+    """Name a fixed input in a line of text."""
+    if isinstance(fixed, int):
+        return f"{fixed:#x}"
+    return fixed if len(fixed) <= _SHOWN_DIGITS else f"{fixed[:_SHOWN_DIGITS]}..."

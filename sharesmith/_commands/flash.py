@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from sharesmith._base.files import PathLike
-from sharesmith._commands.capture.subjects import choose_experiment, sbox_values
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.result import Result, exit_code_of
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.boards.session import flash_and_check, open_rig
-from sharesmith._traces.campaign.experiment import KEY_UNPROTECTED, Subject
+from sharesmith._traces.campaign.choices import choose_experiment
+from sharesmith._traces.campaign.experiment import ExperimentOptions
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,17 +78,11 @@ def flash(
     `bitstream` is for a CW305: what Vivado built from the sources under `path`/fpga.
     """
     design = open_design(path)
-    subject: Subject
-    if isinstance(design, CipherDesign):
-        subject, _ = choose_experiment(design, {"operation": operation}, on_core=False)
-        operation = subject.operation
-    else:
-        sbox_values(len(design.table), {"operation": operation})
-        subject = design
+    experiment = choose_experiment(design, ExperimentOptions(operation=operation), on_core=False)
     options = {"emulate": emulate, "scope": scope, "serial": serial, "bitstream": bitstream}
     with progress_bars() as progress, ExitStack() as stack:
         try:
-            rig = stack.enter_context(open_rig(subject, board, progress=progress, **options))
+            rig = stack.enter_context(open_rig(experiment, board, progress=progress, **options))
         except SharesMerged as error:
             found = str(error)
             return Flashed(design.name, board, None, None, emulate, None, None, False, found, found)
@@ -108,6 +102,6 @@ def flash(
             passed=problem is None,
             problem=problem,
             lut_check=rig.device.settings.get("lut_check"),
-            operation=operation,
-            caveat=KEY_UNPROTECTED if design.manifest.get("key") == "plain" else None,
+            operation=experiment.operation,
+            caveat=design.caveat,
         )

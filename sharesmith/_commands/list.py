@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sharesmith._commands.capture.targets import SIMULATORS
 from sharesmith._commands.common.result import Result
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.sbox import catalogue
 from sharesmith._traces.boards import board_names
+from sharesmith._traces.targets import SIMULATORS
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
@@ -14,7 +15,7 @@ from sharesmith._traces.boards.devices.cipher_device import CipherDevice
 from sharesmith._traces.boards.devices.device import Device
 from sharesmith._traces.boards.devices.fpga import Fpga
 from sharesmith._traces.boards.devices.microcontroller import Microcontroller
-from sharesmith._traces.campaign.experiment import Experiment, Subject
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 
 # Called with the design, the board's name and a folder that lasts as long as the device.
 _BUILDERS: dict[str, Callable[[Design, str, Path], Device]] = {
@@ -44,12 +45,12 @@ def check_cipher_board(board: str) -> None:
 
 
 def build_device(
-    design: Subject, board: str, folder: Path, bitstream: PathLike | None = None
+    experiment: Any, board: str, folder: Path, bitstream: PathLike | None = None
 ) -> Device:
     require_choice("board", board, _BUILDERS)
-    if isinstance(design, Experiment):
+    if isinstance(experiment, CipherExperiment):
         check_cipher_board(board)
-        return CipherDevice.build(design, board, folder)
+        return CipherDevice.build(experiment, board, folder)
     if bitstream is not None:
-        return Fpga.build(design, board, folder, Path(bitstream))
-    return _BUILDERS[board](design, board, folder)
+        return Fpga.build(experiment.design, board, folder, Path(bitstream))
+    return _BUILDERS[board](experiment.design, board, folder)

@@ -19,12 +19,12 @@ from sharesmith._traces.boards.registry import board_names, build_device, check_
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
-from sharesmith._traces.campaign.experiment import Subject, input_count
+from sharesmith._traces.campaign.experiment import Experiment
 
 
 @contextmanager
 def open_board(
-    design: Subject,
+    experiment: Experiment,
     board: str,
     *,
     emulate: bool = False,
@@ -44,7 +44,7 @@ def open_board(
     """
     request = Request(gain, samples, offset)
     with open_rig(
-        design,
+        experiment,
         board,
         emulate=emulate,
         scope=scope,
@@ -63,7 +63,7 @@ def open_board(
         flash_and_check(rig, progress)
         if stored is None:
             progress("Calibrating", 0, None)
-            yield BoardTarget(rig, calibrate(rig, request, input_count(design)), identity)
+            yield BoardTarget(rig, calibrate(rig, request, experiment.input_count), identity)
         else:
             apply_gain(rig, stored.gain)
             yield BoardTarget(rig, stored, identity, marks_clipping="marks" in (settings or {}))
@@ -71,7 +71,7 @@ def open_board(
 
 @contextmanager
 def open_rig(
-    design: Subject,
+    experiment: Experiment,
     board: str,
     *,
     emulate: bool = False,
@@ -89,7 +89,7 @@ def open_rig(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="sharesmith-")))
         progress(f"Building for {board}", 0, None)
-        device = build_device(design, board, folder, bitstream)
+        device = build_device(experiment, board, folder, bitstream)
         if scope is None:
             stack.enter_context(device.emulate().plugged_in() if emulate else nullcontext())
             rig = _connected(device, serial)

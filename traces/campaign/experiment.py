@@ -1,154 +1,78 @@
-"""What a campaign on a cipher varies, what it keeps fixed, and which rounds it records."""
+"""An experiment: a design, and which of its inputs a campaign makes fixed or random."""
 
 from __future__ import annotations
 
-import random
-from dataclasses import dataclass, replace
-from functools import cached_property
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.model import Request
-from sharesmith._share_gen.design import Design
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
-from sharesmith._traces.campaign.layers import Placement, place_window
+from sharesmith._base.options import Options
+from sharesmith._share_gen.design import Sources
 
-KEY_UNPROTECTED = "key unprotected"
-VARIED_INPUTS = {"all": ("key", "message"), "data": ("message",), "key": ("key",)}
-"""The program's names of the inputs that each choice of `vary` makes fixed or random."""
-_PROBES = 4
+Value = int | str | bytes
+"""A number for an S-box. For a cipher, bytes or their hex digits."""
 
 
 @dataclass(frozen=True)
-class Experiment:
-    """One operation on one block of message, with no associated data.
+class ExperimentOptions(Options):
+    fixed: Value | None = None
+    key: Value | None = None
+    operation: str | None = None
+    vary: str | None = None
+    window: str | None = None
+    rounds: int | None = None
 
-    A `Campaign`'s `fixed` is the varied inputs, one after the other, as a little-endian number.
-    `key` is unused if the key varies.
+
+@dataclass(frozen=True)
+class TableLookup:
+    """What a key-recovery attack aims at: `table[plaintext ^ key]`. With no key, any will do."""
+
+    table: tuple[int, ...]
+    key: int | None
+
+
+class Experiment(ABC):
+    """All that commands and targets know of what they test.
+
+    A value of the varied inputs is one number. `fixed` is the user's for the fixed class, if any.
     """
 
-    design: CipherDesign
-    operation: str
-    vary: str
-    window: str
-    rounds: int
-    key: bytes
-
-    @cached_property
-    def varied(self) -> dict[str, slice]:
-        """The bytes that each varied input takes of the campaign's value, by the program's name."""
-        cipher, start, parts = self.design.cipher, 0, {}
-        for name in VARIED_INPUTS[self.vary]:
-            stop = start + (cipher.key_bytes if name == "key" else cipher.block_bytes)
-            parts[name], start = slice(start, stop), stop
-        return parts
+    design: Sources
+    fixed: int | None
+    operation: str | None
 
     @property
-    def varied_bytes(self) -> int:
-        return max(int(part.stop) for part in self.varied.values())
+    @abstractmethod
+    def input_count(self) -> int:
+        """How many values the varied inputs have."""
 
     @property
-    def columns(self) -> dict[str, slice]:
-        """The same, by the names under which a store keeps them."""
-        data = "ciphertext" if self.operation == "decrypt" else "plaintext"
-        return {"key" if name == "key" else data: part for name, part in self.varied.items()}
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """What a store records of it."""
 
     @property
-    def checks_tag(self) -> bool:
-        return (self.design.cipher.family, self.operation) == ("aead", "decrypt")
-
-    def request(self, value: int) -> Request:
-        """Return the operation for one value of the varied inputs.
-
-        Public inputs are the same for every value. So the received tag is wrong in both classes,
-        and the verdict, which is public too, does not tell them apart.
-        """
-        cipher = self.design.cipher
-        constant = Request(
-            self.operation,
-            message=bytes(cipher.block_bytes),
-            key=self.key,
-            nonce=bytes(place % 256 for place in range(cipher.nonce_bytes)),
-            tag=random.Random(0).randbytes(cipher.tag_bytes * self.checks_tag),
-        )
-        joined = value.to_bytes(self.varied_bytes, "little")
-        varied: dict[str, Any] = {name: joined[part] for name, part in self.varied.items()}
-        return replace(constant, **varied)
-
-    @property
-    def probe_values(self) -> list[int]:
-        """Values of the varied inputs that are unlike each other, and unlike any padding."""
-        generator = random.Random(1)
-        marks = sum(2 << 8 * part.start for part in self.varied.values())
-        return [generator.getrandbits(8 * self.varied_bytes) | marks for _ in range(_PROBES)]
-
-    @cached_property
-    def placement(self) -> Placement:
-        blank, *probes = (self.request(value) for value in (0, *self.probe_values))
-        requests = {
-            name: [blank, *(replace(blank, **{name: getattr(probe, name)}) for probe in probes)]
-            for name in self.varied
-        }
-        return place_window(
-            self.design.program,
-            requests,
-            plain_key=self.design.key_plain,
-            final=self.window == "final",
-            rounds=self.rounds,
-        )
+    def default_fixed(self) -> int:
+        """The value that the user would call 0."""
+        return 0
 
     @property
     def summary(self) -> str:
-        """A sentence on what is tested."""
-        rounds = f"{self.placement.rounds} round(s)"
-        end = "the tag comparison" if self.checks_tag else "the output"
-        verb, part = "is", f"its load and the first {rounds} that it reaches"
-        if len(self.varied) > 1:
-            verb, part = "are both", f"the load of each and the first {rounds} that it reaches"
-        if self.window == "final":
-            part = f"the last {rounds} and {end}"
-        return (
-            f"The {' and the '.join(self.columns)} {verb} fixed or random, in '{self.operation}' "
-            f"on one block; the window has {part}{f'; {KEY_UNPROTECTED}' * self.design.key_plain}."
-        )
+        """A sentence on what is tested, where that is not the whole design."""
+        return ""
 
     @property
-    def settings(self) -> dict[str, Any]:
-        request = self.request(0)
-        constants = {name: getattr(request, name) for name in ("key", "message", "nonce", "tag")}
-        settings = {name: getattr(self, name) for name in ("operation", "vary", "window", "rounds")}
-        settings |= {k: v.hex() for k, v in constants.items() if v and k not in self.varied}
-        return settings | ({"caveat": KEY_UNPROTECTED} if self.design.key_plain else {})
+    def lookup(self) -> TableLookup | None:
+        """The table whose key an attack can recover, if the design is just that."""
+        return None
 
-    def hex(self, value: int) -> str:
-        return value.to_bytes(self.varied_bytes, "little").hex()
+    @abstractmethod
+    def as_typed(self, value: int) -> int | str:
+        """Return a value as the user gives it to --fixed."""
 
-    def draw(
-        self, campaign: Campaign, block: int, count: int
-    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """Return the labels, and the varied inputs by trace and byte.
-
-        A smaller `count` gives the first rows.
-        """
-        size = self.varied_bytes
-        words = campaign.generator(block).bit_generator.random_raw((count, size // 8 + 1))
-        rows = words.astype("<u8", copy=False).view(np.uint8)
-        labels, values = rows[:, -1] & np.uint8(1), rows[:, :size]
-        values[labels == FIXED] = np.frombuffer(campaign.fixed.to_bytes(size, "little"), np.uint8)
-        return labels, np.ascontiguousarray(values)
-
-
-Subject = Design | Experiment
-"""What a target is built for: an S-box design, or an experiment on a cipher."""
-
-
-def design_of(subject: Subject) -> Design | CipherDesign:
-    return subject.design if isinstance(subject, Experiment) else subject
-
-
-def input_count(subject: Subject) -> int:
-    """Return how many values the varied inputs have."""
-    return 1 << 8 * subject.varied_bytes if isinstance(subject, Experiment) else len(subject.table)
+    @abstractmethod
+    def stored_data(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
+        """Name the varied inputs of some traces as a store keeps them."""

@@ -16,7 +16,7 @@ from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._masked_c.lift.operation_values import Evaluator
 from sharesmith._masked_c.lift.words import Op, Source
 from sharesmith._share_gen.cipher.model import Request
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 
 _TRIALS = 16
 # The shares of a constant come from random words alone.
@@ -24,7 +24,7 @@ _MASKED = (Source.SHARE | Source.RANDOM).value
 _WHOLE = "This code's rounds cannot be told apart, so the trace covers the whole operation."
 
 
-def operation_of(experiment: Experiment) -> Operation:
+def operation_of(experiment: CipherExperiment) -> Operation:
     """Return the call, with the value of each public input."""
     design, request = experiment.design, experiment.request(0)
     shape = (design.top, experiment.operation, design.shares, 0, len(request.message))
@@ -37,12 +37,12 @@ def operation_of(experiment: Experiment) -> Operation:
     )
 
 
-def follow(image: Image, experiment: Experiment) -> OperationRun:
+def follow(image: Image, experiment: CipherExperiment) -> OperationRun:
     """Lift the whole operation. A tag comparison fails in it, as it does in the campaign."""
     return lift_operation(image, operation_of(experiment), revealed=0)
 
 
-def require_right_answer(run: OperationRun, experiment: Experiment) -> None:
+def require_right_answer(run: OperationRun, experiment: CipherExperiment) -> None:
     """Compare one call, under random masks, with the model."""
     design, request = experiment.design, experiment.request(experiment.probe_values[0])
     response = design.model().run(request)
@@ -81,7 +81,7 @@ class CodeWindow:
         return f", in or after round {self.rounds[layers - 1]}" if layers else ""
 
 
-def find_window(run: OperationRun, experiment: Experiment) -> CodeWindow:
+def find_window(run: OperationRun, experiment: CipherExperiment) -> CodeWindow:
     """Deal the products of each call of the primitive, and of each gap, out to its layers.
 
     Equal rounds get their own products exactly. Unequal ones, as in PRINCE, shift a little.
@@ -108,7 +108,7 @@ def find_window(run: OperationRun, experiment: Experiment) -> CodeWindow:
     )
 
 
-def _product_steps(run: OperationRun, experiment: Experiment) -> NDArray[np.int64]:
+def _product_steps(run: OperationRun, experiment: CipherExperiment) -> NDArray[np.int64]:
     """List the steps that multiply two shared words. An OR of disjoint bits is only wiring."""
     words, is_shared = run.trace.words, run.trace.sources & _MASKED > 0
     found = np.flatnonzero(np.isin(words[:, 0], (Op.AND, Op.BIC, Op.OR)))

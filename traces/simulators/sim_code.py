@@ -19,7 +19,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift_operation import OperationRun
 from sharesmith._masked_c.lift.trace import Trace
 from sharesmith._masked_c.lift.words import Op
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
 from sharesmith._traces.simulators.code import DEFAULT_NOISE, block_size_for, describe_model
 from sharesmith._traces.simulators.code_window import find_window, follow, require_right_answer
@@ -35,7 +35,7 @@ class CodeSimulator:
     origin: Origin = "simulated"
 
     def __init__(
-        self, experiment: Experiment, *, core: str = "m4", noise: float | None = None
+        self, experiment: CipherExperiment, *, core: str = "m4", noise: float | None = None
     ) -> None:
         self._experiment, design = experiment, experiment.design
         self._noise = DEFAULT_NOISE if noise is None else require_noise(noise)

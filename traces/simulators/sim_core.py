@@ -13,7 +13,7 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive, NetlistSimulator, Sliced
 from sharesmith._masked_rtl.simulate.core_inputs import Change, find_wrong_output, plan_requests
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
 from sharesmith._traces.simulators.netlist import DEFAULT_NOISE
 
@@ -33,7 +33,7 @@ class CoreSimulator:
     block_size = 8192
 
     def __init__(
-        self, experiment: Experiment, *, noise: float | None = None, liberty: Liberty = None
+        self, experiment: CipherExperiment, *, noise: float | None = None, liberty: Liberty = None
     ) -> None:
         design, marker = experiment.design, experiment.probe_values[0]
         netlist = synthesize(design.verilog, design.top, liberty=liberty)

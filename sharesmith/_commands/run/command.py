@@ -13,25 +13,16 @@ from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.provenance import Usage, collecting
 from sharesmith._base.tools import find_tool
-from sharesmith._commands.capture.subjects import Value, choose_experiment, sbox_values
-from sharesmith._commands.capture.targets import (
-    MAX_TRACES,
-    SIMULATORS,
-    TargetOptions,
-    core_of,
-    default_traces,
-    open_target,
-)
 from sharesmith._commands.common.audit import PACKAGES, Tools, command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.cost.command import cost
 from sharesmith._commands.gen.command import MAX_SEED, Table, gen
 from sharesmith._commands.run.checks import TRANSITIONS, prove, verilator_steps
-from sharesmith._commands.run.leakage_test import Plan, TargetOutcome, assess_target
+from sharesmith._commands.run.leakage_test import CampaignSettings, TargetOutcome, assess_target
 from sharesmith._commands.run.report import write_report
 from sharesmith._commands.run.report_place import REPORT, check_report_place
 from sharesmith._commands.run.result import VERDICTS, RunResult, Step
-from sharesmith._commands.run.source import check_campaign_flags, existing_design
+from sharesmith._commands.run.source import existing_design, refuse_campaign
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
@@ -41,7 +32,16 @@ from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import check_folder
 from sharesmith._traces.boards.registry import check_cipher_board
-from sharesmith._traces.campaign.experiment import KEY_UNPROTECTED, Experiment, Subject
+from sharesmith._traces.campaign.choices import choose_experiment
+from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
+from sharesmith._traces.targets import (
+    MAX_TRACES,
+    SIMULATORS,
+    TargetOptions,
+    core_of,
+    default_traces,
+    open_target,
+)
 from sharesmith._verify.explain.findings import all_hold
 
 _FEWEST_TRACES = 100
@@ -106,26 +106,19 @@ def run(
     if isinstance(source, Iterator):
         source = list(source)
     names = _target_names(target, design)
-    options = TargetOptions(
-        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream, cells
-    )
+    options = TargetOptions.of(arguments | {"liberty": cells})
     options.check(names)
     if model is not None:
         require_choice("--model", model, ("glitch", "transition"))
     seed = require_integer("--seed", seed, 0, MAX_SEED)
     n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
-    flags = {
-        "fixed": fixed,
-        "key": key,
-        "vary": vary,
-        "window": window,
-        "rounds": rounds,
-        "operation": operation,
-    }
-    on_core = None in map(core_of, names)
-    if check_campaign_flags(design or source, gen_options, flags, on_core=on_core):
-        for target_name in names:
+    varied, on_core = ExperimentOptions.of(arguments | {"key": key}), None in map(core_of, names)
+    if design:
+        choose_experiment(design, varied, on_core=on_core)
+        for target_name in names if isinstance(design, CipherDesign) else ():
             check_cipher_board(target_name)
+    else:
+        refuse_campaign(source, gen_options, varied, names)
     _require_tools(design)
     check_folder(folder)
     check_report_place(report)
@@ -135,11 +128,7 @@ def run(
     report.unlink(missing_ok=True)
     has_c = bool(design.c or design.c_cortex_m)
     cores = sorted({core_of(name) for name in names} - {None}, key=str) if has_c else []
-    subject: Subject
-    if isinstance(design, CipherDesign):
-        (subject, first), sbox_key = choose_experiment(design, flags, on_core=on_core), None
-    else:
-        subject, (first, sbox_key) = design, sbox_values(len(design.table), flags)
+    subject = choose_experiment(design, varied, on_core=on_core)
     with collecting() as usage, progress_bars() as progress:
         proofs, steps = prove(design, cores or [None], model, cells)
         steps += verilator_steps(design, seed, cells, progress)
@@ -155,11 +144,9 @@ def run(
         stores = _unused_store_folder(folder)
         for target_name in [] if is_wrong else names:
             is_simulator = target_name in SIMULATORS
-            plan = Plan(
+            plan = CampaignSettings(
                 traces=n or default_traces(target_name),
                 seed=seed,
-                fixed=first,
-                key=sbox_key,
                 folder=stores if keep_traces or not is_simulator else None,
                 scheduler=scheduler if is_simulator else None,
                 liberty=cells if target_name == "sim-rtl" else (),
@@ -179,7 +166,7 @@ def run(
             verdict=VERDICTS[holds],
             top=design.top,
             shares=design.shares,
-            caveat=KEY_UNPROTECTED if design.manifest.get("key") == "plain" else None,
+            caveat=design.caveat,
             steps=tuple(steps),
             scope=_scope(subject, outcomes, proofs[0]),
             verify=proofs,
@@ -251,7 +238,7 @@ def _unused_store_folder(folder: Path) -> Path:
     return next(place for place in places if not os.path.lexists(place))
 
 
-def _scope(subject: Subject, outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
+def _scope(subject: Experiment, outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
     left_out = f" NOT checked: {', '.join(proof.unchecked)}." if proof.unchecked else ""
     measured = [outcome.target for outcome in outcomes if outcome.origin == "measured"]
     origins = " or ".join(sorted({outcome.origin for outcome in outcomes}))
@@ -261,7 +248,7 @@ def _scope(subject: Subject, outcomes: Sequence[TargetOutcome], proof: VerifyRes
         else "Nothing was measured on hardware"
         + (f": every trace is {origins}." if origins else ".")
     )
-    tested = f" {subject.summary}" if isinstance(subject, Experiment) and outcomes else ""
+    tested = f" {subject.summary}" if subject.summary and outcomes else ""
     shares = "; ".join(map(" ^ ".join, proof.sharings)) or "nothing"
     return (
         "First order only: a first-order masking is expected to leak at higher orders. The proofs "

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import sharesmith
 from sharesmith._base.files import write_atomically
-from sharesmith._commands.capture.recording import fingerprint, short_hex
+from sharesmith._base.typed_numbers import short_hex
 from sharesmith._commands.run import report_figures
 from sharesmith._commands.run.report_place import sealed
 from sharesmith._commands.run.result import VERDICTS, RunResult
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
+from sharesmith._traces.campaign.recording import fingerprint
 
 _TEMPLATES = Path(__file__).with_name("data")
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sharesmith._commands.run.leakage_test import CampaignOutcome, TargetOutcome
+from sharesmith._commands.run.leakage_test import TargetOutcome
 from sharesmith._tvla import plots
+from sharesmith._tvla.campaign import CampaignOutcome
 
 _COLOURS = {"on": "#1f6fb2", "off": "#d1651a"}
 _THRESHOLD_STYLE = {"color": "#59636e", "linestyle": "--", "linewidth": 0.9}

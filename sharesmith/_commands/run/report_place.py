@@ -41,7 +41,7 @@ def retire_report(design: Sources) -> str:
             f"Warning: sharesmith did not write {REPORT} there, or it has been edited since. "
             "It is no verdict on this design."
         )
-    from sharesmith._commands.capture.recording import fingerprint
+    from sharesmith._traces.campaign.recording import fingerprint
 
     if fingerprint(design).encode() in path.read_bytes():
         return ""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._commands.capture.subjects import cipher_choices, sbox_values
 from sharesmith._commands.gen.cipher import find_cipher
 from sharesmith._commands.gen.command import Table, find_sbox
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
@@ -16,6 +15,10 @@ from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._share_gen.sbox import catalogue
+from sharesmith._traces.boards.registry import check_cipher_board
+from sharesmith._traces.campaign.choices import cipher_choices, sbox_choices
+from sharesmith._traces.campaign.experiment import ExperimentOptions
+from sharesmith._traces.targets import core_of
 
 
 def existing_design(
@@ -37,26 +40,20 @@ def existing_design(
     return design
 
 
-def check_campaign_flags(
-    source: Table | Cipher | Design | CipherDesign,
+def refuse_campaign(
+    source: Table | Cipher,
     gen_options: Mapping[str, Any],
-    flags: Mapping[str, Any],
-    *,
-    on_core: bool,
-) -> bool:
-    """Refuse, before anything is written, what a campaign would. Return whether it is a cipher."""
-    if isinstance(source, Design):
-        sbox_values(len(source.table), flags)
-        return False
-    if isinstance(source, CipherDesign):
-        cipher, options = source.cipher, source.manifest
-    elif found := find_cipher(source, gen_options.get("name")):
-        cipher, options = found[0], gen_options
-    else:
+    options: ExperimentOptions,
+    targets: Sequence[str],
+) -> None:
+    """Refuse, before `gen` writes anything, what a campaign on its design would."""
+    if not (found := find_cipher(source, gen_options.get("name"))):
         box, _ = find_sbox(source, *map(gen_options.get, ("bits_out", "base", "name")))
-        sbox_values(len(box.table), flags)
-        return False
-    only_encrypts = on_core and cipher.family == "aead" and options.get("interface") == "paper"
-    plain_key = options.get("key") == "plain"
-    cipher_choices(cipher, flags, plain_key=plain_key, only_encrypts=only_encrypts)
-    return True
+        sbox_choices(len(box.table), options)
+        return
+    cipher, on_core = found[0], None in map(core_of, targets)
+    only_encrypts = on_core and cipher.family == "aead" and gen_options.get("interface") == "paper"
+    runnable = ("encrypt",) if only_encrypts else cipher.operations
+    cipher_choices(cipher, options, gen_options.get("key") == "plain", runnable)
+    for target in targets:
+        check_cipher_board(target)

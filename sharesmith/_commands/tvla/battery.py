@@ -7,8 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from sharesmith._base.cluster import ordered_map
 from sharesmith._base.progress import Progress
-from sharesmith._commands.common.cluster import ordered_map
 from sharesmith._traces.sets.trace_set import TraceSet
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.bivariate import BivariateTest

@@ -129,7 +129,7 @@ def test_a_cluster_gives_the_same_traces_though_a_worker_dies(gift, tmp_path, mo
                 cluster.workers[0].kill()
 
         monkeypatch.setattr(
-            "sharesmith._commands.capture.command.progress_bars", lambda: nullcontext(kill_a_worker)
+            "sharesmith._commands.capture.progress_bars", lambda: nullcontext(kill_a_worker)
         )
         spread = sharesmith.capture(
             gift, output=tmp_path / "spread", scheduler=cluster.address, **options

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import sharesmith
-from sharesmith._commands.capture.subjects import cipher_choices
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._traces.campaign.choices import cipher_choices
+from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.sets.trace_set import open_traces
 from support.descriptions.pocket import POCKET, THIN, new_pocket, pocket
 
@@ -75,7 +76,7 @@ def test_a_register_that_holds_any_secret_unmasked_leaks_by_default(cli, tmp_pat
     ],
 )
 def test_the_fixed_class_is_the_key_and_then_the_block(cipher, flags, fixed):
-    _, value = cipher_choices(cipher, flags, plain_key=False, only_encrypts=False)
+    value = cipher_choices(cipher, ExperimentOptions(**flags), False, cipher.operations)["fixed"]
     assert value == int.from_bytes(bytes.fromhex(fixed), "little")
 
 

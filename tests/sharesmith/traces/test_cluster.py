@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import sharesmith
+from sharesmith._base import cluster as cluster_module
+from sharesmith._base.cluster import ordered_map
 from sharesmith._base.errors import InputError, ToolError
-from sharesmith._commands.common import cluster as cluster_module
-from sharesmith._commands.common.cluster import ordered_map
 from support.traces.cluster import local_cluster, refuse, square_or_die_once
 from support.traces.statistics import noise
 

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 import sharesmith
-from sharesmith._commands.capture.subjects import choose_experiment
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.idioms import duplex
 from sharesmith._share_gen.cipher.language.statements import (
@@ -19,6 +18,8 @@ from sharesmith._share_gen.cipher.language.statements import (
     substitute,
     when,
 )
+from sharesmith._traces.campaign.choices import choose_experiment
+from sharesmith._traces.campaign.experiment import ExperimentOptions
 
 ROUNDS = 5
 _FOLDER = tempfile.TemporaryDirectory(prefix="sharesmith-pocket-")
@@ -74,4 +75,4 @@ def pocket(**options):
 
 
 def experiment_on(design, **flags):
-    return choose_experiment(design, flags, on_core=False)[0]
+    return choose_experiment(design, ExperimentOptions(**flags), on_core=False)

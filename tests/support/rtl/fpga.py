@@ -19,6 +19,7 @@ from sharesmith._masked_rtl.fpga.vivado import stand_in_bitstream
 from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards import open_board
 from sharesmith._traces.boards.devices import fpga, fpga_ports
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from support.designs import catalogue_design
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="sharesmith-fpga-")
@@ -85,7 +86,7 @@ class FpgaDesk:
         stack.enter_context(self.bus.plugged_in())
 
     def open(self, **options):
-        board = open_board(self.design, self.board, **self.options, **options)
+        board = open_board(SboxExperiment(self.design), self.board, **self.options, **options)
         return self._stack.enter_context(board)
 
 

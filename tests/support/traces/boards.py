@@ -15,6 +15,7 @@ from sharesmith._share_gen.design import load_design
 from sharesmith._traces.boards import open_board, scope
 from sharesmith._traces.boards.devices import microcontroller
 from sharesmith._traces.boards.package import load_package
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from support.designs import catalogue_design
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="sharesmith-firmware-")
@@ -75,7 +76,9 @@ class Desk:
         stack.enter_context(self.bus.plugged_in())
 
     def open(self, **options):
-        return self._stack.enter_context(open_board(self.design, self.board, **options))
+        return self._stack.enter_context(
+            open_board(SboxExperiment(self.design), self.board, **options)
+        )
 
     def press_reset(self):
         self.chip.running = None

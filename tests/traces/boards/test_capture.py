@@ -12,6 +12,7 @@ from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.models import SCOPES
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from support.traces.boards import COPY, gift, own_design, sabotage
 
 ON, OFF = Campaign(0, True, 1), Campaign(0, False, 1)
@@ -30,7 +31,7 @@ def abs_t(target, campaign, count=250):
 @pytest.mark.parametrize("board", BOARDS)
 def test_every_board_passes_with_masks_and_leaks_without(board, no_waiting):
     assert board in board_names()
-    with open_board(gift(), board, emulate=True) as target:
+    with open_board(SboxExperiment(gift()), board, emulate=True) as target:
         window = target.nonlinear_window
         assert target.origin == "emulated"
         assert "Nothing was measured" in target.settings["model"]
@@ -165,14 +166,14 @@ def test_an_open_scope_is_used_and_left_open(plug_in):
     plug_in("husky-sam4s")
     scope = load_package().scope()
     scope.adc.decimate = 3
-    with open_board(gift(), "husky-sam4s", scope=scope) as target:
+    with open_board(SboxExperiment(gift()), "husky-sam4s", scope=scope) as target:
         assert len(target.capture_block(ON, 0, 5).traces) == 5
     assert (scope.adc.decimate, scope.adc.segments, scope.sn) == (1, 1, "EMULATED-ACE5")
     with pytest.raises(InputError, match=r"cwnano needs a ChipWhisperer Nano, but .* is a Husky"):
-        open_board(gift(), "cwnano", scope=scope).__enter__()
+        open_board(SboxExperiment(gift()), "cwnano", scope=scope).__enter__()
     scope.dis()
     with pytest.raises(InputError, match="must be an open scope"):
-        open_board(gift(), "husky-sam4s", scope=scope).__enter__()
+        open_board(SboxExperiment(gift()), "husky-sam4s", scope=scope).__enter__()
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import pytest
 
 import sharesmith
 from sharesmith._base.progress import silent
-from sharesmith._commands.run.leakage_test import Plan, assess_target
+from sharesmith._commands.run.leakage_test import CampaignSettings, assess_target
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._tvla import cpa
 from support.traces.boards import COPY, own_design, sabotage
 
@@ -124,6 +125,8 @@ def test_run_gives_no_verdict_on_a_nano_that_clips(plug_in, monkeypatch):
     desk = plug_in("cwnano", own_design())
     target = desk.open()
     saturate(desk, IN_THE_CALL)
-    outcome = assess_target(desk.design, "cwnano", target, Plan(40, 0, None, 0, None, None), silent)
+    outcome = assess_target(
+        SboxExperiment(desk.design, 0), "cwnano", target, CampaignSettings(40, 0), silent
+    )
     assert outcome.passed is None and "support no verdict" in outcome.reason
     assert any("Clipped traces: 40 " in warning for warning in outcome.warnings)

@@ -18,7 +18,7 @@ from sharesmith._traces.boards.devices.device import Plan, Timeline
 from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, cipher_listing
 from sharesmith._traces.boards.errors import WrongAnswer
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.simulators.code_window import find_window, operation_of
 
@@ -26,7 +26,7 @@ from sharesmith._traces.simulators.code_window import find_window, operation_of
 class CipherDevice(FirmwareDevice[CipherFirmware]):
     """See `device.Device`."""
 
-    def __init__(self, experiment: Experiment, firmware: CipherFirmware) -> None:
+    def __init__(self, experiment: CipherExperiment, firmware: CipherFirmware) -> None:
         self._experiment, self._call = experiment, firmware.call
         super().__init__(firmware, experiment.design.shares, firmware.call.output_words)
         self._model = experiment.design.model()
@@ -35,7 +35,7 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         self._values = np.empty((0, experiment.varied_bytes), np.uint8)
 
     @classmethod
-    def build(cls, experiment: Experiment, board: str, folder: Path) -> CipherDevice:
+    def build(cls, experiment: CipherExperiment, board: str, folder: Path) -> CipherDevice:
         first = "key" if "key" in experiment.varied else "in"
         call = CipherCall(operation_of(experiment), first, both_vary=len(experiment.varied) > 1)
         firmware = build_cipher_firmware(experiment.design, call, BOARDS[board], folder)

@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from sharesmith._base.cluster import ordered_map
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
-from sharesmith._commands.common.cluster import ordered_map
+from sharesmith._base.typed_numbers import short_hex
 from sharesmith._share_gen.design import Sources
 from sharesmith._traces.campaign.clipping import CLIPPED, clipping_doubts
-from sharesmith._traces.campaign.experiment import Experiment, Subject, design_of
+from sharesmith._traces.campaign.experiment import Experiment
 from sharesmith._traces.campaign.fixed_vs_random import (
     Batch,
     Campaign,
@@ -28,55 +29,45 @@ from sharesmith._traces.campaign.fixed_vs_random import (
 )
 from sharesmith._traces.store.group import StoreWriter, read_store
 
-_SHOWN_DIGITS = 16
 _DERIVED = ("model", "untested", "first_cycle", "first_step")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recording:
-    """An S-box's input is the plaintext XOR `key`, and `campaign.fixed` is such an input.
-
-    An experiment on a cipher has its own key, and `key` is then 0.
-    """
-
-    subject: Subject
+    experiment: Experiment
     target_name: str
     target: Target
     campaign: Campaign
-    key: int
     traces: int
     liberty: tuple[Path, ...] = ()
-    _clipped: list[int] = field(default_factory=list, init=False, repr=False)
+    _clipped: int = field(default=0, init=False, repr=False)
     _stored_doubts: list[str] = field(default_factory=list, init=False, repr=False)
 
     @property
     def doubts(self) -> list[str]:
         """Why the traces so far cannot pass, with those that a resumed store already had."""
-        return [*self._stored_doubts, *clipping_doubts(sum(self._clipped))]
+        return [*self._stored_doubts, *clipping_doubts(self._clipped)]
 
     @property
     def fixed(self) -> int | str:
-        """The fixed class's value as the user gives it: a number, or a cipher's hex digits."""
-        if isinstance(self.subject, Experiment):
-            return self.subject.hex(self.campaign.fixed)
-        return self.campaign.fixed ^ self.key
+        return self.experiment.as_typed(self.campaign.fixed)
+
+    @property
+    def masks(self) -> str:
+        return "on" if self.campaign.masks else "off"
 
     @property
     def settings(self) -> dict[str, Any]:
         """What the store records, and what a resumed campaign must repeat."""
-        window, subject = self.target.nonlinear_window, self.subject
-        if isinstance(subject, Experiment):
-            inputs = subject.settings
-        else:
-            inputs = {"table": subject.table, "key": self.key}
+        window, design = self.target.nonlinear_window, self.experiment.design
         settings = {
             **self.target.settings,
             "target": self.target_name,
-            "design": design_of(subject).top,
-            "design_sha256": fingerprint(design_of(subject)),
-            **inputs,
+            "design": design.top,
+            "design_sha256": fingerprint(design),
+            **self.experiment.settings,
             "liberty_sha256": _digest(self.liberty) if self.liberty else None,
-            "masks": "on" if self.campaign.masks else "off",
+            "masks": self.masks,
             "fixed": self.fixed,
             "seed": self.campaign.seed,
             "block_size": self.target.block_size,
@@ -98,8 +89,7 @@ class Recording:
             require_same_settings(writer, {"origin": self.target.origin, **self.settings})
             writer.repair()
             self._stored_doubts.extend(read_store(writer.path).doubts if done else ())
-        masks = "on" if self.campaign.masks else "off"
-        label = f"{self.target_name}, masks {masks}, fixed {short_hex(self.fixed)}"
+        label = f"{self.target_name}, masks {self.masks}, fixed {short_hex(self.fixed)}"
         progress(label, done, self.traces)
         spans = plan_blocks(self.target, done, self.traces)
         capture = partial(capture_span, self.target, self.campaign)
@@ -110,20 +100,15 @@ class Recording:
                     writer = stack.enter_context(self._create_store(store, batch))
                 if writer:
                     writer.append(batch)
-                if clipped := int(np.count_nonzero(batch.data.get(CLIPPED, 0))):
-                    self._clipped.append(clipped)
+                self._clipped += int(np.count_nonzero(batch.data.get(CLIPPED, 0)))
                 done += len(batch.labels)
                 progress(label, done, self.traces)
                 yield batch
 
     def _with_named_input(self, batch: Batch) -> Batch:
         data = dict(batch.data)
-        inputs = data.pop("input")
-        if isinstance(self.subject, Experiment):
-            data |= {name: inputs[:, part] for name, part in self.subject.columns.items()}
-        else:
-            data["plaintext"] = inputs ^ np.uint8(self.key) if self.key else inputs
-        return Batch(batch.traces, batch.labels, data)
+        named = self.experiment.stored_data(data.pop("input"))
+        return Batch(batch.traces, batch.labels, data | named)
 
     def _create_store(self, path: Path, first: Batch) -> StoreWriter:
         return StoreWriter.create(
@@ -146,13 +131,6 @@ def require_same_settings(writer: StoreWriter, current: Mapping[str, Any]) -> No
                 f"run has {value!r:.80}. Resume with the same design and flags, or capture "
                 "into a new store."
             )
-
-
-def short_hex(fixed: int | str) -> str:
-    """Name a fixed input in a line of text."""
-    if isinstance(fixed, int):
-        return f"{fixed:#x}"
-    return fixed if len(fixed) <= _SHOWN_DIGITS else f"{fixed[:_SHOWN_DIGITS]}..."
 
 
 def fingerprint(design: Sources) -> str:

@@ -11,11 +11,13 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
+from sharesmith._base.options import Options
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.boards.registry import check_bitstream_use
-from sharesmith._traces.campaign.experiment import Experiment, Subject
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
+from sharesmith._traces.campaign.experiment import Experiment
 from sharesmith._traces.campaign.fixed_vs_random import Target
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
@@ -29,7 +31,7 @@ _NOT_FOR_BOARDS = (*_SIMULATOR_OPTIONS, "liberty")
 
 
 @dataclass(frozen=True)
-class TargetOptions:
+class TargetOptions(Options):
     """`noise` and `scheduler` are for simulators, `liberty` for sim-rtl, the rest for boards."""
 
     noise: float | None = None
@@ -45,10 +47,7 @@ class TargetOptions:
 
     @property
     def for_boards(self) -> dict[str, Any]:
-        given = {key: value for key, value in vars(self).items() if key not in _NOT_FOR_BOARDS}
-        return {
-            key: value for key, value in given.items() if value is not None and value is not False
-        }
+        return {key: value for key, value in self.given().items() if key not in _NOT_FOR_BOARDS}
 
     def check(self, targets: Sequence[str]) -> None:
         """Refuse an unknown target, and an option that none of the targets would use."""
@@ -83,7 +82,7 @@ def core_of(name: str) -> str | None:
 
 @contextmanager
 def open_target(
-    subject: Subject,
+    subject: Experiment,
     name: str,
     options: TargetOptions,
     progress: Progress,
@@ -102,7 +101,7 @@ def open_target(
 
 
 def _simulator(
-    subject: Subject, core: str | None, noise: float | None, liberty: tuple[Path, ...]
+    subject: Any, core: str | None, noise: float | None, liberty: tuple[Path, ...]
 ) -> Target:
     from sharesmith._traces.simulators.code import CortexSimulator
     from sharesmith._traces.simulators.netlist import RtlSimulator
@@ -110,9 +109,9 @@ def _simulator(
     from sharesmith._traces.simulators.sim_core import CoreSimulator
 
     if core is None:
-        if isinstance(subject, Experiment):
+        if isinstance(subject, CipherExperiment):
             return CoreSimulator(subject, noise=noise, liberty=liberty)
-        return RtlSimulator(subject, noise=noise, liberty=liberty)
-    if isinstance(subject, Experiment):
+        return RtlSimulator(subject.design, noise=noise, liberty=liberty)
+    if isinstance(subject, CipherExperiment):
         return CodeSimulator(subject, core=core, noise=noise)
-    return CortexSimulator(subject, core=core, noise=noise)
+    return CortexSimulator(subject.design, core=core, noise=noise)

@@ -10,26 +10,25 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
+from sharesmith._base.options import require_seed
 from sharesmith._base.progress import Progress
-from sharesmith._commands.capture.recording import Recording, require_same_settings
-from sharesmith._commands.capture.subjects import Value, choose_experiment, sbox_values
-from sharesmith._commands.capture.targets import (
+from sharesmith._commands.common.bars import progress_bars, show_status
+from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._traces.campaign.choices import choose_experiment
+from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
+from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
+from sharesmith._traces.campaign.recording import Recording, require_same_settings
+from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.store.group import StoreWriter, is_store
+from sharesmith._traces.targets import (
     MAX_TRACES,
     TargetOptions,
     core_of,
     default_traces,
     open_target,
 )
-from sharesmith._commands.common.bars import progress_bars, show_status
-from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
-from sharesmith._commands.gen.command import MAX_SEED
-from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._share_gen.design import Design
-from sharesmith._traces.campaign.experiment import Subject
-from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
-from sharesmith._traces.sets.trace_set import open_traces
-from sharesmith._traces.store.group import StoreWriter, is_store
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
 from sharesmith._tvla.verdict import FINDINGS
 
@@ -118,13 +117,11 @@ def capture(
     For a cipher, `vary` is "all", "data" or "key", and `fixed` is bytes or hex digits.
     A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
     """
-    opened = open_design(design)
-    cells = liberty_files(liberty)
+    arguments = dict(locals())
+    opened, cells = open_design(design), liberty_files(liberty)
     if cells and target != "sim-rtl":
         raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
-    options = TargetOptions(
-        noise, scheduler, emulate, scope, serial, gain, samples, offset, bitstream, cells
-    )
+    options = TargetOptions.of(arguments | {"liberty": cells})
     options.check([target])
     is_live = live or stop_on_leak
     if order is not None and not is_live:
@@ -135,8 +132,8 @@ def capture(
     with ExitStack() as stack:
         writer = stack.enter_context(StoreWriter.resume(path)) if path and is_store(path) else None
         stored = writer.settings if writer else {}
-        given = {"masks": masks, "fixed": fixed, "key": key, "seed": seed, "planned_traces": n}
-        given |= {"vary": vary, "window": window, "rounds": rounds, "operation": operation}
+        given = ExperimentOptions.of(arguments).given()
+        given |= {"masks": masks, "seed": seed, "planned_traces": n}
         if writer:
             # These decide what the stored values mean, so they are compared before those are read.
             frame = {"design": opened.top, "vary": vary, "operation": operation, "window": window}
@@ -144,7 +141,9 @@ def capture(
                 writer, {name: value for name, value in frame.items() if value and name in stored}
             )
         chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
-        subject, campaign, sbox_key = _campaign(opened, target, chosen)
+        on_core = core_of(target) is None
+        experiment = choose_experiment(opened, ExperimentOptions.of(chosen), on_core=on_core)
+        campaign = _campaign(experiment, chosen)
         planned = chosen.get("planned_traces", default_traces(target))
         planned = require_integer("-n", planned, 1, MAX_TRACES)
         if writer and planned < writer.claimed:
@@ -157,9 +156,9 @@ def capture(
 
         progress = stack.enter_context(progress_bars())
         device = stack.enter_context(
-            open_target(subject, target, options, progress, stored or None)
+            open_target(experiment, target, options, progress, stored or None)
         )
-        recording = Recording(subject, target, device, campaign, sbox_key, planned, cells)
+        recording = Recording(experiment, target, device, campaign, planned, cells)
         traces = writer.traces if writer else 0
         if assessor and path and traces:
             with open_traces(path) as earlier:
@@ -173,7 +172,7 @@ def capture(
         samples=device.samples,
         origin=device.origin,
         target=target,
-        masks="on" if campaign.masks else "off",
+        masks=recording.masks,
         model=device.settings["model"],
         store=path,
         leaks=assessment.leaks if assessment and not assessment.undecided else None,
@@ -197,19 +196,12 @@ def _destination(output: PathLike | None, resume: bool, is_live: bool) -> Path |
     return path
 
 
-def _campaign(
-    design: Design | CipherDesign, target: str, chosen: Mapping[str, Any]
-) -> tuple[Subject, Campaign, int]:
+def _campaign(experiment: Experiment, chosen: Mapping[str, Any]) -> Campaign:
     masks = chosen.get("masks", "on")
     if not isinstance(masks, bool):
         require_choice("--masks", masks, ("on", "off"))
-    seed = require_integer("--seed", chosen.get("seed", 0), 0, MAX_SEED)
-    masks = masks in ("on", True)
-    if isinstance(design, CipherDesign):
-        experiment, fixed = choose_experiment(design, chosen, on_core=core_of(target) is None)
-        return experiment, Campaign(fixed or 0, masks, seed), 0
-    plaintext, key = (value or 0 for value in sbox_values(len(design.table), chosen))
-    return design, Campaign(plaintext ^ key, masks, seed), key
+    fixed = experiment.default_fixed if experiment.fixed is None else experiment.fixed
+    return Campaign(fixed, masks in ("on", True), require_seed(chosen.get("seed", 0)))
 
 
 def _consume(

@@ -3,51 +3,59 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.typed_numbers import whole_number
-from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._traces.campaign.experiment import KEY_UNPROTECTED, VARIED_INPUTS, Experiment
+from sharesmith._share_gen.design import Design
+from sharesmith._traces.campaign.cipher_experiment import VARIED_INPUTS, CipherExperiment
+from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
-Value = int | str | bytes
-"""A number for an S-box. For a cipher, bytes or their hex digits."""
-CIPHER_FLAGS = ("operation", "vary", "window", "rounds")
 DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
 
 
-def sbox_values(entries: int, flags: Mapping[str, Any]) -> tuple[int | None, int | None]:
-    """Return the fixed plaintext and the key, where they are given."""
-    for flag in CIPHER_FLAGS:
-        if flags.get(flag) is not None:
-            raise InputError(f"--{flag} is for a cipher, not an S-box. Leave it out.")
+def choose_experiment(
+    design: Design | CipherDesign, options: ExperimentOptions, *, on_core: bool
+) -> Experiment:
+    """`on_core` says that a target runs the RTL."""
+    if isinstance(design, Design):
+        return SboxExperiment(design, **sbox_choices(len(design.table), options))
+    runnable = design.rtl_operations if on_core else design.operations
+    choices = cipher_choices(design.cipher, options, design.key_plain, runnable)
+    return CipherExperiment(design, **choices)
 
-    def number(flag: str) -> int | None:
-        value = flags.get(flag)
-        if isinstance(value, str) and (value := whole_number(value)) is None:
-            raise InputError(
-                f"--{flag}: {flags[flag]!r} is not a whole number (write hex with 0x)."
-            )
-        return None if value is None else require_integer(f"--{flag}", value, 0, entries - 1)
 
-    return number("fixed"), number("key")
+def sbox_choices(entries: int, options: ExperimentOptions) -> dict[str, Any]:
+    """Return the fields of an `SboxExperiment`."""
+    numbers = {}
+    for name, typed in reversed(options.given().items()):
+        if name not in ("fixed", "key"):
+            raise InputError(f"--{name} is for a cipher, not an S-box. Leave it out.")
+        if (value := whole_number(typed) if isinstance(typed, str) else typed) is None:
+            raise InputError(f"--{name}: {typed!r} is not a whole number (write hex with 0x).")
+        numbers[name] = require_integer(f"--{name}", value, 0, entries - 1)
+    if "fixed" in numbers:
+        numbers["fixed"] ^= numbers.get("key", 0)
+    return numbers
 
 
 def cipher_choices(
-    cipher: Cipher, flags: Mapping[str, Any], *, plain_key: bool, only_encrypts: bool
-) -> tuple[dict[str, Any], int | None]:
-    """Return the fields of an `Experiment`, and the fixed class's input where it is given.
-
-    `only_encrypts` says that a core with the paper's interface is among the targets.
-    """
-    given = {flag: value for flag, value in flags.items() if value is not None}
+    cipher: Cipher, options: ExperimentOptions, plain_key: bool, runnable: Collection[str]
+) -> dict[str, Any]:
+    """Return the fields of a `CipherExperiment`. Every target has the `runnable` operations."""
+    given = options.given()
     operation = given.get("operation", next(iter(cipher.operations)))
     require_choice("--operation", operation, cipher.operations)
-    if only_encrypts and operation != "encrypt":
-        raise InputError("A core with --interface paper only encrypts. Choose a target for its C.")
+    if operation not in runnable:
+        raise InputError(
+            f"With its --interface, the core only {' and '.join(runnable)}s. "
+            "Choose a target for its C."
+        )
     vary = given.get("vary", "all")
     require_choice("--vary", vary, VARIED_INPUTS)
     if vary == "all" and (plain_key or not cipher.key_bytes):
@@ -67,7 +75,7 @@ def cipher_choices(
     fixed = _fixed_class(cipher, vary, given.get("fixed"), key)
     choices = {"operation": operation, "vary": vary, "window": window, "rounds": rounds}
     choices["key"] = key if key and vary == "data" else bytes(cipher.key_bytes)
-    return choices, None if fixed is None else int.from_bytes(fixed, "little")
+    return choices | {"fixed": None if fixed is None else int.from_bytes(fixed, "little")}
 
 
 def _fixed_class(cipher: Cipher, vary: str, fixed: object, key: bytes | None) -> bytes | None:
@@ -88,17 +96,6 @@ def _fixed_class(cipher: Cipher, vary: str, fixed: object, key: bytes | None) ->
     if vary == "key" or not (key or block):
         return key
     return (key or bytes(cipher.key_bytes)) + (block or bytes(cipher.block_bytes))
-
-
-def choose_experiment(
-    design: CipherDesign, flags: Mapping[str, Any], *, on_core: bool
-) -> tuple[Experiment, int | None]:
-    """See `cipher_choices`. `on_core` says that a target runs the RTL."""
-    only_encrypts = on_core and design.interface == "paper"
-    choices, fixed = cipher_choices(
-        design.cipher, flags, plain_key=design.key_plain, only_encrypts=only_encrypts
-    )
-    return Experiment(design, **choices), fixed
 
 
 def _as_bytes(value: object) -> object:

@@ -1,1 +1,0 @@
-"""`capture`: a fixed-vs-random campaign."""
