@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.physical.energy import Run
 from sharesmith._masked_rtl.physical.workload import UNIT_BITS, Workload
@@ -48,7 +49,7 @@ def cipher_workload(design: CipherDesign, operations: int, seed: int, netlist: N
     Each operation runs after the same short one, which leaves masked data in the registers of a
     core that does not erase them.
     """
-    cipher, operation = design.cipher, design.rtl_operations[0]
+    cipher, operation = design.cipher, design_interface(design).operations[0]
     population = shapes(cipher)
     drawn = [population[k % len(population)] for k in range(operations)]
     # One generator for each operation, so that all ciphers get the same lengths.

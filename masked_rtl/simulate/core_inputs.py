@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.emit.core.hold import ACCEPTED, VERDICT_FLIP_FLOP, as_held
-from sharesmith._masked_rtl.emit.interfaces.interface import Interface, design_interface
+from sharesmith._masked_rtl.emit.core.hold import ACCEPTED, VERDICT_FLIP_FLOP
+from sharesmith._masked_rtl.emit.interfaces import design_interface
+from sharesmith._masked_rtl.emit.interfaces.base import Interface
 from sharesmith._masked_rtl.netlist.gates import ONE, Netlist
 from sharesmith._masked_rtl.simulate.bit_parallel import (
     RANDOM,
@@ -26,7 +27,7 @@ from sharesmith._masked_rtl.simulate.bit_parallel import (
     unslice_runs,
 )
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.model import Request, Sent, Taken, in_pieces, padded_block
+from sharesmith._share_gen.cipher.model import Request, Sent, Taken
 
 _PATIENCE = 1_000_000
 _TOKEN = re.compile(r"at_\d+_(\w+)")
@@ -82,26 +83,32 @@ def plan_requests(design: CipherDesign, netlist: Netlist, requests: Sequence[Req
     interface, model = design_interface(design), design.model()
     _require_ports(netlist, interface)
     driver = _Driver(netlist, interface)
-    if not interface.paper:
-        driver.give(rst=1, out_ready=1)
+    in_reset, running = (
+        {interface.reset: level} for level in (interface.reset_level, 1 - interface.reset_level)
+    )
+    if not interface.starts_in_reset:
+        driver.give(**in_reset, **{p: 1 for p in [interface.output_ready] if p})
         driver.clock()
-        driver.give(rst=0, op_valid=1, in_valid=1)
-    release, done = interface.control_outputs[:2] if interface.paper else ("in_ready", "op_ready")
+        driver.give(**running)
+    driver.give(**{p: 1 for p in (interface.operation.valid, interface.block.valid) if p})
+    release, done = interface.block.ready, interface.operation.ready
     for request in requests:
         log, start = model.transcript(request), driver.plan.cycles
         held = {name: getattr(request, name) for name in ("key", "nonce", "tag")}
         driver.give(**{name: int.from_bytes(data, "little") for name, data in held.items()})
         driver.give(empty_ad=not request.ad, empty_message=not request.message)
-        driver.give(decrypt=request.operation == "decrypt", reset=0)
+        driver.give(decrypt=request.operation == "decrypt")
+        if interface.starts_in_reset:
+            driver.give(**in_reset)
         blocks = iter(log.taken)
-        due = as_held(log.sent, design.hold)
-        sent = iter(in_pieces(design.cipher, due) if interface.paper else due)
+        due = interface.due(log.sent)
+        sent = iter(due)
         driver.assume_verdict(ACCEPTED in due)
         block = driver.give_block(next(blocks, None), design)
         while True:
             cycle, signals = driver.plan.cycles, driver.clock()
-            if cycle == start:
-                driver.give(reset=1)
+            if cycle == start and interface.starts_in_reset:
+                driver.give(**running)
             for kind in _kinds_sent(signals, interface):
                 expected = next(sent, None)
                 if expected is None or expected.kind != kind:
@@ -115,7 +122,7 @@ def plan_requests(design: CipherDesign, netlist: Netlist, requests: Sequence[Req
                 break
         if not signals[done] or block or next(sent, None):
             raise WrongProtocolError("The core does not take every block, send all, and finish.")
-        driver.plan.operations.append(range(start + interface.paper, cycle + 1))
+        driver.plan.operations.append(range(start + interface.starts_in_reset, cycle + 1))
     return driver.plan
 
 
@@ -174,9 +181,11 @@ def _broadcast(value: int, width: int) -> NDArray[np.uint64]:
 
 
 def _kinds_sent(signals: dict[str, int], interface: Interface) -> list[str]:
-    if interface.paper:
-        return [k for k, port in (("data", "cipher_ready"), ("tag", "tag_ready")) if signals[port]]
-    return [(*interface.outputs, "output")[signals["out_kind"]]] * signals["out_valid"]
+    return [
+        (*channel.kinds, "output")[signals[channel.selector] if channel.selector else 0]
+        for channel in interface.output_channels
+        if signals[channel.valid]
+    ]
 
 
 def _require_ports(netlist: Netlist, interface: Interface) -> None:
@@ -233,7 +242,7 @@ class _Driver:
     def give_block(self, block: Taken | None, design: CipherDesign) -> Taken | None:
         if block:
             cipher = design.cipher
-            data = padded_block(cipher, block.data) if self._interface.paper else block.data
+            data = self._interface.on_port(block.data)
             self.give(**{block.stream: int.from_bytes(data, "little")})
             size = len(block.data)
             self.give(length=size, last=block.last, partial=size < cipher.block_bytes)

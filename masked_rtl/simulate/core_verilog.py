@@ -10,7 +10,8 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.core.hold import ACCEPTED, REJECTED, TOO_LONG
 from sharesmith._masked_rtl.emit.core.testbench import emit_testbench, emit_vectors
-from sharesmith._masked_rtl.emit.interfaces.interface import OUTPUT_KINDS, design_interface
+from sharesmith._masked_rtl.emit.interfaces import design_interface
+from sharesmith._masked_rtl.emit.interfaces.base import OUTPUT_KINDS
 from sharesmith._masked_rtl.simulate.verilator import build_bench
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.model import Request, Response, Sent, respond
@@ -28,15 +29,15 @@ def run_on_verilator(
 
     `held_response` gives the right answer to a ciphertext that is too long for the core's buffer.
     """
-    if any(request.operation not in design.rtl_operations for request in requests):
-        raise InputError(f"The core {design.top} can only {' and '.join(design.rtl_operations)}.")
     model, interface = design.model(), design_interface(design)
-    bench = emit_testbench(design.cipher, design.top, interface, design.manifest["seed_bits"])
+    if any(request.operation not in interface.operations for request in requests):
+        raise InputError(f"The core {design.top} can only {' and '.join(interface.operations)}.")
+    bench = emit_testbench(design.top, interface, design.manifest["seed_bits"])
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as name:
         folder = Path(name)
         (folder / "sharesmith_bench.v").write_text(f"`define SHARESMITH_EXTERNAL_CLOCK\n{bench}")
         (folder / "driver.cpp").write_bytes(_DRIVER.read_bytes())
-        vectors = emit_vectors(model, requests, paper=interface.paper, hold=design.hold)
+        vectors = emit_vectors(model, requests, interface)
         (folder / "vectors.txt").write_text(vectors)
         program = build_bench(folder, design.verilog, long=len(requests) > _LONG_RUN)
         printed = run_tool(program, ["+vectors=vectors.txt", f"+seed={seed}"], cwd=folder).stdout

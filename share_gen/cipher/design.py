@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,13 +22,12 @@ _MAX_PROGRAM_BYTES = 64 << 20
 _CHOICES = {
     "key": ("shared", "plain"),
     "optimize": ("random", "latency"),
-    "interface": ("handshake", "paper"),
 }
 
 
 @dataclass(frozen=True)
 class CipherDesign(Sources):
-    """`cipher` has the sizes. A core with the paper's interface only encrypts; its C does both.
+    """`cipher` has the sizes. `operations` are those of the C: the core's interface may have fewer.
 
     `hold` is the bytes of plaintext that the core keeps until its verdict, or 0 if it keeps none.
     """
@@ -60,8 +60,9 @@ class CipherDesign(Sources):
         return tuple(self.program.operations)
 
     @property
-    def rtl_operations(self) -> tuple[str, ...]:
-        return ("encrypt",) if self.interface == "paper" else self.operations
+    def states_claims(self) -> bool:
+        """Only the design.json of an early release may leave out what its design promises."""
+        return _states_claims(self.manifest)
 
     @property
     def ports(self) -> Any:
@@ -80,7 +81,7 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
     for key, choices in _CHOICES.items():
         if manifest.get(key) not in choices:
             raise damaged(path, f"'{key}' must be one of {', '.join(choices)}")
-    for key, kind in (("c_header", str), ("program", str), ("ports", dict)):
+    for key, kind in (("interface", str), ("c_header", str), ("program", str), ("ports", dict)):
         if not isinstance(manifest.get(key), kind):
             raise damaged(path, f"'{key}' is missing")
     hold, erases = manifest.get("hold", 0), manifest.get("erases", False)
@@ -90,7 +91,12 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
         raise damaged(path, "'plaintext' must be held if 'hold' is above 0, and otherwise early")
     if not isinstance(erases, bool):
         raise damaged(path, "'erases' must be true or false")
-    _require_claims(path, manifest)
+    # `verify` checks what is claimed, so an edit must not take a claim away.
+    must_hold_interrupts = _states_claims(manifest) and manifest["shares"] > 1
+    if must_hold_interrupts and manifest.get("c_holds_interrupts") is not True:
+        raise damaged(
+            path, "'c_holds_interrupts' must be true, since its check cannot be turned off"
+        )
     return CipherDesign(
         **vars(sources),
         key_plain=manifest["key"] == "plain",
@@ -103,14 +109,5 @@ def open_design(directory: PathLike) -> Design | CipherDesign:
     )
 
 
-def _require_claims(path: Path, manifest: dict[str, Any]) -> None:
-    """`verify` checks what is claimed, so an edit must not take a claim away."""
-    if not has_later_keys(manifest) and "verdict" not in manifest["ports"]:
-        return
-    claims = {
-        "erases": manifest["interface"] == "handshake",
-        "c_holds_interrupts": manifest["shares"] > 1,
-    }
-    for key, is_required in claims.items():
-        if is_required and manifest.get(key) is not True:
-            raise damaged(path, f"'{key}' must be true, since its check cannot be turned off")
+def _states_claims(manifest: Mapping[str, Any]) -> bool:
+    return has_later_keys(manifest) or "verdict" in manifest["ports"]

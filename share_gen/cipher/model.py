@@ -89,7 +89,7 @@ def respond(sent: Sequence[Sent]) -> Response:
 
 
 def in_pieces(cipher: Cipher, sent: Sequence[Sent]) -> list[Sent]:
-    """Cut data as the paper's interface sends it. A short block's last pieces are empty."""
+    """Cut each block of data into the cipher's pieces. A short block's last pieces are empty."""
     size = cipher.block_bytes // cipher.pieces
     result = []
     for item in sent:

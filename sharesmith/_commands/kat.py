@@ -12,6 +12,7 @@ from sharesmith._base.progress import Progress, silent
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.result import Result, exit_code_of
 from sharesmith._masked_rtl.emit.core.hold import held_response, is_too_long
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.known_answers.cases import (
@@ -170,7 +171,7 @@ def run_cases(
 
 
 def _operations(design: CipherDesign, on: str) -> Sequence[str]:
-    return design.rtl_operations if on == "rtl" else design.operations
+    return design_interface(design).operations if on == "rtl" else design.operations
 
 
 def _hold(design: CipherDesign, on: str) -> int:

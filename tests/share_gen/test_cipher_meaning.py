@@ -8,6 +8,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.emit.interfaces.paper import Paper
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.user_file import load_cipher
 from sharesmith._share_gen.cipher.model import Model, Request
@@ -128,7 +129,7 @@ STAYS_A_LOOP = [
 @pytest.mark.parametrize("body", UNROLLED + STAYS_A_LOOP)
 def test_a_loop_over_rounds_means_its_python(tmp_path, body):
     text = source(body)
-    program = trace(load_cipher(saved(tmp_path, text), None), paper=True)
+    program = trace(load_cipher(saved(tmp_path, text), None), Paper.variant)
     assert loops_of(program) == [5] * (body in STAYS_A_LOOP)
     assert ("is unrolled" in program.cipher.warning) == (body in UNROLLED)
     assert_means_its_python(program, text)
@@ -316,7 +317,7 @@ def check_random_descriptions(tmp_path, seeds):
     for seed in seeds:
         text = source(random_body(random.Random(seed)))
         try:
-            program = trace(load_cipher(saved(tmp_path, text), None), paper=True)
+            program = trace(load_cipher(saved(tmp_path, text), None), Paper.variant)
         except InputError:
             # Only Python's own state, or a jump, can stand in the way.
             assert "# python" in text, text

@@ -5,6 +5,7 @@ from functools import cache, partial
 import pytest
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.emit.interfaces.paper import Paper
 from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model, RecallingModel, Request
 from sharesmith._share_gen.cipher.program import Call, Refresh, walk
@@ -61,7 +62,7 @@ CALLS = {
 
 @cache
 def model_of(name, paper=False):
-    return Model(trace(built_in()[name], paper=paper, compact=paper))
+    return Model(trace(built_in()[name], Paper.variant if paper else None, compact=paper))
 
 
 def check(name, case):

@@ -8,6 +8,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.typed_numbers import whole_number
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design
@@ -25,7 +26,7 @@ def choose_experiment(
     """`on_core` says that a target runs the RTL."""
     if isinstance(design, Design):
         return SboxExperiment(design, **sbox_choices(len(design.table), options))
-    runnable = design.rtl_operations if on_core else design.operations
+    runnable = design_interface(design).operations if on_core else design.operations
     choices = cipher_choices(design.cipher, options, design.key_plain, runnable)
     return CipherExperiment(design, **choices)
 

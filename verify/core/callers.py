@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import random
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from sharesmith._masked_rtl.emit.core.hold import ACCEPTED
-from sharesmith._masked_rtl.emit.interfaces.interface import OUTPUT_KINDS, design_interface
-from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface, OutputChannel
 from sharesmith._share_gen.cipher.language.operation import BLOCK_INPUTS
-from sharesmith._share_gen.cipher.model import Sent, Taken, padded_block
+from sharesmith._share_gen.cipher.model import Sent, Taken
 from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.core.cases import Case
 from sharesmith._verify.core.lanes import ALL_LANES, LANES, Lanes
@@ -39,15 +37,15 @@ class _Job:
     has_revealed: bool = False
 
 
-class Callers(ABC):
+class Callers:
     """Inputs that a core must not read are random: between transfers, and past a block's end."""
 
-    def __init__(self, design: CipherDesign, lanes: Lanes, scripts: Sequence[Script]) -> None:
-        self._design, self._interface = design, design_interface(design)
+    def __init__(self, interface: Interface, lanes: Lanes, scripts: Sequence[Script]) -> None:
+        self._interface, self._cipher = interface, interface.cipher
         self._lanes, self._scripts, self._rng = lanes, scripts, random.Random(0)
         self._inputs = dict(self._interface.inputs)
-        if "decrypt" in self._interface.control_inputs:
-            self._inputs["decrypt"] = ("decrypt",)
+        if DECRYPT in self._interface.control_inputs:
+            self._inputs["decrypt"] = (DECRYPT,)
         self._block_ports, self._held_ports = (
             [
                 p
@@ -84,13 +82,59 @@ class Callers(ABC):
                 self._go_on(lane, follows_reset=True)
             yield self.cycle
 
-    @abstractmethod
     def _exchange(self, resets: int) -> None:
         """One cycle, in which some lanes are reset."""
+        lanes, interface = self._lanes, self._interface
+        accepting = self._ready() if interface.output_ready else ALL_LANES
+        starts = self._busy & ~self._running
+        if interface.starts_in_reset:
+            starts &= self._ready() | self._was_reset
+            # A lane that has no more to do stays in reset.
+            resets |= starts | ALL_LANES & ~self._busy
+        else:
+            starts &= self._ready()
+        self._running |= starts
+        self._offering |= self._busy & self._ready() if interface.block.valid else self._running
+        live = ALL_LANES & ~resets
+        lanes.drive(self._held_ports, self._running)
+        lanes.drive(self._block_ports, self._offering)
+        lanes.raise_in(interface.reset, resets if interface.reset_level else live)
+        offered = {interface.operation: self._running, interface.block: self._offering}
+        raised = {channel.valid: chosen for channel, chosen in offered.items()}
+        for port, chosen in (raised | {interface.output_ready: accepting}).items():
+            if port:
+                lanes.raise_in(port, chosen)
+        lanes.clock()
 
-    @abstractmethod
-    def _block_bytes(self, data: bytes) -> bytes:
-        """What is on the port for a block."""
+        for lane in set_bits(lanes.watched_sum & (ALL_LANES if self.cycle else 0)):
+            job = self._job(lane, "unmasks a bit")
+            if not job.case.is_authentic:
+                raise self._wrong(lane, "the core unmasks a 1, which is not its verdict")
+            job.has_revealed = True
+        for output in interface.output_channels:
+            self._watch(output, live, accepting)
+        finished, taken = (
+            lanes.high(channel.ready) & live & (chosen if channel.valid else ALL_LANES)
+            for channel, chosen in offered.items()
+        )
+        self._take(taken)
+        self._finish(finished)
+
+    def _watch(self, channel: OutputChannel, live: int, accepting: int) -> None:
+        lanes, interface = self._lanes, self._interface
+        valid = lanes.high(channel.valid) & live
+        for port in interface.ports_of(channel) if interface.zeroes_outputs else ():
+            for lane in set_bits(lanes.nonzero(port) & live & ~valid):
+                raise self._wrong(lane, f"{port} is not zero while {channel.valid} is low")
+        by_number = [valid]
+        for bit in range(interface.widths[channel.selector]) if channel.selector else ():
+            high = lanes.high(str(channel.selector), bit)
+            by_number = [chosen & half for half in (~high, high) for chosen in by_number]
+        for number in range(len(channel.kinds), len(by_number)):
+            for lane in set_bits(by_number[number]):
+                raise self._wrong(lane, f"{channel.selector} is {number}")
+        for kind, chosen in zip(channel.kinds, by_number, strict=False):
+            self._receive(kind, chosen & accepting)
 
     def _ready(self) -> int:
         """A third of the lanes never stall, and a few do so for long."""
@@ -108,18 +152,20 @@ class Callers(ABC):
         request = case.request
         held = {n: int.from_bytes(getattr(request, n), "little") for n in ("key", "nonce", "tag")}
         if not request.tag:
-            held["tag"] = self._rng.getrandbits(8 * self._design.cipher.tag_bytes)
+            held["tag"] = self._rng.getrandbits(8 * self._cipher.tag_bytes)
         flags = {"empty_ad": not request.ad, "empty_message": not request.message}
         self._load(lane, **held, **flags, decrypt=request.operation == "decrypt")
         self._next_block(lane, job)
 
     def _next_block(self, lane: int, job: _Job) -> None:
-        size = self._design.cipher.block_bytes
+        size = self._cipher.block_bytes
         values = {stream: self._rng.getrandbits(8 * size) for stream in ("message", "ad")}
         job.block = next(job.blocks, None)
         if job.block:
             stream, data, last = job.block
-            values[stream] = int.from_bytes(self._block_bytes(data), "little")
+            given = self._interface.on_port(data)
+            given += self._rng.randbytes(size - len(given))
+            values[stream] = int.from_bytes(given, "little")
             values |= {"length": len(data), "last": last, "partial": len(data) < size}
         self._load(lane, **values)
 
@@ -147,7 +193,7 @@ class Callers(ABC):
             if found[:size] != expected.data:
                 wanted = expected.data.hex()
                 raise self._wrong(lane, f"the core's {kind} is {found[:size].hex()}, not {wanted}")
-            if not self._interface.paper and any(found[size:]):
+            if self._interface.zeroes_outputs and any(found[size:]):
                 raise self._wrong(lane, f"the core sends {found.hex()} for {size} bytes of {kind}")
 
     def _finish(self, lanes: int) -> None:
@@ -155,7 +201,7 @@ class Callers(ABC):
             job = self._job(lane, "ends an operation")
             if job.block or next(job.beats, None):
                 raise self._wrong(lane, "the core ends before it has taken and sent everything")
-            if self._design.hold and ACCEPTED in job.case.sent and not job.has_revealed:
+            if self._interface.hold and ACCEPTED in job.case.sent and not job.has_revealed:
                 raise self._wrong(lane, "the core accepts the tag, but unmasks no good verdict")
             self.finished += 1
             self._go_on(lane, follows_reset=False)
@@ -182,58 +228,3 @@ class Callers(ABC):
         job = self._jobs[lane]
         before = "a reset" if job.follows_reset else "another operation"
         return WrongFunctionError(f"After {before}, in {job.case}, {what}.")
-
-
-class HandshakeCallers(Callers):
-    def _exchange(self, resets: int) -> None:
-        lanes, out_ready, counts = self._lanes, self._ready(), ALL_LANES & ~resets
-        self._running |= self._busy & self._ready()
-        self._offering |= self._busy & self._ready()
-        lanes.drive(self._held_ports, self._running)
-        lanes.drive(self._block_ports, self._offering)
-        lanes.raise_in("rst", resets)
-        lanes.raise_in("op_valid", self._running)
-        lanes.raise_in("in_valid", self._offering)
-        lanes.raise_in("out_ready", out_ready)
-        lanes.clock()
-
-        valid = lanes.high("out_valid") & counts
-        for port in self._interface.outputs["data"]:
-            for lane in set_bits(lanes.nonzero(port) & counts & ~valid):
-                raise self._wrong(lane, f"{port} is not zero while out_valid is low")
-        for lane in set_bits(lanes.watched_sum & (ALL_LANES if self.cycle else 0)):
-            job = self._job(lane, "unmasks a bit")
-            if not job.case.is_authentic:
-                raise self._wrong(lane, "the core unmasks a 1, which is not its verdict")
-            job.has_revealed = True
-        low, high = (lanes.high("out_kind", bit) for bit in range(2))
-        for lane in set_bits(valid & low & high):
-            raise self._wrong(lane, "out_kind is 3")
-        for kind, chosen in zip(OUTPUT_KINDS, (~low & ~high, low, high), strict=True):
-            self._receive(kind, valid & out_ready & chosen)
-        self._take(lanes.high("in_ready") & self._offering & counts)
-        self._finish(lanes.high("op_ready") & self._running & counts)
-
-    def _block_bytes(self, data: bytes) -> bytes:
-        return data + self._rng.randbytes(self._design.cipher.block_bytes - len(data))
-
-
-class PaperCallers(Callers):
-    """The last cycle of a reset starts an operation."""
-
-    def _exchange(self, resets: int) -> None:
-        lanes = self._lanes
-        starts = self._busy & ~self._running & (self._ready() | self._was_reset)
-        self._running |= starts
-        # A lane that has no more to do stays in reset.
-        counts = self._busy & ~resets & ~starts
-        lanes.drive([*self._held_ports, *self._block_ports], self._running)
-        lanes.raise_in("reset", counts)
-        lanes.clock()
-        self._receive("data", lanes.high("cipher_ready") & counts)
-        self._receive("tag", lanes.high("tag_ready") & counts)
-        self._take(lanes.high("ready_block") & counts)
-        self._finish(lanes.high("ready_full") & counts)
-
-    def _block_bytes(self, data: bytes) -> bytes:
-        return padded_block(self._design.cipher, data)

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
-from sharesmith._masked_rtl.emit.core.hold import ACCEPTED, as_held
+from sharesmith._masked_rtl.emit.core.hold import ACCEPTED
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.model import (
     RecallingModel,
@@ -15,7 +16,6 @@ from sharesmith._share_gen.cipher.model import (
     Sent,
     Taken,
     blank_request,
-    in_pieces,
     respond,
 )
 from sharesmith._share_gen.cipher.program import AndInto, Body, Call, Substitute
@@ -81,7 +81,8 @@ class Cases:
         self._design, self._cipher, self._budget = design, design.cipher, budget
         self._model, self._rng = _CountingModel(design.program), random.Random(0)
         self._lane_steps = _GATE_STEPS // max(gates, 1)
-        self._has_tag = self._cipher.family == "aead" and "decrypt" in design.rtl_operations
+        self._interface = design_interface(design)
+        self._has_tag = self._interface.checks_tag(self._cipher)
         self.tag_bits = 8 * self._cipher.tag_bytes * self._has_tag
         self.usual = [case for sizes in self._edges() for case in self._both_ways(*sizes)]
         size = self._cipher.block_bytes
@@ -148,7 +149,7 @@ class Cases:
 
     def _both_ways(self, ad: int, message: int, fill: int | None = None) -> Iterator[Case]:
         """An operation on new data, its inverse, and that with a wrong tag."""
-        rng, operations = self._rng, self._design.rtl_operations
+        rng, operations = self._rng, self._interface.operations
         blank = blank_request(self._cipher, operations[0], ad, message)
         sizes = {name: len(getattr(blank, name)) for name in ("message", "key", "nonce", "ad")}
         draw = rng.randbytes if fill is None else lambda size: bytes([fill]) * size
@@ -167,9 +168,7 @@ class Cases:
             raise OutOfTimeError
         request, self._model.steps = _flipped(request, wrong_bits), 0
         log, design = self._model.transcript(request), self._design
-        sent = as_held(log.sent, design.hold)
-        if design.interface == "paper":
-            sent = in_pieces(self._cipher, sent)
+        sent = self._interface.due(log.sent)
         steps = self._model.steps + -(-design.hold // self._cipher.block_bytes)
         return Case(request, log.taken, sent, steps, ACCEPTED in log.sent, wrong_bits)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.emit.interfaces.interface import design_interface
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._verify.core.netlist import CorePorts, read_ports
@@ -22,10 +22,6 @@ _ENVIRONMENT = (
 def own_ports(design: CipherDesign, netlist: Netlist) -> CorePorts:
     """Other roles would narrow the question: a share might count as public, a nonce as a mask."""
     interface = design_interface(design)
-    if design.hold and (interface.paper or design.cipher.family != "aead"):
-        raise _mend("'hold' in design.json must be 0, since this core checks no tag")
-    if design.erases and interface.paper:
-        raise _mend("'erases' in design.json must be false with the paper's interface")
     roles = interface.roles("seed" in netlist.ports)
     ports = read_ports(design.ports, netlist)
     for role in _ROLES:
@@ -52,14 +48,14 @@ def _mend(what: str) -> InputError:
 
 def glitches_alone(design: CipherDesign) -> str | None:
     """The flag of `gen`, if any, that saved the register layer which transitions call for."""
-    if design.interface == "paper":
-        return "--interface paper"
+    if design_interface(design).optimize == "latency":
+        return f"--interface {design.interface}"
     return "--optimize latency" if design.optimize == "latency" else None
 
 
 def unclaimed(design: CipherDesign) -> Iterator[str]:
     """Say where this core does less than a default one."""
-    if design.interface == "paper":
+    if not design_interface(design).erases:
         yield (
             "As in the paper, the core does NOT erase its secrets, and its outputs show its state "
             "while they are not valid."

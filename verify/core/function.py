@@ -8,15 +8,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.callers import (
-    HandshakeCallers,
-    PaperCallers,
-    Script,
-    WrongFunctionError,
-)
+from sharesmith._verify.core.callers import Callers, Script, WrongFunctionError
 from sharesmith._verify.core.cases import Cases, OutOfTimeError
 from sharesmith._verify.core.lanes import LANES, Lanes
 from sharesmith._verify.explain.findings import Check, Finding
@@ -34,11 +30,11 @@ def check_function(
     progress: Progress,
 ) -> Check:
     """`verdict_shares` are the nets whose sum the core unmasks. That must be the verdict."""
+    interface = design_interface(design)
     try:
         cases, rng = Cases(design, len(netlist.cells), budget), random.Random(0)
         scripts = [_script(cases, lane, rng) for lane in range(LANES)]
-        protocol = PaperCallers if design.interface == "paper" else HandshakeCallers
-        callers = protocol(design, Lanes(netlist, verdict_shares), scripts)
+        callers = Callers(interface, Lanes(netlist, verdict_shares), scripts)
         for cycle in callers.cycles():
             progress("core, function: cycles", cycle, None)
             if budget.is_spent:
@@ -48,7 +44,7 @@ def check_function(
     except WrongFunctionError as error:
         finding = Finding(str(error), is_wrong_function=True)
         return _sampled(False, f"{_SAMPLED}: the core against its model", _finding=finding)
-    stalls = "stalls and " * (design.interface != "paper")
+    stalls = "stalls and " * bool(interface.stall_ports())
     argument = (
         f"{_SAMPLED}: the core against {design.program_file.name}"
         + f" in {callers.finished:,} operations"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sharesmith._masked_rtl.emit.control.graph import Branch, Place, Point
 from sharesmith._masked_rtl.emit.core.cascade import Activity, Cascade, Turn
@@ -29,6 +30,13 @@ class Controller:
         self._names |= {branch: f"branch{number}" for number, branch in enumerate(self.branches)}
         self._position = {point: index for index, point in enumerate(points)}
         self._enables: dict[Activity, str] = {}
+
+    def states(self) -> dict[str, dict[str, Any]]:
+        """Return the `states` of design.json: each flip-flop's state, and its stage of a layer."""
+        return {
+            self._names[place]: {"name": place.label, "stage": place.stage and place.stage[1] + 1}
+            for place in self.places[self._start_in_reset :]
+        }
 
     def enable(self, *activities: Activity) -> str:
         """Name the wire that is high when any of these is."""

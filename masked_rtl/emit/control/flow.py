@@ -29,6 +29,7 @@ from sharesmith._masked_rtl.emit.control.pacing import (
 )
 from sharesmith._masked_rtl.emit.control.timeline import Timeline
 from sharesmith._masked_rtl.emit.control.unrolling import NewCycle, with_cycle_ends
+from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface
 from sharesmith._share_gen.cipher.language.bits import ONE, Bits, constant, lookup
 from sharesmith._share_gen.cipher.language.expressions import rewrite, source
 from sharesmith._share_gen.cipher.language.operation import PARTIAL_FLAG, with_release
@@ -62,15 +63,11 @@ class Architecture:
     `hold` is the bytes of plaintext that wait for the verdict, or 0 to send each block at once.
     """
 
-    paper: bool = False
+    interface: type[Interface]
     direct: bool = False
     unroll: int = 1
     clock_gating: bool = False
     hold: int = 0
-
-    @property
-    def erases(self) -> bool:
-        return not self.paper
 
 
 def control_input(name: str) -> Bits:
@@ -82,7 +79,7 @@ def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]
     start = _graph(masked, architecture)
     if masked.shares > 1 and not architecture.direct:
         points = in_order(start)
-        timeline = Timeline(points, masked.program)
+        timeline = Timeline(points, masked.program, architecture.interface)
         requests = standard_requests(masked.program, architecture.hold)
         draws = [[draws_at(cycle, masked) for cycle in timeline.cycles(r)] for r in requests]
         if limit := best_limit(draws, draws_at(points, masked)):
@@ -95,16 +92,16 @@ def _graph(masked: MaskedProgram, architecture: Architecture) -> Place:
     bodies = [_released_early(body) for body in masked.program.operations.values()]
     if masked.shares == 1:
         bodies = [with_cycle_ends(body, architecture.unroll) for body in bodies]
-    builder = _Builder(architecture, bodies)
+    builder, interface = _Builder(architecture, bodies), architecture.interface
     start = Place(label="idle")
-    done = Action([] if architecture.paper else [start], (Pulse("done"),))
+    done = Action([] if interface.starts_in_reset else [start], (Pulse("done"),))
     entries = [builder.body(body, done) for body in bodies]
-    entry = Branch(entries, condition=control_input("decrypt")) if entries[1:] else entries[0]
-    if not architecture.paper:
-        entry = Branch([start, entry], condition=control_input("op_valid"))
+    entry = Branch(entries, condition=control_input(DECRYPT)) if entries[1:] else entries[0]
+    if valid := interface.operation.valid:
+        entry = Branch([start, entry], condition=control_input(valid))
     start.successors = [entry]
     break_loops(start)
-    if architecture.paper:
+    if not interface.stall_ports():
         separate_transfers(start, block_in_reset=rests_after_reset(start))
     return start
 
@@ -186,10 +183,11 @@ class _Builder:
         return following
 
     def _send(self, send: Send, following: Point) -> Point:
-        if self._architecture.paper:
+        ready = self._architecture.interface.output_ready
+        if ready is None:
             return Action([following], (send,))
         place = Place(label=f"send_{send.kind}")
-        wait = Branch([place, following], condition=control_input("out_ready"))
+        wait = Branch([place, following], condition=control_input(ready))
         place.successors = [Action([wait], (send,))]
         return place
 
@@ -203,9 +201,9 @@ class _Builder:
     def _blocks(self, loop: Blocks, following: Point) -> Point:
         take = Action(steps=(Pulse("take", loop),))
         entry: Point = take
-        if not self._architecture.paper:
+        if valid := self._architecture.interface.block.valid:
             entry = Place(label=f"wait_{loop.stream}")
-            entry.successors = [Branch([entry, take], condition=control_input("in_valid"))]
+            entry.successors = [Branch([entry, take], condition=control_input(valid))]
         again = following
         if loop.last.wires != (ONE,):
             again = Branch([entry, following], condition=loop.last)

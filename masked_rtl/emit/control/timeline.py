@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sharesmith._masked_rtl.emit.control.graph import Action, Branch, Place, Point, Pulse, Step
+from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface
 from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
 from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant
 from sharesmith._share_gen.cipher.language.expressions import leaves
@@ -16,8 +17,10 @@ from sharesmith._share_gen.cipher.program import Assign, Layer, Program, When
 class Timeline:
     """Computes only the public values that the branches depend on."""
 
-    def __init__(self, points: Sequence[Point], program: Program) -> None:
-        self._start, self._program = points[0], program
+    def __init__(
+        self, points: Sequence[Point], program: Program, interface: type[Interface]
+    ) -> None:
+        self._start, self._program, self._interface = points[0], program, interface
         actions = (point for point in points if isinstance(point, Action))
         writes = {s: found for a in actions for s in a.steps if (found := _as_assignment(s))}
         steering = _sources(point.condition for point in points if isinstance(point, Branch))
@@ -34,8 +37,8 @@ class Timeline:
     def cycles(self, request: Request) -> list[list[Point]]:
         """Return the points that the token passes in each cycle, up to the operation's end."""
         self._values = defaultdict(int, operation_inputs(request))
-        self._values |= {f"input {port}": 1 for port in ("op_valid", "in_valid", "out_ready")}
-        self._values["input decrypt"] = request.operation == "decrypt"
+        self._values |= {f"input {port}": 1 for port in self._interface.stall_ports()}
+        self._values[f"input {DECRYPT}"] = request.operation == "decrypt"
         cycles: list[list[Point]] = []
         point, blocks = self._start, list[bytes]()
         while True:

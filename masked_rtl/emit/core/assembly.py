@@ -18,7 +18,6 @@ from sharesmith._masked_rtl.emit.core.hold import VERDICT_FLIP_FLOP, with_held_p
 from sharesmith._masked_rtl.emit.core.printer import Printer, vector, wire_name, wrapped
 from sharesmith._masked_rtl.emit.core.seed import SeedPlan
 from sharesmith._masked_rtl.emit.core.units import Unit, plain_box
-from sharesmith._masked_rtl.emit.interfaces.interface import interface_of
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits, Node, constant, lookup
 from sharesmith._share_gen.cipher.language.expressions import nodes, operands_of, operation, rewrite
 from sharesmith._share_gen.cipher.language.operation import byte_mask, input_bits
@@ -44,12 +43,8 @@ class Core:
     """`body` has the lines of the top module, and `modules` the text of all the others."""
 
     def __init__(self, masked: MaskedProgram, top: str, architecture: Architecture) -> None:
-        self.interface = interface_of(
-            masked.program,
-            masked.shares,
-            paper=architecture.paper,
-            plain_key=masked.plain_key,
-            hold=architecture.hold,
+        self.interface = architecture.interface(
+            masked.program, masked.shares, plain_key=masked.plain_key, hold=architecture.hold
         )
         self._verdict: Node | None = None
         if architecture.hold:
@@ -58,8 +53,10 @@ class Core:
         self.modules: dict[str, str] = {}
         self.points = points = build_flow(masked, architecture)
         self._cascade = Cascade(points)
-        running = "reset" if architecture.paper else "~rst"
-        self._controller = Controller(points, self._cascade, running, architecture.paper)
+        self._controller = Controller(
+            points, self._cascade, self.interface.out_of_reset, self.interface.starts_in_reset
+        )
+        self.states = self._controller.states()
         self._stages: dict[Layer, dict[int, Activity]] = defaultdict(dict)
         for place in self._controller.places:
             if place.stage:
@@ -77,7 +74,7 @@ class Core:
         plain = {box.name: box for _, box in self._steps(Layer) if len(box.writes) > 1}
         self._boxes = {name: f"{top}_{name}_plain" for name in plain}
         self.modules |= {module: plain_box(module, plain[n]) for n, module in self._boxes.items()}
-        erased = masked.secrecy.registers | masked.keyed_registers if architecture.erases else ()
+        erased = masked.secrecy.registers | masked.keyed_registers if self.interface.erases else ()
         self._erasure = plan_erasure(self._cascade.slots, erased)
         self._share_wires = self._name_share_wires()
         self._paths = [self._datapath(first) for first in (True, False)[: masked.shares]]
@@ -122,13 +119,13 @@ class Core:
         )
 
     def _port_wiring(self) -> dict[Bit, Bit]:
-        """Map the program's inputs to the ports. With the handshake, spare bytes are zeroed."""
+        """Map the program's inputs to the ports. Unless the caller pads, zero spare bytes."""
         cipher, wiring = self.masked.program.cipher, dict[Bit, Bit]()
         for name, (port, *_) in self.interface.inputs.items():
             bits = input_bits(cipher, name)
             wired = bits if name in self.interface.shared else signal(port, len(bits))
             wiring.update(zip(bits.wires, wired.wires, strict=True))
-        if not self.architecture.paper and not cipher.output_bytes:
+        if not self.interface.variant.caller_pads and not cipher.output_bytes:
             length = input_bits(cipher, "length")
             derived = {
                 name: input_bits(cipher, name) & byte_mask(cipher) for name in ("message", "ad")
@@ -168,9 +165,9 @@ class Core:
         return Bits(path.next.get(wire, wire) for wire in wires)
 
     def _sent(self, path: Datapath, ports: tuple[str, ...]) -> Bits:
-        """With the handshake an output is zero unless valid. The paper's is a bare tap."""
+        """An output is zero unless it is valid, or else a bare tap on what it sends."""
         width = self.interface.widths[ports[0]]
-        value = None if self.architecture.paper else constant(0, width)
+        value = constant(0, width) if self.interface.zeroes_outputs else None
         for kind, enable, sent in path.sent:
             if self.interface.outputs[kind] == ports:
                 wide = sent.widened(width)
@@ -187,9 +184,10 @@ class Core:
         secrets = filter(self._is_secret, self._registers)
         values = {f"{register.name}_d": self._next(path, register) for register in secrets}
         wires = {port: [f"{port}_s{share}" for share in shares] for port in values}
-        for ports in dict.fromkeys(self.interface.outputs.values()):
-            values[f"sent_{ports[0][:-1]}"] = self._sent(path, ports)
-            wires[f"sent_{ports[0][:-1]}"] = list(ports)
+        for channel in self.interface.output_channels:
+            ports = self.interface.ports_of(channel)
+            values[f"sent_{channel.stem}"] = self._sent(path, ports)
+            wires[f"sent_{channel.stem}"] = list(ports)
         own: set[Bit] = set()
         for node in nodes(values.values()):
             is_source = bool(node.name) and wire_name(node) in self._share_wires
@@ -251,11 +249,12 @@ class Core:
         if self._verdict:
             shares = " ^ ".join(self._share_wires[wire_name(self._verdict)])
             yield "  // Only here are shares joined. They are zero in all cycles but one."
-            yield wrapped(f"always @(posedge clk) {VERDICT_FLIP_FLOP} <= ~rst & ({shares});") + "\n"
+            joined = f"{self.interface.out_of_reset} & ({shares})"
+            yield wrapped(f"always @(posedge clk) {VERDICT_FLIP_FLOP} <= {joined};") + "\n"
 
     def _declarations(self) -> Iterable[str]:
-        if self.architecture.erases:
-            yield f"  wire {ERASE} = rst | op_ready;"
+        if self.interface.erases:
+            yield f"  wire {ERASE} = {self.interface.in_reset} | {self.interface.operation.ready};"
         if self._verdict:
             yield f"  (* keep *) reg {VERDICT_FLIP_FLOP};"
         for register in self._registers:
@@ -312,7 +311,7 @@ class Core:
                 update = f"if ({running[0]}) {layer.guard_register} <= {unit.handed_on};"
                 guards[layer.guard_register].append(update)
         for register, updates in guards.items():
-            erase = [f"if ({ERASE}) {register} <= 0;"] * self.architecture.erases
+            erase = [f"if ({ERASE}) {register} <= 0;"] * self.interface.erases
             yield wrapped(f"always @(posedge clk) {' else '.join(erase + updates)}")
 
     def _share_text(self, row: Bits, share: int) -> str:
@@ -327,17 +326,7 @@ class Core:
             return self._active(lambda step: isinstance(step, Send) and step.kind in kinds)
 
         done, release = (self._active(partial(eq, Pulse(name))) for name in ("done", "release"))
-        if self.architecture.paper:
-            yield "  // Reset may last many cycles, so a block that it used is released after it."
-            yield "  reg released_in_reset;"
-            yield f"  always @(posedge clk) released_in_reset <= ~reset & {release};"
-            release = f"reset & ({release} | released_in_reset)"
-            values = [release, done, sending("data"), sending("tag")]
-        else:
-            kind = f"{{{sending('verdict')}, {sending('tag')}}}"
-            values = [done, release, sending("data", "tag", "verdict"), kind]
-        for port, value in zip(self.interface.control_outputs, values, strict=True):
-            yield f"  assign {port} = {value};"
+        yield from self.interface.control_logic(done, release, sending)
         if self.seed.width:
             users = [slot.enable for slot in self._cascade.slots if self.seed.rows(slot, 1)]
             users += [

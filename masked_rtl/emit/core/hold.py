@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
-from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._masked_rtl.emit.control.graph import pause
-from sharesmith._share_gen.cipher.design import MAX_HOLD
 from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant, lookup
-from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.language.expressions import rewrite, source
 from sharesmith._share_gen.cipher.language.operation import byte_mask, input_bits
 from sharesmith._share_gen.cipher.masking import MaskedProgram
@@ -32,26 +29,6 @@ DEFAULT_HOLD = 64
 VERDICT_FLIP_FLOP = "verdict_revealed"
 """The one flip-flop in which shares are joined. The controller branches on it."""
 REJECTED, ACCEPTED, TOO_LONG = (Sent("verdict", bytes([word])) for word in range(3))
-
-
-def bytes_to_hold(cipher: Cipher, interface: str, hold: int | None, plaintext: str | None) -> int:
-    """Return the size of the buffer that these flags ask for, or 0 for none."""
-    if plaintext is not None:
-        require_choice("--plaintext", plaintext, ("held", "early"))
-    if cipher.family != "aead" or interface == "paper":
-        if hold is None and plaintext is None:
-            return 0
-        flag = "--plaintext" if hold is None else "--hold"
-        cause = "--interface paper only encrypts" if cipher.family == "aead" else ""
-        raise InputError(
-            f"{flag} is for a core that decrypts and checks a tag, and "
-            f"{cause or f'{cipher.name} is no AEAD'}. Leave it out."
-        )
-    if plaintext == "early":
-        if hold is not None:
-            raise InputError("--plaintext early has no buffer for --hold to size. Give only one.")
-        return 0
-    return DEFAULT_HOLD if hold is None else require_integer("--hold", hold, 1, MAX_HOLD)
 
 
 def as_held(sent: Sequence[Sent], hold: int) -> list[Sent]:

@@ -7,19 +7,18 @@ from pathlib import Path
 
 import jinja2
 
-from sharesmith._masked_rtl.emit.core.hold import as_held
-from sharesmith._masked_rtl.emit.interfaces.interface import OUTPUT_KINDS, Interface
+from sharesmith._masked_rtl.emit.interfaces.base import OUTPUT_KINDS, Interface
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._share_gen.cipher.model import Model, Request, in_pieces, padded_block
+from sharesmith._share_gen.cipher.model import Model, Request
 
 _TEMPLATE = Path(__file__).parents[2] / "data" / "core_testbench.v.j2"
 
 
-def emit_testbench(cipher: Cipher, top: str, interface: Interface, seed_bits: int) -> str:
+def emit_testbench(top: str, interface: Interface, seed_bits: int) -> str:
     """Return the module `TOP_tb`."""
     widths = {name: interface.widths[ports[0]] for name, ports in interface.inputs.items()}
     held, offset = {}, 0
-    for name, width in _held_widths(cipher).items():
+    for name, width in _held_widths(interface.cipher).items():
         if name in interface.inputs:
             held[name] = offset
         offset += width
@@ -29,6 +28,7 @@ def emit_testbench(cipher: Cipher, top: str, interface: Interface, seed_bits: in
     return template.render(
         top=top,
         io=interface,
+        kinds=OUTPUT_KINDS,
         widths=widths,
         held=held,
         outputs=list(dict.fromkeys(interface.outputs.values())),
@@ -37,9 +37,9 @@ def emit_testbench(cipher: Cipher, top: str, interface: Interface, seed_bits: in
     )
 
 
-def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool, hold: int = 0) -> str:
+def emit_vectors(model: Model, requests: Iterable[Request], interface: Interface) -> str:
     """Write each request with the blocks that it takes, and the outputs that are due."""
-    cipher, lines = model.program.cipher, []
+    lines = []
     for request in requests:
         log = model.transcript(request)
         flags = (
@@ -47,9 +47,8 @@ def emit_vectors(model: Model, requests: Iterable[Request], *, paper: bool, hold
         )
         lines.append(_line(1, flags, request.key + request.nonce + request.tag))
         for stream, data, last in log.taken:
-            given = padded_block(cipher, data) if paper else data
-            lines.append(_line(2, last | (stream == "ad") << 1, given, len(data)))
-        sent = in_pieces(cipher, log.sent) if paper else as_held(log.sent, hold)
+            lines.append(_line(2, last | (stream == "ad") << 1, interface.on_port(data), len(data)))
+        sent = interface.due(log.sent)
         lines += [_line(3, OUTPUT_KINDS.index(kind), data) for kind, data in sent]
     return "".join(lines)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
@@ -102,6 +103,20 @@ class Block(BlockSymbol):
         return self.cut(value) ^ self.padding
 
 
+@dataclass(frozen=True)
+class Variant:
+    """How a description is recorded. The default is for the model, the C and the default core.
+
+    With `caller_pads`, a block arrives padded. With `sends_pieces`, each piece of a block leaves
+    at once. `paper` is only there for descriptions to read, as `op.paper`.
+    """
+
+    only_encrypts: bool = False
+    caller_pads: bool = False
+    sends_pieces: bool = False
+    paper: bool = False
+
+
 class Operation:
     """`tag` is the received tag. It is public, as are `nonce` and the associated data.
 
@@ -109,8 +124,9 @@ class Operation:
     should spend cycles to save area.
     """
 
-    def __init__(self, cipher: Cipher, name: str, paper: bool, compact: bool) -> None:
-        self._cipher, self.paper, self.compact = cipher, paper, compact
+    def __init__(self, cipher: Cipher, name: str, variant: Variant, compact: bool) -> None:
+        self._cipher, self._variant = cipher, variant
+        self.paper, self.compact = variant.paper, compact
         self.decrypting = name == "decrypt"
         self.key = input_bits(cipher, "key")
         self.nonce = input_bits(cipher, "nonce")
@@ -130,8 +146,8 @@ class Operation:
     def send(self, value: Bits, piece: int = 0) -> None:
         """Output a block. In a loop over the message it is cut to that block's length.
 
-        A cipher with `pieces` sends each in turn. The paper's interface passes them on at once,
-        and elsewhere they wait for the last.
+        A cipher with `pieces` sends each in turn. Unless the core's interface passes them on at
+        once, they wait for the last.
         """
         cipher, recorder = self._cipher, Recorder.active()
         require_integer("The piece", piece, 0, cipher.pieces - 1)
@@ -140,7 +156,7 @@ class Operation:
             raise InputError(
                 f"op.send takes {width} bits and, in a mode, belongs in the message's loop."
             )
-        if self.paper:
+        if self._variant.sends_pieces:
             recorder.add(Send("data", recorder.read(value)))
         elif piece < cipher.pieces - 1:
             state(f"output_piece{piece}", width).set(value)
@@ -215,7 +231,7 @@ class Operation:
             flags.set(constant(1, 2))
 
         def start() -> tuple[Block, list[Bits], Callable[[], None]]:
-            block = Block(cipher, stream, self.paper)
+            block = Block(cipher, stream, self._variant.caller_pads)
             recorder.expire(recorder.block_flags)
             recorder.block_flags = [block.last, block.partial]
             given = [recorder.fresh("input", name, 1) for name in ("last", "partial")]

@@ -8,7 +8,7 @@ from functools import partial
 
 from sharesmith._share_gen.cipher.language.bits import ONE, ZERO, constant
 from sharesmith._share_gen.cipher.language.declaration import Cipher, Description
-from sharesmith._share_gen.cipher.language.operation import Operation, with_release
+from sharesmith._share_gen.cipher.language.operation import Operation, Variant, with_release
 from sharesmith._share_gen.cipher.language.refusal import MeaningError, Place, Unroll
 from sharesmith._share_gen.cipher.program import (
     Blocks,
@@ -27,21 +27,22 @@ from sharesmith._share_gen.ciphers import built_in
 
 
 def trace(
-    cipher: Cipher, *, paper: bool = False, compact: bool = False, check: bool = True
+    cipher: Cipher, variant: Variant | None = None, *, compact: bool = False, check: bool = True
 ) -> Program:
-    """With `paper`, only encryption is recorded, and its blocks arrive padded.
+    """With `compact`, the description may spend cycles to save area.
 
-    With `compact`, the description may spend cycles to save area. Without `check`, each body runs
-    once, and nothing makes sure that the program is what the Python means.
+    Without `check`, each body runs once, and nothing makes sure that the program is what the
+    Python means.
     """
+    variant = variant or Variant()
     registers: dict[str, Register] = {}
-    names = ["encrypt"] if paper else list(cipher.operations)
+    names = ["encrypt"] if variant.only_encrypts else list(cipher.operations)
     # The tests check the built-in descriptions, which saves each command the time.
     checked = check and cipher is not built_in().get(cipher.name)
     unrolled: dict[Place, str] = {}
     operations = {}
     for name in names:
-        form = (paper, compact, checked)
+        form = (variant, compact, checked)
         operations[name], loops = _trace_operation(cipher, name, registers, *form)
         unrolled |= loops
     if unrolled:
@@ -50,14 +51,14 @@ def trace(
             for place, reason in unrolled.items()
         )
         cipher = replace(cipher, warning=" ".join([cipher.warning, *notes]).strip())
-    return Program(cipher, registers, operations, caller_pads=paper)
+    return Program(cipher, registers, operations, caller_pads=variant.caller_pads)
 
 
 def _trace_operation(
     cipher: Cipher,
     name: str,
     registers: dict[str, Register],
-    paper: bool,
+    variant: Variant,
     compact: bool,
     checked: bool,
 ) -> tuple[Body, dict[Place, str]]:
@@ -76,7 +77,7 @@ def _trace_operation(
         return before.difference(snapshot(), pairs, same_in_each_pass)
 
     def record() -> Body:
-        op = Operation(cipher, name, paper, compact)
+        op = Operation(cipher, name, variant, compact)
         inputs = [op.key, op.nonce]
         inputs += [op.block] if single_block else [op.empty_ad, op.empty_message]
         inputs += [op.tag] if op.decrypting else []

@@ -13,11 +13,12 @@ from sharesmith._commands.gen.design_sources import identifier, top_name
 from sharesmith._commands.run.report_place import retire_report
 from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
 from sharesmith._masked_rtl.emit.control.flow import Architecture
-from sharesmith._masked_rtl.emit.core.hold import bytes_to_hold
 from sharesmith._masked_rtl.emit.core.testbench import emit_testbench, emit_vectors
 from sharesmith._masked_rtl.emit.core.verilog import emit_core
+from sharesmith._masked_rtl.emit.interfaces import choose_interface, interfaces
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
+from sharesmith._share_gen.cipher.language.operation import Variant
 from sharesmith._share_gen.cipher.language.statements import MAX_ROUNDS
 from sharesmith._share_gen.cipher.language.user_file import (
     is_description,
@@ -80,6 +81,7 @@ class CipherGenResult(Result):
     hold: int
     erases: bool
     ports: dict[str, Any]
+    states: dict[str, dict[str, Any]]
     seed_bits: int
     random_bits_per_cycle: int
     random_bits_per_round: int
@@ -110,7 +112,7 @@ class CipherGenResult(Result):
                 "The core holds plaintext until its tag is found right, and rejects a ciphertext "
                 f"of over {self.hold:,} bytes (--hold)."
             )
-        elif self.family == "aead" and self.interface != "paper":
+        elif self.family == "aead" and not interfaces()[self.interface].variant.only_encrypts:
             lines.append("The core sends UNVERIFIED plaintext, before its verdict.")
         lines += ["The core ERASES NOTHING, as in the paper."] * (not self.erases)
         if self.shares > 1:
@@ -156,38 +158,32 @@ def gen_cipher(
     plaintext: str | None,
 ) -> CipherGenResult:
     """Mask a cipher, and write its core, its C and its model."""
-    _check_options(cipher, shares, key, interface, unroll)
-    hold = bytes_to_hold(cipher, interface, hold, plaintext)
+    _check_options(cipher, shares, key, unroll)
+    protocol = choose_interface(interface, cipher)
+    hold = protocol.bytes_to_hold(cipher, hold, plaintext)
     check_destination(directory)
-    paper = interface == "paper"
-    objective = "latency" if paper else optimize
+    objective = protocol.optimize or optimize
     options: dict[str, Any] = {"plain_key": key == "plain", "seed": seed}
     with located_errors(file):
         program = trace(cipher)
         check_description(program)
         software = mask(program, shares, optimize=optimize, **options)
-        hardware = (
-            mask(
-                trace(cipher, paper=True, compact=shares == 3),
-                shares,
-                optimize=objective,
-                **options,
-            )
-            if paper
-            else software
-        )
+        hardware = software
+        if (protocol.variant, objective) != (Variant(), optimize):
+            recorded = trace(cipher, protocol.variant, compact=shares == 3)
+            hardware = mask(recorded, shares, optimize=objective, **options)
     name = cipher.name if name is None else name
     top = top_name(name, shares)
     direct = objective == "latency"
-    architecture = Architecture(paper, direct, unroll, bool(clock_gating), hold)
+    architecture = Architecture(protocol, direct, unroll, bool(clock_gating), hold)
     core = emit_core(hardware, top, architecture)
     samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
     samples += requests_at_the_limit(program, hold) if hold else []
     c_sources = emit_cipher_c(software, top)
     sources = {
         f"{top}.v": core.text,
-        f"{top}_tb.v": emit_testbench(cipher, top, core.interface, core.seed_bits),
-        f"{top}_vectors.txt": emit_vectors(Model(program), samples, paper=paper, hold=hold),
+        f"{top}_tb.v": emit_testbench(top, core.interface, core.seed_bits),
+        f"{top}_vectors.txt": emit_vectors(Model(program), samples, core.interface),
         **c_sources,
         _PROGRAM: encode_program(program),
     }
@@ -215,8 +211,9 @@ def gen_cipher(
         "clock_gating": bool(clock_gating),
         "plaintext": "held" if hold else "early",
         "hold": hold,
-        "erases": architecture.erases,
+        "erases": protocol.erases,
         "ports": core.interface.roles(core.seed_bits > 0),
+        "states": core.states,
         "seed_bits": core.seed_bits,
         "random_bits_per_cycle": core.seed_bits,
         "random_bits_per_round": fresh_bits_per_round(hardware),
@@ -230,16 +227,11 @@ def gen_cipher(
     return CipherGenResult(**written, _directory=directory, _note=note)
 
 
-def _check_options(cipher: Cipher, shares: int, key: str, interface: str, unroll: int) -> None:
+def _check_options(cipher: Cipher, shares: int, key: str, unroll: int) -> None:
     require_choice("--key", key, ("shared", "plain"))
-    require_choice("--interface", interface, ("handshake", "paper"))
     require_integer("--unroll", unroll, 1, MAX_ROUNDS)
     if key == "plain" and not cipher.key_bytes:
         raise InputError(f"{cipher.name} has no key. Leave --key out.")
-    if interface == "paper" and cipher.family != "aead":
-        raise InputError(
-            f"--interface paper is for AEADs, and {cipher.name} is none. Leave it out."
-        )
     if unroll > 1 and shares > 1:
         raise InputError(
             "--unroll is for the unprotected twin: masked rounds need a register between them. "

@@ -9,6 +9,7 @@ from sharesmith._commands.run.result import Step
 from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.emit.core.hold import held_response
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._masked_rtl.simulate.verilator import (
@@ -66,7 +67,9 @@ def verilator_steps(
 
 def _against_model(design: CipherDesign, seed: int) -> tuple[list[str], str]:
     samples, model = sample_requests(design.program, seed), design.model()
-    requests = [request for request in samples if request.operation in design.rtl_operations]
+    requests = [
+        request for request in samples if request.operation in design_interface(design).operations
+    ]
     requests += requests_at_the_limit(design.program, design.hold) if design.hold else []
     responses = run_on_verilator(design, requests, seed % (1 << 31))
     faults = [

@@ -10,6 +10,7 @@ from typing import Any
 from sharesmith._base.errors import InputError
 from sharesmith._commands.gen.cipher import find_cipher
 from sharesmith._commands.gen.command import Table, find_sbox
+from sharesmith._masked_rtl.emit.interfaces import choose_interface
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
@@ -52,8 +53,8 @@ def refuse_campaign(
         sbox_choices(len(box.table), options)
         return
     cipher, on_core = found[0], None in map(core_of, targets)
-    only_encrypts = on_core and cipher.family == "aead" and gen_options.get("interface") == "paper"
-    runnable = ("encrypt",) if only_encrypts else cipher.operations
+    interface = choose_interface(gen_options.get("interface") or "handshake", cipher)
+    runnable = interface.operations_of(cipher) if on_core else cipher.operations
     cipher_choices(cipher, options, gen_options.get("key") == "plain", runnable)
     for target in targets:
         check_cipher_board(target)

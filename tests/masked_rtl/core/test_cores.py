@@ -6,6 +6,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.tools import run_tool
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output, plan_requests
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
@@ -47,7 +48,7 @@ def test_a_cipher_matches_published_vectors_in_verilator(name):
     checks = [
         check
         for case in typed_in(name)
-        for check in checks_of(case, design.cipher, design.rtl_operations)
+        for check in checks_of(case, design.cipher, design_interface(design).operations)
     ]
     responses = run_on_verilator(design, [check.request for check in checks], seed=1)
     assert responses == [check.expected for check in checks]

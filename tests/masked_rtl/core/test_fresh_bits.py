@@ -6,6 +6,7 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_rtl.emit.core.seed import SeedPlan
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output
 from sharesmith._share_gen.cipher.design import open_design
@@ -21,7 +22,9 @@ from support.sampling import sampled
 def check_supply(design, folder):
     text = design.verilog[0].read_text().replace("\n//", "")
     width = int(re.search(r"input  wire \[(\d+):0\] seed", text)[1]) + 1
-    requests = standard_requests(design.program, design.hold)[: len(design.rtl_operations)]
+    requests = standard_requests(design.program, design.hold)[
+        : len(design_interface(design).operations)
+    ]
     supplied = [width * seen.seed_cycles for seen in watched(design, requests, folder)]
     assert design.manifest["random_bits_per_cycle"] == width
     assert design.manifest["random_bits_per_operation"] == supplied[0]

@@ -7,7 +7,7 @@ import pytest
 import sharesmith
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.core.testbench import emit_vectors
-from sharesmith._masked_rtl.emit.interfaces.interface import design_interface
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.simulate.core_inputs import _Driver, find_wrong_output, plan_requests
 from sharesmith._share_gen.cipher.design import open_design
@@ -32,7 +32,9 @@ def test_a_core_matches_the_model_in_the_papers_cycles(name, tmp_path):
 def test_the_test_bench_takes_a_block_in_pieces(tmp_path):
     design = open_design(sharesmith.gen("lotus", output=tmp_path, **PAPER | {"shares": 1}))
     request = replace(typed_in("lotus")[0].request, message=b"short")
-    (tmp_path / "own.txt").write_text(emit_vectors(design.model(), [request], paper=True))
+    (tmp_path / "own.txt").write_text(
+        emit_vectors(design.model(), [request], design_interface(design))
+    )
     run_tool("iverilog", ["-o", "bench", f"{design.top}_tb.v", *design.verilog], cwd=tmp_path)
     printed = run_tool("vvp", ["bench", "+vectors=own.txt"], cwd=tmp_path).stdout
     assert printed.count("output 0 ") == 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.core.testbench import emit_vectors
+from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import open_design
 
 _WATCHER = """module watcher;
@@ -23,8 +24,7 @@ class Seen:
 
 
 def watched(design, requests, folder):
-    paper = design.interface == "paper"
-    vectors = emit_vectors(design.model(), requests, paper=paper, hold=design.hold)
+    vectors = emit_vectors(design.model(), requests, design_interface(design))
     (folder / "own.txt").write_text(vectors)
     has_seed = design.manifest["seed_bits"] > 0
     (folder / "watcher.v").write_text(_WATCHER.format(top=design.top) * has_seed)
