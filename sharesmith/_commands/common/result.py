@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import math
 import sys
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
@@ -12,6 +13,7 @@ from pathlib import PurePath
 from typing import Any
 
 PASSED, FAILED, UNDECIDED = 0, 1, 2
+_WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +47,18 @@ class Result(ABC):
 def exit_code_of(passed: bool | None) -> int:
     """Map a verdict to its exit status; None is no decision."""
     return UNDECIDED if passed is None else PASSED if passed else FAILED
+
+
+def wrapped(label: str, text: str, indent: int | None = None) -> str:
+    """Fill a paragraph after its label. Later lines start under its text, or at `indent`."""
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=label,
+        subsequent_indent=" " * (len(label) if indent is None else indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _public_fields(record: Any) -> dict[str, Any]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 from sharesmith._commands.common.audit import Tools
-from sharesmith._commands.common.result import FAILED, PASSED, UNDECIDED, Result
+from sharesmith._commands.common.result import FAILED, PASSED, UNDECIDED, Result, wrapped
 from sharesmith._commands.cost.result import CostResult
 from sharesmith._commands.run.leakage_test import TargetOutcome
 from sharesmith._commands.verify.result import VerifyResult
 
 VERDICTS: dict[bool | None, str] = {True: "pass", False: "fail", None: "no decision"}
+_UNPASSED: dict[bool | None, str] = {False: "Failed", None: "Not decided"}
 _EXIT_CODES = {"pass": PASSED, "fail": FAILED, "no decision": UNDECIDED}
-_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -59,30 +58,33 @@ class RunResult(Result):
     def cost_rows(self) -> list[tuple[str, str]]:
         return [] if self.cost is None else list(self.cost.rows())
 
+    def summary(self) -> list[str]:
+        """Say in a few plain lines what the proofs mean, and how the other steps ended."""
+        groups: dict[str, dict[str, None]] = {}
+        for step in sorted(self.steps, key=lambda step: (False, None, True).index(step.passed)):
+            title = _UNPASSED.get(step.passed, f"No leak found in {step.evidence} traces")
+            if step.counts and (not step.passed or step.evidence not in ("proof", "test")):
+                groups.setdefault(title, {})[step.name] = None
+        weakest = min(self.verify, key=lambda proof: (False, None, True).index(proof.secure))
+        # A proof that holds must not be the first thing that a failed run says.
+        meaning = [weakest.meaning] if self.passed or weakest.secure is False else []
+        lines = [f"{title}: {'; '.join(names)}." for title, names in groups.items()]
+        return list(filter(None, meaning + lines))
+
     def __str__(self) -> str:
         lines = [f"{self.verdict.upper()}: {self.top}, {self.shares} share(s), first order"]
         lines[0] += f", {self.caveat}" if self.caveat else ""
+        lines += [*(wrapped("", line) for line in self.summary()), ""]
         for step in self.steps:
             label = f"{step.name} ({step.evidence})"
             detail = step.detail if step.counts else f"reported, not counted: {step.detail}"
-            lines.append(_hanging(f"  {VERDICTS[step.passed]:12}{label:30} ", detail))
+            lines.append(wrapped(f"  {VERDICTS[step.passed]:12}{label:30} ", detail))
         examples = dict.fromkeys(proof.counterexample for proof in self.verify)
         lines += [f"{example}\n" for example in examples if example]
         lines += [f"  {label:16}{value}" for label, value in self.cost_rows()]
         lines += [
-            _hanging(f"Warning, {target.target}: ", warning)
+            wrapped(f"Warning, {target.target}: ", warning)
             for target in self.targets
             for warning in target.warnings
         ]
-        return "\n".join([*lines, _hanging("Scope:  ", self.scope), f"Report: {self.report}"])
-
-
-def _hanging(label: str, text: str) -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=label,
-        subsequent_indent=" " * len(label),
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
+        return "\n".join([*lines, wrapped("Scope:  ", self.scope), f"Report: {self.report}"])

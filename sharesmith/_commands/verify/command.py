@@ -8,25 +8,24 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from sharesmith._base.errors import InputError, require_choice, require_integer
-from sharesmith._base.files import PathLike, write_atomically
+from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.files import PathLike
+from sharesmith._base.options import flag
 from sharesmith._base.provenance import collecting
-from sharesmith._commands.common.audit import Tools, command_line, files_of, hashes_of, tools_of
+from sharesmith._commands.common.audit import command_line, files_of, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.unchecked_files import unchecked_files
 from sharesmith._commands.verify.options import (
     DefineOption,
+    InputOptions,
     PublicOption,
+    Question,
     RoleOption,
     classify,
-    flag,
     parse_define,
     parse_include,
     parse_public,
     parse_roles,
-    refuse_idle_options,
-    refuse_idle_questions,
-    strongest_model,
 )
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_c.build import CORES, LEVELS
@@ -35,20 +34,12 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
-from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.code.checks import check_elf, check_sbox_c, check_user_image
-from sharesmith._verify.core.checks import KEY_UNPROTECTED, check_cipher
-from sharesmith._verify.exact.decide import MAX_ORDER, MODELS, NOTIONS, Limits
-from sharesmith._verify.exact.prover import MAX_SHARES
-from sharesmith._verify.explain.findings import Check, all_hold
-from sharesmith._verify.interop.silver import find_silver
+from sharesmith._verify.core.checks import check_cipher
 from sharesmith._verify.netlist.checks import check_nl, check_rtl, check_verilog
 from sharesmith._verify.netlist.roles import MissingRolesError
-from sharesmith._verify.sequential.unroll import INPUTS, Inputs
+from sharesmith._verify.sequential.unroll import Inputs
 from sharesmith._verify.session import Session
-
-MAX_CYCLES = 100_000
-_DESIGNS = ("design", "cipher", "image")
 
 
 def verify(
@@ -87,84 +78,68 @@ def verify(
     `timeout` seconds or `memory` bytes, `secure` is None. docs/guide/verification.md has each
     option.
     """
-    options = dict(locals())
-    kind, paths = classify(path)
-    if elf is not None and kind == "design":
-        kind = "image"
-    design = open_design(paths[0]) if kind == "design" else None
-    if isinstance(design, CipherDesign):
-        kind = "cipher"
-    is_model_default = model is None
-    if model is None:
-        model = strongest_model(kind, notion, engine)
-    order = require_integer("--order", order, 1, MAX_ORDER)
-    require_choice("--model", model, MODELS)
-    require_choice("--notion", notion, (*NOTIONS, "all"))
-    require_choice("--engine", engine, ("native", "silver"))
-    shape = {"function": function, "shares": shares, "bits_in": bits_in, "bits_out": bits_out}
-    circuit_options: dict[str, object] = {"top": top, "liberty": liberty, "role": role}
-    circuit_options |= {"include": include, "define": define, "public": public}
-    circuit_options |= {"inputs": inputs, "picture": picture}
-    others = {"cycles": cycles, "core": core, "level": level, "random_bits": random_bits}
-    refuse_idle_options(kind, {**circuit_options, **shape, **others, "elf": elf})
-    refuse_idle_questions(kind, notion, model, order, engine)
-    if silver is not None and engine != "silver":
-        raise InputError("--silver has no effect without --engine silver. Add that.")
-    if inputs is not None:
-        require_choice("--inputs", inputs, INPUTS)
-    if cycles is not None:
-        cycles = require_integer("--cycles", cycles, 1, MAX_CYCLES)
-    if shares is not None and kind == "verilog":
-        shares = require_integer("--shares", shares, 1, MAX_SHARES)
-    drawing = None if picture is None else Path(picture)
-    if drawing and drawing.suffix.lower() != ".svg":
-        raise InputError(f"--picture writes SVG, so its name must end in .svg, unlike {drawing}.")
-    library = liberty_files(liberty)
-    budget = Budget(Limits(timeout, None if memory is None else parse_size(memory)))
-    program = find_silver(silver) if engine == "silver" else None
-
-    subject = " ".join(map(str, paths))
-    given = files_of(design or open_design(paths[0])) if kind in _DESIGNS else paths
-    others_read = [Path(file) for file in (elf, program) if file]
-    cells = library or [GE_LIBRARY] * (kind == "verilog" or bool(design and design.verilog))
-    # Before the checks, so that a file that changes meanwhile does not lend them its hash.
-    hashes = hashes_of([*given, *cells, *others_read], parse_include(include))
+    arguments = dict(locals())
+    kind, paths = classify(path, elf)
+    design = open_design(paths[0]) if kind in ("design", "image") else None
+    options = InputOptions.of(arguments).checked(kind)
     with progress_bars() as progress, collecting() as usage:
-        session = Session(notion, model, order, budget, progress, program, is_model_default)
-        if elf is not None:
-            check_user_image(session, linked := open_design(paths[0]), Path(elf))
-            if isinstance(linked, CipherDesign):
-                subject += f", {KEY_UNPROTECTED}" * linked.key_plain
-        elif isinstance(design, CipherDesign):
-            check_cipher(session, design, library, core, level)
-            subject += f", {KEY_UNPROTECTED}" * design.key_plain
+        session = Question.of(arguments).session(kind, progress)
+        has_cells = kind == "verilog" or bool(kind == "design" and design and design.verilog)
+        read = [*(files_of(design) if design else paths), *liberty_files(options.liberty)]
+        read += [GE_LIBRARY] * (has_cells and not options.liberty)
+        read += [Path(file) for file in (elf, session.silver) if file]
+        # Before the checks, so that a file that changes meanwhile does not lend them its hash.
+        hashes = hashes_of(read, parse_include(include))
+        if design and elf is not None:
+            check_user_image(session, design, Path(elf))
         elif design:
-            _check_design(session, design, library, inputs, core, level)
+            _check_design(session, design, options)
         elif kind == "nl":
             check_nl(session, paths[0])
         elif kind == "verilog":
-            ports = parse_roles(role), parse_public(public)
-            folders, macros = parse_include(include), parse_define(define)
-            read = partial(elaborate, paths, top, liberty=library, include=folders, define=macros)
-            owner = _listing(paths)
-            sbox = owner if isinstance(owner, Design) else None
-            is_core = isinstance(owner, CipherDesign)
-            with session.outside_tools(notion), _pointing_to_design(paths, is_core):
-                check_verilog(session, read, library, *ports, inputs, cycles, shares, sbox)
-        elif function is None or shares is None or bits_in is None or bits_out is None:
-            missing = ", ".join(flag(name) for name, value in shape.items() if value is None)
-            raise InputError(
-                f"An ELF file does not say what its function takes. Add {missing}. For code that "
-                "sharesmith wrote, give its design instead: 'sharesmith verify DIR --elf FILE'."
-            )
+            _check_verilog(session, paths, options)
         else:
-            signature = Signature(function, shares, bits_in, bits_out, random_bits or 0)
-            check_elf(session, paths[0], signature)
-    files = [file.name for file in session.files] if design else list(map(str, paths))
-    files = files if elf is None else [str(elf)]
-    unchecked = unchecked_files(design, session.files) if design else []
-    tools = tools_of(usage, hashes, command_line(verify, paths, options))
-    return _result(session, subject, drawing, files, unchecked, tools)
+            check_elf(session, paths[0], _signature(options))
+    files = [elf] if elf else [file.name for file in session.files] if design else paths
+    return VerifyResult.of(
+        session,
+        subject=", ".join(
+            filter(None, [" ".join(map(str, paths)), design.caveat if design else None])
+        ),
+        files=list(dict.fromkeys(map(str, files))),
+        unchecked=unchecked_files(design, session.files) if design and elf is None else [],
+        tools=tools_of(usage, hashes, command_line(verify, paths, arguments)),
+        picture=None if picture is None else Path(picture),
+    )
+
+
+def _signature(options: InputOptions) -> Signature:
+    given = options.given()
+    if missing := [
+        name for name in ("function", "shares", "bits_in", "bits_out") if name not in given
+    ]:
+        raise InputError(
+            "An ELF file does not say what its function takes. "
+            f"Add {', '.join(map(flag, missing))}. For code that sharesmith wrote, give its "
+            "design instead: 'sharesmith verify DIR --elf FILE'."
+        )
+    return Signature(**given)
+
+
+def _check_verilog(session: Session, paths: Sequence[Path], options: InputOptions) -> None:
+    ports = parse_roles(options.role), parse_public(options.public)
+    folders, macros, cells = (
+        parse_include(options.include),
+        parse_define(options.define),
+        options.liberty,
+    )
+    read = partial(elaborate, paths, options.top, liberty=cells, include=folders, define=macros)
+    owner = _listing(paths)
+    sbox = owner if isinstance(owner, Design) else None
+    with session.outside_tools(session.notion), _pointing_to_design(paths, owner is not sbox):
+        check_verilog(
+            session, read, cells, *ports, options.inputs, options.cycles, options.shares, sbox
+        )
 
 
 def _listing(paths: Sequence[Path]) -> Design | CipherDesign | None:
@@ -193,14 +168,13 @@ def _pointing_to_design(paths: Sequence[Path], is_core: bool) -> Iterator[None]:
         ) from None
 
 
-def _check_design(
-    session: Session,
-    design: Design,
-    liberty: Liberty,
-    inputs: Inputs | None,
-    core: str | None,
-    level: str | None,
-) -> None:
+def _check_design(session: Session, design: Design | CipherDesign, options: InputOptions) -> None:
+    liberty, inputs, core, level = options.liberty, options.inputs, options.core, options.level
+    if isinstance(design, CipherDesign):
+        for name in {"inputs", "picture"}.intersection(options.given()):
+            raise InputError(f"{flag(name)} has no effect on the design of a cipher. Leave it out.")
+        check_cipher(session, design, liberty, core, level)
+        return
     has_c = bool(design.c or design.c_cortex_m)
     checks_c = has_c and session.notion in ("probing", "all")
     if not checks_c and (core or level):
@@ -220,52 +194,3 @@ def _check_design(
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:
         session.scope.append("The design lists no C, so only its RTL is checked.")
-
-
-def _open_reason(checks: Sequence[Check]) -> str | None:
-    """Say why it is no pass, where there is no counterexample."""
-    unproved = [check for holds in (False, None) for check in checks if check.holds is holds]
-    return f"{unproved[0].name}: {unproved[0].argument}" if unproved else None
-
-
-def _result(
-    session: Session,
-    subject: str,
-    drawing: Path | None,
-    files: list[str],
-    unchecked: list[str],
-    tools: Tools,
-) -> VerifyResult:
-    # A leak is the more useful counterexample, where the function is wrong as well.
-    failed = sorted(session.checks, key=lambda check: check.is_wrong_function)
-    finding = next((check.finding for check in failed if check.finding), None)
-    if drawing and finding and finding.svg:
-        write_atomically(drawing, finding.svg)
-    else:
-        drawing = None
-    return VerifyResult(
-        secure=all_hold(check.holds for check in session.checks),
-        leak_found=any(c.is_leak for c in (*session.checks, *session.beside, *session.table)),
-        order=session.order,
-        model=session.model,
-        notion=session.notion,
-        sharings=session.sharings,
-        public=session.public,
-        public_values=session.public_values,
-        masks=session.masks,
-        probes=list(finding.probes) if finding else [],
-        secrets=list(finding.secrets) if finding else [],
-        reason=finding.reason if finding else _open_reason(session.checks),
-        checks=session.checks,
-        beside=session.beside,
-        table=session.table,
-        silver=session.comparisons,
-        cycles=session.cycles,
-        scope=" ".join(session.scope),
-        files=list(dict.fromkeys(files)),
-        unchecked=unchecked,
-        tools=tools,
-        _subject=subject,
-        _finding=finding,
-        _picture=drawing,
-    )

@@ -5,15 +5,25 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from sharesmith._base.errors import InputError
+from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
+from sharesmith._base.options import Options, flag
+from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.design import MANIFEST
+from sharesmith._verify.budget import Budget, parse_size
+from sharesmith._verify.exact.decide import MAX_ORDER, MODELS, NOTIONS, Limits
+from sharesmith._verify.exact.prover import MAX_SHARES
+from sharesmith._verify.interop.silver import find_silver
 from sharesmith._verify.netlist.roles import Values
+from sharesmith._verify.sequential.unroll import INPUTS, Inputs
+from sharesmith._verify.session import Session
 
-Kind = Literal["design", "cipher", "verilog", "nl", "elf", "image"]
+Kind = Literal["design", "verilog", "nl", "elf", "image"]
 RoleOption = str | Iterable[str] | Mapping[str, str]
 DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
 PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
@@ -24,7 +34,6 @@ _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
 _ROLE_OPTIONS = ("role", "public", "shares")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
-    "cipher": ("the design of a cipher", ("liberty", "core", "level")),
     "verilog": (
         "Verilog",
         ("top", "liberty", "include", "define", "inputs", "cycles", "picture", *_ROLE_OPTIONS),
@@ -33,9 +42,81 @@ _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "nl": ("a .nl file", ("picture",)),
     "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
 }
+MAX_CYCLES = 100_000
 
 
-def classify(path: PathLike | Sequence[PathLike]) -> tuple[Kind, list[Path]]:
+@dataclass(frozen=True)
+class Question(Options):
+    """What is to be decided, by which engine, and within which limits."""
+
+    order: int = 1
+    model: str | None = None
+    notion: str = "probing"
+    engine: str = "native"
+    silver: PathLike | None = None
+    timeout: float | None = None
+    memory: int | str | None = None
+
+    def session(self, kind: Kind, progress: Progress) -> Session:
+        notion, engine = self.notion, self.engine
+        model = _strongest_model(kind, notion, engine) if self.model is None else self.model
+        order = require_integer("--order", self.order, 1, MAX_ORDER)
+        require_choice("--model", model, MODELS)
+        require_choice("--notion", notion, (*NOTIONS, "all"))
+        require_choice("--engine", engine, ("native", "silver"))
+        _refuse_idle_questions(kind, notion, model, order, engine)
+        if self.silver is not None and engine != "silver":
+            raise InputError("--silver has no effect without --engine silver. Add that.")
+        memory = None if self.memory is None else parse_size(self.memory)
+        budget = Budget(Limits(self.timeout, memory))
+        program = find_silver(self.silver) if engine == "silver" else None
+        return Session(notion, model, order, budget, progress, program, self.model is None)
+
+
+@dataclass(frozen=True)
+class InputOptions(Options):
+    """How to read and use what is verified. Each kind of input takes only some of them."""
+
+    top: str | None = None
+    liberty: Liberty = None
+    role: RoleOption | None = None
+    include: PathLike | Sequence[PathLike] | None = None
+    define: DefineOption | None = None
+    public: PublicOption | None = None
+    inputs: Inputs | None = None
+    picture: PathLike | None = None
+    function: str | None = None
+    shares: int | None = None
+    bits_in: int | None = None
+    bits_out: int | None = None
+    cycles: int | None = None
+    core: str | None = None
+    level: str | None = None
+    random_bits: int | None = None
+    elf: PathLike | None = None
+
+    def checked(self, kind: Kind) -> Self:
+        """Refuse a bad option, and one that would be ignored: its user expects an effect."""
+        title, useful = _OPTIONS[kind]
+        for name in self.given():
+            if name not in useful:
+                raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+        if self.inputs is not None:
+            require_choice("--inputs", self.inputs, INPUTS)
+        if self.picture is not None and Path(self.picture).suffix.lower() != ".svg":
+            raise InputError(
+                f"--picture writes SVG, so its name must end in .svg, unlike {self.picture}."
+            )
+        limits = {"cycles": MAX_CYCLES, "shares": MAX_SHARES} if kind == "verilog" else {}
+        numbers: dict[str, Any] = {
+            name: require_integer(flag(name), value, 1, limits[name])
+            for name, value in self.given().items()
+            if name in limits
+        }
+        return replace(self, liberty=liberty_files(self.liberty) or None, **numbers)
+
+
+def classify(path: PathLike | Sequence[PathLike], elf: PathLike | None) -> tuple[Kind, list[Path]]:
     """Tell the kind of input. Only Verilog may be more than one file."""
     given = [path] if isinstance(path, str | os.PathLike) else path
     if not isinstance(given, Sequence) or not given:
@@ -46,7 +127,7 @@ def classify(path: PathLike | Sequence[PathLike]) -> tuple[Kind, list[Path]]:
         raise InputError(f"Name the image with its flag: {paths[0]} --elf {paths[1]}.")
     if len(paths) > 1 and set(kinds) != {"verilog"}:
         raise InputError("Only Verilog can be several files. Verify the others one at a time.")
-    return kinds[0], paths
+    return "image" if elf is not None and kinds == ["design"] else kinds[0], paths
 
 
 def _kind(path: Path) -> Kind:
@@ -69,21 +150,13 @@ def _kind(path: Path) -> Kind:
     return _SUFFIXES[path.suffix.lower()]
 
 
-def refuse_idle_options(kind: Kind, options: Mapping[str, object]) -> None:
-    """Refuse an option that would be ignored: its user expects it to change the check."""
-    title, useful = _OPTIONS[kind]
-    for name, value in options.items():
-        if value is not None and name not in useful:
-            raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
-
-
-def strongest_model(kind: Kind, notion: str, engine: str) -> str:
+def _strongest_model(kind: Kind, notion: str, engine: str) -> str:
     """Transitions need a clock, and are defined only for our own check of probing."""
     is_timed = kind != "nl" and notion == "probing" and engine != "silver"
     return "transition" if is_timed or kind in ("elf", "image") else "glitch"
 
 
-def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engine: str) -> None:
+def _refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engine: str) -> None:
     """Refuse a notion, model, order and engine that make no sense together."""
     is_transition = model == "transition"
     refusals = {
@@ -107,10 +180,6 @@ def refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engin
     for message, applies in refusals.items():
         if applies:
             raise InputError(message)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def parse_include(option: PathLike | Sequence[PathLike] | None) -> list[Path]:

@@ -6,18 +6,30 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from sharesmith._base.files import write_atomically
 from sharesmith._commands.common.audit import Tools
-from sharesmith._commands.common.result import Result, exit_code_of
-from sharesmith._verify.explain.findings import Check, Finding, Probe
+from sharesmith._commands.common.result import Result, exit_code_of, wrapped
+from sharesmith._verify.explain.findings import Check, Finding, Probe, all_hold
 from sharesmith._verify.interop.second_opinion import Comparison
+from sharesmith._verify.session import Session
 
 _HEADLINES = {True: "SECURE", False: "FAILED", None: "NO DECISION"}
 _WORDS = {True: "holds", False: "FAILS", None: "no decision"}
 _TITLES = {"ni": "NI", "sni": "SNI", "pini": "PINI"}
-_WIDTH = 100
 _LISTED_NAMES = 24
 _LISTED_SECRETS = 8
+_FROM_SESSION = (
+    "order", "model", "notion", "sharings", "public", "public_values", "masks", "checks", "beside",
+    "table", "cycles",
+)  # fmt: skip
+_GROUPS = {False: "Failed", None: "Not decided", True: "Tested on samples, not proved"}
+_PROBE_POWERS = {
+    "standard": "if a probe sees only settled values, with no glitches and no transitions",
+    "glitch": "even with glitches, but a circuit's transitions between cycles are not covered",
+    "transition": "even with transitions and, in hardware, glitches",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +70,53 @@ class VerifyResult(Result):
     _finding: Finding | None
     _picture: Path | None
 
+    @classmethod
+    def of(
+        cls, session: Session, *, subject: str, picture: Path | None, **audit: Any
+    ) -> VerifyResult:
+        """Sum a session up, and write the `picture` of its counterexample if it has one."""
+        checks = session.checks
+        # A leak is the more useful counterexample, where the function is wrong as well.
+        failed = sorted(checks, key=lambda check: check.is_wrong_function)
+        finding = next((check.finding for check in failed if check.finding), None)
+        if picture and finding and finding.svg:
+            write_atomically(picture, finding.svg)
+        unproved = [check for holds in (False, None) for check in checks if check.holds is holds]
+        reasons = (f"{check.name}: {check.argument}" for check in unproved)
+        return cls(
+            secure=all_hold(check.holds for check in checks),
+            leak_found=any(check.is_leak for check in (*checks, *session.beside, *session.table)),
+            probes=list(finding.probes) if finding else [],
+            secrets=list(finding.secrets) if finding else [],
+            reason=finding.reason if finding else next(reasons, None),
+            silver=session.comparisons,
+            scope=" ".join(session.scope),
+            _subject=subject,
+            _finding=finding,
+            _picture=picture if finding and finding.svg else None,
+            **{name: getattr(session, name) for name in _FROM_SESSION},
+            **audit,
+        )
+
     @property
     def exit_code(self) -> int:
         return exit_code_of(self.secure)
+
+    @property
+    def meaning(self) -> str:
+        """What the verdict says of an attacker, or nothing."""
+        attacker = f"An attacker with {'one probe' if self.order == 1 else f'{self.order} probes'}"
+        if self.secure is None:
+            return "Nothing was shown to be wrong, but this is NOT a pass."
+        if any(check.is_leak for check in self.checks):
+            return f"{attacker} learns something about the secrets."
+        if not self.secure or self.notion != "probing":
+            return ""
+        cycles = f" in the first {self.cycles} cycles" if self.cycles else ""
+        return (
+            f"{attacker} learns nothing about the secrets{cycles}, {_PROBE_POWERS[self.model]}. "
+            "This is a proof in the probing model, within the scope below, and no measurement."
+        )
 
     @property
     def svg(self) -> str:
@@ -85,27 +141,39 @@ class VerifyResult(Result):
             claim, headline = "the output sharing", "UNIFORM" if self.secure else headline
         bound = f", for {self.cycles} cycles" if self.cycles else ""
         yield f"{headline}: {self._subject} ({claim}{bound})"
+        yield from (wrapped("", line) for line in self._summary() if line)
+        if self._finding:
+            yield from self._finding_lines(self._finding)
+        yield "\nChecks:"
         for check in self.checks:
-            yield _wrapped(f"  {_title(check.name):<11} {_WORDS[check.holds]:<12}", check.argument)
+            yield wrapped(f"  {_title(check.name):<11} {_WORDS[check.holds]:<12}", check.argument)
         for check in self.beside:
             reason = f" {check.finding.reason}" if check.finding else ""
             text = f"not claimed, and not counted: {check.argument}.{reason}"
-            yield _wrapped(f"  {check.name:<11} {_WORDS[check.holds]:<12}", text)
+            yield wrapped(f"  {check.name:<11} {_WORDS[check.holds]:<12}", text)
         if self.table:
             yield from self._table_lines()
         if self.silver:
             yield from self._silver_lines()
-        if self._finding:
-            yield from self._finding_lines(self._finding)
         yield ""
-        yield _wrapped("Files:  ", _listed(self.files) or "none")
+        yield wrapped("Files:  ", _listed(self.files) or "none")
         if self.unchecked:
-            yield _wrapped("NOT checked: ", ", ".join(self.unchecked))
+            yield wrapped("NOT checked: ", ", ".join(self.unchecked))
         sharings = _listed(" ^ ".join(shares) for shares in self.sharings)
-        yield _wrapped("Shares: ", sharings or "none")
-        yield _wrapped("Public: ", ", ".join(map(self._with_values, self.public)) or "nothing")
-        yield _wrapped("Masks:  ", _listed(self.masks) or "none")
-        yield _wrapped("Scope:  ", self.scope)
+        yield wrapped("Shares: ", sharings or "none")
+        yield wrapped("Public: ", ", ".join(map(self._with_values, self.public)) or "nothing")
+        yield wrapped("Masks:  ", _listed(self.masks) or "none")
+        yield wrapped("Scope:  ", self.scope)
+
+    def _summary(self) -> Iterator[str]:
+        """Say in plain words what the verdict means, and where it rests on less than a proof."""
+        yield self.meaning
+        groups: dict[str, list[str]] = {title: [] for title in _GROUPS.values()}
+        for check in self.checks:
+            if not check.holds or check.evidence == "sample":
+                groups[_GROUPS[check.holds]].append(_title(check.name))
+        for title, names in groups.items():
+            yield f"{title}: {', '.join(dict.fromkeys(names))}." if names else ""
 
     def _with_values(self, name: str) -> str:
         if name not in self.public_values:
@@ -134,18 +202,18 @@ class VerifyResult(Result):
     def _finding_lines(self, finding: Finding) -> Iterator[str]:
         failed = next(check for check in self.checks if check.finding is finding)
         yield ""
-        yield _wrapped(f"Why {_title(failed.name)} fails: ", finding.reason, indent=2)
-        title = "Output:" if failed.name == "function" else "Probe:"
+        yield wrapped(f"Why {_title(failed.name)} fails: ", finding.reason, indent=2)
+        title = "Output:" if finding.is_wrong_function else "Probe:"
         for probe in finding.probes:
             yield f"  {title:<9}{probe.wire}" + (f" at {probe.source}" if probe.source else "")
-            yield _wrapped("  Sees:    ", _listed(probe.sees))
+            yield wrapped("  Sees:    ", _listed(probe.sees))
             if probe.shares:
-                yield _wrapped("  Shares:  ", _listed(probe.shares))
+                yield wrapped("  Shares:  ", _listed(probe.shares))
         for label, secrets in zip(("Secrets:", "against:"), finding.secrets, strict=False):
-            yield _wrapped(f"  {label} ", _assignment(secrets, finding.secrets))
+            yield wrapped(f"  {label} ", _assignment(secrets, finding.secrets))
         if finding.public:
             values = _listed(f"{name}={bit}" for name, bit in finding.public.items())
-            yield _wrapped("  When:    ", f"{values} (--public PORT=V,V,... fixes a port)")
+            yield wrapped("  When:    ", f"{values} (--public PORT=V,V,... fixes a port)")
         if finding.tree:
             yield ""
             yield textwrap.indent(finding.tree, "  ")
@@ -182,14 +250,3 @@ def _assignment(secrets: Mapping[str, int], all_shown: Iterable[Mapping[str, int
         names = [name for name in names if any(other[name] for other in all_shown)]
     rest = ["all others 0" if names else "all 0"] if len(names) < len(secrets) else []
     return ", ".join([*(f"{name}={secrets[name]}" for name in names), *rest])
-
-
-def _wrapped(label: str, text: str, indent: int | None = None) -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=label,
-        subsequent_indent=" " * (len(label) if indent is None else indent),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
