@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, atomic_path
 from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.execute.sbox_in_unicorn import check_known_answers
+from sharesmith._masked_c.execute.emulator import check_known_answers
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import LOCKED
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.setup.design import code_setup
+from sharesmith._masked_c.setup.record import CodeSetup
+from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design, Sources
 
 CORES = ("m0", "m3", "m4")
@@ -62,7 +65,7 @@ def compiler_flags(core: str, level: str) -> list[str]:
 
 
 def build_elf(
-    design: Design,
+    design: Design | CipherDesign,
     folder: PathLike,
     *,
     core: str = "m4",
@@ -70,12 +73,28 @@ def build_elf(
     check: bool = True,
     locked: bool = False,
 ) -> Path:
-    """Link the design's function alone, and with `check`, test it in Unicorn against the table."""
-    elf = Path(folder) / f"{design.top}_{core}{level}.elf"
-    sources, flags = cortex_m_sources(design), source_flags(design, locked)
-    compile_function(sources, design.top, elf, core=core, level=level, flags=flags)
+    """Link the design's functions alone, and with `check`, test one call in Unicorn."""
+    setup = code_setup(design)
+    elf = _link(design, setup, Path(folder), core, level, locked)
     if check:
-        check_known_answers(Image(elf), Signature.of(design), design.table, core)
+        check_known_answers(Image(elf), setup, core)
+    return elf
+
+
+def tested_image(design: Sources, setup: CodeSetup, core: str = "m4", level: str = "-O2") -> Image:
+    """Link the functions of a set-up, and refuse code that gives a wrong answer in Unicorn."""
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        image = Image(_link(design, setup, Path(folder), core, level))
+    check_known_answers(image, setup, core)
+    return image
+
+
+def _link(
+    design: Sources, setup: CodeSetup, folder: Path, core: str, level: str, locked: bool = False
+) -> Path:
+    elf, (first, *others) = folder / f"{design.top}_{core}{level}.elf", setup.functions
+    sources, flags = cortex_m_sources(design), source_flags(design, locked)
+    compile_function(sources, first, elf, core=core, level=level, keep=others, flags=flags)
     return elf
 
 

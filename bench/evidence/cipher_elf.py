@@ -17,7 +17,7 @@ from typing import Any
 from cache import cached
 from cipher_designs import design_of
 
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
@@ -43,7 +43,7 @@ def check(design: CipherDesign, image: Image, locked: Image) -> dict[str, Any]:
 def checked(design: CipherDesign, core: str) -> dict[str, Any]:
     """Check a build, and the one that takes the user's lock. The key is their machine code."""
     with tempfile.TemporaryDirectory() as folder:
-        build = partial(build_cipher_elf, design, folder, core=core)
+        build = partial(build_elf, design, folder, core=core, check=False)
         images = Image(build()), Image(build(locked=True))
     code = [(s.address, hashlib.sha256(s.data).hexdigest()) for i in images for s in i.sections]
     key = [design.top, code]

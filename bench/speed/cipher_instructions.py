@@ -13,8 +13,8 @@ import tempfile
 from dataclasses import replace
 
 import sharesmith
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
-from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
@@ -33,14 +33,14 @@ def row(name: str, shares: int, folder: str) -> bool:
     sharesmith.gen(name, shares=shares, output=folder)
     design = open_design(folder)
     assert isinstance(design, CipherDesign)
-    image, cipher = Image(build_cipher_elf(design, folder)), design.cipher
+    image, cipher = Image(build_elf(design, folder, check=False)), design.cipher
     operation = Operation.of(
         cipher, design.top, design.operations[0], shares, 0, cipher.block_bytes
     )
     if cipher.nonce_bytes:
         nonce = random.Random(0).randbytes(cipher.nonce_bytes)
         operation = replace(operation, fixed={"nonce": nonce})
-    gap, cost = check_operation(image, operation), count_operation(image, operation)
+    gap, cost = check_operation(image, operation), measure_call(image, operation.call)
     ratio = cost.primitive_without_schedule / BEST_PUBLIC[name][shares]
     print(
         f"| {name} | {shares} | {cost.primitive_without_schedule:,} "

@@ -19,8 +19,8 @@ from unicorn import arm_const
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.design import Design, load_design

@@ -2,35 +2,23 @@
 
 from __future__ import annotations
 
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.build import tested_image
+from sharesmith._masked_c.lift.call import Call
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lift_operation import lift_steered
-from sharesmith._masked_c.lift.lifter import lift_function
-from sharesmith._masked_c.lift.operation import Operation
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.lift import lift_steered
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.workload import standard_request
 from sharesmith._share_gen.design import Design
 
 
 @dataclass(frozen=True)
 class CodeCost:
-    """Flash for the function and all that it needs, and the instructions and stack of one call."""
+    """Instructions of a call, and of its longest call of the primitive. An S-box is its own.
 
-    bytes: int
-    instructions: int
-    stack_bytes: int
-
-
-@dataclass(frozen=True)
-class OperationCost:
-    """Instructions of an operation, and of its longest call of the primitive.
-
-    None of them counts the body of the random callback. `bytes` is the flash of the whole image.
+    None of them counts the body of the random callback, from which the call takes `random_words`.
+    `bytes` is the flash of the whole image.
     """
 
     bytes: int
@@ -41,40 +29,25 @@ class OperationCost:
     random_words: int
 
 
-def measure_code(design: Design, *, core: str = "m4", level: str = "-O2") -> CodeCost:
-    """Build a design, and count on the compiled code. One call runs 32 S-boxes."""
-    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        image = Image(build_elf(design, folder, core=core, level=level))
-    program = lift_function(image, Signature.of(design))
-    return CodeCost(_flash_bytes(image), len(program.steps), program.stack_bytes)
+def measure_code(
+    design: Design | CipherDesign, *, core: str = "m4", level: str = "-O2"
+) -> CodeCost:
+    """Build a design, and count the usual call of its set-up."""
+    setup = code_setup(design)
+    return measure_call(tested_image(design, setup, core, level), setup.call)
 
 
-def measure_cipher(design: CipherDesign, *, core: str = "m4", level: str = "-O2") -> OperationCost:
-    """Build a cipher's design, and count its first operation on the standard request."""
-    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        image = Image(build_cipher_elf(design, folder, core=core, level=level))
-    request = standard_request(design.program)
-    sizes = len(request.ad), len(request.message)
-    operation = Operation.of(design.cipher, design.top, request.operation, design.shares, *sizes)
-    if design.key_plain:
-        operation = replace(operation, key_shares=1)
-    return count_operation(image, operation)
-
-
-def count_operation(image: Image, operation: Operation) -> OperationCost:
-    """Count one operation of a cipher. A public input that steers the code is all zeros."""
-    run = lift_steered(image, operation, bytes)
-    call = max(run.primitive_calls, key=len, default=range(0))
-    schedule = sum(len(steps) for steps in run.schedule_calls if steps.start in call)
-    return OperationCost(
-        bytes=_flash_bytes(image),
+def measure_call(image: Image, call: Call) -> CodeCost:
+    """A public input that steers the code is all zeros."""
+    run = lift_steered(image, call, bytes)
+    calls = run.primitive_calls if call.landmarks.primitive else [range(run.steps)]
+    primitive = max(calls, key=len, default=range(0))
+    schedule = sum(len(steps) for steps in run.schedule_calls if steps.start in primitive)
+    return CodeCost(
+        bytes=sum(len(section.data) for section in image.sections if not section.writable),
         instructions=run.steps,
-        primitive=len(call),
-        primitive_without_schedule=len(call) - schedule,
+        primitive=len(primitive),
+        primitive_without_schedule=len(primitive) - schedule,
         stack_bytes=run.stack_bytes,
-        random_words=len(run.inputs["random"]),
+        random_words=len(run.drawn),
     )
-
-
-def _flash_bytes(image: Image) -> int:
-    return sum(len(section.data) for section in image.sections if not section.writable)

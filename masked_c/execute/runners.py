@@ -15,8 +15,13 @@ from sharesmith._base.cache import digest
 from sharesmith._base.errors import ToolError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import PORTABLE, compile_function, cortex_m_sources, source_flags
+from sharesmith._masked_c.execute.emulator import (
+    load_machine,
+    register,
+    set_registers,
+    unicorn_module,
+)
 from sharesmith._masked_c.execute.jobs import KEY_WAYS, Job, Way, WrongCode
-from sharesmith._masked_c.execute.sbox_in_unicorn import load_machine, unicorn_module
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -117,15 +122,13 @@ class CortexRunner:
 
     def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
         unicorn, machine = unicorn_module(), load_machine(self._image, self._core)
-        stack, registers = _RETURN + _STACK_BYTES, unicorn.arm_const
+        stack = _RETURN + _STACK_BYTES
         longest = max((len(job.memory) for job in jobs), default=0)
         machine.mem_map(_RETURN, _STACK_BYTES + (longest // _PAGE + 2) * _PAGE)
         for job in jobs:
             machine.mem_write(stack, struct.pack(f"<{len(job.words)}I", *job.words))
             machine.mem_write(stack + _PAGE, bytes(job.memory))
-            start = {"R0": stack, "R1": stack + _PAGE, "SP": stack, "LR": _RETURN | 1}
-            for name, value in start.items():
-                machine.reg_write(getattr(registers, f"UC_ARM_REG_{name}"), value)
+            set_registers(machine, R0=stack, R1=stack + _PAGE, SP=stack, LR=_RETURN | 1)
             # Unicorn's own timeout polls, which takes a second core.
             allowed = max(seconds(), _SHORTEST_SECONDS)
             timer = threading.Timer(allowed, machine.emu_stop)
@@ -133,19 +136,17 @@ class CortexRunner:
             try:
                 machine.emu_start(self._image.entry("drive") | 1, _RETURN)
             except unicorn.UcError as error:
-                stopped = machine.reg_read(registers.UC_ARM_REG_PC)
+                stopped = register(machine, "PC")
                 harm = f"stopped at {stopped:#x} in the emulator: {error}"
                 raise WrongCode(self._design, harm) from None
             finally:
                 timer.cancel()
-            if machine.reg_read(registers.UC_ARM_REG_PC) != _RETURN:
+            if register(machine, "PC") != _RETURN:
                 raise ToolError(
                     f"The Cortex-M code of {self._design.directory} did not return within "
                     f"{allowed:g} s in the emulator. Correct it, or run 'sharesmith gen' again."
                 )
-            (result,) = struct.unpack(
-                "<i", struct.pack("<I", machine.reg_read(registers.UC_ARM_REG_R0))
-            )
+            (result,) = struct.unpack("<i", struct.pack("<I", register(machine, "R0")))
             yield result, bytes(machine.mem_read(stack + _PAGE, len(job.memory)))
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import PORTABLE
-from sharesmith._masked_c.execute.sbox_in_unicorn import known_answer_calls, wrong_entry
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.call import CallResult
+from sharesmith._masked_c.lift.sharing import shared, unshared
+from sharesmith._masked_c.setup.sbox import sbox_setup
 from sharesmith._share_gen.design import Design
 
 _DRIVER = Path(__file__).parents[1] / "data" / "sbox_driver.c"
@@ -28,22 +29,28 @@ def layer_header(design: Design) -> Path | None:
 
 def find_wrong_on_host(design: Design) -> str:
     """Run every entry of the table under a few sharings, and say what is wrong, or nothing."""
-    signature, layer = Signature.of(design), layer_header(design)
+    setup, layer, generator = sbox_setup(design), layer_header(design), np.random.default_rng(0)
+    (x, _), (y,) = setup.call.inputs, setup.call.outputs
     # The layer takes its guards from the same words, and has at most one for each input word.
     words = max(design.random_bits, design.shares * design.bits_in)
-    calls = list(known_answer_calls(signature, len(design.table), words))
-    lines = (" ".join(f"{word:x}" for word in [*rnd, *x.flat]) for _, x, rnd in calls)
+    examples, lines = setup.reference.examples(setup.call, generator), []
+    for example in examples:
+        rnd, shares = (
+            generator.integers(1 << 32, size=words),
+            shared(example.inputs["x"], x, generator),
+        )
+        lines.append(" ".join(f"{word:x}" for word in [*rnd, *shares.flat]))
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         program = _build(design, Path(folder), layer, words)
         done = run_tool(str(program), [], stdin="\n".join(lines), timeout=_RUN_SECONDS, check=False)
     names = [design.top, *[f"{design.top}_layer"] * bool(layer)]
-    shape = len(calls), len(names), design.shares, design.bits_out
+    shape = len(examples), len(names), design.shares, design.bits_out
     if done.returncode or len(done.stdout.split()) != np.prod(shape):
         return f"On this machine, {design.top} crashes, with status {done.returncode}."
     outputs = np.array([int(word, 16) for word in done.stdout.split()], np.uint32).reshape(shape)
-    for (values, _, _), ys in zip(calls, outputs, strict=True):
-        for name, y in zip(names, ys, strict=True):
-            if wrong := wrong_entry(values, y, design.table):
+    for example, results in zip(examples, outputs, strict=True):
+        for name, result in zip(names, results, strict=True):
+            if wrong := setup.reference.difference(example, CallResult({"y": unshared(result, y)})):
                 return f"On this machine, {name} {wrong}."
     return ""
 

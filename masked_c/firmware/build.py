@@ -9,18 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import compiler_flags, cortex_m_sources, source_flags
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
 from sharesmith._masked_c.firmware.cipher_call import CipherCall
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift_operation import OperationRun, lift_operation
 from sharesmith._masked_c.lift.lifter import LiftError, WordProgram, lift_function
-from sharesmith._masked_c.lift.signature import STACK_BYTES, Signature
+from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._share_gen.design import Design, Sources
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16
@@ -202,14 +200,7 @@ def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
 
 def _stack_depth(elf: Path, signature: Signature, core: str) -> int:
     """Run the design once, since the compiler cannot count what assembly code pushes."""
-    emulator = Emulator(Image(elf), signature, core)
-    emulator.machine.mem_write(emulator.frame.start, _UNTOUCHED * STACK_BYTES)
-    emulator.call(
-        np.zeros((signature.shares, signature.bits_in), np.uint32),
-        np.zeros(signature.random_bits, np.uint32),
-    )
-    stack = emulator.machine.mem_read(emulator.frame.start, STACK_BYTES)
-    return len(stack.lstrip(_UNTOUCHED)) // 8 * 8 + 8
+    return Emulator(Image(elf), signature.call, core).stack_depth() // 8 * 8 + 8
 
 
 def _require_room(

@@ -16,7 +16,7 @@ from sharesmith._masked_c.lift.instructions.decode import (
     it_conditions,
 )
 from sharesmith._masked_c.lift.trace import Trace
-from sharesmith._masked_c.lift.words import ONES, Source
+from sharesmith._masked_c.lift.words import ONES, Taint
 
 _TARGETS = {"b", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
 _NO_FALL_THROUGH = re.compile(r"(b|bx|tbb|tbh|udf)(\.w)? |(ldr|mov|add)(\.w)? pc,|(pop|ldm).*pc\}")
@@ -36,7 +36,7 @@ class Coverage:
         self._executed.update(np.unique(trace.addresses).tolist())
         steps, _, old, new = trace.transitions.T
         touches = np.zeros(len(trace.steps), dtype=bool)
-        touches[steps[(trace.sources[old] | trace.sources[new]) & Source.SHARE != 0]] = True
+        touches[steps[(trace.taints[old] | trace.taints[new]) & Taint.SHARE != 0]] = True
         self._touching.update(np.unique(trace.addresses[touches]).tolist())
 
     def missed(self) -> tuple[list[int], list[int]]:

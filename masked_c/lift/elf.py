@@ -15,7 +15,6 @@ from typing import Any
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike
 from sharesmith._masked_c.lift.instructions.decode import instruction_size
-from sharesmith._masked_c.lift.signature import Frame, Signature
 
 MAX_BYTES = 256 << 20
 _WRITABLE, _ALLOCATED = 1, 2
@@ -90,6 +89,8 @@ class Image:
 
     def addresses(self, prefix: str, functions: bool = False) -> list[int]:
         """Return where the labels, or only the functions, whose names start with `prefix` are."""
+        if not prefix:
+            return []
         kinds = ("STT_FUNC",) if functions else ("STT_FUNC", "STT_NOTYPE")
         symbols = [(name, value) for name, value, _, kind in self._symbols if kind in kinds]
         return sorted({value & ~1 for name, value in symbols if name.startswith(prefix)})
@@ -117,10 +118,6 @@ class Image:
         code = section.data[address - section.address : address - section.address + 4]
         size = instruction_size(int.from_bytes(code[:2], "little"))
         return code[:size] if len(code) >= size else b""
-
-    def frame(self, signature: Signature) -> Frame:
-        """Place the stack and the arguments of a call where the program has nothing."""
-        return Frame(self.free_space(Frame(0).end), signature.in_place)
 
     def free_space(self, size: int) -> int:
         """Return the start of `size` bytes where the program has nothing."""

@@ -39,7 +39,7 @@ class Breach(Enum):
     """It uses the key in more than one critical section."""
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     breach: Breach
     step: int
     address: int
@@ -52,7 +52,7 @@ class Fault(NamedTuple):
 class InterruptRecord:
     """`reads_mode` says that it read CONTROL or IPSR, and so might do otherwise in another mode."""
 
-    faults: tuple[Fault, ...] = ()
+    violations: tuple[Violation, ...] = ()
     reads_mode: bool = False
     takes_lock: bool = False
     uses_key: bool = False

@@ -14,9 +14,9 @@ from sharesmith._masked_c.lift.interrupts import Entry
 from sharesmith._masked_c.lift.operation import FRAME_BYTES, MAX_BYTES, Layout, Operation
 from sharesmith._masked_c.lift.places import CORE_PLACES, cell_address
 from sharesmith._masked_c.lift.program import LiftError
-from sharesmith._masked_c.lift.symbolic_run import Follower
+from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
 from sharesmith._masked_c.lift.trace import Trace
-from sharesmith._masked_c.lift.words import Op, Source
+from sharesmith._masked_c.lift.words import Op, Taint
 
 MAX_STEPS = 20_000_000
 _KINDS = ("primitive", "schedule", "reveal")
@@ -147,7 +147,7 @@ class _Lifter:
         self, image: Image, operation: Operation, revealed: int, entry: Entry | None
     ) -> None:
         self.layout = layout = Layout(operation, image.free_space(FRAME_BYTES))
-        self._follower = Follower(image, operation.function, layout.stack, layout.stray, _ADVICE)
+        self._follower = SymbolicRun(image, operation.function, layout.stack, layout.stray, _ADVICE)
         self._machine = machine = self._follower.machine
         self._revealed = revealed
         self._columns = 0
@@ -171,7 +171,7 @@ class _Lifter:
             machine.write(address, 4, machine.constant(value))
         self.inputs = {}
         for name, span in layout.inputs.items():
-            source = Source.PUBLIC if operation.is_public(name) else Source.SHARE
+            source = Taint.PUBLIC if operation.is_public(name) else Taint.SHARE
             self.inputs[name] = self._fill(span, source)
             for address, byte in zip(span, operation.fixed.get(name, b""), strict=False):
                 machine.write(address, 1, machine.constant(byte))
@@ -205,7 +205,7 @@ class _Lifter:
             **ending,
         )
 
-    def _fill(self, span: range, source: Source) -> range:
+    def _fill(self, span: range, source: Taint) -> range:
         """Put new inputs in memory, and return their columns."""
         first = self._columns
         for address in span[::4]:
@@ -240,7 +240,7 @@ class _Lifter:
             len(self._draws) == layout.operation.failing_draw,
         )
         self._draws.append(machine.step_count)
-        for place in follower.within_reach(Source.SHARE)[:1]:
+        for place in follower.within_reach(Taint.SHARE)[:1]:
             self._exposed.append((machine.step_count - 1, place))
         follower.leave_junk()
         try:
@@ -249,9 +249,9 @@ class _Lifter:
             words = range(start, start + 4 * count)
             if fails:
                 for address in words[::4]:
-                    machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Source.JUNK))
+                    machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Taint.JUNK))
             else:
-                self._fill(words, Source.RANDOM)
+                self._fill(words, Taint.RANDOM)
         except IndexError:
             cause = f"it asks for {count:,} random words at {start:#x}, where they do not fit"
             raise follower.refusal(cause) from None

@@ -9,9 +9,10 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import Entry
 from sharesmith._masked_c.lift.places import CORE_PLACES, cell_address, effect_of
 from sharesmith._masked_c.lift.program import LiftError, Transition, WordProgram
-from sharesmith._masked_c.lift.signature import Frame, Signature
-from sharesmith._masked_c.lift.symbolic_run import Follower
-from sharesmith._masked_c.lift.words import Op, Source, Word
+from sharesmith._masked_c.lift.signature import Frame
+from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
+from sharesmith._masked_c.lift.words import Op, Taint, Word
+from sharesmith._masked_c.setup.sbox import Signature
 
 __all__ = ["LiftError", "Signature", "WordProgram", "lift_function"]
 
@@ -29,14 +30,14 @@ def lift_function(
     With an `entry`, interrupts may come.
     """
     image = elf if isinstance(elf, Image) else Image(elf)
-    frame = image.frame(signature)
+    frame = Frame(image.free_space(Frame(0).end), signature.in_place)
     arrays = _Arrays(signature, frame)
-    follower = Follower(image, signature.function, frame.stack, arrays.stray, _ADVICE)
+    follower = SymbolicRun(image, signature.function, frame.stack, arrays.stray, _ADVICE)
     machine = follower.machine
     for cells in arrays.cells.values():
         machine.map_buffer(cells.start, 4 * len(cells))
     for index, cell in enumerate([*arrays.cells["x"], *arrays.cells["rnd"]]):
-        source = Source.SHARE if cell in arrays.cells["x"] else Source.RANDOM
+        source = Taint.SHARE if cell in arrays.cells["x"] else Taint.RANDOM
         machine.write(cell, 4, machine.leaf(Op.INPUT, index, source))
     if entry:
         follower.allow_interrupts(entry, arrays.name)
@@ -53,7 +54,7 @@ def lift_function(
     return WordProgram(
         signature=signature,
         words=tuple(Word(ops[op], first, second) for op, first, second in trace.words.tolist()),
-        sources=tuple(trace.sources.tolist()),
+        taints=tuple(trace.taints.tolist()),
         steps=tuple(map(trace.executed, range(len(trace.steps)))),
         transitions=tuple(
             Transition(step, effect(place), name(place), old, new)

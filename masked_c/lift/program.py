@@ -6,11 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.errors import Executed as Executed
+from sharesmith._masked_c.lift.errors import LiftError as LiftError
+from sharesmith._masked_c.lift.errors import PrimaskNeeded as PrimaskNeeded
+from sharesmith._masked_c.lift.errors import describe_instruction as describe_instruction
 from sharesmith._masked_c.lift.interrupts import InterruptRecord
 from sharesmith._masked_c.lift.places import Effect as Effect
 from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._masked_c.lift.words import ARITHMETIC, Op, Source, Word
+from sharesmith._masked_c.lift.words import ARITHMETIC, Op, Taint, Word
 
 
 class Transition(NamedTuple):
@@ -23,38 +26,6 @@ class Transition(NamedTuple):
     new: int
 
 
-class Executed(NamedTuple):
-    """One step: an instruction, each time that it runs."""
-
-    address: int
-    text: str
-
-
-class LiftError(InputError):
-    """A function is not one straight line that we can follow.
-
-    `dependence` is "branch" or "address" where that depends on a share, which is a leak; `inputs`
-    are then the shares that reach it. Otherwise nothing is decided.
-    """
-
-    def __init__(self, cause: str, dependence: str = "", inputs: Sequence[int] = ()) -> None:
-        super().__init__(cause)
-        self.dependence = dependence
-        self.inputs = tuple(inputs)
-        self.at = Executed(0, "")
-        self.source = ""
-        self.interrupts = InterruptRecord()
-
-    @property
-    def is_fault(self) -> bool:
-        """Whether the code has stopped itself, at an instruction that is meant to be undefined."""
-        return self.at.text.startswith("udf")
-
-
-class PrimaskNeeded(LiftError):
-    """The code computes with the caller's PRIMASK, so each value needs a run of its own."""
-
-
 @dataclass(frozen=True)
 class WordProgram:
     """One call. The check and the simulator both read `transitions`, which are in step order.
@@ -65,7 +36,7 @@ class WordProgram:
 
     signature: Signature
     words: tuple[Word, ...]
-    sources: tuple[int, ...]
+    taints: tuple[int, ...]
     steps: tuple[Executed, ...]
     transitions: tuple[Transition, ...]
     outputs: tuple[int, ...]
@@ -85,11 +56,11 @@ class WordProgram:
 
     def is_sensitive(self, word: int) -> bool:
         """Whether a word is computed from a share or from a random word."""
-        return self.sources[word] > Source.PUBLIC.value
+        return self.taints[word] > Taint.PUBLIC.value
 
     def is_share_input(self, word: int) -> bool:
         """Whether a word is one of x itself."""
-        return self.words[word].op == Op.INPUT and self.sources[word] == Source.SHARE.value
+        return self.words[word].op == Op.INPUT and self.taints[word] == Taint.SHARE.value
 
 
 def evaluate(words: Sequence[Word], inputs: Sequence[int]) -> list[int]:
@@ -101,11 +72,6 @@ def evaluate(words: Sequence[Word], inputs: Sequence[int]) -> list[int]:
         else:
             values.append(inputs[first] if op == Op.INPUT else first)
     return values
-
-
-def describe_instruction(executed: Executed, source: str) -> str:
-    text = f"{executed.address:#010x}: {executed.text}"
-    return f"{text} ({source})" if source else text
 
 
 def cone(words: Sequence[Word], roots: Sequence[int]) -> list[int]:

@@ -4,36 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sharesmith._base.errors import require_integer
-from sharesmith._share_gen.design import Design
-
-MAX_RANDOM_BITS = 4096
-STACK_BYTES = 1 << 20
-
-
-@dataclass(frozen=True)
-class Signature:
-    """`void function(uint32_t y[shares][bits_out], const uint32_t x[shares][bits_in], rnd)`.
-
-    With `in_place`, the call under study passes one array as both y and x.
-    """
-
-    function: str
-    shares: int
-    bits_in: int
-    bits_out: int
-    random_bits: int = 0
-    in_place: bool = False
-
-    def __post_init__(self) -> None:
-        require_integer("shares", self.shares, 1, 8)
-        require_integer("bits_in", self.bits_in, 1, 8)
-        require_integer("bits_out", self.bits_out, 1, 8)
-        require_integer("random_bits", self.random_bits, 0, MAX_RANDOM_BITS)
-
-    @classmethod
-    def of(cls, design: Design) -> Signature:
-        return cls(design.top, design.shares, design.bits_in, design.bits_out, design.random_bits)
+from sharesmith._masked_c.lift.frame import STACK_BYTES as STACK_BYTES
+from sharesmith._masked_c.setup.sbox import Signature as Signature
 
 
 @dataclass(frozen=True)

@@ -9,28 +9,35 @@ from weakref import WeakKeyDictionary
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.instructions.decode import LR, PC, SP, Special
-from sharesmith._masked_c.lift.instructions.recorder import REFUSALS
-from sharesmith._masked_c.lift.instructions.translate import recipe
-from sharesmith._masked_c.lift.interrupts import LOCK, UNLOCK, Breach, Entry, Fault, InterruptRecord
-from sharesmith._masked_c.lift.places import FLAGS, LATCHES, SCRATCH
-from sharesmith._masked_c.lift.program import (
+from sharesmith._masked_c.lift.errors import (
     Executed,
     LiftError,
     PrimaskNeeded,
     describe_instruction,
 )
-from sharesmith._masked_c.lift.signature import STACK_BYTES
+from sharesmith._masked_c.lift.frame import STACK_BYTES
+from sharesmith._masked_c.lift.instructions.decode import LR, PC, SP, Special
+from sharesmith._masked_c.lift.instructions.recorder import REFUSALS
+from sharesmith._masked_c.lift.instructions.translate import translate
+from sharesmith._masked_c.lift.interrupts import (
+    LOCK,
+    UNLOCK,
+    Breach,
+    Entry,
+    InterruptRecord,
+    Violation,
+)
+from sharesmith._masked_c.lift.places import FLAGS, LATCHES, SCRATCH
 from sharesmith._masked_c.lift.trace import Trace, it_condition
-from sharesmith._masked_c.lift.words import ONES, Op, Source
+from sharesmith._masked_c.lift.words import ONES, Op, Taint
 
-SENSITIVE = Source.SHARE | Source.RANDOM | Source.JUNK
-_SECRET = Source.SHARE | Source.RANDOM
+SENSITIVE = Taint.SHARE | Taint.RANDOM | Taint.JUNK
+_SECRET = Taint.SHARE | Taint.RANDOM
 _A_FLAG = ONES
 _CODE: WeakKeyDictionary[Image, Any] = WeakKeyDictionary()
 
 
-class Follower:
+class SymbolicRun:
     """One call. Read-only sections are constants; whatever else is not set is public.
 
     `stray` says what is wrong with an address outside all memory, and `advice` what to do about a
@@ -50,15 +57,15 @@ class Follower:
             machine.map_section(section.address, section.data, section.writable)
         machine.map_buffer(stack - STACK_BYTES, STACK_BYTES)
         for register in range(PC):
-            machine.set(register, machine.leaf(Op.PUBLIC, 0, Source.PUBLIC))
-        self.scramble_flags(Source.PUBLIC)
+            machine.set(register, machine.leaf(Op.PUBLIC, 0, Taint.PUBLIC))
+        self.scramble_flags(Taint.PUBLIC)
         self.set_register(SP, stack)
         self._entry, self._primask = Entry(0), machine.constant(0)
         self._name: Callable[[int], str] = str
-        self._litter = Source.PUBLIC
+        self._litter = Taint.PUBLIC
         self._locks = {image.entry(name): name for name in (LOCK, UNLOCK) if image.has(name)}
         self._tokens: list[int] = []
-        self._lock_faults: list[tuple[Breach, int, int | None]] = []
+        self._lock_breaches: list[tuple[Breach, int, int | None]] = []
         self._takes_lock = False
         for address in self._locks:
             machine.stop_at(address)
@@ -69,51 +76,49 @@ class Follower:
         """Let one come wherever it can. `name` names a place, and other tasks may use `key`."""
         machine, self._entry, self._name = self.machine, entry, name
         if entry.primask is None:
-            self._primask = machine.leaf(Op.PUBLIC, 0, Source.PUBLIC)
+            self._primask = machine.leaf(Op.PUBLIC, 0, Taint.PUBLIC)
         else:
             self._primask = machine.constant(entry.primask)
         machine.enter(self._primask, int(not entry.privileged), 0)
         machine.watch(_SECRET, (self._stack - STACK_BYTES, self._stack), (key.start, key.stop))
 
-    def within_reach(self, sources: Source) -> list[int]:
-        """Return the registers, latches and free words of the stack that hold some sources."""
+    def within_reach(self, taints: Taint) -> list[int]:
+        """Return the registers, latches and free words of the stack that hold some taints."""
         stack = self.register(SP, "address")
-        return list(self.machine.holding(sources, self._stack - STACK_BYTES, stack - 1))
+        return list(self.machine.holding(taints, self._stack - STACK_BYTES, stack - 1))
 
     def leave_junk(self) -> None:
         """Return from a function that has seen masks, and may leave them wherever the ABI lets."""
-        self._litter = Source.JUNK
-        self._return_from_stub(Source.JUNK)
+        self._litter = Taint.JUNK
+        self._return_from_stub(Taint.JUNK)
 
-    def _return_from_stub(self, in_registers: Source) -> None:
+    def _return_from_stub(self, in_registers: Taint) -> None:
         machine, back = self.machine, self.register(LR, "branch")
-        if self._litter == Source.JUNK:
+        if self._litter == Taint.JUNK:
             machine.scramble(self._stack - STACK_BYTES, self.register(SP, "address"))
         for place in SCRATCH:
-            source = self._litter if place in LATCHES else in_registers
-            machine.set(place, machine.leaf(Op.PUBLIC, 0, source))
+            taint = self._litter if place in LATCHES else in_registers
+            machine.set(place, machine.leaf(Op.PUBLIC, 0, taint))
         self.scramble_flags(in_registers)
         machine.address = back & ~1
 
     def _use_lock(self, name: str) -> None:
         """Stand in for the user's lock, which may move registers about, and overwrite the stack."""
         machine, step, self._takes_lock = self.machine, self.machine.step_count - 1, True
-        self._lock_faults += [(Breach.EXPOSED, step, at) for at in self.within_reach(_SECRET)[:1]]
+        self._lock_breaches += [(Breach.EXPOSED, step, at) for at in self.within_reach(_SECRET)[:1]]
         if name == UNLOCK and (not self._tokens or self._tokens.pop() != machine.get(0)):
-            self._lock_faults.append((Breach.NOT_RESTORED, step, None))
-        has_junk = any(
-            machine.source(machine.get(register)) & Source.JUNK for register in range(PC)
-        )
-        self._return_from_stub(Source.JUNK if has_junk else Source.PUBLIC)
+            self._lock_breaches.append((Breach.NOT_RESTORED, step, None))
+        has_junk = any(machine.source(machine.get(register)) & Taint.JUNK for register in range(PC))
+        self._return_from_stub(Taint.JUNK if has_junk else Taint.PUBLIC)
         if name == LOCK:
-            self._tokens.append(machine.leaf(Op.PUBLIC, 0, Source.PUBLIC))
+            self._tokens.append(machine.leaf(Op.PUBLIC, 0, Taint.PUBLIC))
             machine.set(0, self._tokens[-1])
         machine.lock(bool(self._tokens))
 
-    def scramble_flags(self, source: Source) -> None:
+    def scramble_flags(self, taint: Taint) -> None:
         machine = self.machine
         for flag in range(len(FLAGS)):
-            word = machine.leaf(Op.PUBLIC, 0, source)
+            word = machine.leaf(Op.PUBLIC, 0, taint)
             machine.set_flag(flag, machine.apply(Op.AND, word, machine.constant(1)))
 
     def set_register(self, register: int, value: int) -> None:
@@ -144,8 +149,8 @@ class Follower:
             if event == "stop":
                 return int(number)
             if event != "no recipe" or not (code := self._image.instruction(machine.address)):
-                raise self._fault(event, number, max_steps)
-            self._code.define(machine.address, number, recipe(code, it_condition(number)))
+                raise self._error(event, number, max_steps)
+            self._code.define(machine.address, number, translate(code, it_condition(number)))
 
     @property
     def stack_bytes(self) -> int:
@@ -170,8 +175,8 @@ class Follower:
             uses_key=bool(machine.shared_uses),
         )
         trace = Trace(self._image, *machine.finish())
-        faults = tuple(self._fault_at(trace, *breach) for breach in breaches)
-        return replace(trace, interrupts=replace(record, faults=faults))
+        violations = tuple(self._violation(trace, *breach) for breach in breaches)
+        return replace(trace, interrupts=replace(record, violations=violations))
 
     def _breaches(self) -> list[tuple[Breach, int, int | None]]:
         """List each with its step and its place."""
@@ -179,23 +184,23 @@ class Follower:
         found: list[tuple[Breach, int, int | None]] = [
             (Breach.EXPOSED, step, place) for step, place, _ in machine.exposures[:1]
         ]
-        found += self._lock_faults[:1]
+        found += self._lock_breaches[:1]
         if machine.first_enabling is not None and self._entry.primask != 0:
             found.append((Breach.ENABLED, machine.first_enabling, None))
         if self._tokens or not machine.has_callers_primask:
             found.append((Breach.NOT_RESTORED, machine.step_count - 1, None))
         return found + [(Breach.SPLIT, step, None) for step in machine.shared_uses[1:2]]
 
-    def _fault_at(self, trace: Trace, breach: Breach, step: int, place: int | None) -> Fault:
+    def _violation(self, trace: Trace, breach: Breach, step: int, place: int | None) -> Violation:
         address, text = trace.executed(step)
         name = "" if place is None else "a flag" if place == _A_FLAG else self._name(place)
-        return Fault(breach, step, address, text, self._image.source(address), name)
+        return Violation(breach, step, address, text, self._image.source(address), name)
 
     def refusal(self, cause: str) -> LiftError:
         """End the run, and blame its last instruction."""
         return self._located(LiftError(cause), self.finish())
 
-    def _fault(self, event: str, number: int, max_steps: int) -> LiftError:
+    def _error(self, event: str, number: int, max_steps: int) -> LiftError:
         match event:
             case "address" | "branch":
                 return self._dependence(number, event)
@@ -213,13 +218,13 @@ class Follower:
 
     def _dependence(self, word: int, use: str) -> LiftError:
         trace = self.finish()
-        source, what = Source(int(trace.sources[word])), f"the {use} depends on"
-        if Source.SHARE in source:
-            is_share = (trace.words[:, 0] == Op.INPUT) & (trace.sources == Source.SHARE)
+        taint, what = Taint(int(trace.taints[word])), f"the {use} depends on"
+        if Taint.SHARE in taint:
+            is_share = (trace.words[:, 0] == Op.INPUT) & (trace.taints == Taint.SHARE)
             shares = set(trace.words[is_share, 1].tolist())
             reaching = [index for index in trace.inputs_reaching([word]) if index in shares]
             error = LiftError(f"{what} a share", use, reaching)
-        elif source & SENSITIVE:
+        elif taint & SENSITIVE:
             error = LiftError(f"{what} a random word, so the function is not constant time")
         elif self._entry.primask is None and self._primask in _native.word_cone(
             trace.words, [word]

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.errors import Executed, describe_instruction
 from sharesmith._masked_c.lift.instructions.translate import instruction_text
 from sharesmith._masked_c.lift.interrupts import InterruptRecord
-from sharesmith._masked_c.lift.program import Executed, describe_instruction
 from sharesmith._masked_c.lift.words import Op
 
 
@@ -21,14 +21,14 @@ from sharesmith._masked_c.lift.words import Op
 class Trace:
     """Each array has a row for each item, in order.
 
-    - `words`: the fields of a `Word`. `sources` has the `Source` of each.
+    - `words`: the fields of a `Word`. `taints` has the `Taint` of each.
     - `steps`: the address, the IT block's condition plus one, and the count of earlier words.
     - `transitions`: the step, the place, the old word and the new word.
     """
 
     image: Image
     words: NDArray[np.uint32]
-    sources: NDArray[np.uint8]
+    taints: NDArray[np.uint8]
     steps: NDArray[np.uint32]
     transitions: NDArray[np.uint32]
     interrupts: InterruptRecord = field(default_factory=InterruptRecord)

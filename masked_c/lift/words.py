@@ -33,7 +33,7 @@ class Word(NamedTuple):
     - A constant has its value in `first`.
     - A public word is unknown to us, such as a register of the caller. `first` is the value that
       a simulation gives it.
-    - An input has its place in `first`: the words of x by share and bit, then those of rnd.
+    - An input has its column in `first`.
     """
 
     op: Op
@@ -45,7 +45,7 @@ class Word(NamedTuple):
         return (self.first, self.second) if self.op > Op.INPUT else ()
 
 
-class Source(IntFlag):
+class Taint(IntFlag):
     """What a word is computed from."""
 
     NOTHING = 0
@@ -76,7 +76,7 @@ class Words:
 
     def __init__(self) -> None:
         self.words: list[Word] = []
-        self.sources: list[int] = []
+        self.taints: list[int] = []
         self._positions: dict[Word, int] = {}
         self.zero = self.constant(0)
         self.one = self.constant(1)
@@ -85,12 +85,12 @@ class Words:
     def constant(self, value: int) -> int:
         return self._intern(Word(Op.CONSTANT, value & ONES), 0)
 
-    def input(self, index: int, source: Source) -> int:
-        return self._intern(Word(Op.INPUT, index), source.value)
+    def input(self, index: int, taint: Taint) -> int:
+        return self._intern(Word(Op.INPUT, index), taint.value)
 
     def apply(self, op: Op, first: int, second: int) -> int:
-        source = self.sources[first] | self.sources[second]
-        if not source:
+        taint = self.taints[first] | self.taints[second]
+        if not taint:
             return self.constant(ARITHMETIC[op](self.words[first].first, self.words[second].first))
         if op in _COMMUTATIVE and first < second:
             first, second = second, first
@@ -102,7 +102,7 @@ class Words:
             return self.zero
         if second == self.ones and op in (Op.AND, Op.OR):
             return first if op == Op.AND else second
-        return self._append(Word(op, first, second), source)
+        return self._append(Word(op, first, second), taint)
 
     def invert(self, word: int) -> int:
         return self.apply(Op.XOR, word, self.ones)
@@ -145,12 +145,12 @@ class Words:
             Op.OR, self.apply(Op.AND, if_one, chosen), self.apply(Op.BIC, if_zero, chosen)
         )
 
-    def _intern(self, word: Word, source: int) -> int:
+    def _intern(self, word: Word, taint: int) -> int:
         if word not in self._positions:
-            self._positions[word] = self._append(word, source)
+            self._positions[word] = self._append(word, taint)
         return self._positions[word]
 
-    def _append(self, word: Word, source: int) -> int:
+    def _append(self, word: Word, taint: int) -> int:
         self.words.append(word)
-        self.sources.append(source)
+        self.taints.append(taint)
         return len(self.words) - 1

@@ -10,9 +10,9 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.emit.sbox import emit_c
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.logic import Gate, Logic
 from sharesmith._share_gen.sbox.catalogue import lookup
@@ -66,8 +66,8 @@ def assert_runs_like(circuit, design, core, rng):
     image = Image(build_elf(design, design.directory, core=core, check=False))
     for in_place in (False, True):
         x, rnd, expected = draw(rng, circuit)
-        emulator = Emulator(image, replace(Signature.of(design), in_place=in_place), core)
-        np.testing.assert_array_equal(emulator.call(x, rnd), expected)
+        emulator = Emulator(image, replace(Signature.of(design), in_place=in_place).call, core)
+        np.testing.assert_array_equal(emulator.run(x, rnd)["y"], expected)
 
 
 @pytest.mark.parametrize("shares", [1, 3, 4])

@@ -9,7 +9,7 @@ import unicorn
 from unicorn import arm_const
 
 from sharesmith import _native
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.instructions.alu import DATA_PROCESSING
 from sharesmith._masked_c.lift.instructions.decode import (
@@ -20,11 +20,11 @@ from sharesmith._masked_c.lift.instructions.decode import (
     instruction_size,
 )
 from sharesmith._masked_c.lift.instructions.transfers import TRANSFERS
-from sharesmith._masked_c.lift.instructions.translate import recipe
+from sharesmith._masked_c.lift.instructions.translate import translate
 from sharesmith._masked_c.lift.program import evaluate
 from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._masked_c.lift.symbolic_run import Follower
-from sharesmith._masked_c.lift.words import Op, Source
+from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
+from sharesmith._masked_c.lift.words import Op, Taint
 from support.code.cortex import compile_assembly
 
 SIGNATURE = Signature("f", 1, 1, 1)
@@ -86,26 +86,26 @@ class Twins:
     """One state, in the lifter's core and in Unicorn."""
 
     def __init__(self, image):
-        self.image, self.emulator = image, Emulator(image, SIGNATURE)
+        self.image, self.emulator = image, Emulator(image, SIGNATURE.call)
         self.middle = self.emulator.frame.start + 0x10000
 
     def run(self, code, address, registers, flags, symbolic, memory=b""):
         """Compare the two after one instruction; return False if either refuses it."""
-        follower = Follower(self.image, "f", self.emulator.frame.stack, hex, "")
-        core, machine = follower.machine, self.emulator.machine
+        run = SymbolicRun(self.image, "f", self.emulator.frame.stack, hex, "")
+        core, machine = run.machine, self.emulator.machine
         inputs = [*registers, *(flags >> bit & 1 for bit in (3, 2, 1, 0))]
         for index, value in enumerate(inputs):
             word = core.constant(value)
             if symbolic and index != SP:
-                word = core.leaf(Op.INPUT, index, Source.SHARE)
+                word = core.leaf(Op.INPUT, index, Taint.SHARE)
             (core.set if index < 15 else core.set_flag)(index % 15, word)
         start = self.middle - len(memory) // 2
         for offset in range(0, len(memory), 4):
             word = core.constant(int.from_bytes(memory[offset : offset + 4], "little"))
             core.write(start + offset, 4, word)
-        core.address, recipes = address, _native.CortexCode()
-        recipes.define(address, 0, recipe(code))
-        if core.run(recipes, 1)[0] != "limit":
+        core.address, program = address, _native.CortexCode()
+        program.define(address, 0, translate(code))
+        if core.run(program, 1)[0] != "limit":
             return False
 
         original = bytes(machine.mem_read(address, 4))
@@ -125,7 +125,7 @@ class Twins:
         final = [*map(core.get, range(15)), *map(core.flag, range(4))]
         cells = [core.read(start + offset, 4) for offset in range(0, len(memory), 4)]
         following = core.address
-        values = evaluate(follower.finish().words.tolist(), inputs)
+        values = evaluate(run.finish().words.tolist(), inputs)
         actual = [values[word] for word in final]
         label = f"{decode(code).text} ({code.hex()}) on {registers}, flags {flags:04b}"
         actual[SP], expected[SP] = actual[SP] & ~3, expected[SP] & ~3

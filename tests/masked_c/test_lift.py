@@ -9,8 +9,8 @@ from unicorn import arm_const
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
 from sharesmith._masked_c.lift import lifter as lift
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.instructions.decode import REGISTER_NAMES

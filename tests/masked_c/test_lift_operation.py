@@ -8,7 +8,7 @@ from unicorn import arm_const
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.simd import chosen_kernel
-from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.lift_operation import PublicInputNeeded, lift_operation
 from sharesmith._masked_c.lift.operation import FRAME_BYTES
 from sharesmith._masked_c.lift.program import evaluate
@@ -86,7 +86,7 @@ def test_a_prefix_and_a_window_are_parts_of_the_whole(image, rng):
 
 def test_a_primitive_call_is_counted_with_and_without_its_schedule(image):
     operation = toy_operation("encrypt")
-    run, cost = lift_operation(image, operation), count_operation(image, operation)
+    run, cost = lift_operation(image, operation), measure_call(image, operation.call)
     assert (cost.instructions, cost.random_words) == (run.steps, 2 * 4)
     assert cost.primitive == len(run.primitive_calls[0])
     assert cost.primitive - cost.primitive_without_schedule == 4 * len(run.schedule_calls[0]) > 0

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sharesmith._masked_c.execute.sbox_in_unicorn import Emulator
+from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lifter import LiftError, lift_function
 from sharesmith._masked_c.lift.program import evaluate

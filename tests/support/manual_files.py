@@ -10,9 +10,8 @@ import numpy as np
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 
 _TRACES, _SAMPLES = 600, 1200
 
@@ -65,8 +64,7 @@ def _design():
 
 def _firmware(path):
     design = _design()
-    build = build_cipher_elf if isinstance(design, CipherDesign) else build_elf
-    shutil.copy(build(design, design.directory, core="m4"), path)
+    shutil.copy(build_elf(design, design.directory, core="m4"), path)
 
 
 FILES = {

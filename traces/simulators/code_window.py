@@ -14,13 +14,13 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift_operation import OperationRun, lift_operation
 from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._masked_c.lift.operation_values import Evaluator
-from sharesmith._masked_c.lift.words import Op, Source
+from sharesmith._masked_c.lift.words import Op, Taint
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 
 _TRIALS = 16
 # The shares of a constant come from random words alone.
-_MASKED = (Source.SHARE | Source.RANDOM).value
+_MASKED = (Taint.SHARE | Taint.RANDOM).value
 _WHOLE = "This code's rounds cannot be told apart, so the trace covers the whole operation."
 
 
@@ -110,7 +110,7 @@ def find_window(run: OperationRun, experiment: CipherExperiment) -> CodeWindow:
 
 def _product_steps(run: OperationRun, experiment: CipherExperiment) -> NDArray[np.int64]:
     """List the steps that multiply two shared words. An OR of disjoint bits is only wiring."""
-    words, is_shared = run.trace.words, run.trace.sources & _MASKED > 0
+    words, is_shared = run.trace.words, run.trace.taints & _MASKED > 0
     found = np.flatnonzero(np.isin(words[:, 0], (Op.AND, Op.BIC, Op.OR)))
     found = found[is_shared[words[found, 1]] & is_shared[words[found, 2]]]
     is_or = words[found, 0] == Op.OR

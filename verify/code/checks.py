@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sharesmith._base.errors import InputError, require_choice
-from sharesmith._masked_c.build import CORES, LEVELS, cortex_m_sources, is_one_code
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
+from sharesmith._masked_c.build import CORES, LEVELS, build_elf, cortex_m_sources, is_one_code
 from sharesmith._masked_c.execute.runners import CortexRunner, HostRunner, nist_sources
 from sharesmith._masked_c.execute.sbox_on_host import find_wrong_on_host, layer_header
 from sharesmith._masked_c.lift.elf import Image
@@ -193,7 +192,7 @@ def _also_on_host(design: Design, proof: Callable[..., CodeCheck], **options: An
 
 def _cipher_proof(design: CipherDesign, core: str, level: str) -> Callable[..., CodeCheck]:
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        build = partial(build_cipher_elf, design, folder, core=core, level=level)
+        build = partial(build_elf, design, folder, core=core, level=level, check=False)
         code = _cipher_code(design, Image(build()))
         if code.holds_interrupts:
             code = replace(code, locked=Image(build(locked=True)))

@@ -16,8 +16,8 @@ from sharesmith._masked_c.lift.interrupts import (
     UNPRIVILEGED,
     Breach,
     Entry,
-    Fault,
     InterruptRecord,
+    Violation,
 )
 from sharesmith._masked_c.lift.program import (
     Executed,
@@ -57,7 +57,7 @@ def under_each_primask(lift: Callable[[Entry], _Lifted], holds_off: bool) -> Ite
 
 def interrupt_finding(record: InterruptRecord, holds_off: bool) -> CodeFinding | None:
     """Code that claims nothing of interrupts can still fail, by turning them on over a share."""
-    faults = (fault for fault in record.faults if holds_off or fault.breach is Breach.EXPOSED)
+    faults = (fault for fault in record.violations if holds_off or fault.breach is Breach.EXPOSED)
     return next(map(_finding, faults), None)
 
 
@@ -88,7 +88,7 @@ def interrupt_claim(holds_off: bool, reads_mode: bool, takes_lock: bool) -> str:
     return claim
 
 
-def _finding(fault: Fault) -> CodeFinding:
+def _finding(fault: Violation) -> CodeFinding:
     where = describe_instruction(Executed(fault.address, fault.instruction), fault.source)
     reason = f"At {where}, {_REASONS[fault.breach].format(place=fault.place)}."
     if fault.breach is not Breach.EXPOSED:

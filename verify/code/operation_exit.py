@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.lift_operation import OperationRun
-from sharesmith._masked_c.lift.words import Op, Source
+from sharesmith._masked_c.lift.words import Op, Taint
 from sharesmith._share_gen.gf2 import rank
 
 MAX_KEY_OPERATIONS = 100_000
@@ -47,7 +47,7 @@ def _refreshes_key(run: OperationRun) -> bool:
             words[word] = _apply(op, words[first], words[second])
         else:
             words[word] = [1 << variables + bit for bit in range(32)]
-            if run.trace.sources[word] == Source.RANDOM:
+            if run.trace.taints[word] == Taint.RANDOM:
                 fresh |= (1 << 32) - 1 << variables
             variables += 32
     width = 8 * operation.key_bytes

@@ -6,7 +6,7 @@ import numpy as np
 
 from sharesmith._masked_c.lift.lift_operation import OperationRun
 from sharesmith._masked_c.lift.operation import NO_RANDOMNESS, WRONG_TAG
-from sharesmith._masked_c.lift.words import ONES, Op, Source
+from sharesmith._masked_c.lift.words import ONES, Op, Taint
 from sharesmith._verify.code.operation_answers import keeps_key
 
 ENOUGH_INSTRUCTIONS = 750_000
@@ -31,9 +31,9 @@ def wrong_failure(run: OperationRun, generator: np.random.Generator) -> str:
     """Say what a call does wrong once its random source has failed, or return nothing."""
     if _status(run) != NO_RANDOMNESS & ONES:
         return f"does not return {NO_RANDOMNESS}"
-    secret = Source.SHARE | Source.RANDOM | Source.JUNK
+    secret = Taint.SHARE | Taint.RANDOM | Taint.JUNK
     for name, words in run.outputs.items():
-        if not name.startswith("key") and (run.trace.sources[words] & secret).any():
+        if not name.startswith("key") and (run.trace.taints[words] & secret).any():
             return f"leaves a share or a mask in {name[:-1]}"
     return "" if keeps_key(run, generator) else "changes the key"
 

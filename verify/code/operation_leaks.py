@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sharesmith._masked_c.lift.lift_operation import OperationRun
 from sharesmith._masked_c.lift.operation_values import Evaluator
 from sharesmith._masked_c.lift.places import Effect, effect_of
-from sharesmith._masked_c.lift.words import Source
+from sharesmith._masked_c.lift.words import Taint
 from sharesmith._verify.explain.code_findings import CodeFinding
 
 THRESHOLD = 8.0
@@ -52,8 +52,8 @@ def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> Code
 
     start = max((mark for mark in run.marks if mark < suspect.step), default=0)
     first = int(np.searchsorted(changes[:, 0], max(start, suspect.step - _NEIGHBOURS // 4)))
-    sources = np.bitwise_or.reduce(run.trace.sources[pairs[first:]], axis=1)
-    following = first + np.flatnonzero(sources & (Source.SHARE | Source.JUNK) == Source.SHARE)
+    sources = np.bitwise_or.reduce(run.trace.taints[pairs[first:]], axis=1)
+    following = first + np.flatnonzero(sources & (Taint.SHARE | Taint.JUNK) == Taint.SHARE)
     following = following[: 8 * _NEIGHBOURS]
     distinct = np.unique(pairs[following], axis=0, return_index=True)[1]
     following = following[np.sort(distinct)[:_NEIGHBOURS]]

@@ -53,7 +53,7 @@ class OperationProver:
             advice = "build without SHARESMITH_PORTABLE, and keep the file's local symbols"
             budget = budget.capped(SECONDS_WITHOUT_CUTS, f"{advice} {top}_cut*")
         probes, failure = self._native.prove(
-            (trace.words, trace.sources, trace.transitions),
+            (trace.words, trace.taints, trace.transitions),
             _sharings(run),
             _cuts(run, reveal),
             (int(trace.steps[reveal.steps.start, 2]), reveal.word) if reveal else None,
@@ -133,7 +133,7 @@ def _lingering(run: OperationRun, step: int, bits: list[tuple[int, int]]) -> str
     trace = run.trace
     later = trace.transitions[np.searchsorted(trace.transitions[:, 0], step) :]
     later = later[np.isin(later[:, 2], [word for word, _ in bits])]
-    later = later[trace.sources[later[:, 3]] > 1]
+    later = later[trace.taints[later[:, 3]] > 1]
     if not len(later):
         return ""
     until, place = later[-1, :2].tolist()

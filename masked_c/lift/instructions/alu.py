@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.decode import (
     PC,
     Immediate,
@@ -18,7 +19,6 @@ from sharesmith._masked_c.lift.instructions.decode import (
     Shift,
 )
 from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core, Flag
-from sharesmith._masked_c.lift.program import LiftError
 from sharesmith._masked_c.lift.words import Op, Words
 
 Handler = Callable[[Core, Instruction], None]

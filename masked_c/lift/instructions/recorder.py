@@ -1,6 +1,7 @@
 """A core that runs nothing: it writes down what one instruction does to any state.
 
-native/src/cortex runs these recipes. Its numbers for leaves and actions are the ones here.
+native/src/cortex runs each record, as a `CortexRecipe`. Its numbers for leaves and actions are
+the ones here.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any
 from sharesmith import _native
 from sharesmith._masked_c.lift.instructions.decode import PC, Special
 from sharesmith._masked_c.lift.places import CORE_PLACES, FLAGS
-from sharesmith._masked_c.lift.words import Op, Source, Words
+from sharesmith._masked_c.lift.words import Op, Taint, Words
 
 Flag = Callable[[], int]
 """Builds the word, 0 or 1, of a flag."""
@@ -44,7 +45,7 @@ class _Action(IntEnum):
 class Core:
     """A latch keeps its word until an instruction puts another there, however much later.
 
-    A word that decides an address or a branch must be a constant when the recipe runs.
+    A word that decides an address or a branch must be a constant when the instruction runs.
     """
 
     def __init__(self, size: int) -> None:
@@ -126,14 +127,14 @@ class Core:
         packed = bytes(condition + 1 for condition in conditions)
         self._act(_Action.PREDICATE, int.from_bytes(packed, "little"))
 
-    def recipe(self) -> Any:
+    def compiled(self) -> Any:
         for number, (name, flag) in enumerate(self.flags.items()):
             if flag is not self._old_flags[name]:
                 self._act(_Action.SET_FLAG, number, flag())
         return _native.CortexRecipe(self._size, self.words.words, self._actions)
 
     def _leaf(self, leaf: int) -> int:
-        return self.words.input(leaf, Source.SHARE)
+        return self.words.input(leaf, Taint.SHARE)
 
     def _result(self, action: _Action, first: int, second: int) -> int:
         self._act(action, self._leaves, first, second)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.alu import Handler
 from sharesmith._masked_c.lift.instructions.decode import (
     BARRIERS,
@@ -14,7 +15,6 @@ from sharesmith._masked_c.lift.instructions.decode import (
     Special,
 )
 from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core
-from sharesmith._masked_c.lift.program import LiftError
 
 
 def _read(core: Core, instruction: Instruction) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.alu import Handler
 from sharesmith._masked_c.lift.instructions.decode import (
     CONDITIONS,
@@ -17,7 +18,6 @@ from sharesmith._masked_c.lift.instructions.decode import (
     RegisterList,
 )
 from sharesmith._masked_c.lift.instructions.recorder import ARM_CODE, UNALIGNED, UNKNOWN, Core
-from sharesmith._masked_c.lift.program import LiftError
 from sharesmith._masked_c.lift.words import Op
 
 _SIZES = {"": 4, "d": 4, "h": 2, "b": 1}

@@ -1,10 +1,11 @@
-"""From the bytes of an instruction to its recipe, and to its text."""
+"""From the bytes of an instruction to what it does, and to its text."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 from typing import Any
 
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.alu import DATA_PROCESSING
 from sharesmith._masked_c.lift.instructions.decode import (
     CONDITIONS,
@@ -18,7 +19,6 @@ from sharesmith._masked_c.lift.instructions.decode import (
 from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core
 from sharesmith._masked_c.lift.instructions.system import SYSTEM
 from sharesmith._masked_c.lift.instructions.transfers import TRANSFERS
-from sharesmith._masked_c.lift.program import LiftError
 from sharesmith._masked_c.lift.words import ONES
 
 _HANDLERS = DATA_PROCESSING | TRANSFERS | SYSTEM
@@ -27,7 +27,7 @@ _RELATIVE = {"b", "bl", "cbz", "cbnz", *(f"b{condition}" for condition in CONDIT
 
 
 @lru_cache(maxsize=1 << 16)
-def recipe(code: bytes, condition: int | None = None) -> Any:
+def translate(code: bytes, condition: int | None = None) -> Any:
     """`condition` is the one that an IT block puts on the instruction."""
     instruction = decode(code)
     try:
@@ -41,7 +41,7 @@ def recipe(code: bytes, condition: int | None = None) -> Any:
     except LiftError:
         core = _started(instruction, condition)
         core.refuse_if(core.words.one, UNKNOWN)
-    return core.recipe()
+    return core.compiled()
 
 
 def instruction_text(code: bytes, address: int, condition: int | None) -> str:

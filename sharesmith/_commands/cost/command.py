@@ -6,7 +6,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.cost.hardware import OPERATIONS, Figures, Method, hardware_figures
 from sharesmith._commands.cost.result import CostResult
-from sharesmith._masked_c.execute.measure import measure_cipher, measure_code
+from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_names
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
@@ -43,11 +43,8 @@ def cost(
 def software_figures(design: Design | CipherDesign) -> Figures:
     if not design.c and not design.c_cortex_m:
         return {}
-    if isinstance(design, CipherDesign):
-        counted = measure_cipher(design)
-        return {"code_bytes": counted.bytes, "instructions": counted.primitive}
     code = measure_code(design)
-    return {"code_bytes": code.bytes, "instructions": code.instructions}
+    return {"code_bytes": code.bytes, "instructions": code.primitive}
 
 
 def cost_result(design: Design | CipherDesign, method: Method, measured: Figures) -> CostResult:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
-from sharesmith._masked_c.execute.measure import count_operation
+from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift_operation import lift_operation
 from sharesmith._masked_c.lift.operation import Operation
@@ -18,7 +18,7 @@ from support.code.cipher_c import TOP, c_design, random_cipher
 def compiled(cipher, shares, folder, core="m4", level="-O2"):
     """Return the image, and its last operation on a little more than one block."""
     design = c_design(cipher, shares, folder)
-    image = Image(build_cipher_elf(design, folder, core=core, level=level))
+    image = Image(build_elf(design, folder, core=core, level=level, check=False))
     cipher = design.cipher
     sizes = (1, cipher.block_bytes + 1) if cipher.family == "aead" else (0, cipher.block_bytes)
     operation = Operation.of(cipher, TOP, design.operations[-1], shares, *sizes)
@@ -38,7 +38,7 @@ def compiled(cipher, shares, folder, core="m4", level="-O2"):
 def test_proved_code_keeps_its_budget(name, shares, best_public, tmp_path):
     image, operation = compiled(name, shares, tmp_path)
     assert check_operation(image, operation, may_reveal=name == "pyjamask-128") is None
-    assert count_operation(image, operation).primitive_without_schedule <= 1.5 * best_public
+    assert measure_call(image, operation.call).primitive_without_schedule <= 1.5 * best_public
     assert not lift_operation(image, operation).residue
 
 

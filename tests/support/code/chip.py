@@ -7,7 +7,7 @@ import unicorn
 from unicorn import arm_const
 
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.execute.sbox_in_unicorn import load_machine
+from sharesmith._masked_c.execute.emulator import load_machine
 from sharesmith._masked_c.lift.elf import Image
 
 RAM, RAM_BYTES = 0x2000_0000, 0x4000

@@ -8,10 +8,10 @@ import numpy as np
 import sharesmith
 from sharesmith._base.errors import SharesmithError
 from sharesmith._masked_c.build import PORTABLE, compile_function
+from sharesmith._masked_c.execute.emulator import check_known_answers
 from sharesmith._masked_c.execute.runners import run_on_cortex, run_on_host
-from sharesmith._masked_c.execute.sbox_in_unicorn import check_known_answers
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_rtl.emit.core.hold import held_response
 from sharesmith._masked_rtl.netlist.gates import Port
 from sharesmith._masked_rtl.netlist.yosys import synthesize
@@ -48,10 +48,10 @@ def _by_brute_force(design, sources, scratch):
 
 
 def _wrong_table(design, sources, scratch):
-    elf, signature = scratch / "box.elf", Signature.of(design)
+    elf = scratch / "box.elf"
     flags = [PORTABLE] * (sources == "c")
     compile_function(getattr(design, sources), design.top, elf, flags=flags)
-    check_known_answers(Image(elf), signature, design.table)
+    check_known_answers(Image(elf), code_setup(design))
 
 
 def _leak(design, sources, scratch):

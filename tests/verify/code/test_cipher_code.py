@@ -6,7 +6,6 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import PORTABLE, build_elf, compile_function
 from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.statements import (
@@ -177,7 +176,9 @@ def gift(tmp_path_factory):
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
 def test_a_generated_cipher_passes_in_a_linked_image(gift, tmp_path, core):
-    result = sharesmith.verify(gift.directory, elf=build_cipher_elf(gift, tmp_path, core=core))
+    result = sharesmith.verify(
+        gift.directory, elf=build_elf(gift, tmp_path, core=core, check=False)
+    )
     assert (result.secure, result.model) == (True, "transition")
     assert "encrypt and decrypt" in result.checks[0].argument and "not the RTL" in result.scope
 

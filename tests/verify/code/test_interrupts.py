@@ -8,7 +8,6 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.execute.link_cipher import build_cipher_elf
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._verify.code.cipher_code import CipherCode, check_cipher_code
@@ -132,8 +131,8 @@ def test_an_edited_s_box_fails(tmp_path, core, change):
 
 
 def check_cipher(design, core="m4"):
-    image = Image(build_cipher_elf(design, design.directory, core=core))
-    locked = Image(build_cipher_elf(design, design.directory, core=core, locked=True))
+    image = Image(build_elf(design, design.directory, core=core, check=False))
+    locked = Image(build_elf(design, design.directory, core=core, locked=True, check=False))
     shape = design.shares, design.operations, False, True, locked
     return check_cipher_code(CipherCode(image, design.top, design.model(), *shape))
 
@@ -194,14 +193,14 @@ def test_latches_that_are_not_cleared_after_an_interrupt_are_no_pass(tmp_path):
     design = edited(THIN, tmp_path, "_cortex_m.c", change)
     result = check_cipher(design)
     assert result.holds is None and "or an interrupt has moved there" in result.argument
-    image = Image(build_cipher_elf(design, tmp_path))
+    image = Image(build_elf(design, tmp_path, check=False))
     assert check_cipher_code(CipherCode(image, design.top, design.model(), 3, ("encrypt",))).holds
 
 
 @pytest.mark.parametrize("source", ["gift", THIN], ids=["s-box", "cipher"])
 def test_an_image_that_takes_the_lock_says_what_it_assumes(tmp_path, source):
     design = edited(source, tmp_path)
-    elf = (build_elf if source == "gift" else build_cipher_elf)(design, tmp_path, locked=True)
+    elf = build_elf(design, tmp_path, locked=True)
     result = sharesmith.verify(design.directory, elf=elf)
     assert result.secure and "none comes between sharesmith_lock" in result.checks[0].argument
     assert result.sharings[-1] in (["x[0]", "x[1]", "x[2]"], ["in[0]", "in[1]", "in[2]"])

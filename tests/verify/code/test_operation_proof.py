@@ -10,7 +10,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift_operation import lift_operation
 from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._masked_c.lift.program import evaluate
-from sharesmith._masked_c.lift.words import Source
+from sharesmith._masked_c.lift.words import Taint
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code import operation_proof
 from sharesmith._verify.exact.outcome import Limits
@@ -88,10 +88,10 @@ def leaks(run, sees_old_words):
     last = [secrets[v] ^ pairs[v] ^ pairs[2 + v] for v in (0, 1)]
     inputs = [*pairs[:4], *last, pairs[4], index >> 10 & 1]
     values = evaluate(run.trace.words.tolist(), inputs)
-    sources = run.trace.sources
+    sources = run.trace.taints
     for old, new in set(map(tuple, run.trace.transitions[:, 2:].tolist())):
         seen = [word for word in (old if sees_old_words else new, new) if sources[word] > 1]
-        if any(sources[word] & Source.SHARE for word in seen):
+        if any(sources[word] & Taint.SHARE for word in seen):
             view = index >> 11 << 4
             for place, word in enumerate(seen):
                 view = view | (values[word] & 1 | values[word] >> 15 & 2) << 2 * place

@@ -1,0 +1,198 @@
+"""The description of one call of a compiled function: all that is needed to run it.
+
+Every position counts bytes up from the top of the stack, wherever that is placed. Buffers at one
+position are one piece of memory, as in a call in place; an odd position is off alignment.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sharesmith._base.errors import InputError
+
+
+class Role(Enum):
+    SECRET = auto()
+    """The XOR of the shares is the secret."""
+    PUBLIC = auto()
+    RANDOM = auto()
+
+
+@dataclass(frozen=True)
+class Buffer(ABC):
+    """A value in memory, in `shares` pieces of `size` bytes each. The first is at `position`.
+
+    For messages, `title` says what it holds, and `advice` names the options that set its size.
+    Unless it `may_steer`, no branch or address may depend on it, public though it is.
+    """
+
+    name: str
+    role: Role
+    position: int
+    size: int
+    shares: int = 1
+    title: str = ""
+    advice: str = ""
+    may_steer: bool = True
+
+    @property
+    def words(self) -> int:
+        """The size of one share, in whole words."""
+        return -(-self.size // 4)
+
+    @property
+    @abstractmethod
+    def regions(self) -> list[range]:
+        """The memory behind each of its pointers."""
+
+    @property
+    @abstractmethod
+    def spans(self) -> list[range]:
+        """The bytes of each share."""
+
+    @abstractmethod
+    def describe(self, share: int, byte: int) -> str:
+        """Name a place in a share."""
+
+    @abstractmethod
+    def describe_overrun(self, region: int, byte: int) -> str:
+        """Name a place outside a region, and the size that it exceeds."""
+
+
+@dataclass(frozen=True)
+class WordArray(Buffer):
+    """`uint32_t name[shares][words]`, behind one pointer. Random words have a single index."""
+
+    @property
+    def regions(self) -> list[range]:
+        return [range(self.position, self.position + 4 * self.words * self.shares)]
+
+    @property
+    def spans(self) -> list[range]:
+        starts = (self.position + 4 * self.words * share for share in range(self.shares))
+        return [range(start, start + self.size) for start in starts]
+
+    def describe(self, share: int, byte: int) -> str:
+        row = "" if self.role is Role.RANDOM else f"[{share}]"
+        return f"{self.name}{row}[{byte // 4}]"
+
+    def describe_overrun(self, region: int, byte: int) -> str:
+        return f"word {byte // 4} of {self.name}, which has {self.words * self.shares}"
+
+
+@dataclass(frozen=True)
+class ByteStrings(Buffer):
+    """A string of bytes for each share, behind a pointer of its own, `stride` bytes apart."""
+
+    stride: int = 0
+
+    @property
+    def regions(self) -> list[range]:
+        return self.spans
+
+    @property
+    def spans(self) -> list[range]:
+        starts = (self.position + self.stride * share for share in range(self.shares))
+        return [range(start, start + self.size) for start in starts]
+
+    def describe(self, share: int, byte: int) -> str:
+        return f"byte {byte} of {self.name}{share if self.role is Role.SECRET else ''}"
+
+    def describe_overrun(self, region: int, byte: int) -> str:
+        return f"{self.describe(region, byte)}, which has {self.size}"
+
+
+class Pointer(NamedTuple):
+    position: int
+
+
+Argument = int | Pointer
+
+
+class Struct(NamedTuple):
+    position: int
+    fields: tuple[Argument, ...]
+
+
+@dataclass(frozen=True)
+class RandomCallback:
+    """`void random(void *context, uint32_t *words, size_t count)`, as if it were at `position`.
+
+    A `fallible` one returns 0, but 1 from its call `failing_draw`, counted from 0.
+    """
+
+    position: int
+    fallible: bool = False
+    failing_draw: int | None = None
+
+
+class Landmarks(NamedTuple):
+    """How the names of some symbols start, where the code has any.
+
+    A `cut` is a label after a nonlinear stage. The others are functions: the cipher's `primitive`,
+    the key `schedule` within it, and the one that unmasks the verdict on a tag.
+    """
+
+    cut: str = ""
+    primitive: str = ""
+    schedule: str = ""
+    reveal: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """`arguments` go in r0 and up, and the function returns to the position `caller`.
+
+    `fixed` gives values to public inputs, by name; the others stay symbolic. A call that
+    `may_reveal` unmasks one bit, through the landmark `reveal`. `advice` says what to do about
+    a branch or an address that depends on a public word with no value.
+    """
+
+    function: str
+    arguments: tuple[Argument, ...]
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Buffer, ...]
+    caller: int
+    max_steps: int
+    advice: str
+    structs: tuple[Struct, ...] = ()
+    callback: RandomCallback | None = None
+    landmarks: Landmarks = field(default_factory=Landmarks)
+    fixed: Mapping[str, bytes] = field(default_factory=dict)
+    may_reveal: bool = False
+    returns_status: bool = False
+
+    def __post_init__(self) -> None:
+        sizes = {buffer.name: buffer.size for buffer in self.inputs if buffer.role is Role.PUBLIC}
+        for name, value in self.fixed.items():
+            if sizes.get(name) != len(value):
+                raise InputError(f"{name!r} is no public input of {len(value)} bytes.")
+
+    def input(self, name: str) -> Buffer:
+        return next(buffer for buffer in self.inputs if buffer.name == name)
+
+    @property
+    def secrets(self) -> list[Buffer]:
+        return [buffer for buffer in self.inputs if buffer.role is Role.SECRET]
+
+    @property
+    def kept(self) -> list[Buffer]:
+        """The secrets that stay for the next call, such as a key. Other tasks may use them too."""
+        return [buffer for buffer in self.secrets if buffer in self.outputs]
+
+    @property
+    def results(self) -> list[Buffer]:
+        """The outputs that are no inputs."""
+        return [buffer for buffer in self.outputs if buffer not in self.inputs]
+
+
+class CallResult(NamedTuple):
+    """The unshared outputs of a call on concrete values, by name, and the word in r0."""
+
+    outputs: dict[str, bytes]
+    status: int = 0
+    revealed: tuple[int, ...] = ()

@@ -1,0 +1,55 @@
+"""Why a compiled function could not be lifted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.call import Buffer
+from sharesmith._masked_c.lift.interrupts import InterruptRecord
+
+
+class Executed(NamedTuple):
+    """One step: an instruction, each time that it runs."""
+
+    address: int
+    text: str
+
+
+def describe_instruction(executed: Executed, source: str) -> str:
+    text = f"{executed.address:#010x}: {executed.text}"
+    return f"{text} ({source})" if source else text
+
+
+class LiftError(InputError):
+    """A function is not one straight line that we can follow.
+
+    `dependence` is "branch" or "address" where that depends on a share, which is a leak; `inputs`
+    are then the columns of the shares that reach it, and `names` their names. Otherwise nothing
+    is decided.
+    """
+
+    def __init__(self, cause: str, dependence: str = "", inputs: Sequence[int] = ()) -> None:
+        super().__init__(cause)
+        self.dependence = dependence
+        self.inputs = tuple(inputs)
+        self.names: tuple[str, ...] = ()
+        self.at = Executed(0, "")
+        self.source = ""
+        self.interrupts = InterruptRecord()
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether the code has stopped itself, at an instruction that is meant to be undefined."""
+        return self.at.text.startswith("udf")
+
+
+class PrimaskNeeded(LiftError):
+    """The code computes with the caller's PRIMASK, so each value needs a run of its own."""
+
+
+class PublicInputNeeded(LiftError):
+    """A branch or an address depends on public inputs that have no value: these `buffers`."""
+
+    buffers: list[Buffer]

@@ -1,0 +1,215 @@
+"""The lifter: it runs a call once, on symbolic inputs, and keeps what the code did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from sharesmith._masked_c.lift.call import Buffer, Call, RandomCallback, Role
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.errors import LiftError, PublicInputNeeded
+from sharesmith._masked_c.lift.frame import Frame
+from sharesmith._masked_c.lift.instructions.decode import LR, SP
+from sharesmith._masked_c.lift.interrupts import Entry
+from sharesmith._masked_c.lift.lifted_call import LiftedCall, Reveal, column_name
+from sharesmith._masked_c.lift.places import CORE_PLACES, cell_address
+from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
+from sharesmith._masked_c.lift.words import Op, Taint
+
+MAX_DRAWN_WORDS = 1 << 14
+_TAINTS = {Role.SECRET: Taint.SHARE, Role.PUBLIC: Taint.PUBLIC, Role.RANDOM: Taint.RANDOM}
+
+
+def lift(image: Image, call: Call, *, revealed: int = 1, entry: Entry | None = None) -> LiftedCall:
+    """Follow a call through its loops and callees. Raises `LiftError` where that is not possible.
+
+    Control flow and addresses must be the same for all inputs, so one run covers every input.
+    The code goes on as if the landmark `reveal` had returned `revealed`. With an `entry`,
+    interrupts may come.
+    """
+    lifter = _Lifter(image, call, revealed, entry)
+    try:
+        return lifter.run()
+    except LiftError as error:
+        error.names = tuple(column_name(call, lifter.columns, column) for column in error.inputs)
+        steering = [
+            buffer
+            for buffer in call.inputs
+            if any(column in own for own in lifter.columns[buffer.name] for column in error.inputs)
+        ]
+        if error.dependence or not steering:
+            raise
+        needed = PublicInputNeeded(f"{error} Here that is: {', '.join(b.name for b in steering)}.")
+        needed.buffers = steering
+        raise needed from None
+
+
+def lift_steered(
+    image: Image,
+    call: Call,
+    choose: Callable[[int], bytes],
+    *,
+    revealed: int = 1,
+    entry: Entry | None = None,
+) -> LiftedCall:
+    """Leave each public input symbolic unless it steers the code; then `choose` gives its bytes."""
+    while True:
+        try:
+            return lift(image, call, revealed=revealed, entry=entry)
+        except PublicInputNeeded as needed:
+            if not all(buffer.may_steer for buffer in needed.buffers):
+                raise
+            values = {buffer.name: choose(buffer.size) for buffer in needed.buffers}
+            call = replace(call, fixed={**call.fixed, **values})
+
+
+class _OpenCall(NamedTuple):
+    """A landmark that has been entered. It ends at the address `back`, with that `stack`."""
+
+    landmark: str
+    first_step: int
+    back: int
+    stack: int
+
+
+class _Lifter:
+    def __init__(self, image: Image, call: Call, revealed: int, entry: Entry | None) -> None:
+        self._call, self._revealed = call, revealed
+        self._frame = frame = Frame(image, call)
+        self._run = SymbolicRun(image, call.function, frame.stack, frame.stray, call.advice)
+        self._machine = machine = self._run.machine
+        self._column_count = 0
+        self._open: list[_OpenCall] = []
+        self._reveals: list[Reveal] = []
+        self._exposed: list[tuple[int, int]] = []
+        self._draws: list[int] = []
+        landmarks = call.landmarks.primitive, call.landmarks.schedule, call.landmarks.reveal
+        self._calls: dict[str, list[range]] = {name: [] for name in landmarks}
+        self._landmarks = {
+            address: name for name in landmarks for address in image.addresses(name, functions=True)
+        }
+        for address in filter(None, [*self._landmarks, frame.callback]):
+            machine.stop_at(address)
+
+        for struct in call.structs:
+            machine.map_buffer(frame.stack + struct.position, 4 * len(struct.fields))
+        for region in (region for buffer in frame.buffers for region in buffer.regions):
+            machine.map_buffer(frame.stack + region.start, len(region))
+        for address, value in frame.struct_words().items():
+            machine.write(address, 4, machine.constant(value))
+        self.columns = {buffer.name: self._put_input(buffer) for buffer in call.inputs}
+        if entry:
+            kept = [frame.addresses(region) for buffer in call.kept for region in buffer.regions]
+            self._run.allow_interrupts(entry, frame.place_name, *kept)
+        self._run.start(frame.caller, *map(frame.value, call.arguments))
+
+    def run(self) -> LiftedCall:
+        first_drawn = self._column_count
+        while True:
+            address = self._run.run(self._call.max_steps)
+            self._close_calls(address)
+            if address == self._frame.caller:
+                return self._result(range(first_drawn, self._column_count))
+            if self._call.callback and address == self._frame.callback:
+                self._draw(self._call.callback)
+            elif address in self._landmarks:
+                self._open_call(self._landmarks[address])
+
+    def _put_input(self, buffer: Buffer) -> list[range]:
+        spans, value = self._frame.spans(buffer), self._call.fixed.get(buffer.name, b"")
+        columns = [self._fill(span, _TAINTS[buffer.role]) for span in spans]
+        for address, byte in zip(spans[0], value, strict=False):
+            self._machine.write(address, 1, self._machine.constant(byte))
+        return columns
+
+    def _fill(self, span: range, taint: Taint) -> range:
+        """Put new inputs in memory, and return their columns."""
+        first = self._column_count
+        for address in span[::4]:
+            word = self._machine.leaf(Op.INPUT, self._column_count, taint)
+            self._machine.write(address, min(4, span.stop - address), word)
+            self._column_count += 1
+        return range(first, self._column_count)
+
+    def _open_call(self, landmark: str) -> None:
+        if all(call.landmark != landmark for call in self._open):
+            back, stack = self._run.register(LR, "branch") & ~1, self._run.register(SP, "address")
+            self._open.append(_OpenCall(landmark, self._machine.step_count, back, stack))
+            self._machine.stop_at(back)
+
+    def _close_calls(self, address: int) -> None:
+        machine, stack = self._machine, self._run.register(SP, "address")
+        while self._open and (self._open[-1].back, self._open[-1].stack) == (address, stack):
+            call = self._open.pop()
+            steps = range(call.first_step, machine.step_count)
+            self._calls[call.landmark].append(steps)
+            is_reveal = call.landmark == self._call.landmarks.reveal
+            if is_reveal and machine.known(word := machine.get(0)) is None:
+                self._reveals.append(Reveal(steps, word))
+                machine.replace(word, machine.constant(self._revealed))
+
+    def _draw(self, callback: RandomCallback) -> None:
+        """Stand in for the callback: fresh words, and junk wherever the ABI lets it leave some."""
+        run, machine = self._run, self._machine
+        start, stack = run.register(1, "address"), run.register(SP, "address")
+        count, fails = run.register(2, "branch"), len(self._draws) == callback.failing_draw
+        self._draws.append(machine.step_count)
+        for place in run.within_reach(Taint.SHARE)[:1]:
+            self._exposed.append((machine.step_count - 1, place))
+        run.leave_junk()
+        try:
+            if count > MAX_DRAWN_WORDS or start % 4 or self._frame.start <= start < stack:
+                raise IndexError
+            words = range(start, start + 4 * count)
+            if fails:
+                for address in words[::4]:
+                    machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Taint.JUNK))
+            else:
+                self._fill(words, Taint.RANDOM)
+        except IndexError:
+            cause = f"it asks for {count:,} random words at {start:#x}, where they do not fit"
+            raise run.refusal(cause) from None
+        if callback.fallible:
+            run.set_register(0, int(fails))
+
+    def _result(self, drawn: range) -> LiftedCall:
+        call, frame, machine = self._call, self._frame, self._machine
+        places, flags = self._run.residue()
+        cells = [cell_address(place) for place in places if place >= len(CORE_PLACES)]
+        written, unwritten = set(machine.written()), []
+
+        def read(address: int, span: range) -> int:
+            word: int = machine.read(address, min(4, span.stop - address))
+            if address & ~3 not in written:
+                unwritten.append(word)
+            return word
+
+        outputs = {
+            buffer.name: [[read(at, span) for at in span[::4]] for span in frame.spans(buffer)]
+            for buffer in call.outputs
+        }
+        return LiftedCall(
+            frame=frame,
+            columns=self.columns,
+            drawn=drawn,
+            outputs=outputs,
+            unwritten=tuple(unwritten),
+            status=machine.get(0),
+            primitive_calls=self._calls[call.landmarks.primitive],
+            schedule_calls=self._calls[call.landmarks.schedule],
+            reveals=self._reveals,
+            draws=self._draws,
+            exposed=self._exposed,
+            residue=(*map(frame.place_name, filter(self._is_residue, places)), *flags),
+            kept=tuple(cell for cell in cells if not frame.start <= cell < frame.end),
+            stack_bytes=self._run.stack_bytes,
+            trace=self._run.finish(),
+        )
+
+    def _is_residue(self, place: int) -> bool:
+        """Shares belong in the arguments, but not among the random words."""
+        frame, address = self._frame, cell_address(place)
+        randoms = (buffer for buffer in self._call.inputs if buffer.role is Role.RANDOM)
+        is_random = any(address in span for buffer in randoms for span in frame.spans(buffer))
+        return is_random or not frame.stack <= address < frame.end
