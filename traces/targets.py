@@ -14,10 +14,13 @@ from sharesmith._base.files import PathLike
 from sharesmith._base.options import Options
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
+from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards import board_names, open_board
-from sharesmith._traces.boards.registry import check_bitstream_use
+from sharesmith._traces.boards.registry import check_bitstream_use, require_board_runs
+from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
@@ -78,6 +81,16 @@ def default_traces(name: str) -> int:
 def core_of(name: str) -> str | None:
     """Return the Cortex-M core that a target runs C on, or None if it runs the RTL."""
     return BOARDS[name].chip.core if name in BOARDS else _SIMULATED_CORES.get(name)
+
+
+def choose_for_targets(
+    design: Design | CipherDesign, options: ExperimentOptions, targets: Sequence[str]
+) -> Experiment:
+    """Return the experiment that the options ask for, if all the targets can run it."""
+    experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))
+    for board in set(targets) - set(SIMULATORS):
+        require_board_runs(type(experiment), board)
+    return experiment
 
 
 @contextmanager

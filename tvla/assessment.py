@@ -20,8 +20,8 @@ from sharesmith._tvla.setup_log import SetupLog
 from sharesmith._tvla.ttest import MAX_ORDER
 from sharesmith._tvla.verdict import (
     CLASSIC_THRESHOLD,
-    Fault,
     Peak,
+    SetupFault,
     checked_threshold,
     corrected_threshold,
     find_peak,
@@ -195,7 +195,7 @@ class Assessor:
         has_leaked = self._last_leak(1) >= _FEWEST_TRACES_TO_DOUBT and self._threshold is None
         faults = [
             *setup_faults(self._log, classes, found[0].t, leaks, first, number, has_leaked),
-            *map(Fault, doubts),
+            *map(SetupFault, doubts),
         ]
         if not leaks:
             specimens = [kept.trace for kept in self._log.specimens]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from sharesmith._tvla.batches import Floats
 from sharesmith._tvla.moments import Moments, Taken, Watch, ranked
-from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault, corrected_threshold
+from sharesmith._tvla.verdict import FALSE_ALARM_RATE, SetupFault, corrected_threshold
 from sharesmith._tvla.welch import statistics
 
 _FENCE = 8.0
@@ -147,7 +147,7 @@ class OutlierLog:
         threshold: float | None,
         first_sample: int,
         number: Callable[[int], int],
-    ) -> Iterator[Fault]:
+    ) -> Iterator[SetupFault]:
         """Describe the worst outliers, if any matter. `specimens` are traces from all over."""
         total = int(classes.counts.sum())
         if total < _MIN_TRACES:
@@ -185,13 +185,15 @@ class OutlierLog:
         )
         if hides:
             hidden = abs(trimmed.t[at])
-            yield Fault(f"{found}, and hide a leak: without them |t| is {hidden:.1f}. {advice}")
+            yield SetupFault(
+                f"{found}, and hide a leak: without them |t| is {hidden:.1f}. {advice}"
+            )
             return
         if reach[at] > _reach_of_noise(log._noise(specimens, total), total, count, classes.samples):
-            yield Fault(f"{found}, which blinds the test there. {advice}")
+            yield SetupFault(f"{found}, which blinds the test there. {advice}")
         else:
             text = f"{found}. Heavy-tailed noise can do that, and order 1 passes without them too."
-            yield Fault(text, blinds=False)
+            yield SetupFault(text, blinds=False)
 
     def _noise(self, specimens: Sequence[NDArray[Any]], total: int) -> Floats:
         """Return how far out each value of the specimens is, in the samples that vary."""

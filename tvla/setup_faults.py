@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sharesmith._tvla.batches import Floats
 from sharesmith._tvla.moments import Moments, fit_to_means, native_type
 from sharesmith._tvla.setup_log import FINGERPRINTS, SetupLog
-from sharesmith._tvla.verdict import FALSE_ALARM_RATE, Fault
+from sharesmith._tvla.verdict import FALSE_ALARM_RATE, SetupFault
 
 # Each check is set so that a sound set-up trips it about this rarely.
 _CHANCE = 1e-4
@@ -35,7 +35,7 @@ def setup_faults(
     first_sample: int,
     number: Callable[[int], int],
     has_leaked: bool,
-) -> list[Fault]:
+) -> list[SetupFault]:
     """Describe each fault that shows.
 
     `t` and `leaks` are those of order 1, and `has_leaked` is whether it did with fewer traces.
@@ -58,8 +58,8 @@ def setup_faults(
         *_offset(t, leaks),
     ]
     return [
-        *(Fault(warning, blinds=False) for warning in warnings),
-        *(Fault(text, has_leaked) for text in _drift(levels)),
+        *(SetupFault(warning, blinds=False) for warning in warnings),
+        *(SetupFault(text, has_leaked) for text in _drift(levels)),
         *_wrapped(traces, kept[0].trace.dtype, first_sample),
         *_flat(log, classes, means, traces, number),
         *copies,
@@ -122,7 +122,7 @@ def _flat(
     means: Floats,
     traces: NDArray[Any],
     number: Callable[[int], int],
-) -> Iterator[Fault]:
+) -> Iterator[SetupFault]:
     if log.first_flat is None:
         return
     tables = classes.tables
@@ -134,7 +134,7 @@ def _flat(
     )
     blinds = matters and not _is_flat_by_chance(traces, log.traces)
     if blinds or classes.samples >= _MIN_WAVEFORM or 2 * log.flat_traces > log.traces:
-        yield Fault(
+        yield SetupFault(
             f"Flat traces: {log.flat_traces:,} of {log.traces:,}, first trace "
             f"{number(log.first_flat)}. They inflate the variance and can hide a leak. Look for "
             "missed triggers, and leave them out with tvla --exclude flat.",
@@ -153,7 +153,7 @@ def _is_flat_by_chance(traces: NDArray[Any], total: int) -> bool:
     return is_noiseless or bool(chance * total > _BLINDING_CHANCE)
 
 
-def _copies(log: SetupLog, sizes: NDArray[np.int64], has_repeats: bool) -> Iterator[Fault]:
+def _copies(log: SetupLog, sizes: NDArray[np.int64], has_repeats: bool) -> Iterator[SetupFault]:
     """Find equal traces in both classes more often than random labels would put them there."""
     from scipy.special import bdtrc
 
@@ -175,7 +175,7 @@ def _copies(log: SetupLog, sizes: NDArray[np.int64], has_repeats: bool) -> Itera
         found = f"{log.echoes:,} repeat the trace before them, which is of the other class"
     else:
         return
-    yield Fault(
+    yield SetupFault(
         f"Duplicated traces: {found}. That makes the classes alike, and hides a leak. Look for a "
         "file that was copied, or a scope that gave its last trace again. Give each class its "
         "own traces, or leave the copies out with tvla --exclude."
@@ -238,7 +238,7 @@ def _clipping(traces: NDArray[Any], first_sample: int) -> Iterator[str]:
             )
 
 
-def _wrapped(traces: NDArray[Any], dtype: np.dtype[Any], first_sample: int) -> Iterator[Fault]:
+def _wrapped(traces: NDArray[Any], dtype: np.dtype[Any], first_sample: int) -> Iterator[SetupFault]:
     """Find integers that are read with the wrong sign: they jump between the ends of the range."""
     if dtype.kind not in "iu":
         return
@@ -259,7 +259,7 @@ def _wrapped(traces: NDArray[Any], dtype: np.dtype[Any], first_sample: int) -> I
             if dtype.kind == "i"
             else "They look signed: leave out --unsigned, or save them with a signed type."
         )
-        yield Fault(
+        yield SetupFault(
             f"Values jump between the two ends of {dtype.name} at {int(wraps.sum()):,} of "
             f"{len(wraps):,} samples, first sample {first_sample + int(wraps.argmax())}. That "
             f"hides a leak. {advice}"

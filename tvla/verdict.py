@@ -22,7 +22,7 @@ _POWER_MARGIN = 1.2816
 
 
 @dataclass(frozen=True)
-class Fault:
+class SetupFault:
     """A warning. One that `blinds` the test leaves a set that shows no leak undecided."""
 
     text: str

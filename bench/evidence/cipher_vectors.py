@@ -19,7 +19,7 @@ from cipher_designs import design_of
 
 from sharesmith._commands.kat import PLACES, run_cases
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.known_answers.cases import Case, spread
+from sharesmith._share_gen.known_answers.cases import KnownAnswer, spread
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -42,11 +42,11 @@ STUDIED = (
 SPREAD = 50
 
 
-def failures(design: CipherDesign, cases: Sequence[Case], on: str) -> list[str]:
+def failures(design: CipherDesign, cases: Sequence[KnownAnswer], on: str) -> list[str]:
     return [f"Count {f.count}, {f.check}" for f in run_cases(design, cases, on, design.shares)[1]]
 
 
-def checked(design: CipherDesign, cases: Sequence[Case], on: str) -> list[str]:
+def checked(design: CipherDesign, cases: Sequence[KnownAnswer], on: str) -> list[str]:
     """The key is what runs and what it is given, so both share counts have one model run."""
     files = {
         "model": [design.program_file],
@@ -60,7 +60,7 @@ def checked(design: CipherDesign, cases: Sequence[Case], on: str) -> list[str]:
     return found
 
 
-def with_room_for(cases: Sequence[Case], design: CipherDesign) -> CipherDesign:
+def with_room_for(cases: Sequence[KnownAnswer], design: CipherDesign) -> CipherDesign:
     """A core rejects a ciphertext that exceeds its buffer, which would pass for a match."""
     longest = max(len(case.request.message) for case in cases)
     fits = not design.hold or longest <= design.hold

@@ -29,7 +29,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True)
-class Case:
+class KnownAnswer:
     """A known answer in the forward direction, and where it stands in its file.
 
     In a Monte Carlo test it is the answer after several `calls`, each on the last one's output.
@@ -51,20 +51,22 @@ class Case:
         return not self.response.accepted
 
 
-class Check(NamedTuple):
+class ExpectedCall(NamedTuple):
     title: str
     request: Request
     expected: Response
 
 
-def case_of(entry: Entry, cipher: Cipher) -> Case:
+def case_of(entry: Entry, cipher: Cipher) -> KnownAnswer:
     answer = _forgery(entry) if entry.forged else _known_answer(entry, cipher)
-    case = Case(*answer, entry.count, entry.line, entry.title, entry.section, label=entry.label)
+    case = KnownAnswer(
+        *answer, entry.count, entry.line, entry.title, entry.section, label=entry.label
+    )
     check_request(cipher, calls_of(case, cipher)[0].request)
     return case
 
 
-def calls_of(case: Case, cipher: Cipher) -> list[Case]:
+def calls_of(case: KnownAnswer, cipher: Cipher) -> list[KnownAnswer]:
     """Cut a block cipher's case into its blocks. Any other case is one call."""
     message, output = case.request.message, case.response.output
     if cipher.family != "block" or len(message) <= cipher.block_bytes:
@@ -76,27 +78,27 @@ def calls_of(case: Case, cipher: Cipher) -> list[Case]:
     ]
 
 
-def checks_of(case: Case, cipher: Cipher, operations: Sequence[str]) -> list[Check]:
+def checks_of(case: KnownAnswer, cipher: Cipher, operations: Sequence[str]) -> list[ExpectedCall]:
     """Check the answer, its decryption, and that one wrong bit in its tag is refused."""
     request, response = case.request, case.response
     if case.forged:
-        return [Check("refusal of the file's forgery", request, response)]
+        return [ExpectedCall("refusal of the file's forgery", request, response)]
     if len(blocks := calls_of(case, cipher)) > 1:
         each = (check for block in blocks for check in checks_of(block, cipher, operations))
         return [check._replace(title=f"multi-block {check.title}") for check in each]
-    checks = [Check(_TITLES[request.operation], request, response)]
+    checks = [ExpectedCall(_TITLES[request.operation], request, response)]
     if "decrypt" in operations:
         back = replace(request, operation="decrypt", message=response.output, tag=response.tag)
-        checks.append(Check(_TITLES["decrypt"], back, Response(request.message)))
+        checks.append(ExpectedCall(_TITLES["decrypt"], back, Response(request.message)))
         if cipher.tag_bytes:
             flip = 1 << random.Random(response.tag).randrange(8 * cipher.tag_bytes)
             wrong = (int.from_bytes(response.tag) ^ flip).to_bytes(cipher.tag_bytes)
             refusal = Response(bytes(len(request.message)), accepted=False)
-            checks.append(Check("refusal of a wrong tag", replace(back, tag=wrong), refusal))
+            checks.append(ExpectedCall("refusal of a wrong tag", replace(back, tag=wrong), refusal))
     return checks
 
 
-def chain_of(case: Case, model: Model) -> list[bytes]:
+def chain_of(case: KnownAnswer, model: Model) -> list[bytes]:
     """Return a Monte Carlo case's first block, and the model's output of each call."""
     blocks = [case.request.message]
     for _ in range(case.calls):
@@ -104,12 +106,14 @@ def chain_of(case: Case, model: Model) -> list[bytes]:
     return blocks
 
 
-def directions(case: Case, operations: Sequence[str]) -> Sequence[str]:
+def directions(case: KnownAnswer, operations: Sequence[str]) -> Sequence[str]:
     """Run a chain as its section says; or else in each direction that there is."""
     return [name for name in operations if name == case.section] or operations
 
 
-def chained_checks(case: Case, model: Model, operations: Sequence[str]) -> list[Check]:
+def chained_checks(
+    case: KnownAnswer, model: Model, operations: Sequence[str]
+) -> list[ExpectedCall]:
     """Check each call of a chain.
 
     The model gives the blocks in between and the file the two ends, so whatever passes every
@@ -121,12 +125,14 @@ def chained_checks(case: Case, model: Model, operations: Sequence[str]) -> list[
         title = f"Monte Carlo {_TITLES[operation]}"
         for given, answer in pairwise(blocks if operation == "encrypt" else blocks[::-1]):
             checks.append(
-                Check(title, Request(operation, given, case.request.key), Response(answer))
+                ExpectedCall(title, Request(operation, given, case.request.key), Response(answer))
             )
     return checks
 
 
-def spread(cases: Sequence[Case], count: int, block_bytes: int, seed: int = 0) -> list[Case]:
+def spread(
+    cases: Sequence[KnownAnswer], count: int, block_bytes: int, seed: int = 0
+) -> list[KnownAnswer]:
     """Choose cases whose inputs differ most in shape: empty, partial, whole, several blocks.
 
     Equal steps through a NIST file would miss shapes, as its lengths form a grid. Right answers

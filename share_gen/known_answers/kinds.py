@@ -11,7 +11,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.known_answers import wycheproof
-from sharesmith._share_gen.known_answers.cases import Case, calls_of, chain_of
+from sharesmith._share_gen.known_answers.cases import KnownAnswer, calls_of, chain_of
 
 _AESAVS_CALLS = 1000
 _AES_CONTEST_CALLS = 10_000
@@ -24,7 +24,7 @@ _OTHER_MODE = re.compile(
 _SYSTEMS = {"aes": r"AESVS|AESAVS", "des": r"\bTDES\b", "sha": r"\bSHA(KE|3)?-?\d+"}
 
 
-def with_kinds(path: Path, cases: Sequence[Case], model: Model) -> list[Case]:
+def with_kinds(path: Path, cases: Sequence[KnownAnswer], model: Model) -> list[KnownAnswer]:
     """Mark the Monte Carlo cases, and refuse a test that this cipher cannot be judged by.
 
     An answer that the model reproduces settles the kind. The file's words count only where the
@@ -34,7 +34,7 @@ def with_kinds(path: Path, cases: Sequence[Case], model: Model) -> list[Case]:
     return [case for part in parts for case in _of_one_kind(path, part, model)]
 
 
-def _of_one_kind(path: Path, cases: list[Case], model: Model) -> list[Case]:
+def _of_one_kind(path: Path, cases: list[KnownAnswer], model: Model) -> list[KnownAnswer]:
     cipher, words = model.program.cipher, f"{cases[0].title}\n{path.stem.replace('_', ' ')}"
     right = [case for case in cases if not case.forged]
     ends = dict.fromkeys((right[0], right[len(right) // 2], right[-1]))
@@ -84,7 +84,7 @@ def _refuse_another_algorithm(path: Path, title: str, name: str) -> None:
         )
 
 
-def _follows(pair: tuple[Case, Case]) -> bool:
+def _follows(pair: tuple[KnownAnswer, KnownAnswer]) -> bool:
     """Each Monte Carlo entry starts where the last one ended, under another key."""
     earlier, later = pair
     forward = later.request.message == earlier.response.output

@@ -12,7 +12,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.known_answers import lwc, nist, wycheproof
-from sharesmith._share_gen.known_answers.cases import FIELDS, Case, case_of
+from sharesmith._share_gen.known_answers.cases import FIELDS, KnownAnswer, case_of
 from sharesmith._share_gen.known_answers.entry import Entry
 
 MAX_BYTES = 64 << 20
@@ -41,7 +41,7 @@ class LeftOut:
 
 
 class Answers(NamedTuple):
-    cases: list[Case]
+    cases: list[KnownAnswer]
     left_out: tuple[LeftOut, ...]
 
 
@@ -78,7 +78,7 @@ def read_answers(path: Path, cipher: Cipher, operations: Sequence[str] | None = 
     return Answers(cases, left_out)
 
 
-def _case(path: Path, entry: Entry, cipher: Cipher) -> Case:
+def _case(path: Path, entry: Entry, cipher: Cipher) -> KnownAnswer:
     try:
         return case_of(entry, cipher)
     except InputError as error:

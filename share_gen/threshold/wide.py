@@ -21,7 +21,7 @@ from sharesmith._share_gen.threshold.constructions.normal_form import (
     normal_forms,
 )
 from sharesmith._share_gen.threshold.constructions.padding import padded_circuit
-from sharesmith._share_gen.threshold.constructions.plan import Plan, random_layout, share_plan
+from sharesmith._share_gen.threshold.constructions.plan import PlainStage, random_layout, share_plan
 from sharesmith._share_gen.threshold.constructions.power_map import (
     PowerMap,
     find_power_map,
@@ -149,7 +149,7 @@ class _Search:
             if _is_any_free(found):
                 return
 
-    def _least_biased(self, plans: Sequence[Plan]) -> Iterator[Stage]:
+    def _least_biased(self, plans: Sequence[PlainStage]) -> Iterator[Stage]:
         """Try ways to deal the terms out to the output shares, and correct the best ones."""
         rng, shares = self._rng, self._shares
         budget = _TABULATED_SHARINGS >> max(16, self._sbox.bits_in * shares)
@@ -172,7 +172,7 @@ class _Search:
             if self._shares == 4:
                 yield self._candidate(tower.two_cubic_stages(), f"{method} with cubic power maps")
 
-    def _chain_plans(self, power_map: PowerMap, chain: Sequence[int]) -> Iterator[Plan]:
+    def _chain_plans(self, power_map: PowerMap, chain: Sequence[int]) -> Iterator[PlainStage]:
         """Plan each power map. The first and the last take in the box's affine maps."""
         field, bits = power_map.field, power_map.field.bits
         states = [range(1 << bits), power_map.elements]
@@ -183,18 +183,18 @@ class _Search:
             table = [output for _, output in sorted(zip(inputs, outputs, strict=True))]
             yield smallest_plans(normal_forms(table, bits), bits, self._shares, _KEPT, self._rng)[0]
 
-    def _plain_plan(self, table: Sequence[int]) -> Plan:
+    def _plain_plan(self, table: Sequence[int]) -> PlainStage:
         bits = self._sbox.bits_in
         outputs = Span(1 << bit for bit in range(bits))
         return plan_in_basis(normal_forms(table, bits), bits, outputs, self._rng, whole=False)
 
-    def _smallest(self, drawn: Iterable[Sequence[Plan]]) -> list[tuple[Plan, ...]]:
+    def _smallest(self, drawn: Iterable[Sequence[PlainStage]]) -> list[tuple[PlainStage, ...]]:
         return sorted(dict.fromkeys(map(tuple, drawn)), key=self._area)[:_KEPT]
 
-    def _area(self, plans: Sequence[Plan]) -> float:
+    def _area(self, plans: Sequence[PlainStage]) -> float:
         return estimated_area(MaskedCircuit(tuple(share_plan(p, self._shares) for p in plans)))
 
-    def _candidate(self, plans: Iterable[Plan], method: str) -> Candidate:
+    def _candidate(self, plans: Iterable[PlainStage], method: str) -> Candidate:
         return Candidate(padded_circuit(plans, self._shares), method)
 
 

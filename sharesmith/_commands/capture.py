@@ -16,7 +16,6 @@ from sharesmith._commands.common.bars import progress_bars, show_status
 from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
 from sharesmith._traces.campaign.recording import Recording, require_same_settings
@@ -25,7 +24,7 @@ from sharesmith._traces.store.group import StoreWriter, is_store
 from sharesmith._traces.targets import (
     MAX_TRACES,
     TargetOptions,
-    core_of,
+    choose_for_targets,
     default_traces,
     open_target,
 )
@@ -141,8 +140,7 @@ def capture(
                 writer, {name: value for name, value in frame.items() if value and name in stored}
             )
         chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
-        on_core = core_of(target) is None
-        experiment = choose_experiment(opened, ExperimentOptions.of(chosen), on_core=on_core)
+        experiment = choose_for_targets(opened, ExperimentOptions.of(chosen), [target])
         campaign = _campaign(experiment, chosen)
         planned = chosen.get("planned_traces", default_traces(target))
         planned = require_integer("-n", planned, 1, MAX_TRACES)

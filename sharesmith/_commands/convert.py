@@ -13,7 +13,7 @@ from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.result import Result
 from sharesmith._traces.formats import left_out, writer_for
 from sharesmith._traces.sets.exclusion import Exclusion
-from sharesmith._traces.sets.trace_set import Traces, open_traces
+from sharesmith._traces.sets.trace_set import ReadOptions, Traces
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,28 +59,9 @@ def convert(
 
     The suffix of `output` chooses the format. The other options are those of `tvla`.
     """
-    output = Path(output)
+    reading, output = ReadOptions.of(locals()), Path(output)
     write = writer_for(output)
-    with (
-        open_traces(
-            path,
-            labels=labels,
-            versus=versus,
-            versus_dataset=versus_dataset,
-            by=by,
-            byte=byte,
-            bit=bit,
-            value=value,
-            data=data,
-            dataset=dataset,
-            transpose=transpose,
-            unsigned=unsigned,
-            dtype=dtype,
-            samples=samples,
-            exclude=exclude,
-        ) as traces,
-        progress_bars() as progress,
-    ):
+    with reading.open(path) as traces, progress_bars() as progress:
         traces.require_traces()
         warnings = [*traces.warnings, *traces.source.doubts, *left_out(traces)]
         warnings += write(traces, output, progress)

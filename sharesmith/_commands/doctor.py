@@ -9,7 +9,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._commands.common.result import PASSED, UNDECIDED, Result
 from sharesmith._masked_rtl.physical.tables import HOW_TO_GET_CELLS, default_liberty
 from sharesmith._traces.boards import board_names
-from sharesmith._traces.boards.diagnosis import Check, examine_board
+from sharesmith._traces.boards.diagnosis import DoctorCheck, examine_board
 
 # Program: the flag that prints its version, and what needs it.
 _TOOLS = {
@@ -39,7 +39,7 @@ class Diagnosis(Result):
     """`passed` says that no check found a problem. A note is about something optional."""
 
     passed: bool
-    checks: tuple[Check, ...]
+    checks: tuple[DoctorCheck, ...]
 
     @property
     def exit_code(self) -> int:
@@ -68,19 +68,19 @@ def doctor(
     return Diagnosis(all(check.status != "problem" for check in checks), tuple(checks))
 
 
-def _check_cells() -> Check:
+def _check_cells() -> DoctorCheck:
     if found := default_liberty():
-        return Check("cell library", "ok", str(found))
-    return Check("cell library", "note", f"For delay and energy, {HOW_TO_GET_CELLS}.")
+        return DoctorCheck("cell library", "ok", str(found))
+    return DoctorCheck("cell library", "note", f"For delay and energy, {HOW_TO_GET_CELLS}.")
 
 
-def _check_tool(name: str, board: str | None) -> Check:
+def _check_tool(name: str, board: str | None) -> DoctorCheck:
     flag, purpose = _TOOLS[name]
     try:
         done = run_tool(name, [flag or "-h"], timeout=_TOOL_TIMEOUT_SECONDS, check=bool(flag))
     except ToolError as error:
         is_needed = name not in _BOARDS_OF_TOOL or board in _BOARDS_OF_TOOL[name]
         detail = f"{' '.join(str(error).split())} It is needed for {purpose}."
-        return Check(name, "problem" if is_needed else "note", detail)
+        return DoctorCheck(name, "problem" if is_needed else "note", detail)
     lines = (done.stdout or done.stderr).strip().splitlines()
-    return Check(name, "ok", lines[0] if flag and lines else "found")
+    return DoctorCheck(name, "ok", lines[0] if flag and lines else "found")

@@ -16,8 +16,8 @@ from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.known_answers.cases import (
-    Case,
-    Check,
+    ExpectedCall,
+    KnownAnswer,
     chained_checks,
     checks_of,
     directions,
@@ -152,11 +152,15 @@ def kat(
 
 
 def run_cases(
-    design: CipherDesign, cases: Sequence[Case], on: str, seed: int, progress: Progress = silent
+    design: CipherDesign,
+    cases: Sequence[KnownAnswer],
+    on: str,
+    seed: int,
+    progress: Progress = silent,
 ) -> tuple[tuple[str, ...], list[Failure]]:
     """Return the titles of the checks, and the first failure of each case that has one."""
     titles: dict[str, None] = {}
-    failures: dict[Case, Failure] = {}
+    failures: dict[KnownAnswer, Failure] = {}
     model = design.model()
     for batch in _batches(cases, model, _operations(design, on), progress):
         requests = [check.request for _, check in batch]
@@ -179,9 +183,9 @@ def _hold(design: CipherDesign, on: str) -> int:
 
 
 def _batches(
-    cases: Sequence[Case], model: Model, operations: Sequence[str], progress: Progress
-) -> Iterator[list[tuple[Case, Check]]]:
-    batch: list[tuple[Case, Check]] = []
+    cases: Sequence[KnownAnswer], model: Model, operations: Sequence[str], progress: Progress
+) -> Iterator[list[tuple[KnownAnswer, ExpectedCall]]]:
+    batch: list[tuple[KnownAnswer, ExpectedCall]] = []
     for done, case in enumerate(cases, 1):
         if case.calls > 1:
             progress("Following the chains", done, len(cases))

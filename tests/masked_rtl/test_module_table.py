@@ -5,7 +5,8 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._commands.gen.command import find_sbox
+from sharesmith._commands.gen.options import DesignOptions
+from sharesmith._commands.gen.sbox import find_sbox
 
 GATE_BOX = """// The names b0 to b3 are wires.
 module box (x, y);
@@ -32,7 +33,7 @@ def module(body, more="", name="box"):
 
 def read(folder, text, name=None, bits_out=None):
     (folder / "box.v").write_text(text)
-    return find_sbox(folder / "box.v", bits_out, None, name)[0]
+    return find_sbox(folder / "box.v", DesignOptions(bits_out=bits_out, name=name))[0]
 
 
 def test_gen_evaluates_gates_whose_wires_look_like_hex(tmp_path):

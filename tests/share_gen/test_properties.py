@@ -13,7 +13,7 @@ from sharesmith._share_gen.threshold.constructions.padding import (
     both_ends,
     with_additions,
 )
-from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan, share_plan
+from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage, share_plan
 from sharesmith._share_gen.threshold.derive import derive
 from sharesmith._share_gen.threshold.properties import check_sharing
 from sharesmith._share_gen.threshold.symbolic import SharingError
@@ -23,7 +23,7 @@ AND = SBox("and", (0, 0, 0, 1), 1)
 
 
 def bare_and(shares=3):
-    return share_plan(Plan(2, (), ((Factor(1), Factor(2)),), (1,)), shares)
+    return share_plan(PlainStage(2, (), ((Factor(1), Factor(2)),), (1,)), shares)
 
 
 def remasked(stage):
@@ -61,14 +61,14 @@ def test_an_and_gate_needs_fresh_bits_on_three_shares():
 
 
 def test_a_biased_inner_stage_is_refused_though_the_output_is_uniform():
-    copy = remasked(share_plan(Plan(1, (1,), (), (1,)), 3))
+    copy = remasked(share_plan(PlainStage(1, (1,), (), (1,)), 3))
     check_sharing(MaskedCircuit((remasked(bare_and()), copy)), AND)
     with pytest.raises(SharingError, match="Stage 1 is not uniform"):
         check_sharing(MaskedCircuit((bare_and(), copy)), AND)
 
 
 def test_bits_that_are_uniform_alone_must_be_so_together():
-    twice = share_plan(Plan(1, (1,), (), (1, 1)), 3)
+    twice = share_plan(PlainStage(1, (1,), (), (1, 1)), 3)
     with pytest.raises(SharingError, match="not uniform: 2 output bits depend on only 0 masks"):
         check_sharing(MaskedCircuit((twice,)), SBox("twice", (0, 3), 2))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sharesmith._share_gen.cipher.model import Request, Response
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._share_gen.known_answers.cases import Case
+from sharesmith._share_gen.known_answers.cases import KnownAnswer
 from sharesmith._share_gen.known_answers.reader import read_answers
 
 NAMES = list(built_in())
@@ -31,7 +31,7 @@ def published(name, shared):
     if path.exists():
         return read_answers(path, cipher).cases
     pairs = (_pair(cipher.family, vector) for vector in _json_vectors(name, shared))
-    return [Case(*pair, count) for count, pair in enumerate(pairs, 1)]
+    return [KnownAnswer(*pair, count) for count, pair in enumerate(pairs, 1)]
 
 
 def vectors_in(shared, file):

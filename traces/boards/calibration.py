@@ -30,7 +30,7 @@ _CLIPPING_STEP_DB = -10.0
 
 
 @dataclass(frozen=True)
-class Request:
+class ScopeChoices:
     """What the user has set. None leaves a choice to the pilot traces."""
 
     gain: float | None = None
@@ -67,7 +67,7 @@ class Calibration:
     trigger_samples: int
 
 
-def calibrate(rig: Rig, request: Request, entries: int) -> Calibration:
+def calibrate(rig: Rig, request: ScopeChoices, entries: int) -> Calibration:
     """Find settings for masks on and off, and for each of `entries` fixed inputs."""
     length = max(_trigger_samples(rig, first) for _, first in _pilots(rig, entries))
     model = rig.scope.model

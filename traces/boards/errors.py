@@ -33,7 +33,7 @@ class Cause(Enum):
         self.advice = advice
 
 
-class Fault(Exception):
+class FailedAttempt(Exception):
     """One attempt failed, and may be made again."""
 
     def __init__(self, cause: Cause) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from sharesmith._traces.boards.devices.device import Device
-from sharesmith._traces.boards.errors import BoardError, Cause, Fault, WrongAnswer
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt, WrongAnswer
 from sharesmith._traces.boards.package import quietly, uninterrupted, usb_errors
 from sharesmith._traces.boards.scope import Scope, Window
 
@@ -46,7 +46,7 @@ class Rig:
                     if causes:
                         self._recover(causes[-1])
                     return action()
-            except Fault as fault:
+            except FailedAttempt as fault:
                 causes.append(fault.cause)
             except usb_errors():
                 causes.append(Cause.USB)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.boards.errors import BoardError, Cause, Fault
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt
 from sharesmith._traces.boards.models import EMULATED_SERIAL, SCOPES, model_of
 from sharesmith._traces.boards.package import load_package, quietly
 from sharesmith._traces.boards.usb import find_device
@@ -45,7 +45,7 @@ def _garbage_means(cause: Cause) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError, IndexError, ZeroDivisionError):
-        raise Fault(cause) from None
+        raise FailedAttempt(cause) from None
 
 
 class Scope:
@@ -173,15 +173,15 @@ class Scope:
         size = traces * self._span(window)
         if driver.capture(poll_done=self.model.is_husky):
             is_short = self.model.has_fpga and len(driver.data_points) != size
-            raise Fault(Cause.SCOPE if is_short else Cause.MISSED_TRIGGER)
+            raise FailedAttempt(Cause.SCOPE if is_short else Cause.MISSED_TRIGGER)
         if self.model.is_husky and driver.adc.errors:
-            raise Fault(Cause.SCOPE)
+            raise FailedAttempt(Cause.SCOPE)
         codes = np.asarray(driver.get_last_trace(as_int=True))
         if codes.size != size:
-            raise Fault(Cause.SCOPE)
+            raise FailedAttempt(Cause.SCOPE)
         codes = codes.reshape(traces, -1)
         if np.ptp(codes, axis=1).min() <= _FLAT_CODES and not self.clips(codes).any():
-            raise Fault(Cause.FLAT)
+            raise FailedAttempt(Cause.FLAT)
         start = 0 if self.model.has_fpga else window.offset
         return codes[:, start : start + window.samples]
 
@@ -217,7 +217,7 @@ class Scope:
         deadline = time.monotonic() + _TRIGGER_TIMEOUT_SECONDS
         while not self.driver.fpga_reg_read("CAPTURE_DONE", 1)[0]:
             if time.monotonic() > deadline:
-                raise Fault(Cause.MISSED_TRIGGER)
+                raise FailedAttempt(Cause.MISSED_TRIGGER)
 
     def _span(self, window: Window) -> int:
         """Count the samples to record: a Nano records those before the offset too."""

@@ -11,7 +11,7 @@ from typing import Any
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
-from sharesmith._traces.boards.calibration import Calibration, Request, apply_gain, calibrate
+from sharesmith._traces.boards.calibration import Calibration, ScopeChoices, apply_gain, calibrate
 from sharesmith._traces.boards.devices.device import Device
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package, quietly, uninterrupted, usb_errors
@@ -42,7 +42,7 @@ def open_board(
     With the `settings` of a stored campaign, its gain and window take the place of pilot traces.
     A `scope` that the caller opened is set up anew, and left open.
     """
-    request = Request(gain, samples, offset)
+    request = ScopeChoices(gain, samples, offset)
     with open_rig(
         experiment,
         board,
@@ -129,7 +129,7 @@ def _borrowed(device: Device, scope: Scope, board: str) -> Rig:
 
 
 def _stored_calibration(
-    settings: Mapping[str, Any], identity: Mapping[str, Any], request: Request
+    settings: Mapping[str, Any], identity: Mapping[str, Any], request: ScopeChoices
 ) -> Calibration:
     given = {"gain_db": request.gain, "samples": request.samples, "offset": request.offset}
     wanted = {**identity, **{key: value for key, value in given.items() if value is not None}}

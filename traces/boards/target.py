@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._traces.boards.calibration import Calibration, pieces, tested_cycles
-from sharesmith._traces.boards.errors import BoardError, Cause, Fault
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Window
 from sharesmith._traces.campaign.clipping import CLIPPED
@@ -129,7 +129,7 @@ class BoardTarget:
             or clips >= self._allowed_clips()
         )
         if not is_kept and self._rig.scope.clips(codes[:, piece.part(cycles, self._rate)]).any():
-            raise Fault(Cause.CLIPPING)
+            raise FailedAttempt(Cause.CLIPPING)
         return codes
 
     def _allowed_clips(self) -> int:

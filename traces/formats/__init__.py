@@ -30,7 +30,7 @@ from sharesmith._traces.formats._export import require_absent
 from sharesmith._traces.formats._series import read_folder
 from sharesmith._traces.sets.axes import with_axes_checked, without_time_row
 from sharesmith._traces.sets.rows import MemoryRows
-from sharesmith._traces.sets.source import Request, Source, checked, reading
+from sharesmith._traces.sets.source import ReadRequest, Source, checked, reading
 from sharesmith._traces.store.group import is_store, read_store
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def formats() -> list[ModuleType]:
     return sorted(modules, key=lambda module: not hasattr(module, "recognises"))
 
 
-def read_source(path: Path, request: Request) -> Source:
+def read_source(path: Path, request: ReadRequest) -> Source:
     """Open a store, a file of any known format, or a folder of oscilloscope files."""
     with reading(path):
         path.stat()
@@ -61,7 +61,7 @@ def read_source(path: Path, request: Request) -> Source:
         return with_axes_checked(source, request.transpose) if is_bare else source
 
 
-def _read_file(path: Path, request: Request) -> Source:
+def _read_file(path: Path, request: ReadRequest) -> Source:
     with reading(path):
         module = _format_of(path, request)
         source = module.read(path, request)
@@ -75,7 +75,7 @@ def _read_file(path: Path, request: Request) -> Source:
         return checked(source)
 
 
-def _format_of(path: Path, request: Request) -> ModuleType:
+def _format_of(path: Path, request: ReadRequest) -> ModuleType:
     modules = [module for module in formats() if path.suffix.lower() in module.SUFFIXES]
     if not (modules or request.samples) or not path.is_file():
         suffixes = sorted({suffix for module in formats() for suffix in module.SUFFIXES})
@@ -89,7 +89,7 @@ def _format_of(path: Path, request: Request) -> ModuleType:
     return next(fitting, raw)
 
 
-def read_array(name: str, traces: ArrayLike, request: Request) -> Source:
+def read_array(name: str, traces: ArrayLike, request: ReadRequest) -> Source:
     """Take traces that are already in memory."""
     if np.ma.is_masked(traces):
         raise InputError(f"Samples of {name} are masked. Leave out the traces that have them.")
@@ -113,7 +113,7 @@ def writer_for(path: Path) -> Callable[[TraceSet, Path, Progress], list[str]]:
     return writers[path.suffix.lower()]
 
 
-def _arranged(source: Source, request: Request) -> Source:
+def _arranged(source: Source, request: ReadRequest) -> Source:
     if request.dataset is not None:
         raise InputError(f"{source.name} has no named arrays. Leave out --dataset.")
     if request.transpose:
@@ -128,7 +128,7 @@ def _without_time(source: Source) -> Source:
     return replace(source, traces=traces, warnings=[*source.warnings, *warnings])
 
 
-def _as_table(source: Source, request: Request) -> Source:
+def _as_table(source: Source, request: ReadRequest) -> Source:
     """Check a format that does not itself say which way its traces run."""
     finite = checked(source)
     raw = replace(finite, traces=source.traces)  # a NaN is an error only in a trace that is used

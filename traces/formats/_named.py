@@ -9,14 +9,14 @@ from sharesmith._base.errors import InputError, suggestion
 from sharesmith._traces.sets.axes import without_time_row
 from sharesmith._traces.sets.rows import Rows
 from sharesmith._traces.sets.side_data import as_numbers, repeated
-from sharesmith._traces.sets.source import ROLES, Request, Source, listed, role_of
+from sharesmith._traces.sets.source import ROLES, ReadRequest, Source, listed, role_of
 
 _TRACE_NAMES = ("traces", "trace", "samples", "waves", "wave", "waveforms")
 _KEY_BYTES = (8, 10, 16, 24, 32, 48, 64)
 
 
 def named_source(
-    title: str, arrays: Mapping[str, Rows], request: Request, unreadable: Sequence[str] = ()
+    title: str, arrays: Mapping[str, Rows], request: ReadRequest, unreadable: Sequence[str] = ()
 ) -> Source:
     """Pick the traces from arrays named by path, and say what else the file holds.
 

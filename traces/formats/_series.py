@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import channel_key
-from sharesmith._traces.sets.source import Request, Source, join, listed
+from sharesmith._traces.sets.source import ReadRequest, Source, join, listed
 
 # Scopes save their set-up as text beside each waveform, so the first of these kinds found is read.
 _KINDS = (
@@ -23,7 +23,9 @@ _NUMBER = re.compile(r"[0-9]+")
 _CHANNEL = re.compile(r"^[CFMZ]\d(?!\d{3})|(?i:ch|channel)[ _]?\d(?!\d)")
 
 
-def read_folder(folder: Path, request: Request, read: Callable[[Path, Request], Source]) -> Source:
+def read_folder(
+    folder: Path, request: ReadRequest, read: Callable[[Path, ReadRequest], Source]
+) -> Source:
     visible = [entry for entry in folder.iterdir() if entry.name[0] != "."]
     given = {file.name for file in request.side_files if file.parent.resolve() == folder.resolve()}
     visible = [entry for entry in visible if entry.name not in given]

@@ -24,7 +24,7 @@ from sharesmith._traces.sets.rows import ComputedRows, Rows, spans
 from sharesmith._traces.sets.side_data import as_numbers, repeated
 from sharesmith._traces.sets.source import (
     UNSCALED,
-    Request,
+    ReadRequest,
     Source,
     checked,
     join,
@@ -49,7 +49,7 @@ _NOTE = "sharesmith.json"
 _NONES_OF_A_TYPE = 3  # in the pickle of an array's dtype
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if path.suffix.lower() == ".cwp":
         return _project(str(path), DiskFolder(path.resolve().parent), path.resolve().name)
     archive = ZipFolder(path, request.resources)

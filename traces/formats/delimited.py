@@ -13,7 +13,7 @@ import numpy as np
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import FileRows, MemoryRows
 from sharesmith._traces.sets.side_data import label_value
-from sharesmith._traces.sets.source import ROLES, Request, Source, role_of
+from sharesmith._traces.sets.source import ROLES, ReadRequest, Source, role_of
 from sharesmith._traces.sets.spelt_bytes import Base, SpeltBytes
 from sharesmith._traces.sets.text import Numbers, Table, is_number, read_table
 
@@ -25,7 +25,7 @@ _MIN_ROWS_TO_JUDGE = 16
 _MIN_AXIS = 4
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     table = read_table(path)
     first, names = _heading(path, table)
     layout = _layout(path, names, table.head[first][1], request.transpose)
@@ -146,7 +146,7 @@ def _heading(path: Path, table: Table) -> tuple[int, list[str]]:
 
 
 @dataclass
-class _Layout:
+class _Columns:
     """Which columns are samples, and which are data."""
 
     width: int
@@ -159,8 +159,8 @@ class _Layout:
     margin: int = 0
 
 
-def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> _Layout:
-    layout = _Layout(max(len(first), len(names)), needed=len(first))
+def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> _Columns:
+    layout = _Columns(max(len(first), len(names)), needed=len(first))
     if len(names) != layout.width:
         layout.margin = next(column for column, cell in enumerate(first) if cell.strip())
         layout.samples = list(range(layout.margin, len(first)))

@@ -20,7 +20,7 @@ from sharesmith._traces.sets.rows import MemoryRows, Rows
 from sharesmith._traces.sets.source import (
     ORIGINS,
     UNSCALED,
-    Request,
+    ReadRequest,
     Source,
     listed,
     note_of,
@@ -37,7 +37,7 @@ _OWN_ATTRIBUTES = ("metadata/origin", "metadata/scale", "metadata/sharesmith")
 _CHUNK_CACHE_BYTES = 64 << 20
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if request.in_folder:
         raise InputError(
             f"{path} is not from a Keysight scope, and other HDF5 files are not read by the "
@@ -61,7 +61,7 @@ def _attributes(names: list[str]) -> list[str]:
     return [f"the attributes {listed(names)}"] if names else []
 
 
-def open_file(path: Path, request: Request) -> Any:
+def open_file(path: Path, request: ReadRequest) -> Any:
     import h5py
 
     file = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10007)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import choose_channel
 from sharesmith._traces.sets.rows import ComputedRows, FileRows, file_opener
-from sharesmith._traces.sets.source import Request, Source
+from sharesmith._traces.sets.source import ReadRequest, Source
 
 SUFFIXES = (".bin",)
 NAMED_ARRAYS = True
@@ -36,12 +36,12 @@ class _Channel:
     segment: int = -1
 
 
-def recognises(path: Path, request: Request) -> bool:
+def recognises(path: Path, request: ReadRequest) -> bool:
     with path.open("rb") as file:
         return bool(_MAGIC.match(file.read(4)))
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if request.transpose:
         raise InputError(f"{path} says which way its traces run. Leave out --transpose.")
     with path.open("rb") as file:

@@ -13,7 +13,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import choose_channel
 from sharesmith._traces.formats.hdf5 import own_members, require_written
 from sharesmith._traces.sets.rows import ComputedRows
-from sharesmith._traces.sets.source import Request, Source, listed
+from sharesmith._traces.sets.source import ReadRequest, Source, listed
 
 SUFFIXES = (".h5", ".hdf5", ".hdf")
 NAMED_ARRAYS = True
@@ -21,14 +21,14 @@ _ROOT = "Waveforms"
 _DESCRIPTIONS = ("FileType", "Frame")
 
 
-def recognises(path: Path, request: Request) -> bool:
+def recognises(path: Path, request: ReadRequest) -> bool:
     import h5py
 
     with h5py.File(path, "r") as file:
         return bool(_channels(file))
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     import h5py
 
     if request.transpose:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import FileRows, file_opener
-from sharesmith._traces.sets.source import Request, Source, require_bytes
+from sharesmith._traces.sets.source import ReadRequest, Source, require_bytes
 
 SUFFIXES = (".trc",)
 _MAX_PREFIX_BYTES, _LINE_END_BYTES = 64, 2
@@ -18,7 +18,7 @@ _MAX_PREFIX_BYTES, _LINE_END_BYTES = 64, 2
 _SAMPLE_TYPE, _BYTE_ORDER, _BLOCK_LENGTHS, _VALUES, _SEGMENTS, _GAIN = 32, 34, 36, 116, 144, 156
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     with path.open("rb") as file:
         head = file.read(512)
     start = head.find(b"WAVEDESC", 0, _MAX_PREFIX_BYTES)

@@ -14,7 +14,7 @@ from sharesmith._traces.formats._folders import MAX_DEFLATE_RATIO
 from sharesmith._traces.formats._named import named_source
 from sharesmith._traces.formats.hdf5 import contents_of, open_file
 from sharesmith._traces.sets.rows import MemoryRows, Rows
-from sharesmith._traces.sets.source import Request, Source
+from sharesmith._traces.sets.source import ReadRequest, Source
 
 SUFFIXES = (".mat",)
 NAMED_ARRAYS = True
@@ -26,7 +26,7 @@ _ITEM_BYTES = {"double": 8, "single": 4, "logical": 1} | {
 }
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     order = {b"IM": "<", b"MI": ">"}.get(header[126:])

@@ -10,7 +10,7 @@ from numpy.lib import format as npy_format
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import FileRows, Opener, file_opener
-from sharesmith._traces.sets.source import Request, Source, reading, require_bytes
+from sharesmith._traces.sets.source import ReadRequest, Source, reading, require_bytes
 
 SUFFIXES = (".npy",)
 BARE_TABLE = True
@@ -20,7 +20,7 @@ class PickleError(InputError):
     """An array of Python objects, which only unpickling could read."""
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     return Source(str(path), file_rows(path))
 
 

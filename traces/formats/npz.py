@@ -9,13 +9,13 @@ from sharesmith._traces.formats._folders import ZipFolder
 from sharesmith._traces.formats._named import named_source
 from sharesmith._traces.formats.npy import PickleError
 from sharesmith._traces.sets.rows import Rows, fields_of
-from sharesmith._traces.sets.source import Request, Source
+from sharesmith._traces.sets.source import ReadRequest, Source
 
 SUFFIXES = (".npz",)
 NAMED_ARRAYS = True
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     archive = ZipFolder(path, request.resources)
     arrays: dict[str, Rows] = {}
     pickles = []

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import Rows
-from sharesmith._traces.sets.source import Request, Source, listed
+from sharesmith._traces.sets.source import ReadRequest, Source, listed
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _CODES, _CODE_LIMIT = np.dtype("<u2"), 1 << 12
@@ -41,7 +41,7 @@ class _Column(Rows):
         )
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     address = f"{path.absolute().as_uri()}?mode=ro"
     database = sqlite3.connect(address, uri=True, check_same_thread=False)
     request.resources.enter_context(closing(database))
@@ -131,7 +131,7 @@ def _waves(
     database: sqlite3.Connection,
     ids: NDArray[np.int64],
     kinds: dict[tuple[str, int], int],
-    request: Request,
+    request: ReadRequest,
 ) -> Rows:
     dtype = _CODES if request.dtype is None else request.dtype
     (kind, size), *others = kinds

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import FileRows, file_opener
-from sharesmith._traces.sets.source import Request, Source
+from sharesmith._traces.sets.source import ReadRequest, Source
 
 SUFFIXES = (".bin", ".raw", ".dat")
 BARE_TABLE = True
@@ -38,7 +38,7 @@ def sample_type(name: DTypeLike | None) -> np.dtype[Any] | None:
     return dtype
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if request.dtype is None or request.samples is None:
         raise InputError(
             f"{path} does not say what it holds. If it is raw samples, give their type and the "

@@ -23,7 +23,7 @@ from sharesmith._traces.formats._export import exported_data, exported_spans, un
 from sharesmith._traces.sets.rows import ComputedRows, FileRows, Rows, file_opener, spans
 from sharesmith._traces.sets.source import (
     UNSCALED,
-    Request,
+    ReadRequest,
     Source,
     listed,
     note_of,
@@ -53,7 +53,7 @@ _MAX_DATA_BYTES = 0x7FFF
 _MAX_TAGS = 1024
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     size = path.stat().st_size
     with path.open("rb") as file:
         tags = _read_tags(path, file, size)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats._channels import choose_channel, is_channel
 from sharesmith._traces.sets.axes import is_axis
-from sharesmith._traces.sets.source import ROLES, Request, Source, role_of
+from sharesmith._traces.sets.source import ROLES, ReadRequest, Source, role_of
 from sharesmith._traces.sets.text import Numbers, Row, Table, is_number, number_in, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -29,7 +29,7 @@ _SETTINGS_COLUMNS, _CHANNEL_COLUMNS = 3, 6
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Columns:
     first: int
     """The index of the first row of values."""
     time: int | None
@@ -39,14 +39,14 @@ class _Layout:
     """Whether the header calls the columns channels."""
 
 
-def recognises(path: Path, request: Request) -> bool:
+def recognises(path: Path, request: ReadRequest) -> bool:
     if request.transpose and not request.in_folder:
         return False
     layout = _layout(read_table(path), request)
     return layout is not None and (layout.is_named or not request.transpose)
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if request.transpose:
         raise InputError(f"The columns of {path} are channels, not traces. Leave out --transpose.")
     table = read_table(path)
@@ -153,7 +153,7 @@ def _increment(header: list[Row]) -> float:
     return 1.0
 
 
-def _layout(table: Table, request: Request) -> _Layout | None:
+def _layout(table: Table, request: ReadRequest) -> _Columns | None:
     """Return where the waveforms are, unless the file may be a table with a trace in each row."""
     rows = [[cell.strip() for cell in cells] for _, cells in table.head]
     if beside := _beside_settings(rows):
@@ -191,7 +191,7 @@ def _layout(table: Table, request: Request) -> _Layout | None:
         return None
     numbered = [str(number + 1) for number in range(len(columns))]
     channels = dict(zip(names or numbered, columns, strict=True))
-    return _Layout(len(header), time if rises else None, channels, width, bool(names))
+    return _Columns(len(header), time if rises else None, channels, width, bool(names))
 
 
 def _channel_names(header: list[list[str]], columns: range) -> list[str]:
@@ -203,7 +203,7 @@ def _channel_names(header: list[list[str]], columns: range) -> list[str]:
     return []
 
 
-def _beside_settings(rows: list[list[str]]) -> _Layout | None:
+def _beside_settings(rows: list[list[str]]) -> _Columns | None:
     top = rows[0]
     starts = [
         start
@@ -218,4 +218,4 @@ def _beside_settings(rows: list[list[str]]) -> _Layout | None:
     if len(set(names)) < len(starts):
         names = [str(number + 1) for number in range(len(starts))]
     columns = [start + _SETTINGS_COLUMNS + 1 for start in starts]
-    return _Layout(0, _SETTINGS_COLUMNS, dict(zip(names, columns, strict=True)), len(top))
+    return _Columns(0, _SETTINGS_COLUMNS, dict(zip(names, columns, strict=True)), len(top))

@@ -24,7 +24,7 @@ from sharesmith._traces.sets.rows import (
     file_opener,
     spans,
 )
-from sharesmith._traces.sets.source import Request, Source, listed, reading
+from sharesmith._traces.sets.source import ReadRequest, Source, listed, reading
 from sharesmith._traces.store.chunks import METADATA
 
 SUFFIXES = (".zarr",)
@@ -37,7 +37,7 @@ def is_zarr(folder: Path) -> bool:
     return any((folder / mark).is_file() for mark in _MARKS)
 
 
-def read(path: Path, request: Request) -> Source:
+def read(path: Path, request: ReadRequest) -> Source:
     if not is_zarr(path):
         raise InputError(f"{path} is not a folder of Zarr arrays. If it is an archive, unpack it.")
     nodes: dict[str, Any] = {}

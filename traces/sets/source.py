@@ -66,7 +66,7 @@ def origin_in(note: str) -> str:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """How to read a file. `resources` holds whatever must be closed with the trace set."""
 
     resources: ExitStack

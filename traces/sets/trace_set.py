@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike
+from sharesmith._base.options import Options
 from sharesmith._traces.campaign.fixed_vs_random import Batch
 from sharesmith._traces.formats import read_array, read_source
 from sharesmith._traces.formats.raw import sample_type
@@ -32,7 +33,14 @@ from sharesmith._traces.sets.pairs import pair, place_in_pair, with_orientation_
 from sharesmith._traces.sets.row_order import require_order
 from sharesmith._traces.sets.rows import ComputedRows, MemoryRows, Rows, spans
 from sharesmith._traces.sets.side_files import read_data_file, read_label_file
-from sharesmith._traces.sets.source import MAX_SAMPLES, Request, Source, limits_in, reading, role_of
+from sharesmith._traces.sets.source import (
+    MAX_SAMPLES,
+    ReadRequest,
+    Source,
+    limits_in,
+    reading,
+    role_of,
+)
 
 Traces = PathLike | ArrayLike
 
@@ -157,87 +165,90 @@ class TraceSet:
             return rows.read(start, stop)
 
 
-def open_traces(
-    path: Traces,
-    *,
-    labels: PathLike | ArrayLike | None = None,
-    versus: Traces | None = None,
-    versus_dataset: str | None = None,
-    by: str | None = None,
-    byte: int | range | None = None,
-    bit: int | None = None,
-    value: int | None = None,
-    data: Mapping[str, PathLike] | None = None,
-    dataset: str | None = None,
-    transpose: bool = False,
-    unsigned: bool = False,
-    dtype: DTypeLike | None = None,
-    samples: int | None = None,
-    exclude: Exclusion | None = None,
-) -> TraceSet:
-    """Open a store, another tool's file or an array, as docs/reference/trace-files.md says."""
-    excluded = parse_exclusion(exclude)
-    if samples is not None:
-        samples = require_integer("--samples", samples, 1, MAX_SAMPLES)
-    if versus_dataset is not None and versus is None:
-        versus = path
-    if sum(option is not None for option in (labels, versus, by)) > 1:
-        raise InputError("Give only one of --labels, --versus and --by.")
-    if by is None and (byte, bit, value) != (None, None, None):
-        raise InputError("--byte, --bit and --value need --by, to name the stored data.")
-    if versus is not None and data:
-        raise InputError("--data describes one file, so it cannot go with --versus.")
-    with ExitStack() as resources:
-        is_one_file = versus_dataset is not None and versus is path
-        other_class = versus_dataset if is_one_file else None
-        beside = [labels, *(data or {}).values()]
-        files = [Path(file) for file in beside if isinstance(file, str | os.PathLike)]
-        request = Request(
-            resources, dataset, transpose, other_class, sample_type(dtype), samples, files
-        )
-        source = _read(path, request, unsigned, "the traces array")
-        for name, file in (data or {}).items():
-            source = _with_data(source, name, Path(file))
-        chosen = None
-        if versus is not None:
-            other = replace(request, dataset=versus_dataset or dataset)
-            other = replace(other, other_class=(dataset or "traces") if is_one_file else None)
-            source, chosen, number = _two_classes(
-                source, _read(versus, other, unsigned, "the versus array"), request, other, excluded
+@dataclass(frozen=True)
+class ReadOptions(Options):
+    """How to read a file and split it into classes: see docs/reference/trace-files.md."""
+
+    labels: PathLike | ArrayLike | None = None
+    versus: Traces | None = None
+    versus_dataset: str | None = None
+    by: str | None = None
+    byte: int | range | None = None
+    bit: int | None = None
+    value: int | None = None
+    data: Mapping[str, PathLike] | None = None
+    dataset: str | None = None
+    transpose: bool = False
+    unsigned: bool = False
+    dtype: DTypeLike | None = None
+    samples: int | None = None
+    exclude: Exclusion | None = None
+
+    def open(self, path: Traces) -> TraceSet:
+        """Open a store, another tool's file or an array."""
+        self._require_one_labelling()
+        labels, versus, data, dataset = self.labels, self.versus, self.data or {}, self.dataset
+        excluded, samples = parse_exclusion(self.exclude), self.samples
+        if samples is not None:
+            samples = require_integer("--samples", samples, 1, MAX_SAMPLES)
+        if self.versus_dataset is not None and versus is None:
+            versus = path
+        with ExitStack() as resources:
+            is_one_file = self.versus_dataset is not None and versus is path
+            other_class = self.versus_dataset if is_one_file else None
+            beside = [labels, *data.values()]
+            files = [Path(file) for file in beside if isinstance(file, str | os.PathLike)]
+            dtype = sample_type(self.dtype)
+            request = ReadRequest(
+                resources, dataset, self.transpose, other_class, dtype, samples, files
             )
-        elif by is not None:
-            with reading(source.name):
-                chosen = labels_by(source, by, byte, bit, value)
-        elif isinstance(labels, str | os.PathLike):
-            chosen = given_labels(str(labels), read_label_file(Path(labels), source), source)
-            labels = Path(labels).absolute()
-        elif labels is not None:
-            require_order(source, "the labels array")
-            chosen = given_labels("the labels array", MemoryRows(np.atleast_1d(labels)), source)
-        if versus is None:
-            [kept] = select([source], excluded)
-            source, number = kept.of_source(source), kept.number
-            chosen = chosen and replace(chosen, rows=kept.of_rows(chosen.rows))
-        reopen = partial(
-            open_traces,
-            _anchored(path),
-            labels=labels,
-            versus=None if versus is None or is_one_file else _anchored(versus),
-            versus_dataset=versus_dataset,
-            by=by,
-            byte=byte,
-            bit=bit,
-            value=value,
-            data={name: Path(file).absolute() for name, file in (data or {}).items()},
-            dataset=dataset,
-            transpose=transpose,
-            unsigned=unsigned,
-            dtype=dtype,
-            samples=samples,
-            exclude=excluded,
-        )
-        paired = versus is not None
-        return TraceSet(source, chosen, resources.pop_all(), reopen, paired=paired, number=number)
+            source = _read(path, request, self.unsigned, "the traces array")
+            for name, file in data.items():
+                source = _with_data(source, name, Path(file))
+            chosen = None
+            if versus is not None:
+                other = replace(request, dataset=self.versus_dataset or dataset)
+                other = replace(other, other_class=(dataset or "traces") if is_one_file else None)
+                second = _read(versus, other, self.unsigned, "the versus array")
+                source, chosen, number = _two_classes(source, second, request, other, excluded)
+            elif self.by is not None:
+                with reading(source.name):
+                    chosen = labels_by(source, self.by, self.byte, self.bit, self.value)
+            elif isinstance(labels, str | os.PathLike):
+                chosen = given_labels(str(labels), read_label_file(Path(labels), source), source)
+                labels = Path(labels).absolute()
+            elif labels is not None:
+                require_order(source, "the labels array")
+                chosen = given_labels("the labels array", MemoryRows(np.atleast_1d(labels)), source)
+            if versus is None:
+                [kept] = select([source], excluded)
+                source, number = kept.of_source(source), kept.number
+                chosen = chosen and replace(chosen, rows=kept.of_rows(chosen.rows))
+            # A worker of a cluster opens the set again, from another folder.
+            anchored = replace(
+                self,
+                labels=labels,
+                versus=None if versus is None or is_one_file else _anchored(versus),
+                data={name: Path(file).absolute() for name, file in data.items()},
+                exclude=excluded,
+            )
+            reopen, paired = partial(anchored.open, _anchored(path)), versus is not None
+            return TraceSet(
+                source, chosen, resources.pop_all(), reopen, paired=paired, number=number
+            )
+
+    def _require_one_labelling(self) -> None:
+        is_paired = self.versus is not None or self.versus_dataset is not None
+        if is_paired + (self.labels is not None) + (self.by is not None) > 1:
+            raise InputError("Give only one of --labels, --versus and --by.")
+        if self.by is None and (self.byte, self.bit, self.value) != (None, None, None):
+            raise InputError("--byte, --bit and --value need --by, to name the stored data.")
+        if is_paired and self.data:
+            raise InputError("--data describes one file, so it cannot go with --versus.")
+
+
+def open_traces(path: Traces, **options: Any) -> TraceSet:
+    return ReadOptions(**options).open(path)
 
 
 def _anchored(traces: Traces) -> Traces:
@@ -245,7 +256,7 @@ def _anchored(traces: Traces) -> Traces:
 
 
 def _two_classes(
-    first: Source, second: Source, request: Request, other: Request, excluded: list[str]
+    first: Source, second: Source, request: ReadRequest, other: ReadRequest, excluded: list[str]
 ) -> tuple[Source, Labels, Callable[[int], int]]:
     files = [Path(first.name), Path(second.name)]
     if request.dataset != other.dataset:
@@ -267,7 +278,7 @@ def _two_classes(
     return with_orientation_checked(source, first, second, request.transpose), labels, number
 
 
-def _read(traces: Traces, request: Request, unsigned: bool, array_name: str) -> Source:
+def _read(traces: Traces, request: ReadRequest, unsigned: bool, array_name: str) -> Source:
     if isinstance(traces, str | os.PathLike):
         source = read_source(Path(os.fsdecode(traces)), request)
     else:

@@ -61,7 +61,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableEntries:
     """The values in the order of the input, the index that they had, and a word on the form."""
 
     values: Sequence[Entry]
@@ -123,7 +123,7 @@ def is_permutation(values: Sequence[int]) -> bool:
     return sorted(values) == list(range(len(values)))
 
 
-def numbers(layout: Layout, base: int | None, limit: int) -> tuple[list[int], str]:
+def numbers(layout: TableEntries, base: int | None, limit: int) -> tuple[list[int], str]:
     """Return the values, which should be below `limit`, and the names of their bases."""
     base = base or _choose_base(layout, limit)
     if wrong := next((entry for entry in layout.values if entry.value(base) is None), None):
@@ -135,7 +135,7 @@ def numbers(layout: Layout, base: int | None, limit: int) -> tuple[list[int], st
     return [entry.value(base) or 0 for entry in layout.values], " and ".join(names)
 
 
-def _choose_base(layout: Layout, limit: int) -> int:
+def _choose_base(layout: TableEntries, limit: int) -> int:
     """Return the one base that the entries or their index allow, or ask for the flag."""
     entries, possible = layout.values, readings(layout.values)
     if all(entry.text[0].isalpha() for entry in entries):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.sbox.text.entries import Entry, Layout, Row, can_permute, readings
+from sharesmith._share_gen.sbox.text.entries import Entry, Row, TableEntries, can_permute, readings
 from sharesmith._share_gen.sbox.text.labels import is_input, is_output
 
 _SHORTEST_INDEX = 4
@@ -15,7 +15,7 @@ _SHORTEST_BARE_INDEX = 8
 _ONE_ARRAY = "write its values as one array, in brackets and with commas, from input 0 on"
 
 
-def arrange(rows: Sequence[Row]) -> Layout:
+def arrange(rows: Sequence[Row]) -> TableEntries:
     """Find the one reading of the rows that leaves the table's values."""
     flat = [entry for row in rows for entry in row.entries]
     names = [name for row in rows for name in (row.label, *row.heading)]
@@ -33,10 +33,10 @@ def arrange(rows: Sequence[Row]) -> Layout:
         half = len(flat) // 2
         _refuse_index({"first half": flat[:half], "second half": flat[half:]})
         _refuse_index({"odd places": flat[::2], "even places": flat[1::2]})
-    return Layout(flat, (), "a list")
+    return TableEntries(flat, (), "a list")
 
 
-def by_input(index: Sequence[Entry], values: Sequence[Entry], form: str) -> Layout:
+def by_input(index: Sequence[Entry], values: Sequence[Entry], form: str) -> TableEntries:
     """Put values in the order of their inputs, which must each be there once."""
     inputs = set(range(len(index)))
     given = max(readings(index).values(), key=lambda found: len(inputs & set(found)))
@@ -46,7 +46,7 @@ def by_input(index: Sequence[Entry], values: Sequence[Entry], form: str) -> Layo
             f"line {slip.line}: the index has {slip.text[:40]!r} where it lacks {min(absent)} "
             f"({min(absent):#x}). Give each input from 0 up exactly once."
         )
-    return Layout([values[given.index(x)] for x in range(len(index))], index, form)
+    return TableEntries([values[given.index(x)] for x in range(len(index))], index, form)
 
 
 def refuse_permutations(parts: Sequence[Sequence[Entry]]) -> None:
@@ -57,7 +57,7 @@ def refuse_permutations(parts: Sequence[Sequence[Entry]]) -> None:
         )
 
 
-def _paired_rows(rows: Sequence[Row]) -> Layout | None:
+def _paired_rows(rows: Sequence[Row]) -> TableEntries | None:
     """A row of x with a row of S(x), or several such pairs."""
     sides = rows[::2], rows[1::2]
     if len(rows) == 2 and len(rows[0].entries) != len(rows[1].entries):
@@ -78,7 +78,7 @@ def _with_letter_label(row: Row) -> Row:
     return Row(row.entries[1:], row.entries[0].text) if is_name else row
 
 
-def _paired_columns(rows: Sequence[Row]) -> Layout | None:
+def _paired_columns(rows: Sequence[Row]) -> TableEntries | None:
     """A column of x and one of S(x), perhaps after one that numbers the lines."""
     first, *rest = rows
     # Column names such as "a,b", or the "0" of an unnamed column, read as numbers.
@@ -98,13 +98,13 @@ def _paired_columns(rows: Sequence[Row]) -> Layout | None:
     return _index_and_values(Row(left, names[0]), Row(right, names[1]), "column")
 
 
-def _index_and_values(first: Row, second: Row, place: str) -> Layout | None:
+def _index_and_values(first: Row, second: Row, place: str) -> TableEntries | None:
     """Follow the labels. Without them, only a first row or column that counts up is the index."""
     named = is_input(first.label, second.label), is_input(second.label, first.label)
     index, values = (second, first) if named == (False, True) else (first, second)
     is_named = named[0] != named[1]
     if _counts(index.entries, 1) and (is_named or place == "column"):
-        return Layout(values.entries, (), f"a numbered {place}")
+        return TableEntries(values.entries, (), f"a numbered {place}")
     if is_named or (_counts(first.entries, 0) and not is_output(first.label)):
         return by_input(index.entries, values.entries, f"{place}s of x and S(x)")
     if _counts(first.entries, 0) or _counts(second.entries, 0):
@@ -117,7 +117,7 @@ def _index_and_values(first: Row, second: Row, place: str) -> Layout | None:
     return None
 
 
-def _grid(rows: Sequence[Row]) -> Layout | None:
+def _grid(rows: Sequence[Row]) -> TableEntries | None:
     """A grid with column headings, row headings or both."""
     heading = rows[0].entries
     has_heading = _counts(heading, 0) and len(heading) >= 2 and (len(rows) - 1).bit_count() == 1
@@ -134,10 +134,10 @@ def _grid(rows: Sequence[Row]) -> Layout | None:
     refuse_permutations([row[has_side:] for row in body])
     values = [entry for row in body for entry in row[has_side:]]
     form = f"a {len(body)} by {width - has_side} grid, row by row"
-    return Layout(values, heading if has_heading else (), form)
+    return TableEntries(values, heading if has_heading else (), form)
 
 
-def _bare_rows(rows: Sequence[Row], flat: Sequence[Entry]) -> Layout:
+def _bare_rows(rows: Sequence[Row], flat: Sequence[Entry]) -> TableEntries:
     _refuse_labels(rows)
     body = [row.entries for row in rows]
     if len(body) >= _SHORTEST_INDEX and max(map(len, body)) == 2:
@@ -150,7 +150,7 @@ def _bare_rows(rows: Sequence[Row], flat: Sequence[Entry]) -> Layout:
     if len(body) <= _SHORTEST_INDEX:
         _refuse_index({"first row": body[0], "last row": body[-1]})
     refuse_permutations(body)
-    return Layout(flat, (), f"{len(rows)} rows, one after the other")
+    return TableEntries(flat, (), f"{len(rows)} rows, one after the other")
 
 
 def _refuse_labels(rows: Sequence[Row]) -> None:

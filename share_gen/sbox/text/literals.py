@@ -10,7 +10,7 @@ import warnings
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.sbox.text.entries import Entry, Layout, Row, entry_of, not_plain
+from sharesmith._share_gen.sbox.text.entries import Entry, Row, TableEntries, entry_of, not_plain
 from sharesmith._share_gen.sbox.text.layout import arrange, by_input
 
 _CONVERSION = re.compile(r"list|tuple|bytes|bytearray|SBox|((np|numpy)\.)?(as)?array")
@@ -19,7 +19,7 @@ _WHOLE_TYPE = re.compile(r"(dtype=)?'?((np|numpy)\.)?(uint\d*|int(16|32|64)?)'?"
 _LOOKUP = re.compile(r"def \w+\((\w+)(?:: int)?\)(?: -> int)?:\s+return \w+\[\1\]")
 
 
-def read_json(text: str) -> tuple[Layout | str, Any] | None:
+def read_json(text: str) -> tuple[TableEntries | str, Any] | None:
     """Return the table or its text, and any width that is stated. None if it is no JSON."""
     try:
         # An object becomes a tuple of pairs, so that a repeated key is not lost.
@@ -43,7 +43,7 @@ def parse_python(text: str) -> ast.Module:
         raise InputError(f"it is not valid Python: {error}. Correct it.") from None
 
 
-def read_python(tree: ast.Module) -> Layout | str:
+def read_python(tree: ast.Module) -> TableEntries | str:
     """Take one literal. Beside it may stand imports, docstrings and a function that looks it up."""
     found = None
     for statement in tree.body:
@@ -89,7 +89,7 @@ def _value(node: ast.expr) -> Any:
     raise not_plain(ast.unparse(node), node.lineno)
 
 
-def _layout(value: Any, language: str, line: int) -> Layout | str:
+def _layout(value: Any, language: str, line: int) -> TableEntries | str:
     def entry(item: Any) -> Entry:
         """A number is decimal. A string may hold digits of any base."""
         is_text = isinstance(item, str)
@@ -105,4 +105,4 @@ def _layout(value: Any, language: str, line: int) -> Layout | str:
         raise not_plain(str(value), line)
     if value and all(row and isinstance(row, list) for row in value):
         return arrange([Row(tuple(map(entry, row))) for row in value])
-    return Layout(list(map(entry, value)), (), f"a {language} list")
+    return TableEntries(list(map(entry, value)), (), f"a {language} list")

@@ -13,8 +13,8 @@ from sharesmith._share_gen.sbox.table import MAX_BITS, SBox, check_length, check
 from sharesmith._share_gen.sbox.text import literals, markup
 from sharesmith._share_gen.sbox.text.entries import (
     BASE_NAMES,
-    Layout,
     Row,
+    TableEntries,
     is_permutation,
     numbers,
 )
@@ -56,7 +56,7 @@ def read_table(
         raise InputError(f"{path}: {cause}") from None
 
 
-def _read_program(text: str, suffix: str) -> Layout | str:
+def _read_program(text: str, suffix: str) -> TableEntries | str:
     """Return the table of a program, or the text if it is no program."""
     code = markup.bare_code(text)
     if packed := _PACKED.search(code):

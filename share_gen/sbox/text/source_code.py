@@ -13,7 +13,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._share_gen.sbox.text.declared_types import require_fit, result_types
 from sharesmith._share_gen.sbox.text.entries import (
     Entry,
-    Layout,
+    TableEntries,
     can_permute,
     entry_of,
     not_plain,
@@ -47,7 +47,7 @@ _VERILOG = re.compile(r"'|:[^\[]*\]|\b(?:assign|wire|reg|logic|localparam|parame
 _CLOSING = {"{": r"\}", "[": r"\]", "(": r"\)"}
 
 
-def read_source(code: str) -> Layout:
+def read_source(code: str) -> TableEntries:
     """Read code that has no comments."""
     source = _Source(code)
     source.skip(_HEAD)
@@ -115,7 +115,7 @@ class _Source:
         bases = [8 if self.is_c and re.match(r"0\d", e.digits) else 10 for e in entries]
         return [replace(e, base=e.base or base) for e, base in zip(entries, bases, strict=True)]
 
-    def array(self) -> Layout:
+    def array(self) -> TableEntries:
         if self.take(rf"(?=\w*[\[(] {_LITERAL} [\])] = {_LITERAL}|{_LITERAL} (?:->|=>))"):
             return self.pairs(r"\Z")
         declaration = self.need(f"{_DECLARATION}|")[0]
@@ -135,7 +135,7 @@ class _Source:
         values = self.based(flat) if "," in self.code else flat
         require_fit(declaration, values)
         require_fit(self.code[end:].partition("(")[0], values)
-        return Layout(values, (), "an array")
+        return TableEntries(values, (), "an array")
 
     def rows(self, closing: str) -> list[list[Entry]]:
         """Read a list, or a list of lists."""
@@ -153,7 +153,7 @@ class _Source:
             entries.append(self.number())
         return entries
 
-    def pairs(self, closing: str) -> Layout:
+    def pairs(self, closing: str) -> TableEntries:
         """Read `x: y`, `x -> y`, `[x] = y` or `S(x) = y`, all spelled as the first is."""
         inputs, values = [], []
         name = re.escape(self.need(r"(?=(\w*[\[(]|))")[1])
@@ -167,7 +167,7 @@ class _Source:
             inputs, values = self.based(inputs), self.based(values)
         return by_input(inputs, values, "pairs of x and S(x)")
 
-    def case(self) -> Layout:
+    def case(self) -> TableEntries:
         self.skip(_BEFORE_CASE)
         head = self.code[: self.at]
         is_select = self.take(r"with\b \w+\s+select\b \w+ <=")

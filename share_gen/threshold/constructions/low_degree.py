@@ -11,7 +11,7 @@ from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.gf2 import Span, combine, set_bits
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.threshold.constructions.normal_form import degree
-from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan, share_plan
+from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage, share_plan
 from sharesmith._share_gen.threshold.minimise import estimated_area, minimise
 
 _Product = tuple[Factor, Factor]
@@ -19,7 +19,7 @@ _Product = tuple[Factor, Factor]
 
 def smallest_plans(
     functions: Sequence[int], inputs: int, shares: int, tries: int, rng: random.Random
-) -> list[Plan]:
+) -> list[PlainStage]:
     """Draw plans for the normal forms, and return the distinct ones, smallest sharing first."""
     ranks = {
         mask: _rank(combine(functions, mask), inputs, rng) for mask in range(1, 1 << len(functions))
@@ -40,7 +40,7 @@ def smallest_plans(
 
 def plan_in_basis(
     functions: Sequence[int], inputs: int, basis: Span, rng: random.Random, *, whole: bool
-) -> Plan:
+) -> PlainStage:
     """Compute the sums of outputs that `basis` lists, and the outputs from those.
 
     With `whole`, the linear terms of a cubic function go into the cubic logic too. That may be
@@ -64,7 +64,7 @@ def plan_in_basis(
         for mask, products, cubic in parts
     ]
     choices = [basis.coordinates(1 << bit) for bit in range(len(functions))]
-    return Plan(
+    return PlainStage(
         inputs,
         sums,
         pairs,

@@ -17,7 +17,11 @@ from typing import NamedTuple
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.plan import Plan, share_plan, visible_shares
+from sharesmith._share_gen.threshold.constructions.plan import (
+    PlainStage,
+    share_plan,
+    visible_shares,
+)
 from sharesmith._share_gen.threshold.symbolic import run_on_variables
 
 # Pairs of an output share and an input share, which add up to zero. On four shares they pad the
@@ -48,7 +52,7 @@ class _Uses:
     __or__ = __and__
 
 
-def padded_circuit(plans: Iterable[Plan], shares: int) -> MaskedCircuit:
+def padded_circuit(plans: Iterable[PlainStage], shares: int) -> MaskedCircuit:
     """Share each plan and make it uniform."""
     return MaskedCircuit(tuple(padded(share_plan(plan, shares)) for plan in plans))
 

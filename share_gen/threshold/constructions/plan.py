@@ -56,22 +56,22 @@ def _possible_owners(subset: Shares) -> list[int]:
 _LOPSIDED_OWNERS = {subset: _possible_owners(subset)[0] for subset in _SUBSETS}
 
 
-class Layout(NamedTuple):
+class ShareAssignment(NamedTuple):
     """Which output share takes which terms of a product, and which subsets of the cubic part."""
 
     products: _ProductTerms
     owners: Mapping[Shares, int] = _LOPSIDED_OWNERS
 
 
-def random_layout(shares: int, rng: random.Random) -> Layout:
+def random_layout(shares: int, rng: random.Random) -> ShareAssignment:
     """Draw a layout, for a search that tabulates the bias. On three shares it may be cyclic."""
     if shares == 4:
         owners = {subset: rng.choice(_possible_owners(subset)) for subset in _SUBSETS}
-        return Layout(_PRODUCT_TERMS[4], owners)
+        return ShareAssignment(_PRODUCT_TERMS[4], owners)
     pairs = [(k, (k + 1) % 3) for k in range(3)]
     forward = tuple((((i,), (i, j)), ((j,), (i,))) for i, j in pairs)
     backward = tuple((((j,), (i, j)), ((i,), (j,))) for i, j in pairs)
-    return Layout(rng.choice((forward, backward, _PRODUCT_TERMS[3])))
+    return ShareAssignment(rng.choice((forward, backward, _PRODUCT_TERMS[3])))
 
 
 class Factor(NamedTuple):
@@ -82,7 +82,7 @@ class Factor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlainStage:
     """Each output is a mask that picks terms to add up; `constant` is added last.
 
     The terms are the `sums` of inputs, then the `products`, then the outputs of `cubic`, which
@@ -99,9 +99,9 @@ class Plan:
     cubic_inputs: tuple[int, ...] = ()
 
 
-def share_plan(plan: Plan, shares: int, layout: Layout | None = None) -> Stage:
+def share_plan(plan: PlainStage, shares: int, layout: ShareAssignment | None = None) -> Stage:
     """Share a plan, without regard to uniformity. The fronts' first outputs are their inputs."""
-    layout = layout or Layout(_PRODUCT_TERMS[shares])
+    layout = layout or ShareAssignment(_PRODUCT_TERMS[shares])
     units = [1 << bit for bit in range(plan.inputs)]
     factors = [factor.mask for product in plan.products for factor in product]
     masks = list(dict.fromkeys([*units, *plan.sums, *factors, *plan.cubic_inputs]))
@@ -112,7 +112,9 @@ def share_plan(plan: Plan, shares: int, layout: Layout | None = None) -> Stage:
     return Stage((front,) * shares, tuple(components))
 
 
-def _component(plan: Plan, masks: Sequence[int], layout: Layout, owner: int) -> Component:
+def _component(
+    plan: PlainStage, masks: Sequence[int], layout: ShareAssignment, owner: int
+) -> Component:
     builder = Builder()
 
     def summed(factor: Factor, subset: Shares) -> Wire:

@@ -16,7 +16,7 @@ from operator import or_
 from sharesmith._share_gen.gf2 import Span, set_bits
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan
+from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage
 
 # For each output: the monomial factors of a product, and the function that they multiply.
 _Products = dict[tuple[int, ...], int]
@@ -24,13 +24,13 @@ _Products = dict[tuple[int, ...], int]
 
 def random_split(
     functions: Sequence[int], bits_in: int, degrees: Sequence[int], rng: random.Random
-) -> list[Plan]:
+) -> list[PlainStage]:
     """Plan one stage for each of `degrees`, cutting monomials along a random order of the inputs.
 
     The functions are normal forms, of a degree no higher than the product of `degrees`.
     """
     groups = [rng.sample(range(bits_in), bits_in)]
-    plans: list[Plan] = []
+    plans: list[PlainStage] = []
     for index in reversed(range(len(degrees))):
         limit = prod(degrees[:index])
         groups = [part for group in groups for part in _divided(group, limit, rng)]
@@ -76,7 +76,7 @@ def _state(outputs: Sequence[_Products], rng: random.Random) -> Span:
     return Span([*simple, *sorted(sums, key=int.bit_count)])
 
 
-def _plan(outputs: Sequence[_Products], state: Span, constants: Sequence[int]) -> Plan:
+def _plan(outputs: Sequence[_Products], state: Span, constants: Sequence[int]) -> PlainStage:
     sums: dict[int, None] = {}
     pairs: dict[tuple[Factor, Factor], None] = {}
     picks = []
@@ -100,7 +100,7 @@ def _plan(outputs: Sequence[_Products], state: Span, constants: Sequence[int]) -
     cubic = [bit for bit, products in enumerate(triples) if products]
     for position, bit in enumerate(cubic, start=len(places)):
         masks[bit] |= 1 << position
-    return Plan(
+    return PlainStage(
         len(state.basis),
         tuple(sums),
         tuple(pairs),

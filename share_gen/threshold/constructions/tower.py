@@ -15,7 +15,7 @@ from operator import xor
 
 from sharesmith._share_gen.gf2 import Span, transpose
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.plan import Factor, Plan
+from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage
 from sharesmith._share_gen.threshold.constructions.power_map import PowerMap
 from sharesmith._share_gen.threshold.minimise import improve
 
@@ -44,7 +44,7 @@ class Tower:
         self._x = [*_basis(self._a), *_basis(self._b)]
         self._d = self._karatsuba(self._norm)
 
-    def four_quadratic_stages(self) -> list[Plan]:
+    def four_quadratic_stages(self) -> list[PlainStage]:
         e_inverse = self._gf4_wires(self._power(self._norm, 10))
         d_inverse = self._karatsuba(self._power(self._norm, 14))
         d0, d1 = self._d[:3], self._d[3:6]
@@ -58,7 +58,7 @@ class Tower:
             _solve(with_inverse, _times([self._a, self._b], d_inverse), self._outputs),
         ]
 
-    def three_quadratic_stages(self) -> list[Plan]:
+    def three_quadratic_stages(self) -> list[PlainStage]:
         """Compute d; then z = x * d^8 and d^6; then their product."""
         z, d8, d6 = self._detour()
         with_d = [*self._x, *_basis(self._d)]
@@ -69,7 +69,7 @@ class Tower:
             _solve(with_d6, _times(z, d6), self._outputs),
         ]
 
-    def two_cubic_stages(self) -> list[Plan]:
+    def two_cubic_stages(self) -> list[PlainStage]:
         """Compute z = x * d^8 and d; then z * d^6."""
         z, d8, d6 = self._detour()
         d, z_bits = _basis(self._d), [*_basis(z[0]), *_basis(z[1])]
@@ -142,7 +142,9 @@ def _factor(affine: Span, wire: int) -> Factor:
     return Factor(choice >> 1, bool(choice & 1))
 
 
-def _solve(state: _Wires, products: _Pairs, targets: _Wires, cubic: Sequence[int] = ()) -> Plan:
+def _solve(
+    state: _Wires, products: _Pairs, targets: _Wires, cubic: Sequence[int] = ()
+) -> PlainStage:
     """Express the targets in the state, the products and the outputs of a cubic part."""
     affine = Span([_ALWAYS, *state])
     terms = Span(affine.basis)
@@ -151,7 +153,7 @@ def _solve(state: _Wires, products: _Pairs, targets: _Wires, cubic: Sequence[int
     choices = [terms.coordinates(target) for target in targets]
     linear = [choice >> 1 & (1 << len(state)) - 1 for choice in choices]
     sums = tuple(dict.fromkeys(mask for mask in linear if mask))
-    return Plan(
+    return PlainStage(
         len(state),
         sums,
         tuple((_factor(affine, a), _factor(affine, b)) for a, b in useful),
@@ -163,7 +165,9 @@ def _solve(state: _Wires, products: _Pairs, targets: _Wires, cubic: Sequence[int
     )
 
 
-def _with_cubic(plan: Plan, steps: Sequence[Plan], inputs: Sequence[Factor]) -> Plan:
+def _with_cubic(
+    plan: PlainStage, steps: Sequence[PlainStage], inputs: Sequence[Factor]
+) -> PlainStage:
     """Give a plan its cubic part: quadratic plans, one after the other, with no register."""
     builder = Builder()
     wires = [builder.input(bit).flipped(factor.negated) for bit, factor in enumerate(inputs)]

@@ -6,8 +6,8 @@ import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, write_atomically
@@ -20,7 +20,9 @@ from sharesmith._commands.compare.result import Comparison, Refusal, Row
 from sharesmith._commands.cost.command import cost_result
 from sharesmith._commands.cost.hardware import OPERATIONS, Method
 from sharesmith._commands.gen.cipher import find_cipher
-from sharesmith._commands.gen.command import find_sbox, gen
+from sharesmith._commands.gen.command import generate
+from sharesmith._commands.gen.options import DesignOptions
+from sharesmith._commands.gen.sbox import find_sbox
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
@@ -56,6 +58,7 @@ def compare(
     The other options are those of `gen` and `cost`. Each `unroll` gives one unprotected twin.
     Finished figures are cached, so an interrupted study resumes.
     """
+    options = DesignOptions.of(locals())
     named = [sources] if isinstance(sources, str | os.PathLike | Cipher) else list(sources)
     counts, unrolls = _numbers("--shares", shares, 4), _numbers("--unroll", unroll, MAX_ROUNDS)
     for count in counts:
@@ -70,14 +73,12 @@ def compare(
         )
     for source in named:
         if not find_cipher(source, None):
-            find_sbox(source, None, None)
+            find_sbox(source, options)
     method = Method.of(liberty, area_only, operations, seed)
     table = None if csv is None else checked_file(Path(csv))
     picture = None if plot is None else checked_plot(Path(plot))
-    options: dict[str, Any] = {"optimize": optimize, "key": key, "interface": interface}
-    options |= {"hold": hold, "plaintext": plaintext, "seed": seed}
     wanted = [
-        (source, options | {"shares": count, "unroll": rounds, "clock_gating": clock_gating})
+        (source, replace(options, shares=count, unroll=rounds))
         for source in named
         for count in counts
         for rounds in (unrolls if count == 1 else [1])
@@ -102,7 +103,7 @@ def _numbers(flag: str, given: int | Iterable[int], highest: int) -> list[int]:
 
 
 def _measure_all(
-    wanted: Sequence[tuple[Source, dict[str, Any]]], method: Method, progress: Progress
+    wanted: Sequence[tuple[Source, DesignOptions]], method: Method, progress: Progress
 ) -> tuple[tuple[Row, ...], tuple[Refusal, ...]]:
     """Generate in this thread, and measure in others: most of that time is spent in Yosys."""
     pending: list[Future[Row]] = []
@@ -114,12 +115,12 @@ def _measure_all(
                 progress("Comparing", sum(future.done() for future in pending), len(wanted))
                 folder = Path(root, str(index))
                 try:
-                    gen(source, output=folder, **options)
+                    generate(source, folder, options)
                 except InputError as error:
                     name = source.name if isinstance(source, Cipher) else os.fspath(source)
-                    refused.append(Refusal(name, options["shares"], str(error)))
+                    refused.append(Refusal(name, options.shares, str(error)))
                 else:
-                    pending.append(pool.submit(_measure, folder, options["unroll"], method))
+                    pending.append(pool.submit(_measure, folder, options.unroll, method))
             rows = []
             for future in pending:
                 rows.append(future.result())

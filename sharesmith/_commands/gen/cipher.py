@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._commands.common.result import Result
 from sharesmith._commands.gen.design_sources import identifier, top_name
+from sharesmith._commands.gen.options import FOR_SBOXES, DesignOptions
 from sharesmith._commands.run.report_place import retire_report
 from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
 from sharesmith._masked_rtl.emit.control.flow import Architecture
@@ -142,40 +144,28 @@ def find_cipher(source: object, name: str | None) -> tuple[Cipher, Path | None] 
 
 
 def gen_cipher(
-    cipher: Cipher,
-    file: Path | None,
-    directory: Path,
-    *,
-    shares: int,
-    optimize: str,
-    name: str | None,
-    seed: int,
-    key: str,
-    interface: str,
-    unroll: int,
-    clock_gating: bool,
-    hold: int | None,
-    plaintext: str | None,
+    cipher: Cipher, file: Path | None, directory: Path, options: DesignOptions
 ) -> CipherGenResult:
     """Mask a cipher, and write its core, its C and its model."""
-    _check_options(cipher, shares, key, unroll)
-    protocol = choose_interface(interface, cipher)
-    hold = protocol.bytes_to_hold(cipher, hold, plaintext)
+    _check_options(cipher, options)
+    shares, optimize = options.shares, options.optimize
+    protocol = choose_interface(options.interface, cipher)
+    hold = protocol.bytes_to_hold(cipher, options.hold, options.plaintext)
     check_destination(directory)
     objective = protocol.optimize or optimize
-    options: dict[str, Any] = {"plain_key": key == "plain", "seed": seed}
+    masked = partial(mask, shares=shares, plain_key=options.key == "plain", seed=options.seed)
     with located_errors(file):
         program = trace(cipher)
         check_description(program)
-        software = mask(program, shares, optimize=optimize, **options)
+        software = masked(program, optimize=optimize)
         hardware = software
         if (protocol.variant, objective) != (Variant(), optimize):
             recorded = trace(cipher, protocol.variant, compact=shares == 3)
-            hardware = mask(recorded, shares, optimize=objective, **options)
-    name = cipher.name if name is None else name
+            hardware = masked(recorded, optimize=objective)
+    name = cipher.name if options.name is None else options.name
     top = top_name(name, shares)
     direct = objective == "latency"
-    architecture = Architecture(protocol, direct, unroll, bool(clock_gating), hold)
+    architecture = Architecture(protocol, direct, options.unroll, bool(options.clock_gating), hold)
     core = emit_core(hardware, top, architecture)
     samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
     samples += requests_at_the_limit(program, hold) if hold else []
@@ -204,11 +194,11 @@ def gen_cipher(
         "family": cipher.family,
         "operations": list(program.operations),
         **{size: getattr(cipher, size) for size in _SIZES},
-        "key": key,
+        "key": options.key,
         "optimize": objective,
-        "interface": interface,
-        "unroll": unroll,
-        "clock_gating": bool(clock_gating),
+        "interface": options.interface,
+        "unroll": options.unroll,
+        "clock_gating": bool(options.clock_gating),
         "plaintext": "held" if hold else "early",
         "hold": hold,
         "erases": protocol.erases,
@@ -227,7 +217,9 @@ def gen_cipher(
     return CipherGenResult(**written, _directory=directory, _note=note)
 
 
-def _check_options(cipher: Cipher, shares: int, key: str, unroll: int) -> None:
+def _check_options(cipher: Cipher, options: DesignOptions) -> None:
+    options.refuse(FOR_SBOXES, "an S-box, not a cipher")
+    key, unroll, shares = options.key, options.unroll, options.shares
     require_choice("--key", key, ("shared", "plain"))
     require_integer("--unroll", unroll, 1, MAX_ROUNDS)
     if key == "plain" and not cipher.key_bytes:

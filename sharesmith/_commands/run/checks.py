@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sharesmith._base.progress import Progress
-from sharesmith._commands.run.result import Step
+from sharesmith._commands.run.result import RunStep
 from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.emit.core.hold import held_response
@@ -22,13 +22,12 @@ from sharesmith._share_gen.cipher.workload import requests_at_the_limit, sample_
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 
-TRANSITIONS = "transitions"
 _EVIDENCE = {"proof": "proof", "sample": "test"}
 
 
 def prove(
     design: Design | CipherDesign, cores: Sequence[str | None], model: str | None, liberty: Liberty
-) -> tuple[tuple[VerifyResult, ...], list[Step]]:
+) -> tuple[tuple[VerifyResult, ...], list[RunStep]]:
     """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
 
     A verdict on more than `model` asks for is reported, and does not count.
@@ -37,7 +36,7 @@ def prove(
         verify(design.directory, core=core, model=model, liberty=liberty or None) for core in cores
     )
     steps = [
-        Step(check.name, _EVIDENCE[check.evidence], check.holds, check.argument, counts)
+        RunStep(check.name, _EVIDENCE[check.evidence], check.holds, check.argument, counts)
         for proof in proofs
         for checks, counts in ((proof.checks, True), (proof.beside, False))
         for check in checks
@@ -47,12 +46,12 @@ def prove(
 
 def verilator_steps(
     design: Design | CipherDesign, seed: int, liberty: Liberty, progress: Progress
-) -> Iterator[Step]:
+) -> Iterator[RunStep]:
     if not design.verilog:
         return
     if liberty and not is_unedited(design):
         reason = "it is left out, since Verilator has no models of the cells of --liberty"
-        yield Step("function, Verilator", "test", None, reason, counts=False)
+        yield RunStep("function, Verilator", "test", None, reason, counts=False)
         return
     progress("Simulating in Verilator", 0, None)
     if isinstance(design, CipherDesign):
@@ -62,7 +61,7 @@ def verilator_steps(
         tested = f"every input, in {SHARINGS_PER_INPUT} random sharings"
     if not faults:
         tested += "; -Wall has warnings" if lint_warnings(design) else "; clean under -Wall"
-    yield Step("function, Verilator", "test", not faults, faults[0] if faults else tested)
+    yield RunStep("function, Verilator", "test", not faults, faults[0] if faults else tested)
 
 
 def _against_model(design: CipherDesign, seed: int) -> tuple[list[str], str]:

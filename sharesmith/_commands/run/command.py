@@ -4,47 +4,47 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
+from sharesmith._base.progress import Progress
 from sharesmith._base.provenance import Usage, collecting
 from sharesmith._base.tools import find_tool
 from sharesmith._commands.common.audit import PACKAGES, Tools, command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.cost.command import cost
-from sharesmith._commands.gen.command import MAX_SEED, Table, gen
-from sharesmith._commands.run.checks import TRANSITIONS, prove, verilator_steps
-from sharesmith._commands.run.leakage_test import CampaignSettings, TargetOutcome, assess_target
+from sharesmith._commands.gen.command import generate
+from sharesmith._commands.gen.options import DesignOptions
+from sharesmith._commands.gen.sbox import Table
+from sharesmith._commands.run.checks import prove, verilator_steps
+from sharesmith._commands.run.leakage_test import RunOptions, TargetOutcome, assess_target
 from sharesmith._commands.run.report import write_report
 from sharesmith._commands.run.report_place import REPORT, check_report_place
-from sharesmith._commands.run.result import VERDICTS, RunResult, Step
+from sharesmith._commands.run.result import VERDICTS, RunResult, RunStep
 from sharesmith._commands.run.source import existing_design, refuse_campaign
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._masked_rtl.physical.tables import default_liberty
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import check_folder
-from sharesmith._traces.boards.registry import check_cipher_board
-from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
 from sharesmith._traces.targets import (
-    MAX_TRACES,
-    SIMULATORS,
     TargetOptions,
+    choose_for_targets,
     core_of,
-    default_traces,
     open_target,
 )
 from sharesmith._verify.explain.findings import all_hold
 
-_FEWEST_TRACES = 100
 _EXTRAS = ("scared", "chipwhisperer")
 
 
@@ -95,71 +95,45 @@ def run(
     """
     arguments = dict(locals())
     folder, cells = Path(output), liberty_files(liberty)
-    report = folder / REPORT
-    chosen: dict[str, Any] = {"shares": shares, "optimize": optimize, "name": name}
-    chosen |= {"bits_out": bits_out, "base": base, "interface": interface, "unroll": unroll}
-    chosen |= {"clock_gating": clock_gating or None, "hold": hold, "plaintext": plaintext}
-    if isinstance(key, str) and key.lower() in ("shared", "plain"):
-        chosen["key"], key = key.lower(), None
-    gen_options = {k: value for k, value in chosen.items() if value is not None}
-    design = existing_design(source, gen_options)
-    if isinstance(source, Iterator):
-        source = list(source)
+    # --key is gen's "shared" or "plain", or else the campaign's key.
+    sharing = key.lower() if isinstance(key, str) and key.lower() in ("shared", "plain") else None
+    for_gen = arguments | {"key": sharing, "seed": None, "clock_gating": clock_gating or None}
+    typed = {
+        f.name: for_gen[f.name] for f in fields(DesignOptions) if for_gen.get(f.name) is not None
+    }
+    design = existing_design(source, typed)
+    source = list(source) if isinstance(source, Iterator) else source
     names = _target_names(target, design)
-    options = TargetOptions.of(arguments | {"liberty": cells})
-    options.check(names)
-    if model is not None:
-        require_choice("--model", model, ("glitch", "transition"))
-    seed = require_integer("--seed", seed, 0, MAX_SEED)
-    n = None if n is None else require_integer("-n", n, _FEWEST_TRACES, MAX_TRACES)
-    varied, on_core = ExperimentOptions.of(arguments | {"key": key}), None in map(core_of, names)
+    on_targets = TargetOptions.of(arguments | {"liberty": cells})
+    options = RunOptions.of(arguments | {"target": on_targets}).checked(names)
+    varied = ExperimentOptions.of(arguments | {"key": None if sharing else key})
+    designed = DesignOptions(**typed, seed=options.seed)
     if design:
-        choose_experiment(design, varied, on_core=on_core)
-        for target_name in names if isinstance(design, CipherDesign) else ():
-            check_cipher_board(target_name)
+        choose_for_targets(design, varied, names)
     else:
-        refuse_campaign(source, gen_options, varied, names)
+        refuse_campaign(source, designed, varied, names)
     _require_tools(design)
     check_folder(folder)
-    check_report_place(report)
+    check_report_place(folder / REPORT)
 
-    design = design or open_design(gen(source, output=folder, seed=seed, **gen_options))
+    design = design or open_design(generate(source, folder, designed))
     # If this run is cut short, an earlier verdict must not stand beside its design.
-    report.unlink(missing_ok=True)
-    has_c = bool(design.c or design.c_cortex_m)
-    cores = sorted({core_of(name) for name in names} - {None}, key=str) if has_c else []
-    subject = choose_experiment(design, varied, on_core=on_core)
+    (folder / REPORT).unlink(missing_ok=True)
+    experiment = choose_for_targets(design, varied, names)
+    cores = sorted({core_of(name) for name in names} - {None}, key=str) if design.has_c else []
     with collecting() as usage, progress_bars() as progress:
-        proofs, steps = prove(design, cores or [None], model, cells)
-        steps += verilator_steps(design, seed, cells, progress)
+        proofs, steps = prove(design, cores or [None], options.model, cells)
+        simulated = list(verilator_steps(design, options.seed, cells, progress))
+        steps += simulated
         # The cost and the traces of a design that computes something else would mean nothing.
-        is_wrong = any(step.passed is False and "function" in step.name for step in steps)
-        findings = [check.finding for proof in proofs for check in proof.checks]
-        is_wrong |= any(finding and finding.is_wrong_function for finding in findings)
+        is_wrong = any(step.passed is False for step in simulated)
+        is_wrong |= any(check.is_wrong_function for proof in proofs for check in proof.checks)
         progress("Measuring the cost", 0, None)
-        # A core's energy takes minutes to simulate, and is left to `cost`.
-        is_core = isinstance(design, CipherDesign)
-        costs = None if is_wrong else cost(design.directory, liberty=cells, area_only=is_core)
-        outcomes: list[TargetOutcome] = []
-        stores = _unused_store_folder(folder)
-        for target_name in [] if is_wrong else names:
-            is_simulator = target_name in SIMULATORS
-            plan = CampaignSettings(
-                traces=n or default_traces(target_name),
-                seed=seed,
-                folder=stores if keep_traces or not is_simulator else None,
-                scheduler=scheduler if is_simulator else None,
-                liberty=cells if target_name == "sim-rtl" else (),
-            )
-            lut_step = f"non-completeness, {target_name}"
-            try:
-                with open_target(subject, target_name, options, progress) as device:
-                    if design.shares > 1 and "lut_check" in device.settings:
-                        steps.append(Step(lut_step, "test", True, device.settings["lut_check"]))
-                    outcomes.append(assess_target(subject, target_name, device, plan, progress))
-            except SharesMerged as error:
-                steps.append(Step(lut_step, "test", False, str(error)))
-        steps += [_tvla_step(outcome, steps) for outcome in outcomes]
+        # The energy of more than one S-box takes minutes to simulate, and is left to `cost`.
+        area_only = experiment.lookup is None
+        costs = None if is_wrong else cost(design.directory, liberty=cells, area_only=area_only)
+        outcomes = [] if is_wrong else _assess(experiment, names, options, folder, steps, progress)
+        steps += [_tvla_step(outcome, proofs[0]) for outcome in outcomes]
         holds = all_hold(step.passed for step in steps if step.counts)
         result = RunResult(
             passed=holds is True,
@@ -168,16 +142,38 @@ def run(
             shares=design.shares,
             caveat=design.caveat,
             steps=tuple(steps),
-            scope=_scope(subject, outcomes, proofs[0]),
+            scope=_scope(experiment, outcomes, proofs[0]),
             verify=proofs,
             cost=costs,
             targets=tuple(outcomes),
-            report=report,
-            tools=_tools(usage, proofs[0], source, arguments, gen_options),
+            report=folder / REPORT,
+            tools=_tools(usage, proofs[0], source, arguments, typed),
         )
         progress("Writing the report", 0, None)
-        write_report(result, design, seed)
+        write_report(result, design, options.seed)
     return result
+
+
+def _assess(
+    experiment: Experiment,
+    names: Sequence[str],
+    options: RunOptions,
+    folder: Path,
+    steps: list[RunStep],
+    progress: Progress,
+) -> list[TargetOutcome]:
+    """Test on each target. An FPGA's check of its LUTs is added to `steps`."""
+    outcomes, stores = [], _unused_store_folder(folder)
+    for name in names:
+        lut_step = partial(RunStep, f"non-completeness, {name}", "test")
+        try:
+            with open_target(experiment, name, options.target, progress) as device:
+                if experiment.design.shares > 1 and "lut_check" in device.settings:
+                    steps.append(lut_step(True, device.settings["lut_check"]))
+                outcomes.append(assess_target(experiment, name, device, options, stores, progress))
+        except SharesMerged as error:
+            steps.append(lut_step(False, str(error)))
+    return outcomes
 
 
 def _tools(
@@ -202,7 +198,7 @@ def _tools(
 def _target_names(target: str | Sequence[str] | None, design: Sources | None) -> list[str]:
     if target is None:
         has_rtl = design is None or design.verilog
-        has_c = design is None or design.c or design.c_cortex_m
+        has_c = design is None or design.has_c
         names = [name for name, runs in (("sim-rtl", has_rtl), ("sim-m4", has_c)) if runs]
     else:
         given = [target] if isinstance(target, str) else target
@@ -216,20 +212,20 @@ def _require_tools(design: Sources | None) -> None:
     if design is None or design.verilog:
         find_tool("yosys")
         find_tool("verilator")
-    if design is None or design.c or design.c_cortex_m:
+    if design is None or design.has_c:
         find_tool("arm-none-eabi-gcc")
         find_tool("cc")
 
 
-def _tvla_step(outcome: TargetOutcome, steps: Sequence[Step]) -> Step:
+def _tvla_step(outcome: TargetOutcome, proof: VerifyResult) -> RunStep:
     reason = outcome.reason
-    is_explained = any(step.name == TRANSITIONS and step.passed is False for step in steps)
+    is_explained = any(check.is_leak for check in proof.beside)
     if is_explained and outcome.passed is False and outcome.target == "sim-rtl":
         reason += (
             ". This core is built for latency, and its failed verdict with transitions "
             "explains such a leak"
         )
-    return Step(f"TVLA, {outcome.target}", outcome.origin, outcome.passed, reason)
+    return RunStep(f"TVLA, {outcome.target}", outcome.origin, outcome.passed, reason)
 
 
 def _unused_store_folder(folder: Path) -> Path:

@@ -2,38 +2,49 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from sharesmith._base.errors import InputError
+from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._base.options import Options, require_seed
 from sharesmith._base.progress import Progress
 from sharesmith._base.typed_numbers import short_hex
 from sharesmith._commands.common.bars import show_status
 from sharesmith._traces.campaign.experiment import Experiment, TableLookup
 from sharesmith._traces.campaign.fixed_vs_random import RANDOM, Campaign, Target
 from sharesmith._traces.campaign.recording import Recording
+from sharesmith._traces.targets import MAX_TRACES, SIMULATORS, TargetOptions, default_traces
 from sharesmith._tvla import cpa
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.campaign import CampaignOutcome, has_tried_enough, inputs_to_try, judge
 from sharesmith._tvla.cpa import KeptTraces, KeyRecovery
 
 _DIGITS_IN_NAME = 32
+_FEWEST_TRACES = 100
 _HIGHEST_ORDER = 3
 
 
 @dataclass(frozen=True)
-class CampaignSettings:
-    """With a `folder`, each campaign keeps its store there."""
+class RunOptions(Options):
+    """How `run` proves a design, and tests it."""
 
-    traces: int
-    seed: int
-    folder: Path | None = None
-    scheduler: str | None = None
-    liberty: tuple[Path, ...] = ()
+    n: int | None = None
+    seed: int = 0
+    model: str | None = None
+    keep_traces: bool = False
+    target: TargetOptions = field(default_factory=TargetOptions)
+
+    def checked(self, targets: Sequence[str]) -> Self:
+        self.target.check(targets)
+        if self.model is not None:
+            require_choice("--model", self.model, ("glitch", "transition"))
+        n = None if self.n is None else require_integer("-n", self.n, _FEWEST_TRACES, MAX_TRACES)
+        return replace(self, n=n, seed=require_seed(self.seed))
 
 
 @dataclass(frozen=True)
@@ -57,25 +68,31 @@ def assess_target(
     experiment: Experiment,
     name: str,
     target: Target,
-    settings: CampaignSettings,
+    options: RunOptions,
+    stores: Path,
     progress: Progress,
 ) -> TargetOutcome:
-    """Test fixed inputs until enough of them have a control that leaks."""
+    """Test fixed inputs until enough of them have a control that leaks.
+
+    A board's traces are always kept, in a store for each campaign under `stores`.
+    """
+    is_simulator, traces = name in SIMULATORS, options.n or default_traces(name)
+    folder = stores if options.keep_traces or not is_simulator else None
+    scheduler = options.target.scheduler if is_simulator else None
+    cells = options.target.liberty if name == "sim-rtl" else ()
     controls: list[CampaignOutcome] = []
     campaigns: list[CampaignOutcome] = []
     kept = {masks: KeptTraces() for masks in (False, True)}
-    for value in inputs_to_try(experiment.input_count, experiment.fixed, settings.seed):
+    for value in inputs_to_try(experiment.input_count, experiment.fixed, options.seed):
         for masks, outcomes in ((False, controls), (True, campaigns)):
-            campaign = Campaign(value, masks, settings.seed)
-            recording = Recording(
-                experiment, name, target, campaign, settings.traces, settings.liberty
-            )
-            outcomes.append(_run_campaign(recording, settings, kept[masks], progress))
+            campaign = Campaign(value, masks, options.seed)
+            recording = Recording(experiment, name, target, campaign, traces, cells)
+            outcomes.append(_run_campaign(recording, folder, scheduler, kept[masks], progress))
         if has_tried_enough(controls):
             break
 
     progress(f"{name}, key recovery", 0, None)
-    recovery, left_out = _recover_key(experiment.lookup, settings.seed, kept[False], kept[True])
+    recovery, left_out = _recover_key(experiment.lookup, options.seed, kept[False], kept[True])
     passed, reason = judge(campaigns, controls, recovery)
     warnings = list(getattr(target, "warnings", ()))
     warnings += [
@@ -99,22 +116,23 @@ def assess_target(
 
 
 def _run_campaign(
-    recording: Recording, settings: CampaignSettings, kept: KeptTraces, progress: Progress
+    recording: Recording,
+    folder: Path | None,
+    scheduler: str | None,
+    kept: KeptTraces,
+    progress: Progress,
 ) -> CampaignOutcome:
     target, masks = recording.target, recording.campaign.masks
     window = range(target.samples) if masks else target.nonlinear_window
     assessor = Assessor(_HIGHEST_ORDER if masks else 1, first_sample=window.start)
     fixed, state, lookup = recording.fixed, recording.masks, recording.experiment.lookup
     digits = f"{fixed:x}" if isinstance(fixed, int) else fixed[:_DIGITS_IN_NAME]
-    store = (
-        settings.folder
-        and settings.folder / f"{recording.target_name}-fixed-{digits}-masks-{state}"
-    )
+    store = folder and folder / f"{recording.target_name}-fixed-{digits}-masks-{state}"
     if store and store.exists():  # two long inputs can start alike
         store = store.with_name(f"{store.name}-2")
     # Time on a board is dear, as are a cipher's traces. Only the first control feeds the attack.
     may_stop = not masks and (not lookup or (target.origin != "simulated" and kept.count > 0))
-    with closing(recording.batches(progress, store=store, scheduler=settings.scheduler)) as batches:
+    with closing(recording.batches(progress, store=store, scheduler=scheduler)) as batches:
         for batch in batches:
             assessor.update(batch.traces[:, window.start : window.stop], batch.labels)
             if lookup:

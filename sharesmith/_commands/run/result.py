@@ -17,7 +17,7 @@ _EXIT_CODES = {"pass": PASSED, "fail": FAILED, "no decision": UNDECIDED}
 
 
 @dataclass(frozen=True)
-class Step:
+class RunStep:
     """One thing that a pass needs. `evidence` is `proof`, `test`, or the origin of its traces.
 
     A step that does not count is only reported.
@@ -43,7 +43,7 @@ class RunResult(Result):
     top: str
     shares: int
     caveat: str | None
-    steps: tuple[Step, ...]
+    steps: tuple[RunStep, ...]
     scope: str
     verify: tuple[VerifyResult, ...]
     cost: CostResult | None

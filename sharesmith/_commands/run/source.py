@@ -8,24 +8,30 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError
+from sharesmith._base.options import flag
 from sharesmith._commands.gen.cipher import find_cipher
-from sharesmith._commands.gen.command import Table, find_sbox
+from sharesmith._commands.gen.options import DesignOptions
+from sharesmith._commands.gen.sbox import Table, find_sbox
 from sharesmith._masked_rtl.emit.interfaces import choose_interface
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._traces.boards.registry import check_cipher_board
+from sharesmith._traces.boards.registry import require_board_runs
 from sharesmith._traces.campaign.choices import cipher_choices, sbox_choices
+from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.experiment import ExperimentOptions
-from sharesmith._traces.targets import core_of
+from sharesmith._traces.targets import SIMULATORS, core_of
 
 
 def existing_design(
-    source: Table | Cipher, gen_options: Mapping[str, Any]
+    source: Table | Cipher, typed: Mapping[str, Any]
 ) -> Design | CipherDesign | None:
-    """Open `source` if it is a design. A built-in name wins over a folder that bears it."""
+    """Open `source` if it is a design. A built-in name wins over a folder that bears it.
+
+    `typed` are the options for `gen` that the user gave.
+    """
     if not isinstance(source, str | os.PathLike):
         return None
     name = os.fspath(source).lower()
@@ -34,27 +40,28 @@ def existing_design(
     if not os.path.isdir(source) and Path(source).name != MANIFEST:
         return None
     design = open_design(source)
-    for option, value in gen_options.items():
+    for option, value in typed.items():
         if (option, value) != ("shares", design.shares):
-            flag = option.replace("_", "-")
-            raise InputError(f"--{flag} has no effect: {source} is a finished design. Drop it.")
+            raise InputError(
+                f"{flag(option)} has no effect: {source} is a finished design. Drop it."
+            )
     return design
 
 
 def refuse_campaign(
     source: Table | Cipher,
-    gen_options: Mapping[str, Any],
+    designed: DesignOptions,
     options: ExperimentOptions,
     targets: Sequence[str],
 ) -> None:
     """Refuse, before `gen` writes anything, what a campaign on its design would."""
-    if not (found := find_cipher(source, gen_options.get("name"))):
-        box, _ = find_sbox(source, *map(gen_options.get, ("bits_out", "base", "name")))
+    if not (found := find_cipher(source, designed.name)):
+        box, _ = find_sbox(source, designed)
         sbox_choices(len(box.table), options)
         return
     cipher, on_core = found[0], None in map(core_of, targets)
-    interface = choose_interface(gen_options.get("interface") or "handshake", cipher)
+    interface = choose_interface(designed.interface, cipher)
     runnable = interface.operations_of(cipher) if on_core else cipher.operations
-    cipher_choices(cipher, options, gen_options.get("key") == "plain", runnable)
-    for target in targets:
-        check_cipher_board(target)
+    cipher_choices(cipher, options, designed.key == "plain", runnable)
+    for board in set(targets) - set(SIMULATORS):
+        require_board_runs(CipherExperiment, board)

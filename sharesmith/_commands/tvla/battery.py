@@ -23,7 +23,7 @@ _STEP = "Testing"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ChosenTests:
     """Which tests to run. Without an `order` there are no classes, and only the SNR is taken."""
 
     window: range
@@ -39,7 +39,7 @@ class Plan:
 class Battery:
     """The tests of a plan, on the traces from `start` on."""
 
-    def __init__(self, plan: Plan, start: int = 0) -> None:
+    def __init__(self, plan: ChosenTests, start: int = 0) -> None:
         self._plan = plan
         place = {"start": start, "first_sample": plan.window.start}
         self.assessor = self.bivariate = self.chi2 = self.snr = None
@@ -80,7 +80,12 @@ class Battery:
 
 
 def run_battery(
-    source: TraceSet, plan: Plan, scheduler: str | None, progress: Progress, *, in_place: bool
+    source: TraceSet,
+    plan: ChosenTests,
+    scheduler: str | None,
+    progress: Progress,
+    *,
+    in_place: bool,
 ) -> Battery:
     """Test a whole set. Workers open it themselves, so they must see it at the same path.
 
@@ -107,7 +112,7 @@ def run_battery(
     return whole
 
 
-def _test_part(source: TraceSet, plan: Plan, part: range) -> Battery:
+def _test_part(source: TraceSet, plan: ChosenTests, part: range) -> Battery:
     battery = Battery(plan, part.start)
     # Each task has unpickled, and so opened, a set of its own.
     with source:

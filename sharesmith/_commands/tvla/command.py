@@ -14,11 +14,11 @@ from sharesmith._base.errors import InputError, require_integer
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.output_files import checked_plot
-from sharesmith._commands.tvla.battery import Battery, Plan, run_battery
+from sharesmith._commands.tvla.battery import Battery, ChosenTests, run_battery
 from sharesmith._commands.tvla.result import TvlaResult
 from sharesmith._traces.sets.align import align_traces
 from sharesmith._traces.sets.exclusion import Exclusion
-from sharesmith._traces.sets.trace_set import Traces, TraceSet, open_traces
+from sharesmith._traces.sets.trace_set import ReadOptions, Traces, TraceSet
 from sharesmith._tvla.chi_squared import Bins
 from sharesmith._tvla.plots import render
 from sharesmith._tvla.ttest import MAX_ORDER
@@ -64,6 +64,7 @@ def tvla(
     take a window of their own, or True. `snr` names a byte of stored data, as in "plaintext:3".
     The keywords from `labels` on say how to read the file, and how to split it into classes.
     """
+    reading = ReadOptions.of(locals())
     order = require_integer("--order", order, 1, MAX_ORDER)
     threshold = checked_threshold(threshold)
     picture = None if plot is None else checked_plot(Path(plot))
@@ -71,25 +72,7 @@ def tvla(
         raise InputError("--max-shift has no effect without --align.")
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bars())
-        source = stack.enter_context(
-            open_traces(
-                path,
-                labels=labels,
-                versus=versus,
-                versus_dataset=versus_dataset,
-                by=by,
-                byte=byte,
-                bit=bit,
-                value=value,
-                data=data,
-                dataset=dataset,
-                transpose=transpose,
-                unsigned=unsigned,
-                dtype=dtype,
-                samples=samples,
-                exclude=exclude,
-            )
-        )
+        source = stack.enter_context(reading.open(path))
         source.require_traces()
         stack.enter_context(_naming(source.path))
         tested = _samples("--window", window, source)
@@ -109,7 +92,9 @@ def tvla(
             first = source.read(0, min(_BIN_TRACES, source.batch_rows))
             bins = Bins.fitted(first[:, tested.start : tested.stop])
         fixed = _fixed_input(source, snr_byte[0]) if snr_byte else None
-        plan = Plan(tested, None if only_snr else order, threshold, pairs, bins, snr_byte, fixed)
+        plan = ChosenTests(
+            tested, None if only_snr else order, threshold, pairs, bins, snr_byte, fixed
+        )
         is_array = (
             isinstance(path, np.ndarray) and (path.T if transpose else path).flags.c_contiguous
         )
@@ -121,7 +106,7 @@ def tvla(
     return result
 
 
-def _conclude(source: TraceSet, plan: Plan, tests: Battery, plot: Path | None) -> TvlaResult:
+def _conclude(source: TraceSet, plan: ChosenTests, tests: Battery, plot: Path | None) -> TvlaResult:
     assessment = None
     if tests.assessor:
         assessment = tests.assessor.result(

@@ -7,7 +7,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._share_gen.known_answers.cases import Case, spread
+from sharesmith._share_gen.known_answers.cases import KnownAnswer, spread
 from sharesmith._share_gen.known_answers.reader import read_answers
 from support.known_answers import typed_in, typed_in_file
 from support.manual import blocks_of
@@ -130,7 +130,7 @@ def test_a_spread_meets_every_shape():
         return sum(len(data) >= edge for edge in (1, 16, 17, 32))
 
     grid = [
-        Case(Request("encrypt", bytes(m), ad=bytes(a)), Response())
+        KnownAnswer(Request("encrypt", bytes(m), ad=bytes(a)), Response())
         for m in range(33)
         for a in range(33)
     ]

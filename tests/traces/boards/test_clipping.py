@@ -6,7 +6,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.progress import silent
-from sharesmith._commands.run.leakage_test import CampaignSettings, assess_target
+from sharesmith._commands.run.leakage_test import RunOptions, assess_target
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
@@ -120,13 +120,13 @@ def test_a_store_without_the_mark_is_resumed_without_clipped_traces(plug_in):
         target.capture_block(ON, 0, 2)
 
 
-def test_run_gives_no_verdict_on_a_nano_that_clips(plug_in, monkeypatch):
+def test_run_gives_no_verdict_on_a_nano_that_clips(plug_in, monkeypatch, tmp_path):
     monkeypatch.setattr(cpa, "scared_available", lambda: False)
     desk = plug_in("cwnano", own_design())
     target = desk.open()
     saturate(desk, IN_THE_CALL)
     outcome = assess_target(
-        SboxExperiment(desk.design, 0), "cwnano", target, CampaignSettings(40, 0), silent
+        SboxExperiment(desk.design, 0), "cwnano", target, RunOptions(40), tmp_path, silent
     )
     assert outcome.passed is None and "support no verdict" in outcome.reason
     assert any("Clipped traces: 40 " in warning for warning in outcome.warnings)

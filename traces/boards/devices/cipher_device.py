@@ -14,7 +14,7 @@ from sharesmith._masked_c.firmware.cipher_call import CipherCall
 from sharesmith._masked_c.firmware.replay import KEY_BYTES, Words, replay_shares
 from sharesmith._masked_c.lift.words import ONES
 from sharesmith._share_gen.cipher.model import Request
-from sharesmith._traces.boards.devices.device import Plan, Timeline
+from sharesmith._traces.boards.devices.device import BlockInputs, Timeline
 from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, cipher_listing
 from sharesmith._traces.boards.errors import WrongAnswer
@@ -58,7 +58,7 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         self._load_request(self._experiment.request(0))
         return super().cycles()
 
-    def load(self, campaign: Campaign, block: int, count: int) -> Plan:
+    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
         experiment, call = self._experiment, self._call
         key, request = (
             campaign.generator(block).bytes(KEY_BYTES),
@@ -78,7 +78,7 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         )
         self._seed = key + bytes([0, campaign.masks])
         self._constants = np.concatenate([fixed, constant, self._public_words(request)])
-        return Plan(labels, self._values)
+        return BlockInputs(labels, self._values)
 
     def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
         return FirmwareTimeline(self._listing, cycles, emulated=emulated)

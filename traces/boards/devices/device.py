@@ -15,7 +15,7 @@ from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 
 @dataclass(frozen=True)
-class Plan:
+class BlockInputs:
     """The labels of a block's traces, and their unmasked inputs by trace and S-box or byte."""
 
     labels: NDArray[np.uint8]
@@ -80,7 +80,7 @@ class Device(Protocol):
     def cycles(self) -> int:
         """Return for how many cycles the trigger is high, as the device counts them."""
 
-    def load(self, campaign: Campaign, block: int, count: int) -> Plan:
+    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
         """Choose a block for `run`, without talking to the device. Its inputs depend on no more."""
 
     def run(self, first: int, count: int) -> None:

@@ -14,7 +14,7 @@ from sharesmith._masked_c.firmware.replay import Words, digest
 from sharesmith._traces.boards.devices.device import Bench
 from sharesmith._traces.boards.devices.link import MAX_PAYLOAD, Link, Refusal
 from sharesmith._traces.boards.devices.programmers import restart_target, write_firmware
-from sharesmith._traces.boards.errors import BoardError, Cause, Fault
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt
 from sharesmith._traces.boards.scope import Scope
 
 _WORDS_PER_REPLY = MAX_PAYLOAD // 4
@@ -79,13 +79,13 @@ class FirmwareDevice(ABC, Generic[Built]):
                 reply=4 * self._shares,
                 extra_ms=count * self._ms_per_trace,
             )
-        except Fault as fault:
+        except FailedAttempt as fault:
             if fault.cause is Cause.SILENCE and not self._identity()[1]:
-                raise Fault(Cause.RESET) from None
+                raise FailedAttempt(Cause.RESET) from None
             raise
         result = np.bitwise_xor.reduce(np.frombuffer(digests, "<u4"))
         if result != digest(self._expected_outputs(first, count)):
-            raise Fault(Cause.WRONG_RESULT)
+            raise FailedAttempt(Cause.WRONG_RESULT)
 
     @abstractmethod
     def _expected_outputs(self, first: int, count: int) -> Words:
@@ -123,6 +123,6 @@ class FirmwareDevice(ABC, Generic[Built]):
         try:
             reply = self._link.ask(command, argument, data, **limits)
         except Refusal:  # the firmware refuses only a batch, when it has lost its seed
-            raise Fault(Cause.RESET) from None
+            raise FailedAttempt(Cause.RESET) from None
         self._has_answered = True
         return reply

@@ -19,12 +19,12 @@ from sharesmith._masked_rtl.fpga.protocol import (
     TRAIL_CYCLES,
     parse_reply,
 )
-from sharesmith._share_gen.design import Design
-from sharesmith._traces.boards.devices.device import Bench, Plan, Timeline
+from sharesmith._traces.boards.devices.device import Bench, BlockInputs, Timeline
 from sharesmith._traces.boards.devices.fpga_ports import Cw305Port, FpgaPort, Ice40Port
-from sharesmith._traces.boards.errors import BoardError, Cause, Fault, WrongAnswer
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt, WrongAnswer
 from sharesmith._traces.boards.scope import Scope
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 _SHARINGS_PER_ANSWER = 2
 _PINGS = 3
@@ -51,9 +51,11 @@ class Fpga:
         self._inputs: list[int] = []
 
     @classmethod
-    def build(cls, design: Design, board: str, folder: Path, bitstream: Path | None = None) -> Fpga:
+    def build(
+        cls, experiment: SboxExperiment, board: str, folder: Path, bitstream: Path | None = None
+    ) -> Fpga:
         """Only a CW305 takes a `bitstream`."""
-        build = build_fpga(design, FPGA_BOARDS[board], folder)
+        build = build_fpga(experiment.design, FPGA_BOARDS[board], folder)
         return cls(build, Cw305Port(build, bitstream) if board == CW305.name else Ice40Port(build))
 
     @property
@@ -106,19 +108,19 @@ class Fpga:
     def cycles(self) -> int:
         return self._framing.trigger_cycles
 
-    def load(self, campaign: Campaign, block: int, count: int) -> Plan:
+    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
         labels = campaign.generator(block, 0).integers(2, size=count).astype(np.uint8)
         drawn = campaign.generator(block, 1).integers(len(self._design.table), size=count)
         inputs = np.where(labels == FIXED, campaign.fixed, drawn).astype(np.uint8)
         generator = campaign.generator(block, 2)
         self._requests = self._framing.requests(inputs, generator, masks=campaign.masks)
         self._inputs = inputs.tolist()
-        return Plan(labels, inputs[:, None])
+        return BlockInputs(labels, inputs[:, None])
 
     def run(self, first: int, count: int) -> None:
         for trace in range(first, first + count):
             if self._result(self._requests[trace]) != self._design.table[self._inputs[trace]]:
-                raise Fault(Cause.WRONG_RESULT)
+                raise FailedAttempt(Cause.WRONG_RESULT)
 
     def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
         return PipelineTimeline(self._design.latency + 1, emulated=emulated)
@@ -129,10 +131,10 @@ class Fpga:
         reply = parse_reply(raw) if len(raw) == length else None
         if reply is None or reply.build_id != build_id:
             if self._identity() != build_id:
-                raise Fault(Cause.RESET)
-            raise Fault(Cause.CRC if any(raw) else Cause.SILENCE)
+                raise FailedAttempt(Cause.RESET)
+            raise FailedAttempt(Cause.CRC if any(raw) else Cause.SILENCE)
         if not reply.ran or reply.crc != request[-1] % END:
-            raise Fault(Cause.CRC)
+            raise FailedAttempt(Cause.CRC)
         return int(np.bitwise_xor.reduce(np.frombuffer(reply.shares, np.uint8)))
 
     def _identity(self) -> int | None:

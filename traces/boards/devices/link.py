@@ -5,7 +5,7 @@ The package sends. Its readers hand over data despite a bad CRC, so frames are d
 
 from __future__ import annotations
 
-from sharesmith._traces.boards.errors import Cause, Fault
+from sharesmith._traces.boards.errors import Cause, FailedAttempt
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.boards.scope import Scope
 
@@ -47,18 +47,18 @@ class Link:
         self._port.send_cmd(command, argument, bytearray(data))
         received = self._read(_STATUS_FRAME, _TIMEOUT_MS + extra_ms)
         if not received:
-            raise Fault(Cause.SILENCE)
+            raise FailedAttempt(Cause.SILENCE)
         if reply and received[1:2] != b"e":
             received += self._read(_FRAME_OVERHEAD + reply, _TIMEOUT_MS)
         *frames, rest = received.split(b"\0")
         messages = [_decode(frame) for frame in frames]
         if rest or messages[-1][:2] != b"e\x01" or messages[-1][2] in _GARBLED_REQUEST:
-            raise Fault(Cause.CRC)
+            raise FailedAttempt(Cause.CRC)
         if messages[-1][2]:
             raise Refusal(messages[-1][2])
         expected = [b"r" + bytes([reply])] if reply else []
         if [message[:2] for message in messages[:-1]] != expected:
-            raise Fault(Cause.CRC)
+            raise FailedAttempt(Cause.CRC)
         return messages[0][2:] if reply else b""
 
     def _read(self, count: int, timeout_ms: int) -> bytes:
@@ -85,5 +85,5 @@ def _decode(frame: bytes) -> bytes:
     message = bytes(decoded[1:-1])
     whole = zero == len(frame) and len(message) >= 2 and message[1] == len(message) - 2
     if not whole or crc8(message) != decoded[-1]:
-        raise Fault(Cause.CRC)
+        raise FailedAttempt(Cause.CRC)
     return message

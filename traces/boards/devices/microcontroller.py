@@ -12,11 +12,12 @@ from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._masked_c.firmware.build import SboxFirmware, build_firmware
 from sharesmith._masked_c.firmware.replay import KEY_BYTES, Words, replay_inputs
 from sharesmith._share_gen.design import Design
-from sharesmith._traces.boards.devices.device import Plan, Timeline
+from sharesmith._traces.boards.devices.device import BlockInputs, Timeline
 from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, sbox_listing
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.wordsim import unslice
 
 _LANES = np.arange(32, dtype=np.uint32)
@@ -32,8 +33,8 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
         self._expected = np.empty((0, design.bits_out), np.uint32)
 
     @classmethod
-    def build(cls, design: Design, board: str, folder: Path) -> Microcontroller:
-        return cls(design, build_firmware(design, BOARDS[board], folder))
+    def build(cls, experiment: SboxExperiment, board: str, folder: Path) -> Microcontroller:
+        return cls(experiment.design, build_firmware(experiment.design, BOARDS[board], folder))
 
     def check_answers(self) -> None:
         design, generator = self._design, np.random.default_rng(0)
@@ -57,7 +58,7 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
         self.cycles()
         return self._outputs()
 
-    def load(self, campaign: Campaign, block: int, count: int) -> Plan:
+    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
         key = campaign.generator(block).bytes(KEY_BYTES)
         labels, shares = replay_inputs(
             key, count, self.firmware.signature, fixed=campaign.fixed, masks=campaign.masks
@@ -65,7 +66,7 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
         inputs = unslice(np.bitwise_xor.reduce(shares, axis=1))
         self._seed = key + bytes([campaign.fixed, campaign.masks])
         self._expected = _sliced(self._table[inputs], self._design.bits_out)
-        return Plan(labels, inputs)
+        return BlockInputs(labels, inputs)
 
     def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
         return FirmwareTimeline(sbox_listing(self.firmware), cycles, emulated=emulated)
