@@ -107,7 +107,7 @@ def run(
     on_targets = TargetOptions.of(arguments | {"liberty": cells})
     options = RunOptions.of(arguments | {"target": on_targets}).checked(names)
     varied = ExperimentOptions.of(arguments | {"key": None if sharing else key})
-    designed = DesignOptions(**typed, seed=options.seed)
+    designed = DesignOptions.of(for_gen | {"seed": options.seed})
     if design:
         choose_for_targets(design, varied, names)
     else:
