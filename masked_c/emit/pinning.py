@@ -11,13 +11,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import Template
 
+from sharesmith._masked_c.thumb.writer import HOLD, RELEASE
+
 WIDTH = 100
-HOLD = ("mrs r3, primask", "cpsid i")
-"""The push that follows keeps r3."""
 PRIVILEGE_TEST = ("mrs r3, primask", "cmp r3, #0", "bne 1f", "udf #0", "1:")
 """Where cpsid is ignored, PRIMASK reads as zero, and this faults."""
 PRIVILEGE_INSTRUCTIONS = 3
-RELEASE = ("msr primask, r3", "pop {pc}")
 
 CHOICE = (
     "Build {top}.c, {top}_cortex_m.c or both, and keep them in one folder: a Cortex-M gets the "

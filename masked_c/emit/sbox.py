@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sharesmith._masked_c.emit import pinning
 from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
-from sharesmith._masked_c.emit.sbox_portable import portable_body
-from sharesmith._masked_c.thumb.sbox_allocate import Assembly, assemble
-from sharesmith._masked_c.thumb.sbox_graph import Graph, build_graph, with_orn
-from sharesmith._masked_c.thumb.sbox_hazards import Hazards
-from sharesmith._masked_c.thumb.sbox_writer import THUMB1, THUMB2
+from sharesmith._masked_c.thumb.allocate import REGISTERS, Assembly, assemble
+from sharesmith._masked_c.thumb.graph import Cell, Graph, Routine
+from sharesmith._masked_c.thumb.lowering import lower_circuit, lower_logic
+from sharesmith._masked_c.thumb.portable import Printer
+from sharesmith._masked_c.thumb.schedule import schedules
+from sharesmith._masked_c.thumb.select import Operation, Store
 from sharesmith._share_gen.circuit import MaskedCircuit
 from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.sbox.table import SBox
 
 _PORTABLE_CLAIM = (
@@ -31,6 +33,7 @@ _PINNED_CLAIM = (
     "On entry, no register may hold a share. When interrupts come back on, no share is left in a "
     "register, a latch or the stack.",
 )
+_MAX_STACK_WORDS = 8160
 _IN_PLACE = "y may be x itself"
 _UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
 _REFUSAL = "the function stops at an undefined instruction, a fault, before it reads a share"
@@ -45,6 +48,14 @@ EXPORTED
 }}
 
 {routine}
+"""
+_PART_MACRO = """\
+/* Kept out of line, so that the compiler cannot merge terms of different shares. */
+#if defined(__GNUC__)
+#define SHARESMITH_PART static __attribute__((noinline))
+#else
+#define SHARESMITH_PART static
+#endif
 """
 _RND_CHECK = """\
     /* A Cortex-M can read address 0, and would take its vector table for random words. */
@@ -68,13 +79,23 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     contract = _contract(circuit, sbox, top)
     masked = circuit.shares > 1
 
-    graph = build_graph(circuit)
-    wide_graph, hazards = with_orn(graph), Hazards(graph)
-    thumb2, thumb1 = assemble(wide_graph, hazards, THUMB2), assemble(graph, hazards, THUMB1)
+    graph = lower_circuit(circuit)
+    function = Routine(
+        graph,
+        circuit.shares,
+        pointers=("y", "x", "rnd"),
+        independent_masks=True,
+        clean_entry=True,
+        max_stack_words=_MAX_STACK_WORDS,
+    )
+    thumb2, thumb1 = (
+        assemble(function, "", wide, masked, schedules(graph, len(REGISTERS[wide])))
+        for wide in (True, False)
+    )
     tested = pinning.PRIVILEGE_INSTRUCTIONS * masked
     cost = (
-        f"Cortex-M3 and M4: {thumb2.instructions + tested} instructions, {thumb2.stack_bytes} "
-        f"bytes of stack. Cortex-M0: {thumb1.instructions + tested} instructions, "
+        f"Cortex-M3 and M4: {len(thumb2.lines) + tested} instructions, {thumb2.stack_bytes} "
+        f"bytes of stack. Cortex-M0: {len(thumb1.lines) + tested} instructions, "
         f"{thumb1.stack_bytes} bytes of stack. The C function that calls them adds a few. A "
         "comment sK_yI_B marks bit B of share I after stage K. r0 never holds a share: an "
         "instruction that moves r0, or the word at sp, only clears."
@@ -88,11 +109,11 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
         declarations = f"{pinning.held_declarations(top, wide, narrow)}\n\n{declarations}"
     contract.append(pinning.CHOICE.format(top=top))
 
-    listings = _listing(wide_graph, thumb2), _listing(graph, thumb1)
+    listings = _listing(graph, thumb2), _listing(graph, thumb1)
     routine = pinning.routine(f"{top}_pinned", *listings)
     check = _RND_CHECK * (circuit.random_bits > 0)
     pinned = _PINNED_BODY.format(top=top, prototype=prototype, check=check, routine=routine)
-    portable = f"#include <stdint.h>\n\n{prototype};\n\n{portable_body(circuit, top, prototype)}"
+    portable = f"#include <stdint.h>\n\n{prototype};\n\n{_portable(circuit, top, prototype)}"
     mark = pinning.design_mark(top, pinned)
     declarations += f"\n\n{pinning.mark_wanted(mark)}"
     return CSources(
@@ -148,31 +169,74 @@ def _guarded(top: str, declarations: str) -> str:
     )
 
 
+def _portable(circuit: MaskedCircuit, top: str, prototype: str) -> str:
+    """Define the function, which calls a small one for each front and each component function."""
+    parts, arrays = [], []
+    calls = ["(void)x;", "(void)rnd;"]
+
+    def call(name: str, graph: Graph, target: str, sources: Mapping[str, str]) -> None:
+        (result,) = {cell.area for cell in graph.written}
+        needed = set(graph.needed())
+        read = sorted({cell.area for cell, value in graph.loads.items() if value in needed})
+        parameters = ", ".join([f"uint32_t *{result}", *(f"const uint32_t *{a}" for a in read)])
+        head = f"SHARESMITH_PART void {top}_{name}(\n    {parameters})"
+        parts.append(_block(head, Printer().statements(Routine(graph, 1))))
+        calls.append(f"{top}_{name}({', '.join([target, *(sources[area] for area in read)])});")
+
+    state = [f"x[{share}]" for share in range(circuit.shares)]
+    for number, stage in enumerate(circuit.stages, 1):
+        calls.append(f"/* Stage {number} */")
+        sources = {"rnd": "rnd", **{f"x{share}": array for share, array in enumerate(state)}}
+        for share, front in enumerate(stage.fronts):
+            # A single stage reads a copy of x, because it writes y, which may be x.
+            if front.outputs and (front != Logic.identity(front.inputs) or not circuit.latency):
+                area, array = f"x{share}", f"s{number}_x{share}"
+                graph = lower_logic(front, [Cell(area, bit) for bit in range(front.inputs)], "t")
+                call(f"stage{number}_front{share}", graph, array, sources)
+                arrays.append(f"uint32_t {array}[{len(front.outputs)}];")
+                sources[area] = array
+        last, first = number == len(circuit.stages), circuit.first_random_bit(number - 1)
+        state = [f"y[{i}]" if last else f"s{number}_y{i}" for i in range(circuit.shares)]
+        arrays += [f"uint32_t {array}[{stage.bits_out}];" for array in state if not last]
+        for share, component in enumerate(stage.components):
+            cells = [Cell(f"x{read.share}", read.bit) for read in component.reads]
+            cells += [Cell("rnd", first + index) for index in component.fresh]
+            graph = lower_logic(component.logic, cells, f"y{share}")
+            call(f"stage{number}_share{share}", graph, state[share], sources)
+    main = _block(prototype, arrays + calls)
+    return "\n".join([_PART_MACRO, *parts, main, "#undef SHARESMITH_PART\n"])
+
+
+def _block(head: str, lines: list[str]) -> str:
+    return "\n".join([head, "{", *(f"    {line}" for line in lines), "}\n"])
+
+
 def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
     """Yield the source lines of a function. A line ends where a stage's output is complete."""
+    stages = [cut.stage for cut in graph.cuts[2:]]
     names = {
         word: (stage, share, f"s{stage}_y{share}_{bit}")
-        for stage, layer in reversed(list(enumerate(graph.layers[1:])))
-        for share, words in enumerate(layer)
+        for stage, shares in reversed(list(enumerate(stages, 1)))
+        for share, words in enumerate(shares)
         for bit, word in enumerate(words)
     }
     yield from asm_lines(assembly.entry)
-    if graph.shares > 1:
+    if len(stages[0]) > 1:
         yield "#if !defined(SHARESMITH_LOCK)"
         yield from asm_lines(pinning.PRIVILEGE_TEST, "unprivileged")
         yield "#endif"
     part, code = None, list[str]()
-    for step, instructions in assembly.body:
+    for item, instructions in assembly.body:
         code += instructions
-        if step.output is not None:
-            share, bit = divmod(step.output, len(graph.layers[-1][0]))
+        if isinstance(item, Store):
+            share, bit = divmod(item.cell.place, len(stages[-1][0]))
             name = f"y[{share}][{bit}]"
-        elif step.value in names:
-            stage, share, name = names[step.value]
+        elif isinstance(item, Operation) and item.result in names:
+            stage, share, name = names[item.result]
             if part != (stage, share):
                 part = (stage, share)
                 yield f"    /* Stage {stage}, share {share} */"
-            if stage == len(graph.layers) - 2:
+            if stage == len(stages):
                 continue
         else:
             continue

@@ -3,65 +3,90 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from sharesmith._masked_c.emit.cipher.routines import Routine
-from sharesmith._masked_c.thumb.graph import COMMUTATIVE, Cell
+from sharesmith._masked_c.thumb.graph import COMMUTATIVE, Cell, Routine
 from sharesmith._masked_c.thumb.hazards import Hazards
-from sharesmith._masked_c.thumb.select import Operation, Store, select
+from sharesmith._masked_c.thumb.select import Item, Operation, Selection, Store
 from sharesmith._masked_c.thumb.writer import Writer
 
-_NARROW_REGISTERS = (2, 3, 4, 5, 6, 7)
-_WIDE_REGISTERS = (*_NARROW_REGISTERS, 12, 14, 8, 9, 10, 11)
+REGISTERS = {False: (2, 3, 1, 4, 5, 6, 7), True: (2, 3, 1, 4, 5, 6, 7, 12, 14, 8, 9, 10, 11)}
+"""Those that may hold a word, in Thumb-1 and in Thumb-2. A pointer keeps its own while in use."""
 # A word that needs no store goes even if it is needed this much sooner.
 _CLEAN_BONUS = 2.0
 _SLOTS_TRIED = 8
+_hazards = lru_cache(maxsize=1)(Hazards)  # both instruction sets ask the same questions
 
 
 @dataclass(frozen=True)
 class Assembly:
-    lines: list[str]
+    """A routine's instructions: those of each item, between its entry and its exit."""
+
+    entry: list[str]
+    body: list[tuple[Item, list[str]]]
+    leave: list[str]
     stack_bytes: int
 
+    @property
+    def lines(self) -> list[str]:
+        return [*self.entry, *(line for _, code in self.body for line in code), *self.leave]
 
-def assemble(routine: Routine, label: str, wide: bool, masked: bool) -> Assembly:
-    """Write Thumb-2 or Thumb-1. If `masked`, a numbered `label` marks each cut, for the proof."""
-    return _Allocator(routine, wide).run(label, masked)
+
+def assemble(
+    routine: Routine, label: str, wide: bool, masked: bool, orders: Iterable[Sequence[int]] = ()
+) -> Assembly:
+    """Write Thumb-2 or Thumb-1: in the best of `orders`, or else in the graph's own.
+
+    If `masked`, it holds interrupts off and leaves no share behind, and a numbered `label`, unless
+    that is empty, marks each cut for the proof.
+    """
+    selection = Selection(routine.graph, wide)
+    candidates = (
+        _Allocator(routine, selection.in_order(order), wide).run(label, masked)
+        for order in list(orders) or [range(len(routine.graph.nodes))]
+    )
+    return min(candidates, key=lambda assembly: len(assembly.lines))
 
 
 class _Allocator:
-    def __init__(self, routine: Routine, wide: bool) -> None:
-        graph = routine.graph
-        self._nodes, self._wide = graph.nodes, wide
-        self._items = select(graph, wide)
-        self._writer = Writer(routine, Hazards(routine), wide)
+    def __init__(self, routine: Routine, items: list[Item], wide: bool) -> None:
+        self._graph, self._items, self._wide = routine.graph, items, wide
+        self._writer = Writer(routine, _hazards(routine), wide)
         self._now = 0
         self._uses: dict[int, list[int]] = defaultdict(list)  # the next one last
-        for time, item in reversed(list(enumerate(self._items))):
+        for time, item in reversed(list(enumerate(items))):
             for value in item.sources:
                 self._uses[value].append(time)
         self._held: dict[int, int] = {}  # live value: its register
-        self._homes = {value: cell for cell, value in graph.loads.items() if self._uses[value]}
+        self._homes = {word: cell for cell, word in self._graph.loads.items() if self._uses[word]}
         self._free_slots: list[Cell] = []
         self._slots = 0
-        needs_p = any(cell.area == "p" for cell in (*self._homes.values(), *graph.stores()))
-        self._registers = (1,) * (not needs_p) + (_WIDE_REGISTERS if wide else _NARROW_REGISTERS)
+        self._pointer_needed_until = dict.fromkeys(range(16), -1)
+        stored = [(item.sources[0], item.cell) for item in items if isinstance(item, Store)]
+        for value, cell in (*self._homes.items(), *stored):
+            pointer = self._writer.pointers[cell.area]
+            until = max(self._pointer_needed_until[pointer], self._uses[value][0])
+            self._pointer_needed_until[pointer] = until
 
     def run(self, label: str, masked: bool) -> Assembly:
+        writer, body = self._writer, []
         for time, item in enumerate(self._items):
-            self._now = time
+            self._now, start = time, len(writer.lines)
             if isinstance(item, Operation):
                 self._compute(item)
             elif isinstance(item, Store):
                 self._store(item.cell, *item.sources)
-            elif masked:
-                self._writer.lines.append(f"{label}_{time}:")
-            self._writer.keep_literals_in_reach()
-        return Assembly(*self._writer.framed(self._slots, masked))
+            elif masked and label:
+                writer.lines.append(f"{label}_{time}:")
+            writer.keep_literals_in_reach()
+            body.append((item, writer.lines[start:]))
+        entry, leave, stack_bytes = writer.frame(self._slots, masked)
+        return Assembly(entry, body, leave, stack_bytes)
 
     def _compute(self, operation: Operation) -> None:
-        writer, result, words = self._writer, operation.result, operation.sources
+        result, words = operation.result, operation.sources
         for word in words:
             self._fetch(word, words)
         if operation.name in COMMUTATIVE and len(words) == 2 and not operation.shift:
@@ -71,25 +96,25 @@ class _Allocator:
             self._consume(word)
         dying = [reg for word, reg in zip(words, sources, strict=True) if word not in self._held]
         if self._wide or len(words) == 1:
-            into = dying[0] if dying else self._claim(result, words)
-        elif sources[0] in dying:
-            into = sources[0]
+            into = dying[0] if dying else self._claim(result, ())
         else:
-            into = self._claim(result, words, sources)
-            writer.move(into, sources[0])
-            sources[0] = into
-        writer.compute(operation._replace(sources=words), into, sources)
+            into = sources[0] if sources[0] in dying else self._claim(words[0], sources[1:])
+            if into != sources[0]:
+                self._writer.move(into, sources[0])
+                sources[0] = into
+        self._writer.compute(operation._replace(sources=words), into, sources)
         self._held[result] = into
 
-    def _order_cost(self, words: tuple[int, ...]) -> tuple[bool, ...]:
+    def _order_cost(self, words: tuple[int, ...]) -> tuple[int, bool]:
+        """Count what an order of operands adds; a dying first one allows a 16-bit instruction."""
         lives_on = len(self._uses[words[0]]) > 1
         clashes = not self._writer.fits_latches(dict(zip("AB", words, strict=True)))
-        return (clashes, lives_on) if self._wide else (lives_on, clashes)
+        return clashes + (lives_on and not self._wide), lives_on
 
     def _store(self, cell: Cell, value: int) -> None:
         register = self._fetch(value, [value])
-        old = self._writer.cells.get(cell)
-        if old is not None and self._homes.get(old) == cell:
+        old = self._graph.loads.get(cell.overwrites)
+        if old is not None and self._homes.get(old) == cell.overwrites:
             self._fetch(old, [value])
             del self._homes[old]
         self._writer.store(register, cell)
@@ -98,9 +123,9 @@ class _Allocator:
 
     def _fetch(self, value: int, keep: Collection[int]) -> int:
         if value not in self._held:
-            register = self._claim(value, keep)
-            if self._nodes[value].op == "constant":
-                self._writer.constant(register, value, self._nodes[value].number)
+            register = self._claim(value, [self._held[word] for word in keep if word in self._held])
+            if (node := self._graph.nodes[value]).op == "constant":
+                self._writer.constant(register, value, node.number)
             else:
                 self._writer.load(register, self._homes[value], value)
             self._held[value] = register
@@ -114,11 +139,18 @@ class _Allocator:
             if home and home.area == "stack":
                 self._free_slots.append(home)
 
-    def _claim(self, value: int, keep: Collection[int], busy: Collection[int] = ()) -> int:
-        taken = {*self._held.values(), *busy}
-        if free := [register for register in self._registers if register not in taken]:
+    def _claim(self, value: int, avoid: Collection[int]) -> int:
+        """Return a register for a value: a free one that needs no clearing, if there is one."""
+        taken = {*self._held.values(), *avoid}
+        free = [
+            register
+            for register in REGISTERS[self._wide]
+            if register not in taken and self._pointer_needed_until[register] < self._now
+        ]
+        if free:
             return next((reg for reg in free if self._writer.fits(reg, value)), free[0])
-        victim = max((word for word in self._held if word not in keep), key=self._spare_time)
+        others = (word for word, register in self._held.items() if register not in avoid)
+        victim = max(others, key=self._spare_time)
         register = self._held.pop(victim)
         if not self._is_clean(victim):
             self._homes[victim] = self._claim_slot(victim)
@@ -126,7 +158,7 @@ class _Allocator:
         return register
 
     def _is_clean(self, value: int) -> bool:
-        return value in self._homes or self._nodes[value].op == "constant"
+        return value in self._homes or self._graph.nodes[value].op == "constant"
 
     def _spare_time(self, value: int) -> float:
         return (self._uses[value][-1] - self._now) * (_CLEAN_BONUS if self._is_clean(value) else 1)
@@ -140,4 +172,4 @@ class _Allocator:
         if len(self._free_slots) >= _SLOTS_TRIED:
             return self._free_slots.pop(0)
         self._slots += 1
-        return Cell("stack", self._slots - 1)
+        return Cell("stack", self._slots)

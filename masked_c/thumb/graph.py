@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 ONES = 0xFFFF_FFFF
-Area = Literal["s", "p", "stage", "stack"]
-"""`s` holds shares, and `p` words that are public or masks. `stage` is not in memory."""
 Op = Literal[
     "constant", "load", "mask", "eor", "and", "orr", "bic", "ror", "lsl", "lsr", "rev",
     "add", "sub", "below", "lookup",
@@ -16,8 +16,19 @@ COMMUTATIVE = ("eor", "and", "orr")
 
 
 class Cell(NamedTuple):
-    area: Area
+    """A word of memory. `area` is the stack, or the name of a pointer in the C.
+
+    A cipher keeps all shares of a word side by side in `s`, and public words and masks in `p`.
+    An S-box function has `x`, `y` and `rnd`.
+    """
+
+    area: str
     place: int
+
+    @property
+    def overwrites(self) -> Cell:
+        """The cell whose old word a store here may destroy: `y` may be `x` itself."""
+        return Cell("x", self.place) if self.area == "y" else self
 
 
 class Node(NamedTuple):
@@ -35,6 +46,8 @@ class Cut(NamedTuple):
 
     time: int
     written: dict[Cell, int]
+    stage: Sequence[Sequence[int]] = ()
+    """By share and bit, the words between two stages of an S-box, which need be in no cell."""
 
 
 def rotated(word: int, distance: int) -> int:
@@ -64,8 +77,8 @@ class Graph:
             self.loads[cell] = self.add(Node(op, cell=cell))
         return self.loads[cell]
 
-    def cut(self) -> None:
-        self.cuts.append(Cut(len(self.nodes), dict(self.written)))
+    def cut(self, stage: Sequence[Sequence[int]] = ()) -> None:
+        self.cuts.append(Cut(len(self.nodes), dict(self.written), stage))
         # A term that was used again after a cut would bypass the uniform sharing there.
         self._known = {node: value for node, value in self._known.items() if not node.operands}
 
@@ -97,9 +110,7 @@ class Graph:
     def stores(self) -> dict[Cell, int]:
         """Return the cells that change."""
         return {
-            cell: value
-            for cell, value in self.written.items()
-            if cell.area != "stage" and value != self.loads.get(cell)
+            cell: value for cell, value in self.written.items() if value != self.loads.get(cell)
         }
 
     def needed(self) -> list[int]:
@@ -109,3 +120,37 @@ class Graph:
             if value in found:
                 found.update(self.nodes[value].operands)
         return sorted(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """A graph, and what its caller promises. With `shares` 1, no two of its words can leak."""
+
+    graph: Graph
+    shares: int
+    base: int = 0
+    """The cell at which the pointer `s` stands."""
+    pointers: tuple[str, ...] = ("s", "p")
+    """The arguments, from r0 on."""
+    independent_masks: bool = False
+    """Whether each word of a stage has masks of its own, and every operation is bitwise."""
+    clean_entry: bool = False
+    """Whether the latches and the free stack are known to hold no word of a random source."""
+    max_stack_words: int = 1024
+
+    def offset(self, cell: Cell) -> int:
+        return cell.place - self.base * (cell.area == "s")
+
+    def identity(self) -> tuple[object, ...]:
+        """Return what is equal for two routines of one cipher if one can stand for the other."""
+        graph = self.graph
+        numbers = {value: number for number, value in enumerate(graph.needed())}
+        nodes = tuple(
+            node._replace(
+                operands=tuple(numbers[operand] for operand in node.operands),
+                cell=node.cell and Cell(node.cell.area, self.offset(node.cell)),
+            )
+            for node in map(graph.nodes.__getitem__, numbers)
+        )
+        stores = tuple((c.area, self.offset(c), numbers[v]) for c, v in graph.stores().items())
+        return self.shares, nodes, stores

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from sharesmith._masked_c.emit.cipher.routines import Routine
-from sharesmith._masked_c.thumb.graph import Cell, Node
+from sharesmith._masked_c.thumb.graph import ONES, Cell, Node, Routine
 
 _FORMS = {
     "eor": "({0} ^ {1})",
@@ -68,6 +67,8 @@ class Printer:
     def _expression(self, node: Node, operands: list[str]) -> str:
         if node.op == "constant":
             return f"{node.number:#x}u"
+        if node.op == "eor" and operands[1] == f"{ONES:#x}u":
+            return f"(~{operands[0]})"
         if node.op != "lookup":
             return _FORMS[node.op].format(*operands, number=node.number)
         used = max(index + 1 for index, entry in enumerate(node.table) if entry)

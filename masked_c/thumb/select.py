@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sharesmith._masked_c.thumb.graph import COMMUTATIVE, ONES, SHIFTS, Cell, Graph
@@ -24,8 +25,9 @@ class Store(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """The place of a cut."""
+    """The place of a cut, by its number in the graph."""
 
+    cut: int
     sources: tuple[()] = ()
 
 
@@ -40,27 +42,59 @@ def is_immediate(number: int) -> bool:
     return number // (number & -number) < 0x100
 
 
-def select(graph: Graph, wide: bool) -> list[Item]:
+class Selection:
     """With `wide`, for Thumb-2, which folds a shift or a constant into another instruction."""
-    stores = graph.stores()
-    wanted = set(stores.values())
-    operations = []
-    for value in reversed(range(len(graph.nodes))):
-        if value in wanted and graph.nodes[value].operands:
-            operations.append(_wide(graph, value, wanted) if wide else _narrow(graph, value))
-            wanted.update(operations[-1].sources)
-    operations.reverse()
-    last_read = {source: op.result for op in operations for source in op.sources}
-    after: dict[int, list[Item]] = defaultdict(list)
-    for cut in graph.cuts[1:]:
-        after[cut.time - 1].append(Mark())
-    for cell, value in reversed(stores.items()):
-        # A cell is overwritten only when no operation needs its old word any more.
-        old = graph.loads.get(cell, value)
-        after[max(value, last_read.get(old, old))].insert(0, Store(cell, (value,)))
-    for operation in operations:
-        after[operation.result].insert(0, operation)
-    return [item for value in sorted(after) for item in after[value]]
+
+    def __init__(self, graph: Graph, wide: bool) -> None:
+        self._graph, self._stores = graph, graph.stores()
+        self._operations: dict[int, Operation] = {}
+        wanted = set(self._stores.values())
+        for value in reversed(range(len(graph.nodes))):
+            if value in wanted and graph.nodes[value].operands:
+                operation = _wide(graph, value, wanted) if wide else _narrow(graph, value)
+                self._operations[value] = operation
+                wanted.update(operation.sources)
+        if wide:
+            self._fold_complements()
+
+    def in_order(self, order: Sequence[int]) -> list[Item]:
+        """List the operations in an order of their values, with the stores and cuts among them."""
+        graph = self._graph
+        times = {value: time for time, value in enumerate(order)}
+        after: dict[int, list[Item]] = defaultdict(list)
+        last_read: dict[int, int] = {}
+        for time, value in enumerate(order):
+            if operation := self._operations.get(value):
+                after[time].append(operation)
+                last_read |= dict.fromkeys(operation.sources, time)
+        for cell, value in self._stores.items():
+            # A cell is overwritten only when no operation needs its old word any more. Where y
+            # only may be x, waiting costs more than the allocator's rescue of that word.
+            old = graph.loads.get(cell, -1)
+            ready = times.get(value, last_read.get(value, -1))
+            after[max(ready, last_read.get(old, times.get(old, -1)))].append(Store(cell, (value,)))
+        for number, cut in enumerate(graph.cuts[1:], 1):
+            after[max(times.get(value, -1) for value in range(cut.time))].append(Mark(number))
+        return [item for time in sorted(after) for item in after[time]]
+
+    def _fold_complements(self) -> None:
+        """Drop the complement before a store where turning a bic into an orn does the same."""
+        operations = self._operations
+        reads = Counter(word for operation in operations.values() for word in operation.sources)
+        uses = reads + Counter(self._stores.values())
+        replaced = {}
+        for complement in [op for op in operations.values() if op.name == "mvn"]:
+            terms = [] if reads[complement.result] else list(complement.sources)
+            while terms:
+                term = operations.get(terms.pop())
+                if not term or uses[term.result] > 1 or term.shift or len(term.sources) < 2:
+                    continue
+                if term.name == "bic":
+                    operations[term.result] = Operation("orn", term.result, term.sources[::-1])
+                    (replaced[complement.result],) = operations.pop(complement.result).sources
+                    break
+                terms += term.sources if term.name == "eor" else ()
+        self._stores = {cell: replaced.get(value, value) for cell, value in self._stores.items()}
 
 
 def _wide(graph: Graph, value: int, wanted: set[int]) -> Operation:

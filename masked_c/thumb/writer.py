@@ -1,22 +1,27 @@
 """Writes a routine's instructions, and clears a place first where two words must not meet in it.
 
-r0 is the pointer `s` and r1 the pointer `p`. r0 never holds a share, so it is also what clears.
+r0 is always an address and never a share, so it is also what clears. It starts as the first
+pointer, and stands in for any other that has no low register, and for the far end of the stack.
+The word at sp is public too: it is what a clearing load reads, and it keeps the first pointer.
 Where an instruction may or may not clear a place, this takes it that the place keeps its word.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.emit.cipher.routines import Routine
-from sharesmith._masked_c.thumb.graph import ONES, Cell
+from sharesmith._masked_c.thumb.graph import ONES, Cell, Routine
 from sharesmith._masked_c.thumb.hazards import PUBLIC, Hazards
-from sharesmith._masked_c.thumb.sbox_writer import register_name, saving
 from sharesmith._masked_c.thumb.select import Operation, is_immediate
 
-MAX_SLOTS = 1024
-_SCRATCH = (1, 2, 3, 12, 14)
+HOLD = ("mrs r3, primask", "cpsid i")
+"""The push that follows keeps r3."""
+RELEASE = ("msr primask, r3", "pop {pc}")
+_LINK = 14
+_SCRATCH = (1, 2, 3, 12, _LINK)
 _ALU = ("A", "B", "result")
-_NARROW_STACK_REACH = 1020
+_STACK_REACH = {False: 1020, True: 4092}
 _LITERAL_REACH = {False: 160, True: 480}
 
 
@@ -26,7 +31,12 @@ class Writer:
     def __init__(self, routine: Routine, hazards: Hazards, wide: bool) -> None:
         self._routine, self._hazards, self._wide = routine, hazards, wide
         self._reach = 4096 if wide else 128
-        self._pointers = {"s": 0, "p": 0}
+        # Thumb-1 is short of low registers, so a third pointer waits in r12.
+        self.pointers = dict(zip(routine.pointers, (0, 1, 2 if wide else 12), strict=False))
+        self._area_in_r0 = routine.pointers[0]
+        self._advanced = [0, 0, 0]  # how far r0 to r2 stand from the start of their areas
+        self._borrowers: set[str] = set()  # the areas that r0 has been pointed at
+        self._reads_top = False
         self._latches: dict[str, int] = {}
         self._first_literal: int | None = None
         self.lines: list[str] = []
@@ -55,17 +65,16 @@ class Writer:
             self._clear_register(into)
         if not self.fits_latches(passing):
             self._clear_latches(not self.fits_latches({"shifter": passing.get("shifter", PUBLIC)}))
-        operands = [
-            *map(register_name, sources),
-            *([f"#{immediate:#x}"] if immediate is not None else []),
-        ]
+        operands = [*map(_name, sources), *([f"#{immediate:#x}"] if immediate is not None else [])]
         if shift:
             operands.append(f"#{shift[1]}" if shift[0] == name else f"{shift[0]} #{shift[1]}")
-        # The 16-bit forms set the flags from the result, so two shares would meet there.
-        short = self._routine.shares == 1 and max(into, *sources) < 8 and immediate is None
-        short = short and (name in ("lsl", "lsr") or (sources[0] == into and not shift))
-        self._write(name + "s" * ((short or not self._wide) and name != "rev"), into, *operands)
-        self._latches.update(passing)
+        # The 16-bit forms set the flags from their words, so avoid them where two would meet there.
+        flags = {"sign": value, "carry": words[-1]} if shift else {"sign": value}
+        short = name in ("lsl", "lsr", "mvn") or (sources[0] == into and not shift)
+        short = short and max(into, *sources) < 8 and immediate is None and name != "orn"
+        sets_flags = name != "rev" and (not self._wide or (short and self.fits_latches(flags)))
+        self._write(name + "s" * sets_flags, into, *operands)
+        self._latches |= passing | flags if sets_flags else passing
         self.registers[into] = value
 
     def move(self, into: int, source: int) -> None:
@@ -74,7 +83,7 @@ class Writer:
             self._clear_register(into)
         if not self.fits_latches({"B": value, "result": value}):
             self._clear_latches(shifter=False)
-        self._write("mov", into, register_name(source))
+        self._write("mov", into, _name(source))
         self._latches["B"] = self._latches["result"] = self.registers[into] = value
 
     def constant(self, into: int, value: int, number: int) -> None:
@@ -90,16 +99,20 @@ class Writer:
         self.registers[into] = value
 
     def load(self, into: int, cell: Cell, value: int) -> None:
+        address = self._address(cell)
         if not (self.fits_latches({"bus": value, "loaded": value}) and self.fits(into, value)):
-            self._write("ldr", into, "[pc, #0]")
-        self._access("ldr", [into], cell)
+            self._load_top(into)
+        self._write("ldr", into, address)
         self._latches["bus"] = self._latches["loaded"] = self.registers[into] = value
 
     def store(self, source: int, cell: Cell) -> None:
-        value = self.registers[source]
+        value, address = self.registers[source], self._address(cell)
         passing = dict.fromkeys(("B", "bus", "stored"), value)
-        fits = self.fits_latches(passing) and self.fits_cell(cell, value)
-        self._access("str", [source] if fits else [0, source], cell)
+        # The caller may have left anything in y, such as the shares of an earlier round.
+        unknown = cell.overwrites != cell and self._routine.shares > 1
+        if unknown or not (self.fits_latches(passing) and self.fits_cell(cell, value)):
+            self._write("str", 0, address)
+        self._write("str", source, address)
         self._latches.update(passing)
         self.cells[cell] = value
 
@@ -110,64 +123,91 @@ class Writer:
             self.lines += ["b 1f", ".ltorg", "1:"]
             self._first_literal = None
 
-    def framed(self, slots: int, masked: bool) -> tuple[list[str], int]:
-        """Return the whole routine, and the bytes of stack that it takes."""
-        if slots > MAX_SLOTS:
+    def frame(self, slots: int, masked: bool) -> tuple[list[str], list[str], int]:
+        """Return the entry code, the exit code, and the bytes of stack that the routine takes."""
+        if slots > (most := self._routine.max_stack_words):
             raise InputError(
-                f"The Cortex-M code would keep more than {MAX_SLOTS:,} words on the stack. "
+                f"The Cortex-M code would keep more than {most:,} words on the stack. "
                 "Use a smaller S-box, or split the largest assignment."
             )
-        saved = [*map(register_name, sorted(set(self.registers) - set(_SCRATCH)))]
-        entry, leave = saving(saved, hold=masked)
-        # Pushes make the frame, and so replace what the random source may have left there.
-        entry += _pushes(slots, 8) if masked else self._move_stack("sub", slots)
-        if masked:
+        saved = sorted(set(self.registers) - set(_SCRATCH))
+        kept = [3, *saved] if masked else saved
+        # With no frame, the word at sp is the saved PRIMASK, which serves to clear.
+        words = slots + 1 if slots or self._routine.pointers[0] in self._borrowers else 0
+        entry = [*HOLD * masked, f"push {_listed([*kept, _LINK])}"]
+        if masked and not self._routine.clean_entry:
+            # Pushes make the frame, and so replace what the random source may have left there.
             # An interrupt may have brought the same into the latches.
-            entry += ["ldr r2, [sp]", *self._latch_clearing(shifter=True)]
-        self.keep_literals_in_reach(slots // 4)
-        self.lines += self._move_stack("add", slots)
-        if masked:
-            self._wipe(max(slots, 1))
-        pool = [".ltorg"] if self._first_literal else []
-        return entry + self.lines + leave + pool, 4 * (max(slots, 1) + len(saved) + 1 + masked)
+            entry += [*_pushes(words, range(8)), "ldr r3, [sp]", *self._latch_clearing(True)]
+        elif words:
+            entry += self._move_stack("sub", words) + ["str r0, [sp]"] * self._reads_top
+        entry += ["mov r12, r2" for area in self._borrowers if self.pointers.get(area) == 12]
 
-    def _wipe(self, slots: int) -> None:
+        start = len(self.lines)
+        self.keep_literals_in_reach(slots // 4)
+        self.lines += self._move_stack("add", words)
+        if masked:
+            self._wipe(max(slots, 1), kept)
+            self.lines += [f"pop {_listed(kept)}", *RELEASE]
+        else:
+            self.lines.append(f"pop {{{', '.join([*map(_name, kept), 'pc'])}}}")
+        pool = [".ltorg"] if self._first_literal else []
+        return entry, self.lines[start:] + pool, 4 * (max(words, masked) + len(kept) + 1)
+
+    def _wipe(self, slots: int, kept: list[int]) -> None:
         """Leave no share in a scratch register, a latch or the stack. The pop clears the rest."""
-        for register in _SCRATCH:
+        scratch = [reg for reg in _SCRATCH if reg not in kept and (self._wide or reg != 12)]
+        # Each further register that is cleared makes the pushes longer, and so fewer.
+        choices = (scratch + kept[:count] for count in range(len(kept) + 1))
+        public = min(choices, key=lambda some: len(some) + -(-slots // (len(some) + 1)))
+        for register in sorted(public):
             if not self._hazards.is_public(self.registers.get(register, PUBLIC)):
                 self.constant(register, PUBLIC, 0)
-        self.lines += [*_pushes(slots, 4), *self._move_stack("add", slots)]
+        self.lines += [*_pushes(slots, sorted([0, *public])), *self._move_stack("add", slots)]
         self._clear_latches(not self._hazards.is_public(self._latches.get("shifter", PUBLIC)))
 
-    def _move_stack(self, name: str, slots: int) -> list[str]:
+    def _move_stack(self, name: str, words: int) -> list[str]:
         step = 1023 if self._wide else 127
-        return [f"{name} sp, #{4 * min(step, slots - done)}" for done in range(0, slots, step)]
+        return [f"{name} sp, #{4 * min(step, words - done)}" for done in range(0, words, step)]
 
-    def _access(self, name: str, registers: list[int], cell: Cell) -> None:
+    def _address(self, cell: Cell) -> str:
+        """Return an operand for a cell, after moving a pointer near it if none reaches it."""
         offset = 4 * self._routine.offset(cell)
-        far = cell.area == "stack" and not self._wide and offset > _NARROW_STACK_REACH
-        if far:
-            self.lines += ["mov r12, r0", f"add r0, sp, #{_NARROW_STACK_REACH}"]
-            self._advance(0, offset - _NARROW_STACK_REACH)
-            address = "[r0]"
-        elif cell.area == "stack":
-            address = f"[sp, #{offset}]"
+        if cell.area == "stack" and offset <= _STACK_REACH[self._wide]:
+            return f"[sp, #{offset}]"
+        pointer = self.pointers.get(cell.area, 0)
+        if pointer in (0, 12):
+            pointer = 0
+            self._point_r0(cell.area)
+        distance = offset - self._advanced[pointer]
+        if not 0 <= distance < self._reach:
+            self._advance(pointer, max(distance - self._reach // 2, -self._advanced[pointer]))
+        return f"[r{pointer}, #{offset - self._advanced[pointer]}]"
+
+    def _point_r0(self, area: str) -> None:
+        if area == self._area_in_r0:
+            return
+        self._area_in_r0, self._advanced[0] = area, 0
+        self._borrowers.add(area)
+        if area == "stack":
+            self._advanced[0] = _STACK_REACH[self._wide]
+            self._write("add", 0, "sp", f"#{self._advanced[0]}")
+        elif self.pointers[area]:
+            self._write("mov", 0, "r12")
         else:
-            pointer, distance = int(cell.area == "p"), offset - self._pointers[cell.area]
-            if not 0 <= distance < self._reach:
-                move = max(distance - self._reach // 2, -self._pointers[cell.area])
-                self._advance(pointer, move)
-                self._pointers[cell.area] += move
-            address = f"[r{pointer}, #{offset - self._pointers[cell.area]}]"
-        for register in registers:
-            self._write(name, register, address)
-        self.lines += ["mov r0, r12"] * far
+            self._load_top(0)
 
     def _advance(self, pointer: int, distance: int) -> None:
         step = 4092 if self._wide else 252
         name = ("add" if distance > 0 else "sub") + ("w" if self._wide else "s")
         for done in range(0, abs(distance), step):
             self._write(name, pointer, f"r{pointer}", f"#{min(step, abs(distance) - done)}")
+        self._advanced[pointer] += distance
+
+    def _load_top(self, register: int) -> None:
+        self._write("ldr", register, "[sp]")
+        self._latches["bus"] = self._latches["loaded"] = PUBLIC
+        self._reads_top = True
 
     def _clear_register(self, register: int) -> None:
         if self._wide:
@@ -184,12 +224,22 @@ class Writer:
 
     def _clear_latches(self, shifter: bool) -> None:
         self.lines += self._latch_clearing(shifter)
-        self._latches.update(dict.fromkeys((*_ALU, *["shifter"] * shifter), PUBLIC))
+        self._latches.update(
+            dict.fromkeys((*_ALU, "sign", "carry", *["shifter"] * shifter), PUBLIC)
+        )
 
     def _write(self, name: str, register: int, *operands: str) -> None:
-        self.lines.append(f"{name} {', '.join([register_name(register), *operands])}")
+        self.lines.append(f"{name} {', '.join([_name(register), *operands])}")
 
 
-def _pushes(words: int, most: int) -> list[str]:
-    counts = (min(most, words - done) for done in range(0, words, most))
-    return [f"push {{r0-r{count - 1}}}" if count > 1 else "push {r0}" for count in counts]
+def _name(register: int) -> str:
+    return "lr" if register == _LINK else f"r{register}"
+
+
+def _listed(registers: Sequence[int]) -> str:
+    return f"{{{', '.join(map(_name, registers))}}}"
+
+
+def _pushes(words: int, registers: Sequence[int]) -> list[str]:
+    starts = range(0, words, len(registers))
+    return [f"push {_listed(registers[: words - done])}" for done in starts]

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import cast
 
-from sharesmith._masked_c.emit.cipher.routines import Routine, joint, refresh, share_wise, size
+from sharesmith._masked_c.emit.cipher.routines import joint, refresh, share_wise, size
 from sharesmith._masked_c.emit.cipher.steps import Batch, Box, Fresh, Linear, Step
+from sharesmith._masked_c.thumb.graph import Routine
 from sharesmith._masked_c.thumb.portable import Printer
 
 # In a loop of the primitive, small steps share one routine, with all shares unrolled.

@@ -3,47 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import cast
 
 from sharesmith._masked_c.emit.cipher.layout import Word
 from sharesmith._masked_c.emit.cipher.linear import Builder
 from sharesmith._masked_c.emit.cipher.steps import Box, Linear
-from sharesmith._masked_c.thumb.graph import Cell, Graph, Op
-from sharesmith._masked_c.thumb.sbox_graph import Graph as BoxGraph
-from sharesmith._masked_c.thumb.sbox_graph import build_graph
-from sharesmith._masked_c.thumb.schedule import schedules
+from sharesmith._masked_c.thumb.graph import Cell, Graph, Routine
+from sharesmith._masked_c.thumb.lowering import lower_circuit
+from sharesmith._masked_c.thumb.schedule import likely_best
 from sharesmith._share_gen.circuit import MaskedCircuit
 
 _REGISTERS = 10
-
-
-@dataclass(frozen=True)
-class Routine:
-    """Its pointer `s` stands at cell `base`. With `shares` 1, no two of its words can leak."""
-
-    graph: Graph
-    shares: int
-    base: int
-
-    def offset(self, cell: Cell) -> int:
-        return cell.place - self.base * (cell.area == "s")
-
-    def identity(self) -> tuple[object, ...]:
-        """Return what is equal for two routines if one can stand for the other."""
-        graph = self.graph
-        numbers = {value: number for number, value in enumerate(graph.needed())}
-        nodes = tuple(
-            node._replace(
-                operands=tuple(numbers[operand] for operand in node.operands),
-                cell=node.cell and Cell(node.cell.area, self.offset(node.cell)),
-            )
-            for node in map(graph.nodes.__getitem__, numbers)
-        )
-        stores = tuple((c.area, self.offset(c), numbers[v]) for c, v in graph.stores().items())
-        return self.shares, nodes, stores
 
 
 def share_wise(steps: Sequence[Linear], shares: int) -> Routine:
@@ -107,72 +79,38 @@ def _linear(graph: Graph, steps: Sequence[Linear], builder: Builder) -> None:
 
 
 def _box(graph: Graph, box: Box, builders: Sequence[Builder]) -> None:
+    """Copy the S-box's own graph into a routine, with other words for its `x`, `rnd` and `y`."""
     source, order = _scheduled(box.circuit)
     inputs = [builder.build(box.inputs) for builder in builders]
-    values = {0: graph.zero}
-    for numbers, words in zip(source.layers[0], inputs, strict=True):
-        values.update(zip(numbers, words, strict=True))
     fresh = 0 if box.guards else box.circuit.random_bits
     lanes = graph.read(Cell("p", fresh)) if fresh else graph.constant(box.lanes)
+    values = {source.zero: graph.zero, source.ones: lanes}
+    for numbers, words in zip(source.cuts[1].stage, inputs, strict=True):
+        values.update(zip(numbers, words, strict=True))
 
     def value_of(number: int) -> int:
-        if number not in values:
-            position = source.values[number].position
-            cell = Cell("p", box.guards[position][0].place if box.guards else position)
+        if number not in values and (random := source.nodes[number].cell):
+            cell = Cell("p", box.guards[random.place][0].place if box.guards else random.place)
             values[number] = graph.apply("and", graph.read(cell, "mask"), lanes)
         return values[number]
 
-    for stage, layer in enumerate(source.layers[1:]):
-        for number in (number for number in order if source.values[number].stage == stage):
-            kind, operands = source.values[number].kind, source.values[number].operands
-            words = [value_of(operand) for operand in operands]
-            if kind == "mvn":
-                values[number] = graph.apply("eor", words[0], lanes)
-            else:
-                values[number] = graph.apply(cast("Op", kind), *words)
-        results = [[value_of(number) for number in numbers] for numbers in layer]
-        _set_stage(graph, box, builders, results, last=stage == box.circuit.latency)
+    for start, end in pairwise(source.cuts[1:]):
+        for number in (number for number in order if start.time <= number < end.time):
+            node = source.nodes[number]
+            values[number] = graph.apply(node.op, *map(value_of, node.operands))
+        results = [[value_of(number) for number in numbers] for numbers in end.stage]
+        last = end is source.cuts[-1]
+        # A stage's outputs replace its inputs in the state that the next cut sees.
+        for builder, words in zip(builders, results, strict=True):
+            for bit, word in enumerate(box.outputs):
+                written = words[bit] if last and bit < len(words) else graph.zero
+                graph.written[builder.cell(word)] = written
         for word, (share, bit) in box.guards:
             graph.written[Cell("p", word.place)] = inputs[share][bit]
-        graph.cut()
-
-
-def _set_stage(
-    graph: Graph, box: Box, builders: Sequence[Builder], results: list[list[int]], last: bool
-) -> None:
-    """Let a stage's outputs replace its inputs in the state that the next cut sees."""
-    graph.written = {cell: value for cell, value in graph.written.items() if cell.area != "stage"}
-    for share, (builder, words) in enumerate(zip(builders, results, strict=True)):
-        for bit, word in enumerate(box.outputs):
-            graph.written[builder.cell(word)] = (
-                words[bit] if last and bit < len(words) else graph.zero
-            )
-        for bit, value in enumerate(() if last else words):
-            graph.written[Cell("stage", bit * len(builders) + share)] = value
+        graph.cut(() if last else results)
 
 
 @lru_cache(maxsize=64)
-def _scheduled(circuit: MaskedCircuit) -> tuple[BoxGraph, list[int]]:
-    graph = build_graph(circuit)
-    orders = (
-        [step.value for step in steps if step.output is None]
-        for steps in schedules(graph, _REGISTERS)
-    )
-    return graph, min(orders, key=lambda order: _misses(graph, order))
-
-
-def _misses(graph: BoxGraph, order: list[int]) -> int:
-    """Estimate an order's loads, as if registers kept the words that were used last."""
-    last_use = {word: number for number in order for word in graph.values[number].operands}
-    recent: dict[int, None] = {}
-    misses = 0
-    for number in order:
-        for word in graph.values[number].operands:
-            misses += word not in recent
-            recent.pop(word, None)
-            if last_use[word] != number:
-                recent[word] = None
-        recent[number] = None
-        while len(recent) > _REGISTERS:
-            del recent[next(iter(recent))]
-    return misses
+def _scheduled(circuit: MaskedCircuit) -> tuple[Graph, list[int]]:
+    graph = lower_circuit(circuit)
+    return graph, likely_best(graph, _REGISTERS)

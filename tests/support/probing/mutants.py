@@ -51,7 +51,7 @@ EDITS = {
             (r"(?<=ldr r\d, \[r[12], #)[1-9]\d*", "0"),
         ],
         "clears": [
-            (r"eor \w+, r0, r0|str r0, \[.*?\]|ldr \w+, \[pc, #0\]|cmp r0, r0(, lsl #1)?", "nop"),
+            (r"eor \w+, r0, r0|str r0, \[.*?\]|ldr \w+, \[sp\]|cmp r0, r0(, lsl #1)?", "nop"),
             (r"movs? \w+, #0(x0)?\b|cpsid i", "nop"),
             (r"(?<=  )wipe\w*\(.*\);", ";"),
         ],

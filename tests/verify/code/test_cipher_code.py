@@ -186,7 +186,7 @@ def test_a_generated_cipher_passes_in_a_linked_image(gift, tmp_path, core):
 def test_generated_code_without_its_clears_fails(gift, tmp_path):
     (source,) = (path for path in gift.c_cortex_m if path.suffix == ".c")
     head, rest = source.read_text().split("#if defined(__thumb2__)", 1)
-    rest, removed = re.subn(r"cmp r0, r0(, lsl #1)?|ldr r\d+, \[pc, #0\]", "nop", rest)
+    rest, removed = re.subn(r"cmp r0, r0(, lsl #1)?|ldr r[1-9]\d*, \[sp\]", "nop", rest)
     (tmp_path / "app.c").write_text(f"{head}#if defined(__thumb2__){rest}")
     (tmp_path / gift.c_header.name).write_text(gift.c_header.read_text())
     compile_function([tmp_path / "app.c"], f"{gift.top}_encrypt", tmp_path / "app.elf")

@@ -12,7 +12,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lifter import lift_function
 from sharesmith._masked_c.lift.program import evaluate
 from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._masked_c.thumb.sbox_hazards import Hazards
+from sharesmith._masked_c.thumb.hazards import Hazards
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.simulators.code import CortexSimulator
@@ -38,7 +38,7 @@ CLEAR = "movs r3, #0; push {r3}; pop {r3}; lsls r3, #1; mla r3, r3, r3, r3"
 LOAD_PAIR = f"ldr r4, [r1]; {CLEAR}; ldr r5, [r1, #4]; {CLEAR}"
 STORE_PAIR = f"{CLEAR}; ldr r3, [r1]; str r3, [r0]; {CLEAR}; ldr r3, [r1, #4]; str r3, [r0, #4]"
 CLEARING = re.compile(
-    r"(eor \w+, r0, r0|movs r\d, r0|cmp r0, r0|"
+    r"(eor \w+, r0, r0|mov r\d, r0|cmp r0, r0|"
     r'ldr (?!r0)\w+, \[sp\]|str r0, \[sp,[^]]*\])(?=[;"])'
 )
 
