@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1899 instructions, or 2314 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1897 instructions, or 2313 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,24 +50,24 @@ void aes_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void aes_inv_ti3_stage0_front0(
+SHARESMITH_PART void aes_inv_ti3_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[3];
-    const uint32_t v1 = x0[7] ^ v0;
-    const uint32_t v2 = x0[5] ^ v1;
-    const uint32_t v3 = x0[1] ^ x0[6];
-    const uint32_t v4 = x0[0] ^ v3;
-    const uint32_t v5 = x0[1] ^ x0[7];
-    const uint32_t v6 = x0[2] ^ v5;
-    const uint32_t v7 = x0[6] ^ v6;
-    const uint32_t v8 = v0 ^ v7;
-    const uint32_t v9 = x0[4] ^ v7;
-    const uint32_t v10 = v2 ^ v9;
-    const uint32_t v11 = v4 ^ v10;
-    const uint32_t v12 = v1 ^ v11;
-    const uint32_t v13 = x0[1] ^ v12;
-    const uint32_t v14 = v8 ^ v13;
+    const uint32_t t0 = x0[0] ^ x0[3];
+    const uint32_t t1 = x0[7] ^ t0;
+    const uint32_t t2 = x0[5] ^ t1;
+    const uint32_t t3 = x0[1] ^ x0[6];
+    const uint32_t t4 = x0[0] ^ t3;
+    const uint32_t t5 = x0[1] ^ x0[7];
+    const uint32_t t6 = x0[2] ^ t5;
+    const uint32_t t7 = x0[6] ^ t6;
+    const uint32_t t8 = t0 ^ t7;
+    const uint32_t t9 = x0[4] ^ t7;
+    const uint32_t t10 = t2 ^ t9;
+    const uint32_t t11 = t4 ^ t10;
+    const uint32_t t12 = t1 ^ t11;
+    const uint32_t t13 = x0[1] ^ t12;
+    const uint32_t t14 = t8 ^ t13;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -76,45 +76,45 @@ SHARESMITH_PART void aes_inv_ti3_stage0_front0(
     t[5] = x0[5];
     t[6] = x0[6];
     t[7] = x0[7];
-    t[8] = v7;
-    t[9] = v8;
-    t[10] = v13;
-    t[11] = v9;
-    t[12] = x0[5] ^ v4;
-    t[13] = v2;
-    t[14] = x0[0] ^ (x0[4] ^ v10);
-    t[15] = v2 ^ v5;
-    t[16] = x0[7] ^ v11;
-    t[17] = v0;
-    t[18] = v12;
-    t[19] = v3 ^ v12;
-    t[20] = v1;
-    t[21] = v6 ^ v14;
-    t[22] = v11;
-    t[23] = v6;
-    t[24] = v10;
-    t[25] = v14;
-    t[26] = v4;
+    t[8] = t7;
+    t[9] = t8;
+    t[10] = t13;
+    t[11] = t9;
+    t[12] = x0[5] ^ t4;
+    t[13] = t2;
+    t[14] = x0[0] ^ (x0[4] ^ t10);
+    t[15] = t2 ^ t5;
+    t[16] = x0[7] ^ t11;
+    t[17] = t0;
+    t[18] = t12;
+    t[19] = t3 ^ t12;
+    t[20] = t1;
+    t[21] = t6 ^ t14;
+    t[22] = t11;
+    t[23] = t6;
+    t[24] = t10;
+    t[25] = t14;
+    t[26] = t4;
 }
 
-SHARESMITH_PART void aes_inv_ti3_stage0_front1(
+SHARESMITH_PART void aes_inv_ti3_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[3];
-    const uint32_t v1 = x1[7] ^ v0;
-    const uint32_t v2 = x1[5] ^ v1;
-    const uint32_t v3 = x1[1] ^ x1[6];
-    const uint32_t v4 = x1[0] ^ v3;
-    const uint32_t v5 = x1[1] ^ x1[7];
-    const uint32_t v6 = x1[2] ^ v5;
-    const uint32_t v7 = x1[6] ^ v6;
-    const uint32_t v8 = v0 ^ v7;
-    const uint32_t v9 = x1[4] ^ v7;
-    const uint32_t v10 = v2 ^ v9;
-    const uint32_t v11 = v4 ^ v10;
-    const uint32_t v12 = v1 ^ v11;
-    const uint32_t v13 = x1[1] ^ v12;
-    const uint32_t v14 = v8 ^ v13;
+    const uint32_t t0 = x1[0] ^ x1[3];
+    const uint32_t t1 = x1[7] ^ t0;
+    const uint32_t t2 = x1[5] ^ t1;
+    const uint32_t t3 = x1[1] ^ x1[6];
+    const uint32_t t4 = x1[0] ^ t3;
+    const uint32_t t5 = x1[1] ^ x1[7];
+    const uint32_t t6 = x1[2] ^ t5;
+    const uint32_t t7 = x1[6] ^ t6;
+    const uint32_t t8 = t0 ^ t7;
+    const uint32_t t9 = x1[4] ^ t7;
+    const uint32_t t10 = t2 ^ t9;
+    const uint32_t t11 = t4 ^ t10;
+    const uint32_t t12 = t1 ^ t11;
+    const uint32_t t13 = x1[1] ^ t12;
+    const uint32_t t14 = t8 ^ t13;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -123,45 +123,45 @@ SHARESMITH_PART void aes_inv_ti3_stage0_front1(
     t[5] = x1[5];
     t[6] = x1[6];
     t[7] = x1[7];
-    t[8] = v7;
-    t[9] = v8;
-    t[10] = v13;
-    t[11] = v9;
-    t[12] = x1[5] ^ v4;
-    t[13] = v2;
-    t[14] = x1[0] ^ (x1[4] ^ v10);
-    t[15] = v2 ^ v5;
-    t[16] = x1[7] ^ v11;
-    t[17] = v0;
-    t[18] = v12;
-    t[19] = v3 ^ v12;
-    t[20] = v1;
-    t[21] = v6 ^ v14;
-    t[22] = v11;
-    t[23] = v6;
-    t[24] = v10;
-    t[25] = v14;
-    t[26] = v4;
+    t[8] = t7;
+    t[9] = t8;
+    t[10] = t13;
+    t[11] = t9;
+    t[12] = x1[5] ^ t4;
+    t[13] = t2;
+    t[14] = x1[0] ^ (x1[4] ^ t10);
+    t[15] = t2 ^ t5;
+    t[16] = x1[7] ^ t11;
+    t[17] = t0;
+    t[18] = t12;
+    t[19] = t3 ^ t12;
+    t[20] = t1;
+    t[21] = t6 ^ t14;
+    t[22] = t11;
+    t[23] = t6;
+    t[24] = t10;
+    t[25] = t14;
+    t[26] = t4;
 }
 
-SHARESMITH_PART void aes_inv_ti3_stage0_front2(
+SHARESMITH_PART void aes_inv_ti3_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[3];
-    const uint32_t v1 = x2[7] ^ v0;
-    const uint32_t v2 = x2[5] ^ v1;
-    const uint32_t v3 = x2[1] ^ x2[6];
-    const uint32_t v4 = x2[0] ^ v3;
-    const uint32_t v5 = x2[1] ^ x2[7];
-    const uint32_t v6 = x2[2] ^ v5;
-    const uint32_t v7 = x2[6] ^ v6;
-    const uint32_t v8 = v0 ^ v7;
-    const uint32_t v9 = x2[4] ^ v7;
-    const uint32_t v10 = v2 ^ v9;
-    const uint32_t v11 = v4 ^ v10;
-    const uint32_t v12 = v1 ^ v11;
-    const uint32_t v13 = x2[1] ^ v12;
-    const uint32_t v14 = v8 ^ v13;
+    const uint32_t t0 = x2[0] ^ x2[3];
+    const uint32_t t1 = x2[7] ^ t0;
+    const uint32_t t2 = x2[5] ^ t1;
+    const uint32_t t3 = x2[1] ^ x2[6];
+    const uint32_t t4 = x2[0] ^ t3;
+    const uint32_t t5 = x2[1] ^ x2[7];
+    const uint32_t t6 = x2[2] ^ t5;
+    const uint32_t t7 = x2[6] ^ t6;
+    const uint32_t t8 = t0 ^ t7;
+    const uint32_t t9 = x2[4] ^ t7;
+    const uint32_t t10 = t2 ^ t9;
+    const uint32_t t11 = t4 ^ t10;
+    const uint32_t t12 = t1 ^ t11;
+    const uint32_t t13 = x2[1] ^ t12;
+    const uint32_t t14 = t8 ^ t13;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -170,80 +170,76 @@ SHARESMITH_PART void aes_inv_ti3_stage0_front2(
     t[5] = x2[5];
     t[6] = x2[6];
     t[7] = x2[7];
-    t[8] = v7;
-    t[9] = v8;
-    t[10] = v13;
-    t[11] = v9;
-    t[12] = x2[5] ^ v4;
-    t[13] = v2;
-    t[14] = x2[0] ^ (x2[4] ^ v10);
-    t[15] = v2 ^ v5;
-    t[16] = x2[7] ^ v11;
-    t[17] = v0;
-    t[18] = v12;
-    t[19] = v3 ^ v12;
-    t[20] = v1;
-    t[21] = v6 ^ v14;
-    t[22] = v11;
-    t[23] = v6;
-    t[24] = v10;
-    t[25] = v14;
-    t[26] = v4;
+    t[8] = t7;
+    t[9] = t8;
+    t[10] = t13;
+    t[11] = t9;
+    t[12] = x2[5] ^ t4;
+    t[13] = t2;
+    t[14] = x2[0] ^ (x2[4] ^ t10);
+    t[15] = t2 ^ t5;
+    t[16] = x2[7] ^ t11;
+    t[17] = t0;
+    t[18] = t12;
+    t[19] = t3 ^ t12;
+    t[20] = t1;
+    t[21] = t6 ^ t14;
+    t[22] = t11;
+    t[23] = t6;
+    t[24] = t10;
+    t[25] = t14;
+    t[26] = t4;
 }
 
-SHARESMITH_PART void aes_inv_ti3_stage0_share0(
+SHARESMITH_PART void aes_inv_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x0[6];
-    const uint32_t v1 = ~x0[9];
-    const uint32_t v2 = (~(x0[8] & x1[11])) ^ (~(x0[11] & x1[8]));
-    const uint32_t v3 = (~(v1 & x1[12])) ^ (~(x0[12] & (~x1[9])));
-    const uint32_t v4 = ~((~(x0[17] | (~x1[18]))) ^ (~(x0[18] & (~x1[17]))));
-    const uint32_t v5 = (~(v0 & x1[13])) ^ (~(x0[13] & (~x1[6])));
-    const uint32_t v6 = (~(x0[10] | x1[5])) ^ (~(x0[5] | x1[10]));
-    const uint32_t v7 = ~((~(x0[19] & (~x1[20]))) ^ (~(x0[20] | (~x1[19]))));
-    const uint32_t v8 = (~(x0[21] | x1[22])) ^ (~(x0[22] | x1[21]));
-    const uint32_t v9 = ~((~(x0[23] | (~x1[24]))) ^ (~(x0[24] & (~x1[23]))));
-    const uint32_t v10 = ~((~(x0[25] & (~x1[26]))) ^ (~(x0[26] | (~x1[25]))));
-    const uint32_t v11 = v9 ^ v10;
-    const uint32_t v12 = v8 ^ v10;
-    const uint32_t v13 = ~(((x0[14] ^ v2) ^ (v4 ^ v12)) ^ (rnd[0] ^ rnd[4]));
-    const uint32_t v14 = ~(((x0[15] ^ v3) ^ (v4 ^ v11)) ^ (rnd[1] ^ rnd[5]));
-    const uint32_t v15 = ((x0[4] ^ v5) ^ (v7 ^ v12)) ^ (rnd[2] ^ rnd[6]);
-    const uint32_t v16 = ~(((x0[16] ^ v6) ^ (v7 ^ v11)) ^ (rnd[3] ^ rnd[7]));
+    const uint32_t t0 = (x0[8] & x1[11]) ^ (x0[11] & x1[8]);
+    const uint32_t t1 = (x1[12] & ~x0[9]) ^ (x0[12] & ~x1[9]);
+    const uint32_t t2 = (x1[18] & ~x0[17]) ^ (x0[18] & ~x1[17]);
+    const uint32_t t3 = (x1[13] & ~x0[6]) ^ (x0[13] & ~x1[6]);
+    const uint32_t t4 = (x0[10] | x1[5]) ^ (x0[5] | x1[10]);
+    const uint32_t t5 = (x0[19] & ~x1[20]) ^ (x1[19] & ~x0[20]);
+    const uint32_t t6 = (x0[21] | x1[22]) ^ (x0[22] | x1[21]);
+    const uint32_t t7 = (x1[24] & ~x0[23]) ^ (x0[24] & ~x1[23]);
+    const uint32_t t8 = (x0[25] & ~x1[26]) ^ (x1[25] & ~x0[26]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = ((x0[14] ^ t0) ^ (t2 ^ t10)) ^ (rnd[0] ^ rnd[4]);
+    const uint32_t t12 = ((x0[15] ^ t1) ^ (t2 ^ t9)) ^ (rnd[1] ^ rnd[5]);
+    const uint32_t t13 = ((x0[4] ^ t3) ^ (t5 ^ t10)) ^ (rnd[2] ^ rnd[6]);
+    const uint32_t t14 = ((x0[16] ^ t4) ^ (t5 ^ t9)) ^ (rnd[3] ^ rnd[7]);
     y0[0] = x0[8];
-    y0[1] = v1;
-    y0[2] = v0;
+    y0[1] = ~x0[9];
+    y0[2] = ~x0[6];
     y0[3] = ~x0[10];
     y0[4] = x0[11];
     y0[5] = x0[12];
     y0[6] = x0[13];
     y0[7] = ~x0[5];
-    y0[8] = v13;
-    y0[9] = v14;
-    y0[10] = v15;
-    y0[11] = v16;
+    y0[8] = ~t11;
+    y0[9] = ~t12;
+    y0[10] = t13;
+    y0[11] = ~t14;
 }
 
-SHARESMITH_PART void aes_inv_ti3_stage0_share1(
+SHARESMITH_PART void aes_inv_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~x1[6] & x2[13]) | (x1[6] & x1[13]);
-    const uint32_t v1 = (~x1[17] & x2[18]) | (x1[17] & x1[18]);
-    const uint32_t v2 = (~x1[9] & x2[12]) | (x1[9] & x1[12]);
-    const uint32_t v3 = ~((~(x1[26] | (~x2[25]))) ^ (~(x1[25] & (x1[26] ^ x2[26]))));
-    const uint32_t v4 = ~((~(x1[20] | (~x2[19]))) ^ (~(x1[19] & (x1[20] ^ x2[20]))));
-    const uint32_t v5 = ~((~(x1[24] & (~x2[23]))) ^ (~(x1[23] | (~(x1[24] ^ x2[24])))));
-    const uint32_t v6 = v3 ^ v5;
-    const uint32_t v7 = ~((~(x1[18] & x2[17])) ^ v1);
-    const uint32_t v8 = (~x1[10] & x2[5]) | (x1[10] & x1[5]);
-    const uint32_t v9 = ((~(x1[5] | (~x2[10]))) ^ v6) ^ (v4 ^ v8);
-    const uint32_t v10 = rnd[1] ^ (~((~(x1[12] & x2[9])) ^ (v2 ^ v7)));
-    const uint32_t v11 = v3 ^ (~(x1[21] | (~(x1[22] ^ x2[22]))));
-    const uint32_t v12 = (~(x1[22] | x2[21])) ^ v11;
-    const uint32_t v13 = v0 ^ (~((~(x1[13] & x2[6])) ^ v12));
-    const uint32_t v14 = ~((~(x1[8] & (x1[11] ^ x2[11]))) ^ v12);
-    const uint32_t v15 = (rnd[0] ^ v7) ^ (~((~(x1[11] & x2[8])) ^ v14));
+    const uint32_t t0 = x2[13] ^ (x1[6] & (x1[13] ^ x2[13]));
+    const uint32_t t1 = x2[18] ^ (x1[17] & (x1[18] ^ x2[18]));
+    const uint32_t t2 = x2[12] ^ (x1[9] & (x1[12] ^ x2[12]));
+    const uint32_t t3 = (x2[25] & ~x1[26]) ^ (x1[25] & (x1[26] ^ x2[26]));
+    const uint32_t t4 = (x2[19] & ~x1[20]) ^ (x1[19] & (x1[20] ^ x2[20]));
+    const uint32_t t5 = (x1[24] & ~x2[23]) ^ ((x1[24] ^ x2[24]) & ~x1[23]);
+    const uint32_t t6 = t3 ^ t5;
+    const uint32_t t7 = (x1[18] & x2[17]) ^ t1;
+    const uint32_t t8 = t4 ^ (x2[5] ^ (x1[10] & (x1[5] ^ x2[5])));
+    const uint32_t t9 = (x1[16] ^ rnd[3]) ^ (((x2[10] & ~x1[5]) ^ t6) ^ t8);
+    const uint32_t t10 = rnd[1] ^ ((x1[12] & x2[9]) ^ (t2 ^ t7));
+    const uint32_t t11 = (x1[22] | x2[21]) ^ (t3 ^ ((x1[22] ^ x2[22]) & ~x1[21]));
+    const uint32_t t12 = t4 ^ (t0 ^ ((x1[13] & x2[6]) ^ t11));
+    const uint32_t t13 = (x1[11] & x2[8]) ^ ((x1[8] & (x1[11] ^ x2[11])) ^ t11);
     y1[0] = x1[8];
     y1[1] = x1[9];
     y1[2] = x1[6];
@@ -252,30 +248,30 @@ SHARESMITH_PART void aes_inv_ti3_stage0_share1(
     y1[5] = x1[12];
     y1[6] = x1[13];
     y1[7] = x1[5];
-    y1[8] = x1[14] ^ v15;
-    y1[9] = x1[15] ^ (v6 ^ v10);
-    y1[10] = rnd[2] ^ (x1[4] ^ (v4 ^ v13));
-    y1[11] = ~((x1[16] ^ rnd[3]) ^ v9);
+    y1[8] = ~(x1[14] ^ ((rnd[0] ^ t7) ^ t13));
+    y1[9] = x1[15] ^ (t6 ^ t10);
+    y1[10] = ~(rnd[2] ^ (x1[4] ^ t12));
+    y1[11] = ~t9;
 }
 
-SHARESMITH_PART void aes_inv_ti3_stage0_share2(
+SHARESMITH_PART void aes_inv_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = ~((x0[8] ^ x2[8]) & (x0[11] ^ x2[11]));
-    const uint32_t v1 = ~((x0[9] ^ x2[9]) & (x0[12] ^ x2[12]));
-    const uint32_t v2 = ~((x0[17] ^ x2[17]) & (x0[18] ^ x2[18]));
-    const uint32_t v3 = ~((x0[6] ^ x2[6]) & (x0[13] ^ x2[13]));
-    const uint32_t v4 = ~((x0[10] ^ x2[10]) & (x0[5] ^ x2[5]));
-    const uint32_t v5 = ~((x0[19] ^ x2[19]) & (x0[20] ^ x2[20]));
-    const uint32_t v6 = ~((x0[21] ^ x2[21]) & (x0[22] ^ x2[22]));
-    const uint32_t v7 = ~((x0[23] ^ x2[23]) & (x0[24] ^ x2[24]));
-    const uint32_t v8 = ~((x0[25] ^ x2[25]) & (x0[26] ^ x2[26]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = rnd[4] ^ ((~(x2[14] ^ v0)) ^ (~(v2 ^ v10)));
-    const uint32_t v12 = rnd[5] ^ ((~(x2[15] ^ v1)) ^ (~(v2 ^ v9)));
-    const uint32_t v13 = rnd[6] ^ ((~(x2[4] ^ v3)) ^ (~(v5 ^ v10)));
-    const uint32_t v14 = rnd[7] ^ ((~(x2[16] ^ v4)) ^ (~(v5 ^ v9)));
+    const uint32_t t0 = (x0[8] ^ x2[8]) & (x0[11] ^ x2[11]);
+    const uint32_t t1 = (x0[9] ^ x2[9]) & (x0[12] ^ x2[12]);
+    const uint32_t t2 = (x0[17] ^ x2[17]) & (x0[18] ^ x2[18]);
+    const uint32_t t3 = (x0[6] ^ x2[6]) & (x0[13] ^ x2[13]);
+    const uint32_t t4 = (x0[10] ^ x2[10]) & (x0[5] ^ x2[5]);
+    const uint32_t t5 = (x0[19] ^ x2[19]) & (x0[20] ^ x2[20]);
+    const uint32_t t6 = (x0[21] ^ x2[21]) & (x0[22] ^ x2[22]);
+    const uint32_t t7 = (x0[23] ^ x2[23]) & (x0[24] ^ x2[24]);
+    const uint32_t t8 = (x0[25] ^ x2[25]) & (x0[26] ^ x2[26]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = rnd[4] ^ ((x2[14] ^ t0) ^ (t2 ^ t10));
+    const uint32_t t12 = rnd[5] ^ ((x2[15] ^ t1) ^ (t2 ^ t9));
+    const uint32_t t13 = rnd[6] ^ ((x2[4] ^ t3) ^ (t5 ^ t10));
+    const uint32_t t14 = rnd[7] ^ ((x2[16] ^ t4) ^ (t5 ^ t9));
     y2[0] = x2[8];
     y2[1] = x2[9];
     y2[2] = x2[6];
@@ -284,307 +280,21 @@ SHARESMITH_PART void aes_inv_ti3_stage0_share2(
     y2[5] = x2[12];
     y2[6] = x2[13];
     y2[7] = x2[5];
-    y2[8] = v11;
-    y2[9] = v12;
-    y2[10] = v13;
-    y2[11] = v14;
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_front0(
-    uint32_t *t, const uint32_t *x0)
-{
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
-    t[0] = x0[0];
-    t[1] = x0[1];
-    t[2] = x0[2];
-    t[3] = x0[3];
-    t[4] = x0[4];
-    t[5] = x0[5];
-    t[6] = x0[6];
-    t[7] = x0[7];
-    t[8] = x0[8];
-    t[9] = x0[9];
-    t[10] = x0[10];
-    t[11] = x0[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x0[8] ^ v0;
-    t[15] = x0[11] ^ v1;
-    t[16] = v5;
-    t[17] = x0[9] ^ x0[10];
-    t[18] = x0[10] ^ v1;
-    t[19] = x0[9] ^ v0;
-    t[20] = v4;
-    t[21] = x0[8] ^ x0[11];
-    t[22] = v4 ^ v5;
-    t[23] = v0 ^ v1;
-    t[24] = x0[0] ^ x0[2];
-    t[25] = x0[9] ^ x0[11];
-    t[26] = x0[1] ^ x0[3];
-    t[27] = x0[8] ^ x0[10];
-    t[28] = v3;
-    t[29] = v2;
-    t[30] = v2 ^ v3;
-    t[31] = x0[4] ^ x0[6];
-    t[32] = x0[5] ^ x0[7];
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_front1(
-    uint32_t *t, const uint32_t *x1)
-{
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
-    t[0] = x1[0];
-    t[1] = x1[1];
-    t[2] = x1[2];
-    t[3] = x1[3];
-    t[4] = x1[4];
-    t[5] = x1[5];
-    t[6] = x1[6];
-    t[7] = x1[7];
-    t[8] = x1[8];
-    t[9] = x1[9];
-    t[10] = x1[10];
-    t[11] = x1[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x1[8] ^ v0;
-    t[15] = x1[11] ^ v1;
-    t[16] = v5;
-    t[17] = x1[9] ^ x1[10];
-    t[18] = x1[10] ^ v1;
-    t[19] = x1[9] ^ v0;
-    t[20] = v4;
-    t[21] = x1[8] ^ x1[11];
-    t[22] = v4 ^ v5;
-    t[23] = v0 ^ v1;
-    t[24] = x1[0] ^ x1[2];
-    t[25] = x1[9] ^ x1[11];
-    t[26] = x1[1] ^ x1[3];
-    t[27] = x1[8] ^ x1[10];
-    t[28] = v3;
-    t[29] = v2;
-    t[30] = v2 ^ v3;
-    t[31] = x1[4] ^ x1[6];
-    t[32] = x1[5] ^ x1[7];
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_front2(
-    uint32_t *t, const uint32_t *x2)
-{
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
-    t[0] = x2[0];
-    t[1] = x2[1];
-    t[2] = x2[2];
-    t[3] = x2[3];
-    t[4] = x2[4];
-    t[5] = x2[5];
-    t[6] = x2[6];
-    t[7] = x2[7];
-    t[8] = x2[8];
-    t[9] = x2[9];
-    t[10] = x2[10];
-    t[11] = x2[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x2[8] ^ v0;
-    t[15] = x2[11] ^ v1;
-    t[16] = v5;
-    t[17] = x2[9] ^ x2[10];
-    t[18] = x2[10] ^ v1;
-    t[19] = x2[9] ^ v0;
-    t[20] = v4;
-    t[21] = x2[8] ^ x2[11];
-    t[22] = v4 ^ v5;
-    t[23] = v0 ^ v1;
-    t[24] = x2[0] ^ x2[2];
-    t[25] = x2[9] ^ x2[11];
-    t[26] = x2[1] ^ x2[3];
-    t[27] = x2[8] ^ x2[10];
-    t[28] = v3;
-    t[29] = v2;
-    t[30] = v2 ^ v3;
-    t[31] = x2[4] ^ x2[6];
-    t[32] = x2[5] ^ x2[7];
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_share0(
-    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = ~x1[14];
-    const uint32_t v1 = ~x1[15];
-    const uint32_t v2 = ~x1[18];
-    const uint32_t v3 = ~x1[19];
-    const uint32_t v4 = (~(x0[28] & x1[17])) ^ (~(x0[17] & x1[28]));
-    const uint32_t v5 = (~(x0[27] & x1[32])) ^ (~(x0[32] & x1[27]));
-    const uint32_t v6 = (~(x0[26] & x1[27])) ^ (~(x0[27] & x1[26]));
-    const uint32_t v7 = ~((~(x0[24] & x1[25])) ^ (~((~(x0[25] & x1[24])) ^ v6)));
-    const uint32_t v8 = ~((~(x1[7] ^ (~(x0[11] & x1[10])))) ^ (~(x0[10] & x1[11])));
-    const uint32_t v9 = (~(x0[29] & x1[21])) ^ (~(x0[21] & x1[29]));
-    const uint32_t v10 = ~((~(x0[11] & x1[8])) ^ (~(x1[4] ^ (~(x0[8] & (~x1[11]))))));
-    const uint32_t v11 = (~(x0[17] & x1[16])) ^ (~(x0[16] & x1[17]));
-    const uint32_t v12 = (~(x0[22] & x1[23])) ^ (~(x0[23] & x1[22]));
-    const uint32_t v13 = v6 ^ v12;
-    const uint32_t v14 = v11 ^ ((~(x0[14] | (~x1[0]))) ^ v13);
-    const uint32_t v15 = rnd[8] ^ (x1[0] ^ (~((~(x0[0] & v0)) ^ v14)));
-    const uint32_t v16 = (~(x0[20] & x1[21])) ^ (~(x0[21] & x1[20]));
-    const uint32_t v17 = ~((~(x0[3] & v3)) ^ (~((~(x0[19] & x1[3])) ^ v16)));
-    const uint32_t v18 = (~(x0[9] & x1[11])) ^ (~(x0[11] & x1[9]));
-    const uint32_t v19 = ~((~(x0[10] & x1[8])) ^ (~((~(x0[8] & x1[10])) ^ v18)));
-    const uint32_t v20 = x1[6] ^ (~(x0[12] ^ (~(x0[8] & x1[9]))));
-    const uint32_t v21 = ~((~(x0[15] & x1[1])) ^ (rnd[9] ^ (v7 ^ v11)));
-    const uint32_t v22 = x1[5] ^ (~((~(x0[9] & x1[10])) ^ v19));
-    const uint32_t v23 = ~((~(x0[30] & x1[23])) ^ (~((~(x0[23] & x1[30])) ^ v5)));
-    const uint32_t v24 = ~((~(x0[31] & x1[25])) ^ (~((~(x0[25] & x1[31])) ^ v5)));
-    const uint32_t v25 = ~((~(x0[15] & x1[5])) ^ (v4 ^ v24));
-    const uint32_t v26 = ~((~(x0[19] & x1[7])) ^ (x1[3] ^ (~((~(x0[7] & v3)) ^ v24))));
-    const uint32_t v27 = ~((~(x0[18] & x1[6])) ^ (~((~(x0[6] & v2)) ^ v9)));
-    const uint32_t v28 = v23 ^ (~(x1[0] ^ (~(x0[14] & x1[4]))));
-    const uint32_t v29 = rnd[10] ^ (v13 ^ (~((~(x0[2] & v2)) ^ v16)));
-    y0[0] = v15;
-    y0[1] = ~((~(x0[1] & v1)) ^ v21);
-    y0[2] = ~((~(x0[18] & x1[2])) ^ v29);
-    y0[3] = rnd[11] ^ (v7 ^ v17);
-    y0[4] = ~((~(x0[4] & v0)) ^ (v4 ^ v28));
-    y0[5] = x1[1] ^ (~((~(x0[5] & v1)) ^ v25));
-    y0[6] = v23 ^ (x1[2] ^ v27);
-    y0[7] = v9 ^ v26;
-    y0[8] = ~((~(x0[9] & x1[8])) ^ v20);
-    y0[9] = v10 ^ v19;
-    y0[10] = x0[13] ^ v8;
-    y0[11] = ~((~(x0[10] & (~x1[9]))) ^ v22);
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_share1(
-    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
-{
-    const uint32_t v0 = x1[14] ^ x2[14];
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[14] & x2[0]));
-    const uint32_t v2 = x1[15] ^ x2[15];
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[15] & x2[1]));
-    const uint32_t v4 = x1[17] ^ x2[17];
-    const uint32_t v5 = (~(x1[16] & v4)) ^ (~(x1[17] & x2[16]));
-    const uint32_t v6 = x1[18] ^ x2[18];
-    const uint32_t v7 = (~(x1[2] & v6)) ^ (~(x1[18] & x2[2]));
-    const uint32_t v8 = x1[19] ^ x2[19];
-    const uint32_t v9 = (~(x1[3] & v8)) ^ (~(x1[19] & x2[3]));
-    const uint32_t v10 = x1[21] ^ x2[21];
-    const uint32_t v11 = (~(x1[20] & v10)) ^ (~(x1[21] & x2[20]));
-    const uint32_t v12 = x1[23] ^ x2[23];
-    const uint32_t v13 = (~(x1[22] & v12)) ^ (~(x1[23] & x2[22]));
-    const uint32_t v14 = x1[25] ^ x2[25];
-    const uint32_t v15 = (~(x1[24] & v14)) ^ (~(x1[25] & x2[24]));
-    const uint32_t v16 = x1[27] ^ x2[27];
-    const uint32_t v17 = (~(x1[26] & v16)) ^ (~(x1[27] & x2[26]));
-    const uint32_t v18 = (~(x1[4] & v0)) ^ (~(x1[14] & x2[4]));
-    const uint32_t v19 = (~(x1[5] & v2)) ^ (~(x1[15] & x2[5]));
-    const uint32_t v20 = (~(x1[28] & v4)) ^ (~(x1[17] & x2[28]));
-    const uint32_t v21 = (~(x1[6] & v6)) ^ (~(x1[18] & x2[6]));
-    const uint32_t v22 = (~(x1[7] & v8)) ^ (~(x1[19] & x2[7]));
-    const uint32_t v23 = (~(x1[29] & v10)) ^ (~(x1[21] & x2[29]));
-    const uint32_t v24 = (~(x1[30] & v12)) ^ (~(x1[23] & x2[30]));
-    const uint32_t v25 = (~(x1[31] & v14)) ^ (~(x1[25] & x2[31]));
-    const uint32_t v26 = (~(x1[32] & v16)) ^ (~(x1[27] & x2[32]));
-    const uint32_t v27 = x1[8] ^ x2[8];
-    const uint32_t v28 = (~(x1[9] & v27)) ^ (~(x1[8] & x2[9]));
-    const uint32_t v29 = (~(x1[10] & v27)) ^ (~(x1[8] & x2[10]));
-    const uint32_t v30 = x1[9] ^ x2[9];
-    const uint32_t v31 = (~(x1[10] & v30)) ^ (~(x1[9] & x2[10]));
-    const uint32_t v32 = (~(x1[11] & v27)) ^ (~(x1[8] & x2[11]));
-    const uint32_t v33 = (~(x1[11] & v30)) ^ (~(x1[9] & x2[11]));
-    const uint32_t v34 = (~(x1[11] & (x1[10] ^ x2[10]))) ^ (~(x1[10] & x2[11]));
-    const uint32_t v35 = v29 ^ v33;
-    const uint32_t v36 = v25 ^ v26;
-    const uint32_t v37 = v24 ^ v26;
-    const uint32_t v38 = v15 ^ v17;
-    const uint32_t v39 = v13 ^ v17;
-    y1[0] = rnd[8] ^ (v39 ^ (v1 ^ v5));
-    y1[1] = rnd[9] ^ (v38 ^ (v3 ^ v5));
-    y1[2] = rnd[10] ^ (v39 ^ (v7 ^ v11));
-    y1[3] = rnd[11] ^ (v38 ^ (v9 ^ v11));
-    y1[4] = x1[0] ^ (v37 ^ (v18 ^ v20));
-    y1[5] = x1[1] ^ (v36 ^ (v19 ^ v20));
-    y1[6] = x1[2] ^ (v37 ^ (v21 ^ v23));
-    y1[7] = x1[3] ^ (v36 ^ (v22 ^ v23));
-    y1[8] = x1[6] ^ (x1[12] ^ v28);
-    y1[9] = x1[4] ^ (v32 ^ v35);
-    y1[10] = x1[7] ^ (x1[13] ^ v34);
-    y1[11] = x1[5] ^ (v31 ^ v35);
-}
-
-SHARESMITH_PART void aes_inv_ti3_stage1_share2(
-    uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
-{
-    const uint32_t v0 = x0[8] ^ x2[8];
-    const uint32_t v1 = x0[21] ^ x2[21];
-    const uint32_t v2 = ~((x0[20] ^ x2[20]) & v1);
-    const uint32_t v3 = x0[15] ^ x2[15];
-    const uint32_t v4 = x0[10] ^ x2[10];
-    const uint32_t v5 = x0[18] ^ x2[18];
-    const uint32_t v6 = x0[14] ^ x2[14];
-    const uint32_t v7 = x0[25] ^ x2[25];
-    const uint32_t v8 = x0[9] ^ x2[9];
-    const uint32_t v9 = x0[27] ^ x2[27];
-    const uint32_t v10 = ~((x0[32] ^ x2[32]) & v9);
-    const uint32_t v11 = ~((x0[26] ^ x2[26]) & v9);
-    const uint32_t v12 = (~((x0[24] ^ x2[24]) & v7)) ^ v11;
-    const uint32_t v13 = ~(x0[2] ^ (~(v5 & (x0[2] ^ x2[2]))));
-    const uint32_t v14 = ~(v1 & (x0[29] ^ x2[29]));
-    const uint32_t v15 = v10 ^ (~(v7 & (x0[31] ^ x2[31])));
-    const uint32_t v16 = x0[11] ^ x2[11];
-    const uint32_t v17 = (~(v0 & v4)) ^ (~(v8 & v16));
-    const uint32_t v18 = x0[23] ^ x2[23];
-    const uint32_t v19 = v11 ^ (~((x0[22] ^ x2[22]) & v18));
-    const uint32_t v20 = v10 ^ (~((x0[30] ^ x2[30]) & v18));
-    const uint32_t v21 = ((~v6 & x0[4]) | (v6 & x2[4])) ^ v20;
-    const uint32_t v22 = ~(v14 ^ (~((~(v5 & (x0[6] ^ x2[6]))) ^ v20)));
-    const uint32_t v23 = ((~v3 & x0[1]) | (v3 & x2[1])) ^ v12;
-    const uint32_t v24 = x0[17] ^ x2[17];
-    const uint32_t v25 = ~((x0[28] ^ x2[28]) & v24);
-    const uint32_t v26 = ~((x0[16] ^ x2[16]) & v24);
-    const uint32_t v27 = x0[19] ^ x2[19];
-    const uint32_t v28 = v12 ^ ((~v27 & x0[3]) | (v27 & x2[3]));
-    const uint32_t v29 = v15 ^ (v14 ^ (~((x0[7] ^ x2[7]) & v27)));
-    const uint32_t v30 = v19 ^ ((~((x0[0] ^ x2[0]) & v6)) ^ v26);
-    const uint32_t v31 = ((~v3 & x0[5]) | (v3 & x2[5])) ^ (~(v15 ^ v25));
-    const uint32_t v32 = v17 ^ ((~v8 & x0[10]) | (v8 & x2[10]));
-    y2[0] = x0[0] ^ v30;
-    y2[1] = ~(v23 ^ v26);
-    y2[2] = ~(v2 ^ (v13 ^ v19));
-    y2[3] = ~(v2 ^ v28);
-    y2[4] = ~(v21 ^ v25);
-    y2[5] = v31;
-    y2[6] = x0[6] ^ v22;
-    y2[7] = x0[7] ^ v29;
-    y2[8] = ~(x2[12] ^ (~(v0 & v8)));
-    y2[9] = x0[8] ^ (~((~(v0 & v16)) ^ v17));
-    y2[10] = ~(x2[13] ^ (~(v4 & v16)));
-    y2[11] = v32;
+    y2[8] = t11;
+    y2[9] = t12;
+    y2[10] = t13;
+    y2[11] = t14;
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -597,32 +307,38 @@ SHARESMITH_PART void aes_inv_ti3_stage2_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
-    t[18] = x0[0] ^ x0[2];
-    t[19] = x0[8] ^ x0[10];
-    t[20] = x0[1] ^ x0[3];
-    t[21] = x0[9] ^ x0[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
-    t[25] = x0[4] ^ x0[6];
-    t[26] = x0[5] ^ x0[7];
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x0[8] ^ t0;
+    t[15] = x0[11] ^ t1;
+    t[16] = t5;
+    t[17] = x0[9] ^ x0[10];
+    t[18] = x0[10] ^ t1;
+    t[19] = x0[9] ^ t0;
+    t[20] = t4;
+    t[21] = x0[8] ^ x0[11];
+    t[22] = t4 ^ t5;
+    t[23] = t0 ^ t1;
+    t[24] = x0[0] ^ x0[2];
+    t[25] = x0[9] ^ x0[11];
+    t[26] = x0[1] ^ x0[3];
+    t[27] = x0[8] ^ x0[10];
+    t[28] = t3;
+    t[29] = t2;
+    t[30] = t2 ^ t3;
+    t[31] = x0[4] ^ x0[6];
+    t[32] = x0[5] ^ x0[7];
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -635,32 +351,38 @@ SHARESMITH_PART void aes_inv_ti3_stage2_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
-    t[18] = x1[0] ^ x1[2];
-    t[19] = x1[8] ^ x1[10];
-    t[20] = x1[1] ^ x1[3];
-    t[21] = x1[9] ^ x1[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
-    t[25] = x1[4] ^ x1[6];
-    t[26] = x1[5] ^ x1[7];
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x1[8] ^ t0;
+    t[15] = x1[11] ^ t1;
+    t[16] = t5;
+    t[17] = x1[9] ^ x1[10];
+    t[18] = x1[10] ^ t1;
+    t[19] = x1[9] ^ t0;
+    t[20] = t4;
+    t[21] = x1[8] ^ x1[11];
+    t[22] = t4 ^ t5;
+    t[23] = t0 ^ t1;
+    t[24] = x1[0] ^ x1[2];
+    t[25] = x1[9] ^ x1[11];
+    t[26] = x1[1] ^ x1[3];
+    t[27] = x1[8] ^ x1[10];
+    t[28] = t3;
+    t[29] = t2;
+    t[30] = t2 ^ t3;
+    t[31] = x1[4] ^ x1[6];
+    t[32] = x1[5] ^ x1[7];
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -673,199 +395,460 @@ SHARESMITH_PART void aes_inv_ti3_stage2_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
-    t[18] = x2[0] ^ x2[2];
-    t[19] = x2[8] ^ x2[10];
-    t[20] = x2[1] ^ x2[3];
-    t[21] = x2[9] ^ x2[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
-    t[25] = x2[4] ^ x2[6];
-    t[26] = x2[5] ^ x2[7];
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x2[8] ^ t0;
+    t[15] = x2[11] ^ t1;
+    t[16] = t5;
+    t[17] = x2[9] ^ x2[10];
+    t[18] = x2[10] ^ t1;
+    t[19] = x2[9] ^ t0;
+    t[20] = t4;
+    t[21] = x2[8] ^ x2[11];
+    t[22] = t4 ^ t5;
+    t[23] = t0 ^ t1;
+    t[24] = x2[0] ^ x2[2];
+    t[25] = x2[9] ^ x2[11];
+    t[26] = x2[1] ^ x2[3];
+    t[27] = x2[8] ^ x2[10];
+    t[28] = t3;
+    t[29] = t2;
+    t[30] = t2 ^ t3;
+    t[31] = x2[4] ^ x2[6];
+    t[32] = x2[5] ^ x2[7];
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[16] & x1[17])) ^ (~(x0[17] & x1[16]));
-    const uint32_t v1 = (~(x0[11] & x1[7])) ^ (~(x0[7] & x1[11]));
-    const uint32_t v2 = (~(x0[25] & x1[19])) ^ (~(x0[19] & x1[25]));
-    const uint32_t v3 = (~(x0[15] & x1[14])) ^ (~(x0[14] & x1[15]));
-    const uint32_t v4 = (~(x0[0] & x1[8])) ^ (~(x0[8] & x1[0]));
-    const uint32_t v5 = (~(x0[21] & x1[26])) ^ (~(x0[26] & x1[21]));
-    const uint32_t v6 = ~((~(x0[18] & x1[19])) ^ (~((~(x0[19] & x1[18])) ^ v3)));
-    const uint32_t v7 = (~(x0[21] & x1[20])) ^ (~(x0[20] & x1[21]));
-    const uint32_t v8 = v1 ^ v7;
-    const uint32_t v9 = ~((~(x0[5] & x1[9])) ^ (~((~(x0[9] & x1[5])) ^ v5)));
-    const uint32_t v10 = v0 ^ (~((~(x0[13] & x1[12])) ^ v4));
-    const uint32_t v11 = ~((~(x0[12] & x1[13])) ^ v10);
-    const uint32_t v12 = (~(x0[10] & x1[2])) ^ (~(x0[2] & x1[10]));
-    const uint32_t v13 = v7 ^ v12;
-    const uint32_t v14 = ~((~(x0[9] & x1[1])) ^ (x0[6] ^ rnd[18]));
-    const uint32_t v15 = ((v4 ^ v6) ^ v13) ^ (~((~(x0[1] & x1[9])) ^ v14));
-    const uint32_t v16 = (~(x0[13] & x1[22])) ^ (~(x0[22] & x1[13]));
-    const uint32_t v17 = v9 ^ v16;
-    const uint32_t v18 = (~(v6 ^ (~(x0[3] & x1[11])))) ^ v17;
-    const uint32_t v19 = ~((~(x0[11] & x1[3])) ^ v18);
-    const uint32_t v20 = v3 ^ ((v0 ^ v2) ^ v17);
-    const uint32_t v21 = x0[3] ^ (rnd[15] ^ (v12 ^ (v11 ^ v20)));
-    const uint32_t v22 = ~((~(x0[23] & x1[15])) ^ (~((~(x0[15] & x1[23])) ^ v8)));
-    const uint32_t v23 = v5 ^ v22;
-    const uint32_t v24 = (v2 ^ (x0[4] ^ (rnd[16] ^ v11))) ^ v23;
-    const uint32_t v25 = (~(x0[17] & x1[24])) ^ (~(x0[24] & x1[17]));
-    const uint32_t v26 = ~((~(x0[8] & x1[4])) ^ (v22 ^ (v11 ^ v25)));
-    const uint32_t v27 = ~((~(x0[4] & x1[8])) ^ (x0[0] ^ v26));
-    const uint32_t v28 = ~((~(x0[10] & x1[6])) ^ (~((~(x0[6] & x1[10])) ^ v25)));
-    const uint32_t v29 = (rnd[13] ^ (x0[1] ^ v8)) ^ (v19 ^ v28);
-    const uint32_t v30 = x0[7] ^ (v17 ^ (rnd[19] ^ (v1 ^ v28)));
-    y0[0] = rnd[12] ^ (v9 ^ v27);
-    y0[1] = v15;
-    y0[2] = v30;
-    y0[3] = v29;
-    y0[4] = x0[2] ^ (rnd[14] ^ (v19 ^ v23));
-    y0[5] = v21;
-    y0[6] = v24;
-    y0[7] = (rnd[17] ^ v13) ^ (x0[5] ^ v20);
+    const uint32_t t0 = (x0[28] & x1[17]) ^ (x0[17] & x1[28]);
+    const uint32_t t1 = (x0[27] & x1[32]) ^ (x0[32] & x1[27]);
+    const uint32_t t2 = (x0[26] & x1[27]) ^ (x0[27] & x1[26]);
+    const uint32_t t3 = (x0[24] & x1[25]) ^ ((x0[25] & x1[24]) ^ t2);
+    const uint32_t t4 = (x1[7] ^ (x0[11] & x1[10])) ^ (x0[10] & x1[11]);
+    const uint32_t t5 = (x0[29] & x1[21]) ^ (x0[21] & x1[29]);
+    const uint32_t t6 = (x0[11] & x1[8]) ^ (x1[4] ^ (x0[8] & ~x1[11]));
+    const uint32_t t7 = (x0[17] & x1[16]) ^ (x0[16] & x1[17]);
+    const uint32_t t8 = (x0[22] & x1[23]) ^ (x0[23] & x1[22]);
+    const uint32_t t9 = t2 ^ t8;
+    const uint32_t t10 = (x0[0] & ~x1[14]) ^ (t7 ^ ((x1[0] & ~x0[14]) ^ t9));
+    const uint32_t t11 = (x0[20] & x1[21]) ^ (x0[21] & x1[20]);
+    const uint32_t t12 = (x0[3] & ~x1[19]) ^ ((x0[19] & x1[3]) ^ t11);
+    const uint32_t t13 = (x0[9] & x1[11]) ^ (x0[11] & x1[9]);
+    const uint32_t t14 = (x0[10] & x1[8]) ^ ((x0[8] & x1[10]) ^ t13);
+    const uint32_t t15 = (x0[9] & x1[8]) ^ (x1[6] ^ (x0[12] ^ (x0[8] & x1[9])));
+    const uint32_t t16 = (x0[15] & x1[1]) ^ (rnd[9] ^ (t3 ^ t7));
+    const uint32_t t17 = (x0[10] & ~x1[9]) ^ (x1[5] ^ ((x0[9] & x1[10]) ^ t14));
+    const uint32_t t18 = (x0[30] & x1[23]) ^ ((x0[23] & x1[30]) ^ t1);
+    const uint32_t t19 = (x0[31] & x1[25]) ^ ((x0[25] & x1[31]) ^ t1);
+    const uint32_t t20 = (x0[5] & ~x1[15]) ^ ((x0[15] & x1[5]) ^ (t0 ^ t19));
+    const uint32_t t21 = (x0[19] & x1[7]) ^ (x1[3] ^ ((x0[7] & ~x1[19]) ^ t19));
+    const uint32_t t22 = (x0[18] & x1[6]) ^ ((x0[6] & ~x1[18]) ^ t5);
+    const uint32_t t23 = t0 ^ (t18 ^ (x1[0] ^ (x0[14] & x1[4])));
+    const uint32_t t24 = rnd[10] ^ (t9 ^ ((x0[2] & ~x1[18]) ^ t11));
+    y0[0] = rnd[8] ^ (x1[0] ^ t10);
+    y0[1] = (x0[1] & ~x1[15]) ^ t16;
+    y0[2] = (x0[18] & x1[2]) ^ t24;
+    y0[3] = rnd[11] ^ (t3 ^ t12);
+    y0[4] = (x0[4] & ~x1[14]) ^ t23;
+    y0[5] = x1[1] ^ t20;
+    y0[6] = t18 ^ (x1[2] ^ t22);
+    y0[7] = t5 ^ t21;
+    y0[8] = t15;
+    y0[9] = t6 ^ t14;
+    y0[10] = x0[13] ^ t4;
+    y0[11] = t17;
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[15] ^ x2[15];
-    const uint32_t v1 = x1[9] ^ x2[9];
-    const uint32_t v2 = (~(x1[9] & x2[5])) ^ (~(x1[5] & v1));
-    const uint32_t v3 = (~(x1[14] & v0)) ^ (~(x1[15] & x2[14]));
-    const uint32_t v4 = x1[10] ^ x2[10];
-    const uint32_t v5 = (~(x1[10] & x2[2])) ^ (~(x1[2] & v4));
-    const uint32_t v6 = x1[19] ^ x2[19];
-    const uint32_t v7 = (~(x1[19] & x2[25])) ^ (~(x1[25] & v6));
-    const uint32_t v8 = x1[13] ^ x2[13];
-    const uint32_t v9 = ~((~(x1[13] & x2[22])) ^ (~(v2 ^ (~(x1[22] & v8)))));
-    const uint32_t v10 = x1[17] ^ x2[17];
-    const uint32_t v11 = (~(x1[17] & x2[24])) ^ (~(x1[24] & v10));
-    const uint32_t v12 = (~(x1[17] & x2[16])) ^ (~(x1[16] & v10));
-    const uint32_t v13 = x1[21] ^ x2[21];
-    const uint32_t v14 = (~(x1[21] & x2[26])) ^ (~(x1[26] & v13));
-    const uint32_t v15 = (~(x1[21] & x2[20])) ^ (~(x1[20] & v13));
-    const uint32_t v16 = v9 ^ v14;
-    const uint32_t v17 = v7 ^ v16;
-    const uint32_t v18 = (v3 ^ v5) ^ v17;
-    const uint32_t v19 = x1[8] ^ x2[8];
-    const uint32_t v20 = (~(x1[8] & x2[0])) ^ (~(x1[0] & v19));
-    const uint32_t v21 = ~((~(x1[13] & x2[12])) ^ (~((~(x1[12] & v8)) ^ v20)));
-    const uint32_t v22 = ~((~(x1[18] & v6)) ^ (~((~(x1[19] & x2[18])) ^ v3)));
-    const uint32_t v23 = x1[11] ^ x2[11];
-    const uint32_t v24 = (~(x1[11] & x2[7])) ^ (~(x1[7] & v23));
-    const uint32_t v25 = (~((~(x1[15] & x2[23])) ^ v15)) ^ (~((~(x1[23] & v0)) ^ v24));
-    const uint32_t v26 = v9 ^ v25;
-    const uint32_t v27 = ~((~((~(x1[11] & x2[3])) ^ v22)) ^ (~(x1[3] & v23)));
-    const uint32_t v28 = v5 ^ (v15 ^ (rnd[18] ^ (v20 ^ v22)));
-    const uint32_t v29 = ~((~(x1[9] & x2[1])) ^ (~((~(x1[1] & v1)) ^ v28)));
-    const uint32_t v30 = v16 ^ (~((~(x1[10] & x2[6])) ^ v24));
-    const uint32_t v31 = ~((~(x1[6] & v4)) ^ (v11 ^ v30));
-    const uint32_t v32 = (v17 ^ v26) ^ (rnd[16] ^ (v12 ^ v21));
-    const uint32_t v33 = ~((~(x1[8] & x2[4])) ^ (v2 ^ (v11 ^ v12)));
-    const uint32_t v34 = ~((~(x1[4] & v19)) ^ (v21 ^ (v14 ^ v33)));
-    y1[0] = v25 ^ (rnd[12] ^ v34);
-    y1[1] = v29;
-    y1[2] = rnd[19] ^ v31;
-    y1[3] = v27 ^ (rnd[13] ^ (v15 ^ v31));
-    y1[4] = v26 ^ (rnd[14] ^ v27);
-    y1[5] = rnd[15] ^ (v18 ^ v21);
-    y1[6] = v32;
-    y1[7] = rnd[17] ^ (v15 ^ (v12 ^ v18));
+    const uint32_t t0 = x1[14] ^ x2[14];
+    const uint32_t t1 = x1[15] ^ x2[15];
+    const uint32_t t2 = x1[17] ^ x2[17];
+    const uint32_t t3 = (x1[16] & t2) ^ (x1[17] & x2[16]);
+    const uint32_t t4 = x1[18] ^ x2[18];
+    const uint32_t t5 = x1[19] ^ x2[19];
+    const uint32_t t6 = x1[21] ^ x2[21];
+    const uint32_t t7 = (x1[20] & t6) ^ (x1[21] & x2[20]);
+    const uint32_t t8 = x1[23] ^ x2[23];
+    const uint32_t t9 = x1[25] ^ x2[25];
+    const uint32_t t10 = x1[27] ^ x2[27];
+    const uint32_t t11 = (x1[26] & t10) ^ (x1[27] & x2[26]);
+    const uint32_t t12 = (x1[28] & t2) ^ (x1[17] & x2[28]);
+    const uint32_t t13 = (x1[29] & t6) ^ (x1[21] & x2[29]);
+    const uint32_t t14 = (x1[32] & t10) ^ (x1[27] & x2[32]);
+    const uint32_t t15 = x1[8] ^ x2[8];
+    const uint32_t t16 = x1[9] ^ x2[9];
+    const uint32_t t17 = (x1[11] & (x1[10] ^ x2[10])) ^ (x1[10] & x2[11]);
+    const uint32_t t18 = ((x1[10] & t15) ^ (x1[8] & x2[10])) ^ ((x1[11] & t16) ^ (x1[9] & x2[11]));
+    const uint32_t t19 = ((x1[31] & t9) ^ (x1[25] & x2[31])) ^ t14;
+    const uint32_t t20 = ((x1[30] & t8) ^ (x1[23] & x2[30])) ^ t14;
+    const uint32_t t21 = ((x1[24] & t9) ^ (x1[25] & x2[24])) ^ t11;
+    const uint32_t t22 = ((x1[22] & t8) ^ (x1[23] & x2[22])) ^ t11;
+    const uint32_t t23 = ((x1[0] & t0) ^ (x1[14] & x2[0])) ^ t3;
+    const uint32_t t24 = ((x1[2] & t4) ^ (x1[18] & x2[2])) ^ t7;
+    const uint32_t t25 = ((x1[1] & t1) ^ (x1[15] & x2[1])) ^ t3;
+    const uint32_t t26 = ((x1[3] & t5) ^ (x1[19] & x2[3])) ^ t7;
+    const uint32_t t27 = ((x1[4] & t0) ^ (x1[14] & x2[4])) ^ t12;
+    const uint32_t t28 = ((x1[6] & t4) ^ (x1[18] & x2[6])) ^ t13;
+    const uint32_t t29 = ((x1[5] & t1) ^ (x1[15] & x2[5])) ^ t12;
+    const uint32_t t30 = ((x1[7] & t5) ^ (x1[19] & x2[7])) ^ t13;
+    const uint32_t t31 = x1[12] ^ ((x1[9] & t15) ^ (x1[8] & x2[9]));
+    const uint32_t t32 = ((x1[10] & t16) ^ (x1[9] & x2[10])) ^ t18;
+    const uint32_t t33 = ((x1[11] & t15) ^ (x1[8] & x2[11])) ^ t18;
+    y1[0] = rnd[8] ^ (t22 ^ t23);
+    y1[1] = rnd[9] ^ (t21 ^ t25);
+    y1[2] = rnd[10] ^ (t22 ^ t24);
+    y1[3] = rnd[11] ^ (t21 ^ t26);
+    y1[4] = x1[0] ^ (t20 ^ t27);
+    y1[5] = x1[1] ^ (t19 ^ t29);
+    y1[6] = x1[2] ^ (t20 ^ t28);
+    y1[7] = x1[3] ^ (t19 ^ t30);
+    y1[8] = x1[6] ^ t31;
+    y1[9] = x1[4] ^ t33;
+    y1[10] = x1[7] ^ (x1[13] ^ t17);
+    y1[11] = x1[5] ^ t32;
 }
 
 SHARESMITH_PART void aes_inv_ti3_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[17] ^ x2[17];
-    const uint32_t v1 = x0[19] ^ x2[19];
-    const uint32_t v2 = x0[10] ^ x2[10];
-    const uint32_t v3 = ~(v0 & (x0[16] ^ x2[16]));
-    const uint32_t v4 = x0[11] ^ x2[11];
-    const uint32_t v5 = ~((x0[7] ^ x2[7]) & v4);
-    const uint32_t v6 = ~(v1 & (x0[25] ^ x2[25]));
-    const uint32_t v7 = x0[13] ^ x2[13];
-    const uint32_t v8 = ~(v1 & (x0[18] ^ x2[18]));
-    const uint32_t v9 = x0[8] ^ x2[8];
-    const uint32_t v10 = ~((x0[0] ^ x2[0]) & v9);
-    const uint32_t v11 = x0[15] ^ x2[15];
-    const uint32_t v12 = v5 ^ (~((x0[23] ^ x2[23]) & v11));
-    const uint32_t v13 = ~((x0[14] ^ x2[14]) & v11);
-    const uint32_t v14 = ~((v3 ^ (~((x0[12] ^ x2[12]) & v7))) ^ v10);
-    const uint32_t v15 = ~(v0 & (x0[24] ^ x2[24]));
-    const uint32_t v16 = x0[9] ^ x2[9];
-    const uint32_t v17 = ~((x0[5] ^ x2[5]) & v16);
-    const uint32_t v18 = ~(v13 ^ ((~((x0[22] ^ x2[22]) & v7)) ^ v17));
-    const uint32_t v19 = x0[21] ^ x2[21];
-    const uint32_t v20 = ~((x0[20] ^ x2[20]) & v19);
-    const uint32_t v21 = ~((x0[26] ^ x2[26]) & v19);
-    const uint32_t v22 = ~(v12 ^ v20);
-    const uint32_t v23 = ~(v8 ^ (~((~(v4 & (x0[3] ^ x2[3]))) ^ v22)));
-    const uint32_t v24 = (~(v2 & (x0[2] ^ x2[2]))) ^ v20;
-    const uint32_t v25 = ~(v18 ^ v21);
-    const uint32_t v26 = ~(v3 ^ ((~(v6 ^ v24)) ^ v25));
-    const uint32_t v27 = ~((~((x0[6] ^ x2[6]) & v2)) ^ (~(v15 ^ v25)));
-    const uint32_t v28 = ~(v5 ^ v27);
-    const uint32_t v29 = ~(v21 ^ (v14 ^ v22));
-    const uint32_t v30 = ~(v10 ^ (v8 ^ (~((x0[1] ^ x2[1]) & v16))));
-    const uint32_t v31 = ~(v17 ^ (~(v29 ^ (~(v9 & (x0[4] ^ x2[4]))))));
-    y2[0] = x0[0] ^ (~(v15 ^ v31));
-    y2[1] = (x0[6] ^ (~(v13 ^ v24))) ^ v30;
-    y2[2] = x0[7] ^ (~(v13 ^ v28));
-    y2[3] = x0[1] ^ (v23 ^ (v12 ^ v28));
-    y2[4] = x0[2] ^ (v18 ^ v23);
-    y2[5] = v14 ^ (~(v20 ^ (x0[3] ^ v26)));
-    y2[6] = x0[4] ^ (~(v6 ^ v29));
-    y2[7] = x0[5] ^ v26;
+    const uint32_t t0 = x0[8] ^ x2[8];
+    const uint32_t t1 = x0[21] ^ x2[21];
+    const uint32_t t2 = (x0[20] ^ x2[20]) & t1;
+    const uint32_t t3 = x0[15] ^ x2[15];
+    const uint32_t t4 = x0[10] ^ x2[10];
+    const uint32_t t5 = x0[18] ^ x2[18];
+    const uint32_t t6 = x0[14] ^ x2[14];
+    const uint32_t t7 = x0[25] ^ x2[25];
+    const uint32_t t8 = x0[9] ^ x2[9];
+    const uint32_t t9 = x0[27] ^ x2[27];
+    const uint32_t t10 = (x0[32] ^ x2[32]) & t9;
+    const uint32_t t11 = (x0[26] ^ x2[26]) & t9;
+    const uint32_t t12 = ((x0[24] ^ x2[24]) & t7) ^ t11;
+    const uint32_t t13 = t1 & (x0[29] ^ x2[29]);
+    const uint32_t t14 = t10 ^ (t7 & (x0[31] ^ x2[31]));
+    const uint32_t t15 = x0[11] ^ x2[11];
+    const uint32_t t16 = (t0 & t4) ^ (t8 & t15);
+    const uint32_t t17 = x0[23] ^ x2[23];
+    const uint32_t t18 = t11 ^ ((x0[22] ^ x2[22]) & t17);
+    const uint32_t t19 = t10 ^ ((x0[30] ^ x2[30]) & t17);
+    const uint32_t t20 = (x0[4] ^ (t6 & (x0[4] ^ x2[4]))) ^ t19;
+    const uint32_t t21 = (x0[2] ^ (t5 & (x0[2] ^ x2[2]))) ^ t18;
+    const uint32_t t22 = t13 ^ ((t5 & (x0[6] ^ x2[6])) ^ t19);
+    const uint32_t t23 = (x0[1] ^ (t3 & (x0[1] ^ x2[1]))) ^ t12;
+    const uint32_t t24 = x0[17] ^ x2[17];
+    const uint32_t t25 = (x0[28] ^ x2[28]) & t24;
+    const uint32_t t26 = (x0[16] ^ x2[16]) & t24;
+    const uint32_t t27 = x0[19] ^ x2[19];
+    const uint32_t t28 = t12 ^ (x0[3] ^ (t27 & (x0[3] ^ x2[3])));
+    const uint32_t t29 = t14 ^ (t13 ^ ((x0[7] ^ x2[7]) & t27));
+    const uint32_t t30 = t18 ^ (((x0[0] ^ x2[0]) & t6) ^ t26);
+    const uint32_t t31 = (x0[5] ^ (t3 & (x0[5] ^ x2[5]))) ^ (t14 ^ t25);
+    y2[0] = x0[0] ^ t30;
+    y2[1] = t23 ^ t26;
+    y2[2] = t2 ^ t21;
+    y2[3] = t2 ^ t28;
+    y2[4] = t20 ^ t25;
+    y2[5] = t31;
+    y2[6] = x0[6] ^ t22;
+    y2[7] = x0[7] ^ t29;
+    y2[8] = x2[12] ^ (t0 & t8);
+    y2[9] = x0[8] ^ ((t0 & t15) ^ t16);
+    y2[10] = x2[13] ^ (t4 & t15);
+    y2[11] = t16 ^ (x0[10] ^ (t4 & t8));
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_front0(
+    uint32_t *t, const uint32_t *x0)
+{
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
+    t[0] = x0[0];
+    t[1] = x0[1];
+    t[2] = x0[2];
+    t[3] = x0[3];
+    t[4] = x0[4];
+    t[5] = x0[5];
+    t[6] = x0[6];
+    t[7] = x0[7];
+    t[8] = x0[8];
+    t[9] = x0[9];
+    t[10] = x0[10];
+    t[11] = x0[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
+    t[18] = x0[0] ^ x0[2];
+    t[19] = x0[8] ^ x0[10];
+    t[20] = x0[1] ^ x0[3];
+    t[21] = x0[9] ^ x0[11];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
+    t[25] = x0[4] ^ x0[6];
+    t[26] = x0[5] ^ x0[7];
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_front1(
+    uint32_t *t, const uint32_t *x1)
+{
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
+    t[0] = x1[0];
+    t[1] = x1[1];
+    t[2] = x1[2];
+    t[3] = x1[3];
+    t[4] = x1[4];
+    t[5] = x1[5];
+    t[6] = x1[6];
+    t[7] = x1[7];
+    t[8] = x1[8];
+    t[9] = x1[9];
+    t[10] = x1[10];
+    t[11] = x1[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
+    t[18] = x1[0] ^ x1[2];
+    t[19] = x1[8] ^ x1[10];
+    t[20] = x1[1] ^ x1[3];
+    t[21] = x1[9] ^ x1[11];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
+    t[25] = x1[4] ^ x1[6];
+    t[26] = x1[5] ^ x1[7];
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_front2(
+    uint32_t *t, const uint32_t *x2)
+{
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
+    t[0] = x2[0];
+    t[1] = x2[1];
+    t[2] = x2[2];
+    t[3] = x2[3];
+    t[4] = x2[4];
+    t[5] = x2[5];
+    t[6] = x2[6];
+    t[7] = x2[7];
+    t[8] = x2[8];
+    t[9] = x2[9];
+    t[10] = x2[10];
+    t[11] = x2[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
+    t[18] = x2[0] ^ x2[2];
+    t[19] = x2[8] ^ x2[10];
+    t[20] = x2[1] ^ x2[3];
+    t[21] = x2[9] ^ x2[11];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
+    t[25] = x2[4] ^ x2[6];
+    t[26] = x2[5] ^ x2[7];
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_share0(
+    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = (x0[16] & x1[17]) ^ (x0[17] & x1[16]);
+    const uint32_t t1 = (x0[11] & x1[7]) ^ (x0[7] & x1[11]);
+    const uint32_t t2 = (x0[25] & x1[19]) ^ (x0[19] & x1[25]);
+    const uint32_t t3 = (x0[15] & x1[14]) ^ (x0[14] & x1[15]);
+    const uint32_t t4 = (x0[0] & x1[8]) ^ (x0[8] & x1[0]);
+    const uint32_t t5 = (x0[21] & x1[26]) ^ (x0[26] & x1[21]);
+    const uint32_t t6 = (x0[18] & x1[19]) ^ ((x0[19] & x1[18]) ^ t3);
+    const uint32_t t7 = (x0[21] & x1[20]) ^ (x0[20] & x1[21]);
+    const uint32_t t8 = t1 ^ t7;
+    const uint32_t t9 = (x0[5] & x1[9]) ^ ((x0[9] & x1[5]) ^ t5);
+    const uint32_t t10 = (x0[12] & x1[13]) ^ (t0 ^ ((x0[13] & x1[12]) ^ t4));
+    const uint32_t t11 = (x0[10] & x1[2]) ^ (x0[2] & x1[10]);
+    const uint32_t t12 = t7 ^ t11;
+    const uint32_t t13 = (x0[9] & x1[1]) ^ (x0[6] ^ rnd[18]);
+    const uint32_t t14 = ((t4 ^ t6) ^ t12) ^ ((x0[1] & x1[9]) ^ t13);
+    const uint32_t t15 = (x0[13] & x1[22]) ^ (x0[22] & x1[13]);
+    const uint32_t t16 = t9 ^ t15;
+    const uint32_t t17 = (x0[11] & x1[3]) ^ ((t6 ^ (x0[3] & x1[11])) ^ t16);
+    const uint32_t t18 = t3 ^ ((t0 ^ t2) ^ t16);
+    const uint32_t t19 = x0[3] ^ (rnd[15] ^ (t11 ^ (t10 ^ t18)));
+    const uint32_t t20 = (x0[23] & x1[15]) ^ ((x0[15] & x1[23]) ^ t8);
+    const uint32_t t21 = t5 ^ t20;
+    const uint32_t t22 = (t2 ^ (x0[4] ^ (rnd[16] ^ t10))) ^ t21;
+    const uint32_t t23 = (x0[17] & x1[24]) ^ (x0[24] & x1[17]);
+    const uint32_t t24 = (x0[8] & x1[4]) ^ (t20 ^ (t10 ^ t23));
+    const uint32_t t25 = t9 ^ ((x0[4] & x1[8]) ^ (x0[0] ^ t24));
+    const uint32_t t26 = (x0[10] & x1[6]) ^ ((x0[6] & x1[10]) ^ t23);
+    const uint32_t t27 = (rnd[13] ^ (x0[1] ^ t8)) ^ (t17 ^ t26);
+    const uint32_t t28 = x0[7] ^ (t16 ^ (rnd[19] ^ (t1 ^ t26)));
+    y0[0] = rnd[12] ^ t25;
+    y0[1] = t14;
+    y0[2] = t28;
+    y0[3] = t27;
+    y0[4] = x0[2] ^ (rnd[14] ^ (t17 ^ t21));
+    y0[5] = t19;
+    y0[6] = t22;
+    y0[7] = (rnd[17] ^ t12) ^ (x0[5] ^ t18);
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_share1(
+    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
+{
+    const uint32_t t0 = x1[15] ^ x2[15];
+    const uint32_t t1 = x1[9] ^ x2[9];
+    const uint32_t t2 = (x1[9] & x2[5]) ^ (x1[5] & t1);
+    const uint32_t t3 = (x1[14] & t0) ^ (x1[15] & x2[14]);
+    const uint32_t t4 = x1[10] ^ x2[10];
+    const uint32_t t5 = (x1[10] & x2[2]) ^ (x1[2] & t4);
+    const uint32_t t6 = x1[19] ^ x2[19];
+    const uint32_t t7 = x1[13] ^ x2[13];
+    const uint32_t t8 = (x1[13] & x2[22]) ^ (t2 ^ (x1[22] & t7));
+    const uint32_t t9 = x1[17] ^ x2[17];
+    const uint32_t t10 = (x1[17] & x2[24]) ^ (x1[24] & t9);
+    const uint32_t t11 = (x1[17] & x2[16]) ^ (x1[16] & t9);
+    const uint32_t t12 = x1[21] ^ x2[21];
+    const uint32_t t13 = (x1[21] & x2[26]) ^ (x1[26] & t12);
+    const uint32_t t14 = (x1[21] & x2[20]) ^ (x1[20] & t12);
+    const uint32_t t15 = t8 ^ t13;
+    const uint32_t t16 = ((x1[19] & x2[25]) ^ (x1[25] & t6)) ^ t15;
+    const uint32_t t17 = (t3 ^ t5) ^ t16;
+    const uint32_t t18 = x1[8] ^ x2[8];
+    const uint32_t t19 = (x1[8] & x2[0]) ^ (x1[0] & t18);
+    const uint32_t t20 = (x1[13] & x2[12]) ^ ((x1[12] & t7) ^ t19);
+    const uint32_t t21 = (x1[18] & t6) ^ ((x1[19] & x2[18]) ^ t3);
+    const uint32_t t22 = x1[11] ^ x2[11];
+    const uint32_t t23 = (x1[11] & x2[7]) ^ (x1[7] & t22);
+    const uint32_t t24 = ((x1[15] & x2[23]) ^ t14) ^ ((x1[23] & t0) ^ t23);
+    const uint32_t t25 = t8 ^ t24;
+    const uint32_t t26 = ((x1[11] & x2[3]) ^ t21) ^ (x1[3] & t22);
+    const uint32_t t27 = t5 ^ (t14 ^ (rnd[18] ^ (t19 ^ t21)));
+    const uint32_t t28 = (x1[9] & x2[1]) ^ ((x1[1] & t1) ^ t27);
+    const uint32_t t29 = t10 ^ (t15 ^ ((x1[10] & x2[6]) ^ t23));
+    const uint32_t t30 = (x1[6] & t4) ^ t29;
+    const uint32_t t31 = (t16 ^ t25) ^ (rnd[16] ^ (t11 ^ t20));
+    const uint32_t t32 = (x1[8] & x2[4]) ^ (t2 ^ (t10 ^ t11));
+    const uint32_t t33 = (x1[4] & t18) ^ (t20 ^ (t13 ^ t32));
+    y1[0] = t24 ^ (rnd[12] ^ t33);
+    y1[1] = t28;
+    y1[2] = rnd[19] ^ t30;
+    y1[3] = t26 ^ (rnd[13] ^ (t14 ^ t30));
+    y1[4] = t25 ^ (rnd[14] ^ t26);
+    y1[5] = rnd[15] ^ (t17 ^ t20);
+    y1[6] = t31;
+    y1[7] = rnd[17] ^ (t14 ^ (t11 ^ t17));
+}
+
+SHARESMITH_PART void aes_inv_ti3_stage3_share2(
+    uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
+{
+    const uint32_t t0 = x0[17] ^ x2[17];
+    const uint32_t t1 = x0[19] ^ x2[19];
+    const uint32_t t2 = x0[10] ^ x2[10];
+    const uint32_t t3 = t0 & (x0[16] ^ x2[16]);
+    const uint32_t t4 = x0[11] ^ x2[11];
+    const uint32_t t5 = (x0[7] ^ x2[7]) & t4;
+    const uint32_t t6 = t1 & (x0[25] ^ x2[25]);
+    const uint32_t t7 = x0[13] ^ x2[13];
+    const uint32_t t8 = t1 & (x0[18] ^ x2[18]);
+    const uint32_t t9 = x0[8] ^ x2[8];
+    const uint32_t t10 = (x0[0] ^ x2[0]) & t9;
+    const uint32_t t11 = x0[15] ^ x2[15];
+    const uint32_t t12 = t5 ^ ((x0[23] ^ x2[23]) & t11);
+    const uint32_t t13 = (x0[14] ^ x2[14]) & t11;
+    const uint32_t t14 = (t3 ^ ((x0[12] ^ x2[12]) & t7)) ^ t10;
+    const uint32_t t15 = t0 & (x0[24] ^ x2[24]);
+    const uint32_t t16 = x0[9] ^ x2[9];
+    const uint32_t t17 = (x0[5] ^ x2[5]) & t16;
+    const uint32_t t18 = t13 ^ (((x0[22] ^ x2[22]) & t7) ^ t17);
+    const uint32_t t19 = x0[21] ^ x2[21];
+    const uint32_t t20 = (x0[20] ^ x2[20]) & t19;
+    const uint32_t t21 = (x0[26] ^ x2[26]) & t19;
+    const uint32_t t22 = t12 ^ t20;
+    const uint32_t t23 = t8 ^ ((t4 & (x0[3] ^ x2[3])) ^ t22);
+    const uint32_t t24 = (t2 & (x0[2] ^ x2[2])) ^ t20;
+    const uint32_t t25 = t18 ^ t21;
+    const uint32_t t26 = t3 ^ ((t6 ^ t24) ^ t25);
+    const uint32_t t27 = ((x0[6] ^ x2[6]) & t2) ^ (t15 ^ t25);
+    const uint32_t t28 = t5 ^ t27;
+    const uint32_t t29 = t21 ^ (t14 ^ t22);
+    const uint32_t t30 = t10 ^ (t8 ^ ((x0[1] ^ x2[1]) & t16));
+    const uint32_t t31 = t17 ^ (t29 ^ (t9 & (x0[4] ^ x2[4])));
+    y2[0] = x0[0] ^ (t15 ^ t31);
+    y2[1] = (x0[6] ^ (t13 ^ t24)) ^ t30;
+    y2[2] = x0[7] ^ (t13 ^ t28);
+    y2[3] = x0[1] ^ (t23 ^ (t12 ^ t28));
+    y2[4] = x0[2] ^ (t18 ^ t23);
+    y2[5] = t14 ^ (t20 ^ (x0[3] ^ t26));
+    y2[6] = x0[4] ^ (t6 ^ t29);
+    y2[7] = x0[5] ^ t26;
 }
 
 void aes_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
                  const uint32_t *rnd)
 {
-    uint32_t s0_x0[27];
-    uint32_t s0_x1[27];
-    uint32_t s0_x2[27];
-    uint32_t s0_y0[12];
-    uint32_t s0_y1[12];
-    uint32_t s0_y2[12];
-    uint32_t s1_x0[33];
-    uint32_t s1_x1[33];
-    uint32_t s1_x2[33];
+    uint32_t s1_x0[27];
+    uint32_t s1_x1[27];
+    uint32_t s1_x2[27];
     uint32_t s1_y0[12];
     uint32_t s1_y1[12];
     uint32_t s1_y2[12];
-    uint32_t s2_x0[27];
-    uint32_t s2_x1[27];
-    uint32_t s2_x2[27];
-    /* Stage 0 */
-    aes_inv_ti3_stage0_front0(s0_x0, x[0]);
-    aes_inv_ti3_stage0_front1(s0_x1, x[1]);
-    aes_inv_ti3_stage0_front2(s0_x2, x[2]);
-    aes_inv_ti3_stage0_share0(s0_y0, rnd, s0_x0, s0_x1);
-    aes_inv_ti3_stage0_share1(s0_y1, rnd, s0_x1, s0_x2);
-    aes_inv_ti3_stage0_share2(s0_y2, rnd, s0_x0, s0_x2);
+    uint32_t s2_x0[33];
+    uint32_t s2_x1[33];
+    uint32_t s2_x2[33];
+    uint32_t s2_y0[12];
+    uint32_t s2_y1[12];
+    uint32_t s2_y2[12];
+    uint32_t s3_x0[27];
+    uint32_t s3_x1[27];
+    uint32_t s3_x2[27];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    aes_inv_ti3_stage1_front0(s1_x0, s0_y0);
-    aes_inv_ti3_stage1_front1(s1_x1, s0_y1);
-    aes_inv_ti3_stage1_front2(s1_x2, s0_y2);
+    aes_inv_ti3_stage1_front0(s1_x0, x[0]);
+    aes_inv_ti3_stage1_front1(s1_x1, x[1]);
+    aes_inv_ti3_stage1_front2(s1_x2, x[2]);
     aes_inv_ti3_stage1_share0(s1_y0, rnd, s1_x0, s1_x1);
     aes_inv_ti3_stage1_share1(s1_y1, rnd, s1_x1, s1_x2);
-    aes_inv_ti3_stage1_share2(s1_y2, s1_x0, s1_x2);
+    aes_inv_ti3_stage1_share2(s1_y2, rnd, s1_x0, s1_x2);
     /* Stage 2 */
     aes_inv_ti3_stage2_front0(s2_x0, s1_y0);
     aes_inv_ti3_stage2_front1(s2_x1, s1_y1);
     aes_inv_ti3_stage2_front2(s2_x2, s1_y2);
-    aes_inv_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
-    aes_inv_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
-    aes_inv_ti3_stage2_share2(y[2], s2_x0, s2_x2);
+    aes_inv_ti3_stage2_share0(s2_y0, rnd, s2_x0, s2_x1);
+    aes_inv_ti3_stage2_share1(s2_y1, rnd, s2_x1, s2_x2);
+    aes_inv_ti3_stage2_share2(s2_y2, s2_x0, s2_x2);
+    /* Stage 3 */
+    aes_inv_ti3_stage3_front0(s3_x0, s2_y0);
+    aes_inv_ti3_stage3_front1(s3_x1, s2_y1);
+    aes_inv_ti3_stage3_front2(s3_x2, s2_y2);
+    aes_inv_ti3_stage3_share0(y[0], rnd, s3_x0, s3_x1);
+    aes_inv_ti3_stage3_share1(y[1], rnd, s3_x1, s3_x2);
+    aes_inv_ti3_stage3_share2(y[2], s3_x0, s3_x2);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 2308 instructions, or 2782 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 2303 instructions, or 2794 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,25 +50,25 @@ void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void aes_inv_ti4_stage0_front0(
+SHARESMITH_PART void aes_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[1] ^ x0[2];
-    const uint32_t v1 = x0[0] ^ x0[5];
-    const uint32_t v2 = v0 ^ v1;
-    const uint32_t v3 = x0[4] ^ v2;
-    const uint32_t v4 = x0[1] ^ x0[6];
-    const uint32_t v5 = x0[5] ^ v3;
-    const uint32_t v6 = v0 ^ v5;
-    const uint32_t v7 = x0[1] ^ v6;
-    const uint32_t v8 = v2 ^ v7;
-    const uint32_t v9 = v1 ^ (x0[7] ^ v3);
-    const uint32_t v10 = x0[3] ^ v3;
-    const uint32_t v11 = v0 ^ v10;
-    const uint32_t v12 = v9 ^ v11;
-    const uint32_t v13 = v3 ^ v12;
-    const uint32_t v14 = v4 ^ v13;
-    const uint32_t v15 = v11 ^ v14;
+    const uint32_t t0 = x0[1] ^ x0[2];
+    const uint32_t t1 = x0[0] ^ x0[5];
+    const uint32_t t2 = t0 ^ t1;
+    const uint32_t t3 = x0[4] ^ t2;
+    const uint32_t t4 = x0[1] ^ x0[6];
+    const uint32_t t5 = x0[5] ^ t3;
+    const uint32_t t6 = t0 ^ t5;
+    const uint32_t t7 = x0[1] ^ t6;
+    const uint32_t t8 = t2 ^ t7;
+    const uint32_t t9 = t1 ^ (x0[7] ^ t3);
+    const uint32_t t10 = x0[3] ^ t3;
+    const uint32_t t11 = t0 ^ t10;
+    const uint32_t t12 = t9 ^ t11;
+    const uint32_t t13 = t3 ^ t12;
+    const uint32_t t14 = t4 ^ t13;
+    const uint32_t t15 = t11 ^ t14;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -77,48 +77,48 @@ SHARESMITH_PART void aes_inv_ti4_stage0_front0(
     t[5] = x0[5];
     t[6] = x0[6];
     t[7] = x0[7];
-    t[8] = v2;
-    t[9] = v8;
-    t[10] = v1;
-    t[11] = x0[2] ^ v2;
-    t[12] = v12;
-    t[13] = v3;
-    t[14] = v11;
-    t[15] = v15;
-    t[16] = v7 ^ v15;
-    t[17] = v8 ^ v11;
-    t[18] = v4 ^ v10;
-    t[19] = x0[3] ^ v5;
-    t[20] = v7;
-    t[21] = v13;
-    t[22] = v14;
-    t[23] = v5;
-    t[24] = v4 ^ v9;
-    t[25] = v6;
-    t[26] = v4;
-    t[27] = v0;
-    t[28] = v9;
+    t[8] = t2;
+    t[9] = t8;
+    t[10] = t1;
+    t[11] = x0[2] ^ t2;
+    t[12] = t12;
+    t[13] = t3;
+    t[14] = t11;
+    t[15] = t15;
+    t[16] = t7 ^ t15;
+    t[17] = t8 ^ t11;
+    t[18] = t4 ^ t10;
+    t[19] = x0[3] ^ t5;
+    t[20] = t7;
+    t[21] = t13;
+    t[22] = t14;
+    t[23] = t5;
+    t[24] = t4 ^ t9;
+    t[25] = t6;
+    t[26] = t4;
+    t[27] = t0;
+    t[28] = t9;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_front1(
+SHARESMITH_PART void aes_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[1] ^ x1[2];
-    const uint32_t v1 = x1[0] ^ x1[5];
-    const uint32_t v2 = v0 ^ v1;
-    const uint32_t v3 = x1[4] ^ v2;
-    const uint32_t v4 = x1[1] ^ x1[6];
-    const uint32_t v5 = x1[5] ^ v3;
-    const uint32_t v6 = v0 ^ v5;
-    const uint32_t v7 = x1[1] ^ v6;
-    const uint32_t v8 = v2 ^ v7;
-    const uint32_t v9 = v1 ^ (x1[7] ^ v3);
-    const uint32_t v10 = x1[3] ^ v3;
-    const uint32_t v11 = v0 ^ v10;
-    const uint32_t v12 = v9 ^ v11;
-    const uint32_t v13 = v3 ^ v12;
-    const uint32_t v14 = v4 ^ v13;
-    const uint32_t v15 = v11 ^ v14;
+    const uint32_t t0 = x1[1] ^ x1[2];
+    const uint32_t t1 = x1[0] ^ x1[5];
+    const uint32_t t2 = t0 ^ t1;
+    const uint32_t t3 = x1[4] ^ t2;
+    const uint32_t t4 = x1[1] ^ x1[6];
+    const uint32_t t5 = x1[5] ^ t3;
+    const uint32_t t6 = t0 ^ t5;
+    const uint32_t t7 = x1[1] ^ t6;
+    const uint32_t t8 = t2 ^ t7;
+    const uint32_t t9 = t1 ^ (x1[7] ^ t3);
+    const uint32_t t10 = x1[3] ^ t3;
+    const uint32_t t11 = t0 ^ t10;
+    const uint32_t t12 = t9 ^ t11;
+    const uint32_t t13 = t3 ^ t12;
+    const uint32_t t14 = t4 ^ t13;
+    const uint32_t t15 = t11 ^ t14;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -127,48 +127,48 @@ SHARESMITH_PART void aes_inv_ti4_stage0_front1(
     t[5] = x1[5];
     t[6] = x1[6];
     t[7] = x1[7];
-    t[8] = v2;
-    t[9] = v8;
-    t[10] = v1;
-    t[11] = x1[2] ^ v2;
-    t[12] = v12;
-    t[13] = v3;
-    t[14] = v11;
-    t[15] = v15;
-    t[16] = v7 ^ v15;
-    t[17] = v8 ^ v11;
-    t[18] = v4 ^ v10;
-    t[19] = x1[3] ^ v5;
-    t[20] = v7;
-    t[21] = v13;
-    t[22] = v14;
-    t[23] = v5;
-    t[24] = v4 ^ v9;
-    t[25] = v6;
-    t[26] = v4;
-    t[27] = v0;
-    t[28] = v9;
+    t[8] = t2;
+    t[9] = t8;
+    t[10] = t1;
+    t[11] = x1[2] ^ t2;
+    t[12] = t12;
+    t[13] = t3;
+    t[14] = t11;
+    t[15] = t15;
+    t[16] = t7 ^ t15;
+    t[17] = t8 ^ t11;
+    t[18] = t4 ^ t10;
+    t[19] = x1[3] ^ t5;
+    t[20] = t7;
+    t[21] = t13;
+    t[22] = t14;
+    t[23] = t5;
+    t[24] = t4 ^ t9;
+    t[25] = t6;
+    t[26] = t4;
+    t[27] = t0;
+    t[28] = t9;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_front2(
+SHARESMITH_PART void aes_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[1] ^ x2[2];
-    const uint32_t v1 = x2[0] ^ x2[5];
-    const uint32_t v2 = v0 ^ v1;
-    const uint32_t v3 = x2[4] ^ v2;
-    const uint32_t v4 = x2[1] ^ x2[6];
-    const uint32_t v5 = x2[5] ^ v3;
-    const uint32_t v6 = v0 ^ v5;
-    const uint32_t v7 = x2[1] ^ v6;
-    const uint32_t v8 = v2 ^ v7;
-    const uint32_t v9 = v1 ^ (x2[7] ^ v3);
-    const uint32_t v10 = x2[3] ^ v3;
-    const uint32_t v11 = v0 ^ v10;
-    const uint32_t v12 = v9 ^ v11;
-    const uint32_t v13 = v3 ^ v12;
-    const uint32_t v14 = v4 ^ v13;
-    const uint32_t v15 = v11 ^ v14;
+    const uint32_t t0 = x2[1] ^ x2[2];
+    const uint32_t t1 = x2[0] ^ x2[5];
+    const uint32_t t2 = t0 ^ t1;
+    const uint32_t t3 = x2[4] ^ t2;
+    const uint32_t t4 = x2[1] ^ x2[6];
+    const uint32_t t5 = x2[5] ^ t3;
+    const uint32_t t6 = t0 ^ t5;
+    const uint32_t t7 = x2[1] ^ t6;
+    const uint32_t t8 = t2 ^ t7;
+    const uint32_t t9 = t1 ^ (x2[7] ^ t3);
+    const uint32_t t10 = x2[3] ^ t3;
+    const uint32_t t11 = t0 ^ t10;
+    const uint32_t t12 = t9 ^ t11;
+    const uint32_t t13 = t3 ^ t12;
+    const uint32_t t14 = t4 ^ t13;
+    const uint32_t t15 = t11 ^ t14;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -177,48 +177,48 @@ SHARESMITH_PART void aes_inv_ti4_stage0_front2(
     t[5] = x2[5];
     t[6] = x2[6];
     t[7] = x2[7];
-    t[8] = v2;
-    t[9] = v8;
-    t[10] = v1;
-    t[11] = x2[2] ^ v2;
-    t[12] = v12;
-    t[13] = v3;
-    t[14] = v11;
-    t[15] = v15;
-    t[16] = v7 ^ v15;
-    t[17] = v8 ^ v11;
-    t[18] = v4 ^ v10;
-    t[19] = x2[3] ^ v5;
-    t[20] = v7;
-    t[21] = v13;
-    t[22] = v14;
-    t[23] = v5;
-    t[24] = v4 ^ v9;
-    t[25] = v6;
-    t[26] = v4;
-    t[27] = v0;
-    t[28] = v9;
+    t[8] = t2;
+    t[9] = t8;
+    t[10] = t1;
+    t[11] = x2[2] ^ t2;
+    t[12] = t12;
+    t[13] = t3;
+    t[14] = t11;
+    t[15] = t15;
+    t[16] = t7 ^ t15;
+    t[17] = t8 ^ t11;
+    t[18] = t4 ^ t10;
+    t[19] = x2[3] ^ t5;
+    t[20] = t7;
+    t[21] = t13;
+    t[22] = t14;
+    t[23] = t5;
+    t[24] = t4 ^ t9;
+    t[25] = t6;
+    t[26] = t4;
+    t[27] = t0;
+    t[28] = t9;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_front3(
+SHARESMITH_PART void aes_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[1] ^ x3[2];
-    const uint32_t v1 = x3[0] ^ x3[5];
-    const uint32_t v2 = v0 ^ v1;
-    const uint32_t v3 = x3[4] ^ v2;
-    const uint32_t v4 = x3[1] ^ x3[6];
-    const uint32_t v5 = x3[5] ^ v3;
-    const uint32_t v6 = v0 ^ v5;
-    const uint32_t v7 = x3[1] ^ v6;
-    const uint32_t v8 = v2 ^ v7;
-    const uint32_t v9 = v1 ^ (x3[7] ^ v3);
-    const uint32_t v10 = x3[3] ^ v3;
-    const uint32_t v11 = v0 ^ v10;
-    const uint32_t v12 = v9 ^ v11;
-    const uint32_t v13 = v3 ^ v12;
-    const uint32_t v14 = v4 ^ v13;
-    const uint32_t v15 = v11 ^ v14;
+    const uint32_t t0 = x3[1] ^ x3[2];
+    const uint32_t t1 = x3[0] ^ x3[5];
+    const uint32_t t2 = t0 ^ t1;
+    const uint32_t t3 = x3[4] ^ t2;
+    const uint32_t t4 = x3[1] ^ x3[6];
+    const uint32_t t5 = x3[5] ^ t3;
+    const uint32_t t6 = t0 ^ t5;
+    const uint32_t t7 = x3[1] ^ t6;
+    const uint32_t t8 = t2 ^ t7;
+    const uint32_t t9 = t1 ^ (x3[7] ^ t3);
+    const uint32_t t10 = x3[3] ^ t3;
+    const uint32_t t11 = t0 ^ t10;
+    const uint32_t t12 = t9 ^ t11;
+    const uint32_t t13 = t3 ^ t12;
+    const uint32_t t14 = t4 ^ t13;
+    const uint32_t t15 = t11 ^ t14;
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -227,47 +227,47 @@ SHARESMITH_PART void aes_inv_ti4_stage0_front3(
     t[5] = x3[5];
     t[6] = x3[6];
     t[7] = x3[7];
-    t[8] = v2;
-    t[9] = v8;
-    t[10] = v1;
-    t[11] = x3[2] ^ v2;
-    t[12] = v12;
-    t[13] = v3;
-    t[14] = v11;
-    t[15] = v15;
-    t[16] = v7 ^ v15;
-    t[17] = v8 ^ v11;
-    t[18] = v4 ^ v10;
-    t[19] = x3[3] ^ v5;
-    t[20] = v7;
-    t[21] = v13;
-    t[22] = v14;
-    t[23] = v5;
-    t[24] = v4 ^ v9;
-    t[25] = v6;
-    t[26] = v4;
-    t[27] = v0;
-    t[28] = v9;
+    t[8] = t2;
+    t[9] = t8;
+    t[10] = t1;
+    t[11] = x3[2] ^ t2;
+    t[12] = t12;
+    t[13] = t3;
+    t[14] = t11;
+    t[15] = t15;
+    t[16] = t7 ^ t15;
+    t[17] = t8 ^ t11;
+    t[18] = t4 ^ t10;
+    t[19] = x3[3] ^ t5;
+    t[20] = t7;
+    t[21] = t13;
+    t[22] = t14;
+    t[23] = t5;
+    t[24] = t4 ^ t9;
+    t[25] = t6;
+    t[26] = t4;
+    t[27] = t0;
+    t[28] = t9;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_share0(
+SHARESMITH_PART void aes_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[8] | x2[12])) ^ (~(x1[12] | x2[8]));
-    const uint32_t v1 = (~(x1[9] | x2[13])) ^ (~(x1[13] | x2[9]));
-    const uint32_t v2 = (~(x1[20] & x2[21])) ^ (~(x1[21] & x2[20]));
-    const uint32_t v3 = (~(x1[10] & x2[14])) ^ (~(x1[14] & x2[10]));
-    const uint32_t v4 = ~((~(x1[11] | (~x2[15]))) ^ (~(x1[15] & (~x2[11]))));
-    const uint32_t v5 = ~((~(x1[1] | (~x2[22]))) ^ (~(x1[22] & (~x2[1]))));
-    const uint32_t v6 = ~((~(x1[23] & (~x2[24]))) ^ (~(x1[24] | (~x2[23]))));
-    const uint32_t v7 = ~((~(x1[25] | (~x2[26]))) ^ (~(x1[26] & (~x2[25]))));
-    const uint32_t v8 = (~(x1[27] | x2[28])) ^ (~(x1[28] | x2[27]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = ((x0[16] ^ v0) ^ (v2 ^ v10)) ^ (rnd[8] ^ (rnd[0] ^ rnd[4]));
-    const uint32_t v12 = ~(((x0[17] ^ v1) ^ (v2 ^ v9)) ^ (rnd[9] ^ (rnd[1] ^ rnd[5])));
-    const uint32_t v13 = ~(((x0[18] ^ v3) ^ (v5 ^ v10)) ^ (rnd[10] ^ (rnd[2] ^ rnd[6])));
-    const uint32_t v14 = ((x0[19] ^ v4) ^ (v5 ^ v9)) ^ (rnd[11] ^ (rnd[3] ^ rnd[7]));
+    const uint32_t t0 = (x1[8] | x2[12]) ^ (x1[12] | x2[8]);
+    const uint32_t t1 = (x1[9] | x2[13]) ^ (x1[13] | x2[9]);
+    const uint32_t t2 = (x1[20] & x2[21]) ^ (x1[21] & x2[20]);
+    const uint32_t t3 = (x1[10] & x2[14]) ^ (x1[14] & x2[10]);
+    const uint32_t t4 = (x2[15] & ~x1[11]) ^ (x1[15] & ~x2[11]);
+    const uint32_t t5 = (x2[22] & ~x1[1]) ^ (x1[22] & ~x2[1]);
+    const uint32_t t6 = (x1[23] & ~x2[24]) ^ (x2[23] & ~x1[24]);
+    const uint32_t t7 = (x2[26] & ~x1[25]) ^ (x1[26] & ~x2[25]);
+    const uint32_t t8 = (x1[27] | x2[28]) ^ (x1[28] | x2[27]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = ((x0[16] ^ t0) ^ (t2 ^ t10)) ^ (rnd[8] ^ (rnd[0] ^ rnd[4]));
+    const uint32_t t12 = ((x0[17] ^ t1) ^ (t2 ^ t9)) ^ (rnd[9] ^ (rnd[1] ^ rnd[5]));
+    const uint32_t t13 = ((x0[18] ^ t3) ^ (t5 ^ t10)) ^ (rnd[10] ^ (rnd[2] ^ rnd[6]));
+    const uint32_t t14 = ((x0[19] ^ t4) ^ (t5 ^ t9)) ^ (rnd[11] ^ (rnd[3] ^ rnd[7]));
     y0[0] = ~x0[8];
     y0[1] = ~x0[9];
     y0[2] = x0[10];
@@ -276,13 +276,13 @@ SHARESMITH_PART void aes_inv_ti4_stage0_share0(
     y0[5] = ~x0[13];
     y0[6] = x0[14];
     y0[7] = x0[15];
-    y0[8] = v11;
-    y0[9] = v12;
-    y0[10] = v13;
-    y0[11] = v14;
+    y0[8] = t11;
+    y0[9] = ~t12;
+    y0[10] = ~t13;
+    y0[11] = t14;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_share1(
+SHARESMITH_PART void aes_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1)
 {
     y1[0] = x1[8];
@@ -299,24 +299,24 @@ SHARESMITH_PART void aes_inv_ti4_stage0_share1(
     y1[11] = x1[19] ^ rnd[11];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_share2(
+SHARESMITH_PART void aes_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x2[8] ^ (x0[8] ^ x3[8])) & (x2[12] ^ (x0[12] ^ x3[12])));
-    const uint32_t v1 = ~((x2[9] ^ (x0[9] ^ x3[9])) & (x2[13] ^ (x0[13] ^ x3[13])));
-    const uint32_t v2 = ~((x2[20] ^ (x0[20] ^ x3[20])) & (x2[21] ^ (x0[21] ^ x3[21])));
-    const uint32_t v3 = ~((x2[10] ^ (x0[10] ^ x3[10])) & (x2[14] ^ (x0[14] ^ x3[14])));
-    const uint32_t v4 = ~((x2[11] ^ (x0[11] ^ x3[11])) & (x2[15] ^ (x0[15] ^ x3[15])));
-    const uint32_t v5 = ~((x2[1] ^ (x0[1] ^ x3[1])) & (x2[22] ^ (x0[22] ^ x3[22])));
-    const uint32_t v6 = ~((x2[23] ^ (x0[23] ^ x3[23])) & (x2[24] ^ (x0[24] ^ x3[24])));
-    const uint32_t v7 = ~((x2[25] ^ (x0[25] ^ x3[25])) & (x2[26] ^ (x0[26] ^ x3[26])));
-    const uint32_t v8 = ~((x2[27] ^ (x0[27] ^ x3[27])) & (x2[28] ^ (x0[28] ^ x3[28])));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = rnd[4] ^ ((~(x2[16] ^ v0)) ^ (~(v2 ^ v10)));
-    const uint32_t v12 = rnd[5] ^ ((~(x2[17] ^ v1)) ^ (~(v2 ^ v9)));
-    const uint32_t v13 = rnd[6] ^ ((~(x2[18] ^ v3)) ^ (~(v5 ^ v10)));
-    const uint32_t v14 = rnd[7] ^ ((~(x2[19] ^ v4)) ^ (~(v5 ^ v9)));
+    const uint32_t t0 = (x2[8] ^ (x0[8] ^ x3[8])) & (x2[12] ^ (x0[12] ^ x3[12]));
+    const uint32_t t1 = (x2[9] ^ (x0[9] ^ x3[9])) & (x2[13] ^ (x0[13] ^ x3[13]));
+    const uint32_t t2 = (x2[20] ^ (x0[20] ^ x3[20])) & (x2[21] ^ (x0[21] ^ x3[21]));
+    const uint32_t t3 = (x2[10] ^ (x0[10] ^ x3[10])) & (x2[14] ^ (x0[14] ^ x3[14]));
+    const uint32_t t4 = (x2[11] ^ (x0[11] ^ x3[11])) & (x2[15] ^ (x0[15] ^ x3[15]));
+    const uint32_t t5 = (x2[1] ^ (x0[1] ^ x3[1])) & (x2[22] ^ (x0[22] ^ x3[22]));
+    const uint32_t t6 = (x2[23] ^ (x0[23] ^ x3[23])) & (x2[24] ^ (x0[24] ^ x3[24]));
+    const uint32_t t7 = (x2[25] ^ (x0[25] ^ x3[25])) & (x2[26] ^ (x0[26] ^ x3[26]));
+    const uint32_t t8 = (x2[27] ^ (x0[27] ^ x3[27])) & (x2[28] ^ (x0[28] ^ x3[28]));
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = rnd[4] ^ ((x2[16] ^ t0) ^ (t2 ^ t10));
+    const uint32_t t12 = rnd[5] ^ ((x2[17] ^ t1) ^ (t2 ^ t9));
+    const uint32_t t13 = rnd[6] ^ ((x2[18] ^ t3) ^ (t5 ^ t10));
+    const uint32_t t14 = rnd[7] ^ ((x2[19] ^ t4) ^ (t5 ^ t9));
     y2[0] = x2[8];
     y2[1] = x2[9];
     y2[2] = x2[10];
@@ -325,37 +325,33 @@ SHARESMITH_PART void aes_inv_ti4_stage0_share2(
     y2[5] = x2[13];
     y2[6] = x2[14];
     y2[7] = x2[15];
-    y2[8] = v11;
-    y2[9] = v12;
-    y2[10] = v13;
-    y2[11] = v14;
+    y2[8] = t11;
+    y2[9] = t12;
+    y2[10] = t13;
+    y2[11] = t14;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage0_share3(
+SHARESMITH_PART void aes_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x1[8] | (~(x1[12] ^ (x0[12] ^ x3[12]))));
-    const uint32_t v1 = ~(x1[9] | (~(x1[13] ^ (x0[13] ^ x3[13]))));
-    const uint32_t v2 = ~(x1[20] & (x1[21] ^ (x0[21] ^ x3[21])));
-    const uint32_t v3 = v2 ^ (~(x1[21] & (x0[20] ^ x3[20])));
-    const uint32_t v4 = ~(x1[10] & (x1[14] ^ (x0[14] ^ x3[14])));
-    const uint32_t v5 = v4 ^ (~(x1[14] & (x0[10] ^ x3[10])));
-    const uint32_t v6 = ~(x1[11] | (~(x1[15] ^ (x0[15] ^ x3[15]))));
-    const uint32_t v7 = ~(v6 ^ (~(x1[15] & (~(x0[11] ^ x3[11])))));
-    const uint32_t v8 = ~(x1[1] | (~(x1[22] ^ (x0[22] ^ x3[22]))));
-    const uint32_t v9 = ~(v8 ^ (~(x1[22] & (~(x0[1] ^ x3[1])))));
-    const uint32_t v10 = ~(x1[23] & (x1[24] ^ (x0[24] ^ x3[24])));
-    const uint32_t v11 = ~(v10 ^ (~(x1[24] | (~(x0[23] ^ x3[23])))));
-    const uint32_t v12 = ~(x1[25] | (~(x1[26] ^ (x0[26] ^ x3[26]))));
-    const uint32_t v13 = ~(v12 ^ (~(x1[26] & (~(x0[25] ^ x3[25])))));
-    const uint32_t v14 = ~(x1[27] | (~(x1[28] ^ (x0[28] ^ x3[28]))));
-    const uint32_t v15 = v14 ^ (~(x1[28] | (x0[27] ^ x3[27])));
-    const uint32_t v16 = v13 ^ v15;
-    const uint32_t v17 = v11 ^ v15;
-    const uint32_t v18 = x3[16] ^ (v0 ^ (~(x1[12] | (x0[8] ^ x3[8]))));
-    const uint32_t v19 = x3[17] ^ (v1 ^ (~(x1[13] | (x0[9] ^ x3[9]))));
-    const uint32_t v20 = rnd[2] ^ ((x3[18] ^ v5) ^ (v9 ^ v17));
-    const uint32_t v21 = rnd[3] ^ ((x3[19] ^ v7) ^ (v9 ^ v16));
+    const uint32_t t0 = (x1[12] ^ (x0[12] ^ x3[12])) & ~x1[8];
+    const uint32_t t1 = (x1[13] ^ (x0[13] ^ x3[13])) & ~x1[9];
+    const uint32_t t2 = x1[20] & (x1[21] ^ (x0[21] ^ x3[21]));
+    const uint32_t t3 = t2 ^ (x1[21] & (x0[20] ^ x3[20]));
+    const uint32_t t4 = x1[10] & (x1[14] ^ (x0[14] ^ x3[14]));
+    const uint32_t t5 = (x1[15] ^ (x0[15] ^ x3[15])) & ~x1[11];
+    const uint32_t t6 = (x1[22] ^ (x0[22] ^ x3[22])) & ~x1[1];
+    const uint32_t t7 = t6 ^ (x1[22] & ~(x0[1] ^ x3[1]));
+    const uint32_t t8 = x1[23] & (x1[24] ^ (x0[24] ^ x3[24]));
+    const uint32_t t9 = (x1[26] ^ (x0[26] ^ x3[26])) & ~x1[25];
+    const uint32_t t10 = (x1[28] ^ (x0[28] ^ x3[28])) & ~x1[27];
+    const uint32_t t11 = t10 ^ (x1[28] | (x0[27] ^ x3[27]));
+    const uint32_t t12 = (t9 ^ (x1[26] & ~(x0[25] ^ x3[25]))) ^ t11;
+    const uint32_t t13 = (t8 ^ ((x0[23] ^ x3[23]) & ~x1[24])) ^ t11;
+    const uint32_t t14 = x3[16] ^ (t0 ^ (x1[12] | (x0[8] ^ x3[8])));
+    const uint32_t t15 = x3[18] ^ (t4 ^ (x1[14] & (x0[10] ^ x3[10])));
+    const uint32_t t16 = x3[17] ^ (t1 ^ (x1[13] | (x0[9] ^ x3[9])));
+    const uint32_t t17 = x3[19] ^ (t5 ^ (x1[15] & ~(x0[11] ^ x3[11])));
     y3[0] = x3[8];
     y3[1] = x3[9];
     y3[2] = x3[10];
@@ -364,21 +360,21 @@ SHARESMITH_PART void aes_inv_ti4_stage0_share3(
     y3[5] = x3[13];
     y3[6] = x3[14];
     y3[7] = x3[15];
-    y3[8] = rnd[0] ^ (v18 ^ (v3 ^ v17));
-    y3[9] = rnd[1] ^ (v19 ^ (v3 ^ v16));
-    y3[10] = v20;
-    y3[11] = v21;
+    y3[8] = rnd[0] ^ (t14 ^ (t3 ^ t13));
+    y3[9] = rnd[1] ^ (t16 ^ (t3 ^ t12));
+    y3[10] = ~(rnd[2] ^ (t15 ^ (t7 ^ t13)));
+    y3[11] = ~(rnd[3] ^ (t17 ^ (t7 ^ t12)));
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_front0(
+SHARESMITH_PART void aes_inv_ti4_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -391,32 +387,32 @@ SHARESMITH_PART void aes_inv_ti4_stage1_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v1;
-    t[13] = v0;
+    t[12] = t1;
+    t[13] = t0;
     t[14] = x0[9] ^ x0[10];
-    t[15] = x0[8] ^ v0;
-    t[16] = v5;
-    t[17] = x0[11] ^ v1;
-    t[18] = v4;
+    t[15] = x0[8] ^ t0;
+    t[16] = t5;
+    t[17] = x0[11] ^ t1;
+    t[18] = t4;
     t[19] = x0[1] ^ x0[3];
-    t[20] = v4 ^ v5;
+    t[20] = t4 ^ t5;
     t[21] = x0[0] ^ x0[2];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x0[5] ^ x0[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x0[4] ^ x0[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_front1(
+SHARESMITH_PART void aes_inv_ti4_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -429,32 +425,32 @@ SHARESMITH_PART void aes_inv_ti4_stage1_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v1;
-    t[13] = v0;
+    t[12] = t1;
+    t[13] = t0;
     t[14] = x1[9] ^ x1[10];
-    t[15] = x1[8] ^ v0;
-    t[16] = v5;
-    t[17] = x1[11] ^ v1;
-    t[18] = v4;
+    t[15] = x1[8] ^ t0;
+    t[16] = t5;
+    t[17] = x1[11] ^ t1;
+    t[18] = t4;
     t[19] = x1[1] ^ x1[3];
-    t[20] = v4 ^ v5;
+    t[20] = t4 ^ t5;
     t[21] = x1[0] ^ x1[2];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x1[5] ^ x1[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x1[4] ^ x1[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_front2(
+SHARESMITH_PART void aes_inv_ti4_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -467,32 +463,32 @@ SHARESMITH_PART void aes_inv_ti4_stage1_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v1;
-    t[13] = v0;
+    t[12] = t1;
+    t[13] = t0;
     t[14] = x2[9] ^ x2[10];
-    t[15] = x2[8] ^ v0;
-    t[16] = v5;
-    t[17] = x2[11] ^ v1;
-    t[18] = v4;
+    t[15] = x2[8] ^ t0;
+    t[16] = t5;
+    t[17] = x2[11] ^ t1;
+    t[18] = t4;
     t[19] = x2[1] ^ x2[3];
-    t[20] = v4 ^ v5;
+    t[20] = t4 ^ t5;
     t[21] = x2[0] ^ x2[2];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x2[5] ^ x2[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x2[4] ^ x2[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_front3(
+SHARESMITH_PART void aes_inv_ti4_stage2_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[10] ^ x3[11];
-    const uint32_t v1 = x3[8] ^ x3[9];
-    const uint32_t v2 = x3[6] ^ x3[7];
-    const uint32_t v3 = x3[4] ^ x3[5];
-    const uint32_t v4 = x3[2] ^ x3[3];
-    const uint32_t v5 = x3[0] ^ x3[1];
+    const uint32_t t0 = x3[10] ^ x3[11];
+    const uint32_t t1 = x3[8] ^ x3[9];
+    const uint32_t t2 = x3[6] ^ x3[7];
+    const uint32_t t3 = x3[4] ^ x3[5];
+    const uint32_t t4 = x3[2] ^ x3[3];
+    const uint32_t t5 = x3[0] ^ x3[1];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -505,84 +501,83 @@ SHARESMITH_PART void aes_inv_ti4_stage1_front3(
     t[9] = x3[9];
     t[10] = x3[10];
     t[11] = x3[11];
-    t[12] = v1;
-    t[13] = v0;
+    t[12] = t1;
+    t[13] = t0;
     t[14] = x3[9] ^ x3[10];
-    t[15] = x3[8] ^ v0;
-    t[16] = v5;
-    t[17] = x3[11] ^ v1;
-    t[18] = v4;
+    t[15] = x3[8] ^ t0;
+    t[16] = t5;
+    t[17] = x3[11] ^ t1;
+    t[18] = t4;
     t[19] = x3[1] ^ x3[3];
-    t[20] = v4 ^ v5;
+    t[20] = t4 ^ t5;
     t[21] = x3[0] ^ x3[2];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x3[5] ^ x3[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x3[4] ^ x3[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_share0(
+SHARESMITH_PART void aes_inv_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[0] & x2[14])) ^ (~(x1[14] & x2[0]));
-    const uint32_t v1 = (~(x1[1] & x2[15])) ^ (~(x1[15] & x2[1]));
-    const uint32_t v2 = (~(x1[16] & x2[17])) ^ (~(x1[17] & x2[16]));
-    const uint32_t v3 = (~(x1[2] & x2[10])) ^ (~(x1[10] & x2[2]));
-    const uint32_t v4 = (~(x1[3] & x2[13])) ^ (~(x1[13] & x2[3]));
-    const uint32_t v5 = (~(x1[18] & x2[11])) ^ (~(x1[11] & x2[18]));
-    const uint32_t v6 = (~(x1[19] & x2[8])) ^ (~(x1[8] & x2[19]));
-    const uint32_t v7 = (~(x1[20] & x2[12])) ^ (~(x1[12] & x2[20]));
-    const uint32_t v8 = (~(x1[21] & x2[9])) ^ (~(x1[9] & x2[21]));
-    const uint32_t v9 = (~(x1[4] & x2[14])) ^ (~(x1[14] & x2[4]));
-    const uint32_t v10 = (~(x1[5] & x2[15])) ^ (~(x1[15] & x2[5]));
-    const uint32_t v11 = (~(x1[22] & x2[17])) ^ (~(x1[17] & x2[22]));
-    const uint32_t v12 = (~(x1[6] & x2[10])) ^ (~(x1[10] & x2[6]));
-    const uint32_t v13 = (~(x1[7] & x2[13])) ^ (~(x1[13] & x2[7]));
-    const uint32_t v14 = (~(x1[23] & x2[11])) ^ (~(x1[11] & x2[23]));
-    const uint32_t v15 = (~(x1[24] & x2[8])) ^ (~(x1[8] & x2[24]));
-    const uint32_t v16 = (~(x1[25] & x2[12])) ^ (~(x1[12] & x2[25]));
-    const uint32_t v17 = (~(x1[26] & x2[9])) ^ (~(x1[9] & x2[26]));
-    const uint32_t v18 = (~(x1[9] & x2[8])) ^ (~(x1[8] & x2[9]));
-    const uint32_t v19 = (~(x1[10] & x2[8])) ^ (~(x1[8] & x2[10]));
-    const uint32_t v20 = (~(x1[10] & x2[9])) ^ (~(x1[9] & x2[10]));
-    const uint32_t v21 = (~(x1[11] & x2[8])) ^ (~(x1[8] & x2[11]));
-    const uint32_t v22 = (~(x1[11] & x2[9])) ^ (~(x1[9] & x2[11]));
-    const uint32_t v23 = (~(x1[11] & x2[10])) ^ (~(x1[10] & x2[11]));
-    const uint32_t v24 = v11 ^ v14;
-    const uint32_t v25 = v2 ^ v5;
-    const uint32_t v26 = v19 ^ v22;
-    const uint32_t v27 = v12 ^ v16;
-    const uint32_t v28 = v10 ^ v24;
-    const uint32_t v29 = v3 ^ v7;
-    const uint32_t v30 = v1 ^ v25;
-    const uint32_t v31 = x0[13] ^ v23;
-    const uint32_t v32 = x0[12] ^ v18;
-    const uint32_t v33 = (v25 ^ (v0 ^ v3)) ^ (x1[2] ^ (x0[0] ^ x2[0]));
-    const uint32_t v34 = (v4 ^ v30) ^ (x1[3] ^ (x0[1] ^ x2[1]));
-    const uint32_t v35 = ((v4 ^ v8) ^ (v29 ^ (v0 ^ v2))) ^ (x1[4] ^ (x0[2] ^ x2[2]));
-    const uint32_t v36 = (v30 ^ (v6 ^ v29)) ^ (x1[5] ^ (x0[3] ^ x2[3]));
-    const uint32_t v37 = (v24 ^ (v9 ^ v12)) ^ (x1[6] ^ (x0[4] ^ x2[4]));
-    const uint32_t v38 = (v13 ^ v28) ^ (x1[7] ^ (x0[5] ^ x2[5]));
-    const uint32_t v39 = ((v13 ^ v17) ^ (v27 ^ (v9 ^ v11))) ^ (x1[8] ^ (x0[6] ^ x2[6]));
-    const uint32_t v40 = (v28 ^ (v15 ^ v27)) ^ (x1[10] ^ (x0[7] ^ x2[7]));
-    const uint32_t v41 = (v32 ^ (v20 ^ v26)) ^ (x1[10] ^ (x1[0] ^ x2[8]));
-    const uint32_t v42 = (v31 ^ (v21 ^ v26)) ^ (rnd[12] ^ (x1[1] ^ x2[10]));
-    y0[0] = v33;
-    y0[1] = v34;
-    y0[2] = v35;
-    y0[3] = v36;
-    y0[4] = v37;
-    y0[5] = v38;
-    y0[6] = v39;
-    y0[7] = v40;
-    y0[8] = v32;
-    y0[9] = v41;
-    y0[10] = v31;
-    y0[11] = v42;
+    const uint32_t t0 = (x1[0] & x2[14]) ^ (x1[14] & x2[0]);
+    const uint32_t t1 = (x1[1] & x2[15]) ^ (x1[15] & x2[1]);
+    const uint32_t t2 = (x1[16] & x2[17]) ^ (x1[17] & x2[16]);
+    const uint32_t t3 = (x1[2] & x2[10]) ^ (x1[10] & x2[2]);
+    const uint32_t t4 = (x1[3] & x2[13]) ^ (x1[13] & x2[3]);
+    const uint32_t t5 = (x1[18] & x2[11]) ^ (x1[11] & x2[18]);
+    const uint32_t t6 = (x1[19] & x2[8]) ^ (x1[8] & x2[19]);
+    const uint32_t t7 = (x1[20] & x2[12]) ^ (x1[12] & x2[20]);
+    const uint32_t t8 = (x1[21] & x2[9]) ^ (x1[9] & x2[21]);
+    const uint32_t t9 = (x1[4] & x2[14]) ^ (x1[14] & x2[4]);
+    const uint32_t t10 = (x1[5] & x2[15]) ^ (x1[15] & x2[5]);
+    const uint32_t t11 = (x1[22] & x2[17]) ^ (x1[17] & x2[22]);
+    const uint32_t t12 = (x1[6] & x2[10]) ^ (x1[10] & x2[6]);
+    const uint32_t t13 = (x1[7] & x2[13]) ^ (x1[13] & x2[7]);
+    const uint32_t t14 = (x1[23] & x2[11]) ^ (x1[11] & x2[23]);
+    const uint32_t t15 = (x1[24] & x2[8]) ^ (x1[8] & x2[24]);
+    const uint32_t t16 = (x1[25] & x2[12]) ^ (x1[12] & x2[25]);
+    const uint32_t t17 = (x1[26] & x2[9]) ^ (x1[9] & x2[26]);
+    const uint32_t t18 = (x1[10] & x2[8]) ^ (x1[8] & x2[10]);
+    const uint32_t t19 = (x1[10] & x2[9]) ^ (x1[9] & x2[10]);
+    const uint32_t t20 = (x1[11] & x2[8]) ^ (x1[8] & x2[11]);
+    const uint32_t t21 = (x1[11] & x2[9]) ^ (x1[9] & x2[11]);
+    const uint32_t t22 = (x1[11] & x2[10]) ^ (x1[10] & x2[11]);
+    const uint32_t t23 = t11 ^ t14;
+    const uint32_t t24 = t2 ^ t5;
+    const uint32_t t25 = t18 ^ t21;
+    const uint32_t t26 = t12 ^ t16;
+    const uint32_t t27 = t10 ^ t23;
+    const uint32_t t28 = t3 ^ t7;
+    const uint32_t t29 = t1 ^ t24;
+    const uint32_t t30 = x0[13] ^ t22;
+    const uint32_t t31 = x0[12] ^ ((x1[9] & x2[8]) ^ (x1[8] & x2[9]));
+    const uint32_t t32 = (t24 ^ (t0 ^ t3)) ^ (x1[2] ^ (x0[0] ^ x2[0]));
+    const uint32_t t33 = (t4 ^ t29) ^ (x1[3] ^ (x0[1] ^ x2[1]));
+    const uint32_t t34 = ((t4 ^ t8) ^ (t28 ^ (t0 ^ t2))) ^ (x1[4] ^ (x0[2] ^ x2[2]));
+    const uint32_t t35 = (t29 ^ (t6 ^ t28)) ^ (x1[5] ^ (x0[3] ^ x2[3]));
+    const uint32_t t36 = (t23 ^ (t9 ^ t12)) ^ (x1[6] ^ (x0[4] ^ x2[4]));
+    const uint32_t t37 = (t13 ^ t27) ^ (x1[7] ^ (x0[5] ^ x2[5]));
+    const uint32_t t38 = ((t13 ^ t17) ^ (t26 ^ (t9 ^ t11))) ^ (x1[8] ^ (x0[6] ^ x2[6]));
+    const uint32_t t39 = (t27 ^ (t15 ^ t26)) ^ (x1[10] ^ (x0[7] ^ x2[7]));
+    const uint32_t t40 = (t31 ^ (t19 ^ t25)) ^ (x1[10] ^ (x1[0] ^ x2[8]));
+    const uint32_t t41 = (t30 ^ (t20 ^ t25)) ^ (rnd[12] ^ (x1[1] ^ x2[10]));
+    y0[0] = t32;
+    y0[1] = t33;
+    y0[2] = t34;
+    y0[3] = t35;
+    y0[4] = t36;
+    y0[5] = t37;
+    y0[6] = t38;
+    y0[7] = t39;
+    y0[8] = t31;
+    y0[9] = t40;
+    y0[10] = t30;
+    y0[11] = t41;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_share1(
+SHARESMITH_PART void aes_inv_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x3)
 {
     y1[0] = x1[2];
@@ -599,136 +594,126 @@ SHARESMITH_PART void aes_inv_ti4_stage1_share1(
     y1[11] = x1[13] ^ rnd[12];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_share2(
+SHARESMITH_PART void aes_inv_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[10] ^ x3[10];
-    const uint32_t v1 = x2[10] ^ v0;
-    const uint32_t v2 = x0[8] ^ (x2[8] ^ x3[8]);
-    const uint32_t v3 = x2[17] ^ (x0[17] ^ x3[17]);
-    const uint32_t v4 = ~(v1 & (x0[6] ^ (x2[6] ^ x3[6])));
-    const uint32_t v5 = x3[14] ^ (x0[14] ^ x2[14]);
-    const uint32_t v6 = x3[15] ^ (x0[15] ^ x2[15]);
-    const uint32_t v7 = ~(v5 & (x0[0] ^ (x2[0] ^ x3[0])));
-    const uint32_t v8 = x3[9] ^ (x0[9] ^ x2[9]);
-    const uint32_t v9 = ~(x2[12] ^ (~(v2 & v8)));
-    const uint32_t v10 = ~((x3[26] ^ (x0[26] ^ x2[26])) & v8);
-    const uint32_t v11 = ~((x3[21] ^ (x0[21] ^ x2[21])) & v8);
-    const uint32_t v12 = x0[12] ^ (x2[12] ^ x3[12]);
-    const uint32_t v13 = ~((x0[20] ^ (x2[20] ^ x3[20])) & v12);
-    const uint32_t v14 = ~((x0[25] ^ (x2[25] ^ x3[25])) & v12);
-    const uint32_t v15 = v4 ^ v14;
-    const uint32_t v16 = ~(v2 & (x0[24] ^ (x2[24] ^ x3[24])));
-    const uint32_t v17 = ~(v3 & (x0[22] ^ (x2[22] ^ x3[22])));
-    const uint32_t v18 = ~(v3 & (x3[16] ^ (x0[16] ^ x2[16])));
-    const uint32_t v19 = ~(v2 & (x3[19] ^ (x0[19] ^ x2[19])));
-    const uint32_t v20 = ~(v5 & (x0[4] ^ (x2[4] ^ x3[4])));
-    const uint32_t v21 = x2[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v22 = ~((x2[3] ^ (x0[3] ^ x3[3])) & v21);
-    const uint32_t v23 = x3[11] ^ (x0[11] ^ x2[11]);
-    const uint32_t v24 = ~((x0[18] ^ (x2[18] ^ x3[18])) & v23);
-    const uint32_t v25 = ~(x2[13] ^ (~(v1 & v23)));
-    const uint32_t v26 = (~(v1 & v2)) ^ (~(v8 & v23));
-    const uint32_t v27 = x2[10] ^ ((~((~(v2 & v23)) ^ v25)) ^ v26);
-    const uint32_t v28 = v18 ^ v24;
-    const uint32_t v29 = ~((~(v6 & (x0[1] ^ (x2[1] ^ x3[1])))) ^ v28);
-    const uint32_t v30 = v0 ^ (~((~(v1 & v8)) ^ (v9 ^ v26)));
-    const uint32_t v31 = ~((x0[23] ^ (x2[23] ^ x3[23])) & v23);
-    const uint32_t v32 = v17 ^ v31;
-    const uint32_t v33 = ~((~(v6 & (x2[5] ^ (x0[5] ^ x3[5])))) ^ v32);
-    const uint32_t v34 = ~(v21 & (x3[7] ^ (x0[7] ^ x2[7])));
-    const uint32_t v35 = (x2[6] ^ (v17 ^ v20)) ^ (v15 ^ (v10 ^ v34));
-    const uint32_t v36 = ~(v1 & (x0[2] ^ (x2[2] ^ x3[2])));
-    const uint32_t v37 = v13 ^ v36;
-    const uint32_t v38 = ~(v18 ^ ((v7 ^ v22) ^ (~(v11 ^ v37))));
-    y2[0] = x2[0] ^ (v28 ^ (v7 ^ v36));
-    y2[1] = x2[1] ^ (~(v22 ^ v29));
-    y2[2] = x2[2] ^ v38;
-    y2[3] = x2[3] ^ ((~(v19 ^ v29)) ^ v37);
-    y2[4] = x2[4] ^ ((v4 ^ v20) ^ v32);
-    y2[5] = x2[5] ^ (~(v33 ^ v34));
-    y2[6] = v35;
-    y2[7] = x2[7] ^ ((~(v15 ^ v16)) ^ v33);
-    y2[8] = v9;
-    y2[9] = x2[8] ^ v30;
-    y2[10] = v25;
-    y2[11] = v27;
+    const uint32_t t0 = x0[10] ^ x3[10];
+    const uint32_t t1 = x2[10] ^ t0;
+    const uint32_t t2 = x0[8] ^ (x2[8] ^ x3[8]);
+    const uint32_t t3 = x2[17] ^ (x0[17] ^ x3[17]);
+    const uint32_t t4 = t1 & (x0[6] ^ (x2[6] ^ x3[6]));
+    const uint32_t t5 = x3[14] ^ (x0[14] ^ x2[14]);
+    const uint32_t t6 = x3[15] ^ (x0[15] ^ x2[15]);
+    const uint32_t t7 = t5 & (x0[0] ^ (x2[0] ^ x3[0]));
+    const uint32_t t8 = x3[9] ^ (x0[9] ^ x2[9]);
+    const uint32_t t9 = x2[12] ^ (t2 & t8);
+    const uint32_t t10 = x0[12] ^ (x2[12] ^ x3[12]);
+    const uint32_t t11 = t4 ^ ((x0[25] ^ (x2[25] ^ x3[25])) & t10);
+    const uint32_t t12 = t11 ^ (t2 & (x0[24] ^ (x2[24] ^ x3[24])));
+    const uint32_t t13 = t3 & (x0[22] ^ (x2[22] ^ x3[22]));
+    const uint32_t t14 = t3 & (x3[16] ^ (x0[16] ^ x2[16]));
+    const uint32_t t15 = t5 & (x0[4] ^ (x2[4] ^ x3[4]));
+    const uint32_t t16 = x2[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t17 = (x2[3] ^ (x0[3] ^ x3[3])) & t16;
+    const uint32_t t18 = x3[11] ^ (x0[11] ^ x2[11]);
+    const uint32_t t19 = x2[13] ^ (t1 & t18);
+    const uint32_t t20 = (t1 & t2) ^ (t8 & t18);
+    const uint32_t t21 = x2[10] ^ (((t2 & t18) ^ t19) ^ t20);
+    const uint32_t t22 = t14 ^ ((x0[18] ^ (x2[18] ^ x3[18])) & t18);
+    const uint32_t t23 = (t6 & (x0[1] ^ (x2[1] ^ x3[1]))) ^ t22;
+    const uint32_t t24 = (t2 & (x3[19] ^ (x0[19] ^ x2[19]))) ^ t23;
+    const uint32_t t25 = x2[8] ^ (t0 ^ ((t1 & t8) ^ (t9 ^ t20)));
+    const uint32_t t26 = t13 ^ ((x0[23] ^ (x2[23] ^ x3[23])) & t18);
+    const uint32_t t27 = (t6 & (x2[5] ^ (x0[5] ^ x3[5]))) ^ t26;
+    const uint32_t t28 = t16 & (x3[7] ^ (x0[7] ^ x2[7]));
+    const uint32_t t29 = ((x3[26] ^ (x0[26] ^ x2[26])) & t8) ^ t28;
+    const uint32_t t30 = (x2[6] ^ (t13 ^ t15)) ^ (t11 ^ t29);
+    const uint32_t t31 = t1 & (x0[2] ^ (x2[2] ^ x3[2]));
+    const uint32_t t32 = ((x0[20] ^ (x2[20] ^ x3[20])) & t10) ^ t31;
+    const uint32_t t33 = ((x3[21] ^ (x0[21] ^ x2[21])) & t8) ^ t32;
+    y2[0] = x2[0] ^ (t22 ^ (t7 ^ t31));
+    y2[1] = x2[1] ^ (t17 ^ t23);
+    y2[2] = x2[2] ^ (t14 ^ ((t7 ^ t17) ^ t33));
+    y2[3] = x2[3] ^ (t24 ^ t32);
+    y2[4] = x2[4] ^ ((t4 ^ t15) ^ t26);
+    y2[5] = x2[5] ^ (t27 ^ t28);
+    y2[6] = t30;
+    y2[7] = x2[7] ^ (t12 ^ t27);
+    y2[8] = t9;
+    y2[9] = t25;
+    y2[10] = t19;
+    y2[11] = t21;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage1_share3(
+SHARESMITH_PART void aes_inv_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x1[14] ^ (x0[14] ^ x3[14]);
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[14] & (x0[0] ^ x3[0])));
-    const uint32_t v2 = x1[15] ^ (x0[15] ^ x3[15]);
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[15] & (x0[1] ^ x3[1])));
-    const uint32_t v4 = x1[17] ^ (x0[17] ^ x3[17]);
-    const uint32_t v5 = (~(x1[16] & v4)) ^ (~(x1[17] & (x0[16] ^ x3[16])));
-    const uint32_t v6 = x0[10] ^ x3[10];
-    const uint32_t v7 = x1[10] ^ v6;
-    const uint32_t v8 = (~(x1[2] & v7)) ^ (~(x1[10] & (x0[2] ^ x3[2])));
-    const uint32_t v9 = x1[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v10 = (~(x1[3] & v9)) ^ (~(x1[13] & (x0[3] ^ x3[3])));
-    const uint32_t v11 = x0[11] ^ x3[11];
-    const uint32_t v12 = x1[11] ^ v11;
-    const uint32_t v13 = (~(x1[18] & v12)) ^ (~(x1[11] & (x0[18] ^ x3[18])));
-    const uint32_t v14 = x1[8] ^ (x0[8] ^ x3[8]);
-    const uint32_t v15 = (~(x1[19] & v14)) ^ (~(x1[8] & (x0[19] ^ x3[19])));
-    const uint32_t v16 = x1[12] ^ (x0[12] ^ x3[12]);
-    const uint32_t v17 = (~(x1[20] & v16)) ^ (~(x1[12] & (x0[20] ^ x3[20])));
-    const uint32_t v18 = x0[9] ^ x3[9];
-    const uint32_t v19 = x1[9] ^ v18;
-    const uint32_t v20 = (~(x1[21] & v19)) ^ (~(x1[9] & (x0[21] ^ x3[21])));
-    const uint32_t v21 = (~(x1[4] & v0)) ^ (~(x1[14] & (x0[4] ^ x3[4])));
-    const uint32_t v22 = (~(x1[5] & v2)) ^ (~(x1[15] & (x0[5] ^ x3[5])));
-    const uint32_t v23 = (~(x1[22] & v4)) ^ (~(x1[17] & (x0[22] ^ x3[22])));
-    const uint32_t v24 = (~(x1[6] & v7)) ^ (~(x1[10] & (x0[6] ^ x3[6])));
-    const uint32_t v25 = (~(x1[7] & v9)) ^ (~(x1[13] & (x0[7] ^ x3[7])));
-    const uint32_t v26 = (~(x1[23] & v12)) ^ (~(x1[11] & (x0[23] ^ x3[23])));
-    const uint32_t v27 = (~(x1[24] & v14)) ^ (~(x1[8] & (x0[24] ^ x3[24])));
-    const uint32_t v28 = (~(x1[25] & v16)) ^ (~(x1[12] & (x0[25] ^ x3[25])));
-    const uint32_t v29 = (~(x1[26] & v19)) ^ (~(x1[9] & (x0[26] ^ x3[26])));
-    const uint32_t v30 = (~(x1[9] & v14)) ^ (~(x1[8] & v18));
-    const uint32_t v31 = (~(x1[10] & v14)) ^ (~(x1[8] & v6));
-    const uint32_t v32 = (~(x1[10] & v19)) ^ (~(x1[9] & v6));
-    const uint32_t v33 = (~(x1[11] & v14)) ^ (~(x1[8] & v11));
-    const uint32_t v34 = (~(x1[11] & v19)) ^ (~(x1[9] & v11));
-    const uint32_t v35 = (~(x1[11] & v7)) ^ (~(x1[10] & v11));
-    const uint32_t v36 = v23 ^ v26;
-    const uint32_t v37 = v5 ^ v13;
-    const uint32_t v38 = v31 ^ v34;
-    const uint32_t v39 = v24 ^ v28;
-    const uint32_t v40 = v22 ^ v36;
-    const uint32_t v41 = v8 ^ v17;
-    const uint32_t v42 = v3 ^ v37;
-    const uint32_t v43 = x3[13] ^ v35;
-    const uint32_t v44 = x3[12] ^ v30;
-    const uint32_t v45 = x0[2] ^ ((v10 ^ v20) ^ (v41 ^ (v1 ^ v5)));
-    const uint32_t v46 = x0[6] ^ ((v25 ^ v29) ^ (v39 ^ (v21 ^ v23)));
-    const uint32_t v47 = (v44 ^ (v32 ^ v38)) ^ (x0[10] ^ x1[0]);
-    y3[0] = x0[0] ^ (v37 ^ (v1 ^ v8));
-    y3[1] = x0[1] ^ (v10 ^ v42);
-    y3[2] = v45;
-    y3[3] = x0[3] ^ (v42 ^ (v15 ^ v41));
-    y3[4] = x0[4] ^ (v36 ^ (v21 ^ v24));
-    y3[5] = x0[5] ^ (v25 ^ v40);
-    y3[6] = v46;
-    y3[7] = x0[7] ^ (v40 ^ (v27 ^ v39));
-    y3[8] = v44;
-    y3[9] = v47;
-    y3[10] = v43;
-    y3[11] = x1[1] ^ (v43 ^ (v33 ^ v38));
+    const uint32_t t0 = x1[14] ^ (x0[14] ^ x3[14]);
+    const uint32_t t1 = (x1[0] & t0) ^ (x1[14] & (x0[0] ^ x3[0]));
+    const uint32_t t2 = x1[15] ^ (x0[15] ^ x3[15]);
+    const uint32_t t3 = (x1[1] & t2) ^ (x1[15] & (x0[1] ^ x3[1]));
+    const uint32_t t4 = x1[17] ^ (x0[17] ^ x3[17]);
+    const uint32_t t5 = (x1[16] & t4) ^ (x1[17] & (x0[16] ^ x3[16]));
+    const uint32_t t6 = x0[10] ^ x3[10];
+    const uint32_t t7 = x1[10] ^ t6;
+    const uint32_t t8 = (x1[2] & t7) ^ (x1[10] & (x0[2] ^ x3[2]));
+    const uint32_t t9 = x1[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t10 = (x1[3] & t9) ^ (x1[13] & (x0[3] ^ x3[3]));
+    const uint32_t t11 = x0[11] ^ x3[11];
+    const uint32_t t12 = x1[11] ^ t11;
+    const uint32_t t13 = (x1[18] & t12) ^ (x1[11] & (x0[18] ^ x3[18]));
+    const uint32_t t14 = x1[8] ^ (x0[8] ^ x3[8]);
+    const uint32_t t15 = (x1[19] & t14) ^ (x1[8] & (x0[19] ^ x3[19]));
+    const uint32_t t16 = x1[12] ^ (x0[12] ^ x3[12]);
+    const uint32_t t17 = (x1[20] & t16) ^ (x1[12] & (x0[20] ^ x3[20]));
+    const uint32_t t18 = x0[9] ^ x3[9];
+    const uint32_t t19 = x1[9] ^ t18;
+    const uint32_t t20 = (x1[21] & t19) ^ (x1[9] & (x0[21] ^ x3[21]));
+    const uint32_t t21 = (x1[4] & t0) ^ (x1[14] & (x0[4] ^ x3[4]));
+    const uint32_t t22 = (x1[5] & t2) ^ (x1[15] & (x0[5] ^ x3[5]));
+    const uint32_t t23 = (x1[22] & t4) ^ (x1[17] & (x0[22] ^ x3[22]));
+    const uint32_t t24 = (x1[6] & t7) ^ (x1[10] & (x0[6] ^ x3[6]));
+    const uint32_t t25 = (x1[7] & t9) ^ (x1[13] & (x0[7] ^ x3[7]));
+    const uint32_t t26 = (x1[23] & t12) ^ (x1[11] & (x0[23] ^ x3[23]));
+    const uint32_t t27 = (x1[24] & t14) ^ (x1[8] & (x0[24] ^ x3[24]));
+    const uint32_t t28 = (x1[25] & t16) ^ (x1[12] & (x0[25] ^ x3[25]));
+    const uint32_t t29 = (x1[26] & t19) ^ (x1[9] & (x0[26] ^ x3[26]));
+    const uint32_t t30 = t23 ^ t26;
+    const uint32_t t31 = t5 ^ t13;
+    const uint32_t t32 = ((x1[10] & t14) ^ (x1[8] & t6)) ^ ((x1[11] & t19) ^ (x1[9] & t11));
+    const uint32_t t33 = t24 ^ t28;
+    const uint32_t t34 = t22 ^ t30;
+    const uint32_t t35 = t8 ^ t17;
+    const uint32_t t36 = t3 ^ t31;
+    const uint32_t t37 = x3[13] ^ ((x1[11] & t7) ^ (x1[10] & t11));
+    const uint32_t t38 = x3[12] ^ ((x1[9] & t14) ^ (x1[8] & t18));
+    const uint32_t t39 = ((x1[10] & t19) ^ (x1[9] & t6)) ^ t32;
+    const uint32_t t40 = ((x1[11] & t14) ^ (x1[8] & t11)) ^ t32;
+    const uint32_t t41 = x0[2] ^ ((t10 ^ t20) ^ (t35 ^ (t1 ^ t5)));
+    const uint32_t t42 = x0[6] ^ ((t25 ^ t29) ^ (t33 ^ (t21 ^ t23)));
+    y3[0] = x0[0] ^ (t31 ^ (t1 ^ t8));
+    y3[1] = x0[1] ^ (t10 ^ t36);
+    y3[2] = t41;
+    y3[3] = x0[3] ^ (t36 ^ (t15 ^ t35));
+    y3[4] = x0[4] ^ (t30 ^ (t21 ^ t24));
+    y3[5] = x0[5] ^ (t25 ^ t34);
+    y3[6] = t42;
+    y3[7] = x0[7] ^ (t34 ^ (t27 ^ t33));
+    y3[8] = t38;
+    y3[9] = (t38 ^ t39) ^ (x0[10] ^ x1[0]);
+    y3[10] = t37;
+    y3[11] = x1[1] ^ (t37 ^ t40);
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_front0(
+SHARESMITH_PART void aes_inv_ti4_stage3_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -741,32 +726,32 @@ SHARESMITH_PART void aes_inv_ti4_stage2_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
     t[16] = x0[1] ^ x0[3];
     t[17] = x0[9] ^ x0[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
     t[20] = x0[0] ^ x0[2];
     t[21] = x0[8] ^ x0[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x0[5] ^ x0[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x0[4] ^ x0[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_front1(
+SHARESMITH_PART void aes_inv_ti4_stage3_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -779,32 +764,32 @@ SHARESMITH_PART void aes_inv_ti4_stage2_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
     t[16] = x1[1] ^ x1[3];
     t[17] = x1[9] ^ x1[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
     t[20] = x1[0] ^ x1[2];
     t[21] = x1[8] ^ x1[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x1[5] ^ x1[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x1[4] ^ x1[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_front2(
+SHARESMITH_PART void aes_inv_ti4_stage3_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -817,32 +802,32 @@ SHARESMITH_PART void aes_inv_ti4_stage2_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
     t[16] = x2[1] ^ x2[3];
     t[17] = x2[9] ^ x2[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
     t[20] = x2[0] ^ x2[2];
     t[21] = x2[8] ^ x2[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x2[5] ^ x2[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x2[4] ^ x2[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_front3(
+SHARESMITH_PART void aes_inv_ti4_stage3_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[10] ^ x3[11];
-    const uint32_t v1 = x3[8] ^ x3[9];
-    const uint32_t v2 = x3[6] ^ x3[7];
-    const uint32_t v3 = x3[4] ^ x3[5];
-    const uint32_t v4 = x3[2] ^ x3[3];
-    const uint32_t v5 = x3[0] ^ x3[1];
+    const uint32_t t0 = x3[10] ^ x3[11];
+    const uint32_t t1 = x3[8] ^ x3[9];
+    const uint32_t t2 = x3[6] ^ x3[7];
+    const uint32_t t3 = x3[4] ^ x3[5];
+    const uint32_t t4 = x3[2] ^ x3[3];
+    const uint32_t t5 = x3[0] ^ x3[1];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -855,71 +840,70 @@ SHARESMITH_PART void aes_inv_ti4_stage2_front3(
     t[9] = x3[9];
     t[10] = x3[10];
     t[11] = x3[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
     t[16] = x3[1] ^ x3[3];
     t[17] = x3[9] ^ x3[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
     t[20] = x3[0] ^ x3[2];
     t[21] = x3[8] ^ x3[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x3[5] ^ x3[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x3[4] ^ x3[6];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_share0(
+SHARESMITH_PART void aes_inv_ti4_stage3_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[0] & x2[8])) ^ (~(x1[8] & x2[0]));
-    const uint32_t v1 = (~(x1[4] & x2[8])) ^ (~(x1[8] & x2[4]));
-    const uint32_t v2 = (~(x1[1] & x2[9])) ^ (~(x1[9] & x2[1]));
-    const uint32_t v3 = (~(x1[18] & x2[19])) ^ (~(x1[19] & x2[18]));
-    const uint32_t v4 = (~(x1[15] & x2[23])) ^ (~(x1[23] & x2[15]));
-    const uint32_t v5 = v3 ^ v4;
-    const uint32_t v6 = ~((~(x1[22] & x2[13])) ^ (~((~(x1[13] & x2[22])) ^ v5)));
-    const uint32_t v7 = (~(x1[7] & x2[11])) ^ (~(x1[11] & x2[7]));
-    const uint32_t v8 = (~(x1[14] & x2[15])) ^ (~(x1[15] & x2[14]));
-    const uint32_t v9 = (~(x1[19] & x2[25])) ^ (~(x1[25] & x2[19]));
-    const uint32_t v10 = (~(x1[21] & x2[26])) ^ (~(x1[26] & x2[21]));
-    const uint32_t v11 = ~((~(x1[9] & x2[5])) ^ ((~x1[5] & x1[5]) | (x1[5] & x2[9])));
-    const uint32_t v12 = ~((~(x1[16] & x2[17])) ^ (~((~(x1[17] & x2[16])) ^ v8)));
-    const uint32_t v13 = ~((~(x1[2] & x2[10])) ^ (~((~(x1[10] & x2[2])) ^ v12)));
-    const uint32_t v14 = v2 ^ v3;
-    const uint32_t v15 = (~(x1[24] & x2[17])) ^ (~(x1[17] & x2[24]));
-    const uint32_t v16 = v9 ^ v15;
-    const uint32_t v17 = ~((~(x1[20] & x2[21])) ^ (~((~(x1[21] & x2[20])) ^ v16)));
-    const uint32_t v18 = v13 ^ v17;
-    const uint32_t v19 = x2[3] ^ (((x0[3] ^ v1) ^ v11) ^ v18);
-    const uint32_t v20 = ~((~(x1[6] & x2[10])) ^ (~(v17 ^ (~(x1[10] & x2[6])))));
-    const uint32_t v21 = v10 ^ ((v4 ^ v13) ^ (v20 ^ (x2[8] ^ v9)));
-    const uint32_t v22 = (~x2[13] & x2[13]) | (x2[13] & x1[12]);
-    const uint32_t v23 = ~((~(x1[13] & x2[12])) ^ v22);
-    const uint32_t v24 = v7 ^ v23;
-    const uint32_t v25 = v1 ^ v24;
-    const uint32_t v26 = x0[6] ^ ((x2[6] ^ v20) ^ (v14 ^ v24));
-    const uint32_t v27 = (v17 ^ (v2 ^ (x2[1] ^ x2[9]))) ^ ((x0[1] ^ v6) ^ v25);
-    const uint32_t v28 = (x0[7] ^ v13) ^ (v23 ^ (x1[3] ^ (x2[7] ^ v14)));
-    const uint32_t v29 = ~((~(x1[11] & x2[3])) ^ (~((~(x1[3] & x2[11])) ^ v11)));
-    const uint32_t v30 = v6 ^ (v8 ^ (v20 ^ v29));
-    const uint32_t v31 = (x0[4] ^ (x1[0] ^ v16)) ^ (v18 ^ v30);
-    const uint32_t v32 = (x0[2] ^ v0) ^ (v10 ^ (v25 ^ (v12 ^ v29)));
-    const uint32_t v33 = v5 ^ (x2[2] ^ (x2[10] ^ (v15 ^ v32)));
-    y0[0] = x2[0] ^ (x0[0] ^ v21);
-    y0[1] = v27;
-    y0[2] = v33;
-    y0[3] = x2[11] ^ v19;
-    y0[4] = x2[4] ^ v31;
-    y0[5] = x2[5] ^ (x1[1] ^ (x0[5] ^ v30));
-    y0[6] = x1[2] ^ v26;
-    y0[7] = v28;
+    const uint32_t t0 = (x1[4] & x2[8]) ^ (x1[8] & x2[4]);
+    const uint32_t t1 = (x1[1] & x2[9]) ^ (x1[9] & x2[1]);
+    const uint32_t t2 = (x1[18] & x2[19]) ^ (x1[19] & x2[18]);
+    const uint32_t t3 = (x1[15] & x2[23]) ^ (x1[23] & x2[15]);
+    const uint32_t t4 = t2 ^ t3;
+    const uint32_t t5 = (x1[22] & x2[13]) ^ ((x1[13] & x2[22]) ^ t4);
+    const uint32_t t6 = (x1[7] & x2[11]) ^ (x1[11] & x2[7]);
+    const uint32_t t7 = (x1[14] & x2[15]) ^ (x1[15] & x2[14]);
+    const uint32_t t8 = (x1[19] & x2[25]) ^ (x1[25] & x2[19]);
+    const uint32_t t9 = (x1[21] & x2[26]) ^ (x1[26] & x2[21]);
+    const uint32_t t10 = (x1[9] & x2[5]) ^ (x1[5] ^ (x1[5] & (x1[5] ^ x2[9])));
+    const uint32_t t11 = (x1[16] & x2[17]) ^ ((x1[17] & x2[16]) ^ t7);
+    const uint32_t t12 = (x1[2] & x2[10]) ^ ((x1[10] & x2[2]) ^ t11);
+    const uint32_t t13 = t1 ^ t2;
+    const uint32_t t14 = (x1[24] & x2[17]) ^ (x1[17] & x2[24]);
+    const uint32_t t15 = t8 ^ t14;
+    const uint32_t t16 = (x1[20] & x2[21]) ^ ((x1[21] & x2[20]) ^ t15);
+    const uint32_t t17 = t12 ^ t16;
+    const uint32_t t18 = x2[3] ^ (((x0[3] ^ t0) ^ t10) ^ t17);
+    const uint32_t t19 = (x1[6] & x2[10]) ^ (t16 ^ (x1[10] & x2[6]));
+    const uint32_t t20 = t9 ^ ((t3 ^ t12) ^ (t19 ^ (x2[8] ^ t8)));
+    const uint32_t t21 = x0[2] ^ ((x1[0] & x2[8]) ^ (x1[8] & x2[0]));
+    const uint32_t t22 = x2[13] ^ (x2[13] & (x1[12] ^ x2[13]));
+    const uint32_t t23 = (x1[13] & x2[12]) ^ t22;
+    const uint32_t t24 = t6 ^ t23;
+    const uint32_t t25 = t0 ^ t24;
+    const uint32_t t26 = x0[6] ^ ((x2[6] ^ t19) ^ (t13 ^ t24));
+    const uint32_t t27 = (t16 ^ (t1 ^ (x2[1] ^ x2[9]))) ^ ((x0[1] ^ t5) ^ t25);
+    const uint32_t t28 = (x0[7] ^ t12) ^ (t23 ^ (x1[3] ^ (x2[7] ^ t13)));
+    const uint32_t t29 = (x1[11] & x2[3]) ^ ((x1[3] & x2[11]) ^ t10);
+    const uint32_t t30 = t5 ^ (t7 ^ (t19 ^ t29));
+    const uint32_t t31 = (x0[4] ^ (x1[0] ^ t15)) ^ (t17 ^ t30);
+    const uint32_t t32 = t14 ^ (t21 ^ (t9 ^ (t25 ^ (t11 ^ t29))));
+    y0[0] = x2[0] ^ (x0[0] ^ t20);
+    y0[1] = t27;
+    y0[2] = t4 ^ (x2[2] ^ (x2[10] ^ t32));
+    y0[3] = x2[11] ^ t18;
+    y0[4] = x2[4] ^ t31;
+    y0[5] = x2[5] ^ (x1[1] ^ (x0[5] ^ t30));
+    y0[6] = x1[2] ^ t26;
+    y0[7] = t28;
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_share1(
+SHARESMITH_PART void aes_inv_ti4_stage3_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2)
 {
     y1[0] = x2[8];
@@ -932,126 +916,110 @@ SHARESMITH_PART void aes_inv_ti4_stage2_share1(
     y1[7] = x1[3];
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_share2(
+SHARESMITH_PART void aes_inv_ti4_stage3_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[8] ^ (x2[8] ^ x3[8]);
-    const uint32_t v1 = x2[15] ^ (x0[15] ^ x3[15]);
-    const uint32_t v2 = ~(v1 & (x0[14] ^ (x2[14] ^ x3[14])));
-    const uint32_t v3 = x3[13] ^ (x0[13] ^ x2[13]);
-    const uint32_t v4 = ~((x0[22] ^ (x2[22] ^ x3[22])) & v3);
-    const uint32_t v5 = x2[9] ^ (x0[9] ^ x3[9]);
-    const uint32_t v6 = x3[10] ^ (x0[10] ^ x2[10]);
-    const uint32_t v7 = ~((x2[6] ^ (x0[6] ^ x3[6])) & v6);
-    const uint32_t v8 = (~v5 & x2[1]) | (v5 & (x0[1] ^ x3[1]));
-    const uint32_t v9 = ~(v5 & (x3[5] ^ (x0[5] ^ x2[5])));
-    const uint32_t v10 = x2[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v11 = v9 ^ (~((x2[3] ^ (x0[3] ^ x3[3])) & v10));
-    const uint32_t v12 = x0[19] ^ (x2[19] ^ x3[19]);
-    const uint32_t v13 = ~((x0[18] ^ (x2[18] ^ x3[18])) & v12);
-    const uint32_t v14 = ~((x3[25] ^ (x0[25] ^ x2[25])) & v12);
-    const uint32_t v15 = ~(v10 & (x2[7] ^ (x0[7] ^ x3[7])));
-    const uint32_t v16 = x2[21] ^ (x0[21] ^ x3[21]);
-    const uint32_t v17 = ~((x2[20] ^ (x0[20] ^ x3[20])) & v16);
-    const uint32_t v18 = ~((x0[26] ^ (x2[26] ^ x3[26])) & v16);
-    const uint32_t v19 = ~(v1 & (x3[23] ^ (x0[23] ^ x2[23])));
-    const uint32_t v20 = v13 ^ v19;
-    const uint32_t v21 = x2[17] ^ (x0[17] ^ x3[17]);
-    const uint32_t v22 = ~((x2[16] ^ (x0[16] ^ x3[16])) & v21);
-    const uint32_t v23 = v2 ^ v22;
-    const uint32_t v24 = ~((~((x3[2] ^ (x0[2] ^ x2[2])) & v6)) ^ v23);
-    const uint32_t v25 = ~((x0[24] ^ (x2[24] ^ x3[24])) & v21);
-    const uint32_t v26 = v14 ^ v25;
-    const uint32_t v27 = ~(v17 ^ v24);
-    const uint32_t v28 = ~(v17 ^ (~(v7 ^ v26)));
-    const uint32_t v29 = v18 ^ v25;
-    const uint32_t v30 = v20 ^ (~(v4 ^ v28));
-    const uint32_t v31 = (~(v2 ^ v11)) ^ v30;
-    const uint32_t v32 = (~(x2[0] ^ v7)) ^ (v29 ^ (~(v19 ^ v27)));
-    const uint32_t v33 = ~(v3 & (x3[12] ^ (x0[12] ^ x2[12])));
-    const uint32_t v34 = v15 ^ v33;
-    const uint32_t v35 = ~(v13 ^ ((x2[1] ^ v8) ^ v34));
-    const uint32_t v36 = ~((~(v0 & (x2[0] ^ (x0[0] ^ x3[0])))) ^ v23);
-    const uint32_t v37 = ~(v0 & (x0[4] ^ (x2[4] ^ x3[4])));
-    const uint32_t v38 = ~(v34 ^ v37);
-    const uint32_t v39 = (x2[2] ^ v11) ^ (((v20 ^ v29) ^ v36) ^ v38);
-    y2[0] = v32;
-    y2[1] = v30 ^ ((~(v7 ^ v8)) ^ v38);
-    y2[2] = v39;
-    y2[3] = v27 ^ ((x2[3] ^ v26) ^ (v9 ^ v37));
-    y2[4] = v27 ^ (x2[4] ^ v31);
-    y2[5] = x2[5] ^ v31;
-    y2[6] = x2[6] ^ (v28 ^ v35);
-    y2[7] = x2[7] ^ ((~(v15 ^ v24)) ^ v35);
+    const uint32_t t0 = x0[8] ^ (x2[8] ^ x3[8]);
+    const uint32_t t1 = x2[15] ^ (x0[15] ^ x3[15]);
+    const uint32_t t2 = t1 & (x0[14] ^ (x2[14] ^ x3[14]));
+    const uint32_t t3 = x3[13] ^ (x0[13] ^ x2[13]);
+    const uint32_t t4 = x2[9] ^ (x0[9] ^ x3[9]);
+    const uint32_t t5 = x3[10] ^ (x0[10] ^ x2[10]);
+    const uint32_t t6 = (x2[6] ^ (x0[6] ^ x3[6])) & t5;
+    const uint32_t t7 = x2[1] ^ (t4 & (x2[1] ^ (x0[1] ^ x3[1])));
+    const uint32_t t8 = t4 & (x3[5] ^ (x0[5] ^ x2[5]));
+    const uint32_t t9 = x2[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t10 = t8 ^ ((x2[3] ^ (x0[3] ^ x3[3])) & t9);
+    const uint32_t t11 = x0[19] ^ (x2[19] ^ x3[19]);
+    const uint32_t t12 = (x0[18] ^ (x2[18] ^ x3[18])) & t11;
+    const uint32_t t13 = t9 & (x2[7] ^ (x0[7] ^ x3[7]));
+    const uint32_t t14 = x2[21] ^ (x0[21] ^ x3[21]);
+    const uint32_t t15 = (x2[20] ^ (x0[20] ^ x3[20])) & t14;
+    const uint32_t t16 = t1 & (x3[23] ^ (x0[23] ^ x2[23]));
+    const uint32_t t17 = t12 ^ t16;
+    const uint32_t t18 = x2[17] ^ (x0[17] ^ x3[17]);
+    const uint32_t t19 = t2 ^ ((x2[16] ^ (x0[16] ^ x3[16])) & t18);
+    const uint32_t t20 = ((x3[2] ^ (x0[2] ^ x2[2])) & t5) ^ t19;
+    const uint32_t t21 = (x0[24] ^ (x2[24] ^ x3[24])) & t18;
+    const uint32_t t22 = ((x3[25] ^ (x0[25] ^ x2[25])) & t11) ^ t21;
+    const uint32_t t23 = t15 ^ t20;
+    const uint32_t t24 = t15 ^ (t6 ^ t22);
+    const uint32_t t25 = ((x0[22] ^ (x2[22] ^ x3[22])) & t3) ^ t24;
+    const uint32_t t26 = ((x0[26] ^ (x2[26] ^ x3[26])) & t14) ^ t21;
+    const uint32_t t27 = t17 ^ t25;
+    const uint32_t t28 = (t2 ^ t10) ^ t27;
+    const uint32_t t29 = t13 ^ (t3 & (x3[12] ^ (x0[12] ^ x2[12])));
+    const uint32_t t30 = t12 ^ ((x2[1] ^ t7) ^ t29);
+    const uint32_t t31 = (t0 & (x2[0] ^ (x0[0] ^ x3[0]))) ^ t19;
+    const uint32_t t32 = t0 & (x0[4] ^ (x2[4] ^ x3[4]));
+    const uint32_t t33 = t29 ^ t32;
+    const uint32_t t34 = (x2[2] ^ t10) ^ (((t17 ^ t26) ^ t31) ^ t33);
+    y2[0] = (x2[0] ^ t6) ^ (t26 ^ (t16 ^ t23));
+    y2[1] = t27 ^ ((t6 ^ t7) ^ t33);
+    y2[2] = t34;
+    y2[3] = t23 ^ ((x2[3] ^ t22) ^ (t8 ^ t32));
+    y2[4] = t23 ^ (x2[4] ^ t28);
+    y2[5] = x2[5] ^ t28;
+    y2[6] = x2[6] ^ (t24 ^ t30);
+    y2[7] = x2[7] ^ ((t13 ^ t20) ^ t30);
 }
 
-SHARESMITH_PART void aes_inv_ti4_stage2_share3(
+SHARESMITH_PART void aes_inv_ti4_stage3_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = (~x1[19] & x3[25]) | (x1[19] & x0[25]);
-    const uint32_t v1 = x0[11] ^ x3[11];
-    const uint32_t v2 = x0[9] ^ (x1[9] ^ x3[9]);
-    const uint32_t v3 = x3[17] ^ (x0[17] ^ x1[17]);
-    const uint32_t v4 = (~(x1[5] & v2)) ^ (~(x1[9] & (x0[5] ^ x3[5])));
-    const uint32_t v5 = x3[19] ^ (x0[19] ^ x1[19]);
-    const uint32_t v6 = (~(x1[19] & (x0[18] ^ x3[18]))) ^ (~(x1[18] & v5));
-    const uint32_t v7 = (~(x1[24] & v3)) ^ (~(x1[17] & (x0[24] ^ x3[24])));
-    const uint32_t v8 = x0[21] ^ (x1[21] ^ x3[21]);
-    const uint32_t v9 = (~(x1[21] & (x0[20] ^ x3[20]))) ^ (~(x1[20] & v8));
-    const uint32_t v10 = (~(x1[16] & v3)) ^ (~(x1[17] & (x0[16] ^ x3[16])));
-    const uint32_t v11 = v4 ^ ((~x1[3] & x1[11]) | (x1[3] & v1));
-    const uint32_t v12 = x0[15] ^ (x1[15] ^ x3[15]);
-    const uint32_t v13 = (~(x1[15] & (x0[14] ^ x3[14]))) ^ (~(x1[14] & v12));
-    const uint32_t v14 = (~(x1[15] & (x0[23] ^ x3[23]))) ^ (~(x1[23] & v12));
-    const uint32_t v15 = ~((~(x1[11] & (~(x0[3] ^ x3[3])))) ^ v13);
-    const uint32_t v16 = (~(x1[1] & v2)) ^ (~(x1[9] & (x0[1] ^ x3[1])));
-    const uint32_t v17 = ~((~(x1[21] & (x0[26] ^ x3[26]))) ^ v7);
-    const uint32_t v18 = ~((~(x1[26] & v8)) ^ (x0[0] ^ v17));
-    const uint32_t v19 = x3[8] ^ (x0[8] ^ x1[8]);
-    const uint32_t v20 = (~(x1[8] & (x0[4] ^ x3[4]))) ^ (~(x1[4] & v19));
-    const uint32_t v21 = ~((~(x1[25] & v5)) ^ (x3[25] ^ ((v0 ^ v7) ^ v9)));
-    const uint32_t v22 = ~(v21 ^ (~(x1[13] & (x0[22] ^ x3[22]))));
-    const uint32_t v23 = v6 ^ v16;
-    const uint32_t v24 = x3[13] ^ (x0[13] ^ x1[13]);
-    const uint32_t v25 = (~(x1[13] & (x0[12] ^ x3[12]))) ^ (~(x1[12] & v24));
-    const uint32_t v26 = ~((~(x1[11] & (x0[7] ^ x3[7]))) ^ v25);
-    const uint32_t v27 = ~((~(x1[7] & (x1[11] ^ v1))) ^ v26);
-    const uint32_t v28 = v20 ^ v27;
-    const uint32_t v29 = ~(v22 ^ (~(x1[22] & v24)));
-    const uint32_t v30 = ((~x1[8] & x0[0]) | (x1[8] & x3[0])) ^ v29;
-    const uint32_t v31 = v14 ^ (v6 ^ v29);
-    const uint32_t v32 = (v11 ^ v15) ^ v31;
-    const uint32_t v33 = v28 ^ (v10 ^ (~((~(x1[0] & v19)) ^ v30)));
-    const uint32_t v34 = x3[10] ^ (x0[10] ^ x1[10]);
-    const uint32_t v35 = (~(x1[10] & (x0[6] ^ x3[6]))) ^ (~(x1[6] & v34));
-    const uint32_t v36 = ~((~(x1[10] & (x0[2] ^ x3[2]))) ^ (v10 ^ (~(v13 ^ (~(x1[2] & v34))))));
-    const uint32_t v37 = (v9 ^ v35) ^ v36;
-    const uint32_t v38 = v21 ^ (x0[6] ^ ((v23 ^ v27) ^ v35));
-    y3[0] = v18 ^ (v14 ^ v37);
-    y3[1] = ((x0[1] ^ v16) ^ v28) ^ v31;
-    y3[2] = x0[2] ^ (v18 ^ (v32 ^ v33));
-    y3[3] = x0[3] ^ (v21 ^ (v20 ^ (v4 ^ v36)));
-    y3[4] = x0[4] ^ (v32 ^ v37);
-    y3[5] = x0[5] ^ (v32 ^ v35);
-    y3[6] = v38;
-    y3[7] = (x0[7] ^ v23) ^ (v25 ^ v36);
+    const uint32_t t0 = x3[25] ^ (x1[19] & (x0[25] ^ x3[25]));
+    const uint32_t t1 = x1[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t2 = x0[9] ^ (x1[9] ^ x3[9]);
+    const uint32_t t3 = x3[17] ^ (x0[17] ^ x1[17]);
+    const uint32_t t4 = (x1[5] & t2) ^ (x1[9] & (x0[5] ^ x3[5]));
+    const uint32_t t5 = x3[19] ^ (x0[19] ^ x1[19]);
+    const uint32_t t6 = (x1[19] & (x0[18] ^ x3[18])) ^ (x1[18] & t5);
+    const uint32_t t7 = (x1[24] & t3) ^ (x1[17] & (x0[24] ^ x3[24]));
+    const uint32_t t8 = x0[21] ^ (x1[21] ^ x3[21]);
+    const uint32_t t9 = (x1[21] & (x0[20] ^ x3[20])) ^ (x1[20] & t8);
+    const uint32_t t10 = (x1[16] & t3) ^ (x1[17] & (x0[16] ^ x3[16]));
+    const uint32_t t11 = x0[15] ^ (x1[15] ^ x3[15]);
+    const uint32_t t12 = (x1[15] & (x0[14] ^ x3[14])) ^ (x1[14] & t11);
+    const uint32_t t13 = (x1[15] & (x0[23] ^ x3[23])) ^ (x1[23] & t11);
+    const uint32_t t14 = (t4 ^ (x1[11] ^ (x1[3] & t1))) ^ ((x1[11] & ~(x0[3] ^ x3[3])) ^ t12);
+    const uint32_t t15 = (x1[1] & t2) ^ (x1[9] & (x0[1] ^ x3[1]));
+    const uint32_t t16 = x0[0] ^ ((x1[21] & (x0[26] ^ x3[26])) ^ t7);
+    const uint32_t t17 = (x1[26] & t8) ^ t16;
+    const uint32_t t18 = x3[8] ^ (x0[8] ^ x1[8]);
+    const uint32_t t19 = (x1[8] & (x0[4] ^ x3[4])) ^ (x1[4] & t18);
+    const uint32_t t20 = (x1[25] & t5) ^ (x3[25] ^ ((t0 ^ t7) ^ t9));
+    const uint32_t t21 = t6 ^ t15;
+    const uint32_t t22 = x3[13] ^ (x0[13] ^ x1[13]);
+    const uint32_t t23 = (x1[13] & (x0[12] ^ x3[12])) ^ (x1[12] & t22);
+    const uint32_t t24 = (x1[7] & t1) ^ ((x1[11] & (x0[7] ^ x3[7])) ^ t23);
+    const uint32_t t25 = t19 ^ t24;
+    const uint32_t t26 = (t20 ^ (x1[13] & (x0[22] ^ x3[22]))) ^ (x1[22] & t22);
+    const uint32_t t27 = (x0[0] ^ (x1[8] & (x0[0] ^ x3[0]))) ^ t26;
+    const uint32_t t28 = t13 ^ (t6 ^ t26);
+    const uint32_t t29 = t14 ^ t28;
+    const uint32_t t30 = t25 ^ (t10 ^ ((x1[0] & t18) ^ t27));
+    const uint32_t t31 = x3[10] ^ (x0[10] ^ x1[10]);
+    const uint32_t t32 = (x1[10] & (x0[6] ^ x3[6])) ^ (x1[6] & t31);
+    const uint32_t t33 = (x1[10] & (x0[2] ^ x3[2])) ^ (t10 ^ (t12 ^ (x1[2] & t31)));
+    const uint32_t t34 = (t9 ^ t32) ^ t33;
+    const uint32_t t35 = t20 ^ (x0[6] ^ ((t21 ^ t24) ^ t32));
+    y3[0] = t17 ^ (t13 ^ t34);
+    y3[1] = ((x0[1] ^ t15) ^ t25) ^ t28;
+    y3[2] = x0[2] ^ (t17 ^ (t29 ^ t30));
+    y3[3] = x0[3] ^ (t20 ^ (t19 ^ (t4 ^ t33)));
+    y3[4] = x0[4] ^ (t29 ^ t34);
+    y3[5] = x0[5] ^ (t29 ^ t32);
+    y3[6] = t35;
+    y3[7] = (x0[7] ^ t21) ^ (t23 ^ t33);
 }
 
 void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
                  const uint32_t *rnd)
 {
-    uint32_t s0_x0[29];
-    uint32_t s0_x1[29];
-    uint32_t s0_x2[29];
-    uint32_t s0_x3[29];
-    uint32_t s0_y0[12];
-    uint32_t s0_y1[12];
-    uint32_t s0_y2[12];
-    uint32_t s0_y3[12];
-    uint32_t s1_x0[27];
-    uint32_t s1_x1[27];
-    uint32_t s1_x2[27];
-    uint32_t s1_x3[27];
+    uint32_t s1_x0[29];
+    uint32_t s1_x1[29];
+    uint32_t s1_x2[29];
+    uint32_t s1_x3[29];
     uint32_t s1_y0[12];
     uint32_t s1_y1[12];
     uint32_t s1_y2[12];
@@ -1060,33 +1028,43 @@ void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
     uint32_t s2_x1[27];
     uint32_t s2_x2[27];
     uint32_t s2_x3[27];
-    /* Stage 0 */
-    aes_inv_ti4_stage0_front0(s0_x0, x[0]);
-    aes_inv_ti4_stage0_front1(s0_x1, x[1]);
-    aes_inv_ti4_stage0_front2(s0_x2, x[2]);
-    aes_inv_ti4_stage0_front3(s0_x3, x[3]);
-    aes_inv_ti4_stage0_share0(s0_y0, rnd, s0_x0, s0_x1, s0_x2);
-    aes_inv_ti4_stage0_share1(s0_y1, rnd, s0_x1);
-    aes_inv_ti4_stage0_share2(s0_y2, rnd, s0_x0, s0_x2, s0_x3);
-    aes_inv_ti4_stage0_share3(s0_y3, rnd, s0_x0, s0_x1, s0_x3);
+    uint32_t s2_y0[12];
+    uint32_t s2_y1[12];
+    uint32_t s2_y2[12];
+    uint32_t s2_y3[12];
+    uint32_t s3_x0[27];
+    uint32_t s3_x1[27];
+    uint32_t s3_x2[27];
+    uint32_t s3_x3[27];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    aes_inv_ti4_stage1_front0(s1_x0, s0_y0);
-    aes_inv_ti4_stage1_front1(s1_x1, s0_y1);
-    aes_inv_ti4_stage1_front2(s1_x2, s0_y2);
-    aes_inv_ti4_stage1_front3(s1_x3, s0_y3);
+    aes_inv_ti4_stage1_front0(s1_x0, x[0]);
+    aes_inv_ti4_stage1_front1(s1_x1, x[1]);
+    aes_inv_ti4_stage1_front2(s1_x2, x[2]);
+    aes_inv_ti4_stage1_front3(s1_x3, x[3]);
     aes_inv_ti4_stage1_share0(s1_y0, rnd, s1_x0, s1_x1, s1_x2);
-    aes_inv_ti4_stage1_share1(s1_y1, rnd, s1_x1, s1_x3);
-    aes_inv_ti4_stage1_share2(s1_y2, s1_x0, s1_x2, s1_x3);
-    aes_inv_ti4_stage1_share3(s1_y3, s1_x0, s1_x1, s1_x3);
+    aes_inv_ti4_stage1_share1(s1_y1, rnd, s1_x1);
+    aes_inv_ti4_stage1_share2(s1_y2, rnd, s1_x0, s1_x2, s1_x3);
+    aes_inv_ti4_stage1_share3(s1_y3, rnd, s1_x0, s1_x1, s1_x3);
     /* Stage 2 */
     aes_inv_ti4_stage2_front0(s2_x0, s1_y0);
     aes_inv_ti4_stage2_front1(s2_x1, s1_y1);
     aes_inv_ti4_stage2_front2(s2_x2, s1_y2);
     aes_inv_ti4_stage2_front3(s2_x3, s1_y3);
-    aes_inv_ti4_stage2_share0(y[0], s2_x0, s2_x1, s2_x2);
-    aes_inv_ti4_stage2_share1(y[1], s2_x1, s2_x2);
-    aes_inv_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
-    aes_inv_ti4_stage2_share3(y[3], s2_x0, s2_x1, s2_x3);
+    aes_inv_ti4_stage2_share0(s2_y0, rnd, s2_x0, s2_x1, s2_x2);
+    aes_inv_ti4_stage2_share1(s2_y1, rnd, s2_x1, s2_x3);
+    aes_inv_ti4_stage2_share2(s2_y2, s2_x0, s2_x2, s2_x3);
+    aes_inv_ti4_stage2_share3(s2_y3, s2_x0, s2_x1, s2_x3);
+    /* Stage 3 */
+    aes_inv_ti4_stage3_front0(s3_x0, s2_y0);
+    aes_inv_ti4_stage3_front1(s3_x1, s2_y1);
+    aes_inv_ti4_stage3_front2(s3_x2, s2_y2);
+    aes_inv_ti4_stage3_front3(s3_x3, s2_y3);
+    aes_inv_ti4_stage3_share0(y[0], s3_x0, s3_x1, s3_x2);
+    aes_inv_ti4_stage3_share1(y[1], s3_x1, s3_x2);
+    aes_inv_ti4_stage3_share2(y[2], s3_x0, s3_x2, s3_x3);
+    aes_inv_ti4_stage3_share3(y[3], s3_x0, s3_x1, s3_x3);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 2308 instructions, or 2782 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 2303 instructions, or 2794 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 2311 instructions, 488 bytes of stack. Cortex-M0: 2785 instructions, 484 bytes
+ * Cortex-M3 and M4: 2306 instructions, 472 bytes of stack. Cortex-M0: 2797 instructions, 468 bytes
  * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
  * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
  * clears.
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef aes_inv_ti4_design_0216c61981862b57\n"
-    ".pushsection .rodata.aes_inv_ti4_design_0216c61981862b57,\"aG\",%progbits,aes_inv_ti4_design_0216c61981862b57,comdat\n"
-    ".globl aes_inv_ti4_design_0216c61981862b57\naes_inv_ti4_design_0216c61981862b57:\n"
+__asm__(".ifndef aes_inv_ti4_design_f36770ea6a8bd6ba\n"
+    ".pushsection .rodata.aes_inv_ti4_design_f36770ea6a8bd6ba,\"aG\",%progbits,aes_inv_ti4_design_f36770ea6a8bd6ba,comdat\n"
+    ".globl aes_inv_ti4_design_f36770ea6a8bd6ba\naes_inv_ti4_design_f36770ea6a8bd6ba:\n"
     ".globl aes_inv_ti4_is_the_name_of_two_different_builds\naes_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,1473 +108,1522 @@ void aes_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
 __asm__(BEGIN(aes_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #448; str r0, [sp]")
+    ASM("sub sp, #432; str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r4, [r1, #20]; eors r3, r4") /* s0_y0_2 */
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r3") /* s0_y0_0 */
-    ASM("eor r6, r6, r12") /* s0_y0_3 */
-    ASM("ldr lr, [r1, #16]; eor lr, lr, r12") /* s0_y0_5 */
-    ASM("eor r4, r4, lr; eor r8, r7, r4; eor r9, r5, r8; eor r10, r12, r9") /* s0_y0_1 */
+    /* Stage 1, share 0 */
+    ASM("ldr r3, [r1, #0]; ldr r4, [r1, #20]; eors r3, r3, r4") /* s1_y0_2 */
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r3") /* s1_y0_0 */
+    ASM("eor r6, r6, r12") /* s1_y0_3 */
+    ASM("ldr lr, [r1, #16]; eor lr, lr, r12") /* s1_y0_5 */
+    ASM("eor r4, r4, lr; eor r8, r7, r4; eor r9, r5, r8; eor r10, r12, r9") /* s1_y0_1 */
     ASM("ldr r11, [r1, #12]; str r6, [sp, #4]; eor r6, r11, lr; eor r11, r11, r4")
-    ASM("str r8, [sp, #8]; eor r8, r7, r6") /* s0_y0_6 */
+    ASM("str r8, [sp, #8]; eor r8, r7, r6") /* s1_y0_6 */
     ASM("str r10, [sp, #12]; eor r10, r10, r8; str r12, [sp, #16]")
     ASM("ldr r12, [r1, #28]; eor r12, r12, lr; eor r12, r12, r3; str r3, [sp, #20]")
-    ASM("eor r3, r12, r8") /* s0_y0_4 */
+    ASM("eor r3, r12, r8") /* s1_y0_4 */
     ASM("str lr, [sp, #24]; eor lr, lr, r3; str r3, [sp, #28]; ldr r3, [r1, #24]")
-    ASM("eors r3, r5; eor r5, r3, lr; str r8, [sp, #32]; eor r8, r8, r5") /* s0_y0_7 */
-    /* Stage 0, share 1 */
-    ASM("str r8, [sp, #36]; eor r8, r9, r8; eors r6, r3; str r5, [sp, #40]")
-    ASM("ldr r5, [r2]; str r9, [sp, #44]; ldr r9, [r2, #16]; eor r5, r5, r9")
+    ASM("eors r3, r3, r5; eor r5, r3, lr; str r8, [sp, #32]; eor r8, r8, r5") /* s1_y0_7 */
+    /* Stage 1, share 1 */
+    ASM("str r8, [sp, #36]; eor r8, r9, r8; eors r6, r6, r3; str r5, [sp, #40]")
+    ASM("ldr r5, [r2, #0]; str r9, [sp, #44]; ldr r9, [r2, #16]; eor r5, r5, r9")
     ASM("ldr r9, [r2, #32]; eor r5, r5, r9; ldr r9, [r1, #32]; str lr, [sp, #48]")
-    ASM("ldr lr, [r1, #52]; eor r9, r9, lr") /* s0_y1_2 */
-    ASM("str r4, [sp, #52]; ldr r4, [r1, #36]; str r3, [sp, #56]")
-    ASM("ldr r3, [r1, #40]; str r7, [sp, #60]; eor r7, r4, r3; str r12, [sp, #64]")
-    ASM("eor r12, r7, r9") /* s0_y1_0 */
-    ASM("eor r3, r3, r12") /* s0_y1_3 */
-    ASM("str r11, [sp, #68]; ldr r11, [r1, #48]; eor r11, r11, r12") /* s0_y1_5 */
-    /* Stage 0, share 2 */
-    ASM("eor lr, lr, r11; str r3, [sp, #72]; ldr r3, [r1, #60]; eor r3, r3, r11")
-    ASM("eor r3, r3, r9; str r6, [sp, #76]; ldr r6, [r1, #68]; str r9, [sp, #80]")
-    ASM("ldr r9, [r1, #72]; str r10, [sp, #84]; eor r10, r6, r9; str r5, [sp, #88]")
-    ASM("orr r5, r3, r10; str r8, [sp, #92]; ldr r8, [r1, #64]; str r12, [sp, #96]")
-    ASM("ldr r12, [r1, #84]; eor r8, r8, r12") /* s0_y2_2 */
-    ASM("eor r6, r10, r8") /* s0_y2_0 */
-    ASM("eor r9, r9, r6") /* s0_y2_3 */
-    ASM("str r9, [sp, #100]; ldr r9, [r1, #80]; eor r9, r9, r6") /* s0_y2_5 */
-    /* Stage 0, share 1 */
-    ASM("eor r12, r12, r9; str r6, [sp, #104]; ldr r6, [r1, #92]; eor r6, r6, r9")
-    ASM("eor r6, r6, r8; str r8, [sp, #108]; orr r8, r7, r6; eor r8, r8, r5")
-    ASM("ldr r5, [r1, #56]; eors r5, r4; eor r4, r5, r3; str r4, [sp, #112]")
-    ASM("bic r4, r12, r4; str r12, [sp, #116]; eor r12, r10, r12")
-    ASM("str r10, [sp, #120]; ldr r10, [r1, #68]; str r9, [sp, #124]")
-    ASM("ldr r9, [r1, #88]; eor r9, r9, r10; str r9, [sp, #128]; eor r9, r9, r6")
-    ASM("str r9, [sp, #132]; bic r9, lr, r9; eor r9, r9, r4; eor r9, r9, r8")
-    ASM("eor r4, r7, lr; str lr, [sp, #136]; eor lr, r10, r12; str r12, [sp, #140]")
-    ASM("bic r12, r5, r12; str r8, [sp, #144]; ldr r8, [r1, #44]; eor r8, r8, r11")
-    ASM("str r7, [sp, #148]; eor r7, r7, r8") /* s0_y1_6 */
-    ASM("str r3, [sp, #152]; eors r3, r7") /* s0_y1_4 */
-    ASM("str r8, [sp, #156]; eor r8, r11, r3; str r5, [sp, #160]; eor r5, r5, r8")
-    ASM("str r8, [sp, #164]; and r8, r8, lr; bic r10, r5, r10; str r5, [sp, #168]")
-    ASM("eor r5, r7, r5") /* s0_y1_7 */
-    /* Stage 0, share 2 */
-    ASM("str r5, [sp, #172]; ldr r5, [r1, #76]; str r7, [sp, #176]")
-    ASM("ldr r7, [sp, #124]; eors r5, r7; str r10, [sp, #180]; ldr r10, [sp, #120]")
-    ASM("eor r10, r10, r5") /* s0_y2_6 */
-    ASM("str r5, [sp, #184]; eor r5, r6, r10") /* s0_y2_4 */
-    /* Stage 0, share 1 */
-    ASM("str r6, [sp, #188]; eor r6, r7, r5; str r11, [sp, #192]")
-    ASM("ldr r11, [r1, #36]; eor r11, r11, r4; str lr, [sp, #196]; and lr, r11, r6")
-    ASM("eor lr, lr, r8; eor r8, lr, r9; str r9, [sp, #200]; ldr r9, [sp, #104]")
-    ASM("str r3, [sp, #204]; orr r3, r3, r9; ldr r9, [sp, #96]; str r5, [sp, #208]")
-    ASM("orr r5, r9, r5; eors r5, r3; eor r3, r9, r11") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("orr r9, r3, r7; ldr r7, [sp, #92]; eors r7, r5; eor r7, r7, r8")
-    ASM("ldr r5, [sp, #88]; eors r7, r5") /* s0_y0_8 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r2, #4]; ldr r8, [r2, #20]; eor r5, r5, r8; str r7, [sp, #88]")
-    ASM("ldr r7, [r2, #36]; eors r5, r7; ldr r8, [sp, #128]; str r4, [sp, #92]")
-    ASM("bic r4, r8, r4; eor r8, r8, r6; str r6, [sp, #212]; ldr r6, [r1, #36]")
-    ASM("bic r6, r8, r6; str r8, [sp, #216]; eor r8, r10, r8") /* s0_y2_7 */
-    ASM("eor r4, r4, r12; ldr r12, [sp, #144]; eor r4, r4, r12; eor lr, lr, r4")
-    ASM("ldr r12, [sp, #104]; ldr r7, [sp, #196]; eor r12, r12, r7") /* s0_y2_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [sp, #192]; orr r7, r7, r12; eor r9, r9, r7; ldr r7, [sp, #84]")
-    ASM("eor r7, r7, r9; eor r7, r7, lr; eors r7, r5") /* s0_y0_9 */
-    ASM("ldr r5, [r2, #8]; ldr lr, [r2, #24]; eor r9, r5, lr; ldr r5, [r2, #40]")
-    ASM("eor r9, r9, r5; str r7, [sp, #84]; ldr r7, [sp, #180]; eors r6, r7")
-    ASM("eors r4, r6; ldr r7, [sp, #200]; eors r6, r7; ldr r7, [sp, #176]")
-    ASM("ldr lr, [sp, #108]; and lr, r7, lr; str r12, [sp, #144]")
-    ASM("ldr r12, [sp, #80]; and r12, r12, r10; eor r12, r12, lr")
-    ASM("ldr lr, [sp, #76]; eor lr, lr, r12; eor lr, lr, r6; eor lr, lr, r9") /* s0_y0_10 */
-    ASM("ldr r6, [r2, #12]; ldr r12, [r2, #28]; eor r9, r6, r12; str lr, [sp, #76]")
-    ASM("ldr lr, [r2, #44]; eor r9, r9, lr; ldr r6, [sp, #172]")
-    ASM("ldr r12, [sp, #100]; bic r12, r6, r12; str r10, [sp, #180]")
-    ASM("ldr r10, [sp, #72]; bic r10, r8, r10; eor r10, r10, r12")
-    ASM("ldr r12, [sp, #68]; eor r12, r12, r10; eor r12, r12, r4; eor r12, r12, r9") /* s0_y0_11 */
-    /* Stage 0, share 1 */
-    ASM("eor r4, r11, r6; ldr r9, [r2, #32]; eor r9, r9, r4") /* s0_y1_8 */
-    ASM("eor r4, r3, r7; ldr r10, [r2, #36]; eor r10, r10, r4") /* s0_y1_9 */
-    ASM("ldr r4, [sp, #160]; str r12, [sp, #68]; ldr r12, [sp, #156]")
-    ASM("eor r12, r12, r4; eor r5, r5, r12") /* s0_y1_10 */
-    ASM("ldr r12, [r1, #44]; ldr r6, [sp, #136]; eor r12, r12, r6; eor lr, lr, r12") /* s0_y1_11 */
-    /* Stage 0, share 3 */
-    ASM("ldr r12, [r1, #96]; ldr r7, [r1, #116]; eor r12, r12, r7") /* s0_y3_2 */
-    ASM("ldr r4, [r1, #100]; ldr r6, [r1, #104]; str r9, [sp, #156]")
-    ASM("eor r9, r4, r6; str lr, [sp, #200]; eor lr, r9, r12") /* s0_y3_0 */
-    ASM("eor r6, r6, lr") /* s0_y3_3 */
-    ASM("str r10, [sp, #220]; ldr r10, [r1, #112]; eor r10, r10, lr") /* s0_y3_5 */
-    ASM("eor r7, r7, r10; str r5, [sp, #224]; ldr r5, [r1, #124]; eor r5, r5, r10")
-    ASM("eor r5, r5, r12; str r3, [sp, #228]; ldr r3, [sp, #64]")
-    ASM("str r11, [sp, #232]; eor r11, r3, r5; str r6, [sp, #236]")
-    ASM("ldr r6, [sp, #188]; eor r6, r6, r11; str r11, [sp, #188]")
-    ASM("ldr r11, [sp, #60]; eor r11, r11, r9; str r12, [sp, #60]")
-    ASM("ldr r12, [sp, #120]; eor r12, r12, r11; and r12, r12, r6")
-    ASM("ldr r6, [r1, #120]; eors r6, r4; str r11, [sp, #120]; eor r11, r6, r5")
-    ASM("ldr r4, [sp, #56]; eors r3, r4; eor r3, r3, r11; eors r4, r6")
-    ASM("ldr r11, [sp, #132]; eor r11, r11, r3; str r3, [sp, #56]")
-    ASM("ldr r3, [sp, #52]; eors r3, r7; str r7, [sp, #52]; eor r7, r9, r7")
-    ASM("str r4, [sp, #64]; ldr r4, [sp, #116]; eors r4, r3; and r4, r4, r11")
-    ASM("eor r4, r4, r12; ldr r11, [r1, #108]; eor r11, r11, r10; eor r9, r9, r11") /* s0_y3_6 */
-    ASM("eor r5, r5, r9") /* s0_y3_4 */
-    ASM("str r11, [sp, #132]; eor r11, r10, r5; str r6, [sp, #240]")
-    ASM("eor r6, r6, r11; str r3, [sp, #244]; ldr r3, [sp, #48]; eor r3, r3, r11")
-    ASM("ldr r11, [sp, #212]; eor r11, r11, r3; str r3, [sp, #48]")
-    ASM("ldr r3, [r1, #100]; eors r3, r7; str r9, [sp, #212]; ldr r9, [sp, #44]")
-    ASM("eor r9, r9, r3; str r6, [sp, #44]; ldr r6, [sp, #196]; str r9, [sp, #248]")
-    ASM("eor r9, r6, r9; and r9, r9, r11; eor r11, r9, r4; eor r6, r6, r8")
-    ASM("str r8, [sp, #196]; ldr r8, [sp, #28]; eor r8, r8, r5; str r5, [sp, #252]")
-    ASM("ldr r5, [sp, #208]; eor r5, r5, r8; str r8, [sp, #256]; ldr r8, [sp, #16]")
-    ASM("eor r8, r8, lr; str lr, [sp, #260]; eor lr, lr, r3") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("str r3, [sp, #264]; ldr r3, [sp, #104]; eor r3, r3, r8; ands r3, r5")
-    ASM("eors r6, r3; eor r6, r6, r11; ldr r3, [r2, #16]; eors r3, r6") /* s0_y2_8 */
-    ASM("ldr r5, [sp, #128]; ldr r6, [sp, #64]; eor r11, r5, r6; ldr r6, [sp, #8]")
-    ASM("eors r6, r7; ldr r7, [sp, #140]; eors r7, r6; and r7, r7, r11")
-    ASM("eor r7, r7, r12; eor r9, r9, r7; ldr r12, [sp, #144]; ldr r11, [sp, #180]")
-    ASM("str r3, [sp, #8]; eor r3, r12, r11; str r6, [sp, #140]; ldr r6, [sp, #24]")
-    ASM("eor r6, r6, r10; str r10, [sp, #268]; ldr r10, [sp, #124]")
-    ASM("eor r10, r10, r6; str r6, [sp, #272]; ldr r6, [sp, #12]; eor r6, r6, lr")
-    ASM("eor r12, r12, r6; and r12, r12, r10; eor r3, r3, r12; eor r3, r3, r9")
-    ASM("ldr r12, [r2, #20]; eor r12, r12, r3") /* s0_y2_9 */
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [sp, #40]; ldr r9, [sp, #44]; eor r3, r3, r9; ldr r10, [sp, #216]")
-    ASM("eor r10, r10, r3; str r12, [sp, #40]; ldr r12, [r1, #4]")
-    ASM("str r3, [sp, #216]; ldr r3, [r1, #100]; eor r12, r12, r3")
-    ASM("ldr r3, [r1, #68]; eor r3, r3, r12; and r3, r3, r10; eors r7, r3")
-    ASM("eors r3, r4; ldr r4, [sp, #184]; eors r5, r4; ldr r4, [sp, #32]")
-    ASM("ldr r10, [sp, #212]; eor r4, r4, r10; eor r11, r11, r4; eor r9, r9, r10") /* s0_y3_7 */
-    /* Stage 0, share 2 */
-    ASM("ldr r10, [sp, #20]; str r4, [sp, #44]; ldr r4, [sp, #60]; eor r4, r10, r4")
-    ASM("ldr r10, [sp, #108]; eor r10, r10, r4; and r10, r10, r11; eor r5, r5, r10")
-    ASM("eors r5, r3; ldr r3, [r2, #24]; eors r3, r5") /* s0_y2_10 */
-    ASM("ldr r5, [r1, #76]; ldr r10, [sp, #116]; eor r5, r5, r10")
-    ASM("ldr r10, [sp, #36]; eor r11, r10, r9; ldr r10, [sp, #196]")
-    ASM("eor r10, r10, r11; str r3, [sp, #116]; ldr r3, [sp, #4]")
-    ASM("str r11, [sp, #128]; ldr r11, [sp, #236]; eor r11, r3, r11")
-    ASM("ldr r3, [sp, #100]; eor r3, r3, r11; and r3, r3, r10; eors r5, r3")
-    ASM("eors r5, r7; ldr r3, [r2, #28]; eors r3, r5") /* s0_y2_11 */
-    /* Stage 0, share 3 */
-    ASM("ldr r5, [sp]; ldr r5, [sp, #152]; ldr r7, [sp, #120]; cmp r0, r0")
-    ASM("orr r7, r5, r7; ldr r10, [sp, #188]; eor r5, r5, r10; ldr r10, [sp, #148]")
-    ASM("bic r5, r5, r10; eor r5, r5, r7; ldr r7, [sp, #244]; ldr r10, [sp, #112]")
-    ASM("bic r7, r7, r10; str r0, [sp, #120]; str r3, [sp, #120]")
-    ASM("ldr r3, [sp, #56]; eor r10, r10, r3; ldr r3, [sp, #136]; and r3, r3, r10")
-    ASM("eor r3, r3, r7; eor r3, r3, r5; ldr r7, [sp, #164]; ldr r10, [sp, #248]")
-    ASM("and r10, r10, r7; str r11, [sp, #56]; ldr r11, [sp, #48]; eor r7, r7, r11")
-    ASM("ldr r11, [sp, #232]; and r11, r11, r7; eor r11, r11, r10; eor r7, r11, r3")
-    ASM("ldr r10, [sp, #204]; orr r8, r8, r10; str r4, [sp, #48]")
-    ASM("ldr r4, [sp, #256]; eor r4, r4, r10; ldr r10, [sp, #96]; bic r4, r4, r10")
-    ASM("eor r4, r4, r8; ldr r8, [sp, #264]; eor r8, r8, r9; eor r8, r8, r4")
-    ASM("eor r8, r8, r7; ldr r4, [r2]; eor r4, r4, r8") /* s0_y3_8 */
-    ASM("ldr r7, [sp, #160]; ldr r8, [sp, #140]; bic r8, r7, r8")
-    ASM("str r9, [sp, #112]; ldr r9, [sp, #64]; eor r7, r7, r9; ldr r9, [sp, #92]")
-    ASM("bic r7, r7, r9; eor r7, r7, r8; eor r7, r7, r5; eor r11, r11, r7")
-    ASM("ldr r5, [sp, #192]; orrs r6, r5; ldr r8, [sp, #272]; eor r8, r8, r5")
-    ASM("ldr r9, [sp, #228]; bic r8, r8, r9; eor r8, r8, r6; ldr r6, [sp, #212]")
-    ASM("eor r6, lr, r6; eor r6, r6, r8; eor r6, r6, r11; ldr r8, [r2, #4]")
-    ASM("eor r8, r8, r6") /* s0_y3_9 */
-    ASM("ldr r6, [sp, #168]; bic r12, r6, r12; ldr r11, [sp, #216]")
-    ASM("eor r6, r6, r11; ldr r11, [r1, #36]; bic r6, r6, r11; eor r6, r6, r12")
-    ASM("eors r7, r6; eors r6, r3; ldr r3, [sp, #176]; ldr r12, [sp, #48]")
-    ASM("and r12, r12, r3; ldr r11, [sp, #44]; eor r11, r11, r3; str r4, [sp, #44]")
-    ASM("ldr r4, [sp, #80]; and r11, r11, r4; eor r11, r11, r12")
-    ASM("ldr r12, [sp, #240]; str lr, [sp, #48]; ldr lr, [sp, #132]")
-    ASM("eor r12, r12, lr; eor r12, r12, r11; eor r12, r12, r6; ldr r6, [r2, #8]")
-    ASM("eor r6, r6, r12") /* s0_y3_10 */
-    ASM("ldr r12, [sp, #172]; ldr lr, [sp, #56]; bic lr, r12, lr")
-    ASM("ldr r11, [sp, #128]; eor r11, r11, r12; str r8, [sp, #56]")
-    ASM("ldr r8, [sp, #72]; bic r11, r11, r8; eor r11, r11, lr; ldr lr, [r1, #108]")
-    ASM("ldr r12, [sp, #52]; eor lr, lr, r12; eor lr, lr, r11; eor lr, lr, r7")
-    ASM("ldr r1, [r2, #12]; eor r1, r1, lr") /* s0_y3_11 */
-    /* Stage 1, share 1 */
-    ASM("ldr r7, [sp, #16]; ldr r12, [sp, #104]; eor r11, r12, r7")
-    ASM("eor r11, r11, r4; ldr lr, [sp]; ldr lr, [sp, #108]; ldr r7, [sp, #224]")
-    ASM("str r1, [sp, #52]; and r1, lr, r7; str r6, [sp, #64]; ldr r6, [sp, #116]")
-    ASM("and r3, r4, r6; eor r3, r3, r1; ldr r1, [sp, #220]; eor r5, r1, r7")
-    ASM("str r5, [sp, #92]; and r5, r12, r5; ldr r7, [sp, #40]; eor r6, r7, r6")
-    ASM("str r6, [sp, #128]; and r6, r10, r6; eor r6, r6, r5; eor r5, r6, r3")
-    ASM("str r3, [sp, #164]; ldr r3, [sp, #100]; eor r3, lr, r3")
-    ASM("str r0, [sp, #132]; str r6, [sp, #132]; ldr r6, [sp, #200]")
-    ASM("and r9, r6, r3; eor r8, r4, r8; eor r4, r4, r10; str r4, [sp, #136]")
-    ASM("ldr r4, [sp, #120]; str r8, [sp, #140]; and r8, r4, r8; eor r8, r8, r9")
-    ASM("ldr r9, [sp, #144]; eor r9, r12, r9; eor r12, lr, r12; str r3, [sp, #148]")
-    ASM("eor r3, r3, r9; ldr lr, [sp, #156]; eor lr, lr, r1") /* s1_y1_8 */
-    /* Stage 1, share 0 */
-    ASM("str r3, [sp, #152]; and r3, lr, r3; str r12, [sp, #160]; and r12, r1, r12")
-    ASM("eor r1, r6, lr; str r9, [sp, #168]; and r9, r1, r9; str lr, [sp, #184]")
-    ASM("ldr lr, [sp, #8]; eor r7, lr, r7; str r1, [sp, #188]; eor r1, r4, r7")
-    ASM("str r12, [sp, #232]; ldr r12, [sp, #228]; str r3, [sp, #240]")
-    ASM("eor r3, r10, r12; eor r10, r10, lr; str r1, [sp, #216]; and r1, r3, r1")
-    ASM("eor r1, r1, r9; eor r8, r8, r1; eor r5, r5, r8; eor r5, r5, r11") /* s1_y0_0 */
-    /* Stage 1, share 1 */
-    ASM("ldr r9, [sp, #12]; ldr r11, [sp, #144]; str r5, [sp, #256]")
-    ASM("eor r5, r9, r11; ldr r9, [sp, #72]; eor r5, r5, r9; ldr r9, [sp, #224]")
-    ASM("eor r6, r9, r6") /* s1_y1_10 */
-    /* Stage 1, share 0 */
-    ASM("eor r10, r10, r9; str r10, [sp, #272]; ldr r10, [sp, #156]")
-    ASM("eor r9, r10, r6; str r9, [sp, #244]; and r9, r11, r9; str r7, [sp, #248]")
-    ASM("ldr r7, [sp, #116]; eor r4, r7, r4; eor r7, lr, r4; str r7, [sp, #264]")
-    ASM("and r7, r12, r7; eor r7, r7, r9; eor r7, r7, r8; ldr r8, [sp, #100]")
-    ASM("and r9, r8, r6; eor r11, r8, r11; str r11, [sp, #276]; and r11, r10, r11")
-    ASM("ldr r10, [sp, #72]; str r4, [sp, #280]; and r4, r10, r4; eor r4, r4, r9")
-    ASM("eor r9, r10, r12; and r10, lr, r9; eor r10, r10, r11; eor r11, r4, r7")
-    ASM("eor r11, r11, r5") /* s1_y0_1 */
-    ASM("ldr r5, [sp, #20]; str r11, [sp, #284]; ldr r11, [sp, #108]")
-    ASM("str r9, [sp, #288]; eor r9, r5, r11; ldr r5, [sp, #204]; eor r9, r9, r5")
-    ASM("ldr r11, [sp, #132]; eor r11, r11, r1; ldr r1, [sp, #140]; eors r1, r3")
-    ASM("str r3, [sp, #132]; ldr r3, [sp, #248]; str r1, [sp, #292]; ands r1, r3")
-    ASM("ldr r12, [sp, #240]; eor r1, r1, r12; ldr r12, [sp, #164]")
-    ASM("eor r12, r12, r1; eor r11, r11, r12; eor r10, r10, r12; eor r7, r7, r10")
-    ASM("ldr r1, [sp, #40]; ldr r12, [sp, #136]; and r10, r1, r12")
-    ASM("ldr r12, [sp, #232]; eor r10, r10, r12; eor r4, r4, r10; eor r4, r4, r11")
-    ASM("eor r4, r4, r9") /* s1_y0_2 */
-    ASM("ldr r12, [sp, #4]; eor r9, r12, r8; ldr r10, [sp, #192]; eor r9, r9, r10")
-    ASM("eor r7, r7, r9") /* s1_y0_3 */
-    ASM("ldr r9, [sp, #28]; ldr r11, [sp, #208]; str r7, [sp, #164]")
-    ASM("eor r7, r9, r11; str r4, [sp, #232]; ldr r4, [sp, #176]; eors r7, r4")
-    ASM("ldr r9, [sp, #180]; ldr r8, [sp, #224]; and r12, r9, r8")
-    ASM("ldr lr, [sp, #116]; and lr, r4, lr; eor lr, lr, r12; ldr r12, [sp, #92]")
-    ASM("and r12, r11, r12; ldr r8, [sp, #128]; and r8, r5, r8; eor r8, r8, r12")
-    ASM("eor r12, r8, lr; ldr r1, [sp, #196]; eor r3, r9, r1; ldr r1, [sp, #200]")
-    ASM("ands r1, r3; str lr, [sp, #240]; ldr lr, [sp, #172]; eor lr, r4, lr")
-    ASM("eors r4, r5; str r4, [sp, #296]; ldr r4, [sp, #120]; and r4, r4, lr")
-    ASM("eors r4, r1; ldr r1, [sp, #124]; str r8, [sp, #300]; eor r8, r1, r11")
-    ASM("eor r11, r9, r11; str r3, [sp, #304]; eor r3, r3, r8; ldr r9, [sp, #188]")
-    ASM("and r9, r9, r8; eor r5, r10, r5; str lr, [sp, #308]; eor lr, lr, r5")
-    ASM("str r8, [sp, #312]; ldr r8, [sp, #216]; str r5, [sp, #316]")
-    ASM("and r5, r5, r8; eor r5, r5, r9; eors r4, r5; eor r12, r12, r4")
-    ASM("eor r12, r12, r7") /* s1_y0_4 */
-    ASM("ldr r7, [sp, #24]; eor r9, r7, r1; str r12, [sp, #320]")
-    ASM("ldr r12, [sp, #172]; eor r9, r9, r12; ldr r7, [sp, #244]; and r7, r1, r7")
-    ASM("ldr r8, [sp, #264]; and r8, r10, r8; eor r8, r8, r7; eor r8, r8, r4")
-    ASM("eor r4, r10, r12; ldr r7, [sp, #196]; and r10, r7, r6; eors r1, r7")
-    ASM("str r6, [sp, #324]; ldr r6, [sp, #280]; and r12, r12, r6")
-    ASM("eor r12, r12, r10; eor r10, r12, r8; eor r10, r10, r9") /* s1_y0_5 */
-    ASM("ldr r9, [sp, #32]; str r10, [sp, #328]; ldr r10, [sp, #180]")
-    ASM("eor r10, r9, r10; ldr r9, [sp, #156]; eor r10, r10, r9; and r6, r9, r1")
-    ASM("str r1, [sp, #332]; ldr r1, [sp, #300]; eors r1, r5; ldr r5, [sp, #184]")
-    ASM("str r3, [sp, #300]; and r3, r5, r3; ldr r5, [sp, #248]")
-    ASM("str lr, [sp, #336]; and lr, lr, r5; eor lr, lr, r3; ldr r3, [sp, #240]")
-    ASM("eor r3, r3, lr; eors r1, r3; ldr lr, [sp, #220]; and r5, lr, r11")
-    ASM("str r11, [sp, #240]; ldr r11, [sp, #40]; ldr lr, [sp, #296]")
-    ASM("and lr, r11, lr; eor lr, lr, r5; eor r12, r12, lr; eor r12, r12, r1")
-    ASM("eor r12, r12, r10") /* s1_y0_6 */
-    ASM("ldr r1, [sp, #36]; eor r5, r1, r7; ldr lr, [sp, #224]; eor r10, lr, r5")
-    ASM("str r12, [sp, #340]; ldr r12, [sp, #8]; and r7, r12, r4; eors r7, r6")
-    ASM("eors r7, r3; eor r8, r8, r7; eor r8, r8, r10") /* s1_y0_7 */
-    ASM("and r3, r9, r11; ldr r6, [sp, #220]; and r7, r6, r12; eors r7, r3")
-    ASM("ldr r3, [sp, #88]; ldr r10, [sp, #84]; str r8, [sp, #344]")
-    ASM("eor r8, r3, r10; eor r7, r7, r8") /* s1_y0_8 */
-    ASM("str r4, [sp, #348]; ldr r4, [sp, #120]; and r1, r6, r4")
-    ASM("str r5, [sp, #352]; ldr r5, [sp, #200]; and r3, r5, r11; eors r3, r1")
-    ASM("and r1, lr, r11; ldr r11, [sp, #116]; and r10, r9, r11; and r9, r9, r4")
-    ASM("and r4, lr, r4; str r8, [sp, #356]; and r8, lr, r12; eor r8, r8, r10")
-    ASM("eor r8, r8, r3; and r3, r5, r12; eor r3, r3, r9; eor r3, r3, r8")
-    ASM("and r9, r5, r11; eor r9, r9, r4; and r4, r6, r11; eors r1, r4")
-    ASM("eor r1, r1, r8; eors r1, r7; ldr r4, [sp, #272]; eors r1, r4") /* s1_y0_9 */
-    ASM("ldr r4, [sp, #76]; ldr r8, [sp, #68]; eor r10, r4, r8; eor r9, r9, r10") /* s1_y0_10 */
-    ASM("eor r3, r3, r9; str r7, [sp, #272]; ldr r7, [sp, #228]")
-    ASM("str r9, [sp, #360]; eor r9, r7, r11; str r1, [sp, #364]")
-    ASM("ldr r1, [r2, #48]; eor r9, r9, r1; eor r3, r3, r9") /* s1_y0_11 */
-    /* Stage 1, share 1 */
-    ASM("ldr r9, [sp, #64]; str r0, [sp, #368]; str r3, [sp, #368]; eor r3, r0, r0")
-    ASM("eor r3, lr, r9; ldr r6, [sp, #184]; eors r3, r6") /* s1_y1_9 */
-    ASM("ldr r6, [sp, #324]; eors r1, r6") /* s1_y1_11 */
+    ASM("ldr lr, [r1, #52]; eor r9, r9, lr") /* s1_y1_2 */
+    ASM("str r4, [sp, #52]; ldr r4, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r9, [r0, #48]") /* y[1][4] */
+    ASM("str r3, [sp, #56]; ldr r3, [r1, #36]; str r7, [sp, #60]")
+    ASM("ldr r7, [r1, #40]; str r12, [sp, #64]; eor r12, r3, r7")
+    ASM("str r11, [sp, #68]; eor r11, r12, r9") /* s1_y1_0 */
+    ASM("eor r7, r7, r11") /* s1_y1_3 */
+    ASM("str r0, [r0, #52]; str r7, [r0, #52]") /* y[1][5] */
+    ASM("eor r4, r4, r11") /* s1_y1_5 */
+    ASM("ldr r7, [r1, #60]; str r0, [r0, #60]; str r4, [r0, #60]") /* y[1][7] */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #108]; ldr r6, [sp, #60]; eor r7, r2, r6; ldr r5, [sp, #20]")
-    ASM("eors r7, r5; str r1, [sp, #372]; eor r1, r4, r9; str r3, [sp, #376]")
-    ASM("eor r3, r0, r0; eor r3, r11, r1; ands r7, r3; ldr lr, [sp, #104]")
-    ASM("ldr r11, [sp, #260]; eor r12, lr, r11; str r1, [sp, #380]")
-    ASM("ldr r1, [sp, #16]; eor r12, r12, r1; ldr r2, [sp, #84]; eor r4, r2, r4")
-    ASM("ldr r2, [sp, #128]; eors r2, r4; str r4, [sp, #128]; ldr r4, [sp, #56]")
-    ASM("str r3, [sp, #384]; eor r3, r4, r9; eors r2, r3; orr r12, r12, r2")
-    ASM("str r3, [sp, #388]; eor r3, r12, r7; str r2, [sp, #392]")
-    ASM("ldr r2, [sp, #120]; eor r2, r2, r8; str r12, [sp, #120]")
-    ASM("ldr r12, [sp, #52]; eor r2, r2, r12; eor r9, r9, r12; str r7, [sp, #64]")
-    ASM("ldr r7, [sp, #236]; eor r7, r6, r7; ldr lr, [sp, #148]; eor lr, lr, r7")
-    ASM("ldr r8, [sp, #4]; eor r8, r5, r8; eor lr, lr, r8; orr lr, lr, r2")
-    ASM("str r2, [sp, #148]; ldr r2, [sp, #12]; eor r2, r1, r2; eor r1, r5, r1")
-    ASM("eor r5, r8, r2; str r8, [sp, #396]; ldr r8, [sp, #168]; eor r8, r8, r2")
-    ASM("str r2, [sp, #168]; ldr r2, [sp, #48]; str r1, [sp, #400]")
-    ASM("eor r1, r11, r2; eor r11, r6, r11; eor r8, r8, r1; eor r6, r7, r1")
-    ASM("str r1, [sp, #404]; ldr r1, [sp, #44]; str r7, [sp, #408]; eor r7, r1, r4")
-    ASM("eor r12, r12, r7; ldr r4, [sp, #68]; str r11, [sp, #412]")
-    ASM("ldr r11, [sp, #356]; eor r4, r4, r11; eor r4, r4, r12")
-    ASM("ldr r12, [sp, #216]; eor r12, r12, r4; and r8, r8, r12; eor lr, lr, r8")
-    ASM("eor r3, r3, lr; str r4, [sp, #216]; ldr r4, [sp, #104]; eors r4, r3") /* s1_y2_0 */
-    ASM("ldr r3, [sp, #144]; str r4, [sp, #104]; eor r4, r3, r2")
-    ASM("str r12, [sp, #416]; ldr r12, [sp, #12]; eor r4, r4, r12")
-    ASM("ldr r11, [sp, #88]; eor r11, r11, r10; str r8, [sp, #420]")
-    ASM("ldr r8, [sp, #264]; eor r8, r8, r11; str r11, [sp, #264]; eor r11, r1, r9")
-    ASM("eor r8, r8, r11; eor r10, r10, r9; orr r4, r4, r8; eor r4, r4, lr")
-    ASM("ldr lr, [sp, #280]; str r9, [sp, #424]; eor r9, lr, r10; ldr lr, [sp, #4]")
-    ASM("str r10, [sp, #428]; ldr r10, [sp, #236]; str r11, [sp, #432]")
-    ASM("eor r11, lr, r10; eor r10, r10, r2; eor lr, lr, r12; ldr r2, [sp, #100]")
-    ASM("eor r12, r2, r11; orr r12, r12, r9; str r11, [sp, #236]; eor r11, r12, r4")
-    ASM("eor r3, r3, r11") /* s1_y2_1 */
-    ASM("ldr r11, [sp, #248]; str r3, [sp, #144]; eor r3, r11, r7")
-    ASM("ldr r11, [sp, #356]; eor r3, r3, r11; ldr r11, [sp, #152]")
-    ASM("eor r11, r11, r6; eor r11, r11, r5; orr r11, r11, r3; str r7, [sp, #152]")
-    ASM("ldr r7, [sp, #64]; eor r11, r11, r7; ldr r7, [sp, #84]; str r5, [sp, #64]")
-    ASM("ldr r5, [sp, #40]; eors r5, r7; ldr r7, [sp, #56]; eors r5, r7")
-    ASM("ldr r7, [sp, #400]; str r6, [sp, #40]; ldr r6, [sp, #160]; eors r6, r7")
-    ASM("ldr r7, [sp, #412]; eors r6, r7; orrs r6, r5; eor r6, r6, r11")
-    ASM("ldr r7, [sp, #120]; eor r7, r7, r12; eors r7, r6; ldr r6, [sp, #420]")
-    ASM("eors r6, r7; ldr r7, [sp, #108]; eors r7, r6") /* s1_y2_2 */
-    ASM("ldr r6, [sp, #276]; eor r6, r6, lr; eor r6, r6, r10; ldr r12, [sp, #8]")
-    ASM("eor r1, r12, r1; str r7, [sp, #108]; ldr r7, [sp, #88]; eors r1, r7")
-    ASM("ands r6, r1; eors r6, r4; eor r6, r6, r11; eors r2, r6") /* s1_y2_3 */
-    ASM("ldr r4, [sp, #212]; ldr r6, [sp, #112]; eor r11, r4, r6")
-    ASM("str r2, [sp, #100]; ldr r2, [sp, #304]; eor r2, r2, r11")
-    ASM("ldr r7, [sp, #32]; str r10, [sp, #120]; ldr r10, [sp, #36]")
-    ASM("str lr, [sp, #160]; eor lr, r7, r10; eor r2, r2, lr; ldr r12, [sp, #148]")
-    ASM("bic r2, r2, r12; ldr r12, [sp, #268]; str r1, [sp, #276]")
-    ASM("ldr r1, [sp, #252]; str r3, [sp, #304]; eor r3, r12, r1")
-    ASM("str r11, [sp, #420]; eor r11, r11, r3; str r11, [sp, #436]")
-    ASM("ldr r11, [sp, #312]; eor r11, r11, r3; str r3, [sp, #312]")
-    ASM("ldr r3, [sp, #24]; str r5, [sp, #440]; ldr r5, [sp, #28]; eor r7, r3, r5")
-    ASM("eor r11, r11, r7; str r7, [sp, #444]; eor r7, lr, r7; eor r10, r3, r10")
-    ASM("eor r3, r3, r12; eor r12, r12, r6; str lr, [sp, #268]; ldr lr, [sp, #416]")
-    ASM("and lr, lr, r11; eor r2, r2, lr; ldr r11, [sp, #208]; eor r6, r11, r1")
-    ASM("eors r6, r5; str r10, [sp, #416]; ldr r10, [sp, #392]; orr r10, r10, r6")
-    ASM("eor lr, lr, r10; ldr r6, [sp, #180]; str r12, [sp, #392]; eor r12, r6, r4")
-    ASM("eor r1, r4, r1; eor r6, r6, lr; ldr lr, [sp, #32]; eor r12, r12, lr")
-    ASM("eor r5, lr, r5; ldr r4, [sp, #384]; and r12, r12, r4; eor r10, r10, r12")
-    ASM("eor r10, r10, r2; eor r11, r11, r10") /* s1_y2_4 */
-    ASM("ldr r10, [sp, #124]; eor lr, r10, r3; orr r8, r8, lr; eor r8, r8, r2")
-    ASM("ldr r2, [sp, #112]; ldr lr, [sp, #352]; eor lr, lr, r2; bic lr, lr, r9")
-    ASM("eor r9, r8, lr; eor r10, r10, r9") /* s1_y2_5 */
-    ASM("ldr r9, [sp, #240]; eor r9, r9, r5; eor r9, r9, r1; ldr r2, [sp, #440]")
-    ASM("orr r9, r9, r2; eor r9, r9, lr; ldr lr, [sp, #300]; str r11, [sp, #124]")
-    ASM("ldr r11, [sp, #436]; eor lr, lr, r11; eor lr, lr, r7; ldr r11, [sp, #304]")
-    ASM("bic lr, lr, r11; eor r12, r12, lr; eor r9, r9, r12; eor r6, r6, r9") /* s1_y2_6 */
-    ASM("ldr lr, [sp, #332]; ldr r9, [sp, #392]; eor lr, lr, r9")
-    ASM("ldr r11, [sp, #416]; eor lr, lr, r11; ldr r9, [sp, #276]; bic lr, r9, lr")
-    ASM("eor r12, r12, lr; eor r12, r12, r8; ldr lr, [sp, #196]; eor lr, lr, r12") /* s1_y2_7 */
-    ASM("bic r12, r9, r2; ldr r8, [sp, #248]; eor r8, r8, r12") /* s1_y2_8 */
-    ASM("ldr r12, [sp, #148]; orr r11, r2, r12; bic r2, r4, r2; str r6, [sp, #180]")
-    ASM("and r6, r4, r9; eor r6, r6, r11; bic r9, r9, r12; bic r4, r4, r12")
-    ASM("eor r12, r8, r6; eor r2, r2, r12; ldr r12, [sp, #380]; eor r2, r2, r12")
-    ASM("ldr r11, [sp, #8]; eor r11, r11, r2") /* s1_y2_9 */
-    ASM("ldr r2, [sp, #280]; eors r2, r4") /* s1_y2_10 */
-    ASM("eor r9, r9, r2; eor r9, r9, r6; ldr r4, [sp, #116]; eor r4, r4, r9") /* s1_y2_11 */
+    ASM("eor lr, lr, r4; eors r7, r7, r4; eor r7, r7, r9; ldr r9, [r1, #68]")
+    ASM("str r6, [sp, #72]; ldr r6, [r1, #72]; str r10, [sp, #76]; eor r10, r9, r6")
+    ASM("str r5, [sp, #80]; orr r5, r7, r10; str r8, [sp, #84]; ldr r8, [r1, #64]")
+    ASM("ldr r4, [r1, #84]; eor r8, r8, r4") /* s1_y2_2 */
+    ASM("str r11, [sp, #88]; eor r11, r10, r8") /* s1_y2_0 */
+    ASM("eor r6, r6, r11") /* s1_y2_3 */
+    ASM("str r6, [sp, #92]; ldr r6, [r1, #80]; eor r6, r6, r11") /* s1_y2_5 */
+    /* Stage 1, share 1 */
+    ASM("eors r4, r4, r6; str r11, [sp, #96]; ldr r11, [r1, #92]; eor r11, r11, r6")
+    ASM("eor r11, r11, r8; str r8, [sp, #100]; orr r8, r12, r11; eor r8, r8, r5")
+    ASM("ldr r5, [r1, #56]; eors r5, r5, r3; eor r3, r5, r7; str r3, [sp, #104]")
+    ASM("bic r3, r4, r3; str r4, [sp, #108]; eor r4, r10, r4; str r10, [sp, #112]")
+    ASM("ldr r10, [r1, #88]; eor r10, r10, r9; str r10, [sp, #116]")
+    ASM("eor r10, r10, r11; str r10, [sp, #120]; bic r10, lr, r10")
+    ASM("eor r10, r10, r3; eor r10, r10, r8; eor r3, r12, lr; str lr, [sp, #124]")
+    ASM("eor lr, r9, r4; str r4, [sp, #128]; bic r4, r5, r4; str r8, [sp, #132]")
+    ASM("ldr r8, [r1, #44]; str r4, [sp, #136]; ldr r4, [r0, #60]; eor r8, r8, r4")
+    ASM("str r12, [sp, #140]; eor r12, r12, r8") /* s1_y1_6 */
+    ASM("str r7, [sp, #144]; eor r7, r7, r12") /* s1_y1_4 */
+    ASM("str r0, [r0, #56]; str r7, [r0, #56]") /* y[1][6] */
+    ASM("eors r4, r4, r7; str r5, [sp, #148]; eors r5, r5, r4; str r4, [sp, #152]")
+    ASM("and r4, r4, lr; bic r9, r5, r9; str r5, [sp, #156]; eor r5, r12, r5") /* s1_y1_7 */
+    /* Stage 1, share 2 */
+    ASM("str r8, [sp, #160]; ldr r8, [r1, #76]; eor r8, r8, r6; str r5, [sp, #164]")
+    ASM("ldr r5, [sp, #112]; eor r5, r5, r8") /* s1_y2_6 */
+    ASM("str r8, [sp, #168]; eor r8, r11, r5") /* s1_y2_4 */
+    /* Stage 1, share 1 */
+    ASM("str r11, [sp, #172]; eor r11, r6, r8; str r12, [sp, #176]")
+    ASM("ldr r12, [r1, #36]; eor r12, r12, r3; str r9, [sp, #180]")
+    ASM("and r9, r12, r11; eor r9, r9, r4; eor r4, r9, r10; str r10, [sp, #184]")
+    ASM("ldr r10, [sp, #96]; orr r7, r7, r10; ldr r10, [sp, #88]")
+    ASM("str r8, [sp, #188]; orr r8, r10, r8; eor r8, r8, r7; eor r7, r10, r12") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("orr r10, r7, r6; str r6, [sp, #192]; ldr r6, [sp, #84]; eor r6, r6, r8")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #80]; eors r6, r6, r4") /* s1_y0_8 */
+    /* Stage 1, share 2 */
+    ASM("ldr r4, [r2, #4]; ldr r8, [r2, #20]; eor r4, r4, r8; str r6, [sp, #80]")
+    ASM("ldr r6, [r2, #36]; eors r4, r4, r6; ldr r8, [sp, #116]; str r3, [sp, #84]")
+    ASM("bic r3, r8, r3; eor r8, r8, r11; str r11, [sp, #196]; ldr r11, [r1, #36]")
+    ASM("bic r11, r8, r11; str r8, [sp, #200]; eor r8, r5, r8") /* s1_y2_7 */
+    ASM("ldr r6, [sp, #136]; eors r3, r3, r6; ldr r6, [sp, #132]; eors r3, r3, r6")
+    ASM("eor r9, r9, r3; ldr r6, [sp, #96]; eor r6, r6, lr") /* s1_y2_1 */
+    /* Stage 1, share 0 */
+    ASM("str lr, [sp, #132]; ldr lr, [r0, #60]; orr lr, lr, r6; eor r10, r10, lr")
+    ASM("ldr lr, [sp, #76]; eor lr, lr, r10; eor lr, lr, r9; eor lr, lr, r4") /* s1_y0_9 */
+    ASM("ldr r4, [r2, #8]; ldr r9, [r2, #24]; eor r10, r4, r9; ldr r4, [r2, #40]")
+    ASM("eor r10, r10, r4; str lr, [sp, #76]; ldr lr, [sp, #180]; eor r11, r11, lr")
+    ASM("eor r3, r3, r11; ldr lr, [sp, #184]; eor r11, r11, lr; ldr lr, [sp, #176]")
+    ASM("ldr r9, [sp, #100]; and r9, lr, r9; str r6, [sp, #136]; ldr r6, [r0, #48]")
+    ASM("ands r6, r6, r5; eor r6, r6, r9; ldr r9, [sp, #72]; eor r9, r9, r6")
+    ASM("eor r9, r9, r11; eor r9, r9, r10") /* s1_y0_10 */
+    ASM("ldr r6, [r2, #12]; ldr r10, [r2, #28]; eor r11, r6, r10")
+    ASM("str r9, [sp, #72]; ldr r9, [r2, #44]; eor r11, r11, r9")
+    ASM("ldr r6, [sp, #164]; ldr r10, [sp, #92]; bic r10, r6, r10")
+    ASM("str r5, [sp, #180]; ldr r5, [r0, #52]; bic r5, r8, r5; eor r5, r5, r10")
+    ASM("ldr r10, [sp, #68]; eor r10, r10, r5; eor r10, r10, r3; eor r10, r10, r11") /* s1_y0_11 */
+    /* Stage 1, share 1 */
+    ASM("eor r3, r12, r6; ldr r5, [r2, #32]; eors r5, r5, r3") /* s1_y1_8 */
+    ASM("eor r3, r7, lr; ldr r11, [r2, #36]; eor r11, r11, r3") /* s1_y1_9 */
+    ASM("ldr r3, [sp, #148]; str r10, [sp, #68]; ldr r10, [sp, #160]")
+    ASM("eor r10, r10, r3; eor r4, r4, r10") /* s1_y1_10 */
+    ASM("ldr r10, [r1, #44]; ldr r6, [sp, #124]; eor r10, r10, r6; eor r9, r9, r10") /* s1_y1_11 */
     /* Stage 1, share 3 */
-    ASM("ldr r6, [sp, #20]; ldr r9, [sp, #60]; eor r9, r9, r6; str lr, [sp, #8]")
-    ASM("ldr lr, [sp, #224]; and r9, r9, lr; eor r12, lr, r12; str r10, [sp, #60]")
-    ASM("ldr r10, [sp, #80]; and r10, r12, r10; eor r10, r10, r9")
-    ASM("ldr r9, [sp, #16]; str r0, [sp, #116]; str r2, [sp, #116]")
-    ASM("ldr r2, [sp, #260]; eor r2, r2, r9; str r4, [sp, #148]; ldr r4, [sp]")
-    ASM("ldr r4, [sp, #92]; bic r2, r4, r2; str r0, [sp, #196]; str r8, [sp, #196]")
-    ASM("ldr r8, [sp, #128]; str r11, [sp, #208]; ldr r11, [sp, #388]")
-    ASM("eor r8, r8, r11; eor r8, r8, r4; ldr r11, [sp, #96]; bic r11, r11, r8")
-    ASM("eor r11, r11, r2; eor r2, r11, r10; ldr r4, [sp, #396]")
-    ASM("ldr lr, [sp, #408]; eor r4, r4, lr; ldr lr, [sp, #200]; bic r4, lr, r4")
-    ASM("str r1, [sp, #128]; ldr r1, [sp, #68]; str r5, [sp, #240]")
-    ASM("ldr r5, [sp, #52]; eors r1, r5; eor r5, lr, r1; ldr lr, [sp, #140]")
-    ASM("bic lr, lr, r5; eor lr, lr, r4; ldr r4, [sp, #168]; str r1, [sp, #52]")
-    ASM("ldr r1, [sp, #404]; eors r4, r1; ldr r1, [sp, #188]; ands r4, r1")
-    ASM("str r7, [sp, #68]; ldr r7, [sp, #216]; eors r7, r1; ldr r1, [sp, #132]")
-    ASM("ands r1, r7; eors r1, r4; eor lr, lr, r1; eor r11, r11, r1")
-    ASM("eor r2, r2, lr; eor r9, r9, r2") /* s1_y3_0 */
-    ASM("ldr r2, [sp, #12]; ldr r1, [sp, #48]; eors r1, r2; ldr r4, [sp, #244]")
-    ASM("bic r1, r4, r1; str r9, [sp, #16]; ldr r9, [sp, #264]; str r3, [sp, #48]")
-    ASM("ldr r3, [sp, #432]; eor r9, r9, r3; eor r9, r9, r4; ldr r3, [sp, #228]")
-    ASM("bic r3, r3, r9; eors r3, r1; eor r3, r3, lr; ldr r1, [sp, #324]")
-    ASM("ldr lr, [sp, #236]; bic lr, r1, lr; ldr r4, [sp, #428]; eors r4, r1")
-    ASM("ldr r1, [sp, #72]; bics r1, r4; eor r1, r1, lr; eor lr, r1, r3")
-    ASM("eor r2, r2, lr") /* s1_y3_1 */
-    ASM("ldr lr, [sp, #64]; str r2, [sp, #12]; ldr r2, [sp, #40]; eor lr, lr, r2")
-    ASM("ldr r2, [sp, #184]; bic lr, r2, lr; str r4, [sp, #40]; ldr r4, [sp, #356]")
-    ASM("str r9, [sp, #64]; ldr r9, [sp, #152]; eor r4, r4, r9; eors r4, r2")
-    ASM("ldr r9, [sp, #292]; bic r9, r9, r4; eor r9, r9, lr; eor r10, r10, r9")
-    ASM("eor r11, r11, r10; ldr lr, [sp, #400]; ldr r9, [sp, #412]; eor lr, lr, r9")
-    ASM("ldr r9, [sp, #220]; bic lr, r9, lr; ldr r2, [sp, #84]; str r4, [sp, #132]")
-    ASM("ldr r4, [sp, #56]; eors r2, r4; eor r4, r9, r2; ldr r9, [sp, #136]")
-    ASM("bic r9, r9, r4; eor r9, r9, lr; eor r1, r1, r9; eor r1, r1, r11")
-    ASM("eors r6, r1") /* s1_y3_2 */
-    ASM("ldr r1, [sp, #160]; ldr lr, [sp, #120]; eor r1, r1, lr")
-    ASM("ldr lr, [sp, #156]; and r1, r1, lr; bic r2, lr, r2; ldr r9, [sp, #88]")
-    ASM("ldr r11, [sp, #44]; eor r9, r9, r11; eor r9, r9, lr; ldr r11, [sp, #288]")
-    ASM("and r11, r11, r9; eor r11, r11, r1; eor r11, r11, r10; eor r3, r3, r11")
-    ASM("ldr r1, [sp, #4]; eors r1, r3") /* s1_y3_3 */
-    ASM("ldr r3, [sp, #32]; ldr r10, [sp, #212]; eor r10, r10, r3")
-    ASM("ldr r11, [sp, #224]; and r10, r10, r11; str r6, [sp, #4]")
-    ASM("ldr r6, [sp, #176]; str r1, [sp, #20]; and r1, r6, r12; eor r1, r1, r10")
-    ASM("ldr r10, [sp, #28]; ldr r6, [sp, #252]; eor r6, r6, r10")
-    ASM("ldr r11, [sp, #92]; bic r11, r11, r6; ldr r6, [sp, #204]; bic r8, r6, r8")
-    ASM("eor r8, r8, r11; eor r11, r8, r1; ldr r6, [sp, #268]; ldr lr, [sp, #420]")
-    ASM("eor r6, r6, lr; ldr lr, [sp, #200]; and r6, r6, lr; and r12, r12, lr")
-    ASM("ldr lr, [sp, #308]; bic lr, lr, r5; eor lr, lr, r6; ldr r5, [sp, #444]")
-    ASM("ldr r6, [sp, #312]; eors r5, r6; ldr r6, [sp, #188]; ands r6, r5")
-    ASM("ldr r5, [sp, #316]; ands r5, r7; eors r5, r6; eor lr, lr, r5")
-    ASM("eor r8, r8, r5; eor r11, r11, lr; eor r10, r10, r11") /* s1_y3_4 */
-    ASM("ldr r5, [sp, #244]; ldr r6, [sp, #48]; bics r5, r6; ldr r6, [sp, #192]")
-    ASM("ldr r7, [sp, #64]; bic r7, r6, r7; eors r7, r5; eor r7, r7, lr")
-    ASM("ldr r5, [sp, #36]; ldr lr, [sp, #112]; eor lr, lr, r5")
-    ASM("ldr r11, [sp, #324]; and lr, lr, r11; str r10, [sp, #28]")
-    ASM("ldr r10, [sp, #172]; ldr r6, [sp, #40]; bic r6, r10, r6; eor r6, r6, lr")
-    ASM("eor lr, r6, r7; ldr r11, [sp, #24]; eor r11, r11, lr") /* s1_y3_5 */
-    ASM("ldr lr, [sp, #68]; str r11, [sp, #24]; ldr r11, [sp, #436]")
-    ASM("eor lr, lr, r11; ldr r11, [sp, #184]; and lr, lr, r11")
-    ASM("ldr r11, [sp, #336]; ldr r10, [sp, #132]; bic r11, r11, r10")
-    ASM("eor r11, r11, lr; eor r1, r1, r11; eor r8, r8, r1; ldr lr, [sp, #240]")
-    ASM("ldr r10, [sp, #128]; eor lr, lr, r10; ldr r10, [sp, #220]")
-    ASM("bic lr, r10, lr; ldr r11, [sp, #296]; bic r11, r11, r4; eor r11, r11, lr")
-    ASM("eor r6, r6, r11; eor r6, r6, r8; eors r3, r6") /* s1_y3_6 */
-    ASM("ldr r6, [sp, #416]; ldr lr, [sp, #392]; eor r6, r6, lr")
-    ASM("ldr lr, [sp, #156]; bic r6, lr, r6; ldr r8, [sp, #348]; and r8, r8, r9")
-    ASM("eor r8, r8, r6; eor r8, r8, r1; eor r7, r7, r8; eors r5, r7") /* s1_y3_7 */
-    ASM("and r1, r10, r9; eors r1, r2; ldr r2, [sp, #152]; eors r2, r1") /* s1_y3_8 */
-    ASM("ldr r1, [sp, #96]; ldr r6, [sp, #76]; eors r1, r6; ldr r6, [sp, #52]")
-    ASM("bic r7, r10, r6; ldr r8, [sp, #200]; bic r11, r8, r4; eor r11, r11, r7")
-    ASM("ldr r7, [sp, #224]; bic r4, r7, r4; and r8, r8, r9; and r9, r9, r7")
-    ASM("str r3, [sp, #32]; bic r3, r7, r6; eor r12, r12, r3; bic r3, lr, r6")
-    ASM("eor r8, r8, r3; ldr r3, [sp, #380]; and r6, lr, r3; eor r9, r9, r6")
-    ASM("eor r9, r9, r11; and r10, r10, r3; eor r4, r4, r10; eor r4, r4, r9")
-    ASM("eors r4, r2; eors r4, r1") /* s1_y3_9 */
-    ASM("eor r8, r8, r9; ldr r3, [sp, #424]; eor r3, r3, r12") /* s1_y3_10 */
-    ASM("eor r8, r8, r3; ldr r1, [sp, #228]; eor r1, r1, r8") /* s1_y3_11 */
-    /* Stage 2, share 0 */
-    ASM("ldr r12, [sp, #196]; ldr r6, [sp]; ldr r6, [sp, #208]; eor r8, r0, r0")
-    ASM("eor r8, r12, r6; ldr r10, [sp, #116]; ldr r9, [sp]; ldr r9, [sp, #148]")
-    ASM("eor r11, r0, r0; eor r11, r10, r9; str r5, [sp, #36]; eor r5, r11, r8")
-    ASM("str r2, [sp, #40]; ldr r2, [sp, #176]; str r3, [sp, #44]")
-    ASM("ldr r3, [sp, #172]; str r4, [sp, #48]; eor r4, r2, r3; str r1, [sp, #52]")
-    ASM("eor r1, lr, r7; eor r2, r1, r4; str r2, [sp, #56]; ands r2, r5")
-    ASM("str r4, [sp, #64]; bic r4, r4, r8; str r1, [sp, #68]; bic r1, r1, r11")
-    ASM("str r4, [sp, #76]; ldr r4, [sp, #124]; str r5, [sp, #84]")
-    ASM("ldr r5, [sp, #60]; eors r4, r5; str r8, [sp, #88]; ldr r8, [sp, #8]")
-    ASM("ldr lr, [sp, #180]; eor lr, r8, lr; str r1, [sp, #140]; eor r1, lr, r4")
-    ASM("ldr r10, [sp, #184]; str r11, [sp, #96]; ldr r11, [sp, #376]")
-    ASM("eor r10, r10, r11; str r4, [sp, #112]; bic r4, r4, r10; str r0, [sp, #92]")
-    ASM("str r4, [sp, #92]; ldr r4, [sp, #324]; ldr r7, [sp, #372]; eors r4, r7")
-    ASM("str lr, [sp, #120]; bic lr, r4, lr; str r10, [sp, #128]; eor r10, r4, r10")
-    ASM("str r1, [sp, #136]; orr r1, r10, r1; eors r1, r2; eor r2, r12, r1")
-    ASM("eor r5, r8, r5; eor r11, r11, r7; str r5, [sp, #152]; bic r5, r5, r11")
-    ASM("eor r6, r9, r6; ldr r8, [sp, #224]; eor r3, r3, r8; str r3, [sp, #132]")
-    ASM("ands r3, r6; eors r3, r5; bic r5, r8, r9; eors r1, r3; ldr r8, [sp, #108]")
-    ASM("ldr r9, [sp, #104]; eor r7, r8, r9; str r0, [sp, #160]")
-    ASM("str r3, [sp, #160]; ldr r3, [sp, #324]; ldr r9, [sp, #184]")
-    ASM("eor r9, r3, r9; str r7, [sp, #168]; and r7, r9, r7; eors r7, r1")
-    ASM("str r10, [sp, #188]; ldr r10, [sp, #116]; eor r12, r12, r10")
-    ASM("str r5, [sp, #244]; ldr r5, [sp, #80]; str r9, [sp, #200]")
-    ASM("ldr r9, [sp, #204]; str r0, [sp, #212]; str lr, [sp, #212]")
-    ASM("eor lr, r5, r9; str lr, [sp, #216]; and lr, lr, r12; eor lr, lr, r7")
-    ASM("eors r1, r5; ldr r7, [sp, #180]; str r0, [sp, #220]; str r1, [sp, #220]")
-    ASM("and r1, r3, r7; eor r1, r1, lr; str r0, [sp, #228]; str lr, [sp, #228]")
-    ASM("ldr lr, [sp, #156]; and r5, lr, r10; eors r5, r1; eors r2, r5")
-    ASM("ldr r1, [sp, #100]; str r0, [sp, #236]; str r5, [sp, #236]")
-    ASM("eor r5, r8, r1; and r3, r3, r8; str r4, [sp, #240]; bics r4, r5")
-    ASM("ldr r8, [sp, #192]; str r5, [sp, #248]; eor r5, r8, r9; ldr r7, [sp, #96]")
-    ASM("bic r7, r5, r7; eors r7, r4; ldr r4, [sp, #144]; eor r1, r4, r1")
-    ASM("str r11, [sp, #252]; bic r11, r1, r11; eor r11, r11, r7")
-    ASM("str r1, [sp, #260]; ldr r1, [sp, #72]; eor r8, r8, r1; str r8, [sp, #264]")
-    ASM("and r8, r8, r6; eor r8, r8, r11; eor r3, r3, r8; and r11, r9, r10")
-    ASM("eor r11, r11, r3; ldr r3, [sp, #212]; ldr r9, [sp, #140]; eor r3, r3, r9")
-    ASM("eor r9, r3, r11; eor r9, r9, r2; ldr r2, [sp, #176]; eor lr, r2, lr")
-    ASM("str lr, [sp, #140]; and lr, lr, r12; str r12, [sp, #212]")
-    ASM("ldr r12, [sp, #124]; ldr r10, [sp, #180]; eor r10, r12, r10")
-    ASM("str r6, [sp, #268]; ldr r6, [sp, #200]; bic r6, r6, r10; eor r6, r6, lr")
-    ASM("eor r9, r9, r6; ldr lr, [sp, #256]; eor r9, r9, lr; ldr lr, [sp, #104]")
-    ASM("eor r9, r9, lr; mvn r9, r9; str r0, [r0]; str r9, [r0]") /* y[0][0] */
-    ASM("ldr r9, [sp, #80]; str r10, [sp, #276]; eor r10, r9, r1")
-    ASM("ldr r9, [sp, #88]; str r7, [sp, #296]; eor r7, r10, r9; orr r7, r7, r9")
-    ASM("eor r7, r7, r9; eor r9, r4, lr; str r11, [sp, #308]; ldr r11, [sp, #128]")
-    ASM("orr r11, r11, r9; eor r11, r11, r7; ldr r7, [sp, #372]; ldr r1, [sp, #8]")
-    ASM("bic r1, r7, r1; ldr r7, [sp, #244]; eors r7, r1; eor r7, r7, r11")
-    ASM("ldr r1, [sp, #184]; bic r12, r1, r12; and r1, r1, lr; ldr lr, [sp, #196]")
-    ASM("and r2, r2, lr; eor r2, r2, r12; eor r12, r2, r7; str r11, [sp, #244]")
-    ASM("ldr r11, [sp, #248]; eor r11, r11, r9; str r9, [sp, #280]")
-    ASM("ldr r9, [sp, #188]; bic r9, r11, r9; str r10, [sp, #288]")
-    ASM("eor r10, r5, r10; str r5, [sp, #292]; ldr r5, [sp, #84]; and r5, r10, r5")
-    ASM("eor r5, r5, r9; eors r3, r5; ldr r9, [sp, #92]; eor r9, r9, r3")
-    ASM("str r10, [sp, #92]; ldr r10, [sp, #76]; eor r10, r10, r9")
-    ASM("ldr r9, [sp, #284]; str r11, [sp, #76]; eor r11, r9, r10")
-    ASM("eor r11, r11, r12; ldr r9, [sp, #208]; eor lr, r9, r4")
-    ASM("str r10, [sp, #316]; ldr r10, [sp, #376]; orr r4, r10, r4")
-    ASM("str r2, [sp, #336]; ldr r2, [sp, #72]; bic r2, r2, r9; eors r2, r4")
-    ASM("eor lr, lr, r2; eors r2, r5; eors r7, r2; ldr r4, [sp, #228]")
-    ASM("eor lr, lr, r4; eor lr, lr, r11; str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
-    ASM("ldr r5, [sp, #172]; eor lr, r5, r9; bic lr, r5, lr; eor lr, lr, r5")
-    ASM("ldr r11, [sp, #60]; orr r5, r10, r11; eor r5, r5, lr; ldr lr, [sp, #192]")
-    ASM("ldr r10, [sp, #148]; bic r9, lr, r10; eor r9, r9, r5; ldr lr, [sp, #372]")
-    ASM("ldr r11, [sp, #100]; bic lr, lr, r11; eor lr, lr, r9; eor r8, r8, lr")
-    ASM("eor r12, r12, r8; eor r6, r6, r12; ldr r12, [sp, #80]; ldr r8, [sp, #196]")
-    ASM("and r9, r12, r8; eor r9, r9, r1; ldr r1, [sp, #232]; eor r9, r9, r1")
-    ASM("eor r9, r9, r6; ldr r6, [sp, #160]; eor r6, r6, r9; ldr r9, [sp, #116]")
-    ASM("eor r6, r6, r9; ldr r12, [sp, #108]; eor r6, r6, r12; eors r3, r6")
-    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #308]; eors r4, r3; ldr r6, [sp, #164]; ldr r8, [sp, #336]")
-    ASM("eor r8, r8, r6; eor r8, r8, r5; eor r8, r8, r4; eor r8, r8, r11")
-    ASM("eor r8, r8, r10; mvn r8, r8; str r0, [r0, #12]; str r8, [r0, #12]") /* y[0][3] */
-    ASM("ldr r5, [sp, #236]; eor lr, lr, r5; ldr r8, [sp, #296]; eor r8, r8, lr")
-    ASM("ldr lr, [sp, #316]; eor lr, lr, r8; eor r4, r4, lr; ldr r8, [sp, #320]")
-    ASM("ldr r11, [sp, #220]; eor r11, r11, r8; eor r11, r11, r4")
-    ASM("ldr r4, [sp, #124]; eor r11, r11, r4; str r0, [r0, #16]")
-    ASM("str r11, [r0, #16]") /* y[0][4] */
-    ASM("ldr r11, [sp, #328]; eor lr, lr, r11; ldr r4, [sp, #72]; eor lr, lr, r4")
-    ASM("ldr r4, [sp, #60]; eor lr, lr, r4; str r0, [r0, #20]; str lr, [r0, #20]") /* y[0][5] */
-    ASM("ldr lr, [sp, #180]; eor r5, r5, lr; eors r5, r7; ldr r7, [sp, #340]")
-    ASM("eors r5, r7; ldr r4, [sp, #204]; eors r5, r4; mvns r5, r5")
-    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[0][6] */
-    ASM("ldr r5, [sp, #8]; eors r2, r5; ldr r4, [sp, #192]; eors r2, r4")
-    ASM("ldr r4, [sp, #244]; eors r4, r2; ldr r2, [sp, #344]; eors r3, r2")
-    ASM("eors r3, r4; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
+    ASM("ldr r10, [r1, #96]; ldr lr, [r1, #116]; eor r10, r10, lr") /* s1_y3_2 */
+    ASM("ldr r3, [r1, #100]; ldr r6, [r1, #104]; str r5, [sp, #160]")
+    ASM("eor r5, r3, r6; str r9, [sp, #184]; eor r9, r5, r10") /* s1_y3_0 */
+    ASM("eor r6, r6, r9") /* s1_y3_3 */
+    ASM("str r11, [sp, #204]; ldr r11, [r1, #112]; eor r11, r11, r9") /* s1_y3_5 */
+    ASM("eor lr, lr, r11; str r4, [sp, #208]; ldr r4, [r1, #124]; eor r4, r4, r11")
+    ASM("eor r4, r4, r10; str r7, [sp, #212]; ldr r7, [sp, #64]")
+    ASM("str r12, [sp, #216]; eor r12, r7, r4; str r6, [sp, #220]")
+    ASM("ldr r6, [sp, #172]; eor r6, r6, r12; str r12, [sp, #172]")
+    ASM("ldr r12, [sp, #60]; eor r12, r12, r5; str r10, [sp, #60]")
+    ASM("ldr r10, [sp, #112]; eor r10, r10, r12; and r10, r10, r6")
+    ASM("ldr r6, [r1, #120]; eors r6, r6, r3; str r12, [sp, #112]; eor r12, r6, r4")
+    ASM("ldr r3, [sp, #56]; eors r7, r7, r3; eor r7, r7, r12; eors r3, r3, r6")
+    ASM("ldr r12, [sp, #120]; eor r12, r12, r7; str r7, [sp, #56]")
+    ASM("ldr r7, [sp, #52]; eor r7, r7, lr; str lr, [sp, #52]; eor lr, r5, lr")
+    ASM("str r3, [sp, #64]; ldr r3, [sp, #108]; eors r3, r3, r7; and r3, r3, r12")
+    ASM("eor r3, r3, r10; ldr r12, [r1, #108]; eor r12, r12, r11; eor r5, r5, r12") /* s1_y3_6 */
+    ASM("eors r4, r4, r5") /* s1_y3_4 */
+    ASM("str r12, [sp, #120]; eor r12, r11, r4; str r6, [sp, #224]")
+    ASM("eor r6, r6, r12; str r7, [sp, #228]; ldr r7, [sp, #48]; eor r7, r7, r12")
+    ASM("ldr r12, [sp, #196]; eor r12, r12, r7; str r7, [sp, #48]")
+    ASM("ldr r7, [r1, #100]; eor r7, r7, lr; str r5, [sp, #196]; ldr r5, [sp, #44]")
+    ASM("eors r5, r5, r7; str r6, [sp, #44]; ldr r6, [sp, #132]")
+    ASM("str r5, [sp, #232]; eor r5, r6, r5; and r5, r5, r12; eor r12, r5, r3")
+    ASM("eor r6, r6, r8; str r8, [sp, #132]; ldr r8, [sp, #28]; eor r8, r8, r4")
+    ASM("str r4, [sp, #236]; ldr r4, [sp, #188]; eor r4, r4, r8")
+    ASM("str r8, [sp, #240]; ldr r8, [sp, #16]; eor r8, r8, r9; str r9, [sp, #244]")
+    ASM("eor r9, r9, r7") /* s1_y3_1 */
+    /* Stage 1, share 2 */
+    ASM("str r7, [sp, #248]; ldr r7, [sp, #96]; eor r7, r7, r8; ands r7, r7, r4")
+    ASM("eors r6, r6, r7; eor r6, r6, r12; ldr r4, [r2, #16]; eors r4, r4, r6") /* s1_y2_8 */
+    ASM("ldr r6, [sp, #116]; ldr r7, [sp, #64]; eor r12, r6, r7; ldr r7, [sp, #8]")
+    ASM("eor r7, r7, lr; ldr lr, [sp, #128]; eor lr, lr, r7; and lr, lr, r12")
+    ASM("eor lr, lr, r10; eor r5, r5, lr; ldr r12, [sp, #136]; ldr r10, [sp, #180]")
+    ASM("str r4, [sp, #8]; eor r4, r12, r10; str r7, [sp, #128]; ldr r7, [sp, #24]")
+    ASM("eor r7, r7, r11; str r11, [sp, #252]; ldr r11, [sp, #192]")
+    ASM("eor r11, r11, r7; str r7, [sp, #256]; ldr r7, [sp, #12]; eor r7, r7, r9")
+    ASM("eor r12, r12, r7; and r12, r12, r11; eor r4, r4, r12; eors r4, r4, r5")
+    ASM("ldr r5, [r2, #20]; eors r5, r5, r4") /* s1_y2_9 */
+    /* Stage 1, share 3 */
+    ASM("ldr r4, [sp, #40]; ldr r12, [sp, #44]; eor r4, r4, r12")
+    ASM("ldr r11, [sp, #200]; eor r11, r11, r4; str r5, [sp, #40]")
+    ASM("ldr r5, [r1, #4]; str r4, [sp, #200]; ldr r4, [r1, #100]; eors r5, r5, r4")
+    ASM("ldr r4, [r1, #68]; eors r4, r4, r5; and r4, r4, r11; eor lr, lr, r4")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #168]; eors r6, r6, r3; ldr r3, [sp, #32]")
+    ASM("ldr r11, [sp, #196]; eor r3, r3, r11; eor r10, r10, r3; eor r12, r12, r11") /* s1_y3_7 */
+    /* Stage 1, share 2 */
+    ASM("ldr r11, [sp, #20]; str r3, [sp, #44]; ldr r3, [sp, #60]; eor r3, r11, r3")
+    ASM("ldr r11, [sp, #100]; eor r11, r11, r3; and r11, r11, r10; eor r6, r6, r11")
+    ASM("eors r6, r6, r4; ldr r4, [r2, #24]; eors r4, r4, r6") /* s1_y2_10 */
+    ASM("ldr r6, [r1, #76]; ldr r10, [sp, #108]; eor r6, r6, r10")
+    ASM("ldr r10, [sp, #36]; eor r11, r10, r12; ldr r10, [sp, #132]")
+    ASM("eor r10, r10, r11; str r4, [sp, #108]; ldr r4, [sp, #4]")
+    ASM("str r11, [sp, #116]; ldr r11, [sp, #220]; eor r11, r4, r11")
+    ASM("ldr r4, [sp, #92]; eor r4, r4, r11; and r4, r4, r10; eors r6, r6, r4")
+    ASM("eor r6, r6, lr; ldr r4, [r2, #28]; eors r4, r4, r6") /* s1_y2_11 */
+    /* Stage 1, share 3 */
+    ASM("ldr r6, [sp]; ldr r6, [sp, #144]; ldr lr, [sp, #112]; cmp r0, r0")
+    ASM("orr lr, r6, lr; ldr r10, [sp, #172]; eor r6, r6, r10; ldr r10, [sp, #140]")
+    ASM("bic r6, r6, r10; eor r6, r6, lr; ldr lr, [sp, #228]; ldr r10, [sp, #104]")
+    ASM("bic lr, lr, r10; str r0, [sp, #112]; str r4, [sp, #112]")
+    ASM("ldr r4, [sp, #56]; eor r10, r10, r4; ldr r4, [sp, #124]; and r4, r4, r10")
+    ASM("eor r4, r4, lr; eors r4, r4, r6; ldr lr, [sp, #152]; ldr r10, [sp, #232]")
+    ASM("and r10, r10, lr; str r11, [sp, #56]; ldr r11, [sp, #48]; eor lr, lr, r11")
+    ASM("ldr r11, [sp, #216]; and r11, r11, lr; eor r11, r11, r10; eor lr, r11, r4")
+    ASM("ldr r10, [r0, #56]; orr r8, r8, r10; str r3, [sp, #48]")
+    ASM("ldr r3, [sp, #240]; eor r3, r3, r10; ldr r10, [sp, #88]; bic r3, r3, r10")
+    ASM("eor r3, r3, r8; ldr r8, [sp, #248]; eor r8, r8, r12; eor r8, r8, r3")
+    ASM("eor r8, r8, lr; ldr r3, [r2, #0]; eor r3, r3, r8") /* s1_y3_8 */
+    ASM("ldr lr, [sp, #148]; ldr r8, [sp, #128]; bic r8, lr, r8")
+    ASM("str r12, [sp, #104]; ldr r12, [sp, #64]; eor lr, lr, r12")
+    ASM("ldr r12, [sp, #84]; bic lr, lr, r12; eor lr, lr, r8; eor lr, lr, r6")
+    ASM("eor r11, r11, lr; ldr r6, [r0, #60]; orrs r7, r7, r6; ldr r12, [sp, #256]")
+    ASM("eor r12, r12, r6; ldr r8, [sp, #212]; bic r12, r12, r8; eor r12, r12, r7")
+    ASM("ldr r7, [sp, #196]; eor r7, r9, r7; eor r7, r7, r12; eor r7, r7, r11")
+    ASM("ldr r12, [r2, #4]; eor r12, r12, r7") /* s1_y3_9 */
+    ASM("ldr r7, [sp, #156]; bic r5, r7, r5; ldr r11, [sp, #200]; eor r7, r7, r11")
+    ASM("ldr r11, [r1, #36]; bic r7, r7, r11; eors r7, r7, r5; eor lr, lr, r7")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #176]; ldr r5, [sp, #48]; ands r5, r5, r4")
+    ASM("ldr r11, [sp, #44]; eor r11, r11, r4; str r3, [sp, #44]")
+    ASM("ldr r3, [r0, #48]; and r11, r11, r3; eor r11, r11, r5; ldr r5, [sp, #224]")
+    ASM("str r9, [sp, #48]; ldr r9, [sp, #120]; eor r5, r5, r9; eor r5, r5, r11")
+    ASM("eors r5, r5, r7; ldr r7, [r2, #8]; eors r7, r7, r5") /* s1_y3_10 */
+    ASM("ldr r5, [sp, #164]; ldr r9, [sp, #56]; bic r9, r5, r9")
+    ASM("ldr r11, [sp, #116]; eor r11, r11, r5; str r12, [sp, #56]")
+    ASM("ldr r12, [r0, #52]; bic r11, r11, r12; eor r11, r11, r9")
+    ASM("ldr r9, [r1, #108]; ldr r5, [sp, #52]; eor r9, r9, r5; eor r9, r9, r11")
+    ASM("eor r9, r9, lr; ldr r1, [r2, #12]; eor r1, r1, r9") /* s1_y3_11 */
     /* Stage 2, share 1 */
-    ASM("ldr r3, [sp, #208]; mvns r4, r3; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][1] */
-    ASM("mvn r4, r10; str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
+    ASM("ldr r5, [sp, #16]; ldr lr, [sp]; ldr lr, [sp, #96]; eor r9, r0, r0")
+    ASM("eor r9, lr, r5; eor r9, r9, r3; ldr r11, [sp]; ldr r11, [sp, #100]")
+    ASM("ldr r5, [sp, #208]; str r1, [sp, #52]; and r1, r11, r5; str r7, [sp, #64]")
+    ASM("ldr r7, [sp, #108]; and r4, r3, r7; eors r4, r4, r1; ldr r1, [sp, #204]")
+    ASM("eor r6, r1, r5; str r6, [sp, #84]; and r6, lr, r6; ldr r5, [sp, #40]")
+    ASM("eor r7, r5, r7; str r7, [sp, #116]; and r7, r10, r7; eors r7, r7, r6")
+    ASM("eor r6, r7, r4; str r0, [sp, #120]; str r4, [sp, #120]; ldr r4, [sp, #92]")
+    ASM("eor r4, r11, r4; str r0, [sp, #124]; str r7, [sp, #124]")
+    ASM("ldr r7, [sp, #184]; and r8, r7, r4; eor r12, r3, r12; eor r3, r3, r10")
+    ASM("str r3, [sp, #128]; ldr r3, [sp, #112]; str r12, [sp, #140]")
+    ASM("and r12, r3, r12; eor r12, r12, r8; ldr r8, [sp, #136]; eor r8, lr, r8")
+    ASM("eor lr, r11, lr; str r4, [sp, #144]; eor r4, r4, r8; ldr r11, [sp, #160]")
+    ASM("eor r11, r11, r1") /* s2_y1_8 */
+    /* Stage 2, share 0 */
+    ASM("str r4, [sp, #148]; and r4, r11, r4; str lr, [sp, #152]; and lr, r1, lr")
+    ASM("eor r1, r7, r11; str r8, [sp, #156]; and r8, r1, r8; str r11, [sp, #168]")
+    ASM("ldr r11, [sp, #8]; eor r5, r11, r5; str r1, [sp, #172]; eor r1, r3, r5")
+    ASM("str lr, [sp, #216]; ldr lr, [sp, #212]; str r4, [sp, #224]")
+    ASM("eor r4, r10, lr; eor r10, r10, r11; str r1, [sp, #200]; and r1, r4, r1")
+    ASM("eor r1, r1, r8; eor r12, r12, r1; eor r6, r6, r12; eor r6, r6, r9") /* s2_y0_0 */
+    /* Stage 2, share 1 */
+    ASM("ldr r8, [sp, #12]; ldr r9, [sp, #136]; str r6, [sp, #260]; eor r6, r8, r9")
+    ASM("ldr r8, [r0, #52]; eor r6, r6, r8; ldr r8, [sp, #208]; eor r7, r8, r7") /* s2_y1_10 */
+    /* Stage 2, share 0 */
+    ASM("eor r10, r10, r8; str r10, [sp, #264]; ldr r10, [sp, #160]")
+    ASM("eor r8, r10, r7; str r8, [sp, #228]; and r8, r9, r8; str r5, [sp, #232]")
+    ASM("ldr r5, [sp, #108]; eor r3, r5, r3; eor r5, r11, r3; str r5, [sp, #240]")
+    ASM("and r5, lr, r5; eor r5, r5, r8; eor r5, r5, r12; ldr r12, [sp, #92]")
+    ASM("and r8, r12, r7; eor r9, r12, r9; str r9, [sp, #248]; and r9, r10, r9")
+    ASM("ldr r10, [r0, #52]; str r3, [sp, #256]; and r3, r10, r3; eor r3, r3, r8")
+    ASM("eor r8, r10, lr; and r10, r11, r8; eor r10, r10, r9; eor r9, r3, r5")
+    ASM("eor r9, r9, r6") /* s2_y0_1 */
+    ASM("ldr r6, [sp, #20]; str r9, [sp, #268]; ldr r9, [sp, #100]")
+    ASM("str r8, [sp, #272]; eor r8, r6, r9; ldr r6, [r0, #56]; eor r8, r8, r6")
+    ASM("ldr r9, [sp, #124]; eor r9, r9, r1; ldr r1, [sp, #140]; eors r1, r1, r4")
+    ASM("str r4, [sp, #124]; ldr r4, [sp, #232]; str r1, [sp, #276]")
+    ASM("ands r1, r1, r4; ldr lr, [sp, #224]; eor r1, r1, lr; ldr lr, [sp, #120]")
+    ASM("eor lr, lr, r1; eor r9, r9, lr; eor r10, r10, lr; eor r5, r5, r10")
+    ASM("ldr r1, [sp, #40]; ldr lr, [sp, #128]; and r10, r1, lr")
+    ASM("ldr lr, [sp, #216]; eor r10, r10, lr; eor r3, r3, r10; eor r3, r3, r9")
+    ASM("eor r3, r3, r8") /* s2_y0_2 */
+    ASM("ldr lr, [sp, #4]; eor r8, lr, r12; ldr r9, [r0, #60]; eor r8, r8, r9")
+    ASM("eor r5, r5, r8") /* s2_y0_3 */
+    ASM("ldr r8, [sp, #28]; ldr r10, [sp, #188]; str r5, [sp, #120]")
+    ASM("eor r5, r8, r10; str r3, [sp, #216]; ldr r3, [sp, #176]; eors r5, r5, r3")
+    ASM("ldr r8, [sp, #180]; ldr r12, [sp, #208]; and lr, r8, r12")
+    ASM("ldr r11, [sp, #108]; and r11, r3, r11; eor r11, r11, lr")
+    ASM("ldr lr, [sp, #84]; and lr, r10, lr; ldr r12, [sp, #116]; and r12, r6, r12")
+    ASM("eor r12, r12, lr; eor lr, r12, r11; ldr r1, [sp, #132]; eor r4, r8, r1")
+    ASM("ldr r1, [sp, #184]; ands r1, r1, r4; str r11, [sp, #224]")
+    ASM("ldr r11, [sp, #164]; eor r11, r3, r11; eors r3, r3, r6")
+    ASM("str r3, [sp, #280]; ldr r3, [sp, #112]; and r3, r3, r11; eors r3, r3, r1")
+    ASM("ldr r1, [sp, #192]; str r12, [sp, #284]; eor r12, r1, r10")
+    ASM("eor r10, r8, r10; str r4, [sp, #288]; eor r4, r4, r12; ldr r8, [sp, #172]")
+    ASM("and r8, r8, r12; eor r6, r9, r6; str r11, [sp, #292]; eor r11, r11, r6")
+    ASM("str r12, [sp, #296]; ldr r12, [sp, #200]; str r6, [sp, #300]")
+    ASM("and r6, r6, r12; eor r6, r6, r8; eors r3, r3, r6; eor lr, lr, r3")
+    ASM("eor lr, lr, r5") /* s2_y0_4 */
+    ASM("ldr r5, [sp, #24]; eor r8, r5, r1; str lr, [sp, #304]; ldr lr, [sp, #164]")
+    ASM("eor r8, r8, lr; ldr r5, [sp, #228]; and r5, r1, r5; ldr r12, [sp, #240]")
+    ASM("and r12, r9, r12; eor r12, r12, r5; eor r12, r12, r3; eor r3, r9, lr")
+    ASM("ldr r5, [sp, #132]; and r9, r5, r7; eors r1, r1, r5; str r7, [sp, #308]")
+    ASM("ldr r7, [sp, #256]; and lr, lr, r7; eor lr, lr, r9; eor r9, lr, r12")
+    ASM("eor r9, r9, r8") /* s2_y0_5 */
+    ASM("ldr r8, [sp, #32]; str r9, [sp, #312]; ldr r9, [sp, #180]; eor r9, r8, r9")
+    ASM("ldr r8, [sp, #160]; eor r9, r9, r8; and r7, r8, r1; str r1, [sp, #316]")
+    ASM("ldr r1, [sp, #284]; eors r1, r1, r6; ldr r6, [sp, #168]")
+    ASM("str r4, [sp, #284]; and r4, r6, r4; ldr r6, [sp, #232]")
+    ASM("str r11, [sp, #320]; and r11, r11, r6; eor r11, r11, r4")
+    ASM("ldr r4, [sp, #224]; eor r4, r4, r11; eors r1, r1, r4; ldr r11, [sp, #204]")
+    ASM("and r6, r11, r10; str r10, [sp, #224]; ldr r10, [sp, #40]")
+    ASM("ldr r11, [sp, #280]; and r11, r10, r11; eor r11, r11, r6; eor lr, lr, r11")
+    ASM("eor lr, lr, r1; eor lr, lr, r9") /* s2_y0_6 */
+    ASM("ldr r1, [sp, #36]; eor r6, r1, r5; ldr r9, [sp, #208]; eor r11, r9, r6")
+    ASM("str lr, [sp, #324]; ldr lr, [sp, #8]; and r5, lr, r3; eors r5, r5, r7")
+    ASM("eors r5, r5, r4; eor r12, r12, r5; eor r12, r12, r11") /* s2_y0_7 */
+    ASM("and r4, r8, r10; ldr r5, [sp, #204]; and r7, r5, lr; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #80]; ldr r11, [sp, #76]; str r12, [sp, #328]")
+    ASM("eor r12, r4, r11; eor r7, r7, r12") /* s2_y0_8 */
+    ASM("str r3, [sp, #332]; ldr r3, [sp, #112]; and r1, r5, r3")
+    ASM("str r6, [sp, #336]; ldr r6, [sp, #184]; and r4, r6, r10; eors r4, r4, r1")
+    ASM("and r1, r9, r10; ldr r10, [sp, #108]; and r11, r8, r10; and r8, r8, r3")
+    ASM("and r3, r9, r3; str r12, [sp, #340]; and r12, r9, lr; eor r12, r12, r11")
+    ASM("eor r12, r12, r4; and r4, r6, lr; eor r4, r4, r8; eor r4, r4, r12")
+    ASM("and r8, r6, r10; eor r8, r8, r3; and r3, r5, r10; eors r1, r1, r3")
+    ASM("eor r1, r1, r12; eors r1, r1, r7; ldr r3, [sp, #264]; eors r1, r1, r3") /* s2_y0_9 */
+    ASM("ldr r3, [sp, #72]; ldr r12, [sp, #68]; eor r11, r3, r12; eor r8, r8, r11") /* s2_y0_10 */
+    ASM("eor r4, r4, r8; str r7, [sp, #264]; ldr r7, [sp, #212]")
+    ASM("str r8, [sp, #344]; eor r8, r7, r10; str r1, [sp, #348]")
+    ASM("ldr r1, [r2, #48]; eor r8, r8, r1; eor r4, r4, r8") /* s2_y0_11 */
+    /* Stage 2, share 1 */
+    ASM("ldr r8, [sp, #64]; str r0, [sp, #352]; str r4, [sp, #352]; eor r4, r0, r0")
+    ASM("eor r4, r9, r8; ldr r5, [sp, #168]; eors r4, r4, r5") /* s2_y1_9 */
+    ASM("ldr r5, [sp, #308]; eors r1, r1, r5") /* s2_y1_11 */
     /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #48]; ldr r3, [sp, #52]; eor r10, r4, r3; ldr r5, [sp, #364]")
-    ASM("ldr r4, [sp, #368]; eors r5, r4; str r10, [sp, #160]; eor r10, r5, r10")
-    ASM("str r5, [sp, #220]; ldr r5, [sp, #268]; eor r5, r5, r10")
-    ASM("ldr r10, [sp, #12]; ldr lr, [sp, #20]; eor r10, r10, lr")
-    ASM("ldr r8, [sp, #284]; eor r8, r8, r6; eor r8, r8, r10; ldr r10, [sp, #260]")
-    ASM("eor r10, r10, r8; bic r10, r10, r5; str r8, [sp, #228]; ldr r8, [sp, #4]")
-    ASM("eor r11, r8, lr; eor lr, lr, r6; str lr, [sp, #20]; ldr lr, [sp, #248]")
-    ASM("eor lr, lr, r11; eor r6, r1, r6; eor lr, lr, r6; str r6, [sp, #236]")
-    ASM("ldr r6, [sp, #44]; str r11, [sp, #244]; eor r11, r6, r3")
-    ASM("ldr r7, [sp, #360]; eor r2, r7, r4; eors r4, r3; eor r3, r2, r11")
-    ASM("str r2, [sp, #52]; ldr r2, [sp, #96]; eors r2, r3; orr lr, lr, r2")
-    ASM("eor r10, r10, lr; eor r3, r7, r9; eors r3, r6; eor r9, r1, r12")
-    ASM("eor r9, r9, r8; bic r9, r9, r3; eor r9, r9, r10; ldr r12, [sp, #40]")
-    ASM("eor r6, r6, r12; str lr, [sp, #96]; ldr lr, [sp, #272]; eor r7, r7, lr")
-    ASM("str r7, [sp, #248]; eors r7, r6; str r6, [sp, #260]; ldr r6, [sp, #212]")
-    ASM("eors r6, r7; ldr r7, [sp, #16]; eor r8, r7, r8; str r10, [sp, #212]")
-    ASM("ldr r10, [sp, #256]; eor r1, r10, r1; eor r1, r1, r8; ldr r8, [sp, #168]")
-    ASM("eor r8, r8, r1; and r8, r8, r6; str r1, [sp, #168]; eor r1, r8, r9")
-    ASM("str r9, [sp, #268]; ldr r9, [sp, #340]; str r0, [sp, #296]")
-    ASM("str r8, [sp, #296]; ldr r8, [sp, #344]; eor r12, r9, r8")
-    ASM("ldr lr, [sp, #120]; eor lr, lr, r12; str r12, [sp, #120]")
-    ASM("ldr r12, [sp, #32]; str r11, [sp, #300]; ldr r11, [sp, #36]")
-    ASM("eor r7, r12, r11; eor lr, lr, r7; orr r2, r2, lr; eor lr, r2, r1")
-    ASM("str r0, [sp, #304]; str r1, [sp, #304]; ldr r1, [sp, #24]")
-    ASM("eor r1, r1, r11; eor r11, r11, r8; str r2, [sp, #36]; ldr r2, [sp, #152]")
-    ASM("eors r2, r1; str r1, [sp, #152]; ldr r1, [sp, #328]; eor r8, r1, r8")
-    ASM("eor r2, r2, r8; bics r2, r5; ldr r5, [sp, #28]; str r8, [sp, #308]")
-    ASM("eor r8, r5, r12; eor r12, r12, r9; ldr r1, [sp, #276]; eor r1, r1, r8")
-    ASM("str r8, [sp, #32]; ldr r8, [sp, #320]; eor r9, r8, r9; eor r1, r1, r9")
-    ASM("bics r6, r1; eors r6, r2; eor lr, lr, r6; ldr r1, [sp, #180]")
-    ASM("eor r1, r1, r12; bics r1, r3; ldr r3, [sp, #104]; str r9, [sp, #276]")
-    ASM("eor r9, r3, r1; eor r9, r9, lr; str r0, [r0, #64]; str r9, [r0, #64]") /* y[2][0] */
-    ASM("ldr lr, [sp, #284]; eor r9, r10, lr; str r12, [sp, #336]")
-    ASM("ldr r12, [sp, #280]; eor r12, r12, r9; str r6, [sp, #280]")
-    ASM("ldr r6, [sp, #16]; str r9, [sp, #312]; ldr r9, [sp, #12]")
-    ASM("str r2, [sp, #368]; eor r2, r6, r9; eor r9, r9, lr; eor r6, r6, r10")
-    ASM("eors r3, r6; eor r12, r12, r2; ldr lr, [sp, #272]; ldr r10, [sp, #364]")
-    ASM("str r6, [sp, #12]; eor r6, lr, r10; str r3, [sp, #16]; ldr r3, [sp, #88]")
-    ASM("eors r3, r6; str r2, [sp, #88]; ldr r2, [sp, #40]; str r7, [sp, #104]")
-    ASM("ldr r7, [sp, #48]; str r6, [sp, #316]; eor r6, r2, r7; eor r10, r10, r7")
-    ASM("eors r3, r6; bic r12, r3, r12; ldr r7, [sp, #8]; eor r7, r7, r11")
-    ASM("str r11, [sp, #348]; ldr r11, [sp, #148]; eor r11, r11, r4")
-    ASM("bic r7, r11, r7; eor r12, r12, r7; str r4, [sp, #148]; ldr r4, [sp, #124]")
-    ASM("eors r4, r5; eor r4, r4, r8; str r0, [sp, #332]; str r7, [sp, #332]")
-    ASM("ldr r7, [sp, #196]; eors r7, r2; eor r7, r7, lr; orrs r4, r7")
-    ASM("eor r2, r12, r4; ldr lr, [sp, #144]; str r0, [sp, #352]")
-    ASM("str r9, [sp, #352]; eor r9, lr, r9; str r0, [sp, #356]")
-    ASM("str r4, [sp, #356]; ldr r4, [sp, #208]; eor r4, r4, r10; orr r9, r9, r4")
-    ASM("eor r9, r9, lr; eor lr, lr, r9; eor lr, lr, r12; eor r9, r9, r1")
-    ASM("eor r9, r9, r2; ldr r12, [sp, #300]; eor r10, r12, r6; ldr r12, [sp, #84]")
-    ASM("eor r12, r12, r10; str r6, [sp, #84]; ldr r6, [sp, #52]")
-    ASM("str r10, [sp, #144]; ldr r10, [sp, #316]; eor r10, r6, r10")
-    ASM("eor r12, r12, r10; ldr r6, [sp, #328]; eor r8, r8, r6")
-    ASM("str r10, [sp, #208]; ldr r10, [sp, #120]; eor r10, r10, r8")
-    ASM("ldr r6, [sp, #136]; eor r6, r6, r10; str r10, [sp, #136]")
-    ASM("ldr r10, [sp, #24]; eor r5, r5, r10; ldr r10, [sp, #104]")
-    ASM("eor r10, r10, r5; eor r6, r6, r10; orr r6, r6, r12; str r10, [sp, #380]")
-    ASM("ldr r10, [sp, #368]; eor r6, r6, r10; eors r1, r6; ldr r10, [sp, #296]")
-    ASM("eor r10, r10, r1; ldr r1, [sp, #112]; eors r1, r5; eor r1, r1, r8")
-    ASM("ands r1, r3; eor r1, r1, r10; ldr r3, [sp, #244]; str r8, [sp, #112]")
-    ASM("ldr r8, [sp, #88]; eor r8, r3, r8; str r5, [sp, #296]; ldr r5, [sp, #76]")
-    ASM("eor r5, r5, r8; str r8, [sp, #76]; ldr r8, [sp, #236]; ldr r3, [sp, #312]")
-    ASM("eor r3, r8, r3; eors r5, r3; bic r5, r5, r12; eor lr, lr, r5")
-    ASM("eor r10, r10, lr; ldr r12, [sp, #36]; eor r5, r5, r12; eors r1, r5")
-    ASM("eor r9, r9, r1; mvn r9, r9; str r0, [r0, #68]; str r9, [r0, #68]") /* y[2][1] */
-    ASM("ldr r12, [sp, #16]; bic r12, r12, r7; ldr r7, [sp, #212]")
-    ASM("eor r12, r12, r7; ldr r7, [sp, #280]; eors r5, r7; eor r5, r5, r12")
-    ASM("eors r5, r2; ldr r2, [sp, #100]; ldr r7, [sp, #20]; eor r12, r2, r7")
-    ASM("eors r2, r6; bic r11, r11, r12; ldr r6, [sp, #328]; ldr r12, [sp, #60]")
-    ASM("eor r9, r6, r12; ldr r6, [sp, #24]; eor r9, r9, r6; orr r4, r4, r9")
-    ASM("eor r11, r11, r4; ldr r9, [sp, #356]; eor r4, r4, r9; eors r2, r4")
-    ASM("ldr r4, [sp, #108]; eor r4, r4, r11; eors r4, r5; str r0, [r0, #72]")
-    ASM("str r4, [r0, #72]") /* y[2][2] */
-    ASM("ldr r4, [sp, #304]; eors r2, r4; mvns r2, r2; str r0, [r0, #76]")
-    ASM("str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #96]; eor r2, r2, r11; eors r2, r1; eor r12, r12, r2")
-    ASM("mvn r12, r12; str r0, [r0, #84]; str r12, [r0, #84]") /* y[2][5] */
-    ASM("ldr r1, [sp, #124]; eors r1, r2; eors r4, r1; str r0, [r0, #80]")
-    ASM("str r4, [r0, #80]") /* y[2][4] */
-    ASM("ldr r2, [sp, #180]; eor r2, r2, r10; str r0, [r0, #88]; str r2, [r0, #88]") /* y[2][6] */
-    ASM("ldr r2, [sp, #332]; ldr r1, [sp, #268]; eors r2, r1; eor r2, r2, lr")
-    ASM("ldr r1, [sp, #8]; eors r1, r2; mvns r1, r1; str r0, [r0, #92]")
-    ASM("str r1, [r0, #92]") /* y[2][7] */
+    ASM("ldr r2, [sp, #100]; ldr r5, [sp, #60]; eor r7, r2, r5; ldr r6, [sp, #20]")
+    ASM("eors r7, r7, r6; str r1, [sp, #356]; eor r1, r3, r8; str r4, [sp, #360]")
+    ASM("eor r4, r0, r0; eor r4, r10, r1; ands r7, r7, r4; ldr r9, [sp, #96]")
+    ASM("ldr r10, [sp, #244]; str r1, [sp, #364]; eor r1, r9, r10")
+    ASM("ldr lr, [sp, #16]; eor r1, r1, lr; ldr r2, [sp, #76]; eor r3, r2, r3")
+    ASM("ldr r2, [sp, #116]; eors r2, r2, r3; str r3, [sp, #116]")
+    ASM("ldr r3, [sp, #56]; str r4, [sp, #368]; eor r4, r3, r8; eors r2, r2, r4")
+    ASM("orrs r1, r1, r2; str r4, [sp, #372]; eor r4, r1, r7; str r2, [sp, #376]")
+    ASM("ldr r2, [sp, #112]; eor r2, r2, r12; str r1, [sp, #112]")
+    ASM("ldr r1, [sp, #52]; eors r2, r2, r1; eor r8, r8, r1; str r7, [sp, #64]")
+    ASM("ldr r7, [sp, #220]; eor r7, r5, r7; ldr r9, [sp, #144]; eor r9, r9, r7")
+    ASM("ldr r12, [sp, #4]; eor r12, r6, r12; eor r9, r9, r12; orr r9, r9, r2")
+    ASM("str r2, [sp, #144]; ldr r2, [sp, #12]; eor r2, lr, r2; eor lr, r6, lr")
+    ASM("eor r6, r12, r2; str r12, [sp, #380]; ldr r12, [sp, #156]")
+    ASM("eor r12, r12, r2; str r2, [sp, #156]; ldr r2, [sp, #48]")
+    ASM("str lr, [sp, #384]; eor lr, r10, r2; eor r10, r5, r10; eor r12, r12, lr")
+    ASM("eor r5, r7, lr; str lr, [sp, #388]; ldr lr, [sp, #44]; str r7, [sp, #392]")
+    ASM("eor r7, lr, r3; eors r1, r1, r7; ldr r3, [sp, #68]; str r10, [sp, #396]")
+    ASM("ldr r10, [sp, #340]; eor r3, r3, r10; eors r3, r3, r1; ldr r1, [sp, #200]")
+    ASM("eors r1, r1, r3; and r12, r12, r1; eor r9, r9, r12; eor r4, r4, r9")
+    ASM("str r3, [sp, #200]; ldr r3, [sp, #96]; eors r3, r3, r4") /* s2_y2_0 */
+    ASM("ldr r4, [sp, #136]; str r3, [sp, #96]; eor r3, r4, r2; str r1, [sp, #400]")
+    ASM("ldr r1, [sp, #12]; eors r3, r3, r1; ldr r10, [sp, #80]; eor r10, r10, r11")
+    ASM("str r12, [sp, #404]; ldr r12, [sp, #240]; eor r12, r12, r10")
+    ASM("str r10, [sp, #240]; eor r10, lr, r8; eor r12, r12, r10; eor r11, r11, r8")
+    ASM("orr r3, r3, r12; eor r3, r3, r9; ldr r9, [sp, #256]; str r8, [sp, #408]")
+    ASM("eor r8, r9, r11; ldr r9, [sp, #4]; str r11, [sp, #412]")
+    ASM("ldr r11, [sp, #220]; str r10, [sp, #416]; eor r10, r9, r11")
+    ASM("eor r11, r11, r2; eor r9, r9, r1; ldr r2, [sp, #92]; eor r1, r2, r10")
+    ASM("orr r1, r1, r8; str r10, [sp, #220]; eor r10, r1, r3; eor r4, r4, r10") /* s2_y2_1 */
+    ASM("ldr r10, [sp, #232]; str r4, [sp, #136]; eor r4, r10, r7")
+    ASM("ldr r10, [sp, #340]; eor r4, r4, r10; ldr r10, [sp, #148]")
+    ASM("eor r10, r10, r5; eor r10, r10, r6; orr r10, r10, r4; str r7, [sp, #148]")
+    ASM("ldr r7, [sp, #64]; eor r10, r10, r7; ldr r7, [sp, #76]; str r6, [sp, #64]")
+    ASM("ldr r6, [sp, #40]; eors r6, r6, r7; ldr r7, [sp, #56]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #384]; str r5, [sp, #40]; ldr r5, [sp, #152]")
+    ASM("eors r5, r5, r7; ldr r7, [sp, #396]; eors r5, r5, r7; orrs r5, r5, r6")
+    ASM("eor r5, r5, r10; ldr r7, [sp, #112]; eors r7, r7, r1; eors r7, r7, r5")
+    ASM("ldr r1, [sp, #404]; eors r1, r1, r7; ldr r5, [sp, #100]; eors r5, r5, r1") /* s2_y2_2 */
+    ASM("ldr r1, [sp, #248]; eor r1, r1, r9; eor r1, r1, r11; ldr r7, [sp, #8]")
+    ASM("eor lr, r7, lr; str r5, [sp, #100]; ldr r5, [sp, #80]; eor lr, lr, r5")
+    ASM("and r1, r1, lr; eors r1, r1, r3; eor r1, r1, r10; eors r2, r2, r1") /* s2_y2_3 */
+    ASM("ldr r3, [sp, #196]; ldr r1, [sp, #104]; eor r10, r3, r1")
+    ASM("ldr r5, [sp, #288]; eor r5, r5, r10; str r2, [sp, #92]; ldr r2, [sp, #32]")
+    ASM("str r11, [sp, #112]; ldr r11, [sp, #36]; str r9, [sp, #152]")
+    ASM("eor r9, r2, r11; eor r5, r5, r9; ldr r7, [sp, #144]; bics r5, r5, r7")
+    ASM("ldr r7, [sp, #252]; str lr, [sp, #248]; ldr lr, [sp, #236]")
+    ASM("str r4, [sp, #288]; eor r4, r7, lr; str r10, [sp, #404]; eor r10, r10, r4")
+    ASM("str r10, [sp, #420]; ldr r10, [sp, #296]; eor r10, r10, r4")
+    ASM("str r4, [sp, #296]; ldr r4, [sp, #24]; str r6, [sp, #424]")
+    ASM("ldr r6, [sp, #28]; eor r2, r4, r6; eor r10, r10, r2; str r2, [sp, #428]")
+    ASM("eor r2, r9, r2; eor r11, r4, r11; eors r4, r4, r7; eors r7, r7, r1")
+    ASM("str r9, [sp, #252]; ldr r9, [sp, #400]; and r9, r9, r10; eor r5, r5, r9")
+    ASM("ldr r10, [sp, #188]; eor r1, r10, lr; eors r1, r1, r6")
+    ASM("str r11, [sp, #400]; ldr r11, [sp, #376]; orr r11, r11, r1")
+    ASM("eor r9, r9, r11; ldr r1, [sp, #180]; str r7, [sp, #376]; eor r7, r1, r3")
+    ASM("eor lr, r3, lr; eor r1, r1, r9; ldr r9, [sp, #32]; eor r7, r7, r9")
+    ASM("eor r6, r9, r6; ldr r3, [sp, #368]; ands r7, r7, r3; eor r11, r11, r7")
+    ASM("eor r11, r11, r5; eor r10, r10, r11") /* s2_y2_4 */
+    ASM("ldr r11, [sp, #192]; eor r9, r11, r4; orr r12, r12, r9; eor r12, r12, r5")
+    ASM("ldr r5, [sp, #104]; ldr r9, [sp, #336]; eor r9, r9, r5; bic r9, r9, r8")
+    ASM("eor r8, r12, r9; eor r11, r11, r8") /* s2_y2_5 */
+    ASM("ldr r8, [sp, #224]; eor r8, r8, r6; eor r8, r8, lr; ldr r5, [sp, #424]")
+    ASM("orr r8, r8, r5; eor r8, r8, r9; ldr r9, [sp, #284]; str r10, [sp, #180]")
+    ASM("ldr r10, [sp, #420]; eor r9, r9, r10; eor r9, r9, r2; ldr r10, [sp, #288]")
+    ASM("bic r9, r9, r10; eor r7, r7, r9; eor r8, r8, r7; eor r1, r1, r8") /* s2_y2_6 */
+    ASM("ldr r8, [sp, #316]; ldr r9, [sp, #376]; eor r8, r8, r9")
+    ASM("ldr r10, [sp, #400]; eor r8, r8, r10; ldr r9, [sp, #248]; bic r8, r9, r8")
+    ASM("eor r7, r7, r8; eor r7, r7, r12; ldr r12, [sp, #132]; eor r12, r12, r7") /* s2_y2_7 */
+    ASM("bic r7, r9, r5; ldr r8, [sp, #232]; eor r8, r8, r7") /* s2_y2_8 */
+    ASM("str r0, [r0, #32]; str r8, [r0, #32]") /* y[1][0] */
+    ASM("ldr r7, [sp, #144]; orr r10, r5, r7; bic r5, r3, r5; str r1, [sp, #132]")
+    ASM("and r1, r3, r9; eor r1, r1, r10; bic r9, r9, r7; bics r3, r3, r7")
+    ASM("eor r7, r8, r1; eors r5, r5, r7; ldr r7, [sp, #364]; eors r5, r5, r7")
+    ASM("ldr r10, [sp, #8]; eor r10, r10, r5") /* s2_y2_9 */
+    ASM("ldr r5, [sp, #256]; eors r5, r5, r3") /* s2_y2_10 */
+    ASM("str r0, [r0, #40]; str r5, [r0, #40]") /* y[1][2] */
+    ASM("eor r9, r9, r5; eor r9, r9, r1; ldr r3, [sp, #108]; eor r3, r3, r9") /* s2_y2_11 */
     /* Stage 2, share 3 */
-    ASM("ldr r9, [sp]; ldr r9, [sp, #240]; ldr r2, [sp, #300]; cmp r0, r0")
-    ASM("eor r2, r9, r2; ldr r1, [sp, #52]; eor r1, r1, r2; ldr r2, [sp, #292]")
-    ASM("and r2, r2, r1; ldr r4, [sp, #244]; eor r8, r8, r4; and r8, r8, r9")
-    ASM("eor r8, r8, r2; ldr r2, [sp, #324]; ldr r4, [sp, #360]; eor r4, r4, r2")
-    ASM("ldr r5, [sp, #44]; eor r5, r5, r4; ldr r4, [sp, #204]; bic r11, r4, r5")
-    ASM("eor r11, r11, r8; ldr r12, [sp, #228]; ldr lr, [sp]; ldr lr, [sp, #252]")
-    ASM("bic r12, r12, lr; ldr r10, [sp, #220]; eor r10, r10, lr")
-    ASM("ldr r4, [sp, #160]; eor r4, r4, r10; ldr r10, [sp, #264]")
-    ASM("and r10, r10, r4; eor r10, r10, r12; eor r11, r11, r10")
-    ASM("ldr r12, [sp, #232]; ldr r6, [sp, #4]; eor r6, r6, r12; and r6, r6, r2")
-    ASM("eor r6, r6, r11; ldr r11, [sp, #156]; bic r11, r11, r5")
-    ASM("ldr r5, [sp, #336]; and r2, r2, r5; eor r2, r2, r11; ldr r5, [sp, #200]")
-    ASM("ldr r11, [sp, #260]; eor r11, r11, r5; ldr r12, [sp, #248]")
-    ASM("eor r12, r12, r11; ldr r11, [sp, #216]; and r11, r11, r12")
-    ASM("ldr r7, [sp, #168]; and r7, r7, r5; eor r7, r7, r11; eor r11, r7, r2")
-    ASM("eor r11, r11, r6; str r0, [sp, #4]; str r2, [sp, #4]; ldr r2, [sp, #68]")
-    ASM("and r2, r2, r1; ldr r1, [sp, #120]; str r8, [sp, #8]; ldr r8, [sp, #104]")
-    ASM("eor r1, r1, r8; and r9, r9, r1; eor r9, r9, r2; eor r2, r9, r11")
-    ASM("ldr r1, [sp, #308]; ldr r8, [sp, #152]; eor r1, r1, r8; bic r1, r1, lr")
-    ASM("ldr lr, [sp, #132]; and lr, lr, r4; eor lr, lr, r1; ldr r1, [sp, #276]")
-    ASM("ldr r4, [sp, #32]; eors r1, r4; ands r5, r1; eor r5, r5, lr")
-    ASM("ldr r1, [sp, #256]; eors r5, r1; ldr r4, [sp, #140]; and r4, r4, r12")
-    ASM("eors r4, r5; eors r2, r4; mvns r2, r2; str r0, [r0, #96]")
-    ASM("str r2, [r0, #96]") /* y[3][0] */
-    ASM("ldr r2, [sp, #136]; ldr r5, [sp, #380]; eors r2, r5; ldr r12, [sp, #188]")
-    ASM("bic r2, r2, r12; eors r2, r5; eor r2, r2, lr; eors r2, r7; eors r5, r2")
-    ASM("ldr r2, [sp, #208]; eor r2, r2, r12; ldr r7, [sp, #144]; eors r7, r2")
-    ASM("ldr r2, [sp, #56]; ands r2, r7; eors r2, r5; ldr r5, [sp, #112]")
-    ASM("ldr lr, [sp, #296]; eor r5, r5, lr; ldr lr, [sp, #128]; bic r5, r5, lr")
-    ASM("eors r5, r2; ldr r8, [sp, #316]; eor r8, r8, lr; ldr r1, [sp, #84]")
-    ASM("eor r1, r1, r8; ldr r8, [sp, #64]; and r8, r8, r1; eor r5, r5, r8")
-    ASM("ldr r8, [sp, #92]; and r8, r8, r7; ldr r7, [sp, #76]; eors r3, r7")
-    ASM("bic r3, r3, r12; eor r3, r3, r8; eor r7, r3, r5; eor r9, r9, r7")
-    ASM("ldr r7, [sp, #288]; ands r7, r1; ldr r1, [sp, #312]; ldr r12, [sp, #88]")
-    ASM("eor r1, r1, r12; bic r1, r1, lr; eors r1, r7; ldr r7, [sp, #372]")
-    ASM("ldr r12, [sp, #348]; and r12, r12, r7; eor r12, r12, r1; eors r1, r6")
-    ASM("ldr lr, [sp, #148]; eor lr, lr, r7; ldr r8, [sp, #224]; bic r8, r8, lr")
-    ASM("eor r8, r8, r12; ldr r12, [sp, #184]; str r1, [sp, #32]")
-    ASM("ldr r1, [sp, #272]; eor r1, r1, r12; str r3, [sp, #44]; ldr r3, [sp, #40]")
-    ASM("eors r3, r1; ldr r1, [sp, #176]; bics r1, r3; str r11, [sp, #40]")
-    ASM("ldr r11, [sp, #320]; ldr r7, [sp, #28]; eor r7, r7, r11; and r7, r7, r12")
-    ASM("eors r7, r1; eor r1, r7, r8; ldr r11, [sp, #352]; str r8, [sp, #28]")
-    ASM("ldr r8, [sp, #376]; bic r11, r11, r8; str r2, [sp, #52]")
-    ASM("ldr r2, [sp, #48]; eor r2, r2, r8; ldr r8, [sp, #364]; eor r8, r8, r2")
-    ASM("ldr r2, [sp, #72]; bic r2, r2, r8; eor r2, r2, r11; ldr r11, [sp, #284]")
-    ASM("eor r11, r11, r2; eor r11, r11, r1; eor r11, r11, r9; mvn r11, r11")
-    ASM("str r0, [r0, #100]; str r11, [r0, #100]") /* y[3][1] */
-    ASM("ldr r11, [sp, #12]; and r12, r12, r11; ldr r11, [sp, #256]")
-    ASM("eor r11, r11, r12; eor r11, r11, r5; ldr r5, [sp, #80]; bic r3, r5, r3")
-    ASM("eor r3, r3, r11; eor r10, r10, r3; eor r1, r1, r10; ldr r3, [sp, #372]")
-    ASM("ldr r12, [sp, #20]; bic r12, r3, r12; ldr r10, [sp, #8]")
-    ASM("eor r12, r12, r10; ldr r10, [sp, #192]; bic lr, r10, lr; eor r3, r3, lr")
-    ASM("ldr lr, [sp, #328]; ldr r11, [sp, #24]; eor r11, r11, lr")
-    ASM("ldr r10, [sp, #376]; bic r11, r11, r10; ldr r10, [sp, #172]")
-    ASM("bic r10, r10, r8; eor r10, r10, r11; eor r3, r3, r10; eor r3, r3, r12")
-    ASM("eor r3, r3, r9; eors r1, r3; eors r4, r1; ldr r1, [sp, #232]; eors r1, r4")
-    ASM("str r0, [r0, #104]; str r1, [r0, #104]") /* y[3][2] */
-    ASM("eor r10, r10, r6; eor r7, r7, r10; ldr r1, [sp, #52]; eors r7, r1")
-    ASM("ldr r4, [sp, #164]; eors r4, r7; mvns r4, r4; str r0, [r0, #108]")
+    ASM("ldr r1, [sp, #20]; ldr r9, [sp, #60]; eor r9, r9, r1; ldr r5, [sp, #208]")
+    ASM("and r9, r9, r5; eor r8, r5, r7; ldr r7, [r0, #48]; and r7, r7, r8")
+    ASM("eor r7, r7, r9; ldr r9, [sp, #16]; str r0, [sp, #8]; str r12, [sp, #8]")
+    ASM("ldr r12, [sp, #244]; eor r12, r12, r9; str r11, [sp, #60]; ldr r11, [sp]")
+    ASM("ldr r11, [sp, #84]; bic r12, r11, r12; str r0, [sp, #108]")
+    ASM("str r3, [sp, #108]; ldr r3, [sp, #116]; str r10, [sp, #144]")
+    ASM("ldr r10, [sp, #372]; eor r3, r3, r10; eor r3, r3, r11; ldr r10, [sp, #88]")
+    ASM("bic r10, r10, r3; eor r10, r10, r12; eor r12, r10, r7")
+    ASM("ldr r11, [sp, #380]; ldr r5, [sp, #392]; eor r11, r11, r5")
+    ASM("ldr r5, [sp, #184]; bic r11, r5, r11; str lr, [sp, #116]")
+    ASM("ldr lr, [sp, #68]; str r6, [sp, #188]; ldr r6, [sp, #52]; eor lr, lr, r6")
+    ASM("eor r6, r5, lr; ldr r5, [sp, #140]; bic r5, r5, r6; eor r5, r5, r11")
+    ASM("ldr r11, [sp, #156]; str lr, [sp, #52]; ldr lr, [sp, #388]")
+    ASM("eor r11, r11, lr; ldr lr, [sp, #172]; and r11, r11, lr; str r2, [sp, #68]")
+    ASM("ldr r2, [sp, #200]; eor r2, r2, lr; ldr lr, [sp, #124]; and lr, lr, r2")
+    ASM("eor lr, lr, r11; eor r5, r5, lr; eor r10, r10, lr; eor r12, r12, r5")
+    ASM("eor r9, r9, r12") /* s2_y3_0 */
+    ASM("ldr r12, [sp, #12]; ldr lr, [sp, #48]; eor lr, lr, r12")
+    ASM("ldr r11, [sp, #228]; bic lr, r11, lr; str r9, [sp, #16]")
+    ASM("ldr r9, [sp, #240]; str r4, [sp, #48]; ldr r4, [sp, #416]; eor r9, r9, r4")
+    ASM("eor r9, r9, r11; ldr r4, [sp, #212]; bic r4, r4, r9; eor r4, r4, lr")
+    ASM("eor r4, r4, r5; ldr r5, [sp, #308]; ldr lr, [sp, #220]; bic lr, r5, lr")
+    ASM("ldr r11, [sp, #412]; eor r11, r11, r5; ldr r5, [r0, #52]; bic r5, r5, r11")
+    ASM("eor r5, r5, lr; eor lr, r5, r4; eor r12, r12, lr") /* s2_y3_1 */
+    ASM("ldr lr, [sp, #64]; str r12, [sp, #12]; ldr r12, [sp, #40]")
+    ASM("eor lr, lr, r12; ldr r12, [sp, #168]; bic lr, r12, lr; str r11, [sp, #40]")
+    ASM("ldr r11, [sp, #340]; str r9, [sp, #64]; ldr r9, [sp, #148]")
+    ASM("eor r11, r11, r9; eor r11, r11, r12; ldr r9, [sp, #276]; bic r9, r9, r11")
+    ASM("eor r9, r9, lr; eor r7, r7, r9; eor r10, r10, r7; ldr lr, [sp, #384]")
+    ASM("ldr r9, [sp, #396]; eor lr, lr, r9; ldr r9, [sp, #204]; bic lr, r9, lr")
+    ASM("ldr r12, [sp, #76]; str r11, [sp, #124]; ldr r11, [sp, #56]")
+    ASM("eor r12, r12, r11; eor r11, r9, r12; ldr r9, [sp, #128]; bic r9, r9, r11")
+    ASM("eor r9, r9, lr; eor r5, r5, r9; eor r5, r5, r10; eors r1, r1, r5") /* s2_y3_2 */
+    ASM("ldr r5, [sp, #152]; ldr lr, [sp, #112]; eor r5, r5, lr")
+    ASM("ldr lr, [sp, #160]; and r5, r5, lr; bic r12, lr, r12; ldr r9, [sp, #80]")
+    ASM("ldr r10, [sp, #44]; eor r9, r9, r10; eor r9, r9, lr; ldr r10, [sp, #272]")
+    ASM("and r10, r10, r9; eor r10, r10, r5; eor r10, r10, r7; eor r4, r4, r10")
+    ASM("ldr r5, [sp, #4]; eors r5, r5, r4") /* s2_y3_3 */
+    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #196]; eors r7, r7, r4")
+    ASM("ldr r10, [sp, #208]; and r7, r7, r10; str r1, [sp, #4]")
+    ASM("ldr r1, [sp, #176]; str r5, [sp, #20]; and r5, r1, r8; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #28]; ldr r1, [sp, #236]; eors r1, r1, r7")
+    ASM("ldr r10, [sp, #84]; bic r10, r10, r1; ldr r1, [r0, #56]; bic r3, r1, r3")
+    ASM("eor r3, r3, r10; eor r10, r3, r5; ldr r1, [sp, #252]; ldr lr, [sp, #404]")
+    ASM("eor r1, r1, lr; ldr lr, [sp, #184]; and r1, r1, lr; and r8, r8, lr")
+    ASM("ldr lr, [sp, #292]; bic lr, lr, r6; eor lr, lr, r1; ldr r1, [sp, #428]")
+    ASM("ldr r6, [sp, #296]; eors r1, r1, r6; ldr r6, [sp, #172]; ands r6, r6, r1")
+    ASM("ldr r1, [sp, #300]; ands r1, r1, r2; eors r1, r1, r6; eor lr, lr, r1")
+    ASM("eors r3, r3, r1; eor r10, r10, lr; eor r7, r7, r10") /* s2_y3_4 */
+    ASM("ldr r2, [sp, #228]; ldr r1, [sp, #48]; bics r2, r2, r1; ldr r1, [r0, #60]")
+    ASM("ldr r6, [sp, #64]; bic r6, r1, r6; eors r6, r6, r2; eor r6, r6, lr")
+    ASM("ldr r2, [sp, #36]; ldr lr, [sp, #104]; eor lr, lr, r2")
+    ASM("ldr r10, [sp, #308]; and lr, lr, r10; str r7, [sp, #28]")
+    ASM("ldr r7, [sp, #164]; ldr r1, [sp, #40]; bic r1, r7, r1; eor r1, r1, lr")
+    ASM("eor lr, r1, r6; ldr r10, [sp, #24]; eor r10, r10, lr") /* s2_y3_5 */
+    ASM("ldr lr, [sp, #68]; str r10, [sp, #24]; ldr r10, [sp, #420]")
+    ASM("eor lr, lr, r10; ldr r10, [sp, #168]; and lr, lr, r10")
+    ASM("ldr r10, [sp, #320]; ldr r7, [sp, #124]; bic r10, r10, r7")
+    ASM("eor r10, r10, lr; eor r5, r5, r10; eors r3, r3, r5; ldr r7, [sp, #188]")
+    ASM("ldr lr, [sp, #116]; eor r7, r7, lr; ldr lr, [sp, #204]; bic r7, lr, r7")
+    ASM("ldr r10, [sp, #280]; bic r10, r10, r11; eor r10, r10, r7; eor r1, r1, r10")
+    ASM("eors r1, r1, r3; eors r4, r4, r1") /* s2_y3_6 */
+    ASM("ldr r3, [sp, #400]; ldr r1, [sp, #376]; eors r3, r3, r1")
+    ASM("ldr r1, [sp, #160]; bic r3, r1, r3; ldr r7, [sp, #332]; and r7, r7, r9")
+    ASM("eors r7, r7, r3; eors r7, r7, r5; eors r6, r6, r7; eors r2, r2, r6") /* s2_y3_7 */
+    ASM("and r3, lr, r9; eor r3, r3, r12; ldr r5, [sp, #148]; eors r5, r5, r3") /* s2_y3_8 */
+    ASM("ldr r3, [sp, #88]; ldr r6, [sp, #72]; eors r3, r3, r6; ldr r6, [sp, #52]")
+    ASM("bic r7, lr, r6; ldr r12, [sp, #184]; bic r10, r12, r11; eor r10, r10, r7")
+    ASM("ldr r7, [sp, #208]; bic r11, r7, r11; and r12, r12, r9; and r9, r9, r7")
+    ASM("str r4, [sp, #32]; bic r4, r7, r6; eor r8, r8, r4; bic r6, r1, r6")
+    ASM("eor r12, r12, r6; ldr r4, [sp, #364]; and r6, r1, r4; eor r9, r9, r6")
+    ASM("eor r9, r9, r10; and lr, lr, r4; eor r11, r11, lr; eor r11, r11, r9")
+    ASM("eor r11, r11, r5; eor r11, r11, r3") /* s2_y3_9 */
+    ASM("eor r12, r12, r9; ldr r3, [sp, #408]; eor r3, r3, r8") /* s2_y3_10 */
+    ASM("eor r12, r12, r3; ldr r4, [sp, #212]; eor r4, r4, r12") /* s2_y3_11 */
+    /* Stage 3, share 0 */
+    ASM("ldr r8, [r0, #32]; ldr r6, [sp]; ldr r6, [sp, #144]; eor r12, r0, r0")
+    ASM("eor r12, r8, r6; ldr lr, [r0, #40]; ldr r9, [sp]; ldr r9, [sp, #108]")
+    ASM("eor r10, r0, r0; eor r10, lr, r9; str r2, [sp, #36]; eor r2, r10, r12")
+    ASM("str r5, [sp, #40]; ldr r5, [sp, #176]; str r3, [sp, #44]")
+    ASM("ldr r3, [sp, #164]; str r11, [sp, #48]; eor r11, r5, r3")
+    ASM("str r4, [sp, #52]; eor r4, r1, r7; eor r5, r4, r11; str r5, [sp, #56]")
+    ASM("and r5, r5, r2; str r11, [sp, #64]; bic r11, r11, r12; str r4, [sp, #68]")
+    ASM("bic r4, r4, r10; str r11, [sp, #72]; ldr r11, [sp, #180]")
+    ASM("str r2, [sp, #76]; ldr r2, [sp, #60]; eor r11, r11, r2")
+    ASM("str r12, [sp, #80]; ldr r12, [sp, #8]; ldr r1, [sp, #132]")
+    ASM("eor r1, r12, r1; str r0, [sp, #84]; str r4, [sp, #84]; eor r4, r1, r11")
+    ASM("ldr lr, [sp, #168]; str r10, [sp, #88]; ldr r10, [sp, #360]")
+    ASM("eor lr, lr, r10; str r11, [sp, #104]; bic r11, r11, lr")
+    ASM("str r0, [sp, #112]; str r11, [sp, #112]; ldr r11, [sp, #308]")
+    ASM("ldr r7, [sp, #356]; eor r11, r11, r7; str r1, [sp, #116]; bic r1, r11, r1")
+    ASM("str lr, [sp, #124]; eor lr, r11, lr; str r4, [sp, #128]; orr r4, lr, r4")
+    ASM("eor r4, r4, r5; eor r5, r8, r4; eor r2, r12, r2; eor r10, r10, r7")
+    ASM("str r2, [sp, #140]; bic r2, r2, r10; eor r6, r9, r6; ldr r12, [sp, #208]")
+    ASM("eor r3, r3, r12; str r3, [sp, #148]; and r3, r3, r6; eor r3, r3, r2")
+    ASM("bic r2, r12, r9; eor r4, r4, r3; ldr r12, [sp, #100]; ldr r9, [sp, #96]")
+    ASM("eor r7, r12, r9; str r0, [sp, #152]; str r3, [sp, #152]")
+    ASM("ldr r3, [sp, #308]; ldr r9, [sp, #168]; eor r9, r3, r9")
+    ASM("str r7, [sp, #156]; and r7, r9, r7; eor r7, r7, r4; str lr, [sp, #172]")
+    ASM("ldr lr, [r0, #40]; eor r8, r8, lr; str r0, [sp, #184]; str r2, [sp, #184]")
+    ASM("ldr r2, [r0, #48]; str r9, [sp, #188]; ldr r9, [r0, #56]")
+    ASM("str r0, [sp, #192]; str r1, [sp, #192]; eor r1, r2, r9")
+    ASM("str r1, [sp, #196]; and r1, r1, r8; eor r1, r1, r7; eor r4, r4, r2")
+    ASM("ldr r7, [sp, #132]; str r0, [sp, #200]; str r4, [sp, #200]")
+    ASM("and r4, r3, r7; eor r4, r4, r1; str r0, [sp, #204]; str r1, [sp, #204]")
+    ASM("ldr r1, [sp, #160]; and r2, r1, lr; eor r2, r2, r4; eor r5, r5, r2")
+    ASM("ldr r4, [sp, #92]; str r0, [sp, #212]; str r2, [sp, #212]")
+    ASM("eor r2, r12, r4; and r3, r3, r12; str r11, [sp, #220]; bic r11, r11, r2")
+    ASM("ldr r12, [r0, #60]; str r2, [sp, #224]; eor r2, r12, r9")
+    ASM("ldr r7, [sp, #88]; bic r7, r2, r7; eor r7, r7, r11; ldr r11, [sp, #136]")
+    ASM("eor r4, r11, r4; str r10, [sp, #228]; bic r10, r4, r10; eor r10, r10, r7")
+    ASM("str r4, [sp, #232]; ldr r4, [r0, #52]; eor r12, r12, r4")
+    ASM("str r12, [sp, #236]; and r12, r12, r6; eor r12, r12, r10; eor r3, r3, r12")
+    ASM("and r10, r9, lr; eor r10, r10, r3; ldr r3, [sp, #192]; ldr r9, [sp, #84]")
+    ASM("eor r3, r3, r9; eor r9, r3, r10; eor r9, r9, r5; ldr r5, [sp, #176]")
+    ASM("eor r1, r5, r1; str r1, [sp, #84]; and r1, r1, r8; str r8, [sp, #192]")
+    ASM("ldr r8, [sp, #180]; ldr lr, [sp, #132]; eor lr, r8, lr")
+    ASM("str r6, [sp, #240]; ldr r6, [sp, #188]; bic r6, r6, lr; eor r6, r6, r1")
+    ASM("eor r9, r9, r6; ldr r1, [sp, #260]; eor r9, r9, r1; ldr r1, [sp, #96]")
+    ASM("eor r9, r9, r1; mvn r9, r9; str r0, [r0, #0]; str r9, [r0, #0]") /* y[0][0] */
+    ASM("ldr r9, [r0, #48]; str lr, [sp, #244]; eor lr, r9, r4; ldr r9, [sp, #80]")
+    ASM("str r0, [sp, #248]; str r7, [sp, #248]; eor r7, lr, r9; orr r7, r7, r9")
+    ASM("eor r7, r7, r9; eor r9, r11, r1; str r0, [sp, #252]; str r10, [sp, #252]")
+    ASM("ldr r10, [sp, #124]; orr r10, r10, r9; eor r10, r10, r7")
+    ASM("ldr r7, [sp, #356]; ldr r4, [sp, #8]; bic r4, r7, r4; ldr r7, [sp, #184]")
+    ASM("eor r7, r7, r4; eor r7, r7, r10; ldr r4, [sp, #168]; bic r8, r4, r8")
+    ASM("and r4, r4, r1; ldr r1, [r0, #32]; ands r5, r5, r1; eor r5, r5, r8")
+    ASM("eor r8, r5, r7; str r10, [sp, #184]; ldr r10, [sp, #224]")
+    ASM("eor r10, r10, r9; str r9, [sp, #256]; ldr r9, [sp, #172]; bic r9, r10, r9")
+    ASM("str lr, [sp, #272]; eor lr, r2, lr; str r2, [sp, #276]; ldr r2, [sp, #76]")
+    ASM("and r2, lr, r2; eor r2, r2, r9; eors r3, r3, r2; ldr r9, [sp, #112]")
+    ASM("eor r9, r9, r3; str lr, [sp, #112]; ldr lr, [sp, #72]; eor lr, lr, r9")
+    ASM("ldr r9, [sp, #268]; str r10, [sp, #72]; eor r10, r9, lr; eor r10, r10, r8")
+    ASM("ldr r9, [sp, #144]; eor r1, r9, r11; str r0, [sp, #280]")
+    ASM("str lr, [sp, #280]; ldr lr, [sp, #360]; orr r11, lr, r11")
+    ASM("str r0, [sp, #284]; str r5, [sp, #284]; ldr r5, [r0, #52]; bic r5, r5, r9")
+    ASM("eor r5, r5, r11; eors r1, r1, r5; eors r5, r5, r2; eors r7, r7, r5")
+    ASM("ldr r2, [sp, #204]; eors r1, r1, r2; eor r1, r1, r10; str r0, [r0, #4]")
+    ASM("str r1, [r0, #4]") /* y[0][1] */
+    ASM("ldr r1, [sp, #164]; eor r10, r1, r9; bic r10, r1, r10; eor r10, r10, r1")
+    ASM("ldr r11, [sp, #60]; orr r1, lr, r11; eor r1, r1, r10; ldr r10, [r0, #60]")
+    ASM("ldr lr, [sp, #108]; bic r9, r10, lr; eor r9, r9, r1; ldr r10, [sp, #356]")
+    ASM("ldr r11, [sp, #92]; bic r10, r10, r11; eor r10, r10, r9")
+    ASM("eor r12, r12, r10; eor r8, r8, r12; eor r6, r6, r8; ldr r12, [r0, #48]")
+    ASM("ldr r8, [r0, #32]; and r9, r12, r8; eor r9, r9, r4; ldr r4, [sp, #216]")
+    ASM("eor r9, r9, r4; eor r9, r9, r6; ldr r6, [sp, #152]; eor r6, r6, r9")
+    ASM("ldr r9, [r0, #40]; eor r6, r6, r9; ldr r12, [sp, #100]; eor r6, r6, r12")
+    ASM("eors r3, r3, r6; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #252]; eors r2, r2, r3; ldr r6, [sp, #120]")
+    ASM("ldr r8, [sp, #284]; eor r8, r8, r6; eor r8, r8, r1; eor r8, r8, r2")
+    ASM("eor r8, r8, r11; eor r8, r8, lr; mvn r8, r8; str r0, [r0, #12]")
+    ASM("str r8, [r0, #12]") /* y[0][3] */
+    ASM("ldr r1, [sp, #212]; eor r10, r10, r1; ldr r8, [sp, #248]; eor r8, r8, r10")
+    ASM("ldr r10, [sp, #280]; eor r10, r10, r8; eor r2, r2, r10")
+    ASM("ldr r8, [sp, #304]; ldr r11, [sp, #200]; eor r11, r11, r8")
+    ASM("eor r11, r11, r2; ldr r2, [sp, #180]; eor r11, r11, r2; str r0, [r0, #16]")
+    ASM("str r11, [r0, #16]") /* y[0][4] */
+    ASM("ldr r11, [sp, #312]; eor r10, r10, r11; ldr r2, [r0, #52]")
+    ASM("eor r10, r10, r2; ldr r2, [sp, #60]; eor r10, r10, r2; str r0, [r0, #20]")
+    ASM("str r10, [r0, #20]") /* y[0][5] */
+    ASM("ldr r10, [sp, #132]; eor r1, r1, r10; eors r1, r1, r7; ldr r7, [sp, #324]")
+    ASM("eors r1, r1, r7; ldr r2, [r0, #56]; eors r1, r1, r2; mvns r1, r1")
+    ASM("str r0, [r0, #24]; str r1, [r0, #24]") /* y[0][6] */
+    ASM("ldr r1, [sp, #8]; eors r5, r5, r1; ldr r2, [r0, #60]; eors r5, r5, r2")
+    ASM("ldr r2, [sp, #184]; eors r2, r2, r5; ldr r5, [sp, #328]; eors r3, r3, r5")
+    ASM("eors r3, r3, r2; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp, #144]; mvns r3, r2; str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
+    ASM("mvn r3, lr; str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
+    /* Stage 3, share 2 */
+    ASM("ldr r3, [sp, #48]; ldr r2, [sp, #52]; eor lr, r3, r2; ldr r1, [sp, #348]")
+    ASM("ldr r3, [sp, #352]; eors r1, r1, r3; str lr, [sp, #152]; eor lr, r1, lr")
+    ASM("str r1, [sp, #184]; ldr r1, [sp, #240]; eor r1, r1, lr; ldr lr, [sp, #12]")
+    ASM("ldr r10, [sp, #20]; eor lr, lr, r10; ldr r8, [sp, #268]; eor r8, r8, r6")
+    ASM("eor r8, r8, lr; ldr lr, [sp, #232]; eor lr, lr, r8; bic lr, lr, r1")
+    ASM("str r8, [sp, #200]; ldr r8, [sp, #4]; eor r11, r8, r10; eor r10, r10, r6")
+    ASM("str r10, [sp, #20]; ldr r10, [sp, #224]; eor r10, r10, r11")
+    ASM("eor r6, r4, r6; eor r10, r10, r6; str r6, [sp, #204]; ldr r6, [sp, #44]")
+    ASM("str r11, [sp, #212]; eor r11, r6, r2; ldr r7, [sp, #344]; eor r5, r7, r3")
+    ASM("eors r3, r3, r2; eor r2, r5, r11; str r5, [sp, #52]; ldr r5, [sp, #88]")
+    ASM("eors r5, r5, r2; orr r10, r10, r5; eor lr, lr, r10; eor r9, r9, r7")
+    ASM("eor r9, r9, r6; eor r2, r4, r12; eor r2, r2, r8; bic r2, r2, r9")
+    ASM("eor r2, r2, lr; ldr r12, [sp, #40]; eor r6, r6, r12; str r10, [sp, #88]")
+    ASM("ldr r10, [sp, #264]; eor r7, r7, r10; str r7, [sp, #224]; eors r7, r7, r6")
+    ASM("str r6, [sp, #232]; ldr r6, [sp, #192]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #16]; eor r8, r7, r8; str lr, [sp, #192]; ldr lr, [sp, #260]")
+    ASM("eor r4, lr, r4; eor r4, r4, r8; ldr r8, [sp, #156]; eor r8, r8, r4")
+    ASM("and r8, r8, r6; str r4, [sp, #156]; eor r4, r8, r2; str r2, [sp, #240]")
+    ASM("ldr r2, [sp, #324]; str r0, [sp, #248]; str r8, [sp, #248]")
+    ASM("ldr r8, [sp, #328]; eor r12, r2, r8; ldr r10, [sp, #116]")
+    ASM("eor r10, r10, r12; str r12, [sp, #116]; ldr r12, [sp, #32]")
+    ASM("str r11, [sp, #252]; ldr r11, [sp, #36]; eor r7, r12, r11")
+    ASM("eor r10, r10, r7; orr r5, r5, r10; eor r10, r5, r4; str r0, [sp, #280]")
+    ASM("str r4, [sp, #280]; ldr r4, [sp, #24]; eor r4, r4, r11; eor r11, r11, r8")
+    ASM("str r5, [sp, #36]; ldr r5, [sp, #140]; eors r5, r5, r4")
+    ASM("str r4, [sp, #140]; ldr r4, [sp, #312]; eor r8, r4, r8; eor r5, r5, r8")
+    ASM("bics r5, r5, r1; ldr r1, [sp, #28]; str r8, [sp, #284]; eor r8, r1, r12")
+    ASM("eor r12, r12, r2; ldr r4, [sp, #244]; eor r4, r4, r8; str r8, [sp, #32]")
+    ASM("ldr r8, [sp, #304]; eor r2, r8, r2; eors r4, r4, r2; bics r6, r6, r4")
+    ASM("eors r6, r6, r5; eor r10, r10, r6; ldr r4, [sp, #132]; eor r4, r4, r12")
+    ASM("bic r4, r4, r9; ldr r9, [sp, #96]; str r2, [sp, #244]; eor r2, r9, r4")
+    ASM("eor r2, r2, r10; str r0, [r0, #64]; str r2, [r0, #64]") /* y[2][0] */
+    ASM("ldr r2, [sp, #268]; eor r10, lr, r2; str r0, [sp, #288]")
+    ASM("str r12, [sp, #288]; ldr r12, [sp, #256]; eor r12, r12, r10")
+    ASM("str r6, [sp, #256]; ldr r6, [sp, #16]; str r10, [sp, #292]")
+    ASM("ldr r10, [sp, #12]; str r5, [sp, #352]; eor r5, r6, r10; eor r10, r10, r2")
+    ASM("eor r6, r6, lr; eor r9, r9, r6; eor r12, r12, r5; ldr r2, [sp, #264]")
+    ASM("ldr lr, [sp, #348]; str r6, [sp, #12]; eor r6, r2, lr; str r9, [sp, #16]")
+    ASM("ldr r9, [sp, #80]; eor r9, r9, r6; str r5, [sp, #80]; ldr r5, [sp, #40]")
+    ASM("str r7, [sp, #96]; ldr r7, [sp, #48]; str r6, [sp, #296]; eor r6, r5, r7")
+    ASM("eor lr, lr, r7; eor r9, r9, r6; bic r12, r9, r12; ldr r7, [sp, #8]")
+    ASM("eor r7, r7, r11; str r0, [sp, #300]; str r11, [sp, #300]")
+    ASM("ldr r11, [sp, #108]; eor r11, r11, r3; bic r7, r11, r7; eor r12, r12, r7")
+    ASM("str r3, [sp, #108]; ldr r3, [sp, #180]; eors r3, r3, r1; eor r3, r3, r8")
+    ASM("str r0, [sp, #316]; str r7, [sp, #316]; ldr r7, [r0, #32]")
+    ASM("eors r7, r7, r5; eors r7, r7, r2; orrs r3, r3, r7; eor r5, r12, r3")
+    ASM("ldr r2, [sp, #136]; str r0, [sp, #320]; str r10, [sp, #320]")
+    ASM("eor r10, r2, r10; str r0, [sp, #332]; str r3, [sp, #332]")
+    ASM("ldr r3, [sp, #144]; eor r3, r3, lr; orr r10, r10, r3; eor r10, r10, r2")
+    ASM("eor r2, r2, r10; eor r2, r2, r12; eor r10, r10, r4; eor r10, r10, r5")
+    ASM("ldr r12, [sp, #252]; eor lr, r12, r6; ldr r12, [sp, #76]")
+    ASM("eor r12, r12, lr; str r6, [sp, #76]; ldr r6, [sp, #52]")
+    ASM("str lr, [sp, #136]; ldr lr, [sp, #296]; eor lr, r6, lr; eor r12, r12, lr")
+    ASM("ldr r6, [sp, #312]; eor r8, r8, r6; str lr, [sp, #144]")
+    ASM("ldr lr, [sp, #116]; eor lr, lr, r8; ldr r6, [sp, #128]; eor r6, r6, lr")
+    ASM("str lr, [sp, #128]; ldr lr, [sp, #24]; eor r1, r1, lr; ldr lr, [sp, #96]")
+    ASM("eor lr, lr, r1; eor r6, r6, lr; orr r6, r6, r12; str lr, [sp, #340]")
+    ASM("ldr lr, [sp, #352]; eor r6, r6, lr; eors r4, r4, r6; ldr lr, [sp, #248]")
+    ASM("eor lr, lr, r4; ldr r4, [sp, #104]; eors r4, r4, r1; eor r4, r4, r8")
+    ASM("and r4, r4, r9; eor r4, r4, lr; ldr r9, [sp, #212]; str r8, [sp, #104]")
+    ASM("ldr r8, [sp, #80]; eor r8, r9, r8; str r1, [sp, #248]; ldr r1, [sp, #72]")
+    ASM("eor r1, r1, r8; str r8, [sp, #72]; ldr r8, [sp, #204]; ldr r9, [sp, #292]")
+    ASM("eor r9, r8, r9; eor r1, r1, r9; bic r1, r1, r12; eors r2, r2, r1")
+    ASM("eor lr, lr, r2; ldr r12, [sp, #36]; eor r1, r1, r12; eors r4, r4, r1")
+    ASM("eor r10, r10, r4; mvn r10, r10; str r0, [r0, #68]; str r10, [r0, #68]") /* y[2][1] */
+    ASM("ldr r12, [sp, #16]; bic r12, r12, r7; ldr r7, [sp, #192]")
+    ASM("eor r12, r12, r7; ldr r7, [sp, #256]; eors r1, r1, r7; eor r1, r1, r12")
+    ASM("eors r1, r1, r5; ldr r5, [sp, #92]; ldr r7, [sp, #20]; eor r12, r5, r7")
+    ASM("eors r5, r5, r6; bic r11, r11, r12; ldr r6, [sp, #312]")
+    ASM("ldr r12, [sp, #60]; eor r10, r6, r12; ldr r6, [sp, #24]; eor r10, r10, r6")
+    ASM("orr r3, r3, r10; eor r11, r11, r3; ldr r10, [sp, #332]; eor r3, r3, r10")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #100]; eor r3, r3, r11; eors r3, r3, r1")
+    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
+    ASM("ldr r3, [sp, #280]; eors r5, r5, r3; mvns r5, r5; str r0, [r0, #76]")
+    ASM("str r5, [r0, #76]") /* y[2][3] */
+    ASM("ldr r1, [sp, #88]; eor r1, r1, r11; eors r1, r1, r4; eor r12, r12, r1")
+    ASM("mvn r12, r12; str r0, [r0, #84]; str r12, [r0, #84]") /* y[2][5] */
+    ASM("ldr r4, [sp, #180]; eors r4, r4, r1; eors r3, r3, r4; str r0, [r0, #80]")
+    ASM("str r3, [r0, #80]") /* y[2][4] */
+    ASM("ldr r3, [sp, #132]; eor r3, r3, lr; str r0, [r0, #88]; str r3, [r0, #88]") /* y[2][6] */
+    ASM("ldr r3, [sp, #316]; ldr r1, [sp, #240]; eors r3, r3, r1; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #8]; eors r2, r2, r3; mvns r2, r2; str r0, [r0, #92]")
+    ASM("str r2, [r0, #92]") /* y[2][7] */
+    /* Stage 3, share 3 */
+    ASM("ldr r10, [sp]; ldr r10, [sp, #220]; ldr r2, [sp, #252]; cmp r0, r0")
+    ASM("eor r2, r10, r2; ldr r3, [sp, #52]; eors r3, r3, r2; ldr r2, [sp, #276]")
+    ASM("ands r2, r2, r3; ldr r1, [sp, #212]; eor r8, r8, r1; and r8, r8, r10")
+    ASM("eor r8, r8, r2; ldr r2, [sp, #308]; ldr r1, [sp, #344]; eors r1, r1, r2")
+    ASM("ldr r4, [sp, #44]; eors r4, r4, r1; ldr r1, [r0, #56]; bics r1, r1, r4")
+    ASM("eor r1, r1, r8; ldr r5, [sp, #200]; ldr r12, [sp]; ldr r12, [sp, #228]")
+    ASM("bic r5, r5, r12; ldr lr, [sp, #184]; eor lr, lr, r12; ldr r11, [sp, #152]")
+    ASM("eor r11, r11, lr; ldr lr, [sp, #236]; and lr, lr, r11; eor lr, lr, r5")
+    ASM("eor r1, r1, lr; ldr r5, [sp, #216]; ldr r6, [sp, #4]; eors r6, r6, r5")
+    ASM("ands r6, r6, r2; eors r6, r6, r1; ldr r1, [sp, #160]; bics r1, r1, r4")
+    ASM("ldr r4, [sp, #288]; ands r2, r2, r4; eors r2, r2, r1; ldr r1, [sp, #188]")
+    ASM("ldr r4, [sp, #232]; eors r4, r4, r1; ldr r5, [sp, #224]; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #196]; ands r4, r4, r5; ldr r7, [sp, #156]; ands r7, r7, r1")
+    ASM("eors r7, r7, r4; eor r4, r7, r2; eors r4, r4, r6; str r0, [sp, #4]")
+    ASM("str r2, [sp, #4]; ldr r2, [sp, #68]; ands r2, r2, r3; ldr r3, [sp, #116]")
+    ASM("str r8, [sp, #8]; ldr r8, [sp, #96]; eor r3, r3, r8; and r10, r10, r3")
+    ASM("eor r10, r10, r2; eor r2, r10, r4; ldr r3, [sp, #284]; ldr r8, [sp, #140]")
+    ASM("eor r3, r3, r8; bic r3, r3, r12; ldr r12, [sp, #148]; and r12, r12, r11")
+    ASM("eor r12, r12, r3; ldr r3, [sp, #244]; ldr r8, [sp, #32]; eor r3, r3, r8")
+    ASM("ands r1, r1, r3; eor r1, r1, r12; ldr r3, [sp, #260]; eors r1, r1, r3")
+    ASM("ldr r8, [sp, #84]; and r8, r8, r5; eor r8, r8, r1; eor r2, r2, r8")
+    ASM("mvns r2, r2; str r0, [r0, #96]; str r2, [r0, #96]") /* y[3][0] */
+    ASM("ldr r2, [sp, #128]; ldr r1, [sp, #340]; eors r2, r2, r1")
+    ASM("ldr r5, [sp, #172]; bics r2, r2, r5; eors r2, r2, r1; eor r2, r2, r12")
+    ASM("eors r2, r2, r7; eors r1, r1, r2; ldr r2, [sp, #144]; eors r2, r2, r5")
+    ASM("ldr r7, [sp, #136]; eors r7, r7, r2; ldr r2, [sp, #56]; ands r2, r2, r7")
+    ASM("eors r2, r2, r1; ldr r1, [sp, #104]; ldr r12, [sp, #248]; eor r1, r1, r12")
+    ASM("ldr r12, [sp, #124]; bic r1, r1, r12; eors r1, r1, r2")
+    ASM("ldr r11, [sp, #296]; eor r11, r11, r12; ldr r3, [sp, #76]")
+    ASM("eor r3, r3, r11; ldr r11, [sp, #64]; and r11, r11, r3; eor r1, r1, r11")
+    ASM("ldr r11, [sp, #112]; and r11, r11, r7; ldr r7, [sp, #72]; eor r9, r9, r7")
+    ASM("bic r9, r9, r5; eor r9, r9, r11; eor r5, r9, r1; eor r10, r10, r5")
+    ASM("ldr r5, [sp, #272]; ands r5, r5, r3; ldr r3, [sp, #292]")
+    ASM("ldr r7, [sp, #80]; eors r3, r3, r7; bic r3, r3, r12; eors r3, r3, r5")
+    ASM("ldr r5, [sp, #356]; ldr r7, [sp, #300]; ands r7, r7, r5; eors r7, r7, r3")
+    ASM("eors r3, r3, r6; ldr r12, [sp, #108]; eor r12, r12, r5")
+    ASM("ldr r11, [sp, #208]; bic r11, r11, r12; eor r11, r11, r7")
+    ASM("ldr r7, [sp, #168]; str r3, [sp, #32]; ldr r3, [sp, #264]")
+    ASM("eors r3, r3, r7; str r9, [sp, #44]; ldr r9, [sp, #40]; eor r9, r9, r3")
+    ASM("ldr r3, [sp, #176]; bic r3, r3, r9; str r4, [sp, #40]; ldr r4, [sp, #304]")
+    ASM("ldr r5, [sp, #28]; eors r5, r5, r4; ands r5, r5, r7; eors r5, r5, r3")
+    ASM("eor r3, r5, r11; ldr r4, [sp, #320]; str r11, [sp, #28]")
+    ASM("ldr r11, [sp, #360]; bic r4, r4, r11; str r2, [sp, #52]")
+    ASM("ldr r2, [sp, #48]; eor r2, r2, r11; ldr r11, [sp, #348]; eor r11, r11, r2")
+    ASM("ldr r2, [r0, #52]; bic r2, r2, r11; eors r2, r2, r4; ldr r4, [sp, #268]")
+    ASM("eors r4, r4, r2; eors r4, r4, r3; eor r4, r4, r10; mvns r4, r4")
+    ASM("str r0, [r0, #100]; str r4, [r0, #100]") /* y[3][1] */
+    ASM("ldr r4, [sp, #12]; ands r7, r7, r4; ldr r4, [sp, #260]; eors r4, r4, r7")
+    ASM("eors r4, r4, r1; ldr r1, [r0, #48]; bic r1, r1, r9; eors r1, r1, r4")
+    ASM("eor lr, lr, r1; eor r3, r3, lr; ldr r1, [sp, #356]; ldr r4, [sp, #20]")
+    ASM("bic r4, r1, r4; ldr r7, [sp, #8]; eors r4, r4, r7; ldr r7, [r0, #60]")
+    ASM("bic r7, r7, r12; eors r1, r1, r7; ldr r7, [sp, #312]; ldr r12, [sp, #24]")
+    ASM("eor r12, r12, r7; ldr lr, [sp, #360]; bic r12, r12, lr")
+    ASM("ldr lr, [sp, #164]; bic lr, lr, r11; eor lr, lr, r12; eor r1, r1, lr")
+    ASM("eors r1, r1, r4; eor r1, r1, r10; eors r3, r3, r1; eor r8, r8, r3")
+    ASM("ldr r3, [sp, #216]; eor r3, r3, r8; str r0, [r0, #104]")
+    ASM("str r3, [r0, #104]") /* y[3][2] */
+    ASM("eor lr, lr, r6; eor r5, r5, lr; ldr r3, [sp, #52]; eors r5, r5, r3")
+    ASM("ldr r4, [sp, #120]; eors r4, r4, r5; mvns r4, r4; str r0, [r0, #108]")
     ASM("str r4, [r0, #108]") /* y[3][3] */
-    ASM("ldr r4, [sp, #40]; eors r4, r3; ldr r6, [sp, #320]; eors r6, r4")
-    ASM("mvns r6, r6; str r0, [r0, #112]; str r6, [r0, #112]") /* y[3][4] */
-    ASM("ldr r4, [sp, #4]; eors r3, r4; eor lr, lr, r3; mvn lr, lr")
-    ASM("str r0, [r0, #116]; str lr, [r0, #116]") /* y[3][5] */
-    ASM("ldr r3, [sp, #44]; eors r3, r2; ldr r2, [sp, #28]; eors r2, r3")
-    ASM("eors r2, r4; ldr r4, [sp, #340]; eors r4, r2; eors r1, r4")
-    ASM("str r0, [r0, #120]; str r1, [r0, #120]") /* y[3][6] */
-    ASM("ldr r2, [sp, #344]; eors r2, r3; ldr r3, [sp, #32]; eors r2, r3")
+    ASM("ldr r4, [sp, #40]; eors r4, r4, r1; ldr r5, [sp, #304]; eors r5, r5, r4")
+    ASM("mvns r5, r5; str r0, [r0, #112]; str r5, [r0, #112]") /* y[3][4] */
+    ASM("ldr r4, [sp, #4]; eors r1, r1, r4; eors r7, r7, r1; mvns r7, r7")
+    ASM("str r0, [r0, #116]; str r7, [r0, #116]") /* y[3][5] */
+    ASM("ldr r1, [sp, #44]; eors r1, r1, r2; ldr r2, [sp, #28]; eors r2, r2, r1")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #324]; eors r4, r4, r2; eors r3, r3, r4")
+    ASM("str r0, [r0, #120]; str r3, [r0, #120]") /* y[3][6] */
+    ASM("ldr r2, [sp, #328]; eors r2, r2, r1; ldr r3, [sp, #32]; eors r2, r2, r3")
     ASM("str r0, [r0, #124]; str r2, [r0, #124]") /* y[3][7] */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #196]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][0] */
-    ASM("ldr r2, [sp, #116]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[1][2] */
-    ASM("str r0, [r0, #48]; str r5, [r0, #48]") /* y[1][4] */
-    ASM("ldr r3, [sp, #72]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("ldr r3, [sp, #204]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
-    ASM("ldr r3, [sp, #192]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[1][7] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #448")
+    ASM("add sp, #432; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("movs r5, #0; movs r6, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, r12}; add sp, #428; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #460")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #444")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #20]; eors r2, r3") /* s0_y0_2 */
-    ASM("ldr r4, [r1, #4]; ldr r5, [r1, #8]; movs r6, r4; eors r6, r5; movs r7, r6")
-    ASM("eors r7, r2") /* s0_y0_0 */
-    ASM("eors r5, r7") /* s0_y0_3 */
-    ASM("str r5, [sp, #4]; ldr r5, [r1, #16]; eors r5, r7") /* s0_y0_5 */
-    ASM("eors r3, r5; str r2, [sp, #8]; movs r2, r6; eors r2, r3; eors r4, r2")
-    ASM("str r2, [sp, #12]; movs r2, r7; eors r2, r4") /* s0_y0_1 */
-    ASM("str r7, [sp, #16]; ldr r7, [r1, #12]; str r4, [sp, #20]; movs r4, r7")
-    ASM("eors r4, r5; eors r7, r3; str r3, [sp, #24]; movs r3, r6; eors r3, r4") /* s0_y0_6 */
-    ASM("str r2, [sp, #28]; eors r2, r3; str r6, [sp, #32]; ldr r6, [r1, #28]")
-    ASM("eors r6, r5; str r7, [sp, #36]; ldr r7, [sp, #8]; eors r6, r7")
-    ASM("movs r7, r6; eors r7, r3") /* s0_y0_4 */
-    ASM("str r5, [sp, #40]; eors r5, r7; str r7, [sp, #44]; ldr r7, [r1, #4]")
-    ASM("str r6, [sp, #48]; ldr r6, [r1, #24]; eors r6, r7; movs r7, r6")
-    ASM("eors r7, r5; str r3, [sp, #52]; eors r3, r7") /* s0_y0_7 */
-    /* Stage 0, share 1 */
-    ASM("str r7, [sp, #56]; ldr r7, [sp, #20]; eors r7, r3; eors r4, r6")
-    ASM("str r3, [sp, #60]; mov r0, r12; ldr r3, [r0]; str r5, [sp, #64]")
-    ASM("ldr r5, [r0, #16]; eors r3, r5; ldr r5, [r0, #32]; eors r3, r5")
-    ASM("ldr r5, [r1, #32]; str r6, [sp, #68]; ldr r6, [r1, #52]; eors r5, r6") /* s0_y1_2 */
-    ASM("str r4, [sp, #72]; ldr r4, [r1, #36]; str r2, [sp, #76]")
-    ASM("ldr r2, [r1, #40]; str r3, [sp, #80]; movs r3, r4; eors r3, r2")
-    ASM("str r7, [sp, #84]; movs r7, r3; eors r7, r5") /* s0_y1_0 */
-    ASM("eors r2, r7") /* s0_y1_3 */
-    ASM("str r2, [sp, #88]; ldr r2, [r1, #48]; eors r2, r7") /* s0_y1_5 */
-    /* Stage 0, share 2 */
-    ASM("eors r6, r2; str r7, [sp, #92]; ldr r7, [r1, #60]; eors r7, r2")
-    ASM("eors r7, r5; str r5, [sp, #96]; ldr r5, [r1, #68]; ldr r4, [r1, #72]")
-    ASM("eors r5, r4; str r2, [sp, #100]; movs r2, r7; orrs r2, r5")
-    ASM("str r6, [sp, #104]; ldr r6, [r1, #64]; str r7, [sp, #108]")
-    ASM("ldr r7, [r1, #84]; eors r6, r7") /* s0_y2_2 */
-    ASM("str r5, [sp, #112]; eors r5, r6") /* s0_y2_0 */
-    ASM("eors r4, r5") /* s0_y2_3 */
-    ASM("str r4, [sp, #116]; ldr r4, [r1, #80]; eors r4, r5") /* s0_y2_5 */
-    /* Stage 0, share 1 */
-    ASM("eors r7, r4; str r5, [sp, #120]; ldr r5, [r1, #92]; eors r5, r4")
-    ASM("eors r5, r6; str r6, [sp, #124]; movs r6, r3; orrs r6, r5; eors r6, r2")
-    ASM("ldr r2, [r1, #36]; str r4, [sp, #128]; ldr r4, [r1, #56]; eors r4, r2")
-    ASM("ldr r2, [sp, #108]; str r4, [sp, #132]; eors r4, r2; movs r2, r7")
-    ASM("bics r2, r4; str r4, [sp, #136]; ldr r4, [r1, #68]; str r3, [sp, #140]")
-    ASM("ldr r3, [r1, #88]; eors r3, r4; str r3, [sp, #144]; eors r3, r5")
-    ASM("str r5, [sp, #148]; ldr r5, [sp, #104]; bics r5, r3; eors r5, r2")
-    ASM("eors r5, r6; ldr r2, [sp, #112]; str r3, [sp, #152]; movs r3, r2")
-    ASM("eors r3, r7; str r7, [sp, #156]; movs r7, r4; eors r7, r3")
-    ASM("ldr r4, [r1, #44]; str r6, [sp, #160]; ldr r6, [sp, #100]; eors r4, r6")
-    ASM("str r3, [sp, #164]; ldr r3, [sp, #140]; eors r3, r4") /* s0_y1_6 */
-    ASM("str r4, [sp, #168]; ldr r4, [sp, #108]; eors r4, r3") /* s0_y1_4 */
-    /* Stage 0, share 2 */
-    ASM("eors r6, r4; str r3, [sp, #172]; movs r3, r6; ands r3, r7")
-    ASM("str r6, [sp, #176]; ldr r6, [r1, #76]; str r7, [sp, #180]")
-    ASM("ldr r7, [sp, #128]; eors r6, r7; eors r2, r6") /* s0_y2_6 */
-    ASM("str r6, [sp, #184]; ldr r6, [sp, #148]; eors r6, r2") /* s0_y2_4 */
-    /* Stage 0, share 0 */
-    ASM("eors r7, r6; str r2, [sp, #188]; ldr r2, [sp, #140]; str r6, [sp, #192]")
-    ASM("ldr r6, [sp, #104]; eors r2, r6; ldr r6, [r1, #36]; eors r6, r2")
-    ASM("str r6, [sp, #196]; ands r6, r7; eors r6, r3; movs r3, r6; eors r3, r5")
-    ASM("str r5, [sp, #200]; ldr r5, [sp, #120]; str r4, [sp, #204]; orrs r4, r5")
-    ASM("str r7, [sp, #208]; ldr r7, [sp, #92]; ldr r5, [sp, #192]; orrs r7, r5")
-    ASM("eors r7, r4; ldr r4, [sp, #84]; eors r4, r7; eors r4, r3")
-    ASM("ldr r3, [sp, #80]; eors r4, r3") /* s0_y0_8 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r0, #4]; ldr r7, [r0, #20]; eors r3, r7; str r4, [sp, #80]")
-    ASM("ldr r4, [r0, #36]; eors r3, r4; ldr r7, [sp, #132]; ldr r5, [sp, #164]")
-    ASM("movs r4, r7; bics r4, r5; ldr r5, [sp, #144]; bics r5, r2; eors r5, r4")
-    ASM("ldr r4, [sp, #160]; eors r5, r4; eors r6, r5; ldr r4, [sp, #120]")
-    ASM("str r2, [sp, #84]; ldr r2, [sp, #180]; eors r4, r2") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [sp, #100]; orrs r2, r4; str r4, [sp, #160]; ldr r4, [sp, #92]")
-    ASM("ldr r7, [sp, #196]; eors r4, r7") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [sp, #128]; str r4, [sp, #212]; orrs r4, r7; eors r4, r2")
-    ASM("ldr r2, [sp, #76]; eors r2, r4; eors r2, r6; eors r2, r3") /* s0_y0_9 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r0, #8]; ldr r4, [r0, #24]; movs r6, r3; eors r6, r4")
-    ASM("ldr r3, [r0, #40]; eors r6, r3; str r2, [sp, #76]; ldr r2, [sp, #132]")
-    ASM("ldr r4, [sp, #176]; movs r7, r2; eors r7, r4; ldr r4, [r1, #68]")
-    ASM("movs r3, r7; bics r3, r4; ldr r4, [sp, #144]; ldr r2, [sp, #208]")
-    ASM("eors r4, r2; ldr r2, [r1, #36]; str r6, [sp, #216]; movs r6, r4")
-    ASM("bics r6, r2; eors r6, r3; eors r5, r6; ldr r3, [sp, #200]; eors r6, r3")
-    ASM("ldr r3, [sp, #172]; ldr r2, [sp, #124]; str r5, [sp, #200]; movs r5, r3")
-    ASM("ands r5, r2; movs r2, r3; eors r2, r7") /* s0_y1_7 */
-    /* Stage 0, share 2 */
-    ASM("str r7, [sp, #220]; ldr r7, [sp, #96]; ldr r3, [sp, #188]; ands r7, r3")
-    ASM("eors r7, r5; movs r5, r3; eors r5, r4") /* s0_y2_7 */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [sp, #72]; eors r3, r7; eors r3, r6; ldr r6, [sp, #216]")
-    ASM("eors r3, r6") /* s0_y0_10 */
-    ASM("ldr r6, [r0, #12]; ldr r7, [r0, #28]; str r3, [sp, #72]; movs r3, r6")
-    ASM("eors r3, r7; ldr r6, [r0, #44]; eors r3, r6; ldr r7, [sp, #116]")
-    ASM("str r4, [sp, #216]; movs r4, r2; bics r4, r7; ldr r7, [sp, #88]")
-    ASM("str r5, [sp, #224]; bics r5, r7; eors r5, r4; ldr r4, [sp, #36]")
-    ASM("eors r4, r5; ldr r5, [sp, #200]; eors r4, r5; eors r4, r3") /* s0_y0_11 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [sp, #196]; movs r5, r3; eors r5, r2; str r4, [sp, #36]")
-    ASM("ldr r4, [r0, #32]; eors r4, r5") /* s0_y1_8 */
-    ASM("ldr r5, [sp, #212]; ldr r7, [sp, #172]; eors r5, r7; ldr r7, [r0, #36]")
-    ASM("eors r7, r5") /* s0_y1_9 */
-    ASM("ldr r5, [sp, #132]; ldr r3, [sp, #168]; eors r3, r5; ldr r5, [r0, #40]")
-    ASM("eors r5, r3") /* s0_y1_10 */
-    ASM("ldr r3, [r1, #44]; str r4, [sp, #168]; ldr r4, [sp, #104]; eors r3, r4")
-    ASM("eors r6, r3") /* s0_y1_11 */
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #96]; ldr r4, [r1, #116]; eors r3, r4") /* s0_y3_2 */
-    ASM("str r6, [sp, #200]; ldr r6, [r1, #100]; str r7, [sp, #228]")
-    ASM("ldr r7, [r1, #104]; str r5, [sp, #232]; movs r5, r6; eors r5, r7")
-    ASM("str r2, [sp, #236]; movs r2, r5; eors r2, r3") /* s0_y3_0 */
-    ASM("eors r7, r2") /* s0_y3_3 */
-    ASM("str r7, [sp, #240]; ldr r7, [r1, #112]; eors r7, r2") /* s0_y3_5 */
-    ASM("eors r4, r7; str r2, [sp, #244]; ldr r2, [r1, #124]; eors r2, r7")
-    ASM("eors r2, r3; str r3, [sp, #248]; ldr r3, [sp, #48]; str r7, [sp, #252]")
-    ASM("movs r7, r3; eors r7, r2; ldr r3, [sp, #148]; eors r3, r7")
-    ASM("str r7, [sp, #148]; ldr r7, [sp, #32]; eors r7, r5; str r5, [sp, #32]")
-    ASM("ldr r5, [sp, #112]; eors r5, r7; ands r5, r3; ldr r3, [r1, #120]")
-    ASM("eors r3, r6; str r7, [sp, #112]; movs r7, r3; eors r7, r2")
-    ASM("ldr r6, [sp, #68]; str r2, [sp, #256]; ldr r2, [sp, #48]; eors r2, r6")
-    ASM("eors r2, r7; eors r6, r3; ldr r7, [sp, #152]; eors r7, r2")
-    ASM("str r2, [sp, #48]; ldr r2, [sp, #24]; eors r2, r4; str r3, [sp, #24]")
-    ASM("ldr r3, [sp, #156]; eors r3, r2; ands r3, r7; eors r3, r5")
-    ASM("ldr r7, [r1, #108]; str r2, [sp, #68]; ldr r2, [sp, #252]; eors r7, r2")
-    ASM("str r5, [sp, #152]; ldr r5, [sp, #32]; str r6, [sp, #260]; movs r6, r5")
-    ASM("eors r6, r7") /* s0_y3_6 */
-    ASM("eors r5, r4; str r4, [sp, #32]; ldr r4, [sp, #256]; eors r4, r6") /* s0_y3_4 */
-    /* Stage 0, share 2 */
-    ASM("str r7, [sp, #256]; movs r7, r2; eors r7, r4; ldr r2, [sp, #64]")
-    ASM("eors r2, r7; str r6, [sp, #64]; ldr r6, [sp, #208]; eors r6, r2")
-    ASM("str r2, [sp, #208]; ldr r2, [r1, #100]; eors r2, r5; str r7, [sp, #264]")
-    ASM("ldr r7, [sp, #20]; eors r7, r2; str r2, [sp, #20]; ldr r2, [sp, #180]")
-    ASM("str r5, [sp, #268]; movs r5, r2; eors r5, r7; ands r5, r6; movs r6, r5")
-    ASM("eors r6, r3; str r7, [sp, #272]; ldr r7, [sp, #224]; eors r2, r7")
-    ASM("ldr r7, [sp, #44]; eors r7, r4; str r4, [sp, #180]; ldr r4, [sp, #192]")
-    ASM("eors r4, r7; str r7, [sp, #276]; ldr r7, [sp, #16]; str r3, [sp, #280]")
-    ASM("ldr r3, [sp, #244]; eors r7, r3; ldr r3, [sp, #120]; eors r3, r7")
-    ASM("ands r3, r4; eors r2, r3; eors r2, r6; ldr r3, [r0, #16]; eors r3, r2") /* s0_y2_8 */
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [sp, #144]; ldr r4, [sp, #260]; movs r6, r2; eors r6, r4")
-    ASM("ldr r4, [sp, #12]; str r3, [sp, #284]; ldr r3, [sp, #268]; eors r4, r3")
-    ASM("ldr r3, [sp, #164]; eors r3, r4; ands r3, r6; ldr r6, [sp, #152]")
-    ASM("eors r3, r6; eors r5, r3; ldr r6, [sp, #160]; str r4, [sp, #12]")
-    ASM("ldr r4, [sp, #188]; str r7, [sp, #152]; movs r7, r6; eors r7, r4")
-    ASM("ldr r4, [sp, #40]; ldr r2, [sp, #252]; eors r4, r2; ldr r2, [sp, #128]")
-    ASM("eors r2, r4; str r4, [sp, #164]; ldr r4, [sp, #244]; str r3, [sp, #268]")
-    ASM("ldr r3, [sp, #20]; eors r4, r3") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [sp, #28]; eors r3, r4; eors r6, r3; ands r6, r2; eors r7, r6")
-    ASM("eors r7, r5; ldr r2, [r0, #20]; eors r2, r7") /* s0_y2_9 */
-    /* Stage 0, share 3 */
-    ASM("ldr r5, [sp, #24]; ldr r6, [sp, #264]; eors r6, r5; ldr r7, [sp, #56]")
-    ASM("eors r7, r6; ldr r5, [sp, #216]; eors r5, r7; str r2, [sp, #56]")
-    ASM("ldr r2, [r1, #4]; str r7, [sp, #216]; ldr r7, [r1, #100]; eors r2, r7")
-    ASM("ldr r7, [r1, #68]; eors r7, r2; ands r7, r5; ldr r5, [sp, #268]")
-    ASM("eors r5, r7; str r2, [sp, #264]; ldr r2, [sp, #280]; eors r7, r2")
-    ASM("ldr r2, [sp, #144]; str r4, [sp, #268]; ldr r4, [sp, #184]; eors r2, r4")
-    ASM("ldr r4, [sp, #52]; str r3, [sp, #144]; ldr r3, [sp, #64]; eors r4, r3")
-    ASM("str r5, [sp, #184]; ldr r5, [sp, #188]; eors r5, r4; eors r6, r3") /* s0_y3_7 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [sp, #8]; str r4, [sp, #280]; ldr r4, [sp, #248]; eors r3, r4")
-    ASM("ldr r4, [sp, #124]; eors r4, r3; ands r4, r5; eors r2, r4; eors r2, r7")
-    ASM("ldr r4, [r0, #24]; eors r4, r2") /* s0_y2_10 */
-    ASM("ldr r2, [r1, #76]; ldr r5, [sp, #156]; eors r2, r5; ldr r5, [sp, #60]")
-    ASM("movs r7, r5; eors r7, r6; ldr r5, [sp, #224]; eors r5, r7")
-    ASM("str r4, [sp, #156]; ldr r4, [sp, #4]; str r7, [sp, #288]")
-    ASM("ldr r7, [sp, #240]; eors r4, r7; ldr r7, [sp, #116]; eors r7, r4")
-    ASM("ands r7, r5; eors r2, r7; ldr r5, [sp, #184]; eors r2, r5")
-    ASM("ldr r5, [r0, #28]; eors r5, r2") /* s0_y2_11 */
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #108]; ldr r7, [sp, #112]; cmp r0, r0")
-    ASM("orrs r7, r2; str r0, [sp, #112]; str r5, [sp, #112]; ldr r5, [sp, #148]")
-    ASM("eors r2, r5; ldr r5, [sp, #140]; bics r2, r5; eors r2, r7")
-    ASM("ldr r5, [sp, #68]; ldr r7, [sp, #136]; bics r5, r7; str r4, [sp, #68]")
-    ASM("ldr r4, [sp, #48]; eors r7, r4; ldr r4, [sp, #104]; ands r4, r7")
-    ASM("eors r4, r5; eors r4, r2; ldr r5, [sp, #176]; ldr r7, [sp, #272]")
-    ASM("ands r7, r5; str r3, [sp, #48]; ldr r3, [sp, #208]; eors r5, r3")
-    ASM("ldr r3, [sp, #196]; ands r3, r5; eors r3, r7; movs r5, r3; eors r5, r4")
-    ASM("ldr r7, [sp, #204]; str r4, [sp, #104]; ldr r4, [sp, #152]; orrs r4, r7")
-    ASM("str r3, [sp, #108]; ldr r3, [sp, #276]; eors r3, r7; ldr r7, [sp, #92]")
-    ASM("bics r3, r7; eors r3, r4; ldr r4, [sp, #20]; eors r4, r6; eors r4, r3")
-    ASM("eors r4, r5; ldr r3, [r0]; eors r3, r4") /* s0_y3_8 */
-    ASM("ldr r4, [sp, #132]; ldr r5, [sp, #12]; str r6, [sp, #12]; movs r6, r4")
-    ASM("bics r6, r5; ldr r5, [sp, #260]; eors r4, r5; ldr r5, [sp, #84]")
-    ASM("bics r4, r5; eors r4, r6; eors r4, r2; ldr r2, [sp, #108]; eors r2, r4")
-    ASM("ldr r5, [sp, #100]; ldr r6, [sp, #144]; orrs r6, r5; str r3, [sp, #20]")
-    ASM("ldr r3, [sp, #164]; eors r3, r5; ldr r5, [sp, #212]; bics r3, r5")
-    ASM("eors r3, r6; ldr r6, [sp, #268]; ldr r5, [sp, #64]; eors r6, r5")
-    ASM("eors r6, r3; eors r6, r2; ldr r2, [r0, #4]; eors r2, r6") /* s0_y3_9 */
-    ASM("ldr r3, [sp, #220]; ldr r6, [sp, #264]; movs r5, r3; bics r5, r6")
-    ASM("ldr r6, [sp, #216]; eors r3, r6; ldr r6, [r1, #36]; bics r3, r6")
-    ASM("eors r3, r5; eors r4, r3; ldr r5, [sp, #104]; eors r3, r5")
-    ASM("ldr r5, [sp, #172]; ldr r6, [sp, #48]; ands r6, r5; str r2, [sp, #48]")
-    ASM("ldr r2, [sp, #280]; eors r2, r5; ldr r5, [sp, #96]; ands r2, r5")
-    ASM("eors r2, r6; ldr r6, [sp, #24]; ldr r7, [sp, #256]; eors r6, r7")
-    ASM("eors r6, r2; eors r6, r3; ldr r2, [r0, #8]; eors r2, r6") /* s0_y3_10 */
-    ASM("ldr r3, [sp, #236]; ldr r6, [sp, #68]; movs r7, r3; bics r7, r6")
-    ASM("ldr r6, [sp, #288]; eors r6, r3; ldr r3, [sp, #88]; bics r6, r3")
-    ASM("eors r6, r7; ldr r7, [r1, #108]; str r2, [sp, #24]; ldr r2, [sp, #32]")
-    ASM("eors r7, r2; eors r7, r6; eors r7, r4; ldr r2, [r0, #12]; eors r2, r7") /* s0_y3_11 */
-    /* Stage 1, share 1 */
-    ASM("ldr r1, [sp, #16]; ldr r6, [sp, #120]; movs r4, r0; movs r4, r6")
-    ASM("eors r4, r1; eors r4, r5; ldr r7, [sp]; ldr r7, [sp, #124]")
-    ASM("ldr r1, [sp, #232]; str r2, [sp, #32]; movs r2, r7; ands r2, r1")
-    ASM("str r4, [sp, #68]; ldr r4, [sp, #156]; ands r5, r4; eors r5, r2")
-    ASM("ldr r2, [sp, #228]; eors r2, r1; movs r1, r6; ands r1, r2")
-    ASM("str r2, [sp, #84]; ldr r2, [sp, #56]; eors r2, r4; ldr r4, [sp, #92]")
-    ASM("ands r4, r2; eors r4, r1; movs r1, r4; eors r1, r5; str r2, [sp, #144]")
-    ASM("ldr r2, [sp, #116]; eors r7, r2; ldr r2, [sp, #200]; str r5, [sp, #152]")
-    ASM("movs r5, r2; ands r5, r7; str r7, [sp, #132]; ldr r7, [sp, #96]")
-    ASM("eors r7, r3; str r4, [sp, #164]; ldr r4, [sp, #112]; movs r3, r4")
-    ASM("ands r3, r7; eors r3, r5; ldr r5, [sp, #160]; eors r6, r5")
-    ASM("str r7, [sp, #104]; ldr r7, [sp, #168]; ldr r5, [sp, #228]; eors r7, r5") /* s1_y1_8 */
     /* Stage 1, share 0 */
-    ASM("movs r5, r2; eors r5, r7; str r5, [sp, #108]; ands r5, r6")
-    ASM("str r7, [sp, #136]; ldr r7, [sp, #284]; str r6, [sp, #140]")
-    ASM("ldr r6, [sp, #56]; eors r7, r6; movs r6, r4; eors r6, r7")
-    ASM("str r7, [sp, #148]; ldr r7, [sp, #92]; ldr r4, [sp, #212]; eors r7, r4")
-    ASM("str r7, [sp, #176]; ands r7, r6; eors r7, r5; eors r3, r7; eors r1, r3")
-    ASM("ldr r5, [sp, #68]; eors r1, r5") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #20]; eors r2, r2, r3") /* s1_y0_2 */
+    ASM("ldr r4, [r1, #4]; ldr r5, [r1, #8]; mov r6, r4; eors r6, r6, r5")
+    ASM("mov r7, r6; eors r7, r7, r2") /* s1_y0_0 */
+    ASM("eors r5, r5, r7") /* s1_y0_3 */
+    ASM("str r5, [sp, #4]; ldr r5, [r1, #16]; eors r5, r5, r7") /* s1_y0_5 */
+    ASM("eors r3, r3, r5; str r2, [sp, #8]; mov r2, r6; eors r2, r2, r3")
+    ASM("eors r4, r4, r2; str r2, [sp, #12]; mov r2, r7; eors r2, r2, r4") /* s1_y0_1 */
+    ASM("str r7, [sp, #16]; ldr r7, [r1, #12]; str r4, [sp, #20]; mov r4, r7")
+    ASM("eors r4, r4, r5; eors r7, r7, r3; str r3, [sp, #24]; mov r3, r6")
+    ASM("eors r3, r3, r4") /* s1_y0_6 */
+    ASM("str r2, [sp, #28]; eors r2, r2, r3; str r6, [sp, #32]; ldr r6, [r1, #28]")
+    ASM("eors r6, r6, r5; str r7, [sp, #36]; ldr r7, [sp, #8]; eors r6, r6, r7")
+    ASM("mov r7, r6; eors r7, r7, r3") /* s1_y0_4 */
+    ASM("str r5, [sp, #40]; eors r5, r5, r7; str r7, [sp, #44]; ldr r7, [r1, #4]")
+    ASM("str r6, [sp, #48]; ldr r6, [r1, #24]; eors r6, r6, r7; mov r7, r6")
+    ASM("eors r7, r7, r5; str r3, [sp, #52]; eors r3, r3, r7") /* s1_y0_7 */
     /* Stage 1, share 1 */
-    ASM("ldr r5, [sp, #28]; str r1, [sp, #68]; ldr r1, [sp, #160]; eors r5, r1")
-    ASM("str r6, [sp, #184]; ldr r6, [sp, #88]; eors r5, r6; ldr r6, [sp, #232]")
-    ASM("eors r6, r2") /* s1_y1_10 */
-    /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #168]; eors r2, r6; ands r1, r2; str r2, [sp, #196]")
-    ASM("ldr r2, [sp, #156]; str r7, [sp, #208]; ldr r7, [sp, #112]; eors r2, r7")
-    ASM("ldr r7, [sp, #284]; eors r7, r2; ands r4, r7; eors r4, r1; eors r4, r3")
-    ASM("ldr r3, [sp, #116]; movs r1, r3; ands r1, r6; str r6, [sp, #216]")
-    ASM("ldr r6, [sp, #88]; str r7, [sp, #256]; movs r7, r6; ands r7, r2")
-    ASM("eors r7, r1; movs r1, r7; eors r1, r4; eors r1, r5") /* s1_y0_1 */
-    ASM("ldr r5, [sp, #8]; str r1, [sp, #276]; ldr r1, [sp, #124]; eors r5, r1")
-    ASM("str r2, [sp, #260]; ldr r2, [sp, #204]; eors r5, r2; ldr r2, [sp, #164]")
-    ASM("ldr r6, [sp, #208]; eors r2, r6; ldr r6, [sp, #132]; ldr r3, [sp, #140]")
-    ASM("eors r6, r3; ldr r3, [sp, #136]; ands r3, r6; str r6, [sp, #164]")
-    ASM("ldr r6, [sp, #104]; str r4, [sp, #208]; ldr r4, [sp, #176]; eors r6, r4")
-    ASM("ldr r4, [sp, #148]; str r6, [sp, #220]; ands r6, r4; eors r6, r3")
-    ASM("ldr r3, [sp, #152]; eors r3, r6; eors r2, r3; ldr r6, [sp, #120]")
-    ASM("eors r1, r6; ldr r6, [sp, #228]; ands r6, r1; str r1, [sp, #152]")
-    ASM("ldr r1, [sp, #96]; ldr r4, [sp, #92]; eors r1, r4; ldr r4, [sp, #56]")
-    ASM("ands r4, r1; eors r4, r6; eors r7, r4; eors r7, r2; eors r7, r5") /* s1_y0_2 */
-    ASM("ldr r2, [sp, #4]; ldr r4, [sp, #116]; movs r5, r2; eors r5, r4")
-    ASM("ldr r6, [sp, #100]; eors r5, r6; str r7, [sp, #280]; ldr r7, [sp, #160]")
-    ASM("str r1, [sp, #264]; movs r1, r4; eors r1, r7; ldr r4, [sp, #168]")
-    ASM("movs r7, r4; ands r7, r1; ldr r2, [sp, #88]; str r1, [sp, #272]")
-    ASM("ldr r1, [sp, #212]; eors r2, r1; ldr r1, [sp, #284]; ands r1, r2")
-    ASM("eors r1, r7; eors r1, r3; ldr r3, [sp, #208]; eors r3, r1; eors r3, r5") /* s1_y0_3 */
-    ASM("ldr r1, [sp, #44]; ldr r5, [sp, #192]; movs r7, r1; eors r7, r5")
-    ASM("str r3, [sp, #208]; ldr r3, [sp, #172]; eors r7, r3; ldr r1, [sp, #188]")
-    ASM("str r2, [sp, #288]; ldr r2, [sp, #232]; movs r4, r1; ands r4, r2")
-    ASM("ldr r2, [sp, #156]; movs r6, r3; ands r6, r2; eors r6, r4")
-    ASM("ldr r4, [sp, #84]; movs r2, r5; ands r2, r4; ldr r4, [sp, #204]")
-    ASM("ldr r5, [sp, #144]; ands r4, r5; eors r4, r2; movs r2, r4; eors r2, r6")
-    ASM("ldr r5, [sp, #224]; eors r1, r5; ldr r5, [sp, #200]; ands r5, r1")
-    ASM("str r6, [sp, #292]; ldr r6, [sp, #236]; eors r3, r6; str r1, [sp, #296]")
-    ASM("ldr r1, [sp, #112]; ands r1, r3; eors r1, r5; ldr r5, [sp, #128]")
-    ASM("str r3, [sp, #300]; ldr r3, [sp, #192]; str r4, [sp, #304]; movs r4, r5")
-    ASM("eors r4, r3; ldr r3, [sp, #108]; ands r3, r4; str r4, [sp, #308]")
-    ASM("ldr r4, [sp, #100]; ldr r6, [sp, #204]; eors r4, r6; ldr r6, [sp, #184]")
-    ASM("str r4, [sp, #312]; ands r4, r6; eors r4, r3; eors r1, r4; eors r2, r1")
-    ASM("eors r2, r7") /* s1_y0_4 */
-    ASM("ldr r3, [sp, #40]; movs r7, r3; eors r7, r5; str r2, [sp, #316]")
-    ASM("ldr r2, [sp, #236]; eors r7, r2; ldr r3, [sp, #196]; movs r6, r5")
-    ASM("ands r6, r3; ldr r3, [sp, #100]; str r4, [sp, #320]; ldr r4, [sp, #256]")
-    ASM("movs r5, r3; ands r5, r4; eors r5, r6; eors r5, r1; movs r1, r3")
-    ASM("eors r1, r2; ldr r6, [sp, #224]; ldr r3, [sp, #216]; movs r4, r6")
-    ASM("ands r4, r3; ldr r3, [sp, #128]; eors r3, r6; ldr r6, [sp, #260]")
-    ASM("ands r2, r6; eors r2, r4; movs r4, r2; eors r4, r5; eors r4, r7") /* s1_y0_5 */
-    ASM("ldr r7, [sp, #52]; str r4, [sp, #324]; ldr r4, [sp, #188]; eors r7, r4")
-    ASM("ldr r6, [sp, #168]; eors r7, r6; ands r6, r3; str r3, [sp, #328]")
-    ASM("ldr r3, [sp, #304]; str r5, [sp, #332]; ldr r5, [sp, #320]; eors r3, r5")
-    ASM("ldr r5, [sp, #296]; str r6, [sp, #304]; ldr r6, [sp, #308]; eors r5, r6")
-    ASM("ldr r6, [sp, #136]; ands r6, r5; str r5, [sp, #320]; ldr r5, [sp, #300]")
-    ASM("str r1, [sp, #336]; ldr r1, [sp, #312]; eors r5, r1; ldr r1, [sp, #148]")
-    ASM("str r5, [sp, #340]; ands r5, r1; eors r5, r6; ldr r6, [sp, #292]")
-    ASM("eors r6, r5; eors r3, r6; ldr r5, [sp, #192]; eors r4, r5")
-    ASM("ldr r5, [sp, #228]; movs r1, r5; ands r1, r4; str r4, [sp, #292]")
-    ASM("ldr r4, [sp, #172]; ldr r5, [sp, #204]; eors r4, r5; ldr r5, [sp, #56]")
-    ASM("ands r5, r4; eors r5, r1; eors r2, r5; eors r2, r3; eors r2, r7") /* s1_y0_6 */
-    ASM("ldr r3, [sp, #60]; ldr r1, [sp, #224]; movs r5, r3; eors r5, r1")
-    ASM("ldr r7, [sp, #232]; str r2, [sp, #344]; movs r2, r7; eors r2, r5")
-    ASM("ldr r1, [sp, #284]; str r4, [sp, #348]; ldr r4, [sp, #336]; movs r3, r1")
-    ASM("ands r3, r4; ldr r4, [sp, #304]; eors r3, r4; eors r3, r6")
-    ASM("ldr r4, [sp, #332]; eors r4, r3; eors r4, r2") /* s1_y0_7 */
-    ASM("ldr r2, [sp, #168]; ldr r3, [sp, #56]; movs r6, r2; ands r6, r3")
-    ASM("str r4, [sp, #304]; ldr r4, [sp, #228]; str r5, [sp, #332]; movs r5, r4")
-    ASM("ands r5, r1; eors r5, r6; ldr r6, [sp, #80]; ldr r2, [sp, #76]")
-    ASM("eors r6, r2; eors r5, r6") /* s1_y0_8 */
-    ASM("ldr r2, [sp, #92]; eors r2, r1; eors r2, r7; str r6, [sp, #352]")
-    ASM("ldr r6, [sp, #112]; ands r4, r6; str r2, [sp, #356]; ldr r2, [sp, #200]")
-    ASM("ands r2, r3; eors r2, r4; ldr r4, [sp, #168]; ldr r3, [sp, #156]")
-    ASM("str r5, [sp, #360]; movs r5, r4; ands r5, r3; ands r4, r6")
-    ASM("str r4, [sp, #364]; movs r4, r7; ands r4, r1; eors r4, r5; movs r5, r7")
-    ASM("ands r5, r6; eors r4, r2; ldr r2, [sp, #228]; ands r2, r3")
-    ASM("ldr r6, [sp, #56]; ands r7, r6; eors r7, r2; eors r7, r4")
-    ASM("ldr r2, [sp, #360]; eors r7, r2; ldr r2, [sp, #356]; eors r7, r2") /* s1_y0_9 */
-    ASM("ldr r2, [sp, #200]; str r7, [sp, #356]; movs r7, r2; ands r7, r3")
-    ASM("eors r7, r5; movs r5, r2; ands r5, r1; ldr r2, [sp, #364]; eors r5, r2")
-    ASM("eors r5, r4; ldr r2, [sp, #72]; ldr r4, [sp, #36]; movs r1, r2")
-    ASM("eors r1, r4; eors r7, r1") /* s1_y0_10 */
-    ASM("eors r5, r7; str r7, [sp, #364]; ldr r7, [sp, #212]; eors r7, r3")
-    ASM("ldr r6, [r0, #48]; eors r7, r6; eors r5, r7") /* s1_y0_11 */
-    /* Stage 1, share 1 */
-    ASM("ldr r7, [sp, #232]; str r5, [sp, #368]; ldr r5, [sp]; ldr r5, [sp, #24]")
-    ASM("cmp r0, r0; eors r7, r5; str r1, [sp, #372]; ldr r1, [sp, #136]")
-    ASM("eors r7, r1") /* s1_y1_9 */
-    ASM("ldr r1, [sp, #216]; eors r6, r1") /* s1_y1_11 */
+    ASM("str r7, [sp, #56]; ldr r7, [sp, #20]; eors r7, r7, r3; eors r4, r4, r6")
+    ASM("str r3, [sp, #60]; mov r0, r12; ldr r3, [r0, #0]; str r5, [sp, #64]")
+    ASM("ldr r5, [r0, #16]; eors r3, r3, r5; ldr r5, [r0, #32]; eors r3, r3, r5")
+    ASM("ldr r5, [r1, #32]; str r6, [sp, #68]; ldr r6, [r1, #52]; eors r5, r5, r6") /* s1_y1_2 */
+    ASM("str r4, [sp, #72]; ldr r4, [r1, #48]; ldr r0, [sp]; str r0, [r0, #48]")
+    ASM("str r5, [r0, #48]") /* y[1][4] */
+    ASM("str r2, [sp, #76]; ldr r2, [r1, #36]; str r3, [sp, #80]")
+    ASM("ldr r3, [r1, #40]; str r7, [sp, #84]; mov r7, r2; eors r7, r7, r3")
+    ASM("mov r2, r7; eors r2, r2, r5") /* s1_y1_0 */
+    ASM("eors r3, r3, r2") /* s1_y1_3 */
+    ASM("str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("eors r4, r4, r2") /* s1_y1_5 */
+    ASM("ldr r3, [r1, #60]; str r0, [r0, #60]; str r4, [r0, #60]") /* y[1][7] */
     /* Stage 1, share 2 */
-    ASM("ldr r1, [sp, #124]; str r6, [sp, #376]; ldr r6, [sp, #248]")
-    ASM("str r7, [sp, #380]; movs r7, r1; eors r7, r6; ldr r1, [sp, #8]")
-    ASM("eors r7, r1; movs r1, r2; eors r1, r5; eors r3, r1; ands r7, r3")
-    ASM("str r1, [sp, #384]; ldr r1, [sp, #120]; str r3, [sp, #388]")
-    ASM("ldr r3, [sp, #244]; eors r1, r3; ldr r3, [sp, #16]; eors r1, r3")
-    ASM("ldr r3, [sp, #76]; eors r3, r2; ldr r2, [sp, #144]; eors r2, r3")
-    ASM("str r3, [sp, #144]; ldr r3, [sp, #48]; eors r3, r5; eors r2, r3")
-    ASM("orrs r1, r2; str r3, [sp, #392]; movs r3, r1; eors r3, r7")
-    ASM("str r2, [sp, #396]; ldr r2, [sp, #112]; eors r2, r4; str r1, [sp, #112]")
-    ASM("ldr r1, [sp, #32]; eors r2, r1; ldr r5, [sp, #240]; eors r6, r5")
-    ASM("ldr r5, [sp, #132]; eors r5, r6; str r7, [sp, #132]; ldr r7, [sp, #8]")
-    ASM("str r6, [sp, #400]; ldr r6, [sp, #4]; eors r7, r6; eors r5, r7")
-    ASM("orrs r5, r2; str r2, [sp, #404]; ldr r2, [sp, #16]; ldr r6, [sp, #28]")
-    ASM("eors r2, r6; str r7, [sp, #408]; eors r7, r2; str r7, [sp, #412]")
-    ASM("ldr r7, [sp, #140]; eors r7, r2; str r2, [sp, #140]; ldr r2, [sp, #244]")
-    ASM("ldr r6, [sp, #268]; eors r2, r6; eors r7, r2; str r2, [sp, #416]")
-    ASM("ldr r2, [sp, #20]; ldr r6, [sp, #48]; eors r2, r6; movs r6, r1")
-    ASM("eors r6, r2; str r2, [sp, #420]; ldr r2, [sp, #352]; eors r4, r2")
-    ASM("eors r4, r6; ldr r6, [sp, #184]; eors r6, r4; ands r7, r6; eors r5, r7")
-    ASM("eors r3, r5; str r4, [sp, #184]; ldr r4, [sp, #120]; eors r4, r3") /* s1_y2_0 */
-    ASM("ldr r3, [sp, #160]; str r4, [sp, #120]; ldr r4, [sp, #268]")
-    ASM("str r6, [sp, #424]; movs r6, r3; eors r6, r4; ldr r4, [sp, #28]")
-    ASM("eors r6, r4; ldr r4, [sp, #80]; str r7, [sp, #428]; ldr r7, [sp, #372]")
-    ASM("eors r4, r7; ldr r2, [sp, #256]; eors r2, r4; str r4, [sp, #256]")
-    ASM("ldr r4, [sp, #24]; eors r4, r1; eors r7, r4; ldr r1, [sp, #20]")
-    ASM("eors r1, r4; eors r2, r1; orrs r6, r2; eors r6, r5; ldr r5, [sp, #260]")
-    ASM("str r4, [sp, #24]; movs r4, r5; eors r4, r7; ldr r5, [sp, #4]")
-    ASM("str r7, [sp, #372]; ldr r7, [sp, #240]; str r1, [sp, #432]; movs r1, r5")
-    ASM("eors r1, r7; str r2, [sp, #436]; ldr r2, [sp, #116]; eors r2, r1")
-    ASM("orrs r2, r4; str r1, [sp, #440]; movs r1, r2; eors r1, r6; eors r3, r1") /* s1_y2_1 */
-    ASM("ldr r1, [sp, #148]; str r3, [sp, #160]; ldr r3, [sp, #420]; eors r1, r3")
-    ASM("ldr r3, [sp, #352]; eors r1, r3; ldr r3, [sp, #400]; str r4, [sp, #444]")
-    ASM("ldr r4, [sp, #416]; eors r3, r4; ldr r4, [sp, #164]; eors r4, r3")
-    ASM("str r3, [sp, #164]; ldr r3, [sp, #412]; eors r4, r3; orrs r4, r1")
-    ASM("ldr r3, [sp, #132]; eors r4, r3; ldr r3, [sp, #76]; str r1, [sp, #132]")
-    ASM("ldr r1, [sp, #56]; eors r1, r3; ldr r3, [sp, #48]; eors r1, r3")
-    ASM("ldr r3, [sp, #8]; ldr r7, [sp, #16]; eors r3, r7; ldr r7, [sp, #152]")
-    ASM("eors r7, r3; str r3, [sp, #56]; ldr r3, [sp, #248]; ldr r5, [sp, #244]")
-    ASM("eors r3, r5; eors r7, r3; orrs r7, r1; eors r7, r4; ldr r5, [sp, #112]")
-    ASM("eors r5, r2; eors r5, r7; ldr r2, [sp, #428]; eors r2, r5")
-    ASM("ldr r5, [sp, #124]; eors r5, r2") /* s1_y2_2 */
-    ASM("ldr r2, [sp, #4]; ldr r7, [sp, #28]; eors r2, r7; str r5, [sp, #112]")
-    ASM("ldr r5, [sp, #272]; eors r5, r2; ldr r7, [sp, #240]; str r2, [sp, #124]")
-    ASM("ldr r2, [sp, #268]; eors r7, r2; eors r5, r7; ldr r2, [sp, #284]")
-    ASM("str r7, [sp, #152]; ldr r7, [sp, #20]; eors r2, r7; ldr r7, [sp, #80]")
-    ASM("eors r2, r7; ands r5, r2; eors r5, r6; eors r5, r4; ldr r4, [sp, #116]")
-    ASM("eors r4, r5") /* s1_y2_3 */
-    ASM("ldr r5, [sp, #64]; ldr r6, [sp, #12]; movs r7, r5; eors r7, r6")
-    ASM("str r4, [sp, #116]; ldr r4, [sp, #296]; eors r4, r7; str r3, [sp, #240]")
-    ASM("ldr r3, [sp, #52]; ldr r6, [sp, #60]; str r2, [sp, #272]; movs r2, r3")
-    ASM("eors r2, r6; eors r4, r2; ldr r6, [sp, #404]; bics r4, r6")
-    ASM("ldr r6, [sp, #252]; str r2, [sp, #296]; ldr r2, [sp, #180]; eors r6, r2")
-    ASM("str r7, [sp, #428]; ldr r7, [sp, #308]; eors r7, r6; str r6, [sp, #308]")
-    ASM("ldr r6, [sp, #40]; str r1, [sp, #448]; ldr r1, [sp, #44]; eors r6, r1")
-    ASM("eors r7, r6; str r6, [sp, #452]; ldr r6, [sp, #424]; ands r6, r7")
-    ASM("eors r4, r6; ldr r7, [sp, #192]; eors r7, r2; eors r7, r1")
-    ASM("ldr r1, [sp, #396]; orrs r1, r7; eors r6, r1; ldr r7, [sp, #188]")
-    ASM("str r4, [sp, #396]; movs r4, r7; eors r4, r5; eors r5, r2; eors r7, r6")
-    ASM("eors r4, r3; ldr r6, [sp, #44]; movs r2, r3; eors r2, r6")
-    ASM("ldr r6, [sp, #388]; ands r4, r6; eors r1, r4; ldr r3, [sp, #396]")
-    ASM("eors r1, r3; ldr r6, [sp, #192]; eors r6, r1") /* s1_y2_4 */
-    ASM("ldr r1, [sp, #40]; str r6, [sp, #188]; ldr r6, [sp, #252]; eors r1, r6")
-    ASM("str r7, [sp, #192]; ldr r7, [sp, #128]; str r4, [sp, #424]; movs r4, r7")
-    ASM("eors r4, r1; str r1, [sp, #456]; ldr r1, [sp, #436]; orrs r1, r4")
-    ASM("eors r1, r3; ldr r3, [sp, #12]; ldr r4, [sp, #332]; eors r4, r3")
-    ASM("eors r6, r3; ldr r3, [sp, #444]; bics r4, r3; movs r3, r1; eors r3, r4")
-    ASM("eors r7, r3") /* s1_y2_5 */
-    ASM("ldr r3, [sp, #292]; eors r3, r2; eors r3, r5; str r7, [sp, #128]")
-    ASM("ldr r7, [sp, #448]; orrs r3, r7; eors r3, r4; ldr r4, [sp, #428]")
-    ASM("str r5, [sp, #252]; ldr r5, [sp, #308]; eors r4, r5; ldr r5, [sp, #320]")
-    ASM("eors r5, r4; str r2, [sp, #292]; ldr r2, [sp, #296]; str r4, [sp, #320]")
-    ASM("ldr r4, [sp, #452]; eors r2, r4; eors r5, r2; ldr r4, [sp, #132]")
-    ASM("bics r5, r4; ldr r4, [sp, #424]; eors r4, r5; eors r3, r4")
-    ASM("ldr r5, [sp, #192]; eors r5, r3") /* s1_y2_6 */
-    ASM("ldr r3, [sp, #328]; eors r3, r6; str r5, [sp, #132]; ldr r5, [sp, #40]")
-    ASM("str r6, [sp, #192]; ldr r6, [sp, #60]; eors r5, r6; eors r3, r5")
-    ASM("ldr r6, [sp, #272]; str r5, [sp, #328]; movs r5, r6; bics r5, r3")
-    ASM("eors r4, r5; eors r4, r1; ldr r3, [sp, #224]; eors r3, r4") /* s1_y2_7 */
-    ASM("movs r1, r6; bics r1, r7; ldr r4, [sp, #148]; eors r4, r1") /* s1_y2_8 */
-    ASM("ldr r1, [sp, #404]; movs r5, r7; orrs r5, r1; str r3, [sp, #148]")
-    ASM("ldr r3, [sp, #388]; str r2, [sp, #224]; movs r2, r3; ands r2, r6")
-    ASM("eors r2, r5; bics r6, r1; movs r5, r3; bics r5, r1; bics r3, r7")
-    ASM("movs r1, r4; eors r1, r2; eors r3, r1; ldr r1, [sp, #384]; eors r3, r1")
-    ASM("ldr r7, [sp, #284]; eors r7, r3") /* s1_y2_9 */
-    ASM("ldr r3, [sp, #260]; eors r3, r5") /* s1_y2_10 */
-    ASM("eors r6, r3; eors r6, r2; ldr r2, [sp, #156]; eors r2, r6") /* s1_y2_11 */
+    ASM("eors r6, r6, r4; eors r3, r3, r4; eors r3, r3, r5; ldr r5, [r1, #68]")
+    ASM("ldr r4, [r1, #72]; str r2, [sp, #88]; mov r2, r5; eors r2, r2, r4")
+    ASM("mov r5, r3; orrs r5, r5, r2; str r6, [sp, #92]; ldr r6, [r1, #64]")
+    ASM("str r3, [sp, #96]; ldr r3, [r1, #84]; eors r6, r6, r3") /* s1_y2_2 */
+    ASM("str r2, [sp, #100]; eors r2, r2, r6") /* s1_y2_0 */
+    ASM("eors r4, r4, r2") /* s1_y2_3 */
+    ASM("str r4, [sp, #104]; ldr r4, [r1, #80]; eors r4, r4, r2") /* s1_y2_5 */
+    /* Stage 1, share 1 */
+    ASM("eors r3, r3, r4; str r2, [sp, #108]; ldr r2, [r1, #92]; eors r2, r2, r4")
+    ASM("eors r2, r2, r6; str r6, [sp, #112]; mov r6, r7; orrs r6, r6, r2")
+    ASM("eors r6, r6, r5; ldr r5, [r1, #36]; str r4, [sp, #116]; ldr r4, [r1, #56]")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #96]; str r4, [sp, #120]; eors r4, r4, r5")
+    ASM("mov r5, r3; bics r5, r5, r4; str r4, [sp, #124]; ldr r4, [r1, #68]")
+    ASM("str r7, [sp, #128]; ldr r7, [r1, #88]; eors r7, r7, r4")
+    ASM("str r7, [sp, #132]; eors r7, r7, r2; str r2, [sp, #136]")
+    ASM("ldr r2, [sp, #92]; bics r2, r2, r7; eors r2, r2, r5; eors r2, r2, r6")
+    ASM("ldr r5, [sp, #100]; str r7, [sp, #140]; mov r7, r5; eors r7, r7, r3")
+    ASM("str r3, [sp, #144]; mov r3, r4; eors r3, r3, r7; ldr r4, [r1, #44]")
+    ASM("str r6, [sp, #148]; ldr r6, [r0, #60]; eors r4, r4, r6")
+    ASM("str r7, [sp, #152]; ldr r7, [sp, #128]; eors r7, r7, r4") /* s1_y1_6 */
+    ASM("str r4, [sp, #156]; ldr r4, [sp, #96]; eors r4, r4, r7") /* s1_y1_4 */
+    ASM("str r0, [r0, #56]; str r4, [r0, #56]") /* y[1][6] */
+    /* Stage 1, share 2 */
+    ASM("eors r6, r6, r4; str r7, [sp, #160]; mov r7, r6; ands r7, r7, r3")
+    ASM("str r6, [sp, #164]; ldr r6, [r1, #76]; str r3, [sp, #168]")
+    ASM("ldr r3, [sp, #116]; eors r6, r6, r3; eors r5, r5, r6") /* s1_y2_6 */
+    ASM("str r6, [sp, #172]; ldr r6, [sp, #136]; eors r6, r6, r5") /* s1_y2_4 */
+    /* Stage 1, share 0 */
+    ASM("eors r3, r3, r6; str r5, [sp, #176]; ldr r5, [sp, #128]")
+    ASM("ldr r4, [sp, #92]; eors r5, r5, r4; ldr r4, [r1, #36]; eors r4, r4, r5")
+    ASM("str r4, [sp, #180]; ands r4, r4, r3; eors r4, r4, r7; mov r7, r4")
+    ASM("eors r7, r7, r2; str r2, [sp, #184]; ldr r2, [r0, #56]")
+    ASM("str r3, [sp, #188]; ldr r3, [sp, #108]; orrs r2, r2, r3")
+    ASM("ldr r3, [sp, #88]; orrs r3, r3, r6; eors r3, r3, r2; ldr r2, [sp, #84]")
+    ASM("eors r2, r2, r3; eors r2, r2, r7; ldr r3, [sp, #80]; eors r2, r2, r3") /* s1_y0_8 */
+    /* Stage 1, share 2 */
+    ASM("mov r0, r12; ldr r3, [r0, #4]; ldr r7, [r0, #20]; eors r3, r3, r7")
+    ASM("str r2, [sp, #80]; ldr r2, [r0, #36]; eors r3, r3, r2; ldr r7, [sp, #120]")
+    ASM("str r6, [sp, #84]; ldr r6, [sp, #152]; mov r2, r7; bics r2, r2, r6")
+    ASM("ldr r6, [sp, #132]; bics r6, r6, r5; eors r6, r6, r2; ldr r2, [sp, #148]")
+    ASM("eors r6, r6, r2; eors r4, r4, r6; ldr r2, [sp, #108]; str r5, [sp, #148]")
+    ASM("ldr r5, [sp, #168]; eors r2, r2, r5") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r0, [sp]; ldr r5, [r0, #60]; orrs r5, r5, r2; str r2, [sp, #192]")
+    ASM("ldr r2, [sp, #88]; ldr r7, [sp, #180]; eors r2, r2, r7") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("ldr r7, [sp, #116]; str r2, [sp, #196]; orrs r2, r2, r7; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #76]; eors r5, r5, r2; eors r5, r5, r4; eors r5, r5, r3") /* s1_y0_9 */
+    /* Stage 1, share 1 */
+    ASM("mov r0, r12; ldr r2, [r0, #8]; ldr r3, [r0, #24]; mov r4, r2")
+    ASM("eors r4, r4, r3; ldr r2, [r0, #40]; eors r4, r4, r2; str r5, [sp, #76]")
+    ASM("ldr r5, [sp, #120]; ldr r3, [sp, #164]; mov r7, r5; eors r7, r7, r3")
+    ASM("ldr r3, [r1, #68]; mov r2, r7; bics r2, r2, r3; ldr r3, [sp, #132]")
+    ASM("ldr r5, [sp, #188]; eors r3, r3, r5; ldr r5, [r1, #36]")
+    ASM("str r4, [sp, #200]; mov r4, r3; bics r4, r4, r5; eors r4, r4, r2")
+    ASM("eors r6, r6, r4; ldr r2, [sp, #184]; eors r4, r4, r2; ldr r2, [sp, #160]")
+    ASM("ldr r5, [sp, #112]; str r6, [sp, #184]; mov r6, r2; ands r6, r6, r5")
+    ASM("mov r5, r2; eors r5, r5, r7") /* s1_y1_7 */
+    /* Stage 1, share 2 */
+    ASM("str r7, [sp, #204]; ldr r0, [sp]; ldr r7, [r0, #48]; ldr r2, [sp, #176]")
+    ASM("ands r7, r7, r2; eors r7, r7, r6; mov r6, r2; eors r6, r6, r3") /* s1_y2_7 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [sp, #72]; eors r2, r2, r7; eors r2, r2, r4; ldr r4, [sp, #200]")
+    ASM("eors r2, r2, r4") /* s1_y0_10 */
+    ASM("mov r0, r12; ldr r4, [r0, #12]; ldr r7, [r0, #28]; str r2, [sp, #72]")
+    ASM("mov r2, r4; eors r2, r2, r7; ldr r4, [r0, #44]; eors r2, r2, r4")
+    ASM("ldr r7, [sp, #104]; str r3, [sp, #200]; mov r3, r5; bics r3, r3, r7")
+    ASM("ldr r0, [sp]; ldr r7, [r0, #52]; str r6, [sp, #208]; bics r6, r6, r7")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #36]; eors r3, r3, r6; ldr r6, [sp, #184]")
+    ASM("eors r3, r3, r6; eors r3, r3, r2") /* s1_y0_11 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [sp, #180]; mov r6, r2; eors r6, r6, r5; str r3, [sp, #36]")
+    ASM("mov r0, r12; ldr r3, [r0, #32]; eors r3, r3, r6") /* s1_y1_8 */
+    ASM("ldr r6, [sp, #196]; ldr r7, [sp, #160]; eors r6, r6, r7")
+    ASM("ldr r7, [r0, #36]; eors r7, r7, r6") /* s1_y1_9 */
+    ASM("ldr r6, [sp, #120]; ldr r2, [sp, #156]; eors r2, r2, r6")
+    ASM("ldr r6, [r0, #40]; eors r6, r6, r2") /* s1_y1_10 */
+    ASM("ldr r2, [r1, #44]; str r3, [sp, #156]; ldr r3, [sp, #92]; eors r2, r2, r3")
+    ASM("eors r4, r4, r2") /* s1_y1_11 */
     /* Stage 1, share 3 */
-    ASM("ldr r5, [sp, #8]; ldr r6, [sp, #248]; eors r6, r5; str r3, [sp, #156]")
-    ASM("ldr r3, [sp, #232]; ands r6, r3; str r2, [sp, #248]; movs r2, r3")
-    ASM("eors r2, r1; ldr r1, [sp, #96]; ands r1, r2; eors r1, r6")
-    ASM("ldr r6, [sp, #16]; str r4, [sp, #260]; ldr r4, [sp, #244]; eors r4, r6")
-    ASM("str r7, [sp, #244]; ldr r7, [sp]; ldr r7, [sp, #84]; cmp r0, r0")
-    ASM("movs r3, r7; bics r3, r4; ldr r4, [sp, #144]; ldr r5, [sp, #392]")
-    ASM("eors r4, r5; eors r4, r7; ldr r5, [sp, #92]; bics r5, r4; eors r5, r3")
-    ASM("movs r3, r5; eors r3, r1; ldr r7, [sp, #408]; str r0, [sp, #144]")
-    ASM("str r4, [sp, #144]; ldr r4, [sp, #400]; eors r7, r4; ldr r4, [sp, #200]")
-    ASM("str r2, [sp, #272]; movs r2, r4; bics r2, r7; ldr r7, [sp, #36]")
-    ASM("str r1, [sp, #284]; ldr r1, [sp, #32]; eors r7, r1; movs r1, r4")
-    ASM("eors r1, r7; ldr r4, [sp, #104]; bics r4, r1; eors r4, r2")
-    ASM("ldr r2, [sp, #140]; str r7, [sp, #32]; ldr r7, [sp, #416]; eors r2, r7")
-    ASM("ldr r7, [sp, #108]; ands r2, r7; str r1, [sp, #36]; ldr r1, [sp, #184]")
-    ASM("eors r1, r7; ldr r7, [sp, #176]; ands r7, r1; eors r7, r2; eors r4, r7")
-    ASM("eors r3, r4; eors r6, r3") /* s1_y3_0 */
-    ASM("ldr r2, [sp, #28]; ldr r3, [sp, #268]; eors r3, r2; str r6, [sp, #16]")
-    ASM("ldr r6, [sp, #196]; str r1, [sp, #104]; movs r1, r6; bics r1, r3")
-    ASM("ldr r3, [sp, #256]; ldr r2, [sp, #432]; eors r3, r2; eors r3, r6")
-    ASM("ldr r2, [sp, #212]; bics r2, r3; eors r2, r1; eors r2, r4")
-    ASM("ldr r1, [sp, #216]; ldr r4, [sp, #440]; movs r6, r1; bics r6, r4")
-    ASM("ldr r4, [sp, #372]; eors r4, r1; ldr r1, [sp, #88]; bics r1, r4")
-    ASM("eors r1, r6; movs r6, r1; eors r6, r2; str r4, [sp, #140]")
-    ASM("ldr r4, [sp, #28]; eors r4, r6") /* s1_y3_1 */
-    ASM("eors r5, r7; ldr r6, [sp, #412]; ldr r7, [sp, #164]; eors r6, r7")
-    ASM("ldr r7, [sp, #136]; str r4, [sp, #28]; movs r4, r7; bics r4, r6")
-    ASM("ldr r6, [sp, #352]; str r3, [sp, #164]; ldr r3, [sp, #420]; eors r6, r3")
-    ASM("eors r6, r7; ldr r3, [sp, #220]; bics r3, r6; eors r3, r4")
-    ASM("ldr r4, [sp, #284]; eors r4, r3; eors r5, r4; ldr r3, [sp, #56]")
-    ASM("ldr r7, [sp, #240]; eors r3, r7; ldr r7, [sp, #228]; str r6, [sp, #56]")
-    ASM("movs r6, r7; bics r6, r3; ldr r3, [sp, #76]; str r2, [sp, #176]")
-    ASM("ldr r2, [sp, #48]; eors r3, r2; movs r2, r7; eors r2, r3")
-    ASM("ldr r7, [sp, #264]; bics r7, r2; eors r7, r6; eors r1, r7; eors r1, r5")
-    ASM("ldr r5, [sp, #8]; eors r5, r1") /* s1_y3_2 */
-    ASM("ldr r1, [sp, #124]; ldr r6, [sp, #152]; eors r1, r6; ldr r6, [sp, #168]")
-    ASM("ands r1, r6; movs r7, r6; bics r7, r3; ldr r3, [sp, #80]")
-    ASM("str r5, [sp, #8]; ldr r5, [sp, #20]; eors r3, r5; eors r3, r6")
-    ASM("ldr r5, [sp, #288]; ands r5, r3; eors r5, r1; eors r5, r4")
-    ASM("ldr r1, [sp, #176]; eors r1, r5; ldr r4, [sp, #4]; eors r4, r1") /* s1_y3_3 */
-    ASM("ldr r1, [sp, #52]; ldr r5, [sp, #64]; eors r5, r1; str r4, [sp, #4]")
-    ASM("ldr r4, [sp, #232]; ands r5, r4; ldr r4, [sp, #172]; ldr r6, [sp, #272]")
-    ASM("ands r4, r6; eors r4, r5; ldr r5, [sp, #44]; ldr r1, [sp, #180]")
-    ASM("eors r1, r5; str r7, [sp, #20]; ldr r7, [sp, #84]; bics r7, r1")
-    ASM("ldr r1, [sp, #204]; str r3, [sp, #48]; ldr r3, [sp, #144]; bics r1, r3")
-    ASM("eors r1, r7; movs r3, r1; eors r3, r4; ldr r7, [sp, #296]")
-    ASM("str r2, [sp, #64]; ldr r2, [sp, #428]; eors r7, r2; ldr r2, [sp, #200]")
-    ASM("ands r7, r2; ands r6, r2; ldr r2, [sp, #300]; str r6, [sp, #76]")
-    ASM("ldr r6, [sp, #36]; bics r2, r6; eors r2, r7; ldr r6, [sp, #452]")
-    ASM("ldr r7, [sp, #308]; eors r6, r7; ldr r7, [sp, #108]; ands r7, r6")
-    ASM("ldr r6, [sp, #312]; str r4, [sp, #36]; ldr r4, [sp, #104]; ands r6, r4")
-    ASM("eors r6, r7; eors r2, r6; eors r3, r2; eors r5, r3") /* s1_y3_4 */
-    ASM("ldr r3, [sp, #196]; ldr r4, [sp, #456]; bics r3, r4; ldr r4, [sp, #100]")
-    ASM("ldr r7, [sp, #164]; str r5, [sp, #44]; movs r5, r4; bics r5, r7")
-    ASM("eors r5, r3; eors r5, r2; ldr r2, [sp, #60]; ldr r3, [sp, #12]")
-    ASM("eors r3, r2; ldr r7, [sp, #216]; ands r3, r7; ldr r4, [sp, #236]")
-    ASM("ldr r7, [sp, #140]; bics r4, r7; eors r4, r3; movs r3, r4; eors r3, r5")
-    ASM("ldr r7, [sp, #40]; eors r7, r3") /* s1_y3_5 */
-    ASM("eors r1, r6; ldr r3, [sp, #224]; ldr r6, [sp, #320]; eors r3, r6")
-    ASM("ldr r6, [sp, #136]; ands r3, r6; str r7, [sp, #12]; ldr r7, [sp, #340]")
-    ASM("ldr r6, [sp, #56]; bics r7, r6; eors r7, r3; ldr r3, [sp, #36]")
-    ASM("eors r3, r7; eors r1, r3; ldr r6, [sp, #292]; ldr r7, [sp, #252]")
-    ASM("eors r6, r7; ldr r7, [sp, #228]; bics r7, r6; ldr r6, [sp, #348]")
-    ASM("ldr r2, [sp, #64]; bics r6, r2; eors r6, r7; eors r4, r6; eors r4, r1")
-    ASM("ldr r1, [sp, #52]; eors r1, r4") /* s1_y3_6 */
-    ASM("ldr r4, [sp, #328]; ldr r6, [sp, #192]; eors r4, r6; ldr r6, [sp, #168]")
-    ASM("movs r7, r6; bics r7, r4; ldr r4, [sp, #336]; str r1, [sp, #36]")
-    ASM("ldr r1, [sp, #48]; ands r4, r1; eors r4, r7; eors r4, r3; eors r5, r4")
-    ASM("ldr r3, [sp, #60]; eors r3, r5") /* s1_y3_7 */
-    ASM("ldr r4, [sp, #228]; movs r5, r4; ands r5, r1; ldr r7, [sp, #20]")
-    ASM("eors r5, r7; ldr r7, [sp, #420]; eors r7, r5") /* s1_y3_8 */
-    ASM("ldr r5, [sp, #92]; str r3, [sp, #20]; ldr r3, [sp, #72]; eors r5, r3")
-    ASM("ldr r3, [sp, #32]; bics r4, r3; str r5, [sp, #40]; ldr r5, [sp, #200]")
-    ASM("bics r5, r2; eors r5, r4; ldr r4, [sp, #384]; movs r2, r6; ands r2, r4")
-    ASM("bics r6, r3; str r6, [sp, #52]; ldr r6, [sp, #232]; str r7, [sp, #56]")
-    ASM("movs r7, r6; ands r7, r1; eors r7, r2; movs r2, r6; bics r2, r3")
-    ASM("eors r7, r5; ldr r3, [sp, #228]; ands r3, r4; ldr r4, [sp, #64]")
-    ASM("movs r5, r6; bics r5, r4; eors r5, r3; eors r5, r7; ldr r3, [sp, #56]")
-    ASM("eors r5, r3; ldr r4, [sp, #40]; eors r5, r4") /* s1_y3_9 */
-    ASM("ldr r4, [sp, #76]; eors r4, r2; ldr r2, [sp, #24]; eors r2, r4") /* s1_y3_10 */
-    ASM("ldr r4, [sp, #200]; ands r4, r1; ldr r1, [sp, #52]; eors r4, r1")
-    ASM("eors r4, r7; eors r4, r2; ldr r1, [sp, #212]; eors r1, r4") /* s1_y3_11 */
-    /* Stage 2, share 0 */
-    ASM("ldr r4, [sp]; ldr r4, [sp, #260]; ldr r7, [sp]; ldr r7, [sp, #244]")
-    ASM("cmp r0, r0; movs r3, r4; eors r3, r7; str r2, [sp, #24]")
-    ASM("ldr r2, [sp, #156]; str r5, [sp, #32]; ldr r5, [sp, #248]")
-    ASM("str r1, [sp, #40]; movs r1, r2; eors r1, r5; movs r2, r1; eors r2, r3")
-    ASM("str r3, [sp, #60]; ldr r3, [sp, #172]; str r1, [sp, #72]")
-    ASM("ldr r1, [sp, #236]; eors r3, r1; ldr r1, [sp, #168]; eors r1, r6")
-    ASM("str r1, [sp, #48]; eors r1, r3; str r1, [sp, #52]; ands r1, r2")
-    ASM("str r3, [sp, #64]; ldr r3, [sp, #188]; str r2, [sp, #80]")
-    ASM("ldr r2, [sp, #128]; eors r3, r2; ldr r6, [sp, #148]; ldr r7, [sp, #132]")
-    ASM("movs r5, r6; eors r5, r7; movs r7, r5; eors r7, r3; str r5, [sp, #92]")
-    ASM("ldr r5, [sp, #136]; ldr r2, [sp, #380]; eors r5, r2; str r3, [sp, #124]")
-    ASM("bics r3, r5; str r0, [sp, #76]; str r3, [sp, #76]; ldr r3, [sp, #216]")
-    ASM("ldr r2, [sp, #376]; eors r3, r2; str r3, [sp, #84]; eors r3, r5")
-    ASM("str r3, [sp, #104]; orrs r3, r7; eors r3, r1; movs r1, r4; eors r1, r3")
-    ASM("str r7, [sp, #152]; ldr r7, [sp, #128]; eors r6, r7; ldr r7, [sp, #380]")
-    ASM("eors r7, r2; str r6, [sp, #180]; bics r6, r7; ldr r2, [sp, #248]")
-    ASM("str r5, [sp, #108]; ldr r5, [sp, #244]; str r7, [sp, #140]; movs r7, r2")
-    ASM("eors r7, r5; ldr r5, [sp, #236]; ldr r4, [sp, #232]; eors r5, r4")
-    ASM("str r5, [sp, #144]; ands r5, r7; eors r5, r6; movs r6, r4; bics r6, r2")
-    ASM("eors r3, r5; ldr r4, [sp, #112]; ldr r2, [sp, #120]; str r5, [sp, #196]")
-    ASM("movs r5, r4; eors r5, r2; ldr r2, [sp, #216]; str r0, [sp, #164]")
-    ASM("str r6, [sp, #164]; ldr r6, [sp, #136]; movs r4, r2; eors r4, r6")
-    ASM("movs r6, r4; ands r6, r5; eors r6, r3; str r5, [sp, #184]")
-    ASM("ldr r5, [sp, #260]; str r0, [sp, #176]; str r3, [sp, #176]")
-    ASM("ldr r3, [sp, #156]; eors r5, r3; str r4, [sp, #192]; ldr r4, [sp, #96]")
-    ASM("str r7, [sp, #212]; ldr r7, [sp, #204]; eors r4, r7; str r4, [sp, #200]")
-    ASM("ands r4, r5; eors r4, r6; ldr r6, [sp, #132]; ands r2, r6; eors r2, r4")
-    ASM("str r0, [sp, #220]; str r4, [sp, #220]; ldr r4, [sp, #168]; movs r6, r4")
-    ASM("ands r6, r3; eors r6, r2; eors r1, r6; ldr r2, [sp, #112]")
-    ASM("str r0, [sp, #224]; str r6, [sp, #224]; ldr r6, [sp, #116]; movs r4, r2")
-    ASM("eors r4, r6; ldr r3, [sp, #84]; bics r3, r4; str r4, [sp, #240]")
-    ASM("ldr r4, [sp, #100]; str r5, [sp, #252]; movs r5, r4; eors r5, r7")
-    ASM("ldr r7, [sp, #72]; str r5, [sp, #228]; bics r5, r7; eors r5, r3")
-    ASM("ldr r3, [sp, #160]; eors r3, r6; ldr r6, [sp, #140]; str r3, [sp, #256]")
-    ASM("bics r3, r6; eors r3, r5; ldr r6, [sp, #88]; eors r4, r6")
-    ASM("str r5, [sp, #300]; ldr r5, [sp, #212]; str r4, [sp, #264]; ands r4, r5")
-    ASM("eors r4, r3; ldr r3, [sp, #216]; ands r3, r2; eors r3, r4")
-    ASM("ldr r5, [sp, #204]; ldr r2, [sp, #156]; ands r5, r2; eors r5, r3")
-    ASM("ldr r3, [sp, #48]; bics r3, r7; ldr r7, [sp, #84]; ldr r2, [sp, #92]")
-    ASM("bics r7, r2; eors r7, r3; movs r3, r7; eors r3, r5; eors r3, r1")
-    ASM("ldr r1, [sp, #172]; ldr r2, [sp, #168]; str r5, [sp, #312]; movs r5, r1")
-    ASM("eors r5, r2; ldr r2, [sp, #252]; str r5, [sp, #268]; ands r5, r2")
-    ASM("ldr r2, [sp, #188]; str r0, [sp, #272]; str r4, [sp, #272]")
-    ASM("ldr r4, [sp, #132]; movs r1, r2; eors r1, r4; ldr r4, [sp, #192]")
-    ASM("bics r4, r1; eors r4, r5; eors r3, r4; ldr r5, [sp, #68]; eors r3, r5")
-    ASM("ldr r5, [sp, #120]; eors r3, r5; mvns r3, r3; ldr r0, [sp]; str r0, [r0]")
-    ASM("str r3, [r0]") /* y[0][0] */
-    ASM("ldr r3, [sp, #96]; str r1, [sp, #288]; movs r1, r3; eors r1, r6")
-    ASM("ldr r3, [sp, #60]; movs r6, r1; eors r6, r3; orrs r6, r3; eors r6, r3")
-    ASM("str r4, [sp, #336]; ldr r4, [sp, #160]; eors r4, r5; ldr r5, [sp, #108]")
-    ASM("orrs r5, r4; eors r5, r6; ldr r6, [sp, #376]; ldr r3, [sp, #148]")
-    ASM("bics r6, r3; ldr r3, [sp, #164]; eors r3, r6; eors r3, r5")
-    ASM("ldr r6, [sp, #136]; str r5, [sp, #164]; movs r5, r6; bics r5, r2")
-    ASM("ldr r2, [sp, #172]; ldr r6, [sp, #260]; ands r2, r6; eors r2, r5")
-    ASM("movs r5, r2; eors r5, r3; ldr r6, [sp, #240]; eors r6, r4")
-    ASM("str r4, [sp, #292]; ldr r4, [sp, #104]; str r6, [sp, #296]; bics r6, r4")
-    ASM("ldr r4, [sp, #228]; eors r4, r1; str r1, [sp, #284]; ldr r1, [sp, #80]")
-    ASM("str r4, [sp, #308]; ands r4, r1; eors r4, r6; eors r7, r4")
-    ASM("ldr r6, [sp, #76]; eors r6, r7; ldr r1, [sp, #64]; str r3, [sp, #76]")
-    ASM("ldr r3, [sp, #60]; bics r1, r3; eors r1, r6; ldr r6, [sp, #276]")
-    ASM("movs r3, r6; eors r3, r1; eors r3, r5; ldr r6, [sp, #244]")
-    ASM("str r4, [sp, #340]; ldr r4, [sp, #160]; str r1, [sp, #348]; movs r1, r6")
-    ASM("eors r1, r4; str r0, [sp, #320]; str r2, [sp, #320]; ldr r2, [sp, #380]")
-    ASM("str r0, [sp, #328]; str r7, [sp, #328]; movs r7, r2; orrs r7, r4")
-    ASM("ldr r4, [sp, #88]; bics r4, r6; eors r4, r7; eors r1, r4")
-    ASM("ldr r7, [sp, #220]; eors r1, r7; eors r1, r3; str r0, [r0, #4]")
-    ASM("str r1, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #236]; movs r1, r3; eors r1, r6; movs r6, r3; bics r6, r1")
-    ASM("eors r6, r3; ldr r1, [sp, #128]; movs r3, r2; orrs r3, r1; eors r3, r6")
-    ASM("ldr r6, [sp, #100]; ldr r2, [sp, #248]; bics r6, r2; eors r6, r3")
-    ASM("ldr r1, [sp, #376]; ldr r2, [sp, #116]; bics r1, r2; eors r1, r6")
-    ASM("ldr r6, [sp, #272]; eors r6, r1; eors r5, r6; ldr r6, [sp, #336]")
-    ASM("eors r6, r5; ldr r5, [sp, #136]; str r4, [sp, #272]; ldr r4, [sp, #120]")
-    ASM("ands r5, r4; ldr r4, [sp, #96]; ldr r2, [sp, #260]; ands r4, r2")
-    ASM("eors r4, r5; ldr r5, [sp, #280]; eors r4, r5; eors r4, r6")
-    ASM("ldr r6, [sp, #196]; eors r6, r4; ldr r4, [sp, #156]; eors r6, r4")
-    ASM("ldr r2, [sp, #112]; eors r6, r2; ldr r2, [sp, #328]; eors r2, r6")
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #312]; eors r7, r2; ldr r6, [sp, #208]; ldr r4, [sp, #320]")
-    ASM("eors r4, r6; eors r4, r3; eors r4, r7; ldr r3, [sp, #116]; eors r4, r3")
-    ASM("ldr r3, [sp, #248]; eors r4, r3; mvns r4, r4; str r0, [r0, #12]")
-    ASM("str r4, [r0, #12]") /* y[0][3] */
-    ASM("ldr r4, [sp, #224]; eors r1, r4; ldr r5, [sp, #300]; eors r5, r1")
-    ASM("ldr r1, [sp, #348]; eors r1, r5; eors r7, r1; ldr r5, [sp, #96]")
-    ASM("ldr r6, [sp, #176]; eors r6, r5; ldr r5, [sp, #316]; eors r6, r5")
-    ASM("eors r6, r7; ldr r7, [sp, #188]; eors r6, r7; str r0, [r0, #16]")
-    ASM("str r6, [r0, #16]") /* y[0][4] */
-    ASM("ldr r6, [sp, #324]; eors r1, r6; ldr r7, [sp, #88]; eors r1, r7")
-    ASM("ldr r7, [sp, #128]; eors r1, r7; str r0, [r0, #20]; str r1, [r0, #20]") /* y[0][5] */
-    ASM("ldr r1, [sp, #272]; ldr r7, [sp, #340]; eors r1, r7; ldr r7, [sp, #76]")
-    ASM("eors r7, r1; ldr r5, [sp, #132]; eors r4, r5; eors r4, r7")
-    ASM("ldr r7, [sp, #344]; eors r4, r7; ldr r5, [sp, #204]; eors r4, r5")
-    ASM("mvns r4, r4; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
-    ASM("ldr r4, [sp, #148]; eors r1, r4; ldr r5, [sp, #100]; eors r1, r5")
-    ASM("ldr r5, [sp, #164]; eors r5, r1; ldr r1, [sp, #304]; eors r2, r1")
-    ASM("eors r2, r5; mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[0][7] */
+    ASM("ldr r2, [r1, #96]; ldr r3, [r1, #116]; eors r2, r2, r3") /* s1_y3_2 */
+    ASM("str r4, [sp, #184]; ldr r4, [r1, #100]; str r7, [sp, #212]")
+    ASM("ldr r7, [r1, #104]; str r6, [sp, #216]; mov r6, r4; eors r6, r6, r7")
+    ASM("str r5, [sp, #220]; mov r5, r6; eors r5, r5, r2") /* s1_y3_0 */
+    ASM("eors r7, r7, r5") /* s1_y3_3 */
+    ASM("str r7, [sp, #224]; ldr r7, [r1, #112]; eors r7, r7, r5") /* s1_y3_5 */
+    ASM("eors r3, r3, r7; str r5, [sp, #228]; ldr r5, [r1, #124]; eors r5, r5, r7")
+    ASM("eors r5, r5, r2; str r2, [sp, #232]; ldr r2, [sp, #48]")
+    ASM("str r7, [sp, #236]; mov r7, r2; eors r7, r7, r5; ldr r2, [sp, #136]")
+    ASM("eors r2, r2, r7; str r7, [sp, #136]; ldr r7, [sp, #32]; eors r7, r7, r6")
+    ASM("str r6, [sp, #32]; ldr r6, [sp, #100]; eors r6, r6, r7; ands r6, r6, r2")
+    ASM("ldr r2, [r1, #120]; eors r2, r2, r4; str r7, [sp, #100]; mov r7, r2")
+    ASM("eors r7, r7, r5; ldr r4, [sp, #68]; str r5, [sp, #240]; ldr r5, [sp, #48]")
+    ASM("eors r5, r5, r4; eors r5, r5, r7; eors r4, r4, r2; ldr r7, [sp, #140]")
+    ASM("eors r7, r7, r5; str r5, [sp, #48]; ldr r5, [sp, #24]; eors r5, r5, r3")
+    ASM("str r2, [sp, #24]; ldr r2, [sp, #144]; eors r2, r2, r5; ands r2, r2, r7")
+    ASM("eors r2, r2, r6; ldr r7, [r1, #108]; str r5, [sp, #68]")
+    ASM("ldr r5, [sp, #236]; eors r7, r7, r5; str r6, [sp, #140]")
+    ASM("ldr r6, [sp, #32]; str r4, [sp, #244]; mov r4, r6; eors r4, r4, r7") /* s1_y3_6 */
+    ASM("eors r6, r6, r3; str r3, [sp, #32]; ldr r3, [sp, #240]; eors r3, r3, r4") /* s1_y3_4 */
+    /* Stage 1, share 2 */
+    ASM("str r7, [sp, #240]; mov r7, r5; eors r7, r7, r3; ldr r5, [sp, #64]")
+    ASM("eors r5, r5, r7; str r4, [sp, #64]; ldr r4, [sp, #188]; eors r4, r4, r5")
+    ASM("str r5, [sp, #188]; ldr r5, [r1, #100]; eors r5, r5, r6")
+    ASM("str r7, [sp, #248]; ldr r7, [sp, #20]; eors r7, r7, r5; str r5, [sp, #20]")
+    ASM("ldr r5, [sp, #168]; str r6, [sp, #252]; mov r6, r5; eors r6, r6, r7")
+    ASM("ands r6, r6, r4; mov r4, r6; eors r4, r4, r2; str r7, [sp, #256]")
+    ASM("ldr r7, [sp, #208]; eors r5, r5, r7; ldr r7, [sp, #44]; eors r7, r7, r3")
+    ASM("str r3, [sp, #168]; ldr r3, [sp, #84]; eors r3, r3, r7")
+    ASM("str r7, [sp, #260]; ldr r7, [sp, #16]; str r2, [sp, #264]")
+    ASM("ldr r2, [sp, #228]; eors r7, r7, r2; ldr r2, [sp, #108]; eors r2, r2, r7")
+    ASM("ands r2, r2, r3; eors r5, r5, r2; eors r5, r5, r4; ldr r2, [r0, #16]")
+    ASM("eors r2, r2, r5") /* s1_y2_8 */
+    /* Stage 1, share 3 */
+    ASM("ldr r3, [sp, #132]; ldr r4, [sp, #244]; mov r5, r3; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #12]; str r2, [sp, #268]; ldr r2, [sp, #252]")
+    ASM("eors r4, r4, r2; ldr r2, [sp, #152]; eors r2, r2, r4; ands r2, r2, r5")
+    ASM("ldr r5, [sp, #140]; eors r2, r2, r5; eors r6, r6, r2; ldr r5, [sp, #192]")
+    ASM("str r4, [sp, #12]; ldr r4, [sp, #176]; str r7, [sp, #140]; mov r7, r5")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #40]; ldr r3, [sp, #236]; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #116]; eors r3, r3, r4; str r4, [sp, #152]")
+    ASM("ldr r4, [sp, #228]; str r2, [sp, #252]; ldr r2, [sp, #20]")
+    ASM("eors r4, r4, r2") /* s1_y3_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r4; eors r5, r5, r2; ands r5, r5, r3")
+    ASM("eors r7, r7, r5; eors r7, r7, r6; ldr r3, [r0, #20]; eors r3, r3, r7") /* s1_y2_9 */
+    /* Stage 1, share 3 */
+    ASM("ldr r5, [sp, #24]; ldr r6, [sp, #248]; eors r6, r6, r5; ldr r7, [sp, #56]")
+    ASM("eors r7, r7, r6; ldr r5, [sp, #200]; eors r5, r5, r7; str r3, [sp, #56]")
+    ASM("ldr r3, [r1, #4]; str r7, [sp, #200]; ldr r7, [r1, #100]; eors r3, r3, r7")
+    ASM("ldr r7, [r1, #68]; eors r7, r7, r3; ands r7, r7, r5; ldr r5, [sp, #252]")
+    ASM("eors r5, r5, r7; str r3, [sp, #248]; ldr r3, [sp, #264]; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #132]; str r4, [sp, #252]; ldr r4, [sp, #172]")
+    ASM("eors r3, r3, r4; ldr r4, [sp, #52]; str r2, [sp, #132]; ldr r2, [sp, #64]")
+    ASM("eors r4, r4, r2; str r5, [sp, #172]; ldr r5, [sp, #176]; eors r5, r5, r4")
+    ASM("eors r6, r6, r2") /* s1_y3_7 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [sp, #8]; str r4, [sp, #264]; ldr r4, [sp, #232]; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #112]; eors r4, r4, r2; ands r4, r4, r5; eors r3, r3, r4")
+    ASM("eors r3, r3, r7; ldr r4, [r0, #24]; eors r4, r4, r3") /* s1_y2_10 */
+    ASM("ldr r3, [r1, #76]; ldr r5, [sp, #144]; eors r3, r3, r5; ldr r5, [sp, #60]")
+    ASM("mov r7, r5; eors r7, r7, r6; ldr r5, [sp, #208]; eors r5, r5, r7")
+    ASM("str r4, [sp, #144]; ldr r4, [sp, #4]; str r7, [sp, #272]")
+    ASM("ldr r7, [sp, #224]; eors r4, r4, r7; ldr r7, [sp, #104]; eors r7, r7, r4")
+    ASM("ands r7, r7, r5; eors r3, r3, r7; ldr r5, [sp, #172]; eors r3, r3, r5")
+    ASM("ldr r5, [r0, #28]; eors r5, r5, r3") /* s1_y2_11 */
+    /* Stage 1, share 3 */
+    ASM("ldr r3, [sp]; ldr r3, [sp, #96]; ldr r7, [sp, #100]; cmp r0, r0")
+    ASM("orrs r7, r7, r3; str r0, [sp, #100]; str r5, [sp, #100]")
+    ASM("ldr r5, [sp, #136]; eors r3, r3, r5; ldr r5, [sp, #128]; bics r3, r3, r5")
+    ASM("eors r3, r3, r7; ldr r5, [sp, #68]; ldr r7, [sp, #124]; bics r5, r5, r7")
+    ASM("str r4, [sp, #68]; ldr r4, [sp, #48]; eors r7, r7, r4; ldr r4, [sp, #92]")
+    ASM("ands r4, r4, r7; eors r4, r4, r5; eors r4, r4, r3; ldr r5, [sp, #164]")
+    ASM("ldr r7, [sp, #256]; ands r7, r7, r5; str r2, [sp, #48]")
+    ASM("ldr r2, [sp, #188]; eors r5, r5, r2; ldr r2, [sp, #180]; ands r2, r2, r5")
+    ASM("eors r2, r2, r7; mov r5, r2; eors r5, r5, r4; ldr r0, [sp]")
+    ASM("ldr r7, [r0, #56]; str r4, [sp, #92]; ldr r4, [sp, #140]; orrs r4, r4, r7")
+    ASM("str r2, [sp, #96]; ldr r2, [sp, #260]; eors r2, r2, r7; ldr r7, [sp, #88]")
+    ASM("bics r2, r2, r7; eors r2, r2, r4; ldr r4, [sp, #20]; eors r4, r4, r6")
+    ASM("eors r4, r4, r2; eors r4, r4, r5; mov r0, r12; ldr r2, [r0, #0]")
+    ASM("eors r2, r2, r4") /* s1_y3_8 */
+    ASM("ldr r4, [sp, #120]; ldr r5, [sp, #12]; str r6, [sp, #12]; mov r6, r4")
+    ASM("bics r6, r6, r5; ldr r5, [sp, #244]; eors r4, r4, r5; ldr r5, [sp, #148]")
+    ASM("bics r4, r4, r5; eors r4, r4, r6; eors r4, r4, r3; ldr r3, [sp, #96]")
+    ASM("eors r3, r3, r4; ldr r0, [sp]; ldr r5, [r0, #60]; ldr r6, [sp, #132]")
+    ASM("orrs r6, r6, r5; str r2, [sp, #20]; ldr r2, [sp, #152]; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #196]; bics r2, r2, r5; eors r2, r2, r6; ldr r6, [sp, #252]")
+    ASM("ldr r5, [sp, #64]; eors r6, r6, r5; eors r6, r6, r2; eors r6, r6, r3")
+    ASM("mov r0, r12; ldr r2, [r0, #4]; eors r2, r2, r6") /* s1_y3_9 */
+    ASM("ldr r3, [sp, #204]; ldr r6, [sp, #248]; mov r5, r3; bics r5, r5, r6")
+    ASM("ldr r6, [sp, #200]; eors r3, r3, r6; ldr r6, [r1, #36]; bics r3, r3, r6")
+    ASM("eors r3, r3, r5; eors r4, r4, r3; ldr r5, [sp, #92]; eors r3, r3, r5")
+    ASM("ldr r5, [sp, #160]; ldr r6, [sp, #48]; ands r6, r6, r5; str r2, [sp, #48]")
+    ASM("ldr r2, [sp, #264]; eors r2, r2, r5; ldr r0, [sp]; ldr r5, [r0, #48]")
+    ASM("ands r2, r2, r5; eors r2, r2, r6; ldr r6, [sp, #24]; ldr r7, [sp, #240]")
+    ASM("eors r6, r6, r7; eors r6, r6, r2; eors r6, r6, r3; mov r0, r12")
+    ASM("ldr r2, [r0, #8]; eors r2, r2, r6") /* s1_y3_10 */
+    ASM("ldr r3, [sp, #220]; ldr r6, [sp, #68]; mov r7, r3; bics r7, r7, r6")
+    ASM("ldr r6, [sp, #272]; eors r6, r6, r3; ldr r0, [sp]; ldr r3, [r0, #52]")
+    ASM("bics r6, r6, r3; eors r6, r6, r7; ldr r7, [r1, #108]; str r2, [sp, #24]")
+    ASM("ldr r2, [sp, #32]; eors r7, r7, r2; eors r7, r7, r6; eors r7, r7, r4")
+    ASM("mov r0, r12; ldr r2, [r0, #12]; eors r2, r2, r7") /* s1_y3_11 */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #244]; mvns r5, r2; str r0, [r0, #36]; str r5, [r0, #36]") /* y[1][1] */
-    ASM("mvns r5, r3; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][3] */
+    ASM("ldr r1, [sp, #16]; ldr r4, [sp]; ldr r4, [sp, #108]; mov r6, r0")
+    ASM("mov r6, r4; eors r6, r6, r1; eors r6, r6, r5; ldr r7, [sp]")
+    ASM("ldr r7, [sp, #112]; ldr r1, [sp, #216]; str r2, [sp, #32]; mov r2, r7")
+    ASM("ands r2, r2, r1; str r6, [sp, #120]; ldr r6, [sp, #144]; ands r5, r5, r6")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #212]; eors r2, r2, r1; mov r1, r4")
+    ASM("ands r1, r1, r2; str r2, [sp, #68]; ldr r2, [sp, #56]; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #88]; ands r6, r6, r2; eors r6, r6, r1; mov r1, r6")
+    ASM("eors r1, r1, r5; str r2, [sp, #132]; ldr r2, [sp, #104]; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #184]; str r0, [sp, #92]; str r5, [sp, #92]; mov r5, r2")
+    ASM("ands r5, r5, r7; str r7, [sp, #124]; ldr r0, [sp]; ldr r7, [r0, #48]")
+    ASM("eors r7, r7, r3; str r0, [sp, #96]; str r6, [sp, #96]; ldr r6, [sp, #100]")
+    ASM("mov r3, r6; ands r3, r3, r7; eors r3, r3, r5; ldr r5, [sp, #192]")
+    ASM("eors r4, r4, r5; str r7, [sp, #128]; ldr r7, [sp, #156]")
+    ASM("ldr r5, [sp, #212]; eors r7, r7, r5") /* s2_y1_8 */
+    /* Stage 2, share 0 */
+    ASM("mov r5, r2; eors r5, r5, r7; str r5, [sp, #136]; ands r5, r5, r4")
+    ASM("str r7, [sp, #140]; ldr r7, [sp, #268]; str r4, [sp, #148]")
+    ASM("ldr r4, [sp, #56]; eors r7, r7, r4; mov r4, r6; eors r4, r4, r7")
+    ASM("str r7, [sp, #152]; ldr r7, [sp, #88]; ldr r6, [sp, #196]")
+    ASM("eors r7, r7, r6; str r7, [sp, #164]; ands r7, r7, r4; eors r7, r7, r5")
+    ASM("eors r3, r3, r7; eors r1, r1, r3; ldr r5, [sp, #120]; eors r1, r1, r5") /* s2_y0_0 */
+    /* Stage 2, share 1 */
+    ASM("ldr r5, [sp, #28]; str r1, [sp, #120]; ldr r1, [sp, #192]")
+    ASM("eors r5, r5, r1; str r4, [sp, #172]; ldr r4, [r0, #52]; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #216]; eors r4, r4, r2") /* s2_y1_10 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [sp, #156]; eors r2, r2, r4; ands r1, r1, r2; str r2, [sp, #180]")
+    ASM("ldr r2, [sp, #144]; str r0, [sp, #188]; str r7, [sp, #188]")
+    ASM("ldr r7, [sp, #100]; eors r2, r2, r7; ldr r7, [sp, #268]; eors r7, r7, r2")
+    ASM("ands r6, r6, r7; eors r6, r6, r1; eors r6, r6, r3; ldr r3, [sp, #104]")
+    ASM("mov r1, r3; ands r1, r1, r4; str r4, [sp, #200]; ldr r4, [r0, #52]")
+    ASM("str r7, [sp, #240]; mov r7, r4; ands r7, r7, r2; eors r7, r7, r1")
+    ASM("mov r1, r7; eors r1, r1, r6; eors r1, r1, r5") /* s2_y0_1 */
+    ASM("ldr r5, [sp, #8]; str r1, [sp, #276]; ldr r1, [sp, #112]; eors r5, r5, r1")
+    ASM("str r2, [sp, #244]; ldr r2, [r0, #56]; eors r5, r5, r2; ldr r2, [sp, #96]")
+    ASM("ldr r4, [sp, #188]; eors r2, r2, r4; ldr r4, [sp, #124]")
+    ASM("ldr r3, [sp, #148]; eors r4, r4, r3; ldr r3, [sp, #140]; ands r3, r3, r4")
+    ASM("str r4, [sp, #96]; ldr r4, [sp, #128]; str r6, [sp, #188]")
+    ASM("ldr r6, [sp, #164]; eors r4, r4, r6; ldr r6, [sp, #152]")
+    ASM("str r4, [sp, #204]; ands r4, r4, r6; eors r4, r4, r3; ldr r3, [sp, #92]")
+    ASM("eors r3, r3, r4; eors r2, r2, r3; ldr r4, [sp, #108]; eors r1, r1, r4")
+    ASM("ldr r4, [sp, #212]; ands r4, r4, r1; str r1, [sp, #92]; ldr r1, [r0, #48]")
+    ASM("ldr r6, [sp, #88]; eors r1, r1, r6; ldr r6, [sp, #56]; ands r6, r6, r1")
+    ASM("eors r6, r6, r4; eors r7, r7, r6; eors r7, r7, r2; eors r7, r7, r5") /* s2_y0_2 */
+    ASM("ldr r2, [sp, #4]; ldr r4, [sp, #104]; mov r5, r2; eors r5, r5, r4")
+    ASM("ldr r6, [r0, #60]; eors r5, r5, r6; str r7, [sp, #280]")
+    ASM("ldr r7, [sp, #192]; str r1, [sp, #248]; mov r1, r4; eors r1, r1, r7")
+    ASM("ldr r4, [sp, #156]; mov r7, r4; ands r7, r7, r1; ldr r2, [r0, #52]")
+    ASM("str r1, [sp, #256]; ldr r1, [sp, #196]; eors r2, r2, r1")
+    ASM("ldr r1, [sp, #268]; ands r1, r1, r2; eors r1, r1, r7; eors r1, r1, r3")
+    ASM("ldr r3, [sp, #188]; eors r3, r3, r1; eors r3, r3, r5") /* s2_y0_3 */
+    ASM("ldr r1, [sp, #44]; ldr r5, [sp, #84]; mov r7, r1; eors r7, r7, r5")
+    ASM("str r3, [sp, #188]; ldr r3, [sp, #160]; eors r7, r7, r3")
+    ASM("ldr r1, [sp, #176]; str r2, [sp, #260]; ldr r2, [sp, #216]; mov r4, r1")
+    ASM("ands r4, r4, r2; ldr r2, [sp, #144]; mov r6, r3; ands r6, r6, r2")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #68]; mov r2, r5; ands r2, r2, r4")
+    ASM("ldr r4, [r0, #56]; ldr r5, [sp, #132]; ands r4, r4, r5; eors r4, r4, r2")
+    ASM("mov r2, r4; eors r2, r2, r6; ldr r5, [sp, #208]; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #184]; ands r5, r5, r1; str r6, [sp, #284]")
+    ASM("ldr r6, [sp, #220]; eors r3, r3, r6; str r1, [sp, #264]")
+    ASM("ldr r1, [sp, #100]; ands r1, r1, r3; eors r1, r1, r5; ldr r5, [sp, #116]")
+    ASM("str r3, [sp, #272]; ldr r3, [sp, #84]; str r4, [sp, #288]; mov r4, r5")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #136]; ands r3, r3, r4; str r4, [sp, #292]")
+    ASM("ldr r4, [r0, #60]; ldr r6, [r0, #56]; eors r4, r4, r6; ldr r6, [sp, #172]")
+    ASM("str r4, [sp, #296]; ands r4, r4, r6; eors r4, r4, r3; eors r1, r1, r4")
+    ASM("eors r2, r2, r1; eors r2, r2, r7") /* s2_y0_4 */
+    ASM("ldr r3, [sp, #40]; mov r7, r3; eors r7, r7, r5; str r2, [sp, #300]")
+    ASM("ldr r2, [sp, #220]; eors r7, r7, r2; ldr r3, [sp, #180]; mov r6, r5")
+    ASM("ands r6, r6, r3; ldr r3, [r0, #60]; str r4, [sp, #304]")
+    ASM("ldr r4, [sp, #240]; mov r5, r3; ands r5, r5, r4; eors r5, r5, r6")
+    ASM("eors r5, r5, r1; mov r1, r3; eors r1, r1, r2; ldr r6, [sp, #208]")
+    ASM("ldr r3, [sp, #200]; mov r4, r6; ands r4, r4, r3; ldr r3, [sp, #116]")
+    ASM("eors r3, r3, r6; ldr r6, [sp, #244]; ands r2, r2, r6; eors r2, r2, r4")
+    ASM("mov r4, r2; eors r4, r4, r5; eors r4, r4, r7") /* s2_y0_5 */
+    ASM("ldr r7, [sp, #52]; str r4, [sp, #308]; ldr r4, [sp, #176]")
+    ASM("eors r7, r7, r4; ldr r6, [sp, #156]; eors r7, r7, r6; ands r6, r6, r3")
+    ASM("str r3, [sp, #312]; ldr r3, [sp, #288]; str r5, [sp, #316]")
+    ASM("ldr r5, [sp, #304]; eors r3, r3, r5; ldr r5, [sp, #264]")
+    ASM("str r6, [sp, #288]; ldr r6, [sp, #292]; eors r5, r5, r6")
+    ASM("ldr r6, [sp, #140]; ands r6, r6, r5; str r5, [sp, #304]")
+    ASM("ldr r5, [sp, #272]; str r1, [sp, #320]; ldr r1, [sp, #296]")
+    ASM("eors r5, r5, r1; ldr r1, [sp, #152]; str r5, [sp, #324]; ands r5, r5, r1")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #284]; eors r6, r6, r5; eors r3, r3, r6")
+    ASM("ldr r5, [sp, #84]; eors r4, r4, r5; ldr r5, [sp, #212]; mov r1, r5")
+    ASM("ands r1, r1, r4; str r4, [sp, #284]; ldr r4, [sp, #160]")
+    ASM("ldr r5, [r0, #56]; eors r4, r4, r5; ldr r5, [sp, #56]; ands r5, r5, r4")
+    ASM("eors r5, r5, r1; eors r2, r2, r5; eors r2, r2, r3; eors r2, r2, r7") /* s2_y0_6 */
+    ASM("ldr r3, [sp, #60]; ldr r1, [sp, #208]; mov r5, r3; eors r5, r5, r1")
+    ASM("ldr r7, [sp, #216]; str r2, [sp, #328]; mov r2, r7; eors r2, r2, r5")
+    ASM("ldr r1, [sp, #268]; str r4, [sp, #332]; ldr r4, [sp, #320]; mov r3, r1")
+    ASM("ands r3, r3, r4; ldr r4, [sp, #288]; eors r3, r3, r4; eors r3, r3, r6")
+    ASM("ldr r4, [sp, #316]; eors r4, r4, r3; eors r4, r4, r2") /* s2_y0_7 */
+    ASM("ldr r2, [sp, #156]; ldr r3, [sp, #56]; mov r6, r2; ands r6, r6, r3")
+    ASM("str r4, [sp, #288]; ldr r4, [sp, #212]; str r5, [sp, #316]; mov r5, r4")
+    ASM("ands r5, r5, r1; eors r5, r5, r6; ldr r6, [sp, #80]; ldr r2, [sp, #76]")
+    ASM("eors r6, r6, r2; eors r5, r5, r6") /* s2_y0_8 */
+    ASM("ldr r2, [sp, #88]; eors r2, r2, r1; eors r2, r2, r7; str r6, [sp, #336]")
+    ASM("ldr r6, [sp, #100]; ands r4, r4, r6; str r2, [sp, #340]")
+    ASM("ldr r2, [sp, #184]; ands r2, r2, r3; eors r2, r2, r4; ldr r4, [sp, #156]")
+    ASM("ldr r3, [sp, #144]; str r5, [sp, #344]; mov r5, r4; ands r5, r5, r3")
+    ASM("ands r4, r4, r6; str r4, [sp, #348]; mov r4, r7; ands r4, r4, r1")
+    ASM("eors r4, r4, r5; mov r5, r7; ands r5, r5, r6; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #212]; ands r2, r2, r3; ldr r6, [sp, #56]; ands r7, r7, r6")
+    ASM("eors r7, r7, r2; eors r7, r7, r4; ldr r2, [sp, #344]; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #340]; eors r7, r7, r2") /* s2_y0_9 */
+    ASM("ldr r2, [sp, #184]; str r7, [sp, #340]; mov r7, r2; ands r7, r7, r3")
+    ASM("eors r7, r7, r5; mov r5, r2; ands r5, r5, r1; ldr r2, [sp, #348]")
+    ASM("eors r5, r5, r2; eors r5, r5, r4; ldr r2, [sp, #72]; ldr r4, [sp, #36]")
+    ASM("mov r1, r2; eors r1, r1, r4; eors r7, r7, r1") /* s2_y0_10 */
+    ASM("eors r5, r5, r7; str r7, [sp, #348]; ldr r7, [sp, #196]; eors r7, r7, r3")
+    ASM("mov r0, r12; ldr r6, [r0, #48]; eors r7, r7, r6; eors r5, r5, r7") /* s2_y0_11 */
+    /* Stage 2, share 1 */
+    ASM("ldr r7, [sp, #216]; str r5, [sp, #352]; ldr r5, [sp]; ldr r5, [sp, #24]")
+    ASM("cmp r0, r0; eors r7, r7, r5; str r1, [sp, #356]; ldr r1, [sp, #140]")
+    ASM("eors r7, r7, r1") /* s2_y1_9 */
+    ASM("ldr r1, [sp, #200]; eors r6, r6, r1") /* s2_y1_11 */
     /* Stage 2, share 2 */
-    ASM("ldr r5, [sp, #32]; ldr r2, [sp, #40]; movs r3, r5; eors r3, r2")
-    ASM("ldr r4, [sp, #356]; ldr r5, [sp, #368]; eors r4, r5; str r4, [sp, #76]")
-    ASM("eors r4, r3; str r3, [sp, #164]; ldr r3, [sp, #212]; eors r3, r4")
-    ASM("ldr r4, [sp, #28]; ldr r6, [sp, #4]; eors r4, r6; ldr r7, [sp, #276]")
-    ASM("ldr r1, [sp, #208]; eors r7, r1; eors r7, r4; ldr r4, [sp, #256]")
-    ASM("eors r4, r7; bics r4, r3; str r7, [sp, #176]; ldr r7, [sp, #8]")
-    ASM("str r3, [sp, #212]; movs r3, r7; eors r3, r6; eors r6, r1")
-    ASM("str r6, [sp, #4]; ldr r6, [sp, #240]; eors r6, r3; str r3, [sp, #196]")
-    ASM("ldr r3, [sp, #280]; movs r7, r3; eors r7, r1; eors r6, r7")
-    ASM("ldr r1, [sp, #24]; str r7, [sp, #220]; movs r7, r1; eors r7, r2")
-    ASM("ldr r3, [sp, #364]; movs r1, r3; eors r1, r5; eors r5, r2; movs r2, r1")
-    ASM("eors r2, r7; str r1, [sp, #40]; ldr r1, [sp, #72]; eors r1, r2")
-    ASM("orrs r6, r1; eors r4, r6; ldr r2, [sp, #156]; str r6, [sp, #72]")
-    ASM("movs r6, r3; eors r6, r2; ldr r2, [sp, #24]; eors r6, r2")
-    ASM("str r7, [sp, #224]; ldr r7, [sp, #280]; str r5, [sp, #240]")
-    ASM("ldr r5, [sp, #112]; str r1, [sp, #256]; movs r1, r7; eors r1, r5")
-    ASM("ldr r5, [sp, #8]; eors r1, r5; bics r1, r6; eors r1, r4")
-    ASM("str r4, [sp, #320]; ldr r4, [sp, #56]; eors r2, r4; ldr r4, [sp, #360]")
-    ASM("eors r3, r4; str r3, [sp, #272]; eors r3, r2; str r2, [sp, #300]")
-    ASM("ldr r2, [sp, #252]; eors r2, r3; ldr r3, [sp, #16]; movs r4, r3")
-    ASM("eors r4, r5; ldr r5, [sp, #68]; movs r3, r5; eors r3, r7; eors r3, r4")
-    ASM("ldr r4, [sp, #184]; eors r4, r3; ands r4, r2; movs r7, r4; eors r7, r1")
-    ASM("str r3, [sp, #184]; ldr r3, [sp, #344]; str r1, [sp, #252]")
-    ASM("ldr r1, [sp, #304]; str r4, [sp, #368]; movs r4, r3; eors r4, r1")
-    ASM("ldr r5, [sp, #92]; eors r5, r4; str r4, [sp, #92]; ldr r4, [sp, #36]")
-    ASM("ldr r3, [sp, #20]; eors r4, r3; eors r5, r4; str r4, [sp, #312]")
-    ASM("ldr r4, [sp, #256]; orrs r4, r5; movs r5, r4; eors r5, r7")
-    ASM("str r7, [sp, #256]; ldr r7, [sp, #12]; eors r7, r3; str r0, [sp, #328]")
-    ASM("str r4, [sp, #328]; ldr r4, [sp, #180]; eors r4, r7; str r7, [sp, #180]")
-    ASM("ldr r7, [sp, #324]; eors r7, r1; eors r4, r7; eors r3, r1")
-    ASM("ldr r1, [sp, #212]; bics r4, r1; ldr r1, [sp, #44]; str r7, [sp, #20]")
-    ASM("ldr r7, [sp, #36]; eors r1, r7; str r3, [sp, #212]; ldr r3, [sp, #288]")
-    ASM("eors r3, r1; str r1, [sp, #288]; ldr r1, [sp, #316]; str r0, [sp, #332]")
-    ASM("str r6, [sp, #332]; ldr r6, [sp, #344]; eors r1, r6; eors r3, r1")
-    ASM("eors r7, r6; bics r2, r3; eors r2, r4; eors r5, r2; ldr r3, [sp, #132]")
-    ASM("movs r6, r3; eors r6, r7; ldr r3, [sp, #332]; bics r6, r3")
-    ASM("ldr r3, [sp, #120]; str r1, [sp, #36]; movs r1, r3; eors r1, r6")
-    ASM("eors r1, r5; str r0, [r0, #64]; str r1, [r0, #64]") /* y[2][0] */
-    ASM("ldr r1, [sp, #68]; ldr r5, [sp, #276]; str r7, [sp, #332]; movs r7, r1")
-    ASM("eors r7, r5; ldr r3, [sp, #292]; eors r3, r7; str r2, [sp, #292]")
-    ASM("ldr r2, [sp, #16]; str r7, [sp, #336]; ldr r7, [sp, #28]")
-    ASM("str r0, [sp, #340]; str r4, [sp, #340]; movs r4, r2; eors r4, r7")
-    ASM("eors r7, r5; eors r2, r1; eors r3, r4; ldr r5, [sp, #360]")
-    ASM("ldr r1, [sp, #356]; str r2, [sp, #16]; movs r2, r5; eors r2, r1")
-    ASM("str r4, [sp, #28]; ldr r4, [sp, #60]; eors r4, r2; str r2, [sp, #60]")
-    ASM("ldr r2, [sp, #56]; ldr r5, [sp, #32]; str r0, [sp, #348]")
-    ASM("str r6, [sp, #348]; movs r6, r2; eors r6, r5; eors r1, r5; eors r4, r6")
-    ASM("movs r5, r4; bics r5, r3; ldr r3, [sp, #148]; str r0, [sp, #352]")
-    ASM("str r4, [sp, #352]; ldr r4, [sp, #212]; eors r3, r4; ldr r4, [sp, #248]")
-    ASM("str r6, [sp, #372]; ldr r6, [sp, #240]; eors r4, r6; movs r6, r4")
-    ASM("bics r6, r3; eors r5, r6; ldr r3, [sp, #188]; str r6, [sp, #248]")
-    ASM("ldr r6, [sp, #44]; eors r3, r6; str r0, [sp, #384]; str r4, [sp, #384]")
-    ASM("ldr r4, [sp, #316]; eors r3, r4; ldr r6, [sp, #260]; eors r6, r2")
-    ASM("ldr r2, [sp, #360]; eors r6, r2; orrs r3, r6; movs r2, r5; eors r2, r3")
-    ASM("str r0, [sp, #388]; str r3, [sp, #388]; ldr r3, [sp, #160]")
-    ASM("str r0, [sp, #392]; str r6, [sp, #392]; movs r6, r3; eors r6, r7")
-    ASM("str r0, [sp, #396]; str r7, [sp, #396]; ldr r7, [sp, #244]; eors r7, r1")
-    ASM("orrs r6, r7; eors r6, r3; eors r3, r6; eors r3, r5; ldr r1, [sp, #348]")
-    ASM("eors r6, r1; eors r6, r2; ldr r5, [sp, #224]; str r3, [sp, #160]")
-    ASM("ldr r3, [sp, #372]; eors r5, r3; ldr r3, [sp, #80]; eors r3, r5")
-    ASM("str r5, [sp, #80]; ldr r5, [sp, #40]; str r7, [sp, #244]")
-    ASM("ldr r7, [sp, #60]; eors r5, r7; eors r3, r5; ldr r7, [sp, #324]")
-    ASM("eors r4, r7; str r5, [sp, #400]; ldr r5, [sp, #92]; eors r5, r4")
-    ASM("ldr r7, [sp, #152]; eors r7, r5; str r5, [sp, #152]; ldr r5, [sp, #44]")
-    ASM("str r0, [sp, #404]; str r2, [sp, #404]; ldr r2, [sp, #12]; eors r5, r2")
-    ASM("ldr r2, [sp, #312]; eors r2, r5; eors r7, r2; orrs r7, r3")
-    ASM("str r2, [sp, #408]; ldr r2, [sp, #340]; eors r7, r2; eors r1, r7")
-    ASM("ldr r2, [sp, #368]; eors r2, r1; ldr r1, [sp, #124]; eors r1, r5")
-    ASM("eors r1, r4; str r4, [sp, #124]; ldr r4, [sp, #352]; ands r1, r4")
-    ASM("eors r1, r2; ldr r4, [sp, #196]; str r5, [sp, #340]; ldr r5, [sp, #28]")
-    ASM("eors r4, r5; ldr r5, [sp, #296]; eors r5, r4; str r4, [sp, #296]")
-    ASM("ldr r4, [sp, #220]; str r2, [sp, #348]; ldr r2, [sp, #336]; eors r4, r2")
-    ASM("eors r5, r4; bics r5, r3; ldr r3, [sp, #328]; eors r3, r5; eors r1, r3")
-    ASM("eors r6, r1; mvns r6, r6; str r0, [r0, #68]; str r6, [r0, #68]") /* y[2][1] */
-    ASM("ldr r6, [sp, #120]; ldr r2, [sp, #16]; eors r6, r2; ldr r2, [sp, #392]")
-    ASM("bics r6, r2; ldr r2, [sp, #320]; eors r6, r2; ldr r2, [sp, #292]")
-    ASM("eors r3, r2; eors r3, r6; ldr r2, [sp, #404]; eors r3, r2")
-    ASM("ldr r2, [sp, #116]; ldr r6, [sp, #4]; str r4, [sp, #120]; movs r4, r2")
-    ASM("eors r4, r6; eors r2, r7; ldr r7, [sp, #384]; bics r7, r4")
-    ASM("ldr r4, [sp, #324]; ldr r6, [sp, #128]; eors r4, r6; ldr r6, [sp, #12]")
-    ASM("eors r4, r6; ldr r6, [sp, #244]; orrs r6, r4; eors r7, r6")
-    ASM("ldr r4, [sp, #112]; eors r4, r7; eors r4, r3; str r0, [r0, #72]")
-    ASM("str r4, [r0, #72]") /* y[2][2] */
-    ASM("ldr r3, [sp, #388]; eors r6, r3; eors r2, r6; ldr r3, [sp, #256]")
-    ASM("eors r2, r3; mvns r2, r2; str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #72]; eors r2, r7; eors r2, r1; ldr r1, [sp, #128]")
-    ASM("eors r1, r2; mvns r1, r1; str r0, [r0, #84]; str r1, [r0, #84]") /* y[2][5] */
-    ASM("ldr r1, [sp, #188]; eors r1, r2; eors r3, r1; str r0, [r0, #80]")
-    ASM("str r3, [r0, #80]") /* y[2][4] */
-    ASM("ldr r2, [sp, #160]; eors r5, r2; ldr r2, [sp, #348]; eors r2, r5")
-    ASM("ldr r3, [sp, #132]; eors r3, r2; str r0, [r0, #88]; str r3, [r0, #88]") /* y[2][6] */
-    ASM("ldr r2, [sp, #248]; ldr r3, [sp, #252]; eors r2, r3; eors r2, r5")
-    ASM("ldr r3, [sp, #148]; eors r3, r2; mvns r3, r3; str r0, [r0, #92]")
-    ASM("str r3, [r0, #92]") /* y[2][7] */
+    ASM("ldr r1, [sp, #112]; str r6, [sp, #360]; ldr r6, [sp, #232]")
+    ASM("str r7, [sp, #364]; mov r7, r1; eors r7, r7, r6; ldr r1, [sp, #8]")
+    ASM("eors r7, r7, r1; mov r1, r2; eors r1, r1, r5; eors r3, r3, r1")
+    ASM("ands r7, r7, r3; str r1, [sp, #368]; ldr r1, [sp, #108]")
+    ASM("str r3, [sp, #372]; ldr r3, [sp, #228]; eors r1, r1, r3")
+    ASM("ldr r3, [sp, #16]; eors r1, r1, r3; ldr r3, [sp, #76]; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #132]; eors r2, r2, r3; str r3, [sp, #132]")
+    ASM("ldr r3, [sp, #48]; eors r3, r3, r5; eors r2, r2, r3; orrs r1, r1, r2")
+    ASM("str r3, [sp, #376]; mov r3, r1; eors r3, r3, r7; str r2, [sp, #380]")
+    ASM("ldr r2, [sp, #100]; eors r2, r2, r4; str r1, [sp, #100]")
+    ASM("ldr r1, [sp, #32]; eors r2, r2, r1; ldr r5, [sp, #224]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #124]; eors r5, r5, r6; str r7, [sp, #124]; ldr r7, [sp, #8]")
+    ASM("str r6, [sp, #384]; ldr r6, [sp, #4]; eors r7, r7, r6; eors r5, r5, r7")
+    ASM("orrs r5, r5, r2; str r2, [sp, #388]; ldr r2, [sp, #16]; ldr r6, [sp, #28]")
+    ASM("eors r2, r2, r6; str r7, [sp, #392]; eors r7, r7, r2; str r7, [sp, #396]")
+    ASM("ldr r7, [sp, #148]; eors r7, r7, r2; str r2, [sp, #148]")
+    ASM("ldr r2, [sp, #228]; ldr r6, [sp, #252]; eors r2, r2, r6; eors r7, r7, r2")
+    ASM("str r2, [sp, #400]; ldr r2, [sp, #20]; ldr r6, [sp, #48]; eors r2, r2, r6")
+    ASM("mov r6, r1; eors r6, r6, r2; str r2, [sp, #404]; ldr r2, [sp, #336]")
+    ASM("eors r4, r4, r2; eors r4, r4, r6; ldr r6, [sp, #172]; eors r6, r6, r4")
+    ASM("ands r7, r7, r6; eors r5, r5, r7; eors r3, r3, r5; str r4, [sp, #172]")
+    ASM("ldr r4, [sp, #108]; eors r4, r4, r3") /* s2_y2_0 */
+    ASM("ldr r3, [sp, #192]; str r4, [sp, #108]; ldr r4, [sp, #252]")
+    ASM("str r6, [sp, #408]; mov r6, r3; eors r6, r6, r4; ldr r4, [sp, #28]")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #80]; str r7, [sp, #412]")
+    ASM("ldr r7, [sp, #356]; eors r4, r4, r7; ldr r2, [sp, #240]; eors r2, r2, r4")
+    ASM("str r4, [sp, #240]; ldr r4, [sp, #24]; eors r4, r4, r1; eors r7, r7, r4")
+    ASM("ldr r1, [sp, #20]; eors r1, r1, r4; eors r2, r2, r1; orrs r6, r6, r2")
+    ASM("eors r6, r6, r5; ldr r5, [sp, #244]; str r4, [sp, #24]; mov r4, r5")
+    ASM("eors r4, r4, r7; ldr r5, [sp, #4]; str r7, [sp, #356]; ldr r7, [sp, #224]")
+    ASM("str r1, [sp, #416]; mov r1, r5; eors r1, r1, r7; str r2, [sp, #420]")
+    ASM("ldr r2, [sp, #104]; eors r2, r2, r1; orrs r2, r2, r4; str r1, [sp, #424]")
+    ASM("mov r1, r2; eors r1, r1, r6; eors r3, r3, r1") /* s2_y2_1 */
+    ASM("ldr r1, [sp, #152]; str r3, [sp, #192]; ldr r3, [sp, #404]")
+    ASM("eors r1, r1, r3; ldr r3, [sp, #336]; eors r1, r1, r3; ldr r3, [sp, #384]")
+    ASM("str r4, [sp, #428]; ldr r4, [sp, #400]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #96]; eors r4, r4, r3; str r3, [sp, #96]; ldr r3, [sp, #396]")
+    ASM("eors r4, r4, r3; orrs r4, r4, r1; ldr r3, [sp, #124]; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #76]; str r1, [sp, #124]; ldr r1, [sp, #56]; eors r1, r1, r3")
+    ASM("ldr r3, [sp, #48]; eors r1, r1, r3; ldr r3, [sp, #8]; ldr r7, [sp, #16]")
+    ASM("eors r3, r3, r7; ldr r7, [sp, #92]; eors r7, r7, r3; str r3, [sp, #56]")
+    ASM("ldr r3, [sp, #232]; ldr r5, [sp, #228]; eors r3, r3, r5; eors r7, r7, r3")
+    ASM("orrs r7, r7, r1; eors r7, r7, r4; ldr r5, [sp, #100]; eors r5, r5, r2")
+    ASM("eors r5, r5, r7; ldr r2, [sp, #412]; eors r2, r2, r5; ldr r5, [sp, #112]")
+    ASM("eors r5, r5, r2") /* s2_y2_2 */
+    ASM("ldr r2, [sp, #4]; ldr r7, [sp, #28]; eors r2, r2, r7; str r5, [sp, #92]")
+    ASM("ldr r5, [sp, #256]; eors r5, r5, r2; ldr r7, [sp, #224]")
+    ASM("str r2, [sp, #100]; ldr r2, [sp, #252]; eors r7, r7, r2; eors r5, r5, r7")
+    ASM("ldr r2, [sp, #268]; str r7, [sp, #112]; ldr r7, [sp, #20]")
+    ASM("eors r2, r2, r7; ldr r7, [sp, #80]; eors r2, r2, r7; ands r5, r5, r2")
+    ASM("eors r5, r5, r6; eors r5, r5, r4; ldr r4, [sp, #104]; eors r4, r4, r5") /* s2_y2_3 */
+    ASM("ldr r5, [sp, #64]; ldr r6, [sp, #12]; mov r7, r5; eors r7, r7, r6")
+    ASM("str r4, [sp, #104]; ldr r4, [sp, #264]; eors r4, r4, r7")
+    ASM("str r3, [sp, #224]; ldr r3, [sp, #52]; ldr r6, [sp, #60]")
+    ASM("str r2, [sp, #256]; mov r2, r3; eors r2, r2, r6; eors r4, r4, r2")
+    ASM("ldr r6, [sp, #388]; bics r4, r4, r6; ldr r6, [sp, #236]")
+    ASM("str r2, [sp, #264]; ldr r2, [sp, #168]; eors r6, r6, r2")
+    ASM("str r7, [sp, #412]; ldr r7, [sp, #292]; eors r7, r7, r6")
+    ASM("str r6, [sp, #292]; ldr r6, [sp, #40]; str r1, [sp, #432]")
+    ASM("ldr r1, [sp, #44]; eors r6, r6, r1; eors r7, r7, r6; str r6, [sp, #436]")
+    ASM("ldr r6, [sp, #408]; ands r6, r6, r7; eors r4, r4, r6; ldr r7, [sp, #84]")
+    ASM("eors r7, r7, r2; eors r7, r7, r1; ldr r1, [sp, #380]; orrs r1, r1, r7")
+    ASM("eors r6, r6, r1; ldr r7, [sp, #176]; str r4, [sp, #380]; mov r4, r7")
+    ASM("eors r4, r4, r5; eors r5, r5, r2; eors r7, r7, r6; eors r4, r4, r3")
+    ASM("ldr r6, [sp, #44]; mov r2, r3; eors r2, r2, r6; ldr r6, [sp, #372]")
+    ASM("ands r4, r4, r6; eors r1, r1, r4; ldr r3, [sp, #380]; eors r1, r1, r3")
+    ASM("ldr r6, [sp, #84]; eors r6, r6, r1") /* s2_y2_4 */
+    ASM("ldr r1, [sp, #40]; str r6, [sp, #84]; ldr r6, [sp, #236]; eors r1, r1, r6")
+    ASM("str r7, [sp, #176]; ldr r7, [sp, #116]; str r4, [sp, #408]; mov r4, r7")
+    ASM("eors r4, r4, r1; str r1, [sp, #440]; ldr r1, [sp, #420]; orrs r1, r1, r4")
+    ASM("eors r1, r1, r3; ldr r3, [sp, #12]; ldr r4, [sp, #316]; eors r4, r4, r3")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #428]; bics r4, r4, r3; mov r3, r1")
+    ASM("eors r3, r3, r4; eors r7, r7, r3") /* s2_y2_5 */
+    ASM("ldr r3, [sp, #284]; eors r3, r3, r2; eors r3, r3, r5; str r7, [sp, #116]")
+    ASM("ldr r7, [sp, #432]; orrs r3, r3, r7; eors r3, r3, r4; ldr r4, [sp, #412]")
+    ASM("str r5, [sp, #236]; ldr r5, [sp, #292]; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #304]; eors r5, r5, r4; str r2, [sp, #284]")
+    ASM("ldr r2, [sp, #264]; str r4, [sp, #304]; ldr r4, [sp, #436]")
+    ASM("eors r2, r2, r4; eors r5, r5, r2; ldr r4, [sp, #124]; bics r5, r5, r4")
+    ASM("ldr r4, [sp, #408]; eors r4, r4, r5; eors r3, r3, r4; ldr r5, [sp, #176]")
+    ASM("eors r5, r5, r3") /* s2_y2_6 */
+    ASM("ldr r3, [sp, #312]; eors r3, r3, r6; str r5, [sp, #124]")
+    ASM("ldr r5, [sp, #40]; str r6, [sp, #176]; ldr r6, [sp, #60]; eors r5, r5, r6")
+    ASM("eors r3, r3, r5; ldr r6, [sp, #256]; str r5, [sp, #312]; mov r5, r6")
+    ASM("bics r5, r5, r3; eors r4, r4, r5; eors r4, r4, r1; ldr r3, [sp, #208]")
+    ASM("eors r3, r3, r4") /* s2_y2_7 */
+    ASM("mov r1, r6; bics r1, r1, r7; ldr r4, [sp, #152]; eors r4, r4, r1") /* s2_y2_8 */
+    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][0] */
+    ASM("ldr r1, [sp, #388]; mov r5, r7; orrs r5, r5, r1; str r3, [sp, #152]")
+    ASM("ldr r3, [sp, #372]; str r2, [sp, #208]; mov r2, r3; ands r2, r2, r6")
+    ASM("eors r2, r2, r5; bics r6, r6, r1; mov r5, r3; bics r5, r5, r1")
+    ASM("bics r3, r3, r7; mov r1, r4; eors r1, r1, r2; eors r3, r3, r1")
+    ASM("ldr r1, [sp, #368]; eors r3, r3, r1; ldr r7, [sp, #268]; eors r7, r7, r3") /* s2_y2_9 */
+    ASM("ldr r3, [sp, #244]; eors r3, r3, r5") /* s2_y2_10 */
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][2] */
+    ASM("eors r6, r6, r3; eors r6, r6, r2; ldr r2, [sp, #144]; eors r2, r2, r6") /* s2_y2_11 */
     /* Stage 2, share 3 */
-    ASM("ldr r6, [sp]; ldr r6, [sp, #84]; ldr r2, [sp, #224]; cmp r0, r0")
-    ASM("eors r2, r6; ldr r3, [sp, #40]; eors r3, r2; ldr r2, [sp, #228]")
-    ASM("ands r2, r3; ldr r1, [sp, #220]; ldr r4, [sp, #196]; eors r1, r4")
-    ASM("ands r1, r6; eors r1, r2; ldr r2, [sp, #216]; ldr r4, [sp, #364]")
-    ASM("eors r4, r2; ldr r5, [sp, #24]; eors r5, r4; ldr r4, [sp, #204]")
-    ASM("movs r7, r4; bics r7, r5; eors r7, r1; ldr r4, [sp, #176]")
-    ASM("str r0, [sp, #24]; str r1, [sp, #24]; ldr r1, [sp, #140]; bics r4, r1")
-    ASM("ldr r6, [sp, #76]; eors r6, r1; ldr r1, [sp, #164]; eors r1, r6")
-    ASM("ldr r6, [sp, #264]; ands r6, r1; eors r6, r4; eors r7, r6")
-    ASM("ldr r4, [sp, #280]; str r6, [sp, #40]; ldr r6, [sp, #8]; eors r6, r4")
-    ASM("ands r6, r2; eors r6, r7; ldr r7, [sp, #168]; bics r7, r5")
-    ASM("ldr r5, [sp, #332]; ands r2, r5; eors r2, r7; ldr r5, [sp, #192]")
-    ASM("ldr r7, [sp, #300]; eors r7, r5; ldr r4, [sp, #272]; eors r4, r7")
-    ASM("ldr r7, [sp, #200]; ands r7, r4; str r4, [sp, #8]; ldr r4, [sp, #184]")
-    ASM("ands r4, r5; eors r4, r7; movs r7, r4; eors r7, r2; eors r7, r6")
-    ASM("str r2, [sp, #76]; ldr r2, [sp, #48]; ands r2, r3; ldr r3, [sp, #92]")
-    ASM("str r6, [sp, #48]; ldr r6, [sp, #312]; eors r3, r6; ldr r6, [sp, #84]")
-    ASM("ands r6, r3; eors r6, r2; movs r2, r6; eors r2, r7; ldr r3, [sp, #20]")
-    ASM("str r7, [sp, #84]; ldr r7, [sp, #180]; eors r3, r7; ldr r7, [sp, #140]")
-    ASM("bics r3, r7; ldr r7, [sp, #144]; ands r7, r1; eors r7, r3")
-    ASM("ldr r3, [sp, #36]; ldr r1, [sp, #288]; eors r3, r1; ands r5, r3")
-    ASM("eors r5, r7; ldr r3, [sp, #68]; eors r5, r3; ldr r1, [sp, #268]")
-    ASM("ldr r3, [sp, #8]; ands r1, r3; eors r1, r5; eors r2, r1; mvns r2, r2")
-    ASM("str r0, [r0, #96]; str r2, [r0, #96]") /* y[3][0] */
-    ASM("ldr r2, [sp, #152]; ldr r3, [sp, #408]; eors r2, r3; ldr r5, [sp, #104]")
-    ASM("bics r2, r5; eors r2, r3; eors r2, r7; eors r2, r4; eors r3, r2")
-    ASM("ldr r2, [sp, #400]; eors r2, r5; ldr r4, [sp, #80]; eors r4, r2")
-    ASM("ldr r2, [sp, #52]; ands r2, r4; eors r2, r3; ldr r3, [sp, #124]")
-    ASM("ldr r7, [sp, #340]; eors r3, r7; ldr r7, [sp, #108]; bics r3, r7")
-    ASM("eors r3, r2; str r2, [sp, #8]; ldr r2, [sp, #60]; eors r2, r7")
-    ASM("str r1, [sp, #20]; ldr r1, [sp, #372]; eors r1, r2; ldr r2, [sp, #64]")
-    ASM("ands r2, r1; eors r3, r2; ldr r2, [sp, #308]; ands r2, r4")
-    ASM("ldr r4, [sp, #120]; ldr r7, [sp, #296]; eors r4, r7; bics r4, r5")
-    ASM("eors r4, r2; movs r2, r4; eors r2, r3; eors r6, r2; ldr r2, [sp, #284]")
-    ASM("ands r2, r1; ldr r1, [sp, #336]; ldr r5, [sp, #28]; eors r1, r5")
-    ASM("ldr r5, [sp, #108]; bics r1, r5; eors r1, r2; ldr r2, [sp, #376]")
-    ASM("ldr r5, [sp, #212]; ands r5, r2; eors r5, r1; ldr r7, [sp, #240]")
-    ASM("eors r7, r2; str r1, [sp, #28]; ldr r1, [sp, #232]; bics r1, r7")
-    ASM("eors r1, r5; ldr r5, [sp, #136]; str r4, [sp, #36]; ldr r4, [sp, #360]")
-    ASM("eors r4, r5; ldr r2, [sp, #56]; eors r2, r4; ldr r4, [sp, #172]")
-    ASM("bics r4, r2; str r7, [sp, #52]; ldr r7, [sp, #316]; str r2, [sp, #56]")
-    ASM("ldr r2, [sp, #44]; eors r2, r7; ands r2, r5; eors r2, r4; movs r4, r2")
-    ASM("eors r4, r1; ldr r7, [sp, #396]; str r1, [sp, #44]; ldr r1, [sp, #380]")
-    ASM("bics r7, r1; str r2, [sp, #60]; ldr r2, [sp, #32]; eors r2, r1")
-    ASM("ldr r1, [sp, #356]; eors r1, r2; ldr r2, [sp, #88]; bics r2, r1")
-    ASM("eors r2, r7; ldr r7, [sp, #276]; eors r7, r2; eors r7, r4; eors r7, r6")
-    ASM("mvns r7, r7; str r0, [r0, #100]; str r7, [r0, #100]") /* y[3][1] */
-    ASM("ldr r7, [sp, #16]; ands r5, r7; ldr r7, [sp, #68]; eors r7, r5")
-    ASM("eors r7, r3; ldr r3, [sp, #96]; ldr r5, [sp, #56]; bics r3, r5")
-    ASM("eors r3, r7; ldr r5, [sp, #40]; eors r5, r3; eors r4, r5")
-    ASM("ldr r3, [sp, #376]; ldr r5, [sp, #4]; movs r7, r3; bics r7, r5")
-    ASM("ldr r5, [sp, #24]; eors r7, r5; ldr r5, [sp, #100]; str r2, [sp, #4]")
-    ASM("ldr r2, [sp, #52]; bics r5, r2; eors r3, r5; ldr r2, [sp, #324]")
-    ASM("ldr r5, [sp, #12]; eors r5, r2; ldr r2, [sp, #380]; bics r5, r2")
-    ASM("ldr r2, [sp, #236]; bics r2, r1; eors r2, r5; eors r3, r2; eors r3, r7")
-    ASM("eors r3, r6; eors r4, r3; ldr r1, [sp, #20]; eors r1, r4")
-    ASM("ldr r4, [sp, #280]; eors r4, r1; str r0, [r0, #104]; str r4, [r0, #104]") /* y[3][2] */
-    ASM("ldr r1, [sp, #48]; eors r2, r1; ldr r4, [sp, #60]; eors r4, r2")
-    ASM("ldr r2, [sp, #8]; eors r4, r2; ldr r5, [sp, #208]; eors r5, r4")
+    ASM("ldr r5, [sp, #8]; ldr r6, [sp, #232]; eors r6, r6, r5; ldr r3, [sp, #216]")
+    ASM("ands r6, r6, r3; mov r4, r3; eors r4, r4, r1; ldr r1, [r0, #48]")
+    ASM("ands r1, r1, r4; eors r1, r1, r6; ldr r6, [sp, #16]; str r0, [sp, #144]")
+    ASM("str r2, [sp, #144]; ldr r2, [sp, #228]; eors r2, r2, r6")
+    ASM("str r7, [sp, #228]; ldr r7, [sp]; ldr r7, [sp, #68]; cmp r0, r0")
+    ASM("mov r3, r7; bics r3, r3, r2; ldr r2, [sp, #132]; ldr r5, [sp, #376]")
+    ASM("eors r2, r2, r5; eors r2, r2, r7; ldr r5, [sp, #88]; bics r5, r5, r2")
+    ASM("eors r5, r5, r3; mov r3, r5; eors r3, r3, r1; ldr r7, [sp, #392]")
+    ASM("str r0, [sp, #132]; str r2, [sp, #132]; ldr r2, [sp, #384]")
+    ASM("eors r7, r7, r2; ldr r2, [sp, #184]; str r4, [sp, #232]; mov r4, r2")
+    ASM("bics r4, r4, r7; ldr r7, [sp, #36]; str r1, [sp, #256]; ldr r1, [sp, #32]")
+    ASM("eors r7, r7, r1; mov r1, r2; eors r1, r1, r7; ldr r2, [sp, #128]")
+    ASM("bics r2, r2, r1; eors r2, r2, r4; ldr r4, [sp, #148]; str r7, [sp, #32]")
+    ASM("ldr r7, [sp, #400]; eors r4, r4, r7; ldr r7, [sp, #136]; ands r4, r4, r7")
+    ASM("str r1, [sp, #36]; ldr r1, [sp, #172]; eors r1, r1, r7")
+    ASM("ldr r7, [sp, #164]; ands r7, r7, r1; eors r7, r7, r4; eors r2, r2, r7")
+    ASM("eors r3, r3, r2; eors r6, r6, r3") /* s2_y3_0 */
+    ASM("ldr r3, [sp, #28]; ldr r4, [sp, #252]; eors r4, r4, r3; str r6, [sp, #16]")
+    ASM("ldr r6, [sp, #180]; str r1, [sp, #128]; mov r1, r6; bics r1, r1, r4")
+    ASM("ldr r4, [sp, #240]; ldr r3, [sp, #416]; eors r4, r4, r3; eors r4, r4, r6")
+    ASM("ldr r3, [sp, #196]; bics r3, r3, r4; eors r3, r3, r1; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #200]; ldr r1, [sp, #424]; mov r6, r2; bics r6, r6, r1")
+    ASM("ldr r1, [sp, #356]; eors r1, r1, r2; ldr r2, [r0, #52]; bics r2, r2, r1")
+    ASM("eors r2, r2, r6; mov r6, r2; eors r6, r6, r3; str r1, [sp, #148]")
+    ASM("ldr r1, [sp, #28]; eors r1, r1, r6") /* s2_y3_1 */
+    ASM("eors r5, r5, r7; ldr r6, [sp, #396]; ldr r7, [sp, #96]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #140]; str r1, [sp, #28]; mov r1, r7; bics r1, r1, r6")
+    ASM("ldr r6, [sp, #336]; str r4, [sp, #96]; ldr r4, [sp, #404]")
+    ASM("eors r6, r6, r4; eors r6, r6, r7; ldr r4, [sp, #204]; bics r4, r4, r6")
+    ASM("eors r4, r4, r1; ldr r1, [sp, #256]; eors r1, r1, r4; eors r5, r5, r1")
+    ASM("ldr r4, [sp, #56]; ldr r7, [sp, #224]; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #212]; str r6, [sp, #56]; mov r6, r7; bics r6, r6, r4")
+    ASM("ldr r4, [sp, #76]; str r3, [sp, #164]; ldr r3, [sp, #48]; eors r4, r4, r3")
+    ASM("mov r3, r7; eors r3, r3, r4; ldr r7, [sp, #248]; bics r7, r7, r3")
+    ASM("eors r7, r7, r6; eors r2, r2, r7; eors r2, r2, r5; ldr r5, [sp, #8]")
+    ASM("eors r5, r5, r2") /* s2_y3_2 */
+    ASM("ldr r2, [sp, #100]; ldr r6, [sp, #112]; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #156]; ands r2, r2, r6; mov r7, r6; bics r7, r7, r4")
+    ASM("ldr r4, [sp, #80]; str r5, [sp, #8]; ldr r5, [sp, #20]; eors r4, r4, r5")
+    ASM("eors r4, r4, r6; ldr r5, [sp, #260]; ands r5, r5, r4; eors r5, r5, r2")
+    ASM("eors r5, r5, r1; ldr r2, [sp, #164]; eors r2, r2, r5; ldr r1, [sp, #4]")
+    ASM("eors r1, r1, r2") /* s2_y3_3 */
+    ASM("ldr r2, [sp, #52]; ldr r5, [sp, #64]; eors r5, r5, r2; str r1, [sp, #4]")
+    ASM("ldr r1, [sp, #216]; ands r5, r5, r1; ldr r1, [sp, #160]")
+    ASM("ldr r6, [sp, #232]; ands r1, r1, r6; eors r1, r1, r5; ldr r5, [sp, #44]")
+    ASM("ldr r2, [sp, #168]; eors r2, r2, r5; str r7, [sp, #20]; ldr r7, [sp, #68]")
+    ASM("bics r7, r7, r2; ldr r2, [r0, #56]; str r4, [sp, #48]; ldr r4, [sp, #132]")
+    ASM("bics r2, r2, r4; eors r2, r2, r7; mov r4, r2; eors r4, r4, r1")
+    ASM("ldr r7, [sp, #264]; str r3, [sp, #64]; ldr r3, [sp, #412]")
+    ASM("eors r7, r7, r3; ldr r3, [sp, #184]; ands r7, r7, r3; ands r6, r6, r3")
+    ASM("ldr r3, [sp, #272]; str r6, [sp, #68]; ldr r6, [sp, #36]; bics r3, r3, r6")
+    ASM("eors r3, r3, r7; ldr r6, [sp, #436]; ldr r7, [sp, #292]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #136]; ands r7, r7, r6; ldr r6, [sp, #296]")
+    ASM("str r1, [sp, #36]; ldr r1, [sp, #128]; ands r6, r6, r1; eors r6, r6, r7")
+    ASM("eors r3, r3, r6; eors r4, r4, r3; eors r5, r5, r4") /* s2_y3_4 */
+    ASM("ldr r1, [sp, #180]; ldr r4, [sp, #440]; bics r1, r1, r4")
+    ASM("ldr r4, [r0, #60]; ldr r7, [sp, #96]; str r5, [sp, #44]; mov r5, r4")
+    ASM("bics r5, r5, r7; eors r5, r5, r1; eors r5, r5, r3; ldr r3, [sp, #60]")
+    ASM("ldr r1, [sp, #12]; eors r1, r1, r3; ldr r7, [sp, #200]; ands r1, r1, r7")
+    ASM("ldr r4, [sp, #220]; ldr r7, [sp, #148]; bics r4, r4, r7; eors r4, r4, r1")
+    ASM("mov r1, r4; eors r1, r1, r5; ldr r7, [sp, #40]; eors r7, r7, r1") /* s2_y3_5 */
+    ASM("eors r2, r2, r6; ldr r1, [sp, #208]; ldr r6, [sp, #304]; eors r1, r1, r6")
+    ASM("ldr r6, [sp, #140]; ands r1, r1, r6; str r7, [sp, #12]")
+    ASM("ldr r7, [sp, #324]; ldr r6, [sp, #56]; bics r7, r7, r6; eors r7, r7, r1")
+    ASM("ldr r1, [sp, #36]; eors r1, r1, r7; eors r2, r2, r1; ldr r6, [sp, #284]")
+    ASM("ldr r7, [sp, #236]; eors r6, r6, r7; ldr r7, [sp, #212]; bics r7, r7, r6")
+    ASM("ldr r6, [sp, #332]; ldr r3, [sp, #64]; bics r6, r6, r3; eors r6, r6, r7")
+    ASM("eors r4, r4, r6; eors r4, r4, r2; ldr r2, [sp, #52]; eors r2, r2, r4") /* s2_y3_6 */
+    ASM("ldr r4, [sp, #312]; ldr r6, [sp, #176]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #156]; mov r7, r6; bics r7, r7, r4; ldr r4, [sp, #320]")
+    ASM("str r2, [sp, #36]; ldr r2, [sp, #48]; ands r4, r4, r2; eors r4, r4, r7")
+    ASM("eors r4, r4, r1; eors r5, r5, r4; ldr r1, [sp, #60]; eors r1, r1, r5") /* s2_y3_7 */
+    ASM("ldr r4, [sp, #212]; mov r5, r4; ands r5, r5, r2; ldr r7, [sp, #20]")
+    ASM("eors r5, r5, r7; ldr r7, [sp, #404]; eors r7, r7, r5") /* s2_y3_8 */
+    ASM("ldr r5, [sp, #88]; str r1, [sp, #20]; ldr r1, [sp, #72]; eors r5, r5, r1")
+    ASM("ldr r1, [sp, #32]; bics r4, r4, r1; str r5, [sp, #40]; ldr r5, [sp, #184]")
+    ASM("bics r5, r5, r3; eors r5, r5, r4; ldr r4, [sp, #368]; mov r3, r6")
+    ASM("ands r3, r3, r4; bics r6, r6, r1; str r6, [sp, #52]; ldr r6, [sp, #216]")
+    ASM("str r7, [sp, #56]; mov r7, r6; ands r7, r7, r2; eors r7, r7, r3")
+    ASM("mov r3, r6; bics r3, r3, r1; eors r7, r7, r5; ldr r1, [sp, #212]")
+    ASM("ands r1, r1, r4; ldr r4, [sp, #64]; mov r5, r6; bics r5, r5, r4")
+    ASM("eors r5, r5, r1; eors r5, r5, r7; ldr r1, [sp, #56]; eors r5, r5, r1")
+    ASM("ldr r4, [sp, #40]; eors r5, r5, r4") /* s2_y3_9 */
+    ASM("ldr r4, [sp, #68]; eors r4, r4, r3; ldr r3, [sp, #24]; eors r3, r3, r4") /* s2_y3_10 */
+    ASM("ldr r4, [sp, #184]; ands r4, r4, r2; ldr r2, [sp, #52]; eors r4, r4, r2")
+    ASM("eors r4, r4, r7; eors r4, r4, r3; ldr r2, [sp, #196]; eors r2, r2, r4") /* s2_y3_11 */
+    /* Stage 3, share 0 */
+    ASM("ldr r4, [sp]; ldr r4, [r0, #32]; ldr r7, [sp]; ldr r7, [sp, #228]")
+    ASM("cmp r0, r0; mov r1, r4; eors r1, r1, r7; str r3, [sp, #24]")
+    ASM("ldr r3, [r0, #40]; str r5, [sp, #32]; ldr r5, [sp, #144]")
+    ASM("str r2, [sp, #40]; mov r2, r3; eors r2, r2, r5; mov r3, r2")
+    ASM("eors r3, r3, r1; str r1, [sp, #60]; ldr r1, [sp, #160]; str r2, [sp, #72]")
+    ASM("ldr r2, [sp, #220]; eors r1, r1, r2; ldr r2, [sp, #156]; eors r2, r2, r6")
+    ASM("str r2, [sp, #48]; eors r2, r2, r1; str r2, [sp, #52]; ands r2, r2, r3")
+    ASM("str r1, [sp, #64]; ldr r1, [sp, #84]; str r3, [sp, #76]")
+    ASM("ldr r3, [sp, #116]; eors r1, r1, r3; ldr r6, [sp, #152]")
+    ASM("ldr r7, [sp, #124]; mov r5, r6; eors r5, r5, r7; mov r7, r5")
+    ASM("eors r7, r7, r1; str r5, [sp, #80]; ldr r5, [sp, #140]")
+    ASM("ldr r3, [sp, #364]; eors r5, r5, r3; str r1, [sp, #88]; bics r1, r1, r5")
+    ASM("str r0, [sp, #68]; str r1, [sp, #68]; ldr r1, [sp, #200]")
+    ASM("ldr r3, [sp, #360]; eors r1, r1, r3; str r1, [sp, #96]; eors r1, r1, r5")
+    ASM("str r1, [sp, #100]; orrs r1, r1, r7; eors r1, r1, r2; mov r2, r4")
+    ASM("eors r2, r2, r1; str r7, [sp, #112]; ldr r7, [sp, #116]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #364]; eors r7, r7, r3; str r6, [sp, #168]; bics r6, r6, r7")
+    ASM("ldr r3, [sp, #144]; str r5, [sp, #128]; ldr r5, [sp, #228]")
+    ASM("str r7, [sp, #132]; mov r7, r3; eors r7, r7, r5; ldr r5, [sp, #220]")
+    ASM("ldr r4, [sp, #216]; eors r5, r5, r4; str r5, [sp, #136]; ands r5, r5, r7")
+    ASM("eors r5, r5, r6; mov r6, r4; bics r6, r6, r3; eors r1, r1, r5")
+    ASM("ldr r4, [sp, #92]; ldr r3, [sp, #108]; str r0, [sp, #148]")
+    ASM("str r5, [sp, #148]; mov r5, r4; eors r5, r5, r3; ldr r3, [sp, #200]")
+    ASM("str r0, [sp, #164]; str r6, [sp, #164]; ldr r6, [sp, #140]; mov r4, r3")
+    ASM("eors r4, r4, r6; mov r6, r4; ands r6, r6, r5; eors r6, r6, r1")
+    ASM("str r5, [sp, #172]; ldr r5, [r0, #32]; str r0, [sp, #176]")
+    ASM("str r1, [sp, #176]; ldr r1, [r0, #40]; eors r5, r5, r1")
+    ASM("str r4, [sp, #180]; ldr r4, [r0, #48]; str r7, [sp, #196]")
+    ASM("ldr r7, [r0, #56]; eors r4, r4, r7; str r4, [sp, #184]; ands r4, r4, r5")
+    ASM("eors r4, r4, r6; ldr r6, [sp, #124]; ands r3, r3, r6; eors r3, r3, r4")
+    ASM("str r0, [sp, #204]; str r4, [sp, #204]; ldr r4, [sp, #156]; mov r6, r4")
+    ASM("ands r6, r6, r1; eors r6, r6, r3; eors r2, r2, r6; ldr r3, [sp, #92]")
+    ASM("str r0, [sp, #208]; str r6, [sp, #208]; ldr r6, [sp, #104]; mov r4, r3")
+    ASM("eors r4, r4, r6; ldr r1, [sp, #96]; bics r1, r1, r4; str r4, [sp, #224]")
+    ASM("ldr r4, [r0, #60]; str r5, [sp, #236]; mov r5, r4; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #72]; str r5, [sp, #212]; bics r5, r5, r7; eors r5, r5, r1")
+    ASM("ldr r1, [sp, #192]; eors r1, r1, r6; ldr r6, [sp, #132]")
+    ASM("str r1, [sp, #240]; bics r1, r1, r6; eors r1, r1, r5; ldr r6, [r0, #52]")
+    ASM("eors r4, r4, r6; str r0, [sp, #232]; str r5, [sp, #232]")
+    ASM("ldr r5, [sp, #196]; str r4, [sp, #244]; ands r4, r4, r5; eors r4, r4, r1")
+    ASM("ldr r1, [sp, #200]; ands r1, r1, r3; eors r1, r1, r4; ldr r5, [r0, #56]")
+    ASM("ldr r3, [r0, #40]; ands r5, r5, r3; eors r5, r5, r1; ldr r1, [sp, #48]")
+    ASM("bics r1, r1, r7; ldr r7, [sp, #96]; ldr r3, [sp, #80]; bics r7, r7, r3")
+    ASM("eors r7, r7, r1; mov r1, r7; eors r1, r1, r5; eors r1, r1, r2")
+    ASM("ldr r2, [sp, #160]; ldr r3, [sp, #156]; str r0, [sp, #248]")
+    ASM("str r5, [sp, #248]; mov r5, r2; eors r5, r5, r3; ldr r3, [sp, #236]")
+    ASM("str r5, [sp, #252]; ands r5, r5, r3; ldr r3, [sp, #84]")
+    ASM("str r0, [sp, #256]; str r4, [sp, #256]; ldr r4, [sp, #124]; mov r2, r3")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #180]; bics r4, r4, r2; eors r4, r4, r5")
+    ASM("eors r1, r1, r4; ldr r5, [sp, #120]; eors r1, r1, r5; ldr r5, [sp, #108]")
+    ASM("eors r1, r1, r5; mvns r1, r1; str r0, [r0, #0]; str r1, [r0, #0]") /* y[0][0] */
+    ASM("ldr r1, [r0, #48]; str r2, [sp, #260]; mov r2, r1; eors r2, r2, r6")
+    ASM("ldr r1, [sp, #60]; mov r6, r2; eors r6, r6, r1; orrs r6, r6, r1")
+    ASM("eors r6, r6, r1; str r0, [sp, #264]; str r4, [sp, #264]")
+    ASM("ldr r4, [sp, #192]; eors r4, r4, r5; ldr r5, [sp, #128]; orrs r5, r5, r4")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #360]; ldr r1, [sp, #152]; bics r6, r6, r1")
+    ASM("ldr r1, [sp, #164]; eors r1, r1, r6; eors r1, r1, r5; ldr r6, [sp, #140]")
+    ASM("str r5, [sp, #164]; mov r5, r6; bics r5, r5, r3; ldr r3, [sp, #160]")
+    ASM("ldr r6, [r0, #32]; ands r3, r3, r6; eors r3, r3, r5; mov r5, r3")
+    ASM("eors r5, r5, r1; ldr r6, [sp, #224]; eors r6, r6, r4; str r4, [sp, #268]")
+    ASM("ldr r4, [sp, #100]; str r6, [sp, #272]; bics r6, r6, r4")
+    ASM("ldr r4, [sp, #212]; eors r4, r4, r2; str r2, [sp, #284]")
+    ASM("ldr r2, [sp, #76]; str r4, [sp, #292]; ands r4, r4, r2; eors r4, r4, r6")
+    ASM("eors r7, r7, r4; ldr r6, [sp, #68]; eors r6, r6, r7; ldr r2, [sp, #64]")
+    ASM("str r1, [sp, #68]; ldr r1, [sp, #60]; bics r2, r2, r1; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #276]; mov r1, r6; eors r1, r1, r2; eors r1, r1, r5")
+    ASM("ldr r6, [sp, #228]; str r0, [sp, #296]; str r4, [sp, #296]")
+    ASM("ldr r4, [sp, #192]; str r0, [sp, #304]; str r2, [sp, #304]; mov r2, r6")
+    ASM("eors r2, r2, r4; str r0, [sp, #312]; str r3, [sp, #312]")
+    ASM("ldr r3, [sp, #364]; str r0, [sp, #316]; str r7, [sp, #316]; mov r7, r3")
+    ASM("orrs r7, r7, r4; ldr r4, [r0, #52]; bics r4, r4, r6; eors r4, r4, r7")
+    ASM("eors r2, r2, r4; ldr r7, [sp, #204]; eors r2, r2, r7; eors r2, r2, r1")
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [sp, #220]; mov r1, r2; eors r1, r1, r6; mov r6, r2")
+    ASM("bics r6, r6, r1; eors r6, r6, r2; ldr r1, [sp, #116]; mov r2, r3")
+    ASM("orrs r2, r2, r1; eors r2, r2, r6; ldr r6, [r0, #60]; ldr r3, [sp, #144]")
+    ASM("bics r6, r6, r3; eors r6, r6, r2; ldr r1, [sp, #360]; ldr r3, [sp, #104]")
+    ASM("bics r1, r1, r3; eors r1, r1, r6; ldr r6, [sp, #256]; eors r6, r6, r1")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #264]; eors r6, r6, r5; ldr r5, [sp, #140]")
+    ASM("str r4, [sp, #256]; ldr r4, [sp, #108]; ands r5, r5, r4")
+    ASM("ldr r4, [r0, #48]; ldr r3, [r0, #32]; ands r4, r4, r3; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #280]; eors r4, r4, r5; eors r4, r4, r6; ldr r6, [sp, #148]")
+    ASM("eors r6, r6, r4; ldr r4, [r0, #40]; eors r6, r6, r4; ldr r3, [sp, #92]")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #316]; eors r3, r3, r6; str r0, [r0, #8]")
+    ASM("str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #248]; eors r7, r7, r3; ldr r6, [sp, #188]")
+    ASM("ldr r4, [sp, #312]; eors r4, r4, r6; eors r4, r4, r2; eors r4, r4, r7")
+    ASM("ldr r2, [sp, #104]; eors r4, r4, r2; ldr r2, [sp, #144]; eors r4, r4, r2")
+    ASM("mvns r4, r4; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [sp, #208]; eors r1, r1, r4; ldr r5, [sp, #232]; eors r5, r5, r1")
+    ASM("ldr r1, [sp, #304]; eors r1, r1, r5; eors r7, r7, r1; ldr r5, [r0, #48]")
+    ASM("ldr r6, [sp, #176]; eors r6, r6, r5; ldr r5, [sp, #300]; eors r6, r6, r5")
+    ASM("eors r6, r6, r7; ldr r7, [sp, #84]; eors r6, r6, r7; str r0, [r0, #16]")
+    ASM("str r6, [r0, #16]") /* y[0][4] */
+    ASM("ldr r6, [sp, #308]; eors r1, r1, r6; ldr r7, [r0, #52]; eors r1, r1, r7")
+    ASM("ldr r7, [sp, #116]; eors r1, r1, r7; str r0, [r0, #20]; str r1, [r0, #20]") /* y[0][5] */
+    ASM("ldr r1, [sp, #256]; ldr r7, [sp, #296]; eors r1, r1, r7")
+    ASM("ldr r7, [sp, #68]; eors r7, r7, r1; ldr r5, [sp, #124]; eors r4, r4, r5")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #328]; eors r4, r4, r7; ldr r5, [r0, #56]")
+    ASM("eors r4, r4, r5; mvns r4, r4; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
+    ASM("ldr r4, [sp, #152]; eors r1, r1, r4; ldr r5, [r0, #60]; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #164]; eors r5, r5, r1; ldr r1, [sp, #288]; eors r3, r3, r1")
+    ASM("eors r3, r3, r5; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [sp, #228]; mvns r5, r3; str r0, [r0, #36]; str r5, [r0, #36]") /* y[1][1] */
+    ASM("mvns r5, r2; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][3] */
+    /* Stage 3, share 2 */
+    ASM("ldr r5, [sp, #32]; ldr r3, [sp, #40]; mov r2, r5; eors r2, r2, r3")
+    ASM("ldr r4, [sp, #340]; ldr r5, [sp, #352]; eors r4, r4, r5")
+    ASM("str r4, [sp, #68]; eors r4, r4, r2; str r2, [sp, #148]")
+    ASM("ldr r2, [sp, #196]; eors r2, r2, r4; ldr r4, [sp, #28]; ldr r6, [sp, #4]")
+    ASM("eors r4, r4, r6; ldr r7, [sp, #276]; ldr r1, [sp, #188]; eors r7, r7, r1")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #240]; eors r4, r4, r7; bics r4, r4, r2")
+    ASM("str r7, [sp, #176]; ldr r7, [sp, #8]; str r2, [sp, #196]; mov r2, r7")
+    ASM("eors r2, r2, r6; eors r6, r6, r1; str r6, [sp, #4]; ldr r6, [sp, #224]")
+    ASM("eors r6, r6, r2; str r2, [sp, #164]; ldr r2, [sp, #280]; mov r7, r2")
+    ASM("eors r7, r7, r1; eors r6, r6, r7; ldr r1, [sp, #24]; str r7, [sp, #204]")
+    ASM("mov r7, r1; eors r7, r7, r3; ldr r2, [sp, #348]; mov r1, r2")
+    ASM("eors r1, r1, r5; eors r5, r5, r3; mov r3, r1; eors r3, r3, r7")
+    ASM("str r1, [sp, #40]; ldr r1, [sp, #72]; eors r1, r1, r3; orrs r6, r6, r1")
+    ASM("eors r4, r4, r6; ldr r3, [r0, #40]; eors r3, r3, r2; str r6, [sp, #72]")
+    ASM("ldr r6, [sp, #24]; eors r3, r3, r6; str r7, [sp, #208]")
+    ASM("ldr r7, [sp, #280]; str r5, [sp, #224]; ldr r5, [sp, #92]")
+    ASM("str r1, [sp, #240]; mov r1, r7; eors r1, r1, r5; ldr r5, [sp, #8]")
+    ASM("eors r1, r1, r5; bics r1, r1, r3; eors r1, r1, r4; str r4, [sp, #312]")
+    ASM("ldr r4, [sp, #56]; eors r6, r6, r4; ldr r4, [sp, #344]; eors r2, r2, r4")
+    ASM("str r2, [sp, #232]; eors r2, r2, r6; str r6, [sp, #248]")
+    ASM("ldr r6, [sp, #236]; eors r6, r6, r2; ldr r2, [sp, #16]; mov r4, r2")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #120]; mov r2, r5; eors r2, r2, r7")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #172]; eors r4, r4, r2; ands r4, r4, r6")
+    ASM("mov r7, r4; eors r7, r7, r1; str r2, [sp, #172]; ldr r2, [sp, #328]")
+    ASM("str r1, [sp, #236]; ldr r1, [sp, #288]; str r4, [sp, #256]; mov r4, r2")
+    ASM("eors r4, r4, r1; ldr r5, [sp, #80]; eors r5, r5, r4; str r4, [sp, #80]")
+    ASM("ldr r4, [sp, #36]; ldr r2, [sp, #20]; eors r4, r4, r2; eors r5, r5, r4")
+    ASM("str r4, [sp, #264]; ldr r4, [sp, #240]; orrs r4, r4, r5; mov r5, r4")
+    ASM("eors r5, r5, r7; str r7, [sp, #240]; ldr r7, [sp, #12]; eors r7, r7, r2")
+    ASM("str r4, [sp, #352]; ldr r4, [sp, #168]; eors r4, r4, r7")
+    ASM("str r7, [sp, #168]; ldr r7, [sp, #308]; eors r7, r7, r1; eors r4, r4, r7")
+    ASM("eors r2, r2, r1; ldr r1, [sp, #196]; bics r4, r4, r1; ldr r1, [sp, #44]")
+    ASM("str r7, [sp, #20]; ldr r7, [sp, #36]; eors r1, r1, r7; str r2, [sp, #196]")
+    ASM("ldr r2, [sp, #260]; eors r2, r2, r1; str r1, [sp, #260]")
+    ASM("ldr r1, [sp, #300]; str r0, [sp, #296]; str r3, [sp, #296]")
+    ASM("ldr r3, [sp, #328]; eors r1, r1, r3; eors r2, r2, r1; eors r7, r7, r3")
+    ASM("bics r6, r6, r2; eors r6, r6, r4; eors r5, r5, r6; ldr r2, [sp, #124]")
+    ASM("mov r3, r2; eors r3, r3, r7; ldr r2, [sp, #296]; bics r3, r3, r2")
+    ASM("ldr r2, [sp, #108]; str r1, [sp, #36]; mov r1, r2; eors r1, r1, r3")
+    ASM("eors r1, r1, r5; str r0, [r0, #64]; str r1, [r0, #64]") /* y[2][0] */
+    ASM("ldr r1, [sp, #120]; ldr r5, [sp, #276]; str r7, [sp, #296]; mov r7, r1")
+    ASM("eors r7, r7, r5; ldr r2, [sp, #268]; eors r2, r2, r7; str r6, [sp, #268]")
+    ASM("ldr r6, [sp, #16]; str r7, [sp, #304]; ldr r7, [sp, #28]")
+    ASM("str r0, [sp, #316]; str r4, [sp, #316]; mov r4, r6; eors r4, r4, r7")
+    ASM("eors r7, r7, r5; eors r6, r6, r1; eors r2, r2, r4; ldr r5, [sp, #344]")
+    ASM("ldr r1, [sp, #340]; str r6, [sp, #16]; mov r6, r5; eors r6, r6, r1")
+    ASM("str r4, [sp, #28]; ldr r4, [sp, #60]; eors r4, r4, r6; str r6, [sp, #60]")
+    ASM("ldr r6, [sp, #56]; ldr r5, [sp, #32]; str r0, [sp, #320]")
+    ASM("str r3, [sp, #320]; mov r3, r6; eors r3, r3, r5; eors r1, r1, r5")
+    ASM("eors r4, r4, r3; mov r5, r4; bics r5, r5, r2; ldr r2, [sp, #152]")
+    ASM("str r0, [sp, #324]; str r4, [sp, #324]; ldr r4, [sp, #196]")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #144]; str r3, [sp, #332]")
+    ASM("ldr r3, [sp, #224]; eors r4, r4, r3; mov r3, r4; bics r3, r3, r2")
+    ASM("eors r5, r5, r3; ldr r2, [sp, #84]; str r3, [sp, #144]; ldr r3, [sp, #44]")
+    ASM("eors r2, r2, r3; str r0, [sp, #336]; str r4, [sp, #336]")
+    ASM("ldr r4, [sp, #300]; eors r2, r2, r4; ldr r3, [r0, #32]; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #344]; eors r3, r3, r6; orrs r2, r2, r3; mov r6, r5")
+    ASM("eors r6, r6, r2; str r0, [sp, #356]; str r2, [sp, #356]")
+    ASM("ldr r2, [sp, #192]; str r0, [sp, #368]; str r3, [sp, #368]; mov r3, r2")
+    ASM("eors r3, r3, r7; str r0, [sp, #372]; str r7, [sp, #372]")
+    ASM("ldr r7, [sp, #228]; eors r7, r7, r1; orrs r3, r3, r7; eors r3, r3, r2")
+    ASM("eors r2, r2, r3; eors r2, r2, r5; ldr r1, [sp, #320]; eors r3, r3, r1")
+    ASM("eors r3, r3, r6; ldr r5, [sp, #208]; str r2, [sp, #192]")
+    ASM("ldr r2, [sp, #332]; eors r5, r5, r2; ldr r2, [sp, #76]; eors r2, r2, r5")
+    ASM("str r5, [sp, #76]; ldr r5, [sp, #40]; str r7, [sp, #228]")
+    ASM("ldr r7, [sp, #60]; eors r5, r5, r7; eors r2, r2, r5; ldr r7, [sp, #308]")
+    ASM("eors r4, r4, r7; str r5, [sp, #384]; ldr r5, [sp, #80]; eors r5, r5, r4")
+    ASM("ldr r7, [sp, #112]; eors r7, r7, r5; str r5, [sp, #112]")
+    ASM("ldr r5, [sp, #44]; str r0, [sp, #376]; str r6, [sp, #376]")
+    ASM("ldr r6, [sp, #12]; eors r5, r5, r6; ldr r6, [sp, #264]; eors r6, r6, r5")
+    ASM("eors r7, r7, r6; orrs r7, r7, r2; str r6, [sp, #392]; ldr r6, [sp, #316]")
+    ASM("eors r7, r7, r6; eors r1, r1, r7; ldr r6, [sp, #256]; eors r6, r6, r1")
+    ASM("ldr r1, [sp, #88]; eors r1, r1, r5; eors r1, r1, r4; str r4, [sp, #88]")
+    ASM("ldr r4, [sp, #324]; ands r1, r1, r4; eors r1, r1, r6; ldr r4, [sp, #164]")
+    ASM("str r5, [sp, #256]; ldr r5, [sp, #28]; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #272]; eors r5, r5, r4; str r4, [sp, #272]")
+    ASM("ldr r4, [sp, #204]; str r6, [sp, #316]; ldr r6, [sp, #304]")
+    ASM("eors r4, r4, r6; eors r5, r5, r4; bics r5, r5, r2; ldr r2, [sp, #352]")
+    ASM("eors r2, r2, r5; eors r1, r1, r2; eors r3, r3, r1; mvns r3, r3")
+    ASM("str r0, [r0, #68]; str r3, [r0, #68]") /* y[2][1] */
+    ASM("ldr r3, [sp, #108]; ldr r6, [sp, #16]; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #368]; bics r3, r3, r6; ldr r6, [sp, #312]; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #268]; eors r2, r2, r6; eors r2, r2, r3; ldr r3, [sp, #376]")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #104]; ldr r6, [sp, #4]; str r4, [sp, #108]")
+    ASM("mov r4, r3; eors r4, r4, r6; eors r3, r3, r7; ldr r7, [sp, #336]")
+    ASM("bics r7, r7, r4; ldr r4, [sp, #308]; ldr r6, [sp, #116]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #12]; eors r4, r4, r6; ldr r6, [sp, #228]; orrs r6, r6, r4")
+    ASM("eors r7, r7, r6; ldr r4, [sp, #92]; eors r4, r4, r7; eors r4, r4, r2")
+    ASM("str r0, [r0, #72]; str r4, [r0, #72]") /* y[2][2] */
+    ASM("ldr r2, [sp, #356]; eors r6, r6, r2; eors r3, r3, r6; ldr r2, [sp, #240]")
+    ASM("eors r3, r3, r2; mvns r3, r3; str r0, [r0, #76]; str r3, [r0, #76]") /* y[2][3] */
+    ASM("ldr r3, [sp, #72]; eors r3, r3, r7; eors r3, r3, r1; ldr r1, [sp, #116]")
+    ASM("eors r1, r1, r3; mvns r1, r1; str r0, [r0, #84]; str r1, [r0, #84]") /* y[2][5] */
+    ASM("ldr r1, [sp, #84]; eors r1, r1, r3; eors r2, r2, r1; str r0, [r0, #80]")
+    ASM("str r2, [r0, #80]") /* y[2][4] */
+    ASM("ldr r2, [sp, #192]; eors r5, r5, r2; ldr r2, [sp, #316]; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #124]; eors r3, r3, r2; str r0, [r0, #88]; str r3, [r0, #88]") /* y[2][6] */
+    ASM("ldr r2, [sp, #144]; ldr r3, [sp, #236]; eors r2, r2, r3; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #152]; eors r3, r3, r2; mvns r3, r3; str r0, [r0, #92]")
+    ASM("str r3, [r0, #92]") /* y[2][7] */
+    /* Stage 3, share 3 */
+    ASM("ldr r6, [sp]; ldr r6, [sp, #96]; ldr r2, [sp, #208]; cmp r0, r0")
+    ASM("eors r2, r2, r6; ldr r3, [sp, #40]; eors r3, r3, r2; ldr r2, [sp, #212]")
+    ASM("ands r2, r2, r3; ldr r1, [sp, #204]; ldr r4, [sp, #164]; eors r1, r1, r4")
+    ASM("ands r1, r1, r6; eors r1, r1, r2; ldr r2, [sp, #200]; ldr r4, [sp, #348]")
+    ASM("eors r4, r4, r2; ldr r5, [sp, #24]; eors r5, r5, r4; ldr r4, [r0, #56]")
+    ASM("bics r4, r4, r5; eors r4, r4, r1; ldr r7, [sp, #176]; str r0, [sp, #24]")
+    ASM("str r1, [sp, #24]; ldr r1, [sp, #132]; bics r7, r7, r1; ldr r6, [sp, #68]")
+    ASM("eors r6, r6, r1; ldr r1, [sp, #148]; eors r1, r1, r6; ldr r6, [sp, #244]")
+    ASM("ands r6, r6, r1; eors r6, r6, r7; eors r4, r4, r6; ldr r7, [sp, #280]")
+    ASM("str r6, [sp, #40]; ldr r6, [sp, #8]; eors r6, r6, r7; ands r6, r6, r2")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #156]; bics r4, r4, r5; ldr r5, [sp, #296]")
+    ASM("ands r2, r2, r5; eors r2, r2, r4; ldr r4, [sp, #180]; ldr r5, [sp, #248]")
+    ASM("eors r5, r5, r4; ldr r7, [sp, #232]; eors r7, r7, r5; ldr r5, [sp, #184]")
+    ASM("ands r5, r5, r7; str r7, [sp, #8]; ldr r7, [sp, #172]; ands r7, r7, r4")
+    ASM("eors r7, r7, r5; mov r5, r7; eors r5, r5, r2; eors r5, r5, r6")
+    ASM("str r2, [sp, #68]; ldr r2, [sp, #48]; ands r2, r2, r3; ldr r3, [sp, #80]")
+    ASM("str r6, [sp, #48]; ldr r6, [sp, #264]; eors r3, r3, r6; ldr r6, [sp, #96]")
+    ASM("ands r6, r6, r3; eors r6, r6, r2; mov r2, r6; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #20]; str r5, [sp, #80]; ldr r5, [sp, #168]; eors r3, r3, r5")
+    ASM("ldr r5, [sp, #132]; bics r3, r3, r5; ldr r5, [sp, #136]; ands r5, r5, r1")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #36]; ldr r1, [sp, #260]; eors r3, r3, r1")
+    ASM("ands r4, r4, r3; eors r4, r4, r5; ldr r3, [sp, #120]; eors r4, r4, r3")
+    ASM("ldr r1, [sp, #252]; ldr r3, [sp, #8]; ands r1, r1, r3; eors r1, r1, r4")
+    ASM("eors r2, r2, r1; mvns r2, r2; str r0, [r0, #96]; str r2, [r0, #96]") /* y[3][0] */
+    ASM("ldr r2, [sp, #112]; ldr r3, [sp, #392]; eors r2, r2, r3")
+    ASM("ldr r4, [sp, #100]; bics r2, r2, r4; eors r2, r2, r3; eors r2, r2, r5")
+    ASM("eors r2, r2, r7; eors r3, r3, r2; ldr r2, [sp, #384]; eors r2, r2, r4")
+    ASM("ldr r5, [sp, #76]; eors r5, r5, r2; ldr r2, [sp, #52]; ands r2, r2, r5")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #88]; ldr r7, [sp, #256]; eors r3, r3, r7")
+    ASM("ldr r7, [sp, #128]; bics r3, r3, r7; eors r3, r3, r2; str r2, [sp, #8]")
+    ASM("ldr r2, [sp, #60]; eors r2, r2, r7; str r1, [sp, #20]; ldr r1, [sp, #332]")
+    ASM("eors r1, r1, r2; ldr r2, [sp, #64]; ands r2, r2, r1; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #292]; ands r2, r2, r5; ldr r5, [sp, #108]")
+    ASM("ldr r7, [sp, #272]; eors r5, r5, r7; bics r5, r5, r4; eors r5, r5, r2")
+    ASM("mov r2, r5; eors r2, r2, r3; eors r6, r6, r2; ldr r2, [sp, #284]")
+    ASM("ands r2, r2, r1; ldr r1, [sp, #304]; ldr r4, [sp, #28]; eors r1, r1, r4")
+    ASM("ldr r4, [sp, #128]; bics r1, r1, r4; eors r1, r1, r2; ldr r2, [sp, #360]")
+    ASM("ldr r4, [sp, #196]; ands r4, r4, r2; eors r4, r4, r1; ldr r7, [sp, #224]")
+    ASM("eors r7, r7, r2; str r1, [sp, #28]; ldr r1, [sp, #216]; bics r1, r1, r7")
+    ASM("eors r1, r1, r4; ldr r4, [sp, #140]; str r5, [sp, #36]")
+    ASM("ldr r5, [sp, #344]; eors r5, r5, r4; ldr r2, [sp, #56]; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #160]; bics r5, r5, r2; str r7, [sp, #52]")
+    ASM("ldr r7, [sp, #300]; str r2, [sp, #56]; ldr r2, [sp, #44]; eors r2, r2, r7")
+    ASM("ands r2, r2, r4; eors r2, r2, r5; mov r5, r2; eors r5, r5, r1")
+    ASM("ldr r7, [sp, #372]; str r1, [sp, #44]; ldr r1, [sp, #364]")
+    ASM("bics r7, r7, r1; str r2, [sp, #60]; ldr r2, [sp, #32]; eors r2, r2, r1")
+    ASM("ldr r1, [sp, #340]; eors r1, r1, r2; ldr r2, [r0, #52]; bics r2, r2, r1")
+    ASM("eors r2, r2, r7; ldr r7, [sp, #276]; eors r7, r7, r2; eors r7, r7, r5")
+    ASM("eors r7, r7, r6; mvns r7, r7; str r0, [r0, #100]; str r7, [r0, #100]") /* y[3][1] */
+    ASM("ldr r7, [sp, #16]; ands r4, r4, r7; ldr r7, [sp, #120]; eors r7, r7, r4")
+    ASM("eors r7, r7, r3; ldr r3, [r0, #48]; ldr r4, [sp, #56]; bics r3, r3, r4")
+    ASM("eors r3, r3, r7; ldr r4, [sp, #40]; eors r4, r4, r3; eors r5, r5, r4")
+    ASM("ldr r3, [sp, #360]; ldr r4, [sp, #4]; mov r7, r3; bics r7, r7, r4")
+    ASM("ldr r4, [sp, #24]; eors r7, r7, r4; ldr r4, [r0, #60]; str r2, [sp, #4]")
+    ASM("ldr r2, [sp, #52]; bics r4, r4, r2; eors r3, r3, r4; ldr r2, [sp, #308]")
+    ASM("ldr r4, [sp, #12]; eors r4, r4, r2; ldr r2, [sp, #364]; bics r4, r4, r2")
+    ASM("ldr r2, [sp, #220]; bics r2, r2, r1; eors r2, r2, r4; eors r3, r3, r2")
+    ASM("eors r3, r3, r7; eors r3, r3, r6; eors r5, r5, r3; ldr r1, [sp, #20]")
+    ASM("eors r1, r1, r5; ldr r4, [sp, #280]; eors r4, r4, r1; str r0, [r0, #104]")
+    ASM("str r4, [r0, #104]") /* y[3][2] */
+    ASM("ldr r1, [sp, #48]; eors r2, r2, r1; ldr r4, [sp, #60]; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #8]; eors r4, r4, r2; ldr r5, [sp, #188]; eors r5, r5, r4")
     ASM("mvns r5, r5; str r0, [r0, #108]; str r5, [r0, #108]") /* y[3][3] */
-    ASM("ldr r4, [sp, #84]; eors r4, r3; ldr r5, [sp, #316]; eors r5, r4")
+    ASM("ldr r4, [sp, #80]; eors r4, r4, r3; ldr r5, [sp, #300]; eors r5, r5, r4")
     ASM("mvns r5, r5; str r0, [r0, #112]; str r5, [r0, #112]") /* y[3][4] */
-    ASM("ldr r4, [sp, #76]; eors r3, r4; ldr r5, [sp, #324]; eors r5, r3")
+    ASM("ldr r4, [sp, #68]; eors r3, r3, r4; ldr r5, [sp, #308]; eors r5, r5, r3")
     ASM("mvns r5, r5; str r0, [r0, #116]; str r5, [r0, #116]") /* y[3][5] */
-    ASM("ldr r3, [sp, #36]; ldr r5, [sp, #4]; eors r3, r5; ldr r5, [sp, #44]")
-    ASM("eors r5, r3; eors r5, r4; ldr r4, [sp, #344]; eors r4, r5; eors r2, r4")
-    ASM("str r0, [r0, #120]; str r2, [r0, #120]") /* y[3][6] */
-    ASM("ldr r2, [sp, #28]; eors r2, r1; ldr r1, [sp, #304]; eors r1, r3")
-    ASM("eors r1, r2; str r0, [r0, #124]; str r1, [r0, #124]") /* y[3][7] */
-    ASM("ldr r1, [sp, #260]; str r0, [r0, #32]; str r1, [r0, #32]") /* y[1][0] */
-    ASM("ldr r1, [sp, #156]; str r0, [r0, #40]; str r1, [r0, #40]") /* y[1][2] */
-    ASM("ldr r2, [sp, #96]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[1][4] */
-    ASM("ldr r2, [sp, #88]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[1][5] */
-    ASM("ldr r2, [sp, #204]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
-    ASM("ldr r2, [sp, #100]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r3, [sp, #36]; ldr r5, [sp, #4]; eors r3, r3, r5; ldr r5, [sp, #44]")
+    ASM("eors r5, r5, r3; eors r5, r5, r4; ldr r4, [sp, #328]; eors r4, r4, r5")
+    ASM("eors r2, r2, r4; str r0, [r0, #120]; str r2, [r0, #120]") /* y[3][6] */
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r1; ldr r1, [sp, #288]; eors r1, r1, r3")
+    ASM("eors r1, r1, r2; str r0, [r0, #124]; str r1, [r0, #124]") /* y[3][7] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2}")
-    ASM("add sp, #460; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #444; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("movs r5, #0; movs r6, #0; push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}; push {r0, r1, r2, r3, r4, r5}")
+    ASM("add sp, #440; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(aes_inv_ti4_pinned));
 

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1837 instructions, or 2264 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1838 instructions, or 2264 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,24 +50,24 @@ void aes_ti3(uint32_t y[3][8], const uint32_t x[3][8],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void aes_ti3_stage0_front0(
+SHARESMITH_PART void aes_ti3_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[4] ^ x0[5];
-    const uint32_t v1 = x0[1] ^ x0[6];
-    const uint32_t v2 = x0[3] ^ v1;
-    const uint32_t v3 = x0[5] ^ v2;
-    const uint32_t v4 = v0 ^ v3;
-    const uint32_t v5 = x0[7] ^ v4;
-    const uint32_t v6 = x0[6] ^ v5;
-    const uint32_t v7 = x0[0] ^ v6;
-    const uint32_t v8 = x0[2] ^ v2;
-    const uint32_t v9 = x0[0] ^ v8;
-    const uint32_t v10 = x0[1] ^ v9;
-    const uint32_t v11 = v3 ^ v10;
-    const uint32_t v12 = v5 ^ v11;
-    const uint32_t v13 = x0[5] ^ v5;
-    const uint32_t v14 = v7 ^ v13;
+    const uint32_t t0 = x0[4] ^ x0[5];
+    const uint32_t t1 = x0[1] ^ x0[6];
+    const uint32_t t2 = x0[3] ^ t1;
+    const uint32_t t3 = x0[5] ^ t2;
+    const uint32_t t4 = t0 ^ t3;
+    const uint32_t t5 = x0[7] ^ t4;
+    const uint32_t t6 = x0[6] ^ t5;
+    const uint32_t t7 = x0[0] ^ t6;
+    const uint32_t t8 = x0[2] ^ t2;
+    const uint32_t t9 = x0[0] ^ t8;
+    const uint32_t t10 = x0[1] ^ t9;
+    const uint32_t t11 = t3 ^ t10;
+    const uint32_t t12 = t5 ^ t11;
+    const uint32_t t13 = x0[5] ^ t5;
+    const uint32_t t14 = t7 ^ t13;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -76,46 +76,46 @@ SHARESMITH_PART void aes_ti3_stage0_front0(
     t[5] = x0[5];
     t[6] = x0[6];
     t[7] = x0[7];
-    t[8] = v14;
-    t[9] = v9 ^ v14;
-    t[10] = v7;
-    t[11] = v6;
-    t[12] = v12;
-    t[13] = v5;
-    t[14] = v0;
-    t[15] = v4;
-    t[16] = x0[0] ^ v1;
-    t[17] = x0[4] ^ v1;
-    t[18] = x0[1] ^ v4;
-    t[19] = x0[2] ^ v6;
-    t[20] = v9;
-    t[21] = v11;
-    t[22] = v3;
-    t[23] = v8 ^ v13;
-    t[24] = v8;
-    t[25] = v10;
-    t[26] = v13;
-    t[27] = v0 ^ v12;
+    t[8] = t14;
+    t[9] = t9 ^ t14;
+    t[10] = t7;
+    t[11] = t6;
+    t[12] = t12;
+    t[13] = t5;
+    t[14] = t0;
+    t[15] = t4;
+    t[16] = x0[0] ^ t1;
+    t[17] = x0[4] ^ t1;
+    t[18] = x0[1] ^ t4;
+    t[19] = x0[2] ^ t6;
+    t[20] = t9;
+    t[21] = t11;
+    t[22] = t3;
+    t[23] = t8 ^ t13;
+    t[24] = t8;
+    t[25] = t10;
+    t[26] = t13;
+    t[27] = t0 ^ t12;
 }
 
-SHARESMITH_PART void aes_ti3_stage0_front1(
+SHARESMITH_PART void aes_ti3_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[4] ^ x1[5];
-    const uint32_t v1 = x1[1] ^ x1[6];
-    const uint32_t v2 = x1[3] ^ v1;
-    const uint32_t v3 = x1[5] ^ v2;
-    const uint32_t v4 = v0 ^ v3;
-    const uint32_t v5 = x1[7] ^ v4;
-    const uint32_t v6 = x1[6] ^ v5;
-    const uint32_t v7 = x1[0] ^ v6;
-    const uint32_t v8 = x1[2] ^ v2;
-    const uint32_t v9 = x1[0] ^ v8;
-    const uint32_t v10 = x1[1] ^ v9;
-    const uint32_t v11 = v3 ^ v10;
-    const uint32_t v12 = v5 ^ v11;
-    const uint32_t v13 = x1[5] ^ v5;
-    const uint32_t v14 = v7 ^ v13;
+    const uint32_t t0 = x1[4] ^ x1[5];
+    const uint32_t t1 = x1[1] ^ x1[6];
+    const uint32_t t2 = x1[3] ^ t1;
+    const uint32_t t3 = x1[5] ^ t2;
+    const uint32_t t4 = t0 ^ t3;
+    const uint32_t t5 = x1[7] ^ t4;
+    const uint32_t t6 = x1[6] ^ t5;
+    const uint32_t t7 = x1[0] ^ t6;
+    const uint32_t t8 = x1[2] ^ t2;
+    const uint32_t t9 = x1[0] ^ t8;
+    const uint32_t t10 = x1[1] ^ t9;
+    const uint32_t t11 = t3 ^ t10;
+    const uint32_t t12 = t5 ^ t11;
+    const uint32_t t13 = x1[5] ^ t5;
+    const uint32_t t14 = t7 ^ t13;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -124,46 +124,46 @@ SHARESMITH_PART void aes_ti3_stage0_front1(
     t[5] = x1[5];
     t[6] = x1[6];
     t[7] = x1[7];
-    t[8] = v14;
-    t[9] = v9 ^ v14;
-    t[10] = v7;
-    t[11] = v6;
-    t[12] = v12;
-    t[13] = v5;
-    t[14] = v0;
-    t[15] = v4;
-    t[16] = x1[0] ^ v1;
-    t[17] = x1[4] ^ v1;
-    t[18] = x1[1] ^ v4;
-    t[19] = x1[2] ^ v6;
-    t[20] = v9;
-    t[21] = v11;
-    t[22] = v3;
-    t[23] = v8 ^ v13;
-    t[24] = v8;
-    t[25] = v10;
-    t[26] = v13;
-    t[27] = v0 ^ v12;
+    t[8] = t14;
+    t[9] = t9 ^ t14;
+    t[10] = t7;
+    t[11] = t6;
+    t[12] = t12;
+    t[13] = t5;
+    t[14] = t0;
+    t[15] = t4;
+    t[16] = x1[0] ^ t1;
+    t[17] = x1[4] ^ t1;
+    t[18] = x1[1] ^ t4;
+    t[19] = x1[2] ^ t6;
+    t[20] = t9;
+    t[21] = t11;
+    t[22] = t3;
+    t[23] = t8 ^ t13;
+    t[24] = t8;
+    t[25] = t10;
+    t[26] = t13;
+    t[27] = t0 ^ t12;
 }
 
-SHARESMITH_PART void aes_ti3_stage0_front2(
+SHARESMITH_PART void aes_ti3_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[4] ^ x2[5];
-    const uint32_t v1 = x2[1] ^ x2[6];
-    const uint32_t v2 = x2[3] ^ v1;
-    const uint32_t v3 = x2[5] ^ v2;
-    const uint32_t v4 = v0 ^ v3;
-    const uint32_t v5 = x2[7] ^ v4;
-    const uint32_t v6 = x2[6] ^ v5;
-    const uint32_t v7 = x2[0] ^ v6;
-    const uint32_t v8 = x2[2] ^ v2;
-    const uint32_t v9 = x2[0] ^ v8;
-    const uint32_t v10 = x2[1] ^ v9;
-    const uint32_t v11 = v3 ^ v10;
-    const uint32_t v12 = v5 ^ v11;
-    const uint32_t v13 = x2[5] ^ v5;
-    const uint32_t v14 = v7 ^ v13;
+    const uint32_t t0 = x2[4] ^ x2[5];
+    const uint32_t t1 = x2[1] ^ x2[6];
+    const uint32_t t2 = x2[3] ^ t1;
+    const uint32_t t3 = x2[5] ^ t2;
+    const uint32_t t4 = t0 ^ t3;
+    const uint32_t t5 = x2[7] ^ t4;
+    const uint32_t t6 = x2[6] ^ t5;
+    const uint32_t t7 = x2[0] ^ t6;
+    const uint32_t t8 = x2[2] ^ t2;
+    const uint32_t t9 = x2[0] ^ t8;
+    const uint32_t t10 = x2[1] ^ t9;
+    const uint32_t t11 = t3 ^ t10;
+    const uint32_t t12 = t5 ^ t11;
+    const uint32_t t13 = x2[5] ^ t5;
+    const uint32_t t14 = t7 ^ t13;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -172,46 +172,46 @@ SHARESMITH_PART void aes_ti3_stage0_front2(
     t[5] = x2[5];
     t[6] = x2[6];
     t[7] = x2[7];
-    t[8] = v14;
-    t[9] = v9 ^ v14;
-    t[10] = v7;
-    t[11] = v6;
-    t[12] = v12;
-    t[13] = v5;
-    t[14] = v0;
-    t[15] = v4;
-    t[16] = x2[0] ^ v1;
-    t[17] = x2[4] ^ v1;
-    t[18] = x2[1] ^ v4;
-    t[19] = x2[2] ^ v6;
-    t[20] = v9;
-    t[21] = v11;
-    t[22] = v3;
-    t[23] = v8 ^ v13;
-    t[24] = v8;
-    t[25] = v10;
-    t[26] = v13;
-    t[27] = v0 ^ v12;
+    t[8] = t14;
+    t[9] = t9 ^ t14;
+    t[10] = t7;
+    t[11] = t6;
+    t[12] = t12;
+    t[13] = t5;
+    t[14] = t0;
+    t[15] = t4;
+    t[16] = x2[0] ^ t1;
+    t[17] = x2[4] ^ t1;
+    t[18] = x2[1] ^ t4;
+    t[19] = x2[2] ^ t6;
+    t[20] = t9;
+    t[21] = t11;
+    t[22] = t3;
+    t[23] = t8 ^ t13;
+    t[24] = t8;
+    t[25] = t10;
+    t[26] = t13;
+    t[27] = t0 ^ t12;
 }
 
-SHARESMITH_PART void aes_ti3_stage0_share0(
+SHARESMITH_PART void aes_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[8] & x1[12])) ^ (~(x0[12] & x1[8]));
-    const uint32_t v1 = (~(x0[9] & x1[13])) ^ (~(x0[13] & x1[9]));
-    const uint32_t v2 = (~(x0[20] & x1[21])) ^ (~(x0[21] & x1[20]));
-    const uint32_t v3 = (~(x0[10] & x1[14])) ^ (~(x0[14] & x1[10]));
-    const uint32_t v4 = (~(x0[11] & x1[15])) ^ (~(x0[15] & x1[11]));
-    const uint32_t v5 = (~(x0[0] & x1[22])) ^ (~(x0[22] & x1[0]));
-    const uint32_t v6 = (~(x0[23] & x1[7])) ^ (~(x0[7] & x1[23]));
-    const uint32_t v7 = (~(x0[24] & x1[25])) ^ (~(x0[25] & x1[24]));
-    const uint32_t v8 = (~(x0[26] & x1[27])) ^ (~(x0[27] & x1[26]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = ((x0[16] ^ v0) ^ (v2 ^ v10)) ^ (rnd[0] ^ rnd[4]);
-    const uint32_t v12 = ((x0[17] ^ v1) ^ (v2 ^ v9)) ^ (rnd[1] ^ rnd[5]);
-    const uint32_t v13 = ((x0[18] ^ v3) ^ (v5 ^ v10)) ^ (rnd[2] ^ rnd[6]);
-    const uint32_t v14 = ((x0[19] ^ v4) ^ (v5 ^ v9)) ^ (rnd[3] ^ rnd[7]);
+    const uint32_t t0 = (x0[8] & x1[12]) ^ (x0[12] & x1[8]);
+    const uint32_t t1 = (x0[9] & x1[13]) ^ (x0[13] & x1[9]);
+    const uint32_t t2 = (x0[20] & x1[21]) ^ (x0[21] & x1[20]);
+    const uint32_t t3 = (x0[10] & x1[14]) ^ (x0[14] & x1[10]);
+    const uint32_t t4 = (x0[11] & x1[15]) ^ (x0[15] & x1[11]);
+    const uint32_t t5 = (x0[0] & x1[22]) ^ (x0[22] & x1[0]);
+    const uint32_t t6 = (x0[23] & x1[7]) ^ (x0[7] & x1[23]);
+    const uint32_t t7 = (x0[24] & x1[25]) ^ (x0[25] & x1[24]);
+    const uint32_t t8 = (x0[26] & x1[27]) ^ (x0[27] & x1[26]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = ((x0[16] ^ t0) ^ (t2 ^ t10)) ^ (rnd[0] ^ rnd[4]);
+    const uint32_t t12 = ((x0[17] ^ t1) ^ (t2 ^ t9)) ^ (rnd[1] ^ rnd[5]);
+    const uint32_t t13 = ((x0[18] ^ t3) ^ (t5 ^ t10)) ^ (rnd[2] ^ rnd[6]);
+    const uint32_t t14 = ((x0[19] ^ t4) ^ (t5 ^ t9)) ^ (rnd[3] ^ rnd[7]);
     y0[0] = x0[8];
     y0[1] = x0[9];
     y0[2] = x0[10];
@@ -220,30 +220,30 @@ SHARESMITH_PART void aes_ti3_stage0_share0(
     y0[5] = x0[13];
     y0[6] = x0[14];
     y0[7] = x0[15];
-    y0[8] = v11;
-    y0[9] = v12;
-    y0[10] = v13;
-    y0[11] = v14;
+    y0[8] = t11;
+    y0[9] = t12;
+    y0[10] = t13;
+    y0[11] = t14;
 }
 
-SHARESMITH_PART void aes_ti3_stage0_share1(
+SHARESMITH_PART void aes_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[8] & (x1[12] ^ x2[12]))) ^ (~(x1[12] & x2[8]));
-    const uint32_t v1 = (~(x1[9] & (x1[13] ^ x2[13]))) ^ (~(x1[13] & x2[9]));
-    const uint32_t v2 = (~(x1[20] & (x1[21] ^ x2[21]))) ^ (~(x1[21] & x2[20]));
-    const uint32_t v3 = (~(x1[10] & (x1[14] ^ x2[14]))) ^ (~(x1[14] & x2[10]));
-    const uint32_t v4 = (~(x1[11] & (x1[15] ^ x2[15]))) ^ (~(x1[15] & x2[11]));
-    const uint32_t v5 = (~(x1[0] & (x1[22] ^ x2[22]))) ^ (~(x1[22] & x2[0]));
-    const uint32_t v6 = (~(x1[23] & (x1[7] ^ x2[7]))) ^ (~(x1[7] & x2[23]));
-    const uint32_t v7 = (~(x1[24] & (x1[25] ^ x2[25]))) ^ (~(x1[25] & x2[24]));
-    const uint32_t v8 = (~(x1[26] & (x1[27] ^ x2[27]))) ^ (~(x1[27] & x2[26]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = rnd[0] ^ ((x1[16] ^ v0) ^ (v2 ^ v10));
-    const uint32_t v12 = rnd[1] ^ ((x1[17] ^ v1) ^ (v2 ^ v9));
-    const uint32_t v13 = rnd[2] ^ ((x1[18] ^ v3) ^ (v5 ^ v10));
-    const uint32_t v14 = rnd[3] ^ ((x1[19] ^ v4) ^ (v5 ^ v9));
+    const uint32_t t0 = (x1[8] & (x1[12] ^ x2[12])) ^ (x1[12] & x2[8]);
+    const uint32_t t1 = (x1[9] & (x1[13] ^ x2[13])) ^ (x1[13] & x2[9]);
+    const uint32_t t2 = (x1[20] & (x1[21] ^ x2[21])) ^ (x1[21] & x2[20]);
+    const uint32_t t3 = (x1[10] & (x1[14] ^ x2[14])) ^ (x1[14] & x2[10]);
+    const uint32_t t4 = (x1[11] & (x1[15] ^ x2[15])) ^ (x1[15] & x2[11]);
+    const uint32_t t5 = (x1[0] & (x1[22] ^ x2[22])) ^ (x1[22] & x2[0]);
+    const uint32_t t6 = (x1[23] & (x1[7] ^ x2[7])) ^ (x1[7] & x2[23]);
+    const uint32_t t7 = (x1[24] & (x1[25] ^ x2[25])) ^ (x1[25] & x2[24]);
+    const uint32_t t8 = (x1[26] & (x1[27] ^ x2[27])) ^ (x1[27] & x2[26]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = rnd[0] ^ ((x1[16] ^ t0) ^ (t2 ^ t10));
+    const uint32_t t12 = rnd[1] ^ ((x1[17] ^ t1) ^ (t2 ^ t9));
+    const uint32_t t13 = rnd[2] ^ ((x1[18] ^ t3) ^ (t5 ^ t10));
+    const uint32_t t14 = rnd[3] ^ ((x1[19] ^ t4) ^ (t5 ^ t9));
     y1[0] = x1[8];
     y1[1] = x1[9];
     y1[2] = x1[10];
@@ -252,30 +252,30 @@ SHARESMITH_PART void aes_ti3_stage0_share1(
     y1[5] = x1[13];
     y1[6] = x1[14];
     y1[7] = x1[15];
-    y1[8] = v11;
-    y1[9] = v12;
-    y1[10] = v13;
-    y1[11] = v14;
+    y1[8] = t11;
+    y1[9] = t12;
+    y1[10] = t13;
+    y1[11] = t14;
 }
 
-SHARESMITH_PART void aes_ti3_stage0_share2(
+SHARESMITH_PART void aes_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = ~((x0[8] ^ x2[8]) & (x0[12] ^ x2[12]));
-    const uint32_t v1 = ~((x0[9] ^ x2[9]) & (x0[13] ^ x2[13]));
-    const uint32_t v2 = ~((x0[20] ^ x2[20]) & (x0[21] ^ x2[21]));
-    const uint32_t v3 = ~((x0[10] ^ x2[10]) & (x0[14] ^ x2[14]));
-    const uint32_t v4 = ~((x0[11] ^ x2[11]) & (x0[15] ^ x2[15]));
-    const uint32_t v5 = ~((x0[0] ^ x2[0]) & (x0[22] ^ x2[22]));
-    const uint32_t v6 = ~((x0[23] ^ x2[23]) & (x0[7] ^ x2[7]));
-    const uint32_t v7 = ~((x0[24] ^ x2[24]) & (x0[25] ^ x2[25]));
-    const uint32_t v8 = ~((x0[26] ^ x2[26]) & (x0[27] ^ x2[27]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = rnd[4] ^ ((~(x2[16] ^ v0)) ^ (~(v2 ^ v10)));
-    const uint32_t v12 = rnd[5] ^ ((~(x2[17] ^ v1)) ^ (~(v2 ^ v9)));
-    const uint32_t v13 = rnd[6] ^ ((~(x2[18] ^ v3)) ^ (~(v5 ^ v10)));
-    const uint32_t v14 = rnd[7] ^ ((~(x2[19] ^ v4)) ^ (~(v5 ^ v9)));
+    const uint32_t t0 = (x0[8] ^ x2[8]) & (x0[12] ^ x2[12]);
+    const uint32_t t1 = (x0[9] ^ x2[9]) & (x0[13] ^ x2[13]);
+    const uint32_t t2 = (x0[20] ^ x2[20]) & (x0[21] ^ x2[21]);
+    const uint32_t t3 = (x0[10] ^ x2[10]) & (x0[14] ^ x2[14]);
+    const uint32_t t4 = (x0[11] ^ x2[11]) & (x0[15] ^ x2[15]);
+    const uint32_t t5 = (x0[0] ^ x2[0]) & (x0[22] ^ x2[22]);
+    const uint32_t t6 = (x0[23] ^ x2[23]) & (x0[7] ^ x2[7]);
+    const uint32_t t7 = (x0[24] ^ x2[24]) & (x0[25] ^ x2[25]);
+    const uint32_t t8 = (x0[26] ^ x2[26]) & (x0[27] ^ x2[27]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = rnd[4] ^ ((x2[16] ^ t0) ^ (t2 ^ t10));
+    const uint32_t t12 = rnd[5] ^ ((x2[17] ^ t1) ^ (t2 ^ t9));
+    const uint32_t t13 = rnd[6] ^ ((x2[18] ^ t3) ^ (t5 ^ t10));
+    const uint32_t t14 = rnd[7] ^ ((x2[19] ^ t4) ^ (t5 ^ t9));
     y2[0] = x2[8];
     y2[1] = x2[9];
     y2[2] = x2[10];
@@ -284,303 +284,21 @@ SHARESMITH_PART void aes_ti3_stage0_share2(
     y2[5] = x2[13];
     y2[6] = x2[14];
     y2[7] = x2[15];
-    y2[8] = v11;
-    y2[9] = v12;
-    y2[10] = v13;
-    y2[11] = v14;
-}
-
-SHARESMITH_PART void aes_ti3_stage1_front0(
-    uint32_t *t, const uint32_t *x0)
-{
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
-    t[0] = x0[0];
-    t[1] = x0[1];
-    t[2] = x0[2];
-    t[3] = x0[3];
-    t[4] = x0[4];
-    t[5] = x0[5];
-    t[6] = x0[6];
-    t[7] = x0[7];
-    t[8] = x0[8];
-    t[9] = x0[9];
-    t[10] = x0[10];
-    t[11] = x0[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x0[9] ^ x0[10];
-    t[15] = x0[8] ^ v0;
-    t[16] = v5;
-    t[17] = x0[11] ^ v1;
-    t[18] = v4;
-    t[19] = x0[1] ^ x0[3];
-    t[20] = v4 ^ v5;
-    t[21] = x0[0] ^ x0[2];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = x0[5] ^ x0[7];
-    t[25] = v2 ^ v3;
-    t[26] = x0[4] ^ x0[6];
-}
-
-SHARESMITH_PART void aes_ti3_stage1_front1(
-    uint32_t *t, const uint32_t *x1)
-{
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
-    t[0] = x1[0];
-    t[1] = x1[1];
-    t[2] = x1[2];
-    t[3] = x1[3];
-    t[4] = x1[4];
-    t[5] = x1[5];
-    t[6] = x1[6];
-    t[7] = x1[7];
-    t[8] = x1[8];
-    t[9] = x1[9];
-    t[10] = x1[10];
-    t[11] = x1[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x1[9] ^ x1[10];
-    t[15] = x1[8] ^ v0;
-    t[16] = v5;
-    t[17] = x1[11] ^ v1;
-    t[18] = v4;
-    t[19] = x1[1] ^ x1[3];
-    t[20] = v4 ^ v5;
-    t[21] = x1[0] ^ x1[2];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = x1[5] ^ x1[7];
-    t[25] = v2 ^ v3;
-    t[26] = x1[4] ^ x1[6];
-}
-
-SHARESMITH_PART void aes_ti3_stage1_front2(
-    uint32_t *t, const uint32_t *x2)
-{
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
-    t[0] = x2[0];
-    t[1] = x2[1];
-    t[2] = x2[2];
-    t[3] = x2[3];
-    t[4] = x2[4];
-    t[5] = x2[5];
-    t[6] = x2[6];
-    t[7] = x2[7];
-    t[8] = x2[8];
-    t[9] = x2[9];
-    t[10] = x2[10];
-    t[11] = x2[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = x2[9] ^ x2[10];
-    t[15] = x2[8] ^ v0;
-    t[16] = v5;
-    t[17] = x2[11] ^ v1;
-    t[18] = v4;
-    t[19] = x2[1] ^ x2[3];
-    t[20] = v4 ^ v5;
-    t[21] = x2[0] ^ x2[2];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = x2[5] ^ x2[7];
-    t[25] = v2 ^ v3;
-    t[26] = x2[4] ^ x2[6];
-}
-
-SHARESMITH_PART void aes_ti3_stage1_share0(
-    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = (~(x0[0] & x1[14])) ^ (~(x0[14] & x1[0]));
-    const uint32_t v1 = (~(x0[1] & x1[15])) ^ (~(x0[15] & x1[1]));
-    const uint32_t v2 = (~(x0[16] & x1[17])) ^ (~(x0[17] & x1[16]));
-    const uint32_t v3 = (~(x0[2] & x1[10])) ^ (~(x0[10] & x1[2]));
-    const uint32_t v4 = (~(x0[3] & x1[13])) ^ (~(x0[13] & x1[3]));
-    const uint32_t v5 = (~(x0[18] & x1[11])) ^ (~(x0[11] & x1[18]));
-    const uint32_t v6 = (~(x0[19] & x1[8])) ^ (~(x0[8] & x1[19]));
-    const uint32_t v7 = (~(x0[20] & x1[12])) ^ (~(x0[12] & x1[20]));
-    const uint32_t v8 = (~(x0[21] & x1[9])) ^ (~(x0[9] & x1[21]));
-    const uint32_t v9 = (~(x0[4] & x1[14])) ^ (~(x0[14] & x1[4]));
-    const uint32_t v10 = (~(x0[5] & x1[15])) ^ (~(x0[15] & x1[5]));
-    const uint32_t v11 = (~(x0[22] & x1[17])) ^ (~(x0[17] & x1[22]));
-    const uint32_t v12 = (~(x0[6] & x1[10])) ^ (~(x0[10] & x1[6]));
-    const uint32_t v13 = (~(x0[7] & x1[13])) ^ (~(x0[13] & x1[7]));
-    const uint32_t v14 = (~(x0[23] & x1[11])) ^ (~(x0[11] & x1[23]));
-    const uint32_t v15 = (~(x0[24] & x1[8])) ^ (~(x0[8] & x1[24]));
-    const uint32_t v16 = (~(x0[25] & x1[12])) ^ (~(x0[12] & x1[25]));
-    const uint32_t v17 = (~(x0[26] & x1[9])) ^ (~(x0[9] & x1[26]));
-    const uint32_t v18 = (~(x0[9] & x1[8])) ^ (~(x0[8] & x1[9]));
-    const uint32_t v19 = (~(x0[10] & x1[8])) ^ (~(x0[8] & x1[10]));
-    const uint32_t v20 = (~(x0[10] & x1[9])) ^ (~(x0[9] & x1[10]));
-    const uint32_t v21 = (~(x0[11] & x1[8])) ^ (~(x0[8] & x1[11]));
-    const uint32_t v22 = (~(x0[11] & x1[9])) ^ (~(x0[9] & x1[11]));
-    const uint32_t v23 = (~(x0[11] & x1[10])) ^ (~(x0[10] & x1[11]));
-    const uint32_t v24 = v11 ^ v14;
-    const uint32_t v25 = v2 ^ v5;
-    const uint32_t v26 = v19 ^ v22;
-    const uint32_t v27 = v12 ^ v16;
-    const uint32_t v28 = v10 ^ v24;
-    const uint32_t v29 = v3 ^ v7;
-    const uint32_t v30 = v1 ^ v25;
-    const uint32_t v31 = x0[13] ^ v23;
-    const uint32_t v32 = x0[12] ^ v18;
-    const uint32_t v33 = (v25 ^ (v0 ^ v3)) ^ (x0[0] ^ rnd[8]);
-    const uint32_t v34 = ((v4 ^ v8) ^ (v29 ^ (v0 ^ v2))) ^ (x0[2] ^ rnd[10]);
-    const uint32_t v35 = (v30 ^ (v6 ^ v29)) ^ (x0[3] ^ rnd[11]);
-    const uint32_t v36 = (v24 ^ (v9 ^ v12)) ^ (x0[4] ^ x1[0]);
-    const uint32_t v37 = ((v13 ^ v17) ^ (v27 ^ (v9 ^ v11))) ^ (x0[6] ^ x1[2]);
-    const uint32_t v38 = (v28 ^ (v15 ^ v27)) ^ (x0[7] ^ x1[3]);
-    const uint32_t v39 = (v32 ^ (v20 ^ v26)) ^ (x0[8] ^ x1[4]);
-    const uint32_t v40 = (v31 ^ (v21 ^ v26)) ^ (x0[10] ^ x1[5]);
-    y0[0] = v33;
-    y0[1] = (v4 ^ v30) ^ (x0[1] ^ rnd[9]);
-    y0[2] = v34;
-    y0[3] = v35;
-    y0[4] = v36;
-    y0[5] = (v13 ^ v28) ^ (x0[5] ^ x1[1]);
-    y0[6] = v37;
-    y0[7] = v38;
-    y0[8] = x1[6] ^ v32;
-    y0[9] = v39;
-    y0[10] = x1[7] ^ v31;
-    y0[11] = v40;
-}
-
-SHARESMITH_PART void aes_ti3_stage1_share1(
-    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
-{
-    const uint32_t v0 = x1[14] ^ x2[14];
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[14] & x2[0]));
-    const uint32_t v2 = x1[15] ^ x2[15];
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[15] & x2[1]));
-    const uint32_t v4 = x1[17] ^ x2[17];
-    const uint32_t v5 = (~(x1[16] & v4)) ^ (~(x1[17] & x2[16]));
-    const uint32_t v6 = x1[10] ^ x2[10];
-    const uint32_t v7 = (~(x1[2] & v6)) ^ (~(x1[10] & x2[2]));
-    const uint32_t v8 = x1[13] ^ x2[13];
-    const uint32_t v9 = (~(x1[3] & v8)) ^ (~(x1[13] & x2[3]));
-    const uint32_t v10 = x1[11] ^ x2[11];
-    const uint32_t v11 = (~(x1[18] & v10)) ^ (~(x1[11] & x2[18]));
-    const uint32_t v12 = x1[8] ^ x2[8];
-    const uint32_t v13 = (~(x1[19] & v12)) ^ (~(x1[8] & x2[19]));
-    const uint32_t v14 = x1[12] ^ x2[12];
-    const uint32_t v15 = (~(x1[20] & v14)) ^ (~(x1[12] & x2[20]));
-    const uint32_t v16 = x1[9] ^ x2[9];
-    const uint32_t v17 = (~(x1[21] & v16)) ^ (~(x1[9] & x2[21]));
-    const uint32_t v18 = (~(x1[4] & v0)) ^ (~(x1[14] & x2[4]));
-    const uint32_t v19 = (~(x1[5] & v2)) ^ (~(x1[15] & x2[5]));
-    const uint32_t v20 = (~(x1[22] & v4)) ^ (~(x1[17] & x2[22]));
-    const uint32_t v21 = (~(x1[6] & v6)) ^ (~(x1[10] & x2[6]));
-    const uint32_t v22 = (~(x1[7] & v8)) ^ (~(x1[13] & x2[7]));
-    const uint32_t v23 = (~(x1[23] & v10)) ^ (~(x1[11] & x2[23]));
-    const uint32_t v24 = (~(x1[24] & v12)) ^ (~(x1[8] & x2[24]));
-    const uint32_t v25 = (~(x1[25] & v14)) ^ (~(x1[12] & x2[25]));
-    const uint32_t v26 = (~(x1[26] & v16)) ^ (~(x1[9] & x2[26]));
-    const uint32_t v27 = (~(x1[9] & v12)) ^ (~(x1[8] & x2[9]));
-    const uint32_t v28 = (~(x1[10] & v12)) ^ (~(x1[8] & x2[10]));
-    const uint32_t v29 = (~(x1[10] & v16)) ^ (~(x1[9] & x2[10]));
-    const uint32_t v30 = (~(x1[11] & v12)) ^ (~(x1[8] & x2[11]));
-    const uint32_t v31 = (~(x1[11] & v16)) ^ (~(x1[9] & x2[11]));
-    const uint32_t v32 = (~(x1[11] & v6)) ^ (~(x1[10] & x2[11]));
-    const uint32_t v33 = v20 ^ v23;
-    const uint32_t v34 = v5 ^ v11;
-    const uint32_t v35 = v28 ^ v31;
-    const uint32_t v36 = v21 ^ v25;
-    const uint32_t v37 = v19 ^ v33;
-    const uint32_t v38 = v7 ^ v15;
-    const uint32_t v39 = v3 ^ v34;
-    const uint32_t v40 = x1[13] ^ v32;
-    const uint32_t v41 = x1[12] ^ v27;
-    const uint32_t v42 = rnd[10] ^ ((v9 ^ v17) ^ (v38 ^ (v1 ^ v5)));
-    const uint32_t v43 = x1[2] ^ ((v22 ^ v26) ^ (v36 ^ (v18 ^ v20)));
-    y1[0] = rnd[8] ^ (v34 ^ (v1 ^ v7));
-    y1[1] = rnd[9] ^ (v9 ^ v39);
-    y1[2] = v42;
-    y1[3] = rnd[11] ^ (v39 ^ (v13 ^ v38));
-    y1[4] = x1[0] ^ (v33 ^ (v18 ^ v21));
-    y1[5] = x1[1] ^ (v22 ^ v37);
-    y1[6] = v43;
-    y1[7] = x1[3] ^ (v37 ^ (v24 ^ v36));
-    y1[8] = x1[6] ^ v41;
-    y1[9] = x1[4] ^ (v41 ^ (v29 ^ v35));
-    y1[10] = x1[7] ^ v40;
-    y1[11] = x1[5] ^ (v40 ^ (v30 ^ v35));
-}
-
-SHARESMITH_PART void aes_ti3_stage1_share2(
-    uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
-{
-    const uint32_t v0 = x0[14] ^ x2[14];
-    const uint32_t v1 = ~((x0[0] ^ x2[0]) & v0);
-    const uint32_t v2 = x0[15] ^ x2[15];
-    const uint32_t v3 = x0[17] ^ x2[17];
-    const uint32_t v4 = ~((x0[16] ^ x2[16]) & v3);
-    const uint32_t v5 = x0[10] ^ x2[10];
-    const uint32_t v6 = ~((x0[2] ^ x2[2]) & v5);
-    const uint32_t v7 = x0[13] ^ x2[13];
-    const uint32_t v8 = ~((x0[3] ^ x2[3]) & v7);
-    const uint32_t v9 = x0[11] ^ x2[11];
-    const uint32_t v10 = x0[8] ^ x2[8];
-    const uint32_t v11 = x0[12] ^ x2[12];
-    const uint32_t v12 = x0[9] ^ x2[9];
-    const uint32_t v13 = ~(v0 & (x0[4] ^ x2[4]));
-    const uint32_t v14 = ~(v3 & (x0[22] ^ x2[22]));
-    const uint32_t v15 = ~(v5 & (x0[6] ^ x2[6]));
-    const uint32_t v16 = ~(v7 & (x0[7] ^ x2[7]));
-    const uint32_t v17 = v14 ^ (~(v9 & (x0[23] ^ x2[23])));
-    const uint32_t v18 = v4 ^ (~((x0[18] ^ x2[18]) & v9));
-    const uint32_t v19 = (~(v5 & v10)) ^ (~(v9 & v12));
-    const uint32_t v20 = v15 ^ (~(v11 & (x0[25] ^ x2[25])));
-    const uint32_t v21 = ~((~(v2 & (x0[5] ^ x2[5]))) ^ v17);
-    const uint32_t v22 = v6 ^ (~((x0[20] ^ x2[20]) & v11));
-    const uint32_t v23 = ~((~((x0[1] ^ x2[1]) & v2)) ^ v18);
-    const uint32_t v24 = ~(x2[13] ^ (~(v5 & v9)));
-    const uint32_t v25 = ~(x2[12] ^ (~(v10 & v12)));
-    const uint32_t v26 = ~((~((x0[19] ^ x2[19]) & v10)) ^ v22);
-    const uint32_t v27 = (v8 ^ (~((x0[21] ^ x2[21]) & v12))) ^ (v22 ^ (v1 ^ v4));
-    const uint32_t v28 = ~((~(v10 & (x0[24] ^ x2[24]))) ^ v20);
-    const uint32_t v29 = (v16 ^ (~(v12 & (x0[26] ^ x2[26])))) ^ (v20 ^ (v13 ^ v14));
-    const uint32_t v30 = x0[8] ^ (v25 ^ (~((~(v5 & v12)) ^ v19)));
-    const uint32_t v31 = x0[10] ^ (v24 ^ (~((~(v9 & v10)) ^ v19)));
-    y2[0] = x0[0] ^ (v18 ^ (v1 ^ v6));
-    y2[1] = x0[1] ^ (~(v8 ^ v23));
-    y2[2] = x0[2] ^ v27;
-    y2[3] = x0[3] ^ (v23 ^ v26);
-    y2[4] = x0[4] ^ (v17 ^ (v13 ^ v15));
-    y2[5] = x0[5] ^ (~(v16 ^ v21));
-    y2[6] = x0[6] ^ v29;
-    y2[7] = x0[7] ^ (v21 ^ v28);
-    y2[8] = v25;
-    y2[9] = v30;
-    y2[10] = v24;
-    y2[11] = v31;
+    y2[8] = t11;
+    y2[9] = t12;
+    y2[10] = t13;
+    y2[11] = t14;
 }
 
 SHARESMITH_PART void aes_ti3_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -593,32 +311,32 @@ SHARESMITH_PART void aes_ti3_stage2_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = x0[1] ^ x0[3];
-    t[17] = x0[9] ^ x0[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
-    t[20] = x0[0] ^ x0[2];
-    t[21] = x0[8] ^ x0[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x0[9] ^ x0[10];
+    t[15] = x0[8] ^ t0;
+    t[16] = t5;
+    t[17] = x0[11] ^ t1;
+    t[18] = t4;
+    t[19] = x0[1] ^ x0[3];
+    t[20] = t4 ^ t5;
+    t[21] = x0[0] ^ x0[2];
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x0[5] ^ x0[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x0[4] ^ x0[6];
 }
 
 SHARESMITH_PART void aes_ti3_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -631,32 +349,32 @@ SHARESMITH_PART void aes_ti3_stage2_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = x1[1] ^ x1[3];
-    t[17] = x1[9] ^ x1[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
-    t[20] = x1[0] ^ x1[2];
-    t[21] = x1[8] ^ x1[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x1[9] ^ x1[10];
+    t[15] = x1[8] ^ t0;
+    t[16] = t5;
+    t[17] = x1[11] ^ t1;
+    t[18] = t4;
+    t[19] = x1[1] ^ x1[3];
+    t[20] = t4 ^ t5;
+    t[21] = x1[0] ^ x1[2];
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x1[5] ^ x1[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x1[4] ^ x1[6];
 }
 
 SHARESMITH_PART void aes_ti3_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -669,198 +387,464 @@ SHARESMITH_PART void aes_ti3_stage2_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = x2[1] ^ x2[3];
-    t[17] = x2[9] ^ x2[11];
-    t[18] = v4 ^ v5;
-    t[19] = v0 ^ v1;
-    t[20] = x2[0] ^ x2[2];
-    t[21] = x2[8] ^ x2[10];
-    t[22] = v3;
-    t[23] = v2;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = x2[9] ^ x2[10];
+    t[15] = x2[8] ^ t0;
+    t[16] = t5;
+    t[17] = x2[11] ^ t1;
+    t[18] = t4;
+    t[19] = x2[1] ^ x2[3];
+    t[20] = t4 ^ t5;
+    t[21] = x2[0] ^ x2[2];
+    t[22] = t3;
+    t[23] = t2;
     t[24] = x2[5] ^ x2[7];
-    t[25] = v2 ^ v3;
+    t[25] = t2 ^ t3;
     t[26] = x2[4] ^ x2[6];
 }
 
 SHARESMITH_PART void aes_ti3_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[0] & x1[8])) ^ (~(x0[8] & x1[0]));
-    const uint32_t v1 = (~(x0[1] & x1[9])) ^ (~(x0[9] & x1[1]));
-    const uint32_t v2 = (~(x0[12] & x1[13])) ^ (~(x0[13] & x1[12]));
-    const uint32_t v3 = (~(x0[2] & x1[10])) ^ (~(x0[10] & x1[2]));
-    const uint32_t v4 = (~(x0[3] & x1[11])) ^ (~(x0[11] & x1[3]));
-    const uint32_t v5 = (~(x0[14] & x1[15])) ^ (~(x0[15] & x1[14]));
-    const uint32_t v6 = (~(x0[16] & x1[17])) ^ (~(x0[17] & x1[16]));
-    const uint32_t v7 = (~(x0[18] & x1[19])) ^ (~(x0[19] & x1[18]));
-    const uint32_t v8 = (~(x0[20] & x1[21])) ^ (~(x0[21] & x1[20]));
-    const uint32_t v9 = (~(x0[4] & x1[8])) ^ (~(x0[8] & x1[4]));
-    const uint32_t v10 = (~(x0[5] & x1[9])) ^ (~(x0[9] & x1[5]));
-    const uint32_t v11 = (~(x0[22] & x1[13])) ^ (~(x0[13] & x1[22]));
-    const uint32_t v12 = (~(x0[6] & x1[10])) ^ (~(x0[10] & x1[6]));
-    const uint32_t v13 = (~(x0[7] & x1[11])) ^ (~(x0[11] & x1[7]));
-    const uint32_t v14 = (~(x0[23] & x1[15])) ^ (~(x0[15] & x1[23]));
-    const uint32_t v15 = (~(x0[24] & x1[17])) ^ (~(x0[17] & x1[24]));
-    const uint32_t v16 = (~(x0[25] & x1[19])) ^ (~(x0[19] & x1[25]));
-    const uint32_t v17 = (~(x0[26] & x1[21])) ^ (~(x0[21] & x1[26]));
-    const uint32_t v18 = v14 ^ v15;
-    const uint32_t v19 = v1 ^ (v13 ^ v16);
-    const uint32_t v20 = v9 ^ (v11 ^ (v18 ^ v19));
-    const uint32_t v21 = v4 ^ (v6 ^ v8);
-    const uint32_t v22 = v2 ^ (v3 ^ v21);
-    const uint32_t v23 = v12 ^ (v17 ^ v18);
-    const uint32_t v24 = v5 ^ v20;
-    const uint32_t v25 = ~((v23 ^ (v1 ^ v22)) ^ (x0[0] ^ rnd[12]));
-    const uint32_t v26 = ((v10 ^ v11) ^ (v16 ^ v17)) ^ (x0[7] ^ rnd[19]);
-    const uint32_t v27 = (v24 ^ (v2 ^ v4)) ^ (x0[1] ^ rnd[13]);
-    const uint32_t v28 = ~(((v12 ^ v15) ^ (v19 ^ v22)) ^ (x0[3] ^ rnd[15]));
-    const uint32_t v29 = ~((v24 ^ (v0 ^ v21)) ^ (x0[4] ^ rnd[16]));
-    const uint32_t v30 = ((v0 ^ v6) ^ (v7 ^ v20)) ^ (x0[5] ^ rnd[17]);
-    y0[0] = v25;
-    y0[1] = ~(v23 ^ (x0[6] ^ rnd[18]));
-    y0[2] = v26;
-    y0[3] = v27;
-    y0[4] = (v20 ^ v22) ^ (x0[2] ^ rnd[14]);
-    y0[5] = v28;
-    y0[6] = v29;
-    y0[7] = v30;
+    const uint32_t t0 = (x0[0] & x1[14]) ^ (x0[14] & x1[0]);
+    const uint32_t t1 = (x0[1] & x1[15]) ^ (x0[15] & x1[1]);
+    const uint32_t t2 = (x0[16] & x1[17]) ^ (x0[17] & x1[16]);
+    const uint32_t t3 = (x0[2] & x1[10]) ^ (x0[10] & x1[2]);
+    const uint32_t t4 = (x0[3] & x1[13]) ^ (x0[13] & x1[3]);
+    const uint32_t t5 = (x0[18] & x1[11]) ^ (x0[11] & x1[18]);
+    const uint32_t t6 = (x0[19] & x1[8]) ^ (x0[8] & x1[19]);
+    const uint32_t t7 = (x0[20] & x1[12]) ^ (x0[12] & x1[20]);
+    const uint32_t t8 = (x0[21] & x1[9]) ^ (x0[9] & x1[21]);
+    const uint32_t t9 = (x0[4] & x1[14]) ^ (x0[14] & x1[4]);
+    const uint32_t t10 = (x0[5] & x1[15]) ^ (x0[15] & x1[5]);
+    const uint32_t t11 = (x0[22] & x1[17]) ^ (x0[17] & x1[22]);
+    const uint32_t t12 = (x0[6] & x1[10]) ^ (x0[10] & x1[6]);
+    const uint32_t t13 = (x0[7] & x1[13]) ^ (x0[13] & x1[7]);
+    const uint32_t t14 = (x0[23] & x1[11]) ^ (x0[11] & x1[23]);
+    const uint32_t t15 = (x0[24] & x1[8]) ^ (x0[8] & x1[24]);
+    const uint32_t t16 = (x0[25] & x1[12]) ^ (x0[12] & x1[25]);
+    const uint32_t t17 = (x0[26] & x1[9]) ^ (x0[9] & x1[26]);
+    const uint32_t t18 = (x0[10] & x1[8]) ^ (x0[8] & x1[10]);
+    const uint32_t t19 = (x0[10] & x1[9]) ^ (x0[9] & x1[10]);
+    const uint32_t t20 = (x0[11] & x1[8]) ^ (x0[8] & x1[11]);
+    const uint32_t t21 = (x0[11] & x1[9]) ^ (x0[9] & x1[11]);
+    const uint32_t t22 = (x0[11] & x1[10]) ^ (x0[10] & x1[11]);
+    const uint32_t t23 = t11 ^ t14;
+    const uint32_t t24 = t2 ^ t5;
+    const uint32_t t25 = t18 ^ t21;
+    const uint32_t t26 = t12 ^ t16;
+    const uint32_t t27 = t10 ^ t23;
+    const uint32_t t28 = t3 ^ t7;
+    const uint32_t t29 = t1 ^ t24;
+    const uint32_t t30 = x0[13] ^ t22;
+    const uint32_t t31 = x0[12] ^ ((x0[9] & x1[8]) ^ (x0[8] & x1[9]));
+    const uint32_t t32 = (t24 ^ (t0 ^ t3)) ^ (x0[0] ^ rnd[8]);
+    const uint32_t t33 = ((t4 ^ t8) ^ (t28 ^ (t0 ^ t2))) ^ (x0[2] ^ rnd[10]);
+    const uint32_t t34 = (t29 ^ (t6 ^ t28)) ^ (x0[3] ^ rnd[11]);
+    const uint32_t t35 = (t23 ^ (t9 ^ t12)) ^ (x0[4] ^ x1[0]);
+    const uint32_t t36 = ((t13 ^ t17) ^ (t26 ^ (t9 ^ t11))) ^ (x0[6] ^ x1[2]);
+    const uint32_t t37 = (t27 ^ (t15 ^ t26)) ^ (x0[7] ^ x1[3]);
+    const uint32_t t38 = (t31 ^ (t19 ^ t25)) ^ (x0[8] ^ x1[4]);
+    const uint32_t t39 = (t30 ^ (t20 ^ t25)) ^ (x0[10] ^ x1[5]);
+    y0[0] = t32;
+    y0[1] = (t4 ^ t29) ^ (x0[1] ^ rnd[9]);
+    y0[2] = t33;
+    y0[3] = t34;
+    y0[4] = t35;
+    y0[5] = (t13 ^ t27) ^ (x0[5] ^ x1[1]);
+    y0[6] = t36;
+    y0[7] = t37;
+    y0[8] = x1[6] ^ t31;
+    y0[9] = t38;
+    y0[10] = x1[7] ^ t30;
+    y0[11] = t39;
 }
 
 SHARESMITH_PART void aes_ti3_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[8] ^ x2[8];
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[8] & x2[0]));
-    const uint32_t v2 = x1[9] ^ x2[9];
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[9] & x2[1]));
-    const uint32_t v4 = x1[13] ^ x2[13];
-    const uint32_t v5 = (~(x1[12] & v4)) ^ (~(x1[13] & x2[12]));
-    const uint32_t v6 = x1[10] ^ x2[10];
-    const uint32_t v7 = (~(x1[2] & v6)) ^ (~(x1[10] & x2[2]));
-    const uint32_t v8 = x1[11] ^ x2[11];
-    const uint32_t v9 = (~(x1[3] & v8)) ^ (~(x1[11] & x2[3]));
-    const uint32_t v10 = x1[15] ^ x2[15];
-    const uint32_t v11 = (~(x1[14] & v10)) ^ (~(x1[15] & x2[14]));
-    const uint32_t v12 = x1[17] ^ x2[17];
-    const uint32_t v13 = (~(x1[16] & v12)) ^ (~(x1[17] & x2[16]));
-    const uint32_t v14 = x1[19] ^ x2[19];
-    const uint32_t v15 = (~(x1[18] & v14)) ^ (~(x1[19] & x2[18]));
-    const uint32_t v16 = x1[21] ^ x2[21];
-    const uint32_t v17 = (~(x1[20] & v16)) ^ (~(x1[21] & x2[20]));
-    const uint32_t v18 = (~(x1[4] & v0)) ^ (~(x1[8] & x2[4]));
-    const uint32_t v19 = (~(x1[5] & v2)) ^ (~(x1[9] & x2[5]));
-    const uint32_t v20 = (~(x1[22] & v4)) ^ (~(x1[13] & x2[22]));
-    const uint32_t v21 = (~(x1[6] & v6)) ^ (~(x1[10] & x2[6]));
-    const uint32_t v22 = (~(x1[7] & v8)) ^ (~(x1[11] & x2[7]));
-    const uint32_t v23 = (~(x1[23] & v10)) ^ (~(x1[15] & x2[23]));
-    const uint32_t v24 = (~(x1[24] & v12)) ^ (~(x1[17] & x2[24]));
-    const uint32_t v25 = (~(x1[25] & v14)) ^ (~(x1[19] & x2[25]));
-    const uint32_t v26 = (~(x1[26] & v16)) ^ (~(x1[21] & x2[26]));
-    const uint32_t v27 = v23 ^ v24;
-    const uint32_t v28 = v3 ^ (v22 ^ v25);
-    const uint32_t v29 = v18 ^ (v20 ^ (v27 ^ v28));
-    const uint32_t v30 = v9 ^ (v13 ^ v17);
-    const uint32_t v31 = v5 ^ (v7 ^ v30);
-    const uint32_t v32 = v21 ^ (v26 ^ v27);
-    const uint32_t v33 = v11 ^ v29;
-    const uint32_t v34 = rnd[19] ^ ((v19 ^ v20) ^ (v25 ^ v26));
-    const uint32_t v35 = rnd[15] ^ ((v21 ^ v24) ^ (v28 ^ v31));
-    const uint32_t v36 = rnd[17] ^ ((v1 ^ v13) ^ (v15 ^ v29));
-    y1[0] = rnd[12] ^ (v32 ^ (v3 ^ v31));
-    y1[1] = rnd[18] ^ v32;
-    y1[2] = v34;
-    y1[3] = rnd[13] ^ (v33 ^ (v5 ^ v9));
-    y1[4] = rnd[14] ^ (v29 ^ v31);
-    y1[5] = v35;
-    y1[6] = rnd[16] ^ (v33 ^ (v1 ^ v30));
-    y1[7] = v36;
+    const uint32_t t0 = x1[14] ^ x2[14];
+    const uint32_t t1 = (x1[0] & t0) ^ (x1[14] & x2[0]);
+    const uint32_t t2 = x1[15] ^ x2[15];
+    const uint32_t t3 = x1[17] ^ x2[17];
+    const uint32_t t4 = (x1[16] & t3) ^ (x1[17] & x2[16]);
+    const uint32_t t5 = x1[10] ^ x2[10];
+    const uint32_t t6 = (x1[2] & t5) ^ (x1[10] & x2[2]);
+    const uint32_t t7 = x1[13] ^ x2[13];
+    const uint32_t t8 = (x1[3] & t7) ^ (x1[13] & x2[3]);
+    const uint32_t t9 = x1[11] ^ x2[11];
+    const uint32_t t10 = x1[8] ^ x2[8];
+    const uint32_t t11 = x1[12] ^ x2[12];
+    const uint32_t t12 = x1[9] ^ x2[9];
+    const uint32_t t13 = (x1[4] & t0) ^ (x1[14] & x2[4]);
+    const uint32_t t14 = (x1[22] & t3) ^ (x1[17] & x2[22]);
+    const uint32_t t15 = (x1[6] & t5) ^ (x1[10] & x2[6]);
+    const uint32_t t16 = (x1[7] & t7) ^ (x1[13] & x2[7]);
+    const uint32_t t17 = t14 ^ ((x1[23] & t9) ^ (x1[11] & x2[23]));
+    const uint32_t t18 = t4 ^ ((x1[18] & t9) ^ (x1[11] & x2[18]));
+    const uint32_t t19 = ((x1[10] & t10) ^ (x1[8] & x2[10])) ^ ((x1[11] & t12) ^ (x1[9] & x2[11]));
+    const uint32_t t20 = t15 ^ ((x1[25] & t11) ^ (x1[12] & x2[25]));
+    const uint32_t t21 = ((x1[5] & t2) ^ (x1[15] & x2[5])) ^ t17;
+    const uint32_t t22 = t6 ^ ((x1[20] & t11) ^ (x1[12] & x2[20]));
+    const uint32_t t23 = ((x1[1] & t2) ^ (x1[15] & x2[1])) ^ t18;
+    const uint32_t t24 = x1[13] ^ ((x1[11] & t5) ^ (x1[10] & x2[11]));
+    const uint32_t t25 = x1[12] ^ ((x1[9] & t10) ^ (x1[8] & x2[9]));
+    const uint32_t t26 = ((x1[19] & t10) ^ (x1[8] & x2[19])) ^ t22;
+    const uint32_t t27 = t8 ^ ((x1[21] & t12) ^ (x1[9] & x2[21]));
+    const uint32_t t28 = ((x1[24] & t10) ^ (x1[8] & x2[24])) ^ t20;
+    const uint32_t t29 = t16 ^ ((x1[26] & t12) ^ (x1[9] & x2[26]));
+    const uint32_t t30 = ((x1[10] & t12) ^ (x1[9] & x2[10])) ^ t19;
+    const uint32_t t31 = ((x1[11] & t10) ^ (x1[8] & x2[11])) ^ t19;
+    const uint32_t t32 = rnd[10] ^ (t27 ^ (t22 ^ (t1 ^ t4)));
+    const uint32_t t33 = x1[2] ^ (t29 ^ (t20 ^ (t13 ^ t14)));
+    y1[0] = rnd[8] ^ (t18 ^ (t1 ^ t6));
+    y1[1] = rnd[9] ^ (t8 ^ t23);
+    y1[2] = t32;
+    y1[3] = rnd[11] ^ (t23 ^ t26);
+    y1[4] = x1[0] ^ (t17 ^ (t13 ^ t15));
+    y1[5] = x1[1] ^ (t16 ^ t21);
+    y1[6] = t33;
+    y1[7] = x1[3] ^ (t21 ^ t28);
+    y1[8] = x1[6] ^ t25;
+    y1[9] = x1[4] ^ (t25 ^ t30);
+    y1[10] = x1[7] ^ t24;
+    y1[11] = x1[5] ^ (t24 ^ t31);
 }
 
 SHARESMITH_PART void aes_ti3_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[8] ^ x2[8];
-    const uint32_t v1 = ~((x0[0] ^ x2[0]) & v0);
-    const uint32_t v2 = x0[9] ^ x2[9];
-    const uint32_t v3 = ~((x0[1] ^ x2[1]) & v2);
-    const uint32_t v4 = x0[13] ^ x2[13];
-    const uint32_t v5 = ~((x0[12] ^ x2[12]) & v4);
-    const uint32_t v6 = x0[10] ^ x2[10];
-    const uint32_t v7 = x0[11] ^ x2[11];
-    const uint32_t v8 = ~((x0[3] ^ x2[3]) & v7);
-    const uint32_t v9 = x0[15] ^ x2[15];
-    const uint32_t v10 = x0[17] ^ x2[17];
-    const uint32_t v11 = ~((x0[16] ^ x2[16]) & v10);
-    const uint32_t v12 = x0[19] ^ x2[19];
-    const uint32_t v13 = x0[21] ^ x2[21];
-    const uint32_t v14 = ~(v4 & (x0[22] ^ x2[22]));
-    const uint32_t v15 = ~(v6 & (x0[6] ^ x2[6]));
-    const uint32_t v16 = ~(v10 & (x0[24] ^ x2[24]));
-    const uint32_t v17 = ~(v12 & (x0[25] ^ x2[25]));
-    const uint32_t v18 = ~(v13 & (x0[26] ^ x2[26]));
-    const uint32_t v19 = (~(v9 & (x0[23] ^ x2[23]))) ^ v16;
-    const uint32_t v20 = ~(v3 ^ ((~(v7 & (x0[7] ^ x2[7]))) ^ v17));
-    const uint32_t v21 = ~((~(v0 & (x0[4] ^ x2[4]))) ^ (~(v14 ^ (v19 ^ v20))));
-    const uint32_t v22 = ~(v8 ^ (v11 ^ (~((x0[20] ^ x2[20]) & v13))));
-    const uint32_t v23 = ~(v5 ^ (~((~((x0[2] ^ x2[2]) & v6)) ^ v22)));
-    const uint32_t v24 = ~(v15 ^ (~(v18 ^ v19)));
-    const uint32_t v25 = ~((~((x0[14] ^ x2[14]) & v9)) ^ v21);
-    const uint32_t v26 = ~((~((x0[18] ^ x2[18]) & v12)) ^ v21);
-    const uint32_t v27 = ((~(v2 & (x0[5] ^ x2[5]))) ^ v14) ^ (v17 ^ v18);
-    const uint32_t v28 = x0[3] ^ ((v15 ^ v16) ^ (v20 ^ v23));
-    y2[0] = x0[0] ^ (v24 ^ (~(v3 ^ v23)));
-    y2[1] = x0[6] ^ v24;
-    y2[2] = x0[7] ^ v27;
-    y2[3] = x0[1] ^ (v25 ^ (v5 ^ v8));
-    y2[4] = x0[2] ^ (v21 ^ v23);
-    y2[5] = v28;
-    y2[6] = x0[4] ^ (v25 ^ (~(v1 ^ v22)));
-    y2[7] = x0[5] ^ ((v1 ^ v11) ^ v26);
+    const uint32_t t0 = x0[14] ^ x2[14];
+    const uint32_t t1 = (x0[0] ^ x2[0]) & t0;
+    const uint32_t t2 = x0[15] ^ x2[15];
+    const uint32_t t3 = x0[17] ^ x2[17];
+    const uint32_t t4 = (x0[16] ^ x2[16]) & t3;
+    const uint32_t t5 = x0[10] ^ x2[10];
+    const uint32_t t6 = (x0[2] ^ x2[2]) & t5;
+    const uint32_t t7 = x0[13] ^ x2[13];
+    const uint32_t t8 = (x0[3] ^ x2[3]) & t7;
+    const uint32_t t9 = x0[11] ^ x2[11];
+    const uint32_t t10 = x0[8] ^ x2[8];
+    const uint32_t t11 = x0[12] ^ x2[12];
+    const uint32_t t12 = x0[9] ^ x2[9];
+    const uint32_t t13 = t0 & (x0[4] ^ x2[4]);
+    const uint32_t t14 = t3 & (x0[22] ^ x2[22]);
+    const uint32_t t15 = t5 & (x0[6] ^ x2[6]);
+    const uint32_t t16 = t7 & (x0[7] ^ x2[7]);
+    const uint32_t t17 = t14 ^ (t9 & (x0[23] ^ x2[23]));
+    const uint32_t t18 = t4 ^ ((x0[18] ^ x2[18]) & t9);
+    const uint32_t t19 = (t5 & t10) ^ (t9 & t12);
+    const uint32_t t20 = t15 ^ (t11 & (x0[25] ^ x2[25]));
+    const uint32_t t21 = (t2 & (x0[5] ^ x2[5])) ^ t17;
+    const uint32_t t22 = t6 ^ ((x0[20] ^ x2[20]) & t11);
+    const uint32_t t23 = ((x0[1] ^ x2[1]) & t2) ^ t18;
+    const uint32_t t24 = x2[13] ^ (t5 & t9);
+    const uint32_t t25 = x2[12] ^ (t10 & t12);
+    const uint32_t t26 = t23 ^ (((x0[19] ^ x2[19]) & t10) ^ t22);
+    const uint32_t t27 = (t8 ^ ((x0[21] ^ x2[21]) & t12)) ^ (t22 ^ (t1 ^ t4));
+    const uint32_t t28 = t21 ^ ((t10 & (x0[24] ^ x2[24])) ^ t20);
+    const uint32_t t29 = (t16 ^ (t12 & (x0[26] ^ x2[26]))) ^ (t20 ^ (t13 ^ t14));
+    const uint32_t t30 = x0[10] ^ (t24 ^ ((t9 & t10) ^ t19));
+    y2[0] = x0[0] ^ (t18 ^ (t1 ^ t6));
+    y2[1] = x0[1] ^ (t8 ^ t23);
+    y2[2] = x0[2] ^ t27;
+    y2[3] = x0[3] ^ t26;
+    y2[4] = x0[4] ^ (t17 ^ (t13 ^ t15));
+    y2[5] = x0[5] ^ (t16 ^ t21);
+    y2[6] = x0[6] ^ t29;
+    y2[7] = x0[7] ^ t28;
+    y2[8] = t25;
+    y2[9] = x0[8] ^ (t25 ^ ((t5 & t12) ^ t19));
+    y2[10] = t24;
+    y2[11] = t30;
+}
+
+SHARESMITH_PART void aes_ti3_stage3_front0(
+    uint32_t *t, const uint32_t *x0)
+{
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
+    t[0] = x0[0];
+    t[1] = x0[1];
+    t[2] = x0[2];
+    t[3] = x0[3];
+    t[4] = x0[4];
+    t[5] = x0[5];
+    t[6] = x0[6];
+    t[7] = x0[7];
+    t[8] = x0[8];
+    t[9] = x0[9];
+    t[10] = x0[10];
+    t[11] = x0[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = x0[1] ^ x0[3];
+    t[17] = x0[9] ^ x0[11];
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
+    t[20] = x0[0] ^ x0[2];
+    t[21] = x0[8] ^ x0[10];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = x0[5] ^ x0[7];
+    t[25] = t2 ^ t3;
+    t[26] = x0[4] ^ x0[6];
+}
+
+SHARESMITH_PART void aes_ti3_stage3_front1(
+    uint32_t *t, const uint32_t *x1)
+{
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
+    t[0] = x1[0];
+    t[1] = x1[1];
+    t[2] = x1[2];
+    t[3] = x1[3];
+    t[4] = x1[4];
+    t[5] = x1[5];
+    t[6] = x1[6];
+    t[7] = x1[7];
+    t[8] = x1[8];
+    t[9] = x1[9];
+    t[10] = x1[10];
+    t[11] = x1[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = x1[1] ^ x1[3];
+    t[17] = x1[9] ^ x1[11];
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
+    t[20] = x1[0] ^ x1[2];
+    t[21] = x1[8] ^ x1[10];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = x1[5] ^ x1[7];
+    t[25] = t2 ^ t3;
+    t[26] = x1[4] ^ x1[6];
+}
+
+SHARESMITH_PART void aes_ti3_stage3_front2(
+    uint32_t *t, const uint32_t *x2)
+{
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
+    t[0] = x2[0];
+    t[1] = x2[1];
+    t[2] = x2[2];
+    t[3] = x2[3];
+    t[4] = x2[4];
+    t[5] = x2[5];
+    t[6] = x2[6];
+    t[7] = x2[7];
+    t[8] = x2[8];
+    t[9] = x2[9];
+    t[10] = x2[10];
+    t[11] = x2[11];
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = x2[1] ^ x2[3];
+    t[17] = x2[9] ^ x2[11];
+    t[18] = t4 ^ t5;
+    t[19] = t0 ^ t1;
+    t[20] = x2[0] ^ x2[2];
+    t[21] = x2[8] ^ x2[10];
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = x2[5] ^ x2[7];
+    t[25] = t2 ^ t3;
+    t[26] = x2[4] ^ x2[6];
+}
+
+SHARESMITH_PART void aes_ti3_stage3_share0(
+    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = (x0[0] & x1[8]) ^ (x0[8] & x1[0]);
+    const uint32_t t1 = (x0[1] & x1[9]) ^ (x0[9] & x1[1]);
+    const uint32_t t2 = (x0[12] & x1[13]) ^ (x0[13] & x1[12]);
+    const uint32_t t3 = (x0[2] & x1[10]) ^ (x0[10] & x1[2]);
+    const uint32_t t4 = (x0[3] & x1[11]) ^ (x0[11] & x1[3]);
+    const uint32_t t5 = (x0[14] & x1[15]) ^ (x0[15] & x1[14]);
+    const uint32_t t6 = (x0[16] & x1[17]) ^ (x0[17] & x1[16]);
+    const uint32_t t7 = (x0[18] & x1[19]) ^ (x0[19] & x1[18]);
+    const uint32_t t8 = (x0[20] & x1[21]) ^ (x0[21] & x1[20]);
+    const uint32_t t9 = (x0[22] & x1[13]) ^ (x0[13] & x1[22]);
+    const uint32_t t10 = (x0[6] & x1[10]) ^ (x0[10] & x1[6]);
+    const uint32_t t11 = (x0[7] & x1[11]) ^ (x0[11] & x1[7]);
+    const uint32_t t12 = (x0[23] & x1[15]) ^ (x0[15] & x1[23]);
+    const uint32_t t13 = (x0[24] & x1[17]) ^ (x0[17] & x1[24]);
+    const uint32_t t14 = (x0[25] & x1[19]) ^ (x0[19] & x1[25]);
+    const uint32_t t15 = (x0[26] & x1[21]) ^ (x0[21] & x1[26]);
+    const uint32_t t16 = t12 ^ t13;
+    const uint32_t t17 = t1 ^ (t11 ^ t14);
+    const uint32_t t18 = ((x0[4] & x1[8]) ^ (x0[8] & x1[4])) ^ (t9 ^ (t16 ^ t17));
+    const uint32_t t19 = t4 ^ (t6 ^ t8);
+    const uint32_t t20 = t2 ^ (t3 ^ t19);
+    const uint32_t t21 = t10 ^ (t15 ^ t16);
+    const uint32_t t22 = t5 ^ t18;
+    const uint32_t t23 = ((x0[5] & x1[9]) ^ (x0[9] & x1[5])) ^ t9;
+    const uint32_t t24 = (t21 ^ (t1 ^ t20)) ^ (x0[0] ^ rnd[12]);
+    const uint32_t t25 = (t23 ^ (t14 ^ t15)) ^ (x0[7] ^ rnd[19]);
+    const uint32_t t26 = (t22 ^ (t2 ^ t4)) ^ (x0[1] ^ rnd[13]);
+    const uint32_t t27 = ((t10 ^ t13) ^ (t17 ^ t20)) ^ (x0[3] ^ rnd[15]);
+    const uint32_t t28 = (t22 ^ (t0 ^ t19)) ^ (x0[4] ^ rnd[16]);
+    const uint32_t t29 = ((t0 ^ t6) ^ (t7 ^ t18)) ^ (x0[5] ^ rnd[17]);
+    y0[0] = ~t24;
+    y0[1] = ~(t21 ^ (x0[6] ^ rnd[18]));
+    y0[2] = t25;
+    y0[3] = t26;
+    y0[4] = (t18 ^ t20) ^ (x0[2] ^ rnd[14]);
+    y0[5] = ~t27;
+    y0[6] = ~t28;
+    y0[7] = t29;
+}
+
+SHARESMITH_PART void aes_ti3_stage3_share1(
+    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
+{
+    const uint32_t t0 = x1[8] ^ x2[8];
+    const uint32_t t1 = (x1[0] & t0) ^ (x1[8] & x2[0]);
+    const uint32_t t2 = x1[9] ^ x2[9];
+    const uint32_t t3 = (x1[1] & t2) ^ (x1[9] & x2[1]);
+    const uint32_t t4 = x1[13] ^ x2[13];
+    const uint32_t t5 = (x1[12] & t4) ^ (x1[13] & x2[12]);
+    const uint32_t t6 = x1[10] ^ x2[10];
+    const uint32_t t7 = x1[11] ^ x2[11];
+    const uint32_t t8 = (x1[3] & t7) ^ (x1[11] & x2[3]);
+    const uint32_t t9 = x1[15] ^ x2[15];
+    const uint32_t t10 = x1[17] ^ x2[17];
+    const uint32_t t11 = (x1[16] & t10) ^ (x1[17] & x2[16]);
+    const uint32_t t12 = x1[19] ^ x2[19];
+    const uint32_t t13 = x1[21] ^ x2[21];
+    const uint32_t t14 = (x1[22] & t4) ^ (x1[13] & x2[22]);
+    const uint32_t t15 = (x1[6] & t6) ^ (x1[10] & x2[6]);
+    const uint32_t t16 = (x1[24] & t10) ^ (x1[17] & x2[24]);
+    const uint32_t t17 = (x1[25] & t12) ^ (x1[19] & x2[25]);
+    const uint32_t t18 = (x1[26] & t13) ^ (x1[21] & x2[26]);
+    const uint32_t t19 = ((x1[23] & t9) ^ (x1[15] & x2[23])) ^ t16;
+    const uint32_t t20 = ((x1[7] & t7) ^ (x1[11] & x2[7])) ^ t17;
+    const uint32_t t21 = t3 ^ t20;
+    const uint32_t t22 = ((x1[4] & t0) ^ (x1[8] & x2[4])) ^ (t14 ^ (t19 ^ t21));
+    const uint32_t t23 = t11 ^ ((x1[20] & t13) ^ (x1[21] & x2[20]));
+    const uint32_t t24 = t8 ^ t23;
+    const uint32_t t25 = ((x1[2] & t6) ^ (x1[10] & x2[2])) ^ t24;
+    const uint32_t t26 = t5 ^ t25;
+    const uint32_t t27 = t15 ^ (t18 ^ t19);
+    const uint32_t t28 = ((x1[14] & t9) ^ (x1[15] & x2[14])) ^ t22;
+    const uint32_t t29 = ((x1[18] & t12) ^ (x1[19] & x2[18])) ^ t22;
+    const uint32_t t30 = ((x1[5] & t2) ^ (x1[9] & x2[5])) ^ t14;
+    const uint32_t t31 = rnd[15] ^ ((t15 ^ t16) ^ (t21 ^ t26));
+    y1[0] = rnd[12] ^ (t27 ^ (t3 ^ t26));
+    y1[1] = rnd[18] ^ t27;
+    y1[2] = rnd[19] ^ (t30 ^ (t17 ^ t18));
+    y1[3] = rnd[13] ^ (t28 ^ (t5 ^ t8));
+    y1[4] = rnd[14] ^ (t22 ^ t26);
+    y1[5] = t31;
+    y1[6] = rnd[16] ^ (t28 ^ (t1 ^ t24));
+    y1[7] = rnd[17] ^ ((t1 ^ t11) ^ t29);
+}
+
+SHARESMITH_PART void aes_ti3_stage3_share2(
+    uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
+{
+    const uint32_t t0 = x0[8] ^ x2[8];
+    const uint32_t t1 = (x0[0] ^ x2[0]) & t0;
+    const uint32_t t2 = x0[9] ^ x2[9];
+    const uint32_t t3 = (x0[1] ^ x2[1]) & t2;
+    const uint32_t t4 = x0[13] ^ x2[13];
+    const uint32_t t5 = (x0[12] ^ x2[12]) & t4;
+    const uint32_t t6 = x0[10] ^ x2[10];
+    const uint32_t t7 = x0[11] ^ x2[11];
+    const uint32_t t8 = (x0[3] ^ x2[3]) & t7;
+    const uint32_t t9 = x0[15] ^ x2[15];
+    const uint32_t t10 = x0[17] ^ x2[17];
+    const uint32_t t11 = (x0[16] ^ x2[16]) & t10;
+    const uint32_t t12 = x0[19] ^ x2[19];
+    const uint32_t t13 = x0[21] ^ x2[21];
+    const uint32_t t14 = t4 & (x0[22] ^ x2[22]);
+    const uint32_t t15 = t6 & (x0[6] ^ x2[6]);
+    const uint32_t t16 = t10 & (x0[24] ^ x2[24]);
+    const uint32_t t17 = t12 & (x0[25] ^ x2[25]);
+    const uint32_t t18 = t13 & (x0[26] ^ x2[26]);
+    const uint32_t t19 = (t9 & (x0[23] ^ x2[23])) ^ t16;
+    const uint32_t t20 = t3 ^ ((t7 & (x0[7] ^ x2[7])) ^ t17);
+    const uint32_t t21 = (t0 & (x0[4] ^ x2[4])) ^ (t14 ^ (t19 ^ t20));
+    const uint32_t t22 = t8 ^ (t11 ^ ((x0[20] ^ x2[20]) & t13));
+    const uint32_t t23 = t5 ^ (((x0[2] ^ x2[2]) & t6) ^ t22);
+    const uint32_t t24 = t15 ^ (t18 ^ t19);
+    const uint32_t t25 = ((x0[14] ^ x2[14]) & t9) ^ t21;
+    const uint32_t t26 = (t1 ^ t11) ^ (((x0[18] ^ x2[18]) & t12) ^ t21);
+    const uint32_t t27 = ((t2 & (x0[5] ^ x2[5])) ^ t14) ^ (t17 ^ t18);
+    const uint32_t t28 = x0[3] ^ ((t15 ^ t16) ^ (t20 ^ t23));
+    y2[0] = x0[0] ^ (t24 ^ (t3 ^ t23));
+    y2[1] = x0[6] ^ t24;
+    y2[2] = x0[7] ^ t27;
+    y2[3] = x0[1] ^ (t25 ^ (t5 ^ t8));
+    y2[4] = x0[2] ^ (t21 ^ t23);
+    y2[5] = t28;
+    y2[6] = x0[4] ^ (t25 ^ (t1 ^ t22));
+    y2[7] = x0[5] ^ t26;
 }
 
 void aes_ti3(uint32_t y[3][8], const uint32_t x[3][8],
              const uint32_t *rnd)
 {
-    uint32_t s0_x0[28];
-    uint32_t s0_x1[28];
-    uint32_t s0_x2[28];
-    uint32_t s0_y0[12];
-    uint32_t s0_y1[12];
-    uint32_t s0_y2[12];
-    uint32_t s1_x0[27];
-    uint32_t s1_x1[27];
-    uint32_t s1_x2[27];
+    uint32_t s1_x0[28];
+    uint32_t s1_x1[28];
+    uint32_t s1_x2[28];
     uint32_t s1_y0[12];
     uint32_t s1_y1[12];
     uint32_t s1_y2[12];
     uint32_t s2_x0[27];
     uint32_t s2_x1[27];
     uint32_t s2_x2[27];
-    /* Stage 0 */
-    aes_ti3_stage0_front0(s0_x0, x[0]);
-    aes_ti3_stage0_front1(s0_x1, x[1]);
-    aes_ti3_stage0_front2(s0_x2, x[2]);
-    aes_ti3_stage0_share0(s0_y0, rnd, s0_x0, s0_x1);
-    aes_ti3_stage0_share1(s0_y1, rnd, s0_x1, s0_x2);
-    aes_ti3_stage0_share2(s0_y2, rnd, s0_x0, s0_x2);
+    uint32_t s2_y0[12];
+    uint32_t s2_y1[12];
+    uint32_t s2_y2[12];
+    uint32_t s3_x0[27];
+    uint32_t s3_x1[27];
+    uint32_t s3_x2[27];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    aes_ti3_stage1_front0(s1_x0, s0_y0);
-    aes_ti3_stage1_front1(s1_x1, s0_y1);
-    aes_ti3_stage1_front2(s1_x2, s0_y2);
+    aes_ti3_stage1_front0(s1_x0, x[0]);
+    aes_ti3_stage1_front1(s1_x1, x[1]);
+    aes_ti3_stage1_front2(s1_x2, x[2]);
     aes_ti3_stage1_share0(s1_y0, rnd, s1_x0, s1_x1);
     aes_ti3_stage1_share1(s1_y1, rnd, s1_x1, s1_x2);
-    aes_ti3_stage1_share2(s1_y2, s1_x0, s1_x2);
+    aes_ti3_stage1_share2(s1_y2, rnd, s1_x0, s1_x2);
     /* Stage 2 */
     aes_ti3_stage2_front0(s2_x0, s1_y0);
     aes_ti3_stage2_front1(s2_x1, s1_y1);
     aes_ti3_stage2_front2(s2_x2, s1_y2);
-    aes_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
-    aes_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
-    aes_ti3_stage2_share2(y[2], s2_x0, s2_x2);
+    aes_ti3_stage2_share0(s2_y0, rnd, s2_x0, s2_x1);
+    aes_ti3_stage2_share1(s2_y1, rnd, s2_x1, s2_x2);
+    aes_ti3_stage2_share2(s2_y2, s2_x0, s2_x2);
+    /* Stage 3 */
+    aes_ti3_stage3_front0(s3_x0, s2_y0);
+    aes_ti3_stage3_front1(s3_x1, s2_y1);
+    aes_ti3_stage3_front2(s3_x2, s2_y2);
+    aes_ti3_stage3_share0(y[0], rnd, s3_x0, s3_x1);
+    aes_ti3_stage3_share1(y[1], rnd, s3_x1, s3_x2);
+    aes_ti3_stage3_share2(y[2], s3_x0, s3_x2);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1837 instructions, or 2264 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1838 instructions, or 2264 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 1840 instructions, 416 bytes of stack. Cortex-M0: 2267 instructions, 408 bytes
+ * Cortex-M3 and M4: 1841 instructions, 416 bytes of stack. Cortex-M0: 2267 instructions, 408 bytes
  * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
  * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
  * clears.
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef aes_ti3_design_ed1f76af241fb989\n"
-    ".pushsection .rodata.aes_ti3_design_ed1f76af241fb989,\"aG\",%progbits,aes_ti3_design_ed1f76af241fb989,comdat\n"
-    ".globl aes_ti3_design_ed1f76af241fb989\naes_ti3_design_ed1f76af241fb989:\n"
+__asm__(".ifndef aes_ti3_design_3b06f339c999bf6f\n"
+    ".pushsection .rodata.aes_ti3_design_3b06f339c999bf6f,\"aG\",%progbits,aes_ti3_design_3b06f339c999bf6f,comdat\n"
+    ".globl aes_ti3_design_3b06f339c999bf6f\naes_ti3_design_3b06f339c999bf6f:\n"
     ".globl aes_ti3_is_the_name_of_two_different_builds\naes_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -112,1161 +112,1201 @@ __asm__(BEGIN(aes_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
+    /* Stage 1, share 0 */
     ASM("ldr r3, [r1, #4]; ldr r4, [r1, #24]; eor r5, r3, r4; ldr r6, [r1, #12]")
-    ASM("eors r6, r5; ldr r7, [r1, #20]; eor r12, r7, r6; ldr lr, [r1, #16]")
-    ASM("eor r8, lr, r7") /* s0_y0_6 */
-    ASM("eor lr, lr, r5; eor r9, r8, r12") /* s0_y0_7 */
-    ASM("ldr r10, [r1, #28]; eor r11, r10, r9") /* s0_y0_5 */
-    ASM("eor r7, r7, r11; eor r4, r4, r11") /* s0_y0_3 */
-    ASM("str r9, [sp, #4]; ldr r9, [r1]; eor r10, r9, r4") /* s0_y0_2 */
-    ASM("eor r5, r5, r9; str r10, [sp, #8]; eor r10, r10, r7") /* s0_y0_0 */
+    ASM("eors r6, r6, r5; ldr r7, [r1, #20]; eor r12, r7, r6; ldr lr, [r1, #16]")
+    ASM("eor r8, lr, r7") /* s1_y0_6 */
+    ASM("eor lr, lr, r5; eor r9, r8, r12") /* s1_y0_7 */
+    ASM("ldr r10, [r1, #28]; eor r11, r10, r9") /* s1_y0_5 */
+    ASM("eor r7, r7, r11; eor r4, r4, r11") /* s1_y0_3 */
+    ASM("str r9, [sp, #4]; ldr r9, [r1, #0]; eor r10, r9, r4") /* s1_y0_2 */
+    ASM("eor r5, r5, r9; str r10, [sp, #8]; eor r10, r10, r7") /* s1_y0_0 */
     ASM("str lr, [sp, #12]; ldr lr, [r1, #8]; eor r6, r6, lr; eor lr, lr, r4")
-    ASM("eor r9, r9, r6; str lr, [sp, #16]; eor lr, r9, r10") /* s0_y0_1 */
+    ASM("eor r9, r9, r6; str lr, [sp, #16]; eor lr, r9, r10") /* s1_y0_1 */
     ASM("eor r3, r3, r9; str r4, [sp, #20]; eor r4, r12, r3; str r12, [sp, #24]")
-    ASM("eor r12, r11, r4") /* s0_y0_4 */
-    /* Stage 0, share 1 */
+    ASM("eor r12, r11, r4") /* s1_y0_4 */
+    /* Stage 1, share 1 */
     ASM("str lr, [sp, #28]; ldr lr, [r1, #36]; str r11, [sp, #32]")
     ASM("ldr r11, [r1, #56]; str r3, [sp, #36]; eor r3, lr, r11; str r5, [sp, #40]")
-    ASM("ldr r5, [r1, #44]; eors r5, r3; str r3, [sp, #44]; ldr r3, [r1, #52]")
+    ASM("ldr r5, [r1, #44]; eors r5, r5, r3; str r3, [sp, #44]; ldr r3, [r1, #52]")
     ASM("str r10, [sp, #48]; eor r10, r3, r5; str r9, [sp, #52]; ldr r9, [r1, #48]")
-    ASM("eor r9, r9, r3") /* s0_y1_6 */
-    ASM("str r4, [sp, #56]; eor r4, r9, r10") /* s0_y1_7 */
-    ASM("str r6, [sp, #60]; ldr r6, [r1, #60]; str r4, [sp, #64]; eor r4, r6, r4") /* s0_y1_5 */
-    ASM("eors r3, r4; eor r11, r11, r4") /* s0_y1_3 */
+    ASM("eor r9, r9, r3") /* s1_y1_6 */
+    ASM("str r4, [sp, #56]; eor r4, r9, r10") /* s1_y1_7 */
+    ASM("str r6, [sp, #60]; ldr r6, [r1, #60]; str r4, [sp, #64]; eor r4, r6, r4") /* s1_y1_5 */
+    ASM("eors r3, r3, r4; eor r11, r11, r4") /* s1_y1_3 */
     ASM("str r8, [sp, #68]; eor r8, r8, r12; str r8, [sp, #72]; and r8, r8, r3")
-    ASM("ldr r6, [r1, #40]; eors r5, r6; ldr r6, [r1, #32]; eors r6, r5")
+    ASM("ldr r6, [r1, #40]; eors r5, r5, r6; ldr r6, [r1, #32]; eors r6, r6, r5")
     ASM("eor lr, lr, r6; str r10, [sp, #76]; eor r10, r10, lr; str r4, [sp, #80]")
-    ASM("eor r4, r4, r10") /* s0_y1_4 */
+    ASM("eor r4, r4, r10") /* s1_y1_4 */
     ASM("str r9, [sp, #84]; eor r9, r9, r4; str r9, [sp, #88]; and r9, r7, r9")
     ASM("eor r9, r9, r8; eor r8, r5, r3; str r5, [sp, #92]; ldr r5, [r1, #28]")
     ASM("and r5, r5, r8; str r8, [sp, #96]; ldr r8, [sp, #60]; str r7, [sp, #100]")
     ASM("eor r7, r8, r7; and r8, r8, lr; str lr, [sp, #104]; ldr lr, [r1, #60]")
     ASM("and lr, lr, r7; eor lr, lr, r5; eor lr, lr, r9; ldr r5, [sp, #56]")
-    ASM("ands r5, r6; str r7, [sp, #108]; ldr r7, [sp, #52]; and r7, r7, r10")
-    ASM("eors r7, r5; eor r5, r7, lr; str r10, [sp, #112]; ldr r10, [r1, #32]")
-    ASM("eor r10, r10, r11") /* s0_y1_2 */
-    ASM("str r3, [sp, #116]; eor r3, r10, r3") /* s0_y1_0 */
-    ASM("str r6, [sp, #120]; eors r6, r3") /* s0_y1_1 */
-    /* Stage 0, share 0 */
+    ASM("ands r5, r5, r6; str r7, [sp, #108]; ldr r7, [sp, #52]; and r7, r7, r10")
+    ASM("eors r7, r7, r5; eor r5, r7, lr; str r10, [sp, #112]; ldr r10, [r1, #32]")
+    ASM("eor r10, r10, r11") /* s1_y1_2 */
+    ASM("str r3, [sp, #116]; eor r3, r10, r3") /* s1_y1_0 */
+    ASM("str r6, [sp, #120]; eors r6, r6, r3") /* s1_y1_1 */
+    /* Stage 1, share 0 */
     ASM("str r12, [sp, #124]; and r12, r12, r3; str r3, [sp, #128]")
-    ASM("ldr r3, [sp, #48]; ands r3, r4; eor r3, r3, r12; ldr r12, [sp, #40]")
-    ASM("eor r12, r12, r3; eor r12, r12, r5; ldr r3, [r2]; ldr r5, [r2, #16]")
-    ASM("eor r5, r3, r5; eor r12, r12, r5") /* s0_y0_8 */
+    ASM("ldr r3, [sp, #48]; ands r3, r3, r4; eor r3, r3, r12; ldr r12, [sp, #40]")
+    ASM("eor r12, r12, r3; eor r12, r12, r5; ldr r3, [r2, #0]; ldr r5, [r2, #16]")
+    ASM("eor r5, r3, r5; eor r12, r12, r5") /* s1_y0_8 */
     ASM("ldr r5, [sp, #36]; str r12, [sp, #40]; ldr r12, [sp, #92]")
     ASM("and r5, r5, r12; eor r8, r8, r5; eor r8, r8, r9; eor r7, r7, r8")
     ASM("ldr r5, [sp, #32]; and r9, r5, r6; ldr r5, [sp, #28]; ldr r12, [sp, #80]")
     ASM("and r5, r5, r12; eor r5, r5, r9; ldr r9, [sp, #12]; eor r9, r9, r5")
     ASM("eor r9, r9, r7; ldr r5, [r2, #4]; ldr r7, [r2, #20]; eor r7, r5, r7")
-    ASM("eor r9, r9, r7") /* s0_y0_9 */
+    ASM("eor r9, r9, r7") /* s1_y0_9 */
     ASM("ldr r7, [r1, #32]; str r9, [sp, #12]; ldr r9, [sp, #24]; and r9, r7, r9")
-    ASM("ldr r5, [r1]; ldr r12, [sp, #76]; and r5, r5, r12; eor r5, r5, r9")
+    ASM("ldr r5, [r1, #0]; ldr r12, [sp, #76]; and r5, r5, r12; eor r5, r5, r9")
     ASM("eor r8, r8, r5; eor r5, r5, lr; ldr lr, [sp, #68]; and r9, lr, r10")
     ASM("ldr lr, [sp, #8]; ldr r12, [sp, #84]; and lr, lr, r12; eor lr, lr, r9")
     ASM("ldr r9, [r1, #4]; ldr r12, [sp, #4]; eor r9, r9, r12; eor r9, r9, lr")
     ASM("eor r9, r9, r5; and r5, r12, r11; ldr lr, [r2, #8]; ldr r12, [r2, #24]")
-    ASM("eor r12, lr, r12; eor r9, r9, r12") /* s0_y0_10 */
+    ASM("eor r12, lr, r12; eor r9, r9, r12") /* s1_y0_10 */
     ASM("ldr r12, [sp, #20]; ldr lr, [sp, #64]; and r12, r12, lr; eor r12, r12, r5")
     ASM("ldr r5, [sp, #16]; eor r5, r5, r12; eor r5, r5, r8; ldr r12, [r2, #12]")
-    ASM("ldr r8, [r2, #28]; eor r8, r12, r8; eor r5, r5, r8") /* s0_y0_11 */
-    /* Stage 0, share 2 */
+    ASM("ldr r8, [r2, #28]; eor r8, r12, r8; eor r5, r5, r8") /* s1_y0_11 */
+    /* Stage 1, share 2 */
     ASM("ldr r8, [r1, #68]; ldr r12, [r1, #88]; str r0, [sp, #16]")
-    ASM("str r5, [sp, #16]; eor r5, r0, r0; eor r5, r8, r12; ldr lr, [sp]")
-    ASM("ldr lr, [r1, #76]; eor lr, lr, r5; str r0, [sp, #132]; str r9, [sp, #132]")
-    ASM("ldr r9, [sp]; ldr r9, [r1, #84]; str r0, [sp, #136]; str r5, [sp, #136]")
-    ASM("eor r5, r9, lr; ldr r3, [r1, #80]; eor r3, r3, r9") /* s0_y2_6 */
-    ASM("str r11, [sp, #140]; eor r11, r3, r5") /* s0_y2_7 */
-    ASM("ldr r7, [r1, #92]; str r11, [sp, #144]; eor r11, r7, r11") /* s0_y2_5 */
-    ASM("eor r9, r9, r11; eor r12, r12, r11") /* s0_y2_3 */
+    ASM("str r5, [sp, #16]; eor r5, r0, r0; eor r5, r8, r12; str r0, [sp, #132]")
+    ASM("str r9, [sp, #132]; ldr r9, [sp]; ldr r9, [r1, #76]; cmp r0, r0")
+    ASM("eor r9, r9, r5; ldr lr, [r1, #84]; str r0, [sp, #136]; str r5, [sp, #136]")
+    ASM("eor r5, lr, r9; ldr r3, [r1, #80]; eor r3, r3, lr") /* s1_y2_6 */
+    ASM("str r11, [sp, #140]; eor r11, r3, r5") /* s1_y2_7 */
+    ASM("ldr r7, [r1, #92]; str r11, [sp, #144]; eor r11, r7, r11") /* s1_y2_5 */
+    ASM("eor lr, lr, r11; eor r12, r12, r11") /* s1_y2_3 */
     ASM("str r10, [sp, #148]; ldr r10, [sp, #88]; str r6, [sp, #152]")
-    ASM("and r6, r10, r9; str r4, [sp, #156]; ldr r4, [r1, #72]; eor lr, lr, r4")
-    ASM("ldr r4, [r1, #64]; eor r4, r4, lr; eor r8, r8, r4; str r5, [sp, #160]")
-    ASM("eor r5, r5, r8; str r11, [sp, #164]; eor r11, r11, r5") /* s0_y2_4 */
+    ASM("and r6, r10, lr; str r4, [sp, #156]; ldr r4, [r1, #72]; eor r9, r9, r4")
+    ASM("ldr r4, [r1, #64]; eor r4, r4, r9; eor r8, r8, r4; str r5, [sp, #160]")
+    ASM("eor r5, r5, r8; str r11, [sp, #164]; eor r11, r11, r5") /* s1_y2_4 */
     ASM("str r3, [sp, #168]; eor r3, r3, r11; eor r10, r10, r3; str r3, [sp, #88]")
-    ASM("ldr r3, [sp, #116]; and r3, r3, r10; eor r3, r3, r6; eor r6, lr, r9")
+    ASM("ldr r3, [sp, #116]; and r3, r3, r10; eors r3, r3, r6; eor r6, r9, lr")
     ASM("ldr r10, [r1, #60]; str r6, [sp, #116]; and r6, r10, r6; eor r10, r10, r7")
-    ASM("ldr r7, [sp, #96]; and r7, r7, r10; eor r7, r7, r6; eor r7, r7, r3")
-    ASM("ldr r6, [sp, #112]; and r10, r6, r4; eor r6, r6, r5; str r5, [sp, #96]")
-    ASM("ldr r5, [sp, #120]; and r5, r5, r6; eor r5, r5, r10; eor r6, r5, r7")
-    ASM("ldr r10, [r1, #64]; eor r10, r10, r12") /* s0_y2_2 */
-    ASM("str r9, [sp, #112]; eor r9, r10, r9") /* s0_y2_0 */
-    ASM("str r4, [sp, #120]; eor r4, r4, r9") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("str r12, [sp, #172]; ldr r12, [sp, #156]; str r9, [sp, #176]")
-    ASM("and r9, r12, r9; eor r12, r12, r11; str r11, [sp, #180]")
-    ASM("ldr r11, [sp, #128]; and r12, r12, r11; eor r12, r12, r9")
-    ASM("ldr r9, [r1, #32]; ldr r11, [sp, #44]; eor r9, r9, r11; eor r9, r9, r12")
-    ASM("eor r9, r9, r6; ldr r6, [r2]; eor r6, r6, r9") /* s0_y1_8 */
-    ASM("ldr r12, [sp, #104]; and r9, r12, lr; eor r12, r12, r8")
-    ASM("str r6, [sp, #104]; ldr r6, [sp, #92]; and r6, r6, r12; eor r6, r6, r9")
-    ASM("eor r6, r6, r3; eor r5, r5, r6; ldr r3, [sp, #80]; and r12, r3, r4")
-    ASM("ldr r9, [sp, #164]; eor r3, r3, r9; ldr r9, [sp, #152]; and r3, r3, r9")
+    ASM("ldr r7, [sp, #96]; and r7, r7, r10; eors r7, r7, r6; eors r7, r7, r3")
+    ASM("ldr r6, [sp, #112]; and r10, r6, r4; eors r6, r6, r5; str r5, [sp, #96]")
+    ASM("ldr r5, [sp, #120]; ands r5, r5, r6; eor r5, r5, r10; eor r6, r5, r7")
+    ASM("ldr r10, [r1, #64]; eor r10, r10, r12") /* s1_y2_2 */
+    ASM("str lr, [sp, #112]; eor lr, r10, lr") /* s1_y2_0 */
+    ASM("str r4, [sp, #120]; eor r4, r4, lr") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("str r12, [sp, #172]; ldr r12, [sp, #156]; str lr, [sp, #176]")
+    ASM("and lr, r12, lr; eor r12, r12, r11; str r11, [sp, #180]")
+    ASM("ldr r11, [sp, #128]; and r12, r12, r11; eor r12, r12, lr")
+    ASM("ldr lr, [r1, #32]; ldr r11, [sp, #44]; eor lr, lr, r11; eor lr, lr, r12")
+    ASM("eor lr, lr, r6; ldr r6, [r2, #0]; eor r6, r6, lr") /* s1_y1_8 */
+    ASM("ldr r12, [sp, #104]; and lr, r12, r9; eor r12, r12, r8")
+    ASM("str r6, [sp, #104]; ldr r6, [sp, #92]; and r6, r6, r12; eor r6, r6, lr")
+    ASM("eors r6, r6, r3; eors r5, r5, r6; ldr r3, [sp, #80]; and r12, r3, r4")
+    ASM("ldr lr, [sp, #164]; eor r3, r3, lr; ldr lr, [sp, #152]; and r3, r3, lr")
     ASM("eor r3, r3, r12; ldr r12, [r1, #48]; eor r12, r12, r11; eor r12, r12, r3")
-    ASM("eor r12, r12, r5; ldr r3, [r2, #4]; eor r3, r3, r12") /* s0_y1_9 */
+    ASM("eor r12, r12, r5; ldr r3, [r2, #4]; eor r3, r3, r12") /* s1_y1_9 */
     ASM("ldr r5, [r1, #64]; ldr r12, [sp, #76]; and r11, r5, r12")
-    ASM("ldr r9, [sp, #160]; eor r12, r12, r9; ldr r9, [r1, #32]; and r9, r9, r12")
-    ASM("eor r9, r9, r11; eor r6, r6, r9; eor r9, r9, r7; ldr r7, [sp, #84]")
+    ASM("ldr lr, [sp, #160]; eor r12, r12, lr; ldr lr, [r1, #32]; and lr, lr, r12")
+    ASM("eor lr, lr, r11; eor r6, r6, lr; eor lr, lr, r7; ldr r7, [sp, #84]")
     ASM("and r12, r7, r10; ldr r11, [sp, #168]; eor r7, r7, r11")
     ASM("ldr r11, [sp, #148]; and r7, r7, r11; eor r7, r7, r12; ldr r12, [r1, #36]")
-    ASM("ldr r11, [sp, #64]; eor r12, r12, r11; eor r12, r12, r7; eor r12, r12, r9")
-    ASM("ldr r7, [sp, #172]; and r9, r11, r7; ldr r7, [r2, #8]; eor r7, r7, r12") /* s0_y1_10 */
+    ASM("ldr r11, [sp, #64]; eor r12, r12, r11; eor r12, r12, r7; eor r12, r12, lr")
+    ASM("ldr r7, [sp, #172]; and lr, r11, r7; ldr r7, [r2, #8]; eor r7, r7, r12") /* s1_y1_10 */
     ASM("ldr r12, [sp, #144]; eor r11, r11, r12; ldr r12, [sp, #140]")
-    ASM("and r11, r11, r12; eor r11, r11, r9; ldr r9, [r1, #40]; eor r9, r9, r12")
-    ASM("eor r9, r9, r11; eor r9, r9, r6; ldr r6, [r2, #12]; eor r6, r6, r9") /* s0_y1_11 */
-    /* Stage 0, share 2 */
-    ASM("ldr r11, [sp, #72]; ldr r9, [sp, #88]; eor r11, r11, r9")
-    ASM("ldr r9, [sp, #100]; ldr r12, [sp, #112]; eor r9, r9, r12; and r9, r9, r11")
-    ASM("ldr r12, [sp, #108]; ldr r11, [sp, #116]; eor r12, r12, r11")
-    ASM("ldr r11, [r1, #28]; str r0, [sp, #44]; str r6, [sp, #44]")
-    ASM("ldr r6, [r1, #92]; eor r11, r11, r6; and r12, r12, r11; eor r12, r12, r9")
-    ASM("ldr r6, [sp, #56]; ldr r11, [sp, #96]; eor r6, r6, r11")
-    ASM("ldr r11, [sp, #52]; str r0, [sp, #72]; str r3, [sp, #72]")
-    ASM("ldr r3, [sp, #120]; eor r11, r11, r3; and r11, r11, r6; eor r3, r11, r12")
-    ASM("ldr r6, [sp, #136]; eor r5, r5, r6; str r7, [sp, #76]; ldr r7, [sp, #124]")
-    ASM("str r10, [sp, #52]; ldr r10, [sp, #180]; eor r10, r7, r10")
-    ASM("ldr r7, [sp, #48]; str r12, [sp, #56]; ldr r12, [sp, #176]")
-    ASM("eor r12, r7, r12; and r12, r12, r10; eor r5, r5, r12; eor r5, r5, r3")
-    ASM("ldr r3, [r2, #16]; eors r3, r5") /* s0_y2_8 */
-    ASM("ldr r5, [sp, #36]; eor r5, r5, r8; ldr r12, [sp, #60]; eor r12, r12, lr")
-    ASM("and r12, r12, r5; eor r12, r12, r9; eor r11, r11, r12; ldr r5, [r1, #80]")
-    ASM("eors r5, r6; ldr r6, [sp, #32]; ldr lr, [sp, #164]; eor r8, r6, lr")
-    ASM("ldr r9, [sp, #28]; eor r10, r9, r4; and r10, r10, r8; eor r5, r5, r10")
-    ASM("eor r5, r5, r11; ldr r8, [r2, #20]; eor r8, r8, r5") /* s0_y2_9 */
-    ASM("ldr r5, [sp, #24]; ldr r10, [sp, #160]; eor r5, r5, r10; ldr r10, [r1]")
-    ASM("ldr r11, [r1, #64]; eor r10, r10, r11; and r10, r10, r5")
-    ASM("eor r12, r12, r10; ldr r5, [sp, #56]; eor r10, r10, r5; ldr r5, [r1, #68]")
-    ASM("ldr r11, [sp, #144]; eor r5, r5, r11; ldr lr, [sp, #68]")
-    ASM("ldr r6, [sp, #168]; eor r6, lr, r6; str r3, [sp, #24]; ldr r3, [sp, #8]")
-    ASM("str r4, [sp, #36]; ldr r4, [sp, #52]; eor r4, r3, r4; ands r4, r6")
-    ASM("eors r5, r4; eor r5, r5, r10; ldr r4, [r2, #24]; eors r4, r5") /* s0_y2_10 */
-    ASM("ldr r5, [r1, #72]; ldr r6, [sp, #172]; eors r5, r6; ldr r1, [sp, #4]")
-    ASM("eor r10, r1, r11; ldr r11, [sp, #20]; eor r6, r11, r6; and r6, r6, r10")
-    ASM("eors r5, r6; eor r5, r5, r12; ldr r6, [r2, #28]; eors r6, r5") /* s0_y2_11 */
-    /* Stage 1, share 0 */
-    ASM("ldr r5, [r2, #32]; eor r12, r7, r5; ldr r10, [sp, #148]")
-    ASM("ldr r5, [sp, #132]; str r6, [sp, #56]; and r6, r10, r5; str r8, [sp, #60]")
-    ASM("ldr r8, [sp, #76]; str r4, [sp, #88]; and r4, r3, r8; eors r4, r6")
-    ASM("ldr r6, [sp, #12]; eor r1, r6, r5; ldr lr, [sp, #128]; str r1, [sp, #92]")
-    ASM("and r1, lr, r1; ldr r5, [sp, #72]; eor r8, r5, r8; str r8, [sp, #96]")
-    ASM("and r8, r7, r8; eor r8, r8, r1; eor r1, r8, r4; str r4, [sp, #184]")
-    ASM("ldr r4, [sp, #140]; eor r10, r4, r10; ldr r4, [sp, #16]")
-    ASM("str r8, [sp, #188]; and r8, r4, r10; eor r3, r11, r3; ldr r11, [sp, #44]")
-    ASM("str r3, [sp, #100]; and r3, r11, r3; eor r3, r3, r8; ldr r8, [sp, #152]")
-    ASM("eor lr, lr, r8; str r10, [sp, #108]; eor r10, r10, lr; ldr r8, [sp, #40]")
-    ASM("eor r6, r8, r6; str r10, [sp, #112]; and r10, r6, r10; str r6, [sp, #192]")
-    ASM("eor r6, r4, r6; str lr, [sp, #116]; and lr, r6, lr; str r6, [sp, #196]")
-    ASM("ldr r6, [sp, #104]; eor r5, r6, r5; str r10, [sp, #200]; eor r10, r11, r5")
-    ASM("eor r7, r7, r9; str r10, [sp, #120]; and r10, r7, r10; eor r10, r10, lr")
-    ASM("eor r3, r3, r10; eors r1, r3; eor r1, r1, r12") /* s1_y0_0 */
-    ASM("ldr r12, [r2, #36]; eor lr, r9, r12; str r1, [sp, #204]")
-    ASM("ldr r1, [sp, #132]; eor r12, r1, r4; eor r4, r8, r12; ldr r1, [sp, #152]")
-    ASM("and r8, r1, r4; str r4, [sp, #208]; ldr r4, [sp, #76]; eor r11, r4, r11")
-    ASM("eor r4, r6, r11; str r4, [sp, #136]; and r4, r9, r4; eor r4, r4, r8")
-    ASM("eors r4, r3; ldr r3, [sp, #140]; and r8, r3, r12; str r12, [sp, #212]")
-    ASM("ldr r12, [sp, #20]; str r11, [sp, #160]; and r11, r12, r11")
-    ASM("eor r11, r11, r8; eor r8, r12, r9; and r9, r6, r8; str r8, [sp, #216]")
-    ASM("eor r8, r11, r4; eor r8, r8, lr") /* s1_y0_1 */
-    ASM("ldr lr, [sp, #8]; str r8, [sp, #220]; ldr r8, [r2, #40]; eor r8, lr, r8")
-    ASM("ldr r6, [sp, #188]; eor r6, r6, r10; ldr r10, [sp, #100]")
-    ASM("eor r10, r10, r7; str r10, [sp, #188]; and r10, r10, r5")
-    ASM("str r7, [sp, #224]; ldr r7, [sp, #200]; eor r10, r10, r7")
-    ASM("ldr r7, [sp, #184]; eor r7, r7, r10; eors r6, r7; ldr r10, [sp, #148]")
-    ASM("str r5, [sp, #184]; ldr r5, [sp, #128]; eor r10, r10, r5")
-    ASM("ldr r5, [sp, #12]; str r10, [sp, #200]; and r10, r5, r10")
-    ASM("ldr r5, [sp, #48]; eor r5, lr, r5; ldr lr, [sp, #72]; str r5, [sp, #228]")
-    ASM("and r5, lr, r5; eor r5, r5, r10; eor r11, r11, r5; eor r11, r11, r6")
-    ASM("eor r11, r11, r8") /* s1_y0_2 */
-    ASM("ldr r5, [r2, #44]; eor r6, r12, r5; eor r8, r3, r1; ldr r10, [sp, #40]")
-    ASM("and r12, r10, r8; eor r9, r9, r12; eor r9, r9, r7; eor r4, r4, r9")
-    ASM("eors r4, r6") /* s1_y0_3 */
-    ASM("ldr r6, [sp, #124]; ldr r7, [sp, #128]; eor r12, r6, r7")
-    ASM("ldr r9, [sp, #84]; str r4, [sp, #232]; ldr r4, [sp, #132]")
-    ASM("str r11, [sp, #236]; and r11, r9, r4; ldr r5, [sp, #68]")
-    ASM("ldr r7, [sp, #76]; str r8, [sp, #240]; and r8, r5, r7; eor r8, r8, r11")
-    ASM("ldr r11, [sp, #156]; ldr r4, [sp, #92]; and r4, r11, r4")
-    ASM("ldr r7, [sp, #96]; and r7, r6, r7; eors r7, r4; eor r4, r7, r8")
-    ASM("ldr r10, [sp, #64]; eor r3, r9, r10; ldr lr, [sp, #16]; and lr, lr, r3")
-    ASM("ldr r9, [sp, #4]; eor r9, r5, r9; ldr r10, [sp, #44]; and r10, r10, r9")
-    ASM("eor r10, r10, lr; ldr lr, [sp, #80]; eor r11, lr, r11; str r3, [sp, #244]")
-    ASM("eor r3, r3, r11; str r8, [sp, #248]; ldr r8, [sp, #196]; and r8, r8, r11")
-    ASM("str r11, [sp, #252]; ldr r11, [sp, #32]; str r3, [sp, #256]")
-    ASM("eor r3, r11, r6; eor r6, r5, r6; str r9, [sp, #260]; eor r9, r9, r3")
-    ASM("ldr r5, [sp, #120]; str r3, [sp, #264]; ands r3, r5; eor r3, r3, r8")
-    ASM("eor r10, r10, r3; eor r4, r4, r10; eor r4, r4, r12") /* s1_y0_4 */
-    ASM("eor r12, r11, r1; ldr r8, [sp, #208]; and r8, lr, r8; str r4, [sp, #268]")
-    ASM("ldr r4, [sp, #136]; and r1, r11, r4; eor r1, r1, r8; eor r1, r1, r10")
-    ASM("ldr r8, [sp, #64]; ldr r10, [sp, #212]; and r4, r8, r10; ldr r5, [sp, #4]")
-    ASM("ldr r10, [sp, #160]; and r10, r5, r10; eor r10, r10, r4; eor r4, r5, r11")
-    ASM("eor r11, r10, r1; eor r11, r11, r12") /* s1_y0_5 */
-    ASM("ldr r12, [sp, #68]; str r11, [sp, #272]; ldr r11, [sp, #148]")
-    ASM("eor r12, r12, r11; eors r7, r3; ldr r3, [sp, #192]; ldr r11, [sp, #256]")
-    ASM("and r11, r3, r11; ldr r3, [sp, #184]; str r9, [sp, #276]; and r9, r9, r3")
-    ASM("eor r9, r9, r11; ldr r11, [sp, #248]; eor r11, r11, r9; eor r7, r7, r11")
-    ASM("ldr r9, [sp, #84]; ldr r3, [sp, #156]; eor r9, r9, r3; ldr r3, [sp, #12]")
-    ASM("str r9, [sp, #248]; and r9, r3, r9; ldr r3, [sp, #72]; str r6, [sp, #280]")
-    ASM("and r6, r3, r6; eor r6, r6, r9; eor r10, r10, r6; eor r10, r10, r7")
-    ASM("eor r10, r10, r12") /* s1_y0_6 */
-    ASM("ldr r6, [sp, #140]; eor r7, r5, r6; eor r12, r8, lr; ldr r9, [sp, #40]")
-    ASM("and r5, r9, r12; str r10, [sp, #284]; ldr r10, [sp, #156]")
-    ASM("eor r10, r10, r9; ldr r6, [sp, #104]; str r4, [sp, #288]; and r4, r6, r4")
-    ASM("eors r4, r5; eor r4, r4, r11; eors r1, r4; eors r1, r7") /* s1_y0_7 */
-    ASM("and r4, r9, r3; ldr r5, [sp, #12]; and r7, r5, r6; eors r7, r4")
-    ASM("ldr r4, [sp, #192]; eors r7, r4; ldr r11, [sp, #84]; eor r4, r11, r7") /* s1_y0_8 */
-    ASM("str r1, [sp, #292]; ldr r1, [sp, #44]; str r4, [sp, #296]; and r4, r5, r1")
-    ASM("ldr r11, [sp, #16]; str r12, [sp, #300]; and r12, r11, r3")
-    ASM("eor r12, r12, r4; ldr r4, [sp, #76]; and r8, r9, r4; and r9, r9, r1")
-    ASM("ands r5, r4; and r4, r11, r4; and r11, r11, r6; eor r11, r11, r9")
-    ASM("ldr r9, [sp, #132]; and r6, r9, r6; eor r6, r6, r8; eor r6, r6, r12")
-    ASM("eor r11, r11, r6; and r12, r9, r1; eor r4, r4, r12; and r12, r9, r3")
-    ASM("eor r12, r12, r5; eor r12, r12, r6; eor r7, r7, r12; eor r7, r7, r10") /* s1_y0_9 */
-    ASM("eor r5, lr, r9; ldr r6, [sp, #212]; eors r4, r6; eor r11, r11, r4")
-    ASM("eor r11, r11, r5") /* s1_y0_11 */
-    ASM("ldr r5, [sp, #64]; eors r4, r5") /* s1_y0_10 */
-    /* Stage 1, share 1 */
-    ASM("ldr r12, [sp, #52]; ldr r8, [sp, #76]; and r10, r12, r8")
-    ASM("ldr r6, [sp, #88]; eor r9, r0, r0; eor r9, r8, r6; str r0, [sp, #304]")
-    ASM("str r7, [sp, #304]; ldr r7, [sp, #148]; str r11, [sp, #308]")
-    ASM("eor r11, r0, r0; and r11, r9, r7; eor r11, r11, r10; ldr r10, [sp, #176]")
-    ASM("str r4, [sp, #312]; ldr r4, [sp, #96]; and r7, r10, r4; ldr r5, [sp, #60]")
-    ASM("eor lr, r5, r6; str r0, [sp, #316]; str lr, [sp, #316]; eor lr, r4, lr")
-    ASM("ldr r4, [sp, #128]; and r4, r4, lr; eor r4, r4, r7; eor r7, r4, r11")
-    ASM("ldr r8, [sp, #172]; eor r3, r8, r12; eor r12, r12, r10")
-    ASM("str lr, [sp, #320]; and lr, r1, r3; str r9, [sp, #324]; ldr r9, [sp, #56]")
-    ASM("eor r1, r1, r9; ldr r8, [sp, #108]; and r8, r8, r1; eor r8, r8, lr")
-    ASM("ldr lr, [sp, #36]; eor r10, r10, lr; str r3, [sp, #108]; eor r3, r3, r10")
-    ASM("str r1, [sp, #328]; ldr r1, [sp, #120]; str r10, [sp, #332]")
-    ASM("and r10, r1, r10; str r12, [sp, #336]; ldr r12, [sp, #24]")
-    ASM("eor r5, r12, r5; str r11, [sp, #340]; eor r11, r9, r5")
-    ASM("str r11, [sp, #344]; eor r11, r1, r11; ldr r1, [sp, #116]")
-    ASM("and r1, r1, r11; eor r1, r1, r10; eor r8, r8, r1; eor r7, r7, r8")
-    ASM("ldr r10, [r2, #32]; eor r10, r10, r7") /* s1_y1_0 */
-    ASM("ldr r7, [sp, #136]; str r10, [sp, #116]; and r10, lr, r7; eor r6, r6, r9")
-    ASM("eor r9, r12, r6; str r9, [sp, #348]; eor r9, r7, r9; ldr r7, [sp, #152]")
-    ASM("and r7, r7, r9; eor r7, r7, r10; eor r7, r7, r8; ldr r8, [sp, #172]")
-    ASM("ldr r10, [sp, #160]; str r9, [sp, #352]; and r9, r8, r10; eor r8, r8, lr")
-    ASM("eor lr, r10, r6; str r6, [sp, #356]; ldr r6, [sp, #140]; and r6, r6, lr")
-    ASM("eor r6, r6, r9; eor r9, r6, r7; ldr r10, [r2, #36]; eor r10, r10, r9") /* s1_y1_1 */
-    ASM("eor r4, r4, r1; ldr r1, [sp, #184]; and r9, r1, r3; str r10, [sp, #360]")
-    ASM("eor r10, r1, r5; str r3, [sp, #364]; ldr r3, [sp, #112]; and r3, r3, r10")
-    ASM("eor r3, r3, r9; ldr r9, [sp, #340]; eor r9, r9, r3; eor r4, r4, r9")
-    ASM("ldr r3, [sp, #72]; str r5, [sp, #112]; ldr r5, [sp, #336]; and r5, r3, r5")
-    ASM("ldr r1, [sp, #60]; eors r3, r1; str r10, [sp, #340]; ldr r10, [sp, #200]")
-    ASM("and r10, r10, r3; eor r10, r10, r5; eor r6, r6, r10; eors r6, r4")
-    ASM("ldr r4, [r2, #40]; eors r4, r6") /* s1_y1_2 */
-    ASM("ldr r5, [sp, #104]; and r6, r5, r8; and r10, r5, r1; eor r12, r5, r12")
-    ASM("ldr r1, [sp, #240]; and r1, r1, r12; eors r1, r6; eor r1, r1, r9")
-    ASM("eors r7, r1; ldr r1, [r2, #44]; eors r1, r7") /* s1_y1_3 */
-    ASM("ldr r6, [sp, #168]; ldr r7, [sp, #76]; and r9, r6, r7; str r1, [sp, #200]")
-    ASM("ldr r1, [sp, #84]; str r4, [sp, #240]; ldr r4, [sp, #324]; and r7, r1, r4")
-    ASM("eor r7, r7, r9; ldr r9, [sp, #180]; str r8, [sp, #368]; ldr r8, [sp, #96]")
-    ASM("and r8, r8, r9; ldr r1, [sp, #156]; ldr r5, [sp, #320]; ands r5, r1")
-    ASM("eor r5, r5, r8; eor r8, r5, r7; ldr r1, [sp, #144]; str r10, [sp, #96]")
-    ASM("eor r10, r6, r1; eor r6, r6, r9; str r12, [sp, #320]; ldr r12, [sp, #44]")
-    ASM("str r3, [sp, #372]; and r3, r12, r10; and r4, r4, r12")
-    ASM("ldr r12, [sp, #244]; str r4, [sp, #324]; ldr r4, [sp, #328]")
-    ASM("and r12, r12, r4; eor r12, r12, r3; ldr r3, [sp, #164]; eor r4, r3, r9")
-    ASM("eor r9, r10, r4; str r10, [sp, #244]; ldr r10, [sp, #120]")
-    ASM("and r10, r10, r4; str r4, [sp, #120]; ldr r4, [sp, #252]; and r4, r4, r11")
-    ASM("eor r4, r4, r10; eor r12, r12, r4; eors r5, r4; eor r8, r8, r12")
-    ASM("ldr r4, [sp, #128]; eor r4, r4, r8") /* s1_y1_4 */
-    ASM("ldr r8, [sp, #136]; and r8, r8, r3; eor r10, r1, r3; ldr r11, [sp, #80]")
-    ASM("ldr r3, [sp, #352]; and r3, r3, r11; eor r3, r3, r8; eor r3, r3, r12")
-    ASM("ldr r12, [sp, #160]; and r8, r1, r12; ldr r1, [sp, #64]; and lr, lr, r1")
-    ASM("eor lr, lr, r8; eor r8, lr, r3; str r4, [sp, #128]; ldr r4, [sp, #152]")
-    ASM("eor r4, r4, r8") /* s1_y1_5 */
-    ASM("ldr r8, [sp, #184]; str r4, [sp, #136]; and r4, r8, r9")
-    ASM("str r9, [sp, #152]; ldr r9, [sp, #256]; ldr r1, [sp, #340]")
-    ASM("and r9, r9, r1; eor r9, r9, r4; eor r7, r7, r9; eors r5, r7")
-    ASM("ldr r1, [sp, #72]; and r4, r1, r6; ldr r9, [sp, #248]; str r6, [sp, #252]")
-    ASM("ldr r6, [sp, #372]; and r9, r9, r6; eor r9, r9, r4; eor lr, lr, r9")
-    ASM("eor lr, lr, r5; ldr r4, [sp, #148]; eor r4, r4, lr") /* s1_y1_6 */
-    ASM("ldr r5, [sp, #104]; and lr, r5, r10; ldr r9, [sp, #300]")
-    ASM("str r4, [sp, #148]; ldr r4, [sp, #320]; and r9, r9, r4; eor r9, r9, lr")
-    ASM("eor r9, r9, r7; eor r3, r3, r9; ldr r7, [sp, #140]; eors r7, r3") /* s1_y1_7 */
-    ASM("and r3, r1, r4; ldr lr, [sp, #96]; eor r3, r3, lr; eor r8, r8, r3")
-    ASM("ldr r3, [sp, #84]; eor r3, r3, r8") /* s1_y1_8 */
-    ASM("ldr lr, [sp, #56]; and r9, r1, lr; str r7, [sp, #84]; ldr r7, [sp, #44]")
-    ASM("str r3, [sp, #96]; and r3, r7, r6; eor r3, r3, r9; ands r7, r4")
-    ASM("ldr r9, [sp, #88]; str r10, [sp, #44]; and r10, r5, r9; and r1, r1, r9")
-    ASM("and r5, r5, lr; eors r7, r5; ldr r5, [sp, #76]; ands r4, r5")
-    ASM("eor r4, r4, r10; eors r4, r3; eors r7, r4; and r3, r5, lr; ands r5, r6")
-    ASM("eors r5, r1; eors r5, r4; eor r8, r8, r5; ldr r1, [sp, #156]")
-    ASM("eor r1, r1, r8") /* s1_y1_9 */
-    ASM("ldr r4, [sp, #324]; eors r4, r3; eor r12, r12, r4; eor r7, r7, r12")
-    ASM("eor r11, r11, r7") /* s1_y1_11 */
-    ASM("ldr r3, [sp, #64]; eor r3, r3, r12") /* s1_y1_10 */
+    ASM("and r11, r11, r12; eor r11, r11, lr; ldr lr, [r1, #40]; eor lr, lr, r12")
+    ASM("eor lr, lr, r11; eor lr, lr, r6; ldr r6, [r2, #12]; eor r6, r6, lr") /* s1_y1_11 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #132]; cmp r0, r0; eor r9, r6, r9; ldr r4, [sp, #8]")
-    ASM("ldr r5, [sp, #52]; eors r5, r4; and r5, r5, r9; ldr r10, [sp, #92]")
-    ASM("ldr r7, [sp, #316]; eor r10, r10, r7; ldr r7, [sp, #48]")
-    ASM("ldr r12, [sp, #176]; eor r12, r12, r7; and r12, r12, r10; eor r8, r0, r0")
-    ASM("eor r8, r12, r5; ldr r6, [sp, #16]; eor r6, r6, lr; ldr lr, [sp, #100]")
-    ASM("str r1, [sp, #52]; ldr r1, [sp, #108]; eor lr, lr, r1; and lr, lr, r6")
+    ASM("ldr lr, [sp]; ldr lr, [sp, #72]; ldr r11, [sp, #88]; cmp r0, r0")
+    ASM("eor lr, lr, r11; ldr r11, [sp, #100]; ldr r12, [sp, #112]")
+    ASM("eor r11, r11, r12; and r11, r11, lr; ldr r12, [sp, #108]")
+    ASM("ldr lr, [sp, #116]; eor r12, r12, lr; ldr lr, [r1, #28]")
+    ASM("str r0, [sp, #44]; str r6, [sp, #44]; ldr r6, [r1, #92]; eor lr, lr, r6")
+    ASM("and r12, r12, lr; eor r12, r12, r11; ldr r6, [sp, #56]; ldr lr, [sp, #96]")
+    ASM("eor r6, r6, lr; ldr lr, [sp, #52]; str r0, [sp, #76]; str r3, [sp, #76]")
+    ASM("ldr r3, [sp, #120]; eor lr, lr, r3; and lr, lr, r6; eor r3, lr, r12")
+    ASM("ldr r6, [sp, #136]; str r0, [sp, #88]; str r7, [sp, #88]; eor r7, r5, r6")
+    ASM("ldr r5, [sp, #124]; str r10, [sp, #52]; ldr r10, [sp, #180]")
+    ASM("eor r10, r5, r10; ldr r5, [sp, #48]; str r12, [sp, #56]")
+    ASM("ldr r12, [sp, #176]; eor r12, r5, r12; and r12, r12, r10; eor r7, r7, r12")
+    ASM("eors r7, r7, r3; ldr r3, [r2, #16]; eors r3, r3, r7") /* s1_y2_8 */
+    ASM("ldr r7, [sp, #36]; eor r7, r7, r8; ldr r12, [sp, #60]; eor r12, r12, r9")
+    ASM("and r12, r12, r7; eor r12, r12, r11; eor lr, lr, r12; ldr r7, [r1, #80]")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #32]; ldr r8, [sp, #164]; eor r9, r6, r8")
+    ASM("ldr r10, [sp, #28]; eor r11, r10, r4; and r11, r11, r9; eor r7, r7, r11")
+    ASM("eor r7, r7, lr; ldr lr, [r2, #20]; eor lr, lr, r7") /* s1_y2_9 */
+    ASM("ldr r7, [sp, #24]; ldr r9, [sp, #160]; eor r7, r7, r9; ldr r9, [r1, #0]")
+    ASM("ldr r11, [r1, #64]; eor r9, r9, r11; and r9, r9, r7; eor r12, r12, r9")
+    ASM("ldr r7, [sp, #56]; eor r9, r9, r7; ldr r7, [r1, #68]; ldr r11, [sp, #144]")
+    ASM("eor r7, r7, r11; ldr r8, [sp, #68]; ldr r6, [sp, #168]; eor r6, r8, r6")
+    ASM("str r3, [sp, #24]; ldr r3, [sp, #8]; str r4, [sp, #36]; ldr r4, [sp, #52]")
+    ASM("eor r4, r3, r4; ands r4, r4, r6; eors r7, r7, r4; eor r7, r7, r9")
+    ASM("ldr r4, [r2, #24]; eors r4, r4, r7") /* s1_y2_10 */
+    ASM("ldr r6, [r1, #72]; ldr r7, [sp, #172]; eors r6, r6, r7; ldr r1, [sp, #4]")
+    ASM("eor r9, r1, r11; ldr r11, [sp, #20]; eor r7, r11, r7; and r7, r7, r9")
+    ASM("eors r6, r6, r7; eor r6, r6, r12; ldr r7, [r2, #28]; eors r7, r7, r6") /* s1_y2_11 */
+    /* Stage 2, share 0 */
+    ASM("ldr r6, [r2, #32]; eor r12, r5, r6; ldr r9, [sp]; ldr r9, [sp, #148]")
+    ASM("ldr r6, [sp, #132]; str r7, [sp, #56]; and r7, r9, r6; str lr, [sp, #60]")
+    ASM("ldr lr, [sp, #88]; str r4, [sp, #72]; and r4, r3, lr; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #12]; eor r1, r7, r6; ldr r8, [sp, #128]; str r1, [sp, #92]")
+    ASM("and r1, r8, r1; ldr r6, [sp, #76]; eor lr, r6, lr; str lr, [sp, #96]")
+    ASM("and lr, r5, lr; eor lr, lr, r1; eor r1, lr, r4; str r4, [sp, #184]")
+    ASM("ldr r4, [sp, #140]; eor r9, r4, r9; ldr r4, [sp, #16]; str lr, [sp, #188]")
+    ASM("and lr, r4, r9; eor r3, r11, r3; ldr r11, [sp, #44]; str r3, [sp, #100]")
+    ASM("and r3, r11, r3; eor r3, r3, lr; ldr lr, [sp, #152]; eor r8, r8, lr")
+    ASM("str r9, [sp, #108]; eor r9, r9, r8; ldr lr, [sp, #40]; eor r7, lr, r7")
+    ASM("str r9, [sp, #112]; and r9, r7, r9; str r7, [sp, #192]; eor r7, r4, r7")
+    ASM("str r8, [sp, #116]; and r8, r7, r8; str r7, [sp, #196]")
+    ASM("ldr r7, [sp, #104]; eor r6, r7, r6; str r9, [sp, #200]; eor r9, r11, r6")
+    ASM("eor r5, r5, r10; str r9, [sp, #120]; and r9, r5, r9; eor r9, r9, r8")
+    ASM("eor r3, r3, r9; eors r1, r1, r3; eor r1, r1, r12") /* s2_y0_0 */
+    ASM("ldr r12, [r2, #36]; eor r8, r10, r12; str r1, [sp, #204]")
+    ASM("ldr r1, [sp, #132]; eor r12, r1, r4; eor r4, lr, r12; ldr r1, [sp, #152]")
+    ASM("and lr, r1, r4; str r4, [sp, #208]; ldr r4, [sp, #88]; eor r11, r4, r11")
+    ASM("eor r4, r7, r11; str r4, [sp, #136]; and r4, r10, r4; eor r4, r4, lr")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #140]; and lr, r3, r12; str r12, [sp, #212]")
+    ASM("ldr r12, [sp, #20]; str r11, [sp, #160]; and r11, r12, r11")
+    ASM("eor r11, r11, lr; eor lr, r12, r10; and r10, r7, lr; str lr, [sp, #216]")
+    ASM("eor lr, r11, r4; eor lr, lr, r8") /* s2_y0_1 */
+    ASM("ldr r8, [sp, #8]; str lr, [sp, #220]; ldr lr, [r2, #40]; eor lr, r8, lr")
+    ASM("ldr r7, [sp, #188]; eor r7, r7, r9; ldr r9, [sp, #100]; eor r9, r9, r5")
+    ASM("str r9, [sp, #188]; and r9, r9, r6; str r5, [sp, #224]")
+    ASM("ldr r5, [sp, #200]; eor r9, r9, r5; ldr r5, [sp, #184]; eor r5, r5, r9")
+    ASM("eors r7, r7, r5; ldr r9, [sp, #148]; str r6, [sp, #184]")
+    ASM("ldr r6, [sp, #128]; eor r9, r9, r6; ldr r6, [sp, #12]; str r9, [sp, #200]")
+    ASM("and r9, r6, r9; ldr r6, [sp, #48]; eor r6, r8, r6; ldr r8, [sp, #76]")
+    ASM("str r6, [sp, #228]; and r6, r8, r6; eor r6, r6, r9; eor r11, r11, r6")
+    ASM("eor r11, r11, r7; eor r11, r11, lr") /* s2_y0_2 */
+    ASM("ldr r6, [r2, #44]; eor r7, r12, r6; eor lr, r3, r1; ldr r9, [sp, #40]")
+    ASM("and r12, r9, lr; eor r10, r10, r12; eor r10, r10, r5; eor r4, r4, r10")
+    ASM("eors r4, r4, r7") /* s2_y0_3 */
+    ASM("ldr r5, [sp, #124]; ldr r7, [sp, #128]; eor r12, r5, r7")
+    ASM("ldr r10, [sp, #84]; str r4, [sp, #232]; ldr r4, [sp, #132]")
+    ASM("str r11, [sp, #236]; and r11, r10, r4; ldr r6, [sp, #68]")
+    ASM("ldr r7, [sp, #88]; str lr, [sp, #240]; and lr, r6, r7; eor lr, lr, r11")
+    ASM("ldr r11, [sp, #156]; ldr r4, [sp, #92]; and r4, r11, r4")
+    ASM("ldr r7, [sp, #96]; and r7, r5, r7; eors r7, r7, r4; eor r4, r7, lr")
+    ASM("ldr r9, [sp, #64]; eor r3, r10, r9; ldr r8, [sp, #16]; and r8, r8, r3")
+    ASM("ldr r10, [sp, #4]; eor r10, r6, r10; ldr r9, [sp, #44]; and r9, r9, r10")
+    ASM("eor r9, r9, r8; ldr r8, [sp, #80]; eor r11, r8, r11; str r3, [sp, #244]")
+    ASM("eor r3, r3, r11; str lr, [sp, #248]; ldr lr, [sp, #196]; and lr, lr, r11")
+    ASM("str r11, [sp, #252]; ldr r11, [sp, #32]; str r3, [sp, #256]")
+    ASM("eor r3, r11, r5; eor r5, r6, r5; str r10, [sp, #260]; eor r10, r10, r3")
+    ASM("ldr r6, [sp, #120]; str r3, [sp, #264]; ands r3, r3, r6; eor r3, r3, lr")
+    ASM("eor r9, r9, r3; eor r4, r4, r9; eor r4, r4, r12") /* s2_y0_4 */
+    ASM("eor r12, r11, r1; ldr lr, [sp, #208]; and lr, r8, lr; str r4, [sp, #268]")
+    ASM("ldr r4, [sp, #136]; and r1, r11, r4; eor r1, r1, lr; eor r1, r1, r9")
+    ASM("ldr lr, [sp, #64]; ldr r9, [sp, #212]; and r4, lr, r9; ldr r6, [sp, #4]")
+    ASM("ldr r9, [sp, #160]; and r9, r6, r9; eor r9, r9, r4; eor r4, r6, r11")
+    ASM("eor r11, r9, r1; eor r11, r11, r12") /* s2_y0_5 */
+    ASM("ldr r12, [sp, #68]; str r11, [sp, #272]; ldr r11, [sp, #148]")
+    ASM("eor r12, r12, r11; eors r7, r7, r3; ldr r3, [sp, #192]")
+    ASM("ldr r11, [sp, #256]; and r11, r3, r11; ldr r3, [sp, #184]")
+    ASM("str r10, [sp, #276]; and r10, r10, r3; eor r10, r10, r11")
+    ASM("ldr r11, [sp, #248]; eor r11, r11, r10; eor r7, r7, r11")
+    ASM("ldr r10, [sp, #84]; ldr r3, [sp, #156]; eor r10, r10, r3")
+    ASM("ldr r3, [sp, #12]; str r10, [sp, #248]; and r10, r3, r10")
+    ASM("ldr r3, [sp, #76]; str r5, [sp, #280]; and r5, r3, r5; eor r5, r5, r10")
+    ASM("eor r9, r9, r5; eor r9, r9, r7; eor r9, r9, r12") /* s2_y0_6 */
+    ASM("ldr r5, [sp, #140]; eor r7, r6, r5; eor r12, lr, r8; ldr r10, [sp, #40]")
+    ASM("and r6, r10, r12; str r9, [sp, #284]; ldr r9, [sp, #156]; eor r9, r9, r10")
+    ASM("ldr r5, [sp, #104]; str r4, [sp, #288]; and r4, r5, r4; eors r4, r4, r6")
+    ASM("eor r4, r4, r11; eors r1, r1, r4; eors r1, r1, r7") /* s2_y0_7 */
+    ASM("and r4, r10, r3; ldr r6, [sp, #12]; and r7, r6, r5; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #192]; eors r7, r7, r4; ldr r11, [sp, #84]; eor r4, r11, r7") /* s2_y0_8 */
+    ASM("str r1, [sp, #292]; ldr r1, [sp, #44]; str r4, [sp, #296]; and r4, r6, r1")
+    ASM("ldr r11, [sp, #16]; str r12, [sp, #300]; and r12, r11, r3")
+    ASM("eor r12, r12, r4; ldr r4, [sp, #88]; and lr, r10, r4; and r10, r10, r1")
+    ASM("ands r6, r6, r4; and r4, r11, r4; and r11, r11, r5; eor r11, r11, r10")
+    ASM("ldr r10, [sp, #132]; and r5, r10, r5; eor r5, r5, lr; eor r5, r5, r12")
+    ASM("eor r11, r11, r5; and r12, r10, r1; eor r4, r4, r12; and r12, r10, r3")
+    ASM("eor r12, r12, r6; eor r12, r12, r5; eor r7, r7, r12; eor r7, r7, r9") /* s2_y0_9 */
+    ASM("eor r5, r8, r10; ldr r6, [sp, #212]; eors r4, r4, r6; eor r11, r11, r4")
+    ASM("eor r11, r11, r5") /* s2_y0_11 */
+    ASM("ldr r5, [sp, #64]; eors r4, r4, r5") /* s2_y0_10 */
+    /* Stage 2, share 1 */
+    ASM("ldr r12, [sp, #52]; ldr lr, [sp, #88]; and r9, r12, lr; ldr r6, [sp, #72]")
+    ASM("eor r10, r0, r0; eor r10, lr, r6; str r0, [sp, #304]; str r7, [sp, #304]")
+    ASM("ldr r7, [sp, #148]; str r11, [sp, #308]; eor r11, r0, r0")
+    ASM("and r11, r10, r7; eor r11, r11, r9; ldr r9, [sp, #176]")
+    ASM("str r4, [sp, #312]; ldr r4, [sp, #96]; and r7, r9, r4; ldr r5, [sp, #60]")
+    ASM("eor r8, r5, r6; str r0, [sp, #316]; str r8, [sp, #316]; eor r8, r4, r8")
+    ASM("ldr r4, [sp, #128]; and r4, r4, r8; eor r4, r4, r7; eor r7, r4, r11")
+    ASM("ldr lr, [sp, #172]; eor r3, lr, r12; eor r12, r12, r9; str r8, [sp, #320]")
+    ASM("and r8, r1, r3; str r10, [sp, #324]; ldr r10, [sp, #56]; eor r1, r1, r10")
+    ASM("ldr lr, [sp, #108]; and lr, lr, r1; eor lr, lr, r8; ldr r8, [sp, #36]")
+    ASM("eor r9, r9, r8; str r3, [sp, #108]; eor r3, r3, r9; str r1, [sp, #328]")
+    ASM("ldr r1, [sp, #120]; str r9, [sp, #332]; and r9, r1, r9")
+    ASM("str r12, [sp, #336]; ldr r12, [sp, #24]; eor r5, r12, r5")
+    ASM("str r11, [sp, #340]; eor r11, r10, r5; str r11, [sp, #344]")
+    ASM("eor r11, r1, r11; ldr r1, [sp, #116]; and r1, r1, r11; eor r1, r1, r9")
+    ASM("eor lr, lr, r1; eor r7, r7, lr; ldr r9, [r2, #32]; eor r9, r9, r7") /* s2_y1_0 */
+    ASM("ldr r7, [sp, #136]; str r9, [sp, #116]; and r9, r8, r7; eor r6, r6, r10")
+    ASM("eor r10, r12, r6; str r10, [sp, #348]; eor r10, r7, r10")
+    ASM("ldr r7, [sp, #152]; and r7, r7, r10; eor r7, r7, r9; eor r7, r7, lr")
+    ASM("ldr lr, [sp, #172]; ldr r9, [sp, #160]; str r10, [sp, #352]")
+    ASM("and r10, lr, r9; eor lr, lr, r8; eor r8, r9, r6; str r6, [sp, #356]")
+    ASM("ldr r6, [sp, #140]; and r6, r6, r8; eor r6, r6, r10; eor r10, r6, r7")
+    ASM("ldr r9, [r2, #36]; eor r9, r9, r10") /* s2_y1_1 */
+    ASM("eor r4, r4, r1; ldr r1, [sp, #184]; and r10, r1, r3; str r9, [sp, #360]")
+    ASM("eor r9, r1, r5; str r3, [sp, #364]; ldr r3, [sp, #112]; and r3, r3, r9")
+    ASM("eor r3, r3, r10; ldr r10, [sp, #340]; eor r10, r10, r3; eor r4, r4, r10")
+    ASM("ldr r3, [sp, #76]; str r5, [sp, #112]; ldr r5, [sp, #336]; and r5, r3, r5")
+    ASM("ldr r1, [sp, #60]; eors r3, r3, r1; str r9, [sp, #340]")
+    ASM("ldr r9, [sp, #200]; and r9, r9, r3; eor r9, r9, r5; eor r6, r6, r9")
+    ASM("eors r6, r6, r4; ldr r4, [r2, #40]; eors r4, r4, r6") /* s2_y1_2 */
+    ASM("ldr r5, [sp, #104]; and r6, r5, lr; and r9, r5, r1; eor r12, r5, r12")
+    ASM("ldr r1, [sp, #240]; and r1, r1, r12; eors r1, r1, r6; eor r1, r1, r10")
+    ASM("eors r7, r7, r1; ldr r1, [r2, #44]; eors r1, r1, r7") /* s2_y1_3 */
+    ASM("ldr r6, [sp, #168]; ldr r7, [sp, #88]; and r10, r6, r7")
+    ASM("str r1, [sp, #200]; ldr r1, [sp, #84]; str r4, [sp, #240]")
+    ASM("ldr r4, [sp, #324]; and r7, r1, r4; eor r7, r7, r10; ldr r10, [sp, #180]")
+    ASM("str lr, [sp, #368]; ldr lr, [sp, #96]; and lr, lr, r10")
+    ASM("ldr r1, [sp, #156]; ldr r5, [sp, #320]; ands r5, r5, r1; eor r5, r5, lr")
+    ASM("eor lr, r5, r7; ldr r1, [sp, #144]; str r9, [sp, #96]; eor r9, r6, r1")
+    ASM("eor r6, r6, r10; str r12, [sp, #320]; ldr r12, [sp, #44]")
+    ASM("str r3, [sp, #372]; and r3, r12, r9; and r4, r4, r12; ldr r12, [sp, #244]")
+    ASM("str r4, [sp, #324]; ldr r4, [sp, #328]; and r12, r12, r4")
+    ASM("eor r12, r12, r3; ldr r3, [sp, #164]; eor r4, r3, r10; eor r10, r9, r4")
+    ASM("str r9, [sp, #244]; ldr r9, [sp, #120]; and r9, r9, r4")
+    ASM("str r4, [sp, #120]; ldr r4, [sp, #252]; and r4, r4, r11; eor r4, r4, r9")
+    ASM("eor r12, r12, r4; eors r5, r5, r4; eor lr, lr, r12; ldr r4, [sp, #128]")
+    ASM("eor r4, r4, lr") /* s2_y1_4 */
+    ASM("ldr lr, [sp, #136]; and lr, lr, r3; eor r9, r1, r3; ldr r11, [sp, #80]")
+    ASM("ldr r3, [sp, #352]; and r3, r3, r11; eor r3, r3, lr; eor r3, r3, r12")
+    ASM("ldr r12, [sp, #160]; and lr, r1, r12; ldr r1, [sp, #64]; and r8, r8, r1")
+    ASM("eor r8, r8, lr; eor lr, r8, r3; str r4, [sp, #128]; ldr r4, [sp, #152]")
+    ASM("eor r4, r4, lr") /* s2_y1_5 */
+    ASM("ldr lr, [sp, #184]; str r4, [sp, #136]; and r4, lr, r10")
+    ASM("str r10, [sp, #152]; ldr r10, [sp, #256]; ldr r1, [sp, #340]")
+    ASM("and r10, r10, r1; eor r10, r10, r4; eor r7, r7, r10; eors r5, r5, r7")
+    ASM("ldr r1, [sp, #76]; and r4, r1, r6; ldr r10, [sp, #248]")
+    ASM("str r6, [sp, #252]; ldr r6, [sp, #372]; and r10, r10, r6")
+    ASM("eor r10, r10, r4; eor r8, r8, r10; eor r8, r8, r5; ldr r4, [sp, #148]")
+    ASM("eor r4, r4, r8") /* s2_y1_6 */
+    ASM("ldr r5, [sp, #104]; and r8, r5, r9; ldr r10, [sp, #300]")
+    ASM("str r4, [sp, #148]; ldr r4, [sp, #320]; and r10, r10, r4")
+    ASM("eor r10, r10, r8; eor r10, r10, r7; eor r3, r3, r10; ldr r7, [sp, #140]")
+    ASM("eors r7, r7, r3") /* s2_y1_7 */
+    ASM("and r3, r1, r4; ldr r8, [sp, #96]; eor r3, r3, r8; eor lr, lr, r3")
+    ASM("ldr r3, [sp, #84]; eor r3, r3, lr") /* s2_y1_8 */
+    ASM("ldr r8, [sp, #56]; and r10, r1, r8; str r7, [sp, #84]; ldr r7, [sp, #44]")
+    ASM("str r3, [sp, #96]; and r3, r7, r6; eor r3, r3, r10; ands r7, r7, r4")
+    ASM("ldr r10, [sp, #72]; str r9, [sp, #44]; and r9, r5, r10; and r1, r1, r10")
+    ASM("and r5, r5, r8; eors r7, r7, r5; ldr r5, [sp, #88]; ands r4, r4, r5")
+    ASM("eor r4, r4, r9; eors r4, r4, r3; eors r7, r7, r4; and r3, r5, r8")
+    ASM("ands r5, r5, r6; eors r5, r5, r1; eors r5, r5, r4; eor lr, lr, r5")
+    ASM("ldr r1, [sp, #156]; eor r1, r1, lr") /* s2_y1_9 */
+    ASM("ldr r4, [sp, #324]; eors r4, r4, r3; eor r12, r12, r4; eor r7, r7, r12")
+    ASM("eor r11, r11, r7") /* s2_y1_11 */
+    ASM("ldr r3, [sp, #64]; eor r3, r3, r12") /* s2_y1_10 */
+    /* Stage 2, share 2 */
+    ASM("ldr r6, [sp, #132]; cmp r0, r0; eor r10, r6, r10; ldr r4, [sp, #8]")
+    ASM("ldr r5, [sp, #52]; eors r5, r5, r4; and r5, r5, r10; ldr r9, [sp, #92]")
+    ASM("ldr r7, [sp, #316]; eor r9, r9, r7; ldr r7, [sp, #48]")
+    ASM("ldr r12, [sp, #176]; eor r12, r12, r7; and r12, r12, r9; eor lr, r0, r0")
+    ASM("eor lr, r12, r5; ldr r6, [sp, #16]; eor r6, r6, r8; ldr r8, [sp, #100]")
+    ASM("str r1, [sp, #52]; ldr r1, [sp, #108]; eor r8, r8, r1; and r8, r8, r6")
     ASM("ldr r1, [sp, #196]; str r0, [sp, #56]; str r11, [sp, #56]")
     ASM("ldr r11, [sp, #344]; eor r1, r1, r11; ldr r11, [sp, #224]")
     ASM("str r3, [sp, #64]; ldr r3, [sp, #332]; eor r11, r11, r3; and r11, r11, r1")
-    ASM("eor lr, lr, r11; eor r12, r12, r11; eor r8, r8, lr; eor r7, r7, r8") /* s1_y2_0 */
-    ASM("ldr r3, [sp, #208]; ldr r8, [sp, #348]; eor r3, r3, r8; ldr r8, [sp, #28]")
-    ASM("ldr r11, [sp, #36]; eor r11, r11, r8; and r11, r11, r3; eor r11, r11, lr")
-    ASM("ldr lr, [sp, #212]; str r7, [sp, #16]; ldr r7, [sp, #356]; eor lr, lr, r7")
-    ASM("ldr r7, [sp, #20]; str r3, [sp, #36]; ldr r3, [sp, #172]; eors r3, r7")
-    ASM("and r3, r3, lr; str lr, [sp, #48]; eor lr, r3, r11; eor r8, r8, lr") /* s1_y2_1 */
-    ASM("ldr lr, [sp, #192]; str r8, [sp, #28]; ldr r8, [sp, #112]; eor lr, lr, r8")
-    ASM("ldr r8, [sp, #188]; ldr r7, [sp, #364]; eor r8, r8, r7; and r8, r8, lr")
-    ASM("eor r5, r5, r8; eor r12, r12, r5; ldr r7, [sp, #12]; ldr r8, [sp, #60]")
-    ASM("eor r7, r7, r8; ldr r8, [sp, #228]; str lr, [sp, #12]; ldr lr, [sp, #336]")
-    ASM("eor r8, r8, lr; and r8, r8, r7; eor r3, r3, r8; eor r3, r3, r12")
-    ASM("eors r4, r3") /* s1_y2_2 */
+    ASM("eor r8, r8, r11; eor r12, r12, r11; eor lr, lr, r8; eor r7, r7, lr") /* s2_y2_0 */
+    ASM("ldr r3, [sp, #208]; ldr lr, [sp, #348]; eor r3, r3, lr; ldr lr, [sp, #28]")
+    ASM("ldr r11, [sp, #36]; eor r11, r11, lr; and r11, r11, r3; eor r11, r11, r8")
+    ASM("ldr r8, [sp, #212]; str r7, [sp, #16]; ldr r7, [sp, #356]; eor r8, r8, r7")
+    ASM("ldr r7, [sp, #20]; str r3, [sp, #36]; ldr r3, [sp, #172]; eors r3, r3, r7")
+    ASM("and r3, r3, r8; str r8, [sp, #48]; eor r8, r3, r11; eor lr, lr, r8") /* s2_y2_1 */
+    ASM("ldr r8, [sp, #192]; str lr, [sp, #28]; ldr lr, [sp, #112]; eor r8, r8, lr")
+    ASM("ldr lr, [sp, #188]; ldr r7, [sp, #364]; eor lr, lr, r7; and lr, lr, r8")
+    ASM("eor r5, r5, lr; eor r12, r12, r5; ldr r7, [sp, #12]; ldr lr, [sp, #60]")
+    ASM("eor r7, r7, lr; ldr lr, [sp, #228]; str r8, [sp, #12]; ldr r8, [sp, #336]")
+    ASM("eor lr, lr, r8; and lr, lr, r7; eor r3, r3, lr; eor r3, r3, r12")
+    ASM("eors r4, r4, r3") /* s2_y2_2 */
     ASM("ldr r3, [sp, #40]; ldr r12, [sp, #24]; eor r12, r12, r3")
     ASM("ldr lr, [sp, #216]; ldr r8, [sp, #368]; eor lr, lr, r8; and lr, lr, r12")
-    ASM("eor lr, lr, r5; eor r11, r11, lr; ldr r5, [sp, #20]; eor r5, r5, r11") /* s1_y2_3 */
-    ASM("ldr lr, [sp, #68]; ldr r8, [sp, #168]; eor r8, r8, lr; and r8, r8, r9")
+    ASM("eor lr, lr, r5; eor r11, r11, lr; ldr r5, [sp, #20]; eor r5, r5, r11") /* s2_y2_3 */
+    ASM("ldr lr, [sp, #68]; ldr r8, [sp, #168]; eor r8, r8, lr; and r8, r8, r10")
     ASM("ldr r11, [sp, #124]; str r5, [sp, #8]; ldr r5, [sp, #180]")
-    ASM("eor r5, r5, r11; and r10, r10, r5; eor r5, r10, r8; str r4, [sp, #20]")
-    ASM("ldr r4, [sp, #260]; ldr r3, [sp, #244]; eors r4, r3; ands r4, r6")
-    ASM("ldr r3, [sp, #264]; ldr lr, [sp, #120]; eor r3, r3, lr; ands r1, r3")
-    ASM("eors r4, r1; eor r10, r10, r1; eors r5, r4; eor r11, r11, r5") /* s1_y2_4 */
-    ASM("ldr r3, [sp, #32]; ldr r1, [sp, #164]; eors r1, r3; ldr r5, [sp, #36]")
-    ASM("ands r5, r1; eors r5, r4; ldr r1, [sp, #4]; ldr r4, [sp, #144]")
-    ASM("eors r4, r1; ldr lr, [sp, #48]; and lr, lr, r4; eor r4, lr, r5")
-    ASM("eors r3, r4") /* s1_y2_5 */
+    ASM("eor r5, r5, r11; and r9, r9, r5; eor r5, r9, r8; str r4, [sp, #20]")
+    ASM("ldr r4, [sp, #260]; ldr r3, [sp, #244]; eors r4, r4, r3; ands r4, r4, r6")
+    ASM("ldr r3, [sp, #264]; ldr lr, [sp, #120]; eor r3, r3, lr; ands r1, r1, r3")
+    ASM("eors r4, r4, r1; eor r9, r9, r1; eors r5, r5, r4; eor r11, r11, r5") /* s2_y2_4 */
+    ASM("ldr r3, [sp, #32]; ldr r1, [sp, #164]; eors r1, r1, r3; ldr r5, [sp, #36]")
+    ASM("ands r5, r5, r1; eors r5, r5, r4; ldr r1, [sp, #4]; ldr r4, [sp, #144]")
+    ASM("eors r4, r4, r1; ldr lr, [sp, #48]; and lr, lr, r4; eor r4, lr, r5")
+    ASM("eors r3, r3, r4") /* s2_y2_5 */
     ASM("ldr r4, [sp, #276]; str r11, [sp, #24]; ldr r11, [sp, #152]")
     ASM("eor r4, r4, r11; ldr r11, [sp, #12]; and r11, r11, r4; eor r8, r8, r11")
-    ASM("eor r10, r10, r8; ldr r4, [sp, #280]; ldr r11, [sp, #252]")
-    ASM("eor r4, r4, r11; ands r4, r7; eor lr, lr, r4; eor lr, lr, r10")
-    ASM("ldr r4, [sp, #68]; eor r4, r4, lr") /* s1_y2_6 */
-    ASM("ldr lr, [sp, #288]; ldr r10, [sp, #44]; eor lr, lr, r10; and lr, lr, r12")
-    ASM("eor lr, lr, r8; eor r5, r5, lr; eors r1, r5") /* s1_y2_7 */
-    ASM("and r5, r12, r7; ldr lr, [sp, #112]; eor lr, lr, r5") /* s1_y2_8 */
-    ASM("and r5, r6, r7; and r7, r7, r9; and r8, r9, r12; eor r8, r8, r5")
+    ASM("eor r9, r9, r8; ldr r4, [sp, #280]; ldr r11, [sp, #252]; eor r4, r4, r11")
+    ASM("ands r4, r4, r7; eor lr, lr, r4; eor lr, lr, r9; ldr r4, [sp, #68]")
+    ASM("eor r4, r4, lr") /* s2_y2_6 */
+    ASM("ldr lr, [sp, #288]; ldr r9, [sp, #44]; eor lr, lr, r9; and lr, lr, r12")
+    ASM("eor lr, lr, r8; eor r5, r5, lr; eors r1, r1, r5") /* s2_y2_7 */
+    ASM("and r5, r12, r7; ldr lr, [sp, #112]; eor lr, lr, r5") /* s2_y2_8 */
+    ASM("and r5, r6, r7; and r7, r7, r10; and r8, r10, r12; eor r8, r8, r5")
     ASM("and r12, r12, r6; eor r12, r12, r8; eor r7, r7, r8; eor r7, r7, lr")
-    ASM("ldr r5, [sp, #40]; eors r5, r7") /* s1_y2_9 */
-    ASM("and r9, r9, r6; ldr r6, [sp, #356]; eor r6, r6, r9") /* s1_y2_10 */
-    ASM("eor r12, r12, r6; ldr r7, [sp, #132]; eor r7, r7, r12") /* s1_y2_11 */
-    /* Stage 2, share 0 */
-    ASM("ldr r10, [sp, #204]; ldr r12, [r2, #48]; eor r11, r10, r12; ldr r8, [sp]")
-    ASM("ldr r8, [sp, #116]; ldr r9, [sp]; ldr r9, [sp, #240]; eor r12, r8, r9")
+    ASM("ldr r5, [sp, #40]; eors r5, r5, r7") /* s2_y2_9 */
+    ASM("and r10, r10, r6; ldr r6, [sp, #356]; eor r6, r6, r10") /* s2_y2_10 */
+    ASM("eor r12, r12, r6; ldr r7, [sp, #132]; eor r7, r7, r12") /* s2_y2_11 */
+    /* Stage 3, share 0 */
+    ASM("ldr r9, [sp, #204]; ldr r12, [r2, #48]; eor r11, r9, r12; ldr r8, [sp]")
+    ASM("ldr r8, [sp, #116]; ldr r10, [sp]; ldr r10, [sp, #240]; eor r12, r8, r10")
     ASM("str r4, [sp, #4]; ldr r4, [sp, #296]; str r3, [sp, #12]")
     ASM("ldr r3, [sp, #312]; str r1, [sp, #32]; eor r1, r4, r3; str r5, [sp, #36]")
     ASM("and r5, r1, r12; str r7, [sp, #40]; ldr r7, [sp, #96]; str r12, [sp, #44]")
     ASM("ldr r12, [sp, #64]; str lr, [sp, #48]; eor lr, r7, r12; str r6, [sp, #60]")
-    ASM("ldr r6, [sp, #236]; str r11, [sp, #68]; eor r11, r10, r6")
-    ASM("str r11, [sp, #72]; and r11, r11, lr; eor r11, r11, r5")
-    ASM("ldr r5, [sp, #360]; str lr, [sp, #76]; ldr lr, [sp, #200]")
-    ASM("str r1, [sp, #80]; eor r1, r5, lr; ldr r10, [sp, #304]")
-    ASM("ldr r7, [sp, #308]; eor r4, r10, r7; str r1, [sp, #88]; and r1, r4, r1")
-    ASM("str r4, [sp, #92]; ldr r4, [sp, #52]; ldr r10, [sp, #56]; eor r4, r4, r10")
-    ASM("ldr r8, [sp, #220]; ldr r5, [sp, #232]; eor r8, r8, r5")
-    ASM("str r8, [sp, #100]; and r8, r8, r4; eor r8, r8, r1; eor r11, r11, r8")
-    ASM("and r1, r7, lr; and r5, r5, r10; eors r5, r1; eor r11, r11, r5")
-    ASM("and r1, r3, r9; eor r9, r9, lr; and lr, r6, r12; eor lr, lr, r1")
-    ASM("eor lr, lr, r11; ldr r1, [sp, #116]; ldr r6, [sp, #360]")
-    ASM("str r0, [sp, #104]; str r8, [sp, #104]; eor r8, r1, r6")
-    ASM("str r0, [sp, #108]; str r11, [sp, #108]; ldr r11, [sp, #296]")
-    ASM("str r0, [sp, #112]; str r5, [sp, #112]; ldr r5, [sp, #304]")
-    ASM("eor r12, r11, r5; and r6, r5, r6; and r1, r11, r1; and r11, r12, r8")
-    ASM("str r8, [sp, #120]; eor r8, r9, r8; ldr r5, [sp, #96]; str r8, [sp, #124]")
-    ASM("ldr r8, [sp, #52]; str r9, [sp, #140]; eor r9, r5, r8")
-    ASM("str r12, [sp, #132]; ldr r12, [sp, #204]; ldr r10, [sp, #220]")
-    ASM("eor r3, r12, r10; and r12, r12, r5; eor r12, r12, r1; and r1, r3, r9")
-    ASM("eor r1, r1, r11; eor lr, lr, r1; and r11, r10, r8; eor r11, r11, r6")
-    ASM("eor r6, r11, lr; ldr r5, [sp, #136]; ldr r10, [sp, #84]")
-    ASM("str r3, [sp, #144]; eor r3, r5, r10; str r0, [sp, #152]")
+    ASM("ldr r6, [sp, #236]; str r11, [sp, #68]; eor r11, r9, r6")
+    ASM("str r11, [sp, #76]; and r11, r11, lr; eor r11, r11, r5")
+    ASM("ldr r5, [sp, #360]; str lr, [sp, #72]; ldr lr, [sp, #200]")
+    ASM("str r1, [sp, #80]; eor r1, r5, lr; ldr r9, [sp, #304]; ldr r7, [sp, #308]")
+    ASM("eor r4, r9, r7; str r1, [sp, #88]; and r1, r4, r1; str r4, [sp, #92]")
+    ASM("ldr r4, [sp, #52]; ldr r9, [sp, #56]; eor r4, r4, r9; ldr r8, [sp, #220]")
+    ASM("ldr r5, [sp, #232]; eor r8, r8, r5; str r8, [sp, #100]; and r8, r8, r4")
+    ASM("eor r8, r8, r1; eor r11, r11, r8; and r1, r7, lr; and r5, r5, r9")
+    ASM("eors r5, r5, r1; eor r11, r11, r5; and r1, r3, r10; eor r10, r10, lr")
+    ASM("and lr, r6, r12; eor lr, lr, r1; eor lr, lr, r11; ldr r1, [sp, #116]")
+    ASM("ldr r6, [sp, #360]; str r0, [sp, #104]; str r8, [sp, #104]")
+    ASM("eor r8, r1, r6; str r0, [sp, #108]; str r11, [sp, #108]")
+    ASM("ldr r11, [sp, #296]; str r0, [sp, #112]; str r5, [sp, #112]")
+    ASM("ldr r5, [sp, #304]; eor r12, r11, r5; and r6, r5, r6; and r1, r11, r1")
+    ASM("and r11, r12, r8; str r8, [sp, #120]; eor r8, r10, r8; ldr r5, [sp, #96]")
+    ASM("str r8, [sp, #124]; ldr r8, [sp, #52]; str r10, [sp, #140]")
+    ASM("eor r10, r5, r8; str r12, [sp, #132]; ldr r12, [sp, #204]")
+    ASM("ldr r9, [sp, #220]; eor r3, r12, r9; and r12, r12, r5; eor r12, r12, r1")
+    ASM("and r1, r3, r10; eor r1, r1, r11; eor lr, lr, r1; and r11, r9, r8")
+    ASM("eor r11, r11, r6; eor r6, r11, lr; ldr r5, [sp, #136]; ldr r9, [sp, #84]")
+    ASM("str r3, [sp, #144]; eor r3, r5, r9; str r0, [sp, #152]")
     ASM("str r12, [sp, #152]; ldr r12, [sp, #92]; and r12, r12, r3")
     ASM("str r3, [sp, #156]; ldr r3, [sp, #272]; str r0, [sp, #160]")
     ASM("str lr, [sp, #160]; ldr lr, [sp, #292]; eor r5, r3, lr; and r8, r3, r8")
-    ASM("str r5, [sp, #172]; ands r5, r4; eor r5, r5, r12; ldr r12, [sp, #148]")
-    ASM("str r4, [sp, #164]; eor r4, r12, r10; ldr r3, [sp, #312]")
-    ASM("str r0, [sp, #168]; str r11, [sp, #168]; eor r11, r3, r7; and r7, r7, r10")
-    ASM("and r3, r3, r12; and r10, r11, r4; str r0, [sp, #176]; str r1, [sp, #176]")
+    ASM("str r5, [sp, #172]; ands r5, r5, r4; eor r5, r5, r12; ldr r12, [sp, #148]")
+    ASM("str r4, [sp, #164]; eor r4, r12, r9; ldr r3, [sp, #312]")
+    ASM("str r0, [sp, #168]; str r11, [sp, #168]; eor r11, r3, r7; and r7, r7, r9")
+    ASM("and r3, r3, r12; and r9, r11, r4; str r0, [sp, #176]; str r1, [sp, #176]")
     ASM("ldr r1, [sp, #64]; str r0, [sp, #180]; str r8, [sp, #180]")
-    ASM("ldr r8, [sp, #56]; str r9, [sp, #184]; eor r9, r1, r8; and r8, lr, r8")
+    ASM("ldr r8, [sp, #56]; str r10, [sp, #184]; eor r10, r1, r8; and r8, lr, r8")
     ASM("eor r8, r8, r7; ldr r7, [sp, #284]; eor lr, r7, lr; and r1, r7, r1")
-    ASM("eors r1, r3; and r3, lr, r9; eor r3, r3, r10; eors r3, r5; eors r5, r1")
-    ASM("ldr r10, [sp, #128]; eor r12, r10, r12; str r0, [sp, #188]")
+    ASM("eors r1, r1, r3; and r3, lr, r10; eor r3, r3, r9; eors r3, r3, r5")
+    ASM("eors r5, r5, r1; ldr r9, [sp, #128]; eor r12, r9, r12; str r0, [sp, #188]")
     ASM("str r5, [sp, #188]; ldr r5, [sp, #80]; and r5, r5, r12")
     ASM("str r12, [sp, #216]; ldr r12, [sp, #268]; eor r12, r12, r7")
-    ASM("str r0, [sp, #192]; str r8, [sp, #192]; ldr r8, [sp, #76]")
+    ASM("str r0, [sp, #192]; str r8, [sp, #192]; ldr r8, [sp, #72]")
     ASM("str r12, [sp, #196]; and r12, r12, r8; eor r12, r12, r5; eor r5, r12, r3")
-    ASM("eors r1, r5; eors r6, r1; ldr r5, [sp, #68]; eors r6, r5; mvns r6, r6")
-    ASM("str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r5, [r2, #72]; eor r6, r7, r5; eors r1, r6; mvns r1, r1")
+    ASM("eors r1, r1, r5; eors r6, r6, r1; ldr r5, [sp, #68]; eors r6, r6, r5")
+    ASM("mvns r6, r6; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    ASM("ldr r5, [r2, #72]; eor r6, r7, r5; eors r1, r1, r6; mvns r1, r1")
     ASM("str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("ldr r1, [sp, #292]; ldr r6, [r2, #76]; eors r1, r6; ldr r7, [sp, #136]")
-    ASM("eor r6, r10, r7; eor r5, r4, r6; ldr r8, [sp, #132]; str r4, [sp, #68]")
-    ASM("eor r4, r11, r8; and r8, r8, r6; str r6, [sp, #224]; and r6, r4, r5")
-    ASM("str r5, [sp, #228]; ldr r5, [sp, #184]; str r4, [sp, #208]")
-    ASM("eor r4, r9, r5; ldr r10, [sp, #268]; str r9, [sp, #244]")
-    ASM("ldr r9, [sp, #272]; eor r9, r10, r9; and r5, r9, r5; eor r5, r5, r8")
-    ASM("eor r8, lr, r9; str r9, [sp, #212]; and r9, r8, r4; eor r9, r9, r6")
-    ASM("eor r12, r12, r9; ldr r6, [sp, #304]; ands r6, r7; ldr r7, [sp, #180]")
-    ASM("eors r7, r6; eors r7, r5; eor r7, r7, r12; eors r7, r1; str r0, [r0, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("ldr r1, [sp, #292]; ldr r6, [r2, #76]; eors r1, r1, r6")
+    ASM("ldr r7, [sp, #136]; eor r6, r9, r7; eor r5, r4, r6; ldr r8, [sp, #132]")
+    ASM("str r4, [sp, #68]; eor r4, r11, r8; and r8, r8, r6; str r6, [sp, #224]")
+    ASM("and r6, r4, r5; str r5, [sp, #228]; ldr r5, [sp, #184]")
+    ASM("str r4, [sp, #208]; eor r4, r10, r5; ldr r9, [sp, #268]")
+    ASM("str r10, [sp, #244]; ldr r10, [sp, #272]; eor r10, r9, r10")
+    ASM("and r5, r10, r5; eor r5, r5, r8; eor r8, lr, r10; str r10, [sp, #212]")
+    ASM("and r10, r8, r4; eor r10, r10, r6; eor r12, r12, r10; ldr r6, [sp, #304]")
+    ASM("ands r6, r6, r7; ldr r7, [sp, #180]; eors r7, r7, r6; eors r7, r7, r5")
+    ASM("eor r7, r7, r12; eors r7, r7, r1; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("ldr r1, [sp, #220]; ldr r6, [r2, #52]; eor r7, r1, r6")
     ASM("ldr r12, [sp, #176]; ldr r1, [sp, #112]; eor r12, r12, r1")
-    ASM("ldr r1, [sp, #192]; eor r1, r1, r9; ldr r9, [sp, #168]; eor r9, r9, r1")
-    ASM("eor r3, r3, r9; eors r5, r3; ldr r3, [sp, #296]; ldr r1, [sp, #128]")
-    ASM("ands r3, r1; ldr r6, [sp, #96]; and r1, r10, r6; eors r1, r3; eors r1, r5")
-    ASM("ldr r3, [sp, #140]; and r5, r11, r3; ldr r3, [sp, #236]")
-    ASM("ldr r6, [sp, #232]; str r8, [sp, #112]; eor r8, r3, r6")
-    ASM("str r11, [sp, #168]; ldr r11, [sp, #244]; str lr, [sp, #176]")
-    ASM("and lr, r8, r11; eor lr, lr, r5; eor lr, lr, r1; eor r12, r12, lr")
-    ASM("eor r12, r12, r7; str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
+    ASM("ldr r1, [sp, #192]; eor r1, r1, r10; ldr r10, [sp, #168]")
+    ASM("eor r10, r10, r1; eor r3, r3, r10; eors r5, r5, r3; ldr r3, [sp, #296]")
+    ASM("ldr r1, [sp, #128]; ands r3, r3, r1; ldr r6, [sp, #96]; and r1, r9, r6")
+    ASM("eors r1, r1, r3; eors r1, r1, r5; ldr r3, [sp, #140]; and r5, r11, r3")
+    ASM("ldr r3, [sp, #236]; ldr r6, [sp, #232]; str r8, [sp, #112]")
+    ASM("eor r8, r3, r6; str r11, [sp, #168]; ldr r11, [sp, #244]")
+    ASM("str lr, [sp, #176]; and lr, r8, r11; eor lr, lr, r5; eor lr, lr, r1")
+    ASM("eor r12, r12, lr; eor r12, r12, r7; str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
     ASM("ldr r5, [r2, #56]; eor r7, r3, r5; ldr r12, [sp, #160]; eor r3, r1, r12")
-    ASM("eors r3, r7; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
-    ASM("eor r9, r9, r12; ldr r3, [r2, #60]; eor r7, r6, r3; ldr r12, [sp, #188]")
-    ASM("eor r12, r12, r9; eor r12, r12, r7; mvn r12, r12; str r0, [r0, #20]")
+    ASM("eors r3, r3, r7; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("eor r10, r10, r12; ldr r3, [r2, #60]; eor r7, r6, r3; ldr r12, [sp, #188]")
+    ASM("eor r12, r12, r10; eor r12, r12, r7; mvn r12, r12; str r0, [r0, #20]")
     ASM("str r12, [r0, #20]") /* y[0][5] */
-    ASM("ldr r7, [r2, #64]; eor r12, r10, r7; ldr r9, [sp, #152]")
-    ASM("ldr r10, [sp, #108]; eor r10, r10, r9; eor lr, lr, r10; eor lr, lr, r12")
+    ASM("ldr r7, [r2, #64]; eor r12, r9, r7; ldr r10, [sp, #152]")
+    ASM("ldr r9, [sp, #108]; eor r9, r9, r10; eor lr, lr, r9; eor lr, lr, r12")
     ASM("mvn lr, lr; str r0, [r0, #24]; str lr, [r0, #24]") /* y[0][6] */
-    ASM("ldr r12, [sp, #272]; ldr lr, [r2, #68]; eor r10, r12, lr")
+    ASM("ldr r12, [sp, #272]; ldr lr, [r2, #68]; eor r9, r12, lr")
     ASM("ldr r12, [sp, #208]; ldr r6, [sp, #124]; and r12, r12, r6")
     ASM("ldr lr, [sp, #144]; eor lr, r8, lr; and r6, lr, r4; eor r6, r6, r12")
-    ASM("eors r6, r1; ldr r1, [sp, #104]; eor r9, r9, r1; eor r9, r9, r6")
-    ASM("eor r9, r9, r10; str r0, [r0, #28]; str r9, [r0, #28]") /* y[0][7] */
-    /* Stage 2, share 1 */
+    ASM("eors r6, r6, r1; ldr r1, [sp, #104]; eor r10, r10, r1; eor r10, r10, r6")
+    ASM("eor r10, r10, r9; str r0, [r0, #28]; str r10, [r0, #28]") /* y[0][7] */
+    /* Stage 3, share 1 */
     ASM("ldr r1, [sp]; ldr r1, [sp, #16]; ldr r12, [sp, #20]; cmp r0, r0")
-    ASM("eor r10, r1, r12; ldr r6, [sp, #76]; eor r9, r0, r0; and r9, r6, r10")
+    ASM("eor r9, r1, r12; ldr r6, [sp, #72]; eor r10, r0, r0; and r10, r6, r9")
     ASM("ldr r7, [sp, #60]; ldr r3, [sp, #48]; eor r5, r7, r3; str lr, [sp, #104]")
     ASM("eor lr, r6, r5; str r8, [sp, #108]; ldr r8, [sp, #44]; and r8, r8, lr")
-    ASM("eor r8, r8, r9; ldr r9, [sp, #28]; str r10, [sp, #44]; ldr r10, [sp, #8]")
-    ASM("str r5, [sp, #180]; eor r5, r9, r10; ldr r6, [sp, #164]")
+    ASM("eor r8, r8, r10; ldr r10, [sp, #28]; str r9, [sp, #44]; ldr r9, [sp, #8]")
+    ASM("str r5, [sp, #180]; eor r5, r10, r9; ldr r6, [sp, #164]")
     ASM("str r5, [sp, #152]; and r5, r6, r5; ldr r11, [sp, #36]")
     ASM("str r4, [sp, #160]; ldr r4, [sp, #40]; str lr, [sp, #192]")
     ASM("eor lr, r11, r4; str lr, [sp, #248]; eor lr, r6, lr; ldr r6, [sp, #88]")
-    ASM("and r6, r6, lr; eor r6, r6, r5; eor r8, r8, r6; ldr r5, [sp, #56]")
-    ASM("str r6, [sp, #88]; and r6, r5, r10; eor r5, r5, r4; ldr r3, [sp, #200]")
-    ASM("and r3, r3, r5; eor r3, r3, r6; eor r8, r8, r3; ldr r6, [sp, #64]")
-    ASM("str r5, [sp, #200]; and r5, r6, r12; eor r12, r12, r10; eor r10, r6, r7")
-    ASM("eor r7, r7, r4; ldr r4, [sp, #240]; and r4, r4, r10; eor r4, r4, r5")
-    ASM("eor r4, r4, r8; eor r5, r1, r9; ldr r1, [sp, #184]; str r8, [sp, #240]")
+    ASM("and r6, r6, lr; eors r6, r6, r5; eor r8, r8, r6; ldr r5, [sp, #56]")
+    ASM("str r6, [sp, #88]; and r6, r5, r9; eors r5, r5, r4; ldr r3, [sp, #200]")
+    ASM("ands r3, r3, r5; eors r3, r3, r6; eor r8, r8, r3; ldr r6, [sp, #64]")
+    ASM("str r5, [sp, #200]; and r5, r6, r12; eor r12, r12, r9; eor r9, r6, r7")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #240]; and r4, r4, r9; eors r4, r4, r5")
+    ASM("eor r4, r4, r8; eor r5, r1, r10; ldr r1, [sp, #184]; str r8, [sp, #240]")
     ASM("and r8, r1, r5; str r5, [sp, #188]; eor r5, r12, r5; str r5, [sp, #252]")
-    ASM("ldr r5, [sp, #48]; eor r5, r5, r11; eor r1, r1, r5; str r12, [sp, #256]")
+    ASM("ldr r5, [sp, #48]; eor r5, r5, r11; eors r1, r1, r5; str r12, [sp, #256]")
     ASM("ldr r12, [sp, #120]; and r12, r12, r1; eor r12, r12, r8; eor r4, r4, r12")
-    ASM("ldr r8, [sp, #52]; and r9, r8, r9; eor r11, r8, r11; str r3, [sp, #120]")
-    ASM("ldr r3, [sp, #360]; and r3, r3, r11; eor r3, r3, r9; eor r9, r3, r4")
+    ASM("ldr r8, [sp, #52]; and r10, r8, r10; eor r11, r8, r11; str r3, [sp, #120]")
+    ASM("ldr r3, [sp, #360]; and r3, r3, r11; eor r3, r3, r10; eor r10, r3, r4")
     ASM("str r0, [sp, #260]; str r4, [sp, #260]; ldr r4, [sp, #12]")
     ASM("str r0, [sp, #264]; str r3, [sp, #264]; ldr r3, [sp, #32]")
     ASM("str r0, [sp, #276]; str r12, [sp, #276]; eor r12, r4, r3; and r8, r8, r4")
     ASM("str r8, [sp, #52]; ldr r8, [sp, #164]; and r8, r8, r12")
     ASM("str r12, [sp, #164]; ldr r12, [sp, #156]; and r12, r12, lr")
     ASM("eor r12, r12, r8; ldr lr, [sp, #4]; eor r8, lr, r3; ldr r3, [sp, #244]")
-    ASM("str r11, [sp, #156]; and r11, r3, r8; eor r3, r3, r7; str r0, [sp, #280]")
-    ASM("str r1, [sp, #280]; ldr r1, [sp, #68]; and r1, r1, r3; eor r1, r1, r11")
+    ASM("str r11, [sp, #156]; and r11, r3, r8; eors r3, r3, r7; str r0, [sp, #280]")
+    ASM("str r1, [sp, #280]; ldr r1, [sp, #68]; ands r1, r1, r3; eor r1, r1, r11")
     ASM("eor r1, r1, r12; ldr r11, [sp, #24]; str r3, [sp, #68]; eor r3, r11, lr")
-    ASM("eor r4, r11, r4; str r8, [sp, #288]; eor r8, r8, r4; ldr r11, [sp, #76]")
-    ASM("and r11, r11, r3; str r3, [sp, #76]; ldr r3, [sp, #216]")
-    ASM("str r4, [sp, #316]; ldr r4, [sp, #192]; and r3, r3, r4; eor r3, r3, r11")
-    ASM("eor r4, r3, r1; and r6, r6, lr; ldr r11, [sp, #148]; and r11, r11, r10")
-    ASM("eor r11, r11, r6; eor r4, r4, r11; eor r11, r11, r12; eor r9, r9, r4")
-    ASM("ldr r6, [r2, #48]; eor r6, r6, r9; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
-    ASM("ldr r6, [r2, #72]; eor r6, r6, r4; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
+    ASM("eor r4, r11, r4; str r8, [sp, #288]; eor r8, r8, r4; ldr r11, [sp, #72]")
+    ASM("and r11, r11, r3; str r3, [sp, #72]; ldr r3, [sp, #216]")
+    ASM("str r4, [sp, #316]; ldr r4, [sp, #192]; ands r3, r3, r4; eor r3, r3, r11")
+    ASM("eor r4, r3, r1; and r6, r6, lr; ldr r11, [sp, #148]; and r11, r11, r9")
+    ASM("eor r11, r11, r6; eor r4, r4, r11; eor r11, r11, r12; eor r10, r10, r4")
+    ASM("ldr r6, [r2, #48]; eor r6, r6, r10; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
+    ASM("ldr r6, [r2, #72]; eors r6, r6, r4; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
     ASM("ldr r4, [sp, #160]; and r6, r4, r8; eor r12, r7, r5; eor r9, r4, r12")
     ASM("ldr r10, [sp, #228]; and r10, r10, r9; eor r10, r10, r6; eor r3, r3, r10")
     ASM("ldr r6, [sp, #184]; ldr lr, [sp, #316]; and r6, r6, lr")
     ASM("ldr lr, [sp, #224]; str r12, [sp, #64]; ldr r12, [sp, #280]")
     ASM("and lr, lr, r12; eor lr, lr, r6; ldr r6, [sp, #136]; ldr r12, [sp, #156]")
     ASM("and r6, r6, r12; ldr r12, [sp, #52]; eor r6, r6, r12; eor r6, r6, lr")
-    ASM("eor r6, r6, r3; ldr r3, [r2, #76]; eor r3, r3, r6; str r0, [r0, #40]")
+    ASM("eors r6, r6, r3; ldr r3, [r2, #76]; eors r3, r3, r6; str r0, [r0, #40]")
     ASM("str r3, [r0, #40]") /* y[1][2] */
-    ASM("ldr r3, [sp, #276]; ldr r6, [sp, #120]; eor r3, r3, r6; ldr r6, [sp, #56]")
-    ASM("ldr r12, [sp, #32]; and r6, r6, r12; ldr r12, [sp, #84]")
-    ASM("str r8, [sp, #52]; ldr r8, [sp, #200]; and r12, r12, r8; eor r12, r12, r6")
-    ASM("eor r12, r12, r10; ldr r6, [sp, #264]; eor r6, r6, r12; eor r1, r1, r6")
-    ASM("eor lr, lr, r1; ldr r1, [sp, #96]; ldr r12, [sp, #24]; and r8, r1, r12")
-    ASM("ldr r10, [sp, #48]; eor r10, r1, r10; ldr r12, [sp, #128]")
-    ASM("and r12, r12, r10; eor r12, r12, r8; eor r12, r12, lr; ldr lr, [sp, #244]")
-    ASM("ldr r8, [sp, #256]; and lr, lr, r8; ldr r8, [sp, #140]; str r7, [sp, #56]")
-    ASM("ldr r7, [sp, #68]; and r8, r8, r7; eor r8, r8, lr; eor r8, r8, r12")
-    ASM("eor r3, r3, r8; ldr r7, [r2, #52]; eor r7, r7, r3; str r0, [r0, #44]")
-    ASM("str r7, [r0, #44]") /* y[1][3] */
-    ASM("ldr r3, [sp, #260]; eor r7, r12, r3; eor r6, r6, r3; eor r11, r11, r6")
-    ASM("ldr r3, [r2, #56]; eor r3, r3, r7; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
+    ASM("ldr r3, [sp, #276]; ldr r6, [sp, #120]; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #56]; ldr r12, [sp, #32]; and r6, r6, r12")
+    ASM("ldr r12, [sp, #84]; str r8, [sp, #52]; ldr r8, [sp, #200]")
+    ASM("and r12, r12, r8; eor r12, r12, r6; eor r12, r12, r10; ldr r6, [sp, #264]")
+    ASM("eor r6, r6, r12; eors r1, r1, r6; eor lr, lr, r1; ldr r1, [sp, #96]")
+    ASM("ldr r12, [sp, #24]; and r8, r1, r12; ldr r10, [sp, #48]; eor r10, r1, r10")
+    ASM("ldr r12, [sp, #128]; and r12, r12, r10; eor r12, r12, r8")
+    ASM("eor r12, r12, lr; ldr lr, [sp, #244]; ldr r8, [sp, #256]; and lr, lr, r8")
+    ASM("ldr r8, [sp, #140]; str r7, [sp, #56]; ldr r7, [sp, #68]; and r8, r8, r7")
+    ASM("eor r8, r8, lr; eor r8, r8, r12; eor r3, r3, r8; ldr r7, [r2, #52]")
+    ASM("eors r7, r7, r3; str r0, [r0, #44]; str r7, [r0, #44]") /* y[1][3] */
+    ASM("ldr r3, [sp, #260]; eor r7, r12, r3; eors r6, r6, r3; eor r11, r11, r6")
+    ASM("ldr r3, [r2, #56]; eors r3, r3, r7; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
     ASM("ldr r3, [r2, #60]; eor r3, r3, r11; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("ldr r3, [sp, #16]; and r1, r1, r3; ldr r6, [sp, #116]; and r6, r6, r10")
-    ASM("eor r6, r6, r1; ldr r1, [sp, #240]; eor r1, r1, r6; eor r8, r8, r1")
+    ASM("ldr r3, [sp, #16]; ands r1, r1, r3; ldr r6, [sp, #116]; and r6, r6, r10")
+    ASM("eors r6, r6, r1; ldr r1, [sp, #240]; eors r1, r1, r6; eor r8, r8, r1")
     ASM("ldr r1, [r2, #64]; eor r1, r1, r8; str r0, [r0, #56]; str r1, [r0, #56]") /* y[1][6] */
-    ASM("ldr r1, [sp, #252]; and r4, r4, r1; ldr r7, [sp, #124]; and r7, r7, r9")
-    ASM("eor r7, r7, r4; eor r7, r7, r12; ldr r4, [sp, #88]; eor r6, r6, r4")
-    ASM("eor r6, r6, r7; ldr r4, [r2, #68]; eor r4, r4, r6; str r0, [r0, #60]")
+    ASM("ldr r1, [sp, #252]; ands r4, r4, r1; ldr r7, [sp, #124]; and r7, r7, r9")
+    ASM("eors r7, r7, r4; eor r7, r7, r12; ldr r4, [sp, #88]; eors r6, r6, r4")
+    ASM("eors r6, r6, r7; ldr r4, [r2, #68]; eors r4, r4, r6; str r0, [r0, #60]")
     ASM("str r4, [r0, #60]") /* y[1][7] */
-    /* Stage 2, share 2 */
+    /* Stage 3, share 2 */
     ASM("ldr r2, [sp]; ldr r2, [sp, #80]; ldr r4, [sp, #180]; cmp r0, r0")
-    ASM("eor r2, r2, r4; ldr r4, [sp, #72]; ldr r6, [sp, #44]; eor r4, r4, r6")
-    ASM("and r4, r4, r2; ldr r6, [sp, #92]; ldr r7, [sp, #248]; eor r6, r6, r7")
-    ASM("ldr r7, [sp, #100]; ldr r12, [sp, #152]; eor r7, r7, r12; and r7, r7, r6")
-    ASM("eor r4, r4, r7; ldr r12, [sp, #308]; ldr lr, [sp, #40]; eor r12, r12, lr")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #76]; ldr r6, [sp, #44]; eors r4, r4, r6")
+    ASM("ands r4, r4, r2; ldr r6, [sp, #92]; ldr r7, [sp, #248]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #100]; ldr r12, [sp, #152]; eor r7, r7, r12; ands r7, r7, r6")
+    ASM("eors r4, r4, r7; ldr r12, [sp, #308]; ldr lr, [sp, #40]; eor r12, r12, lr")
     ASM("ldr lr, [sp, #232]; ldr r8, [sp, #8]; eor r8, r8, lr; and r8, r8, r12")
     ASM("eor r4, r4, r8; ldr r10, [sp, #312]; ldr r9, [sp, #60]; eor r10, r10, r9")
     ASM("ldr r9, [sp, #236]; ldr r11, [sp, #20]; eor r11, r11, r9")
-    ASM("and r11, r11, r10; eor r11, r11, r4; ldr r1, [sp, #132]; eor r1, r1, r5")
-    ASM("ldr r5, [sp, #144]; ldr r3, [sp, #188]; eor r5, r5, r3; and r5, r5, r1")
+    ASM("and r11, r11, r10; eor r11, r11, r4; ldr r1, [sp, #132]; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #144]; ldr r3, [sp, #188]; eors r5, r5, r3; ands r5, r5, r1")
     ASM("eor r11, r11, r5; eor r5, r5, r8; ldr r3, [sp, #304]; ldr r8, [sp, #36]")
     ASM("eor r3, r3, r8; ldr r8, [sp, #220]; ldr lr, [sp, #28]; eor lr, lr, r8")
     ASM("and lr, lr, r3; eor r9, lr, r11; ldr r8, [sp, #172]; str r0, [sp, #8]")
     ASM("str r7, [sp, #8]; ldr r7, [sp, #164]; eor r8, r8, r7; and r6, r6, r8")
     ASM("ldr r7, [sp, #176]; ldr r8, [sp, #288]; eor r7, r7, r8")
     ASM("ldr r8, [sp, #168]; str r4, [sp, #20]; ldr r4, [sp, #56]; eor r8, r8, r4")
-    ASM("and r7, r7, r8; eor r7, r7, r6; ldr r4, [sp, #196]; str r5, [sp, #28]")
-    ASM("ldr r5, [sp, #76]; eor r4, r4, r5; and r2, r2, r4; eor r4, r2, r7")
+    ASM("and r7, r7, r8; eors r7, r7, r6; ldr r4, [sp, #196]; str r5, [sp, #28]")
+    ASM("ldr r5, [sp, #72]; eors r4, r4, r5; ands r2, r2, r4; eor r4, r2, r7")
     ASM("ldr r5, [sp, #284]; str r8, [sp, #36]; ldr r8, [sp, #4]; eor r8, r8, r5")
-    ASM("and r10, r10, r8; eor r4, r4, r10; eor r10, r10, r6; eor r5, r5, r4")
+    ASM("and r10, r10, r8; eor r4, r4, r10; eor r10, r10, r6; eors r5, r5, r4")
     ASM("str r0, [r0, #68]; str r5, [r0, #68]") /* y[2][1] */
-    ASM("eor r4, r4, r9; ldr r5, [sp, #204]; eor r4, r4, r5; str r0, [r0, #64]")
+    ASM("eor r4, r4, r9; ldr r5, [sp, #204]; eors r4, r4, r5; str r0, [r0, #64]")
     ASM("str r4, [r0, #64]") /* y[2][0] */
-    ASM("ldr r4, [sp, #112]; ldr r6, [sp, #52]; eor r4, r4, r6; ldr r6, [sp, #208]")
-    ASM("ldr r8, [sp, #64]; eor r6, r6, r8; and r4, r4, r6; eor r2, r2, r4")
-    ASM("ldr r8, [sp, #212]; ldr r9, [sp, #316]; eor r8, r8, r9; and r1, r1, r8")
-    ASM("ldr r8, [sp, #272]; ldr r9, [sp, #12]; eor r9, r9, r8; and r3, r3, r9")
-    ASM("eor r3, r3, r1; eor r3, r3, r2; ldr r2, [sp, #292]; eor r3, r3, r2")
-    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
-    ASM("ldr r3, [sp, #32]; eor r2, r2, r3; and r12, r12, r2; eor r12, r12, r4")
-    ASM("eor lr, lr, r12; eor r7, r7, lr; eor r1, r1, r7; eor lr, lr, r11")
-    ASM("eor r10, r10, lr; ldr r3, [sp, #268]; ldr r2, [sp, #24]; eor r2, r2, r3")
-    ASM("ldr r4, [sp, #296]; ldr r7, [sp, #48]; eor r4, r4, r7; and r2, r2, r4")
-    ASM("eor r2, r2, r1; eor r11, r11, r2; ldr r1, [sp, #108]; ldr r7, [sp, #256]")
-    ASM("eor r1, r1, r7; ldr r7, [sp, #36]; and r1, r1, r7; eor r1, r1, r2")
-    ASM("ldr r7, [sp, #28]; eor r7, r7, r1; ldr r12, [sp, #220]; eor r12, r12, r7")
+    ASM("ldr r4, [sp, #112]; ldr r6, [sp, #52]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #208]; ldr r8, [sp, #64]; eor r6, r6, r8; ands r4, r4, r6")
+    ASM("eors r2, r2, r4; ldr r8, [sp, #212]; ldr r9, [sp, #316]; eor r8, r8, r9")
+    ASM("and r1, r1, r8; ldr r8, [sp, #272]; ldr r9, [sp, #12]; eor r9, r9, r8")
+    ASM("and r3, r3, r9; eors r3, r3, r1; eors r3, r3, r2; ldr r2, [sp, #292]")
+    ASM("eors r3, r3, r2; str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
+    ASM("ldr r3, [sp, #32]; eors r2, r2, r3; and r12, r12, r2; eor r12, r12, r4")
+    ASM("eor lr, lr, r12; eor r7, r7, lr; eors r1, r1, r7; eor lr, lr, r11")
+    ASM("eor r10, r10, lr; ldr r2, [sp, #268]; ldr r3, [sp, #24]; eors r3, r3, r2")
+    ASM("ldr r4, [sp, #296]; ldr r7, [sp, #48]; eors r4, r4, r7; ands r3, r3, r4")
+    ASM("eors r3, r3, r1; eor r11, r11, r3; ldr r1, [sp, #108]; ldr r7, [sp, #256]")
+    ASM("eors r1, r1, r7; ldr r7, [sp, #36]; ands r1, r1, r7; eors r1, r1, r3")
+    ASM("ldr r7, [sp, #28]; eors r7, r7, r1; ldr r12, [sp, #220]; eor r12, r12, r7")
     ASM("str r0, [r0, #76]; str r12, [r0, #76]") /* y[2][3] */
     ASM("ldr r7, [sp, #236]; eor r7, r7, r11; str r0, [r0, #80]; str r7, [r0, #80]") /* y[2][4] */
     ASM("ldr r7, [sp, #232]; eor r7, r7, r10; str r0, [r0, #84]; str r7, [r0, #84]") /* y[2][5] */
-    ASM("ldr r7, [sp, #16]; eor r5, r5, r7; and r5, r5, r4; ldr r4, [sp, #20]")
-    ASM("eor r4, r4, r5; eor r1, r1, r4; eor r3, r3, r1; str r0, [r0, #88]")
-    ASM("str r3, [r0, #88]") /* y[2][6] */
-    ASM("ldr r3, [sp, #104]; ldr r1, [sp, #252]; eor r3, r3, r1; and r3, r3, r6")
-    ASM("eor r3, r3, r2; ldr r2, [sp, #8]; eor r5, r5, r2; eor r5, r5, r3")
+    ASM("ldr r7, [sp, #16]; eors r5, r5, r7; ands r5, r5, r4; ldr r4, [sp, #20]")
+    ASM("eors r4, r4, r5; eors r1, r1, r4; eors r2, r2, r1; str r0, [r0, #88]")
+    ASM("str r2, [r0, #88]") /* y[2][6] */
+    ASM("ldr r2, [sp, #104]; ldr r1, [sp, #252]; eors r2, r2, r1; ands r2, r2, r6")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #8]; eors r5, r5, r3; eors r5, r5, r2")
     ASM("eor r8, r8, r5; str r0, [r0, #92]; str r8, [r0, #92]") /* y[2][7] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2}")
-    ASM("add sp, #376; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #376; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("movs r5, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r12, lr}; push {r0, r1, r2, r3, r4}")
+    ASM("add sp, #372; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #384")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #24]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #12]; eors r5, r4; ldr r6, [r1, #20]; movs r7, r6")
-    ASM("eors r7, r5; str r4, [sp, #4]; ldr r4, [r1, #16]; eors r4, r6") /* s0_y0_6 */
-    ASM("str r4, [sp, #8]; eors r4, r7") /* s0_y0_7 */
-    ASM("ldr r2, [r1, #28]; eors r2, r4") /* s0_y0_5 */
-    ASM("eors r6, r2; eors r3, r2") /* s0_y0_3 */
-    ASM("str r4, [sp, #12]; ldr r4, [r1]; str r2, [sp, #16]; movs r2, r4")
-    ASM("eors r2, r3") /* s0_y0_2 */
-    ASM("str r3, [sp, #20]; movs r3, r2; eors r3, r6") /* s0_y0_0 */
-    ASM("str r2, [sp, #24]; ldr r2, [r1, #8]; eors r5, r2; movs r2, r4")
-    ASM("eors r2, r5; movs r4, r2; eors r4, r3") /* s0_y0_1 */
-    ASM("str r4, [sp, #28]; ldr r4, [r1, #4]; eors r4, r2; str r7, [sp, #32]")
-    ASM("eors r7, r4; str r4, [sp, #36]; ldr r4, [sp, #16]; eors r4, r7") /* s0_y0_4 */
-    /* Stage 0, share 1 */
-    ASM("str r3, [sp, #40]; ldr r3, [r1, #36]; str r2, [sp, #44]")
-    ASM("ldr r2, [r1, #56]; str r7, [sp, #48]; movs r7, r3; eors r7, r2")
-    ASM("ldr r2, [r1, #44]; eors r2, r7; str r7, [sp, #52]; ldr r7, [r1, #52]")
-    ASM("movs r3, r7; eors r3, r2; str r5, [sp, #56]; ldr r5, [r1, #48]")
-    ASM("eors r5, r7") /* s0_y1_6 */
-    ASM("str r6, [sp, #60]; movs r6, r5; eors r6, r3") /* s0_y1_7 */
-    ASM("str r5, [sp, #64]; ldr r5, [r1, #60]; eors r5, r6") /* s0_y1_5 */
-    ASM("eors r7, r5; str r6, [sp, #68]; ldr r6, [sp, #8]; eors r6, r4")
-    ASM("str r6, [sp, #72]; ands r6, r7; str r4, [sp, #76]; ldr r4, [r1, #40]")
-    ASM("eors r2, r4; ldr r4, [r1, #32]; eors r4, r2; str r7, [sp, #80]")
-    ASM("ldr r7, [r1, #36]; eors r7, r4; str r3, [sp, #84]; eors r3, r7")
-    ASM("str r7, [sp, #88]; movs r7, r5; eors r7, r3") /* s0_y1_4 */
-    ASM("str r5, [sp, #92]; ldr r5, [sp, #64]; eors r5, r7; str r7, [sp, #96]")
-    ASM("ldr r7, [sp, #60]; str r3, [sp, #100]; movs r3, r7; ands r3, r5")
-    ASM("eors r3, r6; ldr r6, [sp, #80]; str r5, [sp, #104]; movs r5, r2")
-    ASM("eors r5, r6; ldr r6, [r1, #28]; ands r6, r5; str r5, [sp, #108]")
-    ASM("ldr r5, [sp, #56]; eors r5, r7; ldr r7, [r1, #60]; ands r7, r5")
-    ASM("eors r7, r6; eors r7, r3; ldr r6, [sp, #48]; ands r6, r4")
-    ASM("str r5, [sp, #112]; ldr r5, [sp, #44]; str r4, [sp, #116]")
-    ASM("ldr r4, [sp, #100]; ands r5, r4; eors r5, r6; movs r6, r5; eors r6, r7")
-    ASM("ldr r4, [r1, #56]; str r7, [sp, #120]; ldr r7, [sp, #92]; eors r4, r7") /* s0_y1_3 */
-    ASM("ldr r7, [r1, #32]; eors r7, r4") /* s0_y1_2 */
-    ASM("str r4, [sp, #124]; ldr r4, [sp, #80]; str r7, [sp, #128]; eors r7, r4") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [sp, #76]; ands r4, r7; str r7, [sp, #132]; ldr r7, [sp, #40]")
-    ASM("str r5, [sp, #136]; ldr r5, [sp, #96]; ands r7, r5; eors r7, r4")
-    ASM("ldr r4, [r1]; ldr r5, [sp, #4]; eors r4, r5; eors r4, r7; eors r4, r6")
-    ASM("mov r0, r12; ldr r6, [r0]; ldr r7, [r0, #16]; eors r6, r7; eors r4, r6") /* s0_y0_8 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [sp, #36]; ands r6, r2; ldr r7, [sp, #56]; str r4, [sp, #140]")
-    ASM("ldr r4, [sp, #88]; ands r7, r4; eors r7, r6; eors r7, r3")
-    ASM("ldr r3, [sp, #136]; eors r3, r7; ldr r6, [sp, #116]; ldr r4, [sp, #132]")
-    ASM("eors r6, r4") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [sp, #16]; ands r4, r6; str r6, [sp, #136]; ldr r6, [sp, #28]")
-    ASM("str r2, [sp, #144]; ldr r2, [sp, #92]; ands r6, r2; eors r6, r4")
-    ASM("ldr r4, [r1, #16]; eors r4, r5; eors r4, r6; eors r4, r3")
-    ASM("ldr r3, [r0, #4]; ldr r5, [r0, #20]; movs r6, r3; eors r6, r5")
-    ASM("eors r4, r6") /* s0_y0_9 */
-    ASM("ldr r6, [r1, #32]; ldr r5, [sp, #32]; str r4, [sp, #4]; movs r4, r6")
-    ASM("ands r4, r5; ldr r5, [r1]; ldr r3, [sp, #84]; ands r5, r3; eors r5, r4")
-    ASM("ldr r4, [sp, #120]; eors r4, r5; ldr r3, [sp, #8]; ldr r2, [sp, #128]")
-    ASM("ands r3, r2; ldr r2, [sp, #24]; ldr r6, [sp, #64]; ands r2, r6")
-    ASM("eors r2, r3; ldr r3, [r1, #4]; ldr r6, [sp, #12]; eors r3, r6")
-    ASM("eors r3, r2; eors r3, r4; ldr r2, [r0, #8]; ldr r4, [r0, #24]")
-    ASM("eors r2, r4; eors r3, r2") /* s0_y0_10 */
-    ASM("eors r5, r7; ldr r2, [sp, #124]; movs r7, r6; ands r7, r2")
-    ASM("ldr r6, [sp, #20]; ldr r4, [sp, #68]; movs r2, r6; ands r2, r4")
-    ASM("eors r2, r7; ldr r7, [r1, #8]; eors r7, r6; eors r7, r2; eors r7, r5")
-    ASM("ldr r2, [r0, #12]; ldr r5, [r0, #28]; movs r6, r2; eors r6, r5")
-    ASM("eors r7, r6") /* s0_y0_11 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [r1, #68]; ldr r5, [r1, #88]; cmp r0, r0; movs r2, r6")
-    ASM("eors r2, r5; str r0, [sp, #120]; str r7, [sp, #120]; ldr r7, [sp]")
-    ASM("ldr r7, [r1, #76]; cmp r0, r0; eors r7, r2; str r0, [sp, #148]")
-    ASM("str r3, [sp, #148]; ldr r3, [sp]; ldr r3, [r1, #84]; cmp r0, r0")
-    ASM("movs r4, r3; eors r4, r7; str r0, [sp, #152]; str r2, [sp, #152]")
-    ASM("ldr r2, [r1, #80]; eors r2, r3") /* s0_y2_6 */
-    ASM("movs r5, r2; eors r5, r4") /* s0_y2_7 */
-    ASM("ldr r6, [r1, #92]; eors r6, r5") /* s0_y2_5 */
-    ASM("eors r3, r6; str r5, [sp, #156]; ldr r5, [sp, #104]; ands r5, r3")
-    ASM("str r3, [sp, #160]; ldr r3, [r1, #72]; eors r7, r3; ldr r3, [r1, #64]")
-    ASM("eors r3, r7; str r7, [sp, #164]; ldr r7, [r1, #68]; eors r7, r3")
-    ASM("str r4, [sp, #168]; eors r4, r7; str r7, [sp, #172]; movs r7, r6")
-    ASM("eors r7, r4") /* s0_y2_4 */
-    ASM("str r2, [sp, #176]; eors r2, r7; str r7, [sp, #180]; ldr r7, [sp, #104]")
-    ASM("eors r7, r2; str r2, [sp, #104]; ldr r2, [sp, #80]; ands r2, r7")
-    ASM("eors r2, r5; ldr r5, [sp, #164]; ldr r7, [sp, #160]; eors r5, r7")
-    ASM("ldr r7, [r1, #60]; str r6, [sp, #80]; movs r6, r7; ands r6, r5")
-    ASM("str r5, [sp, #184]; ldr r5, [r1, #92]; eors r7, r5; ldr r5, [sp, #108]")
-    ASM("ands r5, r7; eors r5, r6; eors r5, r2; ldr r6, [sp, #100]; movs r7, r6")
-    ASM("ands r7, r3; eors r6, r4; str r4, [sp, #100]; ldr r4, [sp, #116]")
-    ASM("ands r4, r6; eors r4, r7; movs r6, r4; eors r6, r5; ldr r7, [r1, #88]")
-    ASM("str r5, [sp, #108]; ldr r5, [sp, #80]; eors r7, r5") /* s0_y2_3 */
-    ASM("ldr r5, [r1, #64]; eors r5, r7") /* s0_y2_2 */
-    ASM("str r7, [sp, #116]; ldr r7, [sp, #160]; str r5, [sp, #188]; eors r5, r7") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [sp, #96]; str r3, [sp, #192]; movs r3, r7; ands r3, r5")
-    ASM("str r5, [sp, #196]; ldr r5, [sp, #180]; eors r7, r5; ldr r5, [sp, #132]")
-    ASM("ands r7, r5; eors r7, r3; ldr r3, [r1, #32]; ldr r5, [sp, #52]")
-    ASM("eors r3, r5; eors r3, r7; eors r3, r6; ldr r6, [r0]; eors r6, r3") /* s0_y1_8 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [sp, #88]; ldr r7, [sp, #164]; str r6, [sp, #200]; movs r6, r3")
-    ASM("ands r6, r7; ldr r7, [sp, #172]; eors r3, r7; ldr r7, [sp, #144]")
-    ASM("ands r7, r3; eors r7, r6; eors r7, r2; eors r4, r7; ldr r2, [sp, #192]")
-    ASM("ldr r3, [sp, #196]; movs r6, r2; eors r6, r3") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [sp, #92]; movs r2, r3; ands r2, r6; str r6, [sp, #88]")
-    ASM("ldr r6, [sp, #80]; eors r3, r6; ldr r6, [sp, #136]; ands r3, r6")
-    ASM("eors r3, r2; ldr r2, [r1, #48]; eors r2, r5; eors r2, r3; eors r2, r4")
-    ASM("ldr r3, [r0, #4]; eors r3, r2") /* s0_y1_9 */
-    ASM("ldr r2, [r1, #64]; ldr r4, [sp, #84]; movs r5, r2; ands r5, r4")
-    ASM("ldr r6, [sp, #168]; eors r4, r6; ldr r6, [r1, #32]; ands r6, r4")
-    ASM("eors r6, r5; ldr r4, [sp, #108]; eors r4, r6; ldr r5, [sp, #64]")
-    ASM("str r3, [sp, #52]; ldr r3, [sp, #188]; movs r2, r5; ands r2, r3")
-    ASM("ldr r3, [sp, #176]; eors r5, r3; ldr r3, [sp, #128]; ands r5, r3")
-    ASM("eors r5, r2; ldr r2, [r1, #36]; ldr r3, [sp, #68]; eors r2, r3")
-    ASM("eors r2, r5; eors r2, r4; ldr r4, [r0, #8]; eors r4, r2") /* s0_y1_10 */
-    ASM("eors r6, r7; ldr r2, [sp, #116]; movs r5, r3; ands r5, r2")
-    ASM("ldr r7, [sp, #156]; eors r3, r7; ldr r2, [sp, #124]; ands r3, r2")
-    ASM("eors r3, r5; ldr r5, [r1, #40]; eors r5, r2; eors r5, r3; eors r5, r6")
-    ASM("ldr r3, [r0, #12]; eors r3, r5") /* s0_y1_11 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [sp]; ldr r5, [sp, #72]; ldr r6, [sp, #104]; eors r5, r6")
-    ASM("ldr r6, [sp, #60]; ldr r2, [sp, #160]; eors r6, r2; ands r6, r5")
-    ASM("ldr r2, [sp, #112]; ldr r5, [sp, #184]; eors r2, r5; ldr r5, [r1, #28]")
-    ASM("ldr r7, [r1, #92]; eors r5, r7; ands r2, r5; eors r2, r6")
-    ASM("ldr r5, [sp, #48]; ldr r7, [sp, #100]; eors r5, r7; ldr r7, [sp, #44]")
-    ASM("str r0, [sp, #72]; str r3, [sp, #72]; ldr r3, [sp, #192]; eors r7, r3")
-    ASM("ands r7, r5; movs r3, r7; eors r3, r2; ldr r5, [r1, #64]")
-    ASM("str r0, [sp, #84]; str r4, [sp, #84]; ldr r4, [sp, #152]; eors r5, r4")
-    ASM("ldr r4, [sp, #76]; str r0, [sp, #44]; str r2, [sp, #44]")
-    ASM("ldr r2, [sp, #180]; eors r4, r2; ldr r2, [sp, #40]; str r7, [sp, #48]")
-    ASM("ldr r7, [sp, #196]; eors r2, r7; ands r2, r4; eors r5, r2; eors r5, r3")
-    ASM("ldr r2, [r0, #16]; eors r2, r5") /* s0_y2_8 */
-    ASM("ldr r3, [sp, #36]; ldr r4, [sp, #172]; eors r3, r4; ldr r4, [sp, #56]")
-    ASM("ldr r5, [sp, #164]; eors r4, r5; ands r4, r3; eors r4, r6")
-    ASM("ldr r3, [sp, #48]; eors r3, r4; ldr r5, [r1, #80]; ldr r6, [sp, #152]")
-    ASM("eors r5, r6; ldr r6, [sp, #16]; ldr r7, [sp, #80]; eors r6, r7")
-    ASM("ldr r7, [sp, #28]; str r2, [sp, #36]; ldr r2, [sp, #88]; eors r7, r2")
-    ASM("ands r7, r6; eors r5, r7; eors r5, r3; ldr r3, [r0, #20]; eors r3, r5") /* s0_y2_9 */
-    ASM("ldr r5, [sp, #32]; ldr r6, [sp, #168]; eors r5, r6; ldr r6, [r1]")
-    ASM("ldr r7, [r1, #64]; eors r6, r7; ands r6, r5; ldr r5, [sp, #44]")
-    ASM("eors r5, r6; ldr r7, [r1, #68]; ldr r2, [sp, #156]; eors r7, r2")
-    ASM("str r3, [sp, #32]; ldr r3, [sp, #8]; ldr r2, [sp, #176]; eors r3, r2")
-    ASM("ldr r2, [sp, #24]; str r4, [sp, #44]; ldr r4, [sp, #188]; eors r2, r4")
-    ASM("ands r2, r3; eors r7, r2; eors r7, r5; ldr r2, [r0, #24]; eors r2, r7") /* s0_y2_10 */
-    ASM("ldr r3, [sp, #44]; eors r6, r3; ldr r3, [r1, #72]; ldr r5, [sp, #116]")
-    ASM("eors r3, r5; ldr r1, [sp, #12]; ldr r7, [sp, #156]; movs r4, r1")
-    ASM("eors r4, r7; ldr r7, [sp, #20]; movs r1, r7; eors r1, r5; ands r1, r4")
-    ASM("eors r3, r1; eors r3, r6; ldr r1, [r0, #28]; eors r1, r3") /* s0_y2_11 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #40]; ldr r4, [r0, #32]; movs r6, r3; eors r6, r4")
-    ASM("ldr r4, [sp, #128]; ldr r5, [sp, #148]; str r1, [sp, #44]; movs r1, r4")
-    ASM("ands r1, r5; str r2, [sp, #48]; ldr r2, [sp, #24]; str r6, [sp, #56]")
-    ASM("ldr r6, [sp, #84]; movs r7, r2; ands r7, r6; eors r7, r1")
-    ASM("ldr r1, [sp, #4]; eors r1, r5; ldr r5, [sp, #132]; ands r5, r1")
-    ASM("str r1, [sp, #60]; ldr r1, [sp, #52]; eors r1, r6; movs r6, r3")
-    ASM("ands r6, r1; eors r6, r5; movs r5, r6; eors r5, r7; str r1, [sp, #100]")
-    ASM("ldr r1, [sp, #124]; eors r1, r4; ldr r4, [sp, #120]; str r7, [sp, #104]")
-    ASM("movs r7, r4; ands r7, r1; str r1, [sp, #108]; ldr r1, [sp, #20]")
-    ASM("eors r1, r2; ldr r2, [sp, #72]; str r0, [sp, #112]; str r6, [sp, #112]")
-    ASM("movs r6, r2; ands r6, r1; eors r6, r7; ldr r7, [sp, #132]")
-    ASM("str r1, [sp, #144]; ldr r1, [sp, #136]; eors r7, r1; ldr r1, [sp, #140]")
-    ASM("ldr r3, [sp, #4]; eors r1, r3; movs r3, r4; eors r3, r1")
-    ASM("str r3, [sp, #204]; ands r3, r7; str r1, [sp, #208]; ldr r1, [sp, #200]")
-    ASM("str r7, [sp, #152]; ldr r7, [sp, #52]; eors r1, r7; movs r7, r2")
-    ASM("eors r7, r1; str r1, [sp, #160]; ldr r1, [sp, #40]; ldr r2, [sp, #28]")
-    ASM("eors r1, r2; str r1, [sp, #164]; ands r1, r7; eors r1, r3; eors r6, r1")
-    ASM("eors r5, r6; ldr r3, [sp, #56]; eors r5, r3") /* s1_y0_0 */
-    ASM("ldr r3, [r0, #36]; str r5, [sp, #56]; movs r5, r2; eors r5, r3")
-    ASM("ldr r3, [sp, #148]; eors r3, r4; ldr r4, [sp, #140]; eors r4, r3")
-    ASM("str r7, [sp, #168]; ldr r7, [sp, #136]; ands r7, r4; str r4, [sp, #212]")
-    ASM("ldr r4, [sp, #84]; str r1, [sp, #216]; ldr r1, [sp, #72]; eors r4, r1")
-    ASM("ldr r1, [sp, #200]; eors r1, r4; ands r2, r1; eors r2, r7; eors r2, r6")
-    ASM("ldr r6, [sp, #124]; movs r7, r6; ands r7, r3; str r3, [sp, #220]")
-    ASM("ldr r3, [sp, #20]; str r1, [sp, #172]; movs r1, r3; ands r1, r4")
-    ASM("eors r1, r7; movs r7, r1; eors r7, r2; eors r7, r5") /* s1_y0_1 */
-    ASM("ldr r5, [sp, #24]; str r7, [sp, #224]; ldr r7, [r0, #40]")
-    ASM("str r4, [sp, #184]; movs r4, r5; eors r4, r7; ldr r7, [sp, #112]")
-    ASM("ldr r6, [sp, #216]; eors r7, r6; ldr r6, [sp, #108]; ldr r3, [sp, #152]")
-    ASM("eors r6, r3; ldr r3, [sp, #208]; ands r3, r6; str r6, [sp, #112]")
-    ASM("ldr r6, [sp, #144]; str r2, [sp, #216]; ldr r2, [sp, #164]; eors r6, r2")
-    ASM("ldr r2, [sp, #160]; str r6, [sp, #192]; ands r6, r2; eors r6, r3")
-    ASM("ldr r3, [sp, #104]; eors r3, r6; eors r7, r3; ldr r6, [sp, #128]")
-    ASM("ldr r2, [sp, #132]; eors r6, r2; ldr r2, [sp, #4]; ands r2, r6")
-    ASM("str r6, [sp, #104]; ldr r6, [sp, #40]; eors r5, r6; ldr r6, [sp, #52]")
-    ASM("ands r6, r5; eors r6, r2; eors r1, r6; eors r1, r7; eors r1, r4") /* s1_y0_2 */
-    ASM("ldr r2, [sp, #20]; ldr r4, [r0, #44]; movs r6, r2; eors r6, r4")
-    ASM("ldr r7, [sp, #124]; str r1, [sp, #228]; ldr r1, [sp, #136]; movs r4, r7")
-    ASM("eors r4, r1; str r5, [sp, #232]; ldr r5, [sp, #140]; ands r5, r4")
-    ASM("str r4, [sp, #236]; ldr r4, [sp, #28]; eors r2, r4; ldr r4, [sp, #200]")
-    ASM("ands r4, r2; eors r4, r5; eors r4, r3; ldr r3, [sp, #216]; eors r3, r4")
-    ASM("eors r3, r6") /* s1_y0_3 */
-    ASM("ldr r4, [sp, #76]; ldr r5, [sp, #132]; movs r6, r4; eors r6, r5")
-    ASM("str r3, [sp, #216]; ldr r3, [sp, #64]; str r2, [sp, #240]")
-    ASM("ldr r2, [sp, #148]; movs r5, r3; ands r5, r2; ldr r2, [sp, #8]")
-    ASM("ldr r7, [sp, #84]; movs r1, r2; ands r1, r7; eors r1, r5")
-    ASM("ldr r5, [sp, #96]; ldr r7, [sp, #60]; ands r5, r7; ldr r7, [sp, #100]")
-    ASM("ands r4, r7; eors r4, r5; movs r5, r4; eors r5, r1; ldr r7, [sp, #68]")
-    ASM("eors r3, r7; ldr r7, [sp, #120]; ands r7, r3; str r1, [sp, #244]")
-    ASM("ldr r1, [sp, #12]; eors r2, r1; ldr r1, [sp, #72]; ands r1, r2")
-    ASM("eors r1, r7; ldr r7, [sp, #92]; str r2, [sp, #248]; ldr r2, [sp, #96]")
-    ASM("str r3, [sp, #252]; movs r3, r7; eors r3, r2; ldr r2, [sp, #204]")
-    ASM("ands r2, r3; str r3, [sp, #256]; ldr r3, [sp, #16]; str r4, [sp, #260]")
-    ASM("ldr r4, [sp, #76]; movs r7, r3; eors r7, r4; ldr r4, [sp, #168]")
-    ASM("str r7, [sp, #264]; ands r7, r4; eors r7, r2; eors r1, r7; eors r5, r1")
-    ASM("eors r5, r6") /* s1_y0_4 */
-    ASM("ldr r2, [sp, #136]; movs r6, r3; eors r6, r2; str r5, [sp, #268]")
-    ASM("ldr r5, [sp, #92]; ldr r2, [sp, #212]; movs r4, r5; ands r4, r2")
-    ASM("ldr r2, [sp, #172]; ands r3, r2; eors r3, r4; eors r3, r1")
-    ASM("ldr r1, [sp, #68]; ldr r4, [sp, #220]; movs r2, r1; ands r2, r4")
-    ASM("ldr r4, [sp, #12]; ldr r5, [sp, #184]; movs r1, r4; ands r1, r5")
-    ASM("eors r1, r2; movs r2, r1; eors r2, r3; eors r2, r6") /* s1_y0_5 */
-    ASM("ldr r6, [sp, #8]; str r2, [sp, #272]; ldr r2, [sp, #128]; movs r5, r6")
-    ASM("eors r5, r2; ldr r2, [sp, #260]; eors r2, r7; ldr r7, [sp, #252]")
-    ASM("ldr r4, [sp, #256]; eors r7, r4; ldr r4, [sp, #208]; ands r4, r7")
-    ASM("str r7, [sp, #260]; ldr r7, [sp, #248]; str r3, [sp, #276]")
-    ASM("ldr r3, [sp, #264]; eors r7, r3; ldr r3, [sp, #160]; str r7, [sp, #280]")
-    ASM("ands r7, r3; eors r7, r4; ldr r4, [sp, #244]; eors r4, r7; eors r2, r4")
-    ASM("ldr r7, [sp, #64]; ldr r3, [sp, #96]; eors r7, r3; ldr r3, [sp, #4]")
-    ASM("ands r3, r7; str r7, [sp, #244]; ldr r7, [sp, #76]; eors r6, r7")
-    ASM("ldr r7, [sp, #52]; ands r7, r6; eors r7, r3; eors r1, r7; eors r1, r2")
-    ASM("eors r1, r5") /* s1_y0_6 */
-    ASM("ldr r2, [sp, #12]; ldr r3, [sp, #124]; movs r5, r2; eors r5, r3")
-    ASM("ldr r7, [sp, #68]; str r1, [sp, #284]; ldr r1, [sp, #92]")
-    ASM("str r6, [sp, #288]; movs r6, r7; eors r6, r1; ldr r3, [sp, #140]")
-    ASM("movs r1, r3; ands r1, r6; str r6, [sp, #292]; ldr r6, [sp, #16]")
-    ASM("eors r2, r6; ldr r6, [sp, #200]; movs r7, r6; ands r7, r2; eors r7, r1")
-    ASM("eors r7, r4; ldr r1, [sp, #276]; eors r1, r7; eors r1, r5") /* s1_y0_7 */
-    ASM("ldr r4, [sp, #52]; movs r5, r3; ands r5, r4; ldr r7, [sp, #4]")
-    ASM("str r1, [sp, #276]; movs r1, r7; ands r1, r6; eors r1, r5")
-    ASM("ldr r5, [sp, #208]; eors r1, r5; ldr r5, [sp, #64]; str r2, [sp, #296]")
-    ASM("movs r2, r5; eors r2, r1") /* s1_y0_8 */
-    ASM("str r2, [sp, #300]; ldr r2, [sp, #96]; eors r2, r3; ldr r5, [sp, #72]")
-    ASM("ands r7, r5; ldr r5, [sp, #120]; ands r5, r4; eors r5, r7")
-    ASM("ldr r7, [sp, #84]; ands r3, r7; ldr r4, [sp, #148]; str r2, [sp, #304]")
-    ASM("movs r2, r4; ands r2, r6; eors r2, r3; eors r2, r5; ldr r3, [sp, #4]")
-    ASM("movs r5, r3; ands r5, r7; ldr r3, [sp, #52]; movs r6, r4; ands r6, r3")
-    ASM("eors r6, r5; eors r6, r2; eors r1, r6; ldr r5, [sp, #304]; eors r1, r5") /* s1_y0_9 */
-    ASM("ldr r5, [sp, #72]; movs r6, r4; ands r6, r5; str r1, [sp, #304]")
-    ASM("ldr r1, [sp, #120]; movs r3, r1; ands r3, r7; eors r3, r6")
-    ASM("ldr r6, [sp, #220]; eors r3, r6; ldr r6, [sp, #68]; eors r6, r3") /* s1_y0_10 */
-    ASM("str r6, [sp, #308]; ldr r6, [sp, #92]; eors r6, r4; ldr r4, [sp, #140]")
-    ASM("ands r4, r5; ldr r5, [sp, #200]; ands r1, r5; eors r1, r4; eors r1, r2")
-    ASM("eors r3, r1; eors r3, r6") /* s1_y0_11 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #24]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #12]; eors r5, r5, r4; ldr r6, [r1, #20]; mov r7, r6")
+    ASM("eors r7, r7, r5; str r4, [sp, #4]; ldr r4, [r1, #16]; eors r4, r4, r6") /* s1_y0_6 */
+    ASM("str r4, [sp, #8]; eors r4, r4, r7") /* s1_y0_7 */
+    ASM("ldr r2, [r1, #28]; eors r2, r2, r4") /* s1_y0_5 */
+    ASM("eors r6, r6, r2; eors r3, r3, r2") /* s1_y0_3 */
+    ASM("str r4, [sp, #12]; ldr r4, [r1, #0]; str r2, [sp, #16]; mov r2, r4")
+    ASM("eors r2, r2, r3") /* s1_y0_2 */
+    ASM("str r3, [sp, #20]; mov r3, r2; eors r3, r3, r6") /* s1_y0_0 */
+    ASM("str r2, [sp, #24]; ldr r2, [r1, #8]; eors r5, r5, r2; mov r2, r4")
+    ASM("eors r2, r2, r5; mov r4, r2; eors r4, r4, r3") /* s1_y0_1 */
+    ASM("str r4, [sp, #28]; ldr r4, [r1, #4]; eors r4, r4, r2; str r7, [sp, #32]")
+    ASM("eors r7, r7, r4; str r4, [sp, #36]; ldr r4, [sp, #16]; eors r4, r4, r7") /* s1_y0_4 */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [sp, #188]; movs r1, r2; ands r1, r7; ldr r4, [sp, #48]")
-    ASM("movs r6, r7; eors r6, r4; str r0, [sp, #312]; str r3, [sp, #312]")
-    ASM("ldr r3, [sp, #128]; cmp r0, r0; movs r7, r6; ands r7, r3; eors r7, r1")
-    ASM("ldr r1, [sp, #196]; ldr r3, [sp, #100]; movs r5, r1; ands r5, r3")
-    ASM("str r0, [sp, #316]; str r6, [sp, #316]; ldr r6, [sp, #32]; eors r6, r4")
-    ASM("eors r3, r6; str r6, [sp, #320]; ldr r6, [sp, #132]; ands r6, r3")
-    ASM("eors r6, r5; movs r5, r6; eors r5, r7; str r3, [sp, #324]")
-    ASM("ldr r3, [sp, #116]; eors r3, r2; ldr r2, [sp, #72]; str r7, [sp, #328]")
-    ASM("movs r7, r2; ands r7, r3; ldr r4, [sp, #44]; eors r2, r4")
-    ASM("str r3, [sp, #332]; ldr r3, [sp, #108]; ands r3, r2; eors r3, r7")
-    ASM("ldr r7, [sp, #88]; eors r1, r7; str r2, [sp, #108]; ldr r2, [sp, #168]")
-    ASM("str r6, [sp, #336]; movs r6, r2; ands r6, r1; str r1, [sp, #340]")
-    ASM("ldr r1, [sp, #36]; ldr r7, [sp, #32]; eors r1, r7; movs r7, r4")
-    ASM("eors r7, r1; eors r2, r7; str r7, [sp, #344]; ldr r7, [sp, #152]")
-    ASM("ands r7, r2; eors r7, r6; eors r3, r7; eors r5, r3; ldr r6, [r0, #32]")
-    ASM("eors r6, r5") /* s1_y1_0 */
-    ASM("ldr r5, [sp, #88]; str r6, [sp, #152]; ldr r6, [sp, #172]; ands r5, r6")
-    ASM("str r2, [sp, #348]; ldr r2, [sp, #48]; eors r2, r4; ldr r4, [sp, #36]")
-    ASM("eors r4, r2; eors r6, r4; str r4, [sp, #352]; ldr r4, [sp, #136]")
-    ASM("ands r4, r6; eors r4, r5; eors r4, r3; ldr r3, [sp, #116]")
-    ASM("ldr r5, [sp, #184]; str r6, [sp, #356]; movs r6, r3; ands r6, r5")
-    ASM("eors r5, r2; str r2, [sp, #360]; ldr r2, [sp, #124]; ands r2, r5")
-    ASM("eors r2, r6; movs r6, r2; eors r6, r4; str r5, [sp, #364]")
-    ASM("ldr r5, [r0, #36]; eors r5, r6") /* s1_y1_1 */
-    ASM("ldr r6, [sp, #336]; eors r6, r7; ldr r7, [sp, #332]; str r5, [sp, #336]")
-    ASM("ldr r5, [sp, #340]; eors r7, r5; ldr r5, [sp, #160]; movs r3, r5")
-    ASM("ands r3, r7; str r7, [sp, #368]; movs r7, r5; eors r7, r1")
-    ASM("str r1, [sp, #372]; ldr r1, [sp, #112]; ands r1, r7; eors r1, r3")
-    ASM("ldr r3, [sp, #328]; eors r3, r1; eors r6, r3; ldr r1, [sp, #188]")
-    ASM("ldr r5, [sp, #196]; eors r1, r5; ldr r5, [sp, #52]; str r7, [sp, #112]")
-    ASM("movs r7, r5; ands r7, r1; str r1, [sp, #328]; ldr r1, [sp, #32]")
-    ASM("eors r5, r1; ldr r1, [sp, #104]; ands r1, r5; eors r1, r7; eors r2, r1")
-    ASM("eors r2, r6; ldr r1, [r0, #40]; eors r1, r2") /* s1_y1_2 */
-    ASM("ldr r2, [sp, #116]; ldr r6, [sp, #88]; movs r7, r2; eors r7, r6")
-    ASM("ldr r2, [sp, #200]; movs r6, r2; ands r6, r7; str r1, [sp, #104]")
-    ASM("ldr r1, [sp, #36]; str r7, [sp, #376]; movs r7, r2; eors r7, r1")
-    ASM("ldr r1, [sp, #236]; ands r1, r7; eors r1, r6; eors r1, r3; eors r4, r1")
-    ASM("ldr r3, [r0, #44]; eors r3, r4") /* s1_y1_3 */
-    ASM("ldr r1, [sp, #176]; ldr r4, [sp, #84]; movs r6, r1; ands r6, r4")
-    ASM("str r3, [sp, #236]; ldr r3, [sp, #64]; ldr r4, [sp, #316]; ands r3, r4")
-    ASM("eors r3, r6; ldr r6, [sp, #180]; ldr r4, [sp, #100]; ands r4, r6")
-    ASM("ldr r2, [sp, #96]; str r7, [sp, #100]; ldr r7, [sp, #324]; ands r7, r2")
-    ASM("eors r7, r4; movs r4, r7; eors r4, r3; ldr r2, [sp, #156]; eors r1, r2")
-    ASM("str r5, [sp, #324]; ldr r5, [sp, #72]; ands r5, r1; ldr r2, [sp, #252]")
-    ASM("str r3, [sp, #380]; ldr r3, [sp, #108]; ands r2, r3; eors r2, r5")
-    ASM("ldr r3, [sp, #80]; movs r5, r3; eors r5, r6; ldr r6, [sp, #168]")
-    ASM("ands r6, r5; str r1, [sp, #108]; ldr r1, [sp, #256]; str r5, [sp, #168]")
-    ASM("ldr r5, [sp, #348]; ands r1, r5; eors r1, r6; eors r2, r1; eors r4, r2")
-    ASM("ldr r5, [sp, #132]; eors r5, r4") /* s1_y1_4 */
-    ASM("ldr r4, [sp, #172]; ands r4, r3; ldr r6, [sp, #92]; str r5, [sp, #132]")
-    ASM("ldr r5, [sp, #356]; ands r5, r6; eors r5, r4; eors r5, r2")
-    ASM("ldr r2, [sp, #156]; ldr r4, [sp, #184]; movs r6, r2; ands r6, r4")
-    ASM("ldr r4, [sp, #68]; ldr r3, [sp, #364]; ands r3, r4; eors r3, r6")
-    ASM("movs r6, r3; eors r6, r5; ldr r4, [sp, #136]; eors r4, r6") /* s1_y1_5 */
-    ASM("eors r7, r1; ldr r1, [sp, #108]; ldr r6, [sp, #168]; eors r1, r6")
-    ASM("ldr r6, [sp, #160]; str r4, [sp, #136]; movs r4, r6; ands r4, r1")
-    ASM("str r1, [sp, #172]; ldr r1, [sp, #260]; ldr r6, [sp, #112]; ands r1, r6")
-    ASM("eors r1, r4; ldr r4, [sp, #380]; eors r4, r1; eors r7, r4")
-    ASM("ldr r1, [sp, #176]; ldr r6, [sp, #180]; eors r1, r6; ldr r6, [sp, #52]")
-    ASM("ands r6, r1; str r1, [sp, #112]; ldr r1, [sp, #244]; str r5, [sp, #252]")
-    ASM("ldr r5, [sp, #324]; ands r1, r5; eors r1, r6; eors r3, r1; eors r3, r7")
-    ASM("ldr r1, [sp, #128]; eors r1, r3") /* s1_y1_6 */
-    ASM("ldr r3, [sp, #80]; movs r6, r2; eors r6, r3; ldr r7, [sp, #200]")
-    ASM("movs r2, r7; ands r2, r6; ldr r3, [sp, #292]; str r1, [sp, #128]")
-    ASM("ldr r1, [sp, #100]; ands r3, r1; eors r3, r2; eors r3, r4")
-    ASM("ldr r2, [sp, #252]; eors r2, r3; ldr r3, [sp, #124]; eors r3, r2") /* s1_y1_7 */
-    ASM("ldr r2, [sp, #32]; movs r4, r7; ands r4, r2; str r3, [sp, #124]")
-    ASM("ldr r3, [sp, #52]; movs r2, r3; ands r2, r1; eors r2, r4")
-    ASM("ldr r4, [sp, #160]; eors r4, r2; ldr r2, [sp, #64]; eors r2, r4") /* s1_y1_8 */
-    ASM("str r2, [sp, #64]; ldr r2, [sp, #44]; str r6, [sp, #160]; movs r6, r3")
-    ASM("ands r6, r2; ldr r2, [sp, #72]; ands r2, r5; eors r2, r6")
-    ASM("ldr r6, [sp, #48]; ands r7, r6; ldr r5, [sp, #84]; ands r5, r1")
-    ASM("eors r5, r7; eors r5, r2; ands r3, r6; ldr r2, [sp, #84]")
-    ASM("ldr r7, [sp, #324]; ands r7, r2; eors r7, r3; eors r7, r5; eors r4, r7")
-    ASM("ldr r3, [sp, #96]; eors r3, r4") /* s1_y1_9 */
-    ASM("ldr r4, [sp, #44]; ands r2, r4; ldr r7, [sp, #72]; str r3, [sp, #52]")
-    ASM("ldr r3, [sp, #316]; ands r3, r7; eors r3, r2; ldr r2, [sp, #184]")
-    ASM("eors r2, r3; ldr r3, [sp, #68]; eors r3, r2") /* s1_y1_10 */
-    ASM("str r3, [sp, #68]; ldr r3, [sp, #200]; ands r3, r4; ands r7, r1")
-    ASM("eors r7, r3; eors r7, r5; eors r2, r7; ldr r3, [sp, #92]; eors r3, r2") /* s1_y1_11 */
+    ASM("str r3, [sp, #40]; ldr r3, [r1, #36]; str r2, [sp, #44]")
+    ASM("ldr r2, [r1, #56]; str r7, [sp, #48]; mov r7, r3; eors r7, r7, r2")
+    ASM("ldr r2, [r1, #44]; eors r2, r2, r7; str r7, [sp, #52]; ldr r7, [r1, #52]")
+    ASM("mov r3, r7; eors r3, r3, r2; str r5, [sp, #56]; ldr r5, [r1, #48]")
+    ASM("eors r5, r5, r7") /* s1_y1_6 */
+    ASM("str r6, [sp, #60]; mov r6, r5; eors r6, r6, r3") /* s1_y1_7 */
+    ASM("str r5, [sp, #64]; ldr r5, [r1, #60]; eors r5, r5, r6") /* s1_y1_5 */
+    ASM("eors r7, r7, r5; str r6, [sp, #68]; ldr r6, [sp, #8]; eors r6, r6, r4")
+    ASM("str r6, [sp, #72]; ands r6, r6, r7; str r4, [sp, #76]; ldr r4, [r1, #40]")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #32]; eors r4, r4, r2; str r7, [sp, #80]")
+    ASM("ldr r7, [r1, #36]; eors r7, r7, r4; str r3, [sp, #84]; eors r3, r3, r7")
+    ASM("str r7, [sp, #88]; mov r7, r5; eors r7, r7, r3") /* s1_y1_4 */
+    ASM("str r5, [sp, #92]; ldr r5, [sp, #64]; eors r5, r5, r7; str r7, [sp, #96]")
+    ASM("ldr r7, [sp, #60]; str r3, [sp, #100]; mov r3, r7; ands r3, r3, r5")
+    ASM("eors r3, r3, r6; ldr r6, [sp, #80]; str r5, [sp, #104]; mov r5, r2")
+    ASM("eors r5, r5, r6; ldr r6, [r1, #28]; ands r6, r6, r5; str r5, [sp, #108]")
+    ASM("ldr r5, [sp, #56]; eors r5, r5, r7; ldr r7, [r1, #60]; ands r7, r7, r5")
+    ASM("eors r7, r7, r6; eors r7, r7, r3; ldr r6, [sp, #48]; ands r6, r6, r4")
+    ASM("str r5, [sp, #112]; ldr r5, [sp, #44]; str r4, [sp, #116]")
+    ASM("ldr r4, [sp, #100]; ands r5, r5, r4; eors r5, r5, r6; mov r6, r5")
+    ASM("eors r6, r6, r7; ldr r4, [r1, #56]; str r7, [sp, #120]; ldr r7, [sp, #92]")
+    ASM("eors r4, r4, r7") /* s1_y1_3 */
+    ASM("ldr r7, [r1, #32]; eors r7, r7, r4") /* s1_y1_2 */
+    ASM("str r4, [sp, #124]; ldr r4, [sp, #80]; str r7, [sp, #128]")
+    ASM("eors r7, r7, r4") /* s1_y1_0 */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [sp, #76]; ands r4, r4, r7; str r7, [sp, #132]; ldr r7, [sp, #40]")
+    ASM("str r5, [sp, #136]; ldr r5, [sp, #96]; ands r7, r7, r5; eors r7, r7, r4")
+    ASM("ldr r4, [r1, #0]; ldr r5, [sp, #4]; eors r4, r4, r5; eors r4, r4, r7")
+    ASM("eors r4, r4, r6; mov r0, r12; ldr r6, [r0, #0]; ldr r7, [r0, #16]")
+    ASM("eors r6, r6, r7; eors r4, r4, r6") /* s1_y0_8 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [sp, #36]; ands r6, r6, r2; ldr r7, [sp, #56]; str r4, [sp, #140]")
+    ASM("ldr r4, [sp, #88]; ands r7, r7, r4; eors r7, r7, r6; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #136]; eors r3, r3, r7; ldr r6, [sp, #116]")
+    ASM("ldr r4, [sp, #132]; eors r6, r6, r4") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [sp, #16]; ands r4, r4, r6; str r6, [sp, #136]; ldr r6, [sp, #28]")
+    ASM("str r2, [sp, #144]; ldr r2, [sp, #92]; ands r6, r6, r2; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #16]; eors r4, r4, r5; eors r4, r4, r6; eors r4, r4, r3")
+    ASM("ldr r3, [r0, #4]; ldr r5, [r0, #20]; mov r6, r3; eors r6, r6, r5")
+    ASM("eors r4, r4, r6") /* s1_y0_9 */
+    ASM("ldr r6, [r1, #32]; ldr r5, [sp, #32]; str r4, [sp, #4]; mov r4, r6")
+    ASM("ands r4, r4, r5; ldr r5, [r1, #0]; ldr r3, [sp, #84]; ands r5, r5, r3")
+    ASM("eors r5, r5, r4; ldr r4, [sp, #120]; eors r4, r4, r5; ldr r3, [sp, #8]")
+    ASM("ldr r2, [sp, #128]; ands r3, r3, r2; ldr r2, [sp, #24]; ldr r6, [sp, #64]")
+    ASM("ands r2, r2, r6; eors r2, r2, r3; ldr r3, [r1, #4]; ldr r6, [sp, #12]")
+    ASM("eors r3, r3, r6; eors r3, r3, r2; eors r3, r3, r4; ldr r2, [r0, #8]")
+    ASM("ldr r4, [r0, #24]; eors r2, r2, r4; eors r3, r3, r2") /* s1_y0_10 */
+    ASM("eors r5, r5, r7; ldr r2, [sp, #124]; mov r7, r6; ands r7, r7, r2")
+    ASM("ldr r6, [sp, #20]; ldr r4, [sp, #68]; mov r2, r6; ands r2, r2, r4")
+    ASM("eors r2, r2, r7; ldr r7, [r1, #8]; eors r7, r7, r6; eors r7, r7, r2")
+    ASM("eors r7, r7, r5; ldr r2, [r0, #12]; ldr r5, [r0, #28]; mov r6, r2")
+    ASM("eors r6, r6, r5; eors r7, r7, r6") /* s1_y0_11 */
     /* Stage 1, share 2 */
-    ASM("ldr r1, [sp, #148]; cmp r0, r0; eors r6, r1; ldr r2, [sp, #24]")
-    ASM("ldr r5, [sp, #188]; eors r5, r2; ands r5, r6; ldr r7, [sp]")
-    ASM("ldr r7, [sp, #60]; ldr r1, [sp, #320]; eors r7, r1; ldr r1, [sp, #40]")
-    ASM("str r3, [sp, #48]; ldr r3, [sp, #196]; eors r3, r1; ands r3, r7")
-    ASM("movs r2, r3; eors r2, r5; str r0, [sp, #60]; str r7, [sp, #60]")
-    ASM("ldr r7, [sp, #120]; eors r7, r4; ldr r4, [sp, #144]; str r6, [sp, #44]")
-    ASM("ldr r6, [sp, #332]; eors r4, r6; ands r4, r7; ldr r6, [sp, #204]")
-    ASM("str r7, [sp, #84]; ldr r7, [sp, #344]; eors r6, r7; ldr r7, [sp, #164]")
-    ASM("str r5, [sp, #72]; ldr r5, [sp, #340]; eors r7, r5; ands r7, r6")
-    ASM("eors r4, r7; eors r2, r4; eors r1, r2") /* s1_y2_0 */
-    ASM("ldr r2, [sp, #212]; ldr r5, [sp, #352]; eors r2, r5; ldr r5, [sp, #28]")
-    ASM("str r1, [sp, #40]; ldr r1, [sp, #88]; eors r1, r5; ands r1, r2")
-    ASM("eors r1, r4; ldr r4, [sp, #220]; str r2, [sp, #88]; ldr r2, [sp, #360]")
-    ASM("eors r4, r2; ldr r2, [sp, #20]; str r6, [sp, #92]; ldr r6, [sp, #116]")
-    ASM("eors r6, r2; ands r6, r4; movs r2, r6; eors r2, r1; eors r5, r2") /* s1_y2_1 */
-    ASM("eors r3, r7; ldr r2, [sp, #208]; ldr r7, [sp, #372]; eors r2, r7")
-    ASM("str r5, [sp, #28]; ldr r5, [sp, #192]; ldr r7, [sp, #368]; eors r5, r7")
-    ASM("ands r5, r2; ldr r7, [sp, #72]; eors r7, r5; eors r3, r7")
-    ASM("ldr r5, [sp, #4]; str r2, [sp, #72]; ldr r2, [sp, #32]; eors r5, r2")
-    ASM("ldr r2, [sp, #232]; str r4, [sp, #4]; ldr r4, [sp, #328]; eors r2, r4")
-    ASM("ands r2, r5; eors r6, r2; eors r6, r3; ldr r2, [sp, #24]; eors r2, r6") /* s1_y2_2 */
-    ASM("ldr r3, [sp, #140]; ldr r4, [sp, #36]; eors r4, r3; ldr r6, [sp, #240]")
-    ASM("str r2, [sp, #24]; ldr r2, [sp, #376]; eors r6, r2; ands r6, r4")
-    ASM("eors r6, r7; eors r1, r6; ldr r2, [sp, #20]; eors r2, r1") /* s1_y2_3 */
-    ASM("ldr r1, [sp, #8]; ldr r6, [sp, #176]; eors r6, r1; ldr r7, [sp, #44]")
-    ASM("ands r6, r7; str r2, [sp, #20]; ldr r2, [sp, #76]; ldr r3, [sp, #180]")
-    ASM("eors r3, r2; ldr r7, [sp, #60]; ands r7, r3; movs r3, r7; eors r3, r6")
-    ASM("ldr r1, [sp, #248]; str r4, [sp, #32]; ldr r4, [sp, #108]; eors r1, r4")
-    ASM("ldr r4, [sp, #84]; ands r1, r4; ldr r4, [sp, #264]; str r5, [sp, #36]")
-    ASM("ldr r5, [sp, #168]; eors r4, r5; ldr r5, [sp, #92]; ands r5, r4")
-    ASM("eors r1, r5; eors r3, r1; eors r2, r3") /* s1_y2_4 */
-    ASM("ldr r3, [sp, #16]; ldr r4, [sp, #80]; eors r4, r3; str r2, [sp, #60]")
-    ASM("ldr r2, [sp, #88]; ands r2, r4; eors r2, r1; ldr r1, [sp, #12]")
-    ASM("ldr r4, [sp, #156]; eors r4, r1; ldr r1, [sp, #4]; ands r1, r4")
-    ASM("movs r4, r1; eors r4, r2; eors r3, r4") /* s1_y2_5 */
-    ASM("eors r7, r5; ldr r4, [sp, #280]; ldr r5, [sp, #172]; eors r4, r5")
-    ASM("ldr r5, [sp, #72]; ands r5, r4; eors r6, r5; eors r7, r6")
-    ASM("ldr r4, [sp, #288]; ldr r5, [sp, #112]; eors r4, r5; ldr r5, [sp, #36]")
-    ASM("ands r4, r5; eors r1, r4; eors r1, r7; ldr r4, [sp, #8]; eors r4, r1") /* s1_y2_6 */
-    ASM("ldr r1, [sp, #296]; ldr r7, [sp, #160]; eors r1, r7; ldr r7, [sp, #32]")
-    ASM("ands r1, r7; eors r1, r6; eors r2, r1; ldr r1, [sp, #12]; eors r1, r2") /* s1_y2_7 */
-    ASM("movs r2, r7; ands r2, r5; ldr r6, [sp, #372]; eors r6, r2") /* s1_y2_8 */
-    ASM("ldr r2, [sp, #84]; str r4, [sp, #4]; movs r4, r2; ands r4, r5")
-    ASM("str r3, [sp, #8]; ldr r3, [sp, #44]; str r1, [sp, #12]; movs r1, r3")
-    ASM("ands r1, r7; eors r1, r4; ands r5, r3; eors r5, r1; eors r5, r6")
-    ASM("ldr r4, [sp, #140]; eors r4, r5") /* s1_y2_9 */
-    ASM("ands r3, r2; ldr r5, [sp, #360]; eors r5, r3") /* s1_y2_10 */
-    ASM("ands r2, r7; eors r2, r1; eors r2, r5; ldr r3, [sp, #148]; eors r3, r2") /* s1_y2_11 */
+    ASM("ldr r6, [r1, #68]; ldr r5, [r1, #88]; cmp r0, r0; mov r2, r6")
+    ASM("eors r2, r2, r5; str r0, [sp, #120]; str r7, [sp, #120]; ldr r7, [sp]")
+    ASM("ldr r7, [r1, #76]; cmp r0, r0; eors r7, r7, r2; str r0, [sp, #148]")
+    ASM("str r3, [sp, #148]; ldr r3, [sp]; ldr r3, [r1, #84]; cmp r0, r0")
+    ASM("mov r4, r3; eors r4, r4, r7; str r0, [sp, #152]; str r2, [sp, #152]")
+    ASM("ldr r2, [r1, #80]; eors r2, r2, r3") /* s1_y2_6 */
+    ASM("mov r5, r2; eors r5, r5, r4") /* s1_y2_7 */
+    ASM("ldr r6, [r1, #92]; eors r6, r6, r5") /* s1_y2_5 */
+    ASM("eors r3, r3, r6; str r5, [sp, #156]; ldr r5, [sp, #104]; ands r5, r5, r3")
+    ASM("str r3, [sp, #160]; ldr r3, [r1, #72]; eors r7, r7, r3; ldr r3, [r1, #64]")
+    ASM("eors r3, r3, r7; str r7, [sp, #164]; ldr r7, [r1, #68]; eors r7, r7, r3")
+    ASM("str r4, [sp, #168]; eors r4, r4, r7; str r7, [sp, #172]; mov r7, r6")
+    ASM("eors r7, r7, r4") /* s1_y2_4 */
+    ASM("str r2, [sp, #176]; eors r2, r2, r7; str r7, [sp, #180]")
+    ASM("ldr r7, [sp, #104]; eors r7, r7, r2; str r2, [sp, #104]")
+    ASM("ldr r2, [sp, #80]; ands r2, r2, r7; eors r2, r2, r5; ldr r5, [sp, #164]")
+    ASM("ldr r7, [sp, #160]; eors r5, r5, r7; ldr r7, [r1, #60]; str r6, [sp, #80]")
+    ASM("mov r6, r7; ands r6, r6, r5; str r5, [sp, #184]; ldr r5, [r1, #92]")
+    ASM("eors r7, r7, r5; ldr r5, [sp, #108]; ands r5, r5, r7; eors r5, r5, r6")
+    ASM("eors r5, r5, r2; ldr r6, [sp, #100]; mov r7, r6; ands r7, r7, r3")
+    ASM("eors r6, r6, r4; str r4, [sp, #100]; ldr r4, [sp, #116]; ands r4, r4, r6")
+    ASM("eors r4, r4, r7; mov r6, r4; eors r6, r6, r5; ldr r7, [r1, #88]")
+    ASM("str r5, [sp, #108]; ldr r5, [sp, #80]; eors r7, r7, r5") /* s1_y2_3 */
+    ASM("ldr r5, [r1, #64]; eors r5, r5, r7") /* s1_y2_2 */
+    ASM("str r7, [sp, #116]; ldr r7, [sp, #160]; str r5, [sp, #188]")
+    ASM("eors r5, r5, r7") /* s1_y2_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [sp, #96]; str r3, [sp, #192]; mov r3, r7; ands r3, r3, r5")
+    ASM("str r5, [sp, #196]; ldr r5, [sp, #180]; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #132]; ands r7, r7, r5; eors r7, r7, r3; ldr r3, [r1, #32]")
+    ASM("ldr r5, [sp, #52]; eors r3, r3, r5; eors r3, r3, r7; eors r3, r3, r6")
+    ASM("ldr r6, [r0, #0]; eors r6, r6, r3") /* s1_y1_8 */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [sp, #88]; ldr r7, [sp, #164]; str r6, [sp, #200]; mov r6, r3")
+    ASM("ands r6, r6, r7; ldr r7, [sp, #172]; eors r3, r3, r7; ldr r7, [sp, #144]")
+    ASM("ands r7, r7, r3; eors r7, r7, r6; eors r7, r7, r2; eors r4, r4, r7")
+    ASM("ldr r2, [sp, #192]; ldr r3, [sp, #196]; mov r6, r2; eors r6, r6, r3") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [sp, #92]; mov r2, r3; ands r2, r2, r6; str r6, [sp, #88]")
+    ASM("ldr r6, [sp, #80]; eors r3, r3, r6; ldr r6, [sp, #136]; ands r3, r3, r6")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #48]; eors r2, r2, r5; eors r2, r2, r3")
+    ASM("eors r2, r2, r4; ldr r3, [r0, #4]; eors r3, r3, r2") /* s1_y1_9 */
+    ASM("ldr r2, [r1, #64]; ldr r4, [sp, #84]; mov r5, r2; ands r5, r5, r4")
+    ASM("ldr r6, [sp, #168]; eors r4, r4, r6; ldr r6, [r1, #32]; ands r6, r6, r4")
+    ASM("eors r6, r6, r5; ldr r4, [sp, #108]; eors r4, r4, r6; ldr r5, [sp, #64]")
+    ASM("str r3, [sp, #52]; ldr r3, [sp, #188]; mov r2, r5; ands r2, r2, r3")
+    ASM("ldr r3, [sp, #176]; eors r5, r5, r3; ldr r3, [sp, #128]; ands r5, r5, r3")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #36]; ldr r3, [sp, #68]; eors r2, r2, r3")
+    ASM("eors r2, r2, r5; eors r2, r2, r4; ldr r4, [r0, #8]; eors r4, r4, r2") /* s1_y1_10 */
+    ASM("eors r6, r6, r7; ldr r2, [sp, #116]; mov r5, r3; ands r5, r5, r2")
+    ASM("ldr r7, [sp, #156]; eors r3, r3, r7; ldr r2, [sp, #124]; ands r3, r3, r2")
+    ASM("eors r3, r3, r5; ldr r5, [r1, #40]; eors r5, r5, r2; eors r5, r5, r3")
+    ASM("eors r5, r5, r6; ldr r3, [r0, #12]; eors r3, r3, r5") /* s1_y1_11 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [sp]; ldr r5, [sp, #72]; ldr r6, [sp, #104]; cmp r0, r0")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #60]; ldr r2, [sp, #160]; eors r6, r6, r2")
+    ASM("ands r6, r6, r5; ldr r2, [sp, #112]; ldr r5, [sp, #184]; eors r2, r2, r5")
+    ASM("ldr r5, [r1, #28]; ldr r7, [r1, #92]; eors r5, r5, r7; ands r2, r2, r5")
+    ASM("eors r2, r2, r6; ldr r5, [sp, #48]; ldr r7, [sp, #100]; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #44]; str r0, [sp, #84]; str r3, [sp, #84]")
+    ASM("ldr r3, [sp, #192]; eors r7, r7, r3; ands r7, r7, r5; mov r3, r7")
+    ASM("eors r3, r3, r2; ldr r5, [r1, #64]; str r0, [sp, #100]")
+    ASM("str r4, [sp, #100]; ldr r4, [sp, #152]; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #76]; str r0, [sp, #44]; str r2, [sp, #44]")
+    ASM("ldr r2, [sp, #180]; eors r4, r4, r2; ldr r2, [sp, #40]; str r7, [sp, #48]")
+    ASM("ldr r7, [sp, #196]; eors r2, r2, r7; ands r2, r2, r4; eors r5, r5, r2")
+    ASM("eors r5, r5, r3; ldr r2, [r0, #16]; eors r2, r2, r5") /* s1_y2_8 */
+    ASM("ldr r3, [sp, #36]; ldr r4, [sp, #172]; eors r3, r3, r4; ldr r4, [sp, #56]")
+    ASM("ldr r5, [sp, #164]; eors r4, r4, r5; ands r4, r4, r3; eors r4, r4, r6")
+    ASM("ldr r3, [sp, #48]; eors r3, r3, r4; ldr r5, [r1, #80]; ldr r6, [sp, #152]")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #16]; ldr r7, [sp, #80]; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #28]; str r2, [sp, #36]; ldr r2, [sp, #88]; eors r7, r7, r2")
+    ASM("ands r7, r7, r6; eors r5, r5, r7; eors r5, r5, r3; ldr r3, [r0, #20]")
+    ASM("eors r3, r3, r5") /* s1_y2_9 */
+    ASM("ldr r5, [sp, #32]; ldr r6, [sp, #168]; eors r5, r5, r6; ldr r6, [r1, #0]")
+    ASM("ldr r7, [r1, #64]; eors r6, r6, r7; ands r6, r6, r5; ldr r5, [sp, #44]")
+    ASM("eors r5, r5, r6; ldr r7, [r1, #68]; ldr r2, [sp, #156]; eors r7, r7, r2")
+    ASM("str r3, [sp, #32]; ldr r3, [sp, #8]; ldr r2, [sp, #176]; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #24]; str r4, [sp, #44]; ldr r4, [sp, #188]; eors r2, r2, r4")
+    ASM("ands r2, r2, r3; eors r7, r7, r2; eors r7, r7, r5; ldr r2, [r0, #24]")
+    ASM("eors r2, r2, r7") /* s1_y2_10 */
+    ASM("ldr r3, [sp, #44]; eors r6, r6, r3; ldr r3, [r1, #72]; ldr r5, [sp, #116]")
+    ASM("eors r3, r3, r5; ldr r1, [sp, #12]; ldr r7, [sp, #156]; mov r4, r1")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #20]; mov r1, r7; eors r1, r1, r5")
+    ASM("ands r1, r1, r4; eors r3, r3, r1; eors r3, r3, r6; ldr r1, [r0, #28]")
+    ASM("eors r1, r1, r3") /* s1_y2_11 */
     /* Stage 2, share 0 */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #56]; ldr r1, [r0, #48]; movs r7, r0")
-    ASM("movs r7, r2; eors r7, r1; ldr r1, [sp, #152]; str r4, [sp, #16]")
-    ASM("ldr r4, [sp, #104]; str r3, [sp, #32]; movs r3, r1; eors r3, r4")
-    ASM("str r6, [sp, #36]; ldr r6, [sp, #300]; str r5, [sp, #44]")
-    ASM("ldr r5, [sp, #308]; str r7, [sp, #76]; movs r7, r6; eors r7, r5")
-    ASM("str r7, [sp, #80]; ands r7, r3; str r3, [sp, #96]; ldr r3, [sp, #64]")
-    ASM("ldr r6, [sp, #68]; eors r3, r6; ldr r1, [sp, #228]; eors r2, r1")
-    ASM("str r2, [sp, #108]; ands r2, r3; eors r2, r7; ldr r7, [sp, #336]")
-    ASM("str r3, [sp, #100]; ldr r3, [sp, #236]; eors r7, r3; ldr r6, [sp, #304]")
-    ASM("ldr r1, [sp, #312]; eors r6, r1; str r6, [sp, #112]; ands r6, r7")
-    ASM("str r7, [sp, #116]; ldr r7, [sp, #52]; ldr r4, [sp, #48]; eors r7, r4")
-    ASM("ldr r5, [sp, #224]; ldr r4, [sp, #216]; eors r5, r4; str r5, [sp, #120]")
-    ASM("ands r5, r7; eors r5, r6; eors r2, r5; movs r6, r1; ands r6, r3")
-    ASM("ldr r3, [sp, #48]; ands r4, r3; eors r4, r6; eors r2, r4")
-    ASM("ldr r6, [sp, #308]; str r0, [sp, #72]; str r5, [sp, #72]")
-    ASM("ldr r5, [sp, #104]; str r0, [sp, #84]; str r4, [sp, #84]; movs r4, r6")
-    ASM("ands r4, r5; ldr r5, [sp, #228]; ldr r3, [sp, #68]; ands r5, r3")
-    ASM("eors r5, r4; eors r5, r2; ldr r4, [sp, #152]; str r0, [sp, #88]")
-    ASM("str r2, [sp, #88]; ldr r2, [sp, #336]; eors r4, r2; ldr r3, [sp, #300]")
-    ASM("ldr r1, [sp, #304]; eors r3, r1; str r3, [sp, #140]; ands r3, r4")
-    ASM("str r4, [sp, #156]; ldr r4, [sp, #64]; ldr r6, [sp, #52]; eors r4, r6")
-    ASM("str r7, [sp, #144]; ldr r7, [sp, #56]; ldr r6, [sp, #224]; eors r7, r6")
-    ASM("str r7, [sp, #148]; ands r7, r4; eors r7, r3; eors r5, r7; movs r3, r1")
-    ASM("ands r3, r2; ldr r2, [sp, #52]; ands r6, r2; eors r6, r3; movs r3, r6")
-    ASM("eors r3, r5; ldr r2, [sp, #136]; ldr r1, [sp, #124]; str r0, [sp, #92]")
-    ASM("str r5, [sp, #92]; movs r5, r2; eors r5, r1; ldr r2, [sp, #112]")
-    ASM("ands r2, r5; str r5, [sp, #160]; ldr r5, [sp, #272]; str r0, [sp, #164]")
-    ASM("str r6, [sp, #164]; ldr r6, [sp, #276]; eors r5, r6; str r0, [sp, #168]")
-    ASM("str r7, [sp, #168]; ldr r7, [sp, #144]; str r5, [sp, #184]; ands r5, r7")
-    ASM("eors r5, r2; ldr r2, [sp, #128]; movs r7, r2; eors r7, r1")
-    ASM("ldr r1, [sp, #308]; str r4, [sp, #172]; ldr r4, [sp, #312]; eors r1, r4")
-    ASM("movs r4, r1; ands r4, r7; str r1, [sp, #176]; ldr r1, [sp, #68]")
-    ASM("str r7, [sp, #180]; ldr r7, [sp, #48]; eors r1, r7; ldr r7, [sp, #284]")
-    ASM("str r0, [sp, #188]; str r3, [sp, #188]; movs r3, r7; eors r3, r6")
-    ASM("movs r6, r3; ands r6, r1; eors r6, r4; eors r6, r5; ldr r4, [sp, #132]")
-    ASM("str r0, [sp, #192]; str r5, [sp, #192]; movs r5, r4; eors r5, r2")
-    ASM("ldr r4, [sp, #80]; ands r4, r5; str r5, [sp, #196]; ldr r5, [sp, #268]")
-    ASM("eors r5, r7; str r3, [sp, #200]; ldr r3, [sp, #100]; str r5, [sp, #204]")
-    ASM("ands r5, r3; eors r5, r4; movs r4, r5; eors r4, r6; ldr r3, [sp, #308]")
-    ASM("ands r3, r2; ldr r2, [sp, #68]; str r0, [sp, #208]; str r6, [sp, #208]")
-    ASM("movs r6, r7; ands r6, r2; eors r6, r3; eors r4, r6; ldr r3, [sp, #188]")
-    ASM("eors r3, r4; ldr r2, [sp, #76]; eors r3, r2; mvns r3, r3; ldr r0, [sp]")
-    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("mov r0, r12; ldr r2, [r0, #72]; movs r3, r7; eors r3, r2; eors r4, r3")
-    ASM("mvns r4, r4; ldr r0, [sp]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #276]; mov r0, r12; ldr r4, [r0, #76]; movs r7, r3")
-    ASM("eors r7, r4; ldr r4, [sp, #132]; ldr r2, [sp, #136]; eors r4, r2")
-    ASM("str r6, [sp, #76]; ldr r6, [sp, #180]; eors r6, r4; ldr r3, [sp, #176]")
-    ASM("ldr r2, [sp, #140]; eors r3, r2; str r3, [sp, #188]; ands r3, r6")
-    ASM("str r6, [sp, #232]; ldr r6, [sp, #172]; str r1, [sp, #240]; eors r1, r6")
-    ASM("str r7, [sp, #212]; ldr r7, [sp, #268]; ldr r6, [sp, #272]; eors r7, r6")
-    ASM("ldr r6, [sp, #200]; eors r6, r7; str r6, [sp, #220]; ands r6, r1")
-    ASM("eors r6, r3; eors r5, r6; movs r3, r2; ands r3, r4; ldr r2, [sp, #172]")
-    ASM("str r7, [sp, #244]; ands r7, r2; eors r7, r3; ldr r3, [sp, #304]")
-    ASM("ldr r2, [sp, #136]; ands r3, r2; ldr r2, [sp, #272]; str r4, [sp, #252]")
-    ASM("ldr r4, [sp, #52]; ands r2, r4; eors r2, r3; eors r2, r7; eors r2, r5")
-    ASM("ldr r3, [sp, #212]; eors r2, r3; ldr r0, [sp]; str r0, [r0, #8]")
-    ASM("str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #224]; mov r0, r12; ldr r3, [r0, #52]; movs r5, r2")
-    ASM("eors r5, r3; ldr r2, [sp, #168]; ldr r3, [sp, #84]; eors r2, r3")
-    ASM("ldr r3, [sp, #312]; ldr r4, [sp, #124]; ands r3, r4; ldr r4, [sp, #276]")
-    ASM("str r1, [sp, #84]; ldr r1, [sp, #48]; ands r4, r1; eors r4, r3")
-    ASM("eors r4, r6; ldr r3, [sp, #164]; eors r3, r4; ldr r4, [sp, #208]")
-    ASM("eors r4, r3; eors r7, r4; ldr r4, [sp, #300]; ldr r6, [sp, #132]")
-    ASM("movs r1, r4; ands r1, r6; ldr r6, [sp, #268]; ldr r4, [sp, #64]")
-    ASM("ands r6, r4; eors r6, r1; eors r6, r7; ldr r1, [sp, #104]")
-    ASM("ldr r7, [sp, #236]; eors r1, r7; ldr r7, [sp, #176]; ands r7, r1")
-    ASM("ldr r4, [sp, #228]; str r1, [sp, #164]; ldr r1, [sp, #216]; eors r4, r1")
-    ASM("ldr r1, [sp, #240]; str r4, [sp, #168]; ands r4, r1; eors r4, r7")
-    ASM("eors r4, r6; eors r2, r4; eors r2, r5; ldr r0, [sp]; str r0, [r0, #12]")
-    ASM("str r2, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #228]; mov r0, r12; ldr r5, [r0, #56]; movs r7, r2")
-    ASM("eors r7, r5; ldr r2, [sp, #92]; movs r5, r6; eors r5, r2; eors r5, r7")
-    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
-    ASM("ldr r5, [sp, #216]; mov r0, r12; ldr r7, [r0, #60]; eors r5, r7")
-    ASM("eors r3, r2; ldr r2, [sp, #76]; ldr r7, [sp, #192]; eors r2, r7")
-    ASM("eors r2, r3; eors r2, r5; mvns r2, r2; ldr r0, [sp]; str r0, [r0, #20]")
-    ASM("str r2, [r0, #20]") /* y[0][5] */
-    ASM("ldr r2, [sp, #268]; mov r0, r12; ldr r3, [r0, #64]; movs r5, r2")
-    ASM("eors r5, r3; ldr r7, [sp, #300]; ldr r2, [sp, #152]; ands r7, r2")
-    ASM("ldr r3, [sp, #56]; ldr r2, [sp, #64]; ands r3, r2; eors r3, r7")
-    ASM("ldr r7, [sp, #88]; eors r7, r3; eors r4, r7; eors r4, r5; mvns r4, r4")
-    ASM("ldr r0, [sp]; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
-    ASM("ldr r4, [sp, #272]; mov r0, r12; ldr r5, [r0, #68]; movs r7, r4")
-    ASM("eors r7, r5; ldr r4, [sp, #164]; ldr r5, [sp, #156]; eors r4, r5")
-    ASM("ldr r2, [sp, #188]; ands r2, r4; str r4, [sp, #76]; ldr r4, [sp, #168]")
-    ASM("ldr r1, [sp, #148]; eors r4, r1; ldr r1, [sp, #84]; str r4, [sp, #88]")
-    ASM("ands r4, r1; eors r4, r2; eors r4, r6; ldr r2, [sp, #72]; eors r3, r2")
-    ASM("eors r3, r4; eors r3, r7; ldr r0, [sp]; str r0, [r0, #28]")
-    ASM("str r3, [r0, #28]") /* y[0][7] */
+    ASM("ldr r3, [sp, #40]; ldr r4, [r0, #32]; mov r6, r3; eors r6, r6, r4")
+    ASM("ldr r4, [sp, #128]; ldr r5, [sp, #148]; str r1, [sp, #44]; mov r1, r4")
+    ASM("ands r1, r1, r5; str r2, [sp, #48]; ldr r2, [sp, #24]; str r6, [sp, #56]")
+    ASM("ldr r6, [sp, #100]; mov r7, r2; ands r7, r7, r6; eors r7, r7, r1")
+    ASM("ldr r1, [sp, #4]; eors r1, r1, r5; ldr r5, [sp, #132]; ands r5, r5, r1")
+    ASM("str r1, [sp, #60]; ldr r1, [sp, #52]; eors r1, r1, r6; mov r6, r3")
+    ASM("ands r6, r6, r1; eors r6, r6, r5; mov r5, r6; eors r5, r5, r7")
+    ASM("str r1, [sp, #104]; ldr r1, [sp, #124]; eors r1, r1, r4")
+    ASM("ldr r4, [sp, #120]; str r0, [sp, #72]; str r7, [sp, #72]; mov r7, r4")
+    ASM("ands r7, r7, r1; str r1, [sp, #108]; ldr r1, [sp, #20]; eors r1, r1, r2")
+    ASM("ldr r2, [sp, #84]; str r0, [sp, #112]; str r6, [sp, #112]; mov r6, r2")
+    ASM("ands r6, r6, r1; eors r6, r6, r7; ldr r7, [sp, #132]; str r1, [sp, #144]")
+    ASM("ldr r1, [sp, #136]; eors r7, r7, r1; ldr r1, [sp, #140]; ldr r3, [sp, #4]")
+    ASM("eors r1, r1, r3; mov r3, r4; eors r3, r3, r1; str r3, [sp, #204]")
+    ASM("ands r3, r3, r7; str r1, [sp, #208]; ldr r1, [sp, #200]")
+    ASM("str r7, [sp, #152]; ldr r7, [sp, #52]; eors r1, r1, r7; mov r7, r2")
+    ASM("eors r7, r7, r1; str r1, [sp, #160]; ldr r1, [sp, #40]; ldr r2, [sp, #28]")
+    ASM("eors r1, r1, r2; str r1, [sp, #164]; ands r1, r1, r7; eors r1, r1, r3")
+    ASM("eors r6, r6, r1; eors r5, r5, r6; ldr r3, [sp, #56]; eors r5, r5, r3") /* s2_y0_0 */
+    ASM("ldr r3, [r0, #36]; str r5, [sp, #56]; mov r5, r2; eors r5, r5, r3")
+    ASM("ldr r3, [sp, #148]; eors r3, r3, r4; ldr r4, [sp, #140]; eors r4, r4, r3")
+    ASM("str r7, [sp, #168]; ldr r7, [sp, #136]; ands r7, r7, r4")
+    ASM("str r4, [sp, #212]; ldr r4, [sp, #100]; str r1, [sp, #216]")
+    ASM("ldr r1, [sp, #84]; eors r4, r4, r1; ldr r1, [sp, #200]; eors r1, r1, r4")
+    ASM("ands r2, r2, r1; eors r2, r2, r7; eors r2, r2, r6; ldr r6, [sp, #124]")
+    ASM("mov r7, r6; ands r7, r7, r3; str r3, [sp, #220]; ldr r3, [sp, #20]")
+    ASM("str r1, [sp, #172]; mov r1, r3; ands r1, r1, r4; eors r1, r1, r7")
+    ASM("mov r7, r1; eors r7, r7, r2; eors r7, r7, r5") /* s2_y0_1 */
+    ASM("ldr r5, [sp, #24]; str r7, [sp, #224]; ldr r7, [r0, #40]")
+    ASM("str r4, [sp, #184]; mov r4, r5; eors r4, r4, r7; ldr r7, [sp, #112]")
+    ASM("ldr r6, [sp, #216]; eors r7, r7, r6; ldr r6, [sp, #108]")
+    ASM("ldr r3, [sp, #152]; eors r6, r6, r3; ldr r3, [sp, #208]; ands r3, r3, r6")
+    ASM("str r6, [sp, #112]; ldr r6, [sp, #144]; str r2, [sp, #216]")
+    ASM("ldr r2, [sp, #164]; eors r6, r6, r2; ldr r2, [sp, #160]")
+    ASM("str r6, [sp, #192]; ands r6, r6, r2; eors r6, r6, r3; ldr r3, [sp, #72]")
+    ASM("eors r3, r3, r6; eors r7, r7, r3; ldr r6, [sp, #128]; ldr r2, [sp, #132]")
+    ASM("eors r6, r6, r2; ldr r2, [sp, #4]; ands r2, r2, r6; str r6, [sp, #72]")
+    ASM("ldr r6, [sp, #40]; eors r5, r5, r6; ldr r6, [sp, #52]; ands r6, r6, r5")
+    ASM("eors r6, r6, r2; eors r1, r1, r6; eors r1, r1, r7; eors r1, r1, r4") /* s2_y0_2 */
+    ASM("ldr r2, [sp, #20]; ldr r4, [r0, #44]; mov r6, r2; eors r6, r6, r4")
+    ASM("ldr r7, [sp, #124]; str r1, [sp, #228]; ldr r1, [sp, #136]; mov r4, r7")
+    ASM("eors r4, r4, r1; str r5, [sp, #232]; ldr r5, [sp, #140]; ands r5, r5, r4")
+    ASM("str r4, [sp, #236]; ldr r4, [sp, #28]; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #200]; ands r4, r4, r2; eors r4, r4, r5; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #216]; eors r3, r3, r4; eors r3, r3, r6") /* s2_y0_3 */
+    ASM("ldr r4, [sp, #76]; ldr r5, [sp, #132]; mov r6, r4; eors r6, r6, r5")
+    ASM("str r3, [sp, #216]; ldr r3, [sp, #64]; str r2, [sp, #240]")
+    ASM("ldr r2, [sp, #148]; mov r5, r3; ands r5, r5, r2; ldr r2, [sp, #8]")
+    ASM("ldr r7, [sp, #100]; mov r1, r2; ands r1, r1, r7; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #96]; ldr r7, [sp, #60]; ands r5, r5, r7; ldr r7, [sp, #104]")
+    ASM("ands r4, r4, r7; eors r4, r4, r5; mov r5, r4; eors r5, r5, r1")
+    ASM("ldr r7, [sp, #68]; eors r3, r3, r7; ldr r7, [sp, #120]; ands r7, r7, r3")
+    ASM("str r1, [sp, #244]; ldr r1, [sp, #12]; eors r2, r2, r1; ldr r1, [sp, #84]")
+    ASM("ands r1, r1, r2; eors r1, r1, r7; ldr r7, [sp, #92]; str r2, [sp, #248]")
+    ASM("ldr r2, [sp, #96]; str r3, [sp, #252]; mov r3, r7; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #204]; ands r2, r2, r3; str r3, [sp, #256]")
+    ASM("ldr r3, [sp, #16]; str r4, [sp, #260]; ldr r4, [sp, #76]; mov r7, r3")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #168]; str r7, [sp, #264]; ands r7, r7, r4")
+    ASM("eors r7, r7, r2; eors r1, r1, r7; eors r5, r5, r1; eors r5, r5, r6") /* s2_y0_4 */
+    ASM("ldr r2, [sp, #136]; mov r6, r3; eors r6, r6, r2; str r5, [sp, #268]")
+    ASM("ldr r5, [sp, #92]; ldr r2, [sp, #212]; mov r4, r5; ands r4, r4, r2")
+    ASM("ldr r2, [sp, #172]; ands r3, r3, r2; eors r3, r3, r4; eors r3, r3, r1")
+    ASM("ldr r1, [sp, #68]; ldr r4, [sp, #220]; mov r2, r1; ands r2, r2, r4")
+    ASM("ldr r4, [sp, #12]; ldr r5, [sp, #184]; mov r1, r4; ands r1, r1, r5")
+    ASM("eors r1, r1, r2; mov r2, r1; eors r2, r2, r3; eors r2, r2, r6") /* s2_y0_5 */
+    ASM("ldr r6, [sp, #8]; str r2, [sp, #272]; ldr r2, [sp, #128]; mov r5, r6")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #260]; eors r2, r2, r7; ldr r7, [sp, #252]")
+    ASM("ldr r4, [sp, #256]; eors r7, r7, r4; ldr r4, [sp, #208]; ands r4, r4, r7")
+    ASM("str r7, [sp, #260]; ldr r7, [sp, #248]; str r3, [sp, #276]")
+    ASM("ldr r3, [sp, #264]; eors r7, r7, r3; ldr r3, [sp, #160]")
+    ASM("str r7, [sp, #280]; ands r7, r7, r3; eors r7, r7, r4; ldr r4, [sp, #244]")
+    ASM("eors r4, r4, r7; eors r2, r2, r4; ldr r7, [sp, #64]; ldr r3, [sp, #96]")
+    ASM("eors r7, r7, r3; ldr r3, [sp, #4]; ands r3, r3, r7; str r7, [sp, #244]")
+    ASM("ldr r7, [sp, #76]; eors r6, r6, r7; ldr r7, [sp, #52]; ands r7, r7, r6")
+    ASM("eors r7, r7, r3; eors r1, r1, r7; eors r1, r1, r2; eors r1, r1, r5") /* s2_y0_6 */
+    ASM("ldr r2, [sp, #12]; ldr r3, [sp, #124]; mov r5, r2; eors r5, r5, r3")
+    ASM("ldr r7, [sp, #68]; str r1, [sp, #284]; ldr r1, [sp, #92]")
+    ASM("str r6, [sp, #288]; mov r6, r7; eors r6, r6, r1; ldr r3, [sp, #140]")
+    ASM("mov r1, r3; ands r1, r1, r6; str r6, [sp, #292]; ldr r6, [sp, #16]")
+    ASM("eors r2, r2, r6; ldr r6, [sp, #200]; mov r7, r6; ands r7, r7, r2")
+    ASM("eors r7, r7, r1; eors r7, r7, r4; ldr r1, [sp, #276]; eors r1, r1, r7")
+    ASM("eors r1, r1, r5") /* s2_y0_7 */
+    ASM("ldr r4, [sp, #52]; mov r5, r3; ands r5, r5, r4; ldr r7, [sp, #4]")
+    ASM("str r1, [sp, #276]; mov r1, r7; ands r1, r1, r6; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #208]; eors r1, r1, r5; ldr r5, [sp, #64]")
+    ASM("str r2, [sp, #296]; mov r2, r5; eors r2, r2, r1") /* s2_y0_8 */
+    ASM("str r2, [sp, #300]; ldr r2, [sp, #96]; eors r2, r2, r3; ldr r5, [sp, #84]")
+    ASM("ands r7, r7, r5; ldr r5, [sp, #120]; ands r5, r5, r4; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #100]; ands r3, r3, r7; ldr r4, [sp, #148]")
+    ASM("str r2, [sp, #304]; mov r2, r4; ands r2, r2, r6; eors r2, r2, r3")
+    ASM("eors r2, r2, r5; ldr r3, [sp, #4]; mov r5, r3; ands r5, r5, r7")
+    ASM("ldr r3, [sp, #52]; mov r6, r4; ands r6, r6, r3; eors r6, r6, r5")
+    ASM("eors r6, r6, r2; eors r1, r1, r6; ldr r5, [sp, #304]; eors r1, r1, r5") /* s2_y0_9 */
+    ASM("ldr r5, [sp, #84]; mov r6, r4; ands r6, r6, r5; str r1, [sp, #304]")
+    ASM("ldr r1, [sp, #120]; mov r3, r1; ands r3, r3, r7; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #220]; eors r3, r3, r6; ldr r6, [sp, #68]; eors r6, r6, r3") /* s2_y0_10 */
+    ASM("str r6, [sp, #308]; ldr r6, [sp, #92]; eors r6, r6, r4")
+    ASM("ldr r4, [sp, #140]; ands r4, r4, r5; ldr r5, [sp, #200]; ands r1, r1, r5")
+    ASM("eors r1, r1, r4; eors r1, r1, r2; eors r3, r3, r1; eors r3, r3, r6") /* s2_y0_11 */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #40]; ldr r6, [sp, #24]; cmp r0, r0")
-    ASM("movs r7, r2; eors r7, r6; ldr r3, [sp, #100]; movs r4, r3; ands r4, r7")
-    ASM("str r0, [sp, #72]; str r7, [sp, #72]; ldr r7, [sp, #44]")
-    ASM("ldr r1, [sp, #36]; movs r5, r7; eors r5, r1; eors r3, r5")
-    ASM("str r5, [sp, #192]; ldr r5, [sp, #96]; ands r5, r3; eors r5, r4")
-    ASM("ldr r4, [sp, #28]; str r3, [sp, #96]; ldr r3, [sp, #20]; movs r1, r4")
-    ASM("eors r1, r3; ldr r2, [sp, #144]; movs r4, r2; ands r4, r1")
-    ASM("str r1, [sp, #208]; ldr r1, [sp, #16]; ldr r7, [sp, #32]; eors r1, r7")
-    ASM("eors r2, r1; str r1, [sp, #212]; ldr r1, [sp, #116]; ands r1, r2")
-    ASM("eors r1, r4; eors r5, r1; ldr r4, [sp, #48]; str r1, [sp, #116]")
-    ASM("movs r1, r4; ands r1, r3; movs r3, r4; eors r3, r7; ldr r4, [sp, #236]")
-    ASM("ands r4, r3; eors r4, r1; eors r5, r4; ldr r1, [sp, #68]")
-    ASM("str r3, [sp, #236]; movs r3, r1; ands r3, r6; ldr r6, [sp, #44]")
-    ASM("eors r1, r6; str r0, [sp, #92]; str r4, [sp, #92]; ldr r4, [sp, #104]")
-    ASM("ands r4, r1; eors r4, r3; eors r4, r5; ldr r3, [sp, #40]")
-    ASM("str r5, [sp, #104]; ldr r5, [sp, #28]; eors r3, r5; ldr r7, [sp, #172]")
-    ASM("movs r6, r7; ands r6, r3; str r3, [sp, #248]; ldr r3, [sp, #36]")
-    ASM("str r0, [sp, #256]; str r1, [sp, #256]; ldr r1, [sp, #16]; eors r3, r1")
-    ASM("eors r7, r3; str r3, [sp, #260]; ldr r3, [sp, #156]; ands r3, r7")
-    ASM("eors r3, r6; eors r4, r3; ldr r6, [sp, #52]; str r3, [sp, #156]")
-    ASM("movs r3, r6; ands r3, r5; movs r5, r6; eors r5, r1; ldr r1, [sp, #336]")
-    ASM("ands r1, r5; eors r1, r3; movs r3, r1; eors r3, r4; ldr r6, [sp, #8]")
-    ASM("str r0, [sp, #264]; str r4, [sp, #264]; ldr r4, [sp, #12]; eors r6, r4")
-    ASM("str r0, [sp, #280]; str r1, [sp, #280]; ldr r1, [sp, #144]; ands r1, r6")
-    ASM("str r6, [sp, #144]; ldr r6, [sp, #160]; ands r6, r2; eors r6, r1")
-    ASM("ldr r2, [sp, #4]; movs r1, r2; eors r1, r4; ldr r4, [sp, #240]")
-    ASM("str r5, [sp, #160]; movs r5, r4; ands r5, r1; str r0, [sp, #288]")
-    ASM("str r7, [sp, #288]; ldr r7, [sp, #44]; str r1, [sp, #296]")
-    ASM("ldr r1, [sp, #32]; eors r7, r1; movs r1, r4; eors r1, r7")
-    ASM("ldr r4, [sp, #180]; ands r4, r1; eors r4, r5; eors r4, r6")
-    ASM("ldr r5, [sp, #60]; str r6, [sp, #180]; movs r6, r5; eors r6, r2")
-    ASM("str r1, [sp, #336]; ldr r1, [sp, #100]; ands r1, r6; str r6, [sp, #100]")
-    ASM("ldr r6, [sp, #196]; ldr r5, [sp, #96]; ands r6, r5; eors r6, r1")
-    ASM("movs r1, r6; eors r1, r4; ldr r5, [sp, #68]; ands r5, r2")
-    ASM("ldr r2, [sp, #128]; str r4, [sp, #68]; ldr r4, [sp, #256]; ands r2, r4")
-    ASM("eors r2, r5; eors r1, r2; eors r3, r1; mov r0, r12; ldr r4, [r0, #48]")
-    ASM("eors r4, r3; ldr r0, [sp]; str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][0] */
-    ASM("mov r0, r12; ldr r3, [r0, #72]; eors r3, r1; ldr r0, [sp]")
-    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [sp, #60]; ldr r1, [sp, #8]; movs r4, r3; eors r4, r1")
-    ASM("ldr r5, [sp, #296]; eors r5, r4; ldr r3, [sp, #84]; str r2, [sp, #96]")
-    ASM("movs r2, r3; ands r2, r5; str r5, [sp, #128]; ldr r5, [sp, #260]")
-    ASM("str r7, [sp, #196]; eors r7, r5; movs r5, r3; eors r5, r7")
-    ASM("ldr r3, [sp, #232]; ands r3, r5; eors r3, r2; eors r6, r3")
-    ASM("ldr r2, [sp, #172]; ands r2, r4; str r4, [sp, #172]; ldr r4, [sp, #252]")
-    ASM("str r7, [sp, #232]; ldr r7, [sp, #288]; ands r4, r7; eors r4, r2")
-    ASM("ldr r2, [sp, #52]; ands r2, r1; ldr r7, [sp, #136]; ldr r1, [sp, #160]")
-    ASM("ands r7, r1; eors r7, r2; eors r7, r4; eors r7, r6; mov r0, r12")
-    ASM("ldr r2, [r0, #76]; eors r2, r7; ldr r0, [sp]; str r0, [r0, #40]")
-    ASM("str r2, [r0, #40]") /* y[1][2] */
-    ASM("ldr r2, [sp, #156]; ldr r1, [sp, #92]; eors r2, r1; ldr r1, [sp, #48]")
-    ASM("ldr r6, [sp, #12]; ands r1, r6; ldr r7, [sp, #124]; ldr r6, [sp, #236]")
-    ASM("ands r7, r6; eors r7, r1; eors r7, r3; ldr r3, [sp, #280]; eors r3, r7")
-    ASM("ldr r1, [sp, #68]; eors r1, r3; eors r4, r1; ldr r1, [sp, #64]")
-    ASM("ldr r6, [sp, #60]; movs r7, r1; ands r7, r6; ldr r6, [sp, #36]")
-    ASM("eors r1, r6; ldr r6, [sp, #132]; ands r6, r1; eors r6, r7; eors r6, r4")
-    ASM("ldr r4, [sp, #24]; ldr r7, [sp, #20]; eors r4, r7; ldr r7, [sp, #240]")
-    ASM("ands r7, r4; str r5, [sp, #48]; ldr r5, [sp, #164]; str r4, [sp, #52]")
-    ASM("ldr r4, [sp, #336]; ands r5, r4; eors r5, r7; eors r5, r6; eors r2, r5")
-    ASM("mov r0, r12; ldr r4, [r0, #52]; eors r4, r2; ldr r0, [sp]")
-    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
-    ASM("ldr r2, [sp, #264]; movs r4, r6; eors r4, r2; mov r0, r12")
-    ASM("ldr r7, [r0, #56]; eors r7, r4; ldr r0, [sp]; str r0, [r0, #48]")
-    ASM("str r7, [r0, #48]") /* y[1][4] */
-    ASM("eors r3, r2; ldr r2, [sp, #96]; ldr r4, [sp, #180]; eors r2, r4")
-    ASM("eors r2, r3; mov r0, r12; ldr r3, [r0, #60]; eors r3, r2; ldr r0, [sp]")
-    ASM("str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("ldr r2, [sp, #64]; ldr r3, [sp, #40]; ands r2, r3; ldr r4, [sp, #152]")
-    ASM("ands r4, r1; eors r4, r2; ldr r2, [sp, #104]; eors r2, r4; eors r5, r2")
-    ASM("mov r0, r12; ldr r2, [r0, #64]; eors r2, r5; ldr r0, [sp]")
-    ASM("str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
-    ASM("ldr r2, [sp, #52]; ldr r1, [sp, #248]; movs r5, r2; eors r5, r1")
-    ASM("ldr r7, [sp, #84]; ands r7, r5; ldr r3, [sp, #76]; ldr r2, [sp, #48]")
-    ASM("ands r3, r2; eors r3, r7; eors r3, r6; ldr r2, [sp, #116]; eors r4, r2")
-    ASM("eors r4, r3; mov r0, r12; ldr r2, [r0, #68]; eors r2, r4; ldr r0, [sp]")
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r2, [sp, #188]; mov r1, r2; ands r1, r1, r7; ldr r4, [sp, #48]")
+    ASM("mov r6, r7; eors r6, r6, r4; str r0, [sp, #312]; str r3, [sp, #312]")
+    ASM("ldr r3, [sp, #128]; cmp r0, r0; mov r7, r6; ands r7, r7, r3")
+    ASM("eors r7, r7, r1; ldr r1, [sp, #196]; ldr r3, [sp, #104]; mov r5, r1")
+    ASM("ands r5, r5, r3; str r0, [sp, #316]; str r6, [sp, #316]")
+    ASM("ldr r6, [sp, #32]; eors r6, r6, r4; eors r3, r3, r6; str r6, [sp, #320]")
+    ASM("ldr r6, [sp, #132]; ands r6, r6, r3; eors r6, r6, r5; mov r5, r6")
+    ASM("eors r5, r5, r7; str r3, [sp, #324]; ldr r3, [sp, #116]; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #84]; str r7, [sp, #328]; mov r7, r2; ands r7, r7, r3")
+    ASM("ldr r4, [sp, #44]; eors r2, r2, r4; str r3, [sp, #332]")
+    ASM("ldr r3, [sp, #108]; ands r3, r3, r2; eors r3, r3, r7; ldr r7, [sp, #88]")
+    ASM("eors r1, r1, r7; str r2, [sp, #108]; ldr r2, [sp, #168]")
+    ASM("str r6, [sp, #336]; mov r6, r2; ands r6, r6, r1; str r1, [sp, #340]")
+    ASM("ldr r1, [sp, #36]; ldr r7, [sp, #32]; eors r1, r1, r7; mov r7, r4")
+    ASM("eors r7, r7, r1; eors r2, r2, r7; str r7, [sp, #344]; ldr r7, [sp, #152]")
+    ASM("ands r7, r7, r2; eors r7, r7, r6; eors r3, r3, r7; eors r5, r5, r3")
+    ASM("ldr r6, [r0, #32]; eors r6, r6, r5") /* s2_y1_0 */
+    ASM("ldr r5, [sp, #88]; str r6, [sp, #152]; ldr r6, [sp, #172]")
+    ASM("ands r5, r5, r6; str r2, [sp, #348]; ldr r2, [sp, #48]; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #36]; eors r4, r4, r2; eors r6, r6, r4; str r4, [sp, #352]")
+    ASM("ldr r4, [sp, #136]; ands r4, r4, r6; eors r4, r4, r5; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #116]; ldr r5, [sp, #184]; str r6, [sp, #356]; mov r6, r3")
+    ASM("ands r6, r6, r5; eors r5, r5, r2; str r2, [sp, #360]; ldr r2, [sp, #124]")
+    ASM("ands r2, r2, r5; eors r2, r2, r6; mov r6, r2; eors r6, r6, r4")
+    ASM("str r5, [sp, #364]; ldr r5, [r0, #36]; eors r5, r5, r6") /* s2_y1_1 */
+    ASM("ldr r6, [sp, #336]; eors r6, r6, r7; ldr r7, [sp, #332]")
+    ASM("str r5, [sp, #336]; ldr r5, [sp, #340]; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #160]; mov r3, r5; ands r3, r3, r7; str r7, [sp, #368]")
+    ASM("mov r7, r5; eors r7, r7, r1; str r1, [sp, #372]; ldr r1, [sp, #112]")
+    ASM("ands r1, r1, r7; eors r1, r1, r3; ldr r3, [sp, #328]; eors r3, r3, r1")
+    ASM("eors r6, r6, r3; ldr r1, [sp, #188]; ldr r5, [sp, #196]; eors r1, r1, r5")
+    ASM("ldr r5, [sp, #52]; str r7, [sp, #112]; mov r7, r5; ands r7, r7, r1")
+    ASM("str r1, [sp, #328]; ldr r1, [sp, #32]; eors r5, r5, r1; ldr r1, [sp, #72]")
+    ASM("ands r1, r1, r5; eors r1, r1, r7; eors r2, r2, r1; eors r2, r2, r6")
+    ASM("ldr r1, [r0, #40]; eors r1, r1, r2") /* s2_y1_2 */
+    ASM("ldr r2, [sp, #116]; ldr r6, [sp, #88]; mov r7, r2; eors r7, r7, r6")
+    ASM("ldr r2, [sp, #200]; mov r6, r2; ands r6, r6, r7; str r1, [sp, #72]")
+    ASM("ldr r1, [sp, #36]; str r7, [sp, #376]; mov r7, r2; eors r7, r7, r1")
+    ASM("ldr r1, [sp, #236]; ands r1, r1, r7; eors r1, r1, r6; eors r1, r1, r3")
+    ASM("eors r4, r4, r1; ldr r3, [r0, #44]; eors r3, r3, r4") /* s2_y1_3 */
+    ASM("ldr r1, [sp, #176]; ldr r4, [sp, #100]; mov r6, r1; ands r6, r6, r4")
+    ASM("str r3, [sp, #236]; ldr r3, [sp, #64]; ldr r4, [sp, #316]")
+    ASM("ands r3, r3, r4; eors r3, r3, r6; ldr r6, [sp, #180]; ldr r4, [sp, #104]")
+    ASM("ands r4, r4, r6; ldr r2, [sp, #96]; str r7, [sp, #104]")
+    ASM("ldr r7, [sp, #324]; ands r7, r7, r2; eors r7, r7, r4; mov r4, r7")
+    ASM("eors r4, r4, r3; ldr r2, [sp, #156]; eors r1, r1, r2; str r5, [sp, #324]")
+    ASM("ldr r5, [sp, #84]; ands r5, r5, r1; ldr r2, [sp, #252]")
+    ASM("str r3, [sp, #380]; ldr r3, [sp, #108]; ands r2, r2, r3; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #80]; mov r5, r3; eors r5, r5, r6; ldr r6, [sp, #168]")
+    ASM("ands r6, r6, r5; str r1, [sp, #108]; ldr r1, [sp, #256]")
+    ASM("str r5, [sp, #168]; ldr r5, [sp, #348]; ands r1, r1, r5; eors r1, r1, r6")
+    ASM("eors r2, r2, r1; eors r4, r4, r2; ldr r5, [sp, #132]; eors r5, r5, r4") /* s2_y1_4 */
+    ASM("ldr r4, [sp, #172]; ands r4, r4, r3; ldr r6, [sp, #92]")
+    ASM("str r5, [sp, #132]; ldr r5, [sp, #356]; ands r5, r5, r6; eors r5, r5, r4")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #156]; ldr r4, [sp, #184]; mov r6, r2")
+    ASM("ands r6, r6, r4; ldr r4, [sp, #68]; ldr r3, [sp, #364]; ands r3, r3, r4")
+    ASM("eors r3, r3, r6; mov r6, r3; eors r6, r6, r5; ldr r4, [sp, #136]")
+    ASM("eors r4, r4, r6") /* s2_y1_5 */
+    ASM("eors r7, r7, r1; ldr r1, [sp, #108]; ldr r6, [sp, #168]; eors r1, r1, r6")
+    ASM("ldr r6, [sp, #160]; str r4, [sp, #136]; mov r4, r6; ands r4, r4, r1")
+    ASM("str r1, [sp, #172]; ldr r1, [sp, #260]; ldr r6, [sp, #112]")
+    ASM("ands r1, r1, r6; eors r1, r1, r4; ldr r4, [sp, #380]; eors r4, r4, r1")
+    ASM("eors r7, r7, r4; ldr r1, [sp, #176]; ldr r6, [sp, #180]; eors r1, r1, r6")
+    ASM("ldr r6, [sp, #52]; ands r6, r6, r1; str r1, [sp, #112]")
+    ASM("ldr r1, [sp, #244]; str r5, [sp, #252]; ldr r5, [sp, #324]")
+    ASM("ands r1, r1, r5; eors r1, r1, r6; eors r3, r3, r1; eors r3, r3, r7")
+    ASM("ldr r1, [sp, #128]; eors r1, r1, r3") /* s2_y1_6 */
+    ASM("ldr r3, [sp, #80]; mov r6, r2; eors r6, r6, r3; ldr r7, [sp, #200]")
+    ASM("mov r2, r7; ands r2, r2, r6; ldr r3, [sp, #292]; str r1, [sp, #128]")
+    ASM("ldr r1, [sp, #104]; ands r3, r3, r1; eors r3, r3, r2; eors r3, r3, r4")
+    ASM("ldr r2, [sp, #252]; eors r2, r2, r3; ldr r3, [sp, #124]; eors r3, r3, r2") /* s2_y1_7 */
+    ASM("ldr r2, [sp, #32]; mov r4, r7; ands r4, r4, r2; str r3, [sp, #124]")
+    ASM("ldr r3, [sp, #52]; mov r2, r3; ands r2, r2, r1; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #160]; eors r4, r4, r2; ldr r2, [sp, #64]; eors r2, r2, r4") /* s2_y1_8 */
+    ASM("str r2, [sp, #64]; ldr r2, [sp, #44]; str r6, [sp, #160]; mov r6, r3")
+    ASM("ands r6, r6, r2; ldr r2, [sp, #84]; ands r2, r2, r5; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #48]; ands r7, r7, r6; ldr r5, [sp, #100]; ands r5, r5, r1")
+    ASM("eors r5, r5, r7; eors r5, r5, r2; ands r3, r3, r6; ldr r2, [sp, #100]")
+    ASM("ldr r7, [sp, #324]; ands r7, r7, r2; eors r7, r7, r3; eors r7, r7, r5")
+    ASM("eors r4, r4, r7; ldr r3, [sp, #96]; eors r3, r3, r4") /* s2_y1_9 */
+    ASM("ldr r4, [sp, #44]; ands r2, r2, r4; ldr r7, [sp, #84]; str r3, [sp, #52]")
+    ASM("ldr r3, [sp, #316]; ands r3, r3, r7; eors r3, r3, r2; ldr r2, [sp, #184]")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #68]; eors r3, r3, r2") /* s2_y1_10 */
+    ASM("str r3, [sp, #68]; ldr r3, [sp, #200]; ands r3, r3, r4; ands r7, r7, r1")
+    ASM("eors r7, r7, r3; eors r7, r7, r5; eors r2, r2, r7; ldr r3, [sp, #92]")
+    ASM("eors r3, r3, r2") /* s2_y1_11 */
     /* Stage 2, share 2 */
+    ASM("ldr r1, [sp, #148]; cmp r0, r0; eors r6, r6, r1; ldr r2, [sp, #24]")
+    ASM("ldr r5, [sp, #188]; eors r5, r5, r2; ands r5, r5, r6; ldr r7, [sp]")
+    ASM("ldr r7, [sp, #60]; ldr r1, [sp, #320]; eors r7, r7, r1; ldr r1, [sp, #40]")
+    ASM("str r3, [sp, #48]; ldr r3, [sp, #196]; eors r3, r3, r1; ands r3, r3, r7")
+    ASM("mov r2, r3; eors r2, r2, r5; str r0, [sp, #60]; str r7, [sp, #60]")
+    ASM("ldr r7, [sp, #120]; eors r7, r7, r4; ldr r4, [sp, #144]")
+    ASM("str r6, [sp, #44]; ldr r6, [sp, #332]; eors r4, r4, r6; ands r4, r4, r7")
+    ASM("ldr r6, [sp, #204]; str r7, [sp, #92]; ldr r7, [sp, #344]")
+    ASM("eors r6, r6, r7; ldr r7, [sp, #164]; str r5, [sp, #84]")
+    ASM("ldr r5, [sp, #340]; eors r7, r7, r5; ands r7, r7, r6; eors r4, r4, r7")
+    ASM("eors r2, r2, r4; eors r1, r1, r2") /* s2_y2_0 */
+    ASM("ldr r2, [sp, #212]; ldr r5, [sp, #352]; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #28]; str r1, [sp, #40]; ldr r1, [sp, #88]; eors r1, r1, r5")
+    ASM("ands r1, r1, r2; eors r1, r1, r4; ldr r4, [sp, #220]; str r2, [sp, #88]")
+    ASM("ldr r2, [sp, #360]; eors r4, r4, r2; ldr r2, [sp, #20]; str r6, [sp, #96]")
+    ASM("ldr r6, [sp, #116]; eors r6, r6, r2; ands r6, r6, r4; mov r2, r6")
+    ASM("eors r2, r2, r1; eors r5, r5, r2") /* s2_y2_1 */
+    ASM("eors r3, r3, r7; ldr r2, [sp, #208]; ldr r7, [sp, #372]; eors r2, r2, r7")
+    ASM("str r5, [sp, #28]; ldr r5, [sp, #192]; ldr r7, [sp, #368]")
+    ASM("eors r5, r5, r7; ands r5, r5, r2; ldr r7, [sp, #84]; eors r7, r7, r5")
+    ASM("eors r3, r3, r7; ldr r5, [sp, #4]; str r2, [sp, #84]; ldr r2, [sp, #32]")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #232]; str r4, [sp, #4]; ldr r4, [sp, #328]")
+    ASM("eors r2, r2, r4; ands r2, r2, r5; eors r6, r6, r2; eors r6, r6, r3")
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r6") /* s2_y2_2 */
+    ASM("ldr r3, [sp, #140]; ldr r4, [sp, #36]; eors r4, r4, r3")
+    ASM("ldr r6, [sp, #240]; str r2, [sp, #24]; ldr r2, [sp, #376]")
+    ASM("eors r6, r6, r2; ands r6, r6, r4; eors r6, r6, r7; eors r1, r1, r6")
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r1") /* s2_y2_3 */
+    ASM("ldr r1, [sp, #8]; ldr r6, [sp, #176]; eors r6, r6, r1; ldr r7, [sp, #44]")
+    ASM("ands r6, r6, r7; str r2, [sp, #20]; ldr r2, [sp, #76]; ldr r3, [sp, #180]")
+    ASM("eors r3, r3, r2; ldr r7, [sp, #60]; ands r7, r7, r3; mov r3, r7")
+    ASM("eors r3, r3, r6; ldr r1, [sp, #248]; str r4, [sp, #32]")
+    ASM("ldr r4, [sp, #108]; eors r1, r1, r4; ldr r4, [sp, #92]; ands r1, r1, r4")
+    ASM("ldr r4, [sp, #264]; str r5, [sp, #36]; ldr r5, [sp, #168]")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #96]; ands r5, r5, r4; eors r1, r1, r5")
+    ASM("eors r3, r3, r1; eors r2, r2, r3") /* s2_y2_4 */
+    ASM("ldr r3, [sp, #16]; ldr r4, [sp, #80]; eors r4, r4, r3; str r2, [sp, #60]")
+    ASM("ldr r2, [sp, #88]; ands r2, r2, r4; eors r2, r2, r1; ldr r1, [sp, #12]")
+    ASM("ldr r4, [sp, #156]; eors r4, r4, r1; ldr r1, [sp, #4]; ands r1, r1, r4")
+    ASM("mov r4, r1; eors r4, r4, r2; eors r3, r3, r4") /* s2_y2_5 */
+    ASM("eors r7, r7, r5; ldr r4, [sp, #280]; ldr r5, [sp, #172]; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #84]; ands r5, r5, r4; eors r6, r6, r5; eors r7, r7, r6")
+    ASM("ldr r4, [sp, #288]; ldr r5, [sp, #112]; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #36]; ands r4, r4, r5; eors r1, r1, r4; eors r1, r1, r7")
+    ASM("ldr r4, [sp, #8]; eors r4, r4, r1") /* s2_y2_6 */
+    ASM("ldr r1, [sp, #296]; ldr r7, [sp, #160]; eors r1, r1, r7")
+    ASM("ldr r7, [sp, #32]; ands r1, r1, r7; eors r1, r1, r6; eors r2, r2, r1")
+    ASM("ldr r1, [sp, #12]; eors r1, r1, r2") /* s2_y2_7 */
+    ASM("mov r2, r7; ands r2, r2, r5; ldr r6, [sp, #372]; eors r6, r6, r2") /* s2_y2_8 */
+    ASM("ldr r2, [sp, #92]; str r4, [sp, #4]; mov r4, r2; ands r4, r4, r5")
+    ASM("str r3, [sp, #8]; ldr r3, [sp, #44]; str r1, [sp, #12]; mov r1, r3")
+    ASM("ands r1, r1, r7; eors r1, r1, r4; ands r5, r5, r3; eors r5, r5, r1")
+    ASM("eors r5, r5, r6; ldr r4, [sp, #140]; eors r4, r4, r5") /* s2_y2_9 */
+    ASM("ands r3, r3, r2; ldr r5, [sp, #360]; eors r5, r5, r3") /* s2_y2_10 */
+    ASM("ands r2, r2, r7; eors r2, r2, r1; eors r2, r2, r5; ldr r3, [sp, #148]")
+    ASM("eors r3, r3, r2") /* s2_y2_11 */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp]; ldr r2, [sp, #56]; ldr r1, [r0, #48]; mov r7, r0")
+    ASM("mov r7, r2; eors r7, r7, r1; ldr r1, [sp, #152]; str r4, [sp, #16]")
+    ASM("ldr r4, [sp, #72]; str r3, [sp, #32]; mov r3, r1; eors r3, r3, r4")
+    ASM("str r6, [sp, #36]; ldr r6, [sp, #300]; str r5, [sp, #44]")
+    ASM("ldr r5, [sp, #308]; str r7, [sp, #76]; mov r7, r6; eors r7, r7, r5")
+    ASM("str r7, [sp, #80]; ands r7, r7, r3; str r3, [sp, #100]; ldr r3, [sp, #64]")
+    ASM("ldr r6, [sp, #68]; eors r3, r3, r6; ldr r1, [sp, #228]; eors r2, r2, r1")
+    ASM("str r2, [sp, #108]; ands r2, r2, r3; eors r2, r2, r7; ldr r7, [sp, #336]")
+    ASM("str r3, [sp, #104]; ldr r3, [sp, #236]; eors r7, r7, r3")
+    ASM("ldr r6, [sp, #304]; ldr r1, [sp, #312]; eors r6, r6, r1")
+    ASM("str r6, [sp, #112]; ands r6, r6, r7; str r7, [sp, #116]")
+    ASM("ldr r7, [sp, #52]; ldr r4, [sp, #48]; eors r7, r7, r4; ldr r5, [sp, #224]")
+    ASM("ldr r4, [sp, #216]; eors r5, r5, r4; str r5, [sp, #120]; ands r5, r5, r7")
+    ASM("eors r5, r5, r6; eors r2, r2, r5; mov r6, r1; ands r6, r6, r3")
+    ASM("ldr r3, [sp, #48]; ands r4, r4, r3; eors r4, r4, r6; eors r2, r2, r4")
+    ASM("ldr r6, [sp, #308]; str r0, [sp, #84]; str r5, [sp, #84]")
+    ASM("ldr r5, [sp, #72]; str r0, [sp, #88]; str r4, [sp, #88]; mov r4, r6")
+    ASM("ands r4, r4, r5; ldr r5, [sp, #228]; ldr r3, [sp, #68]; ands r5, r5, r3")
+    ASM("eors r5, r5, r4; eors r5, r5, r2; ldr r4, [sp, #152]; str r0, [sp, #92]")
+    ASM("str r2, [sp, #92]; ldr r2, [sp, #336]; eors r4, r4, r2")
+    ASM("ldr r3, [sp, #300]; ldr r1, [sp, #304]; eors r3, r3, r1")
+    ASM("str r3, [sp, #140]; ands r3, r3, r4; str r4, [sp, #156]")
+    ASM("ldr r4, [sp, #64]; ldr r6, [sp, #52]; eors r4, r4, r6; str r7, [sp, #144]")
+    ASM("ldr r7, [sp, #56]; ldr r6, [sp, #224]; eors r7, r7, r6")
+    ASM("str r7, [sp, #148]; ands r7, r7, r4; eors r7, r7, r3; eors r5, r5, r7")
+    ASM("mov r3, r1; ands r3, r3, r2; ldr r2, [sp, #52]; ands r6, r6, r2")
+    ASM("eors r6, r6, r3; mov r3, r6; eors r3, r3, r5; ldr r2, [sp, #136]")
+    ASM("ldr r1, [sp, #124]; str r0, [sp, #96]; str r5, [sp, #96]; mov r5, r2")
+    ASM("eors r5, r5, r1; ldr r2, [sp, #112]; ands r2, r2, r5; str r5, [sp, #160]")
+    ASM("ldr r5, [sp, #272]; str r0, [sp, #164]; str r6, [sp, #164]")
+    ASM("ldr r6, [sp, #276]; eors r5, r5, r6; str r0, [sp, #168]")
+    ASM("str r7, [sp, #168]; ldr r7, [sp, #144]; str r5, [sp, #184]")
+    ASM("ands r5, r5, r7; eors r5, r5, r2; ldr r2, [sp, #128]; mov r7, r2")
+    ASM("eors r7, r7, r1; ldr r1, [sp, #308]; str r4, [sp, #172]")
+    ASM("ldr r4, [sp, #312]; eors r1, r1, r4; mov r4, r1; ands r4, r4, r7")
+    ASM("str r1, [sp, #176]; ldr r1, [sp, #68]; str r7, [sp, #180]")
+    ASM("ldr r7, [sp, #48]; eors r1, r1, r7; ldr r7, [sp, #284]")
+    ASM("str r0, [sp, #188]; str r3, [sp, #188]; mov r3, r7; eors r3, r3, r6")
+    ASM("mov r6, r3; ands r6, r6, r1; eors r6, r6, r4; eors r6, r6, r5")
+    ASM("ldr r4, [sp, #132]; str r0, [sp, #192]; str r5, [sp, #192]; mov r5, r4")
+    ASM("eors r5, r5, r2; ldr r4, [sp, #80]; ands r4, r4, r5; str r5, [sp, #196]")
+    ASM("ldr r5, [sp, #268]; eors r5, r5, r7; str r3, [sp, #200]")
+    ASM("ldr r3, [sp, #104]; str r5, [sp, #204]; ands r5, r5, r3; eors r5, r5, r4")
+    ASM("mov r4, r5; eors r4, r4, r6; ldr r3, [sp, #308]; ands r3, r3, r2")
+    ASM("ldr r2, [sp, #68]; str r0, [sp, #208]; str r6, [sp, #208]; mov r6, r7")
+    ASM("ands r6, r6, r2; eors r6, r6, r3; eors r4, r4, r6; ldr r3, [sp, #188]")
+    ASM("eors r3, r3, r4; ldr r2, [sp, #76]; eors r3, r3, r2; mvns r3, r3")
+    ASM("ldr r0, [sp]; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("mov r0, r12; ldr r2, [r0, #72]; mov r3, r7; eors r3, r3, r2")
+    ASM("eors r4, r4, r3; mvns r4, r4; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r4, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [sp, #276]; mov r0, r12; ldr r4, [r0, #76]; mov r7, r3")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #132]; ldr r2, [sp, #136]; eors r4, r4, r2")
+    ASM("str r6, [sp, #76]; ldr r6, [sp, #180]; eors r6, r6, r4")
+    ASM("ldr r3, [sp, #176]; ldr r2, [sp, #140]; eors r3, r3, r2")
+    ASM("str r3, [sp, #188]; ands r3, r3, r6; str r6, [sp, #232]")
+    ASM("ldr r6, [sp, #172]; str r1, [sp, #240]; eors r1, r1, r6")
+    ASM("str r7, [sp, #212]; ldr r7, [sp, #268]; ldr r6, [sp, #272]")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #200]; eors r6, r6, r7; str r6, [sp, #220]")
+    ASM("ands r6, r6, r1; eors r6, r6, r3; eors r5, r5, r6; mov r3, r2")
+    ASM("ands r3, r3, r4; ldr r2, [sp, #172]; str r7, [sp, #244]; ands r7, r7, r2")
+    ASM("eors r7, r7, r3; ldr r3, [sp, #304]; ldr r2, [sp, #136]; ands r3, r3, r2")
+    ASM("ldr r2, [sp, #272]; str r4, [sp, #252]; ldr r4, [sp, #52]")
+    ASM("ands r2, r2, r4; eors r2, r2, r3; eors r2, r2, r7; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #212]; eors r2, r2, r3; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #224]; mov r0, r12; ldr r3, [r0, #52]; mov r5, r2")
+    ASM("eors r5, r5, r3; ldr r2, [sp, #168]; ldr r3, [sp, #88]; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #312]; ldr r4, [sp, #124]; ands r3, r3, r4")
+    ASM("ldr r4, [sp, #276]; str r1, [sp, #88]; ldr r1, [sp, #48]; ands r4, r4, r1")
+    ASM("eors r4, r4, r3; eors r4, r4, r6; ldr r3, [sp, #164]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #208]; eors r4, r4, r3; eors r7, r7, r4; ldr r4, [sp, #300]")
+    ASM("ldr r6, [sp, #132]; mov r1, r4; ands r1, r1, r6; ldr r6, [sp, #268]")
+    ASM("ldr r4, [sp, #64]; ands r6, r6, r4; eors r6, r6, r1; eors r6, r6, r7")
+    ASM("ldr r1, [sp, #72]; ldr r7, [sp, #236]; eors r1, r1, r7")
+    ASM("ldr r7, [sp, #176]; ands r7, r7, r1; ldr r4, [sp, #228]")
+    ASM("str r1, [sp, #164]; ldr r1, [sp, #216]; eors r4, r4, r1")
+    ASM("ldr r1, [sp, #240]; str r4, [sp, #168]; ands r4, r4, r1; eors r4, r4, r7")
+    ASM("eors r4, r4, r6; eors r2, r2, r4; eors r2, r2, r5; ldr r0, [sp]")
+    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #228]; mov r0, r12; ldr r5, [r0, #56]; mov r7, r2")
+    ASM("eors r7, r7, r5; ldr r2, [sp, #96]; mov r5, r6; eors r5, r5, r2")
+    ASM("eors r5, r5, r7; ldr r0, [sp]; str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
+    ASM("ldr r5, [sp, #216]; mov r0, r12; ldr r7, [r0, #60]; eors r5, r5, r7")
+    ASM("eors r3, r3, r2; ldr r2, [sp, #76]; ldr r7, [sp, #192]; eors r2, r2, r7")
+    ASM("eors r2, r2, r3; eors r2, r2, r5; mvns r2, r2; ldr r0, [sp]")
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[0][5] */
+    ASM("ldr r2, [sp, #268]; mov r0, r12; ldr r3, [r0, #64]; mov r5, r2")
+    ASM("eors r5, r5, r3; ldr r7, [sp, #300]; ldr r2, [sp, #152]; ands r7, r7, r2")
+    ASM("ldr r3, [sp, #56]; ldr r2, [sp, #64]; ands r3, r3, r2; eors r3, r3, r7")
+    ASM("ldr r7, [sp, #92]; eors r7, r7, r3; eors r4, r4, r7; eors r4, r4, r5")
+    ASM("mvns r4, r4; ldr r0, [sp]; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
+    ASM("ldr r4, [sp, #272]; mov r0, r12; ldr r5, [r0, #68]; mov r7, r4")
+    ASM("eors r7, r7, r5; ldr r4, [sp, #164]; ldr r5, [sp, #156]; eors r4, r4, r5")
+    ASM("ldr r2, [sp, #188]; ands r2, r2, r4; str r4, [sp, #76]")
+    ASM("ldr r4, [sp, #168]; ldr r1, [sp, #148]; eors r4, r4, r1")
+    ASM("ldr r1, [sp, #88]; str r4, [sp, #92]; ands r4, r4, r1; eors r4, r4, r2")
+    ASM("eors r4, r4, r6; ldr r2, [sp, #84]; eors r3, r3, r2; eors r3, r3, r4")
+    ASM("eors r3, r3, r7; ldr r0, [sp]; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp]; ldr r2, [sp, #40]; ldr r6, [sp, #24]; cmp r0, r0")
+    ASM("mov r7, r2; eors r7, r7, r6; ldr r3, [sp, #104]; mov r4, r3")
+    ASM("ands r4, r4, r7; str r0, [sp, #84]; str r7, [sp, #84]; ldr r7, [sp, #44]")
+    ASM("ldr r1, [sp, #36]; mov r5, r7; eors r5, r5, r1; eors r3, r3, r5")
+    ASM("str r5, [sp, #192]; ldr r5, [sp, #100]; ands r5, r5, r3; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #28]; str r3, [sp, #100]; ldr r3, [sp, #20]; mov r1, r4")
+    ASM("eors r1, r1, r3; ldr r2, [sp, #144]; mov r4, r2; ands r4, r4, r1")
+    ASM("str r1, [sp, #208]; ldr r1, [sp, #16]; ldr r7, [sp, #32]; eors r1, r1, r7")
+    ASM("eors r2, r2, r1; str r1, [sp, #212]; ldr r1, [sp, #116]; ands r1, r1, r2")
+    ASM("eors r1, r1, r4; eors r5, r5, r1; ldr r4, [sp, #48]; str r1, [sp, #116]")
+    ASM("mov r1, r4; ands r1, r1, r3; mov r3, r4; eors r3, r3, r7")
+    ASM("ldr r4, [sp, #236]; ands r4, r4, r3; eors r4, r4, r1; eors r5, r5, r4")
+    ASM("ldr r1, [sp, #68]; str r3, [sp, #236]; mov r3, r1; ands r3, r3, r6")
+    ASM("ldr r6, [sp, #44]; eors r1, r1, r6; str r0, [sp, #96]; str r4, [sp, #96]")
+    ASM("ldr r4, [sp, #72]; ands r4, r4, r1; eors r4, r4, r3; eors r4, r4, r5")
+    ASM("ldr r3, [sp, #40]; str r5, [sp, #72]; ldr r5, [sp, #28]; eors r3, r3, r5")
+    ASM("ldr r7, [sp, #172]; mov r6, r7; ands r6, r6, r3; str r3, [sp, #248]")
+    ASM("ldr r3, [sp, #36]; str r0, [sp, #256]; str r1, [sp, #256]")
+    ASM("ldr r1, [sp, #16]; eors r3, r3, r1; eors r7, r7, r3; str r3, [sp, #260]")
+    ASM("ldr r3, [sp, #156]; ands r3, r3, r7; eors r3, r3, r6; eors r4, r4, r3")
+    ASM("ldr r6, [sp, #52]; str r3, [sp, #156]; mov r3, r6; ands r3, r3, r5")
+    ASM("mov r5, r6; eors r5, r5, r1; ldr r1, [sp, #336]; ands r1, r1, r5")
+    ASM("eors r1, r1, r3; mov r3, r1; eors r3, r3, r4; ldr r6, [sp, #8]")
+    ASM("str r0, [sp, #264]; str r4, [sp, #264]; ldr r4, [sp, #12]")
+    ASM("eors r6, r6, r4; str r0, [sp, #280]; str r1, [sp, #280]")
+    ASM("ldr r1, [sp, #144]; ands r1, r1, r6; str r6, [sp, #144]")
+    ASM("ldr r6, [sp, #160]; ands r6, r6, r2; eors r6, r6, r1; ldr r2, [sp, #4]")
+    ASM("mov r1, r2; eors r1, r1, r4; ldr r4, [sp, #240]; str r5, [sp, #160]")
+    ASM("mov r5, r4; ands r5, r5, r1; str r0, [sp, #288]; str r7, [sp, #288]")
+    ASM("ldr r7, [sp, #44]; str r1, [sp, #296]; ldr r1, [sp, #32]; eors r7, r7, r1")
+    ASM("mov r1, r4; eors r1, r1, r7; ldr r4, [sp, #180]; ands r4, r4, r1")
+    ASM("eors r4, r4, r5; eors r4, r4, r6; ldr r5, [sp, #60]; str r6, [sp, #180]")
+    ASM("mov r6, r5; eors r6, r6, r2; str r1, [sp, #336]; ldr r1, [sp, #104]")
+    ASM("ands r1, r1, r6; str r6, [sp, #104]; ldr r6, [sp, #196]")
+    ASM("ldr r5, [sp, #100]; ands r6, r6, r5; eors r6, r6, r1; mov r1, r6")
+    ASM("eors r1, r1, r4; ldr r5, [sp, #68]; ands r5, r5, r2; ldr r2, [sp, #128]")
+    ASM("str r4, [sp, #68]; ldr r4, [sp, #256]; ands r2, r2, r4; eors r2, r2, r5")
+    ASM("eors r1, r1, r2; eors r3, r3, r1; mov r0, r12; ldr r4, [r0, #48]")
+    ASM("eors r4, r4, r3; ldr r0, [sp]; str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][0] */
+    ASM("mov r0, r12; ldr r3, [r0, #72]; eors r3, r3, r1; ldr r0, [sp]")
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
+    ASM("ldr r3, [sp, #60]; ldr r1, [sp, #8]; mov r4, r3; eors r4, r4, r1")
+    ASM("ldr r5, [sp, #296]; eors r5, r5, r4; ldr r3, [sp, #88]")
+    ASM("str r2, [sp, #100]; mov r2, r3; ands r2, r2, r5; str r5, [sp, #128]")
+    ASM("ldr r5, [sp, #260]; str r7, [sp, #196]; eors r7, r7, r5; mov r5, r3")
+    ASM("eors r5, r5, r7; ldr r3, [sp, #232]; ands r3, r3, r5; eors r3, r3, r2")
+    ASM("eors r6, r6, r3; ldr r2, [sp, #172]; ands r2, r2, r4; str r4, [sp, #172]")
+    ASM("ldr r4, [sp, #252]; str r7, [sp, #232]; ldr r7, [sp, #288]")
+    ASM("ands r4, r4, r7; eors r4, r4, r2; ldr r2, [sp, #52]; ands r2, r2, r1")
+    ASM("ldr r7, [sp, #136]; ldr r1, [sp, #160]; ands r7, r7, r1; eors r7, r7, r2")
+    ASM("eors r7, r7, r4; eors r7, r7, r6; mov r0, r12; ldr r2, [r0, #76]")
+    ASM("eors r2, r2, r7; ldr r0, [sp]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[1][2] */
+    ASM("ldr r2, [sp, #156]; ldr r1, [sp, #96]; eors r2, r2, r1; ldr r1, [sp, #48]")
+    ASM("ldr r6, [sp, #12]; ands r1, r1, r6; ldr r7, [sp, #124]")
+    ASM("ldr r6, [sp, #236]; ands r7, r7, r6; eors r7, r7, r1; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #280]; eors r3, r3, r7; ldr r1, [sp, #68]; eors r1, r1, r3")
+    ASM("eors r4, r4, r1; ldr r1, [sp, #64]; ldr r6, [sp, #60]; mov r7, r1")
+    ASM("ands r7, r7, r6; ldr r6, [sp, #36]; eors r1, r1, r6; ldr r6, [sp, #132]")
+    ASM("ands r6, r6, r1; eors r6, r6, r7; eors r6, r6, r4; ldr r4, [sp, #24]")
+    ASM("ldr r7, [sp, #20]; eors r4, r4, r7; ldr r7, [sp, #240]; ands r7, r7, r4")
+    ASM("str r5, [sp, #48]; ldr r5, [sp, #164]; str r4, [sp, #52]")
+    ASM("ldr r4, [sp, #336]; ands r5, r5, r4; eors r5, r5, r7; eors r5, r5, r6")
+    ASM("eors r2, r2, r5; mov r0, r12; ldr r4, [r0, #52]; eors r4, r4, r2")
+    ASM("ldr r0, [sp]; str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
+    ASM("ldr r2, [sp, #264]; mov r4, r6; eors r4, r4, r2; mov r0, r12")
+    ASM("ldr r7, [r0, #56]; eors r7, r7, r4; ldr r0, [sp]; str r0, [r0, #48]")
+    ASM("str r7, [r0, #48]") /* y[1][4] */
+    ASM("eors r3, r3, r2; ldr r2, [sp, #100]; ldr r4, [sp, #180]; eors r2, r2, r4")
+    ASM("eors r2, r2, r3; mov r0, r12; ldr r3, [r0, #60]; eors r3, r3, r2")
+    ASM("ldr r0, [sp]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("ldr r2, [sp, #64]; ldr r3, [sp, #40]; ands r2, r2, r3; ldr r4, [sp, #152]")
+    ASM("ands r4, r4, r1; eors r4, r4, r2; ldr r2, [sp, #72]; eors r2, r2, r4")
+    ASM("eors r5, r5, r2; mov r0, r12; ldr r2, [r0, #64]; eors r2, r2, r5")
+    ASM("ldr r0, [sp]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
+    ASM("ldr r2, [sp, #52]; ldr r1, [sp, #248]; mov r5, r2; eors r5, r5, r1")
+    ASM("ldr r7, [sp, #88]; ands r7, r7, r5; ldr r3, [sp, #76]; ldr r2, [sp, #48]")
+    ASM("ands r3, r3, r2; eors r3, r3, r7; eors r3, r3, r6; ldr r2, [sp, #116]")
+    ASM("eors r4, r4, r2; eors r4, r4, r3; mov r0, r12; ldr r2, [r0, #68]")
+    ASM("eors r2, r2, r4; ldr r0, [sp]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    /* Stage 3, share 2 */
     ASM("ldr r7, [sp]; ldr r7, [sp, #80]; ldr r2, [sp, #192]; cmp r0, r0")
-    ASM("eors r7, r2; ldr r2, [sp, #108]; ldr r3, [sp, #72]; eors r2, r3")
-    ASM("ands r2, r7; ldr r3, [sp, #112]; ldr r4, [sp, #212]; eors r3, r4")
-    ASM("ldr r4, [sp, #120]; ldr r6, [sp, #208]; eors r4, r6; ands r4, r3")
-    ASM("eors r2, r4; ldr r6, [sp, #312]; str r0, [sp, #64]; str r4, [sp, #64]")
-    ASM("ldr r4, [sp, #32]; eors r6, r4; ldr r4, [sp, #216]; str r5, [sp, #32]")
-    ASM("ldr r5, [sp, #20]; eors r5, r4; ands r5, r6; eors r2, r5")
-    ASM("ldr r4, [sp, #308]; str r6, [sp, #20]; ldr r6, [sp, #44]; eors r4, r6")
-    ASM("ldr r6, [sp, #228]; str r5, [sp, #44]; ldr r5, [sp, #24]; eors r5, r6")
-    ASM("ands r5, r4; eors r5, r2; ldr r6, [sp, #140]; str r2, [sp, #24]")
-    ASM("ldr r2, [sp, #260]; eors r6, r2; ldr r2, [sp, #148]; eors r2, r1")
-    ASM("ands r2, r6; eors r5, r2; ldr r1, [sp, #304]; str r2, [sp, #72]")
-    ASM("ldr r2, [sp, #16]; eors r1, r2; ldr r2, [sp, #224]; str r6, [sp, #16]")
-    ASM("ldr r6, [sp, #28]; eors r6, r2; ands r6, r1; movs r2, r6; eors r2, r5")
-    ASM("str r5, [sp, #28]; ldr r5, [sp, #184]; str r6, [sp, #80]")
-    ASM("ldr r6, [sp, #144]; eors r5, r6; ands r3, r5; ldr r5, [sp, #200]")
-    ASM("ldr r6, [sp, #296]; eors r5, r6; ldr r6, [sp, #176]; str r1, [sp, #76]")
-    ASM("ldr r1, [sp, #196]; eors r6, r1; ands r5, r6; eors r5, r3")
-    ASM("ldr r1, [sp, #204]; str r3, [sp, #96]; ldr r3, [sp, #100]; eors r1, r3")
-    ASM("ands r7, r1; movs r3, r7; eors r3, r5; ldr r1, [sp, #284]")
-    ASM("str r6, [sp, #100]; ldr r6, [sp, #4]; eors r6, r1; ands r4, r6")
-    ASM("eors r3, r4; eors r2, r3; ldr r6, [sp, #56]; eors r2, r6")
-    ASM("str r0, [r0, #64]; str r2, [r0, #64]") /* y[2][0] */
-    ASM("eors r1, r3; str r0, [r0, #68]; str r1, [r0, #68]") /* y[2][1] */
-    ASM("ldr r2, [sp, #220]; ldr r3, [sp, #128]; eors r2, r3; ldr r3, [sp, #188]")
-    ASM("ldr r1, [sp, #232]; eors r3, r1; ands r2, r3; eors r7, r2")
-    ASM("ldr r1, [sp, #244]; ldr r6, [sp, #172]; eors r1, r6; ldr r6, [sp, #16]")
-    ASM("ands r6, r1; ldr r1, [sp, #272]; str r3, [sp, #4]; ldr r3, [sp, #8]")
-    ASM("eors r3, r1; ldr r1, [sp, #76]; ands r1, r3; eors r1, r6; eors r1, r7")
-    ASM("ldr r3, [sp, #276]; eors r1, r3; str r0, [r0, #72]; str r1, [r0, #72]") /* y[2][2] */
-    ASM("ldr r1, [sp, #72]; ldr r7, [sp, #44]; eors r1, r7; ldr r7, [sp, #12]")
-    ASM("eors r3, r7; ldr r7, [sp, #20]; ands r7, r3; eors r7, r2")
-    ASM("ldr r2, [sp, #80]; eors r2, r7; eors r5, r2; eors r6, r5")
-    ASM("ldr r3, [sp, #268]; ldr r5, [sp, #60]; eors r5, r3; ldr r7, [sp, #300]")
-    ASM("ldr r3, [sp, #36]; eors r7, r3; ands r5, r7; eors r5, r6")
-    ASM("ldr r3, [sp, #168]; ldr r6, [sp, #52]; eors r3, r6; ldr r6, [sp, #100]")
-    ASM("ands r3, r6; eors r3, r5; eors r1, r3; ldr r6, [sp, #224]; eors r6, r1")
-    ASM("str r0, [r0, #76]; str r6, [r0, #76]") /* y[2][3] */
-    ASM("ldr r1, [sp, #28]; movs r6, r5; eors r6, r1; str r5, [sp, #8]")
-    ASM("ldr r5, [sp, #228]; eors r5, r6; str r0, [r0, #80]; str r5, [r0, #80]") /* y[2][4] */
-    ASM("eors r2, r1; ldr r1, [sp, #96]; eors r4, r1; eors r4, r2")
-    ASM("ldr r2, [sp, #216]; eors r2, r4; str r0, [r0, #84]; str r2, [r0, #84]") /* y[2][5] */
-    ASM("ldr r2, [sp, #56]; ldr r1, [sp, #40]; eors r2, r1; ands r2, r7")
-    ASM("ldr r1, [sp, #24]; eors r1, r2; eors r3, r1; ldr r1, [sp, #268]")
-    ASM("eors r1, r3; str r0, [r0, #88]; str r1, [r0, #88]") /* y[2][6] */
-    ASM("ldr r3, [sp, #88]; ldr r1, [sp, #32]; eors r3, r1; ldr r1, [sp, #4]")
-    ASM("ands r3, r1; ldr r1, [sp, #8]; eors r3, r1; ldr r1, [sp, #64]")
-    ASM("eors r2, r1; eors r2, r3; ldr r3, [sp, #272]; eors r3, r2")
+    ASM("eors r7, r7, r2; ldr r2, [sp, #108]; ldr r3, [sp, #84]; eors r2, r2, r3")
+    ASM("ands r2, r2, r7; ldr r3, [sp, #112]; ldr r4, [sp, #212]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #120]; ldr r6, [sp, #208]; eors r4, r4, r6; ands r4, r4, r3")
+    ASM("eors r2, r2, r4; ldr r6, [sp, #312]; str r0, [sp, #64]; str r4, [sp, #64]")
+    ASM("ldr r4, [sp, #32]; eors r6, r6, r4; ldr r4, [sp, #216]; str r5, [sp, #32]")
+    ASM("ldr r5, [sp, #20]; eors r5, r5, r4; ands r5, r5, r6; eors r2, r2, r5")
+    ASM("ldr r4, [sp, #308]; str r6, [sp, #20]; ldr r6, [sp, #44]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #228]; str r5, [sp, #44]; ldr r5, [sp, #24]; eors r5, r5, r6")
+    ASM("ands r5, r5, r4; eors r5, r5, r2; ldr r6, [sp, #140]; str r2, [sp, #24]")
+    ASM("ldr r2, [sp, #260]; eors r6, r6, r2; ldr r2, [sp, #148]; eors r2, r2, r1")
+    ASM("ands r2, r2, r6; eors r5, r5, r2; ldr r1, [sp, #304]; str r2, [sp, #80]")
+    ASM("ldr r2, [sp, #16]; eors r1, r1, r2; ldr r2, [sp, #224]; str r6, [sp, #16]")
+    ASM("ldr r6, [sp, #28]; eors r6, r6, r2; ands r6, r6, r1; mov r2, r6")
+    ASM("eors r2, r2, r5; str r5, [sp, #28]; ldr r5, [sp, #184]; str r6, [sp, #84]")
+    ASM("ldr r6, [sp, #144]; eors r5, r5, r6; ands r3, r3, r5; ldr r5, [sp, #200]")
+    ASM("ldr r6, [sp, #296]; eors r5, r5, r6; ldr r6, [sp, #176]")
+    ASM("str r1, [sp, #76]; ldr r1, [sp, #196]; eors r6, r6, r1; ands r5, r5, r6")
+    ASM("eors r5, r5, r3; ldr r1, [sp, #204]; str r3, [sp, #100]")
+    ASM("ldr r3, [sp, #104]; eors r1, r1, r3; ands r7, r7, r1; mov r3, r7")
+    ASM("eors r3, r3, r5; ldr r1, [sp, #284]; str r6, [sp, #104]; ldr r6, [sp, #4]")
+    ASM("eors r6, r6, r1; ands r4, r4, r6; eors r3, r3, r4; eors r2, r2, r3")
+    ASM("ldr r6, [sp, #56]; eors r2, r2, r6; str r0, [r0, #64]; str r2, [r0, #64]") /* y[2][0] */
+    ASM("eors r1, r1, r3; str r0, [r0, #68]; str r1, [r0, #68]") /* y[2][1] */
+    ASM("ldr r2, [sp, #220]; ldr r3, [sp, #128]; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #188]; ldr r1, [sp, #232]; eors r3, r3, r1; ands r2, r2, r3")
+    ASM("eors r7, r7, r2; ldr r1, [sp, #244]; ldr r6, [sp, #172]; eors r1, r1, r6")
+    ASM("ldr r6, [sp, #16]; ands r6, r6, r1; ldr r1, [sp, #272]; str r3, [sp, #4]")
+    ASM("ldr r3, [sp, #8]; eors r3, r3, r1; ldr r1, [sp, #76]; ands r1, r1, r3")
+    ASM("eors r1, r1, r6; eors r1, r1, r7; ldr r3, [sp, #276]; eors r1, r1, r3")
+    ASM("str r0, [r0, #72]; str r1, [r0, #72]") /* y[2][2] */
+    ASM("ldr r1, [sp, #80]; ldr r7, [sp, #44]; eors r1, r1, r7; ldr r7, [sp, #12]")
+    ASM("eors r3, r3, r7; ldr r7, [sp, #20]; ands r7, r7, r3; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #84]; eors r2, r2, r7; eors r5, r5, r2; eors r6, r6, r5")
+    ASM("ldr r3, [sp, #268]; ldr r5, [sp, #60]; eors r5, r5, r3")
+    ASM("ldr r7, [sp, #300]; ldr r3, [sp, #36]; eors r7, r7, r3; ands r5, r5, r7")
+    ASM("eors r5, r5, r6; ldr r3, [sp, #168]; ldr r6, [sp, #52]; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #104]; ands r3, r3, r6; eors r3, r3, r5; eors r1, r1, r3")
+    ASM("ldr r6, [sp, #224]; eors r6, r6, r1; str r0, [r0, #76]; str r6, [r0, #76]") /* y[2][3] */
+    ASM("ldr r1, [sp, #28]; mov r6, r5; eors r6, r6, r1; str r5, [sp, #8]")
+    ASM("ldr r5, [sp, #228]; eors r5, r5, r6; str r0, [r0, #80]; str r5, [r0, #80]") /* y[2][4] */
+    ASM("eors r2, r2, r1; ldr r1, [sp, #100]; eors r4, r4, r1; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #216]; eors r2, r2, r4; str r0, [r0, #84]; str r2, [r0, #84]") /* y[2][5] */
+    ASM("ldr r2, [sp, #56]; ldr r1, [sp, #40]; eors r2, r2, r1; ands r2, r2, r7")
+    ASM("ldr r1, [sp, #24]; eors r1, r1, r2; eors r3, r3, r1; ldr r1, [sp, #268]")
+    ASM("eors r1, r1, r3; str r0, [r0, #88]; str r1, [r0, #88]") /* y[2][6] */
+    ASM("ldr r3, [sp, #92]; ldr r1, [sp, #32]; eors r3, r3, r1; ldr r1, [sp, #4]")
+    ASM("ands r3, r3, r1; ldr r1, [sp, #8]; eors r3, r3, r1; ldr r1, [sp, #64]")
+    ASM("eors r2, r2, r1; eors r2, r2, r3; ldr r3, [sp, #272]; eors r3, r3, r2")
     ASM("str r0, [r0, #92]; str r3, [r0, #92]") /* y[2][7] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("add sp, #384; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #384; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("movs r5, #0; movs r6, #0; push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, r6, lr}; push {r0, r1, r2, r3, r4, r5, r6}")
+    ASM("add sp, #380; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(aes_ti3_pinned));
 

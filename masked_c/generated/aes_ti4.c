@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 2306 instructions, or 2757 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 2298 instructions, or 2774 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,27 +50,27 @@ void aes_ti4(uint32_t y[4][8], const uint32_t x[4][8],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void aes_ti4_stage0_front0(
+SHARESMITH_PART void aes_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[1] ^ x0[3];
-    const uint32_t v1 = x0[3] ^ x0[4];
-    const uint32_t v2 = x0[2] ^ v1;
-    const uint32_t v3 = x0[4] ^ x0[7];
-    const uint32_t v4 = x0[2] ^ v3;
-    const uint32_t v5 = v0 ^ v4;
-    const uint32_t v6 = x0[6] ^ v1;
-    const uint32_t v7 = v5 ^ v6;
-    const uint32_t v8 = x0[0] ^ v6;
-    const uint32_t v9 = x0[4] ^ v8;
-    const uint32_t v10 = v4 ^ v9;
-    const uint32_t v11 = v6 ^ v10;
-    const uint32_t v12 = x0[5] ^ v11;
-    const uint32_t v13 = v2 ^ v12;
-    const uint32_t v14 = x0[0] ^ v11;
-    const uint32_t v15 = v7 ^ v9;
-    const uint32_t v16 = v8 ^ v13;
-    const uint32_t v17 = v1 ^ v16;
+    const uint32_t t0 = x0[1] ^ x0[3];
+    const uint32_t t1 = x0[3] ^ x0[4];
+    const uint32_t t2 = x0[2] ^ t1;
+    const uint32_t t3 = x0[4] ^ x0[7];
+    const uint32_t t4 = x0[2] ^ t3;
+    const uint32_t t5 = t0 ^ t4;
+    const uint32_t t6 = x0[6] ^ t1;
+    const uint32_t t7 = t5 ^ t6;
+    const uint32_t t8 = x0[0] ^ t6;
+    const uint32_t t9 = x0[4] ^ t8;
+    const uint32_t t10 = t4 ^ t9;
+    const uint32_t t11 = t6 ^ t10;
+    const uint32_t t12 = x0[5] ^ t11;
+    const uint32_t t13 = t2 ^ t12;
+    const uint32_t t14 = x0[0] ^ t11;
+    const uint32_t t15 = t7 ^ t9;
+    const uint32_t t16 = t8 ^ t13;
+    const uint32_t t17 = t1 ^ t16;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -79,50 +79,50 @@ SHARESMITH_PART void aes_ti4_stage0_front0(
     t[5] = x0[5];
     t[6] = x0[6];
     t[7] = x0[7];
-    t[8] = v6;
-    t[9] = v7;
-    t[10] = v10;
-    t[11] = v9;
-    t[12] = v13;
-    t[13] = v12;
-    t[14] = v8;
-    t[15] = x0[2] ^ v8;
-    t[16] = v14;
-    t[17] = v3;
+    t[8] = t6;
+    t[9] = t7;
+    t[10] = t10;
+    t[11] = t9;
+    t[12] = t13;
+    t[13] = t12;
+    t[14] = t8;
+    t[15] = x0[2] ^ t8;
+    t[16] = t14;
+    t[17] = t3;
     t[18] = x0[1] ^ x0[2];
-    t[19] = (v14 ^ v15) ^ v17;
-    t[20] = v5;
-    t[21] = v2;
-    t[22] = v4;
-    t[23] = v0;
-    t[24] = v1;
-    t[25] = v11;
-    t[26] = v16;
-    t[27] = v15;
-    t[28] = v17;
+    t[19] = (t14 ^ t15) ^ t17;
+    t[20] = t5;
+    t[21] = t2;
+    t[22] = t4;
+    t[23] = t0;
+    t[24] = t1;
+    t[25] = t11;
+    t[26] = t16;
+    t[27] = t15;
+    t[28] = t17;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_front1(
+SHARESMITH_PART void aes_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[1] ^ x1[3];
-    const uint32_t v1 = x1[3] ^ x1[4];
-    const uint32_t v2 = x1[2] ^ v1;
-    const uint32_t v3 = x1[4] ^ x1[7];
-    const uint32_t v4 = x1[2] ^ v3;
-    const uint32_t v5 = v0 ^ v4;
-    const uint32_t v6 = x1[6] ^ v1;
-    const uint32_t v7 = v5 ^ v6;
-    const uint32_t v8 = x1[0] ^ v6;
-    const uint32_t v9 = x1[4] ^ v8;
-    const uint32_t v10 = v4 ^ v9;
-    const uint32_t v11 = v6 ^ v10;
-    const uint32_t v12 = x1[5] ^ v11;
-    const uint32_t v13 = v2 ^ v12;
-    const uint32_t v14 = x1[0] ^ v11;
-    const uint32_t v15 = v7 ^ v9;
-    const uint32_t v16 = v8 ^ v13;
-    const uint32_t v17 = v1 ^ v16;
+    const uint32_t t0 = x1[1] ^ x1[3];
+    const uint32_t t1 = x1[3] ^ x1[4];
+    const uint32_t t2 = x1[2] ^ t1;
+    const uint32_t t3 = x1[4] ^ x1[7];
+    const uint32_t t4 = x1[2] ^ t3;
+    const uint32_t t5 = t0 ^ t4;
+    const uint32_t t6 = x1[6] ^ t1;
+    const uint32_t t7 = t5 ^ t6;
+    const uint32_t t8 = x1[0] ^ t6;
+    const uint32_t t9 = x1[4] ^ t8;
+    const uint32_t t10 = t4 ^ t9;
+    const uint32_t t11 = t6 ^ t10;
+    const uint32_t t12 = x1[5] ^ t11;
+    const uint32_t t13 = t2 ^ t12;
+    const uint32_t t14 = x1[0] ^ t11;
+    const uint32_t t15 = t7 ^ t9;
+    const uint32_t t16 = t8 ^ t13;
+    const uint32_t t17 = t1 ^ t16;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -131,50 +131,50 @@ SHARESMITH_PART void aes_ti4_stage0_front1(
     t[5] = x1[5];
     t[6] = x1[6];
     t[7] = x1[7];
-    t[8] = v6;
-    t[9] = v7;
-    t[10] = v10;
-    t[11] = v9;
-    t[12] = v13;
-    t[13] = v12;
-    t[14] = v8;
-    t[15] = x1[2] ^ v8;
-    t[16] = v14;
-    t[17] = v3;
+    t[8] = t6;
+    t[9] = t7;
+    t[10] = t10;
+    t[11] = t9;
+    t[12] = t13;
+    t[13] = t12;
+    t[14] = t8;
+    t[15] = x1[2] ^ t8;
+    t[16] = t14;
+    t[17] = t3;
     t[18] = x1[1] ^ x1[2];
-    t[19] = (v14 ^ v15) ^ v17;
-    t[20] = v5;
-    t[21] = v2;
-    t[22] = v4;
-    t[23] = v0;
-    t[24] = v1;
-    t[25] = v11;
-    t[26] = v16;
-    t[27] = v15;
-    t[28] = v17;
+    t[19] = (t14 ^ t15) ^ t17;
+    t[20] = t5;
+    t[21] = t2;
+    t[22] = t4;
+    t[23] = t0;
+    t[24] = t1;
+    t[25] = t11;
+    t[26] = t16;
+    t[27] = t15;
+    t[28] = t17;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_front2(
+SHARESMITH_PART void aes_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[1] ^ x2[3];
-    const uint32_t v1 = x2[3] ^ x2[4];
-    const uint32_t v2 = x2[2] ^ v1;
-    const uint32_t v3 = x2[4] ^ x2[7];
-    const uint32_t v4 = x2[2] ^ v3;
-    const uint32_t v5 = v0 ^ v4;
-    const uint32_t v6 = x2[6] ^ v1;
-    const uint32_t v7 = v5 ^ v6;
-    const uint32_t v8 = x2[0] ^ v6;
-    const uint32_t v9 = x2[4] ^ v8;
-    const uint32_t v10 = v4 ^ v9;
-    const uint32_t v11 = v6 ^ v10;
-    const uint32_t v12 = x2[5] ^ v11;
-    const uint32_t v13 = v2 ^ v12;
-    const uint32_t v14 = x2[0] ^ v11;
-    const uint32_t v15 = v7 ^ v9;
-    const uint32_t v16 = v8 ^ v13;
-    const uint32_t v17 = v1 ^ v16;
+    const uint32_t t0 = x2[1] ^ x2[3];
+    const uint32_t t1 = x2[3] ^ x2[4];
+    const uint32_t t2 = x2[2] ^ t1;
+    const uint32_t t3 = x2[4] ^ x2[7];
+    const uint32_t t4 = x2[2] ^ t3;
+    const uint32_t t5 = t0 ^ t4;
+    const uint32_t t6 = x2[6] ^ t1;
+    const uint32_t t7 = t5 ^ t6;
+    const uint32_t t8 = x2[0] ^ t6;
+    const uint32_t t9 = x2[4] ^ t8;
+    const uint32_t t10 = t4 ^ t9;
+    const uint32_t t11 = t6 ^ t10;
+    const uint32_t t12 = x2[5] ^ t11;
+    const uint32_t t13 = t2 ^ t12;
+    const uint32_t t14 = x2[0] ^ t11;
+    const uint32_t t15 = t7 ^ t9;
+    const uint32_t t16 = t8 ^ t13;
+    const uint32_t t17 = t1 ^ t16;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -183,50 +183,50 @@ SHARESMITH_PART void aes_ti4_stage0_front2(
     t[5] = x2[5];
     t[6] = x2[6];
     t[7] = x2[7];
-    t[8] = v6;
-    t[9] = v7;
-    t[10] = v10;
-    t[11] = v9;
-    t[12] = v13;
-    t[13] = v12;
-    t[14] = v8;
-    t[15] = x2[2] ^ v8;
-    t[16] = v14;
-    t[17] = v3;
+    t[8] = t6;
+    t[9] = t7;
+    t[10] = t10;
+    t[11] = t9;
+    t[12] = t13;
+    t[13] = t12;
+    t[14] = t8;
+    t[15] = x2[2] ^ t8;
+    t[16] = t14;
+    t[17] = t3;
     t[18] = x2[1] ^ x2[2];
-    t[19] = (v14 ^ v15) ^ v17;
-    t[20] = v5;
-    t[21] = v2;
-    t[22] = v4;
-    t[23] = v0;
-    t[24] = v1;
-    t[25] = v11;
-    t[26] = v16;
-    t[27] = v15;
-    t[28] = v17;
+    t[19] = (t14 ^ t15) ^ t17;
+    t[20] = t5;
+    t[21] = t2;
+    t[22] = t4;
+    t[23] = t0;
+    t[24] = t1;
+    t[25] = t11;
+    t[26] = t16;
+    t[27] = t15;
+    t[28] = t17;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_front3(
+SHARESMITH_PART void aes_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[1] ^ x3[3];
-    const uint32_t v1 = x3[3] ^ x3[4];
-    const uint32_t v2 = x3[2] ^ v1;
-    const uint32_t v3 = x3[4] ^ x3[7];
-    const uint32_t v4 = x3[2] ^ v3;
-    const uint32_t v5 = v0 ^ v4;
-    const uint32_t v6 = x3[6] ^ v1;
-    const uint32_t v7 = v5 ^ v6;
-    const uint32_t v8 = x3[0] ^ v6;
-    const uint32_t v9 = x3[4] ^ v8;
-    const uint32_t v10 = v4 ^ v9;
-    const uint32_t v11 = v6 ^ v10;
-    const uint32_t v12 = x3[5] ^ v11;
-    const uint32_t v13 = v2 ^ v12;
-    const uint32_t v14 = x3[0] ^ v11;
-    const uint32_t v15 = v7 ^ v9;
-    const uint32_t v16 = v8 ^ v13;
-    const uint32_t v17 = v1 ^ v16;
+    const uint32_t t0 = x3[1] ^ x3[3];
+    const uint32_t t1 = x3[3] ^ x3[4];
+    const uint32_t t2 = x3[2] ^ t1;
+    const uint32_t t3 = x3[4] ^ x3[7];
+    const uint32_t t4 = x3[2] ^ t3;
+    const uint32_t t5 = t0 ^ t4;
+    const uint32_t t6 = x3[6] ^ t1;
+    const uint32_t t7 = t5 ^ t6;
+    const uint32_t t8 = x3[0] ^ t6;
+    const uint32_t t9 = x3[4] ^ t8;
+    const uint32_t t10 = t4 ^ t9;
+    const uint32_t t11 = t6 ^ t10;
+    const uint32_t t12 = x3[5] ^ t11;
+    const uint32_t t13 = t2 ^ t12;
+    const uint32_t t14 = x3[0] ^ t11;
+    const uint32_t t15 = t7 ^ t9;
+    const uint32_t t16 = t8 ^ t13;
+    const uint32_t t17 = t1 ^ t16;
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -235,47 +235,47 @@ SHARESMITH_PART void aes_ti4_stage0_front3(
     t[5] = x3[5];
     t[6] = x3[6];
     t[7] = x3[7];
-    t[8] = v6;
-    t[9] = v7;
-    t[10] = v10;
-    t[11] = v9;
-    t[12] = v13;
-    t[13] = v12;
-    t[14] = v8;
-    t[15] = x3[2] ^ v8;
-    t[16] = v14;
-    t[17] = v3;
+    t[8] = t6;
+    t[9] = t7;
+    t[10] = t10;
+    t[11] = t9;
+    t[12] = t13;
+    t[13] = t12;
+    t[14] = t8;
+    t[15] = x3[2] ^ t8;
+    t[16] = t14;
+    t[17] = t3;
     t[18] = x3[1] ^ x3[2];
-    t[19] = (v14 ^ v15) ^ v17;
-    t[20] = v5;
-    t[21] = v2;
-    t[22] = v4;
-    t[23] = v0;
-    t[24] = v1;
-    t[25] = v11;
-    t[26] = v16;
-    t[27] = v15;
-    t[28] = v17;
+    t[19] = (t14 ^ t15) ^ t17;
+    t[20] = t5;
+    t[21] = t2;
+    t[22] = t4;
+    t[23] = t0;
+    t[24] = t1;
+    t[25] = t11;
+    t[26] = t16;
+    t[27] = t15;
+    t[28] = t17;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_share0(
+SHARESMITH_PART void aes_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[8] & x2[12])) ^ (~(x1[12] & x2[8]));
-    const uint32_t v1 = (~(x1[9] & x2[13])) ^ (~(x1[13] & x2[9]));
-    const uint32_t v2 = (~(x1[20] & x2[21])) ^ (~(x1[21] & x2[20]));
-    const uint32_t v3 = (~(x1[10] & x2[14])) ^ (~(x1[14] & x2[10]));
-    const uint32_t v4 = (~(x1[11] & x2[15])) ^ (~(x1[15] & x2[11]));
-    const uint32_t v5 = (~(x1[22] & x2[2])) ^ (~(x1[2] & x2[22]));
-    const uint32_t v6 = (~(x1[23] & x2[24])) ^ (~(x1[24] & x2[23]));
-    const uint32_t v7 = (~(x1[25] & x2[26])) ^ (~(x1[26] & x2[25]));
-    const uint32_t v8 = (~(x1[27] & x2[28])) ^ (~(x1[28] & x2[27]));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = ((x0[16] ^ v0) ^ (v2 ^ v10)) ^ (rnd[8] ^ (rnd[0] ^ rnd[4]));
-    const uint32_t v12 = ((x0[17] ^ v1) ^ (v2 ^ v9)) ^ (rnd[9] ^ (rnd[1] ^ rnd[5]));
-    const uint32_t v13 = ((x0[18] ^ v3) ^ (v5 ^ v10)) ^ (rnd[10] ^ (rnd[2] ^ rnd[6]));
-    const uint32_t v14 = ((x0[19] ^ v4) ^ (v5 ^ v9)) ^ (rnd[11] ^ (rnd[3] ^ rnd[7]));
+    const uint32_t t0 = (x1[8] & x2[12]) ^ (x1[12] & x2[8]);
+    const uint32_t t1 = (x1[9] & x2[13]) ^ (x1[13] & x2[9]);
+    const uint32_t t2 = (x1[20] & x2[21]) ^ (x1[21] & x2[20]);
+    const uint32_t t3 = (x1[10] & x2[14]) ^ (x1[14] & x2[10]);
+    const uint32_t t4 = (x1[11] & x2[15]) ^ (x1[15] & x2[11]);
+    const uint32_t t5 = (x1[22] & x2[2]) ^ (x1[2] & x2[22]);
+    const uint32_t t6 = (x1[23] & x2[24]) ^ (x1[24] & x2[23]);
+    const uint32_t t7 = (x1[25] & x2[26]) ^ (x1[26] & x2[25]);
+    const uint32_t t8 = (x1[27] & x2[28]) ^ (x1[28] & x2[27]);
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = ((x0[16] ^ t0) ^ (t2 ^ t10)) ^ (rnd[8] ^ (rnd[0] ^ rnd[4]));
+    const uint32_t t12 = ((x0[17] ^ t1) ^ (t2 ^ t9)) ^ (rnd[9] ^ (rnd[1] ^ rnd[5]));
+    const uint32_t t13 = ((x0[18] ^ t3) ^ (t5 ^ t10)) ^ (rnd[10] ^ (rnd[2] ^ rnd[6]));
+    const uint32_t t14 = ((x0[19] ^ t4) ^ (t5 ^ t9)) ^ (rnd[11] ^ (rnd[3] ^ rnd[7]));
     y0[0] = x0[8];
     y0[1] = x0[9];
     y0[2] = x0[10];
@@ -284,13 +284,13 @@ SHARESMITH_PART void aes_ti4_stage0_share0(
     y0[5] = x0[13];
     y0[6] = x0[14];
     y0[7] = x0[15];
-    y0[8] = v11;
-    y0[9] = v12;
-    y0[10] = v13;
-    y0[11] = v14;
+    y0[8] = t11;
+    y0[9] = t12;
+    y0[10] = t13;
+    y0[11] = t14;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_share1(
+SHARESMITH_PART void aes_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1)
 {
     y1[0] = x1[8];
@@ -307,24 +307,24 @@ SHARESMITH_PART void aes_ti4_stage0_share1(
     y1[11] = x1[19] ^ rnd[11];
 }
 
-SHARESMITH_PART void aes_ti4_stage0_share2(
+SHARESMITH_PART void aes_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x2[8] ^ (x0[8] ^ x3[8])) & (x2[12] ^ (x0[12] ^ x3[12])));
-    const uint32_t v1 = ~((x2[9] ^ (x0[9] ^ x3[9])) & (x2[13] ^ (x0[13] ^ x3[13])));
-    const uint32_t v2 = ~((x2[20] ^ (x0[20] ^ x3[20])) & (x2[21] ^ (x0[21] ^ x3[21])));
-    const uint32_t v3 = ~((x2[10] ^ (x0[10] ^ x3[10])) & (x2[14] ^ (x0[14] ^ x3[14])));
-    const uint32_t v4 = ~((x2[11] ^ (x0[11] ^ x3[11])) & (x2[15] ^ (x0[15] ^ x3[15])));
-    const uint32_t v5 = ~((x2[22] ^ (x0[22] ^ x3[22])) & (x2[2] ^ (x0[2] ^ x3[2])));
-    const uint32_t v6 = ~((x2[23] ^ (x0[23] ^ x3[23])) & (x2[24] ^ (x0[24] ^ x3[24])));
-    const uint32_t v7 = ~((x2[25] ^ (x0[25] ^ x3[25])) & (x2[26] ^ (x0[26] ^ x3[26])));
-    const uint32_t v8 = ~((x2[27] ^ (x0[27] ^ x3[27])) & (x2[28] ^ (x0[28] ^ x3[28])));
-    const uint32_t v9 = v7 ^ v8;
-    const uint32_t v10 = v6 ^ v8;
-    const uint32_t v11 = rnd[4] ^ ((~(x2[16] ^ v0)) ^ (~(v2 ^ v10)));
-    const uint32_t v12 = rnd[5] ^ ((~(x2[17] ^ v1)) ^ (~(v2 ^ v9)));
-    const uint32_t v13 = rnd[6] ^ ((~(x2[18] ^ v3)) ^ (~(v5 ^ v10)));
-    const uint32_t v14 = rnd[7] ^ ((~(x2[19] ^ v4)) ^ (~(v5 ^ v9)));
+    const uint32_t t0 = (x2[8] ^ (x0[8] ^ x3[8])) & (x2[12] ^ (x0[12] ^ x3[12]));
+    const uint32_t t1 = (x2[9] ^ (x0[9] ^ x3[9])) & (x2[13] ^ (x0[13] ^ x3[13]));
+    const uint32_t t2 = (x2[20] ^ (x0[20] ^ x3[20])) & (x2[21] ^ (x0[21] ^ x3[21]));
+    const uint32_t t3 = (x2[10] ^ (x0[10] ^ x3[10])) & (x2[14] ^ (x0[14] ^ x3[14]));
+    const uint32_t t4 = (x2[11] ^ (x0[11] ^ x3[11])) & (x2[15] ^ (x0[15] ^ x3[15]));
+    const uint32_t t5 = (x2[22] ^ (x0[22] ^ x3[22])) & (x2[2] ^ (x0[2] ^ x3[2]));
+    const uint32_t t6 = (x2[23] ^ (x0[23] ^ x3[23])) & (x2[24] ^ (x0[24] ^ x3[24]));
+    const uint32_t t7 = (x2[25] ^ (x0[25] ^ x3[25])) & (x2[26] ^ (x0[26] ^ x3[26]));
+    const uint32_t t8 = (x2[27] ^ (x0[27] ^ x3[27])) & (x2[28] ^ (x0[28] ^ x3[28]));
+    const uint32_t t9 = t7 ^ t8;
+    const uint32_t t10 = t6 ^ t8;
+    const uint32_t t11 = rnd[4] ^ ((x2[16] ^ t0) ^ (t2 ^ t10));
+    const uint32_t t12 = rnd[5] ^ ((x2[17] ^ t1) ^ (t2 ^ t9));
+    const uint32_t t13 = rnd[6] ^ ((x2[18] ^ t3) ^ (t5 ^ t10));
+    const uint32_t t14 = rnd[7] ^ ((x2[19] ^ t4) ^ (t5 ^ t9));
     y2[0] = x2[8];
     y2[1] = x2[9];
     y2[2] = x2[10];
@@ -333,37 +333,32 @@ SHARESMITH_PART void aes_ti4_stage0_share2(
     y2[5] = x2[13];
     y2[6] = x2[14];
     y2[7] = x2[15];
-    y2[8] = v11;
-    y2[9] = v12;
-    y2[10] = v13;
-    y2[11] = v14;
+    y2[8] = t11;
+    y2[9] = t12;
+    y2[10] = t13;
+    y2[11] = t14;
 }
 
-SHARESMITH_PART void aes_ti4_stage0_share3(
+SHARESMITH_PART void aes_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x1[8] & (x1[12] ^ (x0[12] ^ x3[12])));
-    const uint32_t v1 = ~(x1[9] & (x1[13] ^ (x0[13] ^ x3[13])));
-    const uint32_t v2 = ~(x1[20] & (x1[21] ^ (x0[21] ^ x3[21])));
-    const uint32_t v3 = v2 ^ (~(x1[21] & (x0[20] ^ x3[20])));
-    const uint32_t v4 = ~(x1[10] & (x1[14] ^ (x0[14] ^ x3[14])));
-    const uint32_t v5 = v4 ^ (~(x1[14] & (x0[10] ^ x3[10])));
-    const uint32_t v6 = ~(x1[11] & (x1[15] ^ (x0[15] ^ x3[15])));
-    const uint32_t v7 = v6 ^ (~(x1[15] & (x0[11] ^ x3[11])));
-    const uint32_t v8 = ~(x1[22] & (x1[2] ^ (x0[2] ^ x3[2])));
-    const uint32_t v9 = v8 ^ (~(x1[2] & (x0[22] ^ x3[22])));
-    const uint32_t v10 = ~(x1[23] & (x1[24] ^ (x0[24] ^ x3[24])));
-    const uint32_t v11 = v10 ^ (~(x1[24] & (x0[23] ^ x3[23])));
-    const uint32_t v12 = ~(x1[25] & (x1[26] ^ (x0[26] ^ x3[26])));
-    const uint32_t v13 = v12 ^ (~(x1[26] & (x0[25] ^ x3[25])));
-    const uint32_t v14 = ~(x1[27] & (x1[28] ^ (x0[28] ^ x3[28])));
-    const uint32_t v15 = v14 ^ (~(x1[28] & (x0[27] ^ x3[27])));
-    const uint32_t v16 = v13 ^ v15;
-    const uint32_t v17 = v11 ^ v15;
-    const uint32_t v18 = x3[16] ^ (v0 ^ (~(x1[12] & (x0[8] ^ x3[8]))));
-    const uint32_t v19 = x3[17] ^ (v1 ^ (~(x1[13] & (x0[9] ^ x3[9]))));
-    const uint32_t v20 = rnd[2] ^ ((x3[18] ^ v5) ^ (v9 ^ v17));
-    const uint32_t v21 = rnd[3] ^ ((x3[19] ^ v7) ^ (v9 ^ v16));
+    const uint32_t t0 = x1[8] & (x1[12] ^ (x0[12] ^ x3[12]));
+    const uint32_t t1 = x1[9] & (x1[13] ^ (x0[13] ^ x3[13]));
+    const uint32_t t2 = x1[20] & (x1[21] ^ (x0[21] ^ x3[21]));
+    const uint32_t t3 = t2 ^ (x1[21] & (x0[20] ^ x3[20]));
+    const uint32_t t4 = x1[10] & (x1[14] ^ (x0[14] ^ x3[14]));
+    const uint32_t t5 = x1[11] & (x1[15] ^ (x0[15] ^ x3[15]));
+    const uint32_t t6 = (x1[22] & (x1[2] ^ (x0[2] ^ x3[2]))) ^ (x1[2] & (x0[22] ^ x3[22]));
+    const uint32_t t7 = x1[23] & (x1[24] ^ (x0[24] ^ x3[24]));
+    const uint32_t t8 = x1[25] & (x1[26] ^ (x0[26] ^ x3[26]));
+    const uint32_t t9 = x1[27] & (x1[28] ^ (x0[28] ^ x3[28]));
+    const uint32_t t10 = t9 ^ (x1[28] & (x0[27] ^ x3[27]));
+    const uint32_t t11 = (t8 ^ (x1[26] & (x0[25] ^ x3[25]))) ^ t10;
+    const uint32_t t12 = (t7 ^ (x1[24] & (x0[23] ^ x3[23]))) ^ t10;
+    const uint32_t t13 = x3[16] ^ (t0 ^ (x1[12] & (x0[8] ^ x3[8])));
+    const uint32_t t14 = x3[18] ^ (t4 ^ (x1[14] & (x0[10] ^ x3[10])));
+    const uint32_t t15 = x3[17] ^ (t1 ^ (x1[13] & (x0[9] ^ x3[9])));
+    const uint32_t t16 = x3[19] ^ (t5 ^ (x1[15] & (x0[11] ^ x3[11])));
     y3[0] = x3[8];
     y3[1] = x3[9];
     y3[2] = x3[10];
@@ -372,21 +367,21 @@ SHARESMITH_PART void aes_ti4_stage0_share3(
     y3[5] = x3[13];
     y3[6] = x3[14];
     y3[7] = x3[15];
-    y3[8] = rnd[0] ^ (v18 ^ (v3 ^ v17));
-    y3[9] = rnd[1] ^ (v19 ^ (v3 ^ v16));
-    y3[10] = v20;
-    y3[11] = v21;
+    y3[8] = rnd[0] ^ (t13 ^ (t3 ^ t12));
+    y3[9] = rnd[1] ^ (t15 ^ (t3 ^ t11));
+    y3[10] = rnd[2] ^ (t14 ^ (t6 ^ t12));
+    y3[11] = rnd[3] ^ (t16 ^ (t6 ^ t11));
 }
 
-SHARESMITH_PART void aes_ti4_stage1_front0(
+SHARESMITH_PART void aes_ti4_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -399,32 +394,32 @@ SHARESMITH_PART void aes_ti4_stage1_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = v5;
-    t[15] = x0[8] ^ v0;
-    t[16] = x0[11] ^ v1;
-    t[17] = v4;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = t5;
+    t[15] = x0[8] ^ t0;
+    t[16] = x0[11] ^ t1;
+    t[17] = t4;
     t[18] = x0[9] ^ x0[10];
-    t[19] = v4 ^ v5;
+    t[19] = t4 ^ t5;
     t[20] = x0[0] ^ x0[2];
     t[21] = x0[1] ^ x0[3];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x0[4] ^ x0[6];
     t[26] = x0[5] ^ x0[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage1_front1(
+SHARESMITH_PART void aes_ti4_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -437,32 +432,32 @@ SHARESMITH_PART void aes_ti4_stage1_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = v5;
-    t[15] = x1[8] ^ v0;
-    t[16] = x1[11] ^ v1;
-    t[17] = v4;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = t5;
+    t[15] = x1[8] ^ t0;
+    t[16] = x1[11] ^ t1;
+    t[17] = t4;
     t[18] = x1[9] ^ x1[10];
-    t[19] = v4 ^ v5;
+    t[19] = t4 ^ t5;
     t[20] = x1[0] ^ x1[2];
     t[21] = x1[1] ^ x1[3];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x1[4] ^ x1[6];
     t[26] = x1[5] ^ x1[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage1_front2(
+SHARESMITH_PART void aes_ti4_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -475,32 +470,32 @@ SHARESMITH_PART void aes_ti4_stage1_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = v5;
-    t[15] = x2[8] ^ v0;
-    t[16] = x2[11] ^ v1;
-    t[17] = v4;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = t5;
+    t[15] = x2[8] ^ t0;
+    t[16] = x2[11] ^ t1;
+    t[17] = t4;
     t[18] = x2[9] ^ x2[10];
-    t[19] = v4 ^ v5;
+    t[19] = t4 ^ t5;
     t[20] = x2[0] ^ x2[2];
     t[21] = x2[1] ^ x2[3];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x2[4] ^ x2[6];
     t[26] = x2[5] ^ x2[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage1_front3(
+SHARESMITH_PART void aes_ti4_stage2_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[10] ^ x3[11];
-    const uint32_t v1 = x3[8] ^ x3[9];
-    const uint32_t v2 = x3[6] ^ x3[7];
-    const uint32_t v3 = x3[4] ^ x3[5];
-    const uint32_t v4 = x3[2] ^ x3[3];
-    const uint32_t v5 = x3[0] ^ x3[1];
+    const uint32_t t0 = x3[10] ^ x3[11];
+    const uint32_t t1 = x3[8] ^ x3[9];
+    const uint32_t t2 = x3[6] ^ x3[7];
+    const uint32_t t3 = x3[4] ^ x3[5];
+    const uint32_t t4 = x3[2] ^ x3[3];
+    const uint32_t t5 = x3[0] ^ x3[1];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -513,82 +508,82 @@ SHARESMITH_PART void aes_ti4_stage1_front3(
     t[9] = x3[9];
     t[10] = x3[10];
     t[11] = x3[11];
-    t[12] = v1;
-    t[13] = v0;
-    t[14] = v5;
-    t[15] = x3[8] ^ v0;
-    t[16] = x3[11] ^ v1;
-    t[17] = v4;
+    t[12] = t1;
+    t[13] = t0;
+    t[14] = t5;
+    t[15] = x3[8] ^ t0;
+    t[16] = x3[11] ^ t1;
+    t[17] = t4;
     t[18] = x3[9] ^ x3[10];
-    t[19] = v4 ^ v5;
+    t[19] = t4 ^ t5;
     t[20] = x3[0] ^ x3[2];
     t[21] = x3[1] ^ x3[3];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x3[4] ^ x3[6];
     t[26] = x3[5] ^ x3[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage1_share0(
+SHARESMITH_PART void aes_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[0] & x2[8])) ^ (~(x1[8] & x2[0]));
-    const uint32_t v1 = (~(x1[1] & x2[12])) ^ (~(x1[12] & x2[1]));
-    const uint32_t v2 = (~(x1[14] & x2[9])) ^ (~(x1[9] & x2[14]));
-    const uint32_t v3 = (~(x1[2] & x2[15])) ^ (~(x1[15] & x2[2]));
-    const uint32_t v4 = (~(x1[3] & x2[16])) ^ (~(x1[16] & x2[3]));
-    const uint32_t v5 = (~(x1[17] & x2[18])) ^ (~(x1[18] & x2[17]));
-    const uint32_t v6 = (~(x1[19] & x2[10])) ^ (~(x1[10] & x2[19]));
-    const uint32_t v7 = (~(x1[20] & x2[13])) ^ (~(x1[13] & x2[20]));
-    const uint32_t v8 = (~(x1[21] & x2[11])) ^ (~(x1[11] & x2[21]));
-    const uint32_t v9 = (~(x1[4] & x2[8])) ^ (~(x1[8] & x2[4]));
-    const uint32_t v10 = (~(x1[5] & x2[12])) ^ (~(x1[12] & x2[5]));
-    const uint32_t v11 = (~(x1[22] & x2[9])) ^ (~(x1[9] & x2[22]));
-    const uint32_t v12 = (~(x1[6] & x2[15])) ^ (~(x1[15] & x2[6]));
-    const uint32_t v13 = (~(x1[7] & x2[16])) ^ (~(x1[16] & x2[7]));
-    const uint32_t v14 = (~(x1[23] & x2[18])) ^ (~(x1[18] & x2[23]));
-    const uint32_t v15 = (~(x1[24] & x2[10])) ^ (~(x1[10] & x2[24]));
-    const uint32_t v16 = (~(x1[25] & x2[13])) ^ (~(x1[13] & x2[25]));
-    const uint32_t v17 = (~(x1[26] & x2[11])) ^ (~(x1[11] & x2[26]));
-    const uint32_t v18 = (~(x1[9] & x2[8])) ^ (~(x1[8] & x2[9]));
-    const uint32_t v19 = (~(x1[10] & x2[8])) ^ (~(x1[8] & x2[10]));
-    const uint32_t v20 = (~(x1[10] & x2[9])) ^ (~(x1[9] & x2[10]));
-    const uint32_t v21 = (~(x1[11] & x2[8])) ^ (~(x1[8] & x2[11]));
-    const uint32_t v22 = (~(x1[11] & x2[9])) ^ (~(x1[9] & x2[11]));
-    const uint32_t v23 = (~(x1[11] & x2[10])) ^ (~(x1[10] & x2[11]));
-    const uint32_t v24 = v11 ^ v12;
-    const uint32_t v25 = v2 ^ v3;
-    const uint32_t v26 = v19 ^ v22;
-    const uint32_t v27 = v16 ^ v24;
-    const uint32_t v28 = v9 ^ v13;
-    const uint32_t v29 = v7 ^ v25;
-    const uint32_t v30 = v0 ^ v4;
-    const uint32_t v31 = (v30 ^ (v8 ^ v29)) ^ (x1[2] ^ (x0[0] ^ x2[0]));
-    const uint32_t v32 = ((v1 ^ v5) ^ (v6 ^ v29)) ^ (x1[3] ^ (x0[1] ^ x2[1]));
-    const uint32_t v33 = (v30 ^ (v1 ^ v3)) ^ (x1[4] ^ (x0[2] ^ x2[2]));
-    const uint32_t v34 = (v25 ^ (v0 ^ v5)) ^ (x1[5] ^ (x0[3] ^ x2[3]));
-    const uint32_t v35 = (v28 ^ (v17 ^ v27)) ^ (x1[6] ^ (x0[4] ^ x2[4]));
-    const uint32_t v36 = ((v10 ^ v14) ^ (v15 ^ v27)) ^ (x1[7] ^ (x0[5] ^ x2[5]));
-    const uint32_t v37 = (v28 ^ (v10 ^ v12)) ^ (x1[8] ^ (x0[6] ^ x2[6]));
-    const uint32_t v38 = (v24 ^ (v9 ^ v14)) ^ (x1[10] ^ (x0[7] ^ x2[7]));
-    const uint32_t v39 = (v21 ^ v26) ^ (x1[10] ^ (x1[0] ^ x2[8]));
-    const uint32_t v40 = (v20 ^ v26) ^ (rnd[12] ^ (x1[1] ^ x2[10]));
-    y0[0] = v31;
-    y0[1] = v32;
-    y0[2] = v33;
-    y0[3] = v34;
-    y0[4] = v35;
-    y0[5] = v36;
-    y0[6] = v37;
-    y0[7] = v38;
-    y0[8] = x0[12] ^ v18;
-    y0[9] = v39;
-    y0[10] = x0[13] ^ v23;
-    y0[11] = v40;
+    const uint32_t t0 = (x1[0] & x2[8]) ^ (x1[8] & x2[0]);
+    const uint32_t t1 = (x1[1] & x2[12]) ^ (x1[12] & x2[1]);
+    const uint32_t t2 = (x1[14] & x2[9]) ^ (x1[9] & x2[14]);
+    const uint32_t t3 = (x1[2] & x2[15]) ^ (x1[15] & x2[2]);
+    const uint32_t t4 = (x1[3] & x2[16]) ^ (x1[16] & x2[3]);
+    const uint32_t t5 = (x1[17] & x2[18]) ^ (x1[18] & x2[17]);
+    const uint32_t t6 = (x1[19] & x2[10]) ^ (x1[10] & x2[19]);
+    const uint32_t t7 = (x1[20] & x2[13]) ^ (x1[13] & x2[20]);
+    const uint32_t t8 = (x1[21] & x2[11]) ^ (x1[11] & x2[21]);
+    const uint32_t t9 = (x1[4] & x2[8]) ^ (x1[8] & x2[4]);
+    const uint32_t t10 = (x1[5] & x2[12]) ^ (x1[12] & x2[5]);
+    const uint32_t t11 = (x1[22] & x2[9]) ^ (x1[9] & x2[22]);
+    const uint32_t t12 = (x1[6] & x2[15]) ^ (x1[15] & x2[6]);
+    const uint32_t t13 = (x1[7] & x2[16]) ^ (x1[16] & x2[7]);
+    const uint32_t t14 = (x1[23] & x2[18]) ^ (x1[18] & x2[23]);
+    const uint32_t t15 = (x1[24] & x2[10]) ^ (x1[10] & x2[24]);
+    const uint32_t t16 = (x1[25] & x2[13]) ^ (x1[13] & x2[25]);
+    const uint32_t t17 = (x1[26] & x2[11]) ^ (x1[11] & x2[26]);
+    const uint32_t t18 = (x1[10] & x2[8]) ^ (x1[8] & x2[10]);
+    const uint32_t t19 = (x1[10] & x2[9]) ^ (x1[9] & x2[10]);
+    const uint32_t t20 = (x1[11] & x2[8]) ^ (x1[8] & x2[11]);
+    const uint32_t t21 = (x1[11] & x2[9]) ^ (x1[9] & x2[11]);
+    const uint32_t t22 = (x1[11] & x2[10]) ^ (x1[10] & x2[11]);
+    const uint32_t t23 = t11 ^ t12;
+    const uint32_t t24 = t2 ^ t3;
+    const uint32_t t25 = t18 ^ t21;
+    const uint32_t t26 = t16 ^ t23;
+    const uint32_t t27 = t9 ^ t13;
+    const uint32_t t28 = t7 ^ t24;
+    const uint32_t t29 = t0 ^ t4;
+    const uint32_t t30 = x0[12] ^ ((x1[9] & x2[8]) ^ (x1[8] & x2[9]));
+    const uint32_t t31 = (t29 ^ (t8 ^ t28)) ^ (x1[2] ^ (x0[0] ^ x2[0]));
+    const uint32_t t32 = ((t1 ^ t5) ^ (t6 ^ t28)) ^ (x1[3] ^ (x0[1] ^ x2[1]));
+    const uint32_t t33 = (t29 ^ (t1 ^ t3)) ^ (x1[4] ^ (x0[2] ^ x2[2]));
+    const uint32_t t34 = (t24 ^ (t0 ^ t5)) ^ (x1[5] ^ (x0[3] ^ x2[3]));
+    const uint32_t t35 = (t27 ^ (t17 ^ t26)) ^ (x1[6] ^ (x0[4] ^ x2[4]));
+    const uint32_t t36 = ((t10 ^ t14) ^ (t15 ^ t26)) ^ (x1[7] ^ (x0[5] ^ x2[5]));
+    const uint32_t t37 = (t27 ^ (t10 ^ t12)) ^ (x1[8] ^ (x0[6] ^ x2[6]));
+    const uint32_t t38 = (t23 ^ (t9 ^ t14)) ^ (x1[10] ^ (x0[7] ^ x2[7]));
+    const uint32_t t39 = (t20 ^ t25) ^ (x1[10] ^ (x1[0] ^ x2[8]));
+    const uint32_t t40 = (t19 ^ t25) ^ (rnd[12] ^ (x1[1] ^ x2[10]));
+    y0[0] = t31;
+    y0[1] = t32;
+    y0[2] = t33;
+    y0[3] = t34;
+    y0[4] = t35;
+    y0[5] = t36;
+    y0[6] = t37;
+    y0[7] = t38;
+    y0[8] = t30;
+    y0[9] = t39;
+    y0[10] = x0[13] ^ t22;
+    y0[11] = t40;
 }
 
-SHARESMITH_PART void aes_ti4_stage1_share1(
+SHARESMITH_PART void aes_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x3)
 {
     y1[0] = x1[2];
@@ -605,128 +600,120 @@ SHARESMITH_PART void aes_ti4_stage1_share1(
     y1[11] = rnd[12];
 }
 
-SHARESMITH_PART void aes_ti4_stage1_share2(
+SHARESMITH_PART void aes_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[15] ^ (x2[15] ^ x3[15]);
-    const uint32_t v1 = ~((x2[2] ^ (x0[2] ^ x3[2])) & v0);
-    const uint32_t v2 = x2[18] ^ (x0[18] ^ x3[18]);
-    const uint32_t v3 = x2[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v4 = ~(v3 & (x2[21] ^ (x0[21] ^ x3[21])));
-    const uint32_t v5 = x3[13] ^ (x0[13] ^ x2[13]);
-    const uint32_t v6 = ~((x3[25] ^ (x0[25] ^ x2[25])) & v5);
-    const uint32_t v7 = ~(v3 & (x3[26] ^ (x0[26] ^ x2[26])));
-    const uint32_t v8 = x0[10] ^ x3[10];
-    const uint32_t v9 = x2[10] ^ v8;
-    const uint32_t v10 = x0[12] ^ (x2[12] ^ x3[12]);
-    const uint32_t v11 = ~((x2[1] ^ (x0[1] ^ x3[1])) & v10);
-    const uint32_t v12 = ~((x3[5] ^ (x0[5] ^ x2[5])) & v10);
-    const uint32_t v13 = ~(v9 & (x3[24] ^ (x0[24] ^ x2[24])));
-    const uint32_t v14 = x2[8] ^ (x0[8] ^ x3[8]);
-    const uint32_t v15 = ~((x3[0] ^ (x0[0] ^ x2[0])) & v14);
-    const uint32_t v16 = ~(v2 & (x3[17] ^ (x0[17] ^ x2[17])));
-    const uint32_t v17 = ~(v14 & (x0[4] ^ (x2[4] ^ x3[4])));
-    const uint32_t v18 = ~(v0 & (x0[6] ^ (x2[6] ^ x3[6])));
-    const uint32_t v19 = x3[9] ^ (x0[9] ^ x2[9]);
-    const uint32_t v20 = v8 ^ ((~(v9 & v14)) ^ (~(v3 & v19)));
-    const uint32_t v21 = ~(v2 & (x0[23] ^ (x2[23] ^ x3[23])));
-    const uint32_t v22 = ~(v5 & (x3[20] ^ (x0[20] ^ x2[20])));
-    const uint32_t v23 = ~(v19 & (x3[14] ^ (x0[14] ^ x2[14])));
-    const uint32_t v24 = v1 ^ v23;
-    const uint32_t v25 = ~(v22 ^ v24);
-    const uint32_t v26 = x2[16] ^ (x0[16] ^ x3[16]);
-    const uint32_t v27 = v15 ^ (~((x2[3] ^ (x0[3] ^ x3[3])) & v26));
-    const uint32_t v28 = v17 ^ (~((x2[7] ^ (x0[7] ^ x3[7])) & v26));
-    const uint32_t v29 = ~(v9 & (x3[19] ^ (x0[19] ^ x2[19])));
-    const uint32_t v30 = x2[1] ^ ((~(v11 ^ v25)) ^ (v16 ^ v29));
-    const uint32_t v31 = ~(v19 & (x3[22] ^ (x0[22] ^ x2[22])));
-    const uint32_t v32 = v18 ^ v31;
-    const uint32_t v33 = ~(v6 ^ v32);
-    const uint32_t v34 = x2[5] ^ (~(v13 ^ ((v12 ^ v21) ^ v33)));
-    y2[0] = v25 ^ (x2[0] ^ (~(v4 ^ v27)));
-    y2[1] = v30;
-    y2[2] = (~(x2[2] ^ v11)) ^ (~(v1 ^ v27));
-    y2[3] = x2[3] ^ (~(v15 ^ (~(v16 ^ v24))));
-    y2[4] = x2[4] ^ (~(v7 ^ (v28 ^ v33)));
-    y2[5] = v34;
-    y2[6] = x2[6] ^ ((v12 ^ v18) ^ v28);
-    y2[7] = (~(x2[7] ^ v21)) ^ (~(v17 ^ v32));
-    y2[8] = ~(x2[12] ^ (~(v14 & v19)));
-    y2[9] = x2[8] ^ (~((~(v3 & v14)) ^ v20));
-    y2[10] = ~(x2[13] ^ (~(v3 & v9)));
-    y2[11] = ~((~(v9 & (~v19))) ^ v20);
+    const uint32_t t0 = x0[15] ^ (x2[15] ^ x3[15]);
+    const uint32_t t1 = (x2[2] ^ (x0[2] ^ x3[2])) & t0;
+    const uint32_t t2 = x2[18] ^ (x0[18] ^ x3[18]);
+    const uint32_t t3 = x2[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t4 = x3[13] ^ (x0[13] ^ x2[13]);
+    const uint32_t t5 = x0[10] ^ x3[10];
+    const uint32_t t6 = x2[10] ^ t5;
+    const uint32_t t7 = x0[12] ^ (x2[12] ^ x3[12]);
+    const uint32_t t8 = (x2[1] ^ (x0[1] ^ x3[1])) & t7;
+    const uint32_t t9 = (x3[5] ^ (x0[5] ^ x2[5])) & t7;
+    const uint32_t t10 = x2[8] ^ (x0[8] ^ x3[8]);
+    const uint32_t t11 = (x3[0] ^ (x0[0] ^ x2[0])) & t10;
+    const uint32_t t12 = t2 & (x3[17] ^ (x0[17] ^ x2[17]));
+    const uint32_t t13 = t10 & (x0[4] ^ (x2[4] ^ x3[4]));
+    const uint32_t t14 = t0 & (x0[6] ^ (x2[6] ^ x3[6]));
+    const uint32_t t15 = x3[9] ^ (x0[9] ^ x2[9]);
+    const uint32_t t16 = t5 ^ ((t6 & t10) ^ (t3 & t15));
+    const uint32_t t17 = t2 & (x0[23] ^ (x2[23] ^ x3[23]));
+    const uint32_t t18 = t1 ^ (t15 & (x3[14] ^ (x0[14] ^ x2[14])));
+    const uint32_t t19 = (t4 & (x3[20] ^ (x0[20] ^ x2[20]))) ^ t18;
+    const uint32_t t20 = x2[16] ^ (x0[16] ^ x3[16]);
+    const uint32_t t21 = t11 ^ ((x2[3] ^ (x0[3] ^ x3[3])) & t20);
+    const uint32_t t22 = t13 ^ ((x2[7] ^ (x0[7] ^ x3[7])) & t20);
+    const uint32_t t23 = (t3 & (x2[21] ^ (x0[21] ^ x3[21]))) ^ t21;
+    const uint32_t t24 = t12 ^ (t6 & (x3[19] ^ (x0[19] ^ x2[19])));
+    const uint32_t t25 = t14 ^ (t15 & (x3[22] ^ (x0[22] ^ x2[22])));
+    const uint32_t t26 = ((x3[25] ^ (x0[25] ^ x2[25])) & t4) ^ t25;
+    const uint32_t t27 = (t6 & (x3[24] ^ (x0[24] ^ x2[24]))) ^ ((t9 ^ t17) ^ t26);
+    const uint32_t t28 = (t3 & (x3[26] ^ (x0[26] ^ x2[26]))) ^ (t22 ^ t26);
+    y2[0] = t19 ^ (x2[0] ^ t23);
+    y2[1] = x2[1] ^ ((t8 ^ t19) ^ t24);
+    y2[2] = (x2[2] ^ t8) ^ (t1 ^ t21);
+    y2[3] = x2[3] ^ (t11 ^ (t12 ^ t18));
+    y2[4] = x2[4] ^ t28;
+    y2[5] = x2[5] ^ t27;
+    y2[6] = x2[6] ^ ((t9 ^ t14) ^ t22);
+    y2[7] = (x2[7] ^ t17) ^ (t13 ^ t25);
+    y2[8] = x2[12] ^ (t10 & t15);
+    y2[9] = x2[8] ^ ((t3 & t10) ^ t16);
+    y2[10] = x2[13] ^ (t3 & t6);
+    y2[11] = (t6 & ~t15) ^ t16;
 }
 
-SHARESMITH_PART void aes_ti4_stage1_share3(
+SHARESMITH_PART void aes_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x1[8] ^ (x0[8] ^ x3[8]);
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[8] & (x0[0] ^ x3[0])));
-    const uint32_t v2 = x1[12] ^ (x0[12] ^ x3[12]);
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[12] & (x0[1] ^ x3[1])));
-    const uint32_t v4 = x0[9] ^ x3[9];
-    const uint32_t v5 = x1[9] ^ v4;
-    const uint32_t v6 = (~(x1[14] & v5)) ^ (~(x1[9] & (x0[14] ^ x3[14])));
-    const uint32_t v7 = x1[15] ^ (x0[15] ^ x3[15]);
-    const uint32_t v8 = (~(x1[2] & v7)) ^ (~(x1[15] & (x0[2] ^ x3[2])));
-    const uint32_t v9 = x1[16] ^ (x0[16] ^ x3[16]);
-    const uint32_t v10 = (~(x1[3] & v9)) ^ (~(x1[16] & (x0[3] ^ x3[3])));
-    const uint32_t v11 = x1[18] ^ (x0[18] ^ x3[18]);
-    const uint32_t v12 = (~(x1[17] & v11)) ^ (~(x1[18] & (x0[17] ^ x3[17])));
-    const uint32_t v13 = x0[10] ^ x3[10];
-    const uint32_t v14 = x1[10] ^ v13;
-    const uint32_t v15 = (~(x1[19] & v14)) ^ (~(x1[10] & (x0[19] ^ x3[19])));
-    const uint32_t v16 = x1[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v17 = (~(x1[20] & v16)) ^ (~(x1[13] & (x0[20] ^ x3[20])));
-    const uint32_t v18 = x0[11] ^ x3[11];
-    const uint32_t v19 = x1[11] ^ v18;
-    const uint32_t v20 = (~(x1[21] & v19)) ^ (~(x1[11] & (x0[21] ^ x3[21])));
-    const uint32_t v21 = (~(x1[4] & v0)) ^ (~(x1[8] & (x0[4] ^ x3[4])));
-    const uint32_t v22 = (~(x1[5] & v2)) ^ (~(x1[12] & (x0[5] ^ x3[5])));
-    const uint32_t v23 = (~(x1[22] & v5)) ^ (~(x1[9] & (x0[22] ^ x3[22])));
-    const uint32_t v24 = (~(x1[6] & v7)) ^ (~(x1[15] & (x0[6] ^ x3[6])));
-    const uint32_t v25 = (~(x1[7] & v9)) ^ (~(x1[16] & (x0[7] ^ x3[7])));
-    const uint32_t v26 = (~(x1[23] & v11)) ^ (~(x1[18] & (x0[23] ^ x3[23])));
-    const uint32_t v27 = (~(x1[24] & v14)) ^ (~(x1[10] & (x0[24] ^ x3[24])));
-    const uint32_t v28 = (~(x1[25] & v16)) ^ (~(x1[13] & (x0[25] ^ x3[25])));
-    const uint32_t v29 = (~(x1[26] & v19)) ^ (~(x1[11] & (x0[26] ^ x3[26])));
-    const uint32_t v30 = (~(x1[10] & v0)) ^ (~(x1[8] & v13));
-    const uint32_t v31 = (~(x1[10] & v5)) ^ (~(x1[9] & v13));
-    const uint32_t v32 = (~(x1[11] & v0)) ^ (~(x1[8] & v18));
-    const uint32_t v33 = (~(x1[11] & v5)) ^ (~(x1[9] & v18));
-    const uint32_t v34 = (~(x1[11] & v14)) ^ (~(x1[10] & v18));
-    const uint32_t v35 = v23 ^ v24;
-    const uint32_t v36 = v6 ^ v8;
-    const uint32_t v37 = v30 ^ v33;
-    const uint32_t v38 = v28 ^ v35;
-    const uint32_t v39 = v21 ^ v25;
-    const uint32_t v40 = v17 ^ v36;
-    const uint32_t v41 = v1 ^ v10;
-    const uint32_t v42 = x3[12] ^ ((~(x1[9] & v0)) ^ (~(x1[8] & v4)));
-    const uint32_t v43 = x0[5] ^ ((v22 ^ v26) ^ (v27 ^ v38));
-    y3[0] = x0[0] ^ (v41 ^ (v20 ^ v40));
-    y3[1] = x0[1] ^ ((v3 ^ v12) ^ (v15 ^ v40));
-    y3[2] = x0[2] ^ (v41 ^ (v3 ^ v8));
-    y3[3] = x0[3] ^ (v36 ^ (v1 ^ v12));
-    y3[4] = x0[4] ^ (v39 ^ (v29 ^ v38));
-    y3[5] = v43;
-    y3[6] = x0[6] ^ (v39 ^ (v22 ^ v24));
-    y3[7] = x0[7] ^ (v35 ^ (v21 ^ v26));
-    y3[8] = v42;
-    y3[9] = (v32 ^ v37) ^ (x0[10] ^ x1[0]);
-    y3[10] = x3[13] ^ v34;
-    y3[11] = x1[1] ^ (v31 ^ v37);
+    const uint32_t t0 = x1[8] ^ (x0[8] ^ x3[8]);
+    const uint32_t t1 = (x1[0] & t0) ^ (x1[8] & (x0[0] ^ x3[0]));
+    const uint32_t t2 = x1[12] ^ (x0[12] ^ x3[12]);
+    const uint32_t t3 = (x1[1] & t2) ^ (x1[12] & (x0[1] ^ x3[1]));
+    const uint32_t t4 = x0[9] ^ x3[9];
+    const uint32_t t5 = x1[9] ^ t4;
+    const uint32_t t6 = (x1[14] & t5) ^ (x1[9] & (x0[14] ^ x3[14]));
+    const uint32_t t7 = x1[15] ^ (x0[15] ^ x3[15]);
+    const uint32_t t8 = (x1[2] & t7) ^ (x1[15] & (x0[2] ^ x3[2]));
+    const uint32_t t9 = x1[16] ^ (x0[16] ^ x3[16]);
+    const uint32_t t10 = (x1[3] & t9) ^ (x1[16] & (x0[3] ^ x3[3]));
+    const uint32_t t11 = x1[18] ^ (x0[18] ^ x3[18]);
+    const uint32_t t12 = (x1[17] & t11) ^ (x1[18] & (x0[17] ^ x3[17]));
+    const uint32_t t13 = x0[10] ^ x3[10];
+    const uint32_t t14 = x1[10] ^ t13;
+    const uint32_t t15 = (x1[19] & t14) ^ (x1[10] & (x0[19] ^ x3[19]));
+    const uint32_t t16 = x1[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t17 = (x1[20] & t16) ^ (x1[13] & (x0[20] ^ x3[20]));
+    const uint32_t t18 = x0[11] ^ x3[11];
+    const uint32_t t19 = x1[11] ^ t18;
+    const uint32_t t20 = (x1[21] & t19) ^ (x1[11] & (x0[21] ^ x3[21]));
+    const uint32_t t21 = (x1[4] & t0) ^ (x1[8] & (x0[4] ^ x3[4]));
+    const uint32_t t22 = (x1[5] & t2) ^ (x1[12] & (x0[5] ^ x3[5]));
+    const uint32_t t23 = (x1[22] & t5) ^ (x1[9] & (x0[22] ^ x3[22]));
+    const uint32_t t24 = (x1[6] & t7) ^ (x1[15] & (x0[6] ^ x3[6]));
+    const uint32_t t25 = (x1[7] & t9) ^ (x1[16] & (x0[7] ^ x3[7]));
+    const uint32_t t26 = (x1[23] & t11) ^ (x1[18] & (x0[23] ^ x3[23]));
+    const uint32_t t27 = (x1[24] & t14) ^ (x1[10] & (x0[24] ^ x3[24]));
+    const uint32_t t28 = (x1[25] & t16) ^ (x1[13] & (x0[25] ^ x3[25]));
+    const uint32_t t29 = (x1[26] & t19) ^ (x1[11] & (x0[26] ^ x3[26]));
+    const uint32_t t30 = t23 ^ t24;
+    const uint32_t t31 = t6 ^ t8;
+    const uint32_t t32 = ((x1[10] & t0) ^ (x1[8] & t13)) ^ ((x1[11] & t5) ^ (x1[9] & t18));
+    const uint32_t t33 = t28 ^ t30;
+    const uint32_t t34 = t21 ^ t25;
+    const uint32_t t35 = t17 ^ t31;
+    const uint32_t t36 = t1 ^ t10;
+    const uint32_t t37 = x3[12] ^ ((x1[9] & t0) ^ (x1[8] & t4));
+    const uint32_t t38 = ((x1[10] & t5) ^ (x1[9] & t13)) ^ t32;
+    const uint32_t t39 = ((x1[11] & t0) ^ (x1[8] & t18)) ^ t32;
+    const uint32_t t40 = x3[13] ^ ((x1[11] & t14) ^ (x1[10] & t18));
+    const uint32_t t41 = x0[5] ^ ((t22 ^ t26) ^ (t27 ^ t33));
+    y3[0] = x0[0] ^ (t36 ^ (t20 ^ t35));
+    y3[1] = x0[1] ^ ((t3 ^ t12) ^ (t15 ^ t35));
+    y3[2] = x0[2] ^ (t36 ^ (t3 ^ t8));
+    y3[3] = x0[3] ^ (t31 ^ (t1 ^ t12));
+    y3[4] = x0[4] ^ (t34 ^ (t29 ^ t33));
+    y3[5] = t41;
+    y3[6] = x0[6] ^ (t34 ^ (t22 ^ t24));
+    y3[7] = x0[7] ^ (t30 ^ (t21 ^ t26));
+    y3[8] = t37;
+    y3[9] = t39 ^ (x0[10] ^ x1[0]);
+    y3[10] = t40;
+    y3[11] = x1[1] ^ t38;
 }
 
-SHARESMITH_PART void aes_ti4_stage2_front0(
+SHARESMITH_PART void aes_ti4_stage3_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[10] ^ x0[11];
-    const uint32_t v1 = x0[8] ^ x0[9];
-    const uint32_t v2 = x0[6] ^ x0[7];
-    const uint32_t v3 = x0[4] ^ x0[5];
-    const uint32_t v4 = x0[2] ^ x0[3];
-    const uint32_t v5 = x0[0] ^ x0[1];
+    const uint32_t t0 = x0[10] ^ x0[11];
+    const uint32_t t1 = x0[8] ^ x0[9];
+    const uint32_t t2 = x0[6] ^ x0[7];
+    const uint32_t t3 = x0[4] ^ x0[5];
+    const uint32_t t4 = x0[2] ^ x0[3];
+    const uint32_t t5 = x0[0] ^ x0[1];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -739,32 +726,32 @@ SHARESMITH_PART void aes_ti4_stage2_front0(
     t[9] = x0[9];
     t[10] = x0[10];
     t[11] = x0[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
     t[18] = x0[0] ^ x0[2];
     t[19] = x0[8] ^ x0[10];
     t[20] = x0[1] ^ x0[3];
     t[21] = x0[9] ^ x0[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x0[4] ^ x0[6];
     t[26] = x0[5] ^ x0[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage2_front1(
+SHARESMITH_PART void aes_ti4_stage3_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[10] ^ x1[11];
-    const uint32_t v1 = x1[8] ^ x1[9];
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x1[4] ^ x1[5];
-    const uint32_t v4 = x1[2] ^ x1[3];
-    const uint32_t v5 = x1[0] ^ x1[1];
+    const uint32_t t0 = x1[10] ^ x1[11];
+    const uint32_t t1 = x1[8] ^ x1[9];
+    const uint32_t t2 = x1[6] ^ x1[7];
+    const uint32_t t3 = x1[4] ^ x1[5];
+    const uint32_t t4 = x1[2] ^ x1[3];
+    const uint32_t t5 = x1[0] ^ x1[1];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -777,32 +764,32 @@ SHARESMITH_PART void aes_ti4_stage2_front1(
     t[9] = x1[9];
     t[10] = x1[10];
     t[11] = x1[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
     t[18] = x1[0] ^ x1[2];
     t[19] = x1[8] ^ x1[10];
     t[20] = x1[1] ^ x1[3];
     t[21] = x1[9] ^ x1[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x1[4] ^ x1[6];
     t[26] = x1[5] ^ x1[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage2_front2(
+SHARESMITH_PART void aes_ti4_stage3_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[10] ^ x2[11];
-    const uint32_t v1 = x2[8] ^ x2[9];
-    const uint32_t v2 = x2[6] ^ x2[7];
-    const uint32_t v3 = x2[4] ^ x2[5];
-    const uint32_t v4 = x2[2] ^ x2[3];
-    const uint32_t v5 = x2[0] ^ x2[1];
+    const uint32_t t0 = x2[10] ^ x2[11];
+    const uint32_t t1 = x2[8] ^ x2[9];
+    const uint32_t t2 = x2[6] ^ x2[7];
+    const uint32_t t3 = x2[4] ^ x2[5];
+    const uint32_t t4 = x2[2] ^ x2[3];
+    const uint32_t t5 = x2[0] ^ x2[1];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -815,32 +802,32 @@ SHARESMITH_PART void aes_ti4_stage2_front2(
     t[9] = x2[9];
     t[10] = x2[10];
     t[11] = x2[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
     t[18] = x2[0] ^ x2[2];
     t[19] = x2[8] ^ x2[10];
     t[20] = x2[1] ^ x2[3];
     t[21] = x2[9] ^ x2[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x2[4] ^ x2[6];
     t[26] = x2[5] ^ x2[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage2_front3(
+SHARESMITH_PART void aes_ti4_stage3_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[10] ^ x3[11];
-    const uint32_t v1 = x3[8] ^ x3[9];
-    const uint32_t v2 = x3[6] ^ x3[7];
-    const uint32_t v3 = x3[4] ^ x3[5];
-    const uint32_t v4 = x3[2] ^ x3[3];
-    const uint32_t v5 = x3[0] ^ x3[1];
+    const uint32_t t0 = x3[10] ^ x3[11];
+    const uint32_t t1 = x3[8] ^ x3[9];
+    const uint32_t t2 = x3[6] ^ x3[7];
+    const uint32_t t3 = x3[4] ^ x3[5];
+    const uint32_t t4 = x3[2] ^ x3[3];
+    const uint32_t t5 = x3[0] ^ x3[1];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -853,74 +840,74 @@ SHARESMITH_PART void aes_ti4_stage2_front3(
     t[9] = x3[9];
     t[10] = x3[10];
     t[11] = x3[11];
-    t[12] = v5;
-    t[13] = v1;
-    t[14] = v4;
-    t[15] = v0;
-    t[16] = v4 ^ v5;
-    t[17] = v0 ^ v1;
+    t[12] = t5;
+    t[13] = t1;
+    t[14] = t4;
+    t[15] = t0;
+    t[16] = t4 ^ t5;
+    t[17] = t0 ^ t1;
     t[18] = x3[0] ^ x3[2];
     t[19] = x3[8] ^ x3[10];
     t[20] = x3[1] ^ x3[3];
     t[21] = x3[9] ^ x3[11];
-    t[22] = v3;
-    t[23] = v2;
-    t[24] = v2 ^ v3;
+    t[22] = t3;
+    t[23] = t2;
+    t[24] = t2 ^ t3;
     t[25] = x3[4] ^ x3[6];
     t[26] = x3[5] ^ x3[7];
 }
 
-SHARESMITH_PART void aes_ti4_stage2_share0(
+SHARESMITH_PART void aes_ti4_stage3_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[0] & x2[8])) ^ (~(x1[8] & x2[0]));
-    const uint32_t v1 = (~(x1[1] & x2[9])) ^ (~(x1[9] & x2[1]));
-    const uint32_t v2 = (~(x1[12] & x2[13])) ^ (~(x1[13] & x2[12]));
-    const uint32_t v3 = (~(x1[2] & x2[10])) ^ (~(x1[10] & x2[2]));
-    const uint32_t v4 = (~(x1[3] & x2[11])) ^ (~(x1[11] & x2[3]));
-    const uint32_t v5 = (~(x1[14] & x2[15])) ^ (~(x1[15] & x2[14]));
-    const uint32_t v6 = (~(x1[16] & x2[17])) ^ (~(x1[17] & x2[16]));
-    const uint32_t v7 = (~(x1[18] & x2[19])) ^ (~(x1[19] & x2[18]));
-    const uint32_t v8 = (~(x1[20] & x2[21])) ^ (~(x1[21] & x2[20]));
-    const uint32_t v9 = (~(x1[4] & x2[8])) ^ (~(x1[8] & x2[4]));
-    const uint32_t v10 = (~(x1[5] & x2[9])) ^ (~(x1[9] & x2[5]));
-    const uint32_t v11 = (~(x1[22] & x2[13])) ^ (~(x1[13] & x2[22]));
-    const uint32_t v12 = (~(x1[6] & x2[10])) ^ (~(x1[10] & x2[6]));
-    const uint32_t v13 = (~(x1[7] & x2[11])) ^ (~(x1[11] & x2[7]));
-    const uint32_t v14 = (~(x1[23] & x2[15])) ^ (~(x1[15] & x2[23]));
-    const uint32_t v15 = (~(x1[24] & x2[17])) ^ (~(x1[17] & x2[24]));
-    const uint32_t v16 = (~(x1[25] & x2[19])) ^ (~(x1[19] & x2[25]));
-    const uint32_t v17 = (~(x1[26] & x2[21])) ^ (~(x1[21] & x2[26]));
-    const uint32_t v18 = v4 ^ v17;
-    const uint32_t v19 = v15 ^ v18;
-    const uint32_t v20 = v12 ^ v13;
-    const uint32_t v21 = v5 ^ v11;
-    const uint32_t v22 = v3 ^ v14;
-    const uint32_t v23 = v0 ^ v8;
-    const uint32_t v24 = v9 ^ v21;
-    const uint32_t v25 = v7 ^ (v12 ^ (v19 ^ v22));
-    const uint32_t v26 = v6 ^ v23;
-    const uint32_t v27 = v2 ^ v10;
-    const uint32_t v28 = v1 ^ (v16 ^ v20);
-    const uint32_t v29 = ~(((v2 ^ v18) ^ (v24 ^ v28)) ^ (x2[8] ^ (x0[0] ^ x2[0])));
-    const uint32_t v30 = ~(((v21 ^ v22) ^ (v27 ^ (v0 ^ v13))) ^ (x2[9] ^ (x0[1] ^ x2[1])));
-    const uint32_t v31 = (v6 ^ v25) ^ (x2[10] ^ (x0[2] ^ x2[2]));
-    const uint32_t v32 = ((v9 ^ v20) ^ (v26 ^ v27)) ^ (x2[11] ^ (x0[3] ^ x2[3]));
-    const uint32_t v33 = (v25 ^ (v2 ^ v23)) ^ (x1[0] ^ (x0[4] ^ x2[4]));
-    const uint32_t v34 = ~(((v10 ^ v11) ^ (v16 ^ v17)) ^ (x1[1] ^ (x0[7] ^ x2[7])));
-    const uint32_t v35 = ~(((v4 ^ v15) ^ (v28 ^ (v0 ^ v3))) ^ (x1[2] ^ (x0[5] ^ x2[5])));
-    const uint32_t v36 = ((v1 ^ v19) ^ (v24 ^ v26)) ^ (x1[3] ^ (x0[6] ^ x2[6]));
-    y0[0] = v29;
-    y0[1] = v30;
-    y0[2] = v31;
-    y0[3] = v32;
-    y0[4] = v33;
-    y0[5] = v34;
-    y0[6] = v35;
-    y0[7] = v36;
+    const uint32_t t0 = (x1[0] & x2[8]) ^ (x1[8] & x2[0]);
+    const uint32_t t1 = (x1[1] & x2[9]) ^ (x1[9] & x2[1]);
+    const uint32_t t2 = (x1[12] & x2[13]) ^ (x1[13] & x2[12]);
+    const uint32_t t3 = (x1[2] & x2[10]) ^ (x1[10] & x2[2]);
+    const uint32_t t4 = (x1[3] & x2[11]) ^ (x1[11] & x2[3]);
+    const uint32_t t5 = (x1[14] & x2[15]) ^ (x1[15] & x2[14]);
+    const uint32_t t6 = (x1[16] & x2[17]) ^ (x1[17] & x2[16]);
+    const uint32_t t7 = (x1[18] & x2[19]) ^ (x1[19] & x2[18]);
+    const uint32_t t8 = (x1[20] & x2[21]) ^ (x1[21] & x2[20]);
+    const uint32_t t9 = (x1[4] & x2[8]) ^ (x1[8] & x2[4]);
+    const uint32_t t10 = (x1[5] & x2[9]) ^ (x1[9] & x2[5]);
+    const uint32_t t11 = (x1[22] & x2[13]) ^ (x1[13] & x2[22]);
+    const uint32_t t12 = (x1[6] & x2[10]) ^ (x1[10] & x2[6]);
+    const uint32_t t13 = (x1[7] & x2[11]) ^ (x1[11] & x2[7]);
+    const uint32_t t14 = (x1[23] & x2[15]) ^ (x1[15] & x2[23]);
+    const uint32_t t15 = (x1[24] & x2[17]) ^ (x1[17] & x2[24]);
+    const uint32_t t16 = (x1[25] & x2[19]) ^ (x1[19] & x2[25]);
+    const uint32_t t17 = (x1[26] & x2[21]) ^ (x1[21] & x2[26]);
+    const uint32_t t18 = t4 ^ t17;
+    const uint32_t t19 = t15 ^ t18;
+    const uint32_t t20 = t12 ^ t13;
+    const uint32_t t21 = t5 ^ t11;
+    const uint32_t t22 = t3 ^ t14;
+    const uint32_t t23 = t0 ^ t8;
+    const uint32_t t24 = t9 ^ t21;
+    const uint32_t t25 = t7 ^ (t12 ^ (t19 ^ t22));
+    const uint32_t t26 = t6 ^ t23;
+    const uint32_t t27 = t2 ^ t10;
+    const uint32_t t28 = t1 ^ (t16 ^ t20);
+    const uint32_t t29 = ((t2 ^ t18) ^ (t24 ^ t28)) ^ (x2[8] ^ (x0[0] ^ x2[0]));
+    const uint32_t t30 = ((t21 ^ t22) ^ (t27 ^ (t0 ^ t13))) ^ (x2[9] ^ (x0[1] ^ x2[1]));
+    const uint32_t t31 = (t6 ^ t25) ^ (x2[10] ^ (x0[2] ^ x2[2]));
+    const uint32_t t32 = ((t9 ^ t20) ^ (t26 ^ t27)) ^ (x2[11] ^ (x0[3] ^ x2[3]));
+    const uint32_t t33 = (t25 ^ (t2 ^ t23)) ^ (x1[0] ^ (x0[4] ^ x2[4]));
+    const uint32_t t34 = ((t10 ^ t11) ^ (t16 ^ t17)) ^ (x1[1] ^ (x0[7] ^ x2[7]));
+    const uint32_t t35 = ((t4 ^ t15) ^ (t28 ^ (t0 ^ t3))) ^ (x1[2] ^ (x0[5] ^ x2[5]));
+    const uint32_t t36 = ((t1 ^ t19) ^ (t24 ^ t26)) ^ (x1[3] ^ (x0[6] ^ x2[6]));
+    y0[0] = ~t29;
+    y0[1] = ~t30;
+    y0[2] = t31;
+    y0[3] = t32;
+    y0[4] = t33;
+    y0[5] = ~t34;
+    y0[6] = ~t35;
+    y0[7] = t36;
 }
 
-SHARESMITH_PART void aes_ti4_stage2_share1(
+SHARESMITH_PART void aes_ti4_stage3_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2)
 {
     y1[0] = x2[8];
@@ -933,133 +920,119 @@ SHARESMITH_PART void aes_ti4_stage2_share1(
     y1[7] = x1[3];
 }
 
-SHARESMITH_PART void aes_ti4_stage2_share2(
+SHARESMITH_PART void aes_ti4_stage3_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[8] ^ (x0[8] ^ x3[8]);
-    const uint32_t v1 = ~((x2[0] ^ (x0[0] ^ x3[0])) & v0);
-    const uint32_t v2 = x2[9] ^ (x0[9] ^ x3[9]);
-    const uint32_t v3 = ~((x2[1] ^ (x0[1] ^ x3[1])) & v2);
-    const uint32_t v4 = x2[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v5 = ~((x2[12] ^ (x0[12] ^ x3[12])) & v4);
-    const uint32_t v6 = x2[10] ^ (x0[10] ^ x3[10]);
-    const uint32_t v7 = ~((x2[2] ^ (x0[2] ^ x3[2])) & v6);
-    const uint32_t v8 = x2[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v9 = ~((x2[3] ^ (x0[3] ^ x3[3])) & v8);
-    const uint32_t v10 = x2[15] ^ (x0[15] ^ x3[15]);
-    const uint32_t v11 = ~((x2[14] ^ (x0[14] ^ x3[14])) & v10);
-    const uint32_t v12 = x2[17] ^ (x0[17] ^ x3[17]);
-    const uint32_t v13 = ~((x2[16] ^ (x0[16] ^ x3[16])) & v12);
-    const uint32_t v14 = x2[19] ^ (x0[19] ^ x3[19]);
-    const uint32_t v15 = ~((x2[18] ^ (x0[18] ^ x3[18])) & v14);
-    const uint32_t v16 = x2[21] ^ (x0[21] ^ x3[21]);
-    const uint32_t v17 = ~((x2[20] ^ (x0[20] ^ x3[20])) & v16);
-    const uint32_t v18 = ~(v0 & (x2[4] ^ (x0[4] ^ x3[4])));
-    const uint32_t v19 = ~(v2 & (x2[5] ^ (x0[5] ^ x3[5])));
-    const uint32_t v20 = ~(v4 & (x2[22] ^ (x0[22] ^ x3[22])));
-    const uint32_t v21 = ~(v6 & (x2[6] ^ (x0[6] ^ x3[6])));
-    const uint32_t v22 = ~(v8 & (x2[7] ^ (x0[7] ^ x3[7])));
-    const uint32_t v23 = ~(v10 & (x2[23] ^ (x0[23] ^ x3[23])));
-    const uint32_t v24 = ~(v12 & (x2[24] ^ (x0[24] ^ x3[24])));
-    const uint32_t v25 = ~(v14 & (x2[25] ^ (x0[25] ^ x3[25])));
-    const uint32_t v26 = ~(v16 & (x2[26] ^ (x0[26] ^ x3[26])));
-    const uint32_t v27 = v9 ^ v26;
-    const uint32_t v28 = ~(v24 ^ v27);
-    const uint32_t v29 = v21 ^ v22;
-    const uint32_t v30 = v11 ^ v20;
-    const uint32_t v31 = v7 ^ v23;
-    const uint32_t v32 = v1 ^ v17;
-    const uint32_t v33 = ~(v18 ^ v30);
-    const uint32_t v34 = ~(v15 ^ (~(v21 ^ (v28 ^ v31))));
-    const uint32_t v35 = ~(v13 ^ v32);
-    const uint32_t v36 = v5 ^ v19;
-    const uint32_t v37 = ~(v3 ^ (~(v25 ^ v29)));
-    const uint32_t v38 = x2[0] ^ ((~(v5 ^ v27)) ^ (v33 ^ v37));
-    const uint32_t v39 = x2[1] ^ ((v30 ^ v31) ^ (v36 ^ (v1 ^ v22)));
-    const uint32_t v40 = x2[3] ^ ((~(v18 ^ v29)) ^ (v35 ^ v36));
-    const uint32_t v41 = x2[7] ^ ((v19 ^ v20) ^ (v25 ^ v26));
-    const uint32_t v42 = x2[5] ^ ((v9 ^ v24) ^ (v37 ^ (v1 ^ v7)));
-    const uint32_t v43 = x2[6] ^ ((~(v3 ^ v28)) ^ (v33 ^ v35));
-    y2[0] = v38;
-    y2[1] = v39;
-    y2[2] = x2[2] ^ (~(v13 ^ v34));
-    y2[3] = v40;
-    y2[4] = x2[4] ^ (v34 ^ (~(v5 ^ v32)));
-    y2[5] = v41;
-    y2[6] = v42;
-    y2[7] = v43;
+    const uint32_t t0 = x2[8] ^ (x0[8] ^ x3[8]);
+    const uint32_t t1 = (x2[0] ^ (x0[0] ^ x3[0])) & t0;
+    const uint32_t t2 = x2[9] ^ (x0[9] ^ x3[9]);
+    const uint32_t t3 = (x2[1] ^ (x0[1] ^ x3[1])) & t2;
+    const uint32_t t4 = x2[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t5 = (x2[12] ^ (x0[12] ^ x3[12])) & t4;
+    const uint32_t t6 = x2[10] ^ (x0[10] ^ x3[10]);
+    const uint32_t t7 = (x2[2] ^ (x0[2] ^ x3[2])) & t6;
+    const uint32_t t8 = x2[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t9 = (x2[3] ^ (x0[3] ^ x3[3])) & t8;
+    const uint32_t t10 = x2[15] ^ (x0[15] ^ x3[15]);
+    const uint32_t t11 = x2[17] ^ (x0[17] ^ x3[17]);
+    const uint32_t t12 = (x2[16] ^ (x0[16] ^ x3[16])) & t11;
+    const uint32_t t13 = x2[19] ^ (x0[19] ^ x3[19]);
+    const uint32_t t14 = x2[21] ^ (x0[21] ^ x3[21]);
+    const uint32_t t15 = t0 & (x2[4] ^ (x0[4] ^ x3[4]));
+    const uint32_t t16 = t2 & (x2[5] ^ (x0[5] ^ x3[5]));
+    const uint32_t t17 = t4 & (x2[22] ^ (x0[22] ^ x3[22]));
+    const uint32_t t18 = t6 & (x2[6] ^ (x0[6] ^ x3[6]));
+    const uint32_t t19 = t8 & (x2[7] ^ (x0[7] ^ x3[7]));
+    const uint32_t t20 = t11 & (x2[24] ^ (x0[24] ^ x3[24]));
+    const uint32_t t21 = t13 & (x2[25] ^ (x0[25] ^ x3[25]));
+    const uint32_t t22 = t14 & (x2[26] ^ (x0[26] ^ x3[26]));
+    const uint32_t t23 = t9 ^ t22;
+    const uint32_t t24 = t20 ^ t23;
+    const uint32_t t25 = t18 ^ t19;
+    const uint32_t t26 = ((x2[14] ^ (x0[14] ^ x3[14])) & t10) ^ t17;
+    const uint32_t t27 = t7 ^ (t10 & (x2[23] ^ (x0[23] ^ x3[23])));
+    const uint32_t t28 = t1 ^ ((x2[20] ^ (x0[20] ^ x3[20])) & t14);
+    const uint32_t t29 = t15 ^ t26;
+    const uint32_t t30 = ((x2[18] ^ (x0[18] ^ x3[18])) & t13) ^ (t18 ^ (t24 ^ t27));
+    const uint32_t t31 = t12 ^ t28;
+    const uint32_t t32 = t5 ^ t16;
+    const uint32_t t33 = t3 ^ (t21 ^ t25);
+    const uint32_t t34 = x2[1] ^ ((t26 ^ t27) ^ (t32 ^ (t1 ^ t19)));
+    const uint32_t t35 = x2[3] ^ ((t15 ^ t25) ^ (t31 ^ t32));
+    const uint32_t t36 = x2[7] ^ ((t16 ^ t17) ^ (t21 ^ t22));
+    const uint32_t t37 = x2[5] ^ ((t9 ^ t20) ^ (t33 ^ (t1 ^ t7)));
+    y2[0] = x2[0] ^ ((t5 ^ t23) ^ (t29 ^ t33));
+    y2[1] = t34;
+    y2[2] = x2[2] ^ (t12 ^ t30);
+    y2[3] = t35;
+    y2[4] = x2[4] ^ (t30 ^ (t5 ^ t28));
+    y2[5] = t36;
+    y2[6] = t37;
+    y2[7] = x2[6] ^ ((t3 ^ t24) ^ (t29 ^ t31));
 }
 
-SHARESMITH_PART void aes_ti4_stage2_share3(
+SHARESMITH_PART void aes_ti4_stage3_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x1[8] ^ (x0[8] ^ x3[8]);
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[8] & (x0[0] ^ x3[0])));
-    const uint32_t v2 = x1[9] ^ (x0[9] ^ x3[9]);
-    const uint32_t v3 = (~(x1[1] & v2)) ^ (~(x1[9] & (x0[1] ^ x3[1])));
-    const uint32_t v4 = x1[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v5 = (~(x1[12] & v4)) ^ (~(x1[13] & (x0[12] ^ x3[12])));
-    const uint32_t v6 = x1[10] ^ (x0[10] ^ x3[10]);
-    const uint32_t v7 = (~(x1[2] & v6)) ^ (~(x1[10] & (x0[2] ^ x3[2])));
-    const uint32_t v8 = x1[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v9 = (~(x1[3] & v8)) ^ (~(x1[11] & (x0[3] ^ x3[3])));
-    const uint32_t v10 = x1[15] ^ (x0[15] ^ x3[15]);
-    const uint32_t v11 = (~(x1[14] & v10)) ^ (~(x1[15] & (x0[14] ^ x3[14])));
-    const uint32_t v12 = x1[17] ^ (x0[17] ^ x3[17]);
-    const uint32_t v13 = (~(x1[16] & v12)) ^ (~(x1[17] & (x0[16] ^ x3[16])));
-    const uint32_t v14 = x1[19] ^ (x0[19] ^ x3[19]);
-    const uint32_t v15 = (~(x1[18] & v14)) ^ (~(x1[19] & (x0[18] ^ x3[18])));
-    const uint32_t v16 = x1[21] ^ (x0[21] ^ x3[21]);
-    const uint32_t v17 = (~(x1[20] & v16)) ^ (~(x1[21] & (x0[20] ^ x3[20])));
-    const uint32_t v18 = (~(x1[4] & v0)) ^ (~(x1[8] & (x0[4] ^ x3[4])));
-    const uint32_t v19 = (~(x1[5] & v2)) ^ (~(x1[9] & (x0[5] ^ x3[5])));
-    const uint32_t v20 = (~(x1[22] & v4)) ^ (~(x1[13] & (x0[22] ^ x3[22])));
-    const uint32_t v21 = (~(x1[6] & v6)) ^ (~(x1[10] & (x0[6] ^ x3[6])));
-    const uint32_t v22 = (~(x1[7] & v8)) ^ (~(x1[11] & (x0[7] ^ x3[7])));
-    const uint32_t v23 = (~(x1[23] & v10)) ^ (~(x1[15] & (x0[23] ^ x3[23])));
-    const uint32_t v24 = (~(x1[24] & v12)) ^ (~(x1[17] & (x0[24] ^ x3[24])));
-    const uint32_t v25 = (~(x1[25] & v14)) ^ (~(x1[19] & (x0[25] ^ x3[25])));
-    const uint32_t v26 = (~(x1[26] & v16)) ^ (~(x1[21] & (x0[26] ^ x3[26])));
-    const uint32_t v27 = v9 ^ v26;
-    const uint32_t v28 = v24 ^ v27;
-    const uint32_t v29 = v21 ^ v22;
-    const uint32_t v30 = v11 ^ v20;
-    const uint32_t v31 = v7 ^ v23;
-    const uint32_t v32 = v1 ^ v17;
-    const uint32_t v33 = v18 ^ v30;
-    const uint32_t v34 = v15 ^ (v21 ^ (v28 ^ v31));
-    const uint32_t v35 = v13 ^ v32;
-    const uint32_t v36 = v5 ^ v19;
-    const uint32_t v37 = v3 ^ (v25 ^ v29);
-    const uint32_t v38 = x0[1] ^ ((v30 ^ v31) ^ (v36 ^ (v1 ^ v22)));
-    const uint32_t v39 = x0[3] ^ ((v18 ^ v29) ^ (v35 ^ v36));
-    const uint32_t v40 = x0[7] ^ ((v19 ^ v20) ^ (v25 ^ v26));
-    const uint32_t v41 = x0[5] ^ ((v9 ^ v24) ^ (v37 ^ (v1 ^ v7)));
-    y3[0] = x0[0] ^ ((v5 ^ v27) ^ (v33 ^ v37));
-    y3[1] = v38;
-    y3[2] = x0[2] ^ (v13 ^ v34);
-    y3[3] = v39;
-    y3[4] = x0[4] ^ (v34 ^ (v5 ^ v32));
-    y3[5] = v40;
-    y3[6] = v41;
-    y3[7] = x0[6] ^ ((v3 ^ v28) ^ (v33 ^ v35));
+    const uint32_t t0 = x1[8] ^ (x0[8] ^ x3[8]);
+    const uint32_t t1 = (x1[0] & t0) ^ (x1[8] & (x0[0] ^ x3[0]));
+    const uint32_t t2 = x1[9] ^ (x0[9] ^ x3[9]);
+    const uint32_t t3 = (x1[1] & t2) ^ (x1[9] & (x0[1] ^ x3[1]));
+    const uint32_t t4 = x1[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t5 = (x1[12] & t4) ^ (x1[13] & (x0[12] ^ x3[12]));
+    const uint32_t t6 = x1[10] ^ (x0[10] ^ x3[10]);
+    const uint32_t t7 = (x1[2] & t6) ^ (x1[10] & (x0[2] ^ x3[2]));
+    const uint32_t t8 = x1[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t9 = (x1[3] & t8) ^ (x1[11] & (x0[3] ^ x3[3]));
+    const uint32_t t10 = x1[15] ^ (x0[15] ^ x3[15]);
+    const uint32_t t11 = (x1[14] & t10) ^ (x1[15] & (x0[14] ^ x3[14]));
+    const uint32_t t12 = x1[17] ^ (x0[17] ^ x3[17]);
+    const uint32_t t13 = (x1[16] & t12) ^ (x1[17] & (x0[16] ^ x3[16]));
+    const uint32_t t14 = x1[19] ^ (x0[19] ^ x3[19]);
+    const uint32_t t15 = (x1[18] & t14) ^ (x1[19] & (x0[18] ^ x3[18]));
+    const uint32_t t16 = x1[21] ^ (x0[21] ^ x3[21]);
+    const uint32_t t17 = (x1[20] & t16) ^ (x1[21] & (x0[20] ^ x3[20]));
+    const uint32_t t18 = (x1[4] & t0) ^ (x1[8] & (x0[4] ^ x3[4]));
+    const uint32_t t19 = (x1[5] & t2) ^ (x1[9] & (x0[5] ^ x3[5]));
+    const uint32_t t20 = (x1[22] & t4) ^ (x1[13] & (x0[22] ^ x3[22]));
+    const uint32_t t21 = (x1[6] & t6) ^ (x1[10] & (x0[6] ^ x3[6]));
+    const uint32_t t22 = (x1[7] & t8) ^ (x1[11] & (x0[7] ^ x3[7]));
+    const uint32_t t23 = (x1[23] & t10) ^ (x1[15] & (x0[23] ^ x3[23]));
+    const uint32_t t24 = (x1[24] & t12) ^ (x1[17] & (x0[24] ^ x3[24]));
+    const uint32_t t25 = (x1[25] & t14) ^ (x1[19] & (x0[25] ^ x3[25]));
+    const uint32_t t26 = (x1[26] & t16) ^ (x1[21] & (x0[26] ^ x3[26]));
+    const uint32_t t27 = t9 ^ t26;
+    const uint32_t t28 = t24 ^ t27;
+    const uint32_t t29 = t21 ^ t22;
+    const uint32_t t30 = t11 ^ t20;
+    const uint32_t t31 = t7 ^ t23;
+    const uint32_t t32 = t1 ^ t17;
+    const uint32_t t33 = t18 ^ t30;
+    const uint32_t t34 = t15 ^ (t21 ^ (t28 ^ t31));
+    const uint32_t t35 = t13 ^ t32;
+    const uint32_t t36 = t5 ^ t19;
+    const uint32_t t37 = t3 ^ (t25 ^ t29);
+    const uint32_t t38 = x0[1] ^ ((t30 ^ t31) ^ (t36 ^ (t1 ^ t22)));
+    const uint32_t t39 = x0[3] ^ ((t18 ^ t29) ^ (t35 ^ t36));
+    const uint32_t t40 = x0[7] ^ ((t19 ^ t20) ^ (t25 ^ t26));
+    const uint32_t t41 = x0[5] ^ ((t9 ^ t24) ^ (t37 ^ (t1 ^ t7)));
+    y3[0] = x0[0] ^ ((t5 ^ t27) ^ (t33 ^ t37));
+    y3[1] = t38;
+    y3[2] = x0[2] ^ (t13 ^ t34);
+    y3[3] = t39;
+    y3[4] = x0[4] ^ (t34 ^ (t5 ^ t32));
+    y3[5] = t40;
+    y3[6] = t41;
+    y3[7] = x0[6] ^ ((t3 ^ t28) ^ (t33 ^ t35));
 }
 
 void aes_ti4(uint32_t y[4][8], const uint32_t x[4][8],
              const uint32_t *rnd)
 {
-    uint32_t s0_x0[29];
-    uint32_t s0_x1[29];
-    uint32_t s0_x2[29];
-    uint32_t s0_x3[29];
-    uint32_t s0_y0[12];
-    uint32_t s0_y1[12];
-    uint32_t s0_y2[12];
-    uint32_t s0_y3[12];
-    uint32_t s1_x0[27];
-    uint32_t s1_x1[27];
-    uint32_t s1_x2[27];
-    uint32_t s1_x3[27];
+    uint32_t s1_x0[29];
+    uint32_t s1_x1[29];
+    uint32_t s1_x2[29];
+    uint32_t s1_x3[29];
     uint32_t s1_y0[12];
     uint32_t s1_y1[12];
     uint32_t s1_y2[12];
@@ -1068,33 +1041,43 @@ void aes_ti4(uint32_t y[4][8], const uint32_t x[4][8],
     uint32_t s2_x1[27];
     uint32_t s2_x2[27];
     uint32_t s2_x3[27];
-    /* Stage 0 */
-    aes_ti4_stage0_front0(s0_x0, x[0]);
-    aes_ti4_stage0_front1(s0_x1, x[1]);
-    aes_ti4_stage0_front2(s0_x2, x[2]);
-    aes_ti4_stage0_front3(s0_x3, x[3]);
-    aes_ti4_stage0_share0(s0_y0, rnd, s0_x0, s0_x1, s0_x2);
-    aes_ti4_stage0_share1(s0_y1, rnd, s0_x1);
-    aes_ti4_stage0_share2(s0_y2, rnd, s0_x0, s0_x2, s0_x3);
-    aes_ti4_stage0_share3(s0_y3, rnd, s0_x0, s0_x1, s0_x3);
+    uint32_t s2_y0[12];
+    uint32_t s2_y1[12];
+    uint32_t s2_y2[12];
+    uint32_t s2_y3[12];
+    uint32_t s3_x0[27];
+    uint32_t s3_x1[27];
+    uint32_t s3_x2[27];
+    uint32_t s3_x3[27];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    aes_ti4_stage1_front0(s1_x0, s0_y0);
-    aes_ti4_stage1_front1(s1_x1, s0_y1);
-    aes_ti4_stage1_front2(s1_x2, s0_y2);
-    aes_ti4_stage1_front3(s1_x3, s0_y3);
+    aes_ti4_stage1_front0(s1_x0, x[0]);
+    aes_ti4_stage1_front1(s1_x1, x[1]);
+    aes_ti4_stage1_front2(s1_x2, x[2]);
+    aes_ti4_stage1_front3(s1_x3, x[3]);
     aes_ti4_stage1_share0(s1_y0, rnd, s1_x0, s1_x1, s1_x2);
-    aes_ti4_stage1_share1(s1_y1, rnd, s1_x1, s1_x3);
-    aes_ti4_stage1_share2(s1_y2, s1_x0, s1_x2, s1_x3);
-    aes_ti4_stage1_share3(s1_y3, s1_x0, s1_x1, s1_x3);
+    aes_ti4_stage1_share1(s1_y1, rnd, s1_x1);
+    aes_ti4_stage1_share2(s1_y2, rnd, s1_x0, s1_x2, s1_x3);
+    aes_ti4_stage1_share3(s1_y3, rnd, s1_x0, s1_x1, s1_x3);
     /* Stage 2 */
     aes_ti4_stage2_front0(s2_x0, s1_y0);
     aes_ti4_stage2_front1(s2_x1, s1_y1);
     aes_ti4_stage2_front2(s2_x2, s1_y2);
     aes_ti4_stage2_front3(s2_x3, s1_y3);
-    aes_ti4_stage2_share0(y[0], s2_x0, s2_x1, s2_x2);
-    aes_ti4_stage2_share1(y[1], s2_x1, s2_x2);
-    aes_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
-    aes_ti4_stage2_share3(y[3], s2_x0, s2_x1, s2_x3);
+    aes_ti4_stage2_share0(s2_y0, rnd, s2_x0, s2_x1, s2_x2);
+    aes_ti4_stage2_share1(s2_y1, rnd, s2_x1, s2_x3);
+    aes_ti4_stage2_share2(s2_y2, s2_x0, s2_x2, s2_x3);
+    aes_ti4_stage2_share3(s2_y3, s2_x0, s2_x1, s2_x3);
+    /* Stage 3 */
+    aes_ti4_stage3_front0(s3_x0, s2_y0);
+    aes_ti4_stage3_front1(s3_x1, s2_y1);
+    aes_ti4_stage3_front2(s3_x2, s2_y2);
+    aes_ti4_stage3_front3(s3_x3, s2_y3);
+    aes_ti4_stage3_share0(y[0], s3_x0, s3_x1, s3_x2);
+    aes_ti4_stage3_share1(y[1], s3_x1, s3_x2);
+    aes_ti4_stage3_share2(y[2], s3_x0, s3_x2, s3_x3);
+    aes_ti4_stage3_share3(y[3], s3_x0, s3_x1, s3_x3);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 437 instructions, or 569 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 435 instructions, or 567 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -51,67 +51,67 @@ void ascon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void ascon_inv_ti3_stage0_share0(
+SHARESMITH_PART void ascon_inv_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[0] & x1[1])) ^ (~(x0[1] & x1[0]));
-    const uint32_t v1 = (~(x0[2] & x1[0])) ^ (~(x0[0] & x1[2]));
-    const uint32_t v2 = (~(x0[4] & x1[1])) ^ (~(x0[1] & x1[4]));
-    const uint32_t v3 = (~(x0[2] & x1[4])) ^ (~(x0[4] & x1[2]));
+    const uint32_t t0 = ((x0[0] & x1[1]) ^ (x0[1] & x1[0])) ^ (rnd[0] ^ rnd[4]);
+    const uint32_t t1 = ((x0[2] & x1[0]) ^ (x0[0] & x1[2])) ^ (rnd[1] ^ rnd[5]);
+    const uint32_t t2 = ((x0[4] & x1[1]) ^ (x0[1] & x1[4])) ^ (rnd[2] ^ rnd[6]);
+    const uint32_t t3 = ((x0[2] & x1[4]) ^ (x0[4] & x1[2])) ^ (rnd[3] ^ rnd[7]);
     y0[0] = x0[0];
     y0[1] = x0[1];
-    y0[2] = v0 ^ (rnd[0] ^ rnd[4]);
+    y0[2] = t0;
     y0[3] = x0[2];
-    y0[4] = v1 ^ (rnd[1] ^ rnd[5]);
+    y0[4] = t1;
     y0[5] = x0[3];
     y0[6] = x0[4];
-    y0[7] = v2 ^ (rnd[2] ^ rnd[6]);
-    y0[8] = v3 ^ (rnd[3] ^ rnd[7]);
+    y0[7] = t2;
+    y0[8] = t3;
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage0_share1(
+SHARESMITH_PART void ascon_inv_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[1] ^ x2[1];
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[1] & x2[0]));
-    const uint32_t v2 = (~(x1[2] & (x1[0] ^ x2[0]))) ^ (~(x1[0] & x2[2]));
-    const uint32_t v3 = (~(x1[4] & v0)) ^ (~(x1[1] & x2[4]));
-    const uint32_t v4 = (~(x1[2] & (x1[4] ^ x2[4]))) ^ (~(x1[4] & x2[2]));
+    const uint32_t t0 = x1[1] ^ x2[1];
+    const uint32_t t1 = (x1[2] & (x1[0] ^ x2[0])) ^ (x1[0] & x2[2]);
+    const uint32_t t2 = (x1[2] & (x1[4] ^ x2[4])) ^ (x1[4] & x2[2]);
+    const uint32_t t3 = rnd[0] ^ ((x1[0] & t0) ^ (x1[1] & x2[0]));
+    const uint32_t t4 = rnd[2] ^ ((x1[4] & t0) ^ (x1[1] & x2[4]));
     y1[0] = x1[0];
     y1[1] = x1[1];
-    y1[2] = rnd[0] ^ v1;
+    y1[2] = t3;
     y1[3] = x1[2];
-    y1[4] = rnd[1] ^ v2;
+    y1[4] = rnd[1] ^ t1;
     y1[5] = x1[3];
     y1[6] = x1[4];
-    y1[7] = rnd[2] ^ v3;
-    y1[8] = rnd[3] ^ v4;
+    y1[7] = t4;
+    y1[8] = rnd[3] ^ t2;
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage0_share2(
+SHARESMITH_PART void ascon_inv_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[0] ^ x2[0];
-    const uint32_t v1 = x0[1] ^ x2[1];
-    const uint32_t v2 = x0[2] ^ x2[2];
-    const uint32_t v3 = x0[4] ^ x2[4];
+    const uint32_t t0 = x0[0] ^ x2[0];
+    const uint32_t t1 = x0[1] ^ x2[1];
+    const uint32_t t2 = x0[2] ^ x2[2];
+    const uint32_t t3 = x0[4] ^ x2[4];
     y2[0] = x2[0];
     y2[1] = x2[1];
-    y2[2] = ~(rnd[4] ^ (~(v0 & v1)));
+    y2[2] = rnd[4] ^ (t0 & t1);
     y2[3] = x2[2];
-    y2[4] = ~(rnd[5] ^ (~(v0 & v2)));
+    y2[4] = rnd[5] ^ (t0 & t2);
     y2[5] = x2[3];
     y2[6] = x2[4];
-    y2[7] = ~(rnd[6] ^ (~(v1 & v3)));
-    y2[8] = ~(rnd[7] ^ (~(v2 & v3)));
+    y2[7] = rnd[6] ^ (t1 & t3);
+    y2[8] = rnd[7] ^ (t2 & t3);
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_front0(
+SHARESMITH_PART void ascon_inv_ti3_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[3] ^ x0[4];
-    const uint32_t v1 = x0[0] ^ x0[3];
-    const uint32_t v2 = x0[1] ^ v0;
+    const uint32_t t0 = x0[3] ^ x0[4];
+    const uint32_t t1 = x0[0] ^ x0[3];
+    const uint32_t t2 = x0[1] ^ t0;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -121,22 +121,22 @@ SHARESMITH_PART void ascon_inv_ti3_stage1_front0(
     t[6] = x0[6];
     t[7] = x0[7];
     t[8] = x0[8];
-    t[9] = v1 ^ v2;
-    t[10] = x0[0] ^ v0;
+    t[9] = t1 ^ t2;
+    t[10] = x0[0] ^ t0;
     t[11] = x0[0] ^ x0[5];
-    t[12] = v0;
-    t[13] = x0[6] ^ v0;
-    t[14] = v1;
-    t[15] = x0[2] ^ (x0[8] ^ (x0[7] ^ v2));
+    t[12] = t0;
+    t[13] = x0[6] ^ t0;
+    t[14] = t1;
+    t[15] = x0[2] ^ (x0[8] ^ (x0[7] ^ t2));
     t[16] = x0[2] ^ x0[6];
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_front1(
+SHARESMITH_PART void ascon_inv_ti3_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[3] ^ x1[4];
-    const uint32_t v1 = x1[0] ^ x1[3];
-    const uint32_t v2 = x1[1] ^ v0;
+    const uint32_t t0 = x1[3] ^ x1[4];
+    const uint32_t t1 = x1[0] ^ x1[3];
+    const uint32_t t2 = x1[1] ^ t0;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -146,22 +146,22 @@ SHARESMITH_PART void ascon_inv_ti3_stage1_front1(
     t[6] = x1[6];
     t[7] = x1[7];
     t[8] = x1[8];
-    t[9] = v1 ^ v2;
-    t[10] = x1[0] ^ v0;
+    t[9] = t1 ^ t2;
+    t[10] = x1[0] ^ t0;
     t[11] = x1[0] ^ x1[5];
-    t[12] = v0;
-    t[13] = x1[6] ^ v0;
-    t[14] = v1;
-    t[15] = x1[2] ^ (x1[8] ^ (x1[7] ^ v2));
+    t[12] = t0;
+    t[13] = x1[6] ^ t0;
+    t[14] = t1;
+    t[15] = x1[2] ^ (x1[8] ^ (x1[7] ^ t2));
     t[16] = x1[2] ^ x1[6];
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_front2(
+SHARESMITH_PART void ascon_inv_ti3_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[3] ^ x2[4];
-    const uint32_t v1 = x2[0] ^ x2[3];
-    const uint32_t v2 = x2[1] ^ v0;
+    const uint32_t t0 = x2[3] ^ x2[4];
+    const uint32_t t1 = x2[0] ^ x2[3];
+    const uint32_t t2 = x2[1] ^ t0;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -171,113 +171,110 @@ SHARESMITH_PART void ascon_inv_ti3_stage1_front2(
     t[6] = x2[6];
     t[7] = x2[7];
     t[8] = x2[8];
-    t[9] = v1 ^ v2;
-    t[10] = x2[0] ^ v0;
+    t[9] = t1 ^ t2;
+    t[10] = x2[0] ^ t0;
     t[11] = x2[0] ^ x2[5];
-    t[12] = v0;
-    t[13] = x2[6] ^ v0;
-    t[14] = v1;
-    t[15] = x2[2] ^ (x2[8] ^ (x2[7] ^ v2));
+    t[12] = t0;
+    t[13] = x2[6] ^ t0;
+    t[14] = t1;
+    t[15] = x2[2] ^ (x2[8] ^ (x2[7] ^ t2));
     t[16] = x2[2] ^ x2[6];
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_share0(
+SHARESMITH_PART void ascon_inv_ti3_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[5];
-    const uint32_t v1 = ~x1[12];
-    const uint32_t v2 = ~((~(x0[12] | (~x1[1]))) ^ (~(x0[1] & v1)));
-    const uint32_t v3 = (~(x0[13] & x1[5])) ^ (~(x0[5] & x1[13]));
-    const uint32_t v4 = ~((~(x0[10] | v0)) ^ (~(x0[5] & (~x1[10]))));
-    const uint32_t v5 = ~((~(x0[15] | v0)) ^ (~(x0[5] & (~x1[15]))));
-    const uint32_t v6 = ~((~(x0[16] | v0)) ^ (~(x0[14] & x1[7])));
-    const uint32_t v7 = ~(x0[12] & x1[6]);
-    const uint32_t v8 = (~(x0[6] & x1[12])) ^ v7;
-    const uint32_t v9 = (~(x0[1] & x1[14])) ^ (~(x0[14] & x1[1]));
-    const uint32_t v10 = (~(x0[3] & x1[1])) ^ (~(x0[1] & x1[3]));
-    const uint32_t v11 = (~(x0[6] & v1)) ^ (~(x1[6] & v7));
-    const uint32_t v12 = x0[10] ^ (rnd[8] ^ (v9 ^ (v5 ^ v11)));
-    const uint32_t v13 = x0[4] ^ (~(v2 ^ (~(x0[3] & x1[7]))));
-    const uint32_t v14 = ~((~(x0[7] & x1[14])) ^ (~((~(x0[5] & (~x1[16]))) ^ v6)));
-    const uint32_t v15 = ~(x0[2] ^ (x1[8] ^ ((x0[3] ^ v2) ^ v14)));
-    const uint32_t v16 = x1[2] ^ (~((~(x0[7] & x1[3])) ^ v13));
-    y0[0] = x0[7] ^ ((v3 ^ v8) ^ v16);
-    y0[1] = x1[7] ^ (v4 ^ (x0[9] ^ v8));
-    y0[2] = ~(x0[8] ^ v12);
-    y0[3] = v10 ^ (x0[11] ^ v11);
-    y0[4] = v15;
+    const uint32_t t0 = (x1[1] & ~x0[12]) ^ (x0[1] & ~x1[12]);
+    const uint32_t t1 = (x0[13] & x1[5]) ^ (x0[5] & x1[13]);
+    const uint32_t t2 = (x1[5] & ~x0[10]) ^ (x0[5] & ~x1[10]);
+    const uint32_t t3 = (x1[5] & ~x0[15]) ^ (x0[5] & ~x1[15]);
+    const uint32_t t4 = (x1[5] & ~x0[16]) ^ (x0[14] & x1[7]);
+    const uint32_t t5 = x0[12] & x1[6];
+    const uint32_t t6 = (x0[6] & x1[12]) ^ t5;
+    const uint32_t t7 = (x0[1] & x1[14]) ^ (x0[14] & x1[1]);
+    const uint32_t t8 = (x0[6] & ~x1[12]) ^ (x1[6] & ~t5);
+    const uint32_t t9 = x0[10] ^ (rnd[8] ^ (t7 ^ (t3 ^ t8)));
+    const uint32_t t10 = (x0[7] & x1[14]) ^ ((x0[5] & ~x1[16]) ^ t4);
+    const uint32_t t11 = x0[2] ^ (x1[8] ^ ((x0[3] ^ t0) ^ t10));
+    const uint32_t t12 = (x0[7] & x1[3]) ^ (x0[4] ^ (t0 ^ (x0[3] & x1[7])));
+    const uint32_t t13 = x0[7] ^ ((t1 ^ t6) ^ (x1[2] ^ t12));
+    const uint32_t t14 = ((x0[3] & x1[1]) ^ (x0[1] & x1[3])) ^ (x0[11] ^ t8);
+    y0[0] = t13;
+    y0[1] = x1[7] ^ (t2 ^ (x0[9] ^ t6));
+    y0[2] = ~(x0[8] ^ t9);
+    y0[3] = t14;
+    y0[4] = ~t11;
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_share1(
+SHARESMITH_PART void ascon_inv_ti3_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~x1[12] & x2[6]) | (x1[12] & x1[6]);
-    const uint32_t v1 = x1[1] ^ x2[1];
-    const uint32_t v2 = ~(v0 ^ (~(x1[6] & x2[12])));
-    const uint32_t v3 = ~((~(x1[12] | (~v1))) ^ (~(x1[1] & (~x2[12]))));
-    const uint32_t v4 = (~x1[5] & x1[5]) | (x1[5] & (~x2[10]));
-    const uint32_t v5 = (~(x1[3] & v1)) ^ (~(x1[1] & x2[3]));
-    const uint32_t v6 = ~((~(x1[7] & x2[14])) ^ (x1[8] ^ (x1[3] ^ v3)));
-    const uint32_t v7 = x1[7] ^ x2[7];
-    const uint32_t v8 = ~((~(x1[5] & (~x2[15]))) ^ (~((~(x1[14] & v1)) ^ v2)));
-    const uint32_t v9 = (~(x1[7] & x2[3])) ^ (~(x1[3] & v7));
-    const uint32_t v10 = x1[5] ^ x2[5];
-    const uint32_t v11 = ~v10;
-    const uint32_t v12 = (~(x1[5] & x2[13])) ^ (~(x1[13] & v10));
-    const uint32_t v13 = ~((~(x1[5] & (~x2[16]))) ^ (~(x1[16] | v11)));
-    const uint32_t v14 = rnd[8] ^ (x1[10] ^ (v8 ^ (~(x1[15] | v11))));
-    const uint32_t v15 = x2[6] ^ v2;
-    const uint32_t v16 = ((x1[9] ^ v4) ^ (~(x1[10] | v11))) ^ (x1[7] ^ v15);
-    const uint32_t v17 = (x1[4] ^ v3) ^ ((v9 ^ (x1[2] ^ v12)) ^ v15);
-    y1[0] = v17;
-    y1[1] = v16;
-    y1[2] = ~((~(x1[1] & x2[14])) ^ v14);
-    y1[3] = x1[11] ^ (v2 ^ v5);
-    y1[4] = ~((~(x1[14] & v7)) ^ (v6 ^ v13));
+    const uint32_t t0 = x1[1] ^ x2[1];
+    const uint32_t t1 = (x2[6] ^ (x1[12] & (x1[6] ^ x2[6]))) ^ (x1[6] & x2[12]);
+    const uint32_t t2 = (t0 & ~x1[12]) ^ (x1[1] & ~x2[12]);
+    const uint32_t t3 = x1[5] ^ (x1[5] & ~(x1[5] ^ x2[10]));
+    const uint32_t t4 = t1 ^ ((x1[3] & t0) ^ (x1[1] & x2[3]));
+    const uint32_t t5 = (x1[7] & x2[14]) ^ (x1[8] ^ (x1[3] ^ t2));
+    const uint32_t t6 = x1[7] ^ x2[7];
+    const uint32_t t7 = (x1[5] & ~x2[15]) ^ ((x1[14] & t0) ^ t1);
+    const uint32_t t8 = x1[5] ^ x2[5];
+    const uint32_t t9 = t5 ^ ((x1[5] & ~x2[16]) ^ (t8 & ~x1[16]));
+    const uint32_t t10 = x1[2] ^ ((x1[5] & x2[13]) ^ (x1[13] & t8));
+    const uint32_t t11 = rnd[8] ^ (x1[10] ^ (t7 ^ (t8 & ~x1[15])));
+    const uint32_t t12 = ((x1[7] & x2[3]) ^ (x1[3] & t6)) ^ t10;
+    const uint32_t t13 = x2[6] ^ t1;
+    const uint32_t t14 = ((x1[9] ^ t3) ^ (t8 & ~x1[10])) ^ (x1[7] ^ t13);
+    y1[0] = (x1[4] ^ t2) ^ (t12 ^ t13);
+    y1[1] = t14;
+    y1[2] = (x1[1] & x2[14]) ^ t11;
+    y1[3] = x1[11] ^ t4;
+    y1[4] = (x1[14] & t6) ^ t9;
 }
 
-SHARESMITH_PART void ascon_inv_ti3_stage1_share2(
+SHARESMITH_PART void ascon_inv_ti3_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[12] ^ x2[12];
-    const uint32_t v1 = x0[1] ^ x2[1];
-    const uint32_t v2 = ~(v0 & v1);
-    const uint32_t v3 = x0[5] ^ x2[5];
-    const uint32_t v4 = ~(v0 & (x0[6] ^ x2[6]));
-    const uint32_t v5 = x0[3] ^ x2[3];
-    const uint32_t v6 = x0[7] ^ x2[7];
-    const uint32_t v7 = x0[14] ^ x2[14];
-    const uint32_t v8 = ((~((x0[13] ^ x2[13]) & v3)) ^ v4) ^ (~((~(v5 & v6)) ^ (~(x2[4] ^ v2))));
-    const uint32_t v9 = ~((~(v3 & (x0[10] ^ x2[10]))) ^ (~(x2[9] ^ v4)));
-    const uint32_t v10 = (~(v3 & (x0[16] ^ x2[16]))) ^ (~(v6 & v7));
-    const uint32_t v11 = (~(x2[10] ^ (~(v1 & v7)))) ^ (v4 ^ (~(v3 & (x0[15] ^ x2[15]))));
-    y2[0] = x0[7] ^ v8;
-    y2[1] = v9;
-    y2[2] = x0[8] ^ v11;
-    y2[3] = ~((~(v1 & v5)) ^ (~(x2[11] ^ v4)));
-    y2[4] = x0[2] ^ ((~(x2[3] ^ v2)) ^ v10);
+    const uint32_t t0 = x0[12] ^ x2[12];
+    const uint32_t t1 = x0[1] ^ x2[1];
+    const uint32_t t2 = t0 & t1;
+    const uint32_t t3 = x0[5] ^ x2[5];
+    const uint32_t t4 = t0 & (x0[6] ^ x2[6]);
+    const uint32_t t5 = x0[3] ^ x2[3];
+    const uint32_t t6 = x0[7] ^ x2[7];
+    const uint32_t t7 = x0[14] ^ x2[14];
+    const uint32_t t8 = (((x0[13] ^ x2[13]) & t3) ^ t4) ^ ((t5 & t6) ^ (x2[4] ^ t2));
+    const uint32_t t9 = (t3 & (x0[10] ^ x2[10])) ^ (x2[9] ^ t4);
+    const uint32_t t10 = (t3 & (x0[16] ^ x2[16])) ^ (t6 & t7);
+    const uint32_t t11 = (x2[10] ^ (t1 & t7)) ^ (t4 ^ (t3 & (x0[15] ^ x2[15])));
+    y2[0] = x0[7] ^ t8;
+    y2[1] = t9;
+    y2[2] = x0[8] ^ t11;
+    y2[3] = (t1 & t5) ^ (x2[11] ^ t4);
+    y2[4] = x0[2] ^ ((x2[3] ^ t2) ^ t10);
 }
 
 void ascon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                    const uint32_t *rnd)
 {
-    uint32_t s0_y0[9];
-    uint32_t s0_y1[9];
-    uint32_t s0_y2[9];
-    uint32_t s1_x0[17];
-    uint32_t s1_x1[17];
-    uint32_t s1_x2[17];
-    /* Stage 0 */
-    ascon_inv_ti3_stage0_share0(s0_y0, rnd, x[0], x[1]);
-    ascon_inv_ti3_stage0_share1(s0_y1, rnd, x[1], x[2]);
-    ascon_inv_ti3_stage0_share2(s0_y2, rnd, x[0], x[2]);
+    uint32_t s1_y0[9];
+    uint32_t s1_y1[9];
+    uint32_t s1_y2[9];
+    uint32_t s2_x0[17];
+    uint32_t s2_x1[17];
+    uint32_t s2_x2[17];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    ascon_inv_ti3_stage1_front0(s1_x0, s0_y0);
-    ascon_inv_ti3_stage1_front1(s1_x1, s0_y1);
-    ascon_inv_ti3_stage1_front2(s1_x2, s0_y2);
-    ascon_inv_ti3_stage1_share0(y[0], rnd, s1_x0, s1_x1);
-    ascon_inv_ti3_stage1_share1(y[1], rnd, s1_x1, s1_x2);
-    ascon_inv_ti3_stage1_share2(y[2], s1_x0, s1_x2);
+    ascon_inv_ti3_stage1_share0(s1_y0, rnd, x[0], x[1]);
+    ascon_inv_ti3_stage1_share1(s1_y1, rnd, x[1], x[2]);
+    ascon_inv_ti3_stage1_share2(s1_y2, rnd, x[0], x[2]);
+    /* Stage 2 */
+    ascon_inv_ti3_stage2_front0(s2_x0, s1_y0);
+    ascon_inv_ti3_stage2_front1(s2_x1, s1_y1);
+    ascon_inv_ti3_stage2_front2(s2_x2, s1_y2);
+    ascon_inv_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
+    ascon_inv_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
+    ascon_inv_ti3_stage2_share2(y[2], s2_x0, s2_x2);
 }
 
 #undef SHARESMITH_PART

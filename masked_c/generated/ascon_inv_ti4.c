@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 836 instructions, or 1102 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 833 instructions, or 1098 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -51,320 +51,302 @@ void ascon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_front0(
+SHARESMITH_PART void ascon_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[1] ^ x0[3];
+    const uint32_t t0 = x0[1] ^ x0[3];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
     t[3] = x0[3];
     t[4] = x0[4];
-    t[5] = x0[0] ^ v0;
+    t[5] = x0[0] ^ t0;
     t[6] = x0[4] ^ (x0[0] ^ x0[3]);
-    t[7] = x0[2] ^ v0;
+    t[7] = x0[2] ^ t0;
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_front1(
+SHARESMITH_PART void ascon_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[1] ^ x1[3];
+    const uint32_t t0 = x1[1] ^ x1[3];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
     t[3] = x1[3];
     t[4] = x1[4];
-    t[5] = x1[0] ^ v0;
+    t[5] = x1[0] ^ t0;
     t[6] = x1[4] ^ (x1[0] ^ x1[3]);
-    t[7] = x1[2] ^ v0;
+    t[7] = x1[2] ^ t0;
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_front2(
+SHARESMITH_PART void ascon_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[1] ^ x2[3];
+    const uint32_t t0 = x2[1] ^ x2[3];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
     t[3] = x2[3];
     t[4] = x2[4];
-    t[5] = x2[0] ^ v0;
+    t[5] = x2[0] ^ t0;
     t[6] = x2[4] ^ (x2[0] ^ x2[3]);
-    t[7] = x2[2] ^ v0;
+    t[7] = x2[2] ^ t0;
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_front3(
+SHARESMITH_PART void ascon_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[1] ^ x3[3];
+    const uint32_t t0 = x3[1] ^ x3[3];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
     t[3] = x3[3];
     t[4] = x3[4];
-    t[5] = x3[0] ^ v0;
+    t[5] = x3[0] ^ t0;
     t[6] = x3[4] ^ (x3[0] ^ x3[3]);
-    t[7] = x3[2] ^ v0;
+    t[7] = x3[2] ^ t0;
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_share0(
+SHARESMITH_PART void ascon_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~(x0[0] | (~x0[2]));
-    const uint32_t v1 = ~((~x2[0]) & x2[2]);
-    const uint32_t v2 = x0[0] ^ x2[0];
-    const uint32_t v3 = ~(x1[0] | (~x1[2]));
-    const uint32_t v4 = x1[2] ^ x2[2];
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = ~(x0[2] ^ x1[2]);
-    const uint32_t v7 = x1[3] ^ x2[3];
-    const uint32_t v8 = ~(x1[3] & x1[4]);
-    const uint32_t v9 = x1[0] ^ x2[0];
-    const uint32_t v10 = v5 | v9;
-    const uint32_t v11 = ~(v7 & v9);
-    const uint32_t v12 = x1[1] ^ x1[2];
-    const uint32_t v13 = ~(x2[3] & x2[4]);
-    const uint32_t v14 = x0[4] ^ x1[4];
-    const uint32_t v15 = x0[1] ^ x2[1];
-    const uint32_t v16 = ~(x0[3] & x0[4]);
-    const uint32_t v17 = x1[3] ^ x1[4];
-    const uint32_t v18 = ~(x1[2] & ((~v3) | v17));
-    const uint32_t v19 = ~(x0[2] ^ v4);
-    const uint32_t v20 = v2 ^ v9;
-    const uint32_t v21 = ~(v6 | v20);
-    const uint32_t v22 = v16 & (x0[3] | x0[4]);
-    const uint32_t v23 = ~(x0[2] & ((~v0) | v22));
-    const uint32_t v24 = ((~(x1[0] & x1[3])) ^ v18) ^ ((~(x0[0] & x0[3])) ^ v23);
-    const uint32_t v25 = x0[3] ^ x2[3];
-    const uint32_t v26 = v14 ^ v20;
-    const uint32_t v27 = v4 ^ v6;
-    const uint32_t v28 = ~(v2 | v27);
-    const uint32_t v29 = x1[1] ^ v15;
-    const uint32_t v30 = ~(v19 ^ v29);
-    const uint32_t v31 = x1[1] ^ x2[1];
-    const uint32_t v32 = v4 ^ v31;
-    const uint32_t v33 = v12 ^ v32;
-    const uint32_t v34 = v5 | v32;
-    const uint32_t v35 = ~(v30 ^ v32);
-    const uint32_t v36 = ~(((~(x0[0] | x0[3])) | (~v16)) | v35);
-    const uint32_t v37 = ~((~(((x1[0] | x1[3]) & v8) & v12)) ^ v36);
-    const uint32_t v38 = ~((~(((x2[0] | x2[3]) & v13) & v33)) ^ v37);
-    const uint32_t v39 = x0[3] ^ x1[3];
-    const uint32_t v40 = ~(v14 ^ v39);
-    const uint32_t v41 = ~(v39 & v40);
-    const uint32_t v42 = ~(v6 | (v21 & v40));
-    const uint32_t v43 = x1[0] ^ v2;
-    const uint32_t v44 = ~(v19 | v43);
-    const uint32_t v45 = v30 ^ v33;
-    const uint32_t v46 = v32 ^ v45;
-    const uint32_t v47 = v6 ^ v45;
-    const uint32_t v48 = ~(v38 ^ (~((v41 & (v20 | v39)) & v45)));
-    const uint32_t v49 = ~(v41 ^ (~(v26 | (v45 | v47))));
-    const uint32_t v50 = x1[3] ^ v25;
-    const uint32_t v51 = ~(x2[0] ^ x2[4]);
-    const uint32_t v52 = v13 ^ (~(x2[1] & (x2[2] & v51)));
-    const uint32_t v53 = ~(v26 ^ v51);
-    const uint32_t v54 = ~(x1[0] ^ x1[4]);
-    const uint32_t v55 = v8 ^ (~((x1[1] & x1[2]) & v54));
-    const uint32_t v56 = ~((~(x1[0] & (x1[1] & v17))) ^ v55);
-    const uint32_t v57 = ~(v53 ^ v54);
-    const uint32_t v58 = ~(((~(x2[4] & v1)) ^ (~(x1[4] & v3))) ^ (~(v28 & v57)));
-    const uint32_t v59 = ~(v26 ^ v57);
-    const uint32_t v60 = ~(v7 | v59);
-    const uint32_t v61 = ~(v9 ^ (~(v7 & v59)));
-    const uint32_t v62 = v60 ^ v61;
-    const uint32_t v63 = ~(v4 & (v10 | v62));
-    const uint32_t v64 = v17 ^ v62;
-    const uint32_t v65 = ~(x2[2] & (v1 | v64));
-    const uint32_t v66 = ~(v52 ^ (~(x2[0] & (x2[1] & v64))));
-    const uint32_t v67 = v22 ^ v62;
-    const uint32_t v68 = ~v67;
-    const uint32_t v69 = v22 ^ v64;
-    const uint32_t v70 = ~v69;
-    const uint32_t v71 = ~(v25 & v70);
-    const uint32_t v72 = ~(v27 | (v28 & v70));
-    const uint32_t v73 = ~(v60 | (v11 ^ (~(v34 & v59))));
-    const uint32_t v74 = (~((~(v20 & v39)) ^ v42)) ^ (v24 ^ ((~(x2[0] & x2[3])) ^ v65));
-    const uint32_t v75 = (v11 ^ v63) ^ ((~((~(v2 & v25)) ^ v72)) ^ v74);
-    const uint32_t v76 = ~((~(v14 & v21)) ^ (~(v34 ^ (~((~(v44 & v53)) ^ v58)))));
-    const uint32_t v77 = ~(v19 | (v44 & v68));
-    const uint32_t v78 = v71 ^ (~((v15 & (~v46)) & (~v57)));
-    const uint32_t v79 = ~(v48 ^ (~(v46 & ((v2 | v25) & v71))));
-    const uint32_t v80 = ~(v50 & v68);
-    const uint32_t v81 = (~(v29 & (~(v30 | v53)))) ^ v80;
-    const uint32_t v82 = x0[5] ^ (v75 ^ (~((~(v43 & v50)) ^ v77)));
-    const uint32_t v83 = ~((~((~(v32 & v61)) ^ v79)) ^ (~(v30 & ((v43 | v50) & v80))));
-    const uint32_t v84 = (~(v10 | v59)) ^ (~((~(x0[4] & v0)) ^ v76));
-    const uint32_t v85 = x2[4] ^ (x0[6] ^ (~(v34 ^ v84)));
-    const uint32_t v86 = v16 ^ (~((x0[1] & v35) & (v53 ^ v59)));
-    const uint32_t v87 = ~((~(x0[0] & (x0[1] & v22))) ^ v86);
-    const uint32_t v88 = (~(v52 ^ v65)) ^ ((~(v18 ^ v55)) ^ (~(v23 ^ v86)));
-    const uint32_t v89 = (~((~(v20 & (~(v40 | v47)))) ^ v49)) ^ (v66 ^ (v56 ^ v87));
-    const uint32_t v90 = (~((~(v2 & (v15 & v69))) ^ v78)) ^ v89;
-    const uint32_t v91 = (~((~(v9 & (v31 & v62))) ^ v73)) ^ v90;
-    const uint32_t v92 = (~(v63 ^ v73)) ^ ((v72 ^ v78) ^ ((v42 ^ v49) ^ v88));
-    const uint32_t v93 = (~((~(v43 & (v29 & v67))) ^ v81)) ^ v91;
-    const uint32_t v94 = rnd[0] ^ (x0[1] ^ ((v77 ^ v81) ^ v92));
-    y0[0] = v94;
-    y0[1] = rnd[3] ^ v82;
-    y0[2] = ~(rnd[1] ^ ((x0[2] ^ v83) ^ v85));
-    y0[3] = rnd[4] ^ v85;
-    y0[4] = ~(rnd[2] ^ (x0[7] ^ v93));
+    const uint32_t t0 = x0[2] & ~x0[0];
+    const uint32_t t1 = x2[2] & ~x2[0];
+    const uint32_t t2 = x0[0] ^ x2[0];
+    const uint32_t t3 = x1[2] & ~x1[0];
+    const uint32_t t4 = x1[2] ^ x2[2];
+    const uint32_t t5 = x0[2] ^ x1[2];
+    const uint32_t t6 = x1[3] ^ x2[3];
+    const uint32_t t7 = x1[3] & x1[4];
+    const uint32_t t8 = x1[0] ^ x2[0];
+    const uint32_t t9 = t4 & ~t8;
+    const uint32_t t10 = t6 & t8;
+    const uint32_t t11 = x1[1] ^ x1[2];
+    const uint32_t t12 = x2[3] & x2[4];
+    const uint32_t t13 = x0[4] ^ x1[4];
+    const uint32_t t14 = x0[1] ^ x2[1];
+    const uint32_t t15 = x0[3] & x0[4];
+    const uint32_t t16 = x1[3] ^ x1[4];
+    const uint32_t t17 = x1[2] & ~(t3 & ~t16);
+    const uint32_t t18 = x0[2] ^ t4;
+    const uint32_t t19 = t2 ^ t8;
+    const uint32_t t20 = t5 & ~t19;
+    const uint32_t t21 = (x0[3] | x0[4]) & ~t15;
+    const uint32_t t22 = x0[2] & ~(t0 & ~t21);
+    const uint32_t t23 = ((x1[0] & x1[3]) ^ t17) ^ ((x0[0] & x0[3]) ^ t22);
+    const uint32_t t24 = x0[3] ^ x2[3];
+    const uint32_t t25 = t13 ^ t19;
+    const uint32_t t26 = t4 ^ t5;
+    const uint32_t t27 = t26 & ~t2;
+    const uint32_t t28 = x1[1] ^ t14;
+    const uint32_t t29 = t18 ^ t28;
+    const uint32_t t30 = x1[1] ^ x2[1];
+    const uint32_t t31 = t4 ^ t30;
+    const uint32_t t32 = t11 ^ t31;
+    const uint32_t t33 = t4 & ~t31;
+    const uint32_t t34 = t29 ^ t31;
+    const uint32_t t35 = (((x1[0] | x1[3]) & ~t7) & t11) ^ (((x0[0] | x0[3]) & ~t15) & t34);
+    const uint32_t t36 = (((x2[0] | x2[3]) & ~t12) & t32) ^ t35;
+    const uint32_t t37 = x0[3] ^ x1[3];
+    const uint32_t t38 = t13 ^ t37;
+    const uint32_t t39 = t37 & ~t38;
+    const uint32_t t40 = t5 & ~(t20 & ~t38);
+    const uint32_t t41 = x1[0] ^ t2;
+    const uint32_t t42 = t18 & ~t41;
+    const uint32_t t43 = t29 ^ t32;
+    const uint32_t t44 = t31 ^ t43;
+    const uint32_t t45 = t5 ^ t43;
+    const uint32_t t46 = t39 ^ ((t45 & ~t43) & ~t25);
+    const uint32_t t47 = x1[3] ^ t24;
+    const uint32_t t48 = x2[0] ^ x2[4];
+    const uint32_t t49 = t12 ^ (x2[1] & (x2[2] & ~t48));
+    const uint32_t t50 = t25 ^ t48;
+    const uint32_t t51 = x1[0] ^ x1[4];
+    const uint32_t t52 = t7 ^ ((x1[1] & x1[2]) & ~t51);
+    const uint32_t t53 = t50 ^ t51;
+    const uint32_t t54 = ((x2[4] & ~t1) ^ (x1[4] & t3)) ^ (t27 & t53);
+    const uint32_t t55 = t25 ^ t53;
+    const uint32_t t56 = t55 & ~t6;
+    const uint32_t t57 = t8 ^ (t6 & ~t55);
+    const uint32_t t58 = t56 ^ t57;
+    const uint32_t t59 = t4 & ~(t9 & ~t58);
+    const uint32_t t60 = t16 ^ t58;
+    const uint32_t t61 = x2[2] & ~(t1 & ~t60);
+    const uint32_t t62 = t21 ^ t58;
+    const uint32_t t63 = t21 ^ t60;
+    const uint32_t t64 = t24 & ~t63;
+    const uint32_t t65 = t26 & ~(t27 & ~t63);
+    const uint32_t t66 = (t10 ^ (t33 | t55)) & ~t56;
+    const uint32_t t67 = ((t19 & t37) ^ t40) ^ (t23 ^ ((x2[0] & x2[3]) ^ t61));
+    const uint32_t t68 = (t10 ^ t59) ^ (((t2 & t24) ^ t65) ^ t67);
+    const uint32_t t69 = (t13 & t20) ^ (t33 ^ ((t42 & t50) ^ t54));
+    const uint32_t t70 = t18 & ~(t42 & ~t62);
+    const uint32_t t71 = t64 ^ ((t14 & ~t44) & ~t53);
+    const uint32_t t72 = (t36 ^ (((t19 | t37) & ~t39) & t43)) ^ (t44 & ((t2 | t24) & ~t64));
+    const uint32_t t73 = t47 & ~t62;
+    const uint32_t t74 = (t28 & ~(t29 | t50)) ^ t73;
+    const uint32_t t75 = x0[5] ^ (t68 ^ ((t41 & t47) ^ t70));
+    const uint32_t t76 = ((t31 & t57) ^ t72) ^ (t29 & ((t41 | t47) & ~t73));
+    const uint32_t t77 = t33 ^ ((t9 & t55) ^ ((x0[4] & t0) ^ t69));
+    const uint32_t t78 = x2[4] ^ (x0[6] ^ t77);
+    const uint32_t t79 = t15 ^ ((x0[1] & ~t34) & ~(t50 ^ t55));
+    const uint32_t t80 = ((x1[0] & (x1[1] & t16)) ^ t52) ^ ((x0[0] & (x0[1] & t21)) ^ t79);
+    const uint32_t t81 = (t49 ^ (x2[0] & (x2[1] & t60))) ^ t80;
+    const uint32_t t82 = (t49 ^ t61) ^ ((t17 ^ t52) ^ (t22 ^ t79));
+    const uint32_t t83 = ((t2 & (t14 & t63)) ^ t71) ^ (((t19 & (t38 & t45)) ^ t46) ^ t81);
+    const uint32_t t84 = (t59 ^ t66) ^ ((t65 ^ t71) ^ ((t40 ^ t46) ^ t82));
+    const uint32_t t85 = ((t41 & (t28 & t62)) ^ t74) ^ (((t8 & (t30 & t58)) ^ t66) ^ t83);
+    const uint32_t t86 = rnd[0] ^ (x0[1] ^ ((t70 ^ t74) ^ t84));
+    y0[0] = t86;
+    y0[1] = rnd[3] ^ t75;
+    y0[2] = ~(rnd[1] ^ ((x0[2] ^ t76) ^ t78));
+    y0[3] = rnd[4] ^ t78;
+    y0[4] = ~(rnd[2] ^ (x0[7] ^ t85));
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_share1(
+SHARESMITH_PART void ascon_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~x3[2];
-    const uint32_t v1 = x3[0] | v0;
-    const uint32_t v2 = x2[0] ^ x3[0];
-    const uint32_t v3 = x2[1] ^ x3[1];
-    const uint32_t v4 = x1[3] ^ x3[3];
-    const uint32_t v5 = x1[0] ^ x3[0];
-    const uint32_t v6 = x1[1] ^ v3;
-    const uint32_t v7 = x1[4] ^ x3[4];
-    const uint32_t v8 = ~(x3[1] ^ x3[2]);
-    const uint32_t v9 = ~(v0 | (~((~(x3[0] | (~x3[4]))) ^ v8)));
-    const uint32_t v10 = ~(v4 & v7);
-    const uint32_t v11 = x2[0] ^ v5;
-    const uint32_t v12 = x1[2] ^ x3[2];
-    const uint32_t v13 = ~((~v5) & v12);
-    const uint32_t v14 = x2[2] ^ v12;
-    const uint32_t v15 = ~((~v11) & v14);
-    const uint32_t v16 = v10 & (v4 | v7);
-    const uint32_t v17 = ~(v12 & (v13 | v16));
-    const uint32_t v18 = x2[2] ^ x3[2];
-    const uint32_t v19 = ~(v2 | (~v18));
-    const uint32_t v20 = v3 & v18;
-    const uint32_t v21 = x2[3] ^ x3[3];
-    const uint32_t v22 = ~(v6 & v14);
-    const uint32_t v23 = ~(x3[3] & x3[4]);
-    const uint32_t v24 = ~(v8 | ((~(x3[0] | x3[3])) | (~v23)));
-    const uint32_t v25 = (~((~(x3[4] ^ v1)) & v9)) ^ v23;
-    const uint32_t v26 = v23 & (x3[3] | x3[4]);
-    const uint32_t v27 = ~(x3[2] & (v1 | v26));
-    const uint32_t v28 = ((~(v4 & v5)) ^ v17) ^ ((~(x3[0] & x3[3])) ^ v27);
-    const uint32_t v29 = ~(v25 ^ (~(x3[0] & (x3[1] & v26))));
-    const uint32_t v30 = x1[3] ^ v21;
-    const uint32_t v31 = x2[4] ^ x3[4];
-    const uint32_t v32 = x1[4] ^ v31;
-    const uint32_t v33 = ~(v21 & v31);
-    const uint32_t v34 = (~(v20 & (~(v2 ^ v31)))) ^ v33;
-    const uint32_t v35 = ~((v20 | (~(v3 | v18))) | (~((v2 | v21) & v33)));
-    const uint32_t v36 = v33 & (v21 | v31);
-    const uint32_t v37 = ~(v18 & ((~v19) | v36));
-    const uint32_t v38 = ~(v30 & v32);
-    const uint32_t v39 = v38 & (v30 | v32);
-    const uint32_t v40 = ~(v14 & (v15 | v39));
-    const uint32_t v41 = ~((~(v6 ^ v14)) | ((~(v11 | v30)) | (~v38)));
-    const uint32_t v42 = ~((~(v22 | (v11 ^ v32))) ^ v38);
-    const uint32_t v43 = (v28 ^ ((~(v2 & v21)) ^ v37)) ^ ((~(v11 & v30)) ^ v40);
-    const uint32_t v44 = x2[1] ^ v6;
-    const uint32_t v45 = ~(v12 ^ v44);
-    const uint32_t v46 = v24 ^ (~(((~(v4 | v5)) | (~v10)) | v45));
-    const uint32_t v47 = ~(v44 & v45);
-    const uint32_t v48 = (v20 ^ (v22 ^ (~(v15 & v32)))) ^ ((~(v19 & v31)) ^ v47);
-    const uint32_t v49 = x1[6] ^ (v9 ^ (~((~(v7 & v13)) ^ v48)));
-    const uint32_t v50 = x2[4] ^ v49;
-    const uint32_t v51 = (x1[2] ^ (v41 ^ (v35 ^ v46))) ^ v50;
-    const uint32_t v52 = ~(v10 ^ (~(v47 | (v5 ^ v7))));
-    const uint32_t v53 = v29 ^ (~((~(v5 & (v16 & v44))) ^ v52));
-    const uint32_t v54 = (~(v34 ^ (~(v2 & (v3 & v36))))) ^ v53;
-    const uint32_t v55 = (~(v34 ^ v37)) ^ ((~(v25 ^ v27)) ^ (~(v17 ^ v52)));
-    const uint32_t v56 = (~((~(v11 & (v6 & v39))) ^ v42)) ^ v54;
-    const uint32_t v57 = rnd[0] ^ (x1[1] ^ ((~(v40 ^ v42)) ^ v55));
-    y1[0] = v57;
-    y1[1] = rnd[3] ^ (x1[5] ^ v43);
-    y1[2] = rnd[1] ^ v51;
-    y1[3] = rnd[4] ^ v50;
-    y1[4] = rnd[2] ^ (x1[7] ^ v56);
+    const uint32_t t0 = x3[2] & ~x3[0];
+    const uint32_t t1 = x2[0] ^ x3[0];
+    const uint32_t t2 = x2[1] ^ x3[1];
+    const uint32_t t3 = x1[3] ^ x3[3];
+    const uint32_t t4 = x1[0] ^ x3[0];
+    const uint32_t t5 = x1[1] ^ t2;
+    const uint32_t t6 = x1[4] ^ x3[4];
+    const uint32_t t7 = x3[1] ^ x3[2];
+    const uint32_t t8 = x3[2] & ~((x3[4] & ~x3[0]) ^ t7);
+    const uint32_t t9 = t3 & t6;
+    const uint32_t t10 = x2[0] ^ t4;
+    const uint32_t t11 = x1[2] ^ x3[2];
+    const uint32_t t12 = t11 & ~t4;
+    const uint32_t t13 = x2[2] ^ t11;
+    const uint32_t t14 = t13 & ~t10;
+    const uint32_t t15 = (t3 | t6) & ~t9;
+    const uint32_t t16 = t11 & ~(t12 & ~t15);
+    const uint32_t t17 = x2[2] ^ x3[2];
+    const uint32_t t18 = t17 & ~t1;
+    const uint32_t t19 = t2 & t17;
+    const uint32_t t20 = x2[3] ^ x3[3];
+    const uint32_t t21 = t5 & t13;
+    const uint32_t t22 = x3[3] & x3[4];
+    const uint32_t t23 = ((x3[4] ^ t0) & t8) ^ t22;
+    const uint32_t t24 = (x3[3] | x3[4]) & ~t22;
+    const uint32_t t25 = x3[2] & ~(t0 & ~t24);
+    const uint32_t t26 = ((t3 & t4) ^ t16) ^ ((x3[0] & x3[3]) ^ t25);
+    const uint32_t t27 = x1[3] ^ t20;
+    const uint32_t t28 = x2[4] ^ x3[4];
+    const uint32_t t29 = x1[4] ^ t28;
+    const uint32_t t30 = t20 & t28;
+    const uint32_t t31 = (t19 & ~(t1 ^ t28)) ^ t30;
+    const uint32_t t32 = ((t2 | t17) & ~t19) & ((t1 | t20) & ~t30);
+    const uint32_t t33 = (t20 | t28) & ~t30;
+    const uint32_t t34 = t17 & ~(t18 & ~t33);
+    const uint32_t t35 = t27 & t29;
+    const uint32_t t36 = (t27 | t29) & ~t35;
+    const uint32_t t37 = t13 & ~(t14 & ~t36);
+    const uint32_t t38 = (t21 & ~(t10 ^ t29)) ^ t35;
+    const uint32_t t39 = (t26 ^ ((t1 & t20) ^ t34)) ^ ((t10 & t27) ^ t37);
+    const uint32_t t40 = x2[1] ^ t5;
+    const uint32_t t41 = t11 ^ t40;
+    const uint32_t t42 = (t7 & ((x3[0] | x3[3]) & ~t22)) ^ (((t3 | t4) & ~t9) & t41);
+    const uint32_t t43 = t40 & ~t41;
+    const uint32_t t44 = ((t5 ^ t13) & ((t10 | t27) & ~t35)) ^ (t32 ^ t42);
+    const uint32_t t45 = (t19 ^ (t21 ^ (t29 & ~t14))) ^ ((t18 & t28) ^ t43);
+    const uint32_t t46 = x2[4] ^ (x1[6] ^ (t8 ^ ((t6 & ~t12) ^ t45)));
+    const uint32_t t47 = t9 ^ (t43 & ~(t4 ^ t6));
+    const uint32_t t48 = (t23 ^ (x3[0] & (x3[1] & t24))) ^ ((t4 & (t15 & t40)) ^ t47);
+    const uint32_t t49 = (t31 ^ t34) ^ ((t23 ^ t25) ^ (t16 ^ t47));
+    const uint32_t t50 = ((t10 & (t5 & t36)) ^ t38) ^ ((t31 ^ (t1 & (t2 & t33))) ^ t48);
+    const uint32_t t51 = rnd[0] ^ (x1[1] ^ ((t37 ^ t38) ^ t49));
+    y1[0] = t51;
+    y1[1] = rnd[3] ^ (x1[5] ^ t39);
+    y1[2] = rnd[1] ^ ((x1[2] ^ t44) ^ t46);
+    y1[3] = rnd[4] ^ t46;
+    y1[4] = rnd[2] ^ (x1[7] ^ t50);
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_share2(
+SHARESMITH_PART void ascon_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[1] ^ (x0[1] ^ x3[1]);
-    const uint32_t v1 = x0[3] ^ (x2[3] ^ x3[3]);
-    const uint32_t v2 = x2[2] ^ (x0[2] ^ x3[2]);
-    const uint32_t v3 = ~v2;
-    const uint32_t v4 = v0 & v2;
-    const uint32_t v5 = x3[0] ^ (x0[0] ^ x2[0]);
-    const uint32_t v6 = ~(v3 | v5);
-    const uint32_t v7 = x2[4] ^ (x0[4] ^ x3[4]);
-    const uint32_t v8 = v1 ^ v7;
-    const uint32_t v9 = ~v8;
-    const uint32_t v10 = ~(v1 & v9);
-    const uint32_t v11 = ~(v3 | (v6 & v9));
-    const uint32_t v12 = v10 ^ (~(v4 & (~(v5 ^ v7))));
-    const uint32_t v13 = x2[7] ^ (~((~(v5 & (v0 & v8))) ^ v12));
-    const uint32_t v14 = ~((v4 | (~(v0 | v2))) | (~((v1 | v5) & v10)));
-    const uint32_t v15 = ~((x2[6] ^ v4) ^ (~(v6 & v7)));
-    y2[0] = x2[1] ^ (v11 ^ v12);
-    y2[1] = x2[5] ^ (~((~(v1 & v5)) ^ v11));
-    y2[2] = (x2[2] ^ v14) ^ v15;
-    y2[3] = v15;
-    y2[4] = v13;
+    const uint32_t t0 = x2[1] ^ (x0[1] ^ x3[1]);
+    const uint32_t t1 = x0[3] ^ (x2[3] ^ x3[3]);
+    const uint32_t t2 = x2[2] ^ (x0[2] ^ x3[2]);
+    const uint32_t t3 = t0 & t2;
+    const uint32_t t4 = x3[0] ^ (x0[0] ^ x2[0]);
+    const uint32_t t5 = t2 & ~t4;
+    const uint32_t t6 = x2[4] ^ (x0[4] ^ x3[4]);
+    const uint32_t t7 = t1 ^ t6;
+    const uint32_t t8 = t1 & ~t7;
+    const uint32_t t9 = t2 & ~(t5 & ~t7);
+    const uint32_t t10 = t8 ^ (t3 & ~(t4 ^ t6));
+    const uint32_t t11 = ((t0 | t2) & ~t3) & ((t1 | t4) & ~t8);
+    const uint32_t t12 = (x2[6] ^ t3) ^ (t5 & t6);
+    y2[0] = x2[1] ^ (t9 ^ t10);
+    y2[1] = x2[5] ^ ((t1 & t4) ^ t9);
+    y2[2] = (x2[2] ^ t11) ^ t12;
+    y2[3] = t12;
+    y2[4] = x2[7] ^ ((t4 & (t0 & t7)) ^ t10);
 }
 
-SHARESMITH_PART void ascon_inv_ti4_stage0_share3(
+SHARESMITH_PART void ascon_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[3] ^ x3[3];
-    const uint32_t v1 = x1[3] ^ v0;
-    const uint32_t v2 = ~(x0[2] ^ x3[2]);
-    const uint32_t v3 = x0[1] ^ x3[1];
-    const uint32_t v4 = x1[1] ^ v3;
-    const uint32_t v5 = ~(v2 ^ v3);
-    const uint32_t v6 = x0[0] ^ x3[0];
-    const uint32_t v7 = x1[0] ^ v6;
-    const uint32_t v8 = ~(v2 | v6);
-    const uint32_t v9 = x0[4] ^ x3[4];
-    const uint32_t v10 = v0 ^ v9;
-    const uint32_t v11 = ~v10;
-    const uint32_t v12 = ~(v2 | (v8 & v11));
-    const uint32_t v13 = ~(x1[2] ^ v2);
-    const uint32_t v14 = ~v13;
-    const uint32_t v15 = v4 & v13;
-    const uint32_t v16 = ~(v7 | v14);
-    const uint32_t v17 = v6 ^ v9;
-    const uint32_t v18 = x1[4] ^ v9;
-    const uint32_t v19 = v1 ^ v18;
-    const uint32_t v20 = ~v19;
-    const uint32_t v21 = ~(v14 | (v16 & v20));
-    const uint32_t v22 = (~((~(v0 & v6)) ^ v12)) ^ (~((~(v1 & v7)) ^ v21));
-    const uint32_t v23 = ~(v18 & v20);
-    const uint32_t v24 = (~(v15 & (~(v7 ^ v18)))) ^ v23;
-    const uint32_t v25 = ~((v15 | (~(v4 | v13))) | (~((v1 | v7) & v23)));
-    const uint32_t v26 = ~(v9 & v11);
-    const uint32_t v27 = ~(v25 ^ (~(v5 & ((v0 | v6) & v26))));
-    const uint32_t v28 = (~(v2 | v5)) ^ (~(v8 & v17));
-    const uint32_t v29 = ~((~(v16 & v18)) ^ (v15 ^ (~(x3[6] ^ v28))));
-    const uint32_t v30 = ~(v26 ^ (~(v17 | v28)));
-    const uint32_t v31 = (~((~(v7 & (v4 & v19))) ^ v24)) ^ (~((~(v6 & (v3 & v10))) ^ v30));
-    const uint32_t v32 = x3[1] ^ ((v21 ^ v24) ^ (v12 ^ v30));
-    y3[0] = v32;
-    y3[1] = x3[5] ^ v22;
-    y3[2] = (x3[2] ^ v27) ^ v29;
-    y3[3] = v29;
-    y3[4] = x3[7] ^ v31;
+    const uint32_t t0 = x0[3] ^ x3[3];
+    const uint32_t t1 = x1[3] ^ t0;
+    const uint32_t t2 = x0[2] ^ x3[2];
+    const uint32_t t3 = x0[1] ^ x3[1];
+    const uint32_t t4 = x1[1] ^ t3;
+    const uint32_t t5 = t2 ^ t3;
+    const uint32_t t6 = x0[0] ^ x3[0];
+    const uint32_t t7 = x1[0] ^ t6;
+    const uint32_t t8 = t2 & ~t6;
+    const uint32_t t9 = x0[4] ^ x3[4];
+    const uint32_t t10 = t0 ^ t9;
+    const uint32_t t11 = t2 & ~(t8 & ~t10);
+    const uint32_t t12 = x1[2] ^ t2;
+    const uint32_t t13 = t4 & t12;
+    const uint32_t t14 = t12 & ~t7;
+    const uint32_t t15 = t6 ^ t9;
+    const uint32_t t16 = x1[4] ^ t9;
+    const uint32_t t17 = t1 ^ t16;
+    const uint32_t t18 = t12 & ~(t14 & ~t17);
+    const uint32_t t19 = ((t0 & t6) ^ t11) ^ ((t1 & t7) ^ t18);
+    const uint32_t t20 = t16 & ~t17;
+    const uint32_t t21 = (t13 & ~(t7 ^ t16)) ^ t20;
+    const uint32_t t22 = ((t4 | t12) & ~t13) & ((t1 | t7) & ~t20);
+    const uint32_t t23 = t9 & ~t10;
+    const uint32_t t24 = x3[2] ^ (t22 ^ (t5 & ((t0 | t6) & ~t23)));
+    const uint32_t t25 = (t2 & ~t5) ^ (t8 & t15);
+    const uint32_t t26 = (t14 & t16) ^ (t13 ^ (x3[6] ^ t25));
+    const uint32_t t27 = t23 ^ (t25 & ~t15);
+    const uint32_t t28 = ((t7 & (t4 & t17)) ^ t21) ^ ((t6 & (t3 & t10)) ^ t27);
+    const uint32_t t29 = x3[1] ^ ((t18 ^ t21) ^ (t11 ^ t27));
+    y3[0] = t29;
+    y3[1] = x3[5] ^ t19;
+    y3[2] = t24 ^ t26;
+    y3[3] = t26;
+    y3[4] = x3[7] ^ t28;
 }
 
 void ascon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                    const uint32_t *rnd)
 {
-    uint32_t s0_x0[8];
-    uint32_t s0_x1[8];
-    uint32_t s0_x2[8];
-    uint32_t s0_x3[8];
-    /* Stage 0 */
-    ascon_inv_ti4_stage0_front0(s0_x0, x[0]);
-    ascon_inv_ti4_stage0_front1(s0_x1, x[1]);
-    ascon_inv_ti4_stage0_front2(s0_x2, x[2]);
-    ascon_inv_ti4_stage0_front3(s0_x3, x[3]);
-    ascon_inv_ti4_stage0_share0(y[0], rnd, s0_x0, s0_x1, s0_x2);
-    ascon_inv_ti4_stage0_share1(y[1], rnd, s0_x1, s0_x2, s0_x3);
-    ascon_inv_ti4_stage0_share2(y[2], s0_x0, s0_x2, s0_x3);
-    ascon_inv_ti4_stage0_share3(y[3], s0_x0, s0_x1, s0_x3);
+    uint32_t s1_x0[8];
+    uint32_t s1_x1[8];
+    uint32_t s1_x2[8];
+    uint32_t s1_x3[8];
+    (void)x;
+    (void)rnd;
+    /* Stage 1 */
+    ascon_inv_ti4_stage1_front0(s1_x0, x[0]);
+    ascon_inv_ti4_stage1_front1(s1_x1, x[1]);
+    ascon_inv_ti4_stage1_front2(s1_x2, x[2]);
+    ascon_inv_ti4_stage1_front3(s1_x3, x[3]);
+    ascon_inv_ti4_stage1_share0(y[0], rnd, s1_x0, s1_x1, s1_x2);
+    ascon_inv_ti4_stage1_share1(y[1], rnd, s1_x1, s1_x2, s1_x3);
+    ascon_inv_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
+    ascon_inv_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 188 instructions, or 256 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 185 instructions, or 254 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,10 +50,10 @@ void ascon_ti3(uint32_t y[3][5], const uint32_t x[3][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void ascon_ti3_stage0_front0(
+SHARESMITH_PART void ascon_ti3_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[4];
+    const uint32_t t0 = x0[0] ^ x0[4];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -61,16 +61,16 @@ SHARESMITH_PART void ascon_ti3_stage0_front0(
     t[4] = x0[4];
     t[5] = x0[2] ^ x0[3];
     t[6] = x0[0] ^ x0[1];
-    t[7] = v0;
+    t[7] = t0;
     t[8] = x0[1] ^ x0[4];
-    t[9] = x0[2] ^ v0;
+    t[9] = x0[2] ^ t0;
     t[10] = x0[1] ^ x0[3];
 }
 
-SHARESMITH_PART void ascon_ti3_stage0_front1(
+SHARESMITH_PART void ascon_ti3_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[4];
+    const uint32_t t0 = x1[0] ^ x1[4];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -78,16 +78,16 @@ SHARESMITH_PART void ascon_ti3_stage0_front1(
     t[4] = x1[4];
     t[5] = x1[2] ^ x1[3];
     t[6] = x1[0] ^ x1[1];
-    t[7] = v0;
+    t[7] = t0;
     t[8] = x1[1] ^ x1[4];
-    t[9] = x1[2] ^ v0;
+    t[9] = x1[2] ^ t0;
     t[10] = x1[1] ^ x1[3];
 }
 
-SHARESMITH_PART void ascon_ti3_stage0_front2(
+SHARESMITH_PART void ascon_ti3_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[4];
+    const uint32_t t0 = x2[0] ^ x2[4];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -95,74 +95,73 @@ SHARESMITH_PART void ascon_ti3_stage0_front2(
     t[4] = x2[4];
     t[5] = x2[2] ^ x2[3];
     t[6] = x2[0] ^ x2[1];
-    t[7] = v0;
+    t[7] = t0;
     t[8] = x2[1] ^ x2[4];
-    t[9] = x2[2] ^ v0;
+    t[9] = x2[2] ^ t0;
     t[10] = x2[1] ^ x2[3];
 }
 
-SHARESMITH_PART void ascon_ti3_stage0_share0(
+SHARESMITH_PART void ascon_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = x0[5] ^ rnd[3];
-    const uint32_t v1 = ~((~(x0[6] | x1[4])) ^ ((~(x0[4] | x1[6])) ^ v0));
-    const uint32_t v2 = (~(x0[6] & x1[0])) ^ (~((~(x0[0] & x1[6])) ^ v0));
-    const uint32_t v3 = (~(x0[7] | x1[3])) ^ (~(x0[3] | x1[7]));
-    const uint32_t v4 = (~(x0[10] | x1[5])) ^ (x0[7] ^ rnd[0]);
-    const uint32_t v5 = (~(x0[9] | x1[3])) ^ (~(x0[3] | x1[9]));
-    y0[0] = ~(x0[8] ^ v3);
-    y0[1] = v1;
-    y0[2] = v2;
-    y0[3] = ~((~(x0[5] | x1[10])) ^ v4);
-    y0[4] = ~(rnd[2] ^ (x0[6] ^ v5));
+    const uint32_t t0 = x0[5] ^ rnd[3];
+    const uint32_t t1 = (x0[6] | x1[4]) ^ ((x0[4] | x1[6]) ^ t0);
+    const uint32_t t2 = (x0[6] & x1[0]) ^ ((x0[0] & x1[6]) ^ t0);
+    const uint32_t t3 = x0[8] ^ ((x0[7] | x1[3]) ^ (x0[3] | x1[7]));
+    const uint32_t t4 = (x0[10] | x1[5]) ^ (x0[7] ^ rnd[0]);
+    const uint32_t t5 = x0[6] ^ ((x0[9] | x1[3]) ^ (x0[3] | x1[9]));
+    y0[0] = ~t3;
+    y0[1] = ~t1;
+    y0[2] = ~t2;
+    y0[3] = ~((x0[5] | x1[10]) ^ t4);
+    y0[4] = ~(rnd[2] ^ t5);
 }
 
-SHARESMITH_PART void ascon_ti3_stage0_share1(
+SHARESMITH_PART void ascon_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[6] ^ x2[6];
-    const uint32_t v1 = (~(x1[4] | (~v0))) ^ (~(x1[6] | x2[4]));
-    const uint32_t v2 = (~(x1[3] | (~(x1[9] ^ x2[9])))) ^ (~(x1[9] | x2[3]));
-    const uint32_t v3 = (~(x1[0] & v0)) ^ (~(x1[6] & x2[0]));
-    const uint32_t v4 = (~(x1[10] | (~(x1[5] ^ x2[5])))) ^ (~(x1[5] | x2[10]));
-    const uint32_t v5 = (~(x1[3] | (~(x1[7] ^ x2[7])))) ^ (~(x1[7] | x2[3]));
-    y1[0] = x1[8] ^ v5;
-    y1[1] = (x1[5] ^ v1) ^ (rnd[1] ^ rnd[3]);
-    y1[2] = rnd[3] ^ (x1[5] ^ v3);
-    y1[3] = rnd[0] ^ (x1[7] ^ v4);
-    y1[4] = rnd[2] ^ (x1[6] ^ v2);
+    const uint32_t t0 = x1[6] ^ x2[6];
+    const uint32_t t1 = ((x1[9] ^ x2[9]) & ~x1[3]) ^ (x1[9] | x2[3]);
+    const uint32_t t2 = ((x1[5] ^ x2[5]) & ~x1[10]) ^ (x1[5] | x2[10]);
+    const uint32_t t3 = ((x1[7] ^ x2[7]) & ~x1[3]) ^ (x1[7] | x2[3]);
+    const uint32_t t4 = x1[5] ^ ((t0 & ~x1[4]) ^ (x1[6] | x2[4]));
+    const uint32_t t5 = x1[5] ^ ((x1[0] & t0) ^ (x1[6] & x2[0]));
+    y1[0] = ~(x1[8] ^ t3);
+    y1[1] = ~(t4 ^ (rnd[1] ^ rnd[3]));
+    y1[2] = rnd[3] ^ t5;
+    y1[3] = ~(rnd[0] ^ (x1[7] ^ t2));
+    y1[4] = ~(rnd[2] ^ (x1[6] ^ t1));
 }
 
-SHARESMITH_PART void ascon_ti3_stage0_share2(
+SHARESMITH_PART void ascon_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[6] ^ x2[6];
-    const uint32_t v1 = x0[3] ^ x2[3];
-    const uint32_t v2 = ~((x0[10] ^ x2[10]) & (x0[5] ^ x2[5]));
-    const uint32_t v3 = ~(x2[8] ^ (~(v1 & (x0[7] ^ x2[7]))));
-    const uint32_t v4 = ~(x2[5] ^ (~((x0[4] ^ x2[4]) & v0)));
-    const uint32_t v5 = ~(x2[5] ^ (~(v0 & (x0[0] ^ x2[0]))));
-    const uint32_t v6 = ~(x2[6] ^ (~(v1 & (x0[9] ^ x2[9]))));
-    y2[0] = v3;
-    y2[1] = rnd[1] ^ v4;
-    y2[2] = v5;
-    y2[3] = ~(x2[7] ^ v2);
-    y2[4] = v6;
+    const uint32_t t0 = x0[6] ^ x2[6];
+    const uint32_t t1 = x0[3] ^ x2[3];
+    const uint32_t t2 = (x0[10] ^ x2[10]) & (x0[5] ^ x2[5]);
+    const uint32_t t3 = rnd[1] ^ (x2[5] ^ ((x0[4] ^ x2[4]) & t0));
+    y2[0] = x2[8] ^ (t1 & (x0[7] ^ x2[7]));
+    y2[1] = t3;
+    y2[2] = x2[5] ^ (t0 & (x0[0] ^ x2[0]));
+    y2[3] = x2[7] ^ t2;
+    y2[4] = x2[6] ^ (t1 & (x0[9] ^ x2[9]));
 }
 
 void ascon_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                const uint32_t *rnd)
 {
-    uint32_t s0_x0[11];
-    uint32_t s0_x1[11];
-    uint32_t s0_x2[11];
-    /* Stage 0 */
-    ascon_ti3_stage0_front0(s0_x0, x[0]);
-    ascon_ti3_stage0_front1(s0_x1, x[1]);
-    ascon_ti3_stage0_front2(s0_x2, x[2]);
-    ascon_ti3_stage0_share0(y[0], rnd, s0_x0, s0_x1);
-    ascon_ti3_stage0_share1(y[1], rnd, s0_x1, s0_x2);
-    ascon_ti3_stage0_share2(y[2], rnd, s0_x0, s0_x2);
+    uint32_t s1_x0[11];
+    uint32_t s1_x1[11];
+    uint32_t s1_x2[11];
+    (void)x;
+    (void)rnd;
+    /* Stage 1 */
+    ascon_ti3_stage1_front0(s1_x0, x[0]);
+    ascon_ti3_stage1_front1(s1_x1, x[1]);
+    ascon_ti3_stage1_front2(s1_x2, x[2]);
+    ascon_ti3_stage1_share0(y[0], rnd, s1_x0, s1_x1);
+    ascon_ti3_stage1_share1(y[1], rnd, s1_x1, s1_x2);
+    ascon_ti3_stage1_share2(y[2], rnd, s1_x0, s1_x2);
 }
 
 #undef SHARESMITH_PART

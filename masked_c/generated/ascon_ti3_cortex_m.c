@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 188 instructions, or 256 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 185 instructions, or 254 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 191 instructions, 76 bytes of stack. Cortex-M0: 259 instructions, 84 bytes of
+ * Cortex-M3 and M4: 188 instructions, 76 bytes of stack. Cortex-M0: 257 instructions, 84 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef ascon_ti3_design_8358660f7f10d7d7\n"
-    ".pushsection .rodata.ascon_ti3_design_8358660f7f10d7d7,\"aG\",%progbits,ascon_ti3_design_8358660f7f10d7d7,comdat\n"
-    ".globl ascon_ti3_design_8358660f7f10d7d7\nascon_ti3_design_8358660f7f10d7d7:\n"
+__asm__(".ifndef ascon_ti3_design_1800c8d65a027509\n"
+    ".pushsection .rodata.ascon_ti3_design_1800c8d65a027509,\"aG\",%progbits,ascon_ti3_design_1800c8d65a027509,comdat\n"
+    ".globl ascon_ti3_design_1800c8d65a027509\nascon_ti3_design_1800c8d65a027509:\n"
     ".globl ascon_ti3_is_the_name_of_two_different_builds\nascon_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -111,7 +111,6 @@ __asm__(BEGIN(ascon_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
     ASM("ldr r3, [r1, #20]; ldr r4, [r1, #36]; eor r5, r3, r4; ldr r6, [r1, #28]")
     ASM("eor r7, r6, r5; ldr r12, [r1, #52]; orr lr, r12, r7; ldr r8, [r1, #40]")
     ASM("ldr r9, [r1, #56]; eor r10, r8, r9; ldr r11, [r1, #48]; eor r8, r11, r10")
@@ -122,49 +121,51 @@ __asm__(BEGIN(ascon_ti3_pinned)
     ASM("orr r8, r12, r5; eor r9, r5, r10; orn r9, r7, r9; eor r9, r9, r8")
     ASM("eor r8, lr, r4; eor r8, r8, r9; ldr r9, [r1, #20]; str r0, [r0, #20]")
     ASM("str r8, [r0, #20]") /* y[1][0] */
-    ASM("ldr r8, [r1, #44]; str r10, [sp, #12]; eor r10, r8, r12; eors r6, r7")
+    ASM("ldr r8, [r1, #44]; str r10, [sp, #12]; eor r10, r8, r12; eors r6, r6, r7")
     ASM("str r10, [sp, #16]; orr r10, r6, r10; eor r11, r11, r12; eor r12, r6, r11")
     ASM("eor lr, lr, r7; orn r12, lr, r12; eor r12, r12, r10; eor r12, r12, r5")
-    ASM("ldr r10, [r2]; eor r12, r12, r10; str r0, [r0, #32]; str r12, [r0, #32]") /* y[1][3] */
+    ASM("ldr r10, [r2, #0]; eor r12, r12, r10; str r0, [r0, #32]")
+    ASM("str r12, [r0, #32]") /* y[1][3] */
     ASM("ldr r12, [r1, #56]; orr r12, r12, r3; ldr r10, [r1, #40]; eor r8, r10, r8")
     ASM("str r11, [sp, #20]; eor r11, r3, r8; str r8, [sp, #24]; orn r8, r4, r11")
     ASM("eor r8, r8, r12; eor r8, r8, r6; ldr r12, [r2, #4]; str lr, [sp, #28]")
     ASM("ldr lr, [r2, #12]; eor r12, r12, lr; eor r8, r8, r12; str r0, [r0, #24]")
     ASM("str r8, [r0, #24]") /* y[1][1] */
+    /* Stage 1, share 1 */
     ASM("and r12, r10, r3; and r11, r11, r9; eor r11, r11, r12; eor r11, r11, r6")
     ASM("eor r11, r11, lr; str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][2] */
-    /* Stage 0, share 0 */
+    /* Stage 1, share 0 */
     ASM("ldr r12, [r1, #8]; ldr r8, [r1, #12]; eor r11, r12, r8; eor lr, lr, r11")
-    ASM("ldr r10, [r1]; and r12, r10, r3; eor r12, r12, lr; str r11, [sp, #32]")
+    ASM("ldr r10, [r1, #0]; and r12, r10, r3; eor r12, r12, lr; str r11, [sp, #32]")
     ASM("ldr r11, [r1, #4]; eor r11, r10, r11; and r9, r9, r11; eor r9, r9, r12")
     ASM("mvn r9, r9; ldr r12, [r1, #8]; str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
     ASM("ldr r9, [r1, #16]; orr r3, r3, r9; eor r3, r3, lr; orr r4, r4, r11")
-    ASM("eors r4, r3; mvns r4, r4; ldr r3, [r1, #4]; str r0, [r0, #4]")
+    ASM("eors r4, r4, r3; mvns r4, r4; ldr r3, [r1, #4]; str r0, [r0, #4]")
     ASM("str r4, [r0, #4]") /* y[0][1] */
     ASM("orr r5, r5, r8; eor r4, r10, r9; orr lr, r7, r4; eor lr, lr, r5")
-    ASM("eor r5, r3, r9; eor r5, r5, lr; mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("ldr r5, [r2]; eors r5, r4; eor r3, r3, r8; orrs r6, r3; eors r6, r5")
-    ASM("ldr r5, [sp, #32]; ldr lr, [sp, #28]; orr lr, lr, r5; eor lr, lr, r6")
-    ASM("mvn lr, lr; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
+    ASM("eor r5, r3, r9; eor r5, r5, lr; mvns r5, r5; str r0, [r0, #0]")
+    ASM("str r5, [r0, #0]") /* y[0][0] */
+    ASM("ldr r5, [r2, #0]; eors r5, r5, r4; eor r3, r3, r8; orrs r6, r6, r3")
+    ASM("eors r6, r6, r5; ldr r5, [sp, #32]; ldr lr, [sp, #28]; orr lr, lr, r5")
+    ASM("eor lr, lr, r6; mvn lr, lr; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     ASM("ldr r6, [sp, #8]; orr r6, r6, r8; eor r12, r12, r4; orr r7, r7, r12")
-    ASM("eors r7, r6; eor r7, r7, r11; ldr r6, [r2, #8]; eors r6, r7; mvns r6, r6")
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [sp, #12]; eors r4, r6; ldr r7, [r1, #52]; eor r8, r8, r7")
+    ASM("eors r7, r7, r6; eor r7, r7, r11; ldr r6, [r2, #8]; eors r6, r6, r7")
+    ASM("mvns r6, r6; str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [sp, #12]; eors r4, r4, r6; ldr r7, [r1, #52]; eor r8, r8, r7")
     ASM("and r4, r4, r8; ldr r7, [r1, #44]; ldr lr, [r1, #56]; eor r7, r7, lr")
-    ASM("eors r7, r4; ldr r4, [r1, #40]; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][0] */
+    ASM("eors r7, r7, r4; ldr r4, [r1, #40]; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][0] */
     ASM("ldr r7, [sp, #4]; eor r12, r12, r7; and r8, r8, r12; ldr r7, [sp, #24]")
     ASM("eor r8, r8, r7; str r0, [r0, #56]; str r8, [r0, #56]") /* y[2][4] */
     ASM("ldr r12, [sp, #20]; eor r5, r5, r12; ldr r8, [sp, #16]; eor r3, r3, r8")
-    ASM("ands r3, r5; eors r6, r3; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ands r3, r3, r5; eors r6, r6, r3; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
     ASM("eor r11, r11, r7; eor r10, r10, r4; and r10, r10, r11; eor r10, r10, r12")
     ASM("str r0, [r0, #48]; str r10, [r0, #48]") /* y[2][2] */
     ASM("eor r9, r9, lr; and r9, r9, r11; eor r12, r12, r9; ldr r3, [r2, #4]")
     ASM("eor r3, r3, r12; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #36")
+    ASM("add sp, #36; mov r12, #0x0; mov lr, #0x0; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2}; add sp, #32; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #60")
@@ -172,76 +173,79 @@ __asm__(BEGIN(ascon_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #36]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #28]; movs r6, r5; eors r6, r4; ldr r7, [r1, #52]")
-    ASM("movs r5, r7; orrs r5, r6; ldr r3, [r1, #40]; ldr r7, [r1, #56]")
-    ASM("eors r3, r7; ldr r7, [r1, #48]; eors r7, r3; str r6, [sp, #4]")
-    ASM("eors r6, r7; str r7, [sp, #8]; ldr r7, [r1, #32]; bics r6, r7")
-    ASM("eors r6, r5; ldr r5, [r1, #24]; eors r2, r5; eors r6, r2")
-    ASM("str r2, [sp, #12]; mov r0, r12; ldr r2, [r0, #8]; eors r6, r2")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #36]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #28]; mov r6, r5; eors r6, r6, r4; ldr r7, [r1, #52]")
+    ASM("mov r5, r7; orrs r5, r5, r6; ldr r3, [r1, #40]; ldr r7, [r1, #56]")
+    ASM("eors r3, r3, r7; ldr r7, [r1, #48]; eors r7, r7, r3; str r6, [sp, #4]")
+    ASM("eors r6, r6, r7; str r7, [sp, #8]; ldr r7, [r1, #32]; bics r6, r6, r7")
+    ASM("eors r6, r6, r5; ldr r5, [r1, #24]; eors r2, r2, r5; eors r6, r6, r2")
+    ASM("str r2, [sp, #12]; mov r0, r12; ldr r2, [r0, #8]; eors r6, r6, r2")
     ASM("mvns r6, r6; ldr r2, [r1, #36]; ldr r0, [sp]; str r0, [r0, #36]")
     ASM("str r6, [r0, #36]") /* y[1][4] */
-    ASM("ldr r6, [r1, #52]; orrs r6, r4; str r4, [sp, #16]; eors r4, r3")
-    ASM("bics r4, r7; eors r4, r6; movs r6, r5; eors r6, r2; eors r6, r4")
-    ASM("mvns r6, r6; ldr r4, [r1, #20]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][0] */
-    ASM("ldr r6, [r1, #44]; str r3, [sp, #20]; ldr r3, [r1, #52]; eors r6, r3")
-    ASM("str r4, [sp, #24]; ldr r4, [r1, #28]; eors r4, r7; str r2, [sp, #28]")
-    ASM("movs r2, r4; orrs r2, r6; str r6, [sp, #32]; ldr r6, [r1, #48]")
-    ASM("eors r6, r3; movs r3, r4; eors r3, r6; eors r5, r7; bics r3, r5")
-    ASM("eors r3, r2; ldr r2, [sp, #16]; eors r3, r2; mov r0, r12; ldr r7, [r0]")
-    ASM("eors r3, r7; mvns r3, r3; ldr r7, [r1, #32]; ldr r0, [sp]")
-    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[1][3] */
-    ASM("ldr r3, [r1, #56]; str r6, [sp, #36]; ldr r6, [sp, #12]; orrs r3, r6")
+    ASM("ldr r6, [r1, #52]; orrs r6, r6, r4; str r4, [sp, #16]; eors r4, r4, r3")
+    ASM("bics r4, r4, r7; eors r4, r4, r6; mov r6, r5; eors r6, r6, r2")
+    ASM("eors r6, r6, r4; mvns r6, r6; ldr r4, [r1, #20]; str r0, [r0, #20]")
+    ASM("str r6, [r0, #20]") /* y[1][0] */
+    ASM("ldr r6, [r1, #44]; str r3, [sp, #20]; ldr r3, [r1, #52]; eors r6, r6, r3")
+    ASM("str r4, [sp, #24]; ldr r4, [r1, #28]; eors r4, r4, r7; str r2, [sp, #28]")
+    ASM("mov r2, r4; orrs r2, r2, r6; str r6, [sp, #32]; ldr r6, [r1, #48]")
+    ASM("eors r6, r6, r3; mov r3, r4; eors r3, r3, r6; eors r5, r5, r7")
+    ASM("bics r3, r3, r5; eors r3, r3, r2; ldr r2, [sp, #16]; eors r3, r3, r2")
+    ASM("mov r0, r12; ldr r7, [r0, #0]; eors r3, r3, r7; mvns r3, r3")
+    ASM("ldr r7, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r3, [r0, #32]") /* y[1][3] */
+    ASM("ldr r3, [r1, #56]; str r6, [sp, #36]; ldr r6, [sp, #12]; orrs r3, r3, r6")
     ASM("ldr r2, [r1, #40]; str r5, [sp, #40]; ldr r5, [r1, #44]")
-    ASM("str r7, [sp, #44]; movs r7, r2; eors r7, r5; movs r5, r6; eors r5, r7")
-    ASM("str r7, [sp, #48]; ldr r7, [sp, #28]; movs r6, r5; bics r6, r7")
-    ASM("eors r6, r3; eors r6, r4; mov r0, r12; ldr r3, [r0, #4]")
-    ASM("ldr r7, [r0, #12]; eors r3, r7; eors r6, r3; mvns r6, r6; ldr r0, [sp]")
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][1] */
-    ASM("ldr r3, [sp, #12]; movs r6, r2; ands r6, r3; ldr r2, [sp, #24]")
-    ASM("ands r5, r2; eors r5, r6; eors r5, r4; eors r5, r7; str r0, [r0, #28]")
-    ASM("str r5, [r0, #28]") /* y[1][2] */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #12]; eors r5, r6; eors r7, r5")
-    ASM("ldr r6, [r1]; str r5, [sp, #52]; movs r5, r6; ands r5, r3; eors r5, r7")
-    ASM("str r4, [sp, #56]; ldr r4, [r1, #4]; eors r6, r4; ands r2, r6")
-    ASM("eors r2, r5; mvns r2, r2; ldr r5, [r1, #8]; str r0, [r0, #8]")
-    ASM("str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [r1, #16]; orrs r3, r2; eors r3, r7; ldr r7, [sp, #28]")
-    ASM("orrs r7, r6; eors r7, r3; mvns r7, r7; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [r1, #12]; ldr r7, [sp, #16]; orrs r7, r3; str r6, [sp, #12]")
-    ASM("ldr r6, [r1]; eors r6, r2; str r5, [sp, #16]; ldr r5, [sp, #44]")
-    ASM("orrs r5, r6; eors r5, r7; movs r7, r4; eors r7, r2; eors r7, r5")
-    ASM("mvns r7, r7; ldr r5, [r1]; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("mov r0, r12; ldr r7, [r0]; eors r7, r6; eors r4, r3; ldr r2, [sp, #56]")
-    ASM("orrs r2, r4; eors r2, r7; ldr r7, [sp, #52]; str r5, [sp, #24]")
-    ASM("ldr r5, [sp, #40]; orrs r5, r7; eors r5, r2; mvns r5, r5; ldr r0, [sp]")
-    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #4]; orrs r2, r3; ldr r5, [sp, #16]; eors r5, r6")
-    ASM("ldr r7, [sp, #44]; orrs r7, r5; eors r7, r2; ldr r2, [sp, #12]")
-    ASM("eors r7, r2; mov r0, r12; ldr r2, [r0, #8]; eors r2, r7; mvns r2, r2")
-    ASM("ldr r7, [r1, #16]; ldr r0, [sp]; str r0, [r0, #16]; str r2, [r0, #16]") /* y[0][4] */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [sp, #20]; eors r6, r2; ldr r2, [r1, #52]; eors r3, r2")
-    ASM("ands r6, r3; ldr r2, [r1, #44]; str r7, [sp, #4]; ldr r7, [r1, #56]")
-    ASM("eors r2, r7; eors r2, r6; ldr r6, [r1, #40]; str r0, [r0, #40]")
+    ASM("str r7, [sp, #44]; mov r7, r2; eors r7, r7, r5; mov r5, r6")
+    ASM("eors r5, r5, r7; str r7, [sp, #48]; ldr r7, [sp, #28]; mov r6, r5")
+    ASM("bics r6, r6, r7; eors r6, r6, r3; eors r6, r6, r4; mov r0, r12")
+    ASM("ldr r3, [r0, #4]; ldr r7, [r0, #12]; eors r3, r3, r7; eors r6, r6, r3")
+    ASM("mvns r6, r6; ldr r0, [sp]; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][1] */
+    ASM("ldr r3, [sp, #12]; mov r6, r2; ands r6, r6, r3; ldr r2, [sp, #24]")
+    ASM("ands r5, r5, r2; eors r5, r5, r6; eors r5, r5, r4; eors r5, r5, r7")
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #12]; eors r5, r5, r6; eors r7, r7, r5")
+    ASM("ldr r6, [r1, #0]; str r5, [sp, #52]; mov r5, r6; ands r5, r5, r3")
+    ASM("eors r5, r5, r7; str r4, [sp, #56]; ldr r4, [r1, #4]; eors r6, r6, r4")
+    ASM("ands r2, r2, r6; eors r2, r2, r5; mvns r2, r2; ldr r5, [r1, #8]")
+    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #16]; orrs r3, r3, r2; eors r3, r3, r7; ldr r7, [sp, #28]")
+    ASM("orrs r7, r7, r6; eors r7, r7, r3; mvns r7, r7; str r0, [r0, #4]")
+    ASM("str r7, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [r1, #12]; ldr r7, [sp, #16]; orrs r7, r7, r3; str r6, [sp, #12]")
+    ASM("ldr r6, [r1, #0]; eors r6, r6, r2; str r5, [sp, #16]; ldr r5, [sp, #44]")
+    ASM("orrs r5, r5, r6; eors r5, r5, r7; mov r7, r4; eors r7, r7, r2")
+    ASM("eors r7, r7, r5; mvns r7, r7; ldr r5, [r1, #0]; str r0, [r0, #0]")
+    ASM("str r7, [r0, #0]") /* y[0][0] */
+    ASM("mov r0, r12; ldr r7, [r0, #0]; eors r7, r7, r6; eors r4, r4, r3")
+    ASM("ldr r2, [sp, #56]; orrs r2, r2, r4; eors r2, r2, r7; ldr r7, [sp, #52]")
+    ASM("str r5, [sp, #24]; ldr r5, [sp, #40]; orrs r5, r5, r7; eors r5, r5, r2")
+    ASM("mvns r5, r5; ldr r0, [sp]; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #4]; orrs r2, r2, r3; ldr r5, [sp, #16]; eors r5, r5, r6")
+    ASM("ldr r7, [sp, #44]; orrs r7, r7, r5; eors r7, r7, r2; ldr r2, [sp, #12]")
+    ASM("eors r7, r7, r2; mov r0, r12; ldr r2, [r0, #8]; eors r2, r2, r7")
+    ASM("mvns r2, r2; ldr r7, [r1, #16]; ldr r0, [sp]; str r0, [r0, #16]")
+    ASM("str r2, [r0, #16]") /* y[0][4] */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [sp, #20]; eors r6, r6, r2; ldr r2, [r1, #52]; eors r3, r3, r2")
+    ASM("ands r6, r6, r3; ldr r2, [r1, #44]; str r7, [sp, #4]; ldr r7, [r1, #56]")
+    ASM("eors r2, r2, r7; eors r2, r2, r6; ldr r6, [r1, #40]; str r0, [r0, #40]")
     ASM("str r2, [r0, #40]") /* y[2][0] */
-    ASM("ldr r2, [sp, #8]; eors r5, r2; ands r3, r5; ldr r2, [sp, #48]")
-    ASM("eors r3, r2; str r0, [r0, #56]; str r3, [r0, #56]") /* y[2][4] */
-    ASM("ldr r3, [sp, #52]; ldr r5, [sp, #36]; eors r3, r5; ldr r5, [sp, #32]")
-    ASM("eors r4, r5; ands r4, r3; ldr r3, [sp, #20]; eors r3, r4")
+    ASM("ldr r2, [sp, #8]; eors r5, r5, r2; ands r3, r3, r5; ldr r2, [sp, #48]")
+    ASM("eors r3, r3, r2; str r0, [r0, #56]; str r3, [r0, #56]") /* y[2][4] */
+    ASM("ldr r3, [sp, #52]; ldr r5, [sp, #36]; eors r3, r3, r5; ldr r5, [sp, #32]")
+    ASM("eors r4, r4, r5; ands r4, r4, r3; ldr r3, [sp, #20]; eors r3, r3, r4")
     ASM("str r0, [r0, #52]; str r3, [r0, #52]") /* y[2][3] */
-    ASM("ldr r3, [sp, #12]; eors r3, r2; ldr r2, [sp, #24]; eors r2, r6")
-    ASM("ands r2, r3; ldr r4, [sp, #36]; eors r2, r4; str r0, [r0, #48]")
+    ASM("ldr r3, [sp, #12]; eors r3, r3, r2; ldr r2, [sp, #24]; eors r2, r2, r6")
+    ASM("ands r2, r2, r3; ldr r4, [sp, #36]; eors r2, r2, r4; str r0, [r0, #48]")
     ASM("str r2, [r0, #48]") /* y[2][2] */
-    ASM("ldr r2, [sp, #4]; eors r2, r7; ands r2, r3; eors r4, r2; mov r0, r12")
-    ASM("ldr r2, [r0, #4]; eors r2, r4; ldr r0, [sp]; str r0, [r0, #44]")
-    ASM("str r2, [r0, #44]") /* y[2][1] */
+    ASM("ldr r2, [sp, #4]; eors r2, r2, r7; ands r2, r2, r3; eors r4, r4, r2")
+    ASM("mov r0, r12; ldr r2, [r0, #4]; eors r2, r2, r4; ldr r0, [sp]")
+    ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #60")
+    ASM("add sp, #60; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1}; add sp, #56; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(ascon_ti3_pinned));

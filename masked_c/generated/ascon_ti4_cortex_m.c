@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 235 instructions, or 302 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 230 instructions, or 296 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 238 instructions, 100 bytes of stack. Cortex-M0: 305 instructions, 108 bytes of
+ * Cortex-M3 and M4: 233 instructions, 88 bytes of stack. Cortex-M0: 299 instructions, 92 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef ascon_ti4_design_eea4aa24a9e777d9\n"
-    ".pushsection .rodata.ascon_ti4_design_eea4aa24a9e777d9,\"aG\",%progbits,ascon_ti4_design_eea4aa24a9e777d9,comdat\n"
-    ".globl ascon_ti4_design_eea4aa24a9e777d9\nascon_ti4_design_eea4aa24a9e777d9:\n"
+__asm__(".ifndef ascon_ti4_design_a99d1983fc6aa73a\n"
+    ".pushsection .rodata.ascon_ti4_design_a99d1983fc6aa73a,\"aG\",%progbits,ascon_ti4_design_a99d1983fc6aa73a,comdat\n"
+    ".globl ascon_ti4_design_a99d1983fc6aa73a\nascon_ti4_design_a99d1983fc6aa73a:\n"
     ".globl ascon_ti4_is_the_name_of_two_different_builds\nascon_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,176 +103,178 @@ void ascon_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 __asm__(BEGIN(ascon_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #60")
+    ASM("sub sp, #48")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #12]; ldr r2, [r1, #72]; eor r4, r3, r2; ldr r5, [r1, #20]")
-    ASM("ldr r6, [r1, #36]; eor r7, r5, r6; ldr r12, [r1, #32]; str r0, [r0, #32]")
-    ASM("str r7, [r0, #32]") /* y[1][3] */
-    /* Stage 0, share 3 */
-    ASM("orr lr, r7, r4; ldr r8, [r1, #60]; ldr r9, [r1, #76]; eor r10, r8, r9")
-    ASM("ldr r11, [r1]; ldr r3, [r1, #16]; eor r6, r11, r3; eor r3, r6, r10")
-    ASM("str r3, [sp, #4]; eor r3, r7, r3; orn r3, r12, r3; eor r3, r3, lr")
-    ASM("ldr lr, [r1, #64]; eor r9, lr, r9; eor r9, r9, r3; str r0, [r0, #60]")
-    ASM("str r9, [r0, #60]") /* y[3][0] */
-    ASM("eor r3, r11, r8; ldr r9, [r1, #24]; eor r9, r5, r9; str r3, [sp, #8]")
-    ASM("and r3, r9, r3; eor r8, r8, lr; ldr lr, [r1, #4]; eor r11, r11, lr")
-    ASM("str r11, [sp, #12]; eor r11, r11, r8; str r11, [sp, #16]")
-    ASM("eor r11, r9, r11; and r5, r5, r11; eors r5, r3; ldr r3, [r1, #68]")
-    ASM("eor lr, r3, r2; eor r5, r5, lr; str r0, [r0, #68]; str r5, [r0, #68]") /* y[3][2] */
-    ASM("ldr r5, [r1, #16]; ldr r2, [r1, #76]; eors r2, r5; orr r5, r9, r2")
-    ASM("str r2, [sp, #20]; ldr r2, [r1, #36]; orn r11, r2, r11; eor r11, r11, r5")
-    ASM("eor r11, r11, lr; ldr r5, [r1, #8]; eor r11, r11, r5; ldr r2, [r1, #64]")
-    ASM("str r0, [r0, #64]; str r11, [r0, #64]") /* y[3][1] */
-    ASM("ldr r11, [r1, #28]; str r7, [sp, #24]; eor r7, r11, r7; str r4, [sp, #28]")
-    ASM("orr r4, r7, r4; eor r3, r3, r10; str r9, [sp, #32]; eor r9, r5, r6")
-    ASM("eor r9, r9, r3; eor r3, r7, r9; orn r3, r12, r3; eors r3, r4")
-    ASM("eor r8, r8, r3; str r0, [r0, #76]; str r8, [r0, #76]") /* y[3][4] */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #72]; eors r2, r3; ldr r3, [r1, #4]; ldr r4, [r1, #12]")
-    ASM("eor r8, r3, r4; eor r8, r8, r2; eor r2, r11, r12; ldr r3, [r1, #24]")
-    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
-    /* Stage 0, share 3 */
-    ASM("str r8, [sp, #36]; orr r8, r2, r8; eors r4, r5; eor lr, lr, r4")
-    ASM("str lr, [sp, #40]; eor lr, r2, lr; eor r5, r3, r12; orn lr, r5, lr")
-    ASM("eor lr, lr, r8; eor r10, r10, lr; ldr lr, [r1]; eor r10, r10, lr")
-    ASM("str r0, [r0, #72]; str r10, [r0, #72]") /* y[3][3] */
-    /* Stage 0, share 0 */
-    ASM("ldr r8, [r1, #48]; ldr r10, [r1, #52]; str r9, [sp, #44]; eor r9, r8, r10")
-    ASM("orr r5, r5, r9; str r9, [sp, #48]; ldr r9, [r1, #44]; str r3, [sp, #52]")
-    ASM("eor r3, r9, r10; str r3, [sp, #56]; orr r3, r2, r3; eors r3, r5")
-    ASM("eor lr, lr, r3; ldr r3, [r1, #40]; eor lr, lr, r3; eor r6, r6, lr")
-    ASM("mvns r6, r6; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("orr r7, r7, r10; eor r7, r7, r11; ldr r5, [r1, #56]; eor r6, r3, r5")
-    ASM("eor lr, r8, r6; orr r11, r12, lr; eor r11, r11, r7; ldr r7, [sp, #12]")
-    ASM("eor r7, r7, r11; mvns r7, r7; ldr r11, [r1, #16]; str r0, [r0, #16]")
-    ASM("str r7, [r0, #16]") /* y[0][4] */
-    ASM("eor r7, r3, r9; ldr r9, [r1, #36]; orr r9, r9, r7; eor r9, r9, r4")
-    ASM("eor r9, r9, r8; ldr r8, [r1, #8]; eor r8, r8, r9; ldr r9, [sp, #32]")
-    ASM("orr r5, r5, r9; eor r5, r5, r8; mvns r5, r5; ldr r8, [r1, #4]")
-    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("orr r12, r12, r6; eor r8, r8, r11; eor r8, r8, r12; ldr r5, [sp, #24]")
-    ASM("orr r5, r5, r10; eor r5, r5, r8; mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("and r5, r3, r9; eors r4, r5; ldr r5, [r1, #20]; orn r12, r7, r5")
-    ASM("eor r12, r12, r4; str r0, [r0, #8]; str r12, [r0, #8]") /* y[0][2] */
-    /* Stage 0, share 1 */
-    ASM("eors r5, r2; ldr r2, [r1, #28]; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][2] */
-    ASM("eor r2, r2, r9; ldr r4, [r1, #36]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
-    ASM("ldr r2, [sp, #52]; eors r2, r4; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][0] */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [sp, #44]; eor lr, lr, r2; ldr r2, [sp, #28]; eor r10, r10, r2")
-    ASM("and lr, lr, r10; eor lr, lr, r7; ldr r2, [r1, #56]; str r0, [r0, #56]")
-    ASM("str lr, [r0, #56]") /* y[2][4] */
-    ASM("ldr r4, [sp, #16]; eors r7, r4; ldr r4, [sp, #20]; eors r4, r2")
-    ASM("ands r4, r7; ldr r5, [sp, #48]; eors r4, r5; ldr r12, [r1, #48]")
-    ASM("eor r12, r12, r4; ldr r4, [r1, #44]; str r0, [r0, #44]")
-    ASM("str r12, [r0, #44]") /* y[2][1] */
-    ASM("ldr r12, [sp, #8]; eor r12, r12, r3; and r7, r7, r12; eors r7, r5")
-    ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
-    ASM("ldr r7, [sp, #4]; eors r7, r6; and r10, r10, r7; eors r4, r2")
-    ASM("eor r4, r4, r10; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][0] */
-    ASM("ldr r2, [sp, #40]; eors r5, r2; ldr r2, [sp, #56]; ldr r4, [sp, #36]")
-    ASM("eors r2, r4; ands r2, r5; eors r6, r2; eors r3, r6; str r0, [r0, #52]")
-    ASM("str r3, [r0, #52]") /* y[2][3] */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #64]; ldr r3, [r1, #72]; eor r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("ldr r6, [r1, #12]; eor r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #28]")
+    ASM("ldr r12, [r1, #32]; eor lr, r4, r12; ldr r8, [r1, #24]; str r0, [r0, #24]")
+    ASM("str lr, [r0, #24]") /* y[1][1] */
+    ASM("orr r9, lr, r7; ldr r10, [r1, #68]; eor r11, r10, r3; str r7, [sp, #4]")
+    ASM("ldr r7, [r1, #8]; eor r5, r7, r6; str r5, [sp, #8]; eor r5, r5, r11")
+    ASM("eor lr, lr, r5; str r5, [sp, #12]; eor r5, r8, r12; orn lr, r5, lr")
+    ASM("eor lr, lr, r9; ldr r9, [r1, #60]; str r5, [sp, #16]; ldr r5, [r1, #76]")
+    ASM("eor r5, r9, r5; eor lr, lr, r5; ldr r2, [r1, #0]; eor lr, lr, r2")
+    ASM("str r0, [r0, #72]; str lr, [r0, #72]") /* y[3][3] */
+    ASM("ldr lr, [r1, #20]; ldr r9, [r1, #36]; eor r9, lr, r9; str r0, [r0, #32]")
+    ASM("str r9, [r0, #32]") /* y[1][3] */
+    ASM("eor r4, r4, r9; eors r6, r6, r3; orr r3, r4, r6; eor r10, r10, r5")
+    ASM("ldr r9, [r1, #16]; eor r9, r2, r9; eor r7, r7, r9; eor r7, r7, r10")
+    ASM("eor r10, r4, r7; orn r10, r12, r10; eor r10, r10, r3; ldr r3, [r1, #60]")
+    ASM("str r7, [sp, #20]; ldr r7, [r1, #64]; str r4, [sp, #24]; eor r4, r3, r7")
+    ASM("eor r10, r10, r4; ldr r7, [r1, #76]; str r0, [r0, #76]")
+    ASM("str r10, [r0, #76]") /* y[3][4] */
+    /* Stage 1, share 3 */
+    ASM("eors r3, r3, r2; eor r10, lr, r8; str r3, [sp, #28]; and r3, r10, r3")
+    ASM("str r8, [sp, #32]; ldr r8, [r1, #4]; eor r8, r2, r8; eor r4, r4, r8")
+    ASM("str r4, [sp, #36]; eor r4, r10, r4; and r2, lr, r4; eors r2, r2, r3")
+    ASM("eor r2, r2, r11; str r0, [r0, #68]; str r2, [r0, #68]") /* y[3][2] */
+    ASM("ldr r2, [r0, #32]; orr r3, r2, r6; eor r5, r5, r9; eors r2, r2, r5")
+    ASM("orn r2, r12, r2; eors r2, r2, r3; ldr r3, [r1, #64]; eors r3, r3, r7")
+    ASM("eors r3, r3, r2; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][0] */
+    ASM("ldr r2, [r1, #16]; eors r7, r7, r2; orr r3, r10, r7; ldr r2, [r1, #36]")
+    ASM("orn r4, r2, r4; eors r4, r4, r3; eor r11, r11, r4; ldr r3, [r1, #8]")
+    ASM("eor r11, r11, r3; str r0, [r0, #64]; str r11, [r0, #64]") /* y[3][1] */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #28]; eor r11, r4, r10; str r0, [r0, #36]")
+    ASM("str r11, [r0, #36]") /* y[1][4] */
+    ASM("ldr r11, [sp, #32]; eor r11, r11, r2; str r0, [r0, #20]")
+    ASM("str r11, [r0, #20]") /* y[1][0] */
+    ASM("ldr r11, [r0, #24]; str r7, [sp, #32]; eor r7, lr, r11; str r0, [r0, #28]")
+    ASM("str r7, [r0, #28]") /* y[1][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r7, [r1, #48]; str r6, [sp, #40]; ldr r6, [r1, #52]")
+    ASM("str r5, [sp, #44]; eor r5, r7, r6; ldr r3, [sp, #16]; orrs r3, r3, r5")
+    ASM("str r5, [sp, #16]; ldr r5, [r1, #44]; eor r6, r5, r6; orr r11, r11, r6")
+    ASM("eor r11, r11, r3; ldr r3, [r1, #0]; eor r3, r3, r11; ldr r11, [r1, #40]")
+    ASM("eor r3, r3, r11; eor r9, r9, r3; mvn r9, r9; str r0, [r0, #12]")
+    ASM("str r9, [r0, #12]") /* y[0][3] */
+    ASM("and r3, r11, r10; ldr r9, [sp, #8]; eor r3, r3, r9; eor r5, r11, r5")
+    ASM("orn lr, r5, lr; eor lr, lr, r3; ldr r3, [r1, #8]; str r0, [r0, #8]")
+    ASM("str lr, [r0, #8]") /* y[0][2] */
+    ASM("orrs r2, r2, r5; eor r9, r9, r2; eor r9, r9, r7; eor r3, r3, r9")
+    ASM("ldr r2, [r1, #56]; orr r10, r10, r2; eor r10, r10, r3; mvn r10, r10")
+    ASM("ldr r3, [r1, #4]; str r0, [r0, #4]; str r10, [r0, #4]") /* y[0][1] */
+    ASM("ldr lr, [r1, #52]; ldr r9, [sp, #24]; orr r9, r9, lr; eor r4, r4, r9")
+    ASM("eor r9, r11, r2; eor r10, r7, r9; orr r7, r12, r10; eors r7, r7, r4")
+    ASM("eor r8, r8, r7; mvn r8, r8; ldr r4, [r1, #16]; str r0, [r0, #16]")
+    ASM("str r8, [r0, #16]") /* y[0][4] */
+    ASM("orr r12, r12, r9; eors r3, r3, r4; eor r3, r3, r12; ldr r4, [r0, #32]")
+    ASM("orr r4, r4, lr; eors r4, r4, r3; mvns r4, r4; str r0, [r0, #0]")
+    ASM("str r4, [r0, #0]") /* y[0][0] */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [sp, #16]; ldr r4, [sp, #12]; eors r4, r4, r3; ldr r7, [sp, #4]")
+    ASM("eors r6, r6, r7; ands r6, r6, r4; eor r6, r6, r9; eor r6, r6, r11")
+    ASM("str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ldr r4, [sp, #44]; eor r9, r9, r4; ldr r4, [sp, #40]; eor lr, lr, r4")
+    ASM("and r9, r9, lr; ldr r4, [r1, #44]; eors r4, r4, r2; eor r4, r4, r9")
+    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][0] */
+    ASM("ldr r4, [sp, #28]; eor r11, r11, r4; ldr r4, [sp, #36]; eors r4, r4, r5")
+    ASM("and r11, r11, r4; eor r11, r11, r3; ldr r6, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r11, [r0, #48]") /* y[2][2] */
+    ASM("ldr r7, [sp, #32]; eors r2, r2, r7; ands r2, r2, r4; eors r3, r3, r2")
+    ASM("eors r6, r6, r3; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][1] */
+    ASM("ldr r2, [sp, #20]; eor r10, r10, r2; and lr, lr, r10; eor r5, r5, lr")
+    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[2][4] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}")
-    ASM("add sp, #60; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
-    ASM("pop {pc}")
-#else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #84")
-#if !defined(SHARESMITH_LOCK)
-    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
-#endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #24]; ldr r3, [r1, #36]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #20]; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][0] */
-    ASM("ldr r4, [r1, #28]; ldr r6, [r1, #32]; movs r7, r4; eors r7, r6")
-    ASM("str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][1] */
-    ASM("movs r6, r5; eors r6, r2; str r2, [sp, #4]; movs r2, r4; eors r2, r6")
-    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
-    ASM("movs r2, r5; eors r2, r3; str r3, [sp, #8]; ldr r3, [r1, #32]")
-    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
-    ASM("str r5, [sp, #12]; eors r5, r7; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][2] */
-    /* Stage 0, share 3 */
-    ASM("movs r5, r4; eors r5, r2; str r4, [sp, #16]; ldr r4, [r1, #12]")
-    ASM("str r6, [sp, #20]; ldr r6, [r1, #72]; eors r4, r6; str r2, [sp, #24]")
-    ASM("movs r2, r5; orrs r2, r4; str r4, [sp, #28]; ldr r4, [r1, #60]")
-    ASM("ldr r6, [r1, #76]; eors r4, r6; ldr r6, [r1, #68]; eors r6, r4")
-    ASM("str r4, [sp, #32]; ldr r4, [r1]; str r7, [sp, #36]; ldr r7, [r1, #16]")
-    ASM("eors r4, r7; ldr r7, [r1, #8]; eors r7, r4; eors r7, r6; movs r6, r5")
-    ASM("eors r6, r7; bics r6, r3; eors r6, r2; ldr r2, [r1, #60]")
-    ASM("str r7, [sp, #40]; ldr r7, [r1, #64]; eors r2, r7; eors r6, r2")
-    ASM("mvns r6, r6; str r5, [sp, #44]; ldr r5, [r1, #76]; str r0, [r0, #76]")
-    ASM("str r6, [r0, #76]") /* y[3][4] */
-    ASM("ldr r6, [r1, #72]; eors r7, r6; str r2, [sp, #48]; ldr r2, [r1, #4]")
-    ASM("str r5, [sp, #52]; ldr r5, [r1, #12]; eors r2, r5; eors r2, r7")
-    ASM("ldr r7, [sp, #36]; str r4, [sp, #56]; movs r4, r7; orrs r4, r2")
-    ASM("str r2, [sp, #60]; ldr r2, [r1, #68]; eors r2, r6; ldr r6, [r1, #8]")
-    ASM("eors r5, r6; movs r6, r5; eors r6, r2; eors r7, r6; str r6, [sp, #64]")
-    ASM("ldr r6, [sp, #4]; eors r6, r3; bics r7, r6; eors r7, r4")
-    ASM("ldr r4, [sp, #32]; eors r7, r4; str r5, [sp, #4]; ldr r5, [r1]")
-    ASM("eors r7, r5; mvns r7, r7; str r0, [r0, #72]; str r7, [r0, #72]") /* y[3][3] */
-    ASM("ldr r7, [sp, #24]; str r6, [sp, #68]; ldr r6, [sp, #28]; movs r5, r7")
-    ASM("orrs r5, r6; ldr r6, [sp, #56]; eors r4, r6; movs r6, r7; eors r6, r4")
-    ASM("bics r6, r3; eors r6, r5; ldr r5, [r1, #64]; str r4, [sp, #32]")
-    ASM("ldr r4, [sp, #52]; eors r5, r4; eors r5, r6; mvns r5, r5")
-    ASM("ldr r6, [r1, #60]; str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][0] */
-    ASM("ldr r5, [r1]; eors r6, r5; ldr r7, [sp, #20]; str r3, [sp, #72]")
-    ASM("movs r3, r7; ands r3, r6; str r6, [sp, #76]; ldr r6, [r1, #4]")
-    ASM("eors r5, r6; ldr r6, [sp, #48]; eors r6, r5; str r5, [sp, #48]")
-    ASM("movs r5, r7; eors r5, r6; str r6, [sp, #80]; ldr r6, [sp, #12]")
-    ASM("ands r6, r5; eors r6, r3; eors r6, r2; str r0, [r0, #68]")
-    ASM("str r6, [r0, #68]") /* y[3][2] */
-    ASM("ldr r3, [r1, #16]; eors r4, r3; movs r6, r7; orrs r6, r4")
-    ASM("ldr r7, [sp, #8]; bics r5, r7; eors r5, r6; eors r2, r5; ldr r5, [r1, #8]")
-    ASM("eors r2, r5; mvns r2, r2; str r0, [r0, #64]; str r2, [r0, #64]") /* y[3][1] */
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #40]; ldr r6, [r1, #56]; movs r5, r2; eors r5, r6")
-    ASM("ldr r6, [sp, #72]; movs r7, r6; orrs r7, r5; str r4, [sp, #52]")
-    ASM("ldr r4, [r1, #4]; eors r4, r3; eors r4, r7; ldr r3, [r1, #52]")
-    ASM("ldr r7, [sp, #24]; orrs r7, r3; eors r7, r4; mvns r7, r7; ldr r4, [r1]")
-    ASM("str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("ldr r7, [sp, #44]; orrs r7, r3; ldr r2, [sp, #16]; eors r2, r7")
-    ASM("ldr r7, [r1, #48]; movs r3, r7; eors r3, r5; orrs r6, r3; eors r6, r2")
-    ASM("ldr r2, [sp, #48]; eors r2, r6; mvns r2, r2; str r0, [r0, #16]")
-    ASM("str r2, [r0, #16]") /* y[0][4] */
-    ASM("ldr r2, [r1, #52]; movs r6, r7; eors r6, r2; str r3, [sp, #16]")
-    ASM("ldr r3, [sp, #68]; orrs r3, r6; ldr r7, [r1, #44]; str r6, [sp, #24]")
-    ASM("movs r6, r7; eors r6, r2; ldr r2, [sp, #36]; orrs r2, r6; eors r2, r3")
-    ASM("eors r4, r2; ldr r2, [r1, #40]; eors r4, r2; ldr r3, [sp, #56]")
-    ASM("eors r3, r4; mvns r3, r3; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #20]; movs r4, r2; ands r4, r3; str r6, [sp, #36]")
-    ASM("ldr r6, [sp, #4]; eors r4, r6; eors r2, r7; ldr r7, [sp, #12]")
-    ASM("bics r7, r2; eors r7, r4; mvns r7, r7; ldr r4, [r1, #8]; str r0, [r0, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
-    ASM("ldr r7, [sp, #8]; orrs r7, r2; eors r6, r7; ldr r7, [r1, #48]")
-    ASM("eors r6, r7; eors r4, r6; ldr r6, [r1, #56]; orrs r3, r6; eors r3, r4")
-    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [sp, #32]; eors r3, r5; ldr r4, [r1, #52]; str r5, [sp, #4]")
-    ASM("ldr r5, [sp, #28]; eors r4, r5; ands r3, r4; ldr r5, [r1, #44]")
-    ASM("eors r5, r6; eors r5, r3; ldr r3, [r1, #40]; str r0, [r0, #40]")
-    ASM("str r5, [r0, #40]") /* y[2][0] */
-    ASM("ldr r5, [sp, #80]; eors r5, r2; str r2, [sp, #8]; ldr r2, [sp, #52]")
-    ASM("eors r6, r2; ands r6, r5; ldr r2, [sp, #24]; eors r6, r2; eors r7, r6")
-    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][1] */
-    ASM("ldr r6, [sp, #76]; eors r6, r3; ands r5, r6; eors r5, r2")
-    ASM("str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][2] */
-    ASM("ldr r5, [sp, #64]; eors r2, r5; ldr r5, [sp, #36]; ldr r6, [sp, #60]")
-    ASM("eors r5, r6; ands r5, r2; ldr r2, [sp, #4]; eors r2, r5; eors r3, r2")
-    ASM("str r0, [r0, #52]; str r3, [r0, #52]") /* y[2][3] */
-    ASM("ldr r2, [sp, #16]; ldr r3, [sp, #40]; eors r2, r3; ands r4, r2")
-    ASM("ldr r2, [sp, #8]; eors r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
-    /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; add sp, #84; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #48; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; push {r0}")
+    ASM("add sp, #44; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
     ASM("msr primask, r3; pop {pc}")
+#else /* Cortex-M0 and M23 */
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #68")
+#if !defined(SHARESMITH_LOCK)
+    ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
+#endif
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #64]; ldr r3, [r1, #72]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #12]; mov r7, r5; eors r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #28]; ldr r5, [r1, #32]; mov r2, r4")
+    ASM("eors r2, r2, r5; ldr r4, [r1, #24]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
+    /* Stage 1, share 3 */
+    ASM("mov r5, r2; orrs r5, r5, r7; str r7, [sp, #4]; ldr r7, [r1, #68]")
+    ASM("eors r7, r7, r3; ldr r2, [r1, #8]; eors r2, r2, r6; str r2, [sp, #8]")
+    ASM("eors r2, r2, r7; eors r6, r6, r3; ldr r3, [r0, #24]; eors r3, r3, r2")
+    ASM("str r2, [sp, #12]; ldr r2, [r1, #32]; str r7, [sp, #16]; mov r7, r4")
+    ASM("eors r7, r7, r2; bics r3, r3, r7; eors r3, r3, r5; ldr r5, [r1, #60]")
+    ASM("str r7, [sp, #20]; ldr r7, [r1, #76]; eors r5, r5, r7; eors r3, r3, r5")
+    ASM("ldr r7, [r1, #0]; eors r3, r3, r7; mvns r3, r3; str r0, [r0, #72]")
+    ASM("str r3, [r0, #72]") /* y[3][3] */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #36]; eors r3, r3, r2; ldr r2, [r1, #32]")
+    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[1][3] */
+    /* Stage 1, share 3 */
+    ASM("str r4, [sp, #24]; ldr r4, [r1, #28]; eors r4, r4, r3; str r2, [sp, #28]")
+    ASM("mov r2, r4; orrs r2, r2, r6; str r2, [sp, #32]; mov r2, r3")
+    ASM("orrs r2, r2, r6; str r6, [sp, #36]; ldr r6, [r1, #68]; eors r6, r6, r5")
+    ASM("str r2, [sp, #40]; ldr r2, [r1, #16]; eors r7, r7, r2; eors r5, r5, r7")
+    ASM("eors r3, r3, r5; ldr r2, [r1, #8]; eors r2, r2, r7; eors r2, r2, r6")
+    ASM("mov r6, r4; eors r6, r6, r2; str r4, [sp, #44]; ldr r4, [sp, #28]")
+    ASM("bics r6, r6, r4; bics r3, r3, r4; ldr r4, [sp, #40]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #32]; eors r6, r6, r4; ldr r4, [r1, #60]; str r7, [sp, #32]")
+    ASM("ldr r7, [r1, #64]; str r2, [sp, #40]; mov r2, r4; eors r2, r2, r7")
+    ASM("eors r6, r6, r2; mvns r6, r6; str r5, [sp, #48]; ldr r5, [r1, #76]")
+    ASM("str r0, [r0, #76]; str r6, [r0, #76]") /* y[3][4] */
+    ASM("ldr r6, [r1, #0]; eors r4, r4, r6; ldr r7, [r1, #20]; str r3, [sp, #52]")
+    ASM("ldr r3, [sp, #24]; eors r7, r7, r3; mov r3, r7; ands r3, r3, r4")
+    ASM("str r4, [sp, #56]; ldr r4, [r1, #4]; eors r6, r6, r4; eors r2, r2, r6")
+    ASM("mov r4, r7; eors r4, r4, r2; str r6, [sp, #60]; ldr r6, [r1, #20]")
+    ASM("ands r6, r6, r4; eors r6, r6, r3; ldr r3, [sp, #16]; eors r6, r6, r3")
+    ASM("str r0, [r0, #68]; str r6, [r0, #68]") /* y[3][2] */
+    ASM("ldr r6, [r1, #64]; eors r6, r6, r5; str r2, [sp, #64]; ldr r2, [sp, #52]")
+    ASM("eors r6, r6, r2; mvns r6, r6; str r0, [r0, #60]; str r6, [r0, #60]") /* y[3][0] */
+    ASM("ldr r2, [r1, #16]; eors r5, r5, r2; mov r6, r7; orrs r6, r6, r5")
+    ASM("ldr r2, [r1, #36]; bics r4, r4, r2; eors r4, r4, r6; eors r3, r3, r4")
+    ASM("ldr r4, [r1, #8]; eors r3, r3, r4; mvns r3, r3; str r0, [r0, #64]")
+    ASM("str r3, [r0, #64]") /* y[3][1] */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [r1, #48]; ldr r6, [r1, #52]; mov r4, r3; eors r4, r4, r6")
+    ASM("ldr r2, [sp, #12]; eors r2, r2, r4; ldr r3, [r1, #44]; str r7, [sp, #12]")
+    ASM("mov r7, r3; eors r7, r7, r6; str r5, [sp, #16]; ldr r5, [sp, #4]")
+    ASM("eors r5, r5, r7; ands r5, r5, r2; ldr r2, [r1, #40]; str r7, [sp, #4]")
+    ASM("ldr r7, [r1, #56]; str r4, [sp, #52]; mov r4, r2; eors r4, r4, r7")
+    ASM("eors r5, r5, r4; eors r5, r5, r2; str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][3] */
+    ASM("ldr r5, [sp, #48]; eors r5, r5, r4; str r4, [sp, #48]; ldr r4, [sp, #36]")
+    ASM("eors r4, r4, r6; ands r5, r5, r4; str r6, [sp, #36]; mov r6, r3")
+    ASM("eors r6, r6, r7; eors r6, r6, r5; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
+    ASM("eors r3, r3, r2; ldr r5, [sp, #56]; eors r5, r5, r2; ldr r6, [sp, #64]")
+    ASM("eors r6, r6, r3; ands r5, r5, r6; str r2, [sp, #56]; ldr r2, [sp, #52]")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #48]; str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][2] */
+    ASM("ldr r5, [sp, #48]; mov r7, r2; eors r7, r7, r5; ldr r5, [sp, #40]")
+    ASM("eors r5, r5, r7; ands r4, r4, r5; eors r4, r4, r3; ldr r5, [r1, #56]")
+    ASM("str r0, [r0, #56]; str r4, [r0, #56]") /* y[2][4] */
+    ASM("ldr r4, [sp, #16]; eors r4, r4, r5; ands r4, r4, r6; ldr r6, [sp, #52]")
+    ASM("eors r4, r4, r6; eors r4, r4, r2; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][1] */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [sp, #20]; orrs r4, r4, r6; ldr r6, [r0, #24]; str r5, [sp, #16]")
+    ASM("ldr r5, [sp, #4]; orrs r5, r5, r6; eors r5, r5, r4; ldr r4, [r1, #0]")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #56]; eors r4, r4, r5; ldr r6, [sp, #32]")
+    ASM("eors r6, r6, r4; mvns r6, r6; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [sp, #12]; ands r5, r5, r4; ldr r6, [sp, #8]; eors r5, r5, r6")
+    ASM("ldr r4, [r1, #20]; bics r4, r4, r3; eors r4, r4, r5; mvns r4, r4")
+    ASM("ldr r5, [r1, #8]; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("ldr r4, [sp, #36]; ldr r6, [sp, #44]; orrs r6, r6, r4; ldr r4, [r1, #28]")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #28]; orrs r7, r7, r4; eors r7, r7, r6")
+    ASM("ldr r6, [sp, #60]; eors r6, r6, r7; mvns r6, r6; ldr r7, [r1, #16]")
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
+    ASM("ldr r6, [sp, #48]; orrs r4, r4, r6; ldr r6, [r1, #4]; eors r6, r6, r7")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #36]; ldr r7, [r0, #32]; orrs r4, r4, r7")
+    ASM("eors r4, r4, r6; mvns r4, r4; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("ldr r4, [r1, #36]; orrs r3, r3, r4; ldr r6, [sp, #8]; eors r6, r6, r3")
+    ASM("eors r2, r2, r6; eors r5, r5, r2; ldr r2, [sp, #16]; ldr r3, [sp, #12]")
+    ASM("orrs r2, r2, r3; eors r2, r2, r5; mvns r2, r2; str r0, [r0, #4]")
+    ASM("str r2, [r0, #4]") /* y[0][1] */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #28]; eors r2, r2, r3; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r4; ldr r3, [r1, #20]; str r0, [r0, #20]")
+    ASM("str r2, [r0, #20]") /* y[1][0] */
+    ASM("ldr r2, [r0, #24]; eors r3, r3, r2; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][2] */
+    /* Exit */
+    ASM("add sp, #68; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; add sp, #64; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(ascon_ti4_pinned));
 

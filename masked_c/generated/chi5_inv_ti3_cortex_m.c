@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 352 instructions, or 466 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 350 instructions, or 466 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 355 instructions, 108 bytes of stack. Cortex-M0: 469 instructions, 124 bytes of
+ * Cortex-M3 and M4: 353 instructions, 108 bytes of stack. Cortex-M0: 469 instructions, 124 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef chi5_inv_ti3_design_f496c1443e7e1ff7\n"
-    ".pushsection .rodata.chi5_inv_ti3_design_f496c1443e7e1ff7,\"aG\",%progbits,chi5_inv_ti3_design_f496c1443e7e1ff7,comdat\n"
-    ".globl chi5_inv_ti3_design_f496c1443e7e1ff7\nchi5_inv_ti3_design_f496c1443e7e1ff7:\n"
+__asm__(".ifndef chi5_inv_ti3_design_ab9fa482cb03a285\n"
+    ".pushsection .rodata.chi5_inv_ti3_design_ab9fa482cb03a285,\"aG\",%progbits,chi5_inv_ti3_design_ab9fa482cb03a285,comdat\n"
+    ".globl chi5_inv_ti3_design_ab9fa482cb03a285\nchi5_inv_ti3_design_ab9fa482cb03a285:\n"
     ".globl chi5_inv_ti3_is_the_name_of_two_different_builds\nchi5_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -111,81 +111,81 @@ __asm__(BEGIN(chi5_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
+    /* Stage 1, share 0 */
     ASM("ldr r3, [r1, #12]; ldr r4, [r1, #36]; and r5, r3, r4; ldr r6, [r1, #16]")
     ASM("ldr r7, [r1, #32]; and r12, r6, r7; eor r12, r12, r5; ldr r5, [r2, #8]")
-    ASM("ldr lr, [r2, #20]; eor r8, r5, lr; eor r12, r12, r8") /* s0_y0_7 */
-    ASM("ldr r8, [r1, #20]; and r9, r3, r8; ldr r10, [r1]; and r11, r10, r7")
-    ASM("eor r11, r11, r9; ldr r9, [r2]; str r12, [sp, #4]; ldr r12, [r2, #12]")
-    ASM("eor r9, r9, r12; eor r11, r11, r9") /* s0_y0_4 */
+    ASM("ldr lr, [r2, #20]; eor r8, r5, lr; eor r12, r12, r8") /* s1_y0_7 */
+    ASM("ldr r8, [r1, #20]; and r9, r3, r8; ldr r10, [r1, #0]; and r11, r10, r7")
+    ASM("eor r11, r11, r9; ldr r9, [r2, #0]; str r12, [sp, #4]; ldr r12, [r2, #12]")
+    ASM("eor r9, r9, r12; eor r11, r11, r9") /* s1_y0_4 */
     ASM("ldr r9, [r1, #8]; and r8, r9, r4; str r11, [sp, #8]; ldr r11, [r1, #28]")
     ASM("and r11, r6, r11; eor r11, r11, r8; ldr r8, [r2, #4]; ldr r5, [r2, #16]")
-    ASM("eor r8, r8, r5; eor r11, r11, r8") /* s0_y0_6 */
-    /* Stage 0, share 2 */
+    ASM("eor r8, r8, r5; eor r11, r11, r8") /* s1_y0_6 */
+    /* Stage 1, share 2 */
     ASM("ldr r8, [r1, #52]; eor r3, r3, r8; str r11, [sp, #12]; ldr r11, [r1, #40]")
-    ASM("eor r10, r10, r11; and r10, r10, r3; eor r12, r12, r10") /* s0_y2_4 */
+    ASM("eor r10, r10, r11; and r10, r10, r3; eor r12, r12, r10") /* s1_y2_4 */
     ASM("ldr r10, [r1, #56]; str r12, [sp, #16]; eor r12, r6, r10; and r3, r3, r12")
-    ASM("eor lr, lr, r3") /* s0_y2_7 */
+    ASM("eor lr, lr, r3") /* s1_y2_7 */
     ASM("ldr r3, [r1, #48]; str lr, [sp, #20]; eor lr, r9, r3; and r12, r12, lr")
-    ASM("eor r5, r5, r12") /* s0_y2_6 */
-    /* Stage 0, share 1 */
+    ASM("eor r5, r5, r12") /* s1_y2_6 */
+    /* Stage 1, share 1 */
     ASM("and r12, r7, r10; eor lr, r7, r8; and r8, r4, lr; eor r8, r8, r12")
-    ASM("ldr r12, [r2, #8]; eor r12, r12, r8") /* s0_y1_7 */
-    ASM("ldr r8, [r1, #28]; and r10, r8, r10; eor r3, r8, r3; ands r3, r4")
-    ASM("eor r3, r3, r10; ldr r10, [r2, #4]; eor r10, r10, r3") /* s0_y1_6 */
+    ASM("ldr r12, [r2, #8]; eor r12, r12, r8") /* s1_y1_7 */
+    ASM("ldr r8, [r1, #28]; and r10, r8, r10; eor r3, r8, r3; ands r3, r3, r4")
+    ASM("eor r3, r3, r10; ldr r10, [r2, #4]; eor r10, r10, r3") /* s1_y1_6 */
     ASM("and r3, r7, r11; ldr r11, [r1, #20]; and lr, lr, r11; eor lr, lr, r3")
-    ASM("ldr r3, [r2]; eor r3, r3, lr") /* s0_y1_4 */
-    /* Stage 1, share 0 */
+    ASM("ldr r3, [r2, #0]; eor r3, r3, lr") /* s1_y1_4 */
+    /* Stage 2, share 0 */
     ASM("eor lr, r8, r4; str r5, [sp, #24]; eor r5, r10, lr; str lr, [sp, #28]")
-    ASM("ldr lr, [r1]; str r5, [sp, #32]; bic r5, lr, r5; str r10, [sp, #36]")
+    ASM("ldr lr, [r1, #0]; str r5, [sp, #32]; bic r5, lr, r5; str r10, [sp, #36]")
     ASM("eor r10, r9, r6; ldr lr, [sp, #12]; eor lr, lr, r10; str lr, [sp, #40]")
     ASM("bic lr, r11, lr; eor lr, lr, r5; ldr r5, [r1, #4]; eor lr, lr, r5")
     ASM("ldr r5, [r1, #12]; bic r8, r5, r8; bic r9, r7, r9; eor r9, r9, r8")
     ASM("eor lr, lr, r9; eor lr, lr, r12; ldr r8, [r1, #4]; str r0, [r0, #4]")
     ASM("str lr, [r0, #4]") /* y[0][1] */
     ASM("and lr, r5, r4; and r4, r6, r7; eor r4, r4, lr; eor lr, r10, r4")
-    ASM("eor r7, r11, r7; eors r7, r3; str r7, [sp, #44]; bic r7, r8, r7")
-    ASM("str r4, [sp, #48]; ldr r4, [r1]; eor r5, r4, r5; str r10, [sp, #52]")
+    ASM("eor r7, r11, r7; eors r7, r7, r3; str r7, [sp, #44]; bic r7, r8, r7")
+    ASM("str r4, [sp, #48]; ldr r4, [r1, #0]; eor r5, r4, r5; str r10, [sp, #52]")
     ASM("ldr r10, [sp, #8]; eor r5, r5, r10; str r12, [sp, #56]")
-    ASM("ldr r12, [r1, #24]; str r5, [sp, #60]; bic r5, r12, r5; eors r5, r7")
-    ASM("eor r5, r5, lr; ldr r7, [r2, #32]; eors r5, r7; ldr lr, [r1, #8]")
+    ASM("ldr r12, [r1, #24]; str r5, [sp, #60]; bic r5, r12, r5; eors r5, r5, r7")
+    ASM("eor r5, r5, lr; ldr r7, [r2, #32]; eors r5, r5, r7; ldr lr, [r1, #8]")
     ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
     ASM("ldr r5, [r1, #28]; bic r7, r10, r5; str r3, [sp, #64]; bic r3, r3, lr")
-    ASM("eors r3, r7; bic r7, r8, r11; bic r10, r12, r4; eor r10, r10, r7")
+    ASM("eors r3, r3, r7; bic r7, r8, r11; bic r10, r12, r4; eor r10, r10, r7")
     ASM("eor r10, r10, r3; eor r9, r9, r6; eor r9, r9, r10; ldr r3, [r2, #36]")
     ASM("eor r9, r9, r3; str r0, [r0, #16]; str r9, [r0, #16]") /* y[0][4] */
-    ASM("ldr r7, [sp, #36]; eors r7, r5; and r9, r8, r7; ldr r10, [sp, #12]")
+    ASM("ldr r7, [sp, #36]; eors r7, r7, r5; and r9, r8, r7; ldr r10, [sp, #12]")
     ASM("eor r10, r10, lr; and r3, r12, r10; eor r3, r3, r9; ldr r9, [r1, #12]")
-    ASM("eor r5, r9, r10; eors r5, r3; ldr r3, [r1, #36]; bic r3, r4, r3")
+    ASM("eor r5, r9, r10; eors r5, r5, r3; ldr r3, [r1, #36]; bic r3, r4, r3")
     ASM("bic r11, r11, r6; eor r11, r11, r3; eor r11, r11, r5; ldr r3, [r2, #28]")
     ASM("eor r11, r11, r3; str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
     ASM("ldr r5, [sp, #4]; ldr r11, [r2, #24]; eor r11, r5, r11; ldr r3, [sp, #56]")
-    ASM("str r7, [sp, #12]; ldr r7, [sp, #28]; eors r3, r7; and r7, r8, r3")
-    ASM("str r3, [sp, #36]; ldr r3, [sp, #52]; eors r5, r3; and r12, r12, r5")
-    ASM("eor r12, r12, r7; eors r3, r4; eor r3, r3, r12; ldr r7, [sp, #48]")
-    ASM("eors r7, r3; eor r7, r7, r11; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    /* Stage 1, share 2 */
-    ASM("ldr r3, [sp, #8]; ldr r7, [sp, #16]; eors r3, r7; ldr r11, [r1, #48]")
+    ASM("str r7, [sp, #12]; ldr r7, [sp, #28]; eors r3, r3, r7; and r7, r8, r3")
+    ASM("str r3, [sp, #36]; ldr r3, [sp, #52]; eors r5, r5, r3; and r12, r12, r5")
+    ASM("eor r12, r12, r7; eors r3, r3, r4; eor r3, r3, r12; ldr r7, [sp, #48]")
+    ASM("eors r7, r7, r3; eor r7, r7, r11; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [sp, #8]; ldr r7, [sp, #16]; eors r3, r3, r7; ldr r11, [r1, #48]")
     ASM("eor lr, lr, r11; and r3, r3, lr; ldr r12, [r1, #40]; eor r4, r4, r12")
-    ASM("ldr r7, [r1, #44]; eor r8, r8, r7; and r7, r8, r4; eors r7, r3")
+    ASM("ldr r7, [r1, #44]; eor r8, r8, r7; and r7, r8, r4; eors r7, r7, r3")
     ASM("ldr r3, [r1, #52]; eor r9, r9, r3; and lr, lr, r9; ldr r3, [r1, #56]")
     ASM("str r0, [sp, #8]; str lr, [sp, #8]; eor lr, r3, lr; eor lr, lr, r7")
     ASM("str r0, [r0, #56]; str lr, [r0, #56]") /* y[2][4] */
     ASM("eor r7, r11, r3; eor lr, r12, r7; ldr r12, [sp, #20]; eor r12, r12, r7")
-    ASM("eor r5, r5, r12; and r5, r5, r8; eor lr, lr, r5; eors r6, r3")
+    ASM("eor r5, r5, r12; and r5, r5, r8; eor lr, lr, r5; eors r6, r6, r3")
     ASM("and r9, r9, r6; eor lr, lr, r9; ldr r5, [sp, #4]; eor r5, r5, lr")
     ASM("ldr lr, [r1, #40]; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][0] */
     ASM("ldr r5, [sp, #24]; str r12, [sp, #4]; eor r12, r11, r5")
     ASM("ldr r11, [r1, #52]; eor r11, r11, r12; eor r10, r10, r12")
-    ASM("and r10, r10, r8; eor r11, r11, r10; ands r6, r4; eor r6, r6, r11")
+    ASM("and r10, r10, r8; eor r11, r11, r10; ands r6, r6, r4; eor r6, r6, r11")
     ASM("ldr r10, [r1, #52]; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
-    ASM("eors r5, r7; ldr r6, [sp, #40]; eors r6, r5; ands r6, r4")
-    ASM("ldr r4, [r1, #44]; eors r6, r4; ldr r11, [sp, #8]; eor r11, r11, r6")
+    ASM("eors r5, r5, r7; ldr r6, [sp, #40]; eors r6, r6, r5; ands r6, r6, r4")
+    ASM("ldr r4, [r1, #44]; eors r6, r6, r4; ldr r11, [sp, #8]; eor r11, r11, r6")
     ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[2][1] */
     ASM("eor r7, r7, r9; eor r6, lr, r10; ldr r9, [sp, #16]; eor r6, r6, r9")
     ASM("ldr r11, [sp, #60]; eor r11, r11, r6; and r8, r8, r11; eor r8, r8, r7")
     ASM("ldr r7, [r1, #48]; str r0, [r0, #48]; str r8, [r0, #48]") /* y[2][2] */
-    /* Stage 1, share 1 */
+    /* Stage 2, share 1 */
     ASM("ldr r8, [sp]; ldr r8, [r1, #32]; cmp r0, r0; eor r10, r10, r8")
     ASM("ldr r11, [r1, #36]; and r11, r11, r10; str r5, [sp, #8]; and r5, r8, r3")
     ASM("eor r11, r11, r5; ldr r9, [r1, #24]; eor r4, r4, r9; str r12, [sp, #20]")
@@ -199,23 +199,22 @@ __asm__(BEGIN(chi5_inv_ti3_pinned)
     ASM("bic r10, r10, r12; eor r10, r10, r8; eor r10, r10, r7; ldr r6, [r1, #36]")
     ASM("eor r10, r10, r6; ldr r7, [r2, #36]; eor r7, r7, r10; str r0, [r0, #36]")
     ASM("str r7, [r0, #36]") /* y[1][4] */
-    ASM("bic r3, r9, r3; bic r3, r3, r5; eor lr, lr, r9; bic r5, lr, r6")
-    ASM("eor r5, r5, r3; ldr r3, [r2, #28]; eor r3, r3, r5; ldr r5, [r1, #32]")
-    ASM("ldr r6, [sp, #12]; eor r5, r5, r6; eor r5, r5, r3; ldr r3, [r1, #24]")
-    ASM("ldr r7, [sp, #20]; ands r7, r3; eors r7, r5; ands r6, r4; eors r6, r7")
-    ASM("str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
-    ASM("ldr r5, [sp, #56]; eors r5, r3; ldr r6, [sp, #8]; bic r6, r9, r6")
-    ASM("eors r6, r5; ldr r5, [sp, #32]; bic lr, lr, r5; eor lr, lr, r6")
+    ASM("bic r3, r9, r3; bics r3, r3, r5; eor lr, lr, r9; bic r6, lr, r6")
+    ASM("eors r6, r6, r3; ldr r3, [r2, #28]; eors r3, r3, r6; ldr r5, [r1, #32]")
+    ASM("ldr r6, [sp, #12]; eors r5, r5, r6; eors r5, r5, r3; ldr r3, [r1, #24]")
+    ASM("ldr r7, [sp, #20]; ands r7, r7, r3; eors r7, r7, r5; ands r6, r6, r4")
+    ASM("eors r6, r6, r7; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
+    ASM("ldr r5, [sp, #56]; eors r5, r5, r3; ldr r6, [sp, #8]; bic r6, r9, r6")
+    ASM("eors r6, r6, r5; ldr r5, [sp, #32]; bic lr, lr, r5; eor lr, lr, r6")
     ASM("eor r11, r11, lr; str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][1] */
     ASM("ldr r5, [sp, #28]; eor r9, r9, r5; ldr r5, [r2, #24]; eor r5, r5, r9")
-    ASM("ldr r2, [sp, #36]; ands r2, r4; eors r2, r5; ldr r4, [sp, #4]")
-    ASM("ands r3, r4; eors r3, r2; ldr r2, [sp, #24]; eors r3, r2")
+    ASM("ldr r2, [sp, #36]; ands r2, r2, r4; eors r2, r2, r5; ldr r4, [sp, #4]")
+    ASM("ands r3, r3, r4; eors r3, r3, r2; ldr r2, [sp, #24]; eors r3, r3, r2")
     ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
-    ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; add sp, #68")
+    ASM("add sp, #68; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0}; add sp, #64; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #100")
@@ -223,131 +222,138 @@ __asm__(BEGIN(chi5_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #32]; ldr r3, [r1, #56]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #52]; movs r6, r2; eors r6, r5; ldr r7, [r1, #36]")
-    ASM("movs r5, r7; ands r5, r6; eors r5, r4; mov r0, r12; ldr r4, [r0, #8]")
-    ASM("eors r5, r4") /* s0_y1_7 */
-    ASM("str r5, [sp, #4]; ldr r5, [r1, #28]; movs r4, r5; ands r4, r3")
-    ASM("ldr r3, [r1, #48]; eors r5, r3; ands r5, r7; eors r5, r4")
-    ASM("ldr r4, [r0, #4]; eors r5, r4") /* s0_y1_6 */
-    ASM("str r5, [sp, #8]; ldr r5, [r1, #40]; movs r3, r2; ands r3, r5")
-    ASM("ldr r5, [r1, #20]; ands r6, r5; eors r6, r3; ldr r3, [r0]; eors r6, r3") /* s0_y1_4 */
-    /* Stage 0, share 0 */
-    ASM("str r6, [sp, #12]; ldr r6, [r1, #12]; ands r5, r6; ldr r4, [r1]")
-    ASM("ands r4, r2; eors r4, r5; ldr r5, [r0, #12]; eors r3, r5; eors r4, r3") /* s0_y0_4 */
-    ASM("movs r3, r6; ands r3, r7; str r4, [sp, #16]; ldr r4, [r1, #16]")
-    ASM("movs r5, r4; ands r5, r2; eors r5, r3; ldr r3, [r0, #8]")
-    ASM("ldr r2, [r0, #20]; eors r3, r2; eors r5, r3") /* s0_y0_7 */
-    ASM("ldr r3, [r1, #8]; str r5, [sp, #20]; movs r5, r3; ands r5, r7")
-    ASM("ldr r7, [r1, #28]; movs r2, r4; ands r2, r7; eors r2, r5")
-    ASM("ldr r5, [r0, #4]; ldr r7, [r0, #16]; eors r5, r7; eors r2, r5") /* s0_y0_6 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #48]; eors r3, r5; str r2, [sp, #24]; ldr r2, [r1, #56]")
-    ASM("eors r4, r2; ands r3, r4; eors r7, r3") /* s0_y2_6 */
-    ASM("ldr r3, [r1, #52]; eors r6, r3; ands r4, r6; ldr r2, [r1]")
-    ASM("str r7, [sp, #28]; ldr r7, [r1, #40]; eors r2, r7; ands r2, r6")
-    ASM("ldr r6, [r0, #12]; eors r6, r2") /* s0_y2_4 */
-    ASM("ldr r2, [r0, #20]; eors r2, r4") /* s0_y2_7 */
     /* Stage 1, share 1 */
-    ASM("ldr r4, [sp]; ldr r4, [r1, #32]; str r2, [sp, #32]; movs r2, r4")
-    ASM("eors r2, r3; ldr r3, [r1, #28]; str r2, [sp, #36]; bics r2, r3")
-    ASM("bics r4, r5; eors r4, r2; ldr r2, [sp, #12]; movs r3, r2; bics r3, r5")
-    ASM("eors r3, r4; ldr r5, [r1, #24]; str r4, [sp, #40]; movs r4, r5")
-    ASM("bics r4, r7; ldr r7, [r1, #44]; eors r5, r7; ldr r7, [r1, #20]")
-    ASM("str r5, [sp, #44]; bics r5, r7; eors r5, r4; movs r4, r2; eors r4, r6")
-    ASM("ldr r2, [r1, #28]; bics r4, r2; eors r4, r5; eors r4, r3")
-    ASM("ldr r3, [r1, #36]; eors r4, r3; ldr r5, [r0, #36]; eors r4, r5")
-    ASM("ldr r0, [sp]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][4] */
-    ASM("ldr r4, [r1, #56]; movs r5, r7; bics r5, r4; str r6, [sp, #48]")
-    ASM("ldr r6, [r1, #32]; ands r6, r4; bics r5, r6; ldr r4, [r1, #40]")
-    ASM("eors r7, r4; movs r4, r7; bics r4, r3; eors r4, r5; mov r0, r12")
-    ASM("ldr r5, [r0, #28]; eors r4, r5; ldr r5, [sp, #8]; str r6, [sp, #52]")
-    ASM("movs r6, r2; eors r6, r5; eors r2, r3; eors r5, r2; bics r7, r5")
-    ASM("str r5, [sp, #8]; ldr r5, [r1, #32]; eors r5, r6; eors r5, r4")
-    ASM("ldr r4, [r1, #48]; str r2, [sp, #56]; ldr r2, [sp, #28]")
-    ASM("str r3, [sp, #60]; movs r3, r4; eors r3, r2; ldr r2, [r1, #24]")
-    ASM("movs r4, r2; ands r4, r3; eors r4, r5; ldr r5, [sp, #44]")
-    ASM("str r6, [sp, #64]; ands r6, r5; eors r6, r4; ldr r4, [r1, #32]")
-    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
-    ASM("ldr r6, [sp, #4]; str r3, [sp, #68]; movs r3, r2; eors r3, r6")
-    ASM("ldr r6, [r1, #48]; ldr r2, [r1, #56]; eors r6, r2; ldr r2, [sp, #28]")
-    ASM("eors r2, r6; str r6, [sp, #28]; ldr r6, [r1, #20]; movs r5, r6")
-    ASM("bics r5, r2; eors r5, r3; eors r7, r5; ldr r3, [sp, #40]; eors r3, r7")
-    ASM("ldr r5, [r1, #24]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][1] */
-    ASM("ldr r3, [sp, #60]; ldr r7, [sp, #36]; ands r7, r3; ldr r3, [sp, #52]")
-    ASM("eors r3, r7; movs r7, r6; eors r7, r4; str r4, [sp, #36]")
-    ASM("ldr r4, [sp, #12]; eors r7, r4; ldr r4, [sp, #44]; str r2, [sp, #40]")
-    ASM("movs r2, r4; bics r2, r7; eors r2, r3; str r7, [sp, #52]")
-    ASM("ldr r7, [r1, #40]; ldr r4, [r1, #52]; eors r7, r4; ldr r4, [sp, #48]")
-    ASM("eors r7, r4; movs r4, r5; bics r4, r7; str r7, [sp, #72]; mov r0, r12")
-    ASM("ldr r7, [r0, #32]; eors r4, r7; eors r4, r2; ldr r2, [sp, #56]")
-    ASM("eors r4, r2; ldr r7, [r1, #28]; ldr r0, [sp]; str r0, [r0, #28]")
-    ASM("str r4, [r0, #28]") /* y[1][2] */
-    ASM("movs r4, r6; eors r4, r2; mov r0, r12; ldr r6, [r0, #24]; eors r4, r6")
-    ASM("ldr r6, [sp, #4]; eors r2, r6; ldr r6, [sp, #44]; ands r6, r2")
-    ASM("eors r6, r4; ldr r4, [sp, #32]; str r2, [sp, #44]; ldr r2, [sp, #28]")
-    ASM("eors r4, r2; str r5, [sp, #32]; ands r5, r4; eors r5, r6; eors r5, r3")
-    ASM("ldr r3, [r1, #20]; ldr r0, [sp]; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
-    /* Stage 1, share 2 */
-    ASM("ldr r5, [r1, #40]; movs r6, r5; eors r6, r2; str r3, [sp, #56]")
-    ASM("ldr r3, [r1, #8]; str r7, [sp, #76]; ldr r7, [r1, #16]; movs r2, r3")
-    ASM("eors r2, r7; ldr r5, [sp, #20]; movs r3, r5; eors r3, r2; eors r4, r3")
-    ASM("str r3, [sp, #80]; ldr r3, [r1, #4]; str r2, [sp, #84]; ldr r2, [r1, #44]")
-    ASM("eors r3, r2; ands r4, r3; eors r6, r4; ldr r4, [r1, #12]")
-    ASM("ldr r2, [r1, #52]; eors r4, r2; ldr r2, [r1, #56]; eors r7, r2")
-    ASM("movs r2, r7; ands r2, r4; eors r6, r2; eors r6, r5; ldr r5, [r1, #40]")
-    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
-    ASM("ldr r6, [r1, #52]; str r4, [sp, #88]; ldr r4, [sp, #68]; eors r6, r4")
-    ASM("str r2, [sp, #92]; ldr r2, [r1, #8]; str r7, [sp, #96]; ldr r7, [sp, #24]")
-    ASM("eors r2, r7; eors r4, r2; ands r4, r3; eors r6, r4; ldr r4, [r1]")
-    ASM("eors r5, r4; str r2, [sp, #68]; ldr r2, [sp, #96]; ands r2, r5")
-    ASM("eors r2, r6; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][3] */
-    ASM("ldr r2, [sp, #28]; ldr r6, [sp, #92]; eors r2, r6; ldr r6, [r1, #12]")
-    ASM("eors r4, r6; ldr r6, [sp, #16]; eors r4, r6; ldr r7, [sp, #72]")
-    ASM("eors r7, r4; ands r7, r3; eors r7, r2; ldr r2, [r1, #48]")
-    ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
-    ASM("ands r3, r5; ldr r7, [sp, #48]; eors r7, r6; str r4, [sp, #28]")
-    ASM("ldr r4, [r1, #8]; eors r2, r4; ands r7, r2; eors r3, r7")
-    ASM("ldr r7, [sp, #88]; ands r7, r2; ldr r2, [r1, #56]; eors r2, r7")
-    ASM("eors r2, r3; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
-    ASM("ldr r2, [sp, #24]; ldr r3, [sp, #84]; eors r2, r3; ldr r3, [sp, #40]")
-    ASM("eors r3, r2; ands r3, r5; ldr r5, [r1, #44]; eors r5, r3; eors r7, r5")
-    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][1] */
+    ASM("ldr r2, [r1, #32]; ldr r3, [r1, #56]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #52]; mov r6, r2; eors r6, r6, r5; ldr r7, [r1, #36]")
+    ASM("mov r5, r7; ands r5, r5, r6; eors r5, r5, r4; mov r0, r12")
+    ASM("ldr r4, [r0, #8]; eors r5, r5, r4") /* s1_y1_7 */
+    ASM("str r5, [sp, #4]; ldr r5, [r1, #28]; mov r4, r5; ands r4, r4, r3")
+    ASM("ldr r3, [r1, #48]; eors r5, r5, r3; ands r5, r5, r7; eors r5, r5, r4")
+    ASM("ldr r4, [r0, #4]; eors r5, r5, r4") /* s1_y1_6 */
+    ASM("str r5, [sp, #8]; ldr r5, [r1, #40]; mov r3, r2; ands r3, r3, r5")
+    ASM("ldr r5, [r1, #20]; ands r6, r6, r5; eors r6, r6, r3; ldr r3, [r0, #0]")
+    ASM("eors r6, r6, r3") /* s1_y1_4 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp]; ldr r3, [sp, #76]; cmp r0, r0; bics r6, r3")
-    ASM("ldr r5, [sp, #12]; bics r5, r4; eors r5, r6; ldr r6, [r1, #4]")
-    ASM("ldr r7, [sp]; ldr r7, [sp, #56]; bics r6, r7; ldr r7, [sp, #32]")
-    ASM("str r2, [sp, #12]; ldr r2, [r1]; bics r7, r2; eors r7, r6; eors r7, r5")
-    ASM("ldr r5, [r1, #12]; movs r6, r5; bics r6, r3; ldr r3, [sp, #36]")
-    ASM("movs r5, r3; bics r5, r4; eors r5, r6; ldr r4, [r1, #16]; movs r6, r4")
-    ASM("eors r6, r5; eors r6, r7; ands r3, r4; mov r0, r12; ldr r7, [r0, #36]")
-    ASM("eors r7, r6; ldr r0, [sp]; str r0, [r0, #16]; str r7, [r0, #16]") /* y[0][4] */
-    ASM("ldr r6, [sp, #8]; movs r7, r2; bics r7, r6; ldr r6, [sp, #56]")
-    ASM("ldr r2, [sp, #12]; str r3, [sp, #8]; movs r3, r6; bics r3, r2")
-    ASM("eors r3, r7; bics r6, r4; ldr r2, [r1, #4]; eors r3, r2; eors r5, r3")
-    ASM("ldr r3, [sp, #4]; eors r3, r5; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #20]; mov r0, r12; ldr r4, [r0, #24]; eors r3, r4")
-    ASM("ldr r4, [sp, #44]; ands r4, r2; ldr r5, [sp, #32]; ldr r7, [sp, #80]")
-    ASM("ands r7, r5; eors r7, r4; ldr r4, [r1]; ldr r5, [sp, #84]")
-    ASM("str r6, [sp, #4]; movs r6, r4; eors r6, r5; eors r6, r7")
-    ASM("ldr r7, [r1, #12]; ldr r5, [sp, #60]; ands r7, r5; bics r4, r5")
-    ASM("ldr r5, [sp, #8]; eors r5, r7; eors r6, r5; ldr r7, [sp, #84]")
-    ASM("eors r7, r5; eors r6, r3; ldr r0, [sp]; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r3, [sp, #64]; ands r3, r2; ldr r5, [sp, #32]; ldr r6, [sp, #68]")
-    ASM("ands r5, r6; eors r5, r3; ldr r3, [r1, #12]; eors r3, r6; eors r3, r5")
-    ASM("ldr r5, [sp, #4]; eors r5, r4; eors r5, r3; mov r0, r12")
-    ASM("ldr r3, [r0, #28]; eors r3, r5; ldr r0, [sp]; str r0, [r0, #12]")
-    ASM("str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #52]; bics r2, r3; ldr r3, [sp, #32]; ldr r4, [sp, #28]")
-    ASM("bics r3, r4; eors r3, r2; eors r3, r7; mov r0, r12; ldr r2, [r0, #32]")
-    ASM("eors r2, r3; ldr r0, [sp]; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("str r6, [sp, #12]; ldr r6, [r1, #12]; cmp r0, r0; ands r5, r5, r6")
+    ASM("ldr r4, [r1, #0]; ands r4, r4, r2; eors r4, r4, r5; ldr r5, [r0, #12]")
+    ASM("eors r3, r3, r5; eors r4, r4, r3") /* s1_y0_4 */
+    ASM("mov r3, r6; ands r3, r3, r7; str r4, [sp, #16]; ldr r4, [r1, #16]")
+    ASM("mov r5, r4; ands r5, r5, r2; eors r5, r5, r3; ldr r3, [r0, #8]")
+    ASM("ldr r2, [r0, #20]; eors r3, r3, r2; eors r5, r5, r3") /* s1_y0_7 */
+    ASM("ldr r3, [r1, #8]; str r5, [sp, #20]; mov r5, r3; ands r5, r5, r7")
+    ASM("ldr r7, [r1, #28]; mov r2, r4; ands r2, r2, r7; eors r2, r2, r5")
+    ASM("ldr r5, [r0, #4]; ldr r7, [r0, #16]; eors r5, r5, r7; eors r2, r2, r5") /* s1_y0_6 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [r1, #48]; cmp r0, r0; eors r3, r3, r5; str r2, [sp, #24]")
+    ASM("ldr r2, [r1, #56]; eors r4, r4, r2; ands r3, r3, r4; eors r7, r7, r3") /* s1_y2_6 */
+    ASM("ldr r3, [r1, #52]; eors r6, r6, r3; ands r4, r4, r6; ldr r2, [r1, #0]")
+    ASM("str r7, [sp, #28]; ldr r7, [r1, #40]; eors r2, r2, r7; ands r2, r2, r6")
+    ASM("ldr r6, [r0, #12]; eors r6, r6, r2") /* s1_y2_4 */
+    ASM("ldr r2, [r0, #20]; eors r2, r2, r4") /* s1_y2_7 */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [sp]; ldr r4, [r1, #32]; str r2, [sp, #32]; mov r2, r4")
+    ASM("eors r2, r2, r3; ldr r3, [r1, #28]; str r2, [sp, #36]; bics r2, r2, r3")
+    ASM("bics r4, r4, r5; eors r4, r4, r2; ldr r2, [sp, #12]; mov r3, r2")
+    ASM("bics r3, r3, r5; eors r3, r3, r4; ldr r5, [r1, #24]; str r4, [sp, #40]")
+    ASM("mov r4, r5; bics r4, r4, r7; ldr r7, [r1, #44]; eors r5, r5, r7")
+    ASM("ldr r7, [r1, #20]; str r5, [sp, #44]; bics r5, r5, r7; eors r5, r5, r4")
+    ASM("mov r4, r2; eors r4, r4, r6; ldr r2, [r1, #28]; bics r4, r4, r2")
+    ASM("eors r4, r4, r5; eors r4, r4, r3; ldr r3, [r1, #36]; eors r4, r4, r3")
+    ASM("ldr r5, [r0, #36]; eors r4, r4, r5; ldr r0, [sp]; str r0, [r0, #36]")
+    ASM("str r4, [r0, #36]") /* y[1][4] */
+    ASM("ldr r4, [r1, #56]; mov r5, r7; bics r5, r5, r4; str r6, [sp, #48]")
+    ASM("ldr r6, [r1, #32]; ands r6, r6, r4; bics r5, r5, r6; ldr r4, [r1, #40]")
+    ASM("eors r7, r7, r4; mov r4, r7; bics r4, r4, r3; eors r4, r4, r5")
+    ASM("mov r0, r12; ldr r5, [r0, #28]; eors r4, r4, r5; ldr r5, [sp, #8]")
+    ASM("str r6, [sp, #52]; mov r6, r2; eors r6, r6, r5; eors r2, r2, r3")
+    ASM("eors r5, r5, r2; bics r7, r7, r5; str r5, [sp, #8]; ldr r5, [r1, #32]")
+    ASM("eors r5, r5, r6; eors r5, r5, r4; ldr r4, [r1, #48]; str r2, [sp, #56]")
+    ASM("ldr r2, [sp, #28]; str r3, [sp, #60]; mov r3, r4; eors r3, r3, r2")
+    ASM("ldr r2, [r1, #24]; mov r4, r2; ands r4, r4, r3; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #44]; str r6, [sp, #64]; ands r6, r6, r5; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][3] */
+    ASM("ldr r6, [sp, #4]; str r3, [sp, #68]; mov r3, r2; eors r3, r3, r6")
+    ASM("ldr r6, [r1, #48]; ldr r2, [r1, #56]; eors r6, r6, r2; ldr r2, [sp, #28]")
+    ASM("eors r2, r2, r6; str r6, [sp, #28]; ldr r6, [r1, #20]; mov r5, r6")
+    ASM("bics r5, r5, r2; eors r5, r5, r3; eors r7, r7, r5; ldr r3, [sp, #40]")
+    ASM("eors r3, r3, r7; ldr r5, [r1, #24]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][1] */
+    ASM("ldr r3, [sp, #60]; ldr r7, [sp, #36]; ands r7, r7, r3; ldr r3, [sp, #52]")
+    ASM("eors r3, r3, r7; mov r7, r6; eors r7, r7, r4; str r4, [sp, #36]")
+    ASM("ldr r4, [sp, #12]; eors r7, r7, r4; ldr r4, [sp, #44]; str r2, [sp, #40]")
+    ASM("mov r2, r4; bics r2, r2, r7; eors r2, r2, r3; str r7, [sp, #52]")
+    ASM("ldr r7, [r1, #40]; ldr r4, [r1, #52]; eors r7, r7, r4; ldr r4, [sp, #48]")
+    ASM("eors r7, r7, r4; mov r4, r5; bics r4, r4, r7; str r7, [sp, #72]")
+    ASM("mov r0, r12; ldr r7, [r0, #32]; eors r4, r4, r7; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #56]; eors r4, r4, r2; ldr r7, [r1, #28]; ldr r0, [sp]")
+    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][2] */
+    ASM("mov r4, r6; eors r4, r4, r2; mov r0, r12; ldr r6, [r0, #24]")
+    ASM("eors r4, r4, r6; ldr r6, [sp, #4]; eors r2, r2, r6; ldr r6, [sp, #44]")
+    ASM("ands r6, r6, r2; eors r6, r6, r4; ldr r4, [sp, #32]; str r2, [sp, #44]")
+    ASM("ldr r2, [sp, #28]; eors r4, r4, r2; str r5, [sp, #32]; ands r5, r5, r4")
+    ASM("eors r5, r5, r6; eors r5, r5, r3; ldr r3, [r1, #20]; ldr r0, [sp]")
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
+    /* Stage 2, share 2 */
+    ASM("ldr r5, [r1, #40]; mov r6, r5; eors r6, r6, r2; str r3, [sp, #56]")
+    ASM("ldr r3, [r1, #8]; str r7, [sp, #76]; ldr r7, [r1, #16]; mov r2, r3")
+    ASM("eors r2, r2, r7; ldr r5, [sp, #20]; mov r3, r5; eors r3, r3, r2")
+    ASM("eors r4, r4, r3; str r3, [sp, #80]; ldr r3, [r1, #4]; str r2, [sp, #84]")
+    ASM("ldr r2, [r1, #44]; eors r3, r3, r2; ands r4, r4, r3; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #12]; ldr r2, [r1, #52]; eors r4, r4, r2; ldr r2, [r1, #56]")
+    ASM("eors r7, r7, r2; mov r2, r7; ands r2, r2, r4; eors r6, r6, r2")
+    ASM("eors r6, r6, r5; ldr r5, [r1, #40]; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
+    ASM("ldr r6, [r1, #52]; str r4, [sp, #88]; ldr r4, [sp, #68]; eors r6, r6, r4")
+    ASM("str r2, [sp, #92]; ldr r2, [r1, #8]; str r7, [sp, #96]; ldr r7, [sp, #24]")
+    ASM("eors r2, r2, r7; eors r4, r4, r2; ands r4, r4, r3; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #0]; eors r5, r5, r4; str r2, [sp, #68]; ldr r2, [sp, #96]")
+    ASM("ands r2, r2, r5; eors r2, r2, r6; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][3] */
+    ASM("ldr r2, [sp, #28]; ldr r6, [sp, #92]; eors r2, r2, r6; ldr r6, [r1, #12]")
+    ASM("eors r4, r4, r6; ldr r6, [sp, #16]; eors r4, r4, r6; ldr r7, [sp, #72]")
+    ASM("eors r7, r7, r4; ands r7, r7, r3; eors r7, r7, r2; ldr r2, [r1, #48]")
+    ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
+    ASM("ands r3, r3, r5; ldr r7, [sp, #48]; eors r7, r7, r6; str r4, [sp, #28]")
+    ASM("ldr r4, [r1, #8]; eors r2, r2, r4; ands r7, r7, r2; eors r3, r3, r7")
+    ASM("ldr r7, [sp, #88]; ands r7, r7, r2; ldr r2, [r1, #56]; eors r2, r2, r7")
+    ASM("eors r2, r2, r3; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
+    ASM("ldr r2, [sp, #24]; ldr r3, [sp, #84]; eors r2, r2, r3; ldr r3, [sp, #40]")
+    ASM("eors r3, r3, r2; ands r3, r3, r5; ldr r5, [r1, #44]; eors r5, r5, r3")
+    ASM("eors r7, r7, r5; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [sp]; ldr r3, [sp, #76]; cmp r0, r0; bics r6, r6, r3")
+    ASM("ldr r5, [sp, #12]; bics r5, r5, r4; eors r5, r5, r6; ldr r6, [r1, #4]")
+    ASM("ldr r7, [sp]; ldr r7, [sp, #56]; bics r6, r6, r7; ldr r7, [sp, #32]")
+    ASM("str r2, [sp, #12]; ldr r2, [r1, #0]; bics r7, r7, r2; eors r7, r7, r6")
+    ASM("eors r7, r7, r5; ldr r5, [r1, #12]; mov r6, r5; bics r6, r6, r3")
+    ASM("ldr r3, [sp, #36]; mov r5, r3; bics r5, r5, r4; eors r5, r5, r6")
+    ASM("ldr r4, [r1, #16]; mov r6, r4; eors r6, r6, r5; eors r6, r6, r7")
+    ASM("ands r3, r3, r4; mov r0, r12; ldr r7, [r0, #36]; eors r7, r7, r6")
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r7, [r0, #16]") /* y[0][4] */
+    ASM("ldr r6, [sp, #8]; mov r7, r2; bics r7, r7, r6; ldr r6, [sp, #56]")
+    ASM("ldr r2, [sp, #12]; str r3, [sp, #8]; mov r3, r6; bics r3, r3, r2")
+    ASM("eors r3, r3, r7; bics r6, r6, r4; ldr r2, [r1, #4]; eors r3, r3, r2")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #4]; eors r3, r3, r5; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [sp, #20]; mov r0, r12; ldr r4, [r0, #24]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #44]; ands r4, r4, r2; ldr r5, [sp, #32]; ldr r7, [sp, #80]")
+    ASM("ands r7, r7, r5; eors r7, r7, r4; ldr r4, [r1, #0]; ldr r5, [sp, #84]")
+    ASM("str r6, [sp, #4]; mov r6, r4; eors r6, r6, r5; eors r6, r6, r7")
+    ASM("ldr r7, [r1, #12]; ldr r5, [sp, #60]; ands r7, r7, r5; bics r4, r4, r5")
+    ASM("ldr r5, [sp, #8]; eors r5, r5, r7; eors r6, r6, r5; ldr r7, [sp, #84]")
+    ASM("eors r7, r7, r5; eors r6, r6, r3; ldr r0, [sp]; str r0, [r0, #0]")
+    ASM("str r6, [r0, #0]") /* y[0][0] */
+    ASM("ldr r3, [sp, #64]; ands r3, r3, r2; ldr r5, [sp, #32]; ldr r6, [sp, #68]")
+    ASM("ands r5, r5, r6; eors r5, r5, r3; ldr r3, [r1, #12]; eors r3, r3, r6")
+    ASM("eors r3, r3, r5; ldr r5, [sp, #4]; eors r5, r5, r4; eors r5, r5, r3")
+    ASM("mov r0, r12; ldr r3, [r0, #28]; eors r3, r3, r5; ldr r0, [sp]")
+    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [sp, #52]; bics r2, r2, r3; ldr r3, [sp, #32]; ldr r4, [sp, #28]")
+    ASM("bics r3, r3, r4; eors r3, r3, r2; eors r3, r3, r7; mov r0, r12")
+    ASM("ldr r2, [r0, #32]; eors r2, r2, r3; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #100")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #100; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; add sp, #96; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
 END(chi5_inv_ti3_pinned));
 

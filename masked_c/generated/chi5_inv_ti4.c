@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 659 instructions, or 871 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 656 instructions, or 869 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,262 +50,246 @@ void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_front0(
+SHARESMITH_PART void chi5_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[3];
+    const uint32_t t0 = x0[0] ^ x0[3];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
     t[3] = x0[3];
     t[4] = x0[4];
-    t[5] = x0[1] ^ v0;
-    t[6] = v0;
+    t[5] = x0[1] ^ t0;
+    t[6] = t0;
     t[7] = x0[1] ^ x0[4];
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_front1(
+SHARESMITH_PART void chi5_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[3];
+    const uint32_t t0 = x1[0] ^ x1[3];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
     t[3] = x1[3];
     t[4] = x1[4];
-    t[5] = x1[1] ^ v0;
-    t[6] = v0;
+    t[5] = x1[1] ^ t0;
+    t[6] = t0;
     t[7] = x1[1] ^ x1[4];
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_front2(
+SHARESMITH_PART void chi5_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[3];
+    const uint32_t t0 = x2[0] ^ x2[3];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
     t[3] = x2[3];
     t[4] = x2[4];
-    t[5] = x2[1] ^ v0;
-    t[6] = v0;
+    t[5] = x2[1] ^ t0;
+    t[6] = t0;
     t[7] = x2[1] ^ x2[4];
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_front3(
+SHARESMITH_PART void chi5_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] ^ x3[3];
+    const uint32_t t0 = x3[0] ^ x3[3];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
     t[3] = x3[3];
     t[4] = x3[4];
-    t[5] = x3[1] ^ v0;
-    t[6] = v0;
+    t[5] = x3[1] ^ t0;
+    t[6] = t0;
     t[7] = x3[1] ^ x3[4];
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_share0(
+SHARESMITH_PART void chi5_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[0];
-    const uint32_t v1 = ~x2[1];
-    const uint32_t v2 = ~x2[2];
-    const uint32_t v3 = ~x2[3];
-    const uint32_t v4 = ~((~(x1[1] | v2)) ^ (~(x1[2] & v1)));
-    const uint32_t v5 = (~(x1[4] & x2[1])) ^ (~(x1[1] & x2[4]));
-    const uint32_t v6 = ~((~(x1[3] | (~x2[4]))) ^ (~(x1[4] & v3)));
-    const uint32_t v7 = (~(x1[6] & x2[2])) ^ (~(x1[2] & x2[6]));
-    const uint32_t v8 = (~(x1[0] & x2[4])) ^ (~(x1[4] & x2[0]));
-    const uint32_t v9 = ~((~(x1[6] | v1)) ^ (~(x1[1] & (~x2[6]))));
-    const uint32_t v10 = ~((~(x1[7] | v2)) ^ (~(x1[2] & (~x2[7]))));
-    const uint32_t v11 = ~((~(x1[0] | v1)) ^ (~(x1[1] & v0)));
-    const uint32_t v12 = ~((~(x1[0] | v3)) ^ (~(x1[3] & v0)));
-    const uint32_t v13 = (~(x1[3] & x2[2])) ^ (~(x1[2] & x2[3]));
-    const uint32_t v14 = x0[0] & x0[3];
-    const uint32_t v15 = x1[0] & x1[3];
-    const uint32_t v16 = ~(v0 | v3);
-    const uint32_t v17 = x0[0] ^ x1[0];
-    const uint32_t v18 = x0[1] ^ x1[1];
-    const uint32_t v19 = x0[2] ^ x1[2];
-    const uint32_t v20 = x0[3] ^ x1[3];
-    const uint32_t v21 = x0[4] ^ x1[4];
-    const uint32_t v22 = v17 & v20;
-    const uint32_t v23 = x0[0] ^ x2[0];
-    const uint32_t v24 = x0[1] ^ x2[1];
-    const uint32_t v25 = x0[2] ^ x2[2];
-    const uint32_t v26 = x0[3] ^ x2[3];
-    const uint32_t v27 = x0[4] ^ x2[4];
-    const uint32_t v28 = v23 & v26;
-    const uint32_t v29 = x1[0] ^ x2[0];
-    const uint32_t v30 = x1[1] ^ x2[1];
-    const uint32_t v31 = x1[2] ^ x2[2];
-    const uint32_t v32 = x1[3] ^ x2[3];
-    const uint32_t v33 = x1[4] ^ x2[4];
-    const uint32_t v34 = v29 & v32;
-    const uint32_t v35 = x0[0] ^ v29;
-    const uint32_t v36 = x0[1] ^ v30;
-    const uint32_t v37 = x0[2] ^ v31;
-    const uint32_t v38 = x0[3] ^ v32;
-    const uint32_t v39 = x0[4] ^ v33;
-    const uint32_t v40 = v35 & v38;
-    const uint32_t v41 = (~(x0[1] & (x0[3] & x0[4]))) ^ (~(x1[1] & (x1[3] & x1[4])));
-    const uint32_t v42 = ~((~(x2[1] & (x2[3] & x2[4]))) ^ v41);
-    const uint32_t v43 = ~((~(v24 & (v26 & v27))) ^ (~((~(v18 & (v20 & v21))) ^ v42)));
-    const uint32_t v44 = ~((~(v36 & (v38 & v39))) ^ (~((~(v30 & (v32 & v33))) ^ v43)));
-    const uint32_t v45 = (~(x0[2] & (x0[0] & x0[4]))) ^ (~(x1[2] & (x1[0] & x1[4])));
-    const uint32_t v46 = ~((~(x2[2] & (x2[0] & x2[4]))) ^ v45);
-    const uint32_t v47 = ~((~(v25 & (v23 & v27))) ^ (~((~(v19 & (v17 & v21))) ^ v46)));
-    const uint32_t v48 = ~((~(v37 & (v35 & v39))) ^ (~((~(v31 & (v29 & v33))) ^ v47)));
-    const uint32_t v49 = (~(x0[1] & v14)) ^ (~(x1[1] & v15));
-    const uint32_t v50 = ~((~(v18 & v22)) ^ (~((~(x2[1] & v16)) ^ v49)));
-    const uint32_t v51 = ~((~(v30 & v34)) ^ (~((~(v24 & v28)) ^ v50)));
-    const uint32_t v52 = (~(x0[2] & (x0[1] & x0[4]))) ^ (~(x1[2] & (x1[1] & x1[4])));
-    const uint32_t v53 = ~((~(x2[2] & (x2[1] & x2[4]))) ^ v52);
-    const uint32_t v54 = ~((~(v25 & (v24 & v27))) ^ (~((~(v19 & (v18 & v21))) ^ v53)));
-    const uint32_t v55 = ~((~(v37 & (v36 & v39))) ^ (~((~(v31 & (v30 & v33))) ^ v54)));
-    const uint32_t v56 = (~(x0[2] & v14)) ^ (~(x1[2] & v15));
-    const uint32_t v57 = ~((~(v19 & v22)) ^ (~((~(x2[2] & v16)) ^ v56)));
-    const uint32_t v58 = ~((~(v31 & v34)) ^ (~((~(v25 & v28)) ^ v57)));
-    const uint32_t v59 = (x0[2] ^ v6) ^ (v9 ^ (~((~(v36 & v40)) ^ v51)));
-    const uint32_t v60 = (~((~(v37 & v40)) ^ v58)) ^ (x0[4] ^ v11);
-    const uint32_t v61 = rnd[0] ^ ((v5 ^ v6) ^ (v44 ^ (x0[0] ^ v4)));
-    const uint32_t v62 = x1[1] ^ ((x0[5] ^ v7) ^ (v8 ^ v48));
-    const uint32_t v63 = ((x0[6] ^ v8) ^ (v10 ^ v55)) ^ (x2[1] ^ (rnd[2] ^ rnd[3]));
-    y0[0] = v61;
-    y0[1] = v62;
-    y0[2] = rnd[1] ^ v59;
-    y0[3] = v63;
-    y0[4] = x1[4] ^ ((v12 ^ v13) ^ v60);
+    const uint32_t t0 = (x2[2] & ~x1[1]) ^ (x1[2] & ~x2[1]);
+    const uint32_t t1 = (x2[4] & ~x1[3]) ^ (x1[4] & ~x2[3]);
+    const uint32_t t2 = (x1[0] & x2[4]) ^ (x1[4] & x2[0]);
+    const uint32_t t3 = (x2[1] & ~x1[6]) ^ (x1[1] & ~x2[6]);
+    const uint32_t t4 = (x2[2] & ~x1[7]) ^ (x1[2] & ~x2[7]);
+    const uint32_t t5 = (x2[1] & ~x1[0]) ^ (x1[1] & ~x2[0]);
+    const uint32_t t6 = (x2[3] & ~x1[0]) ^ (x1[3] & ~x2[0]);
+    const uint32_t t7 = x0[0] & x0[3];
+    const uint32_t t8 = x1[0] & x1[3];
+    const uint32_t t9 = x2[0] & x2[3];
+    const uint32_t t10 = x0[0] ^ x1[0];
+    const uint32_t t11 = x0[1] ^ x1[1];
+    const uint32_t t12 = x0[2] ^ x1[2];
+    const uint32_t t13 = x0[3] ^ x1[3];
+    const uint32_t t14 = x0[4] ^ x1[4];
+    const uint32_t t15 = t10 & t13;
+    const uint32_t t16 = x0[0] ^ x2[0];
+    const uint32_t t17 = x0[1] ^ x2[1];
+    const uint32_t t18 = x0[2] ^ x2[2];
+    const uint32_t t19 = x0[3] ^ x2[3];
+    const uint32_t t20 = x0[4] ^ x2[4];
+    const uint32_t t21 = t16 & t19;
+    const uint32_t t22 = x1[0] ^ x2[0];
+    const uint32_t t23 = x1[1] ^ x2[1];
+    const uint32_t t24 = x1[2] ^ x2[2];
+    const uint32_t t25 = x1[3] ^ x2[3];
+    const uint32_t t26 = x1[4] ^ x2[4];
+    const uint32_t t27 = t22 & t25;
+    const uint32_t t28 = x0[0] ^ t22;
+    const uint32_t t29 = x0[1] ^ t23;
+    const uint32_t t30 = x0[2] ^ t24;
+    const uint32_t t31 = x0[3] ^ t25;
+    const uint32_t t32 = x0[4] ^ t26;
+    const uint32_t t33 = t28 & t31;
+    const uint32_t t34 = (x0[1] & (x0[3] & x0[4])) ^ (x1[1] & (x1[3] & x1[4]));
+    const uint32_t t35 = (t11 & (t13 & t14)) ^ ((x2[1] & (x2[3] & x2[4])) ^ t34);
+    const uint32_t t36 = (t23 & (t25 & t26)) ^ ((t17 & (t19 & t20)) ^ t35);
+    const uint32_t t37 = (x0[2] & (x0[0] & x0[4])) ^ (x1[2] & (x1[0] & x1[4]));
+    const uint32_t t38 = (t12 & (t10 & t14)) ^ ((x2[2] & (x2[0] & x2[4])) ^ t37);
+    const uint32_t t39 = (t24 & (t22 & t26)) ^ ((t18 & (t16 & t20)) ^ t38);
+    const uint32_t t40 = (x2[1] & t9) ^ ((x0[1] & t7) ^ (x1[1] & t8));
+    const uint32_t t41 = (t23 & t27) ^ ((t17 & t21) ^ ((t11 & t15) ^ t40));
+    const uint32_t t42 = (x0[2] & (x0[1] & x0[4])) ^ (x1[2] & (x1[1] & x1[4]));
+    const uint32_t t43 = (t12 & (t11 & t14)) ^ ((x2[2] & (x2[1] & x2[4])) ^ t42);
+    const uint32_t t44 = (t24 & (t23 & t26)) ^ ((t18 & (t17 & t20)) ^ t43);
+    const uint32_t t45 = (x2[2] & t9) ^ ((x0[2] & t7) ^ (x1[2] & t8));
+    const uint32_t t46 = (t24 & t27) ^ ((t18 & t21) ^ ((t12 & t15) ^ t45));
+    const uint32_t t47 = ((x1[4] & x2[1]) ^ (x1[1] & x2[4])) ^ t1;
+    const uint32_t t48 = ((t29 & (t31 & t32)) ^ t36) ^ (x0[0] ^ t0);
+    const uint32_t t49 = x0[5] ^ ((x1[6] & x2[2]) ^ (x1[2] & x2[6]));
+    const uint32_t t50 = t49 ^ (t2 ^ ((t30 & (t28 & t32)) ^ t39));
+    const uint32_t t51 = (x0[2] ^ t1) ^ (t3 ^ ((t29 & t33) ^ t41));
+    const uint32_t t52 = (x0[6] ^ t2) ^ (t4 ^ ((t30 & (t29 & t32)) ^ t44));
+    const uint32_t t53 = t6 ^ ((x1[3] & x2[2]) ^ (x1[2] & x2[3]));
+    const uint32_t t54 = t53 ^ (((t30 & t33) ^ t46) ^ (x0[4] ^ t5));
+    y0[0] = rnd[0] ^ (t47 ^ t48);
+    y0[1] = x1[1] ^ t50;
+    y0[2] = rnd[1] ^ t51;
+    y0[3] = t52 ^ (x2[1] ^ (rnd[2] ^ rnd[3]));
+    y0[4] = x1[4] ^ t54;
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_share1(
+SHARESMITH_PART void chi5_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] & x3[3];
-    const uint32_t v1 = x1[0] ^ x3[0];
-    const uint32_t v2 = x1[1] ^ x3[1];
-    const uint32_t v3 = x1[2] ^ x3[2];
-    const uint32_t v4 = x1[3] ^ x3[3];
-    const uint32_t v5 = x1[4] ^ x3[4];
-    const uint32_t v6 = v1 & v4;
-    const uint32_t v7 = x2[0] ^ x3[0];
-    const uint32_t v8 = x2[1] ^ x3[1];
-    const uint32_t v9 = x2[2] ^ x3[2];
-    const uint32_t v10 = x2[3] ^ x3[3];
-    const uint32_t v11 = x2[4] ^ x3[4];
-    const uint32_t v12 = v7 & v10;
-    const uint32_t v13 = x1[0] ^ v7;
-    const uint32_t v14 = x1[1] ^ v8;
-    const uint32_t v15 = x1[2] ^ v9;
-    const uint32_t v16 = x1[3] ^ v10;
-    const uint32_t v17 = x1[4] ^ v11;
-    const uint32_t v18 = v13 & v16;
-    const uint32_t v19 = (~(x3[1] & (x3[3] & x3[4]))) ^ (~(v2 & (v4 & v5)));
-    const uint32_t v20 = ~((~(v14 & (v16 & v17))) ^ (~((~(v8 & (v10 & v11))) ^ v19)));
-    const uint32_t v21 = (~(x3[2] & (x3[0] & x3[4]))) ^ (~(v3 & (v1 & v5)));
-    const uint32_t v22 = ~((~(v15 & (v13 & v17))) ^ (~((~(v9 & (v7 & v11))) ^ v21)));
-    const uint32_t v23 = ~((~(v8 & v12)) ^ ((~(x3[1] & v0)) ^ (~(v2 & v6))));
-    const uint32_t v24 = (~(x3[2] & (x3[1] & x3[4]))) ^ (~(v3 & (v2 & v5)));
-    const uint32_t v25 = ~((~(v15 & (v14 & v17))) ^ (~((~(v9 & (v8 & v11))) ^ v24)));
-    const uint32_t v26 = ~((~(v9 & v12)) ^ ((~(x3[2] & v0)) ^ (~(v3 & v6))));
-    const uint32_t v27 = rnd[1] ^ (x1[2] ^ (~((~(v14 & v18)) ^ v23)));
-    const uint32_t v28 = v5 ^ (x1[4] ^ (~((~(v15 & v18)) ^ v26)));
-    y1[0] = rnd[0] ^ (x1[0] ^ v20);
-    y1[1] = v2 ^ (x1[5] ^ v22);
-    y1[2] = v27;
-    y1[3] = rnd[2] ^ (x1[6] ^ v25);
-    y1[4] = v28;
+    const uint32_t t0 = x3[0] & x3[3];
+    const uint32_t t1 = x1[0] ^ x3[0];
+    const uint32_t t2 = x1[1] ^ x3[1];
+    const uint32_t t3 = x1[2] ^ x3[2];
+    const uint32_t t4 = x1[3] ^ x3[3];
+    const uint32_t t5 = x1[4] ^ x3[4];
+    const uint32_t t6 = t1 & t4;
+    const uint32_t t7 = x2[0] ^ x3[0];
+    const uint32_t t8 = x2[1] ^ x3[1];
+    const uint32_t t9 = x2[2] ^ x3[2];
+    const uint32_t t10 = x2[3] ^ x3[3];
+    const uint32_t t11 = x2[4] ^ x3[4];
+    const uint32_t t12 = t7 & t10;
+    const uint32_t t13 = x1[0] ^ t7;
+    const uint32_t t14 = x1[1] ^ t8;
+    const uint32_t t15 = x1[2] ^ t9;
+    const uint32_t t16 = x1[3] ^ t10;
+    const uint32_t t17 = x1[4] ^ t11;
+    const uint32_t t18 = t13 & t16;
+    const uint32_t t19 = (x3[1] & (x3[3] & x3[4])) ^ (t2 & (t4 & t5));
+    const uint32_t t20 = (t14 & (t16 & t17)) ^ ((t8 & (t10 & t11)) ^ t19);
+    const uint32_t t21 = (x3[2] & (x3[0] & x3[4])) ^ (t3 & (t1 & t5));
+    const uint32_t t22 = (t15 & (t13 & t17)) ^ ((t9 & (t7 & t11)) ^ t21);
+    const uint32_t t23 = (t8 & t12) ^ ((x3[1] & t0) ^ (t2 & t6));
+    const uint32_t t24 = (x3[2] & (x3[1] & x3[4])) ^ (t3 & (t2 & t5));
+    const uint32_t t25 = (t15 & (t14 & t17)) ^ ((t9 & (t8 & t11)) ^ t24);
+    const uint32_t t26 = (t9 & t12) ^ ((x3[2] & t0) ^ (t3 & t6));
+    const uint32_t t27 = rnd[1] ^ (x1[2] ^ ((t14 & t18) ^ t23));
+    y1[0] = rnd[0] ^ (x1[0] ^ t20);
+    y1[1] = t2 ^ (x1[5] ^ t22);
+    y1[2] = t27;
+    y1[3] = rnd[2] ^ (x1[6] ^ t25);
+    y1[4] = t5 ^ (x1[4] ^ ((t15 & t18) ^ t26));
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_share2(
+SHARESMITH_PART void chi5_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[1] ^ x3[1];
-    const uint32_t v1 = x3[3] ^ (x0[3] ^ x2[3]);
-    const uint32_t v2 = x0[6] ^ (x2[6] ^ x3[6]);
-    const uint32_t v3 = x2[4] ^ (x0[4] ^ x3[4]);
-    const uint32_t v4 = x2[1] ^ v0;
-    const uint32_t v5 = x3[2] ^ (x0[2] ^ x2[2]);
-    const uint32_t v6 = x0[0] ^ (x2[0] ^ x3[0]);
-    const uint32_t v7 = ~(v3 & v6);
-    const uint32_t v8 = ~(v3 ^ (~(v4 & v6)));
-    const uint32_t v9 = v1 & v8;
-    const uint32_t v10 = v3 & (v4 | v9);
-    const uint32_t v11 = x2[5] ^ (~((v2 & v5) | (~(v5 | v7))));
-    const uint32_t v12 = (~(x0[7] ^ (~(v4 & v10)))) ^ (x2[7] ^ x3[7]);
-    const uint32_t v13 = x2[1] ^ (~((~(x2[6] ^ v7)) ^ (~(v5 & v12))));
-    y2[0] = ~((~(v4 & v5)) ^ (x2[0] ^ v10));
-    y2[1] = ~(v0 ^ v11);
-    y2[2] = v9 ^ (~(x2[2] ^ (~(v2 & v4))));
-    y2[3] = v13;
-    y2[4] = ~(v8 ^ (~(v1 & (v5 | v6))));
+    const uint32_t t0 = x0[1] ^ x3[1];
+    const uint32_t t1 = x3[3] ^ (x0[3] ^ x2[3]);
+    const uint32_t t2 = x0[6] ^ (x2[6] ^ x3[6]);
+    const uint32_t t3 = x2[4] ^ (x0[4] ^ x3[4]);
+    const uint32_t t4 = x2[1] ^ t0;
+    const uint32_t t5 = x3[2] ^ (x0[2] ^ x2[2]);
+    const uint32_t t6 = x0[0] ^ (x2[0] ^ x3[0]);
+    const uint32_t t7 = t3 & t6;
+    const uint32_t t8 = t3 ^ (t4 & t6);
+    const uint32_t t9 = t1 & t8;
+    const uint32_t t10 = t3 & (t4 | t9);
+    const uint32_t t11 = t0 ^ (x2[5] ^ ((t2 & t5) | (t7 & ~t5)));
+    const uint32_t t12 = (x0[7] ^ (t4 & t10)) ^ (x2[7] ^ x3[7]);
+    const uint32_t t13 = x2[1] ^ ((x2[6] ^ t7) ^ (t5 & t12));
+    y2[0] = (t4 & t5) ^ (x2[0] ^ t10);
+    y2[1] = t11;
+    y2[2] = t9 ^ (x2[2] ^ (t2 & t4));
+    y2[3] = t13;
+    y2[4] = t8 ^ (t1 & (t5 | t6));
 }
 
-SHARESMITH_PART void chi5_inv_ti4_stage0_share3(
+SHARESMITH_PART void chi5_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[2] ^ x3[2];
-    const uint32_t v1 = ~(x0[0] ^ x3[0]);
-    const uint32_t v2 = x0[1] ^ x3[1];
-    const uint32_t v3 = ~v2;
-    const uint32_t v4 = x1[1] ^ v2;
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = x1[2] ^ v0;
-    const uint32_t v7 = ~v6;
-    const uint32_t v8 = x0[6] ^ x3[6];
-    const uint32_t v9 = x1[0] ^ v1;
-    const uint32_t v10 = x0[3] ^ x3[3];
-    const uint32_t v11 = ~v10;
-    const uint32_t v12 = x1[3] ^ v10;
-    const uint32_t v13 = ~v12;
-    const uint32_t v14 = ~(v1 | v11);
-    const uint32_t v15 = ~(v9 | v13);
-    const uint32_t v16 = ~((~(x1[0] | v13)) ^ (~(v6 & v15)));
-    const uint32_t v17 = ~((~(x1[0] | v5)) ^ (~(x1[3] & v6)));
-    const uint32_t v18 = ~(x0[4] ^ x3[4]);
-    const uint32_t v19 = ~(v1 | v18);
-    const uint32_t v20 = ~(v3 | v18);
-    const uint32_t v21 = ~((~(x1[2] & v10)) ^ (~((~(v0 & v14)) ^ (~(v16 ^ v18)))));
-    const uint32_t v22 = x1[4] ^ v18;
-    const uint32_t v23 = ~(v5 | v22);
-    const uint32_t v24 = ~(v9 | v22);
-    const uint32_t v25 = v19 ^ v24;
-    const uint32_t v26 = ~((~(x1[4] & v11)) ^ (~(x1[3] | v22)));
-    const uint32_t v27 = ~((~(x1[1] & (~v8))) ^ (~((~(v2 & v14)) ^ v26)));
-    const uint32_t v28 = (~(~(v0 & v19)) & v24) | ((~(v0 & v19)) & v25);
-    const uint32_t v29 = ~((~(v6 & (x1[6] ^ v24))) ^ (x0[1] ^ (~((~(x1[2] & v8)) ^ v28))));
-    const uint32_t v30 = ~((~(x1[2] & (~(x0[7] ^ x3[7])))) ^ ((~(v0 & v20)) ^ (~(v6 & v23))));
-    const uint32_t v31 = (~((~(x1[3] & v1)) ^ v17)) ^ (~((~(x1[1] & v1)) ^ v21));
-    const uint32_t v32 = (~((x1[2] & v3) | (v10 & v20))) ^ (~(v26 ^ (~(v12 & v23))));
-    const uint32_t v33 = ~(((~x1[1] & v7) | (x1[1] & v18)) ^ v32);
-    const uint32_t v34 = ~(x3[0] ^ (~((~(x1[4] & v4)) ^ v33)));
-    const uint32_t v35 = (rnd[3] ^ v30) ^ ((~(x1[7] | v7)) ^ v25);
-    const uint32_t v36 = ~(x3[2] ^ (~(v4 & (~(x1[6] ^ v15)))));
-    y3[0] = v34;
-    y3[1] = x3[5] ^ v29;
-    y3[2] = v27 ^ v36;
-    y3[3] = x3[6] ^ v35;
-    y3[4] = v31;
+    const uint32_t t0 = x0[2] ^ x3[2];
+    const uint32_t t1 = x0[0] ^ x3[0];
+    const uint32_t t2 = x0[1] ^ x3[1];
+    const uint32_t t3 = x1[1] ^ t2;
+    const uint32_t t4 = x1[2] ^ t0;
+    const uint32_t t5 = x0[6] ^ x3[6];
+    const uint32_t t6 = x1[0] ^ t1;
+    const uint32_t t7 = x0[3] ^ x3[3];
+    const uint32_t t8 = x1[3] ^ t7;
+    const uint32_t t9 = t1 & t7;
+    const uint32_t t10 = t6 & t8;
+    const uint32_t t11 = (x1[3] & ~t1) ^ ((t3 & ~x1[0]) ^ (x1[3] & t4));
+    const uint32_t t12 = x0[4] ^ x3[4];
+    const uint32_t t13 = t1 & t12;
+    const uint32_t t14 = t2 & t12;
+    const uint32_t t15 = (t0 & t9) ^ (((t8 & ~x1[0]) ^ (t4 & t10)) ^ t12);
+    const uint32_t t16 = (x1[1] & ~t1) ^ ((x1[2] & t7) ^ t15);
+    const uint32_t t17 = x1[4] ^ t12;
+    const uint32_t t18 = t3 & t17;
+    const uint32_t t19 = t6 & t17;
+    const uint32_t t20 = t13 ^ t19;
+    const uint32_t t21 = (x1[4] & ~t7) ^ (t17 & ~x1[3]);
+    const uint32_t t22 = (x1[2] & t5) ^ (t19 ^ ((t19 ^ t20) & ~(t0 & t13)));
+    const uint32_t t23 = (t4 & (x1[6] ^ t19)) ^ (x0[1] ^ t22);
+    const uint32_t t24 = (x1[2] & ~(x0[7] ^ x3[7])) ^ ((t0 & t14) ^ (t4 & t18));
+    const uint32_t t25 = ((x1[2] & ~t2) | (t7 & t14)) ^ (t21 ^ (t8 & t18));
+    const uint32_t t26 = (x1[4] & t3) ^ ((t4 ^ (x1[1] & (t4 ^ t12))) ^ t25);
+    const uint32_t t27 = (rnd[3] ^ t24) ^ ((t4 & ~x1[7]) ^ t20);
+    const uint32_t t28 = ((x1[1] & ~t5) ^ ((t2 & t9) ^ t21)) ^ (x3[2] ^ (t3 & ~(x1[6] ^ t10)));
+    y3[0] = x3[0] ^ t26;
+    y3[1] = x3[5] ^ t23;
+    y3[2] = t28;
+    y3[3] = x3[6] ^ t27;
+    y3[4] = t11 ^ t16;
 }
 
 void chi5_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                   const uint32_t *rnd)
 {
-    uint32_t s0_x0[8];
-    uint32_t s0_x1[8];
-    uint32_t s0_x2[8];
-    uint32_t s0_x3[8];
-    /* Stage 0 */
-    chi5_inv_ti4_stage0_front0(s0_x0, x[0]);
-    chi5_inv_ti4_stage0_front1(s0_x1, x[1]);
-    chi5_inv_ti4_stage0_front2(s0_x2, x[2]);
-    chi5_inv_ti4_stage0_front3(s0_x3, x[3]);
-    chi5_inv_ti4_stage0_share0(y[0], rnd, s0_x0, s0_x1, s0_x2);
-    chi5_inv_ti4_stage0_share1(y[1], rnd, s0_x1, s0_x2, s0_x3);
-    chi5_inv_ti4_stage0_share2(y[2], s0_x0, s0_x2, s0_x3);
-    chi5_inv_ti4_stage0_share3(y[3], rnd, s0_x0, s0_x1, s0_x3);
+    uint32_t s1_x0[8];
+    uint32_t s1_x1[8];
+    uint32_t s1_x2[8];
+    uint32_t s1_x3[8];
+    (void)x;
+    (void)rnd;
+    /* Stage 1 */
+    chi5_inv_ti4_stage1_front0(s1_x0, x[0]);
+    chi5_inv_ti4_stage1_front1(s1_x1, x[1]);
+    chi5_inv_ti4_stage1_front2(s1_x2, x[2]);
+    chi5_inv_ti4_stage1_front3(s1_x3, x[3]);
+    chi5_inv_ti4_stage1_share0(y[0], rnd, s1_x0, s1_x1, s1_x2);
+    chi5_inv_ti4_stage1_share1(y[1], rnd, s1_x1, s1_x2, s1_x3);
+    chi5_inv_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
+    chi5_inv_ti4_stage1_share3(y[3], rnd, s1_x0, s1_x1, s1_x3);
 }
 
 #undef SHARESMITH_PART

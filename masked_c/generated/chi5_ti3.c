@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 135 instructions, or 189 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 134 instructions, or 187 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,7 +50,7 @@ void chi5_ti3(uint32_t y[3][5], const uint32_t x[3][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void chi5_ti3_stage0_front0(
+SHARESMITH_PART void chi5_ti3_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -60,7 +60,7 @@ SHARESMITH_PART void chi5_ti3_stage0_front0(
     t[4] = x0[4];
 }
 
-SHARESMITH_PART void chi5_ti3_stage0_front1(
+SHARESMITH_PART void chi5_ti3_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -70,7 +70,7 @@ SHARESMITH_PART void chi5_ti3_stage0_front1(
     t[4] = x1[4];
 }
 
-SHARESMITH_PART void chi5_ti3_stage0_front2(
+SHARESMITH_PART void chi5_ti3_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -80,72 +80,68 @@ SHARESMITH_PART void chi5_ti3_stage0_front2(
     t[4] = x2[4];
 }
 
-SHARESMITH_PART void chi5_ti3_stage0_share0(
+SHARESMITH_PART void chi5_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[0];
-    const uint32_t v1 = ~x1[1];
-    const uint32_t v2 = ~x1[2];
-    const uint32_t v3 = ~x1[3];
-    const uint32_t v4 = ~x1[4];
-    const uint32_t v5 = ~((~(x0[1] & v0)) ^ (~(x0[0] | v1)));
-    const uint32_t v6 = ~((~(x0[3] | v4)) ^ (~(x0[4] & v3)));
-    const uint32_t v7 = ~((~(x0[1] | v2)) ^ (~(x0[2] & v1)));
-    const uint32_t v8 = ~((~(x0[3] & v2)) ^ (~(x0[2] | v3)));
-    const uint32_t v9 = ~((~(x0[0] & v4)) ^ (~(x0[4] | v0)));
-    y0[0] = rnd[0] ^ (x0[0] ^ v7);
-    y0[1] = rnd[1] ^ (x0[1] ^ v8);
-    y0[2] = rnd[2] ^ (x0[2] ^ v6);
-    y0[3] = rnd[3] ^ (x0[3] ^ v9);
-    y0[4] = x0[4] ^ v5;
+    const uint32_t t0 = (x0[1] & ~x1[0]) ^ (x1[1] & ~x0[0]);
+    const uint32_t t1 = (x1[4] & ~x0[3]) ^ (x0[4] & ~x1[3]);
+    const uint32_t t2 = (x1[2] & ~x0[1]) ^ (x0[2] & ~x1[1]);
+    const uint32_t t3 = (x0[3] & ~x1[2]) ^ (x1[3] & ~x0[2]);
+    const uint32_t t4 = (x0[0] & ~x1[4]) ^ (x1[0] & ~x0[4]);
+    y0[0] = rnd[0] ^ (x0[0] ^ t2);
+    y0[1] = rnd[1] ^ (x0[1] ^ t3);
+    y0[2] = rnd[2] ^ (x0[2] ^ t1);
+    y0[3] = rnd[3] ^ (x0[3] ^ t4);
+    y0[4] = x0[4] ^ t0;
 }
 
-SHARESMITH_PART void chi5_ti3_stage0_share1(
+SHARESMITH_PART void chi5_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[4] ^ x2[4];
-    const uint32_t v1 = x1[2] ^ (~(x1[4] & (~x2[3])));
-    const uint32_t v2 = (~(x1[3] | (~v0))) ^ (~(rnd[2] ^ v1));
-    const uint32_t v3 = ~(((~x1[1] & x1[0]) | (x1[1] & x2[0])) ^ (x1[4] ^ (~(x1[0] | x2[1]))));
-    const uint32_t v4 = x1[3] ^ (rnd[3] ^ (~(x1[4] | (~x2[0]))));
-    const uint32_t v5 = x1[2] ^ x2[2];
-    const uint32_t v6 = x1[0] ^ (rnd[0] ^ (~(x1[1] | (~v5))));
-    const uint32_t v7 = rnd[1] ^ ((~(x2[3] & v1)) ^ (~(x1[3] & v5)));
-    y1[0] = ~((~(x1[2] & (~x2[1]))) ^ v6);
-    y1[1] = x1[1] ^ v7;
-    y1[2] = v2;
-    y1[3] = ~((~(x1[0] & v0)) ^ v4);
-    y1[4] = v3;
+    const uint32_t t0 = x1[4] ^ x2[4];
+    const uint32_t t1 = x1[2] ^ (x1[4] & ~x2[3]);
+    const uint32_t t2 = (x1[0] ^ (x1[1] & (x1[0] ^ x2[0]))) ^ (x1[4] ^ (x1[0] | x2[1]));
+    const uint32_t t3 = x1[3] ^ (rnd[3] ^ (x2[0] & ~x1[4]));
+    const uint32_t t4 = x1[2] ^ x2[2];
+    const uint32_t t5 = (x1[2] & ~x2[1]) ^ (x1[0] ^ (rnd[0] ^ (t4 & ~x1[1])));
+    const uint32_t t6 = rnd[1] ^ ((x2[3] & ~t1) ^ (x1[3] & t4));
+    y1[0] = t5;
+    y1[1] = x1[1] ^ t6;
+    y1[2] = (t0 & ~x1[3]) ^ (rnd[2] ^ t1);
+    y1[3] = (x1[0] & t0) ^ t3;
+    y1[4] = t2;
 }
 
-SHARESMITH_PART void chi5_ti3_stage0_share2(
+SHARESMITH_PART void chi5_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[1] ^ x2[1];
-    const uint32_t v1 = x0[0] ^ x2[0];
-    const uint32_t v2 = x0[3] ^ x2[3];
-    const uint32_t v3 = x0[4] ^ x2[4];
-    const uint32_t v4 = x0[2] ^ x2[2];
-    y2[0] = ~(x2[0] ^ (~(v0 & v4)));
-    y2[1] = ~(x2[1] ^ (~(v2 & v4)));
-    y2[2] = ~(x2[2] ^ (~(v2 & v3)));
-    y2[3] = ~(x2[3] ^ (~(v1 & v3)));
-    y2[4] = ~(x2[4] ^ (~(v0 & v1)));
+    const uint32_t t0 = x0[1] ^ x2[1];
+    const uint32_t t1 = x0[0] ^ x2[0];
+    const uint32_t t2 = x0[3] ^ x2[3];
+    const uint32_t t3 = x0[4] ^ x2[4];
+    const uint32_t t4 = x0[2] ^ x2[2];
+    y2[0] = x2[0] ^ (t0 & t4);
+    y2[1] = x2[1] ^ (t2 & t4);
+    y2[2] = x2[2] ^ (t2 & t3);
+    y2[3] = x2[3] ^ (t1 & t3);
+    y2[4] = x2[4] ^ (t0 & t1);
 }
 
 void chi5_ti3(uint32_t y[3][5], const uint32_t x[3][5],
               const uint32_t *rnd)
 {
-    uint32_t s0_x0[5];
-    uint32_t s0_x1[5];
-    uint32_t s0_x2[5];
-    /* Stage 0 */
-    chi5_ti3_stage0_front0(s0_x0, x[0]);
-    chi5_ti3_stage0_front1(s0_x1, x[1]);
-    chi5_ti3_stage0_front2(s0_x2, x[2]);
-    chi5_ti3_stage0_share0(y[0], rnd, s0_x0, s0_x1);
-    chi5_ti3_stage0_share1(y[1], rnd, s0_x1, s0_x2);
-    chi5_ti3_stage0_share2(y[2], s0_x0, s0_x2);
+    uint32_t s1_x0[5];
+    uint32_t s1_x1[5];
+    uint32_t s1_x2[5];
+    (void)x;
+    (void)rnd;
+    /* Stage 1 */
+    chi5_ti3_stage1_front0(s1_x0, x[0]);
+    chi5_ti3_stage1_front1(s1_x1, x[1]);
+    chi5_ti3_stage1_front2(s1_x2, x[2]);
+    chi5_ti3_stage1_share0(y[0], rnd, s1_x0, s1_x1);
+    chi5_ti3_stage1_share1(y[1], rnd, s1_x1, s1_x2);
+    chi5_ti3_stage1_share2(y[2], s1_x0, s1_x2);
 }
 
 #undef SHARESMITH_PART

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 145 instructions, or 185 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 144 instructions, or 181 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 148 instructions, 44 bytes of stack. Cortex-M0: 188 instructions, 48 bytes of
+ * Cortex-M3 and M4: 147 instructions, 44 bytes of stack. Cortex-M0: 184 instructions, 48 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef chi5_ti4_design_362bd21aad51a9ec\n"
-    ".pushsection .rodata.chi5_ti4_design_362bd21aad51a9ec,\"aG\",%progbits,chi5_ti4_design_362bd21aad51a9ec,comdat\n"
-    ".globl chi5_ti4_design_362bd21aad51a9ec\nchi5_ti4_design_362bd21aad51a9ec:\n"
+__asm__(".ifndef chi5_ti4_design_ea43ca7170f8b563\n"
+    ".pushsection .rodata.chi5_ti4_design_ea43ca7170f8b563,\"aG\",%progbits,chi5_ti4_design_ea43ca7170f8b563,comdat\n"
+    ".globl chi5_ti4_design_ea43ca7170f8b563\nchi5_ti4_design_ea43ca7170f8b563:\n"
     ".globl chi5_ti4_is_the_name_of_two_different_builds\nchi5_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -106,54 +106,54 @@ __asm__(BEGIN(chi5_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #12]; ldr r2, [r1, #72]; eor r4, r3, r2; ldr r5, [r1, #28]")
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #72]; eor r4, r2, r3; ldr r5, [r1, #28]")
     ASM("bic r6, r4, r5; ldr r7, [r1, #8]; ldr r12, [r1, #68]; eor lr, r7, r12")
     ASM("eor r8, r5, lr; ldr r9, [r1, #32]; and r10, r9, r8; eor r10, r10, r6")
     ASM("ldr r6, [r1, #64]; eor r10, r10, r6; str r0, [r0, #64]")
     ASM("str r10, [r0, #64]") /* y[3][1] */
     ASM("ldr r10, [r1, #4]; eor r6, r6, r10; bic r11, r5, r6; ldr r10, [r1, #20]")
-    ASM("bic r7, r6, r10; ldr r3, [r1]; ldr r5, [r1, #60]; eors r3, r5")
-    ASM("eor r12, r10, r3; ldr r9, [r1, #24]; and r12, r12, r9; eor r12, r12, r7")
+    ASM("bic r7, r6, r10; ldr r2, [r1, #0]; ldr r5, [r1, #60]; eors r2, r2, r5")
+    ASM("eor r12, r10, r2; ldr r9, [r1, #24]; and r12, r12, r9; eor r12, r12, r7")
     ASM("bic r8, r8, r9; eor r8, r8, r11; eor r5, r5, r8; str r0, [r0, #60]")
     ASM("str r5, [r0, #60]") /* y[3][0] */
     ASM("ldr r5, [r1, #76]; eor r12, r12, r5; str r0, [r0, #76]")
     ASM("str r12, [r0, #76]") /* y[3][4] */
-    ASM("ldr r7, [r1, #36]; bic r12, r7, r4; bic r8, r3, r7; ldr r11, [r1, #16]")
+    ASM("ldr r7, [r1, #36]; bic r12, r7, r4; bic r8, r2, r7; ldr r11, [r1, #16]")
     ASM("eor r5, r5, r11; eor r11, r7, r5; and r10, r10, r11; eor r10, r10, r8")
-    ASM("eor r2, r2, r10; str r0, [r0, #72]; str r2, [r0, #72]") /* y[3][3] */
-    ASM("ldr r2, [r1, #32]; bic r11, r11, r2; eor r11, r11, r12")
+    ASM("eor r3, r3, r10; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][3] */
+    ASM("ldr r3, [r1, #32]; bic r11, r11, r3; eor r11, r11, r12")
     ASM("ldr r12, [r1, #68]; eor r12, r12, r11; str r0, [r0, #68]")
     ASM("str r12, [r0, #68]") /* y[3][2] */
-    /* Stage 0, share 2 */
+    /* Stage 1, share 2 */
     ASM("ldr r12, [r1, #48]; eor lr, lr, r12; ldr r8, [r1, #52]; eor r4, r4, r8")
     ASM("and r10, r4, lr; ldr r11, [r1, #44]; eor r10, r10, r11; str r0, [r0, #44]")
     ASM("str r10, [r0, #44]") /* y[2][1] */
     ASM("eor r6, r6, r11; and lr, lr, r6; ldr r10, [r1, #40]; eor lr, lr, r10")
     ASM("str r0, [r0, #40]; str lr, [r0, #40]") /* y[2][0] */
-    ASM("eor r3, r3, r10; ands r6, r3; ldr lr, [r1, #56]; eor r6, r6, lr")
+    ASM("eor r2, r2, r10; ands r6, r6, r2; ldr lr, [r1, #56]; eor r6, r6, lr")
     ASM("str r0, [r0, #56]; str r6, [r0, #56]") /* y[2][4] */
-    ASM("eor r5, r5, lr; ands r3, r5; eor r3, r3, r8; str r0, [r0, #52]")
-    ASM("str r3, [r0, #52]") /* y[2][3] */
-    ASM("ands r4, r5; eor r4, r4, r12; str r0, [r0, #48]; str r4, [r0, #48]") /* y[2][2] */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #28]; bic r4, r3, r11; bic r5, r12, r9; eors r5, r4")
-    ASM("ldr r4, [r1]; eors r4, r5; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("bic r4, r10, r7; bic r5, r9, r10; ldr r6, [r1, #20]; bic r10, r6, lr")
-    ASM("eor r10, r10, r4; bic r11, r11, r6; eor r5, r5, r11; ldr r4, [r1, #12]")
-    ASM("eor r4, r4, r10; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("ldr r4, [r1, #16]; eors r4, r5; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
-    ASM("bic r4, r7, r8; bic r8, r8, r3; bic lr, lr, r2; eor lr, lr, r4")
-    ASM("bic r4, r2, r12; eor r4, r4, r8; ldr r5, [r1, #8]; eor r5, r5, lr")
-    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
-    ASM("ldr r5, [r1, #4]; eors r5, r4; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][0] */
-    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][1] */
-    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][2] */
-    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
-    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][4] */
+    ASM("eor r5, r5, lr; ands r2, r2, r5; eor r2, r2, r8; str r0, [r0, #52]")
+    ASM("str r2, [r0, #52]") /* y[2][3] */
+    ASM("ands r4, r4, r5; eor r4, r4, r12; str r0, [r0, #48]; str r4, [r0, #48]") /* y[2][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #28]; bic r4, r2, r11; bic r5, r12, r9; eors r5, r5, r4")
+    ASM("ldr r4, [r1, #0]; eors r4, r4, r5; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("bic r4, r10, r7; bic r10, r9, r10; str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][1] */
+    ASM("ldr r5, [r1, #20]; bic r9, r5, lr; eor r9, r9, r4; bic r11, r11, r5")
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
+    ASM("eor r10, r10, r11; ldr r4, [r1, #12]; eor r4, r4, r9; str r0, [r0, #12]")
+    ASM("str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [r1, #16]; eor r4, r4, r10; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
+    ASM("bic r4, r7, r8; str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][4] */
+    ASM("bic r8, r8, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][2] */
+    ASM("bic lr, lr, r3; eor lr, lr, r4; bic r12, r3, r12; str r0, [r0, #32]")
+    ASM("str r3, [r0, #32]") /* y[1][3] */
+    ASM("eor r12, r12, r8; ldr r2, [r1, #8]; eor r2, r2, lr; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #4]; eor r2, r2, r12; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
@@ -161,61 +161,63 @@ __asm__(BEGIN(chi5_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #28]; ldr r3, [r1, #44]; movs r4, r2; bics r4, r3")
-    ASM("ldr r5, [r1, #48]; ldr r6, [r1, #24]; movs r7, r5; bics r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1]; eors r7, r4; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("ldr r7, [r1, #20]; bics r3, r7; str r4, [sp, #4]; ldr r4, [r1, #40]")
-    ASM("bics r6, r4; eors r6, r3; ldr r3, [r1, #16]; eors r6, r3")
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #28]; ldr r3, [r1, #44]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r5, [r1, #48]; ldr r6, [r1, #24]; mov r7, r5; bics r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #0]; eors r7, r7, r4; str r0, [r0, #0]")
+    ASM("str r7, [r0, #0]") /* y[0][0] */
+    ASM("ldr r7, [r1, #20]; bics r3, r3, r7; str r4, [sp, #4]; ldr r4, [r1, #40]")
+    ASM("bics r6, r6, r4; eors r6, r6, r3; ldr r3, [r1, #16]; eors r6, r6, r3")
     ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
-    ASM("ldr r6, [r1, #36]; bics r4, r6; str r3, [sp, #8]; ldr r3, [r1, #56]")
-    ASM("bics r7, r3; eors r7, r4; ldr r4, [r1, #12]; eors r7, r4")
+    ASM("ldr r6, [r1, #36]; bics r4, r4, r6; str r3, [sp, #8]; ldr r3, [r1, #56]")
+    ASM("bics r7, r7, r3; eors r7, r7, r4; ldr r4, [r1, #12]; eors r7, r7, r4")
     ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
-    ASM("ldr r7, [r1, #52]; str r4, [sp, #12]; movs r4, r7; bics r4, r2")
-    ASM("bics r6, r7; ldr r7, [r1, #32]; movs r2, r7; bics r2, r5; eors r2, r4")
-    ASM("movs r4, r3; bics r4, r7; eors r4, r6; ldr r6, [r1, #4]; eors r2, r6")
-    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [r1, #8]; eors r4, r2; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    /* Stage 0, share 3 */
-    ASM("ldr r4, [sp, #12]; ldr r5, [r1, #72]; eors r4, r5; ldr r3, [r1, #28]")
-    ASM("movs r5, r4; bics r5, r3; str r4, [sp, #12]; ldr r4, [r1, #68]")
-    ASM("eors r2, r4; movs r4, r3; eors r4, r2; ands r7, r4; eors r7, r5")
-    ASM("ldr r5, [r1, #64]; eors r7, r5; str r0, [r0, #64]; str r7, [r0, #64]") /* y[3][1] */
-    ASM("eors r6, r5; movs r5, r3; bics r5, r6; ldr r7, [r1, #20]; movs r3, r6")
-    ASM("bics r3, r7; str r6, [sp, #16]; ldr r6, [sp, #4]; str r2, [sp, #20]")
-    ASM("ldr r2, [r1, #60]; eors r6, r2; eors r7, r6; ldr r2, [r1, #24]")
-    ASM("ands r7, r2; eors r7, r3; ldr r3, [r1, #76]; eors r7, r3")
-    ASM("str r0, [r0, #76]; str r7, [r0, #76]") /* y[3][4] */
-    ASM("bics r4, r2; eors r4, r5; ldr r5, [r1, #60]; eors r5, r4")
-    ASM("str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][0] */
-    ASM("ldr r4, [r1, #36]; ldr r5, [sp, #12]; movs r7, r4; bics r7, r5")
-    ASM("movs r2, r6; bics r2, r4; ldr r5, [sp, #8]; eors r5, r3; movs r3, r4")
-    ASM("eors r3, r5; ldr r4, [r1, #20]; ands r4, r3; eors r4, r2")
-    ASM("ldr r2, [r1, #32]; bics r3, r2; eors r3, r7; ldr r7, [r1, #68]")
-    ASM("eors r7, r3; str r0, [r0, #68]; str r7, [r0, #68]") /* y[3][2] */
-    ASM("ldr r3, [r1, #72]; eors r3, r4; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][3] */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #56]; eors r5, r3; ldr r7, [r1, #40]; eors r6, r7")
-    ASM("movs r4, r0; movs r4, r6; ands r4, r5; ldr r2, [r1, #52]; eors r4, r2")
-    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[2][3] */
-    ASM("ldr r4, [r1, #48]; ldr r3, [sp, #20]; eors r3, r4; ldr r7, [sp, #12]")
-    ASM("eors r2, r7; ands r5, r2; eors r4, r5; str r0, [r0, #48]")
-    ASM("str r4, [r0, #48]") /* y[2][2] */
-    ASM("ands r2, r3; ldr r4, [r1, #44]; eors r2, r4; str r0, [r0, #44]")
-    ASM("str r2, [r0, #44]") /* y[2][1] */
-    ASM("ldr r2, [sp, #16]; eors r4, r2; ands r3, r4; ldr r2, [r1, #40]")
-    ASM("eors r2, r3; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
-    ASM("ands r4, r6; ldr r2, [r1, #56]; eors r2, r4; str r0, [r0, #56]")
+    ASM("ldr r7, [r1, #52]; str r4, [sp, #12]; mov r4, r7; bics r4, r4, r2")
+    ASM("bics r6, r6, r7; ldr r7, [r1, #32]; mov r2, r7; bics r2, r2, r5")
+    ASM("eors r2, r2, r4; mov r4, r3; bics r4, r4, r7; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #4]; eors r2, r2, r6; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [r1, #8]; eors r4, r4, r2; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    /* Stage 1, share 3 */
+    ASM("ldr r4, [sp, #12]; ldr r5, [r1, #72]; eors r4, r4, r5; ldr r3, [r1, #28]")
+    ASM("mov r5, r4; bics r5, r5, r3; str r4, [sp, #12]; ldr r4, [r1, #68]")
+    ASM("eors r2, r2, r4; mov r4, r3; eors r4, r4, r2; ands r7, r7, r4")
+    ASM("eors r7, r7, r5; ldr r5, [r1, #64]; eors r7, r7, r5; str r0, [r0, #64]")
+    ASM("str r7, [r0, #64]") /* y[3][1] */
+    ASM("eors r6, r6, r5; mov r5, r3; bics r5, r5, r6; str r0, [r0, #28]")
+    ASM("str r3, [r0, #28]") /* y[1][2] */
+    ASM("ldr r3, [r1, #20]; mov r7, r6; bics r7, r7, r3; str r6, [sp, #16]")
+    ASM("ldr r6, [sp, #4]; str r2, [sp, #20]; ldr r2, [r1, #60]; eors r6, r6, r2")
+    ASM("eors r3, r3, r6; ldr r2, [r1, #24]; ands r3, r3, r2; eors r3, r3, r7")
+    ASM("ldr r7, [r1, #76]; eors r3, r3, r7; str r0, [r0, #76]; str r3, [r0, #76]") /* y[3][4] */
+    ASM("bics r4, r4, r2; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
+    ASM("eors r4, r4, r5; ldr r2, [r1, #60]; eors r2, r2, r4; str r0, [r0, #60]")
+    ASM("str r2, [r0, #60]") /* y[3][0] */
+    ASM("ldr r2, [r1, #36]; ldr r3, [sp, #12]; mov r4, r2; bics r4, r4, r3")
+    ASM("mov r5, r6; bics r5, r5, r2; ldr r3, [sp, #8]; eors r3, r3, r7")
+    ASM("mov r7, r2; eors r7, r7, r3; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
+    ASM("ldr r2, [r1, #20]; str r6, [sp, #4]; mov r6, r2; ands r6, r6, r7")
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][0] */
+    ASM("eors r6, r6, r5; ldr r2, [r1, #32]; bics r7, r7, r2; str r0, [r0, #32]")
+    ASM("str r2, [r0, #32]") /* y[1][3] */
+    ASM("eors r7, r7, r4; ldr r2, [r1, #68]; eors r2, r2, r7; str r0, [r0, #68]")
+    ASM("str r2, [r0, #68]") /* y[3][2] */
+    ASM("ldr r2, [r1, #72]; eors r2, r2, r6; str r0, [r0, #72]; str r2, [r0, #72]") /* y[3][3] */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #56]; eors r3, r3, r2; ldr r4, [r1, #40]; ldr r5, [sp, #4]")
+    ASM("eors r5, r5, r4; mov r7, r5; ands r7, r7, r3; ldr r6, [r1, #52]")
+    ASM("eors r7, r7, r6; str r0, [r0, #52]; str r7, [r0, #52]") /* y[2][3] */
+    ASM("ldr r7, [r1, #48]; ldr r2, [sp, #20]; eors r2, r2, r7; ldr r4, [sp, #12]")
+    ASM("eors r6, r6, r4; ands r3, r3, r6; eors r7, r7, r3; str r0, [r0, #48]")
+    ASM("str r7, [r0, #48]") /* y[2][2] */
+    ASM("ands r6, r6, r2; ldr r3, [r1, #44]; eors r6, r6, r3; str r0, [r0, #44]")
+    ASM("str r6, [r0, #44]") /* y[2][1] */
+    ASM("ldr r4, [sp, #16]; eors r3, r3, r4; ands r2, r2, r3; ldr r4, [r1, #40]")
+    ASM("eors r4, r4, r2; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][0] */
+    ASM("ands r3, r3, r5; ldr r2, [r1, #56]; eors r2, r2, r3; str r0, [r0, #56]")
     ASM("str r2, [r0, #56]") /* y[2][4] */
-    ASM("ldr r2, [r1, #20]; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][0] */
-    ASM("ldr r2, [r1, #24]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][1] */
-    ASM("ldr r2, [r1, #28]; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][2] */
-    ASM("ldr r2, [r1, #32]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
-    ASM("ldr r2, [r1, #36]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #24; movs r2, #0; push {r0, r1, r2, lr}; push {r0}; add sp, #20")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(chi5_ti4_pinned));
 

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 938 instructions, or 1158 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 939 instructions, or 1159 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,147 +50,141 @@ void des1_ti3(uint32_t y[3][4], const uint32_t x[3][6],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void des1_ti3_stage0_share0(
+SHARESMITH_PART void des1_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[0] & x1[1])) ^ (~(x0[1] & x1[0]));
-    const uint32_t v1 = (~(x0[5] & x1[2])) ^ (~(x0[2] & x1[5]));
+    const uint32_t t0 = ((x0[0] & x1[1]) ^ (x0[1] & x1[0])) ^ (rnd[0] ^ rnd[2]);
+    const uint32_t t1 = ((x0[5] & x1[2]) ^ (x0[2] & x1[5])) ^ (rnd[1] ^ rnd[3]);
     y0[0] = x0[0];
     y0[1] = x0[1];
-    y0[2] = v0 ^ (rnd[0] ^ rnd[2]);
+    y0[2] = t0;
     y0[3] = x0[2];
     y0[4] = x0[3];
     y0[5] = x0[4];
     y0[6] = x0[5];
-    y0[7] = v1 ^ (rnd[1] ^ rnd[3]);
-}
-
-SHARESMITH_PART void des1_ti3_stage0_share1(
-    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
-{
-    const uint32_t v0 = (~(x1[0] & (x1[1] ^ x2[1]))) ^ (~(x1[1] & x2[0]));
-    const uint32_t v1 = (~(x1[5] & (x1[2] ^ x2[2]))) ^ (~(x1[2] & x2[5]));
-    y1[0] = x1[0];
-    y1[1] = x1[1];
-    y1[2] = rnd[0] ^ v0;
-    y1[3] = x1[2];
-    y1[4] = x1[3];
-    y1[5] = x1[4];
-    y1[6] = x1[5];
-    y1[7] = rnd[1] ^ v1;
-}
-
-SHARESMITH_PART void des1_ti3_stage0_share2(
-    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
-{
-    const uint32_t v0 = ~((x0[0] ^ x2[0]) & (x0[1] ^ x2[1]));
-    const uint32_t v1 = ~((x0[5] ^ x2[5]) & (x0[2] ^ x2[2]));
-    y2[0] = x2[0];
-    y2[1] = x2[1];
-    y2[2] = ~(rnd[2] ^ v0);
-    y2[3] = x2[2];
-    y2[4] = x2[3];
-    y2[5] = x2[4];
-    y2[6] = x2[5];
-    y2[7] = ~(rnd[3] ^ v1);
-}
-
-SHARESMITH_PART void des1_ti3_stage1_share0(
-    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = (~(x0[3] & x1[4])) ^ (~(x0[4] & x1[3]));
-    const uint32_t v1 = (~(x0[0] & x1[5])) ^ (~(x0[5] & x1[0]));
-    const uint32_t v2 = (~(x0[1] & x1[5])) ^ (~(x0[5] & x1[1]));
-    const uint32_t v3 = (~(x0[2] & x1[5])) ^ (~(x0[5] & x1[2]));
-    const uint32_t v4 = (~(x0[6] & x1[4])) ^ (~(x0[4] & x1[6]));
-    const uint32_t v5 = (~(x0[7] & x1[4])) ^ (~(x0[4] & x1[7]));
-    y0[0] = x0[0];
-    y0[1] = x0[1];
-    y0[2] = x0[2];
-    y0[3] = x0[3];
-    y0[4] = x0[4];
-    y0[5] = v0 ^ (rnd[4] ^ rnd[10]);
-    y0[6] = x0[5];
-    y0[7] = v1 ^ (rnd[7] ^ rnd[13]);
-    y0[8] = v2 ^ (rnd[8] ^ rnd[14]);
-    y0[9] = v3 ^ (rnd[9] ^ rnd[15]);
-    y0[10] = x0[6];
-    y0[11] = x0[7];
-    y0[12] = v4 ^ (rnd[5] ^ rnd[11]);
-    y0[13] = v5 ^ (rnd[6] ^ rnd[12]);
+    y0[7] = t1;
 }
 
 SHARESMITH_PART void des1_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[4] ^ x2[4];
-    const uint32_t v1 = (~(x1[3] & v0)) ^ (~(x1[4] & x2[3]));
-    const uint32_t v2 = x1[5] ^ x2[5];
-    const uint32_t v3 = (~(x1[0] & v2)) ^ (~(x1[5] & x2[0]));
-    const uint32_t v4 = (~(x1[1] & v2)) ^ (~(x1[5] & x2[1]));
-    const uint32_t v5 = (~(x1[2] & v2)) ^ (~(x1[5] & x2[2]));
-    const uint32_t v6 = (~(x1[6] & v0)) ^ (~(x1[4] & x2[6]));
-    const uint32_t v7 = (~(x1[7] & v0)) ^ (~(x1[4] & x2[7]));
+    const uint32_t t0 = (x1[0] & (x1[1] ^ x2[1])) ^ (x1[1] & x2[0]);
+    const uint32_t t1 = (x1[5] & (x1[2] ^ x2[2])) ^ (x1[2] & x2[5]);
     y1[0] = x1[0];
     y1[1] = x1[1];
-    y1[2] = x1[2];
-    y1[3] = x1[3];
-    y1[4] = x1[4];
-    y1[5] = rnd[4] ^ v1;
+    y1[2] = rnd[0] ^ t0;
+    y1[3] = x1[2];
+    y1[4] = x1[3];
+    y1[5] = x1[4];
     y1[6] = x1[5];
-    y1[7] = rnd[7] ^ v3;
-    y1[8] = rnd[8] ^ v4;
-    y1[9] = rnd[9] ^ v5;
-    y1[10] = x1[6];
-    y1[11] = x1[7];
-    y1[12] = rnd[5] ^ v6;
-    y1[13] = rnd[6] ^ v7;
+    y1[7] = rnd[1] ^ t1;
 }
 
 SHARESMITH_PART void des1_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[4] ^ x2[4];
-    const uint32_t v1 = x0[5] ^ x2[5];
-    const uint32_t v2 = ~(rnd[10] ^ (~((x0[3] ^ x2[3]) & v0)));
-    const uint32_t v3 = ~(rnd[13] ^ (~((x0[0] ^ x2[0]) & v1)));
-    const uint32_t v4 = ~(rnd[14] ^ (~(v1 & (x0[1] ^ x2[1]))));
-    const uint32_t v5 = ~(rnd[15] ^ (~(v1 & (x0[2] ^ x2[2]))));
-    const uint32_t v6 = ~(rnd[11] ^ (~(v0 & (x0[6] ^ x2[6]))));
-    const uint32_t v7 = ~(rnd[12] ^ (~(v0 & (x0[7] ^ x2[7]))));
+    const uint32_t t0 = rnd[2] ^ ((x0[0] ^ x2[0]) & (x0[1] ^ x2[1]));
+    const uint32_t t1 = rnd[3] ^ ((x0[5] ^ x2[5]) & (x0[2] ^ x2[2]));
+    y2[0] = x2[0];
+    y2[1] = x2[1];
+    y2[2] = t0;
+    y2[3] = x2[2];
+    y2[4] = x2[3];
+    y2[5] = x2[4];
+    y2[6] = x2[5];
+    y2[7] = t1;
+}
+
+SHARESMITH_PART void des1_ti3_stage2_share0(
+    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = ((x0[3] & x1[4]) ^ (x0[4] & x1[3])) ^ (rnd[4] ^ rnd[10]);
+    const uint32_t t1 = ((x0[0] & x1[5]) ^ (x0[5] & x1[0])) ^ (rnd[7] ^ rnd[13]);
+    const uint32_t t2 = ((x0[1] & x1[5]) ^ (x0[5] & x1[1])) ^ (rnd[8] ^ rnd[14]);
+    const uint32_t t3 = ((x0[2] & x1[5]) ^ (x0[5] & x1[2])) ^ (rnd[9] ^ rnd[15]);
+    const uint32_t t4 = ((x0[6] & x1[4]) ^ (x0[4] & x1[6])) ^ (rnd[5] ^ rnd[11]);
+    const uint32_t t5 = ((x0[7] & x1[4]) ^ (x0[4] & x1[7])) ^ (rnd[6] ^ rnd[12]);
+    y0[0] = x0[0];
+    y0[1] = x0[1];
+    y0[2] = x0[2];
+    y0[3] = x0[3];
+    y0[4] = x0[4];
+    y0[5] = t0;
+    y0[6] = x0[5];
+    y0[7] = t1;
+    y0[8] = t2;
+    y0[9] = t3;
+    y0[10] = x0[6];
+    y0[11] = x0[7];
+    y0[12] = t4;
+    y0[13] = t5;
+}
+
+SHARESMITH_PART void des1_ti3_stage2_share1(
+    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
+{
+    const uint32_t t0 = x1[4] ^ x2[4];
+    const uint32_t t1 = x1[5] ^ x2[5];
+    const uint32_t t2 = rnd[4] ^ ((x1[3] & t0) ^ (x1[4] & x2[3]));
+    const uint32_t t3 = rnd[7] ^ ((x1[0] & t1) ^ (x1[5] & x2[0]));
+    const uint32_t t4 = rnd[8] ^ ((x1[1] & t1) ^ (x1[5] & x2[1]));
+    const uint32_t t5 = rnd[9] ^ ((x1[2] & t1) ^ (x1[5] & x2[2]));
+    const uint32_t t6 = rnd[5] ^ ((x1[6] & t0) ^ (x1[4] & x2[6]));
+    const uint32_t t7 = rnd[6] ^ ((x1[7] & t0) ^ (x1[4] & x2[7]));
+    y1[0] = x1[0];
+    y1[1] = x1[1];
+    y1[2] = x1[2];
+    y1[3] = x1[3];
+    y1[4] = x1[4];
+    y1[5] = t2;
+    y1[6] = x1[5];
+    y1[7] = t3;
+    y1[8] = t4;
+    y1[9] = t5;
+    y1[10] = x1[6];
+    y1[11] = x1[7];
+    y1[12] = t6;
+    y1[13] = t7;
+}
+
+SHARESMITH_PART void des1_ti3_stage2_share2(
+    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
+{
+    const uint32_t t0 = x0[4] ^ x2[4];
+    const uint32_t t1 = x0[5] ^ x2[5];
     y2[0] = x2[0];
     y2[1] = x2[1];
     y2[2] = x2[2];
     y2[3] = x2[3];
     y2[4] = x2[4];
-    y2[5] = v2;
+    y2[5] = rnd[10] ^ ((x0[3] ^ x2[3]) & t0);
     y2[6] = x2[5];
-    y2[7] = v3;
-    y2[8] = v4;
-    y2[9] = v5;
+    y2[7] = rnd[13] ^ ((x0[0] ^ x2[0]) & t1);
+    y2[8] = rnd[14] ^ (t1 & (x0[1] ^ x2[1]));
+    y2[9] = rnd[15] ^ (t1 & (x0[2] ^ x2[2]));
     y2[10] = x2[6];
     y2[11] = x2[7];
-    y2[12] = v6;
-    y2[13] = v7;
+    y2[12] = rnd[11] ^ (t0 & (x0[6] ^ x2[6]));
+    y2[13] = rnd[12] ^ (t0 & (x0[7] ^ x2[7]));
 }
 
-SHARESMITH_PART void des1_ti3_stage2_front0(
+SHARESMITH_PART void des1_ti3_stage3_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[2];
-    const uint32_t v1 = x0[7] ^ x0[8];
-    const uint32_t v2 = x0[1] ^ x0[9];
-    const uint32_t v3 = x0[0] ^ x0[1];
-    const uint32_t v4 = x0[6] ^ v3;
-    const uint32_t v5 = x0[7] ^ v4;
-    const uint32_t v6 = x0[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x0[2] ^ v6;
-    const uint32_t v9 = x0[2] ^ v5;
-    const uint32_t v10 = x0[8] ^ v6;
-    const uint32_t v11 = x0[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x0[0] ^ x0[2];
+    const uint32_t t1 = x0[7] ^ x0[8];
+    const uint32_t t2 = x0[1] ^ x0[9];
+    const uint32_t t3 = x0[0] ^ x0[1];
+    const uint32_t t4 = x0[6] ^ t3;
+    const uint32_t t5 = x0[7] ^ t4;
+    const uint32_t t6 = x0[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x0[2] ^ t6;
+    const uint32_t t9 = x0[2] ^ t5;
+    const uint32_t t10 = x0[8] ^ t6;
+    const uint32_t t11 = x0[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -205,46 +199,46 @@ SHARESMITH_PART void des1_ti3_stage2_front0(
     t[11] = x0[11];
     t[12] = x0[12];
     t[13] = x0[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x0[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x0[8] ^ v3;
-    t[22] = x0[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x0[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x0[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x0[8] ^ t3;
+    t[22] = x0[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x0[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti3_stage2_front1(
+SHARESMITH_PART void des1_ti3_stage3_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[2];
-    const uint32_t v1 = x1[7] ^ x1[8];
-    const uint32_t v2 = x1[1] ^ x1[9];
-    const uint32_t v3 = x1[0] ^ x1[1];
-    const uint32_t v4 = x1[6] ^ v3;
-    const uint32_t v5 = x1[7] ^ v4;
-    const uint32_t v6 = x1[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x1[2] ^ v6;
-    const uint32_t v9 = x1[2] ^ v5;
-    const uint32_t v10 = x1[8] ^ v6;
-    const uint32_t v11 = x1[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x1[0] ^ x1[2];
+    const uint32_t t1 = x1[7] ^ x1[8];
+    const uint32_t t2 = x1[1] ^ x1[9];
+    const uint32_t t3 = x1[0] ^ x1[1];
+    const uint32_t t4 = x1[6] ^ t3;
+    const uint32_t t5 = x1[7] ^ t4;
+    const uint32_t t6 = x1[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x1[2] ^ t6;
+    const uint32_t t9 = x1[2] ^ t5;
+    const uint32_t t10 = x1[8] ^ t6;
+    const uint32_t t11 = x1[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -259,46 +253,46 @@ SHARESMITH_PART void des1_ti3_stage2_front1(
     t[11] = x1[11];
     t[12] = x1[12];
     t[13] = x1[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x1[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x1[8] ^ v3;
-    t[22] = x1[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x1[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x1[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x1[8] ^ t3;
+    t[22] = x1[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x1[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti3_stage2_front2(
+SHARESMITH_PART void des1_ti3_stage3_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[2];
-    const uint32_t v1 = x2[7] ^ x2[8];
-    const uint32_t v2 = x2[1] ^ x2[9];
-    const uint32_t v3 = x2[0] ^ x2[1];
-    const uint32_t v4 = x2[6] ^ v3;
-    const uint32_t v5 = x2[7] ^ v4;
-    const uint32_t v6 = x2[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x2[2] ^ v6;
-    const uint32_t v9 = x2[2] ^ v5;
-    const uint32_t v10 = x2[8] ^ v6;
-    const uint32_t v11 = x2[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x2[0] ^ x2[2];
+    const uint32_t t1 = x2[7] ^ x2[8];
+    const uint32_t t2 = x2[1] ^ x2[9];
+    const uint32_t t3 = x2[0] ^ x2[1];
+    const uint32_t t4 = x2[6] ^ t3;
+    const uint32_t t5 = x2[7] ^ t4;
+    const uint32_t t6 = x2[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x2[2] ^ t6;
+    const uint32_t t9 = x2[2] ^ t5;
+    const uint32_t t10 = x2[8] ^ t6;
+    const uint32_t t11 = x2[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -313,193 +307,173 @@ SHARESMITH_PART void des1_ti3_stage2_front2(
     t[11] = x2[11];
     t[12] = x2[12];
     t[13] = x2[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x2[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x2[8] ^ v3;
-    t[22] = x2[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x2[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x2[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x2[8] ^ t3;
+    t[22] = x2[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x2[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti3_stage2_share0(
+SHARESMITH_PART void des1_ti3_stage3_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[3];
-    const uint32_t v1 = ~x1[4];
-    const uint32_t v2 = ~x1[5];
-    const uint32_t v3 = ~x1[10];
-    const uint32_t v4 = ~x1[11];
-    const uint32_t v5 = ~x1[12];
-    const uint32_t v6 = ~x1[13];
-    const uint32_t v7 = ~x1[24];
-    const uint32_t v8 = (~(x0[18] & x1[4])) ^ (~(x0[4] & x1[18]));
-    const uint32_t v9 = ~((~(x0[19] | v0)) ^ (~(x0[3] & (~x1[19]))));
-    const uint32_t v10 = (~(x0[20] & x1[10])) ^ (~(x0[10] & x1[20]));
-    const uint32_t v11 = ~((~(x0[21] | v4)) ^ (~(x0[11] & (~x1[21]))));
-    const uint32_t v12 = ~((~(x0[22] | v5)) ^ (~(x0[12] & (~x1[22]))));
-    const uint32_t v13 = ~((~(x0[23] | v6)) ^ (~(x0[13] & (~x1[23]))));
-    const uint32_t v14 = ~((~(x0[24] | v0)) ^ (~(x0[3] & v7)));
-    const uint32_t v15 = (~(x0[25] & x1[4])) ^ (~(x0[4] & x1[25]));
-    const uint32_t v16 = ~((~(x0[26] | v2)) ^ (~(x0[5] & (~x1[26]))));
-    const uint32_t v17 = ~((~(x0[24] | v3)) ^ (~(x0[10] & v7)));
-    const uint32_t v18 = ~((~(x0[27] | v6)) ^ (~(x0[13] & (~x1[27]))));
-    const uint32_t v19 = (~(x0[28] & x1[11])) ^ (~(x0[11] & x1[28]));
-    const uint32_t v20 = (~(x0[28] & x1[12])) ^ (~(x0[12] & x1[28]));
-    const uint32_t v21 = (~(x0[25] & x1[3])) ^ (~(x0[3] & x1[25]));
-    const uint32_t v22 = ~((~(x0[29] | v1)) ^ (~(x0[4] & (~x1[29]))));
-    const uint32_t v23 = (~(x0[30] & x1[5])) ^ (~(x0[5] & x1[30]));
-    const uint32_t v24 = (~(x0[25] & x1[10])) ^ (~(x0[10] & x1[25]));
-    const uint32_t v25 = (~(x0[31] & x1[11])) ^ (~(x0[11] & x1[31]));
-    const uint32_t v26 = ~((~(x0[32] | v5)) ^ (~(x0[12] & (~x1[32]))));
-    const uint32_t v27 = (~(x0[2] & x1[3])) ^ (~(x0[3] & x1[2]));
-    const uint32_t v28 = ~((~(x0[17] | v2)) ^ (~(x0[5] & (~x1[17]))));
-    const uint32_t v29 = ~((~(x0[6] | v1)) ^ (~(x0[4] & (~x1[6]))));
-    const uint32_t v30 = ~((~(x0[31] | v3)) ^ (~(x0[10] & (~x1[31]))));
-    const uint32_t v31 = ~((~(x0[33] | v4)) ^ (~(x0[11] & (~x1[33]))));
-    const uint32_t v32 = (~(x0[22] & x1[12])) ^ (~(x0[12] & x1[22]));
-    const uint32_t v33 = ~((~(x0[34] | v6)) ^ (~(x0[13] & (~x1[34]))));
-    const uint32_t v34 = (v13 ^ (x0[14] ^ v8)) ^ ((v9 ^ v10) ^ (v11 ^ v12));
-    const uint32_t v35 = ((x0[15] ^ v14) ^ (v15 ^ v16)) ^ ((v17 ^ v18) ^ (v19 ^ v20));
-    const uint32_t v36 = ((x0[16] ^ v18) ^ (v21 ^ v22)) ^ ((v23 ^ v24) ^ (v25 ^ v26));
-    const uint32_t v37 = ((x0[17] ^ v27) ^ (v28 ^ v29)) ^ ((v30 ^ v31) ^ (v32 ^ v33));
-    y0[0] = rnd[19] ^ v34;
-    y0[1] = ~(v35 ^ (x0[5] ^ rnd[16]));
-    y0[2] = ~(rnd[17] ^ v36);
-    y0[3] = ~(rnd[18] ^ v37);
+    const uint32_t t0 = (x0[18] & x1[4]) ^ (x0[4] & x1[18]);
+    const uint32_t t1 = (x1[3] & ~x0[19]) ^ (x0[3] & ~x1[19]);
+    const uint32_t t2 = (x0[20] & x1[10]) ^ (x0[10] & x1[20]);
+    const uint32_t t3 = (x1[11] & ~x0[21]) ^ (x0[11] & ~x1[21]);
+    const uint32_t t4 = (x1[12] & ~x0[22]) ^ (x0[12] & ~x1[22]);
+    const uint32_t t5 = (x1[13] & ~x0[23]) ^ (x0[13] & ~x1[23]);
+    const uint32_t t6 = (x1[3] & ~x0[24]) ^ (x0[3] & ~x1[24]);
+    const uint32_t t7 = (x0[25] & x1[4]) ^ (x0[4] & x1[25]);
+    const uint32_t t8 = (x1[5] & ~x0[26]) ^ (x0[5] & ~x1[26]);
+    const uint32_t t9 = (x1[10] & ~x0[24]) ^ (x0[10] & ~x1[24]);
+    const uint32_t t10 = (x1[13] & ~x0[27]) ^ (x0[13] & ~x1[27]);
+    const uint32_t t11 = (x0[28] & x1[11]) ^ (x0[11] & x1[28]);
+    const uint32_t t12 = (x0[28] & x1[12]) ^ (x0[12] & x1[28]);
+    const uint32_t t13 = (x0[25] & x1[3]) ^ (x0[3] & x1[25]);
+    const uint32_t t14 = (x1[4] & ~x0[29]) ^ (x0[4] & ~x1[29]);
+    const uint32_t t15 = (x0[30] & x1[5]) ^ (x0[5] & x1[30]);
+    const uint32_t t16 = (x0[25] & x1[10]) ^ (x0[10] & x1[25]);
+    const uint32_t t17 = (x0[31] & x1[11]) ^ (x0[11] & x1[31]);
+    const uint32_t t18 = (x1[12] & ~x0[32]) ^ (x0[12] & ~x1[32]);
+    const uint32_t t19 = (x1[5] & ~x0[17]) ^ (x0[5] & ~x1[17]);
+    const uint32_t t20 = (x1[4] & ~x0[6]) ^ (x0[4] & ~x1[6]);
+    const uint32_t t21 = (x1[10] & ~x0[31]) ^ (x0[10] & ~x1[31]);
+    const uint32_t t22 = (x1[11] & ~x0[33]) ^ (x0[11] & ~x1[33]);
+    const uint32_t t23 = (x0[22] & x1[12]) ^ (x0[12] & x1[22]);
+    const uint32_t t24 = (x1[13] & ~x0[34]) ^ (x0[13] & ~x1[34]);
+    const uint32_t t25 = (t5 ^ (x0[14] ^ t0)) ^ ((t1 ^ t2) ^ (t3 ^ t4));
+    const uint32_t t26 = x0[17] ^ ((x0[2] & x1[3]) ^ (x0[3] & x1[2]));
+    const uint32_t t27 = ((x0[15] ^ t6) ^ (t7 ^ t8)) ^ ((t9 ^ t10) ^ (t11 ^ t12));
+    const uint32_t t28 = ((x0[16] ^ t10) ^ (t13 ^ t14)) ^ ((t15 ^ t16) ^ (t17 ^ t18));
+    const uint32_t t29 = (t26 ^ (t19 ^ t20)) ^ ((t21 ^ t22) ^ (t23 ^ t24));
+    y0[0] = rnd[19] ^ t25;
+    y0[1] = ~(t27 ^ (x0[5] ^ rnd[16]));
+    y0[2] = ~(rnd[17] ^ t28);
+    y0[3] = ~(rnd[18] ^ t29);
 }
 
-SHARESMITH_PART void des1_ti3_stage2_share1(
+SHARESMITH_PART void des1_ti3_stage3_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[24];
-    const uint32_t v1 = x1[4] ^ x2[4];
-    const uint32_t v2 = ~v1;
-    const uint32_t v3 = (~(x1[18] & v1)) ^ (~(x1[4] & x2[18]));
-    const uint32_t v4 = x1[3] ^ x2[3];
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = ~((~(x1[19] | v5)) ^ (~(x1[3] & (~x2[19]))));
-    const uint32_t v7 = x1[10] ^ x2[10];
-    const uint32_t v8 = ~v7;
-    const uint32_t v9 = (~(x1[20] & v7)) ^ (~(x1[10] & x2[20]));
-    const uint32_t v10 = x1[11] ^ x2[11];
-    const uint32_t v11 = ~v10;
-    const uint32_t v12 = ~((~(x1[21] | v11)) ^ (~(x1[11] & (~x2[21]))));
-    const uint32_t v13 = x1[12] ^ x2[12];
-    const uint32_t v14 = ~v13;
-    const uint32_t v15 = ~((~(x1[22] | v14)) ^ (~(x1[12] & (~x2[22]))));
-    const uint32_t v16 = ~(x1[13] ^ x2[13]);
-    const uint32_t v17 = ~((~(x1[23] | v16)) ^ (~(x1[13] & (~x2[23]))));
-    const uint32_t v18 = ~((~(x1[24] | v5)) ^ (~(x1[3] & v0)));
-    const uint32_t v19 = (~(x1[25] & v1)) ^ (~(x1[4] & x2[25]));
-    const uint32_t v20 = x1[5] ^ x2[5];
-    const uint32_t v21 = ~v20;
-    const uint32_t v22 = ~((~(x1[26] | v21)) ^ (~(x1[5] & (~x2[26]))));
-    const uint32_t v23 = ~((~(x1[24] | v8)) ^ (~(x1[10] & v0)));
-    const uint32_t v24 = ~((~(x1[27] | v16)) ^ (~(x1[13] & (~x2[27]))));
-    const uint32_t v25 = (~(x1[28] & v10)) ^ (~(x1[11] & x2[28]));
-    const uint32_t v26 = (~(x1[28] & v13)) ^ (~(x1[12] & x2[28]));
-    const uint32_t v27 = (~(x1[25] & v4)) ^ (~(x1[3] & x2[25]));
-    const uint32_t v28 = ~((~(x1[29] | v2)) ^ (~(x1[4] & (~x2[29]))));
-    const uint32_t v29 = (~(x1[30] & v20)) ^ (~(x1[5] & x2[30]));
-    const uint32_t v30 = (~(x1[25] & v7)) ^ (~(x1[10] & x2[25]));
-    const uint32_t v31 = (~(x1[31] & v10)) ^ (~(x1[11] & x2[31]));
-    const uint32_t v32 = ~((~(x1[32] | v14)) ^ (~(x1[12] & (~x2[32]))));
-    const uint32_t v33 = (~(x1[2] & v4)) ^ (~(x1[3] & x2[2]));
-    const uint32_t v34 = ~((~(x1[17] | v21)) ^ (~(x1[5] & (~x2[17]))));
-    const uint32_t v35 = ~((~(x1[6] | v2)) ^ (~(x1[4] & (~x2[6]))));
-    const uint32_t v36 = ~((~(x1[31] | v8)) ^ (~(x1[10] & (~x2[31]))));
-    const uint32_t v37 = ~((~(x1[33] | v11)) ^ (~(x1[11] & (~x2[33]))));
-    const uint32_t v38 = (~(x1[22] & v13)) ^ (~(x1[12] & x2[22]));
-    const uint32_t v39 = ~((~(x1[34] | v16)) ^ (~(x1[13] & (~x2[34]))));
-    const uint32_t v40 = (v17 ^ (x1[14] ^ v3)) ^ ((v6 ^ v9) ^ (v12 ^ v15));
-    const uint32_t v41 = ((x1[15] ^ v18) ^ (v19 ^ v22)) ^ ((v23 ^ v24) ^ (v25 ^ v26));
-    const uint32_t v42 = ((x1[16] ^ v24) ^ (v27 ^ v28)) ^ ((v29 ^ v30) ^ (v31 ^ v32));
-    const uint32_t v43 = ((x1[17] ^ v33) ^ (v34 ^ v35)) ^ ((v36 ^ v37) ^ (v38 ^ v39));
-    y1[0] = rnd[19] ^ v40;
-    y1[1] = rnd[16] ^ v41;
-    y1[2] = rnd[17] ^ v42;
-    y1[3] = rnd[18] ^ v43;
+    const uint32_t t0 = x1[4] ^ x2[4];
+    const uint32_t t1 = x1[3] ^ x2[3];
+    const uint32_t t2 = x1[10] ^ x2[10];
+    const uint32_t t3 = x1[11] ^ x2[11];
+    const uint32_t t4 = (t3 & ~x1[21]) ^ (x1[11] & ~x2[21]);
+    const uint32_t t5 = x1[12] ^ x2[12];
+    const uint32_t t6 = (t5 & ~x1[22]) ^ (x1[12] & ~x2[22]);
+    const uint32_t t7 = x1[13] ^ x2[13];
+    const uint32_t t8 = (t7 & ~x1[23]) ^ (x1[13] & ~x2[23]);
+    const uint32_t t9 = x1[5] ^ x2[5];
+    const uint32_t t10 = (t2 & ~x1[24]) ^ (x1[10] & ~x2[24]);
+    const uint32_t t11 = (t7 & ~x1[27]) ^ (x1[13] & ~x2[27]);
+    const uint32_t t12 = (t5 & ~x1[32]) ^ (x1[12] & ~x2[32]);
+    const uint32_t t13 = (t2 & ~x1[31]) ^ (x1[10] & ~x2[31]);
+    const uint32_t t14 = (t3 & ~x1[33]) ^ (x1[11] & ~x2[33]);
+    const uint32_t t15 = (t7 & ~x1[34]) ^ (x1[13] & ~x2[34]);
+    const uint32_t t16 = x1[14] ^ ((x1[18] & t0) ^ (x1[4] & x2[18]));
+    const uint32_t t17 = ((t1 & ~x1[19]) ^ (x1[3] & ~x2[19])) ^ ((x1[20] & t2) ^ (x1[10] & x2[20]));
+    const uint32_t t18 = x1[15] ^ ((t1 & ~x1[24]) ^ (x1[3] & ~x2[24]));
+    const uint32_t t19 = ((x1[25] & t0) ^ (x1[4] & x2[25])) ^ ((t9 & ~x1[26]) ^ (x1[5] & ~x2[26]));
+    const uint32_t t20 = ((x1[28] & t3) ^ (x1[11] & x2[28])) ^ ((x1[28] & t5) ^ (x1[12] & x2[28]));
+    const uint32_t t21 = ((x1[25] & t1) ^ (x1[3] & x2[25])) ^ ((t0 & ~x1[29]) ^ (x1[4] & ~x2[29]));
+    const uint32_t t22 = ((x1[30] & t9) ^ (x1[5] & x2[30])) ^ ((x1[25] & t2) ^ (x1[10] & x2[25]));
+    const uint32_t t23 = ((x1[31] & t3) ^ (x1[11] & x2[31])) ^ t12;
+    const uint32_t t24 = ((x1[16] ^ t11) ^ t21) ^ (t22 ^ t23);
+    const uint32_t t25 = x1[17] ^ ((x1[2] & t1) ^ (x1[3] & x2[2]));
+    const uint32_t t26 = ((t9 & ~x1[17]) ^ (x1[5] & ~x2[17])) ^ ((t0 & ~x1[6]) ^ (x1[4] & ~x2[6]));
+    const uint32_t t27 = ((x1[22] & t5) ^ (x1[12] & x2[22])) ^ t15;
+    const uint32_t t28 = rnd[19] ^ ((t8 ^ t16) ^ (t17 ^ (t4 ^ t6)));
+    const uint32_t t29 = rnd[16] ^ ((t18 ^ t19) ^ ((t10 ^ t11) ^ t20));
+    const uint32_t t30 = rnd[18] ^ ((t25 ^ t26) ^ ((t13 ^ t14) ^ t27));
+    y1[0] = t28;
+    y1[1] = t29;
+    y1[2] = rnd[17] ^ t24;
+    y1[3] = t30;
 }
 
-SHARESMITH_PART void des1_ti3_stage2_share2(
+SHARESMITH_PART void des1_ti3_stage3_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[4] ^ x2[4];
-    const uint32_t v1 = x0[3] ^ x2[3];
-    const uint32_t v2 = x0[10] ^ x2[10];
-    const uint32_t v3 = x0[11] ^ x2[11];
-    const uint32_t v4 = x0[12] ^ x2[12];
-    const uint32_t v5 = ~((x0[22] ^ x2[22]) & v4);
-    const uint32_t v6 = x0[13] ^ x2[13];
-    const uint32_t v7 = x0[24] ^ x2[24];
-    const uint32_t v8 = x0[25] ^ x2[25];
-    const uint32_t v9 = x0[5] ^ x2[5];
-    const uint32_t v10 = ~(v6 & (x0[27] ^ x2[27]));
-    const uint32_t v11 = x0[28] ^ x2[28];
-    const uint32_t v12 = x0[31] ^ x2[31];
-    const uint32_t v13 = ~(x2[14] ^ (~((x0[18] ^ x2[18]) & v0)));
-    const uint32_t v14 = (~((x0[19] ^ x2[19]) & v1)) ^ (~((x0[20] ^ x2[20]) & v2));
-    const uint32_t v15 = ~((~((x0[23] ^ x2[23]) & v6)) ^ v13);
-    const uint32_t v16 = v14 ^ ((~((x0[21] ^ x2[21]) & v3)) ^ v5);
-    const uint32_t v17 = (~(v0 & v8)) ^ (~((x0[26] ^ x2[26]) & v9));
-    const uint32_t v18 = ((~(v2 & v7)) ^ v10) ^ ((~(v3 & v11)) ^ (~(v4 & v11)));
-    const uint32_t v19 = (~(v1 & v8)) ^ (~(v0 & (x0[29] ^ x2[29])));
-    const uint32_t v20 = (~(v9 & (x0[30] ^ x2[30]))) ^ (~(v2 & v8));
-    const uint32_t v21 = (~(v3 & v12)) ^ (~(v4 & (x0[32] ^ x2[32])));
-    const uint32_t v22 = ~(x2[17] ^ (~(v1 & (x0[2] ^ x2[2]))));
-    const uint32_t v23 = (~(v9 & (x0[17] ^ x2[17]))) ^ (~(v0 & (x0[6] ^ x2[6])));
-    const uint32_t v24 = (~(v2 & v12)) ^ (~(v3 & (x0[33] ^ x2[33])));
-    const uint32_t v25 = v24 ^ (v5 ^ (~(v6 & (x0[34] ^ x2[34]))));
-    const uint32_t v26 = ((~(x2[15] ^ (~(v1 & v7)))) ^ v17) ^ v18;
-    const uint32_t v27 = ((~(x2[16] ^ v10)) ^ v19) ^ (v20 ^ v21);
-    y2[0] = v15 ^ v16;
-    y2[1] = x0[5] ^ v26;
-    y2[2] = v27;
-    y2[3] = (v22 ^ v23) ^ v25;
+    const uint32_t t0 = x0[4] ^ x2[4];
+    const uint32_t t1 = x0[3] ^ x2[3];
+    const uint32_t t2 = x0[10] ^ x2[10];
+    const uint32_t t3 = x0[11] ^ x2[11];
+    const uint32_t t4 = x0[12] ^ x2[12];
+    const uint32_t t5 = (x0[22] ^ x2[22]) & t4;
+    const uint32_t t6 = x0[13] ^ x2[13];
+    const uint32_t t7 = x0[24] ^ x2[24];
+    const uint32_t t8 = x0[25] ^ x2[25];
+    const uint32_t t9 = x0[5] ^ x2[5];
+    const uint32_t t10 = t6 & (x0[27] ^ x2[27]);
+    const uint32_t t11 = x0[28] ^ x2[28];
+    const uint32_t t12 = x0[31] ^ x2[31];
+    const uint32_t t13 = ((x0[19] ^ x2[19]) & t1) ^ ((x0[20] ^ x2[20]) & t2);
+    const uint32_t t14 = ((x0[23] ^ x2[23]) & t6) ^ (x2[14] ^ ((x0[18] ^ x2[18]) & t0));
+    const uint32_t t15 = t13 ^ (((x0[21] ^ x2[21]) & t3) ^ t5);
+    const uint32_t t16 = (t0 & t8) ^ ((x0[26] ^ x2[26]) & t9);
+    const uint32_t t17 = ((t2 & t7) ^ t10) ^ ((t3 & t11) ^ (t4 & t11));
+    const uint32_t t18 = (t1 & t8) ^ (t0 & (x0[29] ^ x2[29]));
+    const uint32_t t19 = (t9 & (x0[30] ^ x2[30])) ^ (t2 & t8);
+    const uint32_t t20 = (t3 & t12) ^ (t4 & (x0[32] ^ x2[32]));
+    const uint32_t t21 = (t9 & (x0[17] ^ x2[17])) ^ (t0 & (x0[6] ^ x2[6]));
+    const uint32_t t22 = (t2 & t12) ^ (t3 & (x0[33] ^ x2[33]));
+    const uint32_t t23 = (x2[17] ^ (t1 & (x0[2] ^ x2[2]))) ^ t21;
+    const uint32_t t24 = t22 ^ (t5 ^ (t6 & (x0[34] ^ x2[34])));
+    const uint32_t t25 = ((x2[16] ^ t10) ^ t18) ^ (t19 ^ t20);
+    const uint32_t t26 = x0[5] ^ (((x2[15] ^ (t1 & t7)) ^ t16) ^ t17);
+    y2[0] = t14 ^ t15;
+    y2[1] = t26;
+    y2[2] = t25;
+    y2[3] = t23 ^ t24;
 }
 
 void des1_ti3(uint32_t y[3][4], const uint32_t x[3][6],
               const uint32_t *rnd)
 {
-    uint32_t s0_y0[8];
-    uint32_t s0_y1[8];
-    uint32_t s0_y2[8];
-    uint32_t s1_y0[14];
-    uint32_t s1_y1[14];
-    uint32_t s1_y2[14];
-    uint32_t s2_x0[35];
-    uint32_t s2_x1[35];
-    uint32_t s2_x2[35];
-    /* Stage 0 */
-    des1_ti3_stage0_share0(s0_y0, rnd, x[0], x[1]);
-    des1_ti3_stage0_share1(s0_y1, rnd, x[1], x[2]);
-    des1_ti3_stage0_share2(s0_y2, rnd, x[0], x[2]);
+    uint32_t s1_y0[8];
+    uint32_t s1_y1[8];
+    uint32_t s1_y2[8];
+    uint32_t s2_y0[14];
+    uint32_t s2_y1[14];
+    uint32_t s2_y2[14];
+    uint32_t s3_x0[35];
+    uint32_t s3_x1[35];
+    uint32_t s3_x2[35];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    des1_ti3_stage1_share0(s1_y0, rnd, s0_y0, s0_y1);
-    des1_ti3_stage1_share1(s1_y1, rnd, s0_y1, s0_y2);
-    des1_ti3_stage1_share2(s1_y2, rnd, s0_y0, s0_y2);
+    des1_ti3_stage1_share0(s1_y0, rnd, x[0], x[1]);
+    des1_ti3_stage1_share1(s1_y1, rnd, x[1], x[2]);
+    des1_ti3_stage1_share2(s1_y2, rnd, x[0], x[2]);
     /* Stage 2 */
-    des1_ti3_stage2_front0(s2_x0, s1_y0);
-    des1_ti3_stage2_front1(s2_x1, s1_y1);
-    des1_ti3_stage2_front2(s2_x2, s1_y2);
-    des1_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
-    des1_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
-    des1_ti3_stage2_share2(y[2], s2_x0, s2_x2);
+    des1_ti3_stage2_share0(s2_y0, rnd, s1_y0, s1_y1);
+    des1_ti3_stage2_share1(s2_y1, rnd, s1_y1, s1_y2);
+    des1_ti3_stage2_share2(s2_y2, rnd, s1_y0, s1_y2);
+    /* Stage 3 */
+    des1_ti3_stage3_front0(s3_x0, s2_y0);
+    des1_ti3_stage3_front1(s3_x1, s2_y1);
+    des1_ti3_stage3_front2(s3_x2, s2_y2);
+    des1_ti3_stage3_share0(y[0], rnd, s3_x0, s3_x1);
+    des1_ti3_stage3_share1(y[1], rnd, s3_x1, s3_x2);
+    des1_ti3_stage3_share2(y[2], s3_x0, s3_x2);
 }
 
 #undef SHARESMITH_PART

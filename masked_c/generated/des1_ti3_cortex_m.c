@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 938 instructions, or 1158 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 939 instructions, or 1159 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 941 instructions, 308 bytes of stack. Cortex-M0: 1161 instructions, 304 bytes
+ * Cortex-M3 and M4: 942 instructions, 308 bytes of stack. Cortex-M0: 1162 instructions, 304 bytes
  * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
  * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
  * clears.
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef des1_ti3_design_5f5848b3f3114c27\n"
-    ".pushsection .rodata.des1_ti3_design_5f5848b3f3114c27,\"aG\",%progbits,des1_ti3_design_5f5848b3f3114c27,comdat\n"
-    ".globl des1_ti3_design_5f5848b3f3114c27\ndes1_ti3_design_5f5848b3f3114c27:\n"
+__asm__(".ifndef des1_ti3_design_01c2d59e74430159\n"
+    ".pushsection .rodata.des1_ti3_design_01c2d59e74430159,\"aG\",%progbits,des1_ti3_design_01c2d59e74430159,comdat\n"
+    ".globl des1_ti3_design_01c2d59e74430159\ndes1_ti3_design_01c2d59e74430159:\n"
     ".globl des1_ti3_is_the_name_of_two_different_builds\ndes1_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -112,73 +112,75 @@ __asm__(BEGIN(des1_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #4]; ldr r4, [r1, #52]; eor r5, r3, r4; ldr r6, [r1]")
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [r1, #4]; ldr r4, [r1, #52]; eor r5, r3, r4; ldr r6, [r1, #0]")
     ASM("ldr r7, [r1, #48]; eor r12, r6, r7; and r12, r12, r5; ldr r5, [r2, #8]")
-    ASM("eor r12, r12, r5") /* s0_y2_2 */
+    ASM("eor r12, r12, r5") /* s1_y2_2 */
     ASM("ldr lr, [r1, #8]; ldr r8, [r1, #56]; eor r9, lr, r8; ldr r10, [r1, #20]")
     ASM("ldr r11, [r1, #68]; str r12, [sp, #4]; eor r12, r10, r11")
-    ASM("and r12, r12, r9; ldr r9, [r2, #12]; eor r12, r12, r9") /* s0_y2_7 */
-    /* Stage 0, share 0 */
-    ASM("ldr r8, [r1, #44]; and lr, lr, r8; ldr r8, [r1, #32]; and r10, r10, r8")
-    ASM("eor r10, r10, lr; ldr lr, [r2, #4]; eor r9, r9, lr; eor r10, r10, r9") /* s0_y0_7 */
+    ASM("and r12, r12, r9; ldr r9, [r2, #12]; eor r12, r12, r9") /* s1_y2_7 */
+    /* Stage 1, share 0 */
+    ASM("ldr r8, [r1, #44]; cmp r0, r0; and lr, lr, r8; ldr r8, [r1, #32]")
+    ASM("and r10, r10, r8; eor r10, r10, lr; ldr lr, [r2, #4]; eor r9, r9, lr")
+    ASM("eor r10, r10, r9") /* s1_y0_7 */
     ASM("ldr r9, [r1, #24]; and r3, r3, r9; str r10, [sp, #8]; ldr r10, [r1, #28]")
-    ASM("and r6, r6, r10; eors r6, r3; ldr r3, [r2]; eors r5, r3; eors r6, r5") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("and r5, r10, r7; eor r7, r10, r4; and r7, r7, r9; eors r7, r5")
-    ASM("eors r3, r7") /* s0_y1_2 */
-    ASM("and r5, r8, r11; ldr r7, [r1, #56]; eor r11, r8, r7; ldr r9, [r1, #44]")
-    ASM("and r11, r11, r9; eor r11, r11, r5; eor lr, lr, r11") /* s0_y1_7 */
+    ASM("and r6, r6, r10; eors r6, r6, r3; ldr r3, [r2, #0]; eors r5, r5, r3")
+    ASM("eors r6, r6, r5") /* s1_y0_2 */
     /* Stage 1, share 1 */
+    ASM("cmp r0, r0; and r5, r10, r7; eor r7, r10, r4; and r7, r7, r9")
+    ASM("eors r7, r7, r5; eors r3, r3, r7") /* s1_y1_2 */
+    ASM("and r5, r8, r11; ldr r7, [r1, #56]; eor r11, r8, r7; ldr r9, [r1, #44]")
+    ASM("and r11, r11, r9; eor r11, r11, r5; eor lr, lr, r11") /* s1_y1_7 */
+    /* Stage 2, share 1 */
     ASM("ldr r5, [r1, #36]; and r11, r5, r7; ldr r7, [r1, #60]; eor r7, r5, r7")
-    ASM("and r8, r8, r7; eor r8, r8, r11; ldr r11, [r2, #16]; eor r8, r8, r11") /* s1_y1_5 */
+    ASM("and r8, r8, r7; eor r8, r8, r11; ldr r11, [r2, #16]; eor r8, r8, r11") /* s2_y1_5 */
     ASM("str r8, [sp, #12]; ldr r8, [r1, #40]; and r4, r8, r4; ldr r11, [r1, #64]")
     ASM("eor r11, r8, r11; and r10, r10, r11; eor r10, r10, r4; ldr r4, [r2, #32]")
-    ASM("eor r10, r10, r4") /* s1_y1_8 */
+    ASM("eor r10, r10, r4") /* s2_y1_8 */
     ASM("str r10, [sp, #16]; and r10, r5, r12; and r4, lr, r7; eor r4, r4, r10")
-    ASM("ldr r10, [r2, #24]; eor r4, r4, r10") /* s1_y1_13 */
+    ASM("ldr r10, [r2, #24]; eor r4, r4, r10") /* s2_y1_13 */
     ASM("str r4, [sp, #20]; ldr r4, [r1, #48]; and r4, r8, r4; str r12, [sp, #24]")
     ASM("ldr r12, [r1, #24]; and r12, r12, r11; eor r12, r12, r4")
-    ASM("ldr r4, [r2, #28]; eor r12, r12, r4") /* s1_y1_7 */
+    ASM("ldr r4, [r2, #28]; eor r12, r12, r4") /* s2_y1_7 */
     ASM("str r12, [sp, #28]; ldr r12, [r1, #68]; and r12, r5, r12; and r7, r7, r9")
-    ASM("eor r7, r7, r12; ldr r12, [r2, #20]; eor r7, r7, r12") /* s1_y1_12 */
+    ASM("eor r7, r7, r12; ldr r12, [r2, #20]; eor r7, r7, r12") /* s2_y1_12 */
     ASM("str r7, [sp, #32]; ldr r7, [sp, #4]; and r7, r8, r7; and r11, r11, r3")
-    ASM("eor r11, r11, r7; ldr r7, [r2, #36]; eor r11, r11, r7") /* s1_y1_9 */
-    /* Stage 1, share 0 */
-    ASM("str r11, [sp, #36]; ldr r11, [r1, #16]; str r3, [sp, #40]")
-    ASM("and r3, r3, r11; and r4, r8, r6; eors r4, r3; ldr r3, [r2, #60]")
-    ASM("eors r7, r3; eors r4, r7") /* s1_y0_9 */
+    ASM("eor r11, r11, r7; ldr r7, [r2, #36]; eor r11, r11, r7") /* s2_y1_9 */
+    /* Stage 2, share 0 */
+    ASM("str r11, [sp, #36]; ldr r11, [r1, #16]; str r3, [sp, #40]; cmp r0, r0")
+    ASM("and r3, r3, r11; and r4, r8, r6; eors r4, r4, r3; ldr r3, [r2, #60]")
+    ASM("eors r7, r7, r3; eors r4, r4, r7") /* s2_y0_9 */
     ASM("ldr r7, [r1, #12]; str r4, [sp, #44]; and r4, r7, lr; ldr r3, [sp, #8]")
     ASM("str lr, [sp, #48]; and lr, r5, r3; eor lr, lr, r4; ldr r4, [r2, #48]")
-    ASM("eor r10, r10, r4; eor lr, lr, r10") /* s1_y0_13 */
+    ASM("eor r10, r10, r4; eor lr, lr, r10") /* s2_y0_13 */
     ASM("and r10, r7, r9; str lr, [sp, #52]; ldr lr, [r1, #20]; and r9, lr, r5")
-    ASM("eor r9, r9, r10; ldr r10, [r2, #44]; eor r12, r12, r10; eor r9, r9, r12") /* s1_y0_12 */
+    ASM("eor r9, r9, r10; ldr r10, [r2, #44]; eor r12, r12, r10; eor r9, r9, r12") /* s2_y0_12 */
     ASM("ldr r12, [r1, #32]; str r9, [sp, #56]; and r9, r7, r12; ldr r12, [r1, #8]")
     ASM("and r5, r12, r5; eor r5, r5, r9; ldr r9, [r2, #16]; ldr r10, [r2, #40]")
-    ASM("eor r9, r9, r10; eor r5, r5, r9") /* s1_y0_5 */
+    ASM("eor r9, r9, r10; eor r5, r5, r9") /* s2_y0_5 */
     ASM("ldr r9, [r1, #28]; str r5, [sp, #60]; and r5, r11, r9; ldr r9, [r1, #4]")
     ASM("and lr, r9, r8; eor lr, lr, r5; ldr r5, [r2, #32]; ldr r9, [r2, #56]")
-    ASM("eor r5, r5, r9; eor lr, lr, r5") /* s1_y0_8 */
-    ASM("ldr r5, [r1, #24]; str lr, [sp, #64]; and lr, r11, r5; ldr r5, [r1]")
+    ASM("eor r5, r5, r9; eor lr, lr, r5") /* s2_y0_8 */
+    ASM("ldr r5, [r1, #24]; str lr, [sp, #64]; and lr, r11, r5; ldr r5, [r1, #0]")
     ASM("and r8, r5, r8; eor r8, r8, lr; ldr lr, [r2, #28]; ldr r5, [r2, #52]")
-    ASM("eor lr, lr, r5; eor r8, r8, lr") /* s1_y0_7 */
-    /* Stage 1, share 2 */
+    ASM("eor lr, lr, r5; eor r8, r8, lr") /* s2_y0_7 */
+    /* Stage 2, share 2 */
     ASM("ldr lr, [sp, #24]; eor r3, r3, lr; str r8, [sp, #68]; ldr r8, [r1, #60]")
-    ASM("eor r7, r7, r8; ands r3, r7; eors r4, r3") /* s1_y2_13 */
-    ASM("ldr r3, [r1, #56]; eor r12, r12, r3; and r12, r12, r7; eor r10, r10, r12") /* s1_y2_5 */
+    ASM("eor r7, r7, r8; ands r3, r3, r7; eors r4, r4, r3") /* s2_y2_13 */
+    ASM("ldr r3, [r1, #56]; eor r12, r12, r3; and r12, r12, r7; eor r10, r10, r12") /* s2_y2_5 */
     ASM("ldr r12, [r1, #4]; ldr r3, [r1, #52]; eor r12, r12, r3; ldr r8, [r1, #64]")
-    ASM("eor r11, r11, r8; and r12, r12, r11; eor r9, r9, r12") /* s1_y2_8 */
-    ASM("ldr r12, [r1]; ldr lr, [r1, #48]; eor r12, r12, lr; and r12, r12, r11")
-    ASM("eor r5, r5, r12") /* s1_y2_7 */
+    ASM("eor r11, r11, r8; and r12, r12, r11; eor r9, r9, r12") /* s2_y2_8 */
+    ASM("ldr r12, [r1, #0]; ldr lr, [r1, #48]; eor r12, r12, lr; and r12, r12, r11")
+    ASM("eor r5, r5, r12") /* s2_y2_7 */
     ASM("ldr r12, [sp, #4]; str r6, [sp, #72]; eor r6, r6, r12; and r11, r11, r6")
-    ASM("ldr r6, [r2, #60]; eor r6, r6, r11") /* s1_y2_9 */
+    ASM("ldr r6, [r2, #60]; eor r6, r6, r11") /* s2_y2_9 */
     ASM("ldr r11, [r1, #20]; str r10, [sp, #76]; ldr r10, [r1, #68]")
-    ASM("eor r11, r11, r10; and r7, r7, r11; ldr r11, [r2, #44]; eor r11, r11, r7") /* s1_y2_12 */
-    /* Stage 2, share 1 */
+    ASM("eor r11, r11, r10; and r7, r7, r11; ldr r11, [r2, #44]; eor r11, r11, r7") /* s2_y2_12 */
+    /* Stage 3, share 1 */
     ASM("eor r7, lr, r3; eor r8, r8, r7; str r7, [sp, #80]; eor r7, r5, r8")
     ASM("eor r10, r3, r7; eor lr, lr, r12; str lr, [sp, #84]; eor lr, lr, r10")
-    ASM("eors r3, r6; str r6, [sp, #88]; eor r6, r3, lr; str r3, [sp, #92]")
-    ASM("eor r3, r9, r10; str r3, [sp, #96]; eors r3, r6; eor r12, r12, r7")
+    ASM("eors r3, r3, r6; str r6, [sp, #88]; eor r6, r3, lr; str r3, [sp, #92]")
+    ASM("eor r3, r9, r10; str r3, [sp, #96]; eors r3, r3, r6; eor r12, r12, r7")
     ASM("str r12, [sp, #100]; eor r12, r12, r3; str r3, [sp, #104]")
     ASM("ldr r3, [sp, #32]; str r7, [sp, #108]; and r7, r3, r12")
     ASM("str r11, [sp, #112]; eor r11, r3, r11; ldr r3, [r1, #24]")
@@ -186,21 +188,21 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("str r5, [sp, #124]; ldr r5, [r1, #40]; eor r5, r5, r9; str r9, [sp, #128]")
     ASM("ldr r9, [sp, #28]; eor r9, r9, r5; str r5, [sp, #132]; eor r5, r8, r9")
     ASM("str r10, [sp, #136]; ldr r10, [sp, #40]; eor r3, r3, r10")
-    ASM("str r3, [sp, #140]; eors r3, r5; str r6, [sp, #144]; ldr r6, [sp, #36]")
-    ASM("eor r8, r8, r6; eor r6, r8, r3; str r8, [sp, #148]; ldr r8, [sp, #16]")
-    ASM("eor r8, r8, r5; str r8, [sp, #152]; eor r8, r8, r6; eor r10, r10, r9")
-    ASM("str r10, [sp, #156]; eor r10, r10, r8; str r8, [sp, #160]")
-    ASM("and r8, r10, r11; eor r8, r8, r7; ldr r7, [sp, #48]; str r12, [sp, #164]")
-    ASM("and r12, r7, r12; str r11, [sp, #168]; ldr r11, [sp, #24]")
-    ASM("eor r11, r7, r11; str r10, [sp, #172]; and r10, r10, r11")
-    ASM("eor r10, r10, r12; eor r10, r10, r8; ldr r12, [sp, #20]; bic r8, r12, lr")
-    ASM("str r4, [sp, #176]; eor r4, r12, r4; bic r7, r4, r3; eor r7, r7, r8")
-    ASM("ldr r8, [r1, #44]; str r3, [sp, #180]; ldr r3, [sp, #144]")
-    ASM("str lr, [sp, #184]; bic lr, r8, r3; ldr r12, [r1, #68]; eor r12, r8, r12")
-    ASM("bic r8, r12, r6; eor r8, r8, lr; eor r8, r8, r7; eor r8, r8, r10")
-    ASM("ldr lr, [sp, #12]; ldr r10, [sp, #136]; bic r10, lr, r10")
-    ASM("str r7, [sp, #188]; ldr r7, [sp, #76]; eor r7, lr, r7; bic lr, r7, r5")
-    ASM("eor lr, lr, r10; ldr r10, [sp, #124]; str r5, [sp, #192]")
+    ASM("str r3, [sp, #140]; eors r3, r3, r5; str r6, [sp, #144]")
+    ASM("ldr r6, [sp, #36]; eor r8, r8, r6; eor r6, r8, r3; str r8, [sp, #148]")
+    ASM("ldr r8, [sp, #16]; eor r8, r8, r5; str r8, [sp, #152]; eor r8, r8, r6")
+    ASM("eor r10, r10, r9; str r10, [sp, #156]; eor r10, r10, r8")
+    ASM("str r8, [sp, #160]; and r8, r10, r11; eor r8, r8, r7; ldr r7, [sp, #48]")
+    ASM("str r12, [sp, #164]; and r12, r7, r12; str r11, [sp, #168]")
+    ASM("ldr r11, [sp, #24]; eor r11, r7, r11; str r10, [sp, #172]")
+    ASM("and r10, r10, r11; eor r10, r10, r12; eor r10, r10, r8")
+    ASM("ldr r12, [sp, #20]; bic r8, r12, lr; str r4, [sp, #176]; eor r4, r12, r4")
+    ASM("bic r7, r4, r3; eor r7, r7, r8; ldr r8, [r1, #44]; str r3, [sp, #180]")
+    ASM("ldr r3, [sp, #144]; str lr, [sp, #184]; bic lr, r8, r3")
+    ASM("ldr r12, [r1, #68]; eor r12, r8, r12; bic r8, r12, r6; eor r8, r8, lr")
+    ASM("eor r8, r8, r7; eor r8, r8, r10; ldr lr, [sp, #12]; ldr r10, [sp, #136]")
+    ASM("bic r10, lr, r10; str r7, [sp, #188]; ldr r7, [sp, #76]; eor r7, lr, r7")
+    ASM("bic lr, r7, r5; eor lr, lr, r10; ldr r10, [sp, #124]; str r5, [sp, #192]")
     ASM("ldr r5, [sp, #120]; eor r10, r10, r5; ldr r5, [sp, #116]")
     ASM("str r10, [sp, #196]; eor r10, r10, r5; ldr r5, [r1, #36]")
     ASM("str r10, [sp, #200]; and r10, r5, r10; str r7, [sp, #204]")
@@ -219,14 +221,14 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("ldr r6, [sp, #32]; str r4, [sp, #228]; and r4, r6, r9; str r7, [sp, #232]")
     ASM("ldr r7, [r1, #40]; str r9, [sp, #236]; ldr r9, [sp, #148]; eor r6, r7, r9")
     ASM("str r12, [sp, #240]; ldr r12, [sp, #168]; str r6, [sp, #244]")
-    ASM("and r6, r6, r12; eors r6, r4; eors r6, r5; ldr r4, [sp, #48]")
+    ASM("and r6, r6, r12; eors r6, r6, r4; eors r6, r6, r5; ldr r4, [sp, #48]")
     ASM("ldr r5, [sp, #96]; bic r5, r4, r5; ldr r4, [sp, #212]")
     ASM("ldr r12, [sp, #152]; bic r12, r4, r12; eor r12, r12, r5")
     ASM("ldr r5, [r1, #44]; bic r5, r5, r8; ldr r4, [sp, #208]; bic r4, r4, r9")
-    ASM("eors r4, r5; eor r4, r4, r12; eors r4, r6; ldr r5, [r1, #36]")
+    ASM("eors r4, r4, r5; eor r4, r4, r12; eors r4, r4, r6; ldr r5, [r1, #36]")
     ASM("bic r6, r5, r10; bic r12, r11, r7; eor r12, r12, r6; ldr r6, [sp, #12]")
     ASM("ldr r10, [sp, #116]; bic r7, r6, r10; ldr r5, [sp, #204]")
-    ASM("ldr r10, [sp, #132]; bic r5, r5, r10; eors r5, r7; eor r5, r5, r12")
+    ASM("ldr r10, [sp, #132]; bic r5, r5, r10; eors r5, r5, r7; eor r5, r5, r12")
     ASM("ldr r7, [sp, #4]; and r12, lr, r7; ldr lr, [sp, #40]; and lr, lr, r3")
     ASM("eor lr, lr, r12; eor lr, lr, r10; eor lr, lr, r5; eor lr, lr, r4")
     ASM("ldr r4, [r2, #72]; eor lr, lr, r4; str r0, [r0, #28]; str lr, [r0, #28]") /* y[1][3] */
@@ -240,12 +242,12 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("eor r9, r9, r12; ldr r12, [r1, #44]; ldr r8, [sp, #200]; and r12, r12, r8")
     ASM("ldr lr, [sp, #240]; ldr r4, [sp, #208]; and r4, lr, r4; eor r4, r4, r12")
     ASM("ldr r12, [sp, #84]; and r12, r6, r12; ldr r6, [sp, #140]")
-    ASM("str r5, [sp, #252]; ldr r5, [sp, #204]; ands r5, r6; eor r5, r5, r12")
-    ASM("eors r5, r4; eor r5, r5, r9; ldr r4, [sp, #136]; eor r12, r7, r4")
+    ASM("str r5, [sp, #252]; ldr r5, [sp, #204]; ands r5, r5, r6; eor r5, r5, r12")
+    ASM("eors r5, r5, r4; eor r5, r5, r9; ldr r4, [sp, #136]; eor r12, r7, r4")
     ASM("ldr r9, [sp, #116]; eor r7, r9, r12; ldr r9, [r1, #36]; bic r4, r9, r7")
     ASM("ldr r6, [sp, #40]; str r12, [sp, #204]; ldr r12, [sp, #192]")
     ASM("eor r12, r6, r12; str r7, [sp, #256]; eor r7, r10, r12; bic r6, r11, r7")
-    ASM("eors r6, r4; ldr r4, [r1, #32]; and r8, r4, r8; and lr, lr, r3")
+    ASM("eors r6, r6, r4; ldr r4, [r1, #32]; and r8, r4, r8; and lr, lr, r3")
     ASM("eor lr, lr, r8; eor lr, lr, r6; ldr r6, [sp, #188]; eor r12, r12, r6")
     ASM("eor r12, r12, lr; eor r12, r12, r5; ldr r5, [r2, #68]; eor r12, r12, r5")
     ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
@@ -257,22 +259,22 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("ldr r7, [sp, #212]; bic r7, r7, r10; eor r7, r7, lr; eor r7, r7, r8")
     ASM("ldr lr, [r1, #44]; ldr r8, [sp, #104]; and r8, lr, r8; ldr lr, [sp, #160]")
     ASM("ldr r5, [sp, #208]; and r5, r5, lr; eor r5, r5, r8; ldr r8, [sp, #196]")
-    ASM("bic r8, r4, r8; ldr r4, [sp, #232]; bics r3, r4; eor r3, r3, r8")
-    ASM("eors r3, r5; eors r3, r7; ldr r5, [sp, #124]; ldr r7, [sp, #92]")
-    ASM("eors r5, r7; and r8, r9, r5; ldr r7, [sp, #28]; str r5, [sp, #16]")
-    ASM("ldr r5, [sp, #148]; eors r7, r5; and r11, r11, r7; eor r11, r11, r8")
+    ASM("bic r8, r4, r8; ldr r4, [sp, #232]; bics r3, r3, r4; eor r3, r3, r8")
+    ASM("eors r3, r3, r5; eors r3, r3, r7; ldr r5, [sp, #124]; ldr r7, [sp, #92]")
+    ASM("eors r5, r5, r7; and r8, r9, r5; ldr r7, [sp, #28]; str r5, [sp, #16]")
+    ASM("ldr r5, [sp, #148]; eors r7, r7, r5; and r11, r11, r7; eor r11, r11, r8")
     ASM("ldr r8, [sp, #252]; eor r8, r8, r11; ldr r11, [sp, #20]")
     ASM("ldr r5, [sp, #100]; bic r5, r11, r5; ldr r11, [sp, #228]")
     ASM("ldr r9, [sp, #156]; bic r11, r11, r9; eor r11, r11, r5; eor r11, r11, r8")
     ASM("eor r11, r11, r3; ldr r3, [r2, #76]; eor r11, r11, r3; ldr r5, [r1, #16]")
     ASM("str r0, [r0, #16]; str r11, [r0, #16]") /* y[1][0] */
-    /* Stage 2, share 0 */
+    /* Stage 3, share 0 */
     ASM("ldr r8, [sp]; ldr r8, [sp, #56]; eor r11, r0, r0; bic r11, r8, r12")
     ASM("ldr r12, [r1, #4]; ldr r8, [sp, #44]; eor r8, r12, r8; eor r3, r5, r8")
-    ASM("bics r6, r3; eor r6, r6, r11; ldr r11, [sp, #8]; bic r10, r11, r10")
-    ASM("ldr r11, [r1]; eor r9, r11, r12; str r0, [sp, #28]; str r3, [sp, #28]")
+    ASM("bics r6, r6, r3; eor r6, r6, r11; ldr r11, [sp, #8]; bic r10, r11, r10")
+    ASM("ldr r11, [r1, #0]; eor r9, r11, r12; str r0, [sp, #28]; str r3, [sp, #28]")
     ASM("ldr r3, [sp, #64]; eor r4, r3, r9; str r7, [sp, #124]; ldr r7, [sp, #48]")
-    ASM("str r4, [sp, #128]; bic r4, r7, r4; eor r4, r4, r10; eors r4, r6")
+    ASM("str r4, [sp, #128]; bic r4, r7, r4; eor r4, r4, r10; eors r4, r4, r6")
     ASM("ldr r6, [sp, #224]; and lr, lr, r6; eor r10, r5, r9; str r9, [sp, #160]")
     ASM("ldr r9, [sp, #68]; eor r6, r9, r10; eor r12, r12, r6; ldr r7, [sp, #72]")
     ASM("eor r11, r11, r7; str r11, [sp, #208]; eor r11, r11, r12")
@@ -282,13 +284,13 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("and r10, r5, r10; eor r10, r10, lr; ldr lr, [r1, #8]; ldr r5, [sp, #232]")
     ASM("bic r5, lr, r5; eor lr, r9, r3; str r12, [sp, #232]; ldr r12, [r1, #32]")
     ASM("bic r12, r12, lr; eor r12, r12, r5; eor r12, r12, r10; eor r12, r12, r4")
-    ASM("ldr r4, [r1, #12]; ldr r5, [sp, #124]; ands r5, r4; eor r9, r9, r8")
+    ASM("ldr r4, [r1, #12]; ldr r5, [sp, #124]; ands r5, r5, r4; eor r9, r9, r8")
     ASM("ldr r10, [r1, #36]; str r9, [sp, #68]; and r9, r10, r9; eor r9, r9, r5")
     ASM("eor r3, r3, r11; eor r9, r9, r3; ldr r5, [sp, #52]; str r11, [sp, #64]")
-    ASM("ldr r11, [sp, #156]; bic r11, r5, r11; eors r7, r6; str lr, [sp, #124]")
-    ASM("ldr lr, [sp, #20]; str r7, [sp, #156]; bic r7, lr, r7; eor r7, r7, r11")
-    ASM("eor r7, r7, r9; eor r7, r7, r12; ldr r12, [r2, #76]; eor r12, r12, r7")
-    ASM("str r0, [r0]; str r12, [r0]") /* y[0][0] */
+    ASM("ldr r11, [sp, #156]; bic r11, r5, r11; eors r7, r7, r6")
+    ASM("str lr, [sp, #124]; ldr lr, [sp, #20]; str r7, [sp, #156]; bic r7, lr, r7")
+    ASM("eor r7, r7, r11; eor r7, r7, r9; eor r7, r7, r12; ldr r12, [r2, #76]")
+    ASM("eor r12, r12, r7; str r0, [r0, #0]; str r12, [r0, #0]") /* y[0][0] */
     ASM("ldr r7, [sp, #220]; orn r7, r7, r5; bic r12, lr, r6; eor r12, r12, r7")
     ASM("ldr r7, [sp, #56]; ldr r9, [sp, #244]; and r9, r9, r7; ldr r11, [sp, #32]")
     ASM("str r6, [sp, #220]; ldr r6, [sp, #28]; and r6, r11, r6; eor r6, r6, r9")
@@ -300,22 +302,22 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("bic r9, r10, r6; eor r9, r9, r5; ldr r5, [sp, #60]; ldr r6, [sp, #132]")
     ASM("bic r6, r5, r6; ldr r10, [sp, #12]; ldr r4, [sp, #212]; bic r10, r10, r4")
     ASM("eor r10, r10, r6; eor r10, r10, r9; ldr r6, [r1, #8]; ldr r9, [sp, #40]")
-    ASM("and r9, r9, r6; ldr r6, [r1, #32]; ldr r5, [sp, #72]; ands r6, r5")
-    ASM("eor r6, r6, r9; eors r6, r4; eor r6, r6, r10; eor r6, r6, r12")
+    ASM("and r9, r9, r6; ldr r6, [r1, #32]; ldr r5, [sp, #72]; ands r6, r6, r5")
+    ASM("eor r6, r6, r9; eors r6, r6, r4; eor r6, r6, r10; eor r6, r6, r12")
     ASM("ldr r12, [r2, #72]; eor r12, r12, r6; ldr r6, [r1, #12]")
     ASM("str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
     ASM("ldr r12, [sp, #36]; orn r12, r12, r7; ldr r9, [sp, #44]; eor r9, r9, r3")
     ASM("bic r3, r11, r9; eor r3, r3, r12; ldr r12, [sp, #8]; and lr, lr, r12")
     ASM("ldr r10, [sp, #48]; str r8, [sp, #36]; and r8, r10, r8; eor r8, r8, lr")
     ASM("eor r8, r8, r3; ldr r3, [sp, #224]; ldr lr, [sp, #240]; str r9, [sp, #40]")
-    ASM("and r9, r3, lr; ldr r3, [sp, #124]; eors r3, r4; ldr r10, [r1, #44]")
+    ASM("and r9, r3, lr; ldr r3, [sp, #124]; eors r3, r3, r4; ldr r10, [r1, #44]")
     ASM("and r10, r10, r3; eor r10, r10, r9; ldr r9, [sp, #60]")
     ASM("ldr r12, [sp, #140]; and r12, r12, r9; ldr r11, [sp, #12]")
     ASM("ldr r7, [sp, #208]; and r7, r11, r7; eor r7, r7, r12; eor r7, r7, r10")
     ASM("eor r7, r7, r8; ldr r12, [sp, #168]; bic r12, r6, r12; ldr r8, [sp, #228]")
     ASM("eor r10, r5, r8; eor r5, r4, r10; ldr r4, [r1, #36]; str r5, [sp, #44]")
     ASM("bic r5, r4, r5; eor r5, r5, r12; ldr r12, [r1, #8]; and r12, r12, lr")
-    ASM("ldr r4, [r1, #32]; ands r4, r3; eor r4, r4, r12; eors r4, r5")
+    ASM("ldr r4, [r1, #32]; ands r4, r4, r3; eor r4, r4, r12; eors r4, r4, r5")
     ASM("ldr r5, [sp, #52]; ldr r12, [sp, #180]; bic r12, r5, r12")
     ASM("ldr r5, [sp, #20]; ldr lr, [sp, #64]; bic r5, r5, lr; eor r5, r5, r12")
     ASM("eor r10, r10, r5; eor r10, r10, r4; eor r10, r10, r7; ldr r4, [r2, #68]")
@@ -327,15 +329,15 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("eor r10, r10, r12; eor r10, r10, r2; ldr r2, [sp, #216]")
     ASM("ldr r12, [sp, #224]; orn r12, r2, r12; ldr r2, [r1, #44]")
     ASM("str lr, [sp, #20]; ldr lr, [sp, #252]; bic r2, r2, lr; eor r2, r2, r12")
-    ASM("eors r2, r5; eor r2, r2, r10; ldr r5, [sp, #192]; bic r5, r9, r5")
-    ASM("bic r11, r11, r8; eor r11, r11, r5; ldr r5, [sp, #240]; ands r5, r6")
+    ASM("eors r2, r2, r5; eor r2, r2, r10; ldr r5, [sp, #192]; bic r5, r9, r5")
+    ASM("bic r11, r11, r8; eor r11, r11, r5; ldr r5, [sp, #240]; ands r5, r5, r6")
     ASM("ldr r12, [r1, #36]; and r12, r12, r3; eor r12, r12, r5; eor r12, r12, r11")
     ASM("ldr r5, [sp, #216]; bic r5, r7, r5; ldr r10, [r1, #32]; bic r10, r10, lr")
     ASM("eor r10, r10, r5; ldr r5, [sp, #124]; ldr r11, [sp, #160]")
     ASM("eor r11, r11, r5; eor r11, r11, r10; eor r11, r11, r12; eor r11, r11, r2")
     ASM("eor r11, r11, r4; str r0, [r0, #4]; str r11, [r0, #4]") /* y[0][1] */
-    /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #20]; ldr r4, [sp, #164]; cmp r0, r0; eor r2, r2, r4")
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [sp, #20]; ldr r4, [sp, #164]; cmp r0, r0; eors r2, r2, r4")
     ASM("ldr r4, [sp, #56]; ldr r12, [sp, #112]; eor r4, r4, r12; and r12, r4, r2")
     ASM("ldr r10, [sp, #8]; ldr r11, [sp]; ldr r11, [sp, #24]; eor r10, r10, r11")
     ASM("and r2, r2, r10; eor r2, r2, r12; ldr r12, [sp, #64]; ldr r11, [sp, #184]")
@@ -350,356 +352,368 @@ __asm__(BEGIN(des1_ti3_pinned)
     ASM("ldr r6, [sp, #80]; eor r6, r6, r8; ldr r8, [r1, #56]; eor r7, r7, r8")
     ASM("and lr, lr, r7; eor r6, r6, lr; eor r6, r6, r12; eor r6, r6, r11")
     ASM("eor r9, r9, r6; str r0, [r0, #36]; str r9, [r0, #36]") /* y[2][1] */
-    ASM("ldr r6, [sp, #40]; ldr r12, [sp, #248]; eor r6, r6, r12; and r6, r6, r4")
+    ASM("ldr r6, [sp, #40]; ldr r12, [sp, #248]; eor r6, r6, r12; ands r6, r6, r4")
     ASM("ldr r12, [sp, #36]; ldr lr, [sp, #92]; eor r12, r12, lr; and lr, r10, r12")
     ASM("eor lr, lr, r6; and r6, r5, r3; ldr r8, [sp, #208]; ldr r9, [sp, #84]")
     ASM("eor r8, r8, r9; and r8, r8, r2; eor r8, r8, r6; eor r8, r8, lr")
     ASM("ldr r6, [sp, #44]; ldr lr, [sp, #256]; eor r6, r6, lr; ldr lr, [sp, #20]")
-    ASM("and r6, r6, lr; and r3, r3, r7; eor r3, r3, r6; ldr r6, [sp, #204]")
-    ASM("ldr r9, [sp, #12]; eor r6, r6, r9; eor r6, r6, r3; eor r6, r6, r8")
+    ASM("and r6, r6, lr; ands r3, r3, r7; eors r3, r3, r6; ldr r6, [sp, #204]")
+    ASM("ldr r9, [sp, #12]; eor r6, r6, r9; eors r6, r6, r3; eor r6, r6, r8")
     ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #28]; ldr r6, [sp, #236]; eor r3, r3, r6; and r3, r3, r4")
-    ASM("ldr r4, [sp, #128]; ldr r6, [sp, #120]; eor r4, r4, r6; and r4, r4, r10")
-    ASM("eor r4, r4, r3; ldr r6, [sp, #264]; ldr r8, [sp, #104]; eor r6, r6, r8")
-    ASM("and r6, r6, r5; ldr r8, [sp, #124]; ldr r9, [sp, #196]; eor r8, r8, r9")
+    ASM("ldr r3, [sp, #28]; ldr r6, [sp, #236]; eors r3, r3, r6; ands r3, r3, r4")
+    ASM("ldr r4, [sp, #128]; ldr r6, [sp, #120]; eors r4, r4, r6; and r4, r4, r10")
+    ASM("eors r4, r4, r3; ldr r6, [sp, #264]; ldr r8, [sp, #104]; eor r6, r6, r8")
+    ASM("ands r6, r6, r5; ldr r8, [sp, #124]; ldr r9, [sp, #196]; eor r8, r8, r9")
     ASM("and r8, r8, r7; eor r8, r8, r6; eor r8, r8, r4; ldr r4, [sp, #68]")
-    ASM("ldr r6, [sp, #16]; eor r4, r4, r6; and r4, r4, lr; ldr r6, [sp, #88]")
-    ASM("eor r6, r6, r4; ldr r4, [sp, #156]; ldr r9, [sp, #100]; eor r4, r4, r9")
-    ASM("ldr r9, [sp, #8]; and r4, r4, r9; eor r4, r4, r6; eor r4, r4, r8")
+    ASM("ldr r6, [sp, #16]; eors r4, r4, r6; and r4, r4, lr; ldr r6, [sp, #88]")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #156]; ldr r9, [sp, #100]; eor r4, r4, r9")
+    ASM("ldr r9, [sp, #8]; and r4, r4, r9; eors r4, r4, r6; eor r4, r4, r8")
     ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
-    ASM("ldr r4, [sp, #220]; ldr r6, [sp, #108]; eor r4, r4, r6; and r9, r9, r4")
-    ASM("eor r3, r3, r9; ldr r4, [sp, #232]; ldr r6, [sp, #96]; eor r4, r4, r6")
-    ASM("and r10, r10, r4; and r5, r5, r12; eor r5, r5, r10; eor r5, r5, r3")
-    ASM("ldr r3, [sp, #260]; ldr r4, [r1, #64]; eor r3, r3, r4; and lr, lr, r3")
-    ASM("ldr r3, [sp, #212]; ldr r1, [sp, #116]; eor r3, r3, r1; and r2, r2, r3")
-    ASM("eor r2, r2, lr; ldr r3, [sp, #72]; ldr r4, [sp, #4]; eors r3, r4")
-    ASM("ands r7, r3; eors r1, r7; eors r1, r2; eors r1, r5; str r0, [r0, #44]")
-    ASM("str r1, [r0, #44]") /* y[2][3] */
+    ASM("ldr r4, [sp, #220]; ldr r6, [sp, #108]; eors r4, r4, r6; and r9, r9, r4")
+    ASM("eor r3, r3, r9; ldr r4, [sp, #232]; ldr r6, [sp, #96]; eors r4, r4, r6")
+    ASM("and r10, r10, r4; and r5, r5, r12; eor r5, r5, r10; eors r5, r5, r3")
+    ASM("ldr r3, [sp, #260]; ldr r4, [r1, #64]; eors r3, r3, r4; and lr, lr, r3")
+    ASM("ldr r3, [sp, #212]; ldr r1, [sp, #116]; eors r3, r3, r1; ands r2, r2, r3")
+    ASM("eor r2, r2, lr; ldr r3, [sp, #72]; ldr r4, [sp, #4]; eors r3, r3, r4")
+    ASM("ands r7, r7, r3; eors r1, r1, r7; eors r1, r1, r2; eors r1, r1, r5")
+    ASM("str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; stmia r0!, {r1, r2, r3, r4, r5, r6}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #268")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #268; movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0x0")
+    ASM("mov lr, #0x0; push {r0, r1, r2, r3, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r12, lr}; push {r0, r1, r2, r3, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r12, lr}; push {r0, r1, r2, r3, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r12, lr}; push {r0, r1, r2, r3, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r12, lr}; push {r0, r1, r2, r3, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r12, lr}; push {r0, r1, r2, r3, r12, lr}")
+    ASM("add sp, #264; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #280")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #52]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #48]; movs r7, r5; eors r7, r6; ands r7, r4")
-    ASM("mov r0, r12; ldr r4, [r0, #8]; eors r7, r4") /* s0_y2_2 */
-    ASM("str r7, [sp, #4]; ldr r7, [r1, #8]; ldr r3, [r1, #56]; movs r6, r7")
-    ASM("eors r6, r3; ldr r3, [r1, #20]; ldr r4, [r1, #68]; movs r5, r3")
-    ASM("eors r5, r4; ands r5, r6; ldr r6, [r0, #12]; eors r5, r6") /* s0_y2_7 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1, #44]; ands r7, r4; ldr r4, [r1, #32]; ands r3, r4")
-    ASM("eors r3, r7; ldr r7, [r0, #4]; eors r6, r7; eors r3, r6") /* s0_y0_7 */
-    ASM("ldr r6, [r1, #24]; ands r2, r6; str r3, [sp, #8]; ldr r3, [r1]")
-    ASM("ldr r7, [r1, #28]; ands r3, r7; eors r3, r2; ldr r2, [r0]")
-    ASM("str r5, [sp, #12]; ldr r5, [r0, #8]; eors r5, r2; eors r3, r5") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #48]; str r3, [sp, #16]; movs r3, r7; ands r3, r5")
-    ASM("ldr r5, [r1, #52]; eors r7, r5; ands r7, r6; eors r7, r3; eors r2, r7") /* s0_y1_2 */
-    ASM("ldr r3, [r1, #68]; movs r7, r4; ands r7, r3; ldr r3, [r1, #56]")
-    ASM("movs r6, r4; eors r6, r3; str r2, [sp, #20]; ldr r2, [r1, #44]")
-    ASM("ands r6, r2; eors r6, r7; ldr r7, [r0, #4]; eors r7, r6") /* s0_y1_7 */
-    /* Stage 1, share 1 */
-    ASM("ldr r6, [r1, #36]; movs r2, r6; ands r2, r3; ldr r3, [r1, #60]")
-    ASM("eors r6, r3; movs r3, r4; ands r3, r6; eors r3, r2; ldr r2, [r0, #16]")
-    ASM("eors r3, r2") /* s1_y1_5 */
-    ASM("str r3, [sp, #24]; ldr r3, [r1, #40]; movs r2, r3; ands r2, r5")
-    ASM("ldr r5, [r1, #64]; movs r4, r3; eors r4, r5; ldr r5, [r1, #28]")
-    ASM("ands r5, r4; eors r5, r2; ldr r2, [r0, #32]; eors r5, r2") /* s1_y1_8 */
-    ASM("str r5, [sp, #28]; ldr r5, [r1, #36]; ldr r2, [sp, #12]; ands r5, r2")
-    ASM("movs r2, r7; ands r2, r6; eors r2, r5; ldr r5, [r0, #24]; eors r2, r5") /* s1_y1_13 */
-    ASM("str r2, [sp, #32]; ldr r2, [r1, #48]; movs r5, r3; ands r5, r2")
-    ASM("ldr r2, [r1, #24]; ands r2, r4; eors r2, r5; ldr r5, [r0, #28]")
-    ASM("eors r2, r5") /* s1_y1_7 */
-    ASM("str r2, [sp, #36]; ldr r2, [r1, #36]; ldr r5, [r1, #68]; ands r2, r5")
-    ASM("ldr r5, [r1, #44]; ands r6, r5; eors r6, r2; ldr r2, [r0, #20]")
-    ASM("eors r6, r2") /* s1_y1_12 */
-    ASM("str r6, [sp, #40]; ldr r6, [sp, #4]; movs r2, r3; ands r2, r6")
-    ASM("ldr r6, [sp, #20]; ands r4, r6; eors r4, r2; ldr r2, [r0, #36]")
-    ASM("eors r4, r2") /* s1_y1_9 */
-    /* Stage 1, share 0 */
-    ASM("str r4, [sp, #44]; ldr r4, [r1, #16]; ands r6, r4; ldr r4, [sp, #16]")
-    ASM("ands r3, r4; eors r3, r6; ldr r6, [r0, #60]; eors r2, r6; eors r3, r2") /* s1_y0_9 */
-    ASM("ldr r2, [r1, #12]; str r3, [sp, #48]; movs r3, r2; ands r3, r7")
-    ASM("ldr r6, [r1, #36]; ldr r4, [sp, #8]; str r7, [sp, #52]; movs r7, r6")
-    ASM("ands r7, r4; eors r7, r3; ldr r3, [r0, #24]; ldr r4, [r0, #48]")
-    ASM("eors r3, r4; eors r7, r3") /* s1_y0_13 */
-    ASM("movs r3, r2; ands r3, r5; str r7, [sp, #56]; ldr r7, [r1, #20]")
-    ASM("movs r5, r7; ands r5, r6; eors r5, r3; ldr r3, [r0, #20]")
-    ASM("ldr r7, [r0, #44]; eors r3, r7; eors r5, r3") /* s1_y0_12 */
-    ASM("ldr r3, [r1, #32]; str r5, [sp, #60]; movs r5, r2; ands r5, r3")
-    ASM("ldr r3, [r1, #8]; movs r7, r3; ands r7, r6; eors r7, r5")
-    ASM("ldr r5, [r0, #16]; ldr r6, [r0, #40]; eors r5, r6; eors r7, r5") /* s1_y0_5 */
-    ASM("ldr r5, [r1, #16]; str r7, [sp, #64]; ldr r7, [r1, #28]; movs r6, r5")
-    ASM("ands r6, r7; ldr r7, [r1, #4]; ldr r3, [r1, #40]; ands r7, r3")
-    ASM("eors r7, r6; ldr r6, [r0, #32]; ldr r4, [r0, #56]; eors r6, r4")
-    ASM("eors r7, r6") /* s1_y0_8 */
-    ASM("ldr r6, [r1, #24]; str r7, [sp, #68]; movs r7, r5; ands r7, r6")
-    ASM("ldr r6, [r1]; ands r6, r3; eors r6, r7; ldr r7, [r0, #28]")
-    ASM("ldr r3, [r0, #52]; eors r7, r3; eors r6, r7") /* s1_y0_7 */
     /* Stage 1, share 2 */
-    ASM("ldr r7, [sp, #8]; str r6, [sp, #72]; ldr r6, [sp, #12]; eors r7, r6")
-    ASM("ldr r6, [r1, #60]; eors r2, r6; ands r7, r2; ldr r6, [r0, #48]")
-    ASM("eors r6, r7") /* s1_y2_13 */
-    ASM("ldr r7, [r1, #8]; str r6, [sp, #76]; ldr r6, [r1, #56]; eors r7, r6")
-    ASM("ands r7, r2; ldr r6, [r0, #40]; eors r6, r7") /* s1_y2_5 */
-    ASM("ldr r7, [r1, #4]; str r6, [sp, #80]; ldr r6, [r1, #52]; eors r7, r6")
-    ASM("ldr r6, [r1, #64]; eors r5, r6; ands r7, r5; eors r4, r7") /* s1_y2_8 */
-    ASM("ldr r7, [r1]; ldr r6, [r1, #48]; eors r7, r6; ands r7, r5; eors r3, r7") /* s1_y2_7 */
-    ASM("ldr r7, [sp, #16]; str r4, [sp, #84]; ldr r4, [sp, #4]; eors r7, r4")
-    ASM("ands r5, r7; ldr r7, [r0, #60]; eors r7, r5") /* s1_y2_9 */
-    ASM("ldr r5, [r1, #20]; ldr r4, [r1, #68]; eors r5, r4; ands r2, r5")
-    ASM("ldr r5, [r0, #44]; eors r5, r2") /* s1_y2_12 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #52]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #48]; mov r7, r5; eors r7, r7, r6")
+    ASM("ands r7, r7, r4; mov r0, r12; ldr r4, [r0, #8]; eors r7, r7, r4") /* s1_y2_2 */
+    ASM("str r7, [sp, #4]; ldr r7, [r1, #8]; ldr r3, [r1, #56]; mov r6, r7")
+    ASM("eors r6, r6, r3; ldr r3, [r1, #20]; ldr r4, [r1, #68]; mov r5, r3")
+    ASM("eors r5, r5, r4; ands r5, r5, r6; ldr r6, [r0, #12]; eors r5, r5, r6") /* s1_y2_7 */
+    /* Stage 1, share 0 */
+    ASM("str r5, [sp, #8]; ldr r5, [r1, #44]; cmp r0, r0; ands r7, r7, r5")
+    ASM("ldr r5, [r1, #32]; ands r3, r3, r5; eors r3, r3, r7; ldr r7, [r0, #4]")
+    ASM("eors r6, r6, r7; eors r3, r3, r6") /* s1_y0_7 */
+    ASM("ldr r6, [r1, #24]; ands r2, r2, r6; str r3, [sp, #12]; ldr r3, [r1, #0]")
+    ASM("ldr r7, [r1, #28]; ands r3, r3, r7; eors r3, r3, r2; ldr r2, [r0, #0]")
+    ASM("ldr r4, [r0, #8]; eors r4, r4, r2; eors r3, r3, r4") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #48]; str r3, [sp, #16]; mov r3, r7; ands r3, r3, r4")
+    ASM("ldr r4, [r1, #52]; eors r7, r7, r4; ands r7, r7, r6; eors r7, r7, r3")
+    ASM("eors r2, r2, r7") /* s1_y1_2 */
+    ASM("ldr r3, [r1, #68]; mov r7, r5; ands r7, r7, r3; ldr r3, [r1, #56]")
+    ASM("mov r6, r5; eors r6, r6, r3; str r2, [sp, #20]; ldr r2, [r1, #44]")
+    ASM("ands r6, r6, r2; eors r6, r6, r7; ldr r7, [r0, #4]; eors r7, r7, r6") /* s1_y1_7 */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [r1, #52]; movs r4, r6; eors r4, r2; str r5, [sp, #88]")
-    ASM("ldr r5, [r1, #64]; eors r5, r4; str r4, [sp, #92]; movs r4, r3")
-    ASM("eors r4, r5; str r5, [sp, #96]; movs r5, r2; eors r5, r4")
-    ASM("str r3, [sp, #100]; ldr r3, [sp, #4]; eors r6, r3; str r6, [sp, #104]")
-    ASM("eors r6, r5; eors r2, r7; str r7, [sp, #108]; movs r7, r2; eors r7, r6")
-    ASM("str r2, [sp, #112]; ldr r2, [sp, #84]; eors r2, r5; str r2, [sp, #116]")
-    ASM("eors r2, r7; eors r3, r4; str r3, [sp, #120]; eors r3, r2")
-    ASM("str r2, [sp, #124]; ldr r2, [sp, #40]; str r4, [sp, #128]; movs r4, r2")
-    ASM("ands r4, r3; str r5, [sp, #132]; ldr r5, [sp, #88]; eors r2, r5")
-    ASM("ldr r5, [r1, #24]; str r7, [sp, #136]; ldr r7, [r1, #28]")
-    ASM("str r6, [sp, #140]; movs r6, r5; eors r6, r7; str r3, [sp, #144]")
-    ASM("ldr r3, [r1, #40]; eors r3, r6; str r6, [sp, #148]; ldr r6, [sp, #36]")
-    ASM("eors r6, r3; str r3, [sp, #152]; movs r3, r7; eors r3, r6")
-    ASM("str r4, [sp, #156]; ldr r4, [sp, #20]; eors r5, r4; str r5, [sp, #160]")
-    ASM("eors r5, r3; ldr r4, [sp, #44]; eors r7, r4; movs r4, r7; eors r4, r5")
-    ASM("str r7, [sp, #164]; ldr r7, [sp, #28]; eors r7, r3; str r7, [sp, #168]")
-    ASM("eors r7, r4; str r3, [sp, #172]; ldr r3, [sp, #20]; eors r3, r6")
-    ASM("str r3, [sp, #176]; eors r3, r7; str r7, [sp, #180]; movs r7, r3")
-    ASM("ands r7, r2; str r2, [sp, #184]; ldr r2, [sp, #156]; eors r7, r2")
-    ASM("ldr r2, [sp, #52]; str r6, [sp, #156]; ldr r6, [sp, #144]")
-    ASM("str r4, [sp, #188]; movs r4, r2; ands r4, r6; ldr r6, [sp, #12]")
-    ASM("eors r2, r6; movs r6, r3; ands r6, r2; eors r6, r4; eors r6, r7")
-    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #140]; str r3, [sp, #192]; movs r3, r4")
-    ASM("bics r3, r7; ldr r7, [sp, #76]; eors r4, r7; movs r7, r4; bics r7, r5")
-    ASM("eors r7, r3; ldr r3, [r1, #44]; str r5, [sp, #196]; ldr r5, [sp, #136]")
-    ASM("str r2, [sp, #200]; movs r2, r3; bics r2, r5; ldr r5, [r1, #68]")
-    ASM("eors r3, r5; ldr r5, [sp, #188]; str r3, [sp, #204]; bics r3, r5")
-    ASM("eors r3, r2; eors r3, r7; eors r3, r6; ldr r2, [sp, #24]")
-    ASM("ldr r6, [sp, #132]; str r7, [sp, #208]; movs r7, r2; bics r7, r6")
-    ASM("ldr r6, [sp, #80]; eors r2, r6; ldr r6, [sp, #172]; str r2, [sp, #212]")
-    ASM("bics r2, r6; eors r2, r7; ldr r7, [sp, #100]; ldr r6, [sp, #84]")
-    ASM("eors r7, r6; ldr r6, [sp, #96]; str r7, [sp, #216]; eors r7, r6")
-    ASM("ldr r6, [r1, #36]; str r4, [sp, #220]; movs r4, r6; ands r4, r7")
-    ASM("str r7, [sp, #224]; ldr r7, [sp, #36]; ldr r5, [sp, #28]; eors r7, r5")
-    ASM("ldr r5, [sp, #152]; str r3, [sp, #228]; movs r3, r7; eors r3, r5")
-    ASM("ldr r5, [r1, #60]; eors r6, r5; movs r5, r3; ands r5, r6; eors r5, r4")
-    ASM("eors r5, r2; ldr r2, [r1, #32]; ldr r4, [sp, #136]; str r3, [sp, #232]")
-    ASM("movs r3, r2; bics r3, r4; ldr r4, [r1, #56]; eors r2, r4")
-    ASM("ldr r4, [sp, #188]; str r2, [sp, #236]; bics r2, r4; eors r2, r3")
-    ASM("ldr r3, [sp, #148]; movs r4, r7; eors r4, r3; eors r4, r2; eors r4, r5")
-    ASM("ldr r2, [sp, #228]; eors r4, r2; ldr r2, [r0, #64]; eors r4, r2")
-    ASM("ldr r5, [r1, #20]; ldr r0, [sp]; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r4, [sp, #32]; ldr r2, [sp, #128]; bics r4, r2; ldr r2, [sp, #220]")
-    ASM("ldr r3, [sp, #156]; bics r2, r3; eors r2, r4; ldr r4, [r1, #64]")
-    ASM("ldr r3, [sp, #112]; str r0, [sp, #240]; str r5, [sp, #240]; movs r5, r4")
-    ASM("eors r5, r3; str r7, [sp, #228]; ldr r7, [sp, #40]; ands r7, r5")
-    ASM("str r5, [sp, #244]; ldr r5, [r1, #40]; ldr r4, [sp, #164]; eors r5, r4")
-    ASM("ldr r4, [sp, #184]; str r5, [sp, #248]; ands r5, r4; eors r5, r7")
-    ASM("eors r5, r2; ldr r2, [sp, #52]; ldr r7, [sp, #116]; bics r2, r7")
-    ASM("ldr r7, [sp, #200]; ldr r4, [sp, #168]; bics r7, r4; eors r7, r2")
-    ASM("ldr r2, [r1, #44]; movs r4, r2; bics r4, r3; ldr r2, [sp, #204]")
-    ASM("ldr r3, [sp, #164]; bics r2, r3; eors r2, r4; eors r2, r7; eors r2, r5")
-    ASM("ldr r4, [r1, #36]; ldr r5, [r1, #64]; movs r7, r4; bics r7, r5")
-    ASM("ldr r5, [r1, #40]; movs r4, r6; bics r4, r5; eors r4, r7")
-    ASM("ldr r7, [sp, #24]; ldr r5, [sp, #96]; bics r7, r5; ldr r5, [sp, #212]")
-    ASM("ldr r3, [sp, #152]; bics r5, r3; eors r5, r7; eors r5, r4")
-    ASM("ldr r4, [r1, #32]; ldr r7, [sp, #4]; ands r4, r7; ldr r7, [sp, #20]")
-    ASM("str r6, [sp, #252]; ldr r6, [sp, #236]; ands r7, r6; eors r7, r4")
-    ASM("eors r7, r3; eors r7, r5; eors r7, r2; mov r0, r12; ldr r2, [r0, #72]")
-    ASM("eors r7, r2; ldr r0, [sp]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [sp, #84]; ldr r5, [sp, #140]; movs r7, r4; eors r7, r5")
-    ASM("ldr r5, [sp, #108]; eors r5, r7; ldr r2, [sp, #40]; str r7, [sp, #108]")
-    ASM("movs r7, r2; bics r7, r5; str r5, [sp, #256]; ldr r5, [sp, #28]")
-    ASM("ldr r4, [sp, #196]; eors r5, r4; ldr r4, [sp, #44]; eors r4, r5")
-    ASM("ldr r2, [sp, #184]; bics r2, r4; eors r2, r7; ldr r7, [sp, #52]")
-    ASM("str r4, [sp, #44]; ldr r4, [sp, #112]; ands r7, r4; ldr r4, [sp, #164]")
-    ASM("str r5, [sp, #260]; ldr r5, [sp, #200]; ands r4, r5; eors r4, r7")
-    ASM("eors r4, r2; ldr r2, [r1, #44]; ldr r7, [sp, #224]; ands r2, r7")
-    ASM("ldr r5, [sp, #232]; ldr r6, [sp, #204]; ands r5, r6; eors r5, r2")
-    ASM("ldr r2, [sp, #24]; ldr r6, [sp, #104]; ands r2, r6; ldr r6, [sp, #160]")
-    ASM("ldr r7, [sp, #212]; ands r7, r6; eors r7, r2; eors r7, r5; eors r7, r4")
-    ASM("ldr r2, [sp, #4]; ldr r4, [sp, #132]; movs r5, r2; eors r5, r4")
-    ASM("ldr r2, [sp, #96]; eors r2, r5; ldr r4, [r1, #36]; movs r6, r4")
-    ASM("bics r6, r2; str r5, [sp, #212]; ldr r5, [sp, #20]; str r2, [sp, #264]")
-    ASM("ldr r2, [sp, #172]; eors r5, r2; movs r2, r3; eors r2, r5")
-    ASM("ldr r3, [sp, #252]; bics r3, r2; eors r3, r6; ldr r6, [r1, #32]")
-    ASM("str r2, [sp, #268]; ldr r2, [sp, #224]; movs r4, r6; ands r4, r2")
-    ASM("ldr r2, [sp, #232]; ldr r6, [sp, #236]; ands r2, r6; eors r2, r4")
-    ASM("eors r2, r3; ldr r3, [sp, #208]; eors r5, r3; eors r5, r2; eors r5, r7")
-    ASM("mov r0, r12; ldr r2, [r0, #68]; eors r5, r2; ldr r0, [sp]")
-    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [sp, #40]; ldr r4, [sp, #244]; movs r5, r3; bics r5, r4")
-    ASM("ldr r7, [sp, #184]; ldr r4, [sp, #248]; bics r7, r4; eors r7, r5")
-    ASM("ldr r5, [sp, #84]; ldr r2, [sp, #92]; eors r5, r2; ldr r2, [sp, #52]")
-    ASM("bics r2, r5; str r5, [sp, #84]; ldr r5, [sp, #28]; ldr r3, [sp, #148]")
-    ASM("eors r5, r3; ldr r3, [sp, #200]; bics r3, r5; eors r3, r2; eors r3, r7")
-    ASM("ldr r2, [r1, #44]; ldr r7, [sp, #124]; ands r2, r7; ldr r7, [sp, #180]")
-    ASM("ldr r4, [sp, #204]; ands r4, r7; eors r4, r2; ldr r2, [r1, #32]")
-    ASM("ldr r7, [sp, #216]; bics r2, r7; ldr r7, [sp, #228]; bics r6, r7")
-    ASM("eors r6, r2; eors r6, r4; eors r6, r3; ldr r2, [sp, #100]")
-    ASM("ldr r3, [sp, #112]; eors r2, r3; ldr r4, [r1, #36]; movs r3, r4")
-    ASM("ands r3, r2; str r2, [sp, #28]; ldr r2, [sp, #36]; ldr r4, [sp, #164]")
-    ASM("eors r2, r4; ldr r4, [sp, #252]; ands r4, r2; eors r4, r3")
-    ASM("ldr r3, [sp, #260]; eors r3, r4; ldr r4, [sp, #32]; ldr r7, [sp, #120]")
-    ASM("bics r4, r7; ldr r7, [sp, #220]; str r2, [sp, #36]; ldr r2, [sp, #176]")
-    ASM("bics r7, r2; eors r7, r4; eors r7, r3; eors r7, r6; mov r0, r12")
-    ASM("ldr r3, [r0, #76]; eors r7, r3; ldr r4, [r1, #16]; ldr r0, [sp]")
-    ASM("str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
+    ASM("ldr r6, [r1, #36]; mov r2, r6; ands r2, r2, r3; ldr r3, [r1, #60]")
+    ASM("eors r6, r6, r3; mov r3, r5; ands r3, r3, r6; eors r3, r3, r2")
+    ASM("ldr r2, [r0, #16]; eors r3, r3, r2") /* s2_y1_5 */
+    ASM("str r3, [sp, #24]; ldr r3, [r1, #40]; mov r2, r3; ands r2, r2, r4")
+    ASM("ldr r4, [r1, #64]; mov r5, r3; eors r5, r5, r4; ldr r4, [r1, #28]")
+    ASM("ands r4, r4, r5; eors r4, r4, r2; ldr r2, [r0, #32]; eors r4, r4, r2") /* s2_y1_8 */
+    ASM("str r4, [sp, #28]; ldr r4, [r1, #36]; ldr r2, [sp, #8]; ands r4, r4, r2")
+    ASM("mov r2, r7; ands r2, r2, r6; eors r2, r2, r4; ldr r4, [r0, #24]")
+    ASM("eors r2, r2, r4") /* s2_y1_13 */
+    ASM("str r2, [sp, #32]; ldr r2, [r1, #48]; mov r4, r3; ands r4, r4, r2")
+    ASM("ldr r2, [r1, #24]; ands r2, r2, r5; eors r2, r2, r4; ldr r4, [r0, #28]")
+    ASM("eors r2, r2, r4") /* s2_y1_7 */
+    ASM("str r2, [sp, #36]; ldr r2, [r1, #36]; ldr r4, [r1, #68]; ands r2, r2, r4")
+    ASM("ldr r4, [r1, #44]; ands r6, r6, r4; eors r6, r6, r2; ldr r2, [r0, #20]")
+    ASM("eors r6, r6, r2") /* s2_y1_12 */
+    ASM("str r6, [sp, #40]; ldr r6, [sp, #4]; mov r2, r3; ands r2, r2, r6")
+    ASM("ldr r6, [sp, #20]; ands r5, r5, r6; eors r5, r5, r2; ldr r2, [r0, #36]")
+    ASM("eors r5, r5, r2") /* s2_y1_9 */
     /* Stage 2, share 0 */
-    ASM("ldr r6, [sp]; ldr r6, [sp, #60]; ldr r7, [sp, #248]; cmp r0, r0")
-    ASM("bics r6, r7; ldr r7, [r1, #4]; ldr r3, [sp, #48]; movs r2, r7")
-    ASM("eors r2, r3; movs r3, r4; eors r3, r2; str r0, [sp, #100]")
-    ASM("str r2, [sp, #100]; ldr r2, [sp, #40]; bics r2, r3; eors r2, r6")
-    ASM("ldr r6, [sp, #8]; bics r6, r5; ldr r5, [r1]; str r3, [sp, #148]")
-    ASM("movs r3, r5; eors r3, r7; ldr r5, [sp, #68]; eors r5, r3")
-    ASM("ldr r7, [sp, #52]; bics r7, r5; eors r7, r6; eors r7, r2")
-    ASM("ldr r2, [sp, #240]; ldr r6, [sp, #180]; ands r6, r2; str r5, [sp, #180]")
-    ASM("movs r5, r4; eors r5, r3; str r3, [sp, #184]; ldr r3, [sp, #72]")
-    ASM("movs r2, r3; eors r2, r5; str r5, [sp, #200]; ldr r5, [r1, #4]")
-    ASM("eors r5, r2; str r4, [sp, #204]; ldr r4, [r1]; str r2, [sp, #220]")
-    ASM("ldr r2, [sp, #16]; eors r4, r2; str r4, [sp, #236]; eors r4, r5")
-    ASM("ldr r2, [sp, #100]; eors r2, r4; str r4, [sp, #252]; ldr r4, [sp, #68]")
-    ASM("movs r3, r4; eors r3, r5; str r5, [sp, #260]; movs r5, r3; eors r5, r2")
-    ASM("str r2, [sp, #272]; ldr r2, [r1, #44]; ands r2, r5; eors r2, r6")
-    ASM("ldr r6, [r1, #8]; str r5, [sp, #276]; ldr r5, [sp, #228]; bics r6, r5")
-    ASM("ldr r5, [sp, #72]; str r3, [sp, #228]; movs r3, r5; eors r3, r4")
-    ASM("ldr r4, [r1, #32]; bics r4, r3; eors r4, r6; eors r4, r2; eors r4, r7")
-    ASM("ldr r2, [r1, #12]; ldr r6, [sp, #36]; ands r6, r2; ldr r7, [sp, #100]")
-    ASM("eors r5, r7; ldr r2, [r1, #36]; ands r2, r5; eors r2, r6")
-    ASM("ldr r6, [sp, #68]; str r5, [sp, #36]; ldr r5, [sp, #252]; eors r6, r5")
-    ASM("eors r2, r6; ldr r5, [sp, #56]; str r3, [sp, #68]; ldr r3, [sp, #176]")
-    ASM("str r6, [sp, #72]; movs r6, r5; bics r6, r3; ldr r3, [sp, #16]")
-    ASM("ldr r7, [sp, #220]; eors r3, r7; ldr r7, [sp, #32]; bics r7, r3")
-    ASM("eors r7, r6; eors r7, r2; eors r7, r4; mov r0, r12; ldr r2, [r0, #76]")
-    ASM("eors r2, r7; ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    ASM("ldr r2, [sp, #156]; movs r4, r5; bics r4, r2; ldr r2, [sp, #32]")
-    ASM("ldr r6, [sp, #220]; movs r7, r2; bics r7, r6; eors r7, r4")
-    ASM("ldr r4, [sp, #60]; ldr r6, [sp, #248]; ands r6, r4; ldr r2, [sp, #40]")
-    ASM("ldr r5, [sp, #148]; str r3, [sp, #156]; movs r3, r2; ands r3, r5")
-    ASM("eors r3, r6; eors r3, r7; ldr r6, [sp, #8]; ldr r7, [sp, #168]")
-    ASM("movs r5, r6; bics r5, r7; ldr r7, [sp, #52]; ldr r6, [sp, #228]")
-    ASM("bics r7, r6; eors r7, r5; ldr r5, [sp, #240]; ldr r6, [sp, #164]")
-    ASM("bics r5, r6; ldr r6, [r1, #44]; ldr r2, [sp, #100]; bics r6, r2")
-    ASM("eors r6, r5; eors r6, r7; eors r6, r3; ldr r3, [r1, #12]")
-    ASM("ldr r5, [r1, #40]; movs r7, r3; bics r7, r5; ldr r5, [r1, #36]")
-    ASM("ldr r3, [sp, #204]; bics r5, r3; eors r5, r7; ldr r7, [sp, #64]")
-    ASM("ldr r3, [sp, #152]; bics r7, r3; ldr r3, [sp, #24]; ldr r2, [sp, #200]")
-    ASM("bics r3, r2; eors r3, r7; eors r3, r5; ldr r5, [r1, #8]")
-    ASM("ldr r7, [sp, #20]; ands r7, r5; ldr r5, [r1, #32]; ldr r4, [sp, #16]")
-    ASM("ands r5, r4; eors r5, r7; eors r5, r2; eors r5, r3; eors r5, r6")
-    ASM("mov r0, r12; ldr r3, [r0, #72]; eors r3, r5; mvns r3, r3")
-    ASM("ldr r5, [r1, #12]; ldr r0, [sp]; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #60]; ldr r6, [sp, #44]; movs r7, r3; bics r7, r6")
-    ASM("ldr r6, [sp, #48]; ldr r3, [sp, #72]; eors r6, r3; ldr r3, [sp, #40]")
-    ASM("bics r3, r6; eors r3, r7; ldr r7, [sp, #8]; str r6, [sp, #20]")
-    ASM("ldr r6, [sp, #164]; ands r6, r7; ldr r7, [sp, #52]; ldr r4, [sp, #100]")
-    ASM("ands r7, r4; eors r7, r6; eors r7, r3; ldr r3, [sp, #240]")
-    ASM("ldr r6, [sp, #232]; movs r4, r3; ands r4, r6; ldr r3, [sp, #68]")
-    ASM("eors r3, r2; ldr r6, [r1, #44]; ands r6, r3; eors r6, r4")
-    ASM("ldr r4, [sp, #64]; ldr r2, [sp, #160]; ands r2, r4; ldr r4, [sp, #24]")
-    ASM("str r3, [sp, #44]; ldr r3, [sp, #236]; ands r4, r3; eors r4, r2")
-    ASM("eors r4, r6; eors r4, r7; ldr r2, [sp, #268]; movs r6, r5; bics r6, r2")
-    ASM("ldr r2, [sp, #16]; ldr r7, [sp, #260]; eors r2, r7; ldr r3, [sp, #200]")
-    ASM("eors r3, r2; ldr r7, [r1, #36]; bics r7, r3; eors r7, r6")
-    ASM("ldr r6, [r1, #8]; str r3, [sp, #48]; ldr r3, [sp, #232]; ands r6, r3")
-    ASM("ldr r3, [r1, #32]; str r5, [sp, #72]; ldr r5, [sp, #44]; ands r3, r5")
-    ASM("eors r3, r6; eors r3, r7; ldr r6, [sp, #56]; ldr r7, [sp, #196]")
-    ASM("bics r6, r7; ldr r7, [sp, #32]; ldr r5, [sp, #252]; bics r7, r5")
-    ASM("eors r7, r6; eors r2, r7; eors r2, r3; eors r2, r4; mov r0, r12")
-    ASM("ldr r3, [r0, #68]; eors r3, r2; mvns r3, r3; ldr r2, [r1, #8]")
-    ASM("ldr r0, [sp]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #64]; mov r0, r12; ldr r4, [r0, #64]; eors r4, r3")
-    ASM("ldr r6, [sp, #60]; ldr r5, [sp, #192]; ands r6, r5; str r4, [sp, #32]")
-    ASM("ldr r4, [sp, #156]; ldr r3, [sp, #276]; eors r4, r3; ldr r3, [sp, #40]")
-    ASM("ands r3, r4; eors r3, r6; ldr r6, [sp, #8]; ands r5, r6")
-    ASM("ldr r6, [sp, #52]; ands r6, r4; eors r6, r5; eors r6, r3")
-    ASM("ldr r3, [sp, #240]; ldr r5, [sp, #188]; bics r3, r5; ldr r5, [r1, #44]")
-    ASM("str r4, [sp, #40]; ldr r4, [sp, #272]; bics r5, r4; eors r5, r3")
-    ASM("eors r5, r7; eors r5, r6; ldr r3, [sp, #64]; ldr r6, [sp, #172]")
-    ASM("movs r7, r3; bics r7, r6; ldr r6, [sp, #24]; ldr r3, [sp, #260]")
-    ASM("bics r6, r3; eors r6, r7; ldr r7, [sp, #72]; ldr r3, [sp, #232]")
-    ASM("ands r3, r7; ldr r7, [r1, #36]; str r5, [sp, #24]; ldr r5, [sp, #44]")
-    ASM("ands r7, r5; eors r7, r3; eors r7, r6; ldr r3, [sp, #188]; movs r6, r2")
-    ASM("bics r6, r3; ldr r3, [r1, #32]; bics r3, r4; eors r3, r6")
-    ASM("ldr r6, [sp, #68]; ldr r5, [sp, #184]; eors r5, r6; eors r5, r3")
-    ASM("eors r5, r7; ldr r3, [sp, #24]; eors r5, r3; ldr r3, [sp, #32]")
-    ASM("eors r5, r3; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #4]")
-    ASM("str r5, [r0, #4]") /* y[0][1] */
+    ASM("str r5, [sp, #44]; ldr r5, [r1, #16]; cmp r0, r0; ands r6, r6, r5")
+    ASM("ldr r5, [sp, #16]; ands r3, r3, r5; eors r3, r3, r6; ldr r6, [r0, #60]")
+    ASM("eors r2, r2, r6; eors r3, r3, r2") /* s2_y0_9 */
+    ASM("ldr r2, [r1, #12]; str r3, [sp, #48]; mov r3, r2; ands r3, r3, r7")
+    ASM("ldr r6, [r1, #36]; ldr r5, [sp, #12]; str r7, [sp, #52]; mov r7, r6")
+    ASM("ands r7, r7, r5; eors r7, r7, r3; ldr r3, [r0, #24]; ldr r5, [r0, #48]")
+    ASM("eors r3, r3, r5; eors r7, r7, r3") /* s2_y0_13 */
+    ASM("mov r3, r2; ands r3, r3, r4; str r7, [sp, #56]; ldr r7, [r1, #20]")
+    ASM("mov r4, r7; ands r4, r4, r6; eors r4, r4, r3; ldr r3, [r0, #20]")
+    ASM("ldr r7, [r0, #44]; eors r3, r3, r7; eors r4, r4, r3") /* s2_y0_12 */
+    ASM("ldr r3, [r1, #32]; str r4, [sp, #60]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r3, [r1, #8]; mov r7, r3; ands r7, r7, r6; eors r7, r7, r4")
+    ASM("ldr r4, [r0, #16]; ldr r6, [r0, #40]; eors r4, r4, r6; eors r7, r7, r4") /* s2_y0_5 */
+    ASM("ldr r4, [r1, #16]; str r7, [sp, #64]; ldr r7, [r1, #28]; mov r6, r4")
+    ASM("ands r6, r6, r7; ldr r7, [r1, #4]; ldr r3, [r1, #40]; ands r7, r7, r3")
+    ASM("eors r7, r7, r6; ldr r6, [r0, #32]; ldr r5, [r0, #56]; eors r6, r6, r5")
+    ASM("eors r7, r7, r6") /* s2_y0_8 */
+    ASM("ldr r6, [r1, #24]; str r7, [sp, #68]; mov r7, r4; ands r7, r7, r6")
+    ASM("ldr r6, [r1, #0]; ands r6, r6, r3; eors r6, r6, r7; ldr r7, [r0, #28]")
+    ASM("ldr r3, [r0, #52]; eors r7, r7, r3; eors r6, r6, r7") /* s2_y0_7 */
     /* Stage 2, share 2 */
+    ASM("ldr r7, [sp, #12]; str r6, [sp, #72]; ldr r6, [sp, #8]; eors r7, r7, r6")
+    ASM("ldr r6, [r1, #60]; eors r2, r2, r6; ands r7, r7, r2; ldr r6, [r0, #48]")
+    ASM("eors r6, r6, r7") /* s2_y2_13 */
+    ASM("ldr r7, [r1, #8]; str r6, [sp, #76]; ldr r6, [r1, #56]; eors r7, r7, r6")
+    ASM("ands r7, r7, r2; ldr r6, [r0, #40]; eors r6, r6, r7") /* s2_y2_5 */
+    ASM("ldr r7, [r1, #4]; str r6, [sp, #80]; ldr r6, [r1, #52]; eors r7, r7, r6")
+    ASM("ldr r6, [r1, #64]; eors r4, r4, r6; ands r7, r7, r4; eors r5, r5, r7") /* s2_y2_8 */
+    ASM("ldr r7, [r1, #0]; ldr r6, [r1, #48]; eors r7, r7, r6; ands r7, r7, r4")
+    ASM("eors r3, r3, r7") /* s2_y2_7 */
+    ASM("ldr r7, [sp, #16]; str r5, [sp, #84]; ldr r5, [sp, #4]; eors r7, r7, r5")
+    ASM("ands r4, r4, r7; ldr r7, [r0, #60]; eors r7, r7, r4") /* s2_y2_9 */
+    ASM("ldr r4, [r1, #20]; ldr r5, [r1, #68]; eors r4, r4, r5; ands r2, r2, r4")
+    ASM("ldr r4, [r0, #44]; eors r4, r4, r2") /* s2_y2_12 */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [r1, #52]; mov r5, r6; eors r5, r5, r2; str r4, [sp, #88]")
+    ASM("ldr r4, [r1, #64]; eors r4, r4, r5; str r5, [sp, #92]; mov r5, r3")
+    ASM("eors r5, r5, r4; str r4, [sp, #96]; mov r4, r2; eors r4, r4, r5")
+    ASM("str r3, [sp, #100]; ldr r3, [sp, #4]; eors r6, r6, r3; str r6, [sp, #104]")
+    ASM("eors r6, r6, r4; eors r2, r2, r7; str r7, [sp, #108]; mov r7, r2")
+    ASM("eors r7, r7, r6; str r2, [sp, #112]; ldr r2, [sp, #84]; eors r2, r2, r4")
+    ASM("str r2, [sp, #116]; eors r2, r2, r7; eors r3, r3, r5; str r3, [sp, #120]")
+    ASM("eors r3, r3, r2; str r2, [sp, #124]; ldr r2, [sp, #40]")
+    ASM("str r5, [sp, #128]; mov r5, r2; ands r5, r5, r3; str r4, [sp, #132]")
+    ASM("ldr r4, [sp, #88]; eors r2, r2, r4; ldr r4, [r1, #24]; str r7, [sp, #136]")
+    ASM("ldr r7, [r1, #28]; str r6, [sp, #140]; mov r6, r4; eors r6, r6, r7")
+    ASM("str r3, [sp, #144]; ldr r3, [r1, #40]; eors r3, r3, r6")
+    ASM("str r6, [sp, #148]; ldr r6, [sp, #36]; eors r6, r6, r3")
+    ASM("str r3, [sp, #152]; mov r3, r7; eors r3, r3, r6; str r5, [sp, #156]")
+    ASM("ldr r5, [sp, #20]; eors r4, r4, r5; str r4, [sp, #160]; eors r4, r4, r3")
+    ASM("ldr r5, [sp, #44]; eors r7, r7, r5; mov r5, r7; eors r5, r5, r4")
+    ASM("str r7, [sp, #164]; ldr r7, [sp, #28]; eors r7, r7, r3")
+    ASM("str r7, [sp, #168]; eors r7, r7, r5; str r3, [sp, #172]")
+    ASM("ldr r3, [sp, #20]; eors r3, r3, r6; str r3, [sp, #176]; eors r3, r3, r7")
+    ASM("str r7, [sp, #180]; mov r7, r3; ands r7, r7, r2; str r2, [sp, #184]")
+    ASM("ldr r2, [sp, #156]; eors r7, r7, r2; ldr r2, [sp, #52]")
+    ASM("str r6, [sp, #156]; ldr r6, [sp, #144]; str r5, [sp, #188]; mov r5, r2")
+    ASM("ands r5, r5, r6; ldr r6, [sp, #8]; eors r2, r2, r6; mov r6, r3")
+    ASM("ands r6, r6, r2; eors r6, r6, r5; eors r6, r6, r7; ldr r5, [sp, #32]")
+    ASM("ldr r7, [sp, #140]; str r3, [sp, #192]; mov r3, r5; bics r3, r3, r7")
+    ASM("ldr r7, [sp, #76]; eors r5, r5, r7; mov r7, r5; bics r7, r7, r4")
+    ASM("eors r7, r7, r3; ldr r3, [r1, #44]; str r4, [sp, #196]")
+    ASM("ldr r4, [sp, #136]; str r2, [sp, #200]; mov r2, r3; bics r2, r2, r4")
+    ASM("ldr r4, [r1, #68]; eors r3, r3, r4; ldr r4, [sp, #188]")
+    ASM("str r3, [sp, #204]; bics r3, r3, r4; eors r3, r3, r2; eors r3, r3, r7")
+    ASM("eors r3, r3, r6; ldr r2, [sp, #24]; ldr r6, [sp, #132]")
+    ASM("str r7, [sp, #208]; mov r7, r2; bics r7, r7, r6; ldr r6, [sp, #80]")
+    ASM("eors r2, r2, r6; ldr r6, [sp, #172]; str r2, [sp, #212]; bics r2, r2, r6")
+    ASM("eors r2, r2, r7; ldr r7, [sp, #100]; ldr r6, [sp, #84]; eors r7, r7, r6")
+    ASM("ldr r6, [sp, #96]; str r7, [sp, #216]; eors r7, r7, r6; ldr r6, [r1, #36]")
+    ASM("str r5, [sp, #220]; mov r5, r6; ands r5, r5, r7; str r7, [sp, #224]")
+    ASM("ldr r7, [sp, #36]; ldr r4, [sp, #28]; eors r7, r7, r4; ldr r4, [sp, #152]")
+    ASM("str r3, [sp, #228]; mov r3, r7; eors r3, r3, r4; ldr r4, [r1, #60]")
+    ASM("eors r6, r6, r4; mov r4, r3; ands r4, r4, r6; eors r4, r4, r5")
+    ASM("eors r4, r4, r2; ldr r2, [r1, #32]; ldr r5, [sp, #136]")
+    ASM("str r3, [sp, #232]; mov r3, r2; bics r3, r3, r5; ldr r5, [r1, #56]")
+    ASM("eors r2, r2, r5; ldr r5, [sp, #188]; str r2, [sp, #236]; bics r2, r2, r5")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #148]; mov r5, r7; eors r5, r5, r3")
+    ASM("eors r5, r5, r2; eors r5, r5, r4; ldr r2, [sp, #228]; eors r5, r5, r2")
+    ASM("ldr r2, [r0, #64]; eors r5, r5, r2; ldr r4, [r1, #20]; ldr r0, [sp]")
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("ldr r5, [sp, #32]; ldr r2, [sp, #128]; bics r5, r5, r2")
+    ASM("ldr r2, [sp, #220]; ldr r3, [sp, #156]; bics r2, r2, r3; eors r2, r2, r5")
+    ASM("ldr r5, [r1, #64]; ldr r3, [sp, #112]; str r0, [sp, #240]")
+    ASM("str r4, [sp, #240]; mov r4, r5; eors r4, r4, r3; str r7, [sp, #228]")
+    ASM("ldr r7, [sp, #40]; ands r7, r7, r4; str r4, [sp, #244]; ldr r4, [r1, #40]")
+    ASM("ldr r5, [sp, #164]; eors r4, r4, r5; ldr r5, [sp, #184]")
+    ASM("str r4, [sp, #248]; ands r4, r4, r5; eors r4, r4, r7; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #52]; ldr r7, [sp, #116]; bics r2, r2, r7")
+    ASM("ldr r7, [sp, #200]; ldr r5, [sp, #168]; bics r7, r7, r5; eors r7, r7, r2")
+    ASM("ldr r2, [r1, #44]; mov r5, r2; bics r5, r5, r3; ldr r2, [sp, #204]")
+    ASM("ldr r3, [sp, #164]; bics r2, r2, r3; eors r2, r2, r5; eors r2, r2, r7")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #36]; ldr r5, [r1, #64]; mov r7, r4")
+    ASM("bics r7, r7, r5; ldr r5, [r1, #40]; mov r4, r6; bics r4, r4, r5")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #24]; ldr r5, [sp, #96]; bics r7, r7, r5")
+    ASM("ldr r5, [sp, #212]; ldr r3, [sp, #152]; bics r5, r5, r3; eors r5, r5, r7")
+    ASM("eors r5, r5, r4; ldr r4, [r1, #32]; ldr r7, [sp, #4]; ands r4, r4, r7")
+    ASM("ldr r7, [sp, #20]; str r6, [sp, #252]; ldr r6, [sp, #236]")
+    ASM("ands r7, r7, r6; eors r7, r7, r4; eors r7, r7, r3; eors r7, r7, r5")
+    ASM("eors r7, r7, r2; mov r0, r12; ldr r2, [r0, #72]; eors r7, r7, r2")
+    ASM("ldr r0, [sp]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [sp, #84]; ldr r5, [sp, #140]; mov r7, r4; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #108]; eors r5, r5, r7; ldr r2, [sp, #40]")
+    ASM("str r7, [sp, #108]; mov r7, r2; bics r7, r7, r5; str r5, [sp, #256]")
+    ASM("ldr r5, [sp, #28]; ldr r4, [sp, #196]; eors r5, r5, r4; ldr r4, [sp, #44]")
+    ASM("eors r4, r4, r5; ldr r2, [sp, #184]; bics r2, r2, r4; eors r2, r2, r7")
+    ASM("ldr r7, [sp, #52]; str r4, [sp, #44]; ldr r4, [sp, #112]; ands r7, r7, r4")
+    ASM("ldr r4, [sp, #164]; str r5, [sp, #260]; ldr r5, [sp, #200]")
+    ASM("ands r4, r4, r5; eors r4, r4, r7; eors r4, r4, r2; ldr r2, [r1, #44]")
+    ASM("ldr r7, [sp, #224]; ands r2, r2, r7; ldr r5, [sp, #232]")
+    ASM("ldr r6, [sp, #204]; ands r5, r5, r6; eors r5, r5, r2; ldr r2, [sp, #24]")
+    ASM("ldr r6, [sp, #104]; ands r2, r2, r6; ldr r6, [sp, #160]")
+    ASM("ldr r7, [sp, #212]; ands r7, r7, r6; eors r7, r7, r2; eors r7, r7, r5")
+    ASM("eors r7, r7, r4; ldr r2, [sp, #4]; ldr r4, [sp, #132]; mov r5, r2")
+    ASM("eors r5, r5, r4; ldr r2, [sp, #96]; eors r2, r2, r5; ldr r4, [r1, #36]")
+    ASM("mov r6, r4; bics r6, r6, r2; str r5, [sp, #212]; ldr r5, [sp, #20]")
+    ASM("str r2, [sp, #264]; ldr r2, [sp, #172]; eors r5, r5, r2; mov r2, r3")
+    ASM("eors r2, r2, r5; ldr r3, [sp, #252]; bics r3, r3, r2; eors r3, r3, r6")
+    ASM("ldr r6, [r1, #32]; str r2, [sp, #268]; ldr r2, [sp, #224]; mov r4, r6")
+    ASM("ands r4, r4, r2; ldr r2, [sp, #232]; ldr r6, [sp, #236]; ands r2, r2, r6")
+    ASM("eors r2, r2, r4; eors r2, r2, r3; ldr r3, [sp, #208]; eors r5, r5, r3")
+    ASM("eors r5, r5, r2; eors r5, r5, r7; mov r0, r12; ldr r2, [r0, #68]")
+    ASM("eors r5, r5, r2; ldr r0, [sp]; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [sp, #40]; ldr r4, [sp, #244]; mov r5, r3; bics r5, r5, r4")
+    ASM("ldr r7, [sp, #184]; ldr r4, [sp, #248]; bics r7, r7, r4; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #84]; ldr r2, [sp, #92]; eors r5, r5, r2; ldr r2, [sp, #52]")
+    ASM("bics r2, r2, r5; str r5, [sp, #84]; ldr r5, [sp, #28]; ldr r3, [sp, #148]")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #200]; bics r3, r3, r5; eors r3, r3, r2")
+    ASM("eors r3, r3, r7; ldr r2, [r1, #44]; ldr r7, [sp, #124]; ands r2, r2, r7")
+    ASM("ldr r7, [sp, #180]; ldr r4, [sp, #204]; ands r4, r4, r7; eors r4, r4, r2")
+    ASM("ldr r2, [r1, #32]; ldr r7, [sp, #216]; bics r2, r2, r7")
+    ASM("ldr r7, [sp, #228]; bics r6, r6, r7; eors r6, r6, r2; eors r6, r6, r4")
+    ASM("eors r6, r6, r3; ldr r2, [sp, #100]; ldr r3, [sp, #112]; eors r2, r2, r3")
+    ASM("ldr r4, [r1, #36]; mov r3, r4; ands r3, r3, r2; str r2, [sp, #28]")
+    ASM("ldr r2, [sp, #36]; ldr r4, [sp, #164]; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #252]; ands r4, r4, r2; eors r4, r4, r3; ldr r3, [sp, #260]")
+    ASM("eors r3, r3, r4; ldr r4, [sp, #32]; ldr r7, [sp, #120]; bics r4, r4, r7")
+    ASM("ldr r7, [sp, #220]; str r2, [sp, #36]; ldr r2, [sp, #176]")
+    ASM("bics r7, r7, r2; eors r7, r7, r4; eors r7, r7, r3; eors r7, r7, r6")
+    ASM("mov r0, r12; ldr r3, [r0, #76]; eors r7, r7, r3; ldr r4, [r1, #16]")
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 0 */
+    ASM("ldr r6, [sp]; ldr r6, [sp, #60]; ldr r7, [sp, #248]; cmp r0, r0")
+    ASM("bics r6, r6, r7; ldr r7, [r1, #4]; ldr r3, [sp, #48]; mov r2, r7")
+    ASM("eors r2, r2, r3; mov r3, r4; eors r3, r3, r2; str r0, [sp, #100]")
+    ASM("str r2, [sp, #100]; ldr r2, [sp, #40]; bics r2, r2, r3; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #12]; bics r6, r6, r5; ldr r5, [r1, #0]; str r3, [sp, #148]")
+    ASM("mov r3, r5; eors r3, r3, r7; ldr r5, [sp, #68]; eors r5, r5, r3")
+    ASM("ldr r7, [sp, #52]; bics r7, r7, r5; eors r7, r7, r6; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #240]; ldr r6, [sp, #180]; ands r6, r6, r2")
+    ASM("str r5, [sp, #180]; mov r5, r4; eors r5, r5, r3; str r3, [sp, #184]")
+    ASM("ldr r3, [sp, #72]; mov r2, r3; eors r2, r2, r5; str r5, [sp, #200]")
+    ASM("ldr r5, [r1, #4]; eors r5, r5, r2; str r4, [sp, #204]; ldr r4, [r1, #0]")
+    ASM("str r2, [sp, #220]; ldr r2, [sp, #16]; eors r4, r4, r2")
+    ASM("str r4, [sp, #236]; eors r4, r4, r5; ldr r2, [sp, #100]; eors r2, r2, r4")
+    ASM("str r4, [sp, #252]; ldr r4, [sp, #68]; mov r3, r4; eors r3, r3, r5")
+    ASM("str r5, [sp, #260]; mov r5, r3; eors r5, r5, r2; str r2, [sp, #272]")
+    ASM("ldr r2, [r1, #44]; ands r2, r2, r5; eors r2, r2, r6; ldr r6, [r1, #8]")
+    ASM("str r5, [sp, #276]; ldr r5, [sp, #228]; bics r6, r6, r5")
+    ASM("ldr r5, [sp, #72]; str r3, [sp, #228]; mov r3, r5; eors r3, r3, r4")
+    ASM("ldr r4, [r1, #32]; bics r4, r4, r3; eors r4, r4, r6; eors r4, r4, r2")
+    ASM("eors r4, r4, r7; ldr r2, [r1, #12]; ldr r6, [sp, #36]; ands r6, r6, r2")
+    ASM("ldr r7, [sp, #100]; eors r5, r5, r7; ldr r2, [r1, #36]; ands r2, r2, r5")
+    ASM("eors r2, r2, r6; ldr r6, [sp, #68]; str r5, [sp, #36]; ldr r5, [sp, #252]")
+    ASM("eors r6, r6, r5; eors r2, r2, r6; ldr r5, [sp, #56]; str r3, [sp, #68]")
+    ASM("ldr r3, [sp, #176]; str r6, [sp, #72]; mov r6, r5; bics r6, r6, r3")
+    ASM("ldr r3, [sp, #16]; ldr r7, [sp, #220]; eors r3, r3, r7; ldr r7, [sp, #32]")
+    ASM("bics r7, r7, r3; eors r7, r7, r6; eors r7, r7, r2; eors r7, r7, r4")
+    ASM("mov r0, r12; ldr r2, [r0, #76]; eors r2, r2, r7; ldr r0, [sp]")
+    ASM("str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    ASM("ldr r2, [sp, #156]; mov r4, r5; bics r4, r4, r2; ldr r2, [sp, #32]")
+    ASM("ldr r6, [sp, #220]; mov r7, r2; bics r7, r7, r6; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #60]; ldr r6, [sp, #248]; ands r6, r6, r4; ldr r2, [sp, #40]")
+    ASM("ldr r5, [sp, #148]; str r3, [sp, #156]; mov r3, r2; ands r3, r3, r5")
+    ASM("eors r3, r3, r6; eors r3, r3, r7; ldr r6, [sp, #12]; ldr r7, [sp, #168]")
+    ASM("mov r5, r6; bics r5, r5, r7; ldr r7, [sp, #52]; ldr r6, [sp, #228]")
+    ASM("bics r7, r7, r6; eors r7, r7, r5; ldr r5, [sp, #240]; ldr r6, [sp, #164]")
+    ASM("bics r5, r5, r6; ldr r6, [r1, #44]; ldr r2, [sp, #100]; bics r6, r6, r2")
+    ASM("eors r6, r6, r5; eors r6, r6, r7; eors r6, r6, r3; ldr r3, [r1, #12]")
+    ASM("ldr r5, [r1, #40]; mov r7, r3; bics r7, r7, r5; ldr r5, [r1, #36]")
+    ASM("ldr r3, [sp, #204]; bics r5, r5, r3; eors r5, r5, r7; ldr r7, [sp, #64]")
+    ASM("ldr r3, [sp, #152]; bics r7, r7, r3; ldr r3, [sp, #24]")
+    ASM("ldr r2, [sp, #200]; bics r3, r3, r2; eors r3, r3, r7; eors r3, r3, r5")
+    ASM("ldr r5, [r1, #8]; ldr r7, [sp, #20]; ands r7, r7, r5; ldr r5, [r1, #32]")
+    ASM("ldr r4, [sp, #16]; ands r5, r5, r4; eors r5, r5, r7; eors r5, r5, r2")
+    ASM("eors r5, r5, r3; eors r5, r5, r6; mov r0, r12; ldr r3, [r0, #72]")
+    ASM("eors r3, r3, r5; mvns r3, r3; ldr r5, [r1, #12]; ldr r0, [sp]")
+    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [sp, #60]; ldr r6, [sp, #44]; mov r7, r3; bics r7, r7, r6")
+    ASM("ldr r6, [sp, #48]; ldr r3, [sp, #72]; eors r6, r6, r3; ldr r3, [sp, #40]")
+    ASM("bics r3, r3, r6; eors r3, r3, r7; ldr r7, [sp, #12]; str r6, [sp, #20]")
+    ASM("ldr r6, [sp, #164]; ands r6, r6, r7; ldr r7, [sp, #52]")
+    ASM("ldr r4, [sp, #100]; ands r7, r7, r4; eors r7, r7, r6; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #240]; ldr r6, [sp, #232]; mov r4, r3; ands r4, r4, r6")
+    ASM("ldr r3, [sp, #68]; eors r3, r3, r2; ldr r6, [r1, #44]; ands r6, r6, r3")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #64]; ldr r2, [sp, #160]; ands r2, r2, r4")
+    ASM("ldr r4, [sp, #24]; str r3, [sp, #44]; ldr r3, [sp, #236]; ands r4, r4, r3")
+    ASM("eors r4, r4, r2; eors r4, r4, r6; eors r4, r4, r7; ldr r2, [sp, #268]")
+    ASM("mov r6, r5; bics r6, r6, r2; ldr r2, [sp, #16]; ldr r7, [sp, #260]")
+    ASM("eors r2, r2, r7; ldr r3, [sp, #200]; eors r3, r3, r2; ldr r7, [r1, #36]")
+    ASM("bics r7, r7, r3; eors r7, r7, r6; ldr r6, [r1, #8]; str r3, [sp, #48]")
+    ASM("ldr r3, [sp, #232]; ands r6, r6, r3; ldr r3, [r1, #32]; str r5, [sp, #72]")
+    ASM("ldr r5, [sp, #44]; ands r3, r3, r5; eors r3, r3, r6; eors r3, r3, r7")
+    ASM("ldr r6, [sp, #56]; ldr r7, [sp, #196]; bics r6, r6, r7; ldr r7, [sp, #32]")
+    ASM("ldr r5, [sp, #252]; bics r7, r7, r5; eors r7, r7, r6; eors r2, r2, r7")
+    ASM("eors r2, r2, r3; eors r2, r2, r4; mov r0, r12; ldr r3, [r0, #68]")
+    ASM("eors r3, r3, r2; mvns r3, r3; ldr r2, [r1, #8]; ldr r0, [sp]")
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #64]; mov r0, r12; ldr r4, [r0, #64]; eors r4, r4, r3")
+    ASM("ldr r6, [sp, #60]; ldr r5, [sp, #192]; ands r6, r6, r5; str r4, [sp, #32]")
+    ASM("ldr r4, [sp, #156]; ldr r3, [sp, #276]; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #40]; ands r3, r3, r4; eors r3, r3, r6; ldr r6, [sp, #12]")
+    ASM("ands r5, r5, r6; ldr r6, [sp, #52]; ands r6, r6, r4; eors r6, r6, r5")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #240]; ldr r5, [sp, #188]; bics r3, r3, r5")
+    ASM("ldr r5, [r1, #44]; str r4, [sp, #40]; ldr r4, [sp, #272]; bics r5, r5, r4")
+    ASM("eors r5, r5, r3; eors r5, r5, r7; eors r5, r5, r6; ldr r3, [sp, #64]")
+    ASM("ldr r6, [sp, #172]; mov r7, r3; bics r7, r7, r6; ldr r6, [sp, #24]")
+    ASM("ldr r3, [sp, #260]; bics r6, r6, r3; eors r6, r6, r7; ldr r7, [sp, #72]")
+    ASM("ldr r3, [sp, #232]; ands r3, r3, r7; ldr r7, [r1, #36]; str r5, [sp, #24]")
+    ASM("ldr r5, [sp, #44]; ands r7, r7, r5; eors r7, r7, r3; eors r7, r7, r6")
+    ASM("ldr r3, [sp, #188]; mov r6, r2; bics r6, r6, r3; ldr r3, [r1, #32]")
+    ASM("bics r3, r3, r4; eors r3, r3, r6; ldr r6, [sp, #68]; ldr r5, [sp, #184]")
+    ASM("eors r5, r5, r6; eors r5, r5, r3; eors r5, r5, r7; ldr r3, [sp, #24]")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #32]; eors r5, r5, r3; mvns r5, r5")
+    ASM("ldr r0, [sp]; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
     ASM("ldr r3, [sp, #40]; ldr r5, [sp]; ldr r5, [sp, #144]; cmp r0, r0")
-    ASM("eors r3, r5; ldr r5, [sp, #60]; ldr r7, [sp, #88]; eors r5, r7")
-    ASM("movs r7, r5; ands r7, r3; ldr r6, [sp, #8]; str r0, [sp, #32]")
-    ASM("str r5, [sp, #32]; ldr r5, [sp, #12]; eors r6, r5; ands r3, r6")
-    ASM("eors r3, r7; ldr r5, [sp, #252]; ldr r7, [sp, #140]; eors r5, r7")
-    ASM("ldr r7, [sp, #56]; str r6, [sp, #8]; ldr r6, [sp, #76]; eors r7, r6")
-    ASM("ands r5, r7; ldr r6, [sp, #136]; eors r4, r6; ldr r6, [sp, #240]")
-    ASM("str r7, [sp, #12]; ldr r7, [r1, #68]; eors r6, r7; movs r7, r6")
-    ASM("ands r7, r4; eors r7, r5; eors r7, r3; ldr r3, [sp, #64]")
-    ASM("str r5, [sp, #40]; ldr r5, [sp, #80]; eors r5, r3; ldr r3, [sp, #260]")
-    ASM("str r6, [sp, #52]; ldr r6, [sp, #132]; eors r3, r6; ands r3, r5")
-    ASM("ldr r6, [sp, #44]; str r5, [sp, #24]; ldr r5, [sp, #224]; eors r6, r5")
-    ASM("ldr r5, [sp, #72]; str r7, [sp, #44]; ldr r7, [r1, #60]; eors r5, r7")
-    ASM("movs r7, r5; ands r7, r6; eors r7, r3; ldr r3, [sp, #216]")
-    ASM("str r5, [sp, #56]; ldr r5, [sp, #92]; eors r5, r3; ldr r3, [r1, #56]")
-    ASM("eors r2, r3; ands r4, r2; eors r5, r4; eors r5, r7; ldr r3, [sp, #44]")
-    ASM("eors r5, r3; ldr r3, [sp, #64]; eors r3, r5; str r0, [r0, #36]")
-    ASM("str r3, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [sp, #20]; ldr r4, [sp, #256]; eors r3, r4; ldr r4, [sp, #32]")
-    ASM("ands r3, r4; ldr r5, [sp, #100]; ldr r7, [sp, #112]; eors r5, r7")
-    ASM("ldr r7, [sp, #8]; ands r7, r5; eors r7, r3; ldr r3, [sp, #52]")
-    ASM("ands r3, r6; str r5, [sp, #20]; ldr r5, [sp, #236]; ldr r4, [sp, #104]")
-    ASM("eors r5, r4; ldr r4, [sp, #24]; ands r5, r4; eors r5, r3; eors r5, r7")
-    ASM("ldr r3, [sp, #48]; ldr r7, [sp, #264]; eors r3, r7; ldr r7, [sp, #56]")
-    ASM("ands r3, r7; ands r6, r2; eors r6, r3; ldr r3, [sp, #212]")
-    ASM("ldr r4, [sp, #40]; eors r3, r4; eors r3, r6; eors r3, r5")
-    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #148]; ldr r4, [sp, #244]; eors r3, r4; ldr r4, [sp, #32]")
-    ASM("ands r3, r4; ldr r4, [sp, #180]; ldr r5, [sp, #84]; eors r4, r5")
-    ASM("ldr r5, [sp, #8]; ands r4, r5; eors r4, r3; ldr r6, [sp, #276]")
-    ASM("ldr r5, [sp, #124]; eors r6, r5; ldr r5, [sp, #52]; ands r6, r5")
-    ASM("ldr r5, [sp, #68]; str r3, [sp, #32]; ldr r3, [sp, #216]; eors r5, r3")
-    ASM("ands r5, r2; eors r5, r6; eors r5, r4; ldr r3, [sp, #36]")
-    ASM("ldr r4, [sp, #28]; eors r3, r4; ands r3, r7; ldr r4, [sp, #108]")
-    ASM("eors r4, r3; ldr r3, [sp, #156]; ldr r6, [sp, #120]; eors r3, r6")
-    ASM("ldr r6, [sp, #12]; ands r3, r6; eors r3, r4; eors r3, r5")
-    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #220]; ldr r4, [sp, #128]; eors r3, r4; ands r6, r3")
-    ASM("ldr r3, [sp, #32]; eors r3, r6; ldr r4, [sp, #228]; ldr r5, [sp, #116]")
-    ASM("eors r4, r5; ldr r5, [sp, #8]; ands r5, r4; ldr r4, [sp, #52]")
-    ASM("ldr r6, [sp, #20]; ands r4, r6; eors r4, r5; eors r4, r3")
-    ASM("ldr r3, [sp, #204]; ldr r5, [r1, #64]; eors r3, r5; ands r7, r3")
-    ASM("ldr r3, [sp, #200]; ldr r1, [sp, #96]; eors r3, r1; ldr r5, [sp, #24]")
-    ASM("ands r5, r3; eors r5, r7; ldr r3, [sp, #16]; ldr r6, [sp, #4]")
-    ASM("eors r3, r6; ands r2, r3; eors r1, r2; eors r1, r5; eors r1, r4")
-    ASM("str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    ASM("eors r3, r3, r5; ldr r5, [sp, #60]; ldr r7, [sp, #88]; eors r5, r5, r7")
+    ASM("mov r7, r5; ands r7, r7, r3; ldr r6, [sp, #12]; str r0, [sp, #32]")
+    ASM("str r5, [sp, #32]; ldr r5, [sp, #8]; eors r6, r6, r5; ands r3, r3, r6")
+    ASM("eors r3, r3, r7; ldr r5, [sp, #252]; ldr r7, [sp, #140]; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #56]; str r6, [sp, #8]; ldr r6, [sp, #76]; eors r7, r7, r6")
+    ASM("ands r5, r5, r7; ldr r6, [sp, #136]; eors r4, r4, r6; ldr r6, [sp, #240]")
+    ASM("str r7, [sp, #12]; ldr r7, [r1, #68]; eors r6, r6, r7; mov r7, r6")
+    ASM("ands r7, r7, r4; eors r7, r7, r5; eors r7, r7, r3; ldr r3, [sp, #64]")
+    ASM("str r5, [sp, #40]; ldr r5, [sp, #80]; eors r5, r5, r3; ldr r3, [sp, #260]")
+    ASM("str r6, [sp, #52]; ldr r6, [sp, #132]; eors r3, r3, r6; ands r3, r3, r5")
+    ASM("ldr r6, [sp, #44]; str r5, [sp, #24]; ldr r5, [sp, #224]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #72]; str r7, [sp, #44]; ldr r7, [r1, #60]; eors r5, r5, r7")
+    ASM("mov r7, r5; ands r7, r7, r6; eors r7, r7, r3; ldr r3, [sp, #216]")
+    ASM("str r5, [sp, #56]; ldr r5, [sp, #92]; eors r5, r5, r3; ldr r3, [r1, #56]")
+    ASM("eors r2, r2, r3; ands r4, r4, r2; eors r5, r5, r4; eors r5, r5, r7")
+    ASM("ldr r3, [sp, #44]; eors r5, r5, r3; ldr r3, [sp, #64]; eors r3, r3, r5")
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("ldr r3, [sp, #20]; ldr r4, [sp, #256]; eors r3, r3, r4; ldr r4, [sp, #32]")
+    ASM("ands r3, r3, r4; ldr r5, [sp, #100]; ldr r7, [sp, #112]; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #8]; ands r7, r7, r5; eors r7, r7, r3; ldr r3, [sp, #52]")
+    ASM("ands r3, r3, r6; str r5, [sp, #20]; ldr r5, [sp, #236]")
+    ASM("ldr r4, [sp, #104]; eors r5, r5, r4; ldr r4, [sp, #24]; ands r5, r5, r4")
+    ASM("eors r5, r5, r3; eors r5, r5, r7; ldr r3, [sp, #48]; ldr r7, [sp, #264]")
+    ASM("eors r3, r3, r7; ldr r7, [sp, #56]; ands r3, r3, r7; ands r6, r6, r2")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #212]; ldr r4, [sp, #40]; eors r3, r3, r4")
+    ASM("eors r3, r3, r6; eors r3, r3, r5; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("ldr r3, [sp, #148]; ldr r4, [sp, #244]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #32]; ands r3, r3, r4; ldr r4, [sp, #180]; ldr r5, [sp, #84]")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #8]; ands r4, r4, r5; eors r4, r4, r3")
+    ASM("ldr r6, [sp, #276]; ldr r5, [sp, #124]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #52]; ands r6, r6, r5; ldr r5, [sp, #68]; str r3, [sp, #32]")
+    ASM("ldr r3, [sp, #216]; eors r5, r5, r3; ands r5, r5, r2; eors r5, r5, r6")
+    ASM("eors r5, r5, r4; ldr r3, [sp, #36]; ldr r4, [sp, #28]; eors r3, r3, r4")
+    ASM("ands r3, r3, r7; ldr r4, [sp, #108]; eors r4, r4, r3; ldr r3, [sp, #156]")
+    ASM("ldr r6, [sp, #120]; eors r3, r3, r6; ldr r6, [sp, #12]; ands r3, r3, r6")
+    ASM("eors r3, r3, r4; eors r3, r3, r5; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    ASM("ldr r3, [sp, #220]; ldr r4, [sp, #128]; eors r3, r3, r4; ands r6, r6, r3")
+    ASM("ldr r3, [sp, #32]; eors r3, r3, r6; ldr r4, [sp, #228]")
+    ASM("ldr r5, [sp, #116]; eors r4, r4, r5; ldr r5, [sp, #8]; ands r5, r5, r4")
+    ASM("ldr r4, [sp, #52]; ldr r6, [sp, #20]; ands r4, r4, r6; eors r4, r4, r5")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #204]; ldr r5, [r1, #64]; eors r3, r3, r5")
+    ASM("ands r7, r7, r3; ldr r3, [sp, #200]; ldr r1, [sp, #96]; eors r3, r3, r1")
+    ASM("ldr r5, [sp, #24]; ands r5, r5, r3; eors r5, r5, r7; ldr r3, [sp, #16]")
+    ASM("ldr r6, [sp, #4]; eors r3, r3, r6; ands r2, r2, r3; eors r1, r1, r2")
+    ASM("eors r1, r1, r5; eors r1, r1, r4; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6}; add sp, #280")
+    ASM("add sp, #280; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("movs r5, #0; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5}; add sp, #276; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(des1_ti3_pinned));

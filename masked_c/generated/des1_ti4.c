@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1239 instructions, or 1537 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1236 instructions, or 1539 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,72 +50,66 @@ void des1_ti4(uint32_t y[4][4], const uint32_t x[4][6],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void des1_ti4_stage0_share0(
+SHARESMITH_PART void des1_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[1] & x2[0])) ^ (~(x1[0] & x2[1]));
-    const uint32_t v1 = (~(x1[2] & x2[3])) ^ (~(x1[3] & x2[2]));
-    const uint32_t v2 = (~(x1[4] & x2[0])) ^ (~(x1[0] & x2[4]));
-    const uint32_t v3 = (~(x1[4] & x2[1])) ^ (~(x1[1] & x2[4]));
-    const uint32_t v4 = (~(x1[2] & x2[5])) ^ (~(x1[5] & x2[2]));
-    const uint32_t v5 = (~(x1[3] & x2[5])) ^ (~(x1[5] & x2[3]));
-    const uint32_t v6 = ~((x0[0] ^ x1[0]) & ((x0[1] ^ x1[1]) & (x0[4] ^ x1[4])));
-    const uint32_t v7 = ~((x0[5] ^ x1[5]) & ((x0[2] ^ x1[2]) & (x0[3] ^ x1[3])));
-    const uint32_t v8 = ~((x0[0] ^ x2[0]) & ((x0[1] ^ x2[1]) & (x0[4] ^ x2[4])));
-    const uint32_t v9 = ~((x0[5] ^ x2[5]) & ((x0[2] ^ x2[2]) & (x0[3] ^ x2[3])));
-    const uint32_t v10 = x1[0] ^ x2[0];
-    const uint32_t v11 = x1[1] ^ x2[1];
-    const uint32_t v12 = x1[2] ^ x2[2];
-    const uint32_t v13 = x1[3] ^ x2[3];
-    const uint32_t v14 = x1[4] ^ x2[4];
-    const uint32_t v15 = x1[5] ^ x2[5];
-    const uint32_t v16 = ~((x0[0] ^ v10) & ((x0[1] ^ v11) & (x0[4] ^ v14)));
-    const uint32_t v17 = ~((x0[5] ^ v15) & ((x0[2] ^ v12) & (x0[3] ^ v13)));
-    const uint32_t v18 = (~(x0[0] & (x0[1] & x0[4]))) ^ (~(x1[0] & (x1[1] & x1[4])));
-    const uint32_t v19 = ~((~(x2[0] & (x2[1] & x2[4]))) ^ v18);
-    const uint32_t v20 = ~((~(v10 & (v11 & v14))) ^ (~(v8 ^ (~(v6 ^ v19)))));
-    const uint32_t v21 = (~(x0[5] & (x0[2] & x0[3]))) ^ (~(x1[5] & (x1[2] & x1[3])));
-    const uint32_t v22 = ~((~(x2[5] & (x2[2] & x2[3]))) ^ v21);
-    const uint32_t v23 = ~((~(v15 & (v12 & v13))) ^ (~(v9 ^ (~(v7 ^ v22)))));
-    const uint32_t v24 = v0 ^ (rnd[18] ^ (rnd[3] ^ rnd[11]));
-    const uint32_t v25 = v1 ^ (rnd[19] ^ (rnd[7] ^ rnd[15]));
-    const uint32_t v26 = v2 ^ (rnd[20] ^ (rnd[4] ^ rnd[12]));
-    const uint32_t v27 = v3 ^ (rnd[21] ^ (rnd[5] ^ rnd[13]));
-    const uint32_t v28 = (~(v16 ^ v20)) ^ (rnd[10] ^ (rnd[0] ^ rnd[2]));
-    const uint32_t v29 = v4 ^ (rnd[22] ^ (rnd[8] ^ rnd[16]));
-    const uint32_t v30 = v5 ^ (rnd[23] ^ (rnd[9] ^ rnd[17]));
-    const uint32_t v31 = (~(v17 ^ v23)) ^ (rnd[14] ^ (rnd[1] ^ rnd[6]));
+    const uint32_t t0 = (x0[0] ^ x1[0]) & ((x0[1] ^ x1[1]) & (x0[4] ^ x1[4]));
+    const uint32_t t1 = (x0[5] ^ x1[5]) & ((x0[2] ^ x1[2]) & (x0[3] ^ x1[3]));
+    const uint32_t t2 = (x0[0] ^ x2[0]) & ((x0[1] ^ x2[1]) & (x0[4] ^ x2[4]));
+    const uint32_t t3 = (x0[5] ^ x2[5]) & ((x0[2] ^ x2[2]) & (x0[3] ^ x2[3]));
+    const uint32_t t4 = x1[0] ^ x2[0];
+    const uint32_t t5 = x1[1] ^ x2[1];
+    const uint32_t t6 = x1[2] ^ x2[2];
+    const uint32_t t7 = x1[3] ^ x2[3];
+    const uint32_t t8 = x1[4] ^ x2[4];
+    const uint32_t t9 = x1[5] ^ x2[5];
+    const uint32_t t10 = (x0[0] ^ t4) & ((x0[1] ^ t5) & (x0[4] ^ t8));
+    const uint32_t t11 = (x0[5] ^ t9) & ((x0[2] ^ t6) & (x0[3] ^ t7));
+    const uint32_t t12 = (x0[0] & (x0[1] & x0[4])) ^ (x1[0] & (x1[1] & x1[4]));
+    const uint32_t t13 = t0 ^ ((x2[0] & (x2[1] & x2[4])) ^ t12);
+    const uint32_t t14 = t10 ^ ((t4 & (t5 & t8)) ^ (t2 ^ t13));
+    const uint32_t t15 = (x0[5] & (x0[2] & x0[3])) ^ (x1[5] & (x1[2] & x1[3]));
+    const uint32_t t16 = t1 ^ ((x2[5] & (x2[2] & x2[3])) ^ t15);
+    const uint32_t t17 = t11 ^ ((t9 & (t6 & t7)) ^ (t3 ^ t16));
+    const uint32_t t18 = ((x1[1] & x2[0]) ^ (x1[0] & x2[1])) ^ (rnd[18] ^ (rnd[3] ^ rnd[11]));
+    const uint32_t t19 = ((x1[2] & x2[3]) ^ (x1[3] & x2[2])) ^ (rnd[19] ^ (rnd[7] ^ rnd[15]));
+    const uint32_t t20 = ((x1[4] & x2[0]) ^ (x1[0] & x2[4])) ^ (rnd[20] ^ (rnd[4] ^ rnd[12]));
+    const uint32_t t21 = ((x1[4] & x2[1]) ^ (x1[1] & x2[4])) ^ (rnd[21] ^ (rnd[5] ^ rnd[13]));
+    const uint32_t t22 = t14 ^ (rnd[10] ^ (rnd[0] ^ rnd[2]));
+    const uint32_t t23 = ((x1[2] & x2[5]) ^ (x1[5] & x2[2])) ^ (rnd[22] ^ (rnd[8] ^ rnd[16]));
+    const uint32_t t24 = ((x1[3] & x2[5]) ^ (x1[5] & x2[3])) ^ (rnd[23] ^ (rnd[9] ^ rnd[17]));
+    const uint32_t t25 = t17 ^ (rnd[14] ^ (rnd[1] ^ rnd[6]));
     y0[0] = x0[0];
     y0[1] = x0[1];
-    y0[2] = v24;
+    y0[2] = t18;
     y0[3] = x0[2];
     y0[4] = x0[3];
-    y0[5] = v25;
+    y0[5] = t19;
     y0[6] = x0[4];
-    y0[7] = v26;
-    y0[8] = v27;
-    y0[9] = v28;
+    y0[7] = t20;
+    y0[8] = t21;
+    y0[9] = t22;
     y0[10] = x0[5];
-    y0[11] = v29;
-    y0[12] = v30;
-    y0[13] = v31;
+    y0[11] = t23;
+    y0[12] = t24;
+    y0[13] = t25;
 }
 
-SHARESMITH_PART void des1_ti4_stage0_share1(
+SHARESMITH_PART void des1_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x1[0] ^ x3[0]) & ((x1[1] ^ x3[1]) & (x1[4] ^ x3[4])));
-    const uint32_t v1 = ~((x1[5] ^ x3[5]) & ((x1[2] ^ x3[2]) & (x1[3] ^ x3[3])));
-    const uint32_t v2 = x2[0] ^ x3[0];
-    const uint32_t v3 = x2[1] ^ x3[1];
-    const uint32_t v4 = x2[2] ^ x3[2];
-    const uint32_t v5 = x2[3] ^ x3[3];
-    const uint32_t v6 = x2[4] ^ x3[4];
-    const uint32_t v7 = x2[5] ^ x3[5];
-    const uint32_t v8 = ~((x1[0] ^ v2) & ((x1[1] ^ v3) & (x1[4] ^ v6)));
-    const uint32_t v9 = ~((x1[5] ^ v7) & ((x1[2] ^ v4) & (x1[3] ^ v5)));
-    const uint32_t v10 = ~((~(v2 & (v3 & v6))) ^ ((~(x3[0] & (x3[1] & x3[4]))) ^ v0));
-    const uint32_t v11 = ~((~(v7 & (v4 & v5))) ^ ((~(x3[5] & (x3[2] & x3[3]))) ^ v1));
+    const uint32_t t0 = (x1[0] ^ x3[0]) & ((x1[1] ^ x3[1]) & (x1[4] ^ x3[4]));
+    const uint32_t t1 = (x1[5] ^ x3[5]) & ((x1[2] ^ x3[2]) & (x1[3] ^ x3[3]));
+    const uint32_t t2 = x2[0] ^ x3[0];
+    const uint32_t t3 = x2[1] ^ x3[1];
+    const uint32_t t4 = x2[2] ^ x3[2];
+    const uint32_t t5 = x2[3] ^ x3[3];
+    const uint32_t t6 = x2[4] ^ x3[4];
+    const uint32_t t7 = x2[5] ^ x3[5];
+    const uint32_t t8 = (x1[0] ^ t2) & ((x1[1] ^ t3) & (x1[4] ^ t6));
+    const uint32_t t9 = (x1[5] ^ t7) & ((x1[2] ^ t4) & (x1[3] ^ t5));
+    const uint32_t t10 = (t2 & (t3 & t6)) ^ ((x3[0] & (x3[1] & x3[4])) ^ t0);
+    const uint32_t t11 = (t7 & (t4 & t5)) ^ ((x3[5] & (x3[2] & x3[3])) ^ t1);
     y1[0] = x1[0];
     y1[1] = x1[1];
     y1[2] = rnd[18];
@@ -125,96 +119,94 @@ SHARESMITH_PART void des1_ti4_stage0_share1(
     y1[6] = x1[4];
     y1[7] = rnd[20];
     y1[8] = rnd[21];
-    y1[9] = rnd[0] ^ (~(v8 ^ v10));
+    y1[9] = rnd[0] ^ (t8 ^ t10);
     y1[10] = x1[5];
     y1[11] = rnd[22];
     y1[12] = rnd[23];
-    y1[13] = rnd[1] ^ (~(v9 ^ v11));
+    y1[13] = rnd[1] ^ (t9 ^ t11);
 }
 
-SHARESMITH_PART void des1_ti4_stage0_share2(
+SHARESMITH_PART void des1_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[3] ^ (x2[3] ^ x3[3]);
-    const uint32_t v1 = x0[4] ^ (x2[4] ^ x3[4]);
-    const uint32_t v2 = x3[1] ^ (x0[1] ^ x2[1]);
-    const uint32_t v3 = x3[5] ^ (x0[5] ^ x2[5]);
-    const uint32_t v4 = ~(v0 & v3);
-    const uint32_t v5 = x0[0] ^ (x2[0] ^ x3[0]);
-    const uint32_t v6 = ~(v1 & v5);
-    const uint32_t v7 = ~(v2 & v5);
-    const uint32_t v8 = x0[2] ^ (x2[2] ^ x3[2]);
-    const uint32_t v9 = ~(v3 & v8);
+    const uint32_t t0 = x0[3] ^ (x2[3] ^ x3[3]);
+    const uint32_t t1 = x0[4] ^ (x2[4] ^ x3[4]);
+    const uint32_t t2 = x3[1] ^ (x0[1] ^ x2[1]);
+    const uint32_t t3 = x3[5] ^ (x0[5] ^ x2[5]);
+    const uint32_t t4 = t0 & t3;
+    const uint32_t t5 = x0[0] ^ (x2[0] ^ x3[0]);
+    const uint32_t t6 = t1 & t5;
+    const uint32_t t7 = t2 & t5;
+    const uint32_t t8 = x0[2] ^ (x2[2] ^ x3[2]);
+    const uint32_t t9 = t3 & t8;
     y2[0] = x2[0];
     y2[1] = x2[1];
-    y2[2] = ~(rnd[11] ^ v7);
+    y2[2] = rnd[11] ^ t7;
     y2[3] = x2[2];
     y2[4] = x2[3];
-    y2[5] = ~(rnd[15] ^ (~(v0 & v8)));
+    y2[5] = rnd[15] ^ (t0 & t8);
     y2[6] = x2[4];
-    y2[7] = ~(rnd[12] ^ v6);
-    y2[8] = ~(rnd[13] ^ (~(v1 & v2)));
-    y2[9] = rnd[10] ^ (~(v6 | v7));
+    y2[7] = rnd[12] ^ t6;
+    y2[8] = rnd[13] ^ (t1 & t2);
+    y2[9] = rnd[10] ^ (t6 & t7);
     y2[10] = x2[5];
-    y2[11] = ~(rnd[16] ^ v9);
-    y2[12] = ~(rnd[17] ^ v4);
-    y2[13] = rnd[14] ^ (~(v4 | v9));
+    y2[11] = rnd[16] ^ t9;
+    y2[12] = rnd[17] ^ t4;
+    y2[13] = rnd[14] ^ (t4 & t9);
 }
 
-SHARESMITH_PART void des1_ti4_stage0_share3(
+SHARESMITH_PART void des1_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x0[0] ^ x3[0]);
-    const uint32_t v1 = x0[3] ^ x3[3];
-    const uint32_t v2 = x0[2] ^ x3[2];
-    const uint32_t v3 = x0[4] ^ x3[4];
-    const uint32_t v4 = ~(x0[5] ^ x3[5]);
-    const uint32_t v5 = ~(v1 & v2);
-    const uint32_t v6 = ~((~(x1[3] ^ v1)) | (~(x1[2] ^ v2)));
-    const uint32_t v7 = ~(x1[5] ^ v4);
-    const uint32_t v8 = rnd[6] ^ (~((~(v4 | v5)) ^ (~(v6 & v7))));
-    const uint32_t v9 = rnd[9] ^ ((~(x1[5] & v1)) ^ (~(x1[3] & v7)));
-    const uint32_t v10 = ~(x1[0] ^ v0);
-    const uint32_t v11 = rnd[4] ^ ((~(x1[0] & v3)) ^ (~(x1[4] & v10)));
-    const uint32_t v12 = x0[1] ^ x3[1];
-    const uint32_t v13 = ~(v3 & v12);
-    const uint32_t v14 = ~((~(x1[4] ^ v3)) | (~(x1[1] ^ v12)));
-    const uint32_t v15 = rnd[2] ^ (~((~(v0 | v13)) ^ (~(v10 & v14))));
-    const uint32_t v16 = ~((~(rnd[3] ^ (~(x1[1] & v10)))) ^ (~(x1[0] & v12)));
-    const uint32_t v17 = rnd[8] ^ ((~(x1[2] & v7)) ^ (~(x1[5] & v2)));
+    const uint32_t t0 = x0[0] ^ x3[0];
+    const uint32_t t1 = x0[3] ^ x3[3];
+    const uint32_t t2 = x0[2] ^ x3[2];
+    const uint32_t t3 = x0[4] ^ x3[4];
+    const uint32_t t4 = x0[5] ^ x3[5];
+    const uint32_t t5 = t1 & t2;
+    const uint32_t t6 = (x1[3] ^ t1) & (x1[2] ^ t2);
+    const uint32_t t7 = x1[5] ^ t4;
+    const uint32_t t8 = rnd[9] ^ ((x1[5] & t1) ^ (x1[3] & t7));
+    const uint32_t t9 = x1[0] ^ t0;
+    const uint32_t t10 = rnd[4] ^ ((x1[0] & t3) ^ (x1[4] & t9));
+    const uint32_t t11 = x0[1] ^ x3[1];
+    const uint32_t t12 = t3 & t11;
+    const uint32_t t13 = (x1[4] ^ t3) & (x1[1] ^ t11);
+    const uint32_t t14 = (rnd[3] ^ (x1[1] & t9)) ^ (x1[0] & t11);
+    const uint32_t t15 = rnd[8] ^ ((x1[2] & t7) ^ (x1[5] & t2));
     y3[0] = x3[0];
     y3[1] = x3[1];
-    y3[2] = v16;
+    y3[2] = t14;
     y3[3] = x3[2];
     y3[4] = x3[3];
-    y3[5] = rnd[7] ^ (~(v5 ^ v6));
+    y3[5] = rnd[7] ^ (t5 ^ t6);
     y3[6] = x3[4];
-    y3[7] = v11;
-    y3[8] = v14 ^ (~(rnd[5] ^ v13));
-    y3[9] = v15;
+    y3[7] = t10;
+    y3[8] = t13 ^ (rnd[5] ^ t12);
+    y3[9] = rnd[2] ^ ((t0 & t12) ^ (t9 & t13));
     y3[10] = x3[5];
-    y3[11] = v17;
-    y3[12] = v9;
-    y3[13] = v8;
+    y3[11] = t15;
+    y3[12] = t8;
+    y3[13] = rnd[6] ^ ((t4 & t5) ^ (t6 & t7));
 }
 
-SHARESMITH_PART void des1_ti4_stage1_front0(
+SHARESMITH_PART void des1_ti4_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[2];
-    const uint32_t v1 = x0[7] ^ x0[8];
-    const uint32_t v2 = x0[1] ^ x0[9];
-    const uint32_t v3 = x0[0] ^ x0[1];
-    const uint32_t v4 = x0[6] ^ v3;
-    const uint32_t v5 = x0[7] ^ v4;
-    const uint32_t v6 = x0[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x0[2] ^ v6;
-    const uint32_t v9 = x0[2] ^ v5;
-    const uint32_t v10 = x0[8] ^ v6;
-    const uint32_t v11 = x0[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x0[0] ^ x0[2];
+    const uint32_t t1 = x0[7] ^ x0[8];
+    const uint32_t t2 = x0[1] ^ x0[9];
+    const uint32_t t3 = x0[0] ^ x0[1];
+    const uint32_t t4 = x0[6] ^ t3;
+    const uint32_t t5 = x0[7] ^ t4;
+    const uint32_t t6 = x0[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x0[2] ^ t6;
+    const uint32_t t9 = x0[2] ^ t5;
+    const uint32_t t10 = x0[8] ^ t6;
+    const uint32_t t11 = x0[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -229,46 +221,46 @@ SHARESMITH_PART void des1_ti4_stage1_front0(
     t[11] = x0[11];
     t[12] = x0[12];
     t[13] = x0[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x0[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x0[8] ^ v3;
-    t[22] = x0[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x0[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x0[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x0[8] ^ t3;
+    t[22] = x0[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x0[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_front1(
+SHARESMITH_PART void des1_ti4_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[2];
-    const uint32_t v1 = x1[7] ^ x1[8];
-    const uint32_t v2 = x1[1] ^ x1[9];
-    const uint32_t v3 = x1[0] ^ x1[1];
-    const uint32_t v4 = x1[6] ^ v3;
-    const uint32_t v5 = x1[7] ^ v4;
-    const uint32_t v6 = x1[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x1[2] ^ v6;
-    const uint32_t v9 = x1[2] ^ v5;
-    const uint32_t v10 = x1[8] ^ v6;
-    const uint32_t v11 = x1[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x1[0] ^ x1[2];
+    const uint32_t t1 = x1[7] ^ x1[8];
+    const uint32_t t2 = x1[1] ^ x1[9];
+    const uint32_t t3 = x1[0] ^ x1[1];
+    const uint32_t t4 = x1[6] ^ t3;
+    const uint32_t t5 = x1[7] ^ t4;
+    const uint32_t t6 = x1[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x1[2] ^ t6;
+    const uint32_t t9 = x1[2] ^ t5;
+    const uint32_t t10 = x1[8] ^ t6;
+    const uint32_t t11 = x1[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -283,46 +275,46 @@ SHARESMITH_PART void des1_ti4_stage1_front1(
     t[11] = x1[11];
     t[12] = x1[12];
     t[13] = x1[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x1[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x1[8] ^ v3;
-    t[22] = x1[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x1[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x1[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x1[8] ^ t3;
+    t[22] = x1[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x1[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_front2(
+SHARESMITH_PART void des1_ti4_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[2];
-    const uint32_t v1 = x2[7] ^ x2[8];
-    const uint32_t v2 = x2[1] ^ x2[9];
-    const uint32_t v3 = x2[0] ^ x2[1];
-    const uint32_t v4 = x2[6] ^ v3;
-    const uint32_t v5 = x2[7] ^ v4;
-    const uint32_t v6 = x2[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x2[2] ^ v6;
-    const uint32_t v9 = x2[2] ^ v5;
-    const uint32_t v10 = x2[8] ^ v6;
-    const uint32_t v11 = x2[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x2[0] ^ x2[2];
+    const uint32_t t1 = x2[7] ^ x2[8];
+    const uint32_t t2 = x2[1] ^ x2[9];
+    const uint32_t t3 = x2[0] ^ x2[1];
+    const uint32_t t4 = x2[6] ^ t3;
+    const uint32_t t5 = x2[7] ^ t4;
+    const uint32_t t6 = x2[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x2[2] ^ t6;
+    const uint32_t t9 = x2[2] ^ t5;
+    const uint32_t t10 = x2[8] ^ t6;
+    const uint32_t t11 = x2[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -337,46 +329,46 @@ SHARESMITH_PART void des1_ti4_stage1_front2(
     t[11] = x2[11];
     t[12] = x2[12];
     t[13] = x2[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x2[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x2[8] ^ v3;
-    t[22] = x2[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x2[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x2[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x2[8] ^ t3;
+    t[22] = x2[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x2[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_front3(
+SHARESMITH_PART void des1_ti4_stage2_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] ^ x3[2];
-    const uint32_t v1 = x3[7] ^ x3[8];
-    const uint32_t v2 = x3[1] ^ x3[9];
-    const uint32_t v3 = x3[0] ^ x3[1];
-    const uint32_t v4 = x3[6] ^ v3;
-    const uint32_t v5 = x3[7] ^ v4;
-    const uint32_t v6 = x3[1] ^ v5;
-    const uint32_t v7 = v0 ^ v6;
-    const uint32_t v8 = x3[2] ^ v6;
-    const uint32_t v9 = x3[2] ^ v5;
-    const uint32_t v10 = x3[8] ^ v6;
-    const uint32_t v11 = x3[8] ^ v7;
-    const uint32_t v12 = v2 ^ v7;
-    const uint32_t v13 = v10 ^ v12;
+    const uint32_t t0 = x3[0] ^ x3[2];
+    const uint32_t t1 = x3[7] ^ x3[8];
+    const uint32_t t2 = x3[1] ^ x3[9];
+    const uint32_t t3 = x3[0] ^ x3[1];
+    const uint32_t t4 = x3[6] ^ t3;
+    const uint32_t t5 = x3[7] ^ t4;
+    const uint32_t t6 = x3[1] ^ t5;
+    const uint32_t t7 = t0 ^ t6;
+    const uint32_t t8 = x3[2] ^ t6;
+    const uint32_t t9 = x3[2] ^ t5;
+    const uint32_t t10 = x3[8] ^ t6;
+    const uint32_t t11 = x3[8] ^ t7;
+    const uint32_t t12 = t2 ^ t7;
+    const uint32_t t13 = t10 ^ t12;
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -391,77 +383,69 @@ SHARESMITH_PART void des1_ti4_stage1_front3(
     t[11] = x3[11];
     t[12] = x3[12];
     t[13] = x3[13];
-    t[14] = v11;
-    t[15] = v1 ^ v3;
-    t[16] = v8;
-    t[17] = v4;
-    t[18] = x3[7] ^ v2;
-    t[19] = v1;
-    t[20] = v13;
-    t[21] = x3[8] ^ v3;
-    t[22] = x3[6] ^ v2;
-    t[23] = v9;
-    t[24] = v12;
-    t[25] = v1 ^ v4;
-    t[26] = v6;
-    t[27] = v7;
-    t[28] = v9 ^ v13;
-    t[29] = v4 ^ v8;
-    t[30] = v0;
-    t[31] = v2;
-    t[32] = x3[9] ^ v11;
-    t[33] = v10;
-    t[34] = v5;
+    t[14] = t11;
+    t[15] = t1 ^ t3;
+    t[16] = t8;
+    t[17] = t4;
+    t[18] = x3[7] ^ t2;
+    t[19] = t1;
+    t[20] = t13;
+    t[21] = x3[8] ^ t3;
+    t[22] = x3[6] ^ t2;
+    t[23] = t9;
+    t[24] = t12;
+    t[25] = t1 ^ t4;
+    t[26] = t6;
+    t[27] = t7;
+    t[28] = t9 ^ t13;
+    t[29] = t4 ^ t8;
+    t[30] = t0;
+    t[31] = t2;
+    t[32] = x3[9] ^ t11;
+    t[33] = t10;
+    t[34] = t5;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_share0(
+SHARESMITH_PART void des1_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[3];
-    const uint32_t v1 = ~x2[4];
-    const uint32_t v2 = ~x2[5];
-    const uint32_t v3 = ~x2[10];
-    const uint32_t v4 = ~x2[11];
-    const uint32_t v5 = ~x2[12];
-    const uint32_t v6 = ~x2[13];
-    const uint32_t v7 = ~x2[24];
-    const uint32_t v8 = (~(x1[18] & x2[4])) ^ (~(x1[4] & x2[18]));
-    const uint32_t v9 = ~((~(x1[19] | v0)) ^ (~(x1[3] & (~x2[19]))));
-    const uint32_t v10 = (~(x1[20] & x2[10])) ^ (~(x1[10] & x2[20]));
-    const uint32_t v11 = ~((~(x1[21] | v4)) ^ (~(x1[11] & (~x2[21]))));
-    const uint32_t v12 = ~((~(x1[22] | v5)) ^ (~(x1[12] & (~x2[22]))));
-    const uint32_t v13 = ~((~(x1[23] | v6)) ^ (~(x1[13] & (~x2[23]))));
-    const uint32_t v14 = ~((~(x1[24] | v0)) ^ (~(x1[3] & v7)));
-    const uint32_t v15 = (~(x1[25] & x2[4])) ^ (~(x1[4] & x2[25]));
-    const uint32_t v16 = ~((~(x1[26] | v2)) ^ (~(x1[5] & (~x2[26]))));
-    const uint32_t v17 = ~((~(x1[24] | v3)) ^ (~(x1[10] & v7)));
-    const uint32_t v18 = ~((~(x1[27] | v6)) ^ (~(x1[13] & (~x2[27]))));
-    const uint32_t v19 = (~(x1[28] & x2[11])) ^ (~(x1[11] & x2[28]));
-    const uint32_t v20 = (~(x1[28] & x2[12])) ^ (~(x1[12] & x2[28]));
-    const uint32_t v21 = (~(x1[25] & x2[3])) ^ (~(x1[3] & x2[25]));
-    const uint32_t v22 = ~((~(x1[29] | v1)) ^ (~(x1[4] & (~x2[29]))));
-    const uint32_t v23 = (~(x1[30] & x2[5])) ^ (~(x1[5] & x2[30]));
-    const uint32_t v24 = (~(x1[25] & x2[10])) ^ (~(x1[10] & x2[25]));
-    const uint32_t v25 = (~(x1[31] & x2[11])) ^ (~(x1[11] & x2[31]));
-    const uint32_t v26 = ~((~(x1[32] | v5)) ^ (~(x1[12] & (~x2[32]))));
-    const uint32_t v27 = (~(x1[2] & x2[3])) ^ (~(x1[3] & x2[2]));
-    const uint32_t v28 = ~((~(x1[17] | v2)) ^ (~(x1[5] & (~x2[17]))));
-    const uint32_t v29 = ~((~(x1[6] | v1)) ^ (~(x1[4] & (~x2[6]))));
-    const uint32_t v30 = ~((~(x1[31] | v3)) ^ (~(x1[10] & (~x2[31]))));
-    const uint32_t v31 = ~((~(x1[33] | v4)) ^ (~(x1[11] & (~x2[33]))));
-    const uint32_t v32 = (~(x1[22] & x2[12])) ^ (~(x1[12] & x2[22]));
-    const uint32_t v33 = ~((~(x1[34] | v6)) ^ (~(x1[13] & (~x2[34]))));
-    const uint32_t v34 = (v13 ^ (x0[14] ^ v8)) ^ ((v9 ^ v10) ^ (v11 ^ v12));
-    const uint32_t v35 = ~(((x0[15] ^ v14) ^ (v15 ^ v16)) ^ ((v17 ^ v18) ^ (v19 ^ v20)));
-    const uint32_t v36 = ~(((x0[16] ^ v18) ^ (v21 ^ v22)) ^ ((v23 ^ v24) ^ (v25 ^ v26)));
-    const uint32_t v37 = ~(((x0[17] ^ v27) ^ (v28 ^ v29)) ^ ((v30 ^ v31) ^ (v32 ^ v33)));
-    y0[0] = v34;
-    y0[1] = v35;
-    y0[2] = v36;
-    y0[3] = v37;
+    const uint32_t t0 = (x1[18] & x2[4]) ^ (x1[4] & x2[18]);
+    const uint32_t t1 = (x2[3] & ~x1[19]) ^ (x1[3] & ~x2[19]);
+    const uint32_t t2 = (x1[20] & x2[10]) ^ (x1[10] & x2[20]);
+    const uint32_t t3 = (x2[11] & ~x1[21]) ^ (x1[11] & ~x2[21]);
+    const uint32_t t4 = (x2[12] & ~x1[22]) ^ (x1[12] & ~x2[22]);
+    const uint32_t t5 = (x2[13] & ~x1[23]) ^ (x1[13] & ~x2[23]);
+    const uint32_t t6 = (x2[3] & ~x1[24]) ^ (x1[3] & ~x2[24]);
+    const uint32_t t7 = (x1[25] & x2[4]) ^ (x1[4] & x2[25]);
+    const uint32_t t8 = (x2[5] & ~x1[26]) ^ (x1[5] & ~x2[26]);
+    const uint32_t t9 = (x2[10] & ~x1[24]) ^ (x1[10] & ~x2[24]);
+    const uint32_t t10 = (x2[13] & ~x1[27]) ^ (x1[13] & ~x2[27]);
+    const uint32_t t11 = (x1[28] & x2[11]) ^ (x1[11] & x2[28]);
+    const uint32_t t12 = (x1[28] & x2[12]) ^ (x1[12] & x2[28]);
+    const uint32_t t13 = (x1[25] & x2[3]) ^ (x1[3] & x2[25]);
+    const uint32_t t14 = (x2[4] & ~x1[29]) ^ (x1[4] & ~x2[29]);
+    const uint32_t t15 = (x1[30] & x2[5]) ^ (x1[5] & x2[30]);
+    const uint32_t t16 = (x1[25] & x2[10]) ^ (x1[10] & x2[25]);
+    const uint32_t t17 = (x1[31] & x2[11]) ^ (x1[11] & x2[31]);
+    const uint32_t t18 = (x2[12] & ~x1[32]) ^ (x1[12] & ~x2[32]);
+    const uint32_t t19 = (x2[5] & ~x1[17]) ^ (x1[5] & ~x2[17]);
+    const uint32_t t20 = (x2[4] & ~x1[6]) ^ (x1[4] & ~x2[6]);
+    const uint32_t t21 = (x2[10] & ~x1[31]) ^ (x1[10] & ~x2[31]);
+    const uint32_t t22 = (x2[11] & ~x1[33]) ^ (x1[11] & ~x2[33]);
+    const uint32_t t23 = (x1[22] & x2[12]) ^ (x1[12] & x2[22]);
+    const uint32_t t24 = (x2[13] & ~x1[34]) ^ (x1[13] & ~x2[34]);
+    const uint32_t t25 = (t5 ^ (x0[14] ^ t0)) ^ ((t1 ^ t2) ^ (t3 ^ t4));
+    const uint32_t t26 = x0[17] ^ ((x1[2] & x2[3]) ^ (x1[3] & x2[2]));
+    const uint32_t t27 = ((x0[15] ^ t6) ^ (t7 ^ t8)) ^ ((t9 ^ t10) ^ (t11 ^ t12));
+    const uint32_t t28 = ((x0[16] ^ t10) ^ (t13 ^ t14)) ^ ((t15 ^ t16) ^ (t17 ^ t18));
+    const uint32_t t29 = (t26 ^ (t19 ^ t20)) ^ ((t21 ^ t22) ^ (t23 ^ t24));
+    y0[0] = t25;
+    y0[1] = ~t27;
+    y0[2] = ~t28;
+    y0[3] = ~t29;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_share1(
+SHARESMITH_PART void des1_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *x1)
 {
     y1[0] = x1[14];
@@ -470,129 +454,116 @@ SHARESMITH_PART void des1_ti4_stage1_share1(
     y1[3] = x1[17];
 }
 
-SHARESMITH_PART void des1_ti4_stage1_share2(
+SHARESMITH_PART void des1_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[13] ^ (x0[13] ^ x3[13]);
-    const uint32_t v1 = x2[10] ^ (x0[10] ^ x3[10]);
-    const uint32_t v2 = ~(v1 & (x0[20] ^ (x2[20] ^ x3[20])));
-    const uint32_t v3 = x2[5] ^ (x0[5] ^ x3[5]);
-    const uint32_t v4 = ~((x0[17] ^ (x2[17] ^ x3[17])) & v3);
-    const uint32_t v5 = ~((x3[26] ^ (x0[26] ^ x2[26])) & v3);
-    const uint32_t v6 = ~(v0 & (x2[34] ^ (x0[34] ^ x3[34])));
-    const uint32_t v7 = ~(v3 & (x2[30] ^ (x0[30] ^ x3[30])));
-    const uint32_t v8 = x3[4] ^ (x0[4] ^ x2[4]);
-    const uint32_t v9 = ~((x2[18] ^ (x0[18] ^ x3[18])) & v8);
-    const uint32_t v10 = ~(v0 & (x0[27] ^ (x2[27] ^ x3[27])));
-    const uint32_t v11 = x2[31] ^ (x0[31] ^ x3[31]);
-    const uint32_t v12 = x2[25] ^ (x0[25] ^ x3[25]);
-    const uint32_t v13 = ~(v8 & (x0[29] ^ (x2[29] ^ x3[29])));
-    const uint32_t v14 = ~(v0 & (x0[23] ^ (x2[23] ^ x3[23])));
-    const uint32_t v15 = x2[3] ^ (x0[3] ^ x3[3]);
-    const uint32_t v16 = v6 ^ (~((x2[2] ^ (x0[2] ^ x3[2])) & v15));
-    const uint32_t v17 = ~((x0[19] ^ (x2[19] ^ x3[19])) & v15);
-    const uint32_t v18 = ~((x3[24] ^ (x0[24] ^ x2[24])) & (v1 ^ v15));
-    const uint32_t v19 = x3[12] ^ (x0[12] ^ x2[12]);
-    const uint32_t v20 = ~((x0[22] ^ (x2[22] ^ x3[22])) & v19);
-    const uint32_t v21 = ~(v19 & (x2[32] ^ (x0[32] ^ x3[32])));
-    const uint32_t v22 = ~((~(v1 & v12)) ^ (~((v10 ^ v13) ^ v21)));
-    const uint32_t v23 = x2[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v24 = ~((x2[33] ^ (x0[33] ^ x3[33])) & v23);
-    const uint32_t v25 = x2[16] ^ ((~(v12 & v15)) ^ (~(v11 & v23)));
-    const uint32_t v26 = ~((x0[28] ^ (x2[28] ^ x3[28])) & (v19 ^ v23));
-    const uint32_t v27 = ~((~(v1 & v11)) ^ (v16 ^ (x2[17] ^ (v20 ^ v24))));
-    const uint32_t v28 = ~((~(v8 & (x2[6] ^ (x0[6] ^ x3[6])))) ^ v27);
-    const uint32_t v29 = (v10 ^ (~(v8 & v12))) ^ (~(v5 ^ (v18 ^ v26)));
-    const uint32_t v30 = ~((x0[21] ^ (x2[21] ^ x3[21])) & v23);
-    const uint32_t v31 = ~(v14 ^ ((~(x2[14] ^ v20)) ^ (v9 ^ v30)));
-    y2[0] = ~(v17 ^ (~(v2 ^ v31)));
-    y2[1] = x2[15] ^ v29;
-    y2[2] = v22 ^ (~(v7 ^ v25));
-    y2[3] = ~(v4 ^ v28);
+    const uint32_t t0 = x2[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t1 = x2[10] ^ (x0[10] ^ x3[10]);
+    const uint32_t t2 = x2[5] ^ (x0[5] ^ x3[5]);
+    const uint32_t t3 = x3[4] ^ (x0[4] ^ x2[4]);
+    const uint32_t t4 = t0 & (x0[27] ^ (x2[27] ^ x3[27]));
+    const uint32_t t5 = x2[31] ^ (x0[31] ^ x3[31]);
+    const uint32_t t6 = x2[25] ^ (x0[25] ^ x3[25]);
+    const uint32_t t7 = t4 ^ (t3 & (x0[29] ^ (x2[29] ^ x3[29])));
+    const uint32_t t8 = x2[3] ^ (x0[3] ^ x3[3]);
+    const uint32_t t9 = (t0 & (x2[34] ^ (x0[34] ^ x3[34]))) ^ ((x2[2] ^ (x0[2] ^ x3[2])) & t8);
+    const uint32_t t10 = (x3[24] ^ (x0[24] ^ x2[24])) & (t1 ^ t8);
+    const uint32_t t11 = x3[12] ^ (x0[12] ^ x2[12]);
+    const uint32_t t12 = (x0[22] ^ (x2[22] ^ x3[22])) & t11;
+    const uint32_t t13 = t7 ^ (t11 & (x2[32] ^ (x0[32] ^ x3[32])));
+    const uint32_t t14 = x2[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t15 = (t2 & (x2[30] ^ (x0[30] ^ x3[30]))) ^ (x2[16] ^ ((t6 & t8) ^ (t5 & t14)));
+    const uint32_t t16 = t12 ^ ((x2[33] ^ (x0[33] ^ x3[33])) & t14);
+    const uint32_t t17 = (x0[28] ^ (x2[28] ^ x3[28])) & (t11 ^ t14);
+    const uint32_t t18 = ((x3[26] ^ (x0[26] ^ x2[26])) & t2) ^ (t10 ^ t17);
+    const uint32_t t19 = (t3 & (x2[6] ^ (x0[6] ^ x3[6]))) ^ ((t1 & t5) ^ (t9 ^ (x2[17] ^ t16)));
+    const uint32_t t20 = ((x0[17] ^ (x2[17] ^ x3[17])) & t2) ^ t19;
+    const uint32_t t21 = ((x2[18] ^ (x0[18] ^ x3[18])) & t3) ^ ((x0[21] ^ (x2[21] ^ x3[21])) & t14);
+    const uint32_t t22 = (t0 & (x0[23] ^ (x2[23] ^ x3[23]))) ^ ((x2[14] ^ t12) ^ t21);
+    const uint32_t t23 = (t1 & (x0[20] ^ (x2[20] ^ x3[20]))) ^ t22;
+    const uint32_t t24 = ((x0[19] ^ (x2[19] ^ x3[19])) & t8) ^ t23;
+    y2[0] = t24;
+    y2[1] = x2[15] ^ ((t4 ^ (t3 & t6)) ^ t18);
+    y2[2] = ((t1 & t6) ^ t13) ^ t15;
+    y2[3] = t20;
 }
 
-SHARESMITH_PART void des1_ti4_stage1_share3(
+SHARESMITH_PART void des1_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x1[4] ^ (x0[4] ^ x3[4]);
-    const uint32_t v1 = ~v0;
-    const uint32_t v2 = (~(x1[18] & v0)) ^ (~(x1[4] & (x0[18] ^ x3[18])));
-    const uint32_t v3 = x1[3] ^ (x0[3] ^ x3[3]);
-    const uint32_t v4 = ~v3;
-    const uint32_t v5 = ~((~(x1[19] | v4)) ^ (~(x1[3] & (~(x0[19] ^ x3[19])))));
-    const uint32_t v6 = x1[10] ^ (x0[10] ^ x3[10]);
-    const uint32_t v7 = ~v6;
-    const uint32_t v8 = (~(x1[20] & v6)) ^ (~(x1[10] & (x0[20] ^ x3[20])));
-    const uint32_t v9 = x1[11] ^ (x0[11] ^ x3[11]);
-    const uint32_t v10 = ~v9;
-    const uint32_t v11 = ~((~(x1[21] | v10)) ^ (~(x1[11] & (~(x0[21] ^ x3[21])))));
-    const uint32_t v12 = x1[12] ^ (x0[12] ^ x3[12]);
-    const uint32_t v13 = ~v12;
-    const uint32_t v14 = x0[22] ^ x3[22];
-    const uint32_t v15 = ~((~(x1[22] | v13)) ^ (~(x1[12] & (~v14))));
-    const uint32_t v16 = ~(x1[13] ^ (x0[13] ^ x3[13]));
-    const uint32_t v17 = ~((~(x1[23] | v16)) ^ (~(x1[13] & (~(x0[23] ^ x3[23])))));
-    const uint32_t v18 = ~(x0[24] ^ x3[24]);
-    const uint32_t v19 = ~((~(x1[24] | v4)) ^ (~(x1[3] & v18)));
-    const uint32_t v20 = x0[25] ^ x3[25];
-    const uint32_t v21 = (~(x1[25] & v0)) ^ (~(x1[4] & v20));
-    const uint32_t v22 = x1[5] ^ (x0[5] ^ x3[5]);
-    const uint32_t v23 = ~v22;
-    const uint32_t v24 = ~((~(x1[26] | v23)) ^ (~(x1[5] & (~(x0[26] ^ x3[26])))));
-    const uint32_t v25 = ~((~(x1[24] | v7)) ^ (~(x1[10] & v18)));
-    const uint32_t v26 = ~((~(x1[27] | v16)) ^ (~(x1[13] & (~(x0[27] ^ x3[27])))));
-    const uint32_t v27 = x0[28] ^ x3[28];
-    const uint32_t v28 = (~(x1[28] & v9)) ^ (~(x1[11] & v27));
-    const uint32_t v29 = (~(x1[28] & v12)) ^ (~(x1[12] & v27));
-    const uint32_t v30 = (~(x1[25] & v3)) ^ (~(x1[3] & v20));
-    const uint32_t v31 = ~((~(x1[29] | v1)) ^ (~(x1[4] & (~(x0[29] ^ x3[29])))));
-    const uint32_t v32 = (~(x1[30] & v22)) ^ (~(x1[5] & (x0[30] ^ x3[30])));
-    const uint32_t v33 = (~(x1[25] & v6)) ^ (~(x1[10] & v20));
-    const uint32_t v34 = x0[31] ^ x3[31];
-    const uint32_t v35 = (~(x1[31] & v9)) ^ (~(x1[11] & v34));
-    const uint32_t v36 = ~((~(x1[32] | v13)) ^ (~(x1[12] & (~(x0[32] ^ x3[32])))));
-    const uint32_t v37 = (~(x1[2] & v3)) ^ (~(x1[3] & (x0[2] ^ x3[2])));
-    const uint32_t v38 = ~((~(x1[17] | v23)) ^ (~(x1[5] & (~(x0[17] ^ x3[17])))));
-    const uint32_t v39 = ~((~(x1[6] | v1)) ^ (~(x1[4] & (~(x0[6] ^ x3[6])))));
-    const uint32_t v40 = ~((~(x1[31] | v7)) ^ (~(x1[10] & (~v34))));
-    const uint32_t v41 = ~((~(x1[33] | v10)) ^ (~(x1[11] & (~(x0[33] ^ x3[33])))));
-    const uint32_t v42 = (~(x1[22] & v12)) ^ (~(x1[12] & v14));
-    const uint32_t v43 = ~((~(x1[34] | v16)) ^ (~(x1[13] & (~(x0[34] ^ x3[34])))));
-    const uint32_t v44 = (v17 ^ (x3[14] ^ v2)) ^ ((v5 ^ v8) ^ (v11 ^ v15));
-    const uint32_t v45 = ((x3[15] ^ v19) ^ (v21 ^ v24)) ^ ((v25 ^ v26) ^ (v28 ^ v29));
-    const uint32_t v46 = ((x3[17] ^ v37) ^ (v38 ^ v39)) ^ ((v40 ^ v41) ^ (v42 ^ v43));
-    const uint32_t v47 = ((x3[16] ^ v26) ^ (v30 ^ v31)) ^ ((v32 ^ v33) ^ (v35 ^ v36));
-    y3[0] = v44;
-    y3[1] = v45;
-    y3[2] = v47;
-    y3[3] = v46;
+    const uint32_t t0 = x1[4] ^ (x0[4] ^ x3[4]);
+    const uint32_t t1 = (x1[18] & t0) ^ (x1[4] & (x0[18] ^ x3[18]));
+    const uint32_t t2 = x1[3] ^ (x0[3] ^ x3[3]);
+    const uint32_t t3 = (t2 & ~x1[19]) ^ (x1[3] & ~(x0[19] ^ x3[19]));
+    const uint32_t t4 = x1[10] ^ (x0[10] ^ x3[10]);
+    const uint32_t t5 = (x1[20] & t4) ^ (x1[10] & (x0[20] ^ x3[20]));
+    const uint32_t t6 = x1[11] ^ (x0[11] ^ x3[11]);
+    const uint32_t t7 = (t6 & ~x1[21]) ^ (x1[11] & ~(x0[21] ^ x3[21]));
+    const uint32_t t8 = x1[12] ^ (x0[12] ^ x3[12]);
+    const uint32_t t9 = x0[22] ^ x3[22];
+    const uint32_t t10 = x1[13] ^ (x0[13] ^ x3[13]);
+    const uint32_t t11 = (t10 & ~x1[23]) ^ (x1[13] & ~(x0[23] ^ x3[23]));
+    const uint32_t t12 = x0[24] ^ x3[24];
+    const uint32_t t13 = x0[25] ^ x3[25];
+    const uint32_t t14 = x1[5] ^ (x0[5] ^ x3[5]);
+    const uint32_t t15 = (t14 & ~x1[26]) ^ (x1[5] & ~(x0[26] ^ x3[26]));
+    const uint32_t t16 = (t10 & ~x1[27]) ^ (x1[13] & ~(x0[27] ^ x3[27]));
+    const uint32_t t17 = x0[28] ^ x3[28];
+    const uint32_t t18 = (t0 & ~x1[29]) ^ (x1[4] & ~(x0[29] ^ x3[29]));
+    const uint32_t t19 = (x1[30] & t14) ^ (x1[5] & (x0[30] ^ x3[30]));
+    const uint32_t t20 = x0[31] ^ x3[31];
+    const uint32_t t21 = (t8 & ~x1[32]) ^ (x1[12] & ~(x0[32] ^ x3[32]));
+    const uint32_t t22 = (x1[2] & t2) ^ (x1[3] & (x0[2] ^ x3[2]));
+    const uint32_t t23 = (t14 & ~x1[17]) ^ (x1[5] & ~(x0[17] ^ x3[17]));
+    const uint32_t t24 = (t0 & ~x1[6]) ^ (x1[4] & ~(x0[6] ^ x3[6]));
+    const uint32_t t25 = (t6 & ~x1[33]) ^ (x1[11] & ~(x0[33] ^ x3[33]));
+    const uint32_t t26 = (t10 & ~x1[34]) ^ (x1[13] & ~(x0[34] ^ x3[34]));
+    const uint32_t t27 = t7 ^ ((t8 & ~x1[22]) ^ (x1[12] & ~t9));
+    const uint32_t t28 = (t11 ^ (x3[14] ^ t1)) ^ ((t3 ^ t5) ^ t27);
+    const uint32_t t29 = x3[15] ^ ((t2 & ~x1[24]) ^ (x1[3] & ~t12));
+    const uint32_t t30 = ((x1[25] & t0) ^ (x1[4] & t13)) ^ t15;
+    const uint32_t t31 = ((t4 & ~x1[24]) ^ (x1[10] & ~t12)) ^ t16;
+    const uint32_t t32 = ((x1[28] & t6) ^ (x1[11] & t17)) ^ ((x1[28] & t8) ^ (x1[12] & t17));
+    const uint32_t t33 = ((x1[25] & t2) ^ (x1[3] & t13)) ^ t18;
+    const uint32_t t34 = t19 ^ ((x1[25] & t4) ^ (x1[10] & t13));
+    const uint32_t t35 = ((x1[31] & t6) ^ (x1[11] & t20)) ^ t21;
+    const uint32_t t36 = ((t4 & ~x1[31]) ^ (x1[10] & ~t20)) ^ t25;
+    const uint32_t t37 = ((x1[22] & t8) ^ (x1[12] & t9)) ^ t26;
+    const uint32_t t38 = ((x3[17] ^ t22) ^ (t23 ^ t24)) ^ (t36 ^ t37);
+    const uint32_t t39 = ((x3[16] ^ t16) ^ t33) ^ (t34 ^ t35);
+    y3[0] = t28;
+    y3[1] = (t29 ^ t30) ^ (t31 ^ t32);
+    y3[2] = t39;
+    y3[3] = t38;
 }
 
 void des1_ti4(uint32_t y[4][4], const uint32_t x[4][6],
               const uint32_t *rnd)
 {
-    uint32_t s0_y0[14];
-    uint32_t s0_y1[14];
-    uint32_t s0_y2[14];
-    uint32_t s0_y3[14];
-    uint32_t s1_x0[35];
-    uint32_t s1_x1[35];
-    uint32_t s1_x2[35];
-    uint32_t s1_x3[35];
-    /* Stage 0 */
-    des1_ti4_stage0_share0(s0_y0, rnd, x[0], x[1], x[2]);
-    des1_ti4_stage0_share1(s0_y1, rnd, x[1], x[2], x[3]);
-    des1_ti4_stage0_share2(s0_y2, rnd, x[0], x[2], x[3]);
-    des1_ti4_stage0_share3(s0_y3, rnd, x[0], x[1], x[3]);
+    uint32_t s1_y0[14];
+    uint32_t s1_y1[14];
+    uint32_t s1_y2[14];
+    uint32_t s1_y3[14];
+    uint32_t s2_x0[35];
+    uint32_t s2_x1[35];
+    uint32_t s2_x2[35];
+    uint32_t s2_x3[35];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    des1_ti4_stage1_front0(s1_x0, s0_y0);
-    des1_ti4_stage1_front1(s1_x1, s0_y1);
-    des1_ti4_stage1_front2(s1_x2, s0_y2);
-    des1_ti4_stage1_front3(s1_x3, s0_y3);
-    des1_ti4_stage1_share0(y[0], s1_x0, s1_x1, s1_x2);
-    des1_ti4_stage1_share1(y[1], s1_x1);
-    des1_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
-    des1_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
+    des1_ti4_stage1_share0(s1_y0, rnd, x[0], x[1], x[2]);
+    des1_ti4_stage1_share1(s1_y1, rnd, x[1], x[2], x[3]);
+    des1_ti4_stage1_share2(s1_y2, rnd, x[0], x[2], x[3]);
+    des1_ti4_stage1_share3(s1_y3, rnd, x[0], x[1], x[3]);
+    /* Stage 2 */
+    des1_ti4_stage2_front0(s2_x0, s1_y0);
+    des1_ti4_stage2_front1(s2_x1, s1_y1);
+    des1_ti4_stage2_front2(s2_x2, s1_y2);
+    des1_ti4_stage2_front3(s2_x3, s1_y3);
+    des1_ti4_stage2_share0(y[0], s2_x0, s2_x1, s2_x2);
+    des1_ti4_stage2_share1(y[1], s2_x1);
+    des1_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
+    des1_ti4_stage2_share3(y[3], s2_x0, s2_x1, s2_x3);
 }
 
 #undef SHARESMITH_PART

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 133 instructions, or 185 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 133 instructions, or 183 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 136 instructions, 48 bytes of stack. Cortex-M0: 188 instructions, 68 bytes of
+ * Cortex-M3 and M4: 136 instructions, 48 bytes of stack. Cortex-M0: 186 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_inv_ti3_design_46677a6a06352143\n"
-    ".pushsection .rodata.gift_inv_ti3_design_46677a6a06352143,\"aG\",%progbits,gift_inv_ti3_design_46677a6a06352143,comdat\n"
-    ".globl gift_inv_ti3_design_46677a6a06352143\ngift_inv_ti3_design_46677a6a06352143:\n"
+__asm__(".ifndef gift_inv_ti3_design_99f7bf007bc31ed8\n"
+    ".pushsection .rodata.gift_inv_ti3_design_99f7bf007bc31ed8,\"aG\",%progbits,gift_inv_ti3_design_99f7bf007bc31ed8,comdat\n"
+    ".globl gift_inv_ti3_design_99f7bf007bc31ed8\ngift_inv_ti3_design_99f7bf007bc31ed8:\n"
     ".globl gift_inv_ti3_is_the_name_of_two_different_builds\ngift_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,121 +107,122 @@ __asm__(BEGIN(gift_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r2, [r1, #4]; eor r4, r3, r2") /* s0_y0_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #4]; eor r4, r2, r3") /* s1_y0_3 */
     ASM("ldr r5, [r1, #12]; ldr r6, [r1, #28]; eor r7, r5, r6; ldr r12, [r1, #16]")
-    ASM("and r7, r7, r12; eors r7, r5; and lr, r3, r6; eor r7, r7, lr")
-    ASM("ldr lr, [r1, #8]; eor lr, lr, r7") /* s0_y0_0 */
-    ASM("ldr r7, [r1, #20]; eor r8, r2, r7; and r8, r8, r12; eor r8, r8, r7")
-    ASM("orr r9, r3, r7; eor r8, r8, r9; eor r8, r8, r5") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #36]; eor r10, r2, r9; ldr r11, [r1, #32]; eor r3, r3, r11")
-    ASM("and r10, r10, r3; eor r10, r10, r2; ldr r2, [r1, #44]; eor r10, r10, r2") /* s0_y2_2 */
-    ASM("str r4, [sp, #4]; eor r4, r11, r9") /* s0_y2_3 */
-    ASM("eor r5, r5, r2; orr r3, r3, r5; ldr r5, [r1, #40]; eors r5, r3") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("eor r3, r0, r0; and r3, r6, r11; orr r2, r2, r12; eors r2, r3")
-    ASM("ldr r3, [r1, #24]; eors r3, r2") /* s0_y1_0 */
-    ASM("orr r11, r11, r7; orr r2, r12, r9; eor r2, r2, r11; eors r6, r2") /* s0_y1_2 */
-    ASM("eor r12, r12, r7") /* s0_y1_3 */
-    /* Stage 1, share 1 */
-    ASM("eors r7, r3; mvns r2, r7; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("orr r2, r12, r10; orr r11, r6, r4; eor r11, r11, r2; eor r3, r3, r11")
-    ASM("mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("and r7, r7, r12; eors r7, r7, r5; and lr, r2, r6; eor r7, r7, lr")
+    ASM("ldr lr, [r1, #8]; eor lr, lr, r7") /* s1_y0_0 */
+    ASM("ldr r7, [r1, #20]; eor r8, r3, r7; and r8, r8, r12; eor r8, r8, r7")
+    ASM("orr r9, r2, r7; eor r8, r8, r9; eor r8, r8, r5") /* s1_y0_2 */
     /* Stage 1, share 2 */
+    ASM("ldr r9, [r1, #36]; eor r10, r3, r9; ldr r11, [r1, #32]; eor r2, r2, r11")
+    ASM("and r10, r10, r2; eor r10, r10, r3; ldr r3, [r1, #44]; eor r10, r10, r3") /* s1_y2_2 */
+    ASM("str r4, [sp, #4]; eor r4, r11, r9") /* s1_y2_3 */
+    ASM("eor r5, r5, r3; orr r2, r2, r5; ldr r5, [r1, #40]; eors r5, r5, r2") /* s1_y2_0 */
+    /* Stage 1, share 1 */
+    ASM("eor r2, r0, r0; and r2, r6, r11; orr r3, r3, r12; eors r3, r3, r2")
+    ASM("ldr r2, [r1, #24]; eors r2, r2, r3") /* s1_y1_0 */
+    ASM("orr r11, r11, r7; orr r3, r12, r9; eor r3, r3, r11; eors r6, r6, r3") /* s1_y1_2 */
+    ASM("eor r12, r12, r7") /* s1_y1_3 */
+    /* Stage 2, share 1 */
+    ASM("eors r7, r7, r2; mvns r3, r7; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("orr r3, r12, r10; orr r11, r6, r4; eor r11, r11, r3; eor r2, r2, r11")
+    ASM("mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 2 */
     ASM("eor r9, r9, r5; str r0, [r0, #40]; str r9, [r0, #40]") /* y[2][2] */
-    /* Stage 1, share 1 */
-    ASM("orr r3, r6, r9; eor r2, r7, r9; orn r11, r10, r2; eor r11, r11, r3")
+    ASM("orr r2, r6, r9; eor r3, r7, r9; orn r11, r10, r3; eor r11, r11, r2")
     ASM("eor r11, r11, r12; str r0, [r0, #20]; str r11, [r0, #20]") /* y[1][1] */
-    ASM("and r3, r12, r9; orn r2, r4, r2; eors r2, r3; eors r2, r6")
-    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 0 */
-    ASM("ldr r3, [r1, #4]; eor r3, r3, lr; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 2 */
-    ASM("eor r2, r3, r9; and r2, r2, r8; eor r2, r2, r9; bic r1, r10, r3")
-    ASM("eors r2, r1; eors r2, r4; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("orr r2, r8, r4; ldr r1, [sp, #4]; eors r4, r1; orr r11, r10, r4")
-    ASM("eor r11, r11, r2; eor r5, r5, r11; mvns r5, r5; str r0, [r0, #44]")
+    ASM("and r2, r12, r9; orn r3, r4, r3; eors r3, r3, r2; eors r3, r3, r6")
+    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #4]; eor r2, r2, lr; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("eor r3, r2, r9; and r3, r3, r8; eor r3, r3, r9; bic r1, r10, r2")
+    ASM("eors r3, r3, r1; eors r3, r3, r4; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("orr r3, r8, r4; ldr r1, [sp, #4]; eors r4, r4, r1; orr r11, r10, r4")
+    ASM("eor r11, r11, r3; eor r5, r5, r11; mvns r5, r5; str r0, [r0, #44]")
     ASM("str r5, [r0, #44]") /* y[2][3] */
-    ASM("and r9, r9, r1; orn r4, r4, r3; eor r4, r4, r9; eor r10, r10, r4")
+    ASM("and r9, r9, r1; orn r4, r4, r2; eor r4, r4, r9; eor r10, r10, r4")
     ASM("str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 0 */
-    ASM("and r2, r12, r3; eor r12, r12, r1; and r5, r7, r12; eors r5, r2")
-    ASM("eor r5, r5, r8; mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
+    /* Stage 2, share 0 */
+    ASM("and r3, r12, r2; eor r12, r12, r1; and r5, r7, r12; eors r5, r5, r3")
+    ASM("eor r5, r5, r8; mvns r5, r5; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
     ASM("eor r8, r8, r6; orn r12, r12, r8; eor lr, lr, r12; str r0, [r0, #12]")
     ASM("str lr, [r0, #12]") /* y[0][3] */
-    ASM("orrs r6, r3; orn r7, r7, r8; eors r7, r6; eors r1, r7; str r0, [r0, #4]")
-    ASM("str r1, [r0, #4]") /* y[0][1] */
+    ASM("orrs r6, r6, r2; orn r7, r7, r8; eors r7, r7, r6; eors r1, r1, r7")
+    ASM("str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1}; add sp, #8")
+    ASM("add sp, #8; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0}; add sp, #4; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #28]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #16]; ands r4, r5; eors r4, r2; ldr r6, [r1]; movs r7, r6")
-    ASM("ands r7, r3; eors r4, r7; ldr r7, [r1, #8]; eors r7, r4") /* s0_y0_0 */
-    ASM("ldr r4, [r1, #4]; str r7, [sp, #4]; movs r7, r6; eors r7, r4") /* s0_y0_3 */
-    ASM("str r7, [sp, #8]; ldr r7, [r1, #20]; eors r4, r7; ands r4, r5")
-    ASM("eors r4, r7; orrs r6, r7; eors r4, r6; eors r4, r2") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("movs r6, r5; eors r6, r7") /* s0_y1_3 */
-    ASM("str r4, [sp, #12]; ldr r4, [r1, #32]; orrs r7, r4; ldr r2, [r1, #36]")
-    ASM("str r6, [sp, #16]; movs r6, r5; orrs r6, r2; eors r6, r7; eors r6, r3") /* s0_y1_2 */
-    ASM("ands r3, r4; ldr r7, [r1, #44]; orrs r5, r7; eors r5, r3")
-    ASM("ldr r3, [r1, #24]; eors r3, r5") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("movs r5, r4; eors r5, r2") /* s0_y2_3 */
-    ASM("str r6, [sp, #20]; ldr r6, [r1, #4]; str r5, [sp, #24]; movs r5, r6")
-    ASM("eors r5, r2; ldr r2, [r1]; eors r2, r4; ands r5, r2; eors r5, r6")
-    ASM("eors r5, r7") /* s0_y2_2 */
-    ASM("ldr r4, [r1, #12]; eors r4, r7; orrs r2, r4; ldr r4, [r1, #40]")
-    ASM("eors r4, r2") /* s0_y2_0 */
-    /* Stage 1, share 2 */
-    ASM("ldr r2, [r1, #36]; eors r2, r4; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #28]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #16]; ands r4, r4, r5; eors r4, r4, r2; ldr r6, [r1, #0]")
+    ASM("mov r7, r6; ands r7, r7, r3; eors r4, r4, r7; ldr r7, [r1, #8]")
+    ASM("eors r7, r7, r4") /* s1_y0_0 */
+    ASM("ldr r4, [r1, #4]; str r7, [sp, #4]; mov r7, r6; eors r7, r7, r4") /* s1_y0_3 */
+    ASM("str r7, [sp, #8]; ldr r7, [r1, #20]; eors r4, r4, r7; ands r4, r4, r5")
+    ASM("eors r4, r4, r7; orrs r6, r6, r7; eors r4, r4, r6; eors r4, r4, r2") /* s1_y0_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r7, [sp, #16]; movs r6, r7; ands r6, r2; str r4, [sp, #28]")
-    ASM("ldr r4, [r1, #20]; eors r4, r3; movs r7, r4; eors r7, r2")
-    ASM("str r2, [sp, #32]; ldr r2, [sp, #24]; str r7, [sp, #36]; bics r7, r2")
-    ASM("eors r7, r6; ldr r6, [sp, #20]; eors r7, r6; mvns r7, r7")
-    ASM("str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
-    ASM("mvns r7, r4; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
-    ASM("ldr r7, [sp, #16]; str r4, [sp, #40]; movs r4, r7; orrs r4, r5")
-    ASM("movs r7, r6; orrs r7, r2; eors r7, r4; eors r3, r7; mvns r3, r3")
-    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [sp, #32]; movs r4, r6; orrs r4, r3; ldr r7, [sp, #36]")
-    ASM("bics r7, r5; eors r7, r4; ldr r4, [sp, #16]; eors r7, r4; mvns r7, r7")
-    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
-    /* Stage 1, share 0 */
-    ASM("ldr r7, [r1, #4]; ldr r4, [sp, #4]; eors r7, r4; str r0, [r0, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("mov r6, r5; eors r6, r6, r7") /* s1_y1_3 */
+    ASM("str r4, [sp, #12]; ldr r4, [r1, #32]; orrs r7, r7, r4; ldr r2, [r1, #36]")
+    ASM("str r6, [sp, #16]; mov r6, r5; orrs r6, r6, r2; eors r6, r6, r7")
+    ASM("eors r6, r6, r3") /* s1_y1_2 */
+    ASM("ands r3, r3, r4; ldr r7, [r1, #44]; orrs r5, r5, r7; eors r5, r5, r3")
+    ASM("ldr r3, [r1, #24]; eors r3, r3, r5") /* s1_y1_0 */
     /* Stage 1, share 2 */
-    ASM("movs r1, r7; eors r1, r3; ldr r4, [sp, #12]; ands r1, r4; eors r1, r3")
-    ASM("movs r6, r5; bics r6, r7; eors r1, r6; eors r1, r2; str r0, [r0, #36]")
-    ASM("str r1, [r0, #36]") /* y[2][1] */
-    ASM("ldr r1, [sp, #8]; ands r3, r1; movs r6, r1; eors r6, r2; movs r1, r7")
-    ASM("bics r1, r6; eors r1, r3; eors r1, r5; mvns r1, r1; str r0, [r0, #32]")
-    ASM("str r1, [r0, #32]") /* y[2][0] */
-    ASM("orrs r2, r4; orrs r5, r6; eors r5, r2; ldr r2, [sp, #28]; eors r2, r5")
-    ASM("mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
-    /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #20]; movs r3, r2; orrs r3, r7; eors r2, r4")
-    ASM("ldr r1, [sp, #40]; movs r6, r2; bics r6, r1; eors r6, r3")
-    ASM("ldr r3, [sp, #8]; eors r6, r3; mvns r6, r6; str r0, [r0, #4]")
+    ASM("mov r5, r4; eors r5, r5, r2") /* s1_y2_3 */
+    ASM("str r6, [sp, #20]; ldr r6, [r1, #4]; str r5, [sp, #24]; mov r5, r6")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #0]; eors r2, r2, r4; ands r5, r5, r2")
+    ASM("eors r5, r5, r6; eors r5, r5, r7") /* s1_y2_2 */
+    ASM("ldr r4, [r1, #12]; eors r4, r4, r7; orrs r2, r2, r4; ldr r4, [r1, #40]")
+    ASM("eors r4, r4, r2") /* s1_y2_0 */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [r1, #36]; eors r2, r2, r4; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr r7, [sp, #16]; mov r6, r7; ands r6, r6, r2; str r4, [sp, #28]")
+    ASM("ldr r4, [r1, #20]; eors r4, r4, r3; mov r7, r4; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #24]; str r7, [sp, #32]; bics r7, r7, r2; eors r7, r7, r6")
+    ASM("ldr r6, [sp, #20]; eors r7, r7, r6; mvns r7, r7; str r0, [r0, #16]")
+    ASM("str r7, [r0, #16]") /* y[1][0] */
+    ASM("mvns r7, r4; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
+    ASM("ldr r7, [sp, #16]; str r4, [sp, #36]; mov r4, r7; orrs r4, r4, r5")
+    ASM("mov r7, r6; orrs r7, r7, r2; eors r7, r7, r4; eors r3, r3, r7")
+    ASM("mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r3, [r0, #40]; mov r4, r6; orrs r4, r4, r3; ldr r7, [sp, #32]")
+    ASM("bics r7, r7, r5; eors r7, r7, r4; ldr r4, [sp, #16]; eors r7, r7, r4")
+    ASM("mvns r7, r7; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r7, [r1, #4]; ldr r4, [sp, #4]; eors r7, r7, r4; str r0, [r0, #8]")
+    ASM("str r7, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("mov r1, r7; eors r1, r1, r3; ldr r4, [sp, #12]; ands r1, r1, r4")
+    ASM("eors r1, r1, r3; mov r6, r5; bics r6, r6, r7; eors r1, r1, r6")
+    ASM("eors r1, r1, r2; str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
+    ASM("ldr r1, [sp, #8]; ands r3, r3, r1; mov r6, r1; eors r6, r6, r2")
+    ASM("mov r1, r7; bics r1, r1, r6; eors r1, r1, r3; eors r1, r1, r5")
+    ASM("mvns r1, r1; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("orrs r2, r2, r4; orrs r5, r5, r6; eors r5, r5, r2; ldr r2, [sp, #28]")
+    ASM("eors r2, r2, r5; mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [sp, #20]; mov r3, r2; orrs r3, r3, r7; eors r2, r2, r4")
+    ASM("ldr r1, [sp, #36]; mov r6, r2; bics r6, r6, r1; eors r6, r6, r3")
+    ASM("ldr r3, [sp, #8]; eors r6, r6, r3; mvns r6, r6; str r0, [r0, #4]")
     ASM("str r6, [r0, #4]") /* y[0][1] */
-    ASM("ldr r6, [sp, #16]; ands r7, r6; eors r3, r6; ands r1, r3; eors r1, r7")
-    ASM("eors r4, r1; mvns r4, r4; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("bics r2, r3; ldr r3, [sp, #4]; eors r3, r2; mvns r3, r3")
+    ASM("ldr r6, [sp, #16]; ands r7, r7, r6; eors r3, r3, r6; ands r1, r1, r3")
+    ASM("eors r1, r1, r7; eors r4, r4, r1; mvns r4, r4; str r0, [r0, #0]")
+    ASM("str r4, [r0, #0]") /* y[0][0] */
+    ASM("bics r2, r2, r3; ldr r3, [sp, #4]; eors r3, r3, r2; mvns r3, r3")
     ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1}; add sp, #44; pop {r3, r4, r5, r6, r7}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0}; add sp, #36; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(gift_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 178 instructions, or 236 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 169 instructions, or 224 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -49,7 +49,7 @@ void gift_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void gift_inv_ti4_stage0_front0(
+SHARESMITH_PART void gift_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -59,7 +59,7 @@ SHARESMITH_PART void gift_inv_ti4_stage0_front0(
     t[4] = x0[0] ^ x0[1];
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_front1(
+SHARESMITH_PART void gift_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -69,7 +69,7 @@ SHARESMITH_PART void gift_inv_ti4_stage0_front1(
     t[4] = x1[0] ^ x1[1];
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_front2(
+SHARESMITH_PART void gift_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -79,7 +79,7 @@ SHARESMITH_PART void gift_inv_ti4_stage0_front2(
     t[4] = ~(x2[0] ^ x2[1]);
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_front3(
+SHARESMITH_PART void gift_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
     t[0] = x3[0];
@@ -89,46 +89,46 @@ SHARESMITH_PART void gift_inv_ti4_stage0_front3(
     t[4] = x3[0] ^ x3[1];
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_share0(
+SHARESMITH_PART void gift_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = x0[0] ^ x1[0];
-    const uint32_t v1 = ~(x0[2] ^ ((~v0 & x0[3]) | (v0 & x1[3])));
-    const uint32_t v2 = ~(x0[3] ^ ((~v0 & x1[4]) | (v0 & x0[4])));
-    y0[0] = v1;
-    y0[1] = v2;
+    const uint32_t t0 = x0[0] ^ x1[0];
+    const uint32_t t1 = x0[2] ^ (x0[3] ^ (t0 & (x0[3] ^ x1[3])));
+    const uint32_t t2 = x0[3] ^ (x1[4] ^ (t0 & (x0[4] ^ x1[4])));
+    y0[0] = ~t1;
+    y0[1] = ~t2;
     y0[2] = x0[4];
-    y0[3] = ~(x0[1] ^ v1);
+    y0[3] = x0[1] ^ t1;
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_share1(
+SHARESMITH_PART void gift_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[0] ^ x3[0];
-    const uint32_t v1 = (~(x1[0] & (~(x2[3] ^ x3[3])))) ^ (~(x1[3] & v0));
-    const uint32_t v2 = ~(x2[4] ^ x3[4]);
-    const uint32_t v3 = ((~v0 & v2) | (v0 & x1[4])) ^ (~(x1[0] | v2));
-    const uint32_t v4 = x1[2] ^ v1;
-    y1[0] = v4;
-    y1[1] = x1[3] ^ v3;
+    const uint32_t t0 = x2[0] ^ x3[0];
+    const uint32_t t1 = (x1[0] & ~(x2[3] ^ x3[3])) ^ (x1[3] & t0);
+    const uint32_t t2 = x2[4] ^ x3[4];
+    const uint32_t t3 = (t2 ^ (t0 & ~(x1[4] ^ t2))) ^ (t2 & ~x1[0]);
+    const uint32_t t4 = x1[2] ^ t1;
+    y1[0] = t4;
+    y1[1] = ~(x1[3] ^ t3);
     y1[2] = x1[4];
-    y1[3] = x1[1] ^ v4;
+    y1[3] = x1[1] ^ t4;
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_share2(
+SHARESMITH_PART void gift_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[0] ^ x3[0];
-    const uint32_t v1 = (~(x2[3] ^ x3[3]) & x0[0]) | ((x2[3] ^ x3[3]) & v0);
-    const uint32_t v2 = (~(x0[4] | v0)) ^ (~(x0[0] | (~(x2[4] ^ x3[4]))));
-    const uint32_t v3 = x2[2] ^ (v1 ^ (~(x0[3] | v0)));
-    y2[0] = v3;
-    y2[1] = ~(x2[3] ^ v2);
+    const uint32_t t0 = x2[0] ^ x3[0];
+    const uint32_t t1 = x0[0] ^ ((x2[3] ^ x3[3]) & (x0[0] ^ t0));
+    const uint32_t t2 = (x0[4] | t0) ^ ((x2[4] ^ x3[4]) & ~x0[0]);
+    const uint32_t t3 = x2[2] ^ (t1 ^ (x0[3] | t0));
+    y2[0] = ~t3;
+    y2[1] = x2[3] ^ t2;
     y2[2] = x2[4];
-    y2[3] = x2[1] ^ v3;
+    y2[3] = ~(x2[1] ^ t3);
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage0_share3(
+SHARESMITH_PART void gift_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x3)
 {
     y3[0] = x3[2];
@@ -137,49 +137,50 @@ SHARESMITH_PART void gift_inv_ti4_stage0_share3(
     y3[3] = x3[1] ^ x3[2];
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage1_share0(
+SHARESMITH_PART void gift_inv_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~(((~x1[3] & x0[1]) | (x1[3] & x1[1])) ^ (~(x0[3] & x1[1])));
-    const uint32_t v1 = ~(((~x1[2] & x1[1]) | (x1[2] & x0[1])) ^ (~(x0[2] & x1[1])));
-    const uint32_t v2 = ~((~(x1[2] | (~(x0[3] ^ x1[3])))) ^ (~(x0[2] & x1[3])));
-    y0[0] = x0[1] ^ v2;
-    y0[1] = x0[2] ^ v0;
+    const uint32_t t0 = x0[1] ^ x1[1];
+    const uint32_t t1 = (x0[1] ^ (x1[3] & t0)) ^ (x0[3] & x1[1]);
+    const uint32_t t2 = (x1[1] ^ (x1[2] & t0)) ^ (x0[2] & x1[1]);
+    const uint32_t t3 = ((x0[3] ^ x1[3]) & ~x1[2]) ^ (x0[2] & x1[3]);
+    y0[0] = x0[1] ^ t3;
+    y0[1] = x0[2] ^ t1;
     y0[2] = x0[3];
-    y0[3] = ~(x0[0] ^ v1);
+    y0[3] = ~(x0[0] ^ t2);
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage1_share1(
+SHARESMITH_PART void gift_inv_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x2[1] ^ x3[1]);
-    const uint32_t v1 = ~(x2[3] ^ x3[3]);
-    const uint32_t v2 = ((~v0 & x1[3]) | (v0 & v1)) ^ (~(x1[1] | v1));
-    const uint32_t v3 = x2[2] ^ x3[2];
-    const uint32_t v4 = ~((~(x1[2] | v0)) ^ (~(x1[1] & v3)));
-    const uint32_t v5 = ((~v1 & v3) | (v1 & x1[2])) ^ (~(x1[3] | v3));
-    y1[0] = ~(x1[1] ^ v5);
-    y1[1] = x1[2] ^ v2;
+    const uint32_t t0 = x2[1] ^ x3[1];
+    const uint32_t t1 = x2[3] ^ x3[3];
+    const uint32_t t2 = (x1[3] ^ (t0 | (x1[3] ^ t1))) ^ (t1 & ~x1[1]);
+    const uint32_t t3 = x2[2] ^ x3[2];
+    const uint32_t t4 = (t3 ^ ((x1[2] ^ t3) & ~t1)) ^ (x1[3] | t3);
+    const uint32_t t5 = x1[0] ^ ((t0 & ~x1[2]) ^ (x1[1] & t3));
+    y1[0] = x1[1] ^ t4;
+    y1[1] = ~(x1[2] ^ t2);
     y1[2] = x1[3];
-    y1[3] = ~(x1[0] ^ v4);
+    y1[3] = ~t5;
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage1_share2(
+SHARESMITH_PART void gift_inv_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[1] ^ x3[1];
-    const uint32_t v1 = ~(x2[3] ^ x3[3]);
-    const uint32_t v2 = ((~x0[1] & x0[3]) | (x0[1] & v1)) ^ (~(x0[3] | v0));
-    const uint32_t v3 = ~(x0[2] ^ (x2[2] ^ x3[2]));
-    const uint32_t v4 = x2[1] ^ ((~(x0[3] & v3)) ^ (~(x0[2] & v1)));
-    const uint32_t v5 = ~(x2[0] ^ ((~v3 & v0) | (v3 & x0[1])));
-    y2[0] = v4;
-    y2[1] = x2[2] ^ v2;
+    const uint32_t t0 = x2[1] ^ x3[1];
+    const uint32_t t1 = x2[3] ^ x3[3];
+    const uint32_t t2 = (x0[3] ^ (x0[1] & ~(x0[3] ^ t1))) ^ (x0[3] | t0);
+    const uint32_t t3 = x0[2] ^ (x2[2] ^ x3[2]);
+    const uint32_t t4 = x2[1] ^ ((x0[3] & ~t3) ^ (x0[2] & ~t1));
+    const uint32_t t5 = x2[0] ^ (t0 ^ ((x0[1] ^ t0) & ~t3));
+    y2[0] = t4;
+    y2[1] = ~(x2[2] ^ t2);
     y2[2] = x2[3];
-    y2[3] = v5;
+    y2[3] = ~t5;
 }
 
-SHARESMITH_PART void gift_inv_ti4_stage1_share3(
+SHARESMITH_PART void gift_inv_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x3)
 {
     y3[0] = x3[1];
@@ -191,29 +192,30 @@ SHARESMITH_PART void gift_inv_ti4_stage1_share3(
 void gift_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
                   const uint32_t *rnd)
 {
-    uint32_t s0_x0[5];
-    uint32_t s0_x1[5];
-    uint32_t s0_x2[5];
-    uint32_t s0_x3[5];
-    uint32_t s0_y0[4];
-    uint32_t s0_y1[4];
-    uint32_t s0_y2[4];
-    uint32_t s0_y3[4];
+    uint32_t s1_x0[5];
+    uint32_t s1_x1[5];
+    uint32_t s1_x2[5];
+    uint32_t s1_x3[5];
+    uint32_t s1_y0[4];
+    uint32_t s1_y1[4];
+    uint32_t s1_y2[4];
+    uint32_t s1_y3[4];
+    (void)x;
     (void)rnd;
-    /* Stage 0 */
-    gift_inv_ti4_stage0_front0(s0_x0, x[0]);
-    gift_inv_ti4_stage0_front1(s0_x1, x[1]);
-    gift_inv_ti4_stage0_front2(s0_x2, x[2]);
-    gift_inv_ti4_stage0_front3(s0_x3, x[3]);
-    gift_inv_ti4_stage0_share0(s0_y0, s0_x0, s0_x1);
-    gift_inv_ti4_stage0_share1(s0_y1, s0_x1, s0_x2, s0_x3);
-    gift_inv_ti4_stage0_share2(s0_y2, s0_x0, s0_x2, s0_x3);
-    gift_inv_ti4_stage0_share3(s0_y3, s0_x3);
     /* Stage 1 */
-    gift_inv_ti4_stage1_share0(y[0], s0_y0, s0_y1);
-    gift_inv_ti4_stage1_share1(y[1], s0_y1, s0_y2, s0_y3);
-    gift_inv_ti4_stage1_share2(y[2], s0_y0, s0_y2, s0_y3);
-    gift_inv_ti4_stage1_share3(y[3], s0_y3);
+    gift_inv_ti4_stage1_front0(s1_x0, x[0]);
+    gift_inv_ti4_stage1_front1(s1_x1, x[1]);
+    gift_inv_ti4_stage1_front2(s1_x2, x[2]);
+    gift_inv_ti4_stage1_front3(s1_x3, x[3]);
+    gift_inv_ti4_stage1_share0(s1_y0, s1_x0, s1_x1);
+    gift_inv_ti4_stage1_share1(s1_y1, s1_x1, s1_x2, s1_x3);
+    gift_inv_ti4_stage1_share2(s1_y2, s1_x0, s1_x2, s1_x3);
+    gift_inv_ti4_stage1_share3(s1_y3, s1_x3);
+    /* Stage 2 */
+    gift_inv_ti4_stage2_share0(y[0], s1_y0, s1_y1);
+    gift_inv_ti4_stage2_share1(y[1], s1_y1, s1_y2, s1_y3);
+    gift_inv_ti4_stage2_share2(y[2], s1_y0, s1_y2, s1_y3);
+    gift_inv_ti4_stage2_share3(y[3], s1_y3);
 }
 
 #undef SHARESMITH_PART

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 178 instructions, or 236 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 169 instructions, or 224 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,9 +34,9 @@ extern "C" {
 #endif
 
 #if defined(__thumb2__)
-#define gift_inv_ti4_MAX_HELD_INSTRUCTIONS 178
+#define gift_inv_ti4_MAX_HELD_INSTRUCTIONS 169
 #else
-#define gift_inv_ti4_MAX_HELD_INSTRUCTIONS 236
+#define gift_inv_ti4_MAX_HELD_INSTRUCTIONS 224
 #endif
 
 /* You define these if you supply a lock. */
@@ -51,7 +51,7 @@ void gift_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl gift_inv_ti4_design_e8ecc625b412276f");
+__asm__(".globl gift_inv_ti4_design_f7c62ff04b19d56e");
 #endif
 #endif
 

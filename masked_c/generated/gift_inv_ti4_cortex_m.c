@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 178 instructions, or 236 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 169 instructions, or 224 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 181 instructions, 68 bytes of stack. Cortex-M0: 239 instructions, 84 bytes of
+ * Cortex-M3 and M4: 172 instructions, 60 bytes of stack. Cortex-M0: 227 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_inv_ti4_design_e8ecc625b412276f\n"
-    ".pushsection .rodata.gift_inv_ti4_design_e8ecc625b412276f,\"aG\",%progbits,gift_inv_ti4_design_e8ecc625b412276f,comdat\n"
-    ".globl gift_inv_ti4_design_e8ecc625b412276f\ngift_inv_ti4_design_e8ecc625b412276f:\n"
+__asm__(".ifndef gift_inv_ti4_design_f7c62ff04b19d56e\n"
+    ".pushsection .rodata.gift_inv_ti4_design_f7c62ff04b19d56e,\"aG\",%progbits,gift_inv_ti4_design_f7c62ff04b19d56e,comdat\n"
+    ".globl gift_inv_ti4_design_f7c62ff04b19d56e\ngift_inv_ti4_design_f7c62ff04b19d56e:\n"
     ".globl gift_inv_ti4_is_the_name_of_two_different_builds\ngift_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,155 +103,158 @@ void gift_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(gift_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #28; str r0, [sp]")
+    ASM("sub sp, #20")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #52]; ldr r2, [r1, #56]; eor r4, r3, r2") /* s0_y3_3 */
-    ASM("ldr r5, [r1, #48]; eors r3, r5") /* s0_y3_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #16]; ldr r7, [r1, #20]; eor r12, r6, r7") /* s0_y1_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr lr, [r1, #32]; ldr r8, [r1, #36]; eor r9, lr, r8") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("eor r10, r9, r3; eor r11, r12, r10; eor lr, lr, r5; and r11, r11, lr")
-    ASM("eor r11, r11, r10; orr r5, r6, r10; eor r11, r11, r5; ldr r5, [r1, #28]")
-    ASM("eor r11, r11, r5") /* s0_y1_1 */
-    ASM("and r2, r5, lr; str r11, [sp, #4]; ldr r11, [r1, #44]; ldr r8, [r1, #60]")
-    ASM("eor r8, r11, r8; str r4, [sp, #8]; bic r4, r6, r8; eors r4, r2")
-    ASM("ldr r2, [r1, #24]; eors r2, r4") /* s0_y1_0 */
-    ASM("eors r7, r2") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [sp]; ldr r4, [r1]; str r2, [sp, #12]; ldr r2, [r1, #4]")
-    ASM("str r7, [sp, #16]; eor r7, r4, r2") /* s0_y0_2 */
-    ASM("eor r11, r7, r12; eors r6, r4; and r11, r11, r6; eor r11, r11, r12")
-    ASM("str r12, [sp, #20]; ldr r12, [r1, #12]; eor r11, r11, r12") /* s0_y0_1 */
-    ASM("eor r5, r5, r12; ands r6, r5; eor r6, r6, r12; ldr r5, [r1, #8]")
-    ASM("eors r5, r6") /* s0_y0_0 */
-    ASM("eors r2, r5") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("orr r10, r10, r4; orr r6, r7, lr; eor r6, r6, r10; ldr r10, [r1, #44]")
-    ASM("eor r10, r10, r6") /* s0_y2_1 */
-    ASM("eor r6, r4, lr; and r8, r8, r6; eor r4, r4, r8; orr r12, r12, lr")
-    ASM("eor r4, r4, r12; ldr r6, [r1, #40]; eors r6, r4") /* s0_y2_0 */
-    ASM("ldr r4, [r1, #36]; eors r4, r6") /* s0_y2_3 */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #52]; eor r4, r2, r3") /* s1_y3_2 */
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[3][1] */
     /* Stage 1, share 2 */
-    ASM("ldr r12, [r1, #60]; eor lr, r12, r10; eor r8, r11, lr; eor r12, r9, r3")
-    ASM("str r3, [sp, #24]; eor r3, r7, r12; and r8, r8, r3; eor r8, r8, lr")
-    ASM("eor r6, r6, r8; mvns r6, r6; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
-    ASM("mvns r6, r4; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
-    ASM("ldr r6, [sp, #8]; eors r4, r6; eor r8, r2, r4; bic r8, r8, r11")
-    ASM("eor r8, r8, r2; orn r6, r2, lr; eor r8, r8, r6; eor r9, r9, r8")
-    ASM("str r0, [r0, #36]; str r9, [r0, #36]") /* y[2][1] */
-    ASM("and r6, r7, r4; ands r3, r2; eors r3, r6; eor r10, r10, r3; mvn r10, r10")
-    ASM("str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
+    ASM("ldr r5, [r1, #32]; ldr r6, [r1, #36]; eor r7, r5, r6") /* s1_y2_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r6, [sp, #20]; eor r8, r6, r12; bic r8, r4, r8; eor r8, r8, r12")
-    ASM("ldr r9, [sp, #16]; orn r3, r9, r12; eor r8, r8, r3; ldr r3, [sp, #4]")
-    ASM("eor r8, r8, r3; str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
-    ASM("eor r8, r9, r4; and r8, r8, lr; eor r8, r8, r9; bic r4, r3, r4")
-    ASM("eor r8, r8, r4; eor r8, r8, r6; str r0, [r0, #20]; str r8, [r0, #20]") /* y[1][1] */
-    ASM("orr r12, r12, r3; orr lr, lr, r6; eor lr, lr, r12; ldr r4, [sp, #12]")
-    ASM("eor r4, r4, lr; mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
+    ASM("eor r12, r7, r4; eors r5, r5, r2; ldr r2, [r1, #16]; ldr lr, [r1, #20]")
+    ASM("eor r8, r2, lr") /* s1_y1_2 */
+    ASM("eor r9, r8, r12; and r9, r9, r5; eor r9, r9, r12; orr r10, r2, r12")
+    ASM("eor r9, r9, r10; ldr r10, [r1, #28]; eor r9, r9, r10") /* s1_y1_1 */
+    ASM("and r11, r10, r5; ldr r4, [r1, #44]; str r9, [sp, #4]; ldr r9, [r1, #60]")
+    ASM("eor r9, r4, r9; str r7, [sp, #8]; bic r7, r2, r9; eor r7, r7, r11")
+    ASM("ldr r11, [r1, #24]; eor r11, r11, r7") /* s1_y1_0 */
+    ASM("eor lr, lr, r11") /* s1_y1_3 */
+    ASM("str r0, [r0, #24]; str lr, [r0, #24]") /* y[1][2] */
+    /* Stage 1, share 3 */
+    ASM("ldr r7, [r1, #56]; eors r3, r3, r7") /* s1_y3_3 */
+    ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
+    ASM("ldr lr, [r1, #60]; str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][3] */
+    /* Stage 1, share 2 */
+    ASM("ldr r7, [r1, #0]; str r11, [sp, #12]; eor r11, r7, r5; and r9, r9, r11")
+    ASM("eor r9, r9, r7; ldr r11, [r1, #12]; orr r3, r11, r5; eor r9, r9, r3")
+    ASM("ldr r3, [r1, #40]; eor r3, r3, r9") /* s1_y2_0 */
+    ASM("eors r6, r6, r3") /* s1_y2_3 */
     /* Stage 1, share 0 */
-    ASM("and r4, r7, r9; eor r12, r2, r9; orn r12, r6, r12; eor r12, r12, r4")
-    ASM("eor r12, r12, r11; str r0, [r0]; str r12, [r0]") /* y[0][0] */
-    ASM("eor r4, r11, r3; ands r6, r4; eors r6, r3; orn r12, r3, r7")
-    ASM("eor r6, r6, r12; eors r5, r6; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("and r4, r4, r9; eor r11, r11, r4; orn r3, r3, r2; eor r11, r11, r3")
-    ASM("eor r7, r7, r11; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [sp, #24]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [r1, #56]; ldr r2, [sp, #8]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("orr r12, r12, r7; ldr r9, [r1, #4]; str r3, [sp, #16]; eor r3, r7, r9") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("orrs r5, r5, r3; eor r5, r5, r12; eors r4, r4, r5") /* s1_y2_1 */
+    /* Stage 1, share 0 */
+    ASM("eor r10, r10, r11; eors r7, r7, r2; and r10, r10, r7; eor r10, r10, r11")
+    ASM("ldr r2, [r1, #8]; eor r2, r2, r10") /* s1_y0_0 */
+    ASM("eor r9, r9, r2") /* s1_y0_3 */
+    ASM("str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
+    ASM("eor r10, r3, r8; and r7, r7, r10; eor r7, r7, r8; eor r11, r11, r7") /* s1_y0_1 */
+    /* Stage 2, share 2 */
+    ASM("ldr r5, [r0, #56]; eors r5, r5, r6; mvns r6, r6; str r0, [r0, #40]")
+    ASM("str r6, [r0, #40]") /* y[2][2] */
+    ASM("eor r6, r9, r5; bic r6, r6, r11; eor r6, r6, r9; eor r7, lr, r4")
+    ASM("str r0, [r0, #48]; str lr, [r0, #48]") /* y[3][0] */
+    ASM("eor r1, r11, r7; orn r12, r9, r7; eor r6, r6, r12; ldr r12, [sp, #8]")
+    ASM("eor r6, r6, r12; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("ldr r6, [r0, #52]; eor r12, r12, r6; eor r6, r3, r12; and lr, r3, r5")
+    ASM("and r10, r9, r6; eor r10, r10, lr; eor r4, r4, r10; mvns r4, r4")
+    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    ASM("ands r6, r6, r1; eors r6, r6, r7; ldr r1, [sp, #16]; eors r1, r1, r6")
+    ASM("mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    ASM("eor r1, r8, r12; bic r1, r5, r1; eor r1, r1, r12; ldr r4, [r0, #24]")
+    ASM("orn r6, r4, r12; eors r1, r1, r6; ldr r6, [sp, #4]; eors r1, r1, r6")
+    ASM("str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 1 */
+    ASM("orr r12, r12, r6; bic r1, r6, r5; eors r5, r5, r4; orr lr, r8, r7")
+    ASM("eor lr, lr, r12; ands r7, r7, r5; eors r7, r7, r4; eors r7, r7, r1")
+    ASM("eor r7, r7, r8; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
+    ASM("ldr r1, [sp, #12]; eor r1, r1, lr; mvns r1, r1; str r0, [r0, #28]")
+    ASM("str r1, [r0, #28]") /* y[1][3] */
+    ASM("and r1, r3, r4; eor r5, r9, r4; orn r5, r8, r5; eors r5, r5, r1")
+    ASM("eor r5, r5, r11; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("eor r1, r11, r6; and r8, r8, r1; eor r8, r8, r6; ands r4, r4, r1")
+    ASM("eor r11, r11, r4; orn r9, r6, r9; eor r11, r11, r9; eor r11, r11, r3")
+    ASM("str r0, [r0, #4]; str r11, [r0, #4]") /* y[0][1] */
+    ASM("orn r6, r6, r3; eor r8, r8, r6; eor r2, r2, r8; str r0, [r0, #12]")
+    ASM("str r2, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #28; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #20; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12}; add sp, #16; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #60")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #52]; movs r4, r2; eors r4, r3") /* s0_y3_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #32]; ldr r6, [r1, #36]; movs r7, r5; eors r7, r6") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("str r7, [sp, #4]; eors r7, r4; eors r5, r2; ldr r2, [r1, #16]")
-    ASM("str r4, [sp, #8]; ldr r4, [r1, #20]; movs r6, r2; eors r6, r4") /* s0_y1_2 */
-    ASM("str r6, [sp, #12]; eors r6, r7; ands r6, r5; eors r6, r7; movs r3, r2")
-    ASM("orrs r3, r7; eors r6, r3; ldr r3, [r1, #28]; eors r6, r3") /* s0_y1_1 */
-    ASM("str r6, [sp, #16]; movs r6, r3; ands r6, r5; ldr r3, [r1, #44]")
-    ASM("str r7, [sp, #20]; ldr r7, [r1, #60]; eors r3, r7; movs r7, r2")
-    ASM("bics r7, r3; eors r7, r6; ldr r6, [r1, #24]; eors r6, r7") /* s0_y1_0 */
-    ASM("eors r4, r6") /* s0_y1_3 */
-    /* Stage 0, share 3 */
-    ASM("ldr r7, [r1, #52]; str r6, [sp, #24]; ldr r6, [r1, #56]; eors r7, r6") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [r1]; str r4, [sp, #28]; movs r4, r6; eors r4, r5; ands r3, r4")
-    ASM("eors r3, r6; ldr r4, [r1, #12]; movs r2, r4; orrs r2, r5; eors r3, r2")
-    ASM("ldr r2, [r1, #40]; eors r2, r3") /* s0_y2_0 */
-    ASM("ldr r3, [r1, #36]; eors r3, r2") /* s0_y2_3 */
-    /* Stage 0, share 0 */
-    ASM("str r2, [sp, #32]; ldr r2, [sp, #20]; orrs r2, r6; str r7, [sp, #20]")
-    ASM("ldr r7, [r1, #4]; str r3, [sp, #36]; movs r3, r6; eors r3, r7") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("orrs r5, r3; eors r5, r2; ldr r2, [r1, #44]; eors r2, r5") /* s0_y2_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #28]; eors r5, r4; str r2, [sp, #40]; ldr r2, [r1, #16]")
-    ASM("eors r6, r2; ands r5, r6; eors r5, r4; ldr r2, [r1, #8]; eors r2, r5") /* s0_y0_0 */
-    ASM("eors r7, r2") /* s0_y0_3 */
-    ASM("ldr r5, [sp, #12]; str r2, [sp, #44]; movs r2, r3; eors r2, r5")
-    ASM("ands r6, r2; eors r6, r5; eors r4, r6") /* s0_y0_1 */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; mov r4, r2; eors r4, r4, r3") /* s1_y3_3 */
+    ASM("str r0, [r0, #56]; str r4, [r0, #56]") /* y[3][2] */
+    ASM("ldr r5, [r1, #60]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("ldr r3, [r1, #48]; eors r2, r2, r3") /* s1_y3_2 */
+    ASM("str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #36]; ldr r6, [sp, #20]; movs r5, r2; eors r5, r6")
-    ASM("mvns r2, r2; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("movs r2, r7; eors r2, r5; bics r2, r4; eors r2, r7; ldr r6, [r1, #60]")
-    ASM("str r5, [sp, #36]; ldr r5, [sp, #40]; eors r6, r5; str r4, [sp, #48]")
-    ASM("eors r4, r6; movs r5, r6; bics r5, r7; eors r2, r5; ldr r5, [sp, #4]")
-    ASM("eors r2, r5; mvns r2, r2; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #8]; eors r5, r2; movs r2, r3; eors r2, r5; str r5, [sp, #4]")
-    ASM("ldr r5, [sp, #36]; str r3, [sp, #52]; ands r3, r5; str r7, [sp, #56]")
-    ASM("ands r7, r2; eors r7, r3; ldr r3, [sp, #40]; eors r3, r7; mvns r3, r3")
-    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ands r2, r4; eors r2, r6; ldr r3, [sp, #32]; eors r3, r2; mvns r3, r3")
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    /* Stage 1, share 1 */
-    ASM("ldr r2, [sp, #12]; ldr r3, [sp, #4]; movs r4, r2; eors r4, r3")
-    ASM("movs r7, r5; bics r7, r4; eors r7, r3; ldr r4, [sp, #28]; movs r2, r3")
-    ASM("bics r2, r4; eors r7, r2; ldr r2, [sp, #16]; eors r7, r2; mvns r7, r7")
-    ASM("str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
-    ASM("orrs r3, r2; movs r7, r2; bics r7, r5; eors r5, r4; ldr r2, [sp, #12]")
-    ASM("orrs r2, r6; eors r2, r3; ands r6, r5; eors r6, r4; eors r6, r7")
-    ASM("ldr r3, [sp, #12]; eors r6, r3; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
-    ASM("ldr r5, [sp, #24]; eors r5, r2; mvns r5, r5; str r0, [r0, #28]")
-    ASM("str r5, [r0, #28]") /* y[1][3] */
+    ASM("ldr r6, [r1, #32]; ldr r7, [r1, #36]; mov r4, r6; eors r4, r4, r7") /* s1_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #52]; movs r6, r5; ands r6, r4; ldr r2, [sp, #56]")
-    ASM("movs r7, r2; eors r7, r4; bics r7, r3; eors r7, r6; ldr r6, [sp, #48]")
-    ASM("eors r7, r6; mvns r7, r7; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("ldr r7, [sp, #16]; movs r5, r6; eors r5, r7; ands r3, r5; eors r3, r7")
-    ASM("ands r5, r4; eors r6, r5; movs r5, r2; bics r5, r7; eors r6, r5")
-    ASM("ldr r5, [sp, #52]; eors r6, r5; mvns r6, r6; str r0, [r0, #4]")
-    ASM("str r6, [r0, #4]") /* y[0][1] */
-    ASM("bics r5, r7; eors r3, r5; ldr r5, [sp, #44]; eors r5, r3; mvns r5, r5")
-    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("str r4, [sp, #4]; eors r4, r4, r2; ldr r2, [r1, #0]; mov r7, r2")
+    ASM("orrs r7, r7, r4; eors r6, r6, r3; ldr r3, [r1, #4]; str r4, [sp, #8]")
+    ASM("mov r4, r2; eors r4, r4, r3") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("mov r3, r4; orrs r3, r3, r6; eors r3, r3, r7; ldr r7, [r1, #44]")
+    ASM("eors r3, r3, r7") /* s1_y2_1 */
+    ASM("str r3, [sp, #12]; mov r3, r2; eors r3, r3, r6; eors r7, r7, r5")
+    ASM("ands r3, r3, r7; eors r3, r3, r2; str r5, [sp, #16]; ldr r5, [r1, #12]")
+    ASM("str r7, [sp, #20]; mov r7, r5; orrs r7, r7, r6; eors r3, r3, r7")
+    ASM("ldr r7, [r1, #40]; eors r7, r7, r3") /* s1_y2_0 */
+    ASM("ldr r3, [r1, #36]; eors r3, r3, r7") /* s1_y2_3 */
+    /* Stage 1, share 0 */
+    ASM("str r7, [sp, #24]; ldr r7, [r1, #28]; str r3, [sp, #28]; mov r3, r5")
+    ASM("eors r3, r3, r7; ldr r7, [r1, #16]; eors r2, r2, r7; ands r3, r3, r2")
+    ASM("eors r3, r3, r5; ldr r5, [r1, #8]; eors r5, r5, r3") /* s1_y0_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #20]; eors r7, r7, r3") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("mov r3, r4; eors r3, r3, r7; ands r2, r2, r3; eors r2, r2, r7")
+    ASM("ldr r3, [r1, #12]; eors r3, r3, r2") /* s1_y0_1 */
+    ASM("ldr r2, [r1, #4]; eors r2, r2, r5") /* s1_y0_3 */
     ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
-    ASM("ldr r2, [r1, #60]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [r1, #56]; ldr r3, [sp, #20]; str r0, [r0, #56]")
-    ASM("str r3, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    /* Stage 1, share 1 */
+    ASM("str r5, [sp, #32]; ldr r5, [sp, #8]; mov r2, r7; eors r2, r2, r5")
+    ASM("ands r2, r2, r6; eors r2, r2, r5; str r3, [sp, #36]; ldr r3, [r1, #16]")
+    ASM("orrs r5, r5, r3; eors r2, r2, r5; ldr r5, [r1, #28]; eors r2, r2, r5") /* s1_y1_1 */
+    ASM("ands r5, r5, r6; ldr r6, [sp, #20]; bics r3, r3, r6; eors r3, r3, r5")
+    ASM("ldr r5, [r1, #24]; eors r5, r5, r3") /* s1_y1_0 */
+    ASM("ldr r3, [r1, #20]; eors r3, r3, r5") /* s1_y1_3 */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("mov r6, r4; ands r6, r6, r3; str r5, [sp, #8]; ldr r5, [r0, #8]")
+    ASM("eors r5, r5, r3; bics r5, r5, r7; eors r5, r5, r6; ldr r6, [sp, #36]")
+    ASM("eors r5, r5, r6; mvns r5, r5; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("mov r5, r6; eors r5, r5, r2; str r7, [sp, #20]; ands r7, r7, r5")
+    ASM("eors r7, r7, r2; ands r5, r5, r3; eors r5, r5, r6; ldr r6, [r0, #8]")
+    ASM("bics r6, r6, r2; eors r5, r5, r6; eors r5, r5, r4; mvns r5, r5")
+    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("mov r5, r4; bics r5, r5, r2; eors r7, r7, r5; ldr r5, [sp, #32]")
+    ASM("eors r5, r5, r7; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("ldr r5, [sp, #4]; ldr r6, [r0, #52]; eors r6, r6, r5; mov r7, r2")
+    ASM("orrs r7, r7, r6; ldr r5, [sp, #16]; str r4, [sp, #32]; ldr r4, [sp, #12]")
+    ASM("mov r3, r5; eors r3, r3, r4; str r0, [r0, #48]; str r5, [r0, #48]") /* y[3][0] */
+    /* Stage 2, share 1 */
+    ASM("ldr r1, [sp, #20]; mov r5, r1; orrs r5, r5, r3; eors r5, r5, r7")
+    ASM("ldr r7, [sp, #8]; eors r7, r7, r5; mvns r7, r7; str r0, [r0, #28]")
+    ASM("str r7, [r0, #28]") /* y[1][3] */
+    ASM("mov r5, r1; eors r5, r5, r6; ldr r7, [sp, #28]; ldr r4, [r0, #56]")
+    ASM("eors r4, r4, r7; mov r7, r4; bics r7, r7, r5; eors r7, r7, r6")
+    ASM("ldr r5, [r0, #24]; mov r1, r6; bics r1, r1, r5; eors r7, r7, r1")
+    ASM("eors r7, r7, r2; mvns r7, r7; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
+    ASM("bics r2, r2, r4; mov r1, r5; eors r1, r1, r4; ands r1, r1, r3")
+    ASM("eors r5, r5, r1; eors r5, r5, r2; ldr r2, [sp, #20]; eors r2, r2, r5")
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [sp, #36]; mov r1, r2; eors r1, r1, r3; ldr r5, [sp, #32]")
+    ASM("eors r6, r6, r5; ands r1, r1, r6; eors r1, r1, r3; ldr r7, [sp, #24]")
+    ASM("eors r7, r7, r1; mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("ldr r1, [sp, #28]; mvns r1, r1; str r0, [r0, #40]; str r1, [r0, #40]") /* y[2][2] */
+    ASM("ands r5, r5, r4; ldr r1, [r0, #8]; ands r6, r6, r1; eors r6, r6, r5")
+    ASM("eors r4, r4, r1; bics r4, r4, r2; eors r4, r4, r1; bics r3, r3, r1")
+    ASM("eors r4, r4, r3; ldr r2, [sp, #12]; eors r2, r2, r6; mvns r2, r2")
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [sp, #4]; eors r2, r2, r4; mvns r2, r2; str r0, [r0, #36]")
+    ASM("str r2, [r0, #36]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #60")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0}; add sp, #36; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(gift_inv_ti4_pinned));

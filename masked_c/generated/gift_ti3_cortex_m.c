@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 133 instructions, or 176 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 132 instructions, or 175 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 136 instructions, 52 bytes of stack. Cortex-M0: 179 instructions, 64 bytes of
+ * Cortex-M3 and M4: 135 instructions, 48 bytes of stack. Cortex-M0: 178 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_ti3_design_9673b6e940f61e26\n"
-    ".pushsection .rodata.gift_ti3_design_9673b6e940f61e26,\"aG\",%progbits,gift_ti3_design_9673b6e940f61e26,comdat\n"
-    ".globl gift_ti3_design_9673b6e940f61e26\ngift_ti3_design_9673b6e940f61e26:\n"
+__asm__(".ifndef gift_ti3_design_1e51cb8b756ff3f4\n"
+    ".pushsection .rodata.gift_ti3_design_1e51cb8b756ff3f4,\"aG\",%progbits,gift_ti3_design_1e51cb8b756ff3f4,comdat\n"
+    ".globl gift_ti3_design_1e51cb8b756ff3f4\ngift_ti3_design_1e51cb8b756ff3f4:\n"
     ".globl gift_ti3_is_the_name_of_two_different_builds\ngift_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,117 +103,121 @@ void gift_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(gift_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #12")
+    ASM("sub sp, #8")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #8]; ldr r2, [r1, #20]; bic r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("eor r6, r5, r2; ldr r7, [r1, #24]; orr r12, r7, r6; eor r12, r12, r4")
-    ASM("ldr r4, [r1]; eor r12, r12, r4") /* s0_y0_3 */
-    ASM("ldr lr, [r1, #16]; orr r8, r3, lr; eor r9, r4, lr; and r6, r6, r9")
-    ASM("and r9, r9, r7; eor r9, r9, r8; eor r9, r9, r5") /* s0_y0_0 */
-    ASM("ldr r8, [r1, #12]; eor r8, r8, r6") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #40]; and r10, r2, r6; eor r11, r7, r6; ldr r7, [r1, #36]")
-    ASM("orr r5, r7, r11; eor r5, r5, r10; eor r5, r5, lr") /* s0_y1_3 */
-    ASM("orr r10, lr, r6; str r5, [sp, #4]; ldr r5, [r1, #32]; orr r11, r11, r5")
-    ASM("eor r11, r11, r10; eor r11, r11, r2") /* s0_y1_0 */
-    ASM("bics r2, r5; eor r10, lr, r5; and r10, r10, r7; eor lr, lr, r10")
-    ASM("eor lr, lr, r2; ldr r2, [r1, #28]; eor r2, r2, lr") /* s0_y1_2 */
-    /* Stage 0, share 2 */
-    ASM("orr lr, r3, r5; eor r10, r3, r6; bic r6, r10, r4; eor r6, r6, lr")
-    ASM("eors r6, r7") /* s0_y2_0 */
-    ASM("orrs r4, r7; ands r7, r3; ldr lr, [r1, #4]; bic r10, r10, lr")
-    ASM("eor r10, r10, r7; eor r10, r10, r5") /* s0_y2_3 */
-    ASM("orr lr, lr, r5; eor lr, lr, r4; ldr r4, [r1, #44]; eor r4, r4, lr") /* s0_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r5, [r1, #24]; eors r5, r2; eor r7, r9, r8; str r0, [r0, #4]")
-    ASM("str r7, [r0, #4]") /* y[0][1] */
-    ASM("bic lr, r5, r7; eor r3, r3, r8; eor r8, r3, r5; str r5, [sp, #8]")
-    ASM("mvns r5, r3; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("eor r2, r2, r11; and r5, r2, r8; eor r5, r5, lr; eor r5, r5, r12")
-    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("ldr r5, [sp, #4]; eor lr, r12, r5; and r8, r8, lr; eor r9, r9, r8")
-    ASM("str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 2 */
-    ASM("eor lr, r6, r4; mvn r8, lr; str r0, [r0, #36]; str r8, [r0, #36]") /* y[2][1] */
-    ASM("ldr r8, [r1, #40]; eor r8, r8, r4; orr r12, r12, r8; eor r3, r3, r8")
-    ASM("mvn r1, r8; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
-    ASM("and r1, r10, r3; eor r1, r1, r12; eors r6, r1; str r0, [r0, #40]")
-    ASM("str r6, [r0, #40]") /* y[2][2] */
-    ASM("eor r7, r7, lr; bics r3, r7; eor r3, r3, r10; str r0, [r0, #44]")
-    ASM("str r3, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #20]; bic r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("eor r6, r5, r3; ldr r7, [r1, #24]; orr r12, r7, r6; eor r12, r12, r4")
+    ASM("ldr r4, [r1, #0]; eor r12, r12, r4") /* s1_y0_3 */
+    ASM("ldr lr, [r1, #16]; orr r8, r2, lr; eor r9, r4, lr; and r6, r6, r9")
+    ASM("and r9, r9, r7; eor r9, r9, r8; eor r9, r9, r5") /* s1_y0_0 */
+    ASM("ldr r8, [r1, #12]; eor r8, r8, r6") /* s1_y0_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r3, [sp, #8]; mvn r4, r3; str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
-    ASM("orr r4, r5, r8; bic r10, r10, r3; eor r10, r10, r4; eor r11, r11, r10")
+    ASM("ldr r6, [r1, #40]; and r10, r3, r6; eor r11, r7, r6; ldr r7, [r1, #36]")
+    ASM("orr r5, r7, r11; eor r5, r5, r10; eor r5, r5, lr") /* s1_y1_3 */
+    ASM("orr r10, lr, r6; str r5, [sp, #4]; ldr r5, [r1, #32]; orr r11, r11, r5")
+    ASM("eor r11, r11, r10; eor r11, r11, r3") /* s1_y1_0 */
+    ASM("bics r3, r3, r5; eor r10, lr, r5; and r10, r10, r7; eor lr, lr, r10")
+    ASM("eor lr, lr, r3; ldr r3, [r1, #28]; eor r3, r3, lr") /* s1_y1_2 */
+    /* Stage 1, share 2 */
+    ASM("orr lr, r2, r5; eor r10, r2, r6; bic r6, r10, r4; eor r6, r6, lr")
+    ASM("eors r6, r6, r7") /* s1_y2_0 */
+    ASM("orrs r4, r4, r7; ands r7, r7, r2; ldr lr, [r1, #4]; bic r10, r10, lr")
+    ASM("eor r10, r10, r7; eor r10, r10, r5") /* s1_y2_3 */
+    ASM("orr lr, lr, r5; eor lr, lr, r4; ldr r4, [r1, #44]; eor r4, r4, lr") /* s1_y2_2 */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [r1, #24]; eors r5, r5, r3; eor r7, r9, r8; str r0, [r0, #4]")
+    ASM("str r7, [r0, #4]") /* y[0][1] */
+    ASM("bic lr, r5, r7; eor r2, r2, r8; eor r8, r2, r5; mvns r7, r2")
+    ASM("str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("eor r3, r3, r11; and r7, r3, r8; eor r7, r7, lr; eor r7, r7, r12")
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r7, [sp, #4]; eor lr, r12, r7; and r8, r8, lr; eor r9, r9, r8")
+    ASM("str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("eor lr, r6, r4; mvn r8, lr; str r0, [r0, #36]; str r8, [r0, #36]") /* y[2][1] */
+    ASM("ldr r8, [r1, #40]; eor r8, r8, r4; orr r12, r12, r8; eor r2, r2, r8")
+    ASM("mvn r1, r8; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("and r1, r10, r2; eor r1, r1, r12; eors r6, r6, r1; str r0, [r0, #40]")
+    ASM("str r6, [r0, #40]") /* y[2][2] */
+    ASM("ldr r1, [r0, #4]; eor r1, r1, lr; bics r2, r2, r1; eor r2, r2, r10")
+    ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 1 */
+    ASM("mvn r2, r5; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    ASM("orr r2, r7, r8; bic r10, r10, r5; eor r10, r10, r2; eor r11, r11, r10")
     ASM("str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][2] */
-    ASM("mvn r1, r2; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
-    ASM("and r2, r2, r8; and r3, r3, lr; eor r2, r2, r3; eors r5, r2")
-    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("mvn r2, r3; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("and r3, r3, r8; and r5, r5, lr; eor r3, r3, r5; eors r7, r7, r3")
+    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2}; add sp, #12")
+    ASM("add sp, #8; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0}; add sp, #4; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #20]; movs r4, r2; bics r4, r3")
-    ASM("ldr r5, [r1, #4]; movs r6, r5; eors r6, r3; ldr r7, [r1, #24]")
-    ASM("movs r3, r7; orrs r3, r6; eors r3, r4; ldr r4, [r1]; eors r3, r4") /* s0_y0_3 */
-    ASM("str r3, [sp, #4]; ldr r3, [r1, #16]; orrs r2, r3; eors r4, r3")
-    ASM("ands r6, r4; ands r4, r7; eors r4, r2; eors r4, r5") /* s0_y0_0 */
-    ASM("ldr r2, [r1, #12]; eors r2, r6") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #20]; ldr r5, [r1, #40]; str r4, [sp, #8]; movs r4, r6")
-    ASM("ands r4, r5; eors r7, r5; str r2, [sp, #12]; ldr r2, [r1, #36]")
-    ASM("orrs r2, r7; eors r2, r4; eors r2, r3") /* s0_y1_3 */
-    ASM("movs r4, r3; orrs r4, r5; str r2, [sp, #16]; ldr r2, [r1, #32]")
-    ASM("orrs r7, r2; eors r7, r4; eors r7, r6") /* s0_y1_0 */
-    ASM("bics r6, r2; movs r4, r3; eors r4, r2; str r7, [sp, #20]")
-    ASM("ldr r7, [r1, #36]; ands r4, r7; eors r3, r4; eors r3, r6")
-    ASM("ldr r4, [r1, #28]; eors r4, r3") /* s0_y1_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #8]; movs r6, r3; orrs r6, r2; movs r2, r3; eors r2, r5")
-    ASM("ldr r5, [r1]; str r4, [sp, #24]; movs r4, r2; bics r4, r5; eors r4, r6")
-    ASM("eors r4, r7") /* s0_y2_0 */
-    ASM("orrs r5, r7; ands r7, r3; ldr r6, [r1, #4]; bics r2, r6; eors r2, r7")
-    ASM("ldr r7, [r1, #32]; eors r2, r7") /* s0_y2_3 */
-    ASM("orrs r6, r7; eors r6, r5; ldr r5, [r1, #44]; eors r5, r6") /* s0_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [r1, #24]; ldr r7, [sp, #24]; eors r6, r7; str r2, [sp, #28]")
-    ASM("ldr r2, [sp, #8]; str r4, [sp, #32]; ldr r4, [sp, #12]; eors r2, r4")
-    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("str r5, [sp, #36]; movs r5, r6; bics r5, r2; eors r3, r4; movs r4, r3")
-    ASM("eors r4, r6; str r6, [sp, #12]; mvns r6, r3; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r6, [sp, #20]; eors r7, r6; movs r6, r7; ands r6, r4; eors r6, r5")
-    ASM("ldr r5, [sp, #4]; eors r6, r5; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("ldr r6, [sp, #16]; str r7, [sp, #24]; movs r7, r5; eors r7, r6")
-    ASM("ands r4, r7; ldr r7, [sp, #8]; eors r7, r4; str r0, [r0, #8]")
-    ASM("str r7, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 2 */
-    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #36]; movs r6, r4; eors r6, r7")
-    ASM("mvns r4, r6; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
-    ASM("ldr r4, [r1, #40]; eors r4, r7; orrs r5, r4; eors r3, r4; mvns r1, r4")
-    ASM("str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
-    ASM("ldr r1, [sp, #28]; movs r7, r1; ands r7, r3; eors r7, r5")
-    ASM("ldr r5, [sp, #32]; eors r5, r7; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    ASM("eors r2, r6; bics r3, r2; eors r3, r1; str r0, [r0, #44]")
-    ASM("str r3, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #20]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; mov r6, r5; eors r6, r6, r3; ldr r7, [r1, #24]")
+    ASM("mov r3, r7; orrs r3, r3, r6; eors r3, r3, r4; ldr r4, [r1, #0]")
+    ASM("eors r3, r3, r4") /* s1_y0_3 */
+    ASM("str r3, [sp, #4]; ldr r3, [r1, #16]; orrs r2, r2, r3; eors r4, r4, r3")
+    ASM("ands r6, r6, r4; ands r4, r4, r7; eors r4, r4, r2; eors r4, r4, r5") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #12]; eors r2, r2, r6") /* s1_y0_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [sp, #12]; mvns r3, r2; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
-    ASM("ldr r3, [sp, #16]; movs r5, r3; orrs r5, r4; bics r1, r2; eors r1, r5")
-    ASM("ldr r5, [sp, #20]; eors r5, r1; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
-    ASM("ldr r1, [sp, #24]; mvns r5, r1; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
-    ASM("ands r1, r4; ands r2, r6; eors r1, r2; eors r3, r1; str r0, [r0, #28]")
-    ASM("str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r6, [r1, #20]; ldr r5, [r1, #40]; str r4, [sp, #8]; mov r4, r6")
+    ASM("ands r4, r4, r5; eors r7, r7, r5; str r2, [sp, #12]; ldr r2, [r1, #36]")
+    ASM("orrs r2, r2, r7; eors r2, r2, r4; eors r2, r2, r3") /* s1_y1_3 */
+    ASM("mov r4, r3; orrs r4, r4, r5; str r2, [sp, #16]; ldr r2, [r1, #32]")
+    ASM("orrs r7, r7, r2; eors r7, r7, r4; eors r7, r7, r6") /* s1_y1_0 */
+    ASM("bics r6, r6, r2; mov r4, r3; eors r4, r4, r2; str r7, [sp, #20]")
+    ASM("ldr r7, [r1, #36]; ands r4, r4, r7; eors r3, r3, r4; eors r3, r3, r6")
+    ASM("ldr r4, [r1, #28]; eors r4, r4, r3") /* s1_y1_2 */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [r1, #8]; mov r6, r3; orrs r6, r6, r2; mov r2, r3")
+    ASM("eors r2, r2, r5; ldr r5, [r1, #0]; str r4, [sp, #24]; mov r4, r2")
+    ASM("bics r4, r4, r5; eors r4, r4, r6; eors r4, r4, r7") /* s1_y2_0 */
+    ASM("orrs r5, r5, r7; ands r7, r7, r3; ldr r6, [r1, #4]; bics r2, r2, r6")
+    ASM("eors r2, r2, r7; ldr r7, [r1, #32]; eors r2, r2, r7") /* s1_y2_3 */
+    ASM("orrs r6, r6, r7; eors r6, r6, r5; ldr r5, [r1, #44]; eors r5, r5, r6") /* s1_y2_2 */
+    /* Stage 2, share 0 */
+    ASM("ldr r6, [r1, #24]; ldr r7, [sp, #24]; eors r6, r6, r7; str r2, [sp, #28]")
+    ASM("ldr r2, [sp, #8]; str r4, [sp, #32]; ldr r4, [sp, #12]; eors r2, r2, r4")
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("str r5, [sp, #36]; mov r5, r6; bics r5, r5, r2; eors r3, r3, r4")
+    ASM("mov r4, r3; eors r4, r4, r6; mvns r2, r3; str r0, [r0, #0]")
+    ASM("str r2, [r0, #0]") /* y[0][0] */
+    ASM("ldr r2, [sp, #20]; eors r7, r7, r2; mov r2, r7; ands r2, r2, r4")
+    ASM("eors r2, r2, r5; ldr r5, [sp, #4]; eors r2, r2, r5; str r0, [r0, #12]")
+    ASM("str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #16]; str r7, [sp, #12]; mov r7, r5; eors r7, r7, r2")
+    ASM("ands r4, r4, r7; ldr r7, [sp, #8]; eors r7, r7, r4; str r0, [r0, #8]")
+    ASM("str r7, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #36]; mov r2, r4; eors r2, r2, r7")
+    ASM("mvns r4, r2; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("ldr r4, [r1, #40]; eors r4, r4, r7; orrs r5, r5, r4; eors r3, r3, r4")
+    ASM("mvns r1, r4; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("ldr r1, [sp, #28]; mov r7, r1; ands r7, r7, r3; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #32]; eors r5, r5, r7; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
+    ASM("ldr r5, [r0, #4]; eors r5, r5, r2; bics r3, r3, r5; eors r3, r3, r1")
+    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 1 */
+    ASM("mvns r3, r6; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    ASM("ldr r3, [sp, #16]; mov r5, r3; orrs r5, r5, r4; bics r1, r1, r6")
+    ASM("eors r1, r1, r5; ldr r5, [sp, #20]; eors r5, r5, r1; str r0, [r0, #24]")
+    ASM("str r5, [r0, #24]") /* y[1][2] */
+    ASM("ldr r1, [sp, #12]; mvns r5, r1; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("ands r1, r1, r4; ands r6, r6, r2; eors r1, r1, r6; eors r3, r3, r1")
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #40; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0}; add sp, #36; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(gift_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 170 instructions, or 227 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 166 instructions, or 220 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 173 instructions, 60 bytes of stack. Cortex-M0: 230 instructions, 72 bytes of
+ * Cortex-M3 and M4: 169 instructions, 56 bytes of stack. Cortex-M0: 223 instructions, 60 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_ti4_design_7e68c07e2d5a6ea5\n"
-    ".pushsection .rodata.gift_ti4_design_7e68c07e2d5a6ea5,\"aG\",%progbits,gift_ti4_design_7e68c07e2d5a6ea5,comdat\n"
-    ".globl gift_ti4_design_7e68c07e2d5a6ea5\ngift_ti4_design_7e68c07e2d5a6ea5:\n"
+__asm__(".ifndef gift_ti4_design_ba1d8925f08d185d\n"
+    ".pushsection .rodata.gift_ti4_design_ba1d8925f08d185d,\"aG\",%progbits,gift_ti4_design_ba1d8925f08d185d,comdat\n"
+    ".globl gift_ti4_design_ba1d8925f08d185d\ngift_ti4_design_ba1d8925f08d185d:\n"
     ".globl gift_ti4_is_the_name_of_two_different_builds\ngift_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,149 +103,151 @@ void gift_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(gift_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #20")
+    ASM("sub sp, #16")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #52]; ldr r2, [r1, #56]; eor r4, r3, r2; ldr r5, [r1, #36]")
-    ASM("ldr r6, [r1, #40]; eor r7, r5, r6; eors r7, r4; eor r4, r6, r2")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; eor r4, r2, r3; ldr r5, [r1, #36]")
+    ASM("ldr r6, [r1, #40]; eor r7, r5, r6; eors r7, r7, r4; eor r4, r6, r3")
     ASM("ldr r12, [r1, #20]; ldr lr, [r1, #24]; eor r8, r12, lr; eor r9, r8, r7")
-    ASM("and r10, r8, r4; ldr r11, [r1, #32]; ldr r3, [r1, #48]; eor r3, r11, r3")
-    ASM("ldr r2, [r1, #16]; eor r6, r2, r3; bic r5, r2, r4; and r11, r6, r9")
-    ASM("orr r9, r9, lr; eor r9, r9, r10; eor r9, r9, r2") /* s0_y1_2 */
-    ASM("and r6, r6, lr; eors r6, r5; eor r12, r12, r6") /* s0_y1_0 */
-    ASM("ldr r5, [r1, #28]; eor r5, r5, r11") /* s0_y1_1 */
-    /* Stage 0, share 2 */
+    ASM("and r10, r8, r4; ldr r11, [r1, #32]; ldr r2, [r1, #48]; eor r2, r11, r2")
+    ASM("ldr r3, [r1, #16]; eor r6, r3, r2; bic r5, r3, r4; and r11, r6, r9")
+    ASM("orr r9, r9, lr; eor r9, r9, r10; eor r9, r9, r3") /* s1_y1_2 */
+    ASM("and r6, r6, lr; eors r6, r6, r5; eor r12, r12, r6") /* s1_y1_0 */
+    ASM("ldr r5, [r1, #28]; eor r5, r5, r11") /* s1_y1_1 */
+    /* Stage 1, share 2 */
     ASM("ldr r6, [r1, #4]; ldr r10, [r1, #8]; eor r11, r0, r0; eor r11, r6, r10")
     ASM("str r9, [sp, #4]; and r9, r11, r4; str r12, [sp, #8]; eor r12, r10, r4")
     ASM("str r5, [sp, #12]; and r5, r7, r12; eor r5, r5, r9; ldr r9, [r1, #32]")
-    ASM("eor r9, r9, r5") /* s0_y2_2 */
-    ASM("bic r5, r3, r11; and r3, r3, r12; ldr r12, [r1]; and r7, r7, r12")
-    ASM("eor r7, r7, r5; bic r4, r12, r4; eor r3, r3, r4; ldr r4, [r1, #44]")
-    ASM("eors r4, r7") /* s0_y2_1 */
-    ASM("ldr r5, [r1, #36]; eors r5, r3") /* s0_y2_0 */
-    /* Stage 0, share 0 */
-    ASM("bic r3, r10, r8; eor r7, r10, lr; orr lr, r11, r7; eor lr, lr, r3")
-    ASM("eor lr, lr, r12") /* s0_y0_2 */
-    ASM("bic r3, r12, r7; bic r7, r12, r8; bic r8, r2, r10; eor r3, r3, r8")
-    ASM("eor r2, r2, r12; bic r2, r2, r11; eor r12, r12, r2; eor r12, r12, r7")
-    ASM("eors r6, r3") /* s0_y0_0 */
-    ASM("ldr r3, [r1, #12]; eor r3, r3, r12") /* s0_y0_1 */
-    /* Stage 1, share 2 */
-    ASM("ldr r2, [r1, #40]; eors r2, r4; mvns r7, r2; str r0, [r0, #36]")
+    ASM("eor r9, r9, r5") /* s1_y2_2 */
+    ASM("bic r5, r2, r11; and r2, r2, r12; ldr r12, [r1, #0]; and r7, r7, r12")
+    ASM("eor r7, r7, r5; bic r4, r12, r4; eor r2, r2, r4; ldr r4, [r1, #44]")
+    ASM("eors r4, r4, r7") /* s1_y2_1 */
+    ASM("ldr r5, [r1, #36]; eors r5, r5, r2") /* s1_y2_0 */
+    /* Stage 1, share 0 */
+    ASM("bic r2, r10, r8; eor r7, r10, lr; orr lr, r11, r7; eor lr, lr, r2")
+    ASM("eor lr, lr, r12") /* s1_y0_2 */
+    ASM("bic r7, r12, r7; bic r8, r12, r8; bic r2, r3, r10; eors r7, r7, r2")
+    ASM("eor r3, r3, r12; bic r3, r3, r11; eor r12, r12, r3; eor r12, r12, r8")
+    ASM("eors r6, r6, r7") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #12]; eor r2, r2, r12") /* s1_y0_1 */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [r1, #40]; eors r3, r3, r4; mvns r7, r3; str r0, [r0, #36]")
     ASM("str r7, [r0, #36]") /* y[2][1] */
-    ASM("ldr r7, [r1, #56]; ldr r12, [r1, #60]; eor r7, r7, r12; ldr r8, [r1, #52]")
-    ASM("eor r8, r8, r7; eor r11, r2, r7; eors r5, r2; str r0, [r0, #32]")
-    ASM("str r5, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 0 */
-    ASM("eor r5, r5, r8; eor r10, r10, r3; str r0, [r0, #4]; str r10, [r0, #4]") /* y[0][1] */
-    ASM("bic r2, r5, r10; eor r6, r6, r10; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    /* Stage 1, share 2 */
-    ASM("eor r12, r6, r5; str r10, [sp, #16]; bic r10, r12, r11; eor r10, r10, r2")
-    ASM("eor r10, r10, r9; str r0, [r0, #44]; str r10, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [r1, #48]; eor r9, r9, r2; eor r10, lr, r9; orr r12, r12, r10")
-    ASM("eor r12, r12, r9; eor r4, r4, r12; mvns r4, r4; str r0, [r0, #40]")
-    ASM("str r4, [r0, #40]") /* y[2][2] */
-    /* Stage 1, share 3 */
-    ASM("mvn r8, r8; str r0, [r0, #48]; str r8, [r0, #48]") /* y[3][0] */
+    ASM("ldr r7, [r1, #56]; ldr r12, [r1, #60]; eor r7, r7, r12; str r0, [r0, #56]")
+    ASM("str r12, [r0, #56]") /* y[3][2] */
+    ASM("ldr r12, [r1, #52]; eor r12, r12, r7; eor r8, r3, r7; eors r5, r5, r3")
+    ASM("str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("eor r5, r5, r12; eor r10, r10, r2; str r0, [r0, #4]; str r10, [r0, #4]") /* y[0][1] */
+    ASM("bic r3, r5, r10; eor r6, r6, r10; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
+    ASM("eor r11, r6, r5; bic r10, r11, r8; eor r10, r10, r3; eor r10, r10, r9")
+    ASM("str r0, [r0, #44]; str r10, [r0, #44]") /* y[2][3] */
+    ASM("ldr r3, [r1, #48]; eor r9, r9, r3; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("eor r3, lr, r9; orr r11, r11, r3; eor r11, r11, r9; eor r4, r4, r11")
+    ASM("mvns r4, r4; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 3 */
+    ASM("mvn r12, r12; str r0, [r0, #48]; str r12, [r0, #48]") /* y[3][0] */
     ASM("mvns r7, r7; str r0, [r0, #52]; str r7, [r0, #52]") /* y[3][1] */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #24]; ldr r7, [sp, #12]; eors r4, r7; str r0, [r0, #20]")
-    ASM("str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r12, [sp, #8]; eor r12, r12, r4; str r0, [r0, #16]")
-    ASM("str r12, [r0, #16]") /* y[1][0] */
-    ASM("bic r9, r9, r12; ldr r8, [sp, #4]; eor r10, r0, r0; and r10, r8, r5")
-    ASM("eor r10, r10, r9; eor r7, r7, r10; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
-    ASM("orrs r5, r4; bic r7, r12, r11; eors r5, r7; eor r5, r5, r8")
+    /* Stage 2, share 1 */
+    ASM("ldr r3, [r1, #24]; ldr r4, [sp, #12]; eors r3, r3, r4; str r0, [r0, #20]")
+    ASM("str r3, [r0, #20]") /* y[1][1] */
+    ASM("ldr r1, [sp, #8]; eors r1, r1, r3; str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
+    ASM("bic r9, r9, r1; ldr r7, [sp, #4]; and r12, r7, r5; eor r12, r12, r9")
+    ASM("eor r4, r4, r12; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("orrs r5, r5, r3; bic r8, r1, r8; eor r5, r5, r8; eors r5, r5, r7")
     ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 0 */
-    ASM("orn r5, lr, r12; eor r6, r6, r12; bic r8, r8, r6; eor r8, r8, r5")
-    ASM("eor r3, r3, r8; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #16]; eor r4, r4, r3; bic r4, r4, r6; eor r3, r3, r4")
-    ASM("eor lr, lr, r3; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("orn r4, lr, r1; eors r6, r6, r1; bics r7, r7, r6; eors r7, r7, r4")
+    ASM("eors r2, r2, r7; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r0, #4]; eors r3, r3, r2; bics r3, r3, r6; eors r2, r2, r3")
+    ASM("eor lr, lr, r2; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #20")
+    ASM("add sp, #16; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2}; add sp, #12; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
-    ASM("str r0, [sp]")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #36")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #40]; ldr r3, [r1, #56]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #20]; ldr r6, [r1, #24]; movs r7, r5; eors r7, r6")
-    ASM("movs r5, r7; ands r5, r4; str r4, [sp, #4]; ldr r4, [r1, #52]")
-    ASM("eors r4, r3; ldr r3, [r1, #36]; eors r3, r2; eors r3, r4; movs r4, r7")
-    ASM("eors r4, r3; movs r2, r6; orrs r2, r4; eors r2, r5; ldr r5, [r1, #16]")
-    ASM("eors r2, r5") /* s0_y1_2 */
-    ASM("str r2, [sp, #8]; ldr r2, [r1, #32]; str r3, [sp, #12]; ldr r3, [r1, #48]")
-    ASM("eors r2, r3; movs r3, r5; eors r3, r2; ands r4, r3; str r2, [sp, #16]")
-    ASM("ldr r2, [r1, #28]; eors r2, r4") /* s0_y1_1 */
-    ASM("ldr r4, [sp, #4]; str r2, [sp, #20]; movs r2, r5; bics r2, r4")
-    ASM("ands r3, r6; eors r3, r2; ldr r2, [r1, #20]; eors r2, r3") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [sp]; ldr r3, [r1]; str r2, [sp, #24]; movs r2, r3; eors r2, r5")
-    ASM("ldr r4, [r1, #4]; ldr r5, [r1, #8]; eors r4, r5; bics r2, r4; eors r2, r3")
-    ASM("bics r3, r7; eors r2, r3; ldr r3, [r1, #12]; eors r3, r2") /* s0_y0_1 */
-    ASM("movs r2, r5; bics r2, r7; movs r7, r5; eors r7, r6; movs r6, r4")
-    ASM("orrs r6, r7; eors r6, r2; ldr r2, [r1]; eors r6, r2") /* s0_y0_2 */
-    ASM("str r6, [sp, #28]; ldr r6, [r1, #16]; bics r6, r5; str r3, [sp, #32]")
-    ASM("movs r3, r2; bics r3, r7; eors r3, r6; ldr r6, [r1, #4]; eors r6, r3") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [sp, #16]; movs r3, r0; movs r3, r7; bics r3, r4")
-    ASM("str r6, [sp, #36]; ldr r6, [sp, #12]; movs r7, r2; ands r7, r6")
-    ASM("eors r7, r3; ldr r3, [r1, #44]; eors r3, r7") /* s0_y2_1 */
-    ASM("ldr r7, [sp, #4]; bics r2, r7; eors r5, r7; str r3, [sp, #40]")
-    ASM("ldr r3, [sp, #16]; ands r3, r5; eors r3, r2; ldr r2, [r1, #36]")
-    ASM("eors r2, r3") /* s0_y2_0 */
-    ASM("ands r4, r7; ands r6, r5; eors r6, r4; ldr r3, [r1, #32]; eors r3, r6") /* s0_y2_2 */
-    /* Stage 1, share 2 */
-    ASM("ldr r4, [r1, #56]; ldr r5, [r1, #60]; eors r4, r5; ldr r6, [r1, #52]")
-    ASM("eors r6, r4; ldr r7, [r1, #40]; ldr r5, [sp, #40]; eors r7, r5")
-    ASM("eors r2, r7; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
     /* Stage 1, share 0 */
-    ASM("eors r2, r6; str r6, [sp, #4]; ldr r6, [r1, #8]; ldr r5, [sp, #32]")
-    ASM("eors r6, r5; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("movs r5, r2; bics r5, r6; str r3, [sp, #12]; ldr r3, [sp, #36]")
-    ASM("eors r3, r6; str r0, [r0]; str r3, [r0]") /* y[0][0] */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #24]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #8]; mov r6, r5; bics r6, r6, r4; mov r7, r5")
+    ASM("eors r7, r7, r3; ldr r2, [r1, #4]; mov r3, r2; eors r3, r3, r5")
+    ASM("mov r2, r3; orrs r2, r2, r7; eors r2, r2, r6; ldr r6, [r1, #0]")
+    ASM("eors r2, r2, r6") /* s1_y0_2 */
+    ASM("str r2, [sp, #4]; ldr r2, [r1, #16]; bics r2, r2, r5; mov r5, r6")
+    ASM("bics r5, r5, r7; eors r5, r5, r2; ldr r2, [r1, #4]; eors r2, r2, r5") /* s1_y0_0 */
+    ASM("ldr r5, [r1, #16]; mov r7, r6; eors r7, r7, r5; bics r7, r7, r3")
+    ASM("eors r7, r7, r6; mov r5, r6; bics r5, r5, r4; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #12]; eors r5, r5, r7") /* s1_y0_1 */
     /* Stage 1, share 2 */
-    ASM("str r6, [sp, #16]; movs r6, r3; eors r6, r2; str r3, [sp, #36]")
-    ASM("movs r3, r7; eors r3, r4; str r4, [sp, #44]; movs r4, r6; bics r4, r3")
-    ASM("eors r4, r5; ldr r5, [sp, #12]; eors r4, r5; str r0, [r0, #44]")
-    ASM("str r4, [r0, #44]") /* y[2][3] */
-    ASM("ldr r4, [r1, #48]; eors r5, r4; ldr r4, [sp, #28]; eors r4, r5")
-    ASM("orrs r6, r4; eors r6, r5; ldr r4, [sp, #40]; eors r4, r6; mvns r4, r4")
-    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("mvns r7, r7; str r0, [r0, #36]; str r7, [r0, #36]") /* y[2][1] */
+    ASM("ldr r7, [r1, #40]; str r2, [sp, #8]; ldr r2, [r1, #56]; str r5, [sp, #12]")
+    ASM("mov r5, r7; eors r5, r5, r2; str r4, [sp, #16]; mov r4, r6")
+    ASM("bics r4, r4, r5; ldr r6, [r1, #8]; eors r6, r6, r5; ldr r7, [r1, #32]")
+    ASM("str r5, [sp, #20]; ldr r5, [r1, #48]; eors r7, r7, r5; mov r5, r7")
+    ASM("ands r5, r5, r6; eors r5, r5, r4; ldr r4, [r1, #36]; eors r5, r5, r4") /* s1_y2_0 */
+    ASM("str r5, [sp, #24]; mov r5, r7; bics r5, r5, r3; str r7, [sp, #28]")
+    ASM("ldr r7, [r1, #52]; eors r7, r7, r2; ldr r2, [r1, #40]; eors r4, r4, r2")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #0]; ands r7, r7, r4; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #44]; eors r5, r5, r7") /* s1_y2_1 */
+    ASM("ldr r7, [sp, #20]; ands r3, r3, r7; ands r6, r6, r4; eors r6, r6, r3")
+    ASM("ldr r3, [r1, #32]; eors r3, r3, r6") /* s1_y2_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #24]; ldr r6, [sp, #20]; eors r4, r6; str r0, [r0, #20]")
-    ASM("str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r7, [sp, #24]; eors r7, r4; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
-    ASM("movs r6, r7; bics r6, r3; movs r3, r4; orrs r3, r2; eors r3, r6")
-    ASM("ldr r6, [sp, #8]; eors r3, r6; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("bics r5, r7; ands r2, r6; eors r2, r5; ldr r3, [sp, #20]; eors r3, r2")
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #28]; movs r2, r7; bics r2, r3; ldr r5, [sp, #36]")
-    ASM("eors r5, r7; bics r6, r5; eors r6, r2; ldr r2, [sp, #32]; eors r2, r6")
-    ASM("mvns r2, r2; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #16]; eors r4, r2; bics r4, r5; eors r2, r4; eors r3, r2")
-    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [sp, #44]; mvns r2, r2; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [sp, #4]; mvns r2, r2; ldr r3, [r1, #48]; str r0, [r0, #48]")
-    ASM("str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #60]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("ldr r6, [r1, #16]; mov r2, r6; bics r2, r2, r7; str r3, [sp, #32]")
+    ASM("ldr r3, [sp, #28]; eors r3, r3, r6; str r5, [sp, #28]; ldr r5, [r1, #24]")
+    ASM("mov r6, r5; ands r6, r6, r3; eors r6, r6, r2; ldr r2, [r1, #20]")
+    ASM("eors r2, r2, r6") /* s1_y1_0 */
+    ASM("ldr r6, [sp, #16]; ands r7, r7, r6; eors r6, r6, r4; mov r4, r5")
+    ASM("orrs r4, r4, r6; eors r4, r4, r7; ldr r7, [r1, #16]; eors r7, r7, r4") /* s1_y1_2 */
+    ASM("ands r3, r3, r6; ldr r4, [r1, #28]; eors r4, r4, r3") /* s1_y1_1 */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [r1, #8]; ldr r6, [sp, #12]; eors r3, r3, r6; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r6, [sp, #8]; eors r6, r6, r3; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 1 */
+    ASM("eors r5, r5, r4; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("eors r2, r2, r5; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("str r4, [sp, #8]; ldr r4, [sp, #4]; mov r3, r2; bics r3, r3, r4")
+    ASM("eors r6, r6, r2; mov r2, r7; bics r2, r2, r6; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #12]; eors r3, r3, r2; mvns r3, r3; str r0, [r0, #8]")
+    ASM("str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r0, #4]; mov r3, r2; eors r3, r3, r5; bics r3, r3, r6")
+    ASM("eors r3, r3, r2; eors r3, r3, r4; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [r1, #56]; ldr r6, [r1, #60]; eors r3, r3, r6; str r0, [r0, #56]")
+    ASM("str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r6, [r1, #52]; eors r6, r6, r3; mvns r4, r6; ldr r2, [r1, #48]")
+    ASM("str r0, [r0, #48]; str r4, [r0, #48]") /* y[3][0] */
+    ASM("mvns r4, r3; str r0, [r0, #52]; str r4, [r0, #52]") /* y[3][1] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r1, #40]; ldr r5, [sp, #28]; eors r4, r4, r5; eors r3, r3, r4")
+    ASM("ldr r5, [r0, #16]; bics r5, r5, r3; str r3, [sp, #12]; ldr r3, [sp, #24]")
+    ASM("eors r3, r3, r4; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 1 */
+    ASM("eors r3, r3, r6; ldr r6, [r0, #20]; orrs r6, r6, r3; eors r6, r6, r5")
+    ASM("eors r6, r6, r7; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
+    ASM("ldr r5, [sp, #32]; mov r6, r2; eors r6, r6, r5; str r0, [r0, #60]")
+    ASM("str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r2, [r0, #16]; mov r1, r6; bics r1, r1, r2; ands r7, r7, r3")
+    ASM("eors r7, r7, r1; ldr r2, [sp, #8]; eors r2, r2, r7; str r0, [r0, #24]")
+    ASM("str r2, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [r0, #4]; mov r1, r3; bics r1, r1, r2; ldr r2, [r0, #0]")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #12]; mov r7, r0; mov r7, r2")
+    ASM("bics r7, r7, r3; eors r7, r7, r1; eors r5, r5, r7; str r0, [r0, #44]")
+    ASM("str r5, [r0, #44]") /* y[2][3] */
+    ASM("ldr r3, [sp, #4]; eors r3, r3, r6; orrs r2, r2, r3; eors r6, r6, r2")
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r6; mvns r2, r2; str r0, [r0, #40]")
+    ASM("str r2, [r0, #40]") /* y[2][2] */
+    ASM("mvns r4, r4; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #36; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; add sp, #32; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
     ASM("msr primask, r3; pop {pc}")
 #endif
 END(gift_ti4_pinned));

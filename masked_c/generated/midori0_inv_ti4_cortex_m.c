@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 176 instructions, or 230 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 172 instructions, or 225 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 179 instructions, 72 bytes of stack. Cortex-M0: 233 instructions, 84 bytes of
+ * Cortex-M3 and M4: 175 instructions, 68 bytes of stack. Cortex-M0: 228 instructions, 84 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef midori0_inv_ti4_design_2ae9105c5f739048\n"
-    ".pushsection .rodata.midori0_inv_ti4_design_2ae9105c5f739048,\"aG\",%progbits,midori0_inv_ti4_design_2ae9105c5f739048,comdat\n"
-    ".globl midori0_inv_ti4_design_2ae9105c5f739048\nmidori0_inv_ti4_design_2ae9105c5f739048:\n"
+__asm__(".ifndef midori0_inv_ti4_design_3bfb23a344449dff\n"
+    ".pushsection .rodata.midori0_inv_ti4_design_3bfb23a344449dff,\"aG\",%progbits,midori0_inv_ti4_design_3bfb23a344449dff,comdat\n"
+    ".globl midori0_inv_ti4_design_3bfb23a344449dff\nmidori0_inv_ti4_design_3bfb23a344449dff:\n"
     ".globl midori0_inv_ti4_is_the_name_of_two_different_builds\nmidori0_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,156 +104,155 @@ void midori0_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(midori0_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #32")
+    ASM("sub sp, #28")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #16]; ldr r2, [r1, #24]; eor r4, r3, r2") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1]; ldr r6, [r1, #8]; eor r7, r5, r6") /* s0_y0_0 */
-    ASM("eor r12, r7, r4; bic lr, r4, r6; and r8, r2, r12; eor r8, r8, r4")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; eor r4, r2, r3") /* s1_y1_0 */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #8]; eor r7, r5, r6") /* s1_y0_0 */
+    ASM("eor r12, r7, r4; bic lr, r4, r6; and r8, r3, r12; eor r8, r8, r4")
     ASM("eor r8, r8, lr; ldr lr, [r1, #28]; and r12, r12, lr; eor r12, r12, r4")
-    ASM("ldr r9, [r1, #12]; bic r10, r9, r4; eor r12, r12, r10; eor r5, r5, r12") /* s0_y0_2 */
-    ASM("eor r8, r8, r9") /* s0_y0_1 */
-    ASM("ldr r12, [r1, #4]; eor r12, r12, r8") /* s0_y0_3 */
-    /* Stage 0, share 3 */
+    ASM("ldr r9, [r1, #12]; bic r10, r9, r4; eor r12, r12, r10; eor r5, r5, r12") /* s1_y0_2 */
+    ASM("eor r8, r8, r9") /* s1_y0_1 */
+    ASM("ldr r12, [r1, #4]; eor r12, r12, r8") /* s1_y0_3 */
+    /* Stage 1, share 3 */
     ASM("ldr r10, [r1, #40]; ldr r11, [r1, #56]; str r8, [sp, #4]")
     ASM("eor r8, r10, r11; str r12, [sp, #8]; bic r12, r7, r8; str r5, [sp, #12]")
-    ASM("ldr r5, [r1, #48]; eor r11, r11, r5") /* s0_y3_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #32]; eor r10, r10, r5") /* s0_y2_0 */
-    ASM("str r10, [sp, #16]; eor r10, r10, r11; eor r3, r7, r10; ands r6, r3")
-    ASM("eor r6, r6, r12; ldr r12, [r1, #44]; eor r6, r6, r12") /* s0_y2_1 */
-    ASM("ldr lr, [r1, #36]; eor lr, lr, r6") /* s0_y2_3 */
+    ASM("ldr r5, [r1, #48]; eor r11, r11, r5") /* s1_y3_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [r1, #32]; eor r10, r10, r5") /* s1_y2_0 */
+    ASM("str r10, [sp, #16]; eor r10, r10, r11; eor r2, r7, r10; ands r6, r6, r2")
+    ASM("eor r6, r6, r12; ldr r12, [r1, #44]; eor r6, r6, r12") /* s1_y2_1 */
+    ASM("ldr lr, [r1, #36]; eor lr, lr, r6") /* s1_y2_3 */
     ASM("str r6, [sp, #20]; ldr r6, [r1, #60]; eor r12, r12, r6; str r7, [sp, #24]")
-    ASM("bic r7, r12, r7; and r9, r9, r3; eor r9, r9, r7; eor r5, r5, r9") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("and r2, r2, r10; eor r3, r4, r10; bic r8, r3, r8; eor r8, r8, r2")
-    ASM("ldr r2, [r1, #28]; eor r8, r8, r2") /* s0_y1_1 */
-    ASM("orr r2, r2, r10; ldr r7, [r1, #20]; eor r7, r7, r8") /* s0_y1_3 */
-    ASM("bic r3, r3, r12; eor r3, r3, r2; ldr r2, [r1, #16]; eors r2, r3") /* s0_y1_2 */
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #52]; eors r3, r6") /* s0_y3_3 */
+    ASM("bic r7, r12, r7; and r9, r9, r2; eor r9, r9, r7; eor r5, r5, r9") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("and r3, r3, r10; eor r2, r4, r10; bic r8, r2, r8; eor r8, r8, r3")
+    ASM("ldr r3, [r1, #28]; eor r8, r8, r3") /* s1_y1_1 */
+    ASM("orr r3, r3, r10; ldr r7, [r1, #20]; eor r7, r7, r8") /* s1_y1_3 */
+    ASM("bic r2, r2, r12; eor r2, r2, r3; ldr r3, [r1, #16]; eors r3, r3, r2") /* s1_y1_2 */
     /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #52]; eors r2, r2, r6") /* s1_y3_3 */
+    /* Stage 2, share 3 */
     ASM("ldr r12, [r1, #48]; eor r9, r12, r6; str r0, [r0, #60]; str r9, [r0, #60]") /* y[3][3] */
     ASM("eor r11, r11, r9; str r0, [r0, #52]; str r11, [r0, #52]") /* y[3][1] */
-    ASM("eor r10, r6, r3; str r0, [r0, #48]; str r10, [r0, #48]") /* y[3][0] */
-    /* Stage 1, share 1 */
-    ASM("eor r12, r12, r5; eor r10, r2, r12; eor r3, r3, lr; and r10, r10, r3")
-    ASM("eor r10, r10, r2; and r11, r7, r12; eor r10, r10, r11; eor r11, r8, r2")
-    ASM("eor r10, r10, r11; str r0, [r0, #28]; str r10, [r0, #28]") /* y[1][3] */
-    ASM("ldr r10, [sp, #20]; eor r5, r5, r10; eor r9, r9, r5; eor r10, r11, r9")
-    ASM("and r10, r10, r3; eor r10, r10, r11; str r6, [sp, #28]; and r6, r7, r9")
-    ASM("eor r10, r10, r6; eor r8, r8, r10; str r0, [r0, #24]; str r8, [r0, #24]") /* y[1][2] */
+    ASM("eor r10, r6, r2; str r0, [r0, #48]; str r10, [r0, #48]") /* y[3][0] */
+    ASM("str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 1 */
+    ASM("eor r12, r12, r5; eor r1, r3, r12; eor r2, r2, lr; ands r1, r1, r2")
+    ASM("eors r1, r1, r3; and r6, r7, r12; eors r1, r1, r6; eor r6, r8, r3")
+    ASM("eors r1, r1, r6; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
+    ASM("ldr r1, [sp, #20]; eors r5, r5, r1; eor r9, r9, r5; eor r10, r6, r9")
+    ASM("and r10, r10, r2; eor r10, r10, r6; and r11, r7, r9; eor r10, r10, r11")
+    ASM("eor r8, r8, r10; str r0, [r0, #24]; str r8, [r0, #24]") /* y[1][2] */
     ASM("eor r8, r8, r7; str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
-    ASM("eor r4, r4, r11; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    /* Stage 1, share 0 */
-    ASM("ldr r4, [sp, #12]; orr r6, r4, r7; ldr r8, [sp, #8]; eor r10, r0, r0")
-    ASM("eor r10, r8, r7; bic r2, r10, r2; eors r2, r6; ldr r6, [sp, #4]")
-    ASM("eor r4, r6, r4; eors r2, r4; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("orrs r7, r4; bic r10, r10, r11; eor r10, r10, r7; eor r6, r6, r10")
-    ASM("eor r2, r8, r6; mvns r2, r2; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    ASM("mvns r6, r6; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #24]; eors r2, r4; mvns r2, r2; str r0, [r0, #4]")
-    ASM("str r2, [r0, #4]") /* y[0][1] */
-    /* Stage 1, share 2 */
-    ASM("orr r12, r12, r8; eor r3, r3, r8; ldr r2, [sp, #12]; ands r2, r3")
-    ASM("eor r2, r2, r12; eors r2, r5; mvns r2, r2; str r0, [r0, #44]")
-    ASM("str r2, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [sp, #16]; eors r2, r5; mvns r2, r2; str r0, [r0, #36]")
-    ASM("str r2, [r0, #36]") /* y[2][1] */
-    ASM("orr r8, r8, r9; ands r4, r3; eor r4, r4, r8; ldr r3, [sp, #20]")
-    ASM("eors r3, r4; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
-    ASM("eor lr, lr, r3; mvn lr, lr; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #28]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
+    ASM("eors r4, r4, r6; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r4, [sp, #12]; orr r8, r4, r7; ldr r11, [sp, #8]; eor r10, r0, r0")
+    ASM("eor r10, r11, r7; bic r3, r10, r3; eor r3, r3, r8; ldr r8, [sp, #4]")
+    ASM("eor r1, r8, r4; eors r3, r3, r1; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("orrs r7, r7, r1; bic r10, r10, r6; eor r10, r10, r7; eor r8, r8, r10")
+    ASM("eor r3, r11, r8; mvns r3, r3; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("mvn r8, r8; str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #24]; eors r3, r3, r1; mvns r3, r3; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 2 */
+    ASM("orr r12, r12, r11; eor r2, r2, r11; ands r4, r4, r2; eor r4, r4, r12")
+    ASM("eors r4, r4, r5; mvns r4, r4; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("ldr r3, [sp, #16]; eors r3, r3, r5; mvns r3, r3; str r0, [r0, #36]")
+    ASM("str r3, [r0, #36]") /* y[2][1] */
+    ASM("orr r11, r11, r9; ands r1, r1, r2; eor r1, r1, r11; ldr r2, [sp, #20]")
+    ASM("eors r2, r2, r1; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("eor lr, lr, r2; mvn lr, lr; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1}; add sp, #32; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #28; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0}; add sp, #24; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #60")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #60]; eors r2, r3") /* s0_y3_3 */
-    ASM("ldr r4, [r1, #48]; ldr r5, [r1, #56]; movs r6, r4; eors r6, r5") /* s0_y3_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [r1, #40]; eors r5, r7; ldr r4, [r1]; str r2, [sp, #4]")
-    ASM("ldr r2, [r1, #8]; eors r4, r2") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("movs r3, r4; bics r3, r5; str r5, [sp, #8]; ldr r5, [r1, #32]")
-    ASM("eors r7, r5") /* s0_y2_0 */
-    ASM("str r7, [sp, #12]; eors r7, r6; str r6, [sp, #16]; movs r6, r4")
-    ASM("eors r6, r7; ands r2, r6; eors r2, r3; ldr r3, [r1, #44]; eors r2, r3") /* s0_y2_1 */
-    ASM("str r7, [sp, #20]; ldr r7, [r1, #36]; eors r7, r2") /* s0_y2_3 */
-    ASM("str r7, [sp, #24]; ldr r7, [r1, #60]; eors r3, r7; movs r7, r3")
-    ASM("bics r7, r4; str r2, [sp, #28]; ldr r2, [r1, #12]; ands r6, r2")
-    ASM("eors r6, r7; eors r5, r6") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #16]; ldr r7, [r1, #24]; str r5, [sp, #32]; movs r5, r6")
-    ASM("eors r5, r7") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("movs r6, r4; eors r6, r5; str r4, [sp, #36]; movs r4, r7; ands r4, r6")
-    ASM("eors r4, r5; ldr r7, [r1, #28]; ands r6, r7; eors r6, r5; movs r7, r2")
-    ASM("bics r7, r5; eors r6, r7; ldr r7, [r1]; eors r7, r6") /* s0_y0_2 */
-    ASM("ldr r6, [r1, #8]; str r7, [sp, #40]; movs r7, r5; bics r7, r6")
-    ASM("eors r4, r7; eors r2, r4") /* s0_y0_1 */
-    ASM("ldr r4, [r1, #4]; eors r4, r2") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #24]; ldr r7, [sp, #20]; ands r6, r7; str r5, [sp, #44]")
-    ASM("eors r5, r7; str r4, [sp, #48]; ldr r4, [sp, #8]; str r2, [sp, #8]")
-    ASM("movs r2, r5; bics r2, r4; eors r2, r6; ldr r4, [r1, #28]; eors r2, r4") /* s0_y1_1 */
-    ASM("orrs r4, r7; bics r5, r3; eors r5, r4; ldr r3, [r1, #16]; eors r3, r5") /* s0_y1_2 */
-    ASM("ldr r4, [r1, #20]; eors r4, r2") /* s0_y1_3 */
-    /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #8]; ldr r6, [sp, #40]; movs r7, r5; eors r7, r6")
-    ASM("movs r5, r4; orrs r5, r7; orrs r6, r4; str r7, [sp, #20]")
-    ASM("ldr r7, [sp, #48]; eors r7, r4; str r2, [sp, #52]; eors r2, r3")
-    ASM("str r4, [sp, #56]; movs r4, r7; bics r4, r2; eors r4, r5; bics r7, r3")
-    ASM("eors r7, r6; ldr r5, [sp, #20]; eors r7, r5; str r0, [r0, #12]")
-    ASM("str r7, [r0, #12]") /* y[0][3] */
-    ASM("ldr r6, [sp, #8]; eors r6, r4; ldr r4, [sp, #48]; movs r7, r4")
-    ASM("eors r7, r6; mvns r7, r7; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("mvns r6, r6; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
-    ASM("ldr r6, [sp, #36]; eors r6, r5; mvns r6, r6; str r0, [r0, #4]")
-    ASM("str r6, [r0, #4]") /* y[0][1] */
-    /* Stage 1, share 3 */
-    ASM("ldr r6, [r1, #48]; ldr r7, [r1, #60]; movs r5, r6; eors r5, r7")
-    ASM("str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][3] */
-    ASM("ldr r4, [sp, #16]; eors r4, r5; str r0, [r0, #52]; str r4, [r0, #52]") /* y[3][1] */
-    ASM("ldr r4, [sp, #4]; str r7, [sp, #8]; eors r7, r4; str r0, [r0, #48]")
-    ASM("str r7, [r0, #48]") /* y[3][0] */
     /* Stage 1, share 1 */
-    ASM("ldr r7, [sp, #28]; str r3, [sp, #16]; ldr r3, [sp, #32]; eors r7, r3")
-    ASM("eors r5, r7; str r7, [sp, #36]; movs r7, r2; eors r7, r5")
-    ASM("ldr r3, [sp, #24]; eors r4, r3; ands r7, r4; eors r7, r2")
-    ASM("ldr r3, [sp, #56]; str r2, [sp, #4]; movs r2, r3; ands r2, r5")
-    ASM("eors r7, r2; ldr r2, [sp, #52]; eors r2, r7; str r0, [r0, #24]")
-    ASM("str r2, [r0, #24]") /* y[1][2] */
-    ASM("eors r2, r3; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    ASM("ldr r2, [sp, #32]; eors r6, r2; ands r3, r6; ldr r2, [sp, #16]")
-    ASM("movs r7, r2; eors r7, r6; ands r7, r4; eors r2, r7; eors r2, r3")
-    ASM("ldr r3, [sp, #4]; eors r2, r3; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #44]; eors r2, r3; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; mov r4, r2; eors r4, r4, r3") /* s1_y1_0 */
+    /* Stage 1, share 3 */
+    ASM("ldr r5, [r1, #48]; ldr r6, [r1, #56]; mov r7, r5; eors r7, r7, r6") /* s1_y3_0 */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #48]; orrs r6, r2; eors r4, r2; ldr r3, [sp, #40]")
-    ASM("ands r3, r4; eors r3, r6; ldr r6, [sp, #36]; eors r3, r6; mvns r3, r3")
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("orrs r2, r5; ldr r3, [sp, #20]; ands r3, r4; eors r3, r2")
-    ASM("ldr r2, [sp, #28]; eors r2, r3; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #24]; eors r3, r2; mvns r3, r3; str r0, [r0, #32]")
-    ASM("str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r2, [sp, #12]; eors r2, r6; mvns r2, r2; str r0, [r0, #36]")
-    ASM("str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
+    ASM("ldr r5, [r1, #32]; ldr r2, [r1, #40]; eors r5, r5, r2") /* s1_y2_0 */
+    /* Stage 1, share 1 */
+    ASM("str r5, [sp, #4]; eors r5, r5, r7; str r7, [sp, #8]; mov r7, r3")
+    ASM("ands r7, r7, r5; mov r3, r4; eors r3, r3, r5; eors r2, r2, r6; mov r6, r3")
+    ASM("bics r6, r6, r2; eors r6, r6, r7; ldr r7, [r1, #28]; eors r6, r6, r7") /* s1_y1_1 */
+    ASM("str r4, [sp, #12]; ldr r4, [r1, #20]; eors r4, r4, r6") /* s1_y1_3 */
+    ASM("orrs r7, r7, r5; str r6, [sp, #16]; ldr r6, [r1, #44]; str r4, [sp, #20]")
+    ASM("ldr r4, [r1, #60]; eors r6, r6, r4; bics r3, r3, r6; eors r3, r3, r7")
+    ASM("ldr r7, [r1, #16]; eors r7, r7, r3") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("ldr r3, [r1, #0]; str r7, [sp, #24]; ldr r7, [r1, #8]; eors r3, r3, r7") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("mov r4, r3; bics r4, r4, r2; eors r5, r5, r3; mov r2, r7; ands r2, r2, r5")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #44]; eors r4, r4, r2") /* s1_y2_1 */
+    ASM("bics r6, r6, r3; ldr r2, [r1, #12]; ands r5, r5, r2; eors r5, r5, r6")
+    ASM("ldr r6, [r1, #32]; eors r6, r6, r5") /* s1_y2_2 */
+    ASM("ldr r5, [r1, #36]; eors r5, r5, r4") /* s1_y2_3 */
+    /* Stage 1, share 3 */
+    ASM("str r5, [sp, #28]; ldr r5, [r1, #52]; str r4, [sp, #32]")
+    ASM("ldr r4, [r1, #60]; eors r5, r5, r4") /* s1_y3_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [sp, #12]; str r6, [sp, #36]; mov r6, r3; eors r6, r6, r4")
+    ASM("str r5, [sp, #40]; ldr r5, [r1, #24]; ands r5, r5, r6; eors r5, r5, r4")
+    ASM("str r3, [sp, #44]; mov r3, r4; bics r3, r3, r7; eors r5, r5, r3")
+    ASM("eors r5, r5, r2") /* s1_y0_1 */
+    ASM("ldr r3, [r1, #4]; eors r3, r3, r5") /* s1_y0_3 */
+    ASM("ldr r7, [r1, #28]; ands r7, r7, r6; eors r7, r7, r4; bics r2, r2, r4")
+    ASM("eors r7, r7, r2; ldr r2, [r1, #0]; eors r2, r2, r7") /* s1_y0_2 */
+    /* Stage 2, share 0 */
+    ASM("mov r6, r5; eors r6, r6, r2; ldr r7, [sp, #20]; mov r4, r7")
+    ASM("orrs r4, r4, r6; str r6, [sp, #48]; mov r6, r3; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #16]; str r2, [sp, #52]; ldr r2, [sp, #24]; eors r7, r7, r2")
+    ASM("mov r2, r6; bics r2, r2, r7; eors r2, r2, r4; eors r5, r5, r2")
+    ASM("mvns r2, r5; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("eors r5, r5, r3; mvns r5, r5; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("ldr r2, [sp, #52]; ldr r4, [sp, #20]; mov r5, r2; orrs r5, r5, r4")
+    ASM("ldr r2, [sp, #24]; bics r6, r6, r2; eors r6, r6, r5; ldr r5, [sp, #48]")
+    ASM("eors r6, r6, r5; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("ldr r6, [sp, #44]; eors r6, r6, r5; mvns r6, r6; str r0, [r0, #4]")
+    ASM("str r6, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 3 */
+    ASM("ldr r6, [r1, #60]; ldr r5, [sp, #40]; mov r2, r6; eors r2, r2, r5")
+    ASM("str r3, [sp, #44]; ldr r3, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r2, [r0, #48]") /* y[3][0] */
+    ASM("mov r2, r3; eors r2, r2, r6; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r6, [sp, #8]; eors r6, r6, r2; str r0, [r0, #52]; str r6, [r0, #52]") /* y[3][1] */
+    /* Stage 2, share 1 */
+    ASM("ldr r6, [sp, #32]; str r3, [sp, #8]; ldr r3, [sp, #36]; eors r6, r6, r3")
+    ASM("eors r2, r2, r6; mov r3, r7; eors r3, r3, r2; str r6, [sp, #56]")
+    ASM("ldr r6, [sp, #28]; eors r5, r5, r6; ands r3, r3, r5; eors r3, r3, r7")
+    ASM("mov r6, r4; ands r6, r6, r2; eors r3, r3, r6; ldr r6, [sp, #16]")
+    ASM("eors r6, r6, r3; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [sp, #12]; eors r3, r3, r7; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
+    ASM("eors r6, r6, r4; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("ldr r3, [sp, #8]; ldr r6, [sp, #36]; eors r3, r3, r6; ldr r1, [sp, #24]")
+    ASM("mov r6, r1; eors r6, r6, r3; ands r6, r6, r5; eors r1, r1, r6")
+    ASM("ands r4, r4, r3; eors r1, r1, r4; eors r7, r7, r1; str r0, [r0, #28]")
+    ASM("str r7, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [sp, #44]; orrs r3, r3, r4; eors r5, r5, r4; ldr r7, [sp, #52]")
+    ASM("ands r7, r7, r5; eors r7, r7, r3; ldr r3, [sp, #56]; eors r7, r7, r3")
+    ASM("mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("ldr r1, [sp, #4]; eors r1, r1, r3; mvns r1, r1; str r0, [r0, #36]")
+    ASM("str r1, [r0, #36]") /* y[2][1] */
+    ASM("orrs r4, r4, r2; ldr r2, [sp, #48]; ands r2, r2, r5; eors r2, r2, r4")
+    ASM("ldr r3, [sp, #32]; eors r3, r3, r2; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r3; mvns r2, r2; str r0, [r0, #32]")
+    ASM("str r2, [r0, #32]") /* y[2][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #60")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #60; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1}; add sp, #56")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(midori0_inv_ti4_pinned));
 

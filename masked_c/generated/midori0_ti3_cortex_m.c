@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 131 instructions, or 182 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 130 instructions, or 181 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 134 instructions, 56 bytes of stack. Cortex-M0: 185 instructions, 64 bytes of
+ * Cortex-M3 and M4: 133 instructions, 56 bytes of stack. Cortex-M0: 184 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef midori0_ti3_design_21bd7da57508e95a\n"
-    ".pushsection .rodata.midori0_ti3_design_21bd7da57508e95a,\"aG\",%progbits,midori0_ti3_design_21bd7da57508e95a,comdat\n"
-    ".globl midori0_ti3_design_21bd7da57508e95a\nmidori0_ti3_design_21bd7da57508e95a:\n"
+__asm__(".ifndef midori0_ti3_design_0dc059ffd463fbe1\n"
+    ".pushsection .rodata.midori0_ti3_design_0dc059ffd463fbe1,\"aG\",%progbits,midori0_ti3_design_0dc059ffd463fbe1,comdat\n"
+    ".globl midori0_ti3_design_0dc059ffd463fbe1\nmidori0_ti3_design_0dc059ffd463fbe1:\n"
     ".globl midori0_ti3_is_the_name_of_two_different_builds\nmidori0_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,118 +107,121 @@ __asm__(BEGIN(midori0_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r2, [r1, #8]; eor r4, r3, r2") /* s0_y0_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #24]; and r6, r5, r4; ldr r7, [r1, #16]; eor r12, r7, r5") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("eor lr, r4, r12; bic r8, lr, r2; eor r8, r8, r6; ldr r6, [r1, #12]")
-    ASM("eor r8, r8, r6") /* s0_y0_3 */
-    ASM("ldr r9, [r1, #28]; orr r10, r9, r4; bic lr, lr, r6; eor lr, lr, r10")
-    ASM("eor r3, r3, lr") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr lr, [r1, #32]; ldr r10, [r1, #40]; eor r11, lr, r10") /* s0_y2_1 */
-    ASM("bic r2, r11, r2; str r4, [sp, #4]; eor r4, r4, r11; str r8, [sp, #8]")
-    ASM("and r8, r10, r4; eor r8, r8, r2; ldr r2, [r1, #44]; eor r8, r8, r2") /* s0_y2_3 */
-    ASM("bic r6, r6, r11; ands r4, r2; eors r4, r6; eor lr, lr, r4") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("orr r2, r12, r2; eor r6, r12, r11; eor r4, r0, r0; and r4, r9, r6")
-    ASM("eor r4, r4, r2; eors r7, r4") /* s0_y1_0 */
-    ASM("and r10, r10, r12; ands r5, r6; eor r5, r5, r10; eor r9, r9, r5") /* s0_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #8]; eor r4, r2, r3") /* s1_y0_1 */
     /* Stage 1, share 1 */
-    ASM("eor r2, r7, r9; eor r12, r12, r2; ldr r4, [r1, #20]; str r0, [r0, #20]")
+    ASM("ldr r5, [r1, #24]; and r6, r5, r4; ldr r7, [r1, #16]; eor r12, r7, r5") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("eor lr, r4, r12; bic r8, lr, r3; eor r8, r8, r6; ldr r6, [r1, #12]")
+    ASM("eor r8, r8, r6") /* s1_y0_3 */
+    ASM("ldr r9, [r1, #28]; orr r10, r9, r4; bic lr, lr, r6; eor lr, lr, r10")
+    ASM("eor r2, r2, lr") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr lr, [r1, #32]; ldr r10, [r1, #40]; eor r11, lr, r10") /* s1_y2_1 */
+    ASM("bic r3, r11, r3; str r4, [sp, #4]; eor r4, r4, r11; str r8, [sp, #8]")
+    ASM("and r8, r10, r4; eor r8, r8, r3; ldr r3, [r1, #44]; eor r8, r8, r3") /* s1_y2_3 */
+    ASM("bic r6, r6, r11; ands r4, r4, r3; eors r4, r4, r6; eor lr, lr, r4") /* s1_y2_0 */
+    /* Stage 1, share 1 */
+    ASM("orr r3, r12, r3; eor r6, r12, r11; eor r4, r0, r0; and r4, r9, r6")
+    ASM("eor r4, r4, r3; eors r7, r7, r4") /* s1_y1_0 */
+    ASM("and r10, r10, r12; ands r5, r5, r6; eor r5, r5, r10; eor r9, r9, r5") /* s1_y1_3 */
+    /* Stage 2, share 1 */
+    ASM("eor r3, r7, r9; eor r12, r12, r3; ldr r4, [r1, #20]; str r0, [r0, #20]")
     ASM("str r12, [r0, #20]") /* y[1][1] */
-    ASM("ldr r5, [r1, #36]; eor r6, r5, r8; bic r12, r6, r2; eor r9, r9, r4")
+    ASM("ldr r5, [r1, #36]; eor r6, r5, r8; bic r12, r6, r3; eor r9, r9, r4")
     ASM("eor r10, r9, r6; eor r8, r8, lr; str r11, [sp, #12]; bic r11, r10, r8")
     ASM("eor r11, r11, r12; eor r7, r7, r11; eor r12, r9, r7; str r0, [r0, #24]")
     ASM("str r12, [r0, #24]") /* y[1][2] */
     ASM("mvn r7, r7; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
     ASM("bic r7, r4, r6; bic r10, r10, r5; eor r10, r10, r7; eor r11, r11, r10")
     ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 0 */
-    ASM("ldr r7, [sp, #8]; eor r12, r3, r7; bic r10, r9, r12; ldr r11, [r1, #4]")
-    ASM("eor r7, r7, r11; eor r5, r7, r9; bic r2, r5, r2; eor r2, r2, r10")
-    ASM("eor r3, r3, r2; eor r10, r7, r3; str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
-    ASM("mvn r3, r3; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("orr r9, r9, r11; bics r5, r4; eor r5, r5, r9; eors r2, r5")
-    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #4]; eor r3, r3, r12; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    /* Stage 1, share 2 */
-    ASM("bic r3, r7, r8; eor r2, r7, r6; bic r4, r2, r12; eors r4, r3")
-    ASM("eor lr, lr, r4; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #12]; eor r3, r3, r8; ldr r12, [r1, #36]; str r0, [r0, #36]")
-    ASM("str r3, [r0, #36]") /* y[2][1] */
-    ASM("orn r7, r7, r12; and r11, r11, r2; eor r11, r11, r7; eor r4, r4, r11")
-    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr r7, [sp, #8]; eor r12, r2, r7; bic r10, r9, r12; ldr r11, [r1, #4]")
+    ASM("eor r7, r7, r11; eor r5, r7, r9; bic r3, r5, r3; eor r3, r3, r10")
+    ASM("eor r2, r2, r3; eor r10, r7, r2; str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
+    ASM("mvn r2, r2; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    ASM("orr r9, r9, r11; bics r5, r5, r4; eor r5, r5, r9; eors r3, r3, r5")
+    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #4]; eor r2, r2, r12; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 2 */
+    ASM("bic r2, r7, r8; eor r3, r7, r6; bic r12, r3, r12; eor r12, r12, r2")
+    ASM("eor lr, lr, r12; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [sp, #12]; eor r2, r2, r8; ldr r4, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r2, [r0, #36]") /* y[2][1] */
+    ASM("orn r7, r7, r4; and r11, r11, r3; eor r11, r11, r7; eor r12, r12, r11")
+    ASM("str r0, [r0, #44]; str r12, [r0, #44]") /* y[2][3] */
     ASM("eor r6, r6, lr; mvns r6, r6; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; add sp, #16")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #16; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0, r1, r2}")
+    ASM("add sp, #12; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
-    ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; movs r4, r2; eors r4, r3") /* s0_y1_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #44]; movs r6, r5; orrs r6, r4; ldr r7, [r1, #32]")
-    ASM("ldr r5, [r1, #40]; eors r7, r5") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("movs r3, r4; eors r3, r7; str r7, [sp, #4]; ldr r7, [r1, #28]")
-    ASM("ands r7, r3; eors r7, r6; eors r2, r7") /* s0_y1_0 */
-    ASM("movs r6, r5; ands r6, r4; ldr r7, [r1, #24]; ands r3, r7; eors r3, r6")
-    ASM("ldr r6, [r1, #28]; eors r3, r6") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("str r2, [sp, #8]; ldr r2, [r1]; str r3, [sp, #12]; ldr r3, [r1, #8]")
-    ASM("movs r5, r2; cmp r0, r0; eors r5, r3") /* s0_y0_1 */
-    ASM("ands r7, r5; movs r2, r5; eors r2, r4; str r4, [sp, #16]; movs r4, r2")
-    ASM("bics r4, r3; eors r4, r7; ldr r7, [r1, #12]; eors r4, r7") /* s0_y0_3 */
-    ASM("orrs r6, r5; bics r2, r7; eors r2, r6; ldr r6, [r1]; eors r6, r2") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #4]; str r6, [sp, #20]; movs r6, r2")
-    ASM("bics r6, r3; movs r3, r5; eors r3, r2; str r5, [sp, #24]")
-    ASM("ldr r5, [r1, #40]; ands r5, r3; eors r5, r6; ldr r6, [r1, #44]")
-    ASM("eors r5, r6") /* s0_y2_3 */
-    ASM("bics r7, r2; ands r6, r3; eors r6, r7; ldr r3, [r1, #32]; eors r3, r6") /* s0_y2_0 */
-    /* Stage 1, share 2 */
-    ASM("movs r6, r3; eors r6, r5; eors r2, r6; ldr r7, [r1, #36]")
-    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [r1, #4]; eors r2, r4; str r3, [sp, #4]; movs r3, r2; bics r3, r6")
-    ASM("eors r5, r7; str r6, [sp, #28]; movs r6, r2; eors r6, r5")
-    ASM("str r7, [sp, #32]; ldr r7, [sp, #20]; eors r4, r7; movs r7, r6")
-    ASM("bics r7, r4; eors r7, r3; ldr r3, [sp, #4]; eors r3, r7")
-    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("eors r3, r5; mvns r3, r3; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #32]; str r4, [sp, #4]; movs r4, r3; bics r4, r2")
-    ASM("str r2, [sp, #36]; ldr r2, [r1, #4]; ands r6, r2; eors r6, r4")
-    ASM("eors r7, r6; mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #20]; movs r7, r4; bics r7, r5; ldr r6, [sp]")
-    ASM("ldr r6, [sp, #12]; eors r4, r6; movs r2, r4; eors r2, r5")
-    ASM("str r4, [sp, #32]; movs r4, r2; bics r4, r3; eors r4, r7")
-    ASM("ldr r3, [sp, #8]; eors r6, r3; bics r5, r6; ldr r7, [sp, #28]")
-    ASM("bics r2, r7; eors r2, r5; eors r4, r2; str r0, [r0, #28]")
-    ASM("str r4, [r0, #28]") /* y[1][3] */
-    ASM("eors r3, r2; mvns r2, r3; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    ASM("ldr r2, [sp, #16]; eors r2, r6; ldr r4, [r1, #20]; str r0, [r0, #20]")
-    ASM("str r2, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #32]; eors r3, r2; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [r1, #4]; orrs r3, r2; ldr r5, [sp, #36]; movs r7, r5")
-    ASM("eors r7, r2; movs r5, r7; bics r5, r4; eors r5, r3; ldr r3, [sp, #4]")
-    ASM("bics r2, r3; bics r7, r6; eors r7, r2; eors r5, r7; str r0, [r0, #12]")
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #8]; mov r4, r2; eors r4, r4, r3") /* s1_y0_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r5, [r1, #24]; mov r6, r5; ands r6, r6, r4; ldr r7, [r1, #16]")
+    ASM("eors r7, r7, r5") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("mov r5, r4; eors r5, r5, r7; str r7, [sp, #4]; mov r7, r5")
+    ASM("bics r7, r7, r3; eors r7, r7, r6; ldr r6, [r1, #12]; eors r7, r7, r6") /* s1_y0_3 */
+    ASM("bics r5, r5, r6; str r7, [sp, #8]; ldr r7, [r1, #28]; orrs r7, r7, r4")
+    ASM("eors r5, r5, r7; eors r2, r2, r5") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [r1, #32]; ldr r7, [r1, #40]; str r2, [sp, #12]; mov r2, r5")
+    ASM("eors r2, r2, r7") /* s1_y2_1 */
+    ASM("bics r6, r6, r2; str r4, [sp, #16]; eors r4, r4, r2; ands r7, r7, r4")
+    ASM("ldr r3, [r1, #44]; ands r4, r4, r3; eors r4, r4, r6; eors r5, r5, r4") /* s1_y2_0 */
+    ASM("ldr r4, [r1, #8]; mov r6, r2; bics r6, r6, r4; eors r7, r7, r6")
+    ASM("eors r7, r7, r3") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [sp, #4]; cmp r0, r0; orrs r3, r3, r4; mov r6, r4")
+    ASM("eors r6, r6, r2; str r2, [sp, #20]; ldr r2, [r1, #28]; str r5, [sp, #24]")
+    ASM("mov r5, r2; ands r5, r5, r6; eors r5, r5, r3; ldr r3, [r1, #16]")
+    ASM("eors r3, r3, r5") /* s1_y1_0 */
+    ASM("ldr r5, [r1, #40]; ands r5, r5, r4; ldr r4, [r1, #24]; ands r4, r4, r6")
+    ASM("eors r4, r4, r5; eors r2, r2, r4") /* s1_y1_3 */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [r1, #36]; mov r5, r4; eors r5, r5, r7; mov r6, r3")
+    ASM("eors r6, r6, r2; mov r4, r5; bics r4, r4, r6; str r6, [sp, #28]")
+    ASM("ldr r6, [r1, #20]; eors r2, r2, r6; bics r6, r6, r5; str r6, [sp, #32]")
+    ASM("mov r6, r2; eors r6, r6, r5; str r5, [sp, #36]; ldr r5, [sp, #24]")
+    ASM("eors r7, r7, r5; mov r5, r6; bics r5, r5, r7; eors r5, r5, r4")
+    ASM("eors r3, r3, r5; mov r4, r2; eors r4, r4, r3; str r0, [r0, #24]")
+    ASM("str r4, [r0, #24]") /* y[1][2] */
+    ASM("mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    ASM("ldr r3, [r1, #36]; bics r6, r6, r3; ldr r4, [sp, #32]; eors r6, r6, r4")
+    ASM("eors r5, r5, r6; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [sp, #4]; ldr r5, [sp, #28]; eors r4, r4, r5; ldr r6, [r1, #20]")
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [sp, #20]; eors r4, r4, r7; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("ldr r4, [r1, #4]; ldr r5, [sp, #8]; str r6, [sp, #4]; mov r6, r4")
+    ASM("eors r6, r6, r5; str r2, [sp, #20]; mov r2, r6; bics r2, r2, r7")
+    ASM("bics r3, r3, r6; ldr r7, [sp, #36]; str r6, [sp, #32]; eors r6, r6, r7")
+    ASM("ands r4, r4, r6; eors r4, r4, r3; ldr r3, [sp, #12]; eors r5, r5, r3")
+    ASM("bics r6, r6, r5; eors r6, r6, r2; eors r4, r4, r6; mvns r4, r4")
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r6; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("eors r7, r7, r2; mvns r7, r7; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [sp, #20]; mov r4, r2; bics r4, r4, r5; ldr r6, [sp, #32]")
+    ASM("mov r7, r6; eors r7, r7, r2; ldr r2, [sp, #28]; str r5, [sp, #8]")
+    ASM("mov r5, r7; bics r5, r5, r2; eors r5, r5, r4; eors r3, r3, r5")
+    ASM("eors r6, r6, r3; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("mvns r3, r3; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [sp, #20]; orrs r2, r2, r3; ldr r3, [sp, #4]")
+    ASM("bics r7, r7, r3; eors r7, r7, r2; eors r5, r5, r7; str r0, [r0, #12]")
     ASM("str r5, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #20]; eors r2, r7; ldr r1, [sp, #36]; eors r1, r2")
-    ASM("str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
-    ASM("mvns r2, r2; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    ASM("ldr r2, [sp, #24]; eors r2, r3; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [sp, #16]; ldr r3, [sp, #8]; eors r2, r2, r3; str r0, [r0, #4]")
+    ASM("str r2, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #40; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #40; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0}; add sp, #36; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
 END(midori0_ti3_pinned));
 

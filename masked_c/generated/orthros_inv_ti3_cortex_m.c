@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 196 instructions, or 258 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 191 instructions, or 257 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -35,7 +35,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 199 instructions, 80 bytes of stack. Cortex-M0: 261 instructions, 88 bytes of
+ * Cortex-M3 and M4: 194 instructions, 72 bytes of stack. Cortex-M0: 260 instructions, 80 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef orthros_inv_ti3_design_2b24495b9b055b3d\n"
-    ".pushsection .rodata.orthros_inv_ti3_design_2b24495b9b055b3d,\"aG\",%progbits,orthros_inv_ti3_design_2b24495b9b055b3d,comdat\n"
-    ".globl orthros_inv_ti3_design_2b24495b9b055b3d\northros_inv_ti3_design_2b24495b9b055b3d:\n"
+__asm__(".ifndef orthros_inv_ti3_design_4d1752c1aca35697\n"
+    ".pushsection .rodata.orthros_inv_ti3_design_4d1752c1aca35697,\"aG\",%progbits,orthros_inv_ti3_design_4d1752c1aca35697,comdat\n"
+    ".globl orthros_inv_ti3_design_4d1752c1aca35697\northros_inv_ti3_design_4d1752c1aca35697:\n"
     ".globl orthros_inv_ti3_is_the_name_of_two_different_builds\northros_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,176 +108,173 @@ void orthros_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(orthros_inv_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #40")
+    ASM("sub sp, #32")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #36]; ldr r4, [r1, #40]; eors r3, r4; ldr r5, [r1, #44]")
-    ASM("eors r3, r5") /* s0_y2_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r6, [r1, #4]; ldr r7, [r1, #8]; eors r6, r7; ldr r12, [r1, #12]")
-    ASM("eor r6, r6, r12") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("eor lr, r6, r3; ldr r8, [r1]; ldr r9, [r1, #32]; eor r10, r8, r9")
-    ASM("bic lr, r10, lr; eor lr, lr, r3; eor lr, lr, r5") /* s0_y2_2 */
-    ASM("eor r11, r12, r5; and r10, r10, r11; eor r10, r10, r12; eor r4, r4, r10") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r10, [r1, #16]; bic r11, r3, r10; ldr r7, [r1, #20]; str lr, [sp, #4]")
-    ASM("ldr lr, [r1, #24]; eor r7, r7, lr; ldr r8, [r1, #28]; eor r7, r7, r8") /* s0_y1_1 */
-    ASM("str r3, [sp, #8]; bic r3, r7, r9; eor r3, r3, r11; eor r3, r3, r8") /* s0_y1_2 */
-    ASM("and r11, r8, r9; and r5, r5, r10; eor r5, r5, r11; eor lr, lr, r5") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("bic r5, r12, r10; ldr r11, [r1]; str r3, [sp, #12]; eor r3, r11, r10")
-    ASM("and r8, r8, r3; eor r8, r8, r5; ldr r5, [r1, #8]; eor r5, r5, r8") /* s0_y0_0 */
-    ASM("bic r8, r10, r6; bic r3, r7, r3; eor r3, r3, r8; eor r12, r12, r3") /* s0_y0_2 */
     /* Stage 1, share 2 */
-    ASM("ldr r8, [sp, #8]; eor r3, r8, r4; eor r3, r3, r9") /* s1_y2_3 */
+    ASM("ldr r3, [r1, #12]; ldr r4, [r1, #44]; eor r5, r3, r4; ldr r6, [r1, #0]")
+    ASM("ldr r7, [r1, #32]; eor r12, r6, r7; and r5, r5, r12; eors r5, r5, r3")
+    ASM("ldr lr, [r1, #40]; eor r5, r5, lr") /* s1_y2_0 */
+    ASM("ldr r8, [r1, #36]; eor r8, r8, lr; eor r8, r8, r4") /* s1_y2_1 */
     /* Stage 1, share 0 */
-    ASM("eor r10, r6, r5; eor r10, r10, r11") /* s1_y0_3 */
+    ASM("ldr lr, [r1, #4]; ldr r9, [r1, #8]; eor lr, lr, r9; eor lr, lr, r3") /* s1_y0_1 */
     /* Stage 1, share 2 */
-    ASM("eor r11, r10, r3; bic r11, r12, r11; eor r11, r11, r3; str r6, [sp, #16]")
-    ASM("ldr r6, [sp, #4]; bic r8, r10, r6; eor r11, r11, r8; eor r9, r9, r11") /* s1_y2_2 */
-    ASM("eor r8, r5, r4; bic r8, r8, r10; eor r8, r8, r5; str r9, [sp, #20]")
-    ASM("orr r9, r5, r3; eor r8, r8, r9; eor r11, r11, r8") /* s1_y2_1 */
-    ASM("bic r9, r6, r5; str r11, [sp, #24]; bic r11, r12, r4; eor r11, r11, r9")
-    ASM("ldr r9, [r2]; str r5, [sp, #28]; ldr r5, [r2, #4]; eor r9, r9, r5")
-    ASM("eor r11, r11, r9") /* s1_y2_4 */
-    ASM("ldr r9, [sp, #8]; eor r9, r9, r6; eor r8, r8, r9") /* s1_y2_0 */
+    ASM("eor r10, lr, r8; bic r12, r12, r10; eor r12, r12, r8; eor r12, r12, r4") /* s1_y2_2 */
     /* Stage 1, share 1 */
-    ASM("eor r9, r4, lr; str r8, [sp, #8]; ldr r8, [sp, #12]; str r11, [sp, #32]")
-    ASM("eor r11, r8, r6; orr r6, r11, r9; eors r5, r6") /* s1_y1_4 */
-    ASM("eor r6, r7, r8; eor r7, r7, lr; str r5, [sp, #36]; ldr r5, [r1, #16]")
-    ASM("eors r7, r5") /* s1_y1_3 */
-    ASM("orrs r4, r7; orr r9, r9, r3; eor r9, r9, r4; eor r6, r6, r9") /* s1_y1_0 */
-    ASM("ldr r4, [sp, #4]; ands r4, r7; and r11, r11, r3; eor r11, r11, r4")
-    ASM("eor r5, r5, r11") /* s1_y1_2 */
-    ASM("eor r11, r11, r9") /* s1_y1_1 */
+    ASM("ldr r10, [r1, #28]; and r11, r10, r7; ldr r9, [r1, #16]; and r4, r4, r9")
+    ASM("eor r4, r4, r11; ldr r11, [r1, #24]; eor r4, r4, r11") /* s1_y1_0 */
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #20]; eor r4, r4, r11; eor r4, r4, r10") /* s1_y1_1 */
+    ASM("bic r11, r8, r9; bic r7, r4, r7; eor r7, r7, r11; eor r7, r7, r10") /* s1_y1_2 */
     /* Stage 1, share 0 */
-    ASM("cmp r0, r0; bic r4, r8, r10; eor r8, r8, r12; orr r9, r7, r8")
-    ASM("eor r9, r9, r4; ldr r4, [r1]; eor r4, r4, r9") /* s1_y0_2 */
-    ASM("and r1, r12, lr; str r6, [sp, #4]; ldr r6, [sp, #28]; orr r8, r8, r6")
-    ASM("eor r8, r8, r1; ldr r1, [r2]; eor r1, r1, r8") /* s1_y0_4 */
-    ASM("eor r2, r10, r7; and lr, lr, r2; eor lr, lr, r7; ands r6, r7")
-    ASM("eor lr, lr, r6; eor r9, r9, lr") /* s1_y0_1 */
-    ASM("ldr r2, [sp, #16]; eor r2, r2, r12; eor lr, lr, r2") /* s1_y0_0 */
+    ASM("bic r11, r3, r9; str r7, [sp, #8]; eor r7, r6, r9; and r10, r10, r7")
+    ASM("eor r10, r10, r11; ldr r11, [r1, #8]; eor r11, r11, r10") /* s1_y0_0 */
+    ASM("bic r10, r9, lr; bic r7, r4, r7; eor r7, r7, r10; eor r3, r3, r7") /* s1_y0_2 */
     /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #32]; eor r6, r1, r2; ldr r12, [sp, #20]; and r6, r6, r12")
-    ASM("eors r6, r1; bic r8, r4, r2; eor r6, r6, r8; ldr r8, [sp, #8]")
-    ASM("eor r8, r8, r6; str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][3] */
-    ASM("eors r3, r6; mvns r3, r3; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("eor r7, r8, r5; ldr r10, [r1, #32]; eor r7, r7, r10") /* s2_y2_3 */
     /* Stage 2, share 0 */
-    ASM("eor r3, r4, r5; ldr r8, [sp, #36]; eor r1, r1, r8; bics r1, r3")
-    ASM("eors r1, r5; eor r10, r10, r1; str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
-    ASM("mvns r4, r4; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("mvn r9, r9; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("eor lr, lr, r1; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
+    ASM("str lr, [sp, #12]; eor lr, lr, r11; eor lr, lr, r6") /* s2_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("eor r6, lr, r7; bic r6, r3, r6; eors r6, r6, r7; bic r9, lr, r12")
+    ASM("eor r6, r6, r9; eor r10, r10, r6") /* s2_y2_2 */
+    ASM("str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
+    ASM("eor r9, r11, r5; bic r9, r9, lr; eor r9, r9, r11; orr r10, r11, r7")
+    ASM("eor r9, r9, r10; eor r6, r6, r9") /* s2_y2_1 */
+    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("eor r8, r8, r12; eor r9, r9, r8") /* s2_y2_0 */
+    ASM("bic r6, r12, r11; bic r8, r3, r5; eor r8, r8, r6; ldr r6, [r2, #0]")
+    ASM("ldr r10, [r2, #4]; eor r6, r6, r10; eor r8, r8, r6") /* s2_y2_4 */
     /* Stage 2, share 1 */
-    ASM("ands r2, r5; orr r8, r8, r12; eor r8, r8, r2; eor r7, r7, r8; mvns r7, r7")
-    ASM("str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
-    ASM("mvn r11, r11; str r0, [r0, #20]; str r11, [r0, #20]") /* y[1][1] */
-    ASM("ldr r3, [sp, #4]; eor r3, r3, r8; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #32]; str r12, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #24]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("ldr r6, [sp, #8]; str r9, [sp, #16]; eor r9, r4, r6; str r8, [sp, #20]")
+    ASM("ldr r8, [sp, #4]; eor r4, r4, r8; ldr r10, [r1, #16]; eor r4, r4, r10") /* s2_y1_3 */
+    ASM("orr r10, r5, r4; eor r5, r5, r8; orr r8, r7, r5; eor r8, r8, r10")
+    ASM("eor r9, r9, r8") /* s2_y1_0 */
+    ASM("and r10, r12, r4; eor r12, r12, r6; str r9, [sp, #24]; and r9, r7, r12")
+    ASM("eor r9, r9, r10; eor r8, r8, r9") /* s2_y1_1 */
+    ASM("orr r12, r12, r5; ldr r5, [r2, #4]; eor r5, r5, r12") /* s2_y1_4 */
+    ASM("ldr r12, [r1, #16]; eor r12, r12, r9") /* s2_y1_2 */
+    ASM("str r0, [r0, #16]; str r12, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("eor r10, lr, r4; ldr r9, [sp, #4]; and r10, r10, r9; eor r10, r10, r4")
+    ASM("and r12, r11, r4; eor r10, r10, r12; bic r12, r6, lr; eors r6, r6, r3")
+    ASM("str lr, [sp, #8]; orr lr, r4, r6; eor lr, lr, r12; eor r12, lr, r10") /* s2_y0_1 */
+    ASM("str r12, [sp, #28]; ldr r12, [sp, #12]; eor r12, r12, r3")
+    ASM("eor r10, r10, r12") /* s2_y0_0 */
+    ASM("ldr r12, [r1, #0]; eor r12, r12, lr") /* s2_y0_2 */
+    ASM("and r3, r3, r9; orr r11, r11, r6; eor r11, r11, r3; ldr r3, [r2, #0]")
+    ASM("eor r3, r3, r11") /* s2_y0_4 */
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [sp, #20]; eor r1, r3, r2; ldr r6, [r0, #32]; ands r1, r1, r6")
+    ASM("eors r1, r1, r3; bic lr, r12, r2; eor r1, r1, lr; eors r7, r7, r1")
+    ASM("mvns r7, r7; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    ASM("ldr r7, [sp, #16]; eors r7, r7, r1; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 1 */
+    ASM("ldr r7, [r0, #16]; ands r2, r2, r7; orrs r6, r6, r5; eors r6, r6, r2")
+    ASM("eors r4, r4, r6; mvns r4, r4; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("mvn r8, r8; str r0, [r0, #20]; str r8, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r6; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp, #28]; mvns r2, r2; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("eor r2, r12, r7; eors r3, r3, r5; bics r3, r3, r2; eors r7, r7, r3")
+    ASM("eor r10, r10, r7; str r0, [r0, #12]; str r10, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #8]; eors r2, r2, r7; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("mvn r12, r12; str r0, [r0, #0]; str r12, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #40")
+    ASM("add sp, #32; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1}; add sp, #28; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #56")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #8]; eors r2, r3; ldr r4, [r1, #12]")
-    ASM("eors r2, r4") /* s0_y0_1 */
-    ASM("ldr r5, [r1, #16]; movs r6, r4; bics r6, r5; ldr r7, [r1]; eors r7, r5")
-    ASM("ldr r4, [r1, #28]; ands r4, r7; eors r4, r6; eors r3, r4") /* s0_y0_0 */
-    /* Stage 0, share 1 */
-    ASM("movs r4, r5; bics r4, r2; ldr r6, [r1, #20]; str r3, [sp, #4]")
-    ASM("ldr r3, [r1, #24]; eors r6, r3; ldr r3, [r1, #28]; eors r6, r3") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("movs r3, r6; bics r3, r7; eors r3, r4; ldr r4, [r1, #12]; eors r3, r4") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [r1, #36]; str r3, [sp, #8]; ldr r3, [r1, #40]; eors r7, r3")
-    ASM("ldr r3, [r1, #44]; eors r7, r3") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("movs r4, r7; bics r4, r5; ldr r5, [r1, #32]; str r6, [sp, #12]")
-    ASM("bics r6, r5; eors r6, r4; ldr r4, [r1, #28]; eors r6, r4") /* s0_y1_2 */
-    ASM("ands r4, r5; str r6, [sp, #16]; ldr r6, [r1, #16]; ands r6, r3")
-    ASM("eors r6, r4; ldr r4, [r1, #24]; eors r4, r6") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("movs r6, r2; eors r6, r7; str r2, [sp, #20]; ldr r2, [r1]; eors r2, r5")
-    ASM("movs r5, r2; bics r5, r6; eors r5, r7; eors r5, r3") /* s0_y2_2 */
-    ASM("ldr r6, [r1, #12]; eors r3, r6; ands r2, r3; eors r6, r2")
-    ASM("ldr r2, [r1, #40]; eors r2, r6") /* s0_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [sp, #12]; ldr r6, [sp, #16]; str r5, [sp, #24]; movs r5, r3")
-    ASM("eors r5, r6; eors r3, r4; ldr r6, [r1, #16]; eors r3, r6") /* s1_y1_3 */
     /* Stage 1, share 2 */
-    ASM("movs r6, r2; orrs r6, r3; str r4, [sp, #12]; eors r4, r2")
-    ASM("str r7, [sp, #28]; eors r7, r2; str r2, [sp, #32]; ldr r2, [r1, #32]")
-    ASM("eors r7, r2") /* s1_y2_3 */
-    /* Stage 1, share 1 */
-    ASM("movs r2, r7; orrs r2, r4; eors r2, r6; eors r5, r2") /* s1_y1_0 */
-    ASM("ldr r6, [sp, #24]; str r5, [sp, #36]; movs r5, r6; ands r5, r3")
-    ASM("str r3, [sp, #40]; ldr r3, [sp, #16]; eors r3, r6; str r7, [sp, #44]")
-    ASM("ands r7, r3; eors r7, r5; ldr r5, [r1, #16]; eors r5, r7") /* s1_y1_2 */
-    ASM("eors r7, r2") /* s1_y1_1 */
-    ASM("orrs r3, r4; mov r0, r12; ldr r2, [r0, #4]; eors r3, r2") /* s1_y1_4 */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #44]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #32]; mov r7, r5; eors r7, r7, r6")
+    ASM("ands r4, r4, r7; eors r4, r4, r2; ldr r5, [r1, #40]; eors r4, r4, r5") /* s1_y2_0 */
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #36]; eors r4, r4, r5; eors r4, r4, r3") /* s1_y2_1 */
     /* Stage 1, share 0 */
-    ASM("ldr r4, [sp, #28]; eors r4, r6; str r7, [sp, #28]; ldr r7, [sp, #4]")
-    ASM("str r3, [sp, #48]; ldr r3, [sp, #32]; str r5, [sp, #52]; movs r5, r7")
-    ASM("eors r5, r3; ldr r2, [sp, #20]; eors r2, r7; ldr r3, [r1]; eors r2, r3") /* s1_y0_3 */
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eors r5, r5, r6; eors r5, r5, r2") /* s1_y0_1 */
     /* Stage 1, share 2 */
-    ASM("bics r5, r2; eors r5, r7; ldr r3, [sp, #44]; orrs r7, r3; eors r5, r7")
-    ASM("eors r4, r5") /* s1_y2_0 */
-    ASM("movs r7, r2; eors r7, r3; str r4, [sp, #56]; ldr r4, [sp, #8]")
-    ASM("bics r4, r7; eors r4, r3; movs r7, r2; bics r7, r6; eors r4, r7")
-    ASM("eors r5, r4") /* s1_y2_1 */
-    ASM("ldr r7, [sp, #4]; bics r6, r7; str r5, [sp, #24]; ldr r5, [sp, #8]")
-    ASM("ldr r3, [sp, #32]; movs r7, r5; bics r7, r3; eors r7, r6; ldr r3, [r0]")
-    ASM("ldr r6, [r0, #4]; eors r6, r3; eors r7, r6") /* s1_y2_4 */
-    ASM("ldr r6, [r1, #32]; eors r6, r4") /* s1_y2_2 */
+    ASM("mov r6, r5; eors r6, r6, r4; bics r7, r7, r6; eors r7, r7, r4")
+    ASM("eors r7, r7, r3") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #28]; str r7, [sp, #8]; ldr r7, [r1, #32]; mov r2, r6")
+    ASM("ands r2, r2, r7; str r5, [sp, #12]; ldr r5, [r1, #16]; ands r3, r3, r5")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #24]; eors r3, r3, r2") /* s1_y1_0 */
+    ASM("str r3, [sp, #16]; ldr r3, [r1, #20]; eors r3, r3, r2; eors r3, r3, r6") /* s1_y1_1 */
+    ASM("mov r2, r4; bics r2, r2, r5; str r4, [sp, #20]; mov r4, r3")
+    ASM("bics r4, r4, r7; eors r4, r4, r2; eors r4, r4, r6") /* s1_y1_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r4, [sp]; ldr r4, [sp, #16]; str r6, [sp, #32]; movs r6, r4")
-    ASM("bics r6, r2; eors r4, r5; str r7, [sp, #16]; ldr r7, [sp, #40]")
-    ASM("orrs r7, r4; eors r7, r6; ldr r6, [r1]; eors r6, r7") /* s1_y0_2 */
-    ASM("ldr r1, [sp, #12]; ands r5, r1; str r6, [sp, #60]; ldr r6, [sp, #4]")
-    ASM("orrs r4, r6; eors r4, r5; eors r3, r4") /* s1_y0_4 */
-    ASM("ldr r4, [sp, #40]; movs r5, r2; eors r5, r4; ands r1, r5; eors r1, r4")
-    ASM("ands r6, r4; eors r1, r6; eors r7, r1") /* s1_y0_1 */
-    ASM("ldr r5, [sp, #20]; ldr r6, [sp, #8]; eors r5, r6; eors r1, r5") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #12]; str r4, [sp, #24]; mov r4, r2; bics r4, r4, r5")
+    ASM("ldr r7, [r1, #0]; eors r7, r7, r5; ands r6, r6, r7; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #8]; eors r4, r4, r6") /* s1_y0_0 */
+    ASM("ldr r6, [sp, #12]; bics r5, r5, r6; str r3, [sp, #28]; bics r3, r3, r7")
+    ASM("eors r3, r3, r5; eors r2, r2, r3") /* s1_y0_2 */
     /* Stage 2, share 2 */
-    ASM("ldr r5, [sp, #16]; movs r6, r3; eors r6, r5; ldr r4, [sp, #32]")
-    ASM("ands r6, r4; eors r6, r3; ldr r4, [sp, #60]; str r2, [sp, #4]")
-    ASM("movs r2, r4; bics r2, r5; eors r6, r2; ldr r2, [sp, #44]; eors r2, r6")
-    ASM("mvns r2, r2; ldr r0, [sp]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #56]; eors r2, r6; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r5, [sp, #20]; ldr r3, [sp, #4]; cmp r0, r0; mov r7, r5")
+    ASM("eors r7, r7, r3; ldr r5, [r1, #32]; eors r7, r7, r5") /* s2_y2_3 */
     /* Stage 2, share 0 */
-    ASM("mvns r2, r4; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    ASM("mvns r7, r7; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [sp, #52]; eors r4, r2; ldr r7, [sp, #48]; eors r3, r7")
-    ASM("bics r3, r4; eors r3, r2; eors r1, r3; str r0, [r0, #12]")
-    ASM("str r1, [r0, #12]") /* y[0][3] */
-    ASM("ldr r1, [sp, #4]; eors r1, r3; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("eors r6, r6, r4; ldr r3, [r1, #0]; eors r6, r6, r3") /* s2_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("mov r3, r6; eors r3, r3, r7; str r2, [sp, #32]; bics r2, r2, r3")
+    ASM("eors r2, r2, r7; ldr r3, [sp, #8]; str r7, [sp, #36]; mov r7, r6")
+    ASM("bics r7, r7, r3; eors r2, r2, r7; eors r5, r5, r2") /* s2_y2_2 */
+    ASM("str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    ASM("ldr r7, [sp, #4]; mov r5, r4; eors r5, r5, r7; bics r5, r5, r6")
+    ASM("eors r5, r5, r4; str r6, [sp, #40]; ldr r6, [sp, #36]; mov r7, r4")
+    ASM("orrs r7, r7, r6; eors r5, r5, r7; eors r2, r2, r5") /* s2_y2_1 */
+    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r3; eors r5, r5, r2") /* s2_y2_0 */
+    ASM("mov r2, r3; bics r2, r2, r4; ldr r7, [sp, #32]; str r5, [sp, #20]")
+    ASM("ldr r5, [sp, #4]; bics r7, r7, r5; eors r7, r7, r2; mov r0, r12")
+    ASM("ldr r2, [r0, #0]; str r4, [sp, #44]; ldr r4, [r0, #4]; eors r2, r2, r4")
+    ASM("eors r7, r7, r2") /* s2_y2_4 */
     /* Stage 2, share 1 */
-    ASM("ldr r3, [sp, #28]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
-    ASM("ands r5, r2; ldr r3, [sp, #32]; orrs r7, r3; eors r7, r5")
-    ASM("ldr r1, [sp, #40]; eors r1, r7; mvns r1, r1; str r0, [r0, #24]")
-    ASM("str r1, [r0, #24]") /* y[1][2] */
-    ASM("ldr r1, [sp, #36]; eors r1, r7; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
-    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r2, [sp, #24]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("ldr r2, [sp, #28]; str r7, [sp, #48]; ldr r7, [sp, #24]; mov r4, r2")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #16]; eors r2, r2, r7; ldr r3, [r1, #16]")
+    ASM("eors r2, r2, r3") /* s2_y1_3 */
+    ASM("mov r3, r5; orrs r3, r3, r2; eors r5, r5, r7; mov r7, r6; orrs r7, r7, r5")
+    ASM("eors r7, r7, r3; eors r4, r4, r7") /* s2_y1_0 */
+    ASM("ldr r3, [sp, #8]; str r4, [sp, #4]; mov r4, r3; ands r4, r4, r2")
+    ASM("str r2, [sp, #28]; ldr r2, [sp, #24]; eors r3, r3, r2; ands r6, r6, r3")
+    ASM("eors r6, r6, r4; eors r7, r7, r6") /* s2_y1_1 */
+    ASM("orrs r3, r3, r5; ldr r4, [r0, #4]; eors r4, r4, r3") /* s2_y1_4 */
+    ASM("ldr r3, [r1, #16]; eors r3, r3, r6") /* s2_y1_2 */
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [sp, #40]; ldr r6, [sp, #28]; mov r3, r5; eors r3, r3, r6")
+    ASM("str r7, [sp, #8]; ldr r7, [sp, #16]; ands r3, r3, r7; eors r3, r3, r6")
+    ASM("str r4, [sp, #52]; ldr r4, [sp, #44]; ands r4, r4, r6; eors r3, r3, r4")
+    ASM("mov r4, r2; bics r4, r4, r5; ldr r5, [sp, #32]; eors r2, r2, r5")
+    ASM("orrs r6, r6, r2; eors r6, r6, r4; mov r4, r6; eors r4, r4, r3") /* s2_y0_1 */
+    ASM("str r4, [sp, #24]; ldr r4, [sp, #12]; eors r4, r4, r5; eors r3, r3, r4") /* s2_y0_0 */
+    ASM("ldr r4, [r1, #0]; eors r4, r4, r6") /* s2_y0_2 */
+    ASM("ands r5, r5, r7; ldr r1, [sp, #44]; orrs r1, r1, r2; eors r1, r1, r5")
+    ASM("mov r0, r12; ldr r2, [r0, #0]; eors r2, r2, r1") /* s2_y0_4 */
+    /* Stage 3, share 2 */
+    ASM("ldr r1, [sp, #48]; mov r5, r2; eors r5, r5, r1; ldr r0, [sp]")
+    ASM("ldr r6, [r0, #32]; ands r5, r5, r6; eors r5, r5, r2; mov r7, r4")
+    ASM("bics r7, r7, r1; eors r5, r5, r7; ldr r7, [sp, #36]; eors r7, r7, r5")
+    ASM("mvns r7, r7; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    ASM("ldr r7, [sp, #20]; eors r7, r7, r5; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 1 */
+    ASM("ldr r7, [r0, #16]; ands r1, r1, r7; ldr r5, [sp]; ldr r5, [sp, #52]")
+    ASM("orrs r6, r6, r5; eors r6, r6, r1; ldr r1, [sp, #28]; eors r1, r1, r6")
+    ASM("mvns r1, r1; str r0, [r0, #24]; str r1, [r0, #24]") /* y[1][2] */
+    ASM("ldr r1, [sp, #8]; mvns r1, r1; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("ldr r1, [sp, #4]; eors r1, r1, r6; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 0 */
+    ASM("ldr r1, [sp, #24]; mvns r1, r1; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
+    ASM("mov r1, r4; eors r1, r1, r7; eors r2, r2, r5; bics r2, r2, r1")
+    ASM("eors r7, r7, r2; eors r3, r3, r7; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #40]; eors r2, r2, r7; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("mvns r4, r4; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; add sp, #64")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #56; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0}; add sp, #52")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(orthros_inv_ti3_pinned));
 

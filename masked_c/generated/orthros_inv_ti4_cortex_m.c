@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 268 instructions, or 359 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 260 instructions, or 347 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 271 instructions, 112 bytes of stack. Cortex-M0: 362 instructions, 112 bytes of
+ * Cortex-M3 and M4: 263 instructions, 104 bytes of stack. Cortex-M0: 350 instructions, 108 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef orthros_inv_ti4_design_8c1bb6848ae797ce\n"
-    ".pushsection .rodata.orthros_inv_ti4_design_8c1bb6848ae797ce,\"aG\",%progbits,orthros_inv_ti4_design_8c1bb6848ae797ce,comdat\n"
-    ".globl orthros_inv_ti4_design_8c1bb6848ae797ce\northros_inv_ti4_design_8c1bb6848ae797ce:\n"
+__asm__(".ifndef orthros_inv_ti4_design_d3af0228e258edee\n"
+    ".pushsection .rodata.orthros_inv_ti4_design_d3af0228e258edee,\"aG\",%progbits,orthros_inv_ti4_design_d3af0228e258edee,comdat\n"
+    ".globl orthros_inv_ti4_design_d3af0228e258edee\northros_inv_ti4_design_d3af0228e258edee:\n"
     ".globl orthros_inv_ti4_is_the_name_of_two_different_builds\northros_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,246 +104,242 @@ void orthros_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(orthros_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #72; str r0, [sp]")
+    ASM("sub sp, #64")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #56]; ldr r2, [r1, #60]; eor r4, r3, r2") /* s0_y3_2 */
-    ASM("ldr r5, [r1, #52]; eors r5, r2") /* s0_y3_1 */
-    ASM("ldr r2, [r1, #48]; eors r3, r2") /* s0_y3_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #24]; ldr r7, [r1, #28]; eor r12, r6, r7") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr lr, [r1, #8]; ldr r8, [r1, #12]; eor r9, lr, r8") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("eor r10, r9, r12; ldr r11, [r1, #20]; eor r11, r11, r7") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("bic r10, r10, r11; eor r10, r10, r9; ldr r7, [r1, #4]; eor r7, r7, r8") /* s0_y0_1 */
-    ASM("bic r8, r7, r12; eor r10, r10, r8; ldr r8, [r1]; eor r8, r8, r10") /* s0_y0_3 */
-    ASM("eor lr, lr, r8") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r10, [r1, #40]; ldr r2, [r1, #44]; str r8, [sp, #4]; eor r8, r10, r2") /* s0_y2_2 */
-    ASM("str r8, [sp, #8]; eor r8, r8, r4; str r4, [sp, #12]; and r4, r11, r8")
-    ASM("str lr, [sp, #16]; ldr lr, [r1, #36]; eor lr, lr, r2") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("eor r2, lr, r5; str r12, [sp, #20]; bic r12, r12, r2; eor r12, r12, r4")
-    ASM("ldr r4, [r1, #16]; eor r4, r4, r12") /* s0_y1_3 */
-    ASM("eors r6, r4") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("eors r2, r7; eor r8, r8, r9; and r8, r8, r2; eor r8, r8, r7")
-    ASM("ldr r2, [r1, #32]; eor r2, r2, r8") /* s0_y2_3 */
-    ASM("eor r10, r10, r2") /* s0_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("eor r12, r11, r4") /* s1_y1_1 */
-    /* Stage 1, share 2 */
-    ASM("eor r8, lr, r2") /* s1_y2_1 */
     /* Stage 1, share 3 */
-    ASM("str r9, [sp, #24]; eor r9, r11, lr; str r2, [sp, #28]; eor r2, r12, r8")
-    ASM("str lr, [sp, #32]; ldr lr, [r1, #48]; eor lr, lr, r5") /* s1_y3_1 */
+    ASM("ldr r2, [r1, #56]; ldr r3, [r1, #60]; eor r4, r2, r3") /* s1_y3_2 */
+    ASM("ldr r5, [r1, #48]; eors r2, r2, r5") /* s1_y3_0 */
+    ASM("ldr r6, [r1, #52]; eors r6, r6, r3") /* s1_y3_1 */
     /* Stage 1, share 1 */
-    ASM("str r5, [sp, #36]; eor r5, r5, r9; str r8, [sp, #40]; eor r8, r8, lr")
-    ASM("str r11, [sp, #44]; eor r11, lr, r2; str r7, [sp, #48]; eor r7, r6, r10")
-    ASM("str r8, [sp, #52]; and r8, r6, r8; bic r9, r9, r7; and r9, r9, r2")
-    ASM("eors r7, r3; bics r5, r7; and r5, r5, r11; eor r9, r9, r5")
-    ASM("eor r2, r10, r3; and r5, r12, r2; eor r8, r8, r5; eor r4, r4, r8") /* s1_y1_0 */
-    ASM("ldr r5, [sp, #20]; eor r5, r5, r9") /* s1_y1_3 */
-    ASM("eor r7, r6, r5") /* s1_y1_2 */
-    /* Stage 1, share 0 */
-    ASM("ldr r11, [sp, #16]; eor r8, r0, r0; and r8, r11, lr; ldr r9, [sp]")
-    ASM("ldr r9, [sp, #48]; str r5, [sp, #20]; ldr r5, [sp, #4]; eor r5, r9, r5") /* s1_y0_1 */
-    /* Stage 1, share 3 */
-    ASM("str r7, [sp, #56]; and r7, r3, r5; eor r7, r7, r8; ldr r8, [sp, #44]")
-    ASM("and r7, r7, r8; and r8, r3, r12; str r4, [sp, #60]; and r4, r11, r12")
-    ASM("str lr, [sp, #64]; and lr, r6, lr; eor lr, lr, r8; and lr, lr, r9")
-    ASM("eor lr, lr, r7; and r7, r6, r5; eor r4, r4, r7; ldr r7, [sp, #36]")
-    ASM("and r4, r4, r7; eor r4, r4, lr; ldr lr, [sp, #12]; eor lr, lr, r4") /* s1_y3_3 */
-    ASM("eor r3, r3, lr") /* s1_y3_2 */
+    ASM("ldr r3, [r1, #24]; ldr r7, [r1, #28]; eor r12, r3, r7") /* s1_y1_2 */
+    ASM("ldr lr, [r1, #20]; eor lr, lr, r7") /* s1_y1_1 */
     /* Stage 1, share 2 */
-    ASM("ldr r8, [sp, #52]; eor r4, r0, r0; eor r4, r5, r8; str lr, [sp, #12]")
-    ASM("eor lr, r11, r2; str r3, [sp, #68]; ldr r3, [sp, #32]; eors r7, r3")
-    ASM("str r6, [sp, #36]; eor r6, r9, r7; bic r6, r6, lr; ands r6, r4")
-    ASM("ands r4, r2; bics r7, r2; and r7, r7, r8; and r8, r8, r11; eor r4, r4, r8")
-    ASM("eor r2, r9, r3; ldr lr, [sp, #40]; eor r8, r5, lr; eor r9, r11, r10")
-    ASM("bic r2, r2, r9; and r2, r2, r8; eors r2, r6; bic r6, r3, r10")
-    ASM("and r6, r6, lr; eors r6, r7; eors r6, r2; ldr r2, [sp, #8]; eors r2, r6") /* s1_y2_3 */
-    ASM("eor r6, r10, r2") /* s1_y2_2 */
-    ASM("ldr r7, [sp, #28]; eors r7, r4") /* s1_y2_0 */
+    ASM("ldr r7, [r1, #40]; ldr r8, [r1, #44]; eor r9, r7, r8") /* s1_y2_2 */
+    ASM("eor r10, r9, r4; and r11, lr, r10; str r4, [sp, #4]; ldr r4, [r1, #36]")
+    ASM("eor r4, r4, r8") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("eor r8, r4, r6; str r9, [sp, #8]; bic r9, r12, r8; eor r9, r9, r11")
+    ASM("ldr r11, [r1, #16]; eor r11, r11, r9") /* s1_y1_3 */
+    ASM("eor r3, r3, r11") /* s1_y1_0 */
     /* Stage 1, share 0 */
-    ASM("eor r8, r12, r5; eor r4, lr, r8; ldr r9, [sp, #36]; eor r9, r9, r11")
-    ASM("and r8, r8, r9; eor r10, r10, r9; ldr r9, [sp, #48]; ldr lr, [sp, #44]")
-    ASM("eor r9, r9, lr; eor r3, r3, r9; bic r3, r3, r10; ands r3, r4")
-    ASM("ldr r4, [sp, #24]; eors r4, r3") /* s1_y0_3 */
-    ASM("eor r11, r11, r4") /* s1_y0_2 */
-    ASM("ldr r3, [sp, #4]; eor r3, r3, r8") /* s1_y0_0 */
-    /* Stage 2, share 0 */
-    ASM("eor lr, r3, r11; ldr r8, [sp, #60]; bic r9, lr, r8; ldr r10, [sp, #56]")
-    ASM("eor r10, r8, r10; eor r8, lr, r10; str r10, [sp, #4]; orr r10, r3, r8")
-    ASM("eor r10, r10, r9; eor r10, r10, r5; eor r11, r11, r10; str r0, [r0]")
-    ASM("str r11, [r0]") /* y[0][0] */
-    ASM("mvn r10, r10; str r0, [r0, #12]; str r10, [r0, #12]") /* y[0][3] */
-    ASM("eor r9, r5, r12; and r8, r8, r9; eor r8, r8, r5; eor r4, r4, r8")
-    ASM("mvns r4, r4; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [r1, #48]; ldr r8, [sp, #68]; eor r9, r4, r8; eor r10, r7, r6")
-    ASM("eor r10, r10, r9; eor r9, r4, r7; orr r11, r3, r10; orr r4, lr, r9")
-    ASM("eor r4, r4, r11; ldr r11, [sp, #40]; eor r4, r4, r11; str r0, [r0, #44]")
-    ASM("str r4, [r0, #44]") /* y[2][3] */
-    ASM("eors r6, r4; mvns r6, r6; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
-    ASM("ldr r4, [sp, #64]; eor r11, r11, r4; bic lr, lr, r11; bic r5, r5, r10")
-    ASM("eor r5, r5, lr; eors r2, r5; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #60]; eor r5, r2, r9; ldr r6, [sp, #4]; eor r6, r6, r10")
-    ASM("ands r5, r6; eor r9, r9, r5; eor r9, r9, r12; str r0, [r0, #28]")
-    ASM("str r9, [r0, #28]") /* y[1][3] */
-    ASM("and r12, r12, r10; ldr r5, [sp, #56]; eor r5, r5, r9; str r0, [r0, #16]")
-    ASM("str r5, [r0, #16]") /* y[1][0] */
-    ASM("orn r11, r11, r6; eor r11, r11, r12; ldr r5, [sp, #20]; eor r5, r5, r11")
-    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("ldr r9, [r1, #4]; str r3, [sp, #12]; ldr r3, [r1, #12]; eor r9, r9, r3") /* s1_y0_1 */
+    ASM("str r11, [sp, #16]; ldr r11, [r1, #8]; eor r3, r3, r11") /* s1_y0_2 */
+    ASM("eor r5, r3, r12; bic r5, r5, lr; eors r5, r5, r3; str r12, [sp, #20]")
+    ASM("bic r12, r9, r12; eor r5, r5, r12; ldr r12, [r1, #0]; eor r12, r12, r5") /* s1_y0_3 */
+    ASM("eor r11, r11, r12") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("eor r8, r8, r9; eor r10, r10, r3; and r10, r10, r8; eor r10, r10, r9")
+    ASM("ldr r5, [r1, #32]; eor r5, r5, r10") /* s1_y2_3 */
+    ASM("eors r7, r7, r5") /* s1_y2_0 */
     /* Stage 2, share 3 */
-    ASM("eor r8, r8, r4; ldr r5, [r1, #48]; str r0, [r0, #48]; str r8, [r0, #48]") /* y[3][0] */
-    ASM("mvns r4, r4; str r0, [r0, #60]; str r4, [r0, #60]") /* y[3][3] */
-    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #12]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
+    ASM("ldr r8, [r1, #48]; eor r10, r8, r6") /* s2_y3_1 */
+    /* Stage 2, share 2 */
+    ASM("eor r8, r4, r5") /* s2_y2_1 */
+    /* Stage 2, share 0 */
+    ASM("str r3, [sp, #24]; eor r3, r8, r10; str r12, [sp, #28]; eor r12, r9, r12") /* s2_y0_1 */
+    /* Stage 2, share 2 */
+    ASM("str r10, [sp, #32]; eor r10, r12, r3; str r2, [sp, #36]; eor r2, r7, r2")
+    ASM("str lr, [sp, #40]; eor lr, r11, r2; str r6, [sp, #44]; eor r6, r4, r6")
+    ASM("str r5, [sp, #48]; eor r5, r9, r6; bic r5, r5, lr; and r5, r5, r10")
+    ASM("eor lr, r12, r8; str r12, [sp, #52]; eor r12, r11, r7; str r9, [sp, #56]")
+    ASM("eor r9, r9, r4; bic r9, r9, r12; and r9, r9, lr; eor r9, r9, r5")
+    ASM("bics r6, r6, r2; ands r6, r6, r3; bic r5, r4, r7; and r5, r5, r8")
+    ASM("eors r5, r5, r6; eor r5, r5, r9; ldr r6, [sp, #8]; eors r6, r6, r5") /* s2_y2_3 */
+    ASM("eor r5, r7, r6") /* s2_y2_2 */
+    ASM("and r12, r11, r3; and r10, r10, r2; eor r10, r10, r12; ldr r12, [sp, #48]")
+    ASM("eor r12, r12, r10") /* s2_y2_0 */
+    ASM("str r0, [r0, #40]; str r12, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr lr, [sp, #40]; ldr r10, [sp, #16]; eor r9, r0, r0; eor r9, lr, r10") /* s2_y1_1 */
+    ASM("and r2, r2, r9; ldr r12, [sp, #12]; and r3, r3, r12; eors r3, r3, r2")
+    ASM("eor r10, r10, r3") /* s2_y1_0 */
+    ASM("str r0, [r0, #24]; str r10, [r0, #24]") /* y[1][2] */
+    ASM("eor r2, r9, r8; ldr r3, [sp, #32]; eor r10, r3, r2; str r6, [sp, #8]")
+    ASM("eor r6, r12, r7; str r5, [sp, #16]; ldr r5, [sp, #36]; eors r5, r5, r6")
+    ASM("eor r3, lr, r4; ldr lr, [sp, #44]; eor lr, lr, r3; bic lr, lr, r5")
+    ASM("and lr, lr, r10; bics r3, r3, r6; ands r3, r3, r2; eor r3, r3, lr")
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r3") /* s2_y1_3 */
+    ASM("eor r3, r12, r2") /* s2_y1_2 */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [sp, #52]; eor r6, r5, r9; eor lr, r8, r6; eor r10, r11, r12")
+    ASM("eor r7, r7, r10; str r2, [sp, #20]; ldr r2, [sp, #56]; str r8, [sp, #48]")
+    ASM("ldr r8, [sp, #40]; str r3, [sp, #60]; eor r3, r2, r8; eors r4, r4, r3")
+    ASM("bics r4, r4, r7; and r4, r4, lr; ldr r3, [sp, #24]; eors r3, r3, r4") /* s2_y0_3 */
+    ASM("eor r4, r11, r3") /* s2_y0_2 */
+    ASM("and r10, r10, r6; ldr r6, [sp, #28]; eor r6, r6, r10") /* s2_y0_0 */
+    ASM("str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r7, [sp, #32]; and r10, r11, r7; ldr lr, [sp, #36]; and r6, lr, r5")
+    ASM("eor r6, r6, r10; and r8, r8, r6; and r6, lr, r9; and r10, r12, r7")
+    ASM("eor r10, r10, r6; and r2, r2, r10; eor r2, r2, r8; and r12, r12, r5")
+    ASM("and r11, r11, r9; eor r11, r11, r12; ldr r6, [sp, #44]; and r6, r6, r11")
+    ASM("eors r6, r6, r2; ldr r2, [sp, #4]; eors r2, r2, r6") /* s2_y3_3 */
+    ASM("str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
+    ASM("eor lr, lr, r2") /* s2_y3_2 */
+    /* Stage 3, share 3 */
+    ASM("eor r2, r7, lr; ldr r6, [r1, #48]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
+    ASM("mvns r2, r7; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    /* Stage 3, share 0 */
+    ASM("eor r2, r5, r9; ldr r12, [r0, #24]; ldr r8, [sp, #60]; eor r10, r12, r8")
+    ASM("ldr r11, [r0, #8]; eor r8, r11, r4; eor r7, r8, r10; ands r2, r2, r7")
+    ASM("eors r2, r2, r5; eors r3, r3, r2; mvns r3, r3; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("bic r2, r8, r12; orr r7, r7, r11; eors r7, r7, r2; eors r7, r7, r5")
+    ASM("mvns r2, r7; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eors r4, r4, r7; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("ldr r2, [r0, #40]; eor r3, r6, r2; eor r12, r12, r3; eor lr, lr, r6")
+    ASM("str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 3, share 1 */
+    ASM("ldr r1, [sp, #16]; eors r2, r2, r1; eor r2, r2, lr; eor r10, r10, r2")
+    ASM("and r12, r12, r10; eor r12, r12, r3; eor r12, r12, r9; str r0, [r0, #28]")
+    ASM("str r12, [r0, #28]") /* y[1][3] */
+    ASM("and r9, r9, r2; ldr r4, [sp, #48]; ldr r6, [sp, #32]; eors r6, r6, r4")
+    ASM("orn r10, r6, r10; eor r10, r10, r9; ldr r7, [sp, #20]; eor r7, r7, r10")
+    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
+    ASM("ldr r7, [sp, #60]; eor r7, r7, r12; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 2 */
+    ASM("orr r11, r11, r2; orr r3, r3, r8; eor r3, r3, r11; eors r4, r4, r3")
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("eors r1, r1, r4; mvns r1, r1; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("bic r8, r8, r6; bics r5, r5, r2; eor r5, r5, r8; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r5; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #72")
+    ASM("add sp, #64; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2, r12, lr}; add sp, #60; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #88")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #84")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #12]; movs r4, r2; eors r4, r3") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #24]; ldr r6, [r1, #28]; movs r7, r5; eors r7, r6") /* s0_y1_2 */
-    ASM("movs r5, r4; eors r5, r7; ldr r2, [r1, #20]; eors r2, r6") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("bics r5, r2; eors r5, r4; ldr r6, [r1, #4]; eors r6, r3") /* s0_y0_1 */
-    ASM("movs r3, r6; bics r3, r7; eors r5, r3; ldr r3, [r1]; eors r3, r5") /* s0_y0_3 */
-    ASM("ldr r5, [r1, #8]; eors r5, r3") /* s0_y0_0 */
-    /* Stage 0, share 3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #12]; mov r4, r2; eors r4, r4, r3") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r5, [r1, #24]; ldr r6, [r1, #28]; mov r7, r5; eors r7, r7, r6") /* s1_y1_2 */
+    ASM("mov r5, r4; eors r5, r5, r7; ldr r2, [r1, #20]; eors r2, r2, r6") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("bics r5, r5, r2; eors r5, r5, r4; ldr r6, [r1, #4]; eors r6, r6, r3") /* s1_y0_1 */
+    ASM("mov r3, r6; bics r3, r3, r7; eors r5, r5, r3; ldr r3, [r1, #0]")
+    ASM("eors r3, r3, r5") /* s1_y0_3 */
+    ASM("ldr r5, [r1, #8]; eors r5, r5, r3") /* s1_y0_0 */
+    /* Stage 1, share 3 */
     ASM("str r3, [sp, #4]; ldr r3, [r1, #56]; str r5, [sp, #8]; ldr r5, [r1, #60]")
-    ASM("eors r3, r5") /* s0_y3_2 */
-    /* Stage 0, share 2 */
+    ASM("eors r3, r3, r5") /* s1_y3_2 */
+    /* Stage 1, share 2 */
     ASM("str r4, [sp, #12]; ldr r4, [r1, #40]; str r6, [sp, #16]")
-    ASM("ldr r6, [r1, #44]; eors r4, r6") /* s0_y2_2 */
-    /* Stage 0, share 3 */
-    ASM("str r4, [sp, #20]; eors r4, r3; str r3, [sp, #24]; movs r3, r2")
-    ASM("ands r3, r4; str r2, [sp, #28]; ldr r2, [r1, #52]; eors r2, r5") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #36]; eors r5, r6") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("movs r6, r5; eors r6, r2; str r7, [sp, #32]; bics r7, r6; eors r7, r3")
-    ASM("ldr r3, [r1, #16]; eors r3, r7") /* s0_y1_3 */
-    ASM("ldr r7, [r1, #24]; eors r7, r3") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("str r5, [sp, #36]; ldr r5, [sp, #16]; eors r6, r5; str r7, [sp, #40]")
-    ASM("ldr r7, [sp, #12]; eors r4, r7; ands r4, r6; eors r4, r5")
-    ASM("ldr r6, [r1, #32]; eors r6, r4") /* s0_y2_3 */
-    ASM("ldr r4, [r1, #40]; eors r4, r6") /* s0_y2_0 */
-    /* Stage 0, share 3 */
-    ASM("ldr r7, [r1, #48]; str r6, [sp, #44]; ldr r6, [r1, #56]; eors r6, r7") /* s0_y3_0 */
+    ASM("ldr r6, [r1, #44]; eors r4, r4, r6") /* s1_y2_2 */
     /* Stage 1, share 3 */
-    ASM("eors r7, r2") /* s1_y3_1 */
-    /* Stage 1, share 0 */
-    ASM("str r4, [sp, #48]; ldr r4, [sp, #8]; str r2, [sp, #52]; movs r2, r4")
-    ASM("ands r2, r7; ldr r4, [sp, #4]; eors r5, r4") /* s1_y0_1 */
+    ASM("str r4, [sp, #20]; eors r4, r4, r3; str r3, [sp, #24]; mov r3, r2")
+    ASM("ands r3, r3, r4; str r2, [sp, #28]; ldr r2, [r1, #52]; eors r2, r2, r5") /* s1_y3_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [r1, #36]; eors r5, r5, r6") /* s1_y2_1 */
     /* Stage 1, share 1 */
-    ASM("movs r4, r6; ands r4, r5; eors r4, r2; ldr r2, [sp, #28]; ands r4, r2")
-    ASM("eors r2, r3") /* s1_y1_1 */
+    ASM("mov r6, r5; eors r6, r6, r2; str r7, [sp, #32]; bics r7, r7, r6")
+    ASM("eors r7, r7, r3; ldr r3, [r1, #16]; eors r3, r3, r7") /* s1_y1_3 */
+    ASM("ldr r7, [r1, #24]; eors r7, r7, r3") /* s1_y1_0 */
+    /* Stage 1, share 2 */
+    ASM("str r5, [sp, #36]; ldr r5, [sp, #16]; eors r6, r6, r5; str r7, [sp, #40]")
+    ASM("ldr r7, [sp, #12]; eors r4, r4, r7; ands r4, r4, r6; eors r4, r4, r5")
+    ASM("ldr r6, [r1, #32]; eors r6, r6, r4") /* s1_y2_3 */
+    ASM("ldr r4, [r1, #40]; eors r4, r4, r6") /* s1_y2_0 */
     /* Stage 1, share 3 */
-    ASM("str r3, [sp, #56]; ldr r3, [sp, #8]; ands r3, r2; str r6, [sp, #60]")
-    ASM("ands r6, r2; str r2, [sp, #64]; ldr r2, [sp, #40]; str r4, [sp, #68]")
-    ASM("movs r4, r2; ands r4, r7; eors r4, r6; movs r6, r2; ands r6, r5")
-    ASM("eors r3, r6; ldr r6, [sp, #16]; ands r4, r6; ldr r6, [sp, #68]")
-    ASM("eors r4, r6; ldr r6, [sp, #52]; ands r3, r6; eors r3, r4")
-    ASM("ldr r4, [sp, #24]; eors r4, r3") /* s1_y3_3 */
-    ASM("ldr r3, [sp, #60]; movs r6, r3; eors r6, r4") /* s1_y3_2 */
-    /* Stage 1, share 2 */
-    ASM("str r4, [sp, #24]; ldr r4, [sp, #48]; str r6, [sp, #68]; movs r6, r4")
-    ASM("eors r6, r3; str r5, [sp, #72]; ldr r5, [sp, #64]; movs r3, r5")
-    ASM("ands r3, r6; str r6, [sp, #76]; ldr r6, [sp, #36]; ldr r4, [sp, #44]")
-    ASM("eors r6, r4") /* s1_y2_1 */
-    /* Stage 1, share 1 */
-    ASM("movs r4, r5; eors r4, r6; movs r5, r6; eors r5, r7; str r7, [sp, #80]")
-    ASM("eors r7, r4; str r6, [sp, #84]; movs r6, r2; ands r6, r5; eors r6, r3")
-    ASM("ldr r3, [sp, #56]; eors r3, r6") /* s1_y1_0 */
-    ASM("ldr r6, [sp, #48]; str r3, [sp, #56]; movs r3, r2; eors r3, r6")
-    ASM("ldr r6, [sp, #60]; eors r6, r3; str r5, [sp, #60]; ldr r5, [sp, #28]")
-    ASM("ldr r2, [sp, #36]; eors r5, r2; movs r2, r5; bics r2, r3; ands r2, r4")
-    ASM("ldr r3, [sp, #52]; eors r5, r3; bics r5, r6; ands r5, r7; eors r2, r5")
-    ASM("ldr r4, [sp, #32]; eors r4, r2") /* s1_y1_3 */
-    ASM("ldr r2, [sp, #40]; movs r5, r2; eors r5, r4") /* s1_y1_2 */
-    /* Stage 1, share 0 */
-    ASM("ldr r6, [sp, #72]; ldr r7, [sp, #64]; str r4, [sp, #32]; movs r4, r6")
-    ASM("eors r4, r7; ldr r7, [sp, #8]; eors r2, r7; str r5, [sp, #40]")
-    ASM("movs r5, r2; ands r5, r4; ldr r3, [sp, #4]; eors r3, r5") /* s1_y0_0 */
-    ASM("ldr r5, [sp, #84]; eors r4, r5; str r3, [sp, #4]; ldr r3, [sp, #48]")
-    ASM("eors r2, r3; ldr r3, [sp, #16]; ldr r5, [sp, #28]; eors r5, r3")
-    ASM("ldr r3, [sp, #36]; eors r5, r3; bics r5, r2; ands r5, r4")
-    ASM("ldr r2, [sp, #12]; eors r2, r5") /* s1_y0_3 */
-    ASM("movs r4, r7; eors r4, r2") /* s1_y0_2 */
-    /* Stage 1, share 2 */
-    ASM("ldr r5, [sp, #60]; str r2, [sp, #12]; movs r2, r7; ands r2, r5")
-    ASM("str r4, [sp, #28]; movs r4, r6; eors r4, r5; ldr r6, [sp, #76]")
-    ASM("movs r5, r6; ands r5, r4; eors r5, r2; ldr r2, [sp, #44]; eors r2, r5") /* s1_y2_0 */
-    ASM("movs r5, r7; eors r5, r6; str r2, [sp, #44]; ldr r2, [sp, #52]")
-    ASM("eors r2, r3; movs r7, r2; bics r7, r6; ldr r6, [sp, #60]; ands r6, r7")
-    ASM("ldr r7, [sp, #16]; eors r2, r7; bics r2, r5; ands r4, r2; eors r7, r3")
-    ASM("ldr r2, [sp, #72]; ldr r5, [sp, #84]; eors r2, r5; ldr r5, [sp, #8]")
-    ASM("ldr r3, [sp, #48]; eors r5, r3; bics r7, r5; ands r7, r2; eors r7, r4")
-    ASM("ldr r2, [sp, #36]; bics r2, r3; ldr r4, [sp, #84]; ands r2, r4")
-    ASM("eors r2, r6; eors r2, r7; ldr r5, [sp, #20]; eors r5, r2") /* s1_y2_3 */
-    ASM("eors r3, r5") /* s1_y2_2 */
+    ASM("ldr r7, [r1, #48]; str r6, [sp, #44]; ldr r6, [r1, #56]; eors r6, r6, r7") /* s1_y3_0 */
     /* Stage 2, share 3 */
-    ASM("ldr r2, [sp, #80]; ldr r6, [sp, #68]; movs r7, r2; eors r7, r6")
+    ASM("eors r7, r7, r2") /* s2_y3_1 */
+    /* Stage 2, share 0 */
+    ASM("str r4, [sp, #48]; ldr r4, [sp, #8]; str r2, [sp, #52]; mov r2, r4")
+    ASM("ands r2, r2, r7; ldr r4, [sp, #4]; eors r5, r5, r4") /* s2_y0_1 */
+    /* Stage 2, share 1 */
+    ASM("mov r4, r6; ands r4, r4, r5; eors r4, r4, r2; ldr r2, [sp, #28]")
+    ASM("ands r4, r4, r2; eors r2, r2, r3") /* s2_y1_1 */
+    /* Stage 2, share 3 */
+    ASM("str r3, [sp, #56]; ldr r3, [sp, #8]; ands r3, r3, r2; str r6, [sp, #60]")
+    ASM("ands r6, r6, r2; str r2, [sp, #64]; ldr r2, [sp, #40]; str r4, [sp, #68]")
+    ASM("mov r4, r2; ands r4, r4, r7; eors r4, r4, r6; mov r6, r2; ands r6, r6, r5")
+    ASM("eors r3, r3, r6; ldr r6, [sp, #16]; ands r4, r4, r6; ldr r6, [sp, #68]")
+    ASM("eors r4, r4, r6; ldr r6, [sp, #52]; ands r3, r3, r6; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #24]; eors r4, r4, r3") /* s2_y3_3 */
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[3][1] */
+    ASM("ldr r3, [sp, #60]; eors r4, r4, r3") /* s2_y3_2 */
+    /* Stage 2, share 2 */
+    ASM("str r4, [sp, #24]; ldr r4, [sp, #48]; mov r6, r4; eors r6, r6, r3")
+    ASM("str r5, [sp, #68]; ldr r5, [sp, #64]; mov r3, r5; ands r3, r3, r6")
+    ASM("str r6, [sp, #72]; ldr r6, [sp, #36]; ldr r4, [sp, #44]; eors r6, r6, r4") /* s2_y2_1 */
+    /* Stage 2, share 1 */
+    ASM("mov r4, r5; eors r4, r4, r6; mov r5, r6; eors r5, r5, r7")
+    ASM("str r7, [sp, #76]; eors r7, r7, r4; str r6, [sp, #80]; mov r6, r2")
+    ASM("ands r6, r6, r5; eors r6, r6, r3; ldr r3, [sp, #56]; eors r3, r3, r6") /* s2_y1_0 */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("ldr r6, [sp, #48]; mov r3, r2; eors r3, r3, r6; ldr r6, [sp, #60]")
+    ASM("eors r6, r6, r3; str r5, [sp, #56]; ldr r5, [sp, #28]; ldr r2, [sp, #36]")
+    ASM("eors r5, r5, r2; mov r2, r5; bics r2, r2, r3; ands r2, r2, r4")
+    ASM("ldr r3, [sp, #52]; eors r5, r5, r3; bics r5, r5, r6; ands r5, r5, r7")
+    ASM("eors r2, r2, r5; ldr r4, [sp, #32]; eors r4, r4, r2") /* s2_y1_3 */
+    ASM("ldr r2, [sp, #40]; mov r5, r2; eors r5, r5, r4") /* s2_y1_2 */
+    /* Stage 2, share 0 */
+    ASM("ldr r6, [sp, #68]; ldr r7, [sp, #64]; str r4, [sp, #32]; mov r4, r6")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #8]; eors r2, r2, r7; str r5, [sp, #40]")
+    ASM("mov r5, r2; ands r5, r5, r4; ldr r3, [sp, #4]; eors r3, r3, r5") /* s2_y0_0 */
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r5, [sp, #80]; eors r4, r4, r5; ldr r3, [sp, #48]; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #16]; ldr r5, [sp, #28]; eors r5, r5, r3; ldr r3, [sp, #36]")
+    ASM("eors r5, r5, r3; bics r5, r5, r2; ands r5, r5, r4; ldr r2, [sp, #12]")
+    ASM("eors r2, r2, r5") /* s2_y0_3 */
+    ASM("mov r4, r7; eors r4, r4, r2") /* s2_y0_2 */
+    /* Stage 2, share 2 */
+    ASM("ldr r5, [sp, #56]; str r2, [sp, #4]; mov r2, r7; ands r2, r2, r5")
+    ASM("str r4, [sp, #12]; mov r4, r6; eors r4, r4, r5; ldr r6, [sp, #72]")
+    ASM("mov r5, r6; ands r5, r5, r4; eors r5, r5, r2; ldr r2, [sp, #44]")
+    ASM("eors r2, r2, r5") /* s2_y2_0 */
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("mov r5, r7; eors r5, r5, r6; ldr r2, [sp, #52]; eors r2, r2, r3")
+    ASM("mov r7, r2; bics r7, r7, r6; ldr r6, [sp, #56]; ands r6, r6, r7")
+    ASM("ldr r7, [sp, #16]; eors r2, r2, r7; bics r2, r2, r5; ands r4, r4, r2")
+    ASM("eors r7, r7, r3; ldr r2, [sp, #68]; ldr r5, [sp, #80]; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #8]; ldr r3, [sp, #48]; eors r5, r5, r3; bics r7, r7, r5")
+    ASM("ands r7, r7, r2; eors r7, r7, r4; ldr r2, [sp, #36]; bics r2, r2, r3")
+    ASM("ldr r4, [sp, #80]; ands r2, r2, r4; eors r2, r2, r6; eors r2, r2, r7")
+    ASM("ldr r5, [sp, #20]; eors r5, r5, r2") /* s2_y2_3 */
+    ASM("eors r3, r3, r5") /* s2_y2_2 */
+    /* Stage 3, share 3 */
+    ASM("ldr r2, [sp, #76]; ldr r6, [sp, #24]; mov r7, r2; eors r7, r7, r6")
     ASM("ldr r4, [r1, #48]; str r0, [r0, #48]; str r7, [r0, #48]") /* y[3][0] */
     ASM("mvns r7, r2; str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][3] */
-    /* Stage 2, share 1 */
-    ASM("ldr r7, [sp, #44]; movs r2, r4; eors r2, r7; str r5, [sp, #8]")
-    ASM("ldr r5, [sp, #56]; eors r5, r2; eors r6, r4; eors r7, r3; eors r7, r6")
-    ASM("ldr r6, [sp, #56]; str r4, [sp, #16]; ldr r4, [sp, #40]; eors r6, r4")
-    ASM("str r6, [sp, #20]; eors r6, r7; ands r5, r6; eors r5, r2")
-    ASM("str r3, [sp, #36]; ldr r3, [sp, #64]; eors r5, r3; str r0, [r0, #28]")
-    ASM("str r5, [r0, #28]") /* y[1][3] */
-    ASM("eors r4, r5; str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
-    ASM("movs r4, r3; ands r4, r7; ldr r5, [sp, #84]; ldr r3, [sp, #80]")
-    ASM("eors r3, r5; bics r6, r3; eors r6, r4; ldr r4, [sp, #32]; eors r4, r6")
-    ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #4]; ldr r6, [sp, #28]; movs r5, r4; eors r5, r6")
-    ASM("movs r6, r5; bics r6, r3; ldr r3, [sp, #72]; bics r3, r7; eors r3, r6")
-    ASM("orrs r7, r4; ldr r6, [sp, #8]; eors r6, r3; str r0, [r0, #36]")
-    ASM("str r6, [r0, #36]") /* y[2][1] */
-    ASM("orrs r2, r5; eors r2, r7; ldr r3, [sp, #84]; eors r3, r2")
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [sp, #36]; eors r2, r3; mvns r2, r2; str r0, [r0, #32]")
-    ASM("str r2, [r0, #32]") /* y[2][0] */
-    /* Stage 2, share 0 */
-    ASM("ldr r2, [sp, #56]; movs r3, r5; bics r3, r2; ldr r6, [sp, #20]")
-    ASM("eors r5, r6; movs r6, r4; orrs r6, r5; eors r6, r3; ldr r3, [sp, #72]")
-    ASM("eors r6, r3; mvns r7, r6; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
-    ASM("ldr r7, [sp, #64]; eors r7, r3; ands r5, r7; eors r3, r5")
-    ASM("ldr r5, [sp, #12]; eors r5, r3; mvns r5, r5; str r0, [r0, #4]")
-    ASM("str r5, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #28]; eors r3, r6; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("ldr r2, [sp, #44]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #24]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
+    ASM("ldr r7, [r0, #40]; mov r2, r4; eors r2, r2, r7; str r5, [sp, #8]")
+    ASM("ldr r5, [r0, #24]; eors r5, r5, r2; eors r6, r6, r4; str r0, [r0, #56]")
+    ASM("str r4, [r0, #56]") /* y[3][2] */
+    /* Stage 3, share 1 */
+    ASM("eors r7, r7, r3; eors r7, r7, r6; ldr r1, [r0, #24]; ldr r4, [sp, #40]")
+    ASM("mov r6, r1; eors r6, r6, r4; mov r1, r6; eors r1, r1, r7; ands r5, r5, r1")
+    ASM("eors r5, r5, r2; str r6, [sp, #16]; ldr r6, [sp, #64]; eors r5, r5, r6")
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("eors r4, r4, r5; str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
+    ASM("mov r4, r6; ands r4, r4, r7; ldr r5, [sp, #80]; ldr r6, [sp, #76]")
+    ASM("eors r6, r6, r5; bics r1, r1, r6; eors r1, r1, r4; ldr r4, [sp, #32]")
+    ASM("eors r4, r4, r1; mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 3, share 2 */
+    ASM("ldr r1, [r0, #8]; ldr r4, [sp, #12]; mov r5, r1; eors r5, r5, r4")
+    ASM("mov r4, r5; bics r4, r4, r6; ldr r6, [sp, #68]; bics r6, r6, r7")
+    ASM("eors r6, r6, r4; orrs r7, r7, r1; ldr r4, [sp, #8]; eors r4, r4, r6")
+    ASM("str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("orrs r2, r2, r5; eors r2, r2, r7; ldr r4, [sp, #80]; eors r4, r4, r2")
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("eors r3, r3, r4; mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 0 */
+    ASM("ldr r3, [r0, #24]; mov r2, r5; bics r2, r2, r3; ldr r3, [sp, #16]")
+    ASM("eors r5, r5, r3; orrs r1, r1, r5; eors r1, r1, r2; ldr r2, [sp, #68]")
+    ASM("eors r1, r1, r2; mvns r3, r1; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("ldr r3, [sp, #64]; eors r3, r3, r2; ands r5, r5, r3; eors r2, r2, r5")
+    ASM("ldr r3, [sp, #4]; eors r3, r3, r2; mvns r3, r3; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [sp, #12]; eors r2, r2, r1; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #88; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #84; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; add sp, #80; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
     ASM("msr primask, r3; pop {pc}")
 #endif
 END(orthros_inv_ti4_pinned));

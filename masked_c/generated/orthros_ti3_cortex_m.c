@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 184 instructions, or 247 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 182 instructions, or 247 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 187 instructions, 76 bytes of stack. Cortex-M0: 250 instructions, 88 bytes of
+ * Cortex-M3 and M4: 185 instructions, 72 bytes of stack. Cortex-M0: 250 instructions, 84 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef orthros_ti3_design_fcb0257820dfebbf\n"
-    ".pushsection .rodata.orthros_ti3_design_fcb0257820dfebbf,\"aG\",%progbits,orthros_ti3_design_fcb0257820dfebbf,comdat\n"
-    ".globl orthros_ti3_design_fcb0257820dfebbf\northros_ti3_design_fcb0257820dfebbf:\n"
+__asm__(".ifndef orthros_ti3_design_5e3c6fe1d42b37ca\n"
+    ".pushsection .rodata.orthros_ti3_design_5e3c6fe1d42b37ca,\"aG\",%progbits,orthros_ti3_design_5e3c6fe1d42b37ca,comdat\n"
+    ".globl orthros_ti3_design_5e3c6fe1d42b37ca\northros_ti3_design_5e3c6fe1d42b37ca:\n"
     ".globl orthros_ti3_is_the_name_of_two_different_builds\northros_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,173 +107,174 @@ void orthros_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(orthros_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #36")
+    ASM("sub sp, #32")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #16]; ldr r4, [r1, #24]; eors r4, r3") /* s0_y1_1 */
-    ASM("ldr r5, [r1, #20]; ldr r6, [r1, #28]; eor r7, r5, r6") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r12, [r1, #32]; ldr lr, [r1, #40]; eor lr, lr, r12") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("eor r8, r4, lr; ldr r9, [r1, #36]; eor r10, r5, r9; bic r10, r10, r8")
-    ASM("eor r10, r10, r9; ldr r11, [r1, #44]; eor r12, r6, r11; bic r12, r12, r8")
-    ASM("eor r12, r12, r10") /* s0_y1_2 */
-    ASM("eor r3, r3, r10") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r8, [r1]; ldr r10, [r1, #8]; eor r10, r10, r8") /* s0_y0_1 */
-    ASM("str r7, [sp, #4]; eor r7, r10, r4; str r12, [sp, #8]; ldr r12, [r1, #12]")
-    ASM("str r3, [sp, #12]; bic r3, r12, r7; eors r3, r4; bic r6, r6, r10")
-    ASM("eors r3, r6; ldr r6, [r1, #4]; bic r7, r6, r7; eor r7, r7, r10")
-    ASM("and r5, r5, r10; eors r7, r5; eors r3, r7") /* s0_y0_2 */
-    ASM("eor r8, r8, r7") /* s0_y0_3 */
-    ASM("eor r5, r6, r12") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("orr r12, r12, lr; and r6, r6, lr; bic r12, r12, r6; eor r11, r11, r9") /* s0_y2_0 */
-    ASM("bic r7, r11, r10; eor r7, r7, r12") /* s0_y2_2 */
-    ASM("orr r9, r9, r10; eor r9, r9, r6; ldr r6, [r1, #32]; eor r6, r6, r9") /* s0_y2_3 */
-    /* Stage 1, share 2 */
-    ASM("eor r11, r11, r6; eor r1, r7, r11") /* s1_y2_1 */
-    ASM("bic r12, r3, r6; bic r9, r7, r8; eor r9, r9, r12; eor r9, r9, lr") /* s1_y2_2 */
-    ASM("and r12, r8, r11; eor r5, r5, r8; str r1, [sp, #16]; orr r1, r6, r5")
-    ASM("eor r1, r1, r12; eor lr, lr, r1") /* s1_y2_3 */
-    ASM("and r1, r3, r11; bic r12, r5, r7; eor r12, r12, r1; ldr r1, [r2]")
-    ASM("str lr, [sp, #20]; ldr lr, [r2, #4]; eor r1, r1, lr; eor r12, r12, r1") /* s1_y2_4 */
     /* Stage 1, share 1 */
-    ASM("ldr r1, [sp, #12]; str r12, [sp, #24]; and r12, r1, r7; str r9, [sp, #28]")
-    ASM("ldr r9, [sp, #8]; eor r7, r7, r9; bic r9, r7, r6; eor r9, r9, r12")
-    ASM("eor r9, r9, r4") /* s1_y1_2 */
-    ASM("bic r12, r11, r1; str r9, [sp, #32]; ldr r9, [sp, #4]; eor r9, r9, r1")
-    ASM("eor r11, r11, r9; str r6, [sp, #4]; bic r6, r6, r11; eor r6, r6, r12")
-    ASM("eors r4, r6") /* s1_y1_3 */
-    ASM("and r11, r11, r7; eor lr, lr, r11") /* s1_y1_4 */
-    ASM("ldr r6, [sp, #8]; eor r7, r6, r9") /* s1_y1_1 */
+    ASM("ldr r3, [r1, #16]; ldr r4, [r1, #24]; eors r4, r4, r3") /* s1_y1_1 */
+    ASM("ldr r5, [r1, #20]; ldr r6, [r1, #28]; eor r7, r5, r6") /* s1_y1_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr r12, [r1, #32]; ldr lr, [r1, #40]; eor lr, lr, r12") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("eor r8, r4, lr; ldr r9, [r1, #36]; eor r10, r5, r9; bic r10, r10, r8")
+    ASM("eor r10, r10, r9; ldr r11, [r1, #44]; str r7, [sp, #4]; eor r7, r6, r11")
+    ASM("bic r7, r7, r8; eor r7, r7, r10") /* s1_y1_2 */
+    ASM("eor r3, r3, r10") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("eor r11, r5, r9; eor r12, r8, r1; and r11, r11, r12; eor r11, r11, r9")
-    ASM("eor r11, r11, r10") /* s1_y0_3 */
-    ASM("eor r1, r3, r5") /* s1_y0_1 */
-    ASM("eors r6, r3; bic r12, r6, r12; eor r10, r10, r12") /* s1_y0_2 */
-    ASM("and r3, r3, r9; bics r5, r6; eors r5, r3; ldr r3, [r2]; eors r3, r5") /* s1_y0_4 */
+    ASM("ldr r8, [r1, #0]; ldr r10, [r1, #8]; eor r10, r10, r8") /* s1_y0_1 */
+    ASM("eor r12, r10, r4; str r7, [sp, #8]; ldr r7, [r1, #12]; str r3, [sp, #12]")
+    ASM("bic r3, r7, r12; eors r3, r3, r4; bic r6, r6, r10; eors r3, r3, r6")
+    ASM("ldr r6, [r1, #4]; bic r12, r6, r12; eor r12, r12, r10; and r5, r5, r10")
+    ASM("eor r12, r12, r5; eor r3, r3, r12") /* s1_y0_2 */
+    ASM("eor r8, r8, r12") /* s1_y0_3 */
+    ASM("eor r5, r6, r7") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("orr r7, r7, lr; and r6, r6, lr; bic r7, r7, r6; eor r11, r11, r9") /* s1_y2_0 */
+    ASM("bic r12, r11, r10; eor r12, r12, r7") /* s1_y2_2 */
+    ASM("orr r9, r9, r10; eor r9, r9, r6; ldr r6, [r1, #32]; eor r6, r6, r9") /* s1_y2_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #28]; mvns r5, r2; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
-    ASM("ldr r5, [sp, #24]; eor r6, r3, r5; bic r6, r6, r11; eors r6, r3")
-    ASM("ldr r12, [sp, #20]; bic r9, r3, r12; eor r6, r6, r9; ldr r9, [sp, #4]")
-    ASM("eor r9, r9, r6; str r0, [r0, #32]; str r9, [r0, #32]") /* y[2][0] */
-    ASM("eor r9, r9, r12; eor r2, r2, r9; mvns r2, r2; str r0, [r0, #44]")
-    ASM("str r2, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [sp, #16]; eor r2, r2, r9; mvns r2, r2; str r0, [r0, #40]")
-    ASM("str r2, [r0, #40]") /* y[2][2] */
+    ASM("eor r11, r11, r6; eor r1, r12, r11") /* s2_y2_1 */
+    ASM("bic r7, r3, r6; bic r9, r12, r8; eor r9, r9, r7; eor r9, r9, lr") /* s2_y2_2 */
+    ASM("and r7, r8, r11; eor r5, r5, r8; str r1, [sp, #16]; orr r1, r6, r5")
+    ASM("eors r1, r1, r7; eor lr, lr, r1") /* s2_y2_3 */
+    ASM("and r1, r3, r11; bic r7, r5, r12; eors r7, r7, r1; ldr r1, [r2, #0]")
+    ASM("str lr, [sp, #20]; ldr lr, [r2, #4]; eor r1, r1, lr; eors r7, r7, r1") /* s2_y2_4 */
     /* Stage 2, share 1 */
-    ASM("eor r2, lr, r5; eor r12, r12, r4; bic r2, r2, r12; eors r5, r2")
-    ASM("ldr r2, [sp, #12]; eors r2, r5; eor r5, r4, r2; ldr r6, [sp, #32]")
-    ASM("eor r12, r6, r5; str r0, [r0, #28]; str r12, [r0, #28]") /* y[1][3] */
-    ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    ASM("eors r7, r5; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
+    ASM("ldr r1, [sp, #12]; str r7, [sp, #24]; and r7, r1, r12; str r9, [sp, #28]")
+    ASM("ldr r9, [sp, #8]; eor r12, r12, r9; bic r9, r12, r6; eor r9, r9, r7")
+    ASM("eor r9, r9, r4") /* s2_y1_2 */
+    ASM("str r0, [r0, #20]; str r9, [r0, #20]") /* y[1][1] */
+    ASM("bic r7, r11, r1; ldr r9, [sp, #4]; eor r9, r9, r1; eor r11, r11, r9")
+    ASM("str r6, [sp, #4]; bic r6, r6, r11; eors r6, r6, r7; eors r4, r4, r6") /* s2_y1_3 */
+    ASM("and r11, r11, r12; eor lr, lr, r11") /* s2_y1_4 */
+    ASM("ldr r6, [sp, #8]; eor r7, r6, r9") /* s2_y1_1 */
     /* Stage 2, share 0 */
-    ASM("and lr, lr, r11; ands r3, r4; eor r3, r3, lr; eor r8, r8, r3")
-    ASM("str r0, [r0]; str r8, [r0]") /* y[0][0] */
-    ASM("eor r11, r11, r8; eor r3, r10, r11; mvns r3, r3; str r0, [r0, #12]")
-    ASM("str r3, [r0, #12]") /* y[0][3] */
+    ASM("eor r12, r5, r9; eor r11, r8, r1; and r12, r12, r11; eor r12, r12, r9")
+    ASM("eor r12, r12, r10") /* s2_y0_3 */
+    ASM("eor r1, r3, r5") /* s2_y0_1 */
+    ASM("eors r6, r6, r3; bic r11, r6, r11; eor r10, r10, r11") /* s2_y0_2 */
+    ASM("and r3, r3, r9; bics r5, r5, r6; eors r5, r5, r3; ldr r3, [r2, #0]")
+    ASM("eors r3, r3, r5") /* s2_y0_4 */
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [sp, #28]; mvns r5, r2; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
+    ASM("ldr r5, [sp, #24]; eor r6, r3, r5; bic r6, r6, r12; eors r6, r6, r3")
+    ASM("ldr r9, [sp, #20]; bic r11, r3, r9; eor r6, r6, r11; ldr r11, [sp, #4]")
+    ASM("eor r11, r11, r6; str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    ASM("eor r11, r11, r9; eor r2, r2, r11; mvns r2, r2; str r0, [r0, #44]")
+    ASM("str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [sp, #16]; eor r2, r2, r11; mvns r2, r2; str r0, [r0, #40]")
+    ASM("str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 1 */
+    ASM("eor r2, lr, r5; eor r9, r9, r4; bic r2, r2, r9; eors r5, r5, r2")
+    ASM("ldr r2, [sp, #12]; eors r2, r2, r5; eor r5, r4, r2; ldr r6, [r0, #20]")
+    ASM("eors r6, r6, r5; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
+    ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    ASM("eors r7, r7, r5; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 0 */
+    ASM("and lr, lr, r12; ands r3, r3, r4; eor r3, r3, lr; eor r8, r8, r3")
+    ASM("str r0, [r0, #0]; str r8, [r0, #0]") /* y[0][0] */
+    ASM("eor r12, r12, r8; eor r2, r10, r12; mvns r2, r2; str r0, [r0, #12]")
+    ASM("str r2, [r0, #12]") /* y[0][3] */
     ASM("mvn r10, r10; str r0, [r0, #4]; str r10, [r0, #4]") /* y[0][1] */
-    ASM("eor r1, r1, r11; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
+    ASM("eor r1, r1, r12; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #36")
+    ASM("add sp, #32; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1}; add sp, #28; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #60")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #12]; movs r4, r2; eors r4, r3") /* s0_y0_0 */
-    ASM("ldr r5, [r1]; ldr r6, [r1, #8]; eors r6, r5") /* s0_y0_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #16]; str r4, [sp, #4]; ldr r4, [r1, #24]; eors r4, r7") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("movs r7, r6; eors r7, r4; bics r3, r7; eors r3, r4; bics r2, r7")
-    ASM("eors r2, r6; ldr r7, [r1, #28]; bics r7, r6; eors r3, r7")
-    ASM("ldr r7, [r1, #20]; ands r7, r6; eors r2, r7; eors r3, r2") /* s0_y0_2 */
-    ASM("eors r5, r2") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #20]; ldr r7, [r1, #28]; str r3, [sp, #8]; movs r3, r2")
-    ASM("eors r3, r7") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("str r3, [sp, #12]; ldr r3, [r1, #32]; str r5, [sp, #16]")
-    ASM("ldr r5, [r1, #40]; eors r5, r3") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("str r4, [sp, #20]; eors r4, r5; ldr r3, [r1, #36]; eors r2, r3")
-    ASM("bics r2, r4; eors r2, r3; str r6, [sp, #24]; ldr r6, [r1, #44]")
-    ASM("eors r7, r6; bics r7, r4; eors r7, r2") /* s0_y1_2 */
-    ASM("ldr r4, [r1, #16]; eors r4, r2") /* s0_y1_3 */
-    /* Stage 0, share 2 */
-    ASM("eors r6, r3") /* s0_y2_0 */
-    ASM("ldr r2, [r1, #12]; orrs r2, r5; str r4, [sp, #28]; ldr r4, [r1, #4]")
-    ASM("ands r4, r5; bics r2, r4; str r5, [sp, #32]; ldr r5, [sp, #24]")
-    ASM("str r6, [sp, #36]; bics r6, r5; eors r6, r2") /* s0_y2_2 */
-    ASM("orrs r3, r5; eors r3, r4; ldr r2, [r1, #32]; eors r2, r3") /* s0_y2_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #4]; ldr r1, [sp, #16]; eors r3, r1; ldr r4, [sp, #8]")
-    ASM("str r2, [sp, #4]; movs r2, r4; eors r2, r3") /* s1_y0_1 */
-    ASM("str r2, [sp, #40]; movs r2, r4; eors r2, r7; ldr r4, [sp, #28]")
-    ASM("eors r1, r4; str r6, [sp, #44]; movs r6, r0; movs r6, r2; bics r6, r1")
-    ASM("str r7, [sp, #48]; movs r7, r3; bics r7, r2; eors r6, r5") /* s1_y0_2 */
-    ASM("ldr r2, [sp, #12]; eors r2, r4; str r6, [sp, #12]; movs r6, r3")
-    ASM("eors r6, r2; ands r1, r6; eors r1, r2; eors r5, r1") /* s1_y0_3 */
-    ASM("ldr r1, [sp, #8]; movs r6, r1; ands r6, r2; eors r7, r6; mov r0, r12")
-    ASM("ldr r6, [r0]; eors r7, r6") /* s1_y0_4 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #12]; mov r4, r2; eors r4, r4, r3") /* s1_y0_0 */
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #8]; eors r6, r6, r5") /* s1_y0_1 */
     /* Stage 1, share 1 */
-    ASM("ldr r6, [sp, #48]; movs r1, r6; eors r1, r2") /* s1_y1_1 */
-    ASM("str r1, [sp, #24]; ldr r1, [sp, #44]; str r7, [sp, #52]; movs r7, r4")
-    ASM("ands r7, r1; eors r6, r1; str r5, [sp, #48]; ldr r5, [sp, #4]")
-    ASM("movs r1, r6; bics r1, r5; eors r1, r7; ldr r7, [sp, #20]; eors r1, r7") /* s1_y1_2 */
-    ASM("str r1, [sp, #56]; ldr r1, [sp, #36]; eors r1, r5; str r3, [sp, #36]")
-    ASM("movs r3, r1; bics r3, r4; eors r2, r1; movs r4, r5; bics r4, r2")
-    ASM("eors r4, r3; eors r7, r4") /* s1_y1_3 */
-    ASM("ands r2, r6; ldr r3, [r0, #4]; eors r2, r3") /* s1_y1_4 */
+    ASM("ldr r7, [r1, #16]; str r4, [sp, #4]; ldr r4, [r1, #24]; eors r4, r4, r7") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("mov r7, r6; eors r7, r7, r4; bics r3, r3, r7; eors r3, r3, r4")
+    ASM("bics r2, r2, r7; eors r2, r2, r6; ldr r7, [r1, #28]; bics r7, r7, r6")
+    ASM("eors r3, r3, r7; ldr r7, [r1, #20]; ands r7, r7, r6; eors r2, r2, r7")
+    ASM("eors r3, r3, r2") /* s1_y0_2 */
+    ASM("eors r5, r5, r2") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; ldr r7, [r1, #28]; str r3, [sp, #8]; mov r3, r2")
+    ASM("eors r3, r3, r7") /* s1_y1_0 */
     /* Stage 1, share 2 */
-    ASM("ldr r4, [sp, #44]; movs r6, r4; eors r6, r1") /* s1_y2_1 */
-    ASM("str r6, [sp, #20]; ldr r6, [sp, #8]; movs r3, r6; bics r3, r5")
-    ASM("ands r6, r1; str r7, [sp, #8]; ldr r7, [sp, #16]; bics r4, r7")
-    ASM("eors r4, r3; ands r1, r7; ldr r3, [sp, #32]; eors r4, r3") /* s1_y2_2 */
-    ASM("str r4, [sp, #60]; ldr r4, [sp, #36]; orrs r5, r4; eors r5, r1")
-    ASM("eors r3, r5") /* s1_y2_3 */
-    ASM("ldr r1, [sp, #44]; bics r4, r1; eors r4, r6; ldr r1, [r0]")
-    ASM("ldr r5, [r0, #4]; eors r1, r5; eors r4, r1") /* s1_y2_4 */
+    ASM("str r3, [sp, #12]; ldr r3, [r1, #32]; str r5, [sp, #16]")
+    ASM("ldr r5, [r1, #40]; eors r5, r5, r3") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("str r4, [sp, #20]; eors r4, r4, r5; ldr r3, [r1, #36]; eors r2, r2, r3")
+    ASM("bics r2, r2, r4; eors r2, r2, r3; str r6, [sp, #24]; ldr r6, [r1, #44]")
+    ASM("eors r7, r7, r6; bics r7, r7, r4; eors r7, r7, r2") /* s1_y1_2 */
+    ASM("ldr r4, [r1, #16]; eors r4, r4, r2") /* s1_y1_3 */
+    /* Stage 1, share 2 */
+    ASM("eors r6, r6, r3") /* s1_y2_0 */
+    ASM("ldr r2, [r1, #12]; orrs r2, r2, r5; str r4, [sp, #28]; ldr r4, [r1, #4]")
+    ASM("ands r4, r4, r5; bics r2, r2, r4; str r5, [sp, #32]; ldr r5, [sp, #24]")
+    ASM("str r6, [sp, #36]; bics r6, r6, r5; eors r6, r6, r2") /* s1_y2_2 */
+    ASM("orrs r3, r3, r5; eors r3, r3, r4; ldr r2, [r1, #32]; eors r2, r2, r3") /* s1_y2_3 */
     /* Stage 2, share 0 */
-    ASM("ldr r1, [sp, #48]; movs r5, r1; ands r5, r2; ldr r6, [sp, #52]")
-    ASM("str r3, [sp, #32]; ldr r3, [sp, #8]; ands r6, r3; eors r6, r5")
-    ASM("eors r7, r6; ldr r0, [sp]; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("eors r7, r1; ldr r5, [sp, #12]; mvns r6, r5; str r0, [r0, #4]")
-    ASM("str r6, [r0, #4]") /* y[0][1] */
-    ASM("eors r5, r7; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("ldr r5, [sp, #40]; eors r5, r7; mvns r5, r5; str r0, [r0, #8]")
-    ASM("str r5, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [sp, #4]; ldr r1, [sp, #16]; eors r3, r3, r1; ldr r4, [sp, #8]")
+    ASM("str r2, [sp, #4]; mov r2, r4; eors r2, r2, r3") /* s2_y0_1 */
+    ASM("str r2, [sp, #40]; mov r2, r4; eors r2, r2, r7; ldr r4, [sp, #28]")
+    ASM("eors r1, r1, r4; str r6, [sp, #44]; mov r6, r0; mov r6, r2")
+    ASM("bics r6, r6, r1; str r7, [sp, #48]; mov r7, r3; bics r7, r7, r2")
+    ASM("eors r6, r6, r5") /* s2_y0_2 */
+    ASM("ldr r2, [sp, #12]; eors r2, r2, r4; str r6, [sp, #12]; mov r6, r3")
+    ASM("eors r6, r6, r2; ands r1, r1, r6; eors r1, r1, r2; eors r5, r5, r1") /* s2_y0_3 */
+    ASM("ldr r1, [sp, #8]; mov r6, r1; ands r6, r6, r2; eors r7, r7, r6")
+    ASM("mov r0, r12; ldr r6, [r0, #0]; eors r7, r7, r6") /* s2_y0_4 */
     /* Stage 2, share 1 */
-    ASM("eors r2, r4; ldr r5, [sp, #32]; movs r6, r3; eors r6, r5; bics r2, r6")
-    ASM("eors r2, r4; ldr r6, [sp, #28]; eors r6, r2; eors r3, r6; mvns r6, r6")
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
-    ASM("ldr r2, [sp, #24]; eors r2, r3; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("ldr r2, [sp, #56]; eors r3, r2; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r6, [sp, #48]; mov r1, r6; eors r1, r1, r2") /* s2_y1_1 */
+    ASM("str r1, [sp, #24]; ldr r1, [sp, #44]; str r7, [sp, #52]; mov r7, r4")
+    ASM("ands r7, r7, r1; eors r6, r6, r1; str r5, [sp, #48]; ldr r5, [sp, #4]")
+    ASM("mov r1, r6; bics r1, r1, r5; eors r1, r1, r7; ldr r7, [sp, #20]")
+    ASM("eors r1, r1, r7") /* s2_y1_2 */
+    ASM("ldr r0, [sp]; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("ldr r1, [sp, #36]; eors r1, r1, r5; str r3, [sp, #36]; mov r3, r1")
+    ASM("bics r3, r3, r4; eors r2, r2, r1; mov r4, r5; bics r4, r4, r2")
+    ASM("eors r4, r4, r3; eors r7, r7, r4") /* s2_y1_3 */
+    ASM("ands r2, r2, r6; mov r0, r12; ldr r3, [r0, #4]; eors r2, r2, r3") /* s2_y1_4 */
     /* Stage 2, share 2 */
-    ASM("ldr r3, [sp, #52]; eors r4, r3; bics r4, r1; eors r4, r3; bics r3, r5")
-    ASM("eors r4, r3; ldr r3, [sp, #4]; eors r3, r4; str r0, [r0, #32]")
-    ASM("str r3, [r0, #32]") /* y[2][0] */
-    ASM("eors r5, r3; ldr r3, [sp, #60]; mvns r1, r3; str r0, [r0, #36]")
-    ASM("str r1, [r0, #36]") /* y[2][1] */
-    ASM("eors r3, r5; mvns r3, r3; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("ldr r3, [sp, #20]; eors r3, r5; mvns r3, r3; str r0, [r0, #40]")
-    ASM("str r3, [r0, #40]") /* y[2][2] */
-    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r4, [sp, #44]; mov r6, r4; eors r6, r6, r1") /* s2_y2_1 */
+    ASM("str r6, [sp, #20]; ldr r6, [sp, #8]; mov r3, r6; bics r3, r3, r5")
+    ASM("ands r6, r6, r1; str r7, [sp, #8]; ldr r7, [sp, #16]; bics r4, r4, r7")
+    ASM("eors r4, r4, r3; ands r1, r1, r7; ldr r3, [sp, #32]; eors r4, r4, r3") /* s2_y2_2 */
+    ASM("str r4, [sp, #56]; ldr r4, [sp, #36]; orrs r5, r5, r4; eors r5, r5, r1")
+    ASM("eors r3, r3, r5") /* s2_y2_3 */
+    ASM("ldr r1, [sp, #44]; bics r4, r4, r1; eors r4, r4, r6; ldr r1, [r0, #0]")
+    ASM("ldr r5, [r0, #4]; eors r1, r1, r5; eors r4, r4, r1") /* s2_y2_4 */
+    /* Stage 3, share 0 */
+    ASM("ldr r1, [sp, #48]; mov r5, r1; ands r5, r5, r2; ldr r6, [sp, #52]")
+    ASM("str r3, [sp, #32]; ldr r3, [sp, #8]; ands r6, r6, r3; eors r6, r6, r5")
+    ASM("eors r7, r7, r6; ldr r0, [sp]; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("eors r7, r7, r1; ldr r5, [sp, #12]; mvns r6, r5; str r0, [r0, #4]")
+    ASM("str r6, [r0, #4]") /* y[0][1] */
+    ASM("eors r5, r5, r7; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("ldr r5, [sp, #40]; eors r5, r5, r7; mvns r5, r5; str r0, [r0, #8]")
+    ASM("str r5, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 1 */
+    ASM("eors r2, r2, r4; ldr r5, [sp, #32]; mov r6, r3; eors r6, r6, r5")
+    ASM("bics r2, r2, r6; eors r2, r2, r4; ldr r6, [sp, #28]; eors r6, r6, r2")
+    ASM("eors r3, r3, r6; mvns r6, r6; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r3; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
+    ASM("ldr r2, [r0, #20]; eors r2, r2, r3; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [sp, #52]; eors r4, r4, r2; bics r4, r4, r1; eors r4, r4, r2")
+    ASM("bics r2, r2, r5; eors r4, r4, r2; ldr r2, [sp, #4]; eors r2, r2, r4")
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("eors r5, r5, r2; ldr r2, [sp, #56]; mvns r3, r2; str r0, [r0, #36]")
+    ASM("str r3, [r0, #36]") /* y[2][1] */
+    ASM("eors r2, r2, r5; mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r5; mvns r2, r2; str r0, [r0, #40]")
+    ASM("str r2, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; add sp, #64")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #60; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1}; add sp, #56")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(orthros_ti3_pinned));
 

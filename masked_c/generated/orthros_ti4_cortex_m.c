@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 263 instructions, or 352 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 256 instructions, or 346 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 266 instructions, 92 bytes of stack. Cortex-M0: 355 instructions, 100 bytes of
+ * Cortex-M3 and M4: 259 instructions, 84 bytes of stack. Cortex-M0: 349 instructions, 92 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef orthros_ti4_design_42ed5610f4b19719\n"
-    ".pushsection .rodata.orthros_ti4_design_42ed5610f4b19719,\"aG\",%progbits,orthros_ti4_design_42ed5610f4b19719,comdat\n"
-    ".globl orthros_ti4_design_42ed5610f4b19719\northros_ti4_design_42ed5610f4b19719:\n"
+__asm__(".ifndef orthros_ti4_design_84ee3c37e5da5676\n"
+    ".pushsection .rodata.orthros_ti4_design_84ee3c37e5da5676,\"aG\",%progbits,orthros_ti4_design_84ee3c37e5da5676,comdat\n"
+    ".globl orthros_ti4_design_84ee3c37e5da5676\northros_ti4_design_84ee3c37e5da5676:\n"
     ".globl orthros_ti4_is_the_name_of_two_different_builds\northros_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,238 +103,242 @@ void orthros_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(orthros_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #52")
+    ASM("sub sp, #44")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #4]; ldr r2, [r1, #8]; eors r2, r3") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #20]; ldr r5, [r1, #24]; eors r5, r4") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r6, [r1, #12]; bic r7, r6, r5; ldr r12, [r1, #28]; and lr, r12, r2")
-    ASM("eor lr, lr, r7; eor r3, r3, lr") /* s0_y0_1 */
-    ASM("eor r7, r6, r3") /* s0_y0_0 */
-    /* Stage 0, share 3 */
-    ASM("ldr lr, [r1, #52]; ldr r8, [r1, #56]; eor r8, r8, lr") /* s0_y3_2 */
-    ASM("ldr r9, [r1, #60]; eor r10, lr, r9") /* s0_y3_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r11, [r1, #44]; eor r9, r9, r11; str r7, [sp, #4]; eor r7, r12, r9")
-    ASM("str r3, [sp, #8]; ldr r3, [r1, #36]; ldr lr, [r1, #40]; eor lr, lr, r3") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("str r10, [sp, #12]; eor r10, lr, r8; eor r11, r5, r10; bic r7, r7, r11")
-    ASM("eor r7, r7, r9; eors r4, r7") /* s0_y1_1 */
-    ASM("eor r12, r12, r4") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("eor r11, r6, r9; and r11, r11, r2; eor r9, r9, r11; and r6, r6, r10")
-    ASM("eor r9, r9, r6; eor r3, r3, r9") /* s0_y2_1 */
-    ASM("ldr r6, [r1, #44]; eors r6, r3") /* s0_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("eors r5, r4") /* s1_y1_0 */
-    /* Stage 1, share 2 */
-    ASM("eor lr, lr, r3") /* s1_y2_0 */
-    /* Stage 1, share 3 */
-    ASM("eor r7, r5, lr; eor r9, r4, r3; ldr r10, [r1, #52]; eor r8, r8, r10") /* s1_y3_0 */
-    /* Stage 1, share 1 */
-    ASM("eor r11, r8, r7; eor r10, r10, r9; bic r10, r10, r11; eor r11, r11, r5")
-    ASM("str r3, [sp, #16]; ldr r3, [r1, #16]; eor r3, r3, r12") /* s1_y1_1 */
-    /* Stage 1, share 2 */
-    ASM("and r11, r11, r3; eor r11, r11, r5; str lr, [sp, #20]; ldr lr, [r1, #32]")
-    ASM("eor lr, lr, r6") /* s1_y2_1 */
-    /* Stage 1, share 3 */
-    ASM("str r6, [sp, #24]; eor r6, r3, lr; and r9, r9, r6; bic r9, r9, r7")
-    ASM("eor r12, r12, r9; ldr r7, [r1, #48]; ldr r9, [sp, #12]; eor r7, r7, r9") /* s1_y3_1 */
-    /* Stage 1, share 1 */
-    ASM("eors r6, r7; eor r9, r3, r6; orr r9, r9, r5; eor r11, r11, r9")
-    ASM("eor r11, r11, r4") /* s1_y1_2 */
-    ASM("and r10, r10, r6; eor r12, r12, r10") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [sp, #8]; cmp r0, r0; eors r2, r6") /* s1_y0_0 */
-    ASM("and r9, r2, r7; ldr r10, [r1]; str r12, [sp, #28]; ldr r12, [sp, #4]")
-    ASM("eor r10, r10, r12") /* s1_y0_1 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #8]; eors r3, r3, r2") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #20]; ldr r5, [r1, #24]; eors r5, r5, r4") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("ldr r6, [r1, #12]; bic r7, r6, r5; ldr r12, [r1, #28]; and lr, r12, r3")
+    ASM("eor lr, lr, r7; eor r2, r2, lr") /* s1_y0_1 */
+    ASM("eor r7, r6, r2") /* s1_y0_0 */
     /* Stage 1, share 3 */
-    ASM("str r11, [sp, #32]; and r11, r10, r8; eor r11, r11, r9; and r11, r11, r4")
-    ASM("and r9, r3, r8; and r12, r2, r3; str r8, [sp, #36]; and r8, r5, r7")
+    ASM("ldr lr, [r1, #52]; ldr r8, [r1, #56]; eor r8, r8, lr") /* s1_y3_2 */
+    ASM("ldr r9, [r1, #60]; eor r10, lr, r9") /* s1_y3_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr r11, [r1, #44]; eor r9, r9, r11; str r7, [sp, #4]; eor r7, r12, r9")
+    ASM("str r2, [sp, #8]; ldr r2, [r1, #36]; ldr lr, [r1, #40]; eor lr, lr, r2") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("str r10, [sp, #12]; eor r10, lr, r8; eor r11, r5, r10; bic r7, r7, r11")
+    ASM("eor r7, r7, r9; eors r4, r4, r7") /* s1_y1_1 */
+    ASM("eor r12, r12, r4") /* s1_y1_0 */
+    /* Stage 1, share 2 */
+    ASM("eor r11, r6, r9; and r11, r11, r3; eor r9, r9, r11; and r6, r6, r10")
+    ASM("eor r9, r9, r6; eor r2, r2, r9") /* s1_y2_1 */
+    ASM("ldr r6, [r1, #44]; eors r6, r6, r2") /* s1_y2_0 */
+    /* Stage 2, share 1 */
+    ASM("eors r5, r5, r4") /* s2_y1_0 */
+    /* Stage 2, share 2 */
+    ASM("eor lr, lr, r2") /* s2_y2_0 */
+    /* Stage 2, share 3 */
+    ASM("eor r7, r5, lr; eor r9, r4, r2; ldr r10, [r1, #52]; eor r8, r8, r10") /* s2_y3_0 */
+    /* Stage 2, share 1 */
+    ASM("eor r11, r8, r7; eor r10, r10, r9; bic r10, r10, r11; eor r11, r11, r5")
+    ASM("str r2, [sp, #16]; ldr r2, [r1, #16]; eor r2, r2, r12") /* s2_y1_1 */
+    /* Stage 2, share 2 */
+    ASM("and r11, r11, r2; eor r11, r11, r5; str lr, [sp, #20]; ldr lr, [r1, #32]")
+    ASM("eor lr, lr, r6") /* s2_y2_1 */
+    /* Stage 2, share 3 */
+    ASM("str r6, [sp, #24]; eor r6, r2, lr; and r9, r9, r6; bic r9, r9, r7")
+    ASM("eor r12, r12, r9; ldr r7, [r1, #48]; ldr r9, [sp, #12]; eor r7, r7, r9") /* s2_y3_1 */
+    /* Stage 2, share 1 */
+    ASM("eors r6, r6, r7; eor r9, r2, r6; orr r9, r9, r5; eor r11, r11, r9")
+    ASM("eor r11, r11, r4") /* s2_y1_2 */
+    ASM("and r10, r10, r6; eor r12, r12, r10") /* s2_y1_3 */
+    ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("ldr r6, [sp, #8]; eors r3, r3, r6") /* s2_y0_0 */
+    ASM("and r9, r3, r7; ldr r10, [r1, #0]; ldr r12, [sp, #4]; eor r10, r10, r12") /* s2_y0_1 */
+    /* Stage 2, share 3 */
+    ASM("str r11, [sp, #28]; and r11, r10, r8; eor r11, r11, r9; and r11, r11, r4")
+    ASM("and r9, r2, r8; and r12, r3, r2; str r8, [sp, #32]; and r8, r5, r7")
     ASM("eor r8, r8, r9; and r8, r8, r6; eor r8, r8, r11; and r9, r10, r5")
     ASM("eor r12, r12, r9; ldr r9, [r1, #52]; and r12, r12, r9; eor r12, r12, r8")
-    ASM("ldr r8, [sp, #12]; eor r8, r8, r12") /* s1_y3_3 */
-    /* Stage 1, share 0 */
-    ASM("eor r12, r10, r3; eor r12, r12, lr; eor r11, r2, r5; str r5, [sp, #12]")
-    ASM("orr r5, r10, r5; str r3, [sp, #40]; bic r3, r3, r11; eors r3, r5")
-    ASM("ldr r5, [sp, #20]; eor r11, r11, r5; eors r4, r6; eors r3, r6") /* s1_y0_2 */
-    ASM("str r3, [sp, #44]; ldr r3, [sp, #16]; eors r4, r3; bic r4, r4, r11")
-    ASM("and r4, r4, r12; ldr r12, [sp, #4]; eor r12, r12, r4") /* s1_y0_3 */
-    /* Stage 1, share 2 */
-    ASM("eor r4, r7, lr; eor r11, r10, r4; str r12, [sp, #4]; eor r12, r10, lr")
-    ASM("str r10, [sp, #48]; eor r10, r9, r3; eor r9, r6, r10; eors r6, r3")
-    ASM("str r8, [sp, #8]; ldr r8, [sp, #36]; eor r8, r5, r8; bic r10, r10, r8")
-    ASM("and r4, r4, r10; eor r8, r8, r2; eor r10, r2, r5; bic r6, r6, r10")
-    ASM("and r6, r6, r12; bic r12, r3, r5; and r12, r12, lr; eor r12, r12, r4")
-    ASM("bic r9, r9, r8; and r9, r9, r11; eor r6, r6, r9; eor r12, r12, r6")
-    ASM("bic r8, r8, r11; eor r3, r3, r8") /* s1_y2_2 */
-    ASM("ldr r4, [sp, #24]; eor r4, r4, r12") /* s1_y2_3 */
-    /* Stage 2, share 3 */
-    ASM("ldr r6, [sp, #36]; mvns r6, r6; str r0, [r0, #60]; str r6, [r0, #60]") /* y[3][3] */
+    ASM("ldr r8, [sp, #12]; eor r8, r8, r12") /* s2_y3_3 */
+    /* Stage 2, share 0 */
+    ASM("eor r12, r10, r2; eor r12, r12, lr; eor r11, r3, r5; str r5, [sp, #12]")
+    ASM("orr r5, r10, r5; str r2, [sp, #36]; bic r2, r2, r11; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #20]; eor r11, r11, r5; eors r4, r4, r6; eors r2, r2, r6") /* s2_y0_2 */
+    ASM("str r2, [sp, #40]; ldr r2, [sp, #16]; eors r4, r4, r2; bic r4, r4, r11")
+    ASM("and r4, r4, r12; ldr r12, [sp, #4]; eor r12, r12, r4") /* s2_y0_3 */
+    ASM("str r0, [r0, #8]; str r12, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("eor r4, lr, r7; eor r11, r10, r4; eor r12, r10, lr; str r10, [sp, #4]")
+    ASM("eor r10, r9, r2; eor r9, r6, r10; eors r6, r6, r2; str r8, [sp, #8]")
+    ASM("ldr r8, [sp, #32]; eor r8, r5, r8; bic r10, r10, r8; and r4, r4, r10")
+    ASM("eor r8, r8, r3; eor r10, r3, r5; bic r6, r6, r10; and r6, r6, r12")
+    ASM("bic r12, r2, r5; and r12, r12, lr; eor r12, r12, r4; bic r9, r9, r8")
+    ASM("and r9, r9, r11; eor r6, r6, r9; eor r12, r12, r6; bic r8, r8, r11")
+    ASM("eor r2, r2, r8") /* s2_y2_2 */
+    ASM("ldr r4, [sp, #24]; eor r4, r4, r12") /* s2_y2_3 */
+    /* Stage 3, share 3 */
+    ASM("ldr r6, [sp, #32]; mvns r6, r6; str r0, [r0, #60]; str r6, [r0, #60]") /* y[3][3] */
     ASM("ldr r6, [r1, #52]; eor r12, r6, r7; mvn r8, r12; str r0, [r0, #52]")
     ASM("str r8, [r0, #52]") /* y[3][1] */
     ASM("mvns r7, r7; str r0, [r0, #48]; str r7, [r0, #48]") /* y[3][0] */
     ASM("ldr r7, [sp, #8]; mvn r8, r7; str r0, [r0, #56]; str r8, [r0, #56]") /* y[3][2] */
-    /* Stage 2, share 1 */
-    ASM("eor r8, lr, r3; eor r8, r8, r12; ldr r12, [sp, #40]; ldr r10, [sp, #32]")
-    ASM("eor r11, r12, r10; eor r9, r11, r8; str r2, [sp, #16]; ldr r2, [sp, #28]")
-    ASM("eor r2, r2, r10; orn r9, r9, r2; eor r9, r9, r8; eors r7, r6; eors r6, r3")
-    ASM("and r1, r2, r6; eor r5, r3, r4; eors r5, r7; orr r7, r11, r5")
-    ASM("eor r9, r9, r7; bic r7, r10, r5; eors r1, r7; eor r12, r12, r1")
-    ASM("str r0, [r0, #16]; str r12, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 1 */
+    ASM("eor r8, lr, r2; eor r8, r8, r12; ldr r12, [sp, #36]; ldr r10, [sp, #28]")
+    ASM("eor r11, r12, r10; eor r9, r11, r8; str r3, [sp, #16]; ldr r3, [r0, #24]")
+    ASM("eor r3, r3, r10; orn r9, r9, r3; eor r9, r9, r8; eors r7, r7, r6")
+    ASM("eors r6, r6, r2; and r1, r3, r6; eor r5, r2, r4; eors r5, r5, r7")
+    ASM("orr r7, r11, r5; eor r9, r9, r7; bic r7, r10, r5; eors r1, r1, r7")
+    ASM("eor r12, r12, r1; str r0, [r0, #16]; str r12, [r0, #16]") /* y[1][0] */
     ASM("eor r12, r12, r10; str r0, [r0, #20]; str r12, [r0, #20]") /* y[1][1] */
     ASM("ldr r1, [sp, #12]; eor r1, r1, r9; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
-    /* Stage 2, share 2 */
-    ASM("ldr r1, [sp, #48]; ldr r7, [sp, #44]; eor r12, r1, r7; eor r8, r8, r12")
-    ASM("ldr r9, [sp, #4]; eor r9, r7, r9; eor r5, r5, r9; orr r8, r8, r5")
+    /* Stage 3, share 2 */
+    ASM("ldr r1, [sp, #4]; ldr r7, [sp, #40]; eor r12, r1, r7; eor r8, r8, r12")
+    ASM("ldr r9, [r0, #8]; eor r9, r9, r7; eor r5, r5, r9; orr r8, r8, r5")
     ASM("eor r8, r8, r12; ldr r1, [sp, #20]; eor r1, r1, r8; mvns r1, r1")
     ASM("str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
-    ASM("eors r6, r7; bics r6, r5; eors r6, r7; eor lr, lr, r6; str r0, [r0, #32]")
-    ASM("str lr, [r0, #32]") /* y[2][0] */
-    ASM("eor r3, r3, lr; mvns r3, r3; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("eors r6, r6, r7; bics r6, r6, r5; eors r6, r6, r7; eor lr, lr, r6")
+    ASM("str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
+    ASM("eor r2, r2, lr; mvns r2, r2; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     ASM("mvns r4, r4; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    /* Stage 2, share 0 */
-    ASM("eor r3, r9, r2; bic r3, r3, r10; eor r3, r3, r9; orr r1, r7, r2")
-    ASM("eors r3, r1; ldr r1, [sp, #48]; eors r1, r3; str r0, [r0]; str r1, [r0]") /* y[0][0] */
-    ASM("eors r7, r1; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
-    ASM("orn r12, r12, r2; orr r9, r9, r11; eor r9, r9, r12; ldr r3, [sp, #16]")
-    ASM("eor r3, r3, r9; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #4]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #28]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 0 */
+    ASM("eor r2, r9, r3; bic r2, r2, r10; eor r2, r2, r9; orr r1, r7, r3")
+    ASM("eors r2, r2, r1; ldr r1, [sp, #4]; eors r1, r1, r2; str r0, [r0, #0]")
+    ASM("str r1, [r0, #0]") /* y[0][0] */
+    ASM("eors r7, r7, r1; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
+    ASM("orn r12, r12, r3; orr r9, r9, r11; eor r9, r9, r12; ldr r2, [sp, #16]")
+    ASM("eor r2, r2, r9; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; add sp, #52")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; add sp, #40")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #76")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #68")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; eors r3, r2") /* s0_y3_2 */
-    ASM("ldr r4, [r1, #60]; movs r5, r2; eors r5, r4") /* s0_y3_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r6, [r1, #44]; eors r4, r6; ldr r7, [r1, #12]; movs r2, r7")
-    ASM("eors r2, r4; str r5, [sp, #4]; ldr r5, [r1, #4]; ldr r6, [r1, #8]")
-    ASM("eors r6, r5") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ands r2, r6; eors r2, r4; ldr r5, [r1, #36]; str r4, [sp, #8]")
-    ASM("ldr r4, [r1, #40]; eors r4, r5") /* s0_y2_2 */
-    ASM("str r4, [sp, #12]; eors r4, r3; str r3, [sp, #16]; movs r3, r7")
-    ASM("ands r3, r4; eors r2, r3; eors r5, r2") /* s0_y2_1 */
-    ASM("ldr r2, [r1, #44]; eors r2, r5") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; str r5, [sp, #20]; ldr r5, [r1, #24]; eors r5, r3") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("movs r3, r7; bics r3, r5; str r2, [sp, #24]; ldr r2, [r1, #28]")
-    ASM("ands r2, r6; eors r2, r3; ldr r3, [r1, #4]; eors r3, r2") /* s0_y0_1 */
-    ASM("eors r7, r3") /* s0_y0_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #28]; str r7, [sp, #28]; ldr r7, [sp, #8]; eors r2, r7")
-    ASM("eors r4, r5; bics r2, r4; eors r7, r2; ldr r2, [r1, #20]; eors r2, r7") /* s0_y1_1 */
-    ASM("ldr r4, [r1, #28]; eors r4, r2") /* s0_y1_0 */
-    /* Stage 1, share 0 */
-    ASM("eors r6, r3") /* s1_y0_0 */
-    /* Stage 1, share 1 */
-    ASM("ldr r7, [r1, #16]; eors r7, r4") /* s1_y1_1 */
-    /* Stage 1, share 0 */
-    ASM("str r4, [sp, #8]; ldr r4, [r1]; str r3, [sp, #32]; ldr r3, [sp, #28]")
-    ASM("eors r4, r3") /* s1_y0_1 */
-    /* Stage 1, share 2 */
-    ASM("movs r3, r4; eors r3, r7; str r7, [sp, #36]; ldr r7, [r1, #32]")
-    ASM("str r6, [sp, #40]; ldr r6, [sp, #24]; eors r7, r6") /* s1_y2_1 */
-    /* Stage 1, share 1 */
-    ASM("eors r3, r7; eors r5, r2") /* s1_y1_0 */
-    /* Stage 1, share 2 */
-    ASM("movs r6, r4; orrs r6, r5; str r7, [sp, #44]; ldr r7, [sp, #40]")
-    ASM("eors r7, r5; str r5, [sp, #48]; ldr r5, [sp, #36]; bics r5, r7")
-    ASM("eors r5, r6; ldr r6, [sp, #12]; str r4, [sp, #52]; ldr r4, [sp, #20]")
-    ASM("eors r6, r4") /* s1_y2_0 */
-    /* Stage 1, share 0 */
-    ASM("eors r7, r6; str r6, [sp, #12]; ldr r6, [sp, #32]; eors r6, r2")
-    ASM("eors r6, r4; bics r6, r7; ands r6, r3; ldr r3, [sp, #28]; eors r3, r6") /* s1_y0_3 */
-    ASM("ldr r6, [sp, #32]; eors r5, r6") /* s1_y0_2 */
     /* Stage 1, share 3 */
-    ASM("ldr r7, [r1, #48]; str r3, [sp, #28]; ldr r3, [sp, #4]; eors r7, r3") /* s1_y3_1 */
-    ASM("str r5, [sp, #56]; ldr r5, [r1, #52]; ldr r4, [sp, #16]; eors r4, r5") /* s1_y3_0 */
-    ASM("ldr r3, [sp, #40]; movs r6, r3; ands r6, r7; ldr r5, [sp, #52]")
-    ASM("ands r5, r4; eors r5, r6; ands r5, r2; ldr r6, [sp, #36]")
-    ASM("str r2, [sp, #16]; movs r2, r6; ands r2, r4; ands r3, r6")
-    ASM("ldr r6, [sp, #48]; str r4, [sp, #60]; movs r4, r6; ands r4, r7")
-    ASM("eors r4, r2; ldr r2, [sp, #52]; ands r2, r6; eors r3, r2")
-    ASM("ldr r2, [r1, #52]; ands r3, r2; ldr r2, [sp, #32]; ands r4, r2")
-    ASM("eors r4, r5; eors r3, r4; ldr r4, [sp, #4]; eors r4, r3") /* s1_y3_3 */
-    /* Stage 1, share 1 */
-    ASM("ldr r5, [sp, #12]; movs r3, r0; movs r3, r5; eors r3, r6")
-    ASM("ldr r5, [sp, #60]; eors r5, r3; movs r2, r6; eors r2, r5")
-    ASM("str r4, [sp, #4]; ldr r4, [sp, #36]; ands r2, r4; eors r2, r6")
-    ASM("str r5, [sp, #64]; ldr r5, [sp, #44]; str r3, [sp, #68]; movs r3, r4")
-    ASM("eors r3, r5; movs r5, r7; eors r5, r3; eors r4, r5; orrs r4, r6")
-    ASM("eors r2, r4; ldr r4, [sp, #16]; eors r2, r4") /* s1_y1_2 */
-    ASM("ldr r6, [sp, #20]; eors r4, r6; ands r3, r4; str r2, [sp, #16]")
-    ASM("ldr r2, [sp, #68]; bics r3, r2; ldr r2, [sp, #8]; eors r2, r3")
-    ASM("ldr r3, [r1, #52]; eors r4, r3; ldr r6, [sp, #64]; bics r4, r6")
-    ASM("ands r4, r5; eors r2, r4") /* s1_y1_3 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; eors r3, r3, r2") /* s1_y3_2 */
+    ASM("ldr r4, [r1, #60]; mov r5, r2; eors r5, r5, r4") /* s1_y3_0 */
+    /* Stage 1, share 0 */
+    ASM("ldr r6, [r1, #44]; eors r4, r4, r6; ldr r7, [r1, #12]; mov r2, r7")
+    ASM("eors r2, r2, r4; str r5, [sp, #4]; ldr r5, [r1, #4]; ldr r6, [r1, #8]")
+    ASM("eors r6, r6, r5") /* s1_y0_2 */
     /* Stage 1, share 2 */
-    ASM("ldr r4, [sp, #44]; movs r5, r4; eors r5, r7; ldr r6, [sp, #52]")
-    ASM("str r2, [sp, #8]; movs r2, r6; eors r2, r5; eors r6, r4")
-    ASM("ldr r4, [sp, #20]; eors r3, r4; str r7, [sp, #64]; ldr r7, [sp, #32]")
-    ASM("str r5, [sp, #68]; movs r5, r7; eors r5, r3; eors r7, r4")
-    ASM("str r6, [sp, #32]; ldr r6, [sp, #12]; ldr r4, [sp, #60]")
-    ASM("str r2, [sp, #72]; movs r2, r6; eors r2, r4; bics r3, r2")
-    ASM("ldr r4, [sp, #40]; eors r2, r4; eors r4, r6; bics r7, r4")
-    ASM("ldr r4, [sp, #20]; bics r4, r6; bics r5, r2; ldr r6, [sp, #72]")
-    ASM("ands r5, r6; bics r2, r6; ldr r6, [sp, #20]; eors r6, r2") /* s1_y2_2 */
-    ASM("ldr r2, [sp, #32]; ands r7, r2; eors r7, r5; ldr r2, [sp, #68]")
-    ASM("ands r2, r3; ldr r3, [sp, #44]; ands r4, r3; eors r4, r2; eors r4, r7")
-    ASM("ldr r2, [sp, #24]; eors r2, r4") /* s1_y2_3 */
-    /* Stage 2, share 3 */
-    ASM("ldr r4, [sp, #4]; mvns r5, r4; str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
-    ASM("ldr r5, [sp, #64]; mvns r7, r5; str r0, [r0, #48]; str r7, [r0, #48]") /* y[3][0] */
-    ASM("ldr r7, [r1, #52]; eors r5, r7; mvns r3, r5; str r0, [r0, #52]")
-    ASM("str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [sp, #60]; mvns r3, r3; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
-    /* Stage 2, share 1 */
-    ASM("eors r4, r7; movs r3, r6; eors r3, r2; eors r3, r4; eors r7, r6")
-    ASM("ldr r1, [sp, #16]; movs r4, r1; bics r4, r3; str r2, [sp, #4]")
-    ASM("ldr r2, [sp, #8]; eors r2, r1; str r2, [sp, #20]; ands r2, r7")
-    ASM("eors r2, r4; ldr r4, [sp, #36]; eors r2, r4; str r0, [r0, #16]")
-    ASM("str r2, [r0, #16]") /* y[1][0] */
-    ASM("eors r2, r1; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
-    ASM("eors r4, r1; movs r2, r4; orrs r2, r3; str r3, [sp, #24]")
-    ASM("ldr r3, [sp, #44]; eors r3, r6; eors r3, r5; movs r5, r4; eors r5, r3")
-    ASM("str r6, [sp, #32]; ldr r6, [sp, #20]; str r7, [sp, #36]; movs r7, r6")
-    ASM("bics r7, r5; eors r7, r3; eors r7, r2; ldr r2, [sp, #48]; eors r2, r7")
-    ASM("mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("ands r2, r2, r6; eors r2, r2, r4; ldr r5, [r1, #36]; str r4, [sp, #8]")
+    ASM("ldr r4, [r1, #40]; eors r4, r4, r5") /* s1_y2_2 */
+    ASM("str r4, [sp, #12]; eors r4, r4, r3; str r3, [sp, #16]; mov r3, r7")
+    ASM("ands r3, r3, r4; eors r2, r2, r3; eors r5, r5, r2") /* s1_y2_1 */
+    ASM("ldr r2, [r1, #44]; eors r2, r2, r5") /* s1_y2_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #20]; str r5, [sp, #20]; ldr r5, [r1, #24]; eors r5, r5, r3") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("mov r3, r7; bics r3, r3, r5; str r2, [sp, #24]; ldr r2, [r1, #28]")
+    ASM("ands r2, r2, r6; eors r2, r2, r3; ldr r3, [r1, #4]; eors r3, r3, r2") /* s1_y0_1 */
+    ASM("eors r7, r7, r3") /* s1_y0_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #28]; str r7, [sp, #28]; ldr r7, [sp, #8]; eors r2, r2, r7")
+    ASM("eors r4, r4, r5; bics r2, r2, r4; eors r7, r7, r2; ldr r2, [r1, #20]")
+    ASM("eors r2, r2, r7") /* s1_y1_1 */
+    ASM("ldr r4, [r1, #28]; eors r4, r4, r2") /* s1_y1_0 */
     /* Stage 2, share 0 */
-    ASM("ldr r2, [sp, #56]; ldr r5, [sp, #28]; movs r7, r2; eors r7, r5")
-    ASM("movs r5, r7; eors r5, r6; bics r5, r1; eors r5, r7; movs r1, r2")
-    ASM("orrs r1, r6; eors r5, r1; ldr r1, [sp, #52]; eors r5, r1; str r0, [r0]")
-    ASM("str r5, [r0]") /* y[0][0] */
-    ASM("eors r5, r2; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("eors r1, r2; bics r6, r1; orrs r4, r7; eors r4, r6; ldr r5, [sp, #40]")
-    ASM("eors r5, r4; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("eors r6, r6, r3") /* s2_y0_0 */
+    /* Stage 2, share 1 */
+    ASM("ldr r7, [r1, #16]; eors r7, r7, r4") /* s2_y1_1 */
+    /* Stage 2, share 0 */
+    ASM("str r4, [sp, #8]; ldr r4, [r1, #0]; str r3, [sp, #32]; ldr r3, [sp, #28]")
+    ASM("eors r4, r4, r3") /* s2_y0_1 */
     /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #36]; eors r4, r2; ldr r5, [sp, #24]; eors r7, r5")
-    ASM("bics r4, r7; eors r2, r4; ldr r4, [sp, #44]; eors r4, r2")
+    ASM("mov r3, r4; eors r3, r3, r7; str r7, [sp, #36]; ldr r7, [r1, #32]")
+    ASM("str r6, [sp, #40]; ldr r6, [sp, #24]; eors r7, r7, r6") /* s2_y2_1 */
+    /* Stage 2, share 1 */
+    ASM("eors r3, r3, r7; eors r5, r5, r2") /* s2_y1_0 */
+    /* Stage 2, share 2 */
+    ASM("mov r6, r4; orrs r6, r6, r5; str r7, [sp, #44]; ldr r7, [sp, #40]")
+    ASM("eors r7, r7, r5; str r5, [sp, #48]; ldr r5, [sp, #36]; bics r5, r5, r7")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #12]; str r4, [sp, #52]; ldr r4, [sp, #20]")
+    ASM("eors r6, r6, r4") /* s2_y2_0 */
+    /* Stage 2, share 0 */
+    ASM("eors r7, r7, r6; str r6, [sp, #12]; ldr r6, [sp, #32]; eors r6, r6, r2")
+    ASM("eors r6, r6, r4; bics r6, r6, r7; ands r6, r6, r3; ldr r3, [sp, #28]")
+    ASM("eors r3, r3, r6") /* s2_y0_3 */
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r6, [sp, #32]; eors r5, r5, r6") /* s2_y0_2 */
+    /* Stage 2, share 3 */
+    ASM("ldr r7, [r1, #48]; ldr r3, [sp, #4]; eors r7, r7, r3") /* s2_y3_1 */
+    ASM("str r5, [sp, #28]; ldr r5, [r1, #52]; ldr r4, [sp, #16]; eors r4, r4, r5") /* s2_y3_0 */
+    ASM("ldr r3, [sp, #40]; mov r6, r3; ands r6, r6, r7; ldr r5, [sp, #52]")
+    ASM("ands r5, r5, r4; eors r5, r5, r6; ands r5, r5, r2; ldr r6, [sp, #36]")
+    ASM("str r2, [sp, #16]; mov r2, r6; ands r2, r2, r4; ands r3, r3, r6")
+    ASM("ldr r6, [sp, #48]; str r4, [sp, #56]; mov r4, r6; ands r4, r4, r7")
+    ASM("eors r4, r4, r2; ldr r2, [sp, #52]; ands r2, r2, r6; eors r3, r3, r2")
+    ASM("ldr r2, [r1, #52]; ands r3, r3, r2; ldr r2, [sp, #32]; ands r4, r4, r2")
+    ASM("eors r4, r4, r5; eors r3, r3, r4; ldr r4, [sp, #4]; eors r4, r4, r3") /* s2_y3_3 */
+    /* Stage 2, share 1 */
+    ASM("ldr r5, [sp, #12]; mov r3, r0; mov r3, r5; eors r3, r3, r6")
+    ASM("ldr r5, [sp, #56]; eors r5, r5, r3; mov r2, r6; eors r2, r2, r5")
+    ASM("str r4, [sp, #4]; ldr r4, [sp, #36]; ands r2, r2, r4; eors r2, r2, r6")
+    ASM("str r5, [sp, #60]; ldr r5, [sp, #44]; str r3, [sp, #64]; mov r3, r4")
+    ASM("eors r3, r3, r5; mov r5, r7; eors r5, r5, r3; eors r4, r4, r5")
+    ASM("orrs r4, r4, r6; eors r2, r2, r4; ldr r4, [sp, #16]; eors r2, r2, r4") /* s2_y1_2 */
+    ASM("ldr r6, [sp, #20]; eors r4, r4, r6; ands r3, r3, r4; str r2, [sp, #16]")
+    ASM("ldr r2, [sp, #64]; bics r3, r3, r2; ldr r2, [sp, #8]; eors r2, r2, r3")
+    ASM("ldr r3, [r1, #52]; eors r4, r4, r3; ldr r6, [sp, #60]; bics r4, r4, r6")
+    ASM("ands r4, r4, r5; eors r2, r2, r4") /* s2_y1_3 */
+    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [sp, #44]; mov r5, r4; eors r5, r5, r7; ldr r6, [sp, #52]")
+    ASM("mov r2, r6; eors r2, r2, r5; eors r6, r6, r4; ldr r4, [sp, #20]")
+    ASM("eors r3, r3, r4; str r7, [sp, #8]; ldr r7, [sp, #32]; str r5, [sp, #60]")
+    ASM("mov r5, r7; eors r5, r5, r3; eors r7, r7, r4; str r6, [sp, #32]")
+    ASM("ldr r6, [sp, #12]; ldr r4, [sp, #56]; str r2, [sp, #64]; mov r2, r6")
+    ASM("eors r2, r2, r4; bics r3, r3, r2; ldr r4, [sp, #40]; eors r2, r2, r4")
+    ASM("eors r4, r4, r6; bics r7, r7, r4; ldr r4, [sp, #20]; bics r4, r4, r6")
+    ASM("bics r5, r5, r2; ldr r6, [sp, #64]; ands r5, r5, r6; bics r2, r2, r6")
+    ASM("ldr r6, [sp, #20]; eors r6, r6, r2") /* s2_y2_2 */
+    ASM("ldr r2, [sp, #32]; ands r7, r7, r2; eors r7, r7, r5; ldr r2, [sp, #60]")
+    ASM("ands r2, r2, r3; ldr r3, [sp, #44]; ands r4, r4, r3; eors r4, r4, r2")
+    ASM("eors r4, r4, r7; ldr r2, [sp, #24]; eors r2, r2, r4") /* s2_y2_3 */
+    /* Stage 3, share 3 */
+    ASM("ldr r4, [sp, #4]; mvns r5, r4; str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
+    ASM("ldr r5, [sp, #8]; mvns r7, r5; str r0, [r0, #48]; str r7, [r0, #48]") /* y[3][0] */
+    ASM("ldr r7, [r1, #52]; eors r5, r5, r7; mvns r3, r5; str r0, [r0, #52]")
+    ASM("str r3, [r0, #52]") /* y[3][1] */
+    ASM("ldr r3, [sp, #56]; mvns r3, r3; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    /* Stage 3, share 1 */
+    ASM("eors r4, r4, r7; mov r3, r6; eors r3, r3, r2; eors r3, r3, r4")
+    ASM("eors r7, r7, r6; ldr r1, [sp, #16]; mov r4, r1; bics r4, r4, r3")
+    ASM("str r2, [sp, #4]; ldr r2, [r0, #24]; eors r2, r2, r1; str r2, [sp, #8]")
+    ASM("ands r2, r2, r7; eors r2, r2, r4; ldr r4, [sp, #36]; eors r2, r2, r4")
+    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    ASM("eors r2, r2, r1; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("eors r4, r4, r1; mov r2, r4; orrs r2, r2, r3; str r3, [sp, #20]")
+    ASM("ldr r3, [sp, #44]; eors r3, r3, r6; eors r3, r3, r5; mov r5, r4")
+    ASM("eors r5, r5, r3; str r6, [sp, #24]; ldr r6, [sp, #8]; str r7, [sp, #32]")
+    ASM("mov r7, r6; bics r7, r7, r5; eors r7, r7, r3; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #48]; eors r2, r2, r7; mvns r2, r2; str r0, [r0, #28]")
+    ASM("str r2, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp, #28]; ldr r5, [r0, #8]; eors r5, r5, r2; mov r7, r0")
+    ASM("mov r7, r5; eors r7, r7, r6; bics r7, r7, r1; eors r7, r7, r5; mov r1, r2")
+    ASM("orrs r1, r1, r6; eors r7, r7, r1; ldr r1, [sp, #52]; eors r7, r7, r1")
+    ASM("str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("eors r7, r7, r2; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
+    ASM("eors r1, r1, r2; bics r6, r6, r1; orrs r4, r4, r5; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #40]; eors r6, r6, r4; mvns r6, r6; str r0, [r0, #12]")
+    ASM("str r6, [r0, #12]") /* y[0][3] */
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [sp, #32]; eors r4, r4, r2; ldr r6, [sp, #20]; eors r5, r5, r6")
+    ASM("bics r4, r4, r5; eors r2, r2, r4; ldr r4, [sp, #44]; eors r4, r4, r2")
     ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
-    ASM("eors r3, r1; orrs r7, r3; eors r1, r7; ldr r2, [sp, #12]; eors r2, r1")
-    ASM("mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("eors r3, r3, r1; orrs r5, r5, r3; eors r1, r1, r5; ldr r2, [sp, #12]")
+    ASM("eors r2, r2, r1; mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
     ASM("ldr r2, [sp, #4]; mvns r2, r2; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #32]; eors r2, r4; mvns r2, r2; str r0, [r0, #36]")
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r4; mvns r2, r2; str r0, [r0, #36]")
     ASM("str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #28]; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #76; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #68; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("add sp, #64; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(orthros_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 140 instructions, or 187 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 139 instructions, or 186 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 143 instructions, 48 bytes of stack. Cortex-M0: 190 instructions, 56 bytes of
+ * Cortex-M3 and M4: 142 instructions, 48 bytes of stack. Cortex-M0: 189 instructions, 56 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_inv_ti3_design_5c2fed2f52ad5f00\n"
-    ".pushsection .rodata.present_inv_ti3_design_5c2fed2f52ad5f00,\"aG\",%progbits,present_inv_ti3_design_5c2fed2f52ad5f00,comdat\n"
-    ".globl present_inv_ti3_design_5c2fed2f52ad5f00\npresent_inv_ti3_design_5c2fed2f52ad5f00:\n"
+__asm__(".ifndef present_inv_ti3_design_1ec4861ca2985b12\n"
+    ".pushsection .rodata.present_inv_ti3_design_1ec4861ca2985b12,\"aG\",%progbits,present_inv_ti3_design_1ec4861ca2985b12,comdat\n"
+    ".globl present_inv_ti3_design_1ec4861ca2985b12\npresent_inv_ti3_design_1ec4861ca2985b12:\n"
     ".globl present_inv_ti3_is_the_name_of_two_different_builds\npresent_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,121 +108,123 @@ __asm__(BEGIN(present_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #28]; eor r4, r3, r2") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #12]; eor r7, r5, r6") /* s0_y0_2 */
-    ASM("eor r12, r7, r4; orr lr, r6, r4; and r8, r2, r12; eor r8, r8, r4")
-    ASM("eor r8, r8, lr; ldr lr, [r1, #16]; ldr r9, [r1, #24]; eor r10, lr, r9")
-    ASM("and r12, r12, r10; eor r12, r12, r4; ldr r11, [r1]; ldr lr, [r1, #8]")
-    ASM("eor r11, r11, lr; orr r3, r11, r4; eor r12, r12, r3; eor r8, r8, lr") /* s0_y0_0 */
-    ASM("eor r5, r5, lr; eor r12, r12, r5") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #36]; ldr r5, [r1, #44]; eor lr, r3, r5") /* s0_y2_2 */
-    ASM("eor r9, r6, r5; and r6, r6, lr; and r9, r9, r7; eor r9, r9, r5")
-    ASM("eor r9, r9, r6; ldr r6, [r1, #40]; eor r9, r9, r6") /* s0_y2_0 */
-    ASM("eors r3, r6; str r9, [sp, #4]; ldr r9, [r1, #32]; eor r6, r6, r9")
-    ASM("eor r9, r11, r6; and r9, r9, r7; eor r9, r9, r6; and r11, r11, lr")
-    ASM("eor r9, r9, r11; eor r9, r9, r3") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("bic r2, r2, lr; eor r3, r4, lr; ands r5, r3; eors r5, r2")
-    ASM("ldr r2, [r1, #24]; eors r5, r2") /* s0_y1_0 */
-    ASM("bic r10, r10, lr; ands r6, r3; eor r6, r6, r10; ldr r3, [r1, #20]")
-    ASM("eors r3, r2; eors r6, r3") /* s0_y1_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #28]; eor r4, r2, r3") /* s1_y1_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [r1]; eor r2, r3, r7; orr r7, r6, r2; eor r10, r12, r6")
-    ASM("ldr r11, [r1, #16]; eor r4, r4, r11; bic r11, r10, r4; eor r11, r11, r7")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #12]; eor r7, r5, r6") /* s1_y0_2 */
+    ASM("eor r12, r7, r4; orr lr, r6, r4; and r8, r3, r12; eor r8, r8, r4")
+    ASM("eor r8, r8, lr; ldr lr, [r1, #16]; ldr r9, [r1, #24]; eor r10, lr, r9")
+    ASM("and r12, r12, r10; eor r12, r12, r4; ldr r11, [r1, #0]; ldr lr, [r1, #8]")
+    ASM("eor r11, r11, lr; orr r2, r11, r4; eor r12, r12, r2; eor r8, r8, lr") /* s1_y0_0 */
+    ASM("eor r5, r5, lr; eor r12, r12, r5") /* s1_y0_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #36]; ldr r5, [r1, #44]; eor lr, r2, r5") /* s1_y2_2 */
+    ASM("eor r9, r6, r5; and r6, r6, lr; and r9, r9, r7; eor r9, r9, r5")
+    ASM("eor r9, r9, r6; ldr r6, [r1, #40]; eor r9, r9, r6") /* s1_y2_0 */
+    ASM("eors r2, r2, r6; str r9, [sp, #4]; ldr r9, [r1, #32]; eor r6, r6, r9")
+    ASM("eor r9, r11, r6; and r9, r9, r7; eor r9, r9, r6; and r11, r11, lr")
+    ASM("eor r9, r9, r11; eor r9, r9, r2") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("bic r3, r3, lr; eor r2, r4, lr; ands r5, r5, r2; eors r5, r5, r3")
+    ASM("ldr r3, [r1, #24]; eors r5, r5, r3") /* s1_y1_0 */
+    ASM("bic r10, r10, lr; ands r6, r6, r2; eor r6, r6, r10; ldr r2, [r1, #20]")
+    ASM("eors r2, r2, r3; eors r6, r6, r2") /* s1_y1_3 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #0]; eor r7, r2, r7; orr r3, r6, r7; eor r10, r12, r6")
+    ASM("ldr r11, [r1, #16]; eor r4, r4, r11; bic r11, r10, r4; eor r11, r11, r3")
     ASM("eor r11, r11, r8; str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
-    ASM("bic r7, r6, r8; eor r3, r3, r8; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("bic r10, r10, r5; eor r10, r10, r7; eor r10, r10, r2; str r0, [r0, #4]")
+    ASM("bic r3, r6, r8; eor r2, r2, r8; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    ASM("bic r10, r10, r5; eor r10, r10, r3; eor r10, r10, r7; str r0, [r0, #4]")
     ASM("str r10, [r0, #4]") /* y[0][1] */
     ASM("eor r10, r10, r12; str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 1 */
-    ASM("orr r3, r9, r4; eor r7, r6, r9; ldr r10, [r1, #32]; eor lr, lr, r10")
-    ASM("orn r11, lr, r7; eor r11, r11, r3; eor r11, r11, r5; str r0, [r0, #28]")
+    ASM("orr r2, r9, r4; eor r3, r6, r9; ldr r10, [r1, #32]; eor lr, lr, r10")
+    ASM("orn r11, lr, r3; eor r11, r11, r2; eor r11, r11, r5; str r0, [r0, #28]")
     ASM("str r11, [r0, #28]") /* y[1][3] */
-    ASM("and r3, r5, r9; ldr r11, [sp, #4]; and r7, r7, r11; eors r7, r3")
-    ASM("eors r4, r7; eors r6, r4; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 1 */
+    ASM("and r2, r5, r9; ldr r11, [sp, #4]; and r3, r3, r11; eors r3, r3, r2")
+    ASM("eors r4, r4, r3; eors r6, r6, r4; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
     ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r3, [r1, #16]; eors r3, r5; mvns r3, r3; str r0, [r0, #16]")
-    ASM("str r3, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 2 */
-    ASM("bic r3, r12, r11; eor r4, r12, r9; and r8, r8, r4; eor r8, r8, r3")
+    ASM("ldr r2, [r1, #16]; eors r2, r2, r5; mvns r2, r2; str r0, [r0, #16]")
+    ASM("str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 2 */
+    ASM("bic r2, r12, r11; eor r4, r12, r9; and r8, r8, r4; eor r8, r8, r2")
     ASM("eor r8, r8, lr; orr r12, r12, lr; eor r9, r9, r8; mvn r9, r9")
     ASM("str r0, [r0, #40]; str r9, [r0, #40]") /* y[2][2] */
     ASM("mvn r8, r8; str r0, [r0, #36]; str r8, [r0, #36]") /* y[2][1] */
     ASM("eor r10, r10, r11; str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
-    ASM("orn r2, r2, r4; eor r2, r2, r12; eor r11, r11, r2; str r0, [r0, #44]")
+    ASM("orn r7, r7, r4; eor r7, r7, r12; eor r11, r11, r7; str r0, [r0, #44]")
     ASM("str r11, [r0, #44]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1}; add sp, #8")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #8; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}")
+    ASM("add sp, #4; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #32")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #36]; ldr r3, [r1, #44]; movs r4, r2; eors r4, r3") /* s0_y2_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #12]; movs r6, r5; eors r6, r3; ldr r7, [r1, #4]")
-    ASM("eors r7, r5") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ands r6, r7; eors r6, r3; movs r3, r5; ands r3, r4; eors r6, r3")
-    ASM("ldr r3, [r1, #40]; eors r6, r3") /* s0_y2_0 */
-    ASM("str r6, [sp, #4]; ldr r6, [r1, #32]; eors r6, r3; ldr r5, [r1]")
-    ASM("ldr r2, [r1, #8]; eors r5, r2; movs r2, r5; eors r2, r6; ands r2, r7")
-    ASM("eors r2, r6; str r6, [sp, #8]; movs r6, r5; ands r6, r4; eors r2, r6")
-    ASM("ldr r6, [r1, #36]; eors r6, r3; eors r2, r6") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r6, [r1, #28]; eors r3, r6") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("str r7, [sp, #12]; eors r7, r3; ands r6, r7; eors r6, r3")
-    ASM("str r2, [sp, #16]; ldr r2, [r1, #12]; orrs r2, r3; eors r6, r2")
-    ASM("ldr r2, [r1, #8]; eors r6, r2") /* s0_y0_0 */
-    ASM("str r6, [sp, #20]; ldr r6, [r1, #16]; ldr r2, [r1, #24]; eors r6, r2")
-    ASM("ands r7, r6; eors r7, r3; orrs r5, r3; eors r7, r5; ldr r5, [r1, #4]")
-    ASM("ldr r2, [r1, #8]; eors r5, r2; eors r7, r5") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("bics r6, r4; movs r2, r3; eors r2, r4; ldr r5, [sp, #8]; ands r5, r2")
-    ASM("eors r5, r6; ldr r6, [r1, #20]; str r7, [sp, #8]; ldr r7, [r1, #24]")
-    ASM("eors r6, r7; eors r5, r6") /* s0_y1_3 */
-    ASM("ldr r6, [r1, #28]; bics r6, r4; str r4, [sp, #24]; ldr r4, [r1, #44]")
-    ASM("ands r4, r2; eors r4, r6; eors r7, r4") /* s0_y1_0 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #36]; ldr r3, [r1, #44]; mov r4, r2; eors r4, r4, r3") /* s1_y2_2 */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #12]; mov r6, r5; eors r6, r6, r3; ldr r7, [r1, #4]")
+    ASM("eors r7, r7, r5") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("ands r6, r6, r7; eors r6, r6, r3; mov r3, r5; ands r3, r3, r4")
+    ASM("eors r6, r6, r3; ldr r3, [r1, #40]; eors r6, r6, r3") /* s1_y2_0 */
+    ASM("str r6, [sp, #4]; ldr r6, [r1, #32]; eors r6, r6, r3; ldr r5, [r1, #0]")
+    ASM("ldr r2, [r1, #8]; eors r5, r5, r2; mov r2, r5; eors r2, r2, r6")
+    ASM("ands r2, r2, r7; eors r2, r2, r6; str r6, [sp, #8]; mov r6, r5")
+    ASM("ands r6, r6, r4; eors r2, r2, r6; ldr r6, [r1, #36]; eors r6, r6, r3")
+    ASM("eors r2, r2, r6") /* s1_y2_3 */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #16]; eors r3, r2; ldr r4, [sp, #16]; movs r6, r4")
-    ASM("orrs r6, r3; movs r2, r5; eors r2, r4; ldr r4, [r1, #32]")
-    ASM("str r5, [sp, #28]; ldr r5, [sp, #24]; eors r5, r4; movs r4, r2")
-    ASM("bics r4, r5; eors r4, r6; eors r4, r7; mvns r4, r4; str r0, [r0, #28]")
-    ASM("str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [sp, #16]; movs r6, r7; ands r6, r4; ldr r4, [sp, #4]")
-    ASM("ands r2, r4; eors r2, r6; eors r2, r3; ldr r6, [sp, #28]; movs r4, r6")
-    ASM("eors r4, r2; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
-    ASM("ldr r4, [r1, #16]; eors r4, r7; mvns r4, r4; str r0, [r0, #16]")
+    ASM("ldr r3, [r1, #20]; ldr r6, [r1, #28]; eors r3, r3, r6") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("str r7, [sp, #12]; eors r7, r7, r3; ands r6, r6, r7; eors r6, r6, r3")
+    ASM("str r2, [sp, #16]; ldr r2, [r1, #12]; orrs r2, r2, r3; eors r6, r6, r2")
+    ASM("ldr r2, [r1, #8]; eors r6, r6, r2") /* s1_y0_0 */
+    ASM("str r6, [sp, #20]; ldr r6, [r1, #16]; ldr r2, [r1, #24]; eors r6, r6, r2")
+    ASM("ands r7, r7, r6; eors r7, r7, r3; orrs r5, r5, r3; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #4]; ldr r2, [r1, #8]; eors r5, r5, r2; eors r7, r7, r5") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("bics r6, r6, r4; mov r2, r3; eors r2, r2, r4; ldr r5, [sp, #8]")
+    ASM("ands r5, r5, r2; eors r5, r5, r6; ldr r6, [r1, #20]; str r7, [sp, #8]")
+    ASM("ldr r7, [r1, #24]; eors r6, r6, r7; eors r5, r5, r6") /* s1_y1_3 */
+    ASM("ldr r6, [r1, #28]; bics r6, r6, r4; str r4, [sp, #24]; ldr r4, [r1, #44]")
+    ASM("ands r4, r4, r2; eors r4, r4, r6; eors r7, r7, r4") /* s1_y1_0 */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [r1, #16]; eors r3, r3, r2; ldr r4, [sp, #16]; mov r6, r4")
+    ASM("orrs r6, r6, r3; mov r2, r5; eors r2, r2, r4; ldr r4, [r1, #32]")
+    ASM("str r5, [sp, #28]; ldr r5, [sp, #24]; eors r5, r5, r4; mov r4, r2")
+    ASM("bics r4, r4, r5; eors r4, r4, r6; eors r4, r4, r7; mvns r4, r4")
+    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [sp, #16]; mov r6, r7; ands r6, r6, r4; ldr r4, [sp, #4]")
+    ASM("ands r2, r2, r4; eors r2, r2, r6; eors r2, r2, r3; ldr r6, [sp, #28]")
+    ASM("mov r4, r6; eors r4, r4, r2; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("ldr r4, [r1, #16]; eors r4, r4, r7; mvns r4, r4; str r0, [r0, #16]")
     ASM("str r4, [r0, #16]") /* y[1][0] */
     ASM("mvns r2, r2; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
-    /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #20]; movs r4, r6; bics r4, r2; str r5, [sp, #24]")
-    ASM("ldr r5, [sp, #8]; movs r2, r5; eors r2, r6; movs r6, r2; bics r6, r7")
-    ASM("eors r6, r4; ldr r4, [r1]; ldr r7, [sp, #12]; eors r7, r4; eors r6, r7")
-    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("eors r6, r5; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
-    ASM("ldr r6, [sp, #20]; eors r4, r6; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("ldr r4, [sp, #28]; orrs r4, r7; bics r2, r3; eors r2, r4; eors r2, r6")
-    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #4]; movs r3, r5; bics r3, r2; ldr r4, [sp, #16]")
-    ASM("eors r5, r4; ands r6, r5; eors r6, r3; ldr r3, [sp, #24]; eors r6, r3")
-    ASM("eors r4, r6; mvns r4, r4; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("ldr r4, [r1, #32]; eors r4, r2; str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [sp, #20]; mov r4, r6; bics r4, r4, r2; str r5, [sp, #24]")
+    ASM("ldr r5, [sp, #8]; mov r2, r5; eors r2, r2, r6; mov r6, r2")
+    ASM("bics r6, r6, r7; eors r6, r6, r4; ldr r4, [r1, #0]; ldr r7, [sp, #12]")
+    ASM("eors r7, r7, r4; eors r6, r6, r7; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("eors r6, r6, r5; str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
+    ASM("ldr r6, [sp, #20]; eors r4, r4, r6; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("ldr r4, [sp, #28]; orrs r4, r4, r7; bics r2, r2, r3; eors r2, r2, r4")
+    ASM("eors r2, r2, r6; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [sp, #4]; mov r3, r5; bics r3, r3, r2; ldr r4, [sp, #16]")
+    ASM("eors r5, r5, r4; ands r6, r6, r5; eors r6, r6, r3; ldr r3, [sp, #24]")
+    ASM("eors r6, r6, r3; eors r4, r4, r6; mvns r4, r4; str r0, [r0, #40]")
+    ASM("str r4, [r0, #40]") /* y[2][2] */
+    ASM("ldr r4, [r1, #32]; eors r4, r4, r2; str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
     ASM("mvns r6, r6; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
-    ASM("ldr r1, [sp, #8]; orrs r1, r3; bics r5, r7; eors r5, r1; eors r2, r5")
-    ASM("mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r1, [sp, #8]; orrs r1, r1, r3; bics r5, r5, r7; eors r5, r5, r1")
+    ASM("eors r2, r2, r5; mvns r2, r2; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}")
-    ASM("add sp, #32; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #32; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2}; add sp, #28; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
 END(present_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 183 instructions, or 232 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 181 instructions, or 229 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 186 instructions, 68 bytes of stack. Cortex-M0: 235 instructions, 72 bytes of
+ * Cortex-M3 and M4: 184 instructions, 68 bytes of stack. Cortex-M0: 232 instructions, 68 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_inv_ti4_design_620ad5360b3faa72\n"
-    ".pushsection .rodata.present_inv_ti4_design_620ad5360b3faa72,\"aG\",%progbits,present_inv_ti4_design_620ad5360b3faa72,comdat\n"
-    ".globl present_inv_ti4_design_620ad5360b3faa72\npresent_inv_ti4_design_620ad5360b3faa72:\n"
+__asm__(".ifndef present_inv_ti4_design_e96b09f3f09182d9\n"
+    ".pushsection .rodata.present_inv_ti4_design_e96b09f3f09182d9,\"aG\",%progbits,present_inv_ti4_design_e96b09f3f09182d9,comdat\n"
+    ".globl present_inv_ti4_design_e96b09f3f09182d9\npresent_inv_ti4_design_e96b09f3f09182d9:\n"
     ".globl present_inv_ti4_is_the_name_of_two_different_builds\npresent_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,153 +108,152 @@ __asm__(BEGIN(present_inv_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #28]; eors r3, r2") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1]; ldr r5, [r1, #8]; eors r5, r4; and r6, r5, r3")
-    ASM("ldr r7, [r1, #4]; ldr r12, [r1, #12]; eor r7, r7, r12") /* s0_y0_3 */
-    ASM("eor lr, r7, r3; bic r8, r12, r3; and r9, r2, lr; eor r9, r9, r8")
-    ASM("eor r9, r9, r5") /* s0_y0_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #28]; eors r2, r2, r3") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [r1, #0]; ldr r5, [r1, #8]; eors r5, r5, r4; and r6, r5, r2")
+    ASM("ldr r7, [r1, #4]; ldr r12, [r1, #12]; eor r7, r7, r12") /* s1_y0_3 */
+    ASM("eor lr, r7, r2; bic r8, r12, r2; and r9, r3, lr; eor r9, r9, r8")
+    ASM("eor r9, r9, r5") /* s1_y0_1 */
     ASM("ldr r8, [r1, #16]; ldr r10, [r1, #24]; eor r10, r10, r8; bic lr, lr, r10")
-    ASM("eor lr, lr, r6; eor lr, lr, r12") /* s0_y0_2 */
-    /* Stage 0, share 3 */
+    ASM("eor lr, lr, r6; eor lr, lr, r12") /* s1_y0_2 */
+    /* Stage 1, share 3 */
     ASM("ldr r6, [r1, #44]; ldr r11, [r1, #60]; eor r4, r6, r11; orr r8, r7, r4")
-    ASM("str r9, [sp, #4]; ldr r9, [r1, #52]; eor r9, r9, r11") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("str lr, [sp, #8]; ldr lr, [r1, #36]; eor lr, lr, r6") /* s0_y2_3 */
+    ASM("str r9, [sp, #4]; ldr r9, [r1, #52]; eor r9, r9, r11") /* s1_y3_3 */
+    /* Stage 1, share 2 */
+    ASM("str lr, [sp, #8]; ldr lr, [r1, #36]; eor lr, lr, r6") /* s1_y2_3 */
     ASM("eor r11, lr, r9; str lr, [sp, #12]; eor lr, r7, r11; bic r12, lr, r12")
     ASM("eor r12, r12, r8; ldr r8, [r1, #32]; str r9, [sp, #16]; ldr r9, [r1, #40]")
-    ASM("eor r9, r9, r8; eor r12, r12, r9") /* s0_y2_1 */
-    /* Stage 0, share 3 */
-    ASM("ldr r8, [r1, #48]; str r12, [sp, #20]; ldr r12, [r1, #56]")
-    ASM("eor r12, r12, r8") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("eor r9, r9, r12; str r7, [sp, #24]; and r7, r7, r9; and r5, r5, lr")
-    ASM("eors r5, r7; eors r6, r5") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("orr r5, r2, r11; eor lr, r3, r11; and r4, r4, lr; eors r4, r5")
-    ASM("eor r4, r4, r10") /* s0_y1_1 */
-    ASM("bic r11, r11, r10; and r9, r9, lr; eor r9, r9, r11; eor r2, r2, r9") /* s0_y1_2 */
+    ASM("eor r9, r9, r8; eor r12, r12, r9") /* s1_y2_1 */
     /* Stage 1, share 3 */
+    ASM("ldr r8, [r1, #48]; str r12, [sp, #20]; ldr r12, [r1, #56]")
+    ASM("eor r12, r12, r8") /* s1_y3_1 */
+    ASM("str r0, [r0, #48]; str r12, [r0, #48]") /* y[3][0] */
+    /* Stage 1, share 2 */
+    ASM("eor r9, r9, r12; str r7, [sp, #24]; and r7, r7, r9; and r5, r5, lr")
+    ASM("eors r5, r5, r7; eors r6, r6, r5") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("orr r5, r3, r11; eor lr, r2, r11; and r4, r4, lr; eors r4, r4, r5")
+    ASM("eor r4, r4, r10") /* s1_y1_1 */
+    ASM("bic r11, r11, r10; and r9, r9, lr; eor r9, r9, r11; eor r3, r3, r9") /* s1_y1_2 */
+    /* Stage 2, share 3 */
     ASM("ldr r5, [sp, #16]; eor r5, r5, r8; ldr r7, [r1, #60]; eor r7, r7, r8")
     ASM("eor lr, r7, r5; str r0, [r0, #56]; str lr, [r0, #56]") /* y[3][2] */
     ASM("mvn lr, r5; str r0, [r0, #52]; str lr, [r0, #52]") /* y[3][1] */
-    ASM("eor r8, r8, r12; mvn lr, r8; str r0, [r0, #60]; str lr, [r0, #60]") /* y[3][3] */
-    /* Stage 1, share 1 */
-    ASM("ldr lr, [r1, #32]; eor r6, r6, lr; eors r7, r6; ldr r9, [r1, #16]")
-    ASM("eor r2, r2, r9; eor r10, r2, r7; ldr r11, [sp, #12]; eor r11, r11, lr")
-    ASM("eor r5, r5, r11; bic r10, r10, r5; eor r10, r10, r7; eor r3, r3, r9")
-    ASM("str r12, [sp, #12]; orr r12, r3, r7; eor r10, r10, r12; eor r9, r9, r4")
-    ASM("mvns r4, r4; str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
-    ASM("eor r10, r10, r9; str r0, [r0, #28]; str r10, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [sp, #20]; eor lr, lr, r4; eor r8, r8, lr; eor r12, r9, r8")
-    ASM("and r12, r12, r7; and r10, r2, r8; eor r12, r12, r10; eor r12, r12, r3")
-    ASM("eor r10, r2, r12; mvn r10, r10; str r0, [r0, #24]; str r10, [r0, #24]") /* y[1][2] */
-    ASM("mvn r12, r12; str r0, [r0, #20]; str r12, [r0, #20]") /* y[1][1] */
-    /* Stage 1, share 0 */
-    ASM("ldr r12, [r1]; ldr r10, [sp, #8]; eor r10, r10, r12; eor r4, r10, r2")
-    ASM("bics r4, r3; eors r4, r2; ldr r3, [sp, #24]; eor r3, r3, r12")
-    ASM("str r6, [sp, #8]; bic r6, r3, r2; eors r4, r6; ldr r6, [sp, #4]")
-    ASM("eor r12, r12, r6; mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("eor r4, r4, r12; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("eor r1, r12, r9; bics r1, r2; eor r1, r1, r12; bic r9, r9, r10")
-    ASM("eor r1, r1, r9; eors r1, r3; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("eor r1, r1, r10; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 2 */
-    ASM("orn r2, r10, r5; eor r7, r7, r10; and r3, r3, r7; eors r3, r2")
-    ASM("eor lr, lr, r3; str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][3] */
-    ASM("and r10, r10, r8; and r12, r12, r7; eor r12, r12, r10; eor r11, r11, r12")
-    ASM("str r0, [r0, #36]; str r11, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [sp, #20]; mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #8]; eor r3, r3, r11; mvns r3, r3; str r0, [r0, #40]")
-    ASM("str r3, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #12]; str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
+    ASM("eor r8, r8, r12; mvn r12, r8; str r0, [r0, #60]; str r12, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 1 */
+    ASM("ldr r12, [r1, #32]; eor r6, r6, r12; eors r7, r7, r6; ldr lr, [r1, #16]")
+    ASM("eor r3, r3, lr; eor r9, r3, r7; ldr r10, [sp, #12]; eor r10, r10, r12")
+    ASM("eor r5, r5, r10; bic r9, r9, r5; eor r9, r9, r7; eor r2, r2, lr")
+    ASM("orr r11, r2, r7; eor r9, r9, r11; eor lr, lr, r4; mvns r4, r4")
+    ASM("str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
+    ASM("eor r9, r9, lr; str r0, [r0, #28]; str r9, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [sp, #20]; eor r12, r12, r4; eor r8, r8, r12; eor r9, lr, r8")
+    ASM("and r9, r9, r7; and r11, r3, r8; eor r9, r9, r11; eor r9, r9, r2")
+    ASM("eor r11, r3, r9; mvn r11, r11; str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][2] */
+    ASM("mvn r9, r9; str r0, [r0, #20]; str r9, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r9, [r1, #0]; ldr r11, [sp, #8]; eor r11, r11, r9; eor r4, r11, r3")
+    ASM("bics r4, r4, r2; eors r4, r4, r3; ldr r2, [sp, #24]; eor r2, r2, r9")
+    ASM("str r6, [sp, #8]; bic r6, r2, r3; eors r4, r4, r6; ldr r6, [sp, #4]")
+    ASM("eor r9, r9, r6; mvns r6, r6; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    ASM("eor r4, r4, r9; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("eor r1, r9, lr; bics r1, r1, r3; eor r1, r1, r9; bic lr, lr, r11")
+    ASM("eor r1, r1, lr; eors r1, r1, r2; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
+    ASM("eor r1, r1, r11; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("orn r5, r11, r5; eor r7, r7, r11; and r2, r2, r7; eors r2, r2, r5")
+    ASM("eor r12, r12, r2; str r0, [r0, #44]; str r12, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 2 */
+    ASM("and r11, r11, r8; and r9, r9, r7; eor r9, r9, r11; eor r10, r10, r9")
+    ASM("str r0, [r0, #36]; str r10, [r0, #36]") /* y[2][1] */
+    ASM("ldr r2, [sp, #20]; mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [sp, #8]; eor r2, r2, r10; mvns r2, r2; str r0, [r0, #40]")
+    ASM("str r2, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #28; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #28; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0}; add sp, #24; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #28]; eors r2, r3") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1]; ldr r5, [r1, #8]; eors r5, r4; movs r6, r5; ands r6, r2")
-    ASM("ldr r7, [r1, #4]; ldr r4, [r1, #12]; eors r7, r4") /* s0_y0_3 */
-    ASM("str r7, [sp, #4]; eors r7, r2; bics r4, r2; ands r3, r7; eors r3, r4")
-    ASM("eors r3, r5") /* s0_y0_1 */
-    ASM("ldr r4, [r1, #16]; str r3, [sp, #8]; ldr r3, [r1, #24]; eors r3, r4")
-    ASM("bics r7, r3; eors r7, r6; ldr r6, [r1, #12]; eors r7, r6") /* s0_y0_2 */
-    /* Stage 0, share 3 */
-    ASM("ldr r4, [r1, #44]; str r7, [sp, #12]; ldr r7, [r1, #60]")
-    ASM("str r3, [sp, #16]; movs r3, r4; eors r3, r7; str r2, [sp, #20]")
-    ASM("ldr r2, [sp, #4]; str r5, [sp, #24]; movs r5, r2; orrs r5, r3")
-    ASM("str r3, [sp, #28]; ldr r3, [r1, #52]; eors r3, r7") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [r1, #36]; eors r7, r4") /* s0_y2_3 */
-    ASM("str r7, [sp, #32]; eors r7, r3; movs r4, r2; eors r4, r7")
-    ASM("str r3, [sp, #36]; movs r3, r4; bics r3, r6; eors r3, r5")
-    ASM("ldr r5, [r1, #32]; ldr r6, [r1, #40]; eors r6, r5; eors r3, r6") /* s0_y2_1 */
-    /* Stage 0, share 3 */
-    ASM("ldr r5, [r1, #48]; str r3, [sp, #40]; ldr r3, [r1, #56]; eors r3, r5") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("eors r6, r3; ands r2, r6; ldr r5, [sp, #24]; ands r5, r4; eors r5, r2")
-    ASM("ldr r2, [r1, #44]; eors r2, r5") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #28]; movs r5, r4; orrs r5, r7; str r2, [sp, #24]")
-    ASM("ldr r2, [sp, #20]; eors r2, r7; str r3, [sp, #44]; ldr r3, [sp, #28]")
-    ASM("ands r3, r2; eors r3, r5; ldr r5, [sp, #16]; eors r3, r5") /* s0_y1_1 */
-    ASM("bics r7, r5; ands r6, r2; eors r6, r7; eors r4, r6") /* s0_y1_2 */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [r1, #48]; ldr r5, [sp, #36]; eors r5, r2; ldr r6, [r1, #60]")
-    ASM("eors r6, r2; movs r7, r6; eors r7, r5; str r0, [r0, #56]")
-    ASM("str r7, [r0, #56]") /* y[3][2] */
-    ASM("mvns r7, r5; str r0, [r0, #52]; str r7, [r0, #52]") /* y[3][1] */
-    ASM("ldr r7, [sp, #44]; eors r2, r7; mvns r7, r2; str r0, [r0, #60]")
-    ASM("str r7, [r0, #60]") /* y[3][3] */
     /* Stage 1, share 1 */
-    ASM("ldr r7, [r1, #32]; str r2, [sp, #16]; ldr r2, [sp, #24]; eors r2, r7")
-    ASM("eors r6, r2; str r2, [sp, #24]; ldr r2, [r1, #16]; eors r4, r2")
-    ASM("str r4, [sp, #28]; eors r4, r6; ldr r2, [sp, #32]; eors r2, r7")
-    ASM("eors r5, r2; bics r4, r5; eors r4, r6; str r2, [sp, #32]")
-    ASM("ldr r2, [r1, #16]; str r5, [sp, #36]; ldr r5, [sp, #20]; eors r5, r2")
-    ASM("movs r7, r5; orrs r7, r6; eors r4, r7; eors r2, r3; mvns r3, r3")
-    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
-    ASM("eors r4, r2; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [r1, #32]; ldr r4, [sp, #40]; eors r3, r4; ldr r7, [sp, #16]")
-    ASM("eors r7, r3; movs r4, r2; eors r4, r7; ands r4, r6; str r3, [sp, #16]")
-    ASM("ldr r3, [sp, #28]; str r6, [sp, #20]; movs r6, r3; ands r6, r7")
-    ASM("eors r4, r6; eors r4, r5; movs r6, r3; eors r6, r4; mvns r6, r6")
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
-    ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #28]; eors r2, r2, r3") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r4, [r1]; ldr r6, [sp, #12]; eors r6, r4; str r7, [sp, #12]")
-    ASM("movs r7, r6; eors r7, r3; bics r7, r5; eors r7, r3; ldr r5, [sp, #4]")
-    ASM("eors r5, r4; str r5, [sp, #4]; bics r5, r3; eors r7, r5; ldr r5, [sp, #8]")
-    ASM("eors r4, r5; mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("eors r7, r4; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
-    ASM("movs r1, r4; eors r1, r2; bics r1, r3; eors r1, r4; bics r2, r6")
-    ASM("eors r1, r2; ldr r2, [sp, #4]; eors r1, r2; str r0, [r0, #4]")
-    ASM("str r1, [r0, #4]") /* y[0][1] */
-    ASM("eors r1, r6; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("ldr r4, [r1, #0]; ldr r5, [r1, #8]; eors r5, r5, r4; mov r6, r5")
+    ASM("ands r6, r6, r2; ldr r7, [r1, #4]; ldr r4, [r1, #12]; eors r7, r7, r4") /* s1_y0_3 */
+    ASM("str r7, [sp, #4]; eors r7, r7, r2; bics r4, r4, r2; ands r3, r3, r7")
+    ASM("eors r3, r3, r4; eors r3, r3, r5") /* s1_y0_1 */
+    ASM("ldr r4, [r1, #16]; str r3, [sp, #8]; ldr r3, [r1, #24]; eors r3, r3, r4")
+    ASM("bics r7, r7, r3; eors r7, r7, r6; ldr r6, [r1, #12]; eors r7, r7, r6") /* s1_y0_2 */
+    /* Stage 1, share 3 */
+    ASM("ldr r4, [r1, #44]; str r7, [sp, #12]; ldr r7, [r1, #60]")
+    ASM("str r3, [sp, #16]; mov r3, r4; eors r3, r3, r7; str r2, [sp, #20]")
+    ASM("ldr r2, [sp, #4]; str r5, [sp, #24]; mov r5, r2; orrs r5, r5, r3")
+    ASM("str r3, [sp, #28]; ldr r3, [r1, #52]; eors r3, r3, r7") /* s1_y3_3 */
     /* Stage 1, share 2 */
-    ASM("ldr r3, [sp, #36]; bics r3, r6; ldr r1, [sp, #20]; eors r1, r6")
-    ASM("ands r2, r1; eors r2, r3; ldr r3, [sp, #16]; eors r3, r2; mvns r3, r3")
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [sp, #12]; ands r6, r2; ands r4, r1; eors r4, r6")
-    ASM("ldr r2, [sp, #32]; eors r2, r4; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("ldr r7, [r1, #36]; eors r7, r7, r4") /* s1_y2_3 */
+    ASM("str r7, [sp, #32]; eors r7, r7, r3; mov r4, r2; eors r4, r4, r7")
+    ASM("str r3, [sp, #36]; mov r3, r4; bics r3, r3, r6; eors r3, r3, r5")
+    ASM("ldr r5, [r1, #32]; ldr r6, [r1, #40]; eors r6, r6, r5; eors r3, r3, r6") /* s1_y2_1 */
+    /* Stage 1, share 3 */
+    ASM("ldr r5, [r1, #48]; str r3, [sp, #40]; ldr r3, [r1, #56]; eors r3, r3, r5") /* s1_y3_1 */
+    ASM("str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
+    /* Stage 1, share 2 */
+    ASM("eors r6, r6, r3; ands r2, r2, r6; ldr r3, [sp, #24]; ands r3, r3, r4")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #44]; eors r2, r2, r3") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #28]; mov r4, r3; orrs r4, r4, r7; str r2, [sp, #24]")
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r7; ldr r3, [sp, #28]; ands r3, r3, r2")
+    ASM("eors r3, r3, r4; ldr r4, [sp, #16]; eors r3, r3, r4") /* s1_y1_1 */
+    ASM("bics r7, r7, r4; ands r6, r6, r2; eors r6, r6, r7; ldr r2, [r1, #28]")
+    ASM("eors r2, r2, r6") /* s1_y1_2 */
+    /* Stage 2, share 3 */
+    ASM("ldr r4, [sp, #36]; eors r4, r4, r5; ldr r6, [r1, #60]; eors r6, r6, r5")
+    ASM("mov r7, r6; eors r7, r7, r4; str r0, [r0, #56]; str r7, [r0, #56]") /* y[3][2] */
+    ASM("mvns r7, r4; str r0, [r0, #52]; str r7, [r0, #52]") /* y[3][1] */
+    ASM("ldr r7, [r0, #48]; eors r5, r5, r7; mvns r7, r5; str r0, [r0, #60]")
+    ASM("str r7, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 1 */
+    ASM("ldr r7, [r1, #32]; str r5, [sp, #16]; ldr r5, [sp, #24]; eors r5, r5, r7")
+    ASM("eors r6, r6, r5; str r5, [sp, #24]; ldr r5, [r1, #16]; eors r2, r2, r5")
+    ASM("str r2, [sp, #28]; eors r2, r2, r6; ldr r5, [sp, #32]; eors r5, r5, r7")
+    ASM("eors r4, r4, r5; bics r2, r2, r4; eors r2, r2, r6; str r5, [sp, #32]")
+    ASM("ldr r5, [r1, #16]; str r4, [sp, #36]; ldr r4, [sp, #20]; eors r4, r4, r5")
+    ASM("mov r7, r4; orrs r7, r7, r6; eors r2, r2, r7; eors r5, r5, r3")
+    ASM("mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    ASM("eors r2, r2, r5; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #32]; ldr r3, [sp, #40]; eors r2, r2, r3; ldr r7, [sp, #16]")
+    ASM("eors r7, r7, r2; mov r3, r5; eors r3, r3, r7; ands r3, r3, r6")
+    ASM("str r2, [sp, #16]; ldr r2, [sp, #28]; str r6, [sp, #20]; mov r6, r2")
+    ASM("ands r6, r6, r7; eors r3, r3, r6; eors r3, r3, r4; mov r6, r2")
+    ASM("eors r6, r6, r3; mvns r6, r6; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    ASM("mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [r1, #0]; ldr r6, [sp, #12]; eors r6, r6, r3; str r7, [sp, #12]")
+    ASM("mov r7, r6; eors r7, r7, r2; bics r7, r7, r4; eors r7, r7, r2")
+    ASM("ldr r4, [sp, #4]; eors r4, r4, r3; str r4, [sp, #4]; bics r4, r4, r2")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #8]; eors r3, r3, r4; mvns r4, r4")
+    ASM("str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("eors r7, r7, r3; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("mov r1, r3; eors r1, r1, r5; bics r1, r1, r2; eors r1, r1, r3")
+    ASM("bics r5, r5, r6; eors r1, r1, r5; ldr r2, [sp, #4]; eors r1, r1, r2")
+    ASM("str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
+    ASM("eors r1, r1, r6; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r1, [sp, #36]; bics r1, r1, r6; ldr r4, [sp, #20]; eors r4, r4, r6")
+    ASM("ands r2, r2, r4; eors r2, r2, r1; ldr r1, [sp, #16]; eors r1, r1, r2")
+    ASM("mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [sp, #12]; ands r6, r6, r2; ands r3, r3, r4; eors r3, r3, r6")
+    ASM("ldr r2, [sp, #32]; eors r2, r2, r3; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     ASM("ldr r3, [sp, #40]; mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #24]; eors r3, r2; mvns r3, r3; str r0, [r0, #40]")
+    ASM("ldr r3, [sp, #24]; eors r3, r3, r2; mvns r3, r3; str r0, [r0, #40]")
     ASM("str r3, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #44]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1}; add sp, #40; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(present_inv_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 147 instructions, or 199 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 145 instructions, or 198 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 150 instructions, 60 bytes of stack. Cortex-M0: 202 instructions, 68 bytes of
+ * Cortex-M3 and M4: 148 instructions, 60 bytes of stack. Cortex-M0: 201 instructions, 68 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_ti3_design_43374a844badebd2\n"
-    ".pushsection .rodata.present_ti3_design_43374a844badebd2,\"aG\",%progbits,present_ti3_design_43374a844badebd2,comdat\n"
-    ".globl present_ti3_design_43374a844badebd2\npresent_ti3_design_43374a844badebd2:\n"
+__asm__(".ifndef present_ti3_design_57f1b009d1fc61ff\n"
+    ".pushsection .rodata.present_ti3_design_57f1b009d1fc61ff,\"aG\",%progbits,present_ti3_design_57f1b009d1fc61ff,comdat\n"
+    ".globl present_ti3_design_57f1b009d1fc61ff\npresent_ti3_design_57f1b009d1fc61ff:\n"
     ".globl present_ti3_is_the_name_of_two_different_builds\npresent_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,124 +107,125 @@ __asm__(BEGIN(present_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #24]; eor r4, r3, r2") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eor r7, r5, r6") /* s0_y0_3 */
-    ASM("eor r12, r7, r4; ldr lr, [r1, #28]; and r12, r12, lr; eor r12, r12, r4")
-    ASM("ldr r8, [r1, #12]; bic r9, r8, r4; eor r12, r12, r9; eor r6, r6, r12") /* s0_y0_2 */
-    ASM("eor r12, r5, r3; bic r12, r12, r4; eor r12, r12, r5; bic r9, r3, r7")
-    ASM("eor r12, r12, r9; eor r12, r12, r8") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #36]; bic r10, r7, r9; ldr r11, [r1, #40]; str r6, [sp, #4]")
-    ASM("eor r6, r9, r11") /* s0_y2_3 */
-    ASM("str r12, [sp, #8]; eor r12, r7, r6; and r5, r5, r12; eor r5, r5, r10")
-    ASM("ldr r10, [r1, #44]; eor r5, r5, r10") /* s0_y2_1 */
-    ASM("str r7, [sp, #12]; bic r7, r10, r7; and r8, r8, r12; eor r8, r8, r7")
-    ASM("eor r11, r11, r8") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("eor r12, r4, r6; and r9, r9, r12; eor r9, r9, r4; bic r3, r6, r3")
-    ASM("eor r9, r9, r3; eor r9, r9, lr") /* s0_y1_1 */
-    ASM("and r10, r10, r12; eor r10, r10, r4; bic lr, lr, r6; eor r10, r10, lr")
-    ASM("eor r2, r2, r10") /* s0_y1_2 */
     /* Stage 1, share 1 */
-    ASM("eors r4, r2; ldr r3, [r1, #32]; eor r7, r3, r5; eor r12, r11, r7")
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #24]; eor r4, r2, r3") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eor r7, r5, r6") /* s1_y0_3 */
+    ASM("eor r12, r7, r4; ldr lr, [r1, #28]; and r12, r12, lr; eor r12, r12, r4")
+    ASM("ldr r8, [r1, #12]; bic r9, r8, r4; eor r12, r12, r9; eor r6, r6, r12") /* s1_y0_2 */
+    ASM("eor r12, r5, r2; bic r12, r12, r4; eor r12, r12, r5; bic r9, r2, r7")
+    ASM("eor r12, r12, r9; eor r12, r12, r8") /* s1_y0_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r9, [r1, #36]; bic r10, r7, r9; ldr r11, [r1, #40]; str r6, [sp, #4]")
+    ASM("eor r6, r9, r11") /* s1_y2_3 */
+    ASM("str r12, [sp, #8]; eor r12, r7, r6; and r5, r5, r12; eor r5, r5, r10")
+    ASM("ldr r10, [r1, #44]; eor r5, r5, r10") /* s1_y2_1 */
+    ASM("str r7, [sp, #12]; bic r7, r10, r7; and r8, r8, r12; eor r8, r8, r7")
+    ASM("eor r11, r11, r8") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("eor r12, r4, r6; and r9, r9, r12; eor r9, r9, r4; bic r2, r6, r2")
+    ASM("eor r9, r9, r2; eor r9, r9, lr") /* s1_y1_1 */
+    ASM("and r10, r10, r12; eor r10, r10, r4; bic lr, lr, r6; eor r10, r10, lr")
+    ASM("eor r3, r3, r10") /* s1_y1_2 */
+    /* Stage 2, share 1 */
+    ASM("eors r4, r4, r3; ldr r2, [r1, #32]; eor r7, r2, r5; eor r12, r11, r7")
     ASM("ldr lr, [r1, #16]; bic r8, lr, r12; eor r8, r8, r4; eor r10, lr, r9")
     ASM("str r0, [r0, #16]; str r10, [r0, #16]") /* y[1][0] */
-    ASM("eor r2, r2, r10; eor r10, lr, r3; bic r10, r10, r2; eor r10, r10, r3")
-    ASM("eor r10, r10, r8; eor r3, r2, r10; mvns r3, r3; str r0, [r0, #20]")
-    ASM("str r3, [r0, #20]") /* y[1][1] */
-    ASM("eor r6, r6, r11; eor r3, r4, r6; orrs r3, r2; eors r3, r4")
-    ASM("orn r8, r8, r12; eor r3, r3, r8; eor r9, r9, r3; str r0, [r0, #24]")
+    ASM("eor r3, r3, r10; eor r10, lr, r2; bic r10, r10, r3; eor r10, r10, r2")
+    ASM("eor r10, r10, r8; eor r2, r3, r10; mvns r2, r2; str r0, [r0, #20]")
+    ASM("str r2, [r0, #20]") /* y[1][1] */
+    ASM("eor r6, r6, r11; eor r2, r4, r6; orrs r2, r2, r3; eors r2, r2, r4")
+    ASM("orn r8, r8, r12; eor r2, r2, r8; eor r9, r9, r2; str r0, [r0, #24]")
     ASM("str r9, [r0, #24]") /* y[1][2] */
     ASM("mvn r10, r10; str r0, [r0, #28]; str r10, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 0 */
-    ASM("ldr r3, [r1]; ldr r8, [sp, #8]; eor r9, r3, r8; ldr r10, [sp, #4]")
-    ASM("eor r11, r10, r9; bic r4, r11, r4; eor r2, r2, r11; str r5, [sp, #16]")
-    ASM("ldr r5, [sp, #12]; eor r5, r5, r10; orr r10, r5, r2; eor r10, r10, r4")
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #0]; ldr r8, [sp, #8]; eor r9, r2, r8; ldr r10, [sp, #4]")
+    ASM("eor r11, r10, r9; bic r4, r11, r4; eor r3, r3, r11; str r5, [sp, #16]")
+    ASM("ldr r5, [sp, #12]; eor r5, r5, r10; orr r10, r5, r3; eor r10, r10, r4")
     ASM("eor r8, r8, r10; str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
-    ASM("mvn r9, r9; str r0, [r0]; str r9, [r0]") /* y[0][0] */
-    ASM("orr lr, lr, r11; orrs r2, r3; eor r2, r2, lr; eors r2, r5; mvns r4, r2")
-    ASM("str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("eor r2, r2, r11; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    /* Stage 1, share 2 */
-    ASM("mvns r7, r7; ldr r2, [r1, #32]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
-    ASM("eor r4, r11, r12; bics r2, r4; eor r11, r11, r2; bic r3, r12, r3")
-    ASM("eor r11, r11, r3; eor r11, r11, r6; eor r3, r12, r11; mvns r3, r3")
-    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("mvn r9, r9; str r0, [r0, #0]; str r9, [r0, #0]") /* y[0][0] */
+    ASM("orr lr, lr, r11; orrs r3, r3, r2; eor r3, r3, lr; eors r3, r3, r5")
+    ASM("mvns r4, r3; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("eor r3, r3, r11; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 2 */
+    ASM("mvns r7, r7; ldr r3, [r1, #32]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
+    ASM("eor r4, r11, r12; bics r3, r3, r4; eor r11, r11, r3; bic r2, r12, r2")
+    ASM("eor r11, r11, r2; eor r11, r11, r6; eor r2, r12, r11; mvns r2, r2")
+    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     ASM("mvn r11, r11; str r0, [r0, #44]; str r11, [r0, #44]") /* y[2][3] */
-    ASM("bics r6, r4; eor r6, r6, r12; bic r5, r5, r12; eors r6, r5")
-    ASM("ldr r3, [sp, #16]; eors r3, r6; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("bics r6, r6, r4; eor r6, r6, r12; bic r5, r5, r12; eors r6, r6, r5")
+    ASM("ldr r2, [sp, #16]; eors r2, r2, r6; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #20")
+    ASM("add sp, #20; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12}; add sp, #16; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #24]; movs r4, r2; eors r4, r3") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; movs r7, r5; eors r7, r6") /* s0_y0_3 */
-    ASM("movs r3, r7; eors r3, r4; ldr r2, [r1, #28]; ands r3, r2; eors r3, r4")
-    ASM("ldr r2, [r1, #12]; bics r2, r4; eors r3, r2; eors r6, r3") /* s0_y0_2 */
-    ASM("ldr r2, [r1, #20]; movs r3, r5; eors r3, r2; bics r3, r4; eors r3, r5")
-    ASM("str r6, [sp, #4]; movs r6, r2; bics r6, r7; eors r3, r6")
-    ASM("ldr r6, [r1, #12]; eors r3, r6") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("str r3, [sp, #8]; ldr r3, [r1, #36]; movs r2, r7; bics r2, r3")
-    ASM("ldr r6, [r1, #40]; eors r3, r6") /* s0_y2_3 */
-    ASM("movs r6, r7; eors r6, r3; ands r5, r6; eors r5, r2; ldr r2, [r1, #44]")
-    ASM("eors r5, r2") /* s0_y2_1 */
-    ASM("bics r2, r7; str r7, [sp, #12]; ldr r7, [r1, #12]; ands r7, r6")
-    ASM("eors r7, r2; ldr r2, [r1, #40]; eors r2, r7") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("movs r6, r0; movs r6, r4; eors r6, r3; ldr r7, [r1, #36]; ands r7, r6")
-    ASM("eors r7, r4; str r2, [sp, #16]; ldr r2, [r1, #20]; str r5, [sp, #20]")
-    ASM("movs r5, r3; bics r5, r2; eors r7, r5; ldr r2, [r1, #28]; eors r7, r2") /* s0_y1_1 */
-    ASM("ldr r5, [r1, #44]; ands r5, r6; eors r5, r4; bics r2, r3; eors r5, r2")
-    ASM("ldr r2, [r1, #24]; eors r2, r5") /* s0_y1_2 */
     /* Stage 1, share 1 */
-    ASM("eors r4, r2; ldr r5, [r1, #32]; ldr r6, [sp, #20]; str r3, [sp, #24]")
-    ASM("movs r3, r5; eors r3, r6; ldr r6, [sp, #16]; eors r6, r3")
-    ASM("str r3, [sp, #28]; ldr r3, [r1, #16]; movs r5, r3; bics r5, r6")
-    ASM("eors r5, r4; str r6, [sp, #32]; movs r6, r3; eors r6, r7")
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
-    ASM("eors r2, r6; ldr r6, [r1, #32]; str r3, [sp, #36]; eors r3, r6")
-    ASM("bics r3, r2; eors r3, r6; eors r3, r5; movs r6, r2; eors r6, r3")
-    ASM("mvns r6, r6; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
-    ASM("ldr r6, [sp, #24]; str r3, [sp, #40]; ldr r3, [sp, #16]; eors r6, r3")
-    ASM("movs r3, r4; eors r3, r6; orrs r3, r2; eors r3, r4; str r6, [sp, #16]")
-    ASM("ldr r6, [sp, #32]; bics r6, r5; eors r3, r6; eors r7, r3; mvns r7, r7")
-    ASM("str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [sp, #40]; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #24]; mov r4, r2; eors r4, r4, r3") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [r1]; ldr r5, [sp, #8]; movs r6, r3; eors r6, r5")
-    ASM("ldr r7, [sp, #4]; movs r3, r7; eors r3, r6; movs r5, r3; bics r5, r4")
-    ASM("eors r2, r3; ldr r4, [sp, #12]; eors r4, r7; movs r7, r4; orrs r7, r2")
-    ASM("eors r7, r5; ldr r5, [sp, #8]; eors r5, r7; str r0, [r0, #8]")
-    ASM("str r5, [r0, #8]") /* y[0][2] */
-    ASM("mvns r6, r6; ldr r5, [r1]; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r6, [sp, #36]; orrs r6, r3; orrs r2, r5; eors r2, r6; eors r2, r4")
-    ASM("mvns r6, r2; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("eors r2, r3; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; mov r7, r5; eors r7, r7, r6") /* s1_y0_3 */
+    ASM("mov r3, r7; eors r3, r3, r4; ldr r2, [r1, #28]; ands r3, r3, r2")
+    ASM("eors r3, r3, r4; ldr r2, [r1, #12]; bics r2, r2, r4; eors r3, r3, r2")
+    ASM("eors r6, r6, r3") /* s1_y0_2 */
+    ASM("ldr r2, [r1, #20]; mov r3, r5; eors r3, r3, r2; bics r3, r3, r4")
+    ASM("eors r3, r3, r5; str r6, [sp, #4]; mov r6, r2; bics r6, r6, r7")
+    ASM("eors r3, r3, r6; ldr r6, [r1, #12]; eors r3, r3, r6") /* s1_y0_1 */
     /* Stage 1, share 2 */
+    ASM("str r3, [sp, #8]; ldr r3, [r1, #36]; mov r2, r7; bics r2, r2, r3")
+    ASM("ldr r6, [r1, #40]; eors r3, r3, r6") /* s1_y2_3 */
+    ASM("mov r6, r7; eors r6, r6, r3; ands r5, r5, r6; eors r5, r5, r2")
+    ASM("ldr r2, [r1, #44]; eors r5, r5, r2") /* s1_y2_1 */
+    ASM("bics r2, r2, r7; str r7, [sp, #12]; ldr r7, [r1, #12]; ands r7, r7, r6")
+    ASM("eors r7, r7, r2; ldr r2, [r1, #40]; eors r2, r2, r7") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("mov r6, r0; mov r6, r4; eors r6, r6, r3; ldr r7, [r1, #36]")
+    ASM("ands r7, r7, r6; eors r7, r7, r4; str r2, [sp, #16]; ldr r2, [r1, #20]")
+    ASM("str r5, [sp, #20]; mov r5, r3; bics r5, r5, r2; eors r7, r7, r5")
+    ASM("ldr r2, [r1, #28]; eors r7, r7, r2") /* s1_y1_1 */
+    ASM("ldr r5, [r1, #44]; ands r5, r5, r6; eors r5, r5, r4; bics r2, r2, r3")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #24]; eors r2, r2, r5") /* s1_y1_2 */
+    /* Stage 2, share 1 */
+    ASM("eors r4, r4, r2; ldr r5, [r1, #32]; ldr r6, [sp, #20]; str r3, [sp, #24]")
+    ASM("mov r3, r5; eors r3, r3, r6; ldr r6, [sp, #16]; eors r6, r6, r3")
+    ASM("str r3, [sp, #28]; ldr r3, [r1, #16]; mov r5, r3; bics r5, r5, r6")
+    ASM("eors r5, r5, r4; str r6, [sp, #32]; mov r6, r3; eors r6, r6, r7")
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("eors r2, r2, r6; ldr r6, [r1, #32]; str r3, [sp, #36]; eors r3, r3, r6")
+    ASM("bics r3, r3, r2; eors r3, r3, r6; eors r3, r3, r5; mov r6, r2")
+    ASM("eors r6, r6, r3; mvns r6, r6; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
+    ASM("ldr r6, [sp, #24]; str r3, [sp, #40]; ldr r3, [sp, #16]; eors r6, r6, r3")
+    ASM("mov r3, r4; eors r3, r3, r6; orrs r3, r3, r2; eors r3, r3, r4")
+    ASM("str r6, [sp, #16]; ldr r6, [sp, #32]; bics r6, r6, r5; eors r3, r3, r6")
+    ASM("eors r7, r7, r3; mvns r7, r7; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [sp, #40]; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [r1, #0]; ldr r5, [sp, #8]; mov r6, r3; eors r6, r6, r5")
+    ASM("ldr r7, [sp, #4]; mov r3, r7; eors r3, r3, r6; mov r5, r3")
+    ASM("bics r5, r5, r4; eors r2, r2, r3; ldr r4, [sp, #12]; eors r4, r4, r7")
+    ASM("mov r7, r4; orrs r7, r7, r2; eors r7, r7, r5; ldr r5, [sp, #8]")
+    ASM("eors r5, r5, r7; str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("mvns r6, r6; ldr r5, [r1, #0]; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    ASM("ldr r6, [sp, #36]; orrs r6, r6, r3; orrs r2, r2, r5; eors r2, r2, r6")
+    ASM("eors r2, r2, r4; mvns r6, r2; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("eors r2, r2, r3; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 2 */
     ASM("ldr r2, [sp, #28]; mvns r2, r2; ldr r6, [r1, #32]; str r0, [r0, #32]")
     ASM("str r2, [r0, #32]") /* y[2][0] */
-    ASM("ldr r2, [sp, #32]; movs r7, r3; eors r7, r2; bics r6, r7; eors r3, r6")
-    ASM("movs r6, r2; bics r6, r5; eors r3, r6; ldr r1, [sp, #16]; eors r3, r1")
-    ASM("movs r5, r2; eors r5, r3; mvns r5, r5; str r0, [r0, #36]")
-    ASM("str r5, [r0, #36]") /* y[2][1] */
+    ASM("ldr r2, [sp, #32]; mov r7, r3; eors r7, r7, r2; bics r6, r6, r7")
+    ASM("eors r3, r3, r6; mov r6, r2; bics r6, r6, r5; eors r3, r3, r6")
+    ASM("ldr r1, [sp, #16]; eors r3, r3, r1; mov r5, r2; eors r5, r5, r3")
+    ASM("mvns r5, r5; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
     ASM("mvns r3, r3; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("bics r1, r7; eors r1, r2; bics r4, r2; eors r1, r4; ldr r2, [sp, #20]")
-    ASM("eors r2, r1; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("bics r1, r1, r7; eors r1, r1, r2; bics r4, r4, r2; eors r1, r1, r4")
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r1; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1}; add sp, #44; pop {r3, r4, r5, r6, r7}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1}; add sp, #40; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(present_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 183 instructions, or 235 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 178 instructions, or 231 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 186 instructions, 72 bytes of stack. Cortex-M0: 238 instructions, 76 bytes of
+ * Cortex-M3 and M4: 181 instructions, 68 bytes of stack. Cortex-M0: 234 instructions, 72 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_ti4_design_a03c1f21401dbee9\n"
-    ".pushsection .rodata.present_ti4_design_a03c1f21401dbee9,\"aG\",%progbits,present_ti4_design_a03c1f21401dbee9,comdat\n"
-    ".globl present_ti4_design_a03c1f21401dbee9\npresent_ti4_design_a03c1f21401dbee9:\n"
+__asm__(".ifndef present_ti4_design_5ba9f32c5e5c36f4\n"
+    ".pushsection .rodata.present_ti4_design_5ba9f32c5e5c36f4,\"aG\",%progbits,present_ti4_design_5ba9f32c5e5c36f4,comdat\n"
+    ".globl present_ti4_design_5ba9f32c5e5c36f4\npresent_ti4_design_5ba9f32c5e5c36f4:\n"
     ".globl present_ti4_is_the_name_of_two_different_builds\npresent_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,163 +103,162 @@ void present_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(present_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #32")
+    ASM("sub sp, #28")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #24]; eors r2, r3") /* s0_y1_3 */
-    /* Stage 0, share 3 */
-    ASM("ldr r4, [r1, #36]; ldr r5, [r1, #52]; eor r6, r4, r5; eor r7, r3, r6")
-    ASM("ldr r12, [r1, #56]; eor r12, r12, r5") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr lr, [r1, #40]; eor lr, lr, r4") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("eor r8, lr, r12; bic r7, r8, r7; eors r7, r6; orrs r6, r2; eors r7, r6")
-    ASM("ldr r6, [r1, #28]; eors r7, r6") /* s0_y1_2 */
-    ASM("ldr r9, [r1, #44]; ldr r10, [r1, #60]; eor r11, r9, r10; bic r10, r2, r11")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #24]; eors r3, r3, r2") /* s1_y1_3 */
+    /* Stage 1, share 3 */
+    ASM("ldr r4, [r1, #36]; ldr r5, [r1, #52]; eor r6, r4, r5; eor r7, r2, r6")
+    ASM("ldr r12, [r1, #56]; eor r12, r12, r5") /* s1_y3_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr lr, [r1, #40]; eor lr, lr, r4") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("eor r8, lr, r12; bic r7, r8, r7; eors r7, r7, r6; orrs r6, r6, r3")
+    ASM("eors r7, r7, r6; ldr r6, [r1, #28]; eors r7, r7, r6") /* s1_y1_2 */
+    ASM("ldr r9, [r1, #44]; ldr r10, [r1, #60]; eor r11, r9, r10; bic r10, r3, r11")
     ASM("str r7, [sp, #4]; eor r7, r6, r11; and r8, r8, r7; eor r8, r8, r6")
-    ASM("eor r8, r8, r10; eor r8, r8, r3") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [r1, #4]; ldr r10, [r1, #8]; eor r10, r10, r7") /* s0_y0_3 */
-    /* Stage 0, share 2 */
+    ASM("eor r8, r8, r10; eor r8, r8, r2") /* s1_y1_0 */
+    /* Stage 1, share 0 */
+    ASM("ldr r7, [r1, #4]; ldr r10, [r1, #8]; eor r10, r10, r7") /* s1_y0_3 */
+    /* Stage 1, share 2 */
     ASM("str r8, [sp, #8]; eor r8, r10, r12; eor r8, r8, lr; str lr, [sp, #12]")
     ASM("and lr, r7, r8; eor r9, r9, lr; bic r11, r11, r10; eor r4, r4, r11")
-    ASM("eor lr, r5, r4; bic lr, r10, lr; eor r9, r9, lr") /* s0_y2_2 */
-    ASM("ldr lr, [r1, #12]; and r8, r8, lr; eor r4, r4, r8") /* s0_y2_0 */
-    /* Stage 0, share 0 */
-    ASM("eor r8, r7, r3; bic r8, r8, r2; eor r8, r8, r7; bic r3, r3, r10")
-    ASM("eor r8, r8, r3; eor r3, r10, r2; eor r8, r8, lr") /* s0_y0_2 */
-    ASM("bic lr, lr, r2; and r6, r6, r3; eor r6, r6, r2; eor r6, r6, lr")
-    ASM("eors r7, r6") /* s0_y0_0 */
+    ASM("eor lr, r5, r4; bic lr, r10, lr; eor r9, r9, lr") /* s1_y2_2 */
+    ASM("ldr lr, [r1, #12]; and r8, r8, lr; eor r4, r4, r8") /* s1_y2_0 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [r1, #32]; ldr r6, [r1, #48]; eor lr, r3, r6; ldr r11, [r1]")
+    ASM("eor r8, r7, r2; bic r8, r8, r3; eor r8, r8, r7; bic r2, r2, r10")
+    ASM("eor r8, r8, r2; eor r2, r10, r3; eor r8, r8, lr") /* s1_y0_2 */
+    ASM("bic lr, lr, r3; and r6, r6, r2; eor r6, r6, r3; eor r6, r6, lr")
+    ASM("eors r7, r7, r6") /* s1_y0_0 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #32]; ldr r6, [r1, #48]; eor lr, r2, r6; ldr r11, [r1, #0]")
     ASM("str lr, [sp, #16]; eor lr, r11, lr; str r8, [sp, #20]; eor r8, r11, r8")
-    ASM("str r0, [r0]; str r8, [r0]") /* y[0][0] */
-    /* Stage 1, share 3 */
+    ASM("str r0, [r0, #0]; str r8, [r0, #0]") /* y[0][0] */
     ASM("eor r10, r10, r8; eor r8, r7, r10; bic lr, lr, r8; eor lr, lr, r11")
-    ASM("str r7, [sp, #24]; ldr r7, [r1, #60]; eors r6, r7; eor r12, r12, r6")
-    ASM("str r0, [r0, #52]; str r12, [r0, #52]") /* y[3][1] */
-    /* Stage 1, share 2 */
-    ASM("eor r7, r5, r12; eor r3, r3, r9; str r5, [sp, #28]; ldr r5, [sp, #12]")
-    ASM("eors r5, r3; mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("eor r12, r12, r5; and r3, r8, r12; str r12, [sp, #12]; eor r12, r4, r5")
+    ASM("str r7, [sp, #24]; ldr r7, [r1, #60]; eors r6, r6, r7; str r0, [r0, #56]")
+    ASM("str r7, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 3 */
+    ASM("eor r12, r12, r6; str r0, [r0, #52]; str r12, [r0, #52]") /* y[3][1] */
+    ASM("eor r7, r5, r12; str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 2 */
+    ASM("eor r2, r2, r9; ldr r5, [sp, #12]; eors r5, r5, r2; mvns r2, r2")
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("eor r12, r12, r5; and r2, r8, r12; str r12, [sp, #12]; eor r12, r4, r5")
     ASM("eor r12, r12, r7; bic r7, r12, r11; eor lr, lr, r7; eor r7, r8, r12")
-    ASM("and r7, r7, r10; eor r7, r7, r8; eors r7, r3; eor r9, r9, r7")
+    ASM("and r7, r7, r10; eor r7, r7, r8; eors r7, r7, r2; eor r9, r9, r7")
     ASM("str r0, [r0, #40]; str r9, [r0, #40]") /* y[2][2] */
     ASM("eor r5, r5, lr; mvns r5, r5; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
     ASM("eor r4, r4, lr; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
-    /* Stage 1, share 3 */
+    /* Stage 2, share 3 */
     ASM("mvns r6, r6; str r0, [r0, #48]; str r6, [r0, #48]") /* y[3][0] */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [r1, #16]; ldr r4, [sp, #4]; eor r5, r3, r4; str r0, [r0, #16]")
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [r1, #16]; ldr r4, [sp, #4]; eor r5, r2, r4; str r0, [r0, #16]")
     ASM("str r5, [r0, #16]") /* y[1][0] */
-    ASM("eors r2, r5; ldr r5, [sp, #12]; eor r6, r2, r5; orr r6, r6, r12")
-    ASM("eors r6, r2; ldr lr, [sp, #8]; eor r9, lr, r2; orr r5, r5, r9")
-    ASM("eors r6, r5; eors r4, r6; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
-    ASM("ldr r4, [sp, #16]; eor r5, r3, r4; bic r5, r5, r12; eors r5, r4")
-    ASM("bic r4, r9, r4; eors r5, r4; eor r4, r2, r5; mvns r4, r4")
+    ASM("eors r3, r3, r5; ldr r5, [sp, #12]; eor r6, r3, r5; orr r6, r6, r12")
+    ASM("eors r6, r6, r3; ldr lr, [sp, #8]; eor r9, lr, r3; orr r5, r5, r9")
+    ASM("eors r6, r6, r5; eors r4, r4, r6; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("ldr r4, [sp, #16]; eor r5, r2, r4; bic r5, r5, r12; eors r5, r5, r4")
+    ASM("bic r4, r9, r4; eors r5, r5, r4; eor r4, r3, r5; mvns r4, r4")
     ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
     ASM("eor lr, lr, r5; mvn lr, lr; str r0, [r0, #28]; str lr, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 0 */
-    ASM("eor r4, r8, r9; ands r3, r4; eor r8, r8, r3; bic r11, r11, r9")
-    ASM("eor r8, r8, r11; eor r3, r10, r8; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("orn r10, r10, r9; ands r2, r4; eor r9, r9, r2; eor r9, r9, r10")
-    ASM("ldr r3, [sp, #20]; eor r3, r3, r9; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #24]; eor r3, r3, r8; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
-    ASM("ldr r3, [sp, #28]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 0 */
+    ASM("eor r4, r8, r9; ands r2, r2, r4; eor r8, r8, r2; bic r11, r11, r9")
+    ASM("eor r8, r8, r11; eor r2, r10, r8; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("orn r10, r10, r9; ands r3, r3, r4; eor r9, r9, r3; eor r9, r9, r10")
+    ASM("ldr r2, [sp, #20]; eor r2, r2, r9; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #24]; eor r2, r2, r8; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1}; add sp, #32; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #28; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0}; add sp, #24; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #52")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #44]; ldr r3, [r1, #60]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eors r6, r5") /* s0_y0_3 */
-    /* Stage 0, share 3 */
-    ASM("movs r7, r4; bics r7, r6; ldr r3, [r1, #36]; eors r7, r3")
-    ASM("str r4, [sp, #4]; ldr r4, [r1, #52]; ldr r2, [r1, #56]; eors r2, r4") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("movs r4, r6; eors r4, r2; str r2, [sp, #8]; ldr r2, [r1, #40]")
-    ASM("eors r2, r3") /* s0_y2_3 */
-    ASM("eors r4, r2; ldr r3, [r1, #12]; ands r3, r4; eors r3, r7") /* s0_y2_0 */
-    ASM("ands r4, r5; str r3, [sp, #12]; ldr r3, [r1, #44]; eors r3, r4")
-    ASM("ldr r4, [r1, #52]; eors r7, r4; movs r4, r6; bics r4, r7; eors r3, r4") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #20]; movs r7, r5; eors r7, r4; str r3, [sp, #16]")
-    ASM("ldr r3, [r1, #24]; eors r3, r4") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("bics r7, r3; eors r7, r5; bics r4, r6; eors r7, r4; ldr r4, [r1, #12]")
-    ASM("eors r7, r4") /* s0_y0_2 */
-    ASM("str r6, [sp, #20]; eors r6, r3; str r7, [sp, #24]; ldr r7, [r1, #28]")
-    ASM("ands r6, r7; eors r6, r3; bics r4, r3; eors r6, r4; eors r5, r6") /* s0_y0_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [sp, #4]; movs r6, r0; movs r6, r4; eors r6, r7")
-    ASM("str r5, [sp, #28]; ldr r5, [sp, #8]; str r2, [sp, #32]; eors r2, r5")
-    ASM("ands r6, r2; eors r6, r7; movs r5, r3; bics r5, r4; eors r6, r5")
-    ASM("ldr r4, [r1, #20]; eors r6, r4") /* s0_y1_0 */
-    ASM("ldr r5, [r1, #36]; str r6, [sp, #4]; ldr r6, [r1, #52]; eors r5, r6")
-    ASM("eors r4, r5; bics r2, r4; eors r2, r5; orrs r5, r3; eors r2, r5")
-    ASM("eors r7, r2") /* s0_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #44]; ldr r3, [r1, #60]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #8]; eors r6, r6, r5") /* s1_y0_3 */
+    /* Stage 1, share 3 */
+    ASM("mov r7, r4; bics r7, r7, r6; ldr r3, [r1, #36]; eors r7, r7, r3")
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #52]; ldr r2, [r1, #56]; eors r2, r2, r4") /* s1_y3_3 */
+    /* Stage 1, share 2 */
+    ASM("mov r4, r6; eors r4, r4, r2; str r2, [sp, #8]; ldr r2, [r1, #40]")
+    ASM("eors r2, r2, r3") /* s1_y2_3 */
+    ASM("eors r4, r4, r2; ldr r3, [r1, #12]; ands r3, r3, r4; eors r3, r3, r7") /* s1_y2_0 */
+    ASM("ands r4, r4, r5; str r3, [sp, #12]; ldr r3, [r1, #44]; eors r3, r3, r4")
+    ASM("ldr r4, [r1, #52]; eors r7, r7, r4; mov r4, r6; bics r4, r4, r7")
+    ASM("eors r3, r3, r4") /* s1_y2_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #16]; movs r4, r2; eors r4, r7; str r0, [r0, #16]")
+    ASM("ldr r4, [r1, #20]; mov r7, r5; eors r7, r7, r4; str r3, [sp, #16]")
+    ASM("ldr r3, [r1, #24]; eors r3, r3, r4") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("bics r7, r7, r3; eors r7, r7, r5; bics r4, r4, r6; eors r7, r7, r4")
+    ASM("ldr r4, [r1, #12]; eors r7, r7, r4") /* s1_y0_2 */
+    ASM("str r6, [sp, #20]; eors r6, r6, r3; str r7, [sp, #24]; ldr r7, [r1, #28]")
+    ASM("ands r6, r6, r7; eors r6, r6, r3; bics r4, r4, r3; eors r6, r6, r4")
+    ASM("eors r5, r5, r6") /* s1_y0_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [sp, #4]; mov r6, r0; mov r6, r4; eors r6, r6, r7")
+    ASM("str r5, [sp, #28]; ldr r5, [sp, #8]; str r2, [sp, #32]; eors r2, r2, r5")
+    ASM("ands r6, r6, r2; eors r6, r6, r7; mov r5, r3; bics r5, r5, r4")
+    ASM("eors r6, r6, r5; ldr r4, [r1, #20]; eors r6, r6, r4") /* s1_y1_0 */
+    ASM("ldr r5, [r1, #36]; str r6, [sp, #4]; ldr r6, [r1, #52]; eors r5, r5, r6")
+    ASM("eors r4, r4, r5; bics r2, r2, r4; eors r2, r2, r5; orrs r5, r5, r3")
+    ASM("eors r2, r2, r5; eors r7, r7, r2") /* s1_y1_2 */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [r1, #16]; mov r4, r2; eors r4, r4, r7; str r0, [r0, #16]")
     ASM("str r4, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 3 */
-    ASM("eors r3, r4; ldr r4, [r1, #48]; ldr r5, [r1, #60]; eors r4, r5")
-    ASM("ldr r5, [sp, #8]; eors r5, r4; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
-    /* Stage 1, share 1 */
+    ASM("eors r3, r3, r4; ldr r4, [r1, #48]; ldr r5, [r1, #60]; eors r4, r4, r5")
+    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r5, [sp, #8]; eors r5, r5, r4; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
     ASM("str r4, [sp, #8]; ldr r4, [r1, #32]; str r2, [sp, #36]; ldr r2, [sp, #16]")
-    ASM("eors r4, r2; ldr r2, [sp, #32]; eors r2, r4; str r4, [sp, #32]")
-    ASM("movs r4, r2; eors r4, r5; str r7, [sp, #40]; movs r7, r3; eors r7, r4")
-    ASM("eors r5, r6; str r6, [sp, #44]; ldr r6, [sp, #12]; eors r6, r2")
-    ASM("eors r6, r5; orrs r7, r6; eors r7, r3; ldr r5, [sp, #4]")
-    ASM("str r2, [sp, #48]; movs r2, r5; eors r2, r3; movs r5, r2; orrs r5, r4")
-    ASM("eors r7, r5; ldr r5, [sp, #40]; eors r5, r7; str r0, [r0, #24]")
-    ASM("str r5, [r0, #24]") /* y[1][2] */
-    ASM("ldr r5, [r1, #32]; ldr r7, [r1, #48]; eors r5, r7; ldr r7, [sp, #36]")
-    ASM("eors r7, r5; bics r7, r6; eors r7, r5; str r2, [sp, #40]; bics r2, r5")
-    ASM("eors r7, r2; movs r2, r3; eors r2, r7; mvns r2, r2; str r0, [r0, #20]")
-    ASM("str r2, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #4]; eors r2, r7; mvns r2, r2; str r0, [r0, #28]")
+    ASM("eors r4, r4, r2; ldr r2, [sp, #32]; eors r2, r2, r4; str r4, [sp, #32]")
+    ASM("mov r4, r2; eors r4, r4, r5; str r7, [sp, #40]; mov r7, r3")
+    ASM("eors r7, r7, r4; eors r5, r5, r6; str r0, [r0, #60]; str r6, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 1 */
+    ASM("ldr r6, [sp, #12]; eors r6, r6, r2; eors r6, r6, r5; orrs r7, r7, r6")
+    ASM("eors r7, r7, r3; ldr r5, [sp, #4]; str r2, [sp, #44]; mov r2, r5")
+    ASM("eors r2, r2, r3; mov r5, r2; orrs r5, r5, r4; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #40]; eors r5, r5, r7; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
+    ASM("ldr r5, [r1, #32]; ldr r7, [r1, #48]; eors r5, r5, r7; ldr r7, [sp, #36]")
+    ASM("eors r7, r7, r5; bics r7, r7, r6; eors r7, r7, r5; str r2, [sp, #40]")
+    ASM("bics r2, r2, r5; eors r7, r7, r2; mov r2, r3; eors r2, r2, r7")
+    ASM("mvns r2, r2; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [sp, #4]; eors r2, r2, r7; mvns r2, r2; str r0, [r0, #28]")
     ASM("str r2, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 2 */
+    /* Stage 2, share 2 */
     ASM("ldr r2, [sp, #32]; mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 0 */
-    ASM("ldr r2, [r1]; ldr r7, [sp, #24]; str r3, [sp, #4]; movs r3, r2")
-    ASM("eors r3, r7; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    /* Stage 1, share 2 */
-    ASM("ldr r7, [sp, #20]; eors r7, r3; ldr r3, [sp, #28]; eors r3, r7")
-    ASM("str r5, [sp, #20]; movs r5, r3; eors r5, r6; ands r5, r7; eors r5, r3")
-    ASM("ands r4, r3; eors r5, r4; ldr r4, [sp, #16]; eors r4, r5")
-    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("ldr r4, [sp, #20]; eors r4, r2; bics r4, r3; eors r4, r2; bics r6, r2")
-    ASM("eors r4, r6; ldr r5, [sp, #12]; eors r5, r4; str r0, [r0, #44]")
-    ASM("str r5, [r0, #44]") /* y[2][3] */
-    ASM("ldr r5, [sp, #48]; eors r5, r4; mvns r5, r5; str r0, [r0, #36]")
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #0]; ldr r7, [sp, #24]; str r3, [sp, #4]; mov r3, r2")
+    ASM("eors r3, r3, r7; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
+    ASM("ldr r7, [sp, #20]; eors r7, r7, r3; ldr r3, [sp, #28]; eors r3, r3, r7")
+    ASM("str r5, [sp, #20]; mov r5, r3; eors r5, r5, r6; ands r5, r5, r7")
+    ASM("eors r5, r5, r3; ands r4, r4, r3; eors r5, r5, r4; ldr r4, [sp, #16]")
+    ASM("eors r4, r4, r5; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
+    ASM("ldr r4, [sp, #20]; eors r4, r4, r2; bics r4, r4, r3; eors r4, r4, r2")
+    ASM("bics r6, r6, r2; eors r4, r4, r6; ldr r5, [sp, #12]; eors r5, r5, r4")
+    ASM("str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("ldr r5, [sp, #44]; eors r5, r5, r4; mvns r5, r5; str r0, [r0, #36]")
     ASM("str r5, [r0, #36]") /* y[2][1] */
-    /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #40]; movs r4, r3; eors r4, r5; ldr r6, [sp, #36]")
-    ASM("ands r6, r4; eors r3, r6; bics r2, r5; eors r3, r2; ldr r2, [sp, #28]")
-    ASM("eors r2, r3; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #4]; ands r2, r4; eors r2, r5; bics r5, r7; eors r2, r5")
-    ASM("ldr r4, [sp, #24]; eors r4, r2; mvns r4, r4; str r0, [r0, #8]")
-    ASM("str r4, [r0, #8]") /* y[0][2] */
-    ASM("eors r7, r3; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
-    /* Stage 1, share 3 */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [sp, #40]; mov r4, r3; eors r4, r4, r5; ldr r6, [sp, #36]")
+    ASM("ands r6, r6, r4; eors r3, r3, r6; bics r2, r2, r5; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r3; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #4]; ands r2, r2, r4; eors r2, r2, r5; bics r5, r5, r7")
+    ASM("eors r2, r2, r5; ldr r1, [sp, #24]; eors r1, r1, r2; mvns r1, r1")
+    ASM("str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("eors r7, r7, r3; str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 3 */
     ASM("ldr r2, [sp, #8]; mvns r2, r2; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #60]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("ldr r2, [sp, #44]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #52; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #48; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2}; add sp, #44; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(present_ti4_pinned));
 

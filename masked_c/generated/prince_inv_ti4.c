@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 206 instructions, or 265 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 204 instructions, or 262 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,90 +50,6 @@ void prince_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void prince_inv_ti4_stage0_front0(
-    uint32_t *t, const uint32_t *x0)
-{
-    t[0] = x0[0];
-    t[1] = x0[1];
-    t[2] = x0[2];
-    t[3] = x0[3];
-    t[4] = ~(x0[0] ^ x0[3]);
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_front1(
-    uint32_t *t, const uint32_t *x1)
-{
-    t[0] = x1[0];
-    t[1] = x1[1];
-    t[2] = x1[2];
-    t[3] = x1[3];
-    t[4] = ~(x1[0] ^ x1[3]);
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_front2(
-    uint32_t *t, const uint32_t *x2)
-{
-    t[0] = x2[0];
-    t[1] = x2[1];
-    t[2] = x2[2];
-    t[3] = x2[3];
-    t[4] = x2[0] ^ x2[3];
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_front3(
-    uint32_t *t, const uint32_t *x3)
-{
-    t[0] = x3[0];
-    t[1] = x3[1];
-    t[2] = x3[2];
-    t[3] = x3[3];
-    t[4] = x3[0] ^ x3[3];
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_share0(
-    uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = (~(x0[4] | x1[0])) ^ (~(x0[0] | x1[4]));
-    const uint32_t v1 = (~(x0[4] & x1[2])) ^ (~(x0[2] & x1[4]));
-    y0[0] = ~(x0[1] ^ v0);
-    y0[1] = x0[2];
-    y0[2] = x0[0] ^ v1;
-    y0[3] = x0[4];
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_share1(
-    uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
-{
-    const uint32_t v0 = ~(x1[4] ^ (x2[4] ^ x3[4]));
-    const uint32_t v1 = (~v0 & x1[0]) | (v0 & (~(x2[0] ^ x3[0])));
-    const uint32_t v2 = ~((~(x1[2] & v0)) ^ (~(x1[4] | (~(x2[2] ^ x3[2])))));
-    y1[0] = x1[1] ^ v1;
-    y1[1] = x1[2];
-    y1[2] = ~(x1[0] ^ v2);
-    y1[3] = x1[4];
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_share2(
-    uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
-{
-    const uint32_t v0 = ~(x0[4] ^ (x2[4] ^ x3[4]));
-    const uint32_t v1 = ~((~(x0[0] | v0)) ^ (~(x0[4] & (x2[0] ^ x3[0]))));
-    const uint32_t v2 = (~v0 & (x2[2] ^ x3[2])) | (v0 & x0[2]);
-    y2[0] = ~(x2[1] ^ v1);
-    y2[1] = x2[2];
-    y2[2] = ~(x2[0] ^ v2);
-    y2[3] = x2[4];
-}
-
-SHARESMITH_PART void prince_inv_ti4_stage0_share3(
-    uint32_t *y3, const uint32_t *x3)
-{
-    y3[0] = x3[1];
-    y3[1] = x3[2];
-    y3[2] = x3[0];
-    y3[3] = x3[4];
-}
-
 SHARESMITH_PART void prince_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
@@ -141,7 +57,7 @@ SHARESMITH_PART void prince_inv_ti4_stage1_front0(
     t[1] = x0[1];
     t[2] = x0[2];
     t[3] = x0[3];
-    t[4] = x0[0] ^ x0[2];
+    t[4] = ~(x0[0] ^ x0[3]);
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_front1(
@@ -151,7 +67,7 @@ SHARESMITH_PART void prince_inv_ti4_stage1_front1(
     t[1] = x1[1];
     t[2] = x1[2];
     t[3] = x1[3];
-    t[4] = x1[0] ^ x1[2];
+    t[4] = ~(x1[0] ^ x1[3]);
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_front2(
@@ -161,7 +77,7 @@ SHARESMITH_PART void prince_inv_ti4_stage1_front2(
     t[1] = x2[1];
     t[2] = x2[2];
     t[3] = x2[3];
-    t[4] = x2[0] ^ x2[2];
+    t[4] = x2[0] ^ x2[3];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_front3(
@@ -171,53 +87,52 @@ SHARESMITH_PART void prince_inv_ti4_stage1_front3(
     t[1] = x3[1];
     t[2] = x3[2];
     t[3] = x3[3];
-    t[4] = ~(x3[0] ^ x3[2]);
+    t[4] = x3[0] ^ x3[3];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = x0[0] ^ x1[0];
-    const uint32_t v1 = x0[1] ^ ((~v0 & x1[4]) | (v0 & x0[4]));
-    const uint32_t v2 = ~(x0[3] ^ ((~v0 & x1[1]) | (v0 & x0[1])));
-    y0[0] = v1;
-    y0[1] = x0[4];
-    y0[2] = x0[0];
-    y0[3] = v2;
+    const uint32_t t0 = x0[1] ^ ((x0[4] | x1[0]) ^ (x0[0] | x1[4]));
+    const uint32_t t1 = x0[0] ^ ((x0[4] & x1[2]) ^ (x0[2] & x1[4]));
+    y0[0] = ~t0;
+    y0[1] = x0[2];
+    y0[2] = t1;
+    y0[3] = x0[4];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[0] ^ x3[0];
-    const uint32_t v1 = (~(x1[4] | v0)) ^ (~(x1[0] | (x2[4] ^ x3[4])));
-    const uint32_t v2 = (~(x1[0] | (~(x2[1] ^ x3[1])))) ^ (~(x1[1] | v0));
-    y1[0] = ~(x1[1] ^ v1);
-    y1[1] = x1[4];
-    y1[2] = x1[0];
-    y1[3] = x1[3] ^ v2;
+    const uint32_t t0 = x1[4] ^ (x2[4] ^ x3[4]);
+    const uint32_t t1 = x1[0] ^ (t0 | (x1[0] ^ (x2[0] ^ x3[0])));
+    const uint32_t t2 = (x1[2] & ~t0) ^ ((x2[2] ^ x3[2]) & ~x1[4]);
+    y1[0] = ~(x1[1] ^ t1);
+    y1[1] = x1[2];
+    y1[2] = ~(x1[0] ^ t2);
+    y1[3] = x1[4];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x2[0] ^ x3[0]);
-    const uint32_t v1 = ~(x0[0] ^ v0);
-    const uint32_t v2 = (~((x2[4] ^ x3[4]) | v1)) ^ (~(x0[4] | v0));
-    const uint32_t v3 = (~(v1 | (~(x2[1] ^ x3[1])))) ^ (~(x0[1] | v0));
-    y2[0] = ~(x2[1] ^ v2);
-    y2[1] = x2[4];
-    y2[2] = x2[0];
-    y2[3] = x2[3] ^ v3;
+    const uint32_t t0 = x0[4] ^ (x2[4] ^ x3[4]);
+    const uint32_t t1 = (t0 & ~x0[0]) ^ (x0[4] & (x2[0] ^ x3[0]));
+    const uint32_t t2 = x2[2] ^ x3[2];
+    const uint32_t t3 = x2[0] ^ (t2 ^ ((x0[2] ^ t2) & ~t0));
+    y2[0] = ~(x2[1] ^ t1);
+    y2[1] = x2[2];
+    y2[2] = ~t3;
+    y2[3] = x2[4];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x3)
 {
     y3[0] = x3[1];
-    y3[1] = x3[4];
+    y3[1] = x3[2];
     y3[2] = x3[0];
-    y3[3] = x3[3];
+    y3[3] = x3[4];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_front0(
@@ -227,7 +142,7 @@ SHARESMITH_PART void prince_inv_ti4_stage2_front0(
     t[1] = x0[1];
     t[2] = x0[2];
     t[3] = x0[3];
-    t[4] = ~(x0[0] ^ x0[3]);
+    t[4] = x0[0] ^ x0[2];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_front1(
@@ -237,7 +152,7 @@ SHARESMITH_PART void prince_inv_ti4_stage2_front1(
     t[1] = x1[1];
     t[2] = x1[2];
     t[3] = x1[3];
-    t[4] = ~(x1[0] ^ x1[3]);
+    t[4] = x1[0] ^ x1[2];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_front2(
@@ -247,7 +162,7 @@ SHARESMITH_PART void prince_inv_ti4_stage2_front2(
     t[1] = x2[1];
     t[2] = x2[2];
     t[3] = x2[3];
-    t[4] = x2[0] ^ x2[3];
+    t[4] = x2[0] ^ x2[2];
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_front3(
@@ -257,52 +172,137 @@ SHARESMITH_PART void prince_inv_ti4_stage2_front3(
     t[1] = x3[1];
     t[2] = x3[2];
     t[3] = x3[3];
-    t[4] = ~(x3[0] ^ x3[3]);
+    t[4] = ~(x3[0] ^ x3[2]);
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = x0[4] ^ x1[4];
-    const uint32_t v1 = (~(x1[3] & v0)) ^ (~(x0[3] & x1[4]));
-    const uint32_t v2 = x0[1] ^ v1;
-    const uint32_t v3 = x0[2] ^ (~((x0[1] ^ x1[1]) | v0));
-    y0[0] = ~(v2 ^ v3);
-    y0[1] = x0[3] ^ v3;
-    y0[2] = v2;
-    y0[3] = x0[0];
+    const uint32_t t0 = x0[0] ^ x1[0];
+    const uint32_t t1 = x0[1] ^ (x1[4] ^ (t0 & (x0[4] ^ x1[4])));
+    const uint32_t t2 = x0[3] ^ (x1[1] ^ (t0 & (x0[1] ^ x1[1])));
+    y0[0] = t1;
+    y0[1] = x0[4];
+    y0[2] = x0[0];
+    y0[3] = ~t2;
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x2[4] ^ x3[4]);
-    const uint32_t v1 = (~(x1[4] & (x2[1] ^ x3[1]))) ^ (~(x1[1] & v0));
-    const uint32_t v2 = ~((~(x1[3] & v0)) ^ (~(x1[4] | (x2[3] ^ x3[3]))));
-    const uint32_t v3 = ~(x1[1] ^ v2);
-    const uint32_t v4 = x1[2] ^ v1;
-    y1[0] = v3 ^ v4;
-    y1[1] = ~(x1[3] ^ v4);
-    y1[2] = v3;
-    y1[3] = x1[0];
+    const uint32_t t0 = x2[0] ^ x3[0];
+    const uint32_t t1 = (x1[4] | t0) ^ (x1[0] | (x2[4] ^ x3[4]));
+    const uint32_t t2 = ((x2[1] ^ x3[1]) & ~x1[0]) ^ (x1[1] | t0);
+    y1[0] = ~(x1[1] ^ t1);
+    y1[1] = x1[4];
+    y1[2] = x1[0];
+    y1[3] = ~(x1[3] ^ t2);
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[4] ^ x3[4];
-    const uint32_t v1 = x0[4] ^ v0;
-    const uint32_t v2 = ~((~((x2[1] ^ x3[1]) & v1)) ^ (~(x0[1] | v0)));
-    const uint32_t v3 = (~v1 & x0[3]) | (v1 & (~(x2[3] ^ x3[3])));
-    const uint32_t v4 = ~(x2[1] ^ v3);
-    const uint32_t v5 = x2[2] ^ v2;
-    y2[0] = v4 ^ v5;
-    y2[1] = x2[3] ^ v5;
-    y2[2] = v4;
-    y2[3] = x2[0];
+    const uint32_t t0 = x2[0] ^ x3[0];
+    const uint32_t t1 = x0[0] ^ t0;
+    const uint32_t t2 = ((x2[4] ^ x3[4]) | t1) ^ (t0 & ~x0[4]);
+    const uint32_t t3 = ((x2[1] ^ x3[1]) & ~t1) ^ (t0 & ~x0[1]);
+    y2[0] = x2[1] ^ t2;
+    y2[1] = x2[4];
+    y2[2] = x2[0];
+    y2[3] = x2[3] ^ t3;
 }
 
 SHARESMITH_PART void prince_inv_ti4_stage2_share3(
+    uint32_t *y3, const uint32_t *x3)
+{
+    y3[0] = x3[1];
+    y3[1] = x3[4];
+    y3[2] = x3[0];
+    y3[3] = x3[3];
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_front0(
+    uint32_t *t, const uint32_t *x0)
+{
+    t[0] = x0[0];
+    t[1] = x0[1];
+    t[2] = x0[2];
+    t[3] = x0[3];
+    t[4] = ~(x0[0] ^ x0[3]);
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_front1(
+    uint32_t *t, const uint32_t *x1)
+{
+    t[0] = x1[0];
+    t[1] = x1[1];
+    t[2] = x1[2];
+    t[3] = x1[3];
+    t[4] = ~(x1[0] ^ x1[3]);
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_front2(
+    uint32_t *t, const uint32_t *x2)
+{
+    t[0] = x2[0];
+    t[1] = x2[1];
+    t[2] = x2[2];
+    t[3] = x2[3];
+    t[4] = x2[0] ^ x2[3];
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_front3(
+    uint32_t *t, const uint32_t *x3)
+{
+    t[0] = x3[0];
+    t[1] = x3[1];
+    t[2] = x3[2];
+    t[3] = x3[3];
+    t[4] = ~(x3[0] ^ x3[3]);
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_share0(
+    uint32_t *y0, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = x0[4] ^ x1[4];
+    const uint32_t t1 = x0[1] ^ ((x1[3] & t0) ^ (x0[3] & x1[4]));
+    const uint32_t t2 = x0[2] ^ ((x0[1] ^ x1[1]) | t0);
+    y0[0] = t1 ^ t2;
+    y0[1] = ~(x0[3] ^ t2);
+    y0[2] = t1;
+    y0[3] = x0[0];
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_share1(
+    uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
+{
+    const uint32_t t0 = x2[4] ^ x3[4];
+    const uint32_t t1 = (x1[4] & (x2[1] ^ x3[1])) ^ (x1[1] & ~t0);
+    const uint32_t t2 = (x1[3] & ~t0) ^ (x1[4] | (x2[3] ^ x3[3]));
+    const uint32_t t3 = x1[1] ^ t2;
+    const uint32_t t4 = x1[2] ^ t1;
+    y1[0] = t3 ^ t4;
+    y1[1] = ~(x1[3] ^ t4);
+    y1[2] = t3;
+    y1[3] = x1[0];
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_share2(
+    uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
+{
+    const uint32_t t0 = x2[4] ^ x3[4];
+    const uint32_t t1 = x0[4] ^ t0;
+    const uint32_t t2 = ((x2[1] ^ x3[1]) & t1) ^ (x0[1] | t0);
+    const uint32_t t3 = x0[3] ^ (t1 & ~(x0[3] ^ (x2[3] ^ x3[3])));
+    const uint32_t t4 = x2[1] ^ t3;
+    const uint32_t t5 = x2[2] ^ t2;
+    y2[0] = t4 ^ t5;
+    y2[1] = ~(x2[3] ^ t5);
+    y2[2] = ~t4;
+    y2[3] = x2[0];
+}
+
+SHARESMITH_PART void prince_inv_ti4_stage3_share3(
     uint32_t *y3, const uint32_t *x3)
 {
     y3[0] = x3[1] ^ x3[2];
@@ -314,14 +314,6 @@ SHARESMITH_PART void prince_inv_ti4_stage2_share3(
 void prince_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
                     const uint32_t *rnd)
 {
-    uint32_t s0_x0[5];
-    uint32_t s0_x1[5];
-    uint32_t s0_x2[5];
-    uint32_t s0_x3[5];
-    uint32_t s0_y0[4];
-    uint32_t s0_y1[4];
-    uint32_t s0_y2[4];
-    uint32_t s0_y3[4];
     uint32_t s1_x0[5];
     uint32_t s1_x1[5];
     uint32_t s1_x2[5];
@@ -334,21 +326,21 @@ void prince_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     uint32_t s2_x1[5];
     uint32_t s2_x2[5];
     uint32_t s2_x3[5];
+    uint32_t s2_y0[4];
+    uint32_t s2_y1[4];
+    uint32_t s2_y2[4];
+    uint32_t s2_y3[4];
+    uint32_t s3_x0[5];
+    uint32_t s3_x1[5];
+    uint32_t s3_x2[5];
+    uint32_t s3_x3[5];
+    (void)x;
     (void)rnd;
-    /* Stage 0 */
-    prince_inv_ti4_stage0_front0(s0_x0, x[0]);
-    prince_inv_ti4_stage0_front1(s0_x1, x[1]);
-    prince_inv_ti4_stage0_front2(s0_x2, x[2]);
-    prince_inv_ti4_stage0_front3(s0_x3, x[3]);
-    prince_inv_ti4_stage0_share0(s0_y0, s0_x0, s0_x1);
-    prince_inv_ti4_stage0_share1(s0_y1, s0_x1, s0_x2, s0_x3);
-    prince_inv_ti4_stage0_share2(s0_y2, s0_x0, s0_x2, s0_x3);
-    prince_inv_ti4_stage0_share3(s0_y3, s0_x3);
     /* Stage 1 */
-    prince_inv_ti4_stage1_front0(s1_x0, s0_y0);
-    prince_inv_ti4_stage1_front1(s1_x1, s0_y1);
-    prince_inv_ti4_stage1_front2(s1_x2, s0_y2);
-    prince_inv_ti4_stage1_front3(s1_x3, s0_y3);
+    prince_inv_ti4_stage1_front0(s1_x0, x[0]);
+    prince_inv_ti4_stage1_front1(s1_x1, x[1]);
+    prince_inv_ti4_stage1_front2(s1_x2, x[2]);
+    prince_inv_ti4_stage1_front3(s1_x3, x[3]);
     prince_inv_ti4_stage1_share0(s1_y0, s1_x0, s1_x1);
     prince_inv_ti4_stage1_share1(s1_y1, s1_x1, s1_x2, s1_x3);
     prince_inv_ti4_stage1_share2(s1_y2, s1_x0, s1_x2, s1_x3);
@@ -358,10 +350,19 @@ void prince_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     prince_inv_ti4_stage2_front1(s2_x1, s1_y1);
     prince_inv_ti4_stage2_front2(s2_x2, s1_y2);
     prince_inv_ti4_stage2_front3(s2_x3, s1_y3);
-    prince_inv_ti4_stage2_share0(y[0], s2_x0, s2_x1);
-    prince_inv_ti4_stage2_share1(y[1], s2_x1, s2_x2, s2_x3);
-    prince_inv_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
-    prince_inv_ti4_stage2_share3(y[3], s2_x3);
+    prince_inv_ti4_stage2_share0(s2_y0, s2_x0, s2_x1);
+    prince_inv_ti4_stage2_share1(s2_y1, s2_x1, s2_x2, s2_x3);
+    prince_inv_ti4_stage2_share2(s2_y2, s2_x0, s2_x2, s2_x3);
+    prince_inv_ti4_stage2_share3(s2_y3, s2_x3);
+    /* Stage 3 */
+    prince_inv_ti4_stage3_front0(s3_x0, s2_y0);
+    prince_inv_ti4_stage3_front1(s3_x1, s2_y1);
+    prince_inv_ti4_stage3_front2(s3_x2, s2_y2);
+    prince_inv_ti4_stage3_front3(s3_x3, s2_y3);
+    prince_inv_ti4_stage3_share0(y[0], s3_x0, s3_x1);
+    prince_inv_ti4_stage3_share1(y[1], s3_x1, s3_x2, s3_x3);
+    prince_inv_ti4_stage3_share2(y[2], s3_x0, s3_x2, s3_x3);
+    prince_inv_ti4_stage3_share3(y[3], s3_x3);
 }
 
 #undef SHARESMITH_PART

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 224 instructions, or 294 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 217 instructions, or 284 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 227 instructions, 88 bytes of stack. Cortex-M0: 297 instructions, 100 bytes of
+ * Cortex-M3 and M4: 220 instructions, 80 bytes of stack. Cortex-M0: 287 instructions, 92 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef prince_ti4_design_10a6a1e46bba939b\n"
-    ".pushsection .rodata.prince_ti4_design_10a6a1e46bba939b,\"aG\",%progbits,prince_ti4_design_10a6a1e46bba939b,comdat\n"
-    ".globl prince_ti4_design_10a6a1e46bba939b\nprince_ti4_design_10a6a1e46bba939b:\n"
+__asm__(".ifndef prince_ti4_design_a05f1ce2bf694047\n"
+    ".pushsection .rodata.prince_ti4_design_a05f1ce2bf694047,\"aG\",%progbits,prince_ti4_design_a05f1ce2bf694047,comdat\n"
+    ".globl prince_ti4_design_a05f1ce2bf694047\nprince_ti4_design_a05f1ce2bf694047:\n"
     ".globl prince_ti4_is_the_name_of_two_different_builds\nprince_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,212 +103,216 @@ void prince_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(prince_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #48")
+    ASM("sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #48]; ldr r2, [r1, #52]; eors r3, r2; ldr r4, [r1, #56]")
-    ASM("eors r3, r4") /* s0_y3_3 */
-    ASM("ldr r5, [r1, #60]; eors r2, r5") /* s0_y3_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #16]; ldr r7, [r1, #20]; eors r6, r7; ldr r12, [r1, #24]")
-    ASM("eor r6, r6, r12") /* s0_y1_3 */
-    /* Stage 0, share 2 */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #52]; eors r2, r2, r3; ldr r4, [r1, #56]")
+    ASM("eors r2, r2, r4") /* s1_y3_3 */
+    ASM("ldr r5, [r1, #60]; eors r3, r3, r5") /* s1_y3_0 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #16]; ldr r7, [r1, #20]; eors r6, r6, r7; ldr r12, [r1, #24]")
+    ASM("eor r6, r6, r12") /* s1_y1_3 */
+    /* Stage 1, share 2 */
     ASM("ldr lr, [r1, #44]; eor r8, lr, r5; bic r9, r6, r8; ldr r10, [r1, #32]")
     ASM("ldr r11, [r1, #36]; eor r10, r10, r11; ldr r5, [r1, #40]")
-    ASM("eor r10, r10, r5") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("str r3, [sp, #4]; eor r3, r10, r3; eor r11, r6, r3; ldr lr, [r1, #28]")
-    ASM("str r10, [sp, #8]; bic r10, r11, lr; eor r10, r10, r9; eor r10, r10, r12") /* s0_y1_2 */
-    ASM("eor r9, r5, r4; orr r4, r6, r9; bic r11, r11, r12; eor r11, r11, r4")
-    ASM("eor r11, r11, lr") /* s0_y1_1 */
-    ASM("eor r7, r7, r11") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1]; ldr r5, [r1, #4]; eors r4, r5; str r11, [sp, #12]")
-    ASM("ldr r11, [r1, #8]; eor r4, r4, r11") /* s0_y0_3 */
-    ASM("bic r12, r4, r12; str r6, [sp, #16]; eor r6, r4, r6; str r10, [sp, #20]")
-    ASM("orr r10, r11, r6; eor r10, r10, r12; ldr r12, [r1, #12]")
-    ASM("eor r10, r10, r12") /* s0_y0_1 */
-    ASM("bic lr, lr, r4; orr r6, r6, r12; eor r6, r6, lr; eor r6, r6, r11") /* s0_y0_2 */
-    ASM("eor r5, r5, r10") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("orr r11, r11, r3; eor lr, r4, r3; orr r9, r9, lr; eor r9, r9, r11")
-    ASM("ldr r11, [r1, #44]; eor r11, r11, r9") /* s0_y2_1 */
-    ASM("ldr r9, [r1, #36]; eor r9, r9, r11") /* s0_y2_0 */
-    ASM("and r12, r12, r3; bic r8, r8, lr; eor r8, r8, r12; ldr r3, [r1, #40]")
-    ASM("eor r3, r3, r8") /* s0_y2_2 */
-    /* Stage 1, share 2 */
-    ASM("eor r12, r9, r2; and lr, r10, r12; eor r8, r5, r12; str r4, [sp, #24]")
-    ASM("ldr r4, [r1, #60]; eor r4, r4, r11; str r10, [sp, #28]; orr r10, r4, r8")
-    ASM("eor r10, r10, lr; ldr lr, [sp, #8]; eor lr, lr, r10") /* s1_y2_1 */
-    ASM("eor r10, r3, lr") /* s1_y2_3 */
-    /* Stage 1, share 3 */
-    ASM("str lr, [sp, #8]; ldr lr, [r1, #56]; eor r2, r2, lr") /* s1_y3_0 */
-    /* Stage 1, share 2 */
-    ASM("eor r3, r3, r9") /* s1_y2_0 */
-    /* Stage 1, share 0 */
-    ASM("eor r9, r3, r2; str r2, [sp, #32]; eor r2, r6, r5") /* s1_y0_0 */
-    /* Stage 1, share 2 */
-    ASM("str r3, [sp, #36]; eor r3, r2, r9; and r8, r8, r3; eor r8, r8, r9")
-    ASM("eor r11, r11, r8") /* s1_y2_2 */
+    ASM("eor r10, r10, r5") /* s1_y2_3 */
     /* Stage 1, share 1 */
-    ASM("ldr r3, [sp, #20]; eor r8, r3, r7") /* s1_y1_0 */
-    ASM("orrs r4, r7; str r10, [sp, #40]; ldr r10, [sp, #12]; str r11, [sp, #44]")
-    ASM("bic r11, r10, r12; eor r11, r11, r4; ldr r4, [sp, #16]; eor r4, r4, r11") /* s1_y1_1 */
-    ASM("eors r3, r4") /* s1_y1_3 */
-    ASM("bic r9, r7, r9; and r12, r12, r8; eor r12, r12, r9; eor r12, r12, r10") /* s1_y1_2 */
+    ASM("str r2, [sp, #4]; eor r2, r10, r2; eor r11, r6, r2; ldr lr, [r1, #28]")
+    ASM("str r10, [sp, #8]; bic r10, r11, lr; eor r10, r10, r9; eor r10, r10, r12") /* s1_y1_2 */
+    ASM("eor r9, r5, r4; orr r4, r6, r9; bic r11, r11, r12; eor r11, r11, r4")
+    ASM("eor r11, r11, lr") /* s1_y1_1 */
+    ASM("eor r7, r7, r11") /* s1_y1_0 */
     /* Stage 1, share 0 */
-    ASM("orr r9, r7, r2; eors r5, r7; bic r7, r8, r5; eor r7, r7, r9")
-    ASM("ldr r9, [sp, #28]; eor r7, r7, r9") /* s1_y0_2 */
-    ASM("eor r10, r10, r9; bic r10, r10, r5; eor r9, r9, r10; ldr r5, [sp, #24]")
-    ASM("eor r5, r5, r9") /* s1_y0_1 */
-    ASM("eors r6, r5") /* s1_y0_3 */
-    /* Stage 1, share 3 */
-    ASM("ldr r9, [sp, #4]; eor lr, lr, r9") /* s1_y3_3 */
-    /* Stage 2, share 3 */
-    ASM("ldr r10, [r1, #60]; mvn r11, r10; str r0, [r0, #56]; str r11, [r0, #56]") /* y[3][2] */
-    ASM("mvn r9, r9; str r0, [r0, #52]; str r9, [r0, #52]") /* y[3][1] */
-    /* Stage 2, share 0 */
-    ASM("eor r9, r7, r6; and r11, r8, r9; str r12, [sp, #4]; eor r12, r12, r3")
-    ASM("str r9, [sp, #12]; eor r9, r9, r12; orr r10, r2, r9; eor r10, r10, r11")
-    ASM("eor r5, r5, r10; mvns r5, r5; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("eor r5, r6, r3; and r9, r9, r5; eor r9, r9, r6; eor r9, r9, r2")
-    ASM("mvn r9, r9; str r0, [r0, #12]; str r9, [r0, #12]") /* y[0][3] */
-    ASM("mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
-    ASM("mvns r5, r6; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    /* Stage 2, share 1 */
-    ASM("ldr r5, [r1, #60]; eor r5, r5, lr; ldr r1, [sp, #44]; ldr r7, [sp, #40]")
-    ASM("eor r9, r1, r7; eor r9, r9, r5; orn r5, r9, r3; eor r10, r7, lr")
-    ASM("eor r12, r12, r9; eor r11, r0, r0; bic r11, r10, r12; eor r11, r11, r5")
-    ASM("eor r11, r11, r8; str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
-    ASM("ldr r5, [sp, #36]; ldr r11, [sp, #32]; eor r11, r5, r11; eor r8, r8, r11")
-    ASM("orn r12, r12, r8; eor r12, r12, r11; eor r4, r4, r12; str r0, [r0, #20]")
-    ASM("str r4, [r0, #20]") /* y[1][1] */
-    ASM("mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    ASM("ldr r4, [r1, #0]; str r11, [sp, #12]; ldr r11, [r1, #4]; eor r4, r4, r11")
+    ASM("ldr r5, [r1, #8]; eors r4, r4, r5") /* s1_y0_3 */
+    ASM("bic r12, r4, r12; str r6, [sp, #16]; eor r6, r4, r6; str r10, [sp, #20]")
+    ASM("orr r10, r5, r6; eor r10, r10, r12; ldr r12, [r1, #12]; eor r10, r10, r12") /* s1_y0_1 */
+    ASM("bic lr, lr, r4; orr r6, r6, r12; eor r6, r6, lr; eors r6, r6, r5") /* s1_y0_2 */
+    ASM("eor r11, r11, r10") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("orr r5, r5, r2; eor lr, r4, r2; orr r9, r9, lr; eor r9, r9, r5")
+    ASM("ldr r5, [r1, #44]; eor r5, r5, r9") /* s1_y2_1 */
+    ASM("ldr r9, [r1, #36]; eor r9, r9, r5") /* s1_y2_0 */
+    ASM("and r12, r12, r2; bic r8, r8, lr; eor r8, r8, r12; ldr r2, [r1, #40]")
+    ASM("eor r2, r2, r8") /* s1_y2_2 */
     /* Stage 2, share 2 */
+    ASM("eor r12, r9, r3; and lr, r10, r12; eor r8, r11, r12; str r4, [sp, #24]")
+    ASM("ldr r4, [r1, #60]; eors r4, r4, r5; str r10, [sp, #28]; orr r10, r4, r8")
+    ASM("eor r10, r10, lr; ldr lr, [sp, #8]; eor lr, lr, r10") /* s2_y2_1 */
+    ASM("eor r10, r2, lr") /* s2_y2_3 */
+    /* Stage 2, share 3 */
+    ASM("str lr, [sp, #8]; ldr lr, [r1, #56]; eor r3, r3, lr") /* s2_y3_0 */
+    ASM("ldr lr, [r1, #60]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 2 */
+    ASM("eor r2, r2, r9") /* s2_y2_0 */
+    /* Stage 2, share 0 */
+    ASM("eor r9, r2, r3; eor r3, r6, r11") /* s2_y0_0 */
+    /* Stage 2, share 2 */
+    ASM("str r2, [sp, #32]; eor r2, r3, r9; and r8, r8, r2; eor r8, r8, r9")
+    ASM("eor r5, r5, r8") /* s2_y2_2 */
+    ASM("str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [sp, #20]; eor r8, r2, r7") /* s2_y1_0 */
+    ASM("orrs r4, r4, r7; ldr r5, [sp, #12]; str r10, [sp, #36]; bic r10, r5, r12")
+    ASM("eor r10, r10, r4; ldr r4, [sp, #16]; eor r4, r4, r10") /* s2_y1_1 */
+    ASM("eors r2, r2, r4") /* s2_y1_3 */
+    ASM("bic r9, r7, r9; and r12, r12, r8; eor r12, r12, r9; eor r12, r12, r5") /* s2_y1_2 */
+    ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("orr r9, r7, r3; eor r11, r11, r7; bic r7, r8, r11; eor r7, r7, r9")
+    ASM("ldr r9, [sp, #28]; eor r7, r7, r9") /* s2_y0_2 */
+    ASM("eor r5, r5, r9; bic r5, r5, r11; eor r9, r9, r5; ldr r5, [sp, #24]")
+    ASM("eor r5, r5, r9") /* s2_y0_1 */
+    ASM("eors r6, r6, r5") /* s2_y0_3 */
+    /* Stage 2, share 3 */
+    ASM("ldr r9, [r1, #56]; ldr r10, [sp, #4]; eor r9, r9, r10") /* s2_y3_3 */
+    ASM("str r0, [r0, #48]; str r9, [r0, #48]") /* y[3][0] */
+    /* Stage 3, share 3 */
+    ASM("mvn r11, lr; str r0, [r0, #56]; str r11, [r0, #56]") /* y[3][2] */
+    ASM("mvn r10, r10; str r0, [r0, #52]; str r10, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 0 */
+    ASM("eor r10, r7, r6; and r11, r8, r10; eor r12, r12, r2; str r10, [sp, #4]")
+    ASM("eor r10, r10, r12; orr r9, r3, r10; eor r9, r9, r11; eor r5, r5, r9")
+    ASM("mvns r5, r5; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("eor r5, r6, r2; and r10, r10, r5; eor r10, r10, r6; eor r10, r10, r3")
+    ASM("mvn r10, r10; str r0, [r0, #12]; str r10, [r0, #12]") /* y[0][3] */
+    ASM("mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("mvns r5, r6; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("ldr r5, [r0, #48]; eor lr, lr, r5; ldr r1, [r0, #40]; ldr r7, [sp, #36]")
+    ASM("eors r1, r1, r7; eor r1, r1, lr; orn lr, r1, r2; eors r5, r5, r7")
+    ASM("eor r12, r12, r1; bic r10, r5, r12; eor r10, r10, lr; eor r10, r10, r8")
+    ASM("str r0, [r0, #28]; str r10, [r0, #28]") /* y[1][3] */
+    ASM("ldr lr, [sp, #32]; ldr r9, [r0, #60]; eor r9, r9, lr; eor r8, r8, r9")
+    ASM("orn r12, r12, r8; eor r12, r12, r9; eor r4, r4, r12; str r0, [r0, #20]")
+    ASM("str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 3, share 1 */
+    ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 2 */
     ASM("mvns r7, r7; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
-    ASM("and r6, r6, r9; ldr r3, [sp, #12]; and r10, r10, r3; eor r10, r10, r6")
-    ASM("eor r5, r5, r10; mvns r5, r5; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
-    ASM("bic r11, r11, r3; bic r9, r9, r2; eor r9, r9, r11; ldr r3, [sp, #8]")
-    ASM("eor r3, r3, r9; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [sp, #4]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0, #40]; str r1, [r0, #40]") /* y[2][2] */
-    ASM("str r0, [r0, #48]; str lr, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [sp, #32]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("ands r6, r6, r1; ldr r2, [sp, #4]; ands r5, r5, r2; eors r5, r5, r6")
+    ASM("eor lr, lr, r5; mvn lr, lr; str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][3] */
+    ASM("bic r9, r9, r2; bics r1, r1, r3; eor r1, r1, r9; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r1; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #48")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12}; add sp, #36")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #76")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #68")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #4]; eors r2, r3; ldr r4, [r1, #8]")
-    ASM("eors r2, r4") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #28]; movs r6, r5; bics r6, r2; ldr r7, [r1, #16]")
-    ASM("ldr r5, [r1, #20]; eors r7, r5; ldr r5, [r1, #24]; eors r7, r5") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("movs r3, r2; eors r3, r7; str r7, [sp, #4]; movs r7, r2; bics r7, r5")
-    ASM("ldr r5, [r1, #12]; str r2, [sp, #8]; movs r2, r5; orrs r2, r3")
-    ASM("eors r2, r6; eors r2, r4") /* s0_y0_2 */
-    ASM("orrs r3, r4; eors r3, r7; eors r3, r5") /* s0_y0_1 */
-    ASM("ldr r6, [r1, #4]; eors r6, r3") /* s0_y0_0 */
-    /* Stage 0, share 3 */
-    ASM("ldr r7, [r1, #48]; str r3, [sp, #12]; ldr r3, [r1, #52]; eors r7, r3")
-    ASM("ldr r3, [r1, #56]; eors r7, r3") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("str r2, [sp, #16]; ldr r2, [r1, #32]; str r6, [sp, #20]")
-    ASM("ldr r6, [r1, #36]; eors r2, r6; ldr r5, [r1, #40]; eors r2, r5") /* s0_y2_3 */
-    ASM("str r2, [sp, #24]; eors r2, r7; str r7, [sp, #28]; movs r7, r5")
-    ASM("eors r7, r3; orrs r4, r2; ldr r3, [sp, #8]; eors r3, r2; movs r5, r7")
-    ASM("orrs r5, r3; eors r5, r4; ldr r4, [r1, #44]; eors r5, r4") /* s0_y2_1 */
-    ASM("eors r6, r5") /* s0_y2_0 */
-    ASM("str r6, [sp, #32]; ldr r6, [r1, #12]; ands r6, r2; str r5, [sp, #36]")
-    ASM("ldr r5, [r1, #60]; eors r4, r5; movs r5, r4; bics r5, r3; eors r5, r6")
-    ASM("ldr r3, [r1, #40]; eors r3, r5") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [sp, #4]; cmp r0, r0; orrs r7, r6; eors r2, r6; ldr r5, [r1, #24]")
-    ASM("str r3, [sp, #40]; movs r3, r2; bics r3, r5; eors r3, r7")
-    ASM("ldr r7, [r1, #28]; eors r3, r7") /* s0_y1_1 */
-    ASM("bics r2, r7; movs r7, r6; bics r7, r4; eors r2, r7; eors r5, r2") /* s0_y1_2 */
-    ASM("ldr r2, [r1, #20]; eors r2, r3") /* s0_y1_0 */
-    /* Stage 0, share 3 */
-    ASM("ldr r4, [r1, #52]; ldr r7, [r1, #60]; eors r4, r7") /* s0_y3_0 */
-    /* Stage 1, share 1 */
-    ASM("ldr r6, [sp, #36]; eors r7, r6; movs r6, r2; orrs r6, r7")
-    ASM("str r7, [sp, #44]; ldr r7, [sp, #32]; eors r7, r4; str r3, [sp, #48]")
-    ASM("bics r3, r7; eors r3, r6; ldr r6, [sp, #4]; eors r6, r3") /* s1_y1_1 */
-    ASM("movs r3, r5; eors r3, r2") /* s1_y1_0 */
-    ASM("str r3, [sp, #4]; ands r3, r7; eors r5, r6") /* s1_y1_3 */
-    /* Stage 1, share 3 */
-    ASM("str r6, [sp, #52]; ldr r6, [r1, #56]; eors r4, r6") /* s1_y3_0 */
-    /* Stage 1, share 2 */
-    ASM("str r5, [sp, #56]; ldr r5, [sp, #40]; str r7, [sp, #60]")
-    ASM("ldr r7, [sp, #32]; eors r7, r5") /* s1_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("movs r5, r7; eors r5, r4; str r4, [sp, #32]; movs r4, r2; bics r4, r5")
-    ASM("eors r3, r4; ldr r4, [sp, #48]; eors r3, r4") /* s1_y1_2 */
-    /* Stage 1, share 3 */
-    ASM("str r3, [sp, #64]; ldr r3, [sp, #28]; eors r6, r3") /* s1_y3_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #16]; str r6, [sp, #68]; ldr r6, [sp, #20]")
-    ASM("str r7, [sp, #72]; movs r7, r3; eors r7, r6") /* s1_y0_0 */
-    ASM("movs r3, r2; orrs r3, r7; eors r2, r6; ldr r6, [sp, #4]; bics r6, r2")
-    ASM("eors r6, r3; ldr r3, [sp, #12]; eors r6, r3") /* s1_y0_2 */
-    ASM("eors r4, r3; bics r4, r2; eors r4, r3; ldr r2, [sp, #8]; eors r2, r4") /* s1_y0_1 */
-    ASM("ldr r4, [sp, #16]; eors r4, r2") /* s1_y0_3 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #4]; eors r2, r2, r3; ldr r4, [r1, #8]")
+    ASM("eors r2, r2, r4") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r5, [r1, #28]; mov r6, r5; bics r6, r6, r2; ldr r7, [r1, #16]")
+    ASM("ldr r5, [r1, #20]; eors r7, r7, r5; ldr r5, [r1, #24]; eors r7, r7, r5") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("mov r3, r2; eors r3, r3, r7; str r7, [sp, #4]; mov r7, r2")
+    ASM("bics r7, r7, r5; ldr r5, [r1, #12]; str r2, [sp, #8]; mov r2, r5")
+    ASM("orrs r2, r2, r3; eors r2, r2, r6; eors r2, r2, r4") /* s1_y0_2 */
+    ASM("orrs r3, r3, r4; eors r3, r3, r7; eors r3, r3, r5") /* s1_y0_1 */
+    ASM("ldr r6, [r1, #4]; eors r6, r6, r3") /* s1_y0_0 */
+    /* Stage 1, share 3 */
+    ASM("ldr r7, [r1, #48]; str r3, [sp, #12]; ldr r3, [r1, #52]; eors r7, r7, r3")
+    ASM("ldr r3, [r1, #56]; eors r7, r7, r3") /* s1_y3_3 */
     /* Stage 1, share 2 */
-    ASM("str r2, [sp, #8]; ldr r2, [sp, #60]; ands r3, r2; str r6, [sp, #12]")
-    ASM("ldr r6, [sp, #20]; eors r6, r2; ldr r2, [sp, #44]; orrs r2, r6")
-    ASM("eors r2, r3; ldr r3, [sp, #24]; eors r3, r2") /* s1_y2_1 */
-    ASM("movs r2, r7; eors r2, r5; ands r6, r2; eors r5, r6; ldr r2, [sp, #36]")
-    ASM("eors r2, r5") /* s1_y2_2 */
-    ASM("ldr r5, [sp, #40]; eors r5, r3") /* s1_y2_3 */
-    /* Stage 2, share 3 */
-    ASM("ldr r6, [r1, #60]; str r3, [sp, #16]; mvns r3, r6; str r0, [r0, #56]")
-    ASM("str r3, [r0, #56]") /* y[3][2] */
-    ASM("ldr r3, [sp, #28]; mvns r3, r3; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
+    ASM("str r2, [sp, #16]; ldr r2, [r1, #32]; str r6, [sp, #20]")
+    ASM("ldr r6, [r1, #36]; eors r2, r2, r6; ldr r5, [r1, #40]; eors r2, r2, r5") /* s1_y2_3 */
+    ASM("str r2, [sp, #24]; eors r2, r2, r7; str r7, [sp, #28]; mov r7, r5")
+    ASM("eors r7, r7, r3; orrs r4, r4, r2; ldr r3, [sp, #8]; eors r3, r3, r2")
+    ASM("mov r5, r7; orrs r5, r5, r3; eors r5, r5, r4; ldr r4, [r1, #44]")
+    ASM("eors r5, r5, r4") /* s1_y2_1 */
+    ASM("eors r6, r6, r5") /* s1_y2_0 */
+    ASM("str r6, [sp, #32]; ldr r6, [r1, #12]; ands r6, r6, r2; str r5, [sp, #36]")
+    ASM("ldr r5, [r1, #60]; eors r4, r4, r5; mov r5, r4; bics r5, r5, r3")
+    ASM("eors r5, r5, r6; ldr r3, [r1, #40]; eors r3, r3, r5") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [sp, #4]; cmp r0, r0; orrs r7, r7, r6; eors r2, r2, r6")
+    ASM("ldr r5, [r1, #24]; str r3, [sp, #40]; mov r3, r2; bics r3, r3, r5")
+    ASM("eors r3, r3, r7; ldr r7, [r1, #28]; eors r3, r3, r7") /* s1_y1_1 */
+    ASM("bics r2, r2, r7; mov r7, r6; bics r7, r7, r4; eors r2, r2, r7")
+    ASM("eors r5, r5, r2") /* s1_y1_2 */
+    ASM("ldr r2, [r1, #20]; eors r2, r2, r3") /* s1_y1_0 */
+    /* Stage 1, share 3 */
+    ASM("ldr r4, [r1, #52]; ldr r7, [r1, #60]; eors r4, r4, r7") /* s1_y3_0 */
     /* Stage 2, share 1 */
-    ASM("ldr r3, [sp, #56]; str r7, [sp, #20]; mvns r7, r3; str r0, [r0, #16]")
-    ASM("str r7, [r0, #16]") /* y[1][0] */
-    ASM("ldr r7, [sp, #72]; str r4, [sp, #24]; ldr r4, [sp, #32]; eors r7, r4")
-    ASM("ldr r4, [sp, #4]; eors r4, r7; str r7, [sp, #28]; ldr r7, [sp, #68]")
-    ASM("eors r6, r7; movs r1, r2; eors r1, r5; eors r1, r6; movs r6, r5")
-    ASM("eors r6, r7; ldr r7, [sp, #64]; eors r7, r3; str r2, [sp, #36]")
-    ASM("movs r2, r7; eors r2, r1; bics r3, r1; str r7, [sp, #40]; movs r7, r6")
-    ASM("bics r7, r2; eors r7, r3; ldr r3, [sp, #4]; eors r7, r3; mvns r7, r7")
-    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("bics r4, r2; ldr r2, [sp, #28]; eors r4, r2; ldr r7, [sp, #52]")
-    ASM("eors r7, r4; mvns r7, r7; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
+    ASM("ldr r6, [sp, #36]; eors r7, r7, r6; mov r6, r2; orrs r6, r6, r7")
+    ASM("str r7, [sp, #44]; ldr r7, [sp, #32]; eors r7, r7, r4; str r3, [sp, #48]")
+    ASM("bics r3, r3, r7; eors r3, r3, r6; ldr r6, [sp, #4]; eors r6, r6, r3") /* s2_y1_1 */
+    ASM("mov r3, r5; eors r3, r3, r2") /* s2_y1_0 */
+    ASM("str r3, [sp, #4]; ands r3, r3, r7; eors r5, r5, r6") /* s2_y1_3 */
+    /* Stage 2, share 3 */
+    ASM("str r6, [sp, #52]; ldr r6, [r1, #56]; eors r4, r4, r6") /* s2_y3_0 */
+    ASM("str r5, [sp, #56]; ldr r5, [r1, #60]; str r0, [r0, #60]")
+    ASM("str r4, [r0, #60]") /* y[3][3] */
     /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #24]; movs r7, r4; ands r7, r1; ldr r3, [sp, #12]")
-    ASM("eors r3, r4; ands r6, r3; eors r6, r7; ldr r7, [sp, #72]; eors r7, r6")
-    ASM("mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
-    ASM("mvns r5, r5; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
-    ASM("bics r2, r3; ldr r5, [sp, #20]; bics r1, r5; eors r1, r2")
-    ASM("ldr r2, [sp, #16]; eors r2, r1; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("str r5, [sp, #60]; ldr r5, [sp, #40]; str r7, [sp, #64]")
+    ASM("ldr r7, [sp, #32]; eors r7, r7, r5") /* s2_y2_0 */
+    /* Stage 2, share 1 */
+    ASM("mov r5, r7; eors r5, r5, r4; mov r4, r2; bics r4, r4, r5; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #48]; eors r3, r3, r4") /* s2_y1_2 */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r3, [sp, #28]; eors r6, r6, r3") /* s2_y3_3 */
+    ASM("str r0, [r0, #48]; str r6, [r0, #48]") /* y[3][0] */
     /* Stage 2, share 0 */
-    ASM("ldr r2, [sp, #56]; eors r2, r4; ldr r7, [sp, #40]; eors r7, r3")
-    ASM("ands r2, r7; eors r2, r4; mvns r4, r4; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("eors r2, r5; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("orrs r5, r7; ldr r2, [sp, #12]; mvns r2, r2; str r0, [r0, #8]")
+    ASM("ldr r6, [sp, #16]; ldr r3, [sp, #20]; str r7, [sp, #32]; mov r7, r6")
+    ASM("eors r7, r7, r3") /* s2_y0_0 */
+    ASM("mov r6, r2; orrs r6, r6, r7; eors r2, r2, r3; ldr r3, [sp, #4]")
+    ASM("bics r3, r3, r2; eors r3, r3, r6; ldr r6, [sp, #12]; eors r3, r3, r6") /* s2_y0_2 */
+    ASM("eors r4, r4, r6; bics r4, r4, r2; eors r4, r4, r6; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r4") /* s2_y0_1 */
+    ASM("ldr r4, [sp, #16]; eors r4, r4, r2") /* s2_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("str r2, [sp, #8]; ldr r2, [sp, #64]; ands r6, r6, r2; str r3, [sp, #12]")
+    ASM("ldr r3, [sp, #20]; eors r3, r3, r2; ldr r2, [sp, #44]; orrs r2, r2, r3")
+    ASM("eors r2, r2, r6; ldr r6, [sp, #24]; eors r6, r6, r2") /* s2_y2_1 */
+    ASM("mov r2, r7; eors r2, r2, r5; ands r3, r3, r2; eors r5, r5, r3")
+    ASM("ldr r2, [sp, #36]; eors r2, r2, r5") /* s2_y2_2 */
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("ldr r3, [sp, #40]; eors r3, r3, r6") /* s2_y2_3 */
+    /* Stage 3, share 3 */
+    ASM("ldr r5, [sp, #60]; str r6, [sp, #16]; mvns r6, r5; str r0, [r0, #56]")
+    ASM("str r6, [r0, #56]") /* y[3][2] */
+    ASM("ldr r6, [sp, #28]; mvns r6, r6; str r0, [r0, #52]; str r6, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 1 */
+    ASM("ldr r6, [sp, #56]; str r7, [sp, #20]; mvns r7, r6; str r0, [r0, #16]")
+    ASM("str r7, [r0, #16]") /* y[1][0] */
+    ASM("ldr r7, [sp, #32]; str r4, [sp, #24]; ldr r4, [r0, #60]; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #4]; eors r7, r7, r4; str r4, [sp, #28]; ldr r4, [r0, #48]")
+    ASM("eors r5, r5, r4; eors r2, r2, r3; eors r2, r2, r5; eors r4, r4, r3")
+    ASM("ldr r1, [r0, #24]; eors r1, r1, r6; mov r5, r1; eors r5, r5, r2")
+    ASM("bics r6, r6, r2; str r1, [sp, #36]; mov r1, r4; bics r1, r1, r5")
+    ASM("eors r1, r1, r6; ldr r6, [sp, #4]; eors r1, r1, r6; mvns r1, r1")
+    ASM("str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
+    ASM("bics r7, r7, r5; ldr r1, [sp, #28]; eors r7, r7, r1; ldr r5, [sp, #52]")
+    ASM("eors r5, r5, r7; mvns r5, r5; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    /* Stage 3, share 2 */
+    ASM("ldr r5, [sp, #24]; mov r7, r5; ands r7, r7, r2; ldr r6, [sp, #12]")
+    ASM("eors r6, r6, r5; ands r4, r4, r6; eors r4, r4, r7; ldr r7, [sp, #32]")
+    ASM("eors r7, r7, r4; mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    ASM("bics r1, r1, r6; ldr r3, [sp, #20]; bics r2, r2, r3; eors r2, r2, r1")
+    ASM("ldr r1, [sp, #16]; eors r1, r1, r2; str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp, #56]; eors r2, r2, r5; ldr r1, [sp, #36]; eors r1, r1, r6")
+    ASM("ands r2, r2, r1; eors r2, r2, r5; mvns r5, r5; str r0, [r0, #0]")
+    ASM("str r5, [r0, #0]") /* y[0][0] */
+    ASM("eors r2, r2, r3; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("orrs r3, r3, r1; ldr r2, [sp, #12]; mvns r2, r2; str r0, [r0, #8]")
     ASM("str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #4]; ands r2, r3; eors r5, r2; ldr r2, [sp, #8]; eors r2, r5")
-    ASM("mvns r2, r2; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [sp, #64]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("ldr r2, [sp, #36]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #68]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [sp, #32]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r2, [sp, #4]; ands r2, r2, r6; eors r3, r3, r2; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r3; mvns r2, r2; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #76; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #68; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("add sp, #64; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(prince_ti4_pinned));
 

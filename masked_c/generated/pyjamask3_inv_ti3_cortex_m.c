@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 90 instructions, or 114 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 89 instructions, or 113 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 93 instructions, 40 bytes of stack. Cortex-M0: 117 instructions, 36 bytes of
+ * Cortex-M3 and M4: 92 instructions, 40 bytes of stack. Cortex-M0: 116 instructions, 36 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask3_inv_ti3_design_2bb996e1d1768331\n"
-    ".pushsection .rodata.pyjamask3_inv_ti3_design_2bb996e1d1768331,\"aG\",%progbits,pyjamask3_inv_ti3_design_2bb996e1d1768331,comdat\n"
-    ".globl pyjamask3_inv_ti3_design_2bb996e1d1768331\npyjamask3_inv_ti3_design_2bb996e1d1768331:\n"
+__asm__(".ifndef pyjamask3_inv_ti3_design_e9c59592be9122d1\n"
+    ".pushsection .rodata.pyjamask3_inv_ti3_design_e9c59592be9122d1,\"aG\",%progbits,pyjamask3_inv_ti3_design_e9c59592be9122d1,comdat\n"
+    ".globl pyjamask3_inv_ti3_design_e9c59592be9122d1\npyjamask3_inv_ti3_design_e9c59592be9122d1:\n"
     ".globl pyjamask3_inv_ti3_is_the_name_of_two_different_builds\npyjamask3_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,38 +107,38 @@ __asm__(BEGIN(pyjamask3_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #4]; ldr r2, [r1, #28]; eor r4, r3, r2; ldr r5, [r1]")
-    ASM("ldr r6, [r1, #24]; eor r7, r5, r6; ands r7, r4; eors r7, r3")
-    ASM("ldr r4, [r1, #32]; eors r4, r7") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #12]; eor r12, r7, r6; ldr lr, [r1, #16]; and r12, r12, lr")
-    ASM("eor r12, r12, r6; orr r8, r7, r2; eor r12, r12, r8; ldr r8, [r1, #20]")
-    ASM("eor r8, r8, r12") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("and r12, r3, r7; orr r9, r5, lr; eor r9, r9, r12; ldr r12, [r1, #8]")
-    ASM("eor r12, r12, r9") /* s0_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #28]; eor r4, r2, r3; ldr r5, [r1, #0]")
+    ASM("ldr r6, [r1, #24]; eor r7, r5, r6; ands r7, r7, r4; eors r7, r7, r2")
+    ASM("ldr r4, [r1, #32]; eors r4, r4, r7") /* s1_y2_2 */
     /* Stage 1, share 1 */
-    ASM("bic r9, r4, lr; eor r9, r9, r7; eor r10, lr, r2; and r10, r10, r8")
-    ASM("eor r10, r10, r2; eor r10, r10, r9; mvn r10, r10; str r0, [r0, #20]")
+    ASM("ldr r7, [r1, #12]; eor r12, r7, r6; ldr lr, [r1, #16]; and r12, r12, lr")
+    ASM("eor r12, r12, r6; orr r8, r7, r3; eor r12, r12, r8; ldr r8, [r1, #20]")
+    ASM("eor r8, r8, r12") /* s1_y1_2 */
+    ASM("str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][1] */
+    /* Stage 1, share 0 */
+    ASM("and r12, r2, r7; orr r9, r5, lr; eor r9, r9, r12; ldr r12, [r1, #8]")
+    ASM("eor r12, r12, r9") /* s1_y0_2 */
+    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 1 */
+    ASM("bic r9, r4, lr; eor r9, r9, r7; eor r10, lr, r3; and r10, r10, r8")
+    ASM("eor r10, r10, r3; eor r10, r10, r9; mvn r10, r10; str r0, [r0, #20]")
     ASM("str r10, [r0, #20]") /* y[1][2] */
     ASM("eor r10, lr, r9; bic r10, r10, r4; eor r9, r9, r10; eor r10, r7, r6")
     ASM("and r10, r10, r8; eor r10, r10, r9; str r0, [r0, #12]; str r10, [r0, #12]") /* y[1][0] */
-    /* Stage 1, share 0 */
-    ASM("eor r9, r12, r8; and r10, r3, r9; eor r10, r10, r5; orr lr, lr, r12")
-    ASM("eor lr, lr, r10; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
-    ASM("eor r10, r10, r3; and r9, r9, r10; eor r9, r9, r3; and r7, r7, r12")
-    ASM("eor r7, r7, r9; mvns r7, r7; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    /* Stage 1, share 2 */
-    ASM("eor r7, r12, r4; bic lr, r7, r2; eor r6, r6, lr; eors r2, r6; orrs r7, r2")
-    ASM("eors r7, r6; bic r2, r4, r5; eors r2, r7; str r0, [r0, #24]")
-    ASM("str r2, [r0, #24]") /* y[2][0] */
-    ASM("bics r3, r4; eors r3, r6; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][2] */
+    /* Stage 2, share 0 */
+    ASM("eor r8, r8, r12; and r9, r2, r8; eor r9, r9, r5; orr lr, lr, r12")
+    ASM("eor lr, lr, r9; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
+    ASM("eor r9, r9, r2; and r8, r8, r9; eor r8, r8, r2; and r7, r7, r12")
+    ASM("eor r7, r7, r8; mvns r7, r7; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
+    ASM("eor r12, r12, r4; bic r7, r12, r3; eors r6, r6, r7; eors r3, r3, r6")
+    ASM("orr r12, r12, r3; eor r12, r12, r6; bic r5, r4, r5; eor r5, r5, r12")
+    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[2][0] */
+    ASM("bics r2, r2, r4; eors r2, r2, r6; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][2] */
     ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[2][1] */
-    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][1] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
@@ -146,43 +146,43 @@ __asm__(BEGIN(pyjamask3_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #28]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #24]; movs r7, r5; eors r7, r6; ands r7, r4")
-    ASM("eors r7, r2; ldr r4, [r1, #32]; eors r4, r7") /* s0_y2_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [r1, #12]; ands r2, r7; ldr r3, [r1, #16]; orrs r5, r3")
-    ASM("eors r5, r2; ldr r2, [r1, #8]; eors r2, r5") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("movs r5, r0; movs r5, r6; eors r5, r7; ands r5, r3; eors r5, r6")
-    ASM("ldr r6, [r1, #28]; str r2, [sp, #4]; movs r2, r7; orrs r2, r6")
-    ASM("eors r5, r2; ldr r2, [r1, #20]; eors r2, r5") /* s0_y1_2 */
-    /* Stage 1, share 1 */
-    ASM("movs r5, r4; bics r5, r3; eors r5, r7; movs r7, r3; eors r7, r6")
-    ASM("ands r7, r2; eors r7, r6; eors r7, r5; mvns r7, r7; str r0, [r0, #20]")
-    ASM("str r7, [r0, #20]") /* y[1][2] */
-    ASM("movs r7, r3; eors r7, r5; bics r7, r4; eors r5, r7; ldr r7, [r1, #12]")
-    ASM("ldr r3, [r1, #24]; eors r7, r3; ands r7, r2; eors r7, r5")
-    ASM("ldr r5, [r1, #12]; str r0, [r0, #12]; str r7, [r0, #12]") /* y[1][0] */
     /* Stage 1, share 2 */
-    ASM("mvns r7, r4; str r0, [r0, #28]; str r7, [r0, #28]") /* y[2][1] */
-    ASM("ldr r7, [sp, #4]; eors r7, r4; str r5, [sp, #8]; movs r5, r7; bics r5, r6")
-    ASM("eors r3, r5; ldr r5, [r1, #4]; bics r5, r4; eors r5, r3")
-    ASM("str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][2] */
-    ASM("eors r6, r3; orrs r7, r6; eors r3, r7; ldr r5, [r1]; bics r4, r5")
-    ASM("eors r4, r3; str r0, [r0, #24]; str r4, [r0, #24]") /* y[2][0] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #28]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #24]; mov r7, r5; eors r7, r7, r6")
+    ASM("ands r7, r7, r4; eors r7, r7, r2; ldr r4, [r1, #32]; eors r4, r4, r7") /* s1_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #4]; movs r4, r3; eors r4, r2; ldr r6, [r1, #4]; movs r7, r6")
-    ASM("ands r7, r4; eors r5, r7; ldr r7, [r1, #16]; orrs r7, r3; eors r7, r5")
-    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
-    ASM("eors r5, r6; ands r4, r5; eors r6, r4; ldr r4, [sp, #8]; ands r4, r3")
-    ASM("eors r4, r6; mvns r4, r4; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][1] */
+    ASM("ldr r7, [r1, #12]; ands r2, r2, r7; ldr r3, [r1, #16]; orrs r5, r5, r3")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #8]; eors r2, r2, r5") /* s1_y0_2 */
+    ASM("ldr r5, [r1, #4]; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    /* Stage 1, share 1 */
+    ASM("mov r2, r7; eors r2, r2, r6; ands r2, r2, r3; eors r2, r2, r6")
+    ASM("ldr r6, [r1, #28]; str r5, [sp, #4]; mov r5, r7; orrs r5, r5, r6")
+    ASM("eors r2, r2, r5; ldr r5, [r1, #20]; eors r5, r5, r2") /* s1_y1_2 */
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][1] */
+    /* Stage 2, share 1 */
+    ASM("mov r2, r4; bics r2, r2, r3; eors r2, r2, r7; mov r7, r3; eors r7, r7, r6")
+    ASM("ands r7, r7, r5; eors r7, r7, r6; eors r7, r7, r2; mvns r7, r7")
+    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][2] */
+    ASM("mov r7, r3; eors r7, r7, r2; bics r7, r7, r4; eors r2, r2, r7")
+    ASM("ldr r7, [r1, #12]; str r3, [sp, #8]; ldr r3, [r1, #24]; eors r7, r7, r3")
+    ASM("ands r7, r7, r5; eors r7, r7, r2; ldr r2, [r1, #12]; str r0, [r0, #12]")
+    ASM("str r7, [r0, #12]") /* y[1][0] */
+    /* Stage 2, share 2 */
+    ASM("mvns r7, r4; str r0, [r0, #28]; str r7, [r0, #28]") /* y[2][1] */
+    ASM("ldr r7, [r0, #4]; mov r5, r7; eors r5, r5, r4; mov r7, r5")
+    ASM("bics r7, r7, r6; eors r3, r3, r7; ldr r7, [sp, #4]; bics r7, r7, r4")
+    ASM("eors r7, r7, r3; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][2] */
+    ASM("eors r6, r6, r3; orrs r5, r5, r6; eors r3, r3, r5; ldr r5, [r1, #0]")
+    ASM("bics r4, r4, r5; eors r4, r4, r3; str r0, [r0, #24]; str r4, [r0, #24]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [r0, #4]; ldr r4, [r0, #16]; eors r4, r4, r3; ldr r6, [sp, #4]")
+    ASM("mov r7, r6; ands r7, r7, r4; eors r5, r5, r7; ldr r7, [sp, #8]")
+    ASM("orrs r7, r7, r3; eors r7, r7, r5; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("eors r5, r5, r6; ands r4, r4, r5; eors r6, r6, r4; ands r2, r2, r3")
+    ASM("eors r2, r2, r6; mvns r2, r2; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2}; add sp, #12; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #12; movs r2, #0; push {r0, r1}; add sp, #8; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(pyjamask3_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 86 instructions, or 115 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 85 instructions, or 108 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 89 instructions, 44 bytes of stack. Cortex-M0: 118 instructions, 44 bytes of
+ * Cortex-M3 and M4: 88 instructions, 44 bytes of stack. Cortex-M0: 111 instructions, 32 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask3_ti3_design_38bf39ccc2a21eef\n"
-    ".pushsection .rodata.pyjamask3_ti3_design_38bf39ccc2a21eef,\"aG\",%progbits,pyjamask3_ti3_design_38bf39ccc2a21eef,comdat\n"
-    ".globl pyjamask3_ti3_design_38bf39ccc2a21eef\npyjamask3_ti3_design_38bf39ccc2a21eef:\n"
+__asm__(".ifndef pyjamask3_ti3_design_bb81ff23fe8ea5e3\n"
+    ".pushsection .rodata.pyjamask3_ti3_design_bb81ff23fe8ea5e3,\"aG\",%progbits,pyjamask3_ti3_design_bb81ff23fe8ea5e3,comdat\n"
+    ".globl pyjamask3_ti3_design_bb81ff23fe8ea5e3\npyjamask3_ti3_design_bb81ff23fe8ea5e3:\n"
     ".globl pyjamask3_ti3_is_the_name_of_two_different_builds\npyjamask3_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,81 +107,84 @@ __asm__(BEGIN(pyjamask3_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #4]; ldr r2, [r1, #12]; and r4, r3, r2; ldr r5, [r1, #16]")
-    ASM("eor r6, r3, r5; ldr r7, [r1]; orr r12, r7, r6; eor r12, r12, r4")
-    ASM("ldr r4, [r1, #8]; eor r12, r12, r4") /* s0_y0_1 */
-    ASM("ldr lr, [r1, #20]; bic r8, lr, r3; orrs r6, r4; eor r6, r6, r8")
-    ASM("eors r6, r7") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r8, [r1, #28]; and r4, r4, r8; eor r9, r3, r8; ldr r10, [r1, #32]")
-    ASM("bic r11, r10, r9; eor r11, r11, r4; ldr r4, [r1, #24]; eor r11, r11, r4") /* s0_y2_0 */
-    ASM("orr r7, r7, r8; bic r9, r4, r9; eor r9, r9, r7; eor r9, r9, r10") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("eor r10, r10, lr; and r10, r10, r5; eor r10, r10, lr; orr r7, lr, r8")
-    ASM("eor r10, r10, r7; eor r10, r10, r2") /* s0_y1_0 */
-    ASM("eor r7, r2, r4; ands r7, r5; eors r4, r7; and r2, r2, r8; eors r4, r2")
-    ASM("eor lr, lr, r4") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("eor r2, r11, r10; bic r2, r2, lr; eor r2, r2, r11; and r4, r10, r9")
-    ASM("eor r2, r2, r4; eor r5, r5, r2; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][2] */
-    ASM("mvn r2, lr; str r0, [r0, #12]; str r2, [r0, #12]") /* y[1][0] */
     /* Stage 1, share 0 */
-    ASM("bic lr, lr, r6; orr r2, r12, r10; eor r2, r2, lr; eor r3, r3, r2")
-    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 2 */
-    ASM("eor r3, r12, r9; eor r5, r6, r11; ands r5, r3; eor r5, r5, r9")
-    ASM("eor r8, r8, r5; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][2] */
-    ASM("str r0, [r0]; str r12, [r0]") /* y[0][0] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #12]; and r4, r2, r3; ldr r5, [r1, #16]")
+    ASM("eor r6, r2, r5; ldr r7, [r1, #0]; orr r12, r7, r6; eor r12, r12, r4")
+    ASM("ldr r4, [r1, #8]; eor r12, r12, r4") /* s1_y0_1 */
+    ASM("str r0, [r0, #0]; str r12, [r0, #0]") /* y[0][0] */
+    ASM("ldr lr, [r1, #20]; bic r8, lr, r2; orrs r6, r6, r4; eor r6, r6, r8")
+    ASM("eors r6, r6, r7") /* s1_y0_0 */
     ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #16]; str r10, [r0, #16]") /* y[1][1] */
-    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[2][0] */
+    /* Stage 1, share 2 */
+    ASM("ldr r8, [r1, #28]; and r4, r4, r8; eor r9, r2, r8; ldr r10, [r1, #32]")
+    ASM("bic r11, r10, r9; eor r11, r11, r4; ldr r4, [r1, #24]; eor r11, r11, r4") /* s1_y2_0 */
     ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[2][1] */
+    ASM("orr r7, r7, r8; bic r9, r4, r9; eor r9, r9, r7; eor r9, r9, r10") /* s1_y2_1 */
+    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[2][0] */
+    /* Stage 1, share 1 */
+    ASM("eor r10, r10, lr; and r10, r10, r5; eor r10, r10, lr; orr r7, lr, r8")
+    ASM("eor r10, r10, r7; eor r10, r10, r3") /* s1_y1_0 */
+    ASM("str r0, [r0, #16]; str r10, [r0, #16]") /* y[1][1] */
+    ASM("eor r7, r3, r4; ands r7, r7, r5; eors r4, r4, r7; and r3, r3, r8")
+    ASM("eors r4, r4, r3; eor lr, lr, r4") /* s1_y1_1 */
+    /* Stage 2, share 1 */
+    ASM("eor r3, r11, r10; bic r3, r3, lr; eor r3, r3, r11; and r4, r10, r9")
+    ASM("eor r3, r3, r4; eor r5, r5, r3; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][2] */
+    ASM("mvn r3, lr; str r0, [r0, #12]; str r3, [r0, #12]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("bic lr, lr, r6; orr r10, r10, r12; eor r10, r10, lr; eor r2, r2, r10")
+    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
+    ASM("eor r12, r12, r9; eor r6, r6, r11; and r6, r6, r12; eor r9, r9, r6")
+    ASM("eor r8, r8, r9; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][2] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #20")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #8")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #28]; movs r4, r2; orrs r4, r3")
-    ASM("ldr r5, [r1, #4]; movs r6, r5; eors r6, r3; ldr r7, [r1, #24]")
-    ASM("movs r2, r7; bics r2, r6; eors r2, r4; ldr r4, [r1, #32]; eors r2, r4") /* s0_y2_1 */
-    ASM("ldr r5, [r1, #8]; ands r5, r3; str r2, [sp, #4]; movs r2, r4; bics r2, r6")
-    ASM("eors r2, r5; eors r2, r7") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #12]; movs r6, r5; eors r6, r7; str r2, [sp, #8]")
-    ASM("ldr r2, [r1, #16]; ands r6, r2; eors r7, r6; movs r6, r5; ands r6, r3")
-    ASM("eors r7, r6; ldr r6, [r1, #20]; eors r7, r6") /* s0_y1_1 */
-    ASM("eors r4, r6; ands r4, r2; eors r4, r6; str r7, [sp, #12]; movs r7, r6")
-    ASM("orrs r7, r3; eors r4, r7; eors r4, r5") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r7, [r1, #4]; bics r6, r7; movs r3, r7; eors r3, r2; ldr r2, [r1, #8]")
-    ASM("orrs r2, r3; eors r2, r6; ldr r6, [r1]; eors r2, r6") /* s0_y0_0 */
-    ASM("ands r5, r7; orrs r6, r3; eors r6, r5; ldr r3, [r1, #8]; eors r3, r6") /* s0_y0_1 */
     /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #12]; movs r6, r5; bics r6, r2; movs r5, r3; orrs r5, r4")
-    ASM("eors r5, r6; eors r7, r5; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #12]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #16]; mov r6, r2; eors r6, r6, r5; ldr r7, [r1, #0]")
+    ASM("mov r3, r7; orrs r3, r3, r6; eors r3, r3, r4; ldr r4, [r1, #8]")
+    ASM("eors r3, r3, r4") /* s1_y0_1 */
+    ASM("str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("orrs r6, r6, r4; ldr r3, [r1, #20]; mov r5, r3; bics r5, r5, r2")
+    ASM("eors r6, r6, r5; eors r6, r6, r7") /* s1_y0_0 */
+    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #4]; movs r5, r3; eors r5, r6; ldr r7, [sp, #8]")
-    ASM("str r2, [sp, #16]; eors r2, r7; ands r2, r5; eors r2, r6")
-    ASM("ldr r5, [r1, #28]; eors r5, r2; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][2] */
+    ASM("ldr r5, [r1, #28]; ands r4, r4, r5; mov r6, r2; eors r6, r6, r5")
+    ASM("str r2, [sp, #4]; ldr r2, [r1, #32]; mov r3, r2; bics r3, r3, r6")
+    ASM("eors r3, r3, r4; ldr r4, [r1, #24]; eors r3, r3, r4") /* s1_y2_0 */
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[2][1] */
+    ASM("mov r3, r4; bics r3, r3, r6; orrs r7, r7, r5; eors r3, r3, r7")
+    ASM("eors r3, r3, r2") /* s1_y2_1 */
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[2][0] */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [sp, #12]; mvns r5, r2; str r0, [r0, #12]; str r5, [r0, #12]") /* y[1][0] */
-    ASM("movs r5, r4; eors r5, r7; bics r5, r2; eors r5, r7; movs r2, r4")
-    ASM("ands r2, r6; eors r5, r2; ldr r2, [r1, #16]; eors r2, r5")
-    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][2] */
-    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][1] */
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[2][0] */
-    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[2][1] */
+    ASM("ldr r6, [r1, #20]; eors r2, r2, r6; ldr r7, [r1, #16]; ands r2, r2, r7")
+    ASM("eors r2, r2, r6; mov r3, r6; orrs r3, r3, r5; eors r2, r2, r3")
+    ASM("ldr r3, [r1, #12]; eors r2, r2, r3") /* s1_y1_0 */
+    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][1] */
+    ASM("mov r2, r3; ands r2, r2, r5; eors r3, r3, r4; ands r3, r3, r7")
+    ASM("eors r4, r4, r3; eors r4, r4, r2; eors r6, r6, r4") /* s1_y1_1 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r0, #4]; mov r3, r6; bics r3, r3, r2; ldr r4, [r0, #0]")
+    ASM("ldr r2, [r0, #16]; orrs r4, r4, r2; eors r4, r4, r3; ldr r3, [sp, #4]")
+    ASM("eors r3, r3, r4; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 1 */
+    ASM("mvns r3, r6; str r0, [r0, #12]; str r3, [r0, #12]") /* y[1][0] */
+    ASM("ldr r3, [r0, #28]; mov r4, r2; eors r4, r4, r3; bics r4, r4, r6")
+    ASM("eors r4, r4, r3; ldr r6, [r0, #24]; ands r2, r2, r6; eors r4, r4, r2")
+    ASM("eors r7, r7, r4; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [r0, #0]; eors r2, r2, r6; ldr r7, [r0, #4]; eors r7, r7, r3")
+    ASM("ands r7, r7, r2; eors r6, r6, r7; eors r5, r5, r6; str r0, [r0, #32]")
+    ASM("str r5, [r0, #32]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #20")
+    ASM("add sp, #8; movs r2, #0; push {r0}; add sp, #4; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(pyjamask3_ti3_pinned));

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 90 instructions, or 116 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 89 instructions, or 116 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,7 +50,7 @@ void pyjamask3_ti4(uint32_t y[4][3], const uint32_t x[4][3],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_front0(
+SHARESMITH_PART void pyjamask3_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -58,7 +58,7 @@ SHARESMITH_PART void pyjamask3_ti4_stage0_front0(
     t[2] = x0[2];
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_front1(
+SHARESMITH_PART void pyjamask3_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -66,7 +66,7 @@ SHARESMITH_PART void pyjamask3_ti4_stage0_front1(
     t[2] = x1[2];
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_front2(
+SHARESMITH_PART void pyjamask3_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -74,7 +74,7 @@ SHARESMITH_PART void pyjamask3_ti4_stage0_front2(
     t[2] = x2[2];
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_front3(
+SHARESMITH_PART void pyjamask3_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
     t[0] = x3[0];
@@ -82,18 +82,18 @@ SHARESMITH_PART void pyjamask3_ti4_stage0_front3(
     t[2] = x3[2];
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_share0(
+SHARESMITH_PART void pyjamask3_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[2] | x2[1])) ^ (~(x1[1] | x2[2]));
-    const uint32_t v1 = (~(x1[2] & x2[0])) ^ (~(x1[0] & x2[2]));
-    const uint32_t v2 = ~((~(x1[0] | (~x2[1]))) ^ (~(x1[1] & (~x2[0]))));
-    y0[0] = ~(x0[2] ^ v2);
-    y0[1] = ~(x0[0] ^ v0);
-    y0[2] = x0[1] ^ v1;
+    const uint32_t t0 = (x2[1] & ~x1[0]) ^ (x1[1] & ~x2[0]);
+    const uint32_t t1 = x0[1] ^ ((x1[2] & x2[0]) ^ (x1[0] & x2[2]));
+    const uint32_t t2 = x0[0] ^ ((x1[2] | x2[1]) ^ (x1[1] | x2[2]));
+    y0[0] = ~(x0[2] ^ t0);
+    y0[1] = ~t2;
+    y0[2] = t1;
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_share1(
+SHARESMITH_PART void pyjamask3_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *x1)
 {
     y1[0] = x1[2];
@@ -101,48 +101,49 @@ SHARESMITH_PART void pyjamask3_ti4_stage0_share1(
     y1[2] = x1[1];
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_share2(
+SHARESMITH_PART void pyjamask3_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x2[2] ^ (x0[2] ^ x3[2]);
-    const uint32_t v1 = x2[1] ^ (x0[1] ^ x3[1]);
-    const uint32_t v2 = x2[0] ^ (x0[0] ^ x3[0]);
-    y2[0] = ~(x2[2] ^ (~(v1 & v2)));
-    y2[1] = ~(x2[0] ^ (~(v0 & v1)));
-    y2[2] = ~(x2[1] ^ (~(v0 & v2)));
+    const uint32_t t0 = x2[2] ^ (x0[2] ^ x3[2]);
+    const uint32_t t1 = x2[1] ^ (x0[1] ^ x3[1]);
+    const uint32_t t2 = x2[0] ^ (x0[0] ^ x3[0]);
+    y2[0] = x2[2] ^ (t1 & t2);
+    y2[1] = x2[0] ^ (t0 & t1);
+    y2[2] = x2[1] ^ (t0 & t2);
 }
 
-SHARESMITH_PART void pyjamask3_ti4_stage0_share3(
+SHARESMITH_PART void pyjamask3_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x1[1] ^ (x0[1] ^ x3[1]));
-    const uint32_t v1 = x0[2] ^ x3[2];
-    const uint32_t v2 = ~(x0[0] ^ x3[0]);
-    const uint32_t v3 = (~(x1[2] & (~(x1[0] ^ v2)))) ^ (~(x1[0] & v1));
-    const uint32_t v4 = ~((~(x1[0] | v0)) ^ (~(x1[1] & v2)));
-    const uint32_t v5 = x3[0] ^ ((~(x1[2] | v0)) ^ (~(x1[1] | v1)));
-    y3[0] = x3[2] ^ v4;
-    y3[1] = v5;
-    y3[2] = x3[1] ^ v3;
+    const uint32_t t0 = x1[1] ^ (x0[1] ^ x3[1]);
+    const uint32_t t1 = x0[2] ^ x3[2];
+    const uint32_t t2 = x0[0] ^ x3[0];
+    const uint32_t t3 = (x1[2] & (x1[0] ^ t2)) ^ (x1[0] & t1);
+    const uint32_t t4 = x3[0] ^ ((t0 & ~x1[2]) ^ (x1[1] | t1));
+    const uint32_t t5 = x3[2] ^ ((t0 & ~x1[0]) ^ (x1[1] & ~t2));
+    y3[0] = t5;
+    y3[1] = ~t4;
+    y3[2] = x3[1] ^ t3;
 }
 
 void pyjamask3_ti4(uint32_t y[4][3], const uint32_t x[4][3],
                    const uint32_t *rnd)
 {
-    uint32_t s0_x0[3];
-    uint32_t s0_x1[3];
-    uint32_t s0_x2[3];
-    uint32_t s0_x3[3];
+    uint32_t s1_x0[3];
+    uint32_t s1_x1[3];
+    uint32_t s1_x2[3];
+    uint32_t s1_x3[3];
+    (void)x;
     (void)rnd;
-    /* Stage 0 */
-    pyjamask3_ti4_stage0_front0(s0_x0, x[0]);
-    pyjamask3_ti4_stage0_front1(s0_x1, x[1]);
-    pyjamask3_ti4_stage0_front2(s0_x2, x[2]);
-    pyjamask3_ti4_stage0_front3(s0_x3, x[3]);
-    pyjamask3_ti4_stage0_share0(y[0], s0_x0, s0_x1, s0_x2);
-    pyjamask3_ti4_stage0_share1(y[1], s0_x1);
-    pyjamask3_ti4_stage0_share2(y[2], s0_x0, s0_x2, s0_x3);
-    pyjamask3_ti4_stage0_share3(y[3], s0_x0, s0_x1, s0_x3);
+    /* Stage 1 */
+    pyjamask3_ti4_stage1_front0(s1_x0, x[0]);
+    pyjamask3_ti4_stage1_front1(s1_x1, x[1]);
+    pyjamask3_ti4_stage1_front2(s1_x2, x[2]);
+    pyjamask3_ti4_stage1_front3(s1_x3, x[3]);
+    pyjamask3_ti4_stage1_share0(y[0], s1_x0, s1_x1, s1_x2);
+    pyjamask3_ti4_stage1_share1(y[1], s1_x1);
+    pyjamask3_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
+    pyjamask3_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
 }
 
 #undef SHARESMITH_PART

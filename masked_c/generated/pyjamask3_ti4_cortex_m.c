@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 90 instructions, or 116 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 89 instructions, or 116 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 93 instructions, 44 bytes of stack. Cortex-M0: 119 instructions, 36 bytes of
+ * Cortex-M3 and M4: 92 instructions, 44 bytes of stack. Cortex-M0: 119 instructions, 36 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask3_ti4_design_406f5df95655af70\n"
-    ".pushsection .rodata.pyjamask3_ti4_design_406f5df95655af70,\"aG\",%progbits,pyjamask3_ti4_design_406f5df95655af70,comdat\n"
-    ".globl pyjamask3_ti4_design_406f5df95655af70\npyjamask3_ti4_design_406f5df95655af70:\n"
+__asm__(".ifndef pyjamask3_ti4_design_463f7c90cccbe0e6\n"
+    ".pushsection .rodata.pyjamask3_ti4_design_463f7c90cccbe0e6,\"aG\",%progbits,pyjamask3_ti4_design_463f7c90cccbe0e6,comdat\n"
+    ".globl pyjamask3_ti4_design_463f7c90cccbe0e6\npyjamask3_ti4_design_463f7c90cccbe0e6:\n"
     ".globl pyjamask3_ti4_is_the_name_of_two_different_builds\npyjamask3_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,34 +107,33 @@ __asm__(BEGIN(pyjamask3_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #24]; ldr r2, [r1, #16]; orn r4, r3, r2; ldr r5, [r1, #28]")
-    ASM("ldr r6, [r1, #12]; bic r7, r5, r6; eors r7, r4; ldr r4, [r1, #8]")
-    ASM("eors r7, r4; ldr r12, [r1]; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("ldr r7, [r1, #32]; orr lr, r2, r7; ldr r8, [r1, #20]; orr r9, r8, r5")
+    ASM("ldr r2, [r1, #24]; ldr r3, [r1, #16]; orn r4, r2, r3; ldr r5, [r1, #28]")
+    ASM("ldr r6, [r1, #12]; bic r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #8]")
+    ASM("eors r7, r7, r4; ldr r12, [r1, #0]; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    /* Stage 1, share 0 */
+    ASM("ldr r7, [r1, #32]; orr lr, r3, r7; ldr r8, [r1, #20]; orr r9, r8, r5")
     ASM("eor r9, r9, lr; eor r9, r9, r12; mvn r9, r9; ldr lr, [r1, #4]")
     ASM("str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("and r9, r6, r7; and r10, r8, r3; eor r10, r10, r9; eor r10, r10, lr")
+    ASM("and r9, r6, r7; and r10, r8, r2; eor r10, r10, r9; eor r10, r10, lr")
     ASM("str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #36]; eor r12, r12, r9; eor r10, r3, r12; ldr r11, [r1, #40]")
+    /* Stage 1, share 2 */
+    ASM("ldr r9, [r1, #36]; eor r12, r12, r9; eor r10, r2, r12; ldr r11, [r1, #40]")
     ASM("eor lr, lr, r11; eor r11, r5, lr; and r9, r11, r10; eor r9, r9, r7")
     ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[2][0] */
-    ASM("ldr r9, [r1, #44]; eor r4, r4, r9; eors r7, r4; and r11, r11, r7")
-    ASM("eor r3, r3, r11; str r0, [r0, #28]; str r3, [r0, #28]") /* y[2][1] */
-    ASM("and r7, r7, r10; eors r5, r7; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][2] */
-    /* Stage 0, share 3 */
-    ASM("bic r3, r2, r12; eor lr, lr, r2; bic r11, lr, r6; eor r11, r11, r3")
-    ASM("eor r9, r9, r11; ldr r3, [r1, #36]; str r0, [r0, #36]; str r9, [r0, #36]") /* y[3][0] */
-    ASM("orr r5, r2, r4; orn lr, r8, lr; eor lr, lr, r5; eor r3, r3, lr")
-    ASM("ldr r5, [r1, #40]; str r0, [r0, #40]; str r3, [r0, #40]") /* y[3][1] */
-    ASM("ands r4, r6; eor r12, r12, r6; and r12, r12, r8; eor r12, r12, r4")
-    ASM("eor r5, r5, r12; str r0, [r0, #44]; str r5, [r0, #44]") /* y[3][2] */
-    ASM("str r0, [r0, #12]; str r8, [r0, #12]") /* y[1][0] */
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][1] */
-    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][2] */
+    ASM("ldr r9, [r1, #44]; eor r4, r4, r9; eors r7, r7, r4; and r11, r11, r7")
+    ASM("eor r2, r2, r11; str r0, [r0, #28]; str r2, [r0, #28]") /* y[2][1] */
+    ASM("and r7, r7, r10; eors r5, r5, r7; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][2] */
+    /* Stage 1, share 3 */
+    ASM("bic r2, r3, r12; eor lr, lr, r3; bic r11, lr, r6; eor r11, r11, r2")
+    ASM("eor r9, r9, r11; ldr r2, [r1, #36]; str r0, [r0, #36]; str r9, [r0, #36]") /* y[3][0] */
+    ASM("orr r5, r3, r4; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][2] */
+    ASM("orn lr, r8, lr; eor lr, lr, r5; eor r2, r2, lr; ldr r3, [r1, #40]")
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[3][1] */
+    ASM("ands r4, r4, r6; eor r12, r12, r6; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][1] */
+    ASM("and r12, r12, r8; str r0, [r0, #12]; str r8, [r0, #12]") /* y[1][0] */
+    ASM("eor r12, r12, r4; eor r3, r3, r12; str r0, [r0, #44]; str r3, [r0, #44]") /* y[3][2] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
@@ -142,40 +141,42 @@ __asm__(BEGIN(pyjamask3_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #36]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #16]; movs r6, r5; bics r6, r4; ldr r7, [r1, #4]")
-    ASM("ldr r2, [r1, #40]; eors r7, r2; movs r3, r5; eors r3, r7")
-    ASM("ldr r5, [r1, #12]; movs r2, r3; bics r2, r5; eors r2, r6")
-    ASM("ldr r6, [r1, #44]; eors r2, r6; str r7, [sp, #4]; ldr r7, [r1, #36]")
-    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[3][0] */
-    ASM("ldr r2, [r1, #8]; eors r6, r2; movs r2, r5; ands r2, r6; eors r5, r4")
-    ASM("str r4, [sp, #8]; ldr r4, [r1, #20]; ands r5, r4; eors r5, r2")
-    ASM("ldr r2, [r1, #40]; eors r2, r5; str r0, [r0, #44]; str r2, [r0, #44]") /* y[3][2] */
-    ASM("ldr r2, [r1, #16]; movs r5, r2; orrs r5, r6; bics r3, r4; eors r3, r5")
-    ASM("eors r7, r3; mvns r7, r7; str r0, [r0, #40]; str r7, [r0, #40]") /* y[3][1] */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #28]; ldr r3, [sp, #4]; eors r3, r5; ldr r7, [r1, #32]")
-    ASM("eors r6, r7; movs r4, r0; movs r4, r6; ands r4, r3; ldr r2, [r1, #24]")
-    ASM("eors r4, r2; str r0, [r0, #28]; str r4, [r0, #28]") /* y[2][1] */
-    ASM("ldr r4, [sp, #8]; eors r4, r2; ands r3, r4; eors r3, r7")
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[2][0] */
-    ASM("ands r6, r4; eors r6, r5; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][2] */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #16]; movs r4, r3; bics r4, r2; ldr r6, [r1, #12]")
-    ASM("movs r3, r5; bics r3, r6; eors r3, r4; ldr r4, [r1, #8]; eors r4, r3")
-    ASM("mvns r4, r4; ldr r3, [r1]; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("movs r4, r6; ands r4, r7; ldr r6, [r1, #20]; ands r2, r6; eors r2, r4")
-    ASM("ldr r4, [r1, #4]; eors r4, r2; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [r1, #16]; orrs r7, r2; orrs r5, r6; eors r5, r7; eors r3, r5")
-    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [r1, #12]; str r0, [r0, #12]; str r6, [r0, #12]") /* y[1][0] */
-    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][1] */
-    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r5, [r1, #28]; ldr r6, [r1, #12]; mov r7, r5; bics r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #8]; eors r7, r7, r4; mvns r7, r7")
+    ASM("ldr r4, [r1, #0]; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("ldr r7, [r1, #32]; orrs r2, r2, r7; ldr r3, [r1, #20]; orrs r3, r3, r5")
+    ASM("eors r3, r3, r2; eors r3, r3, r4; mvns r3, r3; ldr r2, [r1, #4]")
+    ASM("str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
+    ASM("mov r3, r6; ands r3, r3, r7; ldr r6, [r1, #20]; ldr r7, [r1, #24]")
+    ASM("ands r6, r6, r7; eors r6, r6, r3; eors r6, r6, r2; ldr r3, [r1, #8]")
+    ASM("str r0, [r0, #8]; str r6, [r0, #8]") /* y[0][2] */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [r1, #36]; eors r4, r4, r6; mov r6, r7; eors r6, r6, r4")
+    ASM("ldr r7, [r1, #40]; eors r2, r2, r7; mov r7, r5; eors r7, r7, r2")
+    ASM("mov r5, r7; ands r5, r5, r6; str r2, [sp, #4]; ldr r2, [r1, #32]")
+    ASM("eors r5, r5, r2; str r4, [sp, #8]; ldr r4, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r5, [r0, #24]") /* y[2][0] */
+    ASM("ldr r5, [r1, #44]; eors r3, r3, r5; eors r2, r2, r3; ands r7, r7, r2")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #28]; str r0, [r0, #28]; str r4, [r0, #28]") /* y[2][1] */
+    ASM("ands r2, r2, r6; eors r7, r7, r2; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][2] */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #16]; ldr r4, [sp, #8]; mov r6, r2; bics r6, r6, r4")
+    ASM("ldr r7, [sp, #4]; eors r7, r7, r2; ldr r4, [r1, #12]; mov r2, r7")
+    ASM("bics r2, r2, r4; eors r2, r2, r6; eors r5, r5, r2; ldr r2, [r1, #36]")
+    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[3][0] */
+    ASM("ldr r5, [r1, #16]; mov r6, r5; orrs r6, r6, r3; ldr r4, [r1, #20]")
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][2] */
+    ASM("bics r7, r7, r4; eors r7, r7, r6; eors r2, r2, r7; mvns r2, r2")
+    ASM("ldr r5, [r1, #40]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[3][1] */
+    ASM("ldr r2, [r1, #12]; ands r3, r3, r2; ldr r6, [sp, #8]; eors r6, r6, r2")
+    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][1] */
+    ASM("ands r6, r6, r4; str r0, [r0, #12]; str r4, [r0, #12]") /* y[1][0] */
+    ASM("eors r6, r6, r3; eors r5, r5, r6; str r0, [r0, #44]; str r5, [r0, #44]") /* y[3][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2}; add sp, #12; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #12; movs r2, #0; push {r0, r1}; add sp, #8; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(pyjamask3_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 120 instructions, or 159 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 118 instructions, or 156 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 123 instructions, 44 bytes of stack. Cortex-M0: 162 instructions, 56 bytes of
+ * Cortex-M3 and M4: 121 instructions, 44 bytes of stack. Cortex-M0: 159 instructions, 56 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask4_inv_ti3_design_73b2aca6eb3af395\n"
-    ".pushsection .rodata.pyjamask4_inv_ti3_design_73b2aca6eb3af395,\"aG\",%progbits,pyjamask4_inv_ti3_design_73b2aca6eb3af395,comdat\n"
-    ".globl pyjamask4_inv_ti3_design_73b2aca6eb3af395\npyjamask4_inv_ti3_design_73b2aca6eb3af395:\n"
+__asm__(".ifndef pyjamask4_inv_ti3_design_9b104cbe91e0e5ef\n"
+    ".pushsection .rodata.pyjamask4_inv_ti3_design_9b104cbe91e0e5ef,\"aG\",%progbits,pyjamask4_inv_ti3_design_9b104cbe91e0e5ef,comdat\n"
+    ".globl pyjamask4_inv_ti3_design_9b104cbe91e0e5ef\npyjamask4_inv_ti3_design_9b104cbe91e0e5ef:\n"
     ".globl pyjamask4_inv_ti3_is_the_name_of_two_different_builds\npyjamask4_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,47 +107,46 @@ __asm__(BEGIN(pyjamask4_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #32]; ldr r2, [r1, #40]; eors r3, r2; ldr r4, [r1, #20]")
-    ASM("bic r5, r3, r4; ldr r6, [r1, #16]; ldr r7, [r1, #24]; eors r6, r7")
-    ASM("ldr r12, [r1, #36]; bic lr, r6, r12; eor lr, lr, r5; eor r7, r7, lr") /* s0_y1_3 */
-    ASM("eor r5, r4, r12; ldr lr, [r1, #44]; and r5, r5, lr; eor r5, r5, r12")
-    ASM("ldr r8, [r1, #28]; and r9, r8, r12; eor r5, r5, r9; eors r5, r6") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r9, [r1]; ldr r10, [r1, #8]; eor r9, r9, r10; eor r6, r6, r9")
-    ASM("ldr r11, [r1, #4]; eor r4, r11, r4; ands r6, r4; eor r6, r6, r9")
-    ASM("eor r10, r10, r6") /* s0_y0_3 */
-    ASM("ldr r6, [r1, #12]; eor r8, r6, r8; and r4, r4, r8; eors r4, r6")
-    ASM("eor r4, r4, r9") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("eor r8, r11, r12; bic r8, r8, r3; eor r8, r8, r11; bic r9, r12, r9")
-    ASM("eor r8, r8, r9; eor r2, r2, r8") /* s0_y2_3 */
-    ASM("orr r8, r6, r12; and r9, r11, lr; eor r9, r9, r8; eor r3, r3, r9") /* s0_y2_1 */
-    /* Stage 1, share 2 */
-    ASM("eor r8, lr, r2; eor r9, r6, r10; eor r11, r9, r8; eor r6, r6, lr")
-    ASM("and r6, r6, r11; eor r6, r6, lr; eor r6, r6, r12; str r0, [r0, #44]")
-    ASM("str r6, [r0, #44]") /* y[2][3] */
-    ASM("eors r2, r3; eor r10, r10, r4; eor r6, r10, r2; bic r11, r11, r6")
-    ASM("eor r12, r12, r11; str r0, [r0, #32]; str r12, [r0, #32]") /* y[2][0] */
-    ASM("mvn r6, r8; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
     /* Stage 1, share 1 */
-    ASM("ldr r6, [r1, #28]; eor r12, r6, r7; str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
-    ASM("bic r2, r12, r2; eor r8, r8, r12; eors r7, r5; eor r11, r0, r0")
-    ASM("and r11, r7, r8; eor r11, r11, r2; ldr r2, [r1, #20]; eor r11, r11, r2")
-    ASM("str r0, [r0, #16]; str r11, [r0, #16]") /* y[1][0] */
-    ASM("and lr, lr, r12; orn r8, r8, r6; eor r8, r8, lr; eor r2, r2, r8")
-    ASM("str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #36]; eor r4, r2, r3; ldr r5, [r1, #44]")
+    ASM("ands r4, r4, r5; eors r4, r4, r3; ldr r6, [r1, #28]; and r7, r6, r3")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #16]; ldr r12, [r1, #24]; eor r7, r7, r12")
+    ASM("eors r4, r4, r7") /* s1_y1_1 */
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("ldr lr, [r1, #32]; ldr r8, [r1, #40]; eor lr, lr, r8; bic r9, lr, r2")
+    ASM("bic r10, r7, r3; eor r10, r10, r9; eor r12, r12, r10") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("mvn r2, r9; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("and r6, r6, r9; ldr r2, [r1, #12]; bic r2, r2, r12; eors r2, r6")
-    ASM("ldr r6, [r1, #4]; eors r2, r6; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("and r9, r9, r7; and r10, r10, r12; eor r10, r10, r9; eor r6, r6, r10")
-    ASM("mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
+    ASM("ldr r9, [r1, #0]; ldr r10, [r1, #8]; eor r9, r9, r10; eor r7, r7, r9")
+    ASM("ldr r11, [r1, #4]; eor r4, r11, r2; ands r7, r7, r4; eor r7, r7, r9")
+    ASM("eor r10, r10, r7") /* s1_y0_3 */
+    ASM("ldr r7, [r1, #12]; eor r6, r7, r6; ands r4, r4, r6; eors r4, r4, r7")
+    ASM("eor r4, r4, r9") /* s1_y0_1 */
     ASM("str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
-    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    /* Stage 1, share 2 */
+    ASM("orr r6, r7, r3; and r4, r11, r5; eor r4, r4, r6; eor r4, r4, lr") /* s1_y2_1 */
+    ASM("str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("eor r6, r11, r3; bic r6, r6, lr; eor r6, r6, r11; bic r9, r3, r9")
+    ASM("eor r6, r6, r9; eor r8, r8, r6") /* s1_y2_3 */
+    /* Stage 2, share 2 */
+    ASM("eor r6, r5, r8; mvn lr, r6; str r0, [r0, #40]; str lr, [r0, #40]") /* y[2][2] */
+    ASM("eor lr, r7, r10; eor r9, lr, r6; eor r7, r7, r5; and r7, r7, r9")
+    ASM("eors r7, r7, r5; eors r7, r7, r3; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("eor r4, r4, r8; ldr r7, [r0, #4]; eor r7, r7, r10; eor r8, r7, r4")
+    ASM("bic r9, r9, r8; eor r3, r3, r9; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 1 */
+    ASM("ldr r3, [r1, #28]; eor r8, r3, r12; str r0, [r0, #24]; str r8, [r0, #24]") /* y[1][2] */
+    ASM("and r5, r5, r8; eor r6, r6, r8; orn r9, r6, r3; eor r9, r9, r5")
+    ASM("eor r9, r9, r2; str r0, [r0, #28]; str r9, [r0, #28]") /* y[1][3] */
+    ASM("bic r4, r8, r4; ldr r5, [r0, #20]; eor r5, r5, r12; ands r6, r6, r5")
+    ASM("eors r6, r6, r4; eors r2, r2, r6; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("and r3, r3, lr; ldr r2, [r1, #12]; bic r2, r2, r8; eors r2, r2, r3")
+    ASM("eor r2, r2, r11; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("mvn r2, lr; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("and lr, lr, r5; and r7, r7, r8; eor r7, r7, lr; eor r11, r11, r7")
+    ASM("mvn r11, r11; str r0, [r0, #0]; str r11, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
@@ -155,58 +154,60 @@ __asm__(BEGIN(pyjamask4_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #36]; movs r4, r2; orrs r4, r3")
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #44]; movs r7, r5; ands r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1, #32]; ldr r2, [r1, #40]; eors r4, r2")
-    ASM("eors r7, r4") /* s0_y2_1 */
-    ASM("str r7, [sp, #4]; movs r7, r5; eors r7, r3; bics r7, r4; eors r7, r5")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #8]; eors r5, r6; movs r6, r3; bics r6, r5")
-    ASM("eors r7, r6; eors r2, r7") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #20]; cmp r0, r0; bics r4, r6; ldr r7, [r1, #16]")
-    ASM("str r2, [sp, #8]; ldr r2, [r1, #24]; eors r7, r2; str r5, [sp, #12]")
-    ASM("movs r5, r7; bics r5, r3; eors r5, r4; eors r2, r5") /* s0_y1_3 */
-    ASM("movs r4, r6; eors r4, r3; ldr r5, [r1, #44]; ands r4, r5; eors r4, r3")
-    ASM("str r2, [sp, #16]; ldr r2, [r1, #28]; movs r5, r2; ands r5, r3")
-    ASM("eors r4, r5; eors r4, r7") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #12]; eors r2, r5; ldr r3, [r1, #4]; eors r3, r6")
-    ASM("ands r2, r3; eors r2, r5; ldr r6, [sp, #12]; eors r2, r6") /* s0_y0_1 */
-    ASM("eors r7, r6; ands r3, r7; eors r6, r3; ldr r3, [r1, #8]; eors r3, r6") /* s0_y0_3 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #4]; ldr r7, [sp, #8]; eors r6, r7; str r2, [sp, #12]")
-    ASM("eors r2, r3; str r2, [sp, #20]; eors r2, r6; str r6, [sp, #24]")
-    ASM("ldr r6, [r1, #44]; eors r7, r6; eors r3, r5; str r4, [sp, #8]")
-    ASM("movs r4, r3; eors r4, r7; str r7, [sp, #28]; mvns r7, r7")
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #36]; mov r4, r2; orrs r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #44]; mov r7, r5; ands r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #32]; ldr r2, [r1, #40]; eors r4, r4, r2")
+    ASM("eors r7, r7, r4") /* s1_y2_1 */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[2][1] */
+    ASM("mov r7, r5; eors r7, r7, r3; bics r7, r7, r4; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #8]; eors r5, r5, r6; mov r6, r3")
+    ASM("bics r6, r6, r5; eors r7, r7, r6; eors r2, r2, r7") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #20]; cmp r0, r0; bics r4, r4, r6; ldr r7, [r1, #16]")
+    ASM("str r2, [sp, #4]; ldr r2, [r1, #24]; eors r7, r7, r2; str r5, [sp, #8]")
+    ASM("mov r5, r7; bics r5, r5, r3; eors r5, r5, r4; eors r2, r2, r5") /* s1_y1_3 */
+    ASM("mov r4, r6; eors r4, r4, r3; ldr r5, [r1, #44]; ands r4, r4, r5")
+    ASM("eors r4, r4, r3; ldr r5, [r1, #28]; str r2, [sp, #12]; mov r2, r5")
+    ASM("ands r2, r2, r3; eors r4, r4, r2; eors r4, r4, r7") /* s1_y1_1 */
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #12]; mov r4, r5; eors r4, r4, r2; ldr r5, [r1, #4]")
+    ASM("eors r5, r5, r6; ands r4, r4, r5; eors r4, r4, r2; str r6, [sp, #16]")
+    ASM("ldr r6, [sp, #8]; eors r4, r4, r6") /* s1_y0_1 */
+    ASM("ldr r2, [r1, #4]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("eors r7, r7, r6; ands r5, r5, r7; eors r6, r6, r5; ldr r5, [r1, #8]")
+    ASM("eors r5, r5, r6") /* s1_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("ldr r6, [r0, #36]; ldr r7, [sp, #4]; eors r6, r6, r7; eors r4, r4, r5")
+    ASM("str r4, [sp, #8]; eors r4, r4, r6; str r6, [sp, #20]; ldr r6, [r1, #44]")
+    ASM("eors r7, r7, r6; str r2, [sp, #4]; ldr r2, [r1, #12]; eors r5, r5, r2")
+    ASM("str r5, [sp, #24]; eors r5, r5, r7; str r7, [sp, #28]; mvns r7, r7")
     ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
-    ASM("movs r7, r5; eors r7, r6; ands r7, r4; eors r7, r6; bics r4, r2")
-    ASM("ldr r2, [r1, #36]; eors r4, r2; str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
-    ASM("eors r2, r7; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
-    /* Stage 1, share 0 */
-    ASM("mvns r2, r3; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #28]; movs r4, r2; ands r4, r3; ldr r7, [sp, #16]")
-    ASM("eors r2, r7; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    /* Stage 1, share 0 */
-    ASM("bics r5, r2; eors r5, r4; ldr r4, [r1, #4]; eors r5, r4")
-    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("ldr r5, [sp, #8]; eors r7, r5; ands r3, r7; ldr r5, [sp, #20]")
-    ASM("ands r5, r2; eors r5, r3; eors r4, r5; mvns r4, r4; str r0, [r0]")
-    ASM("str r4, [r0]") /* y[0][0] */
-    /* Stage 1, share 1 */
-    ASM("ands r6, r2; ldr r3, [sp, #28]; eors r3, r2; ldr r4, [r1, #28]")
-    ASM("bics r4, r3; eors r4, r6; ldr r5, [r1, #20]; eors r4, r5; mvns r4, r4")
-    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [sp, #24]; bics r2, r4; ands r7, r3; eors r7, r2; eors r5, r7")
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("ldr r2, [sp, #12]; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #4]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("mov r7, r2; eors r7, r7, r6; ands r7, r7, r5; eors r7, r7, r6")
+    ASM("bics r5, r5, r4; eors r5, r5, r3; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    ASM("eors r3, r3, r7; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [sp, #24]; mvns r4, r3; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [r1, #28]; mov r5, r4; ands r5, r5, r3; ldr r7, [sp, #12]")
+    ASM("eors r4, r4, r7; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("bics r2, r2, r4; eors r2, r2, r5; ldr r5, [sp, #4]; eors r2, r2, r5")
+    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [r0, #20]; eors r2, r2, r7; ands r3, r3, r2; ldr r7, [sp, #8]")
+    ASM("ands r7, r7, r4; eors r7, r7, r3; eors r5, r5, r7; mvns r5, r5")
+    ASM("str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 1 */
+    ASM("ands r6, r6, r4; ldr r3, [sp, #28]; eors r3, r3, r4; ldr r5, [r1, #28]")
+    ASM("bics r5, r5, r3; eors r5, r5, r6; ldr r6, [sp, #16]; eors r5, r5, r6")
+    ASM("mvns r5, r5; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("ldr r5, [sp, #20]; bics r4, r4, r5; ands r2, r2, r3; eors r2, r2, r4")
+    ASM("eors r6, r6, r2; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}")
-    ASM("add sp, #32; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #32; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #28; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(pyjamask4_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 149 instructions, or 190 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 146 instructions, or 185 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 152 instructions, 48 bytes of stack. Cortex-M0: 193 instructions, 60 bytes of
+ * Cortex-M3 and M4: 149 instructions, 48 bytes of stack. Cortex-M0: 188 instructions, 56 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask4_inv_ti4_design_2c64388f07c112a2\n"
-    ".pushsection .rodata.pyjamask4_inv_ti4_design_2c64388f07c112a2,\"aG\",%progbits,pyjamask4_inv_ti4_design_2c64388f07c112a2,comdat\n"
-    ".globl pyjamask4_inv_ti4_design_2c64388f07c112a2\npyjamask4_inv_ti4_design_2c64388f07c112a2:\n"
+__asm__(".ifndef pyjamask4_inv_ti4_design_d529a8751bd0f2f6\n"
+    ".pushsection .rodata.pyjamask4_inv_ti4_design_d529a8751bd0f2f6,\"aG\",%progbits,pyjamask4_inv_ti4_design_d529a8751bd0f2f6,comdat\n"
+    ".globl pyjamask4_inv_ti4_design_d529a8751bd0f2f6\npyjamask4_inv_ti4_design_d529a8751bd0f2f6:\n"
     ".globl pyjamask4_inv_ti4_is_the_name_of_two_different_builds\npyjamask4_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,134 +108,130 @@ __asm__(BEGIN(pyjamask4_inv_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #44]; ldr r2, [r1, #60]; eor r4, r3, r2; ldr r5, [r1, #12]")
-    ASM("eor r6, r5, r4; ldr r7, [r1, #36]; ldr r12, [r1, #52]; eor lr, r7, r12")
-    ASM("ldr r8, [r1, #4]; eor r9, r8, lr; bic r6, r6, r9; eors r6, r5")
-    ASM("ldr r10, [r1, #32]; ldr r11, [r1, #40]; eor r10, r10, r11")
-    ASM("eor r6, r6, r10") /* s0_y2_2 */
-    /* Stage 0, share 3 */
-    ASM("ldr r7, [r1, #48]; ldr r12, [r1, #56]; eor r7, r7, r12") /* s0_y3_2 */
-    /* Stage 0, share 2 */
-    ASM("eor r10, r10, r7; bic r12, r10, r8; ldr r3, [r1]; ldr r2, [r1, #8]")
-    ASM("eors r3, r2; and r9, r9, r3; eor r9, r9, r12; eor r11, r11, r9") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r12, [r1, #16]; ldr r9, [r1, #24]; eor r12, r12, r9")
-    ASM("eor r10, r10, r12; ldr r2, [r1, #20]; eor lr, lr, r2; and r10, r10, lr")
-    ASM("eor r10, r10, r12; eor r9, r9, r10") /* s0_y1_0 */
-    ASM("bics r4, r2; ldr r10, [r1, #28]; and lr, lr, r10; eor lr, lr, r4")
-    ASM("eor lr, lr, r12") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("and r4, r10, r8; ands r5, r2; eors r5, r4; eors r5, r3") /* s0_y0_2 */
-    ASM("and r12, r12, r8; bics r3, r2; eor r3, r3, r12; ldr r4, [r1, #8]")
-    ASM("eors r4, r3") /* s0_y0_0 */
-    /* Stage 1, share 2 */
-    ASM("ldr r3, [r1, #44]; ldr r12, [r1, #60]; eor r8, r3, r12; str r8, [sp, #4]")
-    ASM("eor r8, r10, r8; eor r11, r11, r3; str r0, [r0, #40]; str r11, [r0, #40]") /* y[2][2] */
     /* Stage 1, share 3 */
-    ASM("ldr r3, [r1, #56]; eor r3, r3, r12; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
+    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #56]; eors r2, r2, r3") /* s1_y3_2 */
+    ASM("ldr r4, [r1, #52]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
     /* Stage 1, share 1 */
-    ASM("eor r11, r11, r3; eor r9, r9, r10; eor r3, r9, r11; bic r8, r8, r3")
-    ASM("eor r8, r8, r10; eor r2, r2, r8; and r8, lr, r11; eor r12, r7, r6")
-    ASM("and r3, r3, r12; eor r3, r3, r8; eors r3, r2; str r0, [r0, #16]")
-    ASM("str r3, [r0, #16]") /* y[1][0] */
-    ASM("mvn r3, r9; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("eor r2, r2, r10; mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
-    /* Stage 1, share 0 */
-    ASM("ldr r3, [r1, #12]; eors r4, r3; and r10, r10, r4; eor r9, r9, r4")
-    ASM("and r2, r3, r9; eor r2, r2, r10; ldr r8, [r1, #4]; eor r8, r8, r2")
-    ASM("eor r2, r3, r8; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("eor r2, r5, lr; and r9, r9, r2; eor r9, r9, r8; mvn r9, r9; str r0, [r0]")
-    ASM("str r9, [r0]") /* y[0][0] */
-    ASM("mvns r2, r4; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r8, [r1, #60]; eor r9, r2, r8; str r0, [r0, #60]")
-    ASM("str r9, [r0, #60]") /* y[3][3] */
+    ASM("ldr r5, [r1, #32]; ldr r6, [r1, #40]; eors r5, r5, r6; eor r7, r5, r2")
+    ASM("ldr r12, [r1, #16]; ldr lr, [r1, #24]; eor r12, r12, lr; eor r8, r12, r7")
+    ASM("ldr r9, [r1, #36]; eor r10, r9, r4; ldr r11, [r1, #20]; eor r9, r11, r10")
+    ASM("and r8, r8, r9; eor r8, r8, r12; eor lr, lr, r8") /* s1_y1_0 */
+    ASM("ldr r8, [r1, #44]; ldr r2, [r1, #60]; eor r8, r8, r2; bic r3, r8, r11")
+    ASM("ldr r2, [r1, #28]; and r9, r9, r2; eor r9, r9, r3; eor r9, r9, r12") /* s1_y1_2 */
+    ASM("str r0, [r0, #20]; str r9, [r0, #20]") /* y[1][1] */
     /* Stage 1, share 2 */
-    ASM("and r3, r3, r11; ldr r9, [r1, #36]; eor r9, r9, r3; ldr r3, [sp, #4]")
-    ASM("ands r3, r4; eor r8, r8, r3; eor r8, r8, r9; ldr r3, [r1, #44]")
-    ASM("str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][3] */
-    ASM("and r11, r11, r5; eor r11, r11, r8; eor r3, r3, r11; and r4, r4, r12")
-    ASM("eors r4, r3; str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    ASM("ldr r3, [r1, #12]; eor r8, r8, r3; ldr r9, [r1, #4]; eor r10, r10, r9")
+    ASM("bic r8, r8, r10; eor r8, r8, r3; eor r5, r5, r8") /* s1_y2_2 */
+    ASM("ldr r8, [r1, #36]; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
+    ASM("bic r7, r7, r9; ldr r5, [r1, #0]; str r8, [sp, #4]; ldr r8, [r1, #8]")
+    ASM("eor r5, r5, r8; and r10, r10, r5; eor r10, r10, r7; eor r6, r6, r10") /* s1_y2_0 */
+    /* Stage 1, share 0 */
+    ASM("and r12, r12, r9; bic r7, r5, r11; eor r7, r7, r12; eor r8, r8, r7") /* s1_y0_0 */
+    ASM("and r7, r9, r2; and r12, r3, r11; eor r12, r12, r7; eor r5, r5, r12") /* s1_y0_2 */
     ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str lr, [r0, #20]") /* y[1][1] */
-    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("str r0, [r0, #52]; str r7, [r0, #52]") /* y[3][1] */
+    /* Stage 2, share 0 */
+    ASM("eor r8, r8, r3; mvn r7, r8; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("and r7, r2, r8; eor lr, lr, r2; eor r12, r8, lr; and r10, r3, r12")
+    ASM("eor r10, r10, r7; eor r9, r9, r10; ldr r7, [r0, #20]; eor r10, r5, r7")
+    ASM("and r12, r12, r10; eor r12, r12, r9; mvn r12, r12; str r0, [r0, #0]")
+    ASM("str r12, [r0, #0]") /* y[0][0] */
+    ASM("eor r9, r9, r3; str r0, [r0, #12]; str r9, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 3 */
+    ASM("ldr r12, [r1, #56]; ldr r9, [r1, #60]; eor r12, r12, r9")
+    ASM("str r0, [r0, #56]; str r12, [r0, #56]") /* y[3][2] */
+    ASM("eor r10, r4, r9; str r0, [r0, #48]; str r4, [r0, #48]") /* y[3][0] */
+    ASM("str r0, [r0, #60]; str r10, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 1 */
+    ASM("mvn r4, lr; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r1, #44]; eor r10, r4, r9; eor r5, r2, r10; eors r6, r6, r4")
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
+    ASM("eor r6, r6, r12; eor lr, lr, r6; bic r5, r5, lr; eors r5, r5, r2")
+    ASM("eor r11, r11, r5; ands r7, r7, r6; ldr r5, [r0, #52]; ldr r12, [r0, #36]")
+    ASM("eor r5, r5, r12; and lr, lr, r5; eor lr, lr, r7; eor lr, lr, r11")
+    ASM("str r0, [r0, #16]; str lr, [r0, #16]") /* y[1][0] */
+    ASM("eor r2, r2, r11; mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 2 */
+    ASM("ands r3, r3, r6; ldr r2, [sp, #4]; eors r2, r2, r3; and r10, r10, r8")
+    ASM("eor r9, r9, r10; eor r9, r9, r2; str r0, [r0, #44]; str r9, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [r0, #4]; ands r2, r2, r6; eor r2, r2, r9; eors r4, r4, r2")
+    ASM("and r8, r8, r5; eor r8, r8, r4; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1}; add sp, #8")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #8; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}")
+    ASM("add sp, #4; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #36")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #32")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #44]; ldr r3, [r1, #60]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #12]; movs r6, r5; eors r6, r4; ldr r7, [r1, #36]")
-    ASM("ldr r2, [r1, #52]; eors r7, r2; ldr r2, [r1, #4]; movs r3, r2")
-    ASM("eors r3, r7; bics r6, r3; eors r6, r5; ldr r5, [r1, #32]")
-    ASM("str r4, [sp, #4]; ldr r4, [r1, #40]; eors r5, r4; eors r6, r5") /* s0_y2_2 */
-    /* Stage 0, share 3 */
-    ASM("str r6, [sp, #8]; ldr r6, [r1, #48]; ldr r4, [r1, #56]; eors r6, r4") /* s0_y3_2 */
-    /* Stage 0, share 2 */
-    ASM("eors r5, r6; movs r4, r5; bics r4, r2; str r6, [sp, #12]; ldr r6, [r1]")
-    ASM("ldr r2, [r1, #8]; eors r6, r2; ands r3, r6; eors r3, r4")
-    ASM("ldr r4, [r1, #40]; eors r4, r3") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #16]; ldr r2, [r1, #24]; eors r3, r2; eors r5, r3")
-    ASM("str r4, [sp, #16]; ldr r4, [r1, #20]; eors r7, r4; ands r5, r7")
-    ASM("eors r5, r3; eors r2, r5") /* s0_y1_0 */
-    ASM("ldr r5, [sp, #4]; bics r5, r4; str r2, [sp, #4]; ldr r2, [r1, #28]")
-    ASM("ands r7, r2; eors r7, r5; eors r7, r3") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #4]; str r7, [sp, #20]; movs r7, r2; ands r7, r5")
-    ASM("ldr r2, [r1, #12]; ands r2, r4; eors r2, r7; eors r2, r6") /* s0_y0_2 */
-    ASM("ands r3, r5; bics r6, r4; eors r6, r3; ldr r3, [r1, #8]; eors r3, r6") /* s0_y0_0 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [r1, #44]; ldr r7, [r1, #60]; movs r5, r6; eors r5, r7")
-    ASM("str r2, [sp, #24]; ldr r2, [r1, #28]; str r3, [sp, #28]; movs r3, r2")
-    ASM("eors r3, r5; str r5, [sp, #32]; ldr r5, [sp, #16]; eors r5, r6")
-    ASM("str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
+    ASM("ldr r2, [r1, #44]; ldr r3, [r1, #60]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #12]; mov r6, r5; eors r6, r6, r4; ldr r7, [r1, #36]")
+    ASM("ldr r2, [r1, #52]; eors r7, r7, r2; ldr r2, [r1, #4]; mov r3, r2")
+    ASM("eors r3, r3, r7; bics r6, r6, r3; eors r6, r6, r5; ldr r5, [r1, #32]")
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #40]; eors r5, r5, r4; eors r6, r6, r5") /* s1_y2_2 */
+    ASM("ldr r4, [r1, #36]; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
     /* Stage 1, share 3 */
-    ASM("ldr r6, [r1, #56]; eors r6, r7; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    ASM("ldr r6, [r1, #48]; str r4, [sp, #8]; ldr r4, [r1, #56]; eors r6, r6, r4") /* s1_y3_2 */
+    ASM("ldr r4, [r1, #52]; str r0, [r0, #52]; str r6, [r0, #52]") /* y[3][1] */
+    /* Stage 1, share 2 */
+    ASM("eors r5, r5, r6; mov r6, r5; bics r6, r6, r2; str r4, [sp, #12]")
+    ASM("ldr r4, [r1, #0]; ldr r2, [r1, #8]; eors r4, r4, r2; ands r3, r3, r4")
+    ASM("eors r3, r3, r6; ldr r6, [r1, #40]; eors r6, r6, r3") /* s1_y2_0 */
     /* Stage 1, share 1 */
-    ASM("eors r5, r6; ldr r6, [sp, #4]; eors r6, r2; movs r7, r6; eors r7, r5")
-    ASM("bics r3, r7; eors r3, r2; eors r4, r3; ldr r3, [sp, #20]; ands r3, r5")
-    ASM("str r5, [sp, #4]; ldr r5, [sp, #12]; ldr r2, [sp, #8]; eors r5, r2")
-    ASM("ands r7, r5; eors r7, r3; eors r7, r4; str r0, [r0, #16]")
-    ASM("str r7, [r0, #16]") /* y[1][0] */
-    ASM("mvns r3, r6; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [r1, #28]; eors r4, r3; mvns r4, r4; str r0, [r0, #28]")
-    ASM("str r4, [r0, #28]") /* y[1][3] */
+    ASM("ldr r3, [r1, #16]; ldr r2, [r1, #24]; eors r3, r3, r2; eors r5, r5, r3")
+    ASM("str r6, [sp, #16]; ldr r6, [r1, #20]; eors r7, r7, r6; ands r5, r5, r7")
+    ASM("eors r5, r5, r3; eors r2, r2, r5") /* s1_y1_0 */
+    ASM("ldr r5, [sp, #4]; bics r5, r5, r6; str r2, [sp, #4]; ldr r2, [r1, #28]")
+    ASM("ands r7, r7, r2; eors r7, r7, r5; eors r7, r7, r3") /* s1_y1_2 */
+    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
     /* Stage 1, share 0 */
-    ASM("ldr r4, [r1, #12]; ldr r7, [sp, #28]; eors r7, r4; ands r3, r7")
-    ASM("eors r6, r7; movs r2, r4; ands r2, r6; eors r2, r3; ldr r3, [r1, #4]")
-    ASM("eors r3, r2; movs r2, r4; eors r2, r3; str r0, [r0, #12]")
-    ASM("str r2, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #24]; str r5, [sp, #16]; ldr r5, [sp, #20]; eors r2, r5")
-    ASM("ands r6, r2; eors r6, r3; mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("mvns r2, r7; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #60]; movs r6, r2; eors r6, r3")
-    ASM("str r0, [r0, #60]; str r6, [r0, #60]") /* y[3][3] */
-    /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #4]; ands r4, r6; ldr r2, [r1, #36]; eors r2, r4")
-    ASM("ldr r4, [sp, #32]; ands r4, r7; eors r3, r4; eors r3, r2")
-    ASM("ldr r2, [r1, #44]; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
-    ASM("ldr r4, [sp, #24]; ands r6, r4; eors r6, r3; eors r2, r6")
-    ASM("ldr r3, [sp, #16]; ands r7, r3; eors r7, r2; str r0, [r0, #32]")
-    ASM("str r7, [r0, #32]") /* y[2][0] */
-    ASM("str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [r1, #52]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [sp, #12]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
+    ASM("ldr r5, [r1, #4]; mov r7, r2; ands r7, r7, r5; ldr r2, [r1, #12]")
+    ASM("ands r2, r2, r6; eors r2, r2, r7; eors r2, r2, r4") /* s1_y0_2 */
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ands r3, r3, r5; bics r4, r4, r6; eors r4, r4, r3; ldr r3, [r1, #8]")
+    ASM("eors r3, r3, r4") /* s1_y0_0 */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r1, #44]; ldr r7, [r1, #60]; mov r2, r4; eors r2, r2, r7")
+    ASM("str r5, [sp, #20]; ldr r5, [r1, #28]; str r3, [sp, #24]; mov r3, r5")
+    ASM("eors r3, r3, r2; str r2, [sp, #28]; ldr r2, [sp, #16]; eors r2, r2, r4")
+    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r4, [r1, #56]; eors r4, r4, r7; str r0, [r0, #56]; str r4, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 1 */
+    ASM("eors r2, r2, r4; ldr r4, [sp, #4]; eors r4, r4, r5; mov r7, r4")
+    ASM("eors r7, r7, r2; bics r3, r3, r7; eors r3, r3, r5; eors r6, r6, r3")
+    ASM("ldr r3, [r0, #20]; ands r3, r3, r2; str r2, [sp, #4]; ldr r2, [r0, #52]")
+    ASM("ldr r5, [r0, #36]; eors r2, r2, r5; ands r7, r7, r2; eors r7, r7, r3")
+    ASM("eors r7, r7, r6; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
+    ASM("mvns r3, r4; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [r1, #28]; eors r6, r6, r3; mvns r6, r6; str r0, [r0, #28]")
+    ASM("str r6, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [r1, #12]; ldr r6, [sp, #24]; eors r6, r6, r5; ands r3, r3, r6")
+    ASM("eors r4, r4, r6; mov r7, r5; ands r7, r7, r4; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #20]; eors r3, r3, r7; mov r7, r5; eors r7, r7, r3")
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r7, [r0, #4]; str r2, [sp, #16]; ldr r2, [r0, #20]; eors r2, r2, r7")
+    ASM("ands r4, r4, r2; eors r4, r4, r3; mvns r4, r4; str r0, [r0, #0]")
+    ASM("str r4, [r0, #0]") /* y[0][0] */
+    ASM("mvns r2, r6; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 3 */
+    ASM("ldr r2, [sp, #12]; ldr r3, [r1, #60]; mov r4, r2; eors r4, r4, r3")
+    ASM("str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
+    ASM("str r0, [r0, #60]; str r4, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [sp, #4]; ands r5, r5, r2; ldr r4, [sp, #8]; eors r4, r4, r5")
+    ASM("ldr r5, [sp, #28]; ands r5, r5, r6; eors r3, r3, r5; eors r3, r3, r4")
+    ASM("ldr r4, [r1, #44]; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    ASM("ands r7, r7, r2; eors r7, r7, r3; eors r4, r4, r7; ldr r2, [sp, #16]")
+    ASM("ands r6, r6, r2; eors r6, r6, r4; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}")
-    ASM("add sp, #36; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #32; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #28; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(pyjamask4_inv_ti4_pinned));
 

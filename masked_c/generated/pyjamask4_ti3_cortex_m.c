@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 121 instructions, or 160 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 118 instructions, or 154 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 124 instructions, 44 bytes of stack. Cortex-M0: 163 instructions, 48 bytes of
+ * Cortex-M3 and M4: 121 instructions, 44 bytes of stack. Cortex-M0: 157 instructions, 44 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask4_ti3_design_a4085931aed2bb6b\n"
-    ".pushsection .rodata.pyjamask4_ti3_design_a4085931aed2bb6b,\"aG\",%progbits,pyjamask4_ti3_design_a4085931aed2bb6b,comdat\n"
-    ".globl pyjamask4_ti3_design_a4085931aed2bb6b\npyjamask4_ti3_design_a4085931aed2bb6b:\n"
+__asm__(".ifndef pyjamask4_ti3_design_638d3007786a14ea\n"
+    ".pushsection .rodata.pyjamask4_ti3_design_638d3007786a14ea,\"aG\",%progbits,pyjamask4_ti3_design_638d3007786a14ea,comdat\n"
+    ".globl pyjamask4_ti3_design_638d3007786a14ea\npyjamask4_ti3_design_638d3007786a14ea:\n"
     ".globl pyjamask4_ti3_is_the_name_of_two_different_builds\npyjamask4_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,105 +107,102 @@ __asm__(BEGIN(pyjamask4_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #32]; ldr r2, [r1, #44]; eors r2, r3; ldr r4, [r1, #8]")
-    ASM("and r5, r4, r2; ldr r6, [r1]; ldr r7, [r1, #12]; eors r7, r6")
-    ASM("ldr r12, [r1, #40]; and lr, r12, r7; eor lr, lr, r5; eor r3, r3, lr") /* s0_y2_0 */
-    ASM("ldr r5, [r1, #4]; and lr, r5, r12; ldr r8, [r1, #36]; and r9, r4, r8")
-    ASM("eor r9, r9, lr; eor r9, r9, r2") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr lr, [r1, #16]; ldr r10, [r1, #28]; eor r10, r10, lr")
-    ASM("bic r11, r10, r12; ldr r5, [r1, #24]; eor r12, r5, r12; and r2, r2, r12")
-    ASM("eor r2, r2, r11; eor lr, lr, r2") /* s0_y1_0 */
-    ASM("ldr r2, [r1, #20]; eor r11, r2, r8; and r12, r12, r11; eor r12, r12, r2")
-    ASM("eor r12, r12, r10") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("eor r11, r7, r10; eor r5, r4, r5; and r11, r11, r5; eor r10, r10, r11")
-    ASM("eor r6, r6, r10") /* s0_y0_0 */
-    ASM("bic r10, r2, r4; ldr r11, [r1, #4]; and r5, r5, r11; eor r5, r5, r10")
-    ASM("eors r7, r5") /* s0_y0_1 */
-    /* Stage 1, share 2 */
-    ASM("ldr r10, [r1, #40]; eor r10, r10, r9; bic r5, r11, r3; eor r4, r6, r3")
-    ASM("bic r11, r8, r4; eor r11, r11, r5; eor r11, r11, r10; eor r5, r8, r11")
-    ASM("str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    ASM("mvns r5, r3; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
-    ASM("eor r5, r7, r9; orrs r4, r5; eors r4, r7; eor r4, r4, r11")
-    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
     /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #24]; eor r4, r4, r12; and r8, r8, lr; and r5, r2, r3")
-    ASM("eor r5, r5, r8; eors r5, r4; eor r4, r2, r5; mvns r4, r4")
-    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
-    ASM("orr r3, r3, r12; bic r4, lr, r9; eors r4, r3; eors r4, r5")
-    ASM("str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
-    ASM("mvn r3, r12; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #28]; eors r3, r3, r2; ldr r4, [r1, #40]")
+    ASM("bic r5, r3, r4; ldr r6, [r1, #24]; eor r7, r6, r4; ldr r12, [r1, #32]")
+    ASM("ldr lr, [r1, #44]; eor lr, lr, r12; and r8, lr, r7; eor r8, r8, r5")
+    ASM("eor r2, r2, r8") /* s1_y1_0 */
+    ASM("ldr r5, [r1, #20]; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r8, [r1, #36]; eor r9, r5, r8; and r7, r7, r9; eors r7, r7, r5")
+    ASM("eors r7, r7, r3") /* s1_y1_1 */
     /* Stage 1, share 0 */
-    ASM("mvns r3, r7; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("eor r3, lr, r6; ldr r4, [r1, #4]; eor r5, r4, r2; ands r5, r3")
-    ASM("eors r2, r5; ldr r5, [r1, #8]; eors r5, r2; eors r7, r5; eors r4, r7")
-    ASM("mvns r4, r4; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("eors r7, r5; and r7, r7, lr; eors r5, r7; bic r3, r3, r12; eors r3, r5")
-    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str lr, [r0, #20]") /* y[1][1] */
-    ASM("str r0, [r0, #44]; str r9, [r0, #44]") /* y[2][3] */
+    ASM("ldr r9, [r1, #0]; ldr r10, [r1, #12]; eor r10, r10, r9; eor r11, r10, r3")
+    ASM("ldr r2, [r1, #8]; eor r6, r2, r6; and r11, r11, r6; eor r3, r3, r11")
+    ASM("eor r9, r9, r3") /* s1_y0_0 */
+    ASM("ldr r3, [r1, #4]; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
+    ASM("bic r11, r5, r2; ands r6, r6, r3; eor r6, r6, r11; eor r6, r6, r10") /* s1_y0_1 */
+    /* Stage 1, share 2 */
+    ASM("and r11, r2, lr; and r10, r10, r4; eor r10, r10, r11; eor r12, r12, r10") /* s1_y2_0 */
+    ASM("and r10, r3, r4; and r11, r2, r8; eor r11, r11, r10; eor lr, lr, r11") /* s1_y2_1 */
+    ASM("str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 2 */
+    ASM("mvn r10, r12; str r0, [r0, #36]; str r10, [r0, #36]") /* y[2][1] */
+    ASM("eor r4, r4, lr; bic r10, r3, r12; eor r11, r9, r12; bic r2, r8, r11")
+    ASM("eor r2, r2, r10; eors r2, r2, r4; eor r4, r6, lr; orr r11, r11, r4")
+    ASM("eor r11, r11, r6; eor r11, r11, r2; str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    ASM("eor r2, r2, r8; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [r1, #24]; eors r2, r2, r7; ldr r4, [r0, #20]; and r8, r8, r4")
+    ASM("and r10, r5, r12; eor r10, r10, r8; eor r10, r10, r2; orr r12, r12, r7")
+    ASM("bic lr, r4, lr; eor lr, lr, r12; eor lr, lr, r10; str r0, [r0, #16]")
+    ASM("str lr, [r0, #16]") /* y[1][0] */
+    ASM("mvns r2, r7; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("eor r10, r10, r5; mvn r10, r10; str r0, [r0, #24]; str r10, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("eor r9, r9, r4; eor r2, r3, r5; and r2, r2, r9; eors r5, r5, r2")
+    ASM("ldr r2, [r1, #8]; eors r2, r2, r5; eor r5, r6, r2; eors r3, r3, r5")
+    ASM("mvns r3, r3; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("mvns r6, r6; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("eors r5, r5, r2; ands r4, r4, r5; eors r2, r2, r4; bic r9, r9, r7")
+    ASM("eor r9, r9, r2; str r0, [r0, #0]; str r9, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #24")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #20")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #8]; movs r4, r2; bics r4, r3")
-    ASM("ldr r5, [r1, #24]; movs r6, r3; eors r6, r5; ldr r7, [r1, #4]")
-    ASM("movs r2, r7; ands r2, r6; eors r2, r4; ldr r4, [r1]; ldr r5, [r1, #12]")
-    ASM("eors r5, r4; eors r2, r5") /* s0_y0_1 */
-    ASM("str r2, [sp, #4]; ldr r2, [r1, #16]; ldr r7, [r1, #28]; eors r7, r2")
-    ASM("movs r2, r5; eors r2, r7; ands r6, r2; eors r6, r7; eors r4, r6") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #32]; ldr r6, [r1, #44]; eors r6, r2; str r4, [sp, #8]")
-    ASM("movs r4, r3; ands r4, r6; ldr r3, [r1, #40]; ands r5, r3; eors r5, r4")
-    ASM("eors r2, r5") /* s0_y2_0 */
-    ASM("ldr r4, [r1, #4]; movs r5, r4; ands r5, r3; ldr r4, [r1, #8]")
-    ASM("str r2, [sp, #12]; ldr r2, [r1, #36]; ands r4, r2; eors r4, r5")
-    ASM("eors r4, r6") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("movs r5, r7; bics r5, r3; str r4, [sp, #16]; ldr r4, [r1, #24]")
-    ASM("eors r4, r3; ands r6, r4; eors r6, r5; ldr r5, [r1, #16]; eors r5, r6") /* s0_y1_0 */
-    ASM("ldr r6, [r1, #20]; movs r3, r6; eors r3, r2; ands r4, r3; eors r4, r6")
-    ASM("eors r7, r4") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [r1, #24]; eors r3, r7; movs r4, r2; ands r4, r5")
-    ASM("ldr r2, [sp, #12]; ands r6, r2; eors r6, r4; eors r6, r3; movs r3, r7")
-    ASM("orrs r3, r2; mvns r4, r7; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [r1, #20]; eors r4, r6; mvns r4, r4; str r0, [r0, #24]")
-    ASM("str r4, [r0, #24]") /* y[1][2] */
-    ASM("ldr r4, [sp, #16]; str r7, [sp, #20]; movs r7, r5; bics r7, r4")
-    ASM("eors r7, r3; eors r7, r6; str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 2 */
-    ASM("mvns r3, r2; ldr r6, [r1, #36]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [r1, #40]; eors r3, r4; ldr r7, [r1, #4]; bics r7, r2")
-    ASM("ldr r4, [sp, #8]; eors r2, r4; movs r4, r6; bics r4, r2; eors r4, r7")
-    ASM("eors r4, r3; eors r6, r4; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #4]; ldr r6, [sp, #16]; movs r7, r3; eors r7, r6")
-    ASM("orrs r2, r7; eors r2, r3; eors r2, r4; str r0, [r0, #32]")
-    ASM("str r2, [r0, #32]") /* y[2][0] */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #8]; movs r4, r2; eors r4, r5; ldr r7, [r1, #4]")
-    ASM("ldr r6, [r1, #20]; movs r2, r7; eors r2, r6; ands r2, r4; eors r6, r2")
-    ASM("ldr r2, [r1, #8]; eors r2, r6; movs r6, r3; eors r6, r2; mvns r3, r3")
-    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("eors r7, r6; mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
-    ASM("eors r6, r2; ands r6, r5; eors r2, r6; ldr r3, [sp, #20]; bics r4, r3")
-    ASM("eors r4, r2; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #8]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r5, [r1, #24]; mov r6, r3; eors r6, r6, r5; ldr r7, [r1, #4]")
+    ASM("mov r2, r7; ands r2, r2, r6; eors r2, r2, r4; ldr r4, [r1, #0]")
+    ASM("ldr r5, [r1, #12]; eors r5, r5, r4; eors r2, r2, r5") /* s1_y0_1 */
+    ASM("str r2, [sp, #4]; ldr r2, [r1, #16]; ldr r7, [r1, #28]; eors r7, r7, r2")
+    ASM("mov r2, r5; eors r2, r2, r7; ands r6, r6, r2; eors r6, r6, r7")
+    ASM("eors r4, r4, r6") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #4]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [r1, #32]; ldr r4, [r1, #44]; eors r4, r4, r6; ands r3, r3, r4")
+    ASM("str r7, [sp, #8]; ldr r7, [r1, #40]; ands r5, r5, r7; eors r5, r5, r3")
+    ASM("eors r6, r6, r5") /* s1_y2_0 */
+    ASM("mov r3, r2; ands r3, r3, r7; ldr r5, [r1, #8]; str r2, [sp, #12]")
+    ASM("ldr r2, [r1, #36]; ands r5, r5, r2; eors r5, r5, r3; eors r5, r5, r4") /* s1_y2_1 */
+    ASM("str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [sp, #8]; mov r5, r3; bics r5, r5, r7; ldr r3, [r1, #24]")
+    ASM("eors r3, r3, r7; ands r4, r4, r3; eors r4, r4, r5; ldr r5, [r1, #16]")
+    ASM("eors r5, r5, r4") /* s1_y1_0 */
+    ASM("ldr r4, [r1, #20]; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("mov r7, r4; eors r7, r7, r2; ands r3, r3, r7; eors r3, r3, r4")
+    ASM("ldr r7, [sp, #8]; eors r7, r7, r3") /* s1_y1_1 */
+    /* Stage 2, share 1 */
+    ASM("ldr r3, [r1, #24]; eors r3, r3, r7; ands r2, r2, r5; mov r5, r4")
+    ASM("ands r5, r5, r6; eors r5, r5, r2; eors r5, r5, r3; mov r2, r7")
+    ASM("orrs r2, r2, r6; mvns r3, r7; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("mov r3, r4; eors r3, r3, r5; mvns r3, r3; str r0, [r0, #24]")
+    ASM("str r3, [r0, #24]") /* y[1][2] */
+    ASM("ldr r3, [r0, #20]; str r7, [sp, #8]; ldr r7, [r0, #44]; bics r3, r3, r7")
+    ASM("eors r3, r3, r2; eors r3, r3, r5; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 2 */
+    ASM("mvns r2, r6; ldr r3, [r1, #36]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("ldr r2, [r1, #40]; eors r2, r2, r7; ldr r5, [sp, #12]; bics r5, r5, r6")
+    ASM("str r4, [sp, #16]; ldr r4, [r0, #4]; eors r6, r6, r4; mov r4, r3")
+    ASM("bics r4, r4, r6; eors r4, r4, r5; eors r4, r4, r2; eors r3, r3, r4")
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("ldr r2, [sp, #4]; eors r7, r7, r2; orrs r6, r6, r7; eors r6, r6, r2")
+    ASM("eors r6, r6, r4; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [r0, #4]; ldr r4, [r0, #20]; eors r3, r3, r4; ldr r5, [sp, #12]")
+    ASM("ldr r6, [sp, #16]; mov r7, r5; eors r7, r7, r6; ands r7, r7, r3")
+    ASM("eors r6, r6, r7; ldr r7, [r1, #8]; eors r7, r7, r6; mov r6, r2")
+    ASM("eors r6, r6, r7; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("eors r5, r5, r6; mvns r5, r5; str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("eors r6, r6, r7; ands r4, r4, r6; eors r7, r7, r4; ldr r2, [sp, #8]")
+    ASM("bics r3, r3, r2; eors r3, r3, r7; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
+    ASM("add sp, #20; movs r2, #0; push {r0, r1, r2, lr}; add sp, #16; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(pyjamask4_ti3_pinned));

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 162 instructions, or 206 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 154 instructions, or 200 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 165 instructions, 64 bytes of stack. Cortex-M0: 209 instructions, 72 bytes of
+ * Cortex-M3 and M4: 157 instructions, 52 bytes of stack. Cortex-M0: 203 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask4_ti4_design_7c2885ae1bc54c22\n"
-    ".pushsection .rodata.pyjamask4_ti4_design_7c2885ae1bc54c22,\"aG\",%progbits,pyjamask4_ti4_design_7c2885ae1bc54c22,comdat\n"
-    ".globl pyjamask4_ti4_design_7c2885ae1bc54c22\npyjamask4_ti4_design_7c2885ae1bc54c22:\n"
+__asm__(".ifndef pyjamask4_ti4_design_4eb6e64214c89c35\n"
+    ".pushsection .rodata.pyjamask4_ti4_design_4eb6e64214c89c35,\"aG\",%progbits,pyjamask4_ti4_design_4eb6e64214c89c35,comdat\n"
+    ".globl pyjamask4_ti4_design_4eb6e64214c89c35\npyjamask4_ti4_design_4eb6e64214c89c35:\n"
     ".globl pyjamask4_ti4_is_the_name_of_two_different_builds\npyjamask4_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,143 +104,145 @@ void pyjamask4_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(pyjamask4_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #24")
+    ASM("sub sp, #12")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #48]; ldr r2, [r1, #60]; eors r3, r2") /* s0_y3_1 */
-    ASM("ldr r4, [r1, #56]; eor r5, r4, r3") /* s0_y3_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [r1, #40]; eors r4, r6; ldr r7, [r1, #4]; orr r12, r7, r4")
-    ASM("ldr lr, [r1, #8]; eor r8, lr, r4; ldr r9, [r1, #36]; ldr r10, [r1, #52]")
-    ASM("eor r11, r9, r10; and r2, r11, r8; eor r2, r2, r12; ldr r12, [r1, #32]")
-    ASM("ldr r9, [r1, #44]; eor r12, r12, r9; eor r2, r2, r12") /* s0_y2_1 */
-    ASM("eors r6, r2") /* s0_y2_3 */
-    ASM("ldr r10, [r1]; str r6, [sp, #4]; ldr r6, [r1, #12]; eor r10, r10, r6")
-    ASM("str r2, [sp, #8]; bic r2, r10, r4; eor r12, r12, r3; bic r8, r12, r8")
-    ASM("eor r8, r8, r2; eor r9, r9, r8") /* s0_y2_2 */
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #16]; ldr r8, [r1, #28]; eor r2, r2, r8; str r3, [sp, #12]")
-    ASM("eor r3, r10, r2; str r9, [sp, #16]; ldr r9, [r1, #24]; str r5, [sp, #20]")
-    ASM("eor r5, lr, r9; ands r3, r5; eors r3, r2; eors r6, r3") /* s0_y0_2 */
-    ASM("ldr r3, [r1, #20]; eor r8, r7, r3; and r5, r5, r8; eors r5, r7")
-    ASM("eor r10, r10, r5") /* s0_y0_1 */
-    ASM("eor lr, lr, r10") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("bic r8, r4, r3; and r11, r11, r9; eor r11, r11, r8; eor r11, r11, r2") /* s0_y1_1 */
-    ASM("eor r5, r9, r11") /* s0_y1_3 */
-    ASM("ands r2, r4; and r9, r9, r12; eor r2, r2, r9; ldr r4, [r1, #28]")
-    ASM("eors r4, r2") /* s0_y1_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #40]; ldr r3, [r1, #56]; eor r4, r2, r3; ldr r5, [r1, #20]")
+    ASM("bic r6, r4, r5; ldr r7, [r1, #36]; ldr r12, [r1, #52]; eor lr, r7, r12")
+    ASM("ldr r8, [r1, #24]; and r9, r8, lr; eor r9, r9, r6; ldr r6, [r1, #16]")
+    ASM("ldr r10, [r1, #28]; eor r6, r6, r10; eor r9, r9, r6") /* s1_y1_1 */
+    ASM("str r0, [r0, #28]; str r9, [r0, #28]") /* y[1][3] */
+    ASM("eor r11, r8, r9") /* s1_y1_3 */
+    /* Stage 1, share 3 */
+    ASM("and r9, r6, r4; ldr r7, [r1, #48]; ldr r12, [r1, #60]; eor r7, r7, r12") /* s1_y3_1 */
+    ASM("str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][3] */
+    /* Stage 1, share 1 */
+    ASM("str r11, [sp, #4]; ldr r11, [r1, #32]; ldr r5, [r1, #44]")
+    ASM("eor r11, r11, r5; str r12, [sp, #8]; eor r12, r11, r7; and r8, r8, r12")
+    ASM("eor r9, r9, r8; eor r10, r10, r9") /* s1_y1_2 */
+    /* Stage 1, share 3 */
+    ASM("eors r3, r3, r7") /* s1_y3_3 */
+    ASM("str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
+    /* Stage 1, share 2 */
+    ASM("ldr r8, [r1, #4]; orr r9, r8, r4; ldr r3, [r1, #8]; eor r7, r3, r4")
+    ASM("and lr, lr, r7; eor lr, lr, r9; eor r11, r11, lr") /* s1_y2_1 */
+    ASM("eor r2, r2, r11") /* s1_y2_3 */
+    ASM("ldr lr, [r1, #0]; ldr r9, [r1, #12]; eor lr, lr, r9; bic r4, lr, r4")
+    ASM("bic r12, r12, r7; eor r12, r12, r4; eor r5, r5, r12") /* s1_y2_2 */
+    ASM("ldr r4, [r1, #36]; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
     /* Stage 1, share 0 */
-    ASM("bic r2, r7, r4; orr r12, r3, r6; eor r12, r12, r2; eor r2, r6, r4")
-    ASM("eor lr, lr, r12; eor r12, r7, lr; mvn r12, r12; str r0, [r0, #8]")
-    ASM("str r12, [r0, #8]") /* y[0][2] */
-    ASM("orr r2, r2, r10; eors r2, r6; mvn r12, r10; str r0, [r0, #12]")
+    ASM("ldr r7, [r1, #20]; eor r12, r8, r7; ldr r7, [r1, #24]; eors r7, r7, r3")
+    ASM("and r12, r12, r7; eor r12, r12, r8; eor r12, r12, lr") /* s1_y0_1 */
+    ASM("eor r3, r3, r12") /* s1_y0_3 */
+    ASM("eor lr, lr, r6; and r7, r7, lr; eors r6, r6, r7; eor r9, r9, r6") /* s1_y0_2 */
+    ASM("str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
+    /* Stage 2, share 2 */
+    ASM("mvn r6, r11; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
+    ASM("ldr r6, [r1, #52]; eor r7, r4, r6; and lr, r9, r7; eor lr, lr, r4")
+    ASM("eor r2, r2, lr; ldr lr, [sp, #8]; eor r5, r5, lr; str r0, [r0, #52]")
+    ASM("str lr, [r0, #52]") /* y[3][1] */
+    ASM("eor lr, r9, r5; and lr, lr, r8; eor lr, lr, r9; eor lr, lr, r2")
+    ASM("str r0, [r0, #40]; str lr, [r0, #40]") /* y[2][2] */
+    ASM("ldr r2, [r0, #60]; eor r2, r2, r11; orn r11, r9, r2; eor lr, lr, r11")
+    ASM("bic r11, r5, r12; eor r4, r4, r11; eor r4, r4, lr; str r0, [r0, #32]")
+    ASM("str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 3 */
+    ASM("ldr r4, [r0, #48]; eors r6, r6, r4; mvns r6, r6; str r0, [r0, #56]")
+    ASM("str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [r1, #20]; eor r6, r4, r7; eor r5, r5, r10; mvn lr, r10")
+    ASM("str r0, [r0, #20]; str lr, [r0, #20]") /* y[1][1] */
+    ASM("ands r6, r6, r5; eors r7, r7, r6; ldr r6, [sp, #4]; eors r6, r6, r7")
+    ASM("eor r7, r4, r6; str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
+    ASM("ldr r7, [r0, #28]; eors r2, r2, r7; bics r5, r5, r2; eors r5, r5, r7")
+    ASM("eors r5, r5, r6; str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("bic r2, r8, r10; orr r4, r4, r9; eors r4, r4, r2; eor r10, r10, r9")
+    ASM("eors r3, r3, r4; eor r8, r8, r3; mvn r8, r8; str r0, [r0, #8]")
+    ASM("str r8, [r0, #8]") /* y[0][2] */
+    ASM("orr r10, r10, r12; eor r10, r10, r9; mvn r12, r12; str r0, [r0, #12]")
     ASM("str r12, [r0, #12]") /* y[0][3] */
-    ASM("and r12, r6, r11; eor r2, r2, r12; eor r2, r2, lr; mvns r2, r2")
-    ASM("str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r12, [sp, #20]; eor lr, r2, r12; mvn lr, lr")
-    ASM("str r0, [r0, #56]; str lr, [r0, #56]") /* y[3][2] */
-    /* Stage 1, share 1 */
-    ASM("ldr lr, [r1, #36]; eor r2, r2, lr; eor r8, r3, r2; ldr r9, [r1, #60]")
-    ASM("ldr r12, [sp, #16]; eor r9, r9, r12; eor r12, r4, r9; mvns r4, r4")
-    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("and r8, r8, r12; eor r8, r8, r2; eor r5, r5, r8; eors r3, r5")
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [sp, #12]; ldr r4, [sp, #8]; eor r8, r3, r4; eor r3, r11, r8")
-    ASM("bic r12, r12, r3; eor r12, r12, r11; eor r12, r12, r5; str r0, [r0, #16]")
-    ASM("str r12, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 2 */
-    ASM("mvns r4, r4; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
-    ASM("ands r2, r6; eor r2, r2, lr; ldr r3, [sp, #4]; eors r3, r2")
-    ASM("eor r2, r6, r9; ands r7, r2; eors r7, r6; eors r7, r3; str r0, [r0, #40]")
-    ASM("str r7, [r0, #40]") /* y[2][2] */
-    ASM("orn r3, r6, r8; eors r7, r3; bic r9, r9, r10; eor lr, lr, r9")
-    ASM("eor lr, lr, r7; str r0, [r0, #32]; str lr, [r0, #32]") /* y[2][0] */
-    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [sp, #16]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [sp, #20]; str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [sp, #12]; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("and r9, r9, r7; eor r10, r10, r9; eor r10, r10, r3; mvn r10, r10")
+    ASM("str r0, [r0, #0]; str r10, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #12; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0, r1}")
+    ASM("add sp, #8; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #60]; eors r2, r3") /* s0_y3_1 */
-    ASM("ldr r4, [r1, #56]; movs r5, r4; eors r5, r2") /* s0_y3_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #32]; ldr r7, [r1, #44]; eors r6, r7; str r5, [sp, #4]")
-    ASM("movs r5, r6; eors r5, r2; ldr r3, [r1, #24]; movs r7, r3; ands r7, r5")
-    ASM("str r2, [sp, #8]; ldr r2, [r1, #40]; eors r4, r2; ldr r2, [r1, #16]")
-    ASM("str r5, [sp, #12]; ldr r5, [r1, #28]; eors r2, r5; str r6, [sp, #16]")
-    ASM("movs r6, r2; ands r6, r4; eors r6, r7; eors r5, r6") /* s0_y1_2 */
-    ASM("ldr r6, [r1, #20]; movs r7, r4; bics r7, r6; str r5, [sp, #20]")
-    ASM("ldr r5, [r1, #36]; str r4, [sp, #24]; ldr r4, [r1, #52]; eors r5, r4")
-    ASM("movs r4, r3; ands r4, r5; eors r4, r7; eors r4, r2") /* s0_y1_1 */
-    ASM("movs r7, r3; eors r7, r4") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("str r4, [sp, #28]; ldr r4, [r1, #4]; str r7, [sp, #32]; movs r7, r4")
-    ASM("eors r7, r6; ldr r6, [r1, #8]; eors r3, r6; ands r7, r3; eors r7, r4")
-    ASM("ldr r4, [r1]; str r5, [sp, #36]; ldr r5, [r1, #12]; eors r4, r5")
-    ASM("eors r7, r4") /* s0_y0_1 */
-    ASM("eors r6, r7") /* s0_y0_3 */
-    ASM("str r6, [sp, #40]; movs r6, r4; eors r6, r2; ands r3, r6; eors r2, r3")
-    ASM("eors r5, r2") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #4]; ldr r6, [sp, #24]; movs r3, r2; orrs r3, r6")
-    ASM("ldr r2, [r1, #8]; eors r2, r6; str r7, [sp, #44]; ldr r7, [sp, #36]")
-    ASM("ands r7, r2; eors r7, r3; ldr r3, [sp, #16]; eors r3, r7") /* s0_y2_1 */
-    ASM("ldr r7, [r1, #40]; eors r7, r3") /* s0_y2_3 */
-    ASM("bics r4, r6; ldr r6, [sp, #12]; bics r6, r2; eors r6, r4")
-    ASM("ldr r2, [r1, #44]; eors r2, r6") /* s0_y2_2 */
-    /* Stage 1, share 2 */
-    ASM("mvns r4, r3; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
-    ASM("ldr r4, [r1, #36]; ldr r6, [r1, #52]; str r3, [sp, #12]; movs r3, r4")
-    ASM("eors r3, r6; movs r6, r5; ands r6, r3; eors r6, r4; eors r7, r6")
-    ASM("ldr r6, [r1, #60]; eors r6, r2; str r2, [sp, #16]; movs r2, r5")
-    ASM("eors r2, r6; ldr r4, [r1, #4]; ands r2, r4; eors r2, r5; eors r2, r7")
-    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r7, [sp, #8]; ldr r4, [sp, #12]; eors r4, r7; movs r7, r4")
-    ASM("bics r7, r5; eors r2, r7; ldr r7, [sp, #44]; str r5, [sp, #12]")
-    ASM("movs r5, r6; bics r5, r7; ldr r7, [r1, #36]; eors r7, r5; eors r7, r2")
-    ASM("mvns r7, r7; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #20]; movs r5, r2; eors r5, r3; ldr r7, [sp, #20]")
-    ASM("eors r6, r7; ands r5, r6; eors r3, r5; ldr r5, [sp, #32]; eors r5, r3")
-    ASM("ldr r3, [sp, #28]; eors r4, r3; bics r6, r4; eors r6, r3; eors r6, r5")
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
-    ASM("mvns r4, r7; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("eors r5, r2; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
-    /* Stage 1, share 0 */
-    ASM("ldr r4, [r1, #4]; movs r5, r4; bics r5, r7; ldr r6, [sp, #12]")
-    ASM("orrs r2, r6; eors r2, r5; ldr r5, [sp, #40]; eors r5, r2; eors r4, r5")
-    ASM("mvns r4, r4; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("eors r7, r6; ldr r2, [sp, #44]; orrs r7, r2; eors r7, r6; movs r4, r6")
-    ASM("ands r4, r3; eors r7, r4; eors r7, r5; mvns r7, r7; str r0, [r0]")
-    ASM("str r7, [r0]") /* y[0][0] */
-    ASM("mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Stage 1, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r4, [sp, #4]; eors r2, r4; mvns r2, r2")
+    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #60]; eors r2, r2, r3") /* s1_y3_1 */
+    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r4, [r1, #56]; mov r5, r4; eors r5, r5, r2") /* s1_y3_3 */
+    ASM("str r0, [r0, #48]; str r5, [r0, #48]") /* y[3][0] */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #32]; ldr r7, [r1, #44]; eors r6, r6, r7; mov r5, r6")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #24]; mov r7, r2; ands r7, r7, r5")
+    ASM("str r3, [sp, #4]; ldr r3, [r1, #40]; eors r4, r4, r3; ldr r3, [r1, #16]")
+    ASM("str r5, [sp, #8]; ldr r5, [r1, #28]; eors r3, r3, r5; str r6, [sp, #12]")
+    ASM("mov r6, r3; ands r6, r6, r4; eors r6, r6, r7; eors r5, r5, r6") /* s1_y1_2 */
+    ASM("ldr r6, [r1, #20]; mov r7, r4; bics r7, r7, r6; str r5, [sp, #16]")
+    ASM("ldr r5, [r1, #36]; str r4, [sp, #20]; ldr r4, [r1, #52]; eors r5, r5, r4")
+    ASM("mov r4, r2; ands r4, r4, r5; eors r4, r4, r7; eors r4, r4, r3") /* s1_y1_1 */
+    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
+    ASM("mov r7, r2; eors r7, r7, r4") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("ldr r4, [r1, #4]; str r7, [sp, #24]; mov r7, r4; eors r7, r7, r6")
+    ASM("ldr r6, [r1, #8]; eors r2, r2, r6; ands r7, r7, r2; eors r7, r7, r4")
+    ASM("ldr r4, [r1, #0]; str r5, [sp, #28]; ldr r5, [r1, #12]; eors r4, r4, r5")
+    ASM("eors r7, r7, r4") /* s1_y0_1 */
+    ASM("eors r6, r6, r7") /* s1_y0_3 */
+    ASM("str r6, [sp, #32]; mov r6, r4; eors r6, r6, r3; ands r2, r2, r6")
+    ASM("eors r3, r3, r2; eors r5, r5, r3") /* s1_y0_2 */
+    ASM("ldr r2, [r1, #4]; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [sp, #20]; mov r6, r2; orrs r6, r6, r3; ldr r5, [r1, #8]")
+    ASM("eors r5, r5, r3; str r7, [sp, #36]; ldr r7, [sp, #28]; ands r7, r7, r5")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #12]; eors r6, r6, r7") /* s1_y2_1 */
+    ASM("ldr r7, [r1, #40]; eors r7, r7, r6") /* s1_y2_3 */
+    ASM("bics r4, r4, r3; ldr r3, [sp, #8]; bics r3, r3, r5; eors r3, r3, r4")
+    ASM("ldr r4, [r1, #44]; eors r4, r4, r3") /* s1_y2_2 */
+    ASM("ldr r3, [r1, #36]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    /* Stage 2, share 2 */
+    ASM("mvns r5, r6; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("ldr r5, [r1, #52]; str r6, [sp, #8]; mov r6, r3; eors r6, r6, r5")
+    ASM("ldr r5, [r0, #4]; ands r5, r5, r6; eors r5, r5, r3; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #4]; eors r4, r4, r5; str r6, [sp, #12]; ldr r6, [r1, #52]")
+    ASM("str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
+    ASM("ldr r5, [r0, #4]; str r6, [sp, #4]; mov r6, r5; eors r6, r6, r4")
+    ASM("ands r6, r6, r2; eors r6, r6, r5; eors r6, r6, r7; str r0, [r0, #40]")
+    ASM("str r6, [r0, #40]") /* y[2][2] */
+    ASM("ldr r7, [r0, #60]; str r2, [sp, #20]; ldr r2, [sp, #8]; eors r7, r7, r2")
+    ASM("mov r2, r7; bics r2, r2, r5; eors r6, r6, r2; ldr r2, [sp, #36]")
+    ASM("mov r5, r4; bics r5, r5, r2; eors r3, r3, r5; eors r3, r3, r6")
+    ASM("mvns r3, r3; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 1 */
+    ASM("ldr r3, [r1, #20]; ldr r5, [sp, #12]; mov r6, r3; eors r6, r6, r5")
+    ASM("ldr r2, [sp, #16]; eors r4, r4, r2; ands r6, r6, r4; eors r5, r5, r6")
+    ASM("ldr r6, [sp, #24]; eors r6, r6, r5; ldr r5, [r0, #28]; eors r7, r7, r5")
+    ASM("bics r4, r4, r7; eors r4, r4, r5; eors r4, r4, r6; str r0, [r0, #16]")
+    ASM("str r4, [r0, #16]") /* y[1][0] */
+    ASM("mvns r4, r2; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("eors r6, r6, r3; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
+    ASM("ldr r4, [sp, #20]; mov r6, r4; bics r6, r6, r2; ldr r7, [r0, #4]")
+    ASM("orrs r3, r3, r7; eors r3, r3, r6; ldr r6, [sp, #32]; eors r6, r6, r3")
+    ASM("eors r4, r4, r6; mvns r4, r4; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("eors r2, r2, r7; ldr r3, [sp, #36]; orrs r2, r2, r3; eors r2, r2, r7")
+    ASM("ands r7, r7, r5; eors r2, r2, r7; eors r2, r2, r6; mvns r2, r2")
+    ASM("str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    ASM("mvns r3, r3; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 3 */
+    ASM("ldr r2, [sp, #4]; ldr r3, [r0, #48]; eors r2, r2, r3; mvns r2, r2")
     ASM("str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #48]; str r4, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #60]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #40; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0}; add sp, #36; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
     ASM("msr primask, r3; pop {pc}")
 #endif
 END(pyjamask4_ti4_pinned));

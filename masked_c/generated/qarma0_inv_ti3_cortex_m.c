@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 183 instructions, or 255 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 177 instructions, or 247 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -35,7 +35,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 186 instructions, 80 bytes of stack. Cortex-M0: 258 instructions, 96 bytes of
+ * Cortex-M3 and M4: 180 instructions, 68 bytes of stack. Cortex-M0: 250 instructions, 76 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma0_inv_ti3_design_15dfa80d5670211e\n"
-    ".pushsection .rodata.qarma0_inv_ti3_design_15dfa80d5670211e,\"aG\",%progbits,qarma0_inv_ti3_design_15dfa80d5670211e,comdat\n"
-    ".globl qarma0_inv_ti3_design_15dfa80d5670211e\nqarma0_inv_ti3_design_15dfa80d5670211e:\n"
+__asm__(".ifndef qarma0_inv_ti3_design_b3f74a2b9ed9e570\n"
+    ".pushsection .rodata.qarma0_inv_ti3_design_b3f74a2b9ed9e570,\"aG\",%progbits,qarma0_inv_ti3_design_b3f74a2b9ed9e570,comdat\n"
+    ".globl qarma0_inv_ti3_design_b3f74a2b9ed9e570\nqarma0_inv_ti3_design_b3f74a2b9ed9e570:\n"
     ".globl qarma0_inv_ti3_is_the_name_of_two_different_builds\nqarma0_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,176 +108,177 @@ void qarma0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(qarma0_inv_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #40")
+    ASM("sub sp, #28")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r4, [r1, #4]; eors r4, r3") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [r1, #44]; and r6, r5, r4; ldr r7, [r1, #32]; ldr r12, [r1, #36]")
-    ASM("eor r12, r12, r7") /* s0_y2_1 */
-    ASM("eor lr, r4, r12; ldr r8, [r1, #12]; bic r9, lr, r8; eor r9, r9, r6")
-    ASM("eor r9, r9, r7") /* s0_y2_0 */
-    ASM("orr r6, r7, r4; bic lr, lr, r3; eor lr, lr, r6; eor lr, lr, r5")
-    ASM("eor r6, r9, lr") /* s0_y2_3 */
-    ASM("ldr r10, [r1, #40]; eor r10, r10, lr") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr lr, [r1, #28]; bic r11, r12, lr; ldr r3, [r1, #16]; str r6, [sp, #4]")
-    ASM("ldr r6, [r1, #20]; eors r6, r3") /* s0_y1_1 */
-    ASM("str r10, [sp, #8]; eor r10, r6, r12; and r5, r5, r10; eor r5, r5, r11")
-    ASM("eors r5, r3") /* s0_y1_0 */
-    ASM("bic r11, r3, r12; and r7, r7, r10; eor r7, r7, r11; eor r7, r7, lr")
-    ASM("eor r10, r5, r7") /* s0_y1_3 */
-    ASM("ldr r11, [r1, #24]; eor r11, r11, r7") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("bic r7, r6, r8; str r4, [sp, #12]; eors r4, r6; bic lr, r4, lr")
-    ASM("eor lr, lr, r7; ldr r7, [r1]; eor lr, lr, r7") /* s0_y0_0 */
-    ASM("bics r7, r6; bics r4, r3; eors r4, r7; eor r8, r8, r4; ldr r3, [r1, #8]")
-    ASM("eor r3, r3, r8") /* s0_y0_2 */
-    ASM("eor r8, r8, lr") /* s0_y0_3 */
-    /* Stage 1, share 2 */
-    ASM("eor r1, lr, r9; ldr r4, [sp, #8]; orrs r1, r4; eor r1, r1, r9")
-    ASM("bic r7, r3, r9; eors r1, r7; ldr r7, [sp, #4]; eors r1, r7") /* s1_y2_3 */
-    ASM("eor r12, r12, r7") /* s1_y2_2 */
-    ASM("str r1, [sp, #16]; bic r1, r3, r7; str r12, [sp, #20]; eor r12, r8, r7")
-    ASM("str r3, [sp, #24]; bic r3, r4, r12; eors r3, r1; eor r3, r3, r9") /* s1_y2_0 */
-    ASM("eor r1, r4, r3") /* s1_y2_1 */
-    ASM("str r3, [sp, #28]; bic r3, lr, r7; and r12, r12, r9; eor r12, r12, r3")
-    ASM("ldr r3, [r2]; str r1, [sp, #32]; ldr r1, [r2, #4]; eors r3, r1")
-    ASM("eor r12, r12, r3") /* s1_y2_4 */
-    /* Stage 1, share 1 */
-    ASM("bic r3, r11, r7; eor r4, r4, r11; str r12, [sp, #8]; bic r12, r4, r10")
-    ASM("eor r12, r12, r3; eor r12, r12, r5") /* s1_y1_0 */
-    ASM("eor r3, r11, r12") /* s1_y1_1 */
-    ASM("str r12, [sp, #36]; orr r12, r11, r9; ands r4, r5; eor r4, r4, r12")
-    ASM("eor r4, r4, r10") /* s1_y1_3 */
-    ASM("bic r9, r9, r10; bic r7, r5, r7; eor r7, r7, r9; eors r1, r7") /* s1_y1_4 */
-    ASM("eor r6, r6, r10") /* s1_y1_2 */
     /* Stage 1, share 0 */
-    ASM("and r12, r8, r11; eor r10, r10, r8; ldr r7, [sp, #24]; bic r9, r7, r10")
-    ASM("eor r9, r9, r12; eor r9, r9, lr") /* s1_y0_0 */
-    ASM("eor r12, r7, r9") /* s1_y0_1 */
-    ASM("bic r11, lr, r11; eor lr, lr, r5; bic r5, lr, r7; eor r5, r5, r11")
-    ASM("eor r5, r5, r8") /* s1_y0_3 */
-    ASM("ldr r7, [sp, #12]; eor r7, r7, r8") /* s1_y0_2 */
-    ASM("and lr, lr, r10; ldr r8, [r2]; eor r8, r8, lr") /* s1_y0_4 */
+    ASM("ldr r3, [r1, #0]; ldr r4, [r1, #4]; eors r4, r4, r3") /* s1_y0_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r5, [r1, #44]; and r6, r5, r4; ldr r7, [r1, #32]; ldr r12, [r1, #36]")
+    ASM("eor r12, r12, r7") /* s1_y2_1 */
+    ASM("eor lr, r4, r12; ldr r8, [r1, #12]; bic r9, lr, r8; eor r9, r9, r6")
+    ASM("eor r9, r9, r7") /* s1_y2_0 */
+    ASM("orr r6, r7, r4; bic lr, lr, r3; eor lr, lr, r6; eor lr, lr, r5")
+    ASM("eor r6, r9, lr") /* s1_y2_3 */
+    ASM("ldr r10, [r1, #40]; eor r10, r10, lr") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr lr, [r1, #28]; bic r11, r12, lr; ldr r3, [r1, #16]; str r6, [sp, #4]")
+    ASM("ldr r6, [r1, #20]; eors r6, r6, r3") /* s1_y1_1 */
+    ASM("str r10, [sp, #8]; eor r10, r6, r12; and r5, r5, r10; eor r5, r5, r11")
+    ASM("eors r5, r5, r3") /* s1_y1_0 */
+    ASM("bic r11, r3, r12; and r7, r7, r10; eor r7, r7, r11; eor r7, r7, lr")
+    ASM("eor r10, r5, r7") /* s1_y1_3 */
+    ASM("ldr r11, [r1, #24]; eor r11, r11, r7") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("bic r7, r6, r8; str r4, [sp, #12]; eors r4, r4, r6; bic lr, r4, lr")
+    ASM("eor lr, lr, r7; ldr r7, [r1, #0]; eor lr, lr, r7") /* s1_y0_0 */
+    ASM("bics r7, r7, r6; bics r4, r4, r3; eors r4, r4, r7; eor r8, r8, r4")
+    ASM("ldr r3, [r1, #8]; eor r3, r3, r8") /* s1_y0_2 */
+    ASM("eor r8, r8, lr") /* s1_y0_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #20]; eor lr, r7, r2; ldr r11, [sp, #16]; ldr r10, [sp, #8]")
-    ASM("eor r10, r10, r11; bic lr, lr, r10; eor lr, lr, r2; eor r8, r8, r5")
-    ASM("bic r11, r8, r2; eor lr, lr, r11; ldr r11, [sp, #32]; eor r11, r11, lr")
-    ASM("str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    ASM("eor r1, lr, r9; ldr r4, [sp, #8]; orrs r1, r1, r4; eor r1, r1, r9")
+    ASM("bic r7, r3, r9; eors r1, r1, r7; ldr r7, [sp, #4]; eors r1, r1, r7") /* s2_y2_3 */
+    ASM("str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    ASM("eor r12, r12, r7") /* s2_y2_2 */
+    ASM("str r0, [r0, #40]; str r12, [r0, #40]") /* y[2][2] */
+    ASM("bic r1, r3, r7; eor r12, r8, r7; str r3, [sp, #16]; bic r3, r4, r12")
+    ASM("eors r3, r3, r1; eor r3, r3, r9") /* s2_y2_0 */
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("eors r3, r3, r4") /* s2_y2_1 */
+    ASM("bic r1, lr, r7; and r12, r12, r9; eor r12, r12, r1; ldr r1, [r2, #0]")
+    ASM("str r3, [sp, #20]; ldr r3, [r2, #4]; eors r1, r1, r3; eor r12, r12, r1") /* s2_y2_4 */
     /* Stage 2, share 1 */
-    ASM("eors r1, r4; and lr, r2, r1; orn r10, r10, r6; eor r10, r10, lr")
-    ASM("eor r3, r3, r10; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
-    ASM("ldr r3, [sp, #36]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
-    ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    /* Stage 2, share 0 */
-    ASM("mvn r9, r9; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("eor r1, r1, r8; eor r3, r7, r6; orn r1, r1, r3; eor r8, r8, r1")
-    ASM("eor r12, r12, r8; str r0, [r0]; str r12, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("bic r1, r11, r7; eor r4, r4, r11; str r12, [sp, #8]; bic r12, r4, r10")
+    ASM("eor r12, r12, r1; eor r12, r12, r5") /* s2_y1_0 */
+    ASM("eor r1, r11, r12") /* s2_y1_1 */
+    ASM("str r12, [sp, #24]; orr r12, r11, r9; ands r4, r4, r5; eor r4, r4, r12")
+    ASM("eor r4, r4, r10") /* s2_y1_3 */
+    ASM("bic r9, r9, r10; bic r7, r5, r7; eor r7, r7, r9; eors r3, r3, r7") /* s2_y1_4 */
+    ASM("eor r6, r6, r10") /* s2_y1_2 */
     ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
-    ASM("ldr r3, [sp, #28]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #16]; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 0 */
+    ASM("and r12, r8, r11; eor r10, r10, r8; ldr r7, [sp, #16]; bic r9, r7, r10")
+    ASM("eor r9, r9, r12; eor r9, r9, lr") /* s2_y0_0 */
+    ASM("eor r12, r7, r9") /* s2_y0_1 */
+    ASM("bic r11, lr, r11; eor lr, lr, r5; bic r7, lr, r7; eor r7, r7, r11")
+    ASM("eor r7, r7, r8") /* s2_y0_3 */
+    ASM("ldr r5, [sp, #12]; eor r5, r5, r8") /* s2_y0_2 */
+    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("and lr, lr, r10; ldr r8, [r2, #0]; eor r8, r8, lr") /* s2_y0_4 */
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [r0, #40]; eor lr, r5, r2; ldr r11, [r0, #44]; ldr r10, [sp, #8]")
+    ASM("eor r11, r11, r10; bic lr, lr, r11; eor lr, lr, r2; eor r8, r8, r7")
+    ASM("bic r10, r8, r2; eor lr, lr, r10; ldr r10, [sp, #20]; eor r10, r10, lr")
+    ASM("str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
+    ASM("eors r3, r3, r4; ands r2, r2, r3; orn r11, r11, r6; eor r11, r11, r2")
+    ASM("eor r1, r1, r11; str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp, #24]; mvns r2, r2; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 0 */
+    ASM("mvn r9, r9; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
+    ASM("mvns r7, r7; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("eor r3, r3, r8; eors r5, r5, r6; orn r3, r3, r5; eor r8, r8, r3")
+    ASM("eor r12, r12, r8; str r0, [r0, #0]; str r12, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #40")
+    ASM("add sp, #28; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0}; add sp, #24; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #72")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #52")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #32]; ldr r3, [r1, #36]; eors r3, r2") /* s0_y2_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1]; ldr r5, [r1, #4]; eors r5, r4") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("movs r6, r2; orrs r6, r5; movs r7, r5; eors r7, r3; str r3, [sp, #4]")
-    ASM("movs r3, r7; bics r3, r4; eors r3, r6; ldr r6, [r1, #44]; eors r3, r6")
-    ASM("ldr r4, [r1, #40]; eors r4, r3") /* s0_y2_2 */
-    ASM("ands r6, r5; str r4, [sp, #8]; ldr r4, [r1, #12]; bics r7, r4")
-    ASM("eors r7, r6; eors r7, r2") /* s0_y2_0 */
-    ASM("eors r3, r7") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #16]; str r3, [sp, #12]; ldr r3, [r1, #20]; eors r3, r6") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("movs r2, r3; bics r2, r4; str r5, [sp, #16]; eors r5, r3")
-    ASM("str r7, [sp, #20]; ldr r7, [r1, #28]; movs r4, r5; bics r4, r7")
-    ASM("eors r4, r2; ldr r2, [r1]; eors r4, r2") /* s0_y0_0 */
-    ASM("bics r2, r3; bics r5, r6; eors r5, r2; ldr r2, [r1, #12]; eors r2, r5")
-    ASM("movs r5, r4; eors r5, r2") /* s0_y0_3 */
-    ASM("str r4, [sp, #24]; ldr r4, [r1, #8]; eors r4, r2") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [sp, #4]; str r4, [sp, #28]; movs r4, r6; bics r4, r2")
-    ASM("str r5, [sp, #32]; movs r5, r3; eors r5, r2; str r3, [sp, #36]")
-    ASM("ldr r3, [r1, #32]; ands r3, r5; eors r3, r4; eors r3, r7; movs r4, r2")
-    ASM("bics r4, r7; ldr r7, [r1, #44]; ands r7, r5; eors r7, r4; eors r6, r7") /* s0_y1_0 */
-    ASM("movs r4, r6; eors r4, r3") /* s0_y1_3 */
-    ASM("ldr r5, [r1, #24]; eors r5, r3") /* s0_y1_2 */
     /* Stage 1, share 1 */
-    ASM("ldr r3, [sp, #20]; movs r1, r5; orrs r1, r3; ldr r7, [sp, #8]")
-    ASM("movs r2, r5; eors r2, r7; movs r7, r6; ands r7, r2; eors r7, r1")
-    ASM("eors r7, r4") /* s1_y1_3 */
-    ASM("movs r1, r3; bics r1, r4; ldr r3, [sp, #12]; str r7, [sp, #40]")
-    ASM("movs r7, r6; bics r7, r3; eors r7, r1; mov r0, r12; ldr r1, [r0, #4]")
-    ASM("eors r7, r1") /* s1_y1_4 */
-    ASM("ldr r1, [sp, #36]; eors r1, r4") /* s1_y1_2 */
-    ASM("str r1, [sp, #36]; movs r1, r5; bics r1, r3; bics r2, r4; eors r2, r1")
-    ASM("eors r2, r6") /* s1_y1_0 */
-    ASM("movs r1, r5; eors r1, r2") /* s1_y1_1 */
-    /* Stage 1, share 0 */
-    ASM("str r2, [sp, #44]; ldr r2, [sp, #32]; str r1, [sp, #48]; movs r1, r2")
-    ASM("ands r1, r5; eors r4, r2; str r7, [sp, #52]; ldr r7, [sp, #28]")
-    ASM("movs r3, r7; bics r3, r4; eors r3, r1; ldr r1, [sp, #24]; eors r3, r1") /* s1_y0_0 */
-    ASM("movs r2, r7; eors r2, r3") /* s1_y0_1 */
-    ASM("str r3, [sp, #56]; movs r3, r1; bics r3, r5; eors r6, r1; movs r5, r6")
-    ASM("bics r5, r7; eors r5, r3; ldr r3, [sp, #32]; eors r5, r3") /* s1_y0_3 */
-    ASM("str r2, [sp, #60]; ldr r2, [sp, #16]; eors r2, r3") /* s1_y0_2 */
-    ASM("ands r6, r4; ldr r4, [r0]; eors r6, r4") /* s1_y0_4 */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #20]; eors r3, r3, r2") /* s1_y1_1 */
     /* Stage 1, share 2 */
-    ASM("ldr r4, [sp, #12]; str r5, [sp, #16]; movs r5, r7; bics r5, r4")
-    ASM("eors r3, r4; str r6, [sp, #32]; ldr r6, [sp, #8]; str r2, [sp, #64]")
-    ASM("movs r2, r6; bics r2, r3; eors r2, r5; ldr r5, [sp, #20]; eors r2, r5") /* s1_y2_0 */
-    ASM("str r3, [sp, #68]; ldr r3, [sp, #4]; eors r3, r4") /* s1_y2_2 */
-    ASM("eors r1, r5; orrs r1, r6; eors r1, r5; bics r7, r5; eors r1, r7")
-    ASM("eors r1, r4") /* s1_y2_3 */
-    ASM("eors r6, r2") /* s1_y2_1 */
-    ASM("ldr r7, [sp, #24]; bics r7, r4; ldr r4, [sp, #68]; ands r5, r4")
-    ASM("eors r5, r7; ldr r4, [r0]; ldr r7, [r0, #4]; eors r4, r7; eors r5, r4") /* s1_y2_4 */
+    ASM("ldr r4, [r1, #32]; ldr r5, [r1, #36]; eors r5, r5, r4") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #28]; mov r7, r5; bics r7, r7, r6; mov r6, r3")
+    ASM("eors r6, r6, r5; str r3, [sp, #4]; ldr r3, [r1, #44]; ands r3, r3, r6")
+    ASM("eors r3, r3, r7; eors r3, r3, r2") /* s1_y1_0 */
+    ASM("mov r7, r2; bics r7, r7, r5; ands r6, r6, r4; eors r6, r6, r7")
+    ASM("ldr r7, [r1, #28]; eors r6, r6, r7; ldr r4, [r1, #24]; eors r4, r4, r6") /* s1_y1_2 */
+    ASM("eors r6, r6, r3") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("str r3, [sp, #8]; ldr r3, [r1, #0]; str r4, [sp, #12]; ldr r4, [sp, #4]")
+    ASM("str r6, [sp, #16]; mov r6, r3; bics r6, r6, r4; ldr r7, [r1, #4]")
+    ASM("eors r7, r7, r3") /* s1_y0_1 */
+    ASM("mov r3, r7; eors r3, r3, r4; str r5, [sp, #20]; mov r5, r0; mov r5, r3")
+    ASM("bics r5, r5, r2; eors r5, r5, r6; ldr r2, [r1, #12]; eors r5, r5, r2")
+    ASM("ldr r6, [r1, #8]; eors r6, r6, r5") /* s1_y0_2 */
+    ASM("bics r4, r4, r2; ldr r2, [r1, #28]; bics r3, r3, r2; eors r3, r3, r4")
+    ASM("ldr r2, [r1, #0]; eors r3, r3, r2") /* s1_y0_0 */
+    ASM("eors r5, r5, r3") /* s1_y0_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr r4, [r1, #32]; str r3, [sp, #24]; mov r3, r4; orrs r3, r3, r7")
+    ASM("ldr r4, [sp, #20]; str r5, [sp, #28]; mov r5, r7; eors r5, r5, r4")
+    ASM("mov r4, r5; bics r4, r4, r2; eors r4, r4, r3; ldr r2, [r1, #44]")
+    ASM("eors r4, r4, r2; ldr r3, [r1, #40]; eors r3, r3, r4") /* s1_y2_2 */
+    ASM("ands r2, r2, r7; str r7, [sp, #32]; ldr r7, [r1, #12]; bics r5, r5, r7")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #32]; eors r2, r2, r5") /* s1_y2_0 */
+    ASM("eors r4, r4, r2") /* s1_y2_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #64]; movs r7, r4; eors r7, r3; eors r5, r1; bics r7, r5")
-    ASM("eors r7, r3; ldr r4, [sp, #16]; str r1, [sp, #4]; ldr r1, [sp, #32]")
-    ASM("eors r1, r4; movs r4, r1; bics r4, r3; eors r7, r4; eors r6, r7")
-    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
+    ASM("mov r1, r6; bics r1, r1, r4; ldr r7, [sp, #28]; mov r5, r0; mov r5, r7")
+    ASM("eors r5, r5, r4; mov r7, r3; bics r7, r7, r5; eors r7, r7, r1")
+    ASM("eors r7, r7, r2") /* s2_y2_0 */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[2][1] */
+    ASM("eors r7, r7, r3") /* s2_y2_1 */
+    ASM("ldr r1, [sp, #20]; eors r1, r1, r4") /* s2_y2_2 */
+    ASM("str r0, [r0, #40]; str r1, [r0, #40]") /* y[2][2] */
+    ASM("ldr r1, [sp, #24]; str r7, [sp, #20]; mov r7, r1; eors r7, r7, r2")
+    ASM("orrs r7, r7, r3; eors r7, r7, r2; str r6, [sp, #36]; bics r6, r6, r2")
+    ASM("eors r7, r7, r6; eors r7, r7, r4") /* s2_y2_3 */
+    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("mov r6, r1; bics r6, r6, r4; ands r5, r5, r2; eors r5, r5, r6")
+    ASM("mov r0, r12; ldr r6, [r0, #0]; ldr r7, [r0, #4]; eors r6, r6, r7")
+    ASM("eors r5, r5, r6") /* s2_y2_4 */
     /* Stage 2, share 1 */
-    ASM("ldr r4, [sp, #40]; mvns r6, r4; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
-    ASM("ldr r6, [sp, #52]; eors r4, r6; movs r6, r3; ands r6, r4; ldr r7, [sp]")
-    ASM("ldr r7, [sp, #36]; str r3, [sp, #8]; movs r3, r7; bics r3, r5")
-    ASM("eors r3, r6; ldr r5, [sp, #48]; eors r5, r3; mvns r5, r5")
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("ldr r3, [sp, #44]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
+    ASM("ldr r6, [sp, #4]; str r5, [sp, #40]; ldr r5, [sp, #16]; eors r6, r6, r5") /* s2_y1_2 */
+    ASM("ldr r0, [sp]; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    ASM("ldr r6, [sp, #12]; mov r1, r6; orrs r1, r1, r2; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #8]; mov r7, r6; ands r7, r7, r3; eors r7, r7, r1")
+    ASM("eors r7, r7, r5") /* s2_y1_3 */
+    ASM("bics r2, r2, r5; mov r1, r6; bics r1, r1, r4; eors r1, r1, r2")
+    ASM("mov r0, r12; ldr r2, [r0, #4]; eors r2, r2, r1") /* s2_y1_4 */
+    ASM("ldr r1, [sp, #12]; str r2, [sp, #4]; mov r2, r1; bics r2, r2, r4")
+    ASM("bics r3, r3, r5; eors r3, r3, r2; eors r3, r3, r6") /* s2_y1_0 */
+    ASM("mov r2, r1; eors r2, r2, r3") /* s2_y1_1 */
     /* Stage 2, share 0 */
-    ASM("eors r4, r1; ldr r3, [sp, #64]; movs r5, r3; eors r5, r7; bics r5, r4")
-    ASM("eors r1, r5; ldr r4, [sp, #60]; eors r4, r1; mvns r4, r4; str r0, [r0]")
-    ASM("str r4, [r0]") /* y[0][0] */
-    ASM("ldr r1, [sp, #16]; mvns r1, r1; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
-    ASM("ldr r1, [sp, #56]; mvns r1, r1; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r7, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #4]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r4, [sp, #24]; str r2, [sp, #44]; mov r2, r4; bics r2, r2, r1")
+    ASM("eors r6, r6, r4; str r7, [sp, #8]; ldr r7, [sp, #36]; str r3, [sp, #48]")
+    ASM("mov r3, r6; bics r3, r3, r7; eors r3, r3, r2; ldr r2, [sp, #28]")
+    ASM("eors r3, r3, r2") /* s2_y0_3 */
+    ASM("ands r1, r1, r2; eors r5, r5, r2; str r3, [sp, #12]; mov r3, r7")
+    ASM("bics r3, r3, r5; eors r3, r3, r1; eors r4, r4, r3") /* s2_y0_0 */
+    ASM("eors r7, r7, r4") /* s2_y0_1 */
+    ASM("ldr r3, [sp, #32]; eors r3, r3, r2") /* s2_y0_2 */
+    ASM("ldr r0, [sp]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ands r6, r6, r5; mov r0, r12; ldr r2, [r0, #0]; eors r2, r2, r6") /* s2_y0_4 */
+    /* Stage 3, share 2 */
+    ASM("ldr r0, [sp]; ldr r1, [r0, #40]; mov r5, r3; eors r5, r5, r1")
+    ASM("ldr r6, [sp]; ldr r6, [r0, #44]; ldr r3, [sp, #40]; eors r6, r6, r3")
+    ASM("bics r5, r5, r6; eors r5, r5, r1; ldr r3, [sp, #12]; eors r2, r2, r3")
+    ASM("mov r3, r2; bics r3, r3, r1; eors r5, r5, r3; ldr r3, [sp, #20]")
+    ASM("eors r3, r3, r5; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [sp, #48]; mvns r3, r3; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
+    ASM("ldr r3, [sp, #8]; mvns r5, r3; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("ldr r5, [sp, #4]; eors r3, r3, r5; ands r1, r1, r3; ldr r5, [r0, #24]")
+    ASM("bics r5, r5, r6; eors r5, r5, r1; ldr r1, [sp, #44]; eors r1, r1, r5")
+    ASM("mvns r1, r1; str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 0 */
+    ASM("ldr r1, [sp, #12]; mvns r1, r1; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
+    ASM("eors r3, r3, r2; ldr r1, [r0, #8]; ldr r5, [r0, #24]; eors r1, r1, r5")
+    ASM("bics r1, r1, r3; eors r2, r2, r1; eors r7, r7, r2; mvns r7, r7")
+    ASM("str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("mvns r4, r4; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}")
-    ASM("add sp, #72; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #52; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; add sp, #48; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(qarma0_inv_ti3_pinned));
 

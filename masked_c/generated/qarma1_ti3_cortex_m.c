@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 162 instructions, or 222 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 161 instructions, or 219 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 165 instructions, 56 bytes of stack. Cortex-M0: 225 instructions, 72 bytes of
+ * Cortex-M3 and M4: 164 instructions, 52 bytes of stack. Cortex-M0: 222 instructions, 68 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma1_ti3_design_e6c43940d2a8ca94\n"
-    ".pushsection .rodata.qarma1_ti3_design_e6c43940d2a8ca94,\"aG\",%progbits,qarma1_ti3_design_e6c43940d2a8ca94,comdat\n"
-    ".globl qarma1_ti3_design_e6c43940d2a8ca94\nqarma1_ti3_design_e6c43940d2a8ca94:\n"
+__asm__(".ifndef qarma1_ti3_design_679f9d45561660e8\n"
+    ".pushsection .rodata.qarma1_ti3_design_679f9d45561660e8,\"aG\",%progbits,qarma1_ti3_design_679f9d45561660e8,comdat\n"
+    ".globl qarma1_ti3_design_679f9d45561660e8\nqarma1_ti3_design_679f9d45561660e8:\n"
     ".globl qarma1_ti3_is_the_name_of_two_different_builds\nqarma1_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,150 +103,151 @@ void qarma1_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(qarma1_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #16")
+    ASM("sub sp, #12")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r2, [r1, #8]; eors r2, r3") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #16]; ldr r5, [r1, #24]; eors r5, r4") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("eor r6, r2, r5; ldr r7, [r1, #20]; eor r12, r7, r5; ldr lr, [r1, #4]")
-    ASM("eor r8, lr, r2; eor r9, r8, r12; and r6, r6, r9; eors r6, r2")
-    ASM("ldr r10, [r1, #12]; eor r6, r6, r10; ldr r11, [r1, #28]; bic lr, r11, r8")
-    ASM("orr r9, r9, r10; eor r9, r9, lr; eor r3, r3, r9") /* s0_y0_0 */
-    ASM("eors r6, r3") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr lr, [r1, #32]; ldr r9, [r1, #40]; eor r9, r9, lr") /* s0_y2_2 */
-    ASM("bic r7, r9, r8; ldr r4, [r1, #36]; eor r4, r4, r9; str r2, [sp, #4]")
-    ASM("bics r2, r4; eors r2, r7; ldr r7, [r1, #44]; eors r2, r7")
-    ASM("bic r10, r4, r10; and r8, r8, r7; eor r8, r8, r10; eor lr, lr, r8") /* s0_y2_0 */
-    ASM("eor r2, r2, lr") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("and r8, r5, r4; eor r12, r12, r4; bic r4, r9, r12; eor r4, r4, r8")
-    ASM("eor r4, r4, r11; eor r11, r11, r7; and r12, r12, r11; eor r7, r7, r12")
-    ASM("ldr r12, [r1, #16]; eor r12, r12, r7") /* s0_y1_0 */
-    ASM("eor r4, r4, r12") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("bic r7, r4, lr; and r8, r12, r2; eor r8, r8, r7; ldr r7, [r1, #20]")
-    ASM("eor r8, r8, r7") /* s1_y1_0 */
-    ASM("orr r10, r7, lr; ldr r11, [r1, #36]; and r11, r11, r12; eor r11, r11, r10")
-    ASM("eor r5, r5, r11") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("bic r10, r12, r6; eor r11, r0, r0; eor r11, r3, r12; str r12, [sp, #8]")
-    ASM("and r12, r4, r11; eor r12, r12, r10; ldr r10, [r1, #4]; eor r12, r12, r10") /* s1_y0_0 */
-    ASM("eor r7, r7, r10; orr r11, r11, r7; eor r11, r11, r10; ldr r7, [sp, #4]")
-    ASM("eor r7, r7, r11") /* s1_y0_3 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #8]; eors r3, r3, r2") /* s1_y0_2 */
     /* Stage 1, share 2 */
-    ASM("eor r11, r6, r2; str r3, [sp, #4]; eor r3, r3, lr; orr r11, r11, r3")
-    ASM("str r6, [sp, #12]; ldr r6, [r1, #36]; eor r11, r11, r6") /* s1_y2_0 */
-    ASM("and r10, r10, lr; ands r6, r3; eor r6, r6, r10; eor r9, r9, r6") /* s1_y2_3 */
-    /* Stage 2, share 1 */
-    ASM("eor r3, r8, r5; orn r1, r3, r9; eor r6, r11, r9; bic r10, r5, r6")
-    ASM("eor r10, r10, r1; eor r10, r10, r4; str r0, [r0, #24]; str r10, [r0, #24]") /* y[1][2] */
-    ASM("bic r1, r4, r6; bic r10, r3, r2; eor r10, r10, r1; ldr r1, [sp, #8]")
-    ASM("eor r1, r1, r10; eor r10, r5, r1; mvn r10, r10; str r0, [r0, #28]")
-    ASM("str r10, [r0, #28]") /* y[1][3] */
-    ASM("mvn r1, r1; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
-    ASM("mvn r8, r8; str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
+    ASM("ldr r4, [r1, #4]; eor r5, r4, r3; ldr r6, [r1, #32]; ldr r7, [r1, #40]")
+    ASM("eors r7, r7, r6") /* s1_y2_2 */
+    ASM("bic r12, r7, r5; ldr lr, [r1, #36]; eor r8, lr, r7; bic r9, r3, r8")
+    ASM("eor r9, r9, r12; ldr r12, [r1, #44]; eor r9, r9, r12; and r10, r12, r5")
+    ASM("ldr r11, [r1, #12]; bic r4, r8, r11; eor r10, r10, r4; eor r6, r6, r10") /* s1_y2_0 */
+    ASM("eor r9, r9, r6") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #16]; ldr r10, [r1, #24]; eor r10, r10, r4") /* s1_y1_2 */
+    ASM("ldr lr, [r1, #20]; eor lr, lr, r10; eor r2, lr, r8; and r8, r8, r10")
+    ASM("ldr r11, [r1, #28]; str r6, [sp, #4]; eor r6, r11, r12; ands r6, r6, r2")
+    ASM("eor r12, r12, r6; eor r4, r4, r12") /* s1_y1_0 */
+    ASM("bic r2, r7, r2; eor r2, r2, r8; eor r2, r2, r11; eors r2, r2, r4") /* s1_y1_1 */
+    /* Stage 1, share 0 */
+    ASM("bic r11, r11, r5; eor r5, r5, lr; ldr r12, [r1, #12]; orr lr, r12, r5")
+    ASM("eor lr, lr, r11; ldr r6, [r1, #0]; eor r6, r6, lr") /* s1_y0_0 */
+    ASM("eor lr, r3, r10; and r5, r5, lr; eors r5, r5, r3; eor r12, r12, r5")
+    ASM("eor r12, r12, r6") /* s1_y0_1 */
     /* Stage 2, share 2 */
-    ASM("eor r1, r7, r9; eor r8, r12, r7; eor r10, r8, r6; orn r1, r1, r10")
-    ASM("eor r1, r1, r9; eors r1, r2; str r0, [r0, #40]; str r1, [r0, #40]") /* y[2][2] */
-    ASM("ldr r1, [sp, #12]; bic r6, r1, r6; orr r2, r2, r10; eors r2, r6")
-    ASM("eor lr, lr, r2; str r0, [r0, #36]; str lr, [r0, #36]") /* y[2][1] */
-    ASM("eor r9, r9, lr; mvn r9, r9; str r0, [r0, #44]; str r9, [r0, #44]") /* y[2][3] */
+    ASM("eor r5, r12, r9; ldr lr, [sp, #4]; eor r8, r6, lr; orr r5, r5, r8")
+    ASM("ldr r11, [r1, #36]; eor r5, r5, r11") /* s2_y2_0 */
+    ASM("str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    ASM("and r8, r8, r11; ldr r5, [r1, #4]; and r11, r5, lr; eor r8, r8, r11")
+    ASM("eor r7, r7, r8") /* s2_y2_3 */
     /* Stage 2, share 0 */
-    ASM("eor r4, r4, r1; eor r8, r8, r3; and r4, r4, r8; ldr r2, [sp, #4]")
-    ASM("eors r2, r4; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("eors r2, r7; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("bics r3, r7; bic r5, r5, r8; eors r5, r3; eors r1, r5; str r0, [r0, #8]")
-    ASM("str r1, [r0, #8]") /* y[0][2] */
-    ASM("mvn r12, r12; str r0, [r0]; str r12, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    ASM("eor r8, r0, r0; eor r8, r4, r6; ldr r11, [r1, #20]; str r6, [sp, #8]")
+    ASM("eor r6, r5, r11; orr r6, r6, r8; eors r6, r6, r5; eors r3, r3, r6") /* s2_y0_3 */
+    ASM("bic r6, r4, r12; and r8, r8, r2; eor r8, r8, r6; eor r5, r5, r8") /* s2_y0_0 */
+    /* Stage 2, share 1 */
+    ASM("orr r6, lr, r11; ldr r8, [r1, #36]; and r8, r8, r4; eor r8, r8, r6")
+    ASM("eor r10, r10, r8") /* s2_y1_3 */
+    ASM("bic r6, r2, lr; and r8, r4, r9; eor r8, r8, r6; eor r11, r11, r8") /* s2_y1_0 */
+    /* Stage 3, share 1 */
+    ASM("ldr r1, [r0, #32]; eors r1, r1, r7; bic r6, r2, r1; eor r8, r11, r10")
+    ASM("mvn r11, r11; str r0, [r0, #16]; str r11, [r0, #16]") /* y[1][0] */
+    ASM("bic r11, r10, r1; orn lr, r8, r7; eor r11, r11, lr; eor r11, r11, r2")
+    ASM("str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][2] */
+    ASM("bic lr, r8, r9; eor lr, lr, r6; eor r4, r4, lr; eor r6, r10, r4")
+    ASM("mvns r6, r6; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
+    ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    /* Stage 3, share 0 */
+    ASM("eor r2, r2, r12; eor r4, r5, r3; mvns r5, r5; str r0, [r0, #0]")
+    ASM("str r5, [r0, #0]") /* y[0][0] */
+    ASM("eor r5, r4, r8; bic r8, r8, r3; ands r2, r2, r5; ldr r6, [sp, #8]")
+    ASM("eors r6, r6, r2; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("eors r6, r6, r3; mvns r6, r6; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
+    ASM("bic r10, r10, r5; eor r10, r10, r8; eor r10, r10, r12; str r0, [r0, #8]")
+    ASM("str r10, [r0, #8]") /* y[0][2] */
+    ASM("eors r3, r3, r7; eors r4, r4, r1; orn r3, r3, r4; eors r3, r3, r7")
+    ASM("eor r3, r3, r9; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 2 */
+    ASM("orr r9, r9, r4; bic r12, r12, r1; eor r9, r9, r12; ldr r2, [sp, #4]")
+    ASM("eor r2, r2, r9; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    ASM("eors r7, r7, r2; mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; add sp, #16")
+    ASM("add sp, #12; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1}; add sp, #8; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #8]; eors r3, r2") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #16]; ldr r5, [r1, #24]; eors r5, r4") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("movs r6, r3; eors r6, r5; ldr r7, [r1, #20]; eors r7, r5")
-    ASM("ldr r4, [r1, #4]; eors r4, r3; str r5, [sp, #4]; movs r5, r4; eors r5, r7")
-    ASM("ands r6, r5; eors r6, r3; str r7, [sp, #8]; ldr r7, [r1, #12]")
-    ASM("eors r6, r7; str r3, [sp, #12]; ldr r3, [r1, #28]; bics r3, r4")
-    ASM("orrs r5, r7; eors r5, r3; eors r2, r5") /* s0_y0_0 */
-    ASM("eors r6, r2") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #32]; ldr r5, [r1, #40]; eors r5, r3") /* s0_y2_2 */
-    ASM("str r2, [sp, #16]; movs r2, r5; bics r2, r4; str r6, [sp, #20]")
-    ASM("ldr r6, [r1, #36]; eors r6, r5; ldr r3, [sp, #12]; bics r3, r6")
-    ASM("eors r3, r2; ldr r2, [r1, #44]; eors r3, r2; str r5, [sp, #24]")
-    ASM("movs r5, r6; bics r5, r7; ands r4, r2; eors r4, r5; ldr r5, [r1, #32]")
-    ASM("eors r5, r4") /* s0_y2_0 */
-    ASM("eors r3, r5") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [sp, #4]; movs r7, r4; ands r7, r6; ldr r4, [sp, #8]; eors r4, r6")
-    ASM("ldr r6, [sp, #24]; bics r6, r4; eors r6, r7; ldr r7, [r1, #28]")
-    ASM("eors r6, r7; eors r7, r2; ands r4, r7; eors r2, r4; ldr r4, [r1, #16]")
-    ASM("eors r4, r2") /* s0_y1_0 */
-    ASM("eors r6, r4") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("movs r2, r6; bics r2, r5; movs r7, r4; ands r7, r3; eors r7, r2")
-    ASM("ldr r2, [r1, #20]; eors r7, r2") /* s1_y1_0 */
-    ASM("str r7, [sp, #8]; movs r7, r2; orrs r7, r5; ldr r2, [r1, #36]")
-    ASM("ands r2, r4; eors r2, r7; ldr r7, [sp, #4]; eors r7, r2") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #20]; str r7, [sp, #4]; movs r7, r4; bics r7, r2")
-    ASM("ldr r2, [sp, #16]; eors r2, r4; str r4, [sp, #28]; movs r4, r6")
-    ASM("ands r4, r2; eors r4, r7; ldr r7, [r1, #4]; eors r4, r7") /* s1_y0_0 */
-    ASM("str r4, [sp, #32]; ldr r4, [r1, #20]; eors r4, r7; orrs r2, r4")
-    ASM("eors r2, r7; ldr r4, [sp, #12]; eors r4, r2") /* s1_y0_3 */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #8]; eors r3, r3, r2") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #16]; ldr r5, [r1, #24]; eors r5, r5, r4") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("mov r6, r3; eors r6, r6, r5; ldr r7, [r1, #20]; eors r7, r7, r5")
+    ASM("ldr r4, [r1, #4]; eors r4, r4, r3; str r5, [sp, #4]; mov r5, r4")
+    ASM("eors r5, r5, r7; ands r6, r6, r5; eors r6, r6, r3; str r7, [sp, #8]")
+    ASM("ldr r7, [r1, #12]; eors r6, r6, r7; str r3, [sp, #12]; ldr r3, [r1, #28]")
+    ASM("bics r3, r3, r4; orrs r5, r5, r7; eors r5, r5, r3; eors r2, r2, r5") /* s1_y0_0 */
+    ASM("eors r6, r6, r2") /* s1_y0_1 */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #20]; eors r2, r3; str r4, [sp, #12]; ldr r4, [sp, #16]")
-    ASM("eors r4, r5; orrs r2, r4; str r3, [sp, #36]; ldr r3, [r1, #36]")
-    ASM("eors r2, r3") /* s1_y2_0 */
-    ASM("ands r7, r5; ands r3, r4; eors r3, r7; ldr r1, [sp, #24]; eors r1, r3") /* s1_y2_3 */
+    ASM("ldr r3, [r1, #32]; ldr r5, [r1, #40]; eors r5, r5, r3") /* s1_y2_2 */
+    ASM("str r2, [sp, #16]; mov r2, r5; bics r2, r2, r4; str r6, [sp, #20]")
+    ASM("ldr r6, [r1, #36]; eors r6, r6, r5; ldr r3, [sp, #12]; bics r3, r3, r6")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #44]; eors r3, r3, r2; str r5, [sp, #24]")
+    ASM("mov r5, r6; bics r5, r5, r7; ands r4, r4, r2; eors r4, r4, r5")
+    ASM("ldr r5, [r1, #32]; eors r5, r5, r4") /* s1_y2_0 */
+    ASM("eors r3, r3, r5") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [sp, #4]; mov r7, r4; ands r7, r7, r6; ldr r4, [sp, #8]")
+    ASM("eors r4, r4, r6; ldr r6, [sp, #24]; bics r6, r6, r4; eors r6, r6, r7")
+    ASM("ldr r7, [r1, #28]; eors r6, r6, r7; eors r7, r7, r2; ands r4, r4, r7")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #16]; eors r4, r4, r2") /* s1_y1_0 */
+    ASM("eors r6, r6, r4") /* s1_y1_1 */
     /* Stage 2, share 1 */
-    ASM("ldr r4, [sp, #8]; ldr r3, [sp, #4]; cmp r0, r0; movs r7, r4; eors r7, r3")
-    ASM("movs r4, r1; bics r4, r7; str r2, [sp, #24]; eors r2, r1")
-    ASM("str r5, [sp, #40]; movs r5, r3; bics r5, r2; eors r5, r4; eors r5, r6")
-    ASM("mvns r5, r5; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
-    ASM("movs r4, r6; bics r4, r2; ldr r5, [sp, #36]; str r7, [sp, #44]")
-    ASM("bics r7, r5; eors r7, r4; ldr r4, [sp, #28]; eors r4, r7; movs r7, r3")
-    ASM("eors r7, r4; mvns r7, r7; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
+    ASM("mov r2, r6; bics r2, r2, r5; mov r7, r4; ands r7, r7, r3; eors r7, r7, r2")
+    ASM("ldr r2, [r1, #20]; eors r7, r7, r2") /* s2_y1_0 */
+    ASM("str r7, [sp, #8]; mov r7, r2; orrs r7, r7, r5; ldr r2, [r1, #36]")
+    ASM("ands r2, r2, r4; eors r2, r2, r7; ldr r7, [sp, #4]; eors r7, r7, r2") /* s2_y1_3 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [sp, #20]; str r7, [sp, #4]; mov r7, r4; bics r7, r7, r2")
+    ASM("ldr r2, [sp, #16]; eors r2, r2, r4; str r4, [sp, #28]; mov r4, r6")
+    ASM("ands r4, r4, r2; eors r4, r4, r7; ldr r7, [r1, #4]; eors r4, r4, r7") /* s2_y0_0 */
+    ASM("str r4, [sp, #32]; ldr r4, [r1, #20]; eors r4, r4, r7; orrs r2, r2, r4")
+    ASM("eors r2, r2, r7; ldr r4, [sp, #12]; eors r4, r4, r2") /* s2_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("ldr r2, [sp, #20]; eors r2, r2, r3; str r4, [sp, #12]; ldr r4, [sp, #16]")
+    ASM("eors r4, r4, r5; orrs r2, r2, r4; str r3, [sp, #36]; ldr r3, [r1, #36]")
+    ASM("eors r2, r2, r3") /* s2_y2_0 */
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("ands r7, r7, r5; ands r3, r3, r4; eors r3, r3, r7; ldr r1, [sp, #24]")
+    ASM("eors r1, r1, r3") /* s2_y2_3 */
+    /* Stage 3, share 1 */
+    ASM("ldr r4, [sp, #8]; ldr r3, [sp, #4]; cmp r0, r0; mov r7, r4")
+    ASM("eors r7, r7, r3; mov r4, r1; bics r4, r4, r7; eors r2, r2, r1")
+    ASM("str r5, [sp, #24]; mov r5, r3; bics r5, r5, r2; eors r5, r5, r4")
+    ASM("eors r5, r5, r6; mvns r5, r5; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
+    ASM("mov r4, r6; bics r4, r4, r2; ldr r5, [sp, #36]; str r7, [sp, #40]")
+    ASM("bics r7, r7, r5; eors r7, r7, r4; ldr r4, [sp, #28]; eors r4, r4, r7")
+    ASM("mov r7, r3; eors r7, r7, r4; mvns r7, r7; str r0, [r0, #28]")
+    ASM("str r7, [r0, #28]") /* y[1][3] */
     ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
     ASM("ldr r4, [sp, #8]; mvns r4, r4; str r0, [r0, #16]; str r4, [r0, #16]") /* y[1][0] */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #12]; movs r7, r4; eors r7, r1; ldr r3, [sp, #32]")
-    ASM("eors r3, r4; movs r4, r3; eors r4, r2; str r3, [sp, #8]; movs r3, r4")
-    ASM("bics r3, r7; eors r3, r1; eors r3, r5; mvns r3, r3; str r0, [r0, #40]")
-    ASM("str r3, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [sp, #20]; movs r7, r3; bics r7, r2; orrs r5, r4; eors r5, r7")
-    ASM("ldr r2, [sp, #40]; eors r2, r5; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("eors r1, r2; mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
-    /* Stage 2, share 0 */
-    ASM("eors r6, r3; ldr r2, [sp, #8]; ldr r1, [sp, #44]; eors r2, r1")
-    ASM("ands r6, r2; ldr r4, [sp, #16]; eors r4, r6; str r0, [r0, #4]")
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [sp, #12]; mov r7, r4; eors r7, r7, r1; ldr r3, [sp, #32]")
+    ASM("eors r3, r3, r4; mov r4, r3; eors r4, r4, r2; str r3, [sp, #8]")
+    ASM("mov r3, r4; bics r3, r3, r7; eors r3, r3, r1; eors r3, r3, r5")
+    ASM("mvns r3, r3; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("ldr r3, [sp, #20]; mov r7, r3; bics r7, r7, r2; orrs r5, r5, r4")
+    ASM("eors r5, r5, r7; ldr r2, [sp, #24]; eors r2, r2, r5; str r0, [r0, #36]")
+    ASM("str r2, [r0, #36]") /* y[2][1] */
+    ASM("eors r1, r1, r2; mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 0 */
+    ASM("eors r6, r6, r3; ldr r2, [sp, #8]; ldr r1, [sp, #40]; eors r2, r2, r1")
+    ASM("ands r6, r6, r2; ldr r4, [sp, #16]; eors r4, r4, r6; str r0, [r0, #4]")
     ASM("str r4, [r0, #4]") /* y[0][1] */
-    ASM("ldr r5, [sp, #12]; eors r4, r5; mvns r4, r4; str r0, [r0, #12]")
+    ASM("ldr r5, [sp, #12]; eors r4, r4, r5; mvns r4, r4; str r0, [r0, #12]")
     ASM("str r4, [r0, #12]") /* y[0][3] */
-    ASM("bics r1, r5; ldr r4, [sp, #4]; bics r4, r2; eors r4, r1; eors r3, r4")
-    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #32]; mvns r2, r2; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    ASM("ldr r2, [sp, #24]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("bics r1, r1, r5; ldr r4, [sp, #4]; bics r4, r4, r2; eors r4, r4, r1")
+    ASM("eors r3, r3, r4; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #32]; mvns r2, r2; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1}; add sp, #40; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(qarma1_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 269 instructions, or 354 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 264 instructions, or 352 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 272 instructions, 84 bytes of stack. Cortex-M0: 357 instructions, 92 bytes of
+ * Cortex-M3 and M4: 267 instructions, 84 bytes of stack. Cortex-M0: 355 instructions, 88 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma2_inv_ti4_design_7047122e6bf4eccd\n"
-    ".pushsection .rodata.qarma2_inv_ti4_design_7047122e6bf4eccd,\"aG\",%progbits,qarma2_inv_ti4_design_7047122e6bf4eccd,comdat\n"
-    ".globl qarma2_inv_ti4_design_7047122e6bf4eccd\nqarma2_inv_ti4_design_7047122e6bf4eccd:\n"
+__asm__(".ifndef qarma2_inv_ti4_design_029e7daef4d96ee3\n"
+    ".pushsection .rodata.qarma2_inv_ti4_design_029e7daef4d96ee3,\"aG\",%progbits,qarma2_inv_ti4_design_029e7daef4d96ee3,comdat\n"
+    ".globl qarma2_inv_ti4_design_029e7daef4d96ee3\nqarma2_inv_ti4_design_029e7daef4d96ee3:\n"
     ".globl qarma2_inv_ti4_is_the_name_of_two_different_builds\nqarma2_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,230 +108,230 @@ __asm__(BEGIN(qarma2_inv_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #32]; ldr r2, [r1, #44]; eors r2, r3") /* s0_y2_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1, #48]; eor r5, r3, r4; ldr r6, [r1]; ldr r7, [r1, #12]")
-    ASM("eors r7, r6") /* s0_y0_0 */
-    /* Stage 0, share 3 */
-    ASM("bic r12, r5, r7; ldr lr, [r1, #60]; eor lr, lr, r4") /* s0_y3_0 */
-    /* Stage 0, share 2 */
-    ASM("eor r8, r2, lr; eor r9, r7, r8; and r10, r6, r9; eor r10, r10, r12")
-    ASM("ldr r12, [r1, #36]; eor r12, r12, r10; ldr r10, [r1, #40]")
-    ASM("eor r11, r10, r12") /* s0_y2_3 */
-    /* Stage 0, share 3 */
-    ASM("str lr, [sp, #4]; ldr lr, [r1, #56]; eor r4, r4, lr") /* s0_y3_2 */
-    /* Stage 0, share 2 */
-    ASM("eor r3, r3, r10") /* s0_y2_2 */
-    /* Stage 0, share 0 */
-    ASM("eor r10, r3, r4; str r2, [sp, #8]; ldr r2, [r1, #8]; str r4, [sp, #12]")
-    ASM("eor r4, r6, r2") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("str r3, [sp, #16]; eor r3, r4, r10; bic r9, r9, r3; eor r9, r9, r4")
-    ASM("eor r9, r9, r12") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #16]; and r12, r3, r7; str r11, [sp, #20]")
-    ASM("ldr r11, [r1, #28]; eor r11, r11, r3") /* s0_y1_0 */
-    ASM("bic r6, r6, r11; eor r6, r6, r12; ldr r12, [r1, #4]; eor r12, r12, r6")
-    ASM("orr r6, r4, r11; str r4, [sp, #24]; ldr r4, [r1, #24]; eor r4, r3, r4") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("str r7, [sp, #28]; ands r7, r4; eors r7, r6; eor r7, r7, r12") /* s0_y0_1 */
-    ASM("eor r2, r2, r12") /* s0_y0_3 */
-    /* Stage 0, share 3 */
-    ASM("ldr r6, [r1, #52]; eor lr, lr, r6") /* s0_y3_3 */
-    /* Stage 0, share 1 */
-    ASM("eors r5, r3; eor r8, r8, r11; and r5, r5, r8; eors r3, r5")
-    ASM("ldr r5, [r1, #20]; eors r5, r3; and r10, r10, r11; and r8, r8, r4")
-    ASM("eor r8, r8, r10; eor r8, r8, r5") /* s0_y1_1 */
-    ASM("ldr r3, [r1, #24]; eors r3, r5") /* s0_y1_3 */
-    /* Stage 1, share 1 */
-    ASM("eor r5, r6, r9; eor r10, r8, r5; and r10, r10, r3; eor r10, r10, r8")
-    ASM("ldr r12, [sp, #20]; eor r12, r12, lr; str r9, [sp, #32]; bic r9, r8, r12")
-    ASM("eor r10, r10, r9; eor r10, r10, r4") /* s1_y1_2 */
-    ASM("ldr r9, [sp, #16]; ldr r6, [sp, #12]; eor r6, r9, r6; str lr, [sp, #36]")
-    ASM("bic lr, r6, r3; str r10, [sp, #40]; and r10, r4, r12; eor r10, r10, lr")
-    ASM("eor r11, r11, r10") /* s1_y1_3 */
-    /* Stage 1, share 2 */
-    ASM("eor lr, r7, r5; eor r12, r12, r2; bic lr, lr, r12; eor r5, r5, lr")
-    ASM("eor r9, r9, r5") /* s1_y2_2 */
-    ASM("ldr r5, [sp, #24]; eors r6, r5; orr r12, r12, r6; eor r12, r12, r5")
-    ASM("ldr r6, [sp, #8]; eor r6, r6, r12") /* s1_y2_3 */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; eor r4, r2, r3") /* s1_y3_3 */
+    ASM("ldr r5, [r1, #48]; eors r3, r3, r5") /* s1_y3_2 */
+    ASM("ldr r6, [r1, #60]; eors r6, r6, r5") /* s1_y3_0 */
     /* Stage 1, share 0 */
-    ASM("eor lr, r5, r4; bic lr, r3, lr; eor lr, lr, r4; bic r4, r4, r2")
-    ASM("eor lr, lr, r4; ldr r4, [sp, #28]; eor r4, r4, lr") /* s1_y0_3 */
-    ASM("bic r12, r7, r3; and lr, r2, r8; eor lr, lr, r12; eor r5, r5, lr") /* s1_y0_2 */
-    /* Stage 2, share 3 */
-    ASM("ldr r12, [sp, #4]; ldr lr, [sp, #12]; eor r10, r12, lr; str r0, [r0, #56]")
-    ASM("str r10, [r0, #56]") /* y[3][2] */
-    ASM("str r3, [sp, #8]; ldr r3, [r1, #52]; eor r3, r3, lr; str r0, [r0, #48]")
-    ASM("str r3, [r0, #48]") /* y[3][0] */
+    ASM("ldr r7, [r1, #32]; eors r5, r5, r7; ldr r12, [r1, #0]; ldr lr, [r1, #12]")
+    ASM("eor lr, lr, r12") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("bic r8, r5, lr; ldr r9, [r1, #44]; eor r9, r9, r7") /* s1_y2_0 */
+    ASM("eor r10, r9, r6; eor r11, lr, r10; and r2, r12, r11; eor r2, r2, r8")
+    ASM("ldr r8, [r1, #36]; eor r8, r8, r2; ldr r2, [r1, #40]; eors r7, r7, r2") /* s1_y2_2 */
+    ASM("eor r2, r2, r8") /* s1_y2_3 */
+    /* Stage 1, share 0 */
+    ASM("str r6, [sp, #4]; eor r6, r7, r3; str r9, [sp, #8]; ldr r9, [r1, #8]")
+    ASM("str r3, [sp, #12]; eor r3, r12, r9") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("str r7, [sp, #16]; eor r7, r3, r6; bic r11, r11, r7; eor r11, r11, r3")
+    ASM("eor r11, r11, r8") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [r1, #16]; and r8, r7, lr; str r4, [sp, #20]; ldr r4, [r1, #28]")
+    ASM("eors r4, r4, r7") /* s1_y1_0 */
+    ASM("bic r12, r12, r4; eor r12, r12, r8; ldr r8, [r1, #4]; eor r8, r8, r12")
+    ASM("orr r12, r3, r4; str r2, [sp, #24]; ldr r2, [r1, #24]; eor r2, r7, r2") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("str r11, [sp, #28]; and r11, lr, r2; eor r11, r11, r12; eor r11, r11, r8") /* s1_y0_1 */
+    ASM("eor r9, r9, r8") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("eors r5, r5, r7; eor r10, r10, r4; and r5, r5, r10; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #20]; eors r5, r5, r7; ands r6, r6, r4; and r10, r10, r2")
+    ASM("eor r10, r10, r6; eor r10, r10, r5") /* s1_y1_1 */
+    ASM("ldr r6, [r1, #24]; eors r6, r6, r5") /* s1_y1_3 */
     /* Stage 2, share 0 */
-    ASM("and r1, r4, r10; eor lr, r5, r4; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 3 */
-    ASM("str r2, [sp, #12]; and r2, r12, lr; eors r2, r1; ldr r1, [sp, #40]")
-    ASM("eor r8, r8, r1; and r2, r2, r8; eor r1, r1, r11; and r12, r12, r1")
-    ASM("str r10, [sp, #16]; and r10, r11, r10; eor r10, r10, r12; eors r7, r5")
-    ASM("and r10, r10, r7; eor r10, r10, r2; and r2, r11, lr; and r5, r4, r1")
-    ASM("eors r5, r2; ands r5, r3; eor r5, r5, r10; ldr r2, [sp, #36]; eors r2, r5")
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
-    ASM("ldr r5, [sp, #4]; eors r2, r5; mvns r2, r2; str r0, [r0, #52]")
-    ASM("str r2, [r0, #52]") /* y[3][1] */
-    /* Stage 2, share 0 */
-    ASM("mvns r2, r7; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    /* Stage 2, share 2 */
-    ASM("eor r2, lr, r1; eor r12, r9, r6; str r0, [r0, #40]; str r12, [r0, #40]") /* y[2][2] */
-    /* Stage 2, share 0 */
-    ASM("eor r10, r0, r0; eor r10, r12, r2; str lr, [sp, #24]; eor lr, r4, r11")
-    ASM("eor lr, lr, r6; str r7, [sp, #28]; eor r7, r7, r8; ldr r5, [sp, #32]")
-    ASM("eor r5, r5, r9; eor r9, r5, r7; bic lr, lr, r9; and lr, lr, r10")
-    ASM("ldr r9, [sp, #12]; eor r9, r9, lr; eor lr, r4, r9; mvn lr, lr")
-    ASM("str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
-    ASM("orrs r7, r2; eor r7, r7, r9; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("eor r5, r3, r2; bic r5, r6, r5; eors r5, r5, r2; bic r7, r2, r9")
+    ASM("eors r5, r5, r7; eor lr, lr, r5") /* s2_y0_3 */
+    ASM("bic r5, r11, r6; and r7, r9, r10; eors r7, r7, r5; eors r7, r7, r3") /* s2_y0_2 */
     /* Stage 2, share 1 */
-    ASM("eor r2, r1, r12; ldr r7, [sp, #16]; eor lr, r7, r2; eor r9, r11, r6")
-    ASM("ldr r10, [sp, #4]; eor r10, r10, r9; str r4, [sp, #12]; eor r4, r8, r5")
-    ASM("str r6, [sp, #32]; eor r6, r3, r4; bic r10, r10, r6; and r10, r10, lr")
-    ASM("bic r9, r9, r4; and r9, r9, r2; eor r9, r9, r10; ldr r2, [sp, #8]")
-    ASM("eor r2, r2, r9; eor r7, r7, r12; and r4, r8, r7; eor r3, r3, r5")
-    ASM("orr r6, r1, r3; eor r6, r6, r4; eors r6, r2; mvns r6, r6")
-    ASM("str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
-    ASM("mvns r1, r1; str r0, [r0, #24]; str r1, [r0, #24]") /* y[1][2] */
-    ASM("eor r11, r11, r2; mvn r11, r11; str r0, [r0, #20]; str r11, [r0, #20]") /* y[1][1] */
-    ASM("mvn r8, r8; str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
+    ASM("ldr r5, [r1, #52]; ldr r12, [sp, #28]; eor r8, r5, r12; eor r12, r10, r8")
+    ASM("and r12, r12, r6; eor r12, r12, r10; ldr r5, [sp, #24]; str r7, [sp, #32]")
+    ASM("ldr r7, [sp, #20]; eors r5, r5, r7; bic r7, r10, r5; eor r12, r12, r7")
+    ASM("eor r12, r12, r2") /* s2_y1_2 */
+    ASM("ands r2, r2, r5; ldr r7, [sp, #16]; str r10, [sp, #36]")
+    ASM("ldr r10, [sp, #12]; eor r10, r7, r10; str r6, [sp, #40]; bic r6, r10, r6")
+    ASM("eors r2, r2, r6; eors r4, r4, r2") /* s2_y1_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #24]; eor r4, r2, r7; ldr r1, [sp, #4]; ldr r6, [sp, #32]")
-    ASM("eors r1, r6; ldr lr, [sp, #12]; eor r8, lr, r1; ldr r11, [sp, #28]")
-    ASM("eor r9, r11, r3; bic r8, r8, r9; and r8, r8, r4; eor r4, r2, r12")
-    ASM("eor lr, lr, r6; eor r11, r11, r5; bic lr, lr, r11; and lr, lr, r4")
-    ASM("eor lr, lr, r8; bics r1, r3; ands r1, r7; bic r4, r6, r5")
-    ASM("and r12, r12, r4; eor r12, r12, r1; eor r12, r12, lr; ldr r1, [sp, #20]")
-    ASM("eor r1, r1, r12; eors r6, r1; mvns r6, r6; str r0, [r0, #36]")
-    ASM("str r6, [r0, #36]") /* y[2][1] */
-    ASM("mvns r5, r5; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
-    ASM("orn r3, r3, r2; and r7, r7, r9; eors r7, r3; eors r7, r1")
-    ASM("str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("eor r10, r3, r10; eor r5, r5, r9; orr r10, r10, r5; eor r3, r3, r10")
+    ASM("ldr r2, [sp, #8]; eors r2, r2, r3") /* s2_y2_3 */
+    ASM("eor r3, r11, r8; bics r3, r3, r5; eor r8, r8, r3; eor r7, r7, r8") /* s2_y2_2 */
+    /* Stage 3, share 3 */
+    ASM("ldr r3, [sp, #4]; ldr r5, [sp, #12]; eor r6, r3, r5; str r0, [r0, #56]")
+    ASM("str r6, [r0, #56]") /* y[3][2] */
+    ASM("ldr r8, [r1, #52]; eor r8, r8, r5; str r0, [r0, #48]; str r8, [r0, #48]") /* y[3][0] */
+    /* Stage 3, share 0 */
+    ASM("and r1, lr, r6; ldr r5, [sp, #32]; eor r10, r5, lr; str r0, [r0, #8]")
+    ASM("str r10, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 3 */
+    ASM("str r9, [sp, #8]; and r9, r3, r10; eor r9, r9, r1; ldr r1, [sp, #36]")
+    ASM("eor r1, r1, r12; and r9, r9, r1; eor r12, r12, r4; and r10, r4, r10")
+    ASM("and r6, r4, r6; str lr, [sp, #12]; and lr, lr, r12; eor lr, lr, r10")
+    ASM("and lr, lr, r8; and r10, r3, r12; eor r6, r6, r10; eor r11, r11, r5")
+    ASM("and r6, r6, r11; eor r6, r6, r9; eor lr, lr, r6; ldr r5, [sp, #20]")
+    ASM("eor r5, r5, lr; str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][3] */
+    ASM("eors r5, r5, r3; mvns r5, r5; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 2 */
+    ASM("eor r5, r7, r2; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 1 */
+    ASM("eor r10, r12, r5; ldr r6, [r0, #56]; eor lr, r0, r0; eor lr, r6, r10")
+    ASM("eors r6, r6, r5; eor r9, r0, r0; eor r9, r4, r2; eor r3, r3, r9")
+    ASM("ldr r5, [sp, #28]; eors r5, r5, r7; eor r7, r1, r5; bic r9, r9, r7")
+    ASM("and r9, r9, r10; and r10, r1, r6; str r6, [sp, #16]; mvns r6, r1")
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("eor r7, r7, r8; bics r3, r3, r7; and r3, r3, lr; eor r9, r9, r3")
+    ASM("eor r8, r8, r5; orr r3, r12, r8; eor r3, r3, r10; mvn r6, r12")
+    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    ASM("ldr r6, [sp, #40]; eor r6, r6, r9; eors r3, r3, r6; mvns r3, r3")
+    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("eors r6, r6, r4; mvns r6, r6; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
+    /* Stage 3, share 0 */
+    ASM("ldr r3, [r0, #8]; eor r12, r12, r3; ldr r6, [r0, #40]; eor r7, r6, r12")
+    ASM("ldr lr, [sp, #12]; eor r4, r4, lr; eors r4, r4, r2; eor r1, r1, r11")
+    ASM("mvn r10, r11; str r0, [r0, #0]; str r10, [r0, #0]") /* y[0][0] */
+    ASM("orr r12, r12, r1; eors r1, r1, r5; bics r4, r4, r1; ands r4, r4, r7")
+    ASM("ldr r1, [sp, #8]; eors r1, r1, r4; eor r12, r12, r1; str r0, [r0, #12]")
+    ASM("str r12, [r0, #12]") /* y[0][3] */
+    ASM("eor r1, r1, lr; mvns r1, r1; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
+    ASM("mvns r1, r5; str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("ldr r1, [sp, #16]; eor r4, r3, r1; ldr r7, [sp, #4]; eors r7, r7, r2")
+    ASM("eor r12, lr, r7; eor lr, lr, r2; eor r9, r11, r8; eor r11, r11, r5")
+    ASM("bic lr, lr, r11; bic r5, r2, r5; bic r12, r12, r9; and r12, r12, r4")
+    ASM("and r9, r9, r1; bic r7, r7, r8; ands r1, r1, r7; orn r8, r8, r3")
+    ASM("eor r9, r9, r8; eors r3, r3, r6; and lr, lr, r3; eor lr, lr, r12")
+    ASM("ands r6, r6, r5; eors r6, r6, r1; eor r6, r6, lr; ldr r3, [sp, #24]")
+    ASM("eors r3, r3, r6; eor r9, r9, r3; str r0, [r0, #44]; str r9, [r0, #44]") /* y[2][3] */
+    ASM("eors r2, r2, r3; mvns r2, r2; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #44")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; add sp, #40")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #68")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
+    ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; movs r4, r2; eors r4, r3") /* s0_y3_3 */
-    ASM("ldr r5, [r1, #48]; eors r3, r5") /* s0_y3_2 */
-    ASM("ldr r6, [r1, #60]; eors r6, r5") /* s0_y3_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [r1, #32]; ldr r2, [r1, #44]; eors r2, r7") /* s0_y2_0 */
-    ASM("str r4, [sp, #4]; ldr r4, [r1, #40]; str r3, [sp, #8]; movs r3, r7")
-    ASM("eors r3, r4") /* s0_y2_2 */
-    /* Stage 0, share 0 */
-    ASM("eors r7, r5; ldr r5, [r1]; ldr r4, [r1, #12]; eors r4, r5") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("str r7, [sp, #12]; bics r7, r4; str r2, [sp, #16]; eors r2, r6")
-    ASM("str r6, [sp, #20]; movs r6, r4; eors r6, r2; str r2, [sp, #24]")
-    ASM("movs r2, r5; ands r2, r6; eors r2, r7; ldr r7, [r1, #36]; eors r7, r2")
-    ASM("ldr r2, [r1, #40]; eors r2, r7") /* s0_y2_3 */
-    /* Stage 0, share 0 */
-    ASM("str r2, [sp, #28]; ldr r2, [sp, #8]; str r3, [sp, #32]; eors r3, r2")
-    ASM("ldr r2, [r1, #8]; eors r5, r2") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("movs r2, r5; eors r2, r3; bics r6, r2; eors r6, r5; eors r6, r7") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #16]; movs r7, r2; ands r7, r4; str r6, [sp, #36]")
-    ASM("ldr r6, [r1, #28]; eors r6, r2") /* s0_y1_0 */
-    ASM("str r3, [sp, #40]; ldr r3, [r1]; bics r3, r6; eors r3, r7")
-    ASM("ldr r7, [r1, #4]; eors r7, r3; movs r3, r5; orrs r3, r6")
-    ASM("str r5, [sp, #44]; ldr r5, [r1, #24]; eors r2, r5") /* s0_y1_2 */
-    /* Stage 0, share 0 */
-    ASM("str r4, [sp, #48]; ands r4, r2; eors r4, r3; eors r4, r7") /* s0_y0_1 */
-    ASM("ldr r3, [r1, #8]; eors r3, r7") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #16]; str r4, [sp, #52]; ldr r4, [sp, #12]; eors r4, r7")
-    ASM("str r3, [sp, #12]; ldr r3, [sp, #24]; eors r3, r6; ands r4, r3")
-    ASM("eors r7, r4; ldr r4, [r1, #20]; eors r4, r7; eors r5, r4") /* s0_y1_3 */
-    ASM("ldr r7, [sp, #40]; ands r7, r6; ands r3, r2; eors r3, r7; eors r3, r4") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #8]; eors r4, r7; movs r7, r4")
-    ASM("bics r7, r5; str r4, [sp, #24]; ldr r4, [sp, #28]; str r5, [sp, #40]")
-    ASM("ldr r5, [sp, #4]; eors r4, r5; movs r5, r2; ands r5, r4; eors r5, r7")
-    ASM("eors r6, r5") /* s1_y1_3 */
-    ASM("ldr r5, [r1, #52]; ldr r7, [sp, #36]; eors r5, r7; movs r7, r3")
-    ASM("eors r7, r5; str r6, [sp, #56]; ldr r6, [sp, #40]; ands r7, r6")
-    ASM("eors r7, r3; movs r6, r3; bics r6, r4; eors r7, r6; eors r7, r2") /* s1_y1_2 */
+    /* Stage 1, share 3 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [r1, #56]; mov r4, r2; eors r4, r4, r3") /* s1_y3_3 */
+    ASM("ldr r5, [r1, #48]; eors r3, r3, r5") /* s1_y3_2 */
+    ASM("ldr r6, [r1, #60]; eors r6, r6, r5") /* s1_y3_0 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #44]; str r7, [sp, #60]; ldr r7, [sp, #24]; cmp r0, r0")
-    ASM("eors r7, r6; str r2, [sp, #24]; ldr r2, [sp, #12]; eors r4, r2")
-    ASM("orrs r7, r4; eors r7, r6; ldr r6, [sp, #16]; eors r6, r7") /* s1_y2_3 */
-    ASM("ldr r7, [sp, #52]; str r6, [sp, #16]; movs r6, r7; eors r6, r5")
-    ASM("bics r6, r4; eors r5, r6; ldr r4, [sp, #32]; eors r4, r5") /* s1_y2_2 */
+    ASM("ldr r7, [r1, #32]; ldr r2, [r1, #44]; eors r2, r2, r7") /* s1_y2_0 */
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #40]; str r3, [sp, #8]; mov r3, r7")
+    ASM("eors r3, r3, r4") /* s1_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #40]; movs r6, r7; bics r6, r5; movs r7, r2; ands r7, r3")
-    ASM("eors r7, r6; ldr r6, [sp, #44]; eors r7, r6") /* s1_y0_2 */
-    ASM("str r4, [sp, #32]; ldr r4, [sp, #24]; eors r6, r4; bics r5, r6")
-    ASM("eors r5, r4; bics r4, r2; eors r5, r4; ldr r4, [sp, #48]; eors r4, r5") /* s1_y0_3 */
-    /* Stage 2, share 3 */
-    ASM("ldr r5, [r1, #52]; ldr r6, [sp, #8]; eors r5, r6; str r0, [r0, #48]")
-    ASM("str r5, [r0, #48]") /* y[3][0] */
-    ASM("ldr r1, [sp, #20]; eors r6, r1; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
-    /* Stage 2, share 0 */
-    ASM("movs r2, r4; ands r2, r6; str r5, [sp, #8]; movs r5, r7; eors r5, r4")
-    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 3 */
-    ASM("ands r1, r5; eors r1, r2; ldr r2, [sp, #60]; eors r3, r2; ands r1, r3")
-    ASM("str r3, [sp, #24]; ldr r3, [sp, #56]; eors r2, r3; str r1, [sp, #44]")
-    ASM("movs r1, r3; ands r1, r5; str r4, [sp, #48]; ands r4, r2; eors r4, r1")
-    ASM("ldr r1, [sp, #20]; ands r1, r2; ands r3, r6; eors r3, r1")
-    ASM("ldr r1, [sp, #52]; eors r1, r7; ands r3, r1; ldr r7, [sp, #44]")
-    ASM("eors r3, r7; ldr r7, [sp, #8]; ands r4, r7; eors r4, r3; ldr r3, [sp, #4]")
-    ASM("eors r3, r4; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
-    ASM("ldr r4, [sp, #20]; eors r3, r4; mvns r3, r3; str r0, [r0, #52]")
-    ASM("str r3, [r0, #52]") /* y[3][1] */
-    /* Stage 2, share 2 */
-    ASM("ldr r3, [sp, #32]; str r2, [sp, #4]; ldr r2, [sp, #16]; movs r7, r3")
-    ASM("eors r7, r2; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
-    ASM("str r7, [sp, #44]; eors r7, r6; str r6, [sp, #52]; movs r6, r5")
-    ASM("eors r6, r7; eors r4, r2; str r7, [sp, #60]; ldr r7, [sp, #48]")
-    ASM("str r5, [sp, #64]; movs r5, r7; eors r5, r4; eors r7, r2")
-    ASM("ldr r2, [sp, #36]; eors r2, r3; ldr r3, [sp, #8]; str r6, [sp, #32]")
-    ASM("movs r6, r2; eors r6, r3; bics r4, r6; movs r3, r1; eors r3, r6")
-    ASM("str r1, [sp, #36]; eors r1, r2; bics r7, r1; bics r5, r3")
-    ASM("ldr r1, [sp, #32]; ands r5, r1; ldr r1, [sp, #64]; str r6, [sp, #32]")
-    ASM("ldr r6, [sp, #44]; eors r1, r6; ands r7, r1; eors r7, r5")
-    ASM("ldr r1, [sp, #60]; ands r4, r1; ands r3, r1; ldr r5, [sp, #16]")
-    ASM("movs r1, r5; bics r1, r2; ands r1, r6; eors r1, r4; eors r1, r7")
-    ASM("mvns r4, r2; str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
-    ASM("ldr r4, [sp, #28]; eors r4, r1; movs r1, r5; eors r1, r4; mvns r1, r1")
-    ASM("str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
-    ASM("ldr r1, [sp, #64]; ldr r7, [sp, #32]; bics r1, r7; eors r3, r1")
-    ASM("eors r3, r4; mvns r3, r3; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    ASM("eors r7, r7, r5; ldr r5, [r1, #0]; ldr r4, [r1, #12]; eors r4, r4, r5") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("str r7, [sp, #12]; bics r7, r7, r4; str r2, [sp, #16]; eors r2, r2, r6")
+    ASM("str r6, [sp, #20]; mov r6, r4; eors r6, r6, r2; str r2, [sp, #24]")
+    ASM("mov r2, r5; ands r2, r2, r6; eors r2, r2, r7; ldr r7, [r1, #36]")
+    ASM("eors r7, r7, r2; ldr r2, [r1, #40]; eors r2, r2, r7") /* s1_y2_3 */
+    /* Stage 1, share 0 */
+    ASM("str r2, [sp, #28]; ldr r2, [sp, #8]; str r3, [sp, #32]; eors r3, r3, r2")
+    ASM("ldr r2, [r1, #8]; eors r5, r5, r2") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("mov r2, r5; eors r2, r2, r3; bics r6, r6, r2; eors r6, r6, r5")
+    ASM("eors r6, r6, r7") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #16]; mov r7, r2; ands r7, r7, r4; str r6, [sp, #36]")
+    ASM("ldr r6, [r1, #28]; eors r6, r6, r2") /* s1_y1_0 */
+    ASM("str r3, [sp, #40]; ldr r3, [r1, #0]; bics r3, r3, r6; eors r3, r3, r7")
+    ASM("ldr r7, [r1, #4]; eors r7, r7, r3; mov r3, r5; orrs r3, r3, r6")
+    ASM("str r5, [sp, #44]; ldr r5, [r1, #24]; eors r2, r2, r5") /* s1_y1_2 */
+    /* Stage 1, share 0 */
+    ASM("str r4, [sp, #48]; ands r4, r4, r2; eors r4, r4, r3; eors r4, r4, r7") /* s1_y0_1 */
+    ASM("ldr r3, [r1, #8]; eors r3, r3, r7") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [r1, #16]; str r4, [sp, #52]; ldr r4, [sp, #12]; eors r4, r4, r7")
+    ASM("str r3, [sp, #12]; ldr r3, [sp, #24]; eors r3, r3, r6; ands r4, r4, r3")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #20]; eors r4, r4, r7; eors r5, r5, r4") /* s1_y1_3 */
+    ASM("ldr r7, [sp, #40]; ands r7, r7, r6; ands r3, r3, r2; eors r3, r3, r7")
+    ASM("eors r3, r3, r4") /* s1_y1_1 */
     /* Stage 2, share 1 */
-    ASM("ldr r3, [sp, #4]; movs r1, r6; eors r1, r3; ldr r4, [sp, #52]")
-    ASM("eors r4, r1; ldr r6, [sp, #56]; movs r7, r6; eors r7, r5")
-    ASM("ldr r5, [sp, #20]; eors r5, r7; ldr r3, [sp, #24]; eors r3, r2")
-    ASM("bics r7, r3; ands r7, r1; ldr r1, [sp, #8]; eors r1, r3; bics r5, r1")
-    ASM("ands r5, r4; eors r7, r5; ldr r3, [sp, #40]; eors r3, r7; movs r1, r6")
-    ASM("eors r1, r3; mvns r1, r1; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
-    ASM("ldr r1, [sp, #24]; ldr r4, [sp, #60]; ands r4, r1; mvns r5, r1")
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("ldr r5, [sp, #4]; ldr r7, [sp, #32]; orrs r7, r5; eors r7, r4")
-    ASM("eors r7, r3; mvns r7, r7; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("mvns r3, r5; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("ldr r4, [sp, #32]; ldr r7, [sp, #8]; eors r4, r4, r7; mov r7, r4")
+    ASM("bics r7, r7, r5; str r4, [sp, #24]; ldr r4, [sp, #28]; str r5, [sp, #40]")
+    ASM("ldr r5, [sp, #4]; eors r4, r4, r5; mov r5, r2; ands r5, r5, r4")
+    ASM("eors r5, r5, r7; eors r6, r6, r5") /* s2_y1_3 */
+    ASM("ldr r5, [r1, #52]; ldr r7, [sp, #36]; eors r5, r5, r7; mov r7, r3")
+    ASM("eors r7, r7, r5; str r6, [sp, #56]; ldr r6, [sp, #40]; ands r7, r7, r6")
+    ASM("eors r7, r7, r3; mov r6, r3; bics r6, r6, r4; eors r7, r7, r6")
+    ASM("eors r7, r7, r2") /* s2_y1_2 */
+    /* Stage 2, share 2 */
+    ASM("ldr r6, [sp, #44]; str r7, [sp, #60]; ldr r7, [sp, #24]; cmp r0, r0")
+    ASM("eors r7, r7, r6; str r2, [sp, #24]; ldr r2, [sp, #12]; eors r4, r4, r2")
+    ASM("orrs r7, r7, r4; eors r7, r7, r6; ldr r6, [sp, #16]; eors r6, r6, r7") /* s2_y2_3 */
+    ASM("ldr r7, [sp, #52]; str r6, [sp, #16]; mov r6, r7; eors r6, r6, r5")
+    ASM("bics r6, r6, r4; eors r5, r5, r6; ldr r4, [sp, #32]; eors r4, r4, r5") /* s2_y2_2 */
     /* Stage 2, share 0 */
-    ASM("ldr r3, [sp, #64]; eors r5, r3; ldr r3, [sp, #44]; eors r3, r5")
-    ASM("ldr r4, [sp, #48]; eors r6, r4; ldr r7, [sp, #16]; eors r7, r6")
-    ASM("ldr r6, [sp, #36]; eors r1, r6; mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("orrs r5, r1; eors r2, r1; bics r7, r2; ands r7, r3; ldr r2, [sp, #12]")
-    ASM("eors r2, r7; eors r5, r2; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("eors r4, r2; mvns r4, r4; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("ldr r5, [sp, #40]; mov r6, r7; bics r6, r6, r5; mov r7, r2")
+    ASM("ands r7, r7, r3; eors r7, r7, r6; ldr r6, [sp, #44]; eors r7, r7, r6") /* s2_y0_2 */
+    ASM("str r4, [sp, #32]; ldr r4, [sp, #24]; eors r6, r6, r4; bics r5, r5, r6")
+    ASM("eors r5, r5, r4; bics r4, r4, r2; eors r5, r5, r4; ldr r4, [sp, #48]")
+    ASM("eors r4, r4, r5") /* s2_y0_3 */
+    /* Stage 3, share 3 */
+    ASM("ldr r5, [r1, #52]; ldr r6, [sp, #8]; eors r5, r5, r6; str r0, [r0, #48]")
+    ASM("str r5, [r0, #48]") /* y[3][0] */
+    ASM("ldr r1, [sp, #20]; eors r6, r6, r1; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 3, share 0 */
+    ASM("mov r2, r4; ands r2, r2, r6; mov r5, r7; eors r5, r5, r4")
+    ASM("str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 3 */
+    ASM("mov r6, r1; ands r6, r6, r5; eors r6, r6, r2; ldr r2, [sp, #60]")
+    ASM("eors r3, r3, r2; ands r6, r6, r3; str r3, [sp, #8]; ldr r3, [sp, #56]")
+    ASM("eors r2, r2, r3; str r6, [sp, #24]; mov r6, r3; ands r6, r6, r5")
+    ASM("mov r5, r4; ands r5, r5, r2; eors r5, r5, r6; mov r6, r1; ands r6, r6, r2")
+    ASM("str r2, [sp, #44]; ldr r2, [r0, #56]; ands r3, r3, r2; eors r3, r3, r6")
+    ASM("ldr r6, [sp, #52]; eors r6, r6, r7; ands r3, r3, r6; ldr r7, [sp, #24]")
+    ASM("eors r3, r3, r7; ldr r7, [r0, #48]; ands r5, r5, r7; eors r5, r5, r3")
+    ASM("ldr r3, [sp, #4]; eors r3, r3, r5; str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("eors r3, r3, r1; mvns r3, r3; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 2 */
+    ASM("ldr r3, [sp, #32]; ldr r5, [sp]; ldr r5, [sp, #16]; mov r7, r3")
+    ASM("eors r7, r7, r5; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    ASM("eors r7, r7, r2; ldr r2, [r0, #8]; eors r2, r2, r7; eors r1, r1, r5")
+    ASM("str r7, [sp, #4]; mov r7, r4; eors r7, r7, r1; str r4, [sp, #24]")
+    ASM("eors r4, r4, r5; ldr r5, [sp, #36]; eors r5, r5, r3; ldr r3, [r0, #48]")
+    ASM("str r2, [sp, #32]; mov r2, r5; eors r2, r2, r3; bics r1, r1, r2")
+    ASM("mov r3, r6; eors r3, r3, r2; str r6, [sp, #36]; eors r6, r6, r5")
+    ASM("bics r4, r4, r6; bics r7, r7, r3; ldr r6, [sp, #32]; ands r7, r7, r6")
+    ASM("ldr r6, [r0, #8]; str r2, [sp, #32]; ldr r2, [r0, #40]; eors r6, r6, r2")
+    ASM("ands r4, r4, r6; eors r4, r4, r7; ldr r6, [sp, #4]; ands r1, r1, r6")
+    ASM("ands r3, r3, r6; ldr r7, [sp, #16]; mov r6, r7; bics r6, r6, r5")
+    ASM("ands r6, r6, r2; eors r6, r6, r1; eors r6, r6, r4; mvns r1, r5")
+    ASM("str r0, [r0, #32]; str r1, [r0, #32]") /* y[2][0] */
+    ASM("ldr r1, [sp, #28]; eors r1, r1, r6; mov r4, r7; eors r4, r4, r1")
+    ASM("mvns r4, r4; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("ldr r4, [r0, #8]; ldr r6, [sp, #32]; bics r4, r4, r6; eors r3, r3, r4")
+    ASM("eors r3, r3, r1; mvns r3, r3; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [sp, #44]; mov r1, r2; eors r1, r1, r3; ldr r4, [r0, #56]")
+    ASM("eors r4, r4, r1; ldr r2, [sp, #56]; mov r6, r2; eors r6, r6, r7")
+    ASM("ldr r7, [sp, #20]; eors r7, r7, r6; ldr r3, [sp, #8]; eors r3, r3, r5")
+    ASM("bics r6, r6, r3; ands r6, r6, r1; ldr r1, [r0, #48]; eors r1, r1, r3")
+    ASM("bics r7, r7, r1; ands r7, r7, r4; eors r6, r6, r7; ldr r3, [sp, #40]")
+    ASM("eors r3, r3, r6; mov r1, r2; eors r1, r1, r3; mvns r1, r1")
+    ASM("str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("ldr r1, [sp, #8]; ldr r4, [sp, #4]; ands r4, r4, r1; mvns r6, r1")
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("ldr r6, [sp, #44]; ldr r7, [sp, #32]; orrs r7, r7, r6; eors r7, r7, r4")
+    ASM("eors r7, r7, r3; mvns r7, r7; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
+    ASM("mvns r3, r6; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 0 */
+    ASM("ldr r3, [r0, #8]; eors r6, r6, r3; ldr r3, [r0, #40]; eors r3, r3, r6")
+    ASM("ldr r4, [sp, #24]; eors r2, r2, r4; ldr r7, [sp, #16]; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #36]; eors r1, r1, r2; mvns r2, r2; str r0, [r0, #0]")
+    ASM("str r2, [r0, #0]") /* y[0][0] */
+    ASM("orrs r6, r6, r1; eors r5, r5, r1; bics r7, r7, r5; ands r7, r7, r3")
+    ASM("ldr r2, [sp, #12]; eors r2, r2, r7; eors r6, r6, r2; str r0, [r0, #12]")
+    ASM("str r6, [r0, #12]") /* y[0][3] */
+    ASM("eors r4, r4, r2; mvns r4, r4; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #68")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #64; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #60; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(qarma2_inv_ti4_pinned));
 

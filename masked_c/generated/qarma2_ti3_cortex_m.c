@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 204 instructions, or 268 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 202 instructions, or 267 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 207 instructions, 84 bytes of stack. Cortex-M0: 271 instructions, 88 bytes of
+ * Cortex-M3 and M4: 205 instructions, 84 bytes of stack. Cortex-M0: 270 instructions, 88 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma2_ti3_design_060a82d6762554a4\n"
-    ".pushsection .rodata.qarma2_ti3_design_060a82d6762554a4,\"aG\",%progbits,qarma2_ti3_design_060a82d6762554a4,comdat\n"
-    ".globl qarma2_ti3_design_060a82d6762554a4\nqarma2_ti3_design_060a82d6762554a4:\n"
+__asm__(".ifndef qarma2_ti3_design_9fb684fe8fc62f2c\n"
+    ".pushsection .rodata.qarma2_ti3_design_9fb684fe8fc62f2c,\"aG\",%progbits,qarma2_ti3_design_9fb684fe8fc62f2c,comdat\n"
+    ".globl qarma2_ti3_design_9fb684fe8fc62f2c\nqarma2_ti3_design_9fb684fe8fc62f2c:\n"
     ".globl qarma2_ti3_is_the_name_of_two_different_builds\nqarma2_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -111,171 +111,179 @@ __asm__(BEGIN(qarma2_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #40]; ldr r4, [r1, #44]; eors r3, r4") /* s0_y2_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #12]; eors r5, r6") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("eor r7, r5, r3; ldr r12, [r1, #4]; ldr lr, [r1, #36]; eor r8, r12, lr")
-    ASM("and r8, r8, r7; eor r8, r8, lr; ldr r9, [r1, #32]; eor r9, r9, r8") /* s0_y2_1 */
-    ASM("eor r8, r6, r4; and r7, r7, r8; eors r7, r6; eor r7, r7, lr") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r8, [r1, #24]; ldr r10, [r1, #28]; eor r8, r8, r10") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("eor r11, r5, r8; str r5, [sp, #4]; and r5, r10, r11; eor r5, r5, r8")
-    ASM("bic r6, r8, r6; eor r5, r5, r6; eor r5, r5, r12") /* s0_y0_2 */
-    ASM("ldr r6, [r1, #20]; and r11, r11, r6; eor r11, r11, r8; bic r12, r12, r8")
-    ASM("eor r11, r11, r12; ldr r12, [r1]; eor r12, r12, r11") /* s0_y0_1 */
-    /* Stage 0, share 1 */
-    ASM("cmp r0, r0; bic lr, r8, lr; eor r11, r0, r0; bic r11, r6, r3")
-    ASM("eor r11, r11, lr; ldr lr, [r1, #16]; eor lr, lr, r11") /* s0_y1_1 */
-    ASM("bic r11, r10, r3; str r3, [sp, #8]; bic r3, r4, r8; eor r3, r3, r11")
-    ASM("eors r6, r3") /* s0_y1_2 */
-    /* Stage 1, share 1 */
-    ASM("eor r3, r4, r9; eor r11, r7, r3; str r7, [sp, #12]; eor r7, r10, lr")
-    ASM("str r6, [sp, #16]; eors r6, r7; str r9, [sp, #20]; eor r9, r6, r11")
-    ASM("eor r4, r10, r4; and r10, r9, r4; eor r8, r8, r10") /* s1_y1_3 */
-    ASM("eor r10, r7, r3; bic r4, r4, r10; eors r4, r7; ldr r10, [r2, #4]")
-    ASM("eor r4, r4, r10") /* s1_y1_4 */
-    ASM("orr r10, r7, r11; orr r9, r9, r3; eor r9, r9, r10; eor lr, lr, r9") /* s1_y1_2 */
-    ASM("eor r9, r7, r8") /* s1_y1_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [r1, #40]; ldr r4, [r1, #44]; eors r3, r3, r4") /* s1_y2_3 */
     /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #12]; eors r5, r5, r6") /* s1_y0_3 */
+    /* Stage 1, share 2 */
+    ASM("eor r7, r5, r3; ldr r12, [r1, #4]; ldr lr, [r1, #36]; eor r8, r12, lr")
+    ASM("and r8, r8, r7; eor r8, r8, lr; ldr r9, [r1, #32]; eor r9, r9, r8") /* s1_y2_1 */
+    ASM("eor r8, r6, r4; and r7, r7, r8; eors r7, r7, r6; eor r7, r7, lr") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r8, [r1, #24]; ldr r10, [r1, #28]; eor r8, r8, r10") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("eor r11, r5, r8; str r5, [sp, #4]; and r5, r10, r11; eor r5, r5, r8")
+    ASM("bic r6, r8, r6; eor r5, r5, r6; eor r5, r5, r12") /* s1_y0_2 */
+    ASM("ldr r6, [r1, #20]; and r11, r11, r6; eor r11, r11, r8; bic r12, r12, r8")
+    ASM("eor r11, r11, r12; ldr r12, [r1, #0]; eor r12, r12, r11") /* s1_y0_1 */
+    /* Stage 1, share 1 */
+    ASM("cmp r0, r0; bic lr, r8, lr; eor r11, r0, r0; bic r11, r6, r3")
+    ASM("eor r11, r11, lr; ldr lr, [r1, #16]; eor lr, lr, r11") /* s1_y1_1 */
+    ASM("bic r11, r10, r3; str r3, [sp, #8]; bic r3, r4, r8; eor r3, r3, r11")
+    ASM("eors r6, r6, r3") /* s1_y1_2 */
+    /* Stage 2, share 1 */
+    ASM("eor r3, r4, r9; eor r11, r7, r3; str r7, [sp, #12]; eor r7, r10, lr")
+    ASM("str r6, [sp, #16]; eors r6, r6, r7; str r9, [sp, #20]; eor r9, r6, r11")
+    ASM("eor r4, r10, r4; and r10, r9, r4; eor r8, r8, r10") /* s2_y1_3 */
+    ASM("eor r10, r7, r3; bic r4, r4, r10; eors r4, r4, r7; ldr r10, [r2, #4]")
+    ASM("eor r4, r4, r10") /* s2_y1_4 */
+    ASM("orr r10, r7, r11; orr r9, r9, r3; eor r9, r9, r10; eor lr, lr, r9") /* s2_y1_2 */
+    ASM("eor r9, r7, r8") /* s2_y1_1 */
+    /* Stage 2, share 0 */
     ASM("ldr r10, [r1, #12]; str lr, [sp, #24]; eor lr, r10, r12")
     ASM("str r5, [sp, #28]; eor r5, r5, lr; str r9, [sp, #32]; ldr r9, [r1, #28]")
-    ASM("str r8, [sp, #36]; and r8, r9, r5; eors r6, r5; str r4, [sp, #40]")
-    ASM("and r4, r10, r6; eor r4, r4, r8; ldr r8, [sp, #4]; eor r8, r8, r4") /* s1_y0_3 */
-    ASM("eor r4, lr, r8") /* s1_y0_1 */
-    ASM("eor r7, r7, lr; bic r6, r7, r6; eor r12, r12, r6") /* s1_y0_2 */
-    ASM("bic r9, r9, lr; bic r6, r10, r7; eor r6, r6, r9; ldr r7, [r2]")
-    ASM("eors r6, r7") /* s1_y0_4 */
-    /* Stage 1, share 2 */
-    ASM("orr r9, lr, r11; str r12, [sp, #4]; orr r12, r5, r3; eor r12, r12, r9")
-    ASM("ldr r9, [sp, #20]; eor r9, r9, r12") /* s1_y2_2 */
-    ASM("ldr r12, [r1, #44]; and r5, r5, r12; and r11, r11, r10; eor r11, r11, r5")
-    ASM("ldr r5, [sp, #8]; eor r5, r5, r11") /* s1_y2_3 */
-    ASM("eor r11, r3, r5") /* s1_y2_1 */
-    ASM("orr r10, r10, r3; orr r12, r12, lr; eor r12, r12, r10; ldr r3, [r2, #4]")
-    ASM("eors r7, r3; eor r12, r12, r7") /* s1_y2_4 */
+    ASM("str r8, [sp, #36]; and r8, r9, r5; eors r6, r6, r5; str r4, [sp, #40]")
+    ASM("and r4, r10, r6; eor r4, r4, r8; ldr r8, [sp, #4]; eor r8, r8, r4") /* s2_y0_3 */
+    ASM("eor r4, lr, r8") /* s2_y0_1 */
+    ASM("eor r7, r7, lr; bic r6, r7, r6; eor r12, r12, r6") /* s2_y0_2 */
+    ASM("bic r9, r9, lr; bic r7, r10, r7; eor r7, r7, r9; ldr r6, [r2, #0]")
+    ASM("eors r7, r7, r6") /* s2_y0_4 */
     /* Stage 2, share 2 */
-    ASM("eor r3, r4, r11; eor r12, r12, r5; eor r6, r6, r8; eor r2, r6, r12")
-    ASM("ands r3, r2; eor r3, r3, r11; ldr r1, [sp, #12]; eors r1, r3; mvns r3, r1")
-    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
-    ASM("eor r1, r1, r9; mvns r3, r1; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("orr r9, lr, r11; str r12, [sp, #4]; orr r12, r5, r3; eor r12, r12, r9")
+    ASM("ldr r9, [sp, #20]; eor r9, r9, r12") /* s2_y2_2 */
+    ASM("ldr r12, [r1, #44]; and r5, r5, r12; and r11, r11, r10; eor r11, r11, r5")
+    ASM("ldr r5, [sp, #8]; eor r5, r5, r11") /* s2_y2_3 */
+    ASM("eor r11, r3, r5") /* s2_y2_1 */
+    ASM("orr r10, r10, r3; orr r12, r12, lr; eor r12, r12, r10; ldr r3, [r2, #4]")
+    ASM("eors r6, r6, r3; eor r12, r12, r6") /* s2_y2_4 */
+    /* Stage 3, share 2 */
+    ASM("eor r2, r4, r11; eor r12, r12, r5; eor r7, r7, r8; eor r3, r7, r12")
+    ASM("ands r2, r2, r3; eor r2, r2, r11; ldr r1, [sp, #12]; eors r1, r1, r2")
+    ASM("mvns r2, r1; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("eor r1, r1, r9; mvns r2, r1; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     ASM("eor r1, r1, r11; mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
-    ASM("ldr r3, [sp, #4]; eor r1, r3, r9; ands r2, r1; eor r2, r2, r9")
-    ASM("eors r5, r2; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
-    /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #36]; ldr r1, [sp, #40]; eors r1, r2; bic r11, r11, r1")
-    ASM("ldr r5, [sp, #32]; bic r7, r5, r12; eor r7, r7, r11; ldr lr, [sp, #16]")
-    ASM("eor lr, lr, r7; ldr r7, [sp, #24]; eor r10, r7, lr; eor r11, r5, r10")
+    ASM("ldr r2, [sp, #4]; eor r1, r2, r9; ands r3, r3, r1; eor r3, r3, r9")
+    ASM("eors r5, r5, r3; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [sp, #36]; ldr r1, [sp, #40]; eors r1, r1, r3; bic r11, r11, r1")
+    ASM("ldr r5, [sp, #32]; bic r6, r5, r12; eor r6, r6, r11; ldr lr, [sp, #16]")
+    ASM("eor lr, lr, r6; ldr r6, [sp, #24]; eor r10, r6, lr; eor r11, r5, r10")
     ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
-    ASM("orr r9, r9, r1; orn r12, r12, r7; eor r12, r12, r9; eor r2, r2, r12")
-    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    ASM("orr r9, r9, r1; orn r12, r12, r6; eor r12, r12, r9; eor r3, r3, r12")
+    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
     ASM("mvn r10, r10; str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
     ASM("mvn lr, lr; str r0, [r0, #24]; str lr, [r0, #24]") /* y[1][2] */
-    /* Stage 2, share 0 */
-    ASM("eor r2, r6, r1; orrs r5, r2; eors r5, r6; bic r12, r1, r4")
+    /* Stage 3, share 0 */
+    ASM("eor r3, r7, r1; orrs r5, r5, r3; eors r5, r5, r7; bic r12, r1, r4")
     ASM("eor r5, r5, r12; ldr r12, [sp, #28]; eor r12, r12, r5; str r0, [r0, #8]")
     ASM("str r12, [r0, #8]") /* y[0][2] */
-    ASM("orrs r7, r2; eors r6, r7; ands r1, r3; eors r6, r1; eor r8, r8, r6")
-    ASM("str r0, [r0]; str r8, [r0]") /* y[0][0] */
-    ASM("eor r3, r3, r12; eors r4, r3; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
+    ASM("orrs r6, r6, r3; eors r7, r7, r6; ands r1, r1, r2; eors r7, r7, r1")
+    ASM("eor r8, r8, r7; str r0, [r0, #0]; str r8, [r0, #0]") /* y[0][0] */
+    ASM("eor r2, r2, r12; eors r4, r4, r2; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("mvns r2, r2; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #44")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; add sp, #40")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
     ASM("str r0, [sp]; mov r12, r2")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #12]; eors r2, r3") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #24]; ldr r5, [r1, #28]; eors r4, r5") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("movs r6, r2; eors r6, r4; ldr r7, [r1, #20]; ands r7, r6; eors r7, r4")
-    ASM("ldr r3, [r1, #4]; bics r3, r4; eors r7, r3; ldr r3, [r1]; eors r3, r7") /* s0_y0_1 */
-    ASM("ands r6, r5; eors r6, r4; ldr r7, [r1, #12]; str r3, [sp, #4]")
-    ASM("movs r3, r4; bics r3, r7; eors r6, r3; ldr r3, [r1, #4]; eors r6, r3") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("str r6, [sp, #8]; ldr r6, [r1, #40]; ldr r5, [r1, #44]; cmp r0, r0")
-    ASM("eors r6, r5") /* s0_y2_3 */
-    ASM("str r2, [sp, #12]; eors r2, r6; str r4, [sp, #16]; ldr r4, [r1, #36]")
-    ASM("eors r3, r4; ands r3, r2; eors r3, r4; ldr r4, [r1, #32]; eors r4, r3") /* s0_y2_1 */
-    ASM("movs r3, r7; eors r3, r5; ands r2, r3; eors r2, r7; ldr r3, [r1, #36]")
-    ASM("eors r2, r3") /* s0_y2_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #28]; bics r7, r6; str r2, [sp, #20]; ldr r2, [sp, #16]")
-    ASM("bics r5, r2; eors r5, r7; ldr r7, [r1, #20]; eors r5, r7") /* s0_y1_2 */
-    ASM("bics r2, r3; bics r7, r6; eors r7, r2; ldr r2, [r1, #16]; eors r2, r7") /* s0_y1_1 */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [r1, #44]; movs r7, r3; eors r7, r4; str r4, [sp, #24]")
-    ASM("ldr r4, [sp, #20]; eors r4, r7; str r6, [sp, #28]; ldr r6, [r1, #28]")
-    ASM("movs r3, r6; eors r3, r2; movs r6, r3; orrs r6, r4; str r5, [sp, #32]")
-    ASM("eors r5, r3; str r5, [sp, #36]; eors r5, r4; str r4, [sp, #40]")
-    ASM("movs r4, r7; orrs r4, r5; eors r4, r6; eors r2, r4") /* s1_y1_2 */
-    ASM("ldr r4, [r1, #28]; ldr r6, [r1, #44]; str r2, [sp, #44]; movs r2, r4")
-    ASM("eors r2, r6; ands r5, r2; ldr r4, [sp, #16]; eors r4, r5") /* s1_y1_3 */
-    ASM("movs r5, r3; eors r5, r7; bics r2, r5; eors r2, r3; mov r0, r12")
-    ASM("ldr r5, [r0, #4]; eors r2, r5") /* s1_y1_4 */
-    ASM("str r2, [sp, #16]; movs r2, r3; eors r2, r4") /* s1_y1_1 */
-    /* Stage 1, share 2 */
-    ASM("str r2, [sp, #48]; ldr r2, [r1, #12]; str r4, [sp, #52]; ldr r4, [sp, #4]")
-    ASM("movs r5, r2; eors r5, r4; ldr r4, [sp, #8]; eors r4, r5; ands r6, r4")
-    ASM("str r3, [sp, #56]; ldr r3, [sp, #40]; ands r2, r3; eors r2, r6")
-    ASM("ldr r6, [sp, #28]; eors r6, r2") /* s1_y2_3 */
-    ASM("movs r2, r7; eors r2, r6") /* s1_y2_1 */
-    ASM("orrs r3, r5; str r6, [sp, #28]; movs r6, r4; orrs r6, r7; eors r6, r3")
-    ASM("ldr r3, [sp, #24]; eors r3, r6") /* s1_y2_2 */
-    ASM("ldr r6, [r1, #12]; orrs r7, r6; str r3, [sp, #24]; ldr r3, [r1, #44]")
-    ASM("orrs r3, r5; eors r3, r7; ldr r7, [r0]; str r2, [sp, #40]")
-    ASM("ldr r2, [r0, #4]; eors r2, r7; eors r3, r2") /* s1_y2_4 */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [r1, #28]; str r3, [sp, #60]; movs r3, r2; cmp r0, r0")
-    ASM("bics r3, r5; ldr r2, [sp, #56]; eors r2, r5; bics r6, r2; eors r6, r3")
-    ASM("eors r7, r6") /* s1_y0_4 */
-    ASM("ldr r3, [r1, #28]; ands r3, r4; ldr r6, [sp, #36]; eors r4, r6")
-    ASM("ldr r6, [r1, #12]; ands r6, r4; eors r6, r3; ldr r3, [sp, #12]")
-    ASM("eors r3, r6") /* s1_y0_3 */
-    ASM("eors r5, r3") /* s1_y0_1 */
-    ASM("bics r2, r4; ldr r1, [sp, #4]; eors r1, r2") /* s1_y0_2 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #12]; eors r2, r2, r3") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #24]; ldr r5, [r1, #28]; eors r4, r4, r5") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("mov r6, r2; eors r6, r6, r4; ldr r7, [r1, #20]; ands r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r3, [r1, #4]; bics r3, r3, r4; eors r7, r7, r3")
+    ASM("ldr r3, [r1, #0]; eors r3, r3, r7") /* s1_y0_1 */
+    ASM("ands r6, r6, r5; eors r6, r6, r4; ldr r7, [r1, #12]; str r3, [sp, #4]")
+    ASM("mov r3, r4; bics r3, r3, r7; eors r6, r6, r3; ldr r3, [r1, #4]")
+    ASM("eors r6, r6, r3") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("str r6, [sp, #8]; ldr r6, [r1, #40]; ldr r5, [r1, #44]; cmp r0, r0")
+    ASM("eors r6, r6, r5") /* s1_y2_3 */
+    ASM("str r2, [sp, #12]; eors r2, r2, r6; str r4, [sp, #16]; ldr r4, [r1, #36]")
+    ASM("eors r3, r3, r4; ands r3, r3, r2; eors r3, r3, r4; ldr r4, [r1, #32]")
+    ASM("eors r4, r4, r3") /* s1_y2_1 */
+    ASM("mov r3, r7; eors r3, r3, r5; ands r2, r2, r3; eors r2, r2, r7")
+    ASM("ldr r3, [r1, #36]; eors r2, r2, r3") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [r1, #28]; bics r7, r7, r6; str r2, [sp, #20]; ldr r2, [sp, #16]")
+    ASM("bics r5, r5, r2; eors r5, r5, r7; ldr r7, [r1, #20]; eors r5, r5, r7") /* s1_y1_2 */
+    ASM("bics r2, r2, r3; bics r7, r7, r6; eors r7, r7, r2; ldr r2, [r1, #16]")
+    ASM("eors r2, r2, r7") /* s1_y1_1 */
+    /* Stage 2, share 1 */
+    ASM("ldr r3, [r1, #44]; mov r7, r3; eors r7, r7, r4; str r4, [sp, #24]")
+    ASM("ldr r4, [sp, #20]; eors r4, r4, r7; str r6, [sp, #28]; ldr r6, [r1, #28]")
+    ASM("mov r3, r6; eors r3, r3, r2; mov r6, r3; orrs r6, r6, r4")
+    ASM("str r5, [sp, #32]; eors r5, r5, r3; str r5, [sp, #36]; eors r5, r5, r4")
+    ASM("str r4, [sp, #40]; mov r4, r7; orrs r4, r4, r5; eors r4, r4, r6")
+    ASM("eors r2, r2, r4") /* s2_y1_2 */
+    ASM("ldr r4, [r1, #28]; ldr r6, [r1, #44]; str r2, [sp, #44]; mov r2, r4")
+    ASM("eors r2, r2, r6; ands r5, r5, r2; ldr r4, [sp, #16]; eors r4, r4, r5") /* s2_y1_3 */
+    ASM("mov r5, r3; eors r5, r5, r7; bics r2, r2, r5; eors r2, r2, r3")
+    ASM("mov r0, r12; ldr r5, [r0, #4]; eors r2, r2, r5") /* s2_y1_4 */
+    ASM("str r2, [sp, #16]; mov r2, r3; eors r2, r2, r4") /* s2_y1_1 */
+    /* Stage 2, share 2 */
+    ASM("str r2, [sp, #48]; ldr r2, [r1, #12]; str r4, [sp, #52]; ldr r4, [sp, #4]")
+    ASM("mov r5, r2; eors r5, r5, r4; ldr r4, [sp, #8]; eors r4, r4, r5")
+    ASM("ands r6, r6, r4; str r3, [sp, #56]; ldr r3, [sp, #40]; ands r2, r2, r3")
+    ASM("eors r2, r2, r6; ldr r6, [sp, #28]; eors r6, r6, r2") /* s2_y2_3 */
+    ASM("mov r2, r7; eors r2, r2, r6") /* s2_y2_1 */
+    ASM("orrs r3, r3, r5; str r6, [sp, #28]; mov r6, r4; orrs r6, r6, r7")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #24]; eors r3, r3, r6") /* s2_y2_2 */
+    ASM("ldr r6, [r1, #12]; orrs r7, r7, r6; str r3, [sp, #24]; ldr r3, [r1, #44]")
+    ASM("orrs r3, r3, r5; eors r3, r3, r7; ldr r7, [r0, #0]; str r2, [sp, #40]")
+    ASM("ldr r2, [r0, #4]; eors r2, r2, r7; eors r3, r3, r2") /* s2_y2_4 */
     /* Stage 2, share 0 */
-    ASM("eors r7, r3; ldr r2, [sp, #52]; ldr r4, [sp, #16]; eors r4, r2")
-    ASM("movs r6, r7; eors r6, r4; ldr r2, [sp, #48]; orrs r2, r6; eors r2, r7")
-    ASM("str r3, [sp, #4]; movs r3, r4; bics r3, r5; eors r2, r3; ldr r3, [sp, #8]")
-    ASM("eors r3, r2; ldr r0, [sp]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("eors r3, r1; movs r2, r5; eors r2, r3; str r0, [r0, #12]")
+    ASM("ldr r2, [r1, #28]; str r3, [sp, #60]; mov r3, r2; cmp r0, r0")
+    ASM("bics r3, r3, r5; ldr r2, [sp, #56]; eors r2, r2, r5; bics r6, r6, r2")
+    ASM("eors r6, r6, r3; eors r7, r7, r6") /* s2_y0_4 */
+    ASM("ldr r3, [r1, #28]; ands r3, r3, r4; ldr r6, [sp, #36]; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #12]; ands r6, r6, r4; eors r6, r6, r3; ldr r3, [sp, #12]")
+    ASM("eors r3, r3, r6") /* s2_y0_3 */
+    ASM("eors r5, r5, r3") /* s2_y0_1 */
+    ASM("bics r2, r2, r4; ldr r1, [sp, #4]; eors r1, r1, r2") /* s2_y0_2 */
+    /* Stage 3, share 0 */
+    ASM("eors r7, r7, r3; ldr r2, [sp, #52]; ldr r4, [sp, #16]; eors r4, r4, r2")
+    ASM("mov r6, r7; eors r6, r6, r4; ldr r2, [sp, #48]; orrs r2, r2, r6")
+    ASM("eors r2, r2, r7; str r3, [sp, #4]; mov r3, r4; bics r3, r3, r5")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #8]; eors r3, r3, r2; ldr r0, [sp]")
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("eors r3, r3, r1; mov r2, r5; eors r2, r2, r3; str r0, [r0, #12]")
     ASM("str r2, [r0, #12]") /* y[0][3] */
     ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [sp, #44]; orrs r6, r2; eors r6, r7; movs r3, r1; ands r3, r4")
-    ASM("eors r6, r3; ldr r3, [sp, #4]; eors r3, r6; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    /* Stage 2, share 2 */
-    ASM("ldr r3, [sp, #40]; eors r5, r3; ldr r6, [sp, #28]; ldr r2, [sp, #60]")
-    ASM("eors r2, r6; eors r7, r2; ands r5, r7; eors r5, r3; ldr r3, [sp, #20]")
-    ASM("eors r3, r5; mvns r5, r3; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    ASM("ldr r5, [sp, #24]; eors r1, r5; ands r7, r1; eors r7, r5; eors r6, r7")
-    ASM("str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
-    ASM("eors r3, r5; mvns r1, r3; str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
-    ASM("ldr r1, [sp, #40]; eors r3, r1; mvns r3, r3; str r0, [r0, #44]")
+    ASM("ldr r2, [sp, #44]; orrs r6, r6, r2; eors r6, r6, r7; mov r3, r1")
+    ASM("ands r3, r3, r4; eors r6, r6, r3; ldr r3, [sp, #4]; eors r3, r3, r6")
+    ASM("str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    /* Stage 3, share 2 */
+    ASM("ldr r3, [sp, #40]; eors r5, r5, r3; ldr r6, [sp, #28]; ldr r2, [sp, #60]")
+    ASM("eors r2, r2, r6; eors r7, r7, r2; ands r5, r5, r7; eors r5, r5, r3")
+    ASM("ldr r3, [sp, #20]; eors r3, r3, r5; mvns r5, r3; str r0, [r0, #40]")
+    ASM("str r5, [r0, #40]") /* y[2][2] */
+    ASM("ldr r5, [sp, #24]; eors r1, r1, r5; ands r7, r7, r1; eors r7, r7, r5")
+    ASM("eors r6, r6, r7; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
+    ASM("eors r3, r3, r5; mvns r1, r3; str r0, [r0, #36]; str r1, [r0, #36]") /* y[2][1] */
+    ASM("ldr r1, [sp, #40]; eors r3, r3, r1; mvns r3, r3; str r0, [r0, #44]")
     ASM("str r3, [r0, #44]") /* y[2][3] */
-    /* Stage 2, share 1 */
-    ASM("bics r1, r4; ldr r3, [sp, #48]; movs r6, r3; bics r6, r2; eors r6, r1")
-    ASM("ldr r1, [sp, #32]; eors r1, r6; ldr r6, [sp, #44]; movs r7, r6")
-    ASM("eors r7, r1; str r1, [sp, #4]; mvns r1, r7; str r0, [r0, #20]")
-    ASM("str r1, [r0, #20]") /* y[1][1] */
-    ASM("eors r3, r7; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("orrs r5, r4; bics r6, r2; eors r6, r5; ldr r2, [sp, #52]; eors r2, r6")
-    ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 1 */
+    ASM("bics r1, r1, r4; ldr r3, [sp, #48]; mov r6, r3; bics r6, r6, r2")
+    ASM("eors r6, r6, r1; ldr r1, [sp, #32]; eors r1, r1, r6; ldr r6, [sp, #44]")
+    ASM("mov r7, r6; eors r7, r7, r1; str r1, [sp, #4]; mvns r1, r7")
+    ASM("str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("eors r3, r3, r7; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    ASM("orrs r5, r5, r4; bics r6, r6, r2; eors r6, r6, r5; ldr r2, [sp, #52]")
+    ASM("eors r2, r2, r6; mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
     ASM("ldr r2, [sp, #4]; mvns r2, r2; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; add sp, #64")
-    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #64; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #60; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(qarma2_ti3_pinned));
 

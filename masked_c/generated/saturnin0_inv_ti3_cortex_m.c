@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 153 instructions, or 209 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 152 instructions, or 205 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 156 instructions, 52 bytes of stack. Cortex-M0: 212 instructions, 72 bytes of
+ * Cortex-M3 and M4: 155 instructions, 48 bytes of stack. Cortex-M0: 208 instructions, 68 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin0_inv_ti3_design_c47616e902b77929\n"
-    ".pushsection .rodata.saturnin0_inv_ti3_design_c47616e902b77929,\"aG\",%progbits,saturnin0_inv_ti3_design_c47616e902b77929,comdat\n"
-    ".globl saturnin0_inv_ti3_design_c47616e902b77929\nsaturnin0_inv_ti3_design_c47616e902b77929:\n"
+__asm__(".ifndef saturnin0_inv_ti3_design_763652d7120e3698\n"
+    ".pushsection .rodata.saturnin0_inv_ti3_design_763652d7120e3698,\"aG\",%progbits,saturnin0_inv_ti3_design_763652d7120e3698,comdat\n"
+    ".globl saturnin0_inv_ti3_design_763652d7120e3698\nsaturnin0_inv_ti3_design_763652d7120e3698:\n"
     ".globl saturnin0_inv_ti3_is_the_name_of_two_different_builds\nsaturnin0_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,144 +104,150 @@ void saturnin0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(saturnin0_inv_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #12")
+    ASM("sub sp, #8")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1]; ldr r2, [r1, #20]; orr r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("ldr r6, [r1, #16]; bic r7, r5, r6; eors r7, r4; ldr r4, [r1, #8]")
-    ASM("eors r7, r4") /* s0_y0_1 */
-    ASM("bic r12, r6, r4; ldr lr, [r1, #24]; bic r8, r3, lr; eor r8, r8, r12")
-    ASM("ldr r12, [r1, #12]; eor r12, r12, r8") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #40]; orr r8, r9, r3; ldr r10, [r1, #32]; eor r11, r3, r10")
-    ASM("orr r4, r4, r11; eor r4, r4, r8; ldr r8, [r1, #44]; eor r8, r8, r4") /* s0_y2_2 */
-    ASM("ldr r4, [r1, #36]; eor r3, r5, r4; and r11, r11, r3; eor r11, r11, r4")
-    ASM("eor r11, r11, r9") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("and r3, r6, r4; eor r10, r6, r10; bic r5, r10, r2; eors r5, r3")
-    ASM("eor r5, r5, lr") /* s0_y1_1 */
-    ASM("eor lr, lr, r9; bic lr, lr, r10; eor r9, r9, lr; ldr r3, [r1, #28]")
-    ASM("eor r3, r3, r9") /* s0_y1_2 */
-    /* Stage 1, share 1 */
-    ASM("and lr, r2, r8; eor r9, r3, r8; bic r10, r9, r4; eor r10, r10, lr")
-    ASM("eor lr, r5, r10") /* s1_y1_3 */
-    ASM("str lr, [sp, #4]; orr lr, r5, r8; eor r6, r6, r10") /* s1_y1_2 */
-    ASM("and r9, r9, r11; eor r9, r9, lr; eor r9, r9, r2") /* s1_y1_1 */
-    /* Stage 1, share 2 */
-    ASM("bic lr, r11, r12; eor r10, r0, r0; eor r10, r12, r8; str r6, [sp, #8]")
-    ASM("and r6, r7, r10; eor r6, r6, lr; eors r6, r4") /* s1_y2_1 */
-    ASM("and r4, r4, r12; ldr lr, [r1, #4]; and r10, r10, lr; eor r10, r10, r4")
-    ASM("eor r11, r11, r10") /* s1_y2_3 */
-    ASM("ldr r4, [r1, #32]; eor r4, r4, r10") /* s1_y2_2 */
     /* Stage 1, share 0 */
-    ASM("eor r10, r0, r0; eor r10, r2, lr; bic r10, r10, r3; eor r10, r10, lr")
-    ASM("orr r2, r2, r12; eor r10, r10, r2; ldr r2, [r1]; eor r2, r2, r10") /* s1_y0_2 */
-    ASM("eor r10, r10, r7") /* s1_y0_3 */
-    ASM("eors r7, r5; orrs r7, r3; eors r7, r5; bic r5, r12, r5; eors r7, r5")
-    ASM("eor lr, lr, r7") /* s1_y0_1 */
-    /* Stage 2, share 0 */
-    ASM("eor lr, lr, r2; str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
-    /* Stage 2, share 2 */
-    ASM("and r1, r11, lr; mvn r5, r11; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
-    ASM("eors r6, r4; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
-    ASM("eor r5, lr, r6; eor r7, r2, r4; ands r7, r5; eors r7, r4; bic r5, r5, r10")
-    ASM("eors r5, r1; eors r5, r4; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    ASM("eor r8, r8, r7; mvn r8, r8; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #20]; orr r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("ldr r6, [r1, #16]; bic r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #8]")
+    ASM("eors r7, r7, r4") /* s1_y0_1 */
+    ASM("bic r12, r6, r4; ldr lr, [r1, #24]; bic r8, r2, lr; eor r8, r8, r12")
+    ASM("ldr r12, [r1, #12]; eor r12, r12, r8") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("ldr r9, [r1, #40]; orr r8, r9, r2; ldr r10, [r1, #32]; eor r11, r2, r10")
+    ASM("orr r4, r4, r11; eor r4, r4, r8; ldr r8, [r1, #44]; eor r8, r8, r4") /* s1_y2_2 */
+    ASM("ldr r4, [r1, #36]; eor r2, r5, r4; and r11, r11, r2; eor r11, r11, r4")
+    ASM("eor r11, r11, r9") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("and r2, r6, r4; eor r10, r6, r10; bic r5, r10, r3; eors r5, r5, r2")
+    ASM("eor r5, r5, lr") /* s1_y1_1 */
+    ASM("eor lr, lr, r9; bic lr, lr, r10; eor r9, r9, lr; ldr r2, [r1, #28]")
+    ASM("eor r2, r2, r9") /* s1_y1_2 */
     /* Stage 2, share 1 */
-    ASM("ldr r1, [sp, #4]; eor r11, r11, r1; ldr r5, [sp, #8]; eor r9, r9, r5")
+    ASM("and lr, r3, r8; eor r9, r2, r8; bic r10, r9, r4; eor r10, r10, lr")
+    ASM("eor lr, r5, r10") /* s2_y1_3 */
+    ASM("str r0, [r0, #28]; str lr, [r0, #28]") /* y[1][3] */
+    ASM("orr lr, r5, r8; eor r6, r6, r10") /* s2_y1_2 */
+    ASM("and r9, r9, r11; eor r9, r9, lr; eor r9, r9, r3") /* s2_y1_1 */
+    /* Stage 2, share 2 */
+    ASM("bic lr, r11, r12; eor r10, r0, r0; eor r10, r12, r8; str r6, [sp, #4]")
+    ASM("and r6, r7, r10; eor r6, r6, lr; eors r6, r6, r4") /* s2_y2_1 */
+    ASM("and r4, r4, r12; ldr lr, [r1, #4]; and r10, r10, lr; eor r10, r10, r4")
+    ASM("eor r11, r11, r10") /* s2_y2_3 */
+    ASM("ldr r4, [r1, #32]; eor r4, r4, r10") /* s2_y2_2 */
+    /* Stage 2, share 0 */
+    ASM("eor r10, r0, r0; eor r10, r3, lr; bic r10, r10, r2; eor r10, r10, lr")
+    ASM("orr r3, r3, r12; eor r10, r10, r3; ldr r3, [r1, #0]; eor r3, r3, r10") /* s2_y0_2 */
+    ASM("eor r10, r10, r7") /* s2_y0_3 */
+    ASM("eors r7, r7, r5; orrs r7, r7, r2; eors r7, r7, r5; bic r5, r12, r5")
+    ASM("eors r7, r7, r5; eor lr, lr, r7") /* s2_y0_1 */
+    /* Stage 3, share 0 */
+    ASM("eor lr, lr, r3; str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
+    ASM("and r1, r11, lr; mvn r5, r11; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("eors r6, r6, r4; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("eor r5, lr, r6; eor r7, r3, r4; ands r7, r7, r5; eors r7, r7, r4")
+    ASM("bic r5, r5, r10; eors r5, r5, r1; eors r5, r5, r4; str r0, [r0, #40]")
+    ASM("str r5, [r0, #40]") /* y[2][2] */
+    ASM("eor r8, r8, r7; mvn r8, r8; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r1, [r0, #28]; eor r11, r11, r1; ldr r5, [sp, #4]; eor r9, r9, r5")
     ASM("str r0, [r0, #20]; str r9, [r0, #20]") /* y[1][1] */
     ASM("eor r6, r6, r9; orr r11, r11, r6; eor r11, r11, r1; eor r11, r11, r5")
     ASM("mvn r11, r11; str r0, [r0, #24]; str r11, [r0, #24]") /* y[1][2] */
-    ASM("ands r6, r5; orn r4, r9, r4; eors r6, r4; eors r3, r6; str r0, [r0, #16]")
-    ASM("str r3, [r0, #16]") /* y[1][0] */
-    /* Stage 2, share 0 */
-    ASM("mvn r3, r10; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("orr r10, r10, r9; orr r3, r1, lr; eor r3, r3, r10; eors r3, r2")
-    ASM("mvns r3, r3; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
-    ASM("and r2, r2, r9; and r5, r5, lr; eors r2, r5; eor r12, r12, r2")
-    ASM("str r0, [r0]; str r12, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
+    ASM("ands r6, r6, r5; orn r4, r9, r4; eors r6, r6, r4; eors r2, r2, r6")
+    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 0 */
+    ASM("mvn r2, r10; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("orr r10, r10, r9; orr r1, r1, lr; eor r1, r1, r10; eors r1, r1, r3")
+    ASM("mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("and r3, r3, r9; and r5, r5, lr; eors r3, r3, r5; eor r12, r12, r3")
+    ASM("str r0, [r0, #0]; str r12, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2}; add sp, #12")
+    ASM("add sp, #8; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0}; add sp, #4; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
     ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1]; ldr r3, [r1, #20]; movs r4, r2; orrs r4, r3")
-    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #16]; movs r7, r5; bics r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1, #8]; eors r7, r4") /* s0_y0_1 */
-    ASM("str r7, [sp, #4]; movs r7, r6; bics r7, r4; ldr r3, [r1, #24]")
-    ASM("movs r6, r2; bics r6, r3; eors r6, r7; ldr r7, [r1, #12]; eors r7, r6") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [sp]; ldr r6, [r1, #40]; str r7, [sp, #8]; movs r7, r6")
-    ASM("orrs r7, r2; ldr r3, [r1, #32]; eors r2, r3; orrs r4, r2; eors r4, r7")
-    ASM("ldr r7, [r1, #44]; eors r7, r4") /* s0_y2_2 */
-    ASM("ldr r4, [r1, #36]; eors r5, r4; ands r2, r5; eors r2, r4; eors r2, r6") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #16]; str r2, [sp, #12]; movs r2, r5; ands r2, r4")
-    ASM("eors r5, r3; ldr r3, [r1, #20]; movs r4, r5; bics r4, r3; eors r4, r2")
-    ASM("ldr r2, [r1, #24]; eors r4, r2") /* s0_y1_1 */
-    ASM("eors r2, r6; bics r2, r5; eors r6, r2; ldr r2, [r1, #28]; eors r2, r6") /* s0_y1_2 */
-    /* Stage 1, share 1 */
-    ASM("movs r5, r3; ands r5, r7; movs r6, r2; eors r6, r7; str r2, [sp, #16]")
-    ASM("ldr r2, [r1, #36]; movs r3, r6; bics r3, r2; eors r3, r5; movs r5, r4")
-    ASM("eors r5, r3") /* s1_y1_3 */
-    ASM("str r5, [sp, #20]; movs r5, r4; orrs r5, r7; str r4, [sp, #24]")
-    ASM("ldr r4, [r1, #16]; eors r4, r3") /* s1_y1_2 */
-    ASM("ldr r3, [sp, #12]; ands r6, r3; eors r6, r5; ldr r5, [r1, #20]")
-    ASM("eors r6, r5") /* s1_y1_1 */
-    /* Stage 1, share 2 */
-    ASM("str r4, [sp, #28]; ldr r4, [sp, #8]; str r6, [sp, #32]; movs r6, r3")
-    ASM("bics r6, r4; movs r5, r4; eors r5, r7; str r7, [sp, #36]")
-    ASM("ldr r7, [sp, #4]; ands r7, r5; eors r7, r6; eors r7, r2") /* s1_y2_1 */
-    ASM("ands r2, r4; ldr r6, [r1, #4]; ands r5, r6; eors r5, r2; eors r3, r5") /* s1_y2_3 */
-    ASM("ldr r2, [r1, #32]; eors r2, r5") /* s1_y2_2 */
     /* Stage 1, share 0 */
-    ASM("ldr r5, [sp]; ldr r5, [r1, #20]; str r7, [sp, #12]; movs r7, r5")
-    ASM("eors r7, r6; str r2, [sp, #40]; ldr r2, [sp, #16]; bics r7, r2")
-    ASM("eors r7, r6; orrs r5, r4; eors r7, r5; ldr r5, [r1]; eors r5, r7") /* s1_y0_2 */
-    ASM("ldr r6, [sp, #4]; eors r7, r6") /* s1_y0_3 */
-    ASM("str r7, [sp, #44]; ldr r7, [sp, #24]; eors r6, r7; orrs r6, r2")
-    ASM("eors r6, r7; bics r4, r7; eors r6, r4; ldr r4, [r1, #4]; eors r4, r6") /* s1_y0_1 */
-    /* Stage 2, share 0 */
-    ASM("eors r4, r5; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    /* Stage 2, share 2 */
-    ASM("movs r1, r3; ands r1, r4; mvns r6, r3; str r0, [r0, #44]")
-    ASM("str r6, [r0, #44]") /* y[2][3] */
-    ASM("ldr r6, [sp, #12]; ldr r7, [sp, #40]; eors r6, r7; str r0, [r0, #36]")
-    ASM("str r6, [r0, #36]") /* y[2][1] */
-    ASM("movs r2, r4; eors r2, r6; str r5, [sp, #4]; eors r5, r7; ands r5, r2")
-    ASM("eors r5, r7; str r4, [sp, #12]; ldr r4, [sp, #44]; bics r2, r4")
-    ASM("eors r2, r1; eors r2, r7; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [sp, #36]; eors r2, r5; mvns r2, r2; str r0, [r0, #32]")
-    ASM("str r2, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #0]; ldr r3, [r1, #20]; mov r4, r2; orrs r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #16]; mov r7, r5; bics r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #8]; eors r7, r7, r4") /* s1_y0_1 */
+    ASM("str r7, [sp, #4]; mov r7, r6; bics r7, r7, r4; ldr r3, [r1, #24]")
+    ASM("mov r6, r2; bics r6, r6, r3; eors r6, r6, r7; ldr r7, [r1, #12]")
+    ASM("eors r7, r7, r6") /* s1_y0_2 */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [sp]; ldr r6, [r1, #40]; str r7, [sp, #8]; mov r7, r6")
+    ASM("orrs r7, r7, r2; ldr r3, [r1, #32]; eors r2, r2, r3; orrs r4, r4, r2")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #44]; eors r7, r7, r4") /* s1_y2_2 */
+    ASM("ldr r4, [r1, #36]; eors r5, r5, r4; ands r2, r2, r5; eors r2, r2, r4")
+    ASM("eors r2, r2, r6") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r5, [r1, #16]; str r2, [sp, #12]; mov r2, r5; ands r2, r2, r4")
+    ASM("eors r5, r5, r3; ldr r3, [r1, #20]; mov r4, r5; bics r4, r4, r3")
+    ASM("eors r4, r4, r2; ldr r2, [r1, #24]; eors r4, r4, r2") /* s1_y1_1 */
+    ASM("eors r2, r2, r6; bics r2, r2, r5; eors r6, r6, r2; ldr r2, [r1, #28]")
+    ASM("eors r2, r2, r6") /* s1_y1_2 */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #20]; eors r3, r2; ldr r1, [sp, #32]; ldr r5, [sp, #28]")
-    ASM("eors r1, r5; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
-    ASM("eors r6, r1; orrs r3, r6; eors r3, r2; eors r3, r5; mvns r3, r3")
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("ands r6, r5; bics r7, r1; eors r6, r7; ldr r3, [sp, #16]; eors r3, r6")
-    ASM("mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    ASM("mov r5, r3; ands r5, r5, r7; mov r6, r2; eors r6, r6, r7")
+    ASM("str r2, [sp, #16]; ldr r2, [r1, #36]; mov r3, r6; bics r3, r3, r2")
+    ASM("eors r3, r3, r5; mov r5, r4; eors r5, r5, r3") /* s2_y1_3 */
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("mov r5, r4; orrs r5, r5, r7; str r4, [sp, #20]; ldr r4, [r1, #16]")
+    ASM("eors r4, r4, r3") /* s2_y1_2 */
+    ASM("ldr r3, [sp, #12]; ands r6, r6, r3; eors r6, r6, r5; ldr r5, [r1, #20]")
+    ASM("eors r6, r6, r5") /* s2_y1_1 */
+    /* Stage 2, share 2 */
+    ASM("str r4, [sp, #24]; ldr r4, [sp, #8]; str r6, [sp, #28]; mov r6, r3")
+    ASM("bics r6, r6, r4; mov r5, r4; eors r5, r5, r7; str r7, [sp, #32]")
+    ASM("ldr r7, [sp, #4]; ands r7, r7, r5; eors r7, r7, r6; eors r7, r7, r2") /* s2_y2_1 */
+    ASM("ands r2, r2, r4; ldr r6, [r1, #4]; ands r5, r5, r6; eors r5, r5, r2")
+    ASM("eors r3, r3, r5") /* s2_y2_3 */
+    ASM("ldr r2, [r1, #32]; eors r2, r2, r5") /* s2_y2_2 */
     /* Stage 2, share 0 */
-    ASM("mvns r3, r4; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("orrs r4, r1; ldr r3, [sp, #12]; movs r6, r2; orrs r6, r3; eors r6, r4")
-    ASM("ldr r4, [sp, #4]; eors r6, r4; mvns r6, r6; str r0, [r0, #8]")
-    ASM("str r6, [r0, #8]") /* y[0][2] */
-    ASM("ands r4, r1; ands r5, r3; eors r4, r5; ldr r3, [sp, #8]; eors r3, r4")
-    ASM("str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("ldr r5, [sp]; ldr r5, [r1, #20]; str r7, [sp, #12]; mov r7, r5")
+    ASM("eors r7, r7, r6; str r2, [sp, #36]; ldr r2, [sp, #16]; bics r7, r7, r2")
+    ASM("eors r7, r7, r6; orrs r5, r5, r4; eors r7, r7, r5; ldr r5, [r1, #0]")
+    ASM("eors r5, r5, r7") /* s2_y0_2 */
+    ASM("ldr r6, [sp, #4]; eors r7, r7, r6") /* s2_y0_3 */
+    ASM("str r7, [sp, #40]; ldr r7, [sp, #20]; eors r6, r6, r7; orrs r6, r6, r2")
+    ASM("eors r6, r6, r7; bics r4, r4, r7; eors r6, r6, r4; ldr r4, [r1, #4]")
+    ASM("eors r4, r4, r6") /* s2_y0_1 */
+    /* Stage 3, share 0 */
+    ASM("eors r4, r4, r5; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
+    ASM("mov r1, r3; ands r1, r1, r4; mvns r6, r3; str r0, [r0, #44]")
+    ASM("str r6, [r0, #44]") /* y[2][3] */
+    ASM("ldr r6, [sp, #12]; ldr r7, [sp, #36]; eors r6, r6, r7; str r0, [r0, #36]")
+    ASM("str r6, [r0, #36]") /* y[2][1] */
+    ASM("eors r4, r4, r6; mov r2, r5; eors r2, r2, r7; ands r2, r2, r4")
+    ASM("eors r2, r2, r7; str r5, [sp, #4]; ldr r5, [sp, #40]; bics r4, r4, r5")
+    ASM("eors r4, r4, r1; eors r4, r4, r7; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
+    ASM("ldr r1, [sp, #32]; eors r1, r1, r2; mvns r1, r1; str r0, [r0, #32]")
+    ASM("str r1, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [r0, #28]; eors r3, r3, r2; ldr r1, [sp, #28]; ldr r4, [sp, #24]")
+    ASM("eors r1, r1, r4; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("eors r6, r6, r1; orrs r3, r3, r6; eors r3, r3, r2; eors r3, r3, r4")
+    ASM("mvns r3, r3; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("ands r6, r6, r4; bics r7, r7, r1; eors r6, r6, r7; ldr r3, [sp, #16]")
+    ASM("eors r3, r3, r6; mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 0 */
+    ASM("mvns r3, r5; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("orrs r5, r5, r1; ldr r3, [r0, #4]; orrs r2, r2, r3; eors r2, r2, r5")
+    ASM("ldr r5, [sp, #4]; eors r2, r2, r5; mvns r2, r2; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
+    ASM("ands r5, r5, r1; ands r4, r4, r3; eors r5, r5, r4; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r5; str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1}; add sp, #40; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(saturnin0_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 186 instructions, or 248 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 182 instructions, or 242 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 189 instructions, 56 bytes of stack. Cortex-M0: 251 instructions, 72 bytes of
+ * Cortex-M3 and M4: 185 instructions, 52 bytes of stack. Cortex-M0: 245 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin0_inv_ti4_design_42952d926ff2a691\n"
-    ".pushsection .rodata.saturnin0_inv_ti4_design_42952d926ff2a691,\"aG\",%progbits,saturnin0_inv_ti4_design_42952d926ff2a691,comdat\n"
-    ".globl saturnin0_inv_ti4_design_42952d926ff2a691\nsaturnin0_inv_ti4_design_42952d926ff2a691:\n"
+__asm__(".ifndef saturnin0_inv_ti4_design_0a9bcfb97c87cf0d\n"
+    ".pushsection .rodata.saturnin0_inv_ti4_design_0a9bcfb97c87cf0d,\"aG\",%progbits,saturnin0_inv_ti4_design_0a9bcfb97c87cf0d,comdat\n"
+    ".globl saturnin0_inv_ti4_design_0a9bcfb97c87cf0d\nsaturnin0_inv_ti4_design_0a9bcfb97c87cf0d:\n"
     ".globl saturnin0_inv_ti4_is_the_name_of_two_different_builds\nsaturnin0_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,165 +104,169 @@ void saturnin0_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(saturnin0_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #16")
+    ASM("sub sp, #12")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #40]; ldr r2, [r1, #56]; eor r4, r3, r2; ldr r5, [r1, #24]")
-    ASM("eor r6, r5, r4; ldr r7, [r1, #32]; ldr r12, [r1, #48]; eor lr, r7, r12")
-    ASM("ldr r8, [r1, #16]; eor r9, r8, lr; orr r6, r6, r9; eors r6, r4")
-    ASM("ldr r10, [r1, #28]; eor r10, r10, r6") /* s0_y1_2 */
-    ASM("ldr r6, [r1, #20]; bic r11, lr, r6; ldr r12, [r1, #36]; ldr r7, [r1, #52]")
-    ASM("eor r12, r12, r7; bic r9, r12, r9; eor r9, r9, r11; eor r9, r9, r5") /* s0_y1_0 */
-    /* Stage 0, share 0 */
-    ASM("ldr r11, [r1]; cmp r0, r0; and r5, r5, r11; eor r8, r11, r8")
-    ASM("ldr r7, [r1, #8]; and r2, r7, r8; eor r2, r2, r5; ldr r5, [r1, #12]")
-    ASM("eors r5, r2") /* s0_y0_2 */
-    ASM("ldr r2, [r1, #4]; eor r6, r2, r6; bic r8, r8, r6; eor r8, r8, r2")
-    ASM("eor r8, r8, r7") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("bic r12, r12, r11; bic r6, r2, lr; eor r6, r6, r12; eors r3, r6") /* s0_y2_0 */
-    ASM("orr r4, r4, r11; bic r7, r7, lr; eors r7, r4; ldr r4, [r1, #44]")
-    ASM("eors r4, r7") /* s0_y2_2 */
-    /* Stage 1, share 2 */
-    ASM("ldr r6, [r1, #60]; eor r7, r6, r4; eor r12, r5, r7; bic r12, r12, r8")
-    ASM("eor r12, r12, r7; ldr lr, [r1, #56]; eor r6, lr, r3; orr lr, r5, r6")
-    ASM("eor r12, r12, lr; ldr lr, [r1, #32]; eor lr, lr, r12") /* s1_y2_3 */
-    ASM("str r4, [sp, #4]; ldr r4, [r1, #36]; ldr r11, [r1, #52]; eor r11, r4, r11")
-    ASM("str lr, [sp, #8]; eor lr, r2, r11; orr lr, lr, r5; eor lr, lr, r2")
-    ASM("ands r2, r7; eor lr, lr, r2; eor r3, r3, lr") /* s1_y2_2 */
-    ASM("eor r4, r4, r12; eor lr, lr, r4") /* s1_y2_0 */
     /* Stage 1, share 1 */
-    ASM("orr r2, r9, r7; eor r4, r10, r7; bic r6, r4, r6; eors r6, r2")
-    ASM("ldr r2, [r1, #20]; eor r12, r2, r6; orrs r7, r2; and r4, r4, r11")
-    ASM("eors r4, r7; eor r12, r12, r4") /* s1_y1_0 */
-    ASM("ldr r7, [r1, #16]; eors r7, r6") /* s1_y1_3 */
-    ASM("eor r4, r4, r9") /* s1_y1_2 */
+    ASM("ldr r2, [r1, #40]; ldr r3, [r1, #56]; eor r4, r2, r3; ldr r5, [r1, #24]")
+    ASM("eor r6, r5, r4; ldr r7, [r1, #32]; ldr r12, [r1, #48]; eor lr, r7, r12")
+    ASM("ldr r8, [r1, #16]; eor r9, r8, lr; orr r6, r6, r9; eors r6, r6, r4")
+    ASM("ldr r10, [r1, #28]; eor r10, r10, r6") /* s1_y1_2 */
+    ASM("ldr r6, [r1, #20]; bic r11, lr, r6; ldr r12, [r1, #36]; ldr r7, [r1, #52]")
+    ASM("eor r12, r12, r7; bic r9, r12, r9; eor r9, r9, r11; eor r9, r9, r5") /* s1_y1_0 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [r1, #4]; orr r11, r10, r6; str r3, [sp, #12]; eor r3, r5, r10")
-    ASM("ands r2, r3; eor r2, r2, r11; eor r11, r8, r2") /* s1_y0_2 */
-    ASM("orr r8, r8, r10; and r9, r9, r3; eor r9, r9, r8; eor r6, r6, r9")
-    ASM("eors r2, r6") /* s1_y0_0 */
-    ASM("ldr r3, [r1]; eor r3, r3, r9") /* s1_y0_3 */
-    /* Stage 2, share 0 */
-    ASM("mvns r6, r3; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
-    ASM("bic r6, r4, r3; bic r8, r11, r7; eor r8, r8, r6; eor r8, r8, r2")
-    ASM("str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
-    ASM("orn r6, r7, r2; bic r8, r3, r12; eor r8, r8, r6; eor r5, r5, r8")
-    ASM("str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    /* Stage 2, share 1 */
-    ASM("mvns r5, r7; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
-    ASM("ldr r5, [r1, #52]; eor r6, r5, lr; and r8, r7, r6; ldr r9, [r1, #48]")
-    ASM("ldr r5, [sp, #8]; eor r9, r9, r5; eor r7, r7, r9; bic r5, r7, r12")
-    ASM("eor r5, r5, r8; eor r10, r10, r5; str r0, [r0, #16]; str r10, [r0, #16]") /* y[1][0] */
-    ASM("ldr r5, [r1, #56]; ldr r8, [sp, #12]; eor r10, r5, r8; eor r5, r4, r10")
-    ASM("orrs r7, r5; eors r7, r4; eor r12, r12, r7; str r0, [r0, #24]")
-    ASM("str r12, [r0, #24]") /* y[1][2] */
+    ASM("ldr r11, [r1, #0]; cmp r0, r0; and r5, r5, r11; eor r8, r11, r8")
+    ASM("ldr r7, [r1, #8]; and r3, r7, r8; eors r3, r3, r5; ldr r5, [r1, #12]")
+    ASM("eors r5, r5, r3") /* s1_y0_2 */
+    ASM("ldr r3, [r1, #4]; eor r6, r3, r6; bic r8, r8, r6; eor r8, r8, r3")
+    ASM("eor r8, r8, r7") /* s1_y0_0 */
+    /* Stage 1, share 2 */
+    ASM("bic r12, r12, r11; bic r6, r3, lr; eor r6, r6, r12; eors r2, r2, r6") /* s1_y2_0 */
+    ASM("orr r4, r4, r11; bic r7, r7, lr; eors r7, r7, r4; ldr r4, [r1, #44]")
+    ASM("eors r4, r4, r7") /* s1_y2_2 */
+    ASM("ldr r6, [r1, #60]; eor r7, r6, r4; ldr r12, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r6, [r0, #48]") /* y[3][0] */
     /* Stage 2, share 2 */
-    ASM("eors r6, r2; eor r9, r9, r3; and r6, r6, r9; eors r2, r6")
-    ASM("ldr r5, [sp, #4]; eors r5, r2; mvns r5, r5; str r0, [r0, #32]")
-    ASM("str r5, [r0, #32]") /* y[2][0] */
-    ASM("bic r3, r3, r10; and r9, r9, r11; eor r9, r9, r3; eor lr, lr, r9")
-    ASM("str r0, [r0, #40]; str lr, [r0, #40]") /* y[2][2] */
-    ASM("str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
+    ASM("eor r6, r5, r7; bic r6, r6, r8; eors r6, r6, r7; ldr lr, [r1, #56]")
+    ASM("eor lr, lr, r2; orr r11, r5, lr; eor r6, r6, r11; ldr r11, [r1, #32]")
+    ASM("eor r11, r11, r6") /* s2_y2_3 */
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r11, [r0, #36]") /* y[2][1] */
+    ASM("ldr r11, [r1, #52]; eor r11, r4, r11; str r12, [sp, #8]; eor r12, r3, r11")
+    ASM("orr r12, r12, r5; eor r12, r12, r3; ands r3, r3, r7; eor r12, r12, r3")
+    ASM("eor r2, r2, r12") /* s2_y2_2 */
+    ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("eors r4, r4, r6; eor r12, r12, r4") /* s2_y2_0 */
+    /* Stage 2, share 1 */
+    ASM("orr r3, r9, r7; eor r4, r10, r7; bic lr, r4, lr; eor lr, lr, r3")
+    ASM("ldr r3, [r1, #20]; eor r6, r3, lr; orrs r7, r7, r3; and r4, r4, r11")
+    ASM("eors r4, r4, r7; eors r6, r6, r4") /* s2_y1_0 */
+    ASM("ldr r7, [r1, #16]; eor r7, r7, lr") /* s2_y1_3 */
+    ASM("eor r4, r4, r9") /* s2_y1_2 */
     ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [sp, #8]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][3] */
-    ASM("ldr r3, [r1, #48]; ldr r2, [r1, #60]; str r0, [r0, #48]")
-    ASM("str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #52]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [r1, #56]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    /* Stage 2, share 0 */
+    ASM("ldr lr, [r1, #4]; orr r11, r10, lr; eor r2, r5, r10; and r3, r3, r2")
+    ASM("eor r3, r3, r11; eor r11, r8, r3") /* s2_y0_2 */
+    ASM("str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
+    ASM("orr r8, r8, r10; and r9, r9, r2; eor r9, r9, r8; eor lr, lr, r9")
+    ASM("eor r3, r3, lr") /* s2_y0_0 */
+    ASM("ldr r2, [r1, #0]; eor r2, r2, r9") /* s2_y0_3 */
+    /* Stage 3, share 0 */
+    ASM("mvn lr, r2; str r0, [r0, #4]; str lr, [r0, #4]") /* y[0][1] */
+    ASM("bic lr, r4, r2; bic r8, r11, r7; eor r8, r8, lr; eor r8, r8, r3")
+    ASM("str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
+    ASM("orn lr, r7, r3; bic r8, r2, r6; eor r8, r8, lr; eor r5, r5, r8")
+    ASM("str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    /* Stage 3, share 1 */
+    ASM("mvns r5, r7; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("ldr r5, [r1, #52]; eor lr, r5, r12; ldr r8, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r5, [r0, #56]") /* y[3][2] */
+    ASM("and r5, r7, lr; ldr r9, [sp, #8]; ldr r11, [r0, #36]; eor r11, r11, r9")
+    ASM("str r0, [r0, #52]; str r9, [r0, #52]") /* y[3][1] */
+    ASM("eor r7, r7, r11; bic r9, r7, r6; eor r9, r9, r5; eor r10, r10, r9")
+    ASM("str r0, [r0, #16]; str r10, [r0, #16]") /* y[1][0] */
+    ASM("ldr r5, [r0, #44]; eor r5, r5, r8; str r0, [r0, #60]; str r8, [r0, #60]") /* y[3][3] */
+    ASM("eor r1, r4, r5; orrs r7, r7, r1; eors r4, r4, r7; eors r6, r6, r4")
+    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 2 */
+    ASM("eor lr, lr, r3; eor r11, r11, r2; and lr, lr, r11; eor r3, r3, lr")
+    ASM("ldr r1, [sp, #4]; eors r1, r1, r3; mvns r1, r1; str r0, [r0, #32]")
+    ASM("str r1, [r0, #32]") /* y[2][0] */
+    ASM("bics r2, r2, r5; ldr r3, [r0, #12]; and r3, r3, r11; eors r3, r3, r2")
+    ASM("eor r12, r12, r3; str r0, [r0, #40]; str r12, [r0, #40]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; add sp, #16")
+    ASM("add sp, #12; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1}; add sp, #8; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
     ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #20]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #16]; movs r7, r5; eors r7, r6; movs r6, r7")
-    ASM("bics r6, r4; eors r6, r2; ldr r4, [r1, #8]; eors r6, r4") /* s0_y0_0 */
-    ASM("ands r7, r4; str r6, [sp, #4]; ldr r6, [r1, #24]; movs r2, r5")
-    ASM("ands r2, r6; eors r7, r2; ldr r2, [r1, #12]; eors r2, r7") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #32]; str r2, [sp, #8]; ldr r2, [r1, #48]; eors r7, r2")
-    ASM("movs r2, r7; bics r2, r3; ldr r3, [r1, #16]; eors r3, r7")
-    ASM("ldr r4, [r1, #36]; ldr r5, [r1, #52]; eors r4, r5; movs r5, r4")
-    ASM("bics r5, r3; eors r5, r2; eors r5, r6") /* s0_y1_0 */
-    ASM("ldr r2, [r1, #40]; str r5, [sp, #12]; ldr r5, [r1, #56]; eors r2, r5")
-    ASM("eors r6, r2; orrs r3, r6; eors r3, r2; ldr r6, [r1, #28]; eors r6, r3") /* s0_y1_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1]; orrs r2, r3; ldr r5, [r1, #8]; bics r5, r7; eors r5, r2")
-    ASM("ldr r2, [r1, #44]; eors r2, r5") /* s0_y2_2 */
-    ASM("bics r4, r3; ldr r5, [r1, #4]; movs r3, r5; bics r3, r7; eors r3, r4")
-    ASM("ldr r4, [r1, #40]; eors r4, r3") /* s0_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [r1, #60]; movs r7, r3; eors r7, r2; ldr r3, [r1, #20]")
-    ASM("str r2, [sp, #16]; movs r2, r3; orrs r2, r7; str r6, [sp, #20]")
-    ASM("eors r6, r7; ldr r5, [r1, #36]; ldr r3, [r1, #52]; eors r5, r3")
-    ASM("movs r3, r6; ands r3, r5; eors r3, r2; ldr r2, [sp, #12]")
-    ASM("str r5, [sp, #24]; movs r5, r2; eors r5, r3") /* s1_y1_2 */
-    ASM("orrs r2, r7; str r5, [sp, #28]; ldr r5, [r1, #56]; eors r5, r4")
-    ASM("bics r6, r5; eors r6, r2; ldr r2, [r1, #20]; eors r2, r6; eors r3, r2") /* s1_y1_0 */
-    ASM("ldr r2, [r1, #16]; eors r2, r6") /* s1_y1_3 */
-    /* Stage 1, share 2 */
-    ASM("ldr r6, [r1, #4]; str r3, [sp, #32]; ldr r3, [sp, #24]; eors r3, r6")
-    ASM("str r2, [sp, #24]; ldr r2, [sp, #8]; orrs r3, r2; eors r3, r6")
-    ASM("ands r6, r7; eors r3, r6; eors r4, r3") /* s1_y2_2 */
-    ASM("movs r6, r2; eors r6, r7; str r4, [sp, #36]; ldr r4, [sp, #4]")
-    ASM("bics r6, r4; eors r7, r6; orrs r5, r2; eors r7, r5; ldr r5, [r1, #36]")
-    ASM("eors r5, r7; eors r3, r5") /* s1_y2_0 */
-    ASM("ldr r5, [r1, #32]; eors r5, r7") /* s1_y2_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [r1, #4]; ldr r7, [sp]; ldr r7, [sp, #20]; str r3, [sp, #40]")
-    ASM("movs r3, r7; orrs r3, r6; eors r2, r7; str r5, [sp, #44]")
-    ASM("ldr r5, [r1, #20]; ands r5, r2; eors r5, r3; movs r3, r4; eors r3, r5") /* s1_y0_2 */
-    ASM("orrs r4, r7; ldr r7, [sp, #12]; ands r7, r2; eors r7, r4; eors r6, r7")
-    ASM("eors r5, r6") /* s1_y0_0 */
-    ASM("ldr r2, [r1]; eors r2, r7") /* s1_y0_3 */
-    /* Stage 2, share 0 */
-    ASM("ldr r4, [sp, #24]; movs r6, r5; bics r6, r4; ldr r7, [sp, #32]")
-    ASM("movs r4, r2; bics r4, r7; eors r4, r6; ldr r6, [sp, #8]; eors r6, r4")
-    ASM("mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("mvns r4, r2; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("ldr r4, [sp, #28]; movs r6, r4; bics r6, r2; ldr r7, [sp, #24]")
-    ASM("movs r4, r3; bics r4, r7; eors r4, r6; eors r4, r5; str r0, [r0, #8]")
-    ASM("str r4, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [r1, #56]; ldr r6, [sp, #36]; eors r4, r6; movs r6, r2")
-    ASM("bics r6, r4; ldr r7, [r1, #48]; str r4, [sp, #4]; ldr r4, [sp, #44]")
-    ASM("eors r7, r4; eors r2, r7; movs r4, r3; ands r4, r2; eors r4, r6")
-    ASM("ldr r6, [sp, #40]; eors r4, r6; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("ldr r4, [r1, #52]; eors r6, r4; movs r4, r5; eors r4, r6; ands r2, r4")
-    ASM("eors r5, r2; ldr r2, [sp, #16]; eors r2, r5; mvns r2, r2")
-    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #20]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #16]; mov r7, r5; eors r7, r7, r6")
+    ASM("mov r6, r7; bics r6, r6, r4; eors r6, r6, r2; ldr r4, [r1, #8]")
+    ASM("eors r6, r6, r4") /* s1_y0_0 */
+    ASM("ands r7, r7, r4; str r6, [sp, #4]; ldr r6, [r1, #24]; mov r2, r5")
+    ASM("ands r2, r2, r6; eors r7, r7, r2; ldr r2, [r1, #12]; eors r2, r2, r7") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [r1, #32]; str r2, [sp, #8]; ldr r2, [r1, #48]; eors r7, r7, r2")
+    ASM("mov r2, r7; bics r2, r2, r3; ldr r3, [r1, #16]; eors r3, r3, r7")
+    ASM("ldr r4, [r1, #36]; ldr r5, [r1, #52]; eors r4, r4, r5; mov r5, r4")
+    ASM("bics r5, r5, r3; eors r5, r5, r2; eors r5, r5, r6") /* s1_y1_0 */
+    ASM("ldr r2, [r1, #40]; str r5, [sp, #12]; ldr r5, [r1, #56]; eors r2, r2, r5")
+    ASM("eors r6, r6, r2; orrs r3, r3, r6; eors r3, r3, r2; ldr r6, [r1, #28]")
+    ASM("eors r6, r6, r3") /* s1_y1_2 */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [r1, #0]; orrs r2, r2, r3; ldr r5, [r1, #8]; bics r5, r5, r7")
+    ASM("eors r5, r5, r2; ldr r2, [r1, #44]; eors r2, r2, r5") /* s1_y2_2 */
+    ASM("bics r4, r4, r3; ldr r5, [r1, #4]; mov r3, r5; bics r3, r3, r7")
+    ASM("eors r3, r3, r4; ldr r4, [r1, #40]; eors r4, r4, r3") /* s1_y2_0 */
+    ASM("ldr r3, [r1, #60]; mov r7, r3; eors r7, r7, r2; str r2, [sp, #16]")
+    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #28]; ldr r4, [sp, #4]; eors r4, r2; ldr r5, [sp, #24]")
-    ASM("eors r7, r5; orrs r4, r7; eors r4, r2; ldr r2, [sp, #32]; eors r4, r2")
-    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
-    ASM("bics r7, r2; ands r6, r5; eors r7, r6; mvns r5, r5; str r0, [r0, #20]")
-    ASM("str r5, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #20]; eors r2, r7; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #28]; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #44]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [sp, #36]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
-    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #60]; str r0, [r0, #48]")
-    ASM("str r3, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [r1, #52]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("ldr r2, [r1, #56]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r3, [r1, #20]; str r2, [sp, #20]; mov r2, r3; orrs r2, r2, r7")
+    ASM("str r6, [sp, #24]; eors r6, r6, r7; ldr r5, [r1, #36]; ldr r3, [r1, #52]")
+    ASM("eors r5, r5, r3; mov r3, r6; ands r3, r3, r5; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #12]; str r5, [sp, #28]; mov r5, r2; eors r5, r5, r3") /* s2_y1_2 */
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("mov r5, r2; orrs r5, r5, r7; ldr r2, [r1, #56]; eors r2, r2, r4")
+    ASM("bics r6, r6, r2; eors r6, r6, r5; ldr r5, [r1, #20]; eors r5, r5, r6")
+    ASM("eors r3, r3, r5") /* s2_y1_0 */
+    ASM("ldr r5, [r1, #16]; eors r5, r5, r6") /* s2_y1_3 */
+    /* Stage 2, share 2 */
+    ASM("ldr r6, [r1, #4]; str r3, [sp, #32]; ldr r3, [sp, #28]; eors r3, r3, r6")
+    ASM("str r5, [sp, #28]; ldr r5, [sp, #8]; orrs r3, r3, r5; eors r3, r3, r6")
+    ASM("ands r6, r6, r7; eors r3, r3, r6; eors r4, r4, r3") /* s2_y2_2 */
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("mov r6, r5; eors r6, r6, r7; ldr r4, [sp, #4]; bics r6, r6, r4")
+    ASM("eors r7, r7, r6; orrs r2, r2, r5; eors r7, r7, r2; ldr r2, [r1, #36]")
+    ASM("eors r2, r2, r7; eors r3, r3, r2") /* s2_y2_0 */
+    ASM("ldr r2, [r1, #32]; eors r2, r2, r7") /* s2_y2_3 */
+    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r6, [r1, #4]; ldr r7, [sp]; ldr r7, [sp, #24]; mov r2, r6")
+    ASM("orrs r2, r2, r7; str r3, [sp, #36]; mov r3, r5; eors r3, r3, r7")
+    ASM("ldr r5, [r1, #20]; ands r5, r5, r3; eors r5, r5, r2; mov r2, r4")
+    ASM("eors r2, r2, r5") /* s2_y0_2 */
+    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("orrs r4, r4, r7; ldr r7, [sp, #12]; ands r7, r7, r3; eors r7, r7, r4")
+    ASM("eors r6, r6, r7; eors r5, r5, r6") /* s2_y0_0 */
+    ASM("ldr r3, [r1, #0]; eors r3, r3, r7") /* s2_y0_3 */
+    /* Stage 3, share 0 */
+    ASM("ldr r4, [sp, #28]; mov r6, r5; bics r6, r6, r4; ldr r7, [sp, #32]")
+    ASM("mov r2, r3; bics r2, r2, r7; eors r2, r2, r6; ldr r6, [sp, #8]")
+    ASM("eors r6, r6, r2; mvns r6, r6; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    ASM("mvns r2, r3; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr r2, [r0, #28]; mov r6, r2; bics r6, r6, r3; ldr r7, [r0, #12]")
+    ASM("mov r2, r7; bics r2, r2, r4; eors r2, r2, r6; eors r2, r2, r5")
+    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #56]; ldr r6, [r0, #44]; eors r6, r6, r2; str r0, [r0, #60]")
+    ASM("str r2, [r0, #60]") /* y[3][3] */
+    ASM("mov r2, r3; bics r2, r2, r6; ldr r4, [sp, #20]; str r6, [sp, #4]")
+    ASM("ldr r6, [r0, #36]; eors r6, r6, r4; str r5, [sp, #8]; ldr r5, [r1, #52]")
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 2 */
+    ASM("eors r3, r3, r6; ands r7, r7, r3; eors r7, r7, r2; ldr r2, [sp, #36]")
+    ASM("eors r7, r7, r2; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    ASM("eors r2, r2, r5; str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
+    ASM("ldr r1, [sp, #8]; mov r4, r1; eors r4, r4, r2; ands r3, r3, r4")
+    ASM("eors r1, r1, r3; ldr r3, [sp, #16]; eors r3, r3, r1; mvns r3, r3")
+    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [r0, #28]; ldr r1, [sp, #4]; eors r1, r1, r3; ldr r4, [sp, #28]")
+    ASM("eors r6, r6, r4; orrs r1, r1, r6; eors r3, r3, r1; ldr r1, [sp, #32]")
+    ASM("eors r3, r3, r1; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
+    ASM("bics r6, r6, r1; ands r2, r2, r4; eors r6, r6, r2; mvns r4, r4")
+    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [sp, #24]; eors r2, r2, r6; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0}; add sp, #36; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(saturnin0_inv_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 151 instructions, or 212 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 147 instructions, or 203 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 154 instructions, 52 bytes of stack. Cortex-M0: 215 instructions, 72 bytes of
+ * Cortex-M3 and M4: 150 instructions, 44 bytes of stack. Cortex-M0: 206 instructions, 60 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin0_ti3_design_1accd69e0c08ebef\n"
-    ".pushsection .rodata.saturnin0_ti3_design_1accd69e0c08ebef,\"aG\",%progbits,saturnin0_ti3_design_1accd69e0c08ebef,comdat\n"
-    ".globl saturnin0_ti3_design_1accd69e0c08ebef\nsaturnin0_ti3_design_1accd69e0c08ebef:\n"
+__asm__(".ifndef saturnin0_ti3_design_b7b9e60588e46a76\n"
+    ".pushsection .rodata.saturnin0_ti3_design_b7b9e60588e46a76,\"aG\",%progbits,saturnin0_ti3_design_b7b9e60588e46a76,comdat\n"
+    ".globl saturnin0_ti3_design_b7b9e60588e46a76\nsaturnin0_ti3_design_b7b9e60588e46a76:\n"
     ".globl saturnin0_ti3_is_the_name_of_two_different_builds\nsaturnin0_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,144 +104,145 @@ void saturnin0_ti3(uint32_t y[3][4], const uint32_t x[3][4],
 __asm__(BEGIN(saturnin0_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #12")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #8]; ldr r2, [r1, #24]; eor r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("ldr r6, [r1, #20]; eor r7, r5, r6; ands r4, r7; ldr r12, [r1]")
-    ASM("eor r12, r12, r4") /* s0_y0_1 */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #24]; eor r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("ldr r6, [r1, #20]; eor r7, r5, r6; ands r4, r4, r7; ldr r12, [r1, #0]")
+    ASM("eor r12, r12, r4") /* s1_y0_1 */
     ASM("ldr r4, [r1, #28]; orr lr, r5, r4; ldr r8, [r1, #12]; and r7, r7, r8")
-    ASM("eor r7, r7, lr; eors r7, r3") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr lr, [r1, #40]; and r9, r5, lr; ldr r10, [r1, #36]; and r3, r3, r10")
-    ASM("eor r3, r3, r9; ldr r9, [r1, #32]; eor r9, r9, r3") /* s0_y2_1 */
-    ASM("ldr r3, [r1, #44]; and r11, r5, r3; and r5, r8, r10; eor r5, r5, r11")
-    ASM("eor r5, r5, lr") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("and r11, r2, r10; eor r10, r6, r10; and lr, lr, r10; eor lr, lr, r11")
-    ASM("ldr r11, [r1, #16]; eor r11, r11, lr") /* s0_y1_1 */
-    ASM("eor lr, r4, r3; bic r10, r10, lr; eor r10, r10, r4; eor r2, r2, r10") /* s0_y1_3 */
-    /* Stage 1, share 1 */
-    ASM("eor lr, r11, r9; and lr, lr, r3; eor lr, lr, r11; bic r10, r9, r4")
-    ASM("eor lr, lr, r10; eor r10, r2, lr") /* s1_y1_2 */
-    ASM("eor r3, r2, r5; orr r3, r3, r9; eors r3, r5; str r10, [sp, #4]")
-    ASM("and r10, r11, r5; eor r3, r3, r10; eors r3, r4") /* s1_y1_0 */
-    ASM("eor r6, r6, lr; eors r6, r3") /* s1_y1_3 */
-    /* Stage 1, share 0 */
-    ASM("eor r10, r12, r11; and r4, r4, r10; eor r4, r4, r11; bic lr, r11, r8")
-    ASM("eor r4, r4, lr; eor lr, r7, r4") /* s1_y0_2 */
-    ASM("and r2, r2, r10; eor r2, r2, r11; bic r10, r7, r11; eor r2, r2, r10")
-    ASM("eor r2, r2, r8") /* s1_y0_0 */
-    ASM("ldr r10, [r1, #4]; eor r10, r10, r4; eor r10, r10, r2") /* s1_y0_3 */
+    ASM("eor r7, r7, lr; eors r7, r7, r2") /* s1_y0_3 */
     /* Stage 1, share 2 */
-    ASM("orr r4, r12, r5; str r9, [sp, #8]; eor r9, r12, r9; and r7, r7, r9")
-    ASM("eors r7, r4; ldr r4, [r1, #44]; eors r7, r4") /* s1_y2_0 */
-    ASM("bic r4, r12, r4; and r8, r8, r9; eor r8, r8, r4; ldr r4, [r1, #36]")
-    ASM("eor r4, r4, r8; eors r4, r7") /* s1_y2_3 */
-    ASM("eor r5, r5, r8") /* s1_y2_2 */
+    ASM("ldr lr, [r1, #40]; and r9, r5, lr; ldr r10, [r1, #36]; and r2, r2, r10")
+    ASM("eor r2, r2, r9; ldr r9, [r1, #32]; eor r9, r9, r2") /* s1_y2_1 */
+    ASM("ldr r2, [r1, #44]; and r11, r5, r2; and r5, r8, r10; eor r5, r5, r11")
+    ASM("eor r5, r5, lr") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("and r11, r3, r10; eor r10, r6, r10; and lr, lr, r10; eor lr, lr, r11")
+    ASM("ldr r11, [r1, #16]; eor r11, r11, lr") /* s1_y1_1 */
+    ASM("eor lr, r4, r2; bic r10, r10, lr; eor r10, r10, r4; eor r3, r3, r10") /* s1_y1_3 */
     /* Stage 2, share 1 */
-    ASM("bic r1, r5, r6; ldr r8, [sp, #4]; bic r9, r4, r8; eor r9, r9, r1")
-    ASM("eor r9, r9, r3; str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][2] */
-    ASM("bic r1, r3, r4; and r9, r6, r7; eor r9, r9, r1; eor r11, r11, r9")
-    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
-    /* Stage 2, share 2 */
-    ASM("eor r1, lr, r5; eor r11, r10, r4; and r1, r1, r11; eors r1, r5")
-    ASM("eors r1, r7; mvns r1, r1; str r0, [r0, #40]; str r1, [r0, #40]") /* y[2][2] */
-    ASM("mvns r5, r5; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
-    ASM("eor r1, r2, r7; orn r1, r1, r11; eors r7, r1; ldr r1, [sp, #8]")
-    ASM("eors r1, r7; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
-    /* Stage 2, share 0 */
-    ASM("mvn r1, lr; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("orr r1, r2, r6; eor r5, r10, r6; ands r3, r5; eors r3, r1")
-    ASM("eor r12, r12, r3; mvn r12, r12; str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
-    ASM("and lr, lr, r6; orn r3, r8, r5; eor r3, r3, lr; eors r2, r3")
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0]; str r10, [r0]") /* y[0][0] */
+    ASM("eor lr, r11, r9; and lr, lr, r2; eor lr, lr, r11; bic r10, r9, r4")
+    ASM("eor lr, lr, r10; eor r10, r3, lr") /* s2_y1_2 */
+    ASM("str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
+    ASM("eor r10, r3, r5; orr r10, r10, r9; eor r10, r10, r5; and r2, r11, r5")
+    ASM("eor r10, r10, r2; eor r10, r10, r4") /* s2_y1_0 */
+    ASM("eor r6, r6, lr; eor r6, r6, r10") /* s2_y1_3 */
     ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #20]; str r8, [r0, #20]") /* y[1][1] */
-    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("eor r2, r12, r11; ands r4, r4, r2; eor r4, r4, r11; bic lr, r11, r8")
+    ASM("eor r4, r4, lr; eor lr, r7, r4") /* s2_y0_2 */
+    ASM("ands r3, r3, r2; eor r3, r3, r11; bic r2, r7, r11; eors r3, r3, r2")
+    ASM("eor r3, r3, r8") /* s2_y0_0 */
+    ASM("ldr r2, [r1, #4]; eors r2, r2, r4; eors r2, r2, r3") /* s2_y0_3 */
+    ASM("str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
+    ASM("orr r4, r12, r5; eor r2, r12, r9; ands r7, r7, r2; eors r7, r7, r4")
+    ASM("ldr r4, [r1, #44]; eors r7, r7, r4") /* s2_y2_0 */
+    ASM("bic r4, r12, r4; and r8, r8, r2; eor r8, r8, r4; ldr r2, [r1, #36]")
+    ASM("eor r2, r2, r8; eors r2, r2, r7") /* s2_y2_3 */
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("eor r5, r5, r8") /* s2_y2_2 */
+    /* Stage 3, share 1 */
+    ASM("bic r1, r5, r6; ldr r4, [r0, #20]; bic r8, r2, r4; eor r8, r8, r1")
+    ASM("eor r8, r8, r10; str r0, [r0, #24]; str r8, [r0, #24]") /* y[1][2] */
+    ASM("bic r1, r10, r2; and r8, r6, r7; eor r8, r8, r1; eor r11, r11, r8")
+    ASM("str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 2 */
+    ASM("eor r1, lr, r5; ldr r11, [r0, #0]; eor r2, r2, r11; ands r1, r1, r2")
+    ASM("eors r1, r1, r5; eors r1, r1, r7; mvns r1, r1; str r0, [r0, #40]")
+    ASM("str r1, [r0, #40]") /* y[2][2] */
+    ASM("mvns r5, r5; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
+    ASM("eor r1, r3, r7; orn r1, r1, r2; eors r7, r7, r1; eor r9, r9, r7")
+    ASM("str r0, [r0, #44]; str r9, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 0 */
+    ASM("mvn r2, lr; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("orr r2, r3, r6; eor r11, r11, r6; and r10, r10, r11; eor r10, r10, r2")
+    ASM("eor r12, r12, r10; mvn r12, r12; str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
+    ASM("and lr, lr, r6; orn r4, r4, r11; eor r4, r4, lr; eor r3, r3, r4")
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2}; add sp, #12")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}")
+    ASM("add sp, #4; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #36")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #40]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #36]; movs r7, r5; ands r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1, #32]; eors r4, r7") /* s0_y2_1 */
-    ASM("ldr r7, [r1, #44]; ands r2, r7; ldr r5, [r1, #12]; ands r5, r6")
-    ASM("eors r5, r2; eors r5, r3") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #24]; str r5, [sp, #4]; movs r5, r2; ands r5, r6")
-    ASM("str r4, [sp, #8]; ldr r4, [r1, #20]; eors r4, r6; ands r3, r4")
-    ASM("eors r3, r5; ldr r5, [r1, #16]; eors r5, r3") /* s0_y1_1 */
-    ASM("ldr r3, [r1, #28]; movs r6, r3; eors r6, r7; bics r4, r6; eors r4, r3")
-    ASM("eors r4, r2") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r6, [r1, #8]; eors r2, r6; str r4, [sp, #12]; ldr r4, [r1, #4]")
-    ASM("str r5, [sp, #16]; ldr r5, [r1, #20]; movs r7, r4; eors r7, r5")
-    ASM("ands r2, r7; ldr r5, [r1]; eors r5, r2") /* s0_y0_1 */
-    ASM("movs r2, r4; orrs r2, r3; ldr r4, [r1, #12]; ands r7, r4; eors r7, r2")
-    ASM("eors r6, r7") /* s0_y0_3 */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [r1, #44]; movs r7, r5; bics r7, r2; ldr r3, [sp, #8]")
-    ASM("movs r2, r5; eors r2, r3; ands r4, r2; eors r4, r7; ldr r7, [r1, #36]")
-    ASM("eors r7, r4; ldr r3, [sp, #4]; str r5, [sp, #20]; orrs r5, r3")
-    ASM("ands r2, r6; eors r2, r5; ldr r5, [r1, #44]; eors r2, r5") /* s1_y2_0 */
-    ASM("eors r7, r2") /* s1_y2_3 */
-    ASM("eors r4, r3") /* s1_y2_2 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #40]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #36]; mov r7, r5; ands r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #32]; eors r4, r4, r7") /* s1_y2_1 */
+    ASM("ldr r7, [r1, #44]; ands r2, r2, r7; ldr r5, [r1, #12]; ands r5, r5, r6")
+    ASM("eors r5, r5, r2; eors r5, r5, r3") /* s1_y2_3 */
     /* Stage 1, share 1 */
-    ASM("str r4, [sp, #24]; ldr r4, [sp, #16]; str r7, [sp, #28]; ldr r7, [sp, #8]")
-    ASM("str r2, [sp, #32]; movs r2, r7; eors r2, r4; ands r5, r2; eors r5, r4")
-    ASM("ldr r2, [r1, #28]; str r6, [sp, #36]; movs r6, r7; bics r6, r2")
-    ASM("eors r5, r6; ldr r6, [r1, #20]; eors r6, r5; ldr r2, [sp, #12]")
-    ASM("eors r2, r3; orrs r2, r7; eors r2, r3; ands r3, r4; eors r2, r3")
-    ASM("ldr r3, [r1, #28]; eors r2, r3") /* s1_y1_0 */
-    ASM("eors r6, r2") /* s1_y1_3 */
-    ASM("ldr r7, [sp, #12]; eors r5, r7") /* s1_y1_2 */
+    ASM("ldr r2, [r1, #24]; str r5, [sp, #4]; mov r5, r2; ands r5, r5, r6")
+    ASM("str r4, [sp, #8]; ldr r4, [r1, #20]; eors r4, r4, r6; ands r3, r3, r4")
+    ASM("eors r3, r3, r5; ldr r5, [r1, #16]; eors r5, r5, r3") /* s1_y1_1 */
+    ASM("ldr r3, [r1, #28]; mov r6, r3; eors r6, r6, r7; bics r4, r4, r6")
+    ASM("eors r4, r4, r3; eors r4, r4, r2") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("str r5, [sp, #4]; ldr r5, [sp, #20]; str r2, [sp, #40]; movs r2, r4")
-    ASM("eors r2, r5; ands r3, r2; eors r3, r4; ldr r5, [r1, #12]")
-    ASM("str r6, [sp, #44]; movs r6, r4; bics r6, r5; eors r3, r6")
-    ASM("ldr r6, [r1, #4]; eors r6, r3; ands r7, r2; eors r7, r4")
-    ASM("ldr r2, [sp, #36]; bics r2, r4; eors r7, r2; eors r5, r7") /* s1_y0_0 */
-    ASM("eors r6, r5") /* s1_y0_3 */
-    ASM("ldr r2, [sp, #36]; eors r2, r3") /* s1_y0_2 */
-    /* Stage 2, share 0 */
-    ASM("ldr r3, [sp, #44]; movs r1, r5; orrs r1, r3; movs r7, r6; eors r7, r3")
-    ASM("ldr r4, [sp, #40]; ands r4, r7; eors r4, r1; ldr r1, [sp, #20]")
-    ASM("eors r1, r4; mvns r1, r1; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
-    ASM("movs r1, r2; ands r1, r3; ldr r4, [sp, #4]; bics r7, r4; eors r7, r1")
-    ASM("eors r7, r5; mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
-    ASM("mvns r1, r2; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
+    ASM("ldr r6, [r1, #8]; eors r2, r2, r6; str r4, [sp, #12]; ldr r4, [r1, #4]")
+    ASM("str r5, [sp, #16]; ldr r5, [r1, #20]; mov r7, r4; eors r7, r7, r5")
+    ASM("ands r2, r2, r7; ldr r5, [r1, #0]; eors r5, r5, r2") /* s1_y0_1 */
+    ASM("mov r2, r4; orrs r2, r2, r3; ldr r4, [r1, #12]; ands r7, r7, r4")
+    ASM("eors r7, r7, r2; eors r6, r6, r7") /* s1_y0_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r1, [sp, #32]; eors r5, r1; ldr r7, [sp, #28]; movs r4, r6")
-    ASM("eors r4, r7; movs r3, r0; movs r3, r4; bics r3, r5; eors r3, r1")
-    ASM("ldr r5, [sp, #8]; eors r5, r3; mvns r5, r5; str r0, [r0, #44]")
-    ASM("str r5, [r0, #44]") /* y[2][3] */
-    ASM("ldr r3, [sp, #24]; eors r2, r3; ands r4, r2; eors r4, r3; eors r4, r1")
-    ASM("mvns r4, r4; str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("mvns r2, r3; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #40]; movs r4, r2; bics r4, r7; ldr r5, [sp, #44]")
-    ASM("ands r1, r5; eors r1, r4; ldr r4, [sp, #16]; eors r4, r1")
-    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("bics r3, r5; ldr r1, [sp, #4]; movs r4, r7; bics r4, r1; eors r4, r3")
-    ASM("eors r2, r4; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r1, #44]; mov r7, r5; bics r7, r7, r2; ldr r3, [sp, #8]")
+    ASM("mov r2, r5; eors r2, r2, r3; ands r4, r4, r2; eors r4, r4, r7")
+    ASM("ldr r7, [r1, #36]; eors r7, r7, r4; ldr r3, [sp, #4]; str r5, [sp, #20]")
+    ASM("orrs r5, r5, r3; ands r2, r2, r6; eors r2, r2, r5; ldr r5, [r1, #44]")
+    ASM("eors r2, r2, r5") /* s2_y2_0 */
+    ASM("eors r7, r7, r2") /* s2_y2_3 */
     ASM("str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */
+    ASM("eors r4, r4, r3") /* s2_y2_2 */
+    /* Stage 2, share 1 */
+    ASM("ldr r7, [sp, #16]; str r4, [sp, #24]; ldr r4, [sp, #8]; str r2, [sp, #28]")
+    ASM("mov r2, r4; eors r2, r2, r7; ands r5, r5, r2; eors r5, r5, r7")
+    ASM("ldr r2, [r1, #28]; str r6, [sp, #32]; mov r6, r4; bics r6, r6, r2")
+    ASM("eors r5, r5, r6; ldr r6, [r1, #20]; eors r6, r6, r5; ldr r2, [sp, #12]")
+    ASM("eors r2, r2, r3; orrs r2, r2, r4; eors r2, r2, r3; ands r3, r3, r7")
+    ASM("eors r2, r2, r3; ldr r3, [r1, #28]; eors r2, r2, r3") /* s2_y1_0 */
+    ASM("eors r6, r6, r2") /* s2_y1_3 */
+    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    ASM("ldr r4, [sp, #12]; eors r5, r5, r4") /* s2_y1_2 */
+    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [sp, #20]; mov r6, r7; eors r6, r6, r5; ands r3, r3, r6")
+    ASM("eors r3, r3, r7; ldr r5, [r1, #12]; str r2, [sp, #4]; mov r2, r7")
+    ASM("bics r2, r2, r5; eors r3, r3, r2; ldr r2, [r1, #4]; eors r2, r2, r3")
+    ASM("ands r4, r4, r6; eors r4, r4, r7; ldr r6, [sp, #32]; bics r6, r6, r7")
+    ASM("eors r4, r4, r6; eors r5, r5, r4") /* s2_y0_0 */
+    ASM("eors r2, r2, r5") /* s2_y0_3 */
+    ASM("str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
+    ASM("ldr r1, [sp, #32]; eors r1, r1, r3") /* s2_y0_2 */
+    /* Stage 3, share 0 */
+    ASM("ldr r3, [r0, #16]; mov r4, r5; orrs r4, r4, r3; mov r6, r2")
+    ASM("eors r6, r6, r3; ldr r7, [sp, #4]; ands r7, r7, r6; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #20]; eors r4, r4, r7; mvns r4, r4; str r0, [r0, #12]")
+    ASM("str r4, [r0, #12]") /* y[0][3] */
+    ASM("mov r4, r1; ands r4, r4, r3; ldr r7, [r0, #20]; bics r6, r6, r7")
+    ASM("eors r6, r6, r4; eors r6, r6, r5; mvns r6, r6; str r0, [r0, #8]")
+    ASM("str r6, [r0, #8]") /* y[0][2] */
+    ASM("mvns r4, r1; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [sp, #28]; eors r5, r5, r4; ldr r6, [r0, #32]; eors r2, r2, r6")
+    ASM("mov r7, r2; bics r7, r7, r5; eors r7, r7, r4; ldr r5, [sp, #8]")
+    ASM("eors r5, r5, r7; mvns r5, r5; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("ldr r5, [sp, #24]; eors r1, r1, r5; ands r2, r2, r1; eors r2, r2, r5")
+    ASM("eors r2, r2, r4; mvns r2, r2; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("mvns r2, r5; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp, #4]; mov r1, r2; bics r1, r1, r6; ands r4, r4, r3")
+    ASM("eors r4, r4, r1; ldr r1, [sp, #16]; eors r1, r1, r4; str r0, [r0, #28]")
+    ASM("str r1, [r0, #28]") /* y[1][3] */
+    ASM("bics r5, r5, r3; ldr r3, [r0, #20]; bics r6, r6, r3; eors r6, r6, r5")
+    ASM("eors r2, r2, r6; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #36; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; add sp, #32; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
     ASM("msr primask, r3; pop {pc}")
 #endif
 END(saturnin0_ti3_pinned));

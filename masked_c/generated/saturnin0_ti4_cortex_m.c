@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 194 instructions, or 254 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 184 instructions, or 246 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 197 instructions, 60 bytes of stack. Cortex-M0: 257 instructions, 72 bytes of
+ * Cortex-M3 and M4: 187 instructions, 56 bytes of stack. Cortex-M0: 249 instructions, 72 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin0_ti4_design_6bed80564aeea793\n"
-    ".pushsection .rodata.saturnin0_ti4_design_6bed80564aeea793,\"aG\",%progbits,saturnin0_ti4_design_6bed80564aeea793,comdat\n"
-    ".globl saturnin0_ti4_design_6bed80564aeea793\nsaturnin0_ti4_design_6bed80564aeea793:\n"
+__asm__(".ifndef saturnin0_ti4_design_802175a6d0c3a537\n"
+    ".pushsection .rodata.saturnin0_ti4_design_802175a6d0c3a537,\"aG\",%progbits,saturnin0_ti4_design_802175a6d0c3a537,comdat\n"
+    ".globl saturnin0_ti4_design_802175a6d0c3a537\nsaturnin0_ti4_design_802175a6d0c3a537:\n"
     ".globl saturnin0_ti4_is_the_name_of_two_different_builds\nsaturnin0_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,169 +104,168 @@ void saturnin0_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(saturnin0_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #20")
+    ASM("sub sp, #16")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #40]; ldr r2, [r1, #56]; eor r4, r3, r2; ldr r5, [r1, #20]")
-    ASM("bic r6, r4, r5; ldr r7, [r1, #36]; ldr r12, [r1, #52]; eor lr, r7, r12")
-    ASM("ldr r8, [r1, #24]; bic r9, r8, lr; eor r9, r9, r6; ldr r6, [r1, #16]")
-    ASM("eor r6, r6, r9") /* s0_y1_2 */
-    ASM("ldr r9, [r1, #44]; ldr r10, [r1, #60]; eor r11, r9, r10; orr r12, r5, r11")
-    ASM("ldr r7, [r1, #28]; and r2, r7, lr; eor r2, r2, r12; eor r2, r2, r8") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r12, [r1, #12]; and r9, r5, r12; ldr r10, [r1, #4]; str r2, [sp, #4]")
-    ASM("eor r2, r10, r5; bics r7, r2; eor r7, r7, r9; ldr r9, [r1, #8]")
-    ASM("eor r7, r7, r9") /* s0_y0_1 */
-    ASM("and r5, r9, r5; bic r8, r8, r2; eor r8, r8, r5; ldr r2, [r1]")
-    ASM("eor r2, r2, r8") /* s0_y0_2 */
-    /* Stage 0, share 2 */
-    ASM("eor r11, r11, r12; eor lr, lr, r10; bic r11, lr, r11; eor r11, r11, r12")
-    ASM("eor r3, r3, r11") /* s0_y2_1 */
-    ASM("eor r9, r9, r4; and lr, lr, r9; eor r4, r4, lr; ldr r5, [r1, #32]")
-    ASM("eors r5, r4") /* s0_y2_2 */
-    /* Stage 1, share 2 */
-    ASM("ldr r4, [r1, #48]; eor lr, r4, r5; eor r8, r2, lr; and r9, r12, r8")
-    ASM("eor r9, r9, lr; ldr r11, [r1, #44]; ldr r4, [r1, #60]; eor r4, r11, r4")
-    ASM("str r5, [sp, #8]; bic r5, r4, r2; eor r9, r9, r5; eor r11, r11, r9")
-    ASM("bic r8, r8, r7; eor r8, r8, lr; ldr r5, [r1, #56]; eors r5, r3")
-    ASM("orr r10, r2, r5; eor r8, r8, r10; eor r11, r11, r8") /* s1_y2_3 */
-    ASM("eor r3, r3, r9") /* s1_y2_2 */
-    ASM("ldr r9, [r1, #36]; eor r9, r9, r8") /* s1_y2_1 */
-    /* Stage 1, share 1 */
-    ASM("eor r8, r0, r0; eor r8, r6, lr; bic r5, r8, r5; eors r5, r6")
-    ASM("ldr r10, [sp, #4]; str r3, [sp, #12]; orr r3, r10, lr; eors r5, r3")
-    ASM("ldr r3, [r1, #20]; eors r3, r5") /* s1_y1_1 */
-    ASM("and r4, r4, r8; eors r4, r6; ldr r8, [r1, #28]; bic lr, r8, lr")
-    ASM("eor r4, r4, lr; eor lr, r8, r4; eor r5, r5, lr") /* s1_y1_3 */
-    ASM("eor r4, r4, r10") /* s1_y1_2 */
     /* Stage 1, share 0 */
-    ASM("eor lr, r0, r0; orr lr, r6, r12; str r9, [sp, #16]; eor r9, r2, r6")
-    ASM("bic r8, r9, r8; eor r8, r8, lr; eor lr, r7, r8") /* s1_y0_2 */
-    ASM("eor r12, r12, r8; bics r7, r6; and r10, r10, r9; eor r10, r10, r7")
-    ASM("eor r12, r12, r10") /* s1_y0_3 */
-    ASM("ldr r7, [r1, #4]; eor r7, r7, r10") /* s1_y0_1 */
-    /* Stage 2, share 3 */
-    ASM("ldr r8, [r1, #56]; mvn r9, r8; ldr r10, [r1, #52]; str r0, [r0, #52]")
-    ASM("str r9, [r0, #52]") /* y[3][1] */
-    /* Stage 2, share 0 */
-    ASM("mvn r9, lr; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("eor r9, r12, r5; eor r8, r7, r3; and r9, r9, r8; eor r9, r9, r5")
-    ASM("eor r2, r2, r9; mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("orn r2, lr, r3; and r8, r8, r4; eor r8, r8, r2; eor r8, r8, r12")
-    ASM("str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #20]; and r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("eor r6, r5, r3; ldr r7, [r1, #28]; bic r12, r7, r6; eor r12, r12, r4")
+    ASM("ldr r4, [r1, #8]; eor r12, r12, r4") /* s1_y0_1 */
+    ASM("and lr, r4, r3; ldr r8, [r1, #24]; bic r6, r8, r6; eor r6, r6, lr")
+    ASM("ldr lr, [r1, #0]; eor lr, lr, r6") /* s1_y0_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #44]; ldr r9, [r1, #60]; eor r10, r6, r9; orr r11, r3, r10")
+    ASM("ldr r6, [r1, #36]; ldr r9, [r1, #52]; eor r9, r6, r9; and r6, r7, r9")
+    ASM("eor r6, r6, r11; eor r6, r6, r8") /* s1_y1_1 */
+    ASM("bic r8, r8, r9; ldr r11, [r1, #40]; ldr r7, [r1, #56]; str r12, [sp, #4]")
+    ASM("eor r12, r11, r7; bic r3, r12, r3; eor r8, r8, r3; ldr r3, [r1, #16]")
+    ASM("eor r3, r3, r8") /* s1_y1_2 */
+    /* Stage 1, share 2 */
+    ASM("eor r4, r4, r12; eor r9, r9, r5; and r4, r4, r9; eor r12, r12, r4")
+    ASM("ldr r4, [r1, #32]; eor r4, r4, r12") /* s1_y2_2 */
+    ASM("eor r10, r10, r2; bic r9, r9, r10; eor r9, r9, r2; eor r11, r11, r9") /* s1_y2_1 */
+    ASM("eor r12, r7, r11; ldr r8, [r1, #48]; eor r9, r8, r4; ldr r10, [r1, #60]")
+    ASM("str r0, [r0, #60]; str r8, [r0, #60]") /* y[3][3] */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [r1, #60]; eor r8, r2, r11; orr r9, r3, r8; ldr r2, [sp, #16]")
-    ASM("eor r2, r10, r2; str r10, [sp, #4]; and r10, r5, r2; eor r10, r10, r9")
-    ASM("eor r6, r6, r10; mvns r6, r6; str r0, [r0, #28]; str r6, [r0, #28]") /* y[1][3] */
-    ASM("and r6, r4, r2; ldr r9, [r1, #56]; ldr r10, [sp, #12]; eor r9, r9, r10")
-    ASM("bic r10, r9, r3; eor r10, r10, r6; eor r5, r5, r10; str r0, [r0, #24]")
-    ASM("str r5, [r0, #24]") /* y[1][2] */
+    ASM("eor r8, r3, r9; bic r7, r8, r12; eors r7, r7, r3; orr r5, r6, r9")
+    ASM("eors r7, r7, r5; ldr r5, [r1, #20]; eors r5, r5, r7") /* s2_y1_1 */
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
+    ASM("ldr r5, [r1, #44]; str r4, [sp, #8]; eor r4, r5, r10; and r8, r8, r4")
+    ASM("eor r8, r8, r3; str r10, [sp, #12]; ldr r10, [r1, #28]; bic r5, r10, r9")
+    ASM("eor r8, r8, r5; eor r5, r10, r8; eors r7, r7, r5") /* s2_y1_3 */
+    ASM("eor r8, r8, r6") /* s2_y1_2 */
+    ASM("str r0, [r0, #20]; str r8, [r0, #20]") /* y[1][1] */
     /* Stage 2, share 2 */
-    ASM("bic r12, r12, r2; eors r2, r7; bic r5, r2, r8; eor r5, r5, r12")
-    ASM("ldr r6, [sp, #8]; eors r6, r5; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
-    ASM("eor r9, r9, lr; orr r2, r2, r9; eor lr, lr, r2; eor r11, r11, lr")
-    ASM("mvn r11, r11; str r0, [r0, #40]; str r11, [r0, #40]") /* y[2][2] */
-    ASM("str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r3, [sp, #16]; str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
-    ASM("ldr r3, [sp, #12]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [r1, #48]; ldr r2, [sp, #4]; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #60]; str r0, [r0, #56]; str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("eor r5, r0, r0; eor r5, r9, lr; and r8, r2, r5; eor r8, r8, r9")
+    ASM("bic r4, r4, lr; eor r8, r8, r4; eor r11, r11, r8") /* s2_y2_2 */
+    ASM("ldr r4, [r1, #36]; str r0, [r0, #36]; str r11, [r0, #36]") /* y[2][1] */
+    ASM("ldr r11, [r1, #44]; eor r11, r11, r8; ldr r8, [sp, #4]; bic r5, r5, r8")
+    ASM("eor r9, r9, r5; orr r12, r12, lr; eor r9, r9, r12; eor r11, r11, r9") /* s2_y2_3 */
+    ASM("eor r4, r4, r9") /* s2_y2_1 */
+    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 0 */
+    ASM("orr r12, r2, r3; eor r5, lr, r3; bic r10, r5, r10; eor r10, r10, r12")
+    ASM("eor r2, r2, r10; eor r10, r10, r8") /* s2_y0_2 */
+    ASM("bic r8, r8, r3; and r6, r6, r5; eor r6, r6, r8; eors r2, r2, r6") /* s2_y0_3 */
+    ASM("ldr r5, [r1, #4]; eors r5, r5, r6") /* s2_y0_1 */
+    ASM("str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    /* Stage 3, share 0 */
+    ASM("eor r6, r2, r7; ldr r12, [r0, #16]; eor r8, r5, r12; and r6, r6, r8")
+    ASM("eors r6, r6, r7; eor lr, lr, r6; mvn lr, lr; str r0, [r0, #12]")
+    ASM("str lr, [r0, #12]") /* y[0][3] */
+    ASM("mvn r6, r10; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("orn r6, r10, r12; ldr lr, [r0, #20]; and r8, r8, lr; eor r8, r8, r6")
+    ASM("eor r8, r8, r2; str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
+    ASM("ldr r6, [r1, #52]; eors r4, r4, r6; str r0, [r0, #48]; str r6, [r0, #48]") /* y[3][0] */
+    ASM("bics r2, r2, r4; eors r5, r5, r4; ldr r6, [sp, #12]; eor r8, r6, r11")
+    ASM("ldr r9, [r1, #56]; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    /* Stage 3, share 2 */
+    ASM("bic r6, r5, r8; eors r6, r6, r2; ldr r2, [sp, #8]; eors r2, r2, r6")
+    ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    ASM("ldr r2, [r0, #36]; eor r2, r2, r9; eor r6, r10, r2; orrs r5, r5, r6")
+    ASM("eor r10, r10, r5; eor r11, r11, r10; mvn r11, r11; str r0, [r0, #40]")
+    ASM("str r11, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 1 */
+    ASM("and lr, lr, r4; bic r2, r2, r12; eor r2, r2, lr; eors r2, r2, r7")
+    ASM("str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
+    ASM("ands r7, r7, r4; orr r12, r12, r8; eor r7, r7, r12; eors r3, r3, r7")
+    ASM("mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
+    /* Stage 3, share 3 */
+    ASM("mvn r9, r9; str r0, [r0, #52]; str r9, [r0, #52]") /* y[3][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #20")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #16; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0, r1, r2}")
+    ASM("add sp, #12; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
     ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #20]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #4]; movs r6, r5; eors r6, r3; ldr r7, [r1, #28]")
-    ASM("movs r2, r7; bics r2, r6; eors r2, r4; ldr r4, [r1, #8]; eors r2, r4") /* s0_y0_1 */
-    ASM("str r2, [sp, #4]; movs r2, r4; ands r2, r3; ldr r5, [r1, #24]")
-    ASM("movs r4, r5; bics r4, r6; eors r4, r2; ldr r2, [r1]; eors r2, r4") /* s0_y0_2 */
-    /* Stage 0, share 1 */
-    ASM("ldr r4, [r1, #44]; ldr r6, [r1, #60]; eors r4, r6; movs r6, r3")
-    ASM("orrs r6, r4; str r2, [sp, #8]; ldr r2, [r1, #36]; str r4, [sp, #12]")
-    ASM("ldr r4, [r1, #52]; eors r2, r4; movs r4, r7; ands r4, r2; eors r4, r6")
-    ASM("eors r4, r5") /* s0_y1_1 */
-    ASM("bics r5, r2; ldr r6, [r1, #40]; ldr r7, [r1, #56]; eors r6, r7")
-    ASM("movs r7, r6; bics r7, r3; eors r5, r7; ldr r7, [r1, #16]; eors r7, r5") /* s0_y1_2 */
-    /* Stage 0, share 2 */
-    ASM("ldr r5, [sp]; ldr r5, [r1, #8]; eors r5, r6; ldr r3, [r1, #4]")
-    ASM("eors r2, r3; ands r5, r2; eors r6, r5; ldr r5, [r1, #32]; eors r5, r6") /* s0_y2_2 */
-    ASM("ldr r6, [r1, #12]; ldr r3, [sp, #12]; eors r3, r6; bics r2, r3")
-    ASM("eors r2, r6; ldr r3, [r1, #40]; eors r3, r2") /* s0_y2_1 */
-    /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #56]; eors r2, r3; ldr r6, [r1, #48]; eors r6, r5")
-    ASM("str r5, [sp, #12]; movs r5, r7; eors r5, r6; str r3, [sp, #16]")
-    ASM("movs r3, r5; bics r3, r2; eors r3, r7; str r2, [sp, #20]; movs r2, r4")
-    ASM("orrs r2, r6; eors r3, r2; ldr r2, [r1, #20]; eors r2, r3") /* s1_y1_1 */
-    ASM("str r2, [sp, #24]; ldr r2, [r1, #44]; str r4, [sp, #28]")
-    ASM("ldr r4, [r1, #60]; eors r2, r4; ands r5, r2; eors r5, r7")
-    ASM("ldr r4, [r1, #28]; str r7, [sp, #32]; movs r7, r4; bics r7, r6")
-    ASM("eors r5, r7; movs r7, r4; eors r7, r5; eors r3, r7") /* s1_y1_3 */
-    ASM("ldr r7, [sp, #28]; eors r5, r7") /* s1_y1_2 */
-    /* Stage 1, share 2 */
-    ASM("ldr r7, [sp, #8]; str r5, [sp, #36]; movs r5, r6; eors r5, r7")
-    ASM("ldr r4, [r1, #12]; ands r4, r5; eors r4, r6; bics r2, r7; eors r4, r2")
-    ASM("ldr r2, [sp, #16]; eors r2, r4") /* s1_y2_2 */
-    ASM("str r2, [sp, #16]; ldr r2, [r1, #44]; eors r2, r4; ldr r4, [sp, #4]")
-    ASM("bics r5, r4; eors r6, r5; ldr r5, [sp, #20]; orrs r5, r7; eors r6, r5")
-    ASM("eors r2, r6") /* s1_y2_3 */
-    ASM("ldr r5, [r1, #36]; eors r5, r6") /* s1_y2_1 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [r1, #12]; str r2, [sp, #20]; ldr r2, [sp, #32]")
-    ASM("str r5, [sp, #40]; movs r5, r6; orrs r5, r2; eors r7, r2")
-    ASM("str r3, [sp, #44]; ldr r3, [r1, #28]; movs r2, r7; bics r2, r3")
-    ASM("eors r2, r5; eors r6, r2; eors r2, r4") /* s1_y0_2 */
-    ASM("ldr r3, [sp, #32]; bics r4, r3; ldr r5, [sp, #28]; ands r5, r7")
-    ASM("eors r5, r4; eors r6, r5") /* s1_y0_3 */
-    ASM("ldr r4, [r1, #4]; eors r4, r5") /* s1_y0_1 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #20]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; mov r6, r5; eors r6, r6, r3; ldr r7, [r1, #24]")
+    ASM("bics r7, r7, r6; eors r7, r7, r4; ldr r4, [r1, #0]; eors r4, r4, r7") /* s1_y0_2 */
+    ASM("ldr r7, [r1, #12]; str r4, [sp, #4]; mov r4, r7; ands r4, r4, r3")
+    ASM("ldr r3, [r1, #28]; bics r3, r3, r6; eors r3, r3, r4; eors r3, r3, r2") /* s1_y0_1 */
+    /* Stage 1, share 2 */
+    ASM("ldr r4, [r1, #44]; ldr r6, [r1, #60]; eors r4, r4, r6; mov r6, r7")
+    ASM("eors r6, r6, r4; str r3, [sp, #8]; ldr r3, [r1, #36]; ldr r2, [r1, #52]")
+    ASM("eors r3, r3, r2; mov r2, r5; eors r2, r2, r3; mov r5, r2; bics r5, r5, r6")
+    ASM("eors r5, r5, r7; ldr r6, [r1, #40]; eors r5, r5, r6") /* s1_y2_1 */
+    ASM("str r5, [sp, #12]; ldr r5, [r1, #56]; eors r6, r6, r5; ldr r5, [r1, #8]")
+    ASM("eors r5, r5, r6; ands r2, r2, r5; eors r2, r2, r6; ldr r5, [r1, #32]")
+    ASM("eors r5, r5, r2") /* s1_y2_2 */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #20]; orrs r4, r4, r2; str r5, [sp, #16]; ldr r5, [r1, #28]")
+    ASM("ands r5, r5, r3; eors r5, r5, r4; ldr r4, [r1, #24]; eors r5, r5, r4") /* s1_y1_1 */
+    ASM("bics r6, r6, r2; bics r4, r4, r3; eors r4, r4, r6; ldr r3, [r1, #16]")
+    ASM("eors r3, r3, r4") /* s1_y1_2 */
     /* Stage 2, share 0 */
-    ASM("ldr r5, [sp, #44]; movs r7, r6; eors r7, r5; ldr r3, [sp, #24]")
-    ASM("str r4, [sp, #4]; eors r4, r3; ands r7, r4; eors r7, r5; ldr r5, [sp, #8]")
-    ASM("eors r5, r7; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("mvns r5, r2; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("movs r5, r3; bics r5, r2; ldr r7, [sp, #36]; ands r4, r7; eors r4, r5")
-    ASM("eors r4, r6; mvns r4, r4; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [r1, #52]; ldr r5, [sp, #40]; eors r4, r5; bics r6, r4")
-    ASM("ldr r5, [sp, #4]; eors r5, r4; ldr r3, [r1, #60]; ldr r7, [sp, #20]")
-    ASM("eors r3, r7; movs r7, r5; bics r7, r3; eors r7, r6; ldr r6, [sp, #12]")
-    ASM("eors r6, r7; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
-    ASM("ldr r6, [r1, #56]; ldr r7, [sp, #16]; eors r6, r7; movs r7, r2")
-    ASM("eors r7, r6; orrs r5, r7; eors r2, r5; ldr r5, [sp, #20]; eors r5, r2")
-    ASM("mvns r5, r5; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
+    ASM("mov r4, r7; orrs r4, r4, r3; ldr r6, [sp, #4]; eors r6, r6, r3")
+    ASM("ldr r2, [r1, #28]; mov r7, r6; bics r7, r7, r2; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #8]; mov r2, r4; eors r2, r2, r7") /* s2_y0_2 */
+    ASM("bics r4, r4, r3; ands r6, r6, r5; eors r6, r6, r4; ldr r4, [r1, #4]")
+    ASM("eors r4, r4, r6") /* s2_y0_1 */
+    ASM("str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("ldr r4, [r1, #12]; eors r7, r7, r4; eors r6, r6, r7") /* s2_y0_3 */
+    ASM("ldr r7, [r1, #48]; str r6, [sp, #20]; ldr r6, [sp, #16]; mov r4, r7")
+    ASM("eors r4, r4, r6; ldr r6, [r1, #60]; str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][3] */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #36]; movs r5, r2; ands r5, r4; ldr r7, [sp, #24]")
-    ASM("bics r6, r7; eors r6, r5; ldr r5, [sp, #44]; eors r6, r5")
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
-    ASM("ands r5, r4; orrs r3, r7; eors r5, r3; ldr r3, [sp, #32]; eors r3, r5")
-    ASM("mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    /* Stage 2, share 3 */
-    ASM("ldr r3, [r1, #56]; mvns r3, r3; ldr r4, [r1, #52]; str r0, [r0, #52]")
-    ASM("str r3, [r0, #52]") /* y[3][1] */
-    ASM("ldr r3, [sp, #4]; str r0, [r0]; str r3, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #16]; str r7, [r0, #16]") /* y[1][0] */
-    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #40]; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r4, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #56]; str r3, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("mov r7, r3; eors r7, r7, r4; str r2, [sp, #24]; ldr r2, [r1, #44]")
+    ASM("eors r2, r2, r6; str r6, [sp, #28]; mov r6, r2; ands r6, r6, r7")
+    ASM("eors r6, r6, r3; str r2, [sp, #32]; ldr r2, [r1, #28]; bics r2, r2, r4")
+    ASM("eors r6, r6, r2; mov r2, r5; eors r2, r2, r6") /* s2_y1_2 */
+    ASM("str r5, [sp, #36]; ldr r5, [r1, #20]; str r0, [r0, #20]")
+    ASM("str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r1, #28]; eors r2, r2, r6; ldr r6, [r1, #56]; str r5, [sp, #40]")
+    ASM("ldr r5, [sp, #12]; eors r6, r6, r5; bics r7, r7, r6; eors r7, r7, r3")
+    ASM("str r3, [sp, #44]; ldr r3, [sp, #36]; orrs r3, r3, r4; eors r7, r7, r3")
+    ASM("eors r2, r2, r7") /* s2_y1_3 */
+    ASM("ldr r3, [sp, #40]; eors r3, r3, r7") /* s2_y1_1 */
+    ASM("str r0, [r0, #16]; str r3, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 2 */
+    ASM("ldr r7, [sp]; ldr r7, [sp, #4]; mov r3, r7; eors r3, r3, r4")
+    ASM("str r2, [sp, #36]; ldr r2, [r1, #12]; ands r2, r2, r3; eors r2, r2, r4")
+    ASM("ldr r5, [sp, #32]; bics r5, r5, r7; eors r2, r2, r5; ldr r5, [r1, #44]")
+    ASM("eors r5, r5, r2; str r0, [sp, #32]; str r2, [sp, #32]; ldr r2, [sp, #8]")
+    ASM("bics r3, r3, r2; eors r4, r4, r3; orrs r6, r6, r7; eors r4, r4, r6")
+    ASM("eors r5, r5, r4") /* s2_y2_3 */
+    ASM("ldr r2, [r1, #36]; eors r2, r2, r4") /* s2_y2_1 */
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("ldr r3, [sp, #12]; ldr r4, [sp, #32]; eors r3, r3, r4") /* s2_y2_2 */
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("ldr r4, [r1, #56]; eors r3, r3, r4; ldr r6, [sp, #24]; mov r7, r6")
+    ASM("eors r7, r7, r3; ldr r4, [r1, #52]; eors r2, r2, r4; str r0, [r0, #48]")
+    ASM("str r4, [r0, #48]") /* y[3][0] */
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [r0, #0]; eors r4, r4, r2; orrs r7, r7, r4; eors r7, r7, r6")
+    ASM("eors r7, r7, r5; mvns r7, r7; str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    ASM("ldr r7, [sp, #20]; mov r6, r7; bics r6, r6, r2; ldr r7, [sp, #28]")
+    ASM("eors r5, r5, r7; str r3, [sp, #8]; ldr r3, [r1, #56]; str r0, [r0, #56]")
+    ASM("str r7, [r0, #56]") /* y[3][2] */
+    ASM("bics r4, r4, r5; eors r4, r4, r6; ldr r6, [sp, #16]; eors r6, r6, r4")
+    ASM("str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
+    /* Stage 3, share 3 */
+    ASM("mvns r3, r3; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [r0, #16]; orrs r5, r5, r3; ldr r1, [sp, #36]; mov r6, r1")
+    ASM("ands r6, r6, r2; eors r6, r6, r5; ldr r4, [sp, #44]; eors r4, r4, r6")
+    ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
+    ASM("ldr r4, [r0, #20]; ands r2, r2, r4; ldr r5, [sp, #8]; bics r5, r5, r3")
+    ASM("eors r5, r5, r2; eors r5, r5, r1; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp, #20]; mov r5, r2; eors r5, r5, r1; ldr r7, [r0, #0]")
+    ASM("eors r7, r7, r3; ands r5, r5, r7; eors r1, r1, r5; ldr r5, [sp, #4]")
+    ASM("eors r5, r5, r1; mvns r5, r5; str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
+    ASM("ldr r1, [sp, #24]; mvns r5, r1; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("bics r3, r3, r1; ands r4, r4, r7; eors r4, r4, r3; eors r2, r2, r4")
+    ASM("mvns r2, r2; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #48; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #48; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2}; add sp, #44; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(saturnin0_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 197 instructions, or 259 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 190 instructions, or 249 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 200 instructions, 64 bytes of stack. Cortex-M0: 262 instructions, 80 bytes of
+ * Cortex-M3 and M4: 193 instructions, 60 bytes of stack. Cortex-M0: 252 instructions, 72 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin1_inv_ti4_design_790a6d0f32dd37df\n"
-    ".pushsection .rodata.saturnin1_inv_ti4_design_790a6d0f32dd37df,\"aG\",%progbits,saturnin1_inv_ti4_design_790a6d0f32dd37df,comdat\n"
-    ".globl saturnin1_inv_ti4_design_790a6d0f32dd37df\nsaturnin1_inv_ti4_design_790a6d0f32dd37df:\n"
+__asm__(".ifndef saturnin1_inv_ti4_design_dc718bcb62dc0719\n"
+    ".pushsection .rodata.saturnin1_inv_ti4_design_dc718bcb62dc0719,\"aG\",%progbits,saturnin1_inv_ti4_design_dc718bcb62dc0719,comdat\n"
+    ".globl saturnin1_inv_ti4_design_dc718bcb62dc0719\nsaturnin1_inv_ti4_design_dc718bcb62dc0719:\n"
     ".globl saturnin1_inv_ti4_is_the_name_of_two_different_builds\nsaturnin1_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,171 +104,170 @@ void saturnin1_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(saturnin1_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #24")
+    ASM("sub sp, #20")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #12]; ldr r2, [r1, #20]; and r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("eor r6, r5, r2; ldr r7, [r1, #28]; bic r12, r6, r7; eor r12, r12, r4")
-    ASM("ldr r4, [r1]; eor r12, r12, r4") /* s0_y0_0 */
-    ASM("ldr lr, [r1, #16]; eor r8, r4, lr; and r6, r6, r8; ldr r8, [r1, #8]")
-    ASM("eor r8, r8, r6") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #44]; ldr r9, [r1, #60]; eor r10, r6, r9; bic r11, r10, r2")
-    ASM("ldr r6, [r1, #36]; ldr r9, [r1, #52]; eor r6, r6, r9; bic r9, r6, r7")
-    ASM("eor r9, r9, r11; eor r9, r9, lr") /* s0_y1_0 */
-    ASM("bic lr, lr, r6; ldr r11, [r1, #32]; ldr r7, [r1, #48]; str r12, [sp, #4]")
-    ASM("eor r12, r11, r7; orr r2, r2, r12; eor r2, r2, lr; ldr lr, [r1, #24]")
-    ASM("eor lr, lr, r2") /* s0_y1_3 */
-    /* Stage 0, share 2 */
-    ASM("eor r2, r3, r10; eors r5, r6; ands r2, r5; eor r10, r10, r2")
-    ASM("eor r11, r11, r10") /* s0_y2_0 */
-    ASM("bics r4, r6; bic r5, r5, r12; eors r5, r4; ldr r2, [r1, #40]; eors r2, r5") /* s0_y2_3 */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #56]; eor r5, r4, r2; eor r6, lr, r5; eor r12, r7, r11")
-    ASM("bic r6, r6, r12; eor r6, r6, lr; bic r10, r9, r5; eor r6, r6, r10")
-    ASM("ldr r10, [r1, #20]; eor r6, r6, r10") /* s1_y1_1 */
-    ASM("ldr r4, [r1, #44]; ldr r7, [r1, #60]; str r2, [sp, #8]; eor r2, r4, r7")
-    ASM("str r6, [sp, #12]; bic r6, lr, r2; ldr r4, [r1, #28]; eor r3, r0, r0")
-    ASM("eor r3, r4, r2; bics r3, r5; eors r3, r2; eors r3, r6; eor r10, r10, r4")
-    ASM("eor r10, r10, r3") /* s1_y1_3 */
-    ASM("eor r3, r3, r9") /* s1_y1_2 */
-    /* Stage 1, share 3 */
-    ASM("ldr r6, [r1, #52]; eors r7, r6") /* s1_y3_3 */
-    /* Stage 1, share 2 */
-    ASM("bic r2, r2, r8; eor r5, r5, r8; ldr r6, [r1, #12]; str r7, [sp, #16]")
-    ASM("bic r7, r5, r6; eors r7, r2; eor r11, r11, r7") /* s1_y2_2 */
-    ASM("ldr r2, [r1, #36]; str r11, [sp, #20]; ldr r11, [r1, #44]")
-    ASM("eor r11, r11, r2; eor r7, r7, r11") /* s1_y2_3 */
-    ASM("orr r12, r12, r8; ldr r11, [sp, #4]; bic r5, r5, r11; eor r5, r5, r12")
-    ASM("eors r2, r5") /* s1_y2_1 */
     /* Stage 1, share 0 */
-    ASM("eor r5, r6, r4; bic r5, r5, lr; eors r5, r4; and r4, r4, r8; eors r5, r4")
-    ASM("eor r4, r11, r5") /* s1_y0_2 */
-    ASM("ldr r12, [r1, #4]; eor r6, r6, r12; eors r5, r6") /* s1_y0_3 */
-    ASM("eor r11, r11, r9; bic r11, r11, lr; eor r11, r11, r9; and r9, r9, r8")
-    ASM("eor r11, r11, r9; eor r12, r12, r11") /* s1_y0_1 */
-    /* Stage 2, share 0 */
-    ASM("eor r6, r5, r10; ldr r9, [sp, #12]; eor r11, r12, r9; orn r6, r6, r11")
-    ASM("eors r6, r5; eor r8, r8, r6; str r0, [r0]; str r8, [r0]") /* y[0][0] */
-    ASM("eor r6, r4, r3; bic r11, r11, r6; eor r11, r11, r3; eor r11, r11, r5")
-    ASM("str r0, [r0, #8]; str r11, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 2 */
-    ASM("ldr r6, [sp, #20]; mvn r8, r6; str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][3] */
-    ASM("ldr r8, [r1, #48]; eor r6, r6, r8; eor r11, r4, r6; ldr r8, [r1, #52]")
-    ASM("eor r8, r8, r2; bic r11, r8, r11; eor r11, r11, r4; orn r9, r6, r12")
-    ASM("eor r11, r11, r9; eor r11, r11, r7; str r0, [r0, #40]; str r11, [r0, #40]") /* y[2][2] */
-    ASM("eor r9, r12, r8; ldr r11, [sp, #16]; eor r7, r7, r11; and r9, r9, r7")
-    ASM("eor r9, r9, r12; orr r5, r5, r8; eor r9, r9, r5; ldr r5, [sp, #8]")
-    ASM("eor r5, r5, r9; mvns r5, r5; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #20]; and r4, r2, r3; ldr r5, [r1, #4]")
+    ASM("eor r6, r5, r3; ldr r7, [r1, #28]; bic r12, r6, r7; eor r12, r12, r4")
+    ASM("ldr r4, [r1, #0]; eor r12, r12, r4") /* s1_y0_0 */
+    ASM("ldr lr, [r1, #16]; eor r8, r4, lr; and r6, r6, r8; ldr r8, [r1, #8]")
+    ASM("eor r8, r8, r6") /* s1_y0_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [r1, #44]; ldr r9, [r1, #60]; eor r10, r6, r9; eor r11, r2, r10")
+    ASM("ldr r2, [r1, #36]; ldr r6, [r1, #52]; eors r2, r2, r6; eors r5, r5, r2")
+    ASM("and r11, r11, r5; eor r11, r11, r10; ldr r6, [r1, #32]; eor r11, r11, r6") /* s1_y2_0 */
+    ASM("bics r4, r4, r2; ldr r9, [r1, #48]; eor r6, r6, r9; bics r5, r5, r6")
+    ASM("eors r5, r5, r4; ldr r4, [r1, #40]; eors r4, r4, r5") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("eor r5, r0, r0; bic r5, lr, r2; orrs r6, r6, r3; eors r6, r6, r5")
+    ASM("ldr r5, [r1, #24]; eors r5, r5, r6") /* s1_y1_3 */
+    ASM("bic r10, r10, r3; bics r2, r2, r7; eor r2, r2, r10; eor lr, lr, r2") /* s1_y1_0 */
+    ASM("ldr r2, [r1, #56]; eor r6, r2, r4; str r0, [r0, #48]; str r2, [r0, #48]") /* y[3][0] */
     /* Stage 2, share 1 */
-    ASM("bic r5, r8, r3; mvns r3, r3; str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][3] */
-    ASM("ldr r3, [sp, #12]; orrs r6, r3; eors r6, r5; eor r6, r6, r10")
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
-    ASM("bic r8, r8, r10; bic r5, r3, r7; eor r8, r8, r5; eor lr, lr, r8")
-    ASM("str r0, [r0, #16]; str lr, [r0, #16]") /* y[1][0] */
+    ASM("eor r2, r5, r6; eor r10, r9, r11; bic r2, r2, r10; eors r2, r2, r5")
+    ASM("str r4, [sp, #4]; bic r4, lr, r6; eors r2, r2, r4; eors r2, r2, r3") /* s2_y1_1 */
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("ldr r4, [r1, #44]; ldr r2, [r1, #60]; eors r4, r4, r2; str r9, [sp, #8]")
+    ASM("bic r9, r5, r4; str r11, [sp, #12]; eor r11, r7, r4; bic r11, r11, r6")
+    ASM("eor r11, r11, r4; eor r11, r11, r9; eors r3, r3, r7; eor r3, r3, r11") /* s2_y1_3 */
+    ASM("eor r11, r11, lr") /* s2_y1_2 */
     /* Stage 2, share 3 */
-    ASM("mvn r11, r11; ldr r5, [r1, #56]; str r0, [r0, #56]; str r11, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
-    ASM("str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r3, [r1, #48]; str r0, [r0, #48]; str r5, [r0, #48]") /* y[3][0] */
-    ASM("ldr r2, [r1, #52]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[3][1] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("ldr r9, [r1, #52]; eor r2, r2, r9") /* s2_y3_3 */
+    /* Stage 2, share 0 */
+    ASM("ldr r9, [r1, #12]; str r11, [sp, #16]; eor r11, r9, r7; bic r11, r11, r5")
+    ASM("eor r11, r11, r7; and r7, r7, r8; eor r11, r11, r7; eor r7, r12, r11") /* s2_y0_2 */
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("eor r7, r12, lr; bics r7, r7, r5; eor r7, r7, lr; and lr, lr, r8")
+    ASM("eor r7, r7, lr; ldr lr, [r1, #4]; eor r7, r7, lr") /* s2_y0_1 */
+    ASM("str r0, [r0, #4]; str r7, [r0, #4]") /* y[0][1] */
+    ASM("eor lr, lr, r9; eor r11, r11, lr") /* s2_y0_3 */
+    /* Stage 2, share 2 */
+    ASM("orr r10, r10, r8; eor r6, r6, r8; bic r12, r6, r12; eor r12, r12, r10")
+    ASM("ldr lr, [r1, #36]; eor r12, r12, lr") /* s2_y2_1 */
+    ASM("str r0, [r0, #36]; str r12, [r0, #36]") /* y[2][1] */
+    ASM("bic r4, r4, r8; bic r6, r6, r9; eor r6, r6, r4; ldr r4, [sp, #12]")
+    ASM("eors r4, r4, r6") /* s2_y2_2 */
+    ASM("ldr r9, [r1, #44]; eor lr, lr, r9; eor r6, r6, lr") /* s2_y2_3 */
+    /* Stage 3, share 3 */
+    ASM("mvn lr, r2; str r0, [r0, #56]; str lr, [r0, #56]") /* y[3][2] */
+    ASM("eors r2, r2, r6; ldr lr, [r0, #20]; bic r9, lr, r2; ldr r10, [r1, #52]")
+    ASM("eor r12, r12, r10; str r0, [r0, #52]; str r10, [r0, #52]") /* y[3][1] */
+    /* Stage 3, share 1 */
+    ASM("bic r10, r12, r3; eor r10, r10, r9; eor r5, r5, r10; str r0, [r0, #16]")
+    ASM("str r5, [r0, #16]") /* y[1][0] */
+    ASM("ldr r5, [sp, #16]; bic r9, r12, r5; mvn r10, r5; str r0, [r0, #28]")
+    ASM("str r10, [r0, #28]") /* y[1][3] */
+    ASM("ldr r10, [sp, #8]; eor r5, r10, r4; str r0, [r0, #60]; str r10, [r0, #60]") /* y[3][3] */
+    ASM("orr r1, lr, r5; eor r1, r1, r9; eors r1, r1, r3; str r0, [r0, #24]")
+    ASM("str r1, [r0, #24]") /* y[1][2] */
+    /* Stage 3, share 2 */
+    ASM("mvns r4, r4; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("ldr r1, [r0, #12]; eor r4, r5, r1; bic r4, r12, r4; eors r4, r4, r1")
+    ASM("orn r5, r5, r7; eors r4, r4, r5; eors r6, r6, r4; str r0, [r0, #40]")
+    ASM("str r6, [r0, #40]") /* y[2][2] */
+    ASM("eor r4, r7, r12; ands r2, r2, r4; eors r2, r2, r7; orr r12, r12, r11")
+    ASM("eor r2, r2, r12; ldr r4, [sp, #4]; eors r4, r4, r2; mvns r4, r4")
+    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    ASM("eor r3, r3, r11; eor r7, r7, lr; orn r3, r3, r7; eor r3, r3, r11")
+    ASM("eor r8, r8, r3; str r0, [r0, #0]; str r8, [r0, #0]") /* y[0][0] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp, #16]; eors r1, r1, r2; bics r7, r7, r1; eors r2, r2, r7")
+    ASM("eor r11, r11, r2; str r0, [r0, #8]; str r11, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
+    ASM("add sp, #20; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12}; add sp, #16; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #56")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #48")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #20]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #4]; movs r6, r5; eors r6, r3; ldr r7, [r1, #28]")
-    ASM("movs r5, r6; bics r5, r7; eors r5, r4; ldr r4, [r1]; eors r5, r4") /* s0_y0_0 */
-    ASM("str r5, [sp, #4]; ldr r5, [r1, #16]; eors r4, r5; ands r6, r4")
-    ASM("ldr r4, [r1, #8]; eors r4, r6") /* s0_y0_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #44]; str r4, [sp, #8]; ldr r4, [r1, #60]; eors r6, r4")
-    ASM("movs r4, r6; bics r4, r3; ldr r2, [r1, #36]; ldr r3, [r1, #52]")
-    ASM("eors r2, r3; movs r3, r2; bics r3, r7; eors r3, r4; eors r3, r5") /* s0_y1_0 */
-    ASM("bics r5, r2; ldr r4, [r1, #32]; ldr r7, [r1, #48]; str r3, [sp, #12]")
-    ASM("movs r3, r4; eors r3, r7; ldr r7, [r1, #20]; orrs r7, r3; eors r7, r5")
-    ASM("ldr r5, [r1, #24]; eors r5, r7") /* s0_y1_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [r1, #12]; eors r7, r6; str r5, [sp, #16]; ldr r5, [r1, #4]")
-    ASM("eors r5, r2; ands r7, r5; eors r6, r7; eors r4, r6") /* s0_y2_0 */
-    ASM("ldr r6, [r1]; bics r6, r2; bics r5, r3; eors r5, r6; ldr r2, [r1, #40]")
-    ASM("eors r2, r5") /* s0_y2_3 */
-    /* Stage 1, share 1 */
-    ASM("ldr r3, [r1, #56]; movs r5, r3; eors r5, r2; ldr r6, [sp, #16]")
-    ASM("movs r7, r6; eors r7, r5; ldr r3, [r1, #48]; eors r3, r4; bics r7, r3")
-    ASM("eors r7, r6; str r2, [sp, #20]; ldr r2, [sp, #12]; bics r2, r5")
-    ASM("eors r7, r2; ldr r2, [r1, #20]; eors r7, r2") /* s1_y1_1 */
-    ASM("str r7, [sp, #24]; ldr r7, [r1, #44]; str r3, [sp, #28]")
-    ASM("ldr r3, [r1, #60]; eors r7, r3; bics r6, r7; ldr r3, [r1, #28]")
-    ASM("str r4, [sp, #32]; movs r4, r3; eors r4, r7; bics r4, r5; eors r4, r7")
-    ASM("eors r4, r6; eors r2, r3; eors r2, r4") /* s1_y1_3 */
-    ASM("ldr r6, [sp, #12]; eors r4, r6") /* s1_y1_2 */
-    /* Stage 1, share 3 */
-    ASM("ldr r6, [r1, #52]; str r4, [sp, #36]; ldr r4, [r1, #60]; eors r4, r6") /* s1_y3_3 */
-    /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #8]; bics r7, r6; eors r5, r6; str r4, [sp, #40]")
-    ASM("ldr r4, [r1, #12]; str r2, [sp, #44]; movs r2, r5; bics r2, r4")
-    ASM("eors r2, r7; ldr r7, [sp, #32]; eors r7, r2") /* s1_y2_2 */
-    ASM("str r7, [sp, #32]; ldr r7, [r1, #36]; ldr r3, [r1, #44]; eors r3, r7")
-    ASM("eors r2, r3") /* s1_y2_3 */
-    ASM("ldr r3, [sp, #28]; orrs r3, r6; str r2, [sp, #28]; ldr r2, [sp, #4]")
-    ASM("bics r5, r2; eors r5, r3; eors r7, r5") /* s1_y2_1 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [r1, #28]; movs r5, r4; eors r5, r3; str r7, [sp, #48]")
-    ASM("ldr r7, [sp, #16]; bics r5, r7; eors r5, r3; ands r3, r6; eors r5, r3")
-    ASM("movs r3, r2; eors r3, r5") /* s1_y0_2 */
-    ASM("str r3, [sp, #52]; ldr r3, [r1, #4]; eors r4, r3; eors r5, r4") /* s1_y0_3 */
-    ASM("ldr r4, [sp, #12]; eors r2, r4; bics r2, r7; eors r2, r4; ands r4, r6")
-    ASM("eors r2, r4; eors r3, r2") /* s1_y0_1 */
-    /* Stage 2, share 0 */
-    ASM("ldr r2, [sp, #44]; movs r4, r5; eors r4, r2; ldr r7, [sp, #24]")
-    ASM("movs r2, r3; eors r2, r7; movs r7, r2; bics r7, r4; eors r7, r5")
-    ASM("eors r6, r7; mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r4, [sp, #52]; ldr r6, [sp, #36]; movs r7, r4; eors r7, r6")
-    ASM("bics r2, r7; eors r2, r6; eors r2, r5; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #32]; mvns r7, r2; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
-    ASM("ldr r7, [r1, #48]; eors r2, r7; movs r7, r4; eors r7, r2")
-    ASM("ldr r6, [r1, #52]; str r5, [sp, #4]; ldr r5, [sp, #48]; eors r6, r5")
-    ASM("movs r5, r6; bics r5, r7; eors r5, r4; movs r7, r3; bics r7, r2")
-    ASM("eors r5, r7; ldr r7, [sp, #28]; eors r5, r7; mvns r5, r5")
-    ASM("str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    ASM("movs r5, r3; eors r5, r6; ldr r4, [sp, #40]; eors r7, r4; ands r5, r7")
-    ASM("eors r5, r3; ldr r4, [sp, #4]; orrs r4, r6; eors r5, r4")
-    ASM("ldr r4, [sp, #20]; eors r4, r5; mvns r4, r4; str r0, [r0, #32]")
-    ASM("str r4, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #20]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; mov r6, r5; eors r6, r6, r3; ldr r7, [r1, #28]")
+    ASM("mov r5, r6; bics r5, r5, r7; eors r5, r5, r4; ldr r4, [r1, #0]")
+    ASM("eors r5, r5, r4") /* s1_y0_0 */
+    ASM("str r5, [sp, #4]; ldr r5, [r1, #16]; eors r4, r4, r5; ands r6, r6, r4")
+    ASM("ldr r4, [r1, #8]; eors r4, r4, r6") /* s1_y0_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r6, [r1, #44]; str r4, [sp, #8]; ldr r4, [r1, #60]; eors r6, r6, r4")
+    ASM("mov r4, r6; bics r4, r4, r3; ldr r2, [r1, #36]; ldr r3, [r1, #52]")
+    ASM("eors r2, r2, r3; mov r3, r2; bics r3, r3, r7; eors r3, r3, r4")
+    ASM("eors r3, r3, r5") /* s1_y1_0 */
+    ASM("bics r5, r5, r2; ldr r4, [r1, #32]; ldr r7, [r1, #48]; str r3, [sp, #12]")
+    ASM("mov r3, r4; eors r3, r3, r7; ldr r7, [r1, #20]; orrs r7, r7, r3")
+    ASM("eors r7, r7, r5; ldr r5, [r1, #24]; eors r5, r5, r7") /* s1_y1_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr r7, [r1, #12]; eors r7, r7, r6; str r5, [sp, #16]; ldr r5, [r1, #4]")
+    ASM("eors r5, r5, r2; ands r7, r7, r5; eors r6, r6, r7; eors r4, r4, r6") /* s1_y2_0 */
+    ASM("ldr r6, [r1, #0]; bics r6, r6, r2; bics r5, r5, r3; eors r5, r5, r6")
+    ASM("ldr r2, [r1, #40]; eors r2, r2, r5") /* s1_y2_3 */
+    ASM("ldr r3, [r1, #56]; mov r5, r3; eors r5, r5, r2; ldr r6, [r1, #48]")
+    ASM("str r0, [r0, #48]; str r3, [r0, #48]") /* y[3][0] */
     /* Stage 2, share 1 */
-    ASM("ldr r4, [sp, #36]; movs r5, r6; bics r5, r4; mvns r4, r4")
-    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
-    ASM("ldr r4, [sp, #24]; orrs r2, r4; eors r2, r5; ldr r5, [sp, #44]")
-    ASM("eors r2, r5; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("bics r6, r5; movs r2, r4; bics r2, r7; eors r6, r2; ldr r2, [sp, #16]")
-    ASM("eors r2, r6; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    ASM("ldr r3, [sp, #16]; mov r7, r3; eors r7, r7, r5; str r2, [sp, #20]")
+    ASM("mov r2, r6; eors r2, r2, r4; bics r7, r7, r2; eors r7, r7, r3")
+    ASM("str r6, [sp, #24]; ldr r6, [sp, #12]; bics r6, r6, r5; eors r7, r7, r6")
+    ASM("ldr r6, [r1, #20]; eors r7, r7, r6") /* s2_y1_1 */
+    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
+    ASM("ldr r7, [r1, #44]; str r2, [sp, #28]; ldr r2, [r1, #60]; eors r7, r7, r2")
+    ASM("bics r3, r3, r7; ldr r2, [r1, #28]; str r4, [sp, #32]; mov r4, r2")
+    ASM("eors r4, r4, r7; bics r4, r4, r5; eors r4, r4, r7; eors r4, r4, r3")
+    ASM("eors r6, r6, r2; eors r6, r6, r4") /* s2_y1_3 */
+    ASM("ldr r3, [sp, #12]; eors r4, r4, r3") /* s2_y1_2 */
     /* Stage 2, share 3 */
-    ASM("ldr r2, [sp, #40]; mvns r2, r2; ldr r5, [r1, #56]; str r0, [r0, #56]")
-    ASM("str r2, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r2, [sp, #52]; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #48]; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
-    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r5, [r0, #48]") /* y[3][0] */
-    ASM("ldr r3, [r1, #52]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[3][1] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r3, [r1, #52]; str r4, [sp, #36]; ldr r4, [r1, #60]; eors r4, r4, r3") /* s2_y3_3 */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [sp, #8]; bics r7, r7, r3; eors r5, r5, r3; str r4, [sp, #40]")
+    ASM("ldr r4, [r1, #12]; str r6, [sp, #44]; mov r6, r5; bics r6, r6, r4")
+    ASM("eors r6, r6, r7; ldr r7, [sp, #32]; eors r7, r7, r6") /* s2_y2_2 */
+    ASM("str r7, [sp, #32]; ldr r7, [r1, #36]; ldr r2, [r1, #44]; eors r2, r2, r7")
+    ASM("eors r6, r6, r2") /* s2_y2_3 */
+    ASM("ldr r2, [sp, #28]; orrs r2, r2, r3; str r6, [sp, #28]; ldr r6, [sp, #4]")
+    ASM("bics r5, r5, r6; eors r5, r5, r2; eors r7, r7, r5") /* s2_y2_1 */
+    ASM("str r0, [r0, #36]; str r7, [r0, #36]") /* y[2][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #28]; mov r5, r4; eors r5, r5, r2; ldr r7, [sp, #16]")
+    ASM("bics r5, r5, r7; eors r5, r5, r2; ands r2, r2, r3; eors r5, r5, r2")
+    ASM("mov r2, r6; eors r2, r2, r5") /* s2_y0_2 */
+    ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [r1, #4]; eors r4, r4, r2; eors r5, r5, r4") /* s2_y0_3 */
+    ASM("ldr r4, [sp, #12]; eors r6, r6, r4; bics r6, r6, r7; eors r6, r6, r4")
+    ASM("ands r4, r4, r3; eors r6, r6, r4; eors r2, r2, r6") /* s2_y0_1 */
+    ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 0 */
+    ASM("ldr r4, [sp, #44]; mov r6, r5; eors r6, r6, r4; ldr r7, [r0, #20]")
+    ASM("mov r4, r2; eors r4, r4, r7; mov r7, r4; bics r7, r7, r6; eors r7, r7, r5")
+    ASM("eors r3, r3, r7; mvns r3, r3; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("ldr r3, [r0, #12]; ldr r6, [sp, #36]; mov r7, r3; eors r7, r7, r6")
+    ASM("bics r4, r4, r7; eors r4, r4, r6; eors r4, r4, r5; str r0, [r0, #8]")
+    ASM("str r4, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [sp, #32]; mvns r7, r4; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */
+    ASM("ldr r7, [sp, #24]; eors r4, r4, r7; str r0, [r0, #60]; str r7, [r0, #60]") /* y[3][3] */
+    ASM("mov r7, r3; eors r7, r7, r4; ldr r6, [r1, #52]; str r5, [sp, #4]")
+    ASM("ldr r5, [r0, #36]; eors r5, r5, r6; str r0, [r0, #52]; str r6, [r0, #52]") /* y[3][1] */
+    ASM("mov r1, r5; bics r1, r1, r7; eors r3, r3, r1; mov r1, r2; bics r1, r1, r4")
+    ASM("eors r3, r3, r1; ldr r1, [sp, #28]; eors r3, r3, r1; mvns r3, r3")
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    ASM("mov r3, r2; eors r3, r3, r5; ldr r6, [sp, #40]; eors r1, r1, r6")
+    ASM("ands r3, r3, r1; eors r2, r2, r3; ldr r3, [sp, #4]; orrs r3, r3, r5")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #20]; eors r3, r3, r2; mvns r3, r3")
+    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp, #36]; mov r3, r5; bics r3, r3, r2; mvns r2, r2")
+    ASM("str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r0, #20]; orrs r4, r4, r2; eors r4, r4, r3; ldr r3, [sp, #44]")
+    ASM("eors r4, r4, r3; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("bics r5, r5, r3; bics r2, r2, r1; eors r5, r5, r2; ldr r2, [sp, #16]")
+    ASM("eors r2, r2, r5; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 3 */
+    ASM("mvns r6, r6; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1}; add sp, #56")
+    ASM("add sp, #48; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2}; add sp, #44; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(saturnin1_inv_ti4_pinned));

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 158 instructions, or 214 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 158 instructions, or 210 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 161 instructions, 52 bytes of stack. Cortex-M0: 217 instructions, 68 bytes of
+ * Cortex-M3 and M4: 161 instructions, 52 bytes of stack. Cortex-M0: 213 instructions, 64 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin1_ti3_design_816c5127cf2c38b7\n"
-    ".pushsection .rodata.saturnin1_ti3_design_816c5127cf2c38b7,\"aG\",%progbits,saturnin1_ti3_design_816c5127cf2c38b7,comdat\n"
-    ".globl saturnin1_ti3_design_816c5127cf2c38b7\nsaturnin1_ti3_design_816c5127cf2c38b7:\n"
+__asm__(".ifndef saturnin1_ti3_design_103b3d1709c7b0b6\n"
+    ".pushsection .rodata.saturnin1_ti3_design_103b3d1709c7b0b6,\"aG\",%progbits,saturnin1_ti3_design_103b3d1709c7b0b6,comdat\n"
+    ".globl saturnin1_ti3_design_103b3d1709c7b0b6\nsaturnin1_ti3_design_103b3d1709c7b0b6:\n"
     ".globl saturnin1_ti3_is_the_name_of_two_different_builds\nsaturnin1_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -108,137 +108,144 @@ __asm__(BEGIN(saturnin1_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #8]; ldr r2, [r1, #20]; orr r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("ldr r6, [r1, #24]; and r7, r5, r6; eors r7, r4; ldr r4, [r1]; eors r4, r7") /* s0_y0_1 */
-    ASM("ldr r7, [r1, #28]; and r12, r5, r7; ldr lr, [r1, #12]; and r8, lr, r2")
-    ASM("eor r8, r8, r12; eor r8, r8, r3") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r12, [r1, #40]; eor r9, r3, r12; ldr r10, [r1, #36]; eor r11, r5, r10")
-    ASM("and r9, r9, r11; eor r3, r3, r9; ldr r9, [r1, #32]; eor r9, r9, r3") /* s0_y2_1 */
-    ASM("ldr r3, [r1, #44]; eor r5, lr, r3; bic r11, r11, r5; eor r11, r11, r12") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("eor r5, r10, r2; and r10, r6, r5; eor r10, r10, r2; and r12, r12, r2")
-    ASM("eor r10, r10, r12; ldr r12, [r1, #16]; eor r12, r12, r10") /* s0_y1_1 */
-    ASM("ands r5, r7; eors r5, r2; and r10, r2, r3; eor r5, r5, r10; eors r6, r5") /* s0_y1_3 */
     /* Stage 1, share 1 */
-    ASM("eor r5, r12, r9; ands r5, r3; eor r5, r5, r12; bic r10, r9, r7")
-    ASM("eor r5, r5, r10; eor r10, r6, r5") /* s1_y1_2 */
-    ASM("eor r3, r6, r11; bic r3, r3, r9; eor r3, r3, r11; str r10, [sp, #4]")
-    ASM("and r10, r12, r11; eor r3, r3, r10; eors r3, r7") /* s1_y1_0 */
-    ASM("eors r2, r5; eors r2, r3") /* s1_y1_3 */
+    ASM("ldr r2, [r1, #20]; ldr r3, [r1, #36]; eor r4, r2, r3; ldr r5, [r1, #28]")
+    ASM("and r6, r5, r4; eors r6, r6, r2; ldr r7, [r1, #44]; and r12, r2, r7")
+    ASM("eor r6, r6, r12; ldr r12, [r1, #24]; eor r6, r6, r12") /* s1_y1_3 */
+    ASM("and r4, r4, r12; eors r4, r4, r2; ldr lr, [r1, #40]; and r8, r2, lr")
+    ASM("eor r4, r4, r8; ldr r8, [r1, #16]; eor r8, r8, r4") /* s1_y1_1 */
     /* Stage 1, share 0 */
-    ASM("and r5, lr, r12; eor r10, r4, r12; and r7, r7, r10; eors r7, r5")
-    ASM("eor r5, r8, r7") /* s1_y0_2 */
-    ASM("str r5, [sp, #8]; bic r5, r8, r12; bic r10, r10, r6; eor r10, r10, r5")
-    ASM("eor r10, r10, lr") /* s1_y0_0 */
-    ASM("ldr r5, [r1, #4]; eors r5, r7; eor r5, r5, r10") /* s1_y0_3 */
+    ASM("ldr r9, [r1, #4]; and r10, r9, r5; ldr r4, [r1, #12]; and r11, r4, r2")
+    ASM("eor r11, r11, r10; ldr r10, [r1, #8]; eor r11, r11, r10") /* s1_y0_3 */
+    ASM("orr r2, r10, r2; and r12, r12, r9; eor r12, r12, r2; ldr r2, [r1, #0]")
+    ASM("eor r2, r2, r12") /* s1_y0_1 */
     /* Stage 1, share 2 */
-    ASM("orr r6, r4, r11; eor r7, r0, r0; eor r7, r4, r9; bic r8, r7, r8")
-    ASM("eor r8, r8, r6; ldr r6, [r1, #44]; eor r8, r8, r6") /* s1_y2_0 */
-    ASM("bic r6, r4, r6; and lr, lr, r7; eor lr, lr, r6; ldr r6, [r1, #36]")
-    ASM("eor r6, r6, lr; eor r6, r6, r8") /* s1_y2_3 */
-    ASM("eor r11, r11, lr") /* s1_y2_2 */
-    /* Stage 2, share 1 */
-    ASM("bic r1, r8, r2; bic r7, r3, r6; eor r7, r7, r1; eor r12, r12, r7")
-    ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
-    ASM("ldr r1, [sp, #4]; mvns r7, r1; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("mvns r7, r2; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
-    ASM("orn r7, r2, r11; bic r12, r1, r6; eor r12, r12, r7; eor r12, r12, r3")
-    ASM("str r0, [r0, #16]; str r12, [r0, #16]") /* y[1][0] */
+    ASM("eor r12, r4, r7; eor r9, r9, r3; bic r12, r9, r12; eor r12, r12, lr") /* s1_y2_3 */
+    ASM("eor lr, lr, r10; and r9, r9, lr; eor r10, r10, r9; ldr lr, [r1, #32]")
+    ASM("eor lr, lr, r10") /* s1_y2_1 */
     /* Stage 2, share 2 */
-    ASM("cmp r0, r0; eor r7, r10, r8; eor r12, r5, r6; orr r7, r7, r12")
-    ASM("eor r7, r7, r8; eor r9, r9, r7; mvn r9, r9; str r0, [r0, #40]")
-    ASM("str r9, [r0, #40]") /* y[2][2] */
-    ASM("ldr r7, [sp, #8]; eor lr, r7, r11; orr r12, r12, lr; eor r12, r12, r7")
-    ASM("eor r8, r8, r12; mvn r8, r8; str r0, [r0, #32]; str r8, [r0, #32]") /* y[2][0] */
+    ASM("bic r9, r2, r7; eor r10, r2, lr; and r4, r4, r10; eor r4, r4, r9")
+    ASM("eors r3, r3, r4; orr r9, r2, r12; bic r10, r10, r11; eor r10, r10, r9")
+    ASM("eor r10, r10, r7") /* s2_y2_0 */
+    ASM("eor r3, r3, r10") /* s2_y2_3 */
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[2][1] */
+    ASM("eor r4, r4, r12") /* s2_y2_2 */
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 1 */
+    ASM("eor r9, r6, r12; bic r9, r9, lr; eor r9, r9, r12; and r12, r12, r8")
+    ASM("eor r9, r9, r12; eor r9, r9, r5") /* s2_y1_0 */
+    ASM("eor r12, r8, lr; and r7, r7, r12; eor r7, r7, r8; bic r12, lr, r5")
+    ASM("eor r7, r7, r12; ldr r12, [r1, #20]; eor r12, r12, r7; eor r12, r12, r9") /* s2_y1_3 */
+    ASM("eors r7, r7, r6") /* s2_y1_2 */
     /* Stage 2, share 0 */
-    ASM("mvn r12, r5; str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
-    ASM("mvn r12, r7; str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
-    ASM("eor r12, r5, r2; orn r3, r3, r12; eors r3, r5; and r12, r10, r2")
-    ASM("eor r3, r3, r12; eors r4, r3; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("eor r3, r7, r1; orrs r2, r3; eors r7, r2; ands r5, r1; eors r7, r5")
-    ASM("eor r10, r10, r7; str r0, [r0]; str r10, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[2][3] */
+    ASM("ldr r4, [r1, #12]; str lr, [sp, #4]; and lr, r8, r4; str r2, [sp, #8]")
+    ASM("eor r2, r2, r8; ands r5, r5, r2; eor r5, r5, lr; eor lr, r11, r5") /* s2_y0_2 */
+    ASM("ldr r3, [r1, #4]; eors r3, r3, r5; bic r11, r11, r8; bics r2, r2, r6")
+    ASM("eor r2, r2, r11; eors r4, r4, r2") /* s2_y0_0 */
+    ASM("eors r3, r3, r4") /* s2_y0_3 */
+    /* Stage 3, share 1 */
+    ASM("mvn r2, r12; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
+    ASM("mvns r2, r7; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
+    ASM("bic r2, r10, r12; ldr r1, [r0, #36]; bic r5, r9, r1; eors r5, r5, r2")
+    ASM("eor r8, r8, r5; str r0, [r0, #24]; str r8, [r0, #24]") /* y[1][2] */
+    ASM("ldr r2, [r0, #44]; orn r5, r12, r2; bic r6, r7, r1; eors r6, r6, r5")
+    ASM("eor r6, r6, r9; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 2 */
+    ASM("eor r2, r2, lr; eor r1, r1, r3; orr r2, r2, r1; eor r2, r2, lr")
+    ASM("eor r2, r2, r10; mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
+    ASM("eor r2, r4, r10; orrs r1, r1, r2; eor r10, r10, r1; ldr r2, [sp, #4]")
+    ASM("eor r2, r2, r10; mvns r2, r2; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    ASM("eor r2, r3, r12; orn r9, r9, r2; eor r9, r9, r3; and r2, r4, r12")
+    ASM("eor r9, r9, r2; ldr r2, [sp, #8]; eor r2, r2, r9; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 0 */
+    ASM("eor r2, lr, r7; orr r12, r12, r2; eor r12, r12, lr; ands r7, r7, r3")
+    ASM("eor r12, r12, r7; eor r4, r4, r12; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
+    ASM("mvn lr, lr; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2}; add sp, #12")
+    ASM("add sp, #12; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1}; add sp, #8; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #44")
-    ASM("str r0, [sp]")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #28]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #12]; ldr r6, [r1, #20]; movs r7, r5; ands r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1, #8]; eors r7, r4") /* s0_y0_3 */
-    ASM("str r7, [sp, #4]; movs r7, r4; orrs r7, r6; ldr r3, [r1, #24]")
-    ASM("movs r6, r2; ands r6, r3; eors r6, r7; ldr r7, [r1]; eors r7, r6") /* s0_y0_1 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [sp]; ldr r6, [r1, #40]; str r7, [sp, #8]; movs r7, r6")
-    ASM("eors r7, r4; ldr r3, [r1, #36]; eors r2, r3; ands r7, r2; eors r4, r7")
-    ASM("ldr r7, [r1, #32]; eors r7, r4") /* s0_y2_1 */
-    ASM("ldr r4, [r1, #44]; eors r5, r4; bics r2, r5; eors r2, r6") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r5, [r1, #20]; eors r3, r5; str r2, [sp, #12]; ldr r2, [r1, #24]")
-    ASM("ands r2, r3; eors r2, r5; ands r6, r5; eors r2, r6; ldr r6, [r1, #16]")
-    ASM("eors r6, r2") /* s0_y1_1 */
-    ASM("ldr r2, [r1, #28]; ands r3, r2; eors r3, r5; ands r5, r4; eors r3, r5")
-    ASM("ldr r5, [r1, #24]; eors r5, r3") /* s0_y1_3 */
-    /* Stage 1, share 1 */
-    ASM("movs r3, r6; eors r3, r7; ands r3, r4; eors r3, r6; movs r4, r7")
-    ASM("bics r4, r2; eors r3, r4; movs r4, r5; eors r4, r3") /* s1_y1_2 */
-    ASM("str r4, [sp, #16]; ldr r4, [r1, #20]; eors r4, r3; ldr r3, [sp, #12]")
-    ASM("str r5, [sp, #20]; eors r5, r3; bics r5, r7; eors r5, r3")
-    ASM("str r6, [sp, #24]; ands r6, r3; eors r5, r6; eors r5, r2") /* s1_y1_0 */
-    ASM("eors r4, r5") /* s1_y1_3 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #8]; str r5, [sp, #28]; ldr r5, [r1, #44]; str r4, [sp, #32]")
-    ASM("movs r4, r6; bics r4, r5; movs r2, r6; eors r2, r7; str r7, [sp, #36]")
-    ASM("ldr r7, [r1, #12]; ands r7, r2; eors r7, r4; movs r4, r3; eors r4, r7") /* s1_y2_2 */
-    ASM("str r4, [sp, #40]; ldr r4, [r1, #36]; eors r4, r7; orrs r3, r6")
-    ASM("ldr r7, [sp, #4]; bics r2, r7; eors r2, r3; eors r5, r2") /* s1_y2_0 */
-    ASM("eors r4, r5") /* s1_y2_3 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #40]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #4]; ldr r6, [r1, #36]; mov r7, r5; eors r7, r7, r6")
+    ASM("ands r4, r4, r7; eors r4, r4, r2; ldr r5, [r1, #32]; eors r5, r5, r4") /* s1_y2_1 */
+    ASM("ldr r4, [r1, #12]; ldr r2, [r1, #44]; eors r4, r4, r2; bics r7, r7, r4")
+    ASM("eors r7, r7, r3") /* s1_y2_3 */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r1, #20]; eors r6, r6, r4; str r7, [sp, #4]; ldr r7, [r1, #24]")
+    ASM("str r5, [sp, #8]; mov r5, r7; ands r5, r5, r6; eors r5, r5, r4")
+    ASM("ands r3, r3, r4; eors r5, r5, r3; ldr r3, [r1, #16]; eors r3, r3, r5") /* s1_y1_1 */
+    ASM("ldr r5, [r1, #28]; ands r6, r6, r5; eors r6, r6, r4; str r3, [sp, #12]")
+    ASM("mov r3, r4; ands r3, r3, r2; eors r6, r6, r3; eors r6, r6, r7") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r3, [sp, #24]; movs r2, r7; bics r2, r3; eors r6, r3")
-    ASM("str r5, [sp, #12]; ldr r5, [sp, #20]; movs r7, r6; bics r7, r5")
-    ASM("eors r7, r2; ldr r2, [r1, #12]; eors r7, r2") /* s1_y0_0 */
-    ASM("ands r2, r3; ldr r5, [r1, #28]; ands r5, r6; eors r5, r2")
-    ASM("ldr r2, [sp, #4]; eors r2, r5") /* s1_y0_2 */
-    ASM("ldr r6, [r1, #4]; eors r6, r5; eors r6, r7") /* s1_y0_3 */
+    ASM("ldr r3, [r1, #8]; str r6, [sp, #16]; mov r6, r3; orrs r6, r6, r4")
+    ASM("ldr r2, [r1, #4]; ands r7, r7, r2; eors r7, r7, r6; ldr r6, [r1, #0]")
+    ASM("eors r6, r6, r7") /* s1_y0_1 */
+    ASM("mov r7, r2; ands r7, r7, r5; ldr r2, [r1, #12]; mov r5, r2")
+    ASM("ands r5, r5, r4; eors r5, r5, r7; eors r3, r3, r5") /* s1_y0_3 */
     /* Stage 2, share 2 */
-    ASM("ldr r1, [sp, #40]; movs r5, r2; eors r5, r1; movs r3, r6; eors r3, r4")
-    ASM("orrs r5, r3; eors r5, r2; ldr r1, [sp, #12]; eors r5, r1; mvns r5, r5")
-    ASM("str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
-    ASM("movs r5, r7; eors r5, r1; orrs r3, r5; eors r3, r1; ldr r5, [sp, #36]")
-    ASM("eors r5, r3; mvns r5, r5; str r0, [r0, #40]; str r5, [r0, #40]") /* y[2][2] */
-    /* Stage 2, share 0 */
-    ASM("ldr r3, [sp, #32]; movs r5, r6; eors r5, r3; ldr r1, [sp, #28]")
-    ASM("bics r5, r1; eors r5, r6; movs r1, r7; ands r1, r3; eors r5, r1")
-    ASM("ldr r1, [sp, #8]; eors r1, r5; mvns r1, r1; str r0, [r0, #8]")
-    ASM("str r1, [r0, #8]") /* y[0][2] */
-    ASM("mvns r1, r6; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
-    ASM("mvns r1, r2; str r0, [r0, #12]; str r1, [r0, #12]") /* y[0][3] */
-    ASM("ldr r1, [sp, #16]; movs r5, r2; eors r5, r1; orrs r5, r3; eors r2, r5")
-    ASM("ands r6, r1; eors r2, r6; eors r7, r2; str r0, [r0]; str r7, [r0]") /* y[0][0] */
-    /* Stage 2, share 1 */
-    ASM("mvns r2, r3; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
-    ASM("ldr r2, [sp, #40]; movs r6, r2; bics r6, r3; movs r5, r1; bics r5, r4")
-    ASM("eors r5, r6; ldr r6, [sp, #28]; eors r5, r6; mvns r5, r5")
-    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    ASM("ldr r5, [sp, #12]; bics r5, r3; bics r6, r4; eors r6, r5")
-    ASM("ldr r3, [sp, #24]; eors r3, r6; str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][2] */
-    ASM("mvns r1, r1; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
-    ASM("str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
+    ASM("ldr r7, [r1, #44]; mov r5, r6; bics r5, r5, r7; ldr r4, [sp, #8]")
+    ASM("mov r7, r6; eors r7, r7, r4; ands r2, r2, r7; eors r2, r2, r5")
+    ASM("ldr r5, [r1, #36]; eors r5, r5, r2; ldr r4, [sp, #4]; str r6, [sp, #20]")
+    ASM("orrs r6, r6, r4; bics r7, r7, r3; eors r7, r7, r6; ldr r6, [r1, #44]")
+    ASM("eors r7, r7, r6") /* s2_y2_0 */
+    ASM("eors r5, r5, r7") /* s2_y2_3 */
+    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
+    ASM("eors r2, r2, r4") /* s2_y2_2 */
     ASM("str r0, [r0, #44]; str r2, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [sp, #12]; ldr r5, [sp, #8]; str r7, [sp, #24]; mov r7, r5")
+    ASM("eors r7, r7, r2; ands r6, r6, r7; eors r6, r6, r2; ldr r7, [r1, #28]")
+    ASM("str r3, [sp, #28]; mov r3, r5; bics r3, r3, r7; eors r6, r6, r3")
+    ASM("ldr r3, [r1, #20]; eors r3, r3, r6; ldr r7, [sp, #16]; eors r7, r7, r4")
+    ASM("bics r7, r7, r5; eors r7, r7, r4; ands r4, r4, r2; eors r7, r7, r4")
+    ASM("ldr r4, [r1, #28]; eors r7, r7, r4") /* s2_y1_0 */
+    ASM("eors r3, r3, r7") /* s2_y1_3 */
+    ASM("ldr r5, [sp, #16]; eors r6, r6, r5") /* s2_y1_2 */
+    /* Stage 2, share 0 */
+    ASM("str r6, [sp, #4]; ldr r6, [r1, #12]; str r7, [sp, #32]; mov r7, r2")
+    ASM("ands r7, r7, r6; ldr r6, [sp, #20]; eors r6, r6, r2; ands r4, r4, r6")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #4]; eors r7, r7, r4; str r3, [sp, #36]")
+    ASM("ldr r3, [sp, #28]; bics r3, r3, r2; bics r6, r6, r5; eors r6, r6, r3")
+    ASM("ldr r3, [r1, #12]; eors r3, r3, r6") /* s2_y0_0 */
+    ASM("eors r7, r7, r3") /* s2_y0_3 */
+    ASM("ldr r1, [sp, #28]; eors r1, r1, r4") /* s2_y0_2 */
+    /* Stage 3, share 0 */
+    ASM("mvns r4, r1; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    ASM("ldr r4, [sp, #36]; mov r5, r7; eors r5, r5, r4; ldr r6, [sp, #32]")
+    ASM("bics r5, r5, r6; eors r5, r5, r7; mov r2, r3; ands r2, r2, r4")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #20]; eors r2, r2, r5; mvns r2, r2")
+    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #4]; mov r5, r1; eors r5, r5, r2; orrs r5, r5, r4")
+    ASM("eors r5, r5, r1; mov r6, r7; ands r6, r6, r2; eors r5, r5, r6")
+    ASM("eors r5, r5, r3; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("mvns r5, r7; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    /* Stage 3, share 2 */
+    ASM("ldr r5, [sp, #24]; eors r3, r3, r5; ldr r6, [r0, #36]; eors r7, r7, r6")
+    ASM("orrs r3, r3, r7; eors r3, r3, r5; ldr r6, [sp, #8]; eors r6, r6, r3")
+    ASM("mvns r6, r6; str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
+    ASM("ldr r3, [r0, #44]; mov r6, r1; eors r6, r6, r3; orrs r7, r7, r6")
+    ASM("eors r1, r1, r7; eors r1, r1, r5; mvns r1, r1; str r0, [r0, #32]")
+    ASM("str r1, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
+    ASM("mvns r1, r4; str r0, [r0, #20]; str r1, [r0, #20]") /* y[1][1] */
+    ASM("mvns r1, r2; str r0, [r0, #28]; str r1, [r0, #28]") /* y[1][3] */
+    ASM("bics r3, r3, r4; ldr r1, [r0, #36]; bics r2, r2, r1; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #32]; eors r2, r2, r3; mvns r2, r2; str r0, [r0, #16]")
+    ASM("str r2, [r0, #16]") /* y[1][0] */
+    ASM("bics r5, r5, r4; bics r3, r3, r1; eors r3, r3, r5; ldr r2, [sp, #12]")
+    ASM("eors r2, r2, r3; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1}; add sp, #44; pop {r3, r4, r5, r6, r7}; msr primask, r3")
-    ASM("pop {pc}")
+    ASM("add sp, #40; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0}; add sp, #36; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(saturnin1_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 145 instructions, or 194 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 138 instructions, or 183 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 148 instructions, 56 bytes of stack. Cortex-M0: 197 instructions, 64 bytes of
+ * Cortex-M3 and M4: 141 instructions, 48 bytes of stack. Cortex-M0: 186 instructions, 52 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny4_inv_ti4_design_73376b2b4b2544a1\n"
-    ".pushsection .rodata.skinny4_inv_ti4_design_73376b2b4b2544a1,\"aG\",%progbits,skinny4_inv_ti4_design_73376b2b4b2544a1,comdat\n"
-    ".globl skinny4_inv_ti4_design_73376b2b4b2544a1\nskinny4_inv_ti4_design_73376b2b4b2544a1:\n"
+__asm__(".ifndef skinny4_inv_ti4_design_143e9e3b547954e7\n"
+    ".pushsection .rodata.skinny4_inv_ti4_design_143e9e3b547954e7,\"aG\",%progbits,skinny4_inv_ti4_design_143e9e3b547954e7,comdat\n"
+    ".globl skinny4_inv_ti4_design_143e9e3b547954e7\nskinny4_inv_ti4_design_143e9e3b547954e7:\n"
     ".globl skinny4_inv_ti4_is_the_name_of_two_different_builds\nskinny4_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,137 +104,135 @@ void skinny4_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
 __asm__(BEGIN(skinny4_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #16")
+    ASM("sub sp, #8")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #44]; ldr r2, [r1, #60]; eor r4, r3, r2; ldr r5, [r1, #24]")
-    ASM("bic r6, r5, r4; ldr r7, [r1, #40]; ldr r12, [r1, #56]; eor lr, r7, r12")
-    ASM("ldr r8, [r1, #28]; orr r9, r8, lr; eor r9, r9, r6; ldr r6, [r1, #16]")
-    ASM("eor r10, r6, r5; eor r6, r6, r9") /* s0_y1_3 */
-    ASM("eor r9, r9, r10") /* s0_y1_1 */
-    /* Stage 0, share 3 */
-    ASM("bic r11, r10, r4; ldr r2, [r1, #48]; eor r12, r12, r2") /* s0_y3_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #32]; eors r7, r3; eor r2, r7, r12; str r9, [sp, #4]")
-    ASM("and r9, r8, r2; eor r11, r11, r9; ldr r9, [r1, #20]; eor r9, r9, r11") /* s0_y1_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r11, [r1, #8]; str r9, [sp, #8]; eor r9, r11, lr; str r6, [sp, #12]")
-    ASM("ldr r6, [r1, #12]; eor r5, r6, r4; bic r9, r5, r9; eor lr, lr, r9")
-    ASM("eor r3, r3, lr") /* s0_y2_3 */
-    ASM("eor r7, r7, lr") /* s0_y2_1 */
-    ASM("ldr lr, [r1]; eor r9, lr, r11; and r4, r4, r9; bics r2, r5; eors r2, r4")
-    ASM("ldr r4, [r1, #36]; eors r4, r2") /* s0_y2_0 */
-    /* Stage 0, share 0 */
-    ASM("and r11, r8, r11; eor r5, r6, r8; ldr r2, [r1, #24]; bics r2, r5")
-    ASM("eor r2, r2, r11; eor lr, lr, r2") /* s0_y0_3 */
-    ASM("eor r11, r9, r10; bic r11, r11, r5; eor r10, r10, r11; eor r9, r9, r2") /* s0_y0_1 */
-    ASM("ldr r2, [r1, #4]; eor r2, r2, r10") /* s0_y0_0 */
-    /* Stage 1, share 2 */
-    ASM("mvns r5, r7; str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
-    ASM("eor r7, r7, r12; orn r5, r2, r7; ldr r10, [r1, #52]; eor r11, r10, r4")
-    ASM("bic r10, r11, r9; eor r10, r10, r5; eor r10, r10, r3; ldr r5, [r1, #44]")
-    ASM("str r0, [r0, #44]; str r10, [r0, #44]") /* y[2][3] */
-    ASM("ldr r10, [r1, #48]; eor r3, r3, r10; bic r10, r3, r2; orr r6, lr, r11")
-    ASM("eor r6, r6, r10; eors r5, r6; str r0, [r0, #32]; str r5, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 3 */
-    ASM("mvn r12, r12; ldr r5, [r1, #52]; str r0, [r0, #52]; str r12, [r0, #52]") /* y[3][1] */
-    /* Stage 1, share 1 */
-    ASM("ldr r12, [sp, #12]; and r6, r12, r11; ldr r10, [sp, #8]")
-    ASM("eor r11, r11, r10; and r3, r3, r11; eors r3, r6; eor r8, r8, r3")
-    ASM("str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
-    ASM("ldr r3, [sp, #4]; eor r6, r3, r7; orn r6, r6, r11; eors r7, r6")
-    ASM("eor r7, r7, r12; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("mvns r6, r3; str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
     /* Stage 1, share 0 */
-    ASM("eor r12, r12, lr; eor r6, r2, r10; orr r12, r12, r6; eor r12, r12, lr")
-    ASM("ldr r7, [r1, #12]; eor r7, r7, r12; mvns r7, r7; str r0, [r0]")
-    ASM("str r7, [r0]") /* y[0][0] */
-    ASM("bic r3, r2, r3; bic r6, r6, r9; eors r6, r3; eor lr, lr, r6")
-    ASM("str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #24]; str r10, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
-    ASM("ldr r3, [r1, #48]; ldr r2, [r1, #60]; str r0, [r0, #48]")
-    ASM("str r2, [r0, #48]") /* y[3][0] */
-    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r3, [r0, #60]") /* y[3][3] */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; eor r4, r2, r3; ldr r5, [r1, #0]")
+    ASM("ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r4; ldr lr, [r1, #12]")
+    ASM("ldr r8, [r1, #28]; eor r9, lr, r8; and r10, r6, r8; bic r12, r12, r9")
+    ASM("eor r12, r12, r4; bic r9, r3, r9; eor r9, r9, r10; eor r10, r7, r9") /* s1_y0_1 */
+    ASM("ldr r11, [r1, #4]; str r0, [r0, #4]; str r10, [r0, #4]") /* y[0][1] */
+    ASM("eor r5, r5, r9") /* s1_y0_3 */
+    ASM("eor r11, r11, r12") /* s1_y0_0 */
+    ASM("str r0, [r0, #8]; str r11, [r0, #8]") /* y[0][2] */
+    ASM("ldr r12, [r1, #40]; ldr r9, [r1, #56]; eor r10, r12, r9; eor r6, r6, r10")
+    ASM("ldr r11, [r1, #44]; str r5, [sp, #4]; ldr r5, [r1, #60]; eor r11, r11, r5")
+    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r5, [r0, #48]") /* y[3][0] */
+    /* Stage 1, share 2 */
+    ASM("eor r5, lr, r11; bic r6, r5, r6; eor r6, r6, r10; ldr lr, [r1, #32]")
+    ASM("eor r12, r12, lr; eor lr, lr, r6") /* s1_y2_3 */
+    ASM("eor r6, r6, r12") /* s1_y2_1 */
+    /* Stage 1, share 3 */
+    ASM("and r7, r7, r11; eor r9, r9, r2") /* s1_y3_1 */
+    /* Stage 1, share 2 */
+    ASM("eor r12, r12, r9; bic r5, r12, r5; eors r5, r5, r7; ldr r7, [r1, #36]")
+    ASM("eors r7, r7, r5") /* s1_y2_0 */
+    ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[2][2] */
+    /* Stage 1, share 1 */
+    ASM("and r12, r12, r8; bic r5, r4, r11; eor r5, r5, r12; ldr r12, [r1, #20]")
+    ASM("eor r12, r12, r5") /* s1_y1_0 */
+    ASM("str r0, [r0, #24]; str r12, [r0, #24]") /* y[1][2] */
+    ASM("bic r3, r3, r11; orr r10, r10, r8; eor r10, r10, r3; eor r4, r4, r10") /* s1_y1_1 */
+    ASM("ldr r3, [r1, #16]; eor r3, r3, r10") /* s1_y1_3 */
+    /* Stage 2, share 3 */
+    ASM("mvn r5, r9; ldr r10, [r1, #52]; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
+    /* Stage 2, share 1 */
+    ASM("eor r9, r9, r6; eor r5, r4, r9; mvn r11, r4; str r0, [r0, #20]")
+    ASM("str r11, [r0, #20]") /* y[1][1] */
+    ASM("eor r7, r7, r10; str r0, [r0, #56]; str r10, [r0, #56]") /* y[3][2] */
+    ASM("eor r10, r12, r7; orn r5, r5, r10; eor r5, r5, r9; eors r5, r5, r3")
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("and r5, r3, r7; eor r11, r2, lr; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("and r10, r10, r11; eor r10, r10, r5; eor r8, r8, r10; str r0, [r0, #16]")
+    ASM("str r8, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r0, #8]; bic r4, r2, r4; eor r12, r12, r2; ldr r5, [r0, #4]")
+    ASM("bic r8, r12, r5; eor r8, r8, r4; ldr r4, [sp, #4]; eor r8, r8, r4")
+    ASM("ldr r10, [r1, #12]; str r0, [r0, #12]; str r8, [r0, #12]") /* y[0][3] */
+    ASM("eors r3, r3, r4; orr r12, r12, r3; eor r12, r12, r4; eor r10, r10, r12")
+    ASM("mvn r10, r10; str r0, [r0, #0]; str r10, [r0, #0]") /* y[0][0] */
+    ASM("orn r9, r2, r9; bic r5, r7, r5; eor r5, r5, r9; eor lr, lr, r5")
+    ASM("ldr r3, [r1, #44]; str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 2 */
+    ASM("mvns r6, r6; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("bic r11, r11, r2; orrs r4, r4, r7; eor r4, r4, r11; eors r3, r3, r4")
+    ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; add sp, #16")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #8; movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}")
+    ASM("add sp, #4; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #40")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #28")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #28]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #12]; movs r6, r5; eors r6, r3; ldr r7, [r1, #24]")
-    ASM("movs r3, r7; bics r3, r6; eors r3, r4; ldr r4, [r1]; movs r5, r4")
-    ASM("eors r5, r3") /* s0_y0_3 */
-    ASM("str r5, [sp, #4]; ldr r5, [r1, #16]; eors r5, r7; eors r4, r2")
-    ASM("movs r7, r4; eors r7, r5; bics r7, r6; eors r7, r5; ldr r6, [r1, #4]")
-    ASM("eors r6, r7") /* s0_y0_0 */
-    ASM("eors r3, r4") /* s0_y0_1 */
-    /* Stage 0, share 3 */
-    ASM("ldr r7, [r1, #48]; str r3, [sp, #8]; ldr r3, [r1, #56]; eors r7, r3") /* s0_y3_1 */
-    /* Stage 0, share 2 */
-    ASM("str r6, [sp, #12]; ldr r6, [r1, #44]; ldr r2, [r1, #60]; eors r6, r2")
-    ASM("ands r4, r6; ldr r2, [r1, #12]; eors r2, r6; str r5, [sp, #16]")
-    ASM("ldr r5, [r1, #32]; str r6, [sp, #20]; ldr r6, [r1, #40]; eors r5, r6")
-    ASM("movs r3, r5; eors r3, r7; str r7, [sp, #24]; movs r7, r3; bics r7, r2")
-    ASM("eors r7, r4; ldr r4, [r1, #36]; eors r4, r7") /* s0_y2_0 */
-    ASM("ldr r7, [r1, #56]; eors r6, r7; ldr r7, [r1, #8]; eors r7, r6")
-    ASM("bics r2, r7; eors r2, r6; eors r5, r2") /* s0_y2_1 */
-    ASM("ldr r7, [r1, #32]; eors r7, r2") /* s0_y2_3 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #28]; ands r3, r2; str r5, [sp, #28]; ldr r5, [sp, #16]")
-    ASM("str r7, [sp, #32]; ldr r7, [sp, #20]; str r4, [sp, #36]; movs r4, r5")
-    ASM("bics r4, r7; eors r4, r3; ldr r3, [r1, #20]; eors r3, r4") /* s0_y1_0 */
-    ASM("ldr r4, [r1, #24]; bics r4, r7; orrs r6, r2; eors r6, r4; eors r5, r6") /* s0_y1_1 */
-    ASM("ldr r4, [r1, #16]; eors r4, r6") /* s0_y1_3 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [sp, #4]; movs r7, r6; eors r7, r4; ldr r2, [sp, #12]")
-    ASM("str r4, [sp, #16]; movs r4, r2; eors r4, r3; orrs r7, r4; eors r7, r6")
-    ASM("ldr r6, [r1, #12]; eors r6, r7; mvns r6, r6; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("movs r6, r2; bics r6, r5; ldr r7, [sp, #8]; bics r4, r7; eors r4, r6")
-    ASM("ldr r6, [sp, #4]; eors r4, r6; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #52]; ldr r7, [sp, #36]; eors r4, r7; ldr r7, [sp, #16]")
-    ASM("movs r6, r7; ands r6, r4; movs r2, r3; eors r2, r4; str r3, [sp, #20]")
-    ASM("ldr r3, [r1, #48]; ldr r7, [sp, #32]; eors r3, r7; movs r7, r3")
-    ASM("ands r7, r2; eors r7, r6; ldr r6, [r1, #28]; eors r6, r7")
-    ASM("str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
-    ASM("ldr r6, [sp, #24]; ldr r7, [sp, #28]; eors r6, r7; movs r7, r5")
-    ASM("eors r7, r6; bics r2, r7; eors r2, r6; ldr r7, [sp, #16]; eors r7, r2")
-    ASM("mvns r7, r7; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("mvns r5, r5; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r1, #16]; ldr r3, [r1, #24]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #8]; mov r7, r5; eors r7, r7, r6")
+    ASM("mov r2, r7; eors r2, r2, r4; ldr r5, [r1, #12]; ldr r3, [r1, #28]")
+    ASM("eors r5, r5, r3; ands r6, r6, r3; bics r2, r2, r5; eors r2, r2, r4")
+    ASM("ldr r3, [r1, #4]; eors r3, r3, r2") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #8]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [r1, #24]; bics r3, r3, r5; eors r3, r3, r6; mov r5, r7")
+    ASM("eors r5, r5, r3") /* s1_y0_1 */
+    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("ldr r6, [r1, #0]; eors r6, r6, r3") /* s1_y0_3 */
     /* Stage 1, share 3 */
-    ASM("ldr r2, [sp, #24]; mvns r2, r2; ldr r5, [r1, #52]; str r0, [r0, #52]")
-    ASM("str r2, [r0, #52]") /* y[3][1] */
+    ASM("ldr r3, [r1, #48]; ldr r5, [r1, #56]; eors r3, r3, r5") /* s1_y3_1 */
+    ASM("str r6, [sp, #4]; ldr r6, [r1, #40]; eors r5, r5, r6; eors r2, r2, r5")
+    ASM("str r4, [sp, #8]; ldr r4, [r1, #44]; ldr r6, [r1, #60]; eors r4, r4, r6")
+    ASM("str r3, [sp, #12]; ldr r3, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r6, [r0, #48]") /* y[3][0] */
     /* Stage 1, share 2 */
-    ASM("ldr r2, [sp, #12]; bics r3, r2; ldr r7, [sp, #4]; orrs r7, r4")
-    ASM("eors r7, r3; ldr r3, [r1, #44]; eors r3, r7; str r0, [r0, #32]")
-    ASM("str r3, [r0, #32]") /* y[2][0] */
-    ASM("bics r6, r2; ldr r3, [sp, #8]; bics r4, r3; eors r4, r6")
-    ASM("ldr r6, [sp, #32]; eors r6, r4; mvns r6, r6; str r0, [r0, #44]")
-    ASM("str r6, [r0, #44]") /* y[2][3] */
-    ASM("ldr r4, [sp, #28]; mvns r4, r4; str r0, [r0, #36]; str r4, [r0, #36]") /* y[2][1] */
-    ASM("str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #20]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
-    ASM("ldr r2, [sp, #36]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
-    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #60]; str r0, [r0, #48]")
-    ASM("str r3, [r0, #48]") /* y[3][0] */
-    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][3] */
+    ASM("ldr r6, [r1, #12]; eors r6, r6, r4; str r3, [sp, #16]; mov r3, r6")
+    ASM("bics r3, r3, r2; eors r3, r3, r5; ldr r2, [r1, #32]; str r5, [sp, #20]")
+    ASM("ldr r5, [r1, #40]; eors r5, r5, r2; eors r2, r2, r3") /* s1_y2_3 */
+    ASM("eors r3, r3, r5") /* s1_y2_1 */
+    ASM("ands r7, r7, r4; str r2, [sp, #24]; ldr r2, [sp, #12]; eors r5, r5, r2")
+    ASM("mov r2, r5; bics r2, r2, r6; eors r2, r2, r7; ldr r6, [r1, #36]")
+    ASM("eors r6, r6, r2") /* s1_y2_0 */
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][2] */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #24]; bics r2, r2, r4; ldr r7, [r1, #28]; ldr r6, [sp, #20]")
+    ASM("orrs r6, r6, r7; eors r6, r6, r2; ldr r2, [sp, #8]; str r3, [sp, #20]")
+    ASM("mov r3, r2; eors r3, r3, r6") /* s1_y1_1 */
+    ASM("bics r2, r2, r4; ands r5, r5, r7; eors r2, r2, r5; ldr r4, [r1, #20]")
+    ASM("eors r4, r4, r2") /* s1_y1_0 */
+    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("ldr r2, [r1, #16]; eors r2, r2, r6") /* s1_y1_3 */
+    /* Stage 2, share 2 */
+    ASM("ldr r5, [sp, #20]; mvns r6, r5; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("ldr r6, [sp, #12]; eors r5, r5, r6; ldr r7, [r0, #8]; mov r4, r5")
+    ASM("bics r4, r4, r7; ldr r6, [r1, #52]; str r3, [sp, #8]; ldr r3, [r0, #40]")
+    ASM("eors r3, r3, r6; str r0, [r0, #56]; str r6, [r0, #56]") /* y[3][2] */
+    ASM("ldr r6, [r0, #4]; str r5, [sp, #20]; mov r5, r3; bics r5, r5, r6")
+    ASM("eors r5, r5, r4; ldr r4, [sp, #24]; eors r5, r5, r4; mvns r5, r5")
+    ASM("ldr r6, [r1, #44]; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("ldr r5, [sp, #16]; eors r4, r4, r5; str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][3] */
+    ASM("mov r5, r4; bics r5, r5, r7; ldr r7, [sp, #4]; orrs r7, r7, r3")
+    ASM("eors r7, r7, r5; eors r6, r6, r7; str r0, [r0, #32]; str r6, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 3 */
+    ASM("ldr r5, [sp, #12]; mvns r5, r5; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
+    /* Stage 2, share 1 */
+    ASM("mov r5, r2; ands r5, r5, r3; ldr r6, [r0, #24]; eors r3, r3, r6")
+    ASM("ands r4, r4, r3; eors r4, r4, r5; ldr r5, [r1, #28]; eors r5, r5, r4")
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
+    ASM("ldr r4, [sp, #8]; ldr r5, [sp, #20]; mov r7, r4; eors r7, r7, r5")
+    ASM("bics r3, r3, r7; eors r5, r5, r3; eors r5, r5, r2; mvns r5, r5")
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    ASM("mvns r3, r4; str r0, [r0, #20]; str r3, [r0, #20]") /* y[1][1] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [sp, #4]; eors r2, r2, r3; ldr r5, [r0, #8]; eors r6, r6, r5")
+    ASM("orrs r2, r2, r6; eors r2, r2, r3; ldr r7, [r1, #12]; eors r7, r7, r2")
+    ASM("mvns r7, r7; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
+    ASM("bics r5, r5, r4; ldr r2, [r0, #4]; bics r6, r6, r2; eors r6, r6, r5")
+    ASM("eors r3, r3, r6; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #40; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #28; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1}")
+    ASM("add sp, #24; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(skinny4_inv_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 110 instructions, or 146 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 109 instructions, or 137 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 113 instructions, 44 bytes of stack. Cortex-M0: 149 instructions, 48 bytes of
+ * Cortex-M3 and M4: 112 instructions, 44 bytes of stack. Cortex-M0: 140 instructions, 36 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny4_ti3_design_b3da797ba4e48695\n"
-    ".pushsection .rodata.skinny4_ti3_design_b3da797ba4e48695,\"aG\",%progbits,skinny4_ti3_design_b3da797ba4e48695,comdat\n"
-    ".globl skinny4_ti3_design_b3da797ba4e48695\nskinny4_ti3_design_b3da797ba4e48695:\n"
+__asm__(".ifndef skinny4_ti3_design_0d5dcb6fc08886e4\n"
+    ".pushsection .rodata.skinny4_ti3_design_0d5dcb6fc08886e4,\"aG\",%progbits,skinny4_ti3_design_0d5dcb6fc08886e4,comdat\n"
+    ".globl skinny4_ti3_design_0d5dcb6fc08886e4\nskinny4_ti3_design_0d5dcb6fc08886e4:\n"
     ".globl skinny4_ti3_is_the_name_of_two_different_builds\nskinny4_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -106,97 +106,98 @@ __asm__(BEGIN(skinny4_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #4]; ldr r2, [r1, #36]; eor r4, r3, r2; ldr r5, [r1, #8]")
-    ASM("ands r4, r5; eors r4, r3; ldr r6, [r1, #40]; orr r7, r3, r6; eors r4, r7")
-    ASM("ldr r7, [r1, #44]; eors r4, r7") /* s0_y2_0 */
-    ASM("ldr r12, [r1, #12]; orr lr, r12, r6; orr r8, r5, r7; eor r8, r8, lr")
-    ASM("ldr lr, [r1, #32]; eor lr, lr, r8") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r8, [r1, #20]; eor r9, r8, r2; ldr r10, [r1, #24]; eor r11, r10, r6")
-    ASM("and r9, r9, r11; eor r9, r9, r2; ldr r6, [r1, #28]; eor r9, r9, r6") /* s0_y1_0 */
-    ASM("eors r7, r6; and r11, r11, r7; eor r11, r11, r6; ldr r7, [r1, #16]")
-    ASM("eor r7, r7, r11") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("orr r11, r5, r8; orr r8, r3, r10; eor r8, r8, r11; eor r8, r8, r12") /* s0_y0_0 */
-    ASM("eor r6, r6, r12; ands r6, r5; eor r6, r6, r12; orr r12, r12, r10")
-    ASM("eor r6, r6, r12; ldr r12, [r1]; eor r12, r12, r6") /* s0_y0_1 */
     /* Stage 1, share 2 */
-    ASM("mvn r6, lr; str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][3] */
-    ASM("orr r6, r3, lr; bic r11, r2, r12; eor r11, r11, r6; ldr r6, [r1, #40]")
-    ASM("eor r6, r6, r11; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
-    ASM("and r6, r8, lr; bic r11, r12, r4; eor r11, r11, r6; eor r11, r11, r2")
-    ASM("str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
-    /* Stage 1, share 1 */
-    ASM("eor lr, lr, r7; ldr r6, [r1, #20]; eors r2, r6; orn r2, lr, r2")
-    ASM("eors r2, r6; eor r10, r10, r2; str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
-    ASM("eor r2, r9, r4; orn lr, lr, r2; eor lr, lr, r4; eor lr, lr, r6")
-    ASM("str r0, [r0, #16]; str lr, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 0 */
-    ASM("mvn lr, r8; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
-    ASM("orr r2, r12, r9; eor lr, r12, r7; and r8, r8, lr; eor r8, r8, r2")
-    ASM("eor r8, r8, r3; mvn r8, r8; str r0, [r0]; str r8, [r0]") /* y[0][0] */
-    ASM("and r6, r6, r12; orr r3, r3, lr; eor r3, r3, r6; eors r5, r3; mvns r5, r5")
-    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][2] */
-    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #36]; eor r4, r2, r3; ldr r5, [r1, #8]")
+    ASM("ands r4, r4, r5; eors r4, r4, r2; ldr r6, [r1, #40]; orr r7, r2, r6")
+    ASM("eors r4, r4, r7; ldr r7, [r1, #44]; eors r4, r4, r7") /* s1_y2_0 */
     ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
+    ASM("ldr r12, [r1, #12]; orr lr, r12, r6; orr r8, r5, r7; eor r8, r8, lr")
+    ASM("ldr lr, [r1, #32]; eor lr, lr, r8") /* s1_y2_1 */
+    /* Stage 1, share 1 */
+    ASM("ldr r8, [r1, #20]; eor r9, r8, r3; ldr r10, [r1, #24]; eor r11, r10, r6")
+    ASM("and r9, r9, r11; eor r9, r9, r3; ldr r4, [r1, #28]; eor r9, r9, r4") /* s1_y1_0 */
+    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[1][2] */
+    ASM("eors r7, r7, r4; and r11, r11, r7; eor r11, r11, r4; ldr r7, [r1, #16]")
+    ASM("eor r7, r7, r11") /* s1_y1_1 */
+    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
+    /* Stage 1, share 0 */
+    ASM("orr r11, r5, r8; orr r9, r2, r10; eor r9, r9, r11; eor r9, r9, r12") /* s1_y0_0 */
+    ASM("eor r4, r4, r12; ands r4, r4, r5; eor r4, r4, r12; orr r12, r12, r10")
+    ASM("eor r4, r4, r12; ldr r12, [r1, #0]; eor r12, r12, r4") /* s1_y0_1 */
+    ASM("str r0, [r0, #12]; str r12, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 2 */
+    ASM("mvn r4, lr; str r0, [r0, #44]; str r4, [r0, #44]") /* y[2][3] */
+    ASM("orr r4, r2, lr; bic r11, r3, r12; eor r11, r11, r4; eor r6, r6, r11")
+    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
+    ASM("and r4, r9, lr; ldr r6, [r0, #40]; bic r11, r12, r6; eor r11, r11, r4")
+    ASM("eor r11, r11, r3; str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    ASM("eor lr, lr, r7; eor r3, r3, r8; orn r3, lr, r3; eor r3, r3, r8")
+    ASM("eor r10, r10, r3; str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
+    ASM("ldr r3, [r0, #24]; eor r10, r3, r6; orn lr, lr, r10; eor r6, r6, lr")
+    ASM("eor r6, r6, r8; str r0, [r0, #16]; str r6, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("mvn r4, r9; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("orr r3, r3, r12; eor r7, r7, r12; and r9, r9, r7; eor r9, r9, r3")
+    ASM("eor r9, r9, r2; mvn r9, r9; str r0, [r0, #0]; str r9, [r0, #0]") /* y[0][0] */
+    ASM("and r8, r8, r12; orrs r2, r2, r7; eor r2, r2, r8; eors r5, r5, r2")
+    ASM("mvns r5, r5; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0; push {r0}; pop {r0}")
+    ASM("movs r2, #0; mov r12, #0x0; mov lr, #0x0; push {r0}; add sp, #4")
     ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #24")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #12")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #36]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #8]; ands r4, r5; eors r4, r2; ldr r6, [r1, #40]")
-    ASM("movs r7, r2; orrs r7, r6; eors r4, r7; ldr r7, [r1, #44]; eors r4, r7") /* s0_y2_0 */
-    ASM("str r4, [sp, #4]; ldr r4, [r1, #12]; orrs r4, r6; movs r2, r5")
-    ASM("orrs r2, r7; eors r2, r4; ldr r4, [r1, #32]; eors r4, r2") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #20]; str r4, [sp, #8]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #24]; eors r5, r6; ands r4, r5; eors r4, r3")
-    ASM("ldr r6, [r1, #28]; eors r4, r6") /* s0_y1_0 */
-    ASM("eors r7, r6; ands r5, r7; eors r5, r6; ldr r7, [r1, #16]; eors r7, r5") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #8]; str r4, [sp, #12]; movs r4, r5; orrs r4, r2")
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #24]; orrs r2, r3; eors r2, r4")
-    ASM("ldr r4, [r1, #12]; eors r2, r4") /* s0_y0_0 */
-    ASM("eors r6, r4; ands r6, r5; eors r6, r4; orrs r4, r3; eors r6, r4")
-    ASM("ldr r4, [r1]; eors r4, r6") /* s0_y0_1 */
     /* Stage 1, share 2 */
-    ASM("ldr r6, [sp, #8]; mvns r5, r6; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
-    ASM("ldr r5, [r1, #4]; orrs r5, r6; ldr r3, [r1, #36]; bics r3, r4")
-    ASM("eors r3, r5; ldr r5, [r1, #40]; eors r5, r3; ldr r3, [r1, #36]")
-    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
-    ASM("movs r5, r2; ands r5, r6; str r2, [sp, #16]; ldr r2, [sp, #4]")
-    ASM("str r4, [sp, #20]; bics r4, r2; eors r4, r5; eors r4, r3")
-    ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #36]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #8]; ands r4, r4, r5; eors r4, r4, r2; ldr r6, [r1, #40]")
+    ASM("mov r7, r2; orrs r7, r7, r6; eors r4, r4, r7; ldr r7, [r1, #44]")
+    ASM("eors r4, r4, r7") /* s1_y2_0 */
+    ASM("str r0, [r0, #40]; str r4, [r0, #40]") /* y[2][2] */
+    ASM("ldr r4, [r1, #12]; orrs r4, r4, r6; mov r2, r5; orrs r2, r2, r7")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #32]; eors r4, r4, r2") /* s1_y2_1 */
     /* Stage 1, share 1 */
-    ASM("eors r6, r7; ldr r4, [r1, #20]; eors r3, r4; bics r3, r6; eors r3, r4")
-    ASM("ldr r5, [r1, #24]; eors r5, r3; mvns r5, r5; str r0, [r0, #20]")
-    ASM("str r5, [r0, #20]") /* y[1][1] */
-    ASM("ldr r3, [sp, #12]; movs r5, r3; eors r5, r2; bics r5, r6; eors r5, r2")
-    ASM("eors r5, r4; mvns r5, r5; str r0, [r0, #16]; str r5, [r0, #16]") /* y[1][0] */
-    /* Stage 1, share 0 */
-    ASM("ldr r5, [sp, #16]; mvns r6, r5; ldr r2, [r1, #8]; str r0, [r0, #8]")
-    ASM("str r6, [r0, #8]") /* y[0][2] */
-    ASM("ldr r6, [sp, #20]; str r2, [sp, #8]; movs r2, r6; orrs r2, r3")
-    ASM("movs r3, r6; eors r3, r7; ands r5, r3; eors r5, r2; ldr r2, [r1, #4]")
-    ASM("eors r5, r2; mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("ands r4, r6; orrs r2, r3; eors r2, r4; ldr r3, [sp, #8]; eors r3, r2")
-    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #12]; str r0, [r0, #24]; str r2, [r0, #24]") /* y[1][2] */
+    ASM("ldr r2, [r1, #20]; str r4, [sp, #4]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #24]; eors r5, r5, r6; ands r4, r4, r5; eors r4, r4, r3")
+    ASM("ldr r3, [r1, #28]; eors r4, r4, r3") /* s1_y1_0 */
+    ASM("str r6, [sp, #8]; ldr r6, [r1, #24]; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    ASM("eors r7, r7, r3; ands r5, r5, r7; eors r5, r5, r3; ldr r7, [r1, #16]")
+    ASM("eors r7, r7, r5") /* s1_y1_1 */
     ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][3] */
-    ASM("ldr r2, [sp, #4]; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #8]; mov r4, r5; orrs r4, r4, r2; ldr r2, [r1, #4]")
+    ASM("mov r7, r2; orrs r7, r7, r6; eors r7, r7, r4; ldr r4, [r1, #12]")
+    ASM("eors r7, r7, r4") /* s1_y0_0 */
+    ASM("eors r3, r3, r4; ands r3, r3, r5; eors r3, r3, r4; orrs r4, r4, r6")
+    ASM("eors r3, r3, r4; ldr r4, [r1, #0]; eors r4, r4, r3") /* s1_y0_1 */
+    ASM("str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [sp, #4]; mvns r5, r3; str r0, [r0, #44]; str r5, [r0, #44]") /* y[2][3] */
+    ASM("mov r5, r2; orrs r5, r5, r3; ldr r2, [r1, #36]; bics r2, r2, r4")
+    ASM("eors r2, r2, r5; ldr r5, [sp, #8]; eors r5, r5, r2; ldr r2, [r1, #36]")
+    ASM("str r0, [r0, #36]; str r5, [r0, #36]") /* y[2][1] */
+    ASM("mov r5, r7; ands r5, r5, r3; str r7, [sp, #8]; ldr r7, [r0, #40]")
+    ASM("bics r4, r4, r7; eors r4, r4, r5; eors r4, r4, r2; str r0, [r0, #32]")
+    ASM("str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [r0, #28]; eors r3, r3, r4; ldr r5, [r1, #20]; eors r2, r2, r5")
+    ASM("bics r2, r2, r3; eors r2, r2, r5; eors r6, r6, r2; mvns r6, r6")
+    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[1][1] */
+    ASM("ldr r2, [r0, #24]; mov r6, r2; eors r6, r6, r7; bics r6, r6, r3")
+    ASM("eors r7, r7, r6; eors r7, r7, r5; mvns r7, r7; str r0, [r0, #16]")
+    ASM("str r7, [r0, #16]") /* y[1][0] */
+    /* Stage 2, share 0 */
+    ASM("ldr r3, [sp, #8]; mvns r7, r3; ldr r6, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r7, [r0, #8]") /* y[0][2] */
+    ASM("ldr r7, [r0, #12]; orrs r2, r2, r7; eors r4, r4, r7; ands r3, r3, r4")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #4]; eors r3, r3, r2; mvns r3, r3")
+    ASM("str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("ands r5, r5, r7; orrs r2, r2, r4; eors r2, r2, r5; eors r6, r6, r2")
+    ASM("mvns r6, r6; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2}; add sp, #24")
+    ASM("add sp, #12; movs r2, #0; push {r0, r1}; add sp, #8; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(skinny4_ti3_pinned));

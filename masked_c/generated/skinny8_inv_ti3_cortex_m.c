@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 304 instructions, or 384 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 296 instructions, or 371 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 307 instructions, 104 bytes of stack. Cortex-M0: 387 instructions, 104 bytes of
+ * Cortex-M3 and M4: 299 instructions, 84 bytes of stack. Cortex-M0: 374 instructions, 88 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny8_inv_ti3_design_ab54401984c861c4\n"
-    ".pushsection .rodata.skinny8_inv_ti3_design_ab54401984c861c4,\"aG\",%progbits,skinny8_inv_ti3_design_ab54401984c861c4,comdat\n"
-    ".globl skinny8_inv_ti3_design_ab54401984c861c4\nskinny8_inv_ti3_design_ab54401984c861c4:\n"
+__asm__(".ifndef skinny8_inv_ti3_design_2846838b68166c42\n"
+    ".pushsection .rodata.skinny8_inv_ti3_design_2846838b68166c42,\"aG\",%progbits,skinny8_inv_ti3_design_2846838b68166c42,comdat\n"
+    ".globl skinny8_inv_ti3_design_2846838b68166c42\nskinny8_inv_ti3_design_2846838b68166c42:\n"
     ".globl skinny8_inv_ti3_is_the_name_of_two_different_builds\nskinny8_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,240 +104,242 @@ void skinny8_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
 __asm__(BEGIN(skinny8_inv_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #64; str r0, [sp]")
+    ASM("sub sp, #44; str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #12]; ldr r2, [r1, #76]; eor r4, r3, r2; ldr r5, [r1, #4]")
-    ASM("ldr r6, [r1, #68]; eor r7, r5, r6; ands r7, r4; ldr r4, [r1, #64]")
-    ASM("eors r4, r7") /* s0_y2_0 */
-    ASM("ldr r7, [r1, #24]; ldr r12, [r1, #88]; eor lr, r7, r12; ldr r8, [r1, #28]")
-    ASM("ldr r9, [r1, #92]; eor r10, r8, r9; and lr, lr, r10; ldr r11, [r1, #80]")
-    ASM("eor r11, r11, lr") /* s0_y2_4 */
-    ASM("ldr lr, [r1, #8]; ldr r7, [r1, #72]; eor r3, lr, r7; and r10, r10, r3")
-    ASM("eor r10, r10, r6") /* s0_y2_1 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #44]; orr r6, r6, r3; eor r2, r3, r2; ldr r3, [r1, #36]")
-    ASM("bic r2, r2, r3; eor r2, r2, r6; ldr r6, [r1, #32]; eors r6, r2") /* s0_y1_0 */
-    ASM("ldr r2, [r1, #40]; str r6, [sp, #4]; orr r6, r2, r9; eor r7, r2, r7")
-    ASM("ldr r5, [r1, #60]; bics r7, r5; eors r7, r6; eors r7, r3") /* s0_y1_1 */
-    ASM("orr r6, r5, r12; eor r9, r5, r9; ldr r12, [r1, #56]; bic r9, r9, r12")
-    ASM("eor r9, r9, r6; ldr r6, [r1, #48]; eor r6, r6, r9") /* s0_y1_4 */
-    /* Stage 0, share 0 */
-    ASM("orr r9, lr, r5; orr r2, r8, r2; eor r2, r2, r9; ldr r9, [r1, #4]")
-    ASM("eor r2, r2, r9") /* s0_y0_1 */
-    ASM("ldr lr, [r1, #12]; orr r3, r3, lr; str r7, [sp, #8]; ldr r7, [r1, #44]")
-    ASM("orr r9, r9, r7; eor r9, r9, r3; ldr r3, [r1]; eor r3, r3, r9") /* s0_y0_0 */
-    ASM("orr r9, r8, r12; ldr r8, [r1, #24]; orr r7, r8, r5; eor r7, r7, r9")
-    ASM("ldr r9, [r1, #16]; eor r9, r9, r7") /* s0_y0_4 */
     /* Stage 1, share 2 */
-    ASM("eor r7, r10, r11") /* s1_y2_1 */
-    ASM("str r7, [sp, #12]; eor r7, r2, r10; str r3, [sp, #16]; eors r3, r4")
-    ASM("orrs r3, r7; ldr r7, [r1, #84]; eors r3, r7") /* s1_y2_5 */
-    ASM("str r3, [sp, #20]; ldr r3, [r1, #88]; eor r8, r8, r3; str r2, [sp, #24]")
-    ASM("ldr r2, [r1, #20]; eors r2, r7; orr r8, r8, r2; str r4, [sp, #28]")
-    ASM("ldr r4, [r1, #92]; eor r4, r4, r8") /* s1_y2_7 */
-    ASM("ldr r8, [r1, #76]; str r4, [sp, #32]; eor r4, lr, r8; orrs r4, r2")
-    ASM("eors r4, r3") /* s1_y2_6 */
-    ASM("str r4, [sp, #36]; eor r4, r9, r11; orrs r2, r4; eor r2, r2, r8") /* s1_y2_3 */
-    /* Stage 1, share 1 */
-    ASM("ldr r4, [sp]; ldr r4, [r1, #52]; str r0, [sp, #40]; str r2, [sp, #40]")
-    ASM("eor r2, r0, r0; eor r2, r7, r4; and r2, r2, r12; and r3, r3, r4")
-    ASM("eor r3, r3, r2; eor r5, r5, r3") /* s1_y1_7 */
-    ASM("bic r3, r7, r6; ldr r2, [r1, #44]; eor r3, r3, r2; eor r11, r11, r6")
-    ASM("bic r11, r4, r11; eor r11, r11, r3") /* s1_y1_3 */
-    ASM("str r5, [sp, #44]; ldr r5, [sp, #8]; str r11, [sp, #48]; eor r11, r5, r6") /* s1_y1_1 */
-    ASM("eor r8, r8, r2; bic r8, r8, r4; eor r8, r8, r12; bic r3, r3, r7")
-    ASM("eor r3, r3, r8") /* s1_y1_6 */
-    ASM("eor r7, r5, r10; ldr r8, [sp, #4]; orr r7, r7, r8; str r3, [sp, #52]")
-    ASM("ldr r3, [sp, #28]; bics r3, r5; eors r3, r7; eors r3, r4") /* s1_y1_5 */
-    /* Stage 1, share 0 */
-    ASM("bic r7, r4, r9; eor lr, lr, r7; orr r7, r4, lr; str r10, [sp, #56]")
-    ASM("ldr r10, [r1, #20]; and r2, r2, r10; eors r2, r7; ldr r7, [r1, #24]")
-    ASM("eors r2, r7") /* s1_y0_6 */
-    ASM("orr r6, r6, r10; eor r6, r6, lr") /* s1_y0_3 */
-    ASM("ldr lr, [sp, #24]; eor r9, r9, lr") /* s1_y0_1 */
-    ASM("bics r4, r7; ldr r7, [r1, #28]; eors r7, r4; bic r12, r12, r10")
-    ASM("eor r12, r12, r7") /* s1_y0_7 */
-    ASM("ldr r4, [sp, #16]; orr r7, r4, r5; str r12, [sp, #60]; orr r12, lr, r8")
-    ASM("eor r12, r12, r7; eor r10, r10, r12") /* s1_y0_5 */
-    /* Stage 2, share 0 */
-    ASM("bic r7, r6, r8; ldr r12, [sp, #48]; bic r12, r12, r4; eor r12, r12, r7")
-    ASM("ldr r7, [r1, #8]; eor r12, r12, r7; str r0, [r0, #24]; str r12, [r0, #24]") /* y[0][6] */
-    ASM("bic r12, r9, r8; bic r4, r11, r4; eor r4, r4, r12; eor r4, r4, r10")
-    ASM("str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("orr r4, r7, r5; ldr r12, [r1, #40]; bic r7, r12, lr; eors r7, r4")
-    ASM("eors r2, r7; ldr r4, [sp, #48]; and r7, r10, r4; bic r4, r6, r3")
-    ASM("eors r4, r7; eors r4, r2; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
-    ASM("mvns r2, r6; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    ASM("eor r2, lr, r9; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #28]; and r4, r2, r11; ldr r7, [sp, #12]; eor r7, r11, r7")
-    ASM("orn r7, r8, r7; eors r7, r4; eors r7, r3; str r0, [r0, #32]")
-    ASM("str r7, [r0, #32]") /* y[1][0] */
-    ASM("mvn r4, r8; str r0, [r0, #40]; str r4, [r0, #40]") /* y[1][2] */
-    ASM("ldr r4, [sp, #56]; and r7, r12, r4; ldr lr, [r1, #72]; eor lr, r12, lr")
-    ASM("orn lr, r5, lr; eor lr, lr, r7; ldr r7, [sp, #52]; eor r7, r7, lr")
-    ASM("ldr lr, [sp, #40]; orr r4, r3, lr; str r9, [sp, #52]; ldr r9, [sp, #20]")
-    ASM("eor r3, r3, r9; ldr r9, [sp, #48]; and r3, r3, r9; eors r3, r4")
-    ASM("eors r3, r7; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
-    ASM("mvns r3, r5; str r0, [r0, #60]; str r3, [r0, #60]") /* y[1][7] */
-    ASM("and r3, r2, r9; eor r4, r9, lr; orr r8, r8, r4; eor r8, r8, r3")
-    ASM("eor r12, r12, r8; mvn r12, r12; str r0, [r0, #56]; str r12, [r0, #56]") /* y[1][6] */
-    ASM("eor r5, r5, r11; mvns r5, r5; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][3] */
-    /* Stage 2, share 2 */
-    ASM("ldr r3, [sp, #24]; ldr r4, [sp, #56]; eor r5, r3, r4; ldr r12, [r1, #8]")
-    ASM("ldr r7, [r1, #72]; eor r12, r12, r7; orr r5, r5, r12; ldr r12, [sp, #36]")
-    ASM("eor r12, r12, r5; ldr r5, [sp, #20]; eor r10, r10, r5; eor r6, r6, lr")
-    ASM("orr r10, r10, r6; eor r10, r10, r12; mvn r10, r10; str r0, [r0, #80]")
-    ASM("str r10, [r0, #80]") /* y[2][4] */
-    ASM("ldr r12, [sp, #12]; eor r8, r4, r12; str r0, [r0, #76]; str r8, [r0, #76]") /* y[2][3] */
-    ASM("ldr r8, [sp, #32]; mvn r8, r8; str r0, [r0, #84]; str r8, [r0, #84]") /* y[2][5] */
-    ASM("ldr r8, [sp, #52]; eor r8, r8, r12; ldr r12, [sp, #16]; eor r10, r12, r2")
-    ASM("orn r8, r10, r8; eor r5, r5, r8; str r0, [r0, #64]; str r5, [r0, #64]") /* y[2][0] */
-    ASM("mvn lr, lr; str r0, [r0, #68]; str lr, [r0, #68]") /* y[2][1] */
-    ASM("orr r10, r10, r6; eor r7, r7, r10; mvns r7, r7; str r0, [r0, #88]")
-    ASM("str r7, [r0, #88]") /* y[2][6] */
-    ASM("str r0, [r0, #8]; str r12, [r0, #8]") /* y[0][2] */
-    ASM("ldr r1, [sp, #60]; str r0, [r0, #20]; str r1, [r0, #20]") /* y[0][5] */
-    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
-    ASM("str r0, [r0, #36]; str r9, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [sp, #44]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #72]; eor r4, r2, r3; ldr r5, [r1, #28]")
+    ASM("ldr r6, [r1, #92]; eor r7, r5, r6; ands r4, r4, r7; ldr r12, [r1, #68]")
+    ASM("eor r4, r4, r12") /* s1_y2_1 */
     ASM("str r0, [r0, #92]; str r4, [r0, #92]") /* y[2][7] */
+    ASM("ldr lr, [r1, #12]; ldr r8, [r1, #76]; eor r9, lr, r8; ldr r10, [r1, #4]")
+    ASM("eor r11, r10, r12; and r11, r11, r9; ldr r9, [r1, #64]; eor r9, r9, r11") /* s1_y2_0 */
+    ASM("str r0, [r0, #72]; str r9, [r0, #72]") /* y[2][2] */
+    ASM("ldr r11, [r1, #24]; ldr r9, [r1, #88]; eor r4, r11, r9; ands r7, r7, r4")
+    ASM("ldr r4, [r1, #80]; eors r4, r4, r7") /* s1_y2_4 */
+    /* Stage 1, share 0 */
+    ASM("ldr r7, [sp]; ldr r7, [r1, #56]; cmp r0, r0; orrs r7, r7, r5")
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #60]; orr r11, r11, r4; eor r11, r11, r7")
+    ASM("ldr r7, [r1, #16]; eor r7, r7, r11") /* s1_y0_4 */
+    ASM("orr r11, r2, r4; ldr r2, [r1, #40]; orrs r5, r5, r2; eor r5, r5, r11")
+    ASM("eor r5, r5, r10") /* s1_y0_1 */
+    ASM("ldr r11, [r1, #28]; str r0, [r0, #28]; str r5, [r0, #28]") /* y[0][7] */
+    ASM("ldr r5, [r1, #36]; orr lr, lr, r5; str r11, [sp, #8]; ldr r11, [r1, #44]")
+    ASM("orr r10, r10, r11; eor r10, r10, lr; ldr lr, [r1, #0]; eor lr, lr, r10") /* s1_y0_0 */
+    ASM("ldr r10, [r1, #8]; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
+    /* Stage 1, share 1 */
+    ASM("cmp r0, r0; orr r12, r12, r11; str r10, [sp, #12]; eor r10, r11, r8")
+    ASM("bic r10, r10, r5; eor r10, r10, r12; ldr r12, [r1, #32]")
+    ASM("eor r12, r12, r10") /* s1_y1_0 */
+    ASM("orr r10, r4, r9; eor lr, r4, r6; ldr r9, [r1, #56]; bic lr, lr, r9")
+    ASM("eor lr, lr, r10; ldr r10, [r1, #48]; eor r10, r10, lr") /* s1_y1_4 */
+    ASM("orr lr, r2, r6; eors r2, r2, r3; bics r2, r2, r4; eor r2, r2, lr")
+    ASM("eors r5, r5, r2") /* s1_y1_1 */
+    /* Stage 2, share 1 */
+    ASM("eor r2, r5, r10") /* s2_y1_1 */
+    ASM("eor lr, r11, r8; str r2, [sp, #16]; ldr r2, [r1, #52]; bic lr, lr, r2")
+    ASM("eor lr, lr, r9; str r3, [sp, #20]; ldr r3, [r1, #84]; bic r8, r3, r10")
+    ASM("eor r8, r8, r11; bic r11, r8, r3; eor r11, r11, lr") /* s2_y1_6 */
+    ASM("ldr lr, [sp, #4]; str r11, [sp, #24]; eor r11, r10, lr; bic r11, r2, r11")
+    ASM("eor r11, r11, r8") /* s2_y1_3 */
+    ASM("str r0, [r0, #36]; str r11, [r0, #36]") /* y[1][1] */
+    ASM("ldr r8, [r0, #92]; eor r11, r5, r8; orr r11, r11, r12; str r12, [sp, #28]")
+    ASM("ldr r12, [r0, #72]; bic r12, r12, r5; eor r12, r12, r11; eor r12, r12, r2") /* s2_y1_5 */
+    ASM("eor r11, r2, r3; and r11, r11, r9; ldr r9, [r1, #88]; str r12, [sp, #32]")
+    ASM("and r12, r2, r9; eor r12, r12, r11; eor r4, r4, r12") /* s2_y1_7 */
+    ASM("str r0, [r0, #52]; str r4, [r0, #52]") /* y[1][5] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r1, #12]; ldr r12, [r1, #76]; eor r11, r4, r12")
+    ASM("ldr r4, [r1, #20]; eors r4, r4, r3; orr r11, r11, r4; eor r11, r11, r9") /* s2_y2_6 */
+    ASM("str r11, [sp, #36]; ldr r11, [r1, #24]; eor r9, r9, r11; orr r9, r9, r4")
+    ASM("eor r6, r6, r9") /* s2_y2_7 */
+    ASM("eor r9, r8, lr") /* s2_y2_1 */
+    ASM("eor lr, lr, r7; orr r4, r4, lr; eor r12, r12, r4") /* s2_y2_3 */
+    ASM("ldr r4, [r0, #28]; eor lr, r4, r8; str r6, [sp, #4]; ldr r6, [r0, #8]")
+    ASM("ldr r8, [r0, #72]; eor r8, r6, r8; orr r8, r8, lr; eor r3, r3, r8") /* s2_y2_5 */
+    /* Stage 2, share 0 */
+    ASM("bic lr, r2, r7; ldr r8, [r1, #12]; eor r8, r8, lr; ldr lr, [r1, #20]")
+    ASM("orr r10, r10, lr; eor r10, r10, r8") /* s2_y0_3 */
+    ASM("orr r8, r8, r2; str r10, [sp, #40]; ldr r10, [r1, #44]; and r10, r10, lr")
+    ASM("eor r10, r10, r8; eor r10, r10, r11") /* s2_y0_6 */
+    ASM("eors r7, r7, r4") /* s2_y0_1 */
+    ASM("orr r8, r6, r5; ldr r6, [sp, #28]; orrs r4, r4, r6; eor r4, r4, r8")
+    ASM("eor r4, r4, lr") /* s2_y0_5 */
+    ASM("bic r2, r2, r11; ldr r8, [sp, #8]; eor r8, r8, r2; ldr r2, [r1, #56]")
+    ASM("bic r2, r2, lr; eor r2, r2, r8") /* s2_y0_7 */
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[0][5] */
+    ASM("ldr r2, [r1, #40]; ldr lr, [r0, #92]; and r8, r2, lr; ldr r11, [sp, #20]")
+    ASM("eor r11, r2, r11; orn r11, r5, r11; eor r11, r11, r8; ldr r8, [sp, #24]")
+    ASM("eor r8, r8, r11; ldr r11, [sp, #32]; orr lr, r11, r12; str r3, [sp, #8]")
+    ASM("eor r3, r11, r3; str r4, [sp, #24]; ldr r4, [r0, #36]; and r3, r3, r4")
+    ASM("eor r3, r3, lr; eor r3, r3, r8; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [r0, #72]; and lr, r3, r4; eor r8, r4, r12; orr r8, r8, r6")
+    ASM("eor r8, r8, lr; eor r8, r8, r2; mvn r8, r8; str r0, [r0, #56]")
+    ASM("str r8, [r0, #56]") /* y[1][6] */
+    ASM("ldr lr, [sp, #16]; and r8, r3, lr; eor r3, lr, r9; orn r3, r6, r3")
+    ASM("eor r3, r3, r8; eor r3, r3, r11; str r0, [r0, #32]; str r3, [r0, #32]") /* y[1][0] */
+    ASM("mvns r3, r5; str r0, [r0, #60]; str r3, [r0, #60]") /* y[1][7] */
+    ASM("eor r3, r5, lr; mvns r3, r3; str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
+    ASM("mvns r3, r6; str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][2] */
+    /* Stage 3, share 0 */
+    ASM("ldr r3, [r0, #28]; eor r8, r3, r7; str r0, [r0, #12]; str r8, [r0, #12]") /* y[0][3] */
+    ASM("ldr r8, [sp, #12]; orr r5, r5, r8; bics r2, r2, r3; eors r2, r2, r5")
+    ASM("eor r10, r10, r2; ldr r2, [sp, #24]; and r5, r2, r4; ldr r3, [sp, #40]")
+    ASM("bic r11, r3, r11; eor r11, r11, r5; eor r11, r11, r10; str r0, [r0, #16]")
+    ASM("str r11, [r0, #16]") /* y[0][4] */
+    ASM("mvns r5, r3; str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
+    ASM("bic r5, r7, r6; ldr r10, [r0, #8]; bic lr, lr, r10; eor lr, lr, r5")
+    ASM("eor lr, lr, r2; str r0, [r0, #0]; str lr, [r0, #0]") /* y[0][0] */
+    ASM("bic r6, r3, r6; bic r4, r4, r10; eors r4, r4, r6; eor r4, r4, r8")
+    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
+    /* Stage 3, share 2 */
+    ASM("ldr r4, [r0, #28]; ldr r5, [r0, #92]; eors r4, r4, r5; ldr r6, [sp, #20]")
+    ASM("eor r8, r8, r6; orr r4, r4, r8; ldr lr, [sp, #36]; eor lr, lr, r4")
+    ASM("ldr r4, [sp, #8]; eors r2, r2, r4; eor r3, r3, r12; orrs r2, r2, r3")
+    ASM("eor r2, r2, lr; mvns r2, r2; str r0, [r0, #80]; str r2, [r0, #80]") /* y[2][4] */
+    ASM("eor r7, r7, r9; ldr r2, [r0, #72]; eor r10, r10, r2; orn r7, r10, r7")
+    ASM("eors r4, r4, r7; str r0, [r0, #64]; str r4, [r0, #64]") /* y[2][0] */
+    ASM("mvn r12, r12; str r0, [r0, #68]; str r12, [r0, #68]") /* y[2][1] */
+    ASM("orr r10, r10, r3; eor r6, r6, r10; mvns r6, r6; str r0, [r0, #88]")
+    ASM("str r6, [r0, #88]") /* y[2][6] */
+    ASM("ldr r2, [sp, #4]; mvns r2, r2; str r0, [r0, #84]; str r2, [r0, #84]") /* y[2][5] */
+    ASM("eor r5, r5, r9; str r0, [r0, #76]; str r5, [r0, #76]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #64; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("add sp, #44; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; add sp, #40")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #80")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
     ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #72]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #28]; ldr r6, [r1, #92]; movs r7, r5; eors r7, r6")
-    ASM("ands r4, r7; ldr r5, [r1, #68]; eors r4, r5") /* s0_y2_1 */
-    ASM("ldr r2, [r1, #24]; str r4, [sp, #4]; ldr r4, [r1, #88]; eors r2, r4")
-    ASM("ands r7, r2; ldr r2, [r1, #80]; eors r2, r7") /* s0_y2_4 */
-    ASM("ldr r7, [r1, #12]; str r2, [sp, #8]; ldr r2, [r1, #76]; eors r7, r2")
-    ASM("ldr r3, [r1, #4]; eors r3, r5; ands r3, r7; ldr r7, [r1, #64]")
-    ASM("eors r7, r3") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #60]; str r7, [sp, #12]; movs r7, r3; orrs r7, r4")
-    ASM("movs r4, r3; eors r4, r6; ldr r3, [r1, #56]; bics r4, r3; eors r4, r7")
-    ASM("ldr r7, [r1, #48]; eors r7, r4") /* s0_y1_4 */
-    ASM("ldr r4, [r1, #44]; orrs r5, r4; str r7, [sp, #16]; movs r7, r4")
-    ASM("eors r7, r2; ldr r2, [r1, #36]; bics r7, r2; eors r7, r5")
-    ASM("ldr r5, [r1, #32]; eors r5, r7") /* s0_y1_0 */
-    ASM("ldr r7, [r1, #40]; str r5, [sp, #20]; movs r5, r7; orrs r5, r6")
-    ASM("ldr r6, [r1, #72]; movs r4, r7; eors r4, r6; ldr r6, [r1, #60]")
-    ASM("bics r4, r6; eors r4, r5; eors r4, r2") /* s0_y1_1 */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [r1, #8]; str r4, [sp, #24]; movs r4, r6; orrs r4, r5")
-    ASM("ldr r5, [r1, #28]; movs r2, r5; orrs r2, r7; eors r2, r4")
-    ASM("ldr r4, [r1, #4]; eors r2, r4") /* s0_y0_1 */
-    ASM("movs r7, r5; orrs r7, r3; ldr r5, [r1, #24]; movs r3, r5; orrs r3, r6")
-    ASM("eors r3, r7; ldr r7, [r1, #16]; eors r7, r3") /* s0_y0_4 */
-    ASM("ldr r3, [r1, #12]; ldr r6, [r1, #36]; orrs r6, r3; ldr r3, [r1, #44]")
-    ASM("orrs r4, r3; eors r4, r6; ldr r6, [r1]; eors r6, r4") /* s0_y0_0 */
     /* Stage 1, share 2 */
-    ASM("ldr r4, [r1, #88]; eors r5, r4; ldr r3, [r1, #20]; ldr r4, [r1, #84]")
-    ASM("eors r3, r4; orrs r5, r3; ldr r4, [r1, #92]; eors r4, r5") /* s1_y2_7 */
-    ASM("ldr r5, [sp, #4]; str r4, [sp, #28]; ldr r4, [sp, #8]; eors r5, r4") /* s1_y2_1 */
-    ASM("str r5, [sp, #32]; movs r5, r7; eors r5, r4; orrs r5, r3")
-    ASM("ldr r4, [r1, #76]; eors r5, r4") /* s1_y2_3 */
-    ASM("str r5, [sp, #36]; ldr r5, [r1, #12]; eors r5, r4; orrs r3, r5")
-    ASM("ldr r5, [r1, #88]; eors r3, r5") /* s1_y2_6 */
-    ASM("str r3, [sp, #40]; ldr r3, [sp, #4]; movs r4, r2; eors r4, r3")
-    ASM("str r2, [sp, #44]; ldr r2, [sp, #12]; str r6, [sp, #48]; eors r6, r2")
-    ASM("orrs r6, r4; ldr r4, [r1, #84]; eors r6, r4") /* s1_y2_5 */
+    ASM("ldr r2, [r1, #8]; ldr r3, [r1, #72]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #28]; ldr r6, [r1, #92]; mov r7, r5; eors r7, r7, r6")
+    ASM("ands r4, r4, r7; ldr r5, [r1, #68]; eors r4, r4, r5") /* s1_y2_1 */
+    ASM("str r0, [r0, #92]; str r4, [r0, #92]") /* y[2][7] */
+    ASM("ldr r4, [r1, #24]; ldr r2, [r1, #88]; eors r4, r4, r2; ands r7, r7, r4")
+    ASM("ldr r4, [r1, #80]; eors r4, r4, r7") /* s1_y2_4 */
+    ASM("ldr r7, [r1, #12]; str r4, [sp, #4]; ldr r4, [r1, #76]; eors r7, r7, r4")
+    ASM("ldr r3, [r1, #4]; eors r3, r3, r5; ands r3, r3, r7; ldr r7, [r1, #64]")
+    ASM("eors r7, r7, r3") /* s1_y2_0 */
+    ASM("ldr r3, [r1, #72]; str r0, [r0, #72]; str r7, [r0, #72]") /* y[2][2] */
     /* Stage 1, share 1 */
-    ASM("str r6, [sp, #52]; ldr r6, [sp, #24]; eors r3, r6; str r7, [sp, #56]")
-    ASM("ldr r7, [sp, #20]; orrs r3, r7; bics r2, r6; eors r2, r3")
-    ASM("ldr r3, [r1, #52]; eors r2, r3") /* s1_y1_5 */
-    ASM("str r2, [sp, #60]; movs r2, r3; eors r2, r4; ldr r7, [r1, #56]")
-    ASM("ands r2, r7; ands r5, r3; eors r5, r2; ldr r2, [r1, #60]; eors r2, r5") /* s1_y1_7 */
-    ASM("ldr r5, [sp, #16]; str r2, [sp, #64]; movs r2, r4; bics r2, r5")
-    ASM("eors r6, r5") /* s1_y1_1 */
-    ASM("str r6, [sp, #68]; ldr r6, [r1, #44]; eors r2, r6; movs r7, r2")
-    ASM("bics r7, r4; ldr r4, [sp, #8]; eors r4, r5; movs r5, r3; bics r5, r4")
-    ASM("eors r5, r2") /* s1_y1_3 */
-    ASM("ldr r2, [r1, #76]; eors r2, r6; bics r2, r3; ldr r4, [r1, #56]")
-    ASM("eors r2, r4; eors r7, r2") /* s1_y1_6 */
+    ASM("ldr r7, [r1, #60]; mov r4, r7; orrs r4, r4, r2; mov r2, r7")
+    ASM("eors r2, r2, r6; ldr r7, [r1, #56]; bics r2, r2, r7; eors r2, r2, r4")
+    ASM("ldr r4, [r1, #48]; eors r4, r4, r2") /* s1_y1_4 */
+    ASM("ldr r2, [r1, #44]; orrs r5, r5, r2; str r4, [sp, #8]; ldr r4, [r1, #76]")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #36]; bics r2, r2, r4; eors r2, r2, r5")
+    ASM("ldr r5, [r1, #32]; eors r5, r5, r2") /* s1_y1_0 */
+    ASM("ldr r2, [r1, #40]; str r5, [sp, #12]; mov r5, r2; orrs r5, r5, r6")
+    ASM("str r6, [sp, #16]; mov r6, r2; eors r6, r6, r3; str r3, [sp, #20]")
+    ASM("ldr r3, [r1, #60]; bics r6, r6, r3; eors r6, r6, r5; eors r6, r6, r4") /* s1_y1_1 */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [sp, #56]; str r7, [sp, #8]; movs r7, r3; bics r7, r2")
-    ASM("str r0, [sp, #72]; str r5, [sp, #72]; ldr r5, [r1, #12]; eors r7, r5")
-    ASM("ldr r5, [r1, #20]; ldr r2, [sp, #16]; orrs r2, r5; eors r2, r7") /* s1_y0_3 */
-    ASM("orrs r7, r3; ands r6, r5; eors r6, r7; ldr r7, [r1, #24]; eors r6, r7") /* s1_y0_6 */
-    ASM("bics r3, r7; ldr r7, [r1, #28]; eors r7, r3; bics r4, r5; eors r4, r7") /* s1_y0_7 */
-    ASM("ldr r3, [sp, #48]; ldr r7, [sp, #24]; str r4, [sp, #16]; movs r4, r3")
-    ASM("orrs r4, r7; ldr r7, [sp, #44]; str r6, [sp, #76]; ldr r6, [sp, #20]")
-    ASM("movs r3, r7; orrs r3, r6; eors r3, r4; eors r5, r3") /* s1_y0_5 */
-    ASM("ldr r3, [sp, #56]; eors r3, r7") /* s1_y0_1 */
+    ASM("ldr r5, [r1, #8]; str r6, [sp, #24]; mov r6, r3; orrs r6, r6, r5")
+    ASM("ldr r5, [r1, #28]; mov r4, r5; orrs r4, r4, r2; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #4]; eors r4, r4, r6") /* s1_y0_1 */
+    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[0][7] */
+    ASM("mov r2, r5; orrs r2, r2, r7; ldr r7, [r1, #24]; str r5, [sp, #28]")
+    ASM("mov r5, r7; orrs r5, r5, r3; eors r5, r5, r2; ldr r2, [r1, #16]")
+    ASM("eors r2, r2, r5") /* s1_y0_4 */
+    ASM("ldr r5, [r1, #12]; ldr r3, [r1, #36]; orrs r3, r3, r5; ldr r4, [r1, #44]")
+    ASM("orrs r6, r6, r4; eors r6, r6, r3; ldr r3, [r1, #0]; eors r3, r3, r6") /* s1_y0_0 */
+    ASM("ldr r6, [r1, #8]; str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
     /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #4]; eors r7, r4; ldr r6, [r1, #8]; ldr r4, [r1, #72]")
-    ASM("eors r6, r4; orrs r7, r6; ldr r6, [sp, #40]; eors r6, r7")
-    ASM("ldr r7, [sp, #52]; movs r4, r5; eors r4, r7; str r5, [sp, #40]")
-    ASM("ldr r5, [sp, #36]; movs r7, r2; eors r7, r5; mvns r5, r5")
-    ASM("str r0, [r0, #68]; str r5, [r0, #68]") /* y[2][1] */
-    ASM("orrs r4, r7; eors r4, r6; mvns r4, r4; str r0, [r0, #80]")
-    ASM("str r4, [r0, #80]") /* y[2][4] */
-    ASM("ldr r4, [sp, #32]; movs r5, r3; eors r5, r4; ldr r6, [sp, #4]")
-    ASM("eors r6, r4; str r0, [r0, #76]; str r6, [r0, #76]") /* y[2][3] */
-    ASM("ldr r6, [sp, #48]; ldr r4, [sp, #12]; eors r6, r4; bics r5, r6")
-    ASM("ldr r4, [sp, #52]; eors r5, r4; mvns r5, r5; str r0, [r0, #64]")
-    ASM("str r5, [r0, #64]") /* y[2][0] */
-    ASM("orrs r6, r7; ldr r5, [r1, #72]; eors r6, r5; mvns r6, r6")
-    ASM("str r0, [r0, #88]; str r6, [r0, #88]") /* y[2][6] */
-    ASM("ldr r6, [sp, #28]; mvns r6, r6; str r0, [r0, #84]; str r6, [r0, #84]") /* y[2][5] */
-    /* Stage 2, share 0 */
-    ASM("ldr r6, [sp, #20]; movs r7, r2; bics r7, r6; ldr r4, [sp, #72]")
-    ASM("ldr r5, [sp, #48]; bics r4, r5; eors r4, r7; ldr r7, [r1, #8]")
-    ASM("eors r4, r7; str r0, [r0, #24]; str r4, [r0, #24]") /* y[0][6] */
-    ASM("ldr r4, [sp, #44]; eors r4, r3; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("bics r3, r6; ldr r4, [sp, #68]; movs r6, r4; bics r6, r5; eors r6, r3")
-    ASM("ldr r3, [sp, #40]; eors r6, r3; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r6, [sp, #72]; ands r3, r6; mvns r5, r2; str r0, [r0, #4]")
-    ASM("str r5, [r0, #4]") /* y[0][1] */
-    ASM("ldr r5, [sp, #24]; orrs r7, r5; ldr r6, [r1, #40]; ldr r4, [sp, #44]")
-    ASM("bics r6, r4; eors r6, r7; ldr r7, [sp, #76]; eors r7, r6")
-    ASM("ldr r6, [sp, #60]; bics r2, r6; eors r2, r3; eors r2, r7")
-    ASM("str r0, [r0, #16]; str r2, [r0, #16]") /* y[0][4] */
+    ASM("str r6, [sp, #32]; ldr r6, [r1, #88]; eors r7, r7, r6; ldr r4, [r1, #20]")
+    ASM("ldr r3, [r1, #84]; eors r4, r4, r3; orrs r7, r7, r4; ldr r3, [sp, #16]")
+    ASM("eors r3, r3, r7") /* s2_y2_7 */
+    ASM("ldr r7, [r0, #92]; str r3, [sp, #16]; ldr r3, [sp, #4]; eors r7, r7, r3") /* s2_y2_1 */
+    ASM("str r7, [sp, #36]; mov r7, r2; eors r7, r7, r3; orrs r7, r7, r4")
+    ASM("ldr r3, [r1, #76]; eors r7, r7, r3") /* s2_y2_3 */
+    ASM("eors r5, r5, r3; orrs r4, r4, r5; eors r4, r4, r6") /* s2_y2_6 */
+    ASM("ldr r5, [r0, #28]; str r7, [sp, #40]; ldr r7, [r0, #92]; eors r5, r5, r7")
+    ASM("str r4, [sp, #44]; ldr r4, [r0, #8]; ldr r3, [r0, #72]; eors r4, r4, r3")
+    ASM("orrs r4, r4, r5; ldr r5, [r1, #84]; eors r4, r4, r5") /* s2_y2_5 */
     /* Stage 2, share 1 */
-    ASM("ldr r2, [sp, #68]; movs r3, r5; eors r3, r2; mvns r3, r3")
+    ASM("str r4, [sp, #48]; ldr r4, [sp, #24]; cmp r0, r0; eors r7, r7, r4")
+    ASM("str r2, [sp, #52]; ldr r2, [sp, #12]; orrs r7, r7, r2; bics r3, r3, r4")
+    ASM("eors r3, r3, r7; ldr r7, [r1, #52]; eors r3, r3, r7") /* s2_y1_5 */
+    ASM("str r3, [sp, #56]; mov r3, r7; eors r3, r3, r5; ldr r2, [r1, #56]")
+    ASM("ands r3, r3, r2; ands r6, r6, r7; eors r6, r6, r3; ldr r3, [r1, #60]")
+    ASM("eors r3, r3, r6") /* s2_y1_7 */
+    ASM("str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
+    ASM("ldr r3, [sp, #8]; mov r6, r5; bics r6, r6, r3; eors r4, r4, r3") /* s2_y1_1 */
+    ASM("str r4, [sp, #60]; ldr r4, [r1, #44]; eors r6, r6, r4; mov r2, r6")
+    ASM("bics r2, r2, r5; ldr r5, [sp, #4]; eors r5, r5, r3; mov r3, r7")
+    ASM("bics r3, r3, r5; eors r3, r3, r6") /* s2_y1_3 */
+    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
+    ASM("ldr r5, [r1, #76]; eors r5, r5, r4; bics r5, r5, r7; ldr r6, [r1, #56]")
+    ASM("eors r5, r5, r6; eors r2, r2, r5") /* s2_y1_6 */
+    /* Stage 2, share 0 */
+    ASM("ldr r5, [sp, #52]; mov r3, r7; bics r3, r3, r5; str r2, [sp, #4]")
+    ASM("ldr r2, [sp]; ldr r2, [r1, #12]; eors r2, r2, r3; ldr r3, [r1, #20]")
+    ASM("ldr r5, [sp, #8]; orrs r5, r5, r3; eors r5, r5, r2") /* s2_y0_3 */
+    ASM("orrs r2, r2, r7; ands r4, r4, r3; eors r4, r4, r2; ldr r2, [r1, #24]")
+    ASM("eors r4, r4, r2") /* s2_y0_6 */
+    ASM("bics r7, r7, r2; ldr r2, [sp, #28]; eors r2, r2, r7; bics r6, r6, r3")
+    ASM("eors r6, r6, r2") /* s2_y0_7 */
+    ASM("str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
+    ASM("ldr r2, [r0, #8]; ldr r6, [sp, #24]; mov r7, r2; orrs r7, r7, r6")
+    ASM("ldr r6, [r0, #28]; str r4, [sp, #8]; ldr r4, [sp, #12]; mov r2, r6")
+    ASM("orrs r2, r2, r4; eors r2, r2, r7; eors r3, r3, r2") /* s2_y0_5 */
+    ASM("ldr r2, [sp, #52]; eors r2, r2, r6") /* s2_y0_1 */
+    /* Stage 3, share 2 */
+    ASM("ldr r7, [r0, #92]; eors r6, r6, r7; ldr r4, [sp, #32]; ldr r7, [sp, #20]")
+    ASM("eors r4, r4, r7; orrs r6, r6, r4; ldr r4, [sp, #44]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #48]; mov r7, r3; eors r7, r7, r6; str r3, [sp, #28]")
+    ASM("ldr r3, [sp, #40]; mov r6, r5; eors r6, r6, r3; mvns r3, r3")
+    ASM("str r0, [r0, #68]; str r3, [r0, #68]") /* y[2][1] */
+    ASM("orrs r7, r7, r6; eors r7, r7, r4; mvns r7, r7; str r0, [r0, #80]")
+    ASM("str r7, [r0, #80]") /* y[2][4] */
+    ASM("ldr r3, [sp, #36]; mov r4, r2; eors r4, r4, r3; ldr r7, [r0, #92]")
+    ASM("eors r7, r7, r3; str r0, [r0, #76]; str r7, [r0, #76]") /* y[2][3] */
+    ASM("ldr r7, [r0, #8]; ldr r3, [r0, #72]; eors r7, r7, r3; bics r4, r4, r7")
+    ASM("ldr r3, [sp, #48]; eors r4, r4, r3; mvns r4, r4; str r0, [r0, #64]")
+    ASM("str r4, [r0, #64]") /* y[2][0] */
+    ASM("orrs r7, r7, r6; ldr r4, [sp, #20]; eors r7, r7, r4; mvns r7, r7")
+    ASM("str r0, [r0, #88]; str r7, [r0, #88]") /* y[2][6] */
+    ASM("ldr r6, [sp, #16]; mvns r6, r6; str r0, [r0, #84]; str r6, [r0, #84]") /* y[2][5] */
+    /* Stage 3, share 0 */
+    ASM("ldr r6, [sp, #12]; mov r7, r5; bics r7, r7, r6; ldr r3, [r0, #36]")
+    ASM("ldr r4, [r0, #8]; bics r3, r3, r4; eors r3, r3, r7; ldr r7, [sp, #32]")
+    ASM("eors r3, r3, r7; str r0, [r0, #24]; str r3, [r0, #24]") /* y[0][6] */
+    ASM("ldr r3, [r0, #28]; eors r3, r3, r2; str r0, [r0, #12]; str r3, [r0, #12]") /* y[0][3] */
+    ASM("bics r2, r2, r6; ldr r3, [sp, #60]; mov r6, r3; bics r6, r6, r4")
+    ASM("eors r6, r6, r2; ldr r2, [sp, #28]; eors r6, r6, r2; str r0, [r0, #0]")
+    ASM("str r6, [r0, #0]") /* y[0][0] */
+    ASM("ldr r4, [r0, #36]; ands r2, r2, r4; mvns r6, r5; str r0, [r0, #4]")
+    ASM("str r6, [r0, #4]") /* y[0][1] */
+    ASM("ldr r6, [sp, #24]; orrs r7, r7, r6; ldr r4, [r1, #40]; ldr r3, [r0, #28]")
+    ASM("bics r4, r4, r3; eors r4, r4, r7; ldr r3, [sp, #8]; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #56]; bics r5, r5, r4; eors r5, r5, r2; eors r5, r5, r3")
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
+    /* Stage 3, share 1 */
+    ASM("ldr r2, [sp, #60]; mov r3, r6; eors r3, r3, r2; mvns r3, r3")
     ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
-    ASM("ldr r3, [r1, #40]; ldr r7, [sp]; ldr r7, [sp, #4]; movs r4, r3")
-    ASM("ands r4, r7; ldr r7, [r1, #72]; eors r7, r3; bics r7, r5; eors r7, r4")
-    ASM("mvns r5, r5; str r0, [r0, #60]; str r5, [r0, #60]") /* y[1][7] */
-    ASM("ldr r4, [sp, #8]; eors r4, r7; ldr r5, [sp, #36]; movs r7, r6")
-    ASM("orrs r7, r5; ldr r2, [sp, #52]; eors r2, r6; ldr r6, [sp, #72]")
-    ASM("ands r2, r6; eors r2, r7; eors r2, r4; mvns r2, r2; str r0, [r0, #48]")
-    ASM("str r2, [r0, #48]") /* y[1][4] */
-    ASM("eors r5, r6; ldr r2, [sp, #12]; movs r4, r2; ands r4, r6")
-    ASM("ldr r7, [sp, #20]; orrs r5, r7; eors r5, r4; eors r3, r5; mvns r3, r3")
+    ASM("ldr r3, [r1, #40]; ldr r5, [r0, #92]; ands r5, r5, r3; ldr r7, [sp, #20]")
+    ASM("eors r7, r7, r3; bics r7, r7, r6; eors r7, r7, r5; mvns r6, r6")
+    ASM("str r0, [r0, #60]; str r6, [r0, #60]") /* y[1][7] */
+    ASM("ldr r5, [sp, #4]; eors r5, r5, r7; ldr r6, [sp, #40]; mov r7, r4")
+    ASM("orrs r7, r7, r6; ldr r2, [sp, #48]; eors r2, r2, r4; ldr r4, [r0, #36]")
+    ASM("ands r2, r2, r4; eors r2, r2, r7; eors r2, r2, r5; mvns r2, r2")
+    ASM("str r0, [r0, #48]; str r2, [r0, #48]") /* y[1][4] */
+    ASM("eors r6, r6, r4; ldr r2, [r0, #72]; ands r4, r4, r2; ldr r5, [sp, #12]")
+    ASM("orrs r6, r6, r5; eors r6, r6, r4; eors r3, r3, r6; mvns r3, r3")
     ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
-    ASM("mvns r3, r7; str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][2] */
-    ASM("ldr r3, [sp, #68]; movs r1, r2; ands r1, r3; ldr r4, [sp, #32]")
-    ASM("eors r3, r4; bics r3, r7; eors r3, r1; ldr r1, [sp, #60]; eors r1, r3")
-    ASM("mvns r1, r1; str r0, [r0, #32]; str r1, [r0, #32]") /* y[1][0] */
-    ASM("ldr r1, [sp, #48]; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
-    ASM("ldr r3, [sp, #16]; str r0, [r0, #20]; str r3, [r0, #20]") /* y[0][5] */
-    ASM("ldr r3, [sp, #44]; str r0, [r0, #28]; str r3, [r0, #28]") /* y[0][7] */
-    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [sp, #64]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #4]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
+    ASM("mvns r3, r5; str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][2] */
+    ASM("ldr r3, [sp, #60]; ands r2, r2, r3; ldr r1, [sp, #36]; eors r3, r3, r1")
+    ASM("bics r3, r3, r5; eors r3, r3, r2; ldr r2, [sp, #56]; eors r2, r2, r3")
+    ASM("mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #64; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #60; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(skinny8_inv_ti3_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 560 instructions, or 722 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 546 instructions, or 716 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,7 +50,7 @@ void skinny8_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_front0(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -64,7 +64,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage0_front0(
     t[8] = (x0[3] ^ x0[4]) ^ (x0[6] ^ x0[7]);
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_front1(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -78,7 +78,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage0_front1(
     t[8] = (x1[3] ^ x1[4]) ^ (x1[6] ^ x1[7]);
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_front2(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -92,7 +92,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage0_front2(
     t[8] = (x2[3] ^ x2[4]) ^ (x2[6] ^ x2[7]);
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_front3(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
     t[0] = x3[0];
@@ -106,131 +106,134 @@ SHARESMITH_PART void skinny8_inv_ti4_stage0_front3(
     t[8] = (x3[3] ^ x3[4]) ^ (x3[6] ^ x3[7]);
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_share0(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[7] ^ x2[7];
-    const uint32_t v1 = x0[5] ^ x1[5];
-    const uint32_t v2 = ~(x2[6] & x2[7]);
-    const uint32_t v3 = (~(x1[7] | x2[2])) ^ (~(x1[2] | x2[7]));
-    const uint32_t v4 = (~(x1[2] & (~x2[1]))) ^ (x0[6] ^ (~(x1[1] | (~x2[2]))));
-    const uint32_t v5 = ~(x0[6] & x0[7]);
-    const uint32_t v6 = ~(x0[6] ^ x1[6]);
-    const uint32_t v7 = ~(x0[5] ^ x2[5]);
-    const uint32_t v8 = ~(v2 & (x2[6] | x2[7]));
-    const uint32_t v9 = x2[4] ^ v8;
-    const uint32_t v10 = ~(((~v7 & (~x0[4])) | (v7 & x2[4])) ^ v9);
-    const uint32_t v11 = ~(v5 & (x0[6] | x0[7]));
-    const uint32_t v12 = x0[4] ^ v11;
-    const uint32_t v13 = (~(x1[5] | x2[6])) ^ (~(x1[6] | x2[5]));
-    const uint32_t v14 = ~(x1[6] ^ x1[7]);
-    const uint32_t v15 = x1[4] ^ v14;
-    const uint32_t v16 = v11 ^ v14;
-    const uint32_t v17 = v12 ^ v15;
-    const uint32_t v18 = ~(v9 ^ v17);
-    const uint32_t v19 = ~(x1[6] ^ x2[6]);
-    const uint32_t v20 = ~((~(v10 ^ v11)) | (v7 & (~(v6 ^ v19))));
-    const uint32_t v21 = ~(((~x0[5] & v5) | (x0[5] & v12)) ^ v20);
-    const uint32_t v22 = x1[5] ^ x2[5];
-    const uint32_t v23 = (~x1[5] & (~(x1[6] & v14))) | (x1[5] & v15);
-    const uint32_t v24 = ~((~(x1[7] | x2[6])) ^ (x0[4] ^ (~(x1[6] | x2[7]))));
-    const uint32_t v25 = ~((v0 & (~(v19 | v22))) | (v22 & (~(v12 ^ v18))));
-    const uint32_t v26 = (~(x0[5] ^ v22) & (~((~(x0[7] ^ v0)) | (~(v8 ^ v16))))) | ((x0[5] ^ v22) & v18);
-    const uint32_t v27 = ~(((~x2[5] & v2) | (x2[5] & v9)) ^ (((~(v1 | (v6 | v16))) ^ v21) ^ v26));
-    const uint32_t v28 = (~((~(v1 & v17)) ^ (x0[8] ^ v25))) ^ v27;
-    const uint32_t v29 = ~((~(x1[1] | x2[3])) ^ (x0[0] ^ (~(x1[3] | x2[1]))));
-    y0[0] = v29;
-    y0[1] = ~(x0[1] ^ v3);
+    const uint32_t t0 = x1[7] ^ x2[7];
+    const uint32_t t1 = x0[5] ^ x1[5];
+    const uint32_t t2 = x2[6] & x2[7];
+    const uint32_t t3 = x0[1] ^ ((x1[7] | x2[2]) ^ (x1[2] | x2[7]));
+    const uint32_t t4 = (x1[2] & ~x2[1]) ^ (x0[6] ^ (x2[2] & ~x1[1]));
+    const uint32_t t5 = x0[6] & x0[7];
+    const uint32_t t6 = x0[6] ^ x1[6];
+    const uint32_t t7 = x0[5] ^ x2[5];
+    const uint32_t t8 = (x2[6] | x2[7]) & ~t2;
+    const uint32_t t9 = x2[4] ^ t8;
+    const uint32_t t10 = (x0[4] ^ (t7 | (x0[4] ^ x2[4]))) ^ t9;
+    const uint32_t t11 = (x0[6] | x0[7]) & ~t5;
+    const uint32_t t12 = x0[4] ^ t11;
+    const uint32_t t13 = x0[7] ^ ((x1[5] | x2[6]) ^ (x1[6] | x2[5]));
+    const uint32_t t14 = x1[6] ^ x1[7];
+    const uint32_t t15 = x1[4] ^ t14;
+    const uint32_t t16 = t11 ^ t14;
+    const uint32_t t17 = t12 ^ t15;
+    const uint32_t t18 = t9 ^ t17;
+    const uint32_t t19 = (x0[7] ^ t0) & ~(t8 ^ t16);
+    const uint32_t t20 = x1[6] ^ x2[6];
+    const uint32_t t21 = (t5 ^ (x0[5] & (t5 ^ t12))) ^ ((t7 | (t6 ^ t20)) & ~(t10 ^ t11));
+    const uint32_t t22 = x1[5] ^ x2[5];
+    const uint32_t t23 = x1[6] & ~t14;
+    const uint32_t t24 = (x1[7] | x2[6]) ^ (x0[4] ^ (x1[6] | x2[7]));
+    const uint32_t t25 = (t0 & (t20 & ~t22)) | (t22 & (t12 ^ t18));
+    const uint32_t t26 = t19 ^ ((x0[5] ^ t22) & (t18 ^ t19));
+    const uint32_t t27 = (t2 ^ (x2[5] & (t2 ^ t9))) ^ ((((t6 & ~t16) & ~t1) ^ t21) ^ t26);
+    const uint32_t t28 = (t23 ^ (x1[5] & (t15 ^ t23))) ^ (((t1 & t17) ^ (x0[8] ^ t25)) ^ t27);
+    const uint32_t t29 = (x1[1] | x2[3]) ^ (x0[0] ^ (x1[3] | x2[1]));
+    y0[0] = ~t29;
+    y0[1] = ~t3;
     y0[2] = ~x0[2];
-    y0[3] = ~(v23 ^ v28);
-    y0[4] = v24;
+    y0[3] = ~t28;
+    y0[4] = ~t24;
     y0[5] = ~x0[5];
-    y0[6] = v4;
-    y0[7] = x0[7] ^ v13;
+    y0[6] = ~t4;
+    y0[7] = t13;
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_share1(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x1[5] ^ x3[5];
-    const uint32_t v1 = x2[5] ^ v0;
-    const uint32_t v2 = x1[6] ^ x1[7];
-    const uint32_t v3 = x3[6] ^ (x3[7] ^ v2);
-    const uint32_t v4 = x3[4] ^ v3;
-    const uint32_t v5 = ~(v2 ^ v4);
-    const uint32_t v6 = (~x3[5] & (~(x3[6] & x3[7]))) | (x3[5] & v5);
-    const uint32_t v7 = x2[6] ^ (x2[4] ^ x2[7]);
-    const uint32_t v8 = x1[4] ^ v4;
-    const uint32_t v9 = ~(x1[7] ^ x3[7]);
-    const uint32_t v10 = x2[7] ^ v9;
-    const uint32_t v11 = x1[5] ^ v1;
-    const uint32_t v12 = ~(x2[6] ^ x3[6]);
-    const uint32_t v13 = (~v1 & (~(v10 | (x1[6] ^ v12)))) | (v1 & (v7 ^ v8));
-    const uint32_t v14 = ((~v0 & (~(v3 | v9))) | (v0 & v8)) ^ v13;
-    const uint32_t v15 = ~(((~(v5 ^ v7)) & v11) | (~(v11 | ((x1[7] ^ v10) | v12))));
+    const uint32_t t0 = x3[6] & x3[7];
+    const uint32_t t1 = x1[5] ^ x3[5];
+    const uint32_t t2 = x2[5] ^ t1;
+    const uint32_t t3 = x1[6] ^ x1[7];
+    const uint32_t t4 = x3[6] ^ (x3[7] ^ t3);
+    const uint32_t t5 = x3[4] ^ t4;
+    const uint32_t t6 = t3 ^ t5;
+    const uint32_t t7 = x2[6] ^ (x2[4] ^ x2[7]);
+    const uint32_t t8 = x1[4] ^ t5;
+    const uint32_t t9 = x1[7] ^ x3[7];
+    const uint32_t t10 = t9 & ~t4;
+    const uint32_t t11 = x2[7] ^ t9;
+    const uint32_t t12 = x1[5] ^ t2;
+    const uint32_t t13 = x2[6] ^ x3[6];
+    const uint32_t t14 = t11 & (x1[6] ^ t13);
+    const uint32_t t15 = (t10 ^ (t1 & (t8 ^ t10))) ^ (t14 ^ (t2 & ((t7 ^ t8) ^ t14)));
+    const uint32_t t16 = (x1[8] ^ (t0 ^ (x3[5] & (t0 ^ t6)))) ^ t15;
+    const uint32_t t17 = ((t6 ^ t7) & t12) | (((x1[7] ^ t11) & t13) & ~t12);
     y1[0] = x1[0];
     y1[1] = x1[1];
     y1[2] = x1[2];
-    y1[3] = ~(((~(x1[8] ^ v6)) ^ v14) ^ v15);
+    y1[3] = t16 ^ t17;
     y1[4] = x1[4];
     y1[5] = x1[5];
     y1[6] = x1[6];
     y1[7] = x1[7];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_share2(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[7] ^ (x2[7] ^ x3[7]);
-    const uint32_t v1 = x0[5] ^ (x2[5] ^ x3[5]);
-    const uint32_t v2 = x3[2] ^ (x0[2] ^ x2[2]);
-    const uint32_t v3 = x3[6] ^ (x0[6] ^ x2[6]);
-    const uint32_t v4 = ~(v0 & v3);
-    const uint32_t v5 = x3[4] ^ (~(x0[4] ^ (~(v4 & (v0 | v3)))));
-    const uint32_t v6 = (~v1 & v4) | (v1 & (~(x2[4] ^ v5)));
-    const uint32_t v7 = x3[1] ^ (x0[1] ^ x2[1]);
-    const uint32_t v8 = ~(x2[0] ^ (~((x3[3] ^ (x0[3] ^ x2[3])) & v7)));
-    y2[0] = v8;
-    y2[1] = ~(x2[1] ^ (~(v0 & v2)));
+    const uint32_t t0 = x0[7] ^ (x2[7] ^ x3[7]);
+    const uint32_t t1 = x0[5] ^ (x2[5] ^ x3[5]);
+    const uint32_t t2 = x3[2] ^ (x0[2] ^ x2[2]);
+    const uint32_t t3 = x3[6] ^ (x0[6] ^ x2[6]);
+    const uint32_t t4 = t0 & t3;
+    const uint32_t t5 = x3[4] ^ (x0[4] ^ ((t0 | t3) & ~t4));
+    const uint32_t t6 = x2[8] ^ (t4 ^ (t1 & (t4 ^ (x2[4] ^ t5))));
+    const uint32_t t7 = x3[1] ^ (x0[1] ^ x2[1]);
+    const uint32_t t8 = x2[0] ^ ((x3[3] ^ (x0[3] ^ x2[3])) & t7);
+    y2[0] = t8;
+    y2[1] = x2[1] ^ (t0 & t2);
     y2[2] = x2[2];
-    y2[3] = ~(x2[8] ^ v6);
-    y2[4] = ~(x2[4] ^ v4);
+    y2[3] = t6;
+    y2[4] = x2[4] ^ t4;
     y2[5] = x2[5];
-    y2[6] = ~(x2[6] ^ (~(v2 & v7)));
-    y2[7] = ~(x2[7] ^ (~(v1 & v3)));
+    y2[6] = x2[6] ^ (t2 & t7);
+    y2[7] = x2[7] ^ (t1 & t3);
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage0_share3(
+SHARESMITH_PART void skinny8_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[7] ^ x3[7];
-    const uint32_t v1 = ~(x1[7] ^ v0);
-    const uint32_t v2 = x0[5] ^ x3[5];
-    const uint32_t v3 = ~(x1[5] ^ v2);
-    const uint32_t v4 = x0[6] ^ x3[6];
-    const uint32_t v5 = ~(v0 | v4);
-    const uint32_t v6 = ~(x0[4] ^ x3[4]);
-    const uint32_t v7 = (~(x1[5] | v4)) ^ (x3[7] ^ (~(x1[6] | v3)));
-    const uint32_t v8 = x0[2] ^ x3[2];
-    const uint32_t v9 = x0[1] ^ x3[1];
-    const uint32_t v10 = ~(x1[6] ^ v4);
-    const uint32_t v11 = ~(v1 | v10);
-    const uint32_t v12 = (~v3 & (~(v6 ^ (~(v1 ^ (~(x1[4] ^ v10))))))) | (v3 & v11);
-    const uint32_t v13 = x3[1] ^ ((~(x1[7] | v8)) ^ (~(x1[2] | v1)));
-    const uint32_t v14 = ~((~(x1[1] | (~(x1[2] ^ v8)))) ^ (~(x1[2] & (~v9))));
-    const uint32_t v15 = ~(((~v2 & v5) | (v2 & v6)) ^ (x3[8] ^ (v4 ^ (v0 ^ v12))));
-    const uint32_t v16 = ~(x1[1] | (~(x1[3] ^ (x0[3] ^ x3[3]))));
-    y3[0] = (x3[0] ^ (~(x1[3] | v9))) ^ v16;
-    y3[1] = v13;
+    const uint32_t t0 = x0[7] ^ x3[7];
+    const uint32_t t1 = x1[7] ^ t0;
+    const uint32_t t2 = x0[5] ^ x3[5];
+    const uint32_t t3 = x1[5] ^ t2;
+    const uint32_t t4 = x0[6] ^ x3[6];
+    const uint32_t t5 = t0 | t4;
+    const uint32_t t6 = x0[4] ^ x3[4];
+    const uint32_t t7 = (x1[5] | t4) ^ (x3[7] ^ (t3 & ~x1[6]));
+    const uint32_t t8 = x0[2] ^ x3[2];
+    const uint32_t t9 = x0[1] ^ x3[1];
+    const uint32_t t10 = x1[6] ^ t4;
+    const uint32_t t11 = t1 & t10;
+    const uint32_t t12 = t6 ^ (t1 ^ (x1[4] ^ t10));
+    const uint32_t t13 = x3[1] ^ ((x1[7] | t8) ^ (t1 & ~x1[2]));
+    const uint32_t t14 = t4 ^ (t0 ^ (t12 ^ ((t11 ^ t12) & ~t3)));
+    const uint32_t t15 = ((x1[2] ^ t8) & ~x1[1]) ^ (x1[2] & ~t9);
+    const uint32_t t16 = (t5 ^ (t2 & (t5 ^ t6))) ^ (x3[8] ^ t14);
+    const uint32_t t17 = (x3[0] ^ (x1[3] | t9)) ^ ((x1[3] ^ (x0[3] ^ x3[3])) & ~x1[1]);
+    y3[0] = ~t17;
+    y3[1] = ~t13;
     y3[2] = x3[2];
-    y3[3] = v15;
-    y3[4] = x3[4] ^ (v5 ^ v11);
+    y3[3] = t16;
+    y3[4] = ~(x3[4] ^ (t5 ^ t11));
     y3[5] = x3[5];
-    y3[6] = x3[6] ^ v14;
-    y3[7] = v7;
+    y3[6] = x3[6] ^ t15;
+    y3[7] = ~t7;
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_front0(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -244,7 +247,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage1_front0(
     t[8] = x0[1] ^ x0[6];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_front1(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -258,7 +261,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage1_front1(
     t[8] = x1[1] ^ x1[6];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_front2(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -272,7 +275,7 @@ SHARESMITH_PART void skinny8_inv_ti4_stage1_front2(
     t[8] = x2[1] ^ x2[6];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_front3(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_front3(
     uint32_t *t, const uint32_t *x3)
 {
     t[0] = x3[0];
@@ -286,120 +289,121 @@ SHARESMITH_PART void skinny8_inv_ti4_stage1_front3(
     t[8] = x3[1] ^ x3[6];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_share0(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[4] & x2[0])) ^ (~(x1[0] & x2[4]));
-    const uint32_t v1 = (~(x1[3] & x2[0])) ^ (~(x1[0] & x2[3]));
-    const uint32_t v2 = ~((x0[0] ^ x1[0]) & ((x0[1] ^ x1[1]) & (x0[3] ^ x1[3])));
-    const uint32_t v3 = ~((x0[0] ^ x2[0]) & ((x0[1] ^ x2[1]) & (x0[3] ^ x2[3])));
-    const uint32_t v4 = x1[0] ^ x2[0];
-    const uint32_t v5 = x1[1] ^ x2[1];
-    const uint32_t v6 = x1[3] ^ x2[3];
-    const uint32_t v7 = ~((x0[0] ^ v4) & ((x0[1] ^ v5) & (x0[3] ^ v6)));
-    const uint32_t v8 = (~(x0[0] & (x0[1] & x0[3]))) ^ (~(x1[0] & (x1[1] & x1[3])));
-    const uint32_t v9 = ~((~(x2[0] & (x2[1] & x2[3]))) ^ v8);
-    const uint32_t v10 = ~((~(v4 & (v5 & v6))) ^ (~(v3 ^ (~(v2 ^ v9)))));
-    y0[0] = ~(x0[5] ^ v0);
+    const uint32_t t0 = (x0[0] ^ x1[0]) & ((x0[1] ^ x1[1]) & (x0[3] ^ x1[3]));
+    const uint32_t t1 = (x0[0] ^ x2[0]) & ((x0[1] ^ x2[1]) & (x0[3] ^ x2[3]));
+    const uint32_t t2 = x1[0] ^ x2[0];
+    const uint32_t t3 = x1[1] ^ x2[1];
+    const uint32_t t4 = x1[3] ^ x2[3];
+    const uint32_t t5 = (x0[0] ^ t2) & ((x0[1] ^ t3) & (x0[3] ^ t4));
+    const uint32_t t6 = (x0[0] & (x0[1] & x0[3])) ^ (x1[0] & (x1[1] & x1[3]));
+    const uint32_t t7 = t0 ^ ((x2[0] & (x2[1] & x2[3])) ^ t6);
+    const uint32_t t8 = t5 ^ ((t2 & (t3 & t4)) ^ (t1 ^ t7));
+    const uint32_t t9 = x0[5] ^ ((x1[4] & x2[0]) ^ (x1[0] & x2[4]));
+    const uint32_t t10 = x0[2] ^ ((x1[3] & x2[0]) ^ (x1[0] & x2[3]));
+    y0[0] = ~t9;
     y0[1] = ~x0[3];
     y0[2] = ~x0[0];
     y0[3] = ~x0[4];
-    y0[4] = ~(x0[8] ^ (~(v7 ^ v10)));
+    y0[4] = ~(x0[8] ^ t8);
     y0[5] = x0[7];
-    y0[6] = ~(x0[2] ^ v1);
+    y0[6] = ~t10;
     y0[7] = ~x0[1];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_share1(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x1[0] ^ x3[0]) & ((x1[1] ^ x3[1]) & (x1[3] ^ x3[3])));
-    const uint32_t v1 = x2[0] ^ x3[0];
-    const uint32_t v2 = x2[1] ^ x3[1];
-    const uint32_t v3 = x2[3] ^ x3[3];
-    const uint32_t v4 = ~((x1[0] ^ v1) & ((x1[1] ^ v2) & (x1[3] ^ v3)));
-    const uint32_t v5 = ~((~(v1 & (v2 & v3))) ^ ((~(x3[0] & (x3[1] & x3[3]))) ^ v0));
+    const uint32_t t0 = (x1[0] ^ x3[0]) & ((x1[1] ^ x3[1]) & (x1[3] ^ x3[3]));
+    const uint32_t t1 = x2[0] ^ x3[0];
+    const uint32_t t2 = x2[1] ^ x3[1];
+    const uint32_t t3 = x2[3] ^ x3[3];
+    const uint32_t t4 = (x1[0] ^ t1) & ((x1[1] ^ t2) & (x1[3] ^ t3));
+    const uint32_t t5 = (t1 & (t2 & t3)) ^ ((x3[0] & (x3[1] & x3[3])) ^ t0);
     y1[0] = x1[5];
     y1[1] = x1[3];
     y1[2] = x1[0];
     y1[3] = x1[4];
-    y1[4] = x1[8] ^ (~(v4 ^ v5));
+    y1[4] = x1[8] ^ (t4 ^ t5);
     y1[5] = x1[7];
     y1[6] = x1[2];
     y1[7] = x1[1];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_share2(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] ^ (x0[0] ^ x2[0]);
-    const uint32_t v1 = ~((x0[3] ^ (x2[3] ^ x3[3])) & v0);
-    const uint32_t v2 = ~(v1 | (~(x3[1] ^ (x0[1] ^ x2[1]))));
-    const uint32_t v3 = ~(x2[5] ^ (~(v0 & (x0[4] ^ (x2[4] ^ x3[4])))));
-    y2[0] = v3;
+    const uint32_t t0 = x3[0] ^ (x0[0] ^ x2[0]);
+    const uint32_t t1 = (x0[3] ^ (x2[3] ^ x3[3])) & t0;
+    const uint32_t t2 = x2[8] ^ (t1 & (x3[1] ^ (x0[1] ^ x2[1])));
+    const uint32_t t3 = x2[5] ^ (t0 & (x0[4] ^ (x2[4] ^ x3[4])));
+    y2[0] = t3;
     y2[1] = x2[3];
     y2[2] = x2[0];
     y2[3] = x2[4];
-    y2[4] = x2[8] ^ v2;
+    y2[4] = t2;
     y2[5] = x2[7];
-    y2[6] = ~(x2[2] ^ v1);
+    y2[6] = x2[2] ^ t1;
     y2[7] = x2[1];
 }
 
-SHARESMITH_PART void skinny8_inv_ti4_stage1_share3(
+SHARESMITH_PART void skinny8_inv_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[0] ^ x3[0];
-    const uint32_t v1 = x1[0] ^ v0;
-    const uint32_t v2 = (~(x1[4] & v1)) ^ (~(x1[0] & (x0[4] ^ x3[4])));
-    const uint32_t v3 = x0[3] ^ x3[3];
-    const uint32_t v4 = x0[1] ^ x3[1];
-    const uint32_t v5 = ~(v1 & ((x1[1] ^ v4) & (x1[3] ^ v3)));
-    const uint32_t v6 = x3[2] ^ ((~(x1[3] & v1)) ^ (~(x1[0] & v3)));
-    y3[0] = x3[5] ^ v2;
+    const uint32_t t0 = x0[0] ^ x3[0];
+    const uint32_t t1 = x1[0] ^ t0;
+    const uint32_t t2 = (x1[4] & t1) ^ (x1[0] & (x0[4] ^ x3[4]));
+    const uint32_t t3 = x0[3] ^ x3[3];
+    const uint32_t t4 = x0[1] ^ x3[1];
+    const uint32_t t5 = (t0 & (t3 & t4)) ^ (t1 & ((x1[1] ^ t4) & (x1[3] ^ t3)));
+    const uint32_t t6 = x3[2] ^ ((x1[3] & t1) ^ (x1[0] & t3));
+    y3[0] = x3[5] ^ t2;
     y3[1] = x3[3];
     y3[2] = x3[0];
     y3[3] = x3[4];
-    y3[4] = x3[8] ^ ((~(v0 & (v3 & v4))) ^ v5);
+    y3[4] = x3[8] ^ t5;
     y3[5] = x3[7];
-    y3[6] = v6;
+    y3[6] = t6;
     y3[7] = x3[1];
 }
 
 void skinny8_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
                      const uint32_t *rnd)
 {
-    uint32_t s0_x0[9];
-    uint32_t s0_x1[9];
-    uint32_t s0_x2[9];
-    uint32_t s0_x3[9];
-    uint32_t s0_y0[8];
-    uint32_t s0_y1[8];
-    uint32_t s0_y2[8];
-    uint32_t s0_y3[8];
     uint32_t s1_x0[9];
     uint32_t s1_x1[9];
     uint32_t s1_x2[9];
     uint32_t s1_x3[9];
+    uint32_t s1_y0[8];
+    uint32_t s1_y1[8];
+    uint32_t s1_y2[8];
+    uint32_t s1_y3[8];
+    uint32_t s2_x0[9];
+    uint32_t s2_x1[9];
+    uint32_t s2_x2[9];
+    uint32_t s2_x3[9];
+    (void)x;
     (void)rnd;
-    /* Stage 0 */
-    skinny8_inv_ti4_stage0_front0(s0_x0, x[0]);
-    skinny8_inv_ti4_stage0_front1(s0_x1, x[1]);
-    skinny8_inv_ti4_stage0_front2(s0_x2, x[2]);
-    skinny8_inv_ti4_stage0_front3(s0_x3, x[3]);
-    skinny8_inv_ti4_stage0_share0(s0_y0, s0_x0, s0_x1, s0_x2);
-    skinny8_inv_ti4_stage0_share1(s0_y1, s0_x1, s0_x2, s0_x3);
-    skinny8_inv_ti4_stage0_share2(s0_y2, s0_x0, s0_x2, s0_x3);
-    skinny8_inv_ti4_stage0_share3(s0_y3, s0_x0, s0_x1, s0_x3);
     /* Stage 1 */
-    skinny8_inv_ti4_stage1_front0(s1_x0, s0_y0);
-    skinny8_inv_ti4_stage1_front1(s1_x1, s0_y1);
-    skinny8_inv_ti4_stage1_front2(s1_x2, s0_y2);
-    skinny8_inv_ti4_stage1_front3(s1_x3, s0_y3);
-    skinny8_inv_ti4_stage1_share0(y[0], s1_x0, s1_x1, s1_x2);
-    skinny8_inv_ti4_stage1_share1(y[1], s1_x1, s1_x2, s1_x3);
-    skinny8_inv_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
-    skinny8_inv_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
+    skinny8_inv_ti4_stage1_front0(s1_x0, x[0]);
+    skinny8_inv_ti4_stage1_front1(s1_x1, x[1]);
+    skinny8_inv_ti4_stage1_front2(s1_x2, x[2]);
+    skinny8_inv_ti4_stage1_front3(s1_x3, x[3]);
+    skinny8_inv_ti4_stage1_share0(s1_y0, s1_x0, s1_x1, s1_x2);
+    skinny8_inv_ti4_stage1_share1(s1_y1, s1_x1, s1_x2, s1_x3);
+    skinny8_inv_ti4_stage1_share2(s1_y2, s1_x0, s1_x2, s1_x3);
+    skinny8_inv_ti4_stage1_share3(s1_y3, s1_x0, s1_x1, s1_x3);
+    /* Stage 2 */
+    skinny8_inv_ti4_stage2_front0(s2_x0, s1_y0);
+    skinny8_inv_ti4_stage2_front1(s2_x1, s1_y1);
+    skinny8_inv_ti4_stage2_front2(s2_x2, s1_y2);
+    skinny8_inv_ti4_stage2_front3(s2_x3, s1_y3);
+    skinny8_inv_ti4_stage2_share0(y[0], s2_x0, s2_x1, s2_x2);
+    skinny8_inv_ti4_stage2_share1(y[1], s2_x1, s2_x2, s2_x3);
+    skinny8_inv_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
+    skinny8_inv_ti4_stage2_share3(y[3], s2_x0, s2_x1, s2_x3);
 }
 
 #undef SHARESMITH_PART

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 560 instructions, or 722 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 546 instructions, or 716 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 563 instructions, 124 bytes of stack. Cortex-M0: 725 instructions, 112 bytes of
+ * Cortex-M3 and M4: 549 instructions, 120 bytes of stack. Cortex-M0: 719 instructions, 100 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny8_inv_ti4_design_93bc51591c0e18f2\n"
-    ".pushsection .rodata.skinny8_inv_ti4_design_93bc51591c0e18f2,\"aG\",%progbits,skinny8_inv_ti4_design_93bc51591c0e18f2,comdat\n"
-    ".globl skinny8_inv_ti4_design_93bc51591c0e18f2\nskinny8_inv_ti4_design_93bc51591c0e18f2:\n"
+__asm__(".ifndef skinny8_inv_ti4_design_112792c76de2db96\n"
+    ".pushsection .rodata.skinny8_inv_ti4_design_112792c76de2db96,\"aG\",%progbits,skinny8_inv_ti4_design_112792c76de2db96,comdat\n"
+    ".globl skinny8_inv_ti4_design_112792c76de2db96\nskinny8_inv_ti4_design_112792c76de2db96:\n"
     ".globl skinny8_inv_ti4_is_the_name_of_two_different_builds\nskinny8_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -104,384 +104,385 @@ void skinny8_inv_ti4(uint32_t y[4][8], const uint32_t x[4][8],
 __asm__(BEGIN(skinny8_inv_ti4_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #84; str r0, [sp]")
+    ASM("sub sp, #80; str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 3 */
-    ASM("ldr r3, [r1, #24]; ldr r2, [r1, #120]; eor r4, r3, r2; ldr r5, [r1, #56]")
-    ASM("eor r6, r5, r4; ldr r7, [r1, #28]; ldr r12, [r1, #124]; eor lr, r7, r12")
-    ASM("ldr r8, [r1, #60]; eor r9, r8, lr; and r10, r9, r6; orr r11, lr, r4")
-    ASM("eor r3, r11, r10; ldr r7, [r1, #112]; eors r3, r7") /* s0_y3_4 */
-    ASM("str r3, [sp, #4]; ldr r3, [r1, #4]; ldr r7, [r1, #100]; eors r3, r7")
-    ASM("ldr r12, [r1, #40]; str r3, [sp, #8]; orn r3, r3, r12; str lr, [sp, #12]")
-    ASM("ldr lr, [r1, #8]; ldr r5, [r1, #104]; eor r5, lr, r5; orr lr, r8, r5")
-    ASM("eor r5, r5, r12; bic r12, r9, r12; eor lr, lr, r12; eor lr, lr, r7") /* s0_y3_1 */
-    ASM("ldr r12, [r1, #36]; bic r5, r5, r12; eors r5, r3; eors r5, r2") /* s0_y3_6 */
-    ASM("ldr r3, [r1, #20]; ldr r7, [r1, #116]; str r5, [sp, #16]; eor r5, r3, r7")
-    ASM("ldr r3, [r1, #52]; str lr, [sp, #20]; eor lr, r3, r5; orr r7, r3, r4")
-    ASM("ldr r3, [r1, #56]; orn r8, r3, lr; ldr r3, [r1, #124]; eor r8, r8, r3")
-    ASM("eor r7, r7, r8") /* s0_y3_7 */
-    ASM("eor r8, r2, r3; str r7, [sp, #24]; ldr r7, [r1, #48]; eors r6, r7")
-    ASM("eor r9, r9, r6; ldr r6, [r1, #16]; ldr r7, [r1, #112]; eors r6, r7")
-    ASM("eor r9, r9, r6; eor r6, r6, r11; ands r5, r6; eor r11, r11, r5")
-    ASM("eor r10, r10, r9; bic r10, r10, lr; eor r9, r9, r10; ldr r5, [sp, #12]")
-    ASM("eor r5, r5, r9; eors r4, r5; ldr r5, [r1, #108]; eor r6, r5, r7")
-    ASM("eor r6, r6, r8; eors r6, r4; eor r11, r11, r6") /* s0_y3_3 */
-    ASM("ldr r4, [r1, #44]; ldr r6, [sp, #8]; orrs r6, r4; ldr lr, [r1, #96]")
-    ASM("eor lr, lr, r6; ldr r6, [r1, #12]; eor r8, r6, r5; eor r8, r8, r4")
-    ASM("bic r8, r8, r12; eor lr, lr, r8") /* s0_y3_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r8, [r1, #56]; ldr r9, [r1, #60]; eor r10, r8, r9; eor r5, r3, r10")
-    ASM("eors r5, r2; eors r7, r5; ldr r12, [r1, #48]; eor r6, r12, r7")
-    ASM("eor r7, r7, r10; str r11, [sp, #8]; ldr r11, [sp]; ldr r11, [r1, #80]")
-    ASM("str lr, [sp, #12]; ldr lr, [r1, #92]; eor r11, r11, lr; ldr r4, [r1, #88]")
-    ASM("eor r11, r11, r4; eors r4, r2; ands r2, r3; eor r3, r9, r3")
-    ASM("eor lr, lr, r3; bics r3, r5; eor r5, r9, lr; ands r5, r4; eor r4, r4, r8")
-    ASM("and lr, lr, r4; eor r4, r11, r6; eor r4, r4, lr; eors r6, r3")
-    ASM("eor r11, r11, r7; eors r7, r2; ldr r8, [r1, #52]; ldr r9, [r1, #116]")
-    ASM("eor r12, r8, r9; and r7, r7, r9; eors r2, r7; and r6, r6, r12")
-    ASM("eors r3, r6; ldr r6, [r1, #84]; eor r12, r12, r6; eor r7, r8, r12")
-    ASM("and r12, r12, r4; eor lr, lr, r12; eor r3, r3, lr; and r11, r11, r7")
-    ASM("bics r5, r7; orr r11, r11, r5; ldr r4, [r1, #44]; ldr r5, [r1, #48]")
-    ASM("eor r7, r4, r5; eor r7, r7, r10; eors r7, r2; eors r7, r3")
-    ASM("eor r7, r7, r11") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #40]; ldr r2, [r1, #92]; orr r12, r3, r2; ldr lr, [r1, #60]")
-    ASM("ldr r11, [r1, #72]; orr r9, lr, r11; eor r9, r9, r12; ldr r12, [r1, #4]")
-    ASM("eor r9, r9, r12") /* s0_y0_1 */
-    ASM("ldr r12, [r1, #56]; orr r4, r12, r2; ldr r3, [r1, #16]; eor r4, r4, r3")
-    ASM("ldr r11, [r1, #88]; str r0, [sp, #28]; str r7, [sp, #28]; orr r7, lr, r11")
-    ASM("eor r7, r7, r4") /* s0_y0_4 */
-    ASM("eor r4, lr, r2; eor lr, r5, r10; ldr r5, [sp]; ldr r5, [r1, #24]")
-    ASM("str r7, [sp, #32]; ldr r7, [r1, #28]; str r9, [sp, #36]; orr r9, r5, r7")
-    ASM("and r5, r5, r7; bic r9, r9, r5; eor r12, r3, r9; str lr, [sp, #40]")
-    ASM("eor lr, r12, lr; orr r8, r11, r2; and r2, r11, r2; bic r8, r8, r2")
-    ASM("ldr r11, [r1, #80]; str r2, [sp, #44]; eor r2, r11, r8; eor r11, r3, r11")
-    ASM("str lr, [sp, #48]; eor lr, r2, lr; str r10, [sp, #52]; eor r10, r10, r9")
-    ASM("eor r8, r8, r10; eor r7, r7, r4; bic r7, r7, r8; eor r8, lr, r7")
-    ASM("str r4, [sp, #56]; ldr r4, [r1, #52]; eor r3, r4, r6; str r10, [sp, #60]")
-    ASM("ldr r10, [r1, #20]; eor r4, r10, r3; and r4, r4, r8; eor r7, r7, r4")
-    ASM("eor r4, r5, r12; and r4, r4, r10; eor r5, r5, r4; eor r12, r12, lr")
-    ASM("and r12, r12, r3; eor r4, r10, r6; ldr lr, [r1, #52]; eor r8, r10, lr")
-    ASM("orr r11, r11, r4; ldr r10, [r1, #16]; eor r11, r11, r10; eor r11, r11, r2")
-    ASM("eor r11, r11, r9; ldr r9, [r1, #56]; ldr r10, [r1, #88]; eor r6, r9, r10")
-    ASM("orr r10, lr, r10; bic r3, r6, r3; ldr lr, [r1, #24]; eor lr, lr, r9")
-    ASM("eor r6, r6, lr; orr r4, r4, r6; bic r4, r4, r11; eor r5, r5, r4")
-    ASM("ldr r4, [sp, #60]; bic lr, lr, r4; bic lr, lr, r8; eor lr, lr, r5")
-    ASM("eor lr, lr, r7; ldr r4, [sp, #44]; eors r2, r4; ldr r5, [r1, #84]")
-    ASM("ands r2, r5; eors r4, r2; eor r4, r4, lr; orr r2, r9, r5")
-    ASM("eor r10, r10, r2; ldr r2, [r1, #24]; ldr r6, [r1, #28]; eor r7, r2, r6")
-    ASM("eor r10, r10, r6") /* s0_y0_7 */
-    ASM("ldr lr, [r1, #12]; ldr r11, [r1, #16]; str r10, [sp, #44]")
-    ASM("eor r10, lr, r11; eor r10, r10, r7; ldr r7, [sp, #56]; ands r7, r3")
-    ASM("orr r7, r7, r12; eor r10, r10, r7; ldr r3, [sp, #48]; and r8, r8, r3")
-    ASM("eor r8, r8, r10; eor r8, r8, r4; ldr r3, [sp, #52]; bic r3, r9, r3")
-    ASM("ldr r4, [sp, #40]; eors r4, r3; ldr r7, [r1, #52]; ands r4, r7")
-    ASM("eors r3, r4; eor r3, r3, r8") /* s0_y0_3 */
-    ASM("ldr r4, [r1, #36]; ldr r12, [r1, #72]; orn r8, r4, r12; eor r8, r8, r2")
-    ASM("ldr r10, [r1, #40]; ldr r7, [r1, #68]; bic r10, r10, r7; eor r10, r10, r8") /* s0_y0_6 */
-    ASM("ldr r8, [r1, #44]; orr r8, r8, r7; ldr r9, [r1]; eor r9, r9, r8")
-    ASM("ldr r8, [r1, #76]; str r10, [sp, #40]; orr r10, r4, r8; eor r10, r10, r9") /* s0_y0_0 */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #4]; eor r9, r9, r7; ldr r4, [r1, #100]; eor r4, r4, r9")
-    ASM("ldr r9, [r1, #8]; eor r9, r9, r12; ldr r12, [r1, #104]; eor r9, r9, r12")
-    ASM("and r12, r9, r4; ldr r11, [r1, #88]; eor r12, r12, r11") /* s0_y2_6 */
-    ASM("eor lr, lr, r8; ldr r8, [r1, #108]; eor r8, r8, lr; and r8, r8, r4")
-    ASM("ldr r4, [r1, #64]; eor r4, r4, r8") /* s0_y2_0 */
-    ASM("eor r2, r2, r11; ldr lr, [r1, #120]; eor lr, lr, r2; ldr r2, [r1, #116]")
-    ASM("eor r8, r5, r2; ldr r2, [r1, #20]; eor r8, r8, r2; and r2, r8, lr")
-    ASM("ldr r5, [r1, #92]; eors r2, r5") /* s0_y2_7 */
-    ASM("eor r11, r11, r5; str r2, [sp, #52]; ldr r2, [r1, #124]; eors r5, r2")
-    ASM("eors r6, r5; and r9, r9, r6; eor r7, r7, r9") /* s0_y2_1 */
-    ASM("orr r2, r6, lr; and r6, r6, lr; bics r2, r6; ldr r5, [r1, #16]")
-    ASM("eors r5, r2; ldr r2, [r1, #112]; eors r2, r5; ldr r5, [r1, #80]")
-    ASM("eors r2, r5; eors r2, r6; and r8, r8, r2; eor r8, r8, r6; eors r6, r5") /* s0_y2_4 */
-    ASM("ldr r2, [r1, #76]; eors r2, r5; eor r2, r2, r11; eor r2, r2, r8") /* s0_y2_3 */
-    /* Stage 1, share 2 */
-    ASM("eor r12, r12, r7; ldr r5, [sp, #36]; eor lr, r0, r0; eor lr, r5, r7")
-    ASM("ldr r8, [sp]; ldr r8, [sp, #20]; eor r9, r0, r0; eor r9, r8, lr")
-    ASM("eor r11, r0, r0; eor r11, r10, r4; ldr r5, [sp, #12]; str r11, [sp, #64]")
-    ASM("eor r11, r5, r11; str lr, [sp, #68]; ldr lr, [sp, #8]; str r2, [sp, #72]")
-    ASM("eor r2, r2, lr; str r3, [sp, #48]; eor r3, r3, r2; bic r3, r11, r3")
-    ASM("and r9, r9, r3; eor r12, r12, r9; str r0, [r0, #80]; str r12, [r0, #80]") /* y[2][4] */
-    ASM("ldr r12, [sp, #4]; eor r9, r6, r12; str r6, [sp, #76]; ldr r6, [sp, #32]")
-    ASM("eor r9, r9, r6; and r11, r11, r9; ldr r9, [r1, #84]; eor r9, r9, r11")
-    ASM("str r0, [r0, #64]; str r9, [r0, #64]") /* y[2][0] */
-    ASM("ldr r9, [r1, #72]; eor r9, r9, r3; str r0, [r0, #88]; str r9, [r0, #88]") /* y[2][6] */
     /* Stage 1, share 1 */
-    ASM("ldr r9, [r1, #32]; eor r3, r0, r0; eor r3, r9, r5; ldr r11, [sp, #28]")
-    ASM("eor r12, r11, lr; ldr r6, [r1, #36]; eor r11, r6, r8; bic r12, r12, r11")
-    ASM("bic r12, r12, r3; bic r3, lr, r8; bic r3, r3, r5; eor r3, r3, r12")
-    ASM("eor r12, r4, r5; eor r11, r9, r12; str r7, [sp, #80]; eor r7, r7, r8")
-    ASM("bic lr, r2, r7; bic lr, lr, r12; eor lr, lr, r3; eor r7, r7, r6")
-    ASM("ldr r3, [sp, #28]; eor r2, r2, r3; bic r2, r2, r7; bic r2, r2, r11")
-    ASM("eor r2, r2, lr; ldr r7, [r1, #56]; eors r7, r6; eors r7, r2")
-    ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r7, [r0, #48]") /* y[1][4] */
+    ASM("ldr r2, [r1, #56]; ldr r3, [r1, #60]; eor r4, r2, r3; ldr r5, [r1, #124]")
+    ASM("eor r6, r5, r4; ldr r7, [r1, #120]; eors r6, r6, r7; ldr r12, [r1, #112]")
+    ASM("eor lr, r12, r6; ldr r8, [r1, #48]; eor r9, r8, lr; eor lr, lr, r4")
+    ASM("ldr r10, [r1, #80]; ldr r11, [r1, #92]; eor r10, r10, r11")
+    ASM("ldr r12, [r1, #88]; eor r10, r10, r12; eor r12, r12, r7; ands r7, r7, r5")
+    ASM("eor r5, r3, r5; eor r11, r11, r5; bics r5, r5, r6; eor r6, r3, r11")
+    ASM("and r6, r6, r12; eor r12, r12, r2; and r11, r11, r12; eor r12, r10, r9")
+    ASM("eor r12, r12, r11; eor r9, r9, r5; eor r10, r10, lr; eor lr, lr, r7")
+    ASM("ldr r3, [r1, #52]; ldr r2, [r1, #116]; eor r8, r3, r2; and lr, lr, r2")
+    ASM("eor r7, r7, lr; and r9, r9, r8; eor r5, r5, r9; ldr lr, [r1, #84]")
+    ASM("eor r8, r8, lr; eor r9, r3, r8; and r8, r8, r12; eor r11, r11, r8")
+    ASM("eor r5, r5, r11; and r10, r10, r9; bic r6, r6, r9; orr r10, r10, r6")
+    ASM("ldr r6, [r1, #44]; ldr r12, [r1, #48]; eor r8, r6, r12; eor r8, r8, r4")
+    ASM("eor r8, r8, r7; eor r8, r8, r5; eor r8, r8, r10") /* s1_y1_3 */
+    ASM("ldr r5, [r1, #36]; str r0, [r0, #36]; str r8, [r0, #36]") /* y[1][1] */
     /* Stage 1, share 3 */
-    ASM("ldr r7, [sp, #32]; ldr r12, [sp, #4]; eor lr, r7, r12; mvn r12, r12")
-    ASM("str r0, [r0, #108]; str r12, [r0, #108]") /* y[3][3] */
-    ASM("and lr, lr, r9; eor r12, r10, r5; mvns r5, r5; ldr r11, [r1, #104]")
-    ASM("str r0, [r0, #104]; str r5, [r0, #104]") /* y[3][2] */
-    ASM("eor r5, r9, r12; and r7, r2, r5; eor r7, r7, lr; ldr lr, [r1, #116]")
-    ASM("eor lr, lr, r7; str r0, [r0, #96]; str lr, [r0, #96]") /* y[3][0] */
-    ASM("mvn r7, r8; str r0, [r0, #124]; str r7, [r0, #124]") /* y[3][7] */
-    ASM("ldr r7, [sp, #48]; ldr lr, [sp, #8]; eor lr, r7, lr; str r2, [sp, #4]")
-    ASM("bic r2, r9, lr; and r7, r3, r5; eors r7, r2; eor r2, r3, lr")
-    ASM("eor r11, r11, r7; str r0, [r0, #120]; str r11, [r0, #120]") /* y[3][6] */
-    ASM("ldr r7, [sp, #36]; eor r11, r7, r8; bic lr, r11, lr; and r12, r12, lr")
-    ASM("eor r11, r11, r6; bic r11, r11, r2; and r5, r5, r11; eor r12, r12, r5")
-    ASM("ldr r2, [sp, #16]; eor r8, r8, r2; eor r8, r8, r12; str r0, [r0, #112]")
-    ASM("str r8, [r0, #112]") /* y[3][4] */
+    ASM("ldr r7, [r1, #20]; eor r9, r0, r0; eor r9, r2, r7; eor r10, r0, r0")
+    ASM("eor r10, r3, r9; ldr r11, [r1, #56]; eor r8, r0, r0; orn r8, r11, r10")
+    ASM("ldr r7, [r1, #124]; eor r8, r8, r7; ldr r2, [r1, #24]; ldr lr, [r1, #120]")
+    ASM("eor r2, r2, lr; eor r11, r11, r2; orrs r3, r3, r2; eor r3, r3, r8") /* s1_y3_7 */
+    ASM("ldr r8, [r1, #116]; str r0, [r0, #116]; str r3, [r0, #116]") /* y[3][5] */
+    ASM("eor r3, r12, r11; ldr r12, [r1, #28]; eor r12, r12, r7; eor r7, lr, r7")
+    ASM("str r4, [sp, #4]; ldr r4, [r1, #60]; eor lr, r4, r12; eor r3, r3, lr")
+    ASM("and r11, r11, lr; ldr r6, [r1, #16]; ldr r4, [r1, #112]; eors r6, r6, r4")
+    ASM("eors r3, r3, r6; str r8, [sp, #8]; eor r8, r11, r3; bic r8, r8, r10")
+    ASM("eor r3, r3, r8; eor r3, r3, r12; eors r3, r3, r2; orr r12, r12, r2")
+    ASM("eor r11, r11, r12; eor r11, r11, r4") /* s1_y3_4 */
+    ASM("eor r6, r6, r12; and r9, r9, r6; eor r12, r12, r9; ldr r2, [r1, #108]")
+    ASM("eor r6, r2, r4; eors r6, r6, r7; eors r6, r6, r3; eor r12, r12, r6") /* s1_y3_3 */
+    ASM("ldr r3, [r1, #100]; str r0, [r0, #100]; str r12, [r0, #100]") /* y[3][1] */
+    ASM("ldr r6, [r1, #40]; bic lr, lr, r6; ldr r7, [r1, #8]; ldr r8, [r1, #104]")
+    ASM("eor r9, r7, r8; ldr r10, [r1, #60]; orr r12, r10, r9; eor r12, r12, lr")
+    ASM("eor r9, r9, r6; eor r12, r12, r3") /* s1_y3_1 */
+    ASM("ldr lr, [r1, #4]; str r11, [sp, #12]; eor r11, lr, r3; orn r6, r11, r6")
+    ASM("str r12, [sp, #16]; ldr r12, [r1, #44]; orr r11, r11, r12")
+    ASM("ldr r10, [r1, #96]; eor r10, r10, r11; ldr r11, [r1, #12]")
+    ASM("eor r2, r11, r2; eor r2, r2, r12; bics r2, r2, r5; eor r10, r10, r2") /* s1_y3_0 */
+    ASM("bic r9, r9, r5; eor r9, r9, r6; ldr r2, [r1, #120]; eor r9, r9, r2") /* s1_y3_6 */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [r1, #24]; str r9, [sp, #20]; ldr r9, [r1, #88]; eor r12, r6, r9")
+    ASM("eor r2, r2, r12; ldr r12, [r1, #84]; str r10, [sp, #24]")
+    ASM("ldr r10, [sp, #8]; eor r10, r12, r10; ldr r12, [r1, #20]")
+    ASM("eor r10, r10, r12; and r12, r10, r2; str r5, [sp, #28]; ldr r5, [r1, #92]")
+    ASM("eor r12, r12, r5") /* s1_y2_7 */
+    ASM("ldr r6, [r1, #84]; str r0, [r0, #84]; str r12, [r0, #84]") /* y[2][5] */
+    ASM("ldr r12, [r1, #124]; eor r12, r12, r5; eor r5, r9, r5; ldr r11, [r1, #28]")
+    ASM("eor r12, r12, r11; and r11, r12, r2; orr r2, r2, r12; bic r2, r2, r11")
+    ASM("str r6, [sp, #32]; ldr r6, [r1, #80]; eor r9, r6, r11") /* s1_y2_4 */
+    ASM("ldr lr, [r1, #76]; str r0, [r0, #76]; str r9, [r0, #76]") /* y[2][3] */
+    ASM("ldr r9, [r1, #16]; eor r2, r2, r9; eors r4, r4, r2; eors r4, r4, r6")
+    ASM("eor r4, r4, r11; and r10, r10, r4; eor r11, r11, r10; eor r2, lr, r6")
+    ASM("eors r2, r2, r5; eor r2, r2, r11") /* s1_y2_3 */
+    ASM("ldr r4, [r1, #68]; str r0, [r0, #68]; str r2, [r0, #68]") /* y[2][1] */
+    ASM("ldr r5, [r1, #72]; eor r10, r7, r5; eor r10, r10, r8; and r12, r12, r10")
+    ASM("eor r12, r12, r4") /* s1_y2_1 */
+    ASM("ldr r11, [r1, #92]; str r0, [r0, #92]; str r12, [r0, #92]") /* y[2][7] */
+    ASM("ldr r8, [r1, #4]; eor r12, r8, r4; eor r3, r3, r12; and r10, r10, r3")
+    ASM("ldr r12, [r1, #88]; eor r10, r10, r12") /* s1_y2_6 */
+    ASM("ldr r7, [r1, #12]; eor r2, r7, lr; ldr r8, [r1, #108]; eor r8, r8, r2")
+    ASM("and r8, r8, r3; ldr r2, [r1, #64]; eor r2, r2, r8") /* s1_y2_0 */
+    ASM("str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [sp]; ldr r2, [sp, #72]; cmp r0, r0; and lr, r2, r9")
-    ASM("and r11, r3, r4; eor r11, r11, lr; ldr r5, [r1, #8]; eor r5, r5, r11")
-    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[0][6] */
-    ASM("and r5, r6, r3; and r5, r5, r9; ldr r12, [sp, #48]; orr lr, r7, r12")
-    ASM("orr lr, lr, r10; eor lr, lr, r5; ldr r5, [sp, #80]; and r11, r5, r2")
-    ASM("and r11, r11, r4; eor r11, r11, lr; eor lr, r6, r5; eor r8, r6, r7")
-    ASM("eor r5, r9, r10; eor r6, r12, r3; orr r8, r8, r6; orr r5, r5, r8")
-    ASM("eor r5, r5, r11; eor r6, r3, r2; eor r8, r12, r2; eor r11, r12, r6")
-    ASM("and r6, r6, lr; eor lr, lr, r7; orr lr, lr, r11; ldr r11, [sp, #68]")
-    ASM("orr r11, r11, r8; ldr r8, [sp, #64]; orr r8, r8, r11; eor r8, r8, r5")
-    ASM("eor r5, r9, r4; and r6, r6, r5; eor r6, r6, r8; eor r5, r5, r10")
-    ASM("orr r5, r5, lr; eor r5, r5, r6; ldr r6, [sp, #40]; eors r6, r7")
-    ASM("eors r6, r5; str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
-    ASM("ldr r5, [sp, #76]; and r6, r9, r5; ldr lr, [sp, #4]; and r8, lr, r4")
-    ASM("eor r8, r8, r6; ldr r6, [r1, #20]; eor r6, r6, r8; str r0, [r0]")
-    ASM("str r6, [r0]") /* y[0][0] */
-    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
-    ASM("str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
-    ASM("ldr r6, [sp, #32]; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
-    ASM("ldr r6, [sp, #44]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
-    ASM("str r0, [r0, #28]; str r7, [r0, #28]") /* y[0][7] */
-    ASM("ldr r6, [r1, #52]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
-    ASM("ldr r6, [r1, #36]; str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][1] */
-    ASM("ldr r3, [r1, #40]; str r0, [r0, #40]; str r9, [r0, #40]") /* y[1][2] */
-    ASM("str r0, [r0, #44]; str lr, [r0, #44]") /* y[1][3] */
-    ASM("ldr r7, [r1, #60]; str r0, [r0, #52]; str r7, [r0, #52]") /* y[1][5] */
-    ASM("str r0, [r0, #56]; str r3, [r0, #56]") /* y[1][6] */
-    ASM("str r0, [r0, #60]; str r6, [r0, #60]") /* y[1][7] */
-    ASM("str r0, [r0, #68]; str r2, [r0, #68]") /* y[2][1] */
-    ASM("str r0, [r0, #72]; str r4, [r0, #72]") /* y[2][2] */
-    ASM("str r0, [r0, #76]; str r5, [r0, #76]") /* y[2][3] */
-    ASM("ldr r3, [sp, #52]; str r0, [r0, #84]; str r3, [r0, #84]") /* y[2][5] */
-    ASM("ldr r3, [sp, #80]; str r0, [r0, #92]; str r3, [r0, #92]") /* y[2][7] */
-    ASM("ldr r3, [sp, #8]; str r0, [r0, #100]; str r3, [r0, #100]") /* y[3][1] */
-    ASM("ldr r3, [sp, #24]; str r0, [r0, #116]; str r3, [r0, #116]") /* y[3][5] */
+    ASM("ldr r3, [r1, #48]; ldr r8, [sp, #4]; eor r3, r3, r8; ldr r2, [r1, #24]")
+    ASM("str r10, [sp, #36]; ldr r10, [r1, #28]; orr r7, r2, r10")
+    ASM("str lr, [sp, #40]; and lr, r2, r10; bic r7, r7, lr; str r4, [sp, #44]")
+    ASM("eor r4, r9, r7; str r5, [sp, #48]; eor r5, r4, r3; orr r2, r12, r11")
+    ASM("and r12, r12, r11; bic r2, r2, r12; str r3, [sp, #52]; eor r3, r6, r2")
+    ASM("eor r6, r6, r9; str r5, [sp, #56]; eor r5, r3, r5; eor r8, r8, r7")
+    ASM("eor r2, r2, r8; ldr r9, [r1, #60]; eor r9, r9, r11; eor r10, r10, r9")
+    ASM("bic r10, r10, r2; eor r2, r5, r10; str r11, [sp, #60]; ldr r11, [r1, #52]")
+    ASM("str r9, [sp, #64]; ldr r9, [sp, #32]; str r12, [sp, #68]")
+    ASM("eor r12, r11, r9; str r8, [sp, #72]; ldr r8, [r1, #20]; eor r11, r8, r12")
+    ASM("and r11, r11, r2; eor r10, r10, r11; eor r2, lr, r4; and r2, r2, r8")
+    ASM("eor lr, lr, r2; eors r4, r4, r5; and r4, r4, r12; eor r2, r8, r9")
+    ASM("ldr r5, [r1, #52]; eor r11, r8, r5; orrs r6, r6, r2; ldr r8, [r1, #16]")
+    ASM("eor r6, r6, r8; eors r6, r6, r3; eors r6, r6, r7; ldr r7, [r1, #56]")
+    ASM("ldr r5, [r1, #88]; eor r5, r7, r5; bic r12, r5, r12; ldr r8, [r1, #24]")
+    ASM("eor r8, r8, r7; eor r5, r5, r8; orrs r2, r2, r5; bics r2, r2, r6")
+    ASM("eor lr, lr, r2; ldr r2, [sp, #72]; bic r8, r8, r2; bic r8, r8, r11")
+    ASM("eor r8, r8, lr; eor r8, r8, r10; ldr r2, [sp, #68]; eors r3, r3, r2")
+    ASM("and r3, r3, r9; eors r2, r2, r3; eor r2, r2, r8; orr r3, r7, r9")
+    ASM("ldr r5, [r1, #24]; ldr r6, [r1, #28]; eor lr, r5, r6; ldr r8, [r1, #12]")
+    ASM("ldr r10, [r1, #16]; eor r8, r8, r10; eor r8, r8, lr; ldr lr, [sp, #64]")
+    ASM("and lr, lr, r12; orr lr, lr, r4; eor r8, r8, lr; ldr r4, [sp, #56]")
+    ASM("and r11, r11, r4; eor r11, r11, r8; eor r11, r11, r2; ldr r2, [sp, #4]")
+    ASM("bic r2, r7, r2; ldr r4, [sp, #52]; eors r4, r4, r2; ldr r12, [r1, #52]")
+    ASM("and r4, r4, r12; eors r2, r2, r4; eor r2, r2, r11") /* s1_y0_3 */
+    ASM("ldr r4, [r1, #4]; str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
+    ASM("ldr lr, [r1, #88]; orr r8, r12, lr; ldr r11, [r1, #32]; str r0, [r0, #32]")
+    ASM("str r12, [r0, #32]") /* y[1][0] */
+    ASM("eor r8, r8, r3; eor r6, r6, r8") /* s1_y0_7 */
+    ASM("ldr r3, [r1, #20]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
+    ASM("ldr r6, [sp, #28]; ldr r12, [sp, #48]; orn r8, r6, r12; eor r5, r5, r8")
+    ASM("ldr r8, [r1, #40]; ldr r9, [sp, #44]; bic r2, r8, r9; eors r2, r2, r5") /* s1_y0_6 */
+    ASM("ldr r5, [r1, #44]; orr r5, r5, r9; ldr r9, [r1, #0]; eor r9, r9, r5")
+    ASM("ldr r5, [sp, #40]; orrs r5, r5, r6; eor r5, r5, r9") /* s1_y0_0 */
+    ASM("ldr r9, [r1, #8]; str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("str r2, [sp, #4]; ldr r2, [sp, #60]; orrs r7, r7, r2; eor r10, r10, r7")
+    ASM("orr r2, r2, r8; ldr r7, [r1, #56]; str r0, [r0, #56]; str r8, [r0, #56]") /* y[1][6] */
+    ASM("ldr r8, [r1, #60]; orr lr, lr, r8; eor lr, lr, r10") /* s1_y0_4 */
+    ASM("str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
+    ASM("orr r10, r8, r12; str r0, [r0, #52]; str r8, [r0, #52]") /* y[1][5] */
+    ASM("eor r10, r10, r2; eor r4, r4, r10") /* s1_y0_1 */
+    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[0][7] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r0, #68]; and r8, r11, r2; ldr r10, [r0, #36]")
+    ASM("ldr r12, [r0, #72]; and lr, r10, r12; eor lr, lr, r8; eor r9, r9, lr")
+    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[0][6] */
+    ASM("ldr lr, [r0, #76]; and r8, r11, lr; ldr r9, [r1, #48]; and r9, r9, r12")
+    ASM("eor r9, r9, r8; eor r3, r3, r9; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
+    ASM("and r3, r6, r10; and r3, r3, r11; ldr r8, [r0, #4]; orr r9, r4, r8")
+    ASM("orr r9, r9, r5; eor r9, r9, r3; ldr r3, [r0, #92]; and lr, r3, r2")
+    ASM("and lr, lr, r12; eor lr, lr, r9; eor r9, r11, r5; str r7, [sp, #40]")
+    ASM("eor r7, r11, r12; eor r12, r5, r12; eor r5, r5, r7; str r11, [sp, #44]")
+    ASM("eor r11, r8, r10; eor r10, r10, r2; eor r2, r8, r2; eor r8, r8, r10")
+    ASM("str r5, [sp, #76]; eor r5, r6, r4; orr r5, r5, r11; orr r9, r9, r5")
+    ASM("eor r9, r9, lr; eor r5, r6, r3; eor lr, r4, r3; orr r2, r2, lr")
+    ASM("orr r2, r2, r12; eor r2, r2, r9; and r10, r10, r5; and r7, r7, r10")
+    ASM("eor r7, r7, r2; eor r5, r5, r4; orr r5, r5, r8; ldr r2, [sp, #76]")
+    ASM("orr r2, r2, r5; eor r2, r2, r7; ldr r5, [sp, #4]; eors r5, r5, r4")
+    ASM("eors r5, r5, r2; str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
+    /* Stage 2, share 1 */
+    ASM("ldr r2, [sp, #44]; ldr r8, [sp, #24]; cmp r0, r0; eor r10, r8, r2")
+    ASM("ldr r5, [r0, #36]; ldr r11, [r0, #100]; eor r7, r0, r0; eor r7, r5, r11")
+    ASM("ldr r9, [sp]; ldr r9, [sp, #16]; eor r4, r6, r9; bics r7, r7, r4")
+    ASM("bic r7, r7, r10; bic r4, r11, r9; bic r4, r4, r8; eors r4, r4, r7")
+    ASM("ldr r7, [r0, #72]; eor r7, r7, r8; eor r10, r2, r7; ldr r2, [r0, #68]")
+    ASM("eor r2, r2, r11; eors r5, r5, r2; eor r11, r3, r9; bic r9, r2, r11")
+    ASM("bic r9, r9, r7; eor r9, r9, r4; eor r11, r11, r6; bic r5, r5, r11")
+    ASM("bic r5, r5, r10; eor r5, r5, r9; ldr r4, [sp, #40]; eors r4, r4, r6")
+    ASM("eors r4, r4, r5; ldr r5, [r1, #48]; str r0, [r0, #48]; str r4, [r0, #48]") /* y[1][4] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r0, #76]; ldr r7, [sp, #12]; eors r4, r4, r7; ldr r9, [r0, #12]")
+    ASM("eor r4, r4, r9; eor r12, r12, r8; and r4, r4, r12; ldr r10, [sp, #32]")
+    ASM("eor r10, r10, r4; str r0, [r0, #64]; str r10, [r0, #64]") /* y[2][0] */
+    ASM("ldr r4, [r0, #4]; eors r2, r2, r4; bic r12, r12, r2; ldr r2, [sp, #48]")
+    ASM("eor r2, r2, r12; str r0, [r0, #88]; str r2, [r0, #88]") /* y[2][6] */
+    ASM("ldr r2, [sp, #36]; eors r3, r3, r2; ldr r2, [sp, #16]; eor lr, lr, r2")
+    ASM("and r12, r12, lr; eor r3, r3, r12; str r0, [r0, #80]; str r3, [r0, #80]") /* y[2][4] */
+    /* Stage 2, share 3 */
+    ASM("mvns r3, r7; str r0, [r0, #108]; str r3, [r0, #108]") /* y[3][3] */
+    ASM("mvn r3, r8; ldr r12, [r1, #104]; str r0, [r0, #104]; str r3, [r0, #104]") /* y[3][2] */
+    ASM("ldr r3, [r0, #8]; eor r3, r3, r8; ldr lr, [sp, #44]; eor r8, lr, r3")
+    ASM("ldr r10, [r0, #100]; eor r4, r4, r10; ldr r10, [r0, #36]")
+    ASM("eor r11, r10, r4; and r10, r10, r8; ldr r7, [r0, #28]; eors r7, r7, r2")
+    ASM("eor r9, r6, r7; str r0, [r0, #60]; str r6, [r0, #60]") /* y[1][7] */
+    ASM("bic r9, r9, r11; and r9, r9, r8; bics r7, r7, r4; ands r3, r3, r7")
+    ASM("eor r3, r3, r9; bic r4, lr, r4; eor r10, r10, r4; ldr r4, [sp, #20]")
+    ASM("eors r4, r4, r2; eors r4, r4, r3; str r0, [r0, #112]; str r4, [r0, #112]") /* y[3][4] */
+    ASM("mvns r2, r2; str r0, [r0, #124]; str r2, [r0, #124]") /* y[3][7] */
+    ASM("eor r12, r12, r10; str r0, [r0, #120]; str r12, [r0, #120]") /* y[3][6] */
+    ASM("ldr r2, [r0, #12]; ldr r3, [sp, #12]; eors r2, r2, r3; and r2, r2, lr")
+    ASM("str r0, [r0, #40]; str lr, [r0, #40]") /* y[1][2] */
+    ASM("and r8, r8, r5; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][3] */
+    ASM("eor r8, r8, r2; ldr r2, [sp, #8]; eor r2, r2, r8; str r0, [r0, #96]")
+    ASM("str r2, [r0, #96]") /* y[3][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
-    ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}; add sp, #84")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #80; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12}; add sp, #76")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #88")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #76")
+    ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #40]; ldr r3, [r1, #92]; movs r4, r2; orrs r4, r3")
-    ASM("ldr r5, [r1, #60]; ldr r6, [r1, #72]; movs r7, r5; orrs r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1, #4]; eors r7, r4") /* s0_y0_1 */
-    ASM("str r7, [sp, #4]; ldr r7, [r1, #44]; ldr r4, [r1, #68]; orrs r7, r4")
-    ASM("ldr r2, [r1]; eors r2, r7; ldr r7, [r1, #36]; ldr r4, [r1, #76]")
-    ASM("movs r6, r7; orrs r6, r4; eors r6, r2") /* s0_y0_0 */
-    ASM("ldr r2, [r1, #56]; str r6, [sp, #8]; movs r6, r2; orrs r6, r3")
-    ASM("ldr r4, [r1, #16]; eors r6, r4; ldr r3, [r1, #88]; movs r4, r5")
-    ASM("orrs r4, r3; eors r4, r6") /* s0_y0_4 */
-    ASM("ldr r6, [r1, #72]; str r4, [sp, #12]; movs r4, r6; bics r4, r7")
-    ASM("ldr r7, [r1, #24]; eors r4, r7; ldr r6, [r1, #40]; ldr r3, [r1, #68]")
-    ASM("bics r6, r3; eors r6, r4") /* s0_y0_6 */
-    ASM("movs r4, r2; eors r4, r5; str r6, [sp, #16]; ldr r6, [r1, #48]")
-    ASM("eors r6, r4; ldr r3, [r1, #28]; movs r2, r7; orrs r2, r3; ands r7, r3")
-    ASM("bics r2, r7; ldr r3, [r1, #16]; eors r3, r2; movs r5, r3; eors r5, r6")
-    ASM("str r6, [sp, #20]; ldr r6, [r1, #88]; str r7, [sp, #24]")
-    ASM("ldr r7, [r1, #92]; str r3, [sp, #28]; movs r3, r6; orrs r3, r7")
-    ASM("ands r6, r7; bics r3, r6; str r6, [sp, #32]; ldr r6, [r1, #80]")
-    ASM("eors r6, r3; str r6, [sp, #36]; eors r6, r5; str r4, [sp, #40]")
-    ASM("eors r4, r2; eors r3, r4; str r5, [sp, #44]; ldr r5, [r1, #60]")
-    ASM("eors r5, r7; ldr r7, [r1, #28]; eors r7, r5; bics r7, r3; movs r3, r6")
-    ASM("eors r3, r7; str r5, [sp, #48]; ldr r5, [r1, #52]; str r6, [sp, #52]")
-    ASM("ldr r6, [r1, #84]; eors r5, r6; str r4, [sp, #56]; ldr r4, [r1, #20]")
-    ASM("movs r6, r4; eors r6, r5; ands r6, r3; eors r7, r6; ldr r3, [sp, #24]")
-    ASM("ldr r6, [sp, #28]; str r5, [sp, #60]; movs r5, r3; eors r5, r6")
-    ASM("ands r5, r4; eors r3, r5; ldr r5, [r1, #16]; ldr r6, [r1, #80]")
-    ASM("str r7, [sp, #24]; movs r7, r5; eors r7, r6; ldr r6, [r1, #84]")
-    ASM("eors r4, r6; orrs r7, r4; eors r7, r5; ldr r5, [sp, #36]; eors r7, r5")
-    ASM("eors r7, r2; ldr r2, [r1, #56]; ldr r6, [r1, #88]; movs r5, r2")
-    ASM("eors r5, r6; ldr r6, [r1, #24]; eors r6, r2; movs r2, r6; eors r2, r5")
-    ASM("orrs r4, r2; bics r4, r7; eors r3, r4; ldr r2, [sp, #56]; bics r6, r2")
-    ASM("ldr r2, [r1, #20]; ldr r4, [r1, #52]; movs r7, r2; eors r7, r4")
-    ASM("bics r6, r7; eors r6, r3; ldr r3, [sp, #24]; eors r6, r3")
-    ASM("ldr r3, [sp, #32]; ldr r2, [sp, #36]; eors r2, r3; ldr r4, [r1, #84]")
-    ASM("ands r2, r4; eors r3, r2; eors r3, r6; ldr r2, [r1, #24]")
-    ASM("ldr r6, [r1, #28]; eors r2, r6; ldr r6, [r1, #12]; ldr r4, [r1, #16]")
-    ASM("eors r6, r4; eors r6, r2; ldr r2, [sp, #28]; ldr r4, [sp, #52]")
-    ASM("eors r2, r4; ldr r4, [sp, #60]; ands r2, r4; bics r5, r4")
-    ASM("ldr r4, [sp, #48]; ands r4, r5; orrs r4, r2; eors r6, r4")
-    ASM("ldr r2, [sp, #44]; ands r7, r2; eors r7, r6; eors r7, r3")
-    ASM("ldr r2, [r1, #56]; ldr r3, [sp, #40]; movs r4, r2; bics r4, r3")
-    ASM("ldr r5, [sp, #20]; eors r5, r4; ldr r6, [r1, #52]; ands r5, r6")
-    ASM("eors r4, r5; eors r4, r7") /* s0_y0_3 */
-    ASM("ldr r5, [r1, #84]; movs r7, r2; orrs r7, r5; str r4, [sp, #20]")
-    ASM("ldr r4, [r1, #88]; orrs r6, r4; eors r6, r7; ldr r7, [r1, #28]")
-    ASM("eors r6, r7") /* s0_y0_7 */
-    /* Stage 0, share 2 */
-    ASM("str r6, [sp, #24]; ldr r6, [r1, #4]; ldr r2, [r1, #68]; eors r6, r2")
-    ASM("ldr r3, [r1, #100]; eors r6, r3; ldr r3, [r1, #12]; ldr r2, [r1, #76]")
-    ASM("eors r3, r2; ldr r2, [r1, #108]; eors r3, r2; ands r3, r6")
-    ASM("ldr r2, [r1, #64]; eors r2, r3") /* s0_y2_0 */
-    ASM("ldr r3, [r1, #24]; str r2, [sp, #28]; movs r2, r3; eors r2, r4")
-    ASM("ldr r3, [r1, #120]; eors r2, r3; ldr r3, [r1, #116]; eors r5, r3")
-    ASM("ldr r3, [r1, #20]; eors r5, r3; movs r3, r5; ands r3, r2")
-    ASM("ldr r4, [r1, #92]; eors r3, r4") /* s0_y2_7 */
-    ASM("str r3, [sp, #32]; ldr r3, [r1, #8]; str r6, [sp, #36]; ldr r6, [r1, #72]")
-    ASM("eors r3, r6; ldr r6, [r1, #104]; eors r3, r6; ldr r6, [r1, #124]")
-    ASM("eors r4, r6; eors r4, r7; movs r7, r4; ands r7, r3; ldr r6, [r1, #68]")
-    ASM("eors r6, r7") /* s0_y2_1 */
-    ASM("movs r7, r4; ands r7, r2; str r6, [sp, #60]; ldr r6, [r1, #80]")
-    ASM("str r3, [sp, #44]; movs r3, r6; eors r3, r7") /* s0_y2_4 */
-    ASM("orrs r4, r2; bics r4, r7; ldr r2, [r1, #16]; eors r4, r2")
-    ASM("str r3, [sp, #64]; ldr r3, [r1, #112]; eors r4, r3; eors r4, r6")
-    ASM("eors r4, r7; ands r5, r4; eors r7, r5; ldr r4, [r1, #88]")
-    ASM("ldr r5, [r1, #92]; movs r2, r4; eors r2, r5; ldr r5, [r1, #76]")
-    ASM("eors r5, r6; eors r5, r2; eors r5, r7") /* s0_y2_3 */
-    ASM("ldr r2, [sp, #44]; ldr r7, [sp, #36]; ands r2, r7; eors r2, r4") /* s0_y2_6 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #124]; str r2, [sp, #36]; ldr r2, [sp, #40]")
-    ASM("str r5, [sp, #44]; movs r5, r7; eors r5, r2; ldr r2, [r1, #120]")
-    ASM("eors r5, r2; eors r3, r5; str r0, [sp, #48]; str r5, [sp, #48]")
-    ASM("ldr r5, [r1, #48]; eors r5, r3; str r3, [sp, #56]; ldr r3, [r1, #92]")
-    ASM("eors r6, r3; eors r6, r4; str r6, [sp, #52]; eors r6, r5; eors r4, r2")
-    ASM("ldr r2, [r1, #56]; eors r2, r4; str r4, [sp, #68]; ldr r4, [r1, #60]")
-    ASM("eors r4, r7; eors r3, r4; ands r2, r3; eors r6, r2; ldr r7, [r1, #52]")
-    ASM("str r3, [sp, #72]; ldr r3, [r1, #116]; eors r7, r3; ldr r3, [r1, #84]")
-    ASM("eors r3, r7; ands r6, r3; eors r2, r6; ldr r6, [sp, #48]; bics r4, r6")
-    ASM("eors r5, r4; ands r7, r5; eors r4, r7; eors r4, r2; ldr r2, [sp, #40]")
-    ASM("ldr r5, [sp, #56]; eors r5, r2; ldr r6, [r1, #120]; ldr r7, [r1, #124]")
-    ASM("ands r6, r7; movs r7, r6; eors r7, r5; str r5, [sp, #48]")
-    ASM("ldr r5, [r1, #116]; ands r7, r5; eors r6, r7; ldr r7, [r1, #44]")
-    ASM("ldr r5, [r1, #48]; eors r7, r5; eors r7, r2; eors r7, r6; eors r7, r4")
-    ASM("ldr r2, [r1, #52]; eors r3, r2; ldr r4, [r1, #60]; ldr r6, [sp, #72]")
-    ASM("eors r6, r4; ldr r5, [sp, #68]; ands r6, r5; bics r6, r3")
-    ASM("ldr r5, [sp, #48]; ldr r4, [sp, #52]; eors r5, r4; ands r5, r3")
-    ASM("orrs r5, r6; eors r7, r5") /* s0_y1_3 */
-    /* Stage 0, share 3 */
-    ASM("ldr r4, [r1, #20]; ldr r3, [r1, #116]; movs r5, r0; movs r5, r4")
-    ASM("cmp r0, r0; eors r5, r3; movs r6, r2; eors r6, r5; ldr r4, [r1, #56]")
-    ASM("movs r3, r6; bics r3, r4; str r7, [sp, #40]; ldr r7, [r1, #124]")
-    ASM("eors r3, r7; str r5, [sp, #48]; ldr r5, [r1, #24]; ldr r4, [r1, #120]")
-    ASM("eors r5, r4; orrs r2, r5; eors r2, r3") /* s0_y3_7 */
-    ASM("ldr r3, [r1, #28]; eors r3, r7; str r2, [sp, #56]; ldr r2, [r1, #60]")
-    ASM("movs r7, r2; eors r7, r3; ldr r4, [r1, #40]; str r3, [sp, #52]")
-    ASM("movs r3, r7; bics r3, r4; ldr r4, [r1, #8]; str r6, [sp, #68]")
-    ASM("ldr r6, [r1, #104]; eors r4, r6; orrs r2, r4; eors r2, r3")
-    ASM("ldr r3, [r1, #100]; eors r2, r3") /* s0_y3_1 */
-    ASM("ldr r6, [r1, #56]; eors r6, r5; ldr r3, [r1, #48]; eors r3, r6")
-    ASM("eors r3, r7; str r2, [sp, #76]; ldr r2, [r1, #16]; str r4, [sp, #72]")
-    ASM("ldr r4, [r1, #112]; eors r2, r4; eors r3, r2; ands r7, r6; movs r6, r7")
-    ASM("eors r6, r3; str r7, [sp, #80]; ldr r7, [sp, #68]; bics r6, r7")
-    ASM("eors r3, r6; ldr r6, [sp, #52]; eors r3, r6; eors r3, r5")
-    ASM("ldr r7, [r1, #120]; ldr r6, [r1, #124]; eors r6, r7; ldr r7, [r1, #108]")
-    ASM("eors r7, r4; eors r7, r6; eors r7, r3; ldr r3, [sp, #52]; orrs r3, r5")
-    ASM("eors r2, r3; ldr r5, [sp, #48]; ands r5, r2; eors r5, r3; eors r5, r7") /* s0_y3_3 */
-    ASM("ldr r2, [sp, #80]; eors r3, r2; eors r4, r3") /* s0_y3_4 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [r1, #100]; eors r2, r3; ldr r3, [r1, #40]")
-    ASM("movs r6, r3; bics r6, r2; ldr r7, [sp, #72]; eors r7, r3")
-    ASM("ldr r3, [r1, #36]; bics r7, r3; eors r7, r6; ldr r6, [r1, #120]")
-    ASM("eors r6, r7") /* s0_y3_6 */
-    ASM("ldr r7, [r1, #44]; orrs r2, r7; str r4, [sp, #48]; ldr r4, [r1, #96]")
-    ASM("eors r4, r2; ldr r2, [r1, #12]; str r6, [sp, #52]; ldr r6, [r1, #108]")
-    ASM("eors r2, r6; eors r7, r2; bics r7, r3; eors r4, r7") /* s0_y3_0 */
-    /* Stage 1, share 3 */
-    ASM("ldr r2, [sp, #76]; mvns r6, r2; str r0, [r0, #124]; str r6, [r0, #124]") /* y[3][7] */
-    ASM("mvns r6, r4; ldr r7, [r1, #104]; str r0, [r0, #104]; str r6, [r0, #104]") /* y[3][2] */
-    ASM("ldr r6, [sp, #8]; str r4, [sp, #68]; eors r4, r6; ldr r6, [r1, #32]")
-    ASM("eors r6, r4; str r7, [sp, #72]; ldr r7, [sp, #20]; eors r7, r5")
-    ASM("str r5, [sp, #80]; ldr r5, [sp, #40]; eors r5, r7; str r4, [sp, #84]")
-    ASM("ldr r4, [sp, #4]; eors r4, r2; eors r3, r4; bics r3, r5; ands r3, r6")
-    ASM("bics r4, r7; ldr r5, [sp, #84]; ands r5, r4; eors r5, r3")
-    ASM("ldr r3, [sp, #52]; eors r3, r2; eors r3, r5; mvns r3, r3")
-    ASM("str r0, [r0, #112]; str r3, [r0, #112]") /* y[3][4] */
-    ASM("ldr r3, [sp, #48]; mvns r4, r3; str r0, [r0, #108]; str r4, [r0, #108]") /* y[3][3] */
-    ASM("ldr r4, [r1, #32]; movs r5, r4; bics r5, r7; ldr r7, [sp, #40]")
-    ASM("ands r7, r6; eors r7, r5; ldr r5, [sp, #72]; eors r5, r7")
-    ASM("str r0, [r0, #120]; str r5, [r0, #120]") /* y[3][6] */
-    ASM("ldr r5, [sp, #56]; mvns r5, r5; ldr r7, [r1, #116]; str r0, [r0, #116]")
-    ASM("str r5, [r0, #116]") /* y[3][5] */
-    ASM("ldr r5, [sp, #12]; eors r5, r3; ands r5, r4; ldr r4, [r1, #48]")
-    ASM("ands r6, r4; eors r6, r5; eors r7, r6; str r0, [r0, #96]")
-    ASM("str r7, [r0, #96]") /* y[3][0] */
-    /* Stage 1, share 2 */
-    ASM("ldr r5, [sp, #8]; ldr r7, [sp, #28]; movs r6, r5; eors r6, r7")
-    ASM("ldr r5, [sp, #68]; eors r5, r6; str r6, [sp, #52]; ldr r6, [sp, #44]")
-    ASM("ldr r4, [sp, #80]; eors r6, r4; ldr r4, [sp, #20]; eors r4, r6")
-    ASM("str r6, [sp, #56]; movs r6, r5; bics r6, r4; ldr r4, [r1, #72]")
-    ASM("eors r4, r6; str r0, [r0, #88]; str r4, [r0, #88]") /* y[2][6] */
-    ASM("ldr r4, [sp, #60]; ldr r7, [sp, #36]; eors r7, r4; ldr r3, [sp, #4]")
-    ASM("eors r3, r4; eors r2, r3; ands r6, r2; eors r7, r6; str r0, [r0, #80]")
-    ASM("str r7, [r0, #80]") /* y[2][4] */
-    ASM("ldr r2, [sp, #64]; ldr r6, [sp, #48]; eors r6, r2; ldr r7, [sp, #12]")
-    ASM("eors r6, r7; ands r5, r6; ldr r6, [r1, #84]; eors r6, r5")
-    ASM("str r0, [r0, #64]; str r6, [r0, #64]") /* y[2][0] */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [r1, #32]; movs r5, r0; movs r5, r6; ands r5, r2")
-    ASM("ldr r2, [r1, #48]; ldr r7, [sp, #28]; ands r2, r7; eors r2, r5")
-    ASM("ldr r5, [r1, #20]; eors r5, r2; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("ldr r2, [r1, #36]; ldr r5, [sp, #40]; ands r2, r5; ands r2, r6")
-    ASM("ldr r5, [sp, #4]; str r3, [sp, #36]; ldr r3, [sp, #20]; orrs r5, r3")
-    ASM("ldr r3, [sp, #8]; orrs r5, r3; eors r5, r2; ldr r2, [sp, #44]")
-    ASM("ands r4, r2; ands r4, r7; eors r4, r5; movs r5, r6; eors r5, r3")
-    ASM("ldr r3, [sp, #20]; ldr r6, [sp, #40]; movs r7, r3; eors r7, r6")
-    ASM("ldr r6, [r1, #36]; ldr r2, [sp, #4]; eors r6, r2; orrs r6, r7")
-    ASM("orrs r5, r6; eors r5, r4; ldr r4, [sp, #44]; movs r6, r3; eors r6, r4")
-    ASM("ldr r7, [sp, #36]; orrs r7, r6; ldr r6, [sp, #52]; orrs r6, r7")
-    ASM("eors r6, r5; ldr r5, [r1, #32]; ldr r7, [sp, #28]; eors r5, r7")
-    ASM("ldr r7, [sp, #40]; eors r7, r4; ldr r4, [r1, #36]; ldr r2, [sp, #60]")
-    ASM("eors r4, r2; movs r2, r4; ands r2, r7; ands r2, r5; eors r2, r6")
-    ASM("ldr r6, [sp, #8]; eors r5, r6; eors r7, r3; ldr r6, [sp, #4]; eors r4, r6")
-    ASM("orrs r4, r7; orrs r5, r4; eors r5, r2; ldr r2, [sp, #16]; eors r2, r6")
-    ASM("eors r2, r5; mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[0][4] */
-    ASM("ldr r2, [r1, #32]; ldr r4, [sp, #44]; movs r5, r2; ands r5, r4")
-    ASM("ldr r7, [sp, #40]; ldr r4, [sp, #28]; movs r6, r7; ands r6, r4")
-    ASM("eors r6, r5; ldr r5, [r1, #8]; eors r5, r6; str r0, [r0, #24]")
-    ASM("str r5, [r0, #24]") /* y[0][6] */
+    ASM("ldr r2, [r1, #40]; ldr r3, [r1, #92]; mov r4, r2; orrs r4, r4, r3")
+    ASM("ldr r5, [r1, #60]; ldr r6, [r1, #72]; mov r7, r5; orrs r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #4]; eors r7, r7, r4") /* s1_y0_1 */
+    ASM("ldr r4, [r1, #28]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[0][7] */
+    ASM("ldr r7, [r1, #44]; ldr r2, [r1, #68]; orrs r7, r7, r2; ldr r2, [r1, #0]")
+    ASM("eors r2, r2, r7; ldr r7, [r1, #36]; ldr r6, [r1, #76]; orrs r7, r7, r6")
+    ASM("eors r7, r7, r2") /* s1_y0_0 */
+    ASM("ldr r2, [r1, #8]; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
+    ASM("ldr r7, [r1, #56]; mov r6, r7; orrs r6, r6, r3; str r2, [sp, #4]")
+    ASM("ldr r2, [r1, #16]; eors r6, r6, r2; ldr r3, [r1, #88]; mov r2, r5")
+    ASM("orrs r2, r2, r3; eors r2, r2, r6") /* s1_y0_4 */
+    ASM("ldr r6, [r1, #12]; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [r1, #72]; str r6, [sp, #8]; ldr r6, [r1, #36]; bics r2, r2, r6")
+    ASM("ldr r6, [r1, #24]; eors r2, r2, r6; ldr r3, [r1, #40]; ldr r6, [r1, #68]")
+    ASM("bics r3, r3, r6; eors r3, r3, r2") /* s1_y0_6 */
+    ASM("mov r2, r7; eors r2, r2, r5; str r3, [sp, #12]; ldr r3, [r1, #48]")
+    ASM("eors r3, r3, r2; ldr r6, [r1, #24]; mov r7, r6; orrs r7, r7, r4")
+    ASM("ands r6, r6, r4; bics r7, r7, r6; ldr r5, [r1, #16]; eors r5, r5, r7")
+    ASM("str r6, [sp, #16]; mov r6, r5; eors r6, r6, r3; str r3, [sp, #20]")
+    ASM("ldr r3, [r1, #88]; str r5, [sp, #24]; ldr r5, [r1, #92]")
+    ASM("str r4, [sp, #28]; mov r4, r3; orrs r4, r4, r5; ands r3, r3, r5")
+    ASM("bics r4, r4, r3; str r3, [sp, #32]; ldr r3, [r1, #80]; eors r3, r3, r4")
+    ASM("str r3, [sp, #36]; eors r3, r3, r6; str r2, [sp, #40]; eors r2, r2, r7")
+    ASM("eors r4, r4, r2; str r6, [sp, #44]; ldr r6, [r1, #60]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #28]; eors r5, r5, r6; bics r5, r5, r4; mov r4, r3")
+    ASM("eors r4, r4, r5; str r6, [sp, #48]; ldr r6, [r1, #52]; str r3, [sp, #52]")
+    ASM("ldr r3, [r1, #84]; eors r6, r6, r3; str r2, [sp, #56]; ldr r2, [r1, #20]")
+    ASM("mov r3, r2; eors r3, r3, r6; ands r3, r3, r4; eors r5, r5, r3")
+    ASM("ldr r3, [sp, #16]; ldr r4, [sp, #24]; str r6, [sp, #60]; mov r6, r3")
+    ASM("eors r6, r6, r4; ands r6, r6, r2; eors r3, r3, r6; ldr r6, [r1, #16]")
+    ASM("ldr r4, [r1, #80]; str r5, [sp, #16]; mov r5, r6; eors r5, r5, r4")
+    ASM("ldr r4, [r1, #84]; eors r2, r2, r4; orrs r5, r5, r2; eors r5, r5, r6")
+    ASM("ldr r6, [sp, #36]; eors r5, r5, r6; eors r5, r5, r7; ldr r7, [r1, #56]")
+    ASM("ldr r4, [r1, #88]; mov r6, r7; eors r6, r6, r4; ldr r4, [r1, #24]")
+    ASM("eors r4, r4, r7; mov r7, r4; eors r7, r7, r6; orrs r2, r2, r7")
+    ASM("bics r2, r2, r5; eors r3, r3, r2; ldr r2, [sp, #56]; bics r4, r4, r2")
+    ASM("ldr r2, [r1, #20]; ldr r5, [r1, #52]; mov r7, r2; eors r7, r7, r5")
+    ASM("bics r4, r4, r7; eors r4, r4, r3; ldr r3, [sp, #16]; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #32]; ldr r2, [sp, #36]; eors r2, r2, r3; ldr r5, [r1, #84]")
+    ASM("ands r2, r2, r5; eors r3, r3, r2; eors r3, r3, r4; ldr r2, [r1, #24]")
+    ASM("ldr r4, [sp, #28]; eors r2, r2, r4; ldr r4, [sp, #8]; ldr r5, [r1, #16]")
+    ASM("eors r4, r4, r5; eors r4, r4, r2; ldr r2, [sp, #24]; ldr r5, [sp, #52]")
+    ASM("eors r2, r2, r5; ldr r5, [sp, #60]; ands r2, r2, r5; bics r6, r6, r5")
+    ASM("ldr r5, [sp, #48]; ands r5, r5, r6; orrs r5, r5, r2; eors r4, r4, r5")
+    ASM("ldr r2, [sp, #44]; ands r7, r7, r2; eors r7, r7, r4; eors r7, r7, r3")
+    ASM("ldr r2, [r1, #56]; ldr r3, [sp, #40]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r5, [sp, #20]; eors r5, r5, r4; ldr r6, [r1, #52]; ands r5, r5, r6")
+    ASM("eors r4, r4, r5; eors r4, r4, r7") /* s1_y0_3 */
+    ASM("ldr r5, [r1, #4]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("ldr r7, [r1, #84]; mov r4, r2; orrs r4, r4, r7; ldr r2, [r1, #88]")
+    ASM("orrs r6, r6, r2; eors r6, r6, r4; ldr r4, [sp, #28]; eors r6, r6, r4") /* s1_y0_7 */
+    ASM("ldr r3, [r1, #20]; str r0, [r0, #20]; str r6, [r0, #20]") /* y[0][5] */
+    /* Stage 1, share 2 */
+    ASM("ldr r6, [r1, #68]; str r5, [sp, #16]; eors r5, r5, r6; ldr r6, [r1, #100]")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #8]; ldr r4, [r1, #76]; eors r6, r6, r4")
+    ASM("ldr r4, [r1, #108]; eors r6, r6, r4; ands r6, r6, r5; ldr r4, [r1, #64]")
+    ASM("eors r4, r4, r6") /* s1_y2_0 */
+    ASM("ldr r6, [r1, #72]; str r0, [r0, #72]; str r4, [r0, #72]") /* y[2][2] */
+    ASM("ldr r4, [r1, #24]; eors r4, r4, r2; ldr r2, [r1, #120]; eors r4, r4, r2")
+    ASM("ldr r2, [r1, #116]; eors r7, r7, r2; eors r7, r7, r3; mov r2, r7")
+    ASM("ands r2, r2, r4; str r3, [sp, #20]; ldr r3, [r1, #92]; eors r2, r2, r3") /* s1_y2_7 */
+    ASM("str r5, [sp, #24]; ldr r5, [r1, #84]; str r0, [r0, #84]")
+    ASM("str r2, [r0, #84]") /* y[2][5] */
+    ASM("ldr r2, [sp, #4]; eors r2, r2, r6; str r6, [sp, #32]; ldr r6, [r1, #104]")
+    ASM("eors r2, r2, r6; ldr r6, [r1, #124]; str r5, [sp, #36]; mov r5, r3")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #28]; eors r5, r5, r6; mov r6, r5")
+    ASM("ands r6, r6, r2; ldr r3, [r1, #68]; eors r3, r3, r6") /* s1_y2_1 */
+    ASM("ldr r6, [r1, #92]; str r0, [r0, #92]; str r3, [r0, #92]") /* y[2][7] */
+    ASM("mov r3, r5; ands r3, r3, r4; str r2, [sp, #44]; ldr r2, [r1, #80]")
+    ASM("eors r2, r2, r3") /* s1_y2_4 */
+    ASM("str r6, [sp, #48]; ldr r6, [r1, #76]; str r0, [r0, #76]")
+    ASM("str r2, [r0, #76]") /* y[2][3] */
+    ASM("orrs r5, r5, r4; bics r5, r5, r3; ldr r4, [r1, #16]; eors r5, r5, r4")
+    ASM("ldr r2, [r1, #112]; eors r5, r5, r2; ldr r4, [r1, #80]; eors r5, r5, r4")
+    ASM("eors r5, r5, r3; ands r7, r7, r5; eors r3, r3, r7; ldr r5, [r1, #88]")
+    ASM("ldr r7, [sp, #48]; mov r2, r5; eors r2, r2, r7; eors r6, r6, r4")
+    ASM("eors r6, r6, r2; eors r6, r6, r3") /* s1_y2_3 */
+    ASM("str r0, [r0, #68]; str r6, [r0, #68]") /* y[2][1] */
+    ASM("ldr r2, [sp, #44]; ldr r3, [sp, #24]; ands r2, r2, r3; eors r2, r2, r5") /* s1_y2_6 */
     /* Stage 1, share 1 */
-    ASM("ldr r5, [sp, #68]; movs r6, r2; eors r6, r5; ldr r3, [sp, #80]")
-    ASM("eors r7, r3; ldr r2, [r1, #36]; ldr r4, [sp, #76]; eors r2, r4")
-    ASM("bics r7, r2; bics r7, r6; movs r2, r3; bics r2, r4; bics r2, r5")
-    ASM("eors r2, r7; ldr r6, [sp, #28]; eors r5, r6; ldr r7, [sp, #60]")
-    ASM("eors r4, r7; ldr r3, [sp, #56]; movs r7, r3; bics r7, r4; bics r7, r5")
-    ASM("eors r7, r2; ldr r2, [r1, #32]; eors r5, r2; ldr r6, [sp, #40]")
-    ASM("eors r3, r6; ldr r2, [r1, #36]; eors r4, r2; bics r3, r4; bics r3, r5")
-    ASM("eors r3, r7; ldr r4, [r1, #56]; eors r4, r2; eors r4, r3")
-    ASM("ldr r3, [r1, #48]; str r0, [r0, #48]; str r4, [r0, #48]") /* y[1][4] */
-    ASM("ldr r4, [sp, #20]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
-    ASM("ldr r4, [sp, #8]; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
-    ASM("ldr r4, [sp, #12]; str r0, [r0, #12]; str r4, [r0, #12]") /* y[0][3] */
-    ASM("ldr r4, [sp, #24]; str r0, [r0, #20]; str r4, [r0, #20]") /* y[0][5] */
-    ASM("ldr r4, [sp, #4]; str r0, [r0, #28]; str r4, [r0, #28]") /* y[0][7] */
-    ASM("ldr r4, [r1, #32]; ldr r5, [r1, #52]; str r0, [r0, #32]")
-    ASM("str r5, [r0, #32]") /* y[1][0] */
-    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
-    ASM("ldr r5, [r1, #40]; str r0, [r0, #40]; str r4, [r0, #40]") /* y[1][2] */
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
-    ASM("ldr r3, [r1, #60]; str r0, [r0, #52]; str r3, [r0, #52]") /* y[1][5] */
-    ASM("str r0, [r0, #56]; str r5, [r0, #56]") /* y[1][6] */
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
-    ASM("ldr r2, [sp, #44]; str r0, [r0, #68]; str r2, [r0, #68]") /* y[2][1] */
-    ASM("ldr r2, [sp, #28]; str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #64]; str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #32]; str r0, [r0, #84]; str r2, [r0, #84]") /* y[2][5] */
-    ASM("ldr r2, [sp, #60]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
-    ASM("ldr r2, [sp, #80]; str r0, [r0, #100]; str r2, [r0, #100]") /* y[3][1] */
+    ASM("ldr r3, [r1, #124]; ldr r6, [sp]; ldr r6, [sp, #40]; str r2, [sp, #24]")
+    ASM("mov r2, r3; eors r2, r2, r6; ldr r6, [r1, #120]; eors r2, r2, r6")
+    ASM("ldr r3, [r1, #112]; eors r3, r3, r2; str r2, [sp, #44]; ldr r2, [r1, #48]")
+    ASM("eors r2, r2, r3; eors r4, r4, r7; eors r4, r4, r5; str r4, [sp, #52]")
+    ASM("eors r4, r4, r2; eors r5, r5, r6; ldr r6, [r1, #56]; eors r6, r6, r5")
+    ASM("str r5, [sp, #60]; ldr r5, [r1, #60]; str r3, [sp, #56]")
+    ASM("ldr r3, [r1, #124]; eors r5, r5, r3; eors r7, r7, r5; ands r6, r6, r7")
+    ASM("eors r4, r4, r6; ldr r3, [r1, #52]; str r7, [sp, #48]; ldr r7, [r1, #116]")
+    ASM("eors r3, r3, r7; ldr r7, [sp, #36]; eors r7, r7, r3; ands r4, r4, r7")
+    ASM("eors r6, r6, r4; ldr r4, [sp, #44]; bics r5, r5, r4; eors r2, r2, r5")
+    ASM("ands r3, r3, r2; eors r5, r5, r3; eors r5, r5, r6; ldr r2, [sp, #40]")
+    ASM("ldr r3, [sp, #56]; eors r3, r3, r2; ldr r4, [r1, #120]")
+    ASM("ldr r6, [r1, #124]; ands r4, r4, r6; mov r6, r4; eors r6, r6, r3")
+    ASM("str r3, [sp, #44]; ldr r3, [r1, #116]; ands r6, r6, r3; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #44]; ldr r3, [r1, #48]; eors r6, r6, r3; eors r6, r6, r2")
+    ASM("eors r6, r6, r4; eors r6, r6, r5; ldr r2, [r1, #52]; eors r7, r7, r2")
+    ASM("ldr r4, [r1, #60]; ldr r5, [sp, #48]; eors r5, r5, r4; ldr r3, [sp, #60]")
+    ASM("ands r5, r5, r3; bics r5, r5, r7; ldr r3, [sp, #44]; ldr r4, [sp, #52]")
+    ASM("eors r3, r3, r4; ands r3, r3, r7; orrs r3, r3, r5; eors r6, r6, r3") /* s1_y1_3 */
+    ASM("ldr r3, [r1, #36]; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
+    ASM("ldr r4, [sp, #20]; ldr r5, [r1, #116]; mov r7, r5; eors r7, r7, r4")
+    ASM("mov r4, r2; eors r4, r4, r7; ldr r5, [r1, #56]; mov r6, r0; mov r6, r4")
+    ASM("bics r6, r6, r5; str r3, [sp, #40]; ldr r3, [r1, #124]; eors r6, r6, r3")
+    ASM("str r7, [sp, #44]; ldr r7, [r1, #24]; ldr r5, [r1, #120]; eors r7, r7, r5")
+    ASM("mov r5, r2; orrs r5, r5, r7; str r4, [sp, #48]; ldr r4, [r1, #32]")
+    ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][0] */
+    /* Stage 1, share 3 */
+    ASM("eors r5, r5, r6") /* s1_y3_7 */
+    ASM("ldr r2, [sp, #28]; eors r2, r2, r3; ldr r6, [r1, #60]; str r5, [sp, #28]")
+    ASM("mov r5, r6; eors r5, r5, r2; str r4, [sp, #52]; ldr r4, [r1, #40]")
+    ASM("mov r3, r5; bics r3, r3, r4; ldr r4, [sp, #4]; str r2, [sp, #56]")
+    ASM("ldr r2, [r1, #104]; eors r4, r4, r2; mov r2, r6; orrs r2, r2, r4")
+    ASM("str r0, [r0, #52]; str r6, [r0, #52]") /* y[1][5] */
+    ASM("eors r2, r2, r3; ldr r3, [r1, #100]; eors r2, r2, r3") /* s1_y3_1 */
+    ASM("ldr r6, [r1, #56]; eors r6, r6, r7; ldr r3, [r1, #48]; eors r3, r3, r6")
+    ASM("eors r3, r3, r5; str r2, [sp, #60]; ldr r2, [r1, #16]; str r4, [sp, #64]")
+    ASM("ldr r4, [r1, #112]; eors r2, r2, r4; eors r3, r3, r2; ands r5, r5, r6")
+    ASM("mov r6, r5; eors r6, r6, r3; str r5, [sp, #68]; ldr r5, [sp, #48]")
+    ASM("bics r6, r6, r5; eors r3, r3, r6; ldr r5, [sp, #56]; eors r3, r3, r5")
+    ASM("eors r3, r3, r7; ldr r6, [r1, #120]; ldr r5, [r1, #124]; eors r5, r5, r6")
+    ASM("ldr r6, [r1, #108]; eors r6, r6, r4; eors r6, r6, r5; eors r6, r6, r3")
+    ASM("ldr r3, [sp, #56]; orrs r3, r3, r7; eors r2, r2, r3; ldr r5, [sp, #44]")
+    ASM("ands r5, r5, r2; eors r5, r5, r3; eors r5, r5, r6") /* s1_y3_3 */
+    ASM("ldr r2, [r1, #100]; str r0, [r0, #100]; str r5, [r0, #100]") /* y[3][1] */
+    ASM("ldr r6, [sp, #68]; eors r3, r3, r6; eors r4, r4, r3") /* s1_y3_4 */
+    ASM("ldr r3, [sp, #16]; eors r3, r3, r2; ldr r2, [r1, #40]; mov r6, r2")
+    ASM("bics r6, r6, r3; ldr r7, [sp, #64]; eors r7, r7, r2; ldr r5, [r1, #56]")
+    ASM("str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
+    ASM("ldr r2, [sp, #40]; bics r7, r7, r2; eors r7, r7, r6; ldr r6, [r1, #120]")
+    ASM("eors r6, r6, r7") /* s1_y3_6 */
+    ASM("ldr r7, [r1, #44]; orrs r3, r3, r7; str r5, [sp, #16]; ldr r5, [r1, #96]")
+    ASM("eors r5, r5, r3; ldr r3, [sp, #8]; str r4, [sp, #44]; ldr r4, [r1, #108]")
+    ASM("eors r3, r3, r4; eors r7, r7, r3; bics r7, r7, r2; eors r5, r5, r7") /* s1_y3_0 */
+    /* Stage 2, share 3 */
+    ASM("ldr r3, [sp, #60]; mvns r4, r3; str r0, [r0, #124]; str r4, [r0, #124]") /* y[3][7] */
+    ASM("mvns r4, r5; ldr r7, [r1, #104]; str r0, [r0, #104]; str r4, [r0, #104]") /* y[3][2] */
+    ASM("ldr r4, [r0, #8]; str r5, [sp, #8]; eors r5, r5, r4; ldr r4, [sp, #52]")
+    ASM("eors r4, r4, r5; str r7, [sp, #48]; ldr r7, [r0, #4]; str r6, [sp, #56]")
+    ASM("ldr r6, [r0, #100]; eors r7, r7, r6; ldr r6, [r0, #36]; eors r6, r6, r7")
+    ASM("str r5, [sp, #72]; ldr r5, [r0, #28]; eors r5, r5, r3; eors r2, r2, r5")
+    ASM("bics r2, r2, r6; ands r2, r2, r4; bics r5, r5, r7; ldr r6, [sp, #72]")
+    ASM("ands r6, r6, r5; eors r6, r6, r2; ldr r2, [sp, #56]; eors r2, r2, r3")
+    ASM("eors r2, r2, r6; mvns r2, r2; str r0, [r0, #112]; str r2, [r0, #112]") /* y[3][4] */
+    ASM("ldr r2, [sp, #44]; mvns r5, r2; str r0, [r0, #108]; str r5, [r0, #108]") /* y[3][3] */
+    ASM("ldr r5, [sp, #52]; mov r6, r5; bics r6, r6, r7; ldr r7, [r0, #36]")
+    ASM("ands r7, r7, r4; eors r7, r7, r6; ldr r6, [sp, #48]; eors r6, r6, r7")
+    ASM("str r0, [r0, #120]; str r6, [r0, #120]") /* y[3][6] */
+    ASM("ldr r6, [sp, #28]; mvns r6, r6; ldr r7, [r1, #116]; str r0, [r0, #116]")
+    ASM("str r6, [r0, #116]") /* y[3][5] */
+    ASM("ldr r6, [r0, #12]; eors r6, r6, r2; ands r6, r6, r5; ldr r5, [r1, #48]")
+    ASM("ands r4, r4, r5; eors r4, r4, r6; eors r7, r7, r4; str r0, [r0, #96]")
+    ASM("str r7, [r0, #96]") /* y[3][0] */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r0, #8]; ldr r6, [r0, #72]; mov r7, r4; eors r7, r7, r6")
+    ASM("ldr r4, [sp, #8]; eors r4, r4, r7; str r0, [sp, #28]; str r7, [sp, #28]")
+    ASM("ldr r7, [r0, #68]; ldr r5, [r0, #100]; eors r7, r7, r5; ldr r5, [r0, #4]")
+    ASM("eors r5, r5, r7; str r7, [sp, #48]; mov r7, r4; bics r7, r7, r5")
+    ASM("ldr r5, [sp, #32]; eors r5, r5, r7; str r0, [r0, #88]; str r5, [r0, #88]") /* y[2][6] */
+    ASM("ldr r5, [r0, #92]; ldr r6, [sp, #24]; eors r6, r6, r5; ldr r2, [r0, #28]")
+    ASM("eors r2, r2, r5; eors r3, r3, r2; ands r7, r7, r3; eors r6, r6, r7")
+    ASM("str r0, [r0, #80]; str r6, [r0, #80]") /* y[2][4] */
+    ASM("ldr r3, [r0, #76]; ldr r6, [sp, #44]; eors r6, r6, r3; ldr r7, [r0, #12]")
+    ASM("eors r7, r7, r6; ands r4, r4, r7; ldr r6, [sp, #36]; eors r6, r6, r4")
+    ASM("str r0, [r0, #64]; str r6, [r0, #64]") /* y[2][0] */
+    ASM("ldr r6, [sp, #52]; cmp r0, r0; ands r3, r3, r6; ldr r4, [sp]")
+    ASM("ldr r4, [r1, #48]; ldr r7, [r0, #72]; mov r5, r4; ands r5, r5, r7")
+    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
+    /* Stage 2, share 0 */
+    ASM("eors r5, r5, r3; ldr r3, [sp, #20]; eors r3, r3, r5; str r0, [r0, #0]")
+    ASM("str r3, [r0, #0]") /* y[0][0] */
+    ASM("ldr r3, [sp, #40]; ldr r4, [r0, #36]; mov r5, r3; ands r5, r5, r4")
+    ASM("ands r5, r5, r6; ldr r3, [r0, #28]; ldr r4, [r0, #4]; orrs r3, r3, r4")
+    ASM("str r2, [sp, #20]; ldr r2, [r0, #8]; orrs r3, r3, r2; eors r3, r3, r5")
+    ASM("ldr r5, [r0, #92]; ldr r4, [r0, #68]; ands r5, r5, r4; ands r5, r5, r7")
+    ASM("eors r5, r5, r3; mov r3, r6; eors r3, r3, r2; ldr r2, [r0, #4]")
+    ASM("ldr r6, [r0, #36]; mov r7, r2; eors r7, r7, r6; ldr r6, [sp, #40]")
+    ASM("ldr r4, [r0, #28]; eors r6, r6, r4; orrs r6, r6, r7; orrs r3, r3, r6")
+    ASM("eors r3, r3, r5; ldr r5, [r0, #68]; mov r6, r2; eors r6, r6, r5")
+    ASM("ldr r7, [sp, #20]; orrs r7, r7, r6; ldr r6, [sp, #28]; orrs r6, r6, r7")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #52]; ldr r7, [r0, #72]; eors r3, r3, r7")
+    ASM("ldr r7, [r0, #36]; eors r7, r7, r5; ldr r5, [sp, #40]; ldr r4, [r0, #92]")
+    ASM("eors r5, r5, r4; mov r4, r5; ands r4, r4, r7; ands r4, r4, r3")
+    ASM("eors r4, r4, r6; ldr r6, [r0, #8]; eors r6, r6, r3; eors r2, r2, r7")
+    ASM("ldr r3, [r0, #28]; eors r5, r5, r3; orrs r5, r5, r2; orrs r6, r6, r5")
+    ASM("eors r6, r6, r4; ldr r2, [sp, #12]; eors r3, r3, r2; eors r3, r3, r6")
+    ASM("mvns r3, r3; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("ldr r2, [sp, #52]; ldr r3, [r0, #68]; ands r3, r3, r2; ldr r4, [r0, #36]")
+    ASM("ldr r5, [r0, #72]; mov r6, r4; ands r6, r6, r5; eors r6, r6, r3")
+    ASM("ldr r3, [sp, #4]; eors r3, r3, r6; str r0, [r0, #24]; str r3, [r0, #24]") /* y[0][6] */
+    ASM("ldr r3, [sp, #8]; mov r6, r2; eors r6, r6, r3; ldr r7, [r0, #100]")
+    ASM("eors r4, r4, r7; ldr r2, [sp, #40]; ldr r5, [sp, #60]; eors r2, r2, r5")
+    ASM("bics r4, r4, r2; bics r4, r4, r6; bics r7, r7, r5; bics r7, r7, r3")
+    ASM("eors r7, r7, r4; ldr r2, [r0, #72]; eors r2, r2, r3; ldr r3, [r0, #92]")
+    ASM("eors r3, r3, r5; ldr r4, [sp, #48]; mov r5, r4; bics r5, r5, r3")
+    ASM("bics r5, r5, r2; eors r5, r5, r7; ldr r6, [sp, #52]; eors r2, r2, r6")
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[1][2] */
+    ASM("ldr r6, [r0, #36]; eors r6, r6, r4; ldr r4, [sp, #40]; eors r3, r3, r4")
+    ASM("bics r6, r6, r3; bics r6, r6, r2; eors r6, r6, r5; ldr r2, [sp, #16]")
+    ASM("eors r2, r2, r4; str r0, [r0, #60]; str r4, [r0, #60]") /* y[1][7] */
+    /* Stage 2, share 1 */
+    ASM("eors r2, r2, r6; str r0, [r0, #48]; str r2, [r0, #48]") /* y[1][4] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #88; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #76; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1}; add sp, #72")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(skinny8_inv_ti4_pinned));
 

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 312 instructions, or 399 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 306 instructions, or 392 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 315 instructions, 96 bytes of stack. Cortex-M0: 402 instructions, 104 bytes of
+ * Cortex-M3 and M4: 309 instructions, 84 bytes of stack. Cortex-M0: 395 instructions, 88 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny8_ti3_design_8d68819c70d52e4e\n"
-    ".pushsection .rodata.skinny8_ti3_design_8d68819c70d52e4e,\"aG\",%progbits,skinny8_ti3_design_8d68819c70d52e4e,comdat\n"
-    ".globl skinny8_ti3_design_8d68819c70d52e4e\nskinny8_ti3_design_8d68819c70d52e4e:\n"
+__asm__(".ifndef skinny8_ti3_design_0f1aaa336971f8d1\n"
+    ".pushsection .rodata.skinny8_ti3_design_0f1aaa336971f8d1,\"aG\",%progbits,skinny8_ti3_design_0f1aaa336971f8d1,comdat\n"
+    ".globl skinny8_ti3_design_0f1aaa336971f8d1\nskinny8_ti3_design_0f1aaa336971f8d1:\n"
     ".globl skinny8_ti3_is_the_name_of_two_different_builds\nskinny8_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -103,247 +103,247 @@ void skinny8_ti3(uint32_t y[3][8], const uint32_t x[3][8],
 __asm__(BEGIN(skinny8_ti3_pinned)
 #if defined(__thumb2__)
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, r8, r9, r10, r11, lr}")
-    ASM("sub sp, #56")
+    ASM("sub sp, #44; str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r3, [r1, #64]; ldr r2, [r1, #72]; eor r4, r3, r2; ldr r5, [r1]")
-    ASM("ldr r6, [r1, #8]; eor r7, r5, r6; eor r12, r7, r4; ldr lr, [r1, #12]")
-    ASM("ldr r8, [r1, #76]; eor r9, lr, r8; and r12, r12, r9; ldr r10, [r1, #68]")
-    ASM("eor r12, r12, r10") /* s0_y2_1 */
-    ASM("ldr r11, [r1, #4]; eor r5, r11, r10; eors r6, r2; ands r5, r6")
-    ASM("ldr r11, [r1, #88]; eor r5, r5, r11") /* s0_y2_6 */
-    ASM("str r12, [sp, #4]; ldr r12, [r1, #28]; str r5, [sp, #8]")
-    ASM("ldr r5, [r1, #92]; eor r12, r12, r5; ldr lr, [r1, #24]; eor lr, lr, r11")
-    ASM("and lr, lr, r12; ldr r12, [r1, #80]; eor r12, r12, lr") /* s0_y2_4 */
-    ASM("and r6, r6, r9; eors r3, r6") /* s0_y2_0 */
-    /* Stage 0, share 1 */
-    ASM("ldr r6, [r1, #36]; eor lr, r6, r10; ldr r9, [r1, #40]; and lr, lr, r9")
-    ASM("eor r10, r10, lr; bic lr, r2, r6; eor r10, r10, lr; ldr lr, [r1, #56]")
-    ASM("eor r10, r10, lr") /* s0_y1_6 */
-    ASM("str r0, [sp, #12]; str r12, [sp, #12]; ldr r12, [r1, #44]")
-    ASM("str r3, [sp, #16]; eor r3, r12, r8; bic r3, r3, r9; orr r2, r12, r2")
-    ASM("eors r2, r3; ldr r3, [r1, #32]; eors r2, r3") /* s0_y1_0 */
-    ASM("eor r3, r3, r9; eor r9, r3, r4; and r9, r9, r12; eor r4, r4, r9")
-    ASM("and r9, r8, r3; eor r4, r4, r9; eors r4, r6") /* s0_y1_1 */
-    ASM("ldr r9, [r1, #60]; eor r8, r9, r5; and r8, r8, lr; eor r8, r8, r5")
-    ASM("bic r11, r11, r9; eor r11, r11, r8; ldr r8, [r1, #48]; eor r8, r8, r11") /* s0_y1_4 */
-    /* Stage 0, share 0 */
-    ASM("bic r7, r7, r12; ldr r11, [r1, #12]; bic r3, r3, r11; eor r3, r3, r7")
-    ASM("ldr r7, [r1, #4]; eors r3, r7") /* s0_y0_1 */
-    ASM("ldr r5, [r1, #28]; orr lr, lr, r5; ldr r5, [r1, #24]; orr r9, r5, r9")
-    ASM("eor r9, r9, lr; ldr lr, [r1, #16]; eor lr, lr, r9") /* s0_y0_4 */
-    ASM("ldr r9, [r1, #40]; orr r11, r11, r9; str lr, [sp, #20]; ldr lr, [r1, #8]")
-    ASM("orr r12, lr, r12; eor r12, r12, r11; ldr r11, [r1]; eor r11, r11, r12") /* s0_y0_0 */
-    ASM("orr r7, r7, r9; orr r6, r6, lr; eors r6, r7; eors r5, r6") /* s0_y0_6 */
     /* Stage 1, share 0 */
-    ASM("bic r12, r4, r5; eor r6, r0, r0; orr r6, r3, r10; eor r6, r6, r12")
-    ASM("eor r6, r6, r11") /* s1_y0_0 */
-    ASM("ldr r7, [r1, #52]; and r12, r7, r11; str r6, [sp, #24]; ldr r6, [r1, #20]")
-    ASM("orn r9, r2, r6; eor r9, r9, r12; eor lr, lr, r9") /* s1_y0_2 */
-    ASM("orr r12, r11, r8; ldr r9, [sp, #20]; str lr, [sp, #28]; bic lr, r2, r9")
-    ASM("eor lr, lr, r12; eor lr, lr, r6") /* s1_y0_5 */
-    ASM("ldr r12, [r1, #28]; eor r12, r12, r5") /* s1_y0_7 */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #40]; orr r4, r2, r3; ldr r5, [r1, #8]")
+    ASM("ldr r6, [r1, #44]; orr r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #0]")
+    ASM("eors r7, r7, r4") /* s1_y0_0 */
+    ASM("ldr r12, [r1, #4]; orr lr, r12, r3; ldr r8, [r1, #36]; orr r9, r5, r8")
+    ASM("eor r9, r9, lr; ldr lr, [r1, #24]; eor r9, r9, lr") /* s1_y0_6 */
+    ASM("str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
+    ASM("ldr r10, [r1, #28]; ldr r11, [r1, #56]; orr r9, r10, r11")
+    ASM("ldr r11, [r1, #60]; orr r11, lr, r11; eor r11, r11, r9; ldr r9, [r1, #16]")
+    ASM("eor r9, r9, r11") /* s1_y0_4 */
+    ASM("str r0, [r0, #24]; str r9, [r0, #24]") /* y[0][6] */
+    ASM("eors r4, r4, r5; bic r11, r4, r6; ldr r9, [r1, #32]; eor r9, r9, r3")
+    ASM("str r7, [sp, #4]; bic r7, r9, r2; eor r7, r7, r11; eor r7, r7, r12") /* s1_y0_1 */
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
     /* Stage 1, share 2 */
-    ASM("str r12, [sp, #32]; ldr r12, [sp, #16]; eor r11, r11, r12")
-    ASM("str r0, [sp, #36]; str lr, [sp, #36]; ldr lr, [r1, #84]; eor r6, r6, lr")
-    ASM("and r6, r6, r11; ldr r7, [r1, #72]; eors r7, r6") /* s1_y2_2 */
-    ASM("ldr r6, [r1, #92]; str r7, [sp, #40]; ldr r7, [sp, #8]; eors r6, r7") /* s1_y2_7 */
-    ASM("str r5, [sp, #44]; eors r5, r7; str r6, [sp, #48]; ldr r6, [sp, #4]")
-    ASM("str r3, [sp, #52]; eors r3, r6; orrs r3, r5; eor r3, r3, r12") /* s1_y2_0 */
-    ASM("ldr r5, [sp, #12]; eor r9, r9, r5; bic r11, r11, r9; eor r11, r11, lr") /* s1_y2_5 */
+    ASM("ldr r11, [r1, #68]; eor r12, r12, r11; ldr r7, [r1, #72]")
+    ASM("str r5, [sp, #8]; eors r5, r5, r7; and r12, r12, r5; ldr r3, [r1, #88]")
+    ASM("eor r12, r12, r3") /* s1_y2_6 */
+    ASM("str r0, [r0, #72]; str r12, [r0, #72]") /* y[2][2] */
+    ASM("ldr r12, [r1, #76]; str r2, [sp, #12]; eor r2, r2, r12; ands r5, r5, r2")
+    ASM("ldr r8, [r1, #64]; eor r5, r5, r8") /* s1_y2_0 */
+    ASM("eor r8, r8, r7; eor r4, r4, r8; ands r2, r2, r4; eor r2, r2, r11") /* s1_y2_1 */
+    ASM("str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
+    ASM("ldr r4, [r1, #92]; eor r10, r10, r4; eor lr, lr, r3; and lr, lr, r10")
+    ASM("ldr r10, [r1, #80]; eor r10, r10, lr") /* s1_y2_4 */
+    ASM("str r0, [r0, #88]; str r10, [r0, #88]") /* y[2][6] */
     /* Stage 1, share 1 */
-    ASM("bic r9, r6, r10; eor r6, r10, r7; bic r6, r4, r6; eor r6, r6, r9")
-    ASM("eors r6, r2") /* s1_y1_0 */
-    ASM("and r9, r2, r5; eor r12, r12, r2; orr r5, r8, r12; eor r5, r5, r9")
-    ASM("ldr r9, [r1, #52]; eor r5, r5, r9") /* s1_y1_5 */
-    ASM("str r3, [sp, #16]; ldr r3, [r1, #60]; eor r3, r3, r10") /* s1_y1_7 */
-    ASM("bic lr, lr, r2; bic r9, r9, r12; eor r9, r9, lr; ldr r2, [r1, #40]")
-    ASM("eor r2, r2, r9") /* s1_y1_2 */
+    ASM("eor lr, r9, r8; and lr, lr, r6; eor r8, r8, lr; and r9, r9, r12")
+    ASM("eor r8, r8, r9; ldr lr, [r1, #36]; eor r8, r8, lr") /* s1_y1_1 */
+    ASM("str r0, [r0, #44]; str r8, [r0, #44]") /* y[1][3] */
+    ASM("eor r9, lr, r11; ldr r8, [r1, #40]; and r9, r9, r8; eor r11, r11, r9")
+    ASM("bic lr, r7, lr; eor r11, r11, lr; ldr lr, [r1, #56]; eor r11, r11, lr") /* s1_y1_6 */
+    ASM("eor r9, r6, r12; bic r9, r9, r8; str r6, [sp, #16]; orr r6, r6, r7")
+    ASM("eor r6, r6, r9; ldr r9, [r1, #32]; eor r9, r9, r6") /* s1_y1_0 */
+    ASM("ldr r6, [r1, #60]; str r12, [sp, #20]; eor r12, r6, r4; and lr, lr, r12")
+    ASM("eor lr, lr, r4; bics r3, r3, r6; eor r3, r3, lr; ldr r12, [r1, #48]")
+    ASM("eor r12, r12, r3") /* s1_y1_4 */
     /* Stage 2, share 1 */
-    ASM("eor r12, r0, r0; bic r12, r11, r10; eor lr, r10, r7; orr lr, lr, r5")
-    ASM("eor lr, lr, r12; eor lr, lr, r3; str r0, [r0, #36]; str lr, [r0, #36]") /* y[1][1] */
-    ASM("and r12, r4, r7; ldr lr, [sp, #4]; eor r9, r4, lr; orn lr, r10, r9")
-    ASM("eor lr, lr, r12; eor lr, lr, r6; str r0, [r0, #52]; str lr, [r0, #52]") /* y[1][5] */
-    ASM("ldr r12, [sp, #12]; and lr, r12, r5; eor r12, r5, r11; orr r7, r8, r12")
-    ASM("eor r7, r7, lr; ldr lr, [r1, #44]; eor lr, lr, r7; mvn lr, lr")
-    ASM("str r0, [r0, #48]; str lr, [r0, #48]") /* y[1][4] */
-    ASM("ldr r7, [sp, #16]; orr lr, r5, r7; orr r12, r12, r6; eor r12, r12, lr")
-    ASM("eor r2, r2, r12; ldr r12, [sp, #48]; and lr, r4, r12; bic r9, r9, r3")
-    ASM("eor r9, r9, lr; eor r9, r9, r2; str r0, [r0, #32]; str r9, [r0, #32]") /* y[1][0] */
-    ASM("mvn r2, r8; str r0, [r0, #56]; str r2, [r0, #56]") /* y[1][6] */
-    ASM("mvns r2, r5; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
-    ASM("mvn r2, r10; str r0, [r0, #40]; str r2, [r0, #40]") /* y[1][2] */
-    /* Stage 2, share 0 */
-    ASM("ldr r2, [sp, #36]; bic lr, r2, r8; ldr r8, [sp, #20]; bic r9, r5, r8")
-    ASM("eor r9, r9, lr; ldr lr, [r1, #12]; eor lr, lr, r9; str r0, [r0, #16]")
-    ASM("str lr, [r0, #16]") /* y[0][4] */
-    ASM("mvn lr, r2; str r0, [r0, #28]; str lr, [r0, #28]") /* y[0][7] */
-    ASM("ldr lr, [sp, #44]; orr r9, lr, r5; orr r8, r10, r2; eor r8, r8, r9")
-    ASM("ldr r9, [sp, #32]; eor r8, r8, r9; mvn r8, r8; str r0, [r0, #4]")
-    ASM("str r8, [r0, #4]") /* y[0][1] */
-    ASM("orrs r6, r2; ldr r8, [sp, #24]; orr r5, r5, r8; eors r5, r6")
-    ASM("ldr r6, [sp, #28]; eors r6, r5; ldr r5, [sp, #52]; orrs r3, r5")
-    ASM("and r9, r4, r9; eor r9, r9, r3; eor r9, r9, r6; str r0, [r0]")
-    ASM("str r9, [r0]") /* y[0][0] */
-    ASM("orr r10, r10, r5; bic r3, r4, lr; eor r3, r3, r10; eor r3, r3, r8")
-    ASM("str r0, [r0, #20]; str r3, [r0, #20]") /* y[0][5] */
+    ASM("eor r3, r0, r0; and r3, r10, r9; eor lr, r0, r0; eor lr, r9, r5")
+    ASM("orr r4, r12, lr; eor r4, r4, r3; ldr r3, [r1, #52]; eor r4, r4, r3") /* s2_y1_5 */
+    ASM("eor r6, r6, r11") /* s2_y1_7 */
+    ASM("str r6, [sp, #24]; ldr r6, [r1, #84]; str r4, [sp, #28]; bic r4, r6, r9")
+    ASM("bic lr, r3, lr; eor lr, lr, r4; eor r8, r8, lr") /* s2_y1_2 */
+    ASM("bic r4, r2, r11; ldr lr, [r0, #72]; str r8, [sp, #32]; eor r8, r11, lr")
+    ASM("ldr r3, [r0, #44]; bic r8, r3, r8; eor r8, r8, r4; eor r8, r8, r9") /* s2_y1_0 */
     /* Stage 2, share 2 */
-    ASM("ldr r3, [sp, #8]; eor r6, lr, r3; eor r2, r2, r11; eor r9, r0, r0")
-    ASM("orr r9, r2, r6; eor r9, r9, r12; mvn r9, r9; str r0, [r0, #68]")
-    ASM("str r9, [r0, #68]") /* y[2][1] */
-    ASM("eor r8, r8, r7; bic r8, r8, r2; ldr r9, [sp, #40]; eor r9, r9, r8")
-    ASM("ldr r8, [sp, #4]; eor r10, r5, r8; ldr r8, [sp, #32]; eor r8, r8, r12")
-    ASM("bic r8, r8, r10; eor r8, r8, r9; str r0, [r0, #64]; str r8, [r0, #64]") /* y[2][0] */
-    ASM("orr r10, r10, r6; eor r7, r7, r10; str r0, [r0, #84]; str r7, [r0, #84]") /* y[2][5] */
-    ASM("ldr r6, [sp, #20]; ldr r7, [sp, #12]; eor r12, r6, r7; orr r2, r2, r12")
-    ASM("ldr r12, [r1, #76]; eor r12, r12, r2; mvn r12, r12; str r0, [r0, #80]")
-    ASM("str r12, [r0, #80]") /* y[2][4] */
-    ASM("str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
-    ASM("str r0, [r0, #12]; str r5, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #24]; str r6, [r0, #24]") /* y[0][6] */
-    ASM("str r0, [r0, #44]; str r4, [r0, #44]") /* y[1][3] */
-    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
-    ASM("ldr r3, [sp, #4]; str r0, [r0, #76]; str r3, [r0, #76]") /* y[2][3] */
-    ASM("str r0, [r0, #88]; str r7, [r0, #88]") /* y[2][6] */
-    ASM("str r0, [r0, #92]; str r11, [r0, #92]") /* y[2][7] */
+    ASM("ldr r4, [r0, #24]; eor r10, r4, r10; str r8, [sp, #36]; ldr r8, [sp, #4]")
+    ASM("eor r4, r8, r5; bic r10, r4, r10; eor r10, r10, r6") /* s2_y2_5 */
+    ASM("ldr r3, [r1, #92]; str r0, [r0, #92]; str r10, [r0, #92]") /* y[2][7] */
+    ASM("eor r3, r3, lr") /* s2_y2_7 */
+    ASM("ldr r10, [r1, #20]; eor r6, r6, r10; and r6, r6, r4; eor r7, r7, r6") /* s2_y2_2 */
+    ASM("ldr r4, [r0, #8]; eor r6, r4, lr; ldr lr, [r0, #12]; eor r2, lr, r2")
+    ASM("orr r2, r2, r6; eor r5, r5, r2") /* s2_y2_0 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #52]; and r2, r2, r8; orn r6, r9, r10; eor r6, r6, r2")
+    ASM("ldr r2, [sp, #8]; eor r2, r2, r6") /* s2_y0_2 */
+    ASM("ldr r6, [r0, #44]; str r2, [sp, #8]; bic r2, r6, r4; orr r6, lr, r11")
+    ASM("eor r6, r6, r2; eor r6, r6, r8") /* s2_y0_0 */
+    ASM("orr r8, r8, r12; ldr r2, [r0, #24]; bic r9, r9, r2; eor r9, r9, r8")
+    ASM("eor r10, r10, r9") /* s2_y0_5 */
+    ASM("ldr r8, [r1, #28]; eor r8, r8, r4") /* s2_y0_7 */
+    /* Stage 3, share 2 */
+    ASM("ldr r9, [sp]; ldr r9, [r0, #92]; eor r9, r10, r9; str r6, [sp, #4]")
+    ASM("eor r6, r6, r5; bic r6, r6, r9; eor r7, r7, r6; ldr r6, [r0, #76]")
+    ASM("eor lr, lr, r6; str r8, [sp, #40]; eor r8, r8, r3; bic r8, r8, lr")
+    ASM("eor r8, r8, r7; str r0, [r0, #64]; str r8, [r0, #64]") /* y[2][0] */
+    ASM("ldr r7, [r0, #72]; eor r8, r4, r7; orr r4, r9, r8; eor r4, r4, r3")
+    ASM("mvn r4, r4; str r0, [r0, #68]; str r4, [r0, #68]") /* y[2][1] */
+    ASM("orr lr, lr, r8; eor lr, lr, r5; str r0, [r0, #84]; str lr, [r0, #84]") /* y[2][5] */
+    ASM("ldr r4, [r0, #88]; eor lr, r2, r4; orr r9, r9, lr; ldr lr, [sp, #20]")
+    ASM("eor lr, lr, r9; mvn lr, lr; str r0, [r0, #80]; str lr, [r0, #80]") /* y[2][4] */
+    ASM("ldr lr, [r0, #44]; and r8, lr, r7; eor r6, r6, lr; orn r9, r11, r6")
+    ASM("eor r9, r9, r8; ldr r8, [sp, #36]; eor r9, r9, r8; str r0, [r0, #52]")
+    ASM("str r9, [r0, #52]") /* y[1][5] */
+    /* Stage 3, share 1 */
+    ASM("mvn r9, r11; str r0, [r0, #40]; str r9, [r0, #40]") /* y[1][2] */
+    ASM("mvn r9, r12; str r0, [r0, #56]; str r9, [r0, #56]") /* y[1][6] */
+    ASM("ldr r9, [sp, #28]; orr r5, r5, r9; ldr r2, [r0, #92]; eor r4, r9, r2")
+    ASM("orr r8, r8, r4; eor r8, r8, r5; ldr r5, [sp, #32]; eor r5, r5, r8")
+    ASM("and r3, r3, lr; ldr r8, [sp, #24]; bic r6, r6, r8; eor r6, r6, r3")
+    ASM("eor r6, r6, r5; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
+    ASM("bic r2, r2, r11; eor r7, r7, r11; orr r7, r7, r9; eor r7, r7, r2")
+    ASM("eor r7, r7, r8; str r0, [r0, #36]; str r7, [r0, #36]") /* y[1][1] */
+    ASM("mvn r2, r9; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r2, [r0, #88]; and r2, r2, r9; orr r4, r4, r12; eor r4, r4, r2")
+    ASM("ldr r2, [sp, #16]; eor r2, r2, r4; mvn r2, r2; str r0, [r0, #48]")
+    ASM("str r2, [r0, #48]") /* y[1][4] */
+    /* Stage 3, share 0 */
+    ASM("cmp r0, r0; mvn r2, r10; str r0, [r0, #28]; str r2, [r0, #28]") /* y[0][7] */
+    ASM("bic r12, r10, r12; ldr r2, [r0, #24]; bic r2, r9, r2; eor r2, r2, r12")
+    ASM("ldr r3, [sp, #12]; eors r3, r3, r2; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("ldr r2, [r0, #12]; orr r3, r2, r11; ldr r1, [r0, #8]; bic r4, lr, r1")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #4]; eors r4, r4, r3; str r0, [r0, #20]")
+    ASM("str r4, [r0, #20]") /* y[0][5] */
+    ASM("ldr r4, [sp, #36]; orr r4, r4, r10; orr r3, r3, r9; eors r3, r3, r4")
+    ASM("ldr r4, [sp, #8]; eors r4, r4, r3; orr r2, r2, r8; ldr r3, [sp, #40]")
+    ASM("and lr, lr, r3; eor lr, lr, r2; eor lr, lr, r4; str r0, [r0, #0]")
+    ASM("str lr, [r0, #0]") /* y[0][0] */
+    ASM("orr r1, r1, r9; orr r11, r11, r10; eor r11, r11, r1; eor r3, r3, r11")
+    ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1}")
-    ASM("add sp, #56; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("add sp, #44; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; add sp, #40")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #80")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #64")
     ASM("str r0, [sp]")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
-    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #40]; movs r4, r2; orrs r4, r3")
-    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #44]; movs r7, r5; orrs r7, r6")
-    ASM("eors r7, r4; ldr r4, [r1]; eors r7, r4") /* s0_y0_0 */
-    ASM("eors r4, r5; str r7, [sp, #4]; movs r7, r4; bics r7, r6")
-    ASM("ldr r6, [r1, #32]; eors r6, r3; str r4, [sp, #8]; movs r4, r6")
-    ASM("bics r4, r2; eors r4, r7; ldr r7, [r1, #4]; eors r4, r7") /* s0_y0_1 */
-    ASM("orrs r7, r3; ldr r2, [r1, #28]; str r4, [sp, #12]; ldr r4, [r1, #56]")
-    ASM("orrs r2, r4; ldr r3, [r1, #24]; ldr r4, [r1, #60]; str r6, [sp, #16]")
-    ASM("movs r6, r3; orrs r6, r4; eors r6, r2; ldr r2, [r1, #16]; eors r2, r6") /* s0_y0_4 */
-    ASM("ldr r6, [r1, #36]; orrs r5, r6; eors r5, r7; eors r5, r3") /* s0_y0_6 */
-    /* Stage 0, share 1 */
-    ASM("ldr r7, [r1, #92]; str r5, [sp, #20]; movs r5, r4; eors r5, r7")
-    ASM("str r2, [sp, #24]; ldr r2, [r1, #56]; ands r5, r2; eors r5, r7")
-    ASM("ldr r3, [r1, #88]; bics r3, r4; eors r3, r5; ldr r5, [r1, #48]")
-    ASM("eors r5, r3") /* s0_y1_4 */
-    ASM("ldr r3, [r1, #64]; ldr r4, [r1, #72]; eors r3, r4; ldr r7, [sp, #16]")
-    ASM("str r5, [sp, #28]; movs r5, r7; eors r5, r3; ldr r2, [r1, #44]")
-    ASM("ands r5, r2; eors r5, r3; str r3, [sp, #32]; ldr r3, [r1, #76]")
-    ASM("ands r7, r3; eors r5, r7; movs r7, r2; eors r7, r3; orrs r2, r4")
-    ASM("eors r5, r6") /* s0_y1_1 */
-    ASM("bics r4, r6; str r5, [sp, #16]; ldr r5, [r1, #40]; bics r7, r5")
-    ASM("eors r2, r7; ldr r7, [r1, #32]; eors r7, r2") /* s0_y1_0 */
-    ASM("ldr r2, [r1, #68]; eors r6, r2; ands r6, r5; eors r6, r2; eors r6, r4")
-    ASM("ldr r4, [r1, #56]; eors r4, r6") /* s0_y1_6 */
-    /* Stage 0, share 2 */
-    ASM("ldr r6, [r1, #28]; ldr r5, [r1, #92]; eors r6, r5; ldr r5, [r1, #24]")
-    ASM("str r4, [sp, #36]; ldr r4, [r1, #88]; eors r5, r4; ands r5, r6")
-    ASM("ldr r6, [r1, #80]; eors r6, r5") /* s0_y2_4 */
-    ASM("ldr r5, [sp, #8]; ldr r4, [sp, #32]; eors r5, r4; ldr r4, [r1, #12]")
-    ASM("eors r4, r3; ands r5, r4; eors r5, r2") /* s0_y2_1 */
-    ASM("ldr r3, [r1, #4]; eors r3, r2; ldr r2, [r1, #8]; str r5, [sp, #8]")
-    ASM("ldr r5, [r1, #72]; eors r2, r5; ands r3, r2; ldr r5, [r1, #88]")
-    ASM("eors r5, r3") /* s0_y2_6 */
-    ASM("ands r2, r4; ldr r3, [r1, #64]; eors r3, r2") /* s0_y2_0 */
-    /* Stage 1, share 1 */
-    ASM("movs r2, r7; ands r2, r6; movs r4, r7; eors r4, r3; str r3, [sp, #32]")
-    ASM("ldr r3, [sp, #28]; str r6, [sp, #40]; movs r6, r3; orrs r6, r4")
-    ASM("eors r6, r2; ldr r2, [r1, #52]; eors r6, r2") /* s1_y1_5 */
-    ASM("str r6, [sp, #44]; movs r6, r2; bics r6, r4; ldr r4, [r1, #84]")
-    ASM("bics r4, r7; eors r6, r4; ldr r4, [r1, #40]; eors r4, r6") /* s1_y1_2 */
-    ASM("ldr r6, [sp, #8]; str r4, [sp, #48]; ldr r4, [sp, #36]; bics r6, r4")
-    ASM("movs r2, r4; eors r2, r5; str r5, [sp, #52]; ldr r5, [sp, #16]")
-    ASM("bics r5, r2; eors r5, r6; eors r5, r7") /* s1_y1_0 */
-    ASM("ldr r2, [r1, #60]; eors r2, r4") /* s1_y1_7 */
     /* Stage 1, share 0 */
-    ASM("ldr r6, [sp, #4]; str r5, [sp, #56]; movs r5, r6; orrs r5, r3")
-    ASM("ldr r3, [sp, #24]; str r2, [sp, #60]; movs r2, r7; bics r2, r3")
-    ASM("eors r2, r5; ldr r5, [r1, #20]; eors r2, r5") /* s1_y0_5 */
-    ASM("bics r5, r7; ldr r7, [r1, #52]; ands r7, r6; eors r5, r7")
-    ASM("ldr r7, [r1, #8]; eors r7, r5") /* s1_y0_2 */
-    ASM("ldr r5, [r1, #28]; str r7, [sp, #64]; ldr r7, [sp, #20]; eors r5, r7") /* s1_y0_7 */
-    ASM("str r5, [sp, #68]; ldr r5, [sp, #16]; bics r5, r7; str r2, [sp, #72]")
-    ASM("ldr r2, [sp, #12]; orrs r2, r4; eors r2, r5; eors r2, r6") /* s1_y0_0 */
-    /* Stage 1, share 2 */
-    ASM("ldr r5, [sp, #40]; movs r4, r3; eors r4, r5; ldr r3, [sp, #32]")
-    ASM("eors r6, r3; movs r5, r6; bics r5, r4; ldr r4, [r1, #84]; eors r5, r4") /* s1_y2_5 */
-    ASM("str r2, [sp, #4]; ldr r2, [r1, #92]; ldr r4, [sp, #52]; eors r2, r4") /* s1_y2_7 */
-    ASM("eors r7, r4; ldr r4, [sp, #12]; str r2, [sp, #76]; ldr r2, [sp, #8]")
-    ASM("eors r4, r2; orrs r4, r7; eors r3, r4") /* s1_y2_0 */
-    ASM("ldr r4, [r1, #20]; ldr r7, [r1, #84]; eors r4, r7; ands r4, r6")
-    ASM("ldr r6, [r1, #72]; eors r6, r4") /* s1_y2_2 */
-    /* Stage 2, share 2 */
-    ASM("ldr r4, [sp, #24]; ldr r7, [sp, #40]; eors r4, r7; ldr r7, [sp, #72]")
-    ASM("eors r7, r5; orrs r4, r7; str r5, [sp, #32]; ldr r5, [r1, #76]")
-    ASM("eors r5, r4; mvns r5, r5; str r0, [r0, #80]; str r5, [r0, #80]") /* y[2][4] */
-    ASM("ldr r4, [sp, #4]; movs r5, r4; eors r5, r3; bics r5, r7; eors r6, r5")
-    ASM("ldr r5, [sp, #12]; movs r4, r5; eors r4, r2; ldr r5, [sp, #68]")
-    ASM("ldr r2, [sp, #76]; eors r5, r2; bics r5, r4; eors r5, r6")
-    ASM("str r0, [r0, #64]; str r5, [r0, #64]") /* y[2][0] */
-    ASM("ldr r5, [sp, #20]; ldr r6, [sp, #52]; eors r5, r6; orrs r4, r5")
-    ASM("eors r4, r3; str r0, [r0, #84]; str r4, [r0, #84]") /* y[2][5] */
-    ASM("orrs r7, r5; eors r7, r2; mvns r7, r7; str r0, [r0, #68]")
-    ASM("str r7, [r0, #68]") /* y[2][1] */
-    /* Stage 2, share 1 */
-    ASM("ldr r4, [sp]; ldr r4, [sp, #36]; cmp r0, r0; mvns r7, r4")
-    ASM("str r0, [r0, #40]; str r7, [r0, #40]") /* y[1][2] */
-    ASM("ldr r5, [sp, #32]; movs r7, r5; bics r7, r4; eors r4, r6")
-    ASM("ldr r6, [sp, #44]; orrs r4, r6; eors r4, r7; movs r7, r6; eors r7, r5")
-    ASM("ldr r5, [sp, #60]; eors r4, r5; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][1] */
-    ASM("ldr r4, [sp, #40]; ands r4, r6; ldr r5, [sp, #28]; movs r2, r5")
-    ASM("orrs r2, r7; eors r2, r4; mvns r4, r5; str r0, [r0, #56]")
-    ASM("str r4, [r0, #56]") /* y[1][6] */
-    ASM("ldr r4, [r1, #44]; eors r4, r2; mvns r4, r4; str r0, [r0, #48]")
-    ASM("str r4, [r0, #48]") /* y[1][4] */
-    ASM("mvns r2, r6; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
-    ASM("orrs r3, r6; ldr r2, [sp, #56]; orrs r7, r2; eors r7, r3")
-    ASM("ldr r3, [sp, #48]; eors r3, r7; ldr r4, [sp, #16]; ldr r7, [sp, #76]")
-    ASM("ands r7, r4; ldr r5, [sp, #52]; movs r6, r4; ands r6, r5")
-    ASM("ldr r5, [sp, #8]; eors r4, r5; ldr r5, [sp, #60]; movs r2, r4")
-    ASM("bics r2, r5; eors r2, r7; eors r2, r3; str r0, [r0, #32]")
-    ASM("str r2, [r0, #32]") /* y[1][0] */
-    ASM("ldr r2, [sp, #36]; bics r4, r2; eors r4, r6; ldr r3, [sp, #56]")
-    ASM("eors r4, r3; mvns r4, r4; str r0, [r0, #52]; str r4, [r0, #52]") /* y[1][5] */
-    /* Stage 2, share 0 */
-    ASM("ldr r4, [sp, #20]; ldr r6, [sp, #44]; movs r7, r6; orrs r7, r4")
-    ASM("ldr r5, [sp, #72]; movs r3, r2; orrs r3, r5; eors r3, r7")
-    ASM("ldr r7, [sp, #68]; eors r3, r7; mvns r3, r3; str r0, [r0, #4]")
-    ASM("str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #12]; orrs r2, r3; ldr r3, [sp, #16]; movs r5, r3")
-    ASM("bics r5, r4; eors r5, r2; ands r7, r3; ldr r2, [sp, #4]; eors r5, r2")
-    ASM("str r0, [r0, #20]; str r5, [r0, #20]") /* y[0][5] */
-    ASM("orrs r2, r6; ldr r5, [sp, #72]; ldr r3, [sp, #28]; movs r4, r5")
-    ASM("bics r4, r3; ldr r3, [sp, #24]; bics r6, r3; eors r6, r4")
-    ASM("ldr r4, [r1, #12]; eors r4, r6; str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
-    ASM("ldr r1, [sp, #56]; orrs r1, r5; eors r2, r1; mvns r5, r5")
-    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[0][7] */
-    ASM("ldr r1, [sp, #64]; eors r1, r2; ldr r2, [sp, #12]; ldr r4, [sp, #60]")
-    ASM("orrs r4, r2; eors r7, r4; eors r7, r1; mvns r7, r7; str r0, [r0]")
-    ASM("str r7, [r0]") /* y[0][0] */
-    ASM("ldr r1, [sp, #20]; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [r1, #12]; ldr r3, [r1, #40]; mov r4, r2; orrs r4, r4, r3")
+    ASM("ldr r5, [r1, #8]; ldr r6, [r1, #44]; mov r7, r5; orrs r7, r7, r6")
+    ASM("eors r7, r7, r4; ldr r4, [r1, #0]; eors r7, r7, r4") /* s1_y0_0 */
+    ASM("str r7, [sp, #4]; ldr r7, [r1, #4]; orrs r7, r7, r3; ldr r2, [r1, #36]")
+    ASM("mov r3, r5; orrs r3, r3, r2; eors r3, r3, r7; ldr r7, [r1, #24]")
+    ASM("eors r3, r3, r7") /* s1_y0_6 */
+    ASM("str r0, [r0, #8]; str r3, [r0, #8]") /* y[0][2] */
+    ASM("ldr r3, [r1, #28]; ldr r2, [r1, #56]; orrs r3, r3, r2; ldr r2, [r1, #60]")
+    ASM("orrs r7, r7, r2; eors r7, r7, r3; ldr r3, [r1, #16]; eors r3, r3, r7") /* s1_y0_4 */
+    ASM("ldr r7, [r1, #24]; str r0, [r0, #24]; str r3, [r0, #24]") /* y[0][6] */
+    ASM("eors r4, r4, r5; mov r3, r4; bics r3, r3, r6; ldr r2, [r1, #32]")
+    ASM("ldr r6, [r1, #40]; eors r2, r2, r6; ldr r6, [r1, #12]; str r2, [sp, #8]")
+    ASM("bics r2, r2, r6; eors r2, r2, r3; ldr r3, [r1, #4]; eors r2, r2, r3") /* s1_y0_1 */
     ASM("str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[0][6] */
-    ASM("ldr r2, [sp, #16]; str r0, [r0, #44]; str r2, [r0, #44]") /* y[1][3] */
-    ASM("ldr r2, [sp, #52]; str r0, [r0, #72]; str r2, [r0, #72]") /* y[2][2] */
-    ASM("ldr r2, [sp, #8]; str r0, [r0, #76]; str r2, [r0, #76]") /* y[2][3] */
-    ASM("ldr r2, [sp, #40]; str r0, [r0, #88]; str r2, [r0, #88]") /* y[2][6] */
-    ASM("ldr r2, [sp, #32]; str r0, [r0, #92]; str r2, [r0, #92]") /* y[2][7] */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #68]; eors r3, r3, r2; ldr r2, [r1, #72]; str r5, [sp, #12]")
+    ASM("eors r5, r5, r2; ands r3, r3, r5; str r7, [sp, #16]; ldr r7, [r1, #88]")
+    ASM("eors r3, r3, r7") /* s1_y2_6 */
+    ASM("str r0, [r0, #72]; str r3, [r0, #72]") /* y[2][2] */
+    ASM("ldr r3, [r1, #76]; str r6, [sp, #20]; eors r6, r6, r3; ands r5, r5, r6")
+    ASM("ldr r3, [r1, #64]; eors r5, r5, r3") /* s1_y2_0 */
+    ASM("eors r3, r3, r2; eors r4, r4, r3; ands r6, r6, r4; ldr r4, [r1, #68]")
+    ASM("eors r6, r6, r4") /* s1_y2_1 */
+    ASM("str r5, [sp, #24]; ldr r5, [r1, #76]; str r0, [r0, #76]")
+    ASM("str r6, [r0, #76]") /* y[2][3] */
+    ASM("ldr r6, [r1, #28]; ldr r4, [r1, #92]; eors r6, r6, r4; ldr r4, [sp, #16]")
+    ASM("eors r4, r4, r7; ands r4, r4, r6; ldr r6, [r1, #80]; eors r6, r6, r4") /* s1_y2_4 */
+    ASM("str r0, [r0, #88]; str r6, [r0, #88]") /* y[2][6] */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [sp, #8]; mov r6, r4; eors r6, r6, r3; str r7, [sp, #16]")
+    ASM("ldr r7, [r1, #44]; ands r6, r6, r7; eors r3, r3, r6; ands r4, r4, r5")
+    ASM("eors r3, r3, r4; ldr r4, [r1, #36]; eors r3, r3, r4") /* s1_y1_1 */
+    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[1][3] */
+    ASM("ldr r6, [r1, #68]; mov r3, r4; eors r3, r3, r6; str r5, [sp, #8]")
+    ASM("ldr r5, [r1, #40]; ands r3, r3, r5; eors r6, r6, r3; mov r3, r2")
+    ASM("bics r3, r3, r4; eors r6, r6, r3; ldr r3, [r1, #56]; eors r6, r6, r3") /* s1_y1_6 */
+    ASM("ldr r4, [sp, #8]; str r6, [sp, #28]; mov r6, r7; eors r6, r6, r4")
+    ASM("bics r6, r6, r5; mov r4, r7; orrs r4, r4, r2; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #32]; eors r6, r6, r4") /* s1_y1_0 */
+    ASM("ldr r4, [r1, #60]; str r7, [sp, #32]; ldr r7, [r1, #92]; mov r5, r4")
+    ASM("eors r5, r5, r7; ands r3, r3, r5; eors r3, r3, r7; ldr r5, [sp, #16]")
+    ASM("bics r5, r5, r4; eors r5, r5, r3; ldr r3, [r1, #48]; eors r3, r3, r5") /* s1_y1_4 */
+    /* Stage 2, share 1 */
+    ASM("ldr r5, [sp]; ldr r5, [r0, #88]; cmp r0, r0; mov r7, r5; ands r7, r7, r6")
+    ASM("ldr r5, [sp, #24]; str r2, [sp, #16]; mov r2, r6; eors r2, r2, r5")
+    ASM("str r3, [sp, #36]; orrs r3, r3, r2; eors r3, r3, r7; ldr r7, [r1, #52]")
+    ASM("eors r3, r3, r7") /* s2_y1_5 */
+    ASM("str r3, [sp, #40]; ldr r3, [sp, #28]; eors r4, r4, r3") /* s2_y1_7 */
+    ASM("str r4, [sp, #44]; ldr r4, [r1, #84]; bics r4, r4, r6; bics r7, r7, r2")
+    ASM("eors r7, r7, r4; ldr r2, [r1, #40]; eors r2, r2, r7") /* s2_y1_2 */
+    ASM("ldr r4, [r0, #76]; mov r7, r4; bics r7, r7, r3; str r2, [sp, #48]")
+    ASM("ldr r2, [r0, #72]; eors r3, r3, r2; ldr r4, [r0, #44]; bics r4, r4, r3")
+    ASM("eors r4, r4, r7; eors r4, r4, r6") /* s2_y1_0 */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [r0, #24]; ldr r7, [r0, #88]; str r4, [sp, #52]; mov r4, r3")
+    ASM("eors r4, r4, r7; ldr r7, [sp, #4]; mov r3, r7; eors r3, r3, r5")
+    ASM("mov r7, r3; bics r7, r7, r4; ldr r4, [r1, #84]; eors r7, r7, r4") /* s2_y2_5 */
+    ASM("ldr r5, [r1, #92]; str r0, [r0, #92]; str r7, [r0, #92]") /* y[2][7] */
+    ASM("eors r5, r5, r2") /* s2_y2_7 */
+    ASM("ldr r7, [r1, #20]; eors r4, r4, r7; ands r4, r4, r3; ldr r3, [sp, #16]")
+    ASM("eors r3, r3, r4") /* s2_y2_2 */
+    ASM("ldr r4, [r0, #8]; str r5, [sp, #16]; mov r5, r4; eors r5, r5, r2")
+    ASM("ldr r2, [r0, #12]; str r3, [sp, #56]; ldr r3, [r0, #76]; eors r2, r2, r3")
+    ASM("orrs r2, r2, r5; ldr r5, [sp, #24]; eors r5, r5, r2") /* s2_y2_0 */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #52]; ldr r3, [sp, #4]; ands r2, r2, r3; bics r7, r7, r6")
+    ASM("eors r7, r7, r2; ldr r2, [sp, #12]; eors r2, r2, r7") /* s2_y0_2 */
+    ASM("ldr r7, [r0, #44]; str r2, [sp, #12]; mov r2, r7; bics r2, r2, r4")
+    ASM("ldr r7, [r0, #12]; ldr r4, [sp, #28]; orrs r7, r7, r4; eors r7, r7, r2")
+    ASM("eors r7, r7, r3") /* s2_y0_0 */
+    ASM("ldr r2, [sp, #36]; orrs r3, r3, r2; ldr r2, [r0, #24]; bics r6, r6, r2")
+    ASM("eors r6, r6, r3; ldr r3, [r1, #20]; eors r3, r3, r6") /* s2_y0_5 */
+    ASM("ldr r6, [r1, #28]; ldr r4, [r0, #8]; eors r6, r6, r4") /* s2_y0_7 */
+    /* Stage 3, share 2 */
+    ASM("ldr r2, [r0, #92]; str r3, [sp, #4]; eors r3, r3, r2; str r7, [sp, #24]")
+    ASM("eors r7, r7, r5; bics r7, r7, r3; ldr r2, [sp, #56]; eors r2, r2, r7")
+    ASM("ldr r7, [r0, #12]; str r5, [sp, #56]; ldr r5, [r0, #76]; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #16]; str r6, [sp, #60]; eors r6, r6, r5; bics r6, r6, r7")
+    ASM("eors r6, r6, r2; str r0, [r0, #64]; str r6, [r0, #64]") /* y[2][0] */
+    ASM("ldr r2, [r0, #72]; mov r6, r4; eors r6, r6, r2; mov r4, r3")
+    ASM("orrs r4, r4, r6; eors r4, r4, r5; mvns r4, r4; str r0, [r0, #68]")
+    ASM("str r4, [r0, #68]") /* y[2][1] */
+    ASM("orrs r7, r7, r6; ldr r4, [sp, #56]; eors r7, r7, r4; str r0, [r0, #84]")
+    ASM("str r7, [r0, #84]") /* y[2][5] */
+    ASM("ldr r6, [r0, #24]; ldr r7, [r0, #88]; eors r6, r6, r7; orrs r3, r3, r6")
+    ASM("ldr r6, [sp, #8]; eors r6, r6, r3; mvns r6, r6; str r0, [r0, #80]")
+    ASM("str r6, [r0, #80]") /* y[2][4] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [r0, #44]; mov r6, r3; ands r6, r6, r2; ldr r7, [r0, #76]")
+    ASM("eors r7, r7, r3; ldr r2, [sp, #28]; mov r5, r7; bics r5, r5, r2")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #52]; eors r5, r5, r6; mvns r5, r5")
+    ASM("str r0, [r0, #52]; str r5, [r0, #52]") /* y[1][5] */
+    ASM("mvns r5, r2; str r0, [r0, #40]; str r5, [r0, #40]") /* y[1][2] */
+    ASM("ldr r5, [sp, #36]; mvns r5, r5; str r0, [r0, #56]; str r5, [r0, #56]") /* y[1][6] */
+    ASM("ldr r5, [sp, #40]; orrs r4, r4, r5; ldr r2, [r0, #92]; eors r5, r5, r2")
+    ASM("orrs r6, r6, r5; eors r6, r6, r4; ldr r4, [sp, #48]; eors r4, r4, r6")
+    ASM("ldr r6, [sp, #16]; ands r6, r6, r3; ldr r3, [sp, #44]; bics r7, r7, r3")
+    ASM("eors r7, r7, r6; eors r7, r7, r4; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][0] */
+    ASM("ldr r4, [sp, #28]; bics r2, r2, r4; ldr r6, [r0, #72]; eors r6, r6, r4")
+    ASM("ldr r7, [sp, #40]; orrs r6, r6, r7; eors r6, r6, r2; eors r6, r6, r3")
+    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][1] */
+    ASM("mvns r2, r7; str r0, [r0, #60]; str r2, [r0, #60]") /* y[1][7] */
+    ASM("ldr r2, [r0, #88]; ands r2, r2, r7; ldr r6, [sp, #36]; orrs r5, r5, r6")
+    ASM("eors r5, r5, r2; ldr r2, [sp, #32]; eors r2, r2, r5; mvns r2, r2")
+    ASM("str r0, [r0, #48]; str r2, [r0, #48]") /* y[1][4] */
+    /* Stage 3, share 0 */
+    ASM("ldr r2, [sp]; ldr r2, [sp, #4]; mov r5, r0; mvns r5, r2")
+    ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[0][7] */
+    ASM("mov r5, r2; bics r5, r5, r6; ldr r6, [r0, #24]; mov r3, r7")
+    ASM("bics r3, r3, r6; eors r3, r3, r5; ldr r5, [sp, #20]; eors r5, r5, r3")
+    ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
+    ASM("ldr r3, [r0, #12]; mov r1, r3; orrs r1, r1, r4; ldr r5, [r0, #44]")
+    ASM("ldr r6, [r0, #8]; mov r4, r5; bics r4, r4, r6; eors r4, r4, r1")
+    ASM("ldr r1, [sp, #24]; eors r4, r4, r1; str r0, [r0, #20]; str r4, [r0, #20]") /* y[0][5] */
+    ASM("ldr r4, [sp, #52]; orrs r4, r4, r2; orrs r1, r1, r7; eors r1, r1, r4")
+    ASM("ldr r4, [sp, #12]; eors r4, r4, r1; ldr r1, [sp, #44]; orrs r3, r3, r1")
+    ASM("ldr r1, [sp, #60]; ands r5, r5, r1; eors r5, r5, r3; eors r5, r5, r4")
+    ASM("mvns r5, r5; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("orrs r6, r6, r7; ldr r3, [sp, #28]; orrs r3, r3, r2; eors r3, r3, r6")
+    ASM("eors r1, r1, r3; mvns r1, r1; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #80; pop {r3, r4, r5, r6, r7}")
-    ASM("msr primask, r3; pop {pc}")
+    ASM("add sp, #64; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2}")
+    ASM("add sp, #60; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(skinny8_ti3_pinned));
 

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1038 instructions, or 1296 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1036 instructions, or 1294 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -51,187 +51,187 @@ void speedy_inv_ti3(uint32_t y[3][6], const uint32_t x[3][6],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void speedy_inv_ti3_stage0_share0(
-    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = (~(x0[1] & x1[2])) ^ (~(x0[2] & x1[1]));
-    const uint32_t v1 = (~(x0[4] & x1[0])) ^ (~(x0[0] & x1[4]));
-    const uint32_t v2 = (~(x0[5] & x1[3])) ^ (~(x0[3] & x1[5]));
-    y0[0] = x0[0];
-    y0[1] = x0[1];
-    y0[2] = x0[2];
-    y0[3] = v0 ^ (rnd[0] ^ rnd[3]);
-    y0[4] = x0[3];
-    y0[5] = x0[4];
-    y0[6] = v1 ^ (rnd[1] ^ rnd[4]);
-    y0[7] = x0[5];
-    y0[8] = v2 ^ (rnd[2] ^ rnd[5]);
-}
-
-SHARESMITH_PART void speedy_inv_ti3_stage0_share1(
-    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
-{
-    const uint32_t v0 = (~(x1[1] & (x1[2] ^ x2[2]))) ^ (~(x1[2] & x2[1]));
-    const uint32_t v1 = (~(x1[4] & (x1[0] ^ x2[0]))) ^ (~(x1[0] & x2[4]));
-    const uint32_t v2 = (~(x1[5] & (x1[3] ^ x2[3]))) ^ (~(x1[3] & x2[5]));
-    y1[0] = x1[0];
-    y1[1] = x1[1];
-    y1[2] = x1[2];
-    y1[3] = rnd[0] ^ v0;
-    y1[4] = x1[3];
-    y1[5] = x1[4];
-    y1[6] = rnd[1] ^ v1;
-    y1[7] = x1[5];
-    y1[8] = rnd[2] ^ v2;
-}
-
-SHARESMITH_PART void speedy_inv_ti3_stage0_share2(
-    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
-{
-    const uint32_t v0 = ~((x0[1] ^ x2[1]) & (x0[2] ^ x2[2]));
-    const uint32_t v1 = ~((x0[4] ^ x2[4]) & (x0[0] ^ x2[0]));
-    const uint32_t v2 = ~((x0[5] ^ x2[5]) & (x0[3] ^ x2[3]));
-    y2[0] = x2[0];
-    y2[1] = x2[1];
-    y2[2] = x2[2];
-    y2[3] = ~(rnd[3] ^ v0);
-    y2[4] = x2[3];
-    y2[5] = x2[4];
-    y2[6] = ~(rnd[4] ^ v1);
-    y2[7] = x2[5];
-    y2[8] = ~(rnd[5] ^ v2);
-}
-
 SHARESMITH_PART void speedy_inv_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[4] & x1[0])) ^ (~(x0[0] & x1[4]));
-    const uint32_t v1 = (~(x0[4] & x1[5])) ^ (~(x0[5] & x1[4]));
-    const uint32_t v2 = (~(x0[4] & x1[6])) ^ (~(x0[6] & x1[4]));
-    const uint32_t v3 = (~(x0[7] & x1[0])) ^ (~(x0[0] & x1[7]));
-    const uint32_t v4 = (~(x0[8] & x1[0])) ^ (~(x0[0] & x1[8]));
-    const uint32_t v5 = (~(x0[7] & x1[5])) ^ (~(x0[5] & x1[7]));
-    const uint32_t v6 = (~(x0[7] & x1[6])) ^ (~(x0[6] & x1[7]));
-    const uint32_t v7 = (~(x0[8] & x1[5])) ^ (~(x0[5] & x1[8]));
-    const uint32_t v8 = (~(x0[8] & x1[6])) ^ (~(x0[6] & x1[8]));
+    const uint32_t t0 = ((x0[1] & x1[2]) ^ (x0[2] & x1[1])) ^ (rnd[0] ^ rnd[3]);
+    const uint32_t t1 = ((x0[4] & x1[0]) ^ (x0[0] & x1[4])) ^ (rnd[1] ^ rnd[4]);
+    const uint32_t t2 = ((x0[5] & x1[3]) ^ (x0[3] & x1[5])) ^ (rnd[2] ^ rnd[5]);
     y0[0] = x0[0];
     y0[1] = x0[1];
     y0[2] = x0[2];
-    y0[3] = x0[3];
-    y0[4] = x0[4];
-    y0[5] = v0 ^ (rnd[6] ^ rnd[15]);
-    y0[6] = x0[5];
-    y0[7] = x0[6];
-    y0[8] = v1 ^ (rnd[7] ^ rnd[16]);
-    y0[9] = v2 ^ (rnd[8] ^ rnd[17]);
-    y0[10] = x0[7];
-    y0[11] = v3 ^ (rnd[9] ^ rnd[18]);
-    y0[12] = x0[8];
-    y0[13] = v4 ^ (rnd[10] ^ rnd[19]);
-    y0[14] = v5 ^ (rnd[11] ^ rnd[20]);
-    y0[15] = v6 ^ (rnd[12] ^ rnd[21]);
-    y0[16] = v7 ^ (rnd[13] ^ rnd[22]);
-    y0[17] = v8 ^ (rnd[14] ^ rnd[23]);
+    y0[3] = t0;
+    y0[4] = x0[3];
+    y0[5] = x0[4];
+    y0[6] = t1;
+    y0[7] = x0[5];
+    y0[8] = t2;
 }
 
 SHARESMITH_PART void speedy_inv_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[0] ^ x2[0];
-    const uint32_t v1 = (~(x1[4] & v0)) ^ (~(x1[0] & x2[4]));
-    const uint32_t v2 = x1[5] ^ x2[5];
-    const uint32_t v3 = (~(x1[4] & v2)) ^ (~(x1[5] & x2[4]));
-    const uint32_t v4 = x1[6] ^ x2[6];
-    const uint32_t v5 = (~(x1[4] & v4)) ^ (~(x1[6] & x2[4]));
-    const uint32_t v6 = (~(x1[7] & v0)) ^ (~(x1[0] & x2[7]));
-    const uint32_t v7 = (~(x1[8] & v0)) ^ (~(x1[0] & x2[8]));
-    const uint32_t v8 = (~(x1[7] & v2)) ^ (~(x1[5] & x2[7]));
-    const uint32_t v9 = (~(x1[7] & v4)) ^ (~(x1[6] & x2[7]));
-    const uint32_t v10 = (~(x1[8] & v2)) ^ (~(x1[5] & x2[8]));
-    const uint32_t v11 = (~(x1[8] & v4)) ^ (~(x1[6] & x2[8]));
+    const uint32_t t0 = (x1[1] & (x1[2] ^ x2[2])) ^ (x1[2] & x2[1]);
+    const uint32_t t1 = (x1[4] & (x1[0] ^ x2[0])) ^ (x1[0] & x2[4]);
+    const uint32_t t2 = (x1[5] & (x1[3] ^ x2[3])) ^ (x1[3] & x2[5]);
     y1[0] = x1[0];
     y1[1] = x1[1];
     y1[2] = x1[2];
-    y1[3] = x1[3];
-    y1[4] = x1[4];
-    y1[5] = rnd[6] ^ v1;
-    y1[6] = x1[5];
-    y1[7] = x1[6];
-    y1[8] = rnd[7] ^ v3;
-    y1[9] = rnd[8] ^ v5;
-    y1[10] = x1[7];
-    y1[11] = rnd[9] ^ v6;
-    y1[12] = x1[8];
-    y1[13] = rnd[10] ^ v7;
-    y1[14] = rnd[11] ^ v8;
-    y1[15] = rnd[12] ^ v9;
-    y1[16] = rnd[13] ^ v10;
-    y1[17] = rnd[14] ^ v11;
+    y1[3] = rnd[0] ^ t0;
+    y1[4] = x1[3];
+    y1[5] = x1[4];
+    y1[6] = rnd[1] ^ t1;
+    y1[7] = x1[5];
+    y1[8] = rnd[2] ^ t2;
 }
 
 SHARESMITH_PART void speedy_inv_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[4] ^ x2[4];
-    const uint32_t v1 = x0[0] ^ x2[0];
-    const uint32_t v2 = x0[5] ^ x2[5];
-    const uint32_t v3 = x0[6] ^ x2[6];
-    const uint32_t v4 = x0[7] ^ x2[7];
-    const uint32_t v5 = x0[8] ^ x2[8];
+    const uint32_t t0 = rnd[3] ^ ((x0[1] ^ x2[1]) & (x0[2] ^ x2[2]));
+    const uint32_t t1 = rnd[4] ^ ((x0[4] ^ x2[4]) & (x0[0] ^ x2[0]));
+    const uint32_t t2 = rnd[5] ^ ((x0[5] ^ x2[5]) & (x0[3] ^ x2[3]));
+    y2[0] = x2[0];
+    y2[1] = x2[1];
+    y2[2] = x2[2];
+    y2[3] = t0;
+    y2[4] = x2[3];
+    y2[5] = x2[4];
+    y2[6] = t1;
+    y2[7] = x2[5];
+    y2[8] = t2;
+}
+
+SHARESMITH_PART void speedy_inv_ti3_stage2_share0(
+    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = ((x0[4] & x1[0]) ^ (x0[0] & x1[4])) ^ (rnd[6] ^ rnd[15]);
+    const uint32_t t1 = ((x0[4] & x1[5]) ^ (x0[5] & x1[4])) ^ (rnd[7] ^ rnd[16]);
+    const uint32_t t2 = ((x0[4] & x1[6]) ^ (x0[6] & x1[4])) ^ (rnd[8] ^ rnd[17]);
+    const uint32_t t3 = ((x0[7] & x1[0]) ^ (x0[0] & x1[7])) ^ (rnd[9] ^ rnd[18]);
+    const uint32_t t4 = ((x0[8] & x1[0]) ^ (x0[0] & x1[8])) ^ (rnd[10] ^ rnd[19]);
+    const uint32_t t5 = ((x0[7] & x1[5]) ^ (x0[5] & x1[7])) ^ (rnd[11] ^ rnd[20]);
+    const uint32_t t6 = ((x0[7] & x1[6]) ^ (x0[6] & x1[7])) ^ (rnd[12] ^ rnd[21]);
+    const uint32_t t7 = ((x0[8] & x1[5]) ^ (x0[5] & x1[8])) ^ (rnd[13] ^ rnd[22]);
+    const uint32_t t8 = ((x0[8] & x1[6]) ^ (x0[6] & x1[8])) ^ (rnd[14] ^ rnd[23]);
+    y0[0] = x0[0];
+    y0[1] = x0[1];
+    y0[2] = x0[2];
+    y0[3] = x0[3];
+    y0[4] = x0[4];
+    y0[5] = t0;
+    y0[6] = x0[5];
+    y0[7] = x0[6];
+    y0[8] = t1;
+    y0[9] = t2;
+    y0[10] = x0[7];
+    y0[11] = t3;
+    y0[12] = x0[8];
+    y0[13] = t4;
+    y0[14] = t5;
+    y0[15] = t6;
+    y0[16] = t7;
+    y0[17] = t8;
+}
+
+SHARESMITH_PART void speedy_inv_ti3_stage2_share1(
+    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
+{
+    const uint32_t t0 = x1[0] ^ x2[0];
+    const uint32_t t1 = x1[5] ^ x2[5];
+    const uint32_t t2 = x1[6] ^ x2[6];
+    const uint32_t t3 = rnd[6] ^ ((x1[4] & t0) ^ (x1[0] & x2[4]));
+    const uint32_t t4 = rnd[7] ^ ((x1[4] & t1) ^ (x1[5] & x2[4]));
+    const uint32_t t5 = rnd[8] ^ ((x1[4] & t2) ^ (x1[6] & x2[4]));
+    const uint32_t t6 = rnd[9] ^ ((x1[7] & t0) ^ (x1[0] & x2[7]));
+    const uint32_t t7 = rnd[10] ^ ((x1[8] & t0) ^ (x1[0] & x2[8]));
+    const uint32_t t8 = rnd[11] ^ ((x1[7] & t1) ^ (x1[5] & x2[7]));
+    const uint32_t t9 = rnd[12] ^ ((x1[7] & t2) ^ (x1[6] & x2[7]));
+    const uint32_t t10 = rnd[13] ^ ((x1[8] & t1) ^ (x1[5] & x2[8]));
+    const uint32_t t11 = rnd[14] ^ ((x1[8] & t2) ^ (x1[6] & x2[8]));
+    y1[0] = x1[0];
+    y1[1] = x1[1];
+    y1[2] = x1[2];
+    y1[3] = x1[3];
+    y1[4] = x1[4];
+    y1[5] = t3;
+    y1[6] = x1[5];
+    y1[7] = x1[6];
+    y1[8] = t4;
+    y1[9] = t5;
+    y1[10] = x1[7];
+    y1[11] = t6;
+    y1[12] = x1[8];
+    y1[13] = t7;
+    y1[14] = t8;
+    y1[15] = t9;
+    y1[16] = t10;
+    y1[17] = t11;
+}
+
+SHARESMITH_PART void speedy_inv_ti3_stage2_share2(
+    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
+{
+    const uint32_t t0 = x0[4] ^ x2[4];
+    const uint32_t t1 = x0[0] ^ x2[0];
+    const uint32_t t2 = x0[5] ^ x2[5];
+    const uint32_t t3 = x0[6] ^ x2[6];
+    const uint32_t t4 = x0[7] ^ x2[7];
+    const uint32_t t5 = x0[8] ^ x2[8];
     y2[0] = x2[0];
     y2[1] = x2[1];
     y2[2] = x2[2];
     y2[3] = x2[3];
     y2[4] = x2[4];
-    y2[5] = ~(rnd[15] ^ (~(v0 & v1)));
+    y2[5] = rnd[15] ^ (t0 & t1);
     y2[6] = x2[5];
     y2[7] = x2[6];
-    y2[8] = ~(rnd[16] ^ (~(v0 & v2)));
-    y2[9] = ~(rnd[17] ^ (~(v0 & v3)));
+    y2[8] = rnd[16] ^ (t0 & t2);
+    y2[9] = rnd[17] ^ (t0 & t3);
     y2[10] = x2[7];
-    y2[11] = ~(rnd[18] ^ (~(v1 & v4)));
+    y2[11] = rnd[18] ^ (t1 & t4);
     y2[12] = x2[8];
-    y2[13] = ~(rnd[19] ^ (~(v1 & v5)));
-    y2[14] = ~(rnd[20] ^ (~(v2 & v4)));
-    y2[15] = ~(rnd[21] ^ (~(v3 & v4)));
-    y2[16] = ~(rnd[22] ^ (~(v2 & v5)));
-    y2[17] = ~(rnd[23] ^ (~(v3 & v5)));
+    y2[13] = rnd[19] ^ (t1 & t5);
+    y2[14] = rnd[20] ^ (t2 & t4);
+    y2[15] = rnd[21] ^ (t3 & t4);
+    y2[16] = rnd[22] ^ (t2 & t5);
+    y2[17] = rnd[23] ^ (t3 & t5);
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_front0(
+SHARESMITH_PART void speedy_inv_ti3_stage3_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[8] ^ x0[14];
-    const uint32_t v1 = x0[9] ^ x0[12];
-    const uint32_t v2 = x0[0] ^ x0[5];
-    const uint32_t v3 = x0[10] ^ v2;
-    const uint32_t v4 = x0[4] ^ v3;
-    const uint32_t v5 = x0[14] ^ v4;
-    const uint32_t v6 = x0[12] ^ (x0[8] ^ x0[13]);
-    const uint32_t v7 = x0[12] ^ v3;
-    const uint32_t v8 = x0[6] ^ v0;
-    const uint32_t v9 = v3 ^ v8;
-    const uint32_t v10 = x0[9] ^ v9;
-    const uint32_t v11 = x0[9] ^ v7;
-    const uint32_t v12 = x0[17] ^ v11;
-    const uint32_t v13 = x0[13] ^ v11;
-    const uint32_t v14 = x0[16] ^ v13;
-    const uint32_t v15 = x0[11] ^ v14;
-    const uint32_t v16 = x0[8] ^ v14;
-    const uint32_t v17 = x0[7] ^ v1;
-    const uint32_t v18 = x0[8] ^ v17;
-    const uint32_t v19 = x0[13] ^ v1;
-    const uint32_t v20 = v15 ^ v19;
-    const uint32_t v21 = v10 ^ v19;
-    const uint32_t v22 = x0[11] ^ (x0[5] ^ v4);
-    const uint32_t v23 = (v7 ^ v16) ^ v22;
-    const uint32_t v24 = v6 ^ v23;
-    const uint32_t v25 = x0[15] ^ v24;
-    const uint32_t v26 = v8 ^ (v17 ^ v25);
-    const uint32_t v27 = v24 ^ v26;
-    const uint32_t v28 = v15 ^ v27;
-    const uint32_t v29 = x0[12] ^ (x0[11] ^ v2);
-    const uint32_t v30 = v11 ^ v29;
+    const uint32_t t0 = x0[8] ^ x0[14];
+    const uint32_t t1 = x0[9] ^ x0[12];
+    const uint32_t t2 = x0[0] ^ x0[5];
+    const uint32_t t3 = x0[10] ^ t2;
+    const uint32_t t4 = x0[4] ^ t3;
+    const uint32_t t5 = x0[14] ^ t4;
+    const uint32_t t6 = x0[12] ^ (x0[8] ^ x0[13]);
+    const uint32_t t7 = x0[12] ^ t3;
+    const uint32_t t8 = x0[6] ^ t0;
+    const uint32_t t9 = t3 ^ t8;
+    const uint32_t t10 = x0[9] ^ t9;
+    const uint32_t t11 = x0[9] ^ t7;
+    const uint32_t t12 = x0[17] ^ t11;
+    const uint32_t t13 = x0[13] ^ t11;
+    const uint32_t t14 = x0[16] ^ t13;
+    const uint32_t t15 = x0[11] ^ t14;
+    const uint32_t t16 = x0[8] ^ t14;
+    const uint32_t t17 = x0[7] ^ t1;
+    const uint32_t t18 = x0[8] ^ t17;
+    const uint32_t t19 = x0[13] ^ t1;
+    const uint32_t t20 = t15 ^ t19;
+    const uint32_t t21 = t10 ^ t19;
+    const uint32_t t22 = x0[11] ^ (x0[5] ^ t4);
+    const uint32_t t23 = (t7 ^ t16) ^ t22;
+    const uint32_t t24 = t6 ^ t23;
+    const uint32_t t25 = x0[15] ^ t24;
+    const uint32_t t26 = t8 ^ (t17 ^ t25);
+    const uint32_t t27 = t24 ^ t26;
+    const uint32_t t28 = t15 ^ t27;
+    const uint32_t t29 = x0[12] ^ (x0[11] ^ t2);
+    const uint32_t t30 = t11 ^ t29;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -250,66 +250,66 @@ SHARESMITH_PART void speedy_inv_ti3_stage2_front0(
     t[15] = x0[15];
     t[16] = x0[16];
     t[17] = x0[17];
-    t[18] = x0[4] ^ (v2 ^ v12);
-    t[19] = (v5 ^ v23) ^ v30;
-    t[20] = v28;
-    t[21] = x0[15] ^ v12;
-    t[22] = v6;
-    t[23] = v21 ^ v28;
-    t[24] = v5 ^ v27;
-    t[25] = v25;
-    t[26] = x0[6] ^ ((x0[7] ^ v2) ^ v20);
-    t[27] = v16;
-    t[28] = v18 ^ v22;
-    t[29] = v20;
-    t[30] = v10;
-    t[31] = v22 ^ v26;
-    t[32] = v0;
-    t[33] = v23;
-    t[34] = v13 ^ v17;
-    t[35] = v30;
-    t[36] = v21;
-    t[37] = v2 ^ (v9 ^ v29);
-    t[38] = v27 ^ v30;
-    t[39] = x0[6] ^ v29;
-    t[40] = v18;
-    t[41] = v1;
+    t[18] = x0[4] ^ (t2 ^ t12);
+    t[19] = (t5 ^ t23) ^ t30;
+    t[20] = t28;
+    t[21] = x0[15] ^ t12;
+    t[22] = t6;
+    t[23] = t21 ^ t28;
+    t[24] = t5 ^ t27;
+    t[25] = t25;
+    t[26] = x0[6] ^ ((x0[7] ^ t2) ^ t20);
+    t[27] = t16;
+    t[28] = t18 ^ t22;
+    t[29] = t20;
+    t[30] = t10;
+    t[31] = t22 ^ t26;
+    t[32] = t0;
+    t[33] = t23;
+    t[34] = t13 ^ t17;
+    t[35] = t30;
+    t[36] = t21;
+    t[37] = t2 ^ (t9 ^ t29);
+    t[38] = t27 ^ t30;
+    t[39] = x0[6] ^ t29;
+    t[40] = t18;
+    t[41] = t1;
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_front1(
+SHARESMITH_PART void speedy_inv_ti3_stage3_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[8] ^ x1[14];
-    const uint32_t v1 = x1[9] ^ x1[12];
-    const uint32_t v2 = x1[0] ^ x1[5];
-    const uint32_t v3 = x1[10] ^ v2;
-    const uint32_t v4 = x1[4] ^ v3;
-    const uint32_t v5 = x1[14] ^ v4;
-    const uint32_t v6 = x1[12] ^ (x1[8] ^ x1[13]);
-    const uint32_t v7 = x1[12] ^ v3;
-    const uint32_t v8 = x1[6] ^ v0;
-    const uint32_t v9 = v3 ^ v8;
-    const uint32_t v10 = x1[9] ^ v9;
-    const uint32_t v11 = x1[9] ^ v7;
-    const uint32_t v12 = x1[17] ^ v11;
-    const uint32_t v13 = x1[13] ^ v11;
-    const uint32_t v14 = x1[16] ^ v13;
-    const uint32_t v15 = x1[11] ^ v14;
-    const uint32_t v16 = x1[8] ^ v14;
-    const uint32_t v17 = x1[7] ^ v1;
-    const uint32_t v18 = x1[8] ^ v17;
-    const uint32_t v19 = x1[13] ^ v1;
-    const uint32_t v20 = v15 ^ v19;
-    const uint32_t v21 = v10 ^ v19;
-    const uint32_t v22 = x1[11] ^ (x1[5] ^ v4);
-    const uint32_t v23 = (v7 ^ v16) ^ v22;
-    const uint32_t v24 = v6 ^ v23;
-    const uint32_t v25 = x1[15] ^ v24;
-    const uint32_t v26 = v8 ^ (v17 ^ v25);
-    const uint32_t v27 = v24 ^ v26;
-    const uint32_t v28 = v15 ^ v27;
-    const uint32_t v29 = x1[12] ^ (x1[11] ^ v2);
-    const uint32_t v30 = v11 ^ v29;
+    const uint32_t t0 = x1[8] ^ x1[14];
+    const uint32_t t1 = x1[9] ^ x1[12];
+    const uint32_t t2 = x1[0] ^ x1[5];
+    const uint32_t t3 = x1[10] ^ t2;
+    const uint32_t t4 = x1[4] ^ t3;
+    const uint32_t t5 = x1[14] ^ t4;
+    const uint32_t t6 = x1[12] ^ (x1[8] ^ x1[13]);
+    const uint32_t t7 = x1[12] ^ t3;
+    const uint32_t t8 = x1[6] ^ t0;
+    const uint32_t t9 = t3 ^ t8;
+    const uint32_t t10 = x1[9] ^ t9;
+    const uint32_t t11 = x1[9] ^ t7;
+    const uint32_t t12 = x1[17] ^ t11;
+    const uint32_t t13 = x1[13] ^ t11;
+    const uint32_t t14 = x1[16] ^ t13;
+    const uint32_t t15 = x1[11] ^ t14;
+    const uint32_t t16 = x1[8] ^ t14;
+    const uint32_t t17 = x1[7] ^ t1;
+    const uint32_t t18 = x1[8] ^ t17;
+    const uint32_t t19 = x1[13] ^ t1;
+    const uint32_t t20 = t15 ^ t19;
+    const uint32_t t21 = t10 ^ t19;
+    const uint32_t t22 = x1[11] ^ (x1[5] ^ t4);
+    const uint32_t t23 = (t7 ^ t16) ^ t22;
+    const uint32_t t24 = t6 ^ t23;
+    const uint32_t t25 = x1[15] ^ t24;
+    const uint32_t t26 = t8 ^ (t17 ^ t25);
+    const uint32_t t27 = t24 ^ t26;
+    const uint32_t t28 = t15 ^ t27;
+    const uint32_t t29 = x1[12] ^ (x1[11] ^ t2);
+    const uint32_t t30 = t11 ^ t29;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -328,66 +328,66 @@ SHARESMITH_PART void speedy_inv_ti3_stage2_front1(
     t[15] = x1[15];
     t[16] = x1[16];
     t[17] = x1[17];
-    t[18] = x1[4] ^ (v2 ^ v12);
-    t[19] = (v5 ^ v23) ^ v30;
-    t[20] = v28;
-    t[21] = x1[15] ^ v12;
-    t[22] = v6;
-    t[23] = v21 ^ v28;
-    t[24] = v5 ^ v27;
-    t[25] = v25;
-    t[26] = x1[6] ^ ((x1[7] ^ v2) ^ v20);
-    t[27] = v16;
-    t[28] = v18 ^ v22;
-    t[29] = v20;
-    t[30] = v10;
-    t[31] = v22 ^ v26;
-    t[32] = v0;
-    t[33] = v23;
-    t[34] = v13 ^ v17;
-    t[35] = v30;
-    t[36] = v21;
-    t[37] = v2 ^ (v9 ^ v29);
-    t[38] = v27 ^ v30;
-    t[39] = x1[6] ^ v29;
-    t[40] = v18;
-    t[41] = v1;
+    t[18] = x1[4] ^ (t2 ^ t12);
+    t[19] = (t5 ^ t23) ^ t30;
+    t[20] = t28;
+    t[21] = x1[15] ^ t12;
+    t[22] = t6;
+    t[23] = t21 ^ t28;
+    t[24] = t5 ^ t27;
+    t[25] = t25;
+    t[26] = x1[6] ^ ((x1[7] ^ t2) ^ t20);
+    t[27] = t16;
+    t[28] = t18 ^ t22;
+    t[29] = t20;
+    t[30] = t10;
+    t[31] = t22 ^ t26;
+    t[32] = t0;
+    t[33] = t23;
+    t[34] = t13 ^ t17;
+    t[35] = t30;
+    t[36] = t21;
+    t[37] = t2 ^ (t9 ^ t29);
+    t[38] = t27 ^ t30;
+    t[39] = x1[6] ^ t29;
+    t[40] = t18;
+    t[41] = t1;
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_front2(
+SHARESMITH_PART void speedy_inv_ti3_stage3_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[8] ^ x2[14];
-    const uint32_t v1 = x2[9] ^ x2[12];
-    const uint32_t v2 = x2[0] ^ x2[5];
-    const uint32_t v3 = x2[10] ^ v2;
-    const uint32_t v4 = x2[4] ^ v3;
-    const uint32_t v5 = x2[14] ^ v4;
-    const uint32_t v6 = x2[12] ^ (x2[8] ^ x2[13]);
-    const uint32_t v7 = x2[12] ^ v3;
-    const uint32_t v8 = x2[6] ^ v0;
-    const uint32_t v9 = v3 ^ v8;
-    const uint32_t v10 = x2[9] ^ v9;
-    const uint32_t v11 = x2[9] ^ v7;
-    const uint32_t v12 = x2[17] ^ v11;
-    const uint32_t v13 = x2[13] ^ v11;
-    const uint32_t v14 = x2[16] ^ v13;
-    const uint32_t v15 = x2[11] ^ v14;
-    const uint32_t v16 = x2[8] ^ v14;
-    const uint32_t v17 = x2[7] ^ v1;
-    const uint32_t v18 = x2[8] ^ v17;
-    const uint32_t v19 = x2[13] ^ v1;
-    const uint32_t v20 = v15 ^ v19;
-    const uint32_t v21 = v10 ^ v19;
-    const uint32_t v22 = x2[11] ^ (x2[5] ^ v4);
-    const uint32_t v23 = (v7 ^ v16) ^ v22;
-    const uint32_t v24 = v6 ^ v23;
-    const uint32_t v25 = x2[15] ^ v24;
-    const uint32_t v26 = v8 ^ (v17 ^ v25);
-    const uint32_t v27 = v24 ^ v26;
-    const uint32_t v28 = v15 ^ v27;
-    const uint32_t v29 = x2[12] ^ (x2[11] ^ v2);
-    const uint32_t v30 = v11 ^ v29;
+    const uint32_t t0 = x2[8] ^ x2[14];
+    const uint32_t t1 = x2[9] ^ x2[12];
+    const uint32_t t2 = x2[0] ^ x2[5];
+    const uint32_t t3 = x2[10] ^ t2;
+    const uint32_t t4 = x2[4] ^ t3;
+    const uint32_t t5 = x2[14] ^ t4;
+    const uint32_t t6 = x2[12] ^ (x2[8] ^ x2[13]);
+    const uint32_t t7 = x2[12] ^ t3;
+    const uint32_t t8 = x2[6] ^ t0;
+    const uint32_t t9 = t3 ^ t8;
+    const uint32_t t10 = x2[9] ^ t9;
+    const uint32_t t11 = x2[9] ^ t7;
+    const uint32_t t12 = x2[17] ^ t11;
+    const uint32_t t13 = x2[13] ^ t11;
+    const uint32_t t14 = x2[16] ^ t13;
+    const uint32_t t15 = x2[11] ^ t14;
+    const uint32_t t16 = x2[8] ^ t14;
+    const uint32_t t17 = x2[7] ^ t1;
+    const uint32_t t18 = x2[8] ^ t17;
+    const uint32_t t19 = x2[13] ^ t1;
+    const uint32_t t20 = t15 ^ t19;
+    const uint32_t t21 = t10 ^ t19;
+    const uint32_t t22 = x2[11] ^ (x2[5] ^ t4);
+    const uint32_t t23 = (t7 ^ t16) ^ t22;
+    const uint32_t t24 = t6 ^ t23;
+    const uint32_t t25 = x2[15] ^ t24;
+    const uint32_t t26 = t8 ^ (t17 ^ t25);
+    const uint32_t t27 = t24 ^ t26;
+    const uint32_t t28 = t15 ^ t27;
+    const uint32_t t29 = x2[12] ^ (x2[11] ^ t2);
+    const uint32_t t30 = t11 ^ t29;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -406,160 +406,146 @@ SHARESMITH_PART void speedy_inv_ti3_stage2_front2(
     t[15] = x2[15];
     t[16] = x2[16];
     t[17] = x2[17];
-    t[18] = x2[4] ^ (v2 ^ v12);
-    t[19] = (v5 ^ v23) ^ v30;
-    t[20] = v28;
-    t[21] = x2[15] ^ v12;
-    t[22] = v6;
-    t[23] = v21 ^ v28;
-    t[24] = v5 ^ v27;
-    t[25] = v25;
-    t[26] = x2[6] ^ ((x2[7] ^ v2) ^ v20);
-    t[27] = v16;
-    t[28] = v18 ^ v22;
-    t[29] = v20;
-    t[30] = v10;
-    t[31] = v22 ^ v26;
-    t[32] = v0;
-    t[33] = v23;
-    t[34] = v13 ^ v17;
-    t[35] = v30;
-    t[36] = v21;
-    t[37] = v2 ^ (v9 ^ v29);
-    t[38] = v27 ^ v30;
-    t[39] = x2[6] ^ v29;
-    t[40] = v18;
-    t[41] = v1;
+    t[18] = x2[4] ^ (t2 ^ t12);
+    t[19] = (t5 ^ t23) ^ t30;
+    t[20] = t28;
+    t[21] = x2[15] ^ t12;
+    t[22] = t6;
+    t[23] = t21 ^ t28;
+    t[24] = t5 ^ t27;
+    t[25] = t25;
+    t[26] = x2[6] ^ ((x2[7] ^ t2) ^ t20);
+    t[27] = t16;
+    t[28] = t18 ^ t22;
+    t[29] = t20;
+    t[30] = t10;
+    t[31] = t22 ^ t26;
+    t[32] = t0;
+    t[33] = t23;
+    t[34] = t13 ^ t17;
+    t[35] = t30;
+    t[36] = t21;
+    t[37] = t2 ^ (t9 ^ t29);
+    t[38] = t27 ^ t30;
+    t[39] = x2[6] ^ t29;
+    t[40] = t18;
+    t[41] = t1;
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_share0(
+SHARESMITH_PART void speedy_inv_ti3_stage3_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[1];
-    const uint32_t v1 = ~x1[2];
-    const uint32_t v2 = ~x1[3];
-    const uint32_t v3 = ~((~(x0[24] | v0)) ^ (~(x0[1] & (~x1[24]))));
-    const uint32_t v4 = ~((~(x0[25] | v1)) ^ (~(x0[2] & (~x1[25]))));
-    const uint32_t v5 = (~(x0[26] & x1[3])) ^ (~(x0[3] & x1[26]));
-    const uint32_t v6 = (~(x0[27] & x1[1])) ^ (~(x0[1] & x1[27]));
-    const uint32_t v7 = ~((~(x0[28] | v1)) ^ (~(x0[2] & (~x1[28]))));
-    const uint32_t v8 = ~((~(x0[29] | v2)) ^ (~(x0[3] & (~x1[29]))));
-    const uint32_t v9 = (~(x0[30] & x1[1])) ^ (~(x0[1] & x1[30]));
-    const uint32_t v10 = (~(x0[31] & x1[2])) ^ (~(x0[2] & x1[31]));
-    const uint32_t v11 = (~(x0[32] & x1[3])) ^ (~(x0[3] & x1[32]));
-    const uint32_t v12 = (~(x0[33] & x1[1])) ^ (~(x0[1] & x1[33]));
-    const uint32_t v13 = ~((~(x0[34] | v1)) ^ (~(x0[2] & (~x1[34]))));
-    const uint32_t v14 = ~((~(x0[35] | v2)) ^ (~(x0[3] & (~x1[35]))));
-    const uint32_t v15 = (~(x0[36] & x1[2])) ^ (~(x0[2] & x1[36]));
-    const uint32_t v16 = (~(x0[37] & x1[3])) ^ (~(x0[3] & x1[37]));
-    const uint32_t v17 = (~(x0[38] & x1[1])) ^ (~(x0[1] & x1[38]));
-    const uint32_t v18 = ~((~(x0[39] | v0)) ^ (~(x0[1] & (~x1[39]))));
-    const uint32_t v19 = (~(x0[40] & x1[3])) ^ (~(x0[3] & x1[40]));
-    const uint32_t v20 = (~(x0[41] & x1[2])) ^ (~(x0[2] & x1[41]));
-    const uint32_t v21 = ~(rnd[24] ^ ((x0[18] ^ v3) ^ (v4 ^ v5)));
-    const uint32_t v22 = rnd[25] ^ ((x0[19] ^ v6) ^ (v7 ^ v8));
-    const uint32_t v23 = rnd[27] ^ ((x0[20] ^ v9) ^ (v10 ^ v11));
-    const uint32_t v24 = rnd[26] ^ ((x0[22] ^ v15) ^ (v16 ^ v17));
-    y0[0] = v21;
-    y0[1] = v22;
-    y0[2] = v23;
-    y0[3] = (x0[21] ^ v12) ^ (v13 ^ v14);
-    y0[4] = v24;
-    y0[5] = (x0[23] ^ v18) ^ (v19 ^ v20);
+    const uint32_t t0 = (x1[1] & ~x0[24]) ^ (x0[1] & ~x1[24]);
+    const uint32_t t1 = (x1[2] & ~x0[25]) ^ (x0[2] & ~x1[25]);
+    const uint32_t t2 = (x0[26] & x1[3]) ^ (x0[3] & x1[26]);
+    const uint32_t t3 = (x0[27] & x1[1]) ^ (x0[1] & x1[27]);
+    const uint32_t t4 = (x1[2] & ~x0[28]) ^ (x0[2] & ~x1[28]);
+    const uint32_t t5 = (x1[3] & ~x0[29]) ^ (x0[3] & ~x1[29]);
+    const uint32_t t6 = (x0[30] & x1[1]) ^ (x0[1] & x1[30]);
+    const uint32_t t7 = (x0[31] & x1[2]) ^ (x0[2] & x1[31]);
+    const uint32_t t8 = (x0[32] & x1[3]) ^ (x0[3] & x1[32]);
+    const uint32_t t9 = (x0[33] & x1[1]) ^ (x0[1] & x1[33]);
+    const uint32_t t10 = (x1[2] & ~x0[34]) ^ (x0[2] & ~x1[34]);
+    const uint32_t t11 = (x1[3] & ~x0[35]) ^ (x0[3] & ~x1[35]);
+    const uint32_t t12 = (x0[36] & x1[2]) ^ (x0[2] & x1[36]);
+    const uint32_t t13 = (x0[37] & x1[3]) ^ (x0[3] & x1[37]);
+    const uint32_t t14 = (x0[38] & x1[1]) ^ (x0[1] & x1[38]);
+    const uint32_t t15 = (x1[1] & ~x0[39]) ^ (x0[1] & ~x1[39]);
+    const uint32_t t16 = (x0[40] & x1[3]) ^ (x0[3] & x1[40]);
+    const uint32_t t17 = (x0[41] & x1[2]) ^ (x0[2] & x1[41]);
+    const uint32_t t18 = rnd[24] ^ ((x0[18] ^ t0) ^ (t1 ^ t2));
+    const uint32_t t19 = rnd[25] ^ ((x0[19] ^ t3) ^ (t4 ^ t5));
+    const uint32_t t20 = rnd[27] ^ ((x0[20] ^ t6) ^ (t7 ^ t8));
+    const uint32_t t21 = rnd[26] ^ ((x0[22] ^ t12) ^ (t13 ^ t14));
+    y0[0] = ~t18;
+    y0[1] = t19;
+    y0[2] = t20;
+    y0[3] = (x0[21] ^ t9) ^ (t10 ^ t11);
+    y0[4] = t21;
+    y0[5] = (x0[23] ^ t15) ^ (t16 ^ t17);
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_share1(
+SHARESMITH_PART void speedy_inv_ti3_stage3_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[1] ^ x2[1];
-    const uint32_t v1 = ~v0;
-    const uint32_t v2 = ~((~(x1[24] | v1)) ^ (~(x1[1] & (~x2[24]))));
-    const uint32_t v3 = x1[2] ^ x2[2];
-    const uint32_t v4 = ~v3;
-    const uint32_t v5 = ~((~(x1[25] | v4)) ^ (~(x1[2] & (~x2[25]))));
-    const uint32_t v6 = x1[3] ^ x2[3];
-    const uint32_t v7 = ~v6;
-    const uint32_t v8 = (~(x1[26] & v6)) ^ (~(x1[3] & x2[26]));
-    const uint32_t v9 = (~(x1[27] & v0)) ^ (~(x1[1] & x2[27]));
-    const uint32_t v10 = ~((~(x1[28] | v4)) ^ (~(x1[2] & (~x2[28]))));
-    const uint32_t v11 = ~((~(x1[29] | v7)) ^ (~(x1[3] & (~x2[29]))));
-    const uint32_t v12 = (~(x1[30] & v0)) ^ (~(x1[1] & x2[30]));
-    const uint32_t v13 = (~(x1[31] & v3)) ^ (~(x1[2] & x2[31]));
-    const uint32_t v14 = (~(x1[32] & v6)) ^ (~(x1[3] & x2[32]));
-    const uint32_t v15 = (~(x1[33] & v0)) ^ (~(x1[1] & x2[33]));
-    const uint32_t v16 = ~((~(x1[34] | v4)) ^ (~(x1[2] & (~x2[34]))));
-    const uint32_t v17 = ~((~(x1[35] | v7)) ^ (~(x1[3] & (~x2[35]))));
-    const uint32_t v18 = (~(x1[36] & v3)) ^ (~(x1[2] & x2[36]));
-    const uint32_t v19 = (~(x1[37] & v6)) ^ (~(x1[3] & x2[37]));
-    const uint32_t v20 = (~(x1[38] & v0)) ^ (~(x1[1] & x2[38]));
-    const uint32_t v21 = ~((~(x1[39] | v1)) ^ (~(x1[1] & (~x2[39]))));
-    const uint32_t v22 = (~(x1[40] & v6)) ^ (~(x1[3] & x2[40]));
-    const uint32_t v23 = (~(x1[41] & v3)) ^ (~(x1[2] & x2[41]));
-    const uint32_t v24 = rnd[24] ^ ((x1[18] ^ v2) ^ (v5 ^ v8));
-    const uint32_t v25 = rnd[25] ^ ((x1[19] ^ v9) ^ (v10 ^ v11));
-    const uint32_t v26 = rnd[27] ^ ((x1[20] ^ v12) ^ (v13 ^ v14));
-    const uint32_t v27 = rnd[26] ^ ((x1[22] ^ v18) ^ (v19 ^ v20));
-    y1[0] = v24;
-    y1[1] = v25;
-    y1[2] = v26;
-    y1[3] = (x1[21] ^ v15) ^ (v16 ^ v17);
-    y1[4] = v27;
-    y1[5] = (x1[23] ^ v21) ^ (v22 ^ v23);
+    const uint32_t t0 = x1[1] ^ x2[1];
+    const uint32_t t1 = x1[2] ^ x2[2];
+    const uint32_t t2 = x1[3] ^ x2[3];
+    const uint32_t t3 = x1[18] ^ ((t0 & ~x1[24]) ^ (x1[1] & ~x2[24]));
+    const uint32_t t4 = ((t1 & ~x1[25]) ^ (x1[2] & ~x2[25])) ^ ((x1[26] & t2) ^ (x1[3] & x2[26]));
+    const uint32_t t5 = x1[19] ^ ((x1[27] & t0) ^ (x1[1] & x2[27]));
+    const uint32_t t6 = ((t1 & ~x1[28]) ^ (x1[2] & ~x2[28])) ^ ((t2 & ~x1[29]) ^ (x1[3] & ~x2[29]));
+    const uint32_t t7 = x1[20] ^ ((x1[30] & t0) ^ (x1[1] & x2[30]));
+    const uint32_t t8 = ((x1[31] & t1) ^ (x1[2] & x2[31])) ^ ((x1[32] & t2) ^ (x1[3] & x2[32]));
+    const uint32_t t9 = x1[21] ^ ((x1[33] & t0) ^ (x1[1] & x2[33]));
+    const uint32_t t10 = ((t1 & ~x1[34]) ^ (x1[2] & ~x2[34])) ^ ((t2 & ~x1[35]) ^ (x1[3] & ~x2[35]));
+    const uint32_t t11 = x1[22] ^ ((x1[36] & t1) ^ (x1[2] & x2[36]));
+    const uint32_t t12 = ((x1[37] & t2) ^ (x1[3] & x2[37])) ^ ((x1[38] & t0) ^ (x1[1] & x2[38]));
+    const uint32_t t13 = x1[23] ^ ((t0 & ~x1[39]) ^ (x1[1] & ~x2[39]));
+    const uint32_t t14 = ((x1[40] & t2) ^ (x1[3] & x2[40])) ^ ((x1[41] & t1) ^ (x1[2] & x2[41]));
+    y1[0] = rnd[24] ^ (t3 ^ t4);
+    y1[1] = rnd[25] ^ (t5 ^ t6);
+    y1[2] = rnd[27] ^ (t7 ^ t8);
+    y1[3] = t9 ^ t10;
+    y1[4] = rnd[26] ^ (t11 ^ t12);
+    y1[5] = t13 ^ t14;
 }
 
-SHARESMITH_PART void speedy_inv_ti3_stage2_share2(
+SHARESMITH_PART void speedy_inv_ti3_stage3_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[1] ^ x2[1];
-    const uint32_t v1 = x0[2] ^ x2[2];
-    const uint32_t v2 = x0[3] ^ x2[3];
-    const uint32_t v3 = ~(x2[18] ^ (~((x0[24] ^ x2[24]) & v0)));
-    const uint32_t v4 = (~((x0[25] ^ x2[25]) & v1)) ^ (~((x0[26] ^ x2[26]) & v2));
-    const uint32_t v5 = ~(x2[19] ^ (~(v0 & (x0[27] ^ x2[27]))));
-    const uint32_t v6 = (~(v1 & (x0[28] ^ x2[28]))) ^ (~(v2 & (x0[29] ^ x2[29])));
-    const uint32_t v7 = ~(x2[20] ^ (~(v0 & (x0[30] ^ x2[30]))));
-    const uint32_t v8 = (~(v1 & (x0[31] ^ x2[31]))) ^ (~(v2 & (x0[32] ^ x2[32])));
-    const uint32_t v9 = ~(x2[21] ^ (~(v0 & (x0[33] ^ x2[33]))));
-    const uint32_t v10 = (~(v1 & (x0[34] ^ x2[34]))) ^ (~(v2 & (x0[35] ^ x2[35])));
-    const uint32_t v11 = ~(x2[22] ^ (~(v1 & (x0[36] ^ x2[36]))));
-    const uint32_t v12 = (~(v2 & (x0[37] ^ x2[37]))) ^ (~(v0 & (x0[38] ^ x2[38])));
-    const uint32_t v13 = ~(x2[23] ^ (~(v0 & (x0[39] ^ x2[39]))));
-    const uint32_t v14 = (~(v2 & (x0[40] ^ x2[40]))) ^ (~(v1 & (x0[41] ^ x2[41])));
-    y2[0] = v3 ^ v4;
-    y2[1] = v5 ^ v6;
-    y2[2] = v7 ^ v8;
-    y2[3] = v9 ^ v10;
-    y2[4] = v11 ^ v12;
-    y2[5] = v13 ^ v14;
+    const uint32_t t0 = x0[1] ^ x2[1];
+    const uint32_t t1 = x0[2] ^ x2[2];
+    const uint32_t t2 = x0[3] ^ x2[3];
+    const uint32_t t3 = ((x0[25] ^ x2[25]) & t1) ^ ((x0[26] ^ x2[26]) & t2);
+    const uint32_t t4 = (t1 & (x0[28] ^ x2[28])) ^ (t2 & (x0[29] ^ x2[29]));
+    const uint32_t t5 = (t1 & (x0[31] ^ x2[31])) ^ (t2 & (x0[32] ^ x2[32]));
+    const uint32_t t6 = (t1 & (x0[34] ^ x2[34])) ^ (t2 & (x0[35] ^ x2[35]));
+    const uint32_t t7 = (t2 & (x0[37] ^ x2[37])) ^ (t0 & (x0[38] ^ x2[38]));
+    const uint32_t t8 = (t2 & (x0[40] ^ x2[40])) ^ (t1 & (x0[41] ^ x2[41]));
+    const uint32_t t9 = (x2[18] ^ ((x0[24] ^ x2[24]) & t0)) ^ t3;
+    const uint32_t t10 = (x2[19] ^ (t0 & (x0[27] ^ x2[27]))) ^ t4;
+    const uint32_t t11 = (x2[20] ^ (t0 & (x0[30] ^ x2[30]))) ^ t5;
+    const uint32_t t12 = (x2[21] ^ (t0 & (x0[33] ^ x2[33]))) ^ t6;
+    const uint32_t t13 = (x2[22] ^ (t1 & (x0[36] ^ x2[36]))) ^ t7;
+    const uint32_t t14 = (x2[23] ^ (t0 & (x0[39] ^ x2[39]))) ^ t8;
+    y2[0] = t9;
+    y2[1] = t10;
+    y2[2] = t11;
+    y2[3] = t12;
+    y2[4] = t13;
+    y2[5] = t14;
 }
 
 void speedy_inv_ti3(uint32_t y[3][6], const uint32_t x[3][6],
                     const uint32_t *rnd)
 {
-    uint32_t s0_y0[9];
-    uint32_t s0_y1[9];
-    uint32_t s0_y2[9];
-    uint32_t s1_y0[18];
-    uint32_t s1_y1[18];
-    uint32_t s1_y2[18];
-    uint32_t s2_x0[42];
-    uint32_t s2_x1[42];
-    uint32_t s2_x2[42];
-    /* Stage 0 */
-    speedy_inv_ti3_stage0_share0(s0_y0, rnd, x[0], x[1]);
-    speedy_inv_ti3_stage0_share1(s0_y1, rnd, x[1], x[2]);
-    speedy_inv_ti3_stage0_share2(s0_y2, rnd, x[0], x[2]);
+    uint32_t s1_y0[9];
+    uint32_t s1_y1[9];
+    uint32_t s1_y2[9];
+    uint32_t s2_y0[18];
+    uint32_t s2_y1[18];
+    uint32_t s2_y2[18];
+    uint32_t s3_x0[42];
+    uint32_t s3_x1[42];
+    uint32_t s3_x2[42];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    speedy_inv_ti3_stage1_share0(s1_y0, rnd, s0_y0, s0_y1);
-    speedy_inv_ti3_stage1_share1(s1_y1, rnd, s0_y1, s0_y2);
-    speedy_inv_ti3_stage1_share2(s1_y2, rnd, s0_y0, s0_y2);
+    speedy_inv_ti3_stage1_share0(s1_y0, rnd, x[0], x[1]);
+    speedy_inv_ti3_stage1_share1(s1_y1, rnd, x[1], x[2]);
+    speedy_inv_ti3_stage1_share2(s1_y2, rnd, x[0], x[2]);
     /* Stage 2 */
-    speedy_inv_ti3_stage2_front0(s2_x0, s1_y0);
-    speedy_inv_ti3_stage2_front1(s2_x1, s1_y1);
-    speedy_inv_ti3_stage2_front2(s2_x2, s1_y2);
-    speedy_inv_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
-    speedy_inv_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
-    speedy_inv_ti3_stage2_share2(y[2], s2_x0, s2_x2);
+    speedy_inv_ti3_stage2_share0(s2_y0, rnd, s1_y0, s1_y1);
+    speedy_inv_ti3_stage2_share1(s2_y1, rnd, s1_y1, s1_y2);
+    speedy_inv_ti3_stage2_share2(s2_y2, rnd, s1_y0, s1_y2);
+    /* Stage 3 */
+    speedy_inv_ti3_stage3_front0(s3_x0, s2_y0);
+    speedy_inv_ti3_stage3_front1(s3_x1, s2_y1);
+    speedy_inv_ti3_stage3_front2(s3_x2, s2_y2);
+    speedy_inv_ti3_stage3_share0(y[0], rnd, s3_x0, s3_x1);
+    speedy_inv_ti3_stage3_share1(y[1], rnd, s3_x1, s3_x2);
+    speedy_inv_ti3_stage3_share2(y[2], s3_x0, s3_x2);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1038 instructions, or 1296 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1036 instructions, or 1294 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -35,7 +35,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 1041 instructions, 336 bytes of stack. Cortex-M0: 1299 instructions, 320 bytes
+ * Cortex-M3 and M4: 1039 instructions, 336 bytes of stack. Cortex-M0: 1297 instructions, 320 bytes
  * of stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I
  * after stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only
  * clears.
@@ -59,9 +59,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef speedy_inv_ti3_design_216cbbda5edf948c\n"
-    ".pushsection .rodata.speedy_inv_ti3_design_216cbbda5edf948c,\"aG\",%progbits,speedy_inv_ti3_design_216cbbda5edf948c,comdat\n"
-    ".globl speedy_inv_ti3_design_216cbbda5edf948c\nspeedy_inv_ti3_design_216cbbda5edf948c:\n"
+__asm__(".ifndef speedy_inv_ti3_design_1a9f8e1a7952867f\n"
+    ".pushsection .rodata.speedy_inv_ti3_design_1a9f8e1a7952867f,\"aG\",%progbits,speedy_inv_ti3_design_1a9f8e1a7952867f,comdat\n"
+    ".globl speedy_inv_ti3_design_1a9f8e1a7952867f\nspeedy_inv_ti3_design_1a9f8e1a7952867f:\n"
     ".globl speedy_inv_ti3_is_the_name_of_two_different_builds\nspeedy_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -113,95 +113,95 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 0 */
+    /* Stage 1, share 0 */
     ASM("ldr r3, [r1, #8]; ldr r4, [r1, #28]; and r5, r3, r4; ldr r6, [r1, #4]")
-    ASM("ldr r7, [r1, #32]; and r12, r6, r7; eor r12, r12, r5; ldr r5, [r2]")
-    ASM("ldr lr, [r2, #12]; eor r8, r5, lr; eor r12, r12, r8") /* s0_y0_3 */
-    ASM("ldr r8, [r1]; ldr r9, [r1, #40]; and r10, r8, r9; ldr r11, [r1, #16]")
+    ASM("ldr r7, [r1, #32]; and r12, r6, r7; eor r12, r12, r5; ldr r5, [r2, #0]")
+    ASM("ldr lr, [r2, #12]; eor r8, r5, lr; eor r12, r12, r8") /* s1_y0_3 */
+    ASM("ldr r8, [r1, #0]; ldr r9, [r1, #40]; and r10, r8, r9; ldr r11, [r1, #16]")
     ASM("str r12, [sp, #4]; ldr r12, [r1, #24]; and r9, r11, r12; eor r9, r9, r10")
-    ASM("ldr r10, [r2, #4]; ldr r12, [r2, #16]; eor r10, r10, r12; eor r9, r9, r10") /* s0_y0_6 */
+    ASM("ldr r10, [r2, #4]; ldr r12, [r2, #16]; eor r10, r10, r12; eor r9, r9, r10") /* s1_y0_6 */
     ASM("ldr r10, [r1, #12]; str r9, [sp, #8]; ldr r9, [r1, #44]; and r9, r10, r9")
     ASM("ldr r5, [r1, #20]; ldr r4, [r1, #36]; and r4, r5, r4; eor r4, r4, r9")
-    ASM("ldr r9, [r2, #8]; ldr r7, [r2, #20]; eor r9, r9, r7; eor r4, r4, r9") /* s0_y0_8 */
-    /* Stage 0, share 2 */
+    ASM("ldr r9, [r2, #8]; ldr r7, [r2, #20]; eor r9, r9, r7; eor r4, r4, r9") /* s1_y0_8 */
+    /* Stage 1, share 2 */
     ASM("ldr r9, [r1, #56]; eor r3, r3, r9; str r4, [sp, #12]; ldr r4, [r1, #52]")
-    ASM("eors r6, r4; ands r6, r3; eor lr, lr, r6") /* s0_y2_3 */
+    ASM("eors r6, r6, r4; ands r6, r6, r3; eor lr, lr, r6") /* s1_y2_3 */
     ASM("ldr r3, [r1, #48]; eor r6, r8, r3; str lr, [sp, #16]; ldr lr, [r1, #64]")
-    ASM("eor r11, r11, lr; and r11, r11, r6; eor r12, r12, r11") /* s0_y2_6 */
+    ASM("eor r11, r11, lr; and r11, r11, r6; eor r12, r12, r11") /* s1_y2_6 */
     ASM("ldr r6, [r1, #60]; eor r11, r10, r6; ldr r10, [r1, #68]; eor r5, r5, r10")
-    ASM("and r5, r5, r11; eors r7, r5") /* s0_y2_8 */
-    /* Stage 0, share 1 */
+    ASM("and r5, r5, r11; eors r7, r7, r5") /* s1_y2_8 */
+    /* Stage 1, share 1 */
     ASM("ldr r5, [r1, #32]; and r11, r5, r4; eor r4, r5, r9; ldr r9, [r1, #28]")
-    ASM("and r4, r4, r9; eor r4, r4, r11; ldr r11, [r2]; eor r11, r11, r4") /* s0_y1_3 */
+    ASM("and r4, r4, r9; eor r4, r4, r11; ldr r11, [r2, #0]; eor r11, r11, r4") /* s1_y1_3 */
     ASM("ldr r4, [r1, #24]; and r9, r4, lr; eor r5, r4, r3; str r11, [sp, #20]")
     ASM("ldr r11, [r1, #40]; and r5, r5, r11; eor r5, r5, r9; ldr r9, [r2, #4]")
-    ASM("eor r9, r9, r5") /* s0_y1_6 */
-    ASM("ldr r5, [r1, #36]; and r4, r5, r10; eors r5, r6; ldr r11, [r1, #44]")
-    ASM("and r5, r5, r11; eors r5, r4; ldr r4, [r2, #8]; eors r4, r5") /* s0_y1_8 */
-    /* Stage 1, share 2 */
+    ASM("eor r9, r9, r5") /* s1_y1_6 */
+    ASM("ldr r5, [r1, #36]; and r4, r5, r10; eor r5, r5, r6; ldr r11, [r1, #44]")
+    ASM("and r5, r5, r11; eor r5, r5, r4; ldr r4, [r2, #8]; eors r4, r4, r5") /* s1_y1_8 */
+    /* Stage 2, share 2 */
     ASM("eor r5, r8, r3; ldr r3, [r1, #12]; eor r6, r3, r6; and r3, r6, r5")
-    ASM("ldr r8, [r2, #60]; eor r3, r3, r8") /* s1_y2_5 */
+    ASM("ldr r8, [r2, #60]; eor r3, r3, r8") /* s2_y2_5 */
     ASM("str r3, [sp, #24]; ldr r3, [sp, #12]; eor r8, r3, r7; str r7, [sp, #28]")
-    ASM("and r7, r5, r8; ldr r3, [r2, #76]; eors r7, r3") /* s1_y2_13 */
+    ASM("and r7, r5, r8; ldr r3, [r2, #76]; eors r7, r7, r3") /* s2_y2_13 */
     ASM("str r7, [sp, #32]; ldr r7, [r1, #16]; eor lr, r7, lr; and r3, r6, lr")
-    ASM("ldr r11, [r2, #64]; eor r3, r3, r11") /* s1_y2_8 */
+    ASM("ldr r11, [r2, #64]; eor r3, r3, r11") /* s2_y2_8 */
     ASM("str r3, [sp, #36]; ldr r3, [r1, #20]; eor r10, r3, r10; and r5, r5, r10")
-    ASM("ldr r11, [r2, #72]; eor r5, r5, r11") /* s1_y2_11 */
+    ASM("ldr r11, [r2, #72]; eor r5, r5, r11") /* s2_y2_11 */
     ASM("str r5, [sp, #40]; ldr r5, [sp, #8]; eor r11, r5, r12; and r6, r6, r11")
     ASM("str r12, [sp, #44]; and r12, r11, r10; and r10, r10, lr; and lr, lr, r8")
-    ASM("and r11, r11, r8; ldr r8, [r2, #84]; eor r12, r12, r8") /* s1_y2_15 */
-    ASM("str r12, [sp, #48]; ldr r12, [r2, #80]; eor r10, r10, r12") /* s1_y2_14 */
-    ASM("str r10, [sp, #52]; ldr r10, [r2, #68]; eor r6, r6, r10") /* s1_y2_9 */
-    ASM("str r6, [sp, #56]; ldr r6, [r2, #92]; eor r11, r11, r6") /* s1_y2_17 */
-    ASM("str r11, [sp, #60]; ldr r11, [r2, #88]; eor lr, lr, r11") /* s1_y2_16 */
-    /* Stage 1, share 0 */
+    ASM("and r11, r11, r8; ldr r8, [r2, #84]; eor r12, r12, r8") /* s2_y2_15 */
+    ASM("str r12, [sp, #48]; ldr r12, [r2, #80]; eor r10, r10, r12") /* s2_y2_14 */
+    ASM("str r10, [sp, #52]; ldr r10, [r2, #68]; eor r6, r6, r10") /* s2_y2_9 */
+    ASM("str r6, [sp, #56]; ldr r6, [r2, #92]; eor r11, r11, r6") /* s2_y2_17 */
+    ASM("str r11, [sp, #60]; ldr r11, [r2, #88]; eor lr, lr, r11") /* s2_y2_16 */
+    /* Stage 2, share 0 */
     ASM("str lr, [sp, #64]; ldr lr, [r1, #44]; and r11, r7, lr; ldr r8, [r1, #40]")
     ASM("and r10, r3, r8; eor r10, r10, r11; ldr r11, [r2, #44]; eor r12, r12, r11")
-    ASM("eor r10, r10, r12") /* s1_y0_14 */
+    ASM("eor r10, r10, r12") /* s2_y0_14 */
     ASM("and r12, r5, r4; ldr r11, [sp, #12]; str r10, [sp, #68]; and r10, r11, r9")
-    ASM("eor r10, r10, r12; ldr r12, [r2, #56]; eor r6, r6, r12; eor r10, r10, r6") /* s1_y0_17 */
-    ASM("ldr r6, [r1]; str r10, [sp, #72]; and r10, r6, r4; and r12, r7, r4")
+    ASM("eor r10, r10, r12; ldr r12, [r2, #56]; eor r6, r6, r12; eor r10, r10, r6") /* s2_y0_17 */
+    ASM("ldr r6, [r1, #0]; str r10, [sp, #72]; and r10, r6, r4; and r12, r7, r4")
     ASM("str r4, [sp, #76]; ldr r4, [r1, #24]; and r4, r4, r11; eor r4, r4, r10")
     ASM("and r10, r8, r11; eor r10, r10, r12; ldr r12, [r2, #40]")
-    ASM("ldr r11, [r2, #76]; eor r11, r11, r12; eor r4, r4, r11") /* s1_y0_13 */
+    ASM("ldr r11, [r2, #76]; eor r11, r11, r12; eor r4, r4, r11") /* s2_y0_13 */
     ASM("ldr r11, [r1, #36]; and r7, r7, r11; ldr r12, [r1, #12]")
-    ASM("str r4, [sp, #80]; and r4, r12, r8; eors r4, r7; ldr r7, [r2, #28]")
-    ASM("ldr r8, [r2, #64]; eor r8, r8, r7; eor r4, r4, r8") /* s1_y0_8 */
+    ASM("str r4, [sp, #80]; and r4, r12, r8; eors r4, r4, r7; ldr r7, [r2, #28]")
+    ASM("ldr r8, [r2, #64]; eor r8, r8, r7; eor r4, r4, r8") /* s2_y0_8 */
     ASM("and r8, r11, r5; and r5, lr, r5; and lr, r6, lr; and r6, r6, r11")
     ASM("str r4, [sp, #84]; and r4, r12, r9; eor r4, r4, r8; and r8, r3, r9")
-    ASM("eor r8, r8, r5; ldr r5, [r1, #24]; ands r3, r5; eor r3, r3, lr")
+    ASM("eor r8, r8, r5; ldr r5, [r1, #24]; ands r3, r3, r5; eor r3, r3, lr")
     ASM("and lr, r12, r5; eor lr, lr, r6; ldr r6, [r2, #32]; ldr r12, [r2, #68]")
-    ASM("eor r12, r12, r6; eor r4, r4, r12") /* s1_y0_9 */
+    ASM("eor r12, r12, r6; eor r4, r4, r12") /* s2_y0_9 */
     ASM("ldr r12, [r2, #36]; str r4, [sp, #88]; ldr r4, [r2, #72]; eor r4, r4, r12")
-    ASM("eors r3, r4") /* s1_y0_11 */
-    ASM("ldr r4, [r2, #48]; str r3, [sp, #92]; ldr r3, [r2, #84]; eors r3, r4")
-    ASM("eor r8, r8, r3") /* s1_y0_15 */
+    ASM("eors r3, r3, r4") /* s2_y0_11 */
+    ASM("ldr r4, [r2, #48]; str r3, [sp, #92]; ldr r3, [r2, #84]; eors r3, r3, r4")
+    ASM("eor r8, r8, r3") /* s2_y0_15 */
     ASM("ldr r3, [r2, #24]; str r8, [sp, #96]; ldr r8, [r2, #60]; eor r8, r8, r3")
-    ASM("eor lr, lr, r8") /* s1_y0_5 */
+    ASM("eor lr, lr, r8") /* s2_y0_5 */
     ASM("ldr r8, [r2, #52]; str lr, [sp, #100]; ldr lr, [r2, #88]; eor lr, lr, r8")
-    ASM("eor r10, r10, lr") /* s1_y0_16 */
-    /* Stage 1, share 1 */
+    ASM("eor r10, r10, lr") /* s2_y0_16 */
+    /* Stage 2, share 1 */
     ASM("ldr lr, [r1, #40]; str r10, [sp, #104]; ldr r10, [r1, #60]")
     ASM("and r12, lr, r10; ldr r3, [r1, #64]; eor r3, lr, r3; and r6, r11, r3")
-    ASM("eor r6, r6, r12; eors r7, r6") /* s1_y1_8 */
+    ASM("eor r6, r6, r12; eors r7, r7, r6") /* s2_y1_8 */
     ASM("ldr r6, [sp, #28]; and r12, lr, r6; ldr r11, [sp, #76]; and r11, r11, r3")
-    ASM("eor r11, r11, r12; eor r8, r8, r11") /* s1_y1_16 */
+    ASM("eor r11, r11, r12; eor r8, r8, r11") /* s2_y1_16 */
     ASM("ldr r12, [r1, #68]; and r11, r12, r9; and lr, lr, r12; str r8, [sp, #108]")
     ASM("ldr r8, [sp, #44]; eor r8, r9, r8; str r7, [sp, #112]; ldr r7, [r1, #44]")
-    ASM("and r12, r7, r8; eor r12, r12, r11; ands r3, r7; eor r3, r3, lr")
-    ASM("eor r4, r4, r12") /* s1_y1_15 */
+    ASM("and r12, r7, r8; eor r12, r12, r11; ands r3, r3, r7; eor r3, r3, lr")
+    ASM("eor r4, r4, r12") /* s2_y1_15 */
     ASM("and r12, r5, r6; and lr, r9, r6; and r11, r10, r9; and r10, r5, r10")
     ASM("ldr r6, [r1, #68]; and r6, r5, r6; str r9, [sp, #116]; ldr r9, [r1, #48]")
-    ASM("eor r9, r5, r9; and r7, r7, r9; eors r7, r6; ldr r6, [sp, #76]")
+    ASM("eor r9, r5, r9; and r7, r7, r9; eors r7, r7, r6; ldr r6, [sp, #76]")
     ASM("and r5, r6, r9; eor r5, r5, r12; ldr r12, [r1, #36]; and r9, r9, r12")
     ASM("eor r9, r9, r10; and r10, r12, r8; eor r10, r10, r11; and r8, r8, r6")
-    ASM("eor r8, r8, lr; ldr lr, [r2, #40]; eor lr, lr, r5") /* s1_y1_13 */
-    ASM("ldr r5, [r2, #56]; eor r5, r5, r8") /* s1_y1_17 */
-    ASM("ldr r8, [r2, #32]; eor r8, r8, r10") /* s1_y1_9 */
-    ASM("ldr r10, [r2, #24]; eor r10, r10, r9") /* s1_y1_5 */
-    ASM("ldr r9, [r2, #36]; eor r9, r9, r7") /* s1_y1_11 */
-    ASM("ldr r7, [r2, #44]; eors r7, r3") /* s1_y1_14 */
-    /* Stage 2, share 0 */
+    ASM("eor r8, r8, lr; ldr lr, [r2, #40]; eor lr, lr, r5") /* s2_y1_13 */
+    ASM("ldr r5, [r2, #56]; eor r5, r5, r8") /* s2_y1_17 */
+    ASM("ldr r8, [r2, #32]; eor r8, r8, r10") /* s2_y1_9 */
+    ASM("ldr r10, [r2, #24]; eor r10, r10, r9") /* s2_y1_5 */
+    ASM("ldr r9, [r2, #36]; eor r9, r9, r7") /* s2_y1_11 */
+    ASM("ldr r7, [r2, #44]; eors r7, r7, r3") /* s2_y1_14 */
+    /* Stage 3, share 0 */
     ASM("ldr r3, [sp, #112]; eor r11, r3, r7; str r5, [sp, #120]; ldr r5, [sp, #4]")
     ASM("and r5, r5, r11; str r11, [sp, #124]; ldr r11, [sp, #84]")
     ASM("ldr r3, [sp, #68]; eor r3, r11, r3; ldr r11, [sp, #20]; and r11, r11, r3")
@@ -209,23 +209,23 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("ldr r11, [r1, #44]; eor r11, r11, r5; eor r12, r12, r11")
     ASM("eor r10, r10, r12; eor r7, r7, r12; eor r10, r10, r9; eor r12, r6, r11")
     ASM("str r7, [sp, #132]; eor r7, r8, r12; str r7, [sp, #136]; eor r7, lr, r7")
-    ASM("str r5, [sp, #140]; ldr r5, [sp, #108]; eors r5, r7; str r7, [sp, #108]")
-    ASM("ldr r7, [sp, #112]; str r11, [sp, #144]; eor r11, r7, r5; eor r5, r5, r9")
-    ASM("eor r12, r12, r11; eor r12, r12, r10; str r9, [sp, #148]; eor r9, r7, lr")
-    ASM("eor r9, r9, r6; str r9, [sp, #152]; eor r9, r9, r12; str r4, [sp, #156]")
-    ASM("eor r4, r4, r9; eor r6, r6, r8; eor lr, lr, r6; str r5, [sp, #160]")
-    ASM("eor r5, r5, lr; str r12, [sp, #164]; ldr r12, [sp, #116]")
-    ASM("eor r12, r12, r6; eor r7, r7, r12; str r12, [sp, #112]; eor r12, r12, r4")
-    ASM("str lr, [sp, #168]; ldr lr, [r1, #40]; str r11, [sp, #172]")
-    ASM("ldr r11, [sp, #124]; eor r11, lr, r11; eor r12, r12, r11; eor r9, r9, r12")
-    ASM("eor r12, r12, r10; eor r10, r10, r7; ldr lr, [r1, #8]")
-    ASM("str r12, [sp, #176]; and r12, lr, r12; str r10, [sp, #180]")
-    ASM("bic r10, lr, r10; str r4, [sp, #184]; orn r4, r4, lr; str r6, [sp, #188]")
-    ASM("and r6, lr, r6; ldr lr, [r1]; str r7, [sp, #192]; ldr r7, [sp, #100]")
-    ASM("eor lr, lr, r7; str r6, [sp, #196]; ldr r6, [r1, #20]; eor r6, r6, lr")
-    ASM("str r4, [sp, #200]; ldr r4, [r1, #12]; eors r4, r6; eors r7, r4")
-    ASM("str r9, [sp, #100]; ldr r9, [sp, #92]; eor r7, r7, r9; str r4, [sp, #204]")
-    ASM("ldr r4, [sp, #12]; str lr, [sp, #208]; eor lr, r4, r6")
+    ASM("str r5, [sp, #140]; ldr r5, [sp, #108]; eors r5, r5, r7")
+    ASM("str r7, [sp, #108]; ldr r7, [sp, #112]; str r11, [sp, #144]")
+    ASM("eor r11, r7, r5; eor r5, r5, r9; eor r12, r12, r11; eor r12, r12, r10")
+    ASM("str r9, [sp, #148]; eor r9, r7, lr; eor r9, r9, r6; str r9, [sp, #152]")
+    ASM("eor r9, r9, r12; str r4, [sp, #156]; eor r4, r4, r9; eor r6, r6, r8")
+    ASM("eor lr, lr, r6; str r5, [sp, #160]; eor r5, r5, lr; str r12, [sp, #164]")
+    ASM("ldr r12, [sp, #116]; eor r12, r12, r6; eor r7, r7, r12")
+    ASM("str r12, [sp, #112]; eor r12, r12, r4; str lr, [sp, #168]")
+    ASM("ldr lr, [r1, #40]; str r11, [sp, #172]; ldr r11, [sp, #124]")
+    ASM("eor r11, lr, r11; eor r12, r12, r11; eor r9, r9, r12; eor r12, r12, r10")
+    ASM("eor r10, r10, r7; ldr lr, [r1, #8]; str r12, [sp, #176]; and r12, lr, r12")
+    ASM("str r10, [sp, #180]; bic r10, lr, r10; str r4, [sp, #184]; orn r4, r4, lr")
+    ASM("str r6, [sp, #188]; and r6, lr, r6; ldr lr, [r1, #0]; str r7, [sp, #192]")
+    ASM("ldr r7, [sp, #100]; eor lr, lr, r7; str r6, [sp, #196]; ldr r6, [r1, #20]")
+    ASM("eor r6, r6, lr; str r4, [sp, #200]; ldr r4, [r1, #12]; eors r4, r4, r6")
+    ASM("eors r7, r7, r4; str r9, [sp, #100]; ldr r9, [sp, #92]; eor r7, r7, r9")
+    ASM("str r4, [sp, #204]; ldr r4, [sp, #12]; str lr, [sp, #208]; eor lr, r4, r6")
     ASM("str r10, [sp, #212]; ldr r10, [sp, #88]; str r5, [sp, #216]")
     ASM("eor r5, r10, lr; str r6, [sp, #220]; ldr r6, [sp, #80]")
     ASM("str r5, [sp, #224]; eor r5, r6, r5; str r8, [sp, #228]")
@@ -233,10 +233,10 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("str r11, [sp, #232]; eor r11, r5, r8; eor r8, r8, r9; eor lr, lr, r11")
     ASM("eor lr, lr, r7; eor r9, r5, r6; eor r9, r9, r4; str r9, [sp, #236]")
     ASM("eor r9, r9, lr; str lr, [sp, #240]; ldr lr, [sp, #96]; eor lr, lr, r9")
-    ASM("eor r4, r4, r10; eors r6, r4; ldr r10, [sp, #8]; eor r10, r10, r4")
+    ASM("eor r4, r4, r10; eors r6, r6, r4; ldr r10, [sp, #8]; eor r10, r10, r4")
     ASM("eor r5, r5, r10; str r10, [sp, #80]; eor r10, r10, lr; str r11, [sp, #84]")
     ASM("ldr r11, [r1, #16]; str r3, [sp, #244]; eor r3, r11, r3; eor r10, r10, r3")
-    ASM("eor r9, r9, r10; eor r10, r10, r7; eors r7, r5; ldr r11, [r1, #32]")
+    ASM("eor r9, r9, r10; eor r10, r10, r7; eors r7, r7, r5; ldr r11, [r1, #32]")
     ASM("str r10, [sp, #248]; and r10, r11, r10; str r7, [sp, #252]")
     ASM("bic r7, r11, r7; str lr, [sp, #256]; bic lr, r11, lr; str r4, [sp, #260]")
     ASM("and r4, r11, r4; eor r10, r10, r12; ldr r12, [sp, #128]")
@@ -249,21 +249,21 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("eor lr, lr, r4; eor lr, lr, r10; ldr r10, [r2, #108]; eor lr, lr, r10")
     ASM("ldr r10, [r1, #8]; str r0, [r0, #8]; str lr, [r0, #8]") /* y[0][2] */
     ASM("ldr lr, [sp, #4]; str r10, [sp, #232]; ldr r10, [sp, #216]")
-    ASM("bic r10, lr, r10; eor r8, r8, r6; eors r6, r3; eors r4, r6")
+    ASM("bic r10, lr, r10; eor r8, r8, r6; eors r6, r6, r3; eors r4, r4, r6")
     ASM("str r3, [sp, #264]; ldr r3, [sp, #20]; str r4, [sp, #268]; bic r4, r3, r8")
-    ASM("eor r4, r4, r10; ldr r10, [sp, #212]; eor r7, r7, r10; eors r7, r4")
+    ASM("eor r4, r4, r10; ldr r10, [sp, #212]; eor r7, r7, r10; eors r7, r7, r4")
     ASM("ldr r4, [sp, #172]; and r10, r5, r4; ldr r4, [sp, #84]; and r4, r11, r4")
     ASM("eor r4, r4, r10; ldr r10, [sp, #92]; ldr r3, [sp, #208]; eor r10, r10, r3")
     ASM("ldr r3, [sp, #12]; eor r3, r3, r10; ldr r10, [sp, #224]; eor r10, r10, r3")
     ASM("str r8, [sp, #12]; ldr r8, [sp, #68]; ldr lr, [sp, #204]; eor r8, r8, lr")
     ASM("ldr lr, [sp, #240]; str r6, [sp, #68]; eor r6, r8, lr; eor r6, r6, r10")
-    ASM("eors r6, r4; eors r6, r7; and r4, r11, lr; ldr r7, [r2, #100]")
-    ASM("eors r6, r7; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
+    ASM("eors r6, r6, r4; eors r6, r6, r7; and r4, r11, lr; ldr r7, [r2, #100]")
+    ASM("eors r6, r6, r7; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     ASM("ldr r6, [sp, #148]; ldr lr, [sp, #140]; eor r6, r6, lr; ldr r7, [sp, #76]")
-    ASM("eors r7, r6; ldr r6, [sp, #136]; eors r6, r7; str r4, [sp, #76]")
-    ASM("ldr r4, [sp, #100]; eors r4, r6; str r4, [sp, #92]; and r4, r5, r4")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #136]; eors r6, r6, r7; str r4, [sp, #76]")
+    ASM("ldr r4, [sp, #100]; eors r4, r4, r6; str r4, [sp, #92]; and r4, r5, r4")
     ASM("str r5, [sp, #148]; eor r5, r9, r10; str r5, [sp, #204]; and r5, r11, r5")
-    ASM("eors r5, r4; eor r8, r8, r9; bic r4, r11, r8; eor r12, r12, r7")
+    ASM("eors r5, r5, r4; eor r8, r8, r9; bic r4, r11, r8; eor r12, r12, r7")
     ASM("eor r12, r12, lr; ldr r9, [sp, #4]; str r8, [sp, #212]; and r8, r9, r12")
     ASM("str r12, [sp, #272]; bic r12, r9, r6; ldr r11, [sp, #220]")
     ASM("eor r11, r11, r3; str r6, [sp, #220]; ldr r6, [sp, #208]")
@@ -287,19 +287,19 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("bic r10, r7, r10; eor r4, r4, r10; bic r10, r7, r12; str r12, [sp, #228]")
     ASM("ldr r12, [sp, #72]; ldr r9, [sp, #224]; eor r12, r12, r9; eor lr, lr, r12")
     ASM("ldr r9, [r1, #12]; eor r9, r9, lr; eor r9, r9, r4; eor r9, r9, r3")
-    ASM("ldr r3, [r2, #96]; eor r9, r9, r3; str r0, [r0]; str r9, [r0]") /* y[0][0] */
+    ASM("ldr r3, [r2, #96]; eor r9, r9, r3; str r0, [r0, #0]; str r9, [r0, #0]") /* y[0][0] */
     ASM("ldr r4, [sp, #108]; ldr lr, [sp, #112]; eor r4, r4, lr")
     ASM("ldr lr, [sp, #232]; bic r9, lr, r4; ldr lr, [sp, #104]; ldr r3, [sp, #80]")
-    ASM("eor lr, lr, r3; bic r3, r8, lr; eor r3, r3, r9; eors r3, r5")
+    ASM("eor lr, lr, r3; bic r3, r8, lr; eor r3, r3, r9; eors r3, r3, r5")
     ASM("ldr r5, [sp, #164]; and r9, r7, r5; ldr r7, [sp, #76]; eor r7, r7, r9")
     ASM("ldr r9, [sp, #96]; eor r9, r9, r12; eor r9, r9, r7; eor r9, r9, r3")
     ASM("str r0, [r0, #12]; str r9, [r0, #12]") /* y[0][3] */
-    ASM("ldr r3, [sp, #144]; ldr r7, [sp, #196]; eors r3, r7; ldr r7, [sp, #4]")
+    ASM("ldr r3, [sp, #144]; ldr r7, [sp, #196]; eors r3, r3, r7; ldr r7, [sp, #4]")
     ASM("ldr r12, [sp, #192]; and r9, r7, r12; ldr r7, [sp, #128]; and r7, r6, r7")
-    ASM("eor r7, r7, r9; eors r7, r3; ldr r3, [r1, #28]; bic r9, r3, r11")
+    ASM("eor r7, r7, r9; eors r7, r7, r3; ldr r3, [r1, #28]; bic r9, r3, r11")
     ASM("eor r9, r9, r10; ldr r10, [sp, #268]; eor r10, r10, r9; eor r10, r10, r7")
     ASM("str r0, [r0, #20]; str r10, [r0, #20]") /* y[0][5] */
-    /* Stage 2, share 1 */
+    /* Stage 3, share 1 */
     ASM("ldr r7, [sp]; ldr r7, [sp, #28]; ldr r9, [sp, #56]; eor r10, r0, r0")
     ASM("eor r10, r7, r9; str r11, [sp, #72]; ldr r11, [sp, #32]")
     ASM("eor r12, r11, r10; str lr, [sp, #76]; ldr lr, [r1, #48]")
@@ -325,9 +325,9 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("ldr r3, [r2, #100]; eor r3, r3, r11; ldr r10, [r1, #28]")
     ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
     ASM("ldr r3, [sp, #52]; eor r11, lr, r3; and r3, r6, r11; ldr r6, [sp, #124]")
-    ASM("and r6, r6, r12; eor r6, r6, r3; bic r3, r12, r8; eor r7, r7, r9")
-    ASM("eor r7, r7, r4; ldr r8, [sp, #32]; eor lr, lr, r8; ldr r8, [sp, #28]")
-    ASM("eor lr, lr, r8; str r9, [sp, #32]; eor r9, lr, r7; str r7, [sp, #36]")
+    ASM("and r6, r6, r12; eor r6, r6, r3; bic r8, r12, r8; eor r7, r7, r9")
+    ASM("eor r7, r7, r4; ldr r3, [sp, #32]; eor lr, lr, r3; ldr r3, [sp, #28]")
+    ASM("eor lr, lr, r3; str r9, [sp, #32]; eor r9, lr, r7; str r7, [sp, #36]")
     ASM("and r7, r10, r7; eor r5, r5, r7; ldr r7, [sp, #48]; eor r7, r7, r9")
     ASM("str lr, [sp, #124]; ldr lr, [sp, #208]; eor lr, lr, r7")
     ASM("str r12, [sp, #164]; ldr r12, [r1, #64]; str r11, [sp, #180]")
@@ -341,89 +341,84 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
     ASM("ldr r11, [sp, #160]; ldr r9, [sp, #100]; eor r11, r11, r9")
     ASM("eor r6, r6, r11; eor r6, r6, r7; ldr r7, [r2, #108]; eor r7, r7, r6")
     ASM("ldr r6, [r1, #32]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][2] */
-    ASM("ldr r7, [sp, #40]; ldr r9, [sp, #104]; eor r7, r7, r9; eor r8, r8, r7")
-    ASM("eor r4, r4, r8; eor r4, r4, r9; ldr r7, [sp, #96]; eor r7, r7, r8")
-    ASM("eor r8, r8, r12; str r8, [sp, #28]; bic r8, r10, r8; ldr r12, [sp, #20]")
-    ASM("bic r9, r12, r7; and r12, r12, r4; eor r3, r3, r9; ldr r9, [sp, #64]")
+    ASM("ldr r7, [sp, #40]; ldr r9, [sp, #104]; eor r7, r7, r9; eor r3, r3, r7")
+    ASM("eor r4, r4, r3; eor r4, r4, r9; ldr r7, [sp, #96]; eor r7, r7, r3")
+    ASM("eor r3, r3, r12; str r3, [sp, #28]; bic r3, r10, r3; ldr r12, [sp, #20]")
+    ASM("bic r9, r12, r7; and r12, r12, r4; eor r8, r8, r9; ldr r9, [sp, #64]")
     ASM("str r4, [sp, #40]; ldr r4, [sp, #208]; eor r9, r9, r4; bic r4, r6, r9")
     ASM("str r9, [sp, #64]; ldr r9, [sp, #80]; bic r9, lr, r9; eor r9, r9, r4")
-    ASM("eor r9, r9, r3; ldr r3, [sp, #120]; ldr r4, [sp, #136]; eors r3, r4")
-    ASM("ldr r4, [sp, #156]; eors r4, r3; eors r4, r5; eor r4, r4, r9")
-    ASM("ldr r5, [r1, #36]; str r0, [r0, #36]; str r4, [r0, #36]") /* y[1][3] */
-    ASM("ldr r4, [sp, #188]; and r4, r4, lr; ldr r9, [sp, #284]; eor r4, r4, r9")
+    ASM("eor r9, r9, r8; ldr r4, [sp, #120]; ldr r8, [sp, #136]; eor r4, r4, r8")
+    ASM("ldr r8, [sp, #156]; eor r8, r8, r4; eor r8, r8, r5; eor r8, r8, r9")
+    ASM("ldr r5, [r1, #36]; str r0, [r0, #36]; str r8, [r0, #36]") /* y[1][3] */
+    ASM("ldr r8, [sp, #188]; and r8, r8, lr; ldr r9, [sp, #284]; eor r8, r8, r9")
     ASM("ldr r9, [sp, #192]; str r5, [sp, #80]; ldr r5, [sp, #164]; and r9, r9, r5")
-    ASM("str r3, [sp, #88]; ldr r3, [sp, #268]; eor r9, r9, r3; eor r9, r9, r4")
-    ASM("ldr r3, [sp, #132]; ldr r4, [sp, #228]; bic r4, r3, r4; eor r4, r4, r8")
-    ASM("ldr r8, [sp, #280]; eor r11, r11, r8; eor r11, r11, r4; eor r11, r11, r9")
+    ASM("str r4, [sp, #88]; ldr r4, [sp, #268]; eor r9, r9, r4; eor r9, r9, r8")
+    ASM("ldr r4, [sp, #132]; ldr r8, [sp, #228]; bic r8, r4, r8; eor r8, r8, r3")
+    ASM("ldr r3, [sp, #280]; eor r11, r11, r3; eor r11, r11, r8; eor r11, r11, r9")
     ASM("str r0, [r0, #44]; str r11, [r0, #44]") /* y[1][5] */
-    ASM("and r8, r8, lr; ldr r4, [sp, #176]; eor r9, r4, r7; and r11, r10, r9")
-    ASM("str r7, [sp, #100]; ldr r7, [sp, #92]; ands r7, r3; eor r7, r7, r11")
+    ASM("and r3, r3, lr; ldr r8, [sp, #176]; eor r9, r8, r7; and r11, r10, r9")
+    ASM("str r7, [sp, #100]; ldr r7, [sp, #92]; ands r7, r7, r4; eor r7, r7, r11")
     ASM("ldr r11, [sp, #272]; and r11, r11, r5; eor r11, r11, r12")
     ASM("eor r11, r11, r7; ldr r7, [sp, #56]; ldr r12, [sp, #144]")
-    ASM("eor r12, r12, r7; and r6, r6, r12; eor r8, r8, r6; ldr r6, [sp, #152]")
-    ASM("eor r6, r6, r8; eor r6, r6, r11; ldr r8, [r2, #104]; eor r8, r8, r6")
-    ASM("str r0, [r0, #40]; str r8, [r0, #40]") /* y[1][4] */
-    ASM("ldr r6, [sp, #44]; ldr r8, [sp, #104]; eor r6, r6, r8")
-    ASM("ldr r11, [sp, #112]; eor r6, r6, r11; ldr r7, [r1, #64]; eors r7, r6")
-    ASM("ldr r6, [sp, #20]; ands r6, r7; ldr r11, [sp, #116]; and r11, r11, r5")
-    ASM("eor r11, r11, r6; ldr r5, [sp, #184]; bic lr, lr, r5; ldr r5, [sp, #292]")
-    ASM("eor lr, lr, r5; eor lr, lr, r11; ldr r5, [sp, #52]; ldr r6, [sp, #24]")
-    ASM("eors r5, r6; eor r6, r5, r4; bic r10, r10, r6; ldr r11, [sp, #200]")
-    ASM("bic r3, r3, r11; eor r3, r3, r10; ldr r10, [sp, #140]; ldr r11, [sp, #88]")
+    ASM("eor r12, r12, r7; and r6, r6, r12; eors r3, r3, r6; ldr r6, [sp, #152]")
+    ASM("eors r6, r6, r3; eor r6, r6, r11; ldr r3, [r2, #104]; eors r3, r3, r6")
+    ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[1][4] */
+    ASM("ldr r3, [sp, #44]; ldr r6, [sp, #104]; eors r3, r3, r6")
+    ASM("ldr r11, [sp, #112]; eor r3, r3, r11; ldr r7, [r1, #64]; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #20]; ands r3, r3, r7; ldr r11, [sp, #116]; and r11, r11, r5")
+    ASM("eor r11, r11, r3; ldr r3, [sp, #184]; bic lr, lr, r3; ldr r3, [sp, #292]")
+    ASM("eor lr, lr, r3; eor lr, lr, r11; ldr r3, [sp, #52]; ldr r5, [sp, #24]")
+    ASM("eors r3, r3, r5; eor r5, r3, r8; bic r10, r10, r5; ldr r11, [sp, #200]")
+    ASM("bic r4, r4, r11; eor r4, r4, r10; ldr r10, [sp, #140]; ldr r11, [sp, #88]")
     ASM("eor r10, r10, r11; ldr r11, [sp, #80]; eor r11, r11, r10")
-    ASM("eor r11, r11, r3; eor r11, r11, lr; ldr r3, [r2, #96]; eor r3, r3, r11")
-    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][0] */
-    /* Stage 2, share 2 */
+    ASM("eor r11, r11, r4; eor r11, r11, lr; ldr r4, [r2, #96]; eor r4, r4, r11")
+    ASM("str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][0] */
+    /* Stage 3, share 2 */
     ASM("ldr r2, [sp]; ldr r2, [sp, #204]; cmp r0, r0; eor r2, r2, r9")
-    ASM("ldr lr, [sp, #148]; ldr r3, [r1, #52]; eor lr, lr, r3; and r2, r2, lr")
-    ASM("ldr r3, [sp, #276]; ldr r9, [sp, #40]; eor r3, r3, r9; ldr r9, [sp, #4]")
-    ASM("ldr r10, [sp, #16]; eor r9, r9, r10; and r3, r3, r9; eors r3, r2")
+    ASM("ldr lr, [sp, #148]; ldr r4, [r1, #52]; eor lr, lr, r4; and r2, r2, lr")
+    ASM("ldr r4, [sp, #276]; ldr r9, [sp, #40]; eor r4, r4, r9; ldr r9, [sp, #4]")
+    ASM("ldr r10, [sp, #16]; eor r9, r9, r10; and r4, r4, r9; eors r4, r4, r2")
     ASM("ldr r2, [sp, #68]; eor r2, r2, r12; ldr r10, [sp, #232]")
     ASM("ldr r11, [r1, #56]; eor r10, r10, r11; and r2, r2, r10")
-    ASM("ldr r11, [sp, #124]; eor r11, r11, r2; eor r11, r11, r3")
+    ASM("ldr r11, [sp, #124]; eor r11, r11, r2; eor r11, r11, r4")
     ASM("str r0, [r0, #64]; str r11, [r0, #64]") /* y[2][4] */
-    ASM("ldr r3, [sp, #168]; ldr r2, [sp, #100]; eors r3, r2; and r3, r3, r9")
-    ASM("ldr r11, [sp, #76]; ldr r4, [sp, #64]; eor r11, r11, r4")
-    ASM("and r11, r11, r10; eor r11, r11, r3; ldr r3, [sp, #60]; ldr r4, [sp, #96]")
-    ASM("eors r3, r4; ldr r4, [sp, #48]; eors r4, r3; ldr r2, [sp, #240]")
-    ASM("str r12, [sp, #4]; ldr r12, [sp, #36]; eor r2, r2, r12; and r2, r2, lr")
-    ASM("eors r4, r2; eor r4, r4, r11; ldr r2, [r1, #60]; str r0, [r0, #60]")
-    ASM("str r4, [r0, #60]") /* y[2][3] */
-    ASM("ldr r4, [sp, #8]; eors r4, r7; and r4, r4, r9; ldr r7, [sp, #256]")
-    ASM("ldr r11, [sp, #288]; eor r7, r7, r11; and r7, r7, r10; eors r7, r4")
-    ASM("eor r8, r8, r3; eor r2, r2, r8; ldr r3, [sp, #212]; eors r3, r6")
-    ASM("and r3, r3, lr; eors r2, r3; eors r2, r7; str r0, [r0, #48]")
-    ASM("str r2, [r0, #48]") /* y[2][0] */
-    ASM("ldr r3, [sp, #12]; ldr r2, [sp, #112]; eors r3, r2; and r3, r3, r9")
-    ASM("ldr r2, [sp, #252]; ldr r1, [sp, #224]; eors r2, r1; and r2, r2, r10")
-    ASM("eors r2, r3; eor r5, r5, r12; ldr r3, [sp, #100]; eors r5, r3")
-    ASM("ldr r3, [sp, #84]; ldr r1, [sp, #32]; eors r3, r1; and r3, r3, lr")
-    ASM("eors r5, r3; eors r5, r2; str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][1] */
-    ASM("ldr r3, [sp, #260]; ldr r2, [sp, #236]; eors r3, r2; and r3, r3, r10")
-    ASM("ldr r2, [sp, #128]; ldr r1, [sp, #216]; eors r2, r1; and r2, r2, r9")
-    ASM("eors r2, r3; ldr r3, [sp, #108]; ldr r1, [sp, #176]; eors r3, r1")
-    ASM("ldr r1, [sp, #4]; eors r1, r3; ldr r4, [sp, #72]; ldr r5, [sp, #28]")
-    ASM("eors r4, r5; and r4, r4, lr; eors r1, r4; eors r1, r2; str r0, [r0, #68]")
-    ASM("str r1, [r0, #68]") /* y[2][5] */
-    ASM("ldr r2, [sp, #244]; ldr r1, [sp, #180]; eors r2, r1; and r9, r9, r2")
-    ASM("ldr r2, [sp, #248]; ldr r1, [sp, #220]; eors r2, r1; and r10, r10, r2")
-    ASM("eor r10, r10, r9; ldr r2, [sp, #264]; ldr r1, [sp, #56]; eors r2, r1")
-    ASM("and lr, lr, r2; eor r3, r3, lr; eor r3, r3, r10; str r0, [r0, #56]")
-    ASM("str r3, [r0, #56]") /* y[2][2] */
+    ASM("ldr r2, [sp, #168]; ldr r4, [sp, #100]; eors r2, r2, r4; and r2, r2, r9")
+    ASM("ldr r11, [sp, #76]; ldr r8, [sp, #64]; eor r11, r11, r8")
+    ASM("and r11, r11, r10; eor r11, r11, r2; ldr r2, [sp, #60]; ldr r8, [sp, #96]")
+    ASM("eor r2, r2, r8; ldr r8, [sp, #48]; eor r8, r8, r2; ldr r4, [sp, #240]")
+    ASM("str r12, [sp, #4]; ldr r12, [sp, #36]; eor r4, r4, r12; and r4, r4, lr")
+    ASM("eor r8, r8, r4; eor r8, r8, r11; ldr r4, [r1, #60]; str r0, [r0, #60]")
+    ASM("str r8, [r0, #60]") /* y[2][3] */
+    ASM("ldr r8, [sp, #8]; eor r8, r8, r7; and r8, r8, r9; ldr r7, [sp, #256]")
+    ASM("ldr r11, [sp, #288]; eor r7, r7, r11; and r7, r7, r10; eor r7, r7, r8")
+    ASM("eors r6, r6, r2; eors r4, r4, r6; ldr r2, [sp, #212]; eors r2, r2, r5")
+    ASM("and r2, r2, lr; eors r4, r4, r2; eors r4, r4, r7; str r0, [r0, #48]")
+    ASM("str r4, [r0, #48]") /* y[2][0] */
+    ASM("ldr r2, [sp, #12]; ldr r1, [sp, #112]; eors r2, r2, r1; and r2, r2, r9")
+    ASM("ldr r1, [sp, #252]; ldr r4, [sp, #224]; eors r1, r1, r4; and r1, r1, r10")
+    ASM("eors r1, r1, r2; eor r3, r3, r12; ldr r2, [sp, #100]; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #84]; ldr r4, [sp, #32]; eors r2, r2, r4; and r2, r2, lr")
+    ASM("eors r3, r3, r2; eors r3, r3, r1; str r0, [r0, #52]; str r3, [r0, #52]") /* y[2][1] */
+    ASM("ldr r2, [sp, #260]; ldr r3, [sp, #236]; eors r2, r2, r3; and r2, r2, r10")
+    ASM("ldr r3, [sp, #128]; ldr r1, [sp, #216]; eors r3, r3, r1; and r3, r3, r9")
+    ASM("eors r3, r3, r2; ldr r2, [sp, #108]; ldr r1, [sp, #176]; eors r2, r2, r1")
+    ASM("ldr r1, [sp, #4]; eors r1, r1, r2; ldr r4, [sp, #72]; ldr r5, [sp, #28]")
+    ASM("eors r4, r4, r5; and r4, r4, lr; eors r1, r1, r4; eors r1, r1, r3")
+    ASM("str r0, [r0, #68]; str r1, [r0, #68]") /* y[2][5] */
+    ASM("ldr r3, [sp, #244]; ldr r1, [sp, #180]; eors r3, r3, r1; and r9, r9, r3")
+    ASM("ldr r3, [sp, #248]; ldr r1, [sp, #220]; eors r3, r3, r1; and r10, r10, r3")
+    ASM("eor r10, r10, r9; ldr r3, [sp, #264]; ldr r1, [sp, #56]; eors r3, r3, r1")
+    ASM("and lr, lr, r3; eor r2, r2, lr; eor r2, r2, r10; str r0, [r0, #56]")
+    ASM("str r2, [r0, #56]") /* y[2][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; mov r12, #0; mov lr, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #296; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
+    ASM("add sp, #296; movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0")
+    ASM("mov r12, #0x0; mov lr, #0x0; push {r0, r1, r2, r3, r4, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r12, lr}; push {r0, r1, r2, r3, r4, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r12, lr}; push {r0, r1, r2, r3, r4, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r12, lr}; push {r0, r1, r2, r3, r4, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r12, lr}; push {r0, r1, r2, r3, r4, r12, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r12, lr}; push {r0, r1, r2}; add sp, #292")
+    ASM("cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3")
     ASM("pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #296")
@@ -431,362 +426,375 @@ __asm__(BEGIN(speedy_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #24]; ldr r3, [r1, #64]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #48]; movs r6, r2; eors r6, r5; ldr r7, [r1, #40]")
-    ASM("ands r6, r7; eors r6, r4; mov r0, r12; ldr r4, [r0, #4]; eors r6, r4") /* s0_y1_6 */
-    ASM("ldr r3, [r1, #36]; ldr r5, [r1, #68]; str r6, [sp, #4]; movs r6, r3")
-    ASM("ands r6, r5; ldr r5, [r1, #60]; movs r4, r3; eors r4, r5")
-    ASM("ldr r5, [r1, #44]; ands r4, r5; eors r4, r6; ldr r6, [r0, #8]")
-    ASM("eors r4, r6") /* s0_y1_8 */
-    ASM("str r4, [sp, #8]; ldr r4, [r1, #32]; ldr r2, [r1, #52]; movs r7, r4")
-    ASM("ands r7, r2; ldr r2, [r1, #56]; eors r4, r2; ldr r2, [r1, #28]")
-    ASM("ands r4, r2; eors r4, r7; ldr r7, [r0]; eors r4, r7") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("str r4, [sp, #12]; ldr r4, [r1, #12]; ands r4, r5; ldr r5, [r1, #20]")
-    ASM("ands r5, r3; eors r5, r4; ldr r4, [r0, #20]; eors r6, r4; eors r5, r6") /* s0_y0_8 */
-    ASM("ldr r6, [r1]; ldr r3, [r1, #40]; str r5, [sp, #16]; movs r5, r6")
-    ASM("ands r5, r3; ldr r3, [r1, #16]; ldr r6, [r1, #24]; ands r3, r6")
-    ASM("eors r3, r5; ldr r5, [r0, #4]; ldr r6, [r0, #16]; eors r5, r6")
-    ASM("eors r3, r5") /* s0_y0_6 */
-    ASM("ldr r5, [r1, #8]; str r3, [sp, #20]; movs r3, r5; ands r3, r2")
-    ASM("ldr r2, [r1, #4]; ldr r5, [r1, #32]; ands r2, r5; eors r2, r3")
-    ASM("ldr r3, [r0, #12]; eors r7, r3; eors r2, r7") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [r1, #12]; ldr r5, [r1, #60]; eors r7, r5; str r2, [sp, #24]")
-    ASM("ldr r2, [r1, #20]; ldr r5, [r1, #68]; eors r2, r5; ands r2, r7")
-    ASM("eors r4, r2") /* s0_y2_8 */
-    ASM("ldr r2, [r1]; ldr r7, [r1, #48]; eors r2, r7; ldr r7, [r1, #16]")
-    ASM("str r4, [sp, #28]; ldr r4, [r1, #64]; eors r7, r4; ands r7, r2")
-    ASM("eors r6, r7") /* s0_y2_6 */
-    ASM("ldr r2, [r1, #8]; ldr r7, [r1, #56]; eors r2, r7; ldr r7, [r1, #4]")
-    ASM("str r6, [sp, #32]; ldr r6, [r1, #52]; eors r7, r6; ands r7, r2")
-    ASM("eors r3, r7") /* s0_y2_3 */
     /* Stage 1, share 1 */
-    ASM("ldr r2, [r1, #40]; movs r7, r2; ands r7, r5; movs r6, r2; eors r6, r4")
-    ASM("ldr r4, [r1, #44]; str r3, [sp, #36]; movs r3, r4; ands r3, r6")
-    ASM("eors r3, r7; ldr r7, [r0, #44]; eors r3, r7") /* s1_y1_14 */
-    ASM("str r3, [sp, #40]; ldr r3, [sp, #4]; movs r7, r5; ands r7, r3")
-    ASM("ldr r2, [sp, #32]; eors r3, r2; movs r2, r4; ands r2, r3; eors r2, r7")
-    ASM("ldr r7, [r0, #48]; eors r2, r7") /* s1_y1_15 */
-    ASM("str r2, [sp, #44]; ldr r2, [r1, #24]; movs r7, r2; ands r7, r5")
-    ASM("ldr r5, [r1, #48]; eors r2, r5; movs r5, r4; ands r5, r2; eors r5, r7")
-    ASM("ldr r7, [r0, #36]; eors r5, r7") /* s1_y1_11 */
-    ASM("str r5, [sp, #48]; ldr r5, [sp, #4]; ldr r7, [sp, #28]; movs r4, r5")
-    ASM("ands r4, r7; ldr r7, [sp, #8]; ands r7, r3; eors r7, r4")
-    ASM("ldr r4, [r0, #56]; eors r7, r4") /* s1_y1_17 */
-    ASM("str r7, [sp, #52]; ldr r7, [r1, #40]; ldr r4, [r1, #60]; ands r7, r4")
-    ASM("str r2, [sp, #56]; ldr r2, [r1, #36]; ands r2, r6; eors r2, r7")
-    ASM("ldr r7, [r0, #28]; eors r2, r7") /* s1_y1_8 */
-    ASM("str r2, [sp, #60]; movs r2, r4; ands r2, r5; ldr r7, [r1, #36]")
-    ASM("ands r3, r7; eors r3, r2; ldr r2, [r0, #32]; eors r3, r2") /* s1_y1_9 */
-    ASM("str r3, [sp, #64]; ldr r3, [r1, #40]; ldr r2, [sp, #28]; ands r3, r2")
-    ASM("ldr r5, [sp, #8]; ands r6, r5; eors r6, r3; ldr r3, [r0, #52]")
-    ASM("eors r6, r3") /* s1_y1_16 */
-    ASM("str r6, [sp, #68]; ldr r6, [r1, #24]; movs r3, r6; ands r3, r2")
-    ASM("ldr r2, [sp, #56]; ands r5, r2; eors r5, r3; ldr r3, [r0, #40]")
-    ASM("eors r5, r3") /* s1_y1_13 */
-    ASM("str r5, [sp, #72]; movs r5, r6; ands r5, r4; ands r2, r7; eors r2, r5")
-    ASM("ldr r5, [r0, #24]; eors r2, r5") /* s1_y1_5 */
+    ASM("ldr r2, [r1, #24]; ldr r3, [r1, #64]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #48]; mov r6, r2; eors r6, r6, r5; ldr r7, [r1, #40]")
+    ASM("ands r6, r6, r7; eors r6, r6, r4; mov r0, r12; ldr r4, [r0, #4]")
+    ASM("eors r6, r6, r4") /* s1_y1_6 */
+    ASM("ldr r3, [r1, #36]; ldr r5, [r1, #68]; str r6, [sp, #4]; mov r6, r3")
+    ASM("ands r6, r6, r5; ldr r5, [r1, #60]; mov r4, r3; eors r4, r4, r5")
+    ASM("ldr r5, [r1, #44]; ands r4, r4, r5; eors r4, r4, r6; ldr r6, [r0, #8]")
+    ASM("eors r4, r4, r6") /* s1_y1_8 */
+    ASM("str r4, [sp, #8]; ldr r4, [r1, #32]; ldr r2, [r1, #52]; mov r7, r4")
+    ASM("ands r7, r7, r2; ldr r2, [r1, #56]; eors r4, r4, r2; ldr r2, [r1, #28]")
+    ASM("ands r4, r4, r2; eors r4, r4, r7; ldr r7, [r0, #0]; eors r4, r4, r7") /* s1_y1_3 */
     /* Stage 1, share 0 */
-    ASM("str r2, [sp, #56]; ldr r2, [r1, #44]; ldr r4, [sp, #20]; movs r3, r2")
-    ASM("ands r3, r4; ldr r5, [r1, #20]; ldr r4, [sp, #4]; movs r6, r5")
-    ASM("ands r6, r4; eors r6, r3; ldr r3, [r0, #48]; ldr r4, [r0, #84]")
-    ASM("eors r3, r4; eors r6, r3") /* s1_y0_15 */
-    ASM("ldr r3, [r1, #16]; str r6, [sp, #76]; movs r6, r3; ands r6, r2")
-    ASM("ldr r4, [r1, #40]; ands r5, r4; eors r5, r6; ldr r6, [r0, #44]")
-    ASM("ldr r2, [r0, #80]; eors r6, r2; eors r5, r6") /* s1_y0_14 */
-    ASM("ldr r6, [sp, #8]; str r5, [sp, #80]; movs r5, r3; ands r5, r6")
-    ASM("ldr r2, [sp, #16]; movs r6, r4; ands r6, r2; eors r6, r5")
-    ASM("ldr r5, [r0, #52]; ldr r2, [r0, #88]; eors r5, r2; eors r6, r5") /* s1_y0_16 */
-    ASM("movs r5, r3; ands r5, r7; str r6, [sp, #84]; ldr r6, [r1, #12]")
-    ASM("movs r2, r6; ands r2, r4; eors r2, r5; ldr r5, [r0, #28]")
-    ASM("ldr r4, [r0, #64]; eors r5, r4; eors r2, r5") /* s1_y0_8 */
-    ASM("ldr r5, [r1]; ldr r4, [r1, #44]; movs r3, r5; ands r3, r4")
-    ASM("ldr r4, [r1, #20]; str r2, [sp, #88]; ldr r2, [r1, #24]; ands r4, r2")
-    ASM("eors r4, r3; ldr r3, [r0, #36]; ldr r2, [r0, #72]; eors r3, r2")
-    ASM("eors r4, r3") /* s1_y0_11 */
-    ASM("ldr r3, [sp, #20]; str r4, [sp, #92]; movs r4, r7; ands r4, r3")
-    ASM("ldr r2, [sp, #4]; movs r3, r6; ands r3, r2; eors r3, r4")
-    ASM("ldr r4, [r0, #32]; ldr r2, [r0, #68]; eors r4, r2; eors r3, r4") /* s1_y0_9 */
-    ASM("movs r4, r5; ands r4, r7; ldr r7, [r1, #24]; movs r2, r6; ands r2, r7")
-    ASM("eors r2, r4; ldr r4, [r0, #24]; str r3, [sp, #96]; ldr r3, [r0, #60]")
-    ASM("eors r4, r3; eors r2, r4") /* s1_y0_5 */
-    ASM("ldr r4, [sp, #20]; str r2, [sp, #100]; ldr r2, [sp, #8]; ands r4, r2")
-    ASM("ldr r3, [sp, #16]; ldr r6, [sp, #4]; movs r7, r3; ands r7, r6")
-    ASM("eors r7, r4; ldr r4, [r0, #56]; ldr r6, [r0, #92]; eors r4, r6")
-    ASM("eors r7, r4") /* s1_y0_17 */
-    ASM("movs r4, r5; ands r4, r2; ldr r2, [r1, #24]; ands r2, r3; eors r2, r4")
-    ASM("ldr r4, [r0, #40]; str r7, [sp, #104]; ldr r7, [r0, #76]; eors r4, r7")
-    ASM("eors r2, r4") /* s1_y0_13 */
+    ASM("str r4, [sp, #12]; ldr r4, [r1, #12]; ands r4, r4, r5; ldr r5, [r1, #20]")
+    ASM("ands r5, r5, r3; eors r5, r5, r4; ldr r4, [r0, #20]; eors r6, r6, r4")
+    ASM("eors r5, r5, r6") /* s1_y0_8 */
+    ASM("ldr r6, [r1, #0]; ldr r3, [r1, #40]; str r5, [sp, #16]; mov r5, r6")
+    ASM("ands r5, r5, r3; ldr r3, [r1, #16]; ldr r6, [r1, #24]; ands r3, r3, r6")
+    ASM("eors r3, r3, r5; ldr r5, [r0, #4]; ldr r6, [r0, #16]; eors r5, r5, r6")
+    ASM("eors r3, r3, r5") /* s1_y0_6 */
+    ASM("ldr r5, [r1, #8]; str r3, [sp, #20]; mov r3, r5; ands r3, r3, r2")
+    ASM("ldr r2, [r1, #4]; ldr r5, [r1, #32]; ands r2, r2, r5; eors r2, r2, r3")
+    ASM("ldr r3, [r0, #12]; eors r7, r7, r3; eors r2, r2, r7") /* s1_y0_3 */
     /* Stage 1, share 2 */
-    ASM("ldr r4, [r1, #20]; str r2, [sp, #108]; ldr r2, [r1, #68]; eors r4, r2")
-    ASM("ldr r2, [r1, #48]; eors r5, r2; movs r2, r5; ands r2, r4")
-    ASM("ldr r7, [r0, #72]; eors r7, r2") /* s1_y2_11 */
-    ASM("ldr r2, [r1, #12]; str r7, [sp, #112]; ldr r7, [r1, #60]; eors r2, r7")
-    ASM("movs r7, r2; ands r7, r5; str r5, [sp, #116]; ldr r5, [r0, #60]")
-    ASM("eors r5, r7") /* s1_y2_5 */
-    ASM("ldr r7, [sp, #20]; str r5, [sp, #120]; ldr r5, [sp, #32]; eors r7, r5")
-    ASM("movs r5, r7; ands r5, r4; str r4, [sp, #124]; ldr r4, [r0, #84]")
-    ASM("eors r4, r5") /* s1_y2_15 */
-    ASM("ldr r5, [sp, #28]; str r4, [sp, #128]; movs r4, r3; eors r4, r5")
-    ASM("movs r3, r7; ands r3, r4; eors r6, r3") /* s1_y2_17 */
-    ASM("ands r7, r2; ldr r3, [r0, #68]; eors r3, r7") /* s1_y2_9 */
-    ASM("ldr r7, [r1, #16]; str r6, [sp, #132]; ldr r6, [r1, #64]; eors r7, r6")
-    ASM("ldr r6, [sp, #124]; ands r6, r7; ldr r5, [r0, #80]; eors r5, r6") /* s1_y2_14 */
-    ASM("movs r6, r7; ands r6, r4; str r5, [sp, #124]; ldr r5, [r0, #88]")
-    ASM("eors r5, r6") /* s1_y2_16 */
-    ASM("ands r2, r7; ldr r6, [r0, #64]; eors r6, r2") /* s1_y2_8 */
-    ASM("ldr r2, [sp, #116]; ands r2, r4; ldr r4, [r0, #76]; eors r4, r2") /* s1_y2_13 */
-    /* Stage 2, share 2 */
-    ASM("ldr r2, [sp, #28]; movs r7, r2; eors r7, r3; ldr r2, [sp, #16]")
-    ASM("str r5, [sp, #116]; ldr r5, [sp, #96]; eors r2, r5; movs r5, r2")
-    ASM("eors r5, r7; str r4, [sp, #136]; ldr r4, [r1, #8]; str r3, [sp, #140]")
-    ASM("ldr r3, [r1, #56]; eors r4, r3; ands r5, r4; ldr r3, [sp, #32]")
-    ASM("eors r3, r7; str r4, [sp, #144]; movs r4, r6; eors r4, r3")
-    ASM("str r7, [sp, #148]; ldr r7, [sp, #20]; eors r7, r2; str r2, [sp, #152]")
-    ASM("ldr r2, [sp, #88]; eors r2, r7; str r7, [sp, #156]; movs r7, r2")
-    ASM("eors r7, r4; str r2, [sp, #160]; ldr r2, [sp, #24]; str r4, [sp, #164]")
-    ASM("ldr r4, [sp, #36]; eors r2, r4; ands r7, r2; eors r7, r5")
-    ASM("ldr r5, [r1, #48]; ldr r4, [sp, #120]; eors r5, r4; str r2, [sp, #168]")
-    ASM("ldr r2, [r1, #68]; eors r2, r5; str r7, [sp, #172]; ldr r7, [r1, #60]")
-    ASM("eors r7, r2; eors r4, r7; str r7, [sp, #120]; ldr r7, [sp, #112]")
-    ASM("eors r4, r7; ldr r7, [sp, #28]; str r5, [sp, #176]; movs r5, r7")
-    ASM("eors r5, r2; str r2, [sp, #180]; ldr r2, [sp, #140]; eors r2, r5")
-    ASM("ldr r7, [sp, #136]; eors r7, r2; str r2, [sp, #184]; ldr r2, [sp, #116]")
-    ASM("eors r2, r7; str r7, [sp, #116]; movs r7, r6; eors r7, r2; eors r5, r7")
-    ASM("eors r5, r4; str r7, [sp, #188]; ldr r7, [sp, #136]; str r4, [sp, #192]")
-    ASM("movs r4, r6; eors r4, r7; ldr r7, [sp, #28]; eors r4, r7")
-    ASM("str r4, [sp, #196]; eors r4, r5; str r5, [sp, #200]; ldr r5, [sp, #128]")
-    ASM("eors r5, r4; str r3, [sp, #204]; eors r3, r5; str r5, [sp, #208]")
-    ASM("ldr r5, [sp, #124]; eors r6, r5; ldr r5, [r1, #64]; eors r5, r6")
-    ASM("eors r3, r5; eors r4, r3; str r3, [sp, #212]; ldr r3, [sp, #112]")
-    ASM("eors r2, r3; str r6, [sp, #216]; movs r6, r2; eors r6, r4")
-    ASM("str r4, [sp, #220]; ldr r4, [sp, #136]; str r2, [sp, #224]")
-    ASM("ldr r2, [sp, #148]; eors r4, r2; ldr r2, [sp, #180]; eors r2, r5")
-    ASM("ldr r5, [sp, #140]; eors r5, r2; str r5, [sp, #136]; eors r5, r4")
-    ASM("str r5, [sp, #140]; eors r5, r6; str r6, [sp, #180]; ldr r6, [sp, #176]")
-    ASM("eors r3, r6; eors r7, r3; ldr r3, [r1, #64]; eors r3, r7; ldr r6, [r1]")
-    ASM("str r2, [sp, #28]; ldr r2, [sp, #100]; eors r6, r2; ldr r2, [sp, #92]")
-    ASM("eors r2, r6; str r7, [sp, #112]; ldr r7, [sp, #16]; eors r2, r7")
-    ASM("ldr r7, [r1, #16]; eors r7, r2; str r7, [sp, #228]; eors r7, r3")
-    ASM("str r3, [sp, #232]; ldr r3, [r1, #4]; str r2, [sp, #236]")
-    ASM("ldr r2, [r1, #52]; eors r3, r2; ands r7, r3; eors r5, r7")
-    ASM("ldr r7, [sp, #172]; eors r5, r7; ldr r0, [sp]; str r0, [r0, #68]")
-    ASM("str r5, [r0, #68]") /* y[2][5] */
-    ASM("ldr r5, [sp, #224]; eors r5, r4; ldr r4, [sp, #108]; ldr r7, [sp, #152]")
-    ASM("movs r2, r4; eors r2, r7; ldr r7, [r1, #20]; eors r7, r6")
-    ASM("str r6, [sp, #172]; ldr r6, [sp, #16]; eors r6, r7; str r3, [sp, #224]")
-    ASM("ldr r3, [sp, #96]; eors r3, r6; eors r4, r3; str r6, [sp, #240]")
-    ASM("ldr r6, [sp, #84]; eors r6, r4; str r4, [sp, #84]; ldr r4, [sp, #92]")
-    ASM("str r3, [sp, #244]; movs r3, r4; eors r3, r6; str r3, [sp, #248]")
-    ASM("eors r3, r2; str r3, [sp, #252]; eors r3, r5; str r5, [sp, #256]")
-    ASM("ldr r5, [sp, #168]; ands r3, r5; ldr r5, [sp, #164]; str r2, [sp, #260]")
-    ASM("ldr r2, [sp, #192]; eors r5, r2; ldr r2, [r1, #12]; eors r2, r7")
-    ASM("str r7, [sp, #264]; ldr r7, [sp, #100]; eors r7, r2; eors r4, r7")
-    ASM("ldr r7, [sp, #160]; eors r7, r4; str r7, [sp, #92]; eors r7, r5")
-    ASM("str r5, [sp, #100]; ldr r5, [sp, #144]; ands r7, r5; eors r7, r3")
-    ASM("ldr r3, [sp, #184]; ldr r5, [sp, #112]; eors r3, r5; str r2, [sp, #268]")
-    ASM("ldr r2, [sp, #124]; ldr r5, [sp, #120]; eors r2, r5; ldr r5, [sp, #200]")
-    ASM("str r2, [sp, #120]; eors r2, r5; eors r2, r3; ldr r5, [sp, #88]")
-    ASM("eors r6, r5; ldr r5, [sp, #188]; str r4, [sp, #124]; movs r4, r6")
-    ASM("eors r4, r5; ldr r5, [sp, #224]; ands r4, r5; eors r2, r4; eors r2, r7")
-    ASM("ldr r4, [r1, #52]; str r0, [r0, #52]; str r2, [r0, #52]") /* y[2][1] */
-    ASM("ldr r2, [sp, #220]; movs r7, r2; eors r7, r3; str r4, [sp, #272]")
-    ASM("ldr r4, [sp, #244]; ldr r2, [sp, #236]; eors r4, r2; str r3, [sp, #276]")
-    ASM("ldr r3, [sp, #240]; eors r3, r6; str r6, [sp, #240]; ldr r6, [sp, #124]")
-    ASM("eors r3, r6; ldr r6, [sp, #88]; ldr r2, [sp, #108]; eors r2, r6")
-    ASM("ldr r5, [sp, #16]; eors r5, r2; movs r2, r5; eors r2, r3")
-    ASM("str r5, [sp, #16]; ldr r5, [sp, #76]; eors r5, r2; str r3, [sp, #108]")
-    ASM("ldr r3, [sp, #156]; eors r3, r5; str r5, [sp, #280]; ldr r5, [sp, #80]")
-    ASM("eors r6, r5; ldr r5, [r1, #16]; eors r5, r6; eors r3, r5; eors r2, r3")
-    ASM("str r2, [sp, #88]; eors r2, r4; str r2, [sp, #284]; eors r2, r7")
-    ASM("str r7, [sp, #288]; ldr r7, [sp, #224]; ands r2, r7; str r4, [sp, #292]")
-    ASM("ldr r4, [sp, #28]; ldr r7, [sp, #112]; eors r4, r7; ldr r7, [sp, #176]")
-    ASM("eors r4, r7; ldr r7, [sp, #264]; eors r7, r5; ldr r5, [sp, #236]")
-    ASM("eors r5, r7; str r3, [sp, #28]; ldr r3, [sp, #172]; eors r5, r3")
-    ASM("str r5, [sp, #112]; eors r5, r4; str r4, [sp, #236]; ldr r4, [sp, #168]")
-    ASM("ands r5, r4; eors r5, r2; ldr r2, [sp, #96]; eors r2, r7")
-    ASM("ldr r7, [sp, #260]; eors r7, r2; ldr r3, [sp, #140]; str r7, [sp, #96]")
-    ASM("eors r7, r3; ldr r3, [sp, #144]; ands r7, r3; ldr r3, [sp, #196]")
-    ASM("eors r3, r7; eors r3, r5; ldr r5, [r1, #64]; str r0, [r0, #64]")
-    ASM("str r3, [r0, #64]") /* y[2][4] */
-    ASM("ldr r3, [sp, #216]; movs r7, r6; eors r7, r3; ands r7, r4")
-    ASM("ldr r3, [sp, #192]; str r6, [sp, #196]; ldr r6, [sp, #212]; eors r3, r6")
-    ASM("ldr r6, [sp, #124]; ldr r4, [sp, #28]; eors r6, r4; movs r4, r6")
-    ASM("eors r4, r3; str r6, [sp, #28]; ldr r6, [sp, #144]; ands r4, r6")
-    ASM("eors r4, r7; ldr r7, [sp, #136]; str r2, [sp, #124]; eors r2, r7")
-    ASM("ldr r7, [sp, #224]; ands r2, r7; str r3, [sp, #192]; ldr r3, [sp, #180]")
-    ASM("eors r3, r2; eors r3, r4; ldr r2, [r1, #56]; str r0, [r0, #56]")
-    ASM("str r3, [r0, #56]") /* y[2][2] */
-    ASM("ldr r3, [sp, #32]; ldr r4, [sp, #176]; eors r3, r4; str r2, [sp, #32]")
-    ASM("ldr r2, [sp, #256]; eors r3, r2; eors r5, r3; ldr r3, [sp, #20]")
-    ASM("ldr r2, [sp, #172]; eors r3, r2; ldr r2, [sp, #252]; eors r3, r2")
-    ASM("ldr r2, [r1, #16]; eors r2, r3; movs r3, r2; eors r3, r5")
-    ASM("str r2, [sp, #20]; ldr r2, [sp, #168]; ands r3, r2; ldr r2, [sp, #280]")
-    ASM("str r5, [sp, #180]; ldr r5, [sp, #208]; eors r2, r5; ands r2, r6")
-    ASM("eors r2, r3; ldr r3, [sp, #132]; ldr r5, [sp, #184]; eors r3, r5")
-    ASM("eors r4, r3; ldr r5, [r1, #60]; eors r5, r4; ldr r4, [sp, #120]")
-    ASM("ldr r6, [sp, #220]; eors r4, r6; ldr r6, [sp, #80]; str r3, [sp, #120]")
-    ASM("ldr r3, [sp, #268]; eors r6, r3; ldr r3, [sp, #88]; str r6, [sp, #80]")
-    ASM("eors r6, r3; movs r3, r6; eors r3, r4; ands r3, r7; eors r5, r3")
-    ASM("eors r5, r2; str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][0] */
-    ASM("ldr r2, [sp, #292]; ldr r3, [sp, #276]; movs r5, r2; eors r5, r3")
-    ASM("ldr r2, [sp, #168]; ands r2, r5; ldr r5, [sp, #116]; ldr r3, [sp, #204]")
-    ASM("eors r5, r3; ldr r3, [sp, #84]; str r6, [sp, #116]; ldr r6, [sp, #156]")
-    ASM("eors r3, r6; movs r6, r3; eors r6, r5; str r3, [sp, #84]")
-    ASM("ldr r3, [sp, #144]; ands r3, r6; eors r3, r2; ldr r2, [sp, #128]")
-    ASM("ldr r6, [sp, #120]; eors r2, r6; ldr r6, [sp, #108]; str r5, [sp, #120]")
-    ASM("ldr r5, [sp, #200]; eors r6, r5; ands r7, r6; eors r2, r7; eors r2, r3")
-    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[2][3] */
+    ASM("ldr r7, [r1, #12]; ldr r5, [r1, #60]; eors r7, r7, r5; str r2, [sp, #24]")
+    ASM("ldr r2, [r1, #20]; ldr r5, [r1, #68]; eors r2, r2, r5; ands r2, r2, r7")
+    ASM("eors r4, r4, r2") /* s1_y2_8 */
+    ASM("ldr r2, [r1, #0]; ldr r7, [r1, #48]; eors r2, r2, r7; ldr r7, [r1, #16]")
+    ASM("str r4, [sp, #28]; ldr r4, [r1, #64]; eors r7, r7, r4; ands r7, r7, r2")
+    ASM("eors r6, r6, r7") /* s1_y2_6 */
+    ASM("ldr r2, [r1, #8]; ldr r7, [r1, #56]; eors r2, r2, r7; ldr r7, [r1, #4]")
+    ASM("ldr r4, [r1, #52]; eors r7, r7, r4; ands r7, r7, r2; eors r3, r3, r7") /* s1_y2_3 */
     /* Stage 2, share 1 */
-    ASM("ldr r6, [sp]; ldr r6, [sp, #12]; ldr r2, [sp, #180]; cmp r0, r0")
-    ASM("ands r2, r6; ldr r3, [sp, #36]; eors r3, r6; ldr r7, [sp]")
-    ASM("ldr r7, [sp, #8]; ldr r5, [sp, #64]; movs r6, r7; eors r6, r5")
-    ASM("str r4, [sp, #36]; ldr r4, [sp, #72]; str r2, [sp, #128]; movs r2, r4")
-    ASM("eors r2, r6; str r6, [sp, #132]; ldr r6, [r1, #24]; str r3, [sp, #144]")
-    ASM("ldr r3, [sp, #56]; eors r6, r3; ldr r3, [r1, #44]; eors r3, r6")
-    ASM("eors r7, r3; eors r5, r7; eors r4, r5; str r5, [sp, #156]")
-    ASM("ldr r5, [sp, #68]; eors r5, r4; str r4, [sp, #68]; ldr r4, [sp, #48]")
-    ASM("eors r4, r5; str r4, [sp, #168]; eors r4, r2; str r2, [sp, #176]")
-    ASM("ldr r2, [sp, #4]; eors r2, r6; eors r2, r4; str r4, [sp, #180]")
-    ASM("ldr r4, [r1, #40]; eors r2, r4; ldr r4, [sp, #144]; str r2, [sp, #184]")
-    ASM("ands r2, r4; ldr r4, [sp, #128]; eors r2, r4; ldr r4, [r1, #32]")
-    ASM("str r6, [sp, #128]; ldr r6, [sp, #208]; bics r4, r6; ldr r6, [r1, #36]")
-    ASM("eors r6, r3; str r3, [sp, #204]; ldr r3, [sp, #56]; eors r3, r6")
-    ASM("str r6, [sp, #56]; ldr r6, [sp, #48]; eors r3, r6; ldr r6, [sp, #60]")
-    ASM("eors r5, r6; eors r7, r5; eors r7, r3; str r5, [sp, #208]")
-    ASM("ldr r5, [sp, #72]; eors r5, r6; str r3, [sp, #72]; ldr r3, [sp, #8]")
-    ASM("eors r5, r3; str r5, [sp, #212]; eors r5, r7; ldr r3, [sp, #44]")
-    ASM("eors r3, r5; str r7, [sp, #220]; ldr r7, [r1, #32]; ldr r6, [sp, #32]")
-    ASM("eors r6, r7; movs r7, r6; bics r7, r3; eors r7, r4; eors r7, r2")
-    ASM("ldr r2, [r1, #28]; ldr r4, [sp, #36]; str r6, [sp, #32]; movs r6, r2")
-    ASM("bics r6, r4; ldr r4, [sp, #4]; ldr r2, [sp, #132]; eors r4, r2")
-    ASM("movs r2, r4; eors r2, r3; str r3, [sp, #4]; ldr r3, [sp, #60]")
-    ASM("str r4, [sp, #36]; ldr r4, [sp, #40]; eors r3, r4; str r7, [sp, #224]")
-    ASM("ldr r7, [r1, #40]; eors r7, r3; eors r2, r7; eors r5, r2")
-    ASM("str r2, [sp, #260]; ldr r2, [sp, #56]; eors r4, r2; movs r2, r4")
-    ASM("eors r2, r5; str r3, [sp, #40]; ldr r3, [r1, #28]; str r4, [sp, #56]")
-    ASM("ldr r4, [sp, #272]; eors r4, r3; movs r3, r4; bics r3, r2; eors r3, r6")
-    ASM("ldr r6, [sp, #52]; str r2, [sp, #264]; ldr r2, [sp, #156]; eors r6, r2")
-    ASM("ldr r2, [sp, #128]; eors r2, r6; str r6, [sp, #52]; ldr r6, [r1, #36]")
-    ASM("eors r6, r2; eors r6, r3; ldr r2, [sp, #224]; eors r6, r2; mov r0, r12")
-    ASM("ldr r2, [r0, #96]; eors r6, r2; ldr r0, [sp]; str r0, [r0, #24]")
-    ASM("str r6, [r0, #24]") /* y[1][0] */
-    ASM("ldr r3, [r1, #32]; ldr r6, [sp, #148]; ands r6, r3; ldr r2, [sp, #132]")
-    ASM("ldr r3, [sp, #32]; ands r2, r3; eors r2, r6; ldr r6, [sp, #12]")
-    ASM("ldr r3, [sp, #164]; ands r3, r6; ldr r6, [sp, #60]; str r7, [sp, #148]")
-    ASM("ldr r7, [sp, #36]; eors r6, r7; ldr r7, [sp, #144]; str r6, [sp, #60]")
-    ASM("ands r6, r7; eors r6, r3; eors r6, r2; ldr r2, [r1, #28]")
-    ASM("ldr r3, [sp, #232]; bics r2, r3; ldr r3, [sp, #48]; ldr r7, [sp, #128]")
-    ASM("eors r3, r7; ldr r7, [sp, #8]; eors r7, r3; ldr r3, [r1, #40]")
-    ASM("eors r3, r7; str r7, [sp, #8]; movs r7, r4; bics r7, r3; eors r7, r2")
-    ASM("ldr r2, [sp, #168]; eors r2, r5; str r3, [sp, #48]; ldr r3, [sp, #204]")
-    ASM("str r5, [sp, #164]; ldr r5, [sp, #148]; eors r3, r5; ldr r5, [sp, #64]")
-    ASM("eors r5, r3; str r3, [sp, #64]; ldr r3, [sp, #176]; eors r3, r5")
-    ASM("str r5, [sp, #148]; movs r5, r3; eors r5, r2; eors r5, r7; eors r5, r6")
-    ASM("str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][5] */
-    ASM("ldr r5, [sp, #12]; ldr r6, [sp, #256]; movs r7, r5; bics r7, r6")
-    ASM("ldr r6, [sp, #144]; str r2, [sp, #168]; ldr r2, [sp, #180]; bics r6, r2")
-    ASM("eors r6, r7; ldr r7, [r1, #32]; ldr r2, [sp, #100]; bics r7, r2")
-    ASM("ldr r2, [sp, #60]; ldr r5, [sp, #72]; eors r2, r5; ldr r5, [sp, #32]")
-    ASM("bics r5, r2; eors r5, r7; eors r5, r6; ldr r6, [r1, #28]")
-    ASM("ldr r7, [sp, #188]; ands r7, r6; str r2, [sp, #100]; ldr r2, [sp, #208]")
-    ASM("ands r2, r4; eors r2, r7; ldr r7, [sp, #156]; str r3, [sp, #176]")
-    ASM("ldr r3, [sp, #8]; eors r7, r3; ldr r3, [sp, #56]; ldr r6, [sp, #220]")
-    ASM("eors r3, r6; eors r3, r7; eors r3, r2; eors r3, r5; mov r0, r12")
-    ASM("ldr r2, [r0, #100]; eors r3, r2; ldr r5, [r1, #28]; ldr r0, [sp]")
-    ASM("str r0, [r0, #28]; str r3, [r0, #28]") /* y[1][1] */
-    ASM("ldr r3, [sp, #288]; ands r3, r5; ldr r2, [sp, #164]; eors r2, r7")
-    ASM("movs r6, r2; ands r6, r4; eors r6, r3; ldr r3, [sp, #12]")
-    ASM("str r2, [sp, #56]; ldr r2, [sp, #236]; ands r2, r3; ldr r3, [sp, #64]")
-    ASM("str r4, [sp, #156]; ldr r4, [sp, #8]; eors r3, r4; ldr r4, [sp, #128]")
-    ASM("eors r4, r3; ldr r3, [sp, #144]; str r4, [sp, #8]; ands r4, r3")
-    ASM("eors r4, r2; eors r4, r6; ldr r2, [r1, #32]; ldr r6, [sp, #140]")
-    ASM("ands r6, r2; ldr r2, [sp, #176]; str r5, [sp, #64]; ldr r5, [sp, #32]")
-    ASM("ands r2, r5; eors r2, r6; ldr r6, [sp, #212]; eors r6, r2; eors r6, r4")
-    ASM("mov r0, r12; ldr r2, [r0, #104]; eors r6, r2; ldr r0, [sp]")
-    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[1][4] */
-    ASM("ldr r4, [sp, #12]; ldr r6, [sp, #276]; movs r2, r4; bics r2, r6")
-    ASM("movs r6, r3; bics r6, r7; eors r6, r2; ldr r2, [r1, #32]")
-    ASM("str r7, [sp, #128]; ldr r7, [sp, #120]; bics r2, r7; ldr r7, [sp, #68]")
-    ASM("ldr r3, [sp, #36]; eors r7, r3; movs r3, r5; bics r3, r7; eors r3, r2")
-    ASM("eors r3, r6; ldr r2, [sp, #64]; ldr r6, [sp, #200]; ands r6, r2")
-    ASM("str r7, [sp, #36]; ldr r7, [sp, #220]; ldr r2, [sp, #156]; ands r7, r2")
-    ASM("eors r7, r6; ldr r6, [sp, #44]; ldr r2, [sp, #52]; eors r6, r2")
-    ASM("eors r6, r7; eors r6, r3; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][3] */
-    ASM("ldr r2, [sp, #216]; ands r2, r4; ldr r3, [sp, #40]; ldr r6, [sp, #144]")
-    ASM("ands r6, r3; eors r6, r2; ldr r2, [r1, #32]; ldr r7, [sp, #192]")
-    ASM("ands r7, r2; ldr r3, [sp, #72]; ldr r2, [sp, #260]; eors r3, r2")
-    ASM("ands r5, r3; eors r5, r7; eors r5, r6; ldr r2, [sp, #64]")
-    ASM("ldr r6, [sp, #136]; ands r6, r2; ldr r7, [sp, #148]; str r3, [sp, #32]")
-    ASM("ldr r3, [sp, #156]; ands r3, r7; eors r3, r6; ldr r6, [sp, #168]")
-    ASM("eors r6, r3; eors r6, r5; mov r0, r12; ldr r3, [r0, #108]; eors r6, r3")
-    ASM("ldr r5, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][2] */
+    ASM("ldr r2, [r1, #40]; mov r7, r2; ands r7, r7, r5; ldr r4, [r1, #64]")
+    ASM("str r3, [sp, #32]; mov r3, r2; eors r3, r3, r4; ldr r4, [r1, #44]")
+    ASM("mov r2, r4; ands r2, r2, r3; eors r2, r2, r7; ldr r7, [r0, #44]")
+    ASM("eors r2, r2, r7") /* s2_y1_14 */
+    ASM("str r2, [sp, #36]; ldr r2, [sp, #4]; mov r7, r5; ands r7, r7, r2")
+    ASM("eors r2, r2, r6; str r6, [sp, #40]; mov r6, r4; ands r6, r6, r2")
+    ASM("eors r6, r6, r7; ldr r7, [r0, #48]; eors r6, r6, r7") /* s2_y1_15 */
+    ASM("str r6, [sp, #44]; ldr r6, [r1, #24]; mov r7, r6; ands r7, r7, r5")
+    ASM("ldr r5, [r1, #48]; eors r6, r6, r5; mov r5, r4; ands r5, r5, r6")
+    ASM("eors r5, r5, r7; ldr r7, [r0, #36]; eors r5, r5, r7") /* s2_y1_11 */
+    ASM("str r5, [sp, #48]; ldr r5, [sp, #4]; ldr r7, [sp, #28]; mov r4, r5")
+    ASM("ands r4, r4, r7; ldr r7, [sp, #8]; ands r7, r7, r2; eors r7, r7, r4")
+    ASM("ldr r4, [r0, #56]; eors r7, r7, r4") /* s2_y1_17 */
+    ASM("str r7, [sp, #52]; ldr r7, [r1, #40]; ldr r4, [r1, #60]; ands r7, r7, r4")
+    ASM("str r6, [sp, #56]; ldr r6, [r1, #36]; ands r6, r6, r3; eors r6, r6, r7")
+    ASM("ldr r7, [r0, #28]; eors r6, r6, r7") /* s2_y1_8 */
+    ASM("str r6, [sp, #60]; mov r6, r4; ands r6, r6, r5; ldr r7, [r1, #36]")
+    ASM("ands r2, r2, r7; eors r2, r2, r6; ldr r6, [r0, #32]; eors r2, r2, r6") /* s2_y1_9 */
+    ASM("str r2, [sp, #64]; ldr r2, [r1, #40]; ldr r6, [sp, #28]; ands r2, r2, r6")
+    ASM("ldr r5, [sp, #8]; ands r3, r3, r5; eors r3, r3, r2; ldr r2, [r0, #52]")
+    ASM("eors r3, r3, r2") /* s2_y1_16 */
+    ASM("str r3, [sp, #68]; ldr r3, [r1, #24]; mov r2, r3; ands r2, r2, r6")
+    ASM("ldr r6, [sp, #56]; ands r5, r5, r6; eors r5, r5, r2; ldr r2, [r0, #40]")
+    ASM("eors r5, r5, r2") /* s2_y1_13 */
+    ASM("str r5, [sp, #72]; mov r5, r3; ands r5, r5, r4; ands r6, r6, r7")
+    ASM("eors r6, r6, r5; ldr r5, [r0, #24]; eors r6, r6, r5") /* s2_y1_5 */
     /* Stage 2, share 0 */
+    ASM("str r6, [sp, #56]; ldr r6, [r1, #44]; ldr r4, [sp, #20]; mov r2, r6")
+    ASM("ands r2, r2, r4; ldr r5, [r1, #20]; ldr r4, [sp, #4]; mov r3, r5")
+    ASM("ands r3, r3, r4; eors r3, r3, r2; ldr r2, [r0, #48]; ldr r4, [r0, #84]")
+    ASM("eors r2, r2, r4; eors r3, r3, r2") /* s2_y0_15 */
+    ASM("ldr r2, [r1, #16]; str r3, [sp, #76]; mov r3, r2; ands r3, r3, r6")
+    ASM("ldr r4, [r1, #40]; ands r5, r5, r4; eors r5, r5, r3; ldr r3, [r0, #44]")
+    ASM("ldr r6, [r0, #80]; eors r3, r3, r6; eors r5, r5, r3") /* s2_y0_14 */
+    ASM("ldr r3, [sp, #8]; str r5, [sp, #80]; mov r5, r2; ands r5, r5, r3")
+    ASM("ldr r6, [sp, #16]; mov r3, r4; ands r3, r3, r6; eors r3, r3, r5")
+    ASM("ldr r5, [r0, #52]; ldr r6, [r0, #88]; eors r5, r5, r6; eors r3, r3, r5") /* s2_y0_16 */
+    ASM("mov r5, r2; ands r5, r5, r7; str r3, [sp, #84]; ldr r3, [r1, #12]")
+    ASM("mov r6, r3; ands r6, r6, r4; eors r6, r6, r5; ldr r5, [r0, #28]")
+    ASM("ldr r4, [r0, #64]; eors r5, r5, r4; eors r6, r6, r5") /* s2_y0_8 */
+    ASM("ldr r5, [r1, #0]; ldr r4, [r1, #44]; mov r2, r5; ands r2, r2, r4")
+    ASM("ldr r4, [r1, #20]; str r6, [sp, #88]; ldr r6, [r1, #24]; ands r4, r4, r6")
+    ASM("eors r4, r4, r2; ldr r2, [r0, #36]; ldr r6, [r0, #72]; eors r2, r2, r6")
+    ASM("eors r4, r4, r2") /* s2_y0_11 */
+    ASM("ldr r2, [sp, #20]; str r4, [sp, #92]; mov r4, r7; ands r4, r4, r2")
+    ASM("ldr r6, [sp, #4]; mov r2, r3; ands r2, r2, r6; eors r2, r2, r4")
+    ASM("ldr r4, [r0, #32]; ldr r6, [r0, #68]; eors r4, r4, r6; eors r2, r2, r4") /* s2_y0_9 */
+    ASM("mov r4, r5; ands r4, r4, r7; ldr r7, [r1, #24]; mov r6, r3")
+    ASM("ands r6, r6, r7; eors r6, r6, r4; ldr r4, [r0, #24]; str r2, [sp, #96]")
+    ASM("ldr r2, [r0, #60]; eors r4, r4, r2; eors r6, r6, r4") /* s2_y0_5 */
+    ASM("ldr r4, [sp, #20]; str r6, [sp, #100]; ldr r6, [sp, #8]; ands r4, r4, r6")
+    ASM("ldr r2, [sp, #16]; ldr r3, [sp, #4]; mov r7, r2; ands r7, r7, r3")
+    ASM("eors r7, r7, r4; ldr r4, [r0, #56]; ldr r3, [r0, #92]; eors r4, r4, r3")
+    ASM("eors r7, r7, r4") /* s2_y0_17 */
+    ASM("mov r4, r5; ands r4, r4, r6; ldr r6, [r1, #24]; ands r6, r6, r2")
+    ASM("eors r6, r6, r4; ldr r4, [r0, #40]; str r7, [sp, #104]; ldr r7, [r0, #76]")
+    ASM("eors r4, r4, r7; eors r6, r6, r4") /* s2_y0_13 */
+    /* Stage 2, share 2 */
+    ASM("ldr r4, [r1, #20]; str r6, [sp, #108]; ldr r6, [r1, #68]; eors r4, r4, r6")
+    ASM("ldr r6, [r1, #48]; eors r5, r5, r6; mov r6, r5; ands r6, r6, r4")
+    ASM("ldr r7, [r0, #72]; eors r7, r7, r6") /* s2_y2_11 */
+    ASM("ldr r6, [r1, #12]; str r7, [sp, #112]; ldr r7, [r1, #60]; eors r6, r6, r7")
+    ASM("mov r7, r6; ands r7, r7, r5; str r5, [sp, #116]; ldr r5, [r0, #60]")
+    ASM("eors r5, r5, r7") /* s2_y2_5 */
+    ASM("ldr r7, [sp, #20]; str r5, [sp, #120]; ldr r5, [sp, #40]; eors r7, r7, r5")
+    ASM("mov r5, r7; ands r5, r5, r4; str r4, [sp, #124]; ldr r4, [r0, #84]")
+    ASM("eors r4, r4, r5") /* s2_y2_15 */
+    ASM("ldr r5, [sp, #28]; str r4, [sp, #128]; mov r4, r2; eors r4, r4, r5")
+    ASM("mov r2, r7; ands r2, r2, r4; eors r3, r3, r2") /* s2_y2_17 */
+    ASM("ands r7, r7, r6; ldr r2, [r0, #68]; eors r2, r2, r7") /* s2_y2_9 */
+    ASM("ldr r7, [r1, #16]; str r3, [sp, #132]; ldr r3, [r1, #64]; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #124]; ands r3, r3, r7; ldr r5, [r0, #80]; eors r5, r5, r3") /* s2_y2_14 */
+    ASM("mov r3, r7; ands r3, r3, r4; str r5, [sp, #124]; ldr r5, [r0, #88]")
+    ASM("eors r5, r5, r3") /* s2_y2_16 */
+    ASM("ands r6, r6, r7; ldr r3, [r0, #64]; eors r3, r3, r6") /* s2_y2_8 */
+    ASM("ldr r6, [sp, #116]; ands r6, r6, r4; ldr r4, [r0, #76]; eors r4, r4, r6") /* s2_y2_13 */
+    /* Stage 3, share 2 */
+    ASM("ldr r6, [sp, #28]; mov r7, r6; eors r7, r7, r2; ldr r6, [sp, #16]")
+    ASM("str r5, [sp, #116]; ldr r5, [sp, #96]; eors r6, r6, r5; mov r5, r6")
+    ASM("eors r5, r5, r7; str r4, [sp, #136]; ldr r4, [r1, #8]; str r2, [sp, #140]")
+    ASM("ldr r2, [r1, #56]; eors r4, r4, r2; ands r5, r5, r4; ldr r2, [sp, #40]")
+    ASM("eors r2, r2, r7; str r4, [sp, #144]; mov r4, r3; eors r4, r4, r2")
+    ASM("str r7, [sp, #148]; ldr r7, [sp, #20]; eors r7, r7, r6")
+    ASM("str r6, [sp, #152]; ldr r6, [sp, #88]; eors r6, r6, r7")
+    ASM("str r7, [sp, #156]; mov r7, r6; eors r7, r7, r4; str r6, [sp, #160]")
+    ASM("ldr r6, [sp, #24]; str r4, [sp, #164]; ldr r4, [sp, #32]; eors r6, r6, r4")
+    ASM("ands r7, r7, r6; eors r7, r7, r5; ldr r5, [r1, #48]; ldr r4, [sp, #120]")
+    ASM("eors r5, r5, r4; str r6, [sp, #168]; ldr r6, [r1, #68]; eors r6, r6, r5")
+    ASM("str r7, [sp, #172]; ldr r7, [r1, #60]; eors r7, r7, r6; eors r4, r4, r7")
+    ASM("str r7, [sp, #120]; ldr r7, [sp, #112]; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #28]; str r5, [sp, #176]; mov r5, r7; eors r5, r5, r6")
+    ASM("str r6, [sp, #180]; ldr r6, [sp, #140]; eors r6, r6, r5")
+    ASM("ldr r7, [sp, #136]; eors r7, r7, r6; str r6, [sp, #184]")
+    ASM("ldr r6, [sp, #116]; eors r6, r6, r7; str r7, [sp, #116]; mov r7, r3")
+    ASM("eors r7, r7, r6; eors r5, r5, r7; eors r5, r5, r4; str r7, [sp, #188]")
+    ASM("ldr r7, [sp, #136]; str r4, [sp, #192]; mov r4, r3; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #28]; eors r4, r4, r7; str r4, [sp, #196]; eors r4, r4, r5")
+    ASM("str r5, [sp, #200]; ldr r5, [sp, #128]; eors r5, r5, r4")
+    ASM("str r2, [sp, #204]; eors r2, r2, r5; str r5, [sp, #208]")
+    ASM("ldr r5, [sp, #124]; eors r3, r3, r5; ldr r5, [r1, #64]; eors r5, r5, r3")
+    ASM("eors r2, r2, r5; eors r4, r4, r2; str r2, [sp, #212]; ldr r2, [sp, #112]")
+    ASM("eors r6, r6, r2; str r3, [sp, #216]; mov r3, r6; eors r3, r3, r4")
+    ASM("str r4, [sp, #220]; ldr r4, [sp, #136]; str r6, [sp, #224]")
+    ASM("ldr r6, [sp, #148]; eors r4, r4, r6; ldr r6, [sp, #180]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #140]; eors r5, r5, r6; str r5, [sp, #136]; eors r5, r5, r4")
+    ASM("str r5, [sp, #140]; eors r5, r5, r3; str r3, [sp, #180]")
+    ASM("ldr r3, [sp, #176]; eors r2, r2, r3; eors r7, r7, r2; ldr r2, [r1, #64]")
+    ASM("eors r2, r2, r7; ldr r3, [r1, #0]; str r6, [sp, #28]; ldr r6, [sp, #100]")
+    ASM("eors r3, r3, r6; ldr r6, [sp, #92]; eors r6, r6, r3; str r7, [sp, #112]")
+    ASM("ldr r7, [sp, #16]; eors r6, r6, r7; ldr r7, [r1, #16]; eors r7, r7, r6")
+    ASM("str r7, [sp, #228]; eors r7, r7, r2; str r2, [sp, #232]; ldr r2, [r1, #4]")
+    ASM("str r6, [sp, #236]; ldr r6, [r1, #52]; eors r2, r2, r6; ands r7, r7, r2")
+    ASM("eors r5, r5, r7; ldr r7, [sp, #172]; eors r5, r5, r7; ldr r0, [sp]")
+    ASM("str r0, [r0, #68]; str r5, [r0, #68]") /* y[2][5] */
+    ASM("ldr r5, [sp, #224]; eors r5, r5, r4; ldr r4, [sp, #108]")
+    ASM("ldr r7, [sp, #152]; mov r6, r4; eors r6, r6, r7; ldr r7, [r1, #20]")
+    ASM("eors r7, r7, r3; str r3, [sp, #172]; ldr r3, [sp, #16]; eors r3, r3, r7")
+    ASM("str r2, [sp, #224]; ldr r2, [sp, #96]; eors r2, r2, r3; eors r4, r4, r2")
+    ASM("str r3, [sp, #240]; ldr r3, [sp, #84]; eors r3, r3, r4; str r4, [sp, #84]")
+    ASM("ldr r4, [sp, #92]; str r2, [sp, #244]; mov r2, r4; eors r2, r2, r3")
+    ASM("str r2, [sp, #248]; eors r2, r2, r6; str r2, [sp, #252]; eors r2, r2, r5")
+    ASM("str r5, [sp, #256]; ldr r5, [sp, #168]; ands r2, r2, r5")
+    ASM("ldr r5, [sp, #164]; str r6, [sp, #260]; ldr r6, [sp, #192]")
+    ASM("eors r5, r5, r6; ldr r6, [r1, #12]; eors r6, r6, r7; str r7, [sp, #264]")
+    ASM("ldr r7, [sp, #100]; eors r7, r7, r6; eors r4, r4, r7; ldr r7, [sp, #160]")
+    ASM("eors r7, r7, r4; str r7, [sp, #92]; eors r7, r7, r5; str r5, [sp, #100]")
+    ASM("ldr r5, [sp, #144]; ands r7, r7, r5; eors r7, r7, r2; ldr r2, [sp, #184]")
+    ASM("ldr r5, [sp, #112]; eors r2, r2, r5; str r6, [sp, #268]")
+    ASM("ldr r6, [sp, #124]; ldr r5, [sp, #120]; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #200]; str r6, [sp, #120]; eors r6, r6, r5; eors r6, r6, r2")
+    ASM("ldr r5, [sp, #88]; eors r3, r3, r5; ldr r5, [sp, #188]")
+    ASM("str r4, [sp, #124]; mov r4, r3; eors r4, r4, r5; ldr r5, [sp, #224]")
+    ASM("ands r4, r4, r5; eors r6, r6, r4; eors r6, r6, r7; ldr r4, [r1, #52]")
+    ASM("str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][1] */
+    ASM("ldr r6, [sp, #220]; mov r7, r6; eors r7, r7, r2; str r4, [sp, #272]")
+    ASM("ldr r4, [sp, #244]; ldr r6, [sp, #236]; eors r4, r4, r6")
+    ASM("str r2, [sp, #276]; ldr r2, [sp, #240]; eors r2, r2, r3")
+    ASM("str r3, [sp, #240]; ldr r3, [sp, #124]; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #88]; ldr r6, [sp, #108]; eors r6, r6, r3; ldr r5, [sp, #16]")
+    ASM("eors r5, r5, r6; mov r6, r5; eors r6, r6, r2; str r5, [sp, #16]")
+    ASM("ldr r5, [sp, #76]; eors r5, r5, r6; str r2, [sp, #108]")
+    ASM("ldr r2, [sp, #156]; eors r2, r2, r5; str r5, [sp, #280]")
+    ASM("ldr r5, [sp, #80]; eors r3, r3, r5; ldr r5, [r1, #16]; eors r5, r5, r3")
+    ASM("eors r2, r2, r5; eors r6, r6, r2; str r6, [sp, #88]; eors r6, r6, r4")
+    ASM("str r6, [sp, #284]; eors r6, r6, r7; str r7, [sp, #288]")
+    ASM("ldr r7, [sp, #224]; ands r6, r6, r7; str r4, [sp, #292]")
+    ASM("ldr r4, [sp, #28]; ldr r7, [sp, #112]; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #176]; eors r4, r4, r7; ldr r7, [sp, #264]; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #236]; eors r5, r5, r7; str r2, [sp, #28]")
+    ASM("ldr r2, [sp, #172]; eors r5, r5, r2; str r5, [sp, #112]; eors r5, r5, r4")
+    ASM("str r4, [sp, #236]; ldr r4, [sp, #168]; ands r5, r5, r4; eors r5, r5, r6")
+    ASM("ldr r6, [sp, #96]; eors r6, r6, r7; ldr r7, [sp, #260]; eors r7, r7, r6")
+    ASM("ldr r2, [sp, #140]; str r7, [sp, #96]; eors r7, r7, r2")
+    ASM("ldr r2, [sp, #144]; ands r7, r7, r2; ldr r2, [sp, #196]; eors r2, r2, r7")
+    ASM("eors r2, r2, r5; ldr r5, [r1, #64]; str r0, [r0, #64]; str r2, [r0, #64]") /* y[2][4] */
+    ASM("ldr r2, [sp, #216]; mov r7, r3; eors r7, r7, r2; ands r7, r7, r4")
+    ASM("ldr r2, [sp, #192]; str r3, [sp, #196]; ldr r3, [sp, #212]")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #124]; ldr r4, [sp, #28]; eors r3, r3, r4")
+    ASM("mov r4, r3; eors r4, r4, r2; str r3, [sp, #28]; ldr r3, [sp, #144]")
+    ASM("ands r4, r4, r3; eors r4, r4, r7; ldr r7, [sp, #136]; str r6, [sp, #124]")
+    ASM("eors r6, r6, r7; ldr r7, [sp, #224]; ands r6, r6, r7; str r2, [sp, #192]")
+    ASM("ldr r2, [sp, #180]; eors r2, r2, r6; eors r2, r2, r4; ldr r4, [r1, #56]")
+    ASM("str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][2] */
+    ASM("ldr r2, [sp, #40]; ldr r6, [sp, #176]; eors r2, r2, r6; str r4, [sp, #40]")
+    ASM("ldr r4, [sp, #256]; eors r2, r2, r4; eors r5, r5, r2; ldr r2, [sp, #20]")
+    ASM("ldr r4, [sp, #172]; eors r2, r2, r4; ldr r4, [sp, #252]; eors r2, r2, r4")
+    ASM("ldr r4, [r1, #16]; eors r4, r4, r2; mov r2, r4; eors r2, r2, r5")
+    ASM("str r4, [sp, #20]; ldr r4, [sp, #168]; ands r2, r2, r4")
+    ASM("ldr r4, [sp, #280]; str r5, [sp, #180]; ldr r5, [sp, #208]")
+    ASM("eors r4, r4, r5; ands r4, r4, r3; eors r4, r4, r2; ldr r2, [sp, #132]")
+    ASM("ldr r5, [sp, #184]; eors r2, r2, r5; eors r6, r6, r2; ldr r5, [r1, #60]")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #120]; ldr r3, [sp, #220]; eors r6, r6, r3")
+    ASM("ldr r3, [sp, #80]; str r2, [sp, #120]; ldr r2, [sp, #268]")
+    ASM("eors r3, r3, r2; ldr r2, [sp, #88]; str r3, [sp, #80]; eors r3, r3, r2")
+    ASM("mov r2, r3; eors r2, r2, r6; ands r2, r2, r7; eors r5, r5, r2")
+    ASM("eors r5, r5, r4; str r0, [r0, #48]; str r5, [r0, #48]") /* y[2][0] */
+    ASM("ldr r2, [sp, #292]; ldr r4, [sp, #276]; mov r5, r2; eors r5, r5, r4")
+    ASM("ldr r2, [sp, #168]; ands r2, r2, r5; ldr r5, [sp, #116]")
+    ASM("ldr r4, [sp, #204]; eors r5, r5, r4; ldr r4, [sp, #84]")
+    ASM("str r3, [sp, #116]; ldr r3, [sp, #156]; eors r4, r4, r3; mov r3, r4")
+    ASM("eors r3, r3, r5; str r4, [sp, #84]; ldr r4, [sp, #144]; ands r4, r4, r3")
+    ASM("eors r4, r4, r2; ldr r2, [sp, #128]; ldr r3, [sp, #120]; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #108]; str r5, [sp, #120]; ldr r5, [sp, #200]")
+    ASM("eors r3, r3, r5; ands r7, r7, r3; eors r2, r2, r7; eors r2, r2, r4")
+    ASM("str r0, [r0, #60]; str r2, [r0, #60]") /* y[2][3] */
+    /* Stage 3, share 1 */
+    ASM("ldr r3, [sp]; ldr r3, [sp, #12]; ldr r2, [sp, #180]; cmp r0, r0")
+    ASM("ands r2, r2, r3; ldr r4, [sp, #32]; eors r4, r4, r3; ldr r7, [sp]")
+    ASM("ldr r7, [sp, #8]; ldr r5, [sp, #64]; mov r3, r7; eors r3, r3, r5")
+    ASM("str r6, [sp, #32]; ldr r6, [sp, #72]; str r2, [sp, #128]; mov r2, r6")
+    ASM("eors r2, r2, r3; str r3, [sp, #132]; ldr r3, [r1, #24]")
+    ASM("str r4, [sp, #144]; ldr r4, [sp, #56]; eors r3, r3, r4; ldr r4, [r1, #44]")
+    ASM("eors r4, r4, r3; eors r7, r7, r4; eors r5, r5, r7; eors r6, r6, r5")
+    ASM("str r5, [sp, #156]; ldr r5, [sp, #68]; eors r5, r5, r6; str r6, [sp, #68]")
+    ASM("ldr r6, [sp, #48]; eors r6, r6, r5; str r6, [sp, #168]; eors r6, r6, r2")
+    ASM("str r2, [sp, #176]; ldr r2, [sp, #4]; eors r2, r2, r3; eors r2, r2, r6")
+    ASM("str r6, [sp, #180]; ldr r6, [r1, #40]; eors r2, r2, r6")
+    ASM("ldr r6, [sp, #144]; str r2, [sp, #184]; ands r2, r2, r6")
+    ASM("ldr r6, [sp, #128]; eors r2, r2, r6; ldr r6, [r1, #32]")
+    ASM("str r3, [sp, #128]; ldr r3, [sp, #208]; bics r6, r6, r3")
+    ASM("ldr r3, [r1, #36]; eors r3, r3, r4; str r4, [sp, #204]; ldr r4, [sp, #56]")
+    ASM("eors r4, r4, r3; str r3, [sp, #56]; ldr r3, [sp, #48]; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #60]; eors r5, r5, r3; eors r7, r7, r5; eors r7, r7, r4")
+    ASM("str r5, [sp, #208]; ldr r5, [sp, #72]; eors r5, r5, r3; str r4, [sp, #72]")
+    ASM("ldr r4, [sp, #8]; eors r5, r5, r4; str r5, [sp, #212]; eors r5, r5, r7")
+    ASM("ldr r4, [sp, #44]; eors r4, r4, r5; str r7, [sp, #220]; ldr r7, [r1, #32]")
+    ASM("ldr r3, [sp, #40]; eors r3, r3, r7; mov r7, r3; bics r7, r7, r4")
+    ASM("eors r7, r7, r6; eors r7, r7, r2; ldr r2, [r1, #28]; ldr r6, [sp, #32]")
+    ASM("str r3, [sp, #32]; mov r3, r2; bics r3, r3, r6; ldr r6, [sp, #4]")
+    ASM("ldr r2, [sp, #132]; eors r6, r6, r2; mov r2, r6; eors r2, r2, r4")
+    ASM("str r4, [sp, #4]; ldr r4, [sp, #60]; str r6, [sp, #40]; ldr r6, [sp, #36]")
+    ASM("eors r4, r4, r6; str r7, [sp, #224]; ldr r7, [r1, #40]; eors r7, r7, r4")
+    ASM("eors r2, r2, r7; eors r5, r5, r2; str r2, [sp, #260]; ldr r2, [sp, #56]")
+    ASM("eors r6, r6, r2; mov r2, r6; eors r2, r2, r5; str r4, [sp, #36]")
+    ASM("ldr r4, [r1, #28]; str r6, [sp, #56]; ldr r6, [sp, #272]; eors r6, r6, r4")
+    ASM("mov r4, r6; bics r4, r4, r2; eors r4, r4, r3; ldr r3, [sp, #52]")
+    ASM("str r2, [sp, #264]; ldr r2, [sp, #156]; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #128]; eors r2, r2, r3; str r3, [sp, #52]; ldr r3, [r1, #36]")
+    ASM("eors r3, r3, r2; eors r3, r3, r4; ldr r2, [sp, #224]; eors r3, r3, r2")
+    ASM("mov r0, r12; ldr r2, [r0, #96]; eors r3, r3, r2; ldr r0, [sp]")
+    ASM("str r0, [r0, #24]; str r3, [r0, #24]") /* y[1][0] */
+    ASM("ldr r3, [r1, #32]; ldr r4, [sp, #148]; ands r4, r4, r3")
+    ASM("ldr r2, [sp, #132]; ldr r3, [sp, #32]; ands r2, r2, r3; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #12]; ldr r3, [sp, #164]; ands r3, r3, r4; ldr r4, [sp, #60]")
+    ASM("str r7, [sp, #148]; ldr r7, [sp, #40]; eors r4, r4, r7")
+    ASM("ldr r7, [sp, #144]; str r4, [sp, #60]; ands r4, r4, r7; eors r4, r4, r3")
+    ASM("eors r4, r4, r2; ldr r2, [r1, #28]; ldr r3, [sp, #232]; bics r2, r2, r3")
+    ASM("ldr r3, [sp, #48]; ldr r7, [sp, #128]; eors r3, r3, r7; ldr r7, [sp, #8]")
+    ASM("eors r7, r7, r3; ldr r3, [r1, #40]; eors r3, r3, r7; str r7, [sp, #8]")
+    ASM("mov r7, r6; bics r7, r7, r3; eors r7, r7, r2; ldr r2, [sp, #168]")
+    ASM("eors r2, r2, r5; str r3, [sp, #48]; ldr r3, [sp, #204]")
+    ASM("str r5, [sp, #164]; ldr r5, [sp, #148]; eors r3, r3, r5")
+    ASM("ldr r5, [sp, #64]; eors r5, r5, r3; str r3, [sp, #64]; ldr r3, [sp, #176]")
+    ASM("eors r3, r3, r5; str r5, [sp, #148]; mov r5, r3; eors r5, r5, r2")
+    ASM("eors r5, r5, r7; eors r5, r5, r4; str r0, [r0, #44]; str r5, [r0, #44]") /* y[1][5] */
+    ASM("ldr r4, [sp, #12]; ldr r5, [sp, #256]; mov r7, r4; bics r7, r7, r5")
+    ASM("ldr r5, [sp, #144]; str r2, [sp, #168]; ldr r2, [sp, #180]")
+    ASM("bics r5, r5, r2; eors r5, r5, r7; ldr r7, [r1, #32]; ldr r2, [sp, #100]")
+    ASM("bics r7, r7, r2; ldr r2, [sp, #60]; ldr r4, [sp, #72]; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #32]; bics r4, r4, r2; eors r4, r4, r7; eors r4, r4, r5")
+    ASM("ldr r5, [r1, #28]; ldr r7, [sp, #188]; ands r7, r7, r5")
+    ASM("str r2, [sp, #100]; ldr r2, [sp, #208]; ands r2, r2, r6; eors r2, r2, r7")
+    ASM("ldr r7, [sp, #156]; str r3, [sp, #176]; ldr r3, [sp, #8]; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #56]; ldr r5, [sp, #220]; eors r3, r3, r5; eors r3, r3, r7")
+    ASM("eors r3, r3, r2; eors r3, r3, r4; mov r0, r12; ldr r2, [r0, #100]")
+    ASM("eors r3, r3, r2; ldr r4, [r1, #28]; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r3, [r0, #28]") /* y[1][1] */
+    ASM("ldr r3, [sp, #288]; ands r3, r3, r4; ldr r2, [sp, #164]; eors r2, r2, r7")
+    ASM("mov r5, r2; ands r5, r5, r6; eors r5, r5, r3; ldr r3, [sp, #12]")
+    ASM("str r2, [sp, #56]; ldr r2, [sp, #236]; ands r2, r2, r3; ldr r3, [sp, #64]")
+    ASM("str r6, [sp, #156]; ldr r6, [sp, #8]; eors r3, r3, r6; ldr r6, [sp, #128]")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #144]; str r6, [sp, #8]; ands r6, r6, r3")
+    ASM("eors r6, r6, r2; eors r6, r6, r5; ldr r2, [r1, #32]; ldr r5, [sp, #140]")
+    ASM("ands r5, r5, r2; ldr r2, [sp, #176]; str r4, [sp, #64]; ldr r4, [sp, #32]")
+    ASM("ands r2, r2, r4; eors r2, r2, r5; ldr r5, [sp, #212]; eors r5, r5, r2")
+    ASM("eors r5, r5, r6; mov r0, r12; ldr r2, [r0, #104]; eors r5, r5, r2")
+    ASM("ldr r0, [sp]; str r0, [r0, #40]; str r5, [r0, #40]") /* y[1][4] */
+    ASM("ldr r5, [sp, #12]; ldr r6, [sp, #276]; mov r2, r5; bics r2, r2, r6")
+    ASM("mov r6, r3; bics r6, r6, r7; eors r6, r6, r2; ldr r2, [r1, #32]")
+    ASM("str r7, [sp, #128]; ldr r7, [sp, #120]; bics r2, r2, r7")
+    ASM("ldr r7, [sp, #68]; ldr r3, [sp, #40]; eors r7, r7, r3; mov r3, r4")
+    ASM("bics r3, r3, r7; eors r3, r3, r2; eors r3, r3, r6; ldr r2, [sp, #64]")
+    ASM("ldr r6, [sp, #200]; ands r6, r6, r2; str r7, [sp, #40]")
+    ASM("ldr r7, [sp, #220]; ldr r2, [sp, #156]; ands r7, r7, r2; eors r7, r7, r6")
+    ASM("ldr r6, [sp, #44]; ldr r2, [sp, #52]; eors r6, r6, r2; eors r6, r6, r7")
+    ASM("eors r6, r6, r3; str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][3] */
+    ASM("ldr r2, [sp, #216]; ands r2, r2, r5; ldr r3, [sp, #36]")
+    ASM("ldr r6, [sp, #144]; ands r6, r6, r3; eors r6, r6, r2; ldr r2, [r1, #32]")
+    ASM("ldr r7, [sp, #192]; ands r7, r7, r2; ldr r3, [sp, #72]")
+    ASM("ldr r2, [sp, #260]; eors r3, r3, r2; ands r4, r4, r3; eors r4, r4, r7")
+    ASM("eors r4, r4, r6; ldr r2, [sp, #64]; ldr r6, [sp, #136]; ands r6, r6, r2")
+    ASM("ldr r7, [sp, #148]; str r3, [sp, #32]; ldr r3, [sp, #156]")
+    ASM("ands r3, r3, r7; eors r3, r3, r6; ldr r6, [sp, #168]; eors r6, r6, r3")
+    ASM("eors r6, r6, r4; mov r0, r12; ldr r3, [r0, #108]; eors r6, r6, r3")
+    ASM("ldr r4, [r1, #32]; ldr r0, [sp]; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][2] */
+    /* Stage 3, share 0 */
     ASM("ldr r6, [sp]; ldr r6, [r1, #4]; ldr r3, [sp, #56]; cmp r0, r0")
-    ASM("ands r3, r6; ldr r7, [sp, #284]; ands r7, r2; eors r7, r3")
-    ASM("ldr r3, [sp, #24]; ldr r2, [sp, #8]; ands r2, r3; ldr r6, [sp, #112]")
-    ASM("ands r6, r4; eors r6, r2; eors r6, r7; ldr r2, [r1, #8]")
-    ASM("ldr r7, [sp, #176]; ands r7, r2; ldr r2, [sp, #96]; movs r4, r5")
-    ASM("ands r4, r2; eors r4, r7; ldr r7, [sp, #16]; eors r7, r4; eors r7, r6")
-    ASM("mov r0, r12; ldr r4, [r0, #104]; eors r4, r7; ldr r0, [sp]")
-    ASM("str r0, [r0, #16]; str r4, [r0, #16]") /* y[0][4] */
-    ASM("ldr r4, [sp, #128]; movs r6, r3; bics r6, r4; ldr r4, [sp, #12]")
-    ASM("ldr r7, [sp, #292]; movs r2, r4; bics r2, r7; eors r2, r6")
-    ASM("ldr r6, [r1, #8]; ldr r7, [sp, #36]; movs r4, r6; bics r4, r7")
-    ASM("ldr r7, [sp, #84]; movs r3, r5; bics r3, r7; eors r3, r4; eors r3, r2")
-    ASM("ldr r2, [r1, #4]; ldr r4, [sp, #220]; ands r4, r2; ldr r7, [sp, #64]")
-    ASM("ldr r2, [sp, #108]; ands r7, r2; eors r7, r4; ldr r4, [sp, #104]")
-    ASM("ldr r2, [sp, #244]; eors r4, r2; ldr r2, [sp, #76]; eors r2, r4")
-    ASM("eors r2, r7; eors r2, r3; ldr r3, [r1, #12]; str r0, [r0, #12]")
-    ASM("str r2, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #132]; ands r2, r6; ldr r7, [sp, #152]; ands r7, r5")
-    ASM("eors r7, r2; ldr r2, [sp, #24]; str r3, [sp, #8]; ldr r3, [sp, #60]")
-    ASM("ands r3, r2; str r4, [sp, #16]; ldr r4, [sp, #12]; ldr r6, [sp, #160]")
-    ASM("ands r6, r4; eors r6, r3; eors r6, r7; ldr r3, [r1, #4]")
-    ASM("ldr r7, [sp, #48]; bics r3, r7; ldr r7, [sp, #64]; ldr r4, [sp, #228]")
-    ASM("bics r7, r4; eors r7, r3; ldr r3, [sp, #248]; ldr r4, [sp, #88]")
-    ASM("eors r3, r4; ldr r4, [sp, #96]; eors r4, r3; eors r4, r7; eors r4, r6")
-    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[0][5] */
-    ASM("ldr r4, [sp, #40]; ands r4, r2; ldr r6, [sp, #12]; ldr r7, [sp, #196]")
-    ASM("ands r7, r6; eors r7, r4; ldr r4, [r1, #8]; ldr r6, [sp, #32]")
-    ASM("ands r6, r4; ldr r4, [sp, #28]; ands r4, r5; eors r4, r6; eors r4, r7")
-    ASM("ldr r6, [r1, #4]; ldr r7, [sp, #148]; ands r7, r6; ldr r6, [sp, #64]")
-    ASM("ldr r2, [sp, #124]; ands r2, r6; eors r2, r7; eors r3, r2; eors r3, r4")
-    ASM("mov r0, r12; ldr r2, [r0, #108]; eors r2, r3; ldr r3, [r1, #8]")
-    ASM("ldr r0, [sp]; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("ldr r2, [sp, #24]; ldr r4, [sp, #180]; movs r7, r2; bics r7, r4")
-    ASM("ldr r4, [sp, #12]; ldr r2, [sp, #252]; bics r4, r2; eors r4, r7")
-    ASM("ldr r2, [sp, #100]; movs r7, r3; bics r7, r2; ldr r2, [sp, #92]")
-    ASM("str r5, [sp, #28]; bics r5, r2; eors r5, r7; eors r5, r4")
-    ASM("ldr r2, [r1, #4]; ldr r4, [sp, #208]; ands r4, r2; ldr r7, [sp, #240]")
-    ASM("ands r7, r6; eors r7, r4; ldr r4, [sp, #80]; ldr r6, [sp, #108]")
-    ASM("eors r4, r6; ldr r6, [sp, #292]; eors r4, r6; eors r4, r7; eors r4, r5")
-    ASM("mov r0, r12; ldr r5, [r0, #100]; eors r5, r4; ldr r0, [sp]")
-    ASM("str r0, [r0, #4]; str r5, [r0, #4]") /* y[0][1] */
-    ASM("ldr r4, [sp, #24]; ldr r5, [sp, #184]; ands r4, r5; ldr r5, [sp, #12]")
-    ASM("ldr r6, [sp, #20]; ands r5, r6; eors r5, r4; ldr r4, [sp, #4]")
-    ASM("bics r3, r4; ldr r4, [sp, #28]; ldr r6, [sp, #280]; bics r4, r6")
-    ASM("eors r4, r3; eors r4, r5; ldr r3, [sp, #264]; bics r2, r3")
-    ASM("ldr r3, [sp, #64]; ldr r5, [sp, #116]; bics r3, r5; eors r3, r2")
-    ASM("ldr r2, [sp, #172]; ldr r5, [sp, #16]; eors r2, r5; ldr r5, [sp, #8]")
-    ASM("eors r5, r2; eors r5, r3; eors r5, r4; mov r0, r12; ldr r2, [r0, #96]")
-    ASM("eors r2, r5; mvns r2, r2; ldr r0, [sp]; str r0, [r0]; str r2, [r0]") /* y[0][0] */
+    ASM("ands r3, r3, r6; ldr r7, [sp, #284]; ands r7, r7, r2; eors r7, r7, r3")
+    ASM("ldr r3, [sp, #24]; ldr r2, [sp, #8]; ands r2, r2, r3; ldr r6, [sp, #112]")
+    ASM("ands r6, r6, r5; eors r6, r6, r2; eors r6, r6, r7; ldr r2, [r1, #8]")
+    ASM("ldr r7, [sp, #176]; ands r7, r7, r2; ldr r2, [sp, #96]; mov r5, r4")
+    ASM("ands r5, r5, r2; eors r5, r5, r7; ldr r7, [sp, #16]; eors r7, r7, r5")
+    ASM("eors r7, r7, r6; mov r0, r12; ldr r5, [r0, #104]; eors r5, r5, r7")
+    ASM("ldr r0, [sp]; str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
+    ASM("ldr r5, [sp, #128]; mov r6, r3; bics r6, r6, r5; ldr r5, [sp, #12]")
+    ASM("ldr r7, [sp, #292]; mov r2, r5; bics r2, r2, r7; eors r2, r2, r6")
+    ASM("ldr r6, [r1, #8]; ldr r7, [sp, #40]; mov r5, r6; bics r5, r5, r7")
+    ASM("ldr r7, [sp, #84]; mov r3, r4; bics r3, r3, r7; eors r3, r3, r5")
+    ASM("eors r3, r3, r2; ldr r2, [r1, #4]; ldr r5, [sp, #220]; ands r5, r5, r2")
+    ASM("ldr r7, [sp, #64]; ldr r2, [sp, #108]; ands r7, r7, r2; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #104]; ldr r2, [sp, #244]; eors r5, r5, r2")
+    ASM("ldr r2, [sp, #76]; eors r2, r2, r5; eors r2, r2, r7; eors r2, r2, r3")
+    ASM("ldr r3, [r1, #12]; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #132]; ands r2, r2, r6; ldr r7, [sp, #152]; ands r7, r7, r4")
+    ASM("eors r7, r7, r2; ldr r2, [sp, #24]; str r3, [sp, #8]; ldr r3, [sp, #60]")
+    ASM("ands r3, r3, r2; str r5, [sp, #16]; ldr r5, [sp, #12]; ldr r6, [sp, #160]")
+    ASM("ands r6, r6, r5; eors r6, r6, r3; eors r6, r6, r7; ldr r3, [r1, #4]")
+    ASM("ldr r7, [sp, #48]; bics r3, r3, r7; ldr r7, [sp, #64]; ldr r5, [sp, #228]")
+    ASM("bics r7, r7, r5; eors r7, r7, r3; ldr r3, [sp, #248]; ldr r5, [sp, #88]")
+    ASM("eors r3, r3, r5; ldr r5, [sp, #96]; eors r5, r5, r3; eors r5, r5, r7")
+    ASM("eors r5, r5, r6; str r0, [r0, #20]; str r5, [r0, #20]") /* y[0][5] */
+    ASM("ldr r5, [sp, #36]; ands r5, r5, r2; ldr r6, [sp, #12]; ldr r7, [sp, #196]")
+    ASM("ands r7, r7, r6; eors r7, r7, r5; ldr r5, [r1, #8]; ldr r6, [sp, #32]")
+    ASM("ands r6, r6, r5; ldr r5, [sp, #28]; ands r5, r5, r4; eors r5, r5, r6")
+    ASM("eors r5, r5, r7; ldr r6, [r1, #4]; ldr r7, [sp, #148]; ands r7, r7, r6")
+    ASM("ldr r6, [sp, #64]; ldr r2, [sp, #124]; ands r2, r2, r6; eors r2, r2, r7")
+    ASM("eors r3, r3, r2; eors r3, r3, r5; mov r0, r12; ldr r2, [r0, #108]")
+    ASM("eors r2, r2, r3; ldr r3, [r1, #8]; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r2, [r0, #8]") /* y[0][2] */
+    ASM("ldr r2, [sp, #24]; ldr r5, [sp, #180]; mov r7, r2; bics r7, r7, r5")
+    ASM("ldr r5, [sp, #12]; ldr r2, [sp, #252]; bics r5, r5, r2; eors r5, r5, r7")
+    ASM("ldr r2, [sp, #100]; mov r7, r3; bics r7, r7, r2; ldr r2, [sp, #92]")
+    ASM("str r4, [sp, #28]; bics r4, r4, r2; eors r4, r4, r7; eors r4, r4, r5")
+    ASM("ldr r2, [r1, #4]; ldr r5, [sp, #208]; ands r5, r5, r2; ldr r7, [sp, #240]")
+    ASM("ands r7, r7, r6; eors r7, r7, r5; ldr r5, [sp, #80]; ldr r6, [sp, #108]")
+    ASM("eors r5, r5, r6; ldr r6, [sp, #292]; eors r5, r5, r6; eors r5, r5, r7")
+    ASM("eors r5, r5, r4; mov r0, r12; ldr r4, [r0, #100]; eors r4, r4, r5")
+    ASM("ldr r0, [sp]; str r0, [r0, #4]; str r4, [r0, #4]") /* y[0][1] */
+    ASM("ldr r4, [sp, #24]; ldr r5, [sp, #184]; ands r4, r4, r5; ldr r5, [sp, #12]")
+    ASM("ldr r6, [sp, #20]; ands r5, r5, r6; eors r5, r5, r4; ldr r4, [sp, #4]")
+    ASM("bics r3, r3, r4; ldr r4, [sp, #28]; ldr r6, [sp, #280]; bics r4, r4, r6")
+    ASM("eors r4, r4, r3; eors r4, r4, r5; ldr r3, [sp, #264]; bics r2, r2, r3")
+    ASM("ldr r3, [sp, #64]; ldr r5, [sp, #116]; bics r3, r3, r5; eors r3, r3, r2")
+    ASM("ldr r2, [sp, #172]; ldr r5, [sp, #16]; eors r2, r2, r5; ldr r5, [sp, #8]")
+    ASM("eors r5, r5, r2; eors r5, r5, r3; eors r5, r5, r4; mov r0, r12")
+    ASM("ldr r2, [r0, #96]; eors r2, r2, r5; mvns r2, r2; ldr r0, [sp]")
+    ASM("str r0, [r0, #0]; str r2, [r0, #0]") /* y[0][0] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("movs r6, #0; movs r7, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5, r6, r7}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #296; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #296; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2, r3, r4, r5, lr}; push {r0, r1, r2, r3, r4, r5, lr}")
+    ASM("push {r0, r1, r2}; add sp, #292; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
+    ASM("msr primask, r3; pop {pc}")
 #endif
 END(speedy_inv_ti3_pinned));
 

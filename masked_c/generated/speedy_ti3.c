@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 755 instructions, or 935 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 752 instructions, or 936 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,142 +50,136 @@ void speedy_ti3(uint32_t y[3][6], const uint32_t x[3][6],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void speedy_ti3_stage0_share0(
+SHARESMITH_PART void speedy_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[3] & x1[0])) ^ (~(x0[0] & x1[3]));
-    const uint32_t v1 = (~(x0[2] & x1[4])) ^ (~(x0[4] & x1[2]));
+    const uint32_t t0 = ((x0[3] & x1[0]) ^ (x0[0] & x1[3])) ^ (rnd[0] ^ rnd[2]);
+    const uint32_t t1 = ((x0[2] & x1[4]) ^ (x0[4] & x1[2])) ^ (rnd[1] ^ rnd[3]);
     y0[0] = x0[0];
     y0[1] = x0[1];
     y0[2] = x0[2];
     y0[3] = x0[3];
-    y0[4] = v0 ^ (rnd[0] ^ rnd[2]);
+    y0[4] = t0;
     y0[5] = x0[4];
-    y0[6] = v1 ^ (rnd[1] ^ rnd[3]);
+    y0[6] = t1;
     y0[7] = x0[5];
-}
-
-SHARESMITH_PART void speedy_ti3_stage0_share1(
-    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
-{
-    const uint32_t v0 = (~(x1[3] & (x1[0] ^ x2[0]))) ^ (~(x1[0] & x2[3]));
-    const uint32_t v1 = (~(x1[2] & (x1[4] ^ x2[4]))) ^ (~(x1[4] & x2[2]));
-    y1[0] = x1[0];
-    y1[1] = x1[1];
-    y1[2] = x1[2];
-    y1[3] = x1[3];
-    y1[4] = rnd[0] ^ v0;
-    y1[5] = x1[4];
-    y1[6] = rnd[1] ^ v1;
-    y1[7] = x1[5];
-}
-
-SHARESMITH_PART void speedy_ti3_stage0_share2(
-    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
-{
-    const uint32_t v0 = ~((x0[3] ^ x2[3]) & (x0[0] ^ x2[0]));
-    const uint32_t v1 = ~((x0[2] ^ x2[2]) & (x0[4] ^ x2[4]));
-    y2[0] = x2[0];
-    y2[1] = x2[1];
-    y2[2] = x2[2];
-    y2[3] = x2[3];
-    y2[4] = ~(rnd[2] ^ v0);
-    y2[5] = x2[4];
-    y2[6] = ~(rnd[3] ^ v1);
-    y2[7] = x2[5];
-}
-
-SHARESMITH_PART void speedy_ti3_stage1_share0(
-    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
-{
-    const uint32_t v0 = (~(x0[0] & x1[1])) ^ (~(x0[1] & x1[0]));
-    const uint32_t v1 = (~(x0[3] & x1[1])) ^ (~(x0[1] & x1[3]));
-    const uint32_t v2 = (~(x0[4] & x1[1])) ^ (~(x0[1] & x1[4]));
-    const uint32_t v3 = (~(x0[2] & x1[7])) ^ (~(x0[7] & x1[2]));
-    const uint32_t v4 = (~(x0[5] & x1[7])) ^ (~(x0[7] & x1[5]));
-    const uint32_t v5 = (~(x0[6] & x1[7])) ^ (~(x0[7] & x1[6]));
-    y0[0] = x0[0];
-    y0[1] = x0[1];
-    y0[2] = v0 ^ (rnd[4] ^ rnd[10]);
-    y0[3] = x0[2];
-    y0[4] = x0[3];
-    y0[5] = x0[4];
-    y0[6] = v1 ^ (rnd[5] ^ rnd[11]);
-    y0[7] = v2 ^ (rnd[6] ^ rnd[12]);
-    y0[8] = x0[5];
-    y0[9] = x0[6];
-    y0[10] = x0[7];
-    y0[11] = v3 ^ (rnd[7] ^ rnd[13]);
-    y0[12] = v4 ^ (rnd[8] ^ rnd[14]);
-    y0[13] = v5 ^ (rnd[9] ^ rnd[15]);
 }
 
 SHARESMITH_PART void speedy_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[1] ^ x2[1];
-    const uint32_t v1 = (~(x1[0] & v0)) ^ (~(x1[1] & x2[0]));
-    const uint32_t v2 = (~(x1[3] & v0)) ^ (~(x1[1] & x2[3]));
-    const uint32_t v3 = (~(x1[4] & v0)) ^ (~(x1[1] & x2[4]));
-    const uint32_t v4 = x1[7] ^ x2[7];
-    const uint32_t v5 = (~(x1[2] & v4)) ^ (~(x1[7] & x2[2]));
-    const uint32_t v6 = (~(x1[5] & v4)) ^ (~(x1[7] & x2[5]));
-    const uint32_t v7 = (~(x1[6] & v4)) ^ (~(x1[7] & x2[6]));
+    const uint32_t t0 = (x1[3] & (x1[0] ^ x2[0])) ^ (x1[0] & x2[3]);
+    const uint32_t t1 = (x1[2] & (x1[4] ^ x2[4])) ^ (x1[4] & x2[2]);
     y1[0] = x1[0];
     y1[1] = x1[1];
-    y1[2] = rnd[4] ^ v1;
-    y1[3] = x1[2];
-    y1[4] = x1[3];
+    y1[2] = x1[2];
+    y1[3] = x1[3];
+    y1[4] = rnd[0] ^ t0;
     y1[5] = x1[4];
-    y1[6] = rnd[5] ^ v2;
-    y1[7] = rnd[6] ^ v3;
-    y1[8] = x1[5];
-    y1[9] = x1[6];
-    y1[10] = x1[7];
-    y1[11] = rnd[7] ^ v5;
-    y1[12] = rnd[8] ^ v6;
-    y1[13] = rnd[9] ^ v7;
+    y1[6] = rnd[1] ^ t1;
+    y1[7] = x1[5];
 }
 
 SHARESMITH_PART void speedy_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[1] ^ x2[1];
-    const uint32_t v1 = x0[7] ^ x2[7];
-    const uint32_t v2 = ~(rnd[10] ^ (~((x0[0] ^ x2[0]) & v0)));
-    const uint32_t v3 = ~(rnd[11] ^ (~(v0 & (x0[3] ^ x2[3]))));
-    const uint32_t v4 = ~(rnd[12] ^ (~(v0 & (x0[4] ^ x2[4]))));
-    const uint32_t v5 = ~(rnd[13] ^ (~((x0[2] ^ x2[2]) & v1)));
-    const uint32_t v6 = ~(rnd[14] ^ (~(v1 & (x0[5] ^ x2[5]))));
-    const uint32_t v7 = ~(rnd[15] ^ (~(v1 & (x0[6] ^ x2[6]))));
+    const uint32_t t0 = rnd[2] ^ ((x0[3] ^ x2[3]) & (x0[0] ^ x2[0]));
+    const uint32_t t1 = rnd[3] ^ ((x0[2] ^ x2[2]) & (x0[4] ^ x2[4]));
     y2[0] = x2[0];
     y2[1] = x2[1];
-    y2[2] = v2;
+    y2[2] = x2[2];
+    y2[3] = x2[3];
+    y2[4] = t0;
+    y2[5] = x2[4];
+    y2[6] = t1;
+    y2[7] = x2[5];
+}
+
+SHARESMITH_PART void speedy_ti3_stage2_share0(
+    uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
+{
+    const uint32_t t0 = ((x0[0] & x1[1]) ^ (x0[1] & x1[0])) ^ (rnd[4] ^ rnd[10]);
+    const uint32_t t1 = ((x0[3] & x1[1]) ^ (x0[1] & x1[3])) ^ (rnd[5] ^ rnd[11]);
+    const uint32_t t2 = ((x0[4] & x1[1]) ^ (x0[1] & x1[4])) ^ (rnd[6] ^ rnd[12]);
+    const uint32_t t3 = ((x0[2] & x1[7]) ^ (x0[7] & x1[2])) ^ (rnd[7] ^ rnd[13]);
+    const uint32_t t4 = ((x0[5] & x1[7]) ^ (x0[7] & x1[5])) ^ (rnd[8] ^ rnd[14]);
+    const uint32_t t5 = ((x0[6] & x1[7]) ^ (x0[7] & x1[6])) ^ (rnd[9] ^ rnd[15]);
+    y0[0] = x0[0];
+    y0[1] = x0[1];
+    y0[2] = t0;
+    y0[3] = x0[2];
+    y0[4] = x0[3];
+    y0[5] = x0[4];
+    y0[6] = t1;
+    y0[7] = t2;
+    y0[8] = x0[5];
+    y0[9] = x0[6];
+    y0[10] = x0[7];
+    y0[11] = t3;
+    y0[12] = t4;
+    y0[13] = t5;
+}
+
+SHARESMITH_PART void speedy_ti3_stage2_share1(
+    uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
+{
+    const uint32_t t0 = x1[1] ^ x2[1];
+    const uint32_t t1 = x1[7] ^ x2[7];
+    const uint32_t t2 = rnd[4] ^ ((x1[0] & t0) ^ (x1[1] & x2[0]));
+    const uint32_t t3 = rnd[5] ^ ((x1[3] & t0) ^ (x1[1] & x2[3]));
+    const uint32_t t4 = rnd[6] ^ ((x1[4] & t0) ^ (x1[1] & x2[4]));
+    const uint32_t t5 = rnd[7] ^ ((x1[2] & t1) ^ (x1[7] & x2[2]));
+    const uint32_t t6 = rnd[8] ^ ((x1[5] & t1) ^ (x1[7] & x2[5]));
+    const uint32_t t7 = rnd[9] ^ ((x1[6] & t1) ^ (x1[7] & x2[6]));
+    y1[0] = x1[0];
+    y1[1] = x1[1];
+    y1[2] = t2;
+    y1[3] = x1[2];
+    y1[4] = x1[3];
+    y1[5] = x1[4];
+    y1[6] = t3;
+    y1[7] = t4;
+    y1[8] = x1[5];
+    y1[9] = x1[6];
+    y1[10] = x1[7];
+    y1[11] = t5;
+    y1[12] = t6;
+    y1[13] = t7;
+}
+
+SHARESMITH_PART void speedy_ti3_stage2_share2(
+    uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
+{
+    const uint32_t t0 = x0[1] ^ x2[1];
+    const uint32_t t1 = x0[7] ^ x2[7];
+    y2[0] = x2[0];
+    y2[1] = x2[1];
+    y2[2] = rnd[10] ^ ((x0[0] ^ x2[0]) & t0);
     y2[3] = x2[2];
     y2[4] = x2[3];
     y2[5] = x2[4];
-    y2[6] = v3;
-    y2[7] = v4;
+    y2[6] = rnd[11] ^ (t0 & (x0[3] ^ x2[3]));
+    y2[7] = rnd[12] ^ (t0 & (x0[4] ^ x2[4]));
     y2[8] = x2[5];
     y2[9] = x2[6];
     y2[10] = x2[7];
-    y2[11] = v5;
-    y2[12] = v6;
-    y2[13] = v7;
+    y2[11] = rnd[13] ^ ((x0[2] ^ x2[2]) & t1);
+    y2[12] = rnd[14] ^ (t1 & (x0[5] ^ x2[5]));
+    y2[13] = rnd[15] ^ (t1 & (x0[6] ^ x2[6]));
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_front0(
+SHARESMITH_PART void speedy_ti3_stage3_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[9] ^ x0[13];
-    const uint32_t v1 = x0[1] ^ x0[6];
-    const uint32_t v2 = x0[4] ^ x0[5];
-    const uint32_t v3 = x0[5] ^ v1;
-    const uint32_t v4 = x0[0] ^ x0[6];
-    const uint32_t v5 = x0[5] ^ v4;
-    const uint32_t v6 = v2 ^ v4;
-    const uint32_t v7 = v1 ^ v6;
-    const uint32_t v8 = v5 ^ v7;
+    const uint32_t t0 = x0[9] ^ x0[13];
+    const uint32_t t1 = x0[1] ^ x0[6];
+    const uint32_t t2 = x0[4] ^ x0[5];
+    const uint32_t t3 = x0[5] ^ t1;
+    const uint32_t t4 = x0[0] ^ x0[6];
+    const uint32_t t5 = x0[5] ^ t4;
+    const uint32_t t6 = t2 ^ t4;
+    const uint32_t t7 = t1 ^ t6;
+    const uint32_t t8 = t5 ^ t7;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -200,32 +194,32 @@ SHARESMITH_PART void speedy_ti3_stage2_front0(
     t[11] = x0[11];
     t[12] = x0[12];
     t[13] = x0[13];
-    t[14] = v3;
-    t[15] = x0[4] ^ v0;
-    t[16] = x0[13] ^ v5;
-    t[17] = v0 ^ (x0[8] ^ x0[12]);
-    t[18] = v1;
-    t[19] = v2;
-    t[20] = v8;
-    t[21] = v6;
-    t[22] = x0[1] ^ v8;
-    t[23] = v7;
-    t[24] = v3 ^ (x0[2] ^ x0[6]);
+    t[14] = t3;
+    t[15] = x0[4] ^ t0;
+    t[16] = x0[13] ^ t5;
+    t[17] = t0 ^ (x0[8] ^ x0[12]);
+    t[18] = t1;
+    t[19] = t2;
+    t[20] = t8;
+    t[21] = t6;
+    t[22] = x0[1] ^ t8;
+    t[23] = t7;
+    t[24] = t3 ^ (x0[2] ^ x0[6]);
     t[25] = x0[0] ^ x0[7];
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_front1(
+SHARESMITH_PART void speedy_ti3_stage3_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[9] ^ x1[13];
-    const uint32_t v1 = x1[1] ^ x1[6];
-    const uint32_t v2 = x1[4] ^ x1[5];
-    const uint32_t v3 = x1[5] ^ v1;
-    const uint32_t v4 = x1[0] ^ x1[6];
-    const uint32_t v5 = x1[5] ^ v4;
-    const uint32_t v6 = v2 ^ v4;
-    const uint32_t v7 = v1 ^ v6;
-    const uint32_t v8 = v5 ^ v7;
+    const uint32_t t0 = x1[9] ^ x1[13];
+    const uint32_t t1 = x1[1] ^ x1[6];
+    const uint32_t t2 = x1[4] ^ x1[5];
+    const uint32_t t3 = x1[5] ^ t1;
+    const uint32_t t4 = x1[0] ^ x1[6];
+    const uint32_t t5 = x1[5] ^ t4;
+    const uint32_t t6 = t2 ^ t4;
+    const uint32_t t7 = t1 ^ t6;
+    const uint32_t t8 = t5 ^ t7;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -240,32 +234,32 @@ SHARESMITH_PART void speedy_ti3_stage2_front1(
     t[11] = x1[11];
     t[12] = x1[12];
     t[13] = x1[13];
-    t[14] = v3;
-    t[15] = x1[4] ^ v0;
-    t[16] = x1[13] ^ v5;
-    t[17] = v0 ^ (x1[8] ^ x1[12]);
-    t[18] = v1;
-    t[19] = v2;
-    t[20] = v8;
-    t[21] = v6;
-    t[22] = x1[1] ^ v8;
-    t[23] = v7;
-    t[24] = v3 ^ (x1[2] ^ x1[6]);
+    t[14] = t3;
+    t[15] = x1[4] ^ t0;
+    t[16] = x1[13] ^ t5;
+    t[17] = t0 ^ (x1[8] ^ x1[12]);
+    t[18] = t1;
+    t[19] = t2;
+    t[20] = t8;
+    t[21] = t6;
+    t[22] = x1[1] ^ t8;
+    t[23] = t7;
+    t[24] = t3 ^ (x1[2] ^ x1[6]);
     t[25] = x1[0] ^ x1[7];
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_front2(
+SHARESMITH_PART void speedy_ti3_stage3_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[9] ^ x2[13];
-    const uint32_t v1 = x2[1] ^ x2[6];
-    const uint32_t v2 = x2[4] ^ x2[5];
-    const uint32_t v3 = x2[5] ^ v1;
-    const uint32_t v4 = x2[0] ^ x2[6];
-    const uint32_t v5 = x2[5] ^ v4;
-    const uint32_t v6 = v2 ^ v4;
-    const uint32_t v7 = v1 ^ v6;
-    const uint32_t v8 = v5 ^ v7;
+    const uint32_t t0 = x2[9] ^ x2[13];
+    const uint32_t t1 = x2[1] ^ x2[6];
+    const uint32_t t2 = x2[4] ^ x2[5];
+    const uint32_t t3 = x2[5] ^ t1;
+    const uint32_t t4 = x2[0] ^ x2[6];
+    const uint32_t t5 = x2[5] ^ t4;
+    const uint32_t t6 = t2 ^ t4;
+    const uint32_t t7 = t1 ^ t6;
+    const uint32_t t8 = t5 ^ t7;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -280,158 +274,146 @@ SHARESMITH_PART void speedy_ti3_stage2_front2(
     t[11] = x2[11];
     t[12] = x2[12];
     t[13] = x2[13];
-    t[14] = v3;
-    t[15] = x2[4] ^ v0;
-    t[16] = x2[13] ^ v5;
-    t[17] = v0 ^ (x2[8] ^ x2[12]);
-    t[18] = v1;
-    t[19] = v2;
-    t[20] = v8;
-    t[21] = v6;
-    t[22] = x2[1] ^ v8;
-    t[23] = v7;
-    t[24] = v3 ^ (x2[2] ^ x2[6]);
+    t[14] = t3;
+    t[15] = x2[4] ^ t0;
+    t[16] = x2[13] ^ t5;
+    t[17] = t0 ^ (x2[8] ^ x2[12]);
+    t[18] = t1;
+    t[19] = t2;
+    t[20] = t8;
+    t[21] = t6;
+    t[22] = x2[1] ^ t8;
+    t[23] = t7;
+    t[24] = t3 ^ (x2[2] ^ x2[6]);
     t[25] = x2[0] ^ x2[7];
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_share0(
+SHARESMITH_PART void speedy_ti3_stage3_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[3];
-    const uint32_t v1 = ~x1[13];
-    const uint32_t v2 = ~((~(x0[2] | v1)) ^ (~(x0[8] & x1[2])));
-    const uint32_t v3 = ~(x0[15] ^ (~(x0[4] & (x1[3] ^ x1[11]))));
-    const uint32_t v4 = (~x0[20] & (x1[8] ^ x1[12])) | (x0[20] & x1[11]);
-    const uint32_t v5 = (~x1[20] & x0[12]) | (x1[20] & x0[11]);
-    const uint32_t v6 = (~(x0[14] | x1[11])) ^ (~(x1[14] | (~(x0[11] ^ x0[13]))));
-    const uint32_t v7 = (~(x0[18] & x1[8])) ^ (~(x0[19] & x1[12]));
-    const uint32_t v8 = ~((~(x0[8] & x1[18])) ^ ((~(x0[14] | v1)) ^ v7));
-    const uint32_t v9 = v6 ^ ((~(x0[12] | (~x1[19]))) ^ v8);
-    const uint32_t v10 = ~((~(x0[11] & x1[1])) ^ (~(x0[1] | (~x1[11]))));
-    const uint32_t v11 = ~((~(x0[22] & x1[3])) ^ ((~(x0[23] | (~x1[10]))) ^ v10));
-    const uint32_t v12 = x0[16] ^ (~(v11 ^ (~(x0[10] & (~x1[23])))));
-    const uint32_t v13 = ~((~(x0[3] & x1[22])) ^ (x1[11] ^ v12));
-    const uint32_t v14 = (~(x0[2] | x1[10])) ^ ((~(x0[10] & (~x1[2]))) ^ v4);
-    const uint32_t v15 = x1[3] ^ (~((~(x0[8] & (~x1[20]))) ^ v14));
-    const uint32_t v16 = (~(x0[25] | v0)) ^ (~(x1[2] | (~(x0[12] ^ x0[13]))));
-    const uint32_t v17 = ~((~(x0[2] & x1[8])) ^ (~(x1[12] ^ (~(x0[7] & x1[9])))));
-    const uint32_t v18 = ~((~(x0[3] & (~x1[25]))) ^ (~((~(x0[9] & x1[7])) ^ v17)));
-    const uint32_t v19 = rnd[16] ^ (v2 ^ (v16 ^ (rnd[17] ^ v18)));
-    const uint32_t v20 = (~(x0[10] & x1[21])) ^ (~(x1[4] & (x0[3] ^ x0[11])));
-    const uint32_t v21 = (~(x1[7] ^ (~(x0[21] & x1[10])))) ^ v20;
-    const uint32_t v22 = ~((~(x0[24] | v0)) ^ (~(x0[3] & (~x1[24]))));
-    const uint32_t v23 = x0[17] ^ (~((~(x0[5] & x1[10])) ^ v22));
-    y0[0] = ~(x1[19] ^ (x1[0] ^ v9));
-    y0[1] = v5 ^ v15;
-    y0[2] = v3 ^ (x0[7] ^ v21);
-    y0[3] = ~(rnd[18] ^ v13);
-    y0[4] = ~((~(x0[10] & x1[5])) ^ v23);
-    y0[5] = ~((~(x0[2] & x1[12])) ^ v19);
+    const uint32_t t0 = (x1[13] & ~x0[2]) ^ (x0[8] & x1[2]);
+    const uint32_t t1 = x0[15] ^ (x0[4] & (x1[3] ^ x1[11]));
+    const uint32_t t2 = x1[8] ^ x1[12];
+    const uint32_t t3 = x0[12] ^ (x1[20] & (x0[11] ^ x0[12]));
+    const uint32_t t4 = (x0[14] | x1[11]) ^ ((x0[11] ^ x0[13]) & ~x1[14]);
+    const uint32_t t5 = (x0[18] & x1[8]) ^ (x0[19] & x1[12]);
+    const uint32_t t6 = (x0[8] & x1[18]) ^ ((x1[13] & ~x0[14]) ^ t5);
+    const uint32_t t7 = (x0[11] & x1[1]) ^ (x1[11] & ~x0[1]);
+    const uint32_t t8 = (x0[22] & x1[3]) ^ ((x1[10] & ~x0[23]) ^ t7);
+    const uint32_t t9 = x1[11] ^ (x0[16] ^ (t8 ^ (x0[10] & ~x1[23])));
+    const uint32_t t10 = (x0[10] & ~x1[2]) ^ (t2 ^ (x0[20] & (x1[11] ^ t2)));
+    const uint32_t t11 = (x0[8] & ~x1[20]) ^ ((x0[2] | x1[10]) ^ t10);
+    const uint32_t t12 = x1[0] ^ (t4 ^ ((x1[19] & ~x0[12]) ^ t6));
+    const uint32_t t13 = (x1[3] & ~x0[25]) ^ ((x0[12] ^ x0[13]) & ~x1[2]);
+    const uint32_t t14 = (x0[2] & x1[8]) ^ (x1[12] ^ (x0[7] & x1[9]));
+    const uint32_t t15 = (x0[3] & ~x1[25]) ^ ((x0[9] & x1[7]) ^ t14);
+    const uint32_t t16 = rnd[16] ^ (t0 ^ (t13 ^ (rnd[17] ^ t15)));
+    const uint32_t t17 = (x0[10] & x1[21]) ^ (x1[4] & (x0[3] ^ x0[11]));
+    const uint32_t t18 = x0[7] ^ ((x1[7] ^ (x0[21] & x1[10])) ^ t17);
+    const uint32_t t19 = (x1[3] & ~x0[24]) ^ (x0[3] & ~x1[24]);
+    const uint32_t t20 = (x0[10] & x1[5]) ^ (x0[17] ^ ((x0[5] & x1[10]) ^ t19));
+    const uint32_t t21 = ~(rnd[18] ^ ((x0[3] & x1[22]) ^ t9));
+    y0[0] = x1[19] ^ t12;
+    y0[1] = t3 ^ (x1[3] ^ t11);
+    y0[2] = t1 ^ t18;
+    y0[3] = t21;
+    y0[4] = t20;
+    y0[5] = (x0[2] & x1[12]) ^ t16;
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_share1(
+SHARESMITH_PART void speedy_ti3_stage3_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[2];
-    const uint32_t v1 = (~x2[4] & x1[3]) | (x2[4] & x1[11]);
-    const uint32_t v2 = x1[3] ^ x2[3];
-    const uint32_t v3 = ~v2;
-    const uint32_t v4 = x1[8] ^ x2[8];
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = ~(x1[13] ^ x2[13]);
-    const uint32_t v7 = (~(x1[3] & (~x2[25]))) ^ (~(x1[7] & (x1[9] ^ x2[9])));
-    const uint32_t v8 = x1[11] ^ x2[11];
-    const uint32_t v9 = (~(x1[9] & x2[7])) ^ (~(x1[13] & v0));
-    const uint32_t v10 = x1[10] ^ x2[10];
-    const uint32_t v11 = ~v10;
-    const uint32_t v12 = x1[12] ^ x2[12];
-    const uint32_t v13 = ~v12;
-    const uint32_t v14 = ~((x1[20] & v8) | (~(x1[20] | v13)));
-    const uint32_t v15 = (~(x2[20] | (~(x1[8] ^ x1[12])))) ^ v14;
-    const uint32_t v16 = ~((~(x1[18] & v4)) ^ (~(x1[14] | v8)));
-    const uint32_t v17 = (~x2[14] & x1[11]) | (x2[14] & x1[13]);
-    const uint32_t v18 = (~(x1[10] & x2[21])) ^ (~(x1[21] & v10));
-    const uint32_t v19 = ~(((~x1[2] & v6) | (x1[2] & v5)) ^ (~(x1[2] | v13)));
-    const uint32_t v20 = (~(x1[20] | v5)) ^ (~(x1[10] | x2[2]));
-    const uint32_t v21 = x1[16] ^ ((~(x1[22] & v2)) ^ (~(x1[1] & v8)));
-    const uint32_t v22 = (~(x1[23] | v11)) ^ (~((~(x1[11] & (~x2[1]))) ^ v21));
-    const uint32_t v23 = ~((~(x1[10] & (~x2[23]))) ^ (x1[11] ^ v22));
-    const uint32_t v24 = rnd[18] ^ (~((~(x1[3] & x2[22])) ^ v23));
-    const uint32_t v25 = ((~((~(x1[12] & v0)) ^ v7)) ^ v9) ^ v19;
-    const uint32_t v26 = (~(x1[25] | v3)) ^ ((~(x1[8] | v0)) ^ v25);
-    const uint32_t v27 = ~((~(x1[11] & x2[20])) ^ ((~(x1[2] | v11)) ^ (v15 ^ v20)));
-    const uint32_t v28 = ~((~(x1[4] & (v2 ^ v8))) ^ (x1[3] ^ v18));
-    const uint32_t v29 = ~((~(x1[19] & v12)) ^ (~((~(x1[8] & x2[18])) ^ v16)));
-    const uint32_t v30 = ((~(x1[14] | v6)) ^ (x1[13] ^ v17)) ^ (~((~(x1[12] & x2[19])) ^ v29));
-    const uint32_t v31 = ~((~(x1[3] & (~x2[24]))) ^ (~(x1[24] | v3)));
-    const uint32_t v32 = ~((~(x1[10] & x2[5])) ^ (~((~(x1[5] & v10)) ^ v31)));
-    y1[0] = ~(x1[0] ^ v30);
-    y1[1] = x2[2] ^ (x1[2] ^ (x1[3] ^ v27));
-    y1[2] = x1[7] ^ ((x1[15] ^ v1) ^ v28);
-    y1[3] = v24;
-    y1[4] = x1[17] ^ v32;
-    y1[5] = rnd[16] ^ (x2[2] ^ v26);
+    const uint32_t t0 = x1[3] ^ x2[3];
+    const uint32_t t1 = x1[8] ^ x2[8];
+    const uint32_t t2 = x1[13] ^ x2[13];
+    const uint32_t t3 = (x1[3] & ~x2[25]) ^ (x1[7] & (x1[9] ^ x2[9]));
+    const uint32_t t4 = x1[11] ^ x2[11];
+    const uint32_t t5 = (x1[9] & x2[7]) ^ (x1[13] & ~x2[2]);
+    const uint32_t t6 = x1[10] ^ x2[10];
+    const uint32_t t7 = x1[12] ^ x2[12];
+    const uint32_t t8 = ((x1[8] ^ x1[12]) & ~x2[20]) ^ ((x1[20] & t4) | (t7 & ~x1[20]));
+    const uint32_t t9 = x1[11] ^ (x2[14] & (x1[11] ^ x1[13]));
+    const uint32_t t10 = (t2 ^ (x1[2] & (t1 ^ t2))) ^ (t7 & ~x1[2]);
+    const uint32_t t11 = x1[15] ^ (x1[3] ^ (x2[4] & (x1[3] ^ x1[11])));
+    const uint32_t t12 = t8 ^ ((t1 & ~x1[20]) ^ (x1[10] | x2[2]));
+    const uint32_t t13 = x1[16] ^ ((x1[22] & t0) ^ (x1[1] & t4));
+    const uint32_t t14 = (t6 & ~x1[23]) ^ ((x1[11] & ~x2[1]) ^ t13);
+    const uint32_t t15 = (x1[10] & ~x2[23]) ^ (x1[11] ^ t14);
+    const uint32_t t16 = (((x1[12] & ~x2[2]) ^ t3) ^ t5) ^ t10;
+    const uint32_t t17 = (t0 & ~x1[25]) ^ ((x2[2] & ~x1[8]) ^ t16);
+    const uint32_t t18 = (x1[11] & x2[20]) ^ ((t6 & ~x1[2]) ^ t12);
+    const uint32_t t19 = x1[3] ^ ((x1[10] & x2[21]) ^ (x1[21] & t6));
+    const uint32_t t20 = x1[7] ^ (t11 ^ ((x1[4] & (t0 ^ t4)) ^ t19));
+    const uint32_t t21 = (x1[8] & x2[18]) ^ ((x1[18] & t1) ^ (x1[14] | t4));
+    const uint32_t t22 = (x1[12] & x2[19]) ^ ((x1[19] & t7) ^ t21);
+    const uint32_t t23 = ((t2 & ~x1[14]) ^ (x1[13] ^ t9)) ^ t22;
+    const uint32_t t24 = (x1[5] & t6) ^ ((x1[3] & ~x2[24]) ^ (t0 & ~x1[24]));
+    y1[0] = x1[0] ^ t23;
+    y1[1] = x2[2] ^ (x1[2] ^ (x1[3] ^ t18));
+    y1[2] = t20;
+    y1[3] = rnd[18] ^ ((x1[3] & x2[22]) ^ t15);
+    y1[4] = x1[17] ^ ((x1[10] & x2[5]) ^ t24);
+    y1[5] = rnd[16] ^ (x2[2] ^ t17);
 }
 
-SHARESMITH_PART void speedy_ti3_stage2_share2(
+SHARESMITH_PART void speedy_ti3_stage3_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[12] ^ x2[12];
-    const uint32_t v1 = x0[10] ^ x2[10];
-    const uint32_t v2 = x0[3] ^ x2[3];
-    const uint32_t v3 = ~(x2[17] ^ (~((x0[5] ^ x2[5]) & v1)));
-    const uint32_t v4 = ~((~((x0[24] ^ x2[24]) & v2)) ^ v3);
-    const uint32_t v5 = x0[11] ^ x2[11];
-    const uint32_t v6 = (~(v2 & (x0[22] ^ x2[22]))) ^ (~((x0[1] ^ x2[1]) & v5));
-    const uint32_t v7 = ~((~(v1 & (x0[23] ^ x2[23]))) ^ v6);
-    const uint32_t v8 = ~(x0[2] ^ x2[2]);
-    const uint32_t v9 = x0[13] ^ (x2[13] ^ v5);
-    const uint32_t v10 = ~((x0[7] ^ x2[7]) & (x0[9] ^ x2[9]));
-    const uint32_t v11 = ~(x0[7] ^ (~((x0[4] ^ x2[4]) & (v2 ^ v5))));
-    const uint32_t v12 = ~((~(v1 & (x0[21] ^ x2[21]))) ^ (x2[15] ^ v11));
-    const uint32_t v13 = x0[8] ^ x2[8];
-    const uint32_t v14 = v5 ^ v13;
-    const uint32_t v15 = (~(x0[20] ^ x2[20]) & v14) | ((x0[20] ^ x2[20]) & v0);
-    const uint32_t v16 = ~(((~v9 & x2[14]) | (v9 & x0[14])) ^ (~((x0[18] ^ x2[18]) & v13)));
-    const uint32_t v17 = ~(v10 ^ (~(v8 | (~(v0 ^ (v9 ^ v14))))));
-    const uint32_t v18 = x0[2] ^ (v15 ^ ((~(v1 | v8)) ^ v14));
-    const uint32_t v19 = ~((~(v2 & (x0[25] ^ x2[25]))) ^ v17);
-    const uint32_t v20 = ~(v16 ^ (~(v0 & (x0[19] ^ x2[19]))));
-    y2[0] = v20;
-    y2[1] = v18;
-    y2[2] = v12;
-    y2[3] = x2[16] ^ v7;
-    y2[4] = v4;
-    y2[5] = rnd[17] ^ v19;
+    const uint32_t t0 = x0[12] ^ x2[12];
+    const uint32_t t1 = x0[10] ^ x2[10];
+    const uint32_t t2 = x0[3] ^ x2[3];
+    const uint32_t t3 = ((x0[24] ^ x2[24]) & t2) ^ (x2[17] ^ ((x0[5] ^ x2[5]) & t1));
+    const uint32_t t4 = x0[11] ^ x2[11];
+    const uint32_t t5 = (t2 & (x0[22] ^ x2[22])) ^ ((x0[1] ^ x2[1]) & t4);
+    const uint32_t t6 = x2[16] ^ ((t1 & (x0[23] ^ x2[23])) ^ t5);
+    const uint32_t t7 = x0[2] ^ x2[2];
+    const uint32_t t8 = x0[13] ^ (x2[13] ^ t4);
+    const uint32_t t9 = x0[7] ^ ((x0[4] ^ x2[4]) & (t2 ^ t4));
+    const uint32_t t10 = (t1 & (x0[21] ^ x2[21])) ^ (x2[15] ^ t9);
+    const uint32_t t11 = x0[8] ^ x2[8];
+    const uint32_t t12 = t4 ^ t11;
+    const uint32_t t13 = t12 ^ ((x0[20] ^ x2[20]) & (t0 ^ t12));
+    const uint32_t t14 = (x2[14] ^ (t8 & (x0[14] ^ x2[14]))) ^ ((x0[18] ^ x2[18]) & t11);
+    const uint32_t t15 = ((x0[7] ^ x2[7]) & (x0[9] ^ x2[9])) ^ (t7 & (t0 ^ (t8 ^ t12)));
+    const uint32_t t16 = rnd[17] ^ ((t2 & (x0[25] ^ x2[25])) ^ t15);
+    y2[0] = t14 ^ (t0 & (x0[19] ^ x2[19]));
+    y2[1] = x0[2] ^ (t13 ^ ((t7 & ~t1) ^ t12));
+    y2[2] = t10;
+    y2[3] = t6;
+    y2[4] = t3;
+    y2[5] = t16;
 }
 
 void speedy_ti3(uint32_t y[3][6], const uint32_t x[3][6],
                 const uint32_t *rnd)
 {
-    uint32_t s0_y0[8];
-    uint32_t s0_y1[8];
-    uint32_t s0_y2[8];
-    uint32_t s1_y0[14];
-    uint32_t s1_y1[14];
-    uint32_t s1_y2[14];
-    uint32_t s2_x0[26];
-    uint32_t s2_x1[26];
-    uint32_t s2_x2[26];
-    /* Stage 0 */
-    speedy_ti3_stage0_share0(s0_y0, rnd, x[0], x[1]);
-    speedy_ti3_stage0_share1(s0_y1, rnd, x[1], x[2]);
-    speedy_ti3_stage0_share2(s0_y2, rnd, x[0], x[2]);
+    uint32_t s1_y0[8];
+    uint32_t s1_y1[8];
+    uint32_t s1_y2[8];
+    uint32_t s2_y0[14];
+    uint32_t s2_y1[14];
+    uint32_t s2_y2[14];
+    uint32_t s3_x0[26];
+    uint32_t s3_x1[26];
+    uint32_t s3_x2[26];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    speedy_ti3_stage1_share0(s1_y0, rnd, s0_y0, s0_y1);
-    speedy_ti3_stage1_share1(s1_y1, rnd, s0_y1, s0_y2);
-    speedy_ti3_stage1_share2(s1_y2, rnd, s0_y0, s0_y2);
+    speedy_ti3_stage1_share0(s1_y0, rnd, x[0], x[1]);
+    speedy_ti3_stage1_share1(s1_y1, rnd, x[1], x[2]);
+    speedy_ti3_stage1_share2(s1_y2, rnd, x[0], x[2]);
     /* Stage 2 */
-    speedy_ti3_stage2_front0(s2_x0, s1_y0);
-    speedy_ti3_stage2_front1(s2_x1, s1_y1);
-    speedy_ti3_stage2_front2(s2_x2, s1_y2);
-    speedy_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
-    speedy_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
-    speedy_ti3_stage2_share2(y[2], rnd, s2_x0, s2_x2);
+    speedy_ti3_stage2_share0(s2_y0, rnd, s1_y0, s1_y1);
+    speedy_ti3_stage2_share1(s2_y1, rnd, s1_y1, s1_y2);
+    speedy_ti3_stage2_share2(s2_y2, rnd, s1_y0, s1_y2);
+    /* Stage 3 */
+    speedy_ti3_stage3_front0(s3_x0, s2_y0);
+    speedy_ti3_stage3_front1(s3_x1, s2_y1);
+    speedy_ti3_stage3_front2(s3_x2, s2_y2);
+    speedy_ti3_stage3_share0(y[0], rnd, s3_x0, s3_x1);
+    speedy_ti3_stage3_share1(y[1], rnd, s3_x1, s3_x2);
+    speedy_ti3_stage3_share2(y[2], rnd, s3_x0, s3_x2);
 }
 
 #undef SHARESMITH_PART

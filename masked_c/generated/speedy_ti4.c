@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 1624 instructions, or 2029 on a Cortex-M0 or M23. PRIMASK does
+ * PRIMASK. The longest stretch is 1623 instructions, or 2031 on a Cortex-M0 or M23. PRIMASK does
  * not hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -50,24 +50,24 @@ void speedy_ti4(uint32_t y[4][6], const uint32_t x[4][6],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void speedy_ti4_stage0_share0(
+SHARESMITH_PART void speedy_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = (~(x1[1] & x2[0])) ^ (~(x1[0] & x2[1]));
-    const uint32_t v1 = (~(x1[4] & x2[2])) ^ (~(x1[2] & x2[4]));
-    const uint32_t v2 = (~(x1[3] & x2[5])) ^ (~(x1[5] & x2[3]));
+    const uint32_t t0 = ((x1[1] & x2[0]) ^ (x1[0] & x2[1])) ^ (rnd[6] ^ (rnd[0] ^ rnd[3]));
+    const uint32_t t1 = ((x1[4] & x2[2]) ^ (x1[2] & x2[4])) ^ (rnd[7] ^ (rnd[1] ^ rnd[4]));
+    const uint32_t t2 = ((x1[3] & x2[5]) ^ (x1[5] & x2[3])) ^ (rnd[8] ^ (rnd[2] ^ rnd[5]));
     y0[0] = x0[0];
     y0[1] = x0[1];
-    y0[2] = v0 ^ (rnd[6] ^ (rnd[0] ^ rnd[3]));
+    y0[2] = t0;
     y0[3] = x0[2];
     y0[4] = x0[3];
     y0[5] = x0[4];
-    y0[6] = v1 ^ (rnd[7] ^ (rnd[1] ^ rnd[4]));
+    y0[6] = t1;
     y0[7] = x0[5];
-    y0[8] = v2 ^ (rnd[8] ^ (rnd[2] ^ rnd[5]));
+    y0[8] = t2;
 }
 
-SHARESMITH_PART void speedy_ti4_stage0_share1(
+SHARESMITH_PART void speedy_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1)
 {
     y1[0] = x1[0];
@@ -81,48 +81,45 @@ SHARESMITH_PART void speedy_ti4_stage0_share1(
     y1[8] = rnd[8];
 }
 
-SHARESMITH_PART void speedy_ti4_stage0_share2(
+SHARESMITH_PART void speedy_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x2[1] ^ (x0[1] ^ x3[1])) & (x2[0] ^ (x0[0] ^ x3[0])));
-    const uint32_t v1 = ~((x2[4] ^ (x0[4] ^ x3[4])) & (x2[2] ^ (x0[2] ^ x3[2])));
-    const uint32_t v2 = ~((x2[3] ^ (x0[3] ^ x3[3])) & (x2[5] ^ (x0[5] ^ x3[5])));
+    const uint32_t t0 = (x2[1] ^ (x0[1] ^ x3[1])) & (x2[0] ^ (x0[0] ^ x3[0]));
+    const uint32_t t1 = (x2[4] ^ (x0[4] ^ x3[4])) & (x2[2] ^ (x0[2] ^ x3[2]));
+    const uint32_t t2 = (x2[3] ^ (x0[3] ^ x3[3])) & (x2[5] ^ (x0[5] ^ x3[5]));
     y2[0] = x2[0];
     y2[1] = x2[1];
-    y2[2] = ~(rnd[3] ^ v0);
+    y2[2] = rnd[3] ^ t0;
     y2[3] = x2[2];
     y2[4] = x2[3];
     y2[5] = x2[4];
-    y2[6] = ~(rnd[4] ^ v1);
+    y2[6] = rnd[4] ^ t1;
     y2[7] = x2[5];
-    y2[8] = ~(rnd[5] ^ v2);
+    y2[8] = rnd[5] ^ t2;
 }
 
-SHARESMITH_PART void speedy_ti4_stage0_share3(
+SHARESMITH_PART void speedy_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x1[1] & (x1[0] ^ (x0[0] ^ x3[0])));
-    const uint32_t v1 = ~(x1[4] & (x1[2] ^ (x0[2] ^ x3[2])));
-    const uint32_t v2 = ~(x1[3] & (x1[5] ^ (x0[5] ^ x3[5])));
-    const uint32_t v3 = rnd[0] ^ (v0 ^ (~(x1[0] & (x0[1] ^ x3[1]))));
-    const uint32_t v4 = rnd[1] ^ (v1 ^ (~(x1[2] & (x0[4] ^ x3[4]))));
-    const uint32_t v5 = rnd[2] ^ (v2 ^ (~(x1[5] & (x0[3] ^ x3[3]))));
+    const uint32_t t0 = (x1[1] & (x1[0] ^ (x0[0] ^ x3[0]))) ^ (x1[0] & (x0[1] ^ x3[1]));
+    const uint32_t t1 = (x1[4] & (x1[2] ^ (x0[2] ^ x3[2]))) ^ (x1[2] & (x0[4] ^ x3[4]));
+    const uint32_t t2 = (x1[3] & (x1[5] ^ (x0[5] ^ x3[5]))) ^ (x1[5] & (x0[3] ^ x3[3]));
     y3[0] = x3[0];
     y3[1] = x3[1];
-    y3[2] = v3;
+    y3[2] = rnd[0] ^ t0;
     y3[3] = x3[2];
     y3[4] = x3[3];
     y3[5] = x3[4];
-    y3[6] = v4;
+    y3[6] = rnd[1] ^ t1;
     y3[7] = x3[5];
-    y3[8] = v5;
+    y3[8] = rnd[2] ^ t2;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_front0(
+SHARESMITH_PART void speedy_ti4_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[0] ^ x0[1];
-    const uint32_t v1 = x0[5] ^ x0[6];
+    const uint32_t t0 = x0[0] ^ x0[1];
+    const uint32_t t1 = x0[5] ^ x0[6];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -133,21 +130,21 @@ SHARESMITH_PART void speedy_ti4_stage1_front0(
     t[7] = x0[7];
     t[8] = x0[8];
     t[9] = x0[2] ^ x0[5];
-    t[10] = x0[3] ^ v1;
-    t[11] = v0;
+    t[10] = x0[3] ^ t1;
+    t[11] = t0;
     t[12] = x0[3] ^ x0[6];
     t[13] = x0[3] ^ x0[5];
     t[14] = x0[0] ^ x0[6];
-    t[15] = x0[3] ^ v0;
-    t[16] = x0[6] ^ v0;
-    t[17] = v1;
+    t[15] = x0[3] ^ t0;
+    t[16] = x0[6] ^ t0;
+    t[17] = t1;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_front1(
+SHARESMITH_PART void speedy_ti4_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[0] ^ x1[1];
-    const uint32_t v1 = x1[5] ^ x1[6];
+    const uint32_t t0 = x1[0] ^ x1[1];
+    const uint32_t t1 = x1[5] ^ x1[6];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -158,21 +155,21 @@ SHARESMITH_PART void speedy_ti4_stage1_front1(
     t[7] = x1[7];
     t[8] = x1[8];
     t[9] = x1[2] ^ x1[5];
-    t[10] = x1[3] ^ v1;
-    t[11] = v0;
+    t[10] = x1[3] ^ t1;
+    t[11] = t0;
     t[12] = x1[3] ^ x1[6];
     t[13] = x1[3] ^ x1[5];
     t[14] = x1[0] ^ x1[6];
-    t[15] = x1[3] ^ v0;
-    t[16] = x1[6] ^ v0;
-    t[17] = v1;
+    t[15] = x1[3] ^ t0;
+    t[16] = x1[6] ^ t0;
+    t[17] = t1;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_front2(
+SHARESMITH_PART void speedy_ti4_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[0] ^ x2[1];
-    const uint32_t v1 = x2[5] ^ x2[6];
+    const uint32_t t0 = x2[0] ^ x2[1];
+    const uint32_t t1 = x2[5] ^ x2[6];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -183,21 +180,21 @@ SHARESMITH_PART void speedy_ti4_stage1_front2(
     t[7] = x2[7];
     t[8] = x2[8];
     t[9] = x2[2] ^ x2[5];
-    t[10] = x2[3] ^ v1;
-    t[11] = v0;
+    t[10] = x2[3] ^ t1;
+    t[11] = t0;
     t[12] = x2[3] ^ x2[6];
     t[13] = x2[3] ^ x2[5];
     t[14] = x2[0] ^ x2[6];
-    t[15] = x2[3] ^ v0;
-    t[16] = x2[6] ^ v0;
-    t[17] = v1;
+    t[15] = x2[3] ^ t0;
+    t[16] = x2[6] ^ t0;
+    t[17] = t1;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_front3(
+SHARESMITH_PART void speedy_ti4_stage2_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] ^ x3[1];
-    const uint32_t v1 = x3[5] ^ x3[6];
+    const uint32_t t0 = x3[0] ^ x3[1];
+    const uint32_t t1 = x3[5] ^ x3[6];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
@@ -208,422 +205,390 @@ SHARESMITH_PART void speedy_ti4_stage1_front3(
     t[7] = x3[7];
     t[8] = x3[8];
     t[9] = x3[2] ^ x3[5];
-    t[10] = x3[3] ^ v1;
-    t[11] = v0;
+    t[10] = x3[3] ^ t1;
+    t[11] = t0;
     t[12] = x3[3] ^ x3[6];
     t[13] = x3[3] ^ x3[5];
     t[14] = x3[0] ^ x3[6];
-    t[15] = x3[3] ^ v0;
-    t[16] = x3[6] ^ v0;
-    t[17] = v1;
+    t[15] = x3[3] ^ t0;
+    t[16] = x3[6] ^ t0;
+    t[17] = t1;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_share0(
+SHARESMITH_PART void speedy_ti4_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[1];
-    const uint32_t v1 = ~x2[3];
-    const uint32_t v2 = ~x2[7];
-    const uint32_t v3 = ~x2[8];
-    const uint32_t v4 = (~(x1[11] & x2[4])) ^ (~(x1[4] & x2[11]));
-    const uint32_t v5 = ~((~(x1[5] | v0)) ^ (~(x1[1] & (~x2[5]))));
-    const uint32_t v6 = (~(x1[12] & x2[7])) ^ (~(x1[7] & x2[12]));
-    const uint32_t v7 = (~(x1[5] & x2[8])) ^ (~(x1[8] & x2[5]));
-    const uint32_t v8 = (~(x1[5] & x2[1])) ^ (~(x1[1] & x2[5]));
-    const uint32_t v9 = (~(x1[5] & x2[4])) ^ (~(x1[4] & x2[5]));
-    const uint32_t v10 = ~((~(x1[9] | v2)) ^ (~(x1[7] & (~x2[9]))));
-    const uint32_t v11 = (~(x1[13] & x2[8])) ^ (~(x1[8] & x2[13]));
-    const uint32_t v12 = ~((~(x1[3] | (~x2[4]))) ^ (~(x1[4] & v1)));
-    const uint32_t v13 = (~(x1[14] & x2[7])) ^ (~(x1[7] & x2[14]));
-    const uint32_t v14 = ~((~(x1[15] | v3)) ^ (~(x1[8] & (~x2[15]))));
-    const uint32_t v15 = (~(x1[15] & x2[4])) ^ (~(x1[4] & x2[15]));
-    const uint32_t v16 = ~((~(x1[16] | v2)) ^ (~(x1[7] & (~x2[16]))));
-    const uint32_t v17 = ~((~(x1[0] | v3)) ^ (~(x1[8] & (~x2[0]))));
-    const uint32_t v18 = (~(x1[3] & x2[1])) ^ (~(x1[1] & x2[3]));
-    const uint32_t v19 = (~(x1[3] & x2[2])) ^ (~(x1[2] & x2[3]));
-    const uint32_t v20 = (~(x1[0] & x2[8])) ^ (~(x1[8] & x2[0]));
-    const uint32_t v21 = (~(x1[17] & x2[7])) ^ (~(x1[7] & x2[17]));
-    const uint32_t v22 = (~(x1[3] & x2[0])) ^ (~(x1[0] & x2[3]));
-    const uint32_t v23 = (~(x1[5] & x2[2])) ^ (~(x1[2] & x2[5]));
-    const uint32_t v24 = x0[5] ^ x0[6];
-    const uint32_t v25 = x0[3] ^ x0[6];
-    const uint32_t v26 = x0[1] & v25;
-    const uint32_t v27 = ~(x0[4] & (x0[1] & x0[5]));
-    const uint32_t v28 = ~(v26 ^ (~(x0[0] & (x0[3] ^ v24))));
-    const uint32_t v29 = x0[1] & (x0[3] ^ x0[5]);
-    const uint32_t v30 = x0[1] & x0[3];
-    const uint32_t v31 = (~(x0[4] & v30)) ^ (~(x0[7] & v30));
-    const uint32_t v32 = (~(x0[4] & (x0[2] & v25))) ^ (~(x0[7] & (x0[2] & v24)));
-    const uint32_t v33 = ~((v27 ^ (~(x0[7] & v26))) ^ (~(x0[8] & v28)));
-    const uint32_t v34 = ~((v27 ^ (~(x0[7] & v29))) ^ (~(x0[8] & v29)));
-    const uint32_t v35 = x1[5] ^ x1[6];
-    const uint32_t v36 = x1[3] ^ x1[6];
-    const uint32_t v37 = x1[1] & v36;
-    const uint32_t v38 = ~(x1[4] & (x1[1] & x1[5]));
-    const uint32_t v39 = ~(v37 ^ (~(x1[0] & (x1[3] ^ v35))));
-    const uint32_t v40 = x1[1] & (x1[3] ^ x1[5]);
-    const uint32_t v41 = x1[1] & x1[3];
-    const uint32_t v42 = (~(x1[4] & v41)) ^ (~(x1[7] & v41));
-    const uint32_t v43 = (~(x1[4] & (x1[2] & v36))) ^ (~(x1[7] & (x1[2] & v35)));
-    const uint32_t v44 = ~((v38 ^ (~(x1[7] & v37))) ^ (~(x1[8] & v39)));
-    const uint32_t v45 = ~((v38 ^ (~(x1[7] & v40))) ^ (~(x1[8] & v40)));
-    const uint32_t v46 = x2[5] ^ x2[6];
-    const uint32_t v47 = x2[3] ^ x2[6];
-    const uint32_t v48 = ~(x2[1] & v47);
-    const uint32_t v49 = ~(x2[4] & (x2[1] & x2[5]));
-    const uint32_t v50 = ~(x2[8] & (v48 ^ (~(x2[0] & (x2[3] ^ v46)))));
-    const uint32_t v51 = ~(v0 | (~(x2[3] ^ x2[5])));
-    const uint32_t v52 = ~(v0 | v1);
-    const uint32_t v53 = (~(x2[4] & v52)) ^ (~(x2[7] & v52));
-    const uint32_t v54 = (~(x2[4] & (x2[2] & v47))) ^ (~(x2[7] & (x2[2] & v46)));
-    const uint32_t v55 = ~((v49 ^ (~(x2[7] & v51))) ^ (~(x2[8] & v51)));
-    const uint32_t v56 = x0[0] ^ x1[0];
-    const uint32_t v57 = x0[1] ^ x1[1];
-    const uint32_t v58 = x0[2] ^ x1[2];
-    const uint32_t v59 = x0[3] ^ x1[3];
-    const uint32_t v60 = x0[4] ^ x1[4];
-    const uint32_t v61 = x0[5] ^ x1[5];
-    const uint32_t v62 = x0[6] ^ x1[6];
-    const uint32_t v63 = x0[7] ^ x1[7];
-    const uint32_t v64 = x0[8] ^ x1[8];
-    const uint32_t v65 = v61 ^ v62;
-    const uint32_t v66 = v59 ^ v62;
-    const uint32_t v67 = v57 & v66;
-    const uint32_t v68 = ~(v60 & (v57 & v61));
-    const uint32_t v69 = ~(v64 & (~(v67 ^ (~(v56 & (v59 ^ v65))))));
-    const uint32_t v70 = v57 & (v59 ^ v61);
-    const uint32_t v71 = v57 & v59;
-    const uint32_t v72 = (~(v60 & (v58 & v66))) ^ (~(v63 & (v58 & v65)));
-    const uint32_t v73 = ~((v68 ^ (~(v63 & v70))) ^ (~(v64 & v70)));
-    const uint32_t v74 = x0[0] ^ x2[0];
-    const uint32_t v75 = x0[1] ^ x2[1];
-    const uint32_t v76 = x0[2] ^ x2[2];
-    const uint32_t v77 = x0[3] ^ x2[3];
-    const uint32_t v78 = x0[4] ^ x2[4];
-    const uint32_t v79 = x0[5] ^ x2[5];
-    const uint32_t v80 = x0[6] ^ x2[6];
-    const uint32_t v81 = x0[7] ^ x2[7];
-    const uint32_t v82 = x0[8] ^ x2[8];
-    const uint32_t v83 = v79 ^ v80;
-    const uint32_t v84 = v77 ^ v80;
-    const uint32_t v85 = v75 & v84;
-    const uint32_t v86 = ~(v78 & (v75 & v79));
-    const uint32_t v87 = ~(v82 & (~(v85 ^ (~(v74 & (v77 ^ v83))))));
-    const uint32_t v88 = v75 & (v77 ^ v79);
-    const uint32_t v89 = v75 & v77;
-    const uint32_t v90 = (~(v78 & (v76 & v84))) ^ (~(v81 & (v76 & v83)));
-    const uint32_t v91 = ~((v86 ^ (~(v81 & v88))) ^ (~(v82 & v88)));
-    const uint32_t v92 = x1[0] ^ x2[0];
-    const uint32_t v93 = x1[1] ^ x2[1];
-    const uint32_t v94 = x1[2] ^ x2[2];
-    const uint32_t v95 = x1[3] ^ x2[3];
-    const uint32_t v96 = x1[4] ^ x2[4];
-    const uint32_t v97 = x1[5] ^ x2[5];
-    const uint32_t v98 = x1[6] ^ x2[6];
-    const uint32_t v99 = x1[7] ^ x2[7];
-    const uint32_t v100 = x1[8] ^ x2[8];
-    const uint32_t v101 = v97 ^ v98;
-    const uint32_t v102 = v95 ^ v98;
-    const uint32_t v103 = v93 & v102;
-    const uint32_t v104 = ~(v96 & (v93 & v97));
-    const uint32_t v105 = ~(v100 & (~(v103 ^ (~(v92 & (v95 ^ v101))))));
-    const uint32_t v106 = v93 & (v95 ^ v97);
-    const uint32_t v107 = v93 & v95;
-    const uint32_t v108 = (~(v96 & (v94 & v102))) ^ (~(v99 & (v94 & v101)));
-    const uint32_t v109 = ~((v104 ^ (~(v99 & v106))) ^ (~(v100 & v106)));
-    const uint32_t v110 = x0[0] ^ v92;
-    const uint32_t v111 = x0[1] ^ v93;
-    const uint32_t v112 = x0[2] ^ v94;
-    const uint32_t v113 = x0[3] ^ v95;
-    const uint32_t v114 = x0[4] ^ v96;
-    const uint32_t v115 = x0[5] ^ v97;
-    const uint32_t v116 = x0[6] ^ v98;
-    const uint32_t v117 = x0[7] ^ v99;
-    const uint32_t v118 = x0[8] ^ v100;
-    const uint32_t v119 = v115 ^ v116;
-    const uint32_t v120 = v113 ^ v116;
-    const uint32_t v121 = v111 & v120;
-    const uint32_t v122 = ~(v114 & (v111 & v115));
-    const uint32_t v123 = ~(v121 ^ (~(v110 & (v113 ^ v119))));
-    const uint32_t v124 = v111 & (v113 ^ v115);
-    const uint32_t v125 = v111 & v113;
-    const uint32_t v126 = (~(v114 & v125)) ^ (~(v117 & v125));
-    const uint32_t v127 = (~(v114 & (v112 & v120))) ^ (~(v117 & (v112 & v119)));
-    const uint32_t v128 = ~((v122 ^ (~(v117 & v121))) ^ (~(v118 & v123)));
-    const uint32_t v129 = ~((v122 ^ (~(v117 & v124))) ^ (~(v118 & v124)));
-    const uint32_t v130 = (~((~(v49 ^ (~(v2 | v48)))) ^ v50)) ^ (v33 ^ v44);
-    const uint32_t v131 = (~((v68 ^ (~(v63 & v67))) ^ v69)) ^ v130;
-    const uint32_t v132 = (~((v86 ^ (~(v81 & v85))) ^ v87)) ^ v131;
-    const uint32_t v133 = (~((v104 ^ (~(v99 & v103))) ^ v105)) ^ v132;
-    const uint32_t v134 = v109 ^ (v91 ^ (v73 ^ (v55 ^ (v34 ^ v45))));
-    const uint32_t v135 = ((~(v60 & v71)) ^ (~(v63 & v71))) ^ (v53 ^ (v31 ^ v42));
-    const uint32_t v136 = ((~(v78 & v89)) ^ (~(v81 & v89))) ^ v135;
-    const uint32_t v137 = ((~(v96 & v107)) ^ (~(v99 & v107))) ^ v136;
-    const uint32_t v138 = (~(x0[4] & (x0[0] & x0[3]))) ^ (~(x1[4] & (x1[0] & x1[3])));
-    const uint32_t v139 = ~((~(x2[4] & (x2[0] & x2[3]))) ^ v138);
-    const uint32_t v140 = ~((~(v78 & (v74 & v77))) ^ (~((~(v60 & (v56 & v59))) ^ v139)));
-    const uint32_t v141 = ~((~(v114 & (v110 & v113))) ^ (~((~(v96 & (v92 & v95))) ^ v140)));
-    const uint32_t v142 = v108 ^ (v90 ^ (v72 ^ (v54 ^ (v32 ^ v43))));
-    const uint32_t v143 = (v6 ^ v7) ^ ((v128 ^ v133) ^ (v4 ^ v5));
-    const uint32_t v144 = (v11 ^ (v129 ^ v134)) ^ ((x0[9] ^ v8) ^ (v9 ^ v10));
-    const uint32_t v145 = (v21 ^ v141) ^ ((x0[10] ^ v18) ^ (v19 ^ v20));
-    const uint32_t v146 = (v22 ^ v23) ^ ((v127 ^ v142) ^ (x0[3] ^ v21));
-    const uint32_t v147 = (v16 ^ v17) ^ ((v126 ^ v137) ^ (x0[0] ^ v15));
-    const uint32_t v148 = ~(v147 ^ (x2[1] ^ (x0[7] ^ x1[0])));
-    y0[0] = v143 ^ (x2[0] ^ (x0[4] ^ rnd[10]));
-    y0[1] = x1[2] ^ v144;
-    y0[2] = (x0[6] ^ v12) ^ (v13 ^ v14);
-    y0[3] = v148;
-    y0[4] = v145 ^ (x0[1] ^ (x0[8] ^ x1[8]));
-    y0[5] = rnd[9] ^ v146;
+    const uint32_t t0 = (x1[11] & x2[4]) ^ (x1[4] & x2[11]);
+    const uint32_t t1 = (x2[1] & ~x1[5]) ^ (x1[1] & ~x2[5]);
+    const uint32_t t2 = (x1[12] & x2[7]) ^ (x1[7] & x2[12]);
+    const uint32_t t3 = (x2[7] & ~x1[9]) ^ (x1[7] & ~x2[9]);
+    const uint32_t t4 = (x1[13] & x2[8]) ^ (x1[8] & x2[13]);
+    const uint32_t t5 = (x2[4] & ~x1[3]) ^ (x1[4] & ~x2[3]);
+    const uint32_t t6 = (x1[14] & x2[7]) ^ (x1[7] & x2[14]);
+    const uint32_t t7 = (x2[8] & ~x1[15]) ^ (x1[8] & ~x2[15]);
+    const uint32_t t8 = (x1[15] & x2[4]) ^ (x1[4] & x2[15]);
+    const uint32_t t9 = (x2[7] & ~x1[16]) ^ (x1[7] & ~x2[16]);
+    const uint32_t t10 = (x2[8] & ~x1[0]) ^ (x1[8] & ~x2[0]);
+    const uint32_t t11 = (x1[17] & x2[7]) ^ (x1[7] & x2[17]);
+    const uint32_t t12 = x0[5] ^ x0[6];
+    const uint32_t t13 = x0[3] ^ x0[6];
+    const uint32_t t14 = x0[1] & t13;
+    const uint32_t t15 = x0[4] & (x0[1] & x0[5]);
+    const uint32_t t16 = x0[8] & (t14 ^ (x0[0] & (x0[3] ^ t12)));
+    const uint32_t t17 = x0[1] & (x0[3] ^ x0[5]);
+    const uint32_t t18 = x0[1] & x0[3];
+    const uint32_t t19 = (x0[4] & (x0[2] & t13)) ^ (x0[7] & (x0[2] & t12));
+    const uint32_t t20 = (t15 ^ (x0[7] & t17)) ^ (x0[8] & t17);
+    const uint32_t t21 = x1[5] ^ x1[6];
+    const uint32_t t22 = x1[3] ^ x1[6];
+    const uint32_t t23 = x1[1] & t22;
+    const uint32_t t24 = x1[4] & (x1[1] & x1[5]);
+    const uint32_t t25 = x1[8] & (t23 ^ (x1[0] & (x1[3] ^ t21)));
+    const uint32_t t26 = x1[1] & (x1[3] ^ x1[5]);
+    const uint32_t t27 = x1[1] & x1[3];
+    const uint32_t t28 = (x1[4] & (x1[2] & t22)) ^ (x1[7] & (x1[2] & t21));
+    const uint32_t t29 = (t24 ^ (x1[7] & t26)) ^ (x1[8] & t26);
+    const uint32_t t30 = x2[5] ^ x2[6];
+    const uint32_t t31 = x2[3] ^ x2[6];
+    const uint32_t t32 = x2[1] & t31;
+    const uint32_t t33 = x2[4] & (x2[1] & x2[5]);
+    const uint32_t t34 = x2[8] & (t32 ^ (x2[0] & (x2[3] ^ t30)));
+    const uint32_t t35 = x2[1] & (x2[3] ^ x2[5]);
+    const uint32_t t36 = x2[1] & x2[3];
+    const uint32_t t37 = (x2[4] & (x2[2] & t31)) ^ (x2[7] & (x2[2] & t30));
+    const uint32_t t38 = (t33 ^ (x2[7] & t35)) ^ (x2[8] & t35);
+    const uint32_t t39 = x0[0] ^ x1[0];
+    const uint32_t t40 = x0[1] ^ x1[1];
+    const uint32_t t41 = x0[2] ^ x1[2];
+    const uint32_t t42 = x0[3] ^ x1[3];
+    const uint32_t t43 = x0[4] ^ x1[4];
+    const uint32_t t44 = x0[5] ^ x1[5];
+    const uint32_t t45 = x0[6] ^ x1[6];
+    const uint32_t t46 = x0[7] ^ x1[7];
+    const uint32_t t47 = x0[8] ^ x1[8];
+    const uint32_t t48 = t44 ^ t45;
+    const uint32_t t49 = t42 ^ t45;
+    const uint32_t t50 = t40 & t49;
+    const uint32_t t51 = t43 & (t40 & t44);
+    const uint32_t t52 = t40 & (t42 ^ t44);
+    const uint32_t t53 = t40 & t42;
+    const uint32_t t54 = (t43 & (t41 & t49)) ^ (t46 & (t41 & t48));
+    const uint32_t t55 = (t51 ^ (t46 & t50)) ^ (t47 & (t50 ^ (t39 & (t42 ^ t48))));
+    const uint32_t t56 = x0[0] ^ x2[0];
+    const uint32_t t57 = x0[1] ^ x2[1];
+    const uint32_t t58 = x0[2] ^ x2[2];
+    const uint32_t t59 = x0[3] ^ x2[3];
+    const uint32_t t60 = x0[4] ^ x2[4];
+    const uint32_t t61 = x0[5] ^ x2[5];
+    const uint32_t t62 = x0[6] ^ x2[6];
+    const uint32_t t63 = x0[7] ^ x2[7];
+    const uint32_t t64 = x0[8] ^ x2[8];
+    const uint32_t t65 = t61 ^ t62;
+    const uint32_t t66 = t59 ^ t62;
+    const uint32_t t67 = t57 & t66;
+    const uint32_t t68 = t60 & (t57 & t61);
+    const uint32_t t69 = t57 & (t59 ^ t61);
+    const uint32_t t70 = t57 & t59;
+    const uint32_t t71 = (t60 & (t58 & t66)) ^ (t63 & (t58 & t65));
+    const uint32_t t72 = (t68 ^ (t63 & t67)) ^ (t64 & (t67 ^ (t56 & (t59 ^ t65))));
+    const uint32_t t73 = x1[0] ^ x2[0];
+    const uint32_t t74 = x1[1] ^ x2[1];
+    const uint32_t t75 = x1[2] ^ x2[2];
+    const uint32_t t76 = x1[3] ^ x2[3];
+    const uint32_t t77 = x1[4] ^ x2[4];
+    const uint32_t t78 = x1[5] ^ x2[5];
+    const uint32_t t79 = x1[6] ^ x2[6];
+    const uint32_t t80 = x1[7] ^ x2[7];
+    const uint32_t t81 = x1[8] ^ x2[8];
+    const uint32_t t82 = t78 ^ t79;
+    const uint32_t t83 = t76 ^ t79;
+    const uint32_t t84 = t74 & t83;
+    const uint32_t t85 = t77 & (t74 & t78);
+    const uint32_t t86 = t74 & (t76 ^ t78);
+    const uint32_t t87 = t74 & t76;
+    const uint32_t t88 = (t77 & (t75 & t83)) ^ (t80 & (t75 & t82));
+    const uint32_t t89 = (t85 ^ (t80 & t84)) ^ (t81 & (t84 ^ (t73 & (t76 ^ t82))));
+    const uint32_t t90 = x0[0] ^ t73;
+    const uint32_t t91 = x0[1] ^ t74;
+    const uint32_t t92 = x0[2] ^ t75;
+    const uint32_t t93 = x0[3] ^ t76;
+    const uint32_t t94 = x0[4] ^ t77;
+    const uint32_t t95 = x0[5] ^ t78;
+    const uint32_t t96 = x0[6] ^ t79;
+    const uint32_t t97 = x0[7] ^ t80;
+    const uint32_t t98 = x0[8] ^ t81;
+    const uint32_t t99 = t95 ^ t96;
+    const uint32_t t100 = t93 ^ t96;
+    const uint32_t t101 = t91 & t100;
+    const uint32_t t102 = t94 & (t91 & t95);
+    const uint32_t t103 = t91 & (t93 ^ t95);
+    const uint32_t t104 = t91 & t93;
+    const uint32_t t105 = (t94 & (t92 & t100)) ^ (t97 & (t92 & t99));
+    const uint32_t t106 = (t102 ^ (t97 & t101)) ^ (t98 & (t101 ^ (t90 & (t93 ^ t99))));
+    const uint32_t t107 = (t102 ^ (t97 & t103)) ^ (t98 & t103);
+    const uint32_t t108 = ((t15 ^ (x0[7] & t14)) ^ t16) ^ ((t24 ^ (x1[7] & t23)) ^ t25);
+    const uint32_t t109 = ((t33 ^ (x2[7] & t32)) ^ t34) ^ t108;
+    const uint32_t t110 = t106 ^ (t89 ^ (t72 ^ (t55 ^ t109)));
+    const uint32_t t111 = ((t51 ^ (t46 & t52)) ^ (t47 & t52)) ^ (t38 ^ (t20 ^ t29));
+    const uint32_t t112 = ((t68 ^ (t63 & t69)) ^ (t64 & t69)) ^ t111;
+    const uint32_t t113 = ((t85 ^ (t80 & t86)) ^ (t81 & t86)) ^ t112;
+    const uint32_t t114 = ((x0[4] & t18) ^ (x0[7] & t18)) ^ ((x1[4] & t27) ^ (x1[7] & t27));
+    const uint32_t t115 = ((x2[4] & t36) ^ (x2[7] & t36)) ^ t114;
+    const uint32_t t116 = ((t60 & t70) ^ (t63 & t70)) ^ (((t43 & t53) ^ (t46 & t53)) ^ t115);
+    const uint32_t t117 = ((t94 & t104) ^ (t97 & t104)) ^ (((t77 & t87) ^ (t80 & t87)) ^ t116);
+    const uint32_t t118 = (x0[4] & (x0[0] & x0[3])) ^ (x1[4] & (x1[0] & x1[3]));
+    const uint32_t t119 = (t43 & (t39 & t42)) ^ ((x2[4] & (x2[0] & x2[3])) ^ t118);
+    const uint32_t t120 = (t77 & (t73 & t76)) ^ ((t60 & (t56 & t59)) ^ t119);
+    const uint32_t t121 = t88 ^ (t71 ^ (t54 ^ (t37 ^ (t19 ^ t28))));
+    const uint32_t t122 = t2 ^ ((x1[5] & x2[8]) ^ (x1[8] & x2[5]));
+    const uint32_t t123 = x0[9] ^ ((x1[5] & x2[1]) ^ (x1[1] & x2[5]));
+    const uint32_t t124 = ((x1[5] & x2[4]) ^ (x1[4] & x2[5])) ^ t3;
+    const uint32_t t125 = (t4 ^ (t107 ^ t113)) ^ (t123 ^ t124);
+    const uint32_t t126 = x0[10] ^ ((x1[3] & x2[1]) ^ (x1[1] & x2[3]));
+    const uint32_t t127 = ((x1[3] & x2[2]) ^ (x1[2] & x2[3])) ^ ((x1[0] & x2[8]) ^ (x1[8] & x2[0]));
+    const uint32_t t128 = (t11 ^ ((t94 & (t90 & t93)) ^ t120)) ^ (t126 ^ t127);
+    const uint32_t t129 = ((x1[3] & x2[0]) ^ (x1[0] & x2[3])) ^ ((x1[5] & x2[2]) ^ (x1[2] & x2[5]));
+    const uint32_t t130 = t129 ^ ((t105 ^ t121) ^ (x0[3] ^ t11));
+    const uint32_t t131 = (t122 ^ (t110 ^ (t0 ^ t1))) ^ (x2[0] ^ (x0[4] ^ rnd[10]));
+    const uint32_t t132 = ((t9 ^ t10) ^ (t117 ^ (x0[0] ^ t8))) ^ (x2[1] ^ (x0[7] ^ x1[0]));
+    y0[0] = t131;
+    y0[1] = x1[2] ^ t125;
+    y0[2] = (x0[6] ^ t5) ^ (t6 ^ t7);
+    y0[3] = ~t132;
+    y0[4] = t128 ^ (x0[1] ^ t47);
+    y0[5] = rnd[9] ^ t130;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_share1(
+SHARESMITH_PART void speedy_ti4_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x3[1] & x3[3]);
-    const uint32_t v1 = x1[8] ^ x3[8];
-    const uint32_t v2 = x3[1] & x3[5];
-    const uint32_t v3 = ~(v0 ^ v2);
-    const uint32_t v4 = x1[3] ^ x3[3];
-    const uint32_t v5 = x2[3] ^ v4;
-    const uint32_t v6 = x2[1] ^ x3[1];
-    const uint32_t v7 = x1[0] ^ x3[0];
-    const uint32_t v8 = ~(x3[0] ^ x3[4]);
-    const uint32_t v9 = ~(((~v0 & x3[7]) | (v0 & x3[4])) ^ v8);
-    const uint32_t v10 = x3[3] ^ x3[6];
-    const uint32_t v11 = ~(x3[1] & v10);
-    const uint32_t v12 = x2[8] ^ v1;
-    const uint32_t v13 = x1[2] ^ x3[2];
-    const uint32_t v14 = x2[2] ^ v13;
-    const uint32_t v15 = x2[2] ^ x3[2];
-    const uint32_t v16 = ~(x3[0] & (x3[5] ^ v10));
-    const uint32_t v17 = x2[0] ^ x3[0];
-    const uint32_t v18 = x1[1] ^ v6;
-    const uint32_t v19 = ~(v5 & v18);
-    const uint32_t v20 = x1[0] ^ v17;
-    const uint32_t v21 = x2[1] ^ v18;
-    const uint32_t v22 = v4 & v21;
-    const uint32_t v23 = x1[5] ^ x3[5];
-    const uint32_t v24 = v21 & v23;
-    const uint32_t v25 = v22 ^ v24;
-    const uint32_t v26 = x1[7] ^ x3[7];
-    const uint32_t v27 = x2[7] ^ v26;
-    const uint32_t v28 = x3[6] ^ (x1[6] ^ v23);
-    const uint32_t v29 = v4 ^ v28;
-    const uint32_t v30 = v23 ^ v29;
-    const uint32_t v31 = v21 & v30;
-    const uint32_t v32 = ~((~(x3[8] | (~(v11 ^ v16)))) ^ (~(v1 & (~((~(v7 & v29)) ^ v31)))));
-    const uint32_t v33 = (~(x3[2] & (x3[4] & v10))) ^ (~(v26 & (v13 & v28)));
-    const uint32_t v34 = x3[5] ^ x3[6];
-    const uint32_t v35 = x2[5] ^ v34;
-    const uint32_t v36 = x2[6] ^ v35;
-    const uint32_t v37 = x3[6] ^ v35;
-    const uint32_t v38 = ~(v6 & v37);
-    const uint32_t v39 = x2[3] ^ (x2[6] ^ v30);
-    const uint32_t v40 = v18 & v39;
-    const uint32_t v41 = x2[7] ^ x3[7];
-    const uint32_t v42 = x2[5] ^ v23;
-    const uint32_t v43 = ~(v18 & v42);
-    const uint32_t v44 = v19 ^ v43;
-    const uint32_t v45 = v39 ^ v42;
-    const uint32_t v46 = (~(~(v14 & v27)) & v5) | ((~(v14 & v27)) & v45);
-    const uint32_t v47 = x1[3] ^ v5;
-    const uint32_t v48 = v6 & v47;
-    const uint32_t v49 = v36 ^ v47;
-    const uint32_t v50 = ~(v38 ^ v48);
-    const uint32_t v51 = v37 ^ v49;
-    const uint32_t v52 = v6 & v51;
-    const uint32_t v53 = x2[4] ^ x3[4];
-    const uint32_t v54 = ~v53;
-    const uint32_t v55 = (rnd[9] ^ v33) ^ (~((v15 & v51) | v54));
-    const uint32_t v56 = ~(((~(v22 & v26)) ^ (~(v41 & v48))) ^ (~(v48 & v53)));
-    const uint32_t v57 = x2[8] ^ x3[8];
-    const uint32_t v58 = (~(v41 & v52)) ^ (~((~((~(v17 & v49)) ^ v52)) & v57));
-    const uint32_t v59 = ~((~(v12 & (~(v40 ^ (~(v20 & v45)))))) ^ v58);
-    const uint32_t v60 = x1[4] ^ x3[4];
-    const uint32_t v61 = x2[4] ^ v60;
-    const uint32_t v62 = ~v61;
-    const uint32_t v63 = (~(x3[4] & v2)) ^ (~(v24 & v60));
-    const uint32_t v64 = ~((~(v26 & v31)) ^ (~((~(v27 & v40)) ^ v63)));
-    const uint32_t v65 = (~(v15 & (v36 & v41))) ^ (~(v30 & (v13 & v60)));
-    const uint32_t v66 = ((~(x3[8] & v3)) ^ (~(v12 & v44))) ^ ((x1[9] ^ v13) ^ v63);
-    const uint32_t v67 = (~(v38 | v54)) ^ (~(v43 | v62));
-    const uint32_t v68 = ((~(x3[7] & v3)) ^ (~(v1 & v25))) ^ v67;
-    const uint32_t v69 = (v46 ^ v55) ^ (~((v14 & v39) | v62));
-    const uint32_t v70 = ~((~(x3[2] & (x3[7] & v34))) ^ v69);
-    const uint32_t v71 = x1[4] ^ (v65 ^ (v45 ^ (x1[3] ^ v70)));
-    const uint32_t v72 = (v9 ^ (~(v19 | (~(v27 ^ v61))))) ^ (~(v56 ^ (~(v22 & v60))));
-    const uint32_t v73 = ((~(v27 & v44)) ^ (~(v50 & v57))) ^ v66;
-    const uint32_t v74 = ~((~(v41 & v50)) ^ (v68 ^ (~((~(v25 & v26)) ^ v73))));
-    const uint32_t v75 = (~(x3[7] | v11)) ^ (v32 ^ (rnd[10] ^ v67));
-    const uint32_t v76 = ~((~(v1 ^ (~(x3[0] & (x3[3] & v8))))) ^ (~(v47 & (v17 & v53))));
-    const uint32_t v77 = x1[10] ^ (~((~(v7 & (v4 & v60))) ^ v76));
-    y1[0] = v59 ^ ((~(v16 ^ v64)) ^ v75);
-    y1[1] = v74;
+    const uint32_t t0 = x3[1] & x3[3];
+    const uint32_t t1 = x1[8] ^ x3[8];
+    const uint32_t t2 = x3[1] & x3[5];
+    const uint32_t t3 = t0 ^ t2;
+    const uint32_t t4 = x1[3] ^ x3[3];
+    const uint32_t t5 = x2[3] ^ t4;
+    const uint32_t t6 = x2[1] ^ x3[1];
+    const uint32_t t7 = x1[0] ^ x3[0];
+    const uint32_t t8 = x3[0] ^ x3[4];
+    const uint32_t t9 = (x3[7] ^ ((x3[4] ^ x3[7]) & ~t0)) ^ t8;
+    const uint32_t t10 = x3[3] ^ x3[6];
+    const uint32_t t11 = x3[1] & t10;
+    const uint32_t t12 = x2[8] ^ t1;
+    const uint32_t t13 = x1[2] ^ x3[2];
+    const uint32_t t14 = x2[2] ^ t13;
+    const uint32_t t15 = x2[2] ^ x3[2];
+    const uint32_t t16 = x3[0] & (x3[5] ^ t10);
+    const uint32_t t17 = x2[0] ^ x3[0];
+    const uint32_t t18 = x1[1] ^ t6;
+    const uint32_t t19 = t5 & t18;
+    const uint32_t t20 = x1[0] ^ t17;
+    const uint32_t t21 = x2[1] ^ t18;
+    const uint32_t t22 = t4 & t21;
+    const uint32_t t23 = x1[5] ^ x3[5];
+    const uint32_t t24 = t21 & t23;
+    const uint32_t t25 = t22 ^ t24;
+    const uint32_t t26 = x1[7] ^ x3[7];
+    const uint32_t t27 = x2[7] ^ t26;
+    const uint32_t t28 = x3[6] ^ (x1[6] ^ t23);
+    const uint32_t t29 = t4 ^ t28;
+    const uint32_t t30 = t23 ^ t29;
+    const uint32_t t31 = t21 & t30;
+    const uint32_t t32 = ((t11 ^ t16) & ~x3[8]) ^ (t1 & ((t7 & t29) ^ t31));
+    const uint32_t t33 = (x3[2] & (x3[4] & t10)) ^ (t26 & (t13 & t28));
+    const uint32_t t34 = x3[5] ^ x3[6];
+    const uint32_t t35 = x2[5] ^ t34;
+    const uint32_t t36 = x2[6] ^ t35;
+    const uint32_t t37 = x3[6] ^ t35;
+    const uint32_t t38 = t6 & t37;
+    const uint32_t t39 = x2[3] ^ (x2[6] ^ t30);
+    const uint32_t t40 = t18 & t39;
+    const uint32_t t41 = x2[7] ^ x3[7];
+    const uint32_t t42 = x2[5] ^ t23;
+    const uint32_t t43 = t18 & t42;
+    const uint32_t t44 = t19 ^ t43;
+    const uint32_t t45 = t39 ^ t42;
+    const uint32_t t46 = x1[3] ^ t5;
+    const uint32_t t47 = t6 & t46;
+    const uint32_t t48 = t36 ^ t46;
+    const uint32_t t49 = t38 ^ t47;
+    const uint32_t t50 = t37 ^ t48;
+    const uint32_t t51 = t6 & t50;
+    const uint32_t t52 = x2[4] ^ x3[4];
+    const uint32_t t53 = (rnd[9] ^ t33) ^ (t52 & ~(t15 & t50));
+    const uint32_t t54 = (t5 ^ ((t5 ^ t45) & ~(t14 & t27))) ^ t53;
+    const uint32_t t55 = ((t22 & t26) ^ (t41 & t47)) ^ (t47 & t52);
+    const uint32_t t56 = x2[8] ^ x3[8];
+    const uint32_t t57 = (t41 & t51) ^ (((t17 & t48) ^ t51) & t56);
+    const uint32_t t58 = x1[4] ^ x3[4];
+    const uint32_t t59 = x2[4] ^ t58;
+    const uint32_t t60 = (x3[4] & t2) ^ (t24 & t58);
+    const uint32_t t61 = t16 ^ ((t26 & t31) ^ ((t27 & t40) ^ t60));
+    const uint32_t t62 = (t15 & (t36 & t41)) ^ (t30 & (t13 & t58));
+    const uint32_t t63 = ((x3[8] & t3) ^ (t12 & t44)) ^ ((x1[9] ^ t13) ^ t60);
+    const uint32_t t64 = (t38 & t52) ^ (t43 & t59);
+    const uint32_t t65 = (x3[2] & (x3[7] & t34)) ^ (t54 ^ (t59 & ~(t14 & t39)));
+    const uint32_t t66 = x1[4] ^ (t62 ^ (t45 ^ (x1[3] ^ t65)));
+    const uint32_t t67 = (t9 ^ (t19 & (t27 ^ t59))) ^ (t55 ^ (t22 & t58));
+    const uint32_t t68 = (t25 & t26) ^ (((t27 & t44) ^ (t49 & t56)) ^ t63);
+    const uint32_t t69 = (((x3[7] & t3) ^ (t1 & t25)) ^ t64) ^ t68;
+    const uint32_t t70 = (t11 & ~x3[7]) ^ (t32 ^ (rnd[10] ^ t64));
+    const uint32_t t71 = ((t12 & (t40 ^ (t20 & t45))) ^ t57) ^ (t61 ^ t70);
+    const uint32_t t72 = (t1 ^ (x3[0] & (x3[3] & ~t8))) ^ (t46 & (t17 & t52));
+    const uint32_t t73 = (t20 & (t5 & t59)) ^ (x1[10] ^ ((t7 & (t4 & t58)) ^ t72));
+    y1[0] = t71;
+    y1[1] = (t41 & t49) ^ t69;
     y1[2] = x1[6];
-    y1[3] = v72;
-    y1[4] = ~((~(v20 & (v5 & v61))) ^ v77);
-    y1[5] = v71;
+    y1[3] = t67;
+    y1[4] = t73;
+    y1[5] = t66;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_share2(
+SHARESMITH_PART void speedy_ti4_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[2] ^ x3[2];
-    const uint32_t v1 = x2[2] ^ v0;
-    const uint32_t v2 = x0[8] ^ x3[8];
-    const uint32_t v3 = x2[8] ^ v2;
-    const uint32_t v4 = x0[5] ^ (x2[5] ^ x3[5]);
-    const uint32_t v5 = x3[15] ^ (x0[15] ^ x2[15]);
-    const uint32_t v6 = x2[3] ^ (x0[3] ^ x3[3]);
-    const uint32_t v7 = x3[7] ^ (x0[7] ^ x2[7]);
-    const uint32_t v8 = ~((x0[14] ^ (x2[14] ^ x3[14])) & v7);
-    const uint32_t v9 = ~(v7 & (x0[17] ^ (x2[17] ^ x3[17])));
-    const uint32_t v10 = x3[1] ^ (x0[1] ^ x2[1]);
-    const uint32_t v11 = v4 & v10;
-    const uint32_t v12 = ~(v6 & v10);
-    const uint32_t v13 = ~((~(v2 ^ v9)) ^ (~(v6 & (v1 ^ v10))));
-    const uint32_t v14 = x2[4] ^ (x0[4] ^ x3[4]);
-    const uint32_t v15 = ~(v6 & v14);
-    const uint32_t v16 = ~(v11 | v14);
-    const uint32_t v17 = ~(v11 ^ v12);
-    const uint32_t v18 = x2[13] ^ (~(x0[13] ^ (~(v3 & v17))));
-    const uint32_t v19 = ~((~((x2[9] ^ (x0[9] ^ x3[9])) & v7)) ^ v17);
-    const uint32_t v20 = v0 ^ ((~(v4 & (~v16))) ^ (~(v7 & v19)));
-    const uint32_t v21 = (v8 ^ v15) ^ (~(x2[6] ^ (~(v3 & v5))));
-    const uint32_t v22 = x2[16] ^ (x3[16] ^ (~(x0[16] ^ v12)));
-    const uint32_t v23 = x3[0] ^ (x0[0] ^ x2[0]);
-    const uint32_t v24 = ~(v3 & v23);
-    const uint32_t v25 = ~(v6 & v23);
-    const uint32_t v26 = (~((~(v5 ^ v12)) & v14)) ^ (~(v23 & v24));
-    const uint32_t v27 = ~(v24 ^ (x2[10] ^ (v13 ^ (~(v15 | v25)))));
-    const uint32_t v28 = x0[6] ^ (x3[6] ^ (x2[6] ^ v6));
-    const uint32_t v29 = v4 ^ v28;
-    const uint32_t v30 = ~(x2[3] ^ (~(v1 & (v7 & (v6 ^ v29)))));
-    const uint32_t v31 = ~(v10 & v28);
-    const uint32_t v32 = x2[12] ^ (~((x0[12] ^ x3[12]) ^ v31));
-    const uint32_t v33 = ~(v3 & (~((~(v4 ^ v31)) ^ (~(v23 & v29)))));
-    const uint32_t v34 = ((~(v1 & v4)) ^ v25) ^ (v9 ^ (~(v14 & (v1 & v28))));
-    const uint32_t v35 = v14 & (~(x0[11] ^ (x2[11] ^ x3[11])));
-    const uint32_t v36 = (~(x2[0] ^ v33)) ^ (~((~(v7 & v32)) ^ (~(v16 | v35))));
-    const uint32_t v37 = ~(x2[9] ^ (~(v3 & (x3[13] ^ v18))));
-    y2[0] = v36;
-    y2[1] = v20 ^ v37;
-    y2[2] = v21;
-    y2[3] = x2[1] ^ (~((~(v7 & v22)) ^ v26));
-    y2[4] = v27;
-    y2[5] = v30 ^ v34;
+    const uint32_t t0 = x0[2] ^ x3[2];
+    const uint32_t t1 = x2[2] ^ t0;
+    const uint32_t t2 = x0[8] ^ x3[8];
+    const uint32_t t3 = x2[8] ^ t2;
+    const uint32_t t4 = x0[5] ^ (x2[5] ^ x3[5]);
+    const uint32_t t5 = x3[15] ^ (x0[15] ^ x2[15]);
+    const uint32_t t6 = x2[3] ^ (x0[3] ^ x3[3]);
+    const uint32_t t7 = x3[7] ^ (x0[7] ^ x2[7]);
+    const uint32_t t8 = t7 & (x0[17] ^ (x2[17] ^ x3[17]));
+    const uint32_t t9 = x3[1] ^ (x0[1] ^ x2[1]);
+    const uint32_t t10 = t4 & t9;
+    const uint32_t t11 = t6 & t9;
+    const uint32_t t12 = x2[4] ^ (x0[4] ^ x3[4]);
+    const uint32_t t13 = t6 & t12;
+    const uint32_t t14 = ((x0[14] ^ (x2[14] ^ x3[14])) & t7) ^ t13;
+    const uint32_t t15 = t10 | t12;
+    const uint32_t t16 = t10 ^ t11;
+    const uint32_t t17 = x3[13] ^ (x2[13] ^ (x0[13] ^ (t3 & t16)));
+    const uint32_t t18 = ((x2[9] ^ (x0[9] ^ x3[9])) & t7) ^ t16;
+    const uint32_t t19 = t7 & (x2[16] ^ (x3[16] ^ (x0[16] ^ t11)));
+    const uint32_t t20 = x3[0] ^ (x0[0] ^ x2[0]);
+    const uint32_t t21 = t3 & t20;
+    const uint32_t t22 = t6 & t20;
+    const uint32_t t23 = ((t2 ^ t8) ^ (t6 & (t1 ^ t9))) ^ (t13 & t22);
+    const uint32_t t24 = t19 ^ (((t5 ^ t11) & t12) ^ (t20 & ~t21));
+    const uint32_t t25 = x0[6] ^ (x3[6] ^ (x2[6] ^ t6));
+    const uint32_t t26 = t4 ^ t25;
+    const uint32_t t27 = t9 & t25;
+    const uint32_t t28 = t7 & (x2[12] ^ ((x0[12] ^ x3[12]) ^ t27));
+    const uint32_t t29 = x2[0] ^ (t3 & ((t4 ^ t27) ^ (t20 & t26)));
+    const uint32_t t30 = ((t1 & t4) ^ t22) ^ (t8 ^ (t12 & (t1 & t25)));
+    const uint32_t t31 = (x2[3] ^ (t1 & (t7 & (t6 ^ t26)))) ^ t30;
+    const uint32_t t32 = t12 & ~(x0[11] ^ (x2[11] ^ x3[11]));
+    const uint32_t t33 = (t0 ^ ((t4 & t15) ^ (t7 & t18))) ^ (x2[9] ^ (t3 & t17));
+    y2[0] = t29 ^ (t28 ^ (t15 & ~t32));
+    y2[1] = t33;
+    y2[2] = t14 ^ (x2[6] ^ (t3 & t5));
+    y2[3] = x2[1] ^ t24;
+    y2[4] = t21 ^ (x2[10] ^ t23);
+    y2[5] = t31;
 }
 
-SHARESMITH_PART void speedy_ti4_stage1_share3(
+SHARESMITH_PART void speedy_ti4_stage2_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = (~x1[7] & x0[12]) | (x1[7] & x3[12]);
-    const uint32_t v1 = (~x1[7] & x0[14]) | (x1[7] & x3[14]);
-    const uint32_t v2 = (~x1[8] & x0[13]) | (x1[8] & x3[13]);
-    const uint32_t v3 = (~x1[7] & x3[16]) | (x1[7] & (~x0[16]));
-    const uint32_t v4 = (~x1[7] & x3[9]) | (x1[7] & (~x0[9]));
-    const uint32_t v5 = x0[1] ^ x3[1];
-    const uint32_t v6 = x0[2] ^ x3[2];
-    const uint32_t v7 = x1[2] ^ v6;
-    const uint32_t v8 = x1[1] ^ v5;
-    const uint32_t v9 = ~(x1[5] & v8);
-    const uint32_t v10 = x0[3] ^ x3[3];
-    const uint32_t v11 = ~(v5 & v10);
-    const uint32_t v12 = x0[8] ^ x3[8];
-    const uint32_t v13 = x1[8] ^ v12;
-    const uint32_t v14 = ~v13;
-    const uint32_t v15 = x0[4] ^ x3[4];
-    const uint32_t v16 = x0[0] ^ x3[0];
-    const uint32_t v17 = x1[0] ^ v16;
-    const uint32_t v18 = ~v17;
-    const uint32_t v19 = ~((~(x1[0] | v14)) ^ (~(x1[8] & (~v16))));
-    const uint32_t v20 = x0[15] ^ x3[15];
-    const uint32_t v21 = x0[2] ^ (~(v4 ^ (~(x1[13] & v13))));
-    const uint32_t v22 = x1[4] ^ v15;
-    const uint32_t v23 = ~v22;
-    const uint32_t v24 = ~(x1[1] ^ (~(x1[4] & (x0[11] ^ x3[11]))));
-    const uint32_t v25 = ~(((~(x1[5] & v7)) ^ (~(x1[3] & v18))) ^ (~(x1[0] & v10)));
-    const uint32_t v26 = x0[6] ^ x3[6];
-    const uint32_t v27 = v10 ^ v26;
-    const uint32_t v28 = v5 & v27;
-    const uint32_t v29 = x1[3] ^ v27;
-    const uint32_t v30 = x1[6] ^ v29;
-    const uint32_t v31 = v8 & v30;
-    const uint32_t v32 = v26 ^ v29;
-    const uint32_t v33 = v8 & v32;
-    const uint32_t v34 = ~((~(v10 & (x1[2] ^ v5))) ^ (~(v12 ^ (~((v17 & v22) & v32)))));
-    const uint32_t v35 = v19 ^ ((~(x1[15] & v22)) ^ (~(v22 & v33)));
-    const uint32_t v36 = x0[5] ^ x3[5];
-    const uint32_t v37 = v5 & v36;
-    const uint32_t v38 = ~(v15 & v37);
-    const uint32_t v39 = ~((~((~(x1[11] & v22)) ^ v24)) ^ v38);
-    const uint32_t v40 = x1[5] ^ v36;
-    const uint32_t v41 = ~(v8 & v40);
-    const uint32_t v42 = ~((~(x1[1] & v36)) ^ (~(v23 | v41)));
-    const uint32_t v43 = v26 ^ v36;
-    const uint32_t v44 = ~(v12 & (~(v28 ^ (~(v16 & (v10 ^ v43))))));
-    const uint32_t v45 = ~(v30 ^ v40);
-    const uint32_t v46 = (~v13 & v31) | (v13 & (~(v18 | v45)));
-    const uint32_t v47 = ~((~(x1[5] & v13)) ^ (x0[4] ^ v46));
-    const uint32_t v48 = ~(v33 ^ v41);
-    const uint32_t v49 = x0[7] ^ x3[7];
-    const uint32_t v50 = x1[7] ^ v49;
-    const uint32_t v51 = ~v50;
-    const uint32_t v52 = (~(x1[7] & (x0[17] ^ x3[17]))) ^ (~(x1[17] & v50));
-    const uint32_t v53 = (~(x1[4] & v10)) ^ (~(x1[14] & v50));
-    const uint32_t v54 = v1 ^ ((~(x1[15] | v14)) ^ (x0[14] ^ v53));
-    const uint32_t v55 = x3[6] ^ (~((~(x1[8] & (~v20))) ^ v54));
-    const uint32_t v56 = (v0 ^ v8) ^ ((~v50 & v31) | (v50 & x1[12]));
-    const uint32_t v57 = ~(((~v11 & v15) | (v11 & v49)) ^ (~(v33 & v50)));
-    const uint32_t v58 = (v33 ^ v34) ^ ((~((~(x1[3] & v7)) ^ v19)) ^ v52);
-    const uint32_t v59 = v25 ^ (~((~(v22 & (v7 & v30))) ^ v52));
-    const uint32_t v60 = ~((~(x1[4] & v20)) ^ (v3 ^ (v35 ^ v57)));
-    const uint32_t v61 = ((~(x1[8] & v36)) ^ v44) ^ (~(v9 ^ v56));
-    const uint32_t v62 = (v38 ^ (~(v13 & v48))) ^ (~(v9 ^ (~(x1[9] | v51))));
-    const uint32_t v63 = (~(x1[2] & v36)) ^ (~((~(v32 ^ v45)) & (v7 & v50)));
-    const uint32_t v64 = ~((~(v28 & v49)) ^ (v39 ^ (v42 ^ v61)));
-    const uint32_t v65 = v63 ^ (~(v59 ^ (~(v43 & (v6 & v49)))));
-    const uint32_t v66 = (~(x0[3] ^ (~(v15 & (v6 & v27))))) ^ (v32 ^ v65);
-    const uint32_t v67 = ~((~(v16 & (v10 & v15))) ^ (x0[1] ^ v58));
-    const uint32_t v68 = (~(x1[16] | v51)) ^ (v60 ^ (x3[16] ^ v16));
-    const uint32_t v69 = ~((~((~(v11 ^ v37)) & (v12 ^ v49))) ^ v62);
-    const uint32_t v70 = ~((~(v48 & v50)) ^ (~((~(x1[4] & v36)) ^ v69)));
-    const uint32_t v71 = (~(x0[13] ^ (~(x1[5] & v22)))) ^ (v42 ^ (v2 ^ v70));
-    y3[0] = x0[12] ^ (v47 ^ v64);
-    y3[1] = v21 ^ v71;
-    y3[2] = (~(x1[3] | v23)) ^ (x1[4] ^ v55);
-    y3[3] = x3[7] ^ v68;
-    y3[4] = x3[10] ^ v67;
-    y3[5] = v66;
+    const uint32_t t0 = x0[12] ^ (x1[7] & (x0[12] ^ x3[12]));
+    const uint32_t t1 = x0[14] ^ (x1[7] & (x0[14] ^ x3[14]));
+    const uint32_t t2 = x0[13] ^ (x1[8] & (x0[13] ^ x3[13]));
+    const uint32_t t3 = x3[16] ^ (x1[7] & ~(x0[16] ^ x3[16]));
+    const uint32_t t4 = x0[1] ^ x3[1];
+    const uint32_t t5 = x0[2] ^ x3[2];
+    const uint32_t t6 = x1[2] ^ t5;
+    const uint32_t t7 = x1[1] ^ t4;
+    const uint32_t t8 = x1[5] & t7;
+    const uint32_t t9 = x0[3] ^ x3[3];
+    const uint32_t t10 = t4 & t9;
+    const uint32_t t11 = x0[8] ^ x3[8];
+    const uint32_t t12 = x1[8] ^ t11;
+    const uint32_t t13 = x0[4] ^ x3[4];
+    const uint32_t t14 = (x3[9] ^ (x1[7] & ~(x0[9] ^ x3[9]))) ^ (x1[13] & t12);
+    const uint32_t t15 = x0[0] ^ x3[0];
+    const uint32_t t16 = x1[0] ^ t15;
+    const uint32_t t17 = (t12 & ~x1[0]) ^ (x1[8] & ~t15);
+    const uint32_t t18 = x0[15] ^ x3[15];
+    const uint32_t t19 = x1[4] ^ t13;
+    const uint32_t t20 = x1[1] ^ (x1[4] & (x0[11] ^ x3[11]));
+    const uint32_t t21 = ((x1[5] & t6) ^ (x1[3] & ~t16)) ^ (x1[0] & t9);
+    const uint32_t t22 = x0[6] ^ x3[6];
+    const uint32_t t23 = t9 ^ t22;
+    const uint32_t t24 = t4 & t23;
+    const uint32_t t25 = x1[3] ^ t23;
+    const uint32_t t26 = x1[6] ^ t25;
+    const uint32_t t27 = t7 & t26;
+    const uint32_t t28 = t22 ^ t25;
+    const uint32_t t29 = t7 & t28;
+    const uint32_t t30 = (t9 & (x1[2] ^ t4)) ^ (t11 ^ ((t16 & t19) & t28));
+    const uint32_t t31 = t17 ^ ((x1[15] & t19) ^ (t19 & t29));
+    const uint32_t t32 = x0[5] ^ x3[5];
+    const uint32_t t33 = t4 & t32;
+    const uint32_t t34 = t13 & t33;
+    const uint32_t t35 = x1[5] ^ t32;
+    const uint32_t t36 = t7 & t35;
+    const uint32_t t37 = (x1[1] & t32) ^ (t19 & t36);
+    const uint32_t t38 = t22 ^ t32;
+    const uint32_t t39 = (x1[8] & t32) ^ (t11 & (t24 ^ (t15 & (t9 ^ t38))));
+    const uint32_t t40 = t26 ^ t35;
+    const uint32_t t41 = x0[4] ^ (t27 ^ (t12 & (t27 ^ (t16 & t40))));
+    const uint32_t t42 = t29 ^ t36;
+    const uint32_t t43 = x0[7] ^ x3[7];
+    const uint32_t t44 = x1[7] ^ t43;
+    const uint32_t t45 = (x1[7] & (x0[17] ^ x3[17])) ^ (x1[17] & t44);
+    const uint32_t t46 = x0[14] ^ ((x1[4] & t9) ^ (x1[14] & t44));
+    const uint32_t t47 = (x1[8] & ~t18) ^ (t1 ^ ((t12 & ~x1[15]) ^ t46));
+    const uint32_t t48 = (t19 & ~x1[3]) ^ (x1[4] ^ (x3[6] ^ t47));
+    const uint32_t t49 = (t0 ^ t7) ^ (t27 ^ (t44 & (x1[12] ^ t27)));
+    const uint32_t t50 = (t13 ^ ((t13 ^ t43) & ~t10)) ^ (t29 & t44);
+    const uint32_t t51 = (t29 ^ t30) ^ (((x1[3] & t6) ^ t17) ^ t45);
+    const uint32_t t52 = (((x1[11] & t19) ^ t20) ^ t34) ^ (t37 ^ (t39 ^ (t8 ^ t49)));
+    const uint32_t t53 = (t34 ^ (t12 & t42)) ^ (t8 ^ (t44 & ~x1[9]));
+    const uint32_t t54 = (x1[2] & t32) ^ ((t28 ^ t40) & (t6 & t44));
+    const uint32_t t55 = ((x1[5] & t12) ^ t41) ^ ((t24 & t43) ^ t52);
+    const uint32_t t56 = (t21 ^ ((t19 & (t6 & t26)) ^ t45)) ^ (t38 & (t5 & t43));
+    const uint32_t t57 = (x0[3] ^ (t13 & (t5 & t23))) ^ (t28 ^ (t54 ^ t56));
+    const uint32_t t58 = x3[10] ^ ((t15 & (t9 & t13)) ^ (x0[1] ^ t51));
+    const uint32_t t59 = ((x1[4] & t18) ^ (t3 ^ (t31 ^ t50))) ^ (x3[16] ^ t15);
+    const uint32_t t60 = (x1[4] & t32) ^ (((t10 ^ t33) & (t11 ^ t43)) ^ t53);
+    const uint32_t t61 = (x0[13] ^ (x1[5] & t19)) ^ (t37 ^ (t2 ^ ((t42 & t44) ^ t60)));
+    y3[0] = x0[12] ^ t55;
+    y3[1] = (x0[2] ^ t14) ^ t61;
+    y3[2] = t48;
+    y3[3] = x3[7] ^ ((t44 & ~x1[16]) ^ t59);
+    y3[4] = t58;
+    y3[5] = t57;
 }
 
 void speedy_ti4(uint32_t y[4][6], const uint32_t x[4][6],
                 const uint32_t *rnd)
 {
-    uint32_t s0_y0[9];
-    uint32_t s0_y1[9];
-    uint32_t s0_y2[9];
-    uint32_t s0_y3[9];
-    uint32_t s1_x0[18];
-    uint32_t s1_x1[18];
-    uint32_t s1_x2[18];
-    uint32_t s1_x3[18];
-    /* Stage 0 */
-    speedy_ti4_stage0_share0(s0_y0, rnd, x[0], x[1], x[2]);
-    speedy_ti4_stage0_share1(s0_y1, rnd, x[1]);
-    speedy_ti4_stage0_share2(s0_y2, rnd, x[0], x[2], x[3]);
-    speedy_ti4_stage0_share3(s0_y3, rnd, x[0], x[1], x[3]);
+    uint32_t s1_y0[9];
+    uint32_t s1_y1[9];
+    uint32_t s1_y2[9];
+    uint32_t s1_y3[9];
+    uint32_t s2_x0[18];
+    uint32_t s2_x1[18];
+    uint32_t s2_x2[18];
+    uint32_t s2_x3[18];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    speedy_ti4_stage1_front0(s1_x0, s0_y0);
-    speedy_ti4_stage1_front1(s1_x1, s0_y1);
-    speedy_ti4_stage1_front2(s1_x2, s0_y2);
-    speedy_ti4_stage1_front3(s1_x3, s0_y3);
-    speedy_ti4_stage1_share0(y[0], rnd, s1_x0, s1_x1, s1_x2);
-    speedy_ti4_stage1_share1(y[1], rnd, s1_x1, s1_x2, s1_x3);
-    speedy_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
-    speedy_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
+    speedy_ti4_stage1_share0(s1_y0, rnd, x[0], x[1], x[2]);
+    speedy_ti4_stage1_share1(s1_y1, rnd, x[1]);
+    speedy_ti4_stage1_share2(s1_y2, rnd, x[0], x[2], x[3]);
+    speedy_ti4_stage1_share3(s1_y3, rnd, x[0], x[1], x[3]);
+    /* Stage 2 */
+    speedy_ti4_stage2_front0(s2_x0, s1_y0);
+    speedy_ti4_stage2_front1(s2_x1, s1_y1);
+    speedy_ti4_stage2_front2(s2_x2, s1_y2);
+    speedy_ti4_stage2_front3(s2_x3, s1_y3);
+    speedy_ti4_stage2_share0(y[0], rnd, s2_x0, s2_x1, s2_x2);
+    speedy_ti4_stage2_share1(y[1], rnd, s2_x1, s2_x2, s2_x3);
+    speedy_ti4_stage2_share2(y[2], s2_x0, s2_x2, s2_x3);
+    speedy_ti4_stage2_share3(y[3], s2_x0, s2_x1, s2_x3);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 482 instructions, or 631 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 480 instructions, or 630 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -51,66 +51,66 @@ void sycon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void sycon_inv_ti3_stage0_share0(
+SHARESMITH_PART void sycon_inv_ti3_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = (~(x0[2] & x1[0])) ^ (~(x0[0] & x1[2]));
-    const uint32_t v1 = (~(x0[3] & x1[2])) ^ (~(x0[2] & x1[3]));
-    const uint32_t v2 = (~(x0[4] & x1[0])) ^ (~(x0[0] & x1[4]));
-    const uint32_t v3 = (~(x0[4] & x1[3])) ^ (~(x0[3] & x1[4]));
+    const uint32_t t0 = ((x0[2] & x1[0]) ^ (x0[0] & x1[2])) ^ (rnd[0] ^ rnd[4]);
+    const uint32_t t1 = ((x0[3] & x1[2]) ^ (x0[2] & x1[3])) ^ (rnd[1] ^ rnd[5]);
+    const uint32_t t2 = ((x0[4] & x1[0]) ^ (x0[0] & x1[4])) ^ (rnd[2] ^ rnd[6]);
+    const uint32_t t3 = ((x0[4] & x1[3]) ^ (x0[3] & x1[4])) ^ (rnd[3] ^ rnd[7]);
     y0[0] = x0[0];
     y0[1] = x0[1];
     y0[2] = x0[2];
-    y0[3] = v0 ^ (rnd[0] ^ rnd[4]);
+    y0[3] = t0;
     y0[4] = x0[3];
-    y0[5] = v1 ^ (rnd[1] ^ rnd[5]);
+    y0[5] = t1;
     y0[6] = x0[4];
-    y0[7] = v2 ^ (rnd[2] ^ rnd[6]);
-    y0[8] = v3 ^ (rnd[3] ^ rnd[7]);
+    y0[7] = t2;
+    y0[8] = t3;
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage0_share1(
+SHARESMITH_PART void sycon_inv_ti3_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = x1[0] ^ x2[0];
-    const uint32_t v1 = (~(x1[2] & v0)) ^ (~(x1[0] & x2[2]));
-    const uint32_t v2 = (~(x1[3] & (x1[2] ^ x2[2]))) ^ (~(x1[2] & x2[3]));
-    const uint32_t v3 = (~(x1[4] & v0)) ^ (~(x1[0] & x2[4]));
-    const uint32_t v4 = (~(x1[4] & (x1[3] ^ x2[3]))) ^ (~(x1[3] & x2[4]));
+    const uint32_t t0 = x1[0] ^ x2[0];
+    const uint32_t t1 = (x1[3] & (x1[2] ^ x2[2])) ^ (x1[2] & x2[3]);
+    const uint32_t t2 = (x1[4] & (x1[3] ^ x2[3])) ^ (x1[3] & x2[4]);
+    const uint32_t t3 = rnd[0] ^ ((x1[2] & t0) ^ (x1[0] & x2[2]));
+    const uint32_t t4 = rnd[2] ^ ((x1[4] & t0) ^ (x1[0] & x2[4]));
     y1[0] = x1[0];
     y1[1] = x1[1];
     y1[2] = x1[2];
-    y1[3] = rnd[0] ^ v1;
+    y1[3] = t3;
     y1[4] = x1[3];
-    y1[5] = rnd[1] ^ v2;
+    y1[5] = rnd[1] ^ t1;
     y1[6] = x1[4];
-    y1[7] = rnd[2] ^ v3;
-    y1[8] = rnd[3] ^ v4;
+    y1[7] = t4;
+    y1[8] = rnd[3] ^ t2;
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage0_share2(
+SHARESMITH_PART void sycon_inv_ti3_stage1_share2(
     uint32_t *y2, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[2] ^ x2[2];
-    const uint32_t v1 = x0[0] ^ x2[0];
-    const uint32_t v2 = x0[3] ^ x2[3];
-    const uint32_t v3 = x0[4] ^ x2[4];
+    const uint32_t t0 = x0[2] ^ x2[2];
+    const uint32_t t1 = x0[0] ^ x2[0];
+    const uint32_t t2 = x0[3] ^ x2[3];
+    const uint32_t t3 = x0[4] ^ x2[4];
     y2[0] = x2[0];
     y2[1] = x2[1];
     y2[2] = x2[2];
-    y2[3] = ~(rnd[4] ^ (~(v0 & v1)));
+    y2[3] = rnd[4] ^ (t0 & t1);
     y2[4] = x2[3];
-    y2[5] = ~(rnd[5] ^ (~(v0 & v2)));
+    y2[5] = rnd[5] ^ (t0 & t2);
     y2[6] = x2[4];
-    y2[7] = ~(rnd[6] ^ (~(v1 & v3)));
-    y2[8] = ~(rnd[7] ^ (~(v2 & v3)));
+    y2[7] = rnd[6] ^ (t1 & t3);
+    y2[8] = rnd[7] ^ (t2 & t3);
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_front0(
+SHARESMITH_PART void sycon_inv_ti3_stage2_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[4] ^ x0[6];
-    const uint32_t v1 = x0[8] ^ v0;
+    const uint32_t t0 = x0[4] ^ x0[6];
+    const uint32_t t1 = x0[8] ^ t0;
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
@@ -120,22 +120,22 @@ SHARESMITH_PART void sycon_inv_ti3_stage1_front0(
     t[6] = x0[6];
     t[7] = x0[7];
     t[8] = x0[8];
-    t[9] = x0[2] ^ v0;
+    t[9] = x0[2] ^ t0;
     t[10] = x0[6] ^ x0[8];
     t[11] = x0[1] ^ x0[8];
-    t[12] = v1;
+    t[12] = t1;
     t[13] = (x0[3] ^ x0[5]) ^ (x0[7] ^ x0[8]);
-    t[14] = v0;
+    t[14] = t0;
     t[15] = x0[5] ^ (x0[0] ^ x0[4]);
-    t[16] = x0[0] ^ v1;
+    t[16] = x0[0] ^ t1;
     t[17] = x0[4] ^ x0[8];
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_front1(
+SHARESMITH_PART void sycon_inv_ti3_stage2_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[4] ^ x1[6];
-    const uint32_t v1 = x1[8] ^ v0;
+    const uint32_t t0 = x1[4] ^ x1[6];
+    const uint32_t t1 = x1[8] ^ t0;
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
@@ -145,22 +145,22 @@ SHARESMITH_PART void sycon_inv_ti3_stage1_front1(
     t[6] = x1[6];
     t[7] = x1[7];
     t[8] = x1[8];
-    t[9] = x1[2] ^ v0;
+    t[9] = x1[2] ^ t0;
     t[10] = x1[6] ^ x1[8];
     t[11] = x1[1] ^ x1[8];
-    t[12] = v1;
+    t[12] = t1;
     t[13] = (x1[3] ^ x1[5]) ^ (x1[7] ^ x1[8]);
-    t[14] = v0;
+    t[14] = t0;
     t[15] = x1[5] ^ (x1[0] ^ x1[4]);
-    t[16] = x1[0] ^ v1;
+    t[16] = x1[0] ^ t1;
     t[17] = x1[4] ^ x1[8];
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_front2(
+SHARESMITH_PART void sycon_inv_ti3_stage2_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[4] ^ x2[6];
-    const uint32_t v1 = x2[8] ^ v0;
+    const uint32_t t0 = x2[4] ^ x2[6];
+    const uint32_t t1 = x2[8] ^ t0;
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
@@ -170,124 +170,114 @@ SHARESMITH_PART void sycon_inv_ti3_stage1_front2(
     t[6] = x2[6];
     t[7] = x2[7];
     t[8] = x2[8];
-    t[9] = x2[2] ^ v0;
+    t[9] = x2[2] ^ t0;
     t[10] = x2[6] ^ x2[8];
     t[11] = x2[1] ^ x2[8];
-    t[12] = v1;
+    t[12] = t1;
     t[13] = (x2[3] ^ x2[5]) ^ (x2[7] ^ x2[8]);
-    t[14] = v0;
+    t[14] = t0;
     t[15] = x2[5] ^ (x2[0] ^ x2[4]);
-    t[16] = x2[0] ^ v1;
+    t[16] = x2[0] ^ t1;
     t[17] = x2[4] ^ x2[8];
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_share0(
+SHARESMITH_PART void sycon_inv_ti3_stage2_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1)
 {
-    const uint32_t v0 = ~x1[3];
-    const uint32_t v1 = (~x0[17] & x1[2]) | (x0[17] & x1[0]);
-    const uint32_t v2 = (~x1[17] & x0[2]) | (x1[17] & x0[0]);
-    const uint32_t v3 = ~(x0[14] | (~x1[0]));
-    const uint32_t v4 = (~(x0[0] & x1[12])) ^ (~(x0[12] & x1[0]));
-    const uint32_t v5 = (~(x0[15] & x1[1])) ^ (~(x0[8] & x1[2]));
-    const uint32_t v6 = rnd[9] ^ (~((~(x0[2] & (~x1[6]))) ^ v4));
-    const uint32_t v7 = (x0[7] ^ (~(x0[13] | (~x1[1])))) ^ (~((~(x0[14] & x1[2])) ^ v4));
-    const uint32_t v8 = (~(x0[6] | (~x1[2]))) ^ (x0[11] ^ v6);
-    const uint32_t v9 = (~(x0[6] | v0)) ^ (~(v1 ^ (~(x0[1] & x1[16]))));
-    const uint32_t v10 = x1[5] ^ ((~(v2 ^ (~(x0[3] & x1[6])))) ^ v9);
-    const uint32_t v11 = ~((~(x0[12] ^ (~(x0[16] & x1[1])))) ^ v10);
-    const uint32_t v12 = (~((~(x0[1] & x1[15])) ^ v5)) ^ (x0[5] ^ (~(x0[14] | v0)));
-    const uint32_t v13 = (~x1[14] & (x0[3] ^ (x0[0] ^ v3))) | (x1[14] & v3);
-    const uint32_t v14 = rnd[8] ^ (~(x1[2] ^ (~(x0[1] & (~x1[13])))));
-    const uint32_t v15 = (~((~(x0[2] & (~x1[14]))) ^ v7)) ^ v14;
-    const uint32_t v16 = ~((~(x0[10] & x1[1])) ^ (x0[0] ^ (x1[0] ^ x1[3])));
-    const uint32_t v17 = (~(x0[1] & x1[10])) ^ (x0[9] ^ (v4 ^ v16));
-    const uint32_t v18 = x1[7] ^ (~(x1[2] ^ (~(x0[2] & (~x1[8])))));
-    y0[0] = v17;
-    y0[1] = x0[6] ^ v15;
-    y0[2] = x0[10] ^ (v13 ^ (v12 ^ v18));
-    y0[3] = v8;
-    y0[4] = v11;
+    const uint32_t t0 = x1[0] & ~x0[14];
+    const uint32_t t1 = (x1[2] ^ (x0[17] & (x1[0] ^ x1[2]))) ^ (x0[1] & x1[16]);
+    const uint32_t t2 = (x0[0] & x1[12]) ^ (x0[12] & x1[0]);
+    const uint32_t t3 = (x0[1] & x1[15]) ^ ((x0[15] & x1[1]) ^ (x0[8] & x1[2]));
+    const uint32_t t4 = (x0[7] ^ (x1[1] & ~x0[13])) ^ ((x0[14] & x1[2]) ^ t2);
+    const uint32_t t5 = (x0[2] ^ (x1[17] & (x0[0] ^ x0[2]))) ^ (x0[3] & x1[6]);
+    const uint32_t t6 = x0[11] ^ (rnd[9] ^ ((x0[2] & ~x1[6]) ^ t2));
+    const uint32_t t7 = x1[5] ^ (t5 ^ ((x1[3] & ~x0[6]) ^ t1));
+    const uint32_t t8 = x0[3] ^ (x0[0] ^ t0);
+    const uint32_t t9 = rnd[8] ^ (x1[2] ^ (x0[1] & ~x1[13]));
+    const uint32_t t10 = x0[6] ^ (((x0[2] & ~x1[14]) ^ t4) ^ t9);
+    const uint32_t t11 = (x0[10] & x1[1]) ^ (x0[0] ^ (x1[0] ^ x1[3]));
+    const uint32_t t12 = (x0[1] & x1[10]) ^ (x0[9] ^ (t2 ^ t11));
+    const uint32_t t13 = (t3 ^ (x0[5] ^ (x1[3] & ~x0[14]))) ^ (x1[7] ^ (x1[2] ^ (x0[2] & ~x1[8])));
+    const uint32_t t14 = x0[10] ^ ((t8 ^ (x1[14] & (t0 ^ t8))) ^ t13);
+    const uint32_t t15 = ~((x0[12] ^ (x0[16] & x1[1])) ^ t7);
+    y0[0] = ~t12;
+    y0[1] = t10;
+    y0[2] = t14;
+    y0[3] = (x1[2] & ~x0[6]) ^ t6;
+    y0[4] = t15;
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_share1(
+SHARESMITH_PART void sycon_inv_ti3_stage2_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[6];
-    const uint32_t v1 = ~x2[14];
-    const uint32_t v2 = x1[0] ^ x2[0];
-    const uint32_t v3 = ~v2;
-    const uint32_t v4 = ~((~(x1[12] | v3)) ^ (~(x1[0] & (~x2[12]))));
-    const uint32_t v5 = x1[1] ^ x2[1];
-    const uint32_t v6 = (~(x1[10] & v5)) ^ (~(x1[1] & x2[10]));
-    const uint32_t v7 = ~((~(x1[13] | (~v5))) ^ (~(x1[1] & (~x2[13]))));
-    const uint32_t v8 = (~(x1[12] & v2)) ^ (~(x1[0] & x2[12]));
-    const uint32_t v9 = ~(x1[2] ^ x2[2]);
-    const uint32_t v10 = ~((~(x1[14] | v9)) ^ (~(x1[2] & v1)));
-    const uint32_t v11 = (~(x1[15] & v5)) ^ (~(x1[1] & x2[15]));
-    const uint32_t v12 = ~((~(x1[14] | v3)) ^ (~(x1[0] & v1)));
-    const uint32_t v13 = ~(x1[3] ^ x2[3]);
-    const uint32_t v14 = ~((~(x1[14] | v13)) ^ (~(x1[3] & v1)));
-    const uint32_t v15 = ~((~(x1[8] | v9)) ^ (~(x1[2] & (~x2[8]))));
-    const uint32_t v16 = ~((~(x1[6] | v9)) ^ (~(x1[2] & v0)));
-    const uint32_t v17 = (~(x1[16] & v5)) ^ (~(x1[1] & x2[16]));
-    const uint32_t v18 = (~(x1[17] & v2)) ^ (~(x1[0] & x2[17]));
-    const uint32_t v19 = ~((~(x1[17] | v9)) ^ (~(x1[2] & (~x2[17]))));
-    const uint32_t v20 = ~((~(x1[6] | v13)) ^ (~(x1[3] & v0)));
-    const uint32_t v21 = (v12 ^ v14) ^ (v15 ^ (x1[10] ^ v11));
-    const uint32_t v22 = (v18 ^ v19) ^ (v20 ^ (x1[12] ^ v17));
-    const uint32_t v23 = rnd[8] ^ ((x1[6] ^ v7) ^ (v8 ^ v10));
-    y1[0] = x1[3] ^ (v6 ^ (x1[9] ^ v4));
-    y1[1] = v23;
-    y1[2] = x1[7] ^ v21;
-    y1[3] = rnd[9] ^ (v16 ^ (x1[11] ^ v8));
-    y1[4] = x1[5] ^ v22;
+    const uint32_t t0 = x1[0] ^ x2[0];
+    const uint32_t t1 = x1[1] ^ x2[1];
+    const uint32_t t2 = (x1[12] & t0) ^ (x1[0] & x2[12]);
+    const uint32_t t3 = x1[2] ^ x2[2];
+    const uint32_t t4 = x1[3] ^ x2[3];
+    const uint32_t t5 = x1[9] ^ ((t0 & ~x1[12]) ^ (x1[0] & ~x2[12]));
+    const uint32_t t6 = ((x1[10] & t1) ^ (x1[1] & x2[10])) ^ t5;
+    const uint32_t t7 = x1[6] ^ ((t1 & ~x1[13]) ^ (x1[1] & ~x2[13]));
+    const uint32_t t8 = t2 ^ ((t3 & ~x1[14]) ^ (x1[2] & ~x2[14]));
+    const uint32_t t9 = x1[10] ^ ((x1[15] & t1) ^ (x1[1] & x2[15]));
+    const uint32_t t10 = ((t0 & ~x1[14]) ^ (x1[0] & ~x2[14])) ^ ((t4 & ~x1[14]) ^ (x1[3] & ~x2[14]));
+    const uint32_t t11 = ((t3 & ~x1[8]) ^ (x1[2] & ~x2[8])) ^ t9;
+    const uint32_t t12 = ((t3 & ~x1[6]) ^ (x1[2] & ~x2[6])) ^ (x1[11] ^ t2);
+    const uint32_t t13 = x1[12] ^ ((x1[16] & t1) ^ (x1[1] & x2[16]));
+    const uint32_t t14 = ((x1[17] & t0) ^ (x1[0] & x2[17])) ^ ((t3 & ~x1[17]) ^ (x1[2] & ~x2[17]));
+    const uint32_t t15 = ((t4 & ~x1[6]) ^ (x1[3] & ~x2[6])) ^ t13;
+    y1[0] = x1[3] ^ t6;
+    y1[1] = rnd[8] ^ (t7 ^ t8);
+    y1[2] = x1[7] ^ (t10 ^ t11);
+    y1[3] = rnd[9] ^ t12;
+    y1[4] = x1[5] ^ (t14 ^ t15);
 }
 
-SHARESMITH_PART void sycon_inv_ti3_stage1_share2(
+SHARESMITH_PART void sycon_inv_ti3_stage2_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2)
 {
-    const uint32_t v0 = x0[6] ^ x2[6];
-    const uint32_t v1 = x0[0] ^ x2[0];
-    const uint32_t v2 = x0[14] ^ x2[14];
-    const uint32_t v3 = x0[1] ^ x2[1];
-    const uint32_t v4 = x0[2] ^ x2[2];
-    const uint32_t v5 = ~(x0[3] ^ x2[3]);
-    const uint32_t v6 = (~(v3 & (x0[16] ^ x2[16]))) ^ (~((x0[17] ^ x2[17]) & (v1 ^ v4)));
-    const uint32_t v7 = ~(v1 & (x0[12] ^ x2[12]));
-    const uint32_t v8 = ~(x2[6] ^ (~(v3 & (x0[13] ^ x2[13]))));
-    const uint32_t v9 = x0[7] ^ (~((~(v2 & v4)) ^ (~(v7 ^ v8))));
-    const uint32_t v10 = ~((~(v3 & (x0[15] ^ x2[15]))) ^ (x0[5] ^ x2[10]));
-    const uint32_t v11 = ~((~(v2 & (~(v1 ^ v5)))) ^ (~((~((x0[8] ^ x2[8]) & v4)) ^ v10)));
-    const uint32_t v12 = ~((~((x0[10] ^ x2[10]) & v3)) ^ (~(x2[9] ^ v7)));
-    const uint32_t v13 = (~(v0 | v5)) ^ (v6 ^ (x2[3] ^ x2[12]));
-    y2[0] = v12;
-    y2[1] = v9;
-    y2[2] = v11;
-    y2[3] = ~((~(v0 & v4)) ^ (~(x2[11] ^ v7)));
-    y2[4] = v13;
+    const uint32_t t0 = x0[6] ^ x2[6];
+    const uint32_t t1 = x0[0] ^ x2[0];
+    const uint32_t t2 = x0[14] ^ x2[14];
+    const uint32_t t3 = x0[1] ^ x2[1];
+    const uint32_t t4 = x0[2] ^ x2[2];
+    const uint32_t t5 = x0[3] ^ x2[3];
+    const uint32_t t6 = (t3 & (x0[16] ^ x2[16])) ^ ((x0[17] ^ x2[17]) & (t1 ^ t4));
+    const uint32_t t7 = t1 & (x0[12] ^ x2[12]);
+    const uint32_t t8 = t7 ^ (x2[6] ^ (t3 & (x0[13] ^ x2[13])));
+    const uint32_t t9 = (t3 & (x0[15] ^ x2[15])) ^ (x0[5] ^ x2[10]);
+    const uint32_t t10 = (t2 & (t1 ^ t5)) ^ (((x0[8] ^ x2[8]) & t4) ^ t9);
+    const uint32_t t11 = ((x0[10] ^ x2[10]) & t3) ^ (x2[9] ^ t7);
+    const uint32_t t12 = (t5 & ~t0) ^ (t6 ^ (x2[3] ^ x2[12]));
+    y2[0] = t11;
+    y2[1] = x0[7] ^ ((t2 & t4) ^ t8);
+    y2[2] = t10;
+    y2[3] = (t0 & t4) ^ (x2[11] ^ t7);
+    y2[4] = t12;
 }
 
 void sycon_inv_ti3(uint32_t y[3][5], const uint32_t x[3][5],
                    const uint32_t *rnd)
 {
-    uint32_t s0_y0[9];
-    uint32_t s0_y1[9];
-    uint32_t s0_y2[9];
-    uint32_t s1_x0[18];
-    uint32_t s1_x1[18];
-    uint32_t s1_x2[18];
-    /* Stage 0 */
-    sycon_inv_ti3_stage0_share0(s0_y0, rnd, x[0], x[1]);
-    sycon_inv_ti3_stage0_share1(s0_y1, rnd, x[1], x[2]);
-    sycon_inv_ti3_stage0_share2(s0_y2, rnd, x[0], x[2]);
+    uint32_t s1_y0[9];
+    uint32_t s1_y1[9];
+    uint32_t s1_y2[9];
+    uint32_t s2_x0[18];
+    uint32_t s2_x1[18];
+    uint32_t s2_x2[18];
+    (void)x;
+    (void)rnd;
     /* Stage 1 */
-    sycon_inv_ti3_stage1_front0(s1_x0, s0_y0);
-    sycon_inv_ti3_stage1_front1(s1_x1, s0_y1);
-    sycon_inv_ti3_stage1_front2(s1_x2, s0_y2);
-    sycon_inv_ti3_stage1_share0(y[0], rnd, s1_x0, s1_x1);
-    sycon_inv_ti3_stage1_share1(y[1], rnd, s1_x1, s1_x2);
-    sycon_inv_ti3_stage1_share2(y[2], s1_x0, s1_x2);
+    sycon_inv_ti3_stage1_share0(s1_y0, rnd, x[0], x[1]);
+    sycon_inv_ti3_stage1_share1(s1_y1, rnd, x[1], x[2]);
+    sycon_inv_ti3_stage1_share2(s1_y2, rnd, x[0], x[2]);
+    /* Stage 2 */
+    sycon_inv_ti3_stage2_front0(s2_x0, s1_y0);
+    sycon_inv_ti3_stage2_front1(s2_x1, s1_y1);
+    sycon_inv_ti3_stage2_front2(s2_x2, s1_y2);
+    sycon_inv_ti3_stage2_share0(y[0], rnd, s2_x0, s2_x1);
+    sycon_inv_ti3_stage2_share1(y[1], rnd, s2_x1, s2_x2);
+    sycon_inv_ti3_stage2_share2(y[2], s2_x0, s2_x2);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 482 instructions, or 631 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 480 instructions, or 630 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -35,7 +35,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 485 instructions, 152 bytes of stack. Cortex-M0: 634 instructions, 168 bytes of
+ * Cortex-M3 and M4: 483 instructions, 152 bytes of stack. Cortex-M0: 633 instructions, 168 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef sycon_inv_ti3_design_d8a73c94e59a3aab\n"
-    ".pushsection .rodata.sycon_inv_ti3_design_d8a73c94e59a3aab,\"aG\",%progbits,sycon_inv_ti3_design_d8a73c94e59a3aab,comdat\n"
-    ".globl sycon_inv_ti3_design_d8a73c94e59a3aab\nsycon_inv_ti3_design_d8a73c94e59a3aab:\n"
+__asm__(".ifndef sycon_inv_ti3_design_530d61726f35fd1d\n"
+    ".pushsection .rodata.sycon_inv_ti3_design_530d61726f35fd1d,\"aG\",%progbits,sycon_inv_ti3_design_530d61726f35fd1d,comdat\n"
+    ".globl sycon_inv_ti3_design_530d61726f35fd1d\nsycon_inv_ti3_design_530d61726f35fd1d:\n"
     ".globl sycon_inv_ti3_is_the_name_of_two_different_builds\nsycon_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -112,34 +112,34 @@ __asm__(BEGIN(sycon_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #32]; ldr r4, [r1, #56]; and r5, r3, r4; ldr r6, [r1, #52]")
-    ASM("eor r7, r3, r6; ldr r12, [r1, #36]; and r7, r7, r12; eors r7, r5")
-    ASM("ldr r5, [r2, #12]; eors r7, r5") /* s0_y1_8 */
-    ASM("ldr lr, [r1, #20]; and r8, lr, r4; ldr r9, [r1, #40]; eor r10, lr, r9")
-    ASM("and r11, r12, r10; eor r11, r11, r8; ldr r8, [r2, #8]; eor r11, r11, r8") /* s0_y1_7 */
-    ASM("str r11, [sp, #4]; ldr r11, [r1, #28]; and r9, r11, r6; ldr r6, [r1, #48]")
-    ASM("eor r4, r11, r6; ands r4, r3; eor r4, r4, r9; ldr r9, [r2, #4]")
-    ASM("eor r4, r4, r9") /* s0_y1_5 */
-    ASM("and r6, lr, r6; and r10, r10, r11; eor r10, r10, r6; ldr r6, [r2]")
-    ASM("eor r10, r10, r6") /* s0_y1_3 */
-    /* Stage 0, share 0 */
-    ASM("str r10, [sp, #8]; ldr r10, [r1]; str r7, [sp, #12]; and r7, r12, r10")
-    ASM("str r4, [sp, #16]; ldr r4, [r1, #16]; and r6, r4, lr; eors r6, r7")
-    ASM("ldr r7, [r2, #24]; eor r8, r8, r7; eor r6, r6, r8") /* s0_y0_7 */
-    ASM("ldr r8, [r1, #12]; str r6, [sp, #20]; and r6, r8, r12; and r12, r4, r3")
-    ASM("eor r12, r12, r6; ldr r6, [r2, #28]; eors r5, r6; eor r12, r12, r5") /* s0_y0_8 */
-    ASM("ldr r5, [r1, #8]; str r12, [sp, #24]; and r12, r5, r3; and r3, r8, r11")
-    ASM("eor r3, r3, r12; ldr r12, [r2, #20]; eor r9, r9, r12; eor r3, r3, r9") /* s0_y0_5 */
-    ASM("and r9, r10, r11; str r3, [sp, #28]; and r3, r5, lr; eor r3, r3, r9")
-    ASM("ldr r9, [r2]; ldr r11, [r2, #16]; eor r9, r9, r11; eor r3, r3, r9") /* s0_y0_3 */
-    /* Stage 0, share 2 */
-    ASM("ldr r9, [r1, #56]; eor r4, r4, r9; str r3, [sp, #32]; ldr r3, [r1, #52]")
-    ASM("eor r8, r8, r3; and r9, r8, r4; eor r6, r6, r9") /* s0_y2_8 */
-    ASM("ldr r9, [r1, #40]; eor r10, r10, r9; and r4, r4, r10; eors r7, r4") /* s0_y2_7 */
-    ASM("ldr r4, [r1, #48]; eors r5, r4; and r8, r8, r5; eor r12, r12, r8") /* s0_y2_5 */
-    ASM("and r5, r5, r10; eor r11, r11, r5") /* s0_y2_3 */
     /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #32]; ldr r4, [r1, #56]; and r5, r3, r4; ldr r6, [r1, #52]")
+    ASM("eor r7, r3, r6; ldr r12, [r1, #36]; and r7, r7, r12; eors r7, r7, r5")
+    ASM("ldr r5, [r2, #12]; eors r7, r7, r5") /* s1_y1_8 */
+    ASM("ldr lr, [r1, #20]; and r8, lr, r4; ldr r9, [r1, #40]; eor r10, lr, r9")
+    ASM("and r11, r12, r10; eor r11, r11, r8; ldr r8, [r2, #8]; eor r11, r11, r8") /* s1_y1_7 */
+    ASM("str r11, [sp, #4]; ldr r11, [r1, #28]; and r9, r11, r6; ldr r6, [r1, #48]")
+    ASM("eor r4, r11, r6; ands r4, r4, r3; eor r4, r4, r9; ldr r9, [r2, #4]")
+    ASM("eor r4, r4, r9") /* s1_y1_5 */
+    ASM("and r6, lr, r6; and r10, r10, r11; eor r10, r10, r6; ldr r6, [r2, #0]")
+    ASM("eor r10, r10, r6") /* s1_y1_3 */
+    /* Stage 1, share 0 */
+    ASM("str r10, [sp, #8]; ldr r10, [r1, #0]; str r7, [sp, #12]; cmp r0, r0")
+    ASM("and r7, r12, r10; str r4, [sp, #16]; ldr r4, [r1, #16]; and r6, r4, lr")
+    ASM("eors r6, r6, r7; ldr r7, [r2, #24]; eor r8, r8, r7; eor r6, r6, r8") /* s1_y0_7 */
+    ASM("ldr r8, [r1, #12]; str r6, [sp, #20]; and r6, r8, r12; and r12, r4, r3")
+    ASM("eor r12, r12, r6; ldr r6, [r2, #28]; eors r5, r5, r6; eor r12, r12, r5") /* s1_y0_8 */
+    ASM("ldr r5, [r1, #8]; str r12, [sp, #24]; and r12, r5, r3; and r3, r8, r11")
+    ASM("eor r3, r3, r12; ldr r12, [r2, #20]; eor r9, r9, r12; eor r3, r3, r9") /* s1_y0_5 */
+    ASM("and r9, r10, r11; str r3, [sp, #28]; and r3, r5, lr; eor r3, r3, r9")
+    ASM("ldr r9, [r2, #0]; ldr r11, [r2, #16]; eor r9, r9, r11; eor r3, r3, r9") /* s1_y0_3 */
+    /* Stage 1, share 2 */
+    ASM("ldr r9, [r1, #56]; eor r4, r4, r9; str r3, [sp, #32]; ldr r3, [r1, #52]")
+    ASM("eor r8, r8, r3; and r9, r8, r4; eor r6, r6, r9") /* s1_y2_8 */
+    ASM("ldr r9, [r1, #40]; eor r10, r10, r9; and r4, r4, r10; eors r7, r7, r4") /* s1_y2_7 */
+    ASM("ldr r4, [r1, #48]; eors r5, r5, r4; and r8, r8, r5; eor r12, r12, r8") /* s1_y2_5 */
+    ASM("and r5, r5, r10; eor r11, r11, r5") /* s1_y2_3 */
+    /* Stage 2, share 1 */
     ASM("eor r5, r9, r3; eor r5, r5, r12; ldr r8, [r1, #24]; and r10, r8, r5")
     ASM("str r5, [sp, #36]; ldr r5, [r1, #32]; eor r9, lr, r5; str r12, [sp, #40]")
     ASM("ldr r12, [sp, #16]; eor r9, r9, r12; ldr r12, [r1, #44]; eor r12, r8, r12")
@@ -169,13 +169,13 @@ __asm__(BEGIN(sycon_inv_ti3_pinned)
     ASM("ldr r10, [r1, #20]; str r9, [sp, #88]; eor r9, r10, r5; str r9, [sp, #92]")
     ASM("and r9, r9, r11; eor r9, r9, r8; eor r9, r9, r5; ldr r8, [r1, #56]")
     ASM("bic r7, r7, r8; ldr r11, [sp, #60]; bic r11, r11, r3; eor r11, r11, r7")
-    ASM("eor r11, r11, r9; ldr r7, [r1, #52]; eors r7, r6; bic r9, r12, r7")
+    ASM("eor r11, r11, r9; ldr r7, [r1, #52]; eors r7, r7, r6; bic r9, r12, r7")
     ASM("ldr r3, [r1, #32]; ldr r8, [sp, #12]; eor r3, r3, r8; bic r8, r4, r3")
     ASM("eor r8, r8, r9; and r9, r10, r7; str r7, [sp, #60]; ldr r7, [sp, #72]")
-    ASM("str r3, [sp, #96]; ands r3, r7; eor r3, r3, r9; eor r3, r3, r8")
+    ASM("str r3, [sp, #96]; ands r3, r3, r7; eor r3, r3, r9; eor r3, r3, r8")
     ASM("eor r3, r3, r11; ldr r8, [sp, #16]; eor r3, r3, r8; ldr r9, [r1, #36]")
     ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][4] */
-    ASM("bic r3, r10, lr; bics r7, r5; eors r7, r3; ldr r3, [sp, #68]")
+    ASM("bic r3, r10, lr; bics r7, r7, r5; eors r7, r7, r3; ldr r3, [sp, #68]")
     ASM("eor r11, r12, r3; eor r11, r11, r7; ldr r7, [r1, #56]; eor r8, r7, r6")
     ASM("str r6, [sp, #72]; ldr r6, [sp, #88]; str r8, [sp, #100]; and r8, r6, r8")
     ASM("str lr, [sp, #104]; ldr lr, [sp, #52]; ldr r3, [sp, #48]; and r3, r3, lr")
@@ -184,43 +184,44 @@ __asm__(BEGIN(sycon_inv_ti3_pinned)
     ASM("ldr r3, [sp, #12]; eor r11, r6, r3; ldr lr, [sp, #56]; eor r11, r11, lr")
     ASM("bic lr, r12, r7; bic r4, r4, r9; eor r4, r4, lr; eor r4, r4, r11")
     ASM("ldr lr, [r2, #36]; eor r4, r4, lr; str r0, [r0, #32]; str r4, [r0, #32]") /* y[1][3] */
-    /* Stage 1, share 0 */
+    /* Stage 2, share 0 */
     ASM("ldr r4, [sp]; ldr r4, [r1, #12]; ldr r11, [sp]; ldr r11, [r1, #16]")
     ASM("cmp r0, r0; eor r7, r4, r11; ldr r6, [sp, #24]; eor r4, r6, r7")
-    ASM("str r0, [sp, #48]; str r4, [sp, #48]; and r4, r10, r4; ldr r8, [r1]")
-    ASM("and r5, r5, r8; eor r5, r5, r4; ldr r4, [r1, #8]; str r9, [sp, #56]")
+    ASM("str r0, [sp, #48]; str r4, [sp, #48]; and r4, r10, r4; ldr r8, [r1, #0]")
+    ASM("and r5, r5, r8; eors r5, r5, r4; ldr r4, [r1, #8]; str r9, [sp, #56]")
     ASM("bic r9, r4, r9; eor r9, r9, r5; eor lr, lr, r9; ldr r9, [r1, #4]")
     ASM("str r5, [sp, #108]; eor r5, r9, r6; eor r5, r5, lr; bic lr, r12, r11")
     ASM("eor lr, lr, r5; ldr r5, [r1, #12]; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     ASM("bic r3, r4, r3; eor r3, r3, r12; ldr lr, [sp, #4]; eor lr, lr, r3")
-    ASM("ldr r3, [sp, #8]; bic r4, r3, r7; ldr r3, [sp, #28]; eor r4, r4, r3")
-    ASM("and r11, r12, r6; eor r6, r8, r5; eor r6, r6, r3; ldr r3, [sp, #88]")
+    ASM("ldr r3, [sp, #8]; bic r4, r3, r7; ldr r3, [sp, #28]; eors r4, r4, r3")
+    ASM("and r11, r12, r6; eor r6, r8, r5; eors r6, r6, r3; ldr r3, [sp, #88]")
     ASM("str r6, [sp, #4]; and r6, r3, r6; eor r6, r6, r11; ldr r11, [sp, #44]")
     ASM("and r11, r11, r9; eor r11, r11, r6; eor r11, r11, r4; eor r11, r11, lr")
     ASM("bic r4, r10, r7; eor r6, r8, r4; ldr lr, [sp, #32]; eor r6, r6, lr")
-    ASM("eor r4, r4, r6; ldr r3, [sp, #68]; and r4, r4, r3; eor r6, r6, r4")
+    ASM("eors r4, r4, r6; ldr r3, [sp, #68]; ands r4, r4, r3; eors r6, r6, r4")
     ASM("eor r6, r6, r11; ldr r4, [r1, #16]; ldr r11, [sp, #24]; eor r3, r4, r11")
-    ASM("eor r6, r6, r3; str r3, [sp, #12]; ldr r3, [r1, #8]; str r0, [r0, #8]")
+    ASM("eors r6, r6, r3; str r3, [sp, #12]; ldr r3, [r1, #8]; str r0, [r0, #8]")
     ASM("str r6, [r0, #8]") /* y[0][2] */
-    ASM("eor r5, r5, r11; eor r6, r10, r12; and r6, r6, r5; eor r6, r6, r12")
-    ASM("str r5, [sp, #44]; ldr r5, [sp, #92]; and r5, r5, r9; eor r6, r6, r5")
-    ASM("ldr r5, [sp, #8]; orn r5, r4, r5; eor r5, r5, r6; eor r6, r8, r3")
-    ASM("ldr r4, [sp, #96]; and r4, r4, r6; eor r4, r4, r3; ldr r6, [sp, #56]")
-    ASM("and r6, r6, lr; eor r4, r4, r6; eor r4, r4, r5; ldr r5, [sp, #16]")
-    ASM("eor r5, r5, r4; ldr r4, [sp, #48]; eor r6, r8, r4; ldr r8, [sp, #88]")
-    ASM("str r6, [sp, #16]; and r6, r8, r6; eor r6, r6, r4; eor r6, r6, r5")
+    ASM("eor r5, r5, r11; eor r6, r10, r12; ands r6, r6, r5; eor r6, r6, r12")
+    ASM("str r5, [sp, #44]; ldr r5, [sp, #92]; and r5, r5, r9; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #8]; orn r5, r4, r5; eors r5, r5, r6; eor r6, r8, r3")
+    ASM("ldr r4, [sp, #96]; ands r4, r4, r6; eors r4, r4, r3; ldr r6, [sp, #56]")
+    ASM("and r6, r6, lr; eors r4, r4, r6; eors r4, r4, r5; ldr r5, [sp, #16]")
+    ASM("eors r5, r5, r4; ldr r4, [sp, #48]; eor r6, r8, r4; ldr r8, [sp, #88]")
+    ASM("str r6, [sp, #16]; and r6, r8, r6; eors r6, r6, r4; eors r6, r6, r5")
     ASM("ldr r5, [r1, #16]; str r0, [r0, #16]; str r6, [r0, #16]") /* y[0][4] */
     ASM("ldr r6, [sp, #80]; bic r6, r9, r6; eor r6, r6, r12; ldr r4, [r2, #32]")
-    ASM("eors r4, r6; and r12, r12, r7; ldr r2, [sp, #108]; eor r12, r12, r2")
+    ASM("eors r4, r4, r6; and r12, r12, r7; ldr r2, [sp, #108]; eor r12, r12, r2")
     ASM("ldr r6, [sp, #20]; eor r11, r6, r11; ldr r9, [sp, #28]; eor r9, lr, r9")
     ASM("eor r9, r9, r11; bic r11, r8, r9; eor r11, r11, r6; eor r11, r11, r12")
     ASM("ldr r12, [sp, #68]; bic r12, r3, r12; eor r12, r12, r11; eor r12, r12, r4")
     ASM("eor r12, r12, r5; ldr r4, [r1, #4]; str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
-    ASM("ldr r12, [sp, #8]; eor r10, r10, r12; ldr r12, [r1]; eor r10, r10, r12")
-    ASM("ldr r11, [sp, #12]; and r8, r8, r11; eor r8, r8, r10; eor r2, r2, r8")
-    ASM("eor r8, r3, r7; eor r8, r8, r2; ldr r2, [sp, #52]; ands r2, r4")
-    ASM("eor r2, r2, r8; mvns r2, r2; str r0, [r0]; str r2, [r0]") /* y[0][0] */
-    /* Stage 1, share 2 */
+    ASM("ldr r12, [sp, #8]; eor r10, r10, r12; ldr r12, [r1, #0]")
+    ASM("eor r10, r10, r12; ldr r11, [sp, #12]; and r8, r8, r11; eor r8, r8, r10")
+    ASM("eor r2, r2, r8; eor r8, r3, r7; eor r8, r8, r2; ldr r2, [sp, #52]")
+    ASM("ands r2, r2, r4; eor r2, r2, r8; mvns r2, r2; str r0, [r0, #0]")
+    ASM("str r2, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
     ASM("ldr r2, [sp, #76]; ldr r10, [sp, #104]; eor r8, r0, r0; eor r8, r10, r2")
     ASM("ldr r11, [r1, #48]; eor r3, r3, r11; ldr r11, [r1, #40]")
     ASM("eor r12, r12, r11; eor r11, r12, r3; ldr r6, [sp, #44]")
@@ -237,19 +238,18 @@ __asm__(BEGIN(sycon_inv_ti3_pinned)
     ASM("ldr r2, [sp, #28]; ldr r9, [sp, #100]; eor r2, r2, r9; ldr r10, [sp, #4]")
     ASM("ldr r9, [sp, #36]; eor r10, r10, r9; and r10, r10, r4; eor r10, r10, r2")
     ASM("ldr r2, [sp, #24]; ldr r9, [sp, #72]; eor r2, r2, r9; and r2, r2, r3")
-    ASM("eor r2, r2, r10; eor r12, r12, lr; and r7, r7, r12; eors r7, r2")
+    ASM("eor r2, r2, r10; eor r12, r12, lr; and r7, r7, r12; eors r7, r7, r2")
     ASM("ldr r2, [r1, #48]; str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
-    ASM("eor r2, r2, r8; eors r2, r6; ldr r7, [sp, #12]; ldr r12, [sp, #100]")
-    ASM("eor r7, r7, r12; ands r7, r4; eors r7, r2; str r0, [r0, #40]")
+    ASM("eor r2, r2, r8; eors r2, r2, r6; ldr r7, [sp, #12]; ldr r12, [sp, #100]")
+    ASM("eor r7, r7, r12; ands r7, r7, r4; eors r7, r7, r2; str r0, [r0, #40]")
     ASM("str r7, [r0, #40]") /* y[2][0] */
-    ASM("eor r11, r11, r9; eor r11, r11, r6; ands r5, r3; eor r5, r5, r11")
+    ASM("eor r11, r11, r9; eor r11, r11, r6; ands r5, r5, r3; eor r5, r5, r11")
     ASM("str r0, [r0, #52]; str r5, [r0, #52]") /* y[2][3] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; mov r12, #0")
-    ASM("mov lr, #0; add r0, sp, #4; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3, r4}")
-    ASM("stmia r0!, {r1, r2, r3, r4}; stmia r0!, {r1, r2, r3}; add sp, #112")
+    ASM("add sp, #112; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1}; add sp, #108; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #144")
@@ -257,176 +257,182 @@ __asm__(BEGIN(sycon_inv_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #28]; ldr r3, [r1, #52]; movs r4, r2; ands r4, r3")
-    ASM("ldr r5, [r1, #48]; movs r6, r2; eors r6, r5; ldr r7, [r1, #32]")
-    ASM("ands r6, r7; eors r6, r4; movs r4, r7; eors r4, r3; mov r0, r12")
-    ASM("ldr r3, [r0, #4]; eors r6, r3") /* s0_y1_5 */
-    ASM("str r6, [sp, #4]; ldr r6, [r1, #20]; movs r3, r6; ands r3, r5")
-    ASM("ldr r5, [r1, #40]; movs r7, r6; eors r7, r5; movs r5, r2; ands r5, r7")
-    ASM("eors r5, r3; ldr r3, [r0]; eors r5, r3") /* s0_y1_3 */
-    ASM("str r5, [sp, #8]; ldr r5, [r1, #56]; movs r3, r6; ands r3, r5")
-    ASM("ldr r6, [r1, #32]; ands r6, r5; ldr r5, [r1, #36]; ands r7, r5")
-    ASM("eors r7, r3; ands r4, r5; eors r4, r6; ldr r3, [r0, #8]; eors r7, r3") /* s0_y1_7 */
-    ASM("ldr r6, [r0, #12]; eors r4, r6") /* s0_y1_8 */
-    /* Stage 0, share 0 */
-    ASM("str r7, [sp, #12]; ldr r7, [r1]; str r4, [sp, #16]; movs r4, r7")
-    ASM("ands r4, r2; ldr r6, [r1, #8]; ldr r2, [r1, #20]; ands r6, r2")
-    ASM("eors r6, r4; ldr r4, [r0]; ldr r3, [r0, #16]; eors r4, r3; eors r6, r4") /* s0_y0_3 */
-    ASM("movs r4, r7; ands r4, r5; str r6, [sp, #20]; ldr r6, [r1, #16]")
-    ASM("movs r3, r6; ands r3, r2; eors r3, r4; ldr r4, [r0, #8]")
-    ASM("ldr r2, [r0, #24]; eors r4, r2; eors r3, r4") /* s0_y0_7 */
-    ASM("ldr r4, [r1, #8]; str r3, [sp, #24]; ldr r3, [r1, #32]; movs r2, r4")
-    ASM("ands r2, r3; ands r6, r3; ldr r3, [r1, #12]; ldr r4, [r1, #28]")
-    ASM("movs r7, r3; ands r7, r4; eors r7, r2; movs r2, r3; ands r2, r5")
-    ASM("eors r6, r2; ldr r2, [r0, #4]; ldr r5, [r0, #20]; eors r2, r5")
-    ASM("eors r7, r2") /* s0_y0_5 */
-    ASM("ldr r2, [r0, #12]; str r7, [sp, #28]; ldr r7, [r0, #28]; eors r2, r7")
-    ASM("eors r6, r2") /* s0_y0_8 */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1]; str r6, [sp, #32]; ldr r6, [r1, #40]; eors r2, r6")
-    ASM("ldr r6, [r1, #8]; ldr r4, [r1, #48]; eors r6, r4; movs r4, r6")
-    ASM("ands r4, r2; ldr r7, [r0, #16]; eors r7, r4") /* s0_y2_3 */
-    ASM("ldr r4, [r1, #16]; str r7, [sp, #36]; ldr r7, [r1, #56]; eors r4, r7")
-    ASM("ands r2, r4; ldr r7, [r0, #24]; eors r7, r2") /* s0_y2_7 */
-    ASM("ldr r2, [r1, #52]; eors r3, r2; ands r4, r3; ands r6, r3; eors r5, r6") /* s0_y2_5 */
-    ASM("ldr r3, [r0, #28]; eors r3, r4") /* s0_y2_8 */
     /* Stage 1, share 1 */
-    ASM("ldr r4, [r1, #56]; movs r6, r2; eors r6, r4; ldr r2, [r1, #28]")
-    ASM("movs r4, r2; bics r4, r6; str r5, [sp, #40]; ldr r5, [r1, #48]")
-    ASM("eors r2, r5; ldr r5, [r1, #32]; str r7, [sp, #44]; ldr r7, [r1, #36]")
-    ASM("eors r5, r7; str r2, [sp, #48]; bics r2, r5; eors r2, r4; movs r4, r3")
-    ASM("eors r4, r6; str r6, [sp, #52]; ldr r6, [r1, #20]; movs r7, r6")
-    ASM("ands r7, r4; str r4, [sp, #56]; ldr r4, [sp, #16]; eors r4, r5")
-    ASM("str r5, [sp, #60]; ldr r5, [r1, #40]; eors r6, r5; movs r5, r4")
-    ASM("ands r5, r6; eors r5, r7; eors r2, r5; ldr r7, [sp, #44]; eors r7, r3")
-    ASM("str r5, [sp, #44]; ldr r5, [sp, #36]; str r3, [sp, #64]")
-    ASM("ldr r3, [sp, #40]; eors r5, r3; eors r5, r7; ldr r7, [r1, #24]")
-    ASM("movs r3, r7; bics r3, r5; str r5, [sp, #68]; ldr r5, [sp, #12]")
-    ASM("str r4, [sp, #72]; ldr r4, [sp, #16]; eors r5, r4; ldr r4, [sp, #8]")
-    ASM("str r6, [sp, #76]; ldr r6, [sp, #4]; eors r4, r6; eors r4, r5")
-    ASM("ldr r5, [r1, #44]; movs r6, r7; eors r6, r5; movs r5, r6; bics r5, r4")
-    ASM("eors r5, r3; ldr r3, [r1, #36]; eors r5, r3; eors r5, r2")
-    ASM("ldr r2, [r0, #32]; eors r5, r2; ldr r0, [sp]; str r0, [r0, #24]")
-    ASM("str r5, [r0, #24]") /* y[1][1] */
-    ASM("ldr r5, [r1, #20]; ldr r2, [sp, #56]; str r4, [sp, #80]; movs r4, r5")
-    ASM("bics r4, r2; ldr r2, [sp, #76]; ldr r5, [sp, #72]; bics r2, r5")
-    ASM("eors r2, r4; ldr r4, [r1, #28]; ldr r5, [sp, #60]; eors r4, r5")
-    ASM("eors r4, r2; ldr r2, [r1, #56]; ldr r5, [sp, #64]; eors r2, r5")
-    ASM("movs r5, r7; ands r5, r2; str r2, [sp, #84]; ldr r2, [sp, #16]")
-    ASM("eors r3, r2; movs r2, r3; ands r2, r6; eors r2, r5; eors r2, r4")
-    ASM("ldr r4, [sp, #8]; eors r2, r4; ldr r5, [r1, #20]; str r0, [r0, #20]")
-    ASM("str r2, [r0, #20]") /* y[1][0] */
-    ASM("ldr r2, [r1, #40]; ldr r4, [r1, #52]; eors r2, r4; ldr r4, [sp, #40]")
-    ASM("eors r4, r2; movs r2, r7; ands r2, r4; str r4, [sp, #40]")
-    ASM("ldr r4, [r1, #32]; str r7, [sp, #88]; movs r7, r5; eors r7, r4")
-    ASM("ldr r4, [sp, #4]; eors r7, r4; str r7, [sp, #92]; ands r7, r6")
-    ASM("eors r7, r2; eors r7, r3; ldr r2, [r1, #28]; str r3, [sp, #96]")
-    ASM("ldr r3, [sp, #64]; movs r4, r2; bics r4, r3; ldr r2, [sp, #48]")
-    ASM("ldr r3, [sp, #16]; bics r2, r3; eors r2, r4; eors r2, r7")
-    ASM("ldr r4, [sp, #8]; ldr r7, [sp, #52]; movs r3, r4; bics r3, r7")
-    ASM("str r6, [sp, #100]; ldr r6, [sp, #36]; eors r4, r6; ldr r6, [sp, #60]")
-    ASM("str r4, [sp, #104]; bics r4, r6; eors r4, r3; movs r3, r5; bics r3, r7")
-    ASM("ldr r7, [sp, #76]; bics r7, r6; eors r7, r3; eors r7, r4; eors r7, r2")
-    ASM("ldr r2, [sp, #12]; eors r7, r2; ldr r3, [r1, #28]; str r0, [r0, #28]")
-    ASM("str r7, [r0, #28]") /* y[1][2] */
-    ASM("ldr r4, [r1, #40]; ldr r7, [sp, #56]; movs r2, r4; eors r2, r7")
-    ASM("ldr r6, [sp, #88]; movs r4, r6; ands r4, r2; str r2, [sp, #108]")
-    ASM("ldr r2, [sp, #72]; movs r7, r5; eors r7, r2; ldr r6, [sp, #100]")
-    ASM("ands r6, r7; eors r6, r4; eors r6, r2; ldr r4, [sp, #8]")
-    ASM("ldr r2, [r1, #56]; bics r4, r2; str r7, [sp, #100]; ldr r7, [sp, #104]")
-    ASM("ldr r2, [r1, #36]; bics r7, r2; eors r7, r4; eors r7, r6")
-    ASM("ldr r4, [r1, #52]; ldr r6, [sp, #64]; eors r4, r6; str r5, [sp, #104]")
-    ASM("ands r5, r4; movs r6, r3; bics r6, r4; str r4, [sp, #112]")
-    ASM("ldr r4, [r1, #56]; str r3, [sp, #116]; bics r3, r4; ldr r4, [r1, #32]")
-    ASM("ldr r2, [sp, #16]; eors r4, r2; ldr r2, [sp, #48]; bics r2, r4")
-    ASM("eors r2, r6; ldr r6, [sp, #76]; ands r6, r4; eors r6, r5; eors r6, r2")
-    ASM("eors r6, r7; ldr r2, [sp, #4]; eors r6, r2; ldr r5, [r1, #36]")
-    ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[1][4] */
-    ASM("ldr r6, [sp, #88]; ldr r7, [sp, #16]; movs r2, r6; eors r2, r7")
-    ASM("ldr r7, [sp, #44]; eors r2, r7; ldr r7, [sp, #48]; bics r7, r5")
-    ASM("eors r7, r3; eors r7, r2; mov r0, r12; ldr r2, [r0, #36]; eors r7, r2")
-    ASM("ldr r0, [sp]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
-    /* Stage 1, share 2 */
-    ASM("ldr r3, [r1, #44]; ldr r7, [sp, #64]; movs r2, r3; eors r2, r7")
-    ASM("ldr r6, [r1, #12]; str r4, [sp, #44]; ldr r4, [r1, #16]")
-    ASM("str r5, [sp, #48]; movs r5, r6; eors r5, r4; ldr r6, [sp, #32]")
-    ASM("movs r3, r6; eors r3, r5; eors r7, r6; str r5, [sp, #64]")
-    ASM("ldr r5, [sp, #56]; str r7, [sp, #76]; movs r7, r3; eors r7, r5")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #40]; eors r6, r5; ands r7, r6; eors r5, r3")
-    ASM("eors r2, r7; str r3, [sp, #120]; ldr r3, [r1, #8]; str r5, [sp, #124]")
-    ASM("ldr r5, [r1, #48]; eors r3, r5; str r6, [sp, #128]; ldr r6, [r1, #56]")
-    ASM("eors r4, r6; movs r6, r4; ands r6, r3; eors r6, r2; str r0, [r0, #52]")
-    ASM("str r6, [r0, #52]") /* y[2][3] */
-    ASM("ldr r2, [sp, #52]; eors r5, r2; eors r5, r7; ldr r6, [r1, #16]")
-    ASM("str r4, [sp, #132]; ldr r4, [sp, #32]; eors r6, r4; ldr r2, [sp, #84]")
-    ASM("str r6, [sp, #136]; eors r6, r2; str r7, [sp, #140]; ldr r7, [r1, #4]")
-    ASM("ldr r4, [r1, #44]; eors r4, r7; ands r6, r4; eors r6, r5")
-    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
-    ASM("ldr r5, [sp, #28]; eors r2, r5; ldr r6, [r1]; ldr r7, [r1, #12]")
-    ASM("eors r6, r7; eors r6, r5; ldr r5, [sp, #32]; eors r7, r5")
-    ASM("ldr r5, [sp, #40]; eors r5, r6; ands r5, r4; eors r5, r2")
-    ASM("ldr r2, [sp, #76]; ands r2, r3; eors r2, r5; ldr r5, [sp, #20]")
-    ASM("str r6, [sp, #40]; ldr r6, [sp, #36]; str r7, [sp, #76]; movs r7, r5")
-    ASM("eors r7, r6; ldr r6, [sp, #128]; movs r5, r6; eors r5, r7; eors r6, r3")
-    ASM("str r7, [sp, #84]; ldr r7, [sp, #64]; str r6, [sp, #128]")
-    ASM("ldr r6, [sp, #52]; eors r6, r7; ands r3, r6; ands r6, r5; eors r6, r2")
-    ASM("str r0, [r0, #48]; str r6, [r0, #48]") /* y[2][2] */
-    ASM("ldr r2, [sp, #24]; ldr r5, [sp, #32]; movs r6, r2; eors r6, r5")
-    ASM("ldr r5, [sp, #20]; ldr r7, [sp, #28]; eors r5, r7; eors r5, r6")
-    ASM("ldr r6, [sp, #68]; eors r6, r5; ands r6, r4; ldr r7, [r1, #56]")
-    ASM("eors r7, r6; ldr r6, [sp, #140]; eors r6, r7; eors r3, r6; eors r3, r2")
-    ASM("str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
-    ASM("ldr r3, [sp, #36]; ldr r6, [sp, #56]; eors r3, r6; ldr r6, [sp, #76]")
-    ASM("ldr r7, [sp, #112]; eors r7, r6; ldr r6, [sp, #128]; ands r7, r6")
-    ASM("ldr r6, [sp, #124]; ldr r2, [sp, #108]; eors r2, r6; ands r4, r2")
-    ASM("eors r4, r7; eors r4, r3; ldr r2, [sp, #84]; ldr r3, [sp, #132]")
-    ASM("bics r2, r3; eors r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
+    ASM("ldr r2, [r1, #28]; ldr r3, [r1, #52]; mov r4, r2; ands r4, r4, r3")
+    ASM("ldr r5, [r1, #48]; mov r6, r2; eors r6, r6, r5; ldr r7, [r1, #32]")
+    ASM("ands r6, r6, r7; eors r6, r6, r4; mov r4, r7; eors r4, r4, r3")
+    ASM("mov r0, r12; ldr r3, [r0, #4]; eors r6, r6, r3") /* s1_y1_5 */
+    ASM("str r6, [sp, #4]; ldr r6, [r1, #20]; mov r3, r6; ands r3, r3, r5")
+    ASM("ldr r5, [r1, #40]; mov r7, r6; eors r7, r7, r5; mov r5, r2")
+    ASM("ands r5, r5, r7; eors r5, r5, r3; ldr r3, [r0, #0]; eors r5, r5, r3") /* s1_y1_3 */
+    ASM("str r5, [sp, #8]; ldr r5, [r1, #56]; mov r3, r6; ands r3, r3, r5")
+    ASM("ldr r6, [r1, #32]; ands r6, r6, r5; ldr r5, [r1, #36]; ands r7, r7, r5")
+    ASM("eors r7, r7, r3; ands r4, r4, r5; eors r4, r4, r6; ldr r3, [r0, #8]")
+    ASM("eors r7, r7, r3") /* s1_y1_7 */
+    ASM("ldr r6, [r0, #12]; eors r4, r4, r6") /* s1_y1_8 */
     /* Stage 1, share 0 */
-    ASM("ldr r2, [r1, #4]; ldr r3, [sp, #80]; movs r4, r2; bics r4, r3")
-    ASM("ldr r3, [sp, #116]; eors r4, r3; mov r0, r12; ldr r7, [r0, #32]")
-    ASM("eors r7, r4; ldr r4, [sp, #104]; ldr r6, [sp, #120]; ands r4, r6")
-    ASM("ldr r6, [r1]; ldr r2, [sp, #72]; ands r2, r6; eors r2, r4")
-    ASM("ldr r4, [sp, #64]; movs r6, r3; ands r6, r4; eors r6, r2")
-    ASM("ldr r4, [sp, #88]; bics r4, r5; ldr r5, [sp, #24]; eors r5, r4")
-    ASM("eors r5, r6; ldr r4, [r1, #8]; ldr r6, [sp, #60]; movs r3, r4")
-    ASM("bics r3, r6; eors r3, r5; eors r3, r7; ldr r5, [r1, #16]; eors r3, r5")
-    ASM("ldr r7, [r1, #4]; ldr r0, [sp]; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */
-    ASM("ldr r3, [sp, #48]; movs r6, r4; bics r6, r3; eors r6, r2; mov r0, r12")
-    ASM("ldr r3, [r0, #36]; eors r3, r6; ldr r6, [sp, #32]; str r2, [sp, #24]")
-    ASM("movs r2, r7; eors r2, r6; eors r2, r3; ldr r3, [sp, #116]")
-    ASM("str r7, [sp, #36]; movs r7, r3; bics r7, r5; eors r7, r2; ldr r0, [sp]")
-    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
-    ASM("ands r6, r3; ldr r2, [sp, #16]; movs r7, r4; bics r7, r2; eors r7, r3")
-    ASM("ldr r2, [sp, #12]; eors r2, r7; ldr r7, [sp, #8]; ldr r5, [sp, #64]")
-    ASM("movs r3, r7; bics r3, r5; ldr r4, [sp, #28]; eors r4, r3")
-    ASM("ldr r3, [sp, #88]; ldr r7, [sp, #40]; ands r7, r3; eors r7, r6")
-    ASM("ldr r6, [sp, #36]; ldr r3, [sp, #92]; ands r3, r6; eors r3, r7")
-    ASM("eors r3, r4; eors r3, r2; ldr r2, [sp, #104]; movs r4, r2; bics r4, r5")
-    ASM("ldr r7, [r1]; movs r6, r7; eors r6, r4; ldr r5, [sp, #20]; eors r6, r5")
-    ASM("eors r4, r6; ldr r5, [sp, #60]; ands r5, r4; eors r6, r5; eors r6, r3")
-    ASM("ldr r3, [sp, #136]; eors r6, r3; ldr r4, [r1, #8]; str r0, [r0, #8]")
+    ASM("str r7, [sp, #12]; ldr r7, [r1, #0]; str r4, [sp, #16]; mov r4, r7")
+    ASM("ands r4, r4, r2; ldr r6, [r1, #8]; ldr r2, [r1, #20]; ands r6, r6, r2")
+    ASM("eors r6, r6, r4; ldr r4, [r0, #0]; ldr r3, [r0, #16]; eors r4, r4, r3")
+    ASM("eors r6, r6, r4") /* s1_y0_3 */
+    ASM("mov r4, r7; ands r4, r4, r5; str r6, [sp, #20]; ldr r6, [r1, #16]")
+    ASM("mov r3, r6; ands r3, r3, r2; eors r3, r3, r4; ldr r4, [r0, #8]")
+    ASM("ldr r2, [r0, #24]; eors r4, r4, r2; eors r3, r3, r4") /* s1_y0_7 */
+    ASM("ldr r4, [r1, #8]; str r3, [sp, #24]; ldr r3, [r1, #32]; mov r2, r4")
+    ASM("ands r2, r2, r3; ands r6, r6, r3; ldr r3, [r1, #12]; ldr r4, [r1, #28]")
+    ASM("mov r7, r3; ands r7, r7, r4; eors r7, r7, r2; mov r2, r3; ands r2, r2, r5")
+    ASM("eors r6, r6, r2; ldr r2, [r0, #4]; ldr r5, [r0, #20]; eors r2, r2, r5")
+    ASM("eors r7, r7, r2") /* s1_y0_5 */
+    ASM("ldr r2, [r0, #12]; str r7, [sp, #28]; ldr r7, [r0, #28]; eors r2, r2, r7")
+    ASM("eors r6, r6, r2") /* s1_y0_8 */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #0]; str r6, [sp, #32]; ldr r6, [r1, #40]; eors r2, r2, r6")
+    ASM("ldr r6, [r1, #8]; ldr r4, [r1, #48]; eors r6, r6, r4; mov r4, r6")
+    ASM("ands r4, r4, r2; ldr r7, [r0, #16]; eors r7, r7, r4") /* s1_y2_3 */
+    ASM("ldr r4, [r1, #16]; str r7, [sp, #36]; ldr r7, [r1, #56]; eors r4, r4, r7")
+    ASM("ands r2, r2, r4; ldr r7, [r0, #24]; eors r7, r7, r2") /* s1_y2_7 */
+    ASM("ldr r2, [r1, #52]; eors r3, r3, r2; ands r4, r4, r3; ands r6, r6, r3")
+    ASM("eors r5, r5, r6") /* s1_y2_5 */
+    ASM("ldr r3, [r0, #28]; eors r3, r3, r4") /* s1_y2_8 */
+    /* Stage 2, share 1 */
+    ASM("ldr r4, [r1, #56]; mov r6, r2; eors r6, r6, r4; ldr r2, [r1, #28]")
+    ASM("mov r4, r2; bics r4, r4, r6; str r5, [sp, #40]; ldr r5, [r1, #48]")
+    ASM("eors r2, r2, r5; ldr r5, [r1, #32]; str r7, [sp, #44]; ldr r7, [r1, #36]")
+    ASM("eors r5, r5, r7; str r2, [sp, #48]; bics r2, r2, r5; eors r2, r2, r4")
+    ASM("mov r4, r3; eors r4, r4, r6; str r6, [sp, #52]; ldr r6, [r1, #20]")
+    ASM("mov r7, r6; ands r7, r7, r4; str r4, [sp, #56]; ldr r4, [sp, #16]")
+    ASM("eors r4, r4, r5; str r5, [sp, #60]; ldr r5, [r1, #40]; eors r6, r6, r5")
+    ASM("mov r5, r4; ands r5, r5, r6; eors r5, r5, r7; eors r2, r2, r5")
+    ASM("ldr r7, [sp, #44]; eors r7, r7, r3; str r5, [sp, #44]; ldr r5, [sp, #36]")
+    ASM("str r3, [sp, #64]; ldr r3, [sp, #40]; eors r5, r5, r3; eors r5, r5, r7")
+    ASM("ldr r7, [r1, #24]; mov r3, r7; bics r3, r3, r5; str r5, [sp, #68]")
+    ASM("ldr r5, [sp, #12]; str r4, [sp, #72]; ldr r4, [sp, #16]; eors r5, r5, r4")
+    ASM("ldr r4, [sp, #8]; str r6, [sp, #76]; ldr r6, [sp, #4]; eors r4, r4, r6")
+    ASM("eors r4, r4, r5; ldr r5, [r1, #44]; mov r6, r7; eors r6, r6, r5")
+    ASM("mov r5, r6; bics r5, r5, r4; eors r5, r5, r3; ldr r3, [r1, #36]")
+    ASM("eors r5, r5, r3; eors r5, r5, r2; ldr r2, [r0, #32]; eors r5, r5, r2")
+    ASM("ldr r0, [sp]; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][1] */
+    ASM("ldr r5, [r1, #20]; ldr r2, [sp, #56]; str r4, [sp, #80]; mov r4, r5")
+    ASM("bics r4, r4, r2; ldr r2, [sp, #76]; ldr r5, [sp, #72]; bics r2, r2, r5")
+    ASM("eors r2, r2, r4; ldr r4, [r1, #28]; ldr r5, [sp, #60]; eors r4, r4, r5")
+    ASM("eors r4, r4, r2; ldr r2, [r1, #56]; ldr r5, [sp, #64]; eors r2, r2, r5")
+    ASM("mov r5, r7; ands r5, r5, r2; str r2, [sp, #84]; ldr r2, [sp, #16]")
+    ASM("eors r3, r3, r2; mov r2, r3; ands r2, r2, r6; eors r2, r2, r5")
+    ASM("eors r2, r2, r4; ldr r4, [sp, #8]; eors r2, r2, r4; ldr r5, [r1, #20]")
+    ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][0] */
+    ASM("ldr r2, [r1, #40]; ldr r4, [r1, #52]; eors r2, r2, r4; ldr r4, [sp, #40]")
+    ASM("eors r4, r4, r2; mov r2, r7; ands r2, r2, r4; str r4, [sp, #40]")
+    ASM("ldr r4, [r1, #32]; str r7, [sp, #88]; mov r7, r5; eors r7, r7, r4")
+    ASM("ldr r4, [sp, #4]; eors r7, r7, r4; str r7, [sp, #92]; ands r7, r7, r6")
+    ASM("eors r7, r7, r2; eors r7, r7, r3; ldr r2, [r1, #28]; str r3, [sp, #96]")
+    ASM("ldr r3, [sp, #64]; mov r4, r2; bics r4, r4, r3; ldr r2, [sp, #48]")
+    ASM("ldr r3, [sp, #16]; bics r2, r2, r3; eors r2, r2, r4; eors r2, r2, r7")
+    ASM("ldr r4, [sp, #8]; ldr r7, [sp, #52]; mov r3, r4; bics r3, r3, r7")
+    ASM("str r6, [sp, #100]; ldr r6, [sp, #36]; eors r4, r4, r6; ldr r6, [sp, #60]")
+    ASM("str r4, [sp, #104]; bics r4, r4, r6; eors r4, r4, r3; mov r3, r5")
+    ASM("bics r3, r3, r7; ldr r7, [sp, #76]; bics r7, r7, r6; eors r7, r7, r3")
+    ASM("eors r7, r7, r4; eors r7, r7, r2; ldr r2, [sp, #12]; eors r7, r7, r2")
+    ASM("ldr r3, [r1, #28]; str r0, [r0, #28]; str r7, [r0, #28]") /* y[1][2] */
+    ASM("ldr r4, [r1, #40]; ldr r7, [sp, #56]; mov r2, r4; eors r2, r2, r7")
+    ASM("ldr r6, [sp, #88]; mov r4, r6; ands r4, r4, r2; str r2, [sp, #108]")
+    ASM("ldr r2, [sp, #72]; mov r7, r5; eors r7, r7, r2; ldr r6, [sp, #100]")
+    ASM("ands r6, r6, r7; eors r6, r6, r4; eors r6, r6, r2; ldr r4, [sp, #8]")
+    ASM("ldr r2, [r1, #56]; bics r4, r4, r2; str r7, [sp, #100]")
+    ASM("ldr r7, [sp, #104]; ldr r2, [r1, #36]; bics r7, r7, r2; eors r7, r7, r4")
+    ASM("eors r7, r7, r6; ldr r4, [r1, #52]; ldr r6, [sp, #64]; eors r4, r4, r6")
+    ASM("str r5, [sp, #104]; ands r5, r5, r4; mov r6, r3; bics r6, r6, r4")
+    ASM("str r4, [sp, #112]; ldr r4, [r1, #56]; str r3, [sp, #116]")
+    ASM("bics r3, r3, r4; ldr r4, [r1, #32]; ldr r2, [sp, #16]; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #48]; bics r2, r2, r4; eors r2, r2, r6; ldr r6, [sp, #76]")
+    ASM("ands r6, r6, r4; eors r6, r6, r5; eors r6, r6, r2; eors r6, r6, r7")
+    ASM("ldr r2, [sp, #4]; eors r6, r6, r2; ldr r5, [r1, #36]; str r0, [r0, #36]")
+    ASM("str r6, [r0, #36]") /* y[1][4] */
+    ASM("ldr r6, [sp, #88]; ldr r7, [sp, #16]; mov r2, r6; eors r2, r2, r7")
+    ASM("ldr r7, [sp, #44]; eors r2, r2, r7; ldr r7, [sp, #48]; bics r7, r7, r5")
+    ASM("eors r7, r7, r3; eors r7, r7, r2; mov r0, r12; ldr r2, [r0, #36]")
+    ASM("eors r7, r7, r2; ldr r0, [sp]; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
+    /* Stage 2, share 2 */
+    ASM("ldr r3, [r1, #44]; ldr r7, [sp, #64]; mov r2, r3; eors r2, r2, r7")
+    ASM("ldr r6, [r1, #12]; str r4, [sp, #44]; ldr r4, [r1, #16]")
+    ASM("str r5, [sp, #48]; mov r5, r6; eors r5, r5, r4; ldr r6, [sp, #32]")
+    ASM("mov r3, r6; eors r3, r3, r5; eors r7, r7, r6; str r5, [sp, #64]")
+    ASM("ldr r5, [sp, #56]; str r7, [sp, #76]; mov r7, r3; eors r7, r7, r5")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #40]; eors r6, r6, r5; ands r7, r7, r6")
+    ASM("eors r5, r5, r3; eors r2, r2, r7; str r3, [sp, #120]; ldr r3, [r1, #8]")
+    ASM("str r5, [sp, #124]; ldr r5, [r1, #48]; eors r3, r3, r5")
+    ASM("str r6, [sp, #128]; ldr r6, [r1, #56]; eors r4, r4, r6; mov r6, r4")
+    ASM("ands r6, r6, r3; eors r6, r6, r2; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ldr r2, [sp, #52]; eors r5, r5, r2; eors r5, r5, r7; ldr r6, [r1, #16]")
+    ASM("str r4, [sp, #132]; ldr r4, [sp, #32]; eors r6, r6, r4; ldr r2, [sp, #84]")
+    ASM("str r6, [sp, #136]; eors r6, r6, r2; str r7, [sp, #140]; ldr r7, [r1, #4]")
+    ASM("ldr r4, [r1, #44]; eors r4, r4, r7; ands r6, r6, r4; eors r6, r6, r5")
+    ASM("str r0, [r0, #40]; str r6, [r0, #40]") /* y[2][0] */
+    ASM("ldr r5, [sp, #28]; eors r2, r2, r5; ldr r6, [r1, #0]; ldr r7, [r1, #12]")
+    ASM("eors r6, r6, r7; eors r6, r6, r5; ldr r5, [sp, #32]; eors r7, r7, r5")
+    ASM("ldr r5, [sp, #40]; eors r5, r5, r6; ands r5, r5, r4; eors r5, r5, r2")
+    ASM("ldr r2, [sp, #76]; ands r2, r2, r3; eors r2, r2, r5; ldr r5, [sp, #20]")
+    ASM("str r6, [sp, #40]; ldr r6, [sp, #36]; str r7, [sp, #76]; mov r7, r5")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #128]; mov r5, r6; eors r5, r5, r7")
+    ASM("eors r6, r6, r3; str r7, [sp, #84]; ldr r7, [sp, #64]; str r6, [sp, #128]")
+    ASM("ldr r6, [sp, #52]; eors r6, r6, r7; ands r3, r3, r6; ands r6, r6, r5")
+    ASM("eors r6, r6, r2; str r0, [r0, #48]; str r6, [r0, #48]") /* y[2][2] */
+    ASM("ldr r2, [sp, #24]; ldr r5, [sp, #32]; mov r6, r2; eors r6, r6, r5")
+    ASM("ldr r5, [sp, #20]; ldr r7, [sp, #28]; eors r5, r5, r7; eors r5, r5, r6")
+    ASM("ldr r6, [sp, #68]; eors r6, r6, r5; ands r6, r6, r4; ldr r7, [r1, #56]")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #140]; eors r6, r6, r7; eors r3, r3, r6")
+    ASM("eors r3, r3, r2; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
+    ASM("ldr r3, [sp, #36]; ldr r6, [sp, #56]; eors r3, r3, r6; ldr r6, [sp, #76]")
+    ASM("ldr r7, [sp, #112]; eors r7, r7, r6; ldr r6, [sp, #128]; ands r7, r7, r6")
+    ASM("ldr r6, [sp, #124]; ldr r2, [sp, #108]; eors r2, r2, r6; ands r4, r4, r2")
+    ASM("eors r4, r4, r7; eors r4, r4, r3; ldr r2, [sp, #84]; ldr r3, [sp, #132]")
+    ASM("bics r2, r2, r3; eors r2, r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
+    /* Stage 2, share 0 */
+    ASM("ldr r2, [r1, #4]; ldr r3, [sp, #80]; mov r4, r2; bics r4, r4, r3")
+    ASM("ldr r3, [sp, #116]; eors r4, r4, r3; mov r0, r12; ldr r7, [r0, #32]")
+    ASM("eors r7, r7, r4; ldr r4, [sp, #104]; ldr r6, [sp, #120]; ands r4, r4, r6")
+    ASM("ldr r6, [r1, #0]; ldr r2, [sp, #72]; ands r2, r2, r6; eors r2, r2, r4")
+    ASM("ldr r4, [sp, #64]; mov r6, r3; ands r6, r6, r4; eors r6, r6, r2")
+    ASM("ldr r4, [sp, #88]; bics r4, r4, r5; ldr r5, [sp, #24]; eors r5, r5, r4")
+    ASM("eors r5, r5, r6; ldr r4, [r1, #8]; ldr r6, [sp, #60]; mov r3, r4")
+    ASM("bics r3, r3, r6; eors r3, r3, r5; eors r3, r3, r7; ldr r5, [r1, #16]")
+    ASM("eors r3, r3, r5; ldr r7, [r1, #4]; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("str r3, [r0, #4]") /* y[0][1] */
+    ASM("ldr r3, [sp, #48]; mov r6, r4; bics r6, r6, r3; eors r6, r6, r2")
+    ASM("mov r0, r12; ldr r3, [r0, #36]; eors r3, r3, r6; ldr r6, [sp, #32]")
+    ASM("str r2, [sp, #24]; mov r2, r7; eors r2, r2, r6; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #116]; str r7, [sp, #36]; mov r7, r3; bics r7, r7, r5")
+    ASM("eors r7, r7, r2; ldr r0, [sp]; str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ands r6, r6, r3; ldr r2, [sp, #16]; mov r7, r4; bics r7, r7, r2")
+    ASM("eors r7, r7, r3; ldr r2, [sp, #12]; eors r2, r2, r7; ldr r7, [sp, #8]")
+    ASM("ldr r5, [sp, #64]; mov r3, r7; bics r3, r3, r5; ldr r4, [sp, #28]")
+    ASM("eors r4, r4, r3; ldr r3, [sp, #88]; ldr r7, [sp, #40]; ands r7, r7, r3")
+    ASM("eors r7, r7, r6; ldr r6, [sp, #36]; ldr r3, [sp, #92]; ands r3, r3, r6")
+    ASM("eors r3, r3, r7; eors r3, r3, r4; eors r3, r3, r2; ldr r2, [sp, #104]")
+    ASM("mov r4, r2; bics r4, r4, r5; ldr r7, [r1, #0]; mov r6, r7")
+    ASM("eors r6, r6, r4; ldr r5, [sp, #20]; eors r6, r6, r5; eors r4, r4, r6")
+    ASM("ldr r5, [sp, #60]; ands r5, r5, r4; eors r6, r6, r5; eors r6, r6, r3")
+    ASM("ldr r3, [sp, #136]; eors r6, r6, r3; ldr r4, [r1, #8]; str r0, [r0, #8]")
     ASM("str r6, [r0, #8]") /* y[0][2] */
-    ASM("ldr r5, [sp, #8]; movs r6, r2; eors r6, r5; eors r6, r7")
-    ASM("ldr r5, [sp, #88]; ands r3, r5; eors r3, r6; ldr r6, [sp, #24]")
-    ASM("eors r6, r3; ldr r3, [sp, #64]; eors r3, r4; eors r3, r6; eors r7, r4")
-    ASM("ldr r6, [sp, #36]; ldr r5, [sp, #96]; ands r5, r6; eors r5, r3")
-    ASM("mvns r5, r5; str r0, [r0]; str r5, [r0]") /* y[0][0] */
-    ASM("ldr r3, [sp, #116]; eors r2, r3; ldr r5, [sp, #76]; ands r5, r2")
-    ASM("eors r3, r5; ldr r2, [sp, #100]; ands r6, r2; eors r3, r6")
-    ASM("ldr r2, [sp, #8]; ldr r5, [r1, #16]; bics r2, r5; eors r2, r3")
-    ASM("ldr r3, [sp, #44]; ands r3, r7; eors r4, r3; ldr r3, [sp, #48]")
-    ASM("ldr r5, [sp, #20]; ands r3, r5; eors r4, r3; eors r4, r2")
-    ASM("ldr r2, [sp, #4]; eors r2, r4; ldr r3, [sp, #88]; ldr r4, [sp, #124]")
-    ASM("ands r3, r4; ldr r1, [sp, #120]; eors r1, r3; eors r1, r2; mvns r1, r1")
-    ASM("str r0, [r0, #16]; str r1, [r0, #16]") /* y[0][4] */
+    ASM("ldr r5, [sp, #8]; mov r6, r2; eors r6, r6, r5; eors r6, r6, r7")
+    ASM("ldr r5, [sp, #88]; ands r3, r3, r5; eors r3, r3, r6; ldr r6, [sp, #24]")
+    ASM("eors r6, r6, r3; ldr r3, [sp, #64]; eors r3, r3, r4; eors r3, r3, r6")
+    ASM("eors r7, r7, r4; ldr r6, [sp, #36]; ldr r5, [sp, #96]; ands r5, r5, r6")
+    ASM("eors r5, r5, r3; mvns r5, r5; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    ASM("ldr r3, [sp, #116]; eors r2, r2, r3; ldr r5, [sp, #76]; ands r5, r5, r2")
+    ASM("eors r3, r3, r5; ldr r2, [sp, #100]; ands r6, r6, r2; eors r3, r3, r6")
+    ASM("ldr r2, [sp, #8]; ldr r5, [r1, #16]; bics r2, r2, r5; eors r2, r2, r3")
+    ASM("ldr r3, [sp, #44]; ands r3, r3, r7; eors r4, r4, r3; ldr r3, [sp, #48]")
+    ASM("ldr r5, [sp, #20]; ands r3, r3, r5; eors r4, r4, r3; eors r4, r4, r2")
+    ASM("ldr r2, [sp, #4]; eors r2, r2, r4; ldr r3, [sp, #88]; ldr r4, [sp, #124]")
+    ASM("ands r3, r3, r4; ldr r1, [sp, #120]; eors r1, r1, r3; eors r1, r1, r2")
+    ASM("mvns r1, r1; str r0, [r0, #16]; str r1, [r0, #16]") /* y[0][4] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; movs r4, #0; movs r5, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("stmia r0!, {r1, r2, r3, r4, r5}; stmia r0!, {r1, r2, r3, r4, r5}")
-    ASM("add sp, #144; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #144; movs r1, #0; movs r2, #0; movs r3, #0")
+    ASM("push {r0, r1, r2, r3, lr}; push {r0, r1, r2, r3, lr}")
+    ASM("push {r0, r1, r2, r3, lr}; push {r0, r1, r2, r3, lr}")
+    ASM("push {r0, r1, r2, r3, lr}; push {r0, r1, r2, r3, lr}")
+    ASM("push {r0, r1, r2, r3, lr}; add sp, #140; cmp r0, r0")
+    ASM("pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
 #endif
 END(sycon_inv_ti3_pinned));
 

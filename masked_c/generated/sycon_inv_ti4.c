@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 900 instructions, or 1202 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 897 instructions, or 1199 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -51,7 +51,7 @@ void sycon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_front0(
+SHARESMITH_PART void sycon_inv_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
     t[0] = x0[0];
@@ -61,7 +61,7 @@ SHARESMITH_PART void sycon_inv_ti4_stage0_front0(
     t[4] = x0[4];
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_front1(
+SHARESMITH_PART void sycon_inv_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
     t[0] = x1[0];
@@ -71,7 +71,7 @@ SHARESMITH_PART void sycon_inv_ti4_stage0_front1(
     t[4] = x1[4];
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_front2(
+SHARESMITH_PART void sycon_inv_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
     t[0] = x2[0];
@@ -81,7 +81,7 @@ SHARESMITH_PART void sycon_inv_ti4_stage0_front2(
     t[4] = x2[4];
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_front3(
+SHARESMITH_PART void sycon_inv_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
     t[0] = x3[0];
@@ -91,309 +91,292 @@ SHARESMITH_PART void sycon_inv_ti4_stage0_front3(
     t[4] = x3[4];
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_share0(
+SHARESMITH_PART void sycon_inv_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *rnd, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x0[4];
-    const uint32_t v1 = ~x2[4];
-    const uint32_t v2 = x2[3] & v1;
-    const uint32_t v3 = ~(x0[3] & v0);
-    const uint32_t v4 = ~((~x1[3]) | x1[4]);
-    const uint32_t v5 = ~(x2[3] | v1);
-    const uint32_t v6 = ~(v5 | (x2[2] & x2[3]));
-    const uint32_t v7 = x0[3] ^ x2[3];
-    const uint32_t v8 = x0[2] ^ x1[2];
-    const uint32_t v9 = x1[0] ^ x2[0];
-    const uint32_t v10 = x2[0] ^ x2[3];
-    const uint32_t v11 = (~v6 & x2[1]) | (v6 & v10);
-    const uint32_t v12 = ~(x0[3] | v0);
-    const uint32_t v13 = ~((x0[2] & x0[3]) | v12);
-    const uint32_t v14 = ~(x1[4] | (x1[0] & v4));
-    const uint32_t v15 = x1[2] ^ v14;
-    const uint32_t v16 = x1[1] ^ (~(x1[4] | v15));
-    const uint32_t v17 = ~(x1[3] | v14);
-    const uint32_t v18 = ~((x1[2] & x1[3]) | v17);
-    const uint32_t v19 = (~v4 & (~(v16 & v17))) | (v4 & x1[0]);
-    const uint32_t v20 = ~(x1[0] ^ x1[3]);
-    const uint32_t v21 = x0[1] ^ x1[1];
-    const uint32_t v22 = v16 ^ (~(v14 | v20));
-    const uint32_t v23 = x0[4] ^ x2[4];
-    const uint32_t v24 = ~v23;
-    const uint32_t v25 = ~(v7 & v24);
-    const uint32_t v26 = x1[4] ^ v23;
-    const uint32_t v27 = ~(v7 | v24);
-    const uint32_t v28 = (~v18 & (~x1[1])) | (v18 & v20);
-    const uint32_t v29 = x1[2] ^ ((~v20 & v22) | (v20 & x1[4]));
-    const uint32_t v30 = ~(v22 | v28);
-    const uint32_t v31 = x2[2] ^ x2[4];
-    const uint32_t v32 = ~((~(x2[0] & v2)) ^ v31);
-    const uint32_t v33 = ~(x2[1] ^ (~(v1 & v32)));
-    const uint32_t v34 = (~v2 & (~(v5 & v33))) | (v2 & x2[0]);
-    const uint32_t v35 = ~((~(x2[4] & v10)) ^ v33);
-    const uint32_t v36 = ~((~v11) | v35);
-    const uint32_t v37 = x0[0] ^ v9;
-    const uint32_t v38 = ~(x1[3] ^ x2[3]);
-    const uint32_t v39 = x2[0] ^ v37;
-    const uint32_t v40 = x0[3] ^ v38;
-    const uint32_t v41 = v26 | v40;
-    const uint32_t v42 = x0[1] ^ x2[1];
-    const uint32_t v43 = x1[1] ^ v42;
-    const uint32_t v44 = x0[1] ^ v43;
-    const uint32_t v45 = x0[2] ^ x2[2];
-    const uint32_t v46 = v23 ^ v45;
-    const uint32_t v47 = ~(v27 | (v7 & v45));
-    const uint32_t v48 = v31 ^ v46;
-    const uint32_t v49 = x0[4] ^ x1[4];
-    const uint32_t v50 = ~v49;
-    const uint32_t v51 = v8 ^ v49;
-    const uint32_t v52 = ~(v31 ^ v51);
-    const uint32_t v53 = v26 ^ (~(v40 | v52));
-    const uint32_t v54 = ~(v46 ^ v51);
-    const uint32_t v55 = x1[4] ^ x2[4];
-    const uint32_t v56 = ~(v38 | v55);
-    const uint32_t v57 = (~(v38 | v54)) ^ v55;
-    const uint32_t v58 = v54 ^ (~(v9 & v56));
-    const uint32_t v59 = v44 ^ (~(v55 | (~v58)));
-    const uint32_t v60 = (~v56 & (~((v38 & v57) & v59))) | (v56 & v9);
-    const uint32_t v61 = x1[0] ^ v37;
-    const uint32_t v62 = v7 ^ v61;
-    const uint32_t v63 = v46 ^ (~(v25 | v62));
-    const uint32_t v64 = (~v47 & v42) | (v47 & v62);
-    const uint32_t v65 = ~(v42 ^ (~(v24 & v63)));
-    const uint32_t v66 = ~((~(v23 & v62)) ^ v65);
-    const uint32_t v67 = (~v25 & v61) | (v25 & (~(v27 & v65)));
-    const uint32_t v68 = ~((~v64) | v66);
-    const uint32_t v69 = ~(v37 ^ v40);
-    const uint32_t v70 = v10 ^ v69;
-    const uint32_t v71 = ~(v20 ^ v70);
-    const uint32_t v72 = (~v13 & x0[1]) | (v13 & v71);
-    const uint32_t v73 = v39 ^ v70;
-    const uint32_t v74 = v69 ^ v71;
-    const uint32_t v75 = v48 ^ (~(v3 | v71));
-    const uint32_t v76 = ~(x0[1] ^ (~(v0 & v75)));
-    const uint32_t v77 = (~v3 & x0[0]) | (v3 & (~(v12 & v76)));
-    const uint32_t v78 = ~((~(x0[4] & v71)) ^ v76);
-    const uint32_t v79 = ~((~v72) | v78);
-    const uint32_t v80 = (v19 ^ v29) ^ (v77 ^ (~(v48 ^ (~(v71 & v76)))));
-    const uint32_t v81 = (v34 ^ (~(v31 ^ (~(v10 & v33))))) ^ v80;
-    const uint32_t v82 = (v18 ^ (~(v22 | ((~v15) & v30)))) ^ (v13 ^ (~(v78 | (v75 & v79))));
-    const uint32_t v83 = (v6 ^ (~(v35 | (v32 & v36)))) ^ v82;
-    const uint32_t v84 = (x2[3] ^ v36) ^ ((x1[3] ^ v30) ^ (x0[3] ^ v79));
-    const uint32_t v85 = ~(v50 & v73);
-    const uint32_t v86 = (~v53 & v69) | (v53 & v43);
-    const uint32_t v87 = (~v57 & v74) | (v57 & v44);
-    const uint32_t v88 = ~(v59 ^ (~(v55 & v74)));
-    const uint32_t v89 = ~((~v87) | v88);
-    const uint32_t v90 = ~(v50 & (v70 | v85));
-    const uint32_t v91 = ~(v73 | (~v90));
-    const uint32_t v92 = ~((v8 & v73) | v91);
-    const uint32_t v93 = (~v92 & v21) | (v92 & v70);
-    const uint32_t v94 = (v11 ^ v86) ^ (v72 ^ (~(v28 ^ v93)));
-    const uint32_t v95 = ~(v8 ^ v90);
-    const uint32_t v96 = v21 ^ (~(v49 | v95));
-    const uint32_t v97 = (~(v70 & v90)) ^ v96;
-    const uint32_t v98 = ~(v93 & v97);
-    const uint32_t v99 = (~v85 & v39) | (v85 & (~(v91 & v96)));
-    const uint32_t v100 = v83 ^ (~(v92 ^ (~(v97 & (v95 | v98)))));
-    const uint32_t v101 = v81 ^ (v99 ^ (~(v51 ^ (~(v70 & v96)))));
-    const uint32_t v102 = (v47 ^ (~(v66 | (v63 & v68)))) ^ v100;
-    const uint32_t v103 = (v7 ^ v68) ^ (v84 ^ (~(v73 ^ v98)));
-    const uint32_t v104 = ((~(v46 ^ (~(v62 & v65)))) ^ v67) ^ v101;
-    const uint32_t v105 = (v57 ^ (~(v88 | (v58 & v89)))) ^ v102;
-    const uint32_t v106 = (v60 ^ (v54 ^ (~(v59 & v74)))) ^ v104;
-    const uint32_t v107 = ~(v52 ^ (~(v41 | v69)));
-    const uint32_t v108 = v43 ^ (~(v26 | (~v107)));
-    const uint32_t v109 = (~v41 & v37) | (v41 & (~((v26 & v40) & v108)));
-    const uint32_t v110 = ~((~(v26 & v69)) ^ v108);
-    const uint32_t v111 = ~((~v86) | v110);
-    const uint32_t v112 = v78 ^ (~(v97 ^ (v66 ^ (v88 ^ v110))));
-    const uint32_t v113 = v105 ^ (v53 ^ (~(v110 | (v107 & v111))));
-    const uint32_t v114 = ((~(v38 ^ v89)) ^ v103) ^ (~(v40 ^ v111));
-    const uint32_t v115 = v106 ^ (v109 ^ (v52 ^ (~(v69 & v108))));
-    const uint32_t v116 = (rnd[0] ^ (x0[1] ^ x2[0])) ^ (v114 ^ v115);
-    const uint32_t v117 = ~((rnd[2] ^ v45) ^ ((v87 ^ (v64 ^ v94)) ^ v115));
-    const uint32_t v118 = rnd[4] ^ (x0[4] ^ ((v22 ^ v35) ^ v112));
-    y0[0] = v116;
-    y0[1] = (x2[1] ^ (x0[0] ^ rnd[1])) ^ v113;
-    y0[2] = v117;
-    y0[3] = v118;
-    y0[4] = (rnd[3] ^ v7) ^ v115;
+    const uint32_t t0 = x2[3] & ~x2[4];
+    const uint32_t t1 = x0[3] & ~x0[4];
+    const uint32_t t2 = x1[3] & ~x1[4];
+    const uint32_t t3 = x2[4] & ~x2[3];
+    const uint32_t t4 = t3 | (x2[2] & x2[3]);
+    const uint32_t t5 = x0[3] ^ x2[3];
+    const uint32_t t6 = x0[2] ^ x1[2];
+    const uint32_t t7 = x1[0] ^ x2[0];
+    const uint32_t t8 = x2[0] ^ x2[3];
+    const uint32_t t9 = x2[1] ^ ((x2[1] ^ t8) & ~t4);
+    const uint32_t t10 = x0[4] & ~x0[3];
+    const uint32_t t11 = (x0[2] & x0[3]) | t10;
+    const uint32_t t12 = x1[4] | (x1[0] & t2);
+    const uint32_t t13 = x1[2] ^ t12;
+    const uint32_t t14 = x1[1] ^ (t13 & ~x1[4]);
+    const uint32_t t15 = t12 & ~x1[3];
+    const uint32_t t16 = (x1[2] & x1[3]) | t15;
+    const uint32_t t17 = t14 & t15;
+    const uint32_t t18 = x1[0] ^ x1[3];
+    const uint32_t t19 = x0[1] ^ x1[1];
+    const uint32_t t20 = t14 ^ (t12 & t18);
+    const uint32_t t21 = x0[4] ^ x2[4];
+    const uint32_t t22 = t5 & ~t21;
+    const uint32_t t23 = x1[4] ^ t21;
+    const uint32_t t24 = t21 & ~t5;
+    const uint32_t t25 = x1[1] ^ ((x1[1] ^ t18) & ~t16);
+    const uint32_t t26 = x1[2] ^ (t20 ^ ((x1[4] ^ t20) & ~t18));
+    const uint32_t t27 = t25 & ~t20;
+    const uint32_t t28 = (t17 ^ (t2 & ~(x1[0] ^ t17))) ^ t26;
+    const uint32_t t29 = x2[2] ^ x2[4];
+    const uint32_t t30 = (x2[0] & t0) ^ t29;
+    const uint32_t t31 = x2[1] ^ (t30 & ~x2[4]);
+    const uint32_t t32 = t3 & t31;
+    const uint32_t t33 = (x2[4] & t8) ^ t31;
+    const uint32_t t34 = (t32 ^ (t0 & ~(x2[0] ^ t32))) ^ (t29 ^ (t8 & t31));
+    const uint32_t t35 = t9 & ~t33;
+    const uint32_t t36 = x0[0] ^ t7;
+    const uint32_t t37 = x1[3] ^ x2[3];
+    const uint32_t t38 = x2[0] ^ t36;
+    const uint32_t t39 = x0[3] ^ t37;
+    const uint32_t t40 = t39 & ~t23;
+    const uint32_t t41 = x0[1] ^ x2[1];
+    const uint32_t t42 = x1[1] ^ t41;
+    const uint32_t t43 = x0[1] ^ t42;
+    const uint32_t t44 = x0[2] ^ x2[2];
+    const uint32_t t45 = t21 ^ t44;
+    const uint32_t t46 = t24 | (t5 & t44);
+    const uint32_t t47 = t29 ^ t45;
+    const uint32_t t48 = x0[4] ^ x1[4];
+    const uint32_t t49 = t6 ^ t48;
+    const uint32_t t50 = t29 ^ t49;
+    const uint32_t t51 = t23 ^ (t39 & t50);
+    const uint32_t t52 = t45 ^ t49;
+    const uint32_t t53 = x1[4] ^ x2[4];
+    const uint32_t t54 = t37 & ~t53;
+    const uint32_t t55 = (t37 & t52) ^ t53;
+    const uint32_t t56 = t52 ^ (t7 & t54);
+    const uint32_t t57 = t43 ^ (t56 & ~t53);
+    const uint32_t t58 = (t55 & ~t37) & t57;
+    const uint32_t t59 = x1[0] ^ t36;
+    const uint32_t t60 = t5 ^ t59;
+    const uint32_t t61 = t45 ^ (t22 & ~t60);
+    const uint32_t t62 = t41 ^ ((t41 ^ t60) & ~t46);
+    const uint32_t t63 = t41 ^ (t61 & ~t21);
+    const uint32_t t64 = (t21 & t60) ^ t63;
+    const uint32_t t65 = t62 & ~t64;
+    const uint32_t t66 = (t45 ^ (t60 & t63)) ^ (t59 ^ (t22 | (t59 ^ (t24 & t63))));
+    const uint32_t t67 = t36 ^ t39;
+    const uint32_t t68 = t8 ^ t67;
+    const uint32_t t69 = t18 ^ t68;
+    const uint32_t t70 = x0[1] ^ ((x0[1] ^ t69) & ~t11);
+    const uint32_t t71 = t38 ^ t68;
+    const uint32_t t72 = t67 ^ t69;
+    const uint32_t t73 = t47 ^ (t1 & ~t69);
+    const uint32_t t74 = x0[1] ^ (t73 & ~x0[4]);
+    const uint32_t t75 = x0[0] ^ (t1 | (x0[0] ^ (t10 & t74)));
+    const uint32_t t76 = (x0[4] & t69) ^ t74;
+    const uint32_t t77 = t70 & ~t76;
+    const uint32_t t78 = t34 ^ (t28 ^ (t75 ^ (t47 ^ (t69 & t74))));
+    const uint32_t t79 = (t16 ^ (t20 | (t13 & t27))) ^ (t11 ^ (t76 | (t73 & t77)));
+    const uint32_t t80 = (x2[3] ^ t35) ^ ((x1[3] ^ t27) ^ (x0[3] ^ t77));
+    const uint32_t t81 = t71 & ~t48;
+    const uint32_t t82 = t67 ^ (t51 & (t42 ^ t67));
+    const uint32_t t83 = t72 ^ (t55 & (t43 ^ t72));
+    const uint32_t t84 = t57 ^ (t53 & t72);
+    const uint32_t t85 = t83 & ~t84;
+    const uint32_t t86 = (t58 ^ (t54 & ~(t7 ^ t58))) ^ (t52 ^ (t57 & t72));
+    const uint32_t t87 = t48 | (t81 & ~t68);
+    const uint32_t t88 = t87 & ~t71;
+    const uint32_t t89 = (t6 & t71) | t88;
+    const uint32_t t90 = t19 ^ ((t19 ^ t68) & ~t89);
+    const uint32_t t91 = t6 ^ t87;
+    const uint32_t t92 = t19 ^ (t91 & ~t48);
+    const uint32_t t93 = (t68 & t87) ^ t92;
+    const uint32_t t94 = t90 & ~t93;
+    const uint32_t t95 = (t38 ^ (t81 | (t38 ^ (t88 & t92)))) ^ (t49 ^ (t68 & t92));
+    const uint32_t t96 = ((t4 ^ (t33 | (t30 & t35))) ^ t79) ^ (t89 ^ (t93 | (t91 & t94)));
+    const uint32_t t97 = t62 ^ ((t9 ^ t82) ^ (t70 ^ (t25 ^ t90)));
+    const uint32_t t98 = (t55 ^ (t84 | (t56 & t85))) ^ ((t46 ^ (t64 | (t61 & t65))) ^ t96);
+    const uint32_t t99 = (t37 ^ t85) ^ ((t5 ^ t65) ^ (t80 ^ (t71 ^ t94)));
+    const uint32_t t100 = t50 ^ (t40 & ~t67);
+    const uint32_t t101 = t42 ^ (t100 & ~t23);
+    const uint32_t t102 = t40 | (t36 ^ ((t23 & ~t39) & t101));
+    const uint32_t t103 = (t23 & t67) ^ t101;
+    const uint32_t t104 = t82 & ~t103;
+    const uint32_t t105 = (t36 ^ t102) ^ (t50 ^ (t67 & t101));
+    const uint32_t t106 = t98 ^ (t51 ^ (t103 | (t100 & t104)));
+    const uint32_t t107 = (t86 ^ (t66 ^ (t78 ^ t95))) ^ t105;
+    const uint32_t t108 = (rnd[0] ^ (x0[1] ^ x2[0])) ^ ((t99 ^ (t39 ^ t104)) ^ t107);
+    const uint32_t t109 = (rnd[2] ^ t44) ^ ((t83 ^ t97) ^ t107);
+    const uint32_t t110 = (t20 ^ t33) ^ (t76 ^ (t93 ^ (t64 ^ (t84 ^ t103))));
+    y0[0] = ~t108;
+    y0[1] = (x2[1] ^ (x0[0] ^ rnd[1])) ^ t106;
+    y0[2] = t109;
+    y0[3] = rnd[4] ^ (x0[4] ^ t110);
+    y0[4] = ~((rnd[3] ^ t5) ^ t107);
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_share1(
+SHARESMITH_PART void sycon_inv_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *rnd, const uint32_t *x1, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~x3[4];
-    const uint32_t v1 = ~(x3[3] & v0);
-    const uint32_t v2 = x3[0] ^ x3[3];
-    const uint32_t v3 = x3[2] ^ x3[4];
-    const uint32_t v4 = (~(v1 | v2)) ^ v3;
-    const uint32_t v5 = ~(x3[1] ^ (~(v0 & v4)));
-    const uint32_t v6 = ~((~(x3[4] & v2)) ^ v5);
-    const uint32_t v7 = ~(x3[3] | v0);
-    const uint32_t v8 = ~(v7 | (x3[2] & x3[3]));
-    const uint32_t v9 = (~v8 & x3[1]) | (v8 & v2);
-    const uint32_t v10 = ~(v6 | (~v9));
-    const uint32_t v11 = (~v1 & x3[0]) | (v1 & (~(v5 & v7)));
-    const uint32_t v12 = x1[0] ^ x3[0];
-    const uint32_t v13 = x1[1] ^ x3[1];
-    const uint32_t v14 = x1[2] ^ x3[2];
-    const uint32_t v15 = x1[3] ^ x3[3];
-    const uint32_t v16 = x1[4] ^ x3[4];
-    const uint32_t v17 = ~v16;
-    const uint32_t v18 = ~(v15 & v17);
-    const uint32_t v19 = v12 ^ v15;
-    const uint32_t v20 = v14 ^ v16;
-    const uint32_t v21 = (~(v18 | v19)) ^ v20;
-    const uint32_t v22 = ~(v13 ^ (~(v17 & v21)));
-    const uint32_t v23 = ~((~(v16 & v19)) ^ v22);
-    const uint32_t v24 = ~(v15 | v17);
-    const uint32_t v25 = ~(v24 | (v14 & v15));
-    const uint32_t v26 = (~v25 & v13) | (v25 & v19);
-    const uint32_t v27 = ~(v23 | (~v26));
-    const uint32_t v28 = (~v18 & v12) | (v18 & (~(v22 & v24)));
-    const uint32_t v29 = x2[0] ^ x3[0];
-    const uint32_t v30 = x2[1] ^ x3[1];
-    const uint32_t v31 = x2[2] ^ x3[2];
-    const uint32_t v32 = x2[3] ^ x3[3];
-    const uint32_t v33 = x2[4] ^ x3[4];
-    const uint32_t v34 = ~v33;
-    const uint32_t v35 = ~(v32 & v34);
-    const uint32_t v36 = v29 ^ v32;
-    const uint32_t v37 = v31 ^ v33;
-    const uint32_t v38 = (~(v35 | v36)) ^ v37;
-    const uint32_t v39 = ~(v30 ^ (~(v34 & v38)));
-    const uint32_t v40 = ~((~(v33 & v36)) ^ v39);
-    const uint32_t v41 = ~(v32 | v34);
-    const uint32_t v42 = ~(v41 | (v31 & v32));
-    const uint32_t v43 = (~v42 & v30) | (v42 & v36);
-    const uint32_t v44 = ~(v40 | (~v43));
-    const uint32_t v45 = (~v35 & v29) | (v35 & (~(v39 & v41)));
-    const uint32_t v46 = x1[0] ^ v29;
-    const uint32_t v47 = x1[1] ^ v30;
-    const uint32_t v48 = x1[2] ^ v31;
-    const uint32_t v49 = x1[3] ^ v32;
-    const uint32_t v50 = x1[4] ^ v33;
-    const uint32_t v51 = ~v50;
-    const uint32_t v52 = ~(v49 & v51);
-    const uint32_t v53 = v46 ^ v49;
-    const uint32_t v54 = v48 ^ v50;
-    const uint32_t v55 = (~(v52 | v53)) ^ v54;
-    const uint32_t v56 = ~(v47 ^ (~(v51 & v55)));
-    const uint32_t v57 = ~((~(v50 & v53)) ^ v56);
-    const uint32_t v58 = ~(v49 | v51);
-    const uint32_t v59 = ~(v58 | (v48 & v49));
-    const uint32_t v60 = (~v59 & v47) | (v59 & v53);
-    const uint32_t v61 = ~(v57 | (~v60));
-    const uint32_t v62 = (~v52 & v46) | (v52 & (~(v56 & v58)));
-    const uint32_t v63 = (v8 ^ (~(v6 | (v4 & v10)))) ^ (v25 ^ (~(v23 | (v21 & v27))));
-    const uint32_t v64 = (v42 ^ (~(v40 | (v38 & v44)))) ^ v63;
-    const uint32_t v65 = (v59 ^ (~(v57 | (v55 & v61)))) ^ v64;
-    const uint32_t v66 = (v32 ^ v44) ^ ((x3[3] ^ v10) ^ (v15 ^ v27));
-    const uint32_t v67 = ((~(v3 ^ (~(v2 & v5)))) ^ v11) ^ ((~(v20 ^ (~(v19 & v22)))) ^ v28);
-    const uint32_t v68 = ((~(v37 ^ (~(v36 & v39)))) ^ v45) ^ v67;
-    const uint32_t v69 = ((~(v54 ^ (~(v53 & v56)))) ^ v62) ^ v68;
-    const uint32_t v70 = rnd[0] ^ (((v49 ^ v61) ^ v66) ^ v69);
-    const uint32_t v71 = rnd[2] ^ (v69 ^ (v60 ^ (v43 ^ (v9 ^ v26))));
-    const uint32_t v72 = rnd[4] ^ (v57 ^ (v40 ^ (v6 ^ v23)));
-    y1[0] = v70;
-    y1[1] = rnd[1] ^ v65;
-    y1[2] = v71;
-    y1[3] = v72;
-    y1[4] = rnd[3] ^ v69;
+    const uint32_t t0 = x3[3] & ~x3[4];
+    const uint32_t t1 = x3[0] ^ x3[3];
+    const uint32_t t2 = x3[2] ^ x3[4];
+    const uint32_t t3 = (t0 & ~t1) ^ t2;
+    const uint32_t t4 = x3[1] ^ (t3 & ~x3[4]);
+    const uint32_t t5 = (x3[4] & t1) ^ t4;
+    const uint32_t t6 = x3[4] & ~x3[3];
+    const uint32_t t7 = t6 | (x3[2] & x3[3]);
+    const uint32_t t8 = x3[1] ^ ((x3[1] ^ t1) & ~t7);
+    const uint32_t t9 = t8 & ~t5;
+    const uint32_t t10 = (t2 ^ (t1 & t4)) ^ (x3[0] ^ (t0 | (x3[0] ^ (t4 & t6))));
+    const uint32_t t11 = x1[0] ^ x3[0];
+    const uint32_t t12 = x1[1] ^ x3[1];
+    const uint32_t t13 = x1[2] ^ x3[2];
+    const uint32_t t14 = x1[3] ^ x3[3];
+    const uint32_t t15 = x1[4] ^ x3[4];
+    const uint32_t t16 = t14 & ~t15;
+    const uint32_t t17 = t11 ^ t14;
+    const uint32_t t18 = t13 ^ t15;
+    const uint32_t t19 = (t16 & ~t17) ^ t18;
+    const uint32_t t20 = t12 ^ (t19 & ~t15);
+    const uint32_t t21 = (t15 & t17) ^ t20;
+    const uint32_t t22 = t15 & ~t14;
+    const uint32_t t23 = t22 | (t13 & t14);
+    const uint32_t t24 = t12 ^ ((t12 ^ t17) & ~t23);
+    const uint32_t t25 = t24 & ~t21;
+    const uint32_t t26 = (t18 ^ (t17 & t20)) ^ (t11 ^ (t16 | (t11 ^ (t20 & t22))));
+    const uint32_t t27 = x2[0] ^ x3[0];
+    const uint32_t t28 = x2[1] ^ x3[1];
+    const uint32_t t29 = x2[2] ^ x3[2];
+    const uint32_t t30 = x2[3] ^ x3[3];
+    const uint32_t t31 = x2[4] ^ x3[4];
+    const uint32_t t32 = t30 & ~t31;
+    const uint32_t t33 = t27 ^ t30;
+    const uint32_t t34 = t29 ^ t31;
+    const uint32_t t35 = (t32 & ~t33) ^ t34;
+    const uint32_t t36 = t28 ^ (t35 & ~t31);
+    const uint32_t t37 = (t31 & t33) ^ t36;
+    const uint32_t t38 = t31 & ~t30;
+    const uint32_t t39 = t38 | (t29 & t30);
+    const uint32_t t40 = t28 ^ ((t28 ^ t33) & ~t39);
+    const uint32_t t41 = t40 & ~t37;
+    const uint32_t t42 = (t34 ^ (t33 & t36)) ^ (t27 ^ (t32 | (t27 ^ (t36 & t38))));
+    const uint32_t t43 = x1[0] ^ t27;
+    const uint32_t t44 = x1[1] ^ t28;
+    const uint32_t t45 = x1[2] ^ t29;
+    const uint32_t t46 = x1[3] ^ t30;
+    const uint32_t t47 = x1[4] ^ t31;
+    const uint32_t t48 = t46 & ~t47;
+    const uint32_t t49 = t43 ^ t46;
+    const uint32_t t50 = t45 ^ t47;
+    const uint32_t t51 = (t48 & ~t49) ^ t50;
+    const uint32_t t52 = t44 ^ (t51 & ~t47);
+    const uint32_t t53 = (t47 & t49) ^ t52;
+    const uint32_t t54 = t47 & ~t46;
+    const uint32_t t55 = t54 | (t45 & t46);
+    const uint32_t t56 = t44 ^ ((t44 ^ t49) & ~t55);
+    const uint32_t t57 = t56 & ~t53;
+    const uint32_t t58 = (t50 ^ (t49 & t52)) ^ (t43 ^ (t48 | (t43 ^ (t52 & t54))));
+    const uint32_t t59 = (t7 ^ (t5 | (t3 & t9))) ^ (t23 ^ (t21 | (t19 & t25)));
+    const uint32_t t60 = (t55 ^ (t53 | (t51 & t57))) ^ ((t39 ^ (t37 | (t35 & t41))) ^ t59);
+    const uint32_t t61 = (t30 ^ t41) ^ ((x3[3] ^ t9) ^ (t14 ^ t25));
+    const uint32_t t62 = t58 ^ (t42 ^ (t10 ^ t26));
+    const uint32_t t63 = rnd[0] ^ (((t46 ^ t57) ^ t61) ^ t62);
+    const uint32_t t64 = rnd[2] ^ (t62 ^ (t56 ^ (t40 ^ (t8 ^ t24))));
+    const uint32_t t65 = rnd[4] ^ (t53 ^ (t37 ^ (t5 ^ t21)));
+    y1[0] = t63;
+    y1[1] = rnd[1] ^ t60;
+    y1[2] = t64;
+    y1[3] = t65;
+    y1[4] = rnd[3] ^ t62;
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_share2(
+SHARESMITH_PART void sycon_inv_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[0] ^ (x0[0] ^ x2[0]);
-    const uint32_t v1 = x3[1] ^ (x0[1] ^ x2[1]);
-    const uint32_t v2 = x3[2] ^ (x0[2] ^ x2[2]);
-    const uint32_t v3 = x3[3] ^ (x0[3] ^ x2[3]);
-    const uint32_t v4 = x3[4] ^ (x0[4] ^ x2[4]);
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = ~(v3 & v5);
-    const uint32_t v7 = v0 ^ v3;
-    const uint32_t v8 = v2 ^ v4;
-    const uint32_t v9 = (~(v6 | v7)) ^ v8;
-    const uint32_t v10 = ~(v1 ^ (~(v5 & v9)));
-    const uint32_t v11 = ~((~(v4 & v7)) ^ v10);
-    const uint32_t v12 = ~(v3 | v5);
-    const uint32_t v13 = ~(v12 | (v2 & v3));
-    const uint32_t v14 = (~v13 & v1) | (v13 & v7);
-    const uint32_t v15 = ~(v11 | (~v14));
-    const uint32_t v16 = (~(v8 ^ (~(v7 & v10)))) ^ ((~v6 & v0) | (v6 & (~(v10 & v12))));
-    const uint32_t v17 = x2[1] ^ (v13 ^ (~(v11 | (v9 & v15))));
-    y2[0] = ~(x2[0] ^ ((v3 ^ v15) ^ v16));
-    y2[1] = v17;
-    y2[2] = ~(x2[2] ^ (v14 ^ v16));
-    y2[3] = v11;
-    y2[4] = ~(x2[3] ^ v16);
+    const uint32_t t0 = x3[0] ^ (x0[0] ^ x2[0]);
+    const uint32_t t1 = x3[1] ^ (x0[1] ^ x2[1]);
+    const uint32_t t2 = x3[2] ^ (x0[2] ^ x2[2]);
+    const uint32_t t3 = x3[3] ^ (x0[3] ^ x2[3]);
+    const uint32_t t4 = x3[4] ^ (x0[4] ^ x2[4]);
+    const uint32_t t5 = t3 & ~t4;
+    const uint32_t t6 = t0 ^ t3;
+    const uint32_t t7 = t2 ^ t4;
+    const uint32_t t8 = (t5 & ~t6) ^ t7;
+    const uint32_t t9 = t1 ^ (t8 & ~t4);
+    const uint32_t t10 = (t4 & t6) ^ t9;
+    const uint32_t t11 = t4 & ~t3;
+    const uint32_t t12 = t11 | (t2 & t3);
+    const uint32_t t13 = t1 ^ ((t1 ^ t6) & ~t12);
+    const uint32_t t14 = t13 & ~t10;
+    const uint32_t t15 = (t7 ^ (t6 & t9)) ^ (t0 ^ (t5 | (t0 ^ (t9 & t11))));
+    y2[0] = x2[0] ^ ((t3 ^ t14) ^ t15);
+    y2[1] = x2[1] ^ (t12 ^ (t10 | (t8 & t14)));
+    y2[2] = x2[2] ^ (t13 ^ t15);
+    y2[3] = t10;
+    y2[4] = x2[3] ^ t15;
 }
 
-SHARESMITH_PART void sycon_inv_ti4_stage0_share3(
+SHARESMITH_PART void sycon_inv_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = x0[0] ^ x3[0];
-    const uint32_t v1 = x0[1] ^ x3[1];
-    const uint32_t v2 = x0[2] ^ x3[2];
-    const uint32_t v3 = x0[3] ^ x3[3];
-    const uint32_t v4 = x0[4] ^ x3[4];
-    const uint32_t v5 = ~v4;
-    const uint32_t v6 = ~(v3 & v5);
-    const uint32_t v7 = v0 ^ v3;
-    const uint32_t v8 = v2 ^ v4;
-    const uint32_t v9 = (~(v6 | v7)) ^ v8;
-    const uint32_t v10 = ~(v1 ^ (~(v5 & v9)));
-    const uint32_t v11 = ~((~(v4 & v7)) ^ v10);
-    const uint32_t v12 = ~(v3 | v5);
-    const uint32_t v13 = ~(v12 | (v2 & v3));
-    const uint32_t v14 = (~v13 & v1) | (v13 & v7);
-    const uint32_t v15 = ~(v11 | (~v14));
-    const uint32_t v16 = (~(v8 ^ (~(v7 & v10)))) ^ ((~v6 & v0) | (v6 & (~(v10 & v12))));
-    const uint32_t v17 = x1[0] ^ v0;
-    const uint32_t v18 = x1[1] ^ v1;
-    const uint32_t v19 = x1[2] ^ v2;
-    const uint32_t v20 = x1[3] ^ v3;
-    const uint32_t v21 = x1[4] ^ v4;
-    const uint32_t v22 = ~v21;
-    const uint32_t v23 = ~(v20 & v22);
-    const uint32_t v24 = v17 ^ v20;
-    const uint32_t v25 = v19 ^ v21;
-    const uint32_t v26 = (~(v23 | v24)) ^ v25;
-    const uint32_t v27 = ~(v18 ^ (~(v22 & v26)));
-    const uint32_t v28 = ~((~(v21 & v24)) ^ v27);
-    const uint32_t v29 = ~(v20 | v22);
-    const uint32_t v30 = ~(v29 | (v19 & v20));
-    const uint32_t v31 = (~v30 & v18) | (v30 & v24);
-    const uint32_t v32 = ~(v28 | (~v31));
-    const uint32_t v33 = (~v23 & v17) | (v23 & (~(v27 & v29)));
-    const uint32_t v34 = (v13 ^ (~(v11 | (v9 & v15)))) ^ (v30 ^ (~(v28 | (v26 & v32))));
-    const uint32_t v35 = v16 ^ ((~(v25 ^ (~(v24 & v27)))) ^ v33);
-    const uint32_t v36 = x0[1] ^ (((v3 ^ v15) ^ (v20 ^ v32)) ^ v35);
-    y3[0] = v36;
-    y3[1] = x0[0] ^ v34;
-    y3[2] = x0[2] ^ (v35 ^ (v14 ^ v31));
-    y3[3] = x0[4] ^ (v11 ^ v28);
-    y3[4] = x0[3] ^ v35;
+    const uint32_t t0 = x0[0] ^ x3[0];
+    const uint32_t t1 = x0[1] ^ x3[1];
+    const uint32_t t2 = x0[2] ^ x3[2];
+    const uint32_t t3 = x0[3] ^ x3[3];
+    const uint32_t t4 = x0[4] ^ x3[4];
+    const uint32_t t5 = t3 & ~t4;
+    const uint32_t t6 = t0 ^ t3;
+    const uint32_t t7 = t2 ^ t4;
+    const uint32_t t8 = (t5 & ~t6) ^ t7;
+    const uint32_t t9 = t1 ^ (t8 & ~t4);
+    const uint32_t t10 = (t4 & t6) ^ t9;
+    const uint32_t t11 = t4 & ~t3;
+    const uint32_t t12 = t11 | (t2 & t3);
+    const uint32_t t13 = t1 ^ ((t1 ^ t6) & ~t12);
+    const uint32_t t14 = t13 & ~t10;
+    const uint32_t t15 = (t7 ^ (t6 & t9)) ^ (t0 ^ (t5 | (t0 ^ (t9 & t11))));
+    const uint32_t t16 = x1[0] ^ t0;
+    const uint32_t t17 = x1[1] ^ t1;
+    const uint32_t t18 = x1[2] ^ t2;
+    const uint32_t t19 = x1[3] ^ t3;
+    const uint32_t t20 = x1[4] ^ t4;
+    const uint32_t t21 = t19 & ~t20;
+    const uint32_t t22 = t16 ^ t19;
+    const uint32_t t23 = t18 ^ t20;
+    const uint32_t t24 = (t21 & ~t22) ^ t23;
+    const uint32_t t25 = t17 ^ (t24 & ~t20);
+    const uint32_t t26 = (t20 & t22) ^ t25;
+    const uint32_t t27 = t20 & ~t19;
+    const uint32_t t28 = t27 | (t18 & t19);
+    const uint32_t t29 = t17 ^ ((t17 ^ t22) & ~t28);
+    const uint32_t t30 = t29 & ~t26;
+    const uint32_t t31 = (t23 ^ (t22 & t25)) ^ (t16 ^ (t21 | (t16 ^ (t25 & t27))));
+    const uint32_t t32 = (t12 ^ (t10 | (t8 & t14))) ^ (t28 ^ (t26 | (t24 & t30)));
+    const uint32_t t33 = t15 ^ t31;
+    const uint32_t t34 = x0[1] ^ (((t3 ^ t14) ^ (t19 ^ t30)) ^ t33);
+    y3[0] = t34;
+    y3[1] = x0[0] ^ t32;
+    y3[2] = x0[2] ^ (t33 ^ (t13 ^ t29));
+    y3[3] = x0[4] ^ (t10 ^ t26);
+    y3[4] = x0[3] ^ t33;
 }
 
 void sycon_inv_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                    const uint32_t *rnd)
 {
-    uint32_t s0_x0[5];
-    uint32_t s0_x1[5];
-    uint32_t s0_x2[5];
-    uint32_t s0_x3[5];
-    /* Stage 0 */
-    sycon_inv_ti4_stage0_front0(s0_x0, x[0]);
-    sycon_inv_ti4_stage0_front1(s0_x1, x[1]);
-    sycon_inv_ti4_stage0_front2(s0_x2, x[2]);
-    sycon_inv_ti4_stage0_front3(s0_x3, x[3]);
-    sycon_inv_ti4_stage0_share0(y[0], rnd, s0_x0, s0_x1, s0_x2);
-    sycon_inv_ti4_stage0_share1(y[1], rnd, s0_x1, s0_x2, s0_x3);
-    sycon_inv_ti4_stage0_share2(y[2], s0_x0, s0_x2, s0_x3);
-    sycon_inv_ti4_stage0_share3(y[3], s0_x0, s0_x1, s0_x3);
+    uint32_t s1_x0[5];
+    uint32_t s1_x1[5];
+    uint32_t s1_x2[5];
+    uint32_t s1_x3[5];
+    (void)x;
+    (void)rnd;
+    /* Stage 1 */
+    sycon_inv_ti4_stage1_front0(s1_x0, x[0]);
+    sycon_inv_ti4_stage1_front1(s1_x1, x[1]);
+    sycon_inv_ti4_stage1_front2(s1_x2, x[2]);
+    sycon_inv_ti4_stage1_front3(s1_x3, x[3]);
+    sycon_inv_ti4_stage1_share0(y[0], rnd, s1_x0, s1_x1, s1_x2);
+    sycon_inv_ti4_stage1_share1(y[1], rnd, s1_x1, s1_x2, s1_x3);
+    sycon_inv_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
+    sycon_inv_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
 }
 
 #undef SHARESMITH_PART

@@ -13,7 +13,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 183 instructions, or 247 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 180 instructions, or 245 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -34,7 +34,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 186 instructions, 76 bytes of stack. Cortex-M0: 250 instructions, 76 bytes of
+ * Cortex-M3 and M4: 183 instructions, 76 bytes of stack. Cortex-M0: 248 instructions, 76 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef sycon_ti3_design_61392b51e89be9ba\n"
-    ".pushsection .rodata.sycon_ti3_design_61392b51e89be9ba,\"aG\",%progbits,sycon_ti3_design_61392b51e89be9ba,comdat\n"
-    ".globl sycon_ti3_design_61392b51e89be9ba\nsycon_ti3_design_61392b51e89be9ba:\n"
+__asm__(".ifndef sycon_ti3_design_815d1d67c3dcc72e\n"
+    ".pushsection .rodata.sycon_ti3_design_815d1d67c3dcc72e,\"aG\",%progbits,sycon_ti3_design_815d1d67c3dcc72e,comdat\n"
+    ".globl sycon_ti3_design_815d1d67c3dcc72e\nsycon_ti3_design_815d1d67c3dcc72e:\n"
     ".globl sycon_ti3_is_the_name_of_two_different_builds\nsycon_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -111,15 +111,15 @@ __asm__(BEGIN(sycon_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
+    /* Stage 1, share 2 */
     ASM("ldr r3, [r1, #48]; ldr r4, [r1, #56]; eor r5, r3, r4; ldr r6, [r1, #44]")
     ASM("eor r7, r6, r5; ldr r12, [r1, #8]; ldr lr, [r1, #16]; eor r8, r12, lr")
     ASM("ldr r9, [r1, #4]; eor r10, r9, r8; eor r11, r10, r7; str r10, [sp, #4]")
     ASM("ldr r10, [r1, #12]; str r7, [sp, #8]; ldr r7, [r1, #52]; eor r10, r10, r7")
-    ASM("and r11, r11, r10; ldr r3, [r1, #40]; eors r4, r3; eor r11, r11, r4")
+    ASM("and r11, r11, r10; ldr r3, [r1, #40]; eors r4, r4, r3; eor r11, r11, r4")
     ASM("eor r11, r11, r9; str r0, [r0, #40]; str r11, [r0, #40]") /* y[2][0] */
-    ASM("ldr r11, [r1]; eor lr, lr, r11; str lr, [sp, #12]; eor lr, lr, r4")
-    ASM("eor r9, r11, r3; and r9, r9, lr; eors r6, r7; eor r9, r9, r6")
+    ASM("ldr r11, [r1, #0]; eor lr, lr, r11; str lr, [sp, #12]; eor lr, lr, r4")
+    ASM("eor r9, r11, r3; and r9, r9, lr; eors r6, r6, r7; eor r9, r9, r6")
     ASM("str r0, [r0, #56]; str r9, [r0, #56]") /* y[2][4] */
     ASM("eor r9, r8, r5; and r10, r10, r9; eor r10, r10, r4; str r0, [r0, #52]")
     ASM("str r10, [r0, #52]") /* y[2][3] */
@@ -129,42 +129,42 @@ __asm__(BEGIN(sycon_ti3_pinned)
     ASM("str r8, [sp, #16]; ldr r8, [r1, #4]; eor r8, r8, r10; eor r10, r8, r6")
     ASM("and r10, r10, r11; eor r10, r10, r5; str r0, [r0, #44]")
     ASM("str r10, [r0, #44]") /* y[2][1] */
-    /* Stage 0, share 1 */
     ASM("ldr r10, [r1, #28]; ldr r11, [r1, #36]; str r12, [sp, #20]")
     ASM("eor r12, r10, r11; str r8, [sp, #24]; orr r8, r7, r12; eor r5, r5, r12")
     ASM("str lr, [sp, #28]; ldr lr, [r1, #32]; orn r5, lr, r5; eor r5, r5, r8")
     ASM("ldr r8, [r1, #20]; eor r11, r11, r8; eor r5, r5, r11; str r6, [sp, #32]")
-    ASM("ldr r6, [r2, #8]; eors r5, r6; str r0, [r0, #32]; str r5, [r0, #32]") /* y[1][3] */
-    ASM("and r3, r3, r11; eor r4, r4, r11; and r5, r8, r4; eors r5, r3")
-    ASM("ldr r3, [r1, #24]; eor r6, r3, lr; eors r5, r6; str r0, [r0, #36]")
+    ASM("ldr r6, [r2, #8]; eors r5, r5, r6; str r0, [r0, #32]; str r5, [r0, #32]") /* y[1][3] */
+    /* Stage 1, share 1 */
+    ASM("and r3, r3, r11; eor r4, r4, r11; and r5, r8, r4; eors r5, r5, r3")
+    ASM("ldr r3, [r1, #24]; eor r6, r3, lr; eors r5, r5, r6; str r0, [r0, #36]")
     ASM("str r5, [r0, #36]") /* y[1][4] */
-    ASM("bic r9, r9, r11; and r4, r4, r10; eor r4, r4, r9; eors r4, r6")
-    ASM("ldr r5, [r2, #12]; eors r4, r5; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][2] */
-    ASM("eor r3, r3, r12; ands r7, r3; ldr r4, [sp, #8]; eors r4, r3")
-    ASM("and r4, r4, lr; eors r4, r7; eor r4, r4, r11; ldr r7, [r2]; eors r4, r7")
-    ASM("str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][0] */
+    ASM("bic r9, r9, r11; and r4, r4, r10; eor r4, r4, r9; eors r4, r4, r6")
+    ASM("ldr r5, [r2, #12]; eors r4, r4, r5; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][2] */
+    ASM("eor r3, r3, r12; ands r7, r7, r3; ldr r4, [sp, #8]; eors r4, r4, r3")
+    ASM("and r4, r4, lr; eors r4, r4, r7; eor r4, r4, r11; ldr r7, [r2, #0]")
+    ASM("eors r4, r4, r7; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][0] */
     ASM("eor r4, r8, lr; ldr r9, [sp, #32]; orr r9, r9, r4; ldr r5, [sp, #28]")
-    ASM("eors r5, r4; orn r5, r6, r5; eor r5, r5, r9; eor r5, r5, r12")
+    ASM("eors r5, r5, r4; orn r5, r6, r5; eor r5, r5, r9; eor r5, r5, r12")
     ASM("ldr r9, [r2, #4]; eor r5, r5, r9; str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][1] */
-    /* Stage 0, share 0 */
+    /* Stage 1, share 0 */
     ASM("ldr r5, [sp, #4]; and r5, r5, lr; ldr r9, [r1, #12]; and r3, r3, r9")
-    ASM("eors r3, r5; ldr r5, [sp, #12]; eors r3, r5; ldr r9, [r1, #4]")
-    ASM("eor r9, r9, r7; eor r3, r3, r9; ldr r7, [r1]; str r0, [r0]; str r3, [r0]") /* y[0][0] */
+    ASM("eors r3, r3, r5; ldr r5, [sp, #12]; eors r3, r3, r5; ldr r9, [r1, #4]")
+    ASM("eor r9, r9, r7; eor r3, r3, r9; ldr r7, [r1, #0]; str r0, [r0, #0]")
+    ASM("str r3, [r0, #0]") /* y[0][0] */
     ASM("and r8, r8, r5; and r3, r7, r11; eor r3, r3, r8; ldr r8, [sp, #24]")
     ASM("eor r3, r3, r8; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
-    ASM("ldr r3, [sp, #20]; orrs r3, r6; orr r4, r4, r8; eors r4, r3")
-    ASM("ldr r3, [sp, #16]; eors r4, r3; ldr r6, [r2, #4]; eors r6, r4")
+    ASM("ldr r3, [sp, #20]; orrs r3, r3, r6; orr r4, r4, r8; eors r4, r4, r3")
+    ASM("ldr r3, [sp, #16]; eors r4, r4, r3; ldr r6, [r2, #4]; eors r6, r6, r4")
     ASM("mvns r6, r6; str r0, [r0, #4]; str r6, [r0, #4]") /* y[0][1] */
     ASM("orr lr, lr, r3; ldr r3, [r1, #12]; orr r3, r3, r12; eor r3, r3, lr")
-    ASM("eors r3, r5; ldr r4, [r2, #8]; eors r4, r3; str r0, [r0, #12]")
+    ASM("eors r3, r3, r5; ldr r4, [r2, #8]; eors r4, r4, r3; str r0, [r0, #12]")
     ASM("str r4, [r0, #12]") /* y[0][3] */
     ASM("bic r10, r10, r5; ldr r3, [r1, #8]; bic r3, r3, r11; eor r3, r3, r10")
-    ASM("eor r8, r8, r3; ldr r3, [r2, #12]; eors r7, r3; eor r8, r8, r7")
+    ASM("eor r8, r8, r3; ldr r3, [r2, #12]; eors r7, r7, r3; eor r8, r8, r7")
     ASM("str r0, [r0, #8]; str r8, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2}; add sp, #36")
+    ASM("add sp, #36; mov r12, #0x0; mov lr, #0x0; push {r0, r1, r2, r12, lr}")
+    ASM("push {r0, r1, r2}; add sp, #32; cmp r0, r0")
     ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
     ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #52")
@@ -172,74 +172,76 @@ __asm__(BEGIN(sycon_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #56]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1, #44]; movs r6, r5; eors r6, r4; ldr r7, [r1, #8]")
-    ASM("ldr r2, [r1, #16]; eors r7, r2; ldr r5, [r1, #4]; movs r2, r5")
-    ASM("eors r2, r7; str r2, [sp, #4]; eors r2, r6; str r6, [sp, #8]")
-    ASM("ldr r6, [r1, #12]; str r4, [sp, #12]; ldr r4, [r1, #52]; eors r6, r4")
-    ASM("ands r2, r6; ldr r4, [r1, #40]; eors r3, r4; eors r2, r3; eors r2, r5")
-    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
-    ASM("ldr r2, [r1]; ldr r5, [r1, #16]; eors r5, r2; str r5, [sp, #16]")
-    ASM("eors r5, r3; eors r2, r4; ands r2, r5; str r4, [sp, #20]")
-    ASM("ldr r4, [r1, #44]; str r5, [sp, #24]; ldr r5, [r1, #52]; eors r4, r5")
-    ASM("eors r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
-    ASM("ldr r2, [sp, #12]; str r7, [sp, #28]; eors r7, r2; ands r6, r7")
-    ASM("eors r6, r3; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
-    ASM("ldr r6, [r1, #8]; ldr r7, [r1, #48]; eors r6, r7; ldr r7, [sp, #24]")
-    ASM("ands r6, r7; eors r6, r4; ldr r7, [r1]; eors r6, r7; str r3, [sp, #24]")
-    ASM("ldr r3, [r1, #48]; str r0, [r0, #48]; str r6, [r0, #48]") /* y[2][2] */
-    ASM("ldr r6, [sp, #20]; eors r6, r5; str r3, [sp, #32]; ldr r3, [r1, #12]")
-    ASM("eors r7, r3; str r7, [sp, #36]; eors r7, r6; str r6, [sp, #40]")
-    ASM("ldr r6, [r1, #4]; eors r6, r3; movs r3, r6; eors r3, r4; ands r3, r7")
-    ASM("eors r3, r2; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #28]; ldr r7, [r1, #36]; str r6, [sp, #44]; movs r6, r3")
-    ASM("eors r6, r7; movs r3, r5; orrs r3, r6; eors r2, r6; str r4, [sp, #12]")
-    ASM("ldr r4, [r1, #32]; bics r2, r4; eors r2, r3; ldr r3, [r1, #20]")
-    ASM("eors r7, r3; eors r2, r7; str r5, [sp, #48]; mov r0, r12")
-    ASM("ldr r5, [r0, #8]; eors r2, r5; mvns r2, r2; ldr r0, [sp]")
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [r1, #48]; ldr r3, [r1, #56]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #44]; mov r6, r5; eors r6, r6, r4; ldr r7, [r1, #8]")
+    ASM("ldr r2, [r1, #16]; eors r7, r7, r2; ldr r5, [r1, #4]; mov r2, r5")
+    ASM("eors r2, r2, r7; str r2, [sp, #4]; eors r2, r2, r6; str r6, [sp, #8]")
+    ASM("ldr r6, [r1, #12]; str r4, [sp, #12]; ldr r4, [r1, #52]; eors r6, r6, r4")
+    ASM("ands r2, r2, r6; ldr r4, [r1, #40]; eors r3, r3, r4; eors r2, r2, r3")
+    ASM("eors r2, r2, r5; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
+    ASM("ldr r2, [r1, #0]; ldr r5, [r1, #16]; eors r5, r5, r2; str r5, [sp, #16]")
+    ASM("eors r5, r5, r3; eors r2, r2, r4; ands r2, r2, r5; str r4, [sp, #20]")
+    ASM("ldr r4, [r1, #44]; str r5, [sp, #24]; ldr r5, [r1, #52]; eors r4, r4, r5")
+    ASM("eors r2, r2, r4; str r0, [r0, #56]; str r2, [r0, #56]") /* y[2][4] */
+    ASM("ldr r2, [sp, #12]; str r7, [sp, #28]; eors r7, r7, r2; ands r6, r6, r7")
+    ASM("eors r6, r6, r3; str r0, [r0, #52]; str r6, [r0, #52]") /* y[2][3] */
+    ASM("ldr r6, [r1, #8]; ldr r7, [r1, #48]; eors r6, r6, r7; ldr r7, [sp, #24]")
+    ASM("ands r6, r6, r7; eors r6, r6, r4; ldr r7, [r1, #0]; eors r6, r6, r7")
+    ASM("str r3, [sp, #24]; ldr r3, [r1, #48]; str r0, [r0, #48]")
+    ASM("str r6, [r0, #48]") /* y[2][2] */
+    ASM("ldr r6, [sp, #20]; eors r6, r6, r5; str r3, [sp, #32]; ldr r3, [r1, #12]")
+    ASM("eors r7, r7, r3; str r7, [sp, #36]; eors r7, r7, r6; str r6, [sp, #40]")
+    ASM("ldr r6, [r1, #4]; eors r6, r6, r3; mov r3, r6; eors r3, r3, r4")
+    ASM("ands r3, r3, r7; eors r3, r3, r2; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
+    /* Stage 1, share 1 */
+    ASM("ldr r3, [r1, #28]; ldr r7, [r1, #36]; str r6, [sp, #44]; mov r6, r3")
+    ASM("eors r6, r6, r7; mov r3, r5; orrs r3, r3, r6; eors r2, r2, r6")
+    ASM("str r4, [sp, #12]; ldr r4, [r1, #32]; bics r2, r2, r4; eors r2, r2, r3")
+    ASM("ldr r3, [r1, #20]; eors r7, r7, r3; eors r2, r2, r7; str r5, [sp, #48]")
+    ASM("mov r0, r12; ldr r5, [r0, #8]; eors r2, r2, r5; mvns r2, r2; ldr r0, [sp]")
     ASM("str r0, [r0, #32]; str r2, [r0, #32]") /* y[1][3] */
-    ASM("ldr r2, [sp, #20]; ands r2, r7; ldr r5, [sp, #24]; eors r5, r7")
-    ASM("ands r3, r5; eors r3, r2; ldr r2, [r1, #24]; eors r2, r4; eors r3, r2")
-    ASM("str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][4] */
-    ASM("ldr r3, [sp, #32]; bics r3, r7; str r7, [sp, #20]; ldr r7, [r1, #28]")
-    ASM("ands r5, r7; eors r5, r3; eors r5, r2; mov r0, r12; ldr r3, [r0, #12]")
-    ASM("eors r5, r3; ldr r0, [sp]; str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][2] */
-    ASM("ldr r5, [r1, #24]; eors r5, r6; ldr r3, [sp, #48]; ands r3, r5")
-    ASM("str r7, [sp, #24]; ldr r7, [sp, #8]; eors r7, r5; ands r7, r4")
-    ASM("eors r7, r3; ldr r3, [sp, #20]; eors r7, r3; mov r0, r12; ldr r3, [r0]")
-    ASM("eors r7, r3; ldr r3, [r1, #20]; ldr r0, [sp]; str r0, [r0, #20]")
-    ASM("str r7, [r0, #20]") /* y[1][0] */
-    ASM("movs r7, r3; eors r7, r4; str r3, [sp, #8]; ldr r3, [sp, #12]")
-    ASM("orrs r3, r7; str r5, [sp, #12]; ldr r5, [sp, #40]; eors r5, r7")
-    ASM("bics r5, r2; eors r5, r3; eors r5, r6; mov r0, r12; ldr r3, [r0, #4]")
-    ASM("eors r5, r3; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #24]")
-    ASM("str r5, [r0, #24]") /* y[1][1] */
-    /* Stage 0, share 0 */
-    ASM("ldr r5, [sp, #4]; ands r5, r4; ldr r3, [r1, #12]; str r6, [sp, #4]")
-    ASM("ldr r6, [sp, #12]; ands r6, r3; eors r6, r5; ldr r5, [sp, #16]")
-    ASM("eors r6, r5; ldr r3, [r1, #4]; str r4, [sp, #12]; mov r0, r12")
-    ASM("ldr r4, [r0]; eors r3, r4; eors r6, r3; ldr r3, [r1]; ldr r0, [sp]")
-    ASM("str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r4, [sp, #8]; ands r4, r5; ldr r6, [sp, #20]; movs r5, r3")
-    ASM("ands r5, r6; eors r5, r4; ldr r4, [sp, #44]; eors r5, r4")
+    ASM("ldr r2, [sp, #20]; ands r2, r2, r7; ldr r5, [sp, #24]; eors r5, r5, r7")
+    ASM("ands r3, r3, r5; eors r3, r3, r2; ldr r2, [r1, #24]; eors r2, r2, r4")
+    ASM("eors r3, r3, r2; str r0, [r0, #36]; str r3, [r0, #36]") /* y[1][4] */
+    ASM("ldr r3, [sp, #32]; bics r3, r3, r7; str r7, [sp, #20]; ldr r7, [r1, #28]")
+    ASM("ands r5, r5, r7; eors r5, r5, r3; eors r5, r5, r2; mov r0, r12")
+    ASM("ldr r3, [r0, #12]; eors r5, r5, r3; ldr r0, [sp]; str r0, [r0, #28]")
+    ASM("str r5, [r0, #28]") /* y[1][2] */
+    ASM("ldr r5, [r1, #24]; eors r5, r5, r6; ldr r3, [sp, #48]; ands r3, r3, r5")
+    ASM("str r7, [sp, #24]; ldr r7, [sp, #8]; eors r7, r7, r5; ands r7, r7, r4")
+    ASM("eors r7, r7, r3; ldr r3, [sp, #20]; eors r7, r7, r3; mov r0, r12")
+    ASM("ldr r3, [r0, #0]; eors r7, r7, r3; ldr r3, [r1, #20]; ldr r0, [sp]")
+    ASM("str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][0] */
+    ASM("mov r7, r3; eors r7, r7, r4; str r3, [sp, #8]; ldr r3, [sp, #12]")
+    ASM("orrs r3, r3, r7; str r5, [sp, #12]; ldr r5, [sp, #40]; eors r5, r5, r7")
+    ASM("bics r5, r5, r2; eors r5, r5, r3; eors r5, r5, r6; mov r0, r12")
+    ASM("ldr r3, [r0, #4]; eors r5, r5, r3; mvns r5, r5; ldr r0, [sp]")
+    ASM("str r0, [r0, #24]; str r5, [r0, #24]") /* y[1][1] */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [sp, #4]; ands r5, r5, r4; ldr r3, [r1, #12]; str r6, [sp, #4]")
+    ASM("ldr r6, [sp, #12]; ands r6, r6, r3; eors r6, r6, r5; ldr r5, [sp, #16]")
+    ASM("eors r6, r6, r5; ldr r3, [r1, #4]; str r4, [sp, #12]; mov r0, r12")
+    ASM("ldr r4, [r0, #0]; eors r3, r3, r4; eors r6, r6, r3; ldr r3, [r1, #0]")
+    ASM("ldr r0, [sp]; str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
+    ASM("ldr r4, [sp, #8]; ands r4, r4, r5; ldr r6, [sp, #20]; mov r5, r3")
+    ASM("ands r5, r5, r6; eors r5, r5, r4; ldr r4, [sp, #44]; eors r5, r5, r4")
     ASM("str r0, [r0, #16]; str r5, [r0, #16]") /* y[0][4] */
-    ASM("ldr r5, [sp, #36]; orrs r5, r2; orrs r7, r4; eors r7, r5")
-    ASM("ldr r2, [sp, #28]; eors r7, r2; mov r0, r12; ldr r5, [r0, #4]")
-    ASM("eors r5, r7; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #4]")
+    ASM("ldr r5, [sp, #36]; orrs r5, r5, r2; orrs r7, r7, r4; eors r7, r7, r5")
+    ASM("ldr r2, [sp, #28]; eors r7, r7, r2; mov r0, r12; ldr r5, [r0, #4]")
+    ASM("eors r5, r5, r7; mvns r5, r5; ldr r0, [sp]; str r0, [r0, #4]")
     ASM("str r5, [r0, #4]") /* y[0][1] */
-    ASM("ldr r5, [sp, #12]; orrs r5, r2; ldr r2, [r1, #12]; ldr r7, [sp, #4]")
-    ASM("orrs r2, r7; eors r2, r5; ldr r5, [sp, #16]; eors r2, r5; mov r0, r12")
-    ASM("ldr r7, [r0, #8]; eors r7, r2; ldr r0, [sp]; str r0, [r0, #12]")
-    ASM("str r7, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #24]; bics r2, r5; ldr r5, [r1, #8]; bics r5, r6")
-    ASM("eors r5, r2; eors r4, r5; mov r0, r12; ldr r2, [r0, #12]; eors r3, r2")
-    ASM("eors r4, r3; ldr r0, [sp]; str r0, [r0, #8]; str r4, [r0, #8]") /* y[0][2] */
+    ASM("ldr r5, [sp, #12]; orrs r5, r5, r2; ldr r2, [r1, #12]; ldr r7, [sp, #4]")
+    ASM("orrs r2, r2, r7; eors r2, r2, r5; ldr r5, [sp, #16]; eors r2, r2, r5")
+    ASM("mov r0, r12; ldr r7, [r0, #8]; eors r7, r7, r2; ldr r0, [sp]")
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    ASM("ldr r2, [sp, #24]; bics r2, r2, r5; ldr r5, [r1, #8]; bics r5, r5, r6")
+    ASM("eors r5, r5, r2; eors r4, r4, r5; mov r0, r12; ldr r2, [r0, #12]")
+    ASM("eors r3, r3, r2; eors r4, r4, r3; ldr r0, [sp]; str r0, [r0, #8]")
+    ASM("str r4, [r0, #8]") /* y[0][2] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; add sp, #52; pop {r3, r4, r5, r6, r7}")
+    ASM("add sp, #52; movs r2, #0; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; add sp, #48; cmp r0, r0; pop {r3, r4, r5, r6, r7}")
     ASM("msr primask, r3; pop {pc}")
 #endif
 END(sycon_ti3_pinned));

@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 215 instructions, or 272 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 210 instructions, or 268 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -49,89 +49,87 @@ void sycon_ti4(uint32_t y[4][5], const uint32_t x[4][5],
 #define SHARESMITH_PART static
 #endif
 
-SHARESMITH_PART void sycon_ti4_stage0_front0(
+SHARESMITH_PART void sycon_ti4_stage1_front0(
     uint32_t *t, const uint32_t *x0)
 {
-    const uint32_t v0 = x0[2] ^ x0[4];
+    const uint32_t t0 = x0[2] ^ x0[4];
     t[0] = x0[0];
     t[1] = x0[1];
     t[2] = x0[2];
     t[3] = x0[3];
     t[4] = x0[4];
-    t[5] = v0;
+    t[5] = t0;
     t[6] = x0[0] ^ x0[4];
     t[7] = x0[1] ^ x0[3];
     t[8] = x0[0] ^ x0[3];
-    t[9] = x0[1] ^ v0;
+    t[9] = x0[1] ^ t0;
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_front1(
+SHARESMITH_PART void sycon_ti4_stage1_front1(
     uint32_t *t, const uint32_t *x1)
 {
-    const uint32_t v0 = x1[2] ^ x1[4];
+    const uint32_t t0 = x1[2] ^ x1[4];
     t[0] = x1[0];
     t[1] = x1[1];
     t[2] = x1[2];
     t[3] = x1[3];
     t[4] = x1[4];
-    t[5] = v0;
+    t[5] = t0;
     t[6] = x1[0] ^ x1[4];
     t[7] = x1[1] ^ x1[3];
     t[8] = x1[0] ^ x1[3];
-    t[9] = x1[1] ^ v0;
+    t[9] = x1[1] ^ t0;
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_front2(
+SHARESMITH_PART void sycon_ti4_stage1_front2(
     uint32_t *t, const uint32_t *x2)
 {
-    const uint32_t v0 = x2[2] ^ x2[4];
+    const uint32_t t0 = x2[2] ^ x2[4];
     t[0] = x2[0];
     t[1] = x2[1];
     t[2] = x2[2];
     t[3] = x2[3];
     t[4] = x2[4];
-    t[5] = v0;
+    t[5] = t0;
     t[6] = x2[0] ^ x2[4];
     t[7] = x2[1] ^ x2[3];
     t[8] = x2[0] ^ x2[3];
-    t[9] = x2[1] ^ v0;
+    t[9] = x2[1] ^ t0;
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_front3(
+SHARESMITH_PART void sycon_ti4_stage1_front3(
     uint32_t *t, const uint32_t *x3)
 {
-    const uint32_t v0 = x3[2] ^ x3[4];
+    const uint32_t t0 = x3[2] ^ x3[4];
     t[0] = x3[0];
     t[1] = x3[1];
     t[2] = x3[2];
     t[3] = x3[3];
     t[4] = x3[4];
-    t[5] = v0;
+    t[5] = t0;
     t[6] = x3[0] ^ x3[4];
     t[7] = x3[1] ^ x3[3];
     t[8] = x3[0] ^ x3[3];
-    t[9] = x3[1] ^ v0;
+    t[9] = x3[1] ^ t0;
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_share0(
+SHARESMITH_PART void sycon_ti4_stage1_share0(
     uint32_t *y0, const uint32_t *x0, const uint32_t *x1, const uint32_t *x2)
 {
-    const uint32_t v0 = ~x2[6];
-    const uint32_t v1 = (~(x1[7] | x2[8])) ^ (~(x1[8] | x2[7]));
-    const uint32_t v2 = (~(x1[3] & x2[9])) ^ (~(x1[9] & x2[3]));
-    const uint32_t v3 = (~(x1[3] | x2[5])) ^ (~(x1[5] | x2[3]));
-    const uint32_t v4 = ~((~(x1[2] & v0)) ^ (~(x1[6] | (~x2[2]))));
-    const uint32_t v5 = ~((~(x1[6] & (~x2[5]))) ^ (~(x1[5] | v0)));
-    const uint32_t v6 = x0[7] ^ v4;
-    const uint32_t v7 = (x0[6] ^ v3) ^ (x1[1] ^ (x0[1] ^ x2[1]));
-    y0[0] = x0[6] ^ v2;
-    y0[1] = ~(x0[5] ^ v1);
-    y0[2] = v6;
-    y0[3] = v7;
-    y0[4] = v6 ^ (x0[2] ^ v5);
+    const uint32_t t0 = (x1[2] & ~x2[6]) ^ (x2[2] & ~x1[6]);
+    const uint32_t t1 = (x1[6] & ~x2[5]) ^ (x2[6] & ~x1[5]);
+    const uint32_t t2 = x0[7] ^ t0;
+    const uint32_t t3 = x0[6] ^ ((x1[3] & x2[9]) ^ (x1[9] & x2[3]));
+    const uint32_t t4 = x0[6] ^ ((x1[3] | x2[5]) ^ (x1[5] | x2[3]));
+    const uint32_t t5 = x0[5] ^ ((x1[7] | x2[8]) ^ (x1[8] | x2[7]));
+    y0[0] = t3;
+    y0[1] = ~t5;
+    y0[2] = t2;
+    y0[3] = t4 ^ (x1[1] ^ (x0[1] ^ x2[1]));
+    y0[4] = t2 ^ (x0[2] ^ t1);
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_share1(
+SHARESMITH_PART void sycon_ti4_stage1_share1(
     uint32_t *y1, const uint32_t *x1)
 {
     y1[0] = x1[6];
@@ -141,59 +139,59 @@ SHARESMITH_PART void sycon_ti4_stage0_share1(
     y1[4] = x1[2] ^ x1[7];
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_share2(
+SHARESMITH_PART void sycon_ti4_stage1_share2(
     uint32_t *y2, const uint32_t *x0, const uint32_t *x2, const uint32_t *x3)
 {
-    const uint32_t v0 = ~((x2[7] ^ (x0[7] ^ x3[7])) & (x2[8] ^ (x0[8] ^ x3[8])));
-    const uint32_t v1 = x2[3] ^ (x0[3] ^ x3[3]);
-    const uint32_t v2 = x2[5] ^ (x0[5] ^ x3[5]);
-    const uint32_t v3 = x2[6] ^ (x0[6] ^ x3[6]);
-    const uint32_t v4 = ~(x2[7] ^ (~((x2[2] ^ (x0[2] ^ x3[2])) & v3)));
-    const uint32_t v5 = ~(x2[6] ^ (~(v1 & (x2[9] ^ (x0[9] ^ x3[9])))));
-    y2[0] = v5;
-    y2[1] = ~(x2[5] ^ v0);
-    y2[2] = v4;
-    y2[3] = x2[1] ^ (~(x2[6] ^ (~(v1 & v2))));
-    y2[4] = v4 ^ (~(x2[2] ^ (~(v2 & v3))));
+    const uint32_t t0 = (x2[7] ^ (x0[7] ^ x3[7])) & (x2[8] ^ (x0[8] ^ x3[8]));
+    const uint32_t t1 = x2[3] ^ (x0[3] ^ x3[3]);
+    const uint32_t t2 = x2[5] ^ (x0[5] ^ x3[5]);
+    const uint32_t t3 = x2[6] ^ (x0[6] ^ x3[6]);
+    const uint32_t t4 = x2[7] ^ ((x2[2] ^ (x0[2] ^ x3[2])) & t3);
+    const uint32_t t5 = x2[6] ^ (t1 & (x2[9] ^ (x0[9] ^ x3[9])));
+    y2[0] = t5;
+    y2[1] = x2[5] ^ t0;
+    y2[2] = t4;
+    y2[3] = x2[1] ^ (x2[6] ^ (t1 & t2));
+    y2[4] = t4 ^ (x2[2] ^ (t2 & t3));
 }
 
-SHARESMITH_PART void sycon_ti4_stage0_share3(
+SHARESMITH_PART void sycon_ti4_stage1_share3(
     uint32_t *y3, const uint32_t *x0, const uint32_t *x1, const uint32_t *x3)
 {
-    const uint32_t v0 = ~(x1[7] | (~(x1[8] ^ (x0[8] ^ x3[8]))));
-    const uint32_t v1 = ~(x1[3] & (x1[9] ^ (x0[9] ^ x3[9])));
-    const uint32_t v2 = x0[3] ^ x3[3];
-    const uint32_t v3 = x1[5] ^ (x0[5] ^ x3[5]);
-    const uint32_t v4 = (~(x1[3] | (~v3))) ^ (~(x1[5] | v2));
-    const uint32_t v5 = ~(x0[6] ^ x3[6]);
-    const uint32_t v6 = ~((~(x1[2] & (~(x1[6] ^ v5)))) ^ (~(x1[6] | (~(x0[2] ^ x3[2])))));
-    const uint32_t v7 = ~((~(x1[6] & v3)) ^ (~(x1[5] | v5)));
-    const uint32_t v8 = x3[7] ^ v6;
-    const uint32_t v9 = x3[5] ^ (v0 ^ (~(x1[8] | (x0[7] ^ x3[7]))));
-    y3[0] = x3[6] ^ (v1 ^ (~(x1[9] & v2)));
-    y3[1] = v9;
-    y3[2] = v8;
-    y3[3] = x0[1] ^ (x3[6] ^ v4);
-    y3[4] = v8 ^ (x3[2] ^ v7);
+    const uint32_t t0 = ((x1[8] ^ (x0[8] ^ x3[8])) & ~x1[7]) ^ (x1[8] | (x0[7] ^ x3[7]));
+    const uint32_t t1 = x0[3] ^ x3[3];
+    const uint32_t t2 = (x1[3] & (x1[9] ^ (x0[9] ^ x3[9]))) ^ (x1[9] & t1);
+    const uint32_t t3 = x1[5] ^ (x0[5] ^ x3[5]);
+    const uint32_t t4 = x0[6] ^ x3[6];
+    const uint32_t t5 = (x1[2] & (x1[6] ^ t4)) ^ ((x0[2] ^ x3[2]) & ~x1[6]);
+    const uint32_t t6 = x3[7] ^ t5;
+    const uint32_t t7 = x3[6] ^ ((t3 & ~x1[3]) ^ (x1[5] | t1));
+    const uint32_t t8 = x3[2] ^ ((x1[6] & t3) ^ (t4 & ~x1[5]));
+    y3[0] = x3[6] ^ t2;
+    y3[1] = ~(x3[5] ^ t0);
+    y3[2] = t6;
+    y3[3] = ~(x0[1] ^ t7);
+    y3[4] = t6 ^ t8;
 }
 
 void sycon_ti4(uint32_t y[4][5], const uint32_t x[4][5],
                const uint32_t *rnd)
 {
-    uint32_t s0_x0[10];
-    uint32_t s0_x1[10];
-    uint32_t s0_x2[10];
-    uint32_t s0_x3[10];
+    uint32_t s1_x0[10];
+    uint32_t s1_x1[10];
+    uint32_t s1_x2[10];
+    uint32_t s1_x3[10];
+    (void)x;
     (void)rnd;
-    /* Stage 0 */
-    sycon_ti4_stage0_front0(s0_x0, x[0]);
-    sycon_ti4_stage0_front1(s0_x1, x[1]);
-    sycon_ti4_stage0_front2(s0_x2, x[2]);
-    sycon_ti4_stage0_front3(s0_x3, x[3]);
-    sycon_ti4_stage0_share0(y[0], s0_x0, s0_x1, s0_x2);
-    sycon_ti4_stage0_share1(y[1], s0_x1);
-    sycon_ti4_stage0_share2(y[2], s0_x0, s0_x2, s0_x3);
-    sycon_ti4_stage0_share3(y[3], s0_x0, s0_x1, s0_x3);
+    /* Stage 1 */
+    sycon_ti4_stage1_front0(s1_x0, x[0]);
+    sycon_ti4_stage1_front1(s1_x1, x[1]);
+    sycon_ti4_stage1_front2(s1_x2, x[2]);
+    sycon_ti4_stage1_front3(s1_x3, x[3]);
+    sycon_ti4_stage1_share0(y[0], s1_x0, s1_x1, s1_x2);
+    sycon_ti4_stage1_share1(y[1], s1_x1);
+    sycon_ti4_stage1_share2(y[2], s1_x0, s1_x2, s1_x3);
+    sycon_ti4_stage1_share3(y[3], s1_x0, s1_x1, s1_x3);
 }
 
 #undef SHARESMITH_PART

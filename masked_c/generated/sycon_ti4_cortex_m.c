@@ -12,7 +12,7 @@
  * does not cover a call on a buffer that still holds shares.
  *
  * On a Cortex-M, the code holds interrupts off while a share is in the core, and then restores
- * PRIMASK. The longest stretch is 215 instructions, or 272 on a Cortex-M0 or M23. PRIMASK does not
+ * PRIMASK. The longest stretch is 210 instructions, or 268 on a Cortex-M0 or M23. PRIMASK does not
  * hold off an NMI, a fault or a Secure interrupt of Non-secure code.
  *
  * Unprivileged code cannot set PRIMASK, so there the function stops at an undefined instruction, a
@@ -33,7 +33,7 @@
  * On entry, no register may hold a share. When interrupts come back on, no share is left in a
  * register, a latch or the stack.
  *
- * Cortex-M3 and M4: 218 instructions, 92 bytes of stack. Cortex-M0: 275 instructions, 100 bytes of
+ * Cortex-M3 and M4: 213 instructions, 92 bytes of stack. Cortex-M0: 271 instructions, 92 bytes of
  * stack. The C function that calls them adds a few. A comment sK_yI_B marks bit B of share I after
  * stage K. r0 never holds a share: an instruction that moves r0, or the word at sp, only clears.
  */
@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef sycon_ti4_design_4d5971eb5faff5e3\n"
-    ".pushsection .rodata.sycon_ti4_design_4d5971eb5faff5e3,\"aG\",%progbits,sycon_ti4_design_4d5971eb5faff5e3,comdat\n"
-    ".globl sycon_ti4_design_4d5971eb5faff5e3\nsycon_ti4_design_4d5971eb5faff5e3:\n"
+__asm__(".ifndef sycon_ti4_design_2cf00f8d8754f306\n"
+    ".pushsection .rodata.sycon_ti4_design_2cf00f8d8754f306,\"aG\",%progbits,sycon_ti4_design_2cf00f8d8754f306,comdat\n"
+    ".globl sycon_ti4_design_2cf00f8d8754f306\nsycon_ti4_design_2cf00f8d8754f306:\n"
     ".globl sycon_ti4_is_the_name_of_two_different_builds\nsycon_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,158 +107,163 @@ __asm__(BEGIN(sycon_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r3, [r1, #20]; ldr r2, [r1, #36]; eor r4, r3, r2; str r0, [r0, #20]")
-    ASM("str r4, [r0, #20]") /* y[1][0] */
-    ASM("ldr r5, [r1, #28]; eors r2, r5; ldr r6, [r1, #24]; str r0, [r0, #24]")
-    ASM("str r2, [r0, #24]") /* y[1][1] */
-    ASM("ldr r7, [r1, #32]; eor r12, r6, r7; str r0, [r0, #28]; str r12, [r0, #28]") /* y[1][2] */
-    ASM("eor lr, r5, r12; str r0, [r0, #36]; str lr, [r0, #36]") /* y[1][4] */
-    ASM("eor lr, r6, r4; str r0, [r0, #32]; str lr, [r0, #32]") /* y[1][3] */
-    /* Stage 0, share 3 */
-    ASM("ldr lr, [r1, #60]; ldr r8, [r1, #76]; eor r9, lr, r8; ldr r10, [r1]")
-    ASM("ldr r11, [r1, #16]; eor r10, r10, r11; eor lr, r10, r9; str r10, [sp, #4]")
-    ASM("bic r10, lr, r2; str r12, [sp, #8]; ldr r12, [r1, #68]; eor r8, r8, r12")
-    ASM("str r3, [sp, #12]; ldr r3, [r1, #8]; eor r11, r11, r3; str r11, [sp, #16]")
-    ASM("eor r11, r11, r8; str r11, [sp, #20]; eor r11, r2, r11; str r8, [sp, #24]")
-    ASM("and r8, r4, r11; eor r8, r8, r10; eor r8, r8, r12; eor r12, r12, r3")
-    ASM("bic r10, r12, r4; eor r3, r4, lr; ands r3, r5; eor r3, r3, r10")
-    ASM("ldr r10, [r1, #64]; str r12, [sp, #28]; ldr r12, [r1, #72]")
-    ASM("str lr, [sp, #32]; eor lr, r10, r12; eor r3, r3, lr; str r0, [r0, #68]")
-    ASM("str r3, [r0, #68]") /* y[3][2] */
-    ASM("eor r3, r3, r8; str r0, [r0, #76]; str r3, [r0, #76]") /* y[3][4] */
-    ASM("ldr r3, [r1, #12]; eor r8, r3, r12; str r5, [sp, #36]; orr r5, r2, r8")
-    ASM("orn r11, r7, r11; eor r11, r11, r5; eor r11, r11, r9; ldr r5, [r1, #4]")
-    ASM("eor r11, r11, r5; str r0, [r0, #72]; str r11, [r0, #72]") /* y[3][3] */
-    ASM("eor r11, r6, r2; str r8, [sp, #40]; and r8, r11, r8; str r6, [sp, #44]")
-    ASM("ldr r6, [sp, #24]; eor r10, r10, r6; ldr r6, [sp, #16]; eor r6, r5, r6")
-    ASM("eor r6, r6, r10; eor r10, r11, r6; and r10, r10, r7; eor r10, r10, r8")
-    ASM("eor r9, r9, r10; ldr r8, [r1, #60]; str r0, [r0, #60]; str r9, [r0, #60]") /* y[3][0] */
-    ASM("eor r9, r5, r3; eor lr, lr, r9; ldr r10, [sp, #12]; eor r10, r10, r7")
-    ASM("orr r5, r10, lr; eor r8, r8, r12; ldr r12, [r1]; eor r12, r12, r3")
-    ASM("eor r12, r12, r8; eor r3, r10, r12; ldr r8, [sp, #8]; orn r3, r8, r3")
-    ASM("eors r3, r5; ldr r5, [sp, #24]; eors r5, r3; str r0, [r0, #64]")
-    ASM("str r5, [r0, #64]") /* y[3][1] */
-    /* Stage 0, share 0 */
-    ASM("ldr r3, [r1, #52]; and r11, r11, r3; ldr r5, [r1, #48]; ldr r8, [r1, #56]")
-    ASM("str lr, [sp, #12]; eor lr, r5, r8; str r12, [sp, #24]; ldr r12, [r1, #44]")
-    ASM("eor r3, r12, lr; str r6, [sp, #48]; and r6, r7, r3; eor r6, r6, r11")
-    ASM("ldr r11, [sp, #4]; eor r6, r6, r11; str r0, [r0]; str r6, [r0]") /* y[0][0] */
-    ASM("ldr r6, [r1, #40]; eor r8, r8, r6; bic r6, r8, r2; bic r11, r4, lr")
-    ASM("eor r11, r11, r6; ldr r6, [r1, #8]; eor r6, r6, r11; bic r4, r5, r4")
-    ASM("ldr r11, [sp, #36]; bic r11, r11, r8; eor r11, r11, r4; eor r9, r9, r11")
-    ASM("str r0, [r0, #8]; str r9, [r0, #8]") /* y[0][2] */
-    ASM("eor r9, r9, r6; str r0, [r0, #16]; str r9, [r0, #16]") /* y[0][4] */
-    ASM("ldr r4, [r1, #4]; eor r4, r4, r12; ldr r6, [sp, #44]; eors r6, r4")
-    ASM("ldr r4, [r1, #52]; orrs r2, r4; orr r7, r7, lr; eors r7, r2")
-    ASM("ldr r2, [sp, #4]; eors r2, r7; eors r2, r6; str r0, [r0, #12]")
-    ASM("str r2, [r0, #12]") /* y[0][3] */
-    ASM("eor r2, r12, r4; orr r10, r10, r2; ldr r6, [r1, #40]; eors r6, r4")
-    ASM("ldr r7, [sp, #8]; orrs r7, r6; eor r7, r7, r10; ldr r9, [sp, #16]")
-    ASM("eor r9, r9, r7; mvn r9, r9; str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */
-    /* Stage 0, share 2 */
-    ASM("ldr r7, [sp, #48]; eors r3, r7; ldr r7, [sp, #40]; eors r4, r7")
-    ASM("ands r3, r4; eor r3, r3, r8; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][0] */
-    ASM("ldr r3, [sp, #24]; eors r6, r3; ldr r3, [sp, #12]; eors r3, r2")
-    ASM("ands r3, r6; eor r3, r3, lr; str r0, [r0, #44]; str r3, [r0, #44]") /* y[2][1] */
-    ASM("ldr r3, [sp, #32]; eor r3, r3, r8; ldr r6, [sp, #28]; eors r6, r5")
-    ASM("ands r6, r3; eors r2, r6; str r0, [r0, #48]; str r2, [r0, #48]") /* y[2][2] */
-    ASM("ldr r6, [sp, #20]; eor lr, lr, r6; and r4, r4, lr; eor r8, r8, r4")
-    ASM("eor r12, r12, r8; str r0, [r0, #52]; str r12, [r0, #52]") /* y[2][3] */
-    ASM("and lr, lr, r3; eor r5, r5, lr; eors r2, r5; str r0, [r0, #56]")
-    ASM("str r2, [r0, #56]") /* y[2][4] */
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #60]; ldr r3, [r1, #76]; eor r4, r2, r3; ldr r5, [r1, #0]")
+    ASM("ldr r6, [r1, #16]; eor r7, r5, r6; eor r12, r7, r4; ldr lr, [r1, #28]")
+    ASM("ldr r8, [r1, #36]; eor r9, lr, r8; ldr r10, [r1, #24]; str r0, [r0, #24]")
+    ASM("str r9, [r0, #24]") /* y[1][1] */
+    ASM("bic r11, r12, r9; str r7, [sp, #4]; ldr r7, [r1, #68]; eors r3, r3, r7")
+    ASM("ldr r2, [r1, #8]; eors r6, r6, r2; eors r2, r2, r7; eor r5, r6, r3")
+    ASM("str r5, [sp, #8]; eor r5, r9, r5; ldr r9, [r1, #20]; eor r8, r8, r9")
+    ASM("str r0, [r0, #20]; str r8, [r0, #20]") /* y[1][0] */
+    /* Stage 1, share 3 */
+    ASM("str r2, [sp, #12]; bic r2, r2, r8; str r12, [sp, #16]; eor r12, r8, r12")
+    ASM("and r12, r12, lr; eor r12, r12, r2; and r2, r8, r5; eor r2, r2, r11")
+    ASM("eors r7, r7, r2; ldr r2, [r1, #64]; ldr r11, [r1, #72]; eor lr, r2, r11")
+    ASM("eors r2, r2, r3; eor r12, r12, lr; str r0, [r0, #68]; str r12, [r0, #68]") /* y[3][2] */
+    ASM("eor r12, r12, r7; str r0, [r0, #76]; str r12, [r0, #76]") /* y[3][4] */
+    /* Stage 1, share 1 */
+    ASM("ldr r7, [r1, #4]; ldr r12, [r1, #12]; eor r8, r7, r12; eor lr, lr, r8")
+    ASM("str r8, [sp, #20]; eor r8, r7, r6; eor r8, r8, r2; ldr r2, [r1, #0]")
+    ASM("eor r2, r2, r12; eor r12, r12, r11; str r6, [sp, #24]; ldr r6, [r1, #32]")
+    ASM("eor r9, r9, r6; str lr, [sp, #28]; orr lr, r9, lr; orn r5, r6, r5")
+    ASM("ldr r7, [r1, #60]; eor r7, r7, r11; eors r2, r2, r7; eor r7, r9, r2")
+    ASM("eor r11, r10, r6; str r2, [sp, #32]; ldr r2, [r1, #28]; str r0, [r0, #28]")
+    ASM("str r11, [r0, #28]") /* y[1][2] */
+    ASM("orn r7, r11, r7; eor r7, r7, lr; eors r3, r3, r7; str r0, [r0, #64]")
+    ASM("str r3, [r0, #64]") /* y[3][1] */
+    ASM("ldr r3, [r0, #24]; eor r7, r10, r3; orr lr, r3, r12; eor r5, r5, lr")
+    ASM("eors r5, r5, r4; ldr lr, [r1, #4]; eor r5, r5, lr; str r0, [r0, #72]")
+    ASM("str r5, [r0, #72]") /* y[3][3] */
+    /* Stage 1, share 3 */
+    ASM("and r5, r7, r12; eor lr, r7, r8; and lr, lr, r6; eor lr, lr, r5")
+    ASM("eor r4, r4, lr; str r0, [r0, #60]; str r4, [r0, #60]") /* y[3][0] */
+    /* Stage 1, share 1 */
+    ASM("ldr r4, [r0, #20]; eor r5, r10, r4; str r0, [r0, #32]; str r5, [r0, #32]") /* y[1][3] */
+    ASM("eor r5, r2, r11; str r0, [r0, #36]; str r5, [r0, #36]") /* y[1][4] */
+    /* Stage 1, share 0 */
+    ASM("ldr r5, [r1, #52]; ands r7, r7, r5; ldr lr, [r1, #48]; str r12, [sp, #36]")
+    ASM("ldr r12, [r1, #56]; str r8, [sp, #40]; eor r8, lr, r12; ldr lr, [r1, #44]")
+    ASM("eor r4, lr, r8; str r4, [sp, #44]; and r4, r6, r4; eors r4, r4, r7")
+    ASM("orr r6, r6, r8; ldr r7, [sp, #4]; eors r4, r4, r7; str r0, [r0, #0]")
+    ASM("str r4, [r0, #0]") /* y[0][0] */
+    ASM("eor r4, lr, r5; orr r9, r9, r4; ldr lr, [r1, #40]; str r4, [sp, #48]")
+    ASM("eor r4, lr, r5; eor lr, lr, r12; orr r11, r11, r4; eor r11, r11, r9")
+    ASM("ldr r12, [sp, #24]; eor r12, r12, r11; mvn r12, r12; ldr r9, [r1, #4]")
+    ASM("str r0, [r0, #4]; str r12, [r0, #4]") /* y[0][1] */
+    ASM("bic r12, lr, r3; orrs r3, r3, r5; eors r6, r6, r3; eors r7, r7, r6")
+    ASM("ldr r3, [r0, #20]; bic r6, r3, r8; eor r6, r6, r12; ldr r12, [r1, #48]")
+    ASM("bic r3, r12, r3; ldr r11, [r1, #8]; eor r11, r11, r6; bic r2, r2, lr")
+    ASM("eors r2, r2, r3; ldr r3, [sp, #20]; eors r3, r3, r2; str r0, [r0, #8]")
+    ASM("str r3, [r0, #8]") /* y[0][2] */
+    ASM("eor r3, r3, r11; str r0, [r0, #16]; str r3, [r0, #16]") /* y[0][4] */
+    ASM("ldr r2, [r1, #44]; eor r9, r9, r2; eor r10, r10, r9; eor r7, r7, r10")
+    ASM("str r0, [r0, #12]; str r7, [r0, #12]") /* y[0][3] */
+    /* Stage 1, share 2 */
+    ASM("ldr r3, [sp, #16]; eor r3, r3, lr; ldr r6, [sp, #12]; eor r6, r6, r12")
+    ASM("ands r6, r6, r3; ldr r7, [sp, #48]; eors r6, r6, r7; str r0, [r0, #48]")
+    ASM("str r6, [r0, #48]") /* y[2][2] */
+    ASM("ldr r9, [sp, #8]; eor r9, r9, r8; and r3, r3, r9; eor r12, r12, r3")
+    ASM("eor r6, r6, r12; str r0, [r0, #56]; str r6, [r0, #56]") /* y[2][4] */
+    ASM("ldr r3, [sp, #44]; ldr r6, [sp, #40]; eors r3, r3, r6; ldr r6, [sp, #36]")
+    ASM("eors r5, r5, r6; ands r3, r3, r5; eor r3, r3, lr; str r0, [r0, #40]")
+    ASM("str r3, [r0, #40]") /* y[2][0] */
+    ASM("and r5, r5, r9; eor lr, lr, r5; eor r2, r2, lr; str r0, [r0, #52]")
+    ASM("str r2, [r0, #52]") /* y[2][3] */
+    ASM("ldr r2, [sp, #32]; eors r4, r4, r2; ldr r2, [sp, #28]; eors r7, r7, r2")
+    ASM("ands r7, r7, r4; eor r8, r8, r7; str r0, [r0, #44]; str r8, [r0, #44]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; mov r12, #0; mov lr, #0")
-    ASM("add r0, sp, #4; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; add sp, #52")
-    ASM("pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}; msr primask, r3; pop {pc}")
+    ASM("add sp, #52; movs r2, #0; mov r12, #0x0; mov lr, #0x0")
+    ASM("push {r0, r1, r2, r12, lr}; push {r0, r1, r2, r12, lr}; push {r0, r1}")
+    ASM("add sp, #48; cmp r0, r0; pop {r3, r4, r5, r6, r7, r8, r9, r10, r11}")
+    ASM("msr primask, r3; pop {pc}")
 #else /* Cortex-M0 and M23 */
-    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #76")
+    ASM("mrs r3, primask; cpsid i; push {r3, r4, r5, r6, r7, lr}; sub sp, #68")
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [r1, #60]; ldr r3, [r1, #76]; movs r4, r2; eors r4, r3")
-    ASM("ldr r5, [r1]; ldr r6, [r1, #16]; movs r7, r5; eors r7, r6")
-    ASM("str r7, [sp, #4]; eors r7, r4; ldr r5, [r1, #28]; ldr r2, [r1, #36]")
-    ASM("eors r5, r2; str r4, [sp, #8]; ldr r4, [r1, #24]; str r0, [r0, #24]")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [r1, #60]; ldr r3, [r1, #76]; mov r4, r2; eors r4, r4, r3")
+    ASM("ldr r5, [r1, #0]; ldr r6, [r1, #16]; mov r7, r5; eors r7, r7, r6")
+    ASM("str r7, [sp, #4]; eors r7, r7, r4; ldr r5, [r1, #28]; ldr r2, [r1, #36]")
+    ASM("eors r5, r5, r2; str r4, [sp, #8]; ldr r4, [r1, #24]; str r0, [r0, #24]")
     ASM("str r5, [r0, #24]") /* y[1][1] */
-    ASM("str r4, [sp, #12]; movs r4, r7; bics r4, r5; str r7, [sp, #16]")
-    ASM("ldr r7, [r1, #68]; eors r3, r7; ldr r2, [r1, #8]; eors r6, r2")
-    ASM("eors r2, r7; str r6, [sp, #20]; eors r6, r3; str r3, [sp, #24]")
-    ASM("movs r3, r5; eors r3, r6; str r6, [sp, #28]; ldr r6, [r1, #20]")
-    ASM("str r5, [sp, #32]; ldr r5, [r1, #36]; eors r5, r6; str r0, [r0, #20]")
-    ASM("str r5, [r0, #20]") /* y[1][0] */
-    /* Stage 0, share 3 */
-    ASM("str r2, [sp, #36]; bics r2, r5; str r6, [sp, #40]; movs r6, r5")
-    ASM("ands r6, r3; eors r6, r4; eors r7, r6; ldr r4, [sp, #16]; movs r6, r5")
-    ASM("eors r6, r4; ldr r4, [r1, #28]; ands r6, r4; eors r6, r2")
-    ASM("ldr r2, [r1, #64]; ldr r4, [r1, #72]; eors r2, r4; eors r6, r2")
-    ASM("str r0, [r0, #68]; str r6, [r0, #68]") /* y[3][2] */
-    ASM("eors r6, r7; str r0, [r0, #76]; str r6, [r0, #76]") /* y[3][4] */
-    ASM("ldr r6, [r1, #12]; movs r7, r6; eors r7, r4; str r5, [sp, #44]")
-    ASM("ldr r5, [sp, #32]; orrs r5, r7; str r7, [sp, #48]; ldr r7, [r1, #32]")
-    ASM("bics r3, r7; eors r3, r5; ldr r5, [sp, #8]; eors r3, r5; ldr r5, [r1, #4]")
-    ASM("eors r3, r5; mvns r3, r3; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][3] */
-    /* Stage 0, share 1 */
-    ASM("movs r3, r5; eors r3, r6; eors r2, r3; ldr r5, [sp, #40]; eors r5, r7")
-    ASM("str r3, [sp, #40]; movs r3, r5; orrs r3, r2; str r2, [sp, #52]")
-    ASM("ldr r2, [r1, #60]; eors r2, r4; ldr r4, [r1]; eors r4, r6; eors r4, r2")
-    ASM("movs r2, r5; eors r2, r4; ldr r6, [sp, #12]; str r4, [sp, #56]")
-    ASM("movs r4, r6; eors r4, r7; str r5, [sp, #60]; ldr r5, [r1, #28]")
-    ASM("str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][2] */
-    /* Stage 0, share 3 */
-    ASM("bics r2, r4; eors r2, r3; ldr r3, [sp, #24]; eors r2, r3; mvns r2, r2")
-    ASM("str r4, [sp, #64]; ldr r4, [r1, #64]; str r0, [r0, #64]")
-    ASM("str r2, [r0, #64]") /* y[3][1] */
-    ASM("ldr r2, [sp, #32]; eors r6, r2; ldr r2, [sp, #48]; str r5, [sp, #68]")
-    ASM("movs r5, r6; ands r5, r2; eors r4, r3; ldr r3, [r1, #4]")
-    ASM("ldr r2, [sp, #20]; eors r3, r2; eors r3, r4; movs r4, r6; eors r4, r3")
-    ASM("ands r4, r7; eors r4, r5; ldr r5, [sp, #8]; eors r5, r4")
-    ASM("str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][0] */
-    /* Stage 0, share 0 */
-    ASM("ldr r4, [r1, #48]; ldr r5, [sp, #44]; movs r2, r4; bics r2, r5")
-    ASM("str r3, [sp, #8]; ldr r3, [r1, #40]; ldr r7, [r1, #56]; eors r3, r7")
-    ASM("eors r7, r4; movs r4, r5; bics r4, r7; ldr r5, [sp, #68]; bics r5, r3")
-    ASM("eors r5, r2; ldr r2, [sp, #40]; eors r2, r5; ldr r5, [r1, #8]")
-    ASM("str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    ASM("str r7, [sp, #24]; ldr r7, [sp, #32]; str r3, [sp, #40]; bics r3, r7")
-    ASM("eors r4, r3; eors r5, r4; eors r2, r5; str r0, [r0, #16]")
-    ASM("str r2, [r0, #16]") /* y[0][4] */
-    ASM("ldr r2, [r1, #52]; ands r6, r2; orrs r7, r2; ldr r3, [r1, #40]")
-    ASM("eors r3, r2; ldr r4, [r1, #44]; ldr r5, [sp, #24]; str r3, [sp, #32]")
-    ASM("movs r3, r4; eors r3, r5; eors r4, r2; ldr r2, [r1, #32]")
-    ASM("str r4, [sp, #72]; movs r4, r2; ands r4, r3; orrs r2, r5; eors r2, r7")
-    ASM("eors r4, r6; ldr r6, [sp, #4]; eors r4, r6; str r0, [r0]; str r4, [r0]") /* y[0][0] */
-    ASM("eors r6, r2; ldr r2, [r1, #4]; ldr r4, [r1, #44]; eors r2, r4")
-    ASM("ldr r7, [sp, #12]; eors r2, r7; eors r6, r2; str r0, [r0, #12]")
+    ASM("str r4, [sp, #12]; mov r4, r7; bics r4, r4, r5; str r7, [sp, #16]")
+    ASM("ldr r7, [r1, #68]; eors r3, r3, r7; ldr r2, [r1, #8]; eors r6, r6, r2")
+    ASM("eors r2, r2, r7; str r6, [sp, #20]; eors r6, r6, r3; str r3, [sp, #24]")
+    ASM("mov r3, r5; eors r3, r3, r6; str r6, [sp, #28]; ldr r6, [r1, #20]")
+    ASM("ldr r5, [r1, #36]; eors r5, r5, r6; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][0] */
+    /* Stage 1, share 3 */
+    ASM("str r2, [sp, #32]; bics r2, r2, r5; str r6, [sp, #36]; mov r6, r5")
+    ASM("ands r6, r6, r3; eors r6, r6, r4; eors r7, r7, r6; ldr r4, [sp, #16]")
+    ASM("mov r6, r5; eors r6, r6, r4; ldr r4, [r1, #28]; ands r6, r6, r4")
+    ASM("eors r6, r6, r2; ldr r2, [r1, #64]; ldr r4, [r1, #72]; mov r5, r2")
+    ASM("eors r5, r5, r4; eors r6, r6, r5; str r0, [r0, #68]; str r6, [r0, #68]") /* y[3][2] */
+    ASM("eors r6, r6, r7; str r0, [r0, #76]; str r6, [r0, #76]") /* y[3][4] */
+    ASM("ldr r6, [r1, #12]; mov r7, r6; eors r7, r7, r4; ldr r2, [r0, #24]")
+    ASM("orrs r2, r2, r7; str r7, [sp, #40]; ldr r7, [r1, #32]; bics r3, r3, r7")
+    ASM("eors r3, r3, r2; ldr r2, [sp, #8]; eors r3, r3, r2; ldr r2, [r1, #4]")
+    ASM("eors r3, r3, r2; mvns r3, r3; str r0, [r0, #72]; str r3, [r0, #72]") /* y[3][3] */
+    /* Stage 1, share 1 */
+    ASM("mov r3, r2; eors r3, r3, r6; eors r5, r5, r3; ldr r2, [sp, #36]")
+    ASM("eors r2, r2, r7; str r3, [sp, #36]; mov r3, r2; orrs r3, r3, r5")
+    ASM("str r5, [sp, #44]; ldr r5, [r1, #60]; eors r5, r5, r4; ldr r4, [r1, #0]")
+    ASM("eors r4, r4, r6; eors r4, r4, r5; mov r5, r2; eors r5, r5, r4")
+    ASM("ldr r6, [sp, #12]; str r4, [sp, #48]; mov r4, r6; eors r4, r4, r7")
+    ASM("str r2, [sp, #52]; ldr r2, [r1, #28]; str r0, [r0, #28]")
+    ASM("str r4, [r0, #28]") /* y[1][2] */
+    /* Stage 1, share 3 */
+    ASM("bics r5, r5, r4; eors r5, r5, r3; ldr r3, [sp, #24]; eors r5, r5, r3")
+    ASM("mvns r5, r5; ldr r4, [r1, #64]; str r0, [r0, #64]; str r5, [r0, #64]") /* y[3][1] */
+    ASM("ldr r5, [r0, #24]; eors r6, r6, r5; ldr r5, [sp, #40]; str r2, [sp, #56]")
+    ASM("mov r2, r6; ands r2, r2, r5; eors r4, r4, r3; ldr r3, [r1, #4]")
+    ASM("ldr r5, [sp, #20]; eors r3, r3, r5; eors r3, r3, r4; mov r4, r6")
+    ASM("eors r4, r4, r3; ands r4, r4, r7; eors r4, r4, r2; ldr r2, [sp, #8]")
+    ASM("eors r2, r2, r4; str r0, [r0, #60]; str r2, [r0, #60]") /* y[3][0] */
+    /* Stage 1, share 0 */
+    ASM("ldr r2, [r1, #48]; ldr r4, [r0, #20]; mov r5, r2; bics r5, r5, r4")
+    ASM("str r3, [sp, #8]; ldr r3, [r1, #40]; ldr r7, [r1, #56]; eors r3, r3, r7")
+    ASM("eors r7, r7, r2; mov r2, r4; bics r2, r2, r7; ldr r4, [sp, #56]")
+    ASM("bics r4, r4, r3; eors r4, r4, r5; ldr r5, [sp, #36]; eors r5, r5, r4")
+    ASM("ldr r4, [r1, #8]; str r0, [r0, #8]; str r5, [r0, #8]") /* y[0][2] */
+    ASM("str r7, [sp, #24]; ldr r7, [r0, #24]; str r3, [sp, #36]; bics r3, r3, r7")
+    ASM("eors r2, r2, r3; eors r4, r4, r2; eors r5, r5, r4; str r0, [r0, #16]")
+    ASM("str r5, [r0, #16]") /* y[0][4] */
+    ASM("ldr r2, [r1, #52]; ands r6, r6, r2; orrs r7, r7, r2; ldr r3, [r1, #40]")
+    ASM("eors r3, r3, r2; ldr r4, [r1, #44]; ldr r5, [sp, #24]; str r3, [sp, #60]")
+    ASM("mov r3, r4; eors r3, r3, r5; eors r4, r4, r2; ldr r2, [r1, #32]")
+    ASM("str r4, [sp, #64]; mov r4, r2; ands r4, r4, r3; orrs r2, r2, r5")
+    ASM("eors r2, r2, r7; eors r4, r4, r6; ldr r6, [sp, #4]; eors r4, r4, r6")
+    ASM("str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
+    ASM("eors r6, r6, r2; ldr r2, [r1, #4]; ldr r4, [r1, #44]; eors r2, r2, r4")
+    ASM("ldr r7, [sp, #12]; eors r2, r2, r7; eors r6, r6, r2; str r0, [r0, #12]")
     ASM("str r6, [r0, #12]") /* y[0][3] */
-    ASM("ldr r2, [sp, #60]; ldr r6, [sp, #72]; orrs r2, r6; ldr r4, [sp, #64]")
-    ASM("ldr r5, [sp, #32]; str r3, [sp, #4]; movs r3, r4; orrs r3, r5")
-    ASM("eors r3, r2; ldr r2, [sp, #20]; eors r2, r3; mvns r2, r2")
+    ASM("ldr r2, [sp, #52]; ldr r6, [sp, #64]; orrs r2, r2, r6; ldr r4, [r0, #28]")
+    ASM("ldr r5, [sp, #60]; str r3, [sp, #4]; mov r3, r4; orrs r3, r3, r5")
+    ASM("eors r3, r3, r2; ldr r2, [sp, #20]; eors r2, r2, r3; mvns r2, r2")
     ASM("str r0, [r0, #4]; str r2, [r0, #4]") /* y[0][1] */
-    /* Stage 0, share 1 */
-    ASM("ldr r2, [sp, #68]; eors r2, r4; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
-    ASM("ldr r2, [sp, #44]; eors r7, r2; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
-    /* Stage 0, share 2 */
-    ASM("ldr r2, [sp, #40]; ldr r3, [sp, #16]; eors r3, r2; ldr r4, [r1, #48]")
-    ASM("ldr r7, [sp, #36]; eors r7, r4; ands r7, r3; eors r7, r6")
+    /* Stage 1, share 1 */
+    ASM("ldr r2, [sp, #56]; eors r2, r2, r4; str r0, [r0, #36]; str r2, [r0, #36]") /* y[1][4] */
+    ASM("ldr r2, [r0, #20]; eors r7, r7, r2; str r0, [r0, #32]; str r7, [r0, #32]") /* y[1][3] */
+    /* Stage 1, share 2 */
+    ASM("ldr r2, [sp, #36]; ldr r3, [sp, #16]; eors r3, r3, r2; ldr r4, [r1, #48]")
+    ASM("ldr r7, [sp, #32]; eors r7, r7, r4; ands r7, r7, r3; eors r7, r7, r6")
     ASM("str r0, [r0, #48]; str r7, [r0, #48]") /* y[2][2] */
-    ASM("ldr r6, [sp, #24]; ldr r5, [sp, #28]; eors r5, r6; ands r3, r5")
-    ASM("eors r4, r3; eors r7, r4; str r0, [r0, #56]; str r7, [r0, #56]") /* y[2][4] */
-    ASM("ldr r3, [r1, #52]; ldr r4, [sp, #48]; eors r3, r4; ands r5, r3")
-    ASM("eors r5, r2; ldr r4, [r1, #44]; eors r4, r5; str r0, [r0, #52]")
+    ASM("ldr r6, [sp, #24]; ldr r5, [sp, #28]; eors r5, r5, r6; ands r3, r3, r5")
+    ASM("eors r4, r4, r3; eors r7, r7, r4; str r0, [r0, #56]; str r7, [r0, #56]") /* y[2][4] */
+    ASM("ldr r3, [r1, #52]; ldr r4, [sp, #40]; eors r3, r3, r4; ands r5, r5, r3")
+    ASM("eors r5, r5, r2; ldr r4, [r1, #44]; eors r4, r4, r5; str r0, [r0, #52]")
     ASM("str r4, [r0, #52]") /* y[2][3] */
-    ASM("ldr r1, [sp, #4]; ldr r4, [sp, #8]; eors r1, r4; ands r3, r1; eors r2, r3")
-    ASM("str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
-    ASM("ldr r2, [sp, #32]; ldr r3, [sp, #56]; eors r2, r3; ldr r3, [sp, #72]")
-    ASM("ldr r1, [sp, #52]; eors r3, r1; ands r3, r2; eors r6, r3")
+    ASM("ldr r1, [sp, #4]; ldr r4, [sp, #8]; eors r1, r1, r4; ands r3, r3, r1")
+    ASM("eors r2, r2, r3; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][0] */
+    ASM("ldr r2, [sp, #60]; ldr r3, [sp, #48]; eors r2, r2, r3; ldr r3, [sp, #64]")
+    ASM("ldr r1, [sp, #44]; eors r3, r3, r1; ands r3, r3, r2; eors r6, r6, r3")
     ASM("str r0, [r0, #44]; str r6, [r0, #44]") /* y[2][1] */
     /* Exit */
-    ASM("movs r1, #0; movs r2, #0; movs r3, #0; add r0, sp, #4")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}; stmia r0!, {r1, r2, r3}")
-    ASM("add sp, #76; pop {r3, r4, r5, r6, r7}; msr primask, r3; pop {pc}")
+    ASM("add sp, #68; movs r1, #0; movs r2, #0; push {r0, r1, r2, lr}")
+    ASM("push {r0, r1, r2, lr}; push {r0, r1, r2, lr}; push {r0, r1, r2, lr}")
+    ASM("add sp, #64; cmp r0, r0; pop {r3, r4, r5, r6, r7}; msr primask, r3")
+    ASM("pop {pc}")
 #endif
 END(sycon_ti4_pinned));
 
