@@ -48,6 +48,20 @@ class Sources:
         """What every verdict on the design must say beside its name."""
         return None
 
+    @property
+    def source_files(self) -> tuple[Path, ...]:
+        return (*self.verilog, *self.c, *self.c_cortex_m)
+
+    @property
+    def model_files(self) -> tuple[Path, ...]:
+        """The files beside design.json that say what it computes."""
+        return ()
+
+    @property
+    def stated_costs(self) -> dict[str, Any]:
+        """The figures of `cost` that need no measurement."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Design(Sources):
@@ -58,6 +72,13 @@ class Design(Sources):
     bits_out: int
     latency: int
     random_bits: int
+
+    @property
+    def stated_costs(self) -> dict[str, Any]:
+        stated: dict[str, Any] = {"operation": "each S-box", "call": "32 S-boxes"}
+        stated |= dict.fromkeys(("stages", "cycles"), self.latency + 1)
+        # The stages of a full pipeline read all of one box's bits in each cycle.
+        return stated | dict.fromkeys(("random_bits", "random_bits_per_cycle"), self.random_bits)
 
 
 def load_design(directory: PathLike) -> Design:

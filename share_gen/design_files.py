@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +41,46 @@ def check_folder(directory: Path) -> None:
 
 def is_unedited(design: Sources) -> bool:
     """Say whether every source is as it was generated, so that the manifest describes it."""
-    hashes = design.manifest.get("sha256")
-    sources = (*design.verilog, *design.c, *design.c_cortex_m)
-    return isinstance(hashes, dict) and all(_has_digest(p, hashes.get(p.name)) for p in sources)
+    hashes = _mapping(design, "sha256")
+    return all(_has_digest(path, hashes.get(path.name)) for path in design.source_files)
+
+
+def fingerprint(design: Sources) -> str:
+    """Return one hash of the design's sources as they are now."""
+    return joint_digest(design.source_files)
+
+
+def joint_digest(files: Iterable[Path]) -> str:
+    return _digest(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files))
+
+
+def named_files(design: Sources) -> list[Path]:
+    """List every file that the manifest names."""
+    names = [*_layer_files(design), *_mapping(design, "sha256")]
+    names += [design.manifest[key] for key in ("c_header", "program") if key in design.manifest]
+    return list(dict.fromkeys([*design.source_files, *(design.directory / str(n) for n in names)]))
+
+
+def unchecked_files(design: Sources, checked: Collection[Path]) -> list[str]:
+    """Name each file that the manifest knows and no check has read, with what it is."""
+    hashes, found = _mapping(design, "sha256"), []
+    for path in (path for path in named_files(design) if path not in checked and path.is_file()):
+        is_edited = path.name in hashes and not _has_digest(path, hashes[path.name])
+        # As generated, the header only declares the function that was checked.
+        if path.name != design.manifest.get("c_header") or is_edited:
+            notes = ["guarded layer"] * (path.name in _layer_files(design))
+            notes += ["edited since gen"] * is_edited
+            found.append(f"{path.name} ({', '.join(notes)})" if notes else path.name)
+    return found
+
+
+def _layer_files(design: Sources) -> list[str]:
+    layer = _mapping(design, "layer")
+    return [str(layer[key]) for key in ("verilog", "c_header") if key in layer]
+
+
+def _mapping(design: Sources, key: str) -> Mapping[str, Any]:
+    return value if isinstance(value := design.manifest.get(key), dict) else {}
 
 
 def has_later_keys(manifest: Mapping[str, Any]) -> bool:

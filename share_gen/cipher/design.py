@@ -18,6 +18,12 @@ from sharesmith._share_gen.design_files import has_later_keys
 
 KEY_UNPROTECTED = "key unprotected"
 MAX_HOLD = 1024
+_COSTED_OPERATIONS = {
+    "aead": "128 bits of associated data and 1024 of message",
+    "hash": "1024 bits of message",
+    "block": "one block",
+    "permutation": "one call",
+}
 _MAX_PROGRAM_BYTES = 64 << 20
 _CHOICES = {
     "key": ("shared", "plain"),
@@ -68,6 +74,23 @@ class CipherDesign(Sources):
     def ports(self) -> Any:
         """The roles of the core's ports."""
         return self.manifest["ports"]
+
+    @property
+    def model_files(self) -> tuple[Path, ...]:
+        return (self.program_file,)
+
+    @property
+    def stated_costs(self) -> dict[str, Any]:
+        counted = self.manifest.get("random_bits_per_operation")
+        return {
+            "operation": _COSTED_OPERATIONS[self.cipher.family],
+            "call": "one call of the primitive",
+            "hold": self.hold,
+            # Without that key, the count of design.json is of the bits that the logic reads.
+            "random_bits_used": self.manifest.get("random_bits_used", counted),
+            "random_bits_per_round": self.manifest.get("random_bits_per_round"),
+            "key": self.manifest["key"],
+        }
 
     def model(self) -> Model:
         return RecallingModel(self.program)

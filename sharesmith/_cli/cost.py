@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
+from sharesmith._cli.common_flags import add_liberty, add_seed
+
 SUMMARY = "area, delay, energy, randomness and Cortex-M4 cost of a design"
 
 
@@ -14,17 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_measuring_arguments(parser: ArgumentParser) -> None:
     """Add the flags that `compare` has too."""
-    parser.add_argument(
-        "--liberty",
-        action="append",
-        metavar="FILE",
-        help="map to this cell library; repeat it for each file, gzipped or not (default: a "
-        "generic one for area, and the OSU 0.18 um cells, where installed, for delay and energy)",
-    )
+    default = "(default: a generic one for area, and the OSU 0.18 um cells for delay and energy)"
+    add_liberty(parser, "map to this cell library", default)
     parser.add_argument(
         "--area-only", action="store_true", help="leave out delay and energy, which take longer"
     )
     parser.add_argument(
         "--operations", type=int, metavar="N", help="simulate so many for the energy (default 17)"
     )
-    parser.add_argument("--seed", type=int, help="the same seed gives the same result (default 0)")
+    add_seed(parser)

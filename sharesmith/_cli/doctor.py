@@ -1,5 +1,5 @@
 """Check the outside tools, the USB permissions, the scope and the target, and say what to do about
-each. The target is reset, but nothing is written to it. The exit status is 2 if something is
+each. The target is never reset or written. The exit status is 2 if something is
 broken, or if the board named with --board cannot be used; what is merely absent is a note.
 """
 
@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
-from sharesmith._cli.flash import add_board_arguments
+from sharesmith._cli.common_flags import add_board_arguments
 
 SUMMARY = "check the tools, the scope and the target"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--board", help="require this board; see 'sharesmith list'")
-    add_board_arguments(parser)
+    add_board_arguments(parser, bitstream=False)

@@ -6,27 +6,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
+from sharesmith._cli.common_flags import add_board_arguments
+
 SUMMARY = "build for a board, program it and check its answers"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("path", metavar="DIR", help="a design")
-    parser.add_argument("--board", "--target", required=True, help="see 'sharesmith list'")
-    parser.add_argument("--operation", metavar="encrypt|decrypt", help="for a cipher")
+    add = parser.add_argument
+    add("path", metavar="DIR", help="a design")
+    add("--board", "--target", required=True, help="see 'sharesmith list'")
+    add("--operation", metavar="encrypt|decrypt", help="for a cipher")
     add_board_arguments(parser)
-    add_bitstream_argument(parser)
-
-
-def add_bitstream_argument(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--bitstream", metavar="FILE", help="for cw305: what Vivado built from DIR/fpga/"
-    )
-
-
-def add_board_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--emulate", action="store_true", help="rehearse on an emulated board, with no hardware"
-    )
-    parser.add_argument(
-        "--serial", metavar="NUMBER", help="which ChipWhisperer, if several are plugged in"
-    )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, _ArgumentGroup
 
+from sharesmith._cli.common_flags import add_seed
+
 SUMMARY = "derive a sharing and write a design"
 
 
@@ -25,25 +27,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_core_arguments(cipher: _ArgumentGroup) -> None:
     """Add the flags of a cipher's core, which `run` has too."""
-    cipher.add_argument(
+    add = cipher.add_argument
+    add(
         "--interface",
         metavar="handshake|paper",
         help="paper: an AEAD's encrypt-only core with no stalls, as in the energy study",
     )
-    cipher.add_argument(
-        "--unroll", type=int, metavar="R", help="rounds in a cycle, with --shares 1 (default 1)"
-    )
-    cipher.add_argument(
-        "--clock-gating", action="store_true", help="stop the clock of idle registers"
-    )
-    cipher.add_argument(
+    add("--unroll", type=int, metavar="R", help="rounds in a cycle, with --shares 1 (default 1)")
+    add("--clock-gating", action="store_true", help="stop the clock of idle registers")
+    add(
         "--hold",
         type=int,
         metavar="BYTES",
         help="the plaintext that an AEAD's core holds until its verdict; it rejects a longer "
         "ciphertext (default 64)",
     )
-    cipher.add_argument(
+    add(
         "--plaintext",
         metavar="held|early",
         help="early: no such buffer, and UNVERIFIED plaintext comes out before the verdict",
@@ -52,25 +51,22 @@ def add_core_arguments(cipher: _ArgumentGroup) -> None:
 
 def add_design_arguments(parser: ArgumentParser, source: str) -> None:
     """Add the flags that `run` has too."""
-    parser.add_argument("source", metavar="NAME|FILE", help=source)
-    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the design's folder")
-    parser.add_argument(
-        "--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("source", metavar="NAME|FILE", help=source)
+    add("-o", "--output", metavar="DIR", required=True, help="the design's folder")
+    add("--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin")
+    add(
         "--optimize",
         metavar="random|latency",
         help="random (default): the fewest fresh bits near the smallest area; "
         "latency: the fewest stages first",
     )
-    parser.add_argument("--name", help="names the module and the function (default: the file's)")
-    parser.add_argument(
-        "--bits-out", type=int, metavar="N", help="output width (default: the largest entry's)"
-    )
-    parser.add_argument(
+    add("--name", help="names the module and the function (default: the file's)")
+    add("--bits-out", type=int, metavar="N", help="output width (default: the largest entry's)")
+    add(
         "--base",
         type=int,
         metavar="10|16|8|2",
         help="of the entries, where the file leaves it open",
     )
-    parser.add_argument("--seed", type=int, help="the same seed gives the same result (default 0)")
+    add_seed(parser)

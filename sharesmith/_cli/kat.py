@@ -9,18 +9,19 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
+from sharesmith._cli.common_flags import add_seed
+
 SUMMARY = "check a cipher design against a known-answer file"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("design", metavar="DIR", help="a cipher design's folder")
-    parser.add_argument(
+    add = parser.add_argument
+    add("design", metavar="DIR", help="a cipher design's folder")
+    add(
         "file",
         metavar="FILE",
         help="NIST's 'Name = HEX' lines, Wycheproof's JSON, or the LWC API's test_vectors.txt",
     )
-    parser.add_argument("--on", metavar="model|c|m4|rtl", help="what runs them (default: c)")
-    parser.add_argument(
-        "-n", type=int, metavar="N", help="run only N cases, spread over the shapes of input"
-    )
-    parser.add_argument("--seed", type=int, help="chooses the masks and the spread (default: 0)")
+    add("--on", metavar="model|c|m4|rtl", help="what runs them (default: c)")
+    add("-n", type=int, metavar="N", help="run only N cases, spread over the shapes of input")
+    add_seed(parser, "chooses the masks and the spread")

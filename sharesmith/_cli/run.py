@@ -15,17 +15,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser, "a built-in name, a table or a cipher in a file, or a design's folder"
     )
     add_core_arguments(parser.add_argument_group("a cipher's core"))
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--target",
         action="append",
         help="a simulator or a board; repeat it for several (default: sim-rtl and sim-m4)",
     )
-    parser.add_argument(
+    add(
         "--model",
         metavar="glitch|transition",
         help="glitch asks the RTL's proof for less than the default, glitches and transitions",
     )
-    parser.add_argument(
-        "--keep-traces", action="store_true", help="store simulated traces too, under DIR/traces"
-    )
+    add("--keep-traces", action="store_true", help="store simulated traces too, under DIR/traces")
     add_campaign_arguments(parser, more_keys="; or shared|plain, as for gen")

@@ -1,13 +1,14 @@
 """Prove that a design, a circuit or a compiled function is secure, or show where it leaks.
 
 Every verdict is exact, and states its model. docs/guide/verification.md has, for each option that
-can
-change a verdict, a circuit on which it does.
+can change a verdict, a circuit on which it does.
 """
 
 from __future__ import annotations
 
 from argparse import ArgumentParser
+
+from sharesmith._cli.common_flags import add_liberty
 
 SUMMARY = "prove probing security, or find a leak"
 
@@ -35,14 +36,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="such as 512M (default 2G); past it, no decision")
     add("--picture", metavar="FILE.svg", help="if there is a counterexample, draw its cone")
 
-    add = parser.add_argument_group("Verilog").add_argument
+    verilog = parser.add_argument_group("Verilog")
+    add = verilog.add_argument
     add("--top", metavar="MODULE", help="needed if more than one module could be the top")
-    add(
-        "--liberty",
-        action="append",
-        metavar="FILE",
-        help="the cells of a gate netlist, or to map a design to; repeat it for each file",
-    )
+    add_liberty(verilog, "the cells of a gate netlist, or to map a design to")
     add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
     add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
     add(

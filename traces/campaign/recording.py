@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
@@ -17,7 +16,7 @@ from sharesmith._base.cluster import ordered_map
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._base.typed_numbers import short_hex
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design_files import fingerprint, joint_digest
 from sharesmith._traces.campaign.clipping import CLIPPED, clipping_doubts
 from sharesmith._traces.campaign.experiment import Experiment
 from sharesmith._traces.campaign.fixed_vs_random import (
@@ -66,7 +65,7 @@ class Recording:
             "design": design.top,
             "design_sha256": fingerprint(design),
             **self.experiment.settings,
-            "liberty_sha256": _digest(self.liberty) if self.liberty else None,
+            "liberty_sha256": joint_digest(self.liberty) if self.liberty else None,
             "masks": self.masks,
             "fixed": self.fixed,
             "seed": self.campaign.seed,
@@ -131,13 +130,3 @@ def require_same_settings(writer: StoreWriter, current: Mapping[str, Any]) -> No
                 f"run has {value!r:.80}. Resume with the same design and flags, or capture "
                 "into a new store."
             )
-
-
-def fingerprint(design: Sources) -> str:
-    """Return one hash of the design's sources as they are now."""
-    return _digest((*design.verilog, *design.c, *design.c_cortex_m))
-
-
-def _digest(files: tuple[Path, ...]) -> str:
-    digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)
-    return hashlib.sha256(digests).hexdigest()

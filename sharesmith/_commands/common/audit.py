@@ -18,7 +18,6 @@ from typing import Any
 import sharesmith
 from sharesmith._base.provenance import Usage
 from sharesmith._base.tools import run_tool
-from sharesmith._share_gen.design import MANIFEST, Sources
 
 _VERSION_FLAGS = {
     "yosys": "-V",
@@ -56,15 +55,6 @@ def tools_of(
         versions[program] = (done.stdout + done.stderr).strip().partition("\n")[0]
     versions |= {package: version(package) for package in packages}
     return Tools(versions, dict(inputs), dict(usage.built), command)
-
-
-def files_of(design: Sources) -> list[Path]:
-    """List the manifest, and every file that it names."""
-    hashes = design.manifest.get("sha256")
-    names = [MANIFEST, *(hashes if isinstance(hashes, dict) else ())]
-    names += [design.manifest[key] for key in ("c_header", "program") if key in design.manifest]
-    named = (design.directory / str(name) for name in names)
-    return [*named, *design.verilog, *design.c, *design.c_cortex_m]
 
 
 def hashes_of(files: Iterable[Path], include: Sequence[Path] = ()) -> dict[str, str]:

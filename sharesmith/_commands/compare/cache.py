@@ -22,10 +22,9 @@ _KIND = "costs"
 
 def kept_figures(design: Design | CipherDesign, method: Method) -> Figures:
     """Hardware and software are kept apart, since most options change only one of them."""
-    program = [design.program_file] if isinstance(design, CipherDesign) else []
     libraries = [*method.liberty, *method.timed]
     tools = [_version("yosys", "-V"), _version("sta", "-version"), _code(_masked_rtl)]
-    hardware = [repr(method), *tools, _files([*design.verilog, *program, *libraries])]
+    hardware = [repr(method), *tools, _files([*design.verilog, *design.model_files, *libraries])]
     compiler = _version("arm-none-eabi-gcc", "--version")
     software = [compiler, _code(_masked_c), _files([*design.c, *design.c_cortex_m])]
     figures = _kept(hardware, partial(hardware_figures, design, method))

@@ -11,13 +11,6 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_na
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import Design
 
-_OPERATIONS = {
-    "aead": "128 bits of associated data and 1024 of message",
-    "hash": "1024 bits of message",
-    "block": "one block",
-    "permutation": "one call",
-}
-
 
 def cost(
     design: PathLike,
@@ -41,7 +34,7 @@ def cost(
 
 
 def software_figures(design: Design | CipherDesign) -> Figures:
-    if not design.c and not design.c_cortex_m:
+    if not design.has_c:
         return {}
     code = measure_code(design)
     return {"code_bytes": code.bytes, "instructions": code.primitive}
@@ -49,21 +42,5 @@ def software_figures(design: Design | CipherDesign) -> Figures:
 
 def cost_result(design: Design | CipherDesign, method: Method, measured: Figures) -> CostResult:
     """Put what was measured beside what the design states."""
-    if isinstance(design, CipherDesign):
-        counted = design.manifest.get("random_bits_per_operation")
-        stated = {
-            "operation": _OPERATIONS[design.cipher.family],
-            "call": "one call of the primitive",
-            "hold": design.hold,
-            # Without that key, the count of design.json is of the bits that the logic reads.
-            "random_bits_used": design.manifest.get("random_bits_used", counted),
-            "random_bits_per_round": design.manifest.get("random_bits_per_round"),
-            "key": design.manifest["key"],
-        }
-    else:
-        stated = {"operation": "each S-box", "call": "32 S-boxes"}
-        stated |= dict.fromkeys(("stages", "cycles"), design.latency + 1)
-        # The stages of a full pipeline read all of one box's bits in each cycle.
-        stated |= dict.fromkeys(("random_bits", "random_bits_per_cycle"), design.random_bits)
-    figures: Figures = stated | measured | {"notes": tuple(measured.get("notes", ()))}
+    figures: Figures = design.stated_costs | measured | {"notes": tuple(measured.get("notes", ()))}
     return CostResult(design.top, liberty=liberty_names(method.liberty), **figures)

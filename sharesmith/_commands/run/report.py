@@ -10,15 +10,13 @@ from sharesmith._base.typed_numbers import short_hex
 from sharesmith._commands.run import report_figures
 from sharesmith._commands.run.report_place import sealed
 from sharesmith._commands.run.result import VERDICTS, RunResult
-from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.design import Design
-from sharesmith._share_gen.design_files import is_unedited
-from sharesmith._traces.campaign.recording import fingerprint
+from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design_files import fingerprint, is_unedited
 
 _TEMPLATES = Path(__file__).with_name("data")
 
 
-def write_report(result: RunResult, design: Design | CipherDesign, seed: int) -> None:
+def write_report(result: RunResult, design: Sources, seed: int) -> None:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -32,7 +30,6 @@ def write_report(result: RunResult, design: Design | CipherDesign, seed: int) ->
     page = environment.get_template("report.html").render(
         run=result,
         design=design,
-        table=_entries(design) if isinstance(design, Design) else None,
         # A design that somebody wrote or edited may not be what its manifest describes.
         generated=design.manifest if is_unedited(design) else None,
         fingerprint=fingerprint(design),
@@ -42,8 +39,3 @@ def write_report(result: RunResult, design: Design | CipherDesign, seed: int) ->
         figures=report_figures,
     )
     write_atomically(result.report, sealed(page))
-
-
-def _entries(design: Design) -> str:
-    digits = (design.bits_out + 3) // 4
-    return " ".join(f"{entry:0{digits}x}" for entry in design.table)

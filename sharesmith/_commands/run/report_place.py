@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design_files import fingerprint
 
 REPORT = "report.html"
 _SIGNATURE = b'<meta name="generator" content="sharesmith'
@@ -41,8 +42,6 @@ def retire_report(design: Sources) -> str:
             f"Warning: sharesmith did not write {REPORT} there, or it has been edited since. "
             "It is no verdict on this design."
         )
-    from sharesmith._traces.campaign.recording import fingerprint
-
     if fingerprint(design).encode() in path.read_bytes():
         return ""
     path.unlink()

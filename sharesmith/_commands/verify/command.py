@@ -12,9 +12,8 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike
 from sharesmith._base.options import flag
 from sharesmith._base.provenance import collecting
-from sharesmith._commands.common.audit import command_line, files_of, hashes_of, tools_of
+from sharesmith._commands.common.audit import command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
-from sharesmith._commands.common.unchecked_files import unchecked_files
 from sharesmith._commands.verify.options import (
     DefineOption,
     InputOptions,
@@ -34,6 +33,7 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
+from sharesmith._share_gen.design_files import named_files, unchecked_files
 from sharesmith._verify.code.checks import check_elf, check_sbox_c, check_user_image
 from sharesmith._verify.core.checks import check_cipher
 from sharesmith._verify.netlist.checks import check_nl, check_rtl, check_verilog
@@ -85,7 +85,10 @@ def verify(
     with progress_bars() as progress, collecting() as usage:
         session = Question.of(arguments).session(kind, progress)
         has_cells = kind == "verilog" or bool(kind == "design" and design and design.verilog)
-        read = [*(files_of(design) if design else paths), *liberty_files(options.liberty)]
+        read = [
+            *([design.directory / MANIFEST, *named_files(design)] if design else paths),
+            *liberty_files(options.liberty),
+        ]
         read += [GE_LIBRARY] * (has_cells and not options.liberty)
         read += [Path(file) for file in (elf, session.silver) if file]
         # Before the checks, so that a file that changes meanwhile does not lend them its hash.

@@ -11,7 +11,7 @@ from sharesmith._commands.gen.design_sources import identifier
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._share_gen import design_files
 from sharesmith._share_gen.design import load_design
-from sharesmith._traces.campaign.recording import fingerprint
+from sharesmith._share_gen.design_files import fingerprint
 
 GIFT = [1, 10, 4, 12, 6, 15, 3, 9, 2, 13, 11, 7, 5, 0, 8, 14]
 
