@@ -119,12 +119,9 @@ def _simulator(
     from sharesmith._traces.simulators.code import CortexSimulator
     from sharesmith._traces.simulators.netlist import RtlSimulator
     from sharesmith._traces.simulators.sim_code import CodeSimulator
-    from sharesmith._traces.simulators.sim_core import CoreSimulator
 
     if core is None:
-        if isinstance(subject, CipherExperiment):
-            return CoreSimulator(subject, noise=noise, liberty=liberty)
-        return RtlSimulator(subject.design, noise=noise, liberty=liberty)
+        return RtlSimulator(subject, noise=noise, liberty=liberty)
     if isinstance(subject, CipherExperiment):
         return CodeSimulator(subject, core=core, noise=noise)
     return CortexSimulator(subject.design, core=core, noise=noise)

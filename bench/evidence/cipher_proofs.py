@@ -20,11 +20,11 @@ from cipher_designs import design_of, netlist_of
 
 from sharesmith._base.cache import digest
 from sharesmith._base.progress import silent
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.core.checks import check_core
-from sharesmith._verify.core.contract import glitches_alone
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.session import Session
 
@@ -44,7 +44,7 @@ VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
 def prove(design: CipherDesign) -> dict[str, Any]:
     netlist = netlist_of(design)
     started = time.process_time()
-    model = "glitch" if glitches_alone(design) else "transition"
+    model = "glitch" if netlist_setup(design).glitches_alone else "transition"
     session = Session("probing", model, 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
     check_core(session, design, netlist)
     faults = [check for check in session.checks if not check.holds]

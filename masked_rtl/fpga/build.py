@@ -14,7 +14,7 @@ from sharesmith._masked_rtl.fpga.mapping import Mapped, map_to_luts
 from sharesmith._masked_rtl.fpga.protocol import Framing
 from sharesmith._masked_rtl.fpga.sources import Sources, collect_sources
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
-from sharesmith._masked_rtl.simulate.sbox_ports import input_widths
+from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._share_gen.design import Design
 
 
@@ -40,7 +40,7 @@ class FpgaBuild:
 def build_fpga(design: Design, board: FpgaBoard, scratch: Path) -> FpgaBuild:
     """Raise `completeness.SharesMerged` if a LUT sees all the shares of a value."""
     framing = Framing(design)
-    require_room(board, "flip-flops", framing.rows * sum(input_widths(design).values()))
+    require_room(board, "flip-flops", framing.rows * sum(Pipeline(design).input_widths.values()))
     sources = collect_sources(design, board)
     sources.write(scratch)
     mapped = map_to_luts(sources, board, scratch)

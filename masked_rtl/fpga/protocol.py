@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_rtl.simulate.sbox_ports import drive_shares, mask_bits
+from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._share_gen.design import Design
 
 TAG_BYTES = 4
@@ -70,12 +70,12 @@ class Framing:
         self, values: NDArray[np.uint8], generator: np.random.Generator, *, masks: bool = True
     ) -> list[bytes]:
         """Share each input, between fresh sharings of zero. No byte holds bits of two shares."""
-        count = len(values)
+        count, pipeline = len(values), Pipeline(self.design)
         tags = generator.integers(END, size=(count, TAG_BYTES), dtype=np.uint8)
         plain = np.zeros((count, self.rows), np.uint8)
         plain[:, _INPUT_ROW] = values
-        bits = generator.integers(2, size=(*plain.shape, mask_bits(self.design)), dtype=np.uint8)
-        ports = drive_shares(self.design, plain, bits * np.uint8(masks))
+        bits = generator.integers(2, size=(*plain.shape, pipeline.mask_bits), dtype=np.uint8)
+        ports = pipeline.share(plain, bits * np.uint8(masks))
         rows = np.concatenate([_in_sevens(port) for port in ports.values()], axis=2)
         bodies = np.hstack([tags, rows.reshape(count, -1)])
         return [row.tobytes() for row in np.column_stack([bodies, crc7(bodies) | END])]

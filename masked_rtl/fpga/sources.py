@@ -15,7 +15,7 @@ from sharesmith._masked_rtl.fpga import protocol
 from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
 from sharesmith._masked_rtl.fpga.protocol import Framing
 from sharesmith._masked_rtl.netlist.yosys import MAX_BYTES, elaborate
-from sharesmith._masked_rtl.simulate.sbox_ports import check_ports
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.design import Design
 
 _INCLUDE = re.compile(r'^[ \t]*`include[ \t]*"([^"\n]+)"', re.MULTILINE)
@@ -47,7 +47,7 @@ def collect_sources(design: Design, board: FpgaBoard) -> Sources:
     if not design.verilog:
         raise InputError(f"{design.directory} has no Verilog. Choose a board that runs C.")
     netlist = elaborate(design.verilog, design.top)
-    check_ports(netlist, design)
+    netlist_setup(design).require_fit(netlist)
     own = {f"design{k}.v": _with_includes(path) for k, path in enumerate(design.verilog)}
     fixed = ("harness.v", board.verilog, *board.other_files)
     files = {**own, **{name: (DATA / name).read_text(encoding="utf-8") for name in fixed}}

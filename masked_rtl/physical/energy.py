@@ -25,7 +25,7 @@ Counts = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
-class Run:
+class Stimulus:
     """Input ports' bits by cycle and bit, from power-up. A port that is left out stays 0.
 
     The cycles before `first` (at least 1) only bring the circuit into its state.
@@ -62,7 +62,9 @@ class Energy:
     leakage_watts: float
 
 
-def measure_energy(circuit: Buffered, runs: Sequence[Run], progress: Progress = silent) -> Energy:
+def measure_energy(
+    circuit: Buffered, runs: Sequence[Stimulus], progress: Progress = silent
+) -> Energy:
     arcs = find_arcs(circuit)
     free_running, gated = _clock_pulses(circuit)
     rows, made, needed = [], 0, 0
@@ -88,7 +90,7 @@ def time_steps(arcs: Arcs) -> NDArray[np.uint32]:
 
 
 def simulate(
-    circuit: Buffered, arcs: Arcs, delays: NDArray[np.uint32], runs: Sequence[Run]
+    circuit: Buffered, arcs: Arcs, delays: NDArray[np.uint32], runs: Sequence[Stimulus]
 ) -> Iterator[Activity]:
     """Yield what each run does, with the given delay for each arc."""
     netlist, nets = circuit.netlist, len(circuit.loads)
@@ -110,7 +112,7 @@ def simulate(
             yield Activity(counts.reshape(-1, 2), settled, pulses.sum(axis=0))
 
 
-def _stimulus(circuit: Buffered, runs: Sequence[Run]) -> Counts:
+def _stimulus(circuit: Buffered, runs: Sequence[Stimulus]) -> Counts:
     columns = {net: column for column, net in enumerate(circuit.nets("input"))}
     words = np.zeros((max(run.end for run in runs), len(columns)), np.uint64)
     for lane, run in enumerate(runs):

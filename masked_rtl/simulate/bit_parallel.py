@@ -141,6 +141,19 @@ def slice_runs(bits: Bits) -> Sliced:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
+def slice_bytes(values: NDArray[np.uint8]) -> Sliced:
+    """Turn bytes by run into words by bit, through transpositions of 8 by 8 bits."""
+    runs, size = values.shape
+    by_byte = np.zeros((size, -(-runs // 64) * 64), np.uint8)
+    by_byte[:, :runs] = values.T
+    tiles = by_byte.view("<u8")
+    for shift, mask in ((7, 0x00AA00AA00AA00AA), (14, 0x0000CCCC0000CCCC), (28, 0xF0F0F0F0)):
+        swapped = (tiles ^ tiles >> np.uint64(shift)) & np.uint64(mask)
+        tiles ^= swapped ^ swapped << np.uint64(shift)
+    by_bit = tiles.view(np.uint8).reshape(size, -1, 8).swapaxes(1, 2)
+    return np.ascontiguousarray(by_bit).reshape(8 * size, -1).view("<u8")
+
+
 def unslice_runs(words: Sliced, runs: int) -> Bits:
     """Undo `slice_runs`."""
     as_bytes = np.ascontiguousarray(words, "<u8").view(np.uint8)

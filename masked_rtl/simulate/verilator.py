@@ -16,22 +16,15 @@ import numpy as np
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._base.tools import run_tool, usable_cores
 from sharesmith._masked_rtl.simulate.bit_parallel import Bits
-from sharesmith._masked_rtl.simulate.sbox_ports import (
-    drive_shares,
-    mask_bits,
-    output_widths,
-    unmask_output,
-)
-from sharesmith._share_gen.design import Design, Sources
+from sharesmith._share_gen.design import Sources
 
-SHARINGS_PER_INPUT = 64
 _DRIVER = Path(__file__).parents[1] / "data" / "verilator_driver.cpp"
 _BENCH = "sharesmith_bench"
 _LIBRARY = ("verilated.o", "verilated_threads.o", "verilated_dpi.o")
 # Compiling takes far longer than these short runs do.
 _UNOPTIMISED = "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"
 # That optimisation gives wrong results in Verilator 5.006, and users' own Verilog has no guard.
-_SAFE_FLAGS = ("-fno-const-bit-op-tree", "-DSHARESMITH_MERGE_GATES")
+SAFE_FLAGS = ("-fno-const-bit-op-tree", "-DSHARESMITH_MERGE_GATES")
 
 
 @dataclass(frozen=True)
@@ -52,38 +45,8 @@ def lint_warnings(design: Sources) -> str:
     return done.stderr.strip() if done.returncode else ""
 
 
-def find_wrong_answers(
-    designs: Sequence[Design], seed: int = 0, *, flags: Sequence[str] = _SAFE_FLAGS
-) -> list[str]:
-    """Stream every input through each design, in random sharings, one a cycle.
-
-    This samples the sharings, so it is a test and no proof. It returns a sentence for each design
-    that gave a wrong answer.
-    """
-    rng = np.random.default_rng(seed)
-    count = SHARINGS_PER_INPUT << max(design.bits_in for design in designs)
-    cycles = count + max(design.latency for design in designs)
-    order = np.resize(rng.permutation(count), cycles)
-    streams = [(order % len(design.table)).astype(np.uint8) for design in designs]
-    instances = []
-    for design, values in zip(designs, streams, strict=True):
-        masks = rng.integers(2, size=(cycles, mask_bits(design)), dtype=np.uint8)
-        ports = drive_shares(design, values, masks)
-        instances.append(Instance(design.top, ports, output_widths(design)))
-    files = [file for design in designs for file in design.verilog]
-    outputs = simulate(files, instances, flags=flags)
-    faults = []
-    for design, values, ports in zip(designs, streams, outputs, strict=True):
-        answers = unmask_output(design, ports)[design.latency :][:count]
-        for x, y in zip(values, answers, strict=False):
-            if y != design.table[x]:
-                faults.append(f"{design.top} maps {x:#x} to {y:#x}, not to {design.table[x]:#x}")
-                break
-    return faults
-
-
 def simulate(
-    files: Sequence[Path], instances: Sequence[Instance], *, flags: Sequence[str] = _SAFE_FLAGS
+    files: Sequence[Path], instances: Sequence[Instance], *, flags: Sequence[str] = SAFE_FLAGS
 ) -> list[dict[str, Bits]]:
     """Build one model of all the instances, and return their outputs before each clock edge."""
     stimulus = np.concatenate([bits for unit in instances for bits in unit.inputs.values()], axis=1)
@@ -107,7 +70,7 @@ def simulate(
 
 
 def build_bench(
-    folder: Path, files: Sequence[Path], *, flags: Sequence[str] = _SAFE_FLAGS, long: bool = False
+    folder: Path, files: Sequence[Path], *, flags: Sequence[str] = SAFE_FLAGS, long: bool = False
 ) -> str:
     """Build the folder's sharesmith_bench.v and driver.cpp, with `files`, into a program."""
     optimisation = _UNOPTIMISED.replace("FAST=-O0", "FAST=-O1") if long else _UNOPTIMISED

@@ -12,6 +12,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.libraries.liberty import read_liberty
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
 from sharesmith._share_gen.design import load_design
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.netlist import RtlSimulator
 from support.designs import catalogue_design
 from support.rtl.timed_cells import ROUND_LIBERTY, round_cells
@@ -192,9 +193,9 @@ def test_a_design_that_is_a_gate_netlist_can_be_captured(tmp_path):
     library(tmp_path, "all.lib", GATES + FLIP_FLOP)
     passes = f"synth -top {design.top}; dfflibmap -liberty all.lib; abc -liberty all.lib; clean"
     gates = load_design(written_by_yosys(tmp_path, design, passes))
-    assert RtlSimulator(gates, liberty=files).samples == design.latency + 3
+    assert RtlSimulator(SboxExperiment(gates), liberty=files).samples == design.latency + 3
     with pytest.raises(InputError, match="unknown gate"):
-        RtlSimulator(gates)
+        RtlSimulator(SboxExperiment(gates))
 
 
 def test_a_design_of_fpga_primitives_has_a_verdict_but_no_area(tmp_path):

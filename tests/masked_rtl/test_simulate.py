@@ -6,6 +6,7 @@ import pytest
 from sharesmith._base.simd import kernels
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._masked_rtl.simulate import verilator
 from sharesmith._masked_rtl.simulate.bit_parallel import (
     RANDOM,
@@ -13,7 +14,6 @@ from sharesmith._masked_rtl.simulate.bit_parallel import (
     slice_runs,
     unslice_runs,
 )
-from sharesmith._masked_rtl.simulate.sbox_ports import input_widths, output_widths
 from support.designs import catalogue_design
 
 
@@ -61,7 +61,7 @@ def test_toggles_and_outputs_match_verilator(rng, tmp_path):
         text, width = with_every_net_exposed(netlist)
         files.append(tmp_path / f"{netlist.top}.v")
         files[-1].write_text(text)
-        widths = input_widths(design[index]) if index < len(design) else {"a": 5}
+        widths = Pipeline(design[index]).input_widths if index < len(design) else {"a": 5}
         stimulus = {
             name: rng.integers(2, size=(runs, cycles, bits), dtype=np.uint8)
             for name, bits in widths.items()
@@ -72,7 +72,7 @@ def test_toggles_and_outputs_match_verilator(rng, tmp_path):
             instances.append(verilator.Instance(netlist.top, inputs, {"nets": width}))
             expected.append(ours.toggles[run])
             if index < len(design):
-                outputs = output_widths(design[index])
+                outputs = Pipeline(design[index]).output_widths
                 instances.append(verilator.Instance(design[index].top, inputs, outputs))
                 expected.append({name: bits[run] for name, bits in ours.outputs.items()})
 

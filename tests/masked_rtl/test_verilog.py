@@ -5,7 +5,8 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_rtl.netlist.yosys import elaborate
-from sharesmith._masked_rtl.simulate.verilator import find_wrong_answers, lint_warnings
+from sharesmith._masked_rtl.setup.pipeline import find_wrong_answers
+from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.design import load_design
 from support.designs import catalogue_design
 

@@ -12,13 +12,14 @@ from sharesmith._traces.campaign.fixed_vs_random import (
     draw_stimuli,
     plan_blocks,
 )
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.netlist import RtlSimulator
 from support.designs import catalogue_design
 
 
 @pytest.fixture(scope="module")
 def gift():
-    return RtlSimulator(catalogue_design("gift", 3))
+    return RtlSimulator(SboxExperiment(catalogue_design("gift", 3)))
 
 
 def test_classes_are_interleaved_by_a_fair_coin(gift):
@@ -51,7 +52,9 @@ def test_with_masks_off_only_the_noise_varies(gift):
 
 def test_the_output_registers_show_the_distance_between_answers():
     design = catalogue_design("gift", 1)
-    batch = RtlSimulator(design, noise=0).capture_block(Campaign(0, False, 0), 0, 200)
+    batch = RtlSimulator(SboxExperiment(design), noise=0).capture_block(
+        Campaign(0, False, 0), 0, 200
+    )
     expected = [(design.table[x] ^ design.table[0]).bit_count() for x in batch.data["input"][:, 0]]
     assert batch.traces[:, -1].tolist() == expected
 
@@ -59,9 +62,11 @@ def test_the_output_registers_show_the_distance_between_answers():
 def test_a_design_that_is_not_what_its_manifest_says_is_refused():
     design = catalogue_design("gift", 3)
     with pytest.raises(InputError, match="does not compute its table"):
-        RtlSimulator(replace(design, latency=2)).capture_block(Campaign(1, True, 0), 0, 100)
+        RtlSimulator(SboxExperiment(replace(design, latency=2))).capture_block(
+            Campaign(1, True, 0), 0, 100
+        )
     with pytest.raises(InputError, match="needs an input port rnd of 2 bits"):
-        RtlSimulator(replace(design, random_bits=2))
+        RtlSimulator(SboxExperiment(replace(design, random_bits=2)))
 
 
 @pytest.mark.parametrize("masks", [False, True])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
+from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.model import Request
+from sharesmith._traces.campaign.cycles import (
+    BLOCK_RUNS,
+    CycleWindow,
+    NetlistDraws,
+    window_of_rounds,
+)
 from sharesmith._traces.campaign.experiment import Experiment
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 from sharesmith._traces.campaign.layers import Placement, place_window
@@ -146,3 +155,24 @@ class CipherExperiment(Experiment):
         labels, values = rows[:, -1] & np.uint8(1), rows[:, :size]
         values[labels == FIXED] = np.frombuffer(campaign.fixed.to_bytes(size, "little"), np.uint8)
         return labels, np.ascontiguousarray(values)
+
+    @property
+    def marked_request(self) -> Request:
+        return self.request(self.probe_values[0])
+
+    def cycle_window(self, schedule: Schedule) -> CycleWindow:
+        return window_of_rounds(schedule.states, self.placement, from_load=self.window == "first")
+
+    def draw_for_netlist(
+        self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
+    ) -> NetlistDraws:
+        labels, values = self.draw(campaign, block, shape[0])
+        generator, words = campaign.generator(block, 1), -(-shape[0] // 64)
+        drawn: list[Drive] = [
+            generator.bit_generator.random_raw((mask.width, BLOCK_RUNS // 64))[:, :words]
+            if mask.is_share
+            else RANDOM
+            for mask in masks
+        ]
+        noise = campaign.generator(block, 2).standard_normal(shape, np.float32)
+        return NetlistDraws(labels, values, drawn, noise, int(generator.integers(1 << 63)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.options import Options
+from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
+from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Sources
+from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 Value = int | str | bytes
 """A number for an S-box. For a cipher, bytes or their hex digits."""
@@ -76,3 +81,23 @@ class Experiment(ABC):
     @abstractmethod
     def stored_data(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
         """Name the varied inputs of some traces as a store keeps them."""
+
+    @property
+    @abstractmethod
+    def varied(self) -> dict[str, slice]:
+        """The bytes that each varied input takes of a value, by its name in a request."""
+
+    @property
+    @abstractmethod
+    def marked_request(self) -> Request:
+        """A request whose varied inputs are unlike all else that reaches their ports."""
+
+    @abstractmethod
+    def cycle_window(self, schedule: Schedule) -> CycleWindow:
+        """Choose the cycles to record of a netlist that runs `marked_request`."""
+
+    @abstractmethod
+    def draw_for_netlist(
+        self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
+    ) -> NetlistDraws:
+        """`shape` is of the traces. Fewer traces are the first of more."""

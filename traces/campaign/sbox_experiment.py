@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
+from sharesmith._masked_rtl.simulate.bit_parallel import slice_runs
+from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Design
+from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.experiment import Experiment, TableLookup
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 
 
 @dataclass(frozen=True)
@@ -42,3 +48,34 @@ class SboxExperiment(Experiment):
 
     def stored_data(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
         return {"plaintext": inputs ^ np.uint8(self.key) if self.key else inputs}
+
+    @property
+    def varied(self) -> dict[str, slice]:
+        return {"message": slice(0, 1)}
+
+    @property
+    def marked_request(self) -> Request:
+        return Request("apply", b"\1")
+
+    def cycle_window(self, schedule: Schedule) -> CycleWindow:
+        """The input passes each stage and the output registers, and the zero behind it does too."""
+        entry, stages = schedule.operations[0].start, schedule.duration
+        events = [f"the input is in stage {stage + 1}" for stage in range(stages)]
+        events += [f"the result {verb} the output registers" for verb in ("enters", "leaves")]
+        captions = [f"cycle {cycle}: {event}" for cycle, event in enumerate(events)]
+        return CycleWindow(range(entry, schedule.cycles), range(entry, entry + stages), captions)
+
+    def draw_for_netlist(
+        self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
+    ) -> NetlistDraws:
+        count = shape[0]
+        labels = campaign.generator(block, 0).integers(2, size=count).astype(np.uint8)
+        inputs = campaign.generator(block, 1).integers(self.input_count, size=count)
+        values = np.where(labels == FIXED, campaign.fixed, inputs).astype(np.uint8)[:, None]
+        size = (count, sum(mask.width for mask in masks))
+        rest = slice_runs(campaign.generator(block, 2).integers(2, size=size, dtype=np.uint8))
+        drawn = {}
+        for mask in sorted(masks, key=lambda mask: mask.cycle):
+            drawn[mask], rest = rest[: mask.width], rest[mask.width :]
+        noise = campaign.generator(block, 3).standard_normal(shape)
+        return NetlistDraws(labels, values, [drawn[mask] for mask in masks], noise)

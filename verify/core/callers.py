@@ -12,11 +12,11 @@ from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface, Outp
 from sharesmith._share_gen.cipher.language.operation import BLOCK_INPUTS
 from sharesmith._share_gen.cipher.model import Sent, Taken
 from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.core.cases import Case
+from sharesmith._verify.core.cases import SampleOperation
 from sharesmith._verify.core.lanes import ALL_LANES, LANES, Lanes
 from sharesmith._verify.sequential.symbols import mask_of
 
-Script = Generator[tuple[Case, int | None], int, None]
+Script = Generator[tuple[SampleOperation, int | None], int, None]
 """Yields cases, each with the cycles after which a reset cuts it short. It is sent their cycles."""
 _CYCLES_PER_STEP = 24
 _CYCLES_PER_TRANSFER = 400
@@ -28,7 +28,7 @@ class WrongFunctionError(Exception):
 
 @dataclass
 class _Job:
-    case: Case
+    case: SampleOperation
     started: int
     blocks: Iterator[Taken]
     beats: Iterator[Sent]
@@ -141,7 +141,9 @@ class Callers:
         often, *rarely = (self._rng.getrandbits(LANES) for _ in range(4))
         return self._eager | often & (~self._slow | rarely[0] & rarely[1] & rarely[2])
 
-    def _begin(self, lane: int, turn: tuple[Case, int | None], follows_reset: bool) -> None:
+    def _begin(
+        self, lane: int, turn: tuple[SampleOperation, int | None], follows_reset: bool
+    ) -> None:
         case, cut_after = turn
         job = _Job(case, self.cycle, iter(case.taken), iter(case.sent), follows_reset)
         self._jobs[lane] = job

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 from sharesmith._masked_rtl.emit.core.hold import ACCEPTED
-from sharesmith._masked_rtl.emit.interfaces import design_interface
-from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._share_gen.cipher.model import (
     RecallingModel,
     Request,
@@ -36,7 +35,7 @@ class OutOfTimeError(Exception):
 
 
 @dataclass(frozen=True)
-class Case:
+class SampleOperation:
     """`steps` bounds its cycles, up to a factor. `wrong_bits` are the tag's, if it was changed."""
 
     request: Request
@@ -74,14 +73,14 @@ class _CountingModel(RecallingModel):
             self.steps += self._longest_call
 
 
-class Cases:
+class SampleOperations:
     """`usual` has few blocks, and `long` has many. `pairs` have two wrong bits in their tags."""
 
-    def __init__(self, design: CipherDesign, gates: int, budget: Budget) -> None:
+    def __init__(self, protocol: CoreProtocol, gates: int, budget: Budget) -> None:
+        design, self._interface = protocol.design, protocol.interface
         self._design, self._cipher, self._budget = design, design.cipher, budget
         self._model, self._rng = _CountingModel(design.program), random.Random(0)
         self._lane_steps = _GATE_STEPS // max(gates, 1)
-        self._interface = design_interface(design)
         self._has_tag = self._interface.checks_tag(self._cipher)
         self.tag_bits = 8 * self._cipher.tag_bytes * self._has_tag
         self.usual = [case for sizes in self._edges() for case in self._both_ways(*sizes)]
@@ -92,7 +91,7 @@ class Cases:
         while spent < _MODEL_STEPS and len(self.usual) < LANES - 3 * self.tag_bits:
             self.usual += self._both_ways(*(self._rng.randrange(3 * size + 1) for _ in range(2)))
             spent += 2 * self.usual[-1].steps
-        self.pairs: list[Case] = []
+        self.pairs: list[SampleOperation] = []
         if self._has_tag:
             self._add_wrong_tags()
         self.long = [] if self._cipher.output_bytes else list(self._long())
@@ -114,7 +113,7 @@ class Cases:
             sizes += product(edges, edges)
         return sizes
 
-    def _long(self) -> Iterator[Case]:
+    def _long(self) -> Iterator[SampleOperation]:
         """Counters must carry, and the buffer must fill to each level and overflow."""
         size, hold = self._cipher.block_bytes, self._design.hold
         one, three = (next(self._both_ways(0, count * size)).steps for count in (1, 3))
@@ -147,7 +146,9 @@ class Cases:
             for pair in pairs[:count]
         ]
 
-    def _both_ways(self, ad: int, message: int, fill: int | None = None) -> Iterator[Case]:
+    def _both_ways(
+        self, ad: int, message: int, fill: int | None = None
+    ) -> Iterator[SampleOperation]:
         """An operation on new data, its inverse, and that with a wrong tag."""
         rng, operations = self._rng, self._interface.operations
         blank = blank_request(self._cipher, operations[0], ad, message)
@@ -163,14 +164,14 @@ class Cases:
             count = rng.choice([1, 2, rng.randint(1, self.tag_bits)])
             yield self._case(request, tuple(sorted(rng.sample(range(self.tag_bits), count))))
 
-    def _case(self, request: Request, wrong_bits: tuple[int, ...] = ()) -> Case:
+    def _case(self, request: Request, wrong_bits: tuple[int, ...] = ()) -> SampleOperation:
         if self._budget.is_spent:
             raise OutOfTimeError
         request, self._model.steps = _flipped(request, wrong_bits), 0
         log, design = self._model.transcript(request), self._design
         sent = self._interface.due(log.sent)
         steps = self._model.steps + -(-design.hold // self._cipher.block_bytes)
-        return Case(request, log.taken, sent, steps, ACCEPTED in log.sent, wrong_bits)
+        return SampleOperation(request, log.taken, sent, steps, ACCEPTED in log.sent, wrong_bits)
 
 
 def _flipped(request: Request, bits: Sequence[int]) -> Request:

@@ -8,9 +8,11 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.setup import netlist_setup
+from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._verify.code.checks import COMPILED_C, check_cipher_c, check_model
-from sharesmith._verify.core.contract import assumptions, glitches_alone, own_ports, unclaimed
+from sharesmith._verify.core.contract import assumptions, own_ports
 from sharesmith._verify.core.function import check_function
 from sharesmith._verify.core.proof import CoreProver
 from sharesmith._verify.explain.findings import Check
@@ -77,7 +79,8 @@ def _refuse_other_questions(session: Session) -> None:
 
 def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None:
     """Test a mapped core's function, and prove the rest."""
-    ports = own_ports(design, netlist)
+    setup, ports = netlist_setup(design), own_ports(design, netlist)
+    assert isinstance(setup.protocol, CoreProtocol)
     prover = CoreProver(netlist, ports, session.budget, session.progress)
     core = prover.core
     session.files += design.verilog
@@ -88,15 +91,17 @@ def check_core(session: Session, design: CipherDesign, netlist: Netlist) -> None
     control = prover.check_control()
     # With no cut, the core's control depends on its shares, and that is the fault to name.
     if ports.verdict is None or revealed:
-        function = check_function(design, netlist, revealed, session.budget, session.progress)
+        function = check_function(
+            setup.protocol, netlist, revealed, session.budget, session.progress
+        )
         session.checks.append(function)
     session.checks.append(control)
     session.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
-    session.scope += unclaimed(design)
+    session.scope += setup.unclaimed
     if not control.holds:
         return
     probing, *others = prover.prove(session.model)
-    flag = glitches_alone(design)
+    flag = setup.glitches_alone
     if flag and session.model == "transition":
         probing = _with_weaker_claim(probing, flag)
     session.checks += [_labelled(probing, design), *others]

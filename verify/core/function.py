@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from sharesmith._base.progress import Progress
-from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._share_gen.cipher.design import CipherDesign
+from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.core.callers import Callers, Script, WrongFunctionError
-from sharesmith._verify.core.cases import Cases, OutOfTimeError
+from sharesmith._verify.core.cases import OutOfTimeError, SampleOperations
 from sharesmith._verify.core.lanes import LANES, Lanes
 from sharesmith._verify.explain.findings import Check, Finding
 
@@ -23,16 +22,16 @@ _sampled = partial(Check, "function", evidence="sample")
 
 
 def check_function(
-    design: CipherDesign,
+    protocol: CoreProtocol,
     netlist: Netlist,
     verdict_shares: Sequence[int],
     budget: Budget,
     progress: Progress,
 ) -> Check:
     """`verdict_shares` are the nets whose sum the core unmasks. That must be the verdict."""
-    interface = design_interface(design)
+    design, interface = protocol.design, protocol.interface
     try:
-        cases, rng = Cases(design, len(netlist.cells), budget), random.Random(0)
+        cases, rng = SampleOperations(protocol, len(netlist.cells), budget), random.Random(0)
         scripts = [_script(cases, lane, rng) for lane in range(LANES)]
         callers = Callers(interface, Lanes(netlist, verdict_shares), scripts)
         for cycle in callers.cycles():
@@ -59,7 +58,7 @@ def check_function(
     return _sampled(True, argument)
 
 
-def _script(cases: Cases, lane: int, rng: random.Random) -> Script:
+def _script(cases: SampleOperations, lane: int, rng: random.Random) -> Script:
     """The first lanes take a long case each. The others share the rest, and are reset once."""
     if lane < len(cases.long):
         yield cases.long[lane], None

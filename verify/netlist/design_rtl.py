@@ -7,7 +7,7 @@ from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
-from sharesmith._masked_rtl.simulate.sbox_ports import check_ports
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit
@@ -27,7 +27,7 @@ def build_rtl(
             f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
         )
     netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
-    check_ports(netlist, design)
+    netlist_setup(design).require_fit(netlist)
     return netlist, _design_roles(netlist, design)
 
 

@@ -10,7 +10,7 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._masked_rtl.emit.interfaces.base import Interface
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._share_gen.design import damaged
+from sharesmith._share_gen.design import MANIFEST, damaged
 
 
 @cache
@@ -32,7 +32,7 @@ def choose_interface(name: str, cipher: Cipher) -> type[Interface]:
 
 def design_interface(design: CipherDesign) -> Interface:
     """Return a design's interface. Its design.json may claim no more and no less than that has."""
-    path, kind = design.directory / "design.json", interfaces().get(design.interface)
+    path, kind = design.directory / MANIFEST, interfaces().get(design.interface)
     if kind is None:
         raise damaged(path, f"'interface' must be one of {', '.join(interfaces())}")
     if design.hold and not kind.checks_tag(design.cipher):

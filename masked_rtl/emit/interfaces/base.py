@@ -64,6 +64,8 @@ class Interface(ABC):
     """A reset, and the end of an operation, set every secret to zero."""
     zeroes_outputs: ClassVar[bool] = True
     """An output is zero unless it is valid, and past its last byte."""
+    unclaimed: ClassVar[tuple[str, ...]] = ()
+    """What every verdict says of the promises that such a core does not make."""
 
     operation: ClassVar[InputChannel]
     block: ClassVar[InputChannel]

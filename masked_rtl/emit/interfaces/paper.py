@@ -26,6 +26,10 @@ class Paper(Interface):
     reset, reset_level = "reset", 0
     starts_in_reset = True
     erases = zeroes_outputs = False
+    unclaimed = (
+        "As in the paper, the core does NOT erase its secrets, and its outputs show its state "
+        "while they are not valid.",
+    )
     operation = InputChannel(None, "ready_full")
     block = InputChannel(None, "ready_block")
     output_channels = (

@@ -21,7 +21,6 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import (
 from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.physical.buffers import Buffered, add_buffers
-from sharesmith._masked_rtl.physical.cipher_workload import cipher_workload
 from sharesmith._masked_rtl.physical.energy import measure_energy
 from sharesmith._masked_rtl.physical.tables import (
     HOW_TO_GET_CELLS,
@@ -30,12 +29,10 @@ from sharesmith._masked_rtl.physical.tables import (
     default_liberty,
 )
 from sharesmith._masked_rtl.physical.timing import critical_delay
-from sharesmith._masked_rtl.physical.workload import sbox_workload
-from sharesmith._masked_rtl.simulate.core_inputs import plan_requests
-from sharesmith._masked_rtl.simulate.sbox_ports import check_ports
-from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.workload import standard_request
-from sharesmith._share_gen.design import Design
+from sharesmith._masked_rtl.physical.workload import draw_workload
+from sharesmith._masked_rtl.setup import netlist_setup
+from sharesmith._masked_rtl.setup.record import NetlistSetup
+from sharesmith._share_gen.design import Sources
 
 OPERATIONS = 17
 """An AEAD's workload has so many pairs of lengths."""
@@ -67,9 +64,7 @@ class Method:
         )
 
 
-def hardware_figures(
-    design: Design | CipherDesign, method: Method, progress: Progress = silent
-) -> Figures:
+def hardware_figures(design: Sources, method: Method, progress: Progress = silent) -> Figures:
     """Give what the libraries and the installed tools allow, and `notes` on the rest."""
     if not design.verilog:
         return {}
@@ -83,12 +78,10 @@ def hardware_figures(
     mapped = measure_netlist(netlist)
     area_ge = mapped.area / nand_area(method.liberty)
     figures: Figures = {**vars(mapped), "area": round(mapped.area, 1), "area_ge": round(area_ge, 1)}
-    if isinstance(design, CipherDesign):
-        plan = plan_requests(design, netlist, [standard_request(design.program)])
-        width = len(netlist.ports["seed"].nets) if "seed" in netlist.ports else 0
-        figures["cycles"] = len(plan.operations[0])
-        figures["random_bits_per_cycle"] = width
-        figures["random_bits"] = width * sum(cycle.get("seed_used", 0) for cycle in plan.signals)
+    setup = netlist_setup(design)
+    schedule = setup.schedule(netlist, [setup.protocol.standard_request()])
+    figures["cycles"], figures["random_bits"] = schedule.duration, schedule.fresh_bits
+    figures["random_bits_per_cycle"] = sum(len(netlist.ports[m.port].nets) for m in setup.masks)
     if method.area_only:
         return figures
     if not method.timed:
@@ -108,20 +101,14 @@ def hardware_figures(
     else:
         figures["notes"].append(f"No delay: {missing_tool('sta')}")
     try:
-        figures |= _energy(design, circuit, method, progress)
+        figures |= _energy(setup, circuit, method, progress)
     except UnmeasurableError as error:
         figures["notes"].append(f"No energy: {error}")
     return figures
 
 
-def _energy(
-    design: Design | CipherDesign, circuit: Buffered, method: Method, progress: Progress
-) -> Figures:
-    if isinstance(design, CipherDesign):
-        workload = cipher_workload(design, method.operations, method.seed, circuit.netlist)
-    else:
-        check_ports(circuit.netlist, design)
-        workload = sbox_workload(design, method.operations, method.seed)
+def _energy(setup: NetlistSetup, circuit: Buffered, method: Method, progress: Progress) -> Figures:
+    workload = draw_workload(setup, circuit.netlist, method.operations, method.seed)
     spent = measure_energy(circuit, workload.runs, progress)
     picojoules = spent.switching + spent.internal + spent.clock
     mean, error = workload.estimate(picojoules)

@@ -8,17 +8,12 @@ from sharesmith._base.progress import Progress
 from sharesmith._commands.run.result import RunStep
 from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
-from sharesmith._masked_rtl.emit.core.hold import held_response
-from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
-from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.verilator import (
-    SHARINGS_PER_INPUT,
-    find_wrong_answers,
     lint_warnings,
 )
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.workload import requests_at_the_limit, sample_requests
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 
@@ -54,27 +49,7 @@ def verilator_steps(
         yield RunStep("function, Verilator", "test", None, reason, counts=False)
         return
     progress("Simulating in Verilator", 0, None)
-    if isinstance(design, CipherDesign):
-        faults, tested = _against_model(design, seed)
-    else:
-        faults = find_wrong_answers([design], seed)
-        tested = f"every input, in {SHARINGS_PER_INPUT} random sharings"
+    faults, tested = netlist_setup(design).protocol.test_in_verilator(seed)
     if not faults:
         tested += "; -Wall has warnings" if lint_warnings(design) else "; clean under -Wall"
     yield RunStep("function, Verilator", "test", not faults, faults[0] if faults else tested)
-
-
-def _against_model(design: CipherDesign, seed: int) -> tuple[list[str], str]:
-    samples, model = sample_requests(design.program, seed), design.model()
-    requests = [
-        request for request in samples if request.operation in design_interface(design).operations
-    ]
-    requests += requests_at_the_limit(design.program, design.hold) if design.hold else []
-    responses = run_on_verilator(design, requests, seed % (1 << 31))
-    faults = [
-        f"the core differs from the model in '{request.operation}', with {len(request.ad)} bytes "
-        f"of associated data and {len(request.message)} of input"
-        for request, response in zip(requests, responses, strict=True)
-        if response != held_response(request, model.run(request), design.hold)
-    ]
-    return faults, f"{len(requests)} random operations give the model's results, with random masks"

@@ -8,7 +8,8 @@ import sharesmith
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output, plan_requests
+from sharesmith._masked_rtl.setup import netlist_setup
+from sharesmith._masked_rtl.setup.schedule import WrongProtocolError
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import open_design
@@ -17,7 +18,7 @@ from sharesmith._share_gen.known_answers.cases import checks_of
 from support.descriptions.random_modes import random_mode
 from support.designs import cipher_design
 from support.known_answers import NAMES, typed_in
-from support.rtl.core_bench import edited
+from support.rtl.core_bench import edited, wrong_output
 from support.sampling import sampled
 
 ARCHITECTURES = [
@@ -77,18 +78,16 @@ def test_a_wrong_core_fails_the_test_bench_and_the_netlist_check(tmp_path):
     wrong = edited(design, tmp_path, r"(assign y0 = )(n\d+);", r"\1~\2;")
     requests = sample_requests(design.program)
     assert "FAIL" in bench_output(wrong, tmp_path)
-    assert find_wrong_output(design, synthesize(design.verilog, design.top), requests) == ""
-    assert ", not " in find_wrong_output(wrong, synthesize(wrong.verilog, wrong.top), requests)
+    assert wrong_output(design, requests) == ""
+    assert ", not " in wrong_output(wrong, requests)
 
 
 @pytest.mark.usefixtures("forgeable")
 def test_a_core_that_sends_nothing_is_reported(tmp_path):
     design = open_design(sharesmith.gen(random_mode(0), output=tmp_path / "core"))
     mute = edited(design, tmp_path, r"assign out_valid = \w+;", "assign out_valid = 1'b0;")
-    fault = find_wrong_output(
-        mute, synthesize(mute.verilog, mute.top), sample_requests(mute.program)
-    )
-    assert "does not take every block, send all" in fault
+    with pytest.raises(WrongProtocolError, match="does not take every block, send all"):
+        wrong_output(mute, sample_requests(mute.program))
 
 
 @pytest.mark.parametrize(
@@ -99,5 +98,5 @@ def test_gift_cofb_takes_the_cycles_of_the_paper(shares, unroll, cycles, tmp_pat
     design = open_design(sharesmith.gen("gift-cofb", output=tmp_path, **options))
     request = replace(standard_request(design.program), key=bytes(range(16)))
     netlist = synthesize(design.verilog, design.top)
-    assert len(plan_requests(design, netlist, [request]).operations[0]) == cycles
-    assert find_wrong_output(design, netlist, [request]) == ""
+    assert len(netlist_setup(design).schedule(netlist, [request]).operations[0]) == cycles
+    assert wrong_output(design, [request]) == ""

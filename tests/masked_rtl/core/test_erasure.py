@@ -8,8 +8,8 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs, unslice_runs
-from sharesmith._masked_rtl.simulate.core_inputs import plan_requests, shared_drives
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests
 from support.descriptions.pocket import THIN, pocket
@@ -41,11 +41,11 @@ def left_behind(design):
     Run k is reset in cycle k, so every cycle of every request is aborted once.
     """
     netlist = synthesize(design.verilog, design.top)
-    plan = plan_requests(design, netlist, sample_requests(design.program)[-3:])
+    schedule = netlist_setup(design).schedule(netlist, sample_requests(design.program)[-3:])
     spy = replace(netlist.ports["op_ready"], name="spy", nets=secret_flip_flops(netlist))
     simulator = NetlistSimulator(replace(netlist, ports={**netlist.ports, "spy": spy}))
-    runs, cycles = plan.cycles, range(plan.cycles + 1)
-    drives = shared_drives(plan, netlist, np.random.default_rng(0), words=-(-runs // 64))
+    runs, cycles = schedule.cycles, range(schedule.cycles + 1)
+    drives = schedule.random_drives(netlist, np.random.default_rng(0), words=-(-runs // 64))
     resets = np.eye(runs, len(cycles), dtype=np.uint8)
     resets[:, 0] = 1
     drives["rst"] = dict(enumerate(slice_runs(resets[:, :, None])))
@@ -53,7 +53,7 @@ def left_behind(design):
     is_set = [unslice_runs(np.bitwise_or.reduce(seen[c])[None], runs)[:, 0] for c in cycles]
     assert sum(int(bits[0]) for bits in is_set) > runs // 2
     return (
-        any(is_set[operation.stop][0] for operation in plan.operations),
+        any(is_set[operation.stop][0] for operation in schedule.operations),
         any(is_set[run + 1][run] for run in range(runs)),
     )
 

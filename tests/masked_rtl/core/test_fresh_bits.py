@@ -7,15 +7,13 @@ import pytest
 import sharesmith
 from sharesmith._masked_rtl.emit.core.seed import SeedPlan
 from sharesmith._masked_rtl.emit.interfaces import design_interface
-from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests, standard_requests
 from sharesmith.cipher import block_cipher, primitive, rounds, state, substitute
 from support.descriptions.pocket import pocket
 from support.descriptions.random_modes import random_mode
 from support.designs import cipher_design
-from support.rtl.core_bench import watched
+from support.rtl.core_bench import watched, wrong_output
 from support.sampling import sampled
 
 
@@ -82,14 +80,13 @@ def probing(design):
 def test_stages_share_the_port_where_that_is_secure(lanes, width, tmp_path):
     design = boxes(lanes, tmp_path)
     assert design.manifest["seed_bits"] <= width * lanes
-    netlist = synthesize(design.verilog, design.top)
-    assert find_wrong_output(design, netlist, sample_requests(design.program)) == ""
+    assert wrong_output(design, sample_requests(design.program)) == ""
     assert probing(design).holds
 
 
 @pytest.mark.long
 def test_a_lane_that_reads_the_same_wires_in_each_stage_is_not_proved(monkeypatch, tmp_path):
-    def unturned(plan, layer):
+    def unturned(schedule, layer):
         counts = (stage.random_bits for stage in layer.circuit.stages)
         return [f"seed[{2 * k + 1}:{2 * k}]" for count in counts for k in range(count)]
 

@@ -8,8 +8,6 @@ import pytest
 
 import sharesmith
 from sharesmith._masked_rtl.emit.core.hold import held_response
-from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._masked_rtl.simulate.core_inputs import find_wrong_output
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import open_design
@@ -18,7 +16,7 @@ from sharesmith._share_gen.cipher.workload import requests_at_the_limit
 from sharesmith.cipher import aead, state, substitute
 from support.descriptions.pocket import pocket
 from support.designs import cipher_design
-from support.rtl.core_bench import edited, watched
+from support.rtl.core_bench import edited, watched, wrong_output
 from support.sampling import sampled
 
 DATA, VERDICT = 0, 2
@@ -117,11 +115,9 @@ def test_verilator_tells_a_long_ciphertext_from_a_wrong_tag(hold, shares):
 def test_a_core_that_accepts_a_wrong_tag_fails_the_netlist_check(tmp_path):
     design = pocket(hold=6, shares=1, clock_gating=True)
     requests = requests_at_the_limit(design.program, 6)
-    assert find_wrong_output(design, synthesize(design.verilog, design.top), requests) == ""
+    assert wrong_output(design, requests) == ""
     lenient = edited(design, tmp_path, r"(verdict_revealed <= ~rst) &", r"\1 |")
-    assert "In cycle" in find_wrong_output(
-        lenient, synthesize(lenient.verilog, lenient.top), requests[:1]
-    )
+    assert "In cycle" in wrong_output(lenient, requests[:1])
 
 
 @pytest.mark.parametrize(

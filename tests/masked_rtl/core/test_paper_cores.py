@@ -9,11 +9,13 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.core.testbench import emit_vectors
 from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._masked_rtl.simulate.core_inputs import _Driver, find_wrong_output, plan_requests
+from sharesmith._masked_rtl.setup import netlist_setup
+from sharesmith._masked_rtl.setup.core_caller import SteadyCaller
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import standard_request
 from sharesmith.cipher import aead, rounds, state
 from support.known_answers import typed_in
+from support.rtl.core_bench import wrong_output
 from support.sampling import sampled
 
 PAPER = {"shares": 3, "interface": "paper", "key": "plain"}
@@ -25,8 +27,8 @@ CYCLES = {"lotus": 2072, "skinny-aead-m1": 2240, "paef-forkskinny-128-288": 3008
 def test_a_core_matches_the_model_in_the_papers_cycles(name, tmp_path):
     design = open_design(sharesmith.gen(name, output=tmp_path, clock_gating=True, **PAPER))
     netlist, request = synthesize(design.verilog, design.top), standard_request(design.program)
-    assert len(plan_requests(design, netlist, [request]).operations[0]) == CYCLES[name]
-    assert find_wrong_output(design, netlist, [case.request for case in typed_in(name)]) == ""
+    assert len(netlist_setup(design).schedule(netlist, [request]).operations[0]) == CYCLES[name]
+    assert wrong_output(design, [case.request for case in typed_in(name)]) == ""
 
 
 def test_the_test_bench_takes_a_block_in_pieces(tmp_path):
@@ -55,9 +57,9 @@ def test_a_block_taken_during_a_long_reset_is_released_once(tmp_path):
 
     cipher = aead("toy", crypt, key_bytes=2, nonce_bytes=0, tag_bytes=2, block_bytes=2)
     design = open_design(sharesmith.gen(cipher, output=tmp_path, **PAPER))
-    driver = _Driver(synthesize(design.verilog, design.top), design_interface(design))
+    caller = SteadyCaller(design, design_interface(design), synthesize(design.verilog, design.top))
     released = []
     for reset in [0, 0, 0, 1, 1, 1]:
-        driver.give(reset=reset)
-        released.append(driver.clock()["ready_block"])
+        caller.set_reset(not reset)
+        released.append(caller.clock()["ready_block"])
     assert released == [0, 0, 0, 1, 0, 0]

@@ -6,9 +6,10 @@ import pytest
 
 from sharesmith._masked_rtl.physical import arcs as timing_arcs
 from sharesmith._masked_rtl.physical.arcs import find_arcs
-from sharesmith._masked_rtl.physical.energy import Run, simulate, time_steps
+from sharesmith._masked_rtl.physical.energy import Stimulus, simulate, time_steps
 from sharesmith._masked_rtl.physical.tables import FALL, RISE
-from sharesmith._masked_rtl.physical.workload import sbox_workload
+from sharesmith._masked_rtl.physical.workload import draw_workload
+from sharesmith._masked_rtl.setup import netlist_setup
 from support.designs import catalogue_design
 from support.rtl import icarus
 from support.rtl.timed_cells import as_mapped, osu_cells
@@ -22,7 +23,8 @@ def by_net(arcs, activity):
 @pytest.fixture(scope="module")
 def sbox():
     design = catalogue_design("orthros", 4)
-    return as_mapped(design.verilog, design.top, osu_cells()), sbox_workload(design, 1, 0).runs[0]
+    circuit = as_mapped(design.verilog, design.top, osu_cells())
+    return circuit, draw_workload(netlist_setup(design), circuit.netlist, 1, 0).runs[0]
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def test_every_net_changes_as_often_as_in_icarus(multiplier, tmp_path, rng, cycl
     delays = rng.integers(300, 3000, size=(len(multiplier.loads), 2), dtype=np.uint32)
     delays[multiplier.nets("input")] = 0
     runs = [
-        Run({name: rng.integers(2, size=(length, 8), dtype=np.uint8) for name in "ab"}, 3)
+        Stimulus({name: rng.integers(2, size=(length, 8), dtype=np.uint8) for name in "ab"}, 3)
         for length in (9, cycles)
     ]
     _, activity = simulate(multiplier, arcs, delays[arcs.nets], runs)

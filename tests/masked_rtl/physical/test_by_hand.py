@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sharesmith._masked_rtl.physical.energy import Run, measure_energy
+from sharesmith._masked_rtl.physical.energy import Stimulus, measure_energy
 from sharesmith._masked_rtl.physical.tables import FALL, Library, UnmeasurableError
 from sharesmith._masked_rtl.physical.timing import critical_delay
 from sharesmith._masked_rtl.physical.workload import Workload
@@ -11,7 +11,7 @@ from support.rtl.verilog_files import gated_register, module
 
 def femtojoules(circuit, **ports):
     inputs = {name: np.array(bits, np.uint8).reshape(len(bits), -1) for name, bits in ports.items()}
-    spent = measure_energy(circuit, [Run(inputs)])
+    spent = measure_energy(circuit, [Stimulus(inputs)])
     return spent, [1000 * part[0] for part in (spent.switching, spent.internal, spent.clock)]
 
 

@@ -150,7 +150,7 @@ def test_a_holding_core_says_what_it_proves_and_assumes(cli, tmp_path):
     for verdict, cause in [
         (None, "'verdict' in design.json must be verdict_revealed"),
         ("held_too_long_q", "'verdict' in design.json must be verdict_revealed"),
-        ("nothing", "'verdict' names 'nothing', which is not a flip-flop"),
+        ("nothing", "'verdict' in design.json must be verdict_revealed"),
     ]:
         edit_manifest(design, ports=ports | {"verdict": verdict})
         printed = cli("verify", design)

@@ -15,8 +15,8 @@ from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_rtl.emit.core.hold import held_response
 from sharesmith._masked_rtl.netlist.gates import Port
 from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, NetlistSimulator
-from sharesmith._masked_rtl.simulate.core_inputs import plan_requests
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Design
@@ -102,13 +102,13 @@ def _residue(design, sources, scratch):
     state = Port("state", "output", tuple(flop.q for flop in netlist.flip_flops))
     simulator = NetlistSimulator(replace(netlist, ports={**netlist.ports, "state": state}))
     request = next(r for r in _many_requests(design) if r.operation == "encrypt" and r.message)
-    plan = plan_requests(design, netlist, [request])
-    for end in range(2, plan.cycles + 1):
+    schedule = netlist_setup(design).schedule(netlist, [request])
+    for end in range(2, schedule.cycles + 1):
         drives = {"seed": dict.fromkeys(range(end), RANDOM)}
-        for cycle, _, ports, value in plan.changes:
+        for cycle, _, ports, value in schedule.changes:
             for port in ports if cycle < end else ():
                 drives.setdefault(port, {})[cycle] = RANDOM if ports[1:] else value
-        drives["rst"][end - 1] = int(end < plan.cycles)
+        drives["rst"][end - 1] = int(end < schedule.cycles)
         left = simulator.run(64, end + 1, drives, probes={"state": [end]}).outputs["state"][end]
         if not np.isin(left, np.array([0, 2**64 - 1], np.uint64)).all():
             return "residue"

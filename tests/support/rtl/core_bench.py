@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.emit.core.testbench import emit_vectors
 from sharesmith._masked_rtl.emit.interfaces import design_interface
+from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.cipher.design import open_design
 
 _WATCHER = """module watcher;
@@ -39,6 +41,12 @@ def watched(design, requests, folder):
         elif word == "done":
             seen.append(Seen())
     return seen[:-1]
+
+
+def wrong_output(design, requests):
+    """Return how the mapped netlist differs from the model, or nothing."""
+    netlist = synthesize(design.verilog, design.top)
+    return netlist_setup(design).schedule(netlist, requests).find_wrong_output(netlist)
 
 
 def edited(design, tmp_path, pattern, replacement):

@@ -10,19 +10,19 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_rtl.netlist.yosys import synthesize
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs
-from sharesmith._masked_rtl.simulate.core_inputs import plan_requests
+from sharesmith._masked_rtl.setup import netlist_setup
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_bytes, slice_runs
 from sharesmith._share_gen.cipher import masking
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, capture_span, plan_blocks
 from sharesmith._traces.simulators.code_window import find_window, follow
+from sharesmith._traces.simulators.netlist import RtlSimulator
 from sharesmith._traces.simulators.sim_code import CodeSimulator
-from sharesmith._traces.simulators.sim_core import CoreSimulator, _sliced
 from sharesmith._traces.simulators.wordsim import GAIN, run_program
 from sharesmith._tvla.assessment import Assessor
 from support.descriptions.pocket import ROUNDS, THIN, experiment_on, new_pocket, pocket
 
-SIMULATORS = [CoreSimulator, CodeSimulator]
+SIMULATORS = [RtlSimulator, CodeSimulator]
 WINDOWS = [
     {},
     {"vary": "data"},
@@ -68,23 +68,25 @@ def test_a_block_depends_on_its_campaign_and_number_alone(kind):
 
 
 def test_bytes_are_sliced_as_the_simulator_slices_bits(rng):
-    values = rng.integers(256, size=(192, 5), dtype=np.uint8)
+    values = rng.integers(256, size=(190, 5), dtype=np.uint8)
     bits = np.unpackbits(values, axis=1, bitorder="little")
-    assert np.array_equal(_sliced(values), slice_runs(bits))
+    assert np.array_equal(slice_bytes(values), slice_runs(bits))
 
 
 def test_a_core_s_window_is_a_part_of_the_plain_operation():
     design = pocket()
     experiment = experiment_on(design, window="final", rounds=2)
-    target = CoreSimulator(experiment, noise=0)
+    target = RtlSimulator(experiment, noise=0)
     batch = target.capture_block(Campaign(0, False, 0), 0, 3)
     netlist = synthesize(design.verilog, design.top)
     for trace, key in zip(batch.traces, batch.data["input"], strict=True):
-        plan = plan_requests(design, netlist, [experiment.request(int.from_bytes(key, "little"))])
+        schedule = netlist_setup(design).schedule(
+            netlist, [experiment.request(int.from_bytes(key, "little"))]
+        )
         drives = {}
-        for cycle, _, ports, value in plan.changes:
+        for cycle, _, ports, value in schedule.changes:
             drives.setdefault(ports[0], {})[cycle] = value
-        toggles = NetlistSimulator(netlist).run(1, plan.cycles, drives).toggles[0]
+        toggles = NetlistSimulator(netlist).run(1, schedule.cycles, drives).toggles[0]
         assert trace.tolist() == toggles[-target.samples :].tolist()
     places = [target.describe_sample(sample) for sample in range(target.samples)]
     entered = [place.split()[-1] for place in places if "stage1" in place]
@@ -122,15 +124,15 @@ def test_a_design_without_its_refreshes_leaks(kind, tmp_path, monkeypatch):
 
 def test_a_core_whose_stage_registers_are_not_cleared_leaks(tmp_path):
     design = open_design(sharesmith.gen(THIN, output=tmp_path))
-    assert first_order(CoreSimulator(experiment_on(design)), True, 100_000).leaks is False
+    assert first_order(RtlSimulator(experiment_on(design)), True, 100_000).leaks is False
     cleared = r"(\w+_r)\s+<=\s+\{\d+\{(\w+)\}\}\s+&\s+(\w+);"
     text, count = re.subn(cleared, r"\1 <= \2 ? \3 : \1;", design.verilog[0].read_text())
     design.verilog[0].write_text(text)
-    assert count and first_order(CoreSimulator(experiment_on(design)), True, 100_000).confirmed
+    assert count and first_order(RtlSimulator(experiment_on(design)), True, 100_000).confirmed
 
 
 def test_the_textbook_round_leaks_where_old_and_new_shares_meet(tmp_path):
-    target = CoreSimulator(
+    target = RtlSimulator(
         experiment_on(
             open_design(sharesmith.gen(THIN, shares=4, optimize="latency", output=tmp_path))
         )

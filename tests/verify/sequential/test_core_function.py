@@ -5,6 +5,7 @@ import pytest
 import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.operation import Operation
 from sharesmith._share_gen.cipher.recording import self_check
@@ -28,7 +29,9 @@ def core(tmp_path_factory):
 def function_of(design, netlist, **limits):
     core = CoreNetlist(netlist, own_ports(design, netlist))
     shares = [core.cells[cell] for cell in core.verdict_shares]
-    return check_function(design, netlist, shares, Budget(Limits(**limits)), silent)
+    return check_function(
+        netlist_setup(design).protocol, netlist, shares, Budget(Limits(**limits)), silent
+    )
 
 
 def test_the_verdict_says_what_was_sampled(core, tmp_path):
