@@ -22,7 +22,7 @@ NOT_RUN = ("make", "pip", "git", "python", "pytest")
 
 
 def name_of(page):
-    return page.stem
+    return "index" if page == ROOT / "docs" / "README.md" else page.stem
 
 
 def program_of(words):

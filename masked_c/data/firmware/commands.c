@@ -1,4 +1,4 @@
-/* The commands, which docs/guide/boards.md lists. Numbers travel little-endian. */
+/* The commands, which docs/reference/firmware.md lists. Numbers travel little-endian. */
 #include "firmware.h"
 
 #define SIMPLESERIAL_VERSION 3

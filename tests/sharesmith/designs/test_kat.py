@@ -149,7 +149,8 @@ def test_a_spread_says_that_it_is_one(cli, design):
 
 def test_the_manual_adds_a_cipher_in_under_sixty_lines():
     """tests/docs/test_manual.py runs it."""
-    section = (DOCS / "cipher-language.md").read_text(encoding="utf-8").split("\n## ")[1]
+    page = DOCS.parent / "guide" / "own-cipher.md"
+    section = page.read_text(encoding="utf-8").split("\n## ")[1]
     assert len(section.splitlines()) < 60
     assert set(re.findall(r"(?m)^sharesmith (\w+)", section)) == {"gen", "kat", "verify"}
 
