@@ -19,7 +19,6 @@ from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.boards.registry import check_bitstream_use, require_board_runs
 from sharesmith._traces.campaign.choices import choose_experiment
-from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
 
@@ -114,14 +113,11 @@ def open_target(
 
 
 def _simulator(
-    subject: Any, core: str | None, noise: float | None, liberty: tuple[Path, ...]
+    subject: Experiment, core: str | None, noise: float | None, liberty: tuple[Path, ...]
 ) -> Target:
-    from sharesmith._traces.simulators.code import CortexSimulator
+    from sharesmith._traces.simulators.code import CodeSimulator
     from sharesmith._traces.simulators.netlist import RtlSimulator
-    from sharesmith._traces.simulators.sim_code import CodeSimulator
 
     if core is None:
         return RtlSimulator(subject, noise=noise, liberty=liberty)
-    if isinstance(subject, CipherExperiment):
-        return CodeSimulator(subject, core=core, noise=noise)
-    return CortexSimulator(subject.design, core=core, noise=noise)
+    return CodeSimulator(subject, core=core, noise=noise)

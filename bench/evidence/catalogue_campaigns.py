@@ -14,16 +14,15 @@ from cache import cached
 from catalogue_elf import designs
 
 from sharesmith._traces.campaign.fixed_vs_random import Campaign, capture_span, plan_blocks
-from sharesmith._traces.simulators.code import CortexSimulator
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.simulators.code import CodeSimulator
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
 
 MASKED_TRACES, CONTROL_TRACES = 1_000_000, 1000
 SEED = 1
 
 
-def verdict(
-    target: CortexSimulator, campaign: Campaign, traces: int, window: range
-) -> OrderVerdict:
+def verdict(target: CodeSimulator, campaign: Campaign, traces: int, window: range) -> OrderVerdict:
     assessor = Assessor(order=1)
     for span in plan_blocks(target, 0, traces):
         batch = capture_span(target, campaign, span)
@@ -31,7 +30,7 @@ def verdict(
     return assessor.result().orders[0]
 
 
-def run(target: CortexSimulator, inputs: int) -> dict[str, Any]:
+def run(target: CodeSimulator, inputs: int) -> dict[str, Any]:
     masked = verdict(target, Campaign(0, True, SEED), MASKED_TRACES, range(target.samples))
     controls = [
         verdict(target, Campaign(fixed, False, SEED), CONTROL_TRACES, target.nonlinear_window)
@@ -50,7 +49,7 @@ def main() -> int:
     print("|---|---|---|---|---|---|---|")
     passed = True
     for design in designs():
-        target = CortexSimulator(design, core="m4", level="-O2")
+        target = CodeSimulator(SboxExperiment(design), core="m4")
         key = [design.manifest["sha256"], dict(target.settings)]
         result = cached("catalogue_campaigns", key, partial(run, target, len(design.table)))
         passed &= result["passed"]

@@ -22,10 +22,11 @@ from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign, draw_stimuli
-from sharesmith._traces.simulators.code import CortexSimulator
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.simulators.code import CodeSimulator
 
 DESIGNS = (("gift", 3), ("gift", 4), ("aes", 3))
 OUR_INSTRUCTIONS = 400_000_000
@@ -44,7 +45,7 @@ def our_rate(design: Design, instructions: int) -> float:
 
 
 def unstored_rate(design: Design) -> float:
-    target = CortexSimulator(design)
+    target = CodeSimulator(SboxExperiment(design))
     blocks = OUR_INSTRUCTIONS // (target.block_size * target.samples)
     start = time.process_time()
     for block in range(blocks):
@@ -61,7 +62,7 @@ def plain_write_rate(path: Path) -> float:
 
 
 def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float:
-    emulator = Emulator(Image(build_elf(design, design.directory)), Signature.of(design))
+    emulator = Emulator(Image(build_elf(design, design.directory)), Signature.of(design).call)
     executed, before, trace = 0, [0] * len(REGISTERS), list[int]()
 
     def count(machine: Any, address: int, size: int, data: object) -> None:
@@ -78,10 +79,10 @@ def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float
     calls = UNICORN_INSTRUCTIONS[with_leakage] // instructions
     sizes = {"shares": design.shares, "bits": design.bits_in, "random_bits": design.random_bits}
     stimuli = draw_stimuli(CAMPAIGN, 0, calls, **sizes)
-    emulator.call(stimuli.shares[0], stimuli.fresh[0])  # translates the code
+    emulator.run(stimuli.shares[0], stimuli.fresh[0])  # translates the code
     executed, start = 0, time.process_time()
     for x, rnd in zip(stimuli.shares, stimuli.fresh, strict=True):
-        emulator.call(x, rnd)
+        emulator.run(x, rnd)
     return executed / (time.process_time() - start)
 
 

@@ -14,12 +14,12 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import compiler_flags, cortex_m_sources, source_flags
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
-from sharesmith._masked_c.firmware.cipher_call import CipherCall
+from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lift_operation import OperationRun, lift_operation
-from sharesmith._masked_c.lift.lifter import LiftError, WordProgram, lift_function
-from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._share_gen.design import Design, Sources
+from sharesmith._masked_c.lift.errors import LiftError
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._share_gen.design import Sources
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16
 """The cycles between each edge of the trigger and the design."""
@@ -31,8 +31,6 @@ _DATA = Path(__file__).parents[1] / "data"
 _SOURCES = _DATA / "firmware"
 _COMMON = ("startup.c", "simpleserial.c", "chacha.c", "commands.c", "window.S")
 _ELF = "firmware.elf"
-_Macros = Mapping[str, int | str]
-_UNTOUCHED = b"\xa5"
 _TIMEOUT_SECONDS = 1800
 
 
@@ -41,6 +39,7 @@ class Firmware:
     """A linked firmware. `image` is what the flash holds; `warnings` are the compiler's."""
 
     board: Board
+    harness: Harness
     elf: Path
     image: bytes = field(repr=False)
     symbols: Mapping[str, int] = field(repr=False)
@@ -56,78 +55,51 @@ class Firmware:
         """What the running firmware calls itself."""
         return self.symbols["sharesmith_build_id"]
 
-
-@dataclass(frozen=True)
-class SboxFirmware(Firmware):
-    signature: Signature
-
     @cached_property
-    def program(self) -> WordProgram | None:
-        """The design as it was linked here, unless it is not one straight line of known code."""
+    def run(self) -> LiftedCall | None:
+        """The call as it was linked here, unless it is not one straight line of known code.
+
+        A tag comparison fails in it.
+        """
         try:
-            return lift_function(self.elf, self.signature)
+            return lift(Image(self.elf), self.harness.call, revealed=0)
         except LiftError:
             return None
 
 
-@dataclass(frozen=True)
-class CipherFirmware(Firmware):
-    call: CipherCall
-
-    @cached_property
-    def run(self) -> OperationRun:
-        """The operation as it was linked here. A tag comparison fails in it."""
-        return lift_operation(Image(self.elf), self.call.operation, revealed=0)
-
-
-def build_firmware(design: Design, board: Board, folder: Path) -> SboxFirmware:
+def build_firmware(design: Sources, harness: Harness, board: Board, folder: Path) -> Firmware:
     """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
-    signature, elf = Signature.of(design), folder / _ELF
-    macros: _Macros = {
-        "SHARES": design.shares,
-        "IN_WORDS": design.bits_in,
-        "OUT_WORDS": design.bits_out,
-        "RANDOM_WORDS": design.random_bits,
-        "DESIGN_FUNCTION": design.top,
-    }
-    warnings = _compile_design(design, board, folder) + _compile_harness(macros, board, folder)
-    _link_draft(design, board, elf)
-    stack = _stack_depth(elf, signature, board.chip.core)
-    return SboxFirmware(**vars(_finish(design, board, elf, stack, warnings)), signature=signature)
-
-
-def build_cipher_firmware(
-    design: Sources, call: CipherCall, board: Board, folder: Path
-) -> CipherFirmware:
-    """The same for one operation of a cipher. Its pool gets all the words that it draws."""
-    elf, warnings = folder / _ELF, _compile_design(design, board, folder)
-    warnings += _compile_harness(call.macros, board, folder)
-    _link_draft(design, board, elf)
-    run = lift_operation(Image(elf), call.operation, revealed=0)
-    call = replace(call, pool_words=len(run.inputs["random"]))
-    _compile_harness(call.macros, board, folder, only="commands.c")
-    _link_draft(design, board, elf)
-    stack = run.stack_bytes // 8 * 8 + 8
-    return CipherFirmware(**vars(_finish(design, board, elf, stack, warnings)), call=call)
-
-
-def _link_draft(design: Sources, board: Board, elf: Path) -> None:
-    """A first link gives the code from which the last one's stack size and name are found."""
-    _link(board, elf, build_id=0, design_stack=8, ram_bytes=board.chip.ram_bytes)
-    draft, _ = _read(elf, board.chip.flash_origin)
-    _require_room(design, board, "flash", len(draft), [chip.flash_bytes for chip in board.chips])
-
-
-def _finish(design: Sources, board: Board, elf: Path, stack: int, warnings: str) -> Firmware:
-    origin, sizes = board.chip.flash_origin, [chip.ram_bytes for chip in board.chips]
-    draft, symbols = _read(elf, origin)
+    elf, call = folder / _ELF, harness.call
+    warnings = _compile_design(design, board, folder) + _compile_harness(harness, board, folder)
+    _link_first(design, board, elf)
+    if call.callback:
+        # The pool must have all the words that the call draws, whatever its inputs are.
+        run = lift(Image(elf), call, revealed=0)
+        harness, depth = replace(harness, pool_words=len(run.drawn)), run.stack_bytes
+        _compile_harness(harness, board, folder, only="commands.c")
+        _link_first(design, board, elf)
+    else:
+        # The compiler cannot count what assembly code pushes, and not all code can be lifted.
+        depth = Emulator(Image(elf), call, board.chip.core).stack_depth()
+    origin, stack = board.chip.flash_origin, depth // 8 * 8 + 8
+    first_image, symbols = _read(elf, origin)
     ram_bytes = symbols["sharesmith_bss_end"] - RAM_ORIGIN + HARNESS_STACK_BYTES + stack
+    sizes = [chip.ram_bytes for chip in board.chips]
     _require_room(design, board, "RAM", ram_bytes, sizes)
-    build_id = int.from_bytes(hashlib.sha256(draft).digest()[:4], "little")
+    build_id = int.from_bytes(hashlib.sha256(first_image).digest()[:4], "little")
     # With its stack in the least RAM that will do, one image runs on each chip that has room.
     least = min(size for size in sizes if size >= ram_bytes)
     warnings += _link(board, elf, build_id=build_id, design_stack=stack, ram_bytes=least)
-    return Firmware(board, elf, *_read(elf, origin), ram_bytes, warnings)
+    return Firmware(board, harness, elf, *_read(elf, origin), ram_bytes, warnings)
+
+
+def _link_first(design: Sources, board: Board, elf: Path) -> None:
+    """A first link gives the code from which the last one's stack size and name are found."""
+    _link(board, elf, build_id=0, design_stack=8, ram_bytes=board.chip.ram_bytes)
+    first_image, _ = _read(elf, board.chip.flash_origin)
+    _require_room(
+        design, board, "flash", len(first_image), [chip.flash_bytes for chip in board.chips]
+    )
 
 
 def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
@@ -145,9 +117,9 @@ def _compile_design(design: Sources, board: Board, folder: Path) -> str:
     return warnings
 
 
-def _compile_harness(shape: _Macros, board: Board, folder: Path, only: str = "") -> str:
+def _compile_harness(harness: Harness, board: Board, folder: Path, only: str = "") -> str:
     macros = {
-        **shape,
+        **harness.macros,
         "TRIGGER_PIN": board.trigger_pin,
         "LEAD_CYCLES": LEAD_CYCLES,
         "TRAIL_CYCLES": TRAIL_CYCLES,
@@ -196,11 +168,6 @@ def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
             if symbol.name.startswith("sharesmith_")
         }
     return bytes(image), symbols
-
-
-def _stack_depth(elf: Path, signature: Signature, core: str) -> int:
-    """Run the design once, since the compiler cannot count what assembly code pushes."""
-    return Emulator(Image(elf), signature.call, core).stack_depth() // 8 * 8 + 8
 
 
 def _require_room(

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.call import Buffer
+from sharesmith._masked_c.lift.sharing import Words
 
 KEY_BYTES = 32
 _BLOCK_WORDS = 16
-
-Words = NDArray[np.uint32]
 
 
 def chacha20_blocks(key: bytes, counters: Words, nonces: Words) -> Words:
@@ -35,16 +34,14 @@ def chacha20_blocks(key: bytes, counters: Words, nonces: Words) -> Words:
 
 
 def replay_inputs(
-    key: bytes, count: int, signature: Signature, *, fixed: int, masks: bool
+    key: bytes, count: int, x: Buffer, *, fixed: int, masks: bool
 ) -> tuple[NDArray[np.uint8], Words]:
     """Return the coins of a seed's first traces (0 is fixed), and their input shares.
 
     The shares are indexed by trace, share and bit.
     """
-    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(signature.bits_in)]
-    coins, (shares,) = replay_shares(
-        key, count, signature.shares, [np.array(words, np.uint32)], masks
-    )
+    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(x.words)]
+    coins, (shares,) = replay_shares(key, count, x.shares, [np.array(words, np.uint32)], masks)
     return coins, shares
 
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from enum import StrEnum
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sharesmith._masked_c.lift.instructions.decode import LR, PC, REGISTER_NAMES
 
 
@@ -39,6 +42,12 @@ SCRATCH = (0, 1, 2, 3, 12, LR, *LATCHES)
 
 def effect_of(place: int) -> Effect:
     return _EFFECTS[CORE_PLACES[place]] if place < len(CORE_PLACES) else Effect.MEMORY
+
+
+def has_effect(places: NDArray[np.uint32], *effects: Effect) -> NDArray[np.bool_]:
+    first_cell = len(CORE_PLACES)
+    is_among = np.array([effect_of(place) in effects for place in range(first_cell + 1)])
+    return is_among[np.minimum(places, first_cell)]
 
 
 def cell_address(place: int) -> int:

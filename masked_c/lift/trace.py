@@ -51,6 +51,23 @@ class Trace:
         words = self.words[_native.word_cone(self.words, list(roots))]
         return sorted(words[words[:, 0] == Op.INPUT, 1].tolist())
 
+    def steps_of(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the step that computes each of some words."""
+        return np.searchsorted(self.steps[:, 2], words, side="right") - 1
+
+    def excerpt(self, window: range) -> Trace:
+        """Return some steps with just the words that they need, all numbered anew."""
+        first, stop = np.searchsorted(self.transitions[:, 0], [window.start, window.stop])
+        changes, steps = self.transitions[first:stop].copy(), self.steps[window]
+        kept = np.sort(_native.word_cone(self.words, np.unique(changes[:, 2:]).tolist()))
+        words = self.words[kept]
+        computed = words[:, 0] > Op.INPUT
+        words[computed, 1:] = np.searchsorted(kept, words[computed, 1:])
+        steps[:, 2] = np.searchsorted(kept, steps[:, 2])
+        changes[:, 0] -= window.start
+        changes[:, 2:] = np.searchsorted(kept, changes[:, 2:])
+        return Trace(self.image, words, self.taints[kept], steps, changes)
+
     def simulation(self, window: range, outputs: Sequence[int], inputs: int) -> Any:
         """Return a `WordsimProgram` with one sample for each step of the window."""
         first, stop = np.searchsorted(self.transitions[:, 0], [window.start, window.stop])

@@ -6,11 +6,11 @@ import pytest
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware.boards import BOARDS, RAM_ORIGIN
-from sharesmith._masked_c.firmware.build import build_firmware
 from sharesmith._masked_c.firmware.replay import chacha20_blocks, digest, replay_inputs
-from sharesmith._masked_c.lift.lifter import lift_function
-from sharesmith._masked_c.lift.signature import Signature
-from support.traces.boards import COPY, firmware_for, gift, own_design
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.sbox import Signature
+from support.traces.boards import COPY, build_sbox_firmware, firmware_for, gift, own_design
 
 
 @pytest.mark.parametrize("board", BOARDS)
@@ -27,7 +27,7 @@ def test_a_warning_would_be_seen():
 
 
 def test_the_image_does_not_depend_on_the_folder(tmp_path):
-    again = build_firmware(gift(), BOARDS["cwnano"], tmp_path)
+    again = build_sbox_firmware(gift(), "cwnano", tmp_path)
     assert again.image == firmware_for(gift(), "cwnano").image
 
 
@@ -36,8 +36,8 @@ def test_the_firmware_holds_the_code_that_verify_checks(board, tmp_path):
     from sharesmith._masked_c.build import build_elf
 
     elf = build_elf(gift(), tmp_path, core=BOARDS[board].chip.core, check=False)
-    alone, linked = lift_function(elf, Signature.of(gift())), firmware_for(gift(), board).program
-    assert [change[:3] for change in linked.transitions] == [c[:3] for c in alone.transitions]
+    alone, linked = lift(Image(elf), Signature.of(gift()).call), firmware_for(gift(), board).run
+    assert np.array_equal(linked.trace.transitions[:, :2], alone.trace.transitions[:, :2])
     assert firmware_for(gift(), board).symbols["sharesmith_design_stack"] >= alone.stack_bytes
 
 
@@ -51,14 +51,14 @@ def test_the_firmware_holds_the_code_that_verify_checks(board, tmp_path):
 )
 def test_too_large_a_design_is_refused_with_both_sizes(memory, limit, extra, tmp_path):
     with pytest.raises(InputError, match=f"bytes of {memory}, but cwnano has {limit}") as refusal:
-        build_firmware(own_design(COPY + extra), BOARDS["cwnano"], tmp_path)
+        build_sbox_firmware(own_design(COPY + extra), "cwnano", tmp_path)
     needed = re.search(r"needs ([\d,]+)", str(refusal.value))[1]
     assert int(needed.replace(",", "")) > int(limit.replace(",", ""))
 
 
 def test_a_design_without_c_is_refused(tmp_path):
     with pytest.raises(InputError, match="has no C"):
-        build_firmware(dataclasses.replace(own_design(), c=()), BOARDS["cwnano"], tmp_path)
+        build_sbox_firmware(dataclasses.replace(own_design(), c=()), "cwnano", tmp_path)
 
 
 def test_chacha20_gives_the_block_of_rfc_8439():
@@ -71,7 +71,8 @@ def test_chacha20_gives_the_block_of_rfc_8439():
 
 
 def test_replayed_classes_are_fair_and_only_the_fixed_one_is_fixed():
-    coins, shares = replay_inputs(bytes(32), 4000, Signature("f", 3, 4, 4), fixed=9, masks=True)
+    x = Signature("f", 3, 4, 4).call.input("x")
+    coins, shares = replay_inputs(bytes(32), 4000, x, fixed=9, masks=True)
     values = np.bitwise_xor.reduce(shares, axis=1)
     assert abs(coins[:2000].mean() - 0.5) < 0.04 and abs(coins[2000:].mean() - 0.5) < 0.04
     assert (values[coins == 0] == [0xFFFFFFFF, 0, 0, 0xFFFFFFFF]).all()

@@ -21,11 +21,10 @@ from sharesmith._masked_c.lift.instructions.decode import (
 )
 from sharesmith._masked_c.lift.instructions.transfers import TRANSFERS
 from sharesmith._masked_c.lift.instructions.translate import translate
-from sharesmith._masked_c.lift.program import evaluate
-from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
 from sharesmith._masked_c.lift.words import Op, Taint
-from support.code.cortex import compile_assembly
+from sharesmith._masked_c.setup.sbox import Signature
+from support.code.cortex import compile_assembly, evaluate
 
 SIGNATURE = Signature("f", 1, 1, 1)
 REGISTERS = [getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in REGISTER_NAMES]
@@ -125,7 +124,7 @@ class Twins:
         final = [*map(core.get, range(15)), *map(core.flag, range(4))]
         cells = [core.read(start + offset, 4) for offset in range(0, len(memory), 4)]
         following = core.address
-        values = evaluate(run.finish().words.tolist(), inputs)
+        values = evaluate(run.finish().words, inputs)
         actual = [values[word] for word in final]
         label = f"{decode(code).text} ({code.hex()}) on {registers}, flags {flags:04b}"
         actual[SP], expected[SP] = actual[SP] & ~3, expected[SP] & ~3

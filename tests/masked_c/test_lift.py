@@ -1,5 +1,6 @@
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,12 +12,11 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
-from sharesmith._masked_c.lift import lifter as lift
 from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.decode import REGISTER_NAMES
-from sharesmith._masked_c.lift.lifter import LiftError, lift_function
-from sharesmith._masked_c.lift.program import Effect, evaluate
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.derive import derive
@@ -27,15 +27,20 @@ from support.code.cortex import (
     catalogue_design,
     compile_assembly,
     compile_c,
+    evaluate,
 )
 
 ONE_BIT = Signature("f", 3, 1, 1)
 
 
+def lift_function(elf, signature):
+    return lift(Image(elf), signature.call)
+
+
 def assert_follows_unicorn(elf, signature, core, rng):
     """Compare the path, every register before every instruction, and y."""
     image = Image(elf)
-    program, emulator = lift_function(image, signature), Emulator(image, signature, core)
+    run, emulator = lift(image, signature.call), Emulator(image, signature.call, core)
     names = {name: getattr(arm_const, f"UC_ARM_REG_{name.upper()}") for name in REGISTER_NAMES[:15]}
     states = []
 
@@ -45,18 +50,19 @@ def assert_follows_unicorn(elf, signature, core, rng):
         )
 
     emulator.machine.hook_add(unicorn.UC_HOOK_CODE, record)
-    inputs = rng.integers(1 << 32, size=program.input_count, dtype=np.uint32)
-    y = emulator.call(*np.split(inputs, [signature.shares * signature.bits_in]))
-    values = evaluate(program.words, inputs.tolist())
-    assert [values[word] for word in program.outputs] == y.ravel().tolist()
+    inputs = rng.integers(1 << 32, size=run.input_count, dtype=np.uint32)
+    y = emulator.run(*np.split(inputs, [signature.shares * signature.bits_in]))["y"]
+    values = evaluate(run.trace.words, inputs)
+    assert [[values[word] for word in share] for share in run.outputs["y"]] == y.tolist()
 
-    writes = [{} for _ in program.steps]
-    for change in program.transitions:
-        if change.effect == Effect.REGISTER:
-            writes[change.step][change.place] = values[change.new]
+    steps = list(map(run.trace.executed, range(run.steps)))
+    writes = [{} for _ in steps]
+    for step, place, _, new in run.trace.transitions.tolist():
+        if place < len(names):
+            writes[step][run.place_name(place)] = values[new]
     registers = dict(states[0][1])
     states.reverse()
-    for step, written in zip(program.steps, writes, strict=True):
+    for step, written in zip(steps, writes, strict=True):
         # Unicorn does not call the hook for an instruction that an IT block skips.
         if states[-1][0] == step.address:
             assert states.pop()[1] == registers, step
@@ -64,7 +70,7 @@ def assert_follows_unicorn(elf, signature, core, rng):
             assert not written, step
         registers |= written
     assert not states
-    return program
+    return steps
 
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
@@ -89,19 +95,19 @@ def test_it_blocks_keep_the_flags_and_may_store(tmp_path, rng, condition):
         lines += [f"mov r2, #{left}", f"cmp r2, #{right}", f"itete {condition}"]
         lines += [f"add{condition} r3, r3, r1", f"eor{other} r3, r1"]
         lines += [f"str{condition} r3, [r0, #{4 * index}]", f"str{other} r1, [r0, #{4 * index}]"]
-    program = assert_follows_unicorn(
+    steps = assert_follows_unicorn(
         compile_assembly([*lines, "bx lr"], tmp_path), ONE_BIT, "m4", rng
     )
-    assert [step.text.split()[0] for step in program.steps] == [
+    assert [step.text.split()[0] for step in steps] == [
         line.split()[0].replace("mov", "mov.w") for line in [*lines, "bx lr"]
     ]
 
 
 def test_every_instruction_is_a_step_with_its_source_line(tmp_path):
     elf = compile_assembly([*["nop"] * 5, *["eors r3, r2"] * 5, "bx lr"], tmp_path)
-    program = pickle.loads(pickle.dumps(lift_function(elf, ONE_BIT)))
-    assert len(program.steps) == 11
-    assert program.describe(5) == f"{Image(elf).entry('f') + 10:#010x}: eors r3, r2 (f.s:7)"
+    run = pickle.loads(pickle.dumps(lift_function(elf, ONE_BIT)))
+    assert run.steps == 11
+    assert run.describe(5) == f"{Image(elf).entry('f') + 10:#010x}: eors r3, r2 (f.s:7)"
 
 
 @pytest.mark.parametrize(
@@ -129,12 +135,12 @@ def test_every_instruction_is_a_step_with_its_source_line(tmp_path):
         (["b ."], "", "has not returned after the limit of 50 steps"),
     ],
 )
-def test_what_cannot_be_followed_says_why(tmp_path, monkeypatch, lines, dependence, message):
-    monkeypatch.setattr(lift, "MAX_STEPS", 50)
+def test_what_cannot_be_followed_says_why(tmp_path, lines, dependence, message):
+    call = replace(Signature("f", 3, 1, 1, 1).call, max_steps=50)
     with pytest.raises(LiftError, match=message) as caught:
-        lift_function(compile_assembly([*lines, "bx lr"], tmp_path), Signature("f", 3, 1, 1, 1))
+        lift(Image(compile_assembly([*lines, "bx lr"], tmp_path)), call)
     assert caught.value.dependence == dependence
-    assert caught.value.inputs == ((1,) if dependence else ())
+    assert caught.value.names == (("x[1][0]",) if dependence else ())
 
 
 def test_a_variable_is_not_taken_for_its_initial_value(tmp_path):

@@ -5,12 +5,12 @@ import pytest
 
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lifter import LiftError, lift_function
-from sharesmith._masked_c.lift.program import evaluate
-from sharesmith._masked_c.lift.signature import Signature
-from support.code.cortex import compile_assembly
+from sharesmith._masked_c.lift.errors import LiftError
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.sbox import Signature
+from support.code.cortex import compile_assembly, evaluate
 
-SIGNATURE = Signature("f", 1, 1, 6)
+CALL = Signature("f", 1, 1, 6).call
 CHANGES = [
     ("cpsid i; dsb; isb; dmb", "primask"),
     ("cpsie i", "primask"),
@@ -28,10 +28,14 @@ def test_special_registers_agree_with_unicorn(tmp_path, core):
         for word, (change, register) in enumerate(CHANGES)
     ]
     image = Image(compile_assembly([*lines, "bx lr"], tmp_path))
-    program = lift_function(image, SIGNATURE)
-    values = evaluate(program.words, [0])
-    real = Emulator(image, SIGNATURE, core).call(np.zeros(1, np.uint32), np.zeros(0, np.uint32))
-    assert [values[word] for word in program.outputs] == real[0].tolist() == [1, 0, 1, 0, 0, 0]
+    run = lift(image, CALL)
+    values = evaluate(run.trace.words, [0])
+    real = Emulator(image, CALL, core).run(np.zeros(1, np.uint32), np.zeros(0, np.uint32))
+    assert (
+        [values[word] for word in run.outputs["y"][0]]
+        == real["y"][0].tolist()
+        == [1, 0, 1, 0, 0, 0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,10 +43,10 @@ def test_special_registers_agree_with_unicorn(tmp_path, core):
 )
 def test_other_special_registers_are_refused(tmp_path, line):
     with pytest.raises(LiftError, match="does not know this instruction"):
-        lift_function(Image(compile_assembly([line, "bx lr"], tmp_path)), SIGNATURE)
+        lift(Image(compile_assembly([line, "bx lr"], tmp_path)), CALL)
 
 
 def test_a_share_may_not_decide_whether_interrupts_are_on(tmp_path):
     image = Image(compile_assembly(["ldr r3, [r1]", "msr primask, r3", "bx lr"], tmp_path))
     with pytest.raises(LiftError, match="the branch depends on a share"):
-        lift_function(image, SIGNATURE)
+        lift(image, CALL)

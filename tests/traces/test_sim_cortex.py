@@ -8,18 +8,20 @@ from sharesmith import _native
 from sharesmith._base.errors import InputError
 from sharesmith._base.simd import kernels
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lifter import lift_function
-from sharesmith._masked_c.lift.program import evaluate
-from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
-from sharesmith._traces.simulators.code import CortexSimulator
-from sharesmith._traces.simulators.wordsim import GAIN, WordSimulator, unslice
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.lift.values import WordMachine
+from sharesmith._masked_c.setup.sbox import Signature
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, unslice
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.simulators.code import GAIN, CodeSimulator, noise_table
 from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
     catalogue_design,
     compile_assembly,
     compile_c,
+    evaluate,
+    toggles,
     welch_t,
 )
 
@@ -31,7 +33,11 @@ def design(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["m0", "m4"])
 def simulator(request, design):
-    return CortexSimulator(design, core=request.param)
+    return CodeSimulator(SboxExperiment(design), core=request.param)
+
+
+def whole_call(run):
+    return WordMachine.of(run, range(run.steps), np.ravel(run.outputs["y"]).tolist())
 
 
 def random_words(rng, *shape):
@@ -40,27 +46,29 @@ def random_words(rng, *shape):
 
 @pytest.mark.parametrize("calls", [0, 1, 67])
 def test_the_native_run_agrees_with_plain_python(tmp_path, rng, calls):
-    program = lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE)
-    x, rnd = random_words(rng, calls, 3, 4), random_words(rng, calls, 3)
-    samples, y = WordSimulator(program).run(x, rnd)
-    assert samples.shape == (calls, len(program.steps)) and len(program.steps) > 256
+    run = lift(Image(compile_c(BUSY_C, tmp_path)), BUSY_SIGNATURE.call)
+    inputs = random_words(rng, calls, run.input_count)
+    samples, y = whole_call(run).run(inputs)
+    assert samples.shape == (calls, run.steps) and run.steps > 256
     for call in range(calls):
-        values = evaluate(program.words, [*x[call].ravel().tolist(), *rnd[call].tolist()])
-        expected = [0] * len(program.steps)
-        for step, _, _, old, new in program.transitions:
-            expected[step] += (values[old] ^ values[new]).bit_count()
-        assert samples[call].tolist() == expected
-        assert y[call].ravel().tolist() == [values[word] for word in program.outputs]
+        values = evaluate(run.trace.words, inputs[call])
+        assert samples[call].tolist() == toggles(run, inputs[call])
+        assert y[call].tolist() == [values[word] for word in np.ravel(run.outputs["y"])]
 
 
 def test_every_kernel_gives_the_same_traces(tmp_path, rng, monkeypatch):
-    simulator = WordSimulator(lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE))
-    x, rnd = random_words(rng, 203, 3, 4), random_words(rng, 203, 3)
+    run = lift(Image(compile_c(BUSY_C, tmp_path)), BUSY_SIGNATURE.call)
+    machine, inputs = whole_call(run), random_words(rng, 203, run.input_count)
     for noise in (None, 0.3, 1.0, 1.02, 1.05, 2.5):
         results = []
         for kernel in kernels():
             monkeypatch.setenv("SHARESMITH_SIMD", kernel)
-            results.append([part.tolist() for part in simulator.run(x, rnd, noise=noise, seed=7)])
+            results.append(
+                [
+                    part.tolist()
+                    for part in machine.run(inputs, GAIN if noise else 1, noise_table(noise), 7)
+                ]
+            )
         assert all(result == results[0] for result in results)
 
 
@@ -74,11 +82,9 @@ def test_unslice_gives_each_sbox_its_bits(rng, bits):
 def test_each_place_adds_its_toggles(tmp_path):
     lines = ["ldr r3, [r1]", "ldr r2, [r1, #4]", "nop", "eors r3, r2", "lsl r12, r2, #4"]
     elf = compile_assembly([*lines, "str r3, [r1]", "bx lr"], tmp_path)
-    signature = Signature("f", 2, 1, 1)
-    rnd_pointer = Image(elf).frame(signature).rnd
-    simulator = WordSimulator(lift_function(elf, signature))
-    x = np.array([[[0b0111], [0b1100]]], dtype=np.uint32)
-    samples, _ = simulator.run(x, np.zeros((1, 0), np.uint32))
+    run = lift(Image(elf), Signature("f", 2, 1, 1).call)
+    rnd_pointer = run.frame.value(run.call.arguments[2])
+    samples, _ = whole_call(run).run(np.array([[0b0111, 0b1100]], dtype=np.uint32))
     assert samples[0].tolist() == [
         3 + 3 + 3,  # bus, load buffer, register
         3 + 3 + (rnd_pointer ^ 0b1100).bit_count(),
@@ -93,7 +99,7 @@ def test_each_place_adds_its_toggles(tmp_path):
 def test_the_noise_is_gaussian_and_independent(design):
     campaign = Campaign(fixed=3, masks=True, seed=1)
     clean, noisy = (
-        CortexSimulator(design, noise=noise).capture_block(campaign, 0, 2000).traces
+        CodeSimulator(SboxExperiment(design), noise=noise).capture_block(campaign, 0, 2000).traces
         for noise in (0, 20)
     )
     noise = (noisy - clean) / GAIN
@@ -135,7 +141,7 @@ def test_a_sample_names_its_instruction_and_line(simulator):
 @pytest.mark.parametrize("noise", [-1, 501, float("nan"), "1", True])
 def test_bad_noise_is_refused(design, noise):
     with pytest.raises(InputError, match="standard deviation in bit toggles, from 0 to 500"):
-        CortexSimulator(design, noise=noise)
+        CodeSimulator(SboxExperiment(design), noise=noise)
 
 
 def test_a_malformed_program_is_refused_natively():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,23 +11,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_c.firmware.harness import CipherHarness
+from sharesmith._masked_c.lift.call import Role
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.sharing import as_words, complete_sharing
+from sharesmith._masked_c.setup.cipher import Operation, cipher_setup
+from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.model import Request
+from sharesmith._traces.campaign.code_window import CodeWindow, product_steps, window_of_layers
 from sharesmith._traces.campaign.cycles import (
     BLOCK_RUNS,
     CycleWindow,
     NetlistDraws,
     window_of_rounds,
 )
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 from sharesmith._traces.campaign.layers import Placement, place_window
 
 VARIED_INPUTS = {"all": ("key", "message"), "data": ("message",), "key": ("key",)}
 """The program's names of the inputs that each choice of `vary` makes fixed or random."""
 _PROBES = 4
+_PRODUCT_TRIALS = 16
+_CODE_MASK_STREAM, _CODE_NOISE_STREAM = 1, 2
+_BUFFERS = {"key": "key", "message": "in"}
+"""The C function's buffer for each input that may vary."""
 
 
 @dataclass(frozen=True)
@@ -176,3 +187,48 @@ class CipherExperiment(Experiment):
         ]
         noise = campaign.generator(block, 2).standard_normal(shape, np.float32)
         return NetlistDraws(labels, values, drawn, noise, int(generator.integers(1 << 63)))
+
+    @property
+    def code_setup(self) -> CodeSetup:
+        request, tag_bytes = self.request(0), self.design.cipher.tag_bytes
+        call = Operation.of_design(self.design, self.operation, 0, len(request.message)).call
+        fixed = {"nonce": request.nonce, "expected_tag": request.tag.ljust(tag_bytes)}
+        fixed |= {"key": request.key} if call.input("key").role is Role.PUBLIC else {}
+        call = replace(call, fixed=fixed)
+        return replace(cipher_setup(self.design), functions=(call.function,), call=call)
+
+    @property
+    def harness(self) -> CipherHarness:
+        first, *others = (_BUFFERS[name] for name in self.varied)
+        return CipherHarness(self.code_setup.call, first, both_vary=bool(others))
+
+    def code_window(self, run: LiftedCall) -> CodeWindow:
+        generator = np.random.default_rng(0)
+        values = (generator.bytes(self.varied_bytes) for _ in range(_PRODUCT_TRIALS))
+        requests = (self.request(int.from_bytes(value)) for value in values)
+        trials = [{"key": request.key, "in": request.message} for request in requests]
+        products = product_steps(run, trials, generator)
+        return window_of_layers(run, self.placement, products, self.summary)
+
+    def code_stimuli(
+        self,
+        campaign: Campaign,
+        block: int,
+        count: int,
+        columns: Mapping[str, list[range]],
+        width: int,
+    ) -> CodeStimuli:
+        labels, values = self.draw(campaign, block, count)
+        if campaign.masks:
+            draw = campaign.generator(block, _CODE_MASK_STREAM).bit_generator.random_raw
+            words = draw((count, width // 2)).astype("<u8", copy=False).view("<u4")
+        else:
+            words = np.zeros((count, width), np.uint32)
+        for name, buffer in _BUFFERS.items():
+            if name in self.varied:
+                rows = values[:, self.varied[name]]
+                value = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4))).view("<u4")
+            else:
+                value = as_words(getattr(self.request(0), name))
+            complete_sharing(words, columns[buffer], value)
+        return CodeStimuli(labels, values, words, campaign.generator(block, _CODE_NOISE_STREAM))

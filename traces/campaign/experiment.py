@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.options import Options
+from sharesmith._masked_c.firmware.harness import Harness
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Sources
+from sharesmith._traces.campaign.code_window import CodeWindow
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
@@ -37,6 +41,19 @@ class TableLookup:
 
     table: tuple[int, ...]
     key: int | None
+
+
+@dataclass(frozen=True)
+class CodeStimuli:
+    """The inputs of one block, a row for each trace, and the generator of its noise.
+
+    `values` are the varied inputs, unshared, and `words` the input columns of the lifted call.
+    """
+
+    labels: NDArray[np.uint8]
+    values: NDArray[np.uint8]
+    words: NDArray[np.uint32]
+    noise: np.random.Generator
 
 
 class Experiment(ABC):
@@ -101,3 +118,28 @@ class Experiment(ABC):
         self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
     ) -> NetlistDraws:
         """`shape` is of the traces. Fewer traces are the first of more."""
+
+    @property
+    @abstractmethod
+    def code_setup(self) -> CodeSetup:
+        """The one function that a trace of the C runs, and its call, with all public values."""
+
+    @property
+    @abstractmethod
+    def harness(self) -> Harness:
+        """How a board's firmware makes that call."""
+
+    @abstractmethod
+    def code_window(self, run: LiftedCall) -> CodeWindow:
+        """Find what a trace shows of that call."""
+
+    @abstractmethod
+    def code_stimuli(
+        self,
+        campaign: Campaign,
+        block: int,
+        count: int,
+        columns: Mapping[str, list[range]],
+        width: int,
+    ) -> CodeStimuli:
+        """Draw the first `width` columns, which hold at least those of all the buffers."""

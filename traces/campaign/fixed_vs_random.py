@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith import _native
+
 Origin = Literal["measured", "simulated", "emulated"]
 FIXED, RANDOM = 0, 1
 """The two labels."""
@@ -105,6 +107,13 @@ def draw_stimuli(
             value ^= sharing[:, share, bit]
         sharing[:, 0, bit] = value
     return Stimuli(labels, values, sharing, words[:, 1 + shares * bits :])
+
+
+def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
+    values = np.empty((len(words), 32), dtype=np.uint8)
+    _native.wordsim_unslice(np.ascontiguousarray(words, dtype=np.uint32), values)
+    return values
 
 
 def plan_blocks(target: Target, start: int, stop: int) -> Iterator[tuple[int, int]]:

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_c.firmware.harness import Harness
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.setup.record import CodeSetup
+from sharesmith._masked_c.setup.sbox import sbox_setup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import slice_runs
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Design
+from sharesmith._traces.campaign.code_window import SBOX_CALL, CodeWindow, busiest_steps
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
-from sharesmith._traces.campaign.experiment import Experiment, TableLookup
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
+from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment, TableLookup
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, draw_stimuli, unslice
+
+_CODE_NOISE_STREAM = 1
 
 
 @dataclass(frozen=True)
@@ -79,3 +86,29 @@ class SboxExperiment(Experiment):
             drawn[mask], rest = rest[: mask.width], rest[mask.width :]
         noise = campaign.generator(block, 3).standard_normal(shape)
         return NetlistDraws(labels, values, [drawn[mask] for mask in masks], noise)
+
+    @property
+    def code_setup(self) -> CodeSetup:
+        return sbox_setup(self.design)
+
+    @property
+    def harness(self) -> Harness:
+        return Harness(self.code_setup.call, "x")
+
+    def code_window(self, run: LiftedCall) -> CodeWindow:
+        return CodeWindow(range(run.steps), busiest_steps(run, run.columns["x"][0]), SBOX_CALL)
+
+    def code_stimuli(
+        self,
+        campaign: Campaign,
+        block: int,
+        count: int,
+        columns: Mapping[str, list[range]],
+        width: int,
+    ) -> CodeStimuli:
+        shares, bits, fresh = self.design.shares, self.design.bits_in, self.design.random_bits
+        drawn = draw_stimuli(campaign, block, count, shares=shares, bits=bits, random_bits=fresh)
+        unused = np.zeros((count, width - shares * bits - fresh), np.uint32)
+        words = np.hstack([drawn.shares.reshape(count, shares * bits), drawn.fresh, unused])
+        noise = campaign.generator(block, _CODE_NOISE_STREAM)
+        return CodeStimuli(drawn.labels, unslice(drawn.values), words, noise)

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from unicorn import arm_const
 
 from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
-from sharesmith._masked_c.firmware.replay import Words
+from sharesmith._masked_c.firmware.timing import step_cycles
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.sharing import Words
+from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.emulated.facts import BoardFacts, Level
-from sharesmith._traces.emulated.lifted import LiftedCall, lifted_call
 from sharesmith._traces.emulated.wiring import Pulse
-from sharesmith._traces.simulators.wordsim import run_program
 
 # The bits that toggle in a usual and in a heavy cycle of masked code: a board's mean and its dip.
 _USUAL_BITS, _HEAVY_BITS, _NOISE_BITS = 32, 90, 2
@@ -39,40 +40,44 @@ def recorder_for(cpu: Any, board: BoardFacts, flash: bytes, firmware: Firmware |
     """The lifted program stands for the flash only if the flash holds its very bytes."""
     if firmware is None or not flash.startswith(firmware.image):
         return Stepper(cpu, board, None)
-    lifted = lifted_call(firmware)
-    return Replayer(cpu, board.level, firmware, lifted) if lifted else Stepper(cpu, board, firmware)
+    run = firmware.run
+    return Replayer(cpu, board.level, firmware, run) if run else Stepper(cpu, board, firmware)
 
 
 class Replayer:
     """Gives the words that the core holds at the rising edge to the simulator of `sim-m4`."""
 
-    def __init__(self, cpu: Any, level: Level, firmware: Firmware, lifted: LiftedCall) -> None:
-        self._cpu, self._level, self._firmware, self._lifted = cpu, level, firmware, lifted
-        self._cycles = LEAD_CYCLES + int(lifted.cycles.sum()) + TRAIL_CYCLES
+    def __init__(self, cpu: Any, level: Level, firmware: Firmware, run: LiftedCall) -> None:
+        self._cpu, self._level, self._firmware, self._run = cpu, level, firmware, run
+        outputs = firmware.harness.output_places(run)
+        self._input_places = np.array(firmware.harness.input_places(run))
+        self._output_places = np.array(list(outputs), np.int64)
+        self._machine = WordMachine.of(run, range(run.steps), list(outputs.values()))
+        self._cycles = step_cycles(run, firmware.board.chip.core)
+        self._duration = LEAD_CYCLES + int(self._cycles.sum()) + TRAIL_CYCLES
         self._inputs: list[Words] = []
         self._outputs: list[Words] = []
         self._seeds: list[int] = []
 
     def rise(self) -> None:
-        self._inputs.append(self._words("sharesmith_inputs", self._lifted.inputs))
+        self._inputs.append(self._words("sharesmith_inputs", self._input_places))
 
     def fall(self) -> int:
-        self._outputs.append(self._words("sharesmith_outputs", self._lifted.outputs))
+        self._outputs.append(self._words("sharesmith_outputs", self._output_places))
         self._seeds.append(_seed(self._cpu, self._firmware))
         # A right tag takes another path. Only the known-answer test has one, and is not recorded.
-        if self._lifted.rejects_tag and not self._cpu.reg_read(arm_const.UC_ARM_REG_R0):
+        if self._run.reveals and not self._cpu.reg_read(arm_const.UC_ARM_REG_R0):
             del self._inputs[-1], self._outputs[-1], self._seeds[-1]
-        return self._cycles
+        return self._duration
 
     def take_pulses(self) -> list[Pulse]:
         if not self._seeds:
             return []
-        lifted, inputs = self._lifted, np.array(self._inputs)
-        cycles = lifted.cycles
-        toggles, outputs = run_program(lifted.program, inputs, len(cycles), len(lifted.outputs))
+        cycles, function = self._cycles, self._run.call.function
+        toggles, outputs = self._machine.run(np.array(self._inputs))
         if not np.array_equal(outputs, self._outputs):
             raise BoardError(
-                f"The emulated board cannot model {lifted.function}: its output shares depend "
+                f"The emulated board cannot model {function}: its output shares depend "
                 "on more than its arguments. Remove what it keeps from one call to the next."
             )
         pulses = [
@@ -83,7 +88,9 @@ class Replayer:
         return pulses
 
     def _words(self, symbol: str, places: NDArray[np.int64]) -> Words:
-        data = self._cpu.mem_read(self._firmware.symbols[symbol], 4 * (int(places.max()) + 1))
+        data = self._cpu.mem_read(
+            self._firmware.symbols[symbol], 4 * (int(places.max(initial=0)) + 1)
+        )
         return np.frombuffer(data, "<u4")[places]
 
 

@@ -3,86 +3,112 @@
 from __future__ import annotations
 
 import hashlib
-import tempfile
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from numbers import Real
+from statistics import NormalDist
 from typing import Any
 
-from sharesmith._base.errors import require_integer
-from sharesmith._masked_c.build import build_elf
-from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lifter import lift_function
-from sharesmith._masked_c.lift.program import WordProgram
-from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._masked_c.lift.window import nonlinear_window
-from sharesmith._share_gen.design import Design
-from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin, draw_stimuli
-from sharesmith._traces.simulators.wordsim import GAIN, WordSimulator, require_noise, unslice
+import numpy as np
+from numpy.typing import NDArray
 
+from sharesmith._base.errors import InputError, require_integer
+from sharesmith._masked_c.build import tested_image
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.lift.values import WordMachine
+from sharesmith._masked_c.lift.words import Op
+from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
+
+GAIN = 8
+"""Counts for each toggled bit, so that noise below one toggle survives."""
 DEFAULT_NOISE = 1.0
+MAX_NOISE = 500.0  # with the busiest instruction, this still fits int16
+MAX_SAMPLES = 1 << 19
 _MAX_BLOCK_TRACES = 1 << 15
 _MAX_BLOCK_SAMPLES = 1 << 24
-_NOISE_STREAM = 1
+_QUANTILES = 1 << 13
+_LEVEL = "-O2"
+_MODEL = (
+    "One sample for each instruction: the bits that toggle in the registers, the operand, shifter "
+    "and result latches, the memory bus and memory, plus Gaussian noise, at {gain} counts a "
+    "toggle. {summary} It has no glitches, coupling, flags, instruction fetches or pipeline "
+    "overlap, and is fitted to no chip."
+)
 
 
-def describe_model(trace: str) -> str:
-    """`trace` is a sentence on what a trace covers."""
-    return (
-        "One sample for each instruction: the bits that toggle in the registers, the operand, "
-        "shifter and result latches, the memory bus and memory, plus Gaussian noise, at "
-        f"{GAIN} counts a toggle. {trace} It has no glitches, coupling, flags, instruction fetches "
-        "or pipeline overlap, and is fitted to no chip."
-    )
+class CodeSimulator:
+    """A `Target`. `noise` is a standard deviation in bit toggles.
 
-
-def block_size_for(samples: int) -> int:
-    return min(_MAX_BLOCK_TRACES, 1 << max(1, _MAX_BLOCK_SAMPLES // samples).bit_length() - 1)
-
-
-class CortexSimulator:
-    """A `Target`. `noise` is a standard deviation in bit toggles."""
+    It computes only the words that the window needs, and draws only their masks.
+    """
 
     origin: Origin = "simulated"
 
     def __init__(
-        self, design: Design, *, core: str = "m4", noise: float | None = None, level: str = "-O2"
+        self, experiment: Experiment, *, core: str = "m4", noise: float | None = None
     ) -> None:
-        self._noise = DEFAULT_NOISE if noise is None else require_noise(noise)
-        with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-            image = Image(build_elf(design, folder, core=core, level=level))
-        self.program: WordProgram = lift_function(image, Signature.of(design))
-        self.samples = len(self.program.steps)
-        self.block_size = block_size_for(self.samples)
-        self.nonlinear_window = nonlinear_window(self.program)
-        code = b"".join(section.data for section in image.sections)
+        self._experiment, setup = experiment, experiment.code_setup
+        self._noise = DEFAULT_NOISE if noise is None else _require_noise(noise)
+        image = tested_image(experiment.design, setup, core, _LEVEL)
+        # A tag comparison fails in the campaign, so it must here.
+        run = lift(image, setup.call, revealed=0)
+        self._window = window = experiment.code_window(run)
+        first, self.samples = window.shown.start, len(window.shown)
+        if self.samples > MAX_SAMPLES:
+            raise InputError(
+                f"This window has {self.samples:,} instructions, and the limit is "
+                f"{MAX_SAMPLES:,}. Give fewer --rounds, or --vary key and --vary data in turn."
+            )
+        self.nonlinear_window = range(window.judged.start - first, window.judged.stop - first)
+        self._trace, self._columns = run.trace.excerpt(window.shown), run.columns
+        words = self._trace.words
+        last = int(words[words[:, 0] == Op.INPUT, 1].max(initial=run.drawn.start))
+        self._width = last // 2 * 2 + 2  # masks are drawn two words at a time
+        fitting = max(1, _MAX_BLOCK_SAMPLES // max(self.samples, 2 * self._width))
+        self.block_size = min(_MAX_BLOCK_TRACES, 1 << fitting.bit_length() - 1)
         self.settings: Mapping[str, Any] = {
-            "model": describe_model("A trace is one call, of 32 S-boxes."),
+            "model": _MODEL.format(gain=GAIN, summary=window.summary),
             "core": core,
-            "level": level,
+            "level": _LEVEL,
             "noise": self._noise,
-            "code_sha256": hashlib.sha256(code).hexdigest(),
+            **({"first_step": first} if first else {}),
+            "code_sha256": hashlib.sha256(b"".join(s.data for s in image.sections)).hexdigest(),
         }
 
     def capture_block(self, campaign: Campaign, block: int, count: int) -> Batch:
-        signature = self.program.signature
-        stimuli = draw_stimuli(
-            campaign,
-            block,
-            require_integer("The traces of a block", count, 0, self.block_size),
-            shares=signature.shares,
-            bits=signature.bits_in,
-            random_bits=signature.random_bits,
-        )
-        seed = int(campaign.generator(block, _NOISE_STREAM).integers(1 << 63))
-        traces, _ = self._simulator.run(stimuli.shares, stimuli.fresh, noise=self._noise, seed=seed)
-        return Batch(traces, stimuli.labels, {"input": unslice(stimuli.values)})
+        require_integer("The traces of a block", count, 0, self.block_size)
+        drawn = self._experiment.code_stimuli(campaign, block, count, self._columns, self._width)
+        seed = int(drawn.noise.integers(1 << 63))
+        traces, _ = self._machine.run(drawn.words, GAIN, noise_table(self._noise), seed)
+        return Batch(traces, drawn.labels, {"input": drawn.values})
 
     def describe_sample(self, sample: int) -> str:
-        return self.program.describe(require_integer("sample", sample, 0, self.samples - 1))
+        sample = require_integer("sample", sample, 0, self.samples - 1)
+        return self._trace.describe(sample) + self._window.after(self._window.shown[sample])
 
     @cached_property
-    def _simulator(self) -> WordSimulator:
-        return WordSimulator(self.program)
+    def _machine(self) -> WordMachine:
+        trace = self._trace
+        return WordMachine(trace.words, trace.transitions, range(self.samples), (), self._width)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_simulator"}
+        return {name: value for name, value in vars(self).items() if name != "_machine"}
+
+
+@lru_cache(maxsize=8)
+def noise_table(noise: float) -> NDArray[np.int16] | None:
+    """Equally likely quantiles of the normal distribution: they reach 3.8 standard deviations."""
+    if not noise:
+        return None
+    normal = NormalDist(0, noise * GAIN)
+    quantiles = [normal.inv_cdf((index + 0.5) / _QUANTILES) for index in range(_QUANTILES)]
+    return np.rint(quantiles).astype(np.int16)
+
+
+def _require_noise(noise: object) -> float:
+    if isinstance(noise, bool) or not isinstance(noise, Real) or not 0 <= float(noise) <= MAX_NOISE:
+        raise InputError(
+            f"noise is a standard deviation in bit toggles, from 0 to {MAX_NOISE:g}, not {noise!r}."
+        )
+    return float(noise)

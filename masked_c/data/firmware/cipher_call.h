@@ -1,6 +1,6 @@
 /* How commands.c calls one operation of a cipher, on one block and no associated data.
  *
- * masked_c/firmware/cipher_call.py lays out the inputs, and defines each place as AT_*. */
+ * masked_c/firmware/harness.py lays out the inputs, and defines each place as AT_*. */
 #include <stddef.h>
 
 #define DRAWN_WORDS AT_FIXED
@@ -57,7 +57,7 @@ static void measure(void)
     call.key = sharesmith_inputs + AT_KEY;
     call.nonce = call.ad = sharesmith_inputs + AT_NONCE;
     call.bytes = BLOCK_BYTES;
-    call.expected_tag = sharesmith_inputs + AT_TAG;
+    call.expected_tag = sharesmith_inputs + AT_EXPECTED_TAG;
     call.random = sharesmith_copy_random;
     call.context = &next;
     for (unsigned share = 0; share < SHARES; share++) {

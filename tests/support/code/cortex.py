@@ -7,7 +7,8 @@ from scipy import stats
 
 from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.emit.sbox import emit_c
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.words import ARITHMETIC, Op
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.threshold.derive import derive
@@ -61,6 +62,25 @@ def compile_assembly(lines, folder, core="m4"):
     source.write_text("\n".join([head, *lines, ""]))
     compile_function([source], "f", folder / "f.elf", core=core)
     return folder / "f.elf"
+
+
+def evaluate(words, inputs):
+    """Return the value of each row of a trace's words. It shares no code with the native one."""
+    values = []
+    for op, first, second in np.asarray(words).tolist():
+        if op > Op.INPUT:
+            values.append(ARITHMETIC[op](values[first], values[second]))
+        else:
+            values.append(int(inputs[first]) if op == Op.INPUT else first)
+    return values
+
+
+def toggles(run, inputs):
+    """Return the bits that toggle in each step of a lifted call."""
+    values, counts = evaluate(run.trace.words, inputs), [0] * run.steps
+    for step, _, old, new in run.trace.transitions.tolist():
+        counts[step] += (values[old] ^ values[new]).bit_count()
+    return counts
 
 
 BUSY_SIGNATURE = Signature("f", 3, 4, 4, 3)

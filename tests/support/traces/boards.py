@@ -43,9 +43,13 @@ def own_design(body=COPY, random_bits=0, shares=3, bits=4):
     return load_design(folder)
 
 
+def build_sbox_firmware(design, board, folder):
+    return build_firmware(design, SboxExperiment(design).harness, BOARDS[board], folder)
+
+
 @cache
 def firmware_for(design, board):
-    return build_firmware(design, BOARDS[board], Path(tempfile.mkdtemp(dir=_FOLDER.name)))
+    return build_sbox_firmware(design, board, Path(tempfile.mkdtemp(dir=_FOLDER.name)))
 
 
 @pytest.fixture
@@ -54,7 +58,9 @@ def no_waiting(monkeypatch):
     load_package()
     monkeypatch.setattr(scope, "_TRIGGER_TIMEOUT_SECONDS", 0.002)
     monkeypatch.setattr(
-        microcontroller, "build_firmware", lambda design, board, _: firmware_for(design, board.name)
+        microcontroller,
+        "build_firmware",
+        lambda design, _, board, __: firmware_for(design, board.name),
     )
 
 

@@ -47,7 +47,7 @@ def test_the_board_shares_its_inputs_and_fills_the_pool_before_the_trigger(monke
     experiment = experiment_on(pocket(), vary="data", key="0102030405f6")
     with open_board(experiment, "cwlite-stm32f3", emulate=True) as target:
         firmware, seen, rise = target._rig.device.firmware, [], Replayer.rise
-        places, start = firmware.call.inputs, firmware.symbols["sharesmith_inputs"]
+        places, start = firmware.harness.inputs, firmware.symbols["sharesmith_inputs"]
 
         def look(recorder):
             seen.append(recorder._cpu.mem_read(start, 4 * places["fixed"].start))

@@ -110,7 +110,7 @@ def test_the_host_replays_every_share_and_fresh_word(board, masks):
     core.exchange(frame("s", data=key + bytes([6, masks])) + frame("b", 20, bytes(4)), LINE)
     words = np.frombuffer(b"".join(seen), "<u4").reshape(20, 35)
 
-    _, shares = replay_inputs(key, 20, firmware.signature, fixed=6, masks=masks)
+    _, shares = replay_inputs(key, 20, firmware.harness.call.input("x"), fixed=6, masks=masks)
     nonces = np.array([[19, 0, 0]] * 3, np.uint32)
     stream = chacha20_blocks(key, np.arange(3, dtype=np.uint32), nonces).ravel()
     assert (words[:, :12] == shares.reshape(20, 12)).all()
@@ -135,7 +135,7 @@ def test_both_classes_take_one_path_and_meet_a_clean_core(board):
 
     seen = watch(core, look)
     core.exchange(frame("s", data=bytes(32) + b"\x05\x01") + frame("b", 8, bytes(4)), LINE)
-    coins, _ = replay_inputs(bytes(32), 8, firmware.signature, fixed=5, masks=True)
+    coins, _ = replay_inputs(bytes(32), 8, firmware.harness.call.input("x"), fixed=5, masks=True)
     assert set(coins[1:]) == {0, 1}
     assert len({tuple(path) for path in paths[1:-1]}) == 1
     assert set(seen) == {(seen[0][0], False)} and len(seen) == 8

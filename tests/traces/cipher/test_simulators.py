@@ -9,16 +9,16 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_bytes, slice_runs
 from sharesmith._share_gen.cipher import masking
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, capture_span, plan_blocks
-from sharesmith._traces.simulators.code_window import find_window, follow
+from sharesmith._traces.simulators.code import GAIN, CodeSimulator
 from sharesmith._traces.simulators.netlist import RtlSimulator
-from sharesmith._traces.simulators.sim_code import CodeSimulator
-from sharesmith._traces.simulators.wordsim import GAIN, run_program
 from sharesmith._tvla.assessment import Assessor
 from support.descriptions.pocket import ROUNDS, THIN, experiment_on, new_pocket, pocket
 
@@ -97,8 +97,8 @@ def test_the_window_on_code_is_a_part_of_the_whole_call_and_has_whole_rounds(tmp
     design = pocket()
     experiment = experiment_on(design, vary="data", rounds=2)
     compile_function(design.c_cortex_m, f"{design.top}_encrypt", tmp_path / "a.elf")
-    run = follow(Image(tmp_path / "a.elf"), experiment)
-    window, call = find_window(run, experiment), run.primitive_calls[1]
+    run = lift(Image(tmp_path / "a.elf"), experiment.code_setup.call)
+    window, call = experiment.code_window(run), run.primitive_calls[1]
     assert window.shown.start < call.start < window.judged.start < window.shown.stop < call.stop
     assert len({run.trace.addresses[step] for step in window.starts}) == 1
     assert len(window.starts) == 3 * ROUNDS and window.shown.stop == window.starts[ROUNDS + 2]
@@ -106,8 +106,8 @@ def test_the_window_on_code_is_a_part_of_the_whole_call_and_has_whole_rounds(tmp
     target = CodeSimulator(experiment, noise=0)
     batch = target.capture_block(Campaign(0, False, 0), 0, 40)
     inputs = np.zeros((40, run.input_count), np.uint32)
-    inputs[:, run.inputs["in0"]] = batch.data["input"].view("<u2")
-    whole, _ = run_program(run.simulation(range(run.steps)), inputs, run.steps, 0)
+    inputs[:, run.columns["in"][0]] = batch.data["input"].view("<u2")
+    whole, _ = WordMachine.of(run, range(run.steps)).run(inputs)
     assert np.array_equal(batch.traces, GAIN * whole[:, window.shown])
     assert re.search(
         r"_cortex_m\.c:\d+\), in or after round 6$",
@@ -148,7 +148,7 @@ def test_a_design_that_computes_something_else_is_refused(kind, tmp_path):
     wrong = other.replace("[12,5,6,11,", "[5,12,6,11,").replace("[12, 5, 6, 11,", "[5, 12, 6, 11,")
     assert wrong != other
     design.program_file.write_text(wrong)
-    with pytest.raises(InputError, match="does not compute pocket"):
+    with pytest.raises(InputError, match=r"does not compute pocket|differs from the model in its"):
         kind(experiment_on(open_design(tmp_path)))
 
 

@@ -15,7 +15,8 @@ from sharesmith._masked_c.lift.signature import Signature
 from sharesmith._masked_c.thumb.hazards import Hazards
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
-from sharesmith._traces.simulators.code import CortexSimulator
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.simulators.code import CodeSimulator
 from sharesmith._verify.code import machine_code, word_circuit
 from sharesmith._verify.code.machine_code import check_design, check_function
 from sharesmith._verify.code.word_circuit import lane_circuits
@@ -64,7 +65,8 @@ def test_two_shares_in_a_register_overwritten_by_the_third_fail_both_ways(tmp_pa
     assert check_function(elf, TRIPLE, model="standard").holds
 
     sources = (tmp_path / "f.s",)
-    simulator = CortexSimulator(Design(tmp_path, "f", "f", 3, (), (), sources, (0, 1), 1, 1, 0, 0))
+    design = Design(tmp_path, "f", "f", 3, (), (), sources, (0, 1), 1, 1, 0, 0)
+    simulator = CodeSimulator(SboxExperiment(design))
     t = welch_t([simulator.capture_block(Campaign(1, True, 0), 0, 1000)])
     assert np.flatnonzero(np.abs(t) > 4.5).tolist() == [finding.step]
     assert simulator.describe_sample(finding.step) in finding.reason

@@ -9,46 +9,45 @@ from pathlib import Path
 import numpy as np
 
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._masked_c.firmware.build import CipherFirmware, build_cipher_firmware
-from sharesmith._masked_c.firmware.cipher_call import CipherCall
-from sharesmith._masked_c.firmware.replay import KEY_BYTES, Words, replay_shares
+from sharesmith._masked_c.firmware.build import Firmware, build_firmware
+from sharesmith._masked_c.firmware.harness import CipherHarness
+from sharesmith._masked_c.firmware.replay import KEY_BYTES, replay_shares
+from sharesmith._masked_c.lift.sharing import Words, as_words
 from sharesmith._masked_c.lift.words import ONES
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._traces.boards.devices.device import BlockInputs, Timeline
 from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
-from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, cipher_listing
+from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, listing_of
 from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
-from sharesmith._traces.simulators.code_window import find_window, operation_of
 
 
-class CipherDevice(FirmwareDevice[CipherFirmware]):
+class CipherDevice(FirmwareDevice):
     """See `device.Device`."""
 
-    def __init__(self, experiment: CipherExperiment, firmware: CipherFirmware) -> None:
-        self._experiment, self._call = experiment, firmware.call
-        super().__init__(firmware, experiment.design.shares, firmware.call.output_words)
+    def __init__(self, experiment: CipherExperiment, firmware: Firmware) -> None:
+        assert isinstance(firmware.harness, CipherHarness)
+        self._experiment, self._harness = experiment, firmware.harness
+        super().__init__(firmware, experiment.design.shares, firmware.harness.output_words)
         self._model = experiment.design.model()
         self._answer = lru_cache(maxsize=16)(self._model_words)
-        self._listing = cipher_listing(firmware, find_window(firmware.run, experiment))
+        self._listing = listing_of(firmware, experiment)
         self._values = np.empty((0, experiment.varied_bytes), np.uint8)
 
     @classmethod
     def build(cls, experiment: CipherExperiment, board: str, folder: Path) -> CipherDevice:
-        first = "key" if "key" in experiment.varied else "in"
-        call = CipherCall(operation_of(experiment), first, both_vary=len(experiment.varied) > 1)
-        firmware = build_cipher_firmware(experiment.design, call, BOARDS[board], folder)
+        firmware = build_firmware(experiment.design, experiment.harness, BOARDS[board], folder)
         return cls(experiment, firmware)
 
     def check_answers(self) -> None:
         for request in self._known_requests():
             self._load_request(request)
-            self._set_patience(super().cycles(), self._call.inputs["fixed"].start)
+            self._set_patience(super().cycles(), self._harness.inputs["fixed"].start)
             found, expected = np.bitwise_xor.reduce(self._outputs()), self._answer(request)
             if not np.array_equal(found, expected):
                 raise WrongAnswer(
-                    f"On {self.firmware.board.name}, {self._call.operation.function} gives the "
+                    f"On {self.firmware.board.name}, {self._harness.call.function} gives the "
                     f"output, tag and status {found.tobytes().hex():.160}, but the model says "
                     f"{expected.tobytes().hex():.160}. Correct the C."
                 )
@@ -59,16 +58,16 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         return super().cycles()
 
     def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
-        experiment, call = self._experiment, self._call
+        experiment, harness = self._experiment, self._harness
         key, request = (
             campaign.generator(block).bytes(KEY_BYTES),
             experiment.request(campaign.fixed),
         )
-        secrets = {"key": _words(request.key), "in": _words(request.message)}
-        fixed, constant = secrets[call.varied], secrets[call.other]
+        secrets = {"key": as_words(request.key), "in": as_words(request.message)}
+        fixed, constant = secrets[harness.varied], secrets[harness.other]
         inputs = [getattr(request, name) for name in experiment.varied]
         labels, sharings = replay_shares(
-            key, count, call.operation.shares, list(map(_words, inputs)), campaign.masks
+            key, count, experiment.design.shares, list(map(as_words, inputs)), campaign.masks
         )
         self._values = np.hstack(
             [
@@ -84,7 +83,7 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         return FirmwareTimeline(self._listing, cycles, emulated=emulated)
 
     def _send_seed(self) -> None:
-        self._load(self._call.inputs["fixed"].start, self._constants)
+        self._load(self._harness.inputs["fixed"].start, self._constants)
         super()._send_seed()
 
     def _expected_outputs(self, first: int, count: int) -> Words:
@@ -103,26 +102,22 @@ class CipherDevice(FirmwareDevice[CipherFirmware]):
         return [other, request]
 
     def _load_request(self, request: Request) -> None:
-        call, generator = self._call, np.random.default_rng(0)
-        words = generator.integers(1 << 32, size=call.inputs["fixed"].start, dtype="<u4")
+        harness, generator = self._harness, np.random.default_rng(0)
+        words = generator.integers(1 << 32, size=harness.inputs["fixed"].start, dtype="<u4")
         for name, value in (("key", request.key), ("in", request.message)):
-            span = call.inputs[name]
-            shares = words[span.start : span.stop].reshape(call.shares(name), call.words(name))
-            shares[0] ^= np.bitwise_xor.reduce(shares) ^ _words(value)
+            span, buffer = harness.inputs[name], harness.call.input(name)
+            shares = words[span.start : span.stop].reshape(buffer.shares, buffer.words)
+            shares[0] ^= np.bitwise_xor.reduce(shares) ^ as_words(value)
         self._sent_seed = b""
         self._load(0, words)
-        self._load(call.inputs["nonce"].start, self._public_words(request))
+        self._load(harness.inputs["nonce"].start, self._public_words(request))
 
     def _public_words(self, request: Request) -> Words:
-        tag = request.tag.ljust(self._call.operation.tag_bytes, b"\0")
-        return np.concatenate([_words(request.nonce), _words(tag)])
+        tag = request.tag.ljust(self._experiment.design.cipher.tag_bytes, b"\0")
+        return np.concatenate([as_words(request.nonce), as_words(tag)])
 
     def _model_words(self, request: Request) -> Words:
         response = self._model.run(request)
-        tag = response.tag.ljust(self._call.operation.tag_bytes, b"\0")
+        tag = response.tag.ljust(self._experiment.design.cipher.tag_bytes, b"\0")
         status = np.array([0 if response.accepted else ONES], "<u4")
-        return np.concatenate([_words(response.output), _words(tag), status])
-
-
-def _words(data: bytes) -> Words:
-    return np.frombuffer(data + bytes(-len(data) % 4), "<u4")
+        return np.concatenate([as_words(response.output), as_words(tag), status])

@@ -5,12 +5,13 @@ from __future__ import annotations
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sharesmith._masked_c.firmware.build import Firmware
-from sharesmith._masked_c.firmware.replay import Words, digest
+from sharesmith._masked_c.firmware.replay import digest
+from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._traces.boards.devices.device import Bench
 from sharesmith._traces.boards.devices.link import MAX_PAYLOAD, Link, Refusal
 from sharesmith._traces.boards.devices.programmers import restart_target, write_firmware
@@ -23,13 +24,11 @@ _LONGEST_CALL_MS = 2500
 # Generous bounds, for timeouts only: the core runs 7,370 cycles in a millisecond.
 _CYCLES_PER_MS, _CYCLES_PER_WORD = 2000, 1000
 
-Built = TypeVar("Built", bound=Firmware)
 
-
-class FirmwareDevice(ABC, Generic[Built]):
+class FirmwareDevice(ABC):
     """The common part of a `device.Device`. Its `load` must set `_seed`."""
 
-    def __init__(self, firmware: Built, shares: int, output_words: int) -> None:
+    def __init__(self, firmware: Firmware, shares: int, output_words: int) -> None:
         self.firmware = firmware
         self.scopes = firmware.board.scopes
         self.settings: Mapping[str, Any] = {

@@ -9,24 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._masked_c.firmware.build import SboxFirmware, build_firmware
-from sharesmith._masked_c.firmware.replay import KEY_BYTES, Words, replay_inputs
+from sharesmith._masked_c.firmware.build import Firmware, build_firmware
+from sharesmith._masked_c.firmware.replay import KEY_BYTES, replay_inputs
+from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.devices.device import BlockInputs, Timeline
 from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
-from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, sbox_listing
+from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, listing_of
 from sharesmith._traces.boards.errors import WrongAnswer
-from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign, unslice
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
-from sharesmith._traces.simulators.wordsim import unslice
 
 _LANES = np.arange(32, dtype=np.uint32)
 
 
-class Microcontroller(FirmwareDevice[SboxFirmware]):
+class Microcontroller(FirmwareDevice):
     """See `device.Device`."""
 
-    def __init__(self, design: Design, firmware: SboxFirmware) -> None:
+    def __init__(self, design: Design, firmware: Firmware) -> None:
         super().__init__(firmware, design.shares, design.bits_out)
         self._design = design
         self._table = np.array(design.table, np.uint8)
@@ -34,7 +34,12 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
 
     @classmethod
     def build(cls, experiment: SboxExperiment, board: str, folder: Path) -> Microcontroller:
-        return cls(experiment.design, build_firmware(experiment.design, BOARDS[board], folder))
+        return cls(
+            experiment.design,
+            build_firmware(
+                experiment.design, SboxExperiment(experiment.design).harness, BOARDS[board], folder
+            ),
+        )
 
     def check_answers(self) -> None:
         design, generator = self._design, np.random.default_rng(0)
@@ -61,7 +66,11 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
     def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
         key = campaign.generator(block).bytes(KEY_BYTES)
         labels, shares = replay_inputs(
-            key, count, self.firmware.signature, fixed=campaign.fixed, masks=campaign.masks
+            key,
+            count,
+            self.firmware.harness.call.input("x"),
+            fixed=campaign.fixed,
+            masks=campaign.masks,
         )
         inputs = unslice(np.bitwise_xor.reduce(shares, axis=1))
         self._seed = key + bytes([campaign.fixed, campaign.masks])
@@ -69,7 +78,9 @@ class Microcontroller(FirmwareDevice[SboxFirmware]):
         return BlockInputs(labels, inputs)
 
     def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
-        return FirmwareTimeline(sbox_listing(self.firmware), cycles, emulated=emulated)
+        return FirmwareTimeline(
+            listing_of(self.firmware, SboxExperiment(self._design)), cycles, emulated=emulated
+        )
 
     def _expected_outputs(self, first: int, count: int) -> Words:
         return self._expected[first : first + count]

@@ -9,17 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.firmware.build import (
-    LEAD_CYCLES,
-    TRAIL_CYCLES,
-    CipherFirmware,
-    SboxFirmware,
-)
-from sharesmith._masked_c.firmware.timing import operation_cycles, step_cycles
-from sharesmith._masked_c.lift.window import nonlinear_window
-from sharesmith._traces.simulators.code_window import CodeWindow
+from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
+from sharesmith._masked_c.firmware.timing import step_cycles
+from sharesmith._traces.campaign.code_window import SBOX_CALL
+from sharesmith._traces.campaign.experiment import Experiment
 
-_SBOXES = "A trace is one call, of 32 S-boxes."
 _MEASURED = (
     "The target's supply, sampled by the scope in step with its clock. {} The instruction named "
     "for a sample is an estimate."
@@ -49,18 +43,15 @@ class Listing:
     trace: str
 
 
-def sbox_listing(firmware: SboxFirmware) -> Listing | None:
-    if (program := firmware.program) is None:
+def listing_of(firmware: Firmware, experiment: Experiment) -> Listing | None:
+    if (run := firmware.run) is None:
         return None
-    cycles = step_cycles(program, firmware.board.chip.core)
-    return Listing(cycles, range(len(cycles)), nonlinear_window(program), program.describe, _SBOXES)
+    window = experiment.code_window(run)
 
-
-def cipher_listing(firmware: CipherFirmware, window: CodeWindow) -> Listing:
     def describe(step: int) -> str:
-        return firmware.run.describe(step) + window.after(step)
+        return run.describe(step) + window.after(step)
 
-    cycles = operation_cycles(firmware.run, firmware.board.chip.core)
+    cycles = step_cycles(run, firmware.board.chip.core)
     return Listing(cycles, window.shown, window.judged, describe, window.summary)
 
 
@@ -72,7 +63,7 @@ class FirmwareTimeline:
         self._length = length = max(1, cycles - LEAD_CYCLES - TRAIL_CYCLES)
         self._is_exact = emulated
         model = (_REPLAYED if listing else _STEPPED) if emulated else _MEASURED
-        self.model = model.format(listing.trace if listing else _SBOXES)
+        self.model = model.format(listing.trace if listing else SBOX_CALL)
         self.shown: tuple[int, int | None] = (0, None)
         if listing is None:
             # Code loads its shares first and stores them last.
