@@ -20,7 +20,7 @@ _WORD = 0xFFFF_FFFF
 
 
 class Way(IntEnum):
-    """Which function takes the request. The numbers are those of data/driver.c."""
+    """Which function takes the request. The numbers are those of data/cipher_driver.c."""
 
     WHOLE = 0
     WINDOWED = 1
@@ -46,7 +46,7 @@ class WrongCode(InputError):
 
 
 class Job:
-    """`words` and `memory` are the arguments of `drive`, in data/driver.c.
+    """`words` and `memory` are the arguments of `drive`, in data/cipher_driver.c.
 
     Every other whole job is in place, where the cipher allows it. With a `failing_draw`, the random
     source is try_random, and fails at that call, from 1. A windowed job shares its own key.
@@ -186,7 +186,7 @@ class Job:
 
 
 def _drawn(seed: int, count: int) -> Iterator[int]:
-    """Yield the first words of `draw`, in data/driver.c."""
+    """Yield the first words of `draw`, in data/cipher_driver.c."""
     for index in range(1, count + 1):
         word = seed + index * 0x9E3779B9 & _WORD
         word = (word ^ word >> 16) * 0x85EBCA6B & _WORD

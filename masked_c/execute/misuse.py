@@ -32,7 +32,7 @@ class Misuse(NamedTuple):
 
 
 class Omitted(IntEnum):
-    """The argument that is NULL, where no word of a job stands for it. See data/driver.c."""
+    """The argument that is NULL, where no word of a job stands for it. See data/cipher_driver.c."""
 
     NOTHING = 1
     CALL = 2

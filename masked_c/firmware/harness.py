@@ -53,7 +53,7 @@ class Harness:
 
     def output_places(self, run: LiftedCall) -> dict[int, int]:
         """Return the word that a run stores at each index of `sharesmith_outputs`."""
-        places, start = {}, 0
+        places, start = dict[int, int](), 0
         for buffer in self.call.results:
             for share, words in enumerate(run.outputs[buffer.name]):
                 places |= dict(enumerate(words, share * self.output_words + start))

@@ -8,6 +8,7 @@ import numpy as np
 
 from sharesmith._base.errors import require_integer
 from sharesmith._masked_c.lift.call import (
+    Argument,
     Buffer,
     ByteStrings,
     Call,
@@ -100,7 +101,7 @@ class Operation:
         received = replace(received, may_steer=False)
         thumb_callback = Pointer(_CALLBACK | 1)
         random, try_random = (0, thumb_callback) if self.fallible else (thumb_callback, 0)
-        fields = (
+        fields: tuple[Argument, ...] = (
             *(*_pointers(key, nonce, ad), self.ad_bytes, *_pointers(data), self.in_bytes),
             *(*_pointers(out, tag, received), random, Pointer(_CONTEXT), try_random),
         )
