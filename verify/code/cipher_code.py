@@ -1,6 +1,6 @@
 """The check of a cipher's compiled operations.
 
-docs/methods/cipher-code-proof.md says what it covers.
+docs/methods/code-proof.md says what it covers.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """What compiled code must do about interrupts.
 
-docs/methods/cipher-code-proof.md gives the rules.
+docs/methods/code-proof.md gives the rules.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """The first-order proof of one lifted operation.
 
-docs/methods/cipher-code-proof.md gives the argument.
+docs/methods/code-proof.md gives the argument.
 """
 
 from __future__ import annotations
