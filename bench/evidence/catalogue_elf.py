@@ -20,10 +20,15 @@ from cache import cached
 import sharesmith
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.proof import proof_setup
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._verify.code.machine_code import check_design
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.code.checks import prove_design
+from sharesmith._verify.code.question import ProbingQuestion
+from sharesmith._verify.exact.outcome import Limits
 
 CORES = ("m0", "m4")
 LEVELS = ("-O0", "-O2", "-Os")
@@ -36,14 +41,16 @@ def designs() -> Iterator[Design]:
             yield load_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
 
 
-def check(design: Design, core: str, level: str) -> dict[str, Any]:
+def check(design: Design, image: Image, core: str, level: str) -> dict[str, Any]:
     start = time.process_time()
-    result = check_design(design, core=core, level=level)
+    result = prove_design(
+        design, proof_setup(design), core, level, ProbingQuestion(Budget(Limits()))
+    )
     reasons = [finding.reason for finding in result.findings]
     return {
         "passed": result.holds is True and not result.residue,
         "why": " ".join([result.argument, *reasons, *result.residue]),
-        "instructions": result.instructions,
+        "instructions": lift(image, Signature.of(design).call).steps,
         "seconds": time.process_time() - start,
     }
 
@@ -53,7 +60,9 @@ def checked(design: Design, core: str, level: str) -> dict[str, Any]:
     image = Image(build_elf(design, design.directory, core=core, level=level))
     code = [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]
     key = [code, image.entry(design.top), repr(Signature.of(design)), design.table]
-    result: dict[str, Any] = cached("catalogue_elf", key, partial(check, design, core, level))
+    result: dict[str, Any] = cached(
+        "catalogue_elf", key, partial(check, design, image, core, level)
+    )
     return result
 
 

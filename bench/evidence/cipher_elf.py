@@ -9,7 +9,6 @@ import hashlib
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -19,9 +18,13 @@ from cipher_designs import design_of
 
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.setup.proof import proof_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._verify.code.cipher_code import CipherCode, check_cipher_code
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.code.prover import prove
+from sharesmith._verify.code.question import ProbingQuestion
+from sharesmith._verify.exact.outcome import Limits
 
 CORES = ("m0", "m4")
 # A primitive, a sponge, guards, fresh bits, and a mode on a block cipher.
@@ -30,8 +33,7 @@ ON_M0 = ("present-80", "ace-permutation", "ascon-aead128", "aes-128", "gift-cofb
 
 def check(design: CipherDesign, image: Image, locked: Image) -> dict[str, Any]:
     start = time.process_time()
-    code = CipherCode(image, design.top, design.model(), design.shares, design.operations)
-    result = check_cipher_code(replace(code, holds_interrupts=True, locked=locked))
+    result = prove(image, proof_setup(design), ProbingQuestion(Budget(Limits())), locked)
     reasons = [finding.reason for finding in result.findings]
     return {
         "passed": result.holds is True and not result.residue,

@@ -16,9 +16,13 @@ import sharesmith
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.operation import Operation
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.cipher import Operation
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._verify.code.cipher_code import check_operation
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.code.induction import InductionMethod
+from sharesmith._verify.code.question import ProbingQuestion
+from sharesmith._verify.exact.outcome import Limits
 
 BEST_PUBLIC = {
     "ascon-permutation": {3: 6_051, 4: 10_616},
@@ -34,21 +38,18 @@ def row(name: str, shares: int, folder: str) -> bool:
     design = open_design(folder)
     assert isinstance(design, CipherDesign)
     image, cipher = Image(build_elf(design, folder, check=False)), design.cipher
-    operation = Operation.of(
-        cipher, design.top, design.operations[0], shares, 0, cipher.block_bytes
-    )
-    if cipher.nonce_bytes:
-        nonce = random.Random(0).randbytes(cipher.nonce_bytes)
-        operation = replace(operation, fixed={"nonce": nonce})
-    gap, cost = check_operation(image, operation), measure_call(image, operation.call)
+    call = Operation.of_design(design, design.operations[0], 0, cipher.block_bytes).call
+    call = replace(call, fixed={"nonce": random.Random(0).randbytes(cipher.nonce_bytes)})
+    found = InductionMethod(ProbingQuestion(Budget(Limits()))).probing(lift(image, call))
+    cost = measure_call(image, call)
     ratio = cost.primitive_without_schedule / BEST_PUBLIC[name][shares]
     print(
         f"| {name} | {shares} | {cost.primitive_without_schedule:,} "
         f"| {BEST_PUBLIC[name][shares]:,} | {ratio:.2f} | {cost.primitive:,} "
-        f"| {gap.cause if gap else 'proved'} |",
+        f"| {'proved' if found.holds else found.argument} |",
         flush=True,
     )
-    return gap is None and ratio <= LIMIT
+    return found.holds is True and ratio <= LIMIT
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from string import Template
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sharesmith._base.cache import digest
 from sharesmith._base.errors import ToolError
@@ -38,6 +38,14 @@ _PAGE = 0x1000
 
 Answer = tuple[int, bytes]
 """What a call returned, and its memory afterwards."""
+
+
+class SampleReport(NamedTuple):
+    """The first `fault` of some C, if it has one, what was tried, and the files that were run."""
+
+    fault: str
+    summary: str
+    files: Sequence[Path] = ()
 
 
 class Runner(Protocol):

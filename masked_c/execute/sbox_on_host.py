@@ -10,6 +10,7 @@ import numpy as np
 
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.build import PORTABLE
+from sharesmith._masked_c.execute.runners import SampleReport
 from sharesmith._masked_c.lift.call import CallResult
 from sharesmith._masked_c.lift.sharing import shared, unshared
 from sharesmith._masked_c.setup.sbox import sbox_setup
@@ -25,6 +26,11 @@ def layer_header(design: Design) -> Path | None:
         return None
     path: Path = design.directory / layer["c_header"]
     return path if path.is_file() else None
+
+
+def sample_on_host(design: Design) -> SampleReport:
+    layer = f", and so does {path.name}" if (path := layer_header(design)) else ""
+    return SampleReport(find_wrong_on_host(design), f"a sample gives the table too{layer}")
 
 
 def find_wrong_on_host(design: Design) -> str:

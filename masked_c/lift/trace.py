@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,13 +66,6 @@ class Trace:
         changes[:, 0] -= window.start
         changes[:, 2:] = np.searchsorted(kept, changes[:, 2:])
         return Trace(self.image, words, self.taints[kept], steps, changes)
-
-    def simulation(self, window: range, outputs: Sequence[int], inputs: int) -> Any:
-        """Return a `WordsimProgram` with one sample for each step of the window."""
-        first, stop = np.searchsorted(self.transitions[:, 0], [window.start, window.stop])
-        changes = np.ascontiguousarray(self.transitions[first:stop, [0, 2, 3]])
-        changes[:, 0] -= window.start
-        return _native.WordsimProgram(self.words, changes, list(outputs), inputs, len(window))
 
 
 def it_condition(number: int) -> int | None:

@@ -11,7 +11,7 @@ from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._verify.code.checks import COMPILED_C, check_cipher_c, check_model
+from sharesmith._verify.code.checks import COMPILED_C, check_design_code, check_model
 from sharesmith._verify.core.contract import assumptions, own_ports
 from sharesmith._verify.core.function import check_function
 from sharesmith._verify.core.proof import CoreProver
@@ -55,7 +55,7 @@ def check_cipher(
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if has_c:
         with session.outside_tools(COMPILED_C):
-            check_cipher_c(session, design, core, level)
+            check_design_code(session, design, core, level)
     else:
         session.scope.append("The design lists no C, so only its RTL is checked.")
 

@@ -1,22 +1,18 @@
-"""What is wrong with a compiled function, in its author's terms."""
+"""What is wrong with compiled code, in its author's terms."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sharesmith._masked_c.lift.program import (
-    Effect,
-    LiftError,
-    Transition,
-    WordProgram,
-    describe_instruction,
-    inputs_reaching,
-)
-from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._verify.code.word_circuit import LaneCircuit
-from sharesmith._verify.exact.outcome import Counterexample
+import numpy as np
 
+from sharesmith._masked_c.lift.errors import Executed, describe_instruction
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.places import Effect, effect_of
+from sharesmith._masked_c.lift.words import Op
+
+LEAKS = "a probe depends on a secret"
 _MAX_NAMES = 12
 
 
@@ -24,13 +20,13 @@ _MAX_NAMES = 12
 class CodeFinding:
     """`effect` is an `Effect`, or "value", "branch", "address", "interrupt" or "function".
 
-    `reason` says all of it in a sentence or two. `shares` are the words of x that meet, and
+    `reason` says all of it in a sentence or two. `shares` are the input shares that meet, and
     `secrets` two inputs that the probes tell apart, bit by bit; a wrong function has one input,
     and no instruction. `step` is also the sample at which a simulator shows the leak.
     """
 
     reason: str
-    effect: str
+    effect: str = "function"
     address: int | None = None
     instruction: str = ""
     source: str = ""
@@ -39,112 +35,54 @@ class CodeFinding:
     shares: tuple[str, ...] = ()
     secrets: tuple[dict[str, int], ...] = ()
 
-
-def dependence_finding(error: LiftError, signature: Signature) -> CodeFinding:
-    shares = _input_names(signature, error.inputs)
-    where = describe_instruction(error.at, error.source)
-    return CodeFinding(
-        reason=f"At {where}, the {error.dependence} depends on {_listed(shares)}.",
-        effect=error.dependence,
-        address=error.at.address,
-        instruction=error.at.text,
-        source=error.source,
-        shares=shares,
-    )
+    @property
+    def is_wrong(self) -> bool:
+        """Whether the code does the wrong thing, which need not leak."""
+        return self.effect == "function"
 
 
-def leak_findings(
-    program: WordProgram,
-    lanes: LaneCircuit,
-    changes: Sequence[Transition],
-    example: Counterexample,
+def finding_at(executed: Executed, source: str, event: str, effect: str) -> CodeFinding:
+    reason = f"At {describe_instruction(executed, source)}, {event}"
+    return CodeFinding(reason, effect, executed.address, executed.text, source)
+
+
+def leak_finding(
+    run: LiftedCall,
+    transition: int,
     by_value: bool,
-) -> tuple[CodeFinding, ...]:
-    """Describe each probe of a set that leaks."""
-    bits = program.signature.bits_in
-    positions = sorted({lanes.nodes[node].secret // bits for node in example.shares})
-    secrets = tuple(_named(lanes, values, positions, bits) for values in example.secrets)
-    told_apart = _told_apart(lanes, example.secrets, positions, bits)
-    subject = "That tells" if len(changes) == 1 else "With the other probes, that tells"
-    findings = []
-    for change in changes:
-        words = [change.new] if by_value else [change.old, change.new]
-        executed = program.steps[change.step]
-        event = _event(program, change, by_value)
-        reaching = inputs_reaching(program.words, words)
-        findings.append(
-            CodeFinding(
-                reason=f"At {program.describe(change.step)}, {event}. {subject} {told_apart}.",
-                effect="value" if by_value else change.effect.value,
-                address=executed.address,
-                instruction=executed.text,
-                source=program.source_line(executed.address),
-                place=change.place,
-                step=change.step,
-                shares=tuple(n for n in _input_names(program.signature, reaching) if n[0] == "x"),
-                secrets=secrets,
-            )
-        )
-    return tuple(findings)
-
-
-def function_finding(
-    program: WordProgram, lanes: LaneCircuit, position: int, example: Counterexample
+    evidence: str,
+    secrets: tuple[dict[str, int], ...] = (),
 ) -> CodeFinding:
-    signature, values = program.signature, example.secrets[0]
-    wrong = _input(lanes, values, position, signature.bits_in)
-    return CodeFinding(
-        reason=f"For {wrong}, the shares of y from {signature.function} can differ from the table.",
-        effect="function",
-        secrets=(_named(lanes, values, [position], signature.bits_in),),
-    )
+    """Describe a probe that leaks: by the new word alone, or with the word that it replaces."""
+    trace = run.trace
+    step, place, old, new = trace.transitions[transition].tolist()
+    executed, effect, name = trace.executed(step), effect_of(place), run.place_name(place)
+    event = f"the value is {_origin(run, new)}"
+    if not by_value:
+        named = "" if effect in (Effect.RESULT, Effect.SHIFTER) else f" ({name})"
+        earlier = np.flatnonzero(trace.transitions[:transition, 1] == place)
+        since = run.describe(trace.transitions[earlier[-1], 0]) if len(earlier) else "the call"
+        event = (
+            f"{effect.value}{named}: {_origin(run, new)} replaces {_origin(run, old)}, which has "
+            f"been there since {since}"
+        )
+    source, kind = trace.image.source(executed.address), "value" if by_value else effect.value
+    found = finding_at(executed, source, f"{event}. {evidence}", kind)
+    spans = [span for secret in run.call.secrets for span in run.columns[secret.name]]
+    reaching = trace.inputs_reaching([new] if by_value else [old, new])
+    shares = tuple(run.input_name(c) for c in reaching if any(c in span for span in spans))
+    return replace(found, place=name, step=step, shares=shares, secrets=secrets)
 
 
-def _told_apart(
-    lanes: LaneCircuit, secrets: Sequence[Sequence[int]], positions: Sequence[int], bits: int
-) -> str:
-    """Name only the lanes in which the two inputs differ."""
-    inputs = [[_input(lanes, values, at, bits) for values in secrets] for at in positions]
-    differing = [pair for pair in inputs if len(set(pair)) > 1] or inputs
-    text = " from ".join(", ".join(side) for side in zip(*differing, strict=True))
-    return text if len(differing) == len(inputs) else f"{text}, with the other lanes unchanged"
+def listed(names: Sequence[str], most: int = _MAX_NAMES) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _event(program: WordProgram, change: Transition, by_value: bool) -> str:
-    new = _origin(program, change.new)
-    if by_value:
-        return f"the value is {new}"
-    place = "" if change.effect in (Effect.RESULT, Effect.SHIFTER) else f" ({change.place})"
-    return f"{change.effect.value}{place}: {new} replaces {_origin(program, change.old)}"
-
-
-def _origin(program: WordProgram, word: int) -> str:
-    names = _input_names(program.signature, inputs_reaching(program.words, [word]))
-    if not names:
+def _origin(run: LiftedCall, word: int) -> str:
+    columns = run.trace.inputs_reaching([word])
+    if len(columns) > _MAX_NAMES:
+        return f"a word made of {len(columns):,} input words"
+    if not (names := ", ".join(map(run.input_name, columns))):
         return "a public word"
-    return f"a word made of {_listed(names)}" if program.words[word].operands else names[0]
-
-
-def _input_names(signature: Signature, inputs: Sequence[int]) -> tuple[str, ...]:
-    width, count = signature.bits_in, signature.shares * signature.bits_in
-    return tuple(
-        f"x[{index // width}][{index % width}]" if index < count else f"rnd[{index - count}]"
-        for index in inputs
-    )
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_NAMES
-    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
-
-
-def _input(lanes: LaneCircuit, values: Sequence[int], position: int, bits: int) -> str:
-    value = sum(values[position * bits + bit] << bit for bit in range(bits))
-    return f"input {value:#x} in lane {lanes.lanes[position]}"
-
-
-def _named(
-    lanes: LaneCircuit, values: Sequence[int], positions: Sequence[int], bits: int
-) -> dict[str, int]:
-    secrets = (position * bits + bit for position in positions for bit in range(bits))
-    return {lanes.secret_names[secret]: values[secret] for secret in secrets}
+    return names if run.trace.words[word, 0] == Op.INPUT else f"a word made of {names}"

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from sharesmith._base.errors import InputError, require_choice
+from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
 from sharesmith._base.options import flag
 from sharesmith._base.provenance import collecting
@@ -27,14 +27,18 @@ from sharesmith._commands.verify.options import (
     parse_roles,
 )
 from sharesmith._commands.verify.result import VerifyResult
-from sharesmith._masked_c.build import CORES, LEVELS
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, liberty_files
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._share_gen.design_files import named_files, unchecked_files
-from sharesmith._verify.code.checks import check_elf, check_sbox_c, check_user_image
+from sharesmith._verify.code.checks import (
+    check_design_code,
+    check_elf,
+    check_user_image,
+    compiler_options,
+)
 from sharesmith._verify.core.checks import check_cipher
 from sharesmith._verify.netlist.checks import check_nl, check_rtl, check_verilog
 from sharesmith._verify.netlist.roles import MissingRolesError
@@ -182,9 +186,7 @@ def _check_design(session: Session, design: Design | CipherDesign, options: Inpu
     checks_c = has_c and session.notion in ("probing", "all")
     if not checks_c and (core or level):
         raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
-    build = core or "m4", "-" + (level or "O2").removeprefix("-")
-    require_choice("--core", build[0], CORES)
-    require_choice("--level", build[1], LEVELS)
+    build = compiler_options(core, level)
     needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
     if design.verilog or needs_rtl or not has_c:
         with session.outside_tools("RTL"):
@@ -192,7 +194,7 @@ def _check_design(session: Session, design: Design | CipherDesign, options: Inpu
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:
-        check_sbox_c(session, design, *build)
+        check_design_code(session, design, *build)
     elif has_c:
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:

@@ -8,11 +8,12 @@ import pytest
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lift_operation import lift_operation
-from sharesmith._masked_c.lift.operation import Operation
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.cipher import Operation
 from sharesmith._masked_c.thumb.hazards import Hazards
-from sharesmith._verify.code.cipher_code import check_operation
+from sharesmith._verify.code.induction import InductionMethod
 from support.code.cipher_c import TOP, c_design, random_cipher
+from support.code.proofs import question
 
 
 def compiled(cipher, shares, folder, core="m4", level="-O2"):
@@ -23,7 +24,13 @@ def compiled(cipher, shares, folder, core="m4", level="-O2"):
     sizes = (1, cipher.block_bytes + 1) if cipher.family == "aead" else (0, cipher.block_bytes)
     operation = Operation.of(cipher, TOP, design.operations[-1], shares, *sizes)
     nonce = {"nonce": random.Random(0).randbytes(cipher.nonce_bytes)} if cipher.nonce_bytes else {}
-    return image, replace(operation, fixed=nonce)
+    return image, replace(operation.call, fixed=nonce)
+
+
+def probing(image, call):
+    """Return the verdicts for each value of the bit that the call may reveal."""
+    method, bits = InductionMethod(question()), (0, 1)[: 1 + call.may_reveal]
+    return {method.probing(lift(image, call, revealed=bit)).holds for bit in bits}
 
 
 @pytest.mark.parametrize(
@@ -36,19 +43,19 @@ def compiled(cipher, shares, folder, core="m4", level="-O2"):
     ],
 )
 def test_proved_code_keeps_its_budget(name, shares, best_public, tmp_path):
-    image, operation = compiled(name, shares, tmp_path)
-    assert check_operation(image, operation, may_reveal=name == "pyjamask-128") is None
-    assert measure_call(image, operation.call).primitive_without_schedule <= 1.5 * best_public
-    assert not lift_operation(image, operation).residue
+    image, call = compiled(name, shares, tmp_path)
+    assert probing(image, call) == {True}
+    assert measure_call(image, call).primitive_without_schedule <= 1.5 * best_public
+    assert not lift(image, call).residue
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_descriptions_are_proved(seed, tmp_path):
     core, level = (("m4", "-O2"), ("m0", "-O0"))[seed // 2]
-    image, operation = compiled(random_cipher(seed), 3 + seed % 2, tmp_path, core, level)
-    assert check_operation(image, operation, may_reveal=True) is None
+    image, call = compiled(random_cipher(seed), 3 + seed % 2, tmp_path, core, level)
+    assert probing(image, call) == {True}
 
 
 def test_without_its_clearing_the_code_leaks(tmp_path, monkeypatch):
     monkeypatch.setattr(Hazards, "may_meet", lambda *_: True)
-    assert check_operation(*compiled("gift-64", 3, tmp_path)).finding
+    assert probing(*compiled("gift-64", 3, tmp_path)) == {False}

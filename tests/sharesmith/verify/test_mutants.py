@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import sharesmith
+from sharesmith._masked_c.execute import cipher_tests
 from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._verify.code import cipher_runs
 from support.descriptions.small_aead import small_aead
 from support.probing.fault_oracles import fault_of
 from support.probing.mutants import EDITS, keep_only, mutant
@@ -43,7 +43,7 @@ def test_a_faulty_mutant_never_passes(
     designs, cli, monkeypatch, tmp_path, subject, sources, aim, seed
 ):
     # Some edits loop for ever.
-    monkeypatch.setattr(cipher_runs, "SHORT_SECONDS", 10)
+    monkeypatch.setattr(cipher_tests, "SHORT_SECONDS", 10)
     rng = random.Random(f"{subject} {sources} {aim} {seed}")
     design, edit = mutant(designs[subject], sources, aim, rng, tmp_path / "mutant")
     # A pass of run needs one of verify, which is much quicker.

@@ -4,10 +4,8 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c.execute.cipher_tests import CipherTests
 from sharesmith._masked_c.execute.runners import CortexRunner, HostRunner
-from sharesmith._verify.code.cipher_runs import check_runs
-from sharesmith._verify.code.cipher_samples import Samples
-from sharesmith._verify.exact.outcome import Limits
 from support.code.cortex import compile_assembly
 from support.code.edited_c import BRISK, BRISK_HASH, brisk, edited, verdicts
 from support.descriptions.pocket import THIN
@@ -42,9 +40,7 @@ def test_a_generated_mode_passes_and_says_what_was_sampled(tmp_path, mode):
 
 
 def reason_for(design, runner):
-    result = check_runs(design, runner, Samples(design), True, limits=Limits())
-    assert result.holds is False
-    return result.findings[0].reason
+    return CipherTests(design).run(runner, True, lambda: None).fault
 
 
 SECOND_PASS = "result = pass(operation, call, window, AEAD ? call->bytes : (size_t)OUTPUT);"
@@ -175,7 +171,7 @@ def test_outputs_that_depend_on_the_masks_are_no_pass(tmp_path, last):
     assert result.secure is None and "a value that depends on the masks" in result.reason
     elf = compile_assembly([*lines, "ldr r3, [r1, #8]", "str r3, [r0, #8]", "bx lr"], tmp_path)
     result = sharesmith.verify(elf, **shape)
-    assert result.secure and "Its function is NOT checked" in result.checks[0].argument
+    assert result.secure and "its function is NOT checked" in result.checks[0].argument
 
 
 ONE_BLOCK = "(OUTPUT != 0 && call->bytes && call->bytes != BLOCK) || "

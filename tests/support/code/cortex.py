@@ -71,7 +71,8 @@ def evaluate(words, inputs):
         if op > Op.INPUT:
             values.append(ARITHMETIC[op](values[first], values[second]))
         else:
-            values.append(int(inputs[first]) if op == Op.INPUT else first)
+            leaf = inputs[first] if op == Op.INPUT else first
+            values.append(leaf if np.ndim(leaf) else int(leaf))
     return values
 
 

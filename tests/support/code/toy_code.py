@@ -4,7 +4,6 @@ import functools
 
 from sharesmith._masked_c.build import compile_function
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.operation import Operation
 from sharesmith._share_gen.cipher.language.statements import aead, concat, primitive, rounds, state
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.cipher.recording.record import trace
@@ -187,10 +186,6 @@ def toy_image(folder, *changes, level="-O2"):
 def toy_line(fragment):
     """Return "toy.c:N" for the line that holds a fragment."""
     return f"toy.c:{SOURCE[: SOURCE.index(fragment)].count(chr(10)) + 1}"
-
-
-def toy_operation(name, ad=0, message=0):
-    return Operation.of(TOY, "toy", name, 3, ad, message)
 
 
 @functools.cache

@@ -17,17 +17,19 @@ from sharesmith._share_gen.cipher.language.statements import (
 from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.cipher.recording.record import trace
-from sharesmith._verify.code import operation_leaks, operation_proof
-from sharesmith._verify.code.cipher_code import CipherCode, check_cipher_code
-from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.code import induction, leak_search
+from support.code.proofs import (
+    check_cipher,
+    is_wrong,
+    scope,
+)
 from support.code.toy_code import toy_image, toy_line, toy_model
 from support.descriptions.pocket import POCKET
 
 
 def check(folder, *changes, level="-O2", **options):
     image = toy_image(folder, *changes, level=level)
-    code = CipherCode(image, "toy", toy_model(), 3, ("encrypt", "decrypt"))
-    return check_cipher_code(code, **options)
+    return check_cipher(image, "toy", toy_model(), ["encrypt", "decrypt"], **options)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -36,7 +38,7 @@ def test_a_sound_aead_is_proved_for_the_lengths_that_it_names(tmp_path, level):
     assert (result.holds, result.highest_order, result.residue) == (True, 1, ())
     assert (
         "0+1, 1+0, n+n for n = 0 to 8, 11, 16, 33; in place: 0+8; "
-        "in place and 1 off alignment: 1+11" in result.argument
+        "in place and 1 off alignment: 1+11" in scope(result)
     )
 
 
@@ -92,7 +94,7 @@ def test_a_missing_clear_is_no_leak_of_single_words(tmp_path):
 )
 def test_code_that_differs_from_the_model_fails(tmp_path, change, wrong):
     result = check(tmp_path, change)
-    assert (result.holds, result.function) == (False, False)
+    assert result.holds is False and is_wrong(result)
     assert wrong in result.findings[0].reason
 
 
@@ -122,8 +124,8 @@ COPY = "1: subs r2, #1; bmi 2f; ldrb r3, [r1, r2]; strb"
     ],
 )
 def test_what_is_not_proved_is_no_pass(tmp_path, monkeypatch, change, cause):
-    monkeypatch.setattr(operation_proof, "SECONDS_WITHOUT_CUTS", 0.2)
-    monkeypatch.setattr(operation_leaks, "_NEIGHBOURS", 64)
+    monkeypatch.setattr(induction, "SECONDS_WITHOUT_CUTS", 0.2)
+    monkeypatch.setattr(leak_search, "_NEIGHBOURS", 64)
     result = check(tmp_path, change)
     assert result.holds is None and re.search(cause, result.argument), result.argument
 
@@ -159,11 +161,11 @@ def test_shares_kept_for_the_next_call_are_no_pass(tmp_path):
 def test_a_verdict_says_when_the_nonce_steers_the_code(tmp_path):
     load = "copy(s.b, op->nonce, 4);"
     result = check(tmp_path, (load, f"if (op->nonce[0] & 1) zero(s.t, 1); {load}"))
-    assert result.holds and "steered by the nonce" in result.argument
+    assert result.holds and "steered by the nonce" in scope(result)
 
 
 def test_a_time_limit_or_a_higher_order_is_no_decision(tmp_path):
-    late = check(tmp_path, limits=Limits(timeout=1e-4))
+    late = check(tmp_path, timeout=1e-4)
     assert late.holds is None and "time limit" in late.argument
     second = check(tmp_path, order=2)
     assert (second.holds, second.highest_order) == (None, 1)
@@ -180,7 +182,8 @@ def test_a_generated_cipher_passes_in_a_linked_image(gift, tmp_path, core):
         gift.directory, elf=build_elf(gift, tmp_path, core=core, check=False)
     )
     assert (result.secure, result.model) == (True, "transition")
-    assert "encrypt and decrypt" in result.checks[0].argument and "not the RTL" in result.scope
+    assert f"{gift.top}_encrypt or {gift.top}_decrypt" in result.checks[0].argument
+    assert "not the RTL" in result.scope
 
 
 def test_generated_code_without_its_clears_fails(gift, tmp_path):
@@ -237,8 +240,7 @@ def test_code_that_only_a_rare_plain_key_runs_is_not_taken_for_dead(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     compile_function([tmp_path / "pad_cortex_m.c"], "pad_encrypt", tmp_path / "pad.elf")
-    code = CipherCode(Image(tmp_path / "pad.elf"), "pad", Model(program), 3, ("encrypt",), True)
-    result = check_cipher_code(code)
+    result = check_cipher(Image(tmp_path / "pad.elf"), "pad", Model(program), ["encrypt"], True)
     assert result.holds is None and "of the instructions" in result.argument
 
 
@@ -255,8 +257,7 @@ def test_a_stage_may_read_one_secret_through_words_with_independent_masks(tmp_pa
     for name, text in emit_cipher_c(mask(program, 3), "box").items():
         (tmp_path / name).write_text(text)
     compile_function([tmp_path / "box_cortex_m.c"], "box_permute", tmp_path / "box.elf")
-    code = CipherCode(Image(tmp_path / "box.elf"), "box", Model(program), 3, ("permute",))
-    assert check_cipher_code(code).holds is True
+    assert check_cipher(Image(tmp_path / "box.elf"), "box", Model(program), ["permute"]).holds
 
 
 def test_a_mode_with_blocks_shorter_than_a_word_has_no_dead_code(tmp_path):
@@ -265,5 +266,5 @@ def test_a_mode_with_blocks_shorter_than_a_word_has_no_dead_code(tmp_path):
         (tmp_path / name).write_text(text)
     elf = tmp_path / "pocket.elf"
     compile_function([tmp_path / "pocket_cortex_m.c"], "pocket_encrypt", elf)
-    result = check_cipher_code(CipherCode(Image(elf), "pocket", Model(program), 3, ("encrypt",)))
-    assert result.holds is True and "run every instruction" in result.argument
+    result = check_cipher(Image(elf), "pocket", Model(program), ["encrypt"])
+    assert result.holds is True and "run every instruction" in scope(result)

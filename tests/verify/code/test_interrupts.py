@@ -9,11 +9,15 @@ import pytest
 import sharesmith
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.signature import Signature
-from sharesmith._verify.code.cipher_code import CipherCode, check_cipher_code
-from sharesmith._verify.code.machine_code import check_design, check_function
+from sharesmith._masked_c.setup.sbox import Signature
 from support.code.cortex import compile_assembly
 from support.code.edited_c import edited
+from support.code.proofs import (
+    check_cipher,
+    check_design,
+    check_function,
+    scope,
+)
 from support.descriptions.pocket import POCKET, THIN
 from support.sampling import sampled
 
@@ -34,8 +38,8 @@ def check_lines(folder, *lines, core="m4", holds_off=True):
 @pytest.mark.parametrize("restore", [RESTORE, "mov r3, r12; cmp r3, #0; bne 2f; cpsie i; 2:"])
 def test_a_function_that_holds_interrupts_off_passes(tmp_path, core, restore):
     result = check_lines(tmp_path, HOLD, COPY, CLEAR, restore, core=core)
-    assert result.holds and "No interrupt but NMI" in result.argument
-    assert "ASSUMED" not in result.argument
+    assert result.holds and "No interrupt but NMI" in scope(result)
+    assert "ASSUMED" not in scope(result)
 
 
 @pytest.mark.parametrize(
@@ -109,10 +113,10 @@ def test_an_unprivileged_caller_must_get_a_fault(tmp_path, hold, reason):
 
 def test_other_code_passes_on_a_stated_assumption_unless_it_turns_interrupts_on(tmp_path):
     result = check_lines(tmp_path, COPY, holds_off=False)
-    assert result.holds and "ASSUMED that the caller holds interrupts off" in result.argument
+    assert result.holds and "ASSUMED that the caller holds interrupts off" in scope(result)
     assert check_lines(tmp_path, "cpsie i", COPY, holds_off=False).holds is False
     result = check_lines(tmp_path, "mrs r2, ipsr", COPY, holds_off=False)
-    assert "proved only in thread mode" in result.argument
+    assert "proved only in thread mode" in scope(result)
 
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
@@ -130,21 +134,14 @@ def test_an_edited_s_box_fails(tmp_path, core, change):
     assert (result.holds, result.findings[0].effect) == (False, "interrupt")
 
 
-def check_cipher(design, core="m4"):
-    image = Image(build_elf(design, design.directory, core=core, check=False))
-    locked = Image(build_elf(design, design.directory, core=core, locked=True, check=False))
-    shape = design.shares, design.operations, False, True, locked
-    return check_cipher_code(CipherCode(image, design.top, design.model(), *shape))
-
-
 @pytest.mark.parametrize(
     ("cipher", "core"), sampled(product([THIN, POCKET], ["m0", "m4"]), (THIN, "m0"))
 )
 def test_a_generated_cipher_is_proved_on_every_path(tmp_path, cipher, core):
-    result = check_cipher(edited(cipher, tmp_path), core)
-    assert result.holds and "ASSUMED" not in result.argument
-    assert "The key is copied and refreshed in one critical section" in result.argument
-    assert re.search(r"try_random; its failure at [1-9]\d* of its \d+ calls", result.argument)
+    result = check_design(edited(cipher, tmp_path), core)
+    assert result.holds and "ASSUMED" not in scope(result)
+    assert "The key is copied and refreshed in one critical section" in scope(result)
+    assert re.search(r"try_random, a failure at [1-9]\d* of its \d+ calls", scope(result))
 
 
 ENTER = "mrs r12, primask; cpsid i; "
@@ -175,13 +172,13 @@ FINISH = "failed = operation(&w);\n    wipe_work(&w);"
     ],
 )
 def test_an_edited_cipher_fails(tmp_path, change, reason):
-    result = check_cipher(edited(THIN, tmp_path, "_cortex_m.c", change))
+    result = check_design(edited(THIN, tmp_path, "_cortex_m.c", change))
     assert result.holds is False and reason in result.findings[0].reason, result
 
 
 def test_output_that_is_left_after_a_failed_draw_fails(tmp_path):
     change = ("result && k < SHARES", "result == -1 && k < SHARES")
-    result = check_cipher(edited(POCKET, tmp_path, "_cortex_m.c", change))
+    result = check_design(edited(POCKET, tmp_path, "_cortex_m.c", change))
     assert result.holds is False and "leaves a share or a mask in out" in result.findings[0].reason
 
 
@@ -191,10 +188,10 @@ def test_latches_that_are_not_cleared_after_an_interrupt_are_no_pass(tmp_path):
         f"{ENTER}movs r3, #0",
     )
     design = edited(THIN, tmp_path, "_cortex_m.c", change)
-    result = check_cipher(design)
+    result = check_design(design)
     assert result.holds is None and "or an interrupt has moved there" in result.argument
     image = Image(build_elf(design, tmp_path, check=False))
-    assert check_cipher_code(CipherCode(image, design.top, design.model(), 3, ("encrypt",))).holds
+    assert check_cipher(image, design.top, design.model(), ["encrypt"]).holds
 
 
 @pytest.mark.parametrize("source", ["gift", THIN], ids=["s-box", "cipher"])
@@ -202,7 +199,7 @@ def test_an_image_that_takes_the_lock_says_what_it_assumes(tmp_path, source):
     design = edited(source, tmp_path)
     elf = build_elf(design, tmp_path, locked=True)
     result = sharesmith.verify(design.directory, elf=elf)
-    assert result.secure and "none comes between sharesmith_lock" in result.checks[0].argument
+    assert result.secure and "none comes between sharesmith_lock" in result.scope
     assert result.sharings[-1] in (["x[0]", "x[1]", "x[2]"], ["in[0]", "in[1]", "in[2]"])
 
 
@@ -211,4 +208,4 @@ def test_design_json_decides_whether_it_is_proved_or_assumed(tmp_path):
     result = check_design(design)
     assert result.holds is False and "udf #0" in result.findings[0].reason
     result = check_design(replace(design, manifest={}))
-    assert result.holds and "ASSUMED that the caller holds interrupts off" in result.argument
+    assert result.holds and "ASSUMED that the caller holds interrupts off" in scope(result)

@@ -1,4 +1,4 @@
-"""The proof by stretches against brute force, on random code that works in two lanes."""
+"""Induction against brute force, on random code that works in two lanes."""
 
 import random
 from collections import Counter
@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lift_operation import lift_operation
-from sharesmith._masked_c.lift.operation import Operation
-from sharesmith._masked_c.lift.program import evaluate
+from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.lift.words import Taint
-from sharesmith._verify.budget import Budget
-from sharesmith._verify.code import operation_proof
-from sharesmith._verify.exact.outcome import Limits
-from support.code.cortex import compile_assembly
+from sharesmith._masked_c.setup.cipher import Operation
+from sharesmith._verify.code import induction
+from support.code.cortex import compile_assembly, evaluate
+from support.code.proofs import (
+    question,
+)
 from support.sampling import sampled
 
 PROGRAMS = 250
@@ -110,11 +110,11 @@ def image(tmp_path_factory):
 
 @pytest.mark.parametrize("model", sampled(["transition", "standard"], "transition"))
 def test_nothing_that_leaks_is_proved_and_most_that_does_not_is(image, monkeypatch, model):
-    monkeypatch.setattr(operation_proof, "find_leak", lambda *_: None)
-    prover, tally = operation_proof.OperationProver(Budget(Limits()), model), Counter()
+    monkeypatch.setattr(induction, "find_leak", lambda *_: None)
+    prover, tally = induction.InductionMethod(question(model)), Counter()
     for number in range(PROGRAMS):
-        run = lift_operation(image, Operation(f"p{number:04}", "run", 3, in_bytes=8))
-        proved, secure = prover.gap(run) is None, not leaks(run, model == "transition")
+        run = lift(image, Operation(f"p{number:04}", "run", 3, in_bytes=8).call)
+        proved, secure = prover.probing(run).holds is True, not leaks(run, model == "transition")
         assert secure or not proved, number
         tally[proved, secure] += 1
     assert tally[False, False] >= 15 and tally[True, True] >= 2 * tally[False, True]

@@ -19,12 +19,12 @@ from sharesmith._masked_c.execute.runners import (
     refuses_misuse,
 )
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
+from sharesmith._masked_c.setup.lengths import allowed_bytes
 from sharesmith._share_gen.cipher import evaluator, model
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.model import Request, Response, blank_request
 from sharesmith._share_gen.cipher.program import Blocks, walk
 from sharesmith._share_gen.cipher.stored_program import encode_program
-from sharesmith._verify.code.operation_cases import allowed_bytes
 
 _BLOCKS = 16
 _KEYS = 4

@@ -9,18 +9,18 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lifter import lift_function
-from sharesmith._masked_c.lift.program import evaluate
-from sharesmith._masked_c.lift.signature import Signature
+from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.setup.proof import sbox_proof
+from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._masked_c.thumb.hazards import Hazards
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.code import CodeSimulator
-from sharesmith._verify.code import machine_code, word_circuit
-from sharesmith._verify.code.machine_code import check_design, check_function
-from sharesmith._verify.code.word_circuit import lane_circuits
-from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.code import circuit, exact
+from sharesmith._verify.code.cone import WordCone
+from sharesmith._verify.code.induction import InductionMethod
+from sharesmith._verify.code.prover import prove
 from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
@@ -28,7 +28,15 @@ from support.code.cortex import (
     catalogue_design,
     compile_assembly,
     compile_c,
+    evaluate,
     welch_t,
+)
+from support.code.proofs import (
+    check_design,
+    check_function,
+    is_wrong,
+    question,
+    scope,
 )
 
 # Two shares, so that any two words of different shares leak where they meet.
@@ -56,7 +64,7 @@ def test_two_shares_in_a_register_overwritten_by_the_third_fail_both_ways(tmp_pa
     elf = compile_assembly(lines, tmp_path)
     result = check_function(elf, TRIPLE, table=[0, 1])
     (finding,) = result.findings
-    assert (result.holds, result.probing, result.function) == (False, False, True)
+    assert (result.holds, result.probing, is_wrong(result)) == (False, False, False)
     assert (finding.effect, finding.place, finding.source) == ("register overwrite", "r3", "f.s:5")
     assert finding.address == Image(elf).entry("f") + 6
     assert finding.shares == ("x[0][0]", "x[1][0]", "x[2][0]")
@@ -169,15 +177,16 @@ def test_values_are_decided_exactly_on_whole_words(tmp_path, lines, secure):
     assert [finding.effect for finding in result.findings] == ([] if secure else ["value"])
 
 
-def leaks_by_enumeration(program):
+def leaks_by_enumeration(run):
     """Return the first step whose pair of words, in one lane, tells the secret bit."""
-    counts = [np.zeros((len(program.transitions), 4), int) for _ in range(2)]
-    for inputs in product((0, 1), repeat=program.input_count):
-        values = evaluate(program.words, inputs)
-        for index, (_, _, _, old, new) in enumerate(program.transitions):
+    transitions = run.trace.transitions.tolist()
+    counts = [np.zeros((len(transitions), 4), int) for _ in range(2)]
+    for inputs in product((0, 1), repeat=run.input_count):
+        values = evaluate(run.trace.words.tolist(), inputs)
+        for index, (_, _, old, new) in enumerate(transitions):
             counts[sum(inputs[:3]) % 2][index, 2 * (values[old] & 1) + (values[new] & 1)] += 1
     differing = np.flatnonzero((counts[0] != counts[1]).any(axis=1))
-    return program.transitions[differing[0]].step if len(differing) else None
+    return transitions[differing[0]][0] if len(differing) else None
 
 
 def test_random_programs_are_judged_as_enumeration_judges_them(tmp_path, rng):
@@ -194,7 +203,9 @@ def test_random_programs_are_judged_as_enumeration_judges_them(tmp_path, rng):
     elf, verdicts = compile_assembly(functions, tmp_path), []
     for number in range(60):
         named = replace(signature, function=f"g{number}")
-        result, step = check_function(elf, named), leaks_by_enumeration(lift_function(elf, named))
+        run = lift(Image(elf), named.call)
+        result, step = check_function(elf, named), leaks_by_enumeration(run)
+        assert InductionMethod(question()).probing(run).holds is (step is None)
         is_proved = result.holds or "add up to a value that depends on the masks" in result.argument
         assert is_proved is (step is None)
         assert [finding.step for finding in result.findings] == ([] if step is None else [step])
@@ -202,9 +213,14 @@ def test_random_programs_are_judged_as_enumeration_judges_them(tmp_path, rng):
     assert 10 < sum(verdicts) < 50
 
 
+def circuit_of(run):
+    (lanes,) = circuit.lane_circuits(WordCone(run, [], zip(*run.outputs["y"], strict=True)))
+    return lanes
+
+
 def test_the_bit_circuit_computes_what_the_words_do(tmp_path, rng):
-    program = lift_function(compile_c(BUSY_C, tmp_path), BUSY_SIGNATURE)
-    (lanes,) = lane_circuits(program, [])
+    run = lift(Image(compile_c(BUSY_C, tmp_path)), BUSY_SIGNATURE.call)
+    lanes = circuit_of(run)
     inputs = [*rng.integers(1 << 32, size=12).tolist(), *[0xFFFFFFFF] * 3]
     bits = []
     for node in lanes.nodes:
@@ -214,20 +230,23 @@ def test_the_bit_circuit_computes_what_the_words_do(tmp_path, rng):
         bits.append(
             {"share": share, "random": 1, "public": 0, "gate": node.truth >> row & 1}[node.kind]
         )
-    values = evaluate(program.words, inputs)
+    values = evaluate(run.trace.words.tolist(), inputs)
     for lane in range(32):
         y = [
             bits[node] for share in zip(*lanes.circuit(lane).outputs, strict=True) for node in share
         ]
-        assert y == [values[word] >> lane & 1 for word in program.outputs]
+        assert y == [values[word] >> lane & 1 for share in run.outputs["y"] for word in share]
 
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
 @pytest.mark.parametrize(("name", "shares"), [("gift", 3), ("gift", 4), ("ascon", 3)])
 def test_our_code_passes_also_in_place(tmp_path, core, name, shares):
     result = check_design(catalogue_design(name, shares, tmp_path), core=core)
-    assert (result.holds, result.function, result.highest_order) == (True, True, 1)
-    assert "Likewise with y = x" in result.argument and not result.residue
+    assert (result.holds, result.highest_order) == (
+        True,
+        1,
+    ) and "computes the table" in result.argument
+    assert "and with y = x" in scope(result) and not result.residue
 
 
 @pytest.mark.parametrize("core", ["m0", "m4"])
@@ -235,7 +254,7 @@ def test_our_code_fails_without_its_clearing(tmp_path, monkeypatch, core):
     monkeypatch.setattr(Hazards, "may_meet", lambda *_: True)
     design = catalogue_design("aes", 3, tmp_path)
     result = check_design(design, core=core)
-    assert (result.holds, result.function) == (False, True)
+    assert result.holds is False and not is_wrong(result)
     assert result.findings[0].source.startswith("box_cortex_m.c:")
     assert check_design(design, core=core, model="standard").holds
 
@@ -262,14 +281,13 @@ def test_the_portable_code_keeps_its_values_masked_but_not_its_transitions(tmp_p
 
 def test_the_unprotected_twin_fails(tmp_path):
     result = check_design(catalogue_design("gift", 1, tmp_path))
-    assert (result.holds, result.function, result.findings[0].effect) == (False, True, "value")
+    assert (result.holds, is_wrong(result), result.findings[0].effect) == (False, False, "value")
 
 
 @pytest.mark.parametrize("name", ["present", "aes"])
 def test_a_cut_is_found_after_every_stage(tmp_path, name):
     design = catalogue_design(name, 3, tmp_path)
-    program = lift_function(build_elf(design, tmp_path), Signature.of(design))
-    (lanes,) = lane_circuits(program, [])
+    lanes = circuit_of(lift(Image(build_elf(design, tmp_path)), Signature.of(design).call))
     registers = sum(node.kind == "register" for node in lanes.nodes)
     assert registers >= 3 * sum(stage.bits_out for stage in catalogue_circuit(name, 3).stages)
     assert check_design(design).holds
@@ -280,7 +298,7 @@ def test_a_wrong_table_or_one_wrong_lane_fails(tmp_path):
     for spoil in ("eor r3, r3, #0x200", "ubfx r12, r3, #9, #1; eor r3, r3, r12, lsl #9"):
         elf = compile_assembly([STORE_PAIR, spoil, "str r3, [r0, #4]", "bx lr"], tmp_path)
         result = check_function(elf, PAIR, table=[0, 1])
-        assert (result.holds, result.probing, result.function) == (False, True, False)
+        assert (result.holds, result.probing, is_wrong(result)) == (False, True, True)
         assert "in lane 9, the shares of y from f can differ" in result.findings[0].reason
 
 
@@ -295,7 +313,7 @@ def test_higher_orders_fail_where_the_shares_run_out(tmp_path, monkeypatch):
             order - 1,
             order,
         )
-    monkeypatch.setattr(machine_code, "MAX_PROBE_SETS", 2)
+    monkeypatch.setattr(exact, "MAX_PROBE_SETS", 2)
     result = check_function(elf, TRIPLE, model="standard", order=2)
     assert (result.holds, result.highest_order) == (None, 1)
     assert result.argument == "order 2 has 3 probe sets, and the limit is 2"
@@ -322,21 +340,40 @@ def test_what_is_not_understood_is_no_decision(tmp_path, monkeypatch):
     assert "leaves 1 of the 3 words of y unwritten" in argument(check_function(elf, TRIPLE))
     wider = Signature("f", 2, 2, 1)
     assert "but not x[1][0]; check --shares" in argument(check_function(elf, wider))
-    monkeypatch.setattr(word_circuit, "MAX_NODES", 3)
-    assert "beyond the limit" in argument(check_function(elf, PAIR))
+    monkeypatch.setattr(circuit, "MAX_NODES", 3)
+    assert "beyond the limit" in argument(check_pair(tmp_path, [], table=[0, 1]))
+
+
+def test_a_function_too_large_for_a_circuit_is_left_to_induction(tmp_path, monkeypatch):
+    monkeypatch.setattr(circuit, "MAX_NODES", 3)
+    result = check_pair(tmp_path, [])
+    assert result.holds and "by induction" in result.argument
+    assert check_pair(tmp_path, ["eor r6, r4, r5"]).holds is False
+    second = check_pair(tmp_path, [], order=2)
+    assert (second.holds, second.highest_order) == (None, 1)
+
+
+def test_a_leak_in_only_one_of_two_calls_on_the_same_words_is_found(tmp_path):
+    """In place, each share of y lands on another share of x."""
+    stores = ["str r5, [r0]", CLEAR, "str r4, [r0, #4]"]
+    image = Image(compile_assembly([LOAD_PAIR, *stores, "bx lr"], tmp_path))
+    assert prove(image, sbox_proof(PAIR, [0, 1]), question()).holds
+    result = prove(image, sbox_proof(PAIR, [0, 1], in_place=True), question())
+    assert result.findings[0].effect == "memory overwrite" and "with y = x" in result.argument
 
 
 def test_a_time_limit_gives_no_decision(tmp_path):
     lines = ["ldr r6, [r2]", "eor r7, r6, r4", "mul r7, r7, r7", "mla r7, r7, r6, r7"]
     lines += ["eors r6, r5", "mul r7, r7, r6", "lsrs r7, #31"]
-    result = check_pair(tmp_path, lines, model="standard", limits=Limits(timeout=1e-4))
+    result = check_pair(tmp_path, lines, model="standard", timeout=1e-4)
     assert result.holds is None
     assert result.argument == "the time limit of 0.0001 s ran out; raise --timeout"
 
 
 def test_the_glitch_model_is_refused(tmp_path):
-    with pytest.raises(InputError, match="Machine code has no glitch model"):
-        check_pair(tmp_path, [], model="glitch")
+    elf = compile_assembly(["bx lr"], tmp_path)
+    with pytest.raises(InputError, match="Machine code has no glitches"):
+        sharesmith.verify(elf, model="glitch", function="f", shares=2, bits_in=1, bits_out=1)
 
 
 def test_a_leak_across_lanes_names_only_the_lanes_that_differ(tmp_path):

@@ -4,58 +4,74 @@ from __future__ import annotations
 
 import inspect
 import random
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 
 from sharesmith._base.cache import digest, keep, recall
-from sharesmith._base.progress import Progress, silent
+from sharesmith._masked_c.execute.cipher_samples import Sample, Samples
 from sharesmith._masked_c.execute.jobs import KEY_WAYS, Job, Way, WrongCode
-from sharesmith._masked_c.execute.runners import Answer, Runner
+from sharesmith._masked_c.execute.runners import (
+    Answer,
+    CortexRunner,
+    HostRunner,
+    Runner,
+    SampleReport,
+    nist_sources,
+)
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
-from sharesmith._masked_c.lift.operation import NO_RANDOMNESS, WRONG_TAG
+from sharesmith._masked_c.setup.cipher import NO_RANDOMNESS, WRONG_TAG
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._verify.budget import Budget
-from sharesmith._verify.code.cipher_samples import Sample, Samples
-from sharesmith._verify.code.machine_code import CodeCheck
-from sharesmith._verify.exact.outcome import Limits
-from sharesmith._verify.explain.code_findings import CodeFinding
 
 SHORT_SECONDS, LONG_SECONDS = 60, 1800
 """A call that takes longer is taken to hang."""
 _KIND = "passed-runs"
+SecondsLeft = Callable[[], float | None]
 
 
-def check_runs(
-    design: CipherDesign,
-    runner: Runner,
-    samples: Samples,
-    extras: bool,
-    *,
-    model: str = "transition",
-    order: int = 1,
-    limits: Limits,
-    progress: Progress = silent,
-) -> CodeCheck:
-    """Run the samples, and with `extras` all of them. No probe is placed."""
-    budget, count = Budget(limits), 0
-    for is_long in (False, True):
-        progress("Running the C against the model", is_long, 2)
-        chosen = [
-            s for s in (samples.long if is_long else samples.short) if extras or not s.is_extra
-        ]
-        seconds = LONG_SECONDS if is_long else SHORT_SECONDS
-        if budget.is_spent:
-            return CodeCheck(None, budget.out_of_time, model, None)
-        if reason := _first_fault(design, runner, chosen, budget, seconds):
-            finding = CodeFinding(reason, "function")
-            argument = "it does not compute the cipher"
-            return CodeCheck(False, argument, model, None, function=False, findings=(finding,))
-        count += len(chosen)
-    argument = f"its function alone, sampled and not proved: {count:,} calls agree with the model"
-    return CodeCheck(True, f"{argument} ({samples.summary})", model, None, function=True)
+class CipherTests:
+    def __init__(self, design: CipherDesign) -> None:
+        self._design = design
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self._design)
+
+    def on_host(self, left: SecondsLeft) -> SampleReport:
+        with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+            report = self.run(HostRunner(self._design, Path(folder), ["-O1"], True), True, left)
+        return report._replace(files=[*report.files, *self._design.c])
+
+    def in_emulator(
+        self, sources: tuple[Path, ...], core: str, level: str, extras: bool, left: SecondsLeft
+    ) -> SampleReport:
+        built = replace(self._design, c_cortex_m=sources)
+        with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+            return self.run(CortexRunner(built, Path(folder), core, level, True), extras, left)
+
+    def run(self, runner: Runner, extras: bool, left: SecondsLeft) -> SampleReport:
+        """Run the samples, and with `extras` all of them."""
+        samples, count = self._samples, 0
+        for is_long, seconds in ((False, SHORT_SECONDS), (True, LONG_SECONDS)):
+            each = samples.long if is_long else samples.short
+            chosen = [sample for sample in each if extras or not sample.is_extra]
+            count += len(chosen)
+            if fault := _first_fault(self._design, runner, chosen, left, seconds):
+                break
+        summary = (
+            f"its function alone, sampled and not proved: {count:,} calls agree with the model"
+        )
+        return SampleReport(fault, f"{summary} ({samples.summary})", nist_sources(self._design))
 
 
 def _first_fault(
-    design: CipherDesign, runner: Runner, samples: Sequence[Sample], budget: Budget, seconds: float
+    design: CipherDesign,
+    runner: Runner,
+    samples: Sequence[Sample],
+    left: SecondsLeft,
+    seconds: float,
 ) -> str:
     """The emulator is slow, so it does not run the same code again on what that has passed."""
     rng = random.Random(0)
@@ -65,7 +81,7 @@ def _first_fault(
     key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
     if not jobs or (key and recall(_KIND, key)):
         return ""
-    answers = runner.answers(jobs, lambda: min(seconds, budget.seconds_left or seconds))
+    answers = runner.answers(jobs, lambda: min(seconds, left() or seconds))
     for sample, job in zip(samples, jobs, strict=True):
         try:
             fault = _fault(design, sample, job, next(answers))

@@ -1,6 +1,6 @@
-"""Shows that a probe which could not be proved does leak, by simulating the whole operation.
+"""Shows that a probe which could not be proved does leak, by simulating the whole call.
 
-The proof lets the state have any value, so its failures alone convict nobody. This never passes.
+Induction lets the state have any value, so its failures alone convict nobody. This never passes.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.lift.lift_operation import OperationRun
-from sharesmith._masked_c.lift.operation_values import Evaluator
-from sharesmith._masked_c.lift.places import Effect, effect_of
+from sharesmith._masked_c.lift.call import Role
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.values import Evaluator
 from sharesmith._masked_c.lift.words import Taint
-from sharesmith._verify.explain.code_findings import CodeFinding
+from sharesmith._verify.explain.code_findings import CodeFinding, leak_finding
 
 THRESHOLD = 8.0
 """By Hoeffding's bound, a parity that does not leak is this far out with a chance below 1e-13."""
@@ -34,7 +34,7 @@ class Suspect(NamedTuple):
     bits: Sequence[tuple[int, int]]
 
 
-def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> CodeFinding | None:
+def find_leak(run: LiftedCall, suspect: Suspect, sees_old_words: bool) -> CodeFinding | None:
     """Test the suspect's own probe, and then lane by lane those around it."""
     changes = run.trace.transitions
     pairs = changes[:, [2 if sees_old_words else 3, 3]]
@@ -52,8 +52,8 @@ def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> Code
 
     start = max((mark for mark in run.marks if mark < suspect.step), default=0)
     first = int(np.searchsorted(changes[:, 0], max(start, suspect.step - _NEIGHBOURS // 4)))
-    sources = np.bitwise_or.reduce(run.trace.taints[pairs[first:]], axis=1)
-    following = first + np.flatnonzero(sources & (Taint.SHARE | Taint.JUNK) == Taint.SHARE)
+    taints = np.bitwise_or.reduce(run.trace.taints[pairs[first:]], axis=1)
+    following = first + np.flatnonzero(taints & (Taint.SHARE | Taint.JUNK) == Taint.SHARE)
     following = following[: 8 * _NEIGHBOURS]
     distinct = np.unique(pairs[following], axis=0, return_index=True)[1]
     following = following[np.sort(distinct)[:_NEIGHBOURS]]
@@ -68,20 +68,12 @@ def find_leak(run: OperationRun, suspect: Suspect, sees_old_words: bool) -> Code
     return None
 
 
-def _simulate(run: OperationRun, words: Sequence[int], calls: int) -> NDArray[np.uint32]:
+def _simulate(run: LiftedCall, words: Sequence[int], calls: int) -> NDArray[np.uint32]:
     """Return values by secret, call and word. All calls have the same public inputs."""
-    generator, operation = np.random.default_rng(0), run.operation
-    sizes = {
-        "key": operation.key_bytes,
-        "in": operation.in_bytes,
-        "nonce": operation.nonce_bytes,
-        "ad": operation.ad_bytes,
-        "expected_tag": operation.tag_bytes,
-    }
-    public = {name: generator.bytes(size) for name, size in sizes.items()}
-    secret = [name for name in ("key", "in") if not operation.is_public(f"{name}0")]
+    generator, call = np.random.default_rng(0), run.call
+    public = {b.name: generator.bytes(b.size) for b in call.inputs if b.role is Role.PUBLIC}
     choices = [bytes, lambda size: b"\xff" * size, *[generator.bytes] * (_SECRETS - 2)]
-    inputs = [public | {name: choose(sizes[name]) for name in secret} for choose in choices]
+    inputs = [public | {b.name: choose(b.size) for b in call.secrets} for choose in choices]
     return Evaluator(run, words, generator).values(inputs, calls).reshape(_SECRETS, calls, -1)
 
 
@@ -112,27 +104,10 @@ def _distance(means: NDArray[np.float64], calls: int) -> NDArray[np.float64]:
 
 
 def _finding(
-    run: OperationRun, transition: int, by_value: bool, distance: float, calls: int
+    run: LiftedCall, transition: int, by_value: bool, distance: float, calls: int
 ) -> CodeFinding:
-    trace = run.trace
-    step, place = trace.transitions[transition, :2].tolist()
-    executed, effect, name = trace.executed(step), effect_of(place), run.layout.name(place)
-    event = "the value depends on a secret"
-    if not by_value:
-        earlier = np.flatnonzero(trace.transitions[:transition, 1] == place)
-        since = run.describe(trace.transitions[earlier[-1], 0]) if len(earlier) else "the call"
-        named = "" if effect in (Effect.RESULT, Effect.SHIFTER) else f" ({name})"
-        event = (
-            f"{effect.value}{named}: the new word and the one that was there since {since} "
-            "together depend on a secret"
-        )
-    return CodeFinding(
-        reason=f"At {run.describe(step)}, {event}. In {calls:,} simulated calls each, two secrets "
-        f"are {distance:.0f} standard deviations apart.",
-        effect="value" if by_value else effect.value,
-        address=executed.address,
-        instruction=executed.text,
-        source=trace.image.source(executed.address),
-        place=name,
-        step=step,
+    evidence = (
+        f"In {calls:,} simulated calls each, two secrets are {distance:.0f} standard deviations "
+        "apart."
     )
+    return leak_finding(run, transition, by_value, evidence)

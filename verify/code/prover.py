@@ -1,0 +1,268 @@
+"""The proof of machine code: every call of a set-up goes through the same steps.
+
+docs/methods/code-proof.md gives the model and the arguments.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sharesmith._masked_c.lift.call import Call
+from sharesmith._masked_c.lift.coverage import Coverage
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.errors import Executed, LiftError, describe_instruction
+from sharesmith._masked_c.lift.instructions.translate import instruction_text
+from sharesmith._masked_c.lift.interrupts import LOCK, LOCKED, UNPRIVILEGED
+from sharesmith._masked_c.lift.lift import lift, lift_steered
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.setup.proof import ProofSetup
+from sharesmith._verify.code import failures, interrupts
+from sharesmith._verify.code.circuit import TooLarge
+from sharesmith._verify.code.exact import ExactMethod
+from sharesmith._verify.code.function import FunctionCheck
+from sharesmith._verify.code.induction import InductionMethod
+from sharesmith._verify.code.leftovers import unsafe_leftover
+from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure, wrong
+from sharesmith._verify.explain.code_findings import CodeFinding, finding_at, listed
+from sharesmith._verify.explain.findings import all_hold
+
+ENOUGH_INSTRUCTIONS = 6_000_000
+"""Further calls are proved up to this many instructions in all, and beyond for coverage."""
+
+
+def prove(
+    image: Image, setup: ProofSetup, question: ProbingQuestion, locked: Image | None = None
+) -> CodeVerdict:
+    """Prove the calls of a set-up. `locked` is the same code, built to take the user's lock."""
+    try:
+        return _Prover(image, setup, question, locked).prove()
+    except _Unproved as unproved:
+        return unproved.verdict
+
+
+def prove_function(image: Image, setup: ProofSetup, question: ProbingQuestion) -> CodeVerdict:
+    """Prove only that the calls of a set-up compute its table. No probe is placed."""
+    check = FunctionCheck(setup, ExactMethod(question))
+    for group in setup.required:
+        for call in group.calls:
+            try:
+                found = check.proved(lift(image, call))
+            except LiftError as error:
+                found = _not_lifted(call, error)
+            if not found.holds:
+                return _Unproved(found, call, group.caption).verdict
+    return CodeVerdict(True, f"its function alone, with no probe: {check.claim}")
+
+
+class _Unproved(Exception):
+    def __init__(self, found: CodeVerdict, call: Call, where: str) -> None:
+        argument = f"in {call.function} {where}, {found.argument}" if where else found.argument
+        self.verdict = replace(found, argument=argument)
+
+
+class _Prover:
+    def __init__(
+        self, image: Image, setup: ProofSetup, question: ProbingQuestion, locked: Image | None
+    ) -> None:
+        self._image, self._setup, self._question, self._locked = image, setup, question, locked
+        self._exact, self._induction = ExactMethod(question), InductionMethod(question)
+        self._function = FunctionCheck(setup, self._exact)
+        self._coverage, self._generator = Coverage(image), np.random.default_rng(0)
+        self._highest_order, self._instructions = question.order, 0
+        self._methods: set[str] = set()
+        self._steering: set[str] = set()
+        self._residue: dict[str, None] = {}
+        self._draws = self._failed_draws = 0
+        self._reads_mode = self._takes_lock = self._uses_key = False
+
+    def prove(self) -> CodeVerdict:
+        setup, progress = self._setup, partial(self._question.progress, "compiled C")
+        groups, proved = [*setup.required, *setup.further], 0
+        for group in groups:
+            progress(proved, len(groups))
+            has_enough = proved >= len(setup.required) and self._instructions >= ENOUGH_INSTRUCTIONS
+            if has_enough and not self._coverage.missed()[0]:
+                break
+            for call in group.calls:
+                self._prove_call(call, group.caption)
+            proved += 1
+        self._prove_failures()
+        progress(len(groups), len(groups))
+        scope = [setup.describe(proved)]
+        # Where every length and alignment is proved, only a public value can reach what is left.
+        if self._steering or not setup.is_exhaustive:
+            missed, others = self._coverage.missed()
+            if missed:
+                cause = (
+                    f"no length that was tried runs {len(missed):,} of the instructions in "
+                    f"functions that touch shares, first {self._describe(missed[0])}"
+                )
+                return CodeVerdict(None, cause)
+            scope.append(
+                "These calls run every instruction of the functions that touch shares"
+                + f", and all but {len(others):,} of the others that they enter" * bool(others)
+            )
+        if self._highest_order < self._question.order:
+            cause = "a run of this length is decided at order 1 only, where it holds"
+            return CodeVerdict(None, cause, highest_order=self._highest_order)
+        return self._passed([*scope, *self._other_claims()])
+
+    def _prove_failures(self) -> None:
+        """Prove the calls with a random source that may fail, and those of unprivileged code."""
+        for where, calls in self._setup.fallible:
+            for call in calls:
+                run = self._prove_call(call, where)
+                assert run and call.callback
+                self._draws += len(run.draws)
+                for draw in failures.draws_to_fail(run):
+                    failing = replace(run.call, callback=replace(call.callback, failing_draw=draw))
+                    self._prove_call(failing, f"{where} failing at its call {draw + 1}")
+                    self._failed_draws += 1
+        for caption, calls in self._setup.unprivileged:
+            where = f"{caption} in unprivileged code".lstrip()
+            for call in calls:
+                self._prove_call(call, where, privileged=False)
+                if self._locked:
+                    self._prove_call(call, f"{where} built with {LOCKED}", False, self._locked)
+
+    def _prove_call(
+        self, call: Call, where: str, privileged: bool = True, locked: Image | None = None
+    ) -> LiftedCall | None:
+        """Follow a call for each PRIMASK and each bit that it may reveal. Return its last run."""
+        for revealed in (0, 1):
+            follow: Callable[..., LiftedCall] = partial(
+                lift_steered, locked or self._image, call, self._generator.bytes, revealed=revealed
+            )
+            try:
+                each = interrupts.under_each_primask(follow, self._setup.holds_interrupts)
+                runs = list(each) if privileged else [follow(entry=UNPRIVILEGED)]
+            except LiftError as error:
+                # With no lock to take and no status to return, a fault is the only way to refuse.
+                if privileged or locked or self._takes_lock or call.returns_status:
+                    raise _Unproved(_not_lifted(call, error), call, where) from None
+                if finding := interrupts.violation(error.interrupts, False, privileged):
+                    raise _Unproved(failure(interrupts.UNSAFE, finding), call, where) from None
+                if error.is_fault:
+                    return None
+                raise _Unproved(wrong(call, failures.NO_FAULT, where), call, where) from None
+            for run in runs:
+                found = self._judge(run, where, revealed, privileged)
+                if found.holds and locked and not run.trace.interrupts.takes_lock:
+                    found = wrong(call, f"does not call {LOCK}", where)
+                if not found.holds:
+                    raise _Unproved(found, call, where)
+                self._record(run, found)
+                call = run.call
+            if not any(run.reveals for run in runs):
+                break
+        return runs[-1]
+
+    def _judge(self, run: LiftedCall, where: str, revealed: int, privileged: bool) -> CodeVerdict:
+        call, record, setup = run.call, run.trace.interrupts, self._setup
+        has_failed, is_refused = failures.has_failed(run), not (privileged or record.takes_lock)
+        if has_failed and (fault := failures.wrong_failure(run, self._generator)):
+            return wrong(call, fault, where)
+        found, works = self._probing(run), not (has_failed or is_refused)
+        if works:
+            found = _joined(found, self._function.proved(run))
+        # A leak says more than the share that an interrupt could find on the way to it.
+        finding = interrupts.violation(record, setup.holds_interrupts, not is_refused)
+        if finding and found.holds is not False:
+            return failure(interrupts.UNSAFE, finding)
+        if not found.holds:
+            return found
+        if is_refused:
+            return wrong(call, fault, where) if (fault := failures.wrong_refusal(run)) else found
+        if works and (objection := self._function.sampled(run, revealed, where)):
+            return objection
+        if setup.back_to_back and (cause := unsafe_leftover(run)):
+            return CodeVerdict(None, cause)
+        return found
+
+    def _probing(self, run: LiftedCall) -> CodeVerdict:
+        """Decide exactly, and so at any order, all that one circuit of bits can stand for.
+
+        It has no gate for a callback or a revealed bit, and code is given cut labels because its
+        rounds are too many for one circuit.
+        """
+        if not (run.draws or run.reveals or run.call.landmarks.cut):
+            with suppress(TooLarge):
+                return self._exact.probing(run)
+        return self._induction.probing(run)
+
+    def _record(self, run: LiftedCall, found: CodeVerdict) -> None:
+        record = run.trace.interrupts
+        self._highest_order = min(self._highest_order, found.highest_order)
+        self._methods.add(found.argument)
+        self._instructions += run.steps
+        self._steering.update(run.call.input(name).title for name in run.call.fixed)
+        self._residue |= dict.fromkeys(run.residue)
+        self._reads_mode |= record.reads_mode
+        self._uses_key |= record.uses_key
+        if run.trace.image is self._image:
+            self._takes_lock |= record.takes_lock
+            self._coverage.add(run.trace)
+
+    def _passed(self, scope: list[str]) -> CodeVerdict:
+        functions = " or ".join(self._setup.functions)
+        methods = " and ".join(sorted(self._methods))
+        probes = self._exact.probes + self._induction.probes
+        return CodeVerdict(
+            holds=True,
+            argument=f"no probe in {functions} sees a secret ({probes:,} probes, {methods}), and "
+            + self._function.claim,
+            probing=True,
+            highest_order=self._highest_order,
+            scope=tuple(f"{sentence}." for sentence in scope if sentence),
+            residue=tuple(self._residue),
+        )
+
+    def _other_claims(self) -> list[str]:
+        holds_off = self._setup.holds_interrupts
+        claims = [interrupts.claim(holds_off, self._reads_mode, self._takes_lock)]
+        if holds_off:
+            claims += ["The key is copied and refreshed in one critical section"] * self._uses_key
+            reaction = "takes the lock" if self._takes_lock else "is refused"
+            reaction += f", or with {LOCKED} takes the lock" * bool(self._locked)
+            claims.append(f"An unprivileged caller {reaction}")
+        if self._draws:
+            claims.append(
+                f"With try_random, a failure at {self._failed_draws} of its {self._draws} calls "
+                "was proved to wipe the outputs and return an error"
+            )
+        if self._steering:
+            claims.append(
+                f"The code is steered by {' and '.join(sorted(self._steering))}: each length has "
+                "one random value of it, and other values are NOT proved"
+            )
+        if self._residue:
+            claims.append(f"On return, shares or masks remain in {listed([*self._residue], 4)}")
+        return claims
+
+    def _describe(self, address: int) -> str:
+        text = instruction_text(self._image.instruction(address), address, None)
+        return describe_instruction(Executed(address, text), self._image.source(address))
+
+
+def _joined(probing: CodeVerdict, function: CodeVerdict) -> CodeVerdict:
+    holds = all_hold([probing.holds, function.holds])
+    argument = probing.argument if probing.holds is holds else function.argument
+    findings = probing.findings + function.findings
+    return replace(probing, holds=holds, argument=argument, findings=findings)
+
+
+def _not_lifted(call: Call, error: LiftError) -> CodeVerdict:
+    if error.is_fault:
+        where = describe_instruction(error.at, error.source)
+        finding = CodeFinding(f"{call.function} stops at a fault, at {where}.")
+        return failure("it does not return", finding)
+    if not error.dependence:
+        return CodeVerdict(None, str(error))
+    event = f"the {error.dependence} depends on {listed(error.names)}."
+    finding = finding_at(error.at, error.source, event, error.dependence)
+    return failure("the code is not constant time", replace(finding, shares=error.names))
