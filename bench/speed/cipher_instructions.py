@@ -1,6 +1,6 @@
 """Executed Cortex-M4 instructions of one call of a primitive, against the best public masked code.
 
-The public counts are recorded ones, made with the same compiler at -O2; docs/reference/cipher-c.md
+The public counts are recorded ones, made with the same compiler at -O2; docs/results/cipher-c.md
 names their sources. Both sides leave out the key schedule. Each of our files is proved before it
 counts.
 """

@@ -11,7 +11,7 @@ from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
 from sharesmith._masked_c.thumb.allocate import REGISTERS, Assembly, assemble
 from sharesmith._masked_c.thumb.graph import Cell, Graph, Routine
 from sharesmith._masked_c.thumb.lowering import lower_circuit, lower_logic
-from sharesmith._masked_c.thumb.portable import Printer
+from sharesmith._masked_c.thumb.portable import statements
 from sharesmith._masked_c.thumb.schedule import schedules
 from sharesmith._masked_c.thumb.select import Operation, Store
 from sharesmith._share_gen.circuit import MaskedCircuit
@@ -180,7 +180,7 @@ def _portable(circuit: MaskedCircuit, top: str, prototype: str) -> str:
         read = sorted({cell.area for cell, value in graph.loads.items() if value in needed})
         parameters = ", ".join([f"uint32_t *{result}", *(f"const uint32_t *{a}" for a in read)])
         head = f"SHARESMITH_PART void {top}_{name}(\n    {parameters})"
-        parts.append(_block(head, Printer().statements(Routine(graph, 1))))
+        parts.append(_block(head, statements(Routine(graph, 1))))
         calls.append(f"{top}_{name}({', '.join([target, *(sources[area] for area in read)])});")
 
     state = [f"x[{share}]" for share in range(circuit.shares)]

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from sharesmith._masked_c.thumb.graph import ONES, Cell, Node, Routine
 
@@ -20,62 +23,69 @@ _FORMS = {
     "rev": "REV({0})",
 }
 _MAX_INLINE = 36
-_MAX_UNTRIMMED = 16
+# Named cells are long, and would leave one operation on each line.
+_MAX_INLINE_NAMED = 56
 
 
-class Printer:
-    """Collects the tables that the printed statements read."""
+class CellName(NamedTuple):
+    """A cell as C, and a name for a variable that keeps its old word."""
 
-    def __init__(self) -> None:
-        self._tables: dict[tuple[int, ...], str] = {}
+    address: str
+    variable: str = ""
 
-    def statements(self, routine: Routine, prefix: str = "") -> list[str]:
-        """`prefix` comes before the names `s` and `p`."""
-        graph, stores = routine.graph, routine.graph.stores()
-        needed = graph.needed()
-        uses = Counter(stores.values())
-        for node in map(graph.nodes.__getitem__, needed):
-            # These forms repeat their operand, which should then be a name.
-            uses.update(node.operands * (2 if node.op in ("ror", "rev", "lookup") else 1))
 
-        def address(cell: Cell) -> str:
-            return f"{prefix}{cell.area}[{routine.offset(cell)}]"
+def statements(
+    routine: Routine,
+    cells: Mapping[Cell, CellName] | None = None,
+    stages: Sequence[str] = (),
+    lookup: Callable[[tuple[int, ...], str], str] | None = None,
+) -> list[str]:
+    """Without `cells`, a cell is an element of the array that its area names.
 
-        texts: dict[int, str] = {}
-        lines: list[str] = []
-        for value in needed:
-            node = graph.nodes[value]
-            if node.cell:
-                text, named = address(node.cell), node.cell in stores and len(stores) > 1
+    `stages` has a comment for each cut. `lookup` gives the C for a table's entry at an index.
+    """
+    graph, stores = routine.graph, routine.graph.stores()
+    needed = graph.needed()
+    uses = Counter(stores.values())
+    for node in map(graph.nodes.__getitem__, needed):
+        # These forms repeat their operand, which should then be a name.
+        uses.update(node.operands * (2 if node.op in ("ror", "rev", "lookup") else 1))
+    ends = list(zip(graph.cuts[1:], stages, strict=False))
+    # A stage's results are names too, so that they stand before its end.
+    uses.update(value for cut, _ in ends for value in chain(cut.written.values(), *cut.stage))
+
+    def name_of(cell: Cell) -> CellName:
+        return cells[cell] if cells else CellName(f"{cell.area}[{routine.offset(cell)}]")
+
+    texts: dict[int, str] = {}
+    lines: list[str] = []
+    for value in needed:
+        while ends and ends[0][0].time <= value:
+            lines.append(f"/* {ends.pop(0)[1]} */")
+        node, variable = graph.nodes[value], ""
+        if node.cell:
+            (text, variable), named = name_of(node.cell), node.cell in stores and len(stores) > 1
+        else:
+            operands = [texts[operand] for operand in node.operands]
+            if lookup and node.op == "lookup":
+                text = lookup(node.table, _bare(*operands))
             else:
-                text = self._expression(node, [texts[operand] for operand in node.operands])
-                named = bool(node.operands) and (uses[value] > 1 or len(text) > _MAX_INLINE)
-            texts[value] = f"t{len(lines)}" if named else text
-            if named:
-                lines.append(f"const uint32_t {texts[value]} = {_bare(text)};")
-        return lines + [f"{address(cell)} = {_bare(texts[v])};" for cell, v in stores.items()]
+                text = _expression(node, operands)
+            too_long = len(text) > (_MAX_INLINE_NAMED if cells else _MAX_INLINE)
+            named = bool(operands) and (uses[value] > 1 or too_long)
+        texts[value] = variable or f"t{len(lines)}" if named else text
+        if named:
+            lines.append(f"const uint32_t {texts[value]} = {_bare(text)};")
+    lines += [f"/* {stage} */" for _, stage in ends]
+    return lines + [f"{name_of(cell).address} = {_bare(texts[v])};" for cell, v in stores.items()]
 
-    def tables(self) -> list[str]:
-        lines = []
-        for table, name in self._tables.items():
-            rows = (table[start : start + 7] for start in range(0, len(table), 7))
-            lines.append(f"static const uint32_t {name}[{len(table)}] = {{")
-            lines += ["    " + " ".join(f"{entry:#010x}u," for entry in row) for row in rows]
-            lines.append("};")
-        return lines
 
-    def _expression(self, node: Node, operands: list[str]) -> str:
-        if node.op == "constant":
-            return f"{node.number:#x}u"
-        if node.op == "eor" and operands[1] == f"{ONES:#x}u":
-            return f"(~{operands[0]})"
-        if node.op != "lookup":
-            return _FORMS[node.op].format(*operands, number=node.number)
-        used = max(index + 1 for index, entry in enumerate(node.table) if entry)
-        table = node.table if len(node.table) - used <= _MAX_UNTRIMMED else node.table[:used]
-        name, index = self._tables.setdefault(table, f"table{len(self._tables)}"), operands[0]
-        entry = f"{name}[{_bare(index)}]"
-        return entry if table is node.table else f"({index} < {used} ? {entry} : 0u)"
+def _expression(node: Node, operands: list[str]) -> str:
+    if node.op == "constant":
+        return f"{node.number:#x}u"
+    if node.op == "eor" and operands[1] == f"{ONES:#x}u":
+        return f"(~{operands[0]})"
+    return _FORMS[node.op].format(*operands, number=node.number)
 
 
 def _bare(text: str) -> str:

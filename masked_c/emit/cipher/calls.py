@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import cast
 
-from sharesmith._masked_c.emit.cipher.routines import joint, refresh, share_wise, size
-from sharesmith._masked_c.emit.cipher.steps import Batch, Box, Fresh, Linear, Step
-from sharesmith._masked_c.thumb.graph import Routine
-from sharesmith._masked_c.thumb.portable import Printer
+from sharesmith._masked_c.emit.cipher.routines import joint, share_wise, size
+from sharesmith._masked_c.emit.cipher.steps import Batch, Box, Fresh, Linear, Purpose, WordStep
+from sharesmith._masked_c.emit.cipher.sums import Sum
+from sharesmith._masked_c.emit.cipher.tables import Tables
+from sharesmith._masked_c.emit.cipher.workspace import Workspace
+from sharesmith._masked_c.thumb.graph import ONES, Routine
+from sharesmith._masked_c.thumb.portable import statements
+from sharesmith._share_gen.cipher.language.expressions import leaves
+from sharesmith._share_gen.cipher.naming import Namespace, bits_name, in_function, source_reference
+from sharesmith._share_gen.cipher.program import Origin
 
 # In a loop of the primitive, small steps share one routine, with all shares unrolled.
 _MAX_FUSED_LINEAR = 64
@@ -19,67 +24,119 @@ _MAX_FUSED_BOX = 128
 _MAX_FUSED = 640
 _MAX_INLINE_LINES = 12
 _MAX_REFRESHED = 16
+_MAX_JOINED_NAME = 40
 
 
 def indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
-def may_fail(lines: Sequence[str]) -> bool:
-    """Whether some line draws random words, and returns 1 from its function if none come."""
-    return any(line.lstrip().startswith("TRY(") for line in lines)
+def comments(origins: Iterable[Origin | None]) -> list[str]:
+    """Quote the description's lines, each once."""
+    return [f"/* {text} */" for text in dict.fromkeys(map(source_reference, origins)) if text]
+
+
+def function_text(head: str, body: Sequence[str], above: Sequence[str] = ()) -> str:
+    """A comment is left out if it would repeat the one before it."""
+    lines, quoted = [], ""
+    for line in body:
+        if (comment := line.strip()).startswith("/*"):
+            if comment == quoted:
+                continue
+            quoted = comment
+        lines.append(line)
+    return "\n".join([*above, head, "{", *indented(lines), "}"])
+
+
+@dataclass(frozen=True)
+class SharedWork:
+    """Steps on shares that are one routine. With `each_share`, it runs share by share."""
+
+    steps: tuple[Linear | Box, ...]
+    each_share: bool
+
+    @property
+    def fresh_words(self) -> int:
+        """Return the random words that it takes. With any, `p` points at `fresh`."""
+        box = self.steps[0]
+        return box.circuit.random_bits if isinstance(box, Box) and not box.guards else 0
+
+    def routine(self, workspace: Workspace) -> Routine:
+        if self.each_share:
+            return share_wise(cast("Sequence[Linear]", self.steps), workspace)
+        return joint(self.steps, workspace, workspace.shares)
 
 
 class Library:
-    """`routines` touch shares. `functions` are C, each listed after those that it calls."""
+    """Collects what the control code calls.
 
-    def __init__(self, top: str, shares: int) -> None:
-        self._top, self._shares = top, shares
+    `shared` has the work on shares, and `refreshes` the mask of each routine that refreshes a word.
+    `functions` are C that touches no share, each listed after those that it calls.
+    """
+
+    def __init__(self, top: str, workspace: Workspace, tables: Tables, names: Namespace) -> None:
+        self._top, self._workspace, self._shares = top, workspace, workspace.shares
+        self._tables, self._namespace = tables, names
         self._names: dict[object, str] = {}
-        self._counts: Counter[str] = Counter()
-        self.printer = Printer()
-        self.routines: dict[str, Routine] = {}
+        self.shared: dict[str, SharedWork] = {}
+        self.refreshes: dict[str, int] = {}
         self.functions: list[str] = []
         self.random_words = 1
 
-    def run(self, batch: Batch, hot: bool) -> list[str]:
+    def run(self, batch: Batch, hot: bool, suffix: str = "") -> list[str]:
+        """`suffix` ends the name of each new routine."""
         lines = []
         for schedule, run in groupby(batch.public, key=lambda item: item[1]):
             lines += self._public([step for step, _ in run], schedule)
-        if body := self.secret(batch.schedule, hot=False):
-            lines.append(self.function("schedule", body))
-        return lines + self.secret(batch.main, hot)
+        if body := self.secret(batch.schedule, False, suffix):
+            lines += self._function_of("schedule", batch.schedule, body, suffix)
+        return lines + self.secret(batch.main, hot, suffix)
 
-    def function(self, kind: str, body: Sequence[str]) -> str:
+    def function(self, name: str, origin: Origin | None, body: Sequence[str]) -> str:
         """Define a function that is never inlined, and return a call of it."""
-        key, fallible = (kind, tuple(body)), may_fail(body)
-        if key not in self._names:
-            name = self._names[key] = self._new_name(kind)
-            head = f"static NOINLINE {'int' if fallible else 'void'} {name}(work *w)"
-            lines = [*body, "return 0;"] if fallible else body or ["(void)w;"]
-            self.functions.append("\n".join([head, "{", *indented(lines), "}"]))
-        call = f"{self._names[key]}(w)"
-        return f"TRY({call});" if fallible else f"{call};"
+        code = tuple(line for line in body if not line.lstrip().startswith("/*"))
+        # TRY returns 1 from its function if the random source fails.
+        may_fail = any(line.lstrip().startswith("TRY(") for line in code)
+        if (name, code) not in self._names:
+            unique = self._names[name, code] = self._namespace.claim(f"{self._top}_{name}", origin)
+            head = f"static NOINLINE {'int' if may_fail else 'void'} {unique}(work *w)"
+            lines = [*body, "return 0;"] if may_fail else body if code else ["(void)w;"]
+            self.functions.append(function_text(head, lines))
+        call = f"{self._names[name, code]}(w)"
+        return f"TRY({call});" if may_fail else f"{call};"
 
     def draw(self, count: int, spare: int = 0) -> str:
         """Return a line that fills `fresh`, which gets room for `spare` more words."""
         self.random_words = max(self.random_words, count + spare)
         return f"TRY(draw(w, w->fresh, {count}));"
 
-    def secret(self, steps: Sequence[Step], hot: bool) -> list[str]:
+    def condition(self, total: Sum, holds: bool) -> tuple[list[str], str]:
+        """Return lines to run first, and a test of whether a public bit is `holds`."""
+        negated = (total.addend == 1) == holds
+        (word,) = self._workspace.words("operand", False, 1)
+        lines = self._statements([Linear(Purpose("test"), ((word, Sum(total.parts)),))])
+        test = self._workspace.text(word)
+        if len(lines) == 1:
+            test = lines.pop().removeprefix(f"{test} = ").removesuffix(";")
+        if negated:
+            test = f"!({test})" if " " in test else f"!{test}"
+        return _scoped(lines), test
+
+    def secret(self, steps: Sequence[WordStep], hot: bool, suffix: str = "") -> list[str]:
         lines = []
         for fused, run in self._runs(steps, hot):
             if isinstance(run[0], Fresh):
-                lines += self._refresh(run[0])
-            elif fused or isinstance(run[0], Box):
-                lines += self._joint(cast("list[Linear | Box]", run))
+                code = self._refresh(run[0])
             else:
-                lines += self._share_wise(cast("list[Linear]", run))
+                each_share = not fused and isinstance(run[0], Linear)
+                work = SharedWork(tuple(cast("list[Linear | Box]", run)), each_share)
+                code = self._shared(work, suffix)
+            lines += comments(step.purpose.origin for step in run) + code
         return lines
 
-    def _runs(self, steps: Sequence[Step], hot: bool) -> Iterator[tuple[bool, list[Step]]]:
+    def _runs(self, steps: Sequence[WordStep], hot: bool) -> Iterator[tuple[bool, list[WordStep]]]:
         """Yield the steps of each routine, and whether they are fused."""
-        run: list[Step] = []
+        run: list[WordStep] = []
         fused, total = False, 0
         for step in steps:
             cost = self._fused_cost(step) if hot else None
@@ -97,7 +154,7 @@ class Library:
         if run:
             yield fused, run
 
-    def _fused_cost(self, step: Step) -> int | None:
+    def _fused_cost(self, step: WordStep) -> int | None:
         if isinstance(step, Linear):
             cost = size(step, 1) + len(step.writes)
             return cost * self._shares if cost <= _MAX_FUSED_LINEAR else None
@@ -106,52 +163,72 @@ class Library:
             return cost if cost <= _MAX_FUSED_BOX else None
         return None
 
-    def _public(self, steps: list[Step], schedule: bool) -> list[str]:
-        body = self.printer.statements(joint(cast("list[Linear | Box]", steps), 1), "w->")
+    def _statements(self, steps: Sequence[WordStep]) -> list[str]:
+        routine = joint(cast("list[Linear | Box]", steps), self._workspace, 1)
+        return statements(routine, self._workspace.cell_names(), lookup=self._tables.entry)
+
+    def _public(self, steps: list[WordStep], schedule: bool) -> list[str]:
+        body, quoted = self._statements(steps), comments(step.purpose.origin for step in steps)
         if body and (schedule or len(body) > _MAX_INLINE_LINES):
-            return [self.function("schedule" if schedule else "public", body)]
-        return ["{", *indented(body), "}"] if body and body[0].startswith("const") else body
+            return self._function_of("schedule" if schedule else "public", steps, quoted + body)
+        return quoted + _scoped(body)
+
+    def _function_of(
+        self, kind: str, steps: Sequence[WordStep], body: list[str], suffix: str = ""
+    ) -> list[str]:
+        """The instruction counts know the key schedule by the start of its functions' names."""
+        call = self.function(f"{kind}_{_action(steps)}{suffix}", steps[0].purpose.origin, body)
+        return [*comments(step.purpose.origin for step in steps), call]
 
     def _refresh(self, step: Fresh) -> list[str]:
         """Consecutive words with one mask take one call."""
         lines = []
-        for (_, mask), run in groupby(
-            enumerate(step.masks), key=lambda item: (item[1][0].place - item[0], item[1][1])
+        for (_, _, mask), run in groupby(
+            enumerate(step.masks), key=lambda n: (n[1][0].field, n[1][0].number - n[0], n[1][1])
         ):
             words = [word for _, (word, _) in run]
-            name = self._name("refresh", refresh(words[0], mask, self._shares))
+            name = f"{self._top}_refresh_{'all_bits' if mask == ONES else f'bits_{mask:08x}'}"
+            self.refreshes[name] = mask
             for start in range(0, len(words), _MAX_REFRESHED):
                 part = words[start : start + _MAX_REFRESHED]
                 self.random_words = max(self.random_words, len(part) * (self._shares - 1))
-                cell = part[0].place * self._shares
-                lines.append(f"TRY(refresh(w, {name}, {cell}, {len(part)}));")
+                first = self._workspace.text(part[0])
+                lines.append(f"TRY(refresh(w, {name}, &{first}, {len(part)}));")
         return lines
 
-    def _joint(self, steps: list[Linear | Box]) -> list[str]:
-        routine, box = joint(steps, self._shares), steps[0]
-        if not routine.graph.stores():
+    def _shared(self, work: SharedWork, suffix: str) -> list[str]:
+        if work not in self._names:
+            self._names[work] = ""
+            # A fixsliced permutation may leave every bit where it is.
+            if work.routine(self._workspace).graph.stores():
+                boxes = [step for step in work.steps if isinstance(step, Box)]
+                origin, *others = (step.purpose.origin for step in boxes or work.steps)
+                name = _action(work.steps) + suffix
+                if all(other and origin and other.function == origin.function for other in others):
+                    name = in_function(name, origin)
+                self._names[work] = self._namespace.claim(name, origin)
+                self.shared[self._names[work]] = work
+        if not self._names[work]:
             return []
-        name = self._name(box.name if isinstance(box, Box) and not steps[1:] else "round", routine)
-        if isinstance(box, Box) and (count := 0 if box.guards else box.circuit.random_bits):
-            lanes = f"w->fresh[{count}] = {box.lanes:#x}u;"
-            call = f"HELD({name}(w->s + {routine.base}, w->fresh));"
-            return [self.draw(count, spare=1), lanes, call]
-        return [f"HELD({name}(w->s + {routine.base}, w->p));"]
+        lines, box = [f"{self._names[work]}(w);"], work.steps[0]
+        if isinstance(box, Box) and (count := work.fresh_words):
+            lanes = f"w->fresh[{count}] = {box.lanes:#x}u; /* the lanes in use */"
+            return [self.draw(count, spare=1), lanes, *lines]
+        return lines
 
-    def _share_wise(self, steps: list[Linear]) -> list[str]:
-        routine = share_wise(steps, self._shares)
-        if not routine.graph.stores():
-            return []
-        return [f"each_share(w, {self._name('linear', routine)}, {routine.base});"]
 
-    def _name(self, kind: str, routine: Routine) -> str:
-        key = routine.identity()
-        if key not in self._names:
-            self._names[key] = self._new_name(kind, prefixed=False)
-            self.routines[self._names[key]] = routine
-        return self._names[key]
+def _scoped(lines: list[str]) -> list[str]:
+    return ["{", *indented(lines), "}"] if lines and lines[0].startswith("const") else lines
 
-    def _new_name(self, kind: str, prefixed: bool = True) -> str:
-        kind = re.sub(r"[^A-Za-z0-9]+", "_", kind)[:48]
-        self._counts[kind] += 1
-        return f"{self._top}_{'' if prefixed else 'do_'}{kind}_{self._counts[kind]}"
+
+def _action(steps: Sequence[WordStep]) -> str:
+    """Name some steps after their one or two statements, or after the registers that they set."""
+    steps = [step for step in steps if not isinstance(step, Fresh)] or steps
+    actions = list(dict.fromkeys(step.purpose.action for step in steps))
+    written = bits_name(leaves(bits for step in steps for bits in step.purpose.written))
+    if len(actions) == 1 or not written:
+        return actions[0]
+    if any(isinstance(step, Box) for step in steps):
+        return f"layers_on_{written}"
+    both = "_and_".join(actions)
+    return both if len(actions) == 2 and len(both) <= _MAX_JOINED_NAME else f"update_{written}"

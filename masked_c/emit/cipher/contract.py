@@ -86,7 +86,7 @@ def usage(masked: MaskedProgram) -> list[str]:
 
 
 def interrupts(masked: MaskedProgram, top: str, thumb2: int, thumb1: int) -> list[str]:
-    """`thumb2` and `thumb1` are the longest stretches with interrupts off."""
+    """`thumb2` and `thumb1` are the longest critical sections, in instructions."""
     return [
         pinning.INTERRUPTS.format(thumb2=thumb2, thumb1=thumb1),
         pinning.LOCK.format(refusal=f"an operation returns {top}_NEEDS_LOCK"),

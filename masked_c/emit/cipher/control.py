@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from sharesmith._masked_c.emit.cipher.calls import Library, indented
-from sharesmith._masked_c.emit.cipher.layout import Layout, Memory, Word
-from sharesmith._masked_c.emit.cipher.placement import choose_layout, sliding_layouts
+from sharesmith._masked_c.emit.cipher.calls import Library, comments, indented
+from sharesmith._masked_c.emit.cipher.placement import choose_layout, fixsliced_layouts
 from sharesmith._masked_c.emit.cipher.routines import size
-from sharesmith._masked_c.emit.cipher.steps import Batch, Fresh, Stepper
-from sharesmith._share_gen.cipher.language.bits import Bits
+from sharesmith._masked_c.emit.cipher.steps import Batch, Fresh, Purpose, Stepper
+from sharesmith._masked_c.emit.cipher.tables import Tables
+from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Word, Workspace
+from sharesmith._share_gen.cipher.language.expressions import source_node
 from sharesmith._share_gen.cipher.language.operation import input_bits
 from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.naming import Namespace, action_name
 from sharesmith._share_gen.cipher.program import (
     Assign,
     Blocks,
@@ -27,15 +29,18 @@ from sharesmith._share_gen.cipher.program import (
     While,
 )
 
-_MAX_HANDED_WORDS = 32
+_MAX_PREPARED_WORDS = 32
 # A loop is unrolled over a cycle of layouts only if this share of its operations is left.
-_WORTH_SLIDING = 0.7
+_WORTH_FIXSLICING = 0.7
 
 
 @dataclass(frozen=True)
-class _Where:
+class _Nesting:
+    """`phase` names the copy of a fixsliced round."""
+
     in_call: bool = False
     in_rounds: bool = False
+    phase: str = ""
 
     @property
     def hot(self) -> bool:
@@ -47,9 +52,12 @@ class Control:
 
     def __init__(self, masked: MaskedProgram, top: str) -> None:
         self._masked, self._cipher, self._top = masked, masked.program.cipher, top
-        self.memory = Memory(masked.secrecy)
-        self.library = Library(top, masked.shares)
-        self._stepper = Stepper(masked, self.memory, choose_layout(masked, self.memory))
+        self.workspace = Workspace(masked.secrecy, masked.shares)
+        self.layout = choose_layout(masked, self.workspace)
+        names = Namespace()
+        self.tables = Tables(names)
+        self._stepper = Stepper(masked, self.workspace, self.layout, self.tables)
+        self.library = Library(top, self.workspace, self.tables, names)
         self._calls: dict[Call, tuple[str, dict[str, list[Word]]]] = {}
         self.operations = {
             name: self._operation(name, body) for name, body in masked.program.operations.items()
@@ -57,7 +65,7 @@ class Control:
 
     def _operation(self, name: str, body: Body) -> list[str]:
         cipher, self._stepper.guards = self._cipher, {}
-        lines = self._body(body, _Where())
+        lines = self._body(body, _Nesting())
         opening = self._key() if cipher.key_bytes else []
         if cipher.nonce_bytes:
             opening.append(self._read("nonce", "w->call->nonce", cipher.nonce_bytes))
@@ -68,50 +76,52 @@ class Control:
         if cipher.family == "aead":
             opening.append(f"{self._flag('empty_ad')} = w->call->ad_bytes == 0;")
         for words in self._stepper.guards.values():
-            opening.append(f"TRY(draw(w, w->p + {words[0].place}, {len(words)})); /* guards */")
+            opening.append(f"TRY(draw(w, {self._pointer(words)}, {len(words)}));")
         return opening + lines
 
     def _key(self) -> list[str]:
         words = self._input("key")
-        if self._masked.plain_key:
-            return [f"w->p[{w.place}] = w->call->key->share[0][{k}];" for k, w in enumerate(words)]
-        if self._masked.shares == 1:
-            return [f"w->s[{w.place}] = w->call->key->share[0][{k}];" for k, w in enumerate(words)]
+        if self._masked.plain_key or self._masked.shares == 1:
+            cells = (self.workspace.text(word) + "[0]" * (word.area == "s") for word in words)
+            return [f"{cell} = w->call->key->share[0][{k}];" for k, cell in enumerate(cells)]
         masks = self.library.draw(len(words) * (self._masked.shares - 1))
-        return [masks, f"HELD({self._top}_take_key({self._cells(words)}, w->call->key, w->fresh));"]
+        take = f"{self._top}_take_key({self._pointer(words)}, w->call->key, w->fresh)"
+        return [masks, f"HELD({take});"]
 
     def _body(
-        self, body: Body, where: _Where, slide: Mapping[int, Layout] | None = None
+        self, body: Body, where: _Nesting, layouts: Mapping[int, BitPlaces] | None = None
     ) -> list[str]:
-        """`slide` gives, by a statement's index, the layout that it leads to."""
+        """`layouts` gives, by a statement's index, the layout that it leads to."""
         stepper, lines = self._stepper, []
         for index, statement in enumerate(body):
             if isinstance(statement, Assign | Layer | Refresh):
                 if stepper.must_wait(statement):
                     lines += self._flush(where)
-                stepper.add(statement, where.in_call, (slide or {}).get(index))
-                handed = stepper.batch.operands + stepper.batch.round_keys
-                if not where.in_call or handed > _MAX_HANDED_WORDS:
+                stepper.add(statement, where.in_call, (layouts or {}).get(index))
+                prepared = stepper.batch.operands + stepper.batch.round_keys
+                if not where.in_call or prepared > _MAX_PREPARED_WORDS:
                     lines += self._flush(where)
             else:
-                lines += self._flush(where) + self._control(statement, where)
+                lines += self._flush(where)
+                if code := self._control(statement, where):
+                    lines += comments([statement.origin]) + code
         return lines + self._flush(where)
 
-    def _flush(self, where: _Where) -> list[str]:
+    def _flush(self, where: _Nesting) -> list[str]:
         batch, self._stepper.batch = self._stepper.batch, Batch()
-        return self.library.run(batch, where.hot)
+        return self.library.run(batch, where.hot, where.phase)
 
-    def _control(self, statement: Statement, where: _Where) -> list[str]:
+    def _control(self, statement: Statement, where: _Nesting) -> list[str]:
         match statement:
-            case When(condition, body, otherwise):
-                lines, flag = self._condition(condition, where)
-                lines += [f"if ({flag}) {{", *indented(self._body(body, where))]
+            case When(_, body, otherwise):
+                lines, test = self.library.condition(self._stepper.condition(statement), True)
+                lines += [f"if ({test}) {{", *indented(self._body(body, where))]
                 if otherwise:
                     lines += ["} else {", *indented(self._body(otherwise, where))]
                 return [*lines, "}"]
-            case While(condition, body):
-                lines, flag = self._condition(condition, where)
-                lines += [f"if (!{flag})", "    break;"]
+            case While(_, body):
+                lines, test = self.library.condition(self._stepper.condition(statement), False)
+                lines += [f"if ({test})", "    break;"]
                 lines += self._body(body, replace(where, in_rounds=True))
                 return ["for (;;) {", *indented(lines), "}"]
             case Rounds():
@@ -124,49 +134,48 @@ class Control:
                 return self._send(statement, where)
         return []
 
-    def _condition(self, bit: Bits, where: _Where) -> tuple[list[str], str]:
-        word = self._stepper.condition(bit)
-        return self._flush(where), f"w->p[{word.place}]"
-
     def _call(self, call: Call) -> str:
+        """Instruction counts and capture windows know a primitive by the start of its name."""
         stepper = self._stepper
         if call not in self._calls:
             outer, stepper.guards = stepper.guards, {}
-            body = self._body(call.body, _Where(in_call=True))
-            line = self.library.function(f"primitive_{call.name}", body)
+            body = self._body(call.body, _Nesting(in_call=True))
+            line = self.library.function(action_name(call), call.origin, body)
             self._calls[call], stepper.guards = (line, stepper.guards), outer
         line, guards = self._calls[call]
         stepper.guards |= guards
         return line
 
-    def _rounds(self, loop: Rounds, where: _Where) -> list[str]:
-        (word,) = self.memory.block(f"counter {loop.counter}", False, 1)
-        counter = f"w->p[{word.place}]"
+    def _rounds(self, loop: Rounds, where: _Nesting) -> list[str]:
+        counter = self.workspace.text(*self.workspace.of(source_node("counter", loop.counter, 1)))
         lines: list[str] = []
-        for slide in self._phases(loop) if where.hot else [{}]:
-            lines += [*self._body(loop.body, where, slide), f"{counter}++;"]
+        phases = self._phases(loop) if where.hot else [{}]
+        for number, layouts in enumerate(phases, 1):
+            inner = replace(where, phase=f"_phase{number}") if len(phases) > 1 else where
+            lines += [f"/* Fixsliced: phase {number} of {len(phases)} */"] * (len(phases) > 1)
+            lines += [*self._body(loop.body, inner, layouts), f"{counter}++;"]
         head = f"for ({counter} = 0; {counter} < {loop.count}; {lines.pop()[:-1]}) {{"
         return [head, *indented(lines), "}"]
 
-    def _phases(self, loop: Rounds) -> list[dict[int, Layout]]:
+    def _phases(self, loop: Rounds) -> list[dict[int, BitPlaces]]:
         """Return, for each copy of a loop's body, its changes of layout."""
         layout = self._stepper.layout
-        cycles = sliding_layouts(loop, layout, self._masked.program.registers)
+        cycles = fixsliced_layouts(loop, layout, self._masked.program.registers)
         options = [[{index: after} for after in cycle] for index, cycle in cycles]
 
-        def cost(phases: list[dict[int, Layout]]) -> float:
-            trial = Stepper(self._masked, Memory(self._masked.secrecy, self.memory), layout)
-            for slide in phases:
+        def cost(phases: list[dict[int, BitPlaces]]) -> float:
+            trial = Stepper(self._masked, self.workspace.copy(), layout, self.tables)
+            for layouts in phases:
                 for index, statement in enumerate(loop.body):
                     if isinstance(statement, Assign | Layer):
-                        trial.add(statement, True, slide.get(index))
+                        trial.add(statement, True, layouts.get(index))
             steps = (step for step in trial.batch.main if not isinstance(step, Fresh))
             return sum(size(step, self._masked.shares) for step in steps) / len(phases)
 
         best = min(options, key=cost, default=None)
-        return best if best and cost(best) < _WORTH_SLIDING * cost([{}]) else [{}]
+        return best if best and cost(best) < _WORTH_FIXSLICING * cost([{}]) else [{}]
 
-    def _blocks(self, loop: Blocks, where: _Where) -> list[str]:
+    def _blocks(self, loop: Blocks, where: _Nesting) -> list[str]:
         block = self._cipher.block_bytes
         length, last = self._flag("length"), self._flag("last")
         total = f"w->call->{'ad_bytes' if loop.stream == 'ad' else 'bytes'}"
@@ -180,7 +189,7 @@ class Control:
         if loop.stream == "ad":
             lines.append(self._read("ad", f"{length} ? w->call->ad + at : NULL", length))
         else:
-            lines.append(f"take(w, {self._cells(self._input('message'))}, at, {length});")
+            lines.append(f"read_block(w, {self._pointer(self._input('message'))}, at, {length});")
             lines += self._refresh_message() if self._masked.shares > 1 else []
         lines += [*self._body(loop.body, where), f"if ({last})", "    break;"]
         return [f"for (size_t at = 0;; at += {block}) {{", *indented(lines), "}"]
@@ -188,32 +197,34 @@ class Control:
     def _refresh_message(self) -> list[str]:
         """Keep the key protected even if the caller's shares of the message are not uniform."""
         places = map(self._stepper.layout.find, input_bits(self._cipher, "message").wires[::32])
-        fresh = Fresh(tuple((word, live) for word, _, live in places))
+        fresh = Fresh(Purpose("refresh_message"), tuple((word, live) for word, _, live in places))
         return self.library.secret([fresh], hot=False)
 
-    def _send(self, send: Send, where: _Where) -> list[str]:
-        words = self.memory.block("output", True, -(-len(send.value) // 32))
+    def _send(self, send: Send, where: _Nesting) -> list[str]:
+        words = self.workspace.words("output", True, -(-len(send.value) // 32))
         # A plain copy of the state would tie the caller's buffers to the masks of later rounds.
         refreshed = self._masked.shares > 1 and send.kind != "verdict"
-        self._stepper.output(send.value, words, refreshed and not self._cipher.output_bytes)
-        cells = self._cells(words)
+        self._stepper.output(send, words, refreshed and not self._cipher.output_bytes)
+        cells = self._pointer(words)
         count = self._flag("length") if send.cut else len(send.value) // 8
         line = {
-            "data": f"give(w, {cells}, {count});",
-            "tag": f"give_tag(w, {cells}, {count});",
-            "verdict": f"HELD(w->accepted &= {self._top}_reveal({cells}));",
+            "data": f"write_data(w, {cells}, {count});",
+            "tag": f"write_tag(w, {cells}, {count});",
+            "verdict": f"HELD(w->accepted &= {self._top}_reveal({self.workspace.text(words[0])}));",
         }[send.kind]
         return [*self._flush(where), line, f"wipe({cells}, {len(words) * self._masked.shares});"]
 
     def _input(self, name: str) -> list[Word]:
-        return self.memory.of(input_bits(self._cipher, name).wires[0].node)
+        return self.workspace.of(input_bits(self._cipher, name).wires[0].node)
 
     def _flag(self, name: str) -> str:
-        return f"w->p[{self._input(name)[0].place}]"
+        return self.workspace.text(*self._input(name))
 
-    def _cells(self, words: list[Word]) -> str:
-        return f"w->s + {words[0].place * self._masked.shares}"
+    def _pointer(self, words: list[Word]) -> str:
+        """Point at the first word of a field."""
+        text = self.workspace.text(words[0])
+        return text.removesuffix("[0]") if text.endswith("]") else f"&{text}"
 
     def _read(self, name: str, pointer: str, count: int | str) -> str:
         words = self._input(name)
-        return f"read_public(w->p + {words[0].place}, {len(words)}, {pointer}, {count});"
+        return f"read_public({self._pointer(words)}, {len(words)}, {pointer}, {count});"

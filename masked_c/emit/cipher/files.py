@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from string import Template
 
 from sharesmith._masked_c.emit import pinning
 from sharesmith._masked_c.emit.cipher import contract
-from sharesmith._masked_c.emit.cipher.calls import indented
+from sharesmith._masked_c.emit.cipher.calls import function_text, indented
 from sharesmith._masked_c.emit.cipher.control import Control
+from sharesmith._masked_c.emit.cipher.definitions import Definitions
 from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
-from sharesmith._masked_c.thumb.allocate import assemble
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 
 _DATA = Path(__file__).parent / "data"
@@ -29,16 +27,14 @@ _MASK_ONE_SHARE = (
     *("str r3, [r1]", "stmia r0!, {r3}", "adds r1, r7"),
 )
 _Fields = Mapping[str, object]
-_Code = Mapping[str, tuple[list[str], list[str]]]
-"""The instructions of each routine, in Thumb-2 and in Thumb-1."""
 
 
 def emit_cipher_c(masked: MaskedProgram, top: str) -> dict[str, str]:
     """Return the text of each file, by its name."""
     cipher, protected = masked.program.cipher, masked.shares > 1
     control = Control(masked, top)
-    code = _assembled(control, top, protected)
-    held = _longest_stretches(masked, code)
+    definitions = Definitions(control, top)
+    held = _longest_critical_sections(masked, definitions.held)
     fields = _fields(masked, top, control, held)
     summary = contract.summary(masked, top)
     usage = contract.usage(masked) + contract.interrupts(masked, top, *held) * protected
@@ -47,16 +43,16 @@ def emit_cipher_c(masked: MaskedProgram, top: str) -> dict[str, str]:
     def comment(*claims: str) -> str:
         return block_comment(*summary, *usage, *(c.format(top=top) for c in claims * protected))
 
-    def source(helpers: list[str], routines: Iterator[str], locks: bool) -> str:
+    def source(helpers: list[str], routines: list[str], locks: bool) -> str:
         filled = partial(_filled, fields={**fields, "can_lock": "can_lock()" if locks else "1"})
-        parts = [*map(filled, ["opening.c", *helpers]), *routines]
-        parts += [filled("streams.c"), filled("run.c"), *_control(masked, control, top)]
+        parts = [*map(filled, ["opening.c", *helpers, "streams.c", "run.c"]), *routines]
+        parts += _control(masked, control, top)
         return "\n\n".join(part.rstrip() for part in parts)
 
     keyed = contract.shares_key(masked)
-    portable = source(["portable.c", *["portable_key.c"] * keyed], _portable(control), keyed)
+    portable = source(["portable.c", *["portable_key.c"] * keyed], definitions.portable, keyed)
     helpers = ["pinned.c", *["privilege.c"] * protected, *["pinned_key.c"] * keyed]
-    pinned = source(helpers, _pinned(code), protected)
+    pinned = source(helpers, definitions.pinned, protected)
     mark = pinning.design_mark(top, pinned, _filled("header.h", {**fields, "mark_wanted": ""}))
     header = _filled("header.h", {**fields, "mark_wanted": pinning.mark_wanted(mark)})
     files = {
@@ -80,7 +76,7 @@ def _filled(name: str, fields: _Fields) -> str:
 
 
 def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, int]) -> _Fields:
-    cipher, shares, names = masked.program.cipher, masked.shares, control.memory.names
+    cipher, shares, workspace = masked.program.cipher, masked.shares, control.workspace
     fields: dict[str, object] = {
         "top": top,
         "shares": shares,
@@ -90,8 +86,8 @@ def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, 
         "block_words": -(-cipher.block_bytes // 4),
         "word_bytes": 4 * shares,
         "skipped_bytes": 4 * shares - 4,
-        "public_words": max(1, len(names["p"])),
-        "secret_words": max(1, len(names["s"]) * shares),
+        "plain_words": workspace.size("p"),
+        "shared_words": workspace.size("s"),
         "fresh_words": control.library.random_words,
         "keyed": int(cipher.key_bytes > 0),
         "is_aead": int(cipher.family == "aead"),
@@ -100,7 +96,8 @@ def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, 
         "release": "msr primask, r12; " * (shares > 1),
         "mask_shares": "\n".join(asm_lines(_MASK_ONE_SHARE * (shares - 1))),
         "tag_offset": _TAG_OFFSETS[cipher.tag_position],
-        "memory_map": f"{_map('s', names['s'], shares)}\n{_map('p', names['p'], 1)}",
+        "shared_fields": "\n".join(indented([*workspace.declarations("s", control.layout)])),
+        "plain_fields": "\n".join(indented([*workspace.declarations("p", control.layout)])),
         "prototypes": "\n".join(
             f"{prototype};" for name in control.operations for prototype in _prototypes(top, name)
         ),
@@ -112,15 +109,6 @@ def _fields(masked: MaskedProgram, top: str, control: Control, held: tuple[int, 
     return {**fields, "sizes": "\n".join(sizes), "key_helpers": helpers}
 
 
-def _map(area: str, names: list[str], stride: int) -> str:
-    entries, start = [], 0
-    for name, run in groupby(names, key=lambda name: name.rstrip("0123456789").rstrip()):
-        entries.append(f"{start * stride}~{name.replace(' ', '~')}")
-        start += len(list(run))
-    text = f"In {area}, from: {', '.join(entries)}."
-    return textwrap.fill(text, 100, initial_indent=" * ", subsequent_indent=" * ").replace("~", " ")
-
-
 def _prototypes(top: str, name: str) -> tuple[str, str]:
     return (
         f"int {top}_{name}(const {top}_call *call)",
@@ -128,28 +116,7 @@ def _prototypes(top: str, name: str) -> tuple[str, str]:
     )
 
 
-def _function(head: str, body: list[str]) -> str:
-    return "\n".join([head, "{", *indented(body), "}"])
-
-
-def _portable(control: Control) -> Iterator[str]:
-    for name, routine in control.library.routines.items():
-        body = control.library.printer.statements(routine)
-        yield _function(
-            f"static NOINLINE void {name}(uint32_t *s, uint32_t *p)", ["(void)p;", *body]
-        )
-
-
-def _assembled(control: Control, top: str, protected: bool) -> _Code:
-    code = {}
-    for number, (name, routine) in enumerate(control.library.routines.items()):
-        label = f"{top}_cut_{number}"
-        thumb2, thumb1 = (assemble(routine, label, wide, protected) for wide in (True, False))
-        code[name] = thumb2.lines, thumb1.lines
-    return code
-
-
-def _longest_stretches(masked: MaskedProgram, code: _Code) -> tuple[int, int]:
+def _longest_critical_sections(masked: MaskedProgram, routines: list[int]) -> tuple[int, int]:
     """Return the most instructions that run with interrupts off, in Thumb-2 and in Thumb-1."""
     cipher = masked.program.cipher
     # These follow the loops of data/pinned.c and data/pinned_key.c, and their ENTER and LEAVE.
@@ -160,28 +127,17 @@ def _longest_stretches(masked: MaskedProgram, code: _Code) -> tuple[int, int]:
         4 + key_words * (10 + len(_MASK_ONE_SHARE) * (masked.shares - 1)),
         3 + 4 * masked.shares,
     )
-    thumb2, thumb1 = (
-        max([helpers, *(pinning.held_instructions(both[index]) for both in code.values())])
-        for index in range(2)
-    )
-    return thumb2, thumb1
-
-
-def _pinned(code: _Code) -> Iterator[str]:
-    for name, (thumb2, thumb1) in code.items():
-        definition = pinning.routine(name, asm_lines(thumb2), asm_lines(thumb1))
-        yield f"PINNED routine {name};\n{definition}"
+    return max(helpers, routines[0]), max(helpers, routines[1])
 
 
 def _control(masked: MaskedProgram, control: Control, top: str) -> Iterator[str]:
-    if tables := control.library.printer.tables():
-        yield "\n".join(tables)
+    yield from control.tables.definitions
     yield from control.library.functions
     for name, body in control.operations.items():
         whole, windowed = _prototypes(top, name)
         traits = ["CHECKS_TAG"] * (masked.program.cipher.family == "aead" and name == "decrypt")
         in_place = ["IN_PLACE"] * contract.works_in_place(masked.program.operations[name])
-        yield _function(f"static int do_{name}(work *w)", [*body, "return 0;"])
+        yield function_text(f"static int do_{name}(work *w)", [*body, "return 0;"])
         for head, more, window in ((whole, in_place, "NULL"), (windowed, ["WINDOWED"], "window")):
             arguments = f"do_{name}, {' | '.join(traits + more) or 0}, call, {window}"
-            yield _function(f"EXPORTED {head}", [f"return run({arguments});"])
+            yield function_text(f"EXPORTED {head}", [f"return run({arguments});"])

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from sharesmith._masked_c.emit.cipher.layout import Word
 from sharesmith._masked_c.emit.cipher.sums import (
     Lookup,
     Product,
@@ -18,6 +17,7 @@ from sharesmith._masked_c.emit.cipher.sums import (
     Sum,
     Total,
 )
+from sharesmith._masked_c.emit.cipher.workspace import Word
 from sharesmith._masked_c.thumb.graph import ONES, Cell, Graph, Node, rotated
 
 _Use = tuple[int, int, int]
@@ -54,13 +54,16 @@ _SWAPS = (
 class Builder:
     """Builds one share of sums. `first` is a value: all ones for share 0, and else zero."""
 
-    def __init__(self, graph: Graph, shares: int, share: int, first: int) -> None:
-        self._graph, self._shares, self._share, self._first = graph, shares, share, first
+    def __init__(
+        self, graph: Graph, offset: Callable[[Word], int], shares: int, share: int, first: int
+    ) -> None:
+        self._graph, self._offset = graph, offset
+        self._shares, self._share, self._first = shares, share, first
 
     def cell(self, word: Word) -> Cell:
         if word.area == "p":
-            return Cell("p", word.place)
-        return Cell("s", word.place * self._shares + self._share)
+            return Cell("p", self._offset(word))
+        return Cell("s", self._offset(word) * self._shares + self._share)
 
     def build(self, sums: Sequence[Sum]) -> list[int]:
         uses: dict[Source, list[_Use]] = defaultdict(list)
@@ -121,7 +124,7 @@ class Builder:
 
     def _source(self, source: Source) -> int:
         graph = self._graph
-        public = Builder(graph, 1, 0, graph.ones)
+        public = Builder(graph, self._offset, 1, 0, graph.ones)
         match source:
             case Stored(word):
                 return graph.read(self.cell(word))

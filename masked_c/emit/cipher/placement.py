@@ -1,4 +1,7 @@
-"""Chooses a layout: the busiest layers get whole words, and other bits follow those they meet."""
+"""Chooses the layout: which register bit stands in which position of which word.
+
+The busiest layers get whole words, and other bits line up with those that they are added to.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import lcm
 
-from sharesmith._masked_c.emit.cipher.layout import Layout, Memory, Place, Word
+from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Place, Word, Workspace, field_name
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits
 from sharesmith._share_gen.cipher.language.expressions import (
     leaves,
@@ -30,7 +33,7 @@ from sharesmith._share_gen.cipher.program import (
 _Flow = list[tuple[Bit, list[Bit]]]
 """Each target bit of an assignment, with the register bits that are added into it."""
 _CALL_WEIGHT = 64
-_MIN_FOLLOWERS = 8
+_MIN_PLACED_BESIDE = 8
 _MAX_PERIOD = 8
 
 
@@ -39,7 +42,7 @@ def is_additive(layer: Layer) -> bool:
     return len(layer.writes) < len(layer.reads) == 3 and layer.name == "and"
 
 
-def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
+def choose_layout(masked: MaskedProgram, workspace: Workspace) -> BitPlaces:
     weights: Counter[Assign | Layer] = Counter()
     for body in masked.program.operations.values():
         _weigh(body, 1, weights)
@@ -48,7 +51,7 @@ def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
 
     def fill(bits: Mapping[int, Bit]) -> None:
         node = next(iter(bits.values())).node
-        word = memory.new(node.name, masked.secrecy.is_secret_source(node))
+        word = workspace.new(field_name(node), masked.secrecy.is_secret_source(node))
         places.update({bit: (word, position) for position, bit in bits.items()})
 
     def fill_in_order(name: str) -> None:
@@ -69,16 +72,16 @@ def choose_layout(masked: MaskedProgram, memory: Memory) -> Layout:
                 lanes = {slot % 32: lane for lane, slot in enumerate(order) if slot // 32 == group}
                 for row in layer.writes:
                     fill({position: row.wires[lane] for position, lane in lanes.items()})
-            while any(_follow(flow, places, fill) for flow, _ in flows):
+            while any(_place_beside(flow, places, fill) for flow, _ in flows):
                 pass
     for name in masked.program.registers:
         fill_in_order(name)
-    return Layout(memory, places)
+    return BitPlaces(workspace, places)
 
 
-def sliding_layouts(
-    loop: Rounds, layout: Layout, registers: Mapping[str, Register]
-) -> Iterator[tuple[int, list[Layout]]]:
+def fixsliced_layouts(
+    loop: Rounds, layout: BitPlaces, registers: Mapping[str, Register]
+) -> Iterator[tuple[int, list[BitPlaces]]]:
     """Yield cycles of layouts in which one row of a layer need not move: fixslicing.
 
     Each comes with the index of the statement that leads to the next layout, and ends in `layout`.
@@ -106,7 +109,7 @@ def sliding_layouts(
                 yield index, [*cycle[1:-1], layout]
 
 
-def _turned(layout: Layout, rows: Sequence[Bits], turn: Sequence[int]) -> Layout:
+def _turned(layout: BitPlaces, rows: Sequence[Bits], turn: Sequence[int]) -> BitPlaces:
     return layout.moved(
         {
             row.wires[turn[lane]]: layout.places[bit]
@@ -162,8 +165,8 @@ def _lane_orders(layer: Layer) -> Iterator[list[int]]:
     spacing = 32 // count if 32 % count == 0 else 1
     ranks = {bit: rank for rank, bit in enumerate(sorted(layer.writes[0].wires, key=_name))}
     for numbers in (range(count), [ranks[bit] for bit in layer.writes[0].wires]):
-        for ways in (ways for ways in range(1, max(count, 2)) if count % ways == 0):
-            yield [(n % ways * (count // ways) + n // ways) * spacing for n in numbers]
+        for stride in (n for n in range(1, max(count, 2)) if count % n == 0):
+            yield [(n % stride * (count // stride) + n // stride) * spacing for n in numbers]
 
 
 def _cost(layer: Layer, order: list[int], flows: list[tuple[_Flow, int]]) -> int:
@@ -186,7 +189,7 @@ def _cost(layer: Layer, order: list[int], flows: list[tuple[_Flow, int]]) -> int
     return cost
 
 
-def _follow(
+def _place_beside(
     flow: _Flow, places: Mapping[Bit, Place], fill: Callable[[Mapping[int, Bit]], None]
 ) -> bool:
     """Give bits without a place the positions of those they meet. Say if any got one."""
@@ -199,6 +202,6 @@ def _follow(
     before = len(places)
     for bits in words.values():
         distinct = {bit: position for position, bit in bits.items() if bit not in places}
-        if len(distinct) >= _MIN_FOLLOWERS:
+        if len(distinct) >= _MIN_PLACED_BESIDE:
             fill({position: bit for bit, position in distinct.items()})
     return len(places) > before

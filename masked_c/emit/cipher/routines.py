@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import cast
 
-from sharesmith._masked_c.emit.cipher.layout import Word
 from sharesmith._masked_c.emit.cipher.linear import Builder
 from sharesmith._masked_c.emit.cipher.steps import Box, Linear
+from sharesmith._masked_c.emit.cipher.workspace import FIRST_SHARE, Workspace
 from sharesmith._masked_c.thumb.graph import Cell, Graph, Routine
 from sharesmith._masked_c.thumb.lowering import lower_circuit
 from sharesmith._masked_c.thumb.schedule import likely_best
@@ -18,18 +18,21 @@ from sharesmith._share_gen.circuit import MaskedCircuit
 _REGISTERS = 10
 
 
-def share_wise(steps: Sequence[Linear], shares: int) -> Routine:
-    """Build a routine for any one share. The first word of `p` says whether that is share 0."""
-    graph = Graph()
-    gate = graph.read(Cell("p", 0)) if shares > 1 else graph.ones
-    _linear(graph, steps, Builder(graph, shares, 0, gate))
+def share_wise(steps: Sequence[Linear], workspace: Workspace) -> Routine:
+    """Build a routine for any one share. `FIRST_SHARE` says whether that is share 0."""
+    graph, shares = Graph(), workspace.shares
+    gate = graph.read(Cell("p", workspace.offset(FIRST_SHARE))) if shares > 1 else graph.ones
+    _linear(graph, steps, Builder(graph, workspace.offset, shares, 0, gate))
     return Routine(graph, 1, _base(graph, shares))
 
 
-def joint(steps: Sequence[Linear | Box], shares: int) -> Routine:
+def joint(steps: Sequence[Linear | Box], workspace: Workspace, shares: int) -> Routine:
     """Build a routine for all shares. Fresh words, and then the mask of the lanes, start `p`."""
     graph = Graph()
-    builders = [Builder(graph, shares, k, graph.zero if k else graph.ones) for k in range(shares)]
+    builders = [
+        Builder(graph, workspace.offset, shares, k, graph.zero if k else graph.ones)
+        for k in range(shares)
+    ]
     for is_linear, run in groupby(steps, key=lambda step: isinstance(step, Linear)):
         if is_linear:
             linear = cast("list[Linear]", list(run))
@@ -41,8 +44,8 @@ def joint(steps: Sequence[Linear | Box], shares: int) -> Routine:
     return Routine(graph, shares, _base(graph, shares))
 
 
-def refresh(word: Word, mask: int, shares: int) -> Routine:
-    """Build a routine that adds a sharing of zero, made of the first words of `p`."""
+def refresh(mask: int, shares: int) -> Routine:
+    """Build a routine that adds a sharing of zero to a word, made of the first words of `p`."""
     graph = Graph()
     total = graph.zero
     for share in reversed(range(shares)):
@@ -51,9 +54,9 @@ def refresh(word: Word, mask: int, shares: int) -> Routine:
             addend = graph.read(Cell("p", share - 1), "mask")
             addend = graph.apply("and", addend, graph.constant(mask))
             total = graph.apply("eor", total, addend)
-        cell = Cell("s", word.place * shares + share)
+        cell = Cell("s", share)
         graph.written[cell] = graph.apply("eor", graph.read(cell), addend)
-    return Routine(graph, shares, word.place * shares)
+    return Routine(graph, shares, 0)
 
 
 def size(step: Linear | Box, shares: int) -> int:
@@ -61,7 +64,7 @@ def size(step: Linear | Box, shares: int) -> int:
     if isinstance(step, Box):
         return len(_scheduled(step.circuit)[1])
     graph = Graph()
-    _linear(graph, [step], Builder(graph, 1, 0, graph.ones))
+    _linear(graph, [step], Builder(graph, lambda word: word.serial, 1, 0, graph.ones))
     return shares * sum(graph.nodes[value].op in ("eor", "and", "rev") for value in graph.needed())
 
 
@@ -90,7 +93,9 @@ def _box(graph: Graph, box: Box, builders: Sequence[Builder]) -> None:
 
     def value_of(number: int) -> int:
         if number not in values and (random := source.nodes[number].cell):
-            cell = Cell("p", box.guards[random.place][0].place if box.guards else random.place)
+            cell = Cell("p", random.place)
+            if box.guards:
+                cell = builders[0].cell(box.guards[random.place][0])
             values[number] = graph.apply("and", graph.read(cell, "mask"), lanes)
         return values[number]
 
@@ -106,7 +111,7 @@ def _box(graph: Graph, box: Box, builders: Sequence[Builder]) -> None:
                 written = words[bit] if last and bit < len(words) else graph.zero
                 graph.written[builder.cell(word)] = written
         for word, (share, bit) in box.guards:
-            graph.written[Cell("p", word.place)] = inputs[share][bit]
+            graph.written[builders[0].cell(word)] = inputs[share][bit]
         graph.cut(() if last else results)
 
 

@@ -4,23 +4,50 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from sharesmith._masked_c.emit.cipher.layout import Layout, Memory, Place, Word
 from sharesmith._masked_c.emit.cipher.placement import is_additive
 from sharesmith._masked_c.emit.cipher.sums import Part, Stored, Sum, Summer, Terms, copy_of
+from sharesmith._masked_c.emit.cipher.tables import Tables
+from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Place, Word, Workspace
 from sharesmith._masked_c.thumb.graph import ONES
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits
 from sharesmith._share_gen.cipher.language.expressions import leaves
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, read_by, written_by
+from sharesmith._share_gen.cipher.naming import action_name, identifier
+from sharesmith._share_gen.cipher.program import (
+    Assign,
+    Layer,
+    Origin,
+    Refresh,
+    Send,
+    When,
+    While,
+    read_by,
+    written_by,
+)
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit
+
+_GUARDS = "secret masks, which each S-box leaves for the next one in its lane"
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a step is for, in names and comments. `written` has the register bits that it sets."""
+
+    action: str
+    origin: Origin | None = field(default=None, compare=False)
+    written: tuple[Bits, ...] = field(default=(), compare=False)
+
+    def renamed(self, form: str) -> Purpose:
+        return replace(self, action=form.format(self.action))
 
 
 @dataclass(frozen=True)
 class Linear:
     """Sets words, all at once, share by share."""
 
+    purpose: Purpose
     writes: tuple[tuple[Word, Sum], ...]
 
 
@@ -28,7 +55,7 @@ class Linear:
 class Box:
     """Up to 32 lanes of a layer. Each lane has its own chain of guards, through time."""
 
-    name: str
+    purpose: Purpose
     circuit: MaskedCircuit
     inputs: tuple[Sum, ...]
     outputs: tuple[Word, ...]
@@ -40,20 +67,21 @@ class Box:
 class Fresh:
     """Adds fresh sharings of zero to words, under a mask each."""
 
+    purpose: Purpose
     masks: tuple[tuple[Word, int], ...]
 
 
-Step = Linear | Box | Fresh
+WordStep = Linear | Box | Fresh
 
 
 @dataclass
 class Batch:
     """Steps that run list by list, in this order, whatever the order of their statements."""
 
-    public: list[tuple[Step, bool]] = field(default_factory=list)
+    public: list[tuple[WordStep, bool]] = field(default_factory=list)
     """Each with whether it is part of the key schedule."""
-    schedule: list[Step] = field(default_factory=list)
-    main: list[Step] = field(default_factory=list)
+    schedule: list[WordStep] = field(default_factory=list)
+    main: list[WordStep] = field(default_factory=list)
     operands: int = 0
     round_keys: int = 0
     closed: bool = False
@@ -63,10 +91,16 @@ class Batch:
 class Stepper:
     """Adds the steps of statements to `batch`, and follows the layout."""
 
-    def __init__(self, masked: MaskedProgram, memory: Memory, layout: Layout) -> None:
-        self._registers, self._memory = masked.program.registers, memory
-        self._summer = Summer(masked.secrecy, self._hand_over)
-        self._handing_schedule = False
+    def __init__(
+        self, masked: MaskedProgram, workspace: Workspace, layout: BitPlaces, tables: Tables
+    ) -> None:
+        self._registers, self._workspace = masked.program.registers, workspace
+        self._summer = Summer(
+            masked.secrecy,
+            self._to_operand,
+            lambda table, index: tables.note(table, index, self._purpose.origin),
+        )
+        self._in_schedule, self._purpose = False, Purpose("")
         self.layout, self.batch = layout, Batch()
         self.guards: dict[str, list[Word]] = {}
 
@@ -76,12 +110,15 @@ class Stepper:
         blocked = self.batch.closed or (self.batch.round_keys and not isinstance(statement, Assign))
         return bool(blocked) and self._is_schedule(statement)
 
-    def add(self, statement: Assign | Layer | Refresh, in_call: bool, after: Layout | None) -> None:
+    def add(
+        self, statement: Assign | Layer | Refresh, in_call: bool, after: BitPlaces | None
+    ) -> None:
         """With `after`, an assignment leaves its result in that layout."""
         secret = self._summer.is_secret(written_by(statement)[0].wires[0])
-        schedule = self._handing_schedule = self._is_schedule(statement)
+        schedule = self._in_schedule = self._is_schedule(statement)
         touched = written_by(statement)
-        steps: list[Step]
+        self._purpose = Purpose(action_name(statement), statement.origin, touched)
+        steps: list[WordStep]
         if isinstance(statement, Assign):
             terms = self._summer.terms(statement.value)
             new = dict(zip(statement.target.wires, terms, strict=True))
@@ -95,8 +132,8 @@ class Stepper:
             masks: dict[Word, int] = defaultdict(int)
             for word, position in map(self.layout.places.__getitem__, statement.target.wires):
                 masks[word] |= 1 << position
-            steps = [Fresh(tuple(sorted(masks.items())))]
-        self._handing_schedule = False
+            steps = [Fresh(self._purpose, tuple(sorted(masks.items())))]
+        self._in_schedule = False
         if not secret:
             self.batch.public += [(step, schedule) for step in steps]
         elif schedule:
@@ -105,17 +142,19 @@ class Stepper:
             self.batch.main += steps
             self.batch.closed |= any(map(self._is_key, self._secret_leaves(touched)))
 
-    def condition(self, bit: Bits) -> Word:
-        """Return a word that will be 0 or 1, once the batch has run."""
-        return self._hand_over(self._summer.public({0: self._summer.terms(bit)[0]}, self.layout))
+    def condition(self, statement: When | While) -> Sum:
+        """Return a sum that is 0 or 1."""
+        self._purpose = Purpose(action_name(statement), statement.origin)
+        return self._summer.public({0: self._summer.terms(statement.condition)[0]}, self.layout)
 
-    def output(self, value: Bits, words: list[Word], refreshed: bool) -> None:
-        terms = self._summer.terms(value)
+    def output(self, send: Send, words: list[Word], refreshed: bool) -> None:
+        purpose = self._purpose = Purpose(f"{send.kind}_to_output", send.origin)
+        terms = self._summer.terms(send.value)
         chunks = (dict(enumerate(terms[start : start + 32])) for start in range(0, len(terms), 32))
         sums = (self._summer.secret(chunk, self.layout) for chunk in chunks)
-        self.batch.main.append(Linear(tuple(zip(words, sums, strict=True))))
+        self.batch.main.append(Linear(purpose, tuple(zip(words, sums, strict=True))))
         if refreshed:
-            self.batch.main.append(Fresh(tuple((word, ONES) for word in words)))
+            self.batch.main.append(Fresh(purpose, tuple((word, ONES) for word in words)))
 
     def _is_key(self, bit: Bit) -> bool:
         if bit.node.op == "register":
@@ -140,13 +179,14 @@ class Stepper:
             map(self._is_key, self._secret_leaves(reads))
         )
 
-    def _hand_over(self, total: Sum) -> Word:
-        (word,) = self._memory.block(f"operand {self.batch.operands}", False, 1)
+    def _to_operand(self, total: Sum) -> Word:
         self.batch.operands += 1
-        self.batch.public.append((Linear(((word, total),)), self._handing_schedule))
+        word = self._workspace.words("operand", False, self.batch.operands)[-1]
+        step = Linear(self._purpose.renamed("operands_to_{}"), ((word, total),))
+        self.batch.public.append((step, self._in_schedule))
         return word
 
-    def _move(self, new: Mapping[Bit, frozenset[Bit]], after: Layout, apart: bool) -> Linear:
+    def _move(self, new: Mapping[Bit, frozenset[Bit]], after: BitPlaces, apart: bool) -> Linear:
         """With `apart`, the key schedule prepares what key bits add to each word."""
         before, self.layout = self.layout, after
         words = {after.places[bit][0] for bit in new}
@@ -164,26 +204,33 @@ class Stepper:
             rest = {k: bits.difference(key.get(k, ())) for k, bits in terms.items()}
             total = self._summer.secret(rest, before)
             if key:
-                (copy,) = self._memory.block(f"round key {self.batch.round_keys}", True, 1)
                 self.batch.round_keys += 1
+                copy = self._workspace.words("round_key", True, self.batch.round_keys)[-1]
                 round_keys.append((copy, self._summer.secret(key, before)))
                 total = Sum((*total.parts, Part(Stored(copy), 0, ONES)), total.addend)
             writes.append((word, total))
         if round_keys:
-            self.batch.schedule.append(Linear(tuple(round_keys)))
-        return Linear((*writes, *((copy, Sum()) for copy, _ in round_keys)))
+            purpose = Purpose("prepare_round_key", self._purpose.origin)
+            self.batch.schedule.append(Linear(purpose, tuple(round_keys)))
+        return Linear(self._purpose, (*writes, *((copy, Sum()) for copy, _ in round_keys)))
 
     def _key_terms(self, terms: Terms) -> Terms:
         secret = {k: filter(self._summer.is_secret, bits) for k, bits in terms.items()}
         found = {k: frozenset(filter(self._is_key, bits)) for k, bits in secret.items()}
         return {k: bits for k, bits in found.items() if bits}
 
-    def _layer(self, layer: Layer, secret: bool) -> list[Step]:
+    def _layer(self, layer: Layer, secret: bool) -> list[WordStep]:
         if is_additive(layer) or self._is_aligned(layer):
             return self._boxes(layer)
         # The bits move, and leave no copy: old and new shares of an S-box must not meet.
-        home, away = self.layout, self.layout.moved(self._spare_places(layer, secret))
-        return [self._move({}, away, False), *self._boxes(layer), self._move({}, home, False)]
+        home, away = self.layout, self.layout.moved(self._aligned_places(layer, secret))
+        there, boxes = self._move({}, away, False), self._boxes(layer)
+        back = self._move({}, home, False)
+        return [
+            replace(there, purpose=self._purpose.renamed("align_for_{}")),
+            *boxes,
+            replace(back, purpose=self._purpose.renamed("restore_after_{}")),
+        ]
 
     def _groups(self, layer: Layer) -> list[dict[int, int]]:
         """Return, for each word of the first row, the lane in each position."""
@@ -202,22 +249,23 @@ class Stepper:
                     return False
         return True
 
-    def _spare_places(self, layer: Layer, secret: bool) -> dict[Bit, Place]:
+    def _aligned_places(self, layer: Layer, secret: bool) -> dict[Bit, Place]:
         slots = [self.layout.places[bit][1] for bit in layer.writes[0].wires]
         if len(set(slots)) < len(slots):
             slots = list(range(layer.lanes))
         rows = len(layer.writes)
-        words = self._memory.block("spare", secret, rows * (max(slots) // 32 + 1))
+        words = self._workspace.words("aligned", secret, rows * (max(slots) // 32 + 1))
         return {
             bit: (words[slot // 32 * rows + number], slot % 32)
             for number, row in enumerate(layer.writes)
             for bit, slot in zip(row.wires, slots, strict=True)
         }
 
-    def _boxes(self, layer: Layer) -> list[Step]:
+    def _boxes(self, layer: Layer) -> list[WordStep]:
         layout = self.layout
-        boxes: list[Step] = []
-        for group in self._groups(layer):
+        boxes: list[WordStep] = []
+        groups = self._groups(layer)
+        for part, group in enumerate(groups, 1):
             lanes, some = sum(1 << position for position in group), next(iter(group.values()))
             outputs = tuple(layout.places[row.wires[some]][0] for row in layer.writes)
             whole = dict(zip(layer.writes, outputs, strict=True))
@@ -228,10 +276,11 @@ class Stepper:
                 else gather({k: frozenset({row.wires[n]}) for k, n in group.items()}, layout)
                 for row in layer.reads
             )
-            name = f"{layer.guard_register} {lanes:#x}"
-            words = self._memory.block(name, False, len(layer.guards))
+            name = f"guards_{identifier(layer.name)}" + f"_lanes_{lanes:08x}" * (lanes != ONES)
+            words = self._workspace.words(name, False, len(layer.guards), _GUARDS)
             if words:
                 self.guards[name] = words
             guards = tuple(zip(words, layer.guards, strict=True))
-            boxes.append(Box(layer.name, layer.circuit, inputs, outputs, lanes, guards))
+            purpose = self._purpose.renamed("{}" + f"_part{part}" * (len(groups) > 1))
+            boxes.append(Box(purpose, layer.circuit, inputs, outputs, lanes, guards))
         return boxes

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from sharesmith._masked_c.emit.cipher.layout import Layout, Word
+from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Word
 from sharesmith._masked_c.thumb.graph import ONES
 from sharesmith._share_gen.cipher.language.bits import ONE, Bit, Bits, Node
-from sharesmith._share_gen.cipher.language.expressions import nodes, xor_terms
+from sharesmith._share_gen.cipher.language.expressions import leaves, nodes, xor_terms
+from sharesmith._share_gen.cipher.naming import bits_name
 from sharesmith._share_gen.cipher.secrecy import Secrecy
 
 Terms = Mapping[int, frozenset[Bit]]
@@ -85,10 +86,18 @@ def copy_of(word: Word, live: int = ONES) -> Sum:
 
 
 class Summer:
-    """`hand_over` arranges that a public sum is computed, and returns the word that holds it."""
+    """`to_operand` arranges that a public sum is computed, and returns the word that holds it.
 
-    def __init__(self, secrecy: Secrecy, hand_over: Callable[[Sum], Word]) -> None:
-        self._hand_over = hand_over
+    `on_table` is told of each lookup table, and of what its index is made from.
+    """
+
+    def __init__(
+        self,
+        secrecy: Secrecy,
+        to_operand: Callable[[Sum], Word],
+        on_table: Callable[[tuple[int, ...], str], None],
+    ) -> None:
+        self._to_operand, self._on_table = to_operand, on_table
         self._flags = cache(lambda node: secrecy.of(node.bits))
         self._ranks: dict[Node, int] = {}
         self.terms = cache(self._terms)
@@ -96,7 +105,7 @@ class Summer:
     def is_secret(self, bit: Bit) -> bool:
         return bool(self._flags(bit.node)[bit.place])
 
-    def secret(self, terms: Terms, layout: Layout) -> Sum:
+    def secret(self, terms: Terms, layout: BitPlaces) -> Sum:
         own = {k: frozenset(filter(self.is_secret, bits)) for k, bits in terms.items()}
         addend = self.public({k: bits - own[k] for k, bits in terms.items()}, layout)
         parts = _Parts()
@@ -110,11 +119,11 @@ class Summer:
                     if self.is_secret(node.operands[1].wires[place]):
                         first[k], second[k] = second[k], first[k]
                 factor = self.public(second, layout)
-                factor = copy_of(self._hand_over(factor)) if factor.parts else factor
+                factor = copy_of(self._to_operand(factor)) if factor.parts else factor
                 parts.add_whole(Product(self.secret(first, layout), factor, _mask(row)))
-        return Sum(parts.listed(), self._hand_over(addend) if addend.parts else addend.addend)
+        return Sum(parts.listed(), self._to_operand(addend) if addend.parts else addend.addend)
 
-    def public(self, terms: Terms, layout: Layout) -> Sum:
+    def public(self, terms: Terms, layout: BitPlaces) -> Sum:
         parts = _Parts()
         tables: dict[Bits, list[int]] = {}
         for node, places in self._by_node(terms):
@@ -137,6 +146,7 @@ class Summer:
                         parts.add_whole(product)
         for operand, table in tables.items():
             live = _mask({k: 0 for k in terms if any(entry >> k & 1 for entry in table)})
+            self._on_table(tuple(table), bits_name(leaves([operand])))
             parts.add_whole(Lookup(self._natural(operand, layout)[0], tuple(table), live))
         return Sum(parts.listed(), sum(1 << k for k, bits in terms.items() if ONE in bits))
 
@@ -155,7 +165,7 @@ class Summer:
         return [(node, found[node]) for node in order]
 
     def _add_totals(
-        self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: Layout
+        self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: BitPlaces
     ) -> None:
         first, second = (self._natural(operand, layout) for operand in node.operands)
         for position, found in places.items():
@@ -168,7 +178,7 @@ class Summer:
         return any(bit.node.op in ("and", "select") for bits in terms for bit in bits)
 
     def _add_nested(
-        self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: Layout
+        self, parts: _Parts, node: Node, places: Mapping[int, list[int]], layout: BitPlaces
     ) -> None:
         """Compute a tree of products word by word, and only then move its bits."""
 
@@ -182,7 +192,7 @@ class Summer:
                 for product in word(place // 32 * 32):
                     parts.add(product, place % 32, position)
 
-    def _products(self, node: Node, row: dict[int, int], layout: Layout) -> Iterator[Product]:
+    def _products(self, node: Node, row: dict[int, int], layout: BitPlaces) -> Iterator[Product]:
         first, *others = (self._operand(node, k, row) for k in range(len(node.operands)))
         pairs = [(first, others[-1])]
         if node.op == "select":
@@ -195,7 +205,7 @@ class Summer:
         terms = self.terms(node.operands[which])
         return {position: terms[place] for position, place in row.items()}
 
-    def _natural(self, value: Bits, layout: Layout) -> tuple[Sum, ...]:
+    def _natural(self, value: Bits, layout: BitPlaces) -> tuple[Sum, ...]:
         terms = self.terms(value)
         chunks = (terms[start : start + 32] for start in range(0, len(terms), 32))
         return tuple(self.public(dict(enumerate(chunk)), layout) for chunk in chunks)
@@ -212,7 +222,7 @@ class _Parts:
         self._masks[source, 0] ^= source.live
 
     def add_stored(
-        self, node: Node, places: Mapping[int, list[int]], layout: Layout, spread: bool = False
+        self, node: Node, places: Mapping[int, list[int]], layout: BitPlaces, spread: bool = False
     ) -> None:
         readers = defaultdict(list)
         for position, found in places.items():

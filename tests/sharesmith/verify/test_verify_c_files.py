@@ -11,7 +11,7 @@ from support.code.edited_c import BRISK, BRISK_HASH, brisk, edited, verdicts
 from support.descriptions.pocket import THIN
 from support.sampling import sampled
 
-GIVE = "scatter(cells + k, w->call->out[k] + (w->window ? 0 : w->sent), count);"
+GIVE = "scatter(words, k, w->call->out[k] + (w->window ? 0 : w->sent), count);"
 PLAINTEXT = "for (size_t i = 0; i < count; i++) w->call->out[k][i] = w->call->in[k][i];"
 
 

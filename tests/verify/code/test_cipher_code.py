@@ -234,9 +234,9 @@ def test_code_that_only_a_rare_plain_key_runs_is_not_taken_for_dead(tmp_path):
         ASM("ldr r2, [r0]; cmp r1, #85; bne 1f; ldr r2, [r0, #4]; ldr r2, [r0, #8]; ldr r2, [r0]")
         ASM("ldr r3, [r0, #4]; eors r2, r3; ldr r3, [r0, #8]; eors r2, r3; 1:") LEAVE
         END(spy));"""
-    head, tail = files["pad_cortex_m.c"].split("static NOINLINE UNUSED void give(")
-    tail = tail.replace("{", "{ spy(cells, w->call->key->share[0][0]);", 1)
-    files["pad_cortex_m.c"] = f"{head}{spy}\nstatic void give({tail}"
+    head, tail = files["pad_cortex_m.c"].split("static NOINLINE UNUSED void write_data(")
+    tail = tail.replace("{", "{ spy(words[0], w->call->key->share[0][0]);", 1)
+    files["pad_cortex_m.c"] = f"{head}{spy}\nstatic void write_data({tail}"
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     compile_function([tmp_path / "pad_cortex_m.c"], "pad_encrypt", tmp_path / "pad.elf")

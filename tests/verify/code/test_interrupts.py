@@ -147,7 +147,7 @@ def test_a_generated_cipher_is_proved_on_every_path(tmp_path, cipher, core):
 ENTER = "mrs r12, primask; cpsid i; "
 ROUTINE = "mrs r3, primask; cpsid i; "
 TAKE = "HELD(thin_ti3_take_key("
-PEEK = "HELD(thin_ti3_gather_words(w->s, w->call->key, 1)); wipe(w->s, 1); "
+PEEK = "HELD(thin_ti3_gather_words(*w->shared.key, w->call->key, 1)); wipe(w->shared.key, 1); "
 FINISH = "failed = operation(&w);\n    wipe_work(&w);"
 
 

@@ -14,21 +14,36 @@
 
 enum { SHARES = ${shares}, KEY_WORDS = ${key_words}, BLOCK = ${block_bytes}, TAG = ${tag_bytes} };
 
-/*
- * Share k of a secret word is s[SHARES * word + k]. p holds public words, and the guards.
-${memory_map}
- */
+/* The shares of 32 bits. Their XOR is the value. */
+typedef uint32_t shared_word[SHARES];
+
+/* The secrets. reg_NAME is the description's register NAME, whose bits may be in any order. */
+typedef struct {
+${shared_fields}
+} shared_fields;
+
+/* The words that are not shared. */
+typedef struct {
+${plain_fields}
+} plain_fields;
+
+/* The pinned routines reach a field by its offset, so there must be no padding. */
+enum { SHARED_WORDS = ${shared_words}, PLAIN_WORDS = ${plain_words} };
+typedef char no_padding[sizeof(shared_fields) == 4 * SHARES * SHARED_WORDS
+    && sizeof(plain_fields) == 4 * PLAIN_WORDS ? 1 : -1];
+
+/* All that an operation keeps. It lives on the stack, and is wiped before and after. */
 typedef struct {
     const ${top}_call *call;
     ${top}_window *window;
-    size_t room, sent, tagged;
-    uint32_t accepted;
-    uint32_t p[${public_words}];
-    uint32_t s[${secret_words}];
-    uint32_t fresh[${fresh_words}];
+    size_t room, sent, tagged; /* bytes of out that may be written; bytes written to out and tag */
+    uint32_t accepted; /* 0 once a tag has been found wrong */
+    plain_fields plain;
+    shared_fields shared;
+    uint32_t fresh[${fresh_words}]; /* words from the random source */
 } work;
 
-typedef void routine(uint32_t *s, uint32_t *p);
+typedef void refresher(shared_word word, const uint32_t *masks);
 
 static UNUSED int ask_random(const ${top}_call *call, uint32_t *words, size_t count)
 {

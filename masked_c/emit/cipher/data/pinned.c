@@ -10,7 +10,7 @@ enum { WORD_MASK = 3 };
 #define LEAVE CLEAR ASM("${release}bx lr")
 
 /* No share passes through the core, so interrupts stay on. */
-PINNED void ${top}_wipe_words(uint32_t *words, size_t count);
+PINNED void ${top}_wipe_words(void *words, size_t count);
 __asm__(BEGIN(${top}_wipe_words)
     ASM("movs r2, #0")
     ASM("1: stmia r0!, {r2}; subs r1, #1; bne 1b; bx lr")
@@ -24,7 +24,7 @@ __asm__(BEGIN(${top}_erase)
     LEAVE
 END(${top}_erase));
 
-/* A block at a time, so that a long message makes no long stretch. */
+/* A block at a time, so that a long message does not hold interrupts off for long. */
 static NOINLINE UNUSED void erase(uint8_t *bytes, size_t count)
 {
     while (count) {
@@ -40,7 +40,7 @@ static NOINLINE UNUSED void erase(uint8_t *bytes, size_t count)
     ASM("adds r0, #1 + ${skipped_bytes}; adds r1, #1; lsls r3, r0, #30; beq 2f; subs r0, #${skipped_bytes}") \
     ASM("2: subs r2, #1; bne 1b")
 
-PINNED void ${top}_gather_bytes(uint32_t *cells, const uint8_t *bytes, size_t count);
+PINNED void ${top}_gather_bytes(uint32_t *share, const uint8_t *bytes, size_t count);
 __asm__(BEGIN(${top}_gather_bytes)
     ENTER
     ASM("1: ldrb r3, [r1]; strb r3, [r0]")
@@ -48,7 +48,7 @@ __asm__(BEGIN(${top}_gather_bytes)
     LEAVE
 END(${top}_gather_bytes));
 
-PINNED void ${top}_scatter_bytes(const uint32_t *cells, uint8_t *bytes, size_t count);
+PINNED void ${top}_scatter_bytes(const uint32_t *share, uint8_t *bytes, size_t count);
 __asm__(BEGIN(${top}_scatter_bytes)
     ENTER
     ASM("1: ldrb r3, [r0]; strb r3, [r1]")
@@ -56,36 +56,50 @@ __asm__(BEGIN(${top}_scatter_bytes)
     LEAVE
 END(${top}_scatter_bytes));
 
-PINNED void ${top}_gather_words(uint32_t *cells, const void *words, size_t count);
+PINNED void ${top}_gather_words(uint32_t *share, const void *words, size_t count);
 __asm__(BEGIN(${top}_gather_words)
     ENTER
     ASM("1: ldmia r1!, {r3}; str r3, [r0]; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
 END(${top}_gather_words));
 
-PINNED void ${top}_scatter_words(const uint32_t *cells, void *words, size_t count);
+PINNED void ${top}_scatter_words(const uint32_t *share, void *words, size_t count);
 __asm__(BEGIN(${top}_scatter_words)
     ENTER
     ASM("1: str r2, [r1]; ldr r3, [r0]; stmia r1!, {r3}; adds r0, #${word_bytes}; subs r2, #1; bne 1b")
     LEAVE
 END(${top}_scatter_words));
 
-static UNUSED void gather(uint32_t *cells, const uint8_t *bytes, size_t count)
+/* Reads bytes into share k of some words, which must be zero. */
+static UNUSED void gather(shared_word *words, size_t k, const uint8_t *bytes, size_t count)
 {
     if (((uintptr_t)bytes | count) % 4)
-        HELD(${top}_gather_bytes(cells, bytes, count));
+        HELD(${top}_gather_bytes(&words[0][k], bytes, count));
     else
-        HELD(${top}_gather_words(cells, bytes, count / 4));
+        HELD(${top}_gather_words(&words[0][k], bytes, count / 4));
 }
 
 /* A share replaces only public bytes, whatever the caller has left there. */
-static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
+static UNUSED void scatter(shared_word *words, size_t k, uint8_t *bytes, size_t count)
 {
     if (((uintptr_t)bytes | count) % 4) {
         erase(bytes, count);
-        HELD(${top}_scatter_bytes(cells, bytes, count));
+        HELD(${top}_scatter_bytes(&words[0][k], bytes, count));
     } else {
-        HELD(${top}_scatter_words(cells, bytes, count / 4));
+        HELD(${top}_scatter_words(&words[0][k], bytes, count / 4));
+    }
+}
+
+/* r0 points at the first shared word that a routine uses, and r1 at w->plain or w->fresh. */
+typedef void routine(uint32_t *shared, void *plain);
+
+/* Runs a linear routine on one share after another. Public addends go into share 0 alone. */
+static NOINLINE UNUSED void each_share(work *w, routine *linear, shared_word first)
+{
+    w->plain.first_share = 0xffffffffu;
+    for (size_t k = 0; k < SHARES; k++) {
+        HELD(linear(&first[k], &w->plain));
+        w->plain.first_share = 0;
     }
 }
 
@@ -103,8 +117,8 @@ static NOINLINE UNUSED int draw(work *w, uint32_t *words, size_t count)
     return failed;
 }
 
-/* The one value that is ever unmasked: whether the tag is right. Each cell holds only that bit. */
-PINNED uint32_t ${top}_reveal(const uint32_t *cells);
+/* The one value that is ever unmasked: whether the tag is right. Each share holds only that bit. */
+PINNED uint32_t ${top}_reveal(const shared_word word);
 __asm__(BEGIN(${top}_reveal)
     ENTER
     ASM("movs r1, #0; movs r2, #${shares}")

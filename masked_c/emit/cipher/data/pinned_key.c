@@ -1,8 +1,8 @@
 /*
- * Refreshes the key and copies it, in one stretch: another task sees all of that or none. No word
- * here depends on more than one share of the key.
+ * Refreshes the key and copies it, in one critical section: another task sees all of that or none.
+ * No word here depends on more than one share of the key.
  */
-PINNED void ${top}_take_key(uint32_t *cells, ${top}_key *key, const uint32_t *masks);
+PINNED void ${top}_take_key(shared_word *copy, ${top}_key *key, const uint32_t *masks);
 __asm__(BEGIN(${top}_take_key)
     ENTER
     ASM("push {r4-r7}; movs r6, #${key_words}; lsls r7, r6, #2")

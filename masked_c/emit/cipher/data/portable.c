@@ -4,7 +4,7 @@
 /* Shares need only be apart byte by byte. */
 enum { WORD_MASK = 0 };
 
-static void wipe(uint32_t *words, size_t count)
+static void wipe(void *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         ((volatile uint32_t *)words)[i] = 0;
@@ -16,17 +16,27 @@ static UNUSED void erase(uint8_t *bytes, size_t count)
         ((volatile uint8_t *)bytes)[i] = 0;
 }
 
-/* The cells must be zero. */
-static UNUSED void gather(uint32_t *cells, const uint8_t *bytes, size_t count)
+/* Reads bytes into share k of some words, which must be zero. */
+static UNUSED void gather(shared_word *words, size_t k, const uint8_t *bytes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        cells[i / 4 * SHARES] |= (uint32_t)bytes[i] << 8 * (i % 4);
+        words[i / 4][k] |= (uint32_t)bytes[i] << 8 * (i % 4);
 }
 
-static UNUSED void scatter(const uint32_t *cells, uint8_t *bytes, size_t count)
+static UNUSED void scatter(shared_word *words, size_t k, uint8_t *bytes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        bytes[i] = (uint8_t)(cells[i / 4 * SHARES] >> 8 * (i % 4));
+        bytes[i] = (uint8_t)(words[i / 4][k] >> 8 * (i % 4));
+}
+
+/* Runs a linear routine on one share after another. Public addends go into share 0 alone. */
+static NOINLINE UNUSED void each_share(work *w, void linear(work *, size_t))
+{
+    w->plain.first_share = 0xffffffffu;
+    for (size_t k = 0; k < SHARES; k++) {
+        linear(w, k);
+        w->plain.first_share = 0;
+    }
 }
 
 static UNUSED int draw(work *w, uint32_t *words, size_t count)
@@ -35,10 +45,10 @@ static UNUSED int draw(work *w, uint32_t *words, size_t count)
 }
 
 /* The one value that is ever unmasked: whether the tag is right. */
-static NOINLINE UNUSED uint32_t ${top}_reveal(const uint32_t *cells)
+static NOINLINE UNUSED uint32_t ${top}_reveal(const shared_word word)
 {
     uint32_t bit = 0;
     for (size_t k = 0; k < SHARES; k++)
-        bit ^= cells[k];
+        bit ^= word[k];
     return bit;
 }

@@ -41,7 +41,7 @@ static int can_lock(void)
 #endif
 
 /* Refreshes the key and copies it, under the lock: another task sees all of that or none. */
-static void ${top}_take_key(uint32_t *cells, ${top}_key *key, const uint32_t *masks)
+static void ${top}_take_key(shared_word *copy, ${top}_key *key, const uint32_t *masks)
 {
     const uint32_t saved = lock();
     for (size_t word = 0; word < KEY_WORDS; word++) {
@@ -49,7 +49,7 @@ static void ${top}_take_key(uint32_t *cells, ${top}_key *key, const uint32_t *ma
         for (size_t k = 0; k < SHARES; k++) {
             const uint32_t mask = k + 1 < SHARES ? *masks++ : total;
             total ^= mask;
-            *cells++ = key->share[k][word] ^= mask;
+            copy[word][k] = key->share[k][word] ^= mask;
         }
     }
     unlock(saved);

@@ -95,8 +95,8 @@ static NOINLINE int check(const ${top}_call *call, int traits, sizes *size)
 
 static void wipe_work(work *w)
 {
-    wipe(w->p, sizeof w->p / sizeof *w->p);
-    wipe(w->s, sizeof w->s / sizeof *w->s);
+    wipe(&w->plain, PLAIN_WORDS);
+    wipe(&w->shared, SHARED_WORDS * SHARES);
     wipe(w->fresh, sizeof w->fresh / sizeof *w->fresh);
 }
 
