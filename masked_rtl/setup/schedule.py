@@ -117,7 +117,7 @@ class Schedule:
             cycle, (port, *others), by_run = change.cycle, change.ports, varied(change)
             first: Drive = change.value if by_run is None else by_run
             if others and others[0] in drives:
-                mask = np.bitwise_xor.reduce([drives[other][cycle] for other in others])
+                mask = np.bitwise_xor.reduce(np.array([drives[other][cycle] for other in others]))
                 first = mask ^ (_spread(change.value, len(mask)) if by_run is None else by_run)
             drives.setdefault(port, {})[cycle] = first
         return drives

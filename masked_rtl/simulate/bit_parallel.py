@@ -26,19 +26,11 @@ _WORDS_PER_GROUP = 8
 
 @dataclass(frozen=True)
 class Simulation:
-    """What each run did in each cycle, once its nets had settled.
+    """What each run did, once its nets had settled.
 
-    `toggles` counts the cell and flip-flop outputs that differ from the cycle before, and is 0 in
-    the first. `outputs` holds each output port's bits by run, cycle and bit.
+    `toggles` counts, by run and recorded cycle, the cell and flip-flop outputs that differ from the
+    cycle before; it is 0 in the first. `outputs` is by port and cycle, then by bit and word.
     """
-
-    toggles: NDArray[np.uint32]
-    outputs: Mapping[str, Bits]
-
-
-@dataclass(frozen=True)
-class SlicedSimulation:
-    """`toggles` is by run and recorded cycle; `outputs` by port and cycle, then bit and word."""
 
     toggles: NDArray[np.uint32]
     outputs: Mapping[str, Mapping[int, Sliced]]
@@ -70,24 +62,6 @@ class NetlistSimulator:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._netlist,)
 
-    def simulate(self, inputs: Mapping[str, Bits]) -> Simulation:
-        """Drive input ports with bits by run, cycle and bit. A port that is left out stays 0."""
-        runs, cycles, _ = next(iter(inputs.values())).shape
-        if any(bits.shape[:2] != (runs, cycles) for bits in inputs.values()):
-            raise ValueError("the stimulus does not fit: its ports differ in runs or cycles")
-        drives = {
-            port.name: dict(enumerate(slice_runs(inputs[port.name])))
-            for port in self._inputs
-            if port.name in inputs
-        }
-        probes = {port.name: range(cycles) for port in self._outputs}
-        result = self.run(runs, cycles, drives, probes=probes)
-        outputs = {
-            name: unslice_runs(np.stack(list(by_cycle.values())), runs)
-            for name, by_cycle in result.outputs.items()
-        }
-        return Simulation(result.toggles, outputs)
-
     def run(
         self,
         runs: int,
@@ -97,8 +71,8 @@ class NetlistSimulator:
         record: range | None = None,
         probes: Mapping[str, Sequence[int]] | None = None,
         seed: int = 0,
-    ) -> SlicedSimulation:
-        """Simulate as `simulate` does, for large netlists.
+    ) -> Simulation:
+        """Simulate many runs side by side.
 
         `drives` gives, by port and cycle, the value that an input takes then and holds afterwards;
         it is 0 at first. Toggles are counted in the cycles of `record` (by default all), and
@@ -131,7 +105,7 @@ class NetlistSimulator:
         outputs: dict[str, dict[int, Sliced]] = {name: {} for name in probes or {}}
         for cycle, _, port in wanted:
             outputs[port.name][cycle], rows = rows[: len(port.nets)], rows[len(port.nets) :]
-        return SlicedSimulation(toggles.reshape(runs, len(record)), outputs)
+        return Simulation(toggles.reshape(runs, len(record)), outputs)
 
 
 def slice_runs(bits: Bits) -> Sliced:

@@ -7,7 +7,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.area import measure_netlist
 from sharesmith._masked_rtl.netlist.yosys import elaborate
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.every_cycle import simulate_bits
 from support.rtl.verilog_files import labelled, module, vendor_library
 
 FLIP_FLOP = 'ff (IQ, IQN) { clocked_on : "CK"; next_state : "A"; %s }'
@@ -72,7 +72,7 @@ def with_both(folder, values, preset="x[1]"):
 @pytest.mark.parametrize("values", ["LH", "HL", "LL", "HH"])
 def test_the_library_says_what_clear_and_preset_do_together(tmp_path, values):
     clear_and_preset = np.array([[[1, 0], [0, 1], [1, 1], [0, 0]]], np.uint8)
-    shown = NetlistSimulator(with_both(tmp_path, values)).simulate({"x": clear_and_preset})
+    shown = simulate_bits(with_both(tmp_path, values), {"x": clear_and_preset})
     state, inverse = ("LH".index(value) for value in values)
     assert shown.outputs["y"][0].tolist() == [[0, 1], [1, 0], [state, inverse], [state, 1 - state]]
 

@@ -5,7 +5,7 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.area import measure_netlist
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.every_cycle import simulate_bits
 from support.rtl.verilog_files import CLOCK_GATE, gated_register, module, vendor_library
 
 
@@ -19,7 +19,7 @@ def test_a_gated_register_holds_its_value(tmp_path, rng, read):
     netlist = read([gated_register(tmp_path)], "m")
     enable, a = (rng.integers(2, size=(1, 40, width), dtype=np.uint8) for width in (1, 4))
     enable[0, 0] = 1
-    y = NetlistSimulator(netlist).simulate({"en": enable, "a": a}).outputs["y"]
+    y = simulate_bits(netlist, {"en": enable, "a": a}).outputs["y"]
     last_taken = np.maximum.accumulate(np.arange(40) * enable[0, :, 0])
     assert np.array_equal(y[0, 1:], a[0, last_taken[:-1]])
     assert netlist.clock == "clk"

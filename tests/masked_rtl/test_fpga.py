@@ -16,7 +16,7 @@ from sharesmith._masked_rtl.fpga.ice40 import place_and_route
 from sharesmith._masked_rtl.fpga.mapping import NETLIST_FILE, read_mapped
 from sharesmith._masked_rtl.fpga.protocol import PING, TAG_BYTES, Framing, crc7, parse_reply
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.every_cycle import simulate_bits
 from support.rtl.fpga import built, gift, image_of, own_verilog
 from support.sampling import sampled
 
@@ -93,7 +93,7 @@ def test_the_chip_switches_as_in_the_plain_simulator(rng):
     wires.request(build.framing.requests(EVERY_INPUT, rng)[7])
     (waves,) = wires.triggered
     line = driven[0].astype(np.uint8)[None, :, None]
-    expected = NetlistSimulator(build.mapped.netlist).simulate({"rx": line})
+    expected = simulate_bits(build.mapped.netlist, {"rx": line})
     window = expected.outputs["trigger"][0, :, 0] == 1
     assert waves.toggles[waves.pins & 1 == 1].tolist() == expected.toggles[0, window].tolist()
     assert window.sum() == build.framing.trigger_cycles

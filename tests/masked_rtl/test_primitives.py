@@ -14,7 +14,7 @@ from sharesmith._masked_rtl.netlist.primitives.ecp5 import ECP5
 from sharesmith._masked_rtl.netlist.primitives.ice40 import ICE40
 from sharesmith._masked_rtl.netlist.primitives.xilinx import XILINX
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from support.rtl.every_cycle import simulate_bits
 from support.rtl.verilog_files import labelled, module
 
 FAMILIES = {"xilinx": XILINX, "ice40": ICE40, "ecp5": ECP5}
@@ -65,7 +65,7 @@ def assert_same_as_icarus(file, family, rng, read=elaborate, cycles=64):
     build = ["iverilog", "-g2012", "-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-s", "bench", "-o", "bench"]
     subprocess.run([*build, "bench.v", file, "models.v"], cwd=file.parent, check=True)
     printed = subprocess.check_output(["vvp", "-n", "bench"], cwd=file.parent, text=True).split()
-    ours = NetlistSimulator(netlist).simulate({"x": bits}).outputs["y"][0]
+    ours = simulate_bits(netlist, {"x": bits}).outputs["y"][0]
     assert ["".join(map(str, row[::-1])) for row in ours] == printed
 
 

@@ -15,6 +15,7 @@ from sharesmith._masked_rtl.simulate.bit_parallel import (
     unslice_runs,
 )
 from support.designs import catalogue_design
+from support.rtl.every_cycle import simulate_bits
 
 
 def random_netlist(rng, top):
@@ -66,7 +67,7 @@ def test_toggles_and_outputs_match_verilator(rng, tmp_path):
             name: rng.integers(2, size=(runs, cycles, bits), dtype=np.uint8)
             for name, bits in widths.items()
         }
-        ours = NetlistSimulator(netlist).simulate(stimulus)
+        ours = simulate_bits(netlist, stimulus)
         for run in checked_runs:
             inputs = {name: bits[run] for name, bits in stimulus.items()}
             instances.append(verilator.Instance(netlist.top, inputs, {"nets": width}))
@@ -87,9 +88,8 @@ def test_toggles_and_outputs_match_verilator(rng, tmp_path):
 
 
 def test_a_stimulus_of_another_width_is_refused(rng):
-    simulator = NetlistSimulator(random_netlist(rng, "top"))
     with pytest.raises(ValueError, match="does not fit"):
-        simulator.simulate({"a": np.zeros((3, 2, 4), np.uint8)})
+        simulate_bits(random_netlist(rng, "top"), {"a": np.zeros((3, 2, 4), np.uint8)})
 
 
 def large_netlist(rng, cells):

@@ -9,8 +9,8 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, read_liberty
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
 from support.designs import catalogue_design
+from support.rtl.every_cycle import simulate_bits
 from support.rtl.verilog_files import VENDOR_LIBERTY, module, vendor_library
 
 WIRES = "assign y0 = x0; assign y1 = x1;"
@@ -28,7 +28,7 @@ def run(netlist, **ports):
         )
         for name, values in ports.items()
     }
-    outputs = NetlistSimulator(netlist).simulate(inputs).outputs
+    outputs = simulate_bits(netlist, inputs).outputs
     return {name: list(bits[0] @ (1 << np.arange(bits.shape[2]))) for name, bits in outputs.items()}
 
 

@@ -7,9 +7,9 @@ import sharesmith
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.physical.workload import draw_workload
 from sharesmith._masked_rtl.setup import netlist_setup
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
 from sharesmith._share_gen.cipher.design import open_design
 from support.descriptions.small_aead import small_aead
+from support.rtl.every_cycle import simulate_bits
 
 
 def test_the_lengths_are_the_papers(tmp_path):
@@ -20,7 +20,8 @@ def test_the_lengths_are_the_papers(tmp_path):
     requests = [protocol.draw_request((1, 3), random.Random(k)) for k in range(400)]
     assert {len(request.message) for request in requests} == set(range(33, 49))
     assert np.mean([len(request.ad) == 16 for request in requests]) == pytest.approx(0.5, abs=0.08)
-    assert len({request.key for request in requests}) == 400
+    # Keys of 16 bits: about one pair is equal by chance.
+    assert len({request.key for request in requests}) > 395
 
 
 @pytest.mark.parametrize(
@@ -34,11 +35,11 @@ def test_each_run_is_a_whole_masked_encryption(tmp_path, options, port, is_sent)
     design = open_design(sharesmith.gen(small_aead(tmp_path), output=tmp_path / "d", **options))
     netlist = synthesize(design.verilog, design.top)
     setup = netlist_setup(design)
-    runs, simulator = draw_workload(setup, netlist, 17, 5).runs, NetlistSimulator(netlist)
+    runs = draw_workload(setup, netlist, 17, 5).runs
     first_shares = []
     for k, (run, shape) in enumerate(zip(runs, setup.protocol.workload_sizes(), strict=True), 1):
-        outputs = simulator.simulate(
-            {name: bits[None] for name, bits in run.inputs.items()}
+        outputs = simulate_bits(
+            netlist, {name: bits[None] for name, bits in run.inputs.items()}
         ).outputs
         cycle = np.flatnonzero(outputs[is_sent])[-1]
         shares = [np.packbits(outputs[f"{port}{s}"][0, cycle], bitorder="little") for s in range(3)]
