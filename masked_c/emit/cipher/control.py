@@ -177,9 +177,10 @@ class Control:
 
     def _blocks(self, loop: Blocks, where: _Nesting) -> list[str]:
         block = self._cipher.block_bytes
+        if loop.framing == "one":
+            return [*self._read_message(0, block), *self._body(loop.body, where)]
         length, last = self._flag("length"), self._flag("last")
         total = f"w->call->{'ad_bytes' if loop.stream == 'ad' else 'bytes'}"
-        total = str(block) if loop.framing == "one" else total
         lines = [
             f"const size_t left = {total} - at;",
             f"{length} = left < {block} ? (uint32_t)left : {block};",
@@ -189,16 +190,18 @@ class Control:
         if loop.stream == "ad":
             lines.append(self._read("ad", f"{length} ? w->call->ad + at : NULL", length))
         else:
-            lines.append(f"read_block(w, {self._pointer(self._input('message'))}, at, {length});")
-            lines += self._refresh_message() if self._masked.shares > 1 else []
+            lines += self._read_message("at", length)
         lines += [*self._body(loop.body, where), f"if ({last})", "    break;"]
         return [f"for (size_t at = 0;; at += {block}) {{", *indented(lines), "}"]
 
-    def _refresh_message(self) -> list[str]:
-        """Keep the key protected even if the caller's shares of the message are not uniform."""
+    def _read_message(self, start: int | str, count: int | str) -> list[str]:
+        line = f"read_block(w, {self._pointer(self._input('message'))}, {start}, {count});"
+        if self._masked.shares == 1:
+            return [line]
+        # New masks keep the key protected even if the caller's shares are not uniform.
         places = map(self._stepper.layout.find, input_bits(self._cipher, "message").wires[::32])
         fresh = Fresh(Purpose("refresh_message"), tuple((word, live) for word, _, live in places))
-        return self.library.secret([fresh], hot=False)
+        return [line, *self.library.secret([fresh], hot=False)]
 
     def _send(self, send: Send, where: _Nesting) -> list[str]:
         words = self.workspace.words("output", True, -(-len(send.value) // 32))

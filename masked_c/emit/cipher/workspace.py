@@ -167,14 +167,15 @@ class BitPlaces:
         """Say which bits a word holds, in any order, as a description would: `x[0:64:2]`."""
         registers = defaultdict(list)
         for bit in self.contents[word].values():
-            registers[bit.node.name].append(bit.place)
-        return comment_text(", ".join(_slice(name, sorted(b)) for name, b in registers.items()))
+            registers[bit.node].append(bit.place)
+        return comment_text(", ".join(_slice(node, sorted(b)) for node, b in registers.items()))
 
 
-def _slice(name: str, bits: list[int]) -> str:
+def _slice(register: Node, bits: list[int]) -> str:
     if len(bits) == 1:
-        return f"{name}[{bits[0]}]"
-    start, stop, step = bits[0], bits[-1] + 1, bits[1] - bits[0]
-    if bits != list(range(start, stop, step)):
-        return f"{len(bits)} bits of {name}[{start}:{stop}]"
-    return f"{name}[{start}:{stop}{f':{step}' * (step > 1)}]"
+        return f"{register.name}[{bits[0]}]"
+    start, step = bits[0], bits[1] - bits[0]
+    if bits != list(range(start, bits[-1] + 1, step)):
+        return f"{len(bits)} bits of {register.name}[{start}:{bits[-1] + 1}]"
+    stop = min(bits[-1] // step * step + step, register.width)
+    return f"{register.name}[{start}:{stop}{f':{step}' * (step > 1)}]"
