@@ -220,6 +220,10 @@ def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:
         for share, words in enumerate(shares)
         for bit, word in enumerate(words)
     }
+    # Where an orn has absorbed a last complement, another word than the graph's is stored.
+    stored = (item for item, _ in assembly.body if isinstance(item, Store))
+    for cell, (word,) in stored:
+        names.setdefault(word, (len(stages), cell.place // len(stages[-1][0]), ""))
     yield from asm_lines(assembly.entry)
     if len(stages[0]) > 1:
         yield "#if !defined(SHARESMITH_LOCK)"
