@@ -52,7 +52,7 @@ void aes_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl aes_inv_ti3_design_32b0ef5a2479fdab");
+__asm__(".globl aes_inv_ti3_design_f7305f0db137023c");
 #endif
 #endif
 

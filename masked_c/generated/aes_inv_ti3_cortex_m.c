@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef aes_inv_ti3_design_32b0ef5a2479fdab\n"
-    ".pushsection .rodata.aes_inv_ti3_design_32b0ef5a2479fdab,\"aG\",%progbits,aes_inv_ti3_design_32b0ef5a2479fdab,comdat\n"
-    ".globl aes_inv_ti3_design_32b0ef5a2479fdab\naes_inv_ti3_design_32b0ef5a2479fdab:\n"
+__asm__(".ifndef aes_inv_ti3_design_f7305f0db137023c\n"
+    ".pushsection .rodata.aes_inv_ti3_design_f7305f0db137023c,\"aG\",%progbits,aes_inv_ti3_design_f7305f0db137023c,comdat\n"
+    ".globl aes_inv_ti3_design_f7305f0db137023c\naes_inv_ti3_design_f7305f0db137023c:\n"
     ".globl aes_inv_ti3_is_the_name_of_two_different_builds\naes_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -454,6 +454,7 @@ __asm__(BEGIN(aes_inv_ti3_pinned)
     ASM("eors r4, r4, r7") /* s2_y2_9 */
     ASM("eor r1, r1, r11") /* s2_y2_11 */
     ASM("bic r5, r5, r12; ldr r7, [sp, #364]; eors r7, r7, r5") /* s2_y2_10 */
+    /* Stage 3, share 0 */
     ASM("ldr r5, [sp, #72]; ldr r12, [sp]; ldr r12, [sp, #56]; eor r10, r0, r0")
     ASM("eor r10, r12, r5; ldr r11, [sp]; ldr r11, [sp, #48]; str r3, [sp, #12]")
     ASM("ldr r3, [sp, #36]; eor r11, r11, r3; str r6, [sp, #16]; eor r6, r11, r10")
@@ -500,7 +501,6 @@ __asm__(BEGIN(aes_inv_ti3_pinned)
     ASM("eor r1, r1, r9; eors r6, r6, r1; bic r9, r10, r11; eor r9, r9, r1")
     ASM("ldr r1, [sp, #56]; and r11, r3, r1; eor r11, r11, r9; eor lr, lr, r11")
     ASM("ldr r9, [r2, #48]; eor lr, lr, r9; str r0, [r0, #0]; str lr, [r0, #0]") /* y[0][0] */
-    /* Stage 3, share 0 */
     ASM("ldr lr, [sp, #248]; ldr r9, [r2, #72]; eor r9, lr, r9; eor r8, r8, r9")
     ASM("ldr r9, [sp, #224]; bic r10, r1, r9; eor r10, r10, r8; ldr r8, [sp, #228]")
     ASM("ldr r1, [sp, #48]; bic r3, r8, r1; eors r7, r7, r1; orr r1, lr, r1")
@@ -533,6 +533,7 @@ __asm__(BEGIN(aes_inv_ti3_pinned)
     ASM("eor lr, lr, r7; eor lr, lr, r6; str r0, [r0, #24]; str lr, [r0, #24]") /* y[0][6] */
     ASM("ldr r6, [sp, #308]; eor r8, r8, r6; ldr r7, [r2, #68]; eor r12, r12, r7")
     ASM("eor r12, r12, r8; str r0, [r0, #28]; str r12, [r0, #28]") /* y[0][7] */
+    /* Stage 3, share 1 */
     ASM("ldr r12, [sp]; ldr r12, [sp, #40]; ldr lr, [sp]; ldr lr, [sp, #64]")
     ASM("eor r8, r0, r0; eor r8, r12, lr; ldr r6, [sp, #32]; ldr r11, [sp, #28]")
     ASM("eor r7, r6, r11; eor r4, r7, r8; ldr r1, [sp, #176]; eor r9, r1, r4")
@@ -565,7 +566,6 @@ __asm__(BEGIN(aes_inv_ti3_pinned)
     ASM("ldr r8, [sp, #24]; eor r3, r3, r8; orr r5, r5, r8; bic lr, r3, lr")
     ASM("eor lr, lr, r9; and r9, r11, r12; eor r9, r9, lr; eor r9, r9, r1")
     ASM("eor r6, r6, r9; str r0, [r0, #32]; str r6, [r0, #32]") /* y[1][0] */
-    /* Stage 3, share 1 */
     ASM("ldr r1, [sp, #144]; bic r11, r11, r1; ldr r6, [sp, #168]; bic r6, r6, r10")
     ASM("eor r6, r6, r11; ldr r10, [sp, #52]; ldr r11, [sp, #4]; eor r8, r10, r11")
     ASM("ldr r1, [sp, #260]; and r11, r1, r8; eor r11, r11, r6; str r8, [sp, #36]")

@@ -52,7 +52,7 @@ void ascon_ti3(uint32_t y[3][5], const uint32_t x[3][5],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl ascon_ti3_design_1800c8d65a027509");
+__asm__(".globl ascon_ti3_design_7ab8ae1e1f8b16bd");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef ascon_ti3_design_1800c8d65a027509\n"
-    ".pushsection .rodata.ascon_ti3_design_1800c8d65a027509,\"aG\",%progbits,ascon_ti3_design_1800c8d65a027509,comdat\n"
-    ".globl ascon_ti3_design_1800c8d65a027509\nascon_ti3_design_1800c8d65a027509:\n"
+__asm__(".ifndef ascon_ti3_design_7ab8ae1e1f8b16bd\n"
+    ".pushsection .rodata.ascon_ti3_design_7ab8ae1e1f8b16bd,\"aG\",%progbits,ascon_ti3_design_7ab8ae1e1f8b16bd,comdat\n"
+    ".globl ascon_ti3_design_7ab8ae1e1f8b16bd\nascon_ti3_design_7ab8ae1e1f8b16bd:\n"
     ".globl ascon_ti3_is_the_name_of_two_different_builds\nascon_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -111,6 +111,7 @@ __asm__(BEGIN(ascon_ti3_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
+    /* Stage 1, share 1 */
     ASM("ldr r3, [r1, #20]; ldr r4, [r1, #36]; eor r5, r3, r4; ldr r6, [r1, #28]")
     ASM("eor r7, r6, r5; ldr r12, [r1, #52]; orr lr, r12, r7; ldr r8, [r1, #40]")
     ASM("ldr r9, [r1, #56]; eor r10, r8, r9; ldr r11, [r1, #48]; eor r8, r11, r10")
@@ -131,7 +132,6 @@ __asm__(BEGIN(ascon_ti3_pinned)
     ASM("eor r8, r8, r12; eor r8, r8, r6; ldr r12, [r2, #4]; str lr, [sp, #28]")
     ASM("ldr lr, [r2, #12]; eor r12, r12, lr; eor r8, r8, r12; str r0, [r0, #24]")
     ASM("str r8, [r0, #24]") /* y[1][1] */
-    /* Stage 1, share 1 */
     ASM("and r12, r10, r3; and r11, r11, r9; eor r11, r11, r12; eor r11, r11, r6")
     ASM("eor r11, r11, lr; str r0, [r0, #28]; str r11, [r0, #28]") /* y[1][2] */
     /* Stage 1, share 0 */

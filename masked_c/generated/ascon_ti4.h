@@ -51,7 +51,7 @@ void ascon_ti4(uint32_t y[4][5], const uint32_t x[4][5],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl ascon_ti4_design_a99d1983fc6aa73a");
+__asm__(".globl ascon_ti4_design_bb8d76914c0da489");
 #endif
 #endif
 

@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef ascon_ti4_design_a99d1983fc6aa73a\n"
-    ".pushsection .rodata.ascon_ti4_design_a99d1983fc6aa73a,\"aG\",%progbits,ascon_ti4_design_a99d1983fc6aa73a,comdat\n"
-    ".globl ascon_ti4_design_a99d1983fc6aa73a\nascon_ti4_design_a99d1983fc6aa73a:\n"
+__asm__(".ifndef ascon_ti4_design_bb8d76914c0da489\n"
+    ".pushsection .rodata.ascon_ti4_design_bb8d76914c0da489,\"aG\",%progbits,ascon_ti4_design_bb8d76914c0da489,comdat\n"
+    ".globl ascon_ti4_design_bb8d76914c0da489\nascon_ti4_design_bb8d76914c0da489:\n"
     ".globl ascon_ti4_is_the_name_of_two_different_builds\nascon_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -112,21 +112,23 @@ __asm__(BEGIN(ascon_ti4_pinned)
     ASM("ldr r6, [r1, #12]; eor r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #28]")
     ASM("ldr r12, [r1, #32]; eor lr, r4, r12; ldr r8, [r1, #24]; str r0, [r0, #24]")
     ASM("str lr, [r0, #24]") /* y[1][1] */
+    /* Stage 1, share 3 */
     ASM("orr r9, lr, r7; ldr r10, [r1, #68]; eor r11, r10, r3; str r7, [sp, #4]")
     ASM("ldr r7, [r1, #8]; eor r5, r7, r6; str r5, [sp, #8]; eor r5, r5, r11")
     ASM("eor lr, lr, r5; str r5, [sp, #12]; eor r5, r8, r12; orn lr, r5, lr")
     ASM("eor lr, lr, r9; ldr r9, [r1, #60]; str r5, [sp, #16]; ldr r5, [r1, #76]")
     ASM("eor r5, r9, r5; eor lr, lr, r5; ldr r2, [r1, #0]; eor lr, lr, r2")
     ASM("str r0, [r0, #72]; str lr, [r0, #72]") /* y[3][3] */
+    /* Stage 1, share 1 */
     ASM("ldr lr, [r1, #20]; ldr r9, [r1, #36]; eor r9, lr, r9; str r0, [r0, #32]")
     ASM("str r9, [r0, #32]") /* y[1][3] */
+    /* Stage 1, share 3 */
     ASM("eor r4, r4, r9; eors r6, r6, r3; orr r3, r4, r6; eor r10, r10, r5")
     ASM("ldr r9, [r1, #16]; eor r9, r2, r9; eor r7, r7, r9; eor r7, r7, r10")
     ASM("eor r10, r4, r7; orn r10, r12, r10; eor r10, r10, r3; ldr r3, [r1, #60]")
     ASM("str r7, [sp, #20]; ldr r7, [r1, #64]; str r4, [sp, #24]; eor r4, r3, r7")
     ASM("eor r10, r10, r4; ldr r7, [r1, #76]; str r0, [r0, #76]")
     ASM("str r10, [r0, #76]") /* y[3][4] */
-    /* Stage 1, share 3 */
     ASM("eors r3, r3, r2; eor r10, lr, r8; str r3, [sp, #28]; and r3, r10, r3")
     ASM("str r8, [sp, #32]; ldr r8, [r1, #4]; eor r8, r2, r8; eor r4, r4, r8")
     ASM("str r4, [sp, #36]; eor r4, r10, r4; and r2, lr, r4; eors r2, r2, r3")

@@ -52,7 +52,7 @@ void des1_ti4(uint32_t y[4][4], const uint32_t x[4][6],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl des1_ti4_design_304c0b508bbc09f6");
+__asm__(".globl des1_ti4_design_315062053754559e");
 #endif
 #endif
 

@@ -58,9 +58,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef des1_ti4_design_304c0b508bbc09f6\n"
-    ".pushsection .rodata.des1_ti4_design_304c0b508bbc09f6,\"aG\",%progbits,des1_ti4_design_304c0b508bbc09f6,comdat\n"
-    ".globl des1_ti4_design_304c0b508bbc09f6\ndes1_ti4_design_304c0b508bbc09f6:\n"
+__asm__(".ifndef des1_ti4_design_315062053754559e\n"
+    ".pushsection .rodata.des1_ti4_design_315062053754559e,\"aG\",%progbits,des1_ti4_design_315062053754559e,comdat\n"
+    ".globl des1_ti4_design_315062053754559e\ndes1_ti4_design_315062053754559e:\n"
     ".globl des1_ti4_is_the_name_of_two_different_builds\ndes1_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -299,6 +299,7 @@ __asm__(BEGIN(des1_ti4_pinned)
     ASM("str r9, [sp, #288]; bic r9, r7, r9; str r11, [sp, #292]")
     ASM("ldr r11, [r2, #72]; str r4, [sp, #296]; ldr r4, [sp, #176]")
     ASM("eor r4, r11, r4; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
+    /* Stage 2, share 0 */
     ASM("and r11, r3, r11; eor r11, r11, r5; ldr r5, [r0, #28]; eors r4, r4, r5")
     ASM("bic r5, r6, r5; eor r5, r5, r8; ldr r8, [r1, #60]; str r4, [sp, #300]")
     ASM("bic r4, r8, r4; eor r4, r4, r9; eor r10, r10, r4; ldr r4, [sp, #236]")
@@ -311,6 +312,7 @@ __asm__(BEGIN(des1_ti4_pinned)
     ASM("ldr r10, [r1, #40]; bic r10, r8, r10; eor r10, r10, r9; eor r5, r5, r10")
     ASM("ldr r9, [sp, #200]; eor r11, r11, r9; eor r11, r11, r5; eor r11, r11, lr")
     ASM("ldr r5, [r1, #12]; str r0, [r0, #12]; str r11, [r0, #12]") /* y[0][3] */
+    /* Stage 2, share 1 */
     ASM("ldr lr, [sp, #276]; ldr r10, [sp, #152]; eor r10, r10, lr")
     ASM("ldr r11, [r1, #20]; str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
     /* Stage 2, share 2 */

@@ -51,7 +51,7 @@ void gift_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl gift_inv_ti3_design_99f7bf007bc31ed8");
+__asm__(".globl gift_inv_ti3_design_7a57cc44eb37a4ef");
 #endif
 #endif
 

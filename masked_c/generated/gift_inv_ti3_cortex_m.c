@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_inv_ti3_design_99f7bf007bc31ed8\n"
-    ".pushsection .rodata.gift_inv_ti3_design_99f7bf007bc31ed8,\"aG\",%progbits,gift_inv_ti3_design_99f7bf007bc31ed8,comdat\n"
-    ".globl gift_inv_ti3_design_99f7bf007bc31ed8\ngift_inv_ti3_design_99f7bf007bc31ed8:\n"
+__asm__(".ifndef gift_inv_ti3_design_7a57cc44eb37a4ef\n"
+    ".pushsection .rodata.gift_inv_ti3_design_7a57cc44eb37a4ef,\"aG\",%progbits,gift_inv_ti3_design_7a57cc44eb37a4ef,comdat\n"
+    ".globl gift_inv_ti3_design_7a57cc44eb37a4ef\ngift_inv_ti3_design_7a57cc44eb37a4ef:\n"
     ".globl gift_inv_ti3_is_the_name_of_two_different_builds\ngift_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -130,6 +130,7 @@ __asm__(BEGIN(gift_inv_ti3_pinned)
     ASM("mvns r2, r2; str r0, [r0, #28]; str r2, [r0, #28]") /* y[1][3] */
     /* Stage 2, share 2 */
     ASM("eor r9, r9, r5; str r0, [r0, #40]; str r9, [r0, #40]") /* y[2][2] */
+    /* Stage 2, share 1 */
     ASM("orr r2, r6, r9; eor r3, r7, r9; orn r11, r10, r3; eor r11, r11, r2")
     ASM("eor r11, r11, r12; str r0, [r0, #20]; str r11, [r0, #20]") /* y[1][1] */
     ASM("and r2, r12, r9; orn r3, r4, r3; eors r3, r3, r2; eors r3, r3, r6")

@@ -51,7 +51,7 @@ void gift_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl gift_inv_ti4_design_f7c62ff04b19d56e");
+__asm__(".globl gift_inv_ti4_design_d918f7a14551f18a");
 #endif
 #endif
 

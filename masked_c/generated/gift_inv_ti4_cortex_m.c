@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_inv_ti4_design_f7c62ff04b19d56e\n"
-    ".pushsection .rodata.gift_inv_ti4_design_f7c62ff04b19d56e,\"aG\",%progbits,gift_inv_ti4_design_f7c62ff04b19d56e,comdat\n"
-    ".globl gift_inv_ti4_design_f7c62ff04b19d56e\ngift_inv_ti4_design_f7c62ff04b19d56e:\n"
+__asm__(".ifndef gift_inv_ti4_design_d918f7a14551f18a\n"
+    ".pushsection .rodata.gift_inv_ti4_design_d918f7a14551f18a,\"aG\",%progbits,gift_inv_ti4_design_d918f7a14551f18a,comdat\n"
+    ".globl gift_inv_ti4_design_d918f7a14551f18a\ngift_inv_ti4_design_d918f7a14551f18a:\n"
     ".globl gift_inv_ti4_is_the_name_of_two_different_builds\ngift_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -153,15 +153,16 @@ __asm__(BEGIN(gift_inv_ti4_pinned)
     ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
     ASM("ands r6, r6, r1; eors r6, r6, r7; ldr r1, [sp, #16]; eors r1, r1, r6")
     ASM("mvns r1, r1; str r0, [r0, #44]; str r1, [r0, #44]") /* y[2][3] */
+    /* Stage 2, share 1 */
     ASM("eor r1, r8, r12; bic r1, r5, r1; eor r1, r1, r12; ldr r4, [r0, #24]")
     ASM("orn r6, r4, r12; eors r1, r1, r6; ldr r6, [sp, #4]; eors r1, r1, r6")
     ASM("str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
-    /* Stage 2, share 1 */
     ASM("orr r12, r12, r6; bic r1, r6, r5; eors r5, r5, r4; orr lr, r8, r7")
     ASM("eor lr, lr, r12; ands r7, r7, r5; eors r7, r7, r4; eors r7, r7, r1")
     ASM("eor r7, r7, r8; str r0, [r0, #20]; str r7, [r0, #20]") /* y[1][1] */
     ASM("ldr r1, [sp, #12]; eor r1, r1, lr; mvns r1, r1; str r0, [r0, #28]")
     ASM("str r1, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 0 */
     ASM("and r1, r3, r4; eor r5, r9, r4; orn r5, r8, r5; eors r5, r5, r1")
     ASM("eor r5, r5, r11; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
     ASM("eor r1, r11, r6; and r8, r8, r1; eor r8, r8, r6; ands r4, r4, r1")

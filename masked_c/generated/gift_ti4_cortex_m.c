@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef gift_ti4_design_ba1d8925f08d185d\n"
-    ".pushsection .rodata.gift_ti4_design_ba1d8925f08d185d,\"aG\",%progbits,gift_ti4_design_ba1d8925f08d185d,comdat\n"
-    ".globl gift_ti4_design_ba1d8925f08d185d\ngift_ti4_design_ba1d8925f08d185d:\n"
+__asm__(".ifndef gift_ti4_design_b32757f4e3741470\n"
+    ".pushsection .rodata.gift_ti4_design_b32757f4e3741470,\"aG\",%progbits,gift_ti4_design_b32757f4e3741470,comdat\n"
+    ".globl gift_ti4_design_b32757f4e3741470\ngift_ti4_design_b32757f4e3741470:\n"
     ".globl gift_ti4_is_the_name_of_two_different_builds\ngift_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -159,9 +159,9 @@ __asm__(BEGIN(gift_ti4_pinned)
     ASM("eor r4, r4, r12; str r0, [r0, #24]; str r4, [r0, #24]") /* y[1][2] */
     ASM("orrs r5, r5, r3; bic r8, r1, r8; eor r5, r5, r8; eors r5, r5, r7")
     ASM("str r0, [r0, #28]; str r5, [r0, #28]") /* y[1][3] */
+    /* Stage 2, share 0 */
     ASM("orn r4, lr, r1; eors r6, r6, r1; bics r7, r7, r6; eors r7, r7, r4")
     ASM("eors r2, r2, r7; str r0, [r0, #8]; str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 2, share 0 */
     ASM("ldr r2, [r0, #4]; eors r3, r3, r2; bics r3, r3, r6; eors r2, r2, r3")
     ASM("eor lr, lr, r2; str r0, [r0, #12]; str lr, [r0, #12]") /* y[0][3] */
     /* Exit */

@@ -52,7 +52,7 @@ void present_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl present_inv_ti3_design_1ec4861ca2985b12");
+__asm__(".globl present_inv_ti3_design_3072ed54a5fc35d1");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_inv_ti3_design_1ec4861ca2985b12\n"
-    ".pushsection .rodata.present_inv_ti3_design_1ec4861ca2985b12,\"aG\",%progbits,present_inv_ti3_design_1ec4861ca2985b12,comdat\n"
-    ".globl present_inv_ti3_design_1ec4861ca2985b12\npresent_inv_ti3_design_1ec4861ca2985b12:\n"
+__asm__(".ifndef present_inv_ti3_design_3072ed54a5fc35d1\n"
+    ".pushsection .rodata.present_inv_ti3_design_3072ed54a5fc35d1,\"aG\",%progbits,present_inv_ti3_design_3072ed54a5fc35d1,comdat\n"
+    ".globl present_inv_ti3_design_3072ed54a5fc35d1\npresent_inv_ti3_design_3072ed54a5fc35d1:\n"
     ".globl present_inv_ti3_is_the_name_of_two_different_builds\npresent_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -137,10 +137,10 @@ __asm__(BEGIN(present_inv_ti3_pinned)
     ASM("bic r10, r10, r5; eor r10, r10, r3; eor r10, r10, r7; str r0, [r0, #4]")
     ASM("str r10, [r0, #4]") /* y[0][1] */
     ASM("eor r10, r10, r12; str r0, [r0, #8]; str r10, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 1 */
     ASM("orr r2, r9, r4; eor r3, r6, r9; ldr r10, [r1, #32]; eor lr, lr, r10")
     ASM("orn r11, lr, r3; eor r11, r11, r2; eor r11, r11, r5; str r0, [r0, #28]")
     ASM("str r11, [r0, #28]") /* y[1][3] */
-    /* Stage 2, share 1 */
     ASM("and r2, r5, r9; ldr r11, [sp, #4]; and r3, r3, r11; eors r3, r3, r2")
     ASM("eors r4, r4, r3; eors r6, r6, r4; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */
     ASM("mvns r4, r4; str r0, [r0, #20]; str r4, [r0, #20]") /* y[1][1] */

@@ -52,7 +52,7 @@ void present_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl present_inv_ti4_design_e96b09f3f09182d9");
+__asm__(".globl present_inv_ti4_design_755a8cdfc1a5a082");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef present_inv_ti4_design_e96b09f3f09182d9\n"
-    ".pushsection .rodata.present_inv_ti4_design_e96b09f3f09182d9,\"aG\",%progbits,present_inv_ti4_design_e96b09f3f09182d9,comdat\n"
-    ".globl present_inv_ti4_design_e96b09f3f09182d9\npresent_inv_ti4_design_e96b09f3f09182d9:\n"
+__asm__(".ifndef present_inv_ti4_design_755a8cdfc1a5a082\n"
+    ".pushsection .rodata.present_inv_ti4_design_755a8cdfc1a5a082,\"aG\",%progbits,present_inv_ti4_design_755a8cdfc1a5a082,comdat\n"
+    ".globl present_inv_ti4_design_755a8cdfc1a5a082\npresent_inv_ti4_design_755a8cdfc1a5a082:\n"
     ".globl present_inv_ti4_is_the_name_of_two_different_builds\npresent_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -161,9 +161,9 @@ __asm__(BEGIN(present_inv_ti4_pinned)
     ASM("eor r1, r9, lr; bics r1, r1, r3; eor r1, r1, r9; bic lr, lr, r11")
     ASM("eor r1, r1, lr; eors r1, r1, r2; str r0, [r0, #4]; str r1, [r0, #4]") /* y[0][1] */
     ASM("eor r1, r1, r11; mvns r1, r1; str r0, [r0, #8]; str r1, [r0, #8]") /* y[0][2] */
+    /* Stage 2, share 2 */
     ASM("orn r5, r11, r5; eor r7, r7, r11; and r2, r2, r7; eors r2, r2, r5")
     ASM("eor r12, r12, r2; str r0, [r0, #44]; str r12, [r0, #44]") /* y[2][3] */
-    /* Stage 2, share 2 */
     ASM("and r11, r11, r8; and r9, r9, r7; eor r9, r9, r11; eor r10, r10, r9")
     ASM("str r0, [r0, #36]; str r10, [r0, #36]") /* y[2][1] */
     ASM("ldr r2, [sp, #20]; mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */

@@ -51,7 +51,7 @@ void prince_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl prince_ti4_design_a05f1ce2bf694047");
+__asm__(".globl prince_ti4_design_8f9f19ed3d8a772f");
 #endif
 #endif
 

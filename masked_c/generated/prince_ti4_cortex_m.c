@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef prince_ti4_design_a05f1ce2bf694047\n"
-    ".pushsection .rodata.prince_ti4_design_a05f1ce2bf694047,\"aG\",%progbits,prince_ti4_design_a05f1ce2bf694047,comdat\n"
-    ".globl prince_ti4_design_a05f1ce2bf694047\nprince_ti4_design_a05f1ce2bf694047:\n"
+__asm__(".ifndef prince_ti4_design_8f9f19ed3d8a772f\n"
+    ".pushsection .rodata.prince_ti4_design_8f9f19ed3d8a772f,\"aG\",%progbits,prince_ti4_design_8f9f19ed3d8a772f,comdat\n"
+    ".globl prince_ti4_design_8f9f19ed3d8a772f\nprince_ti4_design_8f9f19ed3d8a772f:\n"
     ".globl prince_ti4_is_the_name_of_two_different_builds\nprince_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -180,6 +180,7 @@ __asm__(BEGIN(prince_ti4_pinned)
     ASM("mvn r10, r10; str r0, [r0, #12]; str r10, [r0, #12]") /* y[0][3] */
     ASM("mvns r7, r7; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("mvns r5, r6; str r0, [r0, #0]; str r5, [r0, #0]") /* y[0][0] */
+    /* Stage 3, share 1 */
     ASM("ldr r5, [r0, #48]; eor lr, lr, r5; ldr r1, [r0, #40]; ldr r7, [sp, #36]")
     ASM("eors r1, r1, r7; eor r1, r1, lr; orn lr, r1, r2; eors r5, r5, r7")
     ASM("eor r12, r12, r1; bic r10, r5, r12; eor r10, r10, lr; eor r10, r10, r8")
@@ -187,7 +188,6 @@ __asm__(BEGIN(prince_ti4_pinned)
     ASM("ldr lr, [sp, #32]; ldr r9, [r0, #60]; eor r9, r9, lr; eor r8, r8, r9")
     ASM("orn r12, r12, r8; eor r12, r12, r9; eor r4, r4, r12; str r0, [r0, #20]")
     ASM("str r4, [r0, #20]") /* y[1][1] */
-    /* Stage 3, share 1 */
     ASM("mvns r2, r2; str r0, [r0, #16]; str r2, [r0, #16]") /* y[1][0] */
     /* Stage 3, share 2 */
     ASM("mvns r7, r7; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][0] */

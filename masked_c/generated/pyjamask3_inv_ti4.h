@@ -52,7 +52,7 @@ void pyjamask3_inv_ti4(uint32_t y[4][3], const uint32_t x[4][3],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl pyjamask3_inv_ti4_design_2a1aba385de0f505");
+__asm__(".globl pyjamask3_inv_ti4_design_954463c93e8fb633");
 #endif
 #endif
 

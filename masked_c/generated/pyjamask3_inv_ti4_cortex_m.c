@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask3_inv_ti4_design_2a1aba385de0f505\n"
-    ".pushsection .rodata.pyjamask3_inv_ti4_design_2a1aba385de0f505,\"aG\",%progbits,pyjamask3_inv_ti4_design_2a1aba385de0f505,comdat\n"
-    ".globl pyjamask3_inv_ti4_design_2a1aba385de0f505\npyjamask3_inv_ti4_design_2a1aba385de0f505:\n"
+__asm__(".ifndef pyjamask3_inv_ti4_design_954463c93e8fb633\n"
+    ".pushsection .rodata.pyjamask3_inv_ti4_design_954463c93e8fb633,\"aG\",%progbits,pyjamask3_inv_ti4_design_954463c93e8fb633,comdat\n"
+    ".globl pyjamask3_inv_ti4_design_954463c93e8fb633\npyjamask3_inv_ti4_design_954463c93e8fb633:\n"
     ".globl pyjamask3_inv_ti4_is_the_name_of_two_different_builds\npyjamask3_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -124,10 +124,10 @@ __asm__(BEGIN(pyjamask3_inv_ti4_pinned)
     ASM("eor r4, r4, lr; and r8, r8, r4; eor r8, r8, r3; str r0, [r0, #24]")
     ASM("str r8, [r0, #24]") /* y[2][0] */
     ASM("ands r7, r7, r4; eors r7, r7, r2; str r0, [r0, #32]; str r7, [r0, #32]") /* y[2][2] */
+    /* Stage 1, share 0 */
     ASM("orn r4, lr, r5; bic r8, r2, r9; eor r8, r8, r4; eor r6, r6, r8")
     ASM("str r0, [r0, #0]; str r6, [r0, #0]") /* y[0][0] */
     ASM("and lr, lr, r10; and r4, r9, r3; str r0, [r0, #16]; str r9, [r0, #16]") /* y[1][1] */
-    /* Stage 1, share 0 */
     ASM("eor r4, r4, lr; eor r12, r12, r4; mvn r12, r12; ldr r4, [r1, #8]")
     ASM("str r0, [r0, #8]; str r12, [r0, #8]") /* y[0][2] */
     ASM("orrs r3, r3, r5; str r0, [r0, #20]; str r5, [r0, #20]") /* y[1][2] */

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef pyjamask3_ti4_design_463f7c90cccbe0e6\n"
-    ".pushsection .rodata.pyjamask3_ti4_design_463f7c90cccbe0e6,\"aG\",%progbits,pyjamask3_ti4_design_463f7c90cccbe0e6,comdat\n"
-    ".globl pyjamask3_ti4_design_463f7c90cccbe0e6\npyjamask3_ti4_design_463f7c90cccbe0e6:\n"
+__asm__(".ifndef pyjamask3_ti4_design_31cf70d18339f51a\n"
+    ".pushsection .rodata.pyjamask3_ti4_design_31cf70d18339f51a,\"aG\",%progbits,pyjamask3_ti4_design_31cf70d18339f51a,comdat\n"
+    ".globl pyjamask3_ti4_design_31cf70d18339f51a\npyjamask3_ti4_design_31cf70d18339f51a:\n"
     ".globl pyjamask3_ti4_is_the_name_of_two_different_builds\npyjamask3_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -107,10 +107,10 @@ __asm__(BEGIN(pyjamask3_ti4_pinned)
 #if !defined(SHARESMITH_LOCK)
     ASM("mrs r3, primask; cmp r3, #0; bne 1f; udf #0; 1:") /* unprivileged */
 #endif
+    /* Stage 1, share 0 */
     ASM("ldr r2, [r1, #24]; ldr r3, [r1, #16]; orn r4, r2, r3; ldr r5, [r1, #28]")
     ASM("ldr r6, [r1, #12]; bic r7, r5, r6; eors r7, r7, r4; ldr r4, [r1, #8]")
     ASM("eors r7, r7, r4; ldr r12, [r1, #0]; str r0, [r0, #0]; str r7, [r0, #0]") /* y[0][0] */
-    /* Stage 1, share 0 */
     ASM("ldr r7, [r1, #32]; orr lr, r3, r7; ldr r8, [r1, #20]; orr r9, r8, r5")
     ASM("eor r9, r9, lr; eor r9, r9, r12; mvn r9, r9; ldr lr, [r1, #4]")
     ASM("str r0, [r0, #4]; str r9, [r0, #4]") /* y[0][1] */

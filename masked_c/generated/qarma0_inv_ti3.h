@@ -53,7 +53,7 @@ void qarma0_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl qarma0_inv_ti3_design_b3f74a2b9ed9e570");
+__asm__(".globl qarma0_inv_ti3_design_6ece6ca546680a68");
 #endif
 #endif
 

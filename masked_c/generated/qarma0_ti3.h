@@ -52,7 +52,7 @@ void qarma0_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl qarma0_ti3_design_32c665d74c56ed3a");
+__asm__(".globl qarma0_ti3_design_e13d1a41ce22e9f3");
 #endif
 #endif
 

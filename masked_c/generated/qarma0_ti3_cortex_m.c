@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma0_ti3_design_32c665d74c56ed3a\n"
-    ".pushsection .rodata.qarma0_ti3_design_32c665d74c56ed3a,\"aG\",%progbits,qarma0_ti3_design_32c665d74c56ed3a,comdat\n"
-    ".globl qarma0_ti3_design_32c665d74c56ed3a\nqarma0_ti3_design_32c665d74c56ed3a:\n"
+__asm__(".ifndef qarma0_ti3_design_e13d1a41ce22e9f3\n"
+    ".pushsection .rodata.qarma0_ti3_design_e13d1a41ce22e9f3,\"aG\",%progbits,qarma0_ti3_design_e13d1a41ce22e9f3,comdat\n"
+    ".globl qarma0_ti3_design_e13d1a41ce22e9f3\nqarma0_ti3_design_e13d1a41ce22e9f3:\n"
     ".globl qarma0_ti3_is_the_name_of_two_different_builds\nqarma0_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -170,9 +170,9 @@ __asm__(BEGIN(qarma0_ti3_pinned)
     ASM("eor r11, r11, r10; bic lr, lr, r11; eor lr, lr, r2; eor r8, r8, r7")
     ASM("bic r10, r8, r2; eor lr, lr, r10; ldr r10, [sp, #20]; eor r10, r10, lr")
     ASM("str r0, [r0, #32]; str r10, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 1 */
     ASM("eors r3, r3, r4; ands r2, r2, r3; orn r11, r11, r6; eor r11, r11, r2")
     ASM("eor r1, r1, r11; str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
-    /* Stage 3, share 1 */
     ASM("ldr r2, [sp, #24]; mvns r2, r2; str r0, [r0, #20]; str r2, [r0, #20]") /* y[1][1] */
     ASM("mvns r4, r4; str r0, [r0, #28]; str r4, [r0, #28]") /* y[1][3] */
     /* Stage 3, share 0 */

@@ -52,7 +52,7 @@ void qarma1_inv_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl qarma1_inv_ti3_design_a219468fcb9489fb");
+__asm__(".globl qarma1_inv_ti3_design_7dc6bbff281c9af6");
 #endif
 #endif
 

@@ -51,7 +51,7 @@ void qarma1_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl qarma1_ti3_design_679f9d45561660e8");
+__asm__(".globl qarma1_ti3_design_71a5530f2caafdac");
 #endif
 #endif
 

@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma1_ti3_design_679f9d45561660e8\n"
-    ".pushsection .rodata.qarma1_ti3_design_679f9d45561660e8,\"aG\",%progbits,qarma1_ti3_design_679f9d45561660e8,comdat\n"
-    ".globl qarma1_ti3_design_679f9d45561660e8\nqarma1_ti3_design_679f9d45561660e8:\n"
+__asm__(".ifndef qarma1_ti3_design_71a5530f2caafdac\n"
+    ".pushsection .rodata.qarma1_ti3_design_71a5530f2caafdac,\"aG\",%progbits,qarma1_ti3_design_71a5530f2caafdac,comdat\n"
+    ".globl qarma1_ti3_design_71a5530f2caafdac\nqarma1_ti3_design_71a5530f2caafdac:\n"
     ".globl qarma1_ti3_is_the_name_of_two_different_builds\nqarma1_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -157,9 +157,9 @@ __asm__(BEGIN(qarma1_ti3_pinned)
     ASM("eors r6, r6, r3; mvns r6, r6; str r0, [r0, #12]; str r6, [r0, #12]") /* y[0][3] */
     ASM("bic r10, r10, r5; eor r10, r10, r8; eor r10, r10, r12; str r0, [r0, #8]")
     ASM("str r10, [r0, #8]") /* y[0][2] */
+    /* Stage 3, share 2 */
     ASM("eors r3, r3, r7; eors r4, r4, r1; orn r3, r3, r4; eors r3, r3, r7")
     ASM("eor r3, r3, r9; str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
-    /* Stage 3, share 2 */
     ASM("orr r9, r9, r4; bic r12, r12, r1; eor r9, r9, r12; ldr r2, [sp, #4]")
     ASM("eor r2, r2, r9; str r0, [r0, #36]; str r2, [r0, #36]") /* y[2][1] */
     ASM("eors r7, r7, r2; mvns r7, r7; str r0, [r0, #44]; str r7, [r0, #44]") /* y[2][3] */

@@ -51,7 +51,7 @@ void qarma2_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl qarma2_ti4_design_1a0474a878a9a6ca");
+__asm__(".globl qarma2_ti4_design_7eeab75549c9305d");
 #endif
 #endif
 

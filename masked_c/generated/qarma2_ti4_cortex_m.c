@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef qarma2_ti4_design_1a0474a878a9a6ca\n"
-    ".pushsection .rodata.qarma2_ti4_design_1a0474a878a9a6ca,\"aG\",%progbits,qarma2_ti4_design_1a0474a878a9a6ca,comdat\n"
-    ".globl qarma2_ti4_design_1a0474a878a9a6ca\nqarma2_ti4_design_1a0474a878a9a6ca:\n"
+__asm__(".ifndef qarma2_ti4_design_7eeab75549c9305d\n"
+    ".pushsection .rodata.qarma2_ti4_design_7eeab75549c9305d,\"aG\",%progbits,qarma2_ti4_design_7eeab75549c9305d,comdat\n"
+    ".globl qarma2_ti4_design_7eeab75549c9305d\nqarma2_ti4_design_7eeab75549c9305d:\n"
     ".globl qarma2_ti4_is_the_name_of_two_different_builds\nqarma2_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -167,11 +167,11 @@ __asm__(BEGIN(qarma2_ti4_pinned)
     ASM("ldr r5, [sp, #16]; eors r5, r5, r4; str r0, [r0, #56]; str r5, [r0, #56]") /* y[3][2] */
     ASM("eors r5, r5, r7; str r0, [r0, #52]; str r5, [r0, #52]") /* y[3][1] */
     ASM("eors r5, r5, r6; mvns r5, r5; str r0, [r0, #60]; str r5, [r0, #60]") /* y[3][3] */
+    /* Stage 3, share 1 */
     ASM("eor r5, r10, r6; and r9, r8, r5; eor r4, r0, r0; eor r4, r7, r2")
     ASM("str r2, [sp, #16]; eor r2, r8, r2; eors r7, r7, r2; orn r1, r3, r4")
     ASM("eor r1, r1, r9; eor r9, r3, r10; bic r2, r9, r2; eor r6, r6, r9")
     ASM("bics r6, r6, r7; eor r1, r1, lr; str r0, [r0, #16]; str r1, [r0, #16]") /* y[1][0] */
-    /* Stage 3, share 1 */
     ASM("ldr r1, [sp, #28]; eor r7, lr, r1; ands r2, r2, r7; ldr r9, [r0, #48]")
     ASM("eor r7, r7, r9; ands r6, r6, r7; eors r2, r2, r6; ldr r6, [sp, #24]")
     ASM("eors r6, r6, r2; str r0, [r0, #24]; str r6, [r0, #24]") /* y[1][2] */

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin1_inv_ti3_design_9c8adf1bcf32b7cb\n"
-    ".pushsection .rodata.saturnin1_inv_ti3_design_9c8adf1bcf32b7cb,\"aG\",%progbits,saturnin1_inv_ti3_design_9c8adf1bcf32b7cb,comdat\n"
-    ".globl saturnin1_inv_ti3_design_9c8adf1bcf32b7cb\nsaturnin1_inv_ti3_design_9c8adf1bcf32b7cb:\n"
+__asm__(".ifndef saturnin1_inv_ti3_design_9859173ff93ad0a0\n"
+    ".pushsection .rodata.saturnin1_inv_ti3_design_9859173ff93ad0a0,\"aG\",%progbits,saturnin1_inv_ti3_design_9859173ff93ad0a0,comdat\n"
+    ".globl saturnin1_inv_ti3_design_9859173ff93ad0a0\nsaturnin1_inv_ti3_design_9859173ff93ad0a0:\n"
     ".globl saturnin1_inv_ti3_is_the_name_of_two_different_builds\nsaturnin1_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -152,18 +152,18 @@ __asm__(BEGIN(saturnin1_inv_ti3_pinned)
     ASM("str r6, [r0, #24]") /* y[1][2] */
     ASM("bic r6, lr, r5; and r12, r10, r3; eor r12, r12, r6; eor r8, r8, r12")
     ASM("str r0, [r0, #16]; str r8, [r0, #16]") /* y[1][0] */
+    /* Stage 3, share 2 */
     ASM("eor r8, r11, r3; and r8, r8, r5; eor r8, r8, r3; orn r6, r4, r3")
     ASM("eor r8, r8, r6; ldr r6, [sp, #4]; eor r6, r6, r8; str r0, [r0, #32]")
     ASM("str r6, [r0, #32]") /* y[2][0] */
-    /* Stage 3, share 2 */
     ASM("mvns r6, r5; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
     ASM("ands r5, r5, r2; orn r1, r4, r1; eors r1, r1, r5; eors r3, r3, r1")
     ASM("str r0, [r0, #40]; str r3, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 0 */
     ASM("eor r3, r2, r7; eor r4, r4, r10; orn r3, r4, r3; eors r7, r7, r3")
     ASM("eor r7, r7, r11; str r0, [r0, #8]; str r7, [r0, #8]") /* y[0][2] */
     ASM("eor lr, lr, r11; orn r4, r4, lr; eor r11, r11, r4; ldr r3, [sp, #8]")
     ASM("eor r3, r3, r11; str r0, [r0, #0]; str r3, [r0, #0]") /* y[0][0] */
-    /* Stage 3, share 0 */
     ASM("mvns r2, r2; str r0, [r0, #12]; str r2, [r0, #12]") /* y[0][3] */
     /* Exit */
     ASM("add sp, #12; movs r1, #0; movs r2, #0; mov r12, #0x0; mov lr, #0x0")

@@ -52,7 +52,7 @@ void saturnin1_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl saturnin1_inv_ti4_design_dc718bcb62dc0719");
+__asm__(".globl saturnin1_inv_ti4_design_445cd2181233aae3");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin1_inv_ti4_design_dc718bcb62dc0719\n"
-    ".pushsection .rodata.saturnin1_inv_ti4_design_dc718bcb62dc0719,\"aG\",%progbits,saturnin1_inv_ti4_design_dc718bcb62dc0719,comdat\n"
-    ".globl saturnin1_inv_ti4_design_dc718bcb62dc0719\nsaturnin1_inv_ti4_design_dc718bcb62dc0719:\n"
+__asm__(".ifndef saturnin1_inv_ti4_design_445cd2181233aae3\n"
+    ".pushsection .rodata.saturnin1_inv_ti4_design_445cd2181233aae3,\"aG\",%progbits,saturnin1_inv_ti4_design_445cd2181233aae3,comdat\n"
+    ".globl saturnin1_inv_ti4_design_445cd2181233aae3\nsaturnin1_inv_ti4_design_445cd2181233aae3:\n"
     ".globl saturnin1_inv_ti4_is_the_name_of_two_different_builds\nsaturnin1_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -170,9 +170,9 @@ __asm__(BEGIN(saturnin1_inv_ti4_pinned)
     ASM("eor r4, r7, r12; ands r2, r2, r4; eors r2, r2, r7; orr r12, r12, r11")
     ASM("eor r2, r2, r12; ldr r4, [sp, #4]; eors r4, r4, r2; mvns r4, r4")
     ASM("str r0, [r0, #32]; str r4, [r0, #32]") /* y[2][0] */
+    /* Stage 3, share 0 */
     ASM("eor r3, r3, r11; eor r7, r7, lr; orn r3, r3, r7; eor r3, r3, r11")
     ASM("eor r8, r8, r3; str r0, [r0, #0]; str r8, [r0, #0]") /* y[0][0] */
-    /* Stage 3, share 0 */
     ASM("ldr r2, [sp, #16]; eors r1, r1, r2; bics r7, r7, r1; eors r2, r2, r7")
     ASM("eor r11, r11, r2; str r0, [r0, #8]; str r11, [r0, #8]") /* y[0][2] */
     /* Exit */

@@ -52,7 +52,7 @@ void saturnin1_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl saturnin1_ti3_design_103b3d1709c7b0b6");
+__asm__(".globl saturnin1_ti3_design_93a9961a264cf3c0");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef saturnin1_ti3_design_103b3d1709c7b0b6\n"
-    ".pushsection .rodata.saturnin1_ti3_design_103b3d1709c7b0b6,\"aG\",%progbits,saturnin1_ti3_design_103b3d1709c7b0b6,comdat\n"
-    ".globl saturnin1_ti3_design_103b3d1709c7b0b6\nsaturnin1_ti3_design_103b3d1709c7b0b6:\n"
+__asm__(".ifndef saturnin1_ti3_design_93a9961a264cf3c0\n"
+    ".pushsection .rodata.saturnin1_ti3_design_93a9961a264cf3c0,\"aG\",%progbits,saturnin1_ti3_design_93a9961a264cf3c0,comdat\n"
+    ".globl saturnin1_ti3_design_93a9961a264cf3c0\nsaturnin1_ti3_design_93a9961a264cf3c0:\n"
     ".globl saturnin1_ti3_is_the_name_of_two_different_builds\nsaturnin1_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -155,10 +155,10 @@ __asm__(BEGIN(saturnin1_ti3_pinned)
     ASM("eor r2, r2, r10; mvns r2, r2; str r0, [r0, #32]; str r2, [r0, #32]") /* y[2][0] */
     ASM("eor r2, r4, r10; orrs r1, r1, r2; eor r10, r10, r1; ldr r2, [sp, #4]")
     ASM("eor r2, r2, r10; mvns r2, r2; str r0, [r0, #40]; str r2, [r0, #40]") /* y[2][2] */
+    /* Stage 3, share 0 */
     ASM("eor r2, r3, r12; orn r9, r9, r2; eor r9, r9, r3; and r2, r4, r12")
     ASM("eor r9, r9, r2; ldr r2, [sp, #8]; eor r2, r2, r9; str r0, [r0, #8]")
     ASM("str r2, [r0, #8]") /* y[0][2] */
-    /* Stage 3, share 0 */
     ASM("eor r2, lr, r7; orr r12, r12, r2; eor r12, r12, lr; ands r7, r7, r3")
     ASM("eor r12, r12, r7; eor r4, r4, r12; str r0, [r0, #0]; str r4, [r0, #0]") /* y[0][0] */
     ASM("mvns r3, r3; str r0, [r0, #4]; str r3, [r0, #4]") /* y[0][1] */

@@ -52,7 +52,7 @@ void skinny4_inv_ti4(uint32_t y[4][4], const uint32_t x[4][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl skinny4_inv_ti4_design_143e9e3b547954e7");
+__asm__(".globl skinny4_inv_ti4_design_02d6b2672aafd9d6");
 #endif
 #endif
 

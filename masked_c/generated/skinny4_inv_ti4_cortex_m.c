@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny4_inv_ti4_design_143e9e3b547954e7\n"
-    ".pushsection .rodata.skinny4_inv_ti4_design_143e9e3b547954e7,\"aG\",%progbits,skinny4_inv_ti4_design_143e9e3b547954e7,comdat\n"
-    ".globl skinny4_inv_ti4_design_143e9e3b547954e7\nskinny4_inv_ti4_design_143e9e3b547954e7:\n"
+__asm__(".ifndef skinny4_inv_ti4_design_02d6b2672aafd9d6\n"
+    ".pushsection .rodata.skinny4_inv_ti4_design_02d6b2672aafd9d6,\"aG\",%progbits,skinny4_inv_ti4_design_02d6b2672aafd9d6,comdat\n"
+    ".globl skinny4_inv_ti4_design_02d6b2672aafd9d6\nskinny4_inv_ti4_design_02d6b2672aafd9d6:\n"
     ".globl skinny4_inv_ti4_is_the_name_of_two_different_builds\nskinny4_inv_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -153,9 +153,9 @@ __asm__(BEGIN(skinny4_inv_ti4_pinned)
     ASM("ldr r10, [r1, #12]; str r0, [r0, #12]; str r8, [r0, #12]") /* y[0][3] */
     ASM("eors r3, r3, r4; orr r12, r12, r3; eor r12, r12, r4; eor r10, r10, r12")
     ASM("mvn r10, r10; str r0, [r0, #0]; str r10, [r0, #0]") /* y[0][0] */
+    /* Stage 2, share 2 */
     ASM("orn r9, r2, r9; bic r5, r7, r5; eor r5, r5, r9; eor lr, lr, r5")
     ASM("ldr r3, [r1, #44]; str r0, [r0, #44]; str lr, [r0, #44]") /* y[2][3] */
-    /* Stage 2, share 2 */
     ASM("mvns r6, r6; str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
     ASM("bic r11, r11, r2; orrs r4, r4, r7; eor r4, r4, r11; eors r3, r3, r4")
     ASM("str r0, [r0, #32]; str r3, [r0, #32]") /* y[2][0] */

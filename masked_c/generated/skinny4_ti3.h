@@ -51,7 +51,7 @@ void skinny4_ti3(uint32_t y[3][4], const uint32_t x[3][4],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl skinny4_ti3_design_0d5dcb6fc08886e4");
+__asm__(".globl skinny4_ti3_design_c314fa65f3880ce7");
 #endif
 #endif
 

@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny4_ti3_design_0d5dcb6fc08886e4\n"
-    ".pushsection .rodata.skinny4_ti3_design_0d5dcb6fc08886e4,\"aG\",%progbits,skinny4_ti3_design_0d5dcb6fc08886e4,comdat\n"
-    ".globl skinny4_ti3_design_0d5dcb6fc08886e4\nskinny4_ti3_design_0d5dcb6fc08886e4:\n"
+__asm__(".ifndef skinny4_ti3_design_c314fa65f3880ce7\n"
+    ".pushsection .rodata.skinny4_ti3_design_c314fa65f3880ce7,\"aG\",%progbits,skinny4_ti3_design_c314fa65f3880ce7,comdat\n"
+    ".globl skinny4_ti3_design_c314fa65f3880ce7\nskinny4_ti3_design_c314fa65f3880ce7:\n"
     ".globl skinny4_ti3_is_the_name_of_two_different_builds\nskinny4_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -131,6 +131,7 @@ __asm__(BEGIN(skinny4_ti3_pinned)
     ASM("str r0, [r0, #36]; str r6, [r0, #36]") /* y[2][1] */
     ASM("and r4, r9, lr; ldr r6, [r0, #40]; bic r11, r12, r6; eor r11, r11, r4")
     ASM("eor r11, r11, r3; str r0, [r0, #32]; str r11, [r0, #32]") /* y[2][0] */
+    /* Stage 2, share 1 */
     ASM("eor lr, lr, r7; eor r3, r3, r8; orn r3, lr, r3; eor r3, r3, r8")
     ASM("eor r10, r10, r3; str r0, [r0, #20]; str r10, [r0, #20]") /* y[1][1] */
     ASM("ldr r3, [r0, #24]; eor r10, r3, r6; orn lr, lr, r10; eor r6, r6, lr")

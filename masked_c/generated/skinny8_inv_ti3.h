@@ -52,7 +52,7 @@ void skinny8_inv_ti3(uint32_t y[3][8], const uint32_t x[3][8],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl skinny8_inv_ti3_design_2846838b68166c42");
+__asm__(".globl skinny8_inv_ti3_design_73fbcd0f3bb7b5a7");
 #endif
 #endif
 

@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny8_inv_ti3_design_2846838b68166c42\n"
-    ".pushsection .rodata.skinny8_inv_ti3_design_2846838b68166c42,\"aG\",%progbits,skinny8_inv_ti3_design_2846838b68166c42,comdat\n"
-    ".globl skinny8_inv_ti3_design_2846838b68166c42\nskinny8_inv_ti3_design_2846838b68166c42:\n"
+__asm__(".ifndef skinny8_inv_ti3_design_73fbcd0f3bb7b5a7\n"
+    ".pushsection .rodata.skinny8_inv_ti3_design_73fbcd0f3bb7b5a7,\"aG\",%progbits,skinny8_inv_ti3_design_73fbcd0f3bb7b5a7,comdat\n"
+    ".globl skinny8_inv_ti3_design_73fbcd0f3bb7b5a7\nskinny8_inv_ti3_design_73fbcd0f3bb7b5a7:\n"
     ".globl skinny8_inv_ti3_is_the_name_of_two_different_builds\nskinny8_inv_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -169,12 +169,12 @@ __asm__(BEGIN(skinny8_inv_ti3_pinned)
     ASM("bic r2, r2, r11; ldr r8, [sp, #8]; eor r8, r8, r2; ldr r2, [r1, #56]")
     ASM("bic r2, r2, lr; eor r2, r2, r8") /* s2_y0_7 */
     ASM("str r0, [r0, #20]; str r2, [r0, #20]") /* y[0][5] */
+    /* Stage 3, share 1 */
     ASM("ldr r2, [r1, #40]; ldr lr, [r0, #92]; and r8, r2, lr; ldr r11, [sp, #20]")
     ASM("eor r11, r2, r11; orn r11, r5, r11; eor r11, r11, r8; ldr r8, [sp, #24]")
     ASM("eor r8, r8, r11; ldr r11, [sp, #32]; orr lr, r11, r12; str r3, [sp, #8]")
     ASM("eor r3, r11, r3; str r4, [sp, #24]; ldr r4, [r0, #36]; and r3, r3, r4")
     ASM("eor r3, r3, lr; eor r3, r3, r8; str r0, [r0, #48]; str r3, [r0, #48]") /* y[1][4] */
-    /* Stage 3, share 1 */
     ASM("ldr r3, [r0, #72]; and lr, r3, r4; eor r8, r4, r12; orr r8, r8, r6")
     ASM("eor r8, r8, lr; eor r8, r8, r2; mvn r8, r8; str r0, [r0, #56]")
     ASM("str r8, [r0, #56]") /* y[1][6] */

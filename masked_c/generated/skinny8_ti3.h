@@ -51,7 +51,7 @@ void skinny8_ti3(uint32_t y[3][8], const uint32_t x[3][8],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl skinny8_ti3_design_0f1aaa336971f8d1");
+__asm__(".globl skinny8_ti3_design_a23be6b3dbdcdbe7");
 #endif
 #endif
 

@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef skinny8_ti3_design_0f1aaa336971f8d1\n"
-    ".pushsection .rodata.skinny8_ti3_design_0f1aaa336971f8d1,\"aG\",%progbits,skinny8_ti3_design_0f1aaa336971f8d1,comdat\n"
-    ".globl skinny8_ti3_design_0f1aaa336971f8d1\nskinny8_ti3_design_0f1aaa336971f8d1:\n"
+__asm__(".ifndef skinny8_ti3_design_a23be6b3dbdcdbe7\n"
+    ".pushsection .rodata.skinny8_ti3_design_a23be6b3dbdcdbe7,\"aG\",%progbits,skinny8_ti3_design_a23be6b3dbdcdbe7,comdat\n"
+    ".globl skinny8_ti3_design_a23be6b3dbdcdbe7\nskinny8_ti3_design_a23be6b3dbdcdbe7:\n"
     ".globl skinny8_ti3_is_the_name_of_two_different_builds\nskinny8_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -178,10 +178,10 @@ __asm__(BEGIN(skinny8_ti3_pinned)
     ASM("orr lr, lr, r8; eor lr, lr, r5; str r0, [r0, #84]; str lr, [r0, #84]") /* y[2][5] */
     ASM("ldr r4, [r0, #88]; eor lr, r2, r4; orr r9, r9, lr; ldr lr, [sp, #20]")
     ASM("eor lr, lr, r9; mvn lr, lr; str r0, [r0, #80]; str lr, [r0, #80]") /* y[2][4] */
+    /* Stage 3, share 1 */
     ASM("ldr lr, [r0, #44]; and r8, lr, r7; eor r6, r6, lr; orn r9, r11, r6")
     ASM("eor r9, r9, r8; ldr r8, [sp, #36]; eor r9, r9, r8; str r0, [r0, #52]")
     ASM("str r9, [r0, #52]") /* y[1][5] */
-    /* Stage 3, share 1 */
     ASM("mvn r9, r11; str r0, [r0, #40]; str r9, [r0, #40]") /* y[1][2] */
     ASM("mvn r9, r12; str r0, [r0, #56]; str r9, [r0, #56]") /* y[1][6] */
     ASM("ldr r9, [sp, #28]; orr r5, r5, r9; ldr r2, [r0, #92]; eor r4, r9, r2")

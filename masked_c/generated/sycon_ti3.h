@@ -52,7 +52,7 @@ void sycon_ti3(uint32_t y[3][5], const uint32_t x[3][5],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl sycon_ti3_design_815d1d67c3dcc72e");
+__asm__(".globl sycon_ti3_design_79e47d7c21bd334e");
 #endif
 #endif
 

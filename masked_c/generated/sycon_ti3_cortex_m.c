@@ -57,9 +57,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef sycon_ti3_design_815d1d67c3dcc72e\n"
-    ".pushsection .rodata.sycon_ti3_design_815d1d67c3dcc72e,\"aG\",%progbits,sycon_ti3_design_815d1d67c3dcc72e,comdat\n"
-    ".globl sycon_ti3_design_815d1d67c3dcc72e\nsycon_ti3_design_815d1d67c3dcc72e:\n"
+__asm__(".ifndef sycon_ti3_design_79e47d7c21bd334e\n"
+    ".pushsection .rodata.sycon_ti3_design_79e47d7c21bd334e,\"aG\",%progbits,sycon_ti3_design_79e47d7c21bd334e,comdat\n"
+    ".globl sycon_ti3_design_79e47d7c21bd334e\nsycon_ti3_design_79e47d7c21bd334e:\n"
     ".globl sycon_ti3_is_the_name_of_two_different_builds\nsycon_ti3_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -129,12 +129,12 @@ __asm__(BEGIN(sycon_ti3_pinned)
     ASM("str r8, [sp, #16]; ldr r8, [r1, #4]; eor r8, r8, r10; eor r10, r8, r6")
     ASM("and r10, r10, r11; eor r10, r10, r5; str r0, [r0, #44]")
     ASM("str r10, [r0, #44]") /* y[2][1] */
+    /* Stage 1, share 1 */
     ASM("ldr r10, [r1, #28]; ldr r11, [r1, #36]; str r12, [sp, #20]")
     ASM("eor r12, r10, r11; str r8, [sp, #24]; orr r8, r7, r12; eor r5, r5, r12")
     ASM("str lr, [sp, #28]; ldr lr, [r1, #32]; orn r5, lr, r5; eor r5, r5, r8")
     ASM("ldr r8, [r1, #20]; eor r11, r11, r8; eor r5, r5, r11; str r6, [sp, #32]")
     ASM("ldr r6, [r2, #8]; eors r5, r5, r6; str r0, [r0, #32]; str r5, [r0, #32]") /* y[1][3] */
-    /* Stage 1, share 1 */
     ASM("and r3, r3, r11; eor r4, r4, r11; and r5, r8, r4; eors r5, r5, r3")
     ASM("ldr r3, [r1, #24]; eor r6, r3, lr; eors r5, r5, r6; str r0, [r0, #36]")
     ASM("str r5, [r0, #36]") /* y[1][4] */

@@ -51,7 +51,7 @@ void sycon_ti4(uint32_t y[4][5], const uint32_t x[4][5],
     || defined(__TI_ARM_V7M3__) || defined(__TI_ARM_V7M4__))
 /* Takes this very design from a library, so that another of the same name is a link error. */
 #if defined(__GNUC__)
-__asm__(".globl sycon_ti4_design_2cf00f8d8754f306");
+__asm__(".globl sycon_ti4_design_bb7bfbbb4c50c160");
 #endif
 #endif
 

@@ -56,9 +56,9 @@
 #define PINNED extern __attribute__((visibility("hidden")))
 
 /* The linker merges this group only within one design, so a second design is a link error. */
-__asm__(".ifndef sycon_ti4_design_2cf00f8d8754f306\n"
-    ".pushsection .rodata.sycon_ti4_design_2cf00f8d8754f306,\"aG\",%progbits,sycon_ti4_design_2cf00f8d8754f306,comdat\n"
-    ".globl sycon_ti4_design_2cf00f8d8754f306\nsycon_ti4_design_2cf00f8d8754f306:\n"
+__asm__(".ifndef sycon_ti4_design_bb7bfbbb4c50c160\n"
+    ".pushsection .rodata.sycon_ti4_design_bb7bfbbb4c50c160,\"aG\",%progbits,sycon_ti4_design_bb7bfbbb4c50c160,comdat\n"
+    ".globl sycon_ti4_design_bb7bfbbb4c50c160\nsycon_ti4_design_bb7bfbbb4c50c160:\n"
     ".globl sycon_ti4_is_the_name_of_two_different_builds\nsycon_ti4_is_the_name_of_two_different_builds:\n"
     ".popsection\n.endif\n");
 
@@ -130,12 +130,12 @@ __asm__(BEGIN(sycon_ti4_pinned)
     ASM("ldr r7, [r1, #60]; eor r7, r7, r11; eors r2, r2, r7; eor r7, r9, r2")
     ASM("eor r11, r10, r6; str r2, [sp, #32]; ldr r2, [r1, #28]; str r0, [r0, #28]")
     ASM("str r11, [r0, #28]") /* y[1][2] */
+    /* Stage 1, share 3 */
     ASM("orn r7, r11, r7; eor r7, r7, lr; eors r3, r3, r7; str r0, [r0, #64]")
     ASM("str r3, [r0, #64]") /* y[3][1] */
     ASM("ldr r3, [r0, #24]; eor r7, r10, r3; orr lr, r3, r12; eor r5, r5, lr")
     ASM("eors r5, r5, r4; ldr lr, [r1, #4]; eor r5, r5, lr; str r0, [r0, #72]")
     ASM("str r5, [r0, #72]") /* y[3][3] */
-    /* Stage 1, share 3 */
     ASM("and r5, r7, r12; eor lr, r7, r8; and lr, lr, r6; eor lr, lr, r5")
     ASM("eor r4, r4, lr; str r0, [r0, #60]; str r4, [r0, #60]") /* y[3][0] */
     /* Stage 1, share 1 */
