@@ -33,7 +33,7 @@ VERILATOR_GUARD = """\
 `ifdef VERILATOR
 `ifndef SHARESMITH_MERGE_GATES
 `verilator_config
-public_flat_rd -module "{modules}" -var "n*"
+public_flat_rd -module "{modules}" -var "{wires}"
 `verilog
 `endif
 `endif
@@ -56,7 +56,7 @@ def emit_verilog(circuit: MaskedCircuit, sbox: SBox, top: str) -> str:
     return "\n".join(
         [
             _header(circuit, sbox, top),
-            VERILATOR_GUARD.format(modules=f"{top}_stage*"),
+            VERILATOR_GUARD.format(modules=f"{top}_stage*", wires="n*"),
             builder.top_module(),
             "// The modules below share this file, so that it can be copied alone.",
             "/* verilator lint_off DECLFILENAME */\n",

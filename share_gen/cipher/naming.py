@@ -112,17 +112,17 @@ class Namespace:
     """Hands out each identifier once. `reserved` are those that the generator uses itself."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
-        self._taken = set(reserved)
+        self.taken = set(reserved)
 
     def claim(self, name: str, origin: Origin | None = None) -> str:
         """Return `name`, or if that is taken `name_line46`, and after that `name_line46_v2`."""
-        if name in self._taken and origin:
+        if name in self.taken and origin and origin.line:
             name = f"{name}_line{origin.line}"
         unique, version = name, 1
-        while unique in self._taken:
+        while unique in self.taken:
             version += 1
             unique = f"{name}_v{version}"
-        self._taken.add(unique)
+        self.taken.add(unique)
         return unique
 
 
@@ -130,7 +130,9 @@ def _assignment_name(target: Bits, value: Bits) -> str:
     written, read = bits_name(target.wires), leaves([value])
     own = {wire.node for wire in target.wires}
     others = {wire.node for wire in read} - own
-    sources = bits_name(wire for node in others for wire in node.bits.wires)
+    # A block's length only cuts and pads it, so the block's name says enough.
+    named = {node for node in others if (node.op, node.name) != ("input", "length")} or others
+    sources = bits_name(wire for node in named for wire in node.bits.wires)
     if not read:
         return f"set_{written}"
     if all(wire.node not in own for wire in read):

@@ -10,6 +10,7 @@ from sharesmith._masked_rtl.emit.control.cycles import (
     break_loops,
     in_order,
     rests_after_reset,
+    search,
     separate_transfers,
 )
 from sharesmith._masked_rtl.emit.control.graph import (
@@ -17,9 +18,11 @@ from sharesmith._masked_rtl.emit.control.graph import (
     Branch,
     Collect,
     Pause,
-    Place,
-    Point,
     Pulse,
+    State,
+    Vertex,
+    remark,
+    step_name,
 )
 from sharesmith._masked_rtl.emit.control.pacing import (
     best_limit,
@@ -35,6 +38,7 @@ from sharesmith._share_gen.cipher.language.expressions import rewrite, source
 from sharesmith._share_gen.cipher.language.operation import PARTIAL_FLAG, with_release
 from sharesmith._share_gen.cipher.layer_sharing import aligned
 from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.naming import identifier
 from sharesmith._share_gen.cipher.program import (
     Assign,
     Blocks,
@@ -74,28 +78,31 @@ def control_input(name: str) -> Bits:
     return source("input", name, 1)
 
 
-def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Point]:
-    """Return every point, the place of reset first. Within a cycle, the token only moves down."""
+def build_flow(masked: MaskedProgram, architecture: Architecture) -> list[Vertex]:
+    """Return every vertex, the state of reset first. Within a cycle, each edge leads further on."""
     start = _graph(masked, architecture)
     if masked.shares > 1 and not architecture.direct:
-        points = in_order(start)
-        timeline = Timeline(points, masked.program, architecture.interface)
+        vertices = in_order(start)
+        timeline = Timeline(vertices, masked.program, architecture.interface)
         requests = standard_requests(masked.program, architecture.hold)
         draws = [[draws_at(cycle, masked) for cycle in timeline.cycles(r)] for r in requests]
-        if limit := best_limit(draws, draws_at(points, masked)):
+        if limit := best_limit(draws, draws_at(vertices, masked)):
             start = _graph(with_short_refreshes(masked, limit), architecture)
             separate_draws(start, masked, limit)
     return in_order(start)
 
 
-def _graph(masked: MaskedProgram, architecture: Architecture) -> Place:
+def _graph(masked: MaskedProgram, architecture: Architecture) -> State:
     bodies = [_released_early(body) for body in masked.program.operations.values()]
     if masked.shares == 1:
         bodies = [with_cycle_ends(body, architecture.unroll) for body in bodies]
     builder, interface = _Builder(architecture, bodies), architecture.interface
-    start = Place(label="idle")
+    start = State(label="idle")
     done = Action([] if interface.starts_in_reset else [start], (Pulse("done"),))
     entries = [builder.body(body, done) for body in bodies]
+    for name, first in zip(masked.program.operations, entries, strict=True):
+        for vertex in search(first, lambda vertex: vertex is not done, set()):
+            vertex.operation = name
     entry = Branch(entries, condition=control_input(DECRYPT)) if entries[1:] else entries[0]
     if valid := interface.operation.valid:
         entry = Branch([start, entry], condition=control_input(valid))
@@ -117,7 +124,7 @@ class _Builder:
             width = max(1, (loop.count - 1).bit_length())
             self._widths[loop.counter] = max(width, self._widths.get(loop.counter, 0))
 
-    def body(self, body: Body, following: Point) -> Point:
+    def body(self, body: Body, following: Vertex) -> Vertex:
         groups = [list(group) for _, group in groupby(body, lambda s: isinstance(s, Assign))]
         for group in reversed(groups):
             # Inside the primitive a run of assignments is one action: it needs one multiplexer.
@@ -129,7 +136,8 @@ class _Builder:
                 following = self._statement(statement, following)
         return following
 
-    def _statement(self, statement: Statement, following: Point) -> Point:
+    def _statement(self, statement: Statement, following: Vertex) -> Vertex:
+        origin = statement.origin
         match statement:
             case Assign():
                 return Action([following], (self._assignment(statement),))
@@ -138,75 +146,80 @@ class _Builder:
             case Layer() | Refresh() | SeedGuards():
                 return Action([following], (statement,))
             case NewCycle():
-                return Place([following], f"{self._call}round")
+                return State([following], f"{self._call}round", origin=origin)
             case Release():
                 return Action([following], (Pulse("release"),))
             case Send():
                 return self._send(replace(statement, value=self._value(statement.value)), following)
             case When(condition, body, otherwise):
                 arms = [self.body(otherwise, following), self.body(body, following)]
-                return Branch(arms, condition=self._value(condition))
+                return Branch(arms, condition=self._value(condition), origin=origin)
             case While(condition, body):
-                test = Branch(condition=self._value(condition))
+                test = Branch(condition=self._value(condition), origin=origin)
                 test.successors = [following, self.body(body, test)]
                 return test
             case Pause():
-                return Place([following], statement.label)
+                return State([following], statement.label, origin=origin)
             case Rounds(body=()):
-                return Place([following], "pause")
+                return State([following], "pause", origin=origin)
             case Rounds():
                 return self._rounds(statement, following)
             case Blocks():
                 return self._blocks(statement, following)
-            case Call(_, body):
-                outer, self._call = self._call, "call_"
+            case Call(name, body):
+                outer, self._call = self._call, f"{identifier(name)}_"
                 following, self._call = self.body(body, following), outer
                 return following
         raise TypeError(statement)
 
-    def _layer(self, layer: Layer, following: Point) -> Point:
+    def _layer(self, layer: Layer, following: Vertex) -> Vertex:
         if self._architecture.direct and (parts := _in_place_stages(layer)):
             for part in reversed(parts):
                 following = self._layer(part, following)
             return following
-        last = layer.circuit.latency
-        following = Action([following], (Collect(layer),))
+        last, origin = layer.circuit.latency, layer.origin
+        following = Action([following], (Collect(layer, origin=origin),))
         if not self._architecture.direct:
-            following = Place([following], f"{self._call}{layer.name}_done")
+            following = State([following], f"{self._call}{layer.name}_done", origin=origin)
         for stage in reversed(range(last + 1)):
             if stage < last or not self._architecture.direct:
                 # What a layer has read must not stay beside what it has made of it.
                 spent = Bits(wire for row in layer.writes for wire in row.wires)
-                following = Action([following], (Assign(spent, constant(0, len(spent))),))
+                why = remark("clear what this layer has read, until its output is ready", origin)
+                following = Action(
+                    [following], (Assign(spent, constant(0, len(spent)), origin=why),)
+                )
             label = f"{self._call}{layer.name}_stage{stage + 1}"
-            following = Place([following], label, (layer, stage))
+            following = State([following], label, (layer, stage), origin=origin)
         return following
 
-    def _send(self, send: Send, following: Point) -> Point:
+    def _send(self, send: Send, following: Vertex) -> Vertex:
         ready = self._architecture.interface.output_ready
         if ready is None:
             return Action([following], (send,))
-        place = Place(label=f"send_{send.kind}")
-        wait = Branch([place, following], condition=control_input(ready))
-        place.successors = [Action([wait], (send,))]
-        return place
+        state = State(label=step_name(send), origin=send.origin)
+        wait = Branch([state, following], condition=control_input(ready))
+        state.successors = [Action([wait], (send,))]
+        return state
 
-    def _rounds(self, loop: Rounds, following: Point) -> Point:
+    def _rounds(self, loop: Rounds, following: Vertex) -> Vertex:
         counter = source("counter", loop.counter, self._widths[loop.counter])
-        step = Action(steps=(Assign(counter, rewrite(counter + 1)),))
+        step = Action(steps=(Assign(counter, rewrite(counter + 1), origin=loop.origin),))
         is_last = rewrite(lookup([0] * (loop.count - 1) + [1], counter, 1))
-        step.successors = [self.body(loop.body, Branch([step, following], condition=is_last))]
-        return Action(step.successors[:], (Assign(counter, constant(0, len(counter))),))
+        test = Branch([step, following], condition=is_last, origin=loop.origin)
+        step.successors = [self.body(loop.body, test)]
+        clear = Assign(counter, constant(0, len(counter)), origin=loop.origin)
+        return Action(step.successors[:], (clear,))
 
-    def _blocks(self, loop: Blocks, following: Point) -> Point:
-        take = Action(steps=(Pulse("take", loop),))
-        entry: Point = take
+    def _blocks(self, loop: Blocks, following: Vertex) -> Vertex:
+        take = Action(steps=(Pulse("take", loop, origin=loop.origin),))
+        entry: Vertex = take
         if valid := self._architecture.interface.block.valid:
-            entry = Place(label=f"wait_{loop.stream}")
+            entry = State(label=f"wait_{loop.stream}", origin=loop.origin)
             entry.successors = [Branch([entry, take], condition=control_input(valid))]
         again = following
         if loop.last.wires != (ONE,):
-            again = Branch([entry, following], condition=loop.last)
+            again = Branch([entry, following], condition=loop.last, origin=loop.origin)
         body, tail = loop.body, loop.body[-1]
         if isinstance(tail, When):
             # An arm that only the last block takes leaves the loop directly. What it does late then
@@ -218,12 +231,12 @@ class _Builder:
                     self.body(tail.otherwise, following if skips else again),
                     self.body(tail.body, following if ends else again),
                 ]
-                body, again = body[:-1], Branch(arms, condition=tail.condition)
+                body, again = body[:-1], Branch(arms, condition=tail.condition, origin=tail.origin)
         take.successors = [self.body(body, again)]
         return entry
 
     def _assignment(self, statement: Assign) -> Assign:
-        return Assign(statement.target, self._value(statement.value))
+        return replace(statement, value=self._value(statement.value))
 
     def _value(self, value: Bits) -> Bits:
         """Loops at one depth share a counter, as wide as the longest of them needs."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sharesmith._masked_rtl.emit.control.cycles import in_order
-from sharesmith._masked_rtl.emit.control.graph import Action, Place, Point
+from sharesmith._masked_rtl.emit.control.graph import Action, State, Vertex, state_before
 from sharesmith._share_gen.cipher.language.bits import Bits
 from sharesmith._share_gen.cipher.language.expressions import leaves
 from sharesmith._share_gen.cipher.masking import MaskedProgram
@@ -48,15 +48,15 @@ class Draw(NamedTuple):
 Draws = tuple[Draw, ...]
 
 
-def draws_at(points: Iterable[Point], masked: MaskedProgram) -> Draws:
-    """Return what the token draws as it passes some points."""
+def draws_at(vertices: Iterable[Vertex], masked: MaskedProgram) -> Draws:
+    """Return the fresh bits that are drawn on a path."""
     draws = []
-    for point in points:
-        if isinstance(point, Place) and point.stage and point.stage[0].fresh_bits:
-            layer, stage = point.stage
+    for vertex in vertices:
+        if isinstance(vertex, State) and vertex.stage and vertex.stage[0].fresh_bits:
+            layer, stage = vertex.stage
             bits = layer.lanes * layer.circuit.stages[stage].random_bits
             draws.append(Draw(bits, bits))
-        for step in point.steps if isinstance(point, Action) else ():
+        for step in vertex.steps if isinstance(vertex, Action) else ():
             if isinstance(step, Refresh | SeedGuards):
                 bits = masked.fresh_bits(step)
                 draws.append(Draw(bits, masked.shares - 1 if isinstance(step, Refresh) else bits))
@@ -111,7 +111,9 @@ def with_short_refreshes(masked: MaskedProgram, limit: int) -> MaskedProgram:
             for bits in draw.parts(limit):
                 parts.append(wires[: bits // draw.unit])
                 wires = wires[bits // draw.unit :]
-            result += _in_parts(result.pop(), parts)
+            result += (
+                replace(part, origin=statement.origin) for part in _in_parts(result.pop(), parts)
+            )
         return tuple(result)
 
     def inside(statement: Statement) -> Body:
@@ -137,34 +139,34 @@ def _in_parts(before: Statement, parts: Sequence[Bits]) -> Iterator[Statement]:
         yield from (Assign(*map(Bits, zip(*own, strict=True))), Refresh(part))
 
 
-def separate_draws(start: Place, masked: MaskedProgram, limit: int) -> None:
+def separate_draws(start: State, masked: MaskedProgram, limit: int) -> None:
     """Start a new cycle before a draw that may not fit, or before the load that it refreshes.
 
     Where paths join, do so before the join: a loop must not pay in each pass for its entry.
     """
-    points = in_order(start)
-    own = {point: sum(draw.bits for draw in draws_at([point], masked)) for point in points}
-    arrivals = Counter(successor for point in points for successor in point.successors)
-    rest_of_cycle: dict[Point, int] = {}
-    for point in reversed(points):
-        onward = (rest_of_cycle[p] for p in point.successors if not isinstance(p, Place))
-        rest_of_cycle[point] = own[point] + max(onward, default=0)
+    vertices = in_order(start)
+    own = {vertex: sum(draw.bits for draw in draws_at([vertex], masked)) for vertex in vertices}
+    arrivals = Counter(successor for vertex in vertices for successor in vertex.successors)
+    rest_of_cycle: dict[Vertex, int] = {}
+    for vertex in reversed(vertices):
+        onward = (rest_of_cycle[p] for p in vertex.successors if not isinstance(p, State))
+        rest_of_cycle[vertex] = own[vertex] + max(onward, default=0)
 
-    def needed(point: Point) -> int:
-        if arrivals[point] > 1:
-            return rest_of_cycle[point]
-        is_load = isinstance(point, Action) and isinstance(point.steps[-1], Assign)
-        refresh = point.successors[0] if is_load else None
-        return own[refresh] if isinstance(refresh, Action) else own[point]
+    def needed(vertex: Vertex) -> int:
+        if arrivals[vertex] > 1:
+            return rest_of_cycle[vertex]
+        is_load = isinstance(vertex, Action) and isinstance(vertex.steps[-1], Assign)
+        refresh = vertex.successors[0] if is_load else None
+        return own[refresh] if isinstance(refresh, Action) else own[vertex]
 
-    drawn: dict[Point, int] = {}
-    waits: dict[Point, Place] = {}
-    for point in points:
-        so_far = drawn.get(point, 0) + own[point]
-        for arm, successor in enumerate(point.successors):
-            if isinstance(successor, Place):
+    drawn: dict[Vertex, int] = {}
+    waits: dict[Vertex, State] = {}
+    for vertex in vertices:
+        so_far = drawn.get(vertex, 0) + own[vertex]
+        for arm, successor in enumerate(vertex.successors):
+            if isinstance(successor, State):
                 continue
             if so_far and so_far + needed(successor) > limit:
-                point.successors[arm] = waits.setdefault(successor, Place([successor], "draw"))
+                vertex.successors[arm] = waits.setdefault(successor, state_before(successor))
             else:
                 drawn[successor] = max(drawn.get(successor, 0), so_far)

@@ -1,11 +1,11 @@
-"""Follows the controller's token through one operation, for a caller that never stalls."""
+"""Follows the controller through one operation, for a caller that never stalls."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sharesmith._masked_rtl.emit.control.graph import Action, Branch, Place, Point, Pulse, Step
+from sharesmith._masked_rtl.emit.control.graph import Action, Branch, Pulse, State, Step, Vertex
 from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface
 from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
 from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant
@@ -18,12 +18,12 @@ class Timeline:
     """Computes only the public values that the branches depend on."""
 
     def __init__(
-        self, points: Sequence[Point], program: Program, interface: type[Interface]
+        self, vertices: Sequence[Vertex], program: Program, interface: type[Interface]
     ) -> None:
-        self._start, self._program, self._interface = points[0], program, interface
-        actions = (point for point in points if isinstance(point, Action))
+        self._start, self._program, self._interface = vertices[0], program, interface
+        actions = (vertex for vertex in vertices if isinstance(vertex, Action))
         writes = {s: found for a in actions for s in a.steps if (found := _as_assignment(s))}
-        steering = _sources(point.condition for point in points if isinstance(point, Branch))
+        steering = _sources(vertex.condition for vertex in vertices if isinstance(vertex, Branch))
         self._writes: dict[Step, Assign] = {}
         while more := {
             step: write
@@ -34,18 +34,18 @@ class Timeline:
             steering |= _sources(write.value for write in more.values())
         self._compiled: dict[Bits, Evaluator] = {}
 
-    def cycles(self, request: Request) -> list[list[Point]]:
-        """Return the points that the token passes in each cycle, up to the operation's end."""
+    def cycles(self, request: Request) -> list[list[Vertex]]:
+        """Return the vertices that each cycle passes, up to the operation's end."""
         self._values = defaultdict(int, operation_inputs(request))
         self._values |= {f"input {port}": 1 for port in self._interface.stall_ports()}
         self._values[f"input {DECRYPT}"] = request.operation == "decrypt"
-        cycles: list[list[Point]] = []
-        point, blocks = self._start, list[bytes]()
+        cycles: list[list[Vertex]] = []
+        vertex, blocks = self._start, list[bytes]()
         while True:
-            if isinstance(point, Place):
+            if isinstance(vertex, State):
                 cycles.append([])
-            cycles[-1].append(point)
-            for step in point.steps if isinstance(point, Action) else ():
+            cycles[-1].append(vertex)
+            for step in vertex.steps if isinstance(vertex, Action) else ():
                 if step == Pulse("done"):
                     return cycles
                 if isinstance(step, Pulse) and (loop := step.loop):
@@ -56,8 +56,8 @@ class Timeline:
                     self._values |= block_inputs(self._program, loop.stream, data, not blocks)
                 elif write := self._writes.get(step):
                     self._assign(write)
-            point = point.successors[
-                self._read(point.condition) if isinstance(point, Branch) else 0
+            vertex = vertex.successors[
+                self._read(vertex.condition) if isinstance(vertex, Branch) else 0
             ]
 
     def _read(self, value: Bits) -> int:

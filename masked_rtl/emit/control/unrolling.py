@@ -33,11 +33,11 @@ def with_cycle_ends(body: Body, unroll: int) -> Body:
 
     def mark(statement: Statement) -> Iterator[Statement]:
         if isinstance(statement, Layer):
-            yield NewCycle()
+            yield NewCycle(origin=statement.origin)
         if isinstance(statement, Call):
             inner = transform(statement.body, lambda found: _unrolled(found, unroll))
             if not any(isinstance(found, Rounds) and _is_nonlinear(found) for found in walk(inner)):
-                inner = (NewCycle(), *_without_cycle_ends(inner))
+                inner = (NewCycle(origin=statement.origin), *_without_cycle_ends(inner))
             statement = replace(statement, body=inner)
         yield statement
 
@@ -59,11 +59,13 @@ def _unrolled(loop: Statement, unroll: int) -> Body:
     copies = [_round(plain, loop, j, unroll, counter) for j in range(unroll)]
     first = next(k for k, s in enumerate(copies[0]) if _is_nonlinear(s))
     whole = loop.count - unroll * (passes - 1)
-    body = [*copies[0][:first], NewCycle(), *copies[0][first:]]
+    body = [*copies[0][:first], NewCycle(origin=loop.origin), *copies[0][first:]]
     body += [s for copy in copies[1:whole] for s in copy]
     if spare := tuple(s for copy in copies[whole:] for s in copy):
-        body.append(When(rewrite(lookup([1] * (passes - 1), counter, 1)), spare))
-    return (Rounds(passes, loop.counter, tuple(body)),)
+        body.append(
+            When(rewrite(lookup([1] * (passes - 1), counter, 1)), spare, origin=loop.origin)
+        )
+    return (Rounds(passes, loop.counter, tuple(body), origin=loop.origin),)
 
 
 def _round(body: Body, loop: Rounds, offset: int, step: int, counter: Bits) -> Body:

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cache, partial
-from operator import eq
+from collections.abc import Iterable
 from typing import TypeVar
 
 from sharesmith._masked_rtl.emit.control.controller import Controller
 from sharesmith._masked_rtl.emit.control.flow import Architecture, build_flow
-from sharesmith._masked_rtl.emit.control.graph import Pulse, Step
+from sharesmith._masked_rtl.emit.control.graph import Branch, Pulse, State, comment, step_name
 from sharesmith._masked_rtl.emit.core.cascade import Activity, Cascade, Slot
-from sharesmith._masked_rtl.emit.core.datapath import Datapath, signal
+from sharesmith._masked_rtl.emit.core.datapath import Common, Datapath
 from sharesmith._masked_rtl.emit.core.erasure import ERASE, plan_erasure
 from sharesmith._masked_rtl.emit.core.hold import VERDICT_FLIP_FLOP, with_held_plaintext
-from sharesmith._masked_rtl.emit.core.printer import Printer, vector, wire_name, wrapped
-from sharesmith._masked_rtl.emit.core.seed import SeedPlan
-from sharesmith._masked_rtl.emit.core.units import Unit, plain_box
+from sharesmith._masked_rtl.emit.core.printer import (
+    Printer,
+    Wire,
+    live_wires,
+    signal,
+    vector,
+    wire_name,
+    wrapped,
+)
+from sharesmith._masked_rtl.emit.core.seed import SeedBits
+from sharesmith._masked_rtl.emit.core.units import LayerBuilder, plain_box
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits, Node, constant, lookup
-from sharesmith._share_gen.cipher.language.expressions import nodes, operands_of, operation, rewrite
+from sharesmith._share_gen.cipher.language.expressions import leaves
 from sharesmith._share_gen.cipher.language.operation import byte_mask, input_bits
 from sharesmith._share_gen.cipher.masking import MaskedProgram
+from sharesmith._share_gen.cipher.naming import Namespace, bits_name
 from sharesmith._share_gen.cipher.program import Layer, Refresh, SeedGuards, Send
 
 _Kind = TypeVar("_Kind")
@@ -51,34 +58,50 @@ class Core:
             masked, self._verdict = with_held_plaintext(masked, architecture.hold)
         self.masked, self.top, self.architecture = masked, top, architecture
         self.modules: dict[str, str] = {}
-        self.points = points = build_flow(masked, architecture)
-        self._cascade = Cascade(points)
-        self._controller = Controller(
-            points, self._cascade, self.interface.out_of_reset, self.interface.starts_in_reset
-        )
+        self.vertices = vertices = build_flow(masked, architecture)
+        self._cascade = Cascade(vertices)
+        self._registers = self._cascade.registers
+        self._names = names = Namespace(self._register_wires())
+        self._controller = Controller(vertices, self._cascade, self.interface, names)
         self.states = self._controller.states()
-        self._stages: dict[Layer, dict[int, Activity]] = defaultdict(dict)
-        for place in self._controller.places:
-            if place.stage:
-                runs = self._stages[place.stage[0]]
-                runs[place.stage[1]] = runs.get(place.stage[1], frozenset()) | {place}
-        self.seed = SeedPlan(masked, self._cascade.slots, list(self._stages), architecture.direct)
-        self._units = {
-            layer: Unit(top, f"{layer.name}_layer{number}", layer, self.modules)
-            for number, layer in enumerate(self._stages)
+        self._stages: dict[Layer, dict[int, Activity]] = defaultdict(lambda: defaultdict(frozenset))
+        for state in vertices:
+            if isinstance(state, State) and state.stage:
+                self._stages[state.stage[0]][state.stage[1]] |= {state}
+        self.seed = SeedBits(masked, self._cascade.slots, list(self._stages), architecture.direct)
+        self._layers = {
+            layer: LayerBuilder(
+                top, names.claim(step_name(layer), layer.origin), layer, self.modules
+            )
+            for layer in self._stages
         }
         self._zeros = {
-            slot: signal(f"zero{number}", len(step.target))
-            for number, (slot, step) in enumerate(self._steps(Refresh))
+            slot: signal(
+                names.claim(f"zero_{bits_name(step.target.wires)}", step.origin),
+                len(step.target),
+            )
+            for slot, step in self._steps(Refresh)
         }
         plain = {box.name: box for _, box in self._steps(Layer) if len(box.writes) > 1}
-        self._boxes = {name: f"{top}_{name}_plain" for name in plain}
-        self.modules |= {module: plain_box(module, plain[n]) for n, module in self._boxes.items()}
+        boxes = {name: f"{top}_{name}_plain" for name in plain}
+        self._boxes = list(boxes.values())
+        self.modules |= {module: plain_box(module, plain[n]) for n, module in boxes.items()}
         erased = masked.secrecy.registers | masked.keyed_registers if self.interface.erases else ()
         self._erasure = plan_erasure(self._cascade.slots, erased)
         self._share_wires = self._name_share_wires()
-        self._paths = [self._datapath(first) for first in (True, False)[: masked.shares]]
-        self._registers = list(dict.fromkeys(wire.node for wire in self._paths[0].writers))
+        outputs = {
+            layer: signal(f"{built.name}_y", layer.lanes * len(layer.writes))
+            for layer, built in self._layers.items()
+        }
+        self._common = Common(
+            masked, self._cascade, names, self._controller.enable, self._port_wiring(),
+            self._derived_inputs(), outputs, self._zeros, list(boxes), self._erasure,
+        )  # fmt: skip
+        self._paths = [Datapath(self._common, first) for first in (True, False)[: masked.shares]]
+        self._writers: dict[Bit, set[Activity]] = defaultdict(set)
+        for slot in self._cascade.slots:
+            for wire in slot.writes:
+                self._writers[wire].add(slot.enable)
         self._clocks = self._gated_clocks()
         self.body = self._top_lines()
 
@@ -87,55 +110,43 @@ class Core:
             (slot, s) for slot in self._cascade.slots for s in slot.steps if isinstance(s, kind)
         ]
 
-    def _active(self, chosen: Callable[[Step], bool]) -> str:
-        slots = (slot for slot in self._cascade.slots if any(map(chosen, slot.steps)))
-        return self._controller.enable(*(slot.enable for slot in slots))
+    def _register_wires(self) -> Iterable[str]:
+        """The names that follow from a description's, which no other wire may take."""
+        for register in self._registers:
+            for stem in (wire_name(register), f"{register.name}_d"):
+                yield from (stem, f"{stem}_clk", f"{stem}_gate")
+                yield from (f"{stem}_s{share}" for share in range(self.masked.shares))
 
     def _name_share_wires(self) -> dict[str, list[str]]:
         """For each source that a share module has of its own, the top's wire for each share."""
         shares = range(self.masked.shares)
         wires = {name: list(self.interface.inputs[name]) for name in self.interface.shared}
-        stems = [f"{name}_q" for name in self.masked.secrecy.registers]
-        stems += [f"{unit.name}_y" for unit in self._units.values()]
+        stems = [wire_name(register) for register in self._registers if self._is_secret(register)]
+        stems += [f"{built.name}_y" for built in self._layers.values()]
         stems += [zero.wires[0].node.name for zero in self._zeros.values()]
         return wires | {stem: [f"{stem}_s{share}" for share in shares] for stem in stems}
 
-    def _datapath(self, first_share: bool) -> Datapath:
-        outputs = {
-            layer: signal(f"{unit.name}_y", layer.lanes * len(layer.writes))
-            for layer, unit in self._units.items()
-        }
-        return Datapath(
-            self.masked,
-            self._cascade.slots,
-            first_share=first_share,
-            enable_wire=self._controller.enable_wire,
-            inputs=self._port_wiring(),
-            layer_outputs=outputs,
-            zero_sharings=self._zeros,
-            never_held=self._cascade.never_held,
-            boxes=list(self._boxes),
-            erasure=self._erasure,
-        )
-
     def _port_wiring(self) -> dict[Bit, Bit]:
-        """Map the program's inputs to the ports. Unless the caller pads, zero spare bytes."""
-        cipher, wiring = self.masked.program.cipher, dict[Bit, Bit]()
+        wiring: dict[Bit, Bit] = {}
         for name, (port, *_) in self.interface.inputs.items():
-            bits = input_bits(cipher, name)
+            bits = input_bits(self.masked.program.cipher, name)
             wired = bits if name in self.interface.shared else signal(port, len(bits))
             wiring.update(zip(bits.wires, wired.wires, strict=True))
-        if not self.interface.variant.caller_pads and not cipher.output_bytes:
-            length = input_bits(cipher, "length")
-            derived = {
-                name: input_bits(cipher, name) & byte_mask(cipher) for name in ("message", "ad")
-            }
-            derived["partial"] = lookup([1] * cipher.block_bytes, length, 1)
-            ports = dict(wiring)
-            for name, value in derived.items():
-                value = rewrite(value, lambda wire: ports.get(wire, wire))
-                wiring.update(zip(input_bits(cipher, name).wires, value.wires, strict=True))
         return wiring
+
+    def _derived_inputs(self) -> dict[Bits, Wire]:
+        """Unless the caller pads, the core zeroes spare bytes and sees that a block is short."""
+        cipher = self.masked.program.cipher
+        if self.interface.variant.caller_pads or cipher.output_bytes:
+            return {}
+        is_short = lookup([1] * cipher.block_bytes, input_bits(cipher, "length"), 1)
+        derived = {input_bits(cipher, "partial"): Wire(signal("block_is_short"), is_short)}
+        for name in ("message", "ad"):
+            bits, text = input_bits(cipher, name), f"The block of {name}, with zeros past its end"
+            derived[bits] = Wire(
+                signal(f"{name}_block", len(bits)), bits & byte_mask(cipher), (text,)
+            )
+        return derived
 
     def _is_secret(self, register: Node) -> bool:
         return self.masked.secrecy.is_secret_source(register)
@@ -146,9 +157,10 @@ class Core:
             return {}
         layers = (s for s in self.masked.program.statements() if isinstance(s, Layer))
         busy = {wire.node for layer in layers for row in layer.writes for wire in row.wires}
-        writers = self._paths[0].writers
         return {
-            register: self._controller.enable(*(a for w in register.bits.wires for a in writers[w]))
+            register: self._controller.enable(
+                f"write_{register.name}", frozenset().union(*self._all_writers(register))
+            )
             + f" | {ERASE}" * (register.bits.wires[0] in self._erasure.bits)
             for register in self._registers
             if register not in busy
@@ -156,13 +168,17 @@ class Core:
             and self._cascade.never_held.isdisjoint(register.bits.wires)
         }
 
+    def _all_writers(self, register: Node) -> set[Activity]:
+        return set().union(*(self._writers[wire] for wire in register.bits.wires))
+
     def _next(self, path: Datapath, register: Node) -> Bits:
-        wires = register.bits.wires
-        if register in self._clocks:
-            every = set().union(*(self._paths[0].writers[wire] for wire in wires))
-            simpler = {w: path.next_if_written[w] for w in wires if path.writers[w] == every}
-            return Bits(simpler.get(wire) or path.next.get(wire, wire) for wire in wires)
-        return Bits(path.next.get(wire, wire) for wire in wires)
+        every = self._all_writers(register) if register in self._clocks else None
+        return Bits(
+            path.next_if_written[wire]
+            if self._writers[wire] == every
+            else path.next.get(wire, wire)
+            for wire in register.bits.wires
+        )
 
     def _sent(self, path: Datapath, ports: tuple[str, ...]) -> Bits:
         """An output is zero unless it is valid, or else a bare tap on what it sends."""
@@ -171,86 +187,111 @@ class Core:
         for kind, enable, sent in path.sent:
             if self.interface.outputs[kind] == ports:
                 wide = sent.widened(width)
-                value = (
-                    wide
-                    if value is None
-                    else operation("select", enable.repeated(width), value, wide)
-                )
+                if value is not None:
+                    wide = Node(
+                        "select", width, operands=(enable.repeated(width), value, wide)
+                    ).bits
+                value = wide
         return constant(0, width) if value is None else value
 
-    def _share_module(self, path: Datapath, name: str) -> tuple[dict[str, list[str]], Printer]:
-        """Write the cascade of one share. Return its own ports' wires by share, and its printer."""
+    def _printer(self, wires: list[Wire], outputs: Iterable[Bits], names: Namespace) -> Printer:
+        tables = {bits.wires[0].node for bits in self._common.tables.values()}
+        printer = Printer(names, self._boxes, tables)
+        printer.declare(wires, outputs)
+        return printer
+
+    def _share_module(self, path: Datapath, name: str) -> tuple[dict[str, list[str]], list[Bits]]:
+        """Write the cascade of one share. Return each port's wires, and the public inputs."""
         shares = range(self.masked.shares)
         secrets = filter(self._is_secret, self._registers)
         values = {f"{register.name}_d": self._next(path, register) for register in secrets}
-        wires = {port: [f"{port}_s{share}" for share in shares] for port in values}
+        outputs = {port: [f"{port}_s{share}" for share in shares] for port in values}
         for channel in self.interface.output_channels:
             ports = self.interface.ports_of(channel)
             values[f"sent_{channel.stem}"] = self._sent(path, ports)
-            wires[f"sent_{channel.stem}"] = list(ports)
-        own: set[Bit] = set()
-        for node in nodes(values.values()):
-            is_source = bool(node.name) and wire_name(node) in self._share_wires
-            own.update(
-                w for w in node.bits.wires if is_source or not own.isdisjoint(operands_of(w))
+            outputs[f"sent_{channel.stem}"] = list(ports)
+        wires = live_wires(path.wires.values(), values.values())
+        read = [*(wire.value for wire in wires), *values.values()]
+        sources = {bit.node for bit in leaves(read)}.difference(path.wires)
+        inputs = {
+            wire_name(node): self._common.wires[node].bits
+            if node in self._common.wires
+            else node.bits
+            for node in sorted(
+                sources, key=lambda n: (wire_name(n) not in self._share_wires, n.name)
             )
-        printer = Printer(values.values(), list(self._boxes.values()), own.__contains__)
-        inputs = {wire_name(node): node.width for node in printer.sources}
-        wires |= {port: self._share_wires[port] for port in inputs}
-        inputs |= {port: len(bits) for port, bits in printer.ports.items()}
-        ports_ = [f"  input  wire {vector(width)}{port}" for port, width in inputs.items()]
-        ports_ += [f"  output wire {vector(len(value))}{port}" for port, value in values.items()]
+        }
+        printer = self._printer(wires, values.values(), Namespace(self._names.taken))
+        printer.lines.append("\n  // The values at the end of the cycle")
+        for port, value in values.items():
+            printer.lines.append(wrapped(f"assign {port} =\n{printer.text(value, port)};"))
+        header = [
+            f"  input  wire {vector(bits.wires[0].node.width, bits.wires[0].place)}{port}"
+            for port, bits in inputs.items()
+        ]
+        header += [f"  output wire {vector(len(value))}{port}" for port, value in values.items()]
         self.modules[name] = "\n".join(
             [
-                "// All that is linear, for one share alone. Share 0 takes the constants.",
+                "// All that is linear, for one share alone. Only share 0 takes public terms.",
                 '(* keep_hierarchy = "yes" *)',
                 f"module {name} (",
-                ",\n".join(ports_),
+                ",\n".join(header),
                 ");",
                 *printer.lines,
-                *(wrapped(f"assign {port} = {printer.text(v)};") for port, v in values.items()),
                 "endmodule\n",
             ]
         )
-        return wires, printer
+        connected = {port: self._share_wires.get(port, [port] * len(shares)) for port in inputs}
+        return connected | outputs, [
+            b for port, b in inputs.items() if port not in self._share_wires
+        ]
 
     def _top_lines(self) -> list[str]:
         names = [f"{self.top}_linear_first", f"{self.top}_linear_later"][: len(self._paths)]
         built = [self._share_module(*pair) for pair in zip(self._paths, names, strict=True)]
         path, taps = self._paths[0], self._cascade.taps
-        wiring = self._port_wiring()
         conditions = {
             branch: path.conditions[taps[branch]]
             if branch in taps
-            else rewrite(branch.condition, lambda wire: wiring.get(wire, wire))
-            for branch in self._controller.branches
+            else path.at_start(branch.condition)
+            for branch in self.vertices
+            if isinstance(branch, Branch)
         }
         public = {r: self._next(path, r) for r in self._registers if not self._is_secret(r)}
-        exported = [bits for _, printer in built for bits in printer.ports.values()]
-        printer = Printer(
-            [*conditions.values(), *public.values(), *exported], list(self._boxes.values())
-        )
-
-        logic = ["\n  // Public values", *printer.lines, *self._seed_lines(), *self._unit_lines()]
+        read = [*conditions.values(), *public.values(), *(b for _, bits in built for b in bits)]
+        printer = self._printer(live_wires(self._common.wires.values(), read), read, self._names)
+        logic = [
+            *self._seed_lines(),
+            *self._layer_lines(),
+            "\n  // ---- Linear logic, share by share",
+        ]
         for share in range(self.masked.shares):
-            wires, own = built[min(share, 1)]
-            connections = [f".{port}({by_share[share]})" for port, by_share in wires.items()]
-            connections += [f".{port}({printer.text(bits)})" for port, bits in own.ports.items()]
-            logic += [
-                f"\n  {names[min(share, 1)]} linear{share} (",
-                wrapped(", ".join(connections) + ");", "    "),
-            ]
-        logic += ["", *self._register_lines({r: printer.text(v) for r, v in public.items()})]
-        logic += ["", *self._verdict_lines(), *self._control_output_lines()]
-        logic += ["", *self._controller.logic({b: printer.text(c) for b, c in conditions.items()})]
-        return [*self._controller.declarations(), "", *self._declarations(), *logic]
+            wires = built[min(share, 1)][0]
+            connections = (f"    .{port}({by_share[share]})" for port, by_share in wires.items())
+            logic += [f"  {names[min(share, 1)]} linear{share} (", ",\n".join(connections), "  );"]
+        updates = {r: printer.text(value, r.name) for r, value in public.items()}
+        logic += ["\n  // ---- Register updates", *self._register_lines(updates)]
+        logic += [
+            *self._verdict_lines(),
+            "\n  // ---- Control outputs",
+            *self._control_output_lines(),
+        ]
+        logic += self._controller.logic(lambda b, name: printer.condition(conditions[b], name))
+        return [
+            *self._controller.declarations(),
+            "\n  // ---- Registers",
+            *self._declarations(),
+            "\n  // ---- Public values",
+            *printer.lines,
+            *logic,
+        ]
 
     def _verdict_lines(self) -> Iterable[str]:
         if self._verdict:
             shares = " ^ ".join(self._share_wires[wire_name(self._verdict)])
-            yield "  // Only here are shares joined. They are zero in all cycles but one."
+            yield "\n  // Only here are shares joined. They are zero in all cycles but one."
             joined = f"{self.interface.out_of_reset} & ({shares})"
-            yield wrapped(f"always @(posedge clk) {VERDICT_FLIP_FLOP} <= {joined};") + "\n"
+            yield wrapped(f"always @(posedge clk) {VERDICT_FLIP_FLOP} <= {joined};")
 
     def _declarations(self) -> Iterable[str]:
         if self.interface.erases:
@@ -264,7 +305,7 @@ class Core:
                 wires = (f"{register.name}_d_s{share}" for share in range(self.masked.shares))
                 yield wrapped(f"wire {size}{', '.join(wires)};")
         for name, width in {
-            u.guard_register: len(u.guards) for u in self._units if u.guards
+            layer.guard_register: len(layer.guards) for layer in self._layers if layer.guards
         }.items():
             yield f"  reg {vector(width)}{name};"
 
@@ -278,54 +319,69 @@ class Core:
                 yield f"  wire {clock};\n  {self.top}_clock_gate {name}_gate ({ports});"
             for share, wire in enumerate(self._share_wires.get(name, [name])):
                 value = public.get(register, f"{register.name}_d_s{share}")
-                yield wrapped(f"always @(posedge {clock}) {wire} <= {value};")
+                yield wrapped(f"always @(posedge {clock}) {wire} <=\n{value};")
 
     def _seed_lines(self) -> Iterable[str]:
+        yield from ["\n  // ---- Fresh sharings of zero"] * bool(self._zeros)
         for slot, zero in self._zeros.items():
-            width = len(zero)
+            size = vector(len(zero))
             first, *others = self._share_wires[zero.wires[0].node.name]
-            yield "\n  // A fresh sharing of zero"
-            for wire, row in zip(others, self.seed.rows(slot, width), strict=True):
-                yield f"  wire {vector(width)}{wire} = {row};"
-            yield f"  wire {vector(width)}{first} = {' ^ '.join(others)};"
+            yield from (f"  // {text}" for text in [comment(slot.steps[0].origin)] if text)
+            for wire, row in zip(others, self.seed.rows(slot, len(zero)), strict=True):
+                yield f"  wire {size}{wire} = {row};"
+            yield wrapped(f"wire {size}{first} =\n{' ^ '.join(others)};")
 
-    def _unit_lines(self) -> Iterable[str]:
+    def _layer_lines(self) -> Iterable[str]:
         guards: dict[str, list[str]] = defaultdict(list)
         for slot, step in self._steps(SeedGuards):
-            enable = self._controller.enable(slot.enable)
+            enable = self._controller.enable(step_name(step), slot.enable)
             guards[step.register].append(
                 f"if ({enable}) {step.register} <= {self.seed.rows(slot, step.width)[0]};"
             )
-        for layer, unit in self._units.items():
-            running = [self._controller.enable(a) for _, a in sorted(self._stages[layer].items())]
+        for layer, built in self._layers.items():
+            line = comment(layer.origin)
+            running = [
+                self._controller.enable(f"{built.name}_stage{stage + 1}", activity, [line])
+                for stage, activity in sorted(self._stages[layer].items())
+            ]
             rows = [
                 [self._share_text(row, k) for row in layer.reads] for k in range(self.masked.shares)
             ]
-            unit.build(rows, running, self.seed.pads(layer), self.architecture.direct)
-            yield f"\n  // {unit.name}: {layer.lanes} lanes. Each wire holds one bit of every lane."
-            yield from unit.lines
+            built.build(rows, running, self.seed.pads(layer), self.architecture.direct)
+            yield f"\n  // ---- Masked layer {built.name}"
+            yield from [f"  // {line}"] * bool(line)
+            yield f"  // {layer.lanes} copies side by side. Copy k takes bit k of each input."
+            yield from built.lines
             size = vector(layer.lanes * len(layer.writes))
-            for wire, output in zip(self._share_wires[f"{unit.name}_y"], unit.outputs, strict=True):
-                yield f"  wire {size}{wire} = {output};"
+            for wire, output in zip(
+                self._share_wires[f"{built.name}_y"], built.outputs, strict=True
+            ):
+                yield wrapped(f"wire {size}{wire} =\n{output};")
             if layer.guards:
-                update = f"if ({running[0]}) {layer.guard_register} <= {unit.handed_on};"
+                update = f"if ({running[0]}) {layer.guard_register} <= {built.handed_on};"
                 guards[layer.guard_register].append(update)
         for register, updates in guards.items():
             erase = [f"if ({ERASE}) {register} <= 0;"] * self.interface.erases
-            yield wrapped(f"always @(posedge clk) {' else '.join(erase + updates)}")
+            yield "\n  // Changing of the guards: the first copy takes these from the last one."
+            yield wrapped("always @(posedge clk)\n" + "\nelse ".join(erase + updates))
 
     def _share_text(self, row: Bits, share: int) -> str:
-        @cache
-        def own(node: Node) -> Bits:
-            return signal(self._share_wires[wire_name(node)][share], node.width)
-
-        return Printer([]).text(Bits(own(wire.node).wires[wire.place] for wire in row.wires))
+        registers = {wire.node for wire in row.wires}
+        own = {r: signal(self._share_wires[wire_name(r)][share], r.width) for r in registers}
+        return Printer(self._names).text(Bits(own[w.node].wires[w.place] for w in row.wires), "")
 
     def _control_output_lines(self) -> Iterable[str]:
-        def sending(*kinds: str) -> str:
-            return self._active(lambda step: isinstance(step, Send) and step.kind in kinds)
+        def any_of(purpose: str, slots: Iterable[Slot]) -> str:
+            return self._controller.enable(purpose, frozenset().union(*(s.enable for s in slots)))
 
-        done, release = (self._active(partial(eq, Pulse(name))) for name in ("done", "release"))
+        def sending(*kinds: str) -> str:
+            slots = (slot for slot, send in self._steps(Send) if send.kind in kinds)
+            return any_of(f"output_{'_or_'.join(kinds)}", slots)
+
+        done, release = (
+            any_of(purpose, (slot for slot, pulse in self._steps(Pulse) if pulse.signal == name))
+            for purpose, name in (("end_operation", "done"), ("release_block", "release"))
+        )
         yield from self.interface.control_logic(done, release, sending)
         if self.seed.width:
             users = [slot.enable for slot in self._cascade.slots if self.seed.rows(slot, 1)]
@@ -335,4 +391,5 @@ class Core:
                 for stage, activity in stages.items()
                 if layer.fresh_bits and layer.circuit.stages[stage].random_bits
             ]
-            yield f"  assign seed_used = {self._controller.enable(*users)};"
+            used = self._controller.enable("use_seed", frozenset().union(*users))
+            yield f"  assign seed_used = {used};"

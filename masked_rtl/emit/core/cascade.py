@@ -1,6 +1,6 @@
 """Lays a controller's actions out as one row of optional gates, building equal ones once.
 
-Every path of the token within a cycle must meet its actions in an order that gives their result.
+Every path of a cycle must meet its actions in an order that gives their result.
 """
 
 from __future__ import annotations
@@ -10,20 +10,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sharesmith._masked_rtl.emit.control.graph import Action, Branch, Collect, Place, Point, Step
-from sharesmith._share_gen.cipher.language.bits import Bit, Bits
+from sharesmith._masked_rtl.emit.control.graph import (
+    Action,
+    Branch,
+    Collect,
+    State,
+    Step,
+    Vertex,
+    comment,
+)
+from sharesmith._share_gen.cipher.language.bits import Bit, Bits, Node
 from sharesmith._share_gen.cipher.language.expressions import addend, leaves
 from sharesmith._share_gen.cipher.program import Assign, Layer, Refresh, Send
 
 
-class Turn(NamedTuple):
-    """The token passes a branch, and its condition has this value."""
+class Outcome(NamedTuple):
+    """A cycle reaches a branch, and its condition has this value."""
 
     branch: Branch
     value: int
 
 
-Activity = frozenset[Place | Turn]
+Activity = frozenset[State | Outcome]
 """When something happens: in a cycle in which any of these does."""
 
 
@@ -32,7 +40,8 @@ class Slot:
     """Some steps, or the condition of a branch, at one position of the cascade.
 
     `dirty` holds the bits that may have changed earlier in its cycle; it reads the others from
-    their registers. `together` holds the slots that may be active in the same cycle.
+    their registers. `together` holds the slots that may be active in the same cycle. `merged`
+    has the steps of every action that it serves: they are equal, but may come from other lines.
     """
 
     steps: tuple[Step, ...]
@@ -40,10 +49,19 @@ class Slot:
     reads: set[Bit]
     writes: set[Bit]
     only_adds: bool
+    registers: tuple[Node, ...] = ()
+    merged: list[tuple[Step, ...]] = field(default_factory=list)
     enable: Activity = frozenset()
     dirty: set[Bit] = field(default_factory=set)
     after: set[Slot] = field(default_factory=set)
     together: set[Slot] = field(default_factory=set)
+
+    def comments(self, number: int) -> tuple[str, ...]:
+        """Return the lines of the description that one of its steps stands for."""
+        if isinstance(self.steps[number], Refresh):
+            return ("Refresh with a sharing of zero",)
+        origins = sorted({origin for steps in self.merged if (origin := steps[number].origin)})
+        return tuple(map(comment, origins))
 
     def commutes_with(self, other: Slot) -> bool:
         return (
@@ -59,46 +77,47 @@ class Cascade:
     `never_held` has the register bits that every cycle overwrites, which need no hold path.
     """
 
-    def __init__(self, points: Sequence[Point]) -> None:
-        self.activity: dict[Point, Activity] = {}
-        self.arrival: dict[Point, Activity] = defaultdict(frozenset)
+    def __init__(self, vertices: Sequence[Vertex]) -> None:
+        self.activity: dict[Vertex, Activity] = {}
+        self.arrival: dict[Vertex, Activity] = defaultdict(frozenset)
         self.taps: dict[Branch, Slot] = {}
         self._slots: dict[object, list[Slot]] = defaultdict(list)
         self._made: list[Slot] = []
-        before: dict[Point, set[Slot]] = defaultdict(set)
-        slot_at: dict[Point, Slot] = {}
-        for point in points:
-            is_place = isinstance(point, Place)
-            active = frozenset({point}) if isinstance(point, Place) else self.arrival[point]
-            self.activity[point] = active
-            passed = set() if is_place else before[point]
-            if slot := self._slot_for(point, passed):
+        before: dict[Vertex, set[Slot]] = defaultdict(set)
+        slot_at: dict[Vertex, Slot] = {}
+        for vertex in vertices:
+            is_state = isinstance(vertex, State)
+            active = frozenset({vertex}) if isinstance(vertex, State) else self.arrival[vertex]
+            self.activity[vertex] = active
+            passed = set() if is_state else before[vertex]
+            if slot := self._slot_for(vertex, passed):
                 slot.enable = self.either(slot.enable, active)
-                passed, slot_at[point] = passed | {slot}, slot
-            for value, successor in enumerate(point.successors):
-                edge = frozenset({Turn(point, value)}) if isinstance(point, Branch) else active
+                passed, slot_at[vertex] = passed | {slot}, slot
+            for value, successor in enumerate(vertex.successors):
+                edge = frozenset({Outcome(vertex, value)}) if isinstance(vertex, Branch) else active
                 self.arrival[successor] = self.either(self.arrival[successor], edge)
                 before[successor] |= passed
         self.slots = _sorted(self._made)
-        self.never_held = _never_held(points, slot_at)
+        self.registers = list(dict.fromkeys(node for s in self.slots for node in s.registers))
+        self.never_held = _never_held(vertices, slot_at)
 
     def either(self, *activities: Activity) -> Activity:
-        """Join activities. Both turns of a branch together are the branch being reached."""
+        """Join activities. Both outcomes of a branch together are the branch being reached."""
         terms = set().union(*activities)
         while both := [
-            t for t in terms if isinstance(t, Turn) and t.value and Turn(t.branch, 0) in terms
+            t for t in terms if isinstance(t, Outcome) and t.value and Outcome(t.branch, 0) in terms
         ]:
             for branch, _ in both:
-                terms = terms - {Turn(branch, 0), Turn(branch, 1)} | self.activity[branch]
+                terms = terms - {Outcome(branch, 0), Outcome(branch, 1)} | self.activity[branch]
         return frozenset(terms)
 
-    def _slot_for(self, point: Point, passed: set[Slot]) -> Slot | None:
-        if isinstance(point, Action):
-            key: object = point.steps
-            wanted = _slot_of_steps(point.steps)
-        elif isinstance(point, Branch):
-            key = point.condition
-            wanted = Slot((), point.condition, leaves([point.condition]), set(), False)
+    def _slot_for(self, vertex: Vertex, passed: set[Slot]) -> Slot | None:
+        if isinstance(vertex, Action):
+            key: object = vertex.steps
+            wanted = _slot_of_steps(vertex.steps)
+        elif isinstance(vertex, Branch):
+            key = vertex.condition
+            wanted = Slot((), vertex.condition, leaves([vertex.condition]), set(), False)
             if all(wanted.commutes_with(other) for other in passed):
                 return None
         else:
@@ -115,8 +134,10 @@ class Cascade:
         slot.together |= passed
         for other in passed:
             other.together.add(slot)
-        if isinstance(point, Branch):
-            self.taps[point] = slot
+        if isinstance(vertex, Branch):
+            self.taps[vertex] = slot
+        else:
+            slot.merged.append(vertex.steps)
         return slot
 
 
@@ -147,19 +168,20 @@ def _slot_of_steps(steps: tuple[Step, ...]) -> Slot:
                 read += reads if isinstance(step, Layer) else ()
                 written += writes
                 only_adds = False
-    return Slot(steps, None, leaves(read), leaves(written), only_adds)
+    registers = tuple(dict.fromkeys(wire.node for target in written for wire in target.wires))
+    return Slot(steps, None, leaves(read), leaves(written), only_adds, registers)
 
 
-def _never_held(points: Sequence[Point], slot_at: Mapping[Point, Slot]) -> set[Bit]:
+def _never_held(vertices: Sequence[Vertex], slot_at: Mapping[Vertex, Slot]) -> set[Bit]:
     candidates: set[Bit] = set().union(*(slot.writes for slot in slot_at.values()))
-    overwritten: dict[Point, set[Bit]] = {}
-    for point in points:
-        done = set() if isinstance(point, Place) else overwritten[point]
-        if slot := slot_at.get(point):
+    overwritten: dict[Vertex, set[Bit]] = {}
+    for vertex in vertices:
+        done = set() if isinstance(vertex, State) else overwritten[vertex]
+        if slot := slot_at.get(vertex):
             candidates -= (slot.dirty | (slot.writes if slot.only_adds else set())) - done
             done = done | slot.writes
-        for successor in point.successors:
-            if isinstance(successor, Place):
+        for successor in vertex.successors:
+            if isinstance(successor, State):
                 candidates &= done
             overwritten[successor] = overwritten.get(successor, done) & done
     return candidates

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
-from sharesmith._masked_rtl.emit.control.graph import pause
+from sharesmith._masked_rtl.emit.control.graph import pause, remark
 from sharesmith._share_gen.cipher.language.bits import Bits, Node, concat, constant, lookup
 from sharesmith._share_gen.cipher.language.expressions import rewrite, source
 from sharesmith._share_gen.cipher.language.operation import byte_mask, input_bits
@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.program import (
     Assign,
     Blocks,
     Body,
+    Origin,
     Refresh,
     Register,
     Rounds,
@@ -29,6 +30,11 @@ DEFAULT_HOLD = 64
 VERDICT_FLIP_FLOP = "verdict_revealed"
 """The one flip-flop in which shares are joined. The controller branches on it."""
 REJECTED, ACCEPTED, TOO_LONG = (Sent("verdict", bytes([word])) for word in range(3))
+_SHIFT = remark("Shift the plaintext buffer")
+_DRAIN = remark("Send the buffer's blocks, oldest first")
+_OVERFLOW = remark("Note a block that the buffer has no room for")
+_EMPTY_BLOCK = remark("An empty last block takes a flag")
+_UNMASK = remark("Hold the verdict's shares for one cycle")
 
 
 def as_held(sent: Sequence[Sent], hold: int) -> list[Sent]:
@@ -66,7 +72,7 @@ def with_held_plaintext(masked: MaskedProgram, hold: int) -> tuple[MaskedProgram
 
     def held(statement: Statement) -> Body:
         if isinstance(statement, Send) and statement.kind == "verdict":
-            return buffer.copied(matches, statement.value)
+            return buffer.copied(matches, statement.value, statement.origin)
         return (buffer.pushing(statement) if isinstance(statement, Blocks) else statement,)
 
     decrypt = (buffer.emptied(), *transform(body, held), buffer.judged(matches))
@@ -104,12 +110,13 @@ class _Buffer:
             self.secrecy.registers.add(name)
         return source("register", name, width)
 
-    def copied(self, target: Bits, value: Bits) -> Body:
-        return (Assign(target, value), *[Refresh(target)] * self._is_shared)
+    def copied(self, target: Bits, value: Bits, origin: Origin | None) -> Body:
+        refresh = Refresh(target, origin=origin)
+        return (Assign(target, value, origin=origin), *[refresh] * self._is_shared)
 
     def emptied(self) -> Statement:
         flags = concat(self._filled, self._too_long, self._empty_block)
-        return Assign(flags, constant(0, len(flags)))
+        return Assign(flags, constant(0, len(flags)), origin=remark("Empty the plaintext buffer"))
 
     def pushing(self, loop: Blocks) -> Blocks:
         """An empty block can only be the last. It takes a flag, and no room."""
@@ -121,12 +128,13 @@ class _Buffer:
             needs_last = concat(constant(1, 1), self._filled)[self._blocks - 1]
             overflows = self._filled[self._blocks - 1] | needs_last & self._over(self._room_in_last)
             push: Body = (
-                Assign(self._too_long, rewrite(self._too_long | overflows)),
+                Assign(self._too_long, rewrite(self._too_long | overflows), origin=_OVERFLOW),
                 *self._shifted(filled=1),
-                *self.copied(self._newest, plaintext),
+                *self.copied(self._newest, plaintext, send.origin),
             )
             if loop.framing != "plain":
-                push = (When(self._over(0), push, (Assign(self._empty_block, constant(1, 1)),)),)
+                note = Assign(self._empty_block, constant(1, 1), origin=_EMPTY_BLOCK)
+                push = (When(self._over(0), push, (note,), origin=_EMPTY_BLOCK),)
             return (pause("hold_data"), *push)
 
         return replace(loop, body=transform(loop.body, pushed))
@@ -138,24 +146,28 @@ class _Buffer:
         """
         oldest = concat(self._newest, self._older)[-len(self._newest) :]
         is_filled = self._filled[self._blocks - 1]
-        send = When(is_filled, (Send("data", oldest),), (pause("skip_held"),))
+        send = When(is_filled, (Send("data", oldest, origin=_DRAIN),), (pause("skip_held"),))
         accept = (
-            Rounds(self._blocks, "held", (send, *self._shifted(filled=0))),
-            When(self._empty_block, (Send("data", constant(0, 1)),)),
+            Rounds(self._blocks, "held", (send, *self._shifted(filled=0)), origin=_DRAIN),
+            When(self._empty_block, (Send("data", constant(0, 1), origin=_EMPTY_BLOCK),)),
             _verdict(ACCEPTED),
         )
         unmask = (
-            Assign(self.verdict, matches),
+            Assign(self.verdict, matches, origin=_UNMASK),
             pause("unmask_verdict"),
-            Assign(self.verdict, constant(0, 1)),
+            Assign(self.verdict, constant(0, 1), origin=_UNMASK),
             pause("judge_verdict"),
             When(source("input", VERDICT_FLIP_FLOP, 1), accept, (_verdict(REJECTED),)),
         )
         return When(self._too_long, (_verdict(TOO_LONG),), unmask)
 
     def _shifted(self, filled: int) -> Body:
-        flags = Assign(self._filled, concat(constant(filled, 1), self._filled)[: self._blocks])
-        blocks = Assign(self._older, concat(self._newest, self._older)[: len(self._older)])
+        flags = Assign(
+            self._filled, concat(constant(filled, 1), self._filled)[: self._blocks], origin=_SHIFT
+        )
+        blocks = Assign(
+            self._older, concat(self._newest, self._older)[: len(self._older)], origin=_SHIFT
+        )
         return (flags, blocks) if self._blocks > 1 else (flags,)
 
     def _over(self, size: int) -> Bits:
@@ -165,4 +177,5 @@ class _Buffer:
 
 
 def _verdict(sent: Sent) -> Send:
-    return Send("verdict", constant(sent.data))
+    meaning = {REJECTED: "wrong tag", ACCEPTED: "right tag", TOO_LONG: "too long"}[sent]
+    return Send("verdict", constant(sent.data), origin=remark(f"Verdict {sent.data[0]}: {meaning}"))

@@ -10,7 +10,7 @@ from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.program import Layer, Refresh, SeedGuards
 
 
-class SeedPlan:
+class SeedBits:
     """Steps that are never active together share bits.
 
     A probe on one stage of a layer also sees the port a cycle earlier, and must not find there the

@@ -22,8 +22,8 @@ LANES_MACRO = """\
 
 
 @dataclass
-class Unit:
-    """Builds one layer. A row is a wire with one bit of every lane.
+class LayerBuilder:
+    """Builds one layer. A lane is one copy of its circuit, and a row has one bit of every lane.
 
     `outputs` names, for each share, the rows that the layer leaves, joined. `handed_on` is the
     next value of its guard register.
@@ -43,7 +43,7 @@ class Unit:
         """`rows` has the inputs by share and bit, `seed` a row for each fresh bit."""
         layer, lanes = self.layer, self.layer.lanes
         rows = [
-            [self._wire(f"x{share}_{bit}", text) for bit, text in enumerate(row)]
+            [self._wire(f"in{bit}_s{share}", text) for bit, text in enumerate(row)]
             for share, row in enumerate(rows)
         ]
         fresh = self._guard_rows(rows) if layer.guards else list(seed)
@@ -60,7 +60,7 @@ class Unit:
             ]
 
     def _wire(self, name: str, text: str) -> str:
-        self.lines.append(wrapped(f"wire {vector(self.layer.lanes)}{self.name}_{name} = {text};"))
+        self.lines.append(wrapped(f"wire {vector(self.layer.lanes)}{self.name}_{name} =\n{text};"))
         return f"{self.name}_{name}"
 
     def _guard_rows(self, rows: list[list[str]]) -> list[str]:
@@ -71,7 +71,8 @@ class Unit:
         firsts = [part(self.layer.guard_register, len(guards), k, 1) for k in range(len(guards))]
         return [
             self._wire(
-                f"g{k}", f"{{{part(row, lanes, 0, lanes - 1)}, {first}}}" if lanes > 1 else first
+                f"guard{k}",
+                f"{{{part(row, lanes, 0, lanes - 1)}, {first}}}" if lanes > 1 else first,
             )
             for k, (row, first) in enumerate(zip(sources, firsts, strict=True))
         ]
@@ -122,7 +123,8 @@ class Unit:
         self.lines += [
             f"  wire {vector(width)}{name}_d;",
             f"  {module} `SHARESMITH_LANES({name}, {lanes}) (",
-            wrapped(", ".join(connections) + ");", "    "),
+            ",\n".join(f"    {connection}" for connection in connections),
+            "  );",
         ]
         return f"{name}_d"
 
@@ -133,7 +135,7 @@ class Unit:
             "  // These stop glitches. They are zero when idle, so that no two rounds meet here.",
             wrapped(f"reg {vector(width)}{', '.join(names)};"),
             *(
-                wrapped(f"always @(posedge clk) {name} <= {{{width}{{{running}}}}} & {output};")
+                wrapped(f"always @(posedge clk) {name} <=\n{{{width}{{{running}}}}} & {output};")
                 for name, output in zip(names, outputs, strict=True)
             ),
         ]

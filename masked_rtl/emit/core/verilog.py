@@ -25,6 +25,18 @@ _CALLER = (
     "afresh for each operation. Register the outputs before any logic joins their shares. Keep the "
     "hierarchy and turn retiming off. 'sharesmith verify' checks the netlist after synthesis."
 )
+_NAMES = """\
+// Names. R is a register of the description, and S says what a statement does, as add_key_to_x.
+// Comments quote each statement with its file and line. Equal statements share their gates.
+//   R_q, R_d      R, and its next value. A suffix _s0, _s1, ... is the share.
+//   at_N_...      The controller is in state N. Stages count from 1.
+//   reach_...     This cycle comes to a branch of the description.
+//   do_S          S runs in this cycle.
+//   new_R_lineL   What line L computes for R. Its bits have the numbers that they have in R.
+//   after_S       R from there on in the cycle: changed if S runs, and passed on if not.
+//   zero_R        A fresh sharing of zero for R, made from seed.
+// A name that is taken gets its line, and then _v2, _v3, ...
+"""
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,8 @@ def emit_core(masked: MaskedProgram, top: str, architecture: Architecture) -> Co
     fresh = _fresh_bits(core)
     text = [
         _header(core, masked.program, fresh),
-        VERILATOR_GUARD.format(modules=f"{top}*"),
+        _NAMES,
+        VERILATOR_GUARD.format(modules=f"{top}*", wires="*"),
         LANES_MACRO,
         "// All modules share this file. Each family of ciphers has the same ports, used or not.",
         "/* verilator lint_off DECLFILENAME */\n/* verilator lint_off UNUSED */\n",
@@ -72,7 +85,7 @@ def _fresh_bits(core: Core) -> list[FreshBits]:
     requests = standard_requests(masked.program, core.architecture.hold)
     if not width:
         return [FreshBits(request, 0, 0) for request in requests]
-    timeline, counts = Timeline(core.points, masked.program, core.architecture.interface), []
+    timeline, counts = Timeline(core.vertices, masked.program, core.architecture.interface), []
     for request in requests:
         cycles = [draws for cycle in timeline.cycles(request) if (draws := draws_at(cycle, masked))]
         used = sum(draw.bits for draws in cycles for draw in draws)

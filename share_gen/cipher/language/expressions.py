@@ -39,8 +39,15 @@ def operation(op: Op, *operands: Bits, width: int = 0, table: tuple[int, ...] = 
     return Bits(wire or made[lane] for lane, wire in zip(lanes, folded, strict=True))
 
 
-def rewrite(value: Bits, leaf: Callable[[Bit], Bit] = lambda wire: wire) -> Bits:
-    """Rebuild a value with `operation`, after `leaf` has replaced each bit of a source."""
+def rewrite(
+    value: Bits,
+    leaf: Callable[[Bit], Bit] = lambda wire: wire,
+    looked_up: Callable[[Bits], Bits] = lambda bits: bits,
+) -> Bits:
+    """Rebuild a value with `operation`, after `leaf` has replaced each bit of a source.
+
+    `looked_up` replaces the result of each lookup.
+    """
     rebuilt: dict[Node, Sequence[Bit]] = {}
 
     def wired(bits: Bits) -> Bits:
@@ -52,7 +59,8 @@ def rewrite(value: Bits, leaf: Callable[[Bit], Bit] = lambda wire: wire) -> Bits
     for node in nodes([value]):
         if node.operands:
             operands = map(wired, node.operands)
-            rebuilt[node] = operation(node.op, *operands, width=node.width, table=node.table).wires
+            made = operation(node.op, *operands, width=node.width, table=node.table)
+            rebuilt[node] = (looked_up(made) if node.op == "lookup" else made).wires
     return wired(value)
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import sharesmith
-from sharesmith._masked_rtl.emit.core.seed import SeedPlan
+from sharesmith._masked_rtl.emit.core.seed import SeedBits
 from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.workload import sample_requests, standard_requests
@@ -90,5 +90,5 @@ def test_a_lane_that_reads_the_same_wires_in_each_stage_is_not_proved(monkeypatc
         counts = (stage.random_bits for stage in layer.circuit.stages)
         return [f"seed[{2 * k + 1}:{2 * k}]" for count in counts for k in range(count)]
 
-    monkeypatch.setattr(SeedPlan, "pads", unturned)
+    monkeypatch.setattr(SeedBits, "pads", unturned)
     assert not probing(boxes(2, tmp_path)).holds

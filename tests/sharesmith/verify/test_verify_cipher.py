@@ -81,10 +81,8 @@ def test_a_default_core_passes_with_transitions(cli, original):
 @pytest.mark.parametrize(
     "edits",
     [
-        pytest.param([(r"(_g\d+ = \{)[^,;]+,", r"\g<1>1'b0,")], id="guard"),
-        pytest.param(
-            [(r"(zero0_s2 =)[^;]+;", r"\1 0;"), (r"(zero0_s1 =)[^;]+;", r"\1 0;")], id="refresh"
-        ),
+        pytest.param([(r"(_guard\d+ =\s+\{)[^,;]+,", r"\g<1>1'b0,")], id="guard"),
+        pytest.param([(r"(zero_x\w*_s[12] =)[^;]+;", r"\1 0;")], id="refresh"),
         pytest.param([(r"(seed_used =)[^;]+;", r"\1 0;")], id="new seed"),
     ],
 )
@@ -96,7 +94,7 @@ def test_a_core_that_still_computes_fails_without_one_of_its_parts(design, edits
 
 
 def test_a_core_whose_idle_register_is_not_cleared_fails(design):
-    edit_verilog(design, (r"(_r <=) \{\d+\{enable\d+\}\} &", r"\1"))
+    edit_verilog(design, (r"(_r <=)\s+\{\d+\{do_\w+\}\} &", r"\1"))
     found = verdicts(sharesmith.verify(design))
     assert False in (found["probing"], found["uniform"])
 

@@ -26,7 +26,11 @@ def _one_bit_less(match, rng):
 
 
 _LOGIC = [(r"(?<= )[&|^](?= )", _another_operator), (r"(?<=[\w)] [&|^=] )~", "")]
-_VERILOG_FUNCTION = [*_LOGIC, (r"(?<='[dh])\d+\b|(?<=\w\[)\d+(?=\])", _another_number)]
+_VERILOG_FUNCTION = [
+    *_LOGIC,
+    (r"(?<=\{)~", ""),
+    (r"(?<='[dh])\d+\b|(?<=\w\[)\d+(?=\])", _another_number),
+]
 _C_FUNCTION = [
     *_LOGIC,
     (r"(?<=[,+<] )\d+\b|(?<=\w\[)\d+(?=\])|(?<=#)\d+\b", _another_number),
@@ -41,7 +45,7 @@ EDITS = {
             (r"(?<=_s)[012](?=[\[);])|(?<=\(x)[012](?=\[)", _another_share),
             (r"(?<=rnd\[)\d+", _another_number),
         ],
-        "clears": [(r"\{\d+\{\w+\}\} & ", ""), (r" \| (erase|op_ready)| & ~rst|~rst & ", "")],
+        "clears": [(r"\{\d+\{[^{}]+\}\}\s+& ", ""), (r" \| (erase|op_ready)| & ~rst|~rst & ", "")],
         "tag": [*_VERILOG_FUNCTION, (r"(?<=& )tag\b", _one_bit_less)],
     },
     "c_cortex_m": {

@@ -138,7 +138,7 @@ def test_the_textbook_round_leaks_where_old_and_new_shares_meet(tmp_path):
         )
     )
     verdict = first_order(target, True, 100_000)
-    assert verdict.confirmed and "call_pyjamask3" in target.describe_sample(verdict.at_sample)
+    assert verdict.confirmed and "stir_pyjamask3" in target.describe_sample(verdict.at_sample)
 
 
 @pytest.mark.parametrize("kind", SIMULATORS)

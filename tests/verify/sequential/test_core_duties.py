@@ -44,8 +44,7 @@ def only_failure(checks):
 
 
 def token(design, label):
-    text = design.verilog[0].read_text()
-    return next(word for word in text.replace(";", " ").split() if word.endswith(f"_{label}"))
+    return next(name for name in design.manifest["states"] if name.endswith(f"_{label}"))
 
 
 @pytest.mark.parametrize("name", ["core", "plain"])
