@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby, product
 from typing import NamedTuple
@@ -71,8 +71,10 @@ def further_shapes(cipher: Cipher) -> list[CallShape]:
     return [shape for shape in equal if shape not in first]
 
 
-def describe_shapes(cipher: Cipher, shapes: Iterable[CallShape]) -> str:
+def describe_shapes(cipher: Cipher, shapes: Sequence[CallShape]) -> str:
     """List exactly what was proved."""
+    if cipher.family in ("block", "permutation") and set(further_shapes(cipher)) <= set(shapes):
+        return "at every alignment" + ", apart and in place" * any(s.in_place for s in shapes)
     parts = []
     ordered = sorted(set(shapes), key=lambda shape: (shape.offset, shape.in_place, shape))
     for (offset, in_place), found in groupby(ordered, lambda shape: (shape.offset, shape.in_place)):
@@ -86,7 +88,7 @@ def describe_shapes(cipher: Cipher, shapes: Iterable[CallShape]) -> str:
         buffers = ["in place"] * in_place + [f"{offset} off alignment"] * bool(offset)
         parts.append(f"{' and '.join(buffers)}: {sizes}" if buffers else sizes)
     unit = "associated data + message" if cipher.family == "aead" else "input"
-    return f"bytes of {unit}: {'; '.join(parts)}"
+    return f"for no lengths but these, in bytes of {unit}: {'; '.join(parts)}"
 
 
 def _spans(numbers: Iterable[int]) -> str:

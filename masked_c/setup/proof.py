@@ -126,10 +126,10 @@ def cipher_proof(
     def describe(count: int) -> str:
         listed = lengths.describe_shapes(cipher, [*first, *further][:count])
         key = ". The key is unprotected, and counts as public" * key_plain
-        return f"The C is proved for these lengths, and no others, in {listed}. {assumed}{key}"
+        return f"The C is proved {listed}. {_CIPHER_ASSUMPTIONS}{key}"
 
     first, further = lengths.first_shapes(cipher), lengths.further_shapes(cipher)
-    block, assumed = lengths.one_block(cipher), _CIPHER_ASSUMPTIONS
+    block = lengths.one_block(cipher)
     secrets = ["key->share"] * (cipher.key_bytes > 0 and not key_plain) + ["in"]
     return ProofSetup(
         required=[group(shape) for shape in first],

@@ -108,7 +108,9 @@ class _Prover:
                 + f", and all but {len(others):,} of the others that they enter" * bool(others)
             )
         if self._highest_order < self._question.order:
-            cause = "a run of this length is decided at order 1 only, where it holds"
+            cause = (
+                "it holds at order 1, but it is proved by induction, which decides no higher one"
+            )
             return CodeVerdict(None, cause, highest_order=self._highest_order)
         return self._passed([*scope, *self._other_claims()])
 
@@ -223,17 +225,18 @@ class _Prover:
         )
 
     def _other_claims(self) -> list[str]:
-        holds_off = self._setup.holds_interrupts
-        claims = [interrupts.claim(holds_off, self._reads_mode, self._takes_lock)]
-        if holds_off:
-            claims += ["The key is copied and refreshed in one critical section"] * self._uses_key
+        setup = self._setup
+        claims = [interrupts.claim(setup.holds_interrupts, self._reads_mode, self._takes_lock)]
+        if setup.holds_interrupts and self._uses_key:
+            claims.append("The key is copied and refreshed in one critical section")
+        for caption, _ in setup.unprivileged[:1]:
             reaction = "takes the lock" if self._takes_lock else "is refused"
             reaction += f", or with {LOCKED} takes the lock" * bool(self._locked)
-            claims.append(f"An unprivileged caller {reaction}")
-        if self._draws:
+            claims.append(f"An unprivileged caller {reaction}" + f" ({caption})" * bool(caption))
+        for caption, _ in setup.fallible:
             claims.append(
-                f"With try_random, a failure at {self._failed_draws} of its {self._draws} calls "
-                "was proved to wipe the outputs and return an error"
+                f"Also proved, {caption}: its failure at {self._failed_draws} of its "
+                f"{self._draws} calls wipes the outputs and returns an error"
             )
         if self._steering:
             claims.append(

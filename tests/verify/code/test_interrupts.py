@@ -114,6 +114,7 @@ def test_an_unprivileged_caller_must_get_a_fault(tmp_path, hold, reason):
 def test_other_code_passes_on_a_stated_assumption_unless_it_turns_interrupts_on(tmp_path):
     result = check_lines(tmp_path, COPY, holds_off=False)
     assert result.holds and "ASSUMED that the caller holds interrupts off" in scope(result)
+    assert "shares or masks remain in r3, " in scope(result)
     assert check_lines(tmp_path, "cpsie i", COPY, holds_off=False).holds is False
     result = check_lines(tmp_path, "mrs r2, ipsr", COPY, holds_off=False)
     assert "proved only in thread mode" in scope(result)
@@ -141,7 +142,7 @@ def test_a_generated_cipher_is_proved_on_every_path(tmp_path, cipher, core):
     result = check_design(edited(cipher, tmp_path), core)
     assert result.holds and "ASSUMED" not in scope(result)
     assert "The key is copied and refreshed in one critical section" in scope(result)
-    assert re.search(r"try_random, a failure at [1-9]\d* of its \d+ calls", scope(result))
+    assert re.search(r"try_random: its failure at [1-9]\d* of its \d+ calls", scope(result))
 
 
 ENTER = "mrs r12, primask; cpsid i; "
