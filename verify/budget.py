@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -57,6 +58,11 @@ class Budget:
         if (self.seconds_left or seconds) < seconds:
             return self
         return Budget(replace(self.total, timeout=seconds), advice)
+
+    def half(self, most_seconds: float, advice: str) -> Budget:
+        """Return a budget for a check that may fail, which leaves time for those after it."""
+        seconds = min(most_seconds, (self.seconds_left or math.inf) / 2)
+        return self.capped(float(f"{seconds:.3g}"), advice)
 
     def run(self, question: Callable[[Limits], Outcome]) -> Outcome:
         """Ask a question with what is left, unless nothing is."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.core.netlist import native_core
+from sharesmith._verify.sequential.induction.split import native_core
 
 _WORDS = 16
 LANES = 64 * _WORDS

@@ -12,17 +12,17 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.decide import count_probe_sets, decide, decide_table
 from sharesmith._verify.exact.outcome import Outcome
 from sharesmith._verify.explain.findings import Check, explain
-from sharesmith._verify.netlist.scenarios import Plan, View
+from sharesmith._verify.netlist.scenarios import Coverage, Scenario
 
 _TABLE_MODELS = ("standard", "glitch")
 _INDEPENDENT_CYCLES = "successive cycles hold independent sharings, so transitions add nothing"
 
 
 @dataclass(frozen=True)
-class Judge:
+class NotionChecker:
     """Answers questions about one plan."""
 
-    plan: Plan
+    coverage: Coverage
     budget: Budget
     progress: Progress
 
@@ -30,38 +30,40 @@ class Judge:
         """Decide one notion at `order`."""
         self._require_outputs(notion)
         answers = []
-        for view in self.plan.views:
-            if notion == "probing" or not view.probing_only:
-                answers.append((view, self._decide(view, notion, model, order)))
+        for scenario in self.coverage.scenarios:
+            if notion == "probing" or not scenario.probing_only:
+                answers.append((scenario, self._decide(scenario, notion, model, order)))
                 holds = answers[-1][1].holds
-                if holds is False or (holds is None and self.plan.search):
+                if holds is False or (holds is None and self.coverage.search):
                     break
         return self._merged(answers, notion, model, order)
 
     def table(self, order: int) -> list[Check]:
         """Find the highest order of each notion in each model, and say if it reaches `order`."""
         self._require_outputs("all")
-        highest = max(order, self.plan.views[0].circuit.share_count - 1)
-        answers: dict[tuple[str, str | None], list[tuple[View, Outcome]]] = {}
-        for view in self.plan.views:
+        highest = max(order, self.coverage.scenarios[0].circuit.share_count - 1)
+        answers: dict[tuple[str, str | None], list[tuple[Scenario, Outcome]]] = {}
+        for scenario in self.coverage.scenarios:
             outcomes: dict[tuple[str, str | None], Outcome]
-            if view.probing_only:
+            if scenario.probing_only:
                 outcomes = {
-                    ("probing", model): self._decide(view, "probing", model, highest)
+                    ("probing", model): self._decide(scenario, "probing", model, highest)
                     for model in _TABLE_MODELS
                 }
             else:
                 limits = self.budget.limits
-                outcomes = decide_table(view.circuit, highest, limits=limits, progress=self._tell)
+                outcomes = decide_table(
+                    scenario.circuit, highest, limits=limits, progress=self._tell
+                )
             for key, outcome in outcomes.items():
-                answers.setdefault(key, []).append((view, self.budget.explained(outcome)))
+                answers.setdefault(key, []).append((scenario, self.budget.explained(outcome)))
         return [
             self._merged(found, notion, model or "", order)
             for (notion, model), found in answers.items()
         ]
 
     def _require_outputs(self, notion: str) -> None:
-        if notion not in ("probing", "ni") and not self.plan.views[0].circuit.outputs:
+        if notion not in ("probing", "ni") and not self.coverage.scenarios[0].circuit.outputs:
             raise InputError(
                 f"--notion {notion} is about the output shares, and the circuit has none. "
                 "Label its outputs, or use --notion probing."
@@ -71,51 +73,51 @@ class Judge:
         mebibytes = self.budget.total.memory_bytes / (1 << 20)
         self.progress(f"{label} (in at most {mebibytes:,.0f} MiB)", done, total)
 
-    def _decide(self, view: View, notion: str, model: str, order: int) -> Outcome:
-        if model == "transition" and view.one_evaluation and notion == "probing":
-            outcome = self._decide(view, notion, "glitch", order)
+    def _decide(self, scenario: Scenario, notion: str, model: str, order: int) -> Outcome:
+        if model == "transition" and scenario.one_evaluation and notion == "probing":
+            outcome = self._decide(scenario, notion, "glitch", order)
             if outcome.holds:
                 return replace(outcome, argument=f"{outcome.argument}; {_INDEPENDENT_CYCLES}")
             return outcome
         outcome = self.budget.run(
             lambda limits: decide(
-                view.circuit, notion, model, order, limits=limits, progress=self._tell
+                scenario.circuit, notion, model, order, limits=limits, progress=self._tell
             )
         )
         if outcome.holds is None and notion != "uniform" and not self.budget.is_spent:
             with suppress(SharesmithError):
-                sets = count_probe_sets(view.circuit, notion, model, order)
+                sets = count_probe_sets(scenario.circuit, notion, model, order)
                 return replace(outcome, argument=f"{outcome.argument} ({sets:,} probe sets)")
         return outcome
 
     def _merged(
-        self, answers: Sequence[tuple[View, Outcome]], notion: str, model: str, order: int
+        self, answers: Sequence[tuple[Scenario, Outcome]], notion: str, model: str, order: int
     ) -> Check:
         def holds(outcome: Outcome) -> bool | None:
             return True if (outcome.highest_order or 0) >= order else outcome.holds
 
-        def severity(answer: tuple[View, Outcome]) -> tuple[int, int, bool]:
+        def severity(answer: tuple[Scenario, Outcome]) -> tuple[int, int, bool]:
             outcome = answer[1]
             rank = [False, None, True].index(holds(outcome))
             return rank, outcome.highest_order or 0, outcome.holds is True
 
-        view, worst = min(answers, key=severity)
+        scenario, worst = min(answers, key=severity)
         verdict, argument, finding = holds(worst), worst.argument, None
         if verdict:
             arguments = (part for _, outcome in answers for part in outcome.argument.split("; "))
             argument = "; ".join(dict.fromkeys(arguments))
             if worst.holds is None:
                 argument = f"no decision on a higher order: {worst.argument}"
-        elif view.label:
-            argument += f"; {view.label}"
-        shortfall = self.plan.shortfall
-        if self.plan.search:
-            shortfall = _search_shortfall(answers, None if verdict else view, argument)
+        elif scenario.label:
+            argument += f"; {scenario.label}"
+        shortfall = self.coverage.shortfall
+        if self.coverage.search:
+            shortfall = _search_shortfall(answers, None if verdict else scenario, argument)
         is_short = bool(shortfall) and verdict is not False
         if is_short:
             verdict, argument = None, shortfall
         if verdict is False and worst.counterexample:
-            finding = explain(view.circuit, worst.counterexample, notion, model)
+            finding = explain(scenario.circuit, worst.counterexample, notion, model)
         if notion == "uniform":
             return Check(notion, verdict, argument, _finding=finding)
         proved = min(outcome.highest_order or 0 for _, outcome in answers)
@@ -123,8 +125,14 @@ class Judge:
         return Check(notion, verdict, argument, model, 0 if is_short else proved, limited, finding)
 
 
-def _search_shortfall(answers: Sequence[tuple[View, Outcome]], stuck: View | None, why: str) -> str:
-    lengths = [view.cycles or 0 for view, _ in answers if not stuck or view.cycles != stuck.cycles]
+def _search_shortfall(
+    answers: Sequence[tuple[Scenario, Outcome]], stuck: Scenario | None, why: str
+) -> str:
+    lengths = [
+        scenario.cycles or 0
+        for scenario, _ in answers
+        if not stuck or scenario.cycles != stuck.cycles
+    ]
     if not lengths:
         return why
     beyond = f" (a longer search stopped: {why})" if stuck else ""

@@ -2,7 +2,7 @@
 
 A state gives each cell as a sum of uniform masks, of free secrets and of free public values. A
 step takes it through gates to the next, which is proved to be such a state again. The argument is
-in docs/methods/cipher-proofs.md.
+in docs/methods/feedback-proofs.md.
 """
 
 from __future__ import annotations
@@ -25,11 +25,11 @@ ZERO, ONE, PUBLIC, MASKED, SECRET = range(5)
 MAX_CELLS = 65_000
 
 T = TypeVar("T")
-_EncodedFault = tuple[str, int | None, list[int]]
+_EncodedFailure = tuple[str, int | None, list[int]]
 
 
 @dataclass(frozen=True)
-class State:
+class DataState:
     """The joint distribution of some cells. States that allow the same are equal."""
 
     native: _native.CosetState = field(default_factory=_native.CosetState)
@@ -37,34 +37,34 @@ class State:
     def __len__(self) -> int:
         return len(self.native)
 
-    def with_cells(self, kinds: bytes) -> State:
+    def with_cells(self, kinds: bytes) -> DataState:
         """Append independent cells, one of each kind given."""
         require_room(len(self) + len(kinds))
-        return State(self.native.with_cells(kinds))
+        return DataState(self.native.with_cells(kinds))
 
-    def with_constants(self, bits: Iterable[int]) -> State:
+    def with_constants(self, bits: Iterable[int]) -> DataState:
         return self.with_cells(bytes(ONE if bit else ZERO for bit in bits))
 
-    def with_publics(self, count: int) -> State:
+    def with_publics(self, count: int) -> DataState:
         return self.with_cells(bytes([PUBLIC]) * count)
 
-    def with_masks(self, count: int) -> State:
+    def with_masks(self, count: int) -> DataState:
         return self.with_cells(bytes([MASKED]) * count)
 
-    def with_secrets(self, count: int) -> State:
+    def with_secrets(self, count: int) -> DataState:
         return self.with_cells(bytes([SECRET]) * count)
 
-    def with_sharings(self, bits: int, shares: int) -> State:
+    def with_sharings(self, bits: int, shares: int) -> DataState:
         """Append uniform sharings of new secrets: all bits of share 0, then of share 1, ..."""
         if shares < 1:
             raise ValueError("A sharing has at least one share.")
         require_room(len(self) + bits * shares)
-        return State(self.native.with_sharings(bits, shares))
+        return DataState(self.native.with_sharings(bits, shares))
 
-    def select(self, cells: Sequence[int]) -> State:
+    def select(self, cells: Sequence[int]) -> DataState:
         """Keep, reorder or repeat cells."""
         require_room(len(cells))
-        return State(self.native.select(_below(len(self), cells)))
+        return DataState(self.native.select(_below(len(self), cells)))
 
     def kinds(self) -> bytes:
         return bytes(self.native.kinds())
@@ -78,22 +78,22 @@ class State:
         """Equal for states with the same space of masks."""
         return bytes(self.native.shape())
 
-    def join(self, other: State) -> State:
+    def join(self, other: DataState) -> DataState:
         """Return the least state that allows all that two of one shape do."""
         joined = self.native.join(other.native)
         if joined is None:
             raise ValueError("Only states of one shape can be joined.")
-        return State(joined)
+        return DataState(joined)
 
-    def overlay(self, other: State) -> State:
+    def overlay(self, other: DataState) -> DataState:
         """Put two states together as independent parts, where each is zero in the other's cells."""
         both = self.native.overlay(other.native)
         if both is None:
             raise ValueError("The states differ in length, or share a cell.")
-        return State(both)
+        return DataState(both)
 
 
-class Step:
+class GateStep:
     """Gates on a state of `cells` cells. The `outputs` are the cells of the next state.
 
     A signal is 2 * node, plus 1 if it is negated. Node 0 is constant 0, node 1 + i is cell i, and
@@ -120,12 +120,12 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Fault:
+class StepFailure:
     """Why a step has no next state.
 
     - `leak`: the signals at the positions `members` of probe number `probe` depend on a secret.
     - `biased`: the outputs at `members` are linearly independent, but not jointly uniform.
-    - `forbidden`: the nets `members` of a core do what `reason` says, against one of its duties.
+    - `forbidden`: the nets `members` do what `reason` says, against an obligation.
     - `undecided`: a limit was reached, on a probe or on some outputs; `reason` says which.
 
     The first three are exact for the state given, whose secrets and public values are all free.
@@ -138,40 +138,40 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Advance:
+class StepResult:
     """One of the two is None."""
 
-    state: State | None
-    fault: Fault | None
+    state: DataState | None
+    failure: StepFailure | None
 
 
-class Engine:
+class StateEngine:
     """Takes steps under one budget, and remembers the small proofs that recur."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.native = _native.CosetEngine(budget.total.memory_bytes, budget.total.thread_count)
 
-    def advance(self, state: State, step: Step) -> Advance:
+    def advance(self, state: DataState, step: GateStep) -> StepResult:
         """Check the probes of a step, and then prove its outputs a state."""
         if len(state) != step.cells:
             raise ValueError(f"The step reads {step.cells} cells, not {len(state)}.")
-        after, fault = self.ask(self.native.advance, state.native, step.native)
-        return Advance(None if after is None else State(after), fault)
+        after, failure = self.ask(self.native.advance, state.native, step.native)
+        return StepResult(None if after is None else DataState(after), failure)
 
     def ask(
-        self, question: Callable[..., tuple[T | None, _EncodedFault | None]], *arguments: object
-    ) -> tuple[T | None, Fault | None]:
+        self, question: Callable[..., tuple[T | None, _EncodedFailure | None]], *arguments: object
+    ) -> tuple[T | None, StepFailure | None]:
         """Call a method of the native engine with the time that is left."""
         answer, encoded = question(*arguments, self.budget.seconds_left)
         if encoded is None:
             return answer, None
         kind, probe, members = encoded
         if kind == "leak":
-            return None, Fault("leak", probe, tuple(members))
+            return None, StepFailure("leak", probe, tuple(members))
         if kind == "biased":
-            return None, Fault("biased", probe, tuple(members))
-        return None, Fault("undecided", probe, tuple(members), self._no_decision(kind))
+            return None, StepFailure("biased", probe, tuple(members))
+        return None, StepFailure("undecided", probe, tuple(members), self._no_decision(kind))
 
     def _no_decision(self, limit: str) -> str:
         if limit == "time":

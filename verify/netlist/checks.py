@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -19,8 +18,7 @@ from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.exact.circuit import Circuit
-from sharesmith._verify.exact.decide import decide
-from sharesmith._verify.exact.notions import Judge
+from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.second_opinion import ask_silver, require_silver_order
@@ -34,18 +32,18 @@ from sharesmith._verify.netlist.roles import (
     require_output_sharing,
 )
 from sharesmith._verify.netlist.scenarios import (
-    Plan,
-    View,
-    plan_all_time,
-    plan_views,
+    Coverage,
+    Scenario,
+    all_time_coverage,
     timed_modes,
+    unrolled_coverage,
 )
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.netlist.working import sample_function
 from sharesmith._verify.sequential.all_time import prove_all_time
 from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
 from sharesmith._verify.sequential.timing import depends_on_history
-from sharesmith._verify.sequential.unroll import INPUTS, Inputs, Way
+from sharesmith._verify.sequential.unroll import INPUTS, InputMode, Inputs
 from sharesmith._verify.session import Session
 
 _GLITCHES = "every input and register that reaches its wire through gates"
@@ -61,7 +59,7 @@ def check_nl(session: Session, path: Path) -> None:
     session.sharings = circuit.sharings
     session.masks = [node.name for node in circuit.nodes if node.kind == "random"]
     scope = "The circuit has no clock: a register only stops glitches. Its function is NOT checked."
-    _judge(session, Plan((View(circuit),), scope), [session.notion], lambda: circuit)
+    _judge(session, Coverage((Scenario(circuit),), scope), [session.notion], lambda: circuit)
 
 
 def check_verilog(
@@ -105,7 +103,7 @@ def check_verilog(
         require_output_sharing(netlist, roles)
     working = sample_function(netlist, roles, inputs, cycles, session.budget)
     roles = replace(roles, held=working.held)
-    _check_netlist(session, netlist, roles, [session.notion], inputs, cycles, working.ways)
+    _check_netlist(session, netlist, roles, [session.notion], inputs, cycles, working.modes)
     if is_shut_off(netlist, roles):
         reason = (
             "with these --public values no share gets through the circuit, so it is idle. "
@@ -152,7 +150,7 @@ def _check_netlist(
     notions: Sequence[str],
     inputs: Inputs | None,
     cycles: int | None,
-    ways: Collection[Way] = INPUTS,
+    working: Collection[InputMode] = INPUTS,
 ) -> None:
     has_history = depends_on_history(netlist, roles)
     if session.silver and (has_history or inputs not in (None, "static")):
@@ -168,10 +166,10 @@ def _check_netlist(
         if port.direction == "input" and port.nets[0] in roles.random
     ]
     probing_only = list(notions) == ["probing"]
-    modes = timed_modes(netlist, roles, inputs, ways)
+    modes = timed_modes(netlist, roles, inputs, working)
     if has_history and probing_only and not cycles and _prove(session, netlist, roles, modes):
         return
-    plan = plan_views(
+    coverage = unrolled_coverage(
         netlist,
         roles,
         order=max(session.order, len(roles.secrets[0]) - 1 if session.notion == "all" else 1),
@@ -179,17 +177,17 @@ def _check_netlist(
         inputs=inputs,
         cycles=cycles,
         probing_only=probing_only,
-        working=ways,
+        working=working,
     )
     if cycles and (late := unreached_nets(netlist, roles, cycles)):
         name = netlist.names.get(late[0], "a register")
         more = f" and {len(late) - 1} more" if late[1:] else ""
         shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
-        plan = replace(plan, shortfall=f"{shortfall}; raise --cycles, or check --public")
-    _judge(session, plan, notions, lambda: timeless_circuit(netlist, roles))
+        coverage = replace(coverage, shortfall=f"{shortfall}; raise --cycles, or check --public")
+    _judge(session, coverage, notions, lambda: timeless_circuit(netlist, roles))
     if _adds_transitions(session, netlist, roles):
         session.scope.append("Probing alone is checked with transitions as well.")
-        _probe(session, "transitions", "transition", netlist, roles, inputs, cycles, ways)
+        _probe(session, "transitions", "transition", netlist, roles, inputs, cycles, working)
 
 
 def _adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
@@ -206,41 +204,36 @@ def _probe(
     roles: Roles,
     inputs: Inputs | None,
     cycles: int | None,
-    ways: Collection[Way],
+    working: Collection[InputMode],
 ) -> None:
     """Add one more check of probing, under its own name."""
     other = Session("probing", model, session.order, session.budget, session.progress)
-    _check_netlist(other, netlist, roles, ["probing"], inputs, cycles, ways)
+    _check_netlist(other, netlist, roles, ["probing"], inputs, cycles, working)
     session.checks += [replace(check, name=name) for check in other.checks]
     *covered, _ = other.scope
     session.scope += [f"For '{name}': {text}" for text in covered if text not in session.scope]
 
 
-def _prove(session: Session, netlist: Netlist, roles: Roles, modes: list[Way]) -> bool:
+def _prove(session: Session, netlist: Netlist, roles: Roles, modes: list[InputMode]) -> bool:
     """Try the arguments for all time, and record the check if they cover every case."""
-
-    def holds(circuit: Circuit, notion: str) -> bool:
-        ask = partial(
-            decide, circuit, notion, session.model, session.order, progress=session.progress
-        )
-        return session.budget.run(lambda limits: ask(limits=limits)).holds is True
-
-    transitions = session.model == "transition"
-    proved = prove_all_time(netlist, roles, modes, session.order, transitions, holds)
+    question = session.order, session.model, session.budget, session.progress
+    proved = prove_all_time(netlist, roles, modes, *question)
     if len(proved) < len(modes):
         named = (mode for mode in proved if mode in INPUTS)
         session.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in named]
         return False
-    _state_scope(session, plan_all_time(netlist, roles, modes, transitions))
+    _state_scope(session, all_time_coverage(netlist, roles, modes, session.model == "transition"))
     argument = "; ".join(dict.fromkeys(proved.values()))
     session.checks.append(Check("probing", True, argument, session.model, session.order))
     return True
 
 
-def _state_scope(session: Session, plan: Plan) -> None:
-    session.public, session.cycles = list(plan.public), plan.cycles
-    session.scope.append(plan.scope)
-    if session.notion != "probing" and any(view.probing_only for view in plan.views):
+def _state_scope(session: Session, coverage: Coverage) -> None:
+    session.public, session.cycles = list(coverage.public), coverage.cycles
+    session.scope.append(coverage.scope)
+    if session.notion != "probing" and any(
+        scenario.probing_only for scenario in coverage.scenarios
+    ):
         session.scope.append("Notions other than probing take only the first of these cases.")
     if session.notion == "uniform":
         session.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
@@ -249,21 +242,26 @@ def _state_scope(session: Session, plan: Plan) -> None:
 
 
 def _judge(
-    session: Session, plan: Plan, notions: Sequence[str], timeless: Callable[[], Circuit]
+    session: Session, coverage: Coverage, notions: Sequence[str], timeless: Callable[[], Circuit]
 ) -> None:
     if session.silver:
-        require_silver_order(plan.views[0].circuit, session.order)
-    _state_scope(session, plan)
+        require_silver_order(coverage.scenarios[0].circuit, session.order)
+    _state_scope(session, coverage)
     # With a probe for each share, a gadget's notion may simulate from the whole secret.
-    if session.notion in GADGET_NOTIONS and session.order >= plan.views[0].circuit.share_count:
+    if (
+        session.notion in GADGET_NOTIONS
+        and session.order >= coverage.scenarios[0].circuit.share_count
+    ):
         notions = [*notions, "probing"]
     if session.notion == "all":
-        found = session.table = Judge(plan, session.budget, session.progress).table(session.order)
+        found = session.table = NotionChecker(coverage, session.budget, session.progress).table(
+            session.order
+        )
         session.checks += [check for check in found if check.model in (session.model, None)]
     else:
         for notion in notions:
-            judge = Judge(plan, session.next_budget(), session.progress)
-            session.checks.append(judge.check(notion, session.model, session.order))
+            checker = NotionChecker(coverage, session.next_budget(), session.progress)
+            session.checks.append(checker.check(notion, session.model, session.order))
         found = session.checks[-len(notions) :]
     if session.silver:
         agreement, session.comparisons = ask_silver(

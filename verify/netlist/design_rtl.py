@@ -15,7 +15,7 @@ from sharesmith._verify.exact.decide import computes
 from sharesmith._verify.explain.findings import Check, Finding, explain
 from sharesmith._verify.netlist.roles import Roles, assign_roles, sbox_roles
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
-from sharesmith._verify.sequential.unroll import Run, unroll
+from sharesmith._verify.sequential.unroll import Unrolling, unroll
 
 
 def build_rtl(
@@ -46,7 +46,7 @@ def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
     depth = register_depth(netlist)
     if depth is None:
         raise InputError(f"{netlist.source}: {netlist.top} has feedback, which .nl cannot express.")
-    return unroll(netlist, roles, Run(depth + 1, "static"))
+    return unroll(netlist, roles, Unrolling(depth + 1, "static"))
 
 
 def check_table(

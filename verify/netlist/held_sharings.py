@@ -8,14 +8,14 @@ from itertools import combinations
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sequential.unroll import SomeHeld, Way
+from sharesmith._verify.sequential.unroll import InputMode, SomeHeld
 
 MAX_GROUPS = 4
 _MAX_LONE_BITS = 2
 """The two operands of a gadget often lie in one port. A wider port is taken as one word."""
 
 
-def some_held(netlist: Netlist, roles: Roles, working: Collection[Way]) -> list[Way]:
+def some_held(netlist: Netlist, roles: Roles, working: Collection[InputMode]) -> list[InputMode]:
     """Hold each choice of groups. Past the limit, hold the first few alone, and all but them."""
     if roles.is_renewed or "held" not in working:
         return []
@@ -32,7 +32,7 @@ def some_held(netlist: Netlist, roles: Roles, working: Collection[Way]) -> list[
     ]
 
 
-def some_held_scope(netlist: Netlist, roles: Roles, modes: Collection[Way]) -> str:
+def some_held_scope(netlist: Netlist, roles: Roles, modes: Collection[InputMode]) -> str:
     """Say which of these ways `modes` has, and which are left out."""
     if len(roles.secrets) == 1:
         return ""

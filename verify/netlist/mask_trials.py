@@ -43,7 +43,7 @@ class MaskTrials:
         )
         inputs = {
             "control": [net for name in roles.public for net in netlist.ports[name].nets],
-            "shares": [net for shares in roles.secrets for net in shares],
+            "shares": roles.shares,
             **{f"mask {net}": [net] for net in roles.random},
         }
         outputs = {

@@ -47,6 +47,15 @@ class Roles:
     held: tuple[int, ...] | None = None
 
     @property
+    def shares(self) -> list[int]:
+        return [net for sharing in self.secrets for net in sharing]
+
+    @property
+    def data(self) -> set[int]:
+        """The inputs that are shares or masks."""
+        return {*self.random, *self.shares}
+
+    @property
     def sequence(self) -> int:
         """The cycles until each public port has its last value."""
         return max(map(len, self.public.values()), default=1)
@@ -54,6 +63,18 @@ class Roles:
     @property
     def has_chosen_input(self) -> bool:
         return any(None in values for values in self.public.values())
+
+
+def fixed_bits(
+    netlist: Netlist, public: Mapping[str, Values], cycle: int | None = None
+) -> dict[int, int]:
+    """Return the public input nets that have one value in a cycle, or by default in all."""
+    fixed: dict[int, int] = {}
+    for name, values in public.items():
+        value, *others = set(values) if cycle is None else {values[min(cycle, len(values) - 1)]}
+        if value is not None and not others:
+            fixed |= {net: value >> k & 1 for k, net in enumerate(netlist.ports[name].nets)}
+    return fixed
 
 
 def assign_roles(
@@ -125,7 +146,7 @@ def sbox_roles(netlist: Netlist) -> dict[str, str]:
 
 def has_clock(netlist: Netlist, roles: Roles) -> bool:
     """An input that is no share, mask or public value is a clock, even if it clocks nothing."""
-    data = {*roles.random, *(net for shares in roles.secrets for net in shares)}
+    data = roles.data
     inputs = (port for port in netlist.ports.values() if port.direction == "input")
     return any(port.name not in roles.public and port.nets[0] not in data for port in inputs)
 

@@ -19,14 +19,14 @@ from sharesmith._verify.sequential.timing import (
 )
 from sharesmith._verify.sequential.unroll import (
     INPUTS,
+    InputMode,
     Inputs,
-    Run,
     SomeHeld,
-    Way,
+    Unrolling,
     holds_needless_masks,
     meaning,
-    run_from_start,
     unroll,
+    unrolling_from_start,
 )
 
 MAX_DEFAULT_CYCLES = 64
@@ -39,7 +39,7 @@ _RENEWED = (
 
 
 @dataclass(frozen=True)
-class View:
+class Scenario:
     """A circuit to decide. `label` says how it is driven, if there is more than one way.
 
     In a view of `one_evaluation`, transitions add nothing to glitches: the cycle before belongs to
@@ -54,13 +54,13 @@ class View:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Coverage:
     """A notion holds if it does in each view, and there is no `shortfall` in what they cover.
 
     The views of a `search` are ever longer runs. They can show a leak, and never prove.
     """
 
-    views: tuple[View, ...]
+    scenarios: tuple[Scenario, ...]
     scope: str
     public: tuple[str, ...] = ()
     cycles: int | None = None
@@ -68,7 +68,7 @@ class Plan:
     search: bool = False
 
 
-def plan_views(
+def unrolled_coverage(
     netlist: Netlist,
     roles: Roles,
     *,
@@ -77,8 +77,8 @@ def plan_views(
     inputs: Inputs | None = None,
     cycles: int | None = None,
     probing_only: bool = True,
-    working: Collection[Way] = INPUTS,
-) -> Plan:
+    working: Collection[InputMode] = INPUTS,
+) -> Coverage:
     """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` way.
 
     Fresh inputs count even if they do not work: what is held is replaced at some time.
@@ -106,44 +106,48 @@ def plan_views(
         modes += some_held(netlist, roles, working)
     # Probes that lie further apart than a span share no register's past, however far it is.
     length = order * (depth + transitions + 1)
-    views, is_reset = [], False
+    scenarios, is_reset = [], False
     for mode in modes:
         is_single = mode == "fresh" and schedule is not None
         # With fresh inputs, probes that share nothing at all need no trying together.
-        run = Run(length - (order - 1) * (mode == "fresh"), mode, transitions=transitions)
+        run = Unrolling(length - (order - 1) * (mode == "fresh"), mode, transitions=transitions)
         if is_single and schedule:
             # Public inputs may pass through registers before they meet the data.
             only = {net: depth + cycle for net, cycle in schedule.items()}
-            run = Run(max(only.values()) + 1, only=only)
+            run = Unrolling(max(only.values()) + 1, only=only)
         label = _label(mode) if len(modes) > 1 else ""
         running = out_of_reset(netlist, roles) if _is_excused(roles, mode, transitions) else roles
         if running != roles:
             # As from the start: one mask cannot hide both a cleared value and the one after it.
-            views.append(View(unroll(netlist, running, run), label, False, True))
+            scenarios.append(Scenario(unroll(netlist, running, run), label, False, True))
             run, is_reset = replace(run, transitions=False), True
-        views.append(View(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
-    scope = f"It covers every cycle once the registers have filled, {_ways(modes)}."
+        scenarios.append(Scenario(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
+    scope = f"It covers every cycle once the registers have filled, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) * sees_time
     if transitions and not inputs and schedule is None:
         whole = (m for m in modes if m != "fresh" and not isinstance(m, SomeHeld))
         for mode in (m for m in whole if not _is_excused(roles, m, True)):
-            run = Run((order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1)
+            run = Unrolling(
+                (order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1
+            )
             label = f"as one operation follows another, each with {meaning(mode)}"
-            views.append(View(unroll(netlist, roles, run), label, False, True))
+            scenarios.append(Scenario(unroll(netlist, roles, run), label, False, True))
         scope += " That includes the change from one held operation to the next."
     elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
         scope += _RENEWED * (transitions or order > 1)
     if is_started := any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
         for mode in modes:
-            circuit = unroll(netlist, roles, run_from_start(roles, length, mode, transitions))
-            views.append(View(circuit, f"from the initial state, {_label(mode)}", False, True))
+            circuit = unroll(netlist, roles, unrolling_from_start(roles, length, mode, transitions))
+            scenarios.append(
+                Scenario(circuit, f"from the initial state, {_label(mode)}", False, True)
+            )
         scope += " The cycles from the initial state on are covered too."
     if is_started or is_reset:
         scope += _held_masks_scope(roles, modes, transitions)
-    return Plan(tuple(views), scope, tuple(roles.public))
+    return Coverage(tuple(scenarios), scope, tuple(roles.public))
 
 
-def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[Way]:
+def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[InputMode]:
     """Choose the ways for probes that see two cycles. A pipeline works in all of them or none.
 
     In one cycle, a wire cannot tell a held sharing from a fresh one. Over two it can, if something
@@ -160,32 +164,36 @@ def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[Way]:
 
 
 def timed_modes(
-    netlist: Netlist, roles: Roles, inputs: Inputs | None, working: Collection[Way]
-) -> list[Way]:
-    ways = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
-    return [inputs] if inputs else ways + some_held(netlist, roles, working)
+    netlist: Netlist, roles: Roles, inputs: Inputs | None, working: Collection[InputMode]
+) -> list[InputMode]:
+    modes = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
+    return [inputs] if inputs else modes + some_held(netlist, roles, working)
 
 
-def _distinct(roles: Roles, ways: Sequence[Way], working: Collection[Way]) -> list[Way]:
+def _distinct(
+    roles: Roles, modes: Sequence[InputMode], working: Collection[InputMode]
+) -> list[InputMode]:
     """With no masks, `static` is `held`."""
-    return [way for way in ways if way in working and (roles.random or way != "static")]
+    return [mode for mode in modes if mode in working and (roles.random or mode != "static")]
 
 
-def plan_all_time(netlist: Netlist, roles: Roles, modes: list[Way], transitions: bool) -> Plan:
+def all_time_coverage(
+    netlist: Netlist, roles: Roles, modes: list[InputMode], transitions: bool
+) -> Coverage:
     """Say what an argument for all time covers. It leaves no view to decide."""
-    scope = f"It covers every cycle, from a public initial state, {_ways(modes)}."
+    scope = f"It covers every cycle, from a public initial state, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
-    return Plan((), scope, _public_from_start(netlist, roles))
+    return Coverage((), scope, _public_from_start(netlist, roles))
 
 
 def _bounded(
     netlist: Netlist,
     roles: Roles,
     transitions: bool,
-    modes: list[Way],
+    modes: list[InputMode],
     cycles: int | None,
     probing_only: bool,
-) -> Plan:
+) -> Coverage:
     fewest = max(roles.sequence, 1 + transitions)
     if cycles is None and probing_only:
         lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
@@ -203,9 +211,9 @@ def _bounded(
         )
     else:
         lengths = [cycles]
-    views = tuple(
-        View(
-            unroll(netlist, roles, run_from_start(roles, n, mode, transitions)),
+    scenarios = tuple(
+        Scenario(
+            unroll(netlist, roles, unrolling_from_start(roles, n, mode, transitions)),
             _label(mode),
             cycles=n,
         )
@@ -214,11 +222,12 @@ def _bounded(
     )
     scope = (
         f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
-        f"from a public initial state, {_ways(modes)}. The outputs are those of the last cycle."
+        f"from a public initial state, {_listed_modes(modes)}. "
+        "The outputs are those of the last cycle."
     )
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
     public = _public_from_start(netlist, roles)
-    return Plan(views, scope, public, lengths[-1], search=cycles is None)
+    return Coverage(scenarios, scope, public, lengths[-1], search=cycles is None)
 
 
 def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
@@ -226,22 +235,22 @@ def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
     return (*roles.public, *["the initial state"] * is_open)
 
 
-def _is_excused(roles: Roles, mode: Way, transitions: bool) -> bool:
+def _is_excused(roles: Roles, mode: InputMode, transitions: bool) -> bool:
     return transitions and holds_needless_masks(roles, mode)
 
 
-def _held_masks_scope(roles: Roles, modes: list[Way], transitions: bool) -> str:
+def _held_masks_scope(roles: Roles, modes: list[InputMode], transitions: bool) -> str:
     return (
         " It works with new masks in every cycle, so give it those: with masks held from the "
         "start or a reset, transitions are NOT covered (--inputs static checks them)."
     ) * any(_is_excused(roles, mode, transitions) for mode in modes)
 
 
-def _label(mode: Way) -> str:
+def _label(mode: InputMode) -> str:
     return f"with {meaning(mode)}" + f" (--inputs {mode})" * (mode in INPUTS)
 
 
-def _ways(modes: list[Way]) -> str:
+def _listed_modes(modes: list[InputMode]) -> str:
     return "; and ".join(
         f"with {meaning(mode)}" for mode in modes if not isinstance(mode, SomeHeld)
     )

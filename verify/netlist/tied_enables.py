@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, Netlist
-from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sequential.datapath import constant_inputs
+from sharesmith._verify.netlist.roles import Roles, fixed_bits
+from sharesmith._verify.sequential.graph import operands_of, reached, readers_of
 from sharesmith._verify.sequential.symbols import Literal, Symbols
 from sharesmith._verify.sequential.timing import data_nets, register_depth
 
@@ -24,15 +22,11 @@ def without_tied_enables(netlist: Netlist, roles: Roles) -> Netlist:
     values = _lasting_values(netlist, roles, symbols)
     data = data_nets(netlist, roles)
     feeds = {flip_flop.q: flip_flop.d for flip_flop in netlist.flip_flops}
-    operands = {cell.output: cell.inputs for cell in netlist.cells}
-    readers = defaultdict(list)
-    for cell in netlist.cells:
-        for net in cell.inputs:
-            readers[net].append(cell.output)
+    operands, readers = operands_of(netlist, False), readers_of(netlist, False)
 
     def only_holds(net: int, cell: Cell) -> bool:
-        sources = _reached(net, lambda net: operands.get(net, ())) - operands.keys()
-        after = _reached(cell.output, readers.__getitem__)
+        sources = reached([net], operands) - operands.keys()
+        after = reached([cell.output], readers)
         return any(feeds.get(q) in after and sources & data <= {q} for q in sources)
 
     def cut(cell: Cell) -> Cell:
@@ -49,7 +43,7 @@ def without_tied_enables(netlist: Netlist, roles: Roles) -> Netlist:
 
 def _lasting_values(netlist: Netlist, roles: Roles, symbols: Symbols) -> list[Literal]:
     """Propagate the fixed inputs, and the registers that never leave their initial value."""
-    inputs = constant_inputs(netlist, roles)
+    inputs = fixed_bits(netlist, roles.public)
     stuck = [flip_flop for flip_flop in netlist.flip_flops if flip_flop.initial is not None]
     while True:
         values = symbols.propagate(netlist.cells, inputs | {f.q: f.initial or 0 for f in stuck})
@@ -57,12 +51,3 @@ def _lasting_values(netlist: Netlist, roles: Roles, symbols: Symbols) -> list[Li
         if len(still) == len(stuck):
             return values
         stuck = still
-
-
-def _reached(start: int, neighbours: Callable[[int], Iterable[int]]) -> set[int]:
-    reached, pending = {start}, [start]
-    while pending:
-        fresh = set(neighbours(pending.pop())) - reached
-        reached |= fresh
-        pending += fresh
-    return reached

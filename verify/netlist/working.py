@@ -24,7 +24,7 @@ from sharesmith._verify.sequential.timing import (
     register_depth,
     registers_behind,
 )
-from sharesmith._verify.sequential.unroll import INPUTS, MEANINGS, Inputs, Way, held_masks
+from sharesmith._verify.sequential.unroll import INPUTS, MEANINGS, InputMode, Inputs, held_masks
 
 _sampled = partial(Check, "function", evidence="sample")
 _CHOSEN_CYCLES, _FIXED_CYCLES, _LONGER = 64, 256, 16
@@ -33,7 +33,7 @@ _MAX_WORK = 1 << 23
 
 
 @dataclass(frozen=True)
-class Working:
+class WorkingModes:
     """`ways` must be proved. The way `mixed` holds the masks in `held`, and renews the others.
 
     If the circuit has no outputs, or no way is seen to work, any of them may be how it is used.
@@ -41,31 +41,31 @@ class Working:
 
     check: Check | None = None
     held: tuple[int, ...] | None = None
-    ways: tuple[Way, ...] = INPUTS
+    modes: tuple[InputMode, ...] = INPUTS
 
 
 def sample_function(
     netlist: Netlist, roles: Roles, inputs: Inputs | None, cycles: int | None, budget: Budget
-) -> Working:
+) -> WorkingModes:
     """Check that the circuit works under `inputs`, or by default in some way."""
     if not roles.outputs:
-        return Working()
+        return WorkingModes()
     for length in _lengths(netlist, roles, cycles):
         sample = _Sample(netlist, roles, length)
         if not (fault := sample.fault()) or budget.is_spent:
             break
     if fault:
-        return Working(fault)
+        return WorkingModes(fault)
     doubt = _doubt(netlist, roles, sample, cycles, budget)
     if inputs:
         check = sample.check(inputs)
-        return Working(doubt if doubt and check.holds else check)
-    ways: list[Way] = [way for way in INPUTS if sample.ever_works(way)]
-    freest = next(way for way in INPUTS if sample.works(way))
+        return WorkingModes(doubt if doubt and check.holds else check)
+    modes: list[InputMode] = [mode for mode in INPUTS if sample.ever_works(mode)]
+    freest = next(mode for mode in INPUTS if sample.works(mode))
     held = sample.masks_to_hold(budget) if freest == "static" else ()
     if 0 < len(held) < len(roles.random):
-        ways.append("mixed")
-    return Working(doubt or sample.check(freest), held, tuple(ways))
+        modes.append("mixed")
+    return WorkingModes(doubt or sample.check(freest), held, tuple(modes))
 
 
 def _doubt(
@@ -127,8 +127,8 @@ class _Sample:
             self._settled[key] = self._trials.unshared(*key)[0]
         return self._settled[key]
 
-    def _kept(self, way: Way) -> Flags:
-        settled = self._settled_under(way == "fresh", held_masks(self._roles, way))
+    def _kept(self, mode: InputMode) -> Flags:
+        settled = self._settled_under(mode == "fresh", held_masks(self._roles, mode))
         kept: Flags = self._valid & settled
         return kept
 
@@ -136,12 +136,12 @@ class _Sample:
         lost = self._valid & ~np.isin(self._values, self._values[kept])
         return [int(bit) for bit in np.flatnonzero(lost.any(axis=(0, 1)))]
 
-    def works(self, way: Way) -> bool:
-        return not self._lost_bits(self._kept(way))
+    def works(self, mode: InputMode) -> bool:
+        return not self._lost_bits(self._kept(mode))
 
-    def ever_works(self, way: Way) -> bool:
+    def ever_works(self, mode: InputMode) -> bool:
         """Say whether some output is right under some control: then someone may rely on it."""
-        return bool(self._kept(way).any())
+        return bool(self._kept(mode).any())
 
     def masks_to_hold(self, budget: Budget) -> tuple[int, ...]:
         """Let go of masks for as long as the circuit works, in ever smaller groups."""
@@ -208,16 +208,16 @@ class _Sample:
             f"then, the circuit or its roles are wrong. If not, {', or '.join(advice)}",
         )
 
-    def check(self, way: Inputs) -> Check:
-        if lost := self._lost_bits(self._kept(way)):
+    def check(self, mode: Inputs) -> Check:
+        if lost := self._lost_bits(self._kept(mode)):
             control = ", or give its control with --public" * self._roles.has_chosen_input
             return _failure(
-                f"With {MEANINGS[way]} (--inputs {way}), {self._name(lost[0])} depends on the "
+                f"With {MEANINGS[mode]} (--inputs {mode}), {self._name(lost[0])} depends on the "
                 f"masks: the circuit does not work that way. Leave --inputs out{control}."
             )
         return _sampled(
             True,
-            f"sampled, not proved: with {MEANINGS[way]}, the valid outputs unshare to values "
+            f"sampled, not proved: with {MEANINGS[mode]}, the valid outputs unshare to values "
             "that do not depend on the masks",
         )
 

@@ -1,70 +1,147 @@
 """Arguments that a circuit with feedback is probing secure in every cycle, however late.
 
-Each can only prove. docs/guide/verification.md states them.
+The first three hold at any order, and are cheap. The induction comes last. Each can only prove.
+docs/methods/feedback-proofs.md states them.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
+from itertools import chain, product
 
+from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.exact.circuit import Circuit
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.exact.decide import decide
+from sharesmith._verify.exact.uniform_state import MAX_CELLS
 from sharesmith._verify.netlist.roles import Roles
 from sharesmith._verify.sequential.datapath import Datapath
-from sharesmith._verify.sequential.induction import state_stays_uniform
+from sharesmith._verify.sequential.graph import spread, spread_over_time
+from sharesmith._verify.sequential.induction.environment import (
+    EVERY_CYCLE,
+    ONCE,
+    DataInput,
+    Environment,
+)
+from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.symbols import mask_of, union
 from sharesmith._verify.sequential.timing import register_depth
-from sharesmith._verify.sequential.unroll import MAX_NODES, Way, run_from_start, unroll
+from sharesmith._verify.sequential.unroll import (
+    MAX_NODES,
+    InputMode,
+    held_masks,
+    holds_needless_masks,
+    holds_sharing,
+    unroll,
+    unrolling_from_start,
+)
 
 _MAX_CYCLES = 64
 _MAX_CASES = 256
 _MAX_UNIONS = 1 << 12
+_MAX_INDUCTION_STATES = 2048
+_SPARE_SECONDS = 120
 
 
 def prove_all_time(
     netlist: Netlist,
     roles: Roles,
-    modes: Sequence[Way],
+    modes: Sequence[InputMode],
     order: int,
-    transitions: bool,
-    holds: Callable[[Circuit, str], bool],
-) -> dict[Way, str]:
-    """Return the argument for each of `modes` that has one. `holds` decides a notion exactly."""
+    model: str,
+    budget: Budget,
+    progress: Progress,
+) -> dict[InputMode, str]:
+    """Return the argument for each of `modes` that is proved."""
     if _misses_a_share(netlist, roles, order):
-        return dict.fromkeys(modes, "share domains: the probes never reach every share index")
+        return dict.fromkeys(modes, "share domains: in no cycle can the probes reach all shares")
+    transitions = model == "transition"
 
-    def passes(part: Netlist, ports: Roles, cycles: int, mode: Way) -> bool:
-        fits = part.nets * cycles < MAX_NODES
-        run = run_from_start(ports, cycles, mode, transitions)
-        return fits and holds(unroll(part, ports, run), "probing")
+    def passes(part: Netlist, ports: Roles, cycles: int, mode: InputMode) -> bool:
+        if part.nets * cycles >= MAX_NODES:
+            return False
+        circuit = unroll(part, ports, unrolling_from_start(ports, cycles, mode, transitions))
+        outcome = budget.run(
+            lambda limits: decide(
+                circuit, "probing", model, order, limits=limits, progress=progress
+            )
+        )
+        return outcome.holds is True
 
     depth = register_depth(netlist)
     if depth is not None:
         cycles = roles.sequence + order * (depth + transitions + 1)
-        argument = f"no feedback: {cycles} cycles show all that the public values can do"
+        argument = f"no feedback: every later cycle repeats one of the first {cycles}"
         return {mode: argument for mode in modes if passes(netlist, roles, cycles, mode)}
 
     path = Datapath(netlist, roles)
     cycles = order * _cycles_behind_a_probe(path, transitions)
     if 0 < cycles <= _MAX_CYCLES:
-        argument = (
-            f"feedback only holds values: {cycles} cycles under any control stand for every run"
-        )
+        argument = f"feedback only holds values, so {cycles} cycles under any control cover all"
         cases = _control_cases(path, cycles) if transitions else [path.roles]
         return {
             mode: argument
             for mode in modes
             if all(passes(path.netlist, case, cycles, mode) for case in cases)
         }
-    if order == 1 and "fresh" in modes and state_stays_uniform(path, transitions, holds):
-        return {"fresh": "induction: under any control, the state stays a uniform sharing"}
-    return {}
+    if order > 1 or len(netlist.flip_flops) + len(roles.data) > MAX_CELLS // 2:
+        return {}
+    return dict(_by_induction(netlist, roles, path, modes, model, budget, progress))
+
+
+def _by_induction(
+    netlist: Netlist,
+    roles: Roles,
+    path: Datapath,
+    modes: Sequence[InputMode],
+    model: str,
+    budget: Budget,
+    progress: Progress,
+) -> Iterator[tuple[InputMode, str]]:
+    """Go through the modes until one is not proved.
+
+    A search for a leak follows a failure, and must not wait long for it. So the control is either
+    a few free selects, or fixed; and all but the first attempt share a time limit.
+    """
+    attempts = {"any control": (path.netlist, path.roles)} if path.settings else {}
+    if not roles.has_chosen_input:
+        attempts["the given control"] = netlist, roles
+    spare = None
+
+    def proves(part: Netlist, ports: Roles, mode: InputMode) -> bool:
+        nonlocal spare
+        if mode != "fresh" or part is netlist:
+            spare = spare or budget.half(_SPARE_SECONDS, "")
+        environment = environment_of(ports, mode)
+        if part is path.netlist:
+            environment = replace(environment, addends=path.addends)
+        prover = InductionProver(part, environment, spare or budget, progress)
+        is_excused = model == "transition" and holds_needless_masks(roles, mode)
+        max_pairs = _MAX_INDUCTION_STATES + ports.sequence
+        return prover.try_probing("glitch" if is_excused else model, max_pairs)
+
+    for mode in sorted(modes, key=lambda mode: mode != "fresh"):
+        control = next((name for name in attempts if proves(*attempts[name], mode)), None)
+        if control is None:
+            return
+        yield mode, f"induction: under {control}, the state stays uniformly masked in every cycle"
+
+
+def environment_of(roles: Roles, mode: InputMode) -> Environment:
+    """What a mode holds is drawn once, and the rest in every cycle."""
+    data, held = [], set(held_masks(roles, mode))
+    for is_held, schedule in ((True, ONCE), (False, EVERY_CYCLE)):
+        sharings = [shares for shares in roles.secrets if holds_sharing(mode, shares) == is_held]
+        by_share = tuple(chain.from_iterable(zip(*sharings, strict=True)))
+        masks = tuple(net for net in roles.random if (net in held) == is_held)
+        data.append(DataInput("x", by_share, len(roles.secrets[0]), schedule))
+        data.append(DataInput("masks", masks, 0, schedule))
+    return Environment(tuple(source for source in data if source.nets), roles.public)
 
 
 def _control_cases(path: Datapath, cycles: int) -> list[Roles]:
@@ -88,13 +165,7 @@ def _misses_a_share(netlist: Netlist, roles: Roles, order: int) -> bool:
     for sharing in roles.secrets:
         for index, net in enumerate(sharing):
             reach[net] = 1 << index
-    while True:
-        _spread(netlist, reach)
-        grown = [f for f in netlist.flip_flops if reach[f.d] & ~reach[f.q]]
-        if not grown:
-            break
-        for flip_flop in grown:
-            reach[flip_flop.q] |= reach[flip_flop.d]
+    spread_over_time(netlist, reach)
     domains, seen = set(reach), {0}
     for _ in range(order):
         seen = {first | second for first in seen for second in domains}
@@ -137,13 +208,8 @@ def _cycles_behind_a_probe(path: Datapath, transitions: bool) -> int:
         return total
 
     cones = [1 << net & registers for net in range(path.netlist.nets)]
-    _spread(path.netlist, cones)
+    spread(path.netlist, cones)
     if not transitions:
         return max(cycles(cone, 0) for cone in set(cones))
     earlier = {cone: cone | union(sources[net] for net in set_bits(cone)) for cone in set(cones)}
     return max(min(2 * cycles(cone, 0), 1 + cycles(read, 0)) for cone, read in earlier.items())
-
-
-def _spread(netlist: Netlist, masks: list[int]) -> None:
-    for cell in netlist.cells:
-        masks[cell.output] = union(masks[net] for net in cell.inputs)

@@ -8,7 +8,7 @@ from itertools import count, product
 
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, Netlist, Port
 from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.netlist.roles import Roles, fixed_bits
 from sharesmith._verify.sequential.symbols import Literal, Symbols, mask_of
 from sharesmith._verify.sequential.timing import data_nets
 
@@ -17,7 +17,7 @@ _MAX_WORK = 1_000_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class SelectSetting:
     """A value for each select, by port name, and what each register then stores, by its net."""
 
     selects: dict[str, int]
@@ -33,7 +33,7 @@ class Datapath:
     def __init__(self, whole: Netlist, roles: Roles) -> None:
         data = data_nets(whole, roles)
         cells = [cell for cell in whole.cells if cell.output in data]
-        values = Symbols(whole.nets).propagate(whole.cells, constant_inputs(whole, roles))
+        values = Symbols(whole.nets).propagate(whole.cells, fixed_bits(whole, roles.public))
         self._controls: dict[int, int] = {}
         drivers = []
         for net in sorted({n for cell in cells for n in cell.inputs if n > ONE} - data):
@@ -56,9 +56,9 @@ class Datapath:
         self._data = data
 
     @cached_property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[SelectSetting]:
         """Every setting of the selects, or none if there are too many to go through."""
-        selects, netlist = self._selects(), self.netlist
+        selects, netlist = self._selects, self.netlist
         if len(selects) > MAX_SELECTS or netlist.nets << len(selects) > _MAX_WORK:
             return []
         settings = []
@@ -66,9 +66,17 @@ class Datapath:
             fixed = dict(zip(selects, bits, strict=True))
             values = self.symbols.propagate(netlist.cells, fixed)
             stored = {flip_flop.q: values[flip_flop.d] for flip_flop in netlist.flip_flops}
-            settings.append(Setting({_port_name(net): bit for net, bit in fixed.items()}, stored))
+            settings.append(
+                SelectSetting({_port_name(net): bit for net, bit in fixed.items()}, stored)
+            )
         return settings
 
+    @property
+    def addends(self) -> frozenset[int]:
+        """The controls that are no selects."""
+        return frozenset(self._controls.values()).difference(self._selects)
+
+    @cached_property
     def _selects(self) -> list[int]:
         """Find the controls that can shut data out of a gate, unlike a round constant."""
         ports = {c.output: c.inputs[0] for c in self.netlist.cells if c.kind == "control"}
@@ -82,22 +90,11 @@ class Datapath:
         return sorted(selects)
 
 
-def constant_inputs(netlist: Netlist, roles: Roles, cycle: int | None = None) -> dict[int, Literal]:
-    """Return the public input bits that are fixed in one cycle, or by default in all."""
-    fixed: dict[int, Literal] = {}
-    for name, values in roles.public.items():
-        now = set(values) if cycle is None else {values[min(cycle, len(values) - 1)]}
-        value = now.pop()
-        if value is not None and not now:
-            fixed |= {net: value >> k & 1 for k, net in enumerate(netlist.ports[name].nets)}
-    return fixed
-
-
 def out_of_reset(netlist: Netlist, roles: Roles) -> Roles:
     """Fix at its other value each open public bit of which one value clears all data registers."""
     data, symbols = data_nets(netlist, roles), Symbols(netlist.nets)
     stored = [flip_flop.d for flip_flop in netlist.flip_flops if flip_flop.q in data]
-    fixed, released = constant_inputs(netlist, roles), {}
+    fixed, released = fixed_bits(netlist, roles.public), {}
     for name, level in product(roles.public, (0, 1)):
         net, *others = netlist.ports[name].nets
         if stored and not others and roles.public[name] == (None,):
@@ -110,7 +107,7 @@ def out_of_reset(netlist: Netlist, roles: Roles) -> Roles:
 def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
     """Return the registers and outputs that shares may reach, but not in the first `cycles`."""
     symbols = Symbols(netlist.nets)
-    shares = mask_of(net for sharing in roles.secrets for net in sharing)
+    shares = mask_of(roles.shares)
     watched = [f.q for f in netlist.flip_flops] + [net for bit in roles.outputs for net in bit]
 
     def reached(nets: list[int], values: list[Literal], holding: int) -> int:
@@ -119,13 +116,13 @@ def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
     def stored(values: list[Literal], holding: int) -> int:
         return mask_of(f.q for f in netlist.flip_flops if symbols.support(values[f.d]) & holding)
 
-    values, ever = symbols.propagate(netlist.cells, constant_inputs(netlist, roles)), shares
+    values, ever = symbols.propagate(netlist.cells, fixed_bits(netlist, roles.public)), shares
     while grown := stored(values, ever) & ~ever:
         ever |= grown
     missing, holding = reached(watched, values, ever), shares
     state = {f.q: f.initial for f in netlist.flip_flops if f.initial is not None}
     for cycle in range(cycles):
-        values = symbols.propagate(netlist.cells, state | constant_inputs(netlist, roles, cycle))
+        values = symbols.propagate(netlist.cells, state | fixed_bits(netlist, roles.public, cycle))
         missing &= ~reached(watched, values, holding)
         if not missing:
             break
@@ -146,12 +143,12 @@ def is_shut_off(netlist: Netlist, roles: Roles) -> bool:
 
 def _lets_through(netlist: Netlist, roles: Roles) -> bool:
     symbols = Symbols(netlist.nets)
-    shares = mask_of(net for sharing in roles.secrets for net in sharing)
+    shares = mask_of(roles.shares)
     watched = [net for bit in roles.outputs for net in bit] or [f.d for f in netlist.flip_flops]
     holding, last = shares, roles.sequence - 1
     for cycle in count():
         if cycle <= last:
-            values = symbols.propagate(netlist.cells, constant_inputs(netlist, roles, cycle))
+            values = symbols.propagate(netlist.cells, fixed_bits(netlist, roles.public, cycle))
         if any(symbols.support(values[net]) & holding for net in watched):
             return True
         stored = mask_of(f.q for f in netlist.flip_flops if symbols.support(values[f.d]) & holding)

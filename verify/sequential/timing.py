@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.sequential.graph import (
+    connections,
+    operands_of,
+    reached,
+    readers_of,
+    spread_over_time,
+)
 
 
 def register_depth(netlist: Netlist) -> int | None:
@@ -23,9 +30,7 @@ def depends_on_history(netlist: Netlist, roles: Roles) -> bool:
 
 def registers_behind(netlist: Netlist, groups: Sequence[Sequence[int]]) -> list[list[int]]:
     """For each group of nets, list by position the flip-flops that can reach it, at any time."""
-    sources = defaultdict(list)
-    for net, reader, _ in _connections(netlist):
-        sources[reader].append(net)
+    sources = operands_of(netlist)
     reaches = [0] * netlist.nets
     for index, group in enumerate(groups):
         for net in group:
@@ -33,7 +38,7 @@ def registers_behind(netlist: Netlist, groups: Sequence[Sequence[int]]) -> list[
     pending = deque(net for group in groups for net in group)
     while pending:
         reader = pending.popleft()
-        for net in sources[reader]:
+        for net in sources.get(reader, ()):
             if reaches[reader] & ~reaches[net]:
                 reaches[net] |= reaches[reader]
                 pending.append(net)
@@ -55,7 +60,7 @@ def pipeline_cycles(
     data = data_nets(netlist, roles)
     outputs = [net for shares in roles.outputs for net in shares if net in data]
     groups = [*map(list, roles.secrets), outputs]
-    links = [*_connections(netlist), *((group[0], net, 0) for group in groups for net in group)]
+    links = [*connections(netlist), *((group[0], net, 0) for group in groups for net in group)]
     if latency is not None:
         first = roles.secrets[0][0]
         links += [(first, shares[0], 0) for shares in roles.secrets]
@@ -90,44 +95,19 @@ def spreading_cycles(netlist: Netlist) -> int:
     reach = [0] * netlist.nets
     for index, net in enumerate([*inputs, *(flip_flop.q for flip_flop in netlist.flip_flops)]):
         reach[net] = 1 << index
-    cycles = 0
-    while True:
-        for cell in netlist.cells:
-            for net in cell.inputs:
-                reach[cell.output] |= reach[net]
-        grown = {f.q: reach[f.q] | reach[f.d] for f in netlist.flip_flops}
-        if all(reach[net] == value for net, value in grown.items()):
-            return cycles
-        for net, value in grown.items():
-            reach[net] = value
-        cycles += 1
-
-
-def _connections(netlist: Netlist) -> Iterator[tuple[int, int, int]]:
-    """Yield a net, a net that is computed from it, and the cycles between them."""
-    yield from ((net, cell.output, 0) for cell in netlist.cells for net in cell.inputs)
-    yield from ((flip_flop.d, flip_flop.q, 1) for flip_flop in netlist.flip_flops)
+    return spread_over_time(netlist, reach)
 
 
 def data_nets(netlist: Netlist, roles: Roles) -> set[int]:
     """Return the nets that a share or a mask can reach, at any time."""
-    readers = defaultdict(list)
-    for net, reader, _ in _connections(netlist):
-        readers[net].append(reader)
-    pending = [*roles.random, *(net for shares in roles.secrets for net in shares)]
-    reached = set(pending)
-    while pending:
-        fresh = set(readers[pending.pop()]) - reached
-        reached |= fresh
-        pending += fresh
-    return reached
+    return reached(roles.data, readers_of(netlist))
 
 
 def _acyclic_depths(netlist: Netlist) -> dict[int, int]:
     """Return the register depth of each net that no loop reaches."""
     readers = defaultdict(list)
     waiting, depth = [0] * netlist.nets, [0] * netlist.nets
-    for net, reader, delay in _connections(netlist):
+    for net, reader, delay in connections(netlist):
         readers[net].append((reader, delay))
         waiting[reader] += 1
     ready = [net for net in range(netlist.nets) if not waiting[net]]

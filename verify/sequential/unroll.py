@@ -24,9 +24,9 @@ class SomeHeld:
     names: str
 
 
-Way = Literal[Inputs, "mixed"] | SomeHeld
+InputMode = Literal[Inputs, "mixed"] | SomeHeld
 """A way of driving the inputs. Under `mixed`, only the masks that the roles name are held."""
-MEANINGS: dict[Way, str] = {
+MEANINGS: dict[InputMode, str] = {
     "fresh": "a new sharing and new masks in every cycle",
     "held": "the sharing held and new masks in every cycle",
     "static": "the sharing and the masks held",
@@ -38,7 +38,7 @@ UNNAMED = "unnamed "
 
 
 @dataclass(frozen=True)
-class Run:
+class Unrolling:
     """How a netlist is driven for `cycles` cycles.
 
     - `inputs`: `fresh` draws a new sharing of a new secret, and new masks, in each cycle; `held`
@@ -47,42 +47,46 @@ class Run:
     - `from_start`: registers begin at their initial value, or at any public one. Without it, a wire
       exists only once all its past has been driven, which is the steady state.
     - `only`: drive each share and mask net in just this cycle, to follow a single evaluation.
-    - `shared`: groups of registers that begin as the shares of a secret of their own.
     """
 
     cycles: int
-    inputs: Way = "fresh"
+    inputs: InputMode = "fresh"
     from_start: bool = False
     transitions: bool = False
     only: Mapping[int, int] | None = None
-    shared: tuple[tuple[int, ...], ...] = ()
     period: int | None = None
 
 
-def meaning(way: Way) -> str:
-    if isinstance(way, SomeHeld):
-        return f"{way.names} held, and the other sharings and the masks new in every cycle"
-    return MEANINGS[way]
+def meaning(mode: InputMode) -> str:
+    if isinstance(mode, SomeHeld):
+        return f"{mode.names} held, and the other sharings and the masks new in every cycle"
+    return MEANINGS[mode]
 
 
-def held_masks(roles: Roles, way: Way) -> tuple[int, ...]:
-    held: dict[Way, tuple[int, ...]] = {"static": roles.random, "mixed": roles.held or ()}
-    return held.get(way, ())
+def holds_sharing(mode: InputMode, shares: tuple[int, ...]) -> bool:
+    return shares in mode.sharings if isinstance(mode, SomeHeld) else mode != "fresh"
 
 
-def holds_needless_masks(roles: Roles, way: Way) -> bool:
-    return way == "static" and roles.held == ()
+def held_masks(roles: Roles, mode: InputMode) -> tuple[int, ...]:
+    held: dict[InputMode, tuple[int, ...]] = {"static": roles.random, "mixed": roles.held or ()}
+    return held.get(mode, ())
 
 
-def run_from_start(roles: Roles, cycles: int, way: Way, transitions: bool) -> Run:
+def holds_needless_masks(roles: Roles, mode: InputMode) -> bool:
+    return mode == "static" and roles.held == ()
+
+
+def unrolling_from_start(
+    roles: Roles, cycles: int, mode: InputMode, transitions: bool
+) -> Unrolling:
     """Leave out transitions under held masks, if the circuit works with the new ones it asks for.
 
     Its registers may load anything while it starts, and one mask never hides two such values.
     """
-    return Run(cycles, way, True, transitions and not holds_needless_masks(roles, way))
+    return Unrolling(cycles, mode, True, transitions and not holds_needless_masks(roles, mode))
 
 
-def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:
+def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
     """Give each wire a node in each cycle. The outputs are the last values of the output ports."""
     unroller = _Unroller(netlist, roles, run)
     for cycle in range(run.cycles):
@@ -98,7 +102,7 @@ def unroll(netlist: Netlist, roles: Roles, run: Run) -> Circuit:
 
 
 class _Unroller:
-    def __init__(self, netlist: Netlist, roles: Roles, run: Run) -> None:
+    def __init__(self, netlist: Netlist, roles: Roles, run: Unrolling) -> None:
         self.netlist, self.roles, self.run = netlist, roles, run
         self.labels = _labels(netlist)
         self.held = set(held_masks(roles, run.inputs))
@@ -145,9 +149,8 @@ class _Unroller:
         return True
 
     def drive_secrets(self) -> None:
-        way = self.run.inputs
-        for shares in (*self.roles.secrets, *(() if self.cycle else self.run.shared)):
-            is_held = shares in way.sharings if isinstance(way, SomeHeld) else way != "fresh"
+        for shares in self.roles.secrets:
+            is_held = holds_sharing(self.run.inputs, shares)
             due = [net for net in shares if self.is_due(net, is_held)]
             for share, net in enumerate(due):
                 self.add(net, "share", secret=len(self.secret_names), share=share)
@@ -157,7 +160,7 @@ class _Unroller:
 
     def drive_the_rest(self) -> None:
         """Drive the public ports, and hold a clock at 0: nothing reads it as data."""
-        data = {*self.roles.random, *(net for shares in self.roles.secrets for net in shares)}
+        data = self.roles.data
         for port in self.netlist.ports.values():
             if port.direction == "output" or port.nets[0] in data:
                 continue

@@ -1,4 +1,4 @@
-//! Converts and forwards. `verify/core/netlist.py` has checked every argument.
+//! Converts and forwards. `verify/sequential/induction/split.py` has checked every argument.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;

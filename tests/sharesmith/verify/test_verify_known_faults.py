@@ -10,11 +10,11 @@ from sharesmith._base.errors import InputError
 from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.notions import Judge
+from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.prolead import gate_verilog
-from sharesmith._verify.netlist.scenarios import Plan, View
+from sharesmith._verify.netlist.scenarios import Coverage, Scenario
 from sharesmith._verify.sequential import unroll
 from support.broken_designs import sound_design
 from support.code.cortex import compile_assembly
@@ -38,8 +38,10 @@ def test_a_run_states_its_size_and_ends_undecided_past_its_memory(cli, shared):
     assert re.search(r"\d probe sets", printed.json["checks"][0]["argument"])
 
     told = []
-    plan = Plan((View(read_nl(shared / "netlists" / "dom2.nl")),), "")
-    Judge(plan, Budget(Limits()), lambda *step: told.append(step)).check("probing", "glitch", 2)
+    coverage = Coverage((Scenario(read_nl(shared / "netlists" / "dom2.nl")),), "")
+    NotionChecker(coverage, Budget(Limits()), lambda *step: told.append(step)).check(
+        "probing", "glitch", 2
+    )
     label, _, total = told[0]
     assert "probe sets (in at most 2,048 MiB)" in label and total > 0
 

@@ -3,13 +3,17 @@
 import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
-from sharesmith._verify.core.netlist import CorePorts
+from sharesmith._verify.sequential.induction.environment import ANY_TIME, DataInput, Environment
 
-PORTS = CorePorts("rst", 1, (("a0", "a1", "a2"),), (), "seed", "seed_used")
 _INPUTS = {"rst": 2, "go": 3, "a0": 4, "a1": 5, "a2": 6, "seed": 7}
 _TOKEN, _REGISTERS = 8, (9, 10, 11)
 _TRUTH = {"and": 0b1000, "nor": 0b0001, "xor": 0b0110, "mux": 0b11001010}
 CYCLES = 4
+
+
+def environment(netlist):
+    data = DataInput("a", (4, 5, 6), 3, ANY_TIME), DataInput("seed", (7,), 0, ANY_TIME)
+    return Environment(data, {"rst": (1, None)}, "rst", netlist.ports["seed_used"].nets[0])
 
 
 def random_core(rng):

@@ -13,15 +13,15 @@ from sharesmith._verify.exact.uniform_state import (
     PUBLIC,
     SECRET,
     ZERO,
-    Engine,
-    State,
-    Step,
+    DataState,
+    GateStep,
+    StateEngine,
 )
 from support.probing.coset_oracle import Gates, Table
 
 
 def engine(**limits):
-    return Engine(Budget(Limits(threads=1, **limits)))
+    return StateEngine(Budget(Limits(threads=1, **limits)))
 
 
 def random_step(rng, cells):
@@ -47,29 +47,31 @@ def test_random_steps_agree_with_brute_force():
     for _ in range(2500):
         publics, masks = rng.randint(0, 1), rng.randint(0, 2)
         bits, shares = rng.randint(1, 3), rng.randint(2, 3)
-        state = State().with_publics(publics).with_masks(masks).with_sharings(bits, shares)
+        state = DataState().with_publics(publics).with_masks(masks).with_sharings(bits, shares)
         table = Table.start(publics, masks, bits, shares)
         for turn in range(3):
             gates, outputs, probes = random_step(rng, len(state))
-            result = prover.advance(state, Step(len(state), gates.rows, outputs, probes))
+            result = prover.advance(state, GateStep(len(state), gates.rows, outputs, probes))
             leaks = [table.through(gates, probe).leaks() for probe in probes]
             after = table.through(gates, outputs)
-            fault = result.fault
-            seen[fault.kind if fault else "pass", turn > 0] += 1
-            if fault is None:
+            failure = result.failure
+            seen[failure.kind if failure else "pass", turn > 0] += 1
+            if failure is None:
                 assert not any(leaks)
                 assert after.mask_rank() == result.state.rank(range(len(outputs)))
             elif turn:
                 # Only the first state is exact: later ones free the secrets that they compute.
                 break
-            elif fault.kind == "leak":
-                assert fault.probe == leaks.index(True)
-                assert table.through(gates, [probes[fault.probe][m] for m in fault.members]).leaks()
+            elif failure.kind == "leak":
+                assert failure.probe == leaks.index(True)
+                assert table.through(
+                    gates, [probes[failure.probe][m] for m in failure.members]
+                ).leaks()
                 break
             else:
-                assert (fault.kind, any(leaks), after.mask_rank()) == ("biased", False, None)
-                part = table.through(gates, [outputs[member] for member in fault.members])
-                assert part.mask_rank() != len(fault.members)
+                assert (failure.kind, any(leaks), after.mask_rank()) == ("biased", False, None)
+                part = table.through(gates, [outputs[member] for member in failure.members])
+                assert part.mask_rank() != len(failure.members)
                 break
             state, table = result.state, after
     assert min(seen[kind, later] for kind in ("pass", "leak", "biased") for later in (0, 1)) > 100
@@ -95,7 +97,9 @@ def chi_layer(boxes, unguarded=None):
                 outputs[share].append(gates.sum(a[bit], pads[share], *terms))
         guards = x[1:]
     cells = [*guards[0], *guards[1], *outputs[0], *outputs[1], *outputs[2]]
-    return State().with_masks(10).with_sharings(bits, 3), Step(gates.count, gates.rows, cells)
+    return DataState().with_masks(10).with_sharings(bits, 3), GateStep(
+        gates.count, gates.rows, cells
+    )
 
 
 def test_a_chain_of_guards_gives_a_uniform_state_again():
@@ -104,30 +108,30 @@ def test_a_chain_of_guards_gives_a_uniform_state_again():
 
 
 def test_a_box_without_its_guard_is_found_in_a_long_chain():
-    fault = engine().advance(*chi_layer(64, unguarded=40)).fault
-    assert fault.kind == "biased"
-    assert {(member - 10) % 320 // 5 for member in fault.members} == {40}
+    failure = engine().advance(*chi_layer(64, unguarded=40)).failure
+    assert failure.kind == "biased"
+    assert {(member - 10) % 320 // 5 for member in failure.members} == {40}
 
 
 def test_equal_distributions_are_equal_states():
-    state = State().with_sharings(2, 3)
+    state = DataState().with_sharings(2, 3)
     assert state.select([5, 4, 1, 0, 3, 2]) == state
-    assert state.select([0, 1, 2, 3]) == State().with_masks(4)
-    assert state.select([0, 0]) != State().with_masks(2)
-    cells = State().with_constants([0, 1]).with_publics(1).with_masks(1).with_secrets(1)
+    assert state.select([0, 1, 2, 3]) == DataState().with_masks(4)
+    assert state.select([0, 0]) != DataState().with_masks(2)
+    cells = DataState().with_constants([0, 1]).with_publics(1).with_masks(1).with_secrets(1)
     assert cells.kinds() == bytes([ZERO, ONE, PUBLIC, MASKED, SECRET])
 
 
 def test_a_join_allows_both_states_and_keeps_what_they_share():
-    twice = State().with_masks(1).select([0, 0])
-    sharing = State().with_sharings(1, 2)
+    twice = DataState().with_masks(1).select([0, 0])
+    sharing = DataState().with_sharings(1, 2)
     assert twice.shape == sharing.shape
     assert twice.join(sharing) == sharing.join(twice) == sharing
     assert twice.join(twice) == twice
-    joined = State().with_constants([0, 1, 1]).join(State().with_constants([1, 0, 1]))
+    joined = DataState().with_constants([0, 1, 1]).join(DataState().with_constants([1, 0, 1]))
     assert joined.kinds() == bytes([PUBLIC, PUBLIC, ONE])
     with pytest.raises(ValueError, match="one shape"):
-        twice.join(State().with_masks(2))
+        twice.join(DataState().with_masks(2))
 
 
 @pytest.mark.parametrize(
@@ -135,27 +139,27 @@ def test_a_join_allows_both_states_and_keeps_what_they_share():
 )
 def test_a_limit_gives_no_decision(limit, advice):
     result = engine(**limit).advance(*chi_layer(8))
-    assert (result.state, result.fault.kind) == (None, "undecided")
-    assert advice in result.fault.reason
+    assert (result.state, result.failure.kind) == (None, "undecided")
+    assert advice in result.failure.reason
 
 
 def test_what_does_not_fit_is_refused():
     with pytest.raises(InputError, match="at most 65,000"):
-        State().with_masks(70_000)
+        DataState().with_masks(70_000)
     with pytest.raises(ValueError, match="earlier nodes"):
-        Step(1, [(0, 2, 4)], [])
+        GateStep(1, [(0, 2, 4)], [])
     with pytest.raises(ValueError, match="reads 1 cells"):
-        engine().advance(State(), Step(1, [], []))
+        engine().advance(DataState(), GateStep(1, [], []))
 
 
 def test_a_gate_may_have_a_higher_degree_than_the_step():
-    state, gates = State().with_masks(10).with_sharings(1, 2), Gates(12)
+    state, gates = DataState().with_masks(10).with_sharings(1, 2), Gates(12)
     *masks, first, second = gates.cells
     high, same = (reduce(gates.product, order) for order in (masks, masks[::-1]))
     masked = gates.sum(gates.sum(first, high), same)
     secret = gates.sum(masked, second)
-    after = engine().advance(state, Step(12, gates.rows, [*masks, masked, secret])).state
-    assert after == engine().advance(state, Step(12, gates.rows, [*masks, first, secret])).state
+    after = engine().advance(state, GateStep(12, gates.rows, [*masks, masked, secret])).state
+    assert after == engine().advance(state, GateStep(12, gates.rows, [*masks, first, secret])).state
     assert list(after.kinds()[-2:]) == [MASKED, SECRET]
-    assert engine().advance(state, Step(12, gates.rows, [], [[secret]])).fault.kind == "leak"
-    assert engine().advance(state, Step(12, gates.rows, [high])).fault.kind == "undecided"
+    assert engine().advance(state, GateStep(12, gates.rows, [], [[secret]])).failure.kind == "leak"
+    assert engine().advance(state, GateStep(12, gates.rows, [high])).failure.kind == "undecided"

@@ -1,14 +1,20 @@
 """Feedback passes only by an argument for all time, and those agree with long bounded runs."""
 
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 
 import sharesmith
+from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.decide import Limits, decide
 from sharesmith._verify.netlist.roles import assign_roles, sbox_roles
-from sharesmith._verify.sequential.all_time import prove_all_time
+from sharesmith._verify.sequential.all_time import environment_of, prove_all_time
+from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.timing import register_depth
-from sharesmith._verify.sequential.unroll import Run, unroll
+from sharesmith._verify.sequential.unroll import INPUTS, Unrolling, unroll
 from support.rtl.verilog_files import labelled
 
 SERIAL = """reg [1:0] n = 0; reg [3:0] p = 0, q = 0;
@@ -64,6 +70,37 @@ def test_everyday_circuits_are_proved_for_all_time(tmp_path, body, ports, inputs
     result = sharesmith.verify(file, public=["rst", "en"], inputs=inputs, timeout=60)
     assert (result.secure, result.cycles) == (True, None)
     assert argument in result.checks[0].argument and "every cycle" in result.scope
+
+
+def test_a_public_round_key_before_the_round_is_not_split_into_cases(tmp_path):
+    body = """for (genvar i = 0; i < 24; i = i + 3) begin : box
+      reg [2:0] p, q, r; wire [2:0] s = p ^ key[i+:3];
+      always @(posedge clk) {p, q, r} <= en ? {x0[i+:3], x1[i+:3], x2[i+:3]}
+        : {f(s, q), f(q, r), f(r, s)}; end"""
+    ports = "input clk, en, input [23:0] key, x0, x1, x2"
+    file = labelled(tmp_path, ROUND.removesuffix("reg [2:0] p, q, r;") + body, ports)
+    result = sharesmith.verify(file, public=["en", "key"], inputs="fresh", timeout=60)
+    assert result.secure and "induction" in result.checks[0].argument
+
+
+def test_a_round_with_glitches_is_proved_in_the_standard_model_alone(tmp_path):
+    file = labelled(tmp_path, f"{LOOP} wire t = p[0] ^ q[0] ^ (r[0] ^ p[1]);", THREE)
+    options = {"public": ["rst", "en"], "inputs": "fresh"}
+    result = sharesmith.verify(file, model="standard", **options)
+    assert result.secure and "induction" in result.checks[0].argument
+    assert sharesmith.verify(file, model="glitch", **options).secure is False
+
+
+@pytest.mark.parametrize(("last", "secure"), [(5, True), (7, False)])
+def test_a_given_control_is_followed_cycle_by_cycle(tmp_path, last, secure):
+    """The shares meet only if the counter gets to 7."""
+    body = f"""{LOOP} reg [2:0] n; reg u, v; always @(posedge clk) begin
+      n <= rst || n == {last} ? 0 : n + 1; {{u, v}} <= n == 7 ? {{p[0] ^ q[0], r[0]}} : 0; end
+      wire t = u ^ v;"""
+    file = labelled(tmp_path, body, THREE)
+    result = sharesmith.verify(file, public=["rst=1,0", "en=0,1,0"], inputs="fresh", model="glitch")
+    assert result.secure is secure
+    assert ("under the given control" in result.checks[0].argument) is secure
 
 
 def test_a_round_that_is_not_uniform_is_not_proved(tmp_path):
@@ -126,14 +163,32 @@ def test_what_is_proved_for_all_time_survives_a_long_run(rng, loops, model):
         roles = assign_roles(netlist, sbox_roles(netlist))
         if register_depth(netlist) is not None:
             continue
-        modes = ["held", "fresh"] + ["static"] * (not loops)
-        proved = prove_all_time(netlist, roles, modes, 1, transitions, holds)
+        modes = ["held", "fresh", "static"]
+        proved = prove_all_time(netlist, roles, modes, 1, model, Budget(Limits(threads=1)), silent)
         for mode in proved:
             controls = tuple(rng.integers(4, size=16).tolist())
             for values, cycles in (((None,), 4), (controls, 16)):
                 driven = assign_roles(netlist, sbox_roles(netlist), public={"c": values})
-                assert holds(
-                    unroll(netlist, driven, Run(cycles, mode, True, transitions)), "probing"
-                )
+                run = Unrolling(cycles, mode, True, transitions)
+                assert holds(unroll(netlist, driven, run), "probing")
         proofs += any(wanted in argument for argument in proved.values())
         refusals += not proved
+
+
+@pytest.mark.parametrize("model", ["standard", "glitch", "transition"])
+def test_the_induction_agrees_with_unrolling_under_a_fixed_control(rng, model):
+    """Unrolling is exact, so it bears out each pass, and each leak that the induction reports."""
+    budget, seen = Budget(Limits(threads=1)), Counter()
+    while seen[True] < 25 or seen[None if model == "standard" else False] < 15:
+        netlist = random_machine(rng, 3, rng.random() < 0.7)
+        started = [replace(f, initial=[0, 1, None][rng.integers(3)]) for f in netlist.flip_flops]
+        netlist = replace(netlist, flip_flops=tuple(started))
+        public = {"c": tuple(rng.integers(4, size=rng.integers(1, 6)).tolist())}
+        roles = assign_roles(netlist, sbox_roles(netlist), public=public)
+        mode = INPUTS[rng.integers(3)]
+        prover = InductionProver(netlist, environment_of(roles, mode), budget, silent)
+        holds = prover.prove(model)[0].holds
+        seen[holds] += 1
+        if holds is not None:
+            circuit = unroll(netlist, roles, Unrolling(14, mode, True, model == "transition"))
+            assert decide(circuit, "probing", model, 1, limits=budget.limits).holds is holds

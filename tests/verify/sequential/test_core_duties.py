@@ -5,8 +5,9 @@ import pytest
 from sharesmith._base.progress import silent
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.core.contract import own_ports
-from sharesmith._verify.core.proof import CoreProver
+from sharesmith._verify.core.netlist import core_environment
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.sequential.induction.proof import InductionProver
 from support.rtl.edited_cores import added, edited, replaced, shown_as, small_core
 
 LONG = pytest.mark.long
@@ -32,7 +33,8 @@ def plain(tmp_path_factory):
 
 def checks_of(design, folder, *edits):
     design, netlist = edited(design, folder, *edits)
-    prover = CoreProver(netlist, own_ports(design, netlist), Budget(Limits(threads=1)), silent)
+    environment = core_environment(own_ports(design, netlist), netlist)
+    prover = InductionProver(netlist, environment, Budget(Limits(threads=1)), silent)
     control = prover.check_control()
     checks = (control, *prover.prove("transition")) if control.holds else (control,)
     return {check.name: check for check in checks}
@@ -222,8 +224,8 @@ def test_a_doubt_about_a_duty_is_its_own_and_cites_no_unreached_state(early, tmp
     never = "reg stuck; always @(posedge clk) stuck <= ~rst & stuck & decrypt;"
     spare = "(* keep *) reg spare; always @(posedge clk) spare <= ~rst & stuck & key1[3];"
     with pytest.MonkeyPatch.context() as patch:
-        first = CoreProver._precisions
-        patch.setattr(CoreProver, "_precisions", lambda self: [next(first(self))])
+        first = InductionProver._searches
+        patch.setattr(InductionProver, "_searches", lambda *given: [next(first(*given))])
         checks = checks_of(early, tmp_path, added(never + spare))
     assert (checks["probing"].holds, checks["erasure"].holds) == (True, None)
     assert "in a state that no run was found to reach, spare may" in checks["erasure"].argument

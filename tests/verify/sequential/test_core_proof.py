@@ -5,9 +5,9 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._base.progress import silent
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.netlist import read_ports
-from sharesmith._verify.core.proof import CoreProver
+from sharesmith._verify.core.netlist import core_environment, read_ports
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.sequential.induction.proof import InductionProver
 from support.rtl.toy_core import PORTS, toy_netlist
 
 STAGE_REGISTER = "{y0, y1, y2} <= box ? {f0, f1, f2} : 18'd0;"
@@ -20,7 +20,8 @@ NO_STAGE_REGISTER = [
 
 
 def prover(netlist, progress=silent, **limits):
-    return CoreProver(netlist, read_ports(PORTS, netlist), Budget(Limits(**limits)), progress)
+    environment = core_environment(read_ports(PORTS, netlist), netlist)
+    return InductionProver(netlist, environment, Budget(Limits(**limits)), progress)
 
 
 def verdicts(netlist, model="transition"):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from sharesmith._base.progress import silent
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.proof import CoreProver
 from sharesmith._verify.exact.outcome import Limits
-from support.rtl.core_oracle import PORTS, leaking_models, random_core
+from sharesmith._verify.sequential.induction.proof import InductionProver
+from support.rtl.core_oracle import environment, leaking_models, random_core
 
 
 def test_no_core_is_passed_that_brute_force_finds_leaking():
@@ -14,7 +14,7 @@ def test_no_core_is_passed_that_brute_force_finds_leaking():
     for seed in range(70):
         rng = random.Random(seed)
         netlist = random_core(rng)
-        prover = CoreProver(netlist, PORTS, Budget(Limits(threads=1)), silent)
+        prover = InductionProver(netlist, environment(netlist), Budget(Limits(threads=1)), silent)
         leaks = set().union(*(leaking_models(netlist, rng) for _ in range(6)))
         for model in ("glitch", "transition"):
             holds = prover.prove(model)[0].holds
@@ -27,17 +27,20 @@ def test_no_core_is_passed_that_brute_force_finds_leaking():
 
 
 def test_no_choice_of_a_buffer_changes_what_is_proved():
-    """The parts are proved apart where they can be, whichever flip-flops have a buffer's name."""
+    """The parts are proved apart where they can be, whichever flip-flops are called a buffer."""
     passed = 0
     for seed in range(100, 160):
         rng = random.Random(seed)
         netlist = random_core(rng)
         chosen = rng.sample(netlist.flip_flops[1:], rng.randint(1, 3))
-        named = replace(netlist, names={flop.q: f"held_{flop.q}" for flop in chosen})
+        plain = environment(netlist)
+        buffered = replace(plain, buffer=frozenset(flop.q for flop in chosen))
         for model in ("glitch", "transition"):
             whole, apart = (
-                CoreProver(each, PORTS, Budget(Limits(threads=1)), silent).prove(model)[0].holds
-                for each in (netlist, named)
+                InductionProver(netlist, each, Budget(Limits(threads=1)), silent)
+                .prove(model)[0]
+                .holds
+                for each in (plain, buffered)
             )
             assert bool(whole) == bool(apart), (seed, model)
             passed += bool(apart)

@@ -9,14 +9,14 @@ import pytest
 from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.notions import Judge
+from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.netlist.roles import assign_roles
-from sharesmith._verify.netlist.scenarios import plan_views
+from sharesmith._verify.netlist.scenarios import unrolled_coverage
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.netlist.working import sample_function
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
-from sharesmith._verify.sequential.unroll import INPUTS, Run, unroll
+from sharesmith._verify.sequential.unroll import INPUTS, Unrolling, unroll
 from support.probing.oracle import Oracle
 
 SHARES, RANDOM, CONTROL, FIRST = (2, 3, 4), 5, 6, 7
@@ -86,8 +86,10 @@ def simulated_verdict(netlist, shares, inputs, model, order, steady):
     }
     probes = [probe for probe in probes if not any(probe < other for other in probes)]
     for chosen in itertools.combinations_with_replacement(probes, order):
-        view = sum(runs[t][net].astype(int) << k for k, (net, t) in enumerate(set().union(*chosen)))
-        by_secret = np.sort(view.reshape(1 << CYCLES, 1 << sharings, -1))
+        scenario = sum(
+            runs[t][net].astype(int) << k for k, (net, t) in enumerate(set().union(*chosen))
+        )
+        by_secret = np.sort(scenario.reshape(1 << CYCLES, 1 << sharings, -1))
         if (by_secret != by_secret[:, :1]).any():
             return False
     return True
@@ -108,7 +110,7 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
         if (register_depth(netlist) is None) != feedback:
             continue
         is_pipeline.add(pipeline_cycles(netlist, roles) is not None)
-        plan = plan_views(
+        coverage = unrolled_coverage(
             netlist,
             roles,
             order=order,
@@ -116,14 +118,20 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
             inputs=inputs,
             cycles=CYCLES if feedback else None,
         )
-        holds = Judge(plan, Budget(Limits(threads=1)), silent).check("probing", model, order).holds
+        holds = (
+            NotionChecker(coverage, Budget(Limits(threads=1)), silent)
+            .check("probing", model, order)
+            .holds
+        )
         assert holds == simulated_verdict(netlist, shares, inputs, model, order, int(not feedback))
         verdicts.append(holds)
 
 
 def default_check(netlist, roles):
-    plan = plan_views(netlist, roles, transitions=True)
-    return Judge(plan, Budget(Limits(threads=1)), silent).check("probing", "transition", 1)
+    coverage = unrolled_coverage(netlist, roles, transitions=True)
+    return NotionChecker(coverage, Budget(Limits(threads=1)), silent).check(
+        "probing", "transition", 1
+    )
 
 
 @pytest.mark.parametrize("initial", [None, 1])
@@ -181,8 +189,8 @@ def late_sums(rng):
 
 
 def test_the_sample_finds_the_ways_in_which_brute_force_finds_a_function(rng):
-    def works(way):
-        oracle = Oracle(unroll(netlist, roles, Run(2, way)))
+    def works(mode):
+        oracle = Oracle(unroll(netlist, roles, Unrolling(2, mode)))
         table = oracle.first_table()
         return len(set(table)) > 1 and not oracle.wrong_inputs(table)
 
@@ -190,9 +198,9 @@ def test_the_sample_finds_the_ways_in_which_brute_force_finds_a_function(rng):
     while len(seen) < 40 or len(set(seen)) < 4:
         netlist = late_sums(rng)
         roles = assign_roles(netlist, sbox_shares=2)
-        seen.append(tuple(way for way in INPUTS if works(way)))
+        seen.append(tuple(mode for mode in INPUTS if works(mode)))
         found = sample_function(netlist, roles, None, None, Budget(Limits()))
-        assert (found.ways if found.check.holds else ()) == seen[-1]
-        for way in INPUTS:
-            found = sample_function(netlist, roles, way, None, Budget(Limits()))
-            assert bool(found.check.holds) == (way in seen[-1])
+        assert (found.modes if found.check.holds else ()) == seen[-1]
+        for mode in INPUTS:
+            found = sample_function(netlist, roles, mode, None, Budget(Limits()))
+            assert bool(found.check.holds) == (mode in seen[-1])

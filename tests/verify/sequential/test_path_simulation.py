@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from sharesmith._verify.core.run import RUNS, Runs, _Batch
+from sharesmith._verify.sequential.induction.simulation import RUNS, PathSimulation, _Batch
 
 
 def runs_with(bias):
     """One cell, which is 1 with chance 1/2 + bias for odd secrets and 1/2 - bias for even ones."""
-    runs, generator = Runs.__new__(Runs), np.random.default_rng(1)
+    runs, generator = PathSimulation.__new__(PathSimulation), np.random.default_rng(1)
 
     def batch(choice):
         bits = generator.random(RUNS) < 0.5 + (bias if choice % 2 else -bias)

@@ -1,4 +1,4 @@
-"""Concrete runs of a core along a trail. They confirm a failure, and never give a pass."""
+"""Concrete runs along a path to a failure. They confirm it, and never give a pass."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._verify.core.search import Trail
-from sharesmith._verify.core.states import out_of_reach
-from sharesmith._verify.core.steps import UNKNOWN, WORDS, Change, Steps
+from sharesmith._verify.sequential.induction.search import FailurePath
+from sharesmith._verify.sequential.induction.split import WORDS, Words
+from sharesmith._verify.sequential.induction.states import out_of_reach
+from sharesmith._verify.sequential.induction.stepper import UNKNOWN, InputChange, Stepper
 
 RUNS = 64 * WORDS
 _SECRET_TRIES = 12
@@ -20,8 +21,6 @@ _EFFORTS = ((1, 64), (64, 1024))
 _SIGMAS = 6.5
 """Chance gives so large a difference less than once in 10^10 comparisons."""
 _ALL = ~np.uint64(0)
-
-Words = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,17 @@ class _Batch:
     secrets: dict[str, int]
 
 
-class Runs:
-    def __init__(self, steps: Steps, trail: Trail) -> None:
-        self._steps, self._core, self._trail = steps, steps.core, trail
+class PathSimulation:
+    def __init__(self, stepper: Stepper, path: FailurePath) -> None:
+        self._stepper, self._circuit, self._path = stepper, stepper.circuit, path
         self._masks = np.random.default_rng(0)
 
     def is_real(self) -> bool:
-        """Whether the controller takes the trail's way when the inputs ask for it."""
+        """Whether the controller takes the path when the inputs ask for it."""
         return self._batch(0) is not None
 
     def distinguish(self, before: Sequence[int], after: Sequence[int]) -> Difference | None:
-        """Find two secrets that bias the sum of some cells differently, around the last move.
+        """Find two secrets that bias the sum of some cells differently, around the last cycle.
 
         That is how a least leaking set leaks: the sum of any part of it is independent of them.
         """
@@ -70,57 +69,66 @@ class Runs:
 
     def _batch(self, choice: int) -> _Batch | None:
         """Run with one choice of the secrets and new masks. Public data is the same in all."""
-        core, trail, budget = self._core, self._trail, self._steps.engine.budget
+        circuit, budget = self._circuit, self._stepper.engine.budget
         values, public = np.random.default_rng([1, choice]), np.random.default_rng(2)
-        words = np.zeros((len(core.cells) + len(core.publics), WORDS), np.uint64)
-        cells, publics = words[: len(core.cells)], words[len(core.cells) :]
-        flops = [core.place[net] for net in core.next_of]
-        inputs = [core.place[net] for net in core.nets(core.public_inputs)]
-        data = [place for place in inputs if place >= core.steering]
-        tracked = [core.place[net] for net in trail.tracked]
-        reset, level = core.place[core.nets([core.ports.reset])[0]], core.ports.reset_level
+        words = np.zeros((len(circuit.cells) + len(circuit.publics), WORDS), np.uint64)
+        cells, publics = np.split(words, [len(circuit.cells)])
+        masks = cells[circuit.mask_start :]
+        flops = [circuit.place[net] for net in circuit.next_of]
+        inputs = [circuit.place[net] for nets in circuit.public_inputs.values() for net in nets]
+        data = [place for place in inputs if place >= circuit.steering]
+        followed = [circuit.place[net] for net in self._path.followed]
         secrets: dict[str, int] = {}
 
-        def clock(uses_seed: bool) -> None:
-            results = core.native.simulate(words.ravel()).reshape(-1, WORDS)
-            cells[: core.flop_count], publics[flops] = np.split(results, [core.flop_count])
-            if uses_seed:
-                cells[core.seed_start :] = self._random(len(cells) - core.seed_start)
+        def change(*changes: InputChange) -> None:
+            for each in changes:
+                self._change(cells, each, values, secrets)
 
-        cells[core.seed_start :] = self._random(len(cells) - core.seed_start)
+        words[[circuit.initial.get(net) == 1 for net in (*circuit.cells, *circuit.publics)]] = _ALL
+        masks[:] = self._random(len(masks))
         publics[data] = _spread(public.integers(0, 2, len(data)))
+        change(*self._stepper.required_changes(0))
         before, is_running = cells, False
-        for action in trail.actions:
-            if isinstance(action, Change):
-                self._change(cells, action, values, secrets)
+        for action in self._path.actions:
+            if isinstance(action, InputChange):
+                change(action)
                 continue
             if budget.is_spent:
                 raise out_of_reach(budget.out_of_time)
-            publics[[place for place in inputs if place < core.steering]] = 0
-            publics[reset] = _ALL * np.uint64(1 - level)
+            publics[[place for place in inputs if place < circuit.steering]] = 0
+            if reset := circuit.reset:
+                publics[circuit.place[reset[0]]] = _ALL * np.uint64(not reset[1])
             for place, bit in action.cube:
-                is_held = is_running and core.publics[place] in core.next_of
-                if is_held and bool(publics[place, 0]) != bit:
+                net = circuit.publics[place]
+                is_set = net in circuit.next_of and (is_running or net in circuit.initial)
+                if is_set and bool(publics[place, 0]) != bit:
                     return None
                 publics[place] = _ALL * np.uint64(bit)
             before, is_running = cells.copy(), True
-            clock(action.uses_seed)
-            pairs = zip(action.control, publics[tracked, 0], strict=True)
+            cells[: circuit.flop_count], publics[flops] = circuit.simulate(words)
+            if action.uses_masks:
+                masks[:] = self._random(len(masks))
+            change(*action.changes)
+            pairs = zip(action.control, publics[followed, 0], strict=True)
             if any(bit not in (UNKNOWN, bool(word)) for bit, word in pairs):
                 return None
         return _Batch(before, cells, secrets)
 
     def _change(
-        self, cells: Words, change: Change, values: np.random.Generator, secrets: dict[str, int]
+        self,
+        cells: Words,
+        change: InputChange,
+        values: np.random.Generator,
+        secrets: dict[str, int],
     ) -> None:
-        places, shares = self._steps.groups[change.group]
+        places, source = self._stepper.input_cells[change.index], self._circuit.inputs[change.index]
         port = cells[places.start : places.stop]
-        port[:] = 0 if change.to_zero else self._random(len(places))
-        if shares and not change.to_zero:
-            by_share = port.reshape(shares, -1, WORDS)
+        port[:] = 0 if change.clears else self._random(len(places))
+        if source.shares and not change.clears:
+            by_share = port.reshape(source.shares, -1, WORDS)
             bits = values.integers(0, 2, by_share.shape[1])
             by_share[0] = np.bitwise_xor.reduce(by_share[1:], axis=0) ^ _spread(bits)
-            name = self._core.ports.shared_inputs[change.group][0].removesuffix("0")
+            name = source.name
             while name in secrets:
                 name += "'"
             secrets[name] = sum(int(bit) << place for place, bit in enumerate(bits))

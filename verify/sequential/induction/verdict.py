@@ -1,12 +1,15 @@
-"""The one bit that a core may unmask: the verdict on a tag, which then steers its controller."""
+"""The one bit that a circuit may unmask: the verdict on a tag, which then steers its controller."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, Netlist, Port
-from sharesmith._verify.sequential.symbols import union
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from sharesmith._verify.sequential.graph import reached, readers_of
 
 VERDICT_PORT = "the verdict"
 """No Verilog port has a space in its name."""
@@ -17,26 +20,23 @@ class NotAVerdictError(Exception):
     """The flip-flop takes something else than the XOR of some others."""
 
 
-@dataclass(frozen=True)
-class Cut:
-    """In `netlist`, the public input `VERDICT_PORT` stands for the XOR of the `shares`."""
+def cut_at_verdict(
+    netlist: Netlist, verdict: int, sources: Collection[int]
+) -> tuple[Netlist, tuple[int, ...]]:
+    """Replace the XOR of shares that the flip-flop `verdict` takes by the input `VERDICT_PORT`.
 
-    netlist: Netlist
-    shares: tuple[int, ...]
-
-
-def cut_at_verdict(netlist: Netlist, verdict: int, data: Collection[int]) -> Cut:
-    """Cut before the flip-flop `verdict`. `data` is what secrets and masks reach without it.
-
-    The gates that joined the shares are left out, unless something else reads them. They see those
-    flip-flops and no other data, and `core_duties` checks what that shows.
+    Return the new netlist and those shares. `sources` are the input shares and the masks. The gates
+    that joined the shares are left out, unless something else reads them. They see those
+    flip-flops and no other data, and `ObligationChecker` checks what that shows.
     """
     flop = next(flop for flop in netlist.flip_flops if flop.q == verdict)
+    others = tuple(other for other in netlist.flip_flops if other is not flop)
+    data = reached(sources, readers_of(replace(netlist, flip_flops=others)))
     gates, leaves = _cone(netlist.cells, flop.d, data)
     shares = sorted(net for net in leaves if net in data)
     if not shares or not {other.q for other in netlist.flip_flops}.issuperset(shares):
         raise NotAVerdictError
-    if not _reads_only_the_sum(netlist.cells, gates, flop.d, shares, leaves):
+    if not _reads_only_the_sum(netlist, gates, flop.d, shares, leaves):
         raise NotAVerdictError
 
     copies = dict.fromkeys(shares, ZERO) | {shares[0]: netlist.nets}
@@ -60,7 +60,7 @@ def cut_at_verdict(netlist: Netlist, verdict: int, data: Collection[int]) -> Cut
         cells=(*reversed(kept), *copied),
         flip_flops=tuple(flops),
     )
-    return Cut(cut, tuple(shares))
+    return cut, tuple(shares)
 
 
 def _cone(cells: Sequence[Cell], root: int, within: Collection[int]) -> tuple[list[Cell], set[int]]:
@@ -75,31 +75,24 @@ def _cone(cells: Sequence[Cell], root: int, within: Collection[int]) -> tuple[li
 
 
 def _reads_only_the_sum(
-    cells: Sequence[Cell], gates: list[Cell], root: int, shares: Sequence[int], leaves: set[int]
+    netlist: Netlist, gates: list[Cell], root: int, shares: Sequence[int], leaves: set[int]
 ) -> bool:
     """Compare truth tables. Public wires may be related, so their gates count too, if they fit."""
-    for cell in reversed(cells):
+    inside = {gate.output for gate in gates}
+    for cell in reversed(netlist.cells):
         wider = leaves - {cell.output} | set(cell.inputs) - {ZERO, ONE}
         if cell.output in leaves and len(wider) <= _MAX_SIGNALS:
-            gates, leaves = [cell, *gates], wider
+            inside.add(cell.output)
+            leaves = wider
     if len(leaves) > _MAX_SIGNALS:
         return False
-    ones = (1 << (1 << len(leaves))) - 1
-    tables = {net: ones // ((1 << (1 << k)) + 1) for k, net in enumerate(leaves)}
-    total = 0
-    for share in shares:
-        total ^= tables[share]
-    joined = tables | dict.fromkeys(shares, 0) | {shares[0]: total}
-    order = {cell.output: place for place, cell in enumerate(cells)}
-    gates = sorted(gates, key=lambda gate: order[gate.output])
-    return _tables(gates, tables, ones)[root] == _tables(gates, joined, ones)[root]
-
-
-def _tables(gates: Sequence[Cell], leaves: Mapping[int, int], ones: int) -> dict[int, int]:
-    tables = {ZERO: 0, ONE: ones, **leaves}
-    for gate in gates:
-        rows = [ones]
-        for net in gate.inputs:
-            rows = [row & ~tables[net] for row in rows] + [row & tables[net] for row in rows]
-        tables[gate.output] = union(row for k, row in enumerate(rows) if gate.truth >> k & 1)
-    return tables
+    inputs = Port("in", "input", (*shares, *leaves.difference(shares)))
+    ports = {"in": inputs, "out": Port("out", "output", (root,))}
+    cells = tuple(cell for cell in netlist.cells if cell.output in inside)
+    simulator = NetlistSimulator(replace(netlist, ports=ports, cells=cells, flip_flops=()))
+    rows = (np.arange(1 << len(leaves))[:, None] >> np.arange(len(leaves)) & 1).astype(np.uint8)
+    joined = rows.copy()
+    joined[:, : len(shares)] = 0
+    joined[:, 0] = np.bitwise_xor.reduce(rows[:, : len(shares)], axis=1)
+    tables = simulator.simulate({"in": np.stack([rows, joined], axis=1)}).outputs["out"]
+    return bool((tables[:, 0] == tables[:, 1]).all())

@@ -1,7 +1,7 @@
-"""The data states of a core by number, and their two parts: the plaintext's buffer and the rest.
+"""The data states by number, and their two parts: the buffer and the rest.
 
-The buffer has a state for each level of filling. Where the parts share no mask, and a cycle does
-not mix them, each goes its own way, so that the cipher's rounds are not proved once for each level.
+A buffer has a state for each level of filling. Where the parts share no mask, and a cycle does not
+mix them, each is advanced alone, so that a cipher's rounds are not proved once for each level.
 Any choice of the buffer's cells is sound.
 """
 
@@ -9,48 +9,46 @@ from __future__ import annotations
 
 from typing import Literal
 
-from sharesmith._verify.core.netlist import CoreNetlist
-from sharesmith._verify.exact.uniform_state import Fault, State
+from sharesmith._verify.exact.uniform_state import DataState, StepFailure
+from sharesmith._verify.sequential.induction.split import SplitNetlist
 
-Where = Literal["glitch", "transition", "state", "output", "limit", "erasure", "release", "verdict"]
-BUFFER_PREFIX = "held_"
+Claim = Literal["glitch", "transition", "state", "output", "limit", "erasure", "release", "verdict"]
 _BYTES_PER_CELL = 16
 
 
-class Stopped(Exception):
-    """A step has a fault. `where` says what its members count."""
+class ProofStopped(Exception):
+    """A `claim` fails, or is left open. It says what the members of the `failure` count."""
 
-    def __init__(self, fault: Fault, where: Where) -> None:
-        self.fault, self.where = fault, where
-
-
-def out_of_reach(reason: str) -> Stopped:
-    return Stopped(Fault("undecided", reason=reason), "limit")
+    def __init__(self, failure: StepFailure, claim: Claim) -> None:
+        self.failure, self.claim = failure, claim
 
 
-class States:
-    def __init__(self, core: CoreNetlist, memory_bytes: int) -> None:
-        self._core, self._memory_bytes = core, memory_bytes
-        self._states: list[State] = []
-        self._numbers: dict[State, int] = {}
-        names = (core.name(net).rpartition(".")[2] for net in core.cells[: core.flop_count])
-        self._in_buffer = [name.startswith(BUFFER_PREFIX) for name in names]
-        self._in_buffer += [False] * (len(core.cells) - core.flop_count)
+def out_of_reach(reason: str) -> ProofStopped:
+    return ProofStopped(StepFailure("undecided", reason=reason), "limit")
+
+
+class StateTable:
+    def __init__(self, circuit: SplitNetlist, memory_bytes: int) -> None:
+        self._circuit, self._memory_bytes = circuit, memory_bytes
+        self._states: list[DataState] = []
+        self._numbers: dict[DataState, int] = {}
+        flops, buffer = circuit.flop_count, circuit.environment.buffer
+        self._in_buffer = [k < flops and net in buffer for k, net in enumerate(circuit.cells)]
         self._has_buffer = any(self._in_buffer)
         self._parts: dict[tuple[int, bool], int] = {}
         self._splits: dict[int, tuple[int, int] | None] = {}
         self._wholes: dict[tuple[int, int], int] = {}
         self._cycles: dict[int, tuple[bool, bool]] = {}
 
-    def __getitem__(self, number: int) -> State:
+    def __getitem__(self, number: int) -> DataState:
         return self._states[number]
 
-    def number(self, state: State) -> int:
+    def number(self, state: DataState) -> int:
         number = self._numbers.setdefault(state, len(self._states))
         if number == len(self._states):
             self._states.append(state)
             if number * len(state) * _BYTES_PER_CELL > self._memory_bytes:
-                raise out_of_reach("the states of the core do not fit in memory; raise --memory")
+                raise out_of_reach("the states of the circuit do not fit in memory; raise --memory")
         return number
 
     def part(self, number: int, of_buffer: bool) -> int:
@@ -80,5 +78,5 @@ class States:
     def keeps_apart(self, cycle: int) -> tuple[bool, bool]:
         """Whether neither part's next values read the other, and whether the buffer stays."""
         if cycle not in self._cycles:
-            self._cycles[cycle] = self._core.native.keeps_apart(cycle, self._in_buffer)
+            self._cycles[cycle] = self._circuit.native.keeps_apart(cycle, self._in_buffer)
         return self._cycles[cycle]
