@@ -24,8 +24,8 @@ from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.checks import check_core
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.netlist.design_rtl import check_netlist
 from sharesmith._verify.session import Session
 
 TIMEOUT_SECONDS = 3600
@@ -46,7 +46,7 @@ def prove(design: CipherDesign) -> dict[str, Any]:
     started = time.process_time()
     model = "glitch" if netlist_setup(design).glitches_alone else "transition"
     session = Session("probing", model, 1, Budget(Limits(TIMEOUT_SECONDS)), silent)
-    check_core(session, design, netlist)
+    check_netlist(session, netlist, netlist_setup(design))
     faults = [check for check in session.checks if not check.holds]
     words = {True: "hold", False: "leak", None: "no decision"}
     return {

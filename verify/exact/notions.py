@@ -1,4 +1,4 @@
-"""Deciding notions over all the views of a plan, within one budget."""
+"""Deciding notions over all the scenarios of a netlist, within one budget."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _INDEPENDENT_CYCLES = "successive cycles hold independent sharings, so transitio
 
 @dataclass(frozen=True)
 class NotionChecker:
-    """Answers questions about one plan."""
+    """Answers questions about the scenarios of one netlist."""
 
     coverage: Coverage
     budget: Budget

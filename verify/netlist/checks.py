@@ -15,14 +15,12 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import (
     read_liberty,
 )
 from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
-from sharesmith._share_gen.design import Design
-from sharesmith._share_gen.design_files import is_unedited
+from sharesmith._masked_rtl.setup.record import NetlistSetup
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.second_opinion import ask_silver, require_silver_order
-from sharesmith._verify.netlist.design_rtl import build_rtl, check_table, read_rtl, timeless_circuit
 from sharesmith._verify.netlist.roles import (
     Roles,
     Values,
@@ -38,19 +36,24 @@ from sharesmith._verify.netlist.scenarios import (
     timed_modes,
     unrolled_coverage,
 )
+from sharesmith._verify.netlist.setups import is_streaming
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
-from sharesmith._verify.netlist.working import sample_function
+from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.all_time import prove_all_time
 from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
 from sharesmith._verify.sequential.timing import depends_on_history
-from sharesmith._verify.sequential.unroll import INPUTS, InputMode, Inputs
+from sharesmith._verify.sequential.unroll import INPUTS, InputMode, Inputs, timeless_circuit
 from sharesmith._verify.session import Session
 
 _GLITCHES = "every input and register that reaches its wire through gates"
+_LEFT_OUT = "coupling between wires, and any higher order"
 MODEL_SCOPES = {
-    "standard": "A probe sees the settled value of its wire. Left out: glitches, transitions",
-    "glitch": f"A probe sees {_GLITCHES} (glitches). Left out: transitions between cycles",
-    "transition": f"A probe sees {_GLITCHES}, in two successive cycles. Left out: longer memory",
+    "standard": "A probe sees the settled value of its wire. "
+    f"Left out: glitches, transitions, {_LEFT_OUT}.",
+    "glitch": f"A probe sees {_GLITCHES} (glitches). "
+    f"Left out: transitions between cycles, {_LEFT_OUT}.",
+    "transition": f"A probe sees {_GLITCHES} (glitches), in two successive cycles (transitions). "
+    f"Left out: memory of more than one cycle, {_LEFT_OUT}.",
 }
 
 
@@ -71,19 +74,19 @@ def check_verilog(
     inputs: Inputs | None,
     cycles: int | None,
     shares: int | None,
-    design: Design | None,
+    setup: NetlistSetup | None,
 ) -> None:
-    """`design` is the S-box whose manifest lists these files, and states their timing."""
+    """`setup` is that of the design which lists these files. It states their timing."""
     written = read(timeout=session.budget.seconds_left)
     roles = assign_roles(written, given, public, shares)
-    if design and design.top == written.top:
+    if setup and setup.top == written.top and is_streaming(setup):
         roles = replace(roles, is_renewed=True)
     netlist = without_tied_enables(written, roles)
     if depends_on_history(written, roles) and not depends_on_history(netlist, roles):
         cycles = None
     if session.is_model_default and not has_clock(netlist, roles):
         session.model = "glitch"
-    session.scope.append("The Verilog is taken as written; synthesis may yet add a leak.")
+    session.scope.append("The Verilog is checked as it is written; synthesis can still add a leak.")
     areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
     if any(areas) and liberty:
         session.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
@@ -103,7 +106,7 @@ def check_verilog(
         require_output_sharing(netlist, roles)
     working = sample_function(netlist, roles, inputs, cycles, session.budget)
     roles = replace(roles, held=working.held)
-    _check_netlist(session, netlist, roles, [session.notion], inputs, cycles, working.modes)
+    check_notions(session, netlist, roles, [session.notion], inputs, cycles, working.modes)
     if is_shut_off(netlist, roles):
         reason = (
             "with these --public values no share gets through the circuit, so it is idle. "
@@ -122,36 +125,16 @@ def note_primitives(session: Session, netlist: Netlist, liberty: Liberty) -> Non
         )
 
 
-def check_rtl(session: Session, design: Design, liberty: Liberty, inputs: Inputs | None) -> None:
-    netlist, roles = build_rtl(design, liberty, session.budget.seconds_left)
-    session.files += design.verilog
-    session.scope.append("The RTL is the netlist that Yosys maps; another flow may differ.")
-    if liberty:
-        session.scope.append(
-            f"Cells of {liberty_names(liberty)} in the Verilog are taken as they stand."
-        )
-    note_primitives(session, netlist, liberty)
-    session.checks.append(check_table(design, netlist, roles, session.budget, session.progress))
-    notions = ["probing", "uniform"] if session.notion == "probing" else [session.notion]
-    _check_netlist(session, netlist, roles, notions, inputs, None)
-    # What gen wrote has no logic that synthesis removes, but an edit may have.
-    is_edited = not is_unedited(replace(design, c=(), c_cortex_m=()))
-    if is_edited and session.notion in ("probing", "all") and all(c.holds for c in session.checks):
-        written, roles = read_rtl(design, liberty, session.budget.seconds_left)
-        netlist = without_tied_enables(written, roles)
-        model = "transition" if _adds_transitions(session, netlist, roles) else session.model
-        _probe(session, "as written", model, netlist, roles, inputs, None, INPUTS)
-
-
-def _check_netlist(
+def check_notions(
     session: Session,
     netlist: Netlist,
     roles: Roles,
     notions: Sequence[str],
     inputs: Inputs | None,
-    cycles: int | None,
+    cycles: int | None = None,
     working: Collection[InputMode] = INPUTS,
 ) -> None:
+    """Decide notions under `inputs`, or else in each of the `working` modes."""
     has_history = depends_on_history(netlist, roles)
     if session.silver and (has_history or inputs not in (None, "static")):
         raise InputError(
@@ -185,30 +168,32 @@ def _check_netlist(
         shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
         coverage = replace(coverage, shortfall=f"{shortfall}; raise --cycles, or check --public")
     _judge(session, coverage, notions, lambda: timeless_circuit(netlist, roles))
-    if _adds_transitions(session, netlist, roles):
-        session.scope.append("Probing alone is checked with transitions as well.")
-        _probe(session, "transitions", "transition", netlist, roles, inputs, cycles, working)
+    if adds_transitions(session, netlist, roles):
+        session.scope.append("Probing security is also checked with transitions.")
+        check_probing_too(
+            session, "transitions", "transition", netlist, roles, inputs, cycles, working
+        )
 
 
-def _adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
+def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
     """The table of all notions has no transitions, and its pass must cover them."""
     is_default = session.notion == "all" and session.is_model_default and not session.silver
     return is_default and has_clock(netlist, roles)
 
 
-def _probe(
+def check_probing_too(
     session: Session,
     name: str,
     model: str,
     netlist: Netlist,
     roles: Roles,
     inputs: Inputs | None,
-    cycles: int | None,
-    working: Collection[InputMode],
+    cycles: int | None = None,
+    working: Collection[InputMode] = INPUTS,
 ) -> None:
     """Add one more check of probing, under its own name."""
     other = Session("probing", model, session.order, session.budget, session.progress)
-    _check_netlist(other, netlist, roles, ["probing"], inputs, cycles, working)
+    check_notions(other, netlist, roles, ["probing"], inputs, cycles, working)
     session.checks += [replace(check, name=name) for check in other.checks]
     *covered, _ = other.scope
     session.scope += [f"For '{name}': {text}" for text in covered if text not in session.scope]
@@ -234,11 +219,15 @@ def _state_scope(session: Session, coverage: Coverage) -> None:
     if session.notion != "probing" and any(
         scenario.probing_only for scenario in coverage.scenarios
     ):
-        session.scope.append("Notions other than probing take only the first of these cases.")
+        session.scope.append(
+            "Notions other than probing are checked only in the first of these cases."
+        )
     if session.notion == "uniform":
-        session.scope.append("Uniformity says nothing of probes: it is not a claim of security.")
+        session.scope.append(
+            "Uniformity says nothing about probes, so this is no claim of security."
+        )
     else:
-        session.scope.append(f"{MODEL_SCOPES[session.model]}, coupling, and any higher order.")
+        session.scope.append(MODEL_SCOPES[session.model])
 
 
 def _judge(

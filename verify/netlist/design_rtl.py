@@ -1,69 +1,199 @@
-"""The RTL of a design, as synthesis builds it, held to what its design.json promises."""
+"""The RTL of a design, as synthesis builds it, held to what its set-up promises."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 from sharesmith._base.errors import InputError
-from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_names
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
 from sharesmith._masked_rtl.setup import netlist_setup
-from sharesmith._share_gen.design import Design
-from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.circuit import Circuit
+from sharesmith._masked_rtl.setup.core import CoreProtocol
+from sharesmith._masked_rtl.setup.pipeline import Pipeline
+from sharesmith._masked_rtl.setup.record import NetlistSetup
+from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED
+from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.exact.decide import computes
 from sharesmith._verify.explain.findings import Check, Finding, explain
-from sharesmith._verify.netlist.roles import Roles, assign_roles, sbox_roles
+from sharesmith._verify.netlist.checks import (
+    MODEL_SCOPES,
+    adds_transitions,
+    check_notions,
+    check_probing_too,
+    note_primitives,
+)
+from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.netlist.setups import environment_of, is_streaming, roles_of
+from sharesmith._verify.netlist.tied_enables import without_tied_enables
+from sharesmith._verify.sampled.core_function import check_function
+from sharesmith._verify.sequential.induction.proof import InductionProver
+from sharesmith._verify.sequential.induction.verdict import VERDICT_PORT
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
-from sharesmith._verify.sequential.unroll import Unrolling, unroll
+from sharesmith._verify.sequential.unroll import Inputs, timeless_circuit
+from sharesmith._verify.session import Session
+
+UNCLAIMED_SECONDS = 120
 
 
-def build_rtl(
-    design: Design, liberty: Liberty = None, timeout: float | None = None
-) -> tuple[Netlist, Roles]:
-    """Synthesise a design. The names of its ports give their roles, whatever attributes say."""
+def build_rtl(design: Sources, liberty: Liberty = None) -> tuple[Netlist, Roles]:
+    """Synthesise a design whose set-up `is_streaming`."""
+    setup = _setup_of(design)
+    netlist = synthesize(design.verilog, design.top, liberty=liberty)
+    setup.require_fit(netlist)
+    return netlist, roles_of(setup, netlist)
+
+
+def _setup_of(design: Sources) -> NetlistSetup:
     if not design.verilog:
+        only_c = " It lists only C, which is checked for --notion probing by --engine native."
         raise InputError(
             f"{design.directory} has no Verilog. List it under 'verilog' in design.json."
+            + only_c * design.has_c
         )
+    return netlist_setup(design)
+
+
+def check_rtl(
+    session: Session, design: Sources, liberty: Liberty, inputs: Inputs | None, draws: bool
+) -> None:
+    """`draws` says that the user wants a picture of a counterexample."""
+    setup, timeout = _setup_of(design), session.budget.seconds_left
+    if not is_streaming(setup):
+        _refuse_beyond_induction(session, inputs, draws)
     netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
-    netlist_setup(design).require_fit(netlist)
-    return netlist, _design_roles(netlist, design)
+    session.files += design.verilog
+    session.scope.append("The RTL is checked as Yosys maps it; another tool's netlist may differ.")
+    if liberty:
+        names = liberty_names(liberty)
+        session.scope.append(f"Cells of {names} in the Verilog are taken as they stand.")
+    note_primitives(session, netlist, liberty)
+    check_netlist(session, netlist, setup, inputs)
+    # What gen wrote has no logic that synthesis removes, but an edit may have.
+    is_edited = is_streaming(setup) and not is_unedited(replace(design, c=(), c_cortex_m=()))
+    if is_edited and session.notion in ("probing", "all") and all(c.holds for c in session.checks):
+        timeout = session.budget.seconds_left
+        written = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
+        roles = roles_of(setup, written)
+        netlist = without_tied_enables(written, roles)
+        model = "transition" if adds_transitions(session, netlist, roles) else session.model
+        check_probing_too(session, "as written", model, netlist, roles, inputs)
 
 
-def read_rtl(design: Design, liberty: Liberty, timeout: float | None) -> tuple[Netlist, Roles]:
-    """Read a design's Verilog as it is written, with the logic that synthesis would remove."""
-    netlist = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
-    return netlist, _design_roles(netlist, design)
+def check_netlist(
+    session: Session, netlist: Netlist, setup: NetlistSetup, inputs: Inputs | None = None
+) -> None:
+    """Check a netlist's function, its security, and all else that its set-up promises."""
+    setup.require_fit(netlist)
+    session.scope += setup.unclaimed
+    if not is_streaming(setup):
+        _check_by_induction(session, netlist, setup)
+        return
+    roles = roles_of(setup, netlist)
+    session.checks.append(_function_check(session, netlist, setup))
+    notions = ["probing", "uniform"] if session.notion == "probing" else [session.notion]
+    check_notions(session, netlist, roles, notions, inputs)
 
 
-def _design_roles(netlist: Netlist, design: Design) -> Roles:
-    return assign_roles(netlist, sbox_roles(netlist), sbox_shares=design.shares)
-
-
-def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
-    """Return the circuit as SILVER reads it: inputs stay, and registers only stop glitches."""
-    depth = register_depth(netlist)
-    if depth is None:
-        raise InputError(f"{netlist.source}: {netlist.top} has feedback, which .nl cannot express.")
-    return unroll(netlist, roles, Unrolling(depth + 1, "static"))
-
-
-def check_table(
-    design: Design, netlist: Netlist, roles: Roles, budget: Budget, progress: Progress
+def _function_check(
+    session: Session, netlist: Netlist, setup: NetlistSetup, verdict_shares: Sequence[int] = ()
 ) -> Check:
-    """Decide whether the netlist is a pipeline of the design's latency that computes its table."""
-    if register_depth(netlist) is None or pipeline_cycles(netlist, roles, design.latency) is None:
+    """A table can be proved. A model of whole operations is compared on a sample."""
+    if isinstance(setup.protocol, Pipeline):
+        return check_table(session, netlist, roles_of(setup, netlist), setup.protocol)
+    assert isinstance(setup.protocol, CoreProtocol)
+    return check_function(setup.protocol, netlist, verdict_shares, session.budget, session.progress)
+
+
+def check_table(session: Session, netlist: Netlist, roles: Roles, pipeline: Pipeline) -> Check:
+    """Decide whether the netlist is a pipeline of the right latency that computes the table."""
+    if register_depth(netlist) is None or pipeline_cycles(netlist, roles, pipeline.latency) is None:
         reason = (
-            f"The netlist is not a pipeline of latency {design.latency}: each path from x to y "
+            f"The netlist is not a pipeline of latency {pipeline.latency}: each path from x to y "
             "must pass that many registers, and each bit of rnd must be read in one stage only."
         )
         wrong = Finding(reason, is_wrong_function=True)
         return Check("function", False, "register layers counted", _finding=wrong)
     circuit = timeless_circuit(netlist, roles)
-    outcome = budget.run(
-        lambda limits: computes(circuit, design.table, limits=limits, progress=progress)
+    outcome = session.budget.run(
+        lambda limits: computes(circuit, pipeline.table, limits=limits, progress=session.progress)
     )
     example = outcome.counterexample
     finding = explain(circuit, example, "function", "standard") if example else None
     return Check("function", outcome.holds, outcome.argument, _finding=finding)
+
+
+def _refuse_beyond_induction(session: Session, inputs: Inputs | None, draws: bool) -> None:
+    refusals = {
+        "--inputs has no effect on the design of a cipher. Leave it out.": inputs,
+        "--picture has no effect on the design of a cipher. Leave it out.": draws,
+        "A cipher's core is proved at --order 1 only.": session.order > 1,
+        "A cipher's core is checked for --notion probing, which includes its uniformity. "
+        "Leave --notion out.": session.notion != "probing",
+        "A cipher's core is proved with glitches. Use --model glitch or transition.": (
+            session.model == "standard"
+        ),
+        "SILVER has no time, so it cannot take a cipher's core. Use --engine native.": (
+            session.silver
+        ),
+    }
+    for message, applies in refusals.items():
+        if applies:
+            raise InputError(message)
+
+
+def _check_by_induction(session: Session, netlist: Netlist, setup: NetlistSetup) -> None:
+    environment = environment_of(setup, netlist)
+    prover = InductionProver(netlist, environment, session.budget, session.progress)
+    circuit, control = prover.circuit, prover.check_control()
+    session.public = [n for n in circuit.public_inputs if n not in (setup.clock, VERDICT_PORT)]
+    session.sharings += [list(sharing.ports) for sharing in setup.sharings]
+    session.masks = [masks.port for masks in setup.masks]
+    unmasked = [circuit.cells[cell] for cell in circuit.verdict_shares]
+    # If no verdict was found, the control depends on the shares, and that is the fault to name.
+    if unmasked or not setup.verdict:
+        session.checks.append(_function_check(session, netlist, setup, unmasked))
+    session.checks.append(control)
+    if not control.holds:
+        return
+
+    def labelled(check: Check, name: str) -> Check:
+        caveat = f"{KEY_UNPROTECTED}; " * bool(setup.plain_key)
+        return replace(check, name=name, argument=caveat + check.argument)
+
+    probing, *others = prover.prove(session.model)
+    if setup.glitches_alone and session.model == "transition" and not probing.holds:
+        probing = _with_weaker_claim(probing, setup.glitches_alone)
+    session.checks += [labelled(probing, "probing"), *others]
+    if setup.glitches_alone and session.model == "glitch" and probing.holds:
+        budget = session.budget.half(UNCLAIMED_SECONDS, "ask with --model transition")
+        session.beside.append(labelled(prover.prove("transition", budget)[0], "transitions"))
+    session.scope += [*_assumptions(setup), MODEL_SCOPES[session.model]]
+
+
+def _with_weaker_claim(probing: Check, flag: str) -> Check:
+    advice = (
+        f"With {flag}, a core is built for glitches alone: --model glitch checks that weaker "
+        "claim. Where transitions matter, generate it without that flag"
+    )
+    if finding := probing.finding:
+        return replace(probing, _finding=replace(finding, reason=f"{finding.reason} {advice}."))
+    return replace(probing, argument=f"{probing.argument}. {advice}")
+
+
+def _assumptions(setup: NetlistSetup) -> Iterator[str]:
+    yield (
+        "The proof starts at a reset, when no flip-flop holds a secret, and covers every later "
+        "cycle, with any stalls, operations and further resets. It assumes that each shared input "
+        "is a uniform sharing, independent of all others, which the caller may keep, replace or "
+        "set to zero in any cycle."
+    )
+    for masks in (masks for masks in setup.masks if masks.used):
+        yield f"It assumes that {masks.port} is new after each cycle in which {masks.used} is high."
+    if setup.verdict:
+        yield (
+            f"The bit that a decryption unmasks, into {setup.verdict}, counts as public. Only the "
+            "sample of the function shows that this bit is the verdict on the tag."
+        )

@@ -33,7 +33,7 @@ def some_held(netlist: Netlist, roles: Roles, working: Collection[InputMode]) ->
 
 
 def some_held_scope(netlist: Netlist, roles: Roles, modes: Collection[InputMode]) -> str:
-    """Say which of these ways `modes` has, and which are left out."""
+    """Say which of these choices `modes` has, and which are left out."""
     if len(roles.secrets) == 1:
         return ""
     tried = [mode for mode in modes if isinstance(mode, SomeHeld)]
@@ -43,8 +43,8 @@ def some_held_scope(netlist: Netlist, roles: Roles, modes: Collection[InputMode]
     if len(groups) > MAX_GROUPS:
         alone = ", ".join(mode.names for mode in tried[:MAX_GROUPS])
         return (
-            f" With new masks, it covers each of {alone} held alone, and new alone. Past "
-            f"{MAX_GROUPS} ports, other choices of the sharings that stay are NOT covered."
+            f" With new masks, each of {alone} may be the only sharing that stays, or the only one "
+            f"that is new. With over {MAX_GROUPS} ports, other choices are NOT covered."
         )
     return f" With new masks, any of {', '.join(groups)} may stay while the others are new." + (
         " Bits of one port that change at different times are NOT covered."

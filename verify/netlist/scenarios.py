@@ -32,9 +32,10 @@ from sharesmith._verify.sequential.unroll import (
 MAX_DEFAULT_CYCLES = 64
 _FIRST_SEARCH_CYCLES = 4
 _MAX_SEARCH_WIRES = 100_000
+_FROM_START = "starting from a state that holds no secret"
 _RENEWED = (
-    " Its ports promise that: a sharing that is held while the masks change is NOT covered "
-    "(--inputs held checks it)."
+    " The ports ask for these inputs, so a sharing that is held while the masks change is NOT "
+    "covered (--inputs held checks it)."
 )
 
 
@@ -42,8 +43,8 @@ _RENEWED = (
 class Scenario:
     """A circuit to decide. `label` says how it is driven, if there is more than one way.
 
-    In a view of `one_evaluation`, transitions add nothing to glitches: the cycle before belongs to
-    another evaluation, with its own sharing and masks, of which the probes see just as many wires.
+    In a scenario of `one_evaluation`, transitions add nothing to glitches. The cycle before belongs
+    to another evaluation, with its own sharing and masks, of which the probes see as many wires.
     """
 
     circuit: Circuit
@@ -55,9 +56,9 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Coverage:
-    """A notion holds if it does in each view, and there is no `shortfall` in what they cover.
+    """A notion holds if it does in each scenario, and there is no `shortfall` in what they cover.
 
-    The views of a `search` are ever longer runs. They can show a leak, and never prove.
+    The scenarios of a `search` are ever longer runs. They can show a leak, and never prove.
     """
 
     scenarios: tuple[Scenario, ...]
@@ -79,7 +80,7 @@ def unrolled_coverage(
     probing_only: bool = True,
     working: Collection[InputMode] = INPUTS,
 ) -> Coverage:
-    """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` way.
+    """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` mode.
 
     Fresh inputs count even if they do not work: what is held is replaced at some time.
     """
@@ -122,7 +123,7 @@ def unrolled_coverage(
             scenarios.append(Scenario(unroll(netlist, running, run), label, False, True))
             run, is_reset = replace(run, transitions=False), True
         scenarios.append(Scenario(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
-    scope = f"It covers every cycle once the registers have filled, {_listed_modes(modes)}."
+    scope = f"The check covers every cycle once the registers have filled, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) * sees_time
     if transitions and not inputs and schedule is None:
         whole = (m for m in modes if m != "fresh" and not isinstance(m, SomeHeld))
@@ -148,7 +149,7 @@ def unrolled_coverage(
 
 
 def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[InputMode]:
-    """Choose the ways for probes that see two cycles. A pipeline works in all of them or none.
+    """Choose the modes for probes that see two cycles. A pipeline works in all of them or none.
 
     In one cycle, a wire cannot tell a held sharing from a fresh one. Over two it can, if something
     else changes between them: a select, a register that leaves its initial value, or a mask.
@@ -180,8 +181,8 @@ def _distinct(
 def all_time_coverage(
     netlist: Netlist, roles: Roles, modes: list[InputMode], transitions: bool
 ) -> Coverage:
-    """Say what an argument for all time covers. It leaves no view to decide."""
-    scope = f"It covers every cycle, from a public initial state, {_listed_modes(modes)}."
+    """Say what an argument for all time covers. It leaves no scenario to decide."""
+    scope = f"The check covers every cycle, {_FROM_START}, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
     return Coverage((), scope, _public_from_start(netlist, roles))
 
@@ -222,7 +223,7 @@ def _bounded(
     )
     scope = (
         f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
-        f"from a public initial state, {_listed_modes(modes)}. "
+        f"{_FROM_START}, {_listed_modes(modes)}. "
         "The outputs are those of the last cycle."
     )
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
@@ -241,8 +242,9 @@ def _is_excused(roles: Roles, mode: InputMode, transitions: bool) -> bool:
 
 def _held_masks_scope(roles: Roles, modes: list[InputMode], transitions: bool) -> str:
     return (
-        " It works with new masks in every cycle, so give it those: with masks held from the "
-        "start or a reset, transitions are NOT covered (--inputs static checks them)."
+        " The circuit works with new masks in every cycle, so give it those. If the masks are held "
+        "from the start or from a reset on, transitions are NOT covered (--inputs static checks "
+        "them)."
     ) * any(_is_excused(roles, mode, transitions) for mode in modes)
 
 

@@ -11,6 +11,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Netlist
 from sharesmith._verify.exact.circuit import Circuit, Kind, Node
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.sequential.timing import register_depth
 
 Inputs = Literal["fresh", "held", "static"]
 INPUTS: tuple[Inputs, ...] = ("fresh", "held", "static")
@@ -25,7 +26,7 @@ class SomeHeld:
 
 
 InputMode = Literal[Inputs, "mixed"] | SomeHeld
-"""A way of driving the inputs. Under `mixed`, only the masks that the roles name are held."""
+"""How the inputs change in time. Under `mixed`, only the masks that the roles name are held."""
 MEANINGS: dict[InputMode, str] = {
     "fresh": "a new sharing and new masks in every cycle",
     "held": "the sharing held and new masks in every cycle",
@@ -99,6 +100,14 @@ def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
             )
     outputs = tuple(tuple(unroller.latest[net] for net in shares) for shares in roles.outputs)
     return Circuit(tuple(unroller.nodes), outputs, tuple(unroller.secret_names))
+
+
+def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
+    """Return the circuit as SILVER reads it: inputs stay, and registers only stop glitches."""
+    depth = register_depth(netlist)
+    if depth is None:
+        raise InputError(f"{netlist.source}: {netlist.top} has feedback, which .nl cannot express.")
+    return unroll(netlist, roles, Unrolling(depth + 1, "static"))
 
 
 class _Unroller:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -30,18 +28,12 @@ from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, liberty_files
 from sharesmith._masked_rtl.netlist.yosys import elaborate
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
-from sharesmith._share_gen.design import MANIFEST, Design
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.design import MANIFEST
 from sharesmith._share_gen.design_files import named_files, unchecked_files
-from sharesmith._verify.code.checks import (
-    check_design_code,
-    check_elf,
-    check_user_image,
-    compiler_options,
-)
-from sharesmith._verify.core.checks import check_cipher
-from sharesmith._verify.netlist.checks import check_nl, check_rtl, check_verilog
-from sharesmith._verify.netlist.roles import MissingRolesError
+from sharesmith._verify.code.checks import check_elf, check_user_image
+from sharesmith._verify.design import check_design, setup_beside
+from sharesmith._verify.netlist.checks import check_nl, check_verilog
 from sharesmith._verify.sequential.unroll import Inputs
 from sharesmith._verify.session import Session
 
@@ -100,7 +92,7 @@ def verify(
         if design and elf is not None:
             check_user_image(session, design, Path(elf))
         elif design:
-            _check_design(session, design, options)
+            check_design(session, design, options.liberty, inputs, bool(picture), core, level)
         elif kind == "nl":
             check_nl(session, paths[0])
         elif kind == "verilog":
@@ -141,61 +133,7 @@ def _check_verilog(session: Session, paths: Sequence[Path], options: InputOption
         options.liberty,
     )
     read = partial(elaborate, paths, options.top, liberty=cells, include=folders, define=macros)
-    owner = _listing(paths)
-    sbox = owner if isinstance(owner, Design) else None
-    with session.outside_tools(session.notion), _pointing_to_design(paths, owner is not sbox):
+    with session.outside_tools(session.notion), setup_beside(paths) as setup:
         check_verilog(
-            session, read, cells, *ports, options.inputs, options.cycles, options.shares, sbox
+            session, read, cells, *ports, options.inputs, options.cycles, options.shares, setup
         )
-
-
-def _listing(paths: Sequence[Path]) -> Design | CipherDesign | None:
-    """Return the design in the files' folder, if they include all its Verilog."""
-    with suppress(InputError):
-        design = open_design(paths[0].parent)
-        listed = {path.resolve() for path in design.verilog}
-        if listed and listed <= {path.resolve() for path in paths}:
-            return design
-    return None
-
-
-@contextmanager
-def _pointing_to_design(paths: Sequence[Path], is_core: bool) -> Iterator[None]:
-    """A design's Verilog, and a core's above all, has its set-up in the manifest beside it."""
-    try:
-        yield
-    except InputError as error:
-        if not is_core and not isinstance(error, MissingRolesError):
-            raise
-        folder = next((path.parent for path in paths if (path.parent / MANIFEST).is_file()), None)
-        advice = f"'sharesmith verify {shlex.quote(str(folder)) if folder else 'DIR'}'"
-        raise InputError(
-            f"{error}\nIf it is part of a design, such as a cipher's core, verify the design's "
-            f"folder, whose {MANIFEST} has the roles: {advice}."
-        ) from None
-
-
-def _check_design(session: Session, design: Design | CipherDesign, options: InputOptions) -> None:
-    liberty, inputs, core, level = options.liberty, options.inputs, options.core, options.level
-    if isinstance(design, CipherDesign):
-        for name in {"inputs", "picture"}.intersection(options.given()):
-            raise InputError(f"{flag(name)} has no effect on the design of a cipher. Leave it out.")
-        check_cipher(session, design, liberty, core, level)
-        return
-    has_c = bool(design.c or design.c_cortex_m)
-    checks_c = has_c and session.notion in ("probing", "all")
-    if not checks_c and (core or level):
-        raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
-    build = compiler_options(core, level)
-    needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
-    if design.verilog or needs_rtl or not has_c:
-        with session.outside_tools("RTL"):
-            check_rtl(session, design, liberty, inputs)
-    else:
-        session.scope.append("The design lists no Verilog, so only its C is checked.")
-    if checks_c:
-        check_design_code(session, design, *build)
-    elif has_c:
-        session.scope.append("Its C is not checked: that takes --notion probing or all.")
-    else:
-        session.scope.append("The design lists no C, so only its RTL is checked.")

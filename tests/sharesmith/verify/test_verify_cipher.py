@@ -124,7 +124,7 @@ def test_a_core_for_glitches_alone_passes_only_if_that_is_asked(
 
 
 def test_the_unclaimed_verdict_has_a_time_limit_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("sharesmith._verify.core.checks.ASIDE_SECONDS", 1e-5)
+    monkeypatch.setattr("sharesmith._verify.netlist.design_rtl.UNCLAIMED_SECONDS", 1e-5)
     design = generate(tmp_path, THIN, optimize="latency")
     result = sharesmith.verify(design, model="glitch")
     assert (result.secure, result.exit_code) == (True, 0)

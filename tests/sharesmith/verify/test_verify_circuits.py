@@ -174,7 +174,7 @@ def test_enables_and_resets(tmp_path, model, mask, secure):
     result = sharesmith.verify(file, role=ENABLED_ROLES, public=["en", "rst"], model=model)
     assert result.secure is secure
     assert result.public == ["rst", "en", "the initial state"]
-    assert ("It covers every cycle" in result.scope) is secure
+    assert ("covers every cycle" in result.scope) is secure
 
 
 def test_a_default_bound_that_is_too_short_is_no_pass(cli, tmp_path):

@@ -12,11 +12,13 @@ import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.decide import Limits, computes
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.netlist.design_rtl import check_table
 from sharesmith._verify.netlist.roles import assign_roles
+from sharesmith._verify.session import Session
 from support.broken_designs import BROKEN_DESIGNS, sound_design
 from support.designs import catalogue_design
 from support.probing.nl_files import DOM_AND, FAIL, PASS, SILVER_ON_DOM_AND, fake_silver, write_nl
@@ -161,9 +163,9 @@ def test_the_export_for_prolead_is_the_design(tmp_path):
     (tmp_path / "cells.v").write_text("\n".join(cells))
     files = [gates, tmp_path / "cells.v"]
     netlist = elaborate(files, design.top)
-    assert check_table(
-        design, netlist, assign_roles(netlist, sbox_shares=design.shares), Budget(Limits()), silent
-    ).holds
+    session = Session("probing", "glitch", 1, Budget(Limits()), silent)
+    roles = assign_roles(netlist, sbox_shares=design.shares)
+    assert check_table(session, netlist, roles, Pipeline(design)).holds
     assert sharesmith.verify(files, top=design.top, shares=design.shares).secure is True
 
     simulation = json.loads(config.read_text())["simulation"]

@@ -20,7 +20,8 @@ from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, NetlistSimulato
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Design
-from sharesmith._verify.netlist.design_rtl import build_rtl, timeless_circuit
+from sharesmith._verify.netlist.design_rtl import build_rtl
+from sharesmith._verify.sequential.unroll import timeless_circuit
 from support.probing.oracle import Oracle
 
 TRACES = 200_000

@@ -1,16 +1,24 @@
 """A small masked core, written by hand, and the edits that break it."""
 
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
+from sharesmith._masked_rtl.setup.record import (
+    MaskInput,
+    NetlistSetup,
+    Reset,
+    SharedInput,
+    SharedOutput,
+)
 
-PORTS = {
-    "clock": "clk",
-    "reset": "rst",
-    "reset_level": 1,
-    "shared_inputs": [["key0", "key1", "key2"], ["in0", "in1", "in2"]],
-    "shared_outputs": [["out0", "out1", "out2"]],
-    "seed": "seed",
-    "seed_used": "seed_used",
-}
+SETUP = NetlistSetup(
+    "toy",
+    "clk",
+    ports={},
+    sharings=tuple(SharedInput(n, (f"{n}0", f"{n}1", f"{n}2")) for n in ("key", "in")),
+    masks=(MaskInput("seed", "seed_used"),),
+    outputs=(SharedOutput(("out0", "out1", "out2"), "out_valid"),),
+    protocol=None,
+    reset=Reset("rst", 1),
+)
 
 # Three rounds of two guarded 3-bit chi boxes, a rotation and a key addition.
 SOURCE = """\

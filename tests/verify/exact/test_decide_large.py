@@ -11,7 +11,8 @@ from sharesmith._share_gen.threshold.derive import derive
 from sharesmith._verify.exact.circuit import Node
 from sharesmith._verify.exact.decide import Limits, computes, decide, decide_observations
 from sharesmith._verify.exact.prover import Prover
-from sharesmith._verify.netlist.design_rtl import build_rtl, timeless_circuit
+from sharesmith._verify.netlist.design_rtl import build_rtl
+from sharesmith._verify.sequential.unroll import timeless_circuit
 from support.designs import catalogue_design
 from support.probing.circuits import Builder, from_sharing, without_xors
 

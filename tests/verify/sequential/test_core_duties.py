@@ -3,10 +3,10 @@
 import pytest
 
 from sharesmith._base.progress import silent
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.contract import own_ports
-from sharesmith._verify.core.netlist import core_environment
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.netlist.setups import environment_of
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from support.rtl.edited_cores import added, edited, replaced, shown_as, small_core
 
@@ -33,7 +33,7 @@ def plain(tmp_path_factory):
 
 def checks_of(design, folder, *edits):
     design, netlist = edited(design, folder, *edits)
-    environment = core_environment(own_ports(design, netlist), netlist)
+    environment = environment_of(netlist_setup(design), netlist)
     prover = InductionProver(netlist, environment, Budget(Limits(threads=1)), silent)
     control = prover.check_control()
     checks = (control, *prover.prove("transition")) if control.holds else (control,)

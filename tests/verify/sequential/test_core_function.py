@@ -10,10 +10,9 @@ from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.operation import Operation
 from sharesmith._share_gen.cipher.recording import self_check
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.contract import own_ports
-from sharesmith._verify.core.function import check_function
-from sharesmith._verify.core.netlist import core_environment
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.netlist.setups import environment_of
+from sharesmith._verify.sampled.core_function import check_function
 from sharesmith._verify.sequential.induction.split import SplitNetlist
 from support.descriptions.pocket import POCKET
 from support.rtl.edited_cores import edited, replaced, seen_as, shown_as, small_core
@@ -28,7 +27,7 @@ def core(tmp_path_factory):
 
 
 def function_of(design, netlist, **limits):
-    core = SplitNetlist(netlist, core_environment(own_ports(design, netlist), netlist))
+    core = SplitNetlist(netlist, environment_of(netlist_setup(design), netlist))
     shares = [core.cells[cell] for cell in core.verdict_shares]
     return check_function(
         netlist_setup(design).protocol, netlist, shares, Budget(Limits(**limits)), silent

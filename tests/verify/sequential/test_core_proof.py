@@ -2,13 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from sharesmith._base.errors import InputError
 from sharesmith._base.progress import silent
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.netlist import core_environment, read_ports
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.netlist.setups import environment_of
 from sharesmith._verify.sequential.induction.proof import InductionProver
-from support.rtl.toy_core import PORTS, toy_netlist
+from support.rtl.toy_core import SETUP, toy_netlist
 
 STAGE_REGISTER = "{y0, y1, y2} <= box ? {f0, f1, f2} : 18'd0;"
 NO_STAGE_REGISTER = [
@@ -20,7 +19,7 @@ NO_STAGE_REGISTER = [
 
 
 def prover(netlist, progress=silent, **limits):
-    environment = core_environment(read_ports(PORTS, netlist), netlist)
+    environment = environment_of(SETUP, netlist)
     return InductionProver(netlist, environment, Budget(Limits(**limits)), progress)
 
 
@@ -127,21 +126,6 @@ def test_limits_and_interrupts_never_give_a_pass(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         prover(netlist, interrupt).prove("transition")
-
-
-def test_ports_that_do_not_fit_are_refused(tmp_path):
-    netlist = toy_netlist(tmp_path)
-    for change, cause in [
-        ({"reset": "reset"}, "not an input"),
-        ({"reset_level": None}, "0 or 1"),
-        ({"shared_inputs": []}, "nothing to verify"),
-        ({"shared_inputs": ["key0"]}, "lists of port names"),
-        ({"shared_inputs": [["key0", "nonce"]]}, "18 bits, not 6"),
-        ({"seed": "key0"}, "listed twice"),
-        ({"seed_used": None}, "not an output"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            read_ports(PORTS | change, netlist)
 
 
 def test_a_select_may_come_from_a_wide_input(tmp_path):

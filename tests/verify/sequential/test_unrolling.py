@@ -14,7 +14,7 @@ from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.netlist.roles import assign_roles
 from sharesmith._verify.netlist.scenarios import unrolled_coverage
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
-from sharesmith._verify.netlist.working import sample_function
+from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
 from sharesmith._verify.sequential.unroll import INPUTS, Unrolling, unroll
 from support.probing.oracle import Oracle

@@ -12,8 +12,8 @@ from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, Interface, Outp
 from sharesmith._share_gen.cipher.language.operation import BLOCK_INPUTS
 from sharesmith._share_gen.cipher.model import Sent, Taken
 from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.core.cases import SampleOperation
-from sharesmith._verify.core.lanes import ALL_LANES, LANES, Lanes
+from sharesmith._verify.sampled.cases import SampleOperation
+from sharesmith._verify.sampled.lanes import ALL_LANES, LANES, Lanes
 from sharesmith._verify.sequential.symbols import mask_of
 
 Script = Generator[tuple[SampleOperation, int | None], int, None]

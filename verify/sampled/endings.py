@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sharesmith._masked_rtl.simulate.bit_parallel import Sliced
-from sharesmith._verify.netlist.mask_trials import PULSE_CYCLES, Flags, MaskTrials
+from sharesmith._verify.sampled.mask_trials import PULSE_CYCLES, Flags, MaskTrials
 
 
 def spoiled_outputs(

@@ -19,7 +19,7 @@ from sharesmith._share_gen.cipher.model import (
 )
 from sharesmith._share_gen.cipher.program import AndInto, Body, Call, Substitute
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.lanes import LANES
+from sharesmith._verify.sampled.lanes import LANES
 
 # The sample grows with what a core allows. Work is counted, not timed, so that verdicts repeat.
 _GATE_STEPS = 30_000_000

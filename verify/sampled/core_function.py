@@ -11,10 +11,10 @@ from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.core.callers import Callers, Script, WrongFunctionError
-from sharesmith._verify.core.cases import OutOfTimeError, SampleOperations
-from sharesmith._verify.core.lanes import LANES, Lanes
 from sharesmith._verify.explain.findings import Check, Finding
+from sharesmith._verify.sampled.callers import Callers, Script, WrongFunctionError
+from sharesmith._verify.sampled.cases import OutOfTimeError, SampleOperations
+from sharesmith._verify.sampled.lanes import LANES, Lanes
 
 _SAMPLED = "sampled, not proved"
 _LAST_CYCLES = 24

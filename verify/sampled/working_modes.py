@@ -16,9 +16,9 @@ import numpy as np
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.explain.findings import Check, Finding
-from sharesmith._verify.netlist.endings import spoiled_outputs
-from sharesmith._verify.netlist.mask_trials import Flags, MaskTrials
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.sampled.endings import spoiled_outputs
+from sharesmith._verify.sampled.mask_trials import Flags, MaskTrials
 from sharesmith._verify.sequential.timing import (
     depends_on_history,
     register_depth,
@@ -34,9 +34,9 @@ _MAX_WORK = 1 << 23
 
 @dataclass(frozen=True)
 class WorkingModes:
-    """`ways` must be proved. The way `mixed` holds the masks in `held`, and renews the others.
+    """`modes` must be proved. The mode `mixed` holds the masks in `held`, and renews the others.
 
-    If the circuit has no outputs, or no way is seen to work, any of them may be how it is used.
+    If the circuit has no outputs, or no mode is seen to work, any of them may be how it is used.
     """
 
     check: Check | None = None

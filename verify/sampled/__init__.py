@@ -1,0 +1,1 @@
+"""Checks on a sample of simulated runs: that a circuit works. They prove nothing."""
