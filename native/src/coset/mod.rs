@@ -1,5 +1,5 @@
 //! Proofs over any number of steps, on states that are uniform on a coset of a space of masks.
-//! `docs/methods/cipher-proofs.md` has the argument.
+//! `docs/methods/feedback-proofs.md` has the argument.
 //!
 //! A `state` gives each cell as a sum of symbols. A `step` turns gates into polynomials in those
 //! symbols, `peel` proves that they form such a state again, and `observe` decides the probes.
