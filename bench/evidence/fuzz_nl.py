@@ -19,7 +19,8 @@ from cache import cached
 
 from sharesmith._base.errors import InputError
 from sharesmith._verify.exact.circuit import Circuit
-from sharesmith._verify.exact.decide import Limits, decide
+from sharesmith._verify.exact.decide import decide
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.nl import GATES, parse_nl, read_nl
 from sharesmith._verify.interop.nl_writer import format_nl
 

@@ -15,7 +15,8 @@ import sys
 import time
 from pathlib import Path
 
-from sharesmith._verify.exact.decide import Limits, decide, decide_table
+from sharesmith._verify.exact.decide import decide, decide_table
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.silver import QUESTIONS, UNIFORM, Question, find_silver, run_silver
 

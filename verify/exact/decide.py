@@ -13,28 +13,10 @@ from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.outcome import (
     MODELS,
     NOTIONS,
-    Counterexample,
     Limits,
-    Model,
-    Notion,
     Outcome,
 )
 from sharesmith._verify.exact.prover import Prover
-
-__all__ = [
-    "MODELS",
-    "NOTIONS",
-    "Counterexample",
-    "Limits",
-    "Model",
-    "Notion",
-    "Outcome",
-    "computes",
-    "count_probe_sets",
-    "decide",
-    "decide_observations",
-    "decide_table",
-]
 
 MAX_ORDER = 64
 _DEFAULT_LIMITS = Limits()

@@ -216,16 +216,10 @@ def _prove(session: Session, netlist: Netlist, roles: Roles, modes: list[InputMo
 def _state_scope(session: Session, coverage: Coverage) -> None:
     session.public, session.cycles = list(coverage.public), coverage.cycles
     session.scope.append(coverage.scope)
-    if session.notion != "probing" and any(
-        scenario.probing_only for scenario in coverage.scenarios
-    ):
-        session.scope.append(
-            "Notions other than probing are checked only in the first of these cases."
-        )
+    if session.notion != "probing" and any(s.probing_only for s in coverage.scenarios):
+        session.scope.append("In all but the first of these cases, only probing is checked.")
     if session.notion == "uniform":
-        session.scope.append(
-            "Uniformity says nothing about probes, so this is no claim of security."
-        )
+        session.scope.append("Uniformity says nothing about probes: it is no claim of security.")
     else:
         session.scope.append(MODEL_SCOPES[session.model])
 
@@ -233,24 +227,23 @@ def _state_scope(session: Session, coverage: Coverage) -> None:
 def _judge(
     session: Session, coverage: Coverage, notions: Sequence[str], timeless: Callable[[], Circuit]
 ) -> None:
+    circuit = coverage.scenarios[0].circuit
     if session.silver:
-        require_silver_order(coverage.scenarios[0].circuit, session.order)
+        require_silver_order(circuit, session.order)
     _state_scope(session, coverage)
     # With a probe for each share, a gadget's notion may simulate from the whole secret.
-    if (
-        session.notion in GADGET_NOTIONS
-        and session.order >= coverage.scenarios[0].circuit.share_count
-    ):
+    if session.notion in GADGET_NOTIONS and session.order >= circuit.share_count:
         notions = [*notions, "probing"]
+
+    def checker() -> NotionChecker:
+        return NotionChecker(coverage, session.next_budget(), session.progress)
+
     if session.notion == "all":
-        found = session.table = NotionChecker(coverage, session.budget, session.progress).table(
-            session.order
-        )
+        found = session.table = checker().table(session.order)
         session.checks += [check for check in found if check.model in (session.model, None)]
     else:
         for notion in notions:
-            checker = NotionChecker(coverage, session.next_budget(), session.progress)
-            session.checks.append(checker.check(notion, session.model, session.order))
+            session.checks.append(checker().check(notion, session.model, session.order))
         found = session.checks[-len(notions) :]
     if session.silver:
         agreement, session.comparisons = ask_silver(

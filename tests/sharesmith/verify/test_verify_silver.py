@@ -14,7 +14,8 @@ from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import Limits, computes
+from sharesmith._verify.exact.decide import computes
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.netlist.design_rtl import check_table
 from sharesmith._verify.netlist.roles import assign_roles

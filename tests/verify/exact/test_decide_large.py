@@ -9,7 +9,8 @@ from sharesmith._base.progress import silent
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.threshold.derive import derive
 from sharesmith._verify.exact.circuit import Node
-from sharesmith._verify.exact.decide import Limits, computes, decide, decide_observations
+from sharesmith._verify.exact.decide import computes, decide, decide_observations
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.netlist.design_rtl import build_rtl
 from sharesmith._verify.sequential.unroll import timeless_circuit

@@ -9,13 +9,13 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._verify.exact.circuit import Circuit, Node
 from sharesmith._verify.exact.decide import (
-    Limits,
     computes,
     count_probe_sets,
     decide,
     decide_observations,
     decide_table,
 )
+from sharesmith._verify.exact.outcome import Limits
 from support.probing.circuits import Builder, dom
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from sharesmith._base.progress import silent
-from sharesmith._verify.exact.decide import Limits
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from support.probing.cases import check_case
 from support.probing.circuits import mutant, threshold_pipeline, without_xors

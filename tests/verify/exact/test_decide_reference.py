@@ -4,7 +4,8 @@ import csv
 
 import pytest
 
-from sharesmith._verify.exact.decide import Limits, count_probe_sets, decide, decide_table
+from sharesmith._verify.exact.decide import count_probe_sets, decide, decide_table
+from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.nl import read_nl
 from support.probing.circuits import AND, NOT, Builder, dom
 

@@ -8,10 +8,14 @@ import pytest
 import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import Limits, decide
+from sharesmith._verify.exact.decide import decide
+from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.explain.findings import all_hold
 from sharesmith._verify.netlist.roles import assign_roles, sbox_roles
 from sharesmith._verify.sequential.all_time import environment_of, prove_all_time
+from sharesmith._verify.sequential.induction.environment import DataInput, Environment, Update
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.timing import register_depth
 from sharesmith._verify.sequential.unroll import INPUTS, Unrolling, unroll
@@ -101,6 +105,20 @@ def test_a_given_control_is_followed_cycle_by_cycle(tmp_path, last, secure):
     result = sharesmith.verify(file, public=["rst=1,0", "en=0,1,0"], inputs="fresh", model="glitch")
     assert result.secure is secure
     assert ("under the given control" in result.checks[0].argument) is secure
+
+
+@pytest.mark.parametrize(
+    ("then", "secure"), [(Update.CLEAR, True), (Update.NEW, True), (Update.KEEP, False)]
+)
+def test_the_inputs_of_one_long_operation_follow_their_schedule(tmp_path, then, secure):
+    netlist = elaborate([labelled(tmp_path, LOOP, THREE)], None)
+    shares = tuple(net for k in range(3) for net in netlist.ports[f"x{k}"].nets)
+    data = DataInput("x", shares, 3, (Update.CLEAR, Update.NEW, then))
+    public = {"rst": (1, *[0] * 300, 1), "en": (0, 1, 0)}
+    prover = InductionProver(netlist, Environment((data,), public, "rst"), Budget(Limits()), silent)
+    checks = prover.prove("transition")
+    assert all_hold(check.holds for check in checks) is secure
+    assert ("302 control states" in checks[0].argument) is secure
 
 
 def test_a_round_that_is_not_uniform_is_not_proved(tmp_path):

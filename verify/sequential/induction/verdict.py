@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, Netlist, Port
-from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator
+from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs
 from sharesmith._verify.sequential.graph import reached, readers_of
 
 VERDICT_PORT = "the verdict"
@@ -94,5 +94,6 @@ def _reads_only_the_sum(
     joined = rows.copy()
     joined[:, : len(shares)] = 0
     joined[:, 0] = np.bitwise_xor.reduce(rows[:, : len(shares)], axis=1)
-    tables = simulator.simulate({"in": np.stack([rows, joined], axis=1)}).outputs["out"]
-    return bool((tables[:, 0] == tables[:, 1]).all())
+    drives = {"in": {0: slice_runs(rows), 1: slice_runs(joined)}}
+    tables = simulator.run(len(rows), 2, drives, probes={"out": (0, 1)}).outputs["out"]
+    return bool((tables[0] == tables[1]).all())
