@@ -14,7 +14,7 @@ import operator
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 
 from sharesmith._masked_c.thumb.graph import Routine
 
@@ -36,7 +36,7 @@ class Hazards:
         self._routine, graph, shares = routine, routine.graph, routine.shares
         self._supports: dict[int, dict[int, int]] = {}
         """For each value that is not public, what it depends on at each cut where that is known."""
-        self._settled = cache(self._are_independent)
+        self._settled: dict[tuple[int, int], bool] = {}
         groups = max((len(words) for cut in graph.cuts for words in cut.stage), default=1)
         self._first_shares = sum(1 << group * shares for group in range(groups))
         members, times = self._members(), [cut.time for cut in graph.cuts]
@@ -57,11 +57,10 @@ class Hazards:
         return value not in self._supports
 
     def may_meet(self, first: int, second: int) -> bool:
-        if first == second or self._routine.shares == 1:
-            return True
-        if first not in self._supports or second not in self._supports:
-            return True
-        return self._settled(first, second) if first < second else self._settled(second, first)
+        pair = (first, second) if first < second else (second, first)
+        if pair not in self._settled:
+            self._settled[pair] = self._are_independent(*pair)
+        return self._settled[pair]
 
     def _members(self) -> dict[int, dict[int, int]]:
         """For each value and each cut whose state holds it, the shares that it is there."""
@@ -80,7 +79,9 @@ class Hazards:
         return members
 
     def _are_independent(self, first: int, second: int) -> bool:
-        one, other = self._supports[first], self._supports[second]
+        one, other = self._supports.get(first), self._supports.get(second)
+        if one is None or other is None or first == second or self._routine.shares == 1:
+            return True
         if any(self._misses_a_share(one[cut] | other[cut]) for cut in one if cut in other):
             return True
         counts = {

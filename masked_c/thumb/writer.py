@@ -50,8 +50,10 @@ class Writer:
         return self._hazards.may_meet(self.cells.get(cell, PUBLIC), value)
 
     def fits_latches(self, words: dict[str, int]) -> bool:
-        meet = self._hazards.may_meet
-        return all(meet(self._latches.get(name, PUBLIC), word) for name, word in words.items())
+        for name, word in words.items():  # not all(): a generator slows the whole search
+            if not self._hazards.may_meet(self._latches.get(name, PUBLIC), word):
+                return False
+        return True
 
     def compute(self, operation: Operation, into: int, sources: list[int]) -> None:
         """On Thumb-1, the first of two sources must be `into`."""
