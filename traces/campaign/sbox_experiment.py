@@ -108,7 +108,7 @@ class SboxExperiment(Experiment):
     ) -> CodeStimuli:
         shares, bits, fresh = self.design.shares, self.design.bits_in, self.design.random_bits
         drawn = draw_stimuli(campaign, block, count, shares=shares, bits=bits, random_bits=fresh)
-        unused = np.zeros((count, width - shares * bits - fresh), np.uint32)
-        words = np.hstack([drawn.shares.reshape(count, shares * bits), drawn.fresh, unused])
+        words, end = np.empty((count, width), np.uint32), shares * bits  # no word reads the rest
+        words[:, :end], words[:, end : end + fresh] = drawn.shares.reshape(count, end), drawn.fresh
         noise = campaign.generator(block, _CODE_NOISE_STREAM)
         return CodeStimuli(drawn.labels, unslice(drawn.values), words, noise)
