@@ -8,7 +8,7 @@ enum { SHARES = ${shares}, WINDOW = ${window_bytes} };
 
 /* The words of a job. From PLAIN_KEY on, each is an offset in its memory, or 0 for NULL. */
 enum {
-    OPERATION, WAY, SEED, FAILING_DRAW, MISUSE, AD_BYTES, BYTES, OUT_BYTES, PLAIN_KEY, KEY, NONCE,
+    OPERATION, ENTRY, SEED, FAILING_DRAW, MISUSE, AD_BYTES, BYTES, OUT_BYTES, PLAIN_KEY, KEY, NONCE,
     AD, EXPECTED_TAG, IN, OUT = IN + SHARES, OUT_TAG = OUT + SHARES, WORDS = OUT_TAG + SHARES
 };
 enum { WHOLE, WINDOWED, CHANGING, NIST, SHARE_KEY, TRY_SHARE_KEY, WIPE_KEY };
@@ -70,7 +70,7 @@ static void window(void *context, int filled, size_t offset, size_t count)
         }
     }
     state.has_output |= (uint32_t)filled;
-    if (state.job[WAY] == CHANGING && state.has_output && !filled && count && offset + count == total)
+    if (state.job[ENTRY] == CHANGING && state.has_output && !filled && count && offset + count == total)
         ((uint8_t *)state.in[0])[count - 1] ^= 1;
 }
 
@@ -124,29 +124,29 @@ int drive(const uint32_t *job, uint8_t *memory)
 {
     ${top}_call call = {0};
     const ${top}_call *const given = job[MISUSE] == NO_CALL ? NULL : &call;
-    const int has_windows = job[WAY] != WHOLE && !job[MISUSE];
+    const int has_windows = job[ENTRY] != WHOLE && !job[MISUSE];
     state.job = job;
     state.memory = memory;
     state.seed = job[SEED];
     state.draws = state.has_output = 0;
 #if ${has_nist}
-    if (job[WAY] == NIST)
+    if (job[ENTRY] == NIST)
         return call_nist(job);
 #endif
     call.key = (${top}_key *)(void *)at(KEY);
 #if ${has_share_key}
-    if (job[WAY] == SHARE_KEY) {
+    if (job[ENTRY] == SHARE_KEY) {
         ${top}_share_key(call.key, at(PLAIN_KEY), draw, &state.seed);
         return 0;
     }
 #endif
 #if ${has_try_share_key}
-    if (job[WAY] == TRY_SHARE_KEY)
+    if (job[ENTRY] == TRY_SHARE_KEY)
         return ${top}_try_share_key(
             call.key, at(PLAIN_KEY), job[MISUSE] == NO_RANDOM ? NULL : try_draw, &state.seed);
 #endif
 #if ${has_wipe_key}
-    if (job[WAY] == WIPE_KEY) {
+    if (job[ENTRY] == WIPE_KEY) {
         ${top}_wipe_key(call.key);
         return 0;
     }
@@ -175,7 +175,7 @@ int drive(const uint32_t *job, uint8_t *memory)
     if (has_windows)
         ${top}_share_key(call.key, at(PLAIN_KEY), draw, &state.seed);
 #endif
-    if (job[WAY] != WHOLE)
+    if (job[ENTRY] != WHOLE)
         return windowed[job[OPERATION]](given, job[MISUSE] == NO_WINDOW ? NULL : window);
 #endif
     (void)window;

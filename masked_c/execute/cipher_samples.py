@@ -10,11 +10,11 @@ from functools import cached_property
 
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._masked_c.execute import misuse
-from sharesmith._masked_c.execute.jobs import KEY_WAYS, Way
+from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint
 from sharesmith._masked_c.execute.misuse import Misuse
 from sharesmith._masked_c.execute.runners import (
     has_windowed,
-    key_ways,
+    key_entries,
     nist_sources,
     refuses_misuse,
 )
@@ -39,7 +39,7 @@ class Sample:
 
     request: Request
     expected: Response
-    way: Way = Way.WHOLE
+    entry: EntryPoint = EntryPoint.WHOLE
     failing_draw: int = 0
     is_extra: bool = False
     misuse: Misuse | None = None
@@ -48,18 +48,20 @@ class Sample:
         request = self.request
         parts = [f"{len(request.ad):,} bytes of associated data"] * bool(request.ad)
         parts.append(f"{len(request.message):,} bytes of input")
-        if self.way in KEY_WAYS:
+        if self.entry in KEY_ENTRIES:
             parts = ["a random key"]
         if self.misuse:
             parts = [str(self.misuse)]
-        elif self.way is Way.CHANGING:
+        elif self.entry is EntryPoint.CHANGING:
             parts.append("a ciphertext that changes once there is output")
         elif not self.expected.accepted:
             parts.append("one bit of the tag wrong")
         if self.failing_draw:
             parts.append(f"try_random set to fail at its call {self.failing_draw:,}")
-        name = {Way.WHOLE: "{}", Way.NIST: "the NIST wrapper's {}"}.get(self.way, "{}_windowed")
-        name = self.way.name.lower() if self.way in KEY_WAYS else name
+        name = {EntryPoint.WHOLE: "{}", EntryPoint.NIST: "the NIST wrapper's {}"}.get(
+            self.entry, "{}_windowed"
+        )
+        name = self.entry.name.lower() if self.entry in KEY_ENTRIES else name
         return f"{name.format(request.operation)}, with {', '.join(parts)}"
 
 
@@ -68,8 +70,10 @@ class Samples:
 
     def __init__(self, design: CipherDesign) -> None:
         self._design, self._cipher, self._model = design, design.cipher, design.model()
-        self._ways = [Way.WHOLE, *[Way.WINDOWED] * has_windowed(design)]
-        self._ways += [Way.NIST] * any(path.suffix != ".h" for path in nist_sources(design))
+        self._entries = [EntryPoint.WHOLE, *[EntryPoint.WINDOWED] * has_windowed(design)]
+        self._entries += [EntryPoint.NIST] * any(
+            path.suffix != ".h" for path in nist_sources(design)
+        )
         self._past_a_byte = (1 << 8) + self._cipher.block_bytes + 3
         self._past_two_bytes = (1 << 16) + self._cipher.block_bytes + 3
 
@@ -80,10 +84,10 @@ class Samples:
         lengths.append((self._past_a_byte, self._past_a_byte))
         more = range(_BLOCKS if self._cipher.output_bytes else 2 * block)
         samples = [
-            replace(sample, way=way, is_extra=index >= len(lengths))
+            replace(sample, entry=entry, is_extra=index >= len(lengths))
             for index, sizes in enumerate([*lengths, *((size, size) for size in more)])
             for sample in self._right(rng, *sizes)
-            for way in self._ways
+            for entry in self._entries
         ]
         if holds_interrupts(self._design):
             each = self._right(rng, block, block)
@@ -98,12 +102,16 @@ class Samples:
             return []
         rng, short, long = random.Random(1), self._past_a_byte, self._past_two_bytes
         samples = self._right(rng, short, long)
-        others = [replace(s, way=way, is_extra=True) for s in samples for way in self._ways[1:]]
+        others = [
+            replace(s, entry=entry, is_extra=True) for s in samples for entry in self._entries[1:]
+        ]
         samples += [replace(sample, is_extra=False) for sample in others[:1]] + others[1:]
         if self._cipher.family == "aead":
             each = self._right(rng, long, short)
             samples += [
-                replace(s, way=w, is_extra=w != Way.WHOLE) for s in each for w in self._ways
+                replace(s, entry=w, is_extra=w != EntryPoint.WHOLE)
+                for s in each
+                for w in self._entries
             ]
         return samples
 
@@ -116,10 +124,10 @@ class Samples:
             parts = [f"up to {longest:,} bytes of {inputs}"]
         parts += ["each bit of the tag wrong"] * self._checks_tag
         parts += ["a random source that fails"] * holds_interrupts(self._design)
-        parts += ["the functions on a key"] * bool(key_ways(self._design))
+        parts += ["the functions on a key"] * bool(key_entries(self._design))
         parts += ["calls that must be refused"] * refuses_misuse(self._design)
-        parts += ["the windowed functions"] * (Way.WINDOWED in self._ways)
-        parts += ["the NIST wrapper"] * (Way.NIST in self._ways)
+        parts += ["the windowed functions"] * (EntryPoint.WINDOWED in self._entries)
+        parts += ["the NIST wrapper"] * (EntryPoint.NIST in self._entries)
         return "; ".join(parts)
 
     @property
@@ -148,11 +156,11 @@ class Samples:
         return samples
 
     def _key_calls(self, rng: random.Random) -> Iterator[Sample]:
-        for way in key_ways(self._design):
+        for entry in key_entries(self._design):
             for _ in range(_KEYS):
-                sample = replace(self._right(rng, 0, 0)[0], way=way)
+                sample = replace(self._right(rng, 0, 0)[0], entry=entry)
                 yield sample
-            if way is Way.TRY_SHARE_KEY:
+            if entry is EntryPoint.TRY_SHARE_KEY:
                 yield from (replace(sample, failing_draw=n) for n in range(1, self._design.shares))
                 yield from (
                     replace(sample, misuse=m) for m in misuse.of_try_share_key(self._design)
@@ -161,31 +169,31 @@ class Samples:
     def _misuses(self, rng: random.Random) -> Iterator[Sample]:
         design, block = self._design, self._cipher.block_bytes
         for sample in self._right(rng, block, block) if refuses_misuse(design) else ():
-            for way in self._ways:
+            for entry in self._entries:
                 wrong = (
                     misuse.of_nist_wrapper(design)
-                    if way is Way.NIST
-                    else misuse.of_operation(design, sample.request, way is Way.WINDOWED)
+                    if entry is EntryPoint.NIST
+                    else misuse.of_operation(design, sample.request, entry is EntryPoint.WINDOWED)
                 )
-                yield from (replace(sample, way=way, misuse=each) for each in wrong)
+                yield from (replace(sample, entry=entry, misuse=each) for each in wrong)
 
     def _forgeries(self, rng: random.Random) -> Iterator[Sample]:
         right = self._right(rng, 0, 1)[-1].request
         tag, bits = int.from_bytes(right.tag), 8 * len(right.tag)
         for bit in range(bits):
             forged = replace(right, tag=(tag ^ 1 << bit).to_bytes(len(right.tag)))
-            for way in self._ways:
-                is_extra = way != Way.WHOLE and 0 < bit < bits - 1
-                yield Sample(forged, Response(bytes(1), accepted=False), way, is_extra=is_extra)
+            for entry in self._entries:
+                is_extra = entry != EntryPoint.WHOLE and 0 < bit < bits - 1
+                yield Sample(forged, Response(bytes(1), accepted=False), entry, is_extra=is_extra)
         # A mode that reads its input once for the tag and again for the output cannot notice.
         statements = walk(self._design.program.operations["decrypt"])
         reads = sum(isinstance(s, Blocks) and s.stream == "message" for s in statements)
-        if Way.WINDOWED in self._ways and reads == 1:
+        if EntryPoint.WINDOWED in self._entries and reads == 1:
             right = self._right(rng, 0, 4 * self._cipher.block_bytes)[-1].request
             changed = right.message[:-1] + bytes([right.message[-1] ^ 1])
             refusal = self._model.run(replace(right, message=changed))
             if not refusal.accepted and len(changed) == 4 * self._cipher.block_bytes:
-                yield Sample(right, refusal, Way.CHANGING)
+                yield Sample(right, refusal, EntryPoint.CHANGING)
 
     def _answer(self, request: Request) -> Response:
         """The model takes seconds for a long input, so those answers are kept between runs."""

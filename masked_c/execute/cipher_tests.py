@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._masked_c.execute.cipher_samples import Sample, Samples
-from sharesmith._masked_c.execute.jobs import KEY_WAYS, Job, Way, WrongCode
+from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint, Job, WrongCode
 from sharesmith._masked_c.execute.runners import (
     Answer,
     CortexRunner,
@@ -75,7 +75,7 @@ def _first_fault(
 ) -> str:
     """The emulator is slow, so it does not run the same code again on what that has passed."""
     rng = random.Random(0)
-    jobs = [Job(design, s.request, rng, s.way, s.failing_draw, s.misuse) for s in samples]
+    jobs = [Job(design, s.request, rng, s.entry, s.failing_draw, s.misuse) for s in samples]
     calls = (repr(job.words).encode() + job.memory for job in jobs)
     judges = inspect.getsource(Job), inspect.getsource(_fault), inspect.getsource(_key_fault)
     key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
@@ -100,7 +100,7 @@ def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> st
         if result != sample.misuse.error:
             return f"returns {result}, not {sample.misuse.error}"
         return "" if job.is_untouched(memory) else "writes although it refuses the call"
-    if sample.way in KEY_WAYS:
+    if sample.entry in KEY_ENTRIES:
         return _key_fault(sample, job, answer)
     response, has_failed = job.response(*answer), job.source_failed(memory)
     status = NO_RANDOMNESS if has_failed else 0 if expected.accepted else WRONG_TAG
@@ -108,11 +108,11 @@ def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> st
         return f"returns {result}, not {status}"
     if has_failed:
         return "leaves output behind" if any(response.output + response.tag) else ""
-    if sample.way is Way.WHOLE and job.has_stale_key_share(memory):
+    if sample.entry is EntryPoint.WHOLE and job.has_stale_key_share(memory):
         return "does not refresh every share of the key"
-    if sample.way is Way.CHANGING:
+    if sample.entry is EntryPoint.CHANGING:
         return ""
-    if sample.way is Way.WINDOWED and not expected.accepted:
+    if sample.entry is EntryPoint.WINDOWED and not expected.accepted:
         # The header of code that leaves interrupts to its caller lets it hand that out.
         is_early = holds_interrupts(design) and job.has_output(memory)
         return "hands out plaintext before it has checked the tag" if is_early else ""
@@ -128,7 +128,7 @@ def _key_fault(sample: Sample, job: Job, answer: Answer) -> str:
         return f"returns {result}, not {status}"
     if status:
         return "" if job.is_untouched(memory) else "does not leave the key as it was"
-    if sample.way is Way.WIPE_KEY:
+    if sample.entry is EntryPoint.WIPE_KEY:
         return "" if job.has_wiped_key(memory) else "does not set the key, and only it, to zeros"
     job.response(*answer)  # raises unless the shares add up to the key
     return "" if job.has_random_key_shares(memory) else "does not mask the key with random words"

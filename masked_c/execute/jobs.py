@@ -19,7 +19,7 @@ _SOURCE_FAILED, _WRONG_SIZE = 1, 2
 _WORD = 0xFFFF_FFFF
 
 
-class Way(IntEnum):
+class EntryPoint(IntEnum):
     """Which function takes the request. The numbers are those of data/cipher_driver.c."""
 
     WHOLE = 0
@@ -32,7 +32,7 @@ class Way(IntEnum):
     WIPE_KEY = 6
 
 
-KEY_WAYS = (Way.SHARE_KEY, Way.TRY_SHARE_KEY, Way.WIPE_KEY)
+KEY_ENTRIES = (EntryPoint.SHARE_KEY, EntryPoint.TRY_SHARE_KEY, EntryPoint.WIPE_KEY)
 """These take only the key of a request."""
 
 
@@ -57,17 +57,19 @@ class Job:
         design: CipherDesign,
         request: Request,
         rng: random.Random,
-        way: Way = Way.WHOLE,
+        entry: EntryPoint = EntryPoint.WHOLE,
         failing_draw: int = 0,
         misuse: Misuse | None = None,
     ) -> None:
-        cipher, is_nist = design.cipher, way is Way.NIST
+        cipher, is_nist = design.cipher, entry is EntryPoint.NIST
         check_request(cipher, request)
         self._design, self._rng = design, rng
         self.memory = bytearray(1)
         self._key = request.key.ljust(max(1, -(-cipher.key_bytes // 4)) * 4, b"\0")
         self._key_bytes = cipher.key_bytes
-        stale = way in (Way.WINDOWED, Way.CHANGING, *KEY_WAYS) and cipher.key_bytes
+        stale = (
+            entry in (EntryPoint.WINDOWED, EntryPoint.CHANGING, *KEY_ENTRIES) and cipher.key_bytes
+        )
         key = rng.randbytes(len(self._key)) if stale else self._key
         key_shares = self._split(key, 1 if design.key_plain else design.shares)
         start = self._put(b"".join(key_shares), aligned=True)
@@ -80,7 +82,9 @@ class Job:
             request = self._in_nist_format(request)
         shares = 1 if is_nist else design.shares
         inputs = [self._put(share) for share in self._split(request.message, shares)]
-        in_place = way is Way.WHOLE and self._size <= len(request.message) and rng.random() < 0.5
+        in_place = (
+            entry is EntryPoint.WHOLE and self._size <= len(request.message) and rng.random() < 0.5
+        )
         if in_place and works_in_place(design.program.operations[request.operation]):
             self._outputs = inputs
         else:
@@ -90,7 +94,7 @@ class Job:
         self._seed = rng.getrandbits(32)
         words = {
             "operation": design.operations.index(request.operation),
-            "way": way,
+            "entry": entry,
             "seed": self._seed,
             "failing_draw": failing_draw,
             "misuse": 0,

@@ -21,7 +21,7 @@ from sharesmith._masked_c.execute.emulator import (
     set_registers,
     unicorn_module,
 )
-from sharesmith._masked_c.execute.jobs import KEY_WAYS, Job, Way, WrongCode
+from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint, Job, WrongCode
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._share_gen.cipher.design import CipherDesign
@@ -76,10 +76,12 @@ def has_windowed(design: CipherDesign) -> bool:
     return b"_windowed" in design.c_header.read_bytes()
 
 
-def key_ways(design: CipherDesign) -> list[Way]:
+def key_entries(design: CipherDesign) -> list[EntryPoint]:
     """Return the functions on a key that the header has."""
     header = design.c_header.read_bytes()
-    return [way for way in KEY_WAYS if f"{design.top}_{way.name.lower()}".encode() in header]
+    return [
+        entry for entry in KEY_ENTRIES if f"{design.top}_{entry.name.lower()}".encode() in header
+    ]
 
 
 def refuses_misuse(design: CipherDesign) -> bool:
@@ -205,8 +207,10 @@ def _driver(design: CipherDesign, folder: Path, nist: bool) -> list[Path]:
         "has_windowed": int(has_windowed(design)),
         "has_key": int(cipher.key_bytes > 0),
         "has_nist": int(bool(wrapper)),
-        "has_try_random": int(holds_interrupts(design) or Way.TRY_SHARE_KEY in key_ways(design)),
-        **{f"has_{way.name.lower()}": int(way in key_ways(design)) for way in KEY_WAYS},
+        "has_try_random": int(
+            holds_interrupts(design) or EntryPoint.TRY_SHARE_KEY in key_entries(design)
+        ),
+        **{f"has_{entry.name.lower()}": int(entry in key_entries(design)) for entry in KEY_ENTRIES},
     }
     (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
     return [folder / "driver.c", *wrapper]

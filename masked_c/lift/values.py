@@ -56,10 +56,6 @@ class Evaluator:
         self._run, self._width, self._generator = run, len(words), generator
         self._machine = WordMachine.of(run, range(1), words)
 
-    def on_columns(self, inputs: Words) -> Words:
-        """Return a row of words for each row of all the input columns."""
-        return self._machine.run(inputs)[1]
-
     def values(self, calls: Sequence[Mapping[str, bytes]], repeats: int = 1) -> Words:
         """Return a row of words for each repeat of each call, each with masks of its own.
 
@@ -75,7 +71,7 @@ class Evaluator:
             )
             for name, words in values.items():
                 complete_sharing(inputs, self._run.columns[name], words[rows])
-            outputs[first : first + size] = self.on_columns(inputs)
+            outputs[first : first + size] = self._machine.run(inputs)[1]
         return outputs
 
 

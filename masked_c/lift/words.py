@@ -40,10 +40,6 @@ class Word(NamedTuple):
     first: int
     second: int = 0
 
-    @property
-    def operands(self) -> tuple[int, ...]:
-        return (self.first, self.second) if self.op > Op.INPUT else ()
-
 
 class Taint(IntFlag):
     """What a word is computed from."""
