@@ -70,7 +70,8 @@ static void window(void *context, int filled, size_t offset, size_t count)
         }
     }
     state.has_output |= (uint32_t)filled;
-    if (state.job[ENTRY] == CHANGING && state.has_output && !filled && count && offset + count == total)
+    if (state.job[ENTRY] == CHANGING && state.has_output && !filled && count &&
+        offset + count == total)
         ((uint8_t *)state.in[0])[count - 1] ^= 1;
 }
 

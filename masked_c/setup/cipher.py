@@ -99,12 +99,10 @@ class Operation:
         ad = self._public("ad", _AD, self.ad_bytes, "the associated data")
         received = self._public("expected_tag", _EXPECTED_TAG, self.tag_bytes, "the received tag")
         received = replace(received, may_steer=False)
-        thumb_callback = Pointer(_CALLBACK | 1)
-        random, try_random = (0, thumb_callback) if self.fallible else (thumb_callback, 0)
-        fields: tuple[Argument, ...] = (
-            *(*_pointers(key, nonce, ad), self.ad_bytes, *_pointers(data), self.in_bytes),
-            *(*_pointers(out, tag, received), random, Pointer(_CONTEXT), try_random),
-        )
+        source, context = Pointer(_CALLBACK | 1), Pointer(_CONTEXT)
+        fields: list[Argument] = [*_pointers(key, nonce, ad), self.ad_bytes, *_pointers(data)]
+        fields += [self.in_bytes, *_pointers(out, tag, received)]
+        fields += [0, context, source] if self.fallible else [source, context, 0]
         return Call(
             f"{self.top}_{self.name}",
             arguments=(Pointer(_STRUCT),),
@@ -114,7 +112,7 @@ class Operation:
             max_steps=_MAX_STEPS,
             advice="Declare tables const, and give a value to each public input that steers the "
             "code",
-            structs=(Struct(_STRUCT, fields),),
+            structs=(Struct(_STRUCT, tuple(fields)),),
             callback=RandomCallback(_CALLBACK, self.fallible),
             landmarks=Landmarks(*(f"{self.top}_{name}" for name in Landmarks._fields)),
             may_reveal=self.checks_tag,
