@@ -72,12 +72,14 @@ class Controller:
         yield "\n  // ---- Controller: when each branch is reached, and each statement runs"
         for branch in (vertex for vertex in self._position if isinstance(vertex, Branch)):
             activity = self._cascade.activity[branch]
-            name = "_".join([branch.operation, "test", bits_name(leaves([branch.condition]))])
-            self._conditions[branch] = condition(branch, name.strip("_"))
+            name = "_".join(
+                [branch.operation, "test", bits_name(leaves([branch.condition]))]
+            ).strip("_")
+            self._conditions[branch] = condition(branch, f"if_{name}")
             self._reached[branch] = text = self._text(activity)
             depth[branch] = 1 + sum(depth[t.branch] for t in activity if isinstance(t, Outcome))
             if len(activity) > 1 or depth[branch] > _MAX_CONDITIONS:
-                wire = self._names.claim(f"reach_{name.strip('_')}", branch.origin)
+                wire = self._names.claim(f"reach_{name}", branch.origin)
                 self._reached[branch], depth[branch] = wire, 0
                 self._branch_wires.append(wire)
                 yield from _assignment(wire, text, [comment(branch.origin)])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from sharesmith._share_gen.cipher.language.bits import Bits, Node, constant, lookup
-from sharesmith._share_gen.cipher.language.expressions import nodes, operation, rewrite, source
+from sharesmith._share_gen.cipher.language.bits import Bits, constant, lookup
+from sharesmith._share_gen.cipher.language.expressions import operation, rewrite, source
 from sharesmith._share_gen.cipher.program import (
     Assign,
     Body,
@@ -72,25 +73,16 @@ def _round(body: Body, loop: Rounds, offset: int, step: int, counter: Bits) -> B
     """Return the body for round `offset + step * counter`."""
 
     def renumbered(value: Bits) -> Bits:
-        rebuilt: dict[Node, Bits] = {}
+        node = next((wire.node for wire in value.wires if wire.node.operands), None)
+        index = node and node.operands[0].wires[0].node
+        if not node or not index or (index.op, index.name) != ("counter", loop.counter):
+            return value
+        rows = (min(offset + step * k, loop.count - 1) for k in range(1 << len(counter)))
+        table = tuple(node.table[row] for row in rows)
+        return operation("lookup", counter, width=node.width, table=table)
 
-        def wired(bits: Bits) -> Bits:
-            return Bits(
-                rebuilt[w.node].wires[w.place] if w.node.operands else w for w in bits.wires
-            )
-
-        for node in nodes([value]):
-            index = node.operands[0].wires[0].node if node.op == "lookup" else node
-            if node.operands and (index.op, index.name) == ("counter", loop.counter):
-                rows = (min(offset + step * k, loop.count - 1) for k in range(1 << len(counter)))
-                table = tuple(node.table[row] for row in rows)
-                rebuilt[node] = operation("lookup", counter, width=node.width, table=table)
-            elif node.operands:
-                operands = map(wired, node.operands)
-                rebuilt[node] = operation(node.op, *operands, width=node.width, table=node.table)
-        return wired(value)
-
-    return transform(body, lambda statement: _with_values(statement, renumbered))
+    change = partial(rewrite, looked_up=renumbered)
+    return transform(body, lambda statement: _with_values(statement, change))
 
 
 def _with_values(statement: Statement, change: Callable[[Bits], Bits]) -> Body:

@@ -67,6 +67,8 @@ class _Choice(NamedTuple):
 
 
 class _Label(NamedTuple):
+    """What the wires of a statement are named after, and the lines that go above them."""
+
     name: str
     comments: tuple[str, ...]
     origin: Origin | None = None
@@ -96,6 +98,8 @@ class Datapath:
             self._inputs.update(zip(bits.wires, wire.bits.wires, strict=True))
         for self._enable, slots in groupby(common.cascade.slots, lambda slot: slot.enable):
             # Steps with one enable share one multiplexer for each register.
+            # `_constants` has the comments of those that get no wire, and `_copies` the bits of
+            # their wires that only pass an unwritten bit on.
             self._unchosen: dict[Node, set[Bit]] = defaultdict(set)
             self._authors: dict[Node, list[_Label]] = defaultdict(list)
             self._constants: dict[Node, tuple[str, ...]] = defaultdict(tuple)
@@ -188,7 +192,7 @@ class Datapath:
         if node not in tables:
             name, comments = f"table_{self._label.name}", self._label.comments
             index = node.operands[0].wires[0].node
-            if shape and index.name:
+            if shape and index.name and node.operands[0] == index.bits:
                 name = f"{wire_name(index)}_{shape}"
                 comments = (shape_comment(shape, wire_name(index)),)
             tables[node] = bits = signal(self._common.names.claim(name), len(whole))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sharesmith._masked_rtl.emit.core.tables import comparison, table_text
+from sharesmith._masked_rtl.emit.core.tables import comparison, equality, table_text
 from sharesmith._share_gen.cipher.language.bits import CONSTANT, ONE, ZERO, Bit, Bits, Node
 from sharesmith._share_gen.cipher.language.expressions import BITWISE, cone, leaves, nodes, source
 from sharesmith._share_gen.cipher.naming import Namespace
@@ -145,8 +145,10 @@ class Printer:
         return self._expression(value).text
 
     def condition(self, bit: Bits, owner: str) -> tuple[str, str]:
-        """Return operands that say that a bit is 0, and that it is 1."""
+        """Return operands that say that a bit is 0, and that it is 1. A long one gets a wire."""
         self._name_terms(owner, [bit])
+        if len(self._expression(bit).text) > _COLUMNS // 2:
+            self._term(bit)
         return self._expression(bit, inverted=True).operand, self._expression(bit).operand
 
     def _name_terms(self, owner: str, values: Sequence[Bits]) -> None:
@@ -208,6 +210,9 @@ class Printer:
             return self._lookup(value, inverted)
         elif last.op == "add" and value == last.bits:
             found = _Text(" + ".join(self._expression(x).operand for x in last.operands), "add")
+        elif last.op == "and" and len(value) == 1 and (test := equality(value.wires[0])):
+            sign = "!=" if inverted else "=="
+            return _Text(f"{wire_name(test[0])} {sign} {test[0].width}'d{test[1]}", "compare")
         elif last.op in BITWISE:
             return self._bitwise(value, last, inverted)
         else:
@@ -223,7 +228,8 @@ class Printer:
         if len(value) > 1:
             return _Text(table_text(text, node, [bit.place for bit in value.wires]), "select")
         rows = [(entry >> value.wires[0].place & 1) != inverted for entry in node.table]
-        return _Text(comparison(text, rows), "compare" * (len(index) > 1))
+        low_bits = [self._wiring(index[: k + 1]).text for k in range(len(index))]
+        return _Text(comparison(low_bits, rows), "compare" * (len(index) > 1))
 
     def _bitwise(self, value: Bits, last: Node, inverted: bool) -> _Text:
         """Write all gates of one kind as one operator. Other bits meet its neutral element."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from sharesmith._share_gen.cipher.language.bits import Node
+from sharesmith._share_gen.cipher.language.bits import ONE, Bit, Node
+from sharesmith._share_gen.cipher.language.expressions import operands_of
 
 _SHAPES = {
     "mask": (lambda row: (1 << row) - 1, "~({{{width}{{1'b1}}}} << {index})", "<"),
@@ -13,21 +14,52 @@ _SHAPES = {
 }
 
 
-def comparison(index: str, rows: Sequence[bool]) -> str:
-    """Say that the index is one of the marked rows."""
-    width, top = len(rows).bit_length() - 1, len(rows) - 1
+def comparison(low_bits: Sequence[str], rows: Sequence[bool]) -> str:
+    """Say that an index is one of the marked rows. `low_bits[k]` is its bits from 0 to k."""
+    index, width = low_bits[-1], len(low_bits)
     if width == 1:
         return index if rows[1] else f"~{index}"
     if rows.count(False) == 1:
         return f"{index} != {width}'d{rows.index(False)}"
-    tests = []
-    for is_marked, group in groupby(range(len(rows)), rows.__getitem__):
-        low, *_, high = (span := list(group)) + span[-1:]
-        bounds = [f"{index} >= {width}'d{low}"] * (low > 0)
-        bounds += [f"{index} < {width}'d{high + 1}"] * (high < top)
-        if is_marked:
-            tests.append(f"{index} == {width}'d{low}" if low == high else " && ".join(bounds))
-    return " || ".join(f"({test})" if "&&" in test and tests[1:] else test for test in tests)
+
+    def every(step: int, low: int, high: int) -> str:
+        if low == high:
+            return f"{index} == {width}'d{low}"
+        size = step.bit_length() - 1
+        tests = [f"{low_bits[size - 1]} == {size}'d{low % step}"] * (step > 1)
+        tests += [f"{index} >= {width}'d{low}"] * (low >= step)
+        tests += [f"{index} < {width}'d{high + 1}"] * (high + step < len(rows))
+        return " && ".join(tests)
+
+    def one_of(marked: list[int]) -> str:
+        step = marked[1] - marked[0] if marked[2:] else 0
+        if step.bit_count() == 1 and marked == list(range(marked[0], marked[-1] + 1, step)):
+            return every(step, marked[0], marked[-1])
+        runs = (
+            [row for _, row in run] for _, run in groupby(enumerate(marked), lambda p: p[1] - p[0])
+        )
+        tests = [every(1, run[0], run[-1]) for run in runs]
+        return " || ".join(f"({test})" if "&&" in test and tests[1:] else test for test in tests)
+
+    marked, others = ([row for row, flag in enumerate(rows) if flag == x] for x in (True, False))
+    return min(one_of(marked), f"!({one_of(others)})", key=lambda text: text.count("'"))
+
+
+def equality(bit: Bit) -> tuple[Node, int] | None:
+    """If a bit is the tree of ANDs that `equals` builds on a whole source, return its arguments."""
+    literals, pending = [], [(bit, 1)]
+    while pending:
+        wire, value = pending.pop()
+        if wire.node.op == "and" and value:
+            pending += ((read, 1) for read in operands_of(wire))
+        elif wire.node.op == "xor" and operands_of(wire)[1] == ONE:
+            pending.append((operands_of(wire)[0], 1 - value))
+        else:
+            literals.append((wire, value))
+    node = literals[0][0].node
+    if node.name and len(literals) == node.width and set(dict(literals)) == set(node.bits.wires):
+        return node, sum(value << wire.place for wire, value in literals)
+    return None
 
 
 def table_shape(node: Node, places: Sequence[int]) -> str | None:

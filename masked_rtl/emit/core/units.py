@@ -12,7 +12,7 @@ from sharesmith._share_gen.circuit import ShareBit, Stage
 from sharesmith._share_gen.logic import Logic
 
 LANES_MACRO = """\
-// A synthesis tool maps one lane and repeats it. Verilator is faster on all lanes in one word.
+// A synthesis tool maps one copy of an S-box and repeats it. Verilator is faster on all at once.
 `ifdef VERILATOR
 `define SHARESMITH_LANES(name, count) #(count) name
 `else

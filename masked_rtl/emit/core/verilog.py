@@ -35,6 +35,7 @@ _NAMES = """\
 //   new_R_lineL   What line L computes for R. Its bits have the numbers that they have in R.
 //   after_S       R from there on in the cycle: changed if S runs, and passed on if not.
 //   zero_R        A fresh sharing of zero for R, made from seed.
+//   table_S       The constants that S looks up.
 // A name that is taken gets its line, and then _v2, _v3, ...
 """
 

@@ -7,12 +7,12 @@ import pytest
 
 import sharesmith
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_rtl.emit.core.tables import comparison, table_text
+from sharesmith._masked_rtl.emit.core.tables import comparison, equality, table_text
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.bits import lookup
-from sharesmith._share_gen.cipher.language.expressions import source
+from sharesmith._share_gen.cipher.language.expressions import rewrite, source
 from support.descriptions.small_aead import DESCRIPTION
 from support.rtl.edited_cores import small_core
 
@@ -65,8 +65,18 @@ def test_keywords_and_hostile_comments_do_not_break_a_core(tmp_path):
 
 def test_a_comparison_marks_just_the_rows_of_its_table():
     for rows in (rows for rows in product([False, True], repeat=8) if len(set(rows)) > 1):
-        python = comparison("i", rows).replace("3'd", "").replace("&&", "and").replace("||", "or")
+        python = re.sub(r"\d'd", "", comparison(["i % 2", "i % 4", "i"], rows))
+        python = python.replace("&&", "and").replace("||", "or").replace("!(", "not (")
         assert tuple(eval(python, {"i": i}) for i in range(8)) == rows
+    odd = [row in (1, 3, 5) for row in range(8)]
+    assert comparison(["i[0]", "i[1:0]", "i"], odd) == "i[0] == 1'd1 && i < 3'd6"
+
+
+def test_only_a_test_of_every_bit_is_an_equality():
+    length = source("input", "length", 5)
+    assert equality(rewrite(length.equals(12)).wires[0]) == (length.wires[0].node, 12)
+    assert equality(rewrite(length[:4].equals(12)).wires[0]) is None
+    assert equality(rewrite(length[:4].equals(12) & ~length[3]).wires[0]) is None
 
 
 @pytest.mark.parametrize(
