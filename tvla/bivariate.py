@@ -9,16 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._tvla.batches import (
-    Floats,
-    as_labels,
-    as_traces,
-    require_finite,
-    require_two_classes,
-)
-from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, add_products, groups_of
+from sharesmith._tvla.batches import Floats, as_traces, require_two_classes
+from sharesmith._tvla.moments import GROUPS, HALVES, OUT_OF_RANGE, add_products, checked_groups
 from sharesmith._tvla.verdict import checked_threshold, find_peak, is_confirmed
-from sharesmith._tvla.welch import Statistic, centring_variance, compare_moments, require_in_range
+from sharesmith._tvla.welch import Statistic, compare_moments, require_in_range
 
 MAX_WINDOW = 1000
 _BLOCK_VALUES = 1 << 22
@@ -117,8 +111,7 @@ class BivariateTest:
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
         """Add the next traces and their labels."""
         array = as_traces(traces, None)[:, self._window.start : self._window.stop]
-        groups = groups_of(as_labels(labels, len(array), self._position), self._position)
-        require_finite(array, self._position, self._window.start)
+        groups = checked_groups(array, labels, self._position, self._window.start)
         block = min(_BLOCK_VALUES // len(self._window), 4096)
         for group, products in enumerate(self._groups):
             rows = np.flatnonzero(groups == group)
@@ -174,4 +167,4 @@ def _statistic(classes: list[_Products]) -> Statistic:
         require_in_range(spread != 0, second.diagonal())
         gathered.append((first[i, j], second[i, j], spread[i] * spread[j]))
     means, squares, spreads = np.stack(gathered, axis=1)
-    return compare_moments(means, squares, centring_variance(spreads + means**2, sizes), sizes)
+    return compare_moments(means, squares, spreads, sizes)

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._tvla.batches import (
-    Floats,
-    as_labels,
-    as_traces,
-    require_finite,
-    require_two_classes,
-)
-from sharesmith._tvla.moments import GROUPS, HALVES, count_values, groups_of
+from sharesmith._tvla.batches import Floats, as_traces, require_two_classes
+from sharesmith._tvla.moments import GROUPS, HALVES, checked_groups, count_values
 from sharesmith._tvla.verdict import CLASSIC_THRESHOLD, FALSE_ALARM_RATE
 
 MAX_SAMPLES = 100_000
@@ -83,8 +77,7 @@ class ChiSquaredTest:
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
         """Add the next traces and their labels."""
         array = as_traces(traces, len(self._bins.low))
-        groups = groups_of(as_labels(labels, len(array), self._position), self._position)
-        require_finite(array, self._position, self._first_sample)
+        groups = checked_groups(array, labels, self._position, self._first_sample)
         count_values(array, groups, self._bins.low, self._bins.scale, self._counts)
         self._position += len(array)
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sharesmith import _native
 from sharesmith._base.errors import InputError
 from sharesmith._base.simd import chosen_kernel
 from sharesmith._base.tools import usable_cores
-from sharesmith._tvla.batches import Floats, require_finite
+from sharesmith._tvla.batches import Floats, as_labels, require_finite
 
 _NATIVE_TYPES = frozenset(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "f4", "f8")))
 # Ctrl-C is heard between pieces, and a piece that must be converted is small.
@@ -157,6 +157,15 @@ class Moments:
 def groups_of(labels: NDArray[np.uint8], start: int) -> NDArray[np.uint8]:
     """Return the group of each trace, given its label and the position of the first in the set."""
     return np.asarray(2 * _native.stats_halves(start, start + len(labels)) + labels)
+
+
+def checked_groups(
+    traces: NDArray[Any], labels: ArrayLike, start: int, first_sample: int
+) -> NDArray[np.uint8]:
+    """Return the group of each trace, and refuse a bad label or sample."""
+    groups = groups_of(as_labels(labels, len(traces), start), start)
+    require_finite(traces, start, first_sample)
+    return groups
 
 
 def count_values(

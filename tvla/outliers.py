@@ -184,10 +184,8 @@ class OutlierLog:
             f"{','.join(map(str, sorted(worst)))}{',...' * (count > len(worst))}."
         )
         if hides:
-            hidden = abs(trimmed.t[at])
-            yield SetupFault(
-                f"{found}, and hide a leak: without them |t| is {hidden:.1f}. {advice}"
-            )
+            hidden = f"without them |t| is {abs(trimmed.t[at]):.1f}"
+            yield SetupFault(f"{found}, and hide a leak: {hidden}. {advice}")
             return
         if reach[at] > _reach_of_noise(log._noise(specimens, total), total, count, classes.samples):
             yield SetupFault(f"{found}, which blinds the test there. {advice}")
@@ -222,7 +220,10 @@ class OutlierLog:
         return trimmed
 
     def _settle(self) -> None:
-        self._adopt(*_centre_and_scale(np.concatenate([traces for traces, _, _ in self._pilot])))
+        traces = np.concatenate([traces for traces, _, _ in self._pilot])
+        quarter = len(traces) // 4
+        low, centre, high = ranked(traces, [quarter, len(traces) // 2, len(traces) - 1 - quarter])
+        self._adopt(centre.copy(), (high - low) / _NORMAL_QUARTILES)
 
     def _adopt(self, centre: Floats, scale: Floats) -> None:
         self._centre, self._scale, self._is_settled = centre, scale, True
@@ -247,12 +248,6 @@ class OutlierLog:
             positions = np.broadcast_to(start + np.arange(len(values)), beyond.shape)
             self._far.add(columns[hit], far.sum(axis=0)[hit], beyond, positions)
         return np.asarray(far)
-
-
-def _centre_and_scale(traces: NDArray[Any]) -> tuple[Floats, Floats]:
-    quarter = len(traces) // 4
-    low, centre, high = ranked(traces, [quarter, len(traces) // 2, len(traces) - 1 - quarter])
-    return centre.copy(), (high - low) / _NORMAL_QUARTILES
 
 
 def _spread(variances: Floats, scale: Floats) -> Floats:

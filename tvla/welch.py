@@ -37,23 +37,18 @@ def _limit(sizes: NDArray[np.int64]) -> float:
 
 
 def compare_moments(
-    means: Floats, squares: Floats, centring: Floats, sizes: NDArray[np.int64]
+    means: Floats, squares: Floats, spreads: Floats, sizes: NDArray[np.int64]
 ) -> Statistic:
     """Test a centred product, given its mean and that of its square in each class.
 
-    `centring` is what estimating the centre adds to its variance.
+    `spreads` is the product of its two factors' variances.
     """
+    # What estimated means add to the product's variance. It is the exact term for a sample
+    # variance, and all that is left for two-valued samples.
+    centring = (spreads + means**2) / sizes[:, None]
     limit = _limit(sizes)
     t, cautious = _native.stats_compare(means, squares, centring, sizes.tolist(), limit)
     return Statistic(t, cautious, limit)
-
-
-def centring_variance(squares: Floats, sizes: NDArray[np.int64]) -> Floats:
-    """Return what estimated means add to the variance of a centred product, in each class.
-
-    It is the exact term for a sample variance, and all that is left for two-valued samples.
-    """
-    return np.asarray(squares / sizes[:, None])
 
 
 def require_in_range(varies: NDArray[np.bool_], highest_powers: Floats) -> None:

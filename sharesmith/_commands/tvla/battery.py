@@ -37,25 +37,25 @@ class ChosenTests:
 
 
 class Battery:
-    """The tests of a plan, on the traces from `start` on."""
+    """The chosen tests, on the traces from `start` on."""
 
-    def __init__(self, plan: ChosenTests, start: int = 0) -> None:
-        self._plan = plan
-        place = {"start": start, "first_sample": plan.window.start}
+    def __init__(self, chosen: ChosenTests, start: int = 0) -> None:
+        self.chosen, threshold = chosen, chosen.threshold
+        place = {"start": start, "first_sample": chosen.window.start}
         self.assessor = self.bivariate = self.chi2 = self.snr = None
-        if plan.order:
-            self.assessor = Assessor(plan.order, threshold=plan.threshold, **place)
-        if plan.bivariate is not None:
-            self.bivariate = BivariateTest(plan.bivariate, threshold=plan.threshold, start=start)
-        if plan.bins:
-            self.chi2 = ChiSquaredTest(plan.bins, **place)
-        if plan.snr:
-            self.snr = Snr(len(plan.window), **place)
+        if chosen.order:
+            self.assessor = Assessor(chosen.order, threshold=threshold, **place)
+        if chosen.bivariate is not None:
+            self.bivariate = BivariateTest(chosen.bivariate, threshold=threshold, start=start)
+        if chosen.bins:
+            self.chi2 = ChiSquaredTest(chosen.bins, **place)
+        if chosen.snr:
+            self.snr = Snr(len(chosen.window), **place)
 
     def take(self, source: TraceSet, rows: range) -> None:
         """Read the next traces, and give them to every test."""
         traces = source.view(rows.start, rows.stop)
-        windowed = traces[:, self._plan.window.start : self._plan.window.stop]
+        windowed = traces[:, self.chosen.window.start : self.chosen.window.stop]
         if self.assessor:
             labels = source.read_labels(rows.start, rows.stop)
             self.assessor.update(windowed, labels, source.batch_rows)
@@ -63,11 +63,11 @@ class Battery:
                 self.bivariate.update(traces, labels)
             if self.chi2:
                 self.chi2.update(windowed, labels)
-        if self.snr and self._plan.snr:
-            name, byte = self._plan.snr
+        if self.snr and self.chosen.snr:
+            name, byte = self.chosen.snr
             values = source.data_bytes(name, rows.start, rows.stop)
-            if self._plan.fixed_input:
-                varied = (values != self._plan.fixed_input).any(axis=1)
+            if self.chosen.fixed_input:
+                varied = (values != self.chosen.fixed_input).any(axis=1)
                 windowed, values = windowed[varied], values[varied]
             if len(values):
                 self.snr.update(windowed, values[:, byte])
@@ -81,7 +81,7 @@ class Battery:
 
 def run_battery(
     source: TraceSet,
-    plan: ChosenTests,
+    chosen: ChosenTests,
     scheduler: str | None,
     progress: Progress,
     *,
@@ -91,11 +91,11 @@ def run_battery(
 
     `in_place` is whether the traces are in memory just as they are tested.
     """
-    whole, everything = Battery(plan), range(source.traces)
+    whole, everything = Battery(chosen), range(source.traces)
     progress(_STEP, 0, source.traces)
     if scheduler is None:
         # Each call has a fixed cost, and only the t-tests work on traces without copying them.
-        is_free = in_place and not (plan.bivariate or plan.bins or plan.snr)
+        is_free = in_place and not (chosen.bivariate or chosen.bins or chosen.snr)
         for rows in _pieces(everything, source.batch_rows * (_BATCHES_IN_PLACE if is_free else 1)):
             whole.take(source, rows)
             progress(_STEP, rows.stop, source.traces)
@@ -104,7 +104,7 @@ def run_battery(
     size = max(1, min(-(-source.traces // _PARTS), _PART_SAMPLES // source.samples))
     if size > source.batch_rows:
         size -= size % source.batch_rows
-    work = partial(_test_part, source, plan)
+    work = partial(_test_part, source, chosen)
     with closing(ordered_map(work, _pieces(everything, size), scheduler)) as parts:
         for rows, part in zip(_pieces(everything, size), parts, strict=True):
             whole.merge(part)
@@ -112,8 +112,8 @@ def run_battery(
     return whole
 
 
-def _test_part(source: TraceSet, plan: ChosenTests, part: range) -> Battery:
-    battery = Battery(plan, part.start)
+def _test_part(source: TraceSet, chosen: ChosenTests, part: range) -> Battery:
+    battery = Battery(chosen, part.start)
     # Each task has unpickled, and so opened, a set of its own.
     with source:
         for rows in _pieces(part, source.batch_rows):

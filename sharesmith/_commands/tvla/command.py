@@ -92,22 +92,22 @@ def tvla(
             first = source.read(0, min(_BIN_TRACES, source.batch_rows))
             bins = Bins.fitted(first[:, tested.start : tested.stop])
         fixed = _fixed_input(source, snr_byte[0]) if snr_byte else None
-        plan = ChosenTests(
+        chosen = ChosenTests(
             tested, None if only_snr else order, threshold, pairs, bins, snr_byte, fixed
         )
         is_array = (
             isinstance(path, np.ndarray) and (path.T if transpose else path).flags.c_contiguous
         )
         in_place = is_array and versus is None and not align
-        tests = run_battery(source, plan, scheduler, progress, in_place=in_place)
-        result = _conclude(source, plan, tests, picture)
+        tests = run_battery(source, chosen, scheduler, progress, in_place=in_place)
+        result = _conclude(source, tests, picture)
     if picture:
         write_atomically(picture, render(result.figure(), picture.suffix[1:].lower()))
     return result
 
 
-def _conclude(source: TraceSet, plan: ChosenTests, tests: Battery, plot: Path | None) -> TvlaResult:
-    assessment = None
+def _conclude(source: TraceSet, tests: Battery, plot: Path | None) -> TvlaResult:
+    chosen, assessment = tests.chosen, None
     if tests.assessor:
         assessment = tests.assessor.result(
             label_order=not source.paired, number=source.number, doubts=source.source.doubts
@@ -118,14 +118,14 @@ def _conclude(source: TraceSet, plan: ChosenTests, tests: Battery, plot: Path | 
     decided = leaks or (assessment is not None and not assessment.undecided)
     return TvlaResult(
         traces=source.traces,
-        samples=len(plan.window),
-        window=(plan.window.start, plan.window.stop),
+        samples=len(chosen.window),
+        window=(chosen.window.start, chosen.window.stop),
         origin=source.origin,
         files=list(source.source.files),
         labels=source.label_source if assessment else None,
         class_sizes=assessment.class_sizes if assessment else None,
         leaks=leaks if decided else None,
-        false_alarm_rate=FALSE_ALARM_RATE if assessment and plan.threshold is None else None,
+        false_alarm_rate=FALSE_ALARM_RATE if assessment and chosen.threshold is None else None,
         orders=list(assessment.orders) if assessment else [],
         bivariate=bivariate,
         chi2=chi2,
