@@ -20,7 +20,8 @@ from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
 from sharesmith._traces.campaign.recording import Recording, require_same_settings
 from sharesmith._traces.sets.trace_set import open_traces
-from sharesmith._traces.store.group import StoreWriter, is_store
+from sharesmith._traces.store.group import StoreWriter
+from sharesmith._traces.store.state import is_store
 from sharesmith._traces.targets import (
     MAX_TRACES,
     TargetOptions,

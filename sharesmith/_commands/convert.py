@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from sharesmith._base.files import PathLike
 from sharesmith._commands.common.bars import progress_bars
 from sharesmith._commands.common.result import Result
-from sharesmith._traces.formats import left_out, writer_for
 from sharesmith._traces.sets.exclusion import Exclusion
+from sharesmith._traces.sets.export import left_out, writer_for
 from sharesmith._traces.sets.trace_set import ReadOptions, Traces
 
 

@@ -50,7 +50,7 @@ def test_traces_that_do_not_fit_are_dropped_and_named(tmp_path, rng, labels, shi
     traces = open_traces(saved(tmp_path / "a.npy", values), labels=labels, data=data)
     with pickle.loads(pickle.dumps(align_traces(traces))) as aligned:
         kept = aligned.data("number", 0, COUNT)
-        assert kept.tolist() == sorted({*range(COUNT)} - {0, 5, 77}) and aligned.dropped == 3
+        assert kept.tolist() == sorted({*range(COUNT)} - {0, 5, 77}) and aligned.traces == COUNT - 3
         assert np.array_equal(aligned.labels, labels[kept]) and abs_t(aligned).max() < 4.5
         assert aligned.warnings == [
             "Alignment moved traces by -8 to 8 samples, and dropped 3 of 300: 0, 5, 77."

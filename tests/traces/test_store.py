@@ -26,7 +26,6 @@ from support.traces.trace_files import (
     new_store,
     numbered_batch,
     numbered_store,
-    read_all,
 )
 
 WIDE = 5000  # 64 traces a chunk
@@ -173,7 +172,8 @@ def test_damage_in_the_middle_is_an_error_and_is_left_alone(tmp_path, chunk, dam
             use()
     assert contents(path) == before
     with open_traces(path, exclude=str(error.value).split()[-1].rstrip(".")) as rest:
-        assert sum(len(batch.labels) for batch in rest.batches(data=["input"])) in (4464, 37_232)
+        assert sum(len(batch.labels) for batch in rest.batches()) in (4464, 37_232)
+        assert len(rest.data("input", 0, rest.traces)) == rest.traces
 
 
 @pytest.mark.parametrize(
@@ -194,25 +194,19 @@ def test_false_metadata_is_refused(tmp_path, file, change, message):
         open_traces(path)
 
 
-def test_only_an_idle_store_of_ours_is_replaced_and_only_when_asked(tmp_path):
+def test_nothing_is_replaced_and_a_store_has_one_writer(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
     for place in (tmp_path, tmp_path / "thesis.tex"):
         with pytest.raises(InputError, match="is not a trace store"):
-            new_store(place, 4, replace=True)
+            new_store(place, 4)
         with pytest.raises(InputError, match="nothing to resume"):
             StoreWriter.resume(place)
     path = numbered_store(tmp_path / "s", 9, 4)
     with pytest.raises(InputError, match="already holds a trace store"):
         new_store(path, 4)
     with StoreWriter.resume(path), pytest.raises(InputError, match="Another capture"):
-        new_store(path, 4, replace=True)
-    (path / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match=r"notes\.txt is no part of the store"):
-        new_store(path, 4, replace=True)
+        StoreWriter.resume(path)
     assert_numbered(path, 9, 4)
-    (path / "notes.txt").unlink()
-    with new_store(path, 6, replace=True), pytest.raises(InputError, match="holds no traces"):
-        read_all(path)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["s", "thesis.tex"]
 
 

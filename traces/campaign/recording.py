@@ -26,7 +26,8 @@ from sharesmith._traces.campaign.fixed_vs_random import (
     capture_span,
     plan_blocks,
 )
-from sharesmith._traces.store.group import StoreWriter, read_store
+from sharesmith._traces.store.group import StoreWriter
+from sharesmith._traces.store.state import read_store
 
 _DERIVED = ("model", "untested", "first_cycle", "first_step")
 

@@ -4,37 +4,29 @@ A module has `SUFFIXES` and `read(path, request) -> Source`. Where formats share
 one have `recognises(path, request) -> bool`, and are asked first. A module may have `WRITES`, a
 suffix, and `write(traces, path, progress) -> list[str]`, which returns its warnings.
 `NAMED_ARRAYS = True` says that it heeds `request.dataset` and `request.transpose` itself, and
-`BARE_TABLE = True` that nothing in the file says which way its traces run. Modules that start with
-`_` are helpers.
+`BARE_TABLE = True` that nothing in the file says which way its traces run. A source that has a
+`channel` needs neither. Modules that start with `_` are helpers.
 """
 
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sharesmith._base.errors import InputError
-from sharesmith._base.progress import Progress
 from sharesmith._traces.formats import delimited, raw, zarr_arrays
-from sharesmith._traces.formats._export import left_out as left_out
-from sharesmith._traces.formats._export import require_absent
-from sharesmith._traces.formats._series import read_folder
+from sharesmith._traces.formats._scopes import read_folder
 from sharesmith._traces.sets.axes import with_axes_checked, without_time_row
 from sharesmith._traces.sets.rows import MemoryRows
 from sharesmith._traces.sets.source import ReadRequest, Source, checked, reading
-from sharesmith._traces.store.group import is_store, read_store
-
-if TYPE_CHECKING:
-    from sharesmith._traces.sets.trace_set import TraceSet
+from sharesmith._traces.store.state import is_store, read_store
 
 
 @cache
@@ -100,17 +92,6 @@ def read_array(name: str, traces: ArrayLike, request: ReadRequest) -> Source:
     if not array.ndim:
         raise InputError(f"Give a path or an array of traces, not {type(traces).__name__}.")
     return _as_table(_without_time(_arranged(Source(name, MemoryRows(array)), request)), request)
-
-
-def writer_for(path: Path) -> Callable[[TraceSet, Path, Progress], list[str]]:
-    """Return the function that writes a new file of this name."""
-    writers: dict[str, Callable[[TraceSet, Path, Progress], list[str]]] = {
-        module.WRITES: module.write for module in formats() if hasattr(module, "WRITES")
-    }
-    if path.suffix.lower() not in writers:
-        raise InputError(f"The output must end in one of {', '.join(sorted(writers))}: {path}.")
-    require_absent(path)
-    return writers[path.suffix.lower()]
 
 
 def _arranged(source: Source, request: ReadRequest) -> Source:

@@ -1,4 +1,7 @@
-"""A folder or a zip archive, whose files can be read but which cannot be left."""
+"""A folder or a zip archive, whose files can be read but which cannot be left.
+
+Its files have relative names, with forward slashes.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,10 @@ import posixpath
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 from numpy.typing import NDArray
 
@@ -20,22 +22,6 @@ from sharesmith._traces.sets.rows import FileRows, Rows
 from sharesmith._traces.sets.source import reading
 
 MAX_DEFLATE_RATIO = 1032
-
-
-class Folder(Protocol):
-    """Its files have relative names, with forward slashes."""
-
-    def has(self, name: str) -> bool: ...
-
-    def head(self, name: str, size: int) -> bytes: ...
-
-    def array(self, name: str) -> Rows: ...
-
-    def beside(self, name: str) -> list[str]:
-        """Return the files in the same folder as `name`."""
-
-    def identity(self, name: str) -> object:
-        """Return what two names of the same file have in common."""
 
 
 @dataclass
@@ -53,10 +39,12 @@ class DiskFolder:
         return file_rows(self._path(name))
 
     def beside(self, name: str) -> list[str]:
+        """Return the files in the same folder as `name`."""
         files = sorted(self._path(name).parent.iterdir())
         return [posixpath.join(posixpath.dirname(name), file.name) for file in files]
 
     def identity(self, name: str) -> object:
+        """Return what two names of the same file have in common."""
         return self._path(name).resolve()
 
     def _path(self, name: str) -> Path:
@@ -112,6 +100,9 @@ class ZipFolder:
         return self._archive.open(member)
 
 
+Folder = DiskFolder | ZipFolder
+
+
 class _Member:
     """An open member, which keeps its place between reads: going back means inflating again."""
 
@@ -119,9 +110,8 @@ class _Member:
         self._file, self._resources = resources.enter_context(file), resources
         self._is_unpacked = False
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        yield self._file
+    def open(self) -> nullcontext[IO[bytes]]:
+        return nullcontext(self._file)
 
     def verify(self) -> None:
         """Read to the end, where the archive compares its checksum."""

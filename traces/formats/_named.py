@@ -45,9 +45,7 @@ def named_source(
         if len(rows) != len(traces) and role_of(name) != "labels" and not is_one_key:
             unused.append(f"{path} {rows.shape}")
         elif (numbers := as_numbers(title, name, rows, warnings)) is not None:
-            numbers = (
-                repeated(numbers.read(0, len(numbers)), len(traces)) if is_one_key else numbers
-            )
+            numbers = repeated(numbers, len(traces)) if is_one_key else numbers
             data[path if name in data else name] = numbers
     if unused:
         warnings.append(

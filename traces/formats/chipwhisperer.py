@@ -9,7 +9,6 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -17,27 +16,13 @@ from numpy.lib import format as npy_format
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path, decoded, write_atomically
 from sharesmith._base.progress import Progress
-from sharesmith._traces.formats._export import exported_data, require_absent
 from sharesmith._traces.formats._folders import DiskFolder, Folder, ZipFolder
 from sharesmith._traces.formats.npy import PickleError
+from sharesmith._traces.sets import export
 from sharesmith._traces.sets.rows import ComputedRows, Rows, spans
 from sharesmith._traces.sets.side_data import as_numbers, repeated
-from sharesmith._traces.sets.source import (
-    UNSCALED,
-    ReadRequest,
-    Source,
-    checked,
-    join,
-    listed,
-    note_of,
-    origin_in,
-    origin_note,
-    require_bytes,
-    with_note,
-)
-
-if TYPE_CHECKING:
-    from sharesmith._traces.sets.trace_set import TraceSet
+from sharesmith._traces.sets.source import ReadRequest, Source, checked, join, listed, require_bytes
+from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".cwp", ".zip")
 WRITES = ".cwp"
@@ -65,8 +50,7 @@ def read(path: Path, request: ReadRequest) -> Source:
 def _project(title: str, folder: Folder, project: str) -> Source:
     index = _section(folder, project, "Trace Management")
     numbers = sorted(int(key[9:]) for key in index if re.fullmatch(r"tracefile(0|[1-9]\d*)", key))
-    segments, warnings = [], []
-    configs: list[str] = []
+    segments, configs, warnings = [], [], []
     seen: dict[object, int] = {}
     for number in numbers:
         entry = index[f"tracefile{number}"]
@@ -122,22 +106,17 @@ def _segment(title: str, folder: Folder, file: str, settings: dict[str, str]) ->
     }
     arrays["key"] = arrays["key"] or _known_key(title, folder, f"{prefix}knownkey.npy", count)
     known = {f"{prefix}{stem}.npy" for stem in ("traces", "knownkey", *_ARRAYS.values())}
-    own = (
-        name for name in folder.beside(file) if re.fullmatch(rf"{re.escape(prefix)}\D.*npy", name)
-    )
+    own = filter(re.compile(rf"{re.escape(prefix)}\D.*npy").fullmatch, folder.beside(file))
     if others := [posixpath.basename(name) for name in own if name not in known]:
         warnings.append(f"{title}: these files are left out: {listed(others)}.")
-    origin = origin_in(settings.get("notes", ""))
-    described = [
-        key
-        for key, value in settings.items()
-        if key not in _LAYOUT_KEYS and value not in ("", "0", "unknown", origin_note(origin))
-    ]
+    origin = export.origin_in(settings.get("notes", ""))
+    blank = ("", "0", "unknown", export.origin_note(origin))
+    described = [key for key in settings if key not in _LAYOUT_KEYS and settings[key] not in blank]
     data = {role: rows for role, rows in arrays.items() if rows is not None}
     unread = [f"the segments' {listed(described)}"] * bool(described)
     source = Source(title, traces.first(count), data, origin, warnings=warnings, unread=unread)
     if folder.has(prefix + _NOTE):
-        source = with_note(source, folder.head(prefix + _NOTE, _MAX_INDEX_BYTES))
+        source = export.with_note(source, folder.head(prefix + _NOTE, _MAX_INDEX_BYTES))
     return checked(source)
 
 
@@ -181,7 +160,7 @@ def _known_key(title: str, folder: Folder, file: str, count: int) -> Rows | None
     except PickleError:
         return None
     key = as_numbers(title, "key", rows, []) if rows and rows.row_bytes else None
-    return repeated(key.read(0, len(key)), count) if key else None
+    return repeated(key, count) if key else None
 
 
 def _beside(title: str, folder: Folder, file: str, entry: str) -> str:
@@ -218,8 +197,8 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
     if re.search(r"""[#,'"\\\n\r]|^\s|^[A-Za-z]:|%\(""", path.stem):
         raise InputError(f"ChipWhisperer cannot open a project named {path.name!r}. Rename it.")
     folder = path.with_name(f"{path.stem}_data")
-    require_absent(folder)
-    data = exported_data(traces)
+    export.require_absent(folder)
+    data = export.data_of(traces)
     # ChipWhisperer needs its texts to be there, so absent ones are saved with no bytes.
     absent = ComputedRows((traces.traces, 0), np.dtype("u1"), lambda a, b: np.empty((b - a, 0)))
     arrays = {"traces": traces.source.traces, "textin": absent, "textout": absent}
@@ -234,10 +213,10 @@ def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
             (draft / "traces" / f"config_{prefix}.cfg").write_text(
                 f"[Trace Config]\nformat = native\nnumTraces = {stop - start}\n"
                 f"numPoints = {traces.samples}\nprefix = {prefix}\n"
-                f"notes = {origin_note(traces.origin)}\n"
+                f"notes = {export.origin_note(traces.origin)}\n"
             )
-            if traces.settings or traces.source.scale != UNSCALED:
-                (draft / "traces" / f"{prefix}{_NOTE}").write_text(note_of(traces.source))
+            if export.needs_note(traces.source):
+                (draft / "traces" / f"{prefix}{_NOTE}").write_text(export.note_of(traces.source))
             index.append(f"tracefile{number} = {folder.name}/traces/config_{prefix}.cfg")
             index.append(f"enabled{number} = True")
             progress("Converting", stop, traces.traces)

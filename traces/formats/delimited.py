@@ -12,10 +12,9 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.rows import FileRows, MemoryRows
-from sharesmith._traces.sets.side_data import label_value
+from sharesmith._traces.sets.side_data import Base, SpeltBytes, label_value
 from sharesmith._traces.sets.source import ROLES, ReadRequest, Source, role_of
-from sharesmith._traces.sets.spelt_bytes import Base, SpeltBytes
-from sharesmith._traces.sets.text import Numbers, Table, is_number, read_table
+from sharesmith._traces.sets.text import Numbers, Table, is_number, number_in, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 BARE_TABLE = True
@@ -101,7 +100,7 @@ def _is_axis(cells: list[str]) -> bool:
     """Tell whether numbers rise in even steps, as times do, and too evenly to be a trace."""
     if len(cells) < _MIN_AXIS or not all(map(is_number, cells)):
         return False
-    values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    values = np.array([number_in(cell) for cell in cells])
     if not np.isfinite(values).all():
         return False
     line, step = np.linspace(values[0], values[-1], len(values), retstep=True)
@@ -184,9 +183,8 @@ def _layout(path: Path, names: list[str], first: list[str], transpose: bool) -> 
     numbered = [column for column in others if re.search(r"\d", names[column])]
     common = Counter(stems[column] for column in numbered)
     if not transpose and len(numbered) * 2 > len(others):
-        layout.samples = [
-            c for c in numbered if common[stems[c]] > 1 or len(common) == len(numbered)
-        ]
+        all_differ = len(common) == len(numbered)
+        layout.samples = [column for column in numbered if all_differ or common[stems[column]] > 1]
     else:
         layout.samples = others
     if left_out := [repr(names[column]) for column in sorted({*others} - {*layout.samples})]:

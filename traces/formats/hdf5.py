@@ -6,7 +6,7 @@ import math
 import posixpath
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,11 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
-from sharesmith._traces.formats._export import exported_data, exported_spans
 from sharesmith._traces.formats._named import named_source
+from sharesmith._traces.sets import export
 from sharesmith._traces.sets.rows import MemoryRows, Rows
-from sharesmith._traces.sets.source import (
-    ORIGINS,
-    UNSCALED,
-    ReadRequest,
-    Source,
-    listed,
-    note_of,
-    with_note,
-)
-
-if TYPE_CHECKING:
-    from sharesmith._traces.sets.trace_set import TraceSet
+from sharesmith._traces.sets.source import ORIGINS, UNSCALED, ReadRequest, Source, listed
+from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".ets", ".h5", ".hdf5", ".hdf")
 WRITES = ".ets"
@@ -44,21 +34,16 @@ def read(path: Path, request: ReadRequest) -> Source:
             "folder. Name the trace file."
         )
     file = open_file(path, request)
-    arrays, unreadable, unread = contents_of(file)
+    arrays, unreadable, attributes = contents_of(file)
     source = named_source(str(path), arrays, request, unreadable)
     headers = file["metadata"].attrs if "metadata" in own_members(file) else {}
-    origin = str(headers.get("origin"))
-    if origin not in ORIGINS:
-        return replace(source, unread=_attributes(unread))
-    gain, offset = headers.get("scale", UNSCALED)
-    unread = [name for name in unread if name not in _OWN_ATTRIBUTES]
-    scale = (float(gain), float(offset))
-    source = replace(source, origin=origin, scale=scale, unread=_attributes(unread))
-    return with_note(source, headers["sharesmith"]) if "sharesmith" in headers else source
-
-
-def _attributes(names: list[str]) -> list[str]:
-    return [f"the attributes {listed(names)}"] if names else []
+    if (origin := str(headers.get("origin"))) in ORIGINS:
+        gain, offset = headers.get("scale", UNSCALED)
+        source = replace(source, origin=origin, scale=(float(gain), float(offset)))
+        if "sharesmith" in headers:
+            source = export.with_note(source, headers["sharesmith"])
+        attributes = [name for name in attributes if name not in _OWN_ATTRIBUTES]
+    return replace(source, unread=[f"the attributes {listed(attributes)}"] * bool(attributes))
 
 
 def open_file(path: Path, request: ReadRequest) -> Any:
@@ -110,17 +95,14 @@ class _Dataset(Rows):
         self.is_field, self._is_whole = field is not None, False
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        self.require_whole()
+        if not self._is_whole:
+            require_written(self._node)
+            self._is_whole = True
         view = self._node if self._field is None else self._node.fields(self._field)
         return np.asarray(view[..., start:stop].T if self._by_column else view[start:stop])
 
     def transposed(self) -> Rows:
         return _Dataset(self._node, self._field, by_column=not self._by_column)
-
-    def require_whole(self) -> None:
-        if not self._is_whole:
-            require_written(self._node)
-            self._is_whole = True
 
 
 def require_written(node: Any) -> None:
@@ -143,22 +125,16 @@ def require_written(node: Any) -> None:
 def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
     import h5py
 
-    data = exported_data(traces)
+    arrays = {"traces": traces.source.traces}
+    arrays |= {f"metadata/{name}": rows for name, rows in export.data_of(traces).items()}
     # Through a Python file, a full disk is one OSError and not a cascade of HDF5's own errors.
     with atomic_path(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
         metadata = file.create_group("metadata")
         metadata.attrs.update(origin=traces.origin, scale=traces.source.scale)
         if traces.settings:
-            metadata.attrs["sharesmith"] = note_of(traces.source)
-        pairs = [
-            (file.create_dataset("traces", **_layout(traces.source.traces)), traces.source.traces)
-        ]
-        pairs += [(metadata.create_dataset(n, **_layout(rows)), rows) for n, rows in data.items()]
-        for start, stop in exported_spans(traces, progress):
+            metadata.attrs["sharesmith"] = export.note_of(traces.source)
+        pairs = [(file.create_dataset(n, r.shape, r.dtype), r) for n, r in arrays.items()]
+        for start, stop in export.spans_of(traces, progress):
             for dataset, rows in pairs:
                 dataset[start:stop] = rows.read(start, stop)
     return []
-
-
-def _layout(rows: Rows) -> dict[str, Any]:
-    return {"shape": rows.shape, "dtype": rows.dtype}

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.formats._channels import choose_channel
+from sharesmith._traces.formats._scopes import choose_channel
 from sharesmith._traces.sets.rows import ComputedRows, FileRows, file_opener
 from sharesmith._traces.sets.source import ReadRequest, Source
 
 SUFFIXES = (".bin",)
-NAMED_ARRAYS = True
 _MAGIC = re.compile(rb"[AR]G(01|03|10)")
 # Its size, buffers, points, sample interval, label and segment number.
 _WAVEFORM = struct.Struct("<I4xII16xd72x16s8xI")

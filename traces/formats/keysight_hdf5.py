@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.formats._channels import choose_channel
+from sharesmith._traces.formats._scopes import choose_channel
 from sharesmith._traces.formats.hdf5 import own_members, require_written
 from sharesmith._traces.sets.rows import ComputedRows
 from sharesmith._traces.sets.source import ReadRequest, Source, listed
 
 SUFFIXES = (".h5", ".hdf5", ".hdf")
-NAMED_ARRAYS = True
 _ROOT = "Waveforms"
 _DESCRIPTIONS = ("FileType", "Frame")
 

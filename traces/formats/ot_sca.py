@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets.rows import Rows
+from sharesmith._traces.sets.rows import ComputedRows, Rows
 from sharesmith._traces.sets.source import ReadRequest, Source, listed
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -21,24 +21,33 @@ _CODES, _CODE_LIMIT = np.dtype("<u2"), 1 << 12
 # Codes that spread evenly have a quarter of their low bytes at each end.
 _MIN_SHARE_AT_END = 0.05
 _NUMBERS = {"integer": np.dtype(np.int64), "real": np.dtype(np.float64)}
+_Kinds = dict[tuple[str, int], int]
 
 
 @dataclass
-class _Column(Rows):
-    database: sqlite3.Connection
-    name: str
-    ids: NDArray[np.int64]
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+class _Table:
+    """The table `traces`, with the rowid of each trace."""
 
-    def read(self, start: int, stop: int) -> NDArray[Any]:
-        query = f"select {_quoted(self.name)} from traces where rowid = ?"
-        values = [value for (value,) in _each(self.database, query, self.ids[start:stop])]
-        if len(self.shape) == 1:
-            return np.array(values, self.dtype).reshape(stop - start)
-        return np.frombuffer(bytearray().join(values), self.dtype).reshape(
-            stop - start, self.shape[1]
-        )
+    database: sqlite3.Connection
+    ids: NDArray[np.int64]
+
+    def select(self, cells: str, start: int = 0, stop: int | None = None) -> Iterator[Any]:
+        query = f"select {cells} from traces where rowid = ?"
+        for rowid in self.ids[start:stop]:
+            if (row := self.database.execute(query, (int(rowid),)).fetchone()) is None:
+                raise ValueError("a trace was deleted while it was being read")
+            yield row
+
+    def column(self, name: str, dtype: np.dtype[Any], *row_shape: int) -> Rows:
+        """Return a column of numbers, or with a `row_shape` one of blobs."""
+
+        def read(start: int, stop: int) -> NDArray[Any]:
+            values = [value for (value,) in self.select(_quoted(name), start, stop)]
+            if not row_shape:
+                return np.array(values, dtype).reshape(stop - start)
+            return np.frombuffer(bytearray().join(values), dtype).reshape(stop - start, *row_shape)
+
+        return ComputedRows((len(self.ids), *row_shape), dtype, read)
 
 
 def read(path: Path, request: ReadRequest) -> Source:
@@ -57,7 +66,8 @@ def read(path: Path, request: ReadRequest) -> Source:
     is_numbered = "trace_id" in map(str.lower, names)
     ids, gaps = _rows_in_order(path, database, "trace_id" if is_numbered else "rowid")
     names = [name for name in names if name.lower() != "trace_id"]
-    kinds = _kinds(database, names, ids)
+    table = _Table(database, ids)
+    kinds = _kinds(table, names)
     data: dict[str, Rows] = {}
     warnings = []
     for name in names:
@@ -68,15 +78,15 @@ def read(path: Path, request: ReadRequest) -> Source:
             reason = "its entries differ in length, or some are missing" if others else "it is text"
             warnings.append(f"{path}: {name} is left out, because {reason}.")
         elif kind in _NUMBERS:
-            data[name] = _Column(database, name, ids, (len(ids),), _NUMBERS[kind])
+            data[name] = table.column(name, _NUMBERS[kind])
         elif size:
-            data[name] = _Column(database, name, ids, (len(ids), size), np.dtype(np.uint8))
+            data[name] = table.column(name, np.dtype(np.uint8), size)
     if gaps:
         warnings.append(f"{path}: its trace_id skips {gaps:,} numbers, as when traces are deleted.")
     if foreign := [t for t in tables if t not in ("traces", "metadata", "sqlite_sequence")]:
         warnings.append(f"{path}: these tables are left out: {listed(foreign)}.")
     unread = ["the table metadata, which is pickled"] * ("metadata" in tables)
-    waves = _waves(path, database, ids, kinds["wave"], request)
+    waves = _waves(path, table, kinds["wave"], request)
     return Source(str(path), waves, data, warnings=warnings, unread=unread)
 
 
@@ -101,38 +111,22 @@ def _rows_in_order(
     return ids, int(numbers[-1]) - int(numbers[0]) + 1 - len(ids)
 
 
-def _each(database: sqlite3.Connection, query: str, ids: NDArray[np.int64]) -> Iterator[Any]:
-    for rowid in ids:
-        if (row := database.execute(query, (int(rowid),)).fetchone()) is None:
-            raise ValueError("a trace was deleted while it was being read")
-        yield row
-
-
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _kinds(
-    database: sqlite3.Connection, names: list[str], ids: NDArray[np.int64]
-) -> dict[str, dict[tuple[str, int], int]]:
+def _kinds(table: _Table, names: list[str]) -> dict[str, _Kinds]:
     """Return each column's first two kinds of value, as type and bytes, with a trace of each."""
     cells = ", ".join(f"typeof({name}), length({name})" for name in map(_quoted, names))
-    rows = _each(database, f"select {cells} from traces where rowid = ?", ids)
-    kinds: dict[str, dict[tuple[str, int], int]] = {name: {} for name in names}
-    for trace, row in enumerate(rows):
+    kinds: dict[str, _Kinds] = {name: {} for name in names}
+    for trace, row in enumerate(table.select(cells)):
         for found, kind, size in zip(kinds.values(), row[::2], row[1::2], strict=True):
             if len(found) < 2:
                 found.setdefault((kind, size if kind == "blob" else 0), trace)
     return kinds
 
 
-def _waves(
-    path: Path,
-    database: sqlite3.Connection,
-    ids: NDArray[np.int64],
-    kinds: dict[tuple[str, int], int],
-    request: ReadRequest,
-) -> Rows:
+def _waves(path: Path, table: _Table, kinds: _Kinds, request: ReadRequest) -> Rows:
     dtype = _CODES if request.dtype is None else request.dtype
     (kind, size), *others = kinds
     if others or kind != "blob":
@@ -140,14 +134,14 @@ def _waves(
             f"{path} is ragged: the wave of trace {max(kinds.values()):,} is missing, or has "
             "another length than those before it. Delete that row, or capture again."
         )
-    waves = _Column(database, "wave", ids, (len(ids), size // dtype.itemsize), dtype)
+    waves = table.column("wave", dtype, size // dtype.itemsize)
     if request.dtype is not None and size % dtype.itemsize:
         raise InputError(
             f"{path} has waves of {size:,} bytes, which are no {dtype}. Check --dtype."
         )
     # The file does not state the type. ot-sca's own is uint16, with the Husky's 12 bits in it.
     if request.dtype is None and (
-        size % dtype.itemsize or not _are_codes(waves.read(0, min(len(ids), waves.batch_rows)))
+        size % dtype.itemsize or not _are_codes(waves.read(0, min(len(waves), waves.batch_rows)))
     ):
         raise InputError(
             f"{path} does not say what type its samples have, and they do not look like the "

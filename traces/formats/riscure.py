@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,23 +19,16 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
 from sharesmith._base.progress import Progress
-from sharesmith._traces.formats._export import exported_data, exported_spans, unused_name
+from sharesmith._traces.sets import export
 from sharesmith._traces.sets.rows import ComputedRows, FileRows, Rows, file_opener, spans
 from sharesmith._traces.sets.source import (
-    UNSCALED,
     ReadRequest,
     Source,
     listed,
-    note_of,
-    origin_in,
-    origin_note,
     require_bytes,
     role_of,
-    with_note,
 )
-
-if TYPE_CHECKING:
-    from sharesmith._traces.sets.trace_set import TraceSet
+from sharesmith._traces.sets.trace_set import TraceSet
 
 SUFFIXES = (".trs",)
 WRITES = ".trs"
@@ -82,7 +75,8 @@ def read(path: Path, request: ReadRequest) -> Source:
             raise ValueError(f"its parameter {name} lies outside each trace's data")
         is_named[offset : offset + length * kind.itemsize] = True
         if length:
-            data[unused_name(name, data)] = _field(records, title_bytes + offset, length, kind)
+            key = export.unused_name(name, data)
+            data[key] = _field(records, title_bytes + offset, length, kind)
     if not is_named.all():
         warnings.append(
             f"{path}: {data_bytes - is_named.sum():,} bytes of each trace's data belong to no "
@@ -94,15 +88,15 @@ def read(path: Path, request: ReadRequest) -> Source:
         str(path),
         _field(records, title_bytes + data_bytes, samples, dtype),
         data,
-        origin_in(description),
+        export.origin_in(description),
         warnings=warnings,
         scale=(gain if gain and math.isfinite(gain) else 1.0, 0.0),
     )
     read_tags = {*_CARRIED, *(tag for pair in _LEGACY_FIELDS.values() for tag in pair)}
-    if description == origin_note(source.origin):
+    if description == export.origin_note(source.origin):
         read_tags.add(_DESCRIPTION)
     if tags.get(_SET_PARAMETERS, b"").startswith(_NOTE_PARAMETER):
-        source = with_note(source, tags[_SET_PARAMETERS][len(_NOTE_PARAMETER) + 2 :])
+        source = export.with_note(source, tags[_SET_PARAMETERS][len(_NOTE_PARAMETER) + 2 :])
         read_tags.add(_SET_PARAMETERS)
     others = [f"{tag:#x}" for tag, value in tags.items() if tag not in read_tags and any(value)]
     unread = [f"the header tags {listed(others)}"] * bool(others)
@@ -169,13 +163,13 @@ def _field(records: Rows, offset: int, length: int, dtype: np.dtype[Any]) -> Row
 
 
 def write(traces: TraceSet, path: Path, progress: Progress) -> list[str]:
-    data = exported_data(traces)
+    data = export.data_of(traces)
     types = {name: _fitting(rows.dtype, _PARAMETER_TYPES, 0x18) for name, rows in data.items()}
     coding = _fitting(traces.dtype, _CODINGS, 0x14 if traces.dtype.kind == "f" else 0x04)
     rounding = 0.0
     with atomic_path(path) as draft, draft.open("wb") as file:
         file.write(_header(traces, coding, data, types))
-        for start, stop in exported_spans(traces, progress):
+        for start, stop in export.spans_of(traces, progress):
             exact = traces.read(start, stop)
             with np.errstate(over="ignore"):
                 samples = exact.astype(_CODINGS[coding])
@@ -232,13 +226,13 @@ def _header(
         _CODING: bytes([coding]),
         _DATA_BYTES: struct.pack("<H", data_bytes),
         _TITLE_BYTES: b"\0",
-        _DESCRIPTION: origin_note(traces.origin).encode(),
+        _DESCRIPTION: export.origin_note(traces.origin).encode(),
         _Y_SCALE: struct.pack("<f", traces.source.scale[0]),
         _VERSION: b"\2",
         _PARAMETERS: definitions,
     }
-    if traces.settings or traces.source.scale != UNSCALED:
-        note = note_of(traces.source).encode()
+    if export.needs_note(traces.source):
+        note = export.note_of(traces.source).encode()
         if len(note) > _MAX_DATA_BYTES:
             raise InputError(f"A .trs holds {_MAX_DATA_BYTES:,} bytes of settings. Use .ets.")
         tags[_SET_PARAMETERS] = _NOTE_PARAMETER + struct.pack("<H", len(note)) + note

@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.formats._channels import choose_channel, is_channel
+from sharesmith._traces.formats._scopes import choose_channel, is_channel
 from sharesmith._traces.sets.axes import is_axis
 from sharesmith._traces.sets.source import ROLES, ReadRequest, Source, role_of
 from sharesmith._traces.sets.text import Numbers, Row, Table, is_number, number_in, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
-NAMED_ARRAYS = True
 _TIME = re.compile(r"(time|t|x|x-axis|seconds?|sequence|in s)\s*([(\[].*|in \w+)?")
 _INTERVAL = re.compile(r"(xinc|tinc|sample interval)\b")
 _MAX_CHANNELS, _MIN_POINTS = 16, 8

@@ -28,7 +28,6 @@ from sharesmith._traces.sets.source import ReadRequest, Source, listed, reading
 from sharesmith._traces.store.chunks import METADATA
 
 SUFFIXES = (".zarr",)
-NAMED_ARRAYS = True
 _MARKS = (METADATA, ".zgroup", ".zarray")
 _MAX_CHUNK_BYTES, _MAX_BAND_BYTES = 1 << 30, 1 << 28
 

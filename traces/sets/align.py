@@ -173,17 +173,12 @@ def _aligned(
     )
     labels = None
     if original.has_labels:
-        labels = Labels(chosen(original.label_rows), original.label_source)
+        labels = Labels(chosen(original.labelling.rows), original.label_source)
     resources = ExitStack()
     resources.enter_context(original)
     reopen = partial(_aligned, original, kept, shifts, report, doubts)
-    dropped = original.traces - len(kept)
-    return TraceSet(
-        aligned,
-        labels,
-        resources,
-        reopen,
-        paired=original.paired,
-        dropped=dropped,
-        number=lambda position: original.number(int(kept[position])),
-    )
+
+    def number(position: int) -> int:
+        return original.number(int(kept[position]))
+
+    return TraceSet(aligned, labels, resources, reopen, paired=original.paired, number=number)

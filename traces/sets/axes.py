@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._traces.sets.pulses import Floats, floats, rows_are_flat, shared_pulse
-from sharesmith._traces.sets.rows import ComputedRows, Rows, spans
+from sharesmith._traces.sets.rows import Rows, spans
 from sharesmith._traces.sets.source import Source, reading
 
 # Noise seldom runs in even steps over this many values, or in one direction over twice as many.
@@ -59,8 +59,7 @@ def without_time_row(name: str, rows: Rows) -> tuple[Rows, list[str]]:
         return rows, []
     if _axis_rows(rows, [0]) != [0]:
         return rows, []
-    shape = (len(rows) - 1, rows.shape[1])
-    rest = ComputedRows(shape, rows.dtype, lambda start, stop: rows.read(start + 1, stop + 1))
+    rest = rows.between(1, len(rows))
     return rest, [f"{name}: what would be the first trace is a time axis, and is left out."]
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.sets.rows import ComputedRows, JoinedRows, Rows, spans
+from sharesmith._traces.sets.rows import JoinedRows, Rows, spans
 from sharesmith._traces.sets.source import Source
 
 Exclusion = str | int | Iterable[int | range | str]
@@ -52,7 +52,7 @@ class Selection:
         """Never read the others, so that a trace with a NaN can be left out too."""
         if self.count == self.total:
             return rows
-        return JoinedRows([_run_of(rows, run) for run in self._runs])
+        return JoinedRows([rows.between(run.start, run.stop) for run in self._runs])
 
     def of_source(self, source: Source) -> Source:
         if self.count == self.total:
@@ -106,8 +106,3 @@ def _flat(rows: Rows, run: range) -> Iterable[range]:
         block = rows.read(start, stop)
         for index in np.flatnonzero((block == block[:, :1]).all(axis=1)).tolist():
             yield range(start + index, start + index + 1)
-
-
-def _run_of(rows: Rows, run: range) -> Rows:
-    shape = (len(run), *rows.shape[1:])
-    return ComputedRows(shape, rows.dtype, lambda a, b: rows.read(run.start + a, run.start + b))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -82,9 +81,9 @@ def given_labels(name: str, rows: Rows, source: Source, advice: str = "") -> Lab
                 f"{name}: the label of trace {start + wrong[0]:,} is {block[wrong[0]]}. "
                 f"Each label must be 0 or 1.{advice}"
             )
-        return block
+        return block.astype(np.uint8)
 
-    return _labels(count, read, f"from {name}")
+    return Labels(ComputedRows((count,), np.dtype(np.uint8), read), f"from {name}")
 
 
 def default_labels(source: Source) -> Labels:
@@ -144,9 +143,8 @@ def labels_by(
         if value is not None:
             raise InputError("Give --bit or --value, not both.")
         shift = require_integer("--bit", bit, 0, 7)
-        return _labels(
-            len(rows), lambda a, b: rows.read(a, b)[:, 0] >> shift & 1, f"by bit {bit} of {name}"
-        )
+        bits = rows.mapped(lambda block: block[:, 0] >> shift & 1, np.uint8, ())
+        return Labels(bits, f"by bit {bit} of {name}")
     if value is not None:
         return _by_row(name, rows, np.array([require_integer("--value", value, 0, 255)]))
     row = _repeated_row(_survey(rows))
@@ -158,26 +156,16 @@ def labels_by(
     return _by_row(name, rows, row)
 
 
-def _labels(count: int, compute: Callable[[int, int], NDArray[Any]], source: str) -> Labels:
-    def read(start: int, stop: int) -> NDArray[np.uint8]:
-        return compute(start, stop).astype(np.uint8)
-
-    return Labels(ComputedRows((count,), np.dtype(np.uint8), read), source)
-
-
 def _columns(name: str, rows: Rows, first: int, end: int) -> Rows:
-    def read(start: int, stop: int) -> NDArray[np.uint8]:
-        return as_bytes(name, rows.read(start, stop))[:, first:end]
-
-    return ComputedRows((len(rows), end - first), np.dtype(np.uint8), read)
+    return rows.mapped(lambda block: as_bytes(name, block)[:, first:end], np.uint8, (end - first,))
 
 
 def _by_row(name: str, rows: Rows, row: NDArray[Any]) -> Labels:
-    def differs(start: int, stop: int) -> NDArray[Any]:
-        return np.asarray((rows.read(start, stop).reshape(stop - start, -1) != row).any(axis=1))
+    def differs(block: NDArray[Any]) -> NDArray[np.uint8]:
+        return np.asarray((block.reshape(len(block), -1) != row).any(axis=1), np.uint8)
 
     shown = "".join(f"{int(value):02x}" for value in row[:32]) + "..." * (len(row) > 32)
-    return _labels(len(rows), differs, f"class 0 where {name} is 0x{shown}")
+    return Labels(rows.mapped(differs, np.uint8, ()), f"class 0 where {name} is 0x{shown}")
 
 
 def _survey(rows: Rows) -> NDArray[Any]:

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sharesmith._base.errors import InputError
 
 BATCH_BYTES = 8 << 20
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+Conversion = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 class Rows(ABC):
@@ -39,9 +40,20 @@ class Rows(ABC):
         """Return the same two-dimensional array with its axes exchanged."""
         raise InputError("This format always holds one trace a row. Leave out --transpose.")
 
+    def between(self, start: int, stop: int) -> Rows:
+        """Leave out the rows before `start` and from `stop` on."""
+        shape = (stop - start, *self.shape[1:])
+        return ComputedRows(shape, self.dtype, lambda a, b: self.read(start + a, start + b))
+
     def first(self, count: int) -> Rows:
-        """Leave out the rows from `count` on."""
-        return ComputedRows((count, *self.shape[1:]), self.dtype, self.read)
+        return self.between(0, count)
+
+    def mapped(
+        self, convert: Conversion, dtype: DTypeLike, row_shape: tuple[int, ...] | None = None
+    ) -> Rows:
+        """Return the array that `convert` makes of this one, block by block."""
+        shape = self.shape if row_shape is None else (len(self), *row_shape)
+        return ComputedRows(shape, np.dtype(dtype), lambda a, b: convert(self.read(a, b)))
 
     def __len__(self) -> int:
         return self.shape[0]

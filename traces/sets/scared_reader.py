@@ -9,7 +9,7 @@ import numpy as np
 from estraces.traces.abstract_reader import AbstractReader
 from numpy.typing import NDArray
 
-from sharesmith._traces.formats._export import exported_data
+from sharesmith._traces.sets import export
 from sharesmith._traces.sets.rows import take
 from sharesmith._traces.sets.trace_set import TraceSet
 
@@ -20,7 +20,7 @@ class Reader(AbstractReader):  # type: ignore[misc]
     def __init__(self, traces: TraceSet, chosen: range | NDArray[np.intp]) -> None:
         self._traces, self._chosen, self._size = traces, chosen, len(chosen)
         own_names = {name: traces.source.data[name] for name in traces.data_names}
-        self._data = own_names | exported_data(traces)
+        self._data = own_names | export.data_of(traces)
         self._headers = {**traces.settings, "origin": traces.origin}
 
     def fetch_samples(self, traces: Any, frame: Any = None) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,10 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from sharesmith._base.errors import InputError
 from sharesmith._traces.formats.npy import file_rows
+from sharesmith._traces.sets import side_data
 from sharesmith._traces.sets.row_order import RowOrder, names_a_trace, require_order
 from sharesmith._traces.sets.rows import MemoryRows, Rows
-from sharesmith._traces.sets.side_data import as_numbers, label_value
 from sharesmith._traces.sets.source import Source, reading, role_of
-from sharesmith._traces.sets.spelt_bytes import Base, SpeltBytes, spelt, words_in
 from sharesmith._traces.sets.text import Table, read_table
 
 _NUMBERED = re.compile(r"(.*?)[\W_]*([0-9]{0,6})\W*")
@@ -26,7 +26,7 @@ def read_label_file(path: Path, source: Source) -> Rows:
         if _is_npy(path):
             require_order(source, path)
             rows = file_rows(path)
-            return as_numbers(str(path), "labels", rows, []) or rows
+            return side_data.as_numbers(str(path), "labels", rows, []) or rows
         table = read_table(path)
         first, column = _label_layout(path, table)
         header = table.head[first - 1][1] if first else []
@@ -35,7 +35,7 @@ def read_label_file(path: Path, source: Source) -> Rows:
         for number, cells in table.rows_from(first):
             order.add(cells)
             for cell in cells if column is None else cells[column : column + 1] or [""]:
-                label = label_value(cell)
+                label = side_data.label_value(cell)
                 if label is None:
                     raise InputError(
                         f"{path}, line {number:,}: the label of trace {len(labels):,} is "
@@ -45,19 +45,32 @@ def read_label_file(path: Path, source: Source) -> Rows:
     return MemoryRows(order.arranged(np.frombuffer(labels, np.uint8)))
 
 
-def read_data_file(path: Path, name: str, source: Source, warnings: list[str]) -> Rows:
+def with_data_file(source: Source, name: str, file: Path) -> Source:
+    warnings = list(source.warnings)
+    rows = _read_data_file(file, name, source, warnings)
+    if name in source.data:
+        warnings.append(f"{source.name}: its own {name} is left out, for that of {file}.")
+    if len(rows) != len(source.traces):
+        raise InputError(
+            f"{file} has {len(rows):,} rows, but {source.name} has {len(source.traces):,} traces. "
+            "Give one row for each trace."
+        )
+    return replace(source, data={**source.data, name: rows}, warnings=warnings)
+
+
+def _read_data_file(path: Path, name: str, source: Source, warnings: list[str]) -> Rows:
     """Read a .npy, or text with the bytes of one trace on each line, in the order of the traces."""
     with reading(path):
         if _is_npy(path):
             require_order(source, path)
-            rows = as_numbers(str(path), name, file_rows(path), warnings)
+            rows = side_data.as_numbers(str(path), name, file_rows(path), warnings)
             if rows is None or not rows.row_bytes:
                 raise InputError(
                     f"{path} holds neither numbers nor strings of one length. Save it as one byte "
                     "a column."
                 )
             return rows
-        table, data = read_table(path), SpeltBytes()
+        table, data = read_table(path), side_data.SpeltBytes()
         first, header, columns = _data_layout(table, name)
         order = RowOrder(path, source, header, table.head[first][1], columns)
         for number, cells in table.rows_from(first):
@@ -78,7 +91,7 @@ def _data_layout(table: Table, name: str) -> tuple[int, list[str], list[int] | N
     rows = [cells for _, cells in table.head]
     starts = [index for index, cells in enumerate(rows) if not _is_data_heading(cells)]
     # Beside names of files, the values may be the lesser part of every row.
-    starts = starts or [i for i, cells in enumerate(rows) if i and _values_among(words_in(cells))]
+    starts = starts or [i for i, cells in enumerate(rows) if i and _values_among(cells)]
     first = starts[0] if starts else 0
     headers = [cells for cells in rows[:first] if len(cells) == len(rows[first]) > 1]
     if not headers:
@@ -105,14 +118,14 @@ def _picked(cells: list[str], columns: list[int] | None, width: int) -> list[str
     return [cells[column] for column in columns]
 
 
-def _values_among(words: list[str]) -> int:
-    return sum(any(spelt([word], base) for base in Base) for word in words)
+def _values_among(cells: list[str]) -> int:
+    words = side_data.words_in(cells)
+    return sum(any(side_data.spelt([word], base) for base in side_data.Base) for word in words)
 
 
 def _is_data_heading(cells: list[str]) -> bool:
-    words = words_in(cells)
     is_pandas_heading = cells == ["", *map(str, range(len(cells) - 1))]
-    return is_pandas_heading or _values_among(words) * 2 <= len(words)
+    return is_pandas_heading or _values_among(cells) * 2 <= len(side_data.words_in(cells))
 
 
 def _is_npy(path: Path) -> bool:
@@ -140,7 +153,7 @@ def _label_layout(path: Path, table: Table) -> tuple[int, int | None]:
         columns = [
             column
             for column in range(min(map(len, body)))
-            if all(label_value(cells[column]) is not None for cells in body)
+            if all(side_data.label_value(cells[column]) is not None for cells in body)
         ]
         if len(columns) == 1:
             return first, columns[0]
@@ -153,6 +166,6 @@ def _label_layout(path: Path, table: Table) -> tuple[int, int | None]:
 def _is_heading(cells: list[str]) -> bool:
     is_pandas_heading = cells == ["", "0"]
     return is_pandas_heading or (
-        all(label_value(cell) is None for cell in cells)
+        all(side_data.label_value(cell) is None for cell in cells)
         and bool(re.search("[A-Za-z]", "".join(cells)))
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sqlite3
 import struct
 import tempfile
@@ -54,15 +53,6 @@ def listed(names: Sequence[str]) -> str:
     """Name some things in a message, and count those past a readable number."""
     more = len(names) - _MAX_LISTED
     return ", ".join(names[:_MAX_LISTED]) + f" and {more:,} more" * (more > 0)
-
-
-def origin_note(origin: str) -> str:
-    """Return the text that carries an origin in another format's description."""
-    return f"origin: {origin}"
-
-
-def origin_in(note: str) -> str:
-    return next((origin for origin in ORIGINS if note == origin_note(origin)), "unknown")
 
 
 @dataclass(frozen=True)
@@ -118,22 +108,6 @@ def limits_in(settings: Mapping[str, Any]) -> list[str]:
     caveat = settings.get("caveat")
     uncovered = [f"No verdict covers all of this design: {caveat}."] if caveat else []
     return [*settings.get("untested", ()), *uncovered]
-
-
-def note_of(source: Source) -> str:
-    """Return the text that carries the settings and the scale in another format."""
-    return json.dumps({"settings": dict(source.settings), "scale": list(source.scale)})
-
-
-def with_note(source: Source, note: str | bytes) -> Source:
-    try:
-        found = json.loads(note)
-        gain, offset = map(float, found["scale"])
-        limits_in(found["settings"])
-        doubts = [*source.doubts, *found["settings"].get("doubts", ())]
-    except (LookupError, TypeError, AttributeError):
-        raise ValueError("the note that sharesmith put in it was changed") from None
-    return replace(source, settings=found["settings"], scale=(gain, offset), doubts=doubts)
 
 
 @contextmanager
@@ -231,23 +205,18 @@ def join(
     # A set that is partly simulated must not pass for a measured one.
     origins = {part.origin for part in parts}
     origin = next(o for o in ("simulated", "emulated", "unknown", "measured") if o in origins)
-    traces = combine([part.traces for part in parts])
-    files = [file for part in parts for file in part.files]
-    doubts = [doubt for part in parts for doubt in part.doubts]
-    refusals = [refusal for part in parts for refusal in part.refusals]
-    warnings, unread = list(dict.fromkeys(warnings)), list(dict.fromkeys(unread))
     return Source(
         name,
-        traces,
+        combine([part.traces for part in parts]),
         data,
         origin,
         settings,
-        warnings,
-        parts[0].scale,
-        doubts,
-        files,
-        refusals,
-        unread,
+        warnings=list(dict.fromkeys(warnings)),
+        scale=parts[0].scale,
+        doubts=[doubt for part in parts for doubt in part.doubts],
+        files=[file for part in parts for file in part.files],
+        refusals=[refusal for part in parts for refusal in part.refusals],
+        unread=list(dict.fromkeys(unread)),
         interval=first.interval,
     )
 
@@ -269,10 +238,6 @@ def _is_rounded(arrays: Sequence[Rows]) -> bool:
 
 
 def _in_volts(source: Source) -> Source:
-    rows, (gain, offset) = source.traces, source.scale
-
-    def read(start: int, stop: int) -> NDArray[np.float64]:
-        return rows.read(start, stop).astype(np.float64) * gain + offset
-
-    volts = ComputedRows(rows.shape, np.dtype(np.float64), read)
+    gain, offset = source.scale
+    volts = source.traces.mapped(lambda codes: codes.astype(np.float64) * gain + offset, np.float64)
     return replace(source, traces=volts, scale=UNSCALED)

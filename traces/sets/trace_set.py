@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -29,10 +29,10 @@ from sharesmith._traces.sets.labels import (
     given_labels,
     labels_by,
 )
-from sharesmith._traces.sets.pairs import pair, place_in_pair, with_orientation_checked
+from sharesmith._traces.sets.pairs import pair
 from sharesmith._traces.sets.row_order import require_order
-from sharesmith._traces.sets.rows import ComputedRows, MemoryRows, Rows, spans
-from sharesmith._traces.sets.side_files import read_data_file, read_label_file
+from sharesmith._traces.sets.rows import MemoryRows, Rows, spans
+from sharesmith._traces.sets.side_files import read_label_file, with_data_file
 from sharesmith._traces.sets.source import (
     MAX_SAMPLES,
     ReadRequest,
@@ -56,7 +56,6 @@ class TraceSet:
         reopen: Callable[[], TraceSet],
         *,
         paired: bool = False,
-        dropped: int = 0,
         number: Callable[[int], int] = int,
     ) -> None:
         self.source, self._chosen, self._resources, self._reopen = source, labels, resources, reopen
@@ -69,13 +68,11 @@ class TraceSet:
         self.batch_rows = 1 << source.traces.batch_rows.bit_length() - 1
         self.paired = paired
         """Whether two files of one class each were interleaved here, and not when captured."""
-        self.dropped = dropped
-        """How many traces alignment has left out."""
         self.number = number
         """Gives the number that `exclude` knows a trace by, from its position in this set."""
 
     @cached_property
-    def _labels(self) -> Labels:
+    def labelling(self) -> Labels:
         with reading(self.path):
             return self._chosen or default_labels(self.source)
 
@@ -88,18 +85,9 @@ class TraceSet:
             return False
 
     @property
-    def label_rows(self) -> Rows:
-        return self._labels.rows
-
-    @property
     def label_source(self) -> str:
         """A phrase that says where the labels come from."""
-        return self._labels.source
-
-    @property
-    def label_array(self) -> str | None:
-        """The name of the stored data that serves as the labels, if any does."""
-        return self._labels.stored if self.has_labels else None
+        return self.labelling.source
 
     def require_traces(self) -> None:
         """Refuse a file whose rows are something else than traces."""
@@ -121,7 +109,7 @@ class TraceSet:
         return self._view(self.source.traces, start, stop)
 
     def read_labels(self, start: int, stop: int) -> NDArray[np.uint8]:
-        return self._slice(self.label_rows, start, stop)
+        return self._slice(self.labelling.rows, start, stop)
 
     def data(self, name: str, start: int, stop: int) -> NDArray[Any]:
         """Return stored data, such as `plaintext`, with one row for each trace."""
@@ -131,15 +119,11 @@ class TraceSet:
         """Return stored data as traces by bytes."""
         return as_bytes(name, self.data(name, start, stop))
 
-    def batches(
-        self, start: int = 0, stop: int | None = None, data: Iterable[str] = ()
-    ) -> Iterator[Batch]:
-        """Yield the traces with their labels, and with the stored data that `data` names."""
-        names = list(data)
-        stop = self.traces if stop is None else min(stop, self.traces)
-        for low, high in spans(start, stop, self.batch_rows):
-            labels = self.read_labels(low, high)
-            yield Batch(self.read(low, high), labels, {n: self.data(n, low, high) for n in names})
+    def batches(self) -> Iterator[Batch]:
+        """Yield the traces with their labels."""
+        for span in spans(0, self.traces, self.batch_rows):
+            labels = self.read_labels(*span)
+            yield Batch(self.read(*span), labels)
 
     def close(self) -> None:
         self._resources.close()
@@ -204,13 +188,13 @@ class ReadOptions(Options):
             )
             source = _read(path, request, self.unsigned, "the traces array")
             for name, file in data.items():
-                source = _with_data(source, name, Path(file))
+                source = with_data_file(source, name, Path(file))
             chosen = None
             if versus is not None:
                 other = replace(request, dataset=self.versus_dataset or dataset)
                 other = replace(other, other_class=(dataset or "traces") if is_one_file else None)
                 second = _read(versus, other, self.unsigned, "the versus array")
-                source, chosen, number = _two_classes(source, second, request, other, excluded)
+                source, chosen, number = pair(source, second, request, other, excluded)
             elif self.by is not None:
                 with reading(source.name):
                     chosen = labels_by(source, self.by, self.byte, self.bit, self.value)
@@ -255,29 +239,6 @@ def _anchored(traces: Traces) -> Traces:
     return Path(os.fsdecode(traces)).absolute() if isinstance(traces, str | os.PathLike) else traces
 
 
-def _two_classes(
-    first: Source, second: Source, request: ReadRequest, other: ReadRequest, excluded: list[str]
-) -> tuple[Source, Labels, Callable[[int], int]]:
-    files = [Path(first.name), Path(second.name)]
-    if request.dataset != other.dataset:
-        first = replace(first, name=f"{first.name} ({request.dataset or 'traces'})")
-        second = replace(second, name=f"{second.name} ({other.dataset})")
-    elif all(file.exists() for file in files) and files[0].samefile(files[1]):
-        raise InputError(
-            f"--versus names {first.name} again. Give the file of the other class, or its array "
-            "in this file with --versus-dataset."
-        )
-    kept = select([first, second], excluded)
-    first, second = kept[0].of_source(first), kept[1].of_source(second)
-    source, labels = pair(first, second, kept[0].total)
-
-    def number(position: int) -> int:
-        file, row = place_in_pair(position, kept[0].count, kept[1].count)
-        return file * kept[0].total + kept[file].number(row)
-
-    return with_orientation_checked(source, first, second, request.transpose), labels, number
-
-
 def _read(traces: Traces, request: ReadRequest, unsigned: bool, array_name: str) -> Source:
     if isinstance(traces, str | os.PathLike):
         source = read_source(Path(os.fsdecode(traces)), request)
@@ -295,18 +256,4 @@ def _read(traces: Traces, request: ReadRequest, unsigned: bool, array_name: str)
     if rows.dtype.kind == "f":
         raise InputError(f"{source.name} holds floats. Leave out --unsigned.")
     dtype = np.dtype(f"u{rows.dtype.itemsize}")
-    viewed = ComputedRows(rows.shape, dtype, lambda start, stop: rows.read(start, stop).view(dtype))
-    return replace(source, traces=viewed)
-
-
-def _with_data(source: Source, name: str, file: Path) -> Source:
-    warnings = list(source.warnings)
-    rows = read_data_file(file, name, source, warnings)
-    if name in source.data:
-        warnings.append(f"{source.name}: its own {name} is left out, for that of {file}.")
-    if len(rows) != len(source.traces):
-        raise InputError(
-            f"{file} has {len(rows):,} rows, but {source.name} has {len(source.traces):,} traces. "
-            "Give one row for each trace."
-        )
-    return replace(source, data={**source.data, name: rows}, warnings=warnings)
+    return replace(source, traces=rows.mapped(lambda block: block.view(dtype), dtype))

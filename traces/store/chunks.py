@@ -23,8 +23,8 @@ from sharesmith._base.files import read_text
 from sharesmith._traces.sets.rows import Rows, spans
 
 METADATA = "zarr.json"
-DRAFT = "draft"
-SPARE = "flushed"
+_DRAFT = "draft"
+_SPARE = "flushed"
 _CHECKSUM_BYTES = 4
 _MAX_METADATA_BYTES = 1 << 24
 
@@ -53,7 +53,7 @@ def sync(path: Path) -> None:
 
 def replace_durably(path: Path, content: bytes) -> None:
     """Write a file that a power cut leaves either as it was or as it is meant to be."""
-    draft = path.with_name(DRAFT)
+    draft = path.with_name(_DRAFT)
     try:
         draft.write_bytes(content)
         sync(draft)
@@ -176,13 +176,13 @@ class ChunkedArray(Rows):
         replace_durably(self.folder / METADATA, json.dumps(self.metadata(len(self))).encode())
 
     def remove_spares(self, *, keep_last: bool) -> None:
-        for file in self.folder.glob(f"{SPARE}.[0-9]*"):
+        for file in self.folder.glob(f"{_SPARE}.[0-9]*"):
             if not (keep_last and file == self._spare(len(self) // self.chunk_rows)):
                 file.unlink()
 
     def files_from(self, row: int) -> list[Path]:
         """Return the chunks and spares that hold this row or a later one, committed or not."""
-        files = [*self.folder.glob("c.[0-9]*"), *self.folder.glob(f"{SPARE}.[0-9]*")]
+        files = [*self.folder.glob("c.[0-9]*"), *self.folder.glob(f"{_SPARE}.[0-9]*")]
         numbers = ((file, file.name.split(".")[1]) for file in files)
         return [file for file, n in numbers if n.isdecimal() and int(n) >= row // self.chunk_rows]
 
@@ -224,7 +224,7 @@ class ChunkedArray(Rows):
         }
 
     def _replace(self, path: Path, *pieces: bytes | memoryview, is_final: bool = False) -> None:
-        draft = self.folder / DRAFT
+        draft = self.folder / _DRAFT
         self.folder.mkdir(exist_ok=True)
         try:
             with draft.open("wb") as file:
@@ -244,7 +244,7 @@ class ChunkedArray(Rows):
         return self.folder / f"c.{index}{'.0' * (len(self.shape) - 1)}"
 
     def _spare(self, index: int) -> Path:
-        return self.folder / f"{SPARE}.{index}"
+        return self.folder / f"{_SPARE}.{index}"
 
     def _blank(self) -> NDArray[Any]:
         return np.zeros((self.chunk_rows, *self.shape[1:]), self.dtype)

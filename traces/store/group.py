@@ -10,8 +10,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,27 +21,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike, atomic_path
-from sharesmith._traces.campaign.clipping import with_clipping_doubts
 from sharesmith._traces.campaign.fixed_vs_random import Batch
 from sharesmith._traces.sets.rows import spans
-from sharesmith._traces.sets.source import MAX_SAMPLES, ORIGINS, Source, listed, reading
-from sharesmith._traces.store.chunks import (
-    DRAFT,
-    METADATA,
-    SPARE,
-    ChunkedArray,
-    sync,
-    write_group,
-)
-from sharesmith._traces.store.state import (
-    DATA_NAME,
-    FORMAT,
-    UNFLUSHED,
-    open_state,
-    set_aside,
-    write_checkpoint,
-)
-from sharesmith._traces.store.state import is_store as is_store
+from sharesmith._traces.sets.source import MAX_SAMPLES, ORIGINS, reading
+from sharesmith._traces.store.chunks import METADATA, ChunkedArray, sync, write_group
+from sharesmith._traces.store.state import DATA_NAME, FORMAT, UNFLUSHED, is_store, open_state
 
 FLUSH_SECONDS = 5.0
 # Whoever opens a store checks all that is not flushed, so that must stay quick to read.
@@ -51,30 +33,6 @@ _FLUSH_BYTES = 512 << 20
 # An append rewrites each array's last chunk, so chunks stay small; above all those of side arrays.
 _TRACE_CHUNK_BYTES = 2 << 20
 _DATA_CHUNK_BYTES = 64 << 10
-_OWN_FILE = re.compile(
-    rf"(data/)?{METADATA}"
-    rf"|(traces|labels|data/[^/]+)/({METADATA}|{DRAFT}|c(\.\d+)+|{SPARE}\.(\d+|json))"
-)
-
-
-def read_store(path: Path) -> Source:
-    """Open the committed traces that are whole. A writer may go on appending meanwhile."""
-    state = open_state(path)
-    warnings = [f"{state.damage} 'capture --resume' mends the store."] if state.damage else []
-    if warnings and not len(state.traces):
-        raise InputError(warnings[0])
-    warnings += [
-        f"{path}: {fault}. The traces and labels can be tested without that data."
-        for fault in state.bad_data
-    ]
-    nodes = (file.parent.relative_to(path).as_posix() for file in path.glob(f"*/*/{METADATA}"))
-    if added := sorted(set(nodes) - set(state.arrays)):
-        warnings.append(f"{path} does not list {listed(added)} as its data; left out.")
-    header = state.header
-    source = Source(
-        str(path), state.traces, state.others, header["origin"], header["settings"], warnings
-    )
-    return with_clipping_doubts(source)
 
 
 def _lock(path: Path) -> IO[bytes]:
@@ -95,21 +53,14 @@ def _lock(path: Path) -> IO[bytes]:
     return file
 
 
-def _is_occupied(path: Path) -> bool:
-    return path.exists() and (not path.is_dir() or any(path.iterdir()))
-
-
-def _require_replaceable(path: Path, replace: bool) -> None:
-    if not is_store(path):
-        raise InputError(f"{path} exists and is not a trace store. Choose another place.")
-    if not replace:
+def _require_free(path: Path) -> None:
+    if is_store(path):
         raise InputError(
             f"{path} already holds a trace store. Continue it with 'capture --resume', "
             "or choose another place."
         )
-    for file in path.rglob("*"):
-        if not file.is_dir() and not _OWN_FILE.fullmatch(file.relative_to(path).as_posix()):
-            raise InputError(f"{file} is no part of the store. Move it, or choose another place.")
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not a trace store. Choose another place.")
 
 
 class StoreWriter:
@@ -146,12 +97,11 @@ class StoreWriter:
         if resume and is_store(path):
             with _lock(path):
                 open_state(path)
-        elif _is_occupied(path):
-            _require_replaceable(path, replace=False)
-        else:
-            parent = next(folder for folder in path.absolute().parents if folder.exists())
-            if not (parent.is_dir() and os.access(parent, os.W_OK)):
-                raise InputError(f"Cannot write {path} in {parent}. Choose another place.")
+            return
+        _require_free(path)
+        parent = next(folder for folder in path.absolute().parents if folder.exists())
+        if not (parent.is_dir() and os.access(parent, os.W_OK)):
+            raise InputError(f"Cannot write {path} in {parent}. Choose another place.")
 
     @classmethod
     def create(
@@ -162,20 +112,16 @@ class StoreWriter:
         samples: int,
         dtype: DTypeLike,
         settings: Mapping[str, Any],
-        replace: bool = False,
     ) -> Self:
-        """Make an empty store. With `replace`, an older store goes; nothing else ever does."""
+        """Make an empty store. Nothing is ever replaced."""
         require_choice("The origin", origin, ORIGINS)
         samples = require_integer("The number of samples", samples, 1, MAX_SAMPLES)
         sample_type = _storable("Traces", np.dtype(dtype))
         header = {"format": FORMAT, "origin": origin, "settings": dict(settings)}
         json.dumps(header, allow_nan=False)
-        path, place = Path(path), Path(os.path.realpath(path))
-        with ExitStack() as old_store, ExitStack() as on_failure:
-            occupied = _is_occupied(place)
-            if occupied:
-                _require_replaceable(path, replace)
-                old_store.enter_context(_lock(path))
+        _require_free(Path(path))
+        place = Path(os.path.realpath(path))
+        with ExitStack() as on_failure:
             with atomic_path(place) as draft:
                 write_group(draft, {"sharesmith": header})
                 write_group(draft / "data", {})
@@ -189,8 +135,6 @@ class StoreWriter:
                     array.flush_metadata()
                 sync(draft)
                 lock = on_failure.enter_context(_lock(draft))
-                if occupied:
-                    old_store.callback(shutil.rmtree, place.rename(f"{draft}.old"))
             with suppress(PermissionError):  # a folder may be writable and not readable
                 sync(place.parent)
             on_failure.pop_all()
@@ -216,7 +160,7 @@ class StoreWriter:
         """Make the whole traces of a damaged store all that it claims, and keep the rest."""
         if not self._state.damage:
             return
-        folder = set_aside(self.path, self._state)
+        folder = self._state.set_aside()
         self.warnings.append(f"The files that the mend replaces are kept in {folder}.")
         with self._writing():
             # In place, since the lock is on this file. The checkpoint has a copy meanwhile.
@@ -238,7 +182,7 @@ class StoreWriter:
         self._check(batch, blocks)
         with self._writing():
             if not self.traces:
-                write_checkpoint(self.path, self._state)
+                self._state.write_checkpoint()
                 self._flushed_at = time.monotonic()
             elif self._flushed_at is None:
                 self._flush()
@@ -307,10 +251,10 @@ class StoreWriter:
         sync(self.path / "data")
         self._traces.attributes.pop(UNFLUSHED, None)
         if state.damage:  # it must never vouch for more traces than the metadata has
-            write_checkpoint(self.path, state)
+            state.write_checkpoint()
         for array in (*others, self._traces):
             array.flush_metadata()
-        write_checkpoint(self.path, state)
+        state.write_checkpoint()
         for array in state.arrays.values():
             array.remove_spares(keep_last=array is not self._traces or not is_last)
         state.flushed, self._flushed_at = self.traces, time.monotonic()
@@ -319,11 +263,8 @@ class StoreWriter:
         """Let the first batch decide what data each trace has."""
         arrays = {"traces": self._traces}
         for name, block in data.items():
-            if (
-                name in ("labels", "traces")
-                or not DATA_NAME.fullmatch(name)
-                or 0 in block.shape[1:]
-            ):
+            is_free_name = DATA_NAME.fullmatch(name) and name not in ("labels", "traces")
+            if not is_free_name or 0 in block.shape[1:]:
                 raise InputError(f"A store cannot hold data named {name!r} of shape {block.shape}.")
             arrays[f"data/{name}"] = ChunkedArray.empty(
                 self.path / "data" / name,

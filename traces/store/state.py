@@ -13,7 +13,8 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
-from sharesmith._traces.sets.source import ORIGINS, reading
+from sharesmith._traces.campaign.clipping import with_clipping_doubts
+from sharesmith._traces.sets.source import ORIGINS, Source, listed, reading
 from sharesmith._traces.store.chunks import METADATA, ChunkedArray, read_json, replace_durably, sync
 
 FORMAT = 1
@@ -31,6 +32,7 @@ class State:
     `claimed` counts the traces before that cut. `bad_data` names flushed data that is damaged.
     """
 
+    path: Path
     root: dict[str, Any]
     arrays: dict[str, ChunkedArray]
     flushed: int
@@ -50,6 +52,32 @@ class State:
     def others(self) -> dict[str, ChunkedArray]:
         """The data and the labels, by their own names."""
         return {Path(node).name: array for node, array in self.arrays.items() if node != "traces"}
+
+    def write_checkpoint(self) -> None:
+        """Copy the metadata of a store whose traces are all on the disk."""
+        arrays = {node: array.metadata(len(self.traces)) for node, array in self.arrays.items()}
+        replace_durably(self.path / CHECKPOINT, json.dumps({"": self.root, **arrays}).encode())
+
+    def set_aside(self) -> Path:
+        """Copy the metadata, and each chunk past the whole traces, to a new folder by the store."""
+        path = self.path.resolve()
+        names = (path.with_name(f"{path.name}.cut-{number}") for number in count_from(1))
+        folder = next(name for name in names if not name.exists())
+        files = [Path(METADATA), Path(CHECKPOINT)]
+        for node, array in self.arrays.items():
+            chunks = array.files_from(len(self.traces))
+            files += [Path(node, METADATA), *(Path(node, chunk.name) for chunk in chunks)]
+        with atomic_path(folder) as draft:
+            for file in files:
+                if (path / file).is_file():
+                    # Flat names, so that nothing takes the folder for a store.
+                    draft.mkdir(exist_ok=True)
+                    copy = draft / "-".join(("old", *file.parts))
+                    sync(shutil.copyfile(path / file, copy))
+            sync(draft)
+        with suppress(PermissionError):  # a folder may be writable and not readable
+            sync(path.parent)
+        return folder
 
 
 class _Metadata:
@@ -74,39 +102,32 @@ class _Metadata:
             return self._copies[node]
 
 
-def write_checkpoint(path: Path, state: State) -> None:
-    """Copy the metadata of a store whose traces are all on the disk."""
-    arrays = {node: array.metadata(len(state.traces)) for node, array in state.arrays.items()}
-    replace_durably(path / CHECKPOINT, json.dumps({"": state.root, **arrays}).encode())
-
-
-def set_aside(path: Path, state: State) -> Path:
-    """Copy the metadata, and each chunk past the whole traces, to a new folder by the store."""
-    path = path.resolve()
-    names = (path.with_name(f"{path.name}.cut-{number}") for number in count_from(1))
-    folder = next(name for name in names if not name.exists())
-    files = [Path(METADATA), Path(CHECKPOINT)]
-    for node, array in state.arrays.items():
-        chunks = array.files_from(len(state.traces))
-        files += [Path(node, METADATA), *(Path(node, chunk.name) for chunk in chunks)]
-    with atomic_path(folder) as draft:
-        for file in files:
-            if (path / file).is_file():
-                # Flat names, so that nothing takes the folder for a store.
-                draft.mkdir(exist_ok=True)
-                sync(Path(shutil.copyfile(path / file, draft / "-".join(("old", *file.parts)))))
-        sync(draft)
-    with suppress(PermissionError):  # a folder may be writable and not readable
-        sync(path.parent)
-    return folder
-
-
 def is_store(path: Path) -> bool:
     """Say whether a folder is a store of ours, of any version."""
     try:
         return "sharesmith" in _Metadata(path).of("")["attributes"]
     except (ValueError, LookupError, TypeError):
         return False
+
+
+def read_store(path: Path) -> Source:
+    """Open the committed traces that are whole. A writer may go on appending meanwhile."""
+    state = open_state(path)
+    warnings = [f"{state.damage} 'capture --resume' mends the store."] if state.damage else []
+    if warnings and not len(state.traces):
+        raise InputError(warnings[0])
+    warnings += [
+        f"{path}: {fault}. The traces and labels can be tested without that data."
+        for fault in state.bad_data
+    ]
+    nodes = (file.parent.relative_to(path).as_posix() for file in path.glob(f"*/*/{METADATA}"))
+    if added := sorted(set(nodes) - set(state.arrays)):
+        warnings.append(f"{path} does not list {listed(added)} as its data; left out.")
+    header = state.header
+    source = Source(
+        str(path), state.traces, state.others, header["origin"], header["settings"], warnings
+    )
+    return with_clipping_doubts(source)
 
 
 def open_state(path: Path) -> State:
@@ -149,7 +170,7 @@ def open_state(path: Path) -> State:
             f"{path} is damaged at its end, {cause}: {'; '.join(faults)}. "
             f"{count:,} traces are whole, and {lost}."
         )
-    return State(root, arrays, min(flushed, count), damage, claimed, bad_data)
+    return State(path, root, arrays, min(flushed, count), damage, claimed, bad_data)
 
 
 def _open_arrays(path: Path, metadata: _Metadata) -> tuple[dict[str, Any], dict[str, ChunkedArray]]:

@@ -10,8 +10,7 @@ import pytest
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._traces.sets.trace_set import open_traces
-from sharesmith._traces.store.group import is_store
-from sharesmith._traces.store.state import open_state
+from sharesmith._traces.store.state import is_store, open_state
 from support.designs import catalogue_design
 from support.traces.cluster import local_cluster
 

@@ -7,7 +7,7 @@ import pytest
 
 import sharesmith
 from sharesmith._traces.campaign.fixed_vs_random import Batch
-from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._traces.sets.trace_set import ReadOptions
 from sharesmith._traces.store.group import StoreWriter
 from support.traces.statistics import noise, scipy_t
 
@@ -139,7 +139,7 @@ def test_two_files_are_not_blamed_for_their_interleaving(tmp_path, rng):
 
 def test_every_option_of_the_readers_is_offered():
     offered = inspect.signature(sharesmith.tvla).parameters
-    for name, parameter in inspect.signature(open_traces).parameters.items():
+    for name, parameter in inspect.signature(ReadOptions).parameters.items():
         assert offered[name].default == parameter.default
 
 

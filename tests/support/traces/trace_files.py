@@ -47,10 +47,11 @@ def assert_numbered(path, traces, samples):
     expected = numbered_batch(0, traces, samples)
     with open_traces(path) as stored:
         assert (stored.traces, stored.samples) == (traces, samples)
-        batches = list(stored.batches(data=["input"]))
+        batches = list(stored.batches())
+        inputs = stored.data("input", 0, traces)
     assert np.array_equal(np.concatenate([b.traces for b in batches]), expected.traces)
     assert np.array_equal(np.concatenate([b.labels for b in batches]), expected.labels)
-    assert np.array_equal(np.vstack([b.data["input"] for b in batches]), expected.data["input"])
+    assert np.array_equal(inputs, expected.data["input"])
 
 
 def contents(folder):

@@ -1,4 +1,7 @@
-"""A folder's files as one set, in an order that labels from elsewhere can rely on."""
+"""One channel of an oscilloscope's files: the others hold a trigger or another probe.
+
+A folder of such files is one set, in an order that labels from elsewhere can rely on.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.formats._channels import channel_key
 from sharesmith._traces.sets.source import ReadRequest, Source, join, listed
 
 # Scopes save their set-up as text beside each waveform, so the first of these kinds found is read.
@@ -20,7 +22,32 @@ _KINDS = (
     (".txt",),
 )
 _NUMBER = re.compile(r"[0-9]+")
-_CHANNEL = re.compile(r"^[CFMZ]\d(?!\d{3})|(?i:ch|channel)[ _]?\d(?!\d)")
+_CHANNEL_IN_NAME = re.compile(r"^[CFMZ]\d(?!\d{3})|(?i:ch|channel)[ _]?\d(?!\d)")
+_CHANNEL = re.compile(r"(?:ch|chan|channel|c(?=\d))[ _]?(\d{1,2}|[a-h])\s*(?:v|[(\[].*|in \w+)?")
+
+
+def is_channel(name: str) -> bool:
+    return bool(_CHANNEL.fullmatch(name.strip().lower()))
+
+
+def channel_key(name: str) -> str:
+    """Return what `Channel 1`, `CH 1 (V)` and `1` have in common."""
+    lower = name.strip().lower()
+    return found[1] if (found := _CHANNEL.fullmatch(lower)) else lower
+
+
+def choose_channel(
+    path: Path, names: Sequence[str], wanted: str | None, advice: str = ""
+) -> tuple[str, list[str]]:
+    """Return the channel to read, and a warning that names the others."""
+    matches = [name for name in names if wanted is None or channel_key(name) == channel_key(wanted)]
+    if len(matches) != 1:
+        fault = "has several channels" if matches else f"has no channel {wanted!r}"
+        raise InputError(f"{path} {fault}. Name one of {listed(names)} with --dataset.{advice}")
+    others = [name for name in names if name != matches[0]]
+    # With no path in it, a folder's files give this warning once.
+    warning = f"Only the channel {matches[0]} is read, not {listed(others)}."
+    return matches[0], [warning] * bool(others)
 
 
 def read_folder(
@@ -64,7 +91,7 @@ def _trace_files(folder: Path, entries: Sequence[Path]) -> list[Path]:
 
 def _one_channel(folder: Path, files: list[Path], wanted: str | None) -> tuple[list[Path], bool]:
     """Where the files' names have several channels, keep the wanted one, and say so."""
-    tags = [found[0] if (found := _CHANNEL.search(file.name)) else "" for file in files]
+    tags = [found[0] if (found := _CHANNEL_IN_NAME.search(file.name)) else "" for file in files]
     channels = set(tags) - {""}
     if len(channels) < 2 or files[0].suffix.lower() == ".trs":
         return files, False
