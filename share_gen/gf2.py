@@ -1,4 +1,4 @@
-"""Linear algebra over GF(2). A vector is an integer, and its bit k is its coordinate k."""
+"""Algebra over GF(2). A vector is an integer, and its bit k is its coordinate k."""
 
 from __future__ import annotations
 
@@ -62,3 +62,20 @@ class Span:
 
 def rank(vectors: Iterable[int]) -> int:
     return len(Span(vectors).basis)
+
+
+def normal_forms(table: Sequence[int], bits_out: int) -> list[int]:
+    """Return the algebraic normal form of each output bit.
+
+    Bit m of a form is the coefficient of the monomial whose variables are the bits of m.
+    """
+    words = list(table)
+    for bit in range(len(table).bit_length() - 1):
+        for x in range(len(table)):
+            if x >> bit & 1:
+                words[x] ^= words[x ^ 1 << bit]
+    return transpose(words, bits_out)
+
+
+def degree(functions: Iterable[int]) -> int:
+    return max((m.bit_count() for function in functions for m in set_bits(function)), default=0)

@@ -20,7 +20,6 @@ from sharesmith._base.files import write_atomically
 from sharesmith._masked_rtl.emit.sbox import emit_verilog
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._share_gen.sbox.facts import degree, parity
 from sharesmith._share_gen.threshold.derive import derive
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "results" / "catalogue.md"
@@ -87,8 +86,8 @@ def catalogue_table() -> str:
     for sbox in map(catalogue.lookup, catalogue.names()):
         if catalogue.built_in(sbox) != sbox:
             continue
-        row = [f"`{sbox.name}`", f"{sbox.bits_in} to {sbox.bits_out}", str(degree(sbox))]
-        row += [parity(sbox) or "-", f"{costs(sbox.name, 1, 'random')[2]:.0f}"]
+        row = [f"`{sbox.name}`", f"{sbox.bits_in} to {sbox.bits_out}", str(sbox.degree)]
+        row += [sbox.parity or "-", f"{costs(sbox.name, 1, 'random')[2]:.0f}"]
         for shares in (3, 4):
             default, fastest = (costs(sbox.name, shares, goal) for goal in ("random", "latency"))
             row += [shown(default), "same" if fastest == default else shown(fastest)]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.emit import pinning
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.guards import guard_reach, guard_sources
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _LANES = 32
 _HEADER = """\

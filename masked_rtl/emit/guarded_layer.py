@@ -8,8 +8,8 @@ from textwrap import wrap
 
 from sharesmith._masked_rtl.emit.sbox import MASK_ATTRIBUTES
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.guards import guard_reach, guard_sources
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _DEFAULT_BOXES = 16
 

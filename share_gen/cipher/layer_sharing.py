@@ -7,19 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import permutations
-from operator import xor
 
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
-from sharesmith._share_gen.logic import Gate, Logic
+from sharesmith._share_gen.logic import Gate, Logic, Op
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.derive import derive
-from sharesmith._share_gen.threshold.guards import remasked
-from sharesmith._share_gen.threshold.properties import check_sharing, check_uniform
-from sharesmith._share_gen.threshold.symbolic import Polynomial, SharingError, output_polynomials
+from sharesmith._share_gen.threshold.guards import is_searchable, remasked, uniform_guards
+from sharesmith._share_gen.threshold.properties import check_sharing
+from sharesmith._share_gen.threshold.symbolic import SharingError
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _GUARD_TRIES = 400
-_MAX_SEARCHED_BITS = 16
 _TOFFOLI = SBox("toffoli", tuple(x & 1 ^ (x >> 1 == 3) for x in range(8)), 1)
 
 
@@ -64,19 +62,21 @@ def _toffoli_component(share: int, own: list[int], following: list[int]) -> Comp
     reads = [ShareBit(share, 0), *(ShareBit(k, bit) for bit in (1, 2) for k in own + following)]
     gates: list[Gate] = []
 
-    def gate(op: str, *operands: int) -> int:
-        gates.append(Gate("xor" if op == "^" else "and", operands))
+    def gate(op: Op, *operands: int) -> int:
+        gates.append(Gate(op, operands))
         return len(reads) + len(gates) - 1
 
     def total(group: list[int], bit: int) -> int:
-        return reduce(lambda x, y: gate("^", x, y), (reads.index(ShareBit(k, bit)) for k in group))
+        return reduce(
+            lambda x, y: gate("xor", x, y), (reads.index(ShareBit(k, bit)) for k in group)
+        )
 
     a, b = total(own, 1), total(own, 2)
     if following:
-        crossed = gate("^", 0, gate("&", total(following, 1), b))
-        result = gate("^", crossed, gate("&", a, gate("^", b, total(following, 2))))
+        crossed = gate("xor", 0, gate("and", total(following, 1), b))
+        result = gate("xor", crossed, gate("and", a, gate("xor", b, total(following, 2))))
     else:
-        result = gate("^", 0, gate("&", a, b))
+        result = gate("xor", 0, gate("and", a, b))
     return Component(tuple(reads), (), Logic(len(reads), tuple(gates), (result,)))
 
 
@@ -98,14 +98,13 @@ def _guarded(stage: Stage) -> tuple[Stage, tuple[ShareBit, ...]]:
     A linear layer can then mix the boxes with no register before it.
     """
     width, shares = stage.bits_in, len(stage.fronts)
-    allowed = _allowed_shares(stage)
-    if shares * width <= _MAX_SEARCHED_BITS and all(allowed):
-        rows = [row for share in output_polynomials(stage)[1:] for row in share]
-        rng = random.Random(0)
-        for _ in range(_GUARD_TRIES):
-            guards = tuple(ShareBit(rng.choice(k), rng.randrange(width)) for k in allowed)
-            if _stay_uniform(rows, guards, width, shares):
-                return stage, guards
+    allowed, rng = _allowed_shares(stage), random.Random(0)
+    drawn = (
+        tuple(ShareBit(rng.choice(k), rng.randrange(width)) for k in allowed)
+        for _ in range(_GUARD_TRIES)
+    )
+    if is_searchable(stage) and all(allowed) and (guards := uniform_guards(stage, drawn)):
+        return stage, guards
     # Output shares 0 and j both take a pad from input share j, or from share 0 if j is the last.
     sources = [0, *range(1, shares - 1), 0]
 
@@ -113,10 +112,9 @@ def _guarded(stage: Stage) -> tuple[Stage, tuple[ShareBit, ...]]:
         pads = [ShareBit(k, bit) for k in out_shares for bit in range(stage.bits_out)]
         return remasked(stage, pads), tuple(ShareBit(sources[k], bit) for k, bit in pads)
 
-    for share in range(1, shares) if shares * width <= _MAX_SEARCHED_BITS else ():
+    for share in range(1, shares) if is_searchable(stage) else ():
         lighter, guards = padded([share])
-        rows = [row for words in output_polynomials(lighter)[1:] for row in words]
-        if _stay_uniform(rows, guards, width, shares):
+        if uniform_guards(lighter, [guards]):
             return lighter, guards
     return padded(range(1, shares))
 
@@ -129,17 +127,3 @@ def _allowed_shares(stage: Stage) -> list[list[int]]:
         for bit in range(stage.random_bits)
     ]
     return [[k for k in range(shares) if (k + 1) % shares not in owners] for owners in readers]
-
-
-def _stay_uniform(
-    rows: list[Polynomial], guards: tuple[ShareBit, ...], width: int, shares: int
-) -> bool:
-    def polynomial(guard: ShareBit) -> Polynomial:
-        terms = [guard.share] if guard.share else range(shares)
-        return reduce(xor, (Polynomial(frozenset({1 << k * width + guard.bit})) for k in terms))
-
-    try:
-        check_uniform("", [*rows, *map(polynomial, guards)], range(1 << width), width)
-    except SharingError:
-        return False
-    return True

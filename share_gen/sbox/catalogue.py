@@ -44,7 +44,7 @@ def _boxes() -> dict[str, SBox]:
     for name, text in tomllib.loads(_TABLES.read_text(encoding="utf-8")).items():
         table = tuple(int(entry, 16) for entry in text.split())
         boxes[name] = SBox(name, table, max(table).bit_length())
-        if sorted(table) == list(range(len(table))):
+        if boxes[name].is_permutation:
             inverse = tuple(sorted(range(len(table)), key=table.__getitem__))
             boxes[name + _INVERSE] = SBox(name + _INVERSE, inverse, boxes[name].bits_out)
     return boxes

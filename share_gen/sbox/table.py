@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._share_gen import gf2
 
 MAX_BITS = 8
 
@@ -22,6 +24,22 @@ class SBox:
     @property
     def bits_in(self) -> int:
         return len(self.table).bit_length() - 1
+
+    @property
+    def degree(self) -> int:
+        """The highest algebraic degree of an output bit."""
+        return gf2.degree(gf2.normal_forms(self.table, self.bits_out))
+
+    @property
+    def is_permutation(self) -> bool:
+        return self.bits_in == self.bits_out and len(set(self.table)) == len(self.table)
+
+    @property
+    def parity(self) -> str | None:
+        """Either "even" or "odd" for a permutation, and None for any other table."""
+        if not self.is_permutation:
+            return None
+        return "odd" if sum(a > b for a, b in combinations(self.table, 2)) % 2 else "even"
 
 
 def make_sbox(name: str, values: Iterable[Any], bits_out: int | None = None) -> SBox:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
+from operator import xor
 
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, Stage
+from sharesmith._share_gen.gf2 import transpose
 from sharesmith._share_gen.logic import Logic
-from sharesmith._share_gen.sbox.facts import degree, parity
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
-from sharesmith._share_gen.threshold.minimise import improve
-from sharesmith._share_gen.threshold.native import MAX_SEARCH_BITS, FoundStage, search
+from sharesmith._share_gen.threshold.native import MAX_SEARCH_BITS, FoundStage, improve, search
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 
 def decomposed_candidates(sbox: SBox, shares: int, seed: int) -> list[Candidate]:
     """Return a few sharings of a permutation of up to 5 bits, and none of any other table."""
-    if sbox.bits_in > MAX_SEARCH_BITS or parity(sbox) is None:
+    if sbox.bits_in > MAX_SEARCH_BITS or not sbox.is_permutation:
         return []
     candidates = []
     for found in search(sbox.table, shares, seed):
@@ -52,18 +53,13 @@ def _described(found: FoundStage) -> str:
     if stage.bits_out < stage.bits_in:
         return f"a quadratic stage that uses it up ({count})"
     table = _unmasked_table(stage)
-    kind = ("affine", "quadratic", "cubic")[degree(SBox("stage", table, stage.bits_out)) - 1]
+    kind = ("affine", "quadratic", "cubic")[SBox("stage", table, stage.bits_out).degree - 1]
     entries = ("" if stage.bits_out <= 4 else " ").join(f"{entry:x}" for entry in table)
     return f"the {kind} permutation {entries} ({count})"
 
 
 def _unmasked_table(stage: Stage) -> tuple[int, ...]:
-    values = range(1 << stage.bits_in)
-    columns = [sum((x >> bit & 1) << x for x in values) for bit in range(stage.bits_in)]
-    shares = [columns] + [[0] * stage.bits_in] * (len(stage.fronts) - 1)
-    outputs = stage.evaluate(shares, [], (1 << len(values)) - 1)
-    table = [0] * len(values)
-    for share in outputs:
-        for x in values:
-            table[x] ^= sum((column >> x & 1) << bit for bit, column in enumerate(share))
-    return tuple(table)
+    size = 1 << stage.bits_in
+    shares = [transpose(range(size), stage.bits_in)] + [[0] * stage.bits_in] * len(stage.fronts[1:])
+    outputs = stage.evaluate(shares, [], (1 << size) - 1)
+    return tuple(transpose([reduce(xor, bits) for bits in zip(*outputs, strict=True)], size))

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from sharesmith._base.errors import require_choice, require_integer
 from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
-from sharesmith._share_gen.gf2 import set_bits
+from sharesmith._share_gen.gf2 import normal_forms, set_bits
 from sharesmith._share_gen.logic import Logic
-from sharesmith._share_gen.sbox.facts import degree, parity
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold import stored
-from sharesmith._share_gen.threshold.candidate import Candidate
-from sharesmith._share_gen.threshold.constructions.normal_form import normal_forms
 from sharesmith._share_gen.threshold.decompose import decomposed_candidates
-from sharesmith._share_gen.threshold.minimise import minimise
+from sharesmith._share_gen.threshold.native import minimise
 from sharesmith._share_gen.threshold.properties import check_sharing
-from sharesmith._share_gen.threshold.tradeoff import OBJECTIVES, Alternative, choose, frontier
+from sharesmith._share_gen.threshold.tradeoff import (
+    OBJECTIVES,
+    Alternative,
+    Candidate,
+    choose,
+    frontier,
+)
 from sharesmith._share_gen.threshold.wide import wide_candidates
 
 SHARE_COUNTS = (1, 3, 4)
@@ -58,9 +61,7 @@ def derive(
     index = choose(points, optimize)
     circuit, chosen = candidates[index].circuit, points.pop(index)
     check_sharing(circuit, sbox)
-    return Derivation(
-        circuit, chosen.method, chosen.area, degree(sbox), parity(sbox), tuple(points)
-    )
+    return Derivation(circuit, chosen.method, chosen.area, sbox.degree, sbox.parity, tuple(points))
 
 
 def search(sbox: SBox, shares: int, seed: int = 0, progress: Progress = silent) -> list[Candidate]:

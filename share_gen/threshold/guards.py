@@ -11,21 +11,21 @@ are jointly uniform. A ring would give the first box no such pad.
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, product
-from math import comb
 
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._share_gen.circuit import MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
+from sharesmith._share_gen.threshold import symbolic
 from sharesmith._share_gen.threshold.constructions.builder import ZERO, Builder
 from sharesmith._share_gen.threshold.constructions.padding import both_ends, with_additions
 from sharesmith._share_gen.threshold.derive import Derivation
-from sharesmith._share_gen.threshold.minimise import improve
+from sharesmith._share_gen.threshold.native import improve
 from sharesmith._share_gen.threshold.properties import check_sharing, check_uniform
-from sharesmith._share_gen.threshold.symbolic import Polynomial, SharingError, output_polynomials
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _GUARD_CHOICES = 256
 _MAX_SEARCHED_BITS = 16
@@ -50,7 +50,8 @@ def guarded_sharing(sbox: SBox, derived: Derivation, seed: int = 0) -> Candidate
     masks = _masks(circuit.shares, sbox.bits_in)
     if guards := _few_guards(circuit, masks, random.Random(seed)):
         return Candidate(circuit, method, guards)
-    circuit = MaskedCircuit((*circuit.stages[:-1], fully_remasked(circuit.stages[-1])))
+    last = remasked(circuit.stages[-1], _masks(circuit.shares, circuit.bits_out))
+    circuit = MaskedCircuit((*circuit.stages[:-1], last))
     check_sharing(circuit, sbox)
     method += "; every output bit re-masked, for guards"
     return Candidate(circuit, method, tuple(masks[: circuit.random_bits]))
@@ -86,24 +87,30 @@ def _few_guards(
     circuit: MaskedCircuit, masks: list[ShareBit], rng: random.Random
 ) -> tuple[ShareBit, ...] | None:
     """For one stage, find a guard for each fresh bit that is jointly uniform with the output."""
-    width, count = circuit.bits_in, circuit.random_bits
-    if circuit.latency or count > len(masks) or circuit.shares * width > _MAX_SEARCHED_BITS:
+    count = circuit.random_bits
+    if circuit.latency or count > len(masks) or not is_searchable(circuit.stages[0]):
         return None
-    rows = [row for share in output_polynomials(circuit.stages[0])[1:] for row in share]
     choices = list(combinations(masks, count))
-    for guards in rng.sample(choices, min(comb(len(masks), count), _GUARD_CHOICES)):
-        handed_on = [Polynomial(frozenset({1 << share * width + bit})) for share, bit in guards]
-        try:
+    return uniform_guards(circuit.stages[0], rng.sample(choices, min(len(choices), _GUARD_CHOICES)))
+
+
+def is_searchable(stage: Stage) -> bool:
+    return len(stage.fronts) * stage.bits_in <= _MAX_SEARCHED_BITS
+
+
+def uniform_guards(
+    stage: Stage, choices: Iterable[tuple[ShareBit, ...]]
+) -> tuple[ShareBit, ...] | None:
+    """Return the first choice of input share bits that is jointly uniform with the output."""
+    width = stage.bits_in
+    inputs = symbolic.input_shares(stage, symbolic.Polynomial.variable)
+    rows = [row for share in symbolic.output_polynomials(stage)[1:] for row in share]
+    for guards in choices:
+        handed_on = [inputs[share][bit] for share, bit in guards]
+        with suppress(symbolic.SharingError):
             check_uniform("The box with its guards", [*rows, *handed_on], range(1 << width), width)
-        except SharingError:
-            continue
-        return guards
+            return guards
     return None
-
-
-def fully_remasked(stage: Stage) -> Stage:
-    """Replace a stage's fresh bits by one for each bit of output shares 1 and up."""
-    return remasked(stage, _masks(len(stage.components), stage.bits_out))
 
 
 def remasked(stage: Stage, rows: Sequence[ShareBit]) -> Stage:

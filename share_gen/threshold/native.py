@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sharesmith import _native
 from sharesmith._base.errors import require_integer
 from sharesmith._share_gen.circuit import Component, ShareBit, Stage
+from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._share_gen.logic import Gate, Logic, Op
 
 MAX_EFFORT = 3
@@ -72,11 +73,7 @@ def _found_stage(
 def _bits(mask: int, inputs: int) -> list[int]:
     if mask >> inputs:
         raise ValueError(f"The monomial {mask:#x} is not a mask of {inputs} inputs.")
-    bits = []
-    while mask:
-        bits.append(mask.bit_length() - 1)
-        mask ^= 1 << bits[-1]
-    return bits
+    return list(set_bits(mask))[::-1]
 
 
 def _logic(inputs: int, native: _Gates) -> Logic:

@@ -14,7 +14,7 @@ from operator import or_, xor
 import numpy as np
 
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
-from sharesmith._share_gen.gf2 import set_bits
+from sharesmith._share_gen.gf2 import set_bits, transpose
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.symbolic import (
@@ -116,7 +116,7 @@ def _unmasked_outputs(
 ) -> list[int]:
     """Return what the output shares add up to, which no mask may change."""
     everywhere = (1 << len(values)) - 1
-    columns = [sum((x >> bit & 1) << k for k, x in enumerate(values)) for bit in range(width)]
+    columns = transpose(values, width)
     images = [0] * len(values)
     for bit, shares in enumerate(zip(*outputs, strict=True)):
         coefficients: dict[int, int] = defaultdict(int)

@@ -16,7 +16,7 @@ from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, St
 from sharesmith._share_gen.logic import Gate, Logic, Op
 from sharesmith._share_gen.sbox import catalogue
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 FORMAT = 1
 FOLDER = Path(__file__).parents[1] / "data" / "sharings"

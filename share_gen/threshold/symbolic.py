@@ -32,6 +32,10 @@ class Polynomial:
 
     monomials: frozenset[int]
 
+    @staticmethod
+    def variable(index: int) -> Polynomial:
+        return Polynomial(frozenset({1 << index}))
+
     def __xor__(self, other: Polynomial) -> Polynomial:
         return Polynomial(self.monomials ^ other.monomials)
 
@@ -55,18 +59,23 @@ class Polynomial:
 ONE = Polynomial(frozenset({0}))
 
 
-def run_on_variables(stage: Stage, variable: Callable[[int], Word], ones: Word) -> list[list[Word]]:
-    """Evaluate a stage, with `variable` giving the word for each secret bit and mask."""
+def input_shares(stage: Stage, variable: Callable[[int], Word]) -> list[list[Word]]:
+    """Return a stage's inputs, with `variable` giving the word for each secret bit and mask."""
     width, shares = stage.bits_in, len(stage.fronts)
     words = [[variable(share * width + bit) for bit in range(width)] for share in range(shares)]
     words[0] = [reduce(xor, column) for column in zip(*words, strict=True)]
-    fresh = [variable(shares * width + index) for index in range(stage.random_bits)]
-    return stage.evaluate(words, fresh, ones)
+    return words
+
+
+def run_on_variables(stage: Stage, variable: Callable[[int], Word], ones: Word) -> list[list[Word]]:
+    first = len(stage.fronts) * stage.bits_in
+    fresh = [variable(first + index) for index in range(stage.random_bits)]
+    return stage.evaluate(input_shares(stage, variable), fresh, ones)
 
 
 def output_polynomials(stage: Stage) -> list[list[Polynomial]]:
     """Return the polynomial of each output bit, by share and bit."""
-    return run_on_variables(stage, lambda index: Polynomial(frozenset({1 << index})), ONE)
+    return run_on_variables(stage, Polynomial.variable, ONE)
 
 
 def mask_tables(

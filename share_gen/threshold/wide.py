@@ -10,16 +10,13 @@ from math import prod
 
 from sharesmith._base.progress import Progress, silent
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
-from sharesmith._share_gen.gf2 import Span
-from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
-from sharesmith._share_gen.threshold.constructions.bias import Spectrum, is_enumerable
-from sharesmith._share_gen.threshold.constructions.low_degree import plan_in_basis, smallest_plans
-from sharesmith._share_gen.threshold.constructions.normal_form import (
-    degree,
-    fewest_stages,
+from sharesmith._share_gen.gf2 import (
+    Span,
     normal_forms,
 )
+from sharesmith._share_gen.sbox.table import SBox
+from sharesmith._share_gen.threshold.constructions.bias import Spectrum, is_enumerable
+from sharesmith._share_gen.threshold.constructions.low_degree import plan_in_basis, smallest_plans
 from sharesmith._share_gen.threshold.constructions.padding import padded_circuit
 from sharesmith._share_gen.threshold.constructions.plan import PlainStage, random_layout, share_plan
 from sharesmith._share_gen.threshold.constructions.power_map import (
@@ -30,7 +27,8 @@ from sharesmith._share_gen.threshold.constructions.power_map import (
 from sharesmith._share_gen.threshold.constructions.splitting import random_split
 from sharesmith._share_gen.threshold.constructions.toffoli import peel
 from sharesmith._share_gen.threshold.constructions.tower import INVERSION, Tower
-from sharesmith._share_gen.threshold.minimise import estimated_area, improve
+from sharesmith._share_gen.threshold.native import improve
+from sharesmith._share_gen.threshold.tradeoff import Candidate, estimated_area
 
 # Every budget counts work, so that a seed gives the same result on any machine.
 _SPLITS = 48
@@ -70,10 +68,8 @@ class _Search:
         self._sbox, self._shares, self._seed = sbox, shares, seed
         self._rng = random.Random(seed)
         self._functions = normal_forms(sbox.table, sbox.bits_out)
-        self._degree = degree(self._functions)
-        self._is_wide_permutation = sbox.bits_in == sbox.bits_out >= 5 and len(
-            set(sbox.table)
-        ) == len(sbox.table)
+        self._degree = sbox.degree
+        self._is_wide_permutation = sbox.bits_in >= 5 and sbox.is_permutation
 
     def splits(self) -> Iterator[Candidate]:
         for degrees in self._schedules():
@@ -103,8 +99,8 @@ class _Search:
     def peeled(self) -> Iterator[Candidate]:
         if not self._is_wide_permutation or self._degree < 2:
             return
-        quadratic = fewest_stages(self._functions, 3)
-        if 1 < (fewest := fewest_stages(self._functions, self._shares)) < quadratic:
+        quadratic = self._fewest_stages(3)
+        if 1 < (fewest := self._fewest_stages(self._shares)) < quadratic:
             yield from self._peeled_in([3] * fewest)
         for stages in range(max(2, quadratic), quadratic + 2):
             found = list(self._peeled_in([2] * stages))
@@ -128,10 +124,14 @@ class _Search:
                 method = f"a power map of GF(2^{power_map.field.bits}) as {steps}"
                 yield self._candidate(self._chain_plans(power_map, chain), method)
 
+    def _fewest_stages(self, shares: int) -> int:
+        """Return the bound from the degree: each stage multiplies it by at most shares - 1."""
+        return next(stages for stages in range(1, 9) if (shares - 1) ** stages >= self._degree)
+
     def _schedules(self) -> list[list[int]]:
         """List the degrees that the stages may have: all 2, and any shorter list with a 3."""
-        quadratic = fewest_stages(self._functions, 3)
-        fewest = fewest_stages(self._functions, self._shares)
+        quadratic = self._fewest_stages(3)
+        fewest = self._fewest_stages(self._shares)
         shorter = product((2, 3), repeat=fewest) if fewest < quadratic else ()
         return [[2] * quadratic, *(list(d) for d in shorter if prod(d) >= self._degree)]
 

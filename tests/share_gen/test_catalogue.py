@@ -4,7 +4,6 @@ import pytest
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._share_gen.sbox.facts import degree, parity
 from sharesmith._share_gen.sbox.table import SBox
 
 
@@ -13,7 +12,7 @@ def test_the_tables_are_the_published_ones(shared):
     assert {name.removesuffix("_inv") for name in catalogue.names()} <= set(published)
     for name, record in published.items():
         box = catalogue.lookup(name)
-        facts = {"bits_in": box.bits_in, "bits_out": box.bits_out, "degree": degree(box)}
+        facts = {"bits_in": box.bits_in, "bits_out": box.bits_out, "degree": box.degree}
         assert record | facts | {"table": list(box.table)} == record
 
 
@@ -32,11 +31,11 @@ def test_every_bijective_box_has_its_inverse():
 
 
 def test_parities():
-    odd = {name for name in catalogue.names() if parity(catalogue.lookup(name)) == "odd"}
+    odd = {name for name in catalogue.names() if catalogue.lookup(name).parity == "odd"}
     assert {name.removesuffix("_inv") for name in odd} >= {"aes", "orthros", "qarma0", "qarma2"}
     assert not odd & {"gift", "present", "prince", "speedy"}
-    assert parity(catalogue.lookup("des1")) is None
-    assert parity(SBox("wide", (0, 1, 2, 3), 3)) is None
+    assert catalogue.lookup("des1").parity is None
+    assert SBox("wide", (0, 1, 2, 3), 3).parity is None
 
 
 def test_a_table_is_recognised_under_any_name_but_not_at_another_width():

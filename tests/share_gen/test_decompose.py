@@ -3,12 +3,11 @@ import re
 import pytest
 
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._share_gen.sbox.facts import parity
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold import native
 from sharesmith._share_gen.threshold.decompose import decomposed_candidates
-from sharesmith._share_gen.threshold.minimise import estimated_area
 from sharesmith._share_gen.threshold.properties import check_sharing
+from sharesmith._share_gen.threshold.tradeoff import estimated_area
 from support.sharings import enumerated_verdict, random_permutation
 
 
@@ -67,7 +66,7 @@ def test_a_five_bit_feistel_round_needs_no_fresh_bits():
 @pytest.mark.parametrize("shares", [3, 4])
 @pytest.mark.parametrize("wanted", ["even", "odd"])
 def test_only_odd_permutations_at_three_shares_need_fresh_bits(rng, wanted, shares):
-    sbox = next(s for s in iter(lambda: random_permutation(rng, 4), None) if parity(s) == wanted)
+    sbox = next(s for s in iter(lambda: random_permutation(rng, 4), None) if s.parity == wanted)
     needed = 2 if (wanted, shares) == ("odd", 3) else 0
     assert {bits for _, bits in shapes(sbox, shares)} == {needed}
 

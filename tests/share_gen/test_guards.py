@@ -9,7 +9,6 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.derive import derive
 from sharesmith._share_gen.threshold.guards import (
     guard_reach,
@@ -17,6 +16,7 @@ from sharesmith._share_gen.threshold.guards import (
     guarded_sharing,
     require_guardable,
 )
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 from support.guarded_layers import guarded, run_layer
 from support.sharings import bit_columns, is_flat, packed
 

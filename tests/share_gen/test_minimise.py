@@ -7,7 +7,8 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, Stage
 from sharesmith._share_gen.logic import Gate, Logic
-from sharesmith._share_gen.threshold.minimise import estimated_area, improve, logic_area, minimise
+from sharesmith._share_gen.threshold.native import improve, minimise
+from sharesmith._share_gen.threshold.tradeoff import estimated_area, logic_area
 
 ARITIES = {"zero": 0, "one": 0, "not": 1, "mux": 3}
 OPS = [*ARITIES, "and", "nand", "or", "nor", "xor", "xnor"]

@@ -3,11 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from sharesmith._share_gen.gf2 import Span, combine
+from sharesmith._share_gen.gf2 import Span, combine, degree, normal_forms
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.constructions.builder import Builder
-from sharesmith._share_gen.threshold.constructions.normal_form import degree, normal_forms
 from sharesmith._share_gen.threshold.constructions.padding import padded_circuit
 from sharesmith._share_gen.threshold.constructions.power_map import Field, find_power_map
 from sharesmith._share_gen.threshold.constructions.splitting import random_split

@@ -8,11 +8,11 @@ from functools import lru_cache
 from itertools import product
 
 from sharesmith._share_gen.circuit import MaskedCircuit
-from sharesmith._share_gen.gf2 import Span, combine, set_bits
+from sharesmith._share_gen.gf2 import Span, combine, degree, set_bits
 from sharesmith._share_gen.logic import Logic
-from sharesmith._share_gen.threshold.constructions.normal_form import degree
 from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage, share_plan
-from sharesmith._share_gen.threshold.minimise import estimated_area, minimise
+from sharesmith._share_gen.threshold.native import minimise
+from sharesmith._share_gen.threshold.tradeoff import estimated_area
 
 _Product = tuple[Factor, Factor]
 

@@ -17,7 +17,7 @@ from sharesmith._share_gen.gf2 import Span, transpose
 from sharesmith._share_gen.threshold.constructions.builder import Builder
 from sharesmith._share_gen.threshold.constructions.plan import Factor, PlainStage
 from sharesmith._share_gen.threshold.constructions.power_map import PowerMap
-from sharesmith._share_gen.threshold.minimise import improve
+from sharesmith._share_gen.threshold.native import improve
 
 INVERSION = 127  # 254 up to squarings
 _ALWAYS = (1 << 256) - 1

@@ -17,8 +17,8 @@ from sharesmith._share_gen.circuit import MaskedCircuit, Stage
 from sharesmith._share_gen.design import FORMAT, Design, load_design
 from sharesmith._share_gen.design_files import write_design_files
 from sharesmith._share_gen.sbox.table import SBox
-from sharesmith._share_gen.threshold.candidate import Candidate
 from sharesmith._share_gen.threshold.guards import guard_reach
+from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _LONGEST_NAME = 48
 

@@ -25,8 +25,7 @@ from sharesmith._share_gen.sbox.table import SBox, make_sbox
 from sharesmith._share_gen.sbox.text.reader import read_table
 from sharesmith._share_gen.threshold.derive import derive
 from sharesmith._share_gen.threshold.guards import guarded_sharing, require_guardable
-from sharesmith._share_gen.threshold.minimise import estimated_area
-from sharesmith._share_gen.threshold.tradeoff import OBJECTIVES
+from sharesmith._share_gen.threshold.tradeoff import OBJECTIVES, estimated_area
 
 Table = PathLike | Iterable[int]
 """A built-in name, the path of a file, or the entries themselves."""
