@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
@@ -45,6 +45,10 @@ class Request:
     nonce: bytes = b""
     ad: bytes = b""
     tag: bytes = b""
+
+    def decrypting(self, sealed: Response) -> Request:
+        """Return the decryption of what this encryption gave."""
+        return replace(self, operation="decrypt", message=sealed.output, tag=sealed.tag)
 
 
 @dataclass(frozen=True)

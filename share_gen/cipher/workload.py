@@ -14,8 +14,7 @@ STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES = 16, 128
 
 def standard_request(program: Program) -> Request:
     """Return the operation that costs are stated for: 128 bits of AD and 1024 of message."""
-    operation = next(iter(program.operations))
-    return blank_request(program.cipher, operation, STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES)
+    return standard_requests(program, hold=0)[0]
 
 
 def standard_requests(program: Program, hold: int) -> list[Request]:
@@ -43,10 +42,7 @@ def sample_requests(program: Program, seed: int = 0, *, sealed: bool = True) -> 
         request = Request(first, **{name: rng.randbytes(len(v)) for name, v in fields.items()})
         requests.append(request)
         if sealed and "decrypt" in program.operations:
-            made = model.run(request)
-            requests.append(
-                replace(request, operation="decrypt", message=made.output, tag=made.tag)
-            )
+            requests.append(request.decrypting(model.run(request)))
     if sealed and cipher.family == "aead":
         requests.append(replace(requests[-1], tag=rng.randbytes(cipher.tag_bytes)))
     return requests
@@ -58,8 +54,8 @@ def requests_at_the_limit(program: Program, hold: int) -> list[Request]:
     requests = []
     for size in (hold, hold + 1):
         key, nonce = rng.randbytes(cipher.key_bytes), rng.randbytes(cipher.nonce_bytes)
-        made = model.run(Request("encrypt", rng.randbytes(size), key, nonce))
-        requests.append(Request("decrypt", made.output, key, nonce, tag=made.tag))
+        request = Request("encrypt", rng.randbytes(size), key, nonce)
+        requests.append(request.decrypting(model.run(request)))
     tag = requests[0].tag
     return [replace(requests[0], tag=bytes([tag[0] ^ 1]) + tag[1:]), *requests]
 

@@ -1,1 +1,1 @@
-"""Reads known-answer files, one module for each format."""
+"""Reads known-answer files: NIST's, the LWC hardware API's and Wycheproof's."""

@@ -88,7 +88,7 @@ def checks_of(case: KnownAnswer, cipher: Cipher, operations: Sequence[str]) -> l
         return [check._replace(title=f"multi-block {check.title}") for check in each]
     checks = [ExpectedCall(_TITLES[request.operation], request, response)]
     if "decrypt" in operations:
-        back = replace(request, operation="decrypt", message=response.output, tag=response.tag)
+        back = request.decrypting(response)
         checks.append(ExpectedCall(_TITLES["decrypt"], back, Response(request.message)))
         if cipher.tag_bytes:
             flip = 1 << random.Random(response.tag).randrange(8 * cipher.tag_bytes)

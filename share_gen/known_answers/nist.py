@@ -1,9 +1,13 @@
-"""Reads a known-answer file: entries of `Name = HEX` lines, as NIST writes them."""
+"""Reads a known-answer file: entries of `Name = HEX` lines, as NIST writes them.
+
+The LWC hardware API's generator, cryptotvgen, writes its `test_vectors.txt` in the same way.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -36,6 +40,9 @@ _OTHER_TESTS = {
     r"keys|key[123]": "a cipher with several keys. Use this cipher's own file",
 }
 _FIELD = re.compile(r"\s*(\w+)\s*[=:](.*)")
+_LWC_HEADING = re.compile(r"(?im)^[^\S\n]*####[^\S\n]*Msg[^\S\n]*(\d+)")
+_LWC_DIGEST = re.compile(r"(?im)^[^\S\n]*hash_tag\b")
+_LWC_SPELLINGS = SPELLINGS | {"Msg": ["hash"], "MD": ["hash_tag"]}
 
 
 def read_entries(
@@ -74,6 +81,20 @@ def read_entries(
     if not entries:
         raise InputError(f"{path} holds no known answers. It needs lines such as 'Key = 0001...'.")
     return entries
+
+
+def is_lwc(text: str) -> bool:
+    return bool(_LWC_HEADING.search(text) or _LWC_DIGEST.search(text))
+
+
+def read_lwc_entries(path: Path, text: str) -> list[Entry]:
+    """The entries of an AEAD and of a hash come mixed, each under a `#### Msg N`."""
+    entries = read_entries(path, _LWC_HEADING.sub(r"Count = \1", text), _LWC_SPELLINGS)
+    for values in (entry.values for entry in entries):
+        # The generator calls the end of the C API's output `tag`, wherever the cipher puts it.
+        if "CT" in values and "Tag" in values:
+            values["CT"] += values.pop("Tag")
+    return [replace(entry, label="Msg") for entry in entries]
 
 
 def _refuse_other_tests(name: str, value: str, where: str) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._share_gen.known_answers import lwc, nist, wycheproof
+from sharesmith._share_gen.known_answers import nist, wycheproof
 from sharesmith._share_gen.known_answers.cases import FIELDS, KnownAnswer, case_of
 from sharesmith._share_gen.known_answers.entry import Entry
 
@@ -55,8 +55,8 @@ def read_answers(path: Path, cipher: Cipher, operations: Sequence[str] | None = 
         entries = wycheproof.read_entries(path, text)
         decrypts = "decrypt" in (operations or cipher.operations)
         reasons = [_beyond_the_design(entry, cipher, decrypts) for entry in entries]
-    elif lwc.is_lwc(text):
-        entries = lwc.read_entries(path, text)
+    elif nist.is_lwc(text):
+        entries = nist.read_lwc_entries(path, text)
         reasons = [_of_another_family(entry, cipher) for entry in entries]
     else:
         entries = nist.read_entries(path, text)

@@ -41,8 +41,7 @@ def _sealed(model: Model, rng: Random, ad: int, message: int) -> Request:
     cipher = model.program.cipher
     sizes = (message, cipher.key_bytes, cipher.nonce_bytes, ad)
     request = Request("encrypt", *map(rng.randbytes, sizes))
-    made = model.run(request)
-    return replace(request, operation="decrypt", message=made.output, tag=made.tag)
+    return request.decrypting(model.run(request))
 
 
 def _changes(sealed: Request, size: int) -> Iterator[tuple[str, int]]:

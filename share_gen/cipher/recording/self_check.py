@@ -7,7 +7,6 @@ from random import Random
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, Request, Response
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.recording.forgery import find_forgery
@@ -46,22 +45,21 @@ def _check_dependence(model: Model, requests: list[Request], field: str) -> None
 def _check_round_trip(model: Model, requests: list[Request]) -> None:
     cipher = model.program.cipher
     for request in requests:
-        sealed = model.run(request)
-        ciphertext = _output(cipher, request, sealed)
-        opening = replace(request, operation="decrypt", message=ciphertext, tag=sealed.tag)
-        opened = model.run(opening)
-        if _output(cipher, opening, opened) != request.message or not opened.accepted:
+        sealed = _run(model, request)
+        opened = _run(model, request.decrypting(sealed))
+        if opened.output != request.message or not opened.accepted:
             raise InputError(
                 f"The decryption of {cipher.name} does not undo its encryption, for a message of "
                 f"{len(request.message)} bytes and {len(request.ad)} of associated data."
             )
 
 
-def _output(cipher: Cipher, request: Request, response: Response) -> bytes:
-    """The C writes this much into the caller's buffer, so it must be no more."""
+def _run(model: Model, request: Request) -> Response:
+    """The C writes the output into the caller's buffer, so it must be no longer than the input."""
+    cipher, response = model.program.cipher, model.run(request)
     if cipher.family == "aead" and len(response.output) != len(request.message):
         raise InputError(
             f"To {request.operation} {len(request.message)} bytes, {cipher.name} must send as many "
             f"with op.send, and it sends {len(response.output)}."
         )
-    return response.output
+    return response
