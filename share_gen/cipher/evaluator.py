@@ -6,38 +6,30 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import getitem
 
+from sharesmith._share_gen.cipher import program as ir
 from sharesmith._share_gen.cipher.language.bits import CONSTANT, Bits, Node, concat
 from sharesmith._share_gen.cipher.language.expressions import nodes
-from sharesmith._share_gen.cipher.program import (
-    AndInto,
-    Assign,
-    Send,
-    Statement,
-    Substitute,
-    When,
-    While,
-)
 
 Evaluator = Callable[[dict[str, int]], int]
 """Updates the registers, and returns the statement's value."""
 _OPERATORS = {"xor": "{0} ^ {1}", "and": "{0} & {1}", "add": "{0} + {1}"}
 
 
-def compile_statement(statement: Statement) -> Evaluator:
+def compile_statement(statement: ir.Statement) -> Evaluator:
     """The source holds only numbers and checked names, never a user's text."""
     target, extra = Bits([]), []
     scope: dict[str, object] = {"getitem": getitem}
     match statement:
-        case Assign(target, value):
+        case ir.Assign(target, value):
             pass
-        case AndInto(target, first, second):
+        case ir.AndInto(target, first, second):
             value = target ^ (first & second)
-        case Substitute(table, cells):
+        case ir.Substitute(table, cells):
             target = value = concat(*cells)
             width, scope["box"] = len(cells[0]), table
             places = range(0, len(value), width)
             extra = [f"y = sum([box[y >> k & {len(table) - 1}] << k for k in {places}])"]
-        case Send(_, value) | When(value) | While(value):
+        case ir.Send(_, value) | ir.When(value) | ir.While(value):
             pass
         case _:
             raise TypeError(statement)

@@ -12,26 +12,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from sharesmith._base.errors import InputError
+from sharesmith._share_gen.cipher import program as ir
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits, columns
 from sharesmith._share_gen.cipher.language.expressions import leaves, rewrite, xor_terms
 from sharesmith._share_gen.cipher.layer_sharing import sbox_sharing, toffoli_sharing
-from sharesmith._share_gen.cipher.program import (
-    AndInto,
-    Assign,
-    Body,
-    Compound,
-    Layer,
-    Program,
-    Refresh,
-    SeedGuards,
-    Send,
-    Statement,
-    Substitute,
-    When,
-    While,
-    transform,
-    walk,
-)
 from sharesmith._share_gen.cipher.secrecy import Secrecy
 from sharesmith._share_gen.gf2 import Span
 from sharesmith._share_gen.sbox import catalogue
@@ -47,7 +31,7 @@ class MaskedProgram:
     `keyed_registers` are those that the key or the message reaches, shared or not.
     """
 
-    program: Program
+    program: ir.Program
     shares: int
     secrecy: Secrecy
     keyed_registers: frozenset[str]
@@ -56,18 +40,18 @@ class MaskedProgram:
     def plain_key(self) -> bool:
         return "key" not in self.secrecy.inputs
 
-    def fresh_bits(self, statement: Statement) -> int:
+    def fresh_bits(self, statement: ir.Statement) -> int:
         """Return the random bits that a statement takes itself."""
         match statement:
-            case Refresh(target):
+            case ir.Refresh(target):
                 return len(target) * (self.shares - 1)
-            case SeedGuards(_, width):
+            case ir.SeedGuards(_, width):
                 return width
-        return statement.fresh_bits if isinstance(statement, Layer) else 0
+        return statement.fresh_bits if isinstance(statement, ir.Layer) else 0
 
 
 def mask(
-    program: Program,
+    program: ir.Program,
     shares: int,
     *,
     optimize: str = "random",
@@ -83,7 +67,7 @@ def mask(
     secrecy = Secrecy(program, ["message"] if plain_key else ["message", "key"])
     names: dict[tuple[int, ...], str] = {}
 
-    def sbox_layers(statement: Substitute) -> Iterator[Layer]:
+    def sbox_layers(statement: ir.Substitute) -> Iterator[ir.Layer]:
         sbox = SBox("", statement.table, len(statement.cells[0]))
         known = catalogue.built_in(sbox)
         name = names.setdefault(sbox.table, known.name if known else f"sbox{len(names)}")
@@ -91,36 +75,40 @@ def mask(
             if cells := [cell for cell in statement.cells if secrecy.of(cell)[0] == secret]:
                 found = sbox_sharing(sbox, shares if secret else 1, optimize, seed)
                 rows, guards = tuple(columns(*cells)), found.guards or ()
-                yield Layer(name, found.circuit, rows, rows, guards, f"{name}_guard" * bool(guards))
+                yield ir.Layer(
+                    name, found.circuit, rows, rows, guards, f"{name}_guard" * bool(guards)
+                )
 
-    def assignments(target: Bits, value: Bits) -> Iterator[Statement]:
+    def assignments(target: Bits, value: Bits) -> Iterator[ir.Statement]:
         secrecy.require_affine(value)
         lanes = list(zip(target.wires, value.wires, secrecy.of(target), strict=True))
         # The secret part comes first: it may read the public part's old value, but not vice versa.
         for secret in (True, False):
             if part := [(own, new) for own, new, flag in lanes if flag == secret]:
-                statement = Assign(*map(Bits, zip(*part, strict=True)))
+                statement = ir.Assign(*map(Bits, zip(*part, strict=True)))
                 yield statement
                 if secret and shares > 1 and (lost := _bits_without_own_mask(statement)):
-                    yield Refresh(Bits(sorted(lost, key=lambda w: (w.node.name, w.place))))
+                    yield ir.Refresh(Bits(sorted(lost, key=lambda w: (w.node.name, w.place))))
 
-    def masked(statement: Statement) -> Iterator[Statement]:
+    def masked(statement: ir.Statement) -> Iterator[ir.Statement]:
         match statement:
-            case Assign(target, value):
+            case ir.Assign(target, value):
                 yield from assignments(target, value)
-            case Substitute():
+            case ir.Substitute():
                 yield from sbox_layers(statement)
-            case AndInto(target, first, second):
+            case ir.AndInto(target, first, second):
                 if all(secrecy.of(first)) and all(secrecy.of(second)):
-                    yield Layer("and", toffoli_sharing(shares), (target, first, second), (target,))
+                    yield ir.Layer(
+                        "and", toffoli_sharing(shares), (target, first, second), (target,)
+                    )
                 else:
                     yield from assignments(target, rewrite(target ^ (first & second)))
-            case When(condition) | While(condition) if any(secrecy.of(condition)):
+            case ir.When(condition) | ir.While(condition) if any(secrecy.of(condition)):
                 raise InputError(
                     "A condition depends on a state that holds secrets. Branch on public values "
                     "only; for 'if bit: x ^= c', write 'x ^= bit.repeated(len(x)) & c'."
                 )
-            case Send(_, value):
+            case ir.Send(_, value):
                 secrecy.require_affine(value)
                 yield statement
             case _:
@@ -128,28 +116,30 @@ def mask(
 
     once = cache(lambda statement: tuple(masked(statement)))
 
-    def located(statement: Statement) -> Iterator[Statement]:
+    def located(statement: ir.Statement) -> Iterator[ir.Statement]:
         # A compound statement stays itself: an equal one may hold statements of other lines.
         parts = once(statement)
-        if isinstance(statement, Compound):
+        if isinstance(statement, ir.Compound):
             parts = (statement,)
         return (replace(part, origin=statement.origin) for part in parts)
 
     operations = {
-        name: _with_seeded_guards(transform(body, located))
+        name: _with_seeded_guards(ir.transform(body, located))
         for name, body in program.operations.items()
     }
     keyed = (Secrecy(program, ["message", "key"]) if plain_key else secrecy).registers
     return MaskedProgram(replace(program, operations=operations), shares, secrecy, frozenset(keyed))
 
 
-def _with_seeded_guards(body: Body) -> Body:
-    layers = (found for found in walk(body) if isinstance(found, Layer) and found.guards)
-    seeds = dict.fromkeys(SeedGuards(layer.guard_register, len(layer.guards)) for layer in layers)
+def _with_seeded_guards(body: ir.Body) -> ir.Body:
+    layers = (found for found in ir.walk(body) if isinstance(found, ir.Layer) and found.guards)
+    seeds = dict.fromkeys(
+        ir.SeedGuards(layer.guard_register, len(layer.guards)) for layer in layers
+    )
     return (*seeds, *body)
 
 
-def _bits_without_own_mask(statement: Assign) -> list[Bit]:
+def _bits_without_own_mask(statement: ir.Assign) -> list[Bit]:
     """Return target bits that leave the others an onto function of the target's old value."""
     positions = {wire: 1 << index for index, wire in enumerate(statement.target.wires)}
     span, lost = Span(), []

@@ -8,28 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
+from sharesmith._share_gen.cipher import program as ir
 from sharesmith._share_gen.cipher.evaluator import Evaluator, compile_statement
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.language.expressions import nodes
-from sharesmith._share_gen.cipher.program import (
-    AndInto,
-    Assign,
-    Blocks,
-    Body,
-    Call,
-    Framing,
-    Program,
-    Rounds,
-    Send,
-    Statement,
-    Stream,
-    Substitute,
-    When,
-    While,
-    read_by,
-    walk,
-    written_by,
-)
 
 _MAX_WHILE = 1 << 16
 _RECALLED_CALLS = 1 << 13
@@ -65,7 +47,7 @@ class Response:
 
 
 class Taken(NamedTuple):
-    stream: Stream
+    stream: ir.Stream
     data: bytes
     last: bool
 
@@ -102,7 +84,7 @@ def in_pieces(cipher: Cipher, sent: Sequence[Sent]) -> list[Sent]:
     return result
 
 
-def frame(data: bytes, size: int, framing: Framing) -> list[bytes]:
+def frame(data: bytes, size: int, framing: ir.Framing) -> list[bytes]:
     """Cut a stream into its blocks."""
     end = len(data) + 1 if framing == "padded" else max(len(data), 1)
     return [data[start : start + size] for start in range(0, end, size)]
@@ -122,7 +104,7 @@ def operation_inputs(request: Request) -> dict[str, int]:
     }
 
 
-def block_inputs(program: Program, stream: Stream, data: bytes, last: bool) -> dict[str, int]:
+def block_inputs(program: ir.Program, stream: ir.Stream, data: bytes, last: bool) -> dict[str, int]:
     given = padded_block(program.cipher, data) if program.caller_pads else data
     return {
         f"input {stream}": int.from_bytes(given, "little"),
@@ -161,7 +143,7 @@ def check_request(cipher: Cipher, request: Request) -> None:
 class Model:
     """Runs an unmasked program. Each statement is compiled to integer arithmetic on first use."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ir.Program) -> None:
         self.program = program
         self._compiled: dict[int, Evaluator] = {}
 
@@ -175,42 +157,42 @@ class Model:
         self._execute(self.program.operations[request.operation])
         return self._log
 
-    def _execute(self, body: Body) -> None:
+    def _execute(self, body: ir.Body) -> None:
         values = self._values
         for statement in body:
             match statement:
-                case Assign() | Substitute() | AndInto():
+                case ir.Assign() | ir.Substitute() | ir.AndInto():
                     self._evaluate(statement)
-                case When():
+                case ir.When():
                     self._execute(
                         statement.body if self._evaluate(statement) else statement.otherwise
                     )
-                case While():
+                case ir.While():
                     self._repeat(statement)
-                case Rounds(count, counter, inner):
+                case ir.Rounds(count, counter, inner):
                     for values[f"counter {counter}"] in range(count):
                         self._execute(inner)
-                case Blocks():
+                case ir.Blocks():
                     self._blocks(statement)
-                case Call():
+                case ir.Call():
                     self._log.calls += 1
                     self._call(statement)
-                case Send(kind, value, cut):
+                case ir.Send(kind, value, cut):
                     data = self._evaluate(statement).to_bytes((len(value) + 7) // 8, "little")
                     size = values["input length"] if cut else len(data)
                     self._log.sent.append(Sent(kind, data[:size]))
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: ir.Call) -> None:
         self._execute(call.body)
 
-    def _repeat(self, loop: While) -> None:
+    def _repeat(self, loop: ir.While) -> None:
         for _ in range(_MAX_WHILE):
             if not self._evaluate(loop):
                 return
             self._execute(loop.body)
         raise InputError(f"A repeat_while loop has not ended after {_MAX_WHILE:,} passes.")
 
-    def _blocks(self, loop: Blocks) -> None:
+    def _blocks(self, loop: ir.Blocks) -> None:
         cipher = self.program.cipher
         blocks = frame(getattr(self._request, loop.stream), cipher.block_bytes, loop.framing)
         for number, data in enumerate(blocks, 1):
@@ -218,7 +200,7 @@ class Model:
             self._log.taken.append(Taken(loop.stream, data, number == len(blocks)))
             self._execute(loop.body)
 
-    def _evaluate(self, statement: Statement) -> int:
+    def _evaluate(self, statement: ir.Statement) -> int:
         if id(statement) not in self._compiled:
             self._compiled[id(statement)] = compile_statement(statement)
         return self._compiled[id(statement)](self._values)
@@ -227,12 +209,12 @@ class Model:
 class RecallingModel(Model):
     """Skips a call of the primitive that it has just made: known answers share most of theirs."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ir.Program) -> None:
         super().__init__(program)
         self._primitives: dict[int, _Primitive] = {}
-        self._equal_primitives: dict[Body, _Primitive] = {}
+        self._equal_primitives: dict[ir.Body, _Primitive] = {}
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: ir.Call) -> None:
         if id(call) not in self._primitives:
             new = _Primitive(_names_used(call.body), {})
             self._primitives[id(call)] = self._equal_primitives.setdefault(call.body, new)
@@ -253,10 +235,10 @@ class _Primitive(NamedTuple):
     known: dict[tuple[int, ...], tuple[int, ...]]
 
 
-def _names_used(body: Body) -> tuple[str, ...]:
+def _names_used(body: ir.Body) -> tuple[str, ...]:
     """Name all that a body reads or writes; or nothing, if it has any other effect."""
-    statements = list(walk(body))
-    if any(isinstance(statement, Send | Blocks | Call) for statement in statements):
+    statements = list(ir.walk(body))
+    if any(isinstance(statement, ir.Send | ir.Blocks | ir.Call) for statement in statements):
         return ()
-    used = nodes(bits for s in statements for bits in (*read_by(s), *written_by(s)))
+    used = nodes(bits for s in statements for bits in (*ir.read_by(s), *ir.written_by(s)))
     return tuple(f"{node.op} {node.name}" for node in used if node.name)

@@ -7,23 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
+from sharesmith._share_gen.cipher import program as ir
 from sharesmith._share_gen.cipher.language.bits import Bits, concat, constant, lookup
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.language.expressions import leaves, source
 from sharesmith._share_gen.cipher.language.refusal import MeaningError
 from sharesmith._share_gen.cipher.language.statements import rounds, state
-from sharesmith._share_gen.cipher.program import (
-    Blocks,
-    Body,
-    Framing,
-    Release,
-    Send,
-    Statement,
-    Stream,
-    When,
-    read_by,
-    walk,
-)
 from sharesmith._share_gen.cipher.recording.meaning import BlockSymbol, Loop, open_passes
 from sharesmith._share_gen.cipher.recording.recorder import Recorder, Scope
 
@@ -64,7 +53,7 @@ def byte_mask(cipher: Cipher, length: Bits | None = None) -> Bits:
 class Block(BlockSymbol):
     """One block, of `length` bytes. Only `last` and `partial` keep their values after the loop."""
 
-    def __init__(self, cipher: Cipher, stream: Stream, arrives_padded: bool) -> None:
+    def __init__(self, cipher: Cipher, stream: ir.Stream, arrives_padded: bool) -> None:
         fresh, widths = Recorder.active().fresh, input_widths(cipher)
         self._cipher, self._arrives_padded = cipher, arrives_padded
         self._input = fresh("input", stream, widths[stream])
@@ -135,11 +124,11 @@ class Operation:
         self.empty_message = input_bits(cipher, "empty_message")
         self.block = input_bits(cipher, "message")
 
-    def ad(self, framing: Framing = "plain") -> Iterator[Block]:
+    def ad(self, framing: ir.Framing = "plain") -> Iterator[Block]:
         """Loop over the blocks of the associated data."""
         return Loop(partial(self._blocks, "ad", framing))
 
-    def message(self, framing: Framing = "plain") -> Iterator[Block]:
+    def message(self, framing: ir.Framing = "plain") -> Iterator[Block]:
         """Loop over the blocks of the plaintext or, when decrypting, of the ciphertext."""
         return Loop(partial(self._blocks, "message", framing))
 
@@ -157,13 +146,13 @@ class Operation:
                 f"op.send takes {width} bits and, in a mode, belongs in the message's loop."
             )
         if self._variant.sends_pieces:
-            recorder.add(Send("data", recorder.read(value)))
+            recorder.add(ir.Send("data", recorder.read(value)))
         elif piece < cipher.pieces - 1:
             state(f"output_piece{piece}", width).set(value)
         else:
             earlier = (state(f"output_piece{number}", width) for number in range(piece))
             recorder.add(
-                Send("data", recorder.read(concat(*earlier, value)), bool(recorder.block_loop))
+                ir.Send("data", recorder.read(concat(*earlier, value)), bool(recorder.block_loop))
             )
 
     def send_tag(self, value: Bits) -> None:
@@ -171,7 +160,7 @@ class Operation:
         if len(value) % 8:
             raise InputError(f"A tag is made of whole bytes, not of {len(value)} bits.")
         recorder = Recorder.active()
-        recorder.add(Send("tag", recorder.read(value)))
+        recorder.add(ir.Send("tag", recorder.read(value)))
 
     def authenticate(self, tag: Bits, scratch: Bits | None = None) -> None:
         """Send the tag or, when decrypting, compare it.
@@ -212,9 +201,9 @@ class Operation:
             multiply()
             so_far.set(concat(so_far[0::2], so_far[1::2]))
         recorder = Recorder.active()
-        recorder.add(Send("verdict", so_far[0]))
+        recorder.add(ir.Send("verdict", so_far[0]))
 
-    def _blocks(self, stream: Stream, framing: Framing, loop: Loop[Block]) -> Iterator[Block]:
+    def _blocks(self, stream: ir.Stream, framing: ir.Framing, loop: Loop[Block]) -> Iterator[Block]:
         require_choice("The framing", framing, ("plain", "nonempty", "padded"))
         recorder, cipher = Recorder.active(), self._cipher
         if cipher.family not in ("aead", "hash"):
@@ -241,25 +230,25 @@ class Operation:
         recorder.block_loop = recorder.place()
         yield from open_passes(loop, start, recorded, [], may_skip=may_skip)
         recorder.block_loop = None
-        blocks = Blocks(stream, framing, flags[0], with_release(recorded[0].body))
+        blocks = ir.Blocks(stream, framing, flags[0], with_release(recorded[0].body))
         if may_skip:
-            recorder.add(When(recorder.read(~input_bits(cipher, f"empty_{stream}")), (blocks,)))
+            recorder.add(ir.When(recorder.read(~input_bits(cipher, f"empty_{stream}")), (blocks,)))
             recorder.scope.after_when = recorded[0].known
         else:
             recorder.scope.known |= recorded[0].known
             recorder.add(blocks)
 
 
-def with_release(body: Body) -> Body:
+def with_release(body: ir.Body) -> ir.Body:
     """Let go of a block as soon as nothing reads it any more, so that the next can be fetched."""
     end = max(
-        (k + 1 for k, top in enumerate(body) if any(map(_reads_block, walk([top])))), default=0
+        (k + 1 for k, top in enumerate(body) if any(map(_reads_block, ir.walk([top])))), default=0
     )
-    return (*body[:end], Release(), *body[end:])
+    return (*body[:end], ir.Release(), *body[end:])
 
 
-def _reads_block(statement: Statement) -> bool:
-    return (isinstance(statement, Send) and statement.cut) or any(
+def _reads_block(statement: ir.Statement) -> bool:
+    return (isinstance(statement, ir.Send) and statement.cut) or any(
         wire.node.op == "input" and wire.node.name in BLOCK_INPUTS
-        for wire in leaves(read_by(statement))
+        for wire in leaves(ir.read_by(statement))
     )

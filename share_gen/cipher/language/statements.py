@@ -21,13 +21,7 @@ from sharesmith._share_gen.cipher.language.declaration import (
 from sharesmith._share_gen.cipher.language.refusal import Place
 from sharesmith._share_gen.cipher.language.round_number import KnownRound, Round, counter_width
 from sharesmith._share_gen.cipher.program import Call, Rounds, Substitute, When, While
-from sharesmith._share_gen.cipher.recording.meaning import (
-    Loop,
-    branch,
-    open_passes,
-    refuse_identity_test,
-    round_passes,
-)
+from sharesmith._share_gen.cipher.recording import meaning
 from sharesmith._share_gen.cipher.recording.recorder import Recorder, Scope
 from sharesmith._share_gen.sbox import catalogue
 from sharesmith._share_gen.sbox.table import make_sbox
@@ -86,7 +80,7 @@ def rounds(count: int) -> Iterator[Round]:
     count = require_integer("The number of rounds", count, 1, MAX_ROUNDS)
     if place in Recorder.active().unrolled:
         return _unrolled_rounds(count)
-    return Loop(partial(_recorded_rounds, count, place))
+    return meaning.Loop(partial(_recorded_rounds, count, place))
 
 
 def _unrolled_rounds(count: int) -> Iterator[Round]:
@@ -94,15 +88,15 @@ def _unrolled_rounds(count: int) -> Iterator[Round]:
         Recorder.active().count_pass()
         round_ = KnownRound(number, count)
         yield round_
-        refuse_identity_test(Recorder.active(), round_)
+        meaning.refuse_identity_test(Recorder.active(), round_)
 
 
-def _recorded_rounds(count: int, place: Place, loop: Loop[Round]) -> Iterator[Round]:
+def _recorded_rounds(count: int, place: Place, loop: meaning.Loop[Round]) -> Iterator[Round]:
     recorder = Recorder.active()
     name = f"round{recorder.loop_depth}"
     recorded: list[Scope] = []
     recorder.loop_depth += 1
-    yield from round_passes(loop, place, count, name, counter_width(count), recorded)
+    yield from meaning.round_passes(loop, place, count, name, counter_width(count), recorded)
     recorder.loop_depth -= 1
     recorder.scope.known |= recorded[0].known
     recorder.add(Rounds(count, name, recorded[0].body))
@@ -116,10 +110,10 @@ def pause() -> None:
 
 def repeat_while(condition: Callable[[], Bits]) -> Iterator[None]:
     """Repeat the body of a `for` loop as long as a public bit is set."""
-    return Loop(partial(_repeat_while, condition))
+    return meaning.Loop(partial(_repeat_while, condition))
 
 
-def _repeat_while(condition: Callable[[], Bits], loop: Loop[None]) -> Iterator[None]:
+def _repeat_while(condition: Callable[[], Bits], loop: meaning.Loop[None]) -> Iterator[None]:
     recorder = Recorder.active()
     bits: list[Bits] = []
     recorded: list[Scope] = []
@@ -134,7 +128,7 @@ def _repeat_while(condition: Callable[[], Bits], loop: Loop[None]) -> Iterator[N
             )
 
     roots = [("condition", condition)]
-    yield from open_passes(loop, lambda: (None, [], test), recorded, roots, may_skip=True)
+    yield from meaning.open_passes(loop, lambda: (None, [], test), recorded, roots, may_skip=True)
     recorder.add(While(bits[0], recorded[0].body))
 
 
@@ -143,7 +137,7 @@ def when(condition: Bits) -> Iterator[None]:
     """Run the body of a `with` only if a public bit is set."""
     recorder = Recorder.active()
     bit = _condition(condition)
-    with branch() as inner:
+    with meaning.branch() as inner:
         yield
     recorder.add(When(bit, inner.body))
     recorder.scope.after_when = inner.known
@@ -153,7 +147,7 @@ def when(condition: Bits) -> Iterator[None]:
 def otherwise() -> Iterator[None]:
     """Run the body of a `with` only if that of the `when` just before it did not run."""
     recorder = Recorder.active()
-    with branch() as inner:
+    with meaning.branch() as inner:
         yield
     recorder.add_otherwise(inner)
 

@@ -6,19 +6,11 @@ import random
 from dataclasses import replace
 from functools import partial
 
+from sharesmith._share_gen.cipher import program as ir
 from sharesmith._share_gen.cipher.language.bits import ONE, ZERO, constant
 from sharesmith._share_gen.cipher.language.declaration import Cipher, Description
 from sharesmith._share_gen.cipher.language.operation import Operation, Variant, with_release
 from sharesmith._share_gen.cipher.language.refusal import MeaningError, Place, Unroll
-from sharesmith._share_gen.cipher.program import (
-    Blocks,
-    Body,
-    Program,
-    Register,
-    Statement,
-    When,
-    transform,
-)
 from sharesmith._share_gen.cipher.recording.meaning import same_in_each_pass
 from sharesmith._share_gen.cipher.recording.outputs import check_outputs
 from sharesmith._share_gen.cipher.recording.recorder import Recorder
@@ -28,14 +20,14 @@ from sharesmith._share_gen.ciphers import built_in
 
 def trace(
     cipher: Cipher, variant: Variant | None = None, *, compact: bool = False, check: bool = True
-) -> Program:
+) -> ir.Program:
     """With `compact`, the description may spend cycles to save area.
 
     Without `check`, each body runs once, and nothing makes sure that the program is what the
     Python means.
     """
     variant = variant or Variant()
-    registers: dict[str, Register] = {}
+    registers: dict[str, ir.Register] = {}
     names = ["encrypt"] if variant.only_encrypts else list(cipher.operations)
     # The tests check the built-in descriptions, which saves each command the time.
     checked = check and cipher is not built_in().get(cipher.name)
@@ -51,17 +43,17 @@ def trace(
             for place, reason in unrolled.items()
         )
         cipher = replace(cipher, warning=" ".join([cipher.warning, *notes]).strip())
-    return Program(cipher, registers, operations, caller_pads=variant.caller_pads)
+    return ir.Program(cipher, registers, operations, caller_pads=variant.caller_pads)
 
 
 def _trace_operation(
     cipher: Cipher,
     name: str,
-    registers: dict[str, Register],
+    registers: dict[str, ir.Register],
     variant: Variant,
     compact: bool,
     checked: bool,
-) -> tuple[Body, dict[Place, str]]:
+) -> tuple[ir.Body, dict[Place, str]]:
     """Return the body, and the loops that had to be unrolled, each with its reason."""
     description, single_block = cipher.operations[name], bool(cipher.output_bytes)
     roots: list[tuple[str, object]] = [(name, description), ("padding", cipher.padding)]
@@ -76,7 +68,7 @@ def _trace_operation(
         pairs = [(label, root, root) for label, root in roots if checked]
         return before.difference(snapshot(), pairs, same_in_each_pass)
 
-    def record() -> Body:
+    def record() -> ir.Body:
         op = Operation(cipher, name, variant, compact)
         inputs = [op.key, op.nonce]
         inputs += [op.block] if single_block else [op.empty_ad, op.empty_message]
@@ -101,15 +93,15 @@ def _trace_operation(
                 raise _outlives(wanted.place, subject, changed) from None
             unrolled[wanted.place] = wanted.reason
     if unrolled:
-        body = transform(body, _without_fixed_branch)
+        body = ir.transform(body, _without_fixed_branch)
     check_outputs(cipher, name, body)
     if single_block:
-        return (Blocks("message", "one", constant(1, 1), with_release(body)),), unrolled
+        return (ir.Blocks("message", "one", constant(1, 1), with_release(body)),), unrolled
     return body, unrolled
 
 
-def _without_fixed_branch(statement: Statement) -> Body:
-    if isinstance(statement, When) and statement.condition.wires[0] in (ZERO, ONE):
+def _without_fixed_branch(statement: ir.Statement) -> ir.Body:
+    if isinstance(statement, ir.When) and statement.condition.wires[0] in (ZERO, ONE):
         return statement.body if statement.condition.wires[0] == ONE else statement.otherwise
     return (statement,)
 

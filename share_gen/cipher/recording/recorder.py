@@ -16,26 +16,11 @@ from types import CodeType, FrameType
 from typing import NoReturn
 
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._share_gen.cipher import program as ir
+from sharesmith._share_gen.cipher.language import expressions
 from sharesmith._share_gen.cipher.language.bits import ASSIGN, CLOCK, REFUSE, Bit, Bits, Node, Op
 from sharesmith._share_gen.cipher.language.declaration import Description
-from sharesmith._share_gen.cipher.language.expressions import (
-    cone,
-    operands_of,
-    rewrite,
-    source,
-    source_node,
-)
 from sharesmith._share_gen.cipher.language.refusal import MeaningError, Place, Unroll
-from sharesmith._share_gen.cipher.program import (
-    AndInto,
-    Assign,
-    Body,
-    Origin,
-    Register,
-    Statement,
-    When,
-    written_by,
-)
 from sharesmith._share_gen.cipher.recording.snapshot import Symbol
 from sharesmith._share_gen.cipher.recording.watch import description_frames
 
@@ -52,9 +37,9 @@ class Scope(Symbol):
     known: set[Bit]
     place: Place | None = None
     unrolls: bool = False
-    statements: list[Statement] = field(default_factory=list)
+    statements: list[ir.Statement] = field(default_factory=list)
     after_when: set[Bit] = field(default_factory=set)
-    body: Body = ()
+    body: ir.Body = ()
     size: int = 0
 
 
@@ -66,7 +51,7 @@ class Recorder(Symbol):
 
     def __init__(
         self,
-        registers: dict[str, Register],
+        registers: dict[str, ir.Register],
         inputs: Iterable[Bits],
         roots: list[tuple[str, object]],
         unrolled: Mapping[Place, str],
@@ -96,7 +81,7 @@ class Recorder(Symbol):
     def scope(self) -> Scope:
         return self._scopes[-1]
 
-    def record(self, description: Description, op: object) -> Body:
+    def record(self, description: Description, op: object) -> ir.Body:
         self._base = sys._getframe()
         tokens = _ACTIVE.set(self), ASSIGN.set(self._assign), REFUSE.set(self.refuse)
         try:
@@ -144,22 +129,22 @@ class Recorder(Symbol):
         if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
             raise InputError(f"Name a state with lower-case letters, digits and _, not {name!r}.")
         require_integer(f"The width of {name}", width, 1, MAX_STATE_BITS)
-        found = self.registers.setdefault(name, Register(name, width, schedule))
+        found = self.registers.setdefault(name, ir.Register(name, width, schedule))
         if found.width != width:
             raise InputError(f"The state {name} has {found.width} bits, not {width}.")
         if sum(register.width for register in self.registers.values()) > MAX_STATE_BITS:
             raise InputError(f"All states together may have at most {MAX_STATE_BITS:,} bits.")
-        return source("register", name, width)
+        return expressions.source("register", name, width)
 
     def read(self, value: Bits) -> Bits:
         """Check that a value can be used here, and return it in the program's form."""
         if not isinstance(value, Bits):
             raise InputError(f"A value of the cipher is needed here, not {value!r:.40}.")
-        behind = cone([value])
+        behind = expressions.cone([value])
         uses = [
             (operand, wire.node.born)
             for wire in behind
-            for operand in operands_of(wire)
+            for operand in expressions.operands_of(wire)
             if operand.node.op == "register"
         ]
         self._uses += uses
@@ -167,12 +152,12 @@ class Recorder(Symbol):
         if not all(self._readable.get(wire.node, True) for wire in behind):
             raise _outside_its_pass()
         folded = canonical(value)
-        for wire in cone([folded]):
+        for wire in expressions.cone([folded]):
             if wire.node.name and wire not in self.scope.known:
                 raise _unknown(wire)
         return folded
 
-    def add(self, statement: Statement) -> None:
+    def add(self, statement: ir.Statement) -> None:
         self._count += 1
         if self._count > MAX_STATEMENTS:
             self._refuse_size(f"An operation may have {MAX_STATEMENTS:,} statements.")
@@ -180,18 +165,18 @@ class Recorder(Symbol):
             self.refuse(
                 "A cached function skips its statements when it is called again. Remove the cache."
             )
-        wires = [wire for target in written_by(statement) for wire in target.wires]
+        wires = [wire for target in ir.written_by(statement) for wire in target.wires]
         self._require_writable(wires)
         self._written.update(dict.fromkeys(wires, next(CLOCK)))
         self.scope.known.update(wires)
         self.scope.statements.append(replace(statement, origin=self._origin()))
 
-    def _origin(self) -> Origin | None:
+    def _origin(self) -> ir.Origin | None:
         if not (frames := self.frames()):
             return None
         code, line = frames[0].f_code, frames[0].f_lineno
         text = linecache.getline(code.co_filename, line).strip()
-        return Origin(Path(code.co_filename).name, line, code.co_name, text)
+        return ir.Origin(Path(code.co_filename).name, line, code.co_name, text)
 
     @contextmanager
     def nested(self, place: Place, local: Iterable[Bits] = ()) -> Iterator[Scope]:
@@ -231,7 +216,7 @@ class Recorder(Symbol):
 
     def add_otherwise(self, inner: Scope) -> None:
         statements = self.scope.statements
-        if not statements or not isinstance(statements[-1], When) or statements[-1].otherwise:
+        if not statements or not isinstance(statements[-1], ir.When) or statements[-1].otherwise:
             raise InputError("'with otherwise():' must directly follow a 'with when(...):'.")
         statements[-1] = replace(statements[-1], otherwise=inner.body)
         self.scope.known |= self.scope.after_when & inner.known
@@ -247,12 +232,12 @@ class Recorder(Symbol):
             rest = [term for term in terms if term not in products]
             self._assign(target, reduce(xor, sorted(rest, key=lambda term: term != target)))
             for product in products:
-                self.add(AndInto(target, *map(canonical, product.wires[0].node.operands)))
+                self.add(ir.AndInto(target, *map(canonical, product.wires[0].node.operands)))
             return
         pairs = zip(target.wires, self.read(value).wires, strict=True)
         changed = [(own, new) for own, new in pairs if own != new]
         if changed:
-            self.add(Assign(*map(Bits, zip(*changed, strict=True))))
+            self.add(ir.Assign(*map(Bits, zip(*changed, strict=True))))
 
     def _refuse_stale(self, uses: Iterable[tuple[Bit, int]]) -> None:
         for wire, born in uses:
@@ -306,10 +291,10 @@ def canonical(value: Bits) -> Bits:
         if not node.name:
             return wire
         if node not in sources:
-            sources[node] = source_node(node.op, node.name, node.width)
+            sources[node] = expressions.source_node(node.op, node.name, node.width)
         return wire if sources[node] is node else Bit(sources[node], wire.place)
 
-    return rewrite(value, leaf)
+    return expressions.rewrite(value, leaf)
 
 
 def _top_terms(value: Bits) -> list[Bits]:

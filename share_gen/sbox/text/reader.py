@@ -10,14 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import read_text
 from sharesmith._share_gen.sbox.table import MAX_BITS, SBox, check_length, checked_width, make_sbox
-from sharesmith._share_gen.sbox.text import literals, markup
-from sharesmith._share_gen.sbox.text.entries import (
-    BASE_NAMES,
-    Row,
-    TableEntries,
-    is_permutation,
-    numbers,
-)
+from sharesmith._share_gen.sbox.text import entries, literals, markup
 from sharesmith._share_gen.sbox.text.layout import arrange
 from sharesmith._share_gen.sbox.text.lines import rows_of_lines
 from sharesmith._share_gen.sbox.text.source_code import read_source
@@ -33,7 +26,7 @@ def read_table(
 ) -> tuple[SBox, str]:
     """Return the S-box in a file, and a few words on how it was read."""
     if base is not None:
-        require_choice("--base", base, BASE_NAMES)
+        require_choice("--base", base, entries.BASE_NAMES)
     text = markup.tidy(read_text(path, MAX_FILE_BYTES))
     try:
         found, stated = literals.read_json(text) or (_read_program(text, path.suffix.lower()), None)
@@ -47,16 +40,15 @@ def read_table(
                 check_length(count)
             found = arrange(rows)
         check_length(len(found.values))
-        values, bases = numbers(found, base, 1 << (bits_out or MAX_BITS))
+        values, bases = entries.numbers(found, base, 1 << (bits_out or MAX_BITS))
         return make_sbox(path.stem, values, bits_out), f"{found.form}, in {bases}"
-    except (InputError, RecursionError) as error:
-        cause = (
-            error if isinstance(error, InputError) else "it is nested too deeply. Write one list."
-        )
-        raise InputError(f"{path}: {cause}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: it is nested too deeply. Write one list.") from None
 
 
-def _read_program(text: str, suffix: str) -> TableEntries | str:
+def _read_program(text: str, suffix: str) -> entries.TableEntries | str:
     """Return the table of a program, or the text if it is no program."""
     code = markup.bare_code(text)
     if packed := _PACKED.search(code):
@@ -83,7 +75,7 @@ def _read_program(text: str, suffix: str) -> TableEntries | str:
     return text
 
 
-def _digit_string(rows: list[Row]) -> str:
+def _digit_string(rows: list[entries.Row]) -> str:
     """Return the digits of a table that is written without separators, or in long groups."""
     groups = [entry.text.lower() for row in rows for entry in row.entries]
     if all(map(str.isalpha, groups)) or not all(
@@ -103,9 +95,9 @@ def _split_digits(digits: str, bits_out: int | None) -> list[int]:
     if len(digits) % 2:
         return single
     paired = list(bytes.fromhex(digits))
-    if is_permutation(paired) or len(single) > 1 << MAX_BITS or (bits_out or 0) > 4:
+    if entries.is_permutation(paired) or len(single) > 1 << MAX_BITS or (bits_out or 0) > 4:
         return paired
-    if is_permutation(single) or bits_out or max(paired) >= len(paired):
+    if entries.is_permutation(single) or bits_out or max(paired) >= len(paired):
         return single
     raise InputError(
         f"the {len(digits)} hex digits could be {len(single)} entries or {len(paired)}. "
