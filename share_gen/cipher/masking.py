@@ -75,9 +75,8 @@ def mask(
             if cells := [cell for cell in statement.cells if secrecy.of(cell)[0] == secret]:
                 found = sbox_sharing(sbox, shares if secret else 1, optimize, seed)
                 rows, guards = tuple(columns(*cells)), found.guards or ()
-                yield ir.Layer(
-                    name, found.circuit, rows, rows, guards, f"{name}_guard" * bool(guards)
-                )
+                register = f"{name}_guard" if guards else ""
+                yield ir.Layer(name, found.circuit, rows, rows, guards, register)
 
     def assignments(target: Bits, value: Bits) -> Iterator[ir.Statement]:
         secrecy.require_affine(value)
@@ -98,9 +97,8 @@ def mask(
                 yield from sbox_layers(statement)
             case ir.AndInto(target, first, second):
                 if all(secrecy.of(first)) and all(secrecy.of(second)):
-                    yield ir.Layer(
-                        "and", toffoli_sharing(shares), (target, first, second), (target,)
-                    )
+                    circuit = toffoli_sharing(shares)
+                    yield ir.Layer("and", circuit, (target, first, second), (target,))
                 else:
                     yield from assignments(target, rewrite(target ^ (first & second)))
             case ir.When(condition) | ir.While(condition) if any(secrecy.of(condition)):

@@ -5,14 +5,13 @@ from __future__ import annotations
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, Request, Response, check_request, frame
-from sharesmith._share_gen.known_answers.entry import Entry
 
 FIELDS = {
     "aead": ("Key", "Nonce", "PT", "AD", "CT"),
@@ -26,6 +25,23 @@ _TITLES = {
     "hash": "hashing",
     "permute": "the permutation",
 }
+
+
+@dataclass
+class Entry:
+    """`count` is the entry's own number, or else its place in the file, from 1.
+
+    `label` is the file's word for that number. `title` is the text that heads its part of the file,
+    and `section` its [ENCRYPT] or [DECRYPT]. An entry that is `forged` must be rejected.
+    """
+
+    count: int
+    line: int | None
+    title: str = ""
+    section: str | None = None
+    values: dict[str, bytes] = field(default_factory=dict)
+    label: str = "Count"
+    forged: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,16 @@ class ExpectedCall(NamedTuple):
     title: str
     request: Request
     expected: Response
+
+
+def hex_bytes(text: str, what: str) -> bytes:
+    groups = (group.removeprefix("0x") for group in text.strip().strip("\"'").lower().split())
+    try:
+        return bytes.fromhex(" ".join(groups))
+    except ValueError:
+        raise InputError(
+            f"{what} must be whole bytes in hex, two digits each, not {text.strip()[:40]!r}."
+        ) from None
 
 
 def case_of(entry: Entry, cipher: Cipher) -> KnownAnswer:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.known_answers.entry import Entry, hex_bytes
+from sharesmith._share_gen.known_answers.cases import Entry, hex_bytes
 
 _MAX_TITLE = 1 << 14
 SPELLINGS = {

@@ -12,8 +12,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.known_answers import nist, wycheproof
-from sharesmith._share_gen.known_answers.cases import FIELDS, KnownAnswer, case_of
-from sharesmith._share_gen.known_answers.entry import Entry
+from sharesmith._share_gen.known_answers.cases import FIELDS, Entry, KnownAnswer, case_of
 
 MAX_BYTES = 64 << 20
 _MAX_RANGES = 6

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.known_answers.entry import Entry, hex_bytes
+from sharesmith._share_gen.known_answers.cases import Entry, hex_bytes
 
 TITLE = "Wycheproof's file for "
 _FIELDS = {"key": "Key", "iv": "Nonce", "aad": "AD", "msg": "PT", "ct": "CT", "tag": "Tag"}

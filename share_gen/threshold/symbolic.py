@@ -67,15 +67,11 @@ def input_shares(stage: Stage, variable: Callable[[int], Word]) -> list[list[Wor
     return words
 
 
-def run_on_variables(stage: Stage, variable: Callable[[int], Word], ones: Word) -> list[list[Word]]:
-    first = len(stage.fronts) * stage.bits_in
-    fresh = [variable(first + index) for index in range(stage.random_bits)]
-    return stage.evaluate(input_shares(stage, variable), fresh, ones)
-
-
 def output_polynomials(stage: Stage) -> list[list[Polynomial]]:
     """Return the polynomial of each output bit, by share and bit."""
-    return run_on_variables(stage, Polynomial.variable, ONE)
+    first = len(stage.fronts) * stage.bits_in
+    fresh = [Polynomial.variable(first + index) for index in range(stage.random_bits)]
+    return stage.evaluate(input_shares(stage, Polynomial.variable), fresh, ONE)
 
 
 def mask_tables(

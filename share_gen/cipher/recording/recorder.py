@@ -272,13 +272,11 @@ class Recorder(Symbol):
 
     def _refuse_size(self, limit: str) -> NoReturn:
         for place, reason in reversed(list(self.unrolled.items())):
-            self.fail(
-                MeaningError(
-                    place,
-                    f"This loop {reason}, and is too long to unroll. {limit} Tell its rounds "
-                    "apart with r.pick() and when(r.among()), and keep what changes in a state().",
-                )
+            cause = (
+                f"This loop {reason}, and is too long to unroll. {limit} Tell its rounds "
+                "apart with r.pick() and when(r.among()), and keep what changes in a state()."
             )
+            self.fail(MeaningError(place, cause))
         self.refuse(f"{limit} Use rounds() for its loops, and change no Python variable in them.")
 
 

@@ -21,7 +21,7 @@ from sharesmith._share_gen.circuit import ShareBit, Stage
 from sharesmith._share_gen.gf2 import Span, combine, set_bits
 from sharesmith._share_gen.threshold.constructions.padding import Addition, with_additions
 from sharesmith._share_gen.threshold.constructions.plan import visible_shares
-from sharesmith._share_gen.threshold.symbolic import run_on_variables
+from sharesmith._share_gen.threshold.symbolic import input_shares
 
 _MAX_INPUT_BITS = 20
 _MAX_ROWS = 15
@@ -43,11 +43,12 @@ class Spectrum:
         self._shares = len(stage.fronts)
         self._rows = (self._shares - 1) * stage.bits_out
         self._additions: list[Addition] = []
-        self._variables = _variables(stage.bits_in * self._shares)
-        outputs = run_on_variables(stage, self._variables.__getitem__, self._variables[0] | True)
+        variables = _variables(stage.bits_in * self._shares)
+        self._inputs = input_shares(stage, variables.__getitem__)
+        outputs = stage.evaluate(self._inputs, [], variables[0] | True)
         # The secret sits above the rows, so one count serves every secret.
         columns = [row for share in outputs[1:] for row in share]
-        columns += self._variables[: stage.bits_in]
+        columns += variables[: stage.bits_in]
         self._table = np.zeros(len(columns[0]), np.int32)
         for position, column in enumerate(columns):
             self._table |= column.astype(np.int32) << position
@@ -69,7 +70,7 @@ class Spectrum:
                 break
             source, targets = moves[attempt % len(moves)]
             rows = sum(1 << (k - 1) * stage.bits_out + bit for k, bit in targets if k)
-            table = self._table ^ self._column(source) * np.int32(rows)
+            table = self._table ^ self._inputs[source.share][source.bit] * np.int32(rows)
             biased = self._biased_sums(table)
             failures += 1
             if len(biased) < (1 - _WORTHWHILE) * len(self.biased):
@@ -82,13 +83,6 @@ class Spectrum:
         best = min(options, key=lambda basis: (len(basis), sum(map(self._weight, basis))))
         fresh = [Addition(t, k) for k, rows in enumerate(best) for t in self._targets(rows)]
         return with_additions(self._stage, [*self._additions, *fresh])
-
-    def _column(self, source: ShareBit) -> NDArray[np.bool_]:
-        width = self._stage.bits_in
-        if source.share:
-            return self._variables[source.share * width + source.bit]
-        column: NDArray[np.bool_] = np.bitwise_xor.reduce(self._variables[source.bit :: width])
-        return column
 
     def _biased_sums(self, table: NDArray[Any]) -> NDArray[np.intp]:
         counts = np.bincount(table, minlength=1 << self._rows + self._stage.bits_in)

@@ -22,7 +22,7 @@ from sharesmith._share_gen.threshold.constructions.plan import (
     share_plan,
     visible_shares,
 )
-from sharesmith._share_gen.threshold.symbolic import run_on_variables
+from sharesmith._share_gen.threshold.symbolic import input_shares
 
 # Pairs of an output share and an input share, which add up to zero. On four shares they pad the
 # cubic row 1 with input share 3, which no quadratic term multiplies, and deal out the rest anew.
@@ -52,6 +52,10 @@ class _Uses:
     __or__ = __and__
 
 
+_Rows = Mapping[ShareBit, _Uses]
+_Inputs = Sequence[Sequence[_Uses]]  # by share and bit
+
+
 def padded_circuit(plans: Iterable[PlainStage], shares: int) -> MaskedCircuit:
     """Share each plan and make it uniform."""
     return MaskedCircuit(tuple(padded(share_plan(plan, shares)) for plan in plans))
@@ -60,7 +64,8 @@ def padded_circuit(plans: Iterable[PlainStage], shares: int) -> MaskedCircuit:
 def padded(stage: Stage) -> Stage:
     """Return a uniform stage. The given one has no fresh bits, and comes from `share_plan`."""
     width, shares = stage.bits_in, len(stage.fronts)
-    outputs = run_on_variables(stage, lambda k: _Uses(1 << k if k >= width else 0), _Uses())
+    inputs = input_shares(stage, lambda k: _Uses(1 << k if k >= width else 0))
+    outputs = stage.evaluate(inputs, [], _Uses())
     rows = {
         ShareBit(share, bit): uses
         for share in range(1, shares)
@@ -69,8 +74,8 @@ def padded(stage: Stage) -> Stage:
     additions: list[Addition] = []
     fresh = 0
     while left := _unpadded(rows)[0]:
-        if correction := _correction(rows, width, shares):
-            rows = _corrected(rows, correction, width, shares)
+        if correction := _correction(rows, inputs):
+            rows = _corrected(rows, correction, inputs)
             additions += correction
         else:
             row = _most_obstructive(left)
@@ -104,7 +109,7 @@ def with_additions(stage: Stage, additions: Sequence[Addition]) -> Stage:
     return Stage(stage.fronts, tuple(components), max(fresh, default=0))
 
 
-def _unpadded(rows: Mapping[ShareBit, _Uses]) -> tuple[dict[ShareBit, _Uses], int]:
+def _unpadded(rows: _Rows) -> tuple[dict[ShareBit, _Uses], int]:
     """Remove the rows that have a pad. Return the others, and the masks that served as pads."""
     left, spent = dict(rows), 0
     while pads := _union(uses.added for uses in left.values()) & ~_multiplied(left):
@@ -116,24 +121,23 @@ def _unpadded(rows: Mapping[ShareBit, _Uses]) -> tuple[dict[ShareBit, _Uses], in
     return left, spent
 
 
-def _correction(rows: Mapping[ShareBit, _Uses], width: int, shares: int) -> list[Addition] | None:
+def _correction(rows: _Rows, inputs: _Inputs) -> list[Addition] | None:
     """Find correction terms that leave fewer rows without a pad."""
     left, spent = _unpadded(rows)
-    for correction in _promising_corrections(left, spent | _multiplied(left), width, shares):
-        if len(_unpadded(_corrected(rows, correction, width, shares))[0]) < len(left):
+    for correction in _promising_corrections(left, spent | _multiplied(left), inputs):
+        if len(_unpadded(_corrected(rows, correction, inputs))[0]) < len(left):
             return correction
     return None
 
 
-def _promising_corrections(
-    rows: Mapping[ShareBit, _Uses], taken: int, width: int, shares: int
-) -> Iterator[list[Addition]]:
+def _promising_corrections(rows: _Rows, taken: int, inputs: _Inputs) -> Iterator[list[Addition]]:
     """Yield sharings of zero that bring a mask which is not `taken` into one of the rows."""
+    shares, width = len(inputs), len(inputs[0])
     ordered = sorted(rows, key=lambda row: -rows[row].multiplied.bit_count())
     for row in ordered:
         common = visible_shares(row.share, shares) & visible_shares(0, shares)
         for share, bit in product(sorted(common, reverse=True), range(width)):
-            if _source_uses(ShareBit(share, bit), width, shares).added & ~taken:
+            if inputs[share][bit].added & ~taken:
                 yield both_ends(row, ShareBit(share, bit))
     for row, bit in product(ordered, range(width)):
         if shares == 4 and row.share == 1 and not _multiplied(rows) >> 3 * width + bit & 1:
@@ -141,16 +145,16 @@ def _promising_corrections(
 
 
 def _corrected(
-    rows: Mapping[ShareBit, _Uses], correction: Iterable[Addition], width: int, shares: int
+    rows: _Rows, correction: Iterable[Addition], inputs: _Inputs
 ) -> dict[ShareBit, _Uses]:
     corrected = dict(rows)
     for target, source in correction:
         if target in corrected and isinstance(source, ShareBit):
-            corrected[target] ^= _source_uses(source, width, shares)
+            corrected[target] ^= inputs[source.share][source.bit]
     return corrected
 
 
-def _most_obstructive(rows: Mapping[ShareBit, _Uses]) -> ShareBit:
+def _most_obstructive(rows: _Rows) -> ShareBit:
     """Pick a row that multiplies masks which few others do: they are the nearest to being pads."""
     users = {
         mask: sum(uses.multiplied >> mask & 1 for uses in rows.values())
@@ -159,12 +163,7 @@ def _most_obstructive(rows: Mapping[ShareBit, _Uses]) -> ShareBit:
     return max(rows, key=lambda row: sum(users[m] ** -2 for m in set_bits(rows[row].multiplied)))
 
 
-def _source_uses(source: ShareBit, width: int, shares: int) -> _Uses:
-    masks = [source.share] if source.share else range(1, shares)
-    return _Uses(sum(1 << share * width + source.bit for share in masks))
-
-
-def _multiplied(rows: Mapping[ShareBit, _Uses]) -> int:
+def _multiplied(rows: _Rows) -> int:
     return _union(uses.multiplied for uses in rows.values())
 
 

@@ -70,9 +70,8 @@ def find_power_map(table: Sequence[int]) -> PowerMap | None:
             centred = [table[x ^ origin] ^ table[origin] for x in range(len(table))]
             # Scaling the input only scales the output, so 1 may be taken to map to 1.
             if inner := _extend(centred, model, {0: 0}, {0: 0}, (1, 1), budget):
-                return PowerMap(
-                    field, exponent, tuple(inner[x ^ origin] for x in range(len(table)))
-                )
+                elements = tuple(inner[x ^ origin] for x in range(len(table)))
+                return PowerMap(field, exponent, elements)
     return None
 
 
