@@ -46,6 +46,8 @@ class Finding:
     tree: str = ""
     svg: str = ""
     is_wrong_function: bool = False
+    also_leaks: bool = False
+    """One check of compiled code can find a wrong function and a leak."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,14 @@ class Check:
         return self._finding is not None and self._finding.is_wrong_function
 
     @property
+    def is_only_wrong(self) -> bool:
+        return self.is_wrong_function and not (self._finding and self._finding.also_leaks)
+
+    @property
     def is_leak(self) -> bool:
         """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
         is_probing = self.model is not None and self.name not in GADGET_NOTIONS
-        return self.holds is False and is_probing and not self.is_wrong_function
+        return self.holds is False and is_probing and not self.is_only_wrong
 
 
 def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
@@ -135,8 +141,9 @@ def explain_code(findings: Sequence[CodeFinding]) -> Finding:
         if found.address is not None
     )
     reason = " ".join(found.reason for found in findings)
-    is_wrong = any(found.effect == "function" for found in findings)
-    return Finding(reason, probes, findings[0].secrets, is_wrong_function=is_wrong)
+    is_wrong = any(found.is_wrong for found in findings)
+    both = is_wrong and not all(found.is_wrong for found in findings)
+    return Finding(reason, probes, findings[0].secrets, is_wrong_function=is_wrong, also_leaks=both)
 
 
 def _behind(circuit: Circuit, wires: Iterable[int]) -> set[int]:

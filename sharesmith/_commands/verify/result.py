@@ -77,7 +77,7 @@ class VerifyResult(Result):
         """Sum a session up, and write the `picture` of its counterexample if it has one."""
         checks = session.checks
         # A leak is the more useful counterexample, where the function is wrong as well.
-        failed = sorted(checks, key=lambda check: check.is_wrong_function)
+        failed = sorted(checks, key=lambda check: check.is_only_wrong)
         finding = next((check.finding for check in failed if check.finding), None)
         if picture and finding and finding.svg:
             write_atomically(picture, finding.svg)
@@ -203,7 +203,7 @@ class VerifyResult(Result):
         failed = next(check for check in self.checks if check.finding is finding)
         yield ""
         yield wrapped(f"Why {_title(failed.name)} fails: ", finding.reason, indent=2)
-        title = "Output:" if finding.is_wrong_function else "Probe:"
+        title = "Output:" if failed.is_only_wrong else "Probe:"
         for probe in finding.probes:
             yield f"  {title:<9}{probe.wire}" + (f" at {probe.source}" if probe.source else "")
             yield wrapped("  Sees:    ", _listed(probe.sees))

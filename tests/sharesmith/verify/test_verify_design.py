@@ -159,6 +159,19 @@ def test_c_that_leaks_is_caught_in_a_design_and_in_an_elf(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("body", "leaks"), [("y[0] = x[0] ^ x[4] ^ x[8];", True), ("y[0] = x[0];", False)]
+)
+def test_c_that_is_wrong_still_reports_its_leak(tmp_path, body, leaks):
+    design = design_of(broken_designs.sound_design, tmp_path, verilog=[], c_holds_interrupts=False)
+    design.c_cortex_m[0].write_text(
+        f"void {design.top}(unsigned y[12], const unsigned x[12], const void *rnd) {{ {body} }}\n"
+    )
+    result = sharesmith.verify(tmp_path)
+    assert (result.secure, result.leak_found) == (False, leaks)
+    assert result.checks[0].is_wrong_function and ("Probe:" in str(result)) == leaks
+
+
+@pytest.mark.parametrize(
     ("build", "code"),
     [(broken_designs.sound_design, 2), (broken_designs.register_layer_removed, 1)],
 )
