@@ -7,16 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice
-from sharesmith._base.files import PathLike, atomic_path
+from sharesmith._base.files import atomic_path
 from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_c.execute.emulator import check_known_answers
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import LOCKED
-from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup
-from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.design import Design, Sources
+from sharesmith._share_gen.design import Sources
 
 CORES = ("m0", "m3", "m4")
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og")
@@ -26,10 +24,13 @@ PORTABLE = "-DSHARESMITH_PORTABLE"
 """Without this, TOP.c gives a Cortex-M the pinned code."""
 
 
+def without_headers(paths: Sequence[Path]) -> tuple[Path, ...]:
+    return tuple(path for path in paths if path.suffix != ".h")
+
+
 def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
     """Return what a Cortex-M build compiles: the pinned code, or else the portable code."""
-    listed = design.c_cortex_m or design.c
-    sources = tuple(path for path in listed if path.suffix != ".h")
+    sources = without_headers(design.c_cortex_m or design.c)
     if not sources:
         raise InputError(f"{design.directory} has no C. List it under 'c_cortex_m' in design.json.")
     return sources
@@ -44,12 +45,10 @@ def is_one_code(design: Sources, core: str, level: str) -> bool:
     """Whether a Cortex-M build of the files under "c" compiles just what "c_cortex_m" has."""
 
     def lines(listed: Sequence[Path], flags: list[str]) -> list[str] | None:
-        sources = [path.absolute() for path in listed if path.suffix != ".h"]
+        sources = [path.absolute() for path in without_headers(listed)]
         arguments: list[str | Path] = [*compiler_flags(core, level), *flags, "-E", "-P", *sources]
         done = run_tool("arm-none-eabi-gcc", arguments, timeout=_TIMEOUT_SECONDS, check=False)
-        return (
-            None if done.returncode else [line for line in done.stdout.split("\n") if line.strip()]
-        )
+        return None if done.returncode else list(filter(str.strip, done.stdout.split("\n")))
 
     return all(
         lines(design.c, flags) == lines(design.c_cortex_m, flags) for flags in ([], [LOCKED])
@@ -64,38 +63,23 @@ def compiler_flags(core: str, level: str) -> list[str]:
     return [f"-mcpu=cortex-{core}", "-mthumb", level, "-g", "-ffreestanding", *sections]
 
 
-def build_elf(
-    design: Design | CipherDesign,
-    folder: PathLike,
-    *,
-    core: str = "m4",
-    level: str = "-O2",
-    check: bool = True,
-    locked: bool = False,
-) -> Path:
-    """Link the design's functions alone, and with `check`, test one call in Unicorn."""
-    setup = code_setup(design)
-    elf = _link(design, setup, Path(folder), core, level, locked)
-    if check:
-        check_known_answers(Image(elf), setup, core)
-    return elf
+def link_image(
+    design: Sources, functions: Sequence[str], core: str, level: str, locked: bool = False
+) -> Image:
+    """Link some functions of a design alone."""
+    sources, flags = cortex_m_sources(design), source_flags(design, locked)
+    first, *others = functions
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        elf = Path(folder, f"{design.top}_{core}{level}.elf")
+        compile_function(sources, first, elf, core=core, level=level, keep=others, flags=flags)
+        return Image(elf)
 
 
 def tested_image(design: Sources, setup: CodeSetup, core: str = "m4", level: str = "-O2") -> Image:
     """Link the functions of a set-up, and refuse code that gives a wrong answer in Unicorn."""
-    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        image = Image(_link(design, setup, Path(folder), core, level))
+    image = link_image(design, setup.functions, core, level)
     check_known_answers(image, setup, core)
     return image
-
-
-def _link(
-    design: Sources, setup: CodeSetup, folder: Path, core: str, level: str, locked: bool = False
-) -> Path:
-    elf, (first, *others) = folder / f"{design.top}_{core}{level}.elf", setup.functions
-    sources, flags = cortex_m_sources(design), source_flags(design, locked)
-    compile_function(sources, first, elf, core=core, level=level, keep=others, flags=flags)
-    return elf
 
 
 def compile_function(

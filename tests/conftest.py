@@ -81,5 +81,5 @@ def cli(capsys, monkeypatch, request):
 @pytest.fixture
 def forgeable(monkeypatch):
     """Let a toy through whose tag ignores an input, where a test is about something else."""
-    for module in ("_share_gen.cipher.recording.self_check", "_masked_c.setup.proof"):
+    for module in ("_share_gen.cipher.recording.self_check", "_masked_c.setup.design"):
         monkeypatch.setattr(f"sharesmith.{module}.find_forgery", lambda program: None)

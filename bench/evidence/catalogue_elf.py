@@ -18,10 +18,10 @@ from typing import Any
 from cache import cached
 
 import sharesmith
-from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.build import tested_image
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
-from sharesmith._masked_c.setup.proof import proof_setup
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._share_gen.sbox import catalogue
@@ -44,7 +44,7 @@ def designs() -> Iterator[Design]:
 def check(design: Design, image: Image, core: str, level: str) -> dict[str, Any]:
     start = time.process_time()
     result = prove_design(
-        design, proof_setup(design), core, level, ProbingQuestion(Budget(Limits()))
+        design, code_setup(design), core, level, ProbingQuestion(Budget(Limits()))
     )
     reasons = [finding.reason for finding in result.findings]
     return {
@@ -57,7 +57,7 @@ def check(design: Design, image: Image, core: str, level: str) -> dict[str, Any]
 
 def checked(design: Design, core: str, level: str) -> dict[str, Any]:
     """Check a build. Its key is the machine code, so equal builds are proved once."""
-    image = Image(build_elf(design, design.directory, core=core, level=level))
+    image = tested_image(design, code_setup(design), core, level)
     code = [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]
     key = [code, image.entry(design.top), repr(Signature.of(design)), design.table]
     result: dict[str, Any] = cached(

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import sys
-import tempfile
 import time
 from functools import partial
 from itertools import product
@@ -16,9 +15,9 @@ from typing import Any
 from cache import cached
 from cipher_designs import design_of
 
-from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.build import link_image
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.setup.proof import proof_setup
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._verify.budget import Budget
@@ -33,7 +32,7 @@ ON_M0 = ("present-80", "ace-permutation", "ascon-aead128", "aes-128", "gift-cofb
 
 def check(design: CipherDesign, image: Image, locked: Image) -> dict[str, Any]:
     start = time.process_time()
-    result = prove(image, proof_setup(design), ProbingQuestion(Budget(Limits())), locked)
+    result = prove(image, code_setup(design), ProbingQuestion(Budget(Limits())), locked)
     reasons = [finding.reason for finding in result.findings]
     return {
         "passed": result.holds is True and not result.residue,
@@ -44,9 +43,8 @@ def check(design: CipherDesign, image: Image, locked: Image) -> dict[str, Any]:
 
 def checked(design: CipherDesign, core: str) -> dict[str, Any]:
     """Check a build, and the one that takes the user's lock. The key is their machine code."""
-    with tempfile.TemporaryDirectory() as folder:
-        build = partial(build_elf, design, folder, core=core, check=False)
-        images = Image(build()), Image(build(locked=True))
+    link = partial(link_image, design, code_setup(design).functions, core, "-O2")
+    images = link(), link(locked=True)
     code = [(s.address, hashlib.sha256(s.data).hexdigest()) for i in images for s in i.sections]
     key = [design.top, code]
     result: dict[str, Any] = cached("cipher_elf", key, partial(check, design, *images))

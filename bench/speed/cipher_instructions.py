@@ -13,11 +13,11 @@ import tempfile
 from dataclasses import replace
 
 import sharesmith
-from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.build import tested_image
 from sharesmith._masked_c.execute.measure import measure_call
-from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.cipher import Operation
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.induction import InductionMethod
@@ -37,7 +37,7 @@ def row(name: str, shares: int, folder: str) -> bool:
     sharesmith.gen(name, shares=shares, output=folder)
     design = open_design(folder)
     assert isinstance(design, CipherDesign)
-    image, cipher = Image(build_elf(design, folder, check=False)), design.cipher
+    image, cipher = tested_image(design, code_setup(design)), design.cipher
     call = Operation.of_design(design, design.operations[0], 0, cipher.block_bytes).call
     call = replace(call, fixed={"nonce": random.Random(0).randbytes(cipher.nonce_bytes)})
     found = InductionMethod(ProbingQuestion(Budget(Limits()))).probing(lift(image, call))

@@ -18,10 +18,10 @@ import unicorn
 from unicorn import arm_const
 
 import sharesmith
-from sharesmith._masked_c.build import build_elf
+from sharesmith._masked_c.build import tested_image
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
-from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign, draw_stimuli
@@ -62,7 +62,7 @@ def plain_write_rate(path: Path) -> float:
 
 
 def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float:
-    emulator = Emulator(Image(build_elf(design, design.directory)), Signature.of(design).call)
+    emulator = Emulator(tested_image(design, code_setup(design)), Signature.of(design).call)
     executed, before, trace = 0, [0] * len(REGISTERS), list[int]()
 
     def count(machine: Any, address: int, size: int, data: object) -> None:

@@ -7,17 +7,13 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from sharesmith._base.cache import digest, keep, recall
-from sharesmith._masked_c.execute import misuse
+from sharesmith._masked_c.build import without_headers
+from sharesmith._masked_c.execute import misuse, runners
 from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint
 from sharesmith._masked_c.execute.misuse import Misuse
-from sharesmith._masked_c.execute.runners import (
-    has_windowed,
-    key_entries,
-    nist_sources,
-    refuses_misuse,
-)
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._masked_c.setup.lengths import allowed_bytes
 from sharesmith._share_gen.cipher import evaluator, model
@@ -70,10 +66,9 @@ class Samples:
 
     def __init__(self, design: CipherDesign) -> None:
         self._design, self._cipher, self._model = design, design.cipher, design.model()
-        self._entries = [EntryPoint.WHOLE, *[EntryPoint.WINDOWED] * has_windowed(design)]
-        self._entries += [EntryPoint.NIST] * any(
-            path.suffix != ".h" for path in nist_sources(design)
-        )
+        self._entries = [EntryPoint.WHOLE, *[EntryPoint.WINDOWED] * runners.has_windowed(design)]
+        self.nist_files = runners.nist_sources(design)
+        self._entries += [EntryPoint.NIST] * bool(without_headers(self.nist_files))
         self._past_a_byte = (1 << 8) + self._cipher.block_bytes + 3
         self._past_two_bytes = (1 << 16) + self._cipher.block_bytes + 3
 
@@ -108,11 +103,8 @@ class Samples:
         samples += [replace(sample, is_extra=False) for sample in others[:1]] + others[1:]
         if self._cipher.family == "aead":
             each = self._right(rng, long, short)
-            samples += [
-                replace(s, entry=w, is_extra=w != EntryPoint.WHOLE)
-                for s in each
-                for w in self._entries
-            ]
+            for sample, entry in product(each, self._entries):
+                samples.append(replace(sample, entry=entry, is_extra=entry != EntryPoint.WHOLE))
         return samples
 
     @property
@@ -124,8 +116,8 @@ class Samples:
             parts = [f"up to {longest:,} bytes of {inputs}"]
         parts += ["each bit of the tag wrong"] * self._checks_tag
         parts += ["a random source that fails"] * holds_interrupts(self._design)
-        parts += ["the functions on a key"] * bool(key_entries(self._design))
-        parts += ["calls that must be refused"] * refuses_misuse(self._design)
+        parts += ["the functions on a key"] * bool(runners.key_entries(self._design))
+        parts += ["calls that must be refused"] * runners.refuses_misuse(self._design)
         parts += ["the windowed functions"] * (EntryPoint.WINDOWED in self._entries)
         parts += ["the NIST wrapper"] * (EntryPoint.NIST in self._entries)
         return "; ".join(parts)
@@ -136,9 +128,7 @@ class Samples:
 
     def _right(self, rng: random.Random, ad_bytes: int, message_bytes: int) -> list[Sample]:
         """Draw a call of each operation."""
-        ad_bytes, message_bytes = (
-            allowed_bytes(self._cipher, n) for n in (ad_bytes, message_bytes)
-        )
+        lengths = [allowed_bytes(self._cipher, size) for size in (ad_bytes, message_bytes)]
         samples: list[Sample] = []
         for name in self._design.operations:
             is_opening = self._checks_tag and name == "decrypt"
@@ -146,29 +136,26 @@ class Samples:
                 samples.append(_opened(samples[0]))
                 continue
             sealing = "encrypt" if is_opening else name
-            blank = blank_request(self._cipher, sealing, ad_bytes, message_bytes)
-            sizes = {
-                field: len(getattr(blank, field)) for field in ("message", "key", "nonce", "ad")
-            }
-            request = Request(sealing, **{field: rng.randbytes(n) for field, n in sizes.items()})
+            blank = blank_request(self._cipher, sealing, *lengths)
+            sizes = {part: len(getattr(blank, part)) for part in ("message", "key", "nonce", "ad")}
+            request = Request(sealing, **{part: rng.randbytes(n) for part, n in sizes.items()})
             sample = Sample(request, self._answer(request))
             samples.append(_opened(sample) if is_opening else sample)
         return samples
 
     def _key_calls(self, rng: random.Random) -> Iterator[Sample]:
-        for entry in key_entries(self._design):
+        for entry in runners.key_entries(self._design):
             for _ in range(_KEYS):
                 sample = replace(self._right(rng, 0, 0)[0], entry=entry)
                 yield sample
             if entry is EntryPoint.TRY_SHARE_KEY:
                 yield from (replace(sample, failing_draw=n) for n in range(1, self._design.shares))
-                yield from (
-                    replace(sample, misuse=m) for m in misuse.of_try_share_key(self._design)
-                )
+                wrong = misuse.of_try_share_key(self._design)
+                yield from (replace(sample, misuse=each) for each in wrong)
 
     def _misuses(self, rng: random.Random) -> Iterator[Sample]:
         design, block = self._design, self._cipher.block_bytes
-        for sample in self._right(rng, block, block) if refuses_misuse(design) else ():
+        for sample in self._right(rng, block, block) if runners.refuses_misuse(design) else ():
             for entry in self._entries:
                 wrong = (
                     misuse.of_nist_wrapper(design)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import random
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,22 +13,15 @@ from pathlib import Path
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._masked_c.execute.cipher_samples import Sample, Samples
 from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint, Job, WrongCode
-from sharesmith._masked_c.execute.runners import (
-    Answer,
-    CortexRunner,
-    HostRunner,
-    Runner,
-    SampleReport,
-    nist_sources,
-)
+from sharesmith._masked_c.execute.runners import CortexRunner, HostRunner, Runner
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._masked_c.setup.cipher import NO_RANDOMNESS, WRONG_TAG
+from sharesmith._masked_c.setup.record import SampleReport, SecondsLeft
 from sharesmith._share_gen.cipher.design import CipherDesign
 
 SHORT_SECONDS, LONG_SECONDS = 60, 1800
 """A call that takes longer is taken to hang."""
 _KIND = "passed-runs"
-SecondsLeft = Callable[[], float | None]
 
 
 class CipherTests:
@@ -60,10 +53,9 @@ class CipherTests:
             count += len(chosen)
             if fault := _first_fault(self._design, runner, chosen, left, seconds):
                 break
-        summary = (
-            f"its function alone, sampled and not proved: {count:,} calls agree with the model"
-        )
-        return SampleReport(fault, f"{summary} ({samples.summary})", nist_sources(self._design))
+        agreed = f"{count:,} calls agree with the model ({samples.summary})"
+        summary = f"its function alone, sampled and not proved: {agreed}"
+        return SampleReport(fault, summary, samples.nist_files)
 
 
 def _first_fault(
@@ -77,14 +69,14 @@ def _first_fault(
     rng = random.Random(0)
     jobs = [Job(design, s.request, rng, s.entry, s.failing_draw, s.misuse) for s in samples]
     calls = (repr(job.words).encode() + job.memory for job in jobs)
-    judges = inspect.getsource(Job), inspect.getsource(_fault), inspect.getsource(_key_fault)
+    judges = map(inspect.getsource, (Job, _fault, _key_fault))
     key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
     if not jobs or (key and recall(_KIND, key)):
         return ""
     answers = runner.answers(jobs, lambda: min(seconds, left() or seconds))
     for sample, job in zip(samples, jobs, strict=True):
         try:
-            fault = _fault(design, sample, job, next(answers))
+            fault = _fault(design, sample, job, *next(answers))
         except WrongCode as error:
             fault = error.harm
         if fault:
@@ -94,15 +86,15 @@ def _first_fault(
     return ""
 
 
-def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> str:
-    (result, memory), expected = answer, sample.expected
+def _fault(design: CipherDesign, sample: Sample, job: Job, result: int, memory: bytes) -> str:
+    expected = sample.expected
     if sample.misuse:
         if result != sample.misuse.error:
             return f"returns {result}, not {sample.misuse.error}"
         return "" if job.is_untouched(memory) else "writes although it refuses the call"
     if sample.entry in KEY_ENTRIES:
-        return _key_fault(sample, job, answer)
-    response, has_failed = job.response(*answer), job.source_failed(memory)
+        return _key_fault(sample, job, result, memory)
+    response, has_failed = job.response(result, memory), job.source_failed(memory)
     status = NO_RANDOMNESS if has_failed else 0 if expected.accepted else WRONG_TAG
     if result != status:
         return f"returns {result}, not {status}"
@@ -121,8 +113,7 @@ def _fault(design: CipherDesign, sample: Sample, job: Job, answer: Answer) -> st
     return "differs from the model in its tag" if response.tag != expected.tag else ""
 
 
-def _key_fault(sample: Sample, job: Job, answer: Answer) -> str:
-    result, memory = answer
+def _key_fault(sample: Sample, job: Job, result: int, memory: bytes) -> str:
     status = NO_RANDOMNESS if job.source_failed(memory) else 0
     if result != status:
         return f"returns {result}, not {status}"
@@ -130,5 +121,5 @@ def _key_fault(sample: Sample, job: Job, answer: Answer) -> str:
         return "" if job.is_untouched(memory) else "does not leave the key as it was"
     if sample.entry is EntryPoint.WIPE_KEY:
         return "" if job.has_wiped_key(memory) else "does not set the key, and only it, to zeros"
-    job.response(*answer)  # raises unless the shares add up to the key
+    job.response(result, memory)  # raises unless the shares add up to the key
     return "" if job.has_random_key_shares(memory) else "does not mask the key with random words"

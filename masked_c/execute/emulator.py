@@ -106,6 +106,7 @@ class Emulator:
 def check_known_answers(image: Image, setup: CodeSetup, core: str = "m4") -> None:
     """Run the reference's examples under random sharings. This is a test, not a proof."""
     call, generator = setup.call, np.random.default_rng(0)
+    assert setup.reference
     emulator = Emulator(image, call, core, generator.bytes)
     for example in setup.reference.examples(call, generator):
         words = emulator.run(

@@ -67,10 +67,8 @@ class Job:
         self.memory = bytearray(1)
         self._key = request.key.ljust(max(1, -(-cipher.key_bytes // 4)) * 4, b"\0")
         self._key_bytes = cipher.key_bytes
-        stale = (
-            entry in (EntryPoint.WINDOWED, EntryPoint.CHANGING, *KEY_ENTRIES) and cipher.key_bytes
-        )
-        key = rng.randbytes(len(self._key)) if stale else self._key
+        shares_own_key = entry in (EntryPoint.WINDOWED, EntryPoint.CHANGING, *KEY_ENTRIES)
+        key = rng.randbytes(len(self._key)) if shares_own_key and cipher.key_bytes else self._key
         key_shares = self._split(key, 1 if design.key_plain else design.shares)
         start = self._put(b"".join(key_shares), aligned=True)
         self._keys = range(start, start + len(key_shares) * len(key), len(key))
@@ -82,10 +80,9 @@ class Job:
             request = self._in_nist_format(request)
         shares = 1 if is_nist else design.shares
         inputs = [self._put(share) for share in self._split(request.message, shares)]
-        in_place = (
-            entry is EntryPoint.WHOLE and self._size <= len(request.message) and rng.random() < 0.5
-        )
-        if in_place and works_in_place(design.program.operations[request.operation]):
+        fits = entry is EntryPoint.WHOLE and self._size <= len(request.message)
+        operation = design.program.operations[request.operation]
+        if fits and rng.random() < 0.5 and works_in_place(operation):
             self._outputs = inputs
         else:
             self._outputs = [self._put(rng.randbytes(self._size)) for _ in inputs]

@@ -9,18 +9,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from string import Template
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from sharesmith._base.cache import digest
 from sharesmith._base.errors import ToolError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import PORTABLE, compile_function, cortex_m_sources, source_flags
-from sharesmith._masked_c.execute.emulator import (
-    load_machine,
-    register,
-    set_registers,
-    unicorn_module,
-)
+from sharesmith._masked_c import build
+from sharesmith._masked_c.execute import emulator
 from sharesmith._masked_c.execute.jobs import KEY_ENTRIES, EntryPoint, Job, WrongCode
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import holds_interrupts
@@ -38,14 +33,6 @@ _PAGE = 0x1000
 
 Answer = tuple[int, bytes]
 """What a call returned, and its memory afterwards."""
-
-
-class SampleReport(NamedTuple):
-    """The first `fault` of some C, if it has one, what was tried, and the files that were run."""
-
-    fault: str
-    summary: str
-    files: Sequence[Path] = ()
 
 
 class Runner(Protocol):
@@ -79,9 +66,7 @@ def has_windowed(design: CipherDesign) -> bool:
 def key_entries(design: CipherDesign) -> list[EntryPoint]:
     """Return the functions on a key that the header has."""
     header = design.c_header.read_bytes()
-    return [
-        entry for entry in KEY_ENTRIES if f"{design.top}_{entry.name.lower()}".encode() in header
-    ]
+    return [each for each in KEY_ENTRIES if f"{design.top}_{each.name.lower()}".encode() in header]
 
 
 def refuses_misuse(design: CipherDesign) -> bool:
@@ -98,9 +83,9 @@ class HostRunner:
         self, design: CipherDesign, folder: Path, flags: Sequence[str], nist: bool = False
     ) -> None:
         self._design, self._program = design, folder / "driver"
-        sources = [*_driver(design, folder, nist), *(p for p in design.c if p.suffix != ".h")]
-        arguments: list[str | Path] = ["-std=c99", PORTABLE, *flags, *sources, "-o", self._program]
-        run_tool("cc", arguments, timeout=_TIMEOUT_SECONDS)
+        sources = [*_driver(design, folder, nist), *build.without_headers(design.c)]
+        options = ["-std=c99", build.PORTABLE, *flags]
+        run_tool("cc", [*options, *sources, "-o", self._program], timeout=_TIMEOUT_SECONDS)
 
     def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
         lines = (
@@ -124,39 +109,40 @@ class CortexRunner:
         self, design: CipherDesign, folder: Path, core: str, level: str, nist: bool = False
     ) -> None:
         self._design, self._core, elf = design, core, folder / "driver.elf"
-        sources = [*_driver(design, folder, nist), *cortex_m_sources(design)]
-        compile_function(sources, "drive", elf, core=core, level=level, flags=source_flags(design))
+        sources = [*_driver(design, folder, nist), *build.cortex_m_sources(design)]
+        flags = build.source_flags(design)
+        build.compile_function(sources, "drive", elf, core=core, level=level, flags=flags)
         self._image = Image(elf)
         parts = ((f"{s.address:x}", s.data) for s in self._image.sections)
         self.identity: str | None = digest([core, *(item for part in parts for item in part)])
 
     def answers(self, jobs: Sequence[Job], seconds: Callable[[], float]) -> Iterator[Answer]:
-        unicorn, machine = unicorn_module(), load_machine(self._image, self._core)
+        machine = emulator.load_machine(self._image, self._core)
         stack = _RETURN + _STACK_BYTES
         longest = max((len(job.memory) for job in jobs), default=0)
         machine.mem_map(_RETURN, _STACK_BYTES + (longest // _PAGE + 2) * _PAGE)
         for job in jobs:
             machine.mem_write(stack, struct.pack(f"<{len(job.words)}I", *job.words))
             machine.mem_write(stack + _PAGE, bytes(job.memory))
-            set_registers(machine, R0=stack, R1=stack + _PAGE, SP=stack, LR=_RETURN | 1)
+            emulator.set_registers(machine, R0=stack, R1=stack + _PAGE, SP=stack, LR=_RETURN | 1)
             # Unicorn's own timeout polls, which takes a second core.
             allowed = max(seconds(), _SHORTEST_SECONDS)
             timer = threading.Timer(allowed, machine.emu_stop)
             timer.start()
             try:
                 machine.emu_start(self._image.entry("drive") | 1, _RETURN)
-            except unicorn.UcError as error:
-                stopped = register(machine, "PC")
+            except emulator.unicorn_module().UcError as error:
+                stopped = emulator.register(machine, "PC")
                 harm = f"stopped at {stopped:#x} in the emulator: {error}"
                 raise WrongCode(self._design, harm) from None
             finally:
                 timer.cancel()
-            if register(machine, "PC") != _RETURN:
+            if emulator.register(machine, "PC") != _RETURN:
                 raise ToolError(
                     f"The Cortex-M code of {self._design.directory} did not return within "
                     f"{allowed:g} s in the emulator. Correct it, or run 'sharesmith gen' again."
                 )
-            (result,) = struct.unpack("<i", struct.pack("<I", register(machine, "R0")))
+            (result,) = struct.unpack("<i", struct.pack("<I", emulator.register(machine, "R0")))
             yield result, bytes(machine.mem_read(stack + _PAGE, len(job.memory)))
 
 
@@ -164,9 +150,9 @@ def run_on_host(
     design: CipherDesign, requests: Sequence[Request], seed: int, flags: Sequence[str] = ("-O1",)
 ) -> list[Response]:
     """Build the portable C with `cc`, and run it."""
-    jobs = _jobs(design, requests, seed)
     with tempfile.TemporaryDirectory() as folder:
-        return _responses(HostRunner(design, Path(folder), flags), jobs, lambda: _TIMEOUT_SECONDS)
+        runner = HostRunner(design, Path(folder), flags)
+        return _responses(design, runner, requests, seed, _TIMEOUT_SECONDS)
 
 
 def run_on_cortex(
@@ -177,27 +163,26 @@ def run_on_cortex(
     level: str = "-O2",
 ) -> list[Response]:
     """Build the Cortex-M code, and run it in an emulator."""
-    jobs = _jobs(design, requests, seed)
     with tempfile.TemporaryDirectory() as folder:
         runner = CortexRunner(design, Path(folder), core, level)
-    return _responses(runner, jobs, lambda: _CALL_TIMEOUT_SECONDS)
+    return _responses(design, runner, requests, seed, _CALL_TIMEOUT_SECONDS)
 
 
-def _responses(runner: Runner, jobs: Sequence[Job], seconds: Callable[[], float]) -> list[Response]:
-    answers = zip(jobs, runner.answers(jobs, seconds), strict=True)
-    return [job.response(*answer) for job, answer in answers]
-
-
-def _jobs(design: CipherDesign, requests: Sequence[Request], seed: int) -> list[Job]:
+def _responses(
+    design: CipherDesign, runner: Runner, requests: Sequence[Request], seed: int, seconds: float
+) -> list[Response]:
     rng = random.Random(seed)
-    return [Job(design, request, rng) for request in requests]
+    jobs = [Job(design, request, rng) for request in requests]
+    answers = zip(jobs, runner.answers(jobs, lambda: seconds), strict=True)
+    return [job.response(*answer) for job, answer in answers]
 
 
 def _driver(design: CipherDesign, folder: Path, nist: bool) -> list[Path]:
     """Write the driver, and return it with the other sources that it needs."""
     cipher, functions = design.cipher, [f"{design.top}_{name}" for name in design.operations]
-    wrapper = [path for path in nist_sources(design) if path.suffix != ".h"] if nist else []
+    wrapper = build.without_headers(nist_sources(design)) if nist else ()
     (folder / "design.h").write_bytes(design.c_header.read_bytes())
+    on_key = key_entries(design)
     fields = {
         "top": design.top,
         "shares": design.shares,
@@ -207,10 +192,8 @@ def _driver(design: CipherDesign, folder: Path, nist: bool) -> list[Path]:
         "has_windowed": int(has_windowed(design)),
         "has_key": int(cipher.key_bytes > 0),
         "has_nist": int(bool(wrapper)),
-        "has_try_random": int(
-            holds_interrupts(design) or EntryPoint.TRY_SHARE_KEY in key_entries(design)
-        ),
-        **{f"has_{entry.name.lower()}": int(entry in key_entries(design)) for entry in KEY_ENTRIES},
+        "has_try_random": int(holds_interrupts(design) or EntryPoint.TRY_SHARE_KEY in on_key),
+        **{f"has_{entry.name.lower()}": int(entry in on_key) for entry in KEY_ENTRIES},
     }
     (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
     return [folder / "driver.c", *wrapper]

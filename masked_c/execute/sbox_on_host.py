@@ -9,18 +9,18 @@ from string import Template
 import numpy as np
 
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import PORTABLE
-from sharesmith._masked_c.execute.runners import SampleReport
+from sharesmith._masked_c.build import PORTABLE, without_headers
 from sharesmith._masked_c.lift.call import CallResult
 from sharesmith._masked_c.lift.sharing import shared, unshared
-from sharesmith._masked_c.setup.sbox import sbox_setup
+from sharesmith._masked_c.setup.record import SampleReport
+from sharesmith._masked_c.setup.sbox import Signature, Table
 from sharesmith._share_gen.design import Design
 
 _DRIVER = Path(__file__).parents[1] / "data" / "sbox_driver.c"
 _BUILD_SECONDS, _RUN_SECONDS = 600, 60
 
 
-def layer_header(design: Design) -> Path | None:
+def _layer_header(design: Design) -> Path | None:
     layer = design.manifest.get("layer")
     if not isinstance(layer, dict) or not isinstance(layer.get("c_header"), str):
         return None
@@ -29,22 +29,21 @@ def layer_header(design: Design) -> Path | None:
 
 
 def sample_on_host(design: Design) -> SampleReport:
-    layer = f", and so does {path.name}" if (path := layer_header(design)) else ""
-    return SampleReport(find_wrong_on_host(design), f"a sample gives the table too{layer}")
+    layer = _layer_header(design)
+    also = f", and so does {layer.name}" if layer else ""
+    return SampleReport(_first_fault(design, layer), f"a sample gives the table too{also}")
 
 
-def find_wrong_on_host(design: Design) -> str:
+def _first_fault(design: Design, layer: Path | None) -> str:
     """Run every entry of the table under a few sharings, and say what is wrong, or nothing."""
-    setup, layer, generator = sbox_setup(design), layer_header(design), np.random.default_rng(0)
-    (x, _), (y,) = setup.call.inputs, setup.call.outputs
+    call, table = Signature.of(design).call, Table(design.table)
+    (x, _), (y,), generator = call.inputs, call.outputs, np.random.default_rng(0)
     # The layer takes its guards from the same words, and has at most one for each input word.
     words = max(design.random_bits, design.shares * design.bits_in)
-    examples, lines = setup.reference.examples(setup.call, generator), []
+    examples, lines = table.examples(call, generator), []
     for example in examples:
-        rnd, shares = (
-            generator.integers(1 << 32, size=words),
-            shared(example.inputs["x"], x, generator),
-        )
+        rnd = generator.integers(1 << 32, size=words)
+        shares = shared(example.inputs["x"], x, generator)
         lines.append(" ".join(f"{word:x}" for word in [*rnd, *shares.flat]))
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         program = _build(design, Path(folder), layer, words)
@@ -56,7 +55,7 @@ def find_wrong_on_host(design: Design) -> str:
     outputs = np.array([int(word, 16) for word in done.stdout.split()], np.uint32).reshape(shape)
     for example, results in zip(examples, outputs, strict=True):
         for name, result in zip(names, results, strict=True):
-            if wrong := setup.reference.difference(example, CallResult({"y": unshared(result, y)})):
+            if wrong := table.difference(example, CallResult({"y": unshared(result, y)})):
                 return f"On this machine, {name} {wrong}."
     return ""
 
@@ -70,7 +69,7 @@ def _build(design: Design, folder: Path, layer: Path | None, random_words: int) 
         "guard": ", rnd" if has_guards else "",
     }
     (folder / "driver.c").write_text(Template(_DRIVER.read_text()).substitute(fields))
-    sources = [folder / "driver.c", *(path for path in design.c if path.suffix != ".h")]
+    sources = [folder / "driver.c", *without_headers(design.c)]
     headers = (design.directory / str(design.manifest.get("c_header")), layer)
     included = (f"-include{path}" for path in headers if path and path.is_file())
     arguments: list[str | Path] = [PORTABLE, *included, *sources, "-o", folder / "driver"]

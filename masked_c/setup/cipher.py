@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,9 +22,9 @@ from sharesmith._masked_c.lift.call import (
     Struct,
     WordArray,
 )
-from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._masked_c.lift.words import ONES
-from sharesmith._masked_c.setup.record import CodeSetup, Example
+from sharesmith._masked_c.setup import lengths
+from sharesmith._masked_c.setup.record import CallGroup, CodeSetup, Example
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, Request, Response
@@ -37,6 +39,12 @@ _MAX_SHARES = 8
 _CALLER, _CALLBACK, _CONTEXT, _STRUCT, _SLOT = 0x100, 0x200, 0x300, 0x1000, 2 * MAX_BYTES
 _KEY, _IN, _OUT, _TAG, _NONCE, _AD, _EXPECTED_TAG = (_SLOT * n for n in (1, 2, 10, 18, 26, 27, 28))
 _OUTPUT_TITLES = {"key": "the key that it leaves", "out": "its output", "tag": "its tag"}
+_ASSUMPTIONS = (
+    "Its shares must arrive uniform and in different words of memory, and the random source must "
+    "give fresh uniform words. At the call, no register, stack or output buffer may hold a share. "
+    "A decryption reveals its verdict. Not proved: the _windowed functions, and the NIST wrapper "
+    "and share_key, which see plain data"
+)
 
 
 @dataclass(frozen=True)
@@ -130,8 +138,8 @@ class ModelReference:
     """A `Reference`: a cipher's model, for the functions `top`_OPERATION."""
 
     def __init__(self, model: Model, top: str) -> None:
-        self.model = model
-        self.operations = {f"{top}_{name}": name for name in model.program.operations}
+        self._model = model
+        self._operations = {f"{top}_{name}": name for name in model.program.operations}
 
     def examples(self, call: Call, generator: np.random.Generator) -> list[Example]:
         """Draw one. For a check of a tag that is not fixed, add one for each wrong bit of it."""
@@ -140,10 +148,10 @@ class ModelReference:
             for name in ("in", "key", "nonce", "ad")
         }
         tag = call.fixed.get("expected_tag", b"") if call.may_reveal else b""
-        request = Request(self.operations[call.function], drawn.pop("in"), **drawn, tag=tag)
+        request = Request(self._operations[call.function], drawn.pop("in"), **drawn, tag=tag)
         if tag or not call.may_reveal:
-            return [_example(request, self.model.run(request))]
-        sealed = self.model.run(replace(request, operation="encrypt"))
+            return [_example(request, self._model.run(request))]
+        sealed = self._model.run(replace(request, operation="encrypt"))
         right, size = replace(request, message=sealed.output, tag=sealed.tag), len(sealed.tag)
         number = int.from_bytes(sealed.tag)
         wrong = (replace(right, tag=(number ^ 1 << bit).to_bytes(size)) for bit in range(8 * size))
@@ -162,13 +170,50 @@ class ModelReference:
         return ""
 
 
-def cipher_setup(design: CipherDesign) -> CodeSetup:
-    reference, request = (
-        ModelReference(design.model(), design.top),
-        standard_request(design.program),
+def cipher_setup(
+    model: Model,
+    top: str,
+    shares: int,
+    operations: Sequence[str],
+    key_plain: bool = False,
+    holds_interrupts: bool = False,
+) -> CodeSetup:
+    """Code that `holds_interrupts` off also takes try_random, and refuses unprivileged callers."""
+    cipher, usual = model.program.cipher, standard_request(model.program)
+
+    def operation(name: str, ad_bytes: int, in_bytes: int) -> Operation:
+        shared = Operation.of(cipher, top, name, shares, ad_bytes, in_bytes)
+        return replace(shared, key_shares=1) if key_plain else shared
+
+    def group(shape: lengths.CallShape, fallible: bool = False) -> CallGroup:
+        how = partial(replace, in_place=shape.in_place, offset=shape.offset, fallible=fallible)
+        calls = (how(operation(name, shape.ad, shape.message)).call for name in operations)
+        return CallGroup(f"with {shape}" + " and try_random" * fallible, tuple(calls))
+
+    def describe(count: int) -> str:
+        listed = lengths.describe_shapes(cipher, [*first, *further][:count])
+        key = ". The key is unprotected, and counts as public" * key_plain
+        return f"The C is proved {listed}. {_ASSUMPTIONS}{key}"
+
+    first, further = lengths.first_shapes(cipher), lengths.further_shapes(cipher)
+    block = lengths.one_block(cipher)
+    secrets = ["key->share"] * (cipher.key_bytes > 0 and not key_plain) + ["in"]
+    return CodeSetup(
+        functions=tuple(f"{top}_{name}" for name in operations),
+        call=operation(usual.operation, len(usual.ad), len(usual.message)).call,
+        reference=ModelReference(model, top),
+        required=[group(shape) for shape in first],
+        describe=describe,
+        sharings=[[f"{name}[{share}]" for share in range(shares)] for name in secrets],
+        public=["the pointers and lengths", "any nonce, associated data and expected tag"],
+        masks=["the words of the random source"],
+        further=lambda: [group(shape) for shape in further],
+        is_exhaustive=cipher.output_bytes > 0,
+        back_to_back=True,
+        holds_interrupts=holds_interrupts,
+        fallible=[group(block, fallible=True)] * holds_interrupts,
+        unprivileged=[group(block)] * holds_interrupts,
     )
-    usual = Operation.of_design(design, request.operation, len(request.ad), len(request.message))
-    return CodeSetup(tuple(reference.operations), usual.call, reference, holds_interrupts(design))
 
 
 def _example(request: Request, response: Response) -> Example:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import require_integer
 from sharesmith._masked_c.lift.call import Call, CallResult, Pointer, Role, WordArray
-from sharesmith._masked_c.lift.interrupts import holds_interrupts
-from sharesmith._masked_c.setup.record import CodeSetup, Example
+from sharesmith._masked_c.setup.record import CallGroup, CodeSetup, Example
 from sharesmith._share_gen.design import Design
 
 MAX_RANDOM_BITS = 4096
@@ -90,9 +89,27 @@ class Table:
         return ""
 
 
-def sbox_setup(design: Design) -> CodeSetup:
-    call = Signature.of(design).call
-    return CodeSetup((design.top,), call, Table(design.table), holds_interrupts(design))
+def sbox_setup(
+    signature: Signature,
+    table: Sequence[int] | None = None,
+    holds_interrupts: bool = False,
+    in_place: bool = False,
+) -> CodeSetup:
+    groups = [CallGroup("", (signature.call,))]
+    groups += [CallGroup("with y = x", (replace(signature, in_place=True).call,))] * in_place
+    return CodeSetup(
+        functions=(signature.function,),
+        call=signature.call,
+        reference=None if table is None else Table(table),
+        required=groups,
+        describe=lambda _: "The C is proved with y apart from x" + ", and with y = x" * in_place,
+        sharings=[[f"x[{share}]" for share in range(signature.shares)]],
+        public=["the pointers", "the caller's registers", "memory other than x and rnd"],
+        masks=["rnd"] if signature.random_bits else [],
+        holds_interrupts=holds_interrupts,
+        unprivileged=groups * holds_interrupts,
+        table=table,
+    )
 
 
 def _sliced(values: NDArray[np.int64], bits: int) -> bytes:

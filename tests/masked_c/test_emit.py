@@ -8,7 +8,6 @@ import pytest
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.emit.sbox import emit_c
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.lift.elf import Image
@@ -17,7 +16,7 @@ from sharesmith._share_gen.circuit import Component, MaskedCircuit, ShareBit, St
 from sharesmith._share_gen.logic import Gate, Logic
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.sbox.table import SBox
-from support.code.cortex import c_design, catalogue_circuit, catalogue_design
+from support.code.cortex import build_elf, c_design, catalogue_circuit, catalogue_design
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wmissing-prototypes"]
 ARITY = {"zero": 0, "one": 0, "not": 1, "mux": 3} | dict.fromkeys(

@@ -10,6 +10,7 @@ from sharesmith._masked_c.firmware.replay import chacha20_blocks, digest, replay
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.sbox import Signature
+from support.code.cortex import build_elf
 from support.traces.boards import COPY, build_sbox_firmware, firmware_for, gift, own_design
 
 
@@ -33,8 +34,6 @@ def test_the_image_does_not_depend_on_the_folder(tmp_path):
 
 @pytest.mark.parametrize("board", ["cwnano", "cwlite-stm32f3"])
 def test_the_firmware_holds_the_code_that_verify_checks(board, tmp_path):
-    from sharesmith._masked_c.build import build_elf
-
     elf = build_elf(gift(), tmp_path, core=BOARDS[board].chip.core, check=False)
     alone, linked = lift(Image(elf), Signature.of(gift()).call), firmware_for(gift(), board).run
     assert np.array_equal(linked.trace.transitions[:, :2], alone.trace.transitions[:, :2])

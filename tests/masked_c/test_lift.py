@@ -9,7 +9,6 @@ from unicorn import arm_const
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.tools import run_tool
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_c.lift.elf import Image
@@ -23,6 +22,7 @@ from sharesmith._share_gen.threshold.derive import derive
 from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
+    build_elf,
     c_design,
     catalogue_design,
     compile_assembly,

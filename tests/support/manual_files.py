@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import sharesmith
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from sharesmith._share_gen.cipher.design import open_design
+from support.code.cortex import build_elf
 
 _TRACES, _SAMPLES = 600, 1200
 

@@ -15,7 +15,8 @@ from sharesmith._masked_c.firmware.harness import CipherHarness
 from sharesmith._masked_c.lift.call import Role
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.sharing import as_words, complete_sharing
-from sharesmith._masked_c.setup.cipher import Operation, cipher_setup
+from sharesmith._masked_c.setup.cipher import Operation
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive
@@ -195,7 +196,7 @@ class CipherExperiment(Experiment):
         fixed = {"nonce": request.nonce, "expected_tag": request.tag.ljust(tag_bytes)}
         fixed |= {"key": request.key} if call.input("key").role is Role.PUBLIC else {}
         call = replace(call, fixed=fixed)
-        return replace(cipher_setup(self.design), functions=(call.function,), call=call)
+        return replace(code_setup(self.design), functions=(call.function,), call=call)
 
     @property
     def harness(self) -> CipherHarness:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup
-from sharesmith._masked_c.setup.sbox import sbox_setup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import slice_runs
 from sharesmith._share_gen.cipher.model import Request
@@ -89,7 +89,7 @@ class SboxExperiment(Experiment):
 
     @property
     def code_setup(self) -> CodeSetup:
-        return sbox_setup(self.design)
+        return code_setup(self.design)
 
     @property
     def harness(self) -> Harness:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, require_choice
-from sharesmith._masked_c.build import CORES, LEVELS, build_elf, cortex_m_sources, is_one_code
-from sharesmith._masked_c.execute.cipher_tests import SecondsLeft
-from sharesmith._masked_c.execute.runners import SampleReport
+from sharesmith._masked_c import build
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.setup.design import code_setup
-from sharesmith._masked_c.setup.proof import ProofSetup, proof_setup, sbox_proof
-from sharesmith._masked_c.setup.sbox import Signature
+from sharesmith._masked_c.setup.record import CodeSetup, SampleReport, SecondsLeft
+from sharesmith._masked_c.setup.sbox import Signature, sbox_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.code.prover import prove, prove_function
@@ -65,19 +62,19 @@ def check_user_image(session: Session, design: Design | CipherDesign, path: Path
             "into it, without -flto, and do not strip it."
         )
     session.scope += [f"It has no {name}." for name in functions if not image.has(name)]
-    _state_setup(session, setup := proof_setup(design, image.has))
+    _state_setup(session, setup := code_setup(design, image.has))
     _check_probes(session, COMPILED_C, f"{path.name}: ", partial(prove, image, setup))
 
 
 def check_elf(session: Session, path: Path, signature: Signature) -> None:
     """Check one function, of which only the sizes are known."""
-    _state_setup(session, setup := sbox_proof(signature))
+    _state_setup(session, setup := sbox_setup(signature))
     _check_probes(session, "probing", "", partial(prove, Image(path), setup))
 
 
 def check_model(session: Session, design: Design | CipherDesign) -> bool:
     """The RTL and the C are compared with the model, which says nothing if that takes forgeries."""
-    if flaw := proof_setup(design).model_flaw():
+    if flaw := code_setup(design).model_flaw():
         argument = "sampled, not proved: the model on changed messages"
         finding = Finding(flaw, is_wrong_function=True)
         session.checks.append(
@@ -89,18 +86,17 @@ def check_model(session: Session, design: Design | CipherDesign) -> bool:
 
 def compiler_options(core: str | None, level: str | None) -> tuple[str, str]:
     core, level = core or "m4", "-" + (level or "O2").removeprefix("-")
-    require_choice("--core", core, CORES)
-    require_choice("--level", level, LEVELS)
+    require_choice("--core", core, build.CORES)
+    require_choice("--level", level, build.LEVELS)
     return core, level
 
 
 def prove_design(
-    design: Design | CipherDesign, setup: ProofSetup, core: str, level: str, asked: ProbingQuestion
+    design: Design | CipherDesign, setup: CodeSetup, core: str, level: str, asked: ProbingQuestion
 ) -> CodeVerdict:
     """Build the Cortex-M code and prove it, with the build that takes a lock if there is one."""
-    image = _image(design, core, level)
-    locked = _image(design, core, level, locked=True) if setup.holds_interrupts else None
-    return prove(image, setup, asked, locked)
+    link = partial(build.link_image, design, setup.functions, core, level)
+    return prove(link(), setup, asked, link(locked=True) if setup.holds_interrupts else None)
 
 
 class _DesignCode:
@@ -108,8 +104,8 @@ class _DesignCode:
         self, session: Session, design: Design | CipherDesign, core: str, level: str
     ) -> None:
         self._session, self._design, self._core, self._level = session, design, core, level
-        self.setup = proof_setup(design)
-        sources = [path for path in design.c if path.suffix != ".h"]
+        self.setup = code_setup(design)
+        sources = build.without_headers(design.c)
         self.has_portable = not set(design.c_cortex_m or design.c).issuperset(sources)
         self._portable = ", ".join(path.name for path in sources)
         self._target = f"Cortex-{core.upper()} at {level}"
@@ -125,7 +121,7 @@ class _DesignCode:
             return builds
         such = f"Such a build of {self._portable} gives"
         with session.outside_tools(OTHER_BUILD):
-            if is_one_code(design, self._core, self._level):
+            if build.is_one_code(design, self._core, self._level):
                 session.scope.append(f"{such} that same code.")
             elif self.setup.holds_interrupts:
                 builds.append(replace(design, c_cortex_m=design.c))
@@ -140,7 +136,8 @@ class _DesignCode:
         session.scope.append("Of the portable C, only the function is checked.")
         if setup.table is not None:
             built, question = replace(self._design, c_cortex_m=()), _question(session)
-            found = prove_function(_image(built, self._core, self._level), setup, question)
+            image = build.link_image(built, setup.functions, self._core, self._level)
+            found = prove_function(image, setup, question)
             subject = self._subject(built) + found.argument
             if not found.holds:
                 session.checks.append(Check(PORTABLE_C, found.holds, subject, _finding=_why(found)))
@@ -161,19 +158,15 @@ class _DesignCode:
 
     def _subject(self, built: Design | CipherDesign) -> str:
         self._session.files += built.c_cortex_m or built.c
-        return f"{', '.join(path.name for path in cortex_m_sources(built))} for {self._target}: "
+        names = ", ".join(path.name for path in build.cortex_m_sources(built))
+        return f"{names} for {self._target}: "
 
 
 def _why(found: CodeVerdict) -> Finding | None:
     return explain_code(found.findings) if found.findings else None
 
 
-def _image(design: Design | CipherDesign, core: str, level: str, locked: bool = False) -> Image:
-    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        return Image(build_elf(design, folder, core=core, level=level, check=False, locked=locked))
-
-
-def _state_setup(session: Session, setup: ProofSetup) -> None:
+def _state_setup(session: Session, setup: CodeSetup) -> None:
     session.sharings += setup.sharings
     if not session.public:
         session.public, session.masks = setup.public, setup.masks

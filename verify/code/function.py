@@ -11,8 +11,7 @@ from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.sharing import as_words
 from sharesmith._masked_c.lift.values import answers
 from sharesmith._masked_c.lift.words import Op
-from sharesmith._masked_c.setup.proof import ProofSetup
-from sharesmith._masked_c.setup.record import Example
+from sharesmith._masked_c.setup.record import CodeSetup, Example
 from sharesmith._verify.code.circuit import MAX_NODES, TooLarge
 from sharesmith._verify.code.exact import ExactMethod
 from sharesmith._verify.code.question import CodeVerdict, wrong
@@ -23,7 +22,7 @@ SAMPLED_CALLS = 256
 class FunctionCheck:
     """A table is proved, and a model is sampled. With neither, the outputs must unshare."""
 
-    def __init__(self, setup: ProofSetup, exact: ExactMethod) -> None:
+    def __init__(self, setup: CodeSetup, exact: ExactMethod) -> None:
         self._table, self._model, self._exact = setup.table, setup.model, exact
         self._generator = np.random.default_rng(0)
         self._call: Call | None = None

@@ -20,7 +20,7 @@ from sharesmith._masked_c.lift.instructions.translate import instruction_text
 from sharesmith._masked_c.lift.interrupts import LOCK, LOCKED, UNPRIVILEGED
 from sharesmith._masked_c.lift.lift import lift, lift_steered
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
-from sharesmith._masked_c.setup.proof import ProofSetup
+from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._verify.code import failures, interrupts
 from sharesmith._verify.code.circuit import TooLarge
 from sharesmith._verify.code.exact import ExactMethod
@@ -36,7 +36,7 @@ ENOUGH_INSTRUCTIONS = 6_000_000
 
 
 def prove(
-    image: Image, setup: ProofSetup, question: ProbingQuestion, locked: Image | None = None
+    image: Image, setup: CodeSetup, question: ProbingQuestion, locked: Image | None = None
 ) -> CodeVerdict:
     """Prove the calls of a set-up. `locked` is the same code, built to take the user's lock."""
     try:
@@ -45,7 +45,7 @@ def prove(
         return unproved.verdict
 
 
-def prove_function(image: Image, setup: ProofSetup, question: ProbingQuestion) -> CodeVerdict:
+def prove_function(image: Image, setup: CodeSetup, question: ProbingQuestion) -> CodeVerdict:
     """Prove only that the calls of a set-up compute its table. No probe is placed."""
     check = FunctionCheck(setup, ExactMethod(question))
     for group in setup.required:
@@ -67,7 +67,7 @@ class _Unproved(Exception):
 
 class _Prover:
     def __init__(
-        self, image: Image, setup: ProofSetup, question: ProbingQuestion, locked: Image | None
+        self, image: Image, setup: CodeSetup, question: ProbingQuestion, locked: Image | None
     ) -> None:
         self._image, self._setup, self._question, self._locked = image, setup, question, locked
         self._exact, self._induction = ExactMethod(question), InductionMethod(question)
@@ -82,7 +82,7 @@ class _Prover:
 
     def prove(self) -> CodeVerdict:
         setup, progress = self._setup, partial(self._question.progress, "compiled C")
-        groups, proved = [*setup.required, *setup.further], 0
+        groups, proved = [*setup.required, *setup.further()], 0
         for group in groups:
             progress(proved, len(groups))
             has_enough = proved >= len(setup.required) and self._instructions >= ENOUGH_INSTRUCTIONS

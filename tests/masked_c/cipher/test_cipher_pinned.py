@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.execute.measure import measure_call
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
@@ -13,6 +12,7 @@ from sharesmith._masked_c.setup.cipher import Operation
 from sharesmith._masked_c.thumb.hazards import Hazards
 from sharesmith._verify.code.induction import InductionMethod
 from support.code.cipher_c import TOP, c_design, random_cipher
+from support.code.cortex import build_elf
 from support.code.proofs import question
 
 

@@ -8,9 +8,9 @@ import pytest
 
 import sharesmith
 from sharesmith._commands.gen.design_sources import write_design
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from support import broken_designs
+from support.code.cortex import build_elf
 from support.designs import catalogue_design
 
 

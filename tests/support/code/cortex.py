@@ -5,13 +5,27 @@ import functools
 import numpy as np
 from scipy import stats
 
-from sharesmith._masked_c.build import compile_function
+from sharesmith._masked_c.build import compile_function, cortex_m_sources, source_flags
 from sharesmith._masked_c.emit.sbox import emit_c
+from sharesmith._masked_c.execute.emulator import check_known_answers
+from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.words import ARITHMETIC, Op
+from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.threshold.derive import derive
+
+
+def build_elf(design, folder, *, core="m4", level="-O2", check=True, locked=False):
+    """Link a design's functions into a file, and with `check`, test one call in Unicorn."""
+    setup, elf = code_setup(design), folder / f"{design.top}_{core}{level}.elf"
+    sources, flags = cortex_m_sources(design), source_flags(design, locked)
+    first, *others = setup.functions
+    compile_function(sources, first, elf, core=core, level=level, keep=others, flags=flags)
+    if check:
+        check_known_answers(Image(elf), setup, core)
+    return elf
 
 
 def c_design(circuit, sbox, folder, top="box", portable=False):

@@ -1,7 +1,9 @@
 """The prover of machine code, on a bare function, a design or a cipher's image."""
 
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.setup.proof import cipher_proof, proof_setup, sbox_proof
+from sharesmith._masked_c.setup.cipher import cipher_setup
+from sharesmith._masked_c.setup.design import code_setup
+from sharesmith._masked_c.setup.sbox import sbox_setup
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.checks import prove_design
 from sharesmith._verify.code.prover import prove
@@ -14,16 +16,16 @@ def question(model="transition", order=1, timeout=None):
 
 
 def check_function(elf, signature, table=None, holds_off=False, **options):
-    return prove(Image(elf), sbox_proof(signature, table, holds_off), question(**options))
+    return prove(Image(elf), sbox_setup(signature, table, holds_off), question(**options))
 
 
 def check_design(design, core="m4", level="-O2", **options):
-    return prove_design(design, proof_setup(design), core, level, question(**options))
+    return prove_design(design, code_setup(design), core, level, question(**options))
 
 
 def check_cipher(image, top, reference, operations, key_plain=False, **options):
     """Prove 3-share code that leaves interrupts to its caller."""
-    return prove(image, cipher_proof(reference, top, 3, operations, key_plain), question(**options))
+    return prove(image, cipher_setup(reference, top, 3, operations, key_plain), question(**options))
 
 
 def is_wrong(verdict):

@@ -4,7 +4,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.build import PORTABLE, build_elf, compile_function
+from sharesmith._masked_c.build import PORTABLE, compile_function
 from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._share_gen.cipher.design import open_design
@@ -18,6 +18,7 @@ from sharesmith._share_gen.cipher.masking import mask
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._verify.code import induction, leak_search
+from support.code.cortex import build_elf
 from support.code.proofs import (
     check_cipher,
     is_wrong,

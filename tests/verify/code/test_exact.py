@@ -7,11 +7,9 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
-from sharesmith._masked_c.setup.proof import sbox_proof
-from sharesmith._masked_c.setup.sbox import Signature
+from sharesmith._masked_c.setup.sbox import Signature, sbox_setup
 from sharesmith._masked_c.thumb.hazards import Hazards
 from sharesmith._share_gen.design import Design, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
@@ -24,6 +22,7 @@ from sharesmith._verify.code.prover import prove
 from support.code.cortex import (
     BUSY_C,
     BUSY_SIGNATURE,
+    build_elf,
     catalogue_circuit,
     catalogue_design,
     compile_assembly,
@@ -357,8 +356,8 @@ def test_a_leak_in_only_one_of_two_calls_on_the_same_words_is_found(tmp_path):
     """In place, each share of y lands on another share of x."""
     stores = ["str r5, [r0]", CLEAR, "str r4, [r0, #4]"]
     image = Image(compile_assembly([LOAD_PAIR, *stores, "bx lr"], tmp_path))
-    assert prove(image, sbox_proof(PAIR, [0, 1]), question()).holds
-    result = prove(image, sbox_proof(PAIR, [0, 1], in_place=True), question())
+    assert prove(image, sbox_setup(PAIR, [0, 1]), question()).holds
+    result = prove(image, sbox_setup(PAIR, [0, 1], in_place=True), question())
     assert result.findings[0].effect == "memory overwrite" and "with y = x" in result.argument
 
 

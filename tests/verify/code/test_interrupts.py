@@ -7,10 +7,9 @@ from itertools import product
 import pytest
 
 import sharesmith
-from sharesmith._masked_c.build import build_elf
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.setup.sbox import Signature
-from support.code.cortex import compile_assembly
+from support.code.cortex import build_elf, compile_assembly
 from support.code.edited_c import edited
 from support.code.proofs import (
     check_cipher,
