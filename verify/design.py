@@ -13,11 +13,7 @@ from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.record import NetlistSetup
 from sharesmith._share_gen.cipher.design import CipherDesign, open_design
 from sharesmith._share_gen.design import MANIFEST, Design
-from sharesmith._verify.code.checks import (
-    check_design_code,
-    check_model,
-    compiler_options,
-)
+from sharesmith._verify.code.checks import check_design_code, check_model, compiler_options
 from sharesmith._verify.netlist.design_rtl import check_rtl
 from sharesmith._verify.netlist.roles import MissingRolesError
 from sharesmith._verify.netlist.setups import is_streaming

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from textwrap import indent
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.emit import pinning
@@ -88,7 +89,8 @@ def emit_guarded_layer(candidate: Candidate, sbox: SBox, top: str) -> str:
         pinned = _PINNED_MOVE.format(
             hold=_quoted(_HOLD), test=_quoted(pinning.PRIVILEGE_TEST), code=_quoted(code)
         )
-        helper = _MOVE.format(top=top, body=pinning.if_pinned(pinned, _indented(statements)))
+        portable = indent("\n".join(statements), "    ")
+        helper = _MOVE.format(top=top, body=pinning.if_pinned(pinned, portable))
         body = [
             f"uint32_t rnd[{count}];",
             "",
@@ -105,7 +107,7 @@ def emit_guarded_layer(candidate: Candidate, sbox: SBox, top: str) -> str:
         bits_in=sbox.bits_in,
         bits_out=sbox.bits_out,
         state=f", uint32_t guard[{len(candidate.guards or ())}]" if reach else "",
-        body=_indented(body),
+        body=indent("\n".join(body), "    "),
     )
 
 
@@ -130,7 +132,3 @@ def _move_guards(candidate: Candidate, bits_in: int) -> tuple[list[str], list[st
 
 def _quoted(instructions: Sequence[str]) -> str:
     return "\n".join(f'        "{line}\\n"' for line in pinning.joined(instructions))
-
-
-def _indented(lines: Sequence[str]) -> str:
-    return "\n".join(f"    {line}".rstrip() for line in lines)

@@ -6,8 +6,9 @@ A routine is assembly outside any C function, so no compiler flag can add an ins
 from __future__ import annotations
 
 import hashlib
+import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from string import Template
 
@@ -34,6 +35,7 @@ LOCK = (
     "interrupts off, and void sharesmith_unlock(uint32_t), which is given what that returned. "
     "They are called around each stretch."
 )
+UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
 OLD_OUTPUT = (
     "The proof takes the old contents of an output buffer for public, unless the call is in place. "
     "It does not cover a call on a buffer that still holds shares."
@@ -131,6 +133,27 @@ def held_declarations(top: str, thumb2: int, thumb1: int) -> str:
         "/* You define these if you supply a lock. */\n"
         "uint32_t sharesmith_lock(void);\nvoid sharesmith_unlock(uint32_t saved);"
     )
+
+
+def indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def function_text(head: str, body: Sequence[str], above: Sequence[str] = ()) -> str:
+    """A comment is left out if it would repeat the one before it."""
+    lines, quoted = [], ""
+    for line in body:
+        if (comment := line.strip()).startswith("/*"):
+            if comment == quoted:
+                continue
+            quoted = comment
+        lines.append(line)
+    return "\n".join([*above, head, "{", *indented(lines), "}"])
+
+
+def plain_name(name: str) -> str:
+    """Make a user's name safe within a comment."""
+    return re.sub(r"[^A-Za-z0-9_ .+-]", "_", name)
 
 
 def block_comment(*paragraphs: str) -> str:

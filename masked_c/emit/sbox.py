@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sharesmith._masked_c.emit import pinning
-from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
+from sharesmith._masked_c.emit.pinning import asm_lines, block_comment, function_text
 from sharesmith._masked_c.thumb.allocate import REGISTERS, Assembly, assemble
 from sharesmith._masked_c.thumb.graph import Cell, Graph, Routine
 from sharesmith._masked_c.thumb.lowering import lower_circuit, lower_logic
@@ -35,7 +34,6 @@ _PINNED_CLAIM = (
 )
 _MAX_STACK_WORDS = 8160
 _IN_PLACE = "y may be x itself"
-_UNPROTECTED = "UNPROTECTED: one share is the value itself. Use it only for comparison."
 _REFUSAL = "the function stops at an undefined instruction, a fault, before it reads a share"
 _PINNED_BODY = """\
 {prototype};
@@ -55,8 +53,7 @@ _PART_MACRO = """\
 #define SHARESMITH_PART static __attribute__((noinline))
 #else
 #define SHARESMITH_PART static
-#endif
-"""
+#endif"""
 _RND_CHECK = """\
     /* A Cortex-M can read address 0, and would take its vector table for random words. */
     if (!rnd)
@@ -141,7 +138,7 @@ def _prototype(circuit: MaskedCircuit, top: str) -> str:
 
 
 def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
-    name = re.sub(r"[^A-Za-z0-9_ .+-]", "_", sbox.name)
+    name = pinning.plain_name(sbox.name)
     randomness = (
         f"rnd points to {circuit.random_bits} words, every bit uniform and fresh for each call."
         if circuit.random_bits
@@ -156,7 +153,7 @@ def _contract(circuit: MaskedCircuit, sbox: SBox, top: str) -> list[str]:
         f"for y. {randomness} {_IN_PLACE}, but must not overlap it otherwise, nor rnd.",
         "The shares of x must be uniform, with independent masks for each S-box."
         if circuit.shares > 1
-        else _UNPROTECTED,
+        else pinning.UNPROTECTED,
     ]
 
 
@@ -180,7 +177,7 @@ def _portable(circuit: MaskedCircuit, top: str, prototype: str) -> str:
         read = sorted({cell.area for cell, value in graph.loads.items() if value in needed})
         parameters = ", ".join([f"uint32_t *{result}", *(f"const uint32_t *{a}" for a in read)])
         head = f"SHARESMITH_PART void {top}_{name}(\n    {parameters})"
-        parts.append(_block(head, statements(Routine(graph, 1))))
+        parts.append(function_text(head, statements(Routine(graph, 1))))
         calls.append(f"{top}_{name}({', '.join([target, *(sources[area] for area in read)])});")
 
     state = [f"x[{share}]" for share in range(circuit.shares)]
@@ -203,12 +200,8 @@ def _portable(circuit: MaskedCircuit, top: str, prototype: str) -> str:
             cells += [Cell("rnd", first + index) for index in component.fresh]
             graph = lower_logic(component.logic, cells, f"y{share}")
             call(f"stage{number}_share{share}", graph, state[share], sources)
-    main = _block(prototype, arrays + calls)
-    return "\n".join([_PART_MACRO, *parts, main, "#undef SHARESMITH_PART\n"])
-
-
-def _block(head: str, lines: list[str]) -> str:
-    return "\n".join([head, "{", *(f"    {line}" for line in lines), "}\n"])
+    main = function_text(prototype, arrays + calls)
+    return "\n\n".join([_PART_MACRO, *parts, main, "#undef SHARESMITH_PART\n"])
 
 
 def _listing(graph: Graph, assembly: Assembly) -> Iterator[str]:

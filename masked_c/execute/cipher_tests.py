@@ -69,7 +69,7 @@ def _first_fault(
     rng = random.Random(0)
     jobs = [Job(design, s.request, rng, s.entry, s.failing_draw, s.misuse) for s in samples]
     calls = (repr(job.words).encode() + job.memory for job in jobs)
-    judges = map(inspect.getsource, (Job, _fault, _key_fault))
+    judges = inspect.getsource(Job), inspect.getsource(_fault), inspect.getsource(_key_fault)
     key = runner.identity and digest([runner.identity, *judges, repr(samples), *calls])
     if not jobs or (key and recall(_KIND, key)):
         return ""

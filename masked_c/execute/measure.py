@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sharesmith._masked_c.build import tested_image
 from sharesmith._masked_c.lift.call import Call
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.lift import lift_steered
+from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
@@ -39,7 +39,7 @@ def measure_code(
 
 def measure_call(image: Image, call: Call) -> CodeCost:
     """A public input that steers the code is all zeros."""
-    run = lift_steered(image, call, bytes)
+    run = lift(image, call, choose=bytes)
     calls = run.primitive_calls if call.landmarks.primitive else [range(run.steps)]
     primitive = max(calls, key=len, default=range(0))
     schedule = sum(len(steps) for steps in run.schedule_calls if steps.start in primitive)

@@ -8,17 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.instructions.decode import (
-    CONDITIONS,
-    Immediate,
-    Instruction,
-    decode,
-    it_conditions,
-)
+from sharesmith._masked_c.lift.instructions.decode import Instruction, decode
 from sharesmith._masked_c.lift.trace import Trace
-from sharesmith._masked_c.lift.words import ONES, Taint
+from sharesmith._masked_c.lift.words import Taint
 
-_TARGETS = {"b", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
 _NO_FALL_THROUGH = re.compile(r"(b|bx|tbb|tbh|udf)(\.w)? |(ldr|mov|add)(\.w)? pc,|(pop|ldm).*pc\}")
 _COMPUTED_JUMP = re.compile(r"tb[bh] |(mov|add) pc,|ldr(\.w)? pc, \[r")
 _PADDING = ("nop", "udf", "mov r8, r8")
@@ -58,10 +51,9 @@ class Coverage:
             if address in self._executed or address in reached:
                 if conditional or not _NO_FALL_THROUGH.match(found.text):
                     reached.add(address + found.size)
-                if found.mnemonic in _TARGETS and isinstance(jump := found.operands[-1], Immediate):
-                    reached.add(address + jump.value & ONES)
-            is_it = found.mnemonic == "it"
-            conditional = len(it_conditions(found.encoding)) if is_it else max(0, conditional - 1)
+                if found.mnemonic != "bl" and (target := found.target(address)) is not None:
+                    reached.add(target)
+            conditional = len(found.conditions) or max(0, conditional - 1)
         return [
             address
             for address, found in code.items()

@@ -131,35 +131,33 @@ class Image:
 
     def source(self, address: int) -> str:
         """Return "file:line" for an instruction, or nothing if the file was built without -g."""
-        for starts, places in (self._named_lines, self._lines):
-            index = bisect_right(starts, address) - 1
-            if index >= 0 and places[index]:
-                return places[index]
+        for rows in (self._named_lines, self._lines):
+            index = bisect_right(rows, address, key=lambda row: row[0]) - 1
+            if index >= 0 and rows[index][1]:
+                return rows[index][1]
         return ""
 
     @cached_property
-    def _named_lines(self) -> tuple[list[int], list[str]]:
+    def _named_lines(self) -> list[tuple[int, str]]:
         """A line that a symbol names lasts until the next, or to the end of its function."""
         rows = {span.stop: "" for span in self.function_spans()}
         for name, address, _, _ in self._symbols:
             if line := _LINE_SYMBOL.fullmatch(name):
                 rows[address & ~1] = f"{line[1]}:{line[2]}"
-        starts = sorted(rows)
-        return starts, [rows[start] for start in starts]
+        return sorted(rows.items())
 
     @cached_property
-    def _lines(self) -> tuple[list[int], list[str]]:
+    def _lines(self) -> list[tuple[int, str]]:
         rows: dict[int, str] = {}
         with self._parsing():
             if not self._elf.has_dwarf_info():
-                return [], []
+                return []
             dwarf = self._elf.get_dwarf_info()
             for unit in dwarf.iter_CUs():
                 program = dwarf.line_program_for_CU(unit)
                 if program is not None:
                     _add_lines(program, rows)
-        starts = sorted(rows)
-        return starts, [rows[start] for start in starts]
+        return sorted(rows.items())
 
     def _check_kind(self) -> None:
         elf = self._elf

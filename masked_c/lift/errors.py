@@ -3,23 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_c.lift.call import Buffer
-from sharesmith._masked_c.lift.interrupts import InterruptRecord
-
-
-class Executed(NamedTuple):
-    """One step: an instruction, each time that it runs."""
-
-    address: int
-    text: str
-
-
-def describe_instruction(executed: Executed, source: str) -> str:
-    text = f"{executed.address:#010x}: {executed.text}"
-    return f"{text} ({source})" if source else text
+from sharesmith._masked_c.lift.trace import Executed, Trace
 
 
 class LiftError(InputError):
@@ -27,17 +13,17 @@ class LiftError(InputError):
 
     `dependence` is "branch" or "address" where that depends on a share, which is a leak; `inputs`
     are then the columns of the shares that reach it, and `names` their names. Otherwise nothing
-    is decided.
+    is decided. The run has stopped `at` the last instruction of its `trace`.
     """
+
+    at: Executed
+    trace: Trace
 
     def __init__(self, cause: str, dependence: str = "", inputs: Sequence[int] = ()) -> None:
         super().__init__(cause)
         self.dependence = dependence
         self.inputs = tuple(inputs)
         self.names: tuple[str, ...] = ()
-        self.at = Executed(0, "")
-        self.source = ""
-        self.interrupts = InterruptRecord()
 
     @property
     def is_fault(self) -> bool:
@@ -50,6 +36,4 @@ class PrimaskNeeded(LiftError):
 
 
 class PublicInputNeeded(LiftError):
-    """A branch or an address depends on public inputs that have no value: these `buffers`."""
-
-    buffers: list[Buffer]
+    """A branch or an address depends on public inputs that have no value."""

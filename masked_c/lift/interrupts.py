@@ -42,9 +42,6 @@ class Breach(Enum):
 class Violation(NamedTuple):
     breach: Breach
     step: int
-    address: int
-    instruction: str
-    source: str
     place: str = ""
 
 

@@ -21,47 +21,42 @@ MAX_DRAWN_WORDS = 1 << 14
 _TAINTS = {Role.SECRET: Taint.SHARE, Role.PUBLIC: Taint.PUBLIC, Role.RANDOM: Taint.RANDOM}
 
 
-def lift(image: Image, call: Call, *, revealed: int = 1, entry: Entry | None = None) -> LiftedCall:
-    """Follow a call through its loops and callees. Raises `LiftError` where that is not possible.
-
-    Control flow and addresses must be the same for all inputs, so one run covers every input.
-    The code goes on as if the landmark `reveal` had returned `revealed`. With an `entry`,
-    interrupts may come.
-    """
-    lifter = _Lifter(image, call, revealed, entry)
-    try:
-        return lifter.run()
-    except LiftError as error:
-        error.names = tuple(column_name(call, lifter.columns, column) for column in error.inputs)
-        steering = [
-            buffer
-            for buffer in call.inputs
-            if any(column in own for own in lifter.columns[buffer.name] for column in error.inputs)
-        ]
-        if error.dependence or not steering:
-            raise
-        needed = PublicInputNeeded(f"{error} Here that is: {', '.join(b.name for b in steering)}.")
-        needed.buffers = steering
-        raise needed from None
-
-
-def lift_steered(
+def lift(
     image: Image,
     call: Call,
-    choose: Callable[[int], bytes],
     *,
     revealed: int = 1,
     entry: Entry | None = None,
+    choose: Callable[[int], bytes] | None = None,
 ) -> LiftedCall:
-    """Leave each public input symbolic unless it steers the code; then `choose` gives its bytes."""
+    """Follow a call through its loops and callees. Raises `LiftError` where that is not possible.
+
+    Control flow and addresses must be the same for all inputs, so one run covers every input. A
+    public input stays symbolic unless it steers the code; then `choose` may give its bytes.
+    The code goes on as if the landmark `reveal` had returned `revealed`. With an `entry`,
+    interrupts may come.
+    """
     while True:
+        lifter = _Lifter(image, call, revealed, entry)
         try:
-            return lift(image, call, revealed=revealed, entry=entry)
-        except PublicInputNeeded as needed:
-            if not all(buffer.may_steer for buffer in needed.buffers):
+            return lifter.run()
+        except LiftError as error:
+            columns = lifter.columns
+            error.names = tuple(column_name(call, columns, column) for column in error.inputs)
+            steering = [
+                buffer
+                for buffer in call.inputs
+                if any(column in own for own in columns[buffer.name] for column in error.inputs)
+            ]
+            if error.dependence or not steering:
                 raise
-            values = {buffer.name: choose(buffer.size) for buffer in needed.buffers}
-            call = replace(call, fixed={**call.fixed, **values})
+            if choose is None or not all(buffer.may_steer for buffer in steering):
+                names = ", ".join(buffer.name for buffer in steering)
+                needed = PublicInputNeeded(f"{error} Here that is: {names}.")
+                needed.at, needed.trace = error.at, error.trace
+                raise needed from None
+        values = {buffer.name: choose(buffer.size) for buffer in steering}
+        call = replace(call, fixed={**call.fixed, **values})
 
 
 class _OpenCall(NamedTuple):

@@ -3,32 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from sharesmith import _native
+from sharesmith._masked_c.lift import interrupts
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.errors import (
-    Executed,
-    LiftError,
-    PrimaskNeeded,
-    describe_instruction,
-)
+from sharesmith._masked_c.lift.errors import LiftError, PrimaskNeeded
 from sharesmith._masked_c.lift.frame import STACK_BYTES
 from sharesmith._masked_c.lift.instructions.decode import LR, PC, SP, Special
 from sharesmith._masked_c.lift.instructions.recorder import REFUSALS
 from sharesmith._masked_c.lift.instructions.translate import translate
-from sharesmith._masked_c.lift.interrupts import (
-    LOCK,
-    UNLOCK,
-    Breach,
-    Entry,
-    InterruptRecord,
-    Violation,
-)
+from sharesmith._masked_c.lift.interrupts import LOCK, UNLOCK, Breach, Entry, Violation
 from sharesmith._masked_c.lift.places import FLAGS, LATCHES, SCRATCH
-from sharesmith._masked_c.lift.trace import Trace, it_condition
+from sharesmith._masked_c.lift.trace import Executed, Trace, it_condition
 from sharesmith._masked_c.lift.words import ONES, Op, Taint
 
 SENSITIVE = Taint.SHARE | Taint.RANDOM | Taint.JUNK
@@ -65,7 +53,7 @@ class SymbolicRun:
         self._litter = Taint.PUBLIC
         self._locks = {image.entry(name): name for name in (LOCK, UNLOCK) if image.has(name)}
         self._tokens: list[int] = []
-        self._lock_breaches: list[tuple[Breach, int, int | None]] = []
+        self._lock_violations: list[Violation] = []
         self._takes_lock = False
         for address in self._locks:
             machine.stop_at(address)
@@ -105,9 +93,9 @@ class SymbolicRun:
     def _use_lock(self, name: str) -> None:
         """Stand in for the user's lock, which may move registers about, and overwrite the stack."""
         machine, step, self._takes_lock = self.machine, self.machine.step_count - 1, True
-        self._lock_breaches += [(Breach.EXPOSED, step, at) for at in self.within_reach(_SECRET)[:1]]
+        self._lock_violations += [self._exposure(step, at) for at in self.within_reach(_SECRET)[:1]]
         if name == UNLOCK and (not self._tokens or self._tokens.pop() != machine.get(0)):
-            self._lock_breaches.append((Breach.NOT_RESTORED, step, None))
+            self._lock_violations.append(Violation(Breach.NOT_RESTORED, step))
         has_junk = any(machine.source(machine.get(register)) & Taint.JUNK for register in range(PC))
         self._return_from_stub(Taint.JUNK if has_junk else Taint.PUBLIC)
         if name == LOCK:
@@ -167,34 +155,28 @@ class SymbolicRun:
         return machine.holding(_SECRET, 0, ONES), flags
 
     def finish(self) -> Trace:
-        machine = self.machine
-        breaches, read = self._breaches(), machine.specials_read
-        record = InterruptRecord(
+        machine, read = self.machine, self.machine.specials_read
+        record = interrupts.InterruptRecord(
+            violations=tuple(self._violations()),
             reads_mode=read[Special.CONTROL.value] or read[Special.IPSR.value],
             takes_lock=self._takes_lock,
             uses_key=bool(machine.shared_uses),
         )
-        trace = Trace(self._image, *machine.finish())
-        violations = tuple(self._violation(trace, *breach) for breach in breaches)
-        return replace(trace, interrupts=replace(record, violations=violations))
+        words, taints, steps, transitions = machine.finish()
+        return Trace(self._image, words, taints, steps, transitions, record)
 
-    def _breaches(self) -> list[tuple[Breach, int, int | None]]:
-        """List each with its step and its place."""
+    def _violations(self) -> list[Violation]:
         machine = self.machine
-        found: list[tuple[Breach, int, int | None]] = [
-            (Breach.EXPOSED, step, place) for step, place, _ in machine.exposures[:1]
-        ]
-        found += self._lock_breaches[:1]
+        found = [self._exposure(step, place) for step, place, _ in machine.exposures[:1]]
+        found += self._lock_violations[:1]
         if machine.first_enabling is not None and self._entry.primask != 0:
-            found.append((Breach.ENABLED, machine.first_enabling, None))
+            found.append(Violation(Breach.ENABLED, machine.first_enabling))
         if self._tokens or not machine.has_callers_primask:
-            found.append((Breach.NOT_RESTORED, machine.step_count - 1, None))
-        return found + [(Breach.SPLIT, step, None) for step in machine.shared_uses[1:2]]
+            found.append(Violation(Breach.NOT_RESTORED, machine.step_count - 1))
+        return found + [Violation(Breach.SPLIT, step) for step in machine.shared_uses[1:2]]
 
-    def _violation(self, trace: Trace, breach: Breach, step: int, place: int | None) -> Violation:
-        address, text = trace.executed(step)
-        name = "" if place is None else "a flag" if place == _A_FLAG else self._name(place)
-        return Violation(breach, step, address, text, self._image.source(address), name)
+    def _exposure(self, step: int, place: int) -> Violation:
+        return Violation(Breach.EXPOSED, step, "a flag" if place == _A_FLAG else self._name(place))
 
     def refusal(self, cause: str) -> LiftError:
         """End the run, and blame its last instruction."""
@@ -226,9 +208,7 @@ class SymbolicRun:
             error = LiftError(f"{what} a share", use, reaching)
         elif taint & SENSITIVE:
             error = LiftError(f"{what} a random word, so the function is not constant time")
-        elif self._entry.primask is None and self._primask in _native.word_cone(
-            trace.words, [word]
-        ):
+        elif self._entry.primask is None and self._primask in trace.cone([word])[0]:
             error = PrimaskNeeded(f"{what} PRIMASK")
         else:
             cause = f"{what} a variable or a register that the function did not set. {self._advice}"
@@ -236,9 +216,7 @@ class SymbolicRun:
         return self._located(error, trace)
 
     def _located(self, error: LiftError, trace: Trace) -> LiftError:
-        entry = Executed(self._image.entry(self._function), "?")
-        error.at = trace.executed(-1) if len(trace.steps) else entry
-        error.source, error.interrupts = self._image.source(error.at.address), trace.interrupts
-        where = describe_instruction(error.at, error.source)
-        error.args = (f"Cannot follow {self._function} at {where}: {error}.",)
+        entry = Executed(self._image, self._image.entry(self._function), "?")
+        error.at, error.trace = trace.executed(-1) if len(trace.steps) else entry, trace
+        error.args = (f"Cannot follow {self._function} at {error.at}: {error}.",)
         return error

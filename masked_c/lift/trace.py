@@ -4,16 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.errors import Executed, describe_instruction
 from sharesmith._masked_c.lift.instructions.translate import instruction_text
 from sharesmith._masked_c.lift.interrupts import InterruptRecord
 from sharesmith._masked_c.lift.words import Op
+
+
+class Executed(NamedTuple):
+    """One step: an instruction, each time that it runs."""
+
+    image: Image
+    address: int
+    text: str
+
+    @classmethod
+    def of(cls, image: Image, address: int, condition: int | None = None) -> Executed:
+        return cls(image, address, instruction_text(image.instruction(address), address, condition))
+
+    @property
+    def source(self) -> str:
+        return self.image.source(self.address)
+
+    def __str__(self) -> str:
+        text = f"{self.address:#010x}: {self.text}"
+        return f"{text} ({self.source})" if self.source else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +58,11 @@ class Trace:
 
     def executed(self, step: int) -> Executed:
         address, condition, _ = self.steps[step].tolist()
-        code = self.image.instruction(address)
-        return Executed(address, instruction_text(code, address, it_condition(condition)))
+        return Executed.of(self.image, address, it_condition(condition))
 
     def describe(self, step: int) -> str:
         """Give a step's address, instruction and source line."""
-        executed = self.executed(step)
-        return describe_instruction(executed, self.image.source(executed.address))
+        return str(self.executed(step))
 
     def inputs_reaching(self, roots: Iterable[int]) -> list[int]:
         words = self.words[_native.word_cone(self.words, list(roots))]
@@ -54,14 +72,19 @@ class Trace:
         """Return the step that computes each of some words."""
         return np.searchsorted(self.steps[:, 2], words, side="right") - 1
 
+    def cone(self, roots: list[int]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """Return the positions of the words that some need, and those words, numbered anew."""
+        kept = np.sort(_native.word_cone(self.words, roots))
+        words = self.words[kept]
+        computed = words[:, 0] > Op.INPUT
+        words[computed, 1:] = np.searchsorted(kept, words[computed, 1:])
+        return kept, words
+
     def excerpt(self, window: range) -> Trace:
         """Return some steps with just the words that they need, all numbered anew."""
         first, stop = np.searchsorted(self.transitions[:, 0], [window.start, window.stop])
         changes, steps = self.transitions[first:stop].copy(), self.steps[window]
-        kept = np.sort(_native.word_cone(self.words, np.unique(changes[:, 2:]).tolist()))
-        words = self.words[kept]
-        computed = words[:, 0] > Op.INPUT
-        words[computed, 1:] = np.searchsorted(kept, words[computed, 1:])
+        kept, words = self.cone(np.unique(changes[:, 2:]).tolist())
         steps[:, 2] = np.searchsorted(kept, steps[:, 2])
         changes[:, 0] -= window.start
         changes[:, 2:] = np.searchsorted(kept, changes[:, 2:])

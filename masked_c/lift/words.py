@@ -72,21 +72,19 @@ class Words:
 
     def __init__(self) -> None:
         self.words: list[Word] = []
-        self.taints: list[int] = []
         self._positions: dict[Word, int] = {}
         self.zero = self.constant(0)
         self.one = self.constant(1)
         self.ones = self.constant(ONES)
 
     def constant(self, value: int) -> int:
-        return self._intern(Word(Op.CONSTANT, value & ONES), 0)
+        return self._intern(Word(Op.CONSTANT, value & ONES))
 
-    def input(self, index: int, taint: Taint) -> int:
-        return self._intern(Word(Op.INPUT, index), taint.value)
+    def input(self, index: int) -> int:
+        return self._intern(Word(Op.INPUT, index))
 
     def apply(self, op: Op, first: int, second: int) -> int:
-        taint = self.taints[first] | self.taints[second]
-        if not taint:
+        if self.words[first].op == self.words[second].op == Op.CONSTANT:
             return self.constant(ARITHMETIC[op](self.words[first].first, self.words[second].first))
         if op in _COMMUTATIVE and first < second:
             first, second = second, first
@@ -98,7 +96,7 @@ class Words:
             return self.zero
         if second == self.ones and op in (Op.AND, Op.OR):
             return first if op == Op.AND else second
-        return self._append(Word(op, first, second), taint)
+        return self._append(Word(op, first, second))
 
     def invert(self, word: int) -> int:
         return self.apply(Op.XOR, word, self.ones)
@@ -141,12 +139,11 @@ class Words:
             Op.OR, self.apply(Op.AND, if_one, chosen), self.apply(Op.BIC, if_zero, chosen)
         )
 
-    def _intern(self, word: Word, taint: int) -> int:
+    def _intern(self, word: Word) -> int:
         if word not in self._positions:
-            self._positions[word] = self._append(word, taint)
+            self._positions[word] = self._append(word)
         return self._positions[word]
 
-    def _append(self, word: Word, taint: int) -> int:
+    def _append(self, word: Word) -> int:
         self.words.append(word)
-        self.taints.append(taint)
         return len(self.words) - 1

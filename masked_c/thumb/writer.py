@@ -226,9 +226,7 @@ class Writer:
 
     def _clear_latches(self, shifter: bool) -> None:
         self.lines += self._latch_clearing(shifter)
-        self._latches.update(
-            dict.fromkeys((*_ALU, "sign", "carry", *["shifter"] * shifter), PUBLIC)
-        )
+        self._latches |= dict.fromkeys((*_ALU, "sign", "carry", *["shifter"] * shifter), PUBLIC)
 
     def _write(self, name: str, register: int, *operands: str) -> None:
         self.lines.append(f"{name} {', '.join([_name(register), *operands])}")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sharesmith import _native
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.words import BITWISE, Op, Taint
 
@@ -20,11 +19,8 @@ class WordCone:
 
     def __init__(self, run: LiftedCall, roots: Iterable[int], outputs: Iterable[Iterable[int]]):
         sums = [list(shares) for shares in outputs]
-        trace, wanted = run.trace, [*roots, *(word for shares in sums for word in shares)]
-        positions = _native.word_cone(trace.words, wanted)
-        words, taints = trace.words[positions], trace.taints[positions]
-        computed = words[:, 0] > Op.INPUT
-        words[computed, 1:] = np.searchsorted(positions, words[computed, 1:])
+        positions, words = run.trace.cone([*roots, *(word for shares in sums for word in shares)])
+        taints, computed = run.trace.taints[positions], words[:, 0] > Op.INPUT
         self.number: dict[int, int] = {word: at for at, word in enumerate(positions.tolist())}
         self.words: list[list[int]] = words.tolist()
         self.taints: list[int] = taints.tolist()

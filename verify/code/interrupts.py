@@ -5,16 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from sharesmith._masked_c.lift.errors import Executed, PrimaskNeeded
-from sharesmith._masked_c.lift.interrupts import (
-    HELD_OFF,
-    LOCK,
-    UNLOCK,
-    Breach,
-    Entry,
-    InterruptRecord,
-)
+from sharesmith._masked_c.lift.errors import PrimaskNeeded
+from sharesmith._masked_c.lift.interrupts import HELD_OFF, LOCK, UNLOCK, Breach, Entry
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.trace import Trace
 from sharesmith._verify.explain.code_findings import CodeFinding, finding_at
 
 UNSAFE = "it is not safe from interrupts"
@@ -43,12 +37,11 @@ def under_each_primask(lift: Callable[..., LiftedCall], holds_off: bool) -> Iter
         yield lifted
 
 
-def violation(record: InterruptRecord, holds_off: bool, can_hold: bool) -> CodeFinding | None:
+def violation(trace: Trace, holds_off: bool, can_hold: bool) -> CodeFinding | None:
     """Code that claims nothing of interrupts can still fail, by turning them on over a share."""
-    for found in record.violations:
-        at = Executed(found.address, found.instruction)
+    for found in trace.interrupts.violations:
         event = _REASONS[found.breach].format(place=found.place)
-        finding = finding_at(at, found.source, event, "interrupt")
+        finding = finding_at(trace.executed(found.step), event, "interrupt")
         reason = "Unprivileged code cannot set PRIMASK. " * (not can_hold) + finding.reason
         if found.breach is Breach.EXPOSED:
             return replace(finding, reason=reason, place=found.place, step=found.step)

@@ -5,7 +5,6 @@ docs/methods/code-proof.md gives the model and the arguments.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,11 +14,11 @@ import numpy as np
 from sharesmith._masked_c.lift.call import Call
 from sharesmith._masked_c.lift.coverage import Coverage
 from sharesmith._masked_c.lift.elf import Image
-from sharesmith._masked_c.lift.errors import Executed, LiftError, describe_instruction
-from sharesmith._masked_c.lift.instructions.translate import instruction_text
+from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.interrupts import LOCK, LOCKED, UNPRIVILEGED
-from sharesmith._masked_c.lift.lift import lift, lift_steered
+from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.trace import Executed
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._verify.code import failures, interrupts
 from sharesmith._verify.code.circuit import TooLarge
@@ -100,7 +99,7 @@ class _Prover:
             if missed:
                 cause = (
                     f"no length that was tried runs {len(missed):,} of the instructions in "
-                    f"functions that touch shares, first {self._describe(missed[0])}"
+                    f"functions that touch shares, first {Executed.of(self._image, missed[0])}"
                 )
                 return CodeVerdict(None, cause)
             scope.append(
@@ -136,10 +135,9 @@ class _Prover:
         self, call: Call, where: str, privileged: bool = True, locked: Image | None = None
     ) -> LiftedCall | None:
         """Follow a call for each PRIMASK and each bit that it may reveal. Return its last run."""
+        image = locked or self._image
         for revealed in (0, 1):
-            follow: Callable[..., LiftedCall] = partial(
-                lift_steered, locked or self._image, call, self._generator.bytes, revealed=revealed
-            )
+            follow = partial(lift, image, call, revealed=revealed, choose=self._generator.bytes)
             try:
                 each = interrupts.under_each_primask(follow, self._setup.holds_interrupts)
                 runs = list(each) if privileged else [follow(entry=UNPRIVILEGED)]
@@ -147,7 +145,7 @@ class _Prover:
                 # With no lock to take and no status to return, a fault is the only way to refuse.
                 if privileged or locked or self._takes_lock or call.returns_status:
                     raise _Unproved(_not_lifted(call, error), call, where) from None
-                if finding := interrupts.violation(error.interrupts, False, privileged):
+                if finding := interrupts.violation(error.trace, False, privileged):
                     raise _Unproved(failure(interrupts.UNSAFE, finding), call, where) from None
                 if error.is_fault:
                     return None
@@ -173,7 +171,7 @@ class _Prover:
         if works:
             found = _joined(found, self._function.proved(run))
         # A leak says more than the share that an interrupt could find on the way to it.
-        finding = interrupts.violation(record, setup.holds_interrupts, not is_refused)
+        finding = interrupts.violation(run.trace, setup.holds_interrupts, not is_refused)
         if finding and found.holds is not False:
             return failure(interrupts.UNSAFE, finding)
         if not found.holds:
@@ -247,10 +245,6 @@ class _Prover:
             claims.append(f"On return, shares or masks remain in {listed([*self._residue], 4)}")
         return claims
 
-    def _describe(self, address: int) -> str:
-        text = instruction_text(self._image.instruction(address), address, None)
-        return describe_instruction(Executed(address, text), self._image.source(address))
-
 
 def _joined(probing: CodeVerdict, function: CodeVerdict) -> CodeVerdict:
     holds = all_hold([probing.holds, function.holds])
@@ -261,11 +255,10 @@ def _joined(probing: CodeVerdict, function: CodeVerdict) -> CodeVerdict:
 
 def _not_lifted(call: Call, error: LiftError) -> CodeVerdict:
     if error.is_fault:
-        where = describe_instruction(error.at, error.source)
-        finding = CodeFinding(f"{call.function} stops at a fault, at {where}.")
+        finding = CodeFinding(f"{call.function} stops at a fault, at {error.at}.")
         return failure("it does not return", finding)
     if not error.dependence:
         return CodeVerdict(None, str(error))
     event = f"the {error.dependence} depends on {listed(error.names)}."
-    finding = finding_at(error.at, error.source, event, error.dependence)
+    finding = finding_at(error.at, event, error.dependence)
     return failure("the code is not constant time", replace(finding, shares=error.names))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sharesmith._masked_c.lift.errors import Executed, describe_instruction
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.places import Effect, effect_of
+from sharesmith._masked_c.lift.trace import Executed
 from sharesmith._masked_c.lift.words import Op
 
 LEAKS = "a probe depends on a secret"
@@ -41,9 +41,9 @@ class CodeFinding:
         return self.effect == "function"
 
 
-def finding_at(executed: Executed, source: str, event: str, effect: str) -> CodeFinding:
-    reason = f"At {describe_instruction(executed, source)}, {event}"
-    return CodeFinding(reason, effect, executed.address, executed.text, source)
+def finding_at(executed: Executed, event: str, effect: str) -> CodeFinding:
+    reason = f"At {executed}, {event}"
+    return CodeFinding(reason, effect, executed.address, executed.text, executed.source)
 
 
 def leak_finding(
@@ -66,8 +66,8 @@ def leak_finding(
             f"{effect.value}{named}: {_origin(run, new)} replaces {_origin(run, old)}, which has "
             f"been there since {since}"
         )
-    source, kind = trace.image.source(executed.address), "value" if by_value else effect.value
-    found = finding_at(executed, source, f"{event}. {evidence}", kind)
+    kind = "value" if by_value else effect.value
+    found = finding_at(executed, f"{event}. {evidence}", kind)
     spans = [span for secret in run.call.secrets for span in run.columns[secret.name]]
     reaching = trace.inputs_reaching([new] if by_value else [old, new])
     shares = tuple(run.input_name(c) for c in reaching if any(c in span for span in spans))

@@ -12,6 +12,7 @@ from sharesmith._masked_c.emit.cipher.steps import Batch, Box, Fresh, Linear, Pu
 from sharesmith._masked_c.emit.cipher.sums import Sum
 from sharesmith._masked_c.emit.cipher.tables import Tables
 from sharesmith._masked_c.emit.cipher.workspace import Workspace
+from sharesmith._masked_c.emit.pinning import function_text, indented
 from sharesmith._masked_c.thumb.graph import ONES, Routine
 from sharesmith._masked_c.thumb.portable import statements
 from sharesmith._share_gen.cipher.language.expressions import leaves
@@ -27,25 +28,9 @@ _MAX_REFRESHED = 16
 _MAX_JOINED_NAME = 40
 
 
-def indented(lines: Sequence[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
-
-
 def comments(origins: Iterable[Origin | None]) -> list[str]:
     """Quote the description's lines, each once."""
     return [f"/* {text} */" for text in dict.fromkeys(map(source_reference, origins)) if text]
-
-
-def function_text(head: str, body: Sequence[str], above: Sequence[str] = ()) -> str:
-    """A comment is left out if it would repeat the one before it."""
-    lines, quoted = [], ""
-    for line in body:
-        if (comment := line.strip()).startswith("/*"):
-            if comment == quoted:
-                continue
-            quoted = comment
-        lines.append(line)
-    return "\n".join([*above, head, "{", *indented(lines), "}"])
 
 
 @dataclass(frozen=True)

@@ -5,29 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from sharesmith._masked_c.emit.cipher.calls import Library, comments, indented
+from sharesmith._masked_c.emit.cipher.calls import Library, comments
 from sharesmith._masked_c.emit.cipher.placement import choose_layout, fixsliced_layouts
 from sharesmith._masked_c.emit.cipher.routines import size
 from sharesmith._masked_c.emit.cipher.steps import Batch, Fresh, Purpose, Stepper
 from sharesmith._masked_c.emit.cipher.tables import Tables
 from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Word, Workspace
+from sharesmith._masked_c.emit.pinning import indented
+from sharesmith._share_gen.cipher import program
 from sharesmith._share_gen.cipher.language.expressions import source_node
 from sharesmith._share_gen.cipher.language.operation import input_bits
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 from sharesmith._share_gen.cipher.naming import Namespace, action_name
-from sharesmith._share_gen.cipher.program import (
-    Assign,
-    Blocks,
-    Body,
-    Call,
-    Layer,
-    Refresh,
-    Rounds,
-    Send,
-    Statement,
-    When,
-    While,
-)
 
 _MAX_PREPARED_WORDS = 32
 # A loop is unrolled over a cycle of layouts only if this share of its operations is left.
@@ -58,12 +47,12 @@ class Control:
         self.tables = Tables(names)
         self._stepper = Stepper(masked, self.workspace, self.layout, self.tables)
         self.library = Library(top, self.workspace, self.tables, names)
-        self._calls: dict[Call, tuple[str, dict[str, list[Word]]]] = {}
+        self._calls: dict[program.Call, tuple[str, dict[str, list[Word]]]] = {}
         self.operations = {
             name: self._operation(name, body) for name, body in masked.program.operations.items()
         }
 
-    def _operation(self, name: str, body: Body) -> list[str]:
+    def _operation(self, name: str, body: program.Body) -> list[str]:
         cipher, self._stepper.guards = self._cipher, {}
         lines = self._body(body, _Nesting())
         opening = self._key() if cipher.key_bytes else []
@@ -89,12 +78,12 @@ class Control:
         return [masks, f"HELD({take});"]
 
     def _body(
-        self, body: Body, where: _Nesting, layouts: Mapping[int, BitPlaces] | None = None
+        self, body: program.Body, where: _Nesting, layouts: Mapping[int, BitPlaces] | None = None
     ) -> list[str]:
         """`layouts` gives, by a statement's index, the layout that it leads to."""
         stepper, lines = self._stepper, []
         for index, statement in enumerate(body):
-            if isinstance(statement, Assign | Layer | Refresh):
+            if isinstance(statement, program.Assign | program.Layer | program.Refresh):
                 if stepper.must_wait(statement):
                     lines += self._flush(where)
                 stepper.add(statement, where.in_call, (layouts or {}).get(index))
@@ -111,30 +100,30 @@ class Control:
         batch, self._stepper.batch = self._stepper.batch, Batch()
         return self.library.run(batch, where.hot, where.phase)
 
-    def _control(self, statement: Statement, where: _Nesting) -> list[str]:
+    def _control(self, statement: program.Statement, where: _Nesting) -> list[str]:
         match statement:
-            case When(_, body, otherwise):
+            case program.When(_, body, otherwise):
                 lines, test = self.library.condition(self._stepper.condition(statement), True)
                 lines += [f"if ({test}) {{", *indented(self._body(body, where))]
                 if otherwise:
                     lines += ["} else {", *indented(self._body(otherwise, where))]
                 return [*lines, "}"]
-            case While(_, body):
+            case program.While(_, body):
                 lines, test = self.library.condition(self._stepper.condition(statement), False)
                 lines += [f"if ({test})", "    break;"]
                 lines += self._body(body, replace(where, in_rounds=True))
                 return ["for (;;) {", *indented(lines), "}"]
-            case Rounds():
+            case program.Rounds():
                 return self._rounds(statement, replace(where, in_rounds=True))
-            case Blocks():
+            case program.Blocks():
                 return self._blocks(statement, where)
-            case Call():
+            case program.Call():
                 return [self._call(statement)]
-            case Send():
+            case program.Send():
                 return self._send(statement, where)
         return []
 
-    def _call(self, call: Call) -> str:
+    def _call(self, call: program.Call) -> str:
         """Instruction counts and capture windows know a primitive by the start of its name."""
         stepper = self._stepper
         if call not in self._calls:
@@ -146,7 +135,7 @@ class Control:
         stepper.guards |= guards
         return line
 
-    def _rounds(self, loop: Rounds, where: _Nesting) -> list[str]:
+    def _rounds(self, loop: program.Rounds, where: _Nesting) -> list[str]:
         counter = self.workspace.text(*self.workspace.of(source_node("counter", loop.counter, 1)))
         lines: list[str] = []
         phases = self._phases(loop) if where.hot else [{}]
@@ -157,7 +146,7 @@ class Control:
         head = f"for ({counter} = 0; {counter} < {loop.count}; {lines.pop()[:-1]}) {{"
         return [head, *indented(lines), "}"]
 
-    def _phases(self, loop: Rounds) -> list[dict[int, BitPlaces]]:
+    def _phases(self, loop: program.Rounds) -> list[dict[int, BitPlaces]]:
         """Return, for each copy of a loop's body, its changes of layout."""
         layout = self._stepper.layout
         cycles = fixsliced_layouts(loop, layout, self._masked.program.registers)
@@ -167,7 +156,7 @@ class Control:
             trial = Stepper(self._masked, self.workspace.copy(), layout, self.tables)
             for layouts in phases:
                 for index, statement in enumerate(loop.body):
-                    if isinstance(statement, Assign | Layer):
+                    if isinstance(statement, program.Assign | program.Layer):
                         trial.add(statement, True, layouts.get(index))
             steps = (step for step in trial.batch.main if not isinstance(step, Fresh))
             return sum(size(step, self._masked.shares) for step in steps) / len(phases)
@@ -175,7 +164,7 @@ class Control:
         best = min(options, key=cost, default=None)
         return best if best and cost(best) < _WORTH_FIXSLICING * cost([{}]) else [{}]
 
-    def _blocks(self, loop: Blocks, where: _Nesting) -> list[str]:
+    def _blocks(self, loop: program.Blocks, where: _Nesting) -> list[str]:
         block = self._cipher.block_bytes
         if loop.framing == "one":
             return [*self._read_message(0, block), *self._body(loop.body, where)]
@@ -203,7 +192,7 @@ class Control:
         fresh = Fresh(Purpose("refresh_message"), tuple((word, live) for word, _, live in places))
         return [line, *self.library.secret([fresh], hot=False)]
 
-    def _send(self, send: Send, where: _Nesting) -> list[str]:
+    def _send(self, send: program.Send, where: _Nesting) -> list[str]:
         words = self.workspace.words("output", True, -(-len(send.value) // 32))
         # A plain copy of the state would tie the caller's buffers to the masks of later rounds.
         refreshed = self._masked.shares > 1 and send.kind != "verdict"

@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sharesmith._masked_c.emit import pinning
-from sharesmith._masked_c.emit.cipher.calls import SharedWork, comments, function_text
+from sharesmith._masked_c.emit.cipher.calls import SharedWork, comments
 from sharesmith._masked_c.emit.cipher.control import Control
 from sharesmith._masked_c.emit.cipher.routines import refresh
 from sharesmith._masked_c.emit.cipher.steps import Box
+from sharesmith._masked_c.emit.pinning import function_text
 from sharesmith._masked_c.thumb.allocate import Assembly, assemble
 from sharesmith._masked_c.thumb.graph import Cell, Routine
 from sharesmith._masked_c.thumb.portable import CellName, statements

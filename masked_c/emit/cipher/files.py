@@ -9,10 +9,9 @@ from string import Template
 
 from sharesmith._masked_c.emit import pinning
 from sharesmith._masked_c.emit.cipher import contract
-from sharesmith._masked_c.emit.cipher.calls import function_text, indented
 from sharesmith._masked_c.emit.cipher.control import Control
 from sharesmith._masked_c.emit.cipher.definitions import Definitions
-from sharesmith._masked_c.emit.pinning import asm_lines, block_comment
+from sharesmith._masked_c.emit.pinning import asm_lines, block_comment, function_text, indented
 from sharesmith._share_gen.cipher.masking import MaskedProgram
 
 _DATA = Path(__file__).parent / "data"

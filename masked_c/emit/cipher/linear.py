@@ -8,15 +8,8 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from sharesmith._masked_c.emit.cipher.sums import (
-    Lookup,
-    Product,
-    Source,
-    Spread,
-    Stored,
-    Sum,
-    Total,
-)
+from sharesmith._masked_c.emit.cipher import sums
+from sharesmith._masked_c.emit.cipher.sums import Source, Sum
 from sharesmith._masked_c.emit.cipher.workspace import Word
 from sharesmith._masked_c.thumb.graph import ONES, Cell, Graph, Node, rotated
 
@@ -34,6 +27,10 @@ class _Swap(NamedTuple):
     distance: int
     mask: int
     moves: tuple[int, ...]
+
+
+_Taken = tuple[Source, tuple[_Swap, ...], int, int]
+"""A source, and the swaps, the rotation and the mask with which a sum takes it."""
 
 
 def _swap(distance: int, axes: int, pattern: int) -> _Swap:
@@ -65,12 +62,12 @@ class Builder:
             return Cell("p", self._offset(word))
         return Cell("s", self._offset(word) * self._shares + self._share)
 
-    def build(self, sums: Sequence[Sum]) -> list[int]:
+    def build(self, totals: Sequence[Sum]) -> list[int]:
         uses: dict[Source, list[_Use]] = defaultdict(list)
-        for number, total in enumerate(sums):
+        for number, total in enumerate(totals):
             for source, rotation, mask in total.parts:
                 uses[source].append((number, rotation, mask))
-        taken: list[list[tuple[Source, tuple[_Swap, ...], int, int]]] = [[] for _ in sums]
+        taken: list[list[_Taken]] = [[] for _ in totals]
         for source, found in uses.items():
             whole = [use for use in found if rotated(source.live, use[1]) == use[2]]
             swaps, rest = _untangled(tuple(use for use in found if use not in whole))
@@ -78,11 +75,9 @@ class Builder:
                 taken[number].append((source, (), rotation, mask))
             for number, rotation, mask in rest:
                 taken[number].append((source, swaps, rotation, mask))
-        return [self._sum(parts, total.addend) for parts, total in zip(taken, sums, strict=True)]
+        return [self._sum(parts, total.addend) for parts, total in zip(taken, totals, strict=True)]
 
-    def _sum(
-        self, parts: list[tuple[Source, tuple[_Swap, ...], int, int]], addend: int | Word
-    ) -> int:
+    def _sum(self, parts: list[_Taken], addend: int | Word) -> int:
         graph = self._graph
         total = graph.zero
         masked = defaultdict(list)
@@ -126,16 +121,16 @@ class Builder:
         graph = self._graph
         public = Builder(graph, self._offset, 1, 0, graph.ones)
         match source:
-            case Stored(word):
+            case sums.Stored(word):
                 return graph.read(self.cell(word))
-            case Product(first, second):
+            case sums.Product(first, second):
                 return graph.apply("and", *self.build([first]), *public.build([second]))
-            case Lookup(index, table):
+            case sums.Lookup(index, table):
                 return graph.add(Node("lookup", tuple(public.build([index])), table=table))
-            case Spread(inner, position):
+            case sums.Spread(inner, position):
                 bit = graph.shift("lsr", self._source(inner), position)
                 return graph.apply("sub", graph.zero, graph.apply("and", bit, graph.constant(1)))
-            case Total(first, second):
+            case sums.Total(first, second):
                 carry = total = graph.zero
                 for one, other in zip(public.build(first), public.build(second), strict=True):
                     partial = graph.apply("add", one, other)

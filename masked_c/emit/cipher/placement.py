@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from math import lcm
 
 from sharesmith._masked_c.emit.cipher.workspace import BitPlaces, Place, Word, Workspace, field_name
 from sharesmith._share_gen.cipher.language.bits import Bit, Bits
@@ -102,7 +101,7 @@ def fixsliced_layouts(
                 goes_to[own[0]] = target
         for turn in dict.fromkeys(tuple(lane_of[goes_to[b]] for b in row.wires) for row in rows):
             period = _period(turn)
-            if 1 < period <= _MAX_PERIOD and not loop.count % period:
+            if period > 1 and not loop.count % period:
                 cycle = [layout]
                 for _ in range(period):
                     cycle.append(_turned(cycle[-1], rows, turn))
@@ -120,16 +119,12 @@ def _turned(layout: BitPlaces, rows: Sequence[Bits], turn: Sequence[int]) -> Bit
 
 
 def _period(turn: Sequence[int]) -> int:
-    """Return the order of a permutation, or 0 if it is none."""
-    if len(set(turn)) < len(turn):
-        return 0
-    period = 1
-    for start, lane in enumerate(turn):
-        length = 1
-        while lane != start:
-            lane, length = turn[lane], length + 1
-        period = lcm(period, length)
-    return period
+    """Return the order of a permutation, or 0 if it is none, or has too long a one."""
+    lanes = identity = list(range(len(turn)))
+    for period in range(1, _MAX_PERIOD + 1):
+        if (lanes := [turn[lane] for lane in lanes]) == identity:
+            return period
+    return 0
 
 
 def _weigh(body: Body, weight: int, weights: Counter[Assign | Layer]) -> None:

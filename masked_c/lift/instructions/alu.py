@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.decode import (
     PC,
     Immediate,
@@ -18,7 +17,7 @@ from sharesmith._masked_c.lift.instructions.decode import (
     Register,
     Shift,
 )
-from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core, Flag
+from sharesmith._masked_c.lift.instructions.recorder import Core, Flag, Unknown
 from sharesmith._masked_c.lift.words import Op, Words
 
 Handler = Callable[[Core, Instruction], None]
@@ -79,7 +78,7 @@ def _flexible(
         case [Register(source), Shift() as shift]:
             word, carry = _shifted(core, _source(core, source, "B"), shift)
             return core.latch("the shifter", word), carry
-    raise LiftError(UNKNOWN)
+    raise Unknown
 
 
 def _operate(
@@ -87,7 +86,7 @@ def _operate(
 ) -> int:
     words = core.words
     if not isinstance(sources[0], Register):
-        raise LiftError(UNKNOWN)
+        raise Unknown
     first = _source(core, sources[0].number, "A")
     if sources[0].number == PC and isinstance(sources[1], Immediate):
         first = words.mask(first, ~3)
@@ -123,7 +122,7 @@ def _binary(name: str, flags: bool, core: Core, instruction: Instruction) -> Non
         case [Register(into), _, *_]:
             sources = instruction.operands[1:]
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
     core.write(into, _operate(core, instruction, name, flags, sources))
 
 
@@ -141,11 +140,11 @@ def _move(name: str, flags: bool, core: Core, instruction: Instruction) -> None:
         case _, [Register(into), Register() as source, Immediate(amount)]:
             word, carry = _flexible(core, instruction, [source, Shift(name, amount)])
         case _, [Register(into), *_, Register(by)]:
-            value = _source(core, _registers(instruction)[-2], "A")
+            value = _source(core, instruction.registers[-2], "A")
             word, carry = _shifted_by_word(core, value, name, _source(core, by, "B"))
             core.latch("the shifter", word)
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
     word = core.words.invert(word) if name == "mvn" else word
     if flags:
         core.set_sign_and_zero(word)
@@ -153,27 +152,19 @@ def _move(name: str, flags: bool, core: Core, instruction: Instruction) -> None:
     _finish(core, into, word)
 
 
-def _registers(instruction: Instruction) -> list[int]:
-    return [operand.number for operand in instruction.operands if isinstance(operand, Register)]
-
-
-def _immediates(instruction: Instruction) -> list[int]:
-    return [operand.value for operand in instruction.operands if isinstance(operand, Immediate)]
-
-
 def _address_of(core: Core, instruction: Instruction) -> None:
-    address = core.words.offset(core.words.mask(core.read(PC), ~3), _immediates(instruction)[0])
-    _finish(core, _registers(instruction)[0], address)
+    address = core.words.offset(core.words.mask(core.read(PC), ~3), instruction.immediates[0])
+    _finish(core, instruction.registers[0], address)
 
 
 def _move_top(core: Core, instruction: Instruction) -> None:
-    words, (into,) = core.words, _registers(instruction)
-    top = words.constant(_immediates(instruction)[0] << 16)
+    words, (into,) = core.words, instruction.registers
+    top = words.constant(instruction.immediates[0] << 16)
     _finish(core, into, words.apply(Op.OR, words.mask(_source(core, into, "A"), 0xFFFF), top))
 
 
 def _pack(kept: int, core: Core, instruction: Instruction) -> None:
-    words, (into, first, _) = core.words, _registers(instruction)
+    words, (into, first, _) = core.words, instruction.registers
     other, _ = _flexible(core, instruction, instruction.operands[2:])
     half = words.mask(_source(core, first, "A"), kept)
     _finish(core, into, words.apply(Op.OR, half, words.mask(other, ~kept)))
@@ -181,7 +172,7 @@ def _pack(kept: int, core: Core, instruction: Instruction) -> None:
 
 def _extend(width: int, signed: bool, core: Core, instruction: Instruction) -> None:
     """uxtb and its kin; with three registers, uxtab and its kin."""
-    words, (into, *addends, _) = core.words, _registers(instruction)
+    words, (into, *addends, _) = core.words, instruction.registers
     word, _ = _flexible(core, instruction, instruction.operands[1 + len(addends) :])
     word = words.field(word, 0, width, signed)
     for addend in addends:
@@ -190,16 +181,12 @@ def _extend(width: int, signed: bool, core: Core, instruction: Instruction) -> N
 
 
 def _bit_field(name: str, core: Core, instruction: Instruction) -> None:
-    words, (into, *sources), (start, width) = (
-        core.words,
-        _registers(instruction),
-        _immediates(instruction),
-    )
+    words, (into, *sources) = core.words, instruction.registers
+    start, width = instruction.immediates
     # An insertion whose top bit lies below its bottom bit is unpredictable.
-    if start + width > 32 or (
-        name in ("bfi", "bfc") and instruction.encoding & 31 != start + width - 1
-    ):
-        raise LiftError(UNKNOWN)
+    is_reversed = name in ("bfi", "bfc") and instruction.encoding & 31 != start + width - 1
+    if start + width > 32 or is_reversed:
+        raise Unknown
     word = _source(core, sources[0], "B") if sources else words.zero
     if name in ("ubfx", "sbfx"):
         word = core.latch("the shifter", words.field(word, start, width, name == "sbfx"))
@@ -215,8 +202,8 @@ def _bit_field(name: str, core: Core, instruction: Instruction) -> None:
 def _unary_registers(instruction: Instruction) -> list[int]:
     """The 32-bit forms encode their source twice, and are unpredictable if the two differ."""
     if instruction.size == 4 and (instruction.encoding ^ instruction.encoding >> 16) & 0xF:
-        raise LiftError(UNKNOWN)
-    return _registers(instruction)
+        raise Unknown
+    return instruction.registers
 
 
 def _reverse(name: str, core: Core, instruction: Instruction) -> None:
@@ -239,7 +226,7 @@ def _leading_zeros(core: Core, instruction: Instruction) -> None:
 
 
 def _multiply(name: str, flags: bool, core: Core, instruction: Instruction) -> None:
-    words, (into, first, second, *addends) = core.words, _registers(instruction)
+    words, (into, first, second, *addends) = core.words, instruction.registers
     factors = [_source(core, first, "A"), _source(core, second, "B")]
     for index, half in enumerate(name[4:]):  # smlabt takes the bottom and the top half
         factors[index] = words.field(factors[index], 16 * (half == "t"), 16, signed=True)
@@ -253,9 +240,9 @@ def _multiply(name: str, flags: bool, core: Core, instruction: Instruction) -> N
 
 
 def _multiply_long(name: str, core: Core, instruction: Instruction) -> None:
-    words, (low_register, high_register, *factors) = core.words, _registers(instruction)
+    words, (low_register, high_register, *factors) = core.words, instruction.registers
     if low_register == high_register:
-        raise LiftError(UNKNOWN)
+        raise Unknown
     first, second = _source(core, factors[0], "A"), _source(core, factors[1], "B")
     low, high = words.apply(Op.MUL, first, second), _high_product(words, first, second)
     if name.startswith("s"):
@@ -282,7 +269,7 @@ def _high_product(words: Words, first: int, second: int) -> int:
 
 
 def _divide(signed: bool, core: Core, instruction: Instruction) -> None:
-    into, first, second = _registers(instruction)
+    into, first, second = instruction.registers
     _finish(core, into, core.divide(_source(core, first, "A"), _source(core, second, "B"), signed))
 
 

@@ -11,6 +11,10 @@ from sharesmith._masked_c.lift.words import ONES
 
 SP, LR, PC = 13, 14, 15
 REGISTER_NAMES = (*(f"r{number}" for number in range(13)), "sp", "lr", "pc")
+CONDITIONS = (
+    "eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al",
+)  # fmt: skip
+_RELATIVE = {"b", "bl", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
 _NUMBERS = {name: number for number, name in enumerate(REGISTER_NAMES)}
 _ALIASES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12"}
 _OPERAND = re.compile(r"\[[^\]]*\]!?|\{[^}]*\}|[^,\s][^,]*")
@@ -68,6 +72,25 @@ class Instruction(NamedTuple):
     size: int
     encoding: int
 
+    @property
+    def registers(self) -> list[int]:
+        return [operand.number for operand in self.operands if isinstance(operand, Register)]
+
+    @property
+    def immediates(self) -> list[int]:
+        return [operand.value for operand in self.operands if isinstance(operand, Immediate)]
+
+    @property
+    def conditions(self) -> list[int]:
+        """If it opens an IT block, the condition of each instruction there."""
+        return _it_conditions(self.encoding) if self.mnemonic == "it" else []
+
+    def target(self, address: int) -> int | None:
+        """Return where it branches to from an address, if it is a relative branch."""
+        if self.mnemonic in _RELATIVE and isinstance(offset := self.operands[-1], Immediate):
+            return address + offset.value & ONES
+        return None
+
 
 def instruction_size(first_halfword: int) -> int:
     return 4 if first_halfword >= 0xE800 else 2
@@ -93,34 +116,14 @@ def decode(code: bytes) -> Instruction:
     return Instruction("", (), f".inst {encoding:#x}", len(code), encoding)
 
 
-CONDITIONS = (
-    "eq",
-    "ne",
-    "hs",
-    "lo",
-    "mi",
-    "pl",
-    "vs",
-    "vc",
-    "hi",
-    "ls",
-    "ge",
-    "lt",
-    "gt",
-    "le",
-    "al",
-)
-
-
-def it_conditions(encoding: int) -> list[int]:
-    """Return the condition of each instruction of an IT block."""
+def _it_conditions(encoding: int) -> list[int]:
     first, mask = encoding >> 4 & 0xF, encoding & 0xF
     count = 5 - (mask & -mask).bit_length()
     return [first, *(first & 0xE | mask >> (3 - index) & 1 for index in range(count - 1))]
 
 
 def _it_text(encoding: int) -> str:
-    first, *others = it_conditions(encoding)
+    first, *others = _it_conditions(encoding)
     pattern = "".join("t" if other == first else "e" for other in others)
     return f"it{pattern} {(*CONDITIONS, 'nv')[first]}"
 

@@ -14,7 +14,7 @@ from typing import Any
 from sharesmith import _native
 from sharesmith._masked_c.lift.instructions.decode import PC, Special
 from sharesmith._masked_c.lift.places import CORE_PLACES, FLAGS
-from sharesmith._masked_c.lift.words import Op, Taint, Words
+from sharesmith._masked_c.lift.words import Op, Words
 
 Flag = Callable[[], int]
 """Builds the word, 0 or 1, of a flag."""
@@ -24,6 +24,10 @@ ARM_CODE = "it branches to Arm code, and a Cortex-M runs only Thumb"
 UNALIGNED = "it moves several words at an address that is not aligned"
 REFUSALS = (UNKNOWN, ARM_CODE, UNALIGNED)
 _FIRST_FLAG = PC + 1
+
+
+class Unknown(Exception):
+    """An instruction has a form that we do not follow."""
 
 
 class _Action(IntEnum):
@@ -134,7 +138,7 @@ class Core:
         return _native.CortexRecipe(self._size, self.words.words, self._actions)
 
     def _leaf(self, leaf: int) -> int:
-        return self.words.input(leaf, Taint.SHARE)
+        return self.words.input(leaf)
 
     def _result(self, action: _Action, first: int, second: int) -> int:
         self._act(action, self._leaves, first, second)

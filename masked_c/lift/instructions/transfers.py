@@ -1,12 +1,16 @@
-"""What loads, stores and branches do. An address passes through no latch, so it clears none."""
+"""What loads, stores, branches and the moves of special registers do.
+
+An address passes through no latch, so it clears none.
+"""
 
 from __future__ import annotations
 
 from functools import partial
 
-from sharesmith._masked_c.lift.errors import LiftError
+from sharesmith._masked_c.lift.instructions import recorder
 from sharesmith._masked_c.lift.instructions.alu import Handler
 from sharesmith._masked_c.lift.instructions.decode import (
+    BARRIERS,
     CONDITIONS,
     LR,
     PC,
@@ -16,8 +20,9 @@ from sharesmith._masked_c.lift.instructions.decode import (
     Instruction,
     Register,
     RegisterList,
+    Special,
 )
-from sharesmith._masked_c.lift.instructions.recorder import ARM_CODE, UNALIGNED, UNKNOWN, Core
+from sharesmith._masked_c.lift.instructions.recorder import Core, Unknown
 from sharesmith._masked_c.lift.words import Op
 
 _SIZES = {"": 4, "d": 4, "h": 2, "b": 1}
@@ -36,15 +41,15 @@ def _resolve(core: Core, address: Address, align_pc: bool = True) -> int:
 def _single(loads: bool, size: int, signed: bool, core: Core, instruction: Instruction) -> None:
     """ldr and str of every width, and of two registers."""
     match instruction.operands:
-        case [*moved, Address() as address]:
+        case [*_, Address() as address]:
             after = 0 if address.writeback else None
-        case [*moved, Address() as address, Immediate(after)]:
+        case [*_, Address() as address, Immediate(after)]:
             pass
         case _:
-            raise LiftError(UNKNOWN)
-    registers = [operand.number for operand in moved if isinstance(operand, Register)]
+            raise Unknown
+    registers = instruction.registers
     if after is not None and address.base in (*registers, PC):
-        raise LiftError(UNKNOWN)
+        raise Unknown
     start = _resolve(core, address)
     _move_registers(core, loads, registers, start, size, signed)
     if after is not None:
@@ -58,9 +63,9 @@ def _multiple(loads: bool, down: bool, core: Core, instruction: Instruction) -> 
         case [Register(base, writeback), RegisterList(registers)]:
             # Only a store of the base as its lowest register is defined along with writeback.
             if writeback and base in registers and (loads or base != registers[0]):
-                raise LiftError(UNKNOWN)
+                raise Unknown
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
     span = 4 * len(registers)
     start = _resolve(core, Address(base, -span * down))
     _move_registers(core, loads, list(registers), start, 4, False)
@@ -72,9 +77,9 @@ def _move_registers(
     core: Core, loads: bool, registers: list[int], start: int, size: int, signed: bool
 ) -> None:
     if len(registers) > 1:
-        core.refuse_if(core.words.mask(start, 3), UNALIGNED)
+        core.refuse_if(core.words.mask(start, 3), recorder.UNALIGNED)
     if PC in registers and not (loads and size == 4):
-        raise LiftError(UNKNOWN)
+        raise Unknown
     for position, register in enumerate(registers):
         address = core.words.offset(start, 4 * position)
         if loads:
@@ -90,9 +95,9 @@ def _branch(condition: int, link: bool, core: Core, instruction: Instruction) ->
             target = core.relative(offset)
         case [Register(register)]:
             target = core.read(register)
-            core.refuse_if(core.words.apply(Op.BIC, core.words.one, target), ARM_CODE)
+            core.refuse_if(core.words.apply(Op.BIC, core.words.one, target), recorder.ARM_CODE)
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
     if link:
         core.write(LR, core.relative(instruction.size | 1))
     core.end_unless_condition(condition)
@@ -106,7 +111,7 @@ def _branch_on_register(if_zero: bool, core: Core, instruction: Instruction) -> 
             core.end_unless(core.words.is_zero(word) if if_zero else word)
             core.write(PC, core.relative(offset))
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
 
 
 def _branch_by_table(size: int, core: Core, instruction: Instruction) -> None:
@@ -116,11 +121,34 @@ def _branch_by_table(size: int, core: Core, instruction: Instruction) -> None:
             distance = core.words.shift(Op.SHL, entry, 1)
             core.write(PC, core.words.apply(Op.ADD, core.read(PC), distance))
         case _:
-            raise LiftError(UNKNOWN)
+            raise Unknown
+
+
+def _read_special(core: Core, instruction: Instruction) -> None:
+    match instruction.operands:
+        case [Register(into), Special() as special] if into not in (SP, PC):
+            core.write(into, core.read_special(special))
+        case _:
+            raise Unknown
+
+
+def _write_special(core: Core, instruction: Instruction) -> None:
+    """A write to CONTROL could change the stack or the privilege, so it is not followed."""
+    match instruction.operands:
+        case [Special.PRIMASK, Register(source)] if source not in (SP, PC):
+            core.set_primask(core.read(source))
+        case _:
+            raise Unknown
+
+
+def _change_state(primask: int, core: Core, instruction: Instruction) -> None:
+    if instruction.operands != (Special.PRIMASK,) or instruction.size != 2:
+        raise Unknown
+    core.set_primask(core.words.constant(primask))
 
 
 def _nothing(core: Core, instruction: Instruction) -> None:
-    """A nop takes a step, and clears no latch."""
+    """A nop takes a step and clears no latch. So does a barrier: a core sees its own order."""
 
 
 def _handlers() -> dict[str, Handler]:
@@ -145,3 +173,11 @@ def _handlers() -> dict[str, Handler]:
 
 
 TRANSFERS = _handlers()
+# None of these is trusted to clear a latch.
+SYSTEM: dict[str, Handler] = {
+    "mrs": _read_special,
+    "msr": _write_special,
+    "cpsid": partial(_change_state, 1),
+    "cpsie": partial(_change_state, 0),
+    **dict.fromkeys(BARRIERS, _nothing),
+}

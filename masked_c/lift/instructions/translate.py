@@ -5,25 +5,13 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.instructions.alu import DATA_PROCESSING
-from sharesmith._masked_c.lift.instructions.decode import (
-    CONDITIONS,
-    PC,
-    Immediate,
-    Instruction,
-    Register,
-    decode,
-    it_conditions,
-)
-from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core
-from sharesmith._masked_c.lift.instructions.system import SYSTEM
-from sharesmith._masked_c.lift.instructions.transfers import TRANSFERS
-from sharesmith._masked_c.lift.words import ONES
+from sharesmith._masked_c.lift.instructions.decode import CONDITIONS, PC, Instruction, decode
+from sharesmith._masked_c.lift.instructions.recorder import UNKNOWN, Core, Unknown
+from sharesmith._masked_c.lift.instructions.transfers import SYSTEM, TRANSFERS
 
 _HANDLERS = DATA_PROCESSING | TRANSFERS | SYSTEM
 _THUMB1_NOP = 0x46C0  # mov r8, r8
-_RELATIVE = {"b", "bl", "cbz", "cbnz", *(f"b{condition}" for condition in CONDITIONS)}
 
 
 @lru_cache(maxsize=1 << 16)
@@ -35,10 +23,10 @@ def translate(code: bytes, condition: int | None = None) -> Any:
         if condition is not None:
             _execute(core, _inside_it_block(instruction))
         elif instruction.mnemonic == "it":
-            core.predicate(it_conditions(instruction.encoding))
+            core.predicate(instruction.conditions)
         else:
             _execute(core, instruction)
-    except LiftError:
+    except Unknown:
         core = _started(instruction, condition)
         core.refuse_if(core.words.one, UNKNOWN)
     return core.compiled()
@@ -47,10 +35,8 @@ def translate(code: bytes, condition: int | None = None) -> Any:
 def instruction_text(code: bytes, address: int, condition: int | None) -> str:
     instruction = decode(code)
     text = instruction.text
-    if instruction.mnemonic in _RELATIVE and isinstance(
-        offset := instruction.operands[-1], Immediate
-    ):
-        text = f"{text.rpartition('#')[0]}{address + offset.value & ONES:#x}"
+    if (target := instruction.target(address)) is not None:
+        text = f"{text.rpartition('#')[0]}{target:#x}"
     if condition is not None and condition < len(CONDITIONS) and instruction.mnemonic:
         operands = text.partition(" ")[2]
         text = f"{_inside_it_block(instruction).mnemonic}{CONDITIONS[condition]} {operands}"
@@ -67,12 +53,10 @@ def _started(instruction: Instruction, condition: int | None) -> Core:
 def _execute(core: Core, instruction: Instruction) -> None:
     name = instruction.mnemonic
     if name not in _HANDLERS:
-        raise LiftError(UNKNOWN)
-    wide_with_pc = instruction.size == 4 and any(
-        isinstance(operand, Register) and operand.number == PC for operand in instruction.operands
-    )
+        raise Unknown
+    wide_with_pc = instruction.size == 4 and PC in instruction.registers
     if name in DATA_PROCESSING and wide_with_pc and name not in ("addw", "subw"):
-        raise LiftError(UNKNOWN)
+        raise Unknown
     # Like any nop, this one is not trusted to clear a latch.
     if instruction.encoding == _THUMB1_NOP:
         core.end_unless_sensitive(core.read(8))
