@@ -106,6 +106,13 @@ def test_even_marked_examples_name_real_flags_targets_and_scripts(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "share_gen|masked_rtl|masked_c|verify|traces|tvla|sharesmith|native|tests|bench"
+    named = re.findall(rf"`((?:{folders})/[\w/]*(?:/|\.py|\.rs|\.toml))`", page.read_text("utf-8"))
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!\w+:)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
