@@ -8,20 +8,23 @@ from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.physical.workload import draw_workload
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.cipher.design import open_design
-from support.descriptions.small_aead import small_aead
+from support.descriptions.small_aead import DESCRIPTION, small_aead
 from support.rtl.every_cycle import simulate_bits
 
 
 def test_the_lengths_are_the_papers(tmp_path):
-    design = open_design(sharesmith.gen(small_aead(tmp_path), shares=1, output=tmp_path / "d"))
+    # Keys of 128 bits, so that none repeats by chance.
+    text = DESCRIPTION.replace("key_bytes=2", "key_bytes=16").replace("op.key", "op.key[:16]")
+    source = tmp_path / "long_key.py"
+    source.write_text(text)
+    design = open_design(sharesmith.gen(source, shares=1, output=tmp_path / "d"))
     protocol = netlist_setup(design).protocol
     # Its 1000 operations have 535 blocks of associated data and 4278 of message.
     assert 1000 * np.mean(protocol.workload_sizes(), axis=0) == pytest.approx([535, 4278], rel=0.02)
     requests = [protocol.draw_request((1, 3), random.Random(k)) for k in range(400)]
     assert {len(request.message) for request in requests} == set(range(33, 49))
     assert np.mean([len(request.ad) == 16 for request in requests]) == pytest.approx(0.5, abs=0.08)
-    # Keys of 16 bits: about one pair is equal by chance.
-    assert len({request.key for request in requests}) > 395
+    assert len({request.key for request in requests}) == 400
 
 
 @pytest.mark.parametrize(
