@@ -11,7 +11,7 @@ from sharesmith._base.errors import ToolError
 from sharesmith._base.progress import Progress
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.explain.findings import Check
-from sharesmith._verify.interop.second_opinion import Comparison
+from sharesmith._verify.interop.silver import SilverComparison
 
 SECONDS_AFTER_FAILURE = 20
 
@@ -33,7 +33,7 @@ class Session:
     checks: list[Check] = field(default_factory=list)
     beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[SilverComparison] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
     public: list[str] = field(default_factory=list)
     public_values: dict[str, list[int | None]] = field(default_factory=dict)

@@ -21,8 +21,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.decide import decide
 from sharesmith._verify.exact.outcome import Limits
-from sharesmith._verify.interop.nl import GATES, parse_nl, read_nl
-from sharesmith._verify.interop.nl_writer import format_nl
+from sharesmith._verify.interop.nl import GATES, format_nl, parse_nl, read_nl
 
 DEFAULT_CASES = 50_000
 WORDS = [*GATES, "in", "ref", "reg", "out", "0", "7", "-1", "1_0", "0_9", "_", "#", "\n", "9" * 40]

@@ -47,7 +47,7 @@ def ask(file: Path, cached_only: bool) -> list[str]:
     # A limit of CPU time gives the same outcome on a busy machine.
     limited = f'ulimit -c 0; ulimit -S -t {CPU_SECONDS}; exec "$@"'
     command = ["sh", "-c", limited, "sh", find_silver()]
-    found = run_silver(command, read_nl(file), COLUMNS.values(), Limits(threads=1)).verdicts
+    found = run_silver(command, read_nl(file), COLUMNS.values(), Limits(threads=1))
     return [
         UNFINISHED if question not in found else PASSED if found[question] else FAILED
         for question in COLUMNS.values()

@@ -58,13 +58,10 @@ def silver_seconds(file: Path, question: Question | None) -> float:
     """SILVER's CPU time, which is also what its time-out counts."""
     limited = f'ulimit -c 0; ulimit -S -t {TIME_OUT}; exec "$@"'
     before = sum(os.times()[2:4])
-    run = run_silver(
-        ["sh", "-c", limited, "sh", find_silver()],
-        read_nl(file),
-        [question] if question else QUESTIONS,
-        Limits(threads=1),
-    )
-    return TIME_OUT if run.timed_out else sum(os.times()[2:4]) - before
+    wanted = [question] if question else QUESTIONS
+    command = ["sh", "-c", limited, "sh", find_silver()]
+    found = run_silver(command, read_nl(file), wanted, Limits(threads=1))
+    return sum(os.times()[2:4]) - before if found.keys() >= set(wanted) else TIME_OUT
 
 
 def main() -> int:

@@ -18,7 +18,7 @@ from sharesmith._masked_c.lift.interrupts import holds_interrupts
 from sharesmith._masked_c.setup.lengths import allowed_bytes
 from sharesmith._share_gen.cipher import evaluator, model
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.model import Request, Response, blank_request
+from sharesmith._share_gen.cipher.model import Request, Response, make_request
 from sharesmith._share_gen.cipher.program import Blocks, walk
 from sharesmith._share_gen.cipher.stored_program import encode_program
 
@@ -128,7 +128,7 @@ class Samples:
 
     def _right(self, rng: random.Random, ad_bytes: int, message_bytes: int) -> list[Sample]:
         """Draw a call of each operation."""
-        lengths = [allowed_bytes(self._cipher, size) for size in (ad_bytes, message_bytes)]
+        ad, message = (allowed_bytes(self._cipher, size) for size in (ad_bytes, message_bytes))
         samples: list[Sample] = []
         for name in self._design.operations:
             is_opening = self._checks_tag and name == "decrypt"
@@ -136,9 +136,7 @@ class Samples:
                 samples.append(_opened(samples[0]))
                 continue
             sealing = "encrypt" if is_opening else name
-            blank = blank_request(self._cipher, sealing, *lengths)
-            sizes = {part: len(getattr(blank, part)) for part in ("message", "key", "nonce", "ad")}
-            request = Request(sealing, **{part: rng.randbytes(n) for part, n in sizes.items()})
+            request = make_request(self._cipher, sealing, ad, message, rng.randbytes)
             sample = Sample(request, self._answer(request))
             samples.append(_opened(sample) if is_opening else sample)
         return samples

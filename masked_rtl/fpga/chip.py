@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,18 +31,8 @@ class Waves:
     states: NDArray[np.uint8]
 
 
-class Chip(Protocol):
-    """A step is a cycle of the fastest clock."""
-
-    @property
-    def steps_per_cycle(self) -> int: ...
-
-    def play(self, driven: Words) -> Waves:
-        """Apply each word to the input pins, for one step."""
-
-
 class MappedChip:
-    """See `Chip`. It starts as after configuration, and has no glitches."""
+    """It starts as after configuration, and has no glitches. A step is a cycle of any clock."""
 
     steps_per_cycle = 1
 
@@ -85,6 +75,7 @@ class MappedChip:
         )
 
     def play(self, driven: Words) -> Waves:
+        """Apply each word to the input pins, for one step."""
         driven = np.ascontiguousarray(driven, np.uint32)
         pins, toggles = np.empty((2, len(driven)), np.uint32)
         states = np.empty(self._kept, np.uint8)

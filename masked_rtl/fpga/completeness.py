@@ -17,6 +17,7 @@ from sharesmith._base.errors import CheckFailed, ToolError
 from sharesmith._masked_rtl.fpga.protocol import LEAD_CYCLES
 from sharesmith._masked_rtl.fpga.wires import Wires
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import spread
 from sharesmith._share_gen.gf2 import Span, combine, set_bits
 
 # With these, an XOR that depends on the masks has no real chance to look as if it did not.
@@ -56,10 +57,9 @@ def _cones(netlist: Netlist) -> dict[int, int]:
     seen = [0] * netlist.nets
     for index, flip_flop in enumerate(netlist.flip_flops):
         seen[flip_flop.q] = 1 << index
+    spread(netlist, seen)
     cones: dict[int, int] = {}
     for cell in netlist.cells:
-        for net in cell.inputs:
-            seen[cell.output] |= seen[net]
         cones.setdefault(seen[cell.output], cell.output)
     return cones
 

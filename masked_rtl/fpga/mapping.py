@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.fpga.boards import FpgaBoard
 from sharesmith._masked_rtl.fpga.sources import Sources
-from sharesmith._masked_rtl.netlist.builder import Draft
+from sharesmith._masked_rtl.netlist.builder import NetlistBuilder
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.instances import Json
 from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES
+from sharesmith._masked_rtl.netlist.primitives.families import find_primitive
 
 NETLIST_FILE = "mapped.json"
 _LUT = re.compile(r"SB_LUT4|LUT[1-6]|INV")
 _FLIP_FLOP = re.compile(r"SB_DFFE?(S[RS])?|FD[RS]E")
 _NEXT_STATE = "next state"
-
-Json = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -63,32 +61,19 @@ def read_mapped(module: Json, board: FpgaBoard) -> Netlist:
     """Read a flat module of Yosys's JSON. A LUT reads every net that is wired to it."""
     wires = module["netnames"]
     nets = [bit for wire in wires.values() for bit in wire["bits"] if isinstance(bit, int)]
-    draft = Draft(board.top, max(nets) + 1, board.top)
+    builder = NetlistBuilder(board.top, max(nets) + 1, board.top)
     # The deepest name is the one that the design's author gave.
     for name in sorted(wires, key=lambda name: ("_SB_" in name, -name.count("."), len(name))):
         bits = wires[name]["bits"]
         for position, net in enumerate([] if wires[name]["hide_name"] else bits):
             index = f"[{position + wires[name].get('offset', 0)}]" if len(bits) > 1 else ""
-            draft.names.setdefault(net, name + index)
+            builder.names.setdefault(net, name + index)
     for name, port in module["ports"].items():
-        draft.add_port(Port(name, port["direction"], tuple(map(_net, port["bits"]))))
+        builder.add_port(Port(name, port["direction"], tuple(map(_net, port["bits"]))))
     clocks = [module["ports"][name]["bits"][0] for name in board.clocks]
     for cell in module["cells"].values():
-        kind = cell["type"]
-        pins = {pin: _net(bits[0]) for pin, bits in cell["connections"].items() if bits}
-        if _LUT.fullmatch(kind):
-            draft.add_cell(_lut(kind, pins, cell["parameters"]), "")
-        elif _FLIP_FLOP.fullmatch(kind) and pins["C"] in clocks:
-            d = draft.new_net()
-            draft.add_cell(_next_state(kind, pins, d), "")
-            initial = int(str(cell["parameters"].get("INIT", "0")).endswith("1"))
-            draft.add_flip_flop(FlipFlop(d, pins["Q"], initial), clocks[0], (), "")
-        else:
-            raise InputError(
-                f"On the {board.chip} the design needs a {kind}, which cannot be checked. Use "
-                "only logic, and registers on the rising edge of clk with no asynchronous reset."
-            )
-    return draft.finish()
+        _add_primitive(builder, cell, clocks, board.chip)
+    return builder.finish()
 
 
 def _net(bit: int | str) -> int:
@@ -96,23 +81,26 @@ def _net(bit: int | str) -> int:
     return bit if isinstance(bit, int) else ONE if bit == "1" else ZERO
 
 
-def _lut(kind: str, pins: Mapping[str, int], parameters: Json) -> Cell:
-    if kind == "INV":
-        return Cell(kind, (pins["I"],), pins["O"], 0b01)
-    inputs = tuple(pins.get(f"I{k}", ZERO) for k in range(int(kind[-1])))
-    table = parameters["LUT_INIT" if kind == "SB_LUT4" else "INIT"]
-    return Cell(kind, inputs, pins["O"], int(table.replace("x", "0"), 2))
-
-
-def _next_state(kind: str, pins: Mapping[str, int], output: int) -> Cell:
-    """A set or reset waits for the enable in an iCE40, and overrides it in an Artix-7."""
-    enable, force = pins.get("E", pins.get("CE", ONE)), pins.get("R", pins.get("S", ZERO))
-    truth = 0
-    for point in range(16):
-        d, q, is_enabled, is_forced = (point >> k & 1 for k in range(4))
-        if is_forced and (is_enabled or kind.startswith("FD")):
-            truth |= ("S" in pins) << point
-        else:
-            truth |= (d if is_enabled else q) << point
-    held = ZERO if enable == ONE else pins["Q"]
-    return Cell(_NEXT_STATE, (pins["D"], held, enable, force), output, truth)
+def _add_primitive(builder: NetlistBuilder, cell: Json, clocks: list[int], chip: str) -> None:
+    kind = cell["type"]
+    pins = {pin: _net(bits[0]) for pin, bits in cell["connections"].items() if bits}
+    is_plain = _LUT.fullmatch(kind) or (_FLIP_FLOP.fullmatch(kind) and pins["C"] in clocks)
+    primitive = find_primitive(kind, pins) if is_plain else None
+    # Place and route makes each undefined bit of a table or an initial value 0.
+    given = {name: str(value).replace("x", "0") for name, value in cell["parameters"].items()}
+    model = primitive and primitive.cell(given, ())
+    if not model or model.defect:
+        raise InputError(
+            f"On the {chip} the design needs a {kind}, which cannot be checked. Use "
+            "only logic, and registers on the rising edge of clk with no asynchronous reset."
+        )
+    if model.storage:
+        # With its enable open or tied on, a flip-flop does not read its own value.
+        enable = pins.get("E", pins.get("CE", ONE))
+        pins |= {"E": enable, "CE": enable, "STATE": ZERO if enable == ONE else pins["Q"]}
+        kind, formula, output = _NEXT_STATE, model.storage.next_state, builder.new_net()
+        builder.add_flip_flop(FlipFlop(output, pins["Q"], model.storage.initial), clocks[0], (), "")
+    else:
+        formula, output = model.outputs["O"], pins["O"]
+    inputs = tuple(pins.get(pin, ZERO) for pin in formula.variables)
+    builder.add_cell(Cell(kind, inputs, output, formula.truth), "")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,37 +33,19 @@ class Reply(NamedTuple):
     shares: bytes
 
 
-@dataclass(frozen=True)
 class Framing:
     """The sizes of one design's messages."""
 
-    design: Design
-
-    @property
-    def rows(self) -> int:
-        """One before the input, and one for each cycle until its result is in a register."""
-        return self.design.latency + 3
-
-    @property
-    def share_bytes(self) -> int:
-        return _bytes_for(self.design.bits_in)
-
-    @property
-    def row_bytes(self) -> int:
-        return self.design.shares * self.share_bytes + _bytes_for(self.design.random_bits)
-
-    @property
-    def reply_bytes(self) -> int:
-        return HEADER_BYTES + 2 * self.design.shares
-
-    @property
-    def trigger_cycles(self) -> int:
-        return LEAD_CYCLES + self.rows - 1 + TRAIL_CYCLES
-
-    @property
-    def run_cycles(self) -> int:
-        """From a request's last byte to the start of its reply, with a few to spare."""
-        return SETTLE_CYCLES + self.trigger_cycles + QUIET_CYCLES + 8
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        # One before the input, and one for each cycle until its result is in a register.
+        self.rows = design.latency + 3
+        self.share_bytes = _bytes_for(design.bits_in)
+        self.row_bytes = design.shares * self.share_bytes + _bytes_for(design.random_bits)
+        self.reply_bytes = HEADER_BYTES + 2 * design.shares
+        self.trigger_cycles = LEAD_CYCLES + self.rows - 1 + TRAIL_CYCLES
+        # From a request's last byte to the start of its reply, with a few to spare.
+        self.run_cycles = SETTLE_CYCLES + self.trigger_cycles + QUIET_CYCLES + 8
 
     def requests(
         self, values: NDArray[np.uint8], generator: np.random.Generator, *, masks: bool = True

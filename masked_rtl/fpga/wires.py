@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from sharesmith._masked_rtl.fpga.chip import Chip, Waves, Words
+from sharesmith._masked_rtl.fpga.chip import MappedChip, Waves, Words
 from sharesmith._masked_rtl.fpga.protocol import END, MAILBOX_BYTES, Framing, mailbox_loads
 
 # The input pins of the CW305, above 8 of data. The first three are active low.
@@ -23,7 +23,7 @@ _CLOCKS_PER_BIT = 32
 class Wires(ABC):
     """`triggered` gathers the waves in which the trigger was high; the owner empties it."""
 
-    def __init__(self, chip: Chip, framing: Framing) -> None:
+    def __init__(self, chip: MappedChip, framing: Framing) -> None:
         self.chip, self.framing = chip, framing
         self.triggered: list[Waves] = []
 

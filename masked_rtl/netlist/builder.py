@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.clocks import Latch, match_clock_gate, trace, with_repeaters
-from sharesmith._masked_rtl.netlist.constants import constant_nets
 from sharesmith._masked_rtl.netlist.gates import (
     HOLD,
     ONE,
@@ -25,7 +24,7 @@ UNDEFINED = -1
 _SECOND_IF_THIRD = 0b11001010
 
 
-class Draft:
+class NetlistBuilder:
     """Takes ports, cells and flip-flops in any order. Logic that nothing reads is kept."""
 
     def __init__(self, top: str, nets: int, place: str) -> None:
@@ -79,7 +78,7 @@ class Draft:
 
     def tie_constants(self) -> dict[int, int]:
         """Make the gates so far read `ZERO` and `ONE` for constant nets, and return those nets."""
-        values = constant_nets(self._cells.values())
+        values = _constant_nets(self._cells.values())
         for net, cell in self._cells.items():
             if any(operand > ONE and operand in values for operand in cell.inputs):
                 self._cells[net] = replace(
@@ -340,6 +339,23 @@ class Draft:
                 if g.enable in new
             ),
         )
+
+
+def _constant_nets(cells: Collection[Cell]) -> dict[int, int]:
+    """Find tie cells, and gates that read only such nets. One that reads a signal may glitch."""
+    values = {ZERO: ZERO, ONE: ONE}
+    pending = [cell for cell in cells if all(net in values for net in cell.inputs)]
+    readers = defaultdict(list)
+    for cell in cells if pending else ():
+        for net in cell.inputs:
+            readers[net].append(cell)
+    while pending:
+        cell = pending.pop()
+        if cell.output not in values and all(net in values for net in cell.inputs):
+            row = sum(values[net] << k for k, net in enumerate(cell.inputs))
+            values[cell.output] = cell.truth >> row & 1
+            pending += readers[cell.output]
+    return values
 
 
 def _undefined_error(place: str, effect: str) -> InputError:

@@ -10,12 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.netlist.libraries.formula import (
-    MAX_VARIABLES,
-    Formula,
-    also_reading,
-    support,
-)
+from sharesmith._masked_rtl.netlist.graph import reached
+from sharesmith._masked_rtl.netlist.libraries.formula import MAX_VARIABLES, Formula, support
 from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.libraries.yosys_cells import yosys_cell
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES, find_primitive
@@ -62,12 +58,9 @@ class Instances:
         wired = {pin: bits for pin, bits in cell["connections"].items() if bits}
         model = self._library.get(kind) or yosys_cell(kind)
         primitive = find_primitive(kind, wired)
-        if (
-            model
-            and primitive
-            and len(primitive.ports.keys() & wired) <= len(model.pins.keys() & wired)
-        ):
-            primitive = None
+        if model and primitive:
+            fits_better = len(primitive.ports.keys() & wired) > len(model.pins.keys() & wired)
+            primitive = primitive if fits_better else None
         if primitive:
             model = primitive.cell(cell["parameters"], cell.get("attributes", ()))
         if model is None:
@@ -75,11 +68,8 @@ class Instances:
                 return None
             raise InputError(f"{place}: {_unknown(kind)}")
         if model.defect:
-            advice = (
-                "Correct it"
-                if primitive
-                else "Map the design to gates and edge-triggered flip-flops"
-            )
+            remap = "Map the design to gates and edge-triggered flip-flops"
+            advice = "Correct it" if primitive else remap
             raise InputError(
                 f"{place}: the cell {kind} cannot be modelled: {model.defect}. {advice}."
             )
@@ -129,11 +119,8 @@ class Instances:
         wiring = pulled | wiring
         if model.storage:
             return wiring
-        needed = set()
-        pending = [pin for pin in model.outputs if is_joined(pin)]
-        while pending:
-            needed.add(pin := pending.pop())
-            pending += support(model.outputs[pin]) - needed if pin in model.outputs else ()
+        reads = {pin: support(formula) for pin, formula in model.outputs.items()}
+        needed = reached(filter(is_joined, model.outputs), reads)
         spare = model.pins.keys() - model.outputs.keys() - needed
         return wiring | {
             pin: "0" for pin in spare if model.pins[pin] == "input" and not is_joined(pin)
@@ -172,7 +159,7 @@ def _reading_all(kind: str, model: LibraryCell, pins: list[str], place: str) -> 
             raise InputError(
                 f"{place}: this {kind} has more than {MAX_VARIABLES} inputs. Use smaller cells."
             )
-        return also_reading(formula, names)
+        return formula.also_reading(names)
 
     if storage := model.storage:
         formulas = (*storage.formulas, *model.outputs.values())

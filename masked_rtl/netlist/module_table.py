@@ -14,13 +14,8 @@ from sharesmith._base.files import read_text
 from sharesmith._masked_rtl.netlist.gates import Netlist, Port
 from sharesmith._masked_rtl.netlist.verilog_text import module_names
 from sharesmith._masked_rtl.netlist.yosys import elaborate
-from sharesmith._masked_rtl.simulate.bit_parallel import (
-    RANDOM,
-    Drive,
-    NetlistSimulator,
-    slice_runs,
-    unslice_runs,
-)
+from sharesmith._masked_rtl.simulate import bit_parallel
+from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive, NetlistSimulator
 from sharesmith._share_gen.sbox.table import MAX_BITS, SBox, make_sbox
 from sharesmith._share_gen.sbox.text.reader import MAX_FILE_BYTES
 
@@ -115,11 +110,8 @@ def _drive_undefined(module: dict[str, Any]) -> None:
 
 
 def _port(netlist: Netlist, direction: str) -> Port:
-    ports = [
-        port
-        for port in netlist.ports.values()
-        if port.direction == direction and port.name not in (netlist.clock, _UNDEFINED)
-    ]
+    others = (netlist.clock, _UNDEFINED)
+    ports = [p for p in netlist.ports.values() if p.direction == direction and p.name not in others]
     if not ports:
         raise InputError(
             f"{netlist.source}: {netlist.top} has no {direction}. Give a module with one input "
@@ -173,11 +165,11 @@ def _table(netlist: Netlist) -> tuple[list[int], int]:
     size, cycles = 1 << len(x.nets), 1 + _MOST_STAGES * bool(netlist.flip_flops)
     inputs = np.repeat(np.arange(size, dtype=np.uint8), _FILLINGS)[:, None]
     bits = np.unpackbits(inputs, axis=1, count=len(x.nets), bitorder="little")
-    drives: dict[str, dict[int, Drive]] = {x.name: {0: slice_runs(bits)}}
+    drives: dict[str, dict[int, Drive]] = {x.name: {0: bit_parallel.slice_runs(bits)}}
     if _UNDEFINED in netlist.ports:
         drives[_UNDEFINED] = {0: RANDOM}
     done = NetlistSimulator(netlist).run(len(bits), cycles, drives, probes={y.name: [cycles - 1]})
-    results = unslice_runs(done.outputs[y.name][cycles - 1], len(bits))
+    results = bit_parallel.unslice_runs(done.outputs[y.name][cycles - 1], len(bits))
     values = np.packbits(results, axis=1, bitorder="little").reshape(size, _FILLINGS)
     if (open_inputs := np.flatnonzero(np.ptp(values, axis=1))).size:
         raise InputError(

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, reduce
 from graphlib import TopologicalSorter
-from typing import Any
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.graph import reached
+from sharesmith._masked_rtl.netlist.instances import Bit, Json
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES
 
-Json = Mapping[str, Any]
-Bit = int | str
 _MUXES = ("$_MUX_", "$pmux")
 _MAX_NODES = 200_000
 
@@ -82,16 +81,11 @@ class _Selector:
         self._choose = cache(self._chosen)
         self._value = cache(self._computed)
         self._when_x = cache(self._condition)
-        readers = defaultdict(list)
+        readers: dict[Bit, list[Bit]] = defaultdict(list)
         for net, (_, values, selects) in drivers.items():
             for read in (*values, *selects):
                 readers[read].append(net)
-        self._reached: set[Bit] = {"x"}
-        pending: list[Bit] = ["x"]
-        while pending:
-            fresh = set(readers[pending.pop()]) - self._reached
-            self._reached |= fresh
-            pending += fresh
+        self._reached = reached(["x"], readers)
         # What has no other value than x is left out, or refused, as the netlist is read.
         self._only_x: set[Bit] = {"x"}
         behind = {net: drivers[net][1] for net in self._reached - {"x"}}

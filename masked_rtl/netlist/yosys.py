@@ -16,26 +16,17 @@ from sharesmith._base.errors import InputError, SharesmithError, ToolError, sugg
 from sharesmith._base.files import read_text
 from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
+from sharesmith._masked_rtl.netlist import verilog_text
 from sharesmith._masked_rtl.netlist.cache import keep_netlist, netlist_key, recall_netlist
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.instances import POWER_PIN, stub
-from sharesmith._masked_rtl.netlist.libraries.liberty import (
-    GE_LIBRARY,
-    Liberty,
-    LibraryCell,
-    read_liberty,
-)
+from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, read_liberty
 from sharesmith._masked_rtl.netlist.libraries.mapping_library import mapping_library
 from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES, drop_messages
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES
 from sharesmith._masked_rtl.netlist.undefined import refuse_selected_x
-from sharesmith._masked_rtl.netlist.verilog_text import (
-    IDENTIFIER,
-    bind_line,
-    module_names,
-    without_unused_modules,
-)
-from sharesmith._masked_rtl.netlist.yosys_json import netlist_from_json
+from sharesmith._masked_rtl.netlist.verilog_text import IDENTIFIER
+from sharesmith._masked_rtl.netlist.yosys_json import ModuleReader
 
 MAX_BYTES = 256 << 20
 _STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v\b|\bfolder([0-9]+)/")
@@ -72,7 +63,8 @@ def synthesize(
     files: Sequence[Path], top: str, *, liberty: Liberty = None, timeout: float | None = None
 ) -> Netlist:
     """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
-    with _staged(files, top, liberty, timeout) as job:
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        job = _Job(Path(folder), files, top, liberty, timeout)
         library = mapping_library(liberty or GE_LIBRARY)
         script = (
             f"synth -flatten -top {_checked(top)}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
@@ -114,7 +106,8 @@ def elaborate(
     Without `top`, the design must have just one module that no other one instantiates. `edit` may
     change Yosys's flat module, as JSON, before it is read.
     """
-    with _staged(files, top, liberty, timeout) as job:
+    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
+        job = _Job(Path(folder), files, top, liberty, timeout)
         if missing := [folder for folder in include if not os.path.isdir(folder)]:
             raise InputError(f"There is no folder {missing[0]}. Check --include.")
         job.add_folders(include)
@@ -169,17 +162,6 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-@contextmanager
-def _staged(
-    files: Sequence[Path], top: str | None, liberty: Liberty, timeout: float | None
-) -> Iterator[_Job]:
-    if not files:
-        raise InputError("There is no Verilog file to read.")
-    library = read_liberty(liberty or GE_LIBRARY)
-    with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        yield _Job(Path(folder), [Path(file) for file in files], top, library, timeout)
-
-
 class _Job:
     """Copies of the sources under plain names, so that no path of a user's enters a script."""
 
@@ -188,12 +170,14 @@ class _Job:
         folder: Path,
         files: Sequence[Path],
         top: str | None,
-        library: Mapping[str, LibraryCell],
+        liberty: Liberty,
         timeout: float | None,
     ) -> None:
+        if not files:
+            raise InputError("There is no Verilog file to read.")
         self.folder = folder
-        self.files = files
-        self.library = library
+        self.files = files = [Path(file) for file in files]
+        self.library = library = read_liberty(liberty or GE_LIBRARY)
         self.timeout = timeout
         self.options = "-icells"
         self.top = top
@@ -210,7 +194,7 @@ class _Job:
         kinds = [kind for kind in dict.fromkeys([*library, *PRIMITIVES]) if kind in self.words]
         self.stubs = {kind: stub(kind, library.get(kind), supplies) for kind in kinds}
         (folder / "cells.v").write_text("".join(self.stubs.values()), encoding="utf-8")
-        self.own_modules = set().union(*map(module_names, self.texts))
+        self.own_modules = set().union(*map(verilog_text.module_names, self.texts))
         self.own_cells = library.keys() & self.own_modules
         if "glbl" in self.own_modules:
             # Vivado ends a netlist with this model of power-up, under `ifndef GLBL.
@@ -249,13 +233,10 @@ class _Job:
             try:
                 return self.attempt(script)
             except InputError as error:
-                if unopened := _UNOPENED.search(str(error)):
-                    texts = self.with_data_file(unopened[1])
-                else:
-                    texts = without_unused_modules(self.texts, self.top or "")
-                if not self.stage(texts) and not (
-                    unopened and self.stage(without_unused_modules(texts, self.top or ""))
-                ):
+                unopened = _UNOPENED.search(str(error))
+                if unopened and self.stage(self.with_data_file(unopened[1])):
+                    continue
+                if not self.stage(verilog_text.without_unused_modules(self.texts, self.top or "")):
                     raise
 
     def run_without_undefined(self, script: str, error: InputError) -> str:
@@ -296,13 +277,8 @@ class _Job:
         # Plain Verilog may use the keywords of SystemVerilog as names.
         for dialect in ("-sv", ""):
             commands = f"{stubs}{read} {dialect} {self.options} macros.v {sources}; {script}"
-            done = run_tool(
-                "yosys",
-                [*quiet, "-p", commands],
-                cwd=self.folder,
-                timeout=self.timeout,
-                check=False,
-            )
+            arguments = [*quiet, "-p", commands]
+            done = run_tool("yosys", arguments, cwd=self.folder, timeout=self.timeout, check=False)
             if done.returncode == 0:
                 if may_bind:
                     self.refuse_bind()
@@ -317,9 +293,10 @@ class _Job:
         log = (self.folder / "read.log").read_text(encoding="utf-8", errors="replace")
         dumps = re.findall(r"after preprocessor --\n(.*?)-- END OF DUMP --", log, re.DOTALL)
         for file, text, dump in zip(self.files, self.texts, dumps[1:], strict=True):
-            if bind_line(dump):
+            if verilog_text.bind_line(dump):
+                line = verilog_text.bind_line(text) or 1
                 raise InputError(
-                    f"{file}:{bind_line(text) or 1}: Yosys ignores bind, so the bound logic would "
+                    f"{file}:{line}: Yosys ignores bind, so the bound logic would "
                     "go unchecked. Instantiate it in its module, or, if it is not hardware, put "
                     "the bind under `ifndef SYNTHESIS."
                 )
@@ -399,4 +376,4 @@ class _Job:
             drop_messages(module)
             if edit:
                 edit(module)
-            return netlist_from_json(module, top, self.library, self.locate)
+            return ModuleReader(module, top, self.library, self.locate).read()

@@ -6,16 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.netlist.builder import UNDEFINED, Draft
+from sharesmith._masked_rtl.netlist.builder import UNDEFINED, NetlistBuilder
 from sharesmith._masked_rtl.netlist.clocks import Latch
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.instances import Instances, Json
-from sharesmith._masked_rtl.netlist.libraries.formula import (
-    Formula,
-    parse_formula,
-    support,
-    with_constants,
-)
+from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula, support
 from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.yosys_cells import MUX, NOT_HARDWARE
 
@@ -26,28 +21,19 @@ _FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
 _INVERSE_UNLESS_BOTH = parse_formula("!A^(F&G)")
 
 
-def netlist_from_json(
-    module: Json, top: str, library: Mapping[str, LibraryCell], locate: Callable[[str], str]
-) -> Netlist:
-    """Build a checked netlist. `locate` turns a `src` attribute into `file:line`."""
-    return _Reader(module, top, library, locate).read()
+class ModuleReader:
+    """`read` builds a checked netlist. `locate` turns a `src` attribute into `file:line`."""
 
-
-class _Reader:
     def __init__(
-        self,
-        module: Json,
-        top: str,
-        library: Mapping[str, LibraryCell],
-        locate: Callable[[str], str],
+        self, module: Json, top: str, cells: Mapping[str, LibraryCell], locate: Callable[[str], str]
     ) -> None:
         self.module = module
-        self.instances = Instances(module, library)
+        self.instances = Instances(module, cells)
         self.stored: list[tuple[str, LibraryCell, Storage, dict[str, int], str]] = []
         self.locate = cache(locate)
         bits = [bit for wire in module["netnames"].values() for bit in wire["bits"]]
         highest = max((bit for bit in bits if isinstance(bit, int)), default=ONE)
-        self.draft = Draft(top, highest + 1, self.place(module))
+        self.builder = NetlistBuilder(top, highest + 1, self.place(module))
         self.initial: dict[int, int] = {}
         self.scratch = _scratch_registers(module)
 
@@ -65,14 +51,14 @@ class _Reader:
         # A variable that is only initialised, such as a table, is a constant.
         driven = {pins[pin] for _, model, _, pins, _ in self.stored for pin in model.outputs}
         for net, value in self.initial.items():
-            if not self.draft.is_driven(net) and net not in driven:
-                self.draft.add_cell(Cell("constant", (), net, value), "")
+            if not self.builder.is_driven(net) and net not in driven:
+                self.builder.add_cell(Cell("constant", (), net, value), "")
         # Flip-flops come last, as what they are depends on which of their pins are tied.
-        tied = self.draft.tie_constants()
+        tied = self.builder.tie_constants()
         for kind, model, storage, pins, source in self.stored:
             wired = {pin: tied.get(net, net) for pin, net in pins.items()}
             self.add_flip_flop(kind, model, storage, wired, source)
-        return self.draft.finish()
+        return self.builder.finish()
 
     def read_names(self) -> None:
         """Name a net after its input port, or else after its outermost inner wire."""
@@ -91,10 +77,10 @@ class _Reader:
                     continue
                 if initial[position : position + 1] in ("0", "1"):
                     self.initial[net] = int(initial[position])
-                if not wire["hide_name"] and net not in self.draft.names:
-                    self.draft.names[net] = _bit_name(name, wire, position)
+                if not wire["hide_name"] and net not in self.builder.names:
+                    self.builder.names[net] = _bit_name(name, wire, position)
                     if source:
-                        self.draft.sources[net] = source
+                        self.builder.sources[net] = source
 
     def net(self, bit: int | str, place: str) -> int:
         if bit == "z":
@@ -107,24 +93,24 @@ class _Reader:
 
     def read_port(self, name: str, port: Json) -> None:
         wire = self.module["netnames"][name]
-        place = self.place(wire) or self.draft.place
+        place = self.place(wire) or self.builder.place
         if port["direction"] == "inout":
             if self.instances.is_supply(name):
                 return
             raise InputError(f"{place}: port {name} is an inout. Make it an input or an output.")
         attributes = {key: str(value).strip() for key, value in wire["attributes"].items()}
         nets = tuple(self.net(bit, place) for bit in port["bits"])
-        self.draft.add_port(Port(name, port["direction"], nets, attributes, place))
+        self.builder.add_port(Port(name, port["direction"], nets, attributes, place))
 
     def read_cell(self, cell: Json) -> None:
         kind, source = cell["type"], self.place(cell)
-        place = source or self.draft.place
+        place = source or self.builder.place
         if kind.startswith("$_DLATCH"):
             pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items()}
             # One with a set or a reset is no part of a clock gate.
             enable = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
             latch = Latch(pins["D"], enable, _LATCH_LEVELS.get(kind, 0))
-            self.draft.add_latch(latch, pins["Q"], source)
+            self.builder.add_latch(latch, pins["Q"], source)
             return
         resolved = self.instances.resolve(cell, place)
         if resolved is None:
@@ -132,37 +118,37 @@ class _Reader:
         model, wiring = resolved
         pins = dict.fromkeys(model.pins, UNDEFINED)
         pins |= {pin: self.net(bit, place) for pin, bit in wiring.items()}
-        pins |= {pin: self.draft.new_net() for pin in model.outputs if pin not in wiring}
+        pins |= {pin: self.builder.new_net() for pin in model.outputs if pin not in wiring}
         if model.storage:
             self.stored.append((kind, model, model.storage, pins, source))
             return
         area = model.area
         for pin, formula in model.outputs.items():
             gate = _gate(kind, formula, pins, pins[pin], area)
-            self.draft.add_cell(gate, source, is_mux=kind == MUX)
+            self.builder.add_cell(gate, source, is_mux=kind == MUX)
             area = 0.0
 
     def add_flip_flop(
         self, kind: str, model: LibraryCell, storage: Storage, pins: dict[str, int], source: str
     ) -> None:
         """Model a flip-flop as a plain one, with free gates for all else that its cell does."""
-        draft = self.draft
+        builder = self.builder
 
         def wire(formula: Formula, values: Mapping[str, int], output: int | None = None) -> int:
             if output is None and len(formula.variables) == 1 and formula.truth == _SAME.truth:
                 return values[formula.variables[0]]
-            output = draft.new_net() if output is None else output
-            draft.add_cell(_gate(kind, formula, values, output), source)
+            output = builder.new_net() if output is None else output
+            builder.add_cell(_gate(kind, formula, values, output), source)
             return output
 
         plain, inverse = Formula((storage.state,), 0b10), Formula((storage.inverted_state,), 0b10)
         true_pin = next((pin for pin, f in model.outputs.items() if f == plain), None)
-        shown = pins[storage.state] = pins[true_pin] if true_pin else draft.new_net()
+        shown = pins[storage.state] = pins[true_pin] if true_pin else builder.new_net()
         reads = {
             name for f in (*model.outputs.values(), storage.next_state) for name in f.variables
         }
         if storage.inverted_state in reads:
-            pins[storage.inverted_state] = draft.new_net()
+            pins[storage.inverted_state] = builder.new_net()
         initial = self.initial.get(shown) if storage.initial is None else storage.initial
         for pin, formula in model.outputs.items():
             if pin != true_pin:
@@ -173,7 +159,7 @@ class _Reader:
         # An enable that is tied on leaves no path by which the flip-flop keeps its value.
         tied = {pin: net for pin, net in pins.items() if net in (ZERO, ONE)}
         kept = {storage.state, storage.inverted_state} & set(storage.next_state.variables)
-        unread = kept and kept - support(with_constants(storage.next_state, tied))
+        unread = kept and kept - support(storage.next_state.with_constants(tied))
         d, q = wire(storage.next_state, pins | dict.fromkeys(unread, ZERO)), shown
 
         # An asynchronous reset forces both what is stored next and what is shown now.
@@ -184,12 +170,12 @@ class _Reader:
             if formula := getattr(storage, key):
                 if not tied.keys() >= set(formula.variables):
                     resets.append((_FORCED[key], wire(formula, pins)))
-                elif with_constants(formula, tied).truth:
+                elif formula.with_constants(tied).truth:
                     resets.append((_FORCED[key], ONE))
         has_both, has_inverse = len(resets) == 2, storage.inverted_state in reads
         if has_both and (state is None or (has_inverse and inverted is None)):
             raise InputError(
-                f"{source or draft.place}: the clear and the preset of this {kind} can both be "
+                f"{source or builder.place}: the clear and the preset of this {kind} can both be "
                 f"active, and its library's clear_preset_var{1 if state is None else 2} is "
                 "neither L nor H. Tie one of the two off."
             )
@@ -201,13 +187,13 @@ class _Reader:
         for effect, reset in resets:
             d = wire(effect, {"A": d, "F": reset})
         for effect, reset in reversed(resets):
-            stored = draft.new_net()
+            stored = builder.new_net()
             wire(effect, {"A": stored, "F": reset}, q)
             q = stored
-            if shown in draft.names:
-                draft.names[q] = draft.names[shown]
+            if shown in builder.names:
+                builder.names[q] = builder.names[shown]
         wired = tuple((pin, pins[pin]) for pin in model.pins if pin not in storage.clock.variables)
-        draft.add_flip_flop(
+        builder.add_flip_flop(
             FlipFlop(d, q, initial, model.area, kind, wired),
             wire(storage.clock, pins),
             [reset for _, reset in resets],

@@ -12,14 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.libraries import liberty
 from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
-from sharesmith._masked_rtl.netlist.libraries.liberty import (
-    Group,
-    Liberty,
-    definitions,
-    liberty_files,
-    read_liberty,
-)
+from sharesmith._masked_rtl.netlist.libraries.liberty import Group
 
 Floats = NDArray[np.float64]
 FALL, RISE = 0, 1
@@ -87,11 +82,11 @@ Weighted = list[tuple[float, Table]]
 class Library:
     """The tables are read when a cell is first asked for: a design uses few of them."""
 
-    def __init__(self, liberty: Liberty) -> None:
-        self.files = liberty_files(liberty)
+    def __init__(self, files: liberty.Liberty) -> None:
+        self.files = liberty.liberty_files(files)
         self.name = ", ".join(map(str, self.files))
-        self.cells = read_liberty(liberty)
-        found = definitions(liberty)
+        self.cells = liberty.read_liberty(files)
+        found = liberty.definitions(files)
         self._groups = {kind: cell.group for kind, cell in found.items()}
         self._libraries = {kind: cell.library for kind, cell in found.items()}
         timed = [

@@ -20,13 +20,9 @@ from sharesmith._masked_rtl.setup.record import (
     SharedOutput,
 )
 from sharesmith._masked_rtl.setup.schedule import BlockCounts, Protocol, Schedule
+from sharesmith._share_gen.cipher import workload
 from sharesmith._share_gen.cipher.design import CipherDesign
-from sharesmith._share_gen.cipher.model import Request, blank_request
-from sharesmith._share_gen.cipher.workload import (
-    requests_at_the_limit,
-    sample_requests,
-    standard_request,
-)
+from sharesmith._share_gen.cipher.model import Request, make_request
 
 _BLOCK_BYTES = 16
 _MAX_MESSAGE_BLOCKS = 8
@@ -112,7 +108,7 @@ class CoreProtocol(Protocol):
         return caller.schedule
 
     def standard_request(self) -> Request:
-        return standard_request(self.design.program)
+        return workload.standard_request(self.design.program)
 
     def workload_sizes(self) -> list[BlockCounts]:
         """A mode's blocks count as 128 bits, whatever its rate. A primitive has just one size."""
@@ -124,22 +120,22 @@ class CoreProtocol(Protocol):
 
     def draw_request(self, size: BlockCounts, rng: random.Random) -> Request:
         """Each last block is partial half of the time."""
-        lengths = [
+        ad, message = [
             count * _BLOCK_BYTES - rng.randrange(1, _BLOCK_BYTES) * rng.randrange(2) if count else 0
             for count in size
         ]
-        blank = blank_request(self.design.cipher, self.interface.operations[0], *lengths)
-        sizes = {name: len(getattr(blank, name)) for name in ("message", "key", "nonce", "ad")}
-        return Request(blank.operation, **{name: rng.randbytes(n) for name, n in sizes.items()})
+        operation = self.interface.operations[0]
+        return make_request(self.design.cipher, operation, ad, message, rng.randbytes)
 
     def test_in_verilator(self, seed: int) -> tuple[list[str], str]:
         # The test bench's template engine is slow to import.
         from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 
         design, model = self.design, self.design.model()
-        samples = sample_requests(design.program, seed)
+        samples = workload.sample_requests(design.program, seed)
         requests = [sample for sample in samples if sample.operation in self.interface.operations]
-        requests += requests_at_the_limit(design.program, design.hold) if design.hold else []
+        if design.hold:
+            requests += workload.requests_at_the_limit(design.program, design.hold)
         responses = run_on_verilator(design, requests, seed % (1 << 31))
         faults = [
             f"the core differs from the model in '{request.operation}', with {len(request.ad)} "

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sharesmith._masked_rtl.emit.core.hold import ACCEPTED, VERDICT_FLIP_FLOP
-from sharesmith._masked_rtl.emit.interfaces.base import DECRYPT, SEED, SEED_USED, Interface
+from sharesmith._masked_rtl.emit.interfaces.base import SEED, SEED_USED, Interface
 from sharesmith._masked_rtl.netlist.gates import ONE, Netlist
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.setup.schedule import (
     Change,
     ControlState,
@@ -92,10 +93,7 @@ class SteadyCaller:
                 self.clock()
                 self.set_reset(False)
             self._raise(interface.operation.valid, interface.block.valid)
-        held = {name: getattr(request, name) for name in ("key", "nonce", "tag")}
-        self._give(**{name: int.from_bytes(data, "little") for name, data in held.items()})
-        self._give(empty_ad=not request.ad, empty_message=not request.message)
-        self._give(**{DECRYPT: request.operation == "decrypt"})
+        self._give(**interface.held_inputs(request))
         if interface.starts_in_reset:
             self.set_reset(True)
 
@@ -146,19 +144,12 @@ _Pass = Callable[[list[int]], None]
 
 def _compiled(netlist: Netlist, roots: Iterable[int], held: list[int]) -> tuple[_Pass, _Pass]:
     """Return functions that settle the gates behind some nets, and clock all but `held`."""
-    clocked = [flop for flop in netlist.flip_flops if flop.q not in held]
-    reads = {cell.output: cell.inputs for cell in netlist.cells}
-    reads |= {flop.q: (flop.d,) for flop in clocked}
-    needed, pending = set(), list(roots)
-    while pending:
-        if (net := pending.pop()) not in needed:
-            needed.add(net)
-            pending += reads.get(net, ())
+    needed = reached(roots, operands_of(netlist) | dict.fromkeys(held, ()))
     lines = ["def settle(v):", " pass"]
     for cell in (cell for cell in netlist.cells if cell.output in needed):
         row = "+".join(f"v[{net:d}]*{1 << k}" for k, net in enumerate(cell.inputs)) or "0"
         lines.append(f" v[{cell.output:d}] = {cell.truth:d} >> {row} & 1")
-    flops = [flop for flop in clocked if flop.q in needed]
+    flops = [flop for flop in netlist.flip_flops if flop.q in needed and flop.q not in held]
     targets, sources = ("".join(f"v[{getattr(f, pin):d}]," for f in flops) for pin in "qd")
     scope: dict[str, _Pass] = {}
     exec("\n".join([*lines, f"def advance(v): ({targets}) = ({sources})"]), scope)

@@ -12,13 +12,8 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._masked_rtl.simulate.bit_parallel import (
-    RANDOM,
-    Drive,
-    NetlistSimulator,
-    Sliced,
-    unslice_runs,
-)
+from sharesmith._masked_rtl.simulate import bit_parallel
+from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive, Sliced
 from sharesmith._share_gen.cipher.model import Request, Sent
 
 BlockCounts = tuple[int, int]
@@ -138,14 +133,11 @@ class Schedule:
             for port in output.ports:
                 probes.setdefault(port, []).append(output.cycle)
         drives = self.random_drives(netlist, np.random.default_rng(0), words=1)
-        seen = (
-            NetlistSimulator(netlist)
-            .run(64, self.cycles, drives, record=range(0), probes=probes)
-            .outputs
-        )
+        simulator = bit_parallel.NetlistSimulator(netlist)
+        seen = simulator.run(64, self.cycles, drives, record=range(0), probes=probes).outputs
         for cycle, ports, (kind, data) in self.outputs:
             total = np.bitwise_xor.reduce([seen[port][cycle] for port in ports])
-            for row in np.packbits(unslice_runs(total, 64), axis=1, bitorder="little"):
+            for row in np.packbits(bit_parallel.unslice_runs(total, 64), axis=1, bitorder="little"):
                 if (found := row.tobytes()[: len(data)]) != data:
                     return f"In cycle {cycle}, its {kind} is {found.hex()}, not {data.hex()}."
         for cycle in range(1, self.cycles):

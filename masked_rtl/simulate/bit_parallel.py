@@ -14,6 +14,7 @@ from sharesmith import _native
 from sharesmith._base.simd import chosen_kernel
 from sharesmith._base.tools import usable_cores
 from sharesmith._masked_rtl.netlist.gates import Netlist, Port
+from sharesmith._share_gen.gf2 import normal_forms, set_bits
 
 Bits = NDArray[np.uint8]
 Sliced = NDArray[np.uint64]
@@ -163,8 +164,5 @@ def _encoded(port: Port, drive: Drive, words: int) -> tuple[bytes | None, Sliced
 @cache
 def _terms(truth: int, width: int) -> list[list[int]]:
     """Return the products of a truth table's algebraic normal form, as lists of its inputs."""
-    terms: list[int] = []
-    for point in range(1 << width):
-        if (truth >> point ^ sum(term & point == term for term in terms)) & 1:
-            terms.append(point)
-    return [[k for k in range(width) if term >> k & 1] for term in terms]
+    (form,) = normal_forms([truth >> row & 1 for row in range(1 << width)], 1)
+    return [list(set_bits(term)) for term in set_bits(form)]

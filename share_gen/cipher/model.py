@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -114,14 +114,20 @@ def block_inputs(program: ir.Program, stream: ir.Stream, data: bytes, last: bool
     }
 
 
-def blank_request(cipher: Cipher, operation: str, ad_bytes: int, message_bytes: int) -> Request:
-    """Return a request of zeros. A size that the cipher fixes overrides the given one."""
+def make_request(
+    cipher: Cipher,
+    operation: str,
+    ad_bytes: int,
+    message_bytes: int,
+    draw: Callable[[int], bytes] = bytes,
+) -> Request:
+    """`draw` gives so many bytes, by default zeros. A size that the cipher fixes wins."""
     return Request(
         operation,
-        message=bytes(cipher.block_bytes if cipher.output_bytes else message_bytes),
-        key=bytes(cipher.key_bytes),
-        nonce=bytes(cipher.nonce_bytes),
-        ad=bytes(ad_bytes if cipher.family == "aead" else 0),
+        message=draw(cipher.block_bytes if cipher.output_bytes else message_bytes),
+        key=draw(cipher.key_bytes),
+        nonce=draw(cipher.nonce_bytes),
+        ad=draw(ad_bytes if cipher.family == "aead" else 0),
         tag=bytes(cipher.tag_bytes if operation == "decrypt" else 0),
     )
 

@@ -6,7 +6,7 @@ import random
 from dataclasses import replace
 
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.model import Model, Request, blank_request
+from sharesmith._share_gen.cipher.model import Model, Request, make_request
 from sharesmith._share_gen.cipher.program import Call, Program, Rounds, walk
 
 STANDARD_AD_BYTES, STANDARD_MESSAGE_BYTES = 16, 128
@@ -21,7 +21,7 @@ def standard_requests(program: Program, hold: int) -> list[Request]:
     """Return that request for each operation. A decryption is cut to a core's buffer, if any."""
     sizes = {"decrypt": min(hold or STANDARD_MESSAGE_BYTES, STANDARD_MESSAGE_BYTES)}
     return [
-        blank_request(
+        make_request(
             program.cipher, name, STANDARD_AD_BYTES, sizes.get(name, STANDARD_MESSAGE_BYTES)
         )
         for name in program.operations
@@ -37,9 +37,7 @@ def sample_requests(program: Program, seed: int = 0, *, sealed: bool = True) -> 
     size, first = cipher.block_bytes, next(iter(program.operations))
     requests = []
     for lengths in [(0, 0), (size, size), (1, 2 * size + 1), (2 * size + 1, size - 1)]:
-        blank = blank_request(cipher, first, *lengths)
-        fields = {name: getattr(blank, name) for name in ("message", "key", "nonce", "ad")}
-        request = Request(first, **{name: rng.randbytes(len(v)) for name, v in fields.items()})
+        request = make_request(cipher, first, *lengths, rng.randbytes)
         requests.append(request)
         if sealed and "decrypt" in program.operations:
             requests.append(request.decrypting(model.run(request)))

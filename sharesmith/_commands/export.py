@@ -12,7 +12,7 @@ from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.common.result import Result
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._share_gen.design import MANIFEST, load_design
-from sharesmith._verify.interop.nl_writer import format_nl
+from sharesmith._verify.interop.nl import format_nl
 from sharesmith._verify.interop.prolead import configuration, gate_verilog
 from sharesmith._verify.netlist.design_rtl import build_rtl
 from sharesmith._verify.sequential.unroll import timeless_circuit

@@ -10,8 +10,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._verify.exact.circuit import Circuit, Node
 from sharesmith._verify.exact.decide import computes, decide
 from sharesmith._verify.interop.basic_gates import lower_gate
-from sharesmith._verify.interop.nl import GATES, parse_nl, read_nl
-from sharesmith._verify.interop.nl_writer import format_nl
+from sharesmith._verify.interop.nl import GATES, format_nl, parse_nl, read_nl
 from support.probing.nl_files import DOM_AND, write_nl
 
 TWO_SHARES = "in 0 0_0\nin 1 0_1\n"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sharesmith._masked_rtl.fpga.build import FpgaBuild
-from sharesmith._masked_rtl.fpga.chip import Chip, MappedChip
+from sharesmith._masked_rtl.fpga.chip import MappedChip
 from sharesmith._masked_rtl.fpga.protocol import END
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires, Wires
 from sharesmith._traces.emulated.facts import CW305_PRODUCT_ID, SCOPES, ScopeFacts
@@ -41,7 +41,7 @@ class EmulatedFpga:
 
     def __init__(self, build: FpgaBuild, image: bytes, kind: type[Wires]) -> None:
         netlist = build.mapped.netlist
-        self.designs: dict[bytes, Callable[[], Chip]] = {
+        self.designs: dict[bytes, Callable[[], MappedChip]] = {
             image: lambda: MappedChip(netlist, build.board)
         }
         self.wires: Wires | None = None

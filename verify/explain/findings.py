@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sharesmith._masked_rtl.netlist.graph import reached
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.cone import first_leaking_wire, probed_wires, seen_by
 from sharesmith._verify.exact.outcome import Counterexample
@@ -96,7 +97,7 @@ def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
 def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) -> Finding:
     """Name the wires of a counterexample, and draw their cones."""
     wires = list(example.probes)
-    if notion not in ("probing", "ni", "sni", "pini"):
+    if notion not in ("probing", *GADGET_NOTIONS):
         model = "standard"
     if notion == "probing" and model != "standard":
         seen = {signal for wire in wires for signal in seen_by(circuit, wire, model)}
@@ -106,19 +107,26 @@ def explain(circuit: Circuit, example: Counterexample, notion: str, model: str) 
     def names(nodes: Iterable[int]) -> tuple[str, ...]:
         return tuple(circuit.nodes[node].name for node in nodes)
 
+    operands = {wire: node.operands for wire, node in enumerate(circuit.nodes)}
+
+    def behind(nodes: Iterable[int], kind: str) -> set[int]:
+        """The inputs of one kind that the nodes are computed from, through registers too."""
+        return {node for node in reached(nodes, operands) if circuit.nodes[node].kind == kind}
+
     probes = []
     for wire in wires:
         node, signals = circuit.nodes[wire], seen_by(circuit, wire, model)
         culprits = set(signals).intersection(example.leaking) or signals
-        shares = names(_shares_behind(circuit, culprits))
+        shares = names(sorted(behind(culprits, "share")))
         probes.append(Probe(node.name, node.source, names(signals), shares))
     roots = [root for wire in wires for root in probed_wires(circuit, wire, model)]
     marked = () if notion == "function" else example.leaking
+    public = behind(example.leaking or example.observed, "public")
     return Finding(
         example.reason,
         tuple(probes),
         tuple(dict(zip(circuit.secret_names, bits, strict=True)) for bits in example.secrets),
-        _public_values(circuit, example),
+        {circuit.nodes[wire].name: bit for wire, bit in example.inputs if wire in public},
         cone_text(circuit, roots, marked) if roots else "",
         cone_svg(circuit, roots, marked) if roots else "",
         is_wrong_function=notion == "function",
@@ -144,27 +152,3 @@ def explain_code(findings: Sequence[CodeFinding]) -> Finding:
     is_wrong = any(found.is_wrong for found in findings)
     both = is_wrong and not all(found.is_wrong for found in findings)
     return Finding(reason, probes, findings[0].secrets, is_wrong_function=is_wrong, also_leaks=both)
-
-
-def _behind(circuit: Circuit, wires: Iterable[int]) -> set[int]:
-    """Return the wires, and all that they are computed from, through registers too."""
-    pending = list(wires)
-    reached = set(pending)
-    while pending:
-        fresh = set(circuit.nodes[pending.pop()].operands) - reached
-        reached |= fresh
-        pending += fresh
-    return reached
-
-
-def _shares_behind(circuit: Circuit, wires: Iterable[int]) -> list[int]:
-    return sorted(wire for wire in _behind(circuit, wires) if circuit.nodes[wire].kind == "share")
-
-
-def _public_values(circuit: Circuit, example: Counterexample) -> dict[str, int]:
-    matters = _behind(circuit, example.leaking or example.observed)
-    return {
-        circuit.nodes[wire].name: bit
-        for wire, bit in example.inputs
-        if circuit.nodes[wire].kind == "public" and wire in matters
-    }

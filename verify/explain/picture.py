@@ -8,14 +8,14 @@ from html import escape
 
 from sharesmith._verify.exact.circuit import Circuit, Node
 from sharesmith._verify.exact.cone import cone, feeders
-from sharesmith._verify.interop.nl import GATES
+from sharesmith._verify.interop.basic_gates import GATE_NAMES
 from sharesmith._verify.sequential.unroll import UNNAMED
 
 _MAX_BOXES = 60
 _MAX_LINES = 24
 _NAME_CHARACTERS = 34
 _CHARACTER, _BOX_HEIGHT, _ROW, _GAP, _MARGIN, _CAPTION = 7.3, 36, 48, 44, 12, 40
-_OPERATORS = {shape: name.upper() for name, shape in GATES.items()} | {(3, 0b11001010): "MUX"}
+_OPERATORS = {shape: name.upper() for shape, name in GATE_NAMES.items()} | {(3, 0b11001010): "MUX"}
 _FILLS = {"probe": "#ffd7d2", "leaking": "#ffe9b0", "stable": "#dde9f7", "gate": "#ffffff"}
 
 

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from sharesmith._verify.interop.nl import GATES
-
+GATES = {
+    "not": (1, 0b01),
+    "and": (2, 0b1000),
+    "nand": (2, 0b0111),
+    "or": (2, 0b1110),
+    "nor": (2, 0b0001),
+    "xor": (2, 0b0110),
+    "xnor": (2, 0b1001),
+}
+"""Each gate's number of operands and its truth table."""
 Wire = TypeVar("Wire")
-_NAMES = {shape: name for name, shape in GATES.items()}
+GATE_NAMES = {shape: name for name, shape in GATES.items()}
 
 
 def lower_gate(
@@ -25,8 +33,8 @@ def lower_gate(
         if table == [0, 1]:
             return wires[0]
         shape = len(wires), sum(bit << row for row, bit in enumerate(table))
-        if shape in _NAMES:
-            return gate(_NAMES[shape], wires)
+        if shape in GATE_NAMES:
+            return gate(GATE_NAMES[shape], wires)
         splits = [
             (wire, wires[:index] + wires[index + 1 :], *_cofactors(table, index))
             for index, wire in enumerate(wires)

@@ -1,28 +1,19 @@
-"""Reading SILVER's `.nl` netlists: one node a line, whose operands are earlier nodes."""
+"""SILVER's `.nl` netlists: one node a line, whose operands are earlier nodes."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike, read_text
 from sharesmith._verify.exact.circuit import Circuit, Node
+from sharesmith._verify.interop.basic_gates import GATES, lower_gate
 from sharesmith._verify.netlist.labels import Label, LabelledShares, lone_share_error
 
 MAX_BYTES = 64 << 20
-GATES = {
-    "not": (1, 0b01),
-    "and": (2, 0b1000),
-    "nand": (2, 0b0111),
-    "or": (2, 0b1110),
-    "nor": (2, 0b0001),
-    "xor": (2, 0b0110),
-    "xnor": (2, 0b1001),
-}
-"""Each gate's number of operands and its truth table."""
-
 _FORMS = {
     "in": "in N V_S",
     "ref": "ref N",
@@ -50,6 +41,50 @@ def parse_nl(text: str, file: str) -> Circuit:
             reader.line = line
             reader.add(fields[0], fields[1:], comment.strip())
     return reader.finish()
+
+
+def format_nl(circuit: Circuit) -> str:
+    """Write the form that SILVER reads without fault: single spaces, inputs first, all labels."""
+    lines: list[str] = []
+    numbers: dict[int, int] = {}
+
+    def add(keyword: str, fields: Sequence[object]) -> int:
+        lines.append(" ".join([keyword, *map(str, fields)]))
+        return len(lines) - 1
+
+    wires = dict(enumerate(circuit.nodes))
+    shares = [wire for wire, node in wires.items() if node.kind == "share"]
+    for wire in sorted(shares, key=lambda wire: (wires[wire].secret, wires[wire].share)):
+        numbers[wire] = add("in", [len(lines), f"{wires[wire].secret}_{wires[wire].share}"])
+    for wire, node in wires.items():
+        if node.kind == "public":
+            raise InputError(
+                f"{node.source}: a .nl file has no public inputs, and {node.name} is one. "
+                "Give each public port a value with --public PORT=VALUE."
+            )
+        if node.kind == "random":
+            numbers[wire] = add("ref", [len(lines)])
+
+    # The format has no constants. A mask of its own, added to itself, shows nothing as it glitches.
+    spare: list[int] = []
+
+    def constant(value: int) -> int:
+        if not spare:
+            spare.append(add("ref", [len(lines)]))
+        return add("xnor" if value else "xor", spare * 2)
+
+    read = {operand for node in circuit.nodes for operand in node.operands}
+    read.update(wire for shares in circuit.outputs for wire in shares)
+    for wire, node in wires.items():
+        if node.kind == "register":
+            numbers[wire] = add("reg", [numbers[node.operands[0]]])
+        elif node.kind == "gate" and (node.operands or wire in read):
+            operands = [numbers[operand] for operand in node.operands]
+            numbers[wire] = lower_gate(node.truth, operands, add, constant)
+    for bit, outputs in enumerate(circuit.outputs):
+        for share, wire in enumerate(outputs):
+            add("out", [numbers[wire], f"{bit}_{share}"])
+    return "\n".join(lines) + "\n"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Running the user's own SILVER, and believing only output that is whole and sane.
+"""Setting the verdicts of the user's own SILVER beside ours, if its output is whole and sane.
 
 SILVER exits with 0 whatever it finds, and prints PASS on some input that it failed to read.
 """
@@ -20,9 +20,11 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress, silent
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.outcome import Limits
-from sharesmith._verify.interop.nl_writer import format_nl
+from sharesmith._verify.explain.findings import Check, all_hold
+from sharesmith._verify.interop.nl import format_nl
 
 Question = tuple[str, str | None]
 """A notion and its model, in our words."""
@@ -47,11 +49,57 @@ _WHERE = "https://github.com/Chair-for-Security-Engineering/SILVER"
 
 
 @dataclass(frozen=True)
-class SilverRun:
-    """The highest order of each notion that SILVER reached; for uniformity, 1 or 0."""
+class SilverComparison:
+    """Two verdicts at the order asked for, and the highest order that SILVER found to hold."""
 
-    verdicts: dict[Question, int]
-    timed_out: bool = False
+    notion: str
+    model: str | None
+    native: bool | None
+    silver: bool | None
+    silver_highest_order: int | None
+    agree: bool | None
+
+
+def require_silver_order(circuit: Circuit, order: int) -> None:
+    if order >= circuit.share_count > 1:
+        raise InputError(
+            f"SILVER stops at order {circuit.share_count - 1} for {circuit.share_count} shares. "
+            "Lower --order, or use --engine native."
+        )
+
+
+def ask_silver(
+    program: str,
+    circuit: Circuit,
+    checks: Sequence[Check],
+    order: int,
+    budget: Budget,
+    progress: Progress,
+    *,
+    whole_table: bool,
+) -> tuple[Check, list[SilverComparison]]:
+    """Have SILVER repeat the checks. Its own check holds only if it agrees on every one."""
+    questions = [(check.name, check.model) for check in checks]
+    verdicts = run_silver([program], circuit, questions, budget.limits, progress)
+    comparisons = []
+    for check, question in zip(checks, questions, strict=True):
+        found = verdicts.get(question)
+        has_order = check.model is not None
+        holds = None if found is None else found >= (order if has_order else 1)
+        agree = None if holds is None or check.holds is None else holds == check.holds
+        if agree and whole_table and has_order and not check.limited:
+            agree = found == check.highest_order
+        highest = found if has_order else None
+        comparisons.append(SilverComparison(*question, check.holds, holds, highest, agree))
+    agreement = all_hold(comparison.agree for comparison in comparisons)
+    if agreement:
+        return Check("SILVER", True, "it agrees"), comparisons
+    if agreement is None:
+        is_ours = all(comparison.silver is not None for comparison in comparisons)
+        cause = "there is no native verdict to compare" if is_ours else "it ran out of time"
+        return Check("SILVER", None, cause), comparisons
+    names = ", ".join(dict.fromkeys(c.notion for c in comparisons if c.agree is False))
+    return Check("SILVER", None, f"the engines disagree on {names}"), comparisons
 
 
 def find_silver(path: PathLike | None = None) -> str:
@@ -73,8 +121,11 @@ def run_silver(
     wanted: Collection[Question],
     limits: Limits,
     progress: Progress = silent,
-) -> SilverRun:
-    """Run SILVER until it has answered what is wanted, or until a limit of time."""
+) -> dict[Question, int]:
+    """Run SILVER until it has answered what is wanted, or until a limit of time.
+
+    Return the highest order of each notion that it reached; for uniformity, 1 or 0.
+    """
     shares = circuit.share_count
     if shares < 2 or not circuit.outputs:
         raise InputError("SILVER needs two shares or more, and outputs. Use --engine native.")
@@ -94,25 +145,21 @@ def run_silver(
                 status = process.poll()
                 verdicts = _read_verdicts(folder, shares)
                 progress("SILVER's verdicts", len(verdicts), len(QUESTIONS))
-                is_late = limits.timeout is not None and time.monotonic() - started > limits.timeout
+                elapsed = time.monotonic() - started
                 if status not in (None, 0, -signal.SIGXCPU):
                     raise _failure(f"it ended with status {status}")
                 if status == 0 and len(verdicts) < len(QUESTIONS):
                     raise _failure(f"it gave {len(verdicts)} of its {len(QUESTIONS)} verdicts")
-                if verdicts.keys() >= set(wanted) and (status is not None or _may_stop(started)):
-                    return SilverRun(verdicts)
-                if is_late or status is not None:
-                    return SilverRun(verdicts, timed_out=not verdicts.keys() >= set(wanted))
+                # A short run gets the time to end by itself, so that its exit status is seen.
+                has_answered = verdicts.keys() >= set(wanted) and elapsed > _GRACE_SECONDS
+                is_late = limits.timeout is not None and elapsed > limits.timeout
+                if status is not None or has_answered or is_late:
+                    return verdicts
         finally:
             # $SILVER is often a script that sets the loader's path, so its whole group must end.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-
-
-def _may_stop(started: float) -> bool:
-    """Give a short run the time to end by itself, so that its exit status is seen."""
-    return time.monotonic() - started > _GRACE_SECONDS
 
 
 def _start(command: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:

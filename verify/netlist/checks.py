@@ -20,7 +20,7 @@ from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
 from sharesmith._verify.interop.nl import read_nl
-from sharesmith._verify.interop.second_opinion import ask_silver, require_silver_order
+from sharesmith._verify.interop.silver import ask_silver, require_silver_order
 from sharesmith._verify.netlist.roles import (
     Roles,
     Values,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, Netlist
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached, readers_of
 from sharesmith._verify.netlist.roles import Roles, fixed_bits
-from sharesmith._verify.sequential.graph import operands_of, reached, readers_of
 from sharesmith._verify.sequential.symbols import Literal, Symbols
 from sharesmith._verify.sequential.timing import data_nets, register_depth
 

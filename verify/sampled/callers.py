@@ -46,15 +46,9 @@ class Callers:
         self._inputs = dict(self._interface.inputs)
         if DECRYPT in self._interface.control_inputs:
             self._inputs["decrypt"] = (DECRYPT,)
-        self._block_ports, self._held_ports = (
-            [
-                p
-                for name, ports in self._inputs.items()
-                for p in ports
-                if (name in BLOCK_INPUTS) == b
-            ]
-            for b in (True, False)
-        )
+        self._block_ports, self._held_ports = list[str](), list[str]()
+        for name, ports in self._inputs.items():
+            (self._block_ports if name in BLOCK_INPUTS else self._held_ports).extend(ports)
         self._eager, self._slow = mask_of(range(0, LANES, 3)), mask_of(range(1, LANES, 12))
         self._jobs: dict[int, _Job] = {}
         self._alarms: dict[int, list[tuple[int, _Job, bool]]] = defaultdict(list)
@@ -151,12 +145,10 @@ class Callers:
         transfers = 1 + len(case.taken) + len(case.sent)
         patience = _CYCLES_PER_STEP * case.steps + _CYCLES_PER_TRANSFER * transfers
         self._alarms[self.cycle + (cut_after or patience)].append((lane, job, not cut_after))
-        request = case.request
-        held = {n: int.from_bytes(getattr(request, n), "little") for n in ("key", "nonce", "tag")}
-        if not request.tag:
+        held = self._interface.held_inputs(case.request)
+        if not case.request.tag:
             held["tag"] = self._rng.getrandbits(8 * self._cipher.tag_bytes)
-        flags = {"empty_ad": not request.ad, "empty_message": not request.message}
-        self._load(lane, **held, **flags, decrypt=request.operation == "decrypt")
+        self._load(lane, **held)
         self._next_block(lane, job)
 
     def _next_block(self, lane: int, job: _Job) -> None:

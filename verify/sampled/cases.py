@@ -9,14 +9,8 @@ from itertools import combinations, product
 
 from sharesmith._masked_rtl.emit.core.hold import ACCEPTED
 from sharesmith._masked_rtl.setup.core import CoreProtocol
-from sharesmith._share_gen.cipher.model import (
-    RecallingModel,
-    Request,
-    Sent,
-    Taken,
-    blank_request,
-    respond,
-)
+from sharesmith._share_gen.cipher import model
+from sharesmith._share_gen.cipher.model import Request, Sent, Taken, make_request, respond
 from sharesmith._share_gen.cipher.program import AndInto, Body, Call, Substitute
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.sampled.lanes import LANES
@@ -56,7 +50,7 @@ class SampleOperation:
         )
 
 
-class _CountingModel(RecallingModel):
+class _CountingModel(model.RecallingModel):
     """A step is a nonlinear statement or a pass through a body: all that can take a cycle."""
 
     steps = _longest_call = 0
@@ -151,14 +145,11 @@ class SampleOperations:
     ) -> Iterator[SampleOperation]:
         """An operation on new data, its inverse, and that with a wrong tag."""
         rng, operations = self._rng, self._interface.operations
-        blank = blank_request(self._cipher, operations[0], ad, message)
-        sizes = {name: len(getattr(blank, name)) for name in ("message", "key", "nonce", "ad")}
         draw = rng.randbytes if fill is None else lambda size: bytes([fill]) * size
-        request = Request(operations[0], **{name: draw(size) for name, size in sizes.items()})
+        request = make_request(self._cipher, operations[0], ad, message, draw)
         yield (forward := self._case(request))
         if "decrypt" in operations[1:]:
-            made = respond(forward.sent)
-            request = replace(request, operation="decrypt", message=made.output, tag=made.tag)
+            request = request.decrypting(respond(forward.sent))
             yield self._case(request)
         if self._has_tag:
             count = rng.choice([1, 2, rng.randint(1, self.tag_bits)])

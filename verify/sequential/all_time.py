@@ -15,13 +15,13 @@ from itertools import chain, product
 
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import spread, spread_over_time
 from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.decide import decide
 from sharesmith._verify.exact.uniform_state import MAX_CELLS
 from sharesmith._verify.netlist.roles import Roles
 from sharesmith._verify.sequential.datapath import Datapath
-from sharesmith._verify.sequential.graph import spread, spread_over_time
 from sharesmith._verify.sequential.induction.environment import (
     EVERY_CYCLE,
     ONCE,

@@ -6,15 +6,15 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._share_gen.gf2 import set_bits
-from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sequential.graph import (
+from sharesmith._masked_rtl.netlist.graph import (
     connections,
     operands_of,
     reached,
     readers_of,
     spread_over_time,
 )
+from sharesmith._share_gen.gf2 import set_bits
+from sharesmith._verify.netlist.roles import Roles
 
 
 def register_depth(netlist: Netlist) -> int | None:

@@ -16,7 +16,7 @@ from sharesmith._masked_rtl.emit.interfaces.base import Interface
 from sharesmith._masked_rtl.emit.sbox import VERILATOR_GUARD
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.masking import MaskedProgram
-from sharesmith._share_gen.cipher.model import Model, Request, blank_request
+from sharesmith._share_gen.cipher.model import Model, Request, make_request
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.workload import standard_requests
 
@@ -157,7 +157,7 @@ def _framing(program: Program) -> str:
     cipher, sentences = program.cipher, []
     for operation in program.operations:
         for size in (0, cipher.block_bytes, cipher.block_bytes + 1):
-            taken = Model(program).transcript(blank_request(cipher, operation, size, size)).taken
+            taken = Model(program).transcript(make_request(cipher, operation, size, size)).taken
             blocks = ", ".join(f"{b.stream} {len(b.data)}{' last' * b.last}" for b in taken)
             sentences.append(f"To {operation} inputs of {size} bytes: {blocks or 'no block'}.")
     return (

@@ -11,7 +11,7 @@ from sharesmith._masked_rtl.emit.core.hold import DEFAULT_HOLD, VERDICT_FLIP_FLO
 from sharesmith._share_gen.cipher.design import MAX_HOLD
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.language.operation import Variant, input_widths
-from sharesmith._share_gen.cipher.model import Sent, in_pieces, padded_block
+from sharesmith._share_gen.cipher.model import Request, Sent, in_pieces, padded_block
 from sharesmith._share_gen.cipher.program import Program, Send
 
 OUTPUT_KINDS = ("data", "tag", "verdict")
@@ -152,6 +152,13 @@ class Interface(ABC):
 
     def ports_of(self, channel: OutputChannel) -> tuple[str, ...]:
         return self.outputs[channel.kinds[0]]
+
+    @staticmethod
+    def held_inputs(request: Request) -> dict[str, int]:
+        """Return the inputs that stay for a whole operation. A core need not have them all."""
+        held = {n: int.from_bytes(getattr(request, n), "little") for n in ("key", "nonce", "tag")}
+        held |= {"empty_ad": not request.ad, "empty_message": not request.message}
+        return held | {DECRYPT: request.operation == "decrypt"}
 
     def on_port(self, block: bytes) -> bytes:
         """Return the bytes that the caller must give for a block. The core ignores any others."""

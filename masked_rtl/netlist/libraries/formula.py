@@ -20,6 +20,25 @@ class Formula:
     variables: tuple[str, ...]
     truth: int
 
+    def with_constants(self, values: Mapping[str, int]) -> Formula:
+        """Return the function of the other variables, once some are fixed."""
+        free = [k for k, name in enumerate(self.variables) if name not in values]
+        fixed = sum(values.get(name, 0) << k for k, name in enumerate(self.variables))
+        truth = 0
+        for row in range(1 << len(free)):
+            whole = fixed + sum((row >> i & 1) << k for i, k in enumerate(free))
+            truth |= (self.truth >> whole & 1) << row
+        return Formula(tuple(self.variables[k] for k in free), truth)
+
+    def also_reading(self, names: Iterable[str]) -> Formula:
+        """Return the same function with more variables, which leave its value alone."""
+        variables, truth = self.variables, self.truth
+        for name in names:
+            if name not in variables:
+                truth |= truth << (1 << len(variables))
+                variables += (name,)
+        return Formula(variables, truth)
+
 
 @cache
 def parse_formula(text: str) -> Formula:
@@ -37,39 +56,13 @@ def parse_formula(text: str) -> Formula:
     return Formula(variables, truth)
 
 
-def variable_column(index: int, variables: int) -> int:
-    """Return the truth table of one variable, among so many."""
-    return sum(1 << row for row in range(1 << variables) if row >> index & 1)
-
-
-def with_constants(formula: Formula, values: Mapping[str, int]) -> Formula:
-    """Return the function of the other variables, once some are fixed."""
-    free = [k for k, name in enumerate(formula.variables) if name not in values]
-    fixed = sum(values.get(name, 0) << k for k, name in enumerate(formula.variables))
-    truth = 0
-    for row in range(1 << len(free)):
-        whole = fixed + sum((row >> i & 1) << k for i, k in enumerate(free))
-        truth |= (formula.truth >> whole & 1) << row
-    return Formula(tuple(formula.variables[k] for k in free), truth)
-
-
-def also_reading(formula: Formula, names: Iterable[str]) -> Formula:
-    """Return the same function with more variables, which leave its value alone."""
-    variables, truth = formula.variables, formula.truth
-    for name in names:
-        if name not in variables:
-            truth |= truth << (1 << len(variables))
-            variables += (name,)
-    return Formula(variables, truth)
-
-
 @lru_cache(maxsize=4096)
 def support(formula: Formula) -> frozenset[str]:
     """Return the variables that can change the function's value."""
     return frozenset(
         name
         for name in formula.variables
-        if with_constants(formula, {name: 0}) != with_constants(formula, {name: 1})
+        if formula.with_constants({name: 0}) != formula.with_constants({name: 1})
     )
 
 
@@ -77,9 +70,10 @@ class _Parser:
     def __init__(self, text: str, tokens: list[str], variables: tuple[str, ...]) -> None:
         self.text = text
         self.pending = ["", *reversed(tokens)]
-        self.ones = (1 << (1 << len(variables))) - 1
+        rows = range(1 << len(variables))
+        self.ones = (1 << len(rows)) - 1
         self.values = {"0": 0, "1": self.ones} | {
-            name: variable_column(index, len(variables)) for index, name in enumerate(variables)
+            name: sum(1 << row for row in rows if row >> k & 1) for k, name in enumerate(variables)
         }
 
     def accept(self, *tokens: str) -> bool:

@@ -80,7 +80,7 @@ class Storage:
 class LibraryCell:
     """A cell. `defect` says why it cannot be modelled, which matters only if a design uses it."""
 
-    pins: Mapping[str, str]
+    pins: Mapping[str, str] = field(default_factory=dict)
     outputs: Mapping[str, Formula] = field(default_factory=dict)
     storage: Storage | None = None
     area: float = 0.0

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import re
 
-from sharesmith._masked_rtl.netlist.libraries.liberty import (
-    Group,
-    Liberty,
-    definitions,
-    describe_cell,
-)
+from sharesmith._masked_rtl.netlist.libraries import liberty
+from sharesmith._masked_rtl.netlist.libraries.liberty import Group
 
 _TEMPLATE_USE = re.compile(r'(\(\s*"?)([^\s"(),]+)(?="?\s*\)\s*\{)')
 _CELL_OR_PIN = ("cell", "pin", "pg_pin")
 
 
-def mapping_library(liberty: Liberty) -> str:
+def mapping_library(files: liberty.Liberty) -> str:
     """Return one library with the cells that compute something that can be modelled.
 
     Yosys 0.23 maps flip-flops from one file alone, and can stumble over a cell that it never uses.
     """
-    found = definitions(liberty).values()
+    found = liberty.definitions(files).values()
     libraries = {id(cell.library): cell.library for cell in found}
-    cells = [cell for cell in found if describe_cell(cell.group).outputs]
+    cells = [cell for cell in found if liberty.describe_cell(cell.group).outputs]
     first = (cells or list(found))[0].library
     parts, position = [], first.start
     for group in first.find("cell"):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from itertools import product
 
 from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
+from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.primitives.model import (
-    Behaviour,
+    Force,
     Parameters,
     Primitive,
     choose,
@@ -15,44 +16,40 @@ from sharesmith._masked_rtl.netlist.primitives.model import (
     gate,
     gates,
     lut,
-    resettable,
     table,
 )
 
 # The end of a Diamond flip-flop's name: the pin that forces it, its value, and whether at once.
 _DIAMOND = {
-    "AX": ("", 0, False),
-    "AY": ("", 1, False),
-    "BX": ("PD", 1, True),
-    "DX": ("CD", 0, True),
-    "IX": ("CD", 0, False),
-    "JX": ("PD", 1, False),
+    "AX": Force("", 0, False),
+    "AY": Force("", 1, False),
+    "BX": Force("PD", 1, True),
+    "DX": Force("CD", 0, True),
+    "IX": Force("CD", 0, False),
+    "JX": Force("PD", 1, False),
 }
 
 
-def _trellis_flip_flop(given: Parameters) -> Behaviour:
+def _trellis_flip_flop(given: Parameters) -> LibraryCell:
     given.choice("LSRMODE", "LSR")
     clock = "CLK" if given.choice("CLKMUX", "CLK", "INV") == "CLK" else "!CLK"
     force = "LSR" if given.choice("LSRMUX", "LSR", "INV") == "LSR" else "!LSR"
     enable = given.choice("CEMUX", "1", "0", "CE", "INV").replace("INV", "!CE")
     value = int(given.choice("REGSET", "RESET", "SET") == "SET")
     at_once = given.choice("SRMODE", "LSR_OVER_CE", "ASYNC") == "ASYNC"
-    return resettable(clock, enabled(enable, "DI"), value, force, value, at_once=at_once)
+    return flip_flop(clock, enabled(enable, "DI"), value, Force(force, value, at_once))
 
 
 def _diamond_flip_flop(enable: str, ending: str) -> Primitive:
-    force, value, at_once = _DIAMOND[ending]
-    loaded = enabled(enable, "D") if enable else "D"
+    force, loaded = _DIAMOND[ending], enabled(enable, "D") if enable else "D"
 
-    def behaviour(_: Parameters) -> Behaviour:
-        if not force:
-            return flip_flop("CK", loaded, value)
-        return resettable("CK", loaded, value, force, value, at_once=at_once)
+    def behaviour(_: Parameters) -> LibraryCell:
+        return flip_flop("CK", loaded, force.value, force if force.term else None)
 
-    return Primitive(f"CK D {enable} {force}", "Q", behaviour, "GSR")
+    return Primitive(f"CK D {enable} {force.term}", "Q", behaviour, "GSR")
 
 
-def _two_adder_bits(given: Parameters) -> Behaviour:
+def _two_adder_bits(given: Parameters) -> LibraryCell:
     """Each half has a LUT that says whether to pass the carry on, and a smaller one for its own."""
     wires = {}
     for half, (carry, onward) in enumerate((("CIN", "MIDDLE"), ("MIDDLE", "COUT"))):
@@ -64,10 +61,10 @@ def _two_adder_bits(given: Parameters) -> Behaviour:
             wires[own] = table(pins[:2], truth)
         wires[f"S{half}"] = parse_formula(f"{passes}^{added}")
         wires[onward] = parse_formula(choose(passes, carry, own))
-    return Behaviour(wires)
+    return LibraryCell(outputs=wires)
 
 
-def _pad(given: Parameters) -> Behaviour:
+def _pad(given: Parameters) -> LibraryCell:
     return gates({"O": "B"} if given.choice("DIR", "INPUT", "OUTPUT") == "INPUT" else {"B": "I"})
 
 

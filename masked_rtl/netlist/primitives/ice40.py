@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import product
 
+from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.primitives.model import (
-    Behaviour,
+    Force,
     Parameters,
     Primitive,
     choose,
@@ -15,7 +16,6 @@ from sharesmith._masked_rtl.netlist.primitives.model import (
     gate,
     gates,
     lut,
-    resettable,
 )
 
 # Bits 5 to 2 of a pad's PIN_TYPE, and then bits 1 and 0.
@@ -27,18 +27,16 @@ def _flip_flop(edge: str, enable: str, reset: str) -> Primitive:
     """In a name, `N` is the falling edge, `SR` and `SS` are synchronous, and `R` and `S` not."""
     clock, force, value = "!C" if edge else "C", reset[-1:], int(reset.endswith("S"))
 
-    def behaviour(_: Parameters) -> Behaviour:
+    def behaviour(_: Parameters) -> LibraryCell:
         # A synchronous reset waits for the enable.
         data = choose(force, str(value), "D") if len(reset) == 2 else "D"
         loaded = enabled("E", data) if enable else data
-        if len(reset) == 1:
-            return resettable(clock, loaded, 0, force, value, at_once=True)
-        return flip_flop(clock, loaded, 0)
+        return flip_flop(clock, loaded, 0, Force(force, value, True) if len(reset) == 1 else None)
 
     return Primitive(f"C D {enable} {force}", "Q", behaviour, pulled={"E": 1})
 
 
-def _pad(given: Parameters) -> Behaviour:
+def _pad(given: Parameters) -> LibraryCell:
     output, input_ = divmod(given.number("PIN_TYPE", 6), 4)
     edge = "!" * given.number("NEG_TRIGGER", 1)
     if output == _PLAIN_OUTPUT:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula
 from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell, Storage
@@ -64,26 +65,17 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class Behaviour:
-    """`gates` drive output pins and inner wires, and may read each other.
-
-    Bit k of a bus pin P is named `P[k]`. A flip-flop's state is `STATE`.
-    """
-
-    gates: Mapping[str, Formula]
-    storage: Storage | None = None
-
-
-@dataclass(frozen=True)
 class Primitive:
     """Pins are given as in "CI DI:4", where DI has 4 bits. `pulled` has the value of open pins.
 
     `parameters` are all that an instance may set: another could change what it computes.
+    `behaviour` gives the cell without its pins. Its outputs may be inner wires, and may read each
+    other. Bit k of a bus pin P is named `P[k]`, and a flip-flop's state is `STATE`.
     """
 
     inputs: str
     outputs: str
-    behaviour: Callable[[Parameters], Behaviour]
+    behaviour: Callable[[Parameters], LibraryCell]
     parameters: str = ""
     pulled: Mapping[str, int] = field(default_factory=dict)
 
@@ -109,18 +101,25 @@ class Primitive:
                     f"its parameter {min(unknown)} is not known. It takes, by name: "
                     f"{', '.join(self.parameters.split()) or 'none'}"
                 )
-            behaviour = self.behaviour(Parameters(given, attributes))
+            return replace(self.behaviour(Parameters(given, attributes)), pins=pins)
         except ValueError as error:
             return LibraryCell(pins, defect=str(error))
-        return LibraryCell(pins, behaviour.gates, behaviour.storage)
+
+
+class Force(NamedTuple):
+    """A set or a reset, at once or at the edge. It acts whatever the flip-flop's enable is."""
+
+    term: str
+    value: int
+    at_once: bool
 
 
 def bit_names(pin: str, width: int) -> list[str]:
     return [pin] if width == 1 else [f"{pin}[{k}]" for k in range(width)]
 
 
-def gates(formulas: Mapping[str, str]) -> Behaviour:
-    return Behaviour({name: parse_formula(text) for name, text in formulas.items()})
+def gates(formulas: Mapping[str, str]) -> LibraryCell:
+    return LibraryCell(outputs={name: parse_formula(text) for name, text in formulas.items()})
 
 
 def gate(inputs: str, output: str, formula: str, parameters: str = "") -> Primitive:
@@ -136,8 +135,8 @@ def table(inputs: Sequence[str], truth: int) -> Formula:
 def lut(inputs: str, output: str, parameter: str = "INIT") -> Primitive:
     pins = inputs.split()
 
-    def behaviour(given: Parameters) -> Behaviour:
-        return Behaviour({output: table(pins, given.truth(parameter, 1 << len(pins)))})
+    def behaviour(given: Parameters) -> LibraryCell:
+        return LibraryCell(outputs={output: table(pins, given.truth(parameter, 1 << len(pins)))})
 
     return Primitive(inputs, output, behaviour, parameter)
 
@@ -151,27 +150,14 @@ def enabled(enable: str, data: str) -> str:
 
 
 def flip_flop(
-    clock: str,
-    next_state: str,
-    initial: int | None,
-    *,
-    clear: str = "",
-    preset: str = "",
-    output: str = "Q",
-) -> Behaviour:
-    """`clear` and `preset` are asynchronous."""
-    forced = [parse_formula(text) if text else None for text in (clear, preset)]
-    clocked = parse_formula(clock), parse_formula(next_state)
-    storage = Storage("STATE", "INVERSE", *clocked, forced[0], forced[1], initial)
-    return Behaviour({output: parse_formula("STATE")}, storage)
-
-
-def resettable(
-    clock: str, loaded: str, initial: int | None, force: str, value: int, *, at_once: bool
-) -> Behaviour:
-    """A flip-flop that `force` gives a value, at once or at the edge, whatever its enable is."""
-    if not at_once:
-        return flip_flop(clock, choose(force, str(value), loaded), initial)
-    if value:
-        return flip_flop(clock, loaded, initial, preset=force)
-    return flip_flop(clock, loaded, initial, clear=force)
+    clock: str, loaded: str, initial: int | None, force: Force | None = None, output: str = "Q"
+) -> LibraryCell:
+    clear = preset = None
+    if force and force.at_once:
+        active = parse_formula(force.term)
+        clear, preset = (None, active) if force.value else (active, None)
+    elif force:
+        loaded = choose(force.term, str(force.value), loaded)
+    clocked = parse_formula(clock), parse_formula(loaded)
+    storage = Storage("STATE", "INVERSE", *clocked, clear, preset, initial)
+    return LibraryCell(outputs={output: parse_formula("STATE")}, storage=storage)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.primitives.model import (
-    Behaviour,
+    Force,
     Parameters,
     Primitive,
     choose,
     enabled,
+    flip_flop,
     gate,
     gates,
     lut,
-    resettable,
     table,
 )
 
@@ -29,38 +30,38 @@ _FLIP_FLOPS = {
 def _flip_flop(kind: str, *, falling: bool) -> Primitive:
     force, value, at_once = _FLIP_FLOPS[kind]
 
-    def behaviour(given: Parameters) -> Behaviour:
+    def behaviour(given: Parameters) -> LibraryCell:
         clock, loaded = "!" * falling + given.pin("C"), enabled("CE", given.pin("D"))
         initial = given.initial(value)
-        return resettable(clock, loaded, initial, given.pin(force), value, at_once=at_once)
+        return flip_flop(clock, loaded, initial, Force(given.pin(force), value, at_once))
 
     inverted = " ".join(f"IS_{pin}_INVERTED" for pin in ("C", "D", force))
     return Primitive(f"C CE D {force}", "Q", behaviour, f"INIT {inverted}")
 
 
-def _two_luts(given: Parameters) -> Behaviour:
+def _two_luts(given: Parameters) -> LibraryCell:
     truth = given.truth("INIT", 64)
-    return Behaviour({"O6": table(_LUT_PINS, truth), "O5": table(_LUT_PINS[:5], truth)})
+    return LibraryCell(outputs={"O6": table(_LUT_PINS, truth), "O5": table(_LUT_PINS[:5], truth)})
 
 
-def _carry_chain(carries: list[str]) -> Behaviour:
+def _carry_chain(carries: list[str]) -> LibraryCell:
     sums = {f"O[{k}]": f"S[{k}]^({carry})" for k, carry in enumerate(carries)}
     onward = {f"CO[{k}]": choose(f"S[{k}]", carry, f"DI[{k}]") for k, carry in enumerate(carries)}
     return gates(sums | onward)
 
 
-def _carry4(_: Parameters) -> Behaviour:
+def _carry4(_: Parameters) -> LibraryCell:
     return _carry_chain(["CI|CYINIT", "CO[0]", "CO[1]", "CO[2]"])
 
 
-def _carry8(given: Parameters) -> Behaviour:
+def _carry8(given: Parameters) -> LibraryCell:
     carries = ["CI", *(f"CO[{k}]" for k in range(7))]
     if given.choice("CARRY_TYPE", "SINGLE_CY8", "DUAL_CY4") == "DUAL_CY4":
         carries[4] = "CI_TOP"
     return _carry_chain(carries)
 
 
-def _clock_enable(given: Parameters) -> Behaviour:
+def _clock_enable(given: Parameters) -> LibraryCell:
     return gates({"O": f"{given.pin('I')}&{given.pin('CE')}"})
 
 

@@ -18,7 +18,7 @@ from sharesmith._commands.common.output_files import checked_file, checked_plot
 from sharesmith._commands.compare.cache import kept_figures
 from sharesmith._commands.compare.result import Comparison, Refusal, Row
 from sharesmith._commands.cost.command import cost_result
-from sharesmith._commands.cost.hardware import OPERATIONS, Method
+from sharesmith._commands.cost.hardware import OPERATIONS, CostMethod
 from sharesmith._commands.gen.cipher import find_cipher
 from sharesmith._commands.gen.command import generate
 from sharesmith._commands.gen.options import DesignOptions
@@ -74,7 +74,7 @@ def compare(
     for source in named:
         if not find_cipher(source, None):
             find_sbox(source, options)
-    method = Method.of(liberty, area_only, operations, seed)
+    method = CostMethod.of(liberty, area_only, operations, seed)
     table = None if csv is None else checked_file(Path(csv))
     picture = None if plot is None else checked_plot(Path(plot))
     wanted = [
@@ -103,7 +103,7 @@ def _numbers(flag: str, given: int | Iterable[int], highest: int) -> list[int]:
 
 
 def _measure_all(
-    wanted: Sequence[tuple[Source, DesignOptions]], method: Method, progress: Progress
+    wanted: Sequence[tuple[Source, DesignOptions]], method: CostMethod, progress: Progress
 ) -> tuple[tuple[Row, ...], tuple[Refusal, ...]]:
     """Generate in this thread, and measure in others: most of that time is spent in Yosys."""
     pending: list[Future[Row]] = []
@@ -130,7 +130,7 @@ def _measure_all(
     return tuple(rows), tuple(refused)
 
 
-def _measure(folder: Path, unroll: int, method: Method) -> Row:
+def _measure(folder: Path, unroll: int, method: CostMethod) -> Row:
     design = open_design(folder)
     costs = cost_result(design, method, kept_figures(design, method))
     return Row(**vars(costs), name=design.name, shares=design.shares, unroll=unroll)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sharesmith._base.files import PathLike
 from sharesmith._commands.common.bars import progress_bars
-from sharesmith._commands.cost.hardware import OPERATIONS, Figures, Method, hardware_figures
+from sharesmith._commands.cost.hardware import OPERATIONS, CostMethod, Figures, hardware_figures
 from sharesmith._commands.cost.result import CostResult
 from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_names
@@ -27,7 +27,7 @@ def cost(
     on so many `operations`.
     """
     opened = open_design(design)
-    method = Method.of(liberty, area_only, operations, seed)
+    method = CostMethod.of(liberty, area_only, operations, seed)
     software = software_figures(opened)
     with progress_bars() as progress:
         return cost_result(opened, method, software | hardware_figures(opened, method, progress))
@@ -40,7 +40,7 @@ def software_figures(design: Design | CipherDesign) -> Figures:
     return {"code_bytes": code.bytes, "instructions": code.primitive}
 
 
-def cost_result(design: Design | CipherDesign, method: Method, measured: Figures) -> CostResult:
+def cost_result(design: Design | CipherDesign, method: CostMethod, measured: Figures) -> CostResult:
     """Put what was measured beside what the design states."""
     figures: Figures = design.stated_costs | measured | {"notes": tuple(measured.get("notes", ()))}
     return CostResult(design.top, liberty=liberty_names(method.liberty), **figures)

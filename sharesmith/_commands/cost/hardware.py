@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._base.options import require_seed
 from sharesmith._base.progress import Progress, silent
 from sharesmith._base.tools import missing_tool
 from sharesmith._masked_rtl.netlist.area import measure_netlist, nand_area
@@ -20,14 +21,9 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import (
 )
 from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
 from sharesmith._masked_rtl.netlist.yosys import synthesize
+from sharesmith._masked_rtl.physical import tables
 from sharesmith._masked_rtl.physical.buffers import Buffered, add_buffers
 from sharesmith._masked_rtl.physical.energy import measure_energy
-from sharesmith._masked_rtl.physical.tables import (
-    HOW_TO_GET_CELLS,
-    Library,
-    UnmeasurableError,
-    default_liberty,
-)
 from sharesmith._masked_rtl.physical.timing import critical_delay
 from sharesmith._masked_rtl.physical.workload import draw_workload
 from sharesmith._masked_rtl.setup import netlist_setup
@@ -42,7 +38,7 @@ Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Method:
+class CostMethod:
     """How to measure. `timed` has the library for delay and energy, if there is one."""
 
     liberty: tuple[Path, ...]
@@ -52,19 +48,19 @@ class Method:
     seed: int
 
     @classmethod
-    def of(cls, liberty: Liberty, area_only: bool, operations: int, seed: int) -> Method:
+    def of(cls, liberty: Liberty, area_only: bool, operations: int, seed: int) -> CostMethod:
         given = liberty_files(liberty)
         nand_area(given or GE_LIBRARY)
         return cls(
             given or (GE_LIBRARY,),
-            given or liberty_files(default_liberty()),
+            given or liberty_files(tables.default_liberty()),
             bool(area_only),
             require_integer("--operations", operations, OPERATIONS, MAX_OPERATIONS),
-            require_integer("--seed", seed, 0, 2**63 - 1),
+            require_seed(seed),
         )
 
 
-def hardware_figures(design: Sources, method: Method, progress: Progress = silent) -> Figures:
+def hardware_figures(design: Sources, method: CostMethod, progress: Progress = silent) -> Figures:
     """Give what the libraries and the installed tools allow, and `notes` on the rest."""
     if not design.verilog:
         return {}
@@ -85,14 +81,14 @@ def hardware_figures(design: Sources, method: Method, progress: Progress = silen
     if method.area_only:
         return figures
     if not method.timed:
-        return figures | {"notes": [f"For delay and energy, {HOW_TO_GET_CELLS}."]}
+        return figures | {"notes": [f"For delay and energy, {tables.HOW_TO_GET_CELLS}."]}
     try:
-        library = Library(method.timed)
+        library = tables.Library(method.timed)
         if method.timed != method.liberty:
             progress(f"Mapping to {liberty_names(method.timed)}", 0, None)
             netlist = synthesize(design.verilog, design.top, liberty=method.timed)
         circuit = add_buffers(netlist, library)
-    except UnmeasurableError as error:
+    except tables.UnmeasurableError as error:
         return figures | {"notes": [f"No delay or energy: {error}"]}
     figures |= {"timing_liberty": liberty_names(method.timed), "notes": []}
     if shutil.which("sta"):
@@ -102,12 +98,14 @@ def hardware_figures(design: Sources, method: Method, progress: Progress = silen
         figures["notes"].append(f"No delay: {missing_tool('sta')}")
     try:
         figures |= _energy(setup, circuit, method, progress)
-    except UnmeasurableError as error:
+    except tables.UnmeasurableError as error:
         figures["notes"].append(f"No energy: {error}")
     return figures
 
 
-def _energy(setup: NetlistSetup, circuit: Buffered, method: Method, progress: Progress) -> Figures:
+def _energy(
+    setup: NetlistSetup, circuit: Buffered, method: CostMethod, progress: Progress
+) -> Figures:
     workload = draw_workload(setup, circuit.netlist, method.operations, method.seed)
     spent = measure_energy(circuit, workload.runs, progress)
     picojoules = spent.switching + spent.internal + spent.clock

@@ -12,7 +12,7 @@ from sharesmith._base.files import write_atomically
 from sharesmith._commands.common.audit import Tools
 from sharesmith._commands.common.result import Result, exit_code_of, wrapped
 from sharesmith._verify.explain.findings import Check, Finding, Probe, all_hold
-from sharesmith._verify.interop.second_opinion import Comparison
+from sharesmith._verify.interop.silver import SilverComparison
 from sharesmith._verify.session import Session
 
 _HEADLINES = {True: "SECURE", False: "FAILED", None: "NO DECISION"}
@@ -60,7 +60,7 @@ class VerifyResult(Result):
     checks: list[Check]
     beside: list[Check]
     table: list[Check]
-    silver: list[Comparison]
+    silver: list[SilverComparison]
     cycles: int | None
     scope: str
     files: list[str]

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from sharesmith._share_gen.cipher.model import blank_request
+from sharesmith._share_gen.cipher.model import make_request
 from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._traces.campaign.layers import place_window
@@ -10,7 +10,7 @@ BYTES = (b"\0", b"\x5a", b"\xc3")
 
 def place(name, varied, *, operation="encrypt", final=False, rounds=3, plain_key=False):
     cipher = built_in()[name]
-    blank = blank_request(cipher, operation, 0, cipher.block_bytes)
+    blank = make_request(cipher, operation, 0, cipher.block_bytes)
     requests = {
         name: [replace(blank, **{name: byte * len(getattr(blank, name))}) for byte in BYTES]
         for name in varied.split()

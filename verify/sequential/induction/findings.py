@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached, spread
 from sharesmith._verify.explain.findings import Finding, Probe
-from sharesmith._verify.sequential.graph import operands_of, reached, spread
 from sharesmith._verify.sequential.induction.search import FailurePath
 from sharesmith._verify.sequential.induction.simulation import PathSimulation
 from sharesmith._verify.sequential.induction.split import SplitNetlist

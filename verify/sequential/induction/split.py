@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached, readers_of
 from sharesmith._verify.exact.uniform_state import require_room
 from sharesmith._verify.netlist.roles import fixed_bits
-from sharesmith._verify.sequential.graph import operands_of, reached, readers_of
 from sharesmith._verify.sequential.induction.environment import Environment
 from sharesmith._verify.sequential.induction.verdict import NotAVerdictError, cut_at_verdict
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, Netlist, Port
+from sharesmith._masked_rtl.netlist.graph import reached, readers_of
 from sharesmith._masked_rtl.simulate.bit_parallel import NetlistSimulator, slice_runs
-from sharesmith._verify.sequential.graph import reached, readers_of
 
 VERDICT_PORT = "the verdict"
 """No Verilog port has a space in its name."""

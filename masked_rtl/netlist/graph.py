@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+
+Wire = TypeVar("Wire")
 
 
 def connections(netlist: Netlist) -> Iterator[tuple[int, int, int]]:
@@ -27,7 +30,7 @@ def operands_of(netlist: Netlist, through_registers: bool = True) -> dict[int, t
     return {cell.output: cell.inputs for cell in netlist.cells} | registers
 
 
-def reached(start: Iterable[int], neighbours: Mapping[int, Iterable[int]]) -> set[int]:
+def reached(start: Iterable[Wire], neighbours: Mapping[Wire, Iterable[Wire]]) -> set[Wire]:
     pending = list(start)
     found = set(pending)
     while pending:
