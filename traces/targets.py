@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice
-from sharesmith._base.files import PathLike
-from sharesmith._base.options import Options
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
-from sharesmith._traces.boards import board_names, open_board
-from sharesmith._traces.boards.registry import check_bitstream_use, require_board_runs
+from sharesmith._traces.boards.options import BoardOptions, board_names, refuse_fpgas
+from sharesmith._traces.boards.session import open_board
 from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
@@ -28,42 +26,30 @@ MAX_TRACES = 10**10
 _SIMULATED_TRACES = 100_000
 _BOARD_TRACES = 10_000
 _MAX_NOISE = 1e6
-_SIMULATOR_OPTIONS = ("noise", "scheduler")
-_NOT_FOR_BOARDS = (*_SIMULATOR_OPTIONS, "liberty")
 
 
 @dataclass(frozen=True)
-class TargetOptions(Options):
+class TargetOptions(BoardOptions):
     """`noise` and `scheduler` are for simulators, `liberty` for sim-rtl, the rest for boards."""
 
     noise: float | None = None
     scheduler: str | None = None
-    emulate: bool = False
-    scope: Any = None
-    serial: str | None = None
-    gain: float | None = None
-    samples: int | None = None
-    offset: int | None = None
-    bitstream: PathLike | None = None
     liberty: tuple[Path, ...] = ()
-
-    @property
-    def for_boards(self) -> dict[str, Any]:
-        return {key: value for key, value in self.given().items() if key not in _NOT_FOR_BOARDS}
 
     def check(self, targets: Sequence[str]) -> None:
         """Refuse an unknown target, and an option that none of the targets would use."""
         for name in targets:
             require_choice("--target", name, [*SIMULATORS, *board_names()])
         simulated = [name in SIMULATORS for name in targets]
-        if all(simulated) and self.for_boards:
+        for_boards = list(BoardOptions.of(self.given()).given())
+        if all(simulated) and for_boards:
             raise InputError(
-                f"--{next(iter(self.for_boards))} is for a board, and {targets[0]} is a simulator. "
+                f"--{for_boards[0]} is for a board, and {targets[0]} is a simulator. "
                 f"Drop it, or give --target one of: {', '.join(board_names())}."
             )
         for board in set(targets) - set(SIMULATORS):
-            check_bitstream_use(self.bitstream, board, emulate=self.emulate)
-        for option in _SIMULATOR_OPTIONS:
+            self.check_for_board(board)
+        for option in ("noise", "scheduler"):
             if getattr(self, option) is not None and not any(simulated):
                 raise InputError(f"--{option} is for simulators, not for {targets[0]}. Drop it.")
         noise: object = self.noise
@@ -87,14 +73,14 @@ def choose_for_targets(
 ) -> Experiment:
     """Return the experiment that the options ask for, if all the targets can run it."""
     experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))
-    for board in set(targets) - set(SIMULATORS):
-        require_board_runs(type(experiment), board)
+    if experiment.lookup is None:
+        refuse_fpgas(*targets)
     return experiment
 
 
 @contextmanager
 def open_target(
-    subject: Experiment,
+    experiment: Experiment,
     name: str,
     options: TargetOptions,
     progress: Progress,
@@ -102,22 +88,15 @@ def open_target(
 ) -> Iterator[Target]:
     """Yield a target that is ready to capture. `stored` are the settings of a resumed campaign."""
     if name not in SIMULATORS:
-        with open_board(
-            subject, name, settings=stored, progress=progress, **options.for_boards
-        ) as board:
+        with open_board(experiment, name, options, stored, progress) as board:
             yield board
         return
-    progress(f"Building for {name}", 0, None)
-    noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
-    yield _simulator(subject, _SIMULATED_CORES.get(name), noise, options.liberty)
-
-
-def _simulator(
-    subject: Experiment, core: str | None, noise: float | None, liberty: tuple[Path, ...]
-) -> Target:
     from sharesmith._traces.simulators.code import CodeSimulator
     from sharesmith._traces.simulators.netlist import RtlSimulator
 
-    if core is None:
-        return RtlSimulator(subject, noise=noise, liberty=liberty)
-    return CodeSimulator(subject, core=core, noise=noise)
+    progress(f"Building for {name}", 0, None)
+    noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
+    if name in _SIMULATED_CORES:
+        yield CodeSimulator(experiment, core=_SIMULATED_CORES[name], noise=noise)
+    else:
+        yield RtlSimulator(experiment, noise=noise, liberty=options.liberty)

@@ -18,7 +18,8 @@ from cache import cached
 
 import sharesmith
 from sharesmith._share_gen.design import load_design
-from sharesmith._traces.boards import open_board
+from sharesmith._traces.boards.options import BoardOptions
+from sharesmith._traces.boards.session import open_board
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.recording import Recording
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
@@ -46,7 +47,8 @@ def capture_long(folder: Path, traces: int) -> tuple[bool, str]:
             marks.append((time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
     experiment = SboxExperiment(design)
-    with open_board(experiment, "husky-sam4s", emulate=True, offset=200, samples=130) as target:
+    options = BoardOptions(emulate=True, offset=200, samples=130)
+    with open_board(experiment, "husky-sam4s", options) as target:
         recording = Recording(experiment, "husky-sam4s", target, Campaign(0, True, 0), traces)
         for _ in recording.batches(mark, store=folder / "store"):
             pass

@@ -24,7 +24,7 @@ from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._share_gen.design import Design, load_design
-from sharesmith._traces.campaign.fixed_vs_random import Campaign, draw_stimuli
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.code import CodeSimulator
 
@@ -77,11 +77,12 @@ def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float
 
     emulator.machine.hook_add(unicorn.UC_HOOK_CODE, record if with_leakage else count)
     calls = UNICORN_INSTRUCTIONS[with_leakage] // instructions
-    sizes = {"shares": design.shares, "bits": design.bits_in, "random_bits": design.random_bits}
-    stimuli = draw_stimuli(CAMPAIGN, 0, calls, **sizes)
-    emulator.run(stimuli.shares[0], stimuli.fresh[0])  # translates the code
+    end = design.shares * design.bits_in
+    stimuli = SboxExperiment(design).code_stimuli(CAMPAIGN, 0, calls, {}, end + design.random_bits)
+    shares, fresh = stimuli.words[:, :end].reshape(calls, design.shares, -1), stimuli.words[:, end:]
+    emulator.run(shares[0], fresh[0])  # translates the code
     executed, start = 0, time.process_time()
-    for x, rnd in zip(stimuli.shares, stimuli.fresh, strict=True):
+    for x, rnd in zip(shares, fresh, strict=True):
         emulator.run(x, rnd)
     return executed / (time.process_time() - start)
 

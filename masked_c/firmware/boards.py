@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 RAM_ORIGIN = 0x2000_0000
-BAUD = 230_400
 _KIB = 1024
 
 Family = Literal["stm32f0", "stm32f3", "stm32f4", "sam4s"]

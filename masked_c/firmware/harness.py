@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from sharesmith._masked_c.lift.call import Buffer, Call
+import numpy as np
+
+from sharesmith._masked_c.lift.call import Buffer, Call, CallResult
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.sharing import Words, as_words, shared
+from sharesmith._masked_c.setup.record import Example, Reference
 
 Macros = dict[str, int | str]
 
@@ -32,6 +37,18 @@ class Harness:
         return {name: range(end - sizes[name], end) for name, end in ends}
 
     @property
+    def varied_inputs(self) -> list[str]:
+        return [self.varied]
+
+    @property
+    def shares(self) -> int:
+        return self.call.results[0].shares
+
+    @property
+    def input_words(self) -> int:
+        return sum(map(len, self.inputs.values()))
+
+    @property
     def output_words(self) -> int:
         """Each share of `sharesmith_outputs` has the results, and then the status or 0, if any."""
         return sum(buffer.words for buffer in self.call.results) + self.call.returns_status
@@ -40,11 +57,29 @@ class Harness:
     def macros(self) -> Macros:
         return {
             "DESIGN_FUNCTION": self.call.function,
-            "SHARES": self.call.results[0].shares,
+            "SHARES": self.shares,
             "IN_WORDS": self.call.input(self.varied).words,
             "OUT_WORDS": self.output_words,
             **self._header_macros(),
         }
+
+    def share_inputs(self, values: Mapping[str, bytes], generator: np.random.Generator) -> Words:
+        """Return `sharesmith_inputs` for one call. What has no value, given or fixed, is random."""
+        values = {**self.call.fixed, **values}
+        words = generator.integers(1 << 32, size=self.input_words, dtype=np.uint32)
+        for buffer in self.call.inputs:
+            if place := self.inputs.get(buffer.name):
+                words[place] = shared(values.get(buffer.name), buffer, generator).ravel()
+        return words
+
+    def constants(self, fixed_class: Mapping[str, bytes]) -> Words:
+        """Return the end of `sharesmith_inputs`, which the board does not draw for each trace."""
+        return as_words(b"")
+
+    def difference(self, reference: Reference, example: Example, found: Words) -> str:
+        """Say what is wrong with the unshared `sharesmith_outputs`, as a `Reference` does."""
+        (result,) = self.call.results
+        return reference.difference(example, CallResult({result.name: found.tobytes()}))
 
     def input_places(self, run: LiftedCall) -> list[int]:
         """Return, for each column of a run, its index in `sharesmith_inputs`."""
@@ -81,6 +116,28 @@ class CipherHarness(Harness):
     def other(self) -> str:
         return "in" if self.varied == "key" else "key"
 
+    @property
+    def varied_inputs(self) -> list[str]:
+        return [self.varied, self.other] if self.both_vary else [self.varied]
+
+    def constants(self, fixed_class: Mapping[str, bytes]) -> Words:
+        values = {**self.call.fixed, **fixed_class}
+        names = (self.varied, self.other, "nonce", "expected_tag")
+        return np.concatenate([as_words(values[name]) for name in names])
+
+    def expected_outputs(self, example: Example) -> Words:
+        """Return the unshared `sharesmith_outputs`. What the call does not write stays 0."""
+        results = [example.outputs[out.name].ljust(out.size, b"\0") for out in self.call.results]
+        return np.concatenate([*map(as_words, results), np.array([example.status], "<u4")])
+
+    def difference(self, reference: Reference, example: Example, found: Words) -> str:
+        if np.array_equal(found, expected := self.expected_outputs(example)):
+            return ""
+        return (
+            f"gives the output, tag and status {found.tobytes().hex():.160}, but the model says "
+            f"{expected.tobytes().hex():.160}"
+        )
+
     def _input_sizes(self) -> dict[str, int]:
         """The board draws the words before "fixed" for each trace.
 
@@ -99,7 +156,7 @@ class CipherHarness(Harness):
             "BOTH_VARY": int(self.both_vary),
             "DATA_WORDS": self.call.results[0].words,
             "BLOCK_BYTES": self.call.input("in").size,
-            "INPUT_WORDS": self.inputs["expected_tag"].stop,
+            "INPUT_WORDS": self.input_words,
             **{f"AT_{name.upper()}": span.start for name, span in self.inputs.items()},
         }
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.lift.call import Buffer
 from sharesmith._masked_c.lift.sharing import Words
 
 KEY_BYTES = 32
@@ -33,22 +32,13 @@ def chacha20_blocks(key: bytes, counters: Words, nonces: Words) -> Words:
     return blocks
 
 
-def replay_inputs(
-    key: bytes, count: int, x: Buffer, *, fixed: int, masks: bool
-) -> tuple[NDArray[np.uint8], Words]:
-    """Return the coins of a seed's first traces (0 is fixed), and their input shares.
-
-    The shares are indexed by trace, share and bit.
-    """
-    words = [-(fixed >> bit & 1) & 0xFFFF_FFFF for bit in range(x.words)]
-    coins, (shares,) = replay_shares(key, count, x.shares, [np.array(words, np.uint32)], masks)
-    return coins, shares
-
-
 def replay_shares(
     key: bytes, count: int, share_count: int, fixed: Sequence[Words], masks: bool
 ) -> tuple[NDArray[np.uint8], list[Words]]:
-    """The same for any design: `fixed` has the fixed class's words of each varied input."""
+    """Return the coins of a seed's first traces (0 is fixed), and the shares of each varied input.
+
+    `fixed` has the fixed class's words of each. The shares are indexed by trace, share and word.
+    """
     share_words = share_count * sum(map(len, fixed))
     blocks = share_words // _BLOCK_WORDS + 1
     counters = np.tile(np.arange(blocks, dtype=np.uint32), count)

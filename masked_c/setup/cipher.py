@@ -150,14 +150,14 @@ class ModelReference:
         tag = call.fixed.get("expected_tag", b"") if call.may_reveal else b""
         request = Request(self._operations[call.function], drawn.pop("in"), **drawn, tag=tag)
         if tag or not call.may_reveal:
-            return [_example(request, self._model.run(request))]
+            return [example_of(request, self._model.run(request))]
         sealed = self._model.run(replace(request, operation="encrypt"))
         right, size = replace(request, message=sealed.output, tag=sealed.tag), len(sealed.tag)
         number = int.from_bytes(sealed.tag)
         wrong = (replace(right, tag=(number ^ 1 << bit).to_bytes(size)) for bit in range(8 * size))
         refusal = Response(bytes(len(sealed.output)), accepted=False)
-        refused = [_example(forged, refusal) for forged in wrong]
-        return [_example(right, Response(request.message)), *refused]
+        refused = [example_of(forged, refusal) for forged in wrong]
+        return [example_of(right, Response(request.message)), *refused]
 
     def difference(self, example: Example, found: CallResult) -> str:
         if found.status != example.status:
@@ -216,7 +216,7 @@ def cipher_setup(
     )
 
 
-def _example(request: Request, response: Response) -> Example:
+def example_of(request: Request, response: Response) -> Example:
     inputs = {"key": request.key, "in": request.message, "nonce": request.nonce, "ad": request.ad}
     outputs = {"key": request.key, "out": response.output, "tag": response.tag}
     status = 0 if response.accepted else WRONG_TAG & ONES

@@ -83,7 +83,7 @@ class Table:
 
     def difference(self, example: Example, found: CallResult) -> str:
         pairs = zip(_unsliced(example.inputs["x"]), _unsliced(found.outputs["y"]), strict=True)
-        for value, result in pairs:
+        for value, result in sorted(pairs):
             if result != self.table[value]:
                 return f"maps {value:#x} to {result:#x}, but the table says {self.table[value]:#x}"
         return ""

@@ -16,19 +16,13 @@ from sharesmith._commands.common.bars import progress_bars, show_status
 from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._traces import targets
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign
 from sharesmith._traces.campaign.recording import Recording, require_same_settings
 from sharesmith._traces.sets.trace_set import open_traces
 from sharesmith._traces.store.group import StoreWriter
 from sharesmith._traces.store.state import is_store
-from sharesmith._traces.targets import (
-    MAX_TRACES,
-    TargetOptions,
-    choose_for_targets,
-    default_traces,
-    open_target,
-)
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
 from sharesmith._tvla.verdict import FINDINGS
 
@@ -121,7 +115,7 @@ def capture(
     opened, cells = open_design(design), liberty_files(liberty)
     if cells and target != "sim-rtl":
         raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
-    options = TargetOptions.of(arguments | {"liberty": cells})
+    options = targets.TargetOptions.of(arguments | {"liberty": cells})
     options.check([target])
     is_live = live or stop_on_leak
     if order is not None and not is_live:
@@ -141,10 +135,10 @@ def capture(
                 writer, {name: value for name, value in frame.items() if value and name in stored}
             )
         chosen = {**stored, **{name: value for name, value in given.items() if value is not None}}
-        experiment = choose_for_targets(opened, ExperimentOptions.of(chosen), [target])
+        experiment = targets.choose_for_targets(opened, ExperimentOptions.of(chosen), [target])
         campaign = _campaign(experiment, chosen)
-        planned = chosen.get("planned_traces", default_traces(target))
-        planned = require_integer("-n", planned, 1, MAX_TRACES)
+        planned = chosen.get("planned_traces", targets.default_traces(target))
+        planned = require_integer("-n", planned, 1, targets.MAX_TRACES)
         if writer and planned < writer.claimed:
             if n is not None:
                 raise InputError(
@@ -155,7 +149,7 @@ def capture(
 
         progress = stack.enter_context(progress_bars())
         device = stack.enter_context(
-            open_target(experiment, target, options, progress, stored or None)
+            targets.open_target(experiment, target, options, progress, stored or None)
         )
         recording = Recording(experiment, target, device, campaign, planned, cells)
         traces = writer.traces if writer else 0

@@ -8,8 +8,8 @@ from sharesmith._base.errors import ToolError, require_choice
 from sharesmith._base.tools import run_tool
 from sharesmith._commands.common.result import PASSED, UNDECIDED, Result
 from sharesmith._masked_rtl.physical.tables import HOW_TO_GET_CELLS, default_liberty
-from sharesmith._traces.boards import board_names
 from sharesmith._traces.boards.diagnosis import DoctorCheck, examine_board
+from sharesmith._traces.boards.options import board_names
 
 # Program: the flag that prints its version, and what needs it.
 _TOOLS = {

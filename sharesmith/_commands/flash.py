@@ -12,6 +12,7 @@ from sharesmith._commands.common.result import Result, exit_code_of
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces.boards.errors import WrongAnswer
+from sharesmith._traces.boards.options import BoardOptions
 from sharesmith._traces.boards.session import flash_and_check, open_rig
 from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import ExperimentOptions
@@ -79,10 +80,10 @@ def flash(
     """
     design = open_design(path)
     experiment = choose_experiment(design, ExperimentOptions(operation=operation), on_core=False)
-    options = {"emulate": emulate, "scope": scope, "serial": serial, "bitstream": bitstream}
+    options = BoardOptions(emulate=emulate, scope=scope, serial=serial, bitstream=bitstream)
     with progress_bars() as progress, ExitStack() as stack:
         try:
-            rig = stack.enter_context(open_rig(experiment, board, progress=progress, **options))
+            rig = stack.enter_context(open_rig(experiment, board, options, progress))
         except SharesMerged as error:
             found = str(error)
             return Flashed(design.name, board, None, None, emulate, None, None, False, found, found)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sharesmith._commands.common.result import Result
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._traces.boards import board_names
+from sharesmith._traces.boards.options import board_names
 from sharesmith._traces.targets import SIMULATORS
 
 

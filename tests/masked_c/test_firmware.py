@@ -6,12 +6,19 @@ import pytest
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware.boards import BOARDS, RAM_ORIGIN
-from sharesmith._masked_c.firmware.replay import chacha20_blocks, digest, replay_inputs
+from sharesmith._masked_c.firmware.replay import chacha20_blocks, digest
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.sbox import Signature
 from support.code.cortex import build_elf
-from support.traces.boards import COPY, build_sbox_firmware, firmware_for, gift, own_design
+from support.traces.boards import (
+    COPY,
+    build_sbox_firmware,
+    firmware_for,
+    gift,
+    own_design,
+    replay_inputs,
+)
 
 
 @pytest.mark.parametrize("board", BOARDS)

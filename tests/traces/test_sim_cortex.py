@@ -11,8 +11,8 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._masked_c.setup.sbox import Signature
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, unslice
-from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment, unslice
 from sharesmith._traces.simulators.code import GAIN, CodeSimulator, noise_table
 from support.code.cortex import (
     BUSY_C,

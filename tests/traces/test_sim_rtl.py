@@ -5,16 +5,11 @@ import numpy as np
 import pytest
 
 from sharesmith._base.errors import InputError
-from sharesmith._traces.campaign.fixed_vs_random import (
-    FIXED,
-    Campaign,
-    capture_span,
-    draw_stimuli,
-    plan_blocks,
-)
-from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, capture_span, plan_blocks
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment, unslice
 from sharesmith._traces.simulators.netlist import RtlSimulator
 from support.designs import catalogue_design
+from support.traces.boards import own_design
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +66,9 @@ def test_a_design_that_is_not_what_its_manifest_says_is_refused():
 
 @pytest.mark.parametrize("masks", [False, True])
 def test_bitsliced_stimuli_share_their_values(masks):
-    drawn = draw_stimuli(Campaign(0b101, masks, 0), 3, 500, shares=3, bits=3, random_bits=2)
-    assert np.array_equal(np.bitwise_xor.reduce(drawn.shares, axis=1), drawn.values)
-    assert (drawn.values[drawn.labels == FIXED] == [0xFFFFFFFF, 0, 0xFFFFFFFF]).all()
-    assert (drawn.shares[:, 1:].any(), drawn.fresh.any()) == (masks, masks)
+    experiment = SboxExperiment(own_design(random_bits=2, bits=3))
+    drawn = experiment.code_stimuli(Campaign(0b101, masks, 0), 3, 500, {}, 11)
+    shares, fresh = drawn.words[:, :9].reshape(500, 3, 3), drawn.words[:, 9:]
+    assert np.array_equal(unslice(np.bitwise_xor.reduce(shares, axis=1)), drawn.values)
+    assert (drawn.values[drawn.labels == FIXED] == 0b101).all()
+    assert (shares[:, 1:].any(), fresh.any()) == (masks, masks)

@@ -6,20 +6,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
-from sharesmith._base.errors import InputError, require_integer
+from sharesmith._base.errors import InputError
 from sharesmith._traces.boards.devices.device import Timeline
 from sharesmith._traces.boards.errors import BoardError, Cause
 from sharesmith._traces.boards.models import DEFAULT_GAIN_DB, ScopeModel
+from sharesmith._traces.boards.options import MAX_SAMPLES, BoardOptions
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Window
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
-MAX_SAMPLES = 4_000_000
 _PILOT_SEED = 0
 _PILOTS_PER_CAMPAIGN = 4
 _ROUNDS = 8
@@ -27,35 +25,6 @@ _ROUNDS = 8
 _WANTED_PEAK, _ACCEPTED_PEAKS = 0.5, (0.4, 0.6)
 _WEAKEST_PEAK = 0.05
 _CLIPPING_STEP_DB = -10.0
-
-
-@dataclass(frozen=True)
-class ScopeChoices:
-    """What the user has set. None leaves a choice to the pilot traces."""
-
-    gain: float | None = None
-    samples: int | None = None
-    offset: int | None = None
-
-    def __post_init__(self) -> None:
-        gain: object = self.gain
-        if gain is not None and (isinstance(gain, bool) or not isinstance(gain, Real)):
-            raise InputError(f"gain must be a number of decibels, not {gain!r}.")
-        if self.samples is not None:
-            require_integer("samples", self.samples, 1, MAX_SAMPLES)
-        if self.offset is not None:
-            require_integer("offset", self.offset, 0, MAX_SAMPLES)
-
-    def check_against(self, model: ScopeModel) -> None:
-        if self.gain is None:
-            return
-        if model.gains is None:
-            raise InputError(f"The ChipWhisperer {model.name} has a fixed gain. Leave --gain out.")
-        low, high = model.gains
-        if not low <= self.gain <= high:
-            raise InputError(
-                f"gain must be from {low:g} to {high:g} dB on a {model.name}, not {self.gain:g}."
-            )
 
 
 @dataclass(frozen=True)
@@ -67,28 +36,29 @@ class Calibration:
     trigger_samples: int
 
 
-def calibrate(rig: Rig, request: ScopeChoices, entries: int) -> Calibration:
+def calibrate(rig: Rig, options: BoardOptions, entries: int) -> Calibration:
     """Find settings for masks on and off, and for each of `entries` fixed inputs."""
     length = max(_trigger_samples(rig, first) for _, first in _pilots(rig, entries))
     model = rig.scope.model
     rate = model.samples_per_cycle
     timeline = rig.device.timeline(length // rate, emulated=rig.scope.emulated)
     start, stop = timeline.shown
-    offset = start * rate if request.offset is None else int(request.offset)
+    offset = start * rate if options.offset is None else int(options.offset)
     end = length if stop is None or stop * rate <= offset else stop * rate
     if offset >= length:
         raise InputError(f"offset must be less than the operation's {length:,} samples.")
-    window = Window(offset, int(request.samples or end - offset))
+    window = Window(offset, int(options.samples or end - offset))
     limit = MAX_SAMPLES if model.has_fpga else model.max_samples - offset
     if window.samples > limit:
         raise InputError(
             f"A trace of {window.samples:,} samples is past the limit of {limit:,} on a "
             f"{model.name}. Capture a part, with --samples."
         )
-    gain = None if request.gain is None else float(request.gain)
+    gain = None if options.gain is None else float(options.gain)
     if gain is not None:
         apply_gain(rig, gain)
-        if _peaks(rig, window, timeline, entries).tested >= 1:
+        _, tested_peak = _peaks(rig, window, timeline, entries)
+        if tested_peak >= 1:
             raise BoardError(f"The pilot traces clip on the {model.name}. {Cause.CLIPPING.advice}")
     elif model.gains is not None:
         gain = _choose_gain(rig, window, timeline, entries, model.gains)
@@ -120,7 +90,7 @@ def _pilots(rig: Rig, entries: int) -> Iterator[tuple[Campaign, int]]:
     extremes = sorted({0, entries - 1, 0x55 % entries, 0xAA % entries})
     campaigns = [Campaign(fixed, False, _PILOT_SEED) for fixed in extremes]
     for campaign in (Campaign(0, True, _PILOT_SEED), *campaigns):
-        labels = rig.device.load(campaign, 0, 64).labels
+        labels, _ = rig.device.load(campaign, 0, 64)
         for label in (0, 1):
             for trace in np.flatnonzero(labels == label)[: _PILOTS_PER_CAMPAIGN // 2].tolist():
                 yield campaign, trace
@@ -136,14 +106,8 @@ def _trigger_samples(rig: Rig, trace: int) -> int:
     return rig.insist(measure, "Timing the operation")
 
 
-class _Peaks(NamedTuple):
-    """How far the pilots go from the middle, where 1 is a rail."""
-
-    active: float
-    tested: float
-
-
-def _peaks(rig: Rig, window: Window, timeline: Timeline, entries: int) -> _Peaks:
+def _peaks(rig: Rig, window: Window, timeline: Timeline, entries: int) -> tuple[float, float]:
+    """Return how far the pilots go in the active cycles, and in the tested ones. A rail is 1."""
     model = rig.scope.model
     middle, rate = ((1 << model.bits) - 1) / 2, model.samples_per_cycle
     # A window that misses the design has only its own samples to go by.
@@ -158,8 +122,8 @@ def _peaks(rig: Rig, window: Window, timeline: Timeline, entries: int) -> _Peaks
             judged = levels[piece.part(tested_cycles(timeline, campaign), rate)]
             tested = max(tested, float(judged.max(initial=0)))
             if tested >= 1:
-                return _Peaks(active, tested)
-    return _Peaks(active, tested)
+                return active, tested
+    return active, tested
 
 
 def _choose_gain(

@@ -29,10 +29,6 @@ class Rig:
         self.faults: Counter[Cause] = Counter()
         self._reopen = reopen
 
-    def start(self) -> None:
-        """Start a device that has just been programmed."""
-        self.insist(lambda: self.device.connect(self.scope), "Starting the flashed target")
-
     def insist(self, action: Callable[[], Outcome], what: str) -> Outcome:
         """Repeat an action until it succeeds, or stop with the cause.
 

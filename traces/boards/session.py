@@ -3,67 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
-from sharesmith._base.errors import InputError, require_choice
-from sharesmith._base.files import PathLike
+from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress, silent
-from sharesmith._traces.boards.calibration import Calibration, ScopeChoices, apply_gain, calibrate
+from sharesmith._masked_c.firmware.boards import BOARDS
+from sharesmith._traces.boards.calibration import Calibration, apply_gain, calibrate
 from sharesmith._traces.boards.devices.device import Device
+from sharesmith._traces.boards.devices.fpga import Fpga
+from sharesmith._traces.boards.devices.microcontroller import Microcontroller
 from sharesmith._traces.boards.errors import BoardError
+from sharesmith._traces.boards.options import BoardOptions, refuse_fpgas
 from sharesmith._traces.boards.package import load_package, quietly, uninterrupted, usb_errors
-from sharesmith._traces.boards.registry import board_names, build_device, check_bitstream_use
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
 from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 
 @contextmanager
 def open_board(
     experiment: Experiment,
     board: str,
-    *,
-    emulate: bool = False,
-    scope: Any = None,
-    serial: str | None = None,
-    bitstream: PathLike | None = None,
-    gain: float | None = None,
-    samples: int | None = None,
-    offset: int | None = None,
+    options: BoardOptions,
     settings: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Iterator[BoardTarget]:
     """Build, flash, check every answer and calibrate.
 
     With the `settings` of a stored campaign, its gain and window take the place of pilot traces.
-    A `scope` that the caller opened is set up anew, and left open.
     """
-    request = ScopeChoices(gain, samples, offset)
-    with open_rig(
-        experiment,
-        board,
-        emulate=emulate,
-        scope=scope,
-        serial=serial,
-        bitstream=bitstream,
-        progress=progress,
-    ) as rig:
-        request.check_against(rig.scope.model)
+    with open_rig(experiment, board, options, progress) as rig:
+        options.check_for_scope(rig.scope.model)
         identity = {
             "board": board,
             "scope": rig.scope.model.name,
             "scope_serial": rig.scope.serial,
             **rig.device.settings,
         }
-        stored = None if settings is None else _stored_calibration(settings, identity, request)
+        stored = None if settings is None else _stored_calibration(settings, identity, options)
         flash_and_check(rig, progress)
         if stored is None:
             progress("Calibrating", 0, None)
-            yield BoardTarget(rig, calibrate(rig, request, experiment.input_count), identity)
+            yield BoardTarget(rig, calibrate(rig, options, experiment.input_count), identity)
         else:
             apply_gain(rig, stored.gain)
             yield BoardTarget(rig, stored, identity, marks_clipping="marks" in (settings or {}))
@@ -71,34 +57,21 @@ def open_board(
 
 @contextmanager
 def open_rig(
-    experiment: Experiment,
-    board: str,
-    *,
-    emulate: bool = False,
-    scope: Any = None,
-    serial: str | None = None,
-    bitstream: PathLike | None = None,
-    progress: Progress = silent,
+    experiment: Experiment, board: str, options: BoardOptions, progress: Progress
 ) -> Iterator[Rig]:
     """Build for a board and connect to its scope, without writing to either."""
-    require_choice("board", board, board_names())
-    if scope is not None and (emulate or serial is not None):
-        raise InputError("An open scope is the board to use. Leave out emulate and serial.")
-    check_bitstream_use(bitstream, board, emulate=emulate)
+    options.check_for_board(board)
     load_package()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="sharesmith-")))
         progress(f"Building for {board}", 0, None)
-        device = build_device(experiment, board, folder, bitstream)
-        if scope is None:
-            stack.enter_context(device.emulate().plugged_in() if emulate else nullcontext())
-            rig = _connected(device, serial)
-        else:
-            rig = _borrowed(device, Scope(scope), board)
-        yield stack.enter_context(closing(rig))
+        device = _build_device(experiment, board, options, folder)
+        if options.emulate:
+            stack.enter_context(device.emulated())
+        yield stack.enter_context(closing(_connect(device, board, options)))
 
 
-def flash_and_check(rig: Rig, progress: Progress = silent) -> None:
+def flash_and_check(rig: Rig, progress: Progress) -> None:
     """Program the device, start it, and check its answers."""
     progress("Flashing", 0, None)
     try:
@@ -110,16 +83,26 @@ def flash_and_check(rig: Rig, progress: Progress = silent) -> None:
             f"The scope failed while flashing ({one_line(error)}). Replug it, and flash again."
         ) from None
     progress("Checking answers", 0, None)
-    rig.start()
+    rig.insist(lambda: rig.device.connect(rig.scope), "Starting the flashed target")
     rig.insist(rig.device.check_answers, "The known-answer test")
 
 
-def _connected(device: Device, serial: str | None) -> Rig:
-    scope = Scope.connect(device.scopes, serial)
-    return Rig(scope, device, lambda: Scope.connect(device.scopes, scope.serial))
+def _build_device(
+    experiment: Experiment, board: str, options: BoardOptions, folder: Path
+) -> Device:
+    if board in BOARDS:
+        return Microcontroller(experiment, BOARDS[board], folder)
+    if experiment.lookup is None:
+        refuse_fpgas(board)
+    bitstream = None if options.bitstream is None else Path(options.bitstream)
+    return Fpga(cast(SboxExperiment, experiment), board, folder, bitstream)
 
 
-def _borrowed(device: Device, scope: Scope, board: str) -> Rig:
+def _connect(device: Device, board: str, options: BoardOptions) -> Rig:
+    if options.scope is None:
+        scope = Scope.connect(device.scopes, options.serial)
+        return Rig(scope, device, lambda: Scope.connect(device.scopes, scope.serial))
+    scope = Scope(options.scope)
     if scope.model.name not in device.scopes:
         raise InputError(
             f"{board} needs a ChipWhisperer {' or '.join(device.scopes)}, "
@@ -129,9 +112,9 @@ def _borrowed(device: Device, scope: Scope, board: str) -> Rig:
 
 
 def _stored_calibration(
-    settings: Mapping[str, Any], identity: Mapping[str, Any], request: ScopeChoices
+    settings: Mapping[str, Any], identity: Mapping[str, Any], options: BoardOptions
 ) -> Calibration:
-    given = {"gain_db": request.gain, "samples": request.samples, "offset": request.offset}
+    given = {"gain_db": options.gain, "samples": options.samples, "offset": options.offset}
     wanted = {**identity, **{key: value for key, value in given.items() if value is not None}}
     for key, value in wanted.items():
         if settings.get(key) != value:

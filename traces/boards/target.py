@@ -88,7 +88,7 @@ class BoardTarget:
 
     def capture_block(self, campaign: Campaign, block: int, count: int) -> Batch:
         rig = self._rig
-        plan = rig.device.load(campaign, block, self.block_size + 1)
+        labels, inputs = rig.device.load(campaign, block, self.block_size + 1)
         groups, retries = [], np.zeros(count, np.uint8)
         for first in range(0, count, self._group):
             size, faults = min(self._group, count - first), rig.faults.total()
@@ -103,7 +103,7 @@ class BoardTarget:
             self._require_rare_clipping()
         traces = np.vstack(groups)
         data = {
-            "input": plan.inputs[:count],
+            "input": inputs[:count],
             "retries": retries,
             "position": (np.arange(count) % self._group).astype(np.uint8),
         }
@@ -111,7 +111,7 @@ class BoardTarget:
             active = traces[:, self._window.part(self._timeline.active, self._rate)]
             data[CLIPPED] = rig.scope.clips(active).astype(np.uint8)
             self._kept_clipped += int(data[CLIPPED].sum()) * campaign.masks
-        return Batch(traces, plan.labels[:count], data)
+        return Batch(traces, labels[:count], data)
 
     def _attempt(
         self, campaign: Campaign, piece: Window, traces: range, earlier_clips: int

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,17 @@ from numpy.typing import NDArray
 from sharesmith._masked_c.firmware.harness import CipherHarness
 from sharesmith._masked_c.lift.call import Role
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
-from sharesmith._masked_c.lift.sharing import as_words, complete_sharing
-from sharesmith._masked_c.setup.cipher import Operation
+from sharesmith._masked_c.lift.sharing import Words, as_words, complete_sharing
+from sharesmith._masked_c.setup.cipher import Operation, example_of
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, Drive
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.model import Request
+from sharesmith._traces.campaign import cycles
 from sharesmith._traces.campaign.code_window import CodeWindow, product_steps, window_of_layers
-from sharesmith._traces.campaign.cycles import (
-    BLOCK_RUNS,
-    CycleWindow,
-    NetlistDraws,
-    window_of_rounds,
-)
+from sharesmith._traces.campaign.cycles import BLOCK_RUNS, CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 from sharesmith._traces.campaign.layers import Placement, place_window
@@ -173,7 +169,8 @@ class CipherExperiment(Experiment):
         return self.request(self.probe_values[0])
 
     def cycle_window(self, schedule: Schedule) -> CycleWindow:
-        return window_of_rounds(schedule.states, self.placement, from_load=self.window == "first")
+        from_load = self.window == "first"
+        return cycles.window_of_rounds(schedule.states, self.placement, from_load=from_load)
 
     def draw_for_netlist(
         self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
@@ -203,11 +200,28 @@ class CipherExperiment(Experiment):
         first, *others = (_BUFFERS[name] for name in self.varied)
         return CipherHarness(self.code_setup.call, first, both_vary=bool(others))
 
+    def code_inputs(self, value: int) -> dict[str, bytes]:
+        request = self.request(value)
+        return {buffer: getattr(request, name) for name, buffer in _BUFFERS.items()}
+
+    def code_values(self, words: Sequence[Words]) -> NDArray[np.uint8]:
+        pairs = zip(words, self.varied.values(), strict=True)
+        return np.hstack([w.astype("<u4").view(np.uint8)[:, : p.stop - p.start] for w, p in pairs])
+
+    def code_oracle(self) -> Callable[[NDArray[np.uint8]], Words]:
+        model, harness = self.design.model(), self.harness
+
+        @lru_cache(maxsize=16)
+        def answer(value: bytes) -> Words:
+            request = self.request(int.from_bytes(value, "little"))
+            return harness.expected_outputs(example_of(request, model.run(request)))
+
+        return lambda values: np.array([answer(row.tobytes()) for row in values])
+
     def code_window(self, run: LiftedCall) -> CodeWindow:
         generator = np.random.default_rng(0)
         values = (generator.bytes(self.varied_bytes) for _ in range(_PRODUCT_TRIALS))
-        requests = (self.request(int.from_bytes(value)) for value in values)
-        trials = [{"key": request.key, "in": request.message} for request in requests]
+        trials = [self.code_inputs(int.from_bytes(value)) for value in values]
         products = product_steps(run, trials, generator)
         return window_of_layers(run, self.placement, products, self.summary)
 
@@ -230,6 +244,6 @@ class CipherExperiment(Experiment):
                 rows = values[:, self.varied[name]]
                 value = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4))).view("<u4")
             else:
-                value = as_words(getattr(self.request(0), name))
+                value = as_words(self.code_inputs(0)[buffer])
             complete_sharing(words, columns[buffer], value)
         return CodeStimuli(labels, values, words, campaign.generator(block, _CODE_NOISE_STREAM))

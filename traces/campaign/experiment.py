@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sharesmith._base.options import Options
 from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._share_gen.cipher.model import Request
@@ -52,7 +53,7 @@ class CodeStimuli:
 
     labels: NDArray[np.uint8]
     values: NDArray[np.uint8]
-    words: NDArray[np.uint32]
+    words: Words
     noise: np.random.Generator
 
 
@@ -128,6 +129,18 @@ class Experiment(ABC):
     @abstractmethod
     def harness(self) -> Harness:
         """How a board's firmware makes that call."""
+
+    @abstractmethod
+    def code_inputs(self, value: int) -> dict[str, bytes]:
+        """Return the unshared data and key of that call for a value, by buffer."""
+
+    @abstractmethod
+    def code_values(self, words: Sequence[Words]) -> NDArray[np.uint8]:
+        """Return a row of bytes for each trace, from the unshared words of each varied buffer."""
+
+    @abstractmethod
+    def code_oracle(self) -> Callable[[NDArray[np.uint8]], Words]:
+        """Return a function from some of those rows to the harness's unshared outputs."""
 
     @abstractmethod
     def code_window(self, run: LiftedCall) -> CodeWindow:

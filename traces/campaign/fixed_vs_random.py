@@ -9,8 +9,6 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith import _native
-
 Origin = Literal["measured", "simulated", "emulated"]
 FIXED, RANDOM = 0, 1
 """The two labels."""
@@ -69,51 +67,6 @@ class Target(Protocol):
 
     def describe_sample(self, sample: int) -> str:
         """Say what runs at a sample: a cycle, or an instruction and its source line."""
-
-
-@dataclass(frozen=True)
-class Stimuli:
-    """The inputs of one block, bitsliced: bit k of each word belongs to S-box k."""
-
-    labels: NDArray[np.uint8]
-    values: NDArray[np.uint32]  # trace, bit
-    shares: NDArray[np.uint32]  # trace, share, bit
-    fresh: NDArray[np.uint32]  # trace, random bit
-
-
-def draw_stimuli(
-    campaign: Campaign, block: int, count: int, *, shares: int, bits: int, random_bits: int
-) -> Stimuli:
-    """Pick each trace's class by a fair coin, and share its input.
-
-    Every S-box of a fixed trace gets the fixed input. A smaller `count` gives the first rows.
-    """
-    width = 1 + shares * bits + random_bits
-    # The same stream as 32-bit draws give, in half the steps.
-    raw = campaign.generator(block).bit_generator.random_raw(-(-count * width // 2))
-    words = raw.astype("<u8", copy=False).view("<u4")[: count * width].reshape(count, width)
-    labels = (words[:, 0] & 1).astype(np.uint8)
-    is_random = -labels.astype(np.uint32)
-    if not campaign.masks:
-        words[:, 1 + bits :] = 0
-    sharing = words[:, 1 : 1 + shares * bits].reshape(count, shares, bits)
-    values = np.empty((count, bits), dtype=np.uint32)
-    # Column by column: NumPy is slow along a short last axis.
-    for bit in range(bits):
-        drawn = sharing[:, 0, bit]
-        value = drawn | ~is_random if campaign.fixed >> bit & 1 else drawn & is_random
-        values[:, bit] = value
-        for share in range(1, shares):
-            value ^= sharing[:, share, bit]
-        sharing[:, 0, bit] = value
-    return Stimuli(labels, values, sharing, words[:, 1 + shares * bits :])
-
-
-def unslice(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
-    values = np.empty((len(words), 32), dtype=np.uint8)
-    _native.wordsim_unslice(np.ascontiguousarray(words, dtype=np.uint32), values)
-    return values
 
 
 def plan_blocks(target: Target, start: int, stop: int) -> Iterator[tuple[int, int]]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith import _native
 from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
@@ -20,9 +22,10 @@ from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign.code_window import SBOX_CALL, CodeWindow, busiest_steps
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment, TableLookup
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign, draw_stimuli, unslice
+from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 
 _CODE_NOISE_STREAM = 1
+_SBOXES_PER_CALL = 32
 
 
 @dataclass(frozen=True)
@@ -72,20 +75,25 @@ class SboxExperiment(Experiment):
         captions = [f"cycle {cycle}: {event}" for cycle, event in enumerate(events)]
         return CycleWindow(range(entry, schedule.cycles), range(entry, entry + stages), captions)
 
+    def draw(
+        self, campaign: Campaign, block: int, count: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Return the labels, and the input of each trace of one S-box in hardware."""
+        labels = campaign.generator(block, 0).integers(2, size=count).astype(np.uint8)
+        inputs = campaign.generator(block, 1).integers(self.input_count, size=count)
+        return labels, np.where(labels == FIXED, campaign.fixed, inputs).astype(np.uint8)
+
     def draw_for_netlist(
         self, campaign: Campaign, block: int, shape: tuple[int, int], masks: Sequence[MaskDraw]
     ) -> NetlistDraws:
-        count = shape[0]
-        labels = campaign.generator(block, 0).integers(2, size=count).astype(np.uint8)
-        inputs = campaign.generator(block, 1).integers(self.input_count, size=count)
-        values = np.where(labels == FIXED, campaign.fixed, inputs).astype(np.uint8)[:, None]
-        size = (count, sum(mask.width for mask in masks))
+        labels, values = self.draw(campaign, block, shape[0])
+        size = (len(labels), sum(mask.width for mask in masks))
         rest = slice_runs(campaign.generator(block, 2).integers(2, size=size, dtype=np.uint8))
         drawn = {}
         for mask in sorted(masks, key=lambda mask: mask.cycle):
             drawn[mask], rest = rest[: mask.width], rest[mask.width :]
         noise = campaign.generator(block, 3).standard_normal(shape)
-        return NetlistDraws(labels, values, [drawn[mask] for mask in masks], noise)
+        return NetlistDraws(labels, values[:, None], [drawn[mask] for mask in masks], noise)
 
     @property
     def code_setup(self) -> CodeSetup:
@@ -94,6 +102,17 @@ class SboxExperiment(Experiment):
     @property
     def harness(self) -> Harness:
         return Harness(self.code_setup.call, "x")
+
+    def code_inputs(self, value: int) -> dict[str, bytes]:
+        values = np.full((1, _SBOXES_PER_CALL), value, np.uint8)
+        return {"x": _sliced(values, self.design.bits_in).tobytes()}
+
+    def code_values(self, words: Sequence[Words]) -> NDArray[np.uint8]:
+        return unslice(words[0])
+
+    def code_oracle(self) -> Callable[[NDArray[np.uint8]], Words]:
+        table = np.array(self.design.table, np.uint8)
+        return lambda values: _sliced(table[values], self.design.bits_out)
 
     def code_window(self, run: LiftedCall) -> CodeWindow:
         return CodeWindow(range(run.steps), busiest_steps(run, run.columns["x"][0]), SBOX_CALL)
@@ -106,9 +125,39 @@ class SboxExperiment(Experiment):
         columns: Mapping[str, list[range]],
         width: int,
     ) -> CodeStimuli:
-        shares, bits, fresh = self.design.shares, self.design.bits_in, self.design.random_bits
-        drawn = draw_stimuli(campaign, block, count, shares=shares, bits=bits, random_bits=fresh)
-        words, end = np.empty((count, width), np.uint32), shares * bits  # no word reads the rest
-        words[:, :end], words[:, end : end + fresh] = drawn.shares.reshape(count, end), drawn.fresh
+        """Every S-box of a fixed trace gets the fixed input. Fewer traces are the first rows."""
+        shares, bits = self.design.shares, self.design.bits_in
+        size = 1 + shares * bits + self.design.random_bits
+        # The same stream as 32-bit draws give, in half the steps.
+        raw = campaign.generator(block).bit_generator.random_raw(-(-count * size // 2))
+        drawn = raw.astype("<u8", copy=False).view("<u4")[: count * size].reshape(count, size)
+        labels = (drawn[:, 0] & 1).astype(np.uint8)
+        is_random = -labels.astype(np.uint32)
+        if not campaign.masks:
+            drawn[:, 1 + bits :] = 0
+        values = np.empty((count, bits), dtype=np.uint32)
+        # Column by column: NumPy is slow along a short last axis.
+        for bit in range(bits):
+            own = drawn[:, 1 + bit]
+            value = own | ~is_random if campaign.fixed >> bit & 1 else own & is_random
+            values[:, bit] = value
+            for share in range(1, shares):
+                value ^= drawn[:, 1 + share * bits + bit]
+            own[:] = value
+        words = np.empty((count, width), np.uint32)
+        words[:, : size - 1] = drawn[:, 1:]  # no word reads the rest
         noise = campaign.generator(block, _CODE_NOISE_STREAM)
-        return CodeStimuli(drawn.labels, unslice(drawn.values), words, noise)
+        return CodeStimuli(labels, unslice(values), words, noise)
+
+
+def unslice(words: Words) -> NDArray[np.uint8]:
+    """Turn bitsliced words, by call and bit, into the values of each call's 32 S-boxes."""
+    values = np.empty((len(words), _SBOXES_PER_CALL), dtype=np.uint8)
+    _native.wordsim_unslice(np.ascontiguousarray(words, dtype=np.uint32), values)
+    return values
+
+
+def _sliced(values: NDArray[np.uint8], bits: int) -> Words:
+    """The inverse of `unslice`: bit k of each word belongs to S-box k."""
+    planes = np.unpackbits(values[:, None], axis=1, count=bits, bitorder="little")
+    return np.packbits(planes, axis=2, bitorder="little").view("<u4")[:, :, 0]

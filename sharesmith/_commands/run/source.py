@@ -18,11 +18,10 @@ from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._share_gen.sbox import catalogue
-from sharesmith._traces.boards.registry import require_board_runs
+from sharesmith._traces.boards.options import refuse_fpgas
 from sharesmith._traces.campaign.choices import cipher_choices, sbox_choices
-from sharesmith._traces.campaign.cipher_experiment import CipherExperiment
 from sharesmith._traces.campaign.experiment import ExperimentOptions
-from sharesmith._traces.targets import SIMULATORS, core_of
+from sharesmith._traces.targets import core_of
 
 
 def existing_design(
@@ -63,5 +62,4 @@ def refuse_campaign(
     interface = choose_interface(designed.interface, cipher)
     runnable = interface.operations_of(cipher) if on_core else cipher.operations
     cipher_choices(cipher, options, designed.key == "plain", runnable)
-    for board in set(targets) - set(SIMULATORS):
-        require_board_runs(CipherExperiment, board)
+    refuse_fpgas(*targets)

@@ -7,7 +7,7 @@ import usb1
 import sharesmith
 from sharesmith._commands import doctor as command
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._traces.boards import board_names
+from sharesmith._traces.boards.options import board_names
 from sharesmith._traces.boards.package import load_package, quietly
 from support.traces.boards import no_waiting, plug_in, sabotage  # noqa: F401
 

@@ -17,10 +17,10 @@ from sharesmith._masked_rtl.fpga.chip import Waves
 from sharesmith._masked_rtl.fpga.ice40 import place_and_route
 from sharesmith._masked_rtl.fpga.vivado import stand_in_bitstream
 from sharesmith._share_gen.design import load_design
-from sharesmith._traces.boards import open_board
 from sharesmith._traces.boards.devices import fpga, fpga_ports
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from support.designs import catalogue_design
+from support.traces.boards import open_board
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="sharesmith-fpga-")
 REFRESH = """

@@ -7,13 +7,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._masked_c.firmware.build import build_firmware
+from sharesmith._masked_c.firmware.replay import replay_shares
 from sharesmith._share_gen.design import load_design
-from sharesmith._traces.boards import open_board, scope
+from sharesmith._traces.boards import scope, session
 from sharesmith._traces.boards.devices import microcontroller
+from sharesmith._traces.boards.options import BoardOptions
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from support.designs import catalogue_design
@@ -52,15 +55,30 @@ def firmware_for(design, board):
     return build_sbox_firmware(design, board, Path(tempfile.mkdtemp(dir=_FOLDER.name)))
 
 
+def open_board(experiment, board, settings=None, **options):
+    return session.open_board(experiment, board, BoardOptions(**options), settings)
+
+
+def replay_inputs(key, count, x, *, fixed, masks):
+    """The coins and the shares that an S-box's firmware draws for its buffer `x`."""
+    words = np.array([0xFFFF_FFFF * (fixed >> bit & 1) for bit in range(x.words)], np.uint32)
+    coins, (shares,) = replay_shares(key, count, x.shares, [words], masks)
+    return coins, shares
+
+
 @pytest.fixture
 def no_waiting(monkeypatch):
-    """Give up on a trigger at once, and build each firmware once."""
+    """Give up on a trigger at once, and build each S-box's firmware once."""
     load_package()
     monkeypatch.setattr(scope, "_TRIGGER_TIMEOUT_SECONDS", 0.002)
     monkeypatch.setattr(
         microcontroller,
         "build_firmware",
-        lambda design, _, board, __: firmware_for(design, board.name),
+        lambda design, harness, board, folder: (
+            build_firmware(design, harness, board, folder)
+            if harness.call.callback
+            else firmware_for(design, board.name)
+        ),
     )
 
 

@@ -7,13 +7,13 @@ from scipy.stats import ttest_ind
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._traces.boards import board_names, open_board
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.models import SCOPES
+from sharesmith._traces.boards.options import board_names
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
-from support.traces.boards import COPY, gift, own_design, sabotage
+from support.traces.boards import COPY, gift, open_board, own_design, sabotage
 
 ON, OFF = Campaign(0, True, 1), Campaign(0, False, 1)
 UNMASK = " volatile uint32_t bare = x[0][1] ^ x[1][1] ^ x[2][1]; (void)bare;"

@@ -7,13 +7,13 @@ import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.firmware import boards
 from sharesmith._masked_c.firmware.build import HARNESS_STACK_BYTES
-from sharesmith._traces.boards import open_board
-from sharesmith._traces.boards.devices.cipher_device import CipherDevice
+from sharesmith._traces.boards.devices.microcontroller import Microcontroller
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, Listing
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.emulated.power import Replayer
 from sharesmith._tvla.assessment import Assessor
 from support.descriptions.pocket import experiment_on, new_pocket, pocket
+from support.traces.boards import open_board
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 
@@ -91,7 +91,7 @@ def test_a_design_that_is_too_large_is_refused_with_both_sizes(
         boards.BOARDS, "cwnano", replace(nano, chips=(replace(nano.chip, **{field: 512}),))
     )
     with pytest.raises(InputError, match=rf"needs [\d,]+ bytes of {memory}, but cwnano has 512"):
-        CipherDevice.build(experiment_on(pocket()), "cwnano", tmp_path)
+        Microcontroller(experiment_on(pocket()), boards.BOARDS["cwnano"], tmp_path)
 
 
 def test_an_fpga_is_refused():

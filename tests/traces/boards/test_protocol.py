@@ -8,14 +8,14 @@ from unicorn import arm_const
 
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN
 from sharesmith._masked_c.firmware.build import HARNESS_STACK_BYTES
-from sharesmith._masked_c.firmware.replay import KEY_BYTES, chacha20_blocks, replay_inputs
+from sharesmith._masked_c.firmware.replay import KEY_BYTES, chacha20_blocks
 from sharesmith._traces.boards.devices.link import crc8
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.emulated.core import Core
 from sharesmith._traces.emulated.facts import BOARDS
 from sharesmith._traces.emulated.wiring import Line
-from support.traces.boards import COPY, firmware_for, gift, own_design, sabotage
+from support.traces.boards import COPY, firmware_for, gift, own_design, replay_inputs, sabotage
 
 LINE = Line(230_400)
 GOOD = bytes.fromhex("03650102eb00")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,45 +13,23 @@ from sharesmith._traces.boards.scope import Scope
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 
-@dataclass(frozen=True)
-class BlockInputs:
-    """The labels of a block's traces, and their unmasked inputs by trace and S-box or byte."""
-
-    labels: NDArray[np.uint8]
-    inputs: NDArray[np.uint8]
-
-
-class Bench(Protocol):
-    """Emulated USB devices."""
-
-    def plugged_in(self) -> AbstractContextManager[None]:
-        """Show these devices, and no real one, to whoever looks for one inside the block."""
-
-
 class Timeline(Protocol):
     """What runs when. Cycles count from the trigger's rising edge."""
 
-    @property
-    def active(self) -> range:
-        """The cycles in which the design can leak."""
-
-    @property
-    def nonlinear(self) -> range:
-        """The cycles in which the control must leak."""
-
-    @property
-    def shown(self) -> tuple[int, int | None]:
-        """The cycles that the scope records by default. None is the trigger's end."""
-
-    @property
-    def model(self) -> str:
-        """A sentence on what a sample is and what it leaves out."""
+    active: range
+    """The cycles in which the design can leak."""
+    nonlinear: range
+    """The cycles in which the control must leak."""
+    shown: tuple[int, int | None]
+    """The cycles that the scope records by default. None is the trigger's end."""
+    model: str
+    """A sentence on what a sample is and what it leaves out."""
 
     def describe(self, cycle: int) -> str: ...
 
 
 class Device(Protocol):
-    """A design built for a board. Methods that talk to it raise `Fault` if an attempt fails."""
+    """A design built for a board. Methods that talk to it may raise `FailedAttempt`."""
 
     @property
     def scopes(self) -> tuple[str, ...]:
@@ -62,8 +39,8 @@ class Device(Protocol):
     def settings(self) -> Mapping[str, Any]:
         """What was built, as JSON values: `firmware_sha256` and `firmware_bytes` at least."""
 
-    def emulate(self) -> Bench:
-        """Return a blank emulated board."""
+    def emulated(self) -> AbstractContextManager[None]:
+        """Show a blank emulated board, and no real one, to whoever looks for one in the block."""
 
     def program(self, scope: Scope) -> None:
         """Write the image and make sure that it arrived, or raise `BoardError`."""
@@ -80,8 +57,13 @@ class Device(Protocol):
     def cycles(self) -> int:
         """Return for how many cycles the trigger is high, as the device counts them."""
 
-    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
-        """Choose a block for `run`, without talking to the device. Its inputs depend on no more."""
+    def load(
+        self, campaign: Campaign, block: int, count: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Choose a block for `run`, without talking to the device. Its inputs depend on no more.
+
+        Return the labels of its traces, and their unmasked inputs by trace and S-box or byte.
+        """
 
     def run(self, first: int, count: int) -> None:
         """Run some traces of the block, each with one trigger, and check every result."""

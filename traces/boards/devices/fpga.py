@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sharesmith._masked_rtl.fpga import protocol
 from sharesmith._masked_rtl.fpga.boards import CW305, FPGA_BOARDS
-from sharesmith._masked_rtl.fpga.build import FpgaBuild, build_fpga
-from sharesmith._masked_rtl.fpga.protocol import (
-    END,
-    HEADER_BYTES,
-    LEAD_CYCLES,
-    PING,
-    TRAIL_CYCLES,
-    parse_reply,
-)
-from sharesmith._traces.boards.devices.device import Bench, BlockInputs, Timeline
+from sharesmith._masked_rtl.fpga.build import build_fpga
+from sharesmith._masked_rtl.fpga.protocol import LEAD_CYCLES, TRAIL_CYCLES, parse_reply
+from sharesmith._traces.boards.devices.device import Timeline
 from sharesmith._traces.boards.devices.fpga_ports import Cw305Port, FpgaPort, Ice40Port
 from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt, WrongAnswer
 from sharesmith._traces.boards.scope import Scope
-from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 _SHARINGS_PER_ANSWER = 2
@@ -44,19 +40,15 @@ class Fpga:
 
     scopes = ("Husky", "Husky Plus", "Lite", "Pro")
 
-    def __init__(self, build: FpgaBuild, port: FpgaPort) -> None:
-        self._build, self._port = build, port
-        self._framing, self._design = build.framing, build.framing.design
-        self._requests: list[bytes] = []
-        self._inputs: list[int] = []
-
-    @classmethod
-    def build(
-        cls, experiment: SboxExperiment, board: str, folder: Path, bitstream: Path | None = None
-    ) -> Fpga:
+    def __init__(
+        self, experiment: SboxExperiment, board: str, folder: Path, bitstream: Path | None
+    ) -> None:
         """Only a CW305 takes a `bitstream`."""
-        build = build_fpga(experiment.design, FPGA_BOARDS[board], folder)
-        return cls(build, Cw305Port(build, bitstream) if board == CW305.name else Ice40Port(build))
+        self._experiment, self._design = experiment, experiment.design
+        self._build = build = build_fpga(experiment.design, FPGA_BOARDS[board], folder)
+        self._framing, self._build_id = build.framing, build.sources.build_id
+        is_cw305 = board == CW305.name
+        self._port: FpgaPort = Cw305Port(build, bitstream) if is_cw305 else Ice40Port(build)
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -64,17 +56,17 @@ class Fpga:
         return {
             "firmware_sha256": hashlib.sha256(image).hexdigest(),
             "firmware_bytes": len(image),
-            "build_id": f"{self._build.sources.build_id:08x}",
+            "build_id": f"{self._build_id:08x}",
             "lut_check": self._build.check,
         }
 
-    def emulate(self) -> Bench:
-        return self._port.emulate()
+    def emulated(self) -> AbstractContextManager[None]:
+        return self._port.emulated()
 
     def program(self, scope: Scope) -> None:
         self._port.open(scope)
         self._port.configure()
-        found, wanted = self._identity(), self._build.sources.build_id
+        found, wanted = self._identity(), self._build_id
         if found is None:
             raise BoardError(f"The FPGA does not answer after its bitstream. {self._port.advice}")
         if found != wanted:
@@ -89,7 +81,7 @@ class Fpga:
 
     def recover(self, scope: Scope) -> None:
         """An FPGA that was reset has lost its design, or has loaded another from its flash."""
-        if self._identity() != self._build.sources.build_id:
+        if self._identity() != self._build_id:
             self._port.configure()
             self._identity()  # ends the stray bytes that the package sends as it connects
 
@@ -108,14 +100,14 @@ class Fpga:
     def cycles(self) -> int:
         return self._framing.trigger_cycles
 
-    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
-        labels = campaign.generator(block, 0).integers(2, size=count).astype(np.uint8)
-        drawn = campaign.generator(block, 1).integers(len(self._design.table), size=count)
-        inputs = np.where(labels == FIXED, campaign.fixed, drawn).astype(np.uint8)
+    def load(
+        self, campaign: Campaign, block: int, count: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        labels, inputs = self._experiment.draw(campaign, block, count)
         generator = campaign.generator(block, 2)
         self._requests = self._framing.requests(inputs, generator, masks=campaign.masks)
         self._inputs = inputs.tolist()
-        return BlockInputs(labels, inputs[:, None])
+        return labels, inputs[:, None]
 
     def run(self, first: int, count: int) -> None:
         for trace in range(first, first + count):
@@ -126,14 +118,14 @@ class Fpga:
         return PipelineTimeline(self._design.latency + 1, emulated=emulated)
 
     def _result(self, request: bytes) -> int:
-        build_id, length = self._build.sources.build_id, self._framing.reply_bytes
+        build_id, length = self._build_id, self._framing.reply_bytes
         raw = self._port.exchange(request, length)
         reply = parse_reply(raw) if len(raw) == length else None
         if reply is None or reply.build_id != build_id:
             if self._identity() != build_id:
                 raise FailedAttempt(Cause.RESET)
             raise FailedAttempt(Cause.CRC if any(raw) else Cause.SILENCE)
-        if not reply.ran or reply.crc != request[-1] % END:
+        if not reply.ran or reply.crc != request[-1] % protocol.END:
             raise FailedAttempt(Cause.CRC)
         return int(np.bitwise_xor.reduce(np.frombuffer(reply.shares, np.uint8)))
 
@@ -141,7 +133,7 @@ class Fpga:
         """Return the identifier of the harness that answers, if one does, and leave it idle."""
         for _ in range(_PINGS):
             self._port.drain()
-            reply = parse_reply(self._port.exchange(PING, HEADER_BYTES))
+            reply = parse_reply(self._port.exchange(protocol.PING, protocol.HEADER_BYTES))
             if reply is not None:
                 self._port.drain()
                 return reply.build_id
@@ -153,7 +145,7 @@ class PipelineTimeline:
 
     def __init__(self, stages: int, *, emulated: bool) -> None:
         self._stages = stages
-        self.shown = (0, None)
+        self.shown: tuple[int, int | None] = (0, None)
         self.model = _EMULATED if emulated else _MEASURED
         # The input enters the harness's register in cycle 0 and leaves it in cycle 1. A real
         # supply goes on ringing after the last stage.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import io
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +16,6 @@ from sharesmith._masked_rtl.fpga import vivado
 from sharesmith._masked_rtl.fpga.build import FpgaBuild
 from sharesmith._masked_rtl.fpga.ice40 import place_and_route
 from sharesmith._masked_rtl.fpga.protocol import mailbox_loads, parse_reply
-from sharesmith._traces.boards.devices.device import Bench
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package, usb_errors
 from sharesmith._traces.boards.scope import Scope
@@ -31,14 +30,13 @@ _DRAIN_SECONDS = 0.02
 
 
 class FpgaPort(Protocol):
+    advice: str
+    """What to check if a configured FPGA is silent."""
+
     @property
     def image(self) -> bytes: ...
 
-    @property
-    def advice(self) -> str:
-        """What to check if a configured FPGA is silent."""
-
-    def emulate(self) -> Bench: ...
+    def emulated(self) -> AbstractContextManager[None]: ...
 
     def open(self, scope: Scope) -> None:
         """Connect, and leave the FPGA as it is."""
@@ -72,11 +70,11 @@ class Cw305Port:
         find_cw305()
         return self._given or vivado.obtain_bitstream(self._build)
 
-    def emulate(self) -> Bench:
+    def emulated(self) -> AbstractContextManager[None]:
         from sharesmith._traces.emulated.fpga import cw305_bench
 
         self._given = vivado.stand_in_bitstream(self._build)
-        return cw305_bench(self._build, self._given)
+        return cw305_bench(self._build, self._given).plugged_in()
 
     def open(self, scope: Scope) -> None:
         # The image comes first: it looks for the board, which Windows lets only one handle open.
@@ -134,10 +132,10 @@ class Ice40Port:
         self._scope: Scope
         self._serial: Any
 
-    def emulate(self) -> Bench:
+    def emulated(self) -> AbstractContextManager[None]:
         from sharesmith._traces.emulated.fpga import ice40_bench
 
-        return ice40_bench(self._build, self.image)
+        return ice40_bench(self._build, self.image).plugged_in()
 
     def open(self, scope: Scope) -> None:
         self._scope = scope

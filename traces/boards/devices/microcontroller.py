@@ -1,93 +1,167 @@
-"""A microcontroller that runs an S-box design, as the device under test."""
+"""A microcontroller that runs an experiment's call in the capture firmware."""
 
 from __future__ import annotations
 
+import struct
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._masked_c.firmware.build import Firmware, build_firmware
-from sharesmith._masked_c.firmware.replay import KEY_BYTES, replay_inputs
-from sharesmith._masked_c.lift.sharing import Words
-from sharesmith._share_gen.design import Design
-from sharesmith._traces.boards.devices.device import BlockInputs, Timeline
-from sharesmith._traces.boards.devices.firmware_device import FirmwareDevice
+from sharesmith._masked_c.firmware.boards import Board
+from sharesmith._masked_c.firmware.build import build_firmware
+from sharesmith._masked_c.firmware.replay import KEY_BYTES, digest, replay_shares
+from sharesmith._masked_c.lift.sharing import Words, as_words
+from sharesmith._traces.boards.devices.device import Timeline
+from sharesmith._traces.boards.devices.link import MAX_PAYLOAD, Link, Refusal
+from sharesmith._traces.boards.devices.programmers import restart_target, write_firmware
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, listing_of
-from sharesmith._traces.boards.errors import WrongAnswer
-from sharesmith._traces.campaign.fixed_vs_random import Campaign, unslice
-from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt, WrongAnswer
+from sharesmith._traces.boards.scope import Scope
+from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
-_LANES = np.arange(32, dtype=np.uint32)
+_WORDS_PER_REPLY = MAX_PAYLOAD // 4
+_WORDS_PER_LOAD = MAX_PAYLOAD // 4 - 1
+_LONGEST_CALL_MS = 2500
+# Generous bounds, for timeouts only: the core runs 7,370 cycles in a millisecond.
+_CYCLES_PER_MS, _CYCLES_PER_WORD = 2000, 1000
 
 
-class Microcontroller(FirmwareDevice):
-    """See `device.Device`."""
+class Microcontroller:
+    """See `device.Device`. The `folder` must last as long as it does."""
 
-    def __init__(self, design: Design, firmware: Firmware) -> None:
-        super().__init__(firmware, design.shares, design.bits_out)
-        self._design = design
-        self._table = np.array(design.table, np.uint8)
-        self._expected = np.empty((0, design.bits_out), np.uint32)
+    def __init__(self, experiment: Experiment, board: Board, folder: Path) -> None:
+        self.firmware = build_firmware(experiment.design, experiment.harness, board, folder)
+        self.scopes = board.scopes
+        self.settings = {
+            "firmware_sha256": self.firmware.sha256,
+            "firmware_bytes": len(self.firmware.image),
+            "core": board.chip.core,
+        }
+        self._experiment, self._harness = experiment, self.firmware.harness
+        self._listing = listing_of(self.firmware, experiment)
+        self._expected_outputs = experiment.code_oracle()
+        self._link: Link
+        self._ms_per_trace = _LONGEST_CALL_MS
+        self._seed, self._sent_seed = b"", b""
+        self._has_answered = True
 
-    @classmethod
-    def build(cls, experiment: SboxExperiment, board: str, folder: Path) -> Microcontroller:
-        return cls(
-            experiment.design,
-            build_firmware(
-                experiment.design, SboxExperiment(experiment.design).harness, BOARDS[board], folder
-            ),
-        )
+    def emulated(self) -> AbstractContextManager[None]:
+        from sharesmith._traces.emulated.bench import microcontroller_bench
+
+        return microcontroller_bench(self.firmware.board.name, self.firmware).plugged_in()
+
+    def program(self, scope: Scope) -> None:
+        write_firmware(scope, self.firmware)
+
+    def connect(self, scope: Scope) -> None:
+        self._link = Link(scope)
+        self.recover(scope)
+        if self._identity()[0] != self.firmware.build_id:
+            raise BoardError("The target runs another firmware than was flashed. Flash it again.")
+
+    def recover(self, scope: Scope) -> None:
+        self._sent_seed = b""
+        # A reset that brought no answer is not tried alone again.
+        restart_target(scope, self.firmware.board, is_stuck=not self._has_answered)
+        self._has_answered = False
+        self._link.resynchronise()
 
     def check_answers(self) -> None:
-        design, generator = self._design, np.random.default_rng(0)
-        entries = np.resize(np.arange(len(self._table)), max(2 * len(_LANES), len(self._table)))
-        for values in entries.reshape(-1, len(_LANES)):
-            shares = generator.integers(1 << 32, size=(design.shares, design.bits_in), dtype="<u4")
-            shares[0] ^= np.bitwise_xor.reduce(shares) ^ _sliced(values, design.bits_in)
-            fresh = generator.integers(1 << 32, size=design.random_bits, dtype="<u4")
-            results = unslice(np.bitwise_xor.reduce(self.call(shares, fresh), keepdims=True))[0]
-            for value, result in zip(values, results, strict=True):
-                if result != self._table[value]:
-                    raise WrongAnswer(
-                        f"On {self.firmware.board.name}, {design.top} maps {value:#x} to "
-                        f"{result:#x}, but the table says {self._table[value]:#x}. Correct the C."
-                    )
-        self._set_patience(self.cycles(), shares.size + fresh.size)
+        harness, call = self._harness, self._harness.call
+        reference, generator = self._experiment.code_setup.reference, np.random.default_rng(0)
+        examples = reference.examples(call, generator)
+        # A campaign's received tag is wrong. With the tag left open, the first example's is right.
+        steering = {name: value for name, value in call.fixed.items() if call.input(name).may_steer}
+        examples += reference.examples(replace(call, fixed=steering), generator)[:1]
+        longest = 0
+        for example in examples:
+            longest = max(longest, self._timed_call(example.inputs, generator))
+            if wrong := harness.difference(reference, example, self._unshared_outputs()):
+                raise WrongAnswer(
+                    f"On {self.firmware.board.name}, {call.function} {wrong}. Correct the C."
+                )
+        drawing = (harness.input_words + 32) * _CYCLES_PER_WORD
+        self._ms_per_trace = (longest + drawing) // _CYCLES_PER_MS
 
-    def call(self, shares: Words, fresh: Words) -> Words:
-        """Run the design once on the host's shares, and return the output shares."""
-        self._load(0, np.concatenate([shares.ravel(), fresh]))
-        self.cycles()
-        return self._outputs()
+    def cycles(self) -> int:
+        # Public inputs may steer the code, so they must be the campaign's.
+        return self._timed_call(self._experiment.code_inputs(0), np.random.default_rng(0))
 
-    def load(self, campaign: Campaign, block: int, count: int) -> BlockInputs:
+    def load(
+        self, campaign: Campaign, block: int, count: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        harness, inputs = self._harness, self._experiment.code_inputs(campaign.fixed)
         key = campaign.generator(block).bytes(KEY_BYTES)
-        labels, shares = replay_inputs(
-            key,
-            count,
-            self.firmware.harness.call.input("x"),
-            fixed=campaign.fixed,
-            masks=campaign.masks,
-        )
-        inputs = unslice(np.bitwise_xor.reduce(shares, axis=1))
-        self._seed = key + bytes([campaign.fixed, campaign.masks])
-        self._expected = _sliced(self._table[inputs], self._design.bits_out)
-        return BlockInputs(labels, inputs)
+        fixed = [as_words(inputs[name]) for name in harness.varied_inputs]
+        labels, sharings = replay_shares(key, count, harness.shares, fixed, campaign.masks)
+        unshared = [np.bitwise_xor.reduce(shares, axis=1) for shares in sharings]
+        self._values = self._experiment.code_values(unshared)
+        self._constants = harness.constants(inputs)
+        # The fixed class's value travels among the constants, or else in a byte of the seed.
+        self._seed = key + bytes([0 if self._constants.size else campaign.fixed, campaign.masks])
+        return labels, self._values
+
+    def run(self, first: int, count: int) -> None:
+        if self._sent_seed != self._seed:
+            self._write_inputs(self._harness.input_words - len(self._constants), self._constants)
+            self._ask("s", data=self._seed)
+            self._sent_seed = self._seed
+        try:
+            digests = self._ask(
+                "b",
+                count,
+                struct.pack("<I", first),
+                reply=4 * self._harness.shares,
+                extra_ms=count * self._ms_per_trace,
+            )
+        except FailedAttempt as fault:
+            if fault.cause is Cause.SILENCE and not self._identity()[1]:
+                raise FailedAttempt(Cause.RESET) from None
+            raise
+        result = np.bitwise_xor.reduce(np.frombuffer(digests, "<u4"))
+        if result != digest(self._expected_outputs(self._values[first : first + count])):
+            raise FailedAttempt(Cause.WRONG_RESULT)
 
     def timeline(self, cycles: int, *, emulated: bool) -> Timeline:
-        return FirmwareTimeline(
-            listing_of(self.firmware, SboxExperiment(self._design)), cycles, emulated=emulated
-        )
+        return FirmwareTimeline(self._listing, cycles, emulated=emulated)
 
-    def _expected_outputs(self, first: int, count: int) -> Words:
-        return self._expected[first : first + count]
+    def _timed_call(self, inputs: dict[str, bytes], generator: np.random.Generator) -> int:
+        """Run the design once on the host's sharing of some inputs, and return its cycles."""
+        self._sent_seed = b""
+        self._write_inputs(0, self._harness.share_inputs(inputs, generator))
+        return int.from_bytes(self._ask("g", reply=4, extra_ms=_LONGEST_CALL_MS), "little")
 
+    def _write_inputs(self, start: int, words: Words) -> None:
+        for first in range(0, len(words), _WORDS_PER_LOAD):
+            chunk = words[first : first + _WORDS_PER_LOAD].astype("<u4").tobytes()
+            self._ask("l", data=struct.pack("<I", start + first) + chunk)
 
-def _sliced(values: NDArray[Any], bits: int) -> Words:
-    """Turn 32 values, on the last axis, into one word for each bit."""
-    planes = values[..., None, :].astype(np.uint32) >> _LANES[:bits, None] & np.uint32(1)
-    words: Words = np.bitwise_or.reduce(planes << _LANES, axis=-1)
-    return words
+    def _unshared_outputs(self) -> Words:
+        """Return the last call's output words."""
+        shares, total = self._harness.shares, self._harness.output_words
+        replies = [
+            self._ask(
+                "o", share, struct.pack("<I", first), reply=4 * min(_WORDS_PER_REPLY, total - first)
+            )
+            for share in range(shares)
+            for first in range(0, total, _WORDS_PER_REPLY)
+        ]
+        words = np.frombuffer(b"".join(replies), "<u4").reshape(shares, total)
+        return np.asarray(np.bitwise_xor.reduce(words))
+
+    def _identity(self) -> tuple[int, bool]:
+        """Return the firmware's name for itself, and whether it still has its seed."""
+        build_id, seeded = struct.unpack("<II", self._ask("i", reply=8))
+        return build_id, bool(seeded)
+
+    def _ask(self, command: str, argument: int = 0, data: bytes = b"", **limits: int) -> bytes:
+        try:
+            reply = self._link.ask(command, argument, data, **limits)
+        except Refusal:  # the firmware refuses only a batch, when it has lost its seed
+            raise FailedAttempt(Cause.RESET) from None
+        self._has_answered = True
+        return reply
