@@ -12,7 +12,7 @@ class BoardError(SharesmithError):
 
 
 class WrongAnswer(BoardError, CheckFailed):
-    """The board runs, but its results are not those of the S-box's table."""
+    """The board runs, but its results are not those of the S-box's table or the cipher's model."""
 
 
 class Cause(Enum):

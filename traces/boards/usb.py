@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sharesmith._traces.boards.errors import BoardError
-from sharesmith._traces.boards.models import SCOPES, VENDOR_ID
+from sharesmith._traces.boards.models import VENDOR_ID, model_of
 from sharesmith._traces.boards.package import load_package
 
 UDEV_RULE = 'SUBSYSTEMS=="usb", ATTRS{idVendor}=="2b3e", MODE="0664", GROUP="chipwhisperer"'
@@ -33,8 +33,8 @@ class Attached:
 
     @property
     def name(self) -> str:
-        names = {model.product_id: model.name for model in SCOPES.values()}
-        return names.get(self.product_id, f"device {self.product_id:04x}")
+        model = model_of(self.product_id)
+        return model.name if model else f"device {self.product_id:04x}"
 
 
 def attached_devices() -> list[Attached]:

@@ -68,7 +68,7 @@ class CipherExperiment(Experiment):
         return max(int(part.stop) for part in self.varied.values())
 
     @property
-    def columns(self) -> dict[str, slice]:
+    def stored_parts(self) -> dict[str, slice]:
         """The same, by the names under which a store keeps them."""
         data = "ciphertext" if self.operation == "decrypt" else "plaintext"
         return {"key" if name == "key" else data: part for name, part in self.varied.items()}
@@ -127,8 +127,9 @@ class CipherExperiment(Experiment):
             verb, part = "are both", f"the load of each and the first {rounds} that it reaches"
         if self.window == "final":
             part = f"the last {rounds} and {end}"
+        names = " and the ".join(self.stored_parts)
         return (
-            f"The {' and the '.join(self.columns)} {verb} fixed or random, in '{self.operation}' "
+            f"The {names} {verb} fixed or random, in '{self.operation}' "
             f"on one block; the window has {part}{f'; {KEY_UNPROTECTED}' * self.design.key_plain}."
         )
 
@@ -148,7 +149,7 @@ class CipherExperiment(Experiment):
         return value.to_bytes(self.varied_bytes, "little").hex()
 
     def stored_data(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
-        return {name: inputs[:, part] for name, part in self.columns.items()}
+        return {name: inputs[:, part] for name, part in self.stored_parts.items()}
 
     def draw(
         self, campaign: Campaign, block: int, count: int

@@ -123,10 +123,8 @@ def _busy_windows(run: LiftedCall, values: Words) -> list[range]:
     is_move = has_effect(places, Effect.BUS, Effect.MEMORY, Effect.REGISTER)
     is_move &= is_input[new] | np.isin(new, outputs)
     is_result = has_effect(places, Effect.RESULT) & is_changing[new] & ~is_input[new]
-    results, products = (
-        np.unique(steps[is_result]),
-        set(steps[is_result & is_product[new]].tolist()),
-    )
+    results = np.unique(steps[is_result])
+    products = set(steps[is_result & is_product[new]].tolist())
     cuts = np.searchsorted(results, np.setdiff1d(steps[is_move], results))
     parts = [set(part.tolist()) for part in np.split(results, cuts) if len(part)]
     parts = [part for part in parts if part & products] or parts

@@ -67,7 +67,7 @@ def place_window(
         results = list(zip(*map(log.layer_results, unlike), strict=True))
         end = log.before_output if final else len(results)
         reach.append([index for index in range(end) if len(set(results[index])) > 1])
-    layers = tuple(LayerRun(*position) for position in log.positions)
+    layers = tuple(log.layers)
     reached = sorted(set().union(*reach))
     if not reached:
         raise InputError(
@@ -108,7 +108,7 @@ class _Log(Model):
         self._loops = {id(found.body) for found in statements if isinstance(found, Rounds)}
 
     def layer_results(self, request: Request) -> list[int]:
-        self.positions: list[tuple[int, int]] = []
+        self.layers: list[LayerRun] = []
         self._results: list[int] = []
         self._before: dict[str, int] = {}
         self._section = self._round = 0
@@ -138,7 +138,7 @@ class _Log(Model):
         result = super()._evaluate(statement)
         if id(statement) in self._masked:
             self._results.append(result)
-            self.positions.append((self._section, self._round))
+            self.layers.append(LayerRun(self._section, self._round))
         elif isinstance(statement, Send) and statement.kind != "data":
             self._before["tag"] = len(self._results)
         return result

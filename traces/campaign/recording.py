@@ -17,15 +17,10 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.progress import Progress
 from sharesmith._base.typed_numbers import short_hex
 from sharesmith._share_gen.design_files import fingerprint, joint_digest
+from sharesmith._traces.campaign import fixed_vs_random
 from sharesmith._traces.campaign.clipping import CLIPPED, clipping_doubts
 from sharesmith._traces.campaign.experiment import Experiment
-from sharesmith._traces.campaign.fixed_vs_random import (
-    Batch,
-    Campaign,
-    Target,
-    capture_span,
-    plan_blocks,
-)
+from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Target
 from sharesmith._traces.store.group import StoreWriter
 from sharesmith._traces.store.state import read_store
 
@@ -91,8 +86,8 @@ class Recording:
             self._stored_doubts.extend(read_store(writer.path).doubts if done else ())
         label = f"{self.target_name}, masks {self.masks}, fixed {short_hex(self.fixed)}"
         progress(label, done, self.traces)
-        spans = plan_blocks(self.target, done, self.traces)
-        capture = partial(capture_span, self.target, self.campaign)
+        spans = fixed_vs_random.plan_blocks(self.target, done, self.traces)
+        capture = partial(fixed_vs_random.capture_span, self.target, self.campaign)
         with ExitStack() as stack:
             captured = stack.enter_context(closing(ordered_map(capture, spans, scheduler)))
             for batch in map(self._with_named_input, captured):

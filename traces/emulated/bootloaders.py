@@ -76,10 +76,11 @@ class StBootloader(Bootloader):
     LINE = Line(115_200, even_parity=True)
     ACK, NACK = b"\x79", b"\x1f"
     GET, GET_ID, READ, WRITE, ERASE = 0x00, 0x02, 0x11, 0x31, 0x44
+    _COMMANDS = (GET, GET_ID, READ, WRITE, ERASE)
     _SYNC, _VERSION = b"\x7f", 0x31
 
     def accepts(self, command: int) -> bool:
-        return command in (self.GET, self.GET_ID, self.READ, self.WRITE, self.ERASE)
+        return command in self._COMMANDS
 
     def _serve(self) -> Dialogue:
         while (yield 1) != self._SYNC:
@@ -90,8 +91,8 @@ class StBootloader(Bootloader):
             if not self._acknowledge(command ^ complement == 0xFF and self.accepts(command)):
                 continue
             if command == self.GET:
-                known = [self.GET, self.GET_ID, self.READ, self.WRITE, self.ERASE]
-                self._said += bytes([len(known), self._VERSION, *known]) + self.ACK
+                listing = bytes([len(self._COMMANDS), self._VERSION, *self._COMMANDS])
+                self._said += listing + self.ACK
             elif command == self.GET_ID:
                 self._said += struct.pack(">BH", 1, self.flash.chip.identifier) + self.ACK
             elif command == self.ERASE:
@@ -111,9 +112,8 @@ class StBootloader(Bootloader):
         fits = self.flash.holds(address, last + 1)
         if is_size:
             if self._acknowledge((yield 1)[0] ^ last == 0xFF):
-                self._said += struct.pack("<H", len(self.flash.data) // 1024).ljust(
-                    last + 1, b"\xff"
-                )
+                kib = struct.pack("<H", len(self.flash.data) // 1024)
+                self._said += kib.ljust(last + 1, b"\xff")
         elif command == self.READ:
             if self._acknowledge((yield 1)[0] ^ last == 0xFF and fits):
                 self._said += self.flash.read(address, last + 1)

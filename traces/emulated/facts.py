@@ -12,6 +12,8 @@ from typing import Literal
 
 _KIB = 1024
 
+Family = Literal["stm32f0", "stm32f3", "stm32f4", "sam4s"]
+
 RAM_ORIGIN = 0x2000_0000
 """NewAE's linker scripts, for every chip here."""
 VENDOR_ID, CW305_PRODUCT_ID = 0x2B3E, 0xC305
@@ -83,7 +85,7 @@ class ChipFacts:
     `needs_power_cycle` keeps starting its bootloader after flashing, until it has had one.
     """
 
-    family: Literal["stm32f0", "stm32f3", "stm32f4", "sam4s"]
+    family: Family
     core: str
     identifier: int
     flash_origin: int

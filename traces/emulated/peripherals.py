@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
-from sharesmith._masked_c.firmware.boards import Family
+from sharesmith._traces.emulated.facts import Family
 
 
 class Pins(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import unicorn
@@ -27,16 +27,9 @@ _REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(13
 _REGISTERS.append(arm_const.UC_ARM_REG_LR)
 
 
-class Recorder(Protocol):
-    def rise(self) -> None: ...
-
-    def fall(self) -> int:
-        """Return for how many cycles the trigger was high."""
-
-    def take_pulses(self) -> list[Pulse]: ...
-
-
-def recorder_for(cpu: Any, board: BoardFacts, flash: bytes, firmware: Firmware | None) -> Recorder:
+def recorder_for(
+    cpu: Any, board: BoardFacts, flash: bytes, firmware: Firmware | None
+) -> Replayer | Stepper:
     """The lifted program stands for the flash only if the flash holds its very bytes."""
     if firmware is None or not flash.startswith(firmware.image):
         return Stepper(cpu, board, None)
@@ -63,6 +56,7 @@ class Replayer:
         self._inputs.append(self._words("sharesmith_inputs", self._input_places))
 
     def fall(self) -> int:
+        """Return for how many cycles the trigger was high."""
         self._outputs.append(self._words("sharesmith_outputs", self._output_places))
         self._seeds.append(_seed(self._cpu, self._firmware))
         # A right tag takes another path. Only the known-answer test has one, and is not recorded.

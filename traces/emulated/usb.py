@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import usb1
 
@@ -100,13 +101,8 @@ class Bus:
     @contextmanager
     def plugged_in(self) -> Iterator[None]:
         """Show these devices, and no real one, to whoever looks for one inside the block."""
-        real = usb1.USBContext
-        usb1.USBContext = lambda: self
-        try:
-            with emulated_time():
-                yield
-        finally:
-            usb1.USBContext = real
+        with patch.object(usb1, "USBContext", lambda: self), emulated_time():
+            yield
 
     def open(self) -> Bus:
         return self

@@ -14,12 +14,8 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.schedule import Change, WrongProtocolError
-from sharesmith._masked_rtl.simulate.bit_parallel import (
-    NetlistSimulator,
-    Sliced,
-    slice_bytes,
-    unslice_runs,
-)
+from sharesmith._masked_rtl.simulate import bit_parallel
+from sharesmith._masked_rtl.simulate.bit_parallel import Sliced, slice_bytes, unslice_runs
 from sharesmith._traces.campaign.cycles import BLOCK_RUNS
 from sharesmith._traces.campaign.experiment import Experiment
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
@@ -65,7 +61,7 @@ class RtlSimulator:
 
         # A caller takes in every cycle those outputs that nothing marks as valid.
         registered = [port for output in setup.outputs if not output.valid for port in output.ports]
-        self._simulator = NetlistSimulator(_with_registers(netlist, registered))
+        self._simulator = bit_parallel.NetlistSimulator(_with_registers(netlist, registered))
         self._noise = DEFAULT_NOISE if noise is None else noise
         sentences = [
             experiment.summary,
