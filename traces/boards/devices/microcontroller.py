@@ -73,6 +73,7 @@ class Microcontroller:
     def check_answers(self) -> None:
         harness, call = self._harness, self._harness.call
         reference, generator = self._experiment.code_setup.reference, np.random.default_rng(0)
+        assert reference is not None  # every design has its table or its model
         examples = reference.examples(call, generator)
         # A campaign's received tag is wrong. With the tag left open, the first example's is right.
         steering = {name: value for name, value in call.fixed.items() if call.input(name).may_steer}
