@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from sharesmith._base.errors import InputError
-from sharesmith._verify.exact.outcome import Limits, Outcome
+from sharesmith._verify.exact.outcome import Limits
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*([kmgt]?)(?:i?b)?", re.IGNORECASE)
@@ -63,15 +62,3 @@ class Budget:
         """Return a budget for a check that may fail, which leaves time for those after it."""
         seconds = min(most_seconds, (self.seconds_left or math.inf) / 2)
         return self.capped(float(f"{seconds:.3g}"), advice)
-
-    def run(self, question: Callable[[Limits], Outcome]) -> Outcome:
-        """Ask a question with what is left, unless nothing is."""
-        if self.is_spent:
-            return Outcome(None, self.out_of_time)
-        return self.explained(question(self.limits))
-
-    def explained(self, outcome: Outcome) -> Outcome:
-        """Name the user's own time limit in an outcome, not the part of it that was left."""
-        if outcome.holds is None and self.is_spent:
-            return replace(outcome, argument=self.out_of_time)
-        return outcome

@@ -18,9 +18,10 @@ from pathlib import Path
 from cache import cached
 
 from sharesmith._base.errors import InputError
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit
-from sharesmith._verify.exact.decide import decide
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.interop.nl import GATES, format_nl, parse_nl, read_nl
 
 DEFAULT_CASES = 50_000
@@ -81,7 +82,7 @@ def try_case(seed: int, path: Path) -> str:
             raise AssertionError(f"the error has no line: {error}") from None
         return "refused"
     first, second = (
-        decide(each, "probing", "glitch", 1, limits=Limits(threads=1)).holds
+        Prover(each, Budget(Limits(threads=1))).decide("probing", "glitch", 1).holds
         for each in (circuit, parse_nl(format_nl(circuit), ""))
     )
     if first is None or first != second:

@@ -15,8 +15,9 @@ import sys
 import time
 from pathlib import Path
 
-from sharesmith._verify.exact.decide import decide, decide_table
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.silver import QUESTIONS, UNIFORM, Question, find_silver, run_silver
 
@@ -39,9 +40,9 @@ def our_seconds(file: Path, question: Question | None, row: dict[str, str]) -> f
     started = time.process_time()
     circuit = read_nl(file)
     if question is None:
-        outcomes = decide_table(circuit, limits=ONE_CORE)
+        outcomes = Prover(circuit, Budget(ONE_CORE)).table()
     else:
-        outcomes = {question: decide(circuit, question[0], "glitch", 1, limits=ONE_CORE)}
+        outcomes = {question: Prover(circuit, Budget(ONE_CORE)).decide(question[0], "glitch", 1)}
     seconds = time.process_time() - started
     for (notion, model), outcome in outcomes.items():
         if model is None:

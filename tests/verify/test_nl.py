@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sharesmith._base.errors import InputError
 from sharesmith._verify.exact.circuit import Circuit, Node
-from sharesmith._verify.exact.decide import computes, decide
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.interop.basic_gates import lower_gate
 from sharesmith._verify.interop.nl import GATES, format_nl, parse_nl, read_nl
 from support.probing.nl_files import DOM_AND, write_nl
@@ -116,5 +116,5 @@ def test_a_constant_is_written_without_a_leak():
     shares = [Node("share", share=share) for share in (0, 1)]
     gates = [Node("gate", (), 1), Node("gate", (1, 2), 0b0110)]
     circuit = parse_nl(format_nl(Circuit((*shares, *gates), ((0, 3),), ("s",))), "")
-    assert computes(circuit, [1, 0]).holds
-    assert decide(circuit, "probing", "glitch", 1).holds
+    assert Prover(circuit).computes([1, 0]).holds
+    assert Prover(circuit).decide("probing", "glitch", 1).holds

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations, filterfalse, islice
 
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
@@ -13,8 +12,9 @@ from sharesmith._masked_c.lift.words import Taint
 from sharesmith._verify.code.circuit import LaneCircuit, lane_circuits
 from sharesmith._verify.code.cone import WordCone
 from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure
-from sharesmith._verify.exact.decide import computes, decide_observations
+from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.outcome import Counterexample, Outcome
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.code_findings import LEAKS, CodeFinding, leak_finding
 
 MAX_PROBE_SETS = 5_000_000
@@ -78,7 +78,7 @@ class ExactMethod:
         for lanes in circuits.each if circuits.table != table else ():
             for at in range(len(lanes.lanes)):
                 secrets = range(at * lanes.width, (at + 1) * lanes.width)
-                outcome = self._ask(partial(computes, lanes.circuit(at), table, secrets=secrets))
+                outcome = self._prover(lanes.circuit(at)).computes(table, secrets)
                 if example := outcome.counterexample:
                     reason = (
                         f"For {_input(lanes, example.secrets[0], at)}, the shares of "
@@ -100,9 +100,8 @@ class ExactMethod:
             self._known[cone.key] = _Circuits(lane_circuits(cone))
         return cone, self._known[cone.key]
 
-    def _ask(self, decide: partial[Outcome]) -> Outcome:
-        budget, progress = self._question.budget, self._question.progress
-        return budget.run(lambda limits: decide(limits=limits, progress=progress))
+    def _prover(self, circuit: Circuit) -> Prover:
+        return Prover(circuit, self._question.budget, self._question.progress)
 
     def _decide(self, lanes: LaneCircuit, batch: Sequence[Sequence[_Probe]]) -> tuple[int, Outcome]:
         """Return how many sets of probes come before the first that leaks, and the outcome."""
@@ -110,7 +109,7 @@ class ExactMethod:
         for index, probes in enumerate(batch):
             for bits in lanes.observations([word for words in probes for word in words]):
                 first_seen.setdefault(bits, index)
-        outcome = self._ask(partial(decide_observations, lanes.circuit(), list(first_seen)))
+        outcome = self._prover(lanes.circuit()).independent(list(first_seen))
         example = outcome.counterexample
         if example is None:
             return len(batch), outcome

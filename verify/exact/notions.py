@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from sharesmith._base.errors import InputError, SharesmithError
 from sharesmith._base.progress import Progress
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import count_probe_sets, decide, decide_table
 from sharesmith._verify.exact.outcome import Outcome
+from sharesmith._verify.exact.prover import TABLE_MODELS, Prover
 from sharesmith._verify.explain.findings import Check, explain
 from sharesmith._verify.netlist.scenarios import Coverage, Scenario
 
-_TABLE_MODELS = ("standard", "glitch")
 _INDEPENDENT_CYCLES = "successive cycles hold independent sharings, so transitions add nothing"
 
 
@@ -48,15 +47,12 @@ class NotionChecker:
             if scenario.probing_only:
                 outcomes = {
                     ("probing", model): self._decide(scenario, "probing", model, highest)
-                    for model in _TABLE_MODELS
+                    for model in TABLE_MODELS
                 }
             else:
-                limits = self.budget.limits
-                outcomes = decide_table(
-                    scenario.circuit, highest, limits=limits, progress=self._tell
-                )
+                outcomes = Prover(scenario.circuit, self.budget, self._tell).table(highest)
             for key, outcome in outcomes.items():
-                answers.setdefault(key, []).append((scenario, self.budget.explained(outcome)))
+                answers.setdefault(key, []).append((scenario, outcome))
         return [
             self._merged(found, notion, model or "", order)
             for (notion, model), found in answers.items()
@@ -79,14 +75,10 @@ class NotionChecker:
             if outcome.holds:
                 return replace(outcome, argument=f"{outcome.argument}; {_INDEPENDENT_CYCLES}")
             return outcome
-        outcome = self.budget.run(
-            lambda limits: decide(
-                scenario.circuit, notion, model, order, limits=limits, progress=self._tell
-            )
-        )
+        outcome = Prover(scenario.circuit, self.budget, self._tell).decide(notion, model, order)
         if outcome.holds is None and notion != "uniform" and not self.budget.is_spent:
             with suppress(SharesmithError):
-                sets = count_probe_sets(scenario.circuit, notion, model, order)
+                sets = Prover(scenario.circuit).count_probe_sets(notion, model, order)
                 return replace(outcome, argument=f"{outcome.argument} ({sets:,} probe sets)")
         return outcome
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._base.tools import usable_cores
 
 Notion = Literal["probing", "ni", "sni", "pini", "uniform"]
 Model = Literal["standard", "glitch", "transition"]
@@ -48,10 +48,7 @@ class Limits:
 
     @property
     def thread_count(self) -> int:
-        if self.threads is not None:
-            return int(self.threads)
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return int(self.threads or usable_cores())
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class Counterexample:
       input shares that reach `leaking`.
     - `inputs`: (node, bit) for each public input. For a function also for each share and random
       bit, where a failing sharing was found.
-    - `observation`: the index of the failing set, from `decide_observations`.
+    - `observation`: the index of the failing set, from `Prover.independent`.
     - `reason`: the failure in a sentence.
     """
 

@@ -1,17 +1,22 @@
-"""The typed face of the Rust prover: checks what goes in, and names what comes out."""
+"""Exact decisions on a circuit: probing notions, uniformity and function.
+
+This is the typed face of the Rust prover: it checks what goes in, and names what comes out.
+docs/methods/proof-methods.md gives the definitions and the arguments.
+"""
 
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from sharesmith import _native
-from sharesmith._base.errors import InputError, SharesmithError
-from sharesmith._base.progress import Progress
+from sharesmith._base.errors import InputError, SharesmithError, require_choice, require_integer
+from sharesmith._base.progress import Progress, silent
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit
-from sharesmith._verify.exact.outcome import Counterexample, Limits, Outcome
+from sharesmith._verify.exact.outcome import MODELS, NOTIONS, Counterexample, Limits, Outcome
 
 Method = Literal["auto", "reduce", "algebra", "enumerate", "bdd"]
 """All give the same verdicts, and tests hold them to each other. `reduce` composes and simplifies
@@ -19,8 +24,11 @@ however small the circuit is; `algebra` does so on polynomials alone; the last t
 """
 
 MAX_GATE_OPERANDS = 16
+MAX_ORDER = 64
 MAX_SHARES = 64
 MAX_TABLE_BITS = 16
+TABLE_MODELS = ("standard", "glitch")
+_NO_TIME_LIMIT = Budget(Limits())
 _KINDS = {"share": 0, "random": 1, "public": 2, "gate": 3, "register": 4}
 _NOTION_NAMES = {"probing": "probing", "ni": "NI", "sni": "SNI", "pini": "PINI"}
 
@@ -29,50 +37,87 @@ class Prover:
     """One circuit, under one budget. Its questions share what they have worked out."""
 
     def __init__(
-        self, circuit: Circuit, limits: Limits, progress: Progress, method: Method = "auto"
+        self,
+        circuit: Circuit,
+        budget: Budget = _NO_TIME_LIMIT,
+        progress: Progress = silent,
+        method: Method = "auto",
     ) -> None:
-        self._started = time.monotonic()
-        self._circuit = circuit
-        self._limits = limits
-        self._progress = progress
+        self._circuit, self._budget = circuit, budget
+        self._progress, self._method = progress, method
+
+    @cached_property
+    def _engine(self) -> _native.ProbingProver:
+        """Encoding takes time, so it waits for a question that has some left."""
+        circuit, limits = self._circuit, self._budget.total
         for bit, shares in enumerate(circuit.outputs):
             if not shares:
                 raise InputError(f"Output bit {bit} has no shares.")
             _require_few_shares(f"Output bit {bit}", len(shares))
             self._require_nodes(f"Output bit {bit}", shares)
-        self._native = _native.ProbingProver(
+        return _native.ProbingProver(
             _encoded_nodes(circuit),
             circuit.outputs,
             len(circuit.secret_names),
-            method,
+            self._method,
             limits.memory_bytes,
             limits.thread_count,
         )
 
-    def secure(self, notion: str, model: str, order: int) -> Outcome:
+    def decide(self, notion: str, model: str, order: int) -> Outcome:
+        """Decide a notion at every order up to `order`. Uniformity has no model and no order."""
+        order = _checked_order(notion, model, order)
+        if notion == "uniform":
+            return self.uniform()
         label = f"{_NOTION_NAMES[notion]}, {model}: probe sets"
-        report = self._run(label, self._native.secure, notion, model, order)
-        return self._outcome(report, notion, report["order"])
+        return self._ask(label, notion, _native.ProbingProver.secure, notion, model, order)
+
+    def table(self, order: int | None = None) -> dict[tuple[str, str | None], Outcome]:
+        """Decide every notion in each model, up to `order` (by default, the share count less one).
+
+        Keys are (notion, model), and ("uniform", None) if the circuit has outputs.
+        """
+        if order is None:
+            order = max(1, self._circuit.share_count - 1)
+        # Uniformity and probing go first, so that a time limit costs the rarer notions.
+        uniform = self.uniform() if self._circuit.outputs else None
+        table: dict[tuple[str, str | None], Outcome] = {
+            (notion, model): self.decide(notion, model, order)
+            for notion in NOTIONS[:-1]
+            for model in TABLE_MODELS
+        }
+        if uniform is not None:
+            table["uniform", None] = uniform
+        return table
 
     def count_probe_sets(self, notion: str, model: str, order: int) -> int:
-        probes = self._native.count_probes(notion, model)
+        """Count the probe sets that a pass must go through, without deciding any."""
+        probes = self._engine.count_probes(notion, model)
         if probes is None:
             raise SharesmithError("The circuit is too large to list its probes in 2 GiB.")
         return sum(math.comb(probes, size) for size in range(1, order + 1))
 
     def independent(self, observations: Sequence[Sequence[int]]) -> Outcome:
+        """Decide whether each set of nodes is, jointly, independent of the secrets.
+
+        A failure names the first set that could be shown to leak. Only the values count: registers
+        are hints of where to cut the proof, and help most when they are whole stage outputs.
+        """
         sets = [list(nodes) for nodes in observations]
         for index, nodes in enumerate(sets):
             self._require_nodes(f"Observation {index}", nodes)
-        report = self._run("observations", self._native.independent, sets)
-        return self._outcome(report, "probing", report["order"])
+        return self._ask("observations", "probing", _native.ProbingProver.independent, sets)
 
     def uniform(self) -> Outcome:
         if not self._circuit.outputs:
             raise InputError("Uniformity is a property of the outputs, and the circuit has none.")
-        return self._outcome(self._run("uniformity", self._native.uniform), "uniform", None)
+        return self._ask("uniformity", "uniform", _native.ProbingProver.uniform)
 
     def computes(self, table: Sequence[int], secrets: Sequence[int] | None = None) -> Outcome:
+        """Decide whether the output shares add up to the table's entry, for every sharing and mask.
+
+        Output i is bit i of the entry. Input bit i is secret i, or `secrets[i]` if that is given.
+        """
         count, width = len(self._circuit.secret_names), len(self._circuit.outputs)
         bits = list(range(count) if secrets is None else secrets)
         if len(set(bits)) != len(bits) or not all(0 <= bit < count for bit in bits):
@@ -92,19 +137,18 @@ class Prover:
                     f"Entry {index} of the table, {entry}, does not fit {width} output bits."
                 )
         columns = [[bool(entry >> bit & 1) for entry in table] for bit in range(width)]
-        report = self._run("function", self._native.computes, columns, bits)
-        return self._outcome(report, "function", None)
+        return self._ask("function", "function", _native.ProbingProver.computes, columns, bits)
 
     def _require_nodes(self, what: str, nodes: Sequence[int]) -> None:
         if len(nodes) and not 0 <= min(nodes) <= max(nodes) < len(self._circuit.nodes):
             raise InputError(f"{what} names a node outside 0 to {len(self._circuit.nodes) - 1}.")
 
-    def _run(self, label: str, question: Callable[..., Any], *arguments: object) -> Any:
-        timeout = self._limits.timeout
-        left = None if timeout is None else max(0.0, timeout - time.monotonic() + self._started)
-        return question(*arguments, left, lambda done, total: self._progress(label, done, total))
-
-    def _outcome(self, report: Any, notion: str, order: int | None) -> Outcome:
+    def _ask(self, label: str, notion: str, question: Callable[..., Any], *more: object) -> Outcome:
+        if self._budget.is_spent:
+            return Outcome(None, self._budget.out_of_time)
+        progress = partial(self._progress, label)
+        report = question(self._engine, *more, self._budget.seconds_left, progress)
+        order = report["order"] if notion in _NOTION_NAMES else None
         if report["limit"] is not None:
             return Outcome(None, self._no_decision(report["limit"]), order)
         argument = "; ".join(report["methods"]) or "nothing to check"
@@ -114,10 +158,10 @@ class Prover:
         return Outcome(False, argument, order, self._counterexample(failure, notion))
 
     def _no_decision(self, limit: str) -> str:
-        if limit == "time":
-            return f"the time limit of {self._limits.timeout:g} s ran out; raise --timeout"
+        if limit == "time" or self._budget.is_spent:
+            return self._budget.out_of_time
         if limit == "memory":
-            mebibytes = self._limits.memory_bytes / (1 << 20)
+            mebibytes = self._budget.total.memory_bytes / (1 << 20)
             return f"the exact method needs more than {mebibytes:.4g} MiB; raise --memory"
         return "the circuit is past the size limits of the exact methods; verify a smaller part"
 
@@ -151,6 +195,17 @@ class Prover:
 
     def _names(self, nodes: Sequence[int]) -> str:
         return ", ".join(self._circuit.nodes[node].name or f"node {node}" for node in nodes)
+
+
+def _checked_order(notion: str, model: str, order: int) -> int:
+    require_choice("notion", notion, NOTIONS)
+    require_choice("model", model, MODELS)
+    if model == "transition" and notion not in ("probing", "uniform"):
+        raise InputError(
+            f"{notion} is not defined with transitions. Use the standard or the glitch model, "
+            "or the notion probing."
+        )
+    return require_integer("order", order, 1, MAX_ORDER)
 
 
 def _encoded_nodes(circuit: Circuit) -> list[tuple[object, ...]]:

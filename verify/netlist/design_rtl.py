@@ -16,7 +16,7 @@ from sharesmith._masked_rtl.setup.record import NetlistSetup
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED
 from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import is_unedited
-from sharesmith._verify.exact.decide import computes
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import Check, Finding, explain
 from sharesmith._verify.netlist.checks import (
     MODEL_SCOPES,
@@ -117,9 +117,7 @@ def check_table(session: Session, netlist: Netlist, roles: Roles, pipeline: Pipe
         wrong = Finding(reason, is_wrong_function=True)
         return Check("function", False, "register layers counted", _finding=wrong)
     circuit = timeless_circuit(netlist, roles)
-    outcome = session.budget.run(
-        lambda limits: computes(circuit, pipeline.table, limits=limits, progress=session.progress)
-    )
+    outcome = Prover(circuit, session.budget, session.progress).computes(pipeline.table)
     example = outcome.counterexample
     finding = explain(circuit, example, "function", "standard") if example else None
     return Check("function", outcome.holds, outcome.argument, _finding=finding)

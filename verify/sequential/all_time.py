@@ -18,7 +18,7 @@ from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.graph import spread, spread_over_time
 from sharesmith._share_gen.gf2 import set_bits
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import decide
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.exact.uniform_state import MAX_CELLS
 from sharesmith._verify.netlist.roles import Roles
 from sharesmith._verify.sequential.datapath import Datapath
@@ -66,12 +66,7 @@ def prove_all_time(
         if part.nets * cycles >= MAX_NODES:
             return False
         circuit = unroll(part, ports, unrolling_from_start(ports, cycles, mode, transitions))
-        outcome = budget.run(
-            lambda limits: decide(
-                circuit, "probing", model, order, limits=limits, progress=progress
-            )
-        )
-        return outcome.holds is True
+        return Prover(circuit, budget, progress).decide("probing", model, order).holds is True
 
     depth = register_depth(netlist)
     if depth is not None:

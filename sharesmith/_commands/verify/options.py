@@ -16,9 +16,8 @@ from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._verify.budget import Budget, parse_size
-from sharesmith._verify.exact.decide import MAX_ORDER
 from sharesmith._verify.exact.outcome import MODELS, NOTIONS, Limits
-from sharesmith._verify.exact.prover import MAX_SHARES
+from sharesmith._verify.exact.prover import MAX_ORDER, MAX_SHARES
 from sharesmith._verify.interop.silver import find_silver
 from sharesmith._verify.netlist.roles import Values
 from sharesmith._verify.sequential.unroll import INPUTS, Inputs

@@ -14,8 +14,8 @@ from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import computes
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.netlist.design_rtl import check_table
 from sharesmith._verify.netlist.roles import assign_roles
@@ -137,7 +137,7 @@ def test_the_export_for_silver_is_the_design(cli, tmp_path):
     printed = cli("export", design.directory, "--to", "silver", "-o", tmp_path / "a b", "--json")
     (file,) = printed.json["files"]
     assert f"--insfile '{file}'" in printed.json["command"]
-    assert computes(read_nl(file), design.table).holds
+    assert Prover(read_nl(file)).computes(design.table).holds
     assert sharesmith.verify(file).secure is True
     assert re.fullmatch(r"([a-z]+( [0-9_]+){1,2}\n)+", Path(file).read_text())
 

@@ -8,6 +8,7 @@ from math import comb
 from sharesmith._base.progress import silent
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import MODELS, NOTIONS, Limits
 from sharesmith._verify.exact.prover import Prover
 from support.probing import circuits
@@ -69,11 +70,11 @@ def check_case(seed, methods=METHODS):
     non_uniform, wrong = oracle.non_uniform_inputs(), oracle.wrong_inputs(table)
 
     for method in methods:
-        prover = Prover(circuit, Limits(threads=1), silent, method)
+        prover = Prover(circuit, Budget(Limits(threads=1)), silent, method)
         where = f"seed {seed}, method {method}"
         outcomes = {}
         for (notion, model), expected in highest.items():
-            outcome = outcomes[f"{notion} {model}"] = prover.secure(notion, model, order)
+            outcome = outcomes[f"{notion} {model}"] = prover.decide(notion, model, order)
             found = outcome.holds, outcome.highest_order
             assert found == (expected == order, expected), f"{where}: {notion} {model}"
             if not outcome.holds:

@@ -8,8 +8,8 @@ import pytest
 from sharesmith._base.progress import silent
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.threshold.derive import derive
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Node
-from sharesmith._verify.exact.decide import computes, decide, decide_observations
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.netlist.design_rtl import build_rtl
@@ -46,29 +46,29 @@ def feistel_pipeline(shares, *, registers=True, uniform=True):
 @pytest.mark.parametrize("shares", [3, 4])
 def test_a_wide_pipeline_is_proved_by_composition(shares):
     circuit, table = feistel_pipeline(shares)
-    outcomes = [decide(circuit, "probing", model, 1) for model in ("standard", "glitch")]
-    outcomes += [decide(circuit, "uniform", "glitch", 1), computes(circuit, table)]
+    outcomes = [Prover(circuit).decide("probing", model, 1) for model in ("standard", "glitch")]
+    outcomes += [Prover(circuit).decide("uniform", "glitch", 1), Prover(circuit).computes(table)]
     for outcome in outcomes:
         assert outcome.holds
         assert "composition" in outcome.argument
-    assert decide(circuit, "probing", "glitch", 2).highest_order == 1
+    assert Prover(circuit).decide("probing", "glitch", 2).highest_order == 1
 
 
 def test_a_wide_pipeline_without_its_registers_leaks():
     circuit, _ = feistel_pipeline(3, registers=False)
-    example = decide(circuit, "probing", "glitch", 1).counterexample
+    example = Prover(circuit).decide("probing", "glitch", 1).counterexample
     assert [circuit.nodes[wire].share for wire in example.leaking] == [0, 1, 2]
 
 
 def test_a_non_uniform_stage_is_not_composed():
     circuit, _ = feistel_pipeline(3, uniform=False)
-    assert decide(circuit, "uniform", "glitch", 1).holds is False
+    assert Prover(circuit).decide("uniform", "glitch", 1).holds is False
 
 
 def test_one_wrong_entry_is_found_among_thousands():
     circuit, table = feistel_pipeline(3)
     table[2741] ^= 1 << 5
-    example = computes(circuit, table).counterexample
+    example = Prover(circuit).computes(table).counterexample
     assert example.secrets == (tuple(2741 >> bit & 1 for bit in range(BITS)),)
     assert example.probes == circuit.outputs[5]
     assert len(example.inputs) == 3 * BITS
@@ -79,10 +79,10 @@ def test_a_fault_that_no_sample_would_meet_is_found():
     a0, a1 = build.secret(2)
     rare = build.product(*(build.random() for _ in range(40)))
     circuit = build.circuit([a0, build.xor(a1, rare)])
-    assert computes(circuit, [0, 1]).holds is False
+    assert Prover(circuit).computes([0, 1]).holds is False
     hidden = build.xor(build.random(), build.xor(build.register(build.product(rare, a0)), a1))
     leak = build.product(build.register(build.product(rare, a0)), a1)
-    outcome = decide_observations(build.circuit(), [[hidden], [a0, rare], [leak], [a0, a1]])
+    outcome = Prover(build.circuit()).independent([[hidden], [a0, rare], [leak], [a0, a1]])
     assert outcome.counterexample.observation == 2
 
 
@@ -90,7 +90,7 @@ def test_a_wrong_function_comes_with_a_failing_sharing():
     build = Builder()
     a, b = build.secret(2), build.secret(2)
     circuit = build.circuit(list(map(build.product, a, b)))
-    example = computes(circuit, [0, 0, 0, 1]).counterexample
+    example = Prover(circuit).computes([0, 0, 0, 1]).counterexample
     a0, a1, b0, b1 = (bit for _, bit in example.inputs)
     assert example.secrets == ((a0 ^ a1, b0 ^ b1),)
     assert a0 & b0 ^ a1 & b1 != (a0 ^ a1) & (b0 ^ b1)
@@ -109,7 +109,7 @@ def test_a_stage_that_is_right_only_on_the_values_that_reach_it():
             for bit, zero in zip(bits[::-1], zeros, strict=True)
         ]
         bits = [list(map(build.xor, bit, extra)) for bit, extra in zip(bits, noise, strict=True)]
-    assert computes(build.circuit(*bits), range(256)).holds
+    assert Prover(build.circuit(*bits)).computes(range(256)).holds
 
 
 def test_words_of_32_lanes_split_into_their_lanes():
@@ -121,8 +121,8 @@ def test_words_of_32_lanes_split_into_their_lanes():
         lanes.append([*first[0], *build.toffoli(first[1], first[0], first[2])])
     words = [list(word) for word in zip(*lanes, strict=True)]
     sound = [words[0] + words[1], words[3] + words[5], words[2]]
-    assert decide_observations(build.circuit(), sound).holds
-    outcome = decide_observations(build.circuit(), [*sound, words[3] + words[4] + [lanes[17][5]]])
+    assert Prover(build.circuit()).independent(sound).holds
+    outcome = Prover(build.circuit()).independent([*sound, words[3] + words[4] + [lanes[17][5]]])
     assert outcome.counterexample.observation == 3
     assert outcome.counterexample.leaking == tuple(lanes[17][3:])
 
@@ -136,9 +136,9 @@ def test_threads_share_a_long_count(question):
     circuit = build.circuit(*zip(soup[::2], soup[1::2], strict=True))
     found = []
     for method, threads in ("enumerate", 1), ("enumerate", 3), ("bdd", 1), ("auto", 3):
-        prover = Prover(circuit, Limits(threads=threads), silent, method)
+        prover = Prover(circuit, Budget(Limits(threads=threads)), silent, method)
         outcome = (
-            prover.uniform() if question == "uniform" else prover.secure(question, "glitch", 1)
+            prover.uniform() if question == "uniform" else prover.decide(question, "glitch", 1)
         )
         found.append(replace(outcome, argument=""))
     assert found[0] == found[1]
@@ -151,7 +151,7 @@ def test_aes_with_a_fresh_bit_missing_gets_a_verdict():
     for index, node in enumerate(circuit.nodes):
         if node.kind == "random" and False not in verdicts:
             nodes = (*circuit.nodes[:index], Node("gate"), *circuit.nodes[index + 1 :])
-            verdicts.add(decide(replace(circuit, nodes=nodes), "probing", "glitch", 1).holds)
+            verdicts.add(Prover(replace(circuit, nodes=nodes)).decide("probing", "glitch", 1).holds)
     assert False in verdicts
     assert None not in verdicts
 
@@ -159,6 +159,6 @@ def test_aes_with_a_fresh_bit_missing_gets_a_verdict():
 @pytest.mark.parametrize(("name", "shares"), [("aes", 3), ("speedy", 4)])
 def test_the_widest_catalogue_designs_are_proved_after_synthesis(name, shares):
     circuit = timeless_circuit(*build_rtl(catalogue_design(name, shares)))
-    assert computes(circuit, lookup(name).table).holds
-    assert decide(circuit, "probing", "glitch", 1).holds
-    assert decide(circuit, "uniform", "glitch", 1).holds
+    assert Prover(circuit).computes(lookup(name).table).holds
+    assert Prover(circuit).decide("probing", "glitch", 1).holds
+    assert Prover(circuit).decide("uniform", "glitch", 1).holds

@@ -7,15 +7,10 @@ from dataclasses import replace
 import pytest
 
 from sharesmith._base.errors import InputError
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit, Node
-from sharesmith._verify.exact.decide import (
-    computes,
-    count_probe_sets,
-    decide,
-    decide_observations,
-    decide_table,
-)
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.prover import Prover
 from support.probing.circuits import Builder, dom
 
 
@@ -31,7 +26,7 @@ def tangle():
 
 
 def test_running_out_of_time_is_no_decision_and_keeps_the_orders_proved():
-    outcome = decide(dom(9), "probing", "standard", 8, limits=Limits(timeout=1))
+    outcome = Prover(dom(9), Budget(Limits(timeout=1))).decide("probing", "standard", 8)
     assert outcome.holds is None
     assert outcome.argument == "the time limit of 1 s ran out; raise --timeout"
     assert outcome.highest_order < 8
@@ -39,28 +34,28 @@ def test_running_out_of_time_is_no_decision_and_keeps_the_orders_proved():
 
 
 def test_one_time_limit_covers_the_whole_table():
-    table = decide_table(dom(3), limits=Limits(timeout=1e-9))
+    table = Prover(dom(3), Budget(Limits(timeout=1e-9))).table()
     assert {outcome.holds for outcome in table.values()} == {None}
 
 
 def test_running_out_of_memory_is_no_decision():
     circuit, wire = tangle()
-    outcome = decide_observations(circuit, [[wire]], limits=Limits(memory=1 << 20))
+    outcome = Prover(circuit, Budget(Limits(memory=1 << 20))).independent([[wire]])
     assert outcome.holds is None
     assert outcome.argument == "the exact method needs more than 1 MiB; raise --memory"
-    assert decide(dom(3), "probing", "glitch", 1, limits=Limits(memory=100)).holds is None
+    assert Prover(dom(3), Budget(Limits(memory=100))).decide("probing", "glitch", 1).holds is None
 
 
 def test_a_leak_is_reported_although_another_observation_is_out_of_reach():
     circuit, wire = tangle()
-    outcome = decide_observations(circuit, [[wire], [0, 1]], limits=Limits(memory=1 << 20))
+    outcome = Prover(circuit, Budget(Limits(memory=1 << 20))).independent([[wire], [0, 1]])
     assert outcome.counterexample.observation == 1
 
 
 def test_random_bits_that_reach_no_probe_cost_nothing():
     circuit = dom(3)
     crowded = replace(circuit, nodes=circuit.nodes + (Node("random"),) * 5000)
-    assert decide(crowded, "probing", "glitch", 1, limits=Limits(memory=4 << 20)).holds
+    assert Prover(crowded, Budget(Limits(memory=4 << 20))).decide("probing", "glitch", 1).holds
 
 
 @pytest.mark.parametrize("long", ["many sets", "one hard set"])
@@ -71,20 +66,20 @@ def test_ctrl_c_stops_a_run_that_would_not_end(long):
     circuit, wire = tangle()
     with pytest.raises(KeyboardInterrupt):
         if long == "many sets":
-            decide(dom(12), "probing", "standard", 11, progress=press_ctrl_c)
+            Prover(dom(12), progress=press_ctrl_c).decide("probing", "standard", 11)
         else:
-            decide_observations(circuit, [[wire]], progress=press_ctrl_c)
+            Prover(circuit, progress=press_ctrl_c).independent([[wire]])
 
 
 def test_progress_ends_at_the_number_of_probe_sets_that_was_announced():
     steps = []
-    decide(dom(4), "sni", "standard", 3, progress=lambda *step: steps.append(step))
-    total = count_probe_sets(dom(4), "sni", "standard", 3)
+    Prover(dom(4), progress=lambda *step: steps.append(step)).decide("sni", "standard", 3)
+    total = Prover(dom(4)).count_probe_sets("sni", "standard", 3)
     assert steps[-1] == ("SNI, standard: probe sets", total, total)
 
 
 def test_the_outcome_does_not_depend_on_the_threads():
-    tables = [decide_table(dom(3), 3, limits=Limits(threads=threads)) for threads in (1, 2, 7)]
+    tables = [Prover(dom(3), Budget(Limits(threads=threads))).table(3) for threads in (1, 2, 7)]
     assert tables[0] == tables[1] == tables[2]
 
 
@@ -109,24 +104,33 @@ SHARES = Node("share"), Node("share", share=1)
 )
 def test_a_malformed_circuit_is_refused(node, message):
     with pytest.raises(InputError, match=message):
-        decide(Circuit((*SHARES, node), (), ("a",)), "probing", "glitch", 1)
+        Prover(Circuit((*SHARES, node), (), ("a",))).decide("probing", "glitch", 1)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda c: decide(c, "snl", "glitch", 1), "Did you mean 'sni'"),
-        (lambda c: decide(c, "probing", "robust", 1), "model must be one of"),
-        (lambda c: decide(c, "probing", "glitch", 0), "order must be a whole number from 1"),
-        (lambda c: decide(c, "ni", "transition", 1), "ni is not defined with transitions"),
-        (lambda c: decide(replace(c, outputs=()), "uniform", "glitch", 1), "has none"),
-        (lambda c: decide(replace(c, outputs=((),)), "sni", "glitch", 1), "bit 0 has no shares"),
-        (lambda c: decide(replace(c, outputs=((0,) * 65,)), "pini", "glitch", 1), "at most 64"),
-        (lambda c: decide(Circuit((), (), ()), "probing", "glitch", 1), "has no secret"),
-        (lambda c: decide_observations(c, [[0], [99]]), "Observation 1 names a node outside"),
-        (lambda c: computes(c, [0, 1]), "needs 4 entries, not 2"),
-        (lambda c: computes(c, [0, 1, 2, 0]), "Entry 2 of the table, 2, does not fit 1 output"),
-        (lambda c: computes(c, [0, 1], secrets=[2]), "distinct secrets below 2"),
+        (lambda c: Prover(c).decide("snl", "glitch", 1), "Did you mean 'sni'"),
+        (lambda c: Prover(c).decide("probing", "robust", 1), "model must be one of"),
+        (lambda c: Prover(c).decide("probing", "glitch", 0), "order must be a whole number from 1"),
+        (lambda c: Prover(c).decide("ni", "transition", 1), "ni is not defined with transitions"),
+        (lambda c: Prover(replace(c, outputs=())).decide("uniform", "glitch", 1), "has none"),
+        (
+            lambda c: Prover(replace(c, outputs=((),))).decide("sni", "glitch", 1),
+            "bit 0 has no shares",
+        ),
+        (
+            lambda c: Prover(replace(c, outputs=((0,) * 65,))).decide("pini", "glitch", 1),
+            "at most 64",
+        ),
+        (lambda c: Prover(Circuit((), (), ())).decide("probing", "glitch", 1), "has no secret"),
+        (lambda c: Prover(c).independent([[0], [99]]), "Observation 1 names a node outside"),
+        (lambda c: Prover(c).computes([0, 1]), "needs 4 entries, not 2"),
+        (
+            lambda c: Prover(c).computes([0, 1, 2, 0]),
+            "Entry 2 of the table, 2, does not fit 1 output",
+        ),
+        (lambda c: Prover(c).computes([0, 1], secrets=[2]), "distinct secrets below 2"),
         (lambda c: Limits(timeout=0), "timeout must be a positive number"),
         (lambda c: Limits(timeout=float("nan")), "timeout must be a positive number"),
         (lambda c: Limits(memory=-1), "memory, in bytes, must be a whole number"),
@@ -139,5 +143,5 @@ def test_a_bad_argument_is_refused(call, message):
 
 
 def test_a_table_may_name_its_input_bits():
-    assert computes(dom(2), [0, 0, 0, 1], secrets=[1, 0]).holds
-    assert computes(dom(2), [0, 1], secrets=[1]).holds is False
+    assert Prover(dom(2)).computes([0, 0, 0, 1], secrets=[1, 0]).holds
+    assert Prover(dom(2)).computes([0, 1], secrets=[1]).holds is False

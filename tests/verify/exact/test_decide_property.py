@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from sharesmith._base.progress import silent
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from support.probing.cases import check_case
@@ -28,11 +29,14 @@ def test_composition_agrees_on_correlated_inputs_and_feed_forward_paths():
         circuit = threshold_pipeline(rng)
         circuit = mutant(circuit, rng) if case % 3 == 0 else circuit
         circuit = without_xors(circuit, rng) if case % 2 else circuit
-        oracle, prover = Oracle(circuit), Prover(circuit, Limits(threads=1), silent, "reduce")
+        oracle, prover = (
+            Oracle(circuit),
+            Prover(circuit, Budget(Limits(threads=1)), silent, "reduce"),
+        )
         registers = [index for index, node in enumerate(circuit.nodes) if node.kind == "register"]
         wires = rng.sample(registers, rng.randint(2, 5))
         for outcome, expected in [
-            (prover.secure("probing", "glitch", 1), oracle.highest_order("probing", "glitch", 1)),
+            (prover.decide("probing", "glitch", 1), oracle.highest_order("probing", "glitch", 1)),
             (prover.uniform(), not oracle.non_uniform_inputs()),
             (prover.independent([wires]), oracle.independent(wires)),
         ]:

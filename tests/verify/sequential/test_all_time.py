@@ -10,8 +10,8 @@ from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.yosys import elaborate
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.exact.decide import decide
 from sharesmith._verify.exact.outcome import Limits
+from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import all_hold
 from sharesmith._verify.netlist.roles import assign_roles, sbox_roles
 from sharesmith._verify.sequential.all_time import environment_of, prove_all_time
@@ -172,7 +172,7 @@ def random_machine(rng, shares, loops):
 @pytest.mark.parametrize("loops", [False, True])
 def test_what_is_proved_for_all_time_survives_a_long_run(rng, loops, model):
     def holds(circuit, notion):
-        return decide(circuit, notion, model, 1, limits=Limits(threads=1)).holds
+        return Prover(circuit, Budget(Limits(threads=1))).decide(notion, model, 1).holds
 
     transitions, wanted = model == "transition", "induction" if loops else "feedback only"
     proofs = refusals = 0
@@ -209,4 +209,4 @@ def test_the_induction_agrees_with_unrolling_under_a_fixed_control(rng, model):
         seen[holds] += 1
         if holds is not None:
             circuit = unroll(netlist, roles, Unrolling(14, mode, True, model == "transition"))
-            assert decide(circuit, "probing", model, 1, limits=budget.limits).holds is holds
+            assert Prover(circuit, budget).decide("probing", model, 1).holds is holds
