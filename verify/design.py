@@ -17,7 +17,6 @@ from sharesmith._verify.code.checks import check_design_code, check_model, compi
 from sharesmith._verify.netlist.design_rtl import check_rtl
 from sharesmith._verify.netlist.roles import MissingRolesError
 from sharesmith._verify.netlist.setups import is_streaming
-from sharesmith._verify.sequential.unroll import Inputs
 from sharesmith._verify.session import Session
 
 
@@ -25,12 +24,9 @@ def check_design(
     session: Session,
     design: Design | CipherDesign,
     liberty: Liberty,
-    inputs: Inputs | None,
-    draws: bool,
     core: str | None,
     level: str | None,
 ) -> None:
-    """`draws` says that the user wants a picture of a counterexample."""
     checks_c = design.has_c and session.notion in ("probing", "all")
     if not checks_c and (core or level):
         raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
@@ -41,10 +37,10 @@ def check_design(
         )
     if not check_model(session, design):
         return
-    needs_rtl = liberty or inputs or session.silver or session.notion != "probing"
+    needs_rtl = liberty or session.inputs or session.silver or session.notion != "probing"
     if design.verilog or needs_rtl or not design.has_c:
         with session.outside_tools("RTL"):
-            check_rtl(session, design, liberty, inputs, draws)
+            check_rtl(session, design, liberty)
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:

@@ -12,6 +12,7 @@ from sharesmith._base.progress import Progress
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.interop.silver import SilverComparison
+from sharesmith._verify.sequential.unroll import Inputs
 
 SECONDS_AFTER_FAILURE = 20
 
@@ -21,6 +22,7 @@ class Session:
     """Collects checks. `silver` is the program that gives a second opinion, if one is wanted.
 
     If `is_model_default`, nobody asked for `model`, so a circuit gets the strongest that suits it.
+    `picture` is where a counterexample is to be drawn.
     """
 
     notion: str
@@ -30,6 +32,8 @@ class Session:
     progress: Progress
     silver: str | None = None
     is_model_default: bool = False
+    inputs: Inputs | None = None
+    picture: Path | None = None
     checks: list[Check] = field(default_factory=list)
     beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)

@@ -37,7 +37,7 @@ _BATCH_CALLS = 50_000
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedCase:
     count: int
     line: int | None
     check: str
@@ -62,7 +62,7 @@ class KatResult(Result):
     checks: tuple[str, ...]
     passed: bool
     failed: int
-    first_failure: Failure | None
+    first_failure: FailedCase | None
     monte_carlo: int = 0
     chained_calls: int = 0
     too_long: int = 0
@@ -157,10 +157,10 @@ def run_cases(
     on: str,
     seed: int,
     progress: Progress = silent,
-) -> tuple[tuple[str, ...], list[Failure]]:
+) -> tuple[tuple[str, ...], list[FailedCase]]:
     """Return the titles of the checks, and the first failure of each case that has one."""
     titles: dict[str, None] = {}
-    failures: dict[KnownAnswer, Failure] = {}
+    failures: dict[KnownAnswer, FailedCase] = {}
     model = design.model()
     for batch in _batches(cases, model, _operations(design, on), progress):
         requests = [check.request for _, check in batch]
@@ -168,7 +168,7 @@ def run_cases(
         for (case, (title, request, answer)), got in zip(batch, responses, strict=True):
             titles[title], expected = None, held_response(request, answer, _hold(design, on))
             if got != expected and case not in failures:
-                failures[case] = Failure(
+                failures[case] = FailedCase(
                     case.count, case.line, title, _shown(expected), _shown(got), case.label
                 )
     return tuple(titles), list(failures.values())

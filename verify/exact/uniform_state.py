@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,9 +24,6 @@ ZERO, ONE, PUBLIC, MASKED, SECRET = range(5)
 """The kinds of cell. A masked cell has a mask in it; a secret one has none."""
 MAX_CELLS = 65_000
 
-T = TypeVar("T")
-_EncodedFailure = tuple[str, int | None, list[int]]
-
 
 @dataclass(frozen=True)
 class DataState:
@@ -37,22 +34,10 @@ class DataState:
     def __len__(self) -> int:
         return len(self.native)
 
-    def with_cells(self, kinds: bytes) -> DataState:
-        """Append independent cells, one of each kind given."""
+    def with_cells(self, kinds: Sequence[int]) -> DataState:
+        """Append independent cells, one of each kind given. A constant's kind is its value."""
         require_room(len(self) + len(kinds))
-        return DataState(self.native.with_cells(kinds))
-
-    def with_constants(self, bits: Iterable[int]) -> DataState:
-        return self.with_cells(bytes(ONE if bit else ZERO for bit in bits))
-
-    def with_publics(self, count: int) -> DataState:
-        return self.with_cells(bytes([PUBLIC]) * count)
-
-    def with_masks(self, count: int) -> DataState:
-        return self.with_cells(bytes([MASKED]) * count)
-
-    def with_secrets(self, count: int) -> DataState:
-        return self.with_cells(bytes([SECRET]) * count)
+        return DataState(self.native.with_cells(bytes(kinds)))
 
     def with_sharings(self, bits: int, shares: int) -> DataState:
         """Append uniform sharings of new secrets: all bits of share 0, then of share 1, ..."""
@@ -137,14 +122,6 @@ class StepFailure:
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class StepResult:
-    """One of the two is None."""
-
-    state: DataState | None
-    failure: StepFailure | None
-
-
 class StateEngine:
     """Takes steps under one budget, and remembers the small proofs that recur."""
 
@@ -152,25 +129,21 @@ class StateEngine:
         self.budget = budget
         self.native = _native.CosetEngine(budget.total.memory_bytes, budget.total.thread_count)
 
-    def advance(self, state: DataState, step: GateStep) -> StepResult:
+    def advance(self, state: DataState, step: GateStep) -> DataState | StepFailure:
         """Check the probes of a step, and then prove its outputs a state."""
         if len(state) != step.cells:
             raise ValueError(f"The step reads {step.cells} cells, not {len(state)}.")
         after, failure = self.ask(self.native.advance, state.native, step.native)
-        return StepResult(None if after is None else DataState(after), failure)
+        return failure or DataState(after)
 
-    def ask(
-        self, question: Callable[..., tuple[T | None, _EncodedFailure | None]], *arguments: object
-    ) -> tuple[T | None, StepFailure | None]:
+    def ask(self, question: Callable[..., Any], *more: object) -> tuple[Any, StepFailure | None]:
         """Call a method of the native engine with the time that is left."""
-        answer, encoded = question(*arguments, self.budget.seconds_left)
+        answer, encoded = question(*more, self.budget.seconds_left)
         if encoded is None:
             return answer, None
         kind, probe, members = encoded
-        if kind == "leak":
-            return None, StepFailure("leak", probe, tuple(members))
-        if kind == "biased":
-            return None, StepFailure("biased", probe, tuple(members))
+        if kind in ("leak", "biased"):
+            return None, StepFailure(kind, probe, tuple(members))
         return None, StepFailure("undecided", probe, tuple(members), self._no_decision(kind))
 
     def _no_decision(self, limit: str) -> str:

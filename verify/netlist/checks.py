@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,9 +31,9 @@ from sharesmith._verify.netlist.roles import (
 )
 from sharesmith._verify.netlist.scenarios import (
     Coverage,
+    DrivenNetlist,
     Scenario,
     all_time_coverage,
-    timed_modes,
     unrolled_coverage,
 )
 from sharesmith._verify.netlist.setups import is_streaming
@@ -42,7 +42,7 @@ from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.all_time import prove_all_time
 from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
 from sharesmith._verify.sequential.timing import depends_on_history
-from sharesmith._verify.sequential.unroll import INPUTS, InputMode, Inputs, timeless_circuit
+from sharesmith._verify.sequential.unroll import INPUTS, timeless_circuit
 from sharesmith._verify.session import Session
 
 _GLITCHES = "every input and register that reaches its wire through gates"
@@ -71,7 +71,6 @@ def check_verilog(
     liberty: Liberty,
     given: Mapping[str, str],
     public: Mapping[str, Values],
-    inputs: Inputs | None,
     cycles: int | None,
     shares: int | None,
     setup: NetlistSetup | None,
@@ -104,9 +103,10 @@ def check_verilog(
     )
     if session.notion not in ("probing", "ni"):
         require_output_sharing(netlist, roles)
-    working = sample_function(netlist, roles, inputs, cycles, session.budget)
+    working = sample_function(netlist, roles, session.inputs, cycles, session.budget)
     roles = replace(roles, held=working.held)
-    check_notions(session, netlist, roles, [session.notion], inputs, cycles, working.modes)
+    driven = DrivenNetlist(netlist, roles, session.inputs, cycles, working.modes)
+    check_notions(session, driven, [session.notion])
     if is_shut_off(netlist, roles):
         reason = (
             "with these --public values no share gets through the circuit, so it is idle. "
@@ -125,18 +125,10 @@ def note_primitives(session: Session, netlist: Netlist, liberty: Liberty) -> Non
         )
 
 
-def check_notions(
-    session: Session,
-    netlist: Netlist,
-    roles: Roles,
-    notions: Sequence[str],
-    inputs: Inputs | None,
-    cycles: int | None = None,
-    working: Collection[InputMode] = INPUTS,
-) -> None:
-    """Decide notions under `inputs`, or else in each of the `working` modes."""
+def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str]) -> None:
+    netlist, roles, cycles = driven.netlist, driven.roles, driven.cycles
     has_history = depends_on_history(netlist, roles)
-    if session.silver and (has_history or inputs not in (None, "static")):
+    if session.silver and (has_history or driven.inputs not in (None, "static")):
         raise InputError(
             "SILVER has no time, so it cannot take feedback, a sequence of public values, or "
             "--inputs fresh or held. Use --engine native."
@@ -149,18 +141,11 @@ def check_notions(
         if port.direction == "input" and port.nets[0] in roles.random
     ]
     probing_only = list(notions) == ["probing"]
-    modes = timed_modes(netlist, roles, inputs, working)
-    if has_history and probing_only and not cycles and _prove(session, netlist, roles, modes):
+    if has_history and probing_only and not cycles and _prove(session, driven):
         return
+    order = max(session.order, len(roles.secrets[0]) - 1 if session.notion == "all" else 1)
     coverage = unrolled_coverage(
-        netlist,
-        roles,
-        order=max(session.order, len(roles.secrets[0]) - 1 if session.notion == "all" else 1),
-        transitions=session.model == "transition",
-        inputs=inputs,
-        cycles=cycles,
-        probing_only=probing_only,
-        working=working,
+        driven, order=order, transitions=session.model == "transition", probing_only=probing_only
     )
     if cycles and (late := unreached_nets(netlist, roles, cycles)):
         name = netlist.names.get(late[0], "a register")
@@ -170,9 +155,7 @@ def check_notions(
     _judge(session, coverage, notions, lambda: timeless_circuit(netlist, roles))
     if adds_transitions(session, netlist, roles):
         session.scope.append("Probing security is also checked with transitions.")
-        check_probing_too(
-            session, "transitions", "transition", netlist, roles, inputs, cycles, working
-        )
+        check_probing_too(session, "transitions", "transition", driven)
 
 
 def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
@@ -181,33 +164,25 @@ def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
     return is_default and has_clock(netlist, roles)
 
 
-def check_probing_too(
-    session: Session,
-    name: str,
-    model: str,
-    netlist: Netlist,
-    roles: Roles,
-    inputs: Inputs | None,
-    cycles: int | None = None,
-    working: Collection[InputMode] = INPUTS,
-) -> None:
+def check_probing_too(session: Session, name: str, model: str, driven: DrivenNetlist) -> None:
     """Add one more check of probing, under its own name."""
     other = Session("probing", model, session.order, session.budget, session.progress)
-    check_notions(other, netlist, roles, ["probing"], inputs, cycles, working)
+    check_notions(other, driven, ["probing"])
     session.checks += [replace(check, name=name) for check in other.checks]
     *covered, _ = other.scope
     session.scope += [f"For '{name}': {text}" for text in covered if text not in session.scope]
 
 
-def _prove(session: Session, netlist: Netlist, roles: Roles, modes: list[InputMode]) -> bool:
+def _prove(session: Session, driven: DrivenNetlist) -> bool:
     """Try the arguments for all time, and record the check if they cover every case."""
     question = session.order, session.model, session.budget, session.progress
-    proved = prove_all_time(netlist, roles, modes, *question)
+    modes = driven.modes_from_start()
+    proved = prove_all_time(driven.netlist, driven.roles, modes, *question)
     if len(proved) < len(modes):
         named = (mode for mode in proved if mode in INPUTS)
         session.scope += [f"With --inputs {mode} it is proved for every cycle." for mode in named]
         return False
-    _state_scope(session, all_time_coverage(netlist, roles, modes, session.model == "transition"))
+    _state_scope(session, all_time_coverage(driven, modes, session.model == "transition"))
     argument = "; ".join(dict.fromkeys(proved.values()))
     session.checks.append(Check("probing", True, argument, session.model, session.order))
     return True
@@ -235,15 +210,14 @@ def _judge(
     if session.notion in GADGET_NOTIONS and session.order >= circuit.share_count:
         notions = [*notions, "probing"]
 
-    def checker() -> NotionChecker:
-        return NotionChecker(coverage, session.next_budget(), session.progress)
-
     if session.notion == "all":
-        found = session.table = checker().table(session.order)
+        checker = NotionChecker(coverage, session.budget, session.progress)
+        found = session.table = checker.table(session.order)
         session.checks += [check for check in found if check.model in (session.model, None)]
     else:
         for notion in notions:
-            session.checks.append(checker().check(notion, session.model, session.order))
+            checker = NotionChecker(coverage, session.next_budget(), session.progress)
+            session.checks.append(checker.check(notion, session.model, session.order))
         found = session.checks[-len(notions) :]
     if session.silver:
         agreement, session.comparisons = ask_silver(

@@ -18,21 +18,16 @@ from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import Check, Finding, explain
-from sharesmith._verify.netlist.checks import (
-    MODEL_SCOPES,
-    adds_transitions,
-    check_notions,
-    check_probing_too,
-    note_primitives,
-)
+from sharesmith._verify.netlist import checks
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.netlist.scenarios import DrivenNetlist
 from sharesmith._verify.netlist.setups import environment_of, is_streaming, roles_of
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.sampled.core_function import check_function
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.induction.verdict import VERDICT_PORT
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
-from sharesmith._verify.sequential.unroll import Inputs, timeless_circuit
+from sharesmith._verify.sequential.unroll import timeless_circuit
 from sharesmith._verify.session import Session
 
 UNCLAIMED_SECONDS = 120
@@ -56,21 +51,18 @@ def _setup_of(design: Sources) -> NetlistSetup:
     return netlist_setup(design)
 
 
-def check_rtl(
-    session: Session, design: Sources, liberty: Liberty, inputs: Inputs | None, draws: bool
-) -> None:
-    """`draws` says that the user wants a picture of a counterexample."""
+def check_rtl(session: Session, design: Sources, liberty: Liberty) -> None:
     setup, timeout = _setup_of(design), session.budget.seconds_left
     if not is_streaming(setup):
-        _refuse_beyond_induction(session, inputs, draws)
+        _refuse_beyond_induction(session)
     netlist = synthesize(design.verilog, design.top, liberty=liberty, timeout=timeout)
     session.files += design.verilog
     session.scope.append("The RTL is checked as Yosys maps it; another tool's netlist may differ.")
     if liberty:
         names = liberty_names(liberty)
         session.scope.append(f"Cells of {names} in the Verilog are taken as they stand.")
-    note_primitives(session, netlist, liberty)
-    check_netlist(session, netlist, setup, inputs)
+    checks.note_primitives(session, netlist, liberty)
+    check_netlist(session, netlist, setup)
     # What gen wrote has no logic that synthesis removes, but an edit may have.
     is_edited = is_streaming(setup) and not is_unedited(replace(design, c=(), c_cortex_m=()))
     if is_edited and session.notion in ("probing", "all") and all(c.holds for c in session.checks):
@@ -78,13 +70,12 @@ def check_rtl(
         written = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
         roles = roles_of(setup, written)
         netlist = without_tied_enables(written, roles)
-        model = "transition" if adds_transitions(session, netlist, roles) else session.model
-        check_probing_too(session, "as written", model, netlist, roles, inputs)
+        model = "transition" if checks.adds_transitions(session, netlist, roles) else session.model
+        driven = DrivenNetlist(netlist, roles, session.inputs)
+        checks.check_probing_too(session, "as written", model, driven)
 
 
-def check_netlist(
-    session: Session, netlist: Netlist, setup: NetlistSetup, inputs: Inputs | None = None
-) -> None:
+def check_netlist(session: Session, netlist: Netlist, setup: NetlistSetup) -> None:
     """Check a netlist's function, its security, and all else that its set-up promises."""
     setup.require_fit(netlist)
     session.scope += setup.unclaimed
@@ -94,7 +85,7 @@ def check_netlist(
     roles = roles_of(setup, netlist)
     session.checks.append(_function_check(session, netlist, setup))
     notions = ["probing", "uniform"] if session.notion == "probing" else [session.notion]
-    check_notions(session, netlist, roles, notions, inputs)
+    checks.check_notions(session, DrivenNetlist(netlist, roles, session.inputs), notions)
 
 
 def _function_check(
@@ -123,10 +114,10 @@ def check_table(session: Session, netlist: Netlist, roles: Roles, pipeline: Pipe
     return Check("function", outcome.holds, outcome.argument, _finding=finding)
 
 
-def _refuse_beyond_induction(session: Session, inputs: Inputs | None, draws: bool) -> None:
+def _refuse_beyond_induction(session: Session) -> None:
     refusals = {
-        "--inputs has no effect on the design of a cipher. Leave it out.": inputs,
-        "--picture has no effect on the design of a cipher. Leave it out.": draws,
+        "--inputs has no effect on the design of a cipher. Leave it out.": session.inputs,
+        "--picture has no effect on the design of a cipher. Leave it out.": session.picture,
         "A cipher's core is proved at --order 1 only.": session.order > 1,
         "A cipher's core is checked for --notion probing, which includes its uniformity. "
         "Leave --notion out.": session.notion != "probing",
@@ -168,7 +159,7 @@ def _check_by_induction(session: Session, netlist: Netlist, setup: NetlistSetup)
     if setup.glitches_alone and session.model == "glitch" and probing.holds:
         budget = session.budget.half(UNCLAIMED_SECONDS, "ask with --model transition")
         session.beside.append(labelled(prover.prove("transition", budget)[0], "transitions"))
-    session.scope += [*_assumptions(setup), MODEL_SCOPES[session.model]]
+    session.scope += [*_assumptions(setup), checks.MODEL_SCOPES[session.model]]
 
 
 def _with_weaker_claim(probing: Check, flag: str) -> Check:

@@ -10,13 +10,8 @@ from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.netlist.held_sharings import some_held, some_held_scope
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.sequential import timing
 from sharesmith._verify.sequential.datapath import out_of_reset
-from sharesmith._verify.sequential.timing import (
-    data_nets,
-    pipeline_cycles,
-    register_depth,
-    spreading_cycles,
-)
 from sharesmith._verify.sequential.unroll import (
     INPUTS,
     InputMode,
@@ -26,7 +21,7 @@ from sharesmith._verify.sequential.unroll import (
     holds_needless_masks,
     meaning,
     unroll,
-    unrolling_from_start,
+    unroll_from_start,
 )
 
 MAX_DEFAULT_CYCLES = 64
@@ -69,35 +64,46 @@ class Coverage:
     search: bool = False
 
 
+@dataclass(frozen=True)
+class DrivenNetlist:
+    """A netlist, driven as `inputs` says, or else in each of the `working` modes.
+
+    With `cycles`, only so many from the start are claimed.
+    """
+
+    netlist: Netlist
+    roles: Roles
+    inputs: Inputs | None = None
+    cycles: int | None = None
+    working: Collection[InputMode] = INPUTS
+
+    def modes_from_start(self) -> list[InputMode]:
+        if self.inputs:
+            return [self.inputs]
+        roles, working = self.roles, self.working
+        modes = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
+        return modes + some_held(self.netlist, roles, working)
+
+
 def unrolled_coverage(
-    netlist: Netlist,
-    roles: Roles,
-    *,
-    order: int = 1,
-    transitions: bool = False,
-    inputs: Inputs | None = None,
-    cycles: int | None = None,
-    probing_only: bool = True,
-    working: Collection[InputMode] = INPUTS,
+    driven: DrivenNetlist, *, order: int = 1, transitions: bool = False, probing_only: bool = True
 ) -> Coverage:
-    """Unroll a netlist far enough for `order` probes: under `inputs`, or in each `working` mode.
+    """Unroll a netlist far enough for `order` probes.
 
     Fresh inputs count even if they do not work: what is held is replaced at some time.
     """
-    depth = register_depth(netlist)
+    netlist, roles, inputs, working = driven.netlist, driven.roles, driven.inputs, driven.working
+    depth = timing.register_depth(netlist)
     if depth is None or roles.sequence > 1:
-        modes = timed_modes(netlist, roles, inputs, working)
-        if not probing_only:
-            modes = [mode for mode in modes if not isinstance(mode, SomeHeld)]
-        return _bounded(netlist, roles, transitions, modes, cycles, probing_only)
-    if cycles is not None:
+        return _bounded(driven, transitions, probing_only)
+    if driven.cycles is not None:
         raise InputError(
             f"--cycles has no effect: {netlist.top} has no feedback, so every cycle is covered. "
             "Leave it out."
         )
-    schedule = pipeline_cycles(netlist, roles)
+    schedule = timing.pipeline_cycles(netlist, roles)
     if inputs:
-        modes = [inputs]
+        modes: list[InputMode] = [inputs]
     elif schedule is None:
         modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
     else:
@@ -117,31 +123,28 @@ def unrolled_coverage(
             only = {net: depth + cycle for net, cycle in schedule.items()}
             run = Unrolling(max(only.values()) + 1, only=only)
         label = _label(mode) if len(modes) > 1 else ""
-        running = out_of_reset(netlist, roles) if _is_excused(roles, mode, transitions) else roles
-        if running != roles:
+        is_excused = transitions and holds_needless_masks(roles, mode)
+        if is_excused and (running := out_of_reset(netlist, roles)) != roles:
             # As from the start: one mask cannot hide both a cleared value and the one after it.
-            scenarios.append(Scenario(unroll(netlist, running, run), label, False, True))
+            scenarios.append(Scenario(unroll(netlist, running, run), label, probing_only=True))
             run, is_reset = replace(run, transitions=False), True
         scenarios.append(Scenario(unroll(netlist, roles, run), label, is_single, mode != modes[0]))
     scope = f"The check covers every cycle once the registers have filled, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) * sees_time
     if transitions and not inputs and schedule is None:
         whole = (m for m in modes if m != "fresh" and not isinstance(m, SomeHeld))
-        for mode in (m for m in whole if not _is_excused(roles, m, True)):
-            run = Unrolling(
-                (order + 1) * (depth + 1), mode, transitions=transitions, period=depth + 1
-            )
+        for mode in (m for m in whole if not holds_needless_masks(roles, m)):
+            run = Unrolling((order + 1) * (depth + 1), mode, transitions=True, period=depth + 1)
             label = f"as one operation follows another, each with {meaning(mode)}"
-            scenarios.append(Scenario(unroll(netlist, roles, run), label, False, True))
+            scenarios.append(Scenario(unroll(netlist, roles, run), label, probing_only=True))
         scope += " That includes the change from one held operation to the next."
     elif not inputs and modes == ["fresh"] and roles.is_renewed and roles.random and depth:
         scope += _RENEWED * (transitions or order > 1)
     if is_started := any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
         for mode in modes:
-            circuit = unroll(netlist, roles, unrolling_from_start(roles, length, mode, transitions))
-            scenarios.append(
-                Scenario(circuit, f"from the initial state, {_label(mode)}", False, True)
-            )
+            circuit = unroll_from_start(netlist, roles, length, mode, transitions)
+            label = f"from the initial state, {_label(mode)}"
+            scenarios.append(Scenario(circuit, label, probing_only=True))
         scope += " The cycles from the initial state on are covered too."
     if is_started or is_reset:
         scope += _held_masks_scope(roles, modes, transitions)
@@ -154,7 +157,7 @@ def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[InputMode]:
     In one cycle, a wire cannot tell a held sharing from a fresh one. Over two it can, if something
     else changes between them: a select, a register that leaves its initial value, or a mask.
     """
-    data = data_nets(netlist, roles)
+    data = timing.data_nets(netlist, roles)
     started = {flip_flop.q for flip_flop in netlist.flip_flops if flip_flop.initial is not None}
     is_steered = roles.has_chosen_input or not started <= data
     if roles.is_renewed and roles.random and not is_steered:
@@ -164,13 +167,6 @@ def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[InputMode]:
     return ["fresh", "held"] if roles.random else ["fresh"]
 
 
-def timed_modes(
-    netlist: Netlist, roles: Roles, inputs: Inputs | None, working: Collection[InputMode]
-) -> list[InputMode]:
-    modes = _distinct(roles, ("held", "fresh", "static", "mixed"), {*working, "fresh"})
-    return [inputs] if inputs else modes + some_held(netlist, roles, working)
-
-
 def _distinct(
     roles: Roles, modes: Sequence[InputMode], working: Collection[InputMode]
 ) -> list[InputMode]:
@@ -178,33 +174,26 @@ def _distinct(
     return [mode for mode in modes if mode in working and (roles.random or mode != "static")]
 
 
-def all_time_coverage(
-    netlist: Netlist, roles: Roles, modes: list[InputMode], transitions: bool
-) -> Coverage:
+def all_time_coverage(driven: DrivenNetlist, modes: list[InputMode], transitions: bool) -> Coverage:
     """Say what an argument for all time covers. It leaves no scenario to decide."""
+    netlist, roles = driven.netlist, driven.roles
     scope = f"The check covers every cycle, {_FROM_START}, {_listed_modes(modes)}."
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
     return Coverage((), scope, _public_from_start(netlist, roles))
 
 
-def _bounded(
-    netlist: Netlist,
-    roles: Roles,
-    transitions: bool,
-    modes: list[InputMode],
-    cycles: int | None,
-    probing_only: bool,
-) -> Coverage:
+def _bounded(driven: DrivenNetlist, transitions: bool, probing_only: bool) -> Coverage:
+    netlist, roles, cycles = driven.netlist, driven.roles, driven.cycles
+    modes = [m for m in driven.modes_from_start() if probing_only or not isinstance(m, SomeHeld)]
     fewest = max(roles.sequence, 1 + transitions)
     if cycles is None and probing_only:
         lengths = [max(fewest, _FIRST_SEARCH_CYCLES)]
-        while 2 * lengths[-1] <= min(
-            fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets
-        ):
+        most = min(fewest + MAX_DEFAULT_CYCLES, _MAX_SEARCH_WIRES // netlist.nets)
+        while 2 * lengths[-1] <= most:
             lengths.append(2 * lengths[-1])
     elif cycles is None:
         # The outputs are those of the last cycle, so the data needs time to get there.
-        lengths = [fewest + min(2 * spreading_cycles(netlist) + 2, MAX_DEFAULT_CYCLES)]
+        lengths = [fewest + min(2 * timing.spreading_cycles(netlist) + 2, MAX_DEFAULT_CYCLES)]
     elif cycles < fewest:
         raise InputError(
             f"--cycles {cycles} is too few for a transition or for the values of --public. "
@@ -213,11 +202,7 @@ def _bounded(
     else:
         lengths = [cycles]
     scenarios = tuple(
-        Scenario(
-            unroll(netlist, roles, unrolling_from_start(roles, n, mode, transitions)),
-            _label(mode),
-            cycles=n,
-        )
+        Scenario(unroll_from_start(netlist, roles, n, mode, transitions), _label(mode), cycles=n)
         for n in lengths
         for mode in modes
     )
@@ -236,16 +221,12 @@ def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:
     return (*roles.public, *["the initial state"] * is_open)
 
 
-def _is_excused(roles: Roles, mode: InputMode, transitions: bool) -> bool:
-    return transitions and holds_needless_masks(roles, mode)
-
-
 def _held_masks_scope(roles: Roles, modes: list[InputMode], transitions: bool) -> str:
     return (
         " The circuit works with new masks in every cycle, so give it those. If the masks are held "
         "from the start or from a reset on, transitions are NOT covered (--inputs static checks "
         "them)."
-    ) * any(_is_excused(roles, mode, transitions) for mode in modes)
+    ) * (transitions and any(holds_needless_masks(roles, mode) for mode in modes))
 
 
 def _label(mode: InputMode) -> str:

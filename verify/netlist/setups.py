@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Netlist
 from sharesmith._masked_rtl.setup.record import NetlistSetup
@@ -10,11 +11,13 @@ from sharesmith._verify.netlist.roles import Roles, assign_roles
 from sharesmith._verify.sequential.induction.environment import (
     ANY_TIME,
     EVERY_CYCLE,
+    ONCE,
     DataInput,
     Environment,
     Obligations,
     SharedOutput,
 )
+from sharesmith._verify.sequential.unroll import InputMode, held_masks, holds_sharing
 
 # Hints for speed: how the names of a controller's states start, and those of a buffer.
 _STATE_PREFIX, _BUFFER_PREFIX = "at_", "held_"
@@ -79,3 +82,15 @@ def environment_of(setup: NetlistSetup, netlist: Netlist) -> Environment:
         controller=flip_flops(_STATE_PREFIX),
         buffer=flip_flops(_BUFFER_PREFIX),
     )
+
+
+def environment_under(roles: Roles, mode: InputMode) -> Environment:
+    """What a mode holds is drawn once, and the rest in every cycle."""
+    data, held = [], set(held_masks(roles, mode))
+    for is_held, schedule in ((True, ONCE), (False, EVERY_CYCLE)):
+        sharings = [shares for shares in roles.secrets if holds_sharing(mode, shares) == is_held]
+        by_share = tuple(chain.from_iterable(zip(*sharings, strict=True)))
+        masks = tuple(net for net in roles.random if (net in held) == is_held)
+        data.append(DataInput("x", by_share, len(roles.secrets[0]), schedule))
+        data.append(DataInput("masks", masks, 0, schedule))
+    return Environment(tuple(source for source in data if source.nets), roles.public)

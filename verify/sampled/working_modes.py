@@ -19,11 +19,7 @@ from sharesmith._verify.explain.findings import Check, Finding
 from sharesmith._verify.netlist.roles import Roles
 from sharesmith._verify.sampled.endings import spoiled_outputs
 from sharesmith._verify.sampled.mask_trials import Flags, MaskTrials
-from sharesmith._verify.sequential.timing import (
-    depends_on_history,
-    register_depth,
-    registers_behind,
-)
+from sharesmith._verify.sequential import timing
 from sharesmith._verify.sequential.unroll import INPUTS, MEANINGS, InputMode, Inputs, held_masks
 
 _sampled = partial(Check, "function", evidence="sample")
@@ -83,8 +79,8 @@ def _doubt(
 
 
 def _lengths(netlist: Netlist, roles: Roles, cycles: int | None) -> list[int]:
-    if not depends_on_history(netlist, roles):
-        return [(register_depth(netlist) or 0) + 1 + 8 * roles.has_chosen_input]
+    if not timing.depends_on_history(netlist, roles):
+        return [(timing.register_depth(netlist) or 0) + 1 + 8 * roles.has_chosen_input]
     first = roles.sequence + (_CHOSEN_CYCLES if roles.has_chosen_input else _FIXED_CYCLES)
     affordable = _MAX_WORK // netlist.nets // (8 if roles.has_chosen_input else 1)
     longer = max(first, min(_LONGER * first, affordable))
@@ -97,10 +93,10 @@ class _Sample:
     def __init__(self, netlist: Netlist, roles: Roles, cycles: int) -> None:
         self._netlist, self._roles, self.cycles = netlist, roles, cycles
         self._trials = MaskTrials(netlist, roles, cycles)
-        static, self._values = self._trials.unshared(False, roles.random)
-        self._settled = {(False, frozenset(roles.random)): static}
+        self._static, self._values = self._trials.unshared(False, roles.random)
+        self._settled = {(False, frozenset(roles.random)): self._static}
         self._filled = self._find_filled()
-        self._valid = static & self._filled & (self._values != 0)
+        self._valid = self._static & self._filled & (self._values != 0)
 
     def _find_filled(self) -> Flags:
         """Mark where data has reached as many registers behind a bit as it ever does.
@@ -109,7 +105,7 @@ class _Sample:
         """
         netlist, masked = self._netlist, self._trials.masked_registers()
         behind = np.zeros((len(netlist.flip_flops), len(self._roles.outputs)), np.float32)
-        for bit, registers in enumerate(registers_behind(netlist, self._roles.outputs)):
+        for bit, registers in enumerate(timing.registers_behind(netlist, self._roles.outputs)):
             behind[registers, bit] = 1
         masked &= behind.any(axis=1)
         reached, counts = np.zeros_like(masked[0]), []
@@ -117,8 +113,8 @@ class _Sample:
             reached = now | reached & now.any(axis=1, keepdims=True)
             counts.append(reached @ behind)
         filled: Flags = np.array(counts) == np.max(counts, axis=(0, 1))
-        if not depends_on_history(netlist, self._roles):
-            filled[: register_depth(netlist)] = False
+        if not timing.depends_on_history(netlist, self._roles):
+            filled[: timing.register_depth(netlist)] = False
         return filled
 
     def _settled_under(self, is_fresh: bool, held: Collection[int]) -> Flags:
@@ -157,9 +153,8 @@ class _Sample:
 
     def fault(self) -> Check | None:
         """Say why the circuit works in no way. A constant bit may stand beside valid ones."""
-        static = self._settled_under(False, self._roles.random)
         beside = self._valid.any(axis=2)
-        is_constant = static[beside if beside.any() else self._filled.all(axis=2)].all(axis=0)
+        is_constant = self._static[beside if beside.any() else self._filled.all(axis=2)].all(axis=0)
         wrong = np.flatnonzero(~(self._valid.any(axis=(0, 1)) | is_constant))
         if beside.any() and not len(wrong):
             return None
@@ -169,7 +164,7 @@ class _Sample:
             else "no output unshares to a value that changes with the secrets"
         )
         advice = "Check that the ports have the right roles"
-        if depends_on_history(self._netlist, self._roles) or self._roles.has_chosen_input:
+        if timing.depends_on_history(self._netlist, self._roles) or self._roles.has_chosen_input:
             return _sampled(
                 None,
                 f"the outputs are never valid in {self._trials.cycles} sampled cycles: {found}. "
@@ -180,14 +175,12 @@ class _Sample:
         return _failure(f"{found}, so its shares are no sharing of a result. {advice}.")
 
     def ends_valid(self) -> bool:
-        static = self._settled_under(False, self._roles.random)
-        return bool(static[-1].all() and self._valid[-1].any())
+        return bool(self._static[-1].all() and self._valid[-1].any())
 
     def doubt(self) -> Check | None:
         """Name an output that is left with no result. Only the user knows if it is read then."""
-        static = self._settled_under(False, self._roles.random)
-        sequence, depth = self._roles.sequence, register_depth(self._netlist)
-        spoiled = spoiled_outputs(self._trials, static, self._values, sequence, depth)
+        sequence, depth = self._roles.sequence, timing.register_depth(self._netlist)
+        spoiled = spoiled_outputs(self._trials, self._static, self._values, sequence, depth)
         if not spoiled.any():
             return None
         cycle, schedule, bit = map(int, np.argwhere(spoiled)[0])
@@ -199,7 +192,7 @@ class _Sample:
         )
         advice = ["give the control of one operation with --public PORT=V,V,..."]
         advice *= self._roles.has_chosen_input
-        if depends_on_history(self._netlist, self._roles):
+        if timing.depends_on_history(self._netlist, self._roles):
             advice.append("end the claim at the cycle of the result with --cycles N")
         return _sampled(
             None,

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, product
+from itertools import product
 
 from sharesmith._base.progress import Progress
 from sharesmith._masked_rtl.netlist.gates import Netlist
@@ -21,25 +21,13 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.exact.uniform_state import MAX_CELLS
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.netlist.setups import environment_under
+from sharesmith._verify.sequential import unroll
 from sharesmith._verify.sequential.datapath import Datapath
-from sharesmith._verify.sequential.induction.environment import (
-    EVERY_CYCLE,
-    ONCE,
-    DataInput,
-    Environment,
-)
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.symbols import mask_of, union
 from sharesmith._verify.sequential.timing import register_depth
-from sharesmith._verify.sequential.unroll import (
-    MAX_NODES,
-    InputMode,
-    held_masks,
-    holds_needless_masks,
-    holds_sharing,
-    unroll,
-    unrolling_from_start,
-)
+from sharesmith._verify.sequential.unroll import InputMode
 
 _MAX_CYCLES = 64
 _MAX_CASES = 256
@@ -63,9 +51,9 @@ def prove_all_time(
     transitions = model == "transition"
 
     def passes(part: Netlist, ports: Roles, cycles: int, mode: InputMode) -> bool:
-        if part.nets * cycles >= MAX_NODES:
+        if part.nets * cycles >= unroll.MAX_NODES:
             return False
-        circuit = unroll(part, ports, unrolling_from_start(ports, cycles, mode, transitions))
+        circuit = unroll.unroll_from_start(part, ports, cycles, mode, transitions)
         return Prover(circuit, budget, progress).decide("probing", model, order).holds is True
 
     depth = register_depth(netlist)
@@ -112,11 +100,11 @@ def _by_induction(
         nonlocal spare
         if mode != "fresh" or part is netlist:
             spare = spare or budget.half(_SPARE_SECONDS, "")
-        environment = environment_of(ports, mode)
+        environment = environment_under(ports, mode)
         if part is path.netlist:
             environment = replace(environment, addends=path.addends)
         prover = InductionProver(part, environment, spare or budget, progress)
-        is_excused = model == "transition" and holds_needless_masks(roles, mode)
+        is_excused = model == "transition" and unroll.holds_needless_masks(roles, mode)
         max_pairs = _MAX_INDUCTION_STATES + ports.sequence
         return prover.try_probing("glitch" if is_excused else model, max_pairs)
 
@@ -125,18 +113,6 @@ def _by_induction(
         if control is None:
             return
         yield mode, f"induction: under {control}, the state stays uniformly masked in every cycle"
-
-
-def environment_of(roles: Roles, mode: InputMode) -> Environment:
-    """What a mode holds is drawn once, and the rest in every cycle."""
-    data, held = [], set(held_masks(roles, mode))
-    for is_held, schedule in ((True, ONCE), (False, EVERY_CYCLE)):
-        sharings = [shares for shares in roles.secrets if holds_sharing(mode, shares) == is_held]
-        by_share = tuple(chain.from_iterable(zip(*sharings, strict=True)))
-        masks = tuple(net for net in roles.random if (net in held) == is_held)
-        data.append(DataInput("x", by_share, len(roles.secrets[0]), schedule))
-        data.append(DataInput("masks", masks, 0, schedule))
-    return Environment(tuple(source for source in data if source.nets), roles.public)
 
 
 def _control_cases(path: Datapath, cycles: int) -> list[Roles]:

@@ -19,8 +19,19 @@ from sharesmith._verify.netlist.roles import Roles
 
 def register_depth(netlist: Netlist) -> int | None:
     """Return the most registers on any path, or None if there is feedback."""
-    depths = _acyclic_depths(netlist)
-    return max(depths.values(), default=0) if len(depths) == netlist.nets else None
+    readers = defaultdict(list)
+    waiting, depth = [0] * netlist.nets, [0] * netlist.nets
+    for net, reader, delay in connections(netlist):
+        readers[net].append((reader, delay))
+        waiting[reader] += 1
+    ready = [net for net in range(netlist.nets) if not waiting[net]]
+    for net in ready:
+        for reader, delay in readers[net]:
+            depth[reader] = max(depth[reader], depth[net] + delay)
+            waiting[reader] -= 1
+            if not waiting[reader]:
+                ready.append(reader)
+    return max(depth, default=0) if len(ready) == netlist.nets else None
 
 
 def depends_on_history(netlist: Netlist, roles: Roles) -> bool:
@@ -101,20 +112,3 @@ def spreading_cycles(netlist: Netlist) -> int:
 def data_nets(netlist: Netlist, roles: Roles) -> set[int]:
     """Return the nets that a share or a mask can reach, at any time."""
     return reached(roles.data, readers_of(netlist))
-
-
-def _acyclic_depths(netlist: Netlist) -> dict[int, int]:
-    """Return the register depth of each net that no loop reaches."""
-    readers = defaultdict(list)
-    waiting, depth = [0] * netlist.nets, [0] * netlist.nets
-    for net, reader, delay in connections(netlist):
-        readers[net].append((reader, delay))
-        waiting[reader] += 1
-    ready = [net for net in range(netlist.nets) if not waiting[net]]
-    for net in ready:
-        for reader, delay in readers[net]:
-            depth[reader] = max(depth[reader], depth[net] + delay)
-            waiting[reader] -= 1
-            if not waiting[reader]:
-                ready.append(reader)
-    return {net: depth[net] for net in ready}

@@ -77,14 +77,15 @@ def holds_needless_masks(roles: Roles, mode: InputMode) -> bool:
     return mode == "static" and roles.held == ()
 
 
-def unrolling_from_start(
-    roles: Roles, cycles: int, mode: InputMode, transitions: bool
-) -> Unrolling:
+def unroll_from_start(
+    netlist: Netlist, roles: Roles, cycles: int, mode: InputMode, transitions: bool
+) -> Circuit:
     """Leave out transitions under held masks, if the circuit works with the new ones it asks for.
 
     Its registers may load anything while it starts, and one mask never hides two such values.
     """
-    return Unrolling(cycles, mode, True, transitions and not holds_needless_masks(roles, mode))
+    transitions = transitions and not holds_needless_masks(roles, mode)
+    return unroll(netlist, roles, Unrolling(cycles, mode, True, transitions))
 
 
 def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
@@ -116,21 +117,17 @@ class _Unroller:
         self.labels = _labels(netlist)
         self.held = set(held_masks(roles, run.inputs))
         self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
-        self.nodes: list[Node] = []
+        # The number of a constant's node is its value.
+        self.nodes = [Node("gate", (), value, name=f"constant {value}") for value in (0, 1)]
         self.secret_names: list[str] = []
         self.cycle = 0
         self.now: dict[int, int] = {}
         self.previous: dict[int, int] = {}
         self.latest: dict[int, int] = {}
-        self.constants = [self.constant(value) for value in (0, 1)]
-
-    def constant(self, value: int) -> int:
-        self.nodes.append(Node("gate", (), value, name=f"constant {value}"))
-        return len(self.nodes) - 1
 
     def step(self, cycle: int) -> None:
         self.cycle, self.previous = cycle, self.now
-        self.now = now = {ZERO: self.constants[0], ONE: self.constants[1]}
+        self.now = now = {ZERO: 0, ONE: 1}
         self.drive_secrets()
         for net in self.roles.random:
             if self.is_due(net, net in self.held):
@@ -177,7 +174,7 @@ class _Unroller:
             value = values[min(self.cycle, len(values) - 1)]
             for position, net in enumerate(port.nets):
                 if value is not None:
-                    self.now[net] = self.constants[value >> position & 1]
+                    self.now[net] = value >> position & 1
                 else:
                     self.add(net, "public")
 
@@ -205,16 +202,11 @@ class _Unroller:
         self.nodes.append(Node(kind, operands, truth, secret, share, before, name, source))
 
     def suffix(self, kind: Kind) -> str:
-        is_timeless = (
-            (self.run.inputs == "static" and self.is_still)
-            or (
-                self.run.inputs in ("held", "static", "mixed")
-                and kind == "share"
-                and not self.run.period
-            )
-            or (self.run.only is not None and kind != "public")
-        )
-        return "" if is_timeless else f"@{self.cycle}"
+        run = self.run
+        is_still = run.inputs == "static" and self.is_still
+        is_held = kind == "share" and run.inputs in ("held", "static", "mixed") and not run.period
+        is_single = run.only is not None and kind != "public"
+        return "" if is_still or is_held or is_single else f"@{self.cycle}"
 
 
 def _secret_name(shares: list[str]) -> str:

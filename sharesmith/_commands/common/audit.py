@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import sharesmith
+from sharesmith._base.options import flag
 from sharesmith._base.provenance import Usage
 from sharesmith._base.tools import run_tool
 
@@ -80,14 +81,14 @@ def command_line(
     texts = map(os.fspath, paths)
     words = ["sharesmith", function.__name__, *(re.sub("^-", "./-", text) for text in texts)]
     for name, parameter in inspect.signature(function).parameters.items():
-        value, flag = options.get(name, parameter.default), f"--{name.replace('_', '-')}"
+        value = options.get(name, parameter.default)
         if parameter.kind is not parameter.KEYWORD_ONLY or value == parameter.default:
             continue
         if value is True:
-            words.append(flag)
+            words.append(flag(name))
             continue
         for text in _texts(value):
-            words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+            words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
     return shlex.join(words)
 
 

@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
-from sharesmith._commands.common.result import Result
-from sharesmith._commands.gen.design_sources import identifier, top_name
+from sharesmith._commands.gen.design_sources import (
+    WrittenDesign,
+    identifier,
+    manifest_head,
+    top_name,
+)
 from sharesmith._commands.gen.options import FOR_SBOXES, DesignOptions
 from sharesmith._commands.run.report_place import retire_report
 from sharesmith._masked_c.emit.cipher.files import emit_cipher_c
@@ -18,28 +22,19 @@ from sharesmith._masked_rtl.emit.control.flow import Architecture
 from sharesmith._masked_rtl.emit.core.testbench import emit_testbench, emit_vectors
 from sharesmith._masked_rtl.emit.core.verilog import emit_core
 from sharesmith._masked_rtl.emit.interfaces import choose_interface, interfaces
+from sharesmith._share_gen.cipher import workload
 from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.language import user_file
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.language.operation import Variant
 from sharesmith._share_gen.cipher.language.statements import MAX_ROUNDS
-from sharesmith._share_gen.cipher.language.user_file import (
-    is_description,
-    load_cipher,
-    located_errors,
-)
 from sharesmith._share_gen.cipher.masking import MaskedProgram, mask
 from sharesmith._share_gen.cipher.model import Model
 from sharesmith._share_gen.cipher.program import Layer
 from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.cipher.recording.self_check import check_description
 from sharesmith._share_gen.cipher.stored_program import encode_program
-from sharesmith._share_gen.cipher.workload import (
-    fresh_bits_per_round,
-    requests_at_the_limit,
-    sample_requests,
-)
 from sharesmith._share_gen.ciphers import built_in
-from sharesmith._share_gen.design import FORMAT
 from sharesmith._share_gen.design_files import check_destination, write_design_files
 
 _PROGRAM = "program.json"
@@ -51,18 +46,9 @@ _SIZES = ("key_bytes", "nonce_bytes", "block_bytes", "tag_bytes", "output_bytes"
 
 
 @dataclass(frozen=True, repr=False)
-class CipherGenResult(Result):
+class CipherGenResult(WrittenDesign):
     """The keys of design.json. It also serves as the path of the design's folder."""
 
-    format: int
-    name: str
-    kind: str
-    shares: int
-    top: str
-    verilog: list[str]
-    c: list[str]
-    c_cortex_m: list[str]
-    c_header: str
     c_nist: list[str]
     c_holds_interrupts: bool
     testbench: list[str]
@@ -93,11 +79,6 @@ class CipherGenResult(Result):
     warning: str
     sha256: dict[str, str]
     manifest_sha256: str
-    _directory: Path
-    _note: str
-
-    def __fspath__(self) -> str:
-        return str(self._directory)
 
     def __str__(self) -> str:
         protection = f"{self.shares} shares" if self.shares > 1 else "UNPROTECTED twin"
@@ -137,8 +118,8 @@ def find_cipher(source: object, name: str | None) -> tuple[Cipher, Path | None] 
     if not isinstance(source, str | os.PathLike):
         return None
     path = Path(source)
-    if is_description(path):
-        return load_cipher(path, name), path
+    if user_file.is_description(path):
+        return user_file.load_cipher(path, name), path
     known = None if os.path.isfile(path) else built_in().get(os.fspath(source).lower())
     return (known, None) if known else None
 
@@ -154,7 +135,7 @@ def gen_cipher(
     check_destination(directory)
     objective = protocol.optimize or optimize
     masked = partial(mask, shares=shares, plain_key=options.key == "plain", seed=options.seed)
-    with located_errors(file):
+    with user_file.located_errors(file):
         program = trace(cipher)
         check_description(program)
         software = masked(program, optimize=optimize)
@@ -167,8 +148,9 @@ def gen_cipher(
     direct = objective == "latency"
     architecture = Architecture(protocol, direct, options.unroll, bool(options.clock_gating), hold)
     core = emit_core(hardware, top, architecture)
-    samples = [r for r in sample_requests(program) if r.operation in hardware.program.operations]
-    samples += requests_at_the_limit(program, hold) if hold else []
+    offered = hardware.program.operations
+    samples = [r for r in workload.sample_requests(program) if r.operation in offered]
+    samples += workload.requests_at_the_limit(program, hold) if hold else []
     c_sources = emit_cipher_c(software, top)
     sources = {
         f"{top}.v": core.text,
@@ -178,15 +160,7 @@ def gen_cipher(
         _PROGRAM: encode_program(program),
     }
     manifest = {
-        "format": FORMAT,
-        "name": name if name in built_in() else identifier(name),
-        "kind": "cipher",
-        "shares": shares,
-        "top": top,
-        "verilog": [f"{top}.v"],
-        "c": [f"{top}.c"],
-        "c_cortex_m": [f"{top}_cortex_m.c"],
-        "c_header": f"{top}.h",
+        **manifest_head(name if name in built_in() else identifier(name), "cipher", shares, top),
         "c_nist": [file for file in ("api.h", f"{top}_nist.c") if file in c_sources],
         "c_holds_interrupts": shares > 1,
         "testbench": [f"{top}_tb.v", f"{top}_vectors.txt"],
@@ -206,7 +180,7 @@ def gen_cipher(
         "states": core.states,
         "seed_bits": core.seed_bits,
         "random_bits_per_cycle": core.seed_bits,
-        "random_bits_per_round": fresh_bits_per_round(hardware),
+        "random_bits_per_round": workload.fresh_bits_per_round(hardware),
         "random_bits_per_operation": core.fresh_bits.supplied,
         "random_bits_used": core.fresh_bits.used,
         "layers": _layers(hardware),

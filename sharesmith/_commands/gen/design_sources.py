@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sharesmith._base.files import PathLike
+from sharesmith._commands.common.result import Result
 from sharesmith._masked_c.emit import guarded_layer as c_layer
 from sharesmith._masked_c.emit.sbox import emit_c
 from sharesmith._masked_rtl.emit import guarded_layer as rtl_layer
@@ -21,6 +23,40 @@ from sharesmith._share_gen.threshold.guards import guard_reach
 from sharesmith._share_gen.threshold.tradeoff import Candidate
 
 _LONGEST_NAME = 48
+
+
+@dataclass(frozen=True, repr=False)
+class WrittenDesign(Result):
+    """The keys that every design.json starts with."""
+
+    format: int
+    name: str
+    kind: str
+    shares: int
+    top: str
+    verilog: list[str]
+    c: list[str]
+    c_cortex_m: list[str]
+    c_header: str
+    _directory: Path
+    _note: str
+
+    def __fspath__(self) -> str:
+        return str(self._directory)
+
+
+def manifest_head(name: str, kind: str, shares: int, top: str) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "name": name,
+        "kind": kind,
+        "shares": shares,
+        "top": top,
+        "verilog": [f"{top}.v"],
+        "c": [f"{top}.c"],
+        "c_cortex_m": [f"{top}_cortex_m.c"],
+        "c_header": f"{top}.h",
+    }
 
 
 def identifier(name: str) -> str:
@@ -74,15 +110,7 @@ def write_design(
     """Write a circuit as it is: checking it is the caller's job."""
     top = top_name(sbox.name, circuit.shares)
     manifest = {
-        "format": FORMAT,
-        "name": identifier(sbox.name),
-        "kind": "sbox",
-        "shares": circuit.shares,
-        "top": top,
-        "verilog": [f"{top}.v"],
-        "c": [f"{top}.c"],
-        "c_cortex_m": [f"{top}_cortex_m.c"],
-        "c_header": f"{top}.h",
+        **manifest_head(identifier(sbox.name), "sbox", circuit.shares, top),
         "c_holds_interrupts": circuit.shares > 1,
         "table": list(sbox.table),
         "bits_in": sbox.bits_in,

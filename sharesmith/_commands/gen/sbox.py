@@ -12,8 +12,12 @@ from typing import Any
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike
 from sharesmith._commands.common.bars import progress_bars
-from sharesmith._commands.common.result import Result
-from sharesmith._commands.gen.design_sources import emit_layer, identifier, write_design
+from sharesmith._commands.gen.design_sources import (
+    WrittenDesign,
+    emit_layer,
+    identifier,
+    write_design,
+)
 from sharesmith._commands.gen.options import FOR_CIPHERS, DesignOptions
 from sharesmith._commands.run.report_place import retire_report
 from sharesmith._masked_rtl.netlist.module_table import is_verilog, read_module
@@ -32,18 +36,9 @@ Table = PathLike | Iterable[int]
 
 
 @dataclass(frozen=True, repr=False)
-class GenResult(Result):
+class GenResult(WrittenDesign):
     """The keys of design.json. It also serves as the path of the design's folder."""
 
-    format: int
-    name: str
-    kind: str
-    shares: int
-    top: str
-    verilog: list[str]
-    c: list[str]
-    c_cortex_m: list[str]
-    c_header: str
     table: list[int]
     bits_in: int
     bits_out: int
@@ -55,13 +50,8 @@ class GenResult(Result):
     layer: dict[str, Any] | None
     sha256: dict[str, str]
     manifest_sha256: str
-    _directory: Path
     _reading: str
-    _note: str = ""
     c_holds_interrupts: bool = False
-
-    def __fspath__(self) -> str:
-        return str(self._directory)
 
     def __str__(self) -> str:
         found = self.derivation

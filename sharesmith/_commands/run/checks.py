@@ -10,9 +10,7 @@ from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup import netlist_setup
-from sharesmith._masked_rtl.simulate.verilator import (
-    lint_warnings,
-)
+from sharesmith._masked_rtl.simulate.verilator import lint_warnings
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited

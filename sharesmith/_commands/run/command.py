@@ -37,12 +37,7 @@ from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Sources
 from sharesmith._share_gen.design_files import check_folder
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
-from sharesmith._traces.targets import (
-    TargetOptions,
-    choose_for_targets,
-    core_of,
-    open_target,
-)
+from sharesmith._traces.targets import TargetOptions, choose_for_targets, core_of, open_target
 from sharesmith._verify.explain.findings import all_hold
 
 _EXTRAS = ("scared", "chipwhisperer")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
@@ -12,18 +13,7 @@ from sharesmith._base.options import flag
 from sharesmith._base.provenance import collecting
 from sharesmith._commands.common.audit import command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
-from sharesmith._commands.verify.options import (
-    DefineOption,
-    InputOptions,
-    PublicOption,
-    Question,
-    RoleOption,
-    classify,
-    parse_define,
-    parse_include,
-    parse_public,
-    parse_roles,
-)
+from sharesmith._commands.verify import options
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, liberty_files
@@ -52,9 +42,9 @@ def verify(
     top: str | None = None,
     liberty: Liberty = None,
     include: PathLike | Sequence[PathLike] | None = None,
-    define: DefineOption | None = None,
-    role: RoleOption | None = None,
-    public: PublicOption | None = None,
+    define: options.DefineOption | None = None,
+    role: options.RoleOption | None = None,
+    public: options.PublicOption | None = None,
     inputs: Inputs | None = None,
     cycles: int | None = None,
     core: str | None = None,
@@ -75,30 +65,28 @@ def verify(
     option.
     """
     arguments = dict(locals())
-    kind, paths = classify(path, elf)
+    kind, paths = options.classify(path, elf)
     design = open_design(paths[0]) if kind in ("design", "image") else None
-    options = InputOptions.of(arguments).checked(kind)
+    given = options.input_options(kind, arguments)
+    cells = liberty_files(liberty) or None
     with progress_bars() as progress, collecting() as usage:
-        session = Question.of(arguments).session(kind, progress)
+        session = options.Question.of(arguments).session(kind, progress)
         has_cells = kind == "verilog" or bool(kind == "design" and design and design.verilog)
-        read = [
-            *([design.directory / MANIFEST, *named_files(design)] if design else paths),
-            *liberty_files(options.liberty),
-        ]
-        read += [GE_LIBRARY] * (has_cells and not options.liberty)
+        read = [design.directory / MANIFEST, *named_files(design)] if design else list(paths)
+        read += cells or [GE_LIBRARY] * has_cells
         read += [Path(file) for file in (elf, session.silver) if file]
         # Before the checks, so that a file that changes meanwhile does not lend them its hash.
-        hashes = hashes_of(read, parse_include(include))
+        hashes = hashes_of(read, options.parse_include(include))
         if design and elf is not None:
             check_user_image(session, design, Path(elf))
         elif design:
-            check_design(session, design, options.liberty, inputs, bool(picture), core, level)
+            check_design(session, design, cells, core, level)
         elif kind == "nl":
             check_nl(session, paths[0])
         elif kind == "verilog":
-            _check_verilog(session, paths, options)
+            _check_verilog(session, paths, cells, given)
         else:
-            check_elf(session, paths[0], _signature(options))
+            check_elf(session, paths[0], _signature(given))
     files = [elf] if elf else [file.name for file in session.files] if design else paths
     return VerifyResult.of(
         session,
@@ -108,15 +96,12 @@ def verify(
         files=list(dict.fromkeys(map(str, files))),
         unchecked=unchecked_files(design, session.files) if design and elf is None else [],
         tools=tools_of(usage, hashes, command_line(verify, paths, arguments)),
-        picture=None if picture is None else Path(picture),
     )
 
 
-def _signature(options: InputOptions) -> Signature:
-    given = options.given()
-    if missing := [
-        name for name in ("function", "shares", "bits_in", "bits_out") if name not in given
-    ]:
+def _signature(given: Mapping[str, Any]) -> Signature:
+    needed = ("function", "shares", "bits_in", "bits_out")
+    if missing := [name for name in needed if name not in given]:
         raise InputError(
             "An ELF file does not say what its function takes. "
             f"Add {', '.join(map(flag, missing))}. For code that sharesmith wrote, give its "
@@ -125,15 +110,12 @@ def _signature(options: InputOptions) -> Signature:
     return Signature(**given)
 
 
-def _check_verilog(session: Session, paths: Sequence[Path], options: InputOptions) -> None:
-    ports = parse_roles(options.role), parse_public(options.public)
-    folders, macros, cells = (
-        parse_include(options.include),
-        parse_define(options.define),
-        options.liberty,
-    )
-    read = partial(elaborate, paths, options.top, liberty=cells, include=folders, define=macros)
+def _check_verilog(
+    session: Session, paths: Sequence[Path], cells: Liberty, given: Mapping[str, Any]
+) -> None:
+    ports = options.parse_roles(given.get("role")), options.parse_public(given.get("public"))
+    top, folders = given.get("top"), options.parse_include(given.get("include"))
+    macros = options.parse_define(given.get("define"))
+    read = partial(elaborate, paths, top, liberty=cells, include=folders, define=macros)
     with session.outside_tools(session.notion), setup_beside(paths) as setup:
-        check_verilog(
-            session, read, cells, *ports, options.inputs, options.cycles, options.shares, setup
-        )
+        check_verilog(session, read, cells, *ports, given.get("cycles"), given.get("shares"), setup)

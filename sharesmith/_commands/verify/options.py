@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.options import Options, flag
 from sharesmith._base.progress import Progress
-from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._verify.budget import Budget, parse_size
 from sharesmith._verify.exact.outcome import MODELS, NOTIONS, Limits
@@ -56,6 +55,8 @@ class Question(Options):
     silver: PathLike | None = None
     timeout: float | None = None
     memory: int | str | None = None
+    inputs: Inputs | None = None
+    picture: PathLike | None = None
 
     def session(self, kind: Kind, progress: Progress) -> Session:
         notion, engine = self.notion, self.engine
@@ -70,50 +71,34 @@ class Question(Options):
         memory = None if self.memory is None else parse_size(self.memory)
         budget = Budget(Limits(self.timeout, memory))
         program = find_silver(self.silver) if engine == "silver" else None
-        return Session(notion, model, order, budget, progress, program, self.model is None)
+        picture = None if self.picture is None else Path(self.picture)
+        is_default = self.model is None
+        return Session(
+            notion, model, order, budget, progress, program, is_default, self.inputs, picture
+        )
 
 
-@dataclass(frozen=True)
-class InputOptions(Options):
-    """How to read and use what is verified. Each kind of input takes only some of them."""
+def input_options(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that were given on how to read and use the input.
 
-    top: str | None = None
-    liberty: Liberty = None
-    role: RoleOption | None = None
-    include: PathLike | Sequence[PathLike] | None = None
-    define: DefineOption | None = None
-    public: PublicOption | None = None
-    inputs: Inputs | None = None
-    picture: PathLike | None = None
-    function: str | None = None
-    shares: int | None = None
-    bits_in: int | None = None
-    bits_out: int | None = None
-    cycles: int | None = None
-    core: str | None = None
-    level: str | None = None
-    random_bits: int | None = None
-    elf: PathLike | None = None
-
-    def checked(self, kind: Kind) -> Self:
-        """Refuse a bad option, and one that would be ignored: its user expects an effect."""
-        title, useful = _OPTIONS[kind]
-        for name in self.given():
-            if name not in useful:
-                raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
-        if self.inputs is not None:
-            require_choice("--inputs", self.inputs, INPUTS)
-        if self.picture is not None and Path(self.picture).suffix.lower() != ".svg":
-            raise InputError(
-                f"--picture writes SVG, so its name must end in .svg, unlike {self.picture}."
-            )
-        limits = {"cycles": MAX_CYCLES, "shares": MAX_SHARES} if kind == "verilog" else {}
-        numbers: dict[str, Any] = {
-            name: require_integer(flag(name), value, 1, limits[name])
-            for name, value in self.given().items()
-            if name in limits
-        }
-        return replace(self, liberty=liberty_files(self.liberty) or None, **numbers)
+    Refuse a bad one, and one that would be ignored: its user expects an effect.
+    """
+    title, useful = _OPTIONS[kind]
+    known = {name for _, names in _OPTIONS.values() for name in names}
+    given = {name: item for name, item in arguments.items() if name in known and item is not None}
+    for name in given:
+        if name not in useful:
+            raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+    if "inputs" in given:
+        require_choice("--inputs", given["inputs"], INPUTS)
+    if "picture" in given and Path(given["picture"]).suffix.lower() != ".svg":
+        raise InputError(
+            f"--picture writes SVG, so its name must end in .svg, unlike {given['picture']}."
+        )
+    for name, most in (("shares", MAX_SHARES), ("cycles", MAX_CYCLES)):
+        if kind == "verilog" and name in given:
+            given[name] = require_integer(flag(name), given[name], 1, most)
+    return given
 
 
 def classify(path: PathLike | Sequence[PathLike], elf: PathLike | None) -> tuple[Kind, list[Path]]:

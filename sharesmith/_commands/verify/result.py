@@ -71,11 +71,9 @@ class VerifyResult(Result):
     _picture: Path | None
 
     @classmethod
-    def of(
-        cls, session: Session, *, subject: str, picture: Path | None, **audit: Any
-    ) -> VerifyResult:
-        """Sum a session up, and write the `picture` of its counterexample if it has one."""
-        checks = session.checks
+    def of(cls, session: Session, *, subject: str, **audit: Any) -> VerifyResult:
+        """Sum a session up, and write the picture of its counterexample if one is wanted."""
+        checks, picture = session.checks, session.picture
         # A leak is the more useful counterexample, where the function is wrong as well.
         failed = sorted(checks, key=lambda check: check.is_only_wrong)
         finding = next((check.finding for check in failed if check.finding), None)

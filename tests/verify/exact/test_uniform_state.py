@@ -16,6 +16,7 @@ from sharesmith._verify.exact.uniform_state import (
     DataState,
     GateStep,
     StateEngine,
+    StepFailure,
 )
 from support.probing.coset_oracle import Gates, Table
 
@@ -47,18 +48,22 @@ def test_random_steps_agree_with_brute_force():
     for _ in range(2500):
         publics, masks = rng.randint(0, 1), rng.randint(0, 2)
         bits, shares = rng.randint(1, 3), rng.randint(2, 3)
-        state = DataState().with_publics(publics).with_masks(masks).with_sharings(bits, shares)
+        state = (
+            DataState()
+            .with_cells([PUBLIC] * publics + [MASKED] * masks)
+            .with_sharings(bits, shares)
+        )
         table = Table.start(publics, masks, bits, shares)
         for turn in range(3):
             gates, outputs, probes = random_step(rng, len(state))
             result = prover.advance(state, GateStep(len(state), gates.rows, outputs, probes))
             leaks = [table.through(gates, probe).leaks() for probe in probes]
             after = table.through(gates, outputs)
-            failure = result.failure
+            failure = result if isinstance(result, StepFailure) else None
             seen[failure.kind if failure else "pass", turn > 0] += 1
             if failure is None:
                 assert not any(leaks)
-                assert after.mask_rank() == result.state.rank(range(len(outputs)))
+                assert after.mask_rank() == result.rank(range(len(outputs)))
             elif turn:
                 # Only the first state is exact: later ones free the secrets that they compute.
                 break
@@ -73,7 +78,7 @@ def test_random_steps_agree_with_brute_force():
                 part = table.through(gates, [outputs[member] for member in failure.members])
                 assert part.mask_rank() != len(failure.members)
                 break
-            state, table = result.state, after
+            state, table = result, after
     assert min(seen[kind, later] for kind in ("pass", "leak", "biased") for later in (0, 1)) > 100
 
 
@@ -97,18 +102,18 @@ def chi_layer(boxes, unguarded=None):
                 outputs[share].append(gates.sum(a[bit], pads[share], *terms))
         guards = x[1:]
     cells = [*guards[0], *guards[1], *outputs[0], *outputs[1], *outputs[2]]
-    return DataState().with_masks(10).with_sharings(bits, 3), GateStep(
+    return DataState().with_cells([MASKED] * 10).with_sharings(bits, 3), GateStep(
         gates.count, gates.rows, cells
     )
 
 
 def test_a_chain_of_guards_gives_a_uniform_state_again():
     state, step = chi_layer(64)
-    assert engine().advance(state, step).state == state
+    assert engine().advance(state, step) == state
 
 
 def test_a_box_without_its_guard_is_found_in_a_long_chain():
-    failure = engine().advance(*chi_layer(64, unguarded=40)).failure
+    failure = engine().advance(*chi_layer(64, unguarded=40))
     assert failure.kind == "biased"
     assert {(member - 10) % 320 // 5 for member in failure.members} == {40}
 
@@ -116,22 +121,22 @@ def test_a_box_without_its_guard_is_found_in_a_long_chain():
 def test_equal_distributions_are_equal_states():
     state = DataState().with_sharings(2, 3)
     assert state.select([5, 4, 1, 0, 3, 2]) == state
-    assert state.select([0, 1, 2, 3]) == DataState().with_masks(4)
-    assert state.select([0, 0]) != DataState().with_masks(2)
-    cells = DataState().with_constants([0, 1]).with_publics(1).with_masks(1).with_secrets(1)
+    assert state.select([0, 1, 2, 3]) == DataState().with_cells([MASKED] * 4)
+    assert state.select([0, 0]) != DataState().with_cells([MASKED] * 2)
+    cells = DataState().with_cells([0, 1, PUBLIC, MASKED, SECRET])
     assert cells.kinds() == bytes([ZERO, ONE, PUBLIC, MASKED, SECRET])
 
 
 def test_a_join_allows_both_states_and_keeps_what_they_share():
-    twice = DataState().with_masks(1).select([0, 0])
+    twice = DataState().with_cells([MASKED]).select([0, 0])
     sharing = DataState().with_sharings(1, 2)
     assert twice.shape == sharing.shape
     assert twice.join(sharing) == sharing.join(twice) == sharing
     assert twice.join(twice) == twice
-    joined = DataState().with_constants([0, 1, 1]).join(DataState().with_constants([1, 0, 1]))
+    joined = DataState().with_cells([0, 1, 1]).join(DataState().with_cells([1, 0, 1]))
     assert joined.kinds() == bytes([PUBLIC, PUBLIC, ONE])
     with pytest.raises(ValueError, match="one shape"):
-        twice.join(DataState().with_masks(2))
+        twice.join(DataState().with_cells([MASKED] * 2))
 
 
 @pytest.mark.parametrize(
@@ -139,13 +144,13 @@ def test_a_join_allows_both_states_and_keeps_what_they_share():
 )
 def test_a_limit_gives_no_decision(limit, advice):
     result = engine(**limit).advance(*chi_layer(8))
-    assert (result.state, result.failure.kind) == (None, "undecided")
-    assert advice in result.failure.reason
+    assert result.kind == "undecided"
+    assert advice in result.reason
 
 
 def test_what_does_not_fit_is_refused():
     with pytest.raises(InputError, match="at most 65,000"):
-        DataState().with_masks(70_000)
+        DataState().with_cells([MASKED] * 70_000)
     with pytest.raises(ValueError, match="earlier nodes"):
         GateStep(1, [(0, 2, 4)], [])
     with pytest.raises(ValueError, match="reads 1 cells"):
@@ -153,13 +158,13 @@ def test_what_does_not_fit_is_refused():
 
 
 def test_a_gate_may_have_a_higher_degree_than_the_step():
-    state, gates = DataState().with_masks(10).with_sharings(1, 2), Gates(12)
+    state, gates = DataState().with_cells([MASKED] * 10).with_sharings(1, 2), Gates(12)
     *masks, first, second = gates.cells
     high, same = (reduce(gates.product, order) for order in (masks, masks[::-1]))
     masked = gates.sum(gates.sum(first, high), same)
     secret = gates.sum(masked, second)
-    after = engine().advance(state, GateStep(12, gates.rows, [*masks, masked, secret])).state
-    assert after == engine().advance(state, GateStep(12, gates.rows, [*masks, first, secret])).state
+    after = engine().advance(state, GateStep(12, gates.rows, [*masks, masked, secret]))
+    assert after == engine().advance(state, GateStep(12, gates.rows, [*masks, first, secret]))
     assert list(after.kinds()[-2:]) == [MASKED, SECRET]
-    assert engine().advance(state, GateStep(12, gates.rows, [], [[secret]])).failure.kind == "leak"
-    assert engine().advance(state, GateStep(12, gates.rows, [high])).failure.kind == "undecided"
+    assert engine().advance(state, GateStep(12, gates.rows, [], [[secret]])).kind == "leak"
+    assert engine().advance(state, GateStep(12, gates.rows, [high])).kind == "undecided"

@@ -14,7 +14,8 @@ from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import all_hold
 from sharesmith._verify.netlist.roles import assign_roles, sbox_roles
-from sharesmith._verify.sequential.all_time import environment_of, prove_all_time
+from sharesmith._verify.netlist.setups import environment_under
+from sharesmith._verify.sequential.all_time import prove_all_time
 from sharesmith._verify.sequential.induction.environment import DataInput, Environment, Update
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.timing import register_depth
@@ -204,7 +205,7 @@ def test_the_induction_agrees_with_unrolling_under_a_fixed_control(rng, model):
         public = {"c": tuple(rng.integers(4, size=rng.integers(1, 6)).tolist())}
         roles = assign_roles(netlist, sbox_roles(netlist), public=public)
         mode = INPUTS[rng.integers(3)]
-        prover = InductionProver(netlist, environment_of(roles, mode), budget, silent)
+        prover = InductionProver(netlist, environment_under(roles, mode), budget, silent)
         holds = prover.prove(model)[0].holds
         seen[holds] += 1
         if holds is not None:

@@ -12,7 +12,7 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.netlist.roles import assign_roles
-from sharesmith._verify.netlist.scenarios import unrolled_coverage
+from sharesmith._verify.netlist.scenarios import DrivenNetlist, unrolled_coverage
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
@@ -110,14 +110,8 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
         if (register_depth(netlist) is None) != feedback:
             continue
         is_pipeline.add(pipeline_cycles(netlist, roles) is not None)
-        coverage = unrolled_coverage(
-            netlist,
-            roles,
-            order=order,
-            transitions=model == "transition",
-            inputs=inputs,
-            cycles=CYCLES if feedback else None,
-        )
+        driven = DrivenNetlist(netlist, roles, inputs, CYCLES if feedback else None)
+        coverage = unrolled_coverage(driven, order=order, transitions=model == "transition")
         holds = (
             NotionChecker(coverage, Budget(Limits(threads=1)), silent)
             .check("probing", model, order)
@@ -128,7 +122,7 @@ def test_unrolling_gives_the_verdict_of_simulation(rng, feedback, inputs, model,
 
 
 def default_check(netlist, roles):
-    coverage = unrolled_coverage(netlist, roles, transitions=True)
+    coverage = unrolled_coverage(DrivenNetlist(netlist, roles), transitions=True)
     return NotionChecker(coverage, Budget(Limits(threads=1)), silent).check(
         "probing", "transition", 1
     )

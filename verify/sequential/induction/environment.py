@@ -55,8 +55,7 @@ class Obligations:
 
     If it `erases`, no flip-flop keeps a share, a mask or the `plain_key` between operations.
     `verdict` is the one flip-flop that may unmask a bit, in an operation that starts with
-    `decrypt` high. Such an operation sends no data unless that bit is 1. It reports its verdict in
-    the public output bits `accept_bit` and `too_long_bit`.
+    `decrypt` high. Such an operation sends no data unless that bit is 1.
     """
 
     start: int
@@ -65,8 +64,6 @@ class Obligations:
     plain_key: tuple[int, ...] = ()
     verdict: int | None = None
     decrypt: int = ZERO
-    accept_bit: int = 0
-    too_long_bit: int = 1
 
 
 @dataclass(frozen=True)

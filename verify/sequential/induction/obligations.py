@@ -25,6 +25,8 @@ from sharesmith._verify.sequential.induction.stepper import ClockStep, Stepper
 from sharesmith._verify.sequential.induction.verdict import VERDICT_PORT
 
 Bits = tuple[int, ...]
+_ACCEPT, _TOO_LONG = 0, 1
+"""The public output bits in which an operation reports its verdict."""
 
 
 class Phase(Enum):
@@ -54,7 +56,8 @@ class ObligationChecker:
 
     @cached_property
     def _all_secret(self) -> int:
-        return self._stepper.states.number(DataState().with_secrets(len(self._circuit.cells)))
+        state = DataState().with_cells([SECRET] * len(self._circuit.cells))
+        return self._stepper.states.number(state)
 
     def cases(self, phase: Phase, state: int) -> list[Cube]:
         """The public inputs that the next phase depends on. Together they cover every cycle."""
@@ -107,14 +110,13 @@ class ObligationChecker:
         # Most cycles show nothing of any state, which takes one question for all of them.
         if not self._shown(self._all_secret, step.logic, ()):
             return
-        accept, too_long = self._owed.accept_bit, self._owed.too_long_bit
-        if shown := self._shown(number, step.logic, (accept, too_long)):
+        if shown := self._shown(number, step.logic, (_ACCEPT, _TOO_LONG)):
             when = "after a bad verdict" if phase is Phase.REJECTED else "with no good verdict"
             raise _broken("release", shown, f"may carry data {when}")
         if phase is Phase.REJECTED or self._is_revealing(phase, number):
             if shown := self._shown(number, step.logic, ()):
                 raise _broken("release", shown, "may give another verdict than the unmasked bit")
-        elif phase is Phase.UNJUDGED and (shown := self._shown(number, step.logic, (too_long,))):
+        elif phase is Phase.UNJUDGED and (shown := self._shown(number, step.logic, (_TOO_LONG,))):
             raise _broken("release", shown, "may accept a tag with no good verdict")
 
     def _shown(self, number: int, logic: int, free: Bits) -> list[int]:

@@ -23,6 +23,7 @@ from sharesmith._verify.sequential.induction.states import Claim, ProofStopped
 from sharesmith._verify.sequential.induction.stepper import Stepper
 
 _UNFINISHED = "the search did not finish"
+_ONE_VERDICT = "the proof allows only one unmasked bit, the verdict"
 _PROVED = {
     "probing": "proof that no probe on any wire, in any cycle, learns anything of a secret",
     "uniform": "proof that the state stays uniformly masked, and that each output is a uniform "
@@ -81,15 +82,15 @@ class InductionProver:
             claims.append("release")
         failed: dict[str, Check] = {}
         while True:
-            found = self._decide(model, [claim for claim in claims if claim not in failed])
+            watched = [claim for claim in claims if claim not in failed]
+            found = {check.name: check for check in self._decide(model, watched)}
             if "probing" in found:
-                checks = (
-                    {claim: Check(claim, None, _UNFINISHED) for claim in claims} | found | failed
-                )
+                checks = {name: Check(name, None, _UNFINISHED) for name in ("uniform", *claims)}
+                checks |= found | failed
                 return tuple(checks[name] for name in ("probing", "uniform", *claims))
             failed |= found
 
-    def _decide(self, model: str, watched: Sequence[Claim]) -> dict[str, Check]:
+    def _decide(self, model: str, watched: Sequence[Claim]) -> list[Check]:
         budget, open_reason, doubt = self._stepper.engine.budget, "", None
         try:
             for search in self._searches(model, watched):
@@ -97,7 +98,7 @@ class InductionProver:
                 if path is None:
                     argument = f"{_PROVED['probing']}, by induction over {search.summary}"
                     others = (Check(name, True, _PROVED[name]) for name in ("uniform", *watched))
-                    return _by_name(Check("probing", True, argument, model, 1), *others)
+                    return [Check("probing", True, argument, model, 1), *others]
                 # A later search follows more, so its doubt says more, unless it is only a limit.
                 if doubt is None or path.stop.claim != "limit":
                     open_reason, doubt = self._why_open(path), path.stop.claim
@@ -112,10 +113,10 @@ class InductionProver:
         if budget.is_spent:
             open_reason = budget.out_of_time
         elif doubt in ("erasure", "release"):
-            return _by_name(Check(doubt, None, open_reason, limited=True))
+            return [Check(doubt, None, open_reason, limited=True)]
         elif doubt == "verdict":
-            return _without_one_verdict(Check("release", None, open_reason, limited=True), model)
-        return _by_name(_open(open_reason, model), Check("uniform", None, _UNFINISHED))
+            return [_open(_ONE_VERDICT, model), Check("release", None, open_reason, limited=True)]
+        return [_open(open_reason, model)]
 
     def _searches(self, model: str, watched: Sequence[Claim]) -> Iterator[StateSearch]:
         """Each gives a sound pass. A later one follows more, and so finds fewer false failures."""
@@ -143,32 +144,23 @@ class InductionProver:
         return f"the proof cannot rule this out, and no simulated run showed it: {text}"
 
 
-def _by_name(*checks: Check) -> dict[str, Check]:
-    return {check.name: check for check in checks}
-
-
 def _open(reason: str, model: str) -> Check:
     return Check("probing", None, reason, model, 0, limited=True)
 
 
-def _without_one_verdict(release: Check, model: str) -> dict[str, Check]:
-    probing = _open("the proof allows only one unmasked bit, the verdict", model)
-    return _by_name(probing, Check("uniform", None, _UNFINISHED), release)
-
-
-def _failure(path: FailurePath, finding: Finding, model: str) -> dict[str, Check]:
+def _failure(path: FailurePath, finding: Finding, model: str) -> list[Check]:
     claim, reached = path.stop.claim, "in a cycle that a simulated run reaches"
     if path.stop.failure.kind == "leak":
         argument = f"a {claim} leak, confirmed by a simulated run"
-        return _by_name(
+        return [
             Check("probing", False, argument, model, 0, _finding=finding),
             Check("uniform", None, "the search stopped at the leak"),
-        )
+        ]
     if claim in ("erasure", "release"):
-        return _by_name(Check(claim, False, reached, _finding=finding))
+        return [Check(claim, False, reached, _finding=finding)]
     if claim == "verdict":
-        return _without_one_verdict(Check("release", False, reached, _finding=finding), model)
-    return _by_name(
+        return [_open(_ONE_VERDICT, model), Check("release", False, reached, _finding=finding)]
+    return [
         _open("the proof needs a uniformly masked state", model),
         Check("uniform", False, f"an exact count, {reached}", _finding=finding),
-    )
+    ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from sharesmith._masked_rtl.netlist.graph import operands_of, reached, readers_o
 from sharesmith._verify.exact.uniform_state import require_room
 from sharesmith._verify.netlist.roles import fixed_bits
 from sharesmith._verify.sequential.induction.environment import Environment
-from sharesmith._verify.sequential.induction.verdict import NotAVerdictError, cut_at_verdict
+from sharesmith._verify.sequential.induction.verdict import cut_at_verdict
 
 # A wider public input is taken for data, and no case is split on it, except on the bits behind a
 # wire that many data gates read, such as the distance of a shift. No pass depends on these numbers.
@@ -45,8 +44,7 @@ class SplitNetlist:
         self.verdict = owed.verdict if owed else None
         shares: tuple[int, ...] = ()
         if self.verdict is not None:
-            with suppress(NotAVerdictError):
-                netlist, shares = cut_at_verdict(netlist, self.verdict, sources)
+            netlist, shares = cut_at_verdict(netlist, self.verdict, sources)
         self.netlist, self._readers = netlist, readers_of(netlist)
         self.data = reached(sources, self._readers)
         flops = [flop for flop in netlist.flip_flops if flop.q in self.data]

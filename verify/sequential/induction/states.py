@@ -56,7 +56,7 @@ class StateTable:
         if (number, of_buffer) not in self._parts:
             zero = len(self._in_buffer)
             order = [k if inside == of_buffer else zero for k, inside in enumerate(self._in_buffer)]
-            part = self[number].with_constants([0]).select(order)
+            part = self[number].with_cells([0]).select(order)
             self._parts[number, of_buffer] = self.number(part)
         return self._parts[number, of_buffer]
 

@@ -11,16 +11,8 @@ from typing import Any
 import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO
-from sharesmith._verify.exact.uniform_state import (
-    AND,
-    MASKED,
-    SECRET,
-    XOR,
-    DataState,
-    GateStep,
-    StateEngine,
-    StepFailure,
-)
+from sharesmith._verify.exact import uniform_state
+from sharesmith._verify.exact.uniform_state import MASKED, PUBLIC, SECRET, DataState, StepFailure
 from sharesmith._verify.sequential.induction.environment import Update
 from sharesmith._verify.sequential.induction.split import WORDS, Cube, SplitNetlist
 from sharesmith._verify.sequential.induction.states import (
@@ -69,7 +61,7 @@ class ClockStep:
 
 
 class Stepper:
-    def __init__(self, circuit: SplitNetlist, engine: StateEngine) -> None:
+    def __init__(self, circuit: SplitNetlist, engine: uniform_state.StateEngine) -> None:
         self.circuit, self.engine = circuit, engine
         self.states = StateTable(circuit, engine.budget.total.memory_bytes)
         self._after: dict[tuple[int, int, int] | tuple[int, InputChange], int] = {}
@@ -117,9 +109,9 @@ class Stepper:
         circuit, flops = self.circuit, self.circuit.flop_count
         initial = [circuit.initial.get(net) for net in circuit.cells[:flops]]
         order = [k if bit is None else flops + bit for k, bit in enumerate(initial)]
-        state = DataState().with_publics(flops).with_constants([0, 1]).select(order)
-        state = state.with_constants([0] * (circuit.mask_start - flops))
-        number = self.states.number(state.with_masks(len(circuit.cells) - circuit.mask_start))
+        state = DataState().with_cells([PUBLIC] * flops + [0, 1]).select(order)
+        shares, masks = circuit.mask_start - flops, len(circuit.cells) - circuit.mask_start
+        number = self.states.number(state.with_cells([0] * shares + [MASKED] * masks))
         return self.change(number, *self.required_changes(0))
 
     def steps(
@@ -170,11 +162,11 @@ class Stepper:
         if (number, change) not in self._after:
             state, cells = self.states[number], self.input_cells[change.index]
             if change.clears:
-                longer = state.with_constants([0] * len(cells))
+                longer = state.with_cells([0] * len(cells))
             elif shares := self.circuit.inputs[change.index].shares:
                 longer = state.with_sharings(len(cells) // shares, shares)
             else:
-                longer = state.with_masks(len(cells))
+                longer = state.with_cells([MASKED] * len(cells))
             order = [*range(cells.start), *range(len(state), len(longer))]
             changed = longer.select([*order, *range(cells.stop, len(state))])
             self._after[number, change] = self.states.number(changed)
@@ -186,13 +178,14 @@ class Stepper:
             for part in self.states.split(number) or [number]:
                 self._check("glitch", self.circuit.native.glitches, (part,))
         elif (model, number) not in self._passed:
-            state = self.states[number].with_publics(len(self.circuit.publics))
-            if failure := self.engine.advance(state, self._settled_wires).failure:
-                raise out_of_reach(failure.reason or "a wire may leak under some public values")
+            state = self.states[number].with_cells([PUBLIC] * len(self.circuit.publics))
+            after = self.engine.advance(state, self._settled_wires)
+            if isinstance(after, StepFailure):
+                raise out_of_reach(after.reason or "a wire may leak under some public values")
             self._passed.add((model, number))
 
     @cached_property
-    def _settled_wires(self) -> GateStep:
+    def _settled_wires(self) -> uniform_state.GateStep:
         """The gates on the cells and on free public bits, with a probe on each data wire."""
         circuit, rows = self.circuit, list[tuple[int, int, int]]()
         leaves = [*circuit.cells, *circuit.publics]
@@ -204,13 +197,14 @@ class Stepper:
                 return truth
             high, low = divmod(truth, 1 << (1 << len(operands) - 1))
             constant, factor = gate(low, operands[:-1]), gate(low ^ high, operands[:-1])
-            rows.append((AND, operands[-1], factor))
-            rows.append((XOR, constant, 2 * (len(leaves) + len(rows))))
+            rows.append((uniform_state.AND, operands[-1], factor))
+            rows.append((uniform_state.XOR, constant, 2 * (len(leaves) + len(rows))))
             return 2 * (len(leaves) + len(rows))
 
         for cell in circuit.netlist.cells:
             signals[cell.output] = gate(cell.truth, tuple(signals[net] for net in cell.inputs))
-        return GateStep(len(leaves), rows, [], [[signals[net]] for net in sorted(circuit.data)])
+        probes = [[signals[net]] for net in sorted(circuit.data)]
+        return uniform_state.GateStep(len(leaves), rows, [], probes)
 
     def advance(self, number: int, step: ClockStep, model: str) -> int:
         """The state must have passed `check_probes`."""

@@ -16,10 +16,6 @@ VERDICT_PORT = "the verdict"
 _MAX_SIGNALS = 16
 
 
-class NotAVerdictError(Exception):
-    """The flip-flop takes something else than the XOR of some others."""
-
-
 def cut_at_verdict(
     netlist: Netlist, verdict: int, sources: Collection[int]
 ) -> tuple[Netlist, tuple[int, ...]]:
@@ -28,16 +24,21 @@ def cut_at_verdict(
     Return the new netlist and those shares. `sources` are the input shares and the masks. The gates
     that joined the shares are left out, unless something else reads them. They see those
     flip-flops and no other data, and `ObligationChecker` checks what that shows.
+
+    If the flip-flop takes anything else, the netlist stays whole, and there are no shares.
     """
     flop = next(flop for flop in netlist.flip_flops if flop.q == verdict)
     others = tuple(other for other in netlist.flip_flops if other is not flop)
     data = reached(sources, readers_of(replace(netlist, flip_flops=others)))
-    gates, leaves = _cone(netlist.cells, flop.d, data)
+    operands = {cell.output: cell.inputs for cell in netlist.cells if cell.output in data}
+    cone = reached([flop.d], operands)
+    gates = [cell for cell in netlist.cells if cell.output in cone and cell.output in data]
+    leaves = cone - operands.keys() - {ZERO, ONE}
     shares = sorted(net for net in leaves if net in data)
     if not shares or not {other.q for other in netlist.flip_flops}.issuperset(shares):
-        raise NotAVerdictError
+        return netlist, ()
     if not _reads_only_the_sum(netlist, gates, flop.d, shares, leaves):
-        raise NotAVerdictError
+        return netlist, ()
 
     copies = dict.fromkeys(shares, ZERO) | {shares[0]: netlist.nets}
     copies |= {gate.output: netlist.nets + k for k, gate in enumerate(gates, 1)}
@@ -61,17 +62,6 @@ def cut_at_verdict(
         flip_flops=tuple(flops),
     )
     return cut, tuple(shares)
-
-
-def _cone(cells: Sequence[Cell], root: int, within: Collection[int]) -> tuple[list[Cell], set[int]]:
-    """The gates behind a net that are `within` some nets, in order, and the nets that they read."""
-    gates, leaves = [], {root}
-    for cell in reversed(cells):
-        if cell.output in leaves and cell.output in within:
-            leaves.remove(cell.output)
-            leaves.update(cell.inputs)
-            gates.append(cell)
-    return gates[::-1], leaves - {ZERO, ONE}
 
 
 def _reads_only_the_sum(
