@@ -136,7 +136,7 @@ class SymbolicRun:
                 continue
             if event == "stop":
                 return int(number)
-            if event != "no recipe" or not (code := self._image.instruction(machine.address)):
+            if event != "undecoded" or not (code := self._image.instruction(machine.address)):
                 raise self._error(event, number, max_steps)
             self._code.define(machine.address, number, translate(code, it_condition(number)))
 

@@ -10,10 +10,10 @@ mod eventsim;
 mod gatesim;
 mod interrupt;
 mod probing;
+mod segments;
 mod sharing;
 mod simd;
 mod stats;
-mod stretches;
 mod threads;
 mod wordsim;
 
@@ -26,7 +26,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     probing::python::register(module)?;
     sharing::python::register(module)?;
     stats::python::register(module)?;
-    stretches::python::register(module)?;
+    segments::python::register(module)?;
     wordsim::python::register(module)?;
     Ok(())
 }

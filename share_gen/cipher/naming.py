@@ -97,11 +97,6 @@ def action_name(statement: Statement) -> str:
     return type(statement).__name__.lower()
 
 
-def statement_name(statement: Statement) -> str:
-    """Return the action after the description's function, such as `permute_mix_x_0to63`."""
-    return in_function(action_name(statement), statement.origin)
-
-
 def in_function(name: str, origin: Origin | None) -> str:
     """Put the name of the description's function before a name."""
     function = identifier(origin.function) if origin else ""

@@ -24,7 +24,7 @@ class InductionMethod:
     def __init__(self, question: ProbingQuestion) -> None:
         self._question, self.probes = question, 0
         limits = question.budget.total
-        self._native = _native.StretchProver(
+        self._native = _native.SegmentProver(
             question.transitions, limits.memory_bytes, limits.thread_count
         )
 

@@ -19,7 +19,7 @@ PINNED = (
     "a measurement can judge.",
     "On entry, no register may hold a share. Whenever interrupts are on, no share is in a "
     "register, a latch or the free stack. In the routines, an instruction that moves r0 or the "
-    "word at pc only clears, and each label {top}_cut marks a uniform state for the proof.",
+    "word at sp only clears, and each label {top}_cut marks a uniform state for the proof.",
 )
 NIST = (
     "This is the NIST LWC API. It takes and returns its key and data in the clear, so only what "

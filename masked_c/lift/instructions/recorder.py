@@ -1,6 +1,6 @@
 """A core that runs nothing: it writes down what one instruction does to any state.
 
-native/src/cortex runs each record, as a `CortexRecipe`. Its numbers for leaves and actions are
+native/src/cortex runs each record, as a `CortexSemantics`. Its numbers for leaves and actions are
 the ones here.
 """
 
@@ -135,7 +135,7 @@ class Core:
         for number, (name, flag) in enumerate(self.flags.items()):
             if flag is not self._old_flags[name]:
                 self._act(_Action.SET_FLAG, number, flag())
-        return _native.CortexRecipe(self._size, self.words.words, self._actions)
+        return _native.CortexSemantics(self._size, self.words.words, self._actions)
 
     def _leaf(self, leaf: int) -> int:
         return self.words.input(leaf)

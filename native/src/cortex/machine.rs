@@ -1,4 +1,4 @@
-//! Runs recipes, and records each word that replaces another in a place.
+//! Runs instructions, and records each word that replaces another in a place.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::interrupts::{Interrupts, PRIMASK};
 use super::memory::Memory;
-use super::recipe::{ADDRESS, Action, FLAGS, Frame, Recipe};
+use super::semantics::{ADDRESS, Action, FLAGS, Frame, Semantics};
 use super::words::Value::{self, Known, Word};
 use super::words::{PUBLIC, Words, source};
 
@@ -21,14 +21,14 @@ pub const CORE_PLACES: usize = 23;
 /// Stands for the flags where a place is asked for.
 const FLAG_PLACE: u32 = u32::MAX;
 
-/// Recipes by address and by the condition that an IT block imposes, plus one.
-pub type Recipes = FxHashMap<(u32, u32), Arc<Recipe>>;
+/// What each instruction does, by its address and by the condition that an IT block imposes, plus one.
+pub type Code = FxHashMap<(u32, u32), Arc<Semantics>>;
 
 /// Why a run ends.
 pub enum Event {
     Stop,
     Limit,
-    NoRecipe { condition: u32 },
+    Undecoded { condition: u32 },
     Unknown { word: u32, is_address: bool },
     Refused { cause: u32 },
     Stray(u32),
@@ -97,7 +97,7 @@ impl Machine {
         self.flags[flag] = Flag::Ready(value);
     }
 
-    pub fn run(&mut self, recipes: &Recipes, limit: usize) -> Event {
+    pub fn run(&mut self, code: &Code, limit: usize) -> Event {
         loop {
             let here = Some((self.steps.len(), self.address));
             if self.stops.contains(&self.address) && self.last_stop != here {
@@ -108,16 +108,16 @@ impl Machine {
                 return Event::Limit;
             }
             let condition = self.conditions & 0xFF;
-            let Some(recipe) = recipes.get(&(self.address, condition)) else {
-                return Event::NoRecipe { condition };
+            let Some(semantics) = code.get(&(self.address, condition)) else {
+                return Event::Undecoded { condition };
             };
-            if self.memory.has_changed_code(self.address, recipe.size) {
+            if self.memory.has_changed_code(self.address, semantics.size) {
                 return Event::ChangedCode;
             }
             self.conditions >>= 8;
             self.steps.push([self.address, condition, self.words.words.len() as u32]);
             let was_open = self.interrupts.open().is_some();
-            if let Err(event) = self.execute(recipe) {
+            if let Err(event) = self.execute(semantics) {
                 return event;
             }
             self.allow_interrupt(was_open);
@@ -199,24 +199,24 @@ impl Machine {
         Ok(())
     }
 
-    fn execute(&mut self, recipe: &Arc<Recipe>) -> Result<(), Event> {
-        let mut frame = Frame::new(recipe.clone());
+    fn execute(&mut self, semantics: &Arc<Semantics>) -> Result<(), Event> {
+        let mut frame = Frame::new(semantics.clone());
         frame.leaves[..ADDRESS].copy_from_slice(&self.places[..ADDRESS]);
         frame.leaves[ADDRESS] = Known(self.address);
-        for &flag in &recipe.flags_read {
+        for &flag in &semantics.flags_read {
             frame.leaves[FLAGS + flag] = self.flag(flag);
         }
-        self.address = self.address.wrapping_add(recipe.size);
+        self.address = self.address.wrapping_add(semantics.size);
         let is_held =
             |slot| self.flags.iter().any(|f| matches!(*f, Flag::Pending(s, _) if s == slot));
         let slot = (0..5).find(|&slot| !is_held(slot)).expect("four flags hold four frames");
-        let result = self.act(recipe, &mut frame, slot);
+        let result = self.act(semantics, &mut frame, slot);
         self.frames[slot] = Some(frame);
         result
     }
 
-    fn act(&mut self, recipe: &Recipe, frame: &mut Frame, slot: usize) -> Result<(), Event> {
-        for &action in &recipe.actions {
+    fn act(&mut self, semantics: &Semantics, frame: &mut Frame, slot: usize) -> Result<(), Event> {
+        for &action in &semantics.actions {
             match action {
                 Action::Put { place, word } => {
                     if place == SP {

@@ -4,5 +4,5 @@ mod interrupts;
 mod machine;
 mod memory;
 pub mod python;
-mod recipe;
+mod semantics;
 pub mod words;

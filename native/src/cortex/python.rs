@@ -5,37 +5,37 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use super::interrupts::{PRIMASK, Watch};
-use super::machine::{CORE_PLACES, Event, Machine, Recipes};
+use super::machine::{CORE_PLACES, Code, Event, Machine};
 use super::memory::{Kind, Region};
-use super::recipe::{Action, Recipe};
+use super::semantics::{Action, Semantics};
 use super::words::Value::{self, Known};
 use super::words::cone;
 
 #[pyclass(frozen)]
-struct CortexRecipe(Arc<Recipe>);
+struct CortexSemantics(Arc<Semantics>);
 
 #[pymethods]
-impl CortexRecipe {
+impl CortexSemantics {
     #[new]
     fn new(size: u32, words: Vec<[u32; 3]>, actions: Vec<[u32; 4]>) -> PyResult<Self> {
         let actions: Option<Vec<Action>> = actions.into_iter().map(Action::parse).collect();
         let actions = actions.ok_or_else(|| PyValueError::new_err("an action is unknown"))?;
-        Ok(Self(Arc::new(Recipe::new(size, words, actions))))
+        Ok(Self(Arc::new(Semantics::new(size, words, actions))))
     }
 }
 
 #[pyclass]
-struct CortexCode(Recipes);
+struct CortexCode(Code);
 
 #[pymethods]
 impl CortexCode {
     #[new]
     fn new() -> Self {
-        Self(Recipes::default())
+        Self(Code::default())
     }
 
-    fn define(&mut self, address: u32, condition: u32, recipe: &CortexRecipe) {
-        self.0.insert((address, condition), recipe.0.clone());
+    fn define(&mut self, address: u32, condition: u32, semantics: &CortexSemantics) {
+        self.0.insert((address, condition), semantics.0.clone());
     }
 }
 
@@ -61,7 +61,7 @@ impl CortexMachine {
         match self.0.run(&code.0, limit) {
             Event::Stop => ("stop", self.0.address),
             Event::Limit => ("limit", 0),
-            Event::NoRecipe { condition } => ("no recipe", condition),
+            Event::Undecoded { condition } => ("undecoded", condition),
             Event::Unknown { word, is_address: true } => ("address", word),
             Event::Unknown { word, is_address: false } => ("branch", word),
             Event::Refused { cause } => ("refused", cause),
@@ -275,7 +275,7 @@ fn word_cone<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(word_cone, module)?)?;
-    module.add_class::<CortexRecipe>()?;
+    module.add_class::<CortexSemantics>()?;
     module.add_class::<CortexCode>()?;
     module.add_class::<CortexMachine>()
 }

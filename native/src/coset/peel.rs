@@ -182,27 +182,28 @@ impl Rows<'_> {
         counts: impl Fn(Term) -> bool,
     ) -> (Vec<Sum>, Vec<(usize, Vec<usize>)>) {
         let mut leaders: FxHashMap<Term, usize> = FxHashMap::default();
-        let (mut pivots, mut recipes, mut others) = (Vec::<Sum>::new(), Vec::new(), Vec::new());
+        let (mut pivots, mut combinations, mut others) =
+            (Vec::<Sum>::new(), Vec::new(), Vec::new());
         for &at in rows {
             let mut part: Sum = self.rows[at].sum.iter().copied().filter(|&t| counts(t)).collect();
-            let mut recipe = vec![at];
+            let mut combination = vec![at];
             while let Some(&pivot) = part.last().and_then(|last| leaders.get(last)) {
                 part = add(&part, &pivots[pivot]);
-                recipe = add(&recipe, Vec::as_slice(&recipes[pivot]));
+                combination = add(&combination, Vec::as_slice(&combinations[pivot]));
             }
             if let Some(&last) = part.last() {
                 leaders.insert(last, pivots.len());
                 pivots.push(part);
-                recipes.push(recipe);
+                combinations.push(combination);
             } else {
-                others.push((at, recipe));
+                others.push((at, combination));
             }
         }
         (pivots, others)
     }
 
-    fn total(&self, recipe: &[usize]) -> Sum {
-        recipe.iter().fold(Sum::new(), |sum, &at| add(&sum, &self.rows[at].sum))
+    fn total(&self, combination: &[usize]) -> Sum {
+        combination.iter().fold(Sum::new(), |sum, &at| add(&sum, &self.rows[at].sum))
     }
 
     fn polys(&self, sums: &[Sum]) -> Vec<Poly> {
@@ -235,8 +236,10 @@ impl Rows<'_> {
         let rows = self.readers_of(cluster);
         let (pivots, others) = self.eliminate(&rows, |term| self.reads(term, cluster));
         if attempt(self.uniform(&pivots, cluster, effort, exact))? == Some(true) {
-            let mut kept: FxHashMap<usize, Sum> =
-                others.into_iter().map(|(at, recipe)| (at, self.total(&recipe))).collect();
+            let mut kept: FxHashMap<usize, Sum> = others
+                .into_iter()
+                .map(|(at, combination)| (at, self.total(&combination)))
+                .collect();
             for at in rows {
                 self.set(at, kept.remove(&at).unwrap_or_default());
             }
@@ -268,7 +271,8 @@ impl Rows<'_> {
                 is_unknown(term) && self.products.masks(term).any(|mask| !cluster.contains(&mask))
             };
             let (_, inside) = self.eliminate(&rows, outside);
-            let sums: Vec<Sum> = inside.iter().map(|(_, recipe)| self.total(recipe)).collect();
+            let sums: Vec<Sum> =
+                inside.iter().map(|(_, combination)| self.total(combination)).collect();
             if attempt(self.uniform(&sums, &cluster, effort, exact))? == Some(false) {
                 return Ok(Some(names(sums.iter())));
             }

@@ -105,7 +105,7 @@ impl<'a, 'b> Walk<'a, 'b> {
             if let Some(reveal) = reveal.filter(|reveal| reveal.start == pair[0]) {
                 self.declassify(reveal)?;
             }
-            self.stretch(pair[0]..pair[1], *cuts.get(at + 2).unwrap_or(&pair[1]))?;
+            self.segment(pair[0]..pair[1], *cuts.get(at + 2).unwrap_or(&pair[1]))?;
         }
         assert!(self.put_off.is_empty(), "nothing is read after the end");
         match self.line.junk {
@@ -116,26 +116,26 @@ impl<'a, 'b> Walk<'a, 'b> {
     }
 
     /// Takes the affine words first, so that products read the cells of a state directly.
-    fn stretch(&mut self, stretch: Range<u32>, following_cut: u32) -> Result<(), Failure> {
-        let (line, end) = (&self.line, stretch.end);
+    fn segment(&mut self, segment: Range<u32>, following_cut: u32) -> Result<(), Failure> {
+        let (line, end) = (&self.line, segment.end);
         let (mut affine, mut products) = (Vec::new(), Vec::new());
-        let mut is_product = vec![false; stretch.len()];
+        let mut is_product = vec![false; segment.len()];
         let reads_product = |marks: &[bool], words: [u32; 2]| {
-            words.iter().any(|&w| stretch.contains(&w) && marks[(w - stretch.start) as usize])
+            words.iter().any(|&w| segment.contains(&w) && marks[(w - segment.start) as usize])
         };
         let mut needed_later = FxHashSet::default();
         for word in
-            stretch.clone().filter(|&word| line.is_computed(word) && line.matters_at(word, 0))
+            segment.clone().filter(|&word| line.is_computed(word) && line.matters_at(word, 0))
         {
             if line.is_affine(word) && !reads_product(&is_product, line.operands(word)) {
                 affine.push(word);
             } else {
-                is_product[(word - stretch.start) as usize] = true;
+                is_product[(word - segment.start) as usize] = true;
                 needed_later.extend(line.operands(word));
                 products.push(word);
             }
         }
-        let due = line.due(&stretch).filter(|probe| !self.asked.contains(probe));
+        let due = line.due(&segment).filter(|probe| !self.asked.contains(probe));
         let (late, early): (Vec<usize>, Vec<usize>) =
             due.partition(|&probe| reads_product(&is_product, line.probes[probe].words));
         let early = [std::mem::take(&mut self.put_off), early].concat();
@@ -176,7 +176,7 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.advance(draft, end).map_err(|failure| (failure, outputs))
     }
 
-    /// Asks now about the words that only linger in a place until the next stretch replaces them.
+    /// Asks now about the words that only linger in a place until the next segment replaces them.
     /// Returns whether there were any, which then need not be part of the state.
     fn release_stale(
         &mut self,

@@ -29,7 +29,7 @@ fn encode(failure: Failure) -> EncodedFailure {
 
 /// Remembers what it has proved, from one run to the next.
 #[pyclass]
-struct StretchProver {
+struct SegmentProver {
     pieces: Pieces,
     answers: Answers,
     sees_old_words: bool,
@@ -38,7 +38,7 @@ struct StretchProver {
 }
 
 #[pymethods]
-impl StretchProver {
+impl SegmentProver {
     #[new]
     fn new(sees_old_words: bool, memory: usize, threads: usize) -> Self {
         let (pieces, answers) = Default::default();
@@ -80,5 +80,5 @@ impl StretchProver {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<StretchProver>()
+    module.add_class::<SegmentProver>()
 }

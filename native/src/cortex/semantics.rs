@@ -1,11 +1,12 @@
-//! What one instruction does, as `masked_c/lift/instructions/recorder.py` records it. The numbers are those of that file.
+//! What one instruction does, as `masked_c/lift/instructions/recorder.py` records it.
+//! The numbers are those of that file.
 
 use std::sync::Arc;
 
 use super::words::Value::{self, Known};
 use super::words::{AND, CONSTANT, INPUT, Words};
 
-/// The inputs of a recipe: the registers, its own address, the flags, and what it loads or divides.
+/// The inputs of an instruction: the registers, its own address, the flags, and what it loads or divides.
 pub const ADDRESS: usize = 15;
 pub const FLAGS: usize = 16;
 pub const LEAVES: usize = 36;
@@ -83,37 +84,37 @@ impl Action {
     }
 }
 
-pub struct Recipe {
+pub struct Semantics {
     pub size: u32,
     pub words: Vec<[u32; 3]>,
     pub actions: Vec<Action>,
     pub flags_read: Vec<usize>,
 }
 
-impl Recipe {
-    pub fn new(size: u32, words: Vec<[u32; 3]>, actions: Vec<Action>) -> Recipe {
+impl Semantics {
+    pub fn new(size: u32, words: Vec<[u32; 3]>, actions: Vec<Action>) -> Semantics {
         let is_read = |flag: &usize| words.contains(&[INPUT, (FLAGS + flag) as u32, 0]);
-        Recipe { size, flags_read: (0..4).filter(is_read).collect(), words, actions }
+        Semantics { size, flags_read: (0..4).filter(is_read).collect(), words, actions }
     }
 }
 
-/// One run of a recipe. Its words are built on demand, because few flags are ever read.
+/// One run of an instruction. Its words are built on demand, because few flags are ever read.
 pub struct Frame {
-    pub recipe: Arc<Recipe>,
+    pub semantics: Arc<Semantics>,
     pub leaves: [Value; LEAVES],
     values: Vec<Option<Value>>,
 }
 
 impl Frame {
-    pub fn new(recipe: Arc<Recipe>) -> Frame {
-        Frame { values: vec![None; recipe.words.len()], recipe, leaves: [Known(0); LEAVES] }
+    pub fn new(semantics: Arc<Semantics>) -> Frame {
+        Frame { values: vec![None; semantics.words.len()], semantics, leaves: [Known(0); LEAVES] }
     }
 
     pub fn value(&mut self, words: &mut Words, word: u32) -> Value {
         if let Some(value) = self.values[word as usize] {
             return value;
         }
-        let value = match self.recipe.words[word as usize] {
+        let value = match self.semantics.words[word as usize] {
             [CONSTANT, constant, _] => Known(constant),
             [INPUT, leaf, _] => self.leaves[leaf as usize],
             [op, first, second] => match self.value(words, first) {

@@ -1,4 +1,5 @@
-//! Proves a long run of word operations, a stretch at a time. `docs/methods/code-proof.md` argues it.
+//! Proves a long run of word operations, a segment at a time.
+//! `docs/methods/code-proof.md` argues it.
 //!
 //! `line` finds the probes and how long each word matters. `walk` cuts the run into `piece`s, which
 //! name no word of the run, so that `coset` proves each once however often it recurs.

@@ -115,9 +115,9 @@ impl<'a> Line<'a> {
         self.read_until[word as usize].max(self.seen_until[word as usize]) > time
     }
 
-    /// The probes that are due in a stretch.
-    pub fn due(&self, stretch: &std::ops::Range<u32>) -> std::ops::Range<usize> {
+    /// The probes that are due in a segment.
+    pub fn due(&self, segment: &std::ops::Range<u32>) -> std::ops::Range<usize> {
         let before = |time| self.probes.partition_point(|probe| probe.due < time);
-        before(stretch.start)..before(stretch.end)
+        before(segment.start)..before(segment.end)
     }
 }
