@@ -14,7 +14,7 @@ from sharesmith._masked_c.execute.emulator import check_known_answers
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.interrupts import LOCKED
 from sharesmith._masked_c.setup.record import CodeSetup
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 
 CORES = ("m0", "m3", "m4")
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og")
@@ -28,7 +28,7 @@ def without_headers(paths: Sequence[Path]) -> tuple[Path, ...]:
     return tuple(path for path in paths if path.suffix != ".h")
 
 
-def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
+def cortex_m_sources(design: Design) -> tuple[Path, ...]:
     """Return what a Cortex-M build compiles: the pinned code, or else the portable code."""
     sources = without_headers(design.c_cortex_m or design.c)
     if not sources:
@@ -36,12 +36,12 @@ def cortex_m_sources(design: Sources) -> tuple[Path, ...]:
     return sources
 
 
-def source_flags(design: Sources, locked: bool = False) -> list[str]:
+def source_flags(design: Design, locked: bool = False) -> list[str]:
     """Return the flags that make `cortex_m_sources` the code that design.json says they are."""
     return [PORTABLE] * (not design.c_cortex_m) + [LOCKED] * locked
 
 
-def is_one_code(design: Sources, core: str, level: str) -> bool:
+def is_one_code(design: Design, core: str, level: str) -> bool:
     """Whether a Cortex-M build of the files under "c" compiles just what "c_cortex_m" has."""
 
     def lines(listed: Sequence[Path], flags: list[str]) -> list[str] | None:
@@ -64,7 +64,7 @@ def compiler_flags(core: str, level: str) -> list[str]:
 
 
 def link_image(
-    design: Sources, functions: Sequence[str], core: str, level: str, locked: bool = False
+    design: Design, functions: Sequence[str], core: str, level: str, locked: bool = False
 ) -> Image:
     """Link some functions of a design alone."""
     sources, flags = cortex_m_sources(design), source_flags(design, locked)
@@ -75,7 +75,7 @@ def link_image(
         return Image(elf)
 
 
-def tested_image(design: Sources, setup: CodeSetup, core: str = "m4", level: str = "-O2") -> Image:
+def tested_image(design: Design, setup: CodeSetup, core: str = "m4", level: str = "-O2") -> Image:
     """Link the functions of a set-up, and refuse code that gives a wrong answer in Unicorn."""
     image = link_image(design, setup.functions, core, level)
     check_known_answers(image, setup, core)

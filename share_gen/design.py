@@ -25,7 +25,7 @@ _SOURCE_LISTS = ("verilog", "c", "c_cortex_m")
 
 
 @dataclass(frozen=True)
-class Sources:
+class Design:
     """What every kind of design has. Paths are absolute; a user's own may lack Verilog or C."""
 
     directory: Path
@@ -64,7 +64,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Design(Sources):
+class SboxDesign(Design):
     """An S-box design."""
 
     table: tuple[int, ...]
@@ -81,7 +81,7 @@ class Design(Sources):
         return stated | dict.fromkeys(("random_bits", "random_bits_per_cycle"), self.random_bits)
 
 
-def load_design(directory: PathLike) -> Design:
+def load_design(directory: PathLike) -> SboxDesign:
     """Open an S-box design by its folder or by its design.json, and check that it is whole."""
     path, manifest, sources = read_manifest(directory)
     if manifest["kind"] != "sbox":
@@ -97,10 +97,10 @@ def load_design(directory: PathLike) -> Design:
     if not all(0 <= entry < limit for entry in table):
         raise damaged(path, f"the entries of 'table' must be from 0 to {limit - 1}")
     numbers = {key: manifest[key] for key in _NUMBER_RANGES}
-    return Design(**vars(sources), table=tuple(table), **numbers)
+    return SboxDesign(**vars(sources), table=tuple(table), **numbers)
 
 
-def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Sources]:
+def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Design]:
     """Return the path and the content of a design.json, with the keys of every kind checked."""
     given = Path(directory)
     path = given if given.name == MANIFEST else given / MANIFEST
@@ -126,7 +126,7 @@ def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Sources]:
         if not source.is_file():
             raise damaged(path, f"it lists {source}, which is missing")
     names = (manifest["name"], manifest["top"], manifest["shares"])
-    return path, manifest, Sources(folder, *names, *lists, manifest=manifest)
+    return path, manifest, Design(folder, *names, *lists, manifest=manifest)
 
 
 def _check_manifest(path: Path, manifest: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import atomic_path
-from sharesmith._share_gen.design import MANIFEST, Sources
+from sharesmith._share_gen.design import MANIFEST, Design
 
 _SEAL = "manifest_sha256"
 _UNSEALED_KEYS = """
@@ -39,13 +39,13 @@ def check_folder(directory: Path) -> None:
         raise InputError(f"Cannot write in {existing}. Give -o another folder.")
 
 
-def is_unedited(design: Sources) -> bool:
+def is_unedited(design: Design) -> bool:
     """Say whether every source is as it was generated, so that the manifest describes it."""
     hashes = _mapping(design, "sha256")
     return all(_has_digest(path, hashes.get(path.name)) for path in design.source_files)
 
 
-def fingerprint(design: Sources) -> str:
+def fingerprint(design: Design) -> str:
     """Return one hash of the design's sources as they are now."""
     return joint_digest(design.source_files)
 
@@ -54,14 +54,14 @@ def joint_digest(files: Iterable[Path]) -> str:
     return _digest(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files))
 
 
-def named_files(design: Sources) -> list[Path]:
+def named_files(design: Design) -> list[Path]:
     """List every file that the manifest names."""
     names = [*_layer_files(design), *_mapping(design, "sha256")]
     names += [design.manifest[key] for key in ("c_header", "program") if key in design.manifest]
     return list(dict.fromkeys([*design.source_files, *(design.directory / str(n) for n in names)]))
 
 
-def unchecked_files(design: Sources, checked: Collection[Path]) -> list[str]:
+def unchecked_files(design: Design, checked: Collection[Path]) -> list[str]:
     """Name each file that the manifest knows and no check has read, with what it is."""
     hashes, found = _mapping(design, "sha256"), []
     for path in (path for path in named_files(design) if path not in checked and path.is_file()):
@@ -74,12 +74,12 @@ def unchecked_files(design: Sources, checked: Collection[Path]) -> list[str]:
     return found
 
 
-def _layer_files(design: Sources) -> list[str]:
+def _layer_files(design: Design) -> list[str]:
     layer = _mapping(design, "layer")
     return [str(layer[key]) for key in ("verilog", "c_header") if key in layer]
 
 
-def _mapping(design: Sources, key: str) -> Mapping[str, Any]:
+def _mapping(design: Design, key: str) -> Mapping[str, Any]:
     return value if isinstance(value := design.manifest.get(key), dict) else {}
 
 

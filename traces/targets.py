@@ -12,7 +12,6 @@ from typing import Any
 from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.progress import Progress
 from sharesmith._masked_c.firmware.boards import BOARDS
-from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.options import BoardOptions, board_names, refuse_fpgas
 from sharesmith._traces.boards.session import open_board
@@ -69,7 +68,7 @@ def core_of(name: str) -> str | None:
 
 
 def choose_for_targets(
-    design: Design | CipherDesign, options: ExperimentOptions, targets: Sequence[str]
+    design: Design, options: ExperimentOptions, targets: Sequence[str]
 ) -> Experiment:
     """Return the experiment that the options ask for, if all the targets can run it."""
     experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))

@@ -11,7 +11,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.record import NetlistSetup
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.design import MANIFEST, Design
 from sharesmith._verify.code.checks import check_design_code, check_model, compiler_options
 from sharesmith._verify.netlist.design_rtl import check_rtl
@@ -22,7 +22,7 @@ from sharesmith._verify.session import Session
 
 def check_design(
     session: Session,
-    design: Design | CipherDesign,
+    design: Design,
     liberty: Liberty,
     core: str | None,
     level: str | None,

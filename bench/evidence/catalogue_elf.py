@@ -23,7 +23,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
-from sharesmith._share_gen.design import Design, load_design
+from sharesmith._share_gen.design import SboxDesign, load_design
 from sharesmith._share_gen.sbox import catalogue
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.checks import prove_design
@@ -34,14 +34,14 @@ CORES = ("m0", "m4")
 LEVELS = ("-O0", "-O2", "-Os")
 
 
-def designs() -> Iterator[Design]:
+def designs() -> Iterator[SboxDesign]:
     """Generate the designs named on the command line, or else the whole catalogue."""
     for name, shares in product(sys.argv[1:] or catalogue.names(), (3, 4)):
         with tempfile.TemporaryDirectory() as folder:
             yield load_design(sharesmith.gen(name, shares=shares, output=Path(folder, name)))
 
 
-def check(design: Design, image: Image, core: str, level: str) -> dict[str, Any]:
+def check(design: SboxDesign, image: Image, core: str, level: str) -> dict[str, Any]:
     start = time.process_time()
     result = prove_design(
         design, code_setup(design), core, level, ProbingQuestion(Budget(Limits()))
@@ -55,7 +55,7 @@ def check(design: Design, image: Image, core: str, level: str) -> dict[str, Any]
     }
 
 
-def checked(design: Design, core: str, level: str) -> dict[str, Any]:
+def checked(design: SboxDesign, core: str, level: str) -> dict[str, Any]:
     """Check a build. Its key is the machine code, so equal builds are proved once."""
     image = tested_image(design, code_setup(design), core, level)
     code = [(s.address, hashlib.sha256(s.data).hexdigest()) for s in image.sections]

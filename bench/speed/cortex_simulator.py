@@ -23,7 +23,7 @@ from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
-from sharesmith._share_gen.design import Design, load_design
+from sharesmith._share_gen.design import SboxDesign, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.code import CodeSimulator
@@ -35,7 +35,7 @@ REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(15)
 CAMPAIGN = Campaign(fixed=0, masks=True, seed=0)
 
 
-def our_rate(design: Design, instructions: int) -> float:
+def our_rate(design: SboxDesign, instructions: int) -> float:
     """Time the whole capture command, with its build, once its imports are done."""
     sharesmith.capture(design.directory, target="sim-m4", n=100, output=design.directory / "first")
     traces, store = OUR_INSTRUCTIONS // instructions, design.directory / "traces"
@@ -44,7 +44,7 @@ def our_rate(design: Design, instructions: int) -> float:
     return traces * instructions / (time.process_time() - start)
 
 
-def unstored_rate(design: Design) -> float:
+def unstored_rate(design: SboxDesign) -> float:
     target = CodeSimulator(SboxExperiment(design))
     blocks = OUR_INSTRUCTIONS // (target.block_size * target.samples)
     start = time.process_time()
@@ -61,7 +61,7 @@ def plain_write_rate(path: Path) -> float:
     return OUR_INSTRUCTIONS / (time.process_time() - start)
 
 
-def unicorn_rate(design: Design, instructions: int, with_leakage: bool) -> float:
+def unicorn_rate(design: SboxDesign, instructions: int, with_leakage: bool) -> float:
     emulator = Emulator(tested_image(design, code_setup(design)), Signature.of(design).call)
     executed, before, trace = 0, [0] * len(REGISTERS), list[int]()
 

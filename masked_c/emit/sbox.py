@@ -14,7 +14,7 @@ from sharesmith._masked_c.thumb.portable import statements
 from sharesmith._masked_c.thumb.schedule import schedules
 from sharesmith._masked_c.thumb.select import Operation, Store
 from sharesmith._share_gen.circuit import MaskedCircuit
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 from sharesmith._share_gen.logic import Logic
 from sharesmith._share_gen.sbox.table import SBox
 
@@ -122,7 +122,7 @@ def emit_c(circuit: MaskedCircuit, sbox: SBox, top: str) -> CSources:
     )
 
 
-def claims_in_place(design: Design) -> bool:
+def claims_in_place(design: SboxDesign) -> bool:
     """Whether a design's Cortex-M code carries our promise that y may be x."""
     texts = (path.read_text(errors="replace") for path in design.c_cortex_m or design.c)
     return any(_IN_PLACE in " ".join(text.replace("\n *", " ").split()) for text in texts)

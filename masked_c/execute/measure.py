@@ -9,7 +9,6 @@ from sharesmith._masked_c.lift.call import Call
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.design import code_setup
-from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 
 
@@ -29,9 +28,7 @@ class CodeCost:
     random_words: int
 
 
-def measure_code(
-    design: Design | CipherDesign, *, core: str = "m4", level: str = "-O2"
-) -> CodeCost:
+def measure_code(design: Design, *, core: str = "m4", level: str = "-O2") -> CodeCost:
     """Build a design, and count the usual call of its set-up."""
     setup = code_setup(design)
     return measure_call(tested_image(design, setup, core, level), setup.call)

@@ -14,13 +14,13 @@ from sharesmith._masked_c.lift.call import CallResult
 from sharesmith._masked_c.lift.sharing import shared, unshared
 from sharesmith._masked_c.setup.record import SampleReport
 from sharesmith._masked_c.setup.sbox import Signature, Table
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 _DRIVER = Path(__file__).parents[1] / "data" / "sbox_driver.c"
 _BUILD_SECONDS, _RUN_SECONDS = 600, 60
 
 
-def _layer_header(design: Design) -> Path | None:
+def _layer_header(design: SboxDesign) -> Path | None:
     layer = design.manifest.get("layer")
     if not isinstance(layer, dict) or not isinstance(layer.get("c_header"), str):
         return None
@@ -28,13 +28,13 @@ def _layer_header(design: Design) -> Path | None:
     return path if path.is_file() else None
 
 
-def sample_on_host(design: Design) -> SampleReport:
+def sample_on_host(design: SboxDesign) -> SampleReport:
     layer = _layer_header(design)
     also = f", and so does {layer.name}" if layer else ""
     return SampleReport(_first_fault(design, layer), f"a sample gives the table too{also}")
 
 
-def _first_fault(design: Design, layer: Path | None) -> str:
+def _first_fault(design: SboxDesign, layer: Path | None) -> str:
     """Run every entry of the table under a few sharings, and say what is wrong, or nothing."""
     call, table = Signature.of(design).call, Table(design.table)
     (x, _), (y,), generator = call.inputs, call.outputs, np.random.default_rng(0)
@@ -60,7 +60,7 @@ def _first_fault(design: Design, layer: Path | None) -> str:
     return ""
 
 
-def _build(design: Design, folder: Path, layer: Path | None, random_words: int) -> Path:
+def _build(design: SboxDesign, folder: Path, layer: Path | None, random_words: int) -> Path:
     has_guards = layer is not None and design.manifest["layer"].get("guard_bits")
     fields = {
         **{name: getattr(design, name) for name in ("top", "shares", "bits_in", "bits_out")},

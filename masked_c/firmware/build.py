@@ -19,7 +19,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 
 LEAD_CYCLES, TRAIL_CYCLES = 32, 16
 """The cycles between each edge of the trigger and the design."""
@@ -67,7 +67,7 @@ class Firmware:
             return None
 
 
-def build_firmware(design: Sources, harness: Harness, board: Board, folder: Path) -> Firmware:
+def build_firmware(design: Design, harness: Harness, board: Board, folder: Path) -> Firmware:
     """Build in a folder of the caller's, and refuse a design that the board cannot hold."""
     elf, call = folder / _ELF, harness.call
     warnings = _compile_design(design, board, folder) + _compile_harness(harness, board, folder)
@@ -93,7 +93,7 @@ def build_firmware(design: Sources, harness: Harness, board: Board, folder: Path
     return Firmware(board, harness, elf, *_read(elf, origin), ram_bytes, warnings)
 
 
-def _link_first(design: Sources, board: Board, elf: Path) -> None:
+def _link_first(design: Design, board: Board, elf: Path) -> None:
     """A first link gives the code from which the last one's stack size and name are found."""
     _link(board, elf, build_id=0, design_stack=8, ram_bytes=board.chip.ram_bytes)
     first_image, _ = _read(elf, board.chip.flash_origin)
@@ -109,7 +109,7 @@ def _gcc(board: Board, folder: Path, arguments: Sequence[str | Path]) -> str:
     return done.stderr
 
 
-def _compile_design(design: Sources, board: Board, folder: Path) -> str:
+def _compile_design(design: Design, board: Board, folder: Path) -> str:
     warnings = ""
     for index, source in enumerate([*cortex_m_sources(design), _DATA / "freestanding.c"]):
         output = f"design-{index:04}.o"
@@ -170,9 +170,7 @@ def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
     return bytes(image), symbols
 
 
-def _require_room(
-    design: Sources, board: Board, memory: str, needed: int, sizes: list[int]
-) -> None:
+def _require_room(design: Design, board: Board, memory: str, needed: int, sizes: list[int]) -> None:
     if needed > max(sizes):
         most = " at most" * (len(set(sizes)) > 1)
         raise InputError(

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 
 LOCK, UNLOCK = "sharesmith_lock", "sharesmith_unlock"
 """The user's functions that code built with `LOCKED` calls around each routine."""
 LOCKED = "-DSHARESMITH_LOCK"
 
 
-def holds_interrupts(design: Sources) -> bool:
+def holds_interrupts(design: Design) -> bool:
     """Whether the C holds them off itself. Otherwise its caller has to."""
     return design.manifest.get("c_holds_interrupts") is True
 

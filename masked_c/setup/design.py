@@ -15,15 +15,16 @@ from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_c.setup.sbox import Signature, sbox_setup
 from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.cipher.recording.forgery import find_forgery
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, SboxDesign
 
 
-def code_setup(design: Design | CipherDesign, has: Callable[[str], bool] = bool) -> CodeSetup:
+def code_setup(design: Design, has: Callable[[str], bool] = bool) -> CodeSetup:
     """Cover the functions of a design, or those of them that an image `has`."""
     holds = holds_interrupts(design)
-    if isinstance(design, Design):
+    if isinstance(design, SboxDesign):
         setup = sbox_setup(Signature.of(design), design.table, holds, claims_in_place(design))
         return replace(setup, host_test=lambda _: sample_on_host(design))
+    assert isinstance(design, CipherDesign)
     names, tests = [n for n in design.operations if has(f"{design.top}_{n}")], CipherTests(design)
     return replace(
         cipher_setup(design.model(), design.top, design.shares, names, design.key_plain, holds),

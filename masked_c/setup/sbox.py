@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import require_integer
 from sharesmith._masked_c.lift.call import Call, CallResult, Pointer, Role, WordArray
 from sharesmith._masked_c.setup.record import CallGroup, CodeSetup, Example
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 MAX_RANDOM_BITS = 4096
 _MAX_STEPS = 1_000_000
@@ -42,7 +42,7 @@ class Signature:
         require_integer("random_bits", self.random_bits, 0, MAX_RANDOM_BITS)
 
     @classmethod
-    def of(cls, design: Design) -> Signature:
+    def of(cls, design: SboxDesign) -> Signature:
         return cls(design.top, design.shares, design.bits_in, design.bits_out, design.random_bits)
 
     @property

@@ -12,10 +12,10 @@ from sharesmith._masked_rtl.fpga.chip import MappedChip
 from sharesmith._masked_rtl.fpga.completeness import check_non_completeness
 from sharesmith._masked_rtl.fpga.mapping import Mapped, map_to_luts
 from sharesmith._masked_rtl.fpga.protocol import Framing
-from sharesmith._masked_rtl.fpga.sources import Sources, collect_sources
+from sharesmith._masked_rtl.fpga.sources import FpgaSources, collect_sources
 from sharesmith._masked_rtl.fpga.wires import BusWires, SerialWires
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class FpgaBuild:
 
     board: FpgaBoard
     framing: Framing
-    sources: Sources
+    sources: FpgaSources
     mapped: Mapped
     scratch: Path
     check: str
@@ -37,7 +37,7 @@ class FpgaBuild:
         return parent / "fpga" / f"{self.board.name}-{self.sources.build_id:08x}"
 
 
-def build_fpga(design: Design, board: FpgaBoard, scratch: Path) -> FpgaBuild:
+def build_fpga(design: SboxDesign, board: FpgaBoard, scratch: Path) -> FpgaBuild:
     """Raise `completeness.SharesMerged` if a LUT sees all the shares of a value."""
     framing = Framing(design)
     require_room(board, "flip-flops", framing.rows * sum(Pipeline(design).input_widths.values()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError, ToolError
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.fpga.boards import FpgaBoard
-from sharesmith._masked_rtl.fpga.sources import Sources
+from sharesmith._masked_rtl.fpga.sources import FpgaSources
 from sharesmith._masked_rtl.netlist.builder import NetlistBuilder
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.instances import Json
@@ -35,7 +35,7 @@ class Mapped:
         return sum(cell.kind != _NEXT_STATE for cell in self.netlist.cells)
 
 
-def map_to_luts(sources: Sources, board: FpgaBoard, folder: Path) -> Mapped:
+def map_to_luts(sources: FpgaSources, board: FpgaBoard, folder: Path) -> Mapped:
     """Write `NETLIST_FILE` in a folder that holds the sources, and read that very file."""
     script = (
         f"{' '.join(sources.design_files)}; read_verilog sbox.v harness.v {board.verilog}; "

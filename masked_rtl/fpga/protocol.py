@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 TAG_BYTES = 4
 END = 0x80
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 class Framing:
     """The sizes of one design's messages."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: SboxDesign) -> None:
         self.design = design
         # One before the input, and one for each cycle until its result is in a register.
         self.rows = design.latency + 3

@@ -16,13 +16,13 @@ from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
 from sharesmith._masked_rtl.fpga.protocol import Framing
 from sharesmith._masked_rtl.netlist.yosys import MAX_BYTES, elaborate
 from sharesmith._masked_rtl.setup import netlist_setup
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 _INCLUDE = re.compile(r'^[ \t]*`include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Sources:
+class FpgaSources:
     """Text by file name. `build_id` is a hash of the rest, which the harness gives back."""
 
     files: Mapping[str, str]
@@ -42,7 +42,7 @@ class Sources:
                 )
 
 
-def collect_sources(design: Design, board: FpgaBoard) -> Sources:
+def collect_sources(design: SboxDesign, board: FpgaBoard) -> FpgaSources:
     """Put the design's Verilog under plain names, beside the harness."""
     if not design.verilog:
         raise InputError(f"{design.directory} has no Verilog. Choose a board that runs C.")
@@ -56,7 +56,7 @@ def collect_sources(design: Design, board: FpgaBoard) -> Sources:
     files["parameters.vh"] = _parameters(framing)
     build_id = int(hashlib.sha256(json.dumps(files).encode()).hexdigest()[:8], 16)
     files["parameters.vh"] += f"localparam [31:0] BUILD_ID = 32'h{build_id:08x};\n"
-    return Sources(files, tuple(own), build_id)
+    return FpgaSources(files, tuple(own), build_id)
 
 
 def _with_includes(path: Path, parents: tuple[Path, ...] = ()) -> str:

@@ -27,14 +27,14 @@ from sharesmith._masked_rtl.setup.schedule import (
 from sharesmith._masked_rtl.simulate.bit_parallel import Bits
 from sharesmith._masked_rtl.simulate.verilator import SAFE_FLAGS, Instance, simulate
 from sharesmith._share_gen.cipher.model import Request, Sent
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 
 SHARINGS_PER_INPUT = 64
 _WORKLOAD_INPUTS = 64
 _FRESH_PORT = "rnd"
 
 
-def pipeline_setup(design: Design) -> NetlistSetup:
+def pipeline_setup(design: SboxDesign) -> NetlistSetup:
     pipeline = Pipeline(design)
     ports = {name: PortShape("input", width) for name, width in pipeline.input_widths.items()}
     ports |= {name: PortShape("output", width) for name, width in pipeline.output_widths.items()}
@@ -52,7 +52,7 @@ def pipeline_setup(design: Design) -> NetlistSetup:
 class Pipeline(Protocol):
     """Each byte of a request's message is one input. `table` of it comes `latency` cycles later."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: SboxDesign) -> None:
         self._design, self.table, self.latency = design, design.table, design.latency
         self.function = f"its table after {design.latency} cycle(s)"
         self.block_bits = design.bits_in
@@ -110,7 +110,7 @@ class Pipeline(Protocol):
 
 
 def find_wrong_answers(
-    designs: Sequence[Design], seed: int = 0, *, flags: Sequence[str] = SAFE_FLAGS
+    designs: Sequence[SboxDesign], seed: int = 0, *, flags: Sequence[str] = SAFE_FLAGS
 ) -> list[str]:
     """Stream every input through each design in Verilator, in random sharings, one a cycle.
 

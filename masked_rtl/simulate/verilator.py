@@ -16,7 +16,7 @@ import numpy as np
 from sharesmith._base.cache import digest, keep, recall
 from sharesmith._base.tools import run_tool, usable_cores
 from sharesmith._masked_rtl.simulate.bit_parallel import Bits
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 
 _DRIVER = Path(__file__).parents[1] / "data" / "verilator_driver.cpp"
 _BENCH = "sharesmith_bench"
@@ -36,7 +36,7 @@ class Instance:
     outputs: Mapping[str, int]
 
 
-def lint_warnings(design: Sources) -> str:
+def lint_warnings(design: Design) -> str:
     """Return what `verilator --lint-only -Wall` has to say: nothing, for clean Verilog."""
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
         sources = _stage(design.verilog, Path(folder))

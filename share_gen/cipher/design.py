@@ -13,7 +13,7 @@ from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.cipher.model import Model, RecallingModel
 from sharesmith._share_gen.cipher.program import Program
 from sharesmith._share_gen.cipher.stored_program import decode_program
-from sharesmith._share_gen.design import Design, Sources, damaged, load_design, read_manifest
+from sharesmith._share_gen.design import Design, SboxDesign, damaged, load_design, read_manifest
 from sharesmith._share_gen.design_files import has_later_keys
 
 KEY_UNPROTECTED = "key unprotected"
@@ -32,7 +32,7 @@ _CHOICES = {
 
 
 @dataclass(frozen=True)
-class CipherDesign(Sources):
+class CipherDesign(Design):
     """`cipher` has the sizes. `operations` are those of the C: the core's interface may have fewer.
 
     `hold` is the bytes of plaintext that the core keeps until its verdict, or 0 if it keeps none.
@@ -96,7 +96,7 @@ class CipherDesign(Sources):
         return RecallingModel(self.program)
 
 
-def open_design(directory: PathLike) -> Design | CipherDesign:
+def open_design(directory: PathLike) -> SboxDesign | CipherDesign:
     """Open a design of either kind."""
     path, manifest, sources = read_manifest(directory)
     if manifest["kind"] == "sbox":

@@ -8,7 +8,7 @@ import pytest
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.fpga.boards import CW305, ICE40
 from sharesmith._masked_rtl.fpga.mapping import NETLIST_FILE, map_to_luts
-from sharesmith._masked_rtl.fpga.sources import Sources
+from sharesmith._masked_rtl.fpga.sources import FpgaSources
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
 from sharesmith._masked_rtl.simulate import verilator
 from support.rtl.verilog_files import module
@@ -75,7 +75,7 @@ def mapped(folder, board, body, modules=""):
     files = dict.fromkeys(("sbox.v", "harness.v", board.verilog), "")
     ports = "input clk, usb_clk, input [9:0] x, output y"
     files["own.v"] = f"module {board.top} ({ports});\n{body}\nendmodule\n{modules}\n"
-    sources = Sources(files, ("own.v",), 0)
+    sources = FpgaSources(files, ("own.v",), 0)
     sources.write(folder)
     return map_to_luts(sources, board, folder).netlist
 

@@ -11,7 +11,7 @@ from sharesmith._base.typed_numbers import whole_number
 from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import Design, SboxDesign
 from sharesmith._traces.campaign.cipher_experiment import VARIED_INPUTS, CipherExperiment
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
@@ -20,12 +20,11 @@ DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
 
 
-def choose_experiment(
-    design: Design | CipherDesign, options: ExperimentOptions, *, on_core: bool
-) -> Experiment:
+def choose_experiment(design: Design, options: ExperimentOptions, *, on_core: bool) -> Experiment:
     """`on_core` says that a target runs the RTL."""
-    if isinstance(design, Design):
+    if isinstance(design, SboxDesign):
         return SboxExperiment(design, **sbox_choices(len(design.table), options))
+    assert isinstance(design, CipherDesign)
     runnable = design_interface(design).operations if on_core else design.operations
     choices = cipher_choices(design.cipher, options, design.key_plain, runnable)
     return CipherExperiment(design, **choices)

@@ -17,7 +17,7 @@ from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._share_gen.cipher.model import Request
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign.code_window import CodeWindow
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
@@ -63,7 +63,7 @@ class Experiment(ABC):
     A value of the varied inputs is one number. `fixed` is the user's for the fixed class, if any.
     """
 
-    design: Sources
+    design: Design
     fixed: int | None
     operation: str | None
 

@@ -18,7 +18,7 @@ from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._masked_rtl.simulate.bit_parallel import slice_runs
 from sharesmith._share_gen.cipher.model import Request
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 from sharesmith._traces.campaign.code_window import SBOX_CALL, CodeWindow, busiest_steps
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
 from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment, TableLookup
@@ -32,7 +32,7 @@ _SBOXES_PER_CALL = 32
 class SboxExperiment(Experiment):
     """A value is the S-box's own input, so no target needs the key."""
 
-    design: Design
+    design: SboxDesign
     key: int | None = None
     fixed: int | None = None
     operation: None = None

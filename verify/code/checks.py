@@ -13,7 +13,6 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.record import CodeSetup, SampleReport, SecondsLeft
 from sharesmith._masked_c.setup.sbox import Signature, sbox_setup
-from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._verify.code.prover import prove, prove_function
 from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion
@@ -33,7 +32,7 @@ _PROBES = {
 
 
 def check_design_code(
-    session: Session, design: Design | CipherDesign, core: str | None, level: str | None
+    session: Session, design: Design, core: str | None, level: str | None
 ) -> None:
     """Prove what a Cortex-M gets from either list of files, and check the function of all the C."""
     code = _DesignCode(session, design, *compiler_options(core, level))
@@ -49,7 +48,7 @@ def check_design_code(
             code.check_emulated(built)
 
 
-def check_user_image(session: Session, design: Design | CipherDesign, path: Path) -> None:
+def check_user_image(session: Session, design: Design, path: Path) -> None:
     """Check the functions of a design as they were linked into an ELF file, and nothing else."""
     session.files.append(path)
     session.scope.append(f"Only {path.name} is checked: not the RTL, nor what calls the functions.")
@@ -72,7 +71,7 @@ def check_elf(session: Session, path: Path, signature: Signature) -> None:
     _check_probes(session, "probing", "", partial(prove, Image(path), setup))
 
 
-def check_model(session: Session, design: Design | CipherDesign) -> bool:
+def check_model(session: Session, design: Design) -> bool:
     """The RTL and the C are compared with the model, which says nothing if that takes forgeries."""
     if flaw := code_setup(design).model_flaw():
         argument = "sampled, not proved: the model on changed messages"
@@ -92,7 +91,7 @@ def compiler_options(core: str | None, level: str | None) -> tuple[str, str]:
 
 
 def prove_design(
-    design: Design | CipherDesign, setup: CodeSetup, core: str, level: str, asked: ProbingQuestion
+    design: Design, setup: CodeSetup, core: str, level: str, asked: ProbingQuestion
 ) -> CodeVerdict:
     """Build the Cortex-M code and prove it, with the build that takes a lock if there is one."""
     link = partial(build.link_image, design, setup.functions, core, level)
@@ -100,9 +99,7 @@ def prove_design(
 
 
 class _DesignCode:
-    def __init__(
-        self, session: Session, design: Design | CipherDesign, core: str, level: str
-    ) -> None:
+    def __init__(self, session: Session, design: Design, core: str, level: str) -> None:
         self._session, self._design, self._core, self._level = session, design, core, level
         self.setup = code_setup(design)
         sources = build.without_headers(design.c)
@@ -110,7 +107,7 @@ class _DesignCode:
         self._portable = ", ".join(path.name for path in sources)
         self._target = f"Cortex-{core.upper()} at {level}"
 
-    def prove_builds(self) -> list[Design | CipherDesign]:
+    def prove_builds(self) -> list[Design]:
         """Return a design for each distinct code that a Cortex-M can get."""
         session, design, builds = self._session, self._design, [self._design]
         _state_setup(session, self.setup)
@@ -147,16 +144,16 @@ class _DesignCode:
             evidence: Evidence = "sample" if setup.table is None else "proof"
             _check_sample(session, PORTABLE_C, subject, setup.host_test, evidence)
 
-    def check_emulated(self, built: Design | CipherDesign) -> None:
+    def check_emulated(self, built: Design) -> None:
         if test := self.setup.emulator_test:
             run = partial(test, built.c_cortex_m, self._core, self._level, not self.has_portable)
             _check_sample(self._session, C_FUNCTION, f"{self._subject(built)}emulated; ", run)
 
-    def _prove(self, name: str, built: Design | CipherDesign) -> None:
+    def _prove(self, name: str, built: Design) -> None:
         proof = partial(prove_design, built, self.setup, self._core, self._level)
         _check_probes(self._session, name, self._subject(built), proof)
 
-    def _subject(self, built: Design | CipherDesign) -> str:
+    def _subject(self, built: Design) -> str:
         self._session.files += built.c_cortex_m or built.c
         names = ", ".join(path.name for path in build.cortex_m_sources(built))
         return f"{names} for {self._target}: "

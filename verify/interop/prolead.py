@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Netlist
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 from sharesmith._verify.interop.basic_gates import lower_gate
 
 _SIMULATIONS, _SIMULATIONS_PER_STEP = 1_536_000, 128_000
@@ -54,7 +54,7 @@ def gate_verilog(netlist: Netlist) -> str:
     return "\n".join(lines) + "\n"
 
 
-def configuration(design: Design) -> str:
+def configuration(design: SboxDesign) -> str:
     """Test the input 0 against random ones, each between two other sharings, as in a pipeline."""
     inputs, outputs = f"[{design.bits_in - 1}:0]", f"[{design.bits_out - 1}:0]"
     shares = range(design.shares)

@@ -14,7 +14,7 @@ from sharesmith._masked_rtl.setup.core import CoreProtocol
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
 from sharesmith._masked_rtl.setup.record import NetlistSetup
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import Check, Finding, explain
@@ -33,7 +33,7 @@ from sharesmith._verify.session import Session
 UNCLAIMED_SECONDS = 120
 
 
-def build_rtl(design: Sources, liberty: Liberty = None) -> tuple[Netlist, Roles]:
+def build_rtl(design: Design, liberty: Liberty = None) -> tuple[Netlist, Roles]:
     """Synthesise a design whose set-up `is_streaming`."""
     setup = _setup_of(design)
     netlist = synthesize(design.verilog, design.top, liberty=liberty)
@@ -41,7 +41,7 @@ def build_rtl(design: Sources, liberty: Liberty = None) -> tuple[Netlist, Roles]
     return netlist, roles_of(setup, netlist)
 
 
-def _setup_of(design: Sources) -> NetlistSetup:
+def _setup_of(design: Design) -> NetlistSetup:
     if not design.verilog:
         only_c = " It lists only C, which is checked for --notion probing by --engine native."
         raise InputError(
@@ -51,7 +51,7 @@ def _setup_of(design: Sources) -> NetlistSetup:
     return netlist_setup(design)
 
 
-def check_rtl(session: Session, design: Sources, liberty: Liberty) -> None:
+def check_rtl(session: Session, design: Design, liberty: Liberty) -> None:
     setup, timeout = _setup_of(design), session.budget.seconds_left
     if not is_streaming(setup):
         _refuse_beyond_induction(session)

@@ -14,13 +14,12 @@ from sharesmith._base.tools import run_tool
 from sharesmith._commands.cost.command import software_figures
 from sharesmith._commands.cost.hardware import CostMethod, Figures, hardware_figures
 from sharesmith._share_gen import cipher
-from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 
 _KIND = "costs"
 
 
-def kept_figures(design: Design | CipherDesign, method: CostMethod) -> Figures:
+def kept_figures(design: Design, method: CostMethod) -> Figures:
     """Hardware and software are kept apart, since most options change only one of them."""
     libraries = [*method.liberty, *method.timed]
     tools = [_version("yosys", "-V"), _version("sta", "-version"), _code(_masked_rtl)]

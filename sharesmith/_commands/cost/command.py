@@ -8,7 +8,7 @@ from sharesmith._commands.cost.hardware import OPERATIONS, CostMethod, Figures, 
 from sharesmith._commands.cost.result import CostResult
 from sharesmith._masked_c.execute.measure import measure_code
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_names
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.design import Design
 
 
@@ -33,14 +33,14 @@ def cost(
         return cost_result(opened, method, software | hardware_figures(opened, method, progress))
 
 
-def software_figures(design: Design | CipherDesign) -> Figures:
+def software_figures(design: Design) -> Figures:
     if not design.has_c:
         return {}
     code = measure_code(design)
     return {"code_bytes": code.bytes, "instructions": code.primitive}
 
 
-def cost_result(design: Design | CipherDesign, method: CostMethod, measured: Figures) -> CostResult:
+def cost_result(design: Design, method: CostMethod, measured: Figures) -> CostResult:
     """Put what was measured beside what the design states."""
     figures: Figures = design.stated_costs | measured | {"notes": tuple(measured.get("notes", ()))}
     return CostResult(design.top, liberty=liberty_names(method.liberty), **figures)

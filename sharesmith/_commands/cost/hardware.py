@@ -28,7 +28,7 @@ from sharesmith._masked_rtl.physical.timing import critical_delay
 from sharesmith._masked_rtl.physical.workload import draw_workload
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.record import NetlistSetup
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 
 OPERATIONS = 17
 """An AEAD's workload has so many pairs of lengths."""
@@ -60,7 +60,7 @@ class CostMethod:
         )
 
 
-def hardware_figures(design: Sources, method: CostMethod, progress: Progress = silent) -> Figures:
+def hardware_figures(design: Design, method: CostMethod, progress: Progress = silent) -> Figures:
     """Give what the libraries and the installed tools allow, and `notes` on the rest."""
     if not design.verilog:
         return {}

@@ -16,7 +16,7 @@ from sharesmith._masked_c.emit.sbox import emit_c
 from sharesmith._masked_rtl.emit import guarded_layer as rtl_layer
 from sharesmith._masked_rtl.emit.sbox import emit_verilog
 from sharesmith._share_gen.circuit import MaskedCircuit, Stage
-from sharesmith._share_gen.design import FORMAT, Design, load_design
+from sharesmith._share_gen.design import FORMAT, SboxDesign, load_design
 from sharesmith._share_gen.design_files import write_design_files
 from sharesmith._share_gen.sbox.table import SBox
 from sharesmith._share_gen.threshold.guards import guard_reach
@@ -106,7 +106,7 @@ def write_design(
     *,
     extra_keys: Mapping[str, Any] | None = None,
     extra_sources: Mapping[str, str] | None = None,
-) -> Design:
+) -> SboxDesign:
     """Write a circuit as it is: checking it is the caller's job."""
     top = top_name(sbox.name, circuit.shares)
     manifest = {

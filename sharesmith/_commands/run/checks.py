@@ -11,7 +11,6 @@ from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.verilator import lint_warnings
-from sharesmith._share_gen.cipher.design import CipherDesign
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
 
@@ -19,7 +18,7 @@ _EVIDENCE = {"proof": "proof", "sample": "test"}
 
 
 def prove(
-    design: Design | CipherDesign, cores: Sequence[str | None], model: str | None, liberty: Liberty
+    design: Design, cores: Sequence[str | None], model: str | None, liberty: Liberty
 ) -> tuple[tuple[VerifyResult, ...], list[RunStep]]:
     """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
 
@@ -38,7 +37,7 @@ def prove(
 
 
 def verilator_steps(
-    design: Design | CipherDesign, seed: int, liberty: Liberty, progress: Progress
+    design: Design, seed: int, liberty: Liberty, progress: Progress
 ) -> Iterator[RunStep]:
     if not design.verilog:
         return

@@ -34,7 +34,7 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_fi
 from sharesmith._masked_rtl.physical.tables import default_liberty
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import check_folder
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
 from sharesmith._traces.targets import TargetOptions, choose_for_targets, core_of, open_target
@@ -190,7 +190,7 @@ def _tools(
     return tools_of(usage, hashes_of(files) | proof.tools.inputs, command, [*PACKAGES, *extras])
 
 
-def _target_names(target: str | Sequence[str] | None, design: Sources | None) -> list[str]:
+def _target_names(target: str | Sequence[str] | None, design: Design | None) -> list[str]:
     if target is None:
         has_rtl = design is None or design.verilog
         has_c = design is None or design.has_c
@@ -203,7 +203,7 @@ def _target_names(target: str | Sequence[str] | None, design: Sources | None) ->
     return list(dict.fromkeys(names))
 
 
-def _require_tools(design: Sources | None) -> None:
+def _require_tools(design: Design | None) -> None:
     if design is None or design.verilog:
         find_tool("yosys")
         find_tool("verilator")

@@ -10,13 +10,13 @@ from sharesmith._base.typed_numbers import short_hex
 from sharesmith._commands.run import report_figures
 from sharesmith._commands.run.report_place import sealed
 from sharesmith._commands.run.result import VERDICTS, RunResult
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import fingerprint, is_unedited
 
 _TEMPLATES = Path(__file__).with_name("data")
 
 
-def write_report(result: RunResult, design: Sources, seed: int) -> None:
+def write_report(result: RunResult, design: Design, seed: int) -> None:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

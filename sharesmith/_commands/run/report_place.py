@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
-from sharesmith._share_gen.design import Sources
+from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import fingerprint
 
 REPORT = "report.html"
@@ -32,7 +32,7 @@ def check_report_place(path: Path) -> None:
         )
 
 
-def retire_report(design: Sources) -> str:
+def retire_report(design: Design) -> str:
     """Remove our report on other sources from a new design's folder. Return a note, if any."""
     path = design.directory / REPORT
     if not os.path.lexists(path):

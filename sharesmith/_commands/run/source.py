@@ -13,7 +13,7 @@ from sharesmith._commands.gen.cipher import find_cipher
 from sharesmith._commands.gen.options import DesignOptions
 from sharesmith._commands.gen.sbox import Table, find_sbox
 from sharesmith._masked_rtl.emit.interfaces import choose_interface
-from sharesmith._share_gen.cipher.design import CipherDesign, open_design
+from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._share_gen.design import MANIFEST, Design
@@ -24,9 +24,7 @@ from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.targets import core_of
 
 
-def existing_design(
-    source: Table | Cipher, typed: Mapping[str, Any]
-) -> Design | CipherDesign | None:
+def existing_design(source: Table | Cipher, typed: Mapping[str, Any]) -> Design | None:
     """Open `source` if it is a design. A built-in name wins over a folder that bears it.
 
     `typed` are the options for `gen` that the user gave.

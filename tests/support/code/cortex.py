@@ -12,7 +12,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.words import ARITHMETIC, Op
 from sharesmith._masked_c.setup.design import code_setup
 from sharesmith._masked_c.setup.sbox import Signature
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 from sharesmith._share_gen.sbox.catalogue import lookup
 from sharesmith._share_gen.threshold.derive import derive
 
@@ -35,7 +35,7 @@ def c_design(circuit, sbox, folder, top="box", portable=False):
     (folder / f"{top}.h").write_text(sources.header)
     (folder / f"{top}.c").write_text(sources.portable)
     (folder / f"{top}_cortex_m.c").write_text(sources.cortex_m)
-    return Design(
+    return SboxDesign(
         directory=folder,
         name=sbox.name,
         top=top,

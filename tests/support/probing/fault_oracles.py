@@ -19,7 +19,7 @@ from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, NetlistSimulator
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._share_gen.cipher.model import Request
-from sharesmith._share_gen.design import Design
+from sharesmith._share_gen.design import SboxDesign
 from sharesmith._verify.netlist.design_rtl import build_rtl
 from sharesmith._verify.sequential.unroll import timeless_circuit
 from support.probing.oracle import Oracle
@@ -29,7 +29,7 @@ TRACES = 200_000
 
 def fault_of(design, sources, scratch):
     """Name a fault of one list of sources in design.json, or return None."""
-    if isinstance(design, Design):
+    if isinstance(design, SboxDesign):
         checks = {"verilog": [_by_brute_force], "c": [_wrong_table]}.get(
             sources, [_wrong_table, _leak]
         )
@@ -59,7 +59,7 @@ def _leak(design, sources, scratch):
     """Noise-free traces of each whole operation."""
     target = "sim-rtl" if sources == "verilog" else "sim-m4"
     campaigns = [{"fixed": 0}, {"fixed": 5}]
-    if not isinstance(design, Design):
+    if not isinstance(design, SboxDesign):
         campaigns = [
             {"operation": name, "window": window, "rounds": rounds}
             for name in design.operations

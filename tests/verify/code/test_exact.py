@@ -11,7 +11,7 @@ from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.setup.sbox import Signature, sbox_setup
 from sharesmith._masked_c.thumb.hazards import Hazards
-from sharesmith._share_gen.design import Design, load_design
+from sharesmith._share_gen.design import SboxDesign, load_design
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.code import CodeSimulator
@@ -72,7 +72,7 @@ def test_two_shares_in_a_register_overwritten_by_the_third_fail_both_ways(tmp_pa
     assert check_function(elf, TRIPLE, model="standard").holds
 
     sources = (tmp_path / "f.s",)
-    design = Design(tmp_path, "f", "f", 3, (), (), sources, (0, 1), 1, 1, 0, 0)
+    design = SboxDesign(tmp_path, "f", "f", 3, (), (), sources, (0, 1), 1, 1, 0, 0)
     simulator = CodeSimulator(SboxExperiment(design))
     t = welch_t([simulator.capture_block(Campaign(1, True, 0), 0, 1000)])
     assert np.flatnonzero(np.abs(t) > 4.5).tolist() == [finding.step]
