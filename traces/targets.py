@@ -16,7 +16,7 @@ from sharesmith._share_gen.design import Design
 from sharesmith._traces.boards.options import BoardOptions, board_names, refuse_fpgas
 from sharesmith._traces.boards.session import open_board
 from sharesmith._traces.campaign.choices import choose_experiment
-from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
+from sharesmith._traces.campaign.experiment import DesignExperiment, Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
@@ -87,6 +87,7 @@ def open_target(
 ) -> Iterator[Target]:
     """Yield a target that is ready to capture. `stored` are the settings of a resumed campaign."""
     if name not in SIMULATORS:
+        assert isinstance(experiment, DesignExperiment)
         with open_board(experiment, name, options, stored, progress) as board:
             yield board
         return
@@ -96,6 +97,7 @@ def open_target(
     progress(f"Building for {name}", 0, None)
     noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
     if name in _SIMULATED_CORES:
+        assert isinstance(experiment, DesignExperiment)
         yield CodeSimulator(experiment, core=_SIMULATED_CORES[name], noise=noise)
     else:
         yield RtlSimulator(experiment, noise=noise, liberty=options.liberty)

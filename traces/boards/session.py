@@ -21,13 +21,13 @@ from sharesmith._traces.boards.package import load_package, quietly, uninterrupt
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import DesignExperiment
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 
 @contextmanager
 def open_board(
-    experiment: Experiment,
+    experiment: DesignExperiment,
     board: str,
     options: BoardOptions,
     settings: Mapping[str, Any] | None = None,
@@ -57,7 +57,7 @@ def open_board(
 
 @contextmanager
 def open_rig(
-    experiment: Experiment, board: str, options: BoardOptions, progress: Progress
+    experiment: DesignExperiment, board: str, options: BoardOptions, progress: Progress
 ) -> Iterator[Rig]:
     """Build for a board and connect to its scope, without writing to either."""
     options.check_for_board(board)
@@ -88,7 +88,7 @@ def flash_and_check(rig: Rig, progress: Progress) -> None:
 
 
 def _build_device(
-    experiment: Experiment, board: str, options: BoardOptions, folder: Path
+    experiment: DesignExperiment, board: str, options: BoardOptions, folder: Path
 ) -> Device:
     if board in BOARDS:
         return Microcontroller(experiment, BOARDS[board], folder)

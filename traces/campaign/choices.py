@@ -13,14 +13,16 @@ from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design, SboxDesign
 from sharesmith._traces.campaign.cipher_experiment import VARIED_INPUTS, CipherExperiment
-from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
+from sharesmith._traces.campaign.experiment import DesignExperiment, ExperimentOptions
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
 
 
-def choose_experiment(design: Design, options: ExperimentOptions, *, on_core: bool) -> Experiment:
+def choose_experiment(
+    design: Design, options: ExperimentOptions, *, on_core: bool
+) -> DesignExperiment:
     """`on_core` says that a target runs the RTL."""
     if isinstance(design, SboxDesign):
         return SboxExperiment(design, **sbox_choices(len(design.table), options))

@@ -25,7 +25,7 @@ from sharesmith._share_gen.cipher.model import Request
 from sharesmith._traces.campaign import cycles
 from sharesmith._traces.campaign.code_window import CodeWindow, product_steps, window_of_layers
 from sharesmith._traces.campaign.cycles import BLOCK_RUNS, CycleWindow, NetlistDraws
-from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment
+from sharesmith._traces.campaign.experiment import CodeStimuli, DesignExperiment
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 from sharesmith._traces.campaign.layers import Placement, place_window
 
@@ -39,7 +39,7 @@ _BUFFERS = {"key": "key", "message": "in"}
 
 
 @dataclass(frozen=True)
-class CipherExperiment(Experiment):
+class CipherExperiment(DesignExperiment):
     """One operation on one block of message, with no associated data.
 
     A `Campaign`'s `fixed` is the varied inputs, one after the other, as a little-endian number.

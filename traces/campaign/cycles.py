@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.setup.schedule import ControlState
-from sharesmith._masked_rtl.simulate.bit_parallel import Drive
+from sharesmith._masked_rtl.simulate.bit_parallel import Drive, Sliced
+from sharesmith._traces.campaign.fixed_vs_random import Campaign
 from sharesmith._traces.campaign.layers import Placement
 
 BLOCK_RUNS = 8192
@@ -45,6 +49,43 @@ class NetlistDraws:
     """Standard normal, by run and sample."""
     seed: int = 0
     """For those masks that the simulator draws itself."""
+
+
+@dataclass(frozen=True)
+class DrivenBlock:
+    """One block of runs, as `NetlistSimulator.run` takes it. `noise` is by run and sample."""
+
+    labels: NDArray[np.uint8]
+    values: NDArray[np.uint8]
+    drives: Mapping[str, Mapping[int, Drive]]
+    noise: NDArray[np.floating]
+    seed: int = 0
+
+
+class NetlistRuns(ABC):
+    """A netlist, and the runs of it that become traces. Cycles count as they are simulated."""
+
+    netlist: Netlist
+    is_mapped: bool
+    """Whether Yosys has mapped it to a library, or else it is as its author wrote it."""
+    shown: Sequence[int]
+    """The cycles of a trace, in order."""
+    judged: range
+    """The positions among those in which the control must leak."""
+    captions: Sequence[str]
+    remarks: tuple[str, str, str]
+    """For the store's `model`: what is tested, which registers are added, and how it is driven."""
+    settings: Mapping[str, Any]
+    probes: Mapping[str, Sequence[int]]
+    """The cycles in which `check` wants each output."""
+
+    @abstractmethod
+    def draw(self, campaign: Campaign, block: int, shape: tuple[int, int]) -> DrivenBlock:
+        """`shape` is of the traces. Fewer traces are the first of more."""
+
+    @abstractmethod
+    def check(self, block: DrivenBlock, outputs: Mapping[str, Mapping[int, Sliced]]) -> None:
+        """Refuse runs that gave a wrong answer, where that is cheap to tell."""
 
 
 def window_of_rounds(

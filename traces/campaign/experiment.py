@@ -15,12 +15,14 @@ from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._masked_c.setup.record import CodeSetup
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup.schedule import MaskDraw, Schedule
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import Design
 from sharesmith._traces.campaign.code_window import CodeWindow
-from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
+from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws, NetlistRuns
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
+from sharesmith._traces.campaign.scheduled_runs import ScheduledRuns
 
 Value = int | str | bytes
 """A number for an S-box. For a cipher, bytes or their hex digits."""
@@ -99,6 +101,17 @@ class Experiment(ABC):
     @abstractmethod
     def stored_data(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
         """Name the varied inputs of some traces as a store keeps them."""
+
+    @abstractmethod
+    def netlist_runs(self, liberty: Liberty) -> NetlistRuns:
+        """Return the netlist that a simulator of hardware runs, with what drives it."""
+
+
+class DesignExperiment(Experiment):
+    """An experiment on a design of ours, whose RTL follows a protocol and whose C has a call."""
+
+    def netlist_runs(self, liberty: Liberty) -> NetlistRuns:
+        return ScheduledRuns(self, liberty)
 
     @property
     @abstractmethod

@@ -21,7 +21,7 @@ from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import SboxDesign
 from sharesmith._traces.campaign.code_window import SBOX_CALL, CodeWindow, busiest_steps
 from sharesmith._traces.campaign.cycles import CycleWindow, NetlistDraws
-from sharesmith._traces.campaign.experiment import CodeStimuli, Experiment, TableLookup
+from sharesmith._traces.campaign.experiment import CodeStimuli, DesignExperiment, TableLookup
 from sharesmith._traces.campaign.fixed_vs_random import FIXED, Campaign
 
 _CODE_NOISE_STREAM = 1
@@ -29,7 +29,7 @@ _SBOXES_PER_CALL = 32
 
 
 @dataclass(frozen=True)
-class SboxExperiment(Experiment):
+class SboxExperiment(DesignExperiment):
     """A value is the S-box's own input, so no target needs the key."""
 
     design: SboxDesign

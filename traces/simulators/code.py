@@ -17,7 +17,7 @@ from sharesmith._masked_c.build import tested_image
 from sharesmith._masked_c.lift.lift import lift
 from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._masked_c.lift.words import Op
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import DesignExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
 
 GAIN = 8
@@ -46,7 +46,7 @@ class CodeSimulator:
     origin: Origin = "simulated"
 
     def __init__(
-        self, experiment: Experiment, *, core: str = "m4", noise: float | None = None
+        self, experiment: DesignExperiment, *, core: str = "m4", noise: float | None = None
     ) -> None:
         self._experiment, setup = experiment, experiment.code_setup
         self._noise = DEFAULT_NOISE if noise is None else _require_noise(noise)

@@ -20,7 +20,7 @@ from sharesmith._traces.boards.devices.programmers import restart_target, write_
 from sharesmith._traces.boards.devices.timeline import FirmwareTimeline, listing_of
 from sharesmith._traces.boards.errors import BoardError, Cause, FailedAttempt, WrongAnswer
 from sharesmith._traces.boards.scope import Scope
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import DesignExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Campaign
 
 _WORDS_PER_REPLY = MAX_PAYLOAD // 4
@@ -33,7 +33,7 @@ _CYCLES_PER_MS, _CYCLES_PER_WORD = 2000, 1000
 class Microcontroller:
     """See `device.Device`. The `folder` must last as long as it does."""
 
-    def __init__(self, experiment: Experiment, board: Board, folder: Path) -> None:
+    def __init__(self, experiment: DesignExperiment, board: Board, folder: Path) -> None:
         self.firmware = build_firmware(experiment.design, experiment.harness, board, folder)
         self.scopes = board.scopes
         self.settings = {

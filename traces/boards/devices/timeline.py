@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
 from sharesmith._masked_c.firmware.timing import step_cycles
 from sharesmith._traces.campaign.code_window import SBOX_CALL
-from sharesmith._traces.campaign.experiment import Experiment
+from sharesmith._traces.campaign.experiment import DesignExperiment
 
 _MEASURED = (
     "The target's supply, sampled by the scope in step with its clock. {} The instruction named "
@@ -43,7 +43,7 @@ class Listing:
     trace: str
 
 
-def listing_of(firmware: Firmware, experiment: Experiment) -> Listing | None:
+def listing_of(firmware: Firmware, experiment: DesignExperiment) -> Listing | None:
     if (run := firmware.run) is None:
         return None
     window = experiment.code_window(run)
