@@ -11,8 +11,8 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.graph import reached
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell
 from sharesmith._masked_rtl.netlist.libraries.formula import MAX_VARIABLES, Formula, support
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.libraries.yosys_cells import yosys_cell
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES, find_primitive
 from sharesmith._masked_rtl.netlist.primitives.model import Primitive, bit_names
@@ -67,6 +67,8 @@ class Instances:
             if self._is_inert(kind, wired):
                 return None
             raise InputError(f"{place}: {_unknown(kind)}")
+        if model.storage and model.storage.is_latch:
+            model = replace(model, defect="it is a latch")
         if model.defect:
             remap = "Map the design to gates and edge-triggered flip-flops"
             advice = "Correct it" if primitive else remap

@@ -10,8 +10,8 @@ from sharesmith._masked_rtl.netlist.builder import UNDEFINED, NetlistBuilder
 from sharesmith._masked_rtl.netlist.clocks import Latch
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.instances import Instances, Json
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula, support
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.yosys_cells import MUX, NOT_HARDWARE
 
 _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}

@@ -87,7 +87,8 @@ def check_verilog(
         session.model = "glitch"
     session.scope.append("The Verilog is checked as it is written; synthesis can still add a leak.")
     areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
-    if any(areas) and liberty:
+    kinds = {cell.kind for cell in netlist.cells} | {f.kind for f in netlist.flip_flops}
+    if liberty and not kinds.isdisjoint(read_liberty(liberty)):
         session.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
     elif any(areas):
         session.scope.append(

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike, decoded
+from sharesmith._masked_rtl.netlist.libraries import prolead
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula
 
 GE_LIBRARY = Path(__file__).parents[2] / "data" / "ge.lib"
@@ -21,6 +23,7 @@ _LEVELS = {"L": 0, "H": 1}
 Liberty = PathLike | Sequence[PathLike] | None
 """One library file or several, gzipped or not."""
 
+_JSON = re.compile(r"\s*[{\[]")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT_OR_STRING = re.compile(rf"({_STRING})|/\*.*?\*/|//[^\n]*|\\[ \t]*\n", re.DOTALL)
 _STATEMENT = re.compile(
@@ -55,40 +58,6 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Storage:
-    """A flip-flop's state. `clear` and `preset` act at once, without the clock.
-
-    While both are active, the state and the inverted state have the values in `with_both`. None
-    stands for one that the library leaves open, or that depends on the past.
-    """
-
-    state: str
-    inverted_state: str
-    clock: Formula
-    next_state: Formula
-    clear: Formula | None = None
-    preset: Formula | None = None
-    initial: int | None = None
-    with_both: tuple[int | None, int | None] = (0, 1)
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return list(filter(None, (self.clock, self.next_state, self.clear, self.preset)))
-
-
-@dataclass(frozen=True)
-class LibraryCell:
-    """A cell. `defect` says why it cannot be modelled, which matters only if a design uses it."""
-
-    pins: Mapping[str, str] = field(default_factory=dict)
-    outputs: Mapping[str, Formula] = field(default_factory=dict)
-    storage: Storage | None = None
-    area: float = 0.0
-    defect: str = ""
-    power_pins: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
 class Definition:
     """Where a cell is defined: its file, its library there, and its own group."""
 
@@ -110,15 +79,35 @@ def liberty_names(liberty: Liberty) -> str:
 
 
 def read_liberty(liberty: Liberty) -> dict[str, LibraryCell]:
-    """Return the cells of Liberty files, by name."""
-    return {name: describe_cell(found.group) for name, found in definitions(liberty).items()}
+    """Return the cells of Liberty files and of PROLEAD's libraries, by name."""
+    texts = {path: liberty_text(path) for path in liberty_files(liberty)}
+    found = _definitions({path: text for path, text in texts.items() if not _JSON.match(text)})
+    cells = {name: describe_cell(cell.group) for name, cell in found.items()}
+    for path, text in texts.items():
+        for name, cell in prolead.read_cells(path, text).items() if _JSON.match(text) else ():
+            if cells.setdefault(name, cell) != cell:
+                raise InputError(
+                    f"{path} and another library define the cell {name} differently. "
+                    "Give --liberty just one of them."
+                )
+    return cells
 
 
 def definitions(liberty: Liberty) -> dict[str, Definition]:
     """Find each cell of some Liberty files. Two that have one name must be the same."""
+    return _definitions({path: liberty_text(path) for path in liberty_files(liberty)})
+
+
+def _definitions(texts: Mapping[Path, str]) -> dict[str, Definition]:
     found: dict[str, Definition] = {}
-    for path in liberty_files(liberty):
-        libraries = _parse(path, liberty_text(path)).find("library")
+    for path, text in texts.items():
+        if _JSON.match(text):
+            raise InputError(
+                f"{path} is JSON, like PROLEAD's libraries, which have no areas or delays. Those "
+                "serve to read a gate netlist. To map, time or measure a design, give --liberty "
+                "a Liberty (.lib) file."
+            )
+        libraries = _parse(path, text).find("library")
         cells = [Definition(path, lib, c) for lib in libraries for c in lib.find("cell") if c.names]
         if not cells:
             raise InputError(f"{path}:1: there is no cell in it. Give a Liberty (.lib) file.")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell, Storage
 
 MUX = "$_MUX_"
 NOT_HARDWARE = frozenset(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import product
 
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell
 from sharesmith._masked_rtl.netlist.libraries.formula import parse_formula
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
 from sharesmith._masked_rtl.netlist.primitives.model import (
     Force,
     Parameters,

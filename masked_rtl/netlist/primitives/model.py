@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell, Storage
 
 _BITS = re.compile("[01xz]+")
 _INTEGER_BITS = 32

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sharesmith._masked_rtl.netlist.libraries.liberty import LibraryCell
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell
 from sharesmith._masked_rtl.netlist.primitives.model import (
     Force,
     Parameters,
