@@ -68,8 +68,8 @@ def recall_netlist(key: str, files: Sequence[Path]) -> Netlist | None:
         top=kept["top"],
         nets=kept["nets"],
         ports={
-            name: Port(name, direction, tuple(nets), attributes, moved(place))
-            for name, direction, nets, attributes, place in kept["ports"]
+            name: Port(name, direction, tuple(nets), attributes, moved(place), *numbering)
+            for name, direction, nets, attributes, place, *numbering in kept["ports"]
         },
         cells=tuple(cells),
         flip_flops=tuple(

@@ -21,6 +21,14 @@ class Port:
     nets: tuple[int, ...]
     attributes: Mapping[str, str] = field(default_factory=dict)
     source: str = ""
+    offset: int = 0
+    is_ascending: bool = False
+    """Its lowest index, and whether that is declared on the left, as in `[0:7]`."""
+
+    @property
+    def indices(self) -> range:
+        """The declared index of each net."""
+        return range(self.offset, self.offset + len(self.nets))[:: -1 if self.is_ascending else 1]
 
 
 @dataclass(frozen=True)

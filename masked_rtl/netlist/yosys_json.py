@@ -100,7 +100,8 @@ class ModuleReader:
             raise InputError(f"{place}: port {name} is an inout. Make it an input or an output.")
         attributes = {key: str(value).strip() for key, value in wire["attributes"].items()}
         nets = tuple(self.net(bit, place) for bit in port["bits"])
-        self.builder.add_port(Port(name, port["direction"], nets, attributes, place))
+        numbering = wire.get("offset", 0), bool(wire.get("upto"))
+        self.builder.add_port(Port(name, port["direction"], nets, attributes, place, *numbering))
 
     def read_cell(self, cell: Json) -> None:
         kind, source = cell["type"], self.place(cell)

@@ -72,6 +72,10 @@ class RunSetup:
     """These three are what the file asks for, if it does."""
     notes: tuple[str, ...] = ()
     """Sentences for the verdict's scope, on how the file was read."""
+    classes_only: bool = False
+    """The user asked only that the classes look alike. Otherwise any two secrets must."""
+    probe_distance: int | None = None
+    """The most cycles between the probes of one set, if the user asked for a limit."""
 
     @property
     def cycles(self) -> int:
