@@ -34,6 +34,7 @@ class Session:
     is_model_default: bool = False
     inputs: Inputs | None = None
     picture: Path | None = None
+    is_order_default: bool = False
     checks: list[Check] = field(default_factory=list)
     beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)
@@ -44,6 +45,7 @@ class Session:
     masks: list[str] = field(default_factory=list)
     sharings: list[list[str]] = field(default_factory=list)
     cycles: int | None = None
+    probed_cycles: list[int] | None = None
     files: list[Path] = field(default_factory=list)
 
     @contextmanager

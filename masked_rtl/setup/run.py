@@ -76,6 +76,14 @@ class RunSetup:
     """The user asked only that the classes look alike. Otherwise any two secrets must."""
     probe_distance: int | None = None
     """The most cycles between the probes of one set, if the user asked for a limit."""
+    starts_at_zero: bool = False
+    """The user asked that a flip-flop with no initial value hold 0 at power-up, and not any."""
+
+    @property
+    def sharing_masks(self) -> frozenset[int]:
+        """The masks that are shares of a secret."""
+        bits = (bit for changed in self.changes for bit in changed.values())
+        return frozenset(mask for bit in bits if bit.secret is not None for mask in bit.masks)
 
     @property
     def cycles(self) -> int:

@@ -18,6 +18,15 @@ _MOST_WATCHED = 1 << 20
 _LOOK = "Look at the resets, the enables and the number of cycles"
 
 
+class UnmetOutputError(InputError):
+    def __init__(self, source: str, observation: str) -> None:
+        super().__init__(
+            f"{source}: an expected output is not met: {observation}. Correct the set-up or the "
+            "design: a verdict needs one that works."
+        )
+        self.observation = observation
+
+
 class Function(NamedTuple):
     """What a sample of runs showed."""
 
@@ -78,17 +87,17 @@ def _require_expected(
         (int(results[row, k]) if expected[k] is None else expected[k] == 1) << place
         for place, k in enumerate(word)
     )
-    raise InputError(
-        f"{run.source}: an expected output is not met. For the class {name}, {netlist.top} gives "
-        f"{stem or output.name} = {got:#x} in cycle {output.cycle}, counted from 0, and not "
-        f"{wanted:#x}. Correct the set-up or the design: a verdict needs one that works."
+    raise UnmetOutputError(
+        run.source,
+        f"for the class {name}, {netlist.top} gives {stem or output.name} = {got:#x} in cycle "
+        f"{output.cycle}, counted from 0, and not {wanted:#x}",
     )
 
 
 def _require_activity(netlist: Netlist, run: RunSetup, rng: np.random.Generator) -> tuple[int, ...]:
     """Change the shares and nothing else, and see which flip-flops notice."""
     given = [(c, net, bit) for c, changed in enumerate(run.changes) for net, bit in changed.items()]
-    sharing = {mask for *_, bit in given if bit.secret is not None for mask in bit.masks}
+    sharing = run.sharing_masks
     shares = [(c, n) for c, n, bit in given if bit.secret is not None or sharing & set(bit.masks)]
     inputs = sorted({net for _, net in shares})
     wired = reached(inputs, readers_of(netlist))

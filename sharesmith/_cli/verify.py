@@ -38,6 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     verilog = parser.add_argument_group("Verilog")
     add = verilog.add_argument
+    add(
+        "--setup",
+        metavar="FILE",
+        help="how the circuit is driven in each cycle: a TOML file, which 'sharesmith init' "
+        "drafts, or PROLEAD's JSON configuration",
+    )
     add("--top", metavar="MODULE", help="needed if more than one module could be the top")
     add_liberty(verilog, "the cells of a gate netlist, or to map a design to")
     add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")

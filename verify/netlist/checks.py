@@ -85,17 +85,7 @@ def check_verilog(
         cycles = None
     if session.is_model_default and not has_clock(netlist, roles):
         session.model = "glitch"
-    session.scope.append("The Verilog is checked as it is written; synthesis can still add a leak.")
-    areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
-    kinds = {cell.kind for cell in netlist.cells} | {f.kind for f in netlist.flip_flops}
-    if liberty and not kinds.isdisjoint(read_liberty(liberty)):
-        session.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
-    elif any(areas):
-        session.scope.append(
-            "Its cells are taken by name from the built-in library; give --liberty if they "
-            "are another's."
-        )
-    note_primitives(session, netlist, liberty)
+    note_reading(session, netlist, liberty)
     left_out = "function and uniformity are" if session.notion == "probing" else "function is"
     session.scope.append(
         f"Beyond a sample of its outputs, its {left_out} NOT checked."
@@ -116,6 +106,20 @@ def check_verilog(
         session.checks.append(Check("activity", None, reason))
     elif working.check:
         session.checks.append(working.check)
+
+
+def note_reading(session: Session, netlist: Netlist, liberty: Liberty) -> None:
+    session.scope.append("The Verilog is checked as it is written; synthesis can still add a leak.")
+    areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
+    kinds = {cell.kind for cell in netlist.cells} | {f.kind for f in netlist.flip_flops}
+    if liberty and not kinds.isdisjoint(read_liberty(liberty)):
+        session.scope.append(f"Its cells are those of {liberty_names(liberty)}, as they stand.")
+    elif any(areas):
+        session.scope.append(
+            "Its cells are taken by name from the built-in library; give --liberty if they "
+            "are another's."
+        )
+    note_primitives(session, netlist, liberty)
 
 
 def note_primitives(session: Session, netlist: Netlist, liberty: Liberty) -> None:

@@ -60,20 +60,23 @@ def port_nets(netlist: Netlist, entry: Entry, text: str, direction: str) -> list
     return [net_of(entry, *bit, direction) for bit in port_bits(netlist, entry, text)]
 
 
-def slices(netlist: Netlist, nets: Iterable[int], direction: str = "input") -> list[str]:
-    """Name some nets of ports by the fewest slices."""
-    wanted, names = set(nets), []
+def port_bits_by_slice(netlist: Netlist, nets: Iterable[int]) -> dict[str, list[int]]:
+    """Group some input nets into the fewest slices."""
+    wanted, named = set(nets), {}
     for port in netlist.ports.values():
-        if port.direction != direction or wanted.isdisjoint(port.nets):
+        if port.direction != "input" or wanted.isdisjoint(port.nets):
             continue
         bits = zip(port.indices, port.nets, strict=True)
         for is_wanted, group in groupby(bits, lambda bit: bit[1] in wanted):
-            low, *higher = (index for index, _ in group)
-            if is_wanted and len(higher) + 1 == len(port.nets):
-                names.append(port.name)
-            elif is_wanted:
-                names.append(f"{port.name}[{f'{higher[-1]}:' if higher else ''}{low}]")
-    return names
+            (low, *higher), members = zip(*group, strict=True)
+            part = f"[{higher[-1]}:{low}]" if higher else f"[{low}]"
+            if is_wanted:
+                named[port.name + part * (len(members) < len(port.nets))] = list(members)
+    return named
+
+
+def slices(netlist: Netlist, nets: Iterable[int]) -> list[str]:
+    return list(port_bits_by_slice(netlist, nets))
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

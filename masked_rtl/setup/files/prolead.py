@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.gates import ONE, Cell, FlipFlop, Netlist
 from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import (
@@ -96,12 +96,27 @@ def read_prolead(root: Entry, netlist: Netlist) -> RunSetup:
         outputs=tuple(OutputBit(f"output[{k}]", nets, end) for k, nets in enumerate(outputs)),
         simulations=count.integer(1, 1 << 40) if count else None,
         classes_only=bool(groups),
+        starts_at_zero=True,
         notes=(
             "The configuration counts cycles from 1, and this verdict from 0.",
             *stimulus.notes,
             *run.notes,
         ),
     )
+
+
+def with_prolead_power_up(netlist: Netlist) -> Netlist:
+    """PROLEAD starts every output of a flip-flop at 0, the inverted one too."""
+    started = netlist.nets
+    inverted = {net for flop in netlist.flip_flops for pin, net in flop.pins if pin == "QN"}
+    cells = (
+        Cell(c.kind, (*c.inputs, started), c.output, c.truth << (1 << len(c.inputs)))
+        if c.output in inverted
+        else c
+        for c in netlist.cells
+    )
+    flops = (*netlist.flip_flops, FlipFlop(ONE, started, 0))
+    return replace(netlist, nets=started + 1, cells=tuple(cells), flip_flops=flops)
 
 
 def _refuse_other_keys(root: Entry) -> None:

@@ -24,6 +24,7 @@ from sharesmith._share_gen.design_files import named_files, unchecked_files
 from sharesmith._verify.code.checks import check_elf, check_user_image
 from sharesmith._verify.design import check_design, setup_beside
 from sharesmith._verify.netlist.checks import check_nl, check_verilog
+from sharesmith._verify.netlist.run_checks import check_run
 from sharesmith._verify.sequential.unroll import Inputs
 from sharesmith._verify.session import Session
 
@@ -31,7 +32,7 @@ from sharesmith._verify.session import Session
 def verify(
     path: PathLike | Sequence[PathLike],
     *,
-    order: int = 1,
+    order: int | None = None,
     model: str | None = None,
     notion: str = "probing",
     engine: str = "native",
@@ -39,6 +40,7 @@ def verify(
     timeout: float | None = None,
     memory: int | str | None = None,
     picture: PathLike | None = None,
+    setup: PathLike | None = None,
     top: str | None = None,
     liberty: Liberty = None,
     include: PathLike | Sequence[PathLike] | None = None,
@@ -60,7 +62,8 @@ def verify(
 
     `path` is a design's folder, a `.nl` file, an ELF file, or one or more Verilog files. A design
     is also checked for its function and its uniformity, and its C is compiled and checked too.
-    `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER. Past
+    `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER, and
+    `order` is 1; a `setup` file, which says how Verilog is driven, may ask for others. Past
     `timeout` seconds or `memory` bytes, `secure` is None. docs/guide/verification.md has each
     option.
     """
@@ -74,7 +77,7 @@ def verify(
         has_cells = kind == "verilog" or bool(kind == "design" and design and design.verilog)
         read = [design.directory / MANIFEST, *named_files(design)] if design else list(paths)
         read += cells or [GE_LIBRARY] * has_cells
-        read += [Path(file) for file in (elf, session.silver) if file]
+        read += [Path(file) for file in (elf, setup, session.silver) if file]
         # Before the checks, so that a file that changes meanwhile does not lend them its hash.
         hashes = hashes_of(read, options.parse_include(include))
         if design and elf is not None:
@@ -117,5 +120,10 @@ def _check_verilog(
     top, folders = given.get("top"), options.parse_include(given.get("include"))
     macros = options.parse_define(given.get("define"))
     read = partial(elaborate, paths, top, liberty=cells, include=folders, define=macros)
+    if "setup" in given:
+        with session.outside_tools(session.notion):
+            netlist = read(timeout=session.budget.seconds_left)
+            check_run(session, netlist, Path(given["setup"]), cells, given.get("cycles"))
+        return
     with session.outside_tools(session.notion), setup_beside(paths) as setup:
         check_verilog(session, read, cells, *ports, given.get("cycles"), given.get("shares"), setup)

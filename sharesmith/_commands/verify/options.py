@@ -30,12 +30,12 @@ PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | N
 _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
 _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
 _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
-_ROLE_OPTIONS = ("role", "public", "shares")
+_ROLE_OPTIONS = ("role", "public", "shares", "inputs")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
     "verilog": (
         "Verilog",
-        ("top", "liberty", "include", "define", "inputs", "cycles", "picture", *_ROLE_OPTIONS),
+        ("top", "liberty", "include", "define", "cycles", "picture", "setup", *_ROLE_OPTIONS),
     ),
     "image": ("a design's check with --elf", ("elf",)),
     "nl": ("a .nl file", ("picture",)),
@@ -48,7 +48,7 @@ MAX_CYCLES = 100_000
 class Question(Options):
     """What is to be decided, by which engine, and within which limits."""
 
-    order: int = 1
+    order: int | None = None
     model: str | None = None
     notion: str = "probing"
     engine: str = "native"
@@ -61,7 +61,7 @@ class Question(Options):
     def session(self, kind: Kind, progress: Progress) -> Session:
         notion, engine = self.notion, self.engine
         model = _strongest_model(kind, notion, engine) if self.model is None else self.model
-        order = require_integer("--order", self.order, 1, MAX_ORDER)
+        order = require_integer("--order", 1 if self.order is None else self.order, 1, MAX_ORDER)
         require_choice("--model", model, MODELS)
         require_choice("--notion", notion, (*NOTIONS, "all"))
         require_choice("--engine", engine, ("native", "silver"))
@@ -73,9 +73,11 @@ class Question(Options):
         program = find_silver(self.silver) if engine == "silver" else None
         picture = None if self.picture is None else Path(self.picture)
         is_default = self.model is None
-        return Session(
+        session = Session(
             notion, model, order, budget, progress, program, is_default, self.inputs, picture
         )
+        session.is_order_default = self.order is None
+        return session
 
 
 def input_options(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,6 +91,8 @@ def input_options(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in useful:
             raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
+    if "setup" in given:
+        _refuse_beside_setup(arguments)
     if "inputs" in given:
         require_choice("--inputs", given["inputs"], INPUTS)
     if "picture" in given and Path(given["picture"]).suffix.lower() != ".svg":
@@ -99,6 +103,17 @@ def input_options(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
         if kind == "verilog" and name in given:
             given[name] = require_integer(flag(name), given[name], 1, most)
     return given
+
+
+def _refuse_beside_setup(arguments: Mapping[str, Any]) -> None:
+    for name in _ROLE_OPTIONS:
+        if arguments[name] is not None:
+            raise InputError(f"The set-up says how each port is used. Leave {flag(name)} out.")
+    if arguments["notion"] not in (None, "probing") or arguments["engine"] == "silver":
+        raise InputError(
+            "A set-up describes a run in time, which the other notions and SILVER do not have. "
+            "Leave out --notion and --engine silver, or give the ports roles in place of --setup."
+        )
 
 
 def classify(path: PathLike | Sequence[PathLike], elf: PathLike | None) -> tuple[Kind, list[Path]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from sharesmith._commands.common.audit import Tools
 from sharesmith._commands.common.result import Result, exit_code_of, wrapped
 from sharesmith._verify.explain.findings import Check, Finding, Probe, all_hold
 from sharesmith._verify.interop.silver import SilverComparison
+from sharesmith._verify.netlist.run_scope import cycles_text
 from sharesmith._verify.session import Session
 
 _HEADLINES = {True: "SECURE", False: "FAILED", None: "NO DECISION"}
@@ -20,9 +22,10 @@ _WORDS = {True: "holds", False: "FAILS", None: "no decision"}
 _TITLES = {"ni": "NI", "sni": "SNI", "pini": "PINI"}
 _LISTED_NAMES = 24
 _LISTED_SECRETS = 8
+_REPEATED_VALUES = 8
 _FROM_SESSION = (
     "order", "model", "notion", "sharings", "public", "public_values", "masks", "checks", "beside",
-    "table", "cycles",
+    "table", "cycles", "probed_cycles",
 )  # fmt: skip
 _GROUPS = {False: "Failed", None: "Not decided", True: "Tested on samples, not proved"}
 _PROBE_POWERS = {
@@ -42,7 +45,8 @@ class VerifyResult(Result):
     design that the verdict does not cover. `beside` has checks of what the design does not claim,
     which do not count. `sharings` has, for each value, the ports or arguments that were taken as
     its shares. `leak_found` says if probes were shown to learn a secret, in any model. `tools`
-    has versions, hashes and the command that repeats the run.
+    has versions, hashes and the command that repeats the run. Under a set-up file, `cycles` is the
+    length of its run, and `probed_cycles` are those of them with probes.
     """
 
     secure: bool | None
@@ -62,6 +66,7 @@ class VerifyResult(Result):
     table: list[Check]
     silver: list[SilverComparison]
     cycles: int | None
+    probed_cycles: list[int] | None
     scope: str
     files: list[str]
     unchecked: list[str]
@@ -111,6 +116,8 @@ class VerifyResult(Result):
         if not self.secure or self.notion != "probing":
             return ""
         cycles = f" in the first {self.cycles} cycles" if self.cycles else ""
+        if self.probed_cycles:
+            cycles = f" in {cycles_text(self.probed_cycles)} of the set-up's run"
         return (
             f"{attacker} learns nothing about the secrets{cycles}, {_PROBE_POWERS[self.model]}. "
             "This is a proof in the probing model, within the scope below, and no measurement."
@@ -138,6 +145,8 @@ class VerifyResult(Result):
         if self.notion == "uniform":
             claim, headline = "the output sharing", "UNIFORM" if self.secure else headline
         bound = f", for {self.cycles} cycles" if self.cycles else ""
+        if self.probed_cycles and len(self.probed_cycles) != self.cycles:
+            bound = f", in {cycles_text(self.probed_cycles)} of {self.cycles}"
         yield f"{headline}: {self._subject} ({claim}{bound})"
         yield from (wrapped("", line) for line in self._summary() if line)
         if self._finding:
@@ -176,7 +185,11 @@ class VerifyResult(Result):
     def _with_values(self, name: str) -> str:
         if name not in self.public_values:
             return name
-        values = ["?" if value is None else str(value) for value in self.public_values[name]]
+        values: list[str] = []
+        for value, group in groupby(self.public_values[name]):
+            text = "?" if value is None else str(value) if value < 1 << 16 else hex(value)
+            count = len(list(group))
+            values += [f"{text} ({count} times)"] if count > _REPEATED_VALUES else [text] * count
         return f"{name} (any value)" if values == ["?"] else f"{name}={','.join(values)}"
 
     def _table_lines(self) -> Iterator[str]:
@@ -211,7 +224,8 @@ class VerifyResult(Result):
             yield wrapped(f"  {label} ", _assignment(secrets, finding.secrets))
         if finding.public:
             values = _listed(f"{name}={bit}" for name, bit in finding.public.items())
-            yield wrapped("  When:    ", f"{values} (--public PORT=V,V,... fixes a port)")
+            advice = "" if self.probed_cycles else " (--public PORT=V,V,... fixes a port)"
+            yield wrapped("  When:    ", values + advice)
         if finding.tree:
             yield ""
             yield textwrap.indent(finding.tree, "  ")

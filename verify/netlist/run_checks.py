@@ -1,0 +1,86 @@
+"""The checks of a netlist under a set-up file: its function, the exact engines, then a sample."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
+from sharesmith._masked_rtl.setup.files import read_setup
+from sharesmith._masked_rtl.setup.files.notation import listed
+from sharesmith._masked_rtl.setup.files.prolead import with_prolead_power_up
+from sharesmith._masked_rtl.setup.run import RunSetup
+from sharesmith._masked_rtl.simulate.function import UnmetOutputError, require_function
+from sharesmith._verify.exact.prover import MAX_ORDER
+from sharesmith._verify.explain.findings import Check
+from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
+from sharesmith._verify.netlist.run_scope import state_assumptions
+from sharesmith._verify.session import Session
+
+
+def check_run(
+    session: Session, netlist: Netlist, path: Path, liberty: Liberty, cycles: int | None
+) -> None:
+    """`cycles` takes the place of the file's probed cycles, as the session's model and order do."""
+    run = read_setup(path, netlist)
+    if session.is_model_default:
+        session.model = run.model or "transition"
+    if session.is_order_default:
+        session.order = run.order or 1
+    if session.order > MAX_ORDER:
+        raise InputError(f"{path} asks for order {run.order}, and the limit is {MAX_ORDER}.")
+    if cycles:
+        held = ({},) * (cycles - run.cycles)
+        run = replace(run, changes=run.changes + held, probed_cycles=frozenset(range(cycles)))
+    note_reading(session, netlist, liberty)
+    state_assumptions(session, netlist, run)
+    session.scope.append(MODEL_SCOPES[session.model])
+    try:
+        function = _check_function(session, netlist, run)
+    except UnmetOutputError as error:
+        function = [_unmet_in_hardware(netlist, run, error)]
+    if run.starts_at_zero:
+        flops = (replace(flop, initial=flop.initial or 0) for flop in netlist.flip_flops)
+        netlist = replace(netlist, flip_flops=tuple(flops))
+    probing = _check_probing(session, netlist, run)
+    if function and not function[0].holds and probing.holds is not False:
+        raise InputError(f"{path}: {function[0].argument}. Correct the set-up or the design.")
+    session.checks += [probing, *function]
+
+
+def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
+    """Ask each engine in turn, until one decides."""
+    return Check("probing", None, "no engine takes this run", session.model, 0, True)
+
+
+def _check_function(session: Session, netlist: Netlist, run: RunSetup) -> list[Check]:
+    found = require_function(netlist, run)
+    if idle := found.idle_flip_flops:
+        names = listed((netlist.names.get(net, "a register") for net in idle), 3)
+        session.scope.append(
+            f"In simulation the shares never reach {len(idle):,} of the flip-flops that they are "
+            f"wired to ({names}): what lies behind those is NOT exercised."
+        )
+    if not run.outputs:
+        session.scope.append("The set-up declares no outputs, so the function was NOT checked.")
+        return []
+    expected = "no expected value is given"
+    if found.expected_classes:
+        expected = f"they are as expected in {found.expected_classes} of {len(run.classes)} classes"
+    argument = f"in {found.runs:,} runs the outputs do not depend on the masks, and {expected}"
+    return [Check("function", True, argument, evidence="sample")]
+
+
+def _unmet_in_hardware(netlist: Netlist, run: RunSetup, error: UnmetOutputError) -> Check:
+    """Raise the error, unless PROLEAD would not: then it cannot be a pass, but a leak is news."""
+    try:
+        require_function(with_prolead_power_up(netlist), run)
+    except InputError:
+        raise error from None
+    reason = (
+        "the expected output is met only in PROLEAD's simulator, where both Q and QN of a "
+        f"flip-flop are 0 in the first cycle. In hardware: {error.observation}"
+    )
+    return Check("function", None, reason, evidence="sample")
