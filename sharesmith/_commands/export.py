@@ -11,11 +11,11 @@ from sharesmith._base.errors import InputError, require_choice
 from sharesmith._base.files import PathLike, write_atomically
 from sharesmith._commands.common.result import Result
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
-from sharesmith._share_gen.design import MANIFEST, load_design
+from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.design import MANIFEST
 from sharesmith._verify.interop.nl import format_nl
 from sharesmith._verify.interop.prolead import configuration, gate_verilog
-from sharesmith._verify.netlist.design_rtl import build_rtl
-from sharesmith._verify.sequential.unroll import timeless_circuit
+from sharesmith._verify.netlist.design_rtl import build_rtl, pipeline_circuit
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,19 +42,19 @@ def export(
             f"{MANIFEST} by hand that lists its Verilog; docs/reference/commands.md has the keys "
             "and ports."
         )
-    found = load_design(design)
+    found = open_design(design)
     if found.shares < 2:
         raise InputError(f"{design} is unprotected. Export a design with 3 or 4 shares.")
     folder = found.directory / to if output is None else Path(output).absolute()
-    netlist, roles = build_rtl(found, liberty)
     command: list[str | Path]
     if to == "silver":
         nl = folder / f"{found.top}.nl"
-        files = {nl: format_nl(timeless_circuit(netlist, roles))}
+        files = {nl: format_nl(pipeline_circuit(found, liberty))}
         command = ["bin/verify", "--insfile", nl, "--verbose", "1"]
     else:
         gates, config = folder / f"{found.top}_gates.v", folder / f"{found.top}_config.json"
-        files = {gates: gate_verilog(netlist), config: configuration(found)}
+        netlist, setup = build_rtl(found, liberty)
+        files = {gates: gate_verilog(netlist), config: configuration(setup, netlist)}
         command = ["release/PROLEAD", "-l", "libs/custom.json", "-n", "custom", "-d", gates]
         command += ["-m", found.top, "-c", config, "-r", folder]
     if clash := {file.resolve() for file in files} & {file.resolve() for file in found.verilog}:

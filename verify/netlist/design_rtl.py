@@ -16,6 +16,7 @@ from sharesmith._masked_rtl.setup.record import NetlistSetup
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import is_unedited
+from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import Check, Finding, explain
 from sharesmith._verify.netlist import checks
@@ -33,12 +34,22 @@ from sharesmith._verify.session import Session
 UNCLAIMED_SECONDS = 120
 
 
-def build_rtl(design: Design, liberty: Liberty = None) -> tuple[Netlist, Roles]:
-    """Synthesise a design whose set-up `is_streaming`."""
+def build_rtl(design: Design, liberty: Liberty = None) -> tuple[Netlist, NetlistSetup]:
+    """Synthesise a design, and hold its ports to its set-up."""
     setup = _setup_of(design)
     netlist = synthesize(design.verilog, design.top, liberty=liberty)
     setup.require_fit(netlist)
-    return netlist, roles_of(setup, netlist)
+    return netlist, setup
+
+
+def pipeline_circuit(design: Design, liberty: Liberty = None) -> Circuit:
+    """Return a design's RTL with no clock, as a tool that has no time takes it."""
+    if not is_streaming(_setup_of(design)):
+        raise InputError(
+            "SILVER has no time, so it cannot take a cipher's core. Give --to prolead."
+        )
+    netlist, setup = build_rtl(design, liberty)
+    return timeless_circuit(netlist, roles_of(setup, netlist))
 
 
 def _setup_of(design: Design) -> NetlistSetup:

@@ -20,8 +20,7 @@ from sharesmith._masked_rtl.simulate.bit_parallel import RANDOM, NetlistSimulato
 from sharesmith._masked_rtl.simulate.core_verilog import run_on_verilator
 from sharesmith._share_gen.cipher.model import Request
 from sharesmith._share_gen.design import SboxDesign
-from sharesmith._verify.netlist.design_rtl import build_rtl
-from sharesmith._verify.sequential.unroll import timeless_circuit
+from sharesmith._verify.netlist.design_rtl import pipeline_circuit
 from support.probing.oracle import Oracle
 
 TRACES = 200_000
@@ -42,7 +41,7 @@ def fault_of(design, sources, scratch):
 
 
 def _by_brute_force(design, sources, scratch):
-    oracle = Oracle(timeless_circuit(*build_rtl(design)))
+    oracle = Oracle(pipeline_circuit(design))
     if oracle.wrong_inputs(design.table):
         return "wrong"
     return None if oracle.highest_order("probing", "glitch", 1) else "leak"

@@ -12,8 +12,7 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Node
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
-from sharesmith._verify.netlist.design_rtl import build_rtl
-from sharesmith._verify.sequential.unroll import timeless_circuit
+from sharesmith._verify.netlist.design_rtl import pipeline_circuit
 from support.designs import catalogue_design
 from support.probing.circuits import Builder, from_sharing, without_xors
 
@@ -158,7 +157,7 @@ def test_aes_with_a_fresh_bit_missing_gets_a_verdict():
 
 @pytest.mark.parametrize(("name", "shares"), [("aes", 3), ("speedy", 4)])
 def test_the_widest_catalogue_designs_are_proved_after_synthesis(name, shares):
-    circuit = timeless_circuit(*build_rtl(catalogue_design(name, shares)))
+    circuit = pipeline_circuit(catalogue_design(name, shares))
     assert Prover(circuit).computes(lookup(name).table).holds
     assert Prover(circuit).decide("probing", "glitch", 1).holds
     assert Prover(circuit).decide("uniform", "glitch", 1).holds
