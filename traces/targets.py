@@ -72,6 +72,11 @@ def choose_for_targets(
 ) -> Experiment:
     """Return the experiment that the options ask for, if all the targets can run it."""
     experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))
+    for name in () if isinstance(experiment, DesignExperiment) else targets:
+        if name not in SIMULATORS or core_of(name):
+            raise InputError(
+                f"A netlist with --setup runs on sim-rtl or sim-glitch, not on {name}."
+            )
     if experiment.lookup is None:
         refuse_fpgas(*targets)
     return experiment

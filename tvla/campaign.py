@@ -48,7 +48,7 @@ def inputs_to_try(size: int, first: int | None, seed: int) -> list[int]:
         others = generator.permutation(size).tolist()
     else:
         length = size.bit_length() // 8
-        others = [int.from_bytes(generator.bytes(length)) for _ in range(_MOST_TRIES)]
+        others = [int.from_bytes(generator.bytes(length)) % size for _ in range(_MOST_TRIES)]
     chosen = [] if first is None else [first]
     return list(dict.fromkeys([*chosen, 0, size - 1, *others]))[:_MOST_TRIES]
 

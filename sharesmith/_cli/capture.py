@@ -5,14 +5,26 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError
 
 from sharesmith._base.typed_numbers import whole_number
-from sharesmith._cli.common_flags import add_board_arguments, add_liberty, add_seed
+from sharesmith._cli.common_flags import (
+    OneOrSeveral,
+    add_board_arguments,
+    add_liberty,
+    add_netlist_arguments,
+    add_seed,
+)
 
 SUMMARY = "run a fixed-vs-random campaign into a store"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("design", metavar="DIR", help="a design's folder")
+    add(
+        "design",
+        nargs="+",
+        action=OneOrSeveral,
+        metavar="DIR|FILE",
+        help="a design's folder, or the files of a netlist with --setup",
+    )
     add("--target", required=True, help="sim-rtl, sim-m4, sim-m0 or a board")
     add("-o", "--output", metavar="STORE", help="the folder to keep the traces in")
     add("--masks", metavar="on|off", help="off is the control: every mask is zero (default on)")
@@ -32,7 +44,8 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     add(
         "--fixed",
         metavar="X",
-        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher hex bytes",
+        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher hex bytes, "
+        "and under --setup the secret as a number in hex",
     )
     add(
         "--key",
@@ -53,6 +66,7 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     add("--rounds", type=int, metavar="R", help="rounds in the window (default 3)")
     add("--operation", metavar="encrypt|decrypt", help="default: encrypt")
     add_liberty(parser, "the cells to map the design to, or those of its netlist")
+    add_netlist_arguments(parser.add_argument_group("anybody's netlist"))
     add = parser.add_argument_group("simulators").add_argument
     add("--noise", type=float, metavar="SIGMA", help="standard deviation, in bit toggles")
     add("--scheduler", metavar="ADDRESS", help="spread over a Dask cluster")

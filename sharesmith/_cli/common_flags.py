@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
+from argparse import Action
 from argparse import _ActionsContainer as Flags
+from typing import Any
+
+
+class OneOrSeveral(Action):
+    """For a positional argument: one word is passed on as it is, and several as a list."""
+
+    def __call__(self, parser: Any, namespace: Any, words: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, words if words[1:] else words[0])
 
 
 def add_liberty(flags: Flags, purpose: str, default: str = "") -> None:
@@ -12,6 +21,19 @@ def add_liberty(flags: Flags, purpose: str, default: str = "") -> None:
 
 def add_seed(flags: Flags, effect: str = "the same seed gives the same result") -> None:
     flags.add_argument("--seed", type=int, help=f"{effect} (default 0)")
+
+
+def add_netlist_arguments(flags: Flags) -> None:
+    add = flags.add_argument
+    add(
+        "--setup",
+        metavar="FILE",
+        help="how the circuit is driven in each cycle: a TOML file, which 'sharesmith init' "
+        "drafts, or PROLEAD's JSON configuration",
+    )
+    add("--top", metavar="MODULE", help="needed if more than one module could be the top")
+    add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
+    add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
 
 
 def add_board_arguments(flags: Flags, *, bitstream: bool = True) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, _ArgumentGroup
+from typing import Any
 
 from sharesmith._cli.common_flags import add_seed
 
@@ -49,10 +50,10 @@ def add_core_arguments(cipher: _ArgumentGroup) -> None:
     )
 
 
-def add_design_arguments(parser: ArgumentParser, source: str) -> None:
+def add_design_arguments(parser: ArgumentParser, source: str, **nargs: Any) -> None:
     """Add the flags that `run` has too."""
     add = parser.add_argument
-    add("source", metavar="NAME|FILE", help=source)
+    add("source", metavar="NAME|FILE", help=source, **nargs)
     add("-o", "--output", metavar="DIR", required=True, help="the design's folder")
     add("--shares", type=int, metavar="3|4", help="3 (default) or 4; 1 is the unprotected twin")
     add(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 
 from sharesmith._cli.capture import add_campaign_arguments
+from sharesmith._cli.common_flags import OneOrSeveral
 from sharesmith._cli.gen import add_core_arguments, add_design_arguments
 
 SUMMARY = "all of it: from a table or a cipher to a proof, a TVLA verdict and a report"
@@ -12,7 +13,10 @@ SUMMARY = "all of it: from a table or a cipher to a proof, a TVLA verdict and a 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_design_arguments(
-        parser, "a built-in name, a table or a cipher in a file, or a design's folder"
+        parser,
+        "a built-in name, a table or a cipher in a file, a design's folder, or a netlist's files with --setup",
+        nargs="+",
+        action=OneOrSeveral,
     )
     add_core_arguments(parser.add_argument_group("a cipher's core"))
     add = parser.add_argument

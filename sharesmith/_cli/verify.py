@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
-from sharesmith._cli.common_flags import add_liberty
+from sharesmith._cli.common_flags import add_liberty, add_netlist_arguments
 
 SUMMARY = "prove probing security, or find a leak"
 
@@ -38,16 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     verilog = parser.add_argument_group("Verilog")
     add = verilog.add_argument
-    add(
-        "--setup",
-        metavar="FILE",
-        help="how the circuit is driven in each cycle: a TOML file, which 'sharesmith init' "
-        "drafts, or PROLEAD's JSON configuration",
-    )
-    add("--top", metavar="MODULE", help="needed if more than one module could be the top")
+    add_netlist_arguments(verilog)
     add_liberty(verilog, "the cells of a gate netlist, or to map a design to")
-    add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")
-    add("-D", "--define", action="append", metavar="NAME[=VALUE]", help="a macro")
     add(
         "--shares",
         type=int,

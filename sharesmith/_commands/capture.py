@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.files import PathLike
 from sharesmith._base.options import require_seed
 from sharesmith._base.progress import Progress
 from sharesmith._commands.common.bars import progress_bars, show_status
+from sharesmith._commands.common.netlist_input import NetlistOptions
 from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
+from sharesmith._commands.verify.options import DefineOption
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._traces import targets
@@ -74,7 +76,7 @@ class CaptureResult(Result):
 
 
 def capture(
-    design: PathLike,
+    design: PathLike | Sequence[PathLike],
     *,
     target: str,
     n: int | None = None,
@@ -101,6 +103,10 @@ def capture(
     offset: int | None = None,
     bitstream: PathLike | None = None,
     liberty: Liberty = None,
+    setup: PathLike | None = None,
+    top: str | None = None,
+    include: PathLike | Sequence[PathLike] | None = None,
+    define: DefineOption | None = None,
 ) -> CaptureResult:
     """Capture `n` traces in all; a fair coin gives each the fixed plaintext or a random one.
 
@@ -110,9 +116,12 @@ def capture(
 
     For a cipher, `vary` is "all", "data" or "key", and `fixed` is bytes or hex digits.
     A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
+
+    With a `setup` file, `design` is the files of a netlist, which are read as `verify` reads them.
     """
     arguments = dict(locals())
-    opened, cells = open_design(design), liberty_files(liberty)
+    cells = liberty_files(liberty)
+    opened = NetlistOptions.of(arguments).open(design, cells) or open_design(cast(PathLike, design))
     if cells and target != "sim-rtl":
         raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
     options = targets.TargetOptions.of(arguments | {"liberty": cells})

@@ -15,7 +15,7 @@ from sharesmith._traces.boards.errors import WrongAnswer
 from sharesmith._traces.boards.options import BoardOptions
 from sharesmith._traces.boards.session import flash_and_check, open_rig
 from sharesmith._traces.campaign.choices import choose_experiment
-from sharesmith._traces.campaign.experiment import ExperimentOptions
+from sharesmith._traces.campaign.experiment import DesignExperiment, ExperimentOptions
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,6 +80,7 @@ def flash(
     """
     design = open_design(path)
     experiment = choose_experiment(design, ExperimentOptions(operation=operation), on_core=False)
+    assert isinstance(experiment, DesignExperiment)
     options = BoardOptions(emulate=emulate, scope=scope, serial=serial, bitstream=bitstream)
     with progress_bars() as progress, ExitStack() as stack:
         try:

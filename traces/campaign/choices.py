@@ -9,21 +9,23 @@ from typing import Any
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.typed_numbers import whole_number
 from sharesmith._masked_rtl.emit.interfaces import design_interface
+from sharesmith._masked_rtl.setup.user_netlist import UserNetlist
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design, SboxDesign
 from sharesmith._traces.campaign.cipher_experiment import VARIED_INPUTS, CipherExperiment
-from sharesmith._traces.campaign.experiment import DesignExperiment, ExperimentOptions
+from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
+from sharesmith._traces.campaign.netlist_experiment import NetlistExperiment
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
 
 
-def choose_experiment(
-    design: Design, options: ExperimentOptions, *, on_core: bool
-) -> DesignExperiment:
+def choose_experiment(design: Design, options: ExperimentOptions, *, on_core: bool) -> Experiment:
     """`on_core` says that a target runs the RTL."""
+    if isinstance(design, UserNetlist):
+        return NetlistExperiment(design, options)
     if isinstance(design, SboxDesign):
         return SboxExperiment(design, **sbox_choices(len(design.table), options))
     assert isinstance(design, CipherDesign)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sharesmith._base.progress import Progress
+from sharesmith._commands.common.netlist_input import NetlistOptions
 from sharesmith._commands.run.result import RunStep
 from sharesmith._commands.verify.command import verify
 from sharesmith._commands.verify.result import VerifyResult
@@ -18,14 +19,20 @@ _EVIDENCE = {"proof": "proof", "sample": "test"}
 
 
 def prove(
-    design: Design, cores: Sequence[str | None], model: str | None, liberty: Liberty
+    design: Design,
+    cores: Sequence[str | None],
+    model: str | None,
+    liberty: Liberty,
+    written: NetlistOptions,
 ) -> tuple[tuple[VerifyResult, ...], list[RunStep]]:
     """Return a proof for each core, and their steps. Each repeats the RTL's, listed once.
 
     A verdict on more than `model` asks for is reported, and does not count.
     """
+    path = design.verilog if written.setup else design.directory
     proofs = tuple(
-        verify(design.directory, core=core, model=model, liberty=liberty or None) for core in cores
+        verify(path, core=core, model=model, liberty=liberty or None, **written.given())
+        for core in cores
     )
     steps = [
         RunStep(check.name, _EVIDENCE[check.evidence], check.holds, check.argument, counts)

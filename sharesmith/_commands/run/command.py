@@ -9,7 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
@@ -18,6 +18,7 @@ from sharesmith._base.provenance import Usage, collecting
 from sharesmith._base.tools import find_tool
 from sharesmith._commands.common.audit import PACKAGES, Tools, command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.common.netlist_input import NetlistOptions
 from sharesmith._commands.cost.command import cost
 from sharesmith._commands.gen.command import generate
 from sharesmith._commands.gen.options import DesignOptions
@@ -28,6 +29,7 @@ from sharesmith._commands.run.report import write_report
 from sharesmith._commands.run.report_place import REPORT, check_report_place
 from sharesmith._commands.run.result import VERDICTS, RunResult, RunStep
 from sharesmith._commands.run.source import existing_design, refuse_campaign
+from sharesmith._commands.verify.options import DefineOption
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
@@ -44,7 +46,7 @@ _EXTRAS = ("scared", "chipwhisperer")
 
 
 def run(
-    source: Table | Cipher,
+    source: Table | Cipher | Sequence[PathLike],
     *,
     output: PathLike,
     shares: int | None = None,
@@ -78,6 +80,10 @@ def run(
     offset: int | None = None,
     bitstream: PathLike | None = None,
     liberty: Liberty = None,
+    setup: PathLike | None = None,
+    top: str | None = None,
+    include: PathLike | Sequence[PathLike] | None = None,
+    define: DefineOption | None = None,
 ) -> RunResult:
     """Generate, prove, cost and test a design, and write `report.html` in `output`.
 
@@ -86,7 +92,8 @@ def run(
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
     The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
-    RTL is proved, costed and simulated on those cells.
+    RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files of
+    anybody's netlist, which is verified and simulated as it is written.
     """
     arguments = dict(locals())
     folder, cells = Path(output), liberty_files(liberty)
@@ -96,8 +103,10 @@ def run(
     typed = {
         f.name: for_gen[f.name] for f in fields(DesignOptions) if for_gen.get(f.name) is not None
     }
-    design = existing_design(source, typed)
     source = list(source) if isinstance(source, Iterator) else source
+    given, written = cast("Table | Cipher", source), NetlistOptions.of(arguments)
+    netlist = written.open(source, cells)
+    design = existing_design(given, typed, netlist)
     names = _target_names(target, design)
     on_targets = TargetOptions.of(arguments | {"liberty": cells})
     options = RunOptions.of(arguments | {"target": on_targets}).checked(names)
@@ -106,19 +115,20 @@ def run(
     if design:
         choose_for_targets(design, varied, names)
     else:
-        refuse_campaign(source, designed, varied, names)
-    _require_tools(design)
+        refuse_campaign(given, designed, varied, names)
+    if not netlist:
+        _require_tools(design)
     check_folder(folder)
     check_report_place(folder / REPORT)
 
-    design = design or open_design(generate(source, folder, designed))
+    design = design or open_design(generate(given, folder, designed))
     # If this run is cut short, an earlier verdict must not stand beside its design.
     (folder / REPORT).unlink(missing_ok=True)
     experiment = choose_for_targets(design, varied, names)
     cores = sorted({core_of(name) for name in names} - {None}, key=str) if design.has_c else []
     with collecting() as usage, progress_bars() as progress:
-        proofs, steps = prove(design, cores or [None], options.model, cells)
-        simulated = list(verilator_steps(design, options.seed, cells, progress))
+        proofs, steps = prove(design, cores or [None], options.model, cells, written)
+        simulated = [] if netlist else list(verilator_steps(design, options.seed, cells, progress))
         steps += simulated
         # The cost and the traces of a design that computes something else would mean nothing.
         is_wrong = any(step.passed is False for step in simulated)
@@ -126,7 +136,9 @@ def run(
         progress("Measuring the cost", 0, None)
         # The energy of more than one S-box takes minutes to simulate, and is left to `cost`.
         area_only = experiment.lookup is None
-        costs = None if is_wrong else cost(design.directory, liberty=cells, area_only=area_only)
+        costs = None
+        if not is_wrong and not netlist:
+            costs = cost(design.directory, liberty=cells, area_only=area_only)
         outcomes = [] if is_wrong else _assess(experiment, names, options, folder, steps, progress)
         steps += [_tvla_step(outcome, proofs[0]) for outcome in outcomes]
         holds = all_hold(step.passed for step in steps if step.counts)
@@ -174,19 +186,20 @@ def _assess(
 def _tools(
     usage: Usage,
     proof: VerifyResult,
-    source: object,
+    source: Any,
     arguments: Mapping[str, Any],
     gen_options: Mapping[str, Any],
 ) -> Tools:
     """A source that no command line can hold is repeated from the design that it became."""
     arguments = {**arguments, "scope": None}
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) and not arguments["setup"]:
         source = arguments["output"]
         arguments = {name: value for name, value in arguments.items() if name not in gen_options}
     timed = default_liberty() if "sta" in usage.programs and not arguments["liberty"] else None
-    files = [Path(file) for file in (source, arguments["bitstream"], timed) if file]
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    files = [Path(file) for file in (*sources, arguments["bitstream"], timed) if file]
     extras = [name for name in _EXTRAS if find_spec(name)]
-    command = command_line(run, [source], arguments)
+    command = command_line(run, sources, arguments)
     return tools_of(usage, hashes_of(files) | proof.tools.inputs, command, [*PACKAGES, *extras])
 
 
@@ -241,9 +254,12 @@ def _scope(subject: Experiment, outcomes: Sequence[TargetOutcome], proof: Verify
     )
     tested = f" {subject.summary}" if subject.summary and outcomes else ""
     shares = "; ".join(map(" ^ ".join, proof.sharings)) or "nothing"
+    orders = "First order only: a first-order masking is expected to leak at higher orders."
+    if proof.order > 1:
+        orders = f"The probing check is of order {proof.order}, and the t-test judges order 1 only."
+    built = "this netlist and this binary" if subject.design.has_c else "this netlist"
     return (
-        "First order only: a first-order masking is expected to leak at higher orders. The proofs "
-        f"hold in the probing model ({proof.model}), for this netlist and this binary. Taken as "
+        f"{orders} Any proof holds in the probing model ({proof.model}), for {built}. Taken as "
         f"shares: {shares}. A t-test that finds nothing is no proof.{tested} {hardware} "
         f"Files checked: {', '.join(proof.files)}.{left_out}"
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sharesmith._base.errors import InputError
+from sharesmith._base.files import PathLike
 from sharesmith._base.options import flag
 from sharesmith._commands.gen.cipher import find_cipher
 from sharesmith._commands.gen.options import DesignOptions
@@ -24,25 +25,30 @@ from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.targets import core_of
 
 
-def existing_design(source: Table | Cipher, typed: Mapping[str, Any]) -> Design | None:
-    """Open `source` if it is a design. A built-in name wins over a folder that bears it.
+def existing_design(
+    source: Table | Cipher, typed: Mapping[str, Any], netlist: Design | None
+) -> Design | None:
+    """Return the `netlist`, or open `source` if it is a design.
 
     `typed` are the options for `gen` that the user gave.
     """
+    design = netlist or (open_design(path) if (path := _design_folder(source)) else None)
+    for option, value in typed.items():
+        if design and (option, value) != ("shares", design.shares):
+            raise InputError(
+                f"{flag(option)} has no effect: {source} is a finished design. Drop it."
+            )
+    return design
+
+
+def _design_folder(source: Table | Cipher) -> PathLike | None:
+    """A built-in name wins over a folder that bears it."""
     if not isinstance(source, str | os.PathLike):
         return None
     name = os.fspath(source).lower()
     if (isinstance(source, str) and name in built_in()) or name in catalogue.names():
         return None
-    if not os.path.isdir(source) and Path(source).name != MANIFEST:
-        return None
-    design = open_design(source)
-    for option, value in typed.items():
-        if (option, value) != ("shares", design.shares):
-            raise InputError(
-                f"{flag(option)} has no effect: {source} is a finished design. Drop it."
-            )
-    return design
+    return source if os.path.isdir(source) or Path(source).name == MANIFEST else None
 
 
 def refuse_campaign(
