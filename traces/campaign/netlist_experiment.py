@@ -65,9 +65,9 @@ class NetlistExperiment(Experiment):
     def summary(self) -> str:
         run = self.design.run
         return (
-            f"{len(self.varied):,} of the {len(run.secret_bits):,} secret bits are fixed or random, "
-            "and a trace has the cycles that the set-up probes. The control is judged on all of "
-            "them, since nothing says where the nonlinear layer is."
+            f"{len(self.varied):,} of the {len(run.secret_bits):,} secret bits are fixed or "
+            "random, and a trace has the cycles that the set-up probes. The control is judged on "
+            "all of them, since nothing says where the nonlinear layer is."
             + " Wires that the set-up leaves unprobed switch in it too."
             * bool(run.excluded)
         )

@@ -92,8 +92,8 @@ def run(
     its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
     The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
-    RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files of
-    anybody's netlist, which is verified and simulated as it is written.
+    RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files
+    of anybody's netlist, which is verified and simulated as it is written.
     """
     arguments = dict(locals())
     folder, cells = Path(output), liberty_files(liberty)
