@@ -26,7 +26,7 @@ class Role(Enum):
 class Buffer(ABC):
     """A value in memory, in `shares` pieces of `size` bytes each. The first is at `position`.
 
-    For messages, `title` says what it holds, and `advice` names the options that set its size.
+    For messages, `title` says what it holds, and `size_flags` are the options that set its size.
     Unless it `may_steer`, no branch or address may depend on it, public though it is.
     """
 
@@ -36,8 +36,12 @@ class Buffer(ABC):
     size: int
     shares: int = 1
     title: str = ""
-    advice: str = ""
+    size_flags: tuple[str, ...] = ()
     may_steer: bool = True
+
+    @property
+    def advice(self) -> str:
+        return " and ".join(self.size_flags)
 
     @property
     def words(self) -> int:

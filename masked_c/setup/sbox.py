@@ -48,12 +48,14 @@ class Signature:
     @property
     def call(self) -> Call:
         def array(name: str, position: int, bits: int, flag: str) -> WordArray:
-            advice = f"--shares and {flag}"
-            return WordArray(name, Role.SECRET, position, 4 * bits, self.shares, advice=advice)
+            flags = "--shares", flag
+            return WordArray(name, Role.SECRET, position, 4 * bits, self.shares, size_flags=flags)
 
         x = array("x", _X, self.bits_in, "--bits-in")
         y = array("y", _X if self.in_place else _Y, self.bits_out, "--bits-out")
-        rnd = WordArray("rnd", Role.RANDOM, _RND, 4 * self.random_bits, advice="--random-bits")
+        rnd = WordArray(
+            "rnd", Role.RANDOM, _RND, 4 * self.random_bits, size_flags=("--random-bits",)
+        )
         return Call(
             self.function,
             arguments=tuple(Pointer(buffer.position) for buffer in (y, x, rnd)),

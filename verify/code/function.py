@@ -76,7 +76,8 @@ class FunctionCheck:
         for name in run.outputs:
             first, second = (np.array([as_words(r.outputs[name]) for r in draw]) for draw in draws)
             for bit in np.flatnonzero((first != second).any(axis=0)):
-                sizes = ", ".join(buffer.advice for buffer in (*call.secrets, *call.outputs))
+                flags = (flag for b in (*call.secrets, *call.outputs) for flag in b.size_flags)
+                sizes = ", ".join(dict.fromkeys(flags))
                 return (
                     f"the shares of bit {bit} of {name} add up to a value that depends on the "
                     f"masks, so {call.function} does not work as it was set up; check the code, "

@@ -50,6 +50,12 @@ class Finding:
     also_leaks: bool = False
     """One check of compiled code can find a wrong function and a leak."""
 
+    @property
+    def is_exposure(self) -> bool:
+        """Whether code breaks a rule on shares, while no probe was shown to learn a secret."""
+        effects = {probe.effect for probe in self.probes if isinstance(probe, CodeProbe)}
+        return bool(effects) and effects <= {"branch", "address", "interrupt"}
+
 
 @dataclass(frozen=True)
 class Check:

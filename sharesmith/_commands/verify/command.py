@@ -18,7 +18,7 @@ from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_c.setup.sbox import Signature
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, liberty_files
 from sharesmith._masked_rtl.netlist.yosys import elaborate
-from sharesmith._share_gen.cipher.design import open_design
+from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, open_design
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._share_gen.design_files import named_files, unchecked_files
 from sharesmith._verify.code.checks import check_elf, check_user_image
@@ -93,6 +93,7 @@ def verify(
         subject=", ".join(
             filter(None, [" ".join(map(str, paths)), design.caveat if design else None])
         ),
+        has_plain_key=bool(design and design.caveat == KEY_UNPROTECTED),
         files=list(dict.fromkeys(map(str, files))),
         unchecked=unchecked_files(design, session.files) if design and elf is None else [],
         tools=tools_of(usage, hashes, command_line(verify, paths, arguments)),

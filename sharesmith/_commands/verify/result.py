@@ -27,8 +27,8 @@ _FROM_SESSION = (
 _GROUPS = {False: "Failed", None: "Not decided", True: "Tested on samples, not proved"}
 _PROBE_POWERS = {
     "standard": "if a probe sees only settled values, with no glitches and no transitions",
-    "glitch": "even with glitches, but a circuit's transitions between cycles are not covered",
-    "transition": "even with transitions and, in hardware, glitches",
+    "glitch": "even with glitches in a circuit, but its transitions between cycles are not covered",
+    "transition": "even with transitions and, in a circuit, glitches",
 }
 
 
@@ -67,11 +67,14 @@ class VerifyResult(Result):
     unchecked: list[str]
     tools: Tools
     _subject: str
+    _has_plain_key: bool
     _finding: Finding | None
     _picture: Path | None
 
     @classmethod
-    def of(cls, session: Session, *, subject: str, **audit: Any) -> VerifyResult:
+    def of(
+        cls, session: Session, *, subject: str, has_plain_key: bool, **audit: Any
+    ) -> VerifyResult:
         """Sum a session up, and write the picture of its counterexample if one is wanted."""
         checks, picture = session.checks, session.picture
         # A leak is the more useful counterexample, where the function is wrong as well.
@@ -90,6 +93,7 @@ class VerifyResult(Result):
             silver=session.comparisons,
             scope=" ".join(session.scope),
             _subject=subject,
+            _has_plain_key=has_plain_key,
             _finding=finding,
             _picture=picture if finding and finding.svg else None,
             **{name: getattr(session, name) for name in _FROM_SESSION},
@@ -105,14 +109,19 @@ class VerifyResult(Result):
         """What the verdict says of an attacker, or nothing."""
         attacker = f"An attacker with {'one probe' if self.order == 1 else f'{self.order} probes'}"
         if self.secure is None:
-            return "Nothing was shown to be wrong, but this is NOT a pass."
-        if any(check.is_leak for check in self.checks):
+            return "A check could not be decided, so this is NOT a pass."
+        leaks = [check.finding for check in self.checks if check.is_leak]
+        if leaks and all(finding and finding.is_exposure for finding in leaks):
+            return "A share or a mask is exposed to a branch, an address or an interrupt."
+        if leaks:
             return f"{attacker} learns something about the secrets."
         if not self.secure or self.notion != "probing":
             return ""
         cycles = f" in the first {self.cycles} cycles" if self.cycles else ""
+        key = "The key is NOT protected: it counts as public. " * self._has_plain_key
+        hidden = "the shared data" if key else "the secrets"
         return (
-            f"{attacker} learns nothing about the secrets{cycles}, {_PROBE_POWERS[self.model]}. "
+            f"{key}{attacker} learns nothing about {hidden}{cycles}, {_PROBE_POWERS[self.model]}. "
             "This is a proof in the probing model, within the scope below, and no measurement."
         )
 

@@ -169,6 +169,8 @@ def test_outputs_that_depend_on_the_masks_are_no_pass(tmp_path, last):
     elf = compile_assembly([*lines, read, last, "str r3, [r0, #8]", "bx lr"], tmp_path)
     result = sharesmith.verify(elf, **shape)
     assert result.secure is None and "a value that depends on the masks" in result.reason
+    assert result.reason.endswith("check the code, --shares, --bits-in, --bits-out")
+    assert result.meaning == "A check could not be decided, so this is NOT a pass."
     elf = compile_assembly([*lines, "ldr r3, [r1, #8]", "str r3, [r0, #8]", "bx lr"], tmp_path)
     result = sharesmith.verify(elf, **shape)
     assert result.secure and "its function is NOT checked" in result.checks[0].argument

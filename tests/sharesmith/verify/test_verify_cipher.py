@@ -207,6 +207,8 @@ def test_a_plain_key_is_named_in_the_verdict(tmp_path):
     assert "key" in result.public
     assert "key unprotected" in str(result).splitlines()[0]
     assert "key unprotected" in result.checks[2].argument
+    assert result.meaning.startswith("The key is NOT protected")
+    assert "the secrets" not in result.meaning
 
 
 def test_a_wrong_function_fails(design):

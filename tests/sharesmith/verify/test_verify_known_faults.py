@@ -55,7 +55,16 @@ def test_a_leak_in_code_names_its_instruction_effect_and_values(tmp_path):
     (probe,) = verify([]).probes
     assert probe.instruction == "ldr r2, [r1, #4]" and probe.effect
     assert probe.shares == ("x[0][0]", "x[1][0]")
-    assert verify(["movs r2, #0", "push {r2}", "pop {r2}", "eors r2, r2"]).secure is True
+    assert "learns something" in verify([]).meaning
+    cleared = verify(["movs r2, #0", "push {r2}", "pop {r2}", "eors r2, r2"])
+    assert cleared.secure is True and "in a circuit, glitches" in cleared.meaning
+
+
+@pytest.mark.parametrize("use", ["cbz r2, 1f; nop; 1:", "ldr r2, [r2]", "cpsie i"])
+def test_one_exposed_share_is_not_said_to_give_a_secret_away(tmp_path, use):
+    elf = compile_assembly(["ldr r2, [r1]", use, "bx lr"], tmp_path)
+    result = sharesmith.verify(elf, function="f", shares=3, bits_in=1, bits_out=1)
+    assert result.secure is False and result.meaning.startswith("A share or a mask is exposed")
 
 
 def test_a_transition_leak_is_found_and_each_verdict_states_its_model():
