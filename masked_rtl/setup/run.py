@@ -86,6 +86,17 @@ class RunSetup:
         return frozenset(mask for bit in bits if bit.secret is not None for mask in bit.masks)
 
     @property
+    def shares(self) -> list[tuple[int, int]]:
+        """Each cycle in which an input net gets a share, with that net."""
+        masks = self.sharing_masks
+        return [
+            (cycle, net)
+            for cycle, changed in enumerate(self.changes)
+            for net, bit in changed.items()
+            if bit.secret is not None or not masks.isdisjoint(bit.masks)
+        ]
+
+    @property
     def cycles(self) -> int:
         return len(self.changes)
 

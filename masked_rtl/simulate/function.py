@@ -96,9 +96,7 @@ def _require_expected(
 
 def _require_activity(netlist: Netlist, run: RunSetup, rng: np.random.Generator) -> tuple[int, ...]:
     """Change the shares and nothing else, and see which flip-flops notice."""
-    given = [(c, net, bit) for c, changed in enumerate(run.changes) for net, bit in changed.items()]
-    sharing = run.sharing_masks
-    shares = [(c, n) for c, n, bit in given if bit.secret is not None or sharing & set(bit.masks)]
+    sharing, shares = run.sharing_masks, run.shares
     inputs = sorted({net for _, net in shares})
     wired = reached(inputs, readers_of(netlist))
     flops = [flop.q for flop in netlist.flip_flops if flop.q in wired]

@@ -12,19 +12,16 @@ from sharesmith._verify.session import Session
 
 
 def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None:
-    sharing = run.sharing_masks
-    shares, fresh, drawn, chosen = set(), set(), set(), set()
+    applied = set(run.shares)
+    shares, share_cycles = {net for _, net in applied}, {cycle for cycle, _ in applied}
+    fresh, drawn, chosen = set(), set(), set()
     changes = defaultdict(list)
-    share_cycles = set()
     for cycle, changed in enumerate(run.changes):
         for net, bit in changed.items():
             changes[net].append(cycle)
-            if bit.secret is not None or not sharing.isdisjoint(bit.masks):
-                shares.add(net)
-                share_cycles.add(cycle)
-            elif bit.is_fresh:
+            if bit.is_fresh:
                 fresh.add(net)
-            elif bit.masks:
+            elif bit.masks and (cycle, net) not in applied:
                 drawn.add(net)
             elif bit.public is not None:
                 chosen.add(net)

@@ -13,6 +13,7 @@ from sharesmith._masked_rtl.setup.run import Pattern
 
 MAX_BITS = 1 << 16
 MAX_CYCLES = 100_000
+MAX_SIMULATIONS = 1 << 40
 SLICE = r"(?:\[(?P<left>[0-9]{1,5})(?::(?P<right>[0-9]{1,5}))?\])"
 _CONSTANT = re.compile(r"(~?)([0-9]{1,5})'([bhd])([0-9a-f$xz]+)")
 _REPEATED = re.compile(r"\{(?:[0-9]+'d)?([0-9]{1,5})(\{.*\})\}")

@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, FlipFlop, Netlist
-from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import (
     MAX_CYCLES,
+    MAX_SIMULATIONS,
     SLICE,
     cycle_set,
     listed,
@@ -82,7 +82,8 @@ def read_prolead(root: Entry, netlist: Netlist) -> RunSetup:
     cycles = simulation.needed("number_of_clock_cycles").integer(1, MAX_CYCLES)
     groups = _constants(simulation.get("groups", []))
     stimulus = Stimulus(netlist, simulation.needed("input_sequence"), first_cycle=1)
-    _read_clock(root.needed("hardware").needed("clock_signal_name"), netlist, stimulus)
+    clock = root.needed("hardware").needed("clock_signal_name")
+    stimulus.take_as_clock(clock, port_nets(netlist, clock, clock.text(), "input"))
     _read_inputs(simulation, netlist, stimulus, groups)
     outputs = _output_shares(simulation.get("output_shares", []), netlist)
     classes = _classes(simulation, groups, len(outputs), stimulus)
@@ -94,7 +95,7 @@ def read_prolead(root: Entry, netlist: Netlist) -> RunSetup:
     return replace(
         run,
         outputs=tuple(OutputBit(f"output[{k}]", nets, end) for k, nets in enumerate(outputs)),
-        simulations=count.integer(1, 1 << 40) if count else None,
+        simulations=count.integer(1, MAX_SIMULATIONS) if count else None,
         classes_only=bool(groups),
         starts_at_zero=True,
         notes=(
@@ -138,15 +139,6 @@ def _constants(entry: Entry) -> list[Pattern]:
     return patterns
 
 
-def _read_clock(entry: Entry, netlist: Netlist, stimulus: Stimulus) -> None:
-    bits = port_bits(netlist, entry, entry.text())
-    if netlist.clock is None:
-        for bit in bits:
-            stimulus.give(entry, 0, net_of(entry, *bit, "input"), InputBit())
-    elif [port.name for port, _ in bits] != [netlist.clock]:
-        raise entry.error(f"{netlist.top} is clocked by {netlist.clock}. Name that here.")
-
-
 def _read_inputs(
     simulation: Entry, netlist: Netlist, stimulus: Stimulus, groups: list[Pattern]
 ) -> None:
@@ -166,11 +158,7 @@ def _read_inputs(
         cycle += step.get("hold_for_cycles", 1).integer(1, MAX_CYCLES)
     # PROLEAD holds any such input at 0. That is harmless only where it has no effect.
     left_out = stimulus.left_out()
-    ends = [
-        net for port in netlist.ports.values() if port.direction == "output" for net in port.nets
-    ]
-    used = reached([*ends, *(flop.d for flop in netlist.flip_flops)], operands_of(netlist))
-    stimulus.refuse_left_out(left_out & used, '{"name": "NAME", "value": ...} to its signals.')
+    stimulus.refuse_left_out(left_out & stimulus.used, '{"name": "NAME", "value": ...} to its signals.')
     for net in left_out:
         stimulus.give(simulation, 0, net, InputBit())
     if left_out:

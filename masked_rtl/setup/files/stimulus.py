@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import listed, slices
 from sharesmith._masked_rtl.setup.run import InputBit, RunSetup, SecretClass
@@ -72,6 +74,21 @@ class Stimulus:
                 raise entry.error(f"A secret may have at most {MAX_SHARES} shares, counted from 0.")
             count = max(value.number + 1, self.share_counts.get(value.bit, 0))
             self.share_counts[value.bit] = count
+
+    @cached_property
+    def used(self) -> set[int]:
+        """The nets that some flip-flop or output depends on."""
+        ports = (port for port in self._netlist.ports.values() if port.direction == "output")
+        ends = [*(n for port in ports for n in port.nets), *(f.d for f in self._netlist.flip_flops)]
+        return reached(ends, operands_of(self._netlist))
+
+    def take_as_clock(self, entry: Entry, nets: Sequence[int]) -> None:
+        """A clock that clocks nothing is held at 0, which must not hide that it is data."""
+        for net in set(nets) - self._clock:
+            if net in self.used:
+                clock = f"That is {self._netlist.clock}" if self._clock else "It has none"
+                raise entry.error(f"{self.name(net)} is data, and not the clock. {clock}.")
+            self.give(entry, 0, net, InputBit())
 
     def two_roles(self, entry: Entry, other: Entry, net: int) -> Exception:
         return entry.error(
@@ -186,10 +203,10 @@ class Stimulus:
             )
 
 
-def first_cycle_with(netlist: Netlist, run: RunSetup, levels: Mapping[int, int]) -> int | None:
+def first_cycle_with(netlist: Netlist, run: RunSetup, levels: Mapping[int, int], start: int = 0) -> int | None:
     """Simulate, and return the first cycle in which some nets have these levels in every run."""
     secrets = draw_secrets(run, np.arange(64) % len(run.classes), np.random.default_rng(0))
     simulator = RunSimulator(netlist, replace(run, outputs=()), list(levels))
-    watched = simulator.run(secrets, record=range(0), watch=range(run.cycles)).watched
+    watched = simulator.run(secrets, record=range(0), watch=range(start, run.cycles)).watched
     wanted = np.array([[level * (2**64 - 1)] for level in levels.values()], np.uint64)
     return next((cycle for cycle in sorted(watched) if (watched[cycle] == wanted).all()), None)
