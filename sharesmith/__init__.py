@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sharesmith._commands.flash import flash
     from sharesmith._commands.gen.command import gen
     from sharesmith._commands.header_set import header_set
+    from sharesmith._commands.init import init
     from sharesmith._commands.kat import kat
     from sharesmith._commands.list import list
     from sharesmith._commands.run.command import run
@@ -40,6 +41,7 @@ __all__ = [
     "flash",
     "gen",
     "header_set",
+    "init",
     "kat",
     "list",
     "run",

@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "list",
     "gen",
+    "init",
     "verify",
     "kat",
     "cost",

@@ -80,7 +80,7 @@ def draft_setup(netlist: Netlist, shares: int | None) -> Draft:
         *(f"    {_quoted(guess)}," for guess in guesses),
         "]\n\n[secrets]",
         *(f"{n} = {{ bits = {len(s[0])}, shares = {len(s)} }}" for n, s in secrets.items()),
-        '\n# A number, a share such as "x.0", "fresh", "mask" (drawn once) or "public" (any value).',
+        '\n# A number, a share such as "x.0", "fresh", "mask" (drawn once) or "public".',
         "# [1, 0] and { 0 = 1, 5 = 0 } are sequences, of which the last value stays.",
         "[inputs]",
         *inputs,

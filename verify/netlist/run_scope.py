@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import connections
 from sharesmith._masked_rtl.setup.files.notation import listed, port_bits_by_slice, slices, spans
 from sharesmith._masked_rtl.setup.run import InputBit, RunSetup
 from sharesmith._verify.session import Session
@@ -33,6 +34,8 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
         session.public_values[name] = list(_values(run, nets, max(changes[n][-1] for n in nets)))
     session.cycles, session.probed_cycles = run.cycles, sorted(run.probed_cycles)
 
+    read = {net for net, *_ in connections(netlist)}
+
     def of(nets: set[int]) -> str:
         return listed(slices(netlist, nets))
 
@@ -44,6 +47,7 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
         ),
         f"Shares are applied in {cycles_text(share_cycles)}; each secret is shared once, "
         "uniformly, and an input keeps its value until it gets another.": True,
+        f"No gate or flip-flop reads {of(shares - read)}, though it is a share.": shares - read,
         f"Masks that are new in each cycle: {of(fresh)}.": fresh,
         f"Masks that are drawn and then held: {of(drawn)}.": drawn,
         f"Any public value, held until the set-up draws another: {of(chosen)}.": chosen,

@@ -158,7 +158,9 @@ def _read_inputs(
         cycle += step.get("hold_for_cycles", 1).integer(1, MAX_CYCLES)
     # PROLEAD holds any such input at 0. That is harmless only where it has no effect.
     left_out = stimulus.left_out()
-    stimulus.refuse_left_out(left_out & stimulus.used, '{"name": "NAME", "value": ...} to its signals.')
+    stimulus.refuse_left_out(
+        left_out & stimulus.used, '{"name": "NAME", "value": ...} to its signals.'
+    )
     for net in left_out:
         stimulus.give(simulation, 0, net, InputBit())
     if left_out:

@@ -203,7 +203,9 @@ class Stimulus:
             )
 
 
-def first_cycle_with(netlist: Netlist, run: RunSetup, levels: Mapping[int, int], start: int = 0) -> int | None:
+def first_cycle_with(
+    netlist: Netlist, run: RunSetup, levels: Mapping[int, int], start: int = 0
+) -> int | None:
     """Simulate, and return the first cycle in which some nets have these levels in every run."""
     secrets = draw_secrets(run, np.arange(64) % len(run.classes), np.random.default_rng(0))
     simulator = RunSimulator(netlist, replace(run, outputs=()), list(levels))

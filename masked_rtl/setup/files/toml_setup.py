@@ -186,7 +186,7 @@ class _Inputs:
         if len(bits) % width or (len(bits) > width and not found["order"]):
             fix = "Take a slice of one of them."
             if len(bits) % width == 0:
-                fix = f"To send it in words, write \"{found['value']} low first\" or high first."
+                fix = f'To send it in words, write "{found["value"]} low first" or high first.'
             raise item.error(f"{port} has {width} bits, and {found['value']} {len(bits)}. {fix}")
         starts = range(0, len(bits), width)
         for start in reversed(starts) if found["order"] == "high" else starts:
@@ -202,7 +202,9 @@ class _Inputs:
                 last = f"{name}.{secret.shares - 1}"
                 raise item.error(f"The shares of {name} are {name}.0 to {last}. Name one of them.")
             if indices and max(indices) >= secret.bits:
-                raise item.error(f"{name} has {secret.bits} bits. Keep within [{secret.bits - 1}:0].")
+                raise item.error(
+                    f"{name} has {secret.bits} bits. Keep within [{secret.bits - 1}:0]."
+                )
             return [Share((name, k), int(part), is_inverted) for k in indices or range(secret.bits)]
         if found[0] == "fresh":
             return [FRESH] * len(nets)
@@ -225,7 +227,7 @@ class _Inputs:
             for bit in range(secret.bits):
                 if (name, bit) not in counts:
                     raise secret.entry.error(
-                        f'No input gets a share of {name}[{bit}]. Add one, as in port = "{name}.0", '
+                        f'No input gets a share of {name}[{bit}]. Add one, as in p = "{name}.0", '
                         "or correct the secret's bits."
                     )
                 counts[name, bit] = secret.shares
@@ -280,8 +282,8 @@ def _output_cycle(entry: Entry, netlist: Netlist, run: RunSetup) -> int:
     start = max(cycle for cycle, _ in run.shares) + 1
     if (cycle := first_cycle_with(netlist, run, {nets[0]: level}, start)) is None:
         raise when.error(
-            f"{when.value} is not 1 in every run in any cycle from {start}, after the last share, to "
-            f"the end. Raise 'cycles', or look at the resets and enables."
+            f"{when.value} is not 1 in every run in any cycle from {start}, after the last share, "
+            "to the end. Raise 'cycles', or look at the resets and enables."
         )
     return cycle
 
@@ -290,7 +292,7 @@ def _read_classes(
     table: Entry, secrets: Mapping[str, _Secret], outputs: Mapping[str, int]
 ) -> list[ClassValues]:
     widths = {name: secret.bits for name, secret in secrets.items()} | dict(outputs)
-    wanted = "a number, \"random\", or a pattern such as \"8'h0$\""
+    wanted = 'a number, "random", or a pattern such as "8\'h0$"'
     classes = []
     for title, entry in table.table().items():
         values: dict[str, Pattern] = {name: (None,) * width for name, width in widths.items()}
