@@ -63,7 +63,7 @@ lock: | tools
 	build/lock/bin/pip install --quiet uv
 	echo 'numpy>=2' > build/lock/overrides.txt
 	build/lock/bin/uv pip compile --quiet pyproject.toml --output-file requirements.lock \
-	  $(foreach extra,boards chipwhisperer scared dask dev bench,--extra $(extra)) \
+	  $(foreach extra,boards chipwhisperer scared slang dask dev bench,--extra $(extra)) \
 	  --override build/lock/overrides.txt --universal --python-version 3.11 --fork-strategy fewest \
 	  --no-annotate --custom-compile-command 'make lock' $(if $(UPGRADE),--upgrade)
 

@@ -18,6 +18,7 @@ NEEDED_FOR = {
     "dev": "make test and make lint",
     "boards": "ChipWhisperer boards, emulated ones too",
     "scared": "key recovery, and trace sets for scared",
+    "slang": "full SystemVerilog",
     "dask": "--scheduler",
     "bench": "the comparisons with SCALib in make bench",
 }

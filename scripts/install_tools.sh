@@ -21,6 +21,7 @@ each_missing() {
     { has cc && has c++; } || $1 g++ gcc cxx-compiler "the build"
     python_runs 'import ensurepip' || $1 python3-venv python python "the build"
     has yosys || $1 yosys yosys yosys "verify, cost, run and make demo"
+    has ghdl || $1 ghdl ghdl "" "VHDL"
     has verilator || $1 verilator verilator verilator "tests of the Verilog, run and make demo"
     has arm-none-eabi-gcc || $1 gcc-arm-none-eabi arm-none-eabi-gcc "" \
         "Cortex-M code, firmware, run and make demo"

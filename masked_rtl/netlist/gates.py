@@ -75,7 +75,8 @@ class Netlist:
     """Nets are numbered from 0 to `nets` - 1, and each cell comes after those that it reads.
 
     `names` gives a net's hierarchical name, and `sources` its `file:line`, where they are known.
-    `source` is the place of the top module.
+    `source` is the place of the top module. `front_ends` has those that read the sources, if
+    Yosys's own reader did not do it all.
     """
 
     top: str
@@ -88,3 +89,4 @@ class Netlist:
     sources: Mapping[int, str] = field(default_factory=dict)
     source: str = ""
     clock_gates: tuple[ClockGate, ...] = ()
+    front_ends: tuple[Literal["GHDL", "slang"], ...] = ()

@@ -11,10 +11,25 @@ _MODULE = re.compile(rf"\bmodule\s+({IDENTIFIER}).*?\bendmodule\b(?:\s*:\s*\w+)?
 # In plain Verilog `bind` may be a name, but then no two more names and a bracket follow it.
 _BIND = re.compile(r"(?<![\w$.])bind\s+(?!or\b)[\w$][^;()=]*?\s[\w$][^;()=]*\(")
 _DIRECTIVE = re.compile(r"(`(?:define.*|(?:ifn?def|elsif|undef)\s+\w+|else\b|endif\b))|.")
+_EQUAL_ARMS = re.compile(rf"\?\s*({IDENTIFIER}(?:\.\w+|\[[^][]*\])*)\s*:\s*(\1)(?=\s*[;,)}}:])")
 
 
 def module_names(text: str) -> set[str]:
     return {match[1] for match in _MODULE.finditer(_code(text))}
+
+
+def instantiated_names(texts: Sequence[str]) -> set[str]:
+    """Return the names that stand where an instance has its module's."""
+    instance = rf"(\bmodule\s+)?\b({IDENTIFIER})\b\s*(?=#|{IDENTIFIER}\s*[(\[])"
+    return {name for text in texts for head, name in re.findall(instance, _code(text)) if not head}
+
+
+def with_equal_arms_apart(text: str) -> str:
+    """slang folds `s ? a : a`, and with it the glitches of `s`. Two inverters keep the gate."""
+    for match in reversed(list(_EQUAL_ARMS.finditer(_code(text)))):
+        start, end = match.span(2)
+        text = f"{text[:start]}~(~{text[start:end]}){text[end:]}"
+    return text
 
 
 def bind_line(text: str) -> int | None:

@@ -1,4 +1,4 @@
-"""Verilog to a flat gate netlist, through Yosys: synthesised, or exactly as it is written."""
+"""Verilog or VHDL to a flat gate netlist, through Yosys: synthesised, or as it is written."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import gc
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,10 @@ from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.netlist import verilog_text
 from sharesmith._masked_rtl.netlist.cache import keep_netlist, netlist_key, recall_netlist
+from sharesmith._masked_rtl.netlist.front_ends import slang
+from sharesmith._masked_rtl.netlist.front_ends.ghdl import VHDL_SUFFIXES, Ghdl
+from sharesmith._masked_rtl.netlist.front_ends.resets import loads_to_resets
+from sharesmith._masked_rtl.netlist.front_ends.vhdl_text import VhdlSources
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.instances import POWER_PIN, stub
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, read_liberty
@@ -29,8 +35,8 @@ from sharesmith._masked_rtl.netlist.verilog_text import IDENTIFIER
 from sharesmith._masked_rtl.netlist.yosys_json import ModuleReader
 
 MAX_BYTES = 256 << 20
-_STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v\b|\bfolder([0-9]+)/")
-_POSITION = re.compile(r"(.+):([0-9]+)(?:\.[0-9]+-[0-9]+\.[0-9]+)?")
+_STAGED_NAME = re.compile(r"\bsource([0-9]+)\.v(?:hd)?\b|\bfolder([0-9]+)/")
+_POSITION = re.compile(r"(.+):([0-9]+)(?:\.[0-9]+(?:-[0-9]+\.[0-9]+)?)?")
 # An instance's own position is dropped, so that each gate keeps only the line that made it.
 _FLATTEN = (
     "setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; "
@@ -47,16 +53,19 @@ _MAP_FLIP_FLOPS = (
     "chtype -map $__latch_n $_DLATCH_N_; chtype -map $__latch_p $_DLATCH_P_"
 )
 _SYNTHESIS_WARNINGS = re.compile("conflicting drivers|has no driver|logic loop|tri-state")
-_UNOPENED = re.compile(r"Can not open file `(.*)` for \\?\$readmem")
+_UNOPENED = re.compile(r"(?:Can not|failed to) open file [`'](.*?)(?:` for \\?\$readmem|'\.)")
 _UNDEFINED_MODULE = re.compile(
     rf"Module `\\({IDENTIFIER})' referenced .* is not part of the design"
 )
 _CELL_SUFFIX = "__library_cell"
 _SUBSET = (
-    "Yosys reads synthesisable Verilog-2005 and a subset of SystemVerilog. Version 0.23 has no "
-    "import, no array ports of two dimensions or unpacked, and no concurrent assertions. If the "
-    "source is valid, convert it first, for example with sv2v"
+    "Yosys reads synthesisable Verilog-2005 and a subset of SystemVerilog. For all of "
+    "SystemVerilog, give the file a name that ends in .sv"
 )
+# slang would stop at these too.
+_MISSING = re.compile(r"include file|undefined macro|Module `[^\\]*' not found")
+# Yosys takes a name in a package or an instance that it has not yet seen for a new wire.
+_MISREAD = re.compile(r"(\S+): Warning: Identifier `\\(\S*(?:::|\.)\S*)' is implicitly declared")
 
 
 def synthesize(
@@ -64,10 +73,12 @@ def synthesize(
 ) -> Netlist:
     """Map a design to a cell library. Modules marked `keep_hierarchy` are mapped on their own."""
     with tempfile.TemporaryDirectory(prefix="sharesmith-") as folder:
-        job = _Job(Path(folder), files, top, liberty, timeout)
+        job = _Job(Path(folder), files, _checked(top), liberty, timeout)
+        job.read_vhdl({}, ())
+        top = job.top or top
         library = mapping_library(liberty or GE_LIBRARY)
         script = (
-            f"synth -flatten -top {_checked(top)}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
+            f"synth -flatten -top {top}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
         )
         key = netlist_key(job.texts, library, script)
@@ -86,7 +97,7 @@ def synthesize(
             netlist = job.netlist(top)
         if _SYNTHESIS_WARNINGS.search(warnings):
             elaborate(files, top, liberty=liberty, timeout=timeout)
-        if key:
+        if key and not netlist.front_ends:
             keep_netlist(key, netlist, job.files)
         return _noted(netlist, "mapped")
 
@@ -112,10 +123,11 @@ def elaborate(
             raise InputError(f"There is no folder {missing[0]}. Check --include.")
         job.add_folders(include)
         job.define(define or {})
+        job.read_vhdl(define or {}, include)
         # Arrays become registers, or a constant index would be a multiplexer over all shares.
         # Assertions are not hardware, and they often unmask.
         job.options += " -mem2reg -noassert -noassume"
-        name = job.only_top() if top is None else _checked(top)
+        name = job.top = job.top or job.only_top()
         # pmuxtree gives an undefined default a value, which `edit` must see.
         lower = _LOWER.replace("pmuxtree; ", "") if edit else _LOWER
         script = f"hierarchy -top {name}; {lower}; write_json netlist.json"
@@ -180,15 +192,18 @@ class _Job:
         self.library = library = read_liberty(liberty or GE_LIBRARY)
         self.timeout = timeout
         self.options = "-icells"
-        self.top = top
+        self.top = top if top is None else _checked(top)
+        self.uses_slang = False
         self.folders: list[Path] = []
         self.add_folders(
             [file.resolve().parent if file.is_symlink() else file.parent for file in files]
         )
         self.define({})
         self.texts: list[str] = []
-        self.stage([read_text(file, MAX_BYTES) for file in files])
-        self.words = {word for text in self.texts for word in re.findall(IDENTIFIER, text)}
+        texts = [read_text(file, MAX_BYTES) for file in files]
+        self.vhdl = {n: t for n, t in enumerate(texts) if files[n].suffix.lower() in VHDL_SUFFIXES}
+        self.stage(["" if number in self.vhdl else text for number, text in enumerate(texts)])
+        self.words = {word for text in texts for word in re.findall(IDENTIFIER, text)}
         pins = {pin for text in self.texts for pin in re.findall(r"\.(\w+)\s*\(", text)}
         supplies = sorted(filter(POWER_PIN.fullmatch, pins))
         kinds = [kind for kind in dict.fromkeys([*library, *PRIMITIVES]) if kind in self.words]
@@ -213,6 +228,22 @@ class _Job:
         lines = "".join(f"`define {name} {value} \n" for name, value in macros.items())
         (self.folder / "macros.v").write_text(lines + "\n", encoding="utf-8")
 
+    def read_vhdl(self, macros: Mapping[str, str], include: Sequence[Path]) -> None:
+        """Write `vhdl.il`. Macros are generics of a top entity, unless only Verilog knows them."""
+        if not self.vhdl:
+            return
+        verilog = {word for text in self.texts for word in re.findall(IDENTIFIER, text)}
+        sources = VhdlSources(self.files, self.vhdl)
+        ghdl = Ghdl(self.folder, sources, self.restore_paths, self.timeout)
+        roots = ghdl.roots(self.top, verilog)
+        if include and not verilog:
+            raise InputError("VHDL includes no files. Leave out --include, and name each file.")
+        if not verilog or (self.top or "").lower() in sources.entities:
+            self.top = _checked(roots[0])
+        generics = {name: value for name, value in macros.items() if name not in verilog}
+        parts = [ghdl.rtlil(root, generics if root == self.top else {}) for root in roots]
+        (self.folder / "vhdl.il").write_text("".join(parts), encoding="utf-8")
+
     def stage(self, texts: list[str]) -> bool:
         """Write the sources, and say whether they have changed."""
         has_changed, self.texts = texts != self.texts, texts
@@ -229,6 +260,23 @@ class _Job:
 
     def run(self, script: str) -> str:
         """Read the sources, run a script on them, and return its warnings."""
+        try:
+            return self.run_with_repairs(script)
+        except InputError as error:
+            self.turn_to_slang(error)
+            return self.run_with_repairs(script)
+
+    def turn_to_slang(self, error: InputError) -> None:
+        """Raise the error, unless it may be SystemVerilog that is beyond Yosys's own reader."""
+        is_verilog = all(file.suffix.lower() not in slang.SUFFIXES for file in self.files)
+        if is_verilog or self.uses_slang or _MISSING.search(str(error)):
+            raise error
+        if not slang.is_installed():
+            advice = f"If the source is valid SystemVerilog, it needs slang. {slang.HOW_TO_GET}"
+            raise InputError(f"{error} {advice}") from None
+        self.uses_slang = True
+
+    def run_with_repairs(self, script: str) -> str:
         while True:
             try:
                 return self.attempt(script)
@@ -262,13 +310,19 @@ class _Job:
             )
         if not found:
             return self.texts
-        link = self.folder / f"data{len(list(self.folder.iterdir()))}"
-        link.symlink_to(found[0])
-        return [text.replace(f'"{name}"', f'"{link.name}"') for text in self.texts]
+        copy = self.folder / f"data{len(list(self.folder.iterdir()))}"
+        shutil.copyfile(found[0], copy)
+        return [text.replace(f'"{name}"', f'"{copy.name}"') for text in self.texts]
 
     def attempt(self, script: str) -> str:
         sources = " ".join(f"source{index}.v" for index in range(len(self.files)))
-        stubs = "read_verilog -lib cells.v; " if self.stubs else ""
+        others = "read_verilog -lib cells.v; " * bool(self.stubs)
+        others += "read_rtlil -overwrite vhdl.il; " * bool(self.vhdl)
+        if self.uses_slang:
+            self.stage([verilog_text.with_equal_arms_apart(text) for text in self.texts])
+            read = slang.read_command(self.folder, self.folders, f"macros.v {sources}", self.top)
+            commands = f"{others}{read}; {script}"
+            return slang.run(self.folder, commands, self.restore_paths, self.files[0], self.timeout)
         may_bind = not self.words.isdisjoint(("bind", "include"))
         # Not `tee -q`, behind which a recent Yosys prints no errors.
         quiet = ["-q", "-l", "read.log"] if may_bind else ["-q"]
@@ -276,12 +330,14 @@ class _Job:
         failures = []
         # Plain Verilog may use the keywords of SystemVerilog as names.
         for dialect in ("-sv", ""):
-            commands = f"{stubs}{read} {dialect} {self.options} macros.v {sources}; {script}"
+            commands = f"{others}{read} {dialect} {self.options} macros.v {sources}; {script}"
             arguments = [*quiet, "-p", commands]
             done = run_tool("yosys", arguments, cwd=self.folder, timeout=self.timeout, check=False)
             if done.returncode == 0:
                 if may_bind:
                     self.refuse_bind()
+                if misread := _MISREAD.search(self.restore_paths(done.stderr + done.stdout)):
+                    raise InputError(f"{misread[1]}: Yosys cannot find {misread[2]}. {_SUBSET}.")
                 return done.stderr + done.stdout
             failures.append(self.failure(done.stderr + done.stdout, done.returncode))
             if "syntax error" not in str(failures[-1]):
@@ -320,7 +376,7 @@ class _Job:
             advice = "Give it with --define NAME=VALUE, or list the file that defines it first"
         elif _UNOPENED.search(message):
             advice = "Name it in one string, from the source's folder or the current one"
-        elif "syntax error" in message or re.search(r"\.svh?:", message):
+        elif "syntax error" in message and not re.search(r"\.svh?:", message):
             advice = _SUBSET
         return InputError(f"{message}. {advice}.")
 
@@ -331,6 +387,7 @@ class _Job:
                 return match[0]
             return str(self.files[index]) if match[1] else f"{self.folders[index]}/"
 
+        text = slang.host_paths(text, self.folder) if self.uses_slang else text
         return _STAGED_NAME.sub(original, text)
 
     def locate(self, attribute: str) -> str:
@@ -343,7 +400,13 @@ class _Job:
 
     def modules(self) -> tuple[list[str], set[str]]:
         """Return the modules that the sources define, and those that they instantiate."""
-        self.run("write_rtlil design.il")
+        try:
+            self.run_with_repairs("write_rtlil design.il")
+        except InputError as error:
+            self.turn_to_slang(error)
+            if not self.own_modules:
+                raise InputError(f"{self.files[0]}:1: the files define no module.") from None
+            return sorted(self.own_modules), verilog_text.instantiated_names(self.texts)
         text = (self.folder / "design.il").read_text(encoding="utf-8", errors="replace")
         defined = set(re.findall(r"^module \\(\S+)", text, re.MULTILINE))
         defined -= self.stubs.keys() - self.own_modules
@@ -365,7 +428,9 @@ class _Job:
         text = (self.folder / "cases.json").read_text(encoding="utf-8", errors="replace")
         if '"x"' in text:
             with _no_collection():
-                refuse_selected_x(json.loads(text)["modules"][top], self.locate)
+                module = json.loads(text)["modules"][top]
+                loads_to_resets(module)
+                refuse_selected_x(module, self.locate)
 
     def netlist(self, top: str, edit: Callable[[dict[str, Any]], None] | None = None) -> Netlist:
         text = (self.folder / "netlist.json").read_text(encoding="utf-8", errors="replace")
@@ -374,6 +439,11 @@ class _Job:
             for cell in module["cells"].values():
                 cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
             drop_messages(module)
+            loads_to_resets(module)
             if edit:
                 edit(module)
-            return ModuleReader(module, top, self.library, self.locate).read()
+            netlist = ModuleReader(module, top, self.library, self.locate).read()
+        netlist = replace(netlist, front_ends=("GHDL",)) if self.vhdl else netlist
+        if self.uses_slang:
+            return replace(netlist, front_ends=(*netlist.front_ends, "slang"))
+        return netlist

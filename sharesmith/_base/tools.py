@@ -14,6 +14,7 @@ from sharesmith._base.provenance import note_program
 # Program: its package for apt, and for Homebrew.
 _PACKAGES = {
     "yosys": ("yosys", "yosys"),
+    "ghdl": ("ghdl", "ghdl"),
     "verilator": ("verilator", "verilator"),
     "arm-none-eabi-gcc": ("gcc-arm-none-eabi", "arm-none-eabi-gcc"),
     "nextpnr-ice40": ("nextpnr-ice40", "nextpnr-ice40"),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib.metadata import version
 
 from sharesmith._base.errors import ToolError, require_choice
 from sharesmith._base.tools import run_tool
 from sharesmith._commands.common.result import PASSED, UNDECIDED, Result
+from sharesmith._masked_rtl.netlist.front_ends import slang
 from sharesmith._masked_rtl.physical.tables import HOW_TO_GET_CELLS, default_liberty
 from sharesmith._traces.boards.diagnosis import DoctorCheck, examine_board
 from sharesmith._traces.boards.options import board_names
@@ -14,6 +16,7 @@ from sharesmith._traces.boards.options import board_names
 # Program: the flag that prints its version, and what needs it.
 _TOOLS = {
     "yosys": ("-V", "verify, cost and run"),
+    "ghdl": ("--version", "VHDL"),
     "verilator": ("--version", "testing the Verilog"),
     "arm-none-eabi-gcc": ("--version", "all Cortex-M code and firmware"),
     "cc": ("--version", "the FPGA boards"),
@@ -24,6 +27,7 @@ _TOOLS = {
 }
 # The optional programs, with the boards that cannot do without them.
 _BOARDS_OF_TOOL: dict[str, tuple[str, ...]] = {
+    "ghdl": (),
     "sta": (),
     "iverilog": (),
     "cc": ("cw305", "cw312-ice40"),
@@ -63,9 +67,17 @@ def doctor(
     if board is not None:
         require_choice("board", board, board_names())
     checks = [_check_tool(name, board) for name in _TOOLS]
-    checks.append(_check_cells())
+    checks += [_check_slang(), _check_cells()]
     checks += examine_board(board, emulate=emulate, serial=serial)
     return Diagnosis(all(check.status != "problem" for check in checks), tuple(checks))
+
+
+def _check_slang() -> DoctorCheck:
+    """It is not started, since its first start takes minutes."""
+    if slang.is_installed():
+        return DoctorCheck("slang", "ok", f"{slang.PACKAGE} {version(slang.PACKAGE)}")
+    detail = f"It is needed for full SystemVerilog. {slang.HOW_TO_GET}"
+    return DoctorCheck("slang", "note", f"{slang.PACKAGE} was not found. {detail}")
 
 
 def _check_cells() -> DoctorCheck:

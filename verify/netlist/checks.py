@@ -47,6 +47,10 @@ from sharesmith._verify.session import Session
 
 _GLITCHES = "every input and register that reaches its wire through gates"
 _LEFT_OUT = "coupling between wires, and any higher order"
+_FRONT_ENDS = {
+    "GHDL": "GHDL read the VHDL.",
+    "slang": "slang read the SystemVerilog, which is beyond Yosys's own reader.",
+}
 MODEL_SCOPES = {
     "standard": "A probe sees the settled value of its wire. "
     f"Left out: glitches, transitions, {_LEFT_OUT}.",
@@ -109,7 +113,11 @@ def check_verilog(
 
 
 def note_reading(session: Session, netlist: Netlist, liberty: Liberty) -> None:
-    session.scope.append("The Verilog is checked as it is written; synthesis can still add a leak.")
+    source = "source" if netlist.front_ends else "Verilog"
+    session.scope.append(
+        f"The {source} is checked as it is written; synthesis can still add a leak."
+    )
+    session.scope += [_FRONT_ENDS[name] for name in netlist.front_ends]
     areas = [cell.area for cell in netlist.cells] + [f.area for f in netlist.flip_flops]
     kinds = {cell.kind for cell in netlist.cells} | {f.kind for f in netlist.flip_flops}
     if liberty and not kinds.isdisjoint(read_liberty(liberty)):

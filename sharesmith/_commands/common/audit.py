@@ -19,9 +19,11 @@ import sharesmith
 from sharesmith._base.options import flag
 from sharesmith._base.provenance import Usage
 from sharesmith._base.tools import run_tool
+from sharesmith._masked_rtl.netlist.front_ends import slang
 
 _VERSION_FLAGS = {
     "yosys": "-V",
+    "ghdl": "--version",
     "verilator": "--version",
     "arm-none-eabi-gcc": "--version",
     "cc": "--version",
@@ -54,6 +56,7 @@ def tools_of(
     for program in filter(shutil.which, sorted(usage.programs & _VERSION_FLAGS.keys())):
         done = run_tool(program, [_VERSION_FLAGS[program]], check=False)
         versions[program] = (done.stdout + done.stderr).strip().partition("\n")[0]
+    packages = [*packages, *usage.programs & {slang.PACKAGE}]
     versions |= {package: version(package) for package in packages}
     return Tools(versions, dict(inputs), dict(usage.built), command)
 

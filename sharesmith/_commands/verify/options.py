@@ -28,7 +28,7 @@ DefineOption = str | Iterable[str] | Mapping[str, str | int | None]
 PublicOption = str | Iterable[str] | Mapping[str, int | Sequence[int | None] | None]
 
 _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
-_SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv"), "verilog")
+_SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv", ".vhd", ".vhdl"), "verilog")
 _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
 _ROLE_OPTIONS = ("role", "public", "shares", "inputs")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
@@ -126,7 +126,9 @@ def classify(path: PathLike | Sequence[PathLike], elf: PathLike | None) -> tuple
     if kinds == ["design", "elf"]:
         raise InputError(f"Name the image with its flag: {paths[0]} --elf {paths[1]}.")
     if len(paths) > 1 and set(kinds) != {"verilog"}:
-        raise InputError("Only Verilog can be several files. Verify the others one at a time.")
+        raise InputError(
+            "Only Verilog and VHDL can be several files. Verify the others one at a time."
+        )
     return "image" if elf is not None and kinds == ["design"] else kinds[0], paths
 
 
@@ -145,7 +147,7 @@ def _kind(path: Path) -> Kind:
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(
             f"Cannot tell what {path} is. Give a design's folder, or a file whose name ends in "
-            ".v, .sv, .nl or .elf."
+            ".v, .sv, .vhd, .nl or .elf."
         )
     return _SUFFIXES[path.suffix.lower()]
 

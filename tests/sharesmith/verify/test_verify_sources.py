@@ -7,6 +7,7 @@ import pytest
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._commands.gen.design_sources import write_design
+from sharesmith._masked_rtl.netlist.front_ends import slang
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from sharesmith._verify import session
 from support.broken_designs import sound_design
@@ -40,7 +41,8 @@ def test_every_port_without_a_role_is_listed_and_refresh_comes_last(cli, tmp_pat
     assert re.findall(r'SILVER = "(\w+)"', printed.err) == ["control", "0_0", "refresh"]
 
 
-def test_bind_is_refused_unless_the_preprocessor_drops_it(tmp_path):
+def test_without_slang_bind_is_refused_unless_the_preprocessor_drops_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(slang, "is_installed", lambda: False)
     file = labelled(tmp_path, "wire t = ~x0; // bind m j u (x0, x1);", PAIR)
     bound = "module j (input a, b); wire z = a ^ b; endmodule\n"
     bound += "`ifdef CHECK\nbind m j u (.a(x0), .b(x1));\n`endif\n"
@@ -69,11 +71,14 @@ def test_a_test_bench_is_left_out_under_top(tmp_path):
     assert sharesmith.verify(files, top="m").probes[0].source == f"{files[1]}:2"
 
 
-def test_what_yosys_cannot_parse_names_the_subset(tmp_path):
-    with pytest.raises(InputError, match=r"m\.sv:2: .*subset of SystemVerilog.*sv2v"):
-        sharesmith.verify(
-            labelled(tmp_path, "chk: assert property (x0 |-> ##[1:] x1);", PAIR, "m.sv")
-        )
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [("m.sv", r"needs slang.*pip install '\.\[slang\]'"), ("m.v", r"name that ends in \.sv")],
+)
+def test_what_yosys_cannot_parse_names_the_way_to_slang(tmp_path, monkeypatch, name, fix):
+    monkeypatch.setattr(slang, "is_installed", lambda: False)
+    with pytest.raises(InputError, match=rf"{name}:2: .*{fix}"):
+        sharesmith.verify(labelled(tmp_path, "chk: assert property (x0 |-> x1);", PAIR, name))
 
 
 def test_library_cells_by_position_and_with_power_pins(tmp_path):

@@ -1,0 +1,1 @@
+"""The optional readers of VHDL and of full SystemVerilog."""
