@@ -12,6 +12,7 @@ from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.fpga.boards import FpgaBoard
 from sharesmith._masked_rtl.fpga.sources import FpgaSources
 from sharesmith._masked_rtl.netlist.builder import NetlistBuilder
+from sharesmith._masked_rtl.netlist.draft import Control
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.instances import Json
 from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES
@@ -99,7 +100,8 @@ def _add_primitive(builder: NetlistBuilder, cell: Json, clocks: list[int], chip:
         enable = pins.get("E", pins.get("CE", ONE))
         pins |= {"E": enable, "CE": enable, "STATE": ZERO if enable == ONE else pins["Q"]}
         kind, formula, output = _NEXT_STATE, model.storage.next_state, builder.new_net()
-        builder.add_flip_flop(FlipFlop(output, pins["Q"], model.storage.initial), clocks[0], (), "")
+        flip_flop = FlipFlop(output, pins["Q"], model.storage.initial)
+        builder.add_storage(flip_flop, Control(clocks[0], 1, flip_flop.q), "", is_latch=False)
     else:
         formula, output = model.outputs["O"], pins["O"]
     inputs = tuple(pins.get(pin, ZERO) for pin in formula.variables)

@@ -14,6 +14,7 @@ from sharesmith._base.files import read_text, write_atomically
 from sharesmith._masked_rtl.fpga import protocol
 from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
 from sharesmith._masked_rtl.fpga.protocol import Framing
+from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
 from sharesmith._masked_rtl.netlist.yosys import MAX_BYTES, elaborate
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.design import SboxDesign
@@ -46,7 +47,7 @@ def collect_sources(design: SboxDesign, board: FpgaBoard) -> FpgaSources:
     """Put the design's Verilog under plain names, beside the harness."""
     if not design.verilog:
         raise InputError(f"{design.directory} has no Verilog. Choose a board that runs C.")
-    netlist = elaborate(design.verilog, design.top)
+    netlist = require_plain_clocking(elaborate(design.verilog, design.top))
     netlist_setup(design).require_fit(netlist)
     own = {f"design{k}.v": _with_includes(path) for k, path in enumerate(design.verilog)}
     fixed = ("harness.v", board.verilog, *board.other_files)

@@ -9,7 +9,12 @@ from typing import Literal
 ZERO, ONE = 0, 1
 """The two constant nets. Every other net is driven by an input, a cell or a flip-flop."""
 HOLD = "hold"
-"""The kind of the multiplexer that stands for a stopped clock. It is not in the hardware."""
+"""The kind of the multiplexer that stands for a stopped clock. It is not in the hardware, so it
+takes no probe."""
+ENABLE = "clock gate"
+"""The kind of a cell that says whether a gated clock pulses. It is probed in place of the gate."""
+LATCH = "latch"
+"""The kind of the multiplexer and of the flip-flop that together stand for a latch."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,10 @@ class FlipFlop:
 
 @dataclass(frozen=True)
 class ClockGate:
-    """A latch and an AND that stop the clock of some flip-flops, which `clocked` gives by `q`.
+    """A gate that stops the clock of some flip-flops, which `clocked` gives by `q`.
 
-    Each of these has a `HOLD` cell in front, so only costs need to know of the gate. Its area
-    counts the latch as one of its flip-flops, since many libraries have no figures for a latch.
+    Each of these has a `HOLD` cell in front, so only costs need to know of the gate. All gates
+    share their area evenly. A latch with no area of its own counts as a flip-flop.
     """
 
     enable: int
@@ -77,6 +82,10 @@ class Netlist:
     `names` gives a net's hierarchical name, and `sources` its `file:line`, where they are known.
     `source` is the place of the top module. `front_ends` has those that read the sources, if
     Yosys's own reader did not do it all.
+
+    With 2 `steps`, a cycle of the design's clock takes two of this netlist's, one for each half,
+    and the inputs must stay for both. `late_enables` are registers that can open a clock gate in
+    mid-pulse: the edge that they cause is missing here. `clocking.limits` says what to refuse.
     """
 
     top: str
@@ -90,3 +99,14 @@ class Netlist:
     source: str = ""
     clock_gates: tuple[ClockGate, ...] = ()
     front_ends: tuple[Literal["GHDL", "slang"], ...] = ()
+    steps: int = 1
+    late_enables: tuple[int, ...] = ()
+
+    @property
+    def unprobed(self) -> frozenset[int]:
+        """The nets that are not in the hardware."""
+        return frozenset(cell.output for cell in self.cells if cell.kind == HOLD)
+
+    def moment(self, step: int) -> str:
+        """Number a step as a user counts cycles: 3.5 is the second half of cycle 3."""
+        return str(step // self.steps) + ".5" * (step % self.steps)

@@ -67,8 +67,6 @@ class Instances:
             if self._is_inert(kind, wired):
                 return None
             raise InputError(f"{place}: {_unknown(kind)}")
-        if model.storage and model.storage.is_latch:
-            model = replace(model, defect="it is a latch")
         if model.defect:
             remap = "Map the design to gates and edge-triggered flip-flops"
             advice = "Correct it" if primitive else remap

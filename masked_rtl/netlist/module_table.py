@@ -11,6 +11,7 @@ import numpy as np
 
 from sharesmith._base.errors import InputError
 from sharesmith._base.files import read_text
+from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
 from sharesmith._masked_rtl.netlist.gates import Netlist, Port
 from sharesmith._masked_rtl.netlist.verilog_text import module_names
 from sharesmith._masked_rtl.netlist.yosys import elaborate
@@ -67,7 +68,8 @@ def _top(path: Path, fallback: str | None) -> Netlist:
 
 def _netlist(path: Path, top: str | None) -> Netlist:
     try:
-        return elaborate([path], top, timeout=_SECONDS, edit=_drive_undefined)
+        netlist = elaborate([path], top, timeout=_SECONDS, edit=_drive_undefined)
+        return require_plain_clocking(netlist)
     except InputError as error:
         cause = _FLAGS_OF_VERIFY.sub(". Put all that it needs into the one file.", str(error))
         choice = "" if top or "--top" in cause else " Beside a test bench, give --name MODULE."

@@ -20,6 +20,7 @@ from sharesmith._base.provenance import note_built
 from sharesmith._base.tools import run_tool
 from sharesmith._masked_rtl.netlist import verilog_text
 from sharesmith._masked_rtl.netlist.cache import keep_netlist, netlist_key, recall_netlist
+from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
 from sharesmith._masked_rtl.netlist.front_ends import slang
 from sharesmith._masked_rtl.netlist.front_ends.ghdl import VHDL_SUFFIXES, Ghdl
 from sharesmith._masked_rtl.netlist.front_ends.resets import loads_to_resets
@@ -97,6 +98,7 @@ def synthesize(
             netlist = job.netlist(top)
         if _SYNTHESIS_WARNINGS.search(warnings):
             elaborate(files, top, liberty=liberty, timeout=timeout)
+        require_plain_clocking(netlist)
         if key and not netlist.front_ends:
             keep_netlist(key, netlist, job.files)
         return _noted(netlist, "mapped")

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from sharesmith._base.errors import InputError
-from sharesmith._masked_rtl.netlist.builder import UNDEFINED, NetlistBuilder
-from sharesmith._masked_rtl.netlist.clocks import Latch
+from sharesmith._masked_rtl.netlist.builder import NetlistBuilder
+from sharesmith._masked_rtl.netlist.draft import UNDEFINED, Control
 from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.netlist.instances import Instances, Json
 from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
@@ -15,9 +15,8 @@ from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_form
 from sharesmith._masked_rtl.netlist.libraries.yosys_cells import MUX, NOT_HARDWARE
 
 _CONSTANTS = {"0": ZERO, "1": ONE, "x": UNDEFINED}
-_LATCH_LEVELS = {"$_DLATCH_N_": 0, "$_DLATCH_P_": 1}
 _SAME, _INVERSE = parse_formula("A"), parse_formula("!A")
-_FORCED = {"clear": parse_formula("A&!F"), "preset": parse_formula("A|F")}
+_FORCED = (parse_formula("A&!F"), parse_formula("A|F"))
 _INVERSE_UNLESS_BOTH = parse_formula("!A^(F&G)")
 
 
@@ -51,13 +50,13 @@ class ModuleReader:
         # A variable that is only initialised, such as a table, is a constant.
         driven = {pins[pin] for _, model, _, pins, _ in self.stored for pin in model.outputs}
         for net, value in self.initial.items():
-            if not self.builder.is_driven(net) and net not in driven:
+            if net not in self.builder.driven and net not in driven:
                 self.builder.add_cell(Cell("constant", (), net, value), "")
         # Flip-flops come last, as what they are depends on which of their pins are tied.
         tied = self.builder.tie_constants()
         for kind, model, storage, pins, source in self.stored:
             wired = {pin: tied.get(net, net) for pin, net in pins.items()}
-            self.add_flip_flop(kind, model, storage, wired, source)
+            self.add_storage(kind, model, storage, wired, source)
         return self.builder.finish()
 
     def read_names(self) -> None:
@@ -106,13 +105,6 @@ class ModuleReader:
     def read_cell(self, cell: Json) -> None:
         kind, source = cell["type"], self.place(cell)
         place = source or self.builder.place
-        if kind.startswith("$_DLATCH"):
-            pins = {pin: self.net(bits[0], place) for pin, bits in cell["connections"].items()}
-            # One with a set or a reset is no part of a clock gate.
-            enable = pins["E"] if kind in _LATCH_LEVELS else UNDEFINED
-            latch = Latch(pins["D"], enable, _LATCH_LEVELS.get(kind, 0))
-            self.builder.add_latch(latch, pins["Q"], source)
-            return
         resolved = self.instances.resolve(cell, place)
         if resolved is None:
             return
@@ -129,10 +121,10 @@ class ModuleReader:
             self.builder.add_cell(gate, source, is_mux=kind == MUX)
             area = 0.0
 
-    def add_flip_flop(
+    def add_storage(
         self, kind: str, model: LibraryCell, storage: Storage, pins: dict[str, int], source: str
     ) -> None:
-        """Model a flip-flop as a plain one, with free gates for all else that its cell does."""
+        """Model a flip-flop or a latch as a plain one, with free gates for all else in its cell."""
         builder = self.builder
 
         def wire(formula: Formula, values: Mapping[str, int], output: int | None = None) -> int:
@@ -167,12 +159,12 @@ class ModuleReader:
         resets = []
         state, inverted = storage.with_both
         # The one that wins comes last.
-        for key in ("clear", "preset") if state else ("preset", "clear"):
-            if formula := getattr(storage, key):
-                if not tied.keys() >= set(formula.variables):
-                    resets.append((_FORCED[key], wire(formula, pins)))
-                elif formula.with_constants(tied).truth:
-                    resets.append((_FORCED[key], ONE))
+        for value in (0, 1) if state else (1, 0):
+            if force := (storage.clear, storage.preset)[value]:
+                if not tied.keys() >= set(force.variables):
+                    resets.append((value, wire(force, pins)))
+                elif force.with_constants(tied).truth:
+                    resets.append((value, ONE))
         has_both, has_inverse = len(resets) == 2, storage.inverted_state in reads
         if has_both and (state is None or (has_inverse and inverted is None)):
             raise InputError(
@@ -185,21 +177,21 @@ class ModuleReader:
             wire(_INVERSE_UNLESS_BOTH, operands, pins[storage.inverted_state])
         elif has_inverse:
             wire(_INVERSE, {"A": shown}, pins[storage.inverted_state])
-        for effect, reset in resets:
-            d = wire(effect, {"A": d, "F": reset})
-        for effect, reset in reversed(resets):
+        for value, reset in resets:
+            d = wire(_FORCED[value], {"A": d, "F": reset})
+        for value, reset in reversed(resets):
             stored = builder.new_net()
-            wire(effect, {"A": stored, "F": reset}, q)
+            wire(_FORCED[value], {"A": stored, "F": reset}, q)
             q = stored
             if shown in builder.names:
                 builder.names[q] = builder.names[shown]
         wired = tuple((pin, pins[pin]) for pin in model.pins if pin not in storage.clock.variables)
-        builder.add_flip_flop(
-            FlipFlop(d, q, initial, model.area, kind, wired),
-            wire(storage.clock, pins),
-            [reset for _, reset in resets],
-            source,
-        )
+        clock, level = storage.clock, 1
+        if storage.is_latch and len(clock.variables) == 1 and clock.truth == _INVERSE.truth:
+            clock, level = Formula(clock.variables, _SAME.truth), 0
+        control = Control(wire(clock, pins), level, shown, {net: value for value, net in resets})
+        part = FlipFlop(d, q, initial, model.area, kind, wired)
+        builder.add_storage(part, control, source, is_latch=storage.is_latch)
 
 
 def _scratch_registers(module: Json) -> set[int]:

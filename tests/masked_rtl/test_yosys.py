@@ -139,20 +139,17 @@ def test_nothing_is_folded_merged_or_dropped(tmp_path):
 FLOP = "reg p, q; assign y0 = p; assign y1 = q;\n"
 FAULTS = {
     "loop": ("wire t; assign y1 = x1;\nassign t = y0 & x0; assign y0 = ~t;", "combinational loop"),
-    "latch": ("reg l; assign y0 = l; assign y1 = x1;\nalways @* if (rnd) l = x0;", "l is a latch"),
     "undriven": ("wire t; assign y1 = x1;\nassign y0 = x0 ^ t;", "t is read, but nothing drives"),
     "drivers": ("assign y1 = x1;\nassign y0 = ~x0; assign y0 = ~x1;", "more than one driver"),
     "unknown": ("assign y1 = x1;\nFOO u (.A(x0), .Y(y0));", "unknown gate FOO"),
     "syntax": ("\nassign y0 = ;", "syntax error"),
     "z": ("assign y1 = x1;\nassign y0 = rnd ? x0 : 1'bz;", "three-state"),
-    "gated": (FLOP + "always @(posedge (clk & rnd)) {p, q} <= {x0, x1};", "gated or derived"),
+    "gated": (FLOP + "always @(posedge (clk & rnd)) {p, q} <= {x0, x1};", "rnd can change"),
     "clocks": (FLOP + "always @(posedge clk) p <= x0; always @(posedge rnd) q <= x1;", "another"),
-    "edges": (FLOP + "always @(posedge clk) p <= x0; always @(negedge clk) q <= x1;", "another"),
     "data": (FLOP + "always @(posedge clk) {p, q} <= {x0 & clk, x1};", "reads the clock as data"),
 }
 READING_FAULTS = {
     "x": ("assign y1 = x1;\nassign y0 = x0 ^ 1'bx;", "undefined value"),
-    "unread latch": (f"reg l; {WIRES}\nalways @* if (rnd) l = x0 ^ x1;", "l is a latch"),
     "reset": (
         FLOP + "wire r = x0 & rnd; always @(posedge clk, posedge r) "
         "if (r) {p, q} <= 0; else {p, q} <= {x0, x1};",
@@ -178,7 +175,6 @@ def test_a_fault_is_refused_with_its_line(tmp_path, read, fault):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("LAT l (.G(rnd), .D(x0), .Q(y0));", "LAT cannot be modelled: it is a latch"),
         ("TBUF t (.E(rnd), .A(x0), .Z(y0));", "three-state"),
         ("ND n (.A1(x0), .ZN(y0));", "an open pin"),
     ],

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from sharesmith._base.cache import digest
 from sharesmith._base.errors import InputError, require_integer
+from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
+from sharesmith._masked_rtl.setup.steps import in_steps
 from sharesmith._masked_rtl.setup.user_netlist import UserNetlist
 from sharesmith._masked_rtl.simulate.bit_parallel import Sliced, slice_runs
 from sharesmith._masked_rtl.simulate.function import require_function
@@ -98,18 +100,19 @@ class _SetupRuns(NetlistRuns):
     is_mapped = False
 
     def __init__(self, experiment: NetlistExperiment) -> None:
-        netlist, run = experiment.design.netlist, experiment.design.run
+        netlist = experiment.design.netlist
+        run = in_steps(netlist, experiment.design.run)
         cycles = sorted(run.probed_cycles)
         if cycles[-1] - cycles[0] >= MAX_CYCLES:
-            raise InputError(
-                f"A trace may span {MAX_CYCLES:,} cycles. Probe fewer in {run.source}."
-            )
-        require_function(netlist, run)
+            most = MAX_CYCLES // netlist.steps
+            raise InputError(f"A trace may span {most:,} cycles. Probe fewer in {run.source}.")
+        require_function(whole_cycles(netlist), experiment.design.run)
         self._experiment, self._simulator = experiment, RunSimulator(netlist, run)
         # Only with no flip-flop can an idle cycle come first, to make the first inputs toggle.
         self._idle = int(not netlist.flip_flops)
         self.netlist, self.shown = self._simulator.netlist, [c + self._idle for c in cycles]
-        self.judged, self.captions = range(len(cycles)), [f"cycle {cycle}" for cycle in cycles]
+        self.judged = range(len(cycles))
+        self.captions = [f"cycle {netlist.moment(step)}" for step in cycles]
         self.remarks, self.settings, self.probes = (experiment.summary, "", ""), {}, {}
 
     def draw(self, campaign: Campaign, block: int, shape: tuple[int, int]) -> DrivenBlock:

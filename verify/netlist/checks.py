@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
+from sharesmith._masked_rtl.netlist.clocking.limits import clocking_scope
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.libraries.liberty import (
     GE_LIBRARY,
@@ -98,11 +100,12 @@ def check_verilog(
     )
     if session.notion not in ("probing", "ni"):
         require_output_sharing(netlist, roles)
-    working = sample_function(netlist, roles, session.inputs, cycles, session.budget)
+    whole = whole_cycles(netlist)
+    working = sample_function(whole, roles, session.inputs, cycles, session.budget)
     roles = replace(roles, held=working.held)
     driven = DrivenNetlist(netlist, roles, session.inputs, cycles, working.modes)
     check_notions(session, driven, [session.notion])
-    if is_shut_off(netlist, roles):
+    if is_shut_off(whole, roles):
         reason = (
             "with these --public values no share gets through the circuit, so it is idle. "
             "Check the polarity of its resets and enables"
@@ -128,6 +131,7 @@ def note_reading(session: Session, netlist: Netlist, liberty: Liberty) -> None:
             "are another's."
         )
     note_primitives(session, netlist, liberty)
+    session.scope += clocking_scope(netlist)
 
 
 def note_primitives(session: Session, netlist: Netlist, liberty: Liberty) -> None:
@@ -160,8 +164,9 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
     coverage = unrolled_coverage(
         driven, order=order, transitions=session.model == "transition", probing_only=probing_only
     )
-    if cycles and (late := unreached_nets(netlist, roles, cycles)):
-        name = netlist.names.get(late[0], "a register")
+    whole = whole_cycles(netlist)
+    if cycles and (late := unreached_nets(whole, roles, cycles)):
+        name = whole.names.get(late[0], "a register")
         more = f" and {len(late) - 1} more" if late[1:] else ""
         shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
         coverage = replace(coverage, shortfall=f"{shortfall}; raise --cycles, or check --public")

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._masked_rtl.emit.sbox import INPUTS_ATTRIBUTE
+from sharesmith._masked_rtl.netlist.clocking.limits import refuse_late_edges, require_public_latches
 from sharesmith._masked_rtl.netlist.gates import Netlist, Port
 from sharesmith._verify.netlist.labels import Label, LabelledShares, lone_share_error
 
@@ -124,6 +125,8 @@ def assign_roles(
             f"--shares is {sbox_shares}, but the roles of {netlist.top} give its inputs "
             f"{len(secrets[0])} shares. Leave --shares out."
         )
+    refuse_late_edges(netlist)
+    require_public_latches(netlist, [*random, *(net for sharing in secrets for net in sharing)])
     outputs = shares["output"].arranged()
     is_sbox = bool(outputs) and named.keys() == netlist.ports.keys()
     is_marked = any(p.attributes.get(INPUTS_ATTRIBUTE) == "fresh" for p in netlist.ports.values())

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup.files import read_setup
 from sharesmith._masked_rtl.setup.files.notation import listed
 from sharesmith._masked_rtl.setup.files.prolead import with_prolead_power_up
 from sharesmith._masked_rtl.setup.run import RunSetup
+from sharesmith._masked_rtl.setup.steps import in_steps
 from sharesmith._masked_rtl.simulate.function import UnmetOutputError, require_function
 from sharesmith._verify.exact.prover import MAX_ORDER
 from sharesmith._verify.explain.findings import Check
@@ -38,13 +40,13 @@ def check_run(
     state_assumptions(session, netlist, run)
     session.scope.append(MODEL_SCOPES[session.model])
     try:
-        function = _check_function(session, netlist, run)
+        function = _check_function(session, whole_cycles(netlist), run)
     except UnmetOutputError as error:
-        function = [_unmet_in_hardware(netlist, run, error)]
+        function = [_unmet_in_hardware(whole_cycles(netlist), run, error)]
     if run.starts_at_zero:
         flops = (replace(flop, initial=flop.initial or 0) for flop in netlist.flip_flops)
         netlist = replace(netlist, flip_flops=tuple(flops))
-    probing = _check_probing(session, netlist, run)
+    probing = _check_probing(session, netlist, in_steps(netlist, run))
     if function and not function[0].holds and probing.holds is not False:
         raise InputError(f"{path}: {function[0].argument}. Correct the set-up or the design.")
     session.checks += [probing, *function]

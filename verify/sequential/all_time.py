@@ -14,6 +14,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.graph import spread, spread_over_time
 from sharesmith._share_gen.gf2 import set_bits
@@ -51,17 +52,20 @@ def prove_all_time(
     transitions = model == "transition"
 
     def passes(part: Netlist, ports: Roles, cycles: int, mode: InputMode) -> bool:
-        if part.nets * cycles >= unroll.MAX_NODES:
+        if part.nets * part.steps * cycles >= unroll.MAX_NODES:
             return False
         circuit = unroll.unroll_from_start(part, ports, cycles, mode, transitions)
         return Prover(circuit, budget, progress).decide("probing", model, order).holds is True
 
-    depth = register_depth(netlist)
+    depth = register_depth(whole_cycles(netlist))
     if depth is not None:
         cycles = roles.sequence + order * (depth + transitions + 1)
         argument = f"no feedback: every later cycle repeats one of the first {cycles}"
         return {mode: argument for mode in modes if passes(netlist, roles, cycles, mode)}
 
+    if netlist.steps > 1:
+        # The arguments below let the inputs change in every step.
+        return {}
     path = Datapath(netlist, roles)
     cycles = order * _cycles_behind_a_probe(path, transitions)
     if 0 < cycles <= _MAX_CYCLES:

@@ -92,7 +92,8 @@ def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
     """Give each wire a node in each cycle. The outputs are the last values of the output ports."""
     unroller = _Unroller(netlist, roles, run)
     for cycle in range(run.cycles):
-        unroller.step(cycle)
+        for half in range(netlist.steps):
+            unroller.step(cycle, half)
         if len(unroller.nodes) > MAX_NODES:
             raise InputError(
                 f"Unrolling {netlist.top} for {run.cycles} cycles takes about "
@@ -120,19 +121,23 @@ class _Unroller:
         # The number of a constant's node is its value.
         self.nodes = [Node("gate", (), value, name=f"constant {value}") for value in (0, 1)]
         self.secret_names: list[str] = []
-        self.cycle = 0
+        self.cycle = self.half = 0
         self.now: dict[int, int] = {}
         self.previous: dict[int, int] = {}
         self.latest: dict[int, int] = {}
 
-    def step(self, cycle: int) -> None:
-        self.cycle, self.previous = cycle, self.now
+    def step(self, cycle: int, half: int) -> None:
+        self.cycle, self.half, self.previous = cycle, half, self.now
         self.now = now = {ZERO: 0, ONE: 1}
-        self.drive_secrets()
-        for net in self.roles.random:
-            if self.is_due(net, net in self.held):
-                self.add(net, "random")
-        self.drive_the_rest()
+        if half:
+            inputs = (port for port in self.netlist.ports.values() if port.direction == "input")
+            now.update((net, self.previous[net]) for port in inputs for net in port.nets)
+        else:
+            self.drive_secrets()
+            for net in self.roles.random:
+                if self.is_due(net, net in self.held):
+                    self.add(net, "random")
+            self.drive_the_rest()
         for flip_flop in (f for f in self.netlist.flip_flops if f.q not in now):
             if flip_flop.d in self.previous:
                 self.compute(flip_flop.q, "register", (self.previous[flip_flop.d],))
@@ -206,7 +211,8 @@ class _Unroller:
         is_still = run.inputs == "static" and self.is_still
         is_held = kind == "share" and run.inputs in ("held", "static", "mixed") and not run.period
         is_single = run.only is not None and kind != "public"
-        return "" if is_still or is_held or is_single else f"@{self.cycle}"
+        moment = self.netlist.moment(self.cycle * self.netlist.steps + self.half)
+        return "" if is_still or is_held or is_single else f"@{moment}"
 
 
 def _secret_name(shares: list[str]) -> str:

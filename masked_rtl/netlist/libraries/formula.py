@@ -66,6 +66,11 @@ def support(formula: Formula) -> frozenset[str]:
     )
 
 
+def reduced(formula: Formula) -> Formula:
+    """Return the same function without the variables that cannot change it."""
+    return formula.with_constants(dict.fromkeys(set(formula.variables) - support(formula), 0))
+
+
 class _Parser:
     def __init__(self, text: str, tokens: list[str], variables: tuple[str, ...]) -> None:
         self.text = text

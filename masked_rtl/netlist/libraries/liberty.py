@@ -16,6 +16,7 @@ from sharesmith._base.files import PathLike, decoded
 from sharesmith._masked_rtl.netlist.libraries import prolead
 from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
 from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula
+from sharesmith._masked_rtl.netlist.libraries.state_table import latch_of_table
 
 GE_LIBRARY = Path(__file__).parents[2] / "data" / "ge.lib"
 MAX_BYTES = 1 << 30
@@ -172,17 +173,19 @@ def describe_cell(group: Group) -> LibraryCell:
         if pin.get("direction") != "internal"
     }
     try:
-        if any(group.find("latch", "latch_bank", "statetable")):
-            raise ValueError("it is a latch or a clock gate")
-        if any(group.find("bus", "bundle", "ff_bank")):
+        if any(group.find("bus", "bundle", "ff_bank", "latch_bank")):
             raise ValueError("it has bus pins")
         if both_ways := [
             n for n, way in directions.items() if way == "input" and "function" in pins[n]
         ]:
             raise ValueError(f"its pin {both_ways[0]} has a function, but is not an output")
-        storage = _storage(list(group.find("ff")))
+        storage = _storage(list(group.find("ff", "latch", "statetable")))
         names = [name for name, direction in directions.items() if direction == "output"]
-        outputs = {name: _output(name, pins[name]) for name in names}
+        if any("input_map" in pin for pin in pins.values()):
+            raise ValueError("it maps its pins to a state table under other names")
+        # An inner pin is another name for the node of a state table.
+        nodes = {name: pin["internal_node"] for name, pin in pins.items() if "internal_node" in pin}
+        outputs = {name: _output(name, pins[name], nodes) for name in names}
         _check_variables(directions, outputs, storage)
         area = float(group.attributes.get("area", 0))
         power = frozenset(name for pin in group.find("pg_pin") for name in pin.names)
@@ -191,25 +194,30 @@ def describe_cell(group: Group) -> LibraryCell:
         return LibraryCell(directions, defect=str(error))
 
 
-def _output(name: str, pin: Mapping[str, str]) -> Formula:
+def _output(name: str, pin: Mapping[str, str], nodes: Mapping[str, str]) -> Formula:
     if "three_state" in pin:
         raise ValueError("it has a three-state output")
-    if "function" not in pin:
+    text = pin.get("function") or pin.get("state_function") or nodes.get(name)
+    if not text:
         raise ValueError(f"its pin {name} has no function")
-    return parse_formula(pin["function"])
+    return parse_formula(re.sub(r"\w+", lambda word: nodes.get(word[0], word[0]), text))
 
 
 def _storage(groups: list[Group]) -> Storage | None:
     if not groups:
         return None
     names, given = groups[0].names, groups[0].attributes
-    is_whole = len(names) == 2 and {"clocked_on", "next_state"} <= given.keys()
-    if len(groups) > 1 or "clocked_on_also" in given or not is_whole:
-        raise ValueError("it is not a single flip-flop on one clock edge")
-    clock, next_state = parse_formula(given["clocked_on"]), parse_formula(given["next_state"])
+    if groups[0].kind == "statetable" and not groups[1:]:
+        return latch_of_table(names, given.get("table", ""))
+    is_latch = groups[0].kind == "latch"
+    keys = ("enable", "data_in") if is_latch else ("clocked_on", "next_state")
+    if groups[1:] or f"{keys[0]}_also" in given or len(names) != 2 or set(keys) - given.keys():
+        raise ValueError("it is not a single latch, or a single flip-flop on one clock edge")
+    clock, next_state = (parse_formula(given[key]) for key in keys)
     clear, preset = (parse_formula(given[k]) if k in given else None for k in ("clear", "preset"))
     state, inverse = (_LEVELS.get(given.get(f"clear_preset_var{k}", "")) for k in (1, 2))
-    return Storage(names[0], names[1], clock, next_state, clear, preset, with_both=(state, inverse))
+    both = state, inverse
+    return Storage(names[0], names[1], clock, next_state, clear, preset, None, both, is_latch)
 
 
 def _check_variables(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from sharesmith._masked_rtl.netlist.libraries import liberty
+from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell
 from sharesmith._masked_rtl.netlist.libraries.liberty import Group
 
 _TEMPLATE_USE = re.compile(r'(\(\s*"?)([^\s"(),]+)(?="?\s*\)\s*\{)')
@@ -18,7 +19,7 @@ def mapping_library(files: liberty.Liberty) -> str:
     """
     found = liberty.definitions(files).values()
     libraries = {id(cell.library): cell.library for cell in found}
-    cells = [cell for cell in found if liberty.describe_cell(cell.group).outputs]
+    cells = [cell for cell in found if _is_mappable(liberty.describe_cell(cell.group))]
     first = (cells or list(found))[0].library
     parts, position = [], first.start
     for group in first.find("cell"):
@@ -32,6 +33,10 @@ def mapping_library(files: liberty.Liberty) -> str:
         else:
             parts += _with_own_templates(library, groups, f"_of_file{index}")
     return "\n".join([*parts, "}\n"])
+
+
+def _is_mappable(cell: LibraryCell) -> bool:
+    return bool(cell.outputs) and not (cell.storage and cell.storage.is_latch)
 
 
 def _source(group: Group) -> str:

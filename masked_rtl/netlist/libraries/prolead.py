@@ -11,7 +11,12 @@ from typing import Any
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.libraries.cell import LibraryCell, Storage
-from sharesmith._masked_rtl.netlist.libraries.formula import Formula, parse_formula, support
+from sharesmith._masked_rtl.netlist.libraries.formula import (
+    Formula,
+    parse_formula,
+    reduced,
+    support,
+)
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES
 
 _GATES = ("gate", "conservative_gate", "relaxed_gate", "buffer")
@@ -99,12 +104,13 @@ def _names(entry: Mapping[str, Any], key: str) -> list[str]:
 def _formula(text: str, terms: Mapping[str, str]) -> Formula:
     """Write an equation as Liberty would. There XOR binds more tightly than AND, and here less."""
     spelled = {"(": "((", ")": "))", "^": ")^(", "|": ")|(", "&": "&", "!": "!", "0": "0", "1": "1"}
-    parts, wants_term = [], True
+    parts, wants_term, depth = [], True, 0
     for word in re.findall(r"\w+|\S", text):
         token = _OPERATORS.get(word, word)
         if token not in spelled and token not in terms:
             raise ValueError(f"its equation reads {word:.40}, which is not an input pin")
-        if wants_term == (token in ("&", "^", "|", ")")):
+        depth += (token == "(") - (token == ")")
+        if depth < 0 or wants_term == (token in ("&", "^", "|", ")")):
             raise ValueError(f"its equation {text!r:.80} cannot be read")
         wants_term = token in ("&", "^", "|", "(", "!")
         parts.append(spelled.get(token) or terms[token])
@@ -128,13 +134,13 @@ def _storing(
     if preset.truth & ~stays_set.truth or _STATE not in support(resting):
         raise ValueError("by its equation it does not keep its value while its clock rests")
     clear = Formula(stays_set.variables, stays_set.truth ^ (1 << (1 << len(preset.variables))) - 1)
-    forces = [_reduced(force) if force.truth else None for force in (clear, preset)]
+    forces = [reduced(force) if force.truth else None for force in (clear, preset)]
     for force in forces:
         if force and len(force.variables) == 1:
             loaded = loaded.with_constants({force.variables[0]: force.truth & 1})
     edge = Formula((clock,), 1 << level)
     storage = Storage(
-        _STATE, _INVERSE, edge, _reduced(loaded), forces[0], forces[1], is_latch=is_latch
+        _STATE, _INVERSE, edge, reduced(loaded), forces[0], forces[1], is_latch=is_latch
     )
     return LibraryCell(pins, {pin: Formula((name,), 0b10) for pin, name in shown.items()}, storage)
 
@@ -154,7 +160,3 @@ def _gate_pin(new: Formula, inputs: list[str]) -> tuple[str, int]:
             if closed - opened == {_STATE} and opened - closed:
                 return pin, level
     raise ValueError("no pin of it opens and closes it")
-
-
-def _reduced(formula: Formula) -> Formula:
-    return formula.with_constants(dict.fromkeys(set(formula.variables) - support(formula), 0))

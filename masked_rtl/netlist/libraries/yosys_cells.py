@@ -30,15 +30,15 @@ _GATES = {
     "$_AOI4_": "!(A&B|C&D)",
     "$_OAI4_": "!((A|B)&(C|D))",
 }
-# After `dffunmap`, enables and synchronous resets are multiplexers, and these three remain.
+# After `dffunmap`, enables and synchronous resets are multiplexers, and these forms remain.
 _FLIP_FLOP = re.compile(
-    r"\$_DFF_(?P<C>[NP])((?P<R>[NP])(?P<value>[01]))?_|\$_DFFSR_(?P<both>[NP]{3})_"
+    r"\$_D(FF|LATCH)(_(?P<C>[NP])((?P<R>[NP])(?P<value>[01]))?|SR_(?P<both>[NP]{3}))_"
 )
 
 
 @cache
 def yosys_cell(kind: str) -> LibraryCell | None:
-    """Describe a gate or flip-flop of Yosys, or return None for any other kind."""
+    """Describe a gate, flip-flop or latch of Yosys, or return None for any other kind."""
     if kind in _GATES:
         formula = parse_formula(_GATES[kind])
         pins = dict.fromkeys(formula.variables, "input") | {"Y": "output"}
@@ -46,11 +46,14 @@ def yosys_cell(kind: str) -> LibraryCell | None:
     match = _FLIP_FLOP.fullmatch(kind)
     if match is None:
         return None
-    signs = zip("CSR", match["both"] or (match["C"], None, match["R"]), strict=True)
+    is_latch = "LATCH" in kind
+    clock = "E" if is_latch else "C"
+    signs = zip(f"{clock}SR", match["both"] or (match["C"], None, match["R"]), strict=True)
     active = {pin: parse_formula("!" * (sign == "N") + pin) for pin, sign in signs if sign}
     clear, preset = active.get("R"), active.get("S")
     if match["value"] == "1":
         clear, preset = None, clear
-    storage = Storage("IQ", "IQN", active["C"], parse_formula("D"), clear, preset)
+    data = parse_formula("D")
+    storage = Storage("IQ", "IQN", active[clock], data, clear, preset, is_latch=is_latch)
     pins = dict.fromkeys([*active, "D"], "input") | {"Q": "output"}
     return LibraryCell(pins, {"Q": parse_formula("IQ")}, storage)

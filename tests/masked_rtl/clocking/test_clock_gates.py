@@ -4,6 +4,7 @@ import pytest
 import sharesmith
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.area import measure_netlist
+from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
 from sharesmith._masked_rtl.netlist.yosys import elaborate, synthesize
 from support.rtl.every_cycle import simulate_bits
 from support.rtl.verilog_files import CLOCK_GATE, gated_register, module, vendor_library
@@ -39,7 +40,6 @@ def test_the_area_has_the_gate_and_no_multiplexers(tmp_path):
         ("!clk", "clk", ""),
         ("!clk", "!clk & enable", ""),
         ("clk & open", "clk | open", ""),
-        ("clk & open", "clk & ~open", ""),
         ("clk & open", "~(clk & open)", ""),
         ("clk & open", "clk & enable", ""),
         ("open = enable", "open = enable ^ clk", ""),
@@ -48,14 +48,12 @@ def test_the_area_has_the_gate_and_no_multiplexers(tmp_path):
         ("", "", "always @(negedge clk) z <= a[0];"),
         ("", "", "always @(negedge gated) z <= a[0];"),
         ("", "", "always @(posedge clk, posedge gated) if (gated) z <= 0; else z <= a[0];"),
-        ("", "", "always @(posedge gated, posedge en) if (en) z <= 0; else z <= a[0];"),
-        ("", "", "wire again; gate h (gated, a[1], again); always @(posedge again) z <= a[0];"),
     ],
 )
-def test_any_other_gate_is_refused(tmp_path, read, old, new, more):
+def test_a_gate_that_is_not_plain_is_refused(tmp_path, read, old, new, more):
     file = gated_register(tmp_path, CLOCK_GATE.replace(old, new), more)
-    with pytest.raises(InputError, match=r"m\.v:\d: .*(latch|clock)"):
-        read([file], "m")
+    with pytest.raises(InputError, match=r"m\.v:\d: .*(latch|clock|reset that comes from logic)"):
+        require_plain_clocking(read([file], "m"))
 
 
 @pytest.mark.parametrize(("enable", "secure"), [("rnd", True), ("x1", False)])
