@@ -22,7 +22,8 @@ class Session:
     """Collects checks. `silver` is the program that gives a second opinion, if one is wanted.
 
     If `is_model_default`, nobody asked for `model`, so a circuit gets the strongest that suits it.
-    `picture` is where a counterexample is to be drawn.
+    `picture` is where a counterexample is to be drawn. `waivers` are the sentences of the scope
+    that a pass must open with, since they say what the user asked to leave out.
     """
 
     notion: str
@@ -46,6 +47,7 @@ class Session:
     sharings: list[list[str]] = field(default_factory=list)
     cycles: int | None = None
     probed_cycles: list[int] | None = None
+    waivers: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
     @contextmanager

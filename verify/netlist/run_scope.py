@@ -39,6 +39,8 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
     def of(nets: set[int]) -> str:
         return listed(slices(netlist, nets))
 
+    span = max(run.probed_cycles) - min(run.probed_cycles)
+    is_distance_limited = run.probe_distance is not None and run.probe_distance < span
     sentences = {
         f"It covers one run of {run.cycles:,} cycles from power-up, driven as {run.source} says, "
         f"with probes in {cycles_text(run.probed_cycles)}.": True,
@@ -51,15 +53,18 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
         f"Masks that are new in each cycle: {of(fresh)}.": fresh,
         f"Masks that are drawn and then held: {of(drawn)}.": drawn,
         f"Any public value, held until the set-up draws another: {of(chosen)}.": chosen,
+    }
+    waivers = {
         "The set-up asks only that its classes look alike: "
         f"{listed(each.name for each in run.classes)}.": run.classes_only,
         f"As the set-up asks, {len(run.excluded):,} of the {netlist.nets:,} nets get NO probe of "
         "their own.": run.excluded,
         f"As the set-up asks, the probes of one set are at most {run.probe_distance} cycles "
-        "apart.": session.order > 1 and run.probe_distance is not None and run.probed_cycles,
+        "apart.": session.order > 1 and is_distance_limited,
     }
     session.scope += [sentence for sentence, applies in sentences.items() if applies]
-    session.scope += run.notes
+    session.waivers = [sentence for sentence, applies in waivers.items() if applies]
+    session.scope += [*session.waivers, *run.notes]
 
 
 def cycles_text(cycles: frozenset[int] | set[int] | Sequence[int]) -> str:

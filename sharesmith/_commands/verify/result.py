@@ -73,6 +73,7 @@ class VerifyResult(Result):
     tools: Tools
     _subject: str
     _has_plain_key: bool
+    _waivers: list[str]
     _finding: Finding | None
     _picture: Path | None
 
@@ -99,6 +100,7 @@ class VerifyResult(Result):
             scope=" ".join(session.scope),
             _subject=subject,
             _has_plain_key=has_plain_key,
+            _waivers=session.waivers,
             _finding=finding,
             _picture=picture if finding and finding.svg else None,
             **{name: getattr(session, name) for name in _FROM_SESSION},
@@ -184,6 +186,7 @@ class VerifyResult(Result):
     def _summary(self) -> Iterator[str]:
         """Say in plain words what the verdict means, and where it rests on less than a proof."""
         yield self.meaning
+        yield " ".join(self._waivers) if self else ""
         groups: dict[str, list[str]] = {title: [] for title in _GROUPS.values()}
         for check in self.checks:
             if not check.holds or check.evidence == "sample":
