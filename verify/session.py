@@ -63,6 +63,10 @@ class Session:
             else:
                 raise
 
+    def waive(self, sentence: str) -> None:
+        self.scope.append(sentence)
+        self.waivers.append(sentence)
+
     def next_budget(self) -> Budget:
         """A failure settles the verdict, and a broken design can take long to check further."""
         if self.notion == "all" or all(check.holds is not False for check in self.checks):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.gates import Netlist
@@ -14,7 +17,10 @@ from sharesmith._masked_rtl.simulate.bit_parallel import Bits
 from sharesmith._masked_rtl.simulate.runs import RunSimulator, draw_secrets
 
 _RUNS = 4096
-_MOST_WATCHED = 1 << 20
+_ACTIVITY_RUNS = 512
+_MOST_WATCHED = 1 << 19
+"""Nets times cycles, at 64 bytes each."""
+_LONGEST_WAIT = 2048
 _LOOK = "Look at the resets, the enables and the number of cycles"
 
 
@@ -54,7 +60,8 @@ def require_function(netlist: Netlist, run: RunSetup) -> Function:
         )
         for number, (name, _, expected) in enumerate(run.classes):
             _require_expected(netlist, run, name, expected, first[classes == number])
-        if (unsteady := (first != other_masks).any(axis=0)).any():
+        claimed = ~free if run.classes_only else slice(None)
+        if (unsteady := (first != other_masks)[claimed].any(axis=0)).any():
             output = run.outputs[int(unsteady.argmax())]
             raise InputError(
                 f"{run.source}: in cycle {output.cycle}, counted from 0, the shares of "
@@ -68,7 +75,7 @@ def require_function(netlist: Netlist, run: RunSetup) -> Function:
                 f"it is idle, or they are read in the wrong cycle. {_LOOK}."
             )
     checked = sum(any(bit is not None for bit in each.expected) for each in run.classes)
-    return Function(runs, checked, _require_activity(netlist, run, rng))
+    return Function(runs, checked, _require_activity(netlist, run))
 
 
 def _require_expected(
@@ -94,9 +101,9 @@ def _require_expected(
     )
 
 
-def _require_activity(netlist: Netlist, run: RunSetup, rng: np.random.Generator) -> tuple[int, ...]:
-    """Change the shares and nothing else, and see which flip-flops notice."""
-    sharing, shares = run.sharing_masks, run.shares
+def _require_activity(netlist: Netlist, run: RunSetup) -> tuple[int, ...]:
+    """Return the flip-flops that the shares do not reach, unless that is all of them."""
+    shares = run.shares
     inputs = sorted({net for _, net in shares})
     wired = reached(inputs, readers_of(netlist))
     flops = [flop.q for flop in netlist.flip_flops if flop.q in wired]
@@ -105,19 +112,10 @@ def _require_activity(netlist: Netlist, run: RunSetup, rng: np.random.Generator)
     probed = sorted(run.probed_cycles)
     watch = {*range(shares[0][0], run.cycles)[:most], *range(0, run.cycles, run.cycles // most + 1)}
     watch.update(probed[:: len(probed) // most + 1])
-    simulator = RunSimulator(netlist, run, [*flops, *inputs])
-    public = rng.integers(0, 2, (512, len(run.public_bits)), np.uint8)
-    masks = rng.integers(0, 2, (512, len(run.mask_bits)), np.uint8)
-    seen = []
-    for _ in range(2):
-        masks[:, sorted(sharing)] = rng.integers(0, 2, (512, len(sharing)), np.uint8)
-        secrets = rng.integers(0, 2, (512, len(run.secret_bits)), np.uint8)
-        done = simulator.run(secrets, public=public, masks=masks, record=range(0), watch=watch)
-        seen.append(done.watched)
-    differs = {cycle: (seen[0][cycle] != seen[1][cycle]).any(axis=1) for cycle in watch}
+    differs = _noticing(netlist, run, [*flops, *inputs], watch)
     ever = np.any(list(differs.values()), axis=0)
     idle = tuple(net for k, net in enumerate(flops) if not ever[k])
-    if (flops and len(idle) == len(flops)) or wired == set(inputs):
+    if (flops and len(idle) == len(flops)) or (wired == set(inputs) and not run.outputs):
         raise InputError(
             f"{run.source}: {netlist.top} is idle under this set-up: no flip-flop takes in a share "
             f"in the {run.cycles:,} cycles of the run. {_LOOK}."
@@ -128,3 +126,34 @@ def _require_activity(netlist: Netlist, run: RunSetup, rng: np.random.Generator)
             "cycles in which it works."
         )
     return idle
+
+
+def is_stalled(netlist: Netlist, run: RunSetup) -> bool:
+    """Whether the shares never get to an output, even long after the run, with its last inputs."""
+    wired = reached((net for _, net in run.shares), readers_of(netlist))
+    ports = (port for port in netlist.ports.values() if port.direction == "output")
+    if not (outputs := [net for port in ports for net in port.nets if net in wired]):
+        return False
+    for more in (0, _LONGEST_WAIT):
+        longer = replace(run, changes=run.changes + ({},) * more)
+        cycles = range(longer.cycles)[:: longer.cycles * len(outputs) // (2 * _MOST_WATCHED) + 1]
+        if any(nets.any() for nets in _noticing(netlist, longer, outputs, cycles).values()):
+            return False
+    return True
+
+
+def _noticing(
+    netlist: Netlist, run: RunSetup, nets: Sequence[int], cycles: Collection[int]
+) -> dict[int, NDArray[np.bool_]]:
+    """Change the shares and nothing else, and say which nets differ in each of some cycles."""
+    rng, sharing = np.random.default_rng(0), sorted(run.sharing_masks)
+    simulator = RunSimulator(netlist, run, nets)
+    public = rng.integers(0, 2, (_ACTIVITY_RUNS, len(run.public_bits)), np.uint8)
+    masks = rng.integers(0, 2, (_ACTIVITY_RUNS, len(run.mask_bits)), np.uint8)
+    seen = []
+    for _ in range(2):
+        masks[:, sharing] = rng.integers(0, 2, (_ACTIVITY_RUNS, len(sharing)), np.uint8)
+        secrets = rng.integers(0, 2, (_ACTIVITY_RUNS, len(run.secret_bits)), np.uint8)
+        done = simulator.run(secrets, public=public, masks=masks, record=range(0), watch=cycles)
+        seen.append(done.watched)
+    return {cycle: np.any(seen[0][cycle] != seen[1][cycle], axis=1) for cycle in cycles}

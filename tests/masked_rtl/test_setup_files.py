@@ -266,7 +266,7 @@ def test_the_analysis_of_a_configuration_counts_as_asked_for(read, core):
         (configuration(side_channel_analysis={"clock_cycles": []}), "clock_cycles", "No cycle"),
         (configuration(hardware={"clock_signal_name": "en"}), "clock_signal", "That is clk"),
         (configuration(simulation={"groups": ["2'b11", "2'h3"]}), "groups", "do not differ"),
-        (configuration(simulation={"groups": ["8'h$", "8'h0"]}), "8'h$", "no constant"),
+        (configuration(simulation={"groups": ["8'b$", "8'h00"]}), "8'b$", "no constant"),
         (configuration(simulation={"expected_output": ["1'b1"]}), "expected", "each of the 2"),
         (configuration(simulation={"always_random_inputs": None}), "input_seq", "rnd of core is"),
         (configuration(simulation={"always_random_inputs": ["rnd", "d[0]"]}), '"d"', "two roles"),

@@ -14,7 +14,7 @@ from sharesmith._masked_rtl.setup.files.notation import listed
 from sharesmith._masked_rtl.setup.files.prolead import with_prolead_power_up
 from sharesmith._masked_rtl.setup.run import RunSetup
 from sharesmith._masked_rtl.setup.steps import in_steps
-from sharesmith._masked_rtl.simulate.function import UnmetOutputError, require_function
+from sharesmith._masked_rtl.simulate.function import UnmetOutputError, is_stalled, require_function
 from sharesmith._verify.exact.prover import MAX_ORDER
 from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
@@ -39,16 +39,17 @@ def check_run(
     note_reading(session, netlist, liberty)
     state_assumptions(session, netlist, run)
     session.scope.append(MODEL_SCOPES[session.model])
+    unmet = None
     try:
         function = _check_function(session, whole_cycles(netlist), run)
     except UnmetOutputError as error:
-        function = [_unmet_in_hardware(whole_cycles(netlist), run, error)]
+        function = [unmet := _unmet_in_hardware(whole_cycles(netlist), run, error)]
     if run.starts_at_zero:
         flops = (replace(flop, initial=flop.initial or 0) for flop in netlist.flip_flops)
         netlist = replace(netlist, flip_flops=tuple(flops))
     probing = _check_probing(session, netlist, in_steps(netlist, run))
-    if function and not function[0].holds and probing.holds is not False:
-        raise InputError(f"{path}: {function[0].argument}. Correct the set-up or the design.")
+    if unmet and probing.holds is not False:
+        raise InputError(f"{path}: {unmet.argument}. Correct the set-up or the design.")
     session.checks += [probing, *function]
 
 
@@ -59,15 +60,20 @@ def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
 
 def _check_function(session: Session, netlist: Netlist, run: RunSetup) -> list[Check]:
     found = require_function(netlist, run)
+    if not run.outputs:
+        session.waive("The set-up declares no outputs, so the function was NOT checked.")
     if idle := found.idle_flip_flops:
         names = listed((netlist.names.get(net, "a register") for net in idle), 3)
-        session.scope.append(
+        session.waive(
             f"In simulation the shares never reach {len(idle):,} of the flip-flops that they are "
-            f"wired to ({names}): what lies behind those is NOT exercised."
+            f"wired to ({names}), so those are NOT exercised."
         )
     if not run.outputs:
-        session.scope.append("The set-up declares no outputs, so the function was NOT checked.")
-        return []
+        reason = (
+            "no share gets through to an output, even long after the run, so the circuit seems "
+            "idle. Look at its resets, enables and start signals"
+        )
+        return [Check("activity", None, reason)] if is_stalled(netlist, run) else []
     expected = "no expected value is given"
     if found.expected_classes:
         expected = f"they are as expected in {found.expected_classes} of {len(run.classes)} classes"

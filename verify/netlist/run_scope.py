@@ -63,8 +63,9 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
         "apart.": session.order > 1 and is_distance_limited,
     }
     session.scope += [sentence for sentence, applies in sentences.items() if applies]
-    session.waivers = [sentence for sentence, applies in waivers.items() if applies]
-    session.scope += [*session.waivers, *run.notes]
+    session.scope += run.notes
+    for sentence in filter(waivers.get, waivers):
+        session.waive(sentence)
 
 
 def cycles_text(cycles: frozenset[int] | set[int] | Sequence[int]) -> str:

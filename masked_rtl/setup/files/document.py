@@ -126,7 +126,7 @@ class Entry:
         return InputError(f"{self.document.path}{line}: {message}")
 
     def mismatch(self, wanted: str) -> InputError:
-        shown = json.dumps(self.value, default=str)
+        shown = json.dumps(self.value, default=str, ensure_ascii=False)
         return self.error(f"{self.name} must be {wanted}, not {shown[:60]}.")
 
     def table(self, known: Collection[str] | None = None) -> dict[str, Entry]:
@@ -164,6 +164,6 @@ class Entry:
         return self.value
 
     def integer(self, low: int, high: int) -> int:
-        if type(self.value) is not int or not low <= self.value <= high:
+        if type(self.value) not in (int, float) or not low <= self.value <= high or self.value % 1:
             raise self.mismatch(f"a whole number from {low:,} to {high:,}")
-        return self.value
+        return int(self.value)

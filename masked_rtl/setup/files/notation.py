@@ -31,7 +31,7 @@ def slice_indices(found: re.Match[str]) -> range | None:
 def port_bits(netlist: Netlist, entry: Entry, text: str) -> list[tuple[Port, int]]:
     """Read `a`, `a[7:4]` or `{a[0], b}` as ports and declared indices, from the lowest bit up."""
     bits: list[tuple[Port, int]] = []
-    for part in reversed(_parts("".join(text.split()))):
+    for part in reversed(_parts(re.sub(r" ?([][{},:]) ?", r"\1", " ".join(text.split())))):
         name, indices = part.removeprefix("\\"), None
         if name not in netlist.ports and (found := re.fullmatch(f"(?P<name>.+){SLICE}", name)):
             name, indices = found["name"], slice_indices(found)

@@ -35,7 +35,7 @@ _SECRET = "group"
 _SHARE = re.compile(rf"(?P<not>~?)group_in(?P<share>[0-9]{{1,4}}){SLICE}")
 _FRESH_KEYS = ("always_random_inputs", "always_random_inputs_rising_edge")
 _KEYS = {
-    "": "$schema performance hardware simulation side_channel_analysis",
+    "": "performance hardware simulation side_channel_analysis",
     "performance": "compact_distributions max_number_of_threads minimize_probing_sets "
     "number_of_entries_in_report number_of_probing_sets_per_step remove_full_probing_sets",
     "hardware": "clock_signal_name",
@@ -124,7 +124,7 @@ def _refuse_other_keys(root: Entry) -> None:
     for section, known in _KEYS.items():
         refused = _REFUSED.get(section, {})
         table = root.get(section, {}) if section else root
-        for key, entry in table.table([*known.split(), *refused]).items():
+        for key, entry in table.table([*known.split(), *refused, "$schema"]).items():
             if key in refused and entry.value not in refused[key][1]:
                 raise entry.error(
                     f"{key} cannot be honoured: sharesmith {refused[key][0]}. Remove the key to "
