@@ -15,7 +15,7 @@ SUMMARY = "prove probing security, or find a leak"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", nargs="+", metavar="DIR|FILE", help="a design, a .nl, an .elf, or Verilog files")
+    add("path", nargs="+", metavar="DIR|FILE", help="a design, a .nl, an .elf, or Verilog or VHDL")
     add("--order", type=int, metavar="D", help="the number of probes (default 1)")
     add(
         "--model",
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="such as 512M (default 2G); past it, no decision")
     add("--picture", metavar="FILE.svg", help="if there is a counterexample, draw its cone")
 
-    verilog = parser.add_argument_group("Verilog")
+    verilog = parser.add_argument_group("Verilog and VHDL")
     add = verilog.add_argument
     add_netlist_arguments(verilog)
     add_liberty(verilog, "the cells of a gate netlist, or to map a design to")

@@ -56,6 +56,15 @@ class Ghdl:
             if any(re.fullmatch(rf"\\{name}(_\w+)?", module.name, re.I) for module in modules):
                 self.sources.require_one_architecture(name, is_top=False)
         by_name = {module.name: module for module in modules}
+        for module in modules:
+            # An instance gives only the name, so the two could not be told apart.
+            if (other := by_name[module.name]) is not module and (module.gates or other.gates):
+                file, line, _ = (module.gates or other.gates)[0].position or (0, 1, 1)
+                raise InputError(
+                    f"{self.restore(f'source{file}.vhd:{line}')}: GHDL gives two different units "
+                    f"the name {module.name[1:]}. Use one architecture of each entity, and rename "
+                    "any entity that is named like another with its generics."
+                )
         top = modules[0].name[1:]
         writers = (ModuleWriter(m, by_name, self.sources, top) for m in modules if m.gates)
         return "".join(writer.write() for writer in writers)
@@ -86,7 +95,9 @@ class Ghdl:
         lines = output.strip().splitlines() or ["it gave no reason"]
         placed = next(filter(None, map(_PLACED.match, lines)), None)
         message = (
-            f"{placed[1]}: {placed[2]}" if placed else f"{first}: {lines[-1].split(':', 1)[-1]}"
+            f"{placed[1]}: {placed[2]}"
+            if placed
+            else f"{first}: {lines[-1].split(':', 1)[-1].strip()}"
         )
         advice = "GHDL cannot take the design until that is corrected"
         if "not found in library" in message or "cannot find resource library" in message:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,6 +54,31 @@ class Module:
                 for net in gate.inputs:
                     readers[net] += gate.outputs * (not gate.kind.startswith("\\"))
         return reached([None], readers)
+
+    def restore_latches(self, is_variable: Callable[[Gate], bool]) -> None:
+        """GHDL 2.0 drives a latch with x if only later statements read it.
+
+        Its multiplexers are still there, unread. Where they are not certain, the x is refused.
+        """
+        drivers = {net: gate for gate in self.gates for net in gate.outputs}
+        lost = {
+            gate.outputs[0]: gate
+            for gate in self.gates
+            if gate.kind in ("signal", "isignal") and gate.inputs[0]
+            if drivers[gate.inputs[0]].kind == "const_x" and not is_variable(gate)
+        }
+        values = {
+            n: list(filter(None, g.inputs[1:])) for n, g in drivers.items() if "mux" in g.kind
+        }
+        read = {net for gate in self.gates for net in gate.inputs}
+        trees = defaultdict(list)
+        for root in values.keys() - read - self.leftovers() if lost else ():
+            kept = reached([root], values) & lost.keys()
+            for net in kept:
+                trees[net] += [root] * len(kept)
+        for net, roots in trees.items():
+            if len(roots) == 1:
+                lost[net].inputs[0] = roots[0]
 
 
 def parse_dump(text: str) -> list[Module]:

@@ -63,6 +63,7 @@ class ModuleWriter:
 
     def write(self) -> str:
         head = f"{self.src()}module {self.module_name(self.module)}\n"
+        self.module.restore_latches(lambda gate: self.sources.is_variable(self.place(gate)))
         live = self.live_nets() - {None}
         self.write_ports()
         for gate in self.module.gates[1:]:
@@ -220,7 +221,10 @@ class ModuleWriter:
         """A process, so that Yosys finds a latch where the signal keeps its value."""
         gate = self.gate
         target = self.declare(gate.outputs[0])
-        value = self.bits(next(filter(None, gate.inputs), None), len(target))
+        driver = next(filter(None, gate.inputs), None)
+        # GHDL says Z for an output that is never assigned.
+        is_open = gate.kind == "output" and self.is_unassigned(driver)
+        value = self.bits(None if is_open else driver, len(target))
         update = f"sync always\nupdate {_spec(target)} {_spec(value)}\n"
         self.body.append(f"{self.src()}process $p{len(self.body)}\n{update}end\n")
         if self.is_named(gate):

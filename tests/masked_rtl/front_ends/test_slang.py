@@ -100,6 +100,11 @@ def test_a_package_after_its_use_is_not_taken_for_a_wire(tmp_path):
     assert sharesmith.verify([top, package, bench], top="m").secure is False
 
 
+def test_a_clock_gate_keeps_its_latch(tmp_path):
+    body = "always_latch if (!clk) t = rnd; wire g = t & clk; always_ff @(posedge g) u <= x0;"
+    assert len(elaborate([written(tmp_path, body)]).clock_gates) == 1
+
+
 def test_systemverilog_may_instantiate_vhdl(tmp_path):
     (inner := tmp_path / "e.vhd").write_text(
         "entity e is port (a, b : in bit; y : out bit); end;\n"

@@ -33,6 +33,7 @@ def entity(folder, body, declarations="", ports=PAIR, name="m", generics=""):
         "t <= (x0 xor x1) xor x1;",
         "t <= (x0 xor x1) and '0';",
         "t <= x0 when x1 = '1' else x0;",
+        "t <= (x0 and '0') or x1;",
         "t <= x0 xor rnd xor x1;",
         "process (all) variable v : std_logic; begin v := x0 xor x1; v := x0; t <= v; end process;",
         "process (clk) begin if rising_edge(clk) then t <= x0; u <= x1; end if; end process; "
@@ -143,6 +144,30 @@ def test_vhdl_and_verilog_instantiate_each_other_and_library_cells(tmp_path):
     top = labelled(tmp_path, "wire t; middle u (.a(x0), .b(x1), .y(t));", "input x0, x1")
     assert sharesmith.verify([middle, top, inner]).probes[0].source == f"{inner}:2"
     assert synthesize([inner, middle], "MIDDLE").ports.keys() == {"a", "b", "y"}
+
+
+def test_two_architectures_are_not_taken_for_one(tmp_path):
+    ports = "a, b : in std_logic; y : out std_logic"
+    body = "y <= a; end; architecture leaky of e is begin y <= a xor b;"
+    inner = entity(tmp_path, body, "", ports, "e")
+    body = "u : entity work.e(leaky) port map (x0, x1, open);"
+    assert sharesmith.verify([entity(tmp_path, body), inner]).secure is False
+    body += "v : entity work.e(rtl) port map (x0, x1, open);"
+    with pytest.raises(InputError, match=r"e\.vhd:1: GHDL gives two different units"):
+        elaborate([entity(tmp_path, body), inner])
+
+
+def test_a_clock_gate_keeps_its_latch(tmp_path, rng):
+    body = """process (clk, en) begin if clk = '0' then held <= en; end if; end process;
+      gated <= clk and held;
+      process (gated) begin if rising_edge(gated) then q <= d; end if; end process;"""
+    ports = "clk, en, d : in std_logic; q : out std_logic"
+    netlist = elaborate([entity(tmp_path, body, "signal held, gated : std_logic;", ports)])
+    bits = {name: rng.integers(2, size=(1, 40, 1), dtype=np.uint8) for name in ("en", "d")}
+    expected = [0]
+    for enable, d in zip(bits["en"].flat, bits["d"].flat, strict=True):
+        expected.append(d if enable else expected[-1])
+    assert list(simulate_bits(netlist, bits).outputs["q"].flat) == expected[:-1]
 
 
 def test_an_output_that_is_never_assigned_is_left_out(tmp_path):
