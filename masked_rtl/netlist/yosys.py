@@ -23,7 +23,7 @@ from sharesmith._masked_rtl.netlist.cache import keep_netlist, netlist_key, reca
 from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
 from sharesmith._masked_rtl.netlist.front_ends import slang
 from sharesmith._masked_rtl.netlist.front_ends.ghdl import VHDL_SUFFIXES, Ghdl
-from sharesmith._masked_rtl.netlist.front_ends.resets import loads_to_resets
+from sharesmith._masked_rtl.netlist.front_ends.storage import loads_to_resets, plain_latches
 from sharesmith._masked_rtl.netlist.front_ends.vhdl_text import VhdlSources
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.instances import POWER_PIN, stub
@@ -442,6 +442,8 @@ class _Job:
                 cell["type"] = cell["type"].removesuffix(_CELL_SUFFIX)
             drop_messages(module)
             loads_to_resets(module)
+            if self.uses_slang:
+                plain_latches(module)
             if edit:
                 edit(module)
             netlist = ModuleReader(module, top, self.library, self.locate).read()

@@ -71,7 +71,7 @@ class Module:
             n: list(filter(None, g.inputs[1:])) for n, g in drivers.items() if "mux" in g.kind
         }
         read = {net for gate in self.gates for net in gate.inputs}
-        trees = defaultdict(list)
+        trees: dict[Net, list[Net]] = defaultdict(list)
         for root in values.keys() - read - self.leftovers() if lost else ():
             kept = reached([root], values) & lost.keys()
             for net in kept:

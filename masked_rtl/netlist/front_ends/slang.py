@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import shlex
@@ -72,7 +73,10 @@ def host_paths(text: str, folder: Path) -> str:
 def _compile_once() -> None:
     """The first start takes minutes. It must say so, and not be cut short and lost."""
     command = [sys.executable, "-P", "-c", _START, "-V"]
-    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)
+    # Two at once would write the same file of machine code.
+    with open(__file__, "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)
 
 
 def _failure(output: str, first: Path, status: int) -> SharesmithError:
