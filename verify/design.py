@@ -27,7 +27,7 @@ def check_design(
     core: str | None,
     level: str | None,
 ) -> None:
-    checks_c = design.has_c and session.notion in ("probing", "all")
+    checks_c = design.has_c and session.notion in ("probing", "all") and not session.samples_only
     if not checks_c and (core or level):
         raise InputError("--core and --level have no effect: no C is checked. Leave them out.")
     compiler_options(core, level)
@@ -38,13 +38,15 @@ def check_design(
     if not check_model(session, design):
         return
     needs_rtl = liberty or session.inputs or session.silver or session.notion != "probing"
-    if design.verilog or needs_rtl or not design.has_c:
+    if design.verilog or needs_rtl or session.samples_only or not design.has_c:
         with session.outside_tools("RTL"):
             check_rtl(session, design, liberty)
     else:
         session.scope.append("The design lists no Verilog, so only its C is checked.")
     if checks_c:
         check_design_code(session, design, core, level)
+    elif design.has_c and session.samples_only:
+        session.scope.append("Its C is not checked: --engine sample takes only hardware.")
     elif design.has_c:
         session.scope.append("Its C is not checked: that takes --notion probing or all.")
     else:

@@ -23,7 +23,8 @@ class Session:
 
     If `is_model_default`, nobody asked for `model`, so a circuit gets the strongest that suits it.
     `picture` is where a counterexample is to be drawn. `waivers` are the sentences of the scope
-    that a pass must open with, since they say what the user asked to leave out.
+    that a pass must open with, since they say what the user asked to leave out. If it
+    `samples_only`, probing security is left to the statistical test.
     """
 
     notion: str
@@ -36,6 +37,8 @@ class Session:
     inputs: Inputs | None = None
     picture: Path | None = None
     is_order_default: bool = False
+    samples_only: bool = False
+    simulations: int | None = None
     checks: list[Check] = field(default_factory=list)
     beside: list[Check] = field(default_factory=list)
     table: list[Check] = field(default_factory=list)

@@ -10,6 +10,7 @@ mod eventsim;
 mod gatesim;
 mod interrupt;
 mod probing;
+mod sampler;
 mod segments;
 mod sharing;
 mod simd;
@@ -24,6 +25,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     eventsim::python::register(module)?;
     gatesim::python::register(module)?;
     probing::python::register(module)?;
+    sampler::python::register(module)?;
     sharing::python::register(module)?;
     stats::python::register(module)?;
     segments::python::register(module)?;

@@ -32,7 +32,7 @@ class Options:
 
 
 def flag(keyword: str) -> str:
-    return f"--{keyword.replace('_', '-')}"
+    return "-" * min(len(keyword), 2) + keyword.replace("_", "-")
 
 
 def require_seed(seed: object) -> int:

@@ -1,7 +1,7 @@
 """Prove that a design, a circuit or a compiled function is secure, or show where it leaks.
 
-Every verdict is exact, and states its model. docs/guide/verification.md has, for each option that
-can change a verdict, a circuit on which it does.
+A pass is exact, and states its model. docs/guide/verification.md has, for each option that can
+change a verdict, a circuit on which it does.
 """
 
 from __future__ import annotations
@@ -30,7 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="probing (the default): the probes are independent of the secrets. ni, sni, pini: "
         "the gadget composes. uniform: so is its output sharing. all: the whole table",
     )
-    add("--engine", metavar="native|silver", help="silver adds SILVER's verdicts beside ours")
+    add(
+        "--engine",
+        metavar="native|silver|sample",
+        help="silver adds SILVER's verdicts beside ours. sample runs only the statistical test, "
+        "which otherwise takes over where the exact methods stop",
+    )
+    add("-n", type=int, help="simulations in a sample (default: the set-up's, or up to 1,048,576)")
     add("--silver", metavar="PATH", help="SILVER's program (default: $SILVER)")
     add("--timeout", type=float, metavar="SECONDS", help="past it, the answer is no decision")
     add("--memory", metavar="SIZE", help="such as 512M (default 2G); past it, no decision")

@@ -88,6 +88,11 @@ class Check:
         return self.is_wrong_function and not (self._finding and self._finding.also_leaks)
 
     @property
+    def found_no_leak(self) -> bool:
+        """Whether the statistical probing test ran, and left the question open."""
+        return self.holds is None and self.evidence == "sample" and self.model is not None
+
+    @property
     def is_leak(self) -> bool:
         """Whether probes learn a secret. A wrong function or a gadget's notion is another fault."""
         is_probing = self.model is not None and self.name not in GADGET_NOTIONS

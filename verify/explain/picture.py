@@ -151,7 +151,7 @@ def _short_name(node: Node) -> str:
 
 def _kind(node: Node) -> str:
     if node.kind == "share":
-        return f"share {node.share}"
+        return f"share {node.share}" if node.share >= 0 else "share"
     if node.kind != "gate":
         return node.kind
     if not node.operands:

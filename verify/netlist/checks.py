@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -31,15 +32,18 @@ from sharesmith._verify.netlist.roles import (
     input_sharings,
     require_output_sharing,
 )
+from sharesmith._verify.netlist.sampling import SampledRun, driven_runs, sampled, take_over
 from sharesmith._verify.netlist.scenarios import (
     Coverage,
     DrivenNetlist,
     Scenario,
     all_time_coverage,
+    require_cycles,
     unrolled_coverage,
 )
 from sharesmith._verify.netlist.setups import is_streaming
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
+from sharesmith._verify.sampled.probing.runs import run_of_circuit
 from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.all_time import prove_all_time
 from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
@@ -68,7 +72,13 @@ def check_nl(session: Session, path: Path) -> None:
     session.sharings = circuit.sharings
     session.masks = [node.name for node in circuit.nodes if node.kind == "random"]
     scope = "The circuit has no clock: a register only stops glitches. Its function is NOT checked."
-    _judge(session, Coverage((Scenario(circuit),), scope), [session.notion], lambda: circuit)
+    coverage = Coverage((Scenario(circuit),), scope)
+    if session.samples_only:
+        _state_scope(session, coverage)
+        session.checks.append(sampled(session, [SampledRun(*run_of_circuit(circuit))]))
+        return
+    _judge(session, coverage, [session.notion], lambda: circuit)
+    take_over(session, lambda: [SampledRun(*run_of_circuit(circuit))])
 
 
 def check_verilog(
@@ -157,6 +167,17 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
         for name, port in netlist.ports.items()
         if port.direction == "input" and port.nets[0] in roles.random
     ]
+    runs = partial(driven_runs, driven, session.order, session.model == "transition")
+    shortfall = _shortfall(driven)
+    if session.samples_only:
+        require_cycles(driven, session.model == "transition")
+        session.public, session.cycles = list(roles.public), cycles
+        check = sampled(session, list(runs()))
+        if shortfall and check.holds is None:
+            check = replace(check, argument=f"{shortfall}; {check.argument}", limited=True)
+        session.checks.append(check)
+        session.scope.append(MODEL_SCOPES[session.model])
+        return
     probing_only = list(notions) == ["probing"]
     if has_history and probing_only and not cycles and _prove(session, driven):
         return
@@ -164,16 +185,26 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
     coverage = unrolled_coverage(
         driven, order=order, transitions=session.model == "transition", probing_only=probing_only
     )
-    whole = whole_cycles(netlist)
-    if cycles and (late := unreached_nets(whole, roles, cycles)):
-        name = whole.names.get(late[0], "a register")
-        more = f" and {len(late) - 1} more" if late[1:] else ""
-        shortfall = f"in {cycles} cycles the shares have not yet reached {name}{more}"
-        coverage = replace(coverage, shortfall=f"{shortfall}; raise --cycles, or check --public")
+    if shortfall:
+        coverage = replace(coverage, shortfall=shortfall)
     _judge(session, coverage, notions, lambda: timeless_circuit(netlist, roles))
+    if not shortfall:
+        take_over(session, runs)
     if adds_transitions(session, netlist, roles):
         session.scope.append("Probing security is also checked with transitions.")
         check_probing_too(session, "transitions", "transition", driven)
+
+
+def _shortfall(driven: DrivenNetlist) -> str:
+    netlist, cycles = whole_cycles(driven.netlist), driven.cycles
+    if not cycles or not (late := unreached_nets(netlist, driven.roles, cycles)):
+        return ""
+    name = netlist.names.get(late[0], "a register")
+    more = f" and {len(late) - 1} more" if late[1:] else ""
+    return (
+        f"in {cycles} cycles the shares have not yet reached {name}{more}; "
+        "raise --cycles, or check --public"
+    )
 
 
 def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
@@ -185,9 +216,10 @@ def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:
 def check_probing_too(session: Session, name: str, model: str, driven: DrivenNetlist) -> None:
     """Add one more check of probing, under its own name."""
     other = Session("probing", model, session.order, session.budget, session.progress)
+    other.samples_only, other.simulations = session.samples_only, session.simulations
     check_notions(other, driven, ["probing"])
     session.checks += [replace(check, name=name) for check in other.checks]
-    *covered, _ = other.scope
+    covered = [text for text in other.scope if text != MODEL_SCOPES[model]]
     session.scope += [f"For '{name}': {text}" for text in covered if text not in session.scope]
 
 

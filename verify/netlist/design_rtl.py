@@ -21,10 +21,12 @@ from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.explain.findings import Check, Finding, explain
 from sharesmith._verify.netlist import checks
 from sharesmith._verify.netlist.roles import Roles
+from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
 from sharesmith._verify.netlist.scenarios import DrivenNetlist
 from sharesmith._verify.netlist.setups import environment_of, is_streaming, roles_of
 from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.sampled.core_function import check_function
+from sharesmith._verify.sampled.probing.runs import run_of_schedule
 from sharesmith._verify.sequential.induction.proof import InductionProver
 from sharesmith._verify.sequential.induction.verdict import VERDICT_PORT
 from sharesmith._verify.sequential.timing import pipeline_cycles, register_depth
@@ -76,7 +78,8 @@ def check_rtl(session: Session, design: Design, liberty: Liberty) -> None:
     check_netlist(session, netlist, setup)
     # What gen wrote has no logic that synthesis removes, but an edit may have.
     is_edited = is_streaming(setup) and not is_unedited(replace(design, c=(), c_cortex_m=()))
-    if is_edited and session.notion in ("probing", "all") and all(c.holds for c in session.checks):
+    is_clean = all(check.holds or check.found_no_leak for check in session.checks)
+    if is_edited and session.notion in ("probing", "all") and is_clean:
         timeout = session.budget.seconds_left
         written = elaborate(design.verilog, design.top, liberty=liberty, timeout=timeout)
         roles = roles_of(setup, written)
@@ -163,7 +166,20 @@ def _check_by_induction(session: Session, netlist: Netlist, setup: NetlistSetup)
         caveat = f"{KEY_UNPROTECTED}; " * bool(setup.plain_key)
         return replace(check, name=name, argument=caveat + check.argument)
 
+    def runs() -> list[SampledRun]:
+        return [SampledRun(netlist, run_of_schedule(netlist, setup), "in one operation")]
+
+    # A core that does not work may have no schedule.
+    is_working = all(check.holds for check in session.checks)
+    if session.samples_only and not is_working:
+        return
+    if session.samples_only:
+        session.checks.append(labelled(sampled(session, runs()), "probing"))
+        session.scope.append(checks.MODEL_SCOPES[session.model])
+        return
     probing, *others = prover.prove(session.model)
+    if is_working and takes_over(session, probing):
+        probing = sampled(session, runs(), probing)
     if setup.glitches_alone and session.model == "transition" and not probing.holds:
         probing = _with_weaker_claim(probing, setup.glitches_alone)
     session.checks += [labelled(probing, "probing"), *others]

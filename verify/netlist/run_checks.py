@@ -19,6 +19,8 @@ from sharesmith._verify.exact.prover import MAX_ORDER
 from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
 from sharesmith._verify.netlist.run_scope import state_assumptions
+from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
+from sharesmith._verify.sampled.probing import sample
 from sharesmith._verify.session import Session
 
 
@@ -55,7 +57,17 @@ def check_run(
 
 def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
     """Ask each engine in turn, until one decides."""
-    return Check("probing", None, "no engine takes this run", session.model, 0, True)
+    if session.samples_only:
+        if session.order > sample.MAX_ORDER:
+            raise InputError(
+                f"{run.source} asks for order {session.order}, and the statistical test goes up "
+                f"to --order {sample.MAX_ORDER}. Give that, or leave out --engine sample."
+            )
+        return sampled(session, [SampledRun(netlist, run)], has_file=True)
+    exact = Check("probing", None, "no exact method takes this run", session.model, 0, True)
+    if not takes_over(session, exact):
+        return exact
+    return sampled(session, [SampledRun(netlist, run)], exact, has_file=True)
 
 
 def _check_function(session: Session, netlist: Netlist, run: RunSetup) -> list[Check]:

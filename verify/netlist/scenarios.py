@@ -92,25 +92,14 @@ def unrolled_coverage(
 
     Fresh inputs count even if they do not work: what is held is replaced at some time.
     """
-    netlist, roles, inputs, working = driven.netlist, driven.roles, driven.inputs, driven.working
+    netlist, roles, inputs = driven.netlist, driven.roles, driven.inputs
+    require_cycles(driven, transitions)
     depth = timing.register_depth(netlist)
     if depth is None or roles.sequence > 1:
         return _bounded(driven, transitions, probing_only)
-    if driven.cycles is not None:
-        raise InputError(
-            f"--cycles has no effect: {netlist.top} has no feedback, so every cycle is covered. "
-            "Leave it out."
-        )
     schedule = timing.pipeline_cycles(netlist, roles)
-    if inputs:
-        modes: list[InputMode] = [inputs]
-    elif schedule is None:
-        modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
-    else:
-        modes = _pipeline_modes(netlist, roles) if transitions or order > 1 else ["fresh"]
+    modes = steady_modes(driven, order, transitions)
     sees_time = schedule is None or transitions or order > 1
-    if sees_time and not inputs:
-        modes += some_held(netlist, roles, working)
     # Probes that lie further apart than a span share no register's past, however far it is.
     length = order * (depth + transitions + 1)
     scenarios, is_reset = [], False
@@ -122,7 +111,7 @@ def unrolled_coverage(
             # Public inputs may pass through registers before they meet the data.
             only = {net: depth + cycle for net, cycle in schedule.items()}
             run = Unrolling(max(only.values()) + 1, only=only)
-        label = _label(mode) if len(modes) > 1 else ""
+        label = mode_label(mode) if len(modes) > 1 else ""
         is_excused = transitions and holds_needless_masks(roles, mode)
         if is_excused and (running := out_of_reset(netlist, roles)) != roles:
             # As from the start: one mask cannot hide both a cleared value and the one after it.
@@ -143,12 +132,42 @@ def unrolled_coverage(
     if is_started := any(flip_flop.initial is not None for flip_flop in netlist.flip_flops):
         for mode in modes:
             circuit = unroll_from_start(netlist, roles, length, mode, transitions)
-            label = f"from the initial state, {_label(mode)}"
+            label = f"from the initial state, {mode_label(mode)}"
             scenarios.append(Scenario(circuit, label, probing_only=True))
         scope += " The cycles from the initial state on are covered too."
     if is_started or is_reset:
         scope += _held_masks_scope(roles, modes, transitions)
     return Coverage(tuple(scenarios), scope, tuple(roles.public))
+
+
+def require_cycles(driven: DrivenNetlist, transitions: bool) -> None:
+    """Refuse a bound on the cycles that has no effect, or that leaves nothing to check."""
+    if driven.cycles is None:
+        return
+    if not timing.depends_on_history(driven.netlist, driven.roles):
+        raise InputError(
+            f"--cycles has no effect: {driven.netlist.top} has no feedback, so every cycle is "
+            "covered. Leave it out."
+        )
+    if driven.cycles < (fewest := max(driven.roles.sequence, 1 + transitions)):
+        raise InputError(
+            f"--cycles {driven.cycles} is too few for a transition or for the values of --public. "
+            f"Give at least {fewest}."
+        )
+
+
+def steady_modes(driven: DrivenNetlist, order: int, transitions: bool) -> list[InputMode]:
+    """Choose the input modes for a netlist without feedback."""
+    netlist, roles, working = driven.netlist, driven.roles, driven.working
+    if driven.inputs:
+        return [driven.inputs]
+    if timing.pipeline_cycles(netlist, roles) is None:
+        modes = _distinct(roles, ("static", "mixed", "held", "fresh"), {*working, "fresh"})
+    elif transitions or order > 1:
+        modes = _pipeline_modes(netlist, roles)
+    else:
+        return ["fresh"]
+    return modes + some_held(netlist, roles, working)
 
 
 def _pipeline_modes(netlist: Netlist, roles: Roles) -> list[InputMode]:
@@ -194,15 +213,12 @@ def _bounded(driven: DrivenNetlist, transitions: bool, probing_only: bool) -> Co
     elif cycles is None:
         # The outputs are those of the last cycle, so the data needs time to get there.
         lengths = [fewest + min(2 * timing.spreading_cycles(netlist) + 2, MAX_DEFAULT_CYCLES)]
-    elif cycles < fewest:
-        raise InputError(
-            f"--cycles {cycles} is too few for a transition or for the values of --public. "
-            f"Give at least {fewest}."
-        )
     else:
         lengths = [cycles]
     scenarios = tuple(
-        Scenario(unroll_from_start(netlist, roles, n, mode, transitions), _label(mode), cycles=n)
+        Scenario(
+            unroll_from_start(netlist, roles, n, mode, transitions), mode_label(mode), cycles=n
+        )
         for n in lengths
         for mode in modes
     )
@@ -229,7 +245,7 @@ def _held_masks_scope(roles: Roles, modes: list[InputMode], transitions: bool) -
     ) * (transitions and any(holds_needless_masks(roles, mode) for mode in modes))
 
 
-def _label(mode: InputMode) -> str:
+def mode_label(mode: InputMode) -> str:
     return f"with {meaning(mode)}" + f" (--inputs {mode})" * (mode in INPUTS)
 
 

@@ -115,7 +115,7 @@ def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
 class _Unroller:
     def __init__(self, netlist: Netlist, roles: Roles, run: Unrolling) -> None:
         self.netlist, self.roles, self.run = netlist, roles, run
-        self.labels = _labels(netlist)
+        self.labels = net_labels(netlist)
         self.held = set(held_masks(roles, run.inputs))
         self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
         # The number of a constant's node is its value.
@@ -220,7 +220,7 @@ def _secret_name(shares: list[str]) -> str:
     return f"x{match[1] or ''}" if match else "^".join(shares)
 
 
-def _labels(netlist: Netlist) -> dict[int, tuple[str, str]]:
+def net_labels(netlist: Netlist) -> dict[int, tuple[str, str]]:
     """Give each net a name and a line. One that has none borrows those of a wire that it feeds."""
     feeds = {flip_flop.d: flip_flop.q for flip_flop in netlist.flip_flops}
     for cell in reversed(netlist.cells):

@@ -6,6 +6,6 @@
 #![allow(clippy::needless_range_loop)]
 
 mod compile;
-mod lanes;
+pub mod lanes;
 pub mod python;
 mod run;

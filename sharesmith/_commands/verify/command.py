@@ -36,6 +36,7 @@ def verify(
     model: str | None = None,
     notion: str = "probing",
     engine: str = "native",
+    n: int | None = None,
     silver: PathLike | None = None,
     timeout: float | None = None,
     memory: int | str | None = None,
@@ -64,8 +65,9 @@ def verify(
     is also checked for its function and its uniformity, and its C is compiled and checked too.
     `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER, and
     `order` is 1; a `setup` file, which says how Verilog is driven, may ask for others. Past
-    `timeout` seconds or `memory` bytes, `secure` is None. docs/guide/verification.md has each
-    option.
+    `timeout` seconds or `memory` bytes, `secure` is None. Where the exact methods stop, or alone
+    under `engine="sample"`, `n` simulations look for a leak, and prove nothing.
+    docs/guide/verification.md has each option.
     """
     arguments = dict(locals())
     kind, paths = options.classify(path, elf)

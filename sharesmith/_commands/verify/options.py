@@ -19,6 +19,7 @@ from sharesmith._verify.exact.outcome import MODELS, NOTIONS, Limits
 from sharesmith._verify.exact.prover import MAX_ORDER, MAX_SHARES
 from sharesmith._verify.interop.silver import find_silver
 from sharesmith._verify.netlist.roles import Values
+from sharesmith._verify.sampled.probing import sample
 from sharesmith._verify.sequential.unroll import INPUTS, Inputs
 from sharesmith._verify.session import Session
 
@@ -52,6 +53,7 @@ class Question(Options):
     model: str | None = None
     notion: str = "probing"
     engine: str = "native"
+    n: int | None = None
     silver: PathLike | None = None
     timeout: float | None = None
     memory: int | str | None = None
@@ -64,10 +66,13 @@ class Question(Options):
         order = require_integer("--order", 1 if self.order is None else self.order, 1, MAX_ORDER)
         require_choice("--model", model, MODELS)
         require_choice("--notion", notion, (*NOTIONS, "all"))
-        require_choice("--engine", engine, ("native", "silver"))
+        require_choice("--engine", engine, ("native", "silver", "sample"))
         _refuse_idle_questions(kind, notion, model, order, engine)
         if self.silver is not None and engine != "silver":
             raise InputError("--silver has no effect without --engine silver. Add that.")
+        if engine == "sample" or self.n is not None:
+            _refuse_idle_sample(kind, notion, order, engine)
+        runs = None if self.n is None else require_integer("-n", self.n, 1, sample.MAX_SIMULATIONS)
         memory = None if self.memory is None else parse_size(self.memory)
         budget = Budget(Limits(self.timeout, memory))
         program = find_silver(self.silver) if engine == "silver" else None
@@ -77,6 +82,7 @@ class Question(Options):
             notion, model, order, budget, progress, program, is_default, self.inputs, picture
         )
         session.is_order_default = self.order is None
+        session.samples_only, session.simulations = engine == "sample", runs
         return session
 
 
@@ -182,6 +188,19 @@ def _refuse_idle_questions(kind: Kind, notion: str, model: str, order: int, engi
     for message, applies in refusals.items():
         if applies:
             raise InputError(message)
+
+
+def _refuse_idle_sample(kind: Kind, notion: str, order: int, engine: str) -> None:
+    limits = {
+        "takes hardware only": kind in ("elf", "image"),
+        "is for --notion probing": notion != "probing",
+        f"goes up to --order {sample.MAX_ORDER}": order > sample.MAX_ORDER,
+        "does not run beside SILVER": engine == "silver",
+    }
+    given = "--engine sample" if engine == "sample" else "-n"
+    for limit, applies in limits.items():
+        if applies:
+            raise InputError(f"The statistical test {limit}. Leave out {given}.")
 
 
 def parse_include(option: PathLike | Sequence[PathLike] | None) -> list[Path]:

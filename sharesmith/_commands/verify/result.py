@@ -109,12 +109,26 @@ class VerifyResult(Result):
 
     @property
     def exit_code(self) -> int:
-        return exit_code_of(self.secure)
+        return 0 if self._is_clean_sample else exit_code_of(self.secure)
+
+    @property
+    def _is_clean_sample(self) -> bool:
+        """Whether only a sample was asked for, all of it was taken, and nothing else is open."""
+        unproved = [check for check in self.checks if not check.holds]
+        return bool(unproved) and all(c.found_no_leak and not c.limited for c in unproved)
 
     @property
     def meaning(self) -> str:
         """What the verdict says of an attacker, or nothing."""
         attacker = f"An attacker with {'one probe' if self.order == 1 else f'{self.order} probes'}"
+        if self._is_clean_sample:
+            return (
+                f"{attacker} learnt nothing about the secrets in a sample of simulations. This is "
+                "a statistical test and NOT a proof: the check below says which leaks it would "
+                "have found."
+            )
+        if self.secure is None and any(check.found_no_leak for check in self.checks):
+            return "A sample of simulations showed no leak, but this is NOT a pass."
         if self.secure is None:
             return "A check could not be decided, so this is NOT a pass."
         leaks = [check.finding for check in self.checks if check.is_leak]
@@ -152,7 +166,7 @@ class VerifyResult(Result):
 
     def _lines(self) -> Iterator[str]:
         claim = f"{_title(self.notion)}, order {self.order}, {self.model} model"
-        headline = _HEADLINES[self.secure]
+        headline = "NO LEAK FOUND" if self._is_clean_sample else _HEADLINES[self.secure]
         if self.notion == "uniform":
             claim, headline = "the output sharing", "UNIFORM" if self.secure else headline
         bound = f", for {self.cycles} cycles" if self.cycles else ""
@@ -164,7 +178,9 @@ class VerifyResult(Result):
             yield from self._finding_lines(self._finding)
         yield "\nChecks:"
         for check in self.checks:
-            yield wrapped(f"  {_title(check.name):<11} {_WORDS[check.holds]:<12}", check.argument)
+            word = "none found" if check.found_no_leak and not check.limited else None
+            title = f"  {_title(check.name):<11} {word or _WORDS[check.holds]:<12}"
+            yield wrapped(title, check.argument)
         for check in self.beside:
             reason = f" {check.finding.reason}" if check.finding else ""
             text = f"not claimed, and not counted: {check.argument}.{reason}"
@@ -190,7 +206,7 @@ class VerifyResult(Result):
         groups: dict[str, list[str]] = {title: [] for title in _GROUPS.values()}
         for check in self.checks:
             if not check.holds or check.evidence == "sample":
-                groups[_GROUPS[check.holds]].append(_title(check.name))
+                groups[_GROUPS[self._is_clean_sample or check.holds]].append(_title(check.name))
         for title, names in groups.items():
             yield f"{title}: {', '.join(dict.fromkeys(names))}." if names else ""
 

@@ -1,0 +1,1 @@
+"""The statistical probing test: it can find a leak, and never proves that there is none."""
