@@ -12,7 +12,9 @@ import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.setup.files import read_setup
 from sharesmith._masked_rtl.setup.pipeline import Pipeline
+from sharesmith._masked_rtl.simulate.function import require_function
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
@@ -21,6 +23,7 @@ from sharesmith._verify.netlist.design_rtl import check_table
 from sharesmith._verify.netlist.roles import assign_roles
 from sharesmith._verify.session import Session
 from support.broken_designs import BROKEN_DESIGNS, sound_design
+from support.descriptions.pocket import pocket
 from support.designs import catalogue_design
 from support.probing.nl_files import DOM_AND, FAIL, PASS, SILVER_ON_DOM_AND, fake_silver, write_nl
 from support.rtl.verilog_files import CIRCUITS
@@ -149,9 +152,7 @@ def test_an_export_keeps_a_leak(tmp_path):
     assert sharesmith.verify(file).secure is False
 
 
-def test_the_export_for_prolead_is_the_design(tmp_path):
-    design = catalogue_design("present", 3)
-    gates, config = sharesmith.export(design.directory, to="prolead", output=tmp_path).files
+def prolead_cells(folder):
     cells = [
         f"module {name.upper()}(input A, B, output Y); {name} g(Y, A, B); endmodule"
         for name in ("and", "nand", "or", "nor", "xor", "xnor")
@@ -161,8 +162,26 @@ def test_the_export_for_prolead_is_the_design(tmp_path):
         "module BUF(input A, output Y); assign Y = A; endmodule",
         "module DFF(input C, D, output reg Q); always @(posedge C) Q <= D; endmodule",
     ]
-    (tmp_path / "cells.v").write_text("\n".join(cells))
-    files = [gates, tmp_path / "cells.v"]
+    (folder / "cells.v").write_text("\n".join(cells))
+    return folder / "cells.v"
+
+
+@pytest.mark.long
+def test_an_exported_cipher_gives_its_answer_under_the_exported_configuration(tmp_path):
+    design = pocket()
+    gates, config = sharesmith.export(design.directory, to="prolead", output=tmp_path).files
+    netlist = elaborate([gates, prolead_cells(tmp_path)], design.top)
+    run = read_setup(config, netlist)
+    assert require_function(netlist, run).expected_classes == 1
+    assert len(run.secret_bits) >= 8 * (design.cipher.key_bytes + design.cipher.block_bytes)
+    with pytest.raises(sharesmith.SharesmithError, match="SILVER has no time"):
+        sharesmith.export(design.directory, to="silver", output=tmp_path)
+
+
+def test_the_export_for_prolead_is_the_design(tmp_path):
+    design = catalogue_design("present", 3)
+    gates, config = sharesmith.export(design.directory, to="prolead", output=tmp_path).files
+    files = [gates, prolead_cells(tmp_path)]
     netlist = elaborate(files, design.top)
     session = Session("probing", "glitch", 1, Budget(Limits()), silent)
     roles = assign_roles(netlist, sbox_shares=design.shares)
