@@ -41,6 +41,7 @@ TOOLS = (
     "arm-none-eabi-gcc",
     "c++",
     "cc",
+    "ghdl",
     "icepack",
     "iverilog",
     "nextpnr-ice40",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
 import shlex
@@ -72,6 +71,8 @@ def host_paths(text: str, folder: Path) -> str:
 @cache
 def _compile_once() -> None:
     """The first start takes minutes. It must say so, and not be cut short and lost."""
+    import fcntl
+
     command = [sys.executable, "-P", "-c", _START, "-V"]
     # Two at once would write the same file of machine code.
     with open(__file__, "rb") as lock:
