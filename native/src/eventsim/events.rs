@@ -2,6 +2,7 @@
 //!
 //! There is no global queue. Each gate in turn merges the whole waveforms of its inputs.
 
+use std::mem::{replace, take};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Gate;
@@ -62,51 +63,6 @@ impl Circuit {
 
     #[inline(always)]
     fn sweep<const WORDS: usize>(&self, stretch: &Stretch, stop: &AtomicBool) -> Transitions {
-        let mut found = Transitions { by_arc: vec![0; self.delays.len()], settled: 0 };
-        let mut waves = self.launch::<WORDS>(stretch, &mut found.by_arc);
-        let mut readers = vec![0u32; self.nets];
-        for &net in self.gates.iter().flat_map(|gate| &gate.inputs) {
-            readers[net] += 1;
-        }
-        let longest = self.delays.iter().max().map_or(0, |&delay| delay as usize);
-        let mut wheel = vec![Lanes::NONE; (longest + 1).next_power_of_two()];
-        let mut output = waves[0].clone();
-        let mut first = 2 * self.sources.len();
-        for gate in &self.gates {
-            if stop.load(Ordering::Relaxed) {
-                break;
-            }
-            let arcs = first..first + 2 * gate.inputs.len();
-            first = arcs.end;
-            let response = Response {
-                truth: gate.truth,
-                inputs: std::array::from_fn(|pin| &waves[*gate.inputs.get(pin).unwrap_or(&0)]),
-                delays: &self.delays[arcs.clone()],
-                counts: &mut found.by_arc[arcs],
-                wheel: &mut wheel,
-                output: &mut output,
-            };
-            found.settled += response.play().count();
-            if readers[gate.output] > 0 {
-                waves[gate.output] = output.clone();
-            }
-            for &net in &gate.inputs {
-                readers[net] -= 1;
-                if readers[net] == 0 {
-                    waves[net].changes = Vec::new();
-                }
-            }
-        }
-        found
-    }
-
-    /// Returns a wave for every net, in which only the constants and the sources are filled in.
-    #[inline(always)]
-    fn launch<const WORDS: usize>(
-        &self,
-        stretch: &Stretch,
-        counts: &mut [u64],
-    ) -> Vec<Wave<WORDS>> {
         let width = self.sources.len();
         let mut before = vec![Lanes::<WORDS>::NONE; width];
         let mut after = before.clone();
@@ -118,6 +74,72 @@ impl Circuit {
                 }
             }
         }
+        let (mut by_arc, mut settled) = (vec![0; self.delays.len()], 0);
+        let waves = self.launch(&before, &after, &mut by_arc);
+        self.propagate(
+            waves,
+            &mut by_arc,
+            stop,
+            #[inline(always)]
+            |response| settled += response.play().count(),
+        );
+        Transitions { by_arc, settled }
+    }
+
+    /// Hands each gate in turn to `answer`, which must fill in its output.
+    #[inline(always)]
+    pub fn propagate<const WORDS: usize>(
+        &self,
+        mut waves: Vec<Wave<WORDS>>,
+        counts: &mut [u64],
+        stop: &AtomicBool,
+        mut answer: impl FnMut(Response<WORDS>),
+    ) {
+        let mut readers = vec![0u32; self.nets];
+        for &net in self.gates.iter().flat_map(|gate| &gate.inputs) {
+            readers[net] += 1;
+        }
+        let mut first = 2 * self.sources.len();
+        let longest = self.delays[first..].iter().max().map_or(0, |&delay| delay as usize);
+        let mut wheel = vec![Lanes::NONE; (longest + 1).next_power_of_two()];
+        let mut output = waves[0].clone();
+        // The memory of waves that nothing reads any more, which is still in the cache.
+        let mut spare = Vec::new();
+        for gate in &self.gates {
+            if stop.load(Ordering::Relaxed) {
+                break;
+            }
+            let arcs = first..first + 2 * gate.inputs.len();
+            first = arcs.end;
+            answer(Response {
+                truth: gate.truth,
+                inputs: std::array::from_fn(|pin| &waves[*gate.inputs.get(pin).unwrap_or(&0)]),
+                delays: &self.delays[arcs.clone()],
+                counts: &mut counts[arcs],
+                wheel: &mut wheel,
+                output: &mut output,
+            });
+            for &net in &gate.inputs {
+                readers[net] -= 1;
+                if readers[net] == 0 {
+                    spare.push(take(&mut waves[net].changes));
+                }
+            }
+            if readers[gate.output] > 0 {
+                let changes = replace(&mut output.changes, spare.pop().unwrap_or_default());
+                waves[gate.output] = Wave { start: output.start, changes };
+            }
+        }
+    }
+
+    /// Returns a wave for every net, in which only the constants and the sources are filled in.
+    #[inline(always)]
+    pub fn launch<const WORDS: usize>(
+        &self,
+        before: &[Lanes<WORDS>],
+        after: &[Lanes<WORDS>],
+        counts: &mut [u64],
+    ) -> Vec<Wave<WORDS>> {
         let mut waves: Vec<_> =
             (0..self.nets).map(|_| Wave { start: Lanes::NONE, changes: Vec::new() }).collect();
         waves[1].start = !Lanes::NONE;

@@ -25,7 +25,7 @@ pub struct Response<'a, const WORDS: usize> {
     pub output: &'a mut Wave<WORDS>,
 }
 
-impl<const WORDS: usize> Response<'_, WORDS> {
+impl<'a, const WORDS: usize> Response<'a, WORDS> {
     /// Fills in the output and the counts. Returns the lanes that end on another value.
     #[inline(always)]
     pub fn play(self) -> Lanes<WORDS> {
@@ -104,5 +104,81 @@ impl<const WORDS: usize> Response<'_, WORDS> {
             *count = sum.iter().sum();
         }
         output.start ^ shown
+    }
+
+    /// Fills in the output alone, and returns it.
+    ///
+    /// With no arc to charge, inputs that change in the same step are taken together, as Verilog
+    /// takes them. The delay is that of the first of them.
+    #[inline(always)]
+    pub fn follow(self) -> &'a Wave<WORDS> {
+        match self.delays.len() / 2 {
+            1 => self.follow_pins(1),
+            2 => self.follow_pins(2),
+            3 => self.follow_pins(3),
+            4 => self.follow_pins(4),
+            width => self.follow_pins(width),
+        }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop)]
+    fn follow_pins(self, width: usize) -> &'a Wave<WORDS> {
+        let Self { truth, inputs, delays, wheel, output, .. } = self;
+        let last_slot = wheel.len() - 1;
+        let longest = delays.iter().copied().max().unwrap_or(0);
+        let mut values = [Lanes::NONE; MAX_INPUTS];
+        let mut ahead: [&[_]; MAX_INPUTS] = [&[]; MAX_INPUTS];
+        for pin in 0..width {
+            (values[pin], ahead[pin]) = (inputs[pin].start, &inputs[pin].changes);
+        }
+        output.start = evaluate(truth, width, &values);
+        output.changes.clear();
+        let (mut due, mut pending) = (output.start, Lanes::NONE);
+        let mut now = 0;
+        loop {
+            let mut time = u32::MAX;
+            for pin in 0..width {
+                time = time.min(ahead[pin].first().map_or(u32::MAX, |change| change.0));
+            }
+            while now < time && pending.any() {
+                now += 1;
+                let lanes = std::mem::replace(&mut wheel[now as usize & last_slot], Lanes::NONE);
+                if lanes.any() {
+                    pending = pending ^ lanes;
+                    output.changes.push((now, lanes));
+                }
+            }
+            if time == u32::MAX {
+                return output;
+            }
+            now = time;
+            let mut moved = [Lanes::NONE; MAX_INPUTS];
+            for pin in 0..width {
+                while let [(at, lanes), later @ ..] = ahead[pin]
+                    && *at == time
+                {
+                    (moved[pin], ahead[pin]) = (moved[pin] | *lanes, later);
+                }
+                values[pin] = values[pin] ^ moved[pin];
+            }
+            let new = evaluate(truth, width, &values);
+            let changed = new ^ due;
+            let (undone, mut fresh) = (changed & pending, changed & !pending);
+            (due, pending) = (new, pending ^ changed);
+            if undone.any() {
+                for time in now + 1..now + longest {
+                    let slot = &mut wheel[time as usize & last_slot];
+                    *slot = *slot & !undone;
+                }
+            }
+            for pin in 0..width {
+                for edge in 0..2 {
+                    let slot = &mut wheel[(now + delays[2 * pin + edge]) as usize & last_slot];
+                    *slot = *slot | (fresh & moved[pin] & if edge == 0 { !new } else { new });
+                }
+                fresh = fresh & !moved[pin];
+            }
+        }
     }
 }

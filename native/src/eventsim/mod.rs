@@ -2,13 +2,14 @@
 //!
 //! A clocked circuit settles in every cycle, so a cycle's events depend only on its inputs and
 //! flip-flops and on those of the cycle before. `settle` finds these without delays. `events`
-//! then simulates many cycles at once, one to a bit.
+//! then simulates many cycles at once, one to a bit, and `trace` one cycle of many runs.
 
 mod events;
 mod gate;
 mod lanes;
 pub mod python;
 mod settle;
+mod trace;
 
 /// The most inputs of a gate: its truth table is one word.
 const MAX_INPUTS: usize = 6;

@@ -1,13 +1,18 @@
 use std::sync::Mutex;
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::events::{Circuit, MAX_CYCLES, Stretch, Transitions};
 use super::settle::Machine;
+use super::trace::Plan;
 use super::{Gate, MAX_INPUTS};
+use crate::gatesim::lanes::RUNS_PER_GROUP;
 use crate::interrupt::run_interruptibly;
+use crate::simd::Kernel;
 use crate::threads::run_all;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
@@ -91,6 +96,37 @@ impl EventSimulator {
         run_interruptibly(py, work, || Ok(()))?;
         let total = total.into_inner().expect("adding cannot panic");
         Ok((PyArray1::from_vec(py, total.by_arc), total.settled))
+    }
+
+    /// Takes words by cycle, source and 64 runs, and simulates all runs from the second cycle on.
+    /// Returns the transitions by run, cycle and slice, without those of the first `inputs` sources.
+    #[allow(clippy::too_many_arguments)]
+    fn trace<'py>(
+        &self,
+        py: Python<'py>,
+        values: PyReadonlyArray3<'py, u64>,
+        runs: usize,
+        inputs: usize,
+        slices: usize,
+        steps: u32,
+        kernel: &str,
+        threads: usize,
+    ) -> PyResult<Flat<'py, u32>> {
+        let (circuit, kernel) = (&self.0, Kernel::named(kernel)?);
+        let (length, width, words) = values.as_array().dim();
+        let fits = values.is_c_contiguous() && width == circuit.sources.len() && inputs <= width;
+        require(fits && length > 1 && (1..=64 * words).contains(&runs), "the values do not fit")?;
+        require(slices > 0 && steps > 0, "a cycle has no time")?;
+        let plan = Plan { circuit, values: values.as_slice()?, words, inputs, slices, steps };
+        let each = plan.cycles() * slices;
+        let mut samples = vec![0; runs * each];
+        let groups: Vec<_> = samples.chunks_mut(RUNS_PER_GROUP * each).enumerate().collect();
+        let threads = threads.min(groups.len());
+        let work = |stop: &_| {
+            run_all(groups, threads, |(group, rows)| plan.record(kernel, group, rows, stop));
+        };
+        run_interruptibly(py, work, || Ok(()))?;
+        Ok(PyArray1::from_vec(py, samples))
     }
 }
 
