@@ -20,7 +20,8 @@ from sharesmith._traces.campaign.experiment import DesignExperiment, Experiment,
 from sharesmith._traces.campaign.fixed_vs_random import Target
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
-SIMULATORS = ("sim-rtl", *_SIMULATED_CORES)
+SETTLED, GLITCH = RTL_SIMULATORS = ("sim-rtl", "sim-glitch")
+SIMULATORS = (*RTL_SIMULATORS, *_SIMULATED_CORES)
 MAX_TRACES = 10**10
 _SIMULATED_TRACES = 100_000
 _BOARD_TRACES = 10_000
@@ -29,7 +30,7 @@ _MAX_NOISE = 1e6
 
 @dataclass(frozen=True)
 class TargetOptions(BoardOptions):
-    """`noise` and `scheduler` are for simulators, `liberty` for sim-rtl, the rest for boards."""
+    """`noise` and `scheduler` are for simulators, `liberty` for a netlist, others for boards."""
 
     noise: float | None = None
     scheduler: str | None = None
@@ -96,7 +97,9 @@ def open_target(
         with open_board(experiment, name, options, stored, progress) as board:
             yield board
         return
+    from sharesmith._masked_rtl.physical.tables import default_liberty
     from sharesmith._traces.simulators.code import CodeSimulator
+    from sharesmith._traces.simulators.glitch import TimedToggles
     from sharesmith._traces.simulators.netlist import RtlSimulator
 
     progress(f"Building for {name}", 0, None)
@@ -104,5 +107,10 @@ def open_target(
     if name in _SIMULATED_CORES:
         assert isinstance(experiment, DesignExperiment)
         yield CodeSimulator(experiment, core=_SIMULATED_CORES[name], noise=noise)
+    elif name == GLITCH:
+        # A design is mapped to cells that have delays. Anybody else's netlist stays as it is.
+        timed = default_liberty() if isinstance(experiment, DesignExperiment) else None
+        cells = options.liberty or timed
+        yield RtlSimulator(experiment, noise=noise, liberty=cells, engine=TimedToggles)
     else:
         yield RtlSimulator(experiment, noise=noise, liberty=options.liberty)

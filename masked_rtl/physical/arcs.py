@@ -43,7 +43,8 @@ class _Batch:
     nets: Indices
 
 
-def find_arcs(circuit: Buffered) -> Arcs:
+def find_arcs(circuit: Buffered, *, with_energy: bool = True) -> Arcs:
+    """Without energy, `internal` is zero, and the library needs no power tables."""
     library, loads = circuit.library, circuit.loads
     sources = circuit.nets("input")
     batches = _batches(circuit, first_row=len(sources))
@@ -56,13 +57,14 @@ def find_arcs(circuit: Buffered) -> Arcs:
         nets[batch.rows] = batch.nets
         load, arriving = loads[batch.nets], slews[batch.causes]
         for edge in (FALL, RISE):
-            arcs = library.arcs(batch.kind, batch.pin, batch.output, edge)
-            energy = library.output_energy(batch.kind, batch.pin, batch.output, edge)
+            path = batch.kind, batch.pin, batch.output, edge
+            arcs, energy = library.arcs(*path), library.output_energy(*path) if with_energy else []
             for arc in arcs:
                 slew = arriving[:, arc.causes].mean(axis=1)
                 delays[batch.rows, edge] += arc.delay(load, slew) / len(arcs)
                 internal[batch.rows, edge] += total(energy, load, slew) / len(arcs)
-    internal += _input_energies(circuit, slews)[nets]
+    if with_energy:
+        internal += _input_energies(circuit, slews)[nets]
     switching = np.repeat(loads[nets, None] * library.volts**2 / 2, 2, axis=1)
     return Arcs(sources, nets, delays, switching, internal)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 
@@ -80,11 +80,12 @@ def clock_pin(library: Library, kind: str) -> str:
     return storage.clock.variables[0]
 
 
-def add_buffers(netlist: Netlist, library: Library) -> Buffered:
+def add_buffers(netlist: Netlist, library: Library, *, as_written: bool = False) -> Buffered:
+    """A netlist that must stay `as_written` only has its loads added up."""
     nand = smallest_nand(library.files)
     unit = library.capacitance(nand, next(iter(library.cells[nand].outputs.values())).variables[0])
     buffer = _choose_buffer(library, BUFFER_FAN_OUT * unit)
-    heaviest = (GATE_FAN_OUT + _ROUNDING) * unit
+    heaviest = inf if as_written else (GATE_FAN_OUT + _ROUNDING) * unit
     gates = [part for cell in netlist.cells if (part := _gate(cell, library))]
     flip_flops, nets = list(netlist.flip_flops), netlist.nets
     storage = [_storage(flip_flop, library) for flip_flop in flip_flops]

@@ -80,11 +80,14 @@ def measure_energy(
     return Energy(switching, internal, clocks, 1 - needed / made if made else 0.0, leakage)
 
 
+def time_step(arcs: Arcs) -> float:
+    positive = arcs.delays[arcs.delays > 0]
+    return float(np.median(positive)) / STEPS_PER_GATE if positive.size else 1.0
+
+
 def time_steps(arcs: Arcs) -> NDArray[np.uint32]:
     """Round the delays. Changes that fall in one step are simulated together, which is faster."""
-    positive = arcs.delays[arcs.delays > 0]
-    step = np.median(positive) / STEPS_PER_GATE if positive.size else 1
-    steps = np.clip(np.rint(arcs.delays / step), 0, 1 << 16).astype(np.uint32)
+    steps = np.clip(np.rint(arcs.delays / time_step(arcs)), 0, 1 << 16).astype(np.uint32)
     steps[len(arcs.sources) :] = np.maximum(steps[len(arcs.sources) :], 1)
     return steps
 

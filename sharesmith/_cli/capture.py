@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR|FILE",
         help="a design's folder, or the files of a netlist with --setup",
     )
-    add("--target", required=True, help="sim-rtl, sim-m4, sim-m0 or a board")
+    add("--target", required=True, help="sim-rtl, sim-glitch, sim-m4, sim-m0 or a board")
     add("-o", "--output", metavar="STORE", help="the folder to keep the traces in")
     add("--masks", metavar="on|off", help="off is the control: every mask is zero (default on)")
     add("--resume", action="store_true", help="continue STORE, up to -n in all")

@@ -122,8 +122,10 @@ def capture(
     arguments = dict(locals())
     cells = liberty_files(liberty)
     opened = NetlistOptions.of(arguments).open(design, cells) or open_design(cast(PathLike, design))
-    if cells and target != "sim-rtl":
-        raise InputError(f"--liberty is for sim-rtl, and has no effect on {target}. Drop it.")
+    if cells and target not in targets.RTL_SIMULATORS:
+        raise InputError(
+            f"--liberty is for sim-rtl and sim-glitch, and has no effect on {target}. Drop it."
+        )
     options = targets.TargetOptions.of(arguments | {"liberty": cells})
     options.check([target])
     is_live = live or stop_on_leak

@@ -18,7 +18,13 @@ from sharesmith._commands.common.bars import show_status
 from sharesmith._traces.campaign.experiment import Experiment, TableLookup
 from sharesmith._traces.campaign.fixed_vs_random import RANDOM, Campaign, Target
 from sharesmith._traces.campaign.recording import Recording
-from sharesmith._traces.targets import MAX_TRACES, SIMULATORS, TargetOptions, default_traces
+from sharesmith._traces.targets import (
+    MAX_TRACES,
+    RTL_SIMULATORS,
+    SIMULATORS,
+    TargetOptions,
+    default_traces,
+)
 from sharesmith._tvla import cpa
 from sharesmith._tvla.assessment import Assessor
 from sharesmith._tvla.campaign import CampaignOutcome, has_tried_enough, inputs_to_try, judge
@@ -79,7 +85,7 @@ def assess_target(
     is_simulator, traces = name in SIMULATORS, options.n or default_traces(name)
     folder = stores if options.keep_traces or not is_simulator else None
     scheduler = options.target.scheduler if is_simulator else None
-    cells = options.target.liberty if name == "sim-rtl" else ()
+    cells = options.target.liberty if name in RTL_SIMULATORS else ()
     controls: list[CampaignOutcome] = []
     campaigns: list[CampaignOutcome] = []
     kept = {masks: KeptTraces() for masks in (False, True)}
