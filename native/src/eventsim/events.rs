@@ -6,7 +6,7 @@ use std::mem::{replace, take};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Gate;
-use super::gate::{Response, Wave};
+use super::gate::{Response, Slot, Wave};
 use super::lanes::Lanes;
 
 /// The most cycles of a stretch.
@@ -101,7 +101,7 @@ impl Circuit {
         }
         let mut first = 2 * self.sources.len();
         let longest = self.delays[first..].iter().max().map_or(0, |&delay| delay as usize);
-        let mut wheel = vec![Lanes::NONE; (longest + 1).next_power_of_two()];
+        let mut wheel = vec![Slot(Lanes::NONE); (longest + 1).next_power_of_two()];
         let mut output = waves[0].clone();
         // The memory of waves that nothing reads any more, which is still in the cache.
         let mut spare = Vec::new();
@@ -151,6 +151,10 @@ impl Circuit {
                 changes.extend(lanes.any().then_some((self.delays[arc], lanes)));
             }
             changes.sort_by_key(|&(time, _)| time);
+            if changes.len() == 2 && changes[0].0 == changes[1].0 {
+                changes.pop();
+                changes[0].1 = old ^ new;
+            }
             waves[net] = Wave { start: old, changes };
         }
         waves

@@ -9,9 +9,14 @@ use super::lanes::{Lanes, evaluate};
 #[derive(Clone)]
 pub struct Wave<const WORDS: usize> {
     pub start: Lanes<WORDS>,
-    /// When it changes, and in which lanes; in order of time.
+    /// When it changes, and in which lanes; in order of time, and once at each time.
     pub changes: Vec<(u32, Lanes<WORDS>)>,
 }
+
+/// The lanes that are due to change at one time. It never straddles two lines of the cache.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Slot<const WORDS: usize>(pub Lanes<WORDS>);
 
 /// A gate at work. Its arcs go by input, then by falling and rising output.
 pub struct Response<'a, const WORDS: usize> {
@@ -21,7 +26,7 @@ pub struct Response<'a, const WORDS: usize> {
     pub counts: &'a mut [u64],
     /// The pending changes, by time modulo its length, a power of two above every delay.
     /// It is empty before and after.
-    pub wheel: &'a mut [Lanes<WORDS>],
+    pub wheel: &'a mut [Slot<WORDS>],
     pub output: &'a mut Wave<WORDS>,
 }
 
@@ -62,7 +67,7 @@ impl<'a, const WORDS: usize> Response<'a, WORDS> {
             let (time, pin) = ((next >> 8) as u32, usize::from(next as u8));
             while now < time.min(horizon) {
                 now += 1;
-                let lanes = std::mem::replace(&mut wheel[now as usize & last_slot], Lanes::NONE);
+                let lanes = std::mem::replace(&mut wheel[now as usize & last_slot].0, Lanes::NONE);
                 if lanes.any() {
                     shown = shown ^ lanes;
                     output.changes.push((now, lanes));
@@ -84,7 +89,7 @@ impl<'a, const WORDS: usize> Response<'a, WORDS> {
             due = new;
             if undone.any() {
                 for time in now + 1..horizon + 1 {
-                    let slot = &mut wheel[time as usize & last_slot];
+                    let slot = &mut wheel[time as usize & last_slot].0;
                     *slot = *slot & !undone;
                 }
             }
@@ -95,7 +100,7 @@ impl<'a, const WORDS: usize> Response<'a, WORDS> {
             for edge in 0..2 {
                 let lanes = fresh & if edge == 0 { !new } else { new };
                 let time = now + delays[2 * pin + edge];
-                let slot = &mut wheel[time as usize & last_slot];
+                let slot = &mut wheel[time as usize & last_slot].0;
                 *slot = *slot | lanes;
                 horizon = horizon.max(if lanes.any() { time } else { 0 });
             }
@@ -117,8 +122,15 @@ impl<'a, const WORDS: usize> Response<'a, WORDS> {
             2 => self.follow_pins(2),
             3 => self.follow_pins(3),
             4 => self.follow_pins(4),
-            width => self.follow_pins(width),
+            _ => self.follow_any(),
         }
+    }
+
+    /// Wide gates are rare, and a copy of this for each kernel would be slow to compile.
+    #[inline(never)]
+    fn follow_any(self) -> &'a Wave<WORDS> {
+        let width = self.delays.len() / 2;
+        self.follow_pins(width)
     }
 
     #[inline(always)]
@@ -128,56 +140,55 @@ impl<'a, const WORDS: usize> Response<'a, WORDS> {
         let last_slot = wheel.len() - 1;
         let longest = delays.iter().copied().max().unwrap_or(0);
         let mut values = [Lanes::NONE; MAX_INPUTS];
+        let never = (u32::MAX, Lanes::NONE);
         let mut ahead: [&[_]; MAX_INPUTS] = [&[]; MAX_INPUTS];
         for pin in 0..width {
             (values[pin], ahead[pin]) = (inputs[pin].start, &inputs[pin].changes);
         }
-        output.start = evaluate(truth, width, &values);
         output.changes.clear();
-        let (mut due, mut pending) = (output.start, Lanes::NONE);
-        let mut now = 0;
+        let (mut due, mut pending) = (Lanes::NONE, Lanes::NONE);
+        let mut moved = [Lanes::NONE; MAX_INPUTS];
+        let (mut now, mut is_first) = (0, true);
+        // Which inputs move and whether the output does cannot be guessed, so neither branches.
         loop {
-            let mut time = u32::MAX;
-            for pin in 0..width {
-                time = time.min(ahead[pin].first().map_or(u32::MAX, |change| change.0));
-            }
-            while now < time && pending.any() {
-                now += 1;
-                let lanes = std::mem::replace(&mut wheel[now as usize & last_slot], Lanes::NONE);
-                if lanes.any() {
-                    pending = pending ^ lanes;
-                    output.changes.push((now, lanes));
-                }
-            }
-            if time == u32::MAX {
-                return output;
-            }
-            now = time;
-            let mut moved = [Lanes::NONE; MAX_INPUTS];
-            for pin in 0..width {
-                while let [(at, lanes), later @ ..] = ahead[pin]
-                    && *at == time
-                {
-                    (moved[pin], ahead[pin]) = (moved[pin] | *lanes, later);
-                }
-                values[pin] = values[pin] ^ moved[pin];
-            }
             let new = evaluate(truth, width, &values);
+            if std::mem::take(&mut is_first) {
+                (output.start, due) = (new, new);
+            }
             let changed = new ^ due;
             let (undone, mut fresh) = (changed & pending, changed & !pending);
             (due, pending) = (new, pending ^ changed);
             if undone.any() {
                 for time in now + 1..now + longest {
-                    let slot = &mut wheel[time as usize & last_slot];
+                    let slot = &mut wheel[time as usize & last_slot].0;
                     *slot = *slot & !undone;
                 }
             }
+            let mut next = u32::MAX;
             for pin in 0..width {
                 for edge in 0..2 {
-                    let slot = &mut wheel[(now + delays[2 * pin + edge]) as usize & last_slot];
+                    let slot = &mut wheel[(now + delays[2 * pin + edge]) as usize & last_slot].0;
                     *slot = *slot | (fresh & moved[pin] & if edge == 0 { !new } else { new });
                 }
                 fresh = fresh & !moved[pin];
+                next = next.min(ahead[pin].first().unwrap_or(&never).0);
+            }
+            for time in now + 1..next.min(now + longest) + 1 {
+                let lanes = std::mem::replace(&mut wheel[time as usize & last_slot].0, Lanes::NONE);
+                pending = pending ^ lanes;
+                let length = output.changes.len() + usize::from(lanes.any());
+                output.changes.push((time, lanes));
+                output.changes.truncate(length);
+            }
+            if next == u32::MAX {
+                return output;
+            }
+            now = next;
+            for pin in 0..width {
+                let &(time, lanes) = ahead[pin].first().unwrap_or(&never);
+                moved[pin] = lanes & Lanes::spread(u64::from(time == now));
+                values[pin] = values[pin] ^ moved[pin];
+                ahead[pin] = &ahead[pin][usize::from(time == now)..];
             }
         }
     }

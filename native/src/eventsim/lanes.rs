@@ -36,7 +36,7 @@ impl<const WORDS: usize> Lanes<WORDS> {
     }
 
     #[inline(always)]
-    fn spread(bit: u64) -> Self {
+    pub fn spread(bit: u64) -> Self {
         Self([(bit & 1).wrapping_neg(); WORDS])
     }
 
