@@ -24,8 +24,8 @@ SCRIPTS, LOGS = ROOT / "bench" / "evidence", ROOT / "build" / "evidence" / "logs
 LONGEST_FIRST = (
     "silver_catalogue", "aead_energy", "cipher_campaigns", "cipher_vectors", "cipher_proofs",
     "cipher_elf", "affine_classes", "long_tests", "random_circuits", "emulated_boards",
-    "catalogue_campaigns", "fpga", "key_recovery", "install", "catalogue_elf", "catalogue_proofs",
-    "arm64", "catalogue_costs", "fuzz_nl",
+    "catalogue_campaigns", "catalogue_glitches", "fpga", "key_recovery", "install", "catalogue_elf",
+    "catalogue_proofs", "arm64", "catalogue_costs", "fuzz_nl",
 )  # fmt: skip
 PASSED, SKIPPED, UNDECIDED, FAILED = "passed", "skipped", "NO DECISION", "FAILED"
 

@@ -13,7 +13,7 @@ from typing import Any
 from cache import cached
 from catalogue_elf import designs
 
-from sharesmith._traces.campaign.fixed_vs_random import Campaign, capture_span, plan_blocks
+from sharesmith._traces.campaign.fixed_vs_random import Campaign, Target, capture_span, plan_blocks
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.simulators.code import CodeSimulator
 from sharesmith._tvla.assessment import Assessor, OrderVerdict
@@ -22,7 +22,7 @@ MASKED_TRACES, CONTROL_TRACES = 1_000_000, 1000
 SEED = 1
 
 
-def verdict(target: CodeSimulator, campaign: Campaign, traces: int, window: range) -> OrderVerdict:
+def verdict(target: Target, campaign: Campaign, traces: int, window: range) -> OrderVerdict:
     assessor = Assessor(order=1)
     for span in plan_blocks(target, 0, traces):
         batch = capture_span(target, campaign, span)

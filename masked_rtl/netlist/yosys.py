@@ -27,7 +27,12 @@ from sharesmith._masked_rtl.netlist.front_ends.storage import loads_to_resets, p
 from sharesmith._masked_rtl.netlist.front_ends.vhdl_text import VhdlSources
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.instances import POWER_PIN, stub
-from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY, Liberty, read_liberty
+from sharesmith._masked_rtl.netlist.libraries.liberty import (
+    GE_LIBRARY,
+    Liberty,
+    liberty_names,
+    read_liberty,
+)
 from sharesmith._masked_rtl.netlist.libraries.mapping_library import mapping_library
 from sharesmith._masked_rtl.netlist.messages import DELETE_MESSAGES, drop_messages
 from sharesmith._masked_rtl.netlist.primitives.families import PRIMITIVES
@@ -78,6 +83,7 @@ def synthesize(
         job.read_vhdl({}, ())
         top = job.top or top
         library = mapping_library(liberty or GE_LIBRARY)
+        how = f"mapped to {liberty_names(liberty or GE_LIBRARY)}"
         script = (
             f"synth -flatten -top {top}; {DELETE_MESSAGES}; {_MAP_FLIP_FLOPS}; "
             f"abc -liberty cells.lib; opt_clean; {_FLATTEN}; write_json netlist.json"
@@ -85,7 +91,7 @@ def synthesize(
         key = netlist_key(job.texts, library, script)
         with _no_collection():
             if key and (kept := recall_netlist(key, job.files)):
-                return _noted(kept, "mapped")
+                return _noted(kept, how)
         job.stage_library(library)
         try:
             warnings = job.run(script)
@@ -101,7 +107,7 @@ def synthesize(
         require_plain_clocking(netlist)
         if key and not netlist.front_ends:
             keep_netlist(key, netlist, job.files)
-        return _noted(netlist, "mapped")
+        return _noted(netlist, how)
 
 
 def elaborate(

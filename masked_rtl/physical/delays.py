@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_rtl.netlist.gates import HOLD, Netlist
+from sharesmith._masked_rtl.netlist.gates import HOLD, LATCH, Netlist
+from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.physical.arcs import find_arcs
 from sharesmith._masked_rtl.physical.buffers import GATE_FAN_OUT, MAX_INPUTS, add_buffers
 from sharesmith._masked_rtl.physical.energy import time_step, time_steps
@@ -77,7 +78,8 @@ def with_library_delays(netlist: Netlist, library: Library, *, buffered: bool) -
 
 def with_nominal_delays(netlist: Netlist) -> TimedCircuit:
     """Take each cell as it stands, with the delays that `NOMINAL` states."""
-    cells = [cell for cell in netlist.cells if cell.kind != HOLD]
+    read = reached((c.output for c in netlist.cells if c.kind != HOLD), operands_of(netlist, False))
+    cells = [cell for cell in netlist.cells if cell.output in read]
     if wide := next((cell for cell in cells if len(cell.inputs) > MAX_INPUTS), None):
         raise UnmeasurableError(
             f"{netlist.top} has a cell {wide.kind} with {len(wide.inputs)} inputs, and the event "
@@ -91,8 +93,11 @@ def with_nominal_delays(netlist: Netlist) -> TimedCircuit:
 
     ports = (port for port in netlist.ports.values() if port.direction == "input")
     sources = {net: steps(net, 0) for port in ports for net in port.nets}
+    # What a latch keeps, and the level of the clock, are no flip-flops in the hardware.
+    sources |= {flop.q: 0 for flop in netlist.flip_flops if flop.kind in (HOLD, LATCH)}
     inputs = len(sources)
-    sources |= {flop.q: steps(flop.q, _FLIP_FLOP_PS) for flop in netlist.flip_flops}
+    for flop in netlist.flip_flops:
+        sources.setdefault(flop.q, steps(flop.q, _FLIP_FLOP_PS))
     delays = list(sources.values())
     for cell in cells:
         width = len(cell.inputs)

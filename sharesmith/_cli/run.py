@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--target",
         action="append",
-        help="a simulator or a board; repeat it for several (default: sim-rtl and sim-m4)",
+        help="a simulator or a board; repeat it for several (default: sim-rtl, sim-m4, "
+        "and sim-glitch where it is quick)",
     )
     add(
         "--model",

@@ -33,7 +33,7 @@ def test_a_new_table_goes_all_the_way(cli, tmp_path, shares):
     printed = cli("run", table, "--shares", shares, "-n", 20_000, "-o", tmp_path / "out", "--json")
     result = printed.json
     assert (printed.code, result["passed"]) == (0, True)
-    assert [target["target"] for target in result["targets"]] == ["sim-rtl", "sim-m4"]
+    assert [target["target"] for target in result["targets"]] == ["sim-rtl", "sim-m4", "sim-glitch"]
     for target in result["targets"]:
         assert len({campaign["fixed"] for campaign in target["campaigns"]}) >= 3
         assert not any(campaign["leaks"] for campaign in target["campaigns"])
@@ -66,7 +66,7 @@ def test_a_component_that_sees_every_share_fails_the_proof_and_tvla(cli, tmp_pat
     printed = cli("run", design.directory, "-n", 10_000, "-o", tmp_path / "out", "--json")
     assert (printed.code, printed.json["passed"]) == (1, False)
     failed = {step["name"] for step in printed.json["steps"] if step["passed"] is False}
-    assert {"probing", "TVLA, sim-rtl", "TVLA, sim-m4"} <= failed
+    assert {"probing", "TVLA, sim-rtl", "TVLA, sim-m4", "TVLA, sim-glitch"} <= failed
     page = Page(tmp_path / "out/report.html")
     assert f"FAIL: {design.top}" in page.text
     assert "Why probing fails" in page.text

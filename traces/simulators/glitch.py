@@ -28,10 +28,11 @@ class TimedToggles:
         edges = [round(k * simulator.steps * circuit.step_ps) for k in range(slices + 1)]
         self.moments = [f", {a:,} to {b:,} ps after the clock edge" for a, b in pairwise(edges)]
         netlist = "mapped netlist" if runs.is_mapped else "netlist as written"
+        cycle = "cycle" if runs.netlist.steps == 1 else "half cycle"
         self.model = (
             f"A sample is the number of transitions of the gates and flip-flops of the {netlist}, "
-            f"glitches included, in one of {slices} equal parts of a cycle,{{added}} plus Gaussian "
-            "noise.",
+            f"glitches included, in one of {slices} equal parts of a {cycle},{{added}} plus "
+            "Gaussian noise.",
             f"{timing} It has no wire delays, no clock skew and no coupling, and all transitions "
             "weigh the same. Other delays give other glitches.",
         )

@@ -11,7 +11,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
-from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress
 from sharesmith._base.provenance import Usage, collecting
@@ -24,6 +23,7 @@ from sharesmith._commands.gen.command import generate
 from sharesmith._commands.gen.options import DesignOptions
 from sharesmith._commands.gen.sbox import Table
 from sharesmith._commands.run.checks import prove, verilator_steps
+from sharesmith._commands.run.default_targets import target_names, why_no_glitches
 from sharesmith._commands.run.leakage_test import RunOptions, TargetOutcome, assess_target
 from sharesmith._commands.run.report import write_report
 from sharesmith._commands.run.report_place import REPORT, check_report_place
@@ -33,13 +33,22 @@ from sharesmith._commands.verify.options import DefineOption
 from sharesmith._commands.verify.result import VerifyResult
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
-from sharesmith._masked_rtl.physical.tables import default_liberty
+from sharesmith._masked_rtl.physical.tables import UnmeasurableError, default_liberty
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design
 from sharesmith._share_gen.design_files import check_folder
 from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions, Value
-from sharesmith._traces.targets import TargetOptions, choose_for_targets, core_of, open_target
+from sharesmith._traces.targets import (
+    GLITCH,
+    RTL_SIMULATORS,
+    SETTLED,
+    TargetOptions,
+    choose_for_targets,
+    core_of,
+    default_traces,
+    open_target,
+)
 from sharesmith._verify.explain.findings import all_hold
 
 _EXTRAS = ("scared", "chipwhisperer")
@@ -89,7 +98,8 @@ def run(
 
     `source` is what `gen` takes, or the folder of a design, which is then judged as it stands. Each
     target (by default `sim-rtl` and `sim-m4`) runs `n` traces for several fixed inputs, each with
-    its masks-off control. A board's traces are kept; a simulator's only with `keep_traces`.
+    its masks-off control. By default `sim-glitch` follows, where it is quick. A board's traces are
+    kept; a simulator's only with `keep_traces`.
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
     The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
     RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files
@@ -107,7 +117,7 @@ def run(
     given, written = cast("Table | Cipher", source), NetlistOptions.of(arguments)
     netlist = written.open(source, cells)
     design = existing_design(given, typed, netlist)
-    names = _target_names(target, design)
+    names = target_names(target, design)
     on_targets = TargetOptions.of(arguments | {"liberty": cells})
     options = RunOptions.of(arguments | {"target": on_targets}).checked(names)
     varied = ExperimentOptions.of(arguments | {"key": None if sharing else key})
@@ -139,7 +149,18 @@ def run(
         costs = None
         if not is_wrong and not netlist:
             costs = cost(design.directory, liberty=cells, area_only=area_only)
-        outcomes = [] if is_wrong else _assess(experiment, names, options, folder, steps, progress)
+        assess = partial(
+            _assess, experiment, options, _unused_store_folder(folder), steps, progress
+        )
+        outcomes, omitted = [] if is_wrong else assess(names), ""
+        if target is None and outcomes and outcomes[0].target == SETTLED:
+            gates = len(netlist.netlist.cells) if netlist else (costs and costs.cells) or 0
+            traces, remaps = options.n or default_traces(GLITCH), not netlist and not cells
+            omitted = why_no_glitches(gates, outcomes[0].samples, traces, needs_mapping=remaps)
+            try:
+                outcomes += [] if omitted else assess([GLITCH])
+            except UnmeasurableError as error:
+                omitted = f"No trace has glitches: {error}"
         steps += [_tvla_step(outcome, proofs[0]) for outcome in outcomes]
         holds = all_hold(step.passed for step in steps if step.counts)
         result = RunResult(
@@ -149,7 +170,7 @@ def run(
             shares=design.shares,
             caveat=design.caveat,
             steps=tuple(steps),
-            scope=_scope(experiment, outcomes, proofs[0]),
+            scope=f"{_scope(experiment, outcomes, proofs[0])} {omitted}".rstrip(),
             verify=proofs,
             cost=costs,
             targets=tuple(outcomes),
@@ -163,14 +184,14 @@ def run(
 
 def _assess(
     experiment: Experiment,
-    names: Sequence[str],
     options: RunOptions,
-    folder: Path,
+    stores: Path,
     steps: list[RunStep],
     progress: Progress,
+    names: Sequence[str],
 ) -> list[TargetOutcome]:
     """Test on each target. An FPGA's check of its LUTs is added to `steps`."""
-    outcomes, stores = [], _unused_store_folder(folder)
+    outcomes = []
     for name in names:
         lut_step = partial(RunStep, f"non-completeness, {name}", "test")
         try:
@@ -195,25 +216,13 @@ def _tools(
     if not isinstance(source, str | os.PathLike) and not arguments["setup"]:
         source = arguments["output"]
         arguments = {name: value for name, value in arguments.items() if name not in gen_options}
-    timed = default_liberty() if "sta" in usage.programs and not arguments["liberty"] else None
+    timed = None if arguments["liberty"] else default_liberty()
+    timed = timed if timed and any(name.endswith(timed.name) for name in usage.built) else None
     sources = [source] if isinstance(source, str | os.PathLike) else source
     files = [Path(file) for file in (*sources, arguments["bitstream"], timed) if file]
     extras = [name for name in _EXTRAS if find_spec(name)]
     command = command_line(run, sources, arguments)
     return tools_of(usage, hashes_of(files) | proof.tools.inputs, command, [*PACKAGES, *extras])
-
-
-def _target_names(target: str | Sequence[str] | None, design: Design | None) -> list[str]:
-    if target is None:
-        has_rtl = design is None or design.verilog
-        has_c = design is None or design.has_c
-        names = [name for name, runs in (("sim-rtl", has_rtl), ("sim-m4", has_c)) if runs]
-    else:
-        given = [target] if isinstance(target, str) else target
-        names = [name.strip() for item in given for name in str(item).split(",")]
-    if not names:
-        raise InputError("There is no target to test on. Give --target, and a design with sources.")
-    return list(dict.fromkeys(names))
 
 
 def _require_tools(design: Design | None) -> None:
@@ -228,7 +237,7 @@ def _require_tools(design: Design | None) -> None:
 def _tvla_step(outcome: TargetOutcome, proof: VerifyResult) -> RunStep:
     reason = outcome.reason
     is_explained = any(check.is_leak for check in proof.beside)
-    if is_explained and outcome.passed is False and outcome.target == "sim-rtl":
+    if is_explained and outcome.passed is False and outcome.target in RTL_SIMULATORS:
         reason += (
             ". This core is built for latency, and its failed verdict with transitions "
             "explains such a leak"
