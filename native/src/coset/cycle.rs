@@ -6,7 +6,7 @@ use rand::RngCore;
 
 use super::Fault;
 use super::exact::Exact;
-use super::expand::expand;
+use super::expand::{MAX_WORK, expand_mapped};
 use super::netlist::{Cone, Parts};
 use super::observe::Observer;
 use super::state::State;
@@ -14,7 +14,6 @@ use super::step::{Update, net_of_cells};
 use super::terms::{Class, symbol};
 use crate::probing::budget::{Budget, Limited};
 use crate::probing::net::{Images, Lit};
-use crate::probing::normalise::normalise;
 use crate::probing::poly::{Monomial, Poly};
 use crate::probing::simulate::{Block, Simulator, WORDS, generator};
 
@@ -82,10 +81,7 @@ impl Binding {
         let mut live = net_of_cells(self.cells);
         let inputs: Images = (1..=self.cells).map(|node| (node, Lit::of(node))).collect();
         let roots = live.import(&whole, &roots, inputs);
-        let (net, images) = normalise(&live, &roots, budget)?;
-        let roots: Vec<Lit> =
-            roots.iter().map(|r| images[r.node()].flipped_if(r.negated())).collect();
-        let mut polys = expand(&net, &roots, budget)?;
+        let mut polys = expand_mapped(&live, &roots, MAX_WORK, budget)?;
         let own = parts.netlist.cells.len();
         let read = polys.iter().flatten().flat_map(|monomial| monomial.variables());
         let cells = read.map(|cell| cell + 1).fold(own, usize::max);

@@ -29,11 +29,15 @@ pub struct Answers {
 pub struct Exact<'a> {
     pub budget: &'a Budget<'a>,
     pub answers: &'a mut Answers,
+    /// No question gets more.
+    pub most: Effort,
 }
 
 impl Exact<'_> {
     pub fn max_terms(&self) -> usize {
-        self.budget.memory / (4 * size_of::<Monomial>())
+        let is_light = self.most == Effort::Light;
+        let memory = if is_light { self.budget.light_memory() } else { self.budget.memory };
+        memory / (4 * size_of::<Monomial>())
     }
 
     /// Are the rows jointly uniform over the masks, for every value of the other variables?
@@ -59,6 +63,7 @@ impl Exact<'_> {
     }
 
     fn decide(&mut self, shape: Shape, effort: Effort) -> Limited<bool> {
+        let effort = if effort as u8 > self.most as u8 { self.most } else { effort };
         if let Some(&(spent, answer)) = self.answers.known.get(&shape)
             && (answer.is_ok() || spent >= effort as u8)
         {

@@ -5,14 +5,31 @@ use rustc_hash::FxHashMap;
 use super::exact::renamed;
 use crate::probing::budget::{Budget, Limit, Limited};
 use crate::probing::net::{Lit, Net, Node};
+use crate::probing::normalise::normalise;
 use crate::probing::poly::{Monomial, Poly, Ring, add, cancel_pairs, set_bits};
 
 /// In monomials handled: about a minute.
-const MAX_WORK: usize = 1 << 34;
+pub const MAX_WORK: usize = 1 << 34;
 const MAX_PRODUCT: usize = 1 << 22;
 
 pub fn expand(net: &Net, signals: &[Lit], budget: &Budget) -> Limited<Vec<Poly>> {
-    let mut ring = Ring::new(net, budget, MAX_WORK, budget.memory);
+    within(net, signals, MAX_WORK, budget)
+}
+
+/// The same for mapped gates, whose XORs are recovered first.
+pub fn expand_mapped(
+    net: &Net,
+    signals: &[Lit],
+    work: usize,
+    budget: &Budget,
+) -> Limited<Vec<Poly>> {
+    let (net, images) = normalise(net, signals, budget)?;
+    let image = |signal: &Lit| images[signal.node()].flipped_if(signal.negated());
+    within(&net, &signals.iter().map(image).collect::<Vec<_>>(), work, budget)
+}
+
+fn within(net: &Net, signals: &[Lit], work: usize, budget: &Budget) -> Limited<Vec<Poly>> {
+    let mut ring = Ring::new(net, budget, work, budget.memory);
     match (ring.expand(signals, |_| false), signals) {
         (Ok(polys), _) => {
             let cell = |variable: usize| ring.nodes[variable] - 1;
@@ -21,8 +38,8 @@ pub fn expand(net: &Net, signals: &[Lit], budget: &Budget) -> Limited<Vec<Poly>>
         (Err(Limit::Size), &[signal]) => Ok(vec![through_any_degree(net, signal, budget)?]),
         (Err(Limit::Size), [_, _, ..]) => {
             let (first, second) = signals.split_at(signals.len() / 2);
-            let mut polys = expand(net, first, budget)?;
-            polys.extend(expand(net, second, budget)?);
+            let mut polys = within(net, first, work, budget)?;
+            polys.extend(within(net, second, work, budget)?);
             Ok(polys)
         }
         (Err(limit), _) => Err(limit),

@@ -6,11 +6,12 @@
 //! What is not linear goes through `exact` to the solver of `probing`.
 //!
 //! For a clocked core, `netlist` parts public logic from data, `moves` splits a state of the
-//! controller into cases, and each case is a `cycle`.
+//! controller into cases, and each case is a `cycle`. `follow` takes one given run instead.
 
 mod cycle;
 pub mod exact;
 mod expand;
+mod follow;
 mod moves;
 mod netlist;
 pub mod observe;

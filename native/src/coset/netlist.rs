@@ -93,6 +93,16 @@ impl Parts {
         Simulator::new(&net, &(1..=count).collect::<Vec<_>>(), &roots)
     }
 
+    /// Every wire, when `leaf` makes the signals of the cells and public values.
+    pub fn wires(&self, net: &mut Net, mut leaf: impl FnMut(&mut Net, usize) -> Lit) -> Vec<Lit> {
+        let mut values = self.leaves([].iter());
+        let leaves = self.netlist.cells.iter().chain(&self.netlist.publics);
+        leaves.for_each(|&wire| values[wire] = leaf(net, wire));
+        self.evaluate(net, &self.public_gates, &mut values);
+        self.evaluate(net, &self.data_gates, &mut values);
+        values
+    }
+
     fn leaves<'a>(&self, wires: impl Iterator<Item = &'a usize>) -> Vec<Lit> {
         let mut values = vec![Lit::ZERO; self.netlist.nets];
         values[1] = !Lit::ZERO;

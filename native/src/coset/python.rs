@@ -8,6 +8,7 @@ use pyo3::types::PyBytes;
 
 use super::Fault;
 use super::exact::{Answers, Exact};
+use super::follow::python::CosetRun;
 use super::python_core::CosetCore;
 use super::state::State;
 use super::step::{Step, net_of_cells};
@@ -15,6 +16,7 @@ use super::terms::{Class, ONE, symbol};
 use crate::interrupt::run_interruptibly;
 use crate::probing::budget::{Budget, Limit, Tally};
 use crate::probing::net::Lit;
+use crate::probing::solve::Effort;
 
 /// The kind of fault, its probe and its members.
 type EncodedFault = (&'static str, Option<usize>, Vec<usize>);
@@ -144,7 +146,7 @@ impl CosetEngine {
         let work = |stop: &_| {
             let budget = Budget::new(stop, &tally, deadline, self.memory, self.threads);
             budget.check_time()?;
-            work(&mut Exact { budget: &budget, answers: &mut self.answers })
+            work(&mut Exact { budget: &budget, answers: &mut self.answers, most: Effort::Full })
         };
         Ok(match run_interruptibly(py, work, || Ok(()))? {
             Ok(result) => (Some(result), None),
@@ -175,5 +177,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<CosetState>()?;
     module.add_class::<CosetStep>()?;
     module.add_class::<CosetCore>()?;
+    module.add_class::<CosetRun>()?;
     module.add_class::<CosetEngine>()
 }

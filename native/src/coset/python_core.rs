@@ -11,7 +11,7 @@ use crate::probing::simulate::{Simulator, WORDS};
 
 #[pyclass]
 pub struct CosetCore {
-    core: Core,
+    pub core: Core,
     /// The inputs of the public flip-flops.
     public_next: Vec<usize>,
     simulator: Option<Simulator>,

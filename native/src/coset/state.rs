@@ -49,6 +49,10 @@ impl State {
         self.ends.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<Term>() * (self.terms.len() + self.ends.len())
+    }
+
     pub fn form(&self, cell: usize) -> &[Term] {
         let start = cell.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.terms[start as usize..self.ends[cell] as usize]

@@ -11,6 +11,7 @@ use super::walk::{Failure, Kind, Reveal, Walk};
 use crate::coset::exact::{Answers, Exact};
 use crate::interrupt::run_interruptibly;
 use crate::probing::budget::{Budget, Limit, Tally};
+use crate::probing::solve::Effort;
 
 type EncodedFailure = (&'static str, Option<u32>, u32, Vec<(u32, usize)>);
 
@@ -67,7 +68,8 @@ impl SegmentProver {
         let tally = Tally::default();
         let work = |stop: &_| {
             let budget = Budget::new(stop, &tally, deadline, self.memory, self.threads);
-            let mut exact = Exact { budget: &budget, answers: &mut self.answers };
+            let mut exact =
+                Exact { budget: &budget, answers: &mut self.answers, most: Effort::Full };
             let line = Line::new(words, sources, transitions, self.sees_old_words);
             let probes = line.probes.len();
             let reveal = reveal.map(|(start, word)| Reveal { start, word });

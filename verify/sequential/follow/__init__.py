@@ -1,0 +1,1 @@
+"""The proof of one run of a netlist, cycle by cycle."""
