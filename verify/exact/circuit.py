@@ -35,11 +35,18 @@ class Node:
 
 @dataclass(frozen=True)
 class Circuit:
-    """Operands are earlier nodes. `outputs` holds nodes by output bit, then by share."""
+    """Operands are earlier nodes. `outputs` holds nodes by output bit, then by share.
+
+    If `probed` is given, no other node may be probed.
+    """
 
     nodes: tuple[Node, ...]
     outputs: tuple[tuple[int, ...], ...]
     secret_names: tuple[str, ...]
+    probed: frozenset[int] | None = None
+
+    def probes(self, node: int) -> bool:
+        return self.probed is None or node in self.probed
 
     @property
     def share_count(self) -> int:

@@ -51,6 +51,6 @@ def first_leaking_wire(circuit: Circuit, probe: int, leaking: Collection[int], m
         )
         if (wire := next(closer, -1)) < 0:
             break
-        if not circuit.nodes[wire].name.startswith(UNNAMED):
+        if circuit.probes(wire) and not circuit.nodes[wire].name.startswith(UNNAMED):
             best = wire
     return best

@@ -169,9 +169,7 @@ class Prover:
         leaking, shares = tuple(failure["leaking"]), tuple(failure["shares"])
         secrets = tuple(tuple(map(int, bits)) for bits in failure["secrets"])
         if notion == "probing":
-            pairs = zip(self._circuit.secret_names, *secrets, strict=True)
-            changed = ", ".join(name for name, one, other in pairs if one != other)
-            reason = f"The distribution of {self._names(leaking)} changes with {changed}."
+            reason = leak_reason(self._circuit, leaking, secrets)
         elif notion == "uniform":
             reason = f"For this input, the output shares {self._names(leaking)} are not uniform."
         elif notion == "function":
@@ -194,7 +192,17 @@ class Prover:
         )
 
     def _names(self, nodes: Sequence[int]) -> str:
-        return ", ".join(self._circuit.nodes[node].name or f"node {node}" for node in nodes)
+        return _names(self._circuit, nodes)
+
+
+def leak_reason(circuit: Circuit, leaking: Sequence[int], secrets: Sequence[Sequence[int]]) -> str:
+    pairs = zip(circuit.secret_names, *secrets, strict=True)
+    changed = ", ".join(name for name, one, other in pairs if one != other)
+    return f"The distribution of {_names(circuit, leaking)} changes with {changed}."
+
+
+def _names(circuit: Circuit, nodes: Sequence[int]) -> str:
+    return ", ".join(circuit.nodes[node].name or f"node {node}" for node in nodes)
 
 
 def _checked_order(notion: str, model: str, order: int) -> int:
@@ -209,7 +217,7 @@ def _checked_order(notion: str, model: str, order: int) -> int:
 
 
 def _encoded_nodes(circuit: Circuit) -> list[tuple[object, ...]]:
-    """Check each node, and give it as (kind, operands, truth, secret, share, before)."""
+    """Check each node, and give it as (kind, operands, truth, secret, share, before, probed)."""
     count = len(circuit.nodes)
     shares: list[list[int]] = [[] for _ in circuit.secret_names]
     encoded: list[tuple[object, ...]] = []
@@ -241,7 +249,7 @@ def _encoded_nodes(circuit: Circuit) -> list[tuple[object, ...]]:
             place = f"{node.source}: " if node.source else ""
             raise InputError(f"{place}{node.name or f'Node {index}'} {fault}.")
         label = (node.secret, node.share) if kind == "share" else (0, 0)
-        encoded.append((_KINDS[kind], operands, truth, *label, node.before))
+        encoded.append((_KINDS[kind], operands, truth, *label, node.before, circuit.probes(index)))
     if not shares:
         raise InputError("The circuit has no secret, so there is nothing to verify.")
     for name, found in zip(circuit.secret_names, shares, strict=True):

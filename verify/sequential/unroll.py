@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -90,7 +91,7 @@ def unroll_from_start(
 
 def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
     """Give each wire a node in each cycle. The outputs are the last values of the output ports."""
-    unroller = _Unroller(netlist, roles, run)
+    unroller = _RolesUnroller(netlist, roles, run)
     for cycle in range(run.cycles):
         for half in range(netlist.steps):
             unroller.step(cycle, half)
@@ -112,19 +113,22 @@ def timeless_circuit(netlist: Netlist, roles: Roles) -> Circuit:
     return unroll(netlist, roles, Unrolling(depth + 1, "static"))
 
 
-class _Unroller:
-    def __init__(self, netlist: Netlist, roles: Roles, run: Unrolling) -> None:
-        self.netlist, self.roles, self.run = netlist, roles, run
+class Unroller(ABC):
+    """Gives each wire a node in each cycle. A subclass says what the inputs carry."""
+
+    def __init__(self, netlist: Netlist, from_start: bool, transitions: bool) -> None:
+        self.netlist, self.from_start, self.transitions = netlist, from_start, transitions
         self.labels = net_labels(netlist)
-        self.held = set(held_masks(roles, run.inputs))
-        self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
         # The number of a constant's node is its value.
         self.nodes = [Node("gate", (), value, name=f"constant {value}") for value in (0, 1)]
-        self.secret_names: list[str] = []
         self.cycle = self.half = 0
         self.now: dict[int, int] = {}
         self.previous: dict[int, int] = {}
         self.latest: dict[int, int] = {}
+
+    @abstractmethod
+    def drive(self) -> None:
+        """Put the inputs of this cycle in `now`."""
 
     def step(self, cycle: int, half: int) -> None:
         self.cycle, self.half, self.previous = cycle, half, self.now
@@ -133,22 +137,60 @@ class _Unroller:
             inputs = (port for port in self.netlist.ports.values() if port.direction == "input")
             now.update((net, self.previous[net]) for port in inputs for net in port.nets)
         else:
-            self.drive_secrets()
-            for net in self.roles.random:
-                if self.is_due(net, net in self.held):
-                    self.add(net, "random")
-            self.drive_the_rest()
+            self.drive()
         for flip_flop in (f for f in self.netlist.flip_flops if f.q not in now):
             if flip_flop.d in self.previous:
                 self.compute(flip_flop.q, "register", (self.previous[flip_flop.d],))
-            elif self.run.from_start and flip_flop.initial is None:
+            elif self.from_start and flip_flop.initial is None:
                 self.add(flip_flop.q, "public")
-            elif self.run.from_start:
+            elif self.from_start:
                 self.add(flip_flop.q, "gate", truth=flip_flop.initial or 0)
         for cell in self.netlist.cells:
             if all(net in now for net in cell.inputs):
                 self.compute(cell.output, "gate", tuple(now[n] for n in cell.inputs), cell.truth)
         self.latest.update(now)
+
+    def compute(self, net: int, kind: Kind, operands: tuple[int, ...], truth: int = 0) -> None:
+        """Add a gate or register, unless the wire just keeps the node of the cycle before."""
+        old = self.nodes[self.previous[net]] if net in self.previous else None
+        if old and old.kind == kind and old.operands == operands:
+            self.now[net] = self.previous[net]
+        else:
+            self.add(net, kind, operands, truth)
+
+    def add(
+        self,
+        net: int,
+        kind: Kind,
+        operands: tuple[int, ...] = (),
+        truth: int = 0,
+        secret: int = 0,
+        share: int = 0,
+    ) -> None:
+        name, source = self.labels[net]
+        before = self.previous.get(net) if self.transitions else None
+        self.now[net] = len(self.nodes)
+        name += self.suffix(kind)
+        self.nodes.append(Node(kind, operands, truth, secret, share, before, name, source))
+
+    def suffix(self, kind: Kind) -> str:
+        return f"@{self.netlist.moment(self.cycle * self.netlist.steps + self.half)}"
+
+
+class _RolesUnroller(Unroller):
+    def __init__(self, netlist: Netlist, roles: Roles, run: Unrolling) -> None:
+        super().__init__(netlist, run.from_start, run.transitions)
+        self.roles, self.run = roles, run
+        self.held = set(held_masks(roles, run.inputs))
+        self.is_still = not (run.from_start or run.period or roles.has_chosen_input)
+        self.secret_names: list[str] = []
+
+    def drive(self) -> None:
+        self.drive_secrets()
+        for net in self.roles.random:
+            if self.is_due(net, net in self.held):
+                self.add(net, "random")
+        self.drive_the_rest()
 
     def is_due(self, net: int, is_held: bool) -> bool:
         """Say whether an input takes a new value now, and carry the old one over if it is held."""
@@ -183,36 +225,12 @@ class _Unroller:
                 else:
                     self.add(net, "public")
 
-    def compute(self, net: int, kind: Kind, operands: tuple[int, ...], truth: int = 0) -> None:
-        """Add a gate or register, unless the wire just keeps the node of the cycle before."""
-        old = self.nodes[self.previous[net]] if net in self.previous else None
-        if old and old.kind == kind and old.operands == operands:
-            self.now[net] = self.previous[net]
-        else:
-            self.add(net, kind, operands, truth)
-
-    def add(
-        self,
-        net: int,
-        kind: Kind,
-        operands: tuple[int, ...] = (),
-        truth: int = 0,
-        secret: int = 0,
-        share: int = 0,
-    ) -> None:
-        name, source = self.labels[net]
-        before = self.previous.get(net) if self.run.transitions else None
-        self.now[net] = len(self.nodes)
-        name += self.suffix(kind)
-        self.nodes.append(Node(kind, operands, truth, secret, share, before, name, source))
-
     def suffix(self, kind: Kind) -> str:
         run = self.run
         is_still = run.inputs == "static" and self.is_still
         is_held = kind == "share" and run.inputs in ("held", "static", "mixed") and not run.period
         is_single = run.only is not None and kind != "public"
-        moment = self.netlist.moment(self.cycle * self.netlist.steps + self.half)
-        return "" if is_still or is_held or is_single else f"@{moment}"
+        return "" if is_still or is_held or is_single else super().suffix(kind)
 
 
 def _secret_name(shares: list[str]) -> str:

@@ -69,12 +69,12 @@ pub fn probes(
     Ok(probes)
 }
 
-/// Leaves out a wire if a gate that it feeds sees all that it sees.
+/// The probed wires, less each that feeds a probed gate which sees all that it sees.
 fn uncovered(circuit: &Circuit, model: Model) -> impl Iterator<Item = u32> {
     let wires = &circuit.wires;
-    let mut covered = vec![false; wires.len()];
+    let mut covered: Vec<bool> = wires.iter().map(|wire| !wire.is_probed).collect();
     let is_gate = |wire: &&Wire| matches!(wire.kind, Kind::Gate(_));
-    for gate in wires.iter().filter(is_gate).filter(|_| model != Model::Standard) {
+    for gate in wires.iter().filter(is_gate).filter(|g| g.is_probed && model != Model::Standard) {
         let earlier = gate.before.map(|before| &wires[before as usize]).filter(is_gate);
         for &operand in &gate.operands {
             let follows =

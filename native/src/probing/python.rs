@@ -16,7 +16,7 @@ use super::solve::Method;
 use super::wires::{Circuit, Kind, Wire};
 use crate::interrupt::run_interruptibly;
 
-type EncodedNode = (u8, Vec<u32>, Vec<u8>, usize, usize, Option<u32>);
+type EncodedNode = (u8, Vec<u32>, Vec<u8>, usize, usize, Option<u32>, bool);
 type Report<'py> = PyResult<Bound<'py, PyDict>>;
 
 fn named<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
@@ -32,7 +32,7 @@ fn notion_and_model(notion: &str, model: &str) -> PyResult<(Notion, Model)> {
     ))
 }
 
-fn wire((kind, operands, truth, secret, index, before): EncodedNode) -> Wire {
+fn wire((kind, operands, truth, secret, index, before, is_probed): EncodedNode) -> Wire {
     let kind = match kind {
         0 => Kind::Share { secret, index },
         1 => Kind::Random,
@@ -42,7 +42,7 @@ fn wire((kind, operands, truth, secret, index, before): EncodedNode) -> Wire {
         }
         _ => Kind::Register,
     };
-    Wire { kind, operands, before }
+    Wire { kind, operands, before, is_probed }
 }
 
 fn describe(py: Python<'_>, failure: Failure) -> Report<'_> {

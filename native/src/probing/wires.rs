@@ -21,6 +21,7 @@ pub struct Wire {
     pub kind: Kind,
     pub operands: Vec<u32>,
     pub before: Option<u32>,
+    pub is_probed: bool,
 }
 
 pub struct Circuit {
