@@ -130,6 +130,6 @@ def _search_shortfall(
     beyond = f" (a longer search stopped: {why})" if stuck else ""
     return (
         f"it does not fail in the first {max(lengths)} cycles{beyond}, but no argument covers all "
-        f"later ones. For a bounded claim, add --cycles {max(lengths)}, or as many as an operation "
-        "takes"
+        "later ones. For a bounded claim, add --cycles with as many as an operation takes, and fix "
+        "the control with --public; or draft a set-up with 'sharesmith init' and give it with --setup"
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.silver import ask_silver, require_silver_order
+from sharesmith._verify.netlist.long_runs import LONG_RUN_WIRES, follow_runs
 from sharesmith._verify.netlist.roles import (
     Roles,
     Values,
@@ -38,6 +39,7 @@ from sharesmith._verify.netlist.scenarios import (
     DrivenNetlist,
     Scenario,
     all_time_coverage,
+    bounded_coverage,
     require_cycles,
     unrolled_coverage,
 )
@@ -46,9 +48,9 @@ from sharesmith._verify.netlist.tied_enables import without_tied_enables
 from sharesmith._verify.sampled.probing.runs import run_of_circuit
 from sharesmith._verify.sampled.working_modes import sample_function
 from sharesmith._verify.sequential.all_time import prove_all_time
-from sharesmith._verify.sequential.datapath import is_shut_off, unreached_nets
+from sharesmith._verify.sequential.datapath import cycles_to_reach, is_shut_off, unreached_nets
 from sharesmith._verify.sequential.timing import depends_on_history
-from sharesmith._verify.sequential.unroll import INPUTS, timeless_circuit
+from sharesmith._verify.sequential.unroll import INPUTS, MAX_NODES, timeless_circuit
 from sharesmith._verify.session import Session
 
 _GLITCHES = "every input and register that reaches its wire through gates"
@@ -181,6 +183,10 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
     probing_only = list(notions) == ["probing"]
     if has_history and probing_only and not cycles and _prove(session, driven):
         return
+    is_long = (cycles or 0) * netlist.steps * netlist.nets > LONG_RUN_WIRES
+    if has_history and probing_only and session.order == 1 and is_long:
+        _follow(session, driven, runs(), shortfall)
+        return
     order = max(session.order, len(roles.secrets[0]) - 1 if session.notion == "all" else 1)
     coverage = unrolled_coverage(
         driven, order=order, transitions=session.model == "transition", probing_only=probing_only
@@ -195,16 +201,38 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
         check_probing_too(session, "transitions", "transition", driven)
 
 
+def _follow(
+    session: Session, driven: DrivenNetlist, runs: Iterable[SampledRun], shortfall: str
+) -> None:
+    """Follow the state through the cycles. What that leaves open is unrolled, if it can be."""
+    netlist, cycles, transitions = driven.netlist, driven.cycles or 0, session.model == "transition"
+    require_cycles(driven, transitions)
+    _state_scope(session, bounded_coverage(driven, driven.modes_from_start(), cycles, transitions))
+    check, left = follow_runs(session, runs)
+    if left and cycles * netlist.steps * netlist.nets <= MAX_NODES // 2:
+        checker = NotionChecker(
+            unrolled_coverage(driven, transitions=transitions), session.budget, session.progress
+        )
+        unrolled = checker.check("probing", session.model, 1)
+        check = check if unrolled.holds is None else unrolled
+    if shortfall and check.holds is not False:
+        check = Check("probing", None, shortfall, session.model, 0, True)
+    session.checks.append(check)
+    if not shortfall:
+        take_over(session, lambda: left)
+
+
 def _shortfall(driven: DrivenNetlist) -> str:
     netlist, cycles = whole_cycles(driven.netlist), driven.cycles
     if not cycles or not (late := unreached_nets(netlist, driven.roles, cycles)):
         return ""
     name = netlist.names.get(late[0], "a register")
     more = f" and {len(late) - 1} more" if late[1:] else ""
-    return (
-        f"in {cycles} cycles the shares have not yet reached {name}{more}; "
-        "raise --cycles, or check --public"
-    )
+    if enough := cycles_to_reach(netlist, driven.roles):
+        advice = f"raise --cycles to {enough} or more"
+    else:
+        advice = "check --public, or draft a set-up with 'sharesmith init' and give it with --setup"
+    return f"in {cycles} cycles the shares have not yet reached {name}{more}; {advice}"
 
 
 def adds_transitions(session: Session, netlist: Netlist, roles: Roles) -> bool:

@@ -21,6 +21,7 @@ from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
 from sharesmith._verify.netlist.run_scope import state_assumptions
 from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
 from sharesmith._verify.sampled.probing import sample
+from sharesmith._verify.sequential.follow.proof import follow_run
 from sharesmith._verify.session import Session
 
 
@@ -65,9 +66,13 @@ def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
             )
         return sampled(session, [SampledRun(netlist, run)], has_file=True)
     exact = Check("probing", None, "no exact method takes this run", session.model, 0, True)
+    cleared = None
+    if session.order == 1:
+        followed = follow_run(netlist, run, session.model, session.budget, session.progress)
+        exact, cleared = followed.check, followed.cleared
     if not takes_over(session, exact):
         return exact
-    return sampled(session, [SampledRun(netlist, run)], exact, has_file=True)
+    return sampled(session, [SampledRun(netlist, run, cleared=cleared)], exact, has_file=True)
 
 
 def _check_function(session: Session, netlist: Netlist, run: RunSetup) -> list[Check]:

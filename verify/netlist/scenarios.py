@@ -222,14 +222,22 @@ def _bounded(driven: DrivenNetlist, transitions: bool, probing_only: bool) -> Co
         for n in lengths
         for mode in modes
     )
+    coverage = bounded_coverage(driven, modes, lengths[-1], transitions)
+    return replace(coverage, scenarios=scenarios, search=cycles is None)
+
+
+def bounded_coverage(
+    driven: DrivenNetlist, modes: list[InputMode], cycles: int, transitions: bool
+) -> Coverage:
+    """Say what a claim about the first cycles covers."""
+    netlist, roles = driven.netlist, driven.roles
     scope = (
-        f"The check is bounded: it covers at most the first {lengths[-1]} cycles (--cycles), "
+        f"The check is bounded: it covers at most the first {cycles} cycles (--cycles), "
         f"{_FROM_START}, {_listed_modes(modes)}. "
         "The outputs are those of the last cycle."
     )
     scope += some_held_scope(netlist, roles, modes) + _held_masks_scope(roles, modes, transitions)
-    public = _public_from_start(netlist, roles)
-    return Coverage(scenarios, scope, public, lengths[-1], search=cycles is None)
+    return Coverage((), scope, _public_from_start(netlist, roles), cycles)
 
 
 def _public_from_start(netlist: Netlist, roles: Roles) -> tuple[str, ...]:

@@ -106,6 +106,18 @@ def out_of_reset(netlist: Netlist, roles: Roles) -> Roles:
 
 def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
     """Return the registers and outputs that shares may reach, but not in the first `cycles`."""
+    return list(set_bits(next(islice(_unreached(netlist, roles), cycles, None), 0)))
+
+
+def cycles_to_reach(netlist: Netlist, roles: Roles) -> int | None:
+    """Return the fewest cycles that leave none unreached, unless they are too many to look for."""
+    most = _MAX_PROPAGATED_WIRES // netlist.nets
+    cycles = sum(1 for _ in islice(_unreached(netlist, roles), most))
+    return cycles if cycles < most else None
+
+
+def _unreached(netlist: Netlist, roles: Roles) -> Iterator[int]:
+    """Yield those nets as a bit mask after 0, 1, ... cycles, as long as there are any."""
     symbols = Symbols(netlist.nets)
     shares = mask_of(roles.shares)
     watched = [f.q for f in netlist.flip_flops] + [net for bit in roles.outputs for net in bit]
@@ -121,14 +133,14 @@ def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
         ever |= grown
     missing, holding = reached(watched, values, ever), shares
     state = {f.q: f.initial for f in netlist.flip_flops if f.initial is not None}
-    for cycle in range(cycles):
+    for cycle in count():
+        if not missing:
+            return
+        yield missing
         values = symbols.propagate(netlist.cells, state | fixed_bits(netlist, roles.public, cycle))
         missing &= ~reached(watched, values, holding)
-        if not missing:
-            break
         holding = shares | stored(values, holding)
         state = {f.q: values[f.d] for f in netlist.flip_flops if values[f.d] <= 1}
-    return list(set_bits(missing))
 
 
 def is_shut_off(netlist: Netlist, roles: Roles) -> bool:

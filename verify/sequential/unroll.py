@@ -99,7 +99,8 @@ def unroll(netlist: Netlist, roles: Roles, run: Unrolling) -> Circuit:
             raise InputError(
                 f"Unrolling {netlist.top} for {run.cycles} cycles takes about "
                 f"{len(unroller.nodes) * run.cycles // (cycle + 1):,} wires, and the limit is "
-                f"{MAX_NODES:,}. Lower --cycles or --order, or verify a smaller module."
+                f"{MAX_NODES:,}. Lower --cycles or --order. A longer run takes --notion probing "
+                "at order 1, or --engine sample."
             )
     outputs = tuple(tuple(unroller.latest[net] for net in shares) for shares in roles.outputs)
     return Circuit(tuple(unroller.nodes), outputs, tuple(unroller.secret_names))

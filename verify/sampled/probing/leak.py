@@ -12,6 +12,7 @@ from sharesmith._verify.exact.circuit import Circuit, Kind, Node
 from sharesmith._verify.exact.cone import first_leaking_wire, probed_wires, seen_by
 from sharesmith._verify.explain.findings import Finding, Probe
 from sharesmith._verify.explain.picture import cone_svg, cone_text
+from sharesmith._verify.explain.run_cones import Place, cones_of
 from sharesmith._verify.sampled.probing.batches import (
     RUNS_PER_TILE,
     Case,
@@ -22,8 +23,6 @@ from sharesmith._verify.sampled.probing.batches import (
 )
 from sharesmith._verify.sequential.unroll import net_labels
 
-Place = tuple[int, int]
-"""A net and a cycle."""
 CONFIRMED = math.log(1e6)
 _TRIES_FOR_SECRETS = 8
 
@@ -88,7 +87,7 @@ class Suspect:
 
     def _finding(self, surprise: float, secrets: Sequence[SecretClass]) -> Finding:
         sampler, run, model = self.sampler, self.sampler.run, self.sampler.model
-        circuit, places = _cones(sampler, self.probes)
+        circuit, places = cones_of(sampler.netlist, run, model, self.probes)
         on_net = {cycle: sampler.native.signals(cycle) for _, cycle in places}
         signal_of = [int(on_net[cycle][net]) for net, cycle in places]
 
@@ -149,42 +148,3 @@ def _shares_behind(sampler: Sampler, signals: list[int]) -> tuple[str, ...]:
                 name = f"{netlist.names.get(net, net)}@{netlist.moment(cycle)}"
                 names.setdefault(on_net[net], name)
     return tuple(names.values())
-
-
-def _cones(sampler: Sampler, probes: Sequence[Place]) -> tuple[Circuit, list[Place]]:
-    """Return the gates behind the probes, up to inputs and flip-flops, and each node's place."""
-    netlist, is_timed = sampler.netlist, sampler.model == "transition"
-    operands = operands_of(netlist, through_registers=False)
-    wanted = {
-        (behind, cycle - back)
-        for net, cycle in probes
-        for behind in reached([net], operands)
-        for back in range(1 + (is_timed and cycle > 0))
-    }
-    rank = {cell.output: position for position, cell in enumerate(netlist.cells)}
-    places = sorted(wanted, key=lambda place: (place[1], rank.get(place[0], -1), place[0]))
-    wire_at = {place: wire for wire, place in enumerate(places)}
-    cycles = {cycle for _, cycle in places}
-    inputs = {cycle: bits for cycle, bits in enumerate(sampler.run.inputs()) if cycle in cycles}
-    labels, masks = net_labels(netlist), _share_masks(sampler.run)
-    registers = {flip_flop.q for flip_flop in netlist.flip_flops}
-    nodes = []
-    for net, cycle in places:
-        bit, cell = inputs[cycle].get(net), netlist.cells[rank[net]] if net in rank else None
-        kind: Kind = "register" if net in registers else "gate"
-        if bit is not None:
-            is_random = bit.masks or bit.is_fresh
-            kind = "share" if _is_share(bit, masks) else "random" if is_random else "public"
-        name, source = labels[net]
-        nodes.append(
-            Node(
-                kind,
-                tuple(wire_at[operand, cycle] for operand in cell.inputs) if cell else (),
-                cell.truth if cell else int(net == 1),
-                share=-1,
-                before=wire_at.get((net, cycle - 1)),
-                name=f"{name}@{netlist.moment(cycle)}",
-                source=source,
-            )
-        )
-    return Circuit(tuple(nodes), (), ()), places
