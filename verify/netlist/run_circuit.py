@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 from sharesmith._base.progress import Progress
@@ -12,7 +14,6 @@ from sharesmith._masked_rtl.netlist.graph import reached
 from sharesmith._masked_rtl.setup.run import InputBit, Pattern, RunSetup
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit, Kind, Node
-from sharesmith._verify.exact.outcome import Counterexample, Outcome
 from sharesmith._verify.exact.prover import MAX_SHARES, Prover, leak_reason
 from sharesmith._verify.explain.findings import Check, explain
 from sharesmith._verify.sequential.timing import register_depth
@@ -22,6 +23,7 @@ MAX_WIRES = 200_000
 """Gates and flip-flops, times cycles."""
 PIPELINE_SECONDS, FEEDBACK_SECONDS = 600, 20
 """Without --timeout. A state that feeds back is soon too deep, and other engines need the time."""
+CLASSES_ONLY = "only for the secrets of the classes: others can be told apart"
 _XOR, _SELECT = 0b0110, 0b1100_1010
 
 Between = tuple[Pattern, Pattern]
@@ -39,47 +41,62 @@ def decide_run(
     seconds = FEEDBACK_SECONDS if register_depth(netlist) is None else PIPELINE_SECONDS
     budget = budget.half(budget.seconds_left or seconds, "raise --timeout")
 
-    def decide(between: Between | None) -> tuple[Circuit, Outcome]:
-        circuit = unroll_run(netlist, run, model == "transition", between)
-        return circuit, Prover(circuit, budget, progress).decide("probing", model, order)
+    def decide(cycles: frozenset[int], size: int, between: Between | None = None) -> Check:
+        part = replace(run, probed_cycles=cycles)
+        circuit = unroll_run(netlist, part, model == "transition", between)
+        outcome = Prover(circuit, budget, progress).decide("probing", model, size)
+        example = outcome.counterexample
+        if example and between:
+            circuit = replace(circuit, secret_names=run.secret_bits)
+            secrets = tuple(_fitted(between[bits[-1]], bits[:-1]) for bits in example.secrets)
+            reason = leak_reason(circuit, example.leaking, secrets)
+            example = replace(example, secrets=secrets, reason=reason)
+        if example and not all(_is_allowed(run, secret) for secret in example.secrets):
+            # If each class looks like the first, all look alike.
+            first, *others = (group.secret for group in run.classes)
+            return _all_of([partial(decide, cycles, size, (first, other)) for other in others])
+        finding = explain(circuit, example, "probing", model) if example else None
+        argument = outcome.argument + (f"; {CLASSES_ONLY}" if between and outcome.holds else "")
+        proved, limited = outcome.highest_order or 0, outcome.holds is None
+        return Check("probing", outcome.holds, argument, model, proved, limited, finding)
 
-    circuit, outcome = decide(None)
-    example = outcome.counterexample
-    if example and not all(_is_allowed(run, secret) for secret in example.secrets):
-        circuit, outcome, example = _within_classes(run, decide)
-    finding = explain(circuit, example, "probing", model) if example else None
-    proved, limited = outcome.highest_order or 0, outcome.holds is None
-    return Check("probing", outcome.holds, outcome.argument, model, proved, limited, finding)
+    windows = _windows(run)
+    if order == 1 or len(windows) == 1:
+        return decide(run.probed_cycles, order)
+    check = decide(run.probed_cycles, 1)
+    for size in range(2, order + 1):
+        if check.holds:
+            check = _all_of([partial(decide, window, size) for window in windows])
+            check = replace(check, highest_order=size if check.holds else size - 1)
+    return check
+
+
+def _windows(run: RunSetup) -> list[frozenset[int]]:
+    """The largest sets of cycles that the probes of one set may lie in."""
+    distance = run.cycles if run.probe_distance is None else run.probe_distance
+    cycles = run.probed_cycles
+    found = [cycles.intersection(range(first, first + distance + 1)) for first in sorted(cycles)]
+    return found[:1] + [window for before, window in pairwise(found) if not window <= before]
+
+
+def _all_of(questions: Sequence[Callable[[], Check]]) -> Check:
+    """Stop at the first that does not hold. No order is then proved for those after it."""
+    arguments: list[str] = []
+    for question in questions:
+        check = question()
+        if not check.holds:
+            return check if question is questions[-1] else replace(check, highest_order=0)
+        arguments += check.argument.split("; ")
+    return replace(check, argument="; ".join(dict.fromkeys(arguments)))
 
 
 def _is_allowed(run: RunSetup, secret: Sequence[int]) -> bool:
-    return any(tuple(secret) == _fitted(group.secret, secret) for group in run.classes)
+    fits = (tuple(secret) == _fitted(group.secret, secret) for group in run.classes)
+    return not run.classes_only or any(fits)
 
 
 def _fitted(pattern: Pattern, bits: Sequence[int]) -> tuple[int, ...]:
     return tuple(bit if fixed is None else fixed for fixed, bit in zip(pattern, bits, strict=True))
-
-
-def _within_classes(
-    run: RunSetup, decide: Callable[[Between], tuple[Circuit, Outcome]]
-) -> tuple[Circuit, Outcome, Counterexample | None]:
-    """If each class looks like the first, all look alike."""
-    answers = []
-    for other in run.classes[1:]:
-        between = run.classes[0].secret, other.secret
-        circuit, outcome = decide(between)
-        if example := outcome.counterexample:
-            circuit = replace(circuit, secret_names=run.secret_bits)
-            secrets = tuple(_fitted(between[bits[-1]], bits[:-1]) for bits in example.secrets)
-            reason = leak_reason(circuit, example.leaking, secrets)
-            proved = outcome.highest_order if not run.classes[2:] else 0
-            example = replace(example, secrets=secrets, reason=reason)
-            return circuit, replace(outcome, highest_order=proved), example
-        answers.append(outcome)
-    worst = min(answers, key=lambda outcome: outcome.highest_order or 0)
-    if worst.holds:
-        worst = replace(worst, argument=f"{worst.argument}; ONLY for the secrets of the classes")
-    return circuit, worst, None
 
 
 def unroll_run(

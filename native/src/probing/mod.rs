@@ -1,8 +1,9 @@
 //! Exact probing checks. `docs/methods/proof-methods.md` has the definitions and the arguments.
 //!
 //! `prover` turns a notion into questions about the joint distribution of a few signals.
-//! `frames` restates each over the nearest register layer, and `solve` decides it: `problem` and
-//! `algebra` shrink it without changing the answer, and `enumerate` or `bdd` count what is left.
+//! `frames` restates each over the nearest register layer, and `solve` decides it: `problem`,
+//! `hidden` and `algebra` shrink it without changing the answer, and `enumerate` or `bdd` count
+//! what is left.
 
 mod algebra;
 mod bdd;
@@ -11,6 +12,7 @@ mod enumerate;
 mod frames;
 mod function;
 mod gadget;
+mod hidden;
 mod layer;
 pub(crate) mod net;
 pub(crate) mod normalise;

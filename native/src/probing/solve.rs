@@ -1,6 +1,7 @@
 //! Chooses among the reductions and the two exact methods.
 
 use super::budget::{Argument, Budget, Limit, Limited, attempt};
+use super::hidden::without_hidden_terms;
 use super::net::{Net, Node, Role, UNNAMED};
 use super::poly::Ring;
 use super::problem::{Answer, Problem, Question, lits};
@@ -107,6 +108,13 @@ impl<'a> Solver<'a> {
             let cheap = enumerate::cost(&problem).is_some_and(|cost| cost < CHEAP);
             if cheap && self.method == Method::Auto {
                 return self.count(&problem, u64::MAX);
+            }
+            let work = Effort::Light.allowance() as usize;
+            if self.method != Method::Algebra
+                && let Some(smaller) = without_hidden_terms(&problem, work, self.memory())
+            {
+                problem = smaller;
+                continue;
             }
             let mut smaller =
                 algebra::reduce(&problem, self.with(Effort::Light).ring(&problem.net))?;

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from math import comb
 
@@ -52,7 +53,11 @@ def random_circuit(rng):
         circuit = circuits.without_xors(circuit, rng)
     for _ in range(rng.choice([0, 0, 1, 1, 2])):
         circuit = circuits.mutant(circuit, rng)
-    return circuits.with_history(circuit, rng)
+    circuit = circuits.with_history(circuit, rng)
+    if len(circuit.nodes) % 5 == 0:
+        probed = frozenset(at for at in range(len(circuit.nodes)) if rng.random() < 0.7)
+        circuit = replace(circuit, probed=probed)
+    return circuit
 
 
 def check_case(seed, methods=METHODS):

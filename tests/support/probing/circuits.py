@@ -231,3 +231,16 @@ def threshold_pipeline(rng):
             bits[-1] = [build.xor(x, one), build.xor(y, other), build.xor(z, one, other)]
         earlier += bits
     return build.circuit(*bits)
+
+
+def products_of_sums(rng):
+    """Layers of products and linear maps, each with masks of its own or of an earlier layer."""
+    build = Builder()
+    atoms = build.secret(2) + build.secret(2)
+    masks = [build.random() for _ in range(rng.randint(2, 6))]
+    for _ in range(rng.randint(1, 3)):
+        terms = [build.product(*rng.sample(atoms, rng.randint(1, 2))) for _ in range(3)]
+        padded = [build.xor(term, *rng.sample(masks, rng.randint(0, 2))) for term in terms]
+        atoms = [build.xor(*rng.sample(padded, rng.randint(1, 3))) for _ in range(3)] + atoms[:1]
+    rows = [build.product(*rng.sample(atoms, rng.randint(1, 2))) for _ in range(rng.randint(2, 4))]
+    return build.circuit(*([row] for row in rows))

@@ -127,7 +127,7 @@ class Oracle:
     def highest_order(self, notion, model, order):
         key = "probes", model
         if key not in self._known:
-            wires = range(len(self.circuit.nodes))
+            wires = filter(self.circuit.probes, range(len(self.circuit.nodes)))
             self._known[key] = {self._distinct_view(wire, model) for wire in wires}
         probes = [(view, None) for view in self._known[key]]
         outputs = [

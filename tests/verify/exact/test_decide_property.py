@@ -10,7 +10,7 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from support.probing.cases import check_case
-from support.probing.circuits import mutant, threshold_pipeline, without_xors
+from support.probing.circuits import mutant, products_of_sums, threshold_pipeline, without_xors
 from support.probing.oracle import Oracle
 
 
@@ -43,3 +43,21 @@ def test_composition_agrees_on_correlated_inputs_and_feed_forward_paths():
             assert outcome.holds == bool(expected), case
             composed[outcome.holds] += "composition" in outcome.argument
     assert min(composed[True], composed[False]) >= 40, composed
+
+
+def test_terms_are_dropped_only_where_a_sum_of_masks_hides_them():
+    """Every mask has several readers here, so only Gaussian elimination can find what it hides."""
+    rng = random.Random(5)
+    verdicts = Counter()
+    for case in range(300):
+        circuit = products_of_sums(rng)
+        wires = [wire for (wire,) in circuit.outputs]
+        oracle = Oracle(circuit)
+        outcome = Prover(circuit, Budget(Limits(threads=1)), silent, "reduce").independent([wires])
+        assert outcome.holds == oracle.independent(wires), case
+        if example := outcome.counterexample:
+            (found,) = oracle.distributions(example.leaking)
+            one, other = (found[bits[0] + 2 * bits[1]] for bits in example.secrets)
+            assert (one != other).any(), case
+        verdicts[outcome.holds] += 1
+    assert min(verdicts[True], verdicts[False]) >= 60, verdicts

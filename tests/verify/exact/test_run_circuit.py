@@ -1,0 +1,189 @@
+"""Exact verdicts on a run, against a simulation of every value of its secrets and masks."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+
+from sharesmith._base.progress import silent
+from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.setup.run import InputBit, RunSetup, SecretClass
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.exact.outcome import MODELS, Limits
+from sharesmith._verify.netlist.run_circuit import CLASSES_ONLY, decide_run
+
+AND, XOR = 0b1000, 0b0110
+FRESH = InputBit(is_fresh=True)
+
+
+class Wiring:
+    def __init__(self):
+        self.nets, self.inputs, self.cells, self.flip_flops = 2, [], [], []
+
+    def net(self):
+        self.nets += 1
+        return self.nets - 1
+
+    def input(self):
+        self.inputs.append(self.net())
+        return self.inputs[-1]
+
+    def gate(self, truth, *operands):
+        self.cells.append(Cell("gate", operands, self.net(), truth))
+        return self.nets - 1
+
+    def register(self, d):
+        self.flip_flops.append(FlipFlop(d, self.net(), 0))
+        return self.nets - 1
+
+    def netlist(self):
+        ports = {"x": Port("x", "input", tuple(self.inputs))}
+        names = {net: f"n{net}" for net in range(self.nets)}
+        parts = tuple(self.cells), tuple(self.flip_flops)
+        return Netlist("top", self.nets, ports, *parts, names=names)
+
+
+def setup_of(changes, secrets, masks, probed):
+    classes = SecretClass("any", (None,) * secrets), SecretClass("zero", (0,) * secrets)
+    names = (tuple(f"{n}{i}" for i in range(count)) for n, count in (("s", secrets), ("m", masks)))
+    return RunSetup("test", tuple(changes), *names, ("p",), classes, (), frozenset(probed), ())
+
+
+def decide(netlist, run, model="glitch", order=1):
+    return decide_run(netlist, run, model, order, Budget(Limits(threads=1)), silent)
+
+
+def random_run(rng):
+    wiring = Wiring()
+    nets = [wiring.input() for _ in range(3)]
+    for _ in range(rng.randint(1, 4)):
+        gate = wiring.gate(rng.choice([AND, XOR, XOR]), *rng.sample(nets, 2))
+        nets.append(wiring.register(rng.choice([gate, *nets])) if rng.random() < 0.6 else gate)
+
+    def bit():
+        if rng.random() < 0.15:
+            return FRESH
+        secret = rng.choice([None, None, 0, 1])
+        masks = rng.sample(range(4), rng.choice([1, 1, 1, 1, 2, 2, 3, 0]))
+        return InputBit(rng.random() < 0.2, secret, tuple(masks), rng.choice([None] * 5 + [0]))
+
+    changes = [
+        {net: bit() for net in wiring.inputs if not cycle or rng.random() < 0.3}
+        for cycle in range(3)
+    ]
+    patterns = (tuple(rng.choices([0, 0, 1, None], k=2)) for _ in range(rng.choice([2, 2, 3])))
+    return wiring.netlist(), replace(
+        setup_of(changes, 2, 4, rng.sample(range(3), rng.randint(1, 3))),
+        classes=tuple(SecretClass("class", pattern) for pattern in patterns),
+        classes_only=rng.random() < 0.5,
+        excluded=frozenset(net for net in range(2, wiring.nets) if rng.random() < 0.2),
+        probe_distance=rng.choice([None, 0, 1]),
+    )
+
+
+def simulated(netlist, run):
+    """The value of each (net, cycle), by public bit, secret and masks."""
+    fresh = sum(bit.is_fresh for inputs in run.inputs() for bit in inputs.values())
+    public, secret, masks = np.indices((2, 4, 16 << fresh))
+    values, used = {}, 4
+    for cycle, inputs in enumerate(run.inputs()):
+        for net, bit in inputs.items():
+            terms = [masks >> mask for mask in ((used,) if bit.is_fresh else bit.masks)]
+            terms += [] if bit.secret is None else [secret >> bit.secret]
+            terms += [] if bit.public is None else [public]
+            values[net, cycle] = sum((term & 1 for term in terms), 0 * masks + bit.constant) & 1
+            used += bit.is_fresh
+        for flop in netlist.flip_flops:
+            values[flop.q, cycle] = values[flop.d, cycle - 1] if cycle else 0 * masks
+        for cell in netlist.cells:
+            a, b = (values[net, cycle] for net in cell.inputs)
+            values[cell.output, cycle] = cell.truth >> (a + 2 * b) & 1
+    return values
+
+
+def told_apart(netlist, run, model, order):
+    """The pairs of secrets that some probes tell apart."""
+    values = simulated(netlist, run)
+    feeds = {cell.output: cell.inputs for cell in netlist.cells if model != "standard"}
+
+    def cone(net):
+        return {net} if net not in feeds else set().union(*map(cone, feeds[net]))
+
+    probes = {
+        (cycle, frozenset(product(cone(net), {cycle, max(0, cycle - (model == "transition"))})))
+        for net, cycle in values
+        if cycle in run.probed_cycles and net not in run.excluded
+    }
+    pairs = set()
+    for chosen in (found for size in range(order) for found in combinations(probes, size + 1)):
+        if run.probe_distance is None or np.ptp([c for c, _ in chosen]) <= run.probe_distance:
+            seen = frozenset().union(*(view for _, view in chosen))
+            joint = np.sort(sum(values[signal] << place for place, signal in enumerate(seen)))
+            pairs |= {(a, b) for a, b in np.ndindex(4, 4) if (joint[:, a] != joint[:, b]).any()}
+    return pairs
+
+
+def test_random_runs_agree_with_a_simulation_of_every_case():
+    rng, verdicts = random.Random(1), Counter()
+    for case in range(200):
+        netlist, run = random_run(rng)
+        model, order = rng.choice(MODELS), rng.choice([1, 1, 2])
+        patterns = [group.secret for group in run.classes] if run.classes_only else [(None, None)]
+        allowed = {
+            secret
+            for secret, pattern in product(range(4), patterns)
+            if all(fixed in (None, secret >> at & 1) for at, fixed in enumerate(pattern))
+        }
+        leaks = {pair for pair in told_apart(netlist, run, model, order) if allowed >= set(pair)}
+        check = decide(netlist, run, model, order)
+        assert check.holds == (not leaks), case
+        if leaks:
+            assert tuple(s["s0"] + 2 * s["s1"] for s in check.finding.secrets) in leaks, case
+        verdicts[check.holds, CLASSES_ONLY in check.argument] += 1
+    assert len(verdicts) == 3
+    assert min(verdicts.values()) >= 5, verdicts
+
+
+def dom_chain(reuses_mask):
+    """Two multipliers of three shares in a row, with the shares held and new masks in each cycle."""
+    wiring, driven = Wiring(), {}
+
+    def new(bit):
+        driven[net := wiring.input()] = bit
+        return net
+
+    def sharing(secret):
+        masks = 2 * secret, 2 * secret + 1
+        return [new(InputBit(0, secret, masks)), *(new(InputBit(masks=(m,))) for m in masks)]
+
+    def multiply(a, b):
+        masks = [new(FRESH) for _ in range(3)]
+        masks[1] = masks[0] if reuses_mask else masks[1]
+        for i in range(3):
+            total = wiring.register(wiring.gate(AND, a[i], b[i]))
+            for j in {0, 1, 2} - {i}:
+                cross = wiring.gate(XOR, wiring.gate(AND, a[i], b[j]), masks[i + j - 1])
+                total = wiring.gate(XOR, total, wiring.register(cross))
+            yield total
+
+    list(multiply(list(multiply(sharing(0), sharing(1))), sharing(2)))
+    return wiring.netlist(), setup_of([driven, {}, {}], 3, 6, {2})
+
+
+@pytest.mark.parametrize(("reuses_mask", "highest"), [(False, 2), (True, 1)])
+def test_a_reused_mask_costs_a_dom_circuit_its_second_order(reuses_mask, highest):
+    check = decide(*dom_chain(reuses_mask), order=2)
+    assert (check.holds, check.highest_order) == (not reuses_mask, highest)
+    if reuses_mask:
+        assert len(check.finding.probes) == 2
+
+
+def test_a_long_run_is_not_unrolled():
+    netlist, run = dom_chain(False)
+    long = replace(run, changes=run.changes + ({},) * 10_000, probed_cycles=frozenset({10_000}))
+    check = decide(netlist, long)
+    assert check.holds is None
+    assert "the limit is 200,000" in check.argument
