@@ -26,9 +26,9 @@ from typing import Any, NamedTuple
 import sharesmith
 from sharesmith._base.progress import silent
 from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._masked_rtl.setup.files import read_setup
 from sharesmith._share_gen.cipher.design import open_design
-from sharesmith._share_gen.design import SboxDesign
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.interop.prolead import configuration, gate_verilog
@@ -54,9 +54,9 @@ def cases(folder: Path) -> Iterator[Case]:
     for name, simulations in SBOXES.items():
         sharesmith.gen(name, output=folder / name)
         design, verilog = open_design(folder / name), folder / f"{name}.v"
-        assert isinstance(design, SboxDesign)
-        verilog.write_text(gate_verilog(build_rtl(design)[0]))
-        settings = json.loads(configuration(design))
+        netlist, _ = build_rtl(design)
+        verilog.write_text(gate_verilog(netlist))
+        settings = json.loads(configuration(netlist_setup(design), netlist))
         yield Case(f"our {name} S-box", verilog, design.top, "custom", settings, simulations)
     outside = os.environ.get("SHARESMITH_OUTSIDE")
     for name, simulations in EXAMPLES.items() if outside else ():

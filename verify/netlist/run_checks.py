@@ -18,10 +18,11 @@ from sharesmith._masked_rtl.simulate.function import UnmetOutputError, is_stalle
 from sharesmith._verify.exact.prover import MAX_ORDER
 from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
+from sharesmith._verify.netlist.run_circuit import decide_run
 from sharesmith._verify.netlist.run_scope import state_assumptions
 from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
 from sharesmith._verify.sampled.probing import sample
-from sharesmith._verify.sequential.follow.proof import follow_run
+from sharesmith._verify.sequential.follow.proof import ClearedNets, follow_run
 from sharesmith._verify.session import Session
 
 
@@ -65,14 +66,25 @@ def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
                 f"to --order {sample.MAX_ORDER}. Give that, or leave out --engine sample."
             )
         return sampled(session, [SampledRun(netlist, run)], has_file=True)
-    exact = Check("probing", None, "no exact method takes this run", session.model, 0, True)
-    cleared = None
-    if session.order == 1:
-        followed = follow_run(netlist, run, session.model, session.budget, session.progress)
-        exact, cleared = followed.check, followed.cleared
+    exact, cleared = _decide_exactly(session, netlist, run)
     if not takes_over(session, exact):
         return exact
     return sampled(session, [SampledRun(netlist, run, cleared=cleared)], exact, has_file=True)
+
+
+def _decide_exactly(
+    session: Session, netlist: Netlist, run: RunSetup
+) -> tuple[Check, ClearedNets | None]:
+    """Following the state costs least, but covers one probe. Unrolling takes a short run."""
+    model, budget, progress = session.model, session.budget, session.progress
+    if session.order > 1:
+        return decide_run(netlist, run, model, session.order, budget, progress), None
+    followed = follow_run(netlist, run, model, budget, progress)
+    if followed.check.holds is None:
+        unrolled = decide_run(netlist, run, model, 1, budget, progress)
+        if unrolled.holds is not None:
+            return unrolled, None
+    return followed.check, followed.cleared
 
 
 def _check_function(session: Session, netlist: Netlist, run: RunSetup) -> list[Check]:
