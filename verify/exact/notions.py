@@ -131,5 +131,6 @@ def _search_shortfall(
     return (
         f"it does not fail in the first {max(lengths)} cycles{beyond}, but no argument covers all "
         "later ones. For a bounded claim, add --cycles with as many as an operation takes, and fix "
-        "the control with --public; or draft a set-up with 'sharesmith init' and give it with --setup"
+        "the control with --public; or draft a set-up with 'sharesmith init' and give it with "
+        "--setup"
     )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, product
+from itertools import count, islice, product
 
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, Netlist, Port
 from sharesmith._share_gen.gf2 import set_bits
@@ -14,6 +15,8 @@ from sharesmith._verify.sequential.timing import data_nets
 
 MAX_SELECTS = 10
 _MAX_WORK = 1_000_000
+_MAX_PROPAGATED_WIRES = 5_000_000
+"""Nets times cycles: a few seconds."""
 
 
 @dataclass(frozen=True)

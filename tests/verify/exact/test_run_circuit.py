@@ -148,7 +148,7 @@ def test_random_runs_agree_with_a_simulation_of_every_case():
 
 
 def dom_chain(reuses_mask):
-    """Two multipliers of three shares in a row, with the shares held and new masks in each cycle."""
+    """Two multipliers of three shares in a row, with held shares and new masks in each cycle."""
     wiring, driven = Wiring(), {}
 
     def new(bit):

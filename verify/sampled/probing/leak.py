@@ -6,9 +6,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from sharesmith._masked_rtl.netlist.graph import operands_of, reached
 from sharesmith._masked_rtl.setup.run import InputBit, RunSetup, SecretClass
-from sharesmith._verify.exact.circuit import Circuit, Kind, Node
 from sharesmith._verify.exact.cone import first_leaking_wire, probed_wires, seen_by
 from sharesmith._verify.explain.findings import Finding, Probe
 from sharesmith._verify.explain.picture import cone_svg, cone_text
@@ -21,7 +19,6 @@ from sharesmith._verify.sampled.probing.batches import (
     Sampler,
     Tell,
 )
-from sharesmith._verify.sequential.unroll import net_labels
 
 CONFIRMED = math.log(1e6)
 _TRIES_FOR_SECRETS = 8
