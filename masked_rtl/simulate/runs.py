@@ -39,7 +39,8 @@ def draw_secrets(run: RunSetup, classes: NDArray[Any], rng: np.random.Generator)
     """Draw a secret for each run, by bit, from the class whose number is given for it."""
     patterns = [[2 if bit is None else bit for bit in each.secret] for each in run.classes]
     chosen = np.array(patterns, np.uint8)[classes]
-    return np.where(chosen == 2, rng.integers(0, 2, chosen.shape, np.uint8), chosen)
+    drawn: Bits = np.where(chosen == 2, rng.integers(0, 2, chosen.shape, np.uint8), chosen)
+    return drawn
 
 
 class RunSimulator:
@@ -66,7 +67,7 @@ class RunSimulator:
             *(Port(f"out {cycle}", "output", tuple(nets)) for cycle, nets in self._read.items()),
             Port(_WATCHED, "output", tuple(watched)),
         ]
-        if netlist.clock in netlist.ports:
+        if netlist.clock and netlist.clock in netlist.ports:
             ports.append(netlist.ports[netlist.clock])
         self.netlist = replace(netlist, ports={port.name: port for port in ports})
         """The netlist with the ports that `drives` names."""

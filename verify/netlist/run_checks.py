@@ -38,8 +38,8 @@ def check_run(
     if session.order > MAX_ORDER:
         raise InputError(f"{path} asks for order {run.order}, and the limit is {MAX_ORDER}.")
     if cycles:
-        held = ({},) * (cycles - run.cycles)
-        run = replace(run, changes=run.changes + held, probed_cycles=frozenset(range(cycles)))
+        changes = (*run.changes, *({} for _ in range(cycles - run.cycles)))
+        run = replace(run, changes=changes, probed_cycles=frozenset(range(cycles)))
     note_reading(session, netlist, liberty)
     state_assumptions(session, netlist, run)
     session.scope.append(MODEL_SCOPES[session.model])

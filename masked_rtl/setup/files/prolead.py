@@ -240,7 +240,7 @@ def _classes(
 
 def _last_cycle(simulation: Entry, netlist: Netlist, run: RunSetup, notes: list[str]) -> int:
     """PROLEAD stops once all runs meet the end condition, and reads the outputs then."""
-    levels = {}
+    levels: dict[int, int] = {}
     for signal in simulation.get("end_condition", []).items():
         signal.table(("name", "value"))
         name, value = signal.needed("name"), signal.needed("value")

@@ -161,7 +161,7 @@ class Sampler:
         tests = len(plan.shapes()) // 3
         flags = bytes([1]) * tests if wanted is None else wanted.tobytes()
         total, strongest, best = np.zeros((3, tests)), np.zeros(tests), np.zeros(tests, np.intp)
-        parities = {}
+        parities: dict[int, list[int]] = {}
         for batch in range(batches):
             classes, public = cases[batch % len(cases)]
             patterns = [bytes(2 if bit is None else bit for bit in c.secret) for c in classes]
