@@ -1,0 +1,50 @@
+"""Other people's masked hardware: the arguments of `verify` for each, and its known outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+PROVED, NONE_FOUND, LEAKS = "proved", "none found in a sample", "leaks"
+SETUPS = Path(__file__).parent / "setups"
+
+_PROOF, _NO_LEAK, _LEAK = (PROVED,), (NONE_FOUND, PROVED), (LEAKS,)
+_PROLEAD_EXAMPLES = {
+    "PRESENT_Sbox_TI_d1_Uniform": _PROOF,
+    "PRESENT_Sbox_TI_d1_Not_Uniform": _LEAK,
+    "AND_flaw_SCARV_CPU_d1": _LEAK,
+    "AES_Sbox_DOM_d1": _PROOF,
+    "AES_Sbox_DOM_Xilinx_FPGA_d1": _PROOF,
+    "AES_Sbox_DOM_d2": _PROOF,
+    # It is built for a model in which a stable input stops a glitch, and ours is stricter.
+    "AES_Sbox_LMDPL_d1": _LEAK,
+    "PRESENT_Enc_TI_d1_Uniform": _PROOF,
+    "PRESENT_Enc_TI_d1_Not_Uniform": _LEAK,
+    "PRESENT_Enc_NullFresh_d1": _LEAK,
+    "KECCAK_Enc_LowLatency_d1": _LEAK,
+    "AES_Enc_NullFresh_d1": _LEAK,
+    "MIDORI_Enc_NullFresh_d1": _NO_LEAK,
+    "PRINCE_Enc_TI_4Shares_d1": _PROOF,
+    "AES_Enc_DOM_d1": _NO_LEAK,
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: tuple[str | Path, ...]
+    outcomes: tuple[str, ...]
+
+    @property
+    def files(self) -> list[Path]:
+        return [each for each in self.arguments if isinstance(each, Path)]
+
+
+def cases(outside: Path) -> Iterator[Case]:
+    prolead = outside / "PROLEAD"
+    for name, outcomes in _PROLEAD_EXAMPLES.items():
+        folder = prolead / "examples" / "prolead" / name
+        library = prolead / "libs" / ("xilinx_fpga.json" if "Xilinx" in name else "nang45.json")
+        files = (folder / "gate" / "design.v", "--top", "circuit", "--liberty", library)
+        yield Case(name, (*files, "--setup", folder / "results" / "server_config.json"), outcomes)
