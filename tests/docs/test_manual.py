@@ -15,6 +15,7 @@ from support.manual import PAGES, ROOT, blocks_of
 from support.manual_files import provide, variables
 
 TRACES = 2000
+GLITCH_TRACES = 20_000  # A leak through glitches is faint.
 NEVER_RUN = ("hardware", "setup")
 LONG_PAGES = [page for page in PAGES if any(block.marker == "long" for block in blocks_of(page))]
 # These work on the checkout or the system, not in the reader's folder.
@@ -37,7 +38,8 @@ def rehearsal(tmp_path, monkeypatch):
         @wraps(function)
         def call(*arguments, **options):
             if capped:
-                options["n"] = min(options.get("n", TRACES), TRACES)
+                most = GLITCH_TRACES if options.get("target") == "sim-glitch" else TRACES
+                options["n"] = min(options.get("n", TRACES), most)
             named = str(options.get("target", options.get("board")))
             if any(board in named for board in boards):
                 options["emulate"] = True

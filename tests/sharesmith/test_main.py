@@ -78,7 +78,7 @@ def test_only_a_pass_is_true(code):
 @pytest.mark.parametrize(
     ("command", "advice"),
     [
-        ("gen gift -o x --liberty a.lib", "It belongs to: run, verify, cost"),
+        ("gen gift -o x --liberty a.lib", "It belongs to: run, init, verify, cost"),
         ("gen gift -o x --shares 3 --shares 4", "--shares is given twice, as 3 and as 4"),
         ("gen gift -o x --output y", "--output is given twice"),
         ("compare gift --shares 1,3 --shares 4", "--shares is given twice"),

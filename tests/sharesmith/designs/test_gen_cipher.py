@@ -103,7 +103,7 @@ def test_the_same_arguments_give_the_same_files(tmp_path):
 
 
 def test_a_description_as_people_save_it(tmp_path):
-    clean = sharesmith.gen(write(tmp_path, TOY), output=tmp_path / "a")
+    clean = sharesmith.gen(write(tmp_path, TOY, "My Toy.PY"), output=tmp_path / "a")
     saved = "\ufeff" + TOY.replace("\n", "\r\n").replace("    ", "\t")
     assert sharesmith.gen(write(tmp_path, saved, "My Toy.PY"), output=tmp_path / "b").sha256 == (
         clean.sha256
