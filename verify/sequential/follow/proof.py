@@ -103,7 +103,7 @@ def follow_run(
             found, failure = engine.ask(follower.check, engine.native)
         if failure:
             return verdict(f"the state was followed up to {when}, where {failure.reason}")
-        if found is None:
+        if cycle not in run.probed_cycles:
             continue
         is_cleared, suspects = found
         cleared.add(cycle, is_cleared)
