@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sharesmith._base.errors import InputError
@@ -23,6 +24,7 @@ from sharesmith._verify.netlist.run_scope import state_assumptions
 from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
 from sharesmith._verify.sampled.probing import sample
 from sharesmith._verify.sequential.follow.proof import ClearedNets, follow_run
+from sharesmith._verify.sequential.timing import register_depth
 from sharesmith._verify.session import Session
 
 
@@ -75,13 +77,17 @@ def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
 def _decide_exactly(
     session: Session, netlist: Netlist, run: RunSetup
 ) -> tuple[Check, ClearedNets | None]:
-    """Following the state costs least, but covers one probe. Unrolling takes a short run."""
+    """Unrolling suits a pipeline. Following the state suits feedback, but covers one probe."""
     model, budget, progress = session.model, session.budget, session.progress
+    unroll = partial(decide_run, netlist, run, model, session.order, budget, progress)
     if session.order > 1:
-        return decide_run(netlist, run, model, session.order, budget, progress), None
+        return unroll(), None
+    is_pipeline = register_depth(netlist) is not None
+    if is_pipeline and (unrolled := unroll()).holds is not None:
+        return unrolled, None
     followed = follow_run(netlist, run, model, budget, progress)
-    if followed.check.holds is None:
-        unrolled = decide_run(netlist, run, model, 1, budget, progress)
+    if followed.check.holds is None and not is_pipeline:
+        unrolled = unroll()
         if unrolled.holds is not None:
             return unrolled, None
     return followed.check, followed.cleared
