@@ -14,7 +14,7 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import Limits
 from sharesmith._verify.exact.prover import Prover
 from sharesmith._verify.netlist.roles import Roles
-from sharesmith._verify.sampled.probing import leak
+from sharesmith._verify.sampled.probing import batches, leak
 from sharesmith._verify.sampled.probing.batches import RUNS_PER_TILE, Sampler
 from sharesmith._verify.sampled.probing.runs import run_of_circuit, run_of_roles
 from sharesmith._verify.sampled.probing.sample import sample_run
@@ -83,23 +83,27 @@ def test_agrees_with_the_exact_verdicts_on_transitions(seed):
         flops = tuple(replace(flop, initial=rng.getrandbits(1)) for flop in netlist.flip_flops)
         netlist, mode = replace(netlist, flip_flops=flops), rng.choice(["fresh", "held", "static"])
         unrolled = unroll(netlist, roles, Unrolling(3, mode, from_start=True, transitions=True))
-        exact = Prover(unrolled).decide("probing", "transition", 1).holds
         run = run_of_roles(netlist, roles, mode, range(3))
-        check = sample_run(netlist, run, "transition", 1, 1 << 17, Budget(Limits()), silent)
-        assert check.holds is (None if exact else False), (index, mode)
-        verdicts.add(exact)
+        for order in (1, 2):
+            exact = Prover(unrolled).decide("probing", "transition", order).holds
+            check = sample_run(netlist, run, "transition", order, 1 << 17, Budget(Limits()), silent)
+            assert check.holds is (None if exact else False), (index, mode, order)
+            verdicts.add(exact)
     assert verdicts == {True, False}
 
 
 @pytest.mark.parametrize("seed", SEEDS[:5])
 def test_sets_stand_out_no_more_often_than_stated(seed, monkeypatch):
-    """Before the confirmation, which only lowers the rate."""
-    alarms = set()
+    """Before the confirmation, which lowers the rate. This fails if the sets are not counted."""
+    alarms, build = set(), Builder()
     monkeypatch.setattr(leak.Suspect, "confirm", lambda suspect: alarms.add(trial))
-    subjects = [wide(width) for width in (2, 5, 12, 16, 22)]
-    for trial in range(100):
-        sample(subjects[trial % 5], runs=RUNS_PER_TILE, false_alarm=0.5, seed=100 * seed + trial)
-    assert len(alarms) <= 50
+    for masks in [0] * 300 + [1, 4, 11, 15, 21]:
+        build.product(build.secret(2)[0], *(build.random() for _ in range(masks)))
+    netlist, run = run_of_circuit(build.circuit())
+    budget, rate, trials = Budget(Limits(threads=1)), 0.1, 40
+    for trial in range(100 * seed, 100 * seed + trials):
+        sample_run(netlist, run, "glitch", 1, 1, budget, silent, false_alarm=rate, seed=trial)
+    assert len(alarms) <= stats.binom.ppf(0.99, trials, rate)
 
 
 @pytest.mark.parametrize("width", [2, 6, 11, 15, 20])
@@ -237,6 +241,21 @@ def test_little_memory_means_batches_and_too_little_no_decision():
     assert check.limited
     assert not check.found_no_leak
     assert "raise --memory" in check.argument
+
+
+def test_batches_add_up_to_a_leak_that_none_of_them_shows(monkeypatch):
+    def leaks(tiles):
+        budget = Budget(Limits(threads=1))
+        return sample_run(*noisy(3, 0), "glitch", 1, tiles * RUNS_PER_TILE, budget, silent).is_leak
+
+    monkeypatch.setattr(batches, "_MOST_TILES", 1)
+    assert not leaks(1)
+    assert leaks(15)
+
+
+def test_a_second_order_leak_needs_both_probes():
+    assert sample(circuits.dom(2)).found_no_leak
+    assert len(sample(circuits.dom(2), order=2).finding.probes) == 2
 
 
 def test_the_time_limit_and_an_interrupt_stop_it():
