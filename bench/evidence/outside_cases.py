@@ -24,9 +24,10 @@ _PROLEAD_EXAMPLES = {
     "PRESENT_Enc_NullFresh_d1": _LEAK,
     "KECCAK_Enc_LowLatency_d1": _LEAK,
     "AES_Enc_NullFresh_d1": _LEAK,
-    "MIDORI_Enc_NullFresh_d1": _NO_LEAK,
-    "PRINCE_Enc_TI_4Shares_d1": _PROOF,
-    "AES_Enc_DOM_d1": _NO_LEAK,
+    "MIDORI_Enc_NullFresh_d1": _PROOF,
+    # Published as a pass, but in cycle 3 a multiplexer sees all four shares of a plaintext bit.
+    "PRINCE_Enc_TI_4Shares_d1": _LEAK,
+    "AES_Enc_DOM_d1": _PROOF,
 }
 
 

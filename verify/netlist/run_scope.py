@@ -41,10 +41,11 @@ def state_assumptions(session: Session, netlist: Netlist, run: RunSetup) -> None
 
     span = max(run.probed_cycles) - min(run.probed_cycles)
     is_distance_limited = run.probe_distance is not None and run.probe_distance < span
+    start = "0" if run.starts_at_zero else "any public value in a proof, and at 0 in a simulation"
     sentences = {
         f"It covers one run of {run.cycles:,} cycles from power-up, driven as {run.source} says, "
         f"with probes in {cycles_text(run.probed_cycles)}.": True,
-        "Flip-flops with no initial value are taken to start at 0.": any(
+        f"Flip-flops with no initial value are taken to start at {start}.": any(
             flop.initial is None for flop in netlist.flip_flops
         ),
         f"Shares are applied in {cycles_text(share_cycles)}; each secret is shared once, "

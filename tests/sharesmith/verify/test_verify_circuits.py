@@ -182,7 +182,8 @@ def test_a_default_bound_that_is_too_short_is_no_pass(cli, tmp_path):
     (file := tmp_path / "m.v").write_text(text)
     printed = cli("verify", file, "--json")
     assert (printed.code, printed.json["secure"]) == (2, None)
-    assert "add --cycles 64" in printed.json["checks"][0]["argument"]
+    advice = printed.json["checks"][0]["argument"]
+    assert "the first 64 cycles" in advice and "add --cycles" in advice
     assert cli("verify", file, "--cycles", 72).code == 1
     assert "for 64 cycles" in cli("verify", file, "--cycles", 64).out
 

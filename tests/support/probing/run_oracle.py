@@ -60,8 +60,11 @@ class Builder:
         return Netlist("test", next(self.nets), {}, tuple(self.cells), tuple(self.flops)), run
 
 
-def leaking_probes(netlist, run, model):
-    """Return each net and cycle at which a probe tells two secrets apart, for some public value."""
+def leaking_probes(netlist, run, model, *, from_zero=False):
+    """Return each net and cycle at which a probe tells two secrets apart, for some public value.
+
+    With `from_zero` it must tell the secret of all zeros from a random one.
+    """
     inputs = list(run.inputs())
     fresh = sum(bit.is_fresh for now in inputs for bit in now.values())
     unset = [flop.q for flop in netlist.flip_flops if flop.initial is None]
@@ -90,7 +93,12 @@ def leaking_probes(netlist, run, model):
         for view in set(map(frozenset, sees.values())):
             seen = (values[net] for values in history for net in view)
             words = np.sort(sum((bits << k for k, bits in enumerate(seen)), zero), axis=2)
-            if (words != words[:, :1]).any():
+            if from_zero:
+                pooled = np.sort(words.reshape(len(words), -1))
+                differs = pooled != words[:, 0].repeat(words.shape[1], axis=1)
+            else:
+                differs = words != words[:, :1]
+            if differs.any():
                 leaks |= {(net, cycle) for net, behind in sees.items() if behind == view}
         state = {flop.q: now[flop.d] for flop in netlist.flip_flops}
     return leaks

@@ -64,14 +64,56 @@ def random_core(rng):
     return build.done(excluded=excluded)
 
 
-@pytest.mark.parametrize("seeds", [range(45), pytest.param(range(45, 900), marks=pytest.mark.long)])
-def test_random_cores_agree_with_brute_force(seeds, monkeypatch):
+def random_two_share_core(rng):
+    """Products whose terms are stored apart and then summed, with some masks and sums miswired."""
+    build = Builder(rng.randint(4, 5))
+    cycles, held = len(build.changes), (build.new("mask"),)
+    pads = [
+        *[build.input({1: InputBit(is_fresh=True), 4: ZERO})] * 3,
+        build.input({0: InputBit(masks=held)}),
+        build.input({0: InputBit(1, masks=held), 3: InputBit(masks=held)}),
+        build.input({0: InputBit(masks=(build.new("mask"),))}),
+    ]
+    chosen = build.input({rng.randrange(3): InputBit(public=build.new("public"))})
+    bits = [
+        [build.input({0: share._replace(constant=rng.getrandbits(1))}) for share in sharing]
+        for sharing in (build.sharing(2) for _ in range(3))
+    ]
+    a, b, c = ([build.flop(net) for net in bit] for bit in bits)
+    for _ in range(2):
+        pad, result = rng.choice(pads), []
+        select = build.input({k: InputBit(int(k > 1)) for k in range(cycles)})
+        select = rng.choice([None, None, None, select, select, chosen])
+        for share in range(2):
+            terms = [build.gate(AND, a[share], b[other]) for other in (share, 1 - share)]
+            terms[1] = build.sum(terms[1], pad) if rng.random() < 0.95 else terms[1]
+            stored = [next(build.nets) for _ in terms]
+            for d, q in zip(terms, stored, strict=True):
+                initial = None if rng.random() < 0.05 else 0
+                build.flop(build.gate(MUX, d, q, select) if select else d, q, initial)
+            total = build.sum(*stored)
+            result.append(build.gate(rng.choice([XOR] * 9 + [NAND]), *stored))
+            if rng.random() < 0.3:
+                kept = build.flop(total)
+                build.flop(build.gate(rng.choice([XOR, AND]), kept, total))
+            if rng.random() < 0.2:
+                build.flop(build.gate(AND, rng.choice(stored), rng.choice(c)))
+        a, b, c = result, c if rng.random() < 0.8 else a, b
+    build.sum(*(build.flop(net) for net in [a[0], rng.choice([*a, *b, *c])]))
+    excluded = frozenset(cell.output for cell in build.cells if rng.random() < 0.1)
+    return build.done(excluded=excluded)
+
+
+@pytest.mark.parametrize("make", [random_core, random_two_share_core])
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 900), marks=pytest.mark.long)])
+def test_random_cores_agree_with_brute_force(make, seeds, monkeypatch):
     verdicts, probes = Counter(), Counter()
     for seed in seeds:
-        netlist, run = random_core(random.Random(seed))
-        model = MODELS[seed % 3]
+        netlist, run = make(random.Random(seed))
+        run, model = replace(run, classes_only=seed % 4 == 0), MODELS[seed % 3]
         leaks = leaking_probes(netlist, run, model)
-        is_secure = all(net in run.excluded for net, _ in leaks)
+        asked = leaking_probes(netlist, run, model, from_zero=True) if run.classes_only else leaks
+        is_secure = all(net in run.excluded for net, _ in asked)
         holds = follow(netlist, run, model).check.holds
         assert holds in (None, is_secure), seed
         verdicts[is_secure, holds] += 1
@@ -85,7 +127,6 @@ def test_random_cores_agree_with_brute_force(seeds, monkeypatch):
             (n, c) for n in range(netlist.nets) if n not in run.excluded for c in cleared
         } - leaks
         probes.update(safe=len(safe), cleared=len(safe & found))
-    print(verdicts, probes)
     assert min(verdicts[True, True], verdicts[False, False]) > len(seeds) / 8
     assert probes["cleared"] > 0.97 * probes["safe"]
 
@@ -116,16 +157,44 @@ def test_a_long_run_is_proved_beside_stale_values():
     assert follow(*serial_core(300)).check.holds
 
 
+def two_share_loop(cycles, meets_in=None):
+    """A shift register that is fed by a product, whose four terms are stored apart."""
+    build = Builder(cycles)
+    load = build.input({0: ONE, 1: ZERO})
+    pad = build.input({0: InputBit(is_fresh=True)})
+    state = [[next(build.nets) for _ in range(2)] for _ in range(6)]
+    a, b, c = state[0], state[2], state[5]
+    result = []
+    for k in range(2):
+        inner = build.sum(build.gate(AND, a[k], b[k]), c[k])
+        cross = build.sum(build.gate(AND, a[k], b[1 - k]), pad)
+        result.append(build.sum(build.flop(inner), build.flop(cross)))
+    for bit, source in zip(state, [result, *state[:-1]], strict=True):
+        for q, d, share in zip(bit, source, build.sharing(2), strict=True):
+            build.flop(build.gate(MUX, d, build.input({0: share, 1: ZERO}), load), q)
+    if meets_in:
+        now = build.input({meets_in - 1: ONE})
+        build.sum(build.flop(build.gate(AND, result[0], now)), a[1])
+    return build.done()
+
+
+def test_terms_that_are_stored_apart_are_followed_by_their_sum():
+    assert follow(*two_share_loop(80), "glitch").check.holds
+    check = follow(*two_share_loop(80, meets_in=70), "glitch").check
+    assert check.is_leak and "cycle 70" in check.argument
+
+
 def test_a_late_leak_is_replayed_and_explained():
-    check = follow(*serial_core(120, meets_in=101)).check
-    assert check.is_leak and "cycle 101" in check.argument
+    check = follow(*serial_core(120, meets_in=102)).check
+    assert check.is_leak and "cycle 102" in check.argument
     (probe,), (first, second) = check.finding.probes, check.finding.secrets
     assert len(probe.shares) == 3 and first != second and "<- leaks" in check.finding.tree
 
 
 def test_a_leak_outside_the_probed_cycles_does_not_count():
-    cycles = frozenset(range(30)) - {21, 22}
-    assert follow(*serial_core(30, meets_in=21, probed_cycles=cycles)).check.holds
+    netlist, run = serial_core(30, meets_in=22)
+    assert follow(netlist, run).check.is_leak
+    assert follow(netlist, replace(run, probed_cycles=run.probed_cycles - {22, 23})).check.holds
 
 
 @pytest.mark.parametrize("fault", [{"is_uniform": False}, {"is_held": True}])

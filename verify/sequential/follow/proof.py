@@ -28,6 +28,8 @@ MAX_REPLAYS = 6
 """Seeming leaks that no simulation shows are left open, and the next ones are likely the same."""
 _SECONDS = 600
 """Without --timeout. Other engines need the rest."""
+_LOOK_AHEAD = 32
+"""With no outputs, these further cycles show which values still matter in the last ones."""
 
 _Input = tuple[int, bool, list[list[int]]]
 
@@ -65,7 +67,8 @@ def follow_run(
     cycles = min(run.cycles, max(run.probed_cycles, default=-1) + 1)
     # The outputs say which values matter most, even if they come after the last probe.
     results = [(net, bit.cycle) for bit in run.outputs for net in bit.nets]
-    inputs = list(_inputs(run, max([cycles, *(cycle + 1 for _, cycle in results)])))
+    ends = [cycle + 1 for _, cycle in results] or [cycles + min(cycles, _LOOK_AHEAD)]
+    inputs = list(_inputs(run, max(cycles, *ends)))
     cleared = ClearedNets()
 
     def verdict(
@@ -86,7 +89,7 @@ def follow_run(
         native_core(netlist, [cells, [], [], publics, []]),
         [(d, q, None if bit is None else bool(bit)) for d, q, bit in flops],
         inputs,
-        [result for result in results if result[1] < len(inputs)],
+        results,
         [model != "standard", model == "transition"],
         sorted(run.excluded),
     )
@@ -130,7 +133,7 @@ def _inputs(run: RunSetup, cycles: int) -> Iterator[list[_Input]]:
     """For each cycle, the nets that change: a constant, and public bits, secret bits and masks."""
     fresh: set[int] = set()
     new_masks = count(len(run.mask_bits))
-    for changed in run.changes[:cycles]:
+    for changed in (*run.changes[:cycles], *[{}] * (cycles - run.cycles)):
         fresh = (fresh - changed.keys()) | {net for net, bit in changed.items() if bit.is_fresh}
         inputs: list[_Input] = [(net, False, [[], [], [next(new_masks)]]) for net in sorted(fresh)]
         for net, bit in changed.items():

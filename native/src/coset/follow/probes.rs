@@ -11,8 +11,8 @@ use crate::coset::step::Update;
 use crate::probing::budget::{Budget, Limit, Limited};
 use crate::probing::solve::Effort;
 
-/// How many questions may fail at each effort, before no more are put at that effort.
-const PATIENCE: [(Effort, usize); 2] = [(Effort::Light, 256), (Effort::Medium, 2)];
+/// Once a probe is open there can be no proof, and only this many more light questions are put.
+const LAST_QUESTIONS: usize = 256;
 const MAX_SUSPECTS: usize = 16;
 
 /// A probed net, and the nets and cycles of some values that leak if all symbols are free.
@@ -28,7 +28,8 @@ pub struct Probes {
     order: Vec<(usize, Vec<usize>)>,
     is_excluded: Vec<bool>,
     transitions: bool,
-    failures: [usize; 2],
+    /// How many may yet go to the exact methods, if that is limited.
+    questions: Option<usize>,
 }
 
 impl Probes {
@@ -71,7 +72,7 @@ impl Probes {
         }
         let mut is_excluded = vec![false; netlist.nets];
         excluded.iter().for_each(|&net| is_excluded[net] = true);
-        Ok(Self { watched, views, view_of, order, is_excluded, transitions, failures: [0; 2] })
+        Ok(Self { watched, views, view_of, order, is_excluded, transitions, questions: None })
     }
 
     pub fn view(&self, net: usize) -> &[usize] {
@@ -139,7 +140,11 @@ impl Probes {
                 }
             }
         }
-        let members = match self.ask(&values, states, exact) {
+        let answer = self.ask(&values, states, exact);
+        if answer.is_err() {
+            self.questions.get_or_insert(LAST_QUESTIONS);
+        }
+        let members = match answer {
             Ok(()) => return Ok(true),
             Err(Fault::Undecided { limit: Limit::Time, .. }) => return Err(Limit::Time),
             Err(Fault::Leak { members, .. }) => members,
@@ -168,23 +173,24 @@ impl Probes {
         let state = states.leaves(&cover);
         if Observer::new(&state).hides(&Vec::from_iter(0..state.len())) {
             return Ok(());
-        } else if self.failures[0] >= PATIENCE[0].1 {
+        } else if self.questions == Some(0) {
             return Err(Limit::Size.into());
         }
-        let polys: Option<Vec<_>> = states.polys(&cover, values, exact)?.into_iter().collect();
+        self.questions = self.questions.map(|left| left - 1);
+        let polys: Option<Vec<_>> =
+            states.polys(&cover, values, true, exact)?.into_iter().collect();
         let mut answer = Err(Limit::Size.into());
         if let Some(seen) = polys.map(|polys| Update::new(state.len(), polys)) {
             let state = seen.prepare(&state);
-            for (level, (effort, patience)) in PATIENCE.into_iter().enumerate() {
-                if self.failures[level] < patience && matches!(answer, Err(Fault::Undecided { .. }))
-                {
-                    exact.most = effort;
-                    answer = Observer::new(&state).decide(0, &seen.polys, exact);
-                    self.failures[level] += usize::from(level > 0 && answer.is_err());
-                }
+            let mut put = |effort| {
+                exact.most = effort;
+                Observer::new(&state).decide(0, &seen.polys, exact)
+            };
+            answer = put(Effort::Light);
+            if self.questions.is_none() && matches!(answer, Err(Fault::Undecided { .. })) {
+                answer = put(Effort::Medium);
             }
         }
-        self.failures[0] += usize::from(answer.is_err());
         answer
     }
 }

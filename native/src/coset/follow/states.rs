@@ -58,7 +58,7 @@ impl States {
         for (cycle, live) in history.live.iter().enumerate().rev() {
             results.iter().filter(|r| r.1 == cycle).for_each(|r| latest[r.0] = u32::MAX);
             reach.push(live.iter().map(|&value| latest[value]).collect());
-            for value in history.made(cycle) {
+            for value in history.made(cycle).into_iter().rev() {
                 for &parent in &history.values[value].parents {
                     latest[parent] = latest[parent].max(latest[value]).max(cycle as u32);
                 }
@@ -137,24 +137,32 @@ impl States {
     }
 
     /// The values as polynomials in the leaves, unless they are too large.
+    ///
+    /// If the caller `needs_all`, they share the work that each would get.
     pub fn polys(
         &self,
         cover: &Cover,
         values: &[usize],
+        needs_all: bool,
         exact: &Exact,
     ) -> Limited<Vec<Option<Poly>>> {
         let leaves = cover.leaves.iter().enumerate();
         let mut polys: FxHashMap<usize, Poly> =
             leaves.map(|(at, &value)| (value, vec![Monomial::of(at)])).collect();
-        let no_gates = Net::new();
+        let (no_gates, memory) = (Net::new(), exact.budget.light_memory());
+        let new_ring = || Ring::new(&no_gates, exact.budget, WORK_PER_VALUE, memory);
+        let mut ring = new_ring();
         for &value in &cover.inner {
             let own = &self.history.values[value];
             let parents = own.parents.iter().enumerate();
             let images = parents.map(|(at, parent)| Some((at, polys.get(parent)?.clone())));
             if let (Some(poly), Some(images)) = (&own.poly, images.collect()) {
-                let memory = exact.budget.light_memory();
-                let mut ring = Ring::new(&no_gates, exact.budget, WORK_PER_VALUE, memory);
                 polys.extend(attempt(ring.substitute(poly, &images))?.map(|poly| (value, poly)));
+            }
+            if !needs_all {
+                ring = new_ring();
+            } else if !polys.contains_key(&value) {
+                break;
             }
         }
         Ok(values.iter().map(|value| polys.get(value).cloned()).collect())
@@ -169,7 +177,8 @@ impl States {
         let mut cover = Cover { state: cycle, ..Cover::default() };
         let mut wanted = Vec::new();
         for (&value, &reach) in self.history.live[cycle].iter().zip(&self.reach[cycle]) {
-            if self.extend(&mut cover, value, 0).is_ok() {
+            let is_spent = reach == 0 && self.history.summands.contains(&value);
+            if !is_spent && self.extend(&mut cover, value, 0).is_ok() {
                 wanted.push(((reach, self.history.values[value].born), value));
             }
         }
@@ -178,7 +187,7 @@ impl States {
         }
         wanted.sort_unstable_by(|a, b| b.cmp(a));
         let values: Vec<usize> = wanted.iter().map(|&(_, value)| value).collect();
-        let polys = self.polys(&cover, &values, exact)?;
+        let polys = self.polys(&cover, &values, false, exact)?;
         let rows = wanted.into_iter().zip(polys);
         let rows = rows.filter_map(|((rank, value), poly)| Some(Row { rank, value, poly: poly? }));
         let mut rows: Vec<Row> = rows.collect();
@@ -213,14 +222,16 @@ impl States {
             let least = members.iter().map(|&at| rows[at].rank).min();
             let Some(least) = least.filter(|_| attempt < MAX_ATTEMPTS) else { break };
             // One stale value beside its image is seldom alone, so all like it go at once.
-            let mut is_multiplied = vec![false; old.len()];
-            let masks = |term: &Monomial| term.variables().flat_map(|cell| old.masks(cell));
-            let products = update.polys.iter().flatten().filter(|term| term.is_nonlinear());
-            products.flat_map(masks).for_each(|&mask| is_multiplied[index(mask)] = true);
-            rows.retain(|row| {
-                row.rank > least
-                    || !row.poly.iter().flat_map(masks).any(|&m| is_multiplied[index(m)])
-            });
+            let polys = update.polys.iter();
+            let products = polys.clone().flatten().filter(|term| term.is_nonlinear());
+            let mut is_dropped = holders(&old, rows, products, least);
+            if !members.iter().any(|&at| is_dropped[at]) {
+                let nonlinear = polys.filter(|poly| poly.iter().any(|term| term.is_nonlinear()));
+                is_dropped = holders(&old, rows, nonlinear.flatten(), least);
+                members.iter().for_each(|&at| is_dropped[at] |= rows[at].rank == least);
+            }
+            let mut is_dropped = is_dropped.into_iter();
+            rows.retain(|_| is_dropped.next() == Some(false));
         }
         rows.retain(|row| !row.poly.iter().any(|term| term.is_nonlinear()));
         let update = Update::new(old.len(), rows.iter().map(|row| row.poly.clone()).collect());
@@ -236,6 +247,20 @@ struct Row {
     rank: (u32, usize),
     value: usize,
     poly: Poly,
+}
+
+/// For each row, whether its rank is at most `most`, and it holds a mask of one of the terms.
+fn holders<'a>(
+    state: &State,
+    rows: &[Row],
+    terms: impl Iterator<Item = &'a Monomial>,
+    most: (u32, usize),
+) -> Vec<bool> {
+    let mut is_read = vec![false; state.len()];
+    let masks = |term: &Monomial| term.variables().flat_map(|cell| state.masks(cell));
+    terms.flat_map(masks).for_each(|&mask| is_read[index(mask)] = true);
+    let holds = |row: &Row| row.poly.iter().flat_map(masks).any(|&mask| is_read[index(mask)]);
+    rows.iter().map(|row| row.rank <= most && holds(row)).collect()
 }
 
 impl History {

@@ -8,7 +8,7 @@ use crate::coset::netlist::Parts;
 use crate::coset::step::net_of_cells;
 use crate::coset::terms::Class;
 use crate::probing::budget::{Budget, Limit, Limited, attempt};
-use crate::probing::net::{Images, Lit, Net, Role};
+use crate::probing::net::{Images, Lit, Net, Role, grouped};
 use crate::probing::poly::{Monomial, Poly, Ring, cancel_pairs};
 
 /// In monomials handled: about a second for one cycle's logic, and far less for a public wire.
@@ -46,6 +46,8 @@ pub struct History {
     pub watched: Vec<Vec<usize>>,
     /// For each cycle, the data in the registers and on the inputs, and the sources still to come.
     pub live: Vec<Vec<usize>>,
+    /// Products that are read only as a part of a sum, which is live in their place.
+    pub summands: FxHashSet<usize>,
     pub bytes: usize,
     known: FxHashMap<(Vec<usize>, Poly), usize>,
 }
@@ -65,8 +67,8 @@ impl History {
         watched: &[usize],
         budget: &Budget,
     ) -> Limited<Self> {
-        let (values, live, known) = Default::default();
-        let mut run = Self { values, watched: Vec::new(), live, bytes: 0, known };
+        let (values, live, summands, known) = Default::default();
+        let mut run = Self { values, watched: Vec::new(), live, summands, bytes: 0, known };
         run.source(Class::Constant, 0);
         let mut now = vec![Lit::ZERO; parts.netlist.nets];
         for flop in flops {
@@ -95,16 +97,17 @@ impl History {
             sources.retain(|source, _| last_use[source] > cycle);
             let held = parts.netlist.cells.iter().map(|&net| now[net].node());
             let mut live: Vec<usize> = held.chain(sources.values().copied()).collect();
+            let logic = run.logic(parts, &now);
+            let seen = run.settle(&logic, watched, cycle + 1, None, &mut failures[0], budget)?;
+            run.watched.push(seen.into_iter().map(Lit::node).collect());
+            let sums = Some(&mut live);
+            let after = run.settle(&logic, &next, cycle + 2, sums, &mut failures[1], budget)?;
+            flops.iter().zip(after).for_each(|(flop, value)| now[flop.q] = value);
             live.retain(|&value| run.is_data(value));
             live.sort_unstable();
             live.dedup();
             run.bytes += size_of::<usize>() * (live.len() + watched.len());
             run.live.push(live);
-            let logic = run.logic(parts, &now);
-            let seen = run.settle(&logic, watched, cycle + 1, &mut failures[0], budget)?;
-            run.watched.push(seen.into_iter().map(Lit::node).collect());
-            let after = run.settle(&logic, &next, cycle + 2, &mut failures[1], budget)?;
-            flops.iter().zip(after).for_each(|(flop, value)| now[flop.q] = value);
         }
         run.known = FxHashMap::default();
         Ok(run)
@@ -165,12 +168,13 @@ impl History {
         Logic { net, leaves, wires }
     }
 
-    /// The values on some nets.
+    /// The values on some nets. If `sums` is given, it gets those that `merge_summands` makes.
     fn settle(
         &mut self,
         logic: &Logic,
         nets: &[usize],
         born: usize,
+        sums: Option<&mut Vec<usize>>,
         failures: &mut usize,
         budget: &Budget,
     ) -> Limited<Vec<Lit>> {
@@ -194,7 +198,7 @@ impl History {
         if edges.len() > MAX_VARIABLES {
             return Err(Limit::Size);
         }
-        let values: Vec<usize> = edges.iter().map(|node| settled[node].node()).collect();
+        let mut values: Vec<usize> = edges.iter().map(|node| settled[node].node()).collect();
         let mut images = settled.clone();
         images.extend(edges.iter().enumerate().map(|(at, &node)| (node, Lit::of(1 + at))));
         let mut data = net_of_cells(edges.len());
@@ -203,6 +207,9 @@ impl History {
         if *failures < MAX_FAILURES && !gates.is_empty() {
             polys = attempt(expand_mapped(&data, &signals, CYCLE_WORK, budget))?;
             *failures += usize::from(polys.is_none());
+        }
+        if let (Some(polys), Some(sums)) = (&mut polys, sums) {
+            sums.extend(self.merge_summands(polys, &mut values, born - 1)?);
         }
         for (at, gate) in gates.iter().enumerate() {
             let value = match &polys {
@@ -217,6 +224,52 @@ impl History {
             settled.insert(gate.node(), value);
         }
         Ok(roots.iter().map(|root| settled[&root.node()].flipped_if(root.negated())).collect())
+    }
+
+    /// Where the polynomials read some values only through their sum, makes them read that.
+    ///
+    /// A gadget with two shares stores the terms of a product apart. Those are not uniform, but
+    /// their sum is. If two variables have the same derivative, to flip both changes nothing.
+    fn merge_summands(
+        &mut self,
+        polys: &mut [Poly],
+        values: &mut [usize],
+        born: usize,
+    ) -> Limited<Vec<usize>> {
+        let mut derivatives = vec![Vec::new(); values.len()];
+        for (row, poly) in polys.iter().enumerate() {
+            for term in poly {
+                term.variables().for_each(|at| derivatives[at].push((row, term.without(at))));
+            }
+        }
+        derivatives.iter_mut().for_each(|derivative| derivative.sort_unstable());
+        let mut first = FxHashMap::default();
+        let read = derivatives.iter().enumerate().filter(|(_, derivative)| !derivative.is_empty());
+        let groups = grouped(read.map(|(at, slope)| (*first.entry(slope).or_insert(at), at)));
+        let (mut sums, mut is_merged) = (Vec::new(), vec![false; values.len()]);
+        for group in groups.into_iter().filter(|group| group.len() > 1) {
+            let members: Vec<usize> = group.iter().map(|&at| values[at]).collect();
+            let is_product = |&value: &usize| {
+                self.values[value].poly.iter().flatten().any(|term| term.is_nonlinear())
+            };
+            let products: Vec<usize> = members.iter().copied().filter(is_product).collect();
+            if products.is_empty() {
+                continue;
+            }
+            let terms = (0..members.len()).map(Monomial::of).collect();
+            let sum = self.function(&terms, &members, born)?.node();
+            // `function` needs different values.
+            if !values.contains(&sum) {
+                values[group[0]] = sum;
+                group[1..].iter().for_each(|&at| is_merged[at] = true);
+                self.summands.extend(products);
+                sums.push(sum);
+            }
+        }
+        for poly in polys {
+            poly.retain(|term| !term.variables().any(|at| is_merged[at]));
+        }
+        Ok(sums)
     }
 
     /// Mapped gates can hide from constant propagation that a reset clears a register.
