@@ -6,6 +6,9 @@ Both read the same netlist, library and configuration, so they have the same pro
 simulations. The libraries are those in `libs` beside the program, or one folder up. With
 $SHARESMITH_OUTSIDE, some of PROLEAD's own examples are run too.
 
+Each then drops the probe sets that it finds needless, by its own rules, so the table gives the
+number that each tests. PROLEAD keeps full tables, as we do: its compact mode is a weaker test.
+
 Times are CPU seconds, without the reading of the netlist. For PROLEAD, a run of 64 simulations is
 subtracted, which also leaves out its listing of the probe sets; ours includes that.
 """
@@ -14,6 +17,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +42,7 @@ from sharesmith._verify.sampled.probing.sample import sample_run
 TARGET = 20
 STEP = 128_000
 SBOXES = {"gift": 12 * STEP, "ascon": 4 * STEP}
-EXAMPLES = {"PRESENT_Sbox_TI_d1_Uniform": 12 * STEP, "AES_Sbox_DOM_d1": STEP}
+EXAMPLES = {"PRESENT_Sbox_TI_d1_Uniform": 4 * STEP, "AES_Sbox_DOM_d1": 32_768}
 
 
 class Case(NamedTuple):
@@ -48,6 +52,11 @@ class Case(NamedTuple):
     library: str
     settings: dict[str, Any]
     simulations: int
+
+
+class Timing(NamedTuple):
+    seconds: float
+    sets: int
 
 
 def cases(folder: Path) -> Iterator[Case]:
@@ -78,26 +87,30 @@ def write_settings(case: Case, simulations: int, path: Path) -> Path:
     return path
 
 
-def their_seconds(program: str, case: Case, library: Path, settings: Path) -> float:
+def time_theirs(program: str, case: Case, library: Path, settings: Path) -> Timing:
     name = json.loads(library.read_text())["libraries"][0]["name"]
     files = ["-l", library, "-n", name, "-d", case.verilog, "-m", case.top, "-c", settings]
     before = sum(os.times()[2:4])
     done = subprocess.run(
         [program, *map(str, files)], cwd=settings.parent, capture_output=True, text=True
     )
-    if "OKAY" not in done.stdout and "LEAKAGE" not in done.stdout:
+    seconds = sum(os.times()[2:4]) - before
+    sets = re.search(r"(\d+) probing sets remain", done.stdout)
+    if done.returncode or not sets or not re.search("OKAY|LEAKAGE", done.stdout):
         sys.exit(f"PROLEAD gave no verdict on {case.name}:\n{done.stdout[-500:]}{done.stderr}")
-    return sum(os.times()[2:4]) - before
+    return Timing(seconds, int(sets[1]))
 
 
-def our_seconds(case: Case, library: Path, settings: Path) -> float:
+def time_ours(case: Case, library: Path, settings: Path) -> Timing:
     netlist = elaborate([case.verilog], case.top, liberty=[library])
     started = time.process_time()
     run, budget = read_setup(settings, netlist), Budget(Limits(threads=1))
     check = sample_run(netlist, run, run.model or "glitch", 1, None, budget, silent)
-    if check.limited or not check.found_no_leak:
+    seconds = time.process_time() - started
+    sets = re.search(r"([\d,]+) probe sets", check.argument)
+    if check.limited or not check.found_no_leak or not sets:
         sys.exit(f"{case.name} is secure, and needs the whole sample: {check.argument}")
-    return time.process_time() - started
+    return Timing(seconds, int(sets[1].replace(",", "")))
 
 
 def main() -> int:
@@ -108,20 +121,22 @@ def main() -> int:
     libraries = next((up / "libs" for up in program.parents[:2] if (up / "libs").is_dir()), None)
     if libraries is None:
         sys.exit(f"PROLEAD's folder libs is neither beside {program} nor one folder up.")
-    print("| Circuit | Simulations | Ours, s | PROLEAD, s | Ratio |\n|---|---|---|---|---|")
+    print("| Circuit | Simulations | Our sets | PROLEAD's | Ours, s | PROLEAD, s | Ratio |")
+    print("|---|---|---|---|---|---|---|")
     misses = 0
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, "settings.json")
         for case in cases(Path(name)):
             library = libraries / f"{case.library}.json"
             start, whole = (
-                their_seconds(str(program), case, library, write_settings(case, count, path))
+                time_theirs(str(program), case, library, write_settings(case, count, path))
                 for count in (64, case.simulations)
             )
-            ours, theirs = our_seconds(case, library, path), whole - start
+            ours, sets = time_ours(case, library, path)
+            theirs = whole.seconds - start.seconds
             print(
-                f"| {case.name} | {case.simulations:,} | {ours:.3f} | {theirs:.1f} "
-                f"| {theirs / ours:,.0f} |",
+                f"| {case.name} | {case.simulations:,} | {sets:,} | {whole.sets:,} | {ours:.3f} "
+                f"| {theirs:.1f} | {theirs / ours:,.0f} |",
                 flush=True,
             )
             misses += theirs < TARGET * ours
