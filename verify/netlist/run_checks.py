@@ -21,7 +21,7 @@ from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.netlist.checks import MODEL_SCOPES, note_reading
 from sharesmith._verify.netlist.run_circuit import decide_run
 from sharesmith._verify.netlist.run_scope import state_assumptions
-from sharesmith._verify.netlist.sampling import SampledRun, sampled, takes_over
+from sharesmith._verify.netlist.sampling import SampledRun, plain_leak, sampled, takes_over
 from sharesmith._verify.sampled.probing import sample
 from sharesmith._verify.sequential.follow.proof import ClearedNets, follow_run
 from sharesmith._verify.sequential.timing import register_depth
@@ -68,6 +68,8 @@ def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:
                 f"to --order {sample.MAX_ORDER}. Give that, or leave out --engine sample."
             )
         return sampled(session, [SampledRun(netlist, run)], has_file=True)
+    if leak := plain_leak(session, netlist, run):
+        return leak
     exact, cleared = _decide_exactly(session, netlist, run)
     if not takes_over(session, exact):
         return exact

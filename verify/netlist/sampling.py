@@ -14,6 +14,7 @@ from sharesmith._verify.netlist.scenarios import (
     mode_label,
     steady_modes,
 )
+from sharesmith._verify.sampled.probing.batches import RUNS_PER_TILE
 from sharesmith._verify.sampled.probing.runs import run_of_roles
 from sharesmith._verify.sampled.probing.sample import EFFORT, FALSE_ALARM, MAX_ORDER, sample_run
 from sharesmith._verify.sequential import timing
@@ -22,6 +23,7 @@ from sharesmith._verify.session import Session
 
 _GLANCE = 1 << 30
 """The effort where nobody asked for a sample or wrote a set-up: a few seconds."""
+_PLAIN_LEAK_WIRES, _PLAIN_LEAK_SECONDS = 100_000, 60
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,18 @@ def take_over(session: Session, runs: Callable[[], Iterable[SampledRun]]) -> Non
             session.checks[position] = sampled(session, list(runs()), check)
 
 
+def plain_leak(session: Session, netlist: Netlist, run: RunSetup) -> Check | None:
+    """Look at a long run with the smallest sample: the exact methods can take minutes to fail."""
+    if netlist.nets * run.cycles <= _PLAIN_LEAK_WIRES:
+        return None
+    budget = session.next_budget().half(_PLAIN_LEAK_SECONDS, "raise --timeout")
+    check = sample_run(netlist, run, session.model, 1, RUNS_PER_TILE, budget, session.progress)
+    if check.holds is not False:
+        return None
+    session.scope.append(_leak_scope(netlist, run))
+    return check
+
+
 def sampled(
     session: Session, runs: Sequence[SampledRun], exact: Check | None = None, has_file: bool = False
 ) -> Check:
@@ -71,10 +85,7 @@ def sampled(
         argument = f"{label}, {check.argument}" if label else check.argument
         checks.append(replace(check, argument=argument, model=session.model))
         if check.holds is False:
-            cycles = each.run.cycles // each.netlist.steps
-            session.scope.append(
-                f"The leak is from a sample of runs that end in cycle {cycles - 1}."
-            )
+            session.scope.append(_leak_scope(each.netlist, each.run))
             return replace(checks[-1], highest_order=exact.highest_order if exact else 0)
     is_complete = not any(check.limited for check in checks)
     has_sample = any(check.found_no_leak for check in checks)
@@ -89,6 +100,10 @@ def sampled(
         limited=bool(exact) or not is_complete,
         evidence="sample" if has_sample else "proof",
     )
+
+
+def _leak_scope(netlist: Netlist, run: RunSetup) -> str:
+    return f"The leak is from a sample of runs that end in cycle {run.cycles // netlist.steps - 1}."
 
 
 def _scope(runs: Sequence[SampledRun]) -> str:

@@ -10,6 +10,7 @@ import pytest
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._verify.netlist import sampling
 from support.setup_files import CORE, TOML, configuration, edited
 
 UNMASKED_TERM = edited(CORE, "d[0] & d[3] ^ rnd", "d[0] & d[3]", "d[2] & d[1] ^ rnd", "d[2] & d[1]")
@@ -54,6 +55,13 @@ def test_a_leak_is_found_wherever_the_file_does_not_ask_to_look_away(verify):
     early = verify(UNMASKED_TERM, "probe = 1\n" + TOML, model="standard")
     assert early.secure is True and "in cycle 1 of 4" in str(early).split("\n")[0]
     assert verify(UNMASKED_TERM, "probe = 1\n" + TOML, model="standard", cycles=3).leak_found
+
+
+def test_a_long_run_is_sampled_first_and_only_a_leak_counts(verify, monkeypatch):
+    monkeypatch.setattr(sampling, "_PLAIN_LEAK_WIRES", 0)
+    leaky, secure = verify(UNMASKED_TERM, TOML), verify(CORE, TOML)
+    assert leaky.leak_found and leaky.checks[0].evidence == "sample"
+    assert secure.secure is True and secure.checks[0].evidence == "proof"
 
 
 def test_classes_narrow_the_claim_only_if_that_is_asked_for(verify):
