@@ -24,7 +24,7 @@ from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
 from sharesmith._verify.interop.nl import read_nl
 from sharesmith._verify.interop.silver import ask_silver, require_silver_order
-from sharesmith._verify.netlist.long_runs import LONG_RUN_WIRES, follow_runs
+from sharesmith._verify.netlist.long_runs import LONG_RUN_WIRES, UNROLLED_SECONDS, follow_runs
 from sharesmith._verify.netlist.roles import (
     Roles,
     Values,
@@ -210,11 +210,15 @@ def _follow(
     _state_scope(session, bounded_coverage(driven, driven.modes_from_start(), cycles, transitions))
     check, left = follow_runs(session, runs)
     if left and cycles * netlist.steps * netlist.nets <= MAX_NODES // 2:
-        checker = NotionChecker(
-            unrolled_coverage(driven, transitions=transitions), session.budget, session.progress
+        coverage = unrolled_coverage(driven, transitions=transitions)
+        seconds = session.budget.seconds_left or UNROLLED_SECONDS
+        budget = session.budget.half(seconds, "raise --timeout")
+        unrolled = NotionChecker(coverage, budget, session.progress).check(
+            "probing", session.model, 1
         )
-        unrolled = checker.check("probing", session.model, 1)
-        check = check if unrolled.holds is None else unrolled
+        if unrolled.holds is None:
+            unrolled = replace(check, argument=f"{check.argument}. Unrolled: {unrolled.argument}")
+        check = unrolled
     if shortfall and check.holds is not False:
         check = Check("probing", None, shortfall, session.model, 0, True)
     session.checks.append(check)

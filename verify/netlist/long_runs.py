@@ -10,8 +10,10 @@ from sharesmith._verify.netlist.sampling import SampledRun
 from sharesmith._verify.sequential.follow.proof import follow_run
 from sharesmith._verify.session import Session
 
-LONG_RUN_WIRES = 100_000
+LONG_RUN_WIRES = 10_000
 """Nets times cycles."""
+UNROLLED_SECONDS = 120
+"""Without --timeout. What is too deep to follow is mostly too deep to unroll as well."""
 _ADVICE = (
     "If the inputs are driven otherwise, draft a set-up with 'sharesmith init' and give it with "
     "--setup. For a statistical verdict, give --engine sample"

@@ -22,6 +22,7 @@ _WORDS = {True: "holds", False: "FAILS", None: "no decision"}
 _TITLES = {"ni": "NI", "sni": "SNI", "pini": "PINI"}
 _LISTED_NAMES = 24
 _LISTED_SECRETS = 8
+_MOST_SECRETS = 384
 _REPEATED_VALUES = 8
 _FROM_SESSION = (
     "order", "model", "notion", "sharings", "public", "public_values", "masks", "checks", "beside",
@@ -289,4 +290,6 @@ def _assignment(secrets: Mapping[str, int], all_shown: Iterable[Mapping[str, int
     if len(names) > _LISTED_SECRETS:
         names = [name for name in names if any(other[name] for other in all_shown)]
     rest = ["all others 0" if names else "all 0"] if len(names) < len(secrets) else []
+    if len(names) > _MOST_SECRETS:
+        names, rest = names[:_LISTED_NAMES], ["and many more, which --json lists"]
     return ", ".join([*(f"{name}={secrets[name]}" for name in names), *rest])
