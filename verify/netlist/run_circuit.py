@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Literal
 
 from sharesmith._base.progress import Progress
+from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.graph import reached
 from sharesmith._masked_rtl.setup.run import InputBit, Pattern, RunSetup
@@ -20,7 +21,7 @@ from sharesmith._verify.sequential.timing import register_depth
 from sharesmith._verify.sequential.unroll import Unroller
 
 MAX_WIRES = 200_000
-"""Gates and flip-flops, times cycles."""
+"""Gates and flip-flops, times steps."""
 PIPELINE_SECONDS, FEEDBACK_SECONDS = 600, 20
 """Without --timeout. A state that feeds back is soon too deep, and other engines need the time."""
 CLASSES_ONLY = "only for the secrets of the classes: others can be told apart"
@@ -33,12 +34,16 @@ _Variable = tuple[Literal["secret", "mask", "public"], int]
 def decide_run(
     netlist: Netlist, run: RunSetup, model: str, order: int, budget: Budget, progress: Progress
 ) -> Check:
-    """Decide whether any `order` probes tell apart two secrets that the set-up allows."""
+    """Decide whether any `order` probes tell apart two secrets that the set-up allows.
+
+    `run` comes from `in_steps`, so each of its cycles is one step of the netlist.
+    """
     wires = (len(netlist.cells) + len(netlist.flip_flops)) * _cycles(run)
     if wires > MAX_WIRES:
         reason = f"unrolled, the run has {wires:,} wires, and the limit is {MAX_WIRES:,}"
         return Check("probing", None, reason, model, 0, True)
-    seconds = FEEDBACK_SECONDS if register_depth(netlist) is None else PIPELINE_SECONDS
+    is_pipeline = register_depth(whole_cycles(netlist)) is not None
+    seconds = PIPELINE_SECONDS if is_pipeline else FEEDBACK_SECONDS
     budget = budget.half(budget.seconds_left or seconds, "raise --timeout")
 
     def decide(cycles: frozenset[int], size: int, between: Between | None = None) -> Check:
@@ -110,10 +115,9 @@ def unroll_run(
     probed: set[int] = set()
     for cycle in range(_cycles(run)):
         unroller.transitions = transitions and cycle in run.probed_cycles
-        for half in range(netlist.steps):
-            unroller.step(cycle, half)
-            if cycle in run.probed_cycles:
-                probed.update(node for net, node in unroller.now.items() if net not in run.excluded)
+        unroller.step(cycle, half=0)
+        if cycle in run.probed_cycles:
+            probed.update(node for net, node in unroller.now.items() if net not in run.excluded)
     for variable in unroller.shares:
         unroller.variable(variable)
     nodes = unroller.nodes
@@ -190,6 +194,9 @@ class _RunUnroller(Unroller):
             self.add(net, kind, operands, truth)
         else:
             super().compute(net, kind, operands, truth)
+
+    def suffix(self, kind: Kind) -> str:
+        return f"@{self.netlist.moment(self.cycle)}"
 
     def terms(self, bit: InputBit) -> set[_Variable]:
         terms = _odd_masks(bit)

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from sharesmith._base.progress import silent
-from sharesmith._masked_rtl.netlist.gates import Cell, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.gates import HOLD, ZERO, Cell, FlipFlop, Netlist, Port
 from sharesmith._masked_rtl.setup.run import InputBit, RunSetup, SecretClass
+from sharesmith._masked_rtl.setup.steps import in_steps
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.outcome import MODELS, Limits
 from sharesmith._verify.netlist.run_circuit import CLASSES_ONLY, decide_run
 
-AND, XOR = 0b1000, 0b0110
+AND, XOR, NOT, SELECT = 0b1000, 0b0110, 0b01, 0b1100_1010
 FRESH = InputBit(is_fresh=True)
 
 
@@ -53,7 +54,20 @@ def setup_of(changes, secrets, masks, probed):
 
 
 def decide(netlist, run, model="glitch", order=1):
-    return decide_run(netlist, run, model, order, Budget(Limits(threads=1)), silent)
+    budget = Budget(Limits(threads=1))
+    return decide_run(netlist, in_steps(netlist, run), model, order, budget, silent)
+
+
+def on_both_edges(netlist, falling):
+    """In two steps a cycle, as the reader gives a design whose `falling` registers load midway."""
+    second, first = netlist.nets, netlist.nets + 1
+    cells, flops = [Cell(HOLD, (second,), first, NOT)], [FlipFlop(first, second, 0, kind=HOLD)]
+    for net, flop in enumerate(netlist.flip_flops, first + 1):
+        is_due = first if flop.q in falling else second
+        cells.append(Cell(HOLD, (flop.q, flop.d, is_due), net, SELECT))
+        flops.append(replace(flop, d=net))
+    parts = {"cells": (*netlist.cells, *cells), "flip_flops": tuple(flops)}
+    return replace(netlist, nets=first + len(cells), steps=2, **parts)
 
 
 def random_run(rng):
@@ -78,55 +92,61 @@ def random_run(rng):
     return wiring.netlist(), replace(
         setup_of(changes, 2, 4, rng.sample(range(3), rng.randint(1, 3))),
         classes=tuple(SecretClass("class", pattern) for pattern in patterns),
-        classes_only=rng.random() < 0.5,
+        classes_only=rng.random() < 0.7,
         excluded=frozenset(net for net in range(2, wiring.nets) if rng.random() < 0.2),
         probe_distance=rng.choice([None, 0, 1]),
     )
 
 
-def simulated(netlist, run):
-    """The value of each (net, cycle), by public bit, secret and masks."""
+def simulated(netlist, run, steps, falling):
+    """The value of each (net, step), by public bit, secret and masks."""
     fresh = sum(bit.is_fresh for inputs in run.inputs() for bit in inputs.values())
     public, secret, masks = np.indices((2, 4, 16 << fresh))
     values, used = {}, 4
-    for cycle, inputs in enumerate(run.inputs()):
+    for step, (inputs, half) in enumerate(product(run.inputs(), range(steps))):
         for net, bit in inputs.items():
+            if half:
+                values[net, step] = values[net, step - 1]
+                continue
             terms = [masks >> mask for mask in ((used,) if bit.is_fresh else bit.masks)]
             terms += [] if bit.secret is None else [secret >> bit.secret]
             terms += [] if bit.public is None else [public]
-            values[net, cycle] = sum((term & 1 for term in terms), 0 * masks + bit.constant) & 1
+            values[net, step] = sum((term & 1 for term in terms), 0 * masks + bit.constant) & 1
             used += bit.is_fresh
         for flop in netlist.flip_flops:
-            values[flop.q, cycle] = values[flop.d, cycle - 1] if cycle else 0 * masks
+            source = flop.d if half == (flop.q in falling) else flop.q
+            values[flop.q, step] = values[source, step - 1] if step else 0 * masks
         for cell in netlist.cells:
-            a, b = (values[net, cycle] for net in cell.inputs)
-            values[cell.output, cycle] = cell.truth >> (a + 2 * b) & 1
+            a, b = (values[net, step] for net in cell.inputs)
+            values[cell.output, step] = cell.truth >> (a + 2 * b) & 1
     return values
 
 
-def told_apart(netlist, run, model, order):
+def told_apart(netlist, run, model, order, steps, falling):
     """The pairs of secrets that some probes tell apart."""
-    values = simulated(netlist, run)
+    values = simulated(netlist, run, steps, falling)
     feeds = {cell.output: cell.inputs for cell in netlist.cells if model != "standard"}
 
     def cone(net):
         return {net} if net not in feeds else set().union(*map(cone, feeds[net]))
 
     probes = {
-        (cycle, frozenset(product(cone(net), {cycle, max(0, cycle - (model == "transition"))})))
-        for net, cycle in values
-        if cycle in run.probed_cycles and net not in run.excluded
+        (step, frozenset(product(cone(net), {step, max(0, step - (model == "transition"))})))
+        for net, step in values
+        if step // steps in run.probed_cycles and net not in run.excluded
     }
+    cycles = run.cycles if run.probe_distance is None else run.probe_distance + 1
     pairs = set()
     for chosen in (found for size in range(order) for found in combinations(probes, size + 1)):
-        if run.probe_distance is None or np.ptp([c for c, _ in chosen]) <= run.probe_distance:
+        if np.ptp([step for step, _ in chosen]) < cycles * steps:
             seen = frozenset().union(*(view for _, view in chosen))
             joint = np.sort(sum(values[signal] << place for place, signal in enumerate(seen)))
             pairs |= {(a, b) for a, b in np.ndindex(4, 4) if (joint[:, a] != joint[:, b]).any()}
     return pairs
 
 
-def test_random_runs_agree_with_a_simulation_of_every_case():
+@pytest.mark.parametrize("steps", [1, 2])
+def test_random_runs_agree_with_a_simulation_of_every_case(steps):
     rng, verdicts = random.Random(1), Counter()
     for case in range(200):
         netlist, run = random_run(rng)
@@ -137,8 +157,11 @@ def test_random_runs_agree_with_a_simulation_of_every_case():
             for secret, pattern in product(range(4), patterns)
             if all(fixed in (None, secret >> at & 1) for at, fixed in enumerate(pattern))
         }
-        leaks = {pair for pair in told_apart(netlist, run, model, order) if allowed >= set(pair)}
-        check = decide(netlist, run, model, order)
+        falling = {flop.q for flop in netlist.flip_flops if steps == 2 and rng.random() < 0.5}
+        pairs = told_apart(netlist, run, model, order, steps, falling)
+        leaks = {pair for pair in pairs if allowed >= set(pair)}
+        stepped = on_both_edges(netlist, falling) if steps == 2 else netlist
+        check = decide(stepped, run, model, order)
         assert check.holds == (not leaks), case
         if leaks:
             assert tuple(s["s0"] + 2 * s["s1"] for s in check.finding.secrets) in leaks, case
@@ -147,8 +170,11 @@ def test_random_runs_agree_with_a_simulation_of_every_case():
     assert min(verdicts.values()) >= 5, verdicts
 
 
-def dom_chain(reuses_mask):
-    """Two multipliers of three shares in a row, with held shares and new masks in each cycle."""
+def dom_chain(used=(0, 1, 2)):
+    """Two multipliers of three shares in a row, with held shares and new masks in each cycle.
+
+    `used` gives the mask of each pair of domains, or None for no mask.
+    """
     wiring, driven = Wiring(), {}
 
     def new(bit):
@@ -160,8 +186,8 @@ def dom_chain(reuses_mask):
         return [new(InputBit(0, secret, masks)), *(new(InputBit(masks=(m,))) for m in masks)]
 
     def multiply(a, b):
-        masks = [new(FRESH) for _ in range(3)]
-        masks[1] = masks[0] if reuses_mask else masks[1]
+        fresh = [new(FRESH) for _ in range(3)]
+        masks = [ZERO if mask is None else fresh[mask] for mask in used]
         for i in range(3):
             total = wiring.register(wiring.gate(AND, a[i], b[i]))
             for j in {0, 1, 2} - {i}:
@@ -173,16 +199,29 @@ def dom_chain(reuses_mask):
     return wiring.netlist(), setup_of([driven, {}, {}], 3, 6, {2})
 
 
-@pytest.mark.parametrize(("reuses_mask", "highest"), [(False, 2), (True, 1)])
-def test_a_reused_mask_costs_a_dom_circuit_its_second_order(reuses_mask, highest):
-    check = decide(*dom_chain(reuses_mask), order=2)
-    assert (check.holds, check.highest_order) == (not reuses_mask, highest)
-    if reuses_mask:
-        assert len(check.finding.probes) == 2
+@pytest.mark.parametrize(("used", "highest"), [((0, 1, 2), 2), ((0, 1, None), 1), ((0, 0, 2), 0)])
+def test_a_dom_circuit_needs_all_its_masks_for_the_second_order(used, highest):
+    """A mask that is used twice cancels in domain 0, whose output is then a0 & b."""
+    check = decide(*dom_chain(used), order=2)
+    assert (check.holds, check.highest_order) == (highest == 2, highest)
+    assert check.holds or len(check.finding.probes) == highest + 1
+
+
+def test_a_register_on_the_falling_edge_is_probed_in_the_second_half_of_its_cycle():
+    wiring = Wiring()
+    share, mask, enable = (wiring.input() for _ in range(3))
+    late = wiring.register(wiring.gate(AND, mask, enable))
+    wiring.gate(XOR, share, late)
+    netlist = on_both_edges(wiring.netlist(), {late})
+    start = {share: InputBit(0, 0, (0,)), mask: InputBit(masks=(0,)), enable: InputBit()}
+    changes = [start, {}, {enable: InputBit(1)}]
+    assert decide(netlist, setup_of(changes, 1, 1, {0, 1})).holds
+    (probe,) = decide(netlist, setup_of(changes, 1, 1, {2})).finding.probes
+    assert probe.wire.endswith("@2.5")
 
 
 def test_a_long_run_is_not_unrolled():
-    netlist, run = dom_chain(False)
+    netlist, run = dom_chain()
     long = replace(run, changes=run.changes + ({},) * 10_000, probed_cycles=frozenset({10_000}))
     check = decide(netlist, long)
     assert check.holds is None
