@@ -60,5 +60,7 @@ class Budget:
 
     def half(self, most_seconds: float, advice: str) -> Budget:
         """Return a budget for a check that may fail, which leaves time for those after it."""
+        if self.is_spent:
+            return self
         seconds = min(most_seconds, (self.seconds_left or math.inf) / 2)
         return self.capped(float(f"{seconds:.3g}"), advice)
