@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,3 +49,31 @@ def cases(outside: Path) -> Iterator[Case]:
         library = prolead / "libs" / ("xilinx_fpga.json" if "Xilinx" in name else "nang45.json")
         files = (folder / "gate" / "design.v", "--top", "circuit", "--liberty", library)
         yield Case(name, (*files, "--setup", folder / "results" / "server_config.json"), outcomes)
+
+    ip = outside / "opentitan" / "hw" / "ip"
+    units = ("aes_reg_pkg", "aes_pkg", "aes_sbox_canright_pkg", "aes_sbox_dom")
+    sources = [
+        ip / "prim" / "rtl" / "prim_util_pkg.sv",
+        *(ip / "aes" / "rtl" / f"{unit}.sv" for unit in units),
+        *(ip / "prim_generic" / "rtl" / f"prim_{unit}.sv" for unit in ("buf", "flop_en")),
+    ]
+    include = ("--include", str(ip / "prim" / "rtl"))
+    yield _with_our_setup("opentitan_aes_sbox_dom", (*sources, *include), "aes_sbox_dom", _PROOF)
+
+    for core in ("thresh3", "thresh4"):
+        folder = outside / "Energy-Analysis-of-Lightweight-AEAD-Circuit" / "TI" / "gift-cofb" / core
+        # Without the checkout, one missing file is left, so that the case is skipped.
+        sources = sorted({folder / "src" / "aead.vhd", *folder.glob("src/*.vhd")})
+        yield _with_our_setup(f"energy_gift_cofb_{core}", sources, "aead", _LEAK)
+
+    hardware = outside / "ascon-hardware-sca" / "hardware"
+    folder = hardware / "ascon_lwc" / "src_rtl" / "v1"
+    sources = [folder / f"{unit}.vhd" for unit in ("LWC_config_32_2s", "design_pkg", "Round")]
+    sources.append(hardware / "LWC_rtl" / "NIST_LWAPI_pkg.vhd")
+    yield _with_our_setup("ascon_round_v1", sources, "Asconp", _PROOF)
+
+
+def _with_our_setup(
+    name: str, sources: Sequence[str | Path], top: str, outcomes: tuple[str, ...]
+) -> Case:
+    return Case(name, (*sources, "--top", top, "--setup", SETUPS / f"{name}.toml"), outcomes)
