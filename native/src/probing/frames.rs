@@ -17,6 +17,8 @@ use super::simulate::{BLOCK_BITS, Simulator, ones};
 use super::solve::{Effort, Solver};
 use super::wires::{Circuit, Values};
 
+/// No limit on the frame that a question is stated in.
+pub const LATEST: u32 = u32::MAX;
 /// Graph nodes visited, after which later layers get no frames of their own.
 const MAX_WORK: usize = 1 << 25;
 /// Proofs that may run out of effort, after which the others get little.
@@ -44,6 +46,15 @@ pub struct Frames {
     top: u32,
     first_renamed: u32,
     setbacks: usize,
+}
+
+pub struct InFrame {
+    pub net: Net,
+    /// The signals, and then the secrets.
+    pub lits: Vec<Lit>,
+    pub frame: u32,
+    /// Whether a renamed layer was relied on.
+    pub is_composed: bool,
 }
 
 impl Frames {
@@ -165,12 +176,10 @@ impl Frames {
         Ok(())
     }
 
-    /// States signals of `net` in the latest frame that holds all they read.
-    ///
-    /// Returns a new net, their values in it followed by those of the `secrets` (given by their
-    /// labels), and whether a renamed layer was relied on.
-    pub fn restate(&self, net: &Net, roots: &[Lit], secrets: &[u32]) -> (Net, Vec<Lit>, bool) {
-        let mut frame = self.top;
+    /// States signals of `net`, and the `secrets` with these labels, in the latest frame up to
+    /// `last` that holds all they read.
+    pub fn restate(&self, net: &Net, roots: &[Lit], secrets: &[u32], last: u32) -> InFrame {
+        let mut frame = self.top.min(last);
         let leaves = loop {
             let leaves = self.leaves(net, roots, frame);
             let born = leaves.iter().map(|&leaf| self.spans[leaf].0).max().unwrap_or(0);
@@ -190,7 +199,7 @@ impl Frames {
         let images = leaves.iter().copied().zip(signals.iter().copied()).collect();
         let mut lits = restated.import(net, roots, images);
         lits.extend(&signals[leaves.len()..]);
-        (restated, lits, frame >= self.first_renamed)
+        InFrame { net: restated, lits, frame, is_composed: frame >= self.first_renamed }
     }
 }
 

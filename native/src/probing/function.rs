@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::budget::{Argument, Limited, attempt};
-use super::frames::{Frames, Purpose};
+use super::frames::{Frames, InFrame, LATEST, Purpose};
 use super::net::{Lit, Net, Role, UNNAMED};
 use super::problem::{Answer, Problem, Question, Row};
 use super::prover::{Failure, failing};
@@ -38,9 +38,9 @@ pub fn computes(
     let labels: Vec<u32> = table.secrets.iter().map(|&secret| circuit.shares[secret][0]).collect();
     for (shares, column) in circuit.outputs.iter().zip(&table.columns) {
         let error_in = |frames: &Frames| {
-            let (mut net, lits, composed) =
-                frames.restate(&values.net, &values.of(shares), &labels);
-            if composed {
+            let InFrame { mut net, lits, is_composed, .. } =
+                frames.restate(&values.net, &values.of(shares), &labels, LATEST);
+            if is_composed {
                 solver.budget.note(Argument::Composition);
             }
             let (outputs, inputs) = lits.split_at(shares.len());

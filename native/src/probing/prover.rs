@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
-use super::budget::{Argument, Limited, attempt};
-use super::frames::Frames;
+use super::budget::{Argument, Limit, Limited, attempt};
+use super::frames::{Frames, InFrame, LATEST};
 use super::gadget::{BitRow, Gadget};
-use super::net::{Images, Lit, Net, Role, UNNAMED, grouped};
+use super::net::{Images, Lit, Role, UNNAMED, grouped};
 use super::probes::{Allowance, Notion, Probe};
 use super::problem::{Answer, Problem, Question, Row};
 use super::search::{Wanted, find_failure, subsets_up_to};
@@ -123,7 +123,7 @@ impl Prover<'_> {
         };
         let bias = |rows: &[(usize, usize)], solver: Solver| {
             let roots = self.values.of(&rows.iter().flat_map(wires).copied().collect::<Vec<_>>());
-            let (mut net, lits) = self.restate(&roots);
+            let InFrame { mut net, lits, .. } = self.restate(&roots, LATEST);
             let mut lits = lits.into_iter();
             let rows: Vec<Row> = (rows.iter())
                 .map(|row| Row {
@@ -141,12 +141,12 @@ impl Prover<'_> {
         })
     }
 
-    fn restate(&self, roots: &[Lit]) -> (Net, Vec<Lit>) {
-        let (net, lits, composed) = self.frames.restate(&self.values.net, roots, &[]);
-        if composed {
+    fn restate(&self, roots: &[Lit], last: u32) -> InFrame {
+        let restated = self.frames.restate(&self.values.net, roots, &[], last);
+        if restated.is_composed {
             self.solver.budget.note(Argument::Composition);
         }
-        (net, lits)
+        restated
     }
 
     /// Checks one probe set. The failure lacks what takes time to work out.
@@ -201,9 +201,19 @@ impl Prover<'_> {
     }
 
     fn difference(&self, wires: &[u32], solver: Solver) -> Limited<Option<[Vec<u32>; 2]>> {
-        let (net, lits) = self.restate(&self.values.of(wires));
-        let rows: Vec<Row> = lits.into_iter().map(Row::seen).collect();
-        solver.solve(Problem::new(Question::Independent, &net, &rows)).map(failing)
+        let roots = self.values.of(wires);
+        let solve = |InFrame { net, lits, .. }| {
+            let rows: Vec<Row> = lits.into_iter().map(Row::seen).collect();
+            solver.solve(Problem::new(Question::Independent, &net, &rows)).map(failing)
+        };
+        let latest = self.restate(&roots, LATEST);
+        let earlier = latest.frame.checked_sub(1).filter(|_| solver.effort == Effort::Light);
+        match (solve(latest), earlier) {
+            // A frame writes some registers as sums of all the others, with products expanded.
+            // Their own gates, over the frame before, may read far less.
+            (Err(Limit::Size | Limit::Memory), Some(frame)) => solve(self.restate(&roots, frame)),
+            (result, _) => result,
+        }
     }
 
     /// Looks for a value of the publics at which a simulator needs more shares than it may have.

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import combinations, product
 
 import numpy as np
@@ -88,7 +89,9 @@ def random_run(rng):
         {net: bit() for net in wiring.inputs if not cycle or rng.random() < 0.3}
         for cycle in range(3)
     ]
-    patterns = (tuple(rng.choices([0, 0, 1, None], k=2)) for _ in range(rng.choice([2, 2, 3])))
+    # Classes that agree on a bit let a leak of that bit pass.
+    choices = rng.sample([[0, 0, 1, None], rng.choice([[0], [1], [0, 0, 1, None]])], 2)
+    patterns = (tuple(map(rng.choice, choices)) for _ in range(rng.choice([2, 2, 3])))
     return wiring.netlist(), replace(
         setup_of(changes, 2, 4, rng.sample(range(3), rng.randint(1, 3))),
         classes=tuple(SecretClass("class", pattern) for pattern in patterns),
@@ -148,7 +151,7 @@ def told_apart(netlist, run, model, order, steps, falling):
 @pytest.mark.parametrize("steps", [1, 2])
 def test_random_runs_agree_with_a_simulation_of_every_case(steps):
     rng, verdicts = random.Random(1), Counter()
-    for case in range(200):
+    for case in range(240 // steps):
         netlist, run = random_run(rng)
         model, order = rng.choice(MODELS), rng.choice([1, 1, 2])
         patterns = [group.secret for group in run.classes] if run.classes_only else [(None, None)]
@@ -170,10 +173,31 @@ def test_random_runs_agree_with_a_simulation_of_every_case(steps):
     assert min(verdicts.values()) >= 5, verdicts
 
 
-def dom_chain(used=(0, 1, 2)):
+def test_a_leak_on_both_edges_is_found_in_the_cycles_that_have_it():
+    """A mask passes some registers, and for one cycle only it meets the share that it hides."""
+    rng, verdicts = random.Random(2), Counter()
+    for case in range(40):
+        wiring = Wiring()
+        share, late = wiring.input(), (mask := wiring.input())
+        for _ in range(rng.randint(1, 3)):
+            late = wiring.register(late)
+        wiring.gate(XOR, share, late)
+        netlist = wiring.netlist()
+        falling = {flop.q for flop in netlist.flip_flops if rng.random() < 0.5}
+        start = {share: InputBit(0, 0, (0,)), mask: InputBit(masks=(0,))}
+        changes = [start, {mask: InputBit(masks=(1,))}, {}, {}]
+        run, model = setup_of(changes, 2, 4, {rng.randrange(4)}), rng.choice(MODELS)
+        check = decide(on_both_edges(netlist, falling), run, model)
+        assert check.holds == (not told_apart(netlist, run, model, 1, 2, falling)), case
+        verdicts[check.holds] += 1
+    assert min(verdicts[True], verdicts[False]) >= 10, verdicts
+
+
+def dom_chain(used=(0, 1, 2), width=1):
     """Two multipliers of three shares in a row, with held shares and new masks in each cycle.
 
-    `used` gives the mask of each pair of domains, or None for no mask.
+    `used` gives the mask of each pair of domains, or None for no mask. The words are polynomials
+    modulo x^width + 1.
     """
     wiring, driven = Wiring(), {}
 
@@ -185,18 +209,25 @@ def dom_chain(used=(0, 1, 2)):
         masks = 2 * secret, 2 * secret + 1
         return [new(InputBit(0, secret, masks)), *(new(InputBit(masks=(m,))) for m in masks)]
 
-    def multiply(a, b):
-        fresh = [new(FRESH) for _ in range(3)]
-        masks = [ZERO if mask is None else fresh[mask] for mask in used]
-        for i in range(3):
-            total = wiring.register(wiring.gate(AND, a[i], b[i]))
-            for j in {0, 1, 2} - {i}:
-                cross = wiring.gate(XOR, wiring.gate(AND, a[i], b[j]), masks[i + j - 1])
-                total = wiring.gate(XOR, total, wiring.register(cross))
-            yield total
+    def word(number):
+        return list(zip(*(sharing(number * width + bit) for bit in range(width)), strict=True))
 
-    list(multiply(list(multiply(sharing(0), sharing(1))), sharing(2)))
-    return wiring.netlist(), setup_of([driven, {}, {}], 3, 6, {2})
+    def total(nets):
+        return reduce(partial(wiring.gate, XOR), nets)
+
+    def output_bit(a, b, i, bit, masks):
+        for j in range(3):
+            term = total(wiring.gate(AND, a[i][k], b[j][bit - k]) for k in range(width))
+            yield wiring.register(term if i == j else total([term, masks[i + j - 1][bit]]))
+
+    def multiply(a, b):
+        fresh = [[new(FRESH) for _ in range(width)] for _ in range(3)]
+        masks = [[ZERO] * width if mask is None else fresh[mask] for mask in used]
+        return [[total(output_bit(a, b, i, k, masks)) for k in range(width)] for i in range(3)]
+
+    for share in multiply(multiply(word(0), word(1)), word(2)):
+        total(share)
+    return wiring.netlist(), setup_of([driven, {}, {}], 3 * width, 6 * width, {2})
 
 
 @pytest.mark.parametrize(("used", "highest"), [((0, 1, 2), 2), ((0, 1, None), 1), ((0, 0, 2), 0)])
@@ -205,6 +236,12 @@ def test_a_dom_circuit_needs_all_its_masks_for_the_second_order(used, highest):
     check = decide(*dom_chain(used), order=2)
     assert (check.holds, check.highest_order) == (highest == 2, highest)
     assert check.holds or len(check.finding.probes) == highest + 1
+
+
+def test_two_probes_on_whole_output_shares_are_decided_over_the_layer_before():
+    """Over their own layer, this takes minutes."""
+    budget = Budget(Limits(threads=1, timeout=120))
+    assert decide_run(*dom_chain(width=3), "glitch", 2, budget, silent).holds
 
 
 def test_a_register_on_the_falling_edge_is_probed_in_the_second_half_of_its_cycle():
