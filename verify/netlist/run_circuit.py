@@ -22,8 +22,10 @@ from sharesmith._verify.sequential.unroll import Unroller
 
 MAX_WIRES = 200_000
 """Gates and flip-flops, times steps."""
-PIPELINE_SECONDS, FEEDBACK_SECONDS = 600, 20
+PIPELINE_SECONDS, SHORT_RUN_SECONDS, FEEDBACK_SECONDS = 600, 120, 20
 """Without --timeout. A state that feeds back is soon too deep, and other engines need the time."""
+SHORT_RUN_CYCLES = 16
+"""Enough for one S-box whose registers feed back only to wait for their enables."""
 CLASSES_ONLY = "only for the secrets of the classes: others can be told apart"
 _XOR, _SELECT = 0b0110, 0b1100_1010
 
@@ -42,9 +44,7 @@ def decide_run(
     if wires > MAX_WIRES:
         reason = f"unrolled, the run has {wires:,} wires, and the limit is {MAX_WIRES:,}"
         return Check("probing", None, reason, model, 0, True)
-    is_pipeline = register_depth(whole_cycles(netlist)) is not None
-    seconds = PIPELINE_SECONDS if is_pipeline else FEEDBACK_SECONDS
-    budget = budget.half(budget.seconds_left or seconds, "raise --timeout")
+    budget = budget.half(budget.seconds_left or _default_seconds(netlist, run), "raise --timeout")
 
     def decide(cycles: frozenset[int], size: int, between: Between | None = None) -> Check:
         part = replace(run, probed_cycles=cycles)
@@ -74,6 +74,13 @@ def decide_run(
             check = _all_of([partial(decide, window, size) for window in windows])
             check = replace(check, highest_order=size if check.holds else size - 1)
     return check
+
+
+def _default_seconds(netlist: Netlist, run: RunSetup) -> int:
+    if register_depth(whole_cycles(netlist)) is not None:
+        return PIPELINE_SECONDS
+    is_short = _cycles(run) <= SHORT_RUN_CYCLES * netlist.steps
+    return SHORT_RUN_SECONDS if is_short else FEEDBACK_SECONDS
 
 
 def _windows(run: RunSetup) -> list[frozenset[int]]:
