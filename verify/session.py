@@ -10,6 +10,7 @@ from pathlib import Path
 from sharesmith._base.errors import ToolError
 from sharesmith._base.progress import Progress
 from sharesmith._verify.budget import Budget
+from sharesmith._verify.explain.code_findings import Instruction, LeakingInstruction
 from sharesmith._verify.explain.findings import Check
 from sharesmith._verify.interop.silver import SilverComparison
 from sharesmith._verify.sequential.unroll import Inputs
@@ -52,6 +53,9 @@ class Session:
     probed_cycles: list[int] | None = None
     waivers: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    leaks: list[LeakingInstruction] = field(default_factory=list)
+    has_all_leaks: bool = False
+    outside_claim: list[Instruction] = field(default_factory=list)
 
     @contextmanager
     def outside_tools(self, name: str) -> Iterator[None]:

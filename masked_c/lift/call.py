@@ -117,6 +117,98 @@ class Pointer(NamedTuple):
 Argument = int | Pointer
 
 
+REGISTER_ARGUMENTS = 4
+ARGUMENTS = RETURNED = -4 * REGISTER_ARGUMENTS
+"""The position that stands for r0 to r3, so that the arguments on the stack follow them."""
+
+
+class Layout(NamedTuple):
+    """Where one share lies: a `piece` of bytes every `stride` bytes, from `start`.
+
+    Each of its words lies there rotated left by `rotation` bits.
+    """
+
+    text: str
+    start: Argument
+    piece: int
+    stride: int
+    rotation: int = 0
+
+    def offset(self, byte: int) -> int:
+        return byte // self.piece * self.stride + byte % self.piece
+
+
+@dataclass(frozen=True)
+class Scattered(Buffer):
+    """A value that owns no memory: each share has a layout within the `Surroundings`."""
+
+    layouts: tuple[Layout, ...] = ()
+
+    @property
+    def regions(self) -> list[range]:
+        return []
+
+    @property
+    def spans(self) -> list[range]:
+        return []
+
+    def describe(self, share: int, byte: int) -> str:
+        name = f"{self.name}.{share}" if self.shares > 1 else self.name
+        return f"{name}[{byte // 4}]" if self.size > 4 else name
+
+    def describe_overrun(self, region: int, byte: int) -> str:
+        return self.describe(region, byte)
+
+
+class Area(NamedTuple):
+    name: str
+    position: int
+    size: int
+
+
+class RandomFunction(NamedTuple):
+    """It returns `bits` random bits, or with `fills` a `status` if that is known.
+
+    `fills` has the register with the address, the one with the count, and the bytes of one item.
+    """
+
+    name: str
+    bits: int = 0
+    fills: tuple[int, int, int] | None = None
+    status: int | None = None
+
+
+class Window(NamedTuple):
+    """The `probed` steps count from the first entry to one of `starts`.
+
+    The run ends after the last of them, or at one of `halts`.
+    """
+
+    starts: tuple[int, ...]
+    probed: tuple[range, ...]
+    halts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a set-up file says of a call, beside its values.
+
+    `words` are set before the call. Each load from one of the `registers` gives a new random word.
+    The variables at the addresses `loaded` have their initial values. The lifter adds those that
+    the code reads, but one that starts as zero only if it `loads_zeros`. With `clears_memory`, the
+    top of the stack and a heap after the last variable start as zero too.
+    """
+
+    areas: tuple[Area, ...] = ()
+    words: tuple[tuple[Argument, Argument], ...] = ()
+    registers: tuple[int, ...] = ()
+    functions: tuple[RandomFunction, ...] = ()
+    loaded: frozenset[int] = frozenset()
+    loads_zeros: bool = False
+    clears_memory: bool = False
+    window: Window | None = None
+
+
 class Struct(NamedTuple):
     position: int
     fields: tuple[Argument, ...]
@@ -149,7 +241,7 @@ class Landmarks(NamedTuple):
 
 @dataclass(frozen=True)
 class Call:
-    """`arguments` go in r0 and up, and the function returns to the position `caller`.
+    """`arguments` go in r0 to r3 and on the stack, and the function returns to `caller`.
 
     `fixed` gives values to public inputs, by name; the others stay symbolic. A call that
     `may_reveal` unmasks one bit, through the landmark `reveal`. `advice` says what to do about
@@ -169,6 +261,7 @@ class Call:
     fixed: Mapping[str, bytes] = field(default_factory=dict)
     may_reveal: bool = False
     returns_status: bool = False
+    surroundings: Surroundings | None = None
 
     def __post_init__(self) -> None:
         sizes = {buffer.name: buffer.size for buffer in self.inputs if buffer.role is Role.PUBLIC}

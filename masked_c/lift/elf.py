@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from sharesmith._base.errors import InputError, suggestion
 from sharesmith._base.files import PathLike
@@ -30,6 +31,19 @@ class Section:
     address: int
     data: bytes
     writable: bool
+    name: str = ""
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.data)
+
+
+class Variable(NamedTuple):
+    """A piece of a writable section, with its initial value."""
+
+    name: str
+    address: int
+    data: bytes
 
     @property
     def end(self) -> int:
@@ -86,6 +100,48 @@ class Image:
 
     def has(self, symbol: str) -> bool:
         return any(name == symbol for name, *_ in self._symbols)
+
+    def names(self, kind: str) -> list[str]:
+        """List the symbols of a kind, such as "STT_FUNC"."""
+        return sorted({name for name, _, _, found in self._symbols if found == kind})
+
+    def symbol(self, name: str) -> tuple[int, int]:
+        """Return the address of a symbol, as C would take it, and its size."""
+        found = {(value, size) for own, value, size, _ in self._symbols if own == name}
+        if len(found) > 1:
+            raise InputError(f"{self.path} has several symbols named {name!r}. Rename one.")
+        ((address, size),) = found
+        variable = self.variable_at(address)
+        return address, size or (variable.end - address if variable else 0)
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """All writable memory, in order. A label with no size reaches to the next symbol."""
+        found = []
+        for section in sorted(self.sections, key=lambda section: section.address):
+            own = sorted(
+                (size, at, name)
+                for name, at, size, kind in self._symbols
+                if kind in ("STT_OBJECT", "STT_NOTYPE") and section.address <= at < section.end
+                if name and not name.startswith("$")
+            )
+            names = {at: name for _, at, name in own}
+            ends = (min(at + size, section.end) for size, at, _ in own)
+            edges = sorted({section.address, section.end, *names, *ends}) * section.writable
+            for start, end in pairwise(edges):
+                data = section.data[start - section.address : end - section.address]
+                found.append(Variable(names.get(start, f"{start:#x}"), start, data))
+        return found
+
+    def variable_at(self, address: int) -> Variable | None:
+        index = bisect_right(self.variables, address, key=lambda variable: variable.address) - 1
+        return self.variables[index] if index >= 0 and address < self.variables[index].end else None
+
+    @contextmanager
+    def debug_information(self) -> Iterator[Any]:
+        """Yield pyelftools' view of the DWARF, or None."""
+        with self._parsing():
+            yield self._elf.get_dwarf_info() if self._elf.has_dwarf_info() else None
 
     def addresses(self, prefix: str, functions: bool = False) -> list[int]:
         """Return where the labels, or only the functions, whose names start with `prefix` are."""
@@ -179,7 +235,7 @@ class Image:
                 data = section.data() if size <= MAX_BYTES else b""
                 if len(data) != size:
                     raise ValueError(f"section {section.name} is cut short or too large")
-                yield Section(section["sh_addr"], data, bool(flags & _WRITABLE))
+                yield Section(section["sh_addr"], data, bool(flags & _WRITABLE), section.name)
 
     @contextmanager
     def _parsing(self) -> Iterator[None]:

@@ -18,6 +18,10 @@ class LiftError(InputError):
 
     at: Executed
     trace: Trace
+    word: int | None = None
+    """The unknown word that a branch or an address depends on."""
+    is_stray = False
+    """Whether the code has reached memory that it was not given."""
 
     def __init__(self, cause: str, dependence: str = "", inputs: Sequence[int] = ()) -> None:
         super().__init__(cause)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sharesmith._masked_c.lift.call import Argument, Buffer, Call, Pointer, Role
+from sharesmith._masked_c.lift.call import REGISTER_ARGUMENTS, Argument, Buffer, Call, Pointer, Role
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.places import CORE_PLACES, cell_address
 
@@ -18,7 +18,9 @@ class Frame:
     def __init__(self, image: Image, call: Call) -> None:
         self.call = call
         self.buffers = (*call.outputs, *call.inputs)
-        last = max(call.caller, *(buffer.regions[-1].stop for buffer in self.buffers))
+        self.areas = call.surroundings.areas if call.surroundings else ()
+        self._image = image
+        last = max([call.caller, *(span.stop for each in self.buffers for span in each.regions)])
         size = STACK_BYTES + (last + _AFTER) // _PAGE * _PAGE
         self.start = image.free_space(size)
         self.stack, self.end = self.start + STACK_BYTES, self.start + size
@@ -53,11 +55,18 @@ class Frame:
             for share, span in enumerate(self.spans(buffer)):
                 if span and span.start - 4 < address < span.stop:
                     return buffer.describe(share, max(0, address - span.start))
+        for area in self.areas:
+            if 0 <= (byte := address - self.stack - area.position) < area.size:
+                return f"{area.name}+{byte}"
+        if self.call.surroundings and (variable := self._image.variable_at(address)):
+            return f"{variable.name}+{address - variable.address}"
         return f"{address:#x}"
 
     def stray(self, address: int) -> str:
         """Say what is wrong with an address at which there is no memory."""
         position = address - self.stack
+        if self.call.surroundings:
+            return self._outside_areas(position)
         near = [
             (position - region.start, index, buffer)
             for buffer in (*self.call.inputs, *self.call.outputs)
@@ -73,4 +82,21 @@ class Frame:
             f"it reaches {address:#x}, outside its arguments, its stack and the file. "
             f"Take all randomness from {' or '.join(sources) or 'the callback'}, and touch no "
             "device"
+        )
+
+    def _outside_areas(self, position: int) -> str:
+        for area in self.areas:
+            if -_AFTER <= (byte := position - area.position) < area.size + _AFTER:
+                return (
+                    f"it reaches byte {byte} of the buffer {area.name}, which has {area.size}. "
+                    "Correct its size in the set-up, or the code"
+                )
+        if 0 <= position < _PAGE:
+            return (
+                f"it reaches argument {position // 4 + REGISTER_ARGUMENTS}, counted from 0, and "
+                f"the set-up gives {len(self.call.arguments)}. Add it to 'arguments'"
+            )
+        return (
+            f"it reaches {self.stack + position:#x}, outside its buffers, its stack and the file. "
+            "If that is a device's register, name it under [sources] or [words]"
         )

@@ -6,7 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from sharesmith._masked_c.lift.call import Buffer, Call, RandomCallback, Role
+from sharesmith._masked_c.lift.call import (
+    REGISTER_ARGUMENTS,
+    Buffer,
+    Call,
+    RandomCallback,
+    RandomFunction,
+    Role,
+    Scattered,
+)
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.errors import LiftError, PublicInputNeeded
 from sharesmith._masked_c.lift.frame import Frame
@@ -14,7 +22,9 @@ from sharesmith._masked_c.lift.instructions.decode import LR, SP
 from sharesmith._masked_c.lift.interrupts import Entry
 from sharesmith._masked_c.lift.lifted_call import LiftedCall, Reveal, column_name
 from sharesmith._masked_c.lift.places import CORE_PLACES, cell_address
-from sharesmith._masked_c.lift.symbolic_run import SymbolicRun
+from sharesmith._masked_c.lift.sharing import as_words
+from sharesmith._masked_c.lift.surroundings import Scene
+from sharesmith._masked_c.lift.symbolic_run import PAUSED, SymbolicRun
 from sharesmith._masked_c.lift.words import Op, Taint
 
 MAX_DRAWN_WORDS = 1 << 14
@@ -39,8 +49,15 @@ def lift(
     while True:
         lifter = _Lifter(image, call, revealed, entry)
         try:
-            return lifter.run()
+            run = lifter.run()
+            if not (more := lifter.scene.with_what_was_read(run.trace)):
+                return run
+            call = more
+            continue
         except LiftError as error:
+            if more := lifter.scene.with_what_was_read(error.trace, error.word):
+                call = more
+                continue
             columns = lifter.columns
             error.names = tuple(column_name(call, columns, column) for column in error.inputs)
             steering = [
@@ -84,8 +101,16 @@ class _Lifter:
         self._landmarks = {
             address: name for name in landmarks for address in image.addresses(name, functions=True)
         }
-        for address in filter(None, [*self._landmarks, frame.callback]):
+        self.scene = scene = Scene(image, frame, machine)
+        self._sources = {image.entry(source.name): source for source in scene.given.functions}
+        self._window = scene.given.window
+        self._window_start: int | None = None
+        self._ends = {frame.caller, *(self._window.halts if self._window else ())}
+        starts = self._window.starts if self._window else ()
+        for address in [*self._landmarks, *self._sources, *self._ends, *starts]:
             machine.stop_at(address)
+        if frame.callback:
+            machine.stop_at(frame.callback)
 
         for struct in call.structs:
             machine.map_buffer(frame.stack + struct.position, 4 * len(struct.fields))
@@ -97,21 +122,52 @@ class _Lifter:
         if entry:
             kept = [frame.addresses(region) for buffer in call.kept for region in buffer.regions]
             self._run.allow_interrupts(entry, frame.place_name, *kept)
-        self._run.start(frame.caller, *map(frame.value, call.arguments))
+        self._run.start(frame.caller, *map(frame.value, call.arguments[:REGISTER_ARGUMENTS]))
+        scene.pass_arguments()
 
     def run(self) -> LiftedCall:
         first_drawn = self._column_count
+        machine, scene, window, last = self._machine, self.scene, self._window, None
         while True:
-            address = self._run.run(self._call.max_steps)
-            self._close_calls(address)
-            if address == self._frame.caller:
+            # A random register is refilled after each load, so the run then goes step by step.
+            scene.refill_registers(self._random_word)
+            pause = machine.step_count + 1 if scene.given.registers else last
+            address = self._run.run(self._call.max_steps, pause)
+            if address != PAUSED:
+                self._close_calls(address)
+            if address in self._ends or machine.step_count == last:
+                scene.refill_registers(self._random_word)
                 return self._result(range(first_drawn, self._column_count))
+            if window and last is None and address in window.starts:
+                self._window_start = machine.step_count
+                last = machine.step_count + max(steps.stop for steps in window.probed)
+            if address in self._sources:
+                self._call_source(self._sources[address])
             if self._call.callback and address == self._frame.callback:
                 self._draw(self._call.callback)
             elif address in self._landmarks:
                 self._open_call(self._landmarks[address])
 
+    def _random_word(self) -> int:
+        return self._new_input(Taint.RANDOM)
+
+    def _new_input(self, taint: Taint) -> int:
+        self._column_count += 1
+        return int(self._machine.leaf(Op.INPUT, self._column_count - 1, taint))
+
+    def _scatter(self, buffer: Scattered) -> list[range]:
+        columns, fixed = [], self._call.fixed.get(buffer.name)
+        for layout in buffer.layouts:
+            columns.append(range(self._column_count, self._column_count + buffer.words))
+            words = [self._new_input(_TAINTS[buffer.role]) for _ in columns[-1]]
+            if fixed is not None:
+                words = [self._machine.constant(value) for value in as_words(fixed).tolist()]
+            self.scene.put(layout, buffer.size, words)
+        return columns
+
     def _put_input(self, buffer: Buffer) -> list[range]:
+        if isinstance(buffer, Scattered):
+            return self._scatter(buffer)
         spans, value = self._frame.spans(buffer), self._call.fixed.get(buffer.name, b"")
         columns = [self._fill(span, _TAINTS[buffer.role]) for span in spans]
         for address, byte in zip(spans[0], value, strict=False):
@@ -122,9 +178,7 @@ class _Lifter:
         """Put new inputs in memory, and return their columns."""
         first = self._column_count
         for address in span[::4]:
-            word = self._machine.leaf(Op.INPUT, self._column_count, taint)
-            self._machine.write(address, min(4, span.stop - address), word)
-            self._column_count += 1
+            self._machine.write(address, min(4, span.stop - address), self._new_input(taint))
         return range(first, self._column_count)
 
     def _open_call(self, landmark: str) -> None:
@@ -149,10 +203,7 @@ class _Lifter:
         run, machine = self._run, self._machine
         start, stack = run.register(1, "address"), run.register(SP, "address")
         count, fails = run.register(2, "branch"), len(self._draws) == callback.failing_draw
-        self._draws.append(machine.step_count)
-        for place in run.within_reach(Taint.SHARE)[:1]:
-            self._exposed.append((machine.step_count - 1, place))
-        run.leave_junk()
+        self._leave_source()
         try:
             if count > MAX_DRAWN_WORDS or start % 4 or self._frame.start <= start < stack:
                 raise IndexError
@@ -167,6 +218,36 @@ class _Lifter:
             raise run.refusal(cause) from None
         if callback.fallible:
             run.set_register(0, int(fails))
+
+    def _leave_source(self) -> None:
+        self._draws.append(self._machine.step_count)
+        for place in self._run.within_reach(Taint.SHARE)[:1]:
+            self._exposed.append((self._machine.step_count - 1, place))
+        self._run.leave_junk()
+
+    def _call_source(self, source: RandomFunction) -> None:
+        """Stand in for a random function of the user's, under the rules of the callback."""
+        run, machine = self._run, self._machine
+        if source.fills is None:
+            self._leave_source()
+            low_bits = machine.constant((1 << source.bits) - 1)
+            machine.set(0, machine.apply(Op.AND, self._random_word(), low_bits))
+            return
+        pointer, count, item = source.fills
+        start, size = run.register(pointer, "address"), item * run.register(count, "branch")
+        is_free_stack = self._frame.start <= start < run.register(SP, "address")
+        self._leave_source()
+        try:
+            if size > 4 * MAX_DRAWN_WORDS or is_free_stack or start + size > 1 << 32:
+                raise IndexError
+            self._fill(range(start, start + size), Taint.RANDOM)
+        except IndexError:
+            place = self._frame.place_name(len(CORE_PLACES) + start // 4)
+            error = run.refusal(f"{size:,} bytes from {source.name} do not fit at {place}")
+            error.is_stray = True
+            raise error from None
+        if source.status is not None:
+            run.set_register(0, source.status)
 
     def _result(self, drawn: range) -> LiftedCall:
         call, frame, machine = self._call, self._frame, self._machine
@@ -184,6 +265,7 @@ class _Lifter:
             buffer.name: [[read(at, span) for at in span[::4]] for span in frame.spans(buffer)]
             for buffer in call.outputs
         }
+        outputs |= self.scene.outputs(written, unwritten)
         return LiftedCall(
             frame=frame,
             columns=self.columns,
@@ -199,6 +281,7 @@ class _Lifter:
             residue=(*map(frame.place_name, filter(self._is_residue, places)), *flags),
             kept=tuple(cell for cell in cells if not frame.start <= cell < frame.end),
             stack_bytes=self._run.stack_bytes,
+            window_start=self._window_start,
             trace=self._run.finish(),
         )
 

@@ -50,6 +50,8 @@ class LiftedCall:
     kept: tuple[int, ...]
     """The addresses of those that are variables of the file."""
     stack_bytes: int
+    window_start: int | None = None
+    """The step at which the window of its surroundings opens."""
 
     @property
     def call(self) -> Call:

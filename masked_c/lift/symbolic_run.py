@@ -22,6 +22,7 @@ from sharesmith._masked_c.lift.words import ONES, Op, Taint
 SENSITIVE = Taint.SHARE | Taint.RANDOM | Taint.JUNK
 _SECRET = Taint.SHARE | Taint.RANDOM
 _A_FLAG = ONES
+PAUSED = -1
 _CODE: WeakKeyDictionary[Image, Any] = WeakKeyDictionary()
 
 
@@ -126,11 +127,13 @@ class SymbolicRun:
             raise self._dependence(word, use)
         return int(value)
 
-    def run(self, max_steps: int) -> int:
-        """Go on to the next stop, and return its address."""
-        machine = self.machine
+    def run(self, max_steps: int, pause: int | None = None) -> int:
+        """Go on to the next stop and return its address, or `PAUSED` after `pause` steps in all."""
+        machine, limit = self.machine, max_steps if pause is None else min(pause, max_steps)
         while True:
-            event, number = machine.run(self._code, max_steps)
+            event, number = machine.run(self._code, limit)
+            if event == "limit" and limit < max_steps:
+                return PAUSED
             if event == "stop" and number in self._locks:
                 self._use_lock(self._locks[number])
                 continue
@@ -196,7 +199,9 @@ class SymbolicRun:
                 cause = f"it writes to read-only memory at {number:#x}"
             case _:
                 cause = f"it runs into {self.machine.address:#x}, where the file has no code"
-        return self.refusal(cause)
+        error = self.refusal(cause)
+        error.is_stray = event in ("stray", "read-only")
+        return error
 
     def _dependence(self, word: int, use: str) -> LiftError:
         trace = self.finish()
@@ -213,6 +218,7 @@ class SymbolicRun:
         else:
             cause = f"{what} a variable or a register that the function did not set. {self._advice}"
             error = LiftError(cause, inputs=trace.inputs_reaching([word]))
+        error.word = word
         return self._located(error, trace)
 
     def _located(self, error: LiftError, trace: Trace) -> LiftError:

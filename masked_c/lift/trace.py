@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.lift.instructions.decode import REGISTER_NAMES
 from sharesmith._masked_c.lift.instructions.translate import instruction_text
 from sharesmith._masked_c.lift.interrupts import InterruptRecord
 from sharesmith._masked_c.lift.words import Op
+
+_ONE_SOURCE = ("mov", "mvn", "ld", "pop", "rev", "rbit", "uxt", "sxt", "clz")
 
 
 class Executed(NamedTuple):
@@ -30,6 +34,12 @@ class Executed(NamedTuple):
     @property
     def source(self) -> str:
         return self.image.source(self.address)
+
+    def reads(self, register: int) -> bool:
+        """Whether an instruction that writes a register also names it as a source."""
+        name, operands = REGISTER_NAMES[register], self.text.partition(" ")[2].split(", ")
+        is_short = len(operands) == 2 and not self.text.startswith(_ONE_SOURCE)
+        return is_short or name in re.findall(r"\w+", " ".join(operands[1:]))
 
     def __str__(self) -> str:
         text = f"{self.address:#010x}: {self.text}"

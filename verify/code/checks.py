@@ -61,14 +61,14 @@ def check_user_image(session: Session, design: Design, path: Path) -> None:
             "into it, without -flto, and do not strip it."
         )
     session.scope += [f"It has no {name}." for name in functions if not image.has(name)]
-    _state_setup(session, setup := code_setup(design, image.has))
-    _check_probes(session, COMPILED_C, f"{path.name}: ", partial(prove, image, setup))
+    state_setup(session, setup := code_setup(design, image.has))
+    check_probes(session, COMPILED_C, f"{path.name}: ", partial(prove, image, setup))
 
 
 def check_elf(session: Session, path: Path, signature: Signature) -> None:
     """Check one function, of which only the sizes are known."""
-    _state_setup(session, setup := sbox_setup(signature))
-    _check_probes(session, "probing", "", partial(prove, Image(path), setup))
+    state_setup(session, setup := sbox_setup(signature))
+    check_probes(session, "probing", "", partial(prove, Image(path), setup))
 
 
 def check_model(session: Session, design: Design) -> bool:
@@ -110,7 +110,7 @@ class _DesignCode:
     def prove_builds(self) -> list[Design]:
         """Return a design for each distinct code that a Cortex-M can get."""
         session, design, builds = self._session, self._design, [self._design]
-        _state_setup(session, self.setup)
+        state_setup(session, self.setup)
         session.scope.append(f"The C is what GCC builds for a {self._target}.")
         with session.outside_tools(COMPILED_C):
             self._prove(COMPILED_C, design)
@@ -151,7 +151,7 @@ class _DesignCode:
 
     def _prove(self, name: str, built: Design) -> None:
         proof = partial(prove_design, built, self.setup, self._core, self._level)
-        _check_probes(self._session, name, self._subject(built), proof)
+        check_probes(self._session, name, self._subject(built), proof)
 
     def _subject(self, built: Design) -> str:
         self._session.files += built.c_cortex_m or built.c
@@ -163,7 +163,7 @@ def _why(found: CodeVerdict) -> Finding | None:
     return explain_code(found.findings) if found.findings else None
 
 
-def _state_setup(session: Session, setup: CodeSetup) -> None:
+def state_setup(session: Session, setup: CodeSetup) -> None:
     session.sharings += setup.sharings
     if not session.public:
         session.public, session.masks = setup.public, setup.masks
@@ -174,7 +174,7 @@ def _question(session: Session) -> ProbingQuestion:
     return ProbingQuestion(session.next_budget(), transitions, session.order, session.progress)
 
 
-def _check_probes(
+def check_probes(
     session: Session, name: str, subject: str, proof: Callable[[ProbingQuestion], CodeVerdict]
 ) -> None:
     question = _question(session)

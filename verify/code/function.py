@@ -24,6 +24,7 @@ class FunctionCheck:
 
     def __init__(self, setup: CodeSetup, exact: ExactMethod) -> None:
         self._table, self._model, self._exact = setup.table, setup.model, exact
+        self._has_outputs = bool(setup.call.outputs)
         self._generator = np.random.default_rng(0)
         self._call: Call | None = None
         self._examples: list[Example] = []
@@ -34,6 +35,8 @@ class FunctionCheck:
             return "it computes the table"
         if self._model:
             return "a sample of inputs gives the model's results"
+        if not self._has_outputs:
+            return "its function is NOT checked"
         return "its function is NOT checked, beyond a sample whose outputs unshare"
 
     def proved(self, run: LiftedCall) -> CodeVerdict:
@@ -47,6 +50,8 @@ class FunctionCheck:
 
     def sampled(self, run: LiftedCall, revealed: int, where: str) -> CodeVerdict | None:
         """Test the rest, and return the verdict if that stands in the way of a pass."""
+        if run.call.surroundings:
+            return None  # it was held to its set-up before any probe
         if self._model is None:
             # A table settles the sizes, and one that ignores a bit may leave shares of it unread.
             cause = self._table is None and (_unused_shares(run) or self._masked_output(run))

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharesmith import _native
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.words import Op, Taint
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.cone import secret_columns
 from sharesmith._verify.code.leak_search import Suspect, find_leak
 from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure
+from sharesmith._verify.code.state_cuts import Kind, passes
 from sharesmith._verify.explain.code_findings import LEAKS
 
 SECONDS_WITHOUT_CUTS = 10
 """With no cuts, all the rounds are one question, which would never end."""
+_Unproved = tuple[str, int | None, int, list[tuple[int, int]]]
 
 
 class InductionMethod:
@@ -21,8 +25,9 @@ class InductionMethod:
 
     name = "by induction"
 
-    def __init__(self, question: ProbingQuestion) -> None:
-        self._question, self.probes = question, 0
+    def __init__(self, question: ProbingQuestion, found_cuts: dict[int, Kind] | None = None):
+        """`found_cuts` take the place of labels. Those that do not hold are removed from it."""
+        self._question, self.probes, self._found_cuts = question, 0, found_cuts
         limits = question.budget.total
         self._native = _native.SegmentProver(
             question.transitions, limits.memory_bytes, limits.thread_count
@@ -32,22 +37,18 @@ class InductionMethod:
         """Prove that no one probe depends on a secret, but for the bit that may be revealed."""
         trace, reveals = run.trace, run.reveals[: run.call.may_reveal]
         budget, marks = self._question.budget, run.marks
-        if not marks:
+        if not marks and self._found_cuts is None:
             label = run.call.landmarks.cut
             keep = f"build without SHARESMITH_PORTABLE, and keep the file's local symbols {label}*"
             budget = budget.capped(SECONDS_WITHOUT_CUTS, keep if label else "verify a smaller part")
         # The prover tells time by the number of words that were computed.
         times = trace.steps[:, 2]
         cuts = times[[*marks, *(reveal.steps.start for reveal in reveals)]].tolist()
-        leaves = np.flatnonzero(trace.words[:, 0] == Op.INPUT)
-        by_column = leaves[np.argsort(trace.words[leaves, 1])]
-        probes, unproved = self._native.prove(
-            (trace.words, trace.taints, trace.transitions),
-            [by_column[list(columns)].tolist() for columns in secret_columns(run)],
-            sorted({0, *cuts, len(trace.words)}),
-            next(((int(times[reveal.steps.start]), reveal.word) for reveal in reveals), None),
-            budget.seconds_left,
-        )
+        if self._found_cuts is None:
+            reveal = next(((int(times[each.steps.start]), each.word) for each in reveals), None)
+            probes, unproved = self._prove(run, trace.transitions, cuts, reveal, budget)
+        else:
+            probes, unproved = self._prove_unlabelled(run, self._found_cuts)
         self.probes += probes
         if unproved is not None:
             is_late = unproved[0] == "time"
@@ -63,6 +64,48 @@ class InductionMethod:
             )
             return CodeVerdict(None, cause)
         return CodeVerdict(True, self.name, True, 1)
+
+    def _prove(
+        self,
+        run: LiftedCall,
+        transitions: NDArray[np.uint32],
+        cuts: list[int],
+        reveal: tuple[int, int] | None,
+        budget: Budget,
+    ) -> tuple[int, _Unproved | None]:
+        trace = run.trace
+        leaves = np.flatnonzero(trace.words[:, 0] == Op.INPUT)
+        by_column = leaves[np.argsort(trace.words[leaves, 1])]
+        probes, unproved = self._native.prove(
+            (trace.words, trace.taints, transitions),
+            [by_column[list(columns)].tolist() for columns in secret_columns(run)],
+            sorted({0, *cuts, len(trace.words)}),
+            reveal,
+            budget.seconds_left,
+        )
+        return probes, unproved
+
+    def _prove_unlabelled(
+        self, run: LiftedCall, cuts: dict[int, Kind]
+    ) -> tuple[int, _Unproved | None]:
+        """At first order each probe stands alone, so each set of them may have cuts of its own."""
+        while True:
+            total = 0
+            for rows, own in passes(run.trace, sorted(cuts)):
+                changes = run.trace.transitions[rows]
+                probes, unproved = self._prove(run, changes, own, None, self._question.budget)
+                total += probes
+                if unproved:
+                    break
+            else:
+                return total, None
+            kind, transition, time, bits = unproved
+            if transition is not None:
+                return total, (kind, int(rows[transition]), time, bits)
+            if kind == "time" or time not in cuts:
+                return total, unproved
+            for alike in [other for other, found in cuts.items() if found == cuts[time]]:
+                del cuts[alike]
 
     def _why(
         self,

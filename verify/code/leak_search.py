@@ -43,7 +43,7 @@ def find_leak(run: LiftedCall, suspect: Suspect, sees_old_words: bool) -> CodeFi
         blamed = [32 * words.index(word) + bit for word, bit in suspect.bits]
         affordable = _MAX_WORK // (_SECRETS * max(words) + 1)
         for calls in (count for count in _CALLS if count <= max(affordable, _CALLS[0])):
-            values = _simulate(run, words, calls)
+            values = simulate(run, words, calls)
             distance = _distance(np.array([_parities(rows, blamed) for rows in values]), calls)
             if distance.max() > THRESHOLD:
                 alone = _distance(np.array([_parities(rows[:, 1:], []) for rows in values]), calls)
@@ -59,7 +59,7 @@ def find_leak(run: LiftedCall, suspect: Suspect, sees_old_words: bool) -> CodeFi
     following = following[np.sort(distinct)[:_NEIGHBOURS]]
     if not len(following):
         return None
-    values = _simulate(run, pairs[following].ravel().tolist(), _CALLS[0])
+    values = simulate(run, pairs[following].ravel().tolist(), _CALLS[0])
     old, new = values[..., 0::2], values[..., 1::2]
     alone, together = (_distance(_lanes(seen), _CALLS[0]).max(axis=0) for seen in (new, old ^ new))
     for at in np.flatnonzero(np.maximum(alone, together) > THRESHOLD)[:1]:
@@ -68,7 +68,7 @@ def find_leak(run: LiftedCall, suspect: Suspect, sees_old_words: bool) -> CodeFi
     return None
 
 
-def _simulate(run: LiftedCall, words: Sequence[int], calls: int) -> NDArray[np.uint32]:
+def simulate(run: LiftedCall, words: Sequence[int], calls: int) -> NDArray[np.uint32]:
     """Return values by secret, call and word. All calls have the same public inputs."""
     generator, call = np.random.default_rng(0), run.call
     public = {b.name: generator.bytes(b.size) for b in call.inputs if b.role is Role.PUBLIC}

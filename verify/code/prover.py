@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from sharesmith._base.errors import InputError
 from sharesmith._masked_c.lift.call import Call
 from sharesmith._masked_c.lift.coverage import Coverage
 from sharesmith._masked_c.lift.elf import Image
@@ -22,6 +23,7 @@ from sharesmith._masked_c.lift.trace import Executed
 from sharesmith._masked_c.setup.record import CodeSetup
 from sharesmith._verify.code import failures, interrupts
 from sharesmith._verify.code.circuit import TooLarge
+from sharesmith._verify.code.described import DescribedMethod
 from sharesmith._verify.code.exact import ExactMethod
 from sharesmith._verify.code.function import FunctionCheck
 from sharesmith._verify.code.induction import InductionMethod
@@ -35,11 +37,18 @@ ENOUGH_INSTRUCTIONS = 6_000_000
 
 
 def prove(
-    image: Image, setup: CodeSetup, question: ProbingQuestion, locked: Image | None = None
+    image: Image,
+    setup: CodeSetup,
+    question: ProbingQuestion,
+    locked: Image | None = None,
+    method: DescribedMethod | None = None,
 ) -> CodeVerdict:
-    """Prove the calls of a set-up. `locked` is the same code, built to take the user's lock."""
+    """Prove the calls of a set-up. `locked` is the same code, built to take the user's lock.
+
+    A call from a set-up file comes with the `method` that decides its probes.
+    """
     try:
-        return _Prover(image, setup, question, locked).prove()
+        return _Prover(image, setup, question, locked, method).prove()
     except _Unproved as unproved:
         return unproved.verdict
 
@@ -66,8 +75,14 @@ class _Unproved(Exception):
 
 class _Prover:
     def __init__(
-        self, image: Image, setup: CodeSetup, question: ProbingQuestion, locked: Image | None
+        self,
+        image: Image,
+        setup: CodeSetup,
+        question: ProbingQuestion,
+        locked: Image | None,
+        method: DescribedMethod | None,
     ) -> None:
+        self._described = method
         self._image, self._setup, self._question, self._locked = image, setup, question, locked
         self._exact, self._induction = ExactMethod(question), InductionMethod(question)
         self._function = FunctionCheck(setup, self._exact)
@@ -190,6 +205,8 @@ class _Prover:
         It has no gate for a callback or a revealed bit, and code is given cut labels because its
         rounds are too many for one circuit.
         """
+        if self._described:
+            return self._described.probing(run)
         if not (run.draws or run.reveals or run.call.landmarks.cut):
             with suppress(TooLarge):
                 return self._exact.probing(run)
@@ -200,7 +217,8 @@ class _Prover:
         self._highest_order = min(self._highest_order, found.highest_order)
         self._methods.add(found.argument)
         self._instructions += run.steps
-        self._steering.update(run.call.input(name).title for name in run.call.fixed)
+        if not self._described:
+            self._steering.update(run.call.input(name).title for name in run.call.fixed)
         self._residue |= dict.fromkeys(run.residue)
         self._reads_mode |= record.reads_mode
         self._uses_key |= record.uses_key
@@ -211,7 +229,9 @@ class _Prover:
     def _passed(self, scope: list[str]) -> CodeVerdict:
         functions = " or ".join(self._setup.functions)
         methods = " and ".join(sorted(self._methods))
-        probes = self._exact.probes + self._induction.probes
+        probes = sum(
+            each.probes for each in (self._exact, self._induction, self._described) if each
+        )
         return CodeVerdict(
             holds=True,
             argument=f"no probe in {functions} sees a secret ({probes:,} probes, {methods}), and "
@@ -257,6 +277,14 @@ def _not_lifted(call: Call, error: LiftError) -> CodeVerdict:
     if error.is_fault:
         finding = CodeFinding(f"{call.function} stops at a fault, at {error.at}.")
         return failure("it does not return", finding)
+    if call.surroundings and error.is_stray:
+        raise InputError(str(error))
+    if call.surroundings and error.dependence == "address":
+        cause = (
+            f"at {error.at}, the address depends on {listed(error.names)}, and sharesmith does not "
+            "follow look-ups in a table by a share or a secret"
+        )
+        return CodeVerdict(None, cause)
     if not error.dependence:
         return CodeVerdict(None, str(error))
     event = f"the {error.dependence} depends on {listed(error.names)}."

@@ -34,11 +34,31 @@ class CodeFinding:
     step: int | None = None
     shares: tuple[str, ...] = ()
     secrets: tuple[dict[str, int], ...] = ()
+    transition: int | None = None
 
     @property
     def is_wrong(self) -> bool:
         """Whether the code does the wrong thing, which need not leak."""
         return self.effect == "function"
+
+
+@dataclass(frozen=True)
+class Instruction:
+    address: int
+    instruction: str
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.address:#010x}: {self.instruction}" + f" ({self.source})" * bool(self.source)
+
+
+@dataclass(frozen=True)
+class LeakingInstruction(Instruction):
+    """`effect` is an `Effect` or "value", and `fix` says how to clear the `place`."""
+
+    effect: str
+    place: str
+    fix: str
 
 
 def finding_at(executed: Executed, event: str, effect: str) -> CodeFinding:
@@ -71,7 +91,9 @@ def leak_finding(
     spans = [span for secret in run.call.secrets for span in run.columns[secret.name]]
     reaching = trace.inputs_reaching([new] if by_value else [old, new])
     shares = tuple(run.input_name(c) for c in reaching if any(c in span for span in spans))
-    return replace(found, place=name, step=step, shares=shares, secrets=secrets)
+    return replace(
+        found, place=name, step=step, shares=shares, secrets=secrets, transition=transition
+    )
 
 
 def listed(names: Sequence[str], most: int = _MAX_NAMES) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from sharesmith._base.document import Document
 from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.clocking.limits import refuse_late_edges, require_public_latches
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._masked_rtl.setup.files.document import Document
 from sharesmith._masked_rtl.setup.files.prolead import read_prolead
 from sharesmith._masked_rtl.setup.files.toml_setup import read_toml
 from sharesmith._masked_rtl.setup.run import RunSetup

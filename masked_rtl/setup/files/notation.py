@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
+from sharesmith._base.document import Entry
 from sharesmith._base.errors import suggestion
 from sharesmith._masked_rtl.netlist.gates import Netlist, Port
-from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.run import Pattern
 
 MAX_BITS = 1 << 16

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
+from sharesmith._base.document import Entry
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.graph import operands_of, reached
-from sharesmith._masked_rtl.setup.files.document import Entry
 
 EVERY, NONE = (".*", "(.*)"), "(?!)"
 

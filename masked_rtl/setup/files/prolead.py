@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from sharesmith._base.document import Entry
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, FlipFlop, Netlist
-from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import (
     MAX_CYCLES,
     MAX_SIMULATIONS,

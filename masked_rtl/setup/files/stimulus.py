@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sharesmith._base.document import Entry
 from sharesmith._masked_rtl.netlist.gates import Netlist
 from sharesmith._masked_rtl.netlist.graph import operands_of, reached
-from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import listed, slices
 from sharesmith._masked_rtl.setup.run import InputBit, RunSetup, SecretClass
 from sharesmith._masked_rtl.simulate.runs import RunSimulator, draw_secrets

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from sharesmith._base.document import Entry
 from sharesmith._base.errors import suggestion
 from sharesmith._masked_rtl.netlist.gates import Netlist
-from sharesmith._masked_rtl.setup.files.document import Entry
 from sharesmith._masked_rtl.setup.files.notation import (
     MAX_BITS,
     MAX_CYCLES,

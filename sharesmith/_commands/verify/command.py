@@ -22,6 +22,7 @@ from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, open_design
 from sharesmith._share_gen.design import MANIFEST
 from sharesmith._share_gen.design_files import named_files, unchecked_files
 from sharesmith._verify.code.checks import check_elf, check_user_image
+from sharesmith._verify.code.described_checks import check_described
 from sharesmith._verify.design import check_design, setup_beside
 from sharesmith._verify.netlist.checks import check_nl, check_verilog
 from sharesmith._verify.netlist.run_checks import check_run
@@ -64,9 +65,10 @@ def verify(
     `path` is a design's folder, a `.nl` file, an ELF file, or one or more Verilog files. A design
     is also checked for its function and its uniformity, and its C is compiled and checked too.
     `model` is `transition` by default, and `glitch` with no clock, another notion or SILVER, and
-    `order` is 1; a `setup` file, which says how Verilog is driven, may ask for others. Past
-    `timeout` seconds or `memory` bytes, `secure` is None. Where the exact methods stop, or alone
-    under `engine="sample"`, `n` simulations look for a leak, and prove nothing.
+    `order` is 1; a `setup` file, which says how Verilog is driven or a function is called, may
+    ask for others. Past `timeout` seconds or `memory` bytes, `secure` is None. Where the exact
+    methods stop, or alone under `engine="sample"`, `n` simulations look for a leak, and prove
+    nothing.
     docs/guide/verification.md has each option.
     """
     arguments = dict(locals())
@@ -90,6 +92,8 @@ def verify(
             check_nl(session, paths[0])
         elif kind == "verilog":
             _check_verilog(session, paths, cells, given)
+        elif setup is not None:
+            check_described(session, paths[0], Path(setup))
         else:
             check_elf(session, paths[0], _signature(given))
     files = [elf] if elf else [file.name for file in session.files] if design else paths
@@ -110,7 +114,8 @@ def _signature(given: Mapping[str, Any]) -> Signature:
     if missing := [name for name in needed if name not in given]:
         raise InputError(
             "An ELF file does not say what its function takes. "
-            f"Add {', '.join(map(flag, missing))}. For code that sharesmith wrote, give its "
+            f"Add {', '.join(map(flag, missing))}. For any other signature than an S-box's, give "
+            "--setup, which 'sharesmith init' drafts. For code that sharesmith wrote, give its "
             "design instead: 'sharesmith verify DIR --elf FILE'."
         )
     return Signature(**given)

@@ -32,6 +32,7 @@ _SUFFIXES: dict[str, Kind] = {".nl": "nl", ".elf": "elf", ".axf": "elf"}
 _SUFFIXES |= dict.fromkeys((".v", ".sv", ".vh", ".svh", ".vg", ".gv", ".vhd", ".vhdl"), "verilog")
 _UNLINKED = (".o", ".obj", ".a", ".c", ".s")
 _ROLE_OPTIONS = ("role", "public", "shares", "inputs")
+_SIGNATURE_OPTIONS = ("function", "shares", "bits_in", "bits_out", "random_bits")
 _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     "design": ("a design", ("liberty", "inputs", "core", "level", "picture")),
     "verilog": (
@@ -40,7 +41,7 @@ _OPTIONS: dict[Kind, tuple[str, tuple[str, ...]]] = {
     ),
     "image": ("a design's check with --elf", ("elf",)),
     "nl": ("a .nl file", ("picture",)),
-    "elf": ("an ELF file", ("function", "shares", "bits_in", "bits_out", "random_bits")),
+    "elf": ("an ELF file", ("setup", *_SIGNATURE_OPTIONS)),
 }
 MAX_CYCLES = 100_000
 
@@ -97,7 +98,10 @@ def input_options(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in useful:
             raise InputError(f"{flag(name)} has no effect on {title}. Leave it out.")
-    if "setup" in given:
+    if "setup" in given and kind == "elf":
+        for name in (name for name in _SIGNATURE_OPTIONS if name in given):
+            raise InputError(f"The set-up describes the call. Leave {flag(name)} out.")
+    elif "setup" in given:
         _refuse_beside_setup(arguments)
     if "inputs" in given:
         require_choice("--inputs", given["inputs"], INPUTS)

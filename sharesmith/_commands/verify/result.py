@@ -12,6 +12,7 @@ from typing import Any
 from sharesmith._base.files import write_atomically
 from sharesmith._commands.common.audit import Tools
 from sharesmith._commands.common.result import Result, exit_code_of, wrapped
+from sharesmith._verify.explain.code_findings import Instruction, LeakingInstruction
 from sharesmith._verify.explain.findings import Check, Finding, Probe, all_hold
 from sharesmith._verify.interop.silver import SilverComparison
 from sharesmith._verify.netlist.run_scope import cycles_text
@@ -26,7 +27,7 @@ _MOST_SECRETS = 384
 _REPEATED_VALUES = 8
 _FROM_SESSION = (
     "order", "model", "notion", "sharings", "public", "public_values", "masks", "checks", "beside",
-    "table", "cycles", "probed_cycles",
+    "table", "cycles", "probed_cycles", "leaks", "has_all_leaks", "outside_claim",
 )  # fmt: skip
 _GROUPS = {False: "Failed", None: "Not decided", True: "Tested on samples, not proved"}
 _PROBE_POWERS = {
@@ -47,7 +48,9 @@ class VerifyResult(Result):
     which do not count. `sharings` has, for each value, the ports or arguments that were taken as
     its shares. `leak_found` says if probes were shown to learn a secret, in any model. `tools`
     has versions, hashes and the command that repeats the run. Under a set-up file, `cycles` is the
-    length of its run, and `probed_cycles` are those of them with probes.
+    length of its run, and `probed_cycles` are those of them with probes. For a function under a
+    set-up file, `leaks` are the leaking instructions, and all others are proved if it
+    `has_all_leaks`. Those that show a plain secret are in `outside_claim`.
     """
 
     secure: bool | None
@@ -68,6 +71,9 @@ class VerifyResult(Result):
     silver: list[SilverComparison]
     cycles: int | None
     probed_cycles: list[int] | None
+    leaks: list[LeakingInstruction]
+    has_all_leaks: bool
+    outside_claim: list[Instruction]
     scope: str
     files: list[str]
     unchecked: list[str]
@@ -177,6 +183,7 @@ class VerifyResult(Result):
         yield from (wrapped("", line) for line in self._summary() if line)
         if self._finding:
             yield from self._finding_lines(self._finding)
+        yield from self._instruction_lines()
         yield "\nChecks:"
         for check in self.checks:
             word = "none found" if check.found_no_leak and not check.limited else None
@@ -210,6 +217,21 @@ class VerifyResult(Result):
                 groups[_GROUPS[self._is_clean_sample or check.holds]].append(_title(check.name))
         for title, names in groups.items():
             yield f"{title}: {', '.join(dict.fromkeys(names))}." if names else ""
+
+    def _instruction_lines(self) -> Iterator[str]:
+        if self.leaks:
+            count = len({leak.address for leak in self.leaks})
+            rest = "All others are proved" if self.has_all_leaks else "There may be more"
+            yield f"\nLeaking instructions: {count:,}. {rest}."
+        for _, group in groupby(self.leaks, lambda leak: leak.address):
+            own = list(group)
+            yield f"  {own[0]}"
+            for leak in own:
+                place = f" ({leak.place})" * (leak.effect != "value")
+                yield wrapped("      ", f"{leak.effect}{place}: {leak.fix}")
+        if self.outside_claim:
+            yield "\nOutside the claim, since they show a plain secret:"
+            yield from (f"  {instruction}" for instruction in self.outside_claim)
 
     def _with_values(self, name: str) -> str:
         if name not in self.public_values:

@@ -1,0 +1,255 @@
+"""The memory of a call that a set-up file describes: buffers, variables and device registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.call import (
+    ARGUMENTS,
+    REGISTER_ARGUMENTS,
+    RETURNED,
+    Area,
+    Call,
+    Layout,
+    Scattered,
+    Surroundings,
+)
+from sharesmith._masked_c.lift.elf import Image, Variable
+from sharesmith._masked_c.lift.frame import Frame
+from sharesmith._masked_c.lift.instructions.decode import PC
+from sharesmith._masked_c.lift.places import CORE_PLACES
+from sharesmith._masked_c.lift.trace import Trace
+from sharesmith._masked_c.lift.words import BITWISE, ONES, Op, Taint
+
+MAX_VARIABLE_BYTES = 4 << 20
+CLEARED_BYTES = 1 << 15
+_LOAD_BUFFER = CORE_PLACES.index("the load buffer")
+
+
+class Scene:
+    """Sets a machine up as the call's `Surroundings` say. With none, it does nothing.
+
+    All memory starts as public words that are known by their place. So the trace tells which of
+    it the code has read without being given it.
+    """
+
+    def __init__(self, image: Image, frame: Frame, machine: Any) -> None:
+        self._frame, self._machine, self._call = frame, machine, frame.call
+        self.given = given = frame.call.surroundings or Surroundings()
+        self._unset: dict[int, tuple[Area | Variable, int]] = {}
+        self._in_register: dict[int, int] = {}
+        self._loads: dict[int, int] = {}
+        self._results: list[int] = []
+        if frame.call.surroundings is None:
+            return
+        if sum(len(variable.data) for variable in image.variables) > MAX_VARIABLE_BYTES:
+            raise InputError(
+                f"{image.path} has more than the limit of {MAX_VARIABLE_BYTES:,} bytes of "
+                "variables. Link only the function and what it needs."
+            )
+        arguments = frame.call.arguments
+        machine.map_buffer(frame.stack, 4 * max(0, len(arguments) - REGISTER_ARGUMENTS))
+        for area in given.areas:
+            machine.map_buffer(frame.stack + area.position, area.size)
+        for address in (*given.registers, *(at for at, _ in given.words if isinstance(at, int))):
+            if frame.start <= address < frame.end:
+                raise InputError(f"The stack is placed over {address:#x}. Use another address.")
+            if image.section_at(address) is None:
+                machine.map_buffer(address, 4)
+        for area in given.areas:
+            self._mark(area, frame.stack + area.position, bytes(area.size))
+        for variable in image.variables:
+            self._mark(variable, variable.address, variable.data)
+        if given.clears_memory:
+            self._clear(image)
+        for index, argument in enumerate(arguments):
+            self._set(frame.stack + ARGUMENTS + 4 * index, frame.value(argument))
+        for place, value in given.words:
+            self._set(frame.value(place), frame.value(value))
+
+    def _clear(self, image: Image) -> None:
+        spans = [range(self._frame.stack - CLEARED_BYTES, self._frame.stack, 4)]
+        for last in image.variables[-1:]:
+            heap = range(last.end + -last.end % 4, (last.end & ~3) + CLEARED_BYTES, 4)
+            if all(s.end <= heap.start or heap.stop <= s.address for s in image.sections):
+                if heap.stop <= self._frame.start or self._frame.end <= heap.start < 1 << 31:
+                    self._machine.map_buffer(heap.start, 4 * len(heap))
+                    spans.append(heap)
+        for address in chain(*spans):
+            self._set(address, 0)
+
+    def _set(self, address: int, value: int) -> None:
+        self._machine.write(address, 4, self._machine.constant(value))
+
+    def _mark(self, owner: Area | Variable, start: int, data: bytes) -> None:
+        machine, offset = self._machine, 0
+        is_loaded = isinstance(owner, Variable) and start in self.given.loaded
+        while offset < len(data):
+            piece = data[offset : offset + 4 - (start + offset) % 4]
+            value = int.from_bytes(piece, "little")
+            if is_loaded:
+                word = machine.constant(value)
+            else:
+                word = machine.leaf(Op.PUBLIC, value, Taint.PUBLIC)
+                self._unset[word] = owner, offset
+            machine.write(start + offset, len(piece), word)
+            offset += len(piece)
+
+    def put(self, layout: Layout, size: int, words: Sequence[int]) -> None:
+        """Write the words of one share."""
+        for index, word in enumerate(words):
+            word = self._rotated(word, layout.rotation)
+            for address, first, count in self._pieces(layout, size, index):
+                self._machine.write(address, count, self._shifted(Op.SHR, word, 8 * first))
+
+    def pass_arguments(self) -> None:
+        """Move r0 to r3 from the position that stands for them, and leave no trace there."""
+        machine = self._machine
+        if self._call.surroundings is None:
+            return
+        for register in range(min(len(self._call.arguments), REGISTER_ARGUMENTS)):
+            address = self._frame.stack + ARGUMENTS + 4 * register
+            machine.set(register, machine.read(address, 4))
+            machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Taint.PUBLIC))
+        machine.forget_writes()
+
+    def refill_registers(self, draw: Callable[[], int]) -> None:
+        """Put a new word in each random register that is empty, or that the last step has read."""
+        for address in self.given.registers:
+            word = self._in_register.get(address)
+            if word is None or word == self._machine.get(_LOAD_BUFFER):
+                if word is not None:
+                    self._loads[word] = self._machine.step_count - 1
+                self._in_register[address] = draw()
+                self._machine.write(address, 4, self._in_register[address])
+
+    def outputs(self, written: set[int], unwritten: list[int]) -> dict[str, list[list[int]]]:
+        """Read the scattered outputs, and add to `unwritten` their words in no `written` cell."""
+        machine, outputs = self._machine, {}
+        scattered = [buffer for buffer in self._call.outputs if isinstance(buffer, Scattered)]
+        for register in range(REGISTER_ARGUMENTS if scattered else 0):
+            address = self._frame.stack + RETURNED + 4 * register
+            machine.write(address, 4, machine.get(register))
+            written = written | {address}
+
+        def read(layout: Layout, size: int, index: int) -> int:
+            word, pieces = machine.constant(0), list(self._pieces(layout, size, index))
+            for address, first, count in pieces:
+                piece = self._shifted(Op.SHL, machine.read(address, count), 8 * first)
+                word = machine.apply(Op.OR, word, piece)
+            word = self._rotated(word, -layout.rotation % 32)
+            cells = {at & ~3 for start, _, count in pieces for at in (start, start + count - 1)}
+            if cells - written:
+                unwritten.append(word)
+            self._results.append(word)
+            return word
+
+        for buffer in scattered:
+            outputs[buffer.name] = [
+                [read(layout, buffer.size, index) for index in range(buffer.words)]
+                for layout in buffer.layouts
+            ]
+        return outputs
+
+    def with_what_was_read(self, trace: Trace, steering: int | None = None) -> Call | None:
+        """Return the call with the variables loaded that this run has read, if there are new ones.
+
+        Refuse a read of memory that has no value to load.
+        """
+        if self._call.surroundings is None:
+            return None
+        self._check_registers(trace)
+        changes = trace.transitions
+        in_registers = changes[changes[:, 1] < PC, 3].tolist()
+        roots = [*in_registers, *([] if steering is None else [steering])]
+        more = set()
+        for word, bits in sorted(_bits_needed(trace, roots, self._unset).items()):
+            owner, offset = self._unset[word]
+            if isinstance(owner, Variable) and (any(owner.data) or self.given.loads_zeros):
+                more.add(owner.address)
+                continue
+            byte = offset + ((bits & -bits).bit_length() - 1) // 8
+            kind, advice = "buffer", ""
+            if isinstance(owner, Variable):
+                kind, advice = "variable", ", or list it in 'initial' if it starts as zero"
+            raise InputError(
+                f"{self._call.function} reads byte {byte} of the {kind} {owner.name}, and the "
+                f"set-up does not say what that holds. Give it under [secrets], [random] or "
+                f"[public]{advice}."
+            )
+        if not more:
+            for word in _bits_needed(trace, self._results, self._unset):
+                owner, offset = self._unset[word]
+                raise InputError(
+                    f"{self._call.function} never writes an output in the word at "
+                    f"{owner.name}+{offset}. Correct [outputs], or the code."
+                )
+            return None
+        surroundings = replace(self.given, loaded=self.given.loaded | more)
+        return replace(self._call, surroundings=surroundings)
+
+    def _check_registers(self, trace: Trace) -> None:
+        """Each load of a random register must have been noticed, and no store may replace it."""
+        changes = trace.transitions
+        cells = [len(CORE_PLACES) + address // 4 for address in self.given.registers]
+        drawn = np.isin(changes[:, 3], [*self._loads, *self._in_register.values()])
+        loads = changes[drawn & (changes[:, 1] == _LOAD_BUFFER)][:, [0, 3]].tolist()
+        # A word that was noticed may be stored and loaded again.
+        missed = [step for step, word in loads if step < self._loads.get(word, len(trace.steps))]
+        for step in [*missed, *changes[np.isin(changes[:, 1], cells), 0].tolist()][:1]:
+            raise InputError(
+                f"At {trace.describe(step)}, the code writes a random register, or reads it "
+                "together with the next word. Only single loads of it can be followed."
+            )
+
+    def _pieces(self, layout: Layout, size: int, index: int) -> Iterator[tuple[int, int, int]]:
+        """Yield the address, the first byte and the length of each piece of a word."""
+        start, own = self._frame.value(layout.start), range(4 * index, min(size, 4 * index + 4))
+        for _, together in groupby(own, lambda byte: layout.offset(byte) - byte):
+            first, *others = together
+            yield start + layout.offset(first), first % 4, 1 + len(others)
+
+    def _shifted(self, op: Op, word: int, amount: int) -> int:
+        return int(self._machine.apply(op, word, self._machine.constant(amount)))
+
+    def _rotated(self, word: int, left: int) -> int:
+        if not left:
+            return word
+        halves = self._shifted(Op.SHL, word, left), self._shifted(Op.SHR, word, 32 - left)
+        return int(self._machine.apply(Op.OR, *halves))
+
+
+def _bits_needed(trace: Trace, roots: list[int], leaves: dict[int, Any]) -> dict[int, int]:
+    """Return the bits of some leaves that the roots are computed from.
+
+    Bytes of one word of memory may have different owners, so whole words would say too much.
+    """
+    kept, rows = trace.cone(roots) if roots else (np.empty(0, np.uint32), trace.words[:0])
+    positions = kept.tolist()
+    if leaves.keys().isdisjoint(positions):
+        return {}
+    words, needed = rows.tolist(), [0] * len(positions)
+    for root in np.searchsorted(kept, roots).tolist():
+        needed[root] = ONES
+    for at in reversed(range(len(words))):
+        (op, first, second), bits = words[at], needed[at]
+        if op <= Op.INPUT or not bits:
+            continue
+        if words[second][0] == Op.CONSTANT and op in (Op.AND, Op.SHL, Op.SHR):
+            value = words[second][1]
+            bits = (
+                bits & value if op == Op.AND else bits >> value if op == Op.SHL else bits << value
+            )
+        elif op not in BITWISE:
+            bits = ONES
+        needed[first] |= bits & ONES
+        needed[second] |= bits & ONES
+    return {
+        word: bits for word, bits in zip(positions, needed, strict=True) if bits and word in leaves
+    }

@@ -1,0 +1,68 @@
+"""A call that a set-up file describes, and the words in which a verdict states it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sharesmith._masked_c.lift.call import Buffer, Call, Role, Scattered
+from sharesmith._masked_c.setup.record import CallGroup, CodeSetup
+
+MAX_STEPS = 20_000_000
+MAX_BYTES = 1 << 20
+MAX_SHARES = 32
+
+
+@dataclass(frozen=True)
+class DescribedCall:
+    """`notes` are sentences on how the file was read, and `sources` name its random sources."""
+
+    call: Call
+    notes: tuple[str, ...]
+    sources: tuple[str, ...] = ()
+    model: str | None = None
+    order: int | None = None
+
+    @property
+    def setup(self) -> CodeSetup:
+        call = self.call
+        public = [
+            _stated(buffer) + (f" = {_shown(value)}" if value is not None else "")
+            for buffer in call.inputs
+            if buffer.role is Role.PUBLIC
+            for value in [call.fixed.get(buffer.name)]
+        ]
+        masks = [_stated(buffer) for buffer in call.inputs if buffer.role is Role.RANDOM]
+        return CodeSetup(
+            functions=(call.function,),
+            call=call,
+            reference=None,
+            required=[CallGroup("", (call,))],
+            describe=lambda _: "",
+            sharings=[_places(secret) for secret in call.secrets if secret.shares > 1],
+            public=[*public, "the pointers", "the caller's registers", "all other memory"],
+            masks=[*masks, *self.sources],
+        )
+
+
+def stated_values(kind: str, buffers: list[Buffer]) -> str:
+    """Give the size and the layout of some values in a sentence, or nothing for none."""
+    return f"{kind}: {'; '.join(map(_stated, buffers))}." if buffers else ""
+
+
+def _places(buffer: Buffer) -> list[str]:
+    assert isinstance(buffer, Scattered)
+    return [layout.text for layout in buffer.layouts]
+
+
+def _stated(buffer: Buffer) -> str:
+    assert isinstance(buffer, Scattered)
+    layout, size = buffer.layouts[0], f"{buffer.size} byte{'s' * (buffer.size > 1)}"
+    size += f", {layout.piece} in every {layout.stride}" * (layout.piece < buffer.size)
+    plain = ", plain" * (buffer.role is Role.SECRET and buffer.shares == 1)
+    return f"{buffer.name} ({size}{plain}) at {' ^ '.join(_places(buffer))}"
+
+
+def _shown(value: bytes) -> str:
+    if len(value) <= 4:
+        return hex(int.from_bytes(value, "little"))
+    return value[:32].hex() + "..." * (len(value) > 32)

@@ -1,0 +1,117 @@
+"""How the probes of a call from a set-up file are decided, and what that assumes of the run."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.trace import Executed
+from sharesmith._masked_c.lift.words import Taint
+from sharesmith._verify.budget import Budget
+from sharesmith._verify.code.circuit import MAX_NODES, TooLarge
+from sharesmith._verify.code.exact import ExactMethod
+from sharesmith._verify.code.induction import InductionMethod
+from sharesmith._verify.code.leak_list import LeakList
+from sharesmith._verify.code.plain import plain_words, within_claim
+from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure
+from sharesmith._verify.code.state_cuts import Kind, find_state_cuts
+from sharesmith._verify.code.usage import require_working
+from sharesmith._verify.explain.code_findings import LEAKS, LeakingInstruction
+
+SECONDS_FOR_A_METHOD = 60
+SECONDS_FOR_THE_LIST = 20
+"""These hold only where no time limit is given."""
+_SMALL = 300
+"""Up to this many words made of shares, the exact method goes first, for its counterexamples."""
+
+
+class DescribedMethod:
+    """Tries both methods on the probes that are claimed. Its fields then describe the run."""
+
+    def __init__(self, question: ProbingQuestion) -> None:
+        self._question, self.probes = question, 0
+        self._cuts: dict[int, Kind] | None = None
+        self.loaded: list[str] = []
+        self.outside: list[Executed] = []
+        self.leaks: list[LeakingInstruction] = []
+        self.has_all_leaks = False
+
+    def probing(self, run: LiftedCall) -> CodeVerdict:
+        question, trace = self._question, run.trace
+        assert run.call.surroundings
+        loaded = run.call.surroundings.loaded
+        self.loaded = [each.name for each in trace.image.variables if each.address in loaded]
+        require_working(run)
+        plain = plain_words(run)
+        for output in (output for output in run.call.outputs if output.shares > 1):
+            if plain[run.outputs[output.name]].any():
+                raise InputError(
+                    f"A share of the output {output.name} is a plain secret that was never masked. "
+                    "Correct the set-up, or the code."
+                )
+        claimed, steps = within_claim(run, plain)
+        firsts = {int(trace.addresses[step]): step for step in reversed(steps)}
+        self.outside = [trace.executed(step) for step in sorted(firsts.values())]
+        if not (trace.taints[claimed.trace.transitions[:, 3]] & Taint.SHARE).any():
+            raise InputError(
+                f"No probed instruction of {run.call.function} handles a masked secret, so there "
+                "is nothing to prove. Check the set-up, and that the code masks its secrets."
+            )
+        if not question.transitions:
+            # A random function that only moves a share shows no new value.
+            claimed = replace(claimed, exposed=[])
+        leaks = LeakList(claimed, question.transitions)
+        leaks.scan(question.budget)
+        first = leaks.first()
+        found = self._decide(claimed, question) if _is_small(run) or not first else None
+        if found is None or (first and found.holds is not False):
+            assert first
+            found = failure(LEAKS, first)
+        if found.holds is False and not found.highest_order:
+            budget = _limited(question.budget, SECONDS_FOR_THE_LIST)
+            rest = replace(question, budget=budget, order=1)
+            self.has_all_leaks = leaks.complete(
+                found.findings[0], lambda left: self._decide(left, rest), budget
+            )
+            self.leaks = leaks.instructions()
+        return found
+
+    def _decide(self, run: LiftedCall, question: ProbingQuestion) -> CodeVerdict:
+        """The first answer counts. No gate stands for what a random function leaves behind."""
+        kinds: list[type[ExactMethod | InductionMethod]] = [InductionMethod]
+        if not run.draws:
+            kinds.insert(0 if _is_small(run) or question.order > 1 else 1, ExactMethod)
+        causes = []
+        for kind in kinds:
+            budget = _limited(question.budget, SECONDS_FOR_A_METHOD)
+            if kind is kinds[0] is ExactMethod and question.order == 1:
+                budget = budget.half(SECONDS_FOR_A_METHOD, "raise --timeout")
+            if budget.is_spent:
+                break
+            asked = replace(question, budget=budget)
+            method = ExactMethod(asked) if kind is ExactMethod else self._induction(run, asked)
+            try:
+                found = method.probing(run)
+            except TooLarge:
+                causes.append(f"one circuit for it would pass the limit of {MAX_NODES:,} gates")
+                continue
+            if found.holds is not None:
+                self.probes = method.probes
+                return found
+            causes.append(found.argument)
+        return CodeVerdict(None, "; and ".join(dict.fromkeys(causes)) or budget.out_of_time)
+
+    def _induction(self, run: LiftedCall, question: ProbingQuestion) -> InductionMethod:
+        if self._cuts is None:
+            self._cuts = find_state_cuts(run, question.budget.half(math.inf, ""))
+        return InductionMethod(question, self._cuts)
+
+
+def _is_small(run: LiftedCall) -> bool:
+    return bool((run.trace.taints & Taint.SHARE != 0).sum() <= _SMALL)
+
+
+def _limited(budget: Budget, seconds: float) -> Budget:
+    return budget if budget.total.timeout else budget.capped(seconds, "give a longer --timeout")

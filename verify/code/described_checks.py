@@ -1,0 +1,63 @@
+"""The check of any function in an ELF file, as a set-up file describes its call."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sharesmith._masked_c.lift.elf import Image
+from sharesmith._masked_c.setup.files import read_call
+from sharesmith._verify.code.checks import check_probes, state_setup
+from sharesmith._verify.code.described import DescribedMethod
+from sharesmith._verify.code.prover import prove
+from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion
+from sharesmith._verify.explain.code_findings import Instruction
+from sharesmith._verify.session import Session
+
+_LEFT_OUT = (
+    "The model has no flags, no read ports of the decoder, no address bus, no instruction fetches, "
+    "no glitches and no second instruction in one cycle, and a real chip may leak through each."
+)
+_INPUTS = (
+    "It is ASSUMED that all shares arrive uniform, that all masks are fresh and uniform, and that "
+    "no other register, latch or word of memory holds a share, a mask or a secret at the call."
+)
+
+
+def check_described(session: Session, path: Path, setup_file: Path) -> None:
+    image = Image(path)
+    described = read_call(setup_file, image)
+    if session.is_model_default:
+        session.model = described.model or session.model
+    if session.is_order_default:
+        session.order = described.order or 1
+    setup, around = described.setup, described.call.surroundings
+    assert around
+    state_setup(session, setup)
+    session.scope += [*described.notes, _INPUTS]
+    if around.window:
+        session.waivers.append(described.notes[0])
+    for source in around.functions:
+        session.scope.append(
+            f"The body of {source.name} is not followed: it is ASSUMED to keep the ABI, and to "
+            "read and write nothing else of the call."
+        )
+
+    def proof(question: ProbingQuestion) -> CodeVerdict:
+        method = DescribedMethod(question)
+        verdict = prove(image, setup, question, method=method)
+        session.leaks, session.has_all_leaks = method.leaks, method.has_all_leaks
+        session.outside_claim = [Instruction(e.address, e.text, e.source) for e in method.outside]
+        if method.loaded:
+            session.waive(
+                "It is ASSUMED that these variables hold their initial values from the file, and "
+                f"no secret: {', '.join(method.loaded)}."
+            )
+        if count := len(method.outside):
+            session.waive(
+                f"{count:,} instruction{'s show' if count > 1 else ' shows'} a plain secret before "
+                "it is masked or after it is unmasked, which is OUTSIDE the claim."
+            )
+        return verdict
+
+    check_probes(session, "probing", "", proof)
+    session.scope.append(_LEFT_OUT)

@@ -1,0 +1,90 @@
+"""Whether a set-up file describes a way in which its function works. If not, it is refused."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.call import Role
+from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.values import Evaluator
+from sharesmith._masked_c.lift.words import Op
+
+SAMPLED_CALLS = 256
+_DRAWS = 4
+
+
+def require_working(run: LiftedCall) -> None:
+    """Refuse outputs that are not written, or do not unshare to a function of the inputs."""
+    call = run.call
+    if call.surroundings and call.surroundings.window:
+        if run.window_start is None:
+            raise InputError(f"{call.function} never calls cipher, so nothing would be probed.")
+        return
+    for output in call.outputs:
+        for share, words in enumerate(run.outputs[output.name]):
+            for index in (k for k, word in enumerate(words) if word in run.unwritten):
+                raise InputError(
+                    f"{call.function} never writes the output {output.describe(share, 4 * index)}. "
+                    "Correct [outputs], or the code."
+                )
+    results = [word for shares in run.outputs.values() for share in shares for word in share]
+    read = set(run.trace.inputs_reaching([*run.trace.transitions[:, 3].tolist(), *results]))
+    for secret in call.secrets:
+        for columns in zip(*run.columns[secret.name], strict=True):
+            unread = [column for column in columns if column not in read]
+            if 0 < len(unread) < len(columns):
+                raise InputError(
+                    f"{call.function} never reads {run.input_name(unread[0])}, but does read "
+                    "another share of that word. Correct [secrets], or the code."
+                )
+        if read.isdisjoint(run.columns[secret.name][0]):
+            raise InputError(
+                f"{call.function} never reads the secret {secret.name}, so any code would hide it. "
+                "Correct [secrets]."
+            )
+    _require_function(run, results)
+
+
+def _require_function(run: LiftedCall, results: list[int]) -> None:
+    call, generator = run.call, np.random.default_rng(0)
+    given = [buffer for buffer in call.inputs if buffer.role is not Role.RANDOM]
+    calls = [{b.name: generator.bytes(b.size) for b in given} for _ in range(SAMPLED_CALLS)]
+
+    def unshared(inputs: list[dict[str, bytes]]) -> NDArray[np.uint32]:
+        # What the caller has left in the registers and on the stack is no input.
+        words = run.trace.words.copy()
+        left = words[:, 0] == Op.PUBLIC
+        words[left, 1] = generator.integers(1 << 32, size=left.sum())
+        other = replace(run, trace=replace(run.trace, words=words))
+        values = Evaluator(other, results, generator).values(inputs)
+        ends = np.cumsum([output.shares * output.words for output in call.outputs])
+        sums = (
+            np.bitwise_xor.reduce(own.reshape(len(inputs), output.shares, -1), axis=1)
+            for output, own in zip(call.outputs, np.split(values, ends[:-1], axis=1), strict=True)
+        )
+        return np.hstack(list(sums))
+
+    first = unshared(calls)
+    names = [f"word {k} of {output.name}" for output in call.outputs for k in range(output.words)]
+    for _ in range(_DRAWS - 1):
+        for word in np.flatnonzero((first != unshared(calls)).any(axis=0)):
+            raise InputError(
+                f"The output {names[word]} unshares to a value that depends on the masks, or on "
+                f"memory that is no input. So {call.function} does not work as it was set up. "
+                "Check the places, sizes and rotations of all shares, and then the code."
+            )
+    # A comparison has the same result for nearly all random values.
+    choices = [generator.bytes] * SAMPLED_CALLS + [bytes, lambda size: b"\xff" * size]
+    others = [
+        each | {secret.name: choose(secret.size) for secret in call.secrets}
+        for each, choose in zip([*calls, *calls[:2]], choices, strict=True)
+    ]
+    if (np.vstack([first, first[:2]]) == unshared(others)).all():
+        raise InputError(
+            f"In {len(others)} calls, no output of {call.function} depends on a secret, so it "
+            "seems to be idle. Correct the arguments, or [outputs]."
+        )
