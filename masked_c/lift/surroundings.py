@@ -77,10 +77,19 @@ class Scene:
         spans = [range(self._frame.stack - CLEARED_BYTES, self._frame.stack, 4)]
         for last in image.variables[-1:]:
             heap = range(last.end + -last.end % 4, (last.end & ~3) + CLEARED_BYTES, 4)
-            if all(s.end <= heap.start or heap.stop <= s.address for s in image.sections):
-                if heap.stop <= self._frame.start or self._frame.end <= heap.start < 1 << 31:
-                    self._machine.map_buffer(heap.start, 4 * len(heap))
-                    spans.append(heap)
+            if heap.stop <= self._frame.start and image.section_at(heap.start) is None:
+                stop = min(
+                    [
+                        heap.stop,
+                        *(
+                            s.address
+                            for s in image.sections
+                            if s.address in range(heap.start, heap.stop)
+                        ),
+                    ]
+                )
+                spans.append(range(heap.start, stop & ~3, 4))
+                self._machine.map_buffer(heap.start, 4 * len(spans[-1]))
         for address in chain(*spans):
             self._set(address, 0)
 

@@ -17,7 +17,7 @@ from sharesmith._masked_c.lift.instructions.translate import instruction_text
 from sharesmith._masked_c.lift.interrupts import InterruptRecord
 from sharesmith._masked_c.lift.words import Op
 
-_ONE_SOURCE = ("mov", "mvn", "ld", "pop", "rev", "rbit", "uxt", "sxt", "clz")
+_ONE_SOURCE = ("mov", "mvn", "rev", "rbit", "uxt", "sxt", "clz")
 
 
 class Executed(NamedTuple):
@@ -38,6 +38,8 @@ class Executed(NamedTuple):
     def reads(self, register: int) -> bool:
         """Whether an instruction that writes a register also names it as a source."""
         name, operands = REGISTER_NAMES[register], self.text.partition(" ")[2].split(", ")
+        if self.text.startswith(("ldr", "ldm", "pop")):
+            return name in re.findall(r"\w+", self.text.partition("[")[2])
         is_short = len(operands) == 2 and not self.text.startswith(_ONE_SOURCE)
         return is_short or name in re.findall(r"\w+", " ".join(operands[1:]))
 

@@ -23,8 +23,9 @@ from sharesmith._verify.explain.code_findings import LEAKS, LeakingInstruction
 SECONDS_FOR_A_METHOD = 60
 SECONDS_FOR_THE_LIST = 20
 """These hold only where no time limit is given."""
-_SMALL = 300
-"""Up to this many words made of shares, the exact method goes first, for its counterexamples."""
+_SMALL, _LARGE = 300, 3000
+"""Counts of words made of shares. On a small run the exact method goes first, for its
+counterexamples, and on a large one it is not tried at order 1."""
 
 
 class DescribedMethod:
@@ -65,7 +66,8 @@ class DescribedMethod:
         leaks = LeakList(claimed, question.transitions)
         leaks.scan(question.budget)
         first = leaks.first()
-        found = self._decide(claimed, question) if _is_small(run) or not first else None
+        is_open = not first or _share_words(run) <= _SMALL
+        found = self._decide(claimed, question) if is_open else None
         if found is None or (first and found.holds is not False):
             assert first
             found = failure(LEAKS, first)
@@ -81,8 +83,8 @@ class DescribedMethod:
     def _decide(self, run: LiftedCall, question: ProbingQuestion) -> CodeVerdict:
         """The first answer counts. No gate stands for what a random function leaves behind."""
         kinds: list[type[ExactMethod | InductionMethod]] = [InductionMethod]
-        if not run.draws:
-            kinds.insert(0 if _is_small(run) or question.order > 1 else 1, ExactMethod)
+        if not run.draws and (question.order > 1 or _share_words(run) <= _LARGE):
+            kinds.insert(0 if _share_words(run) <= _SMALL or question.order > 1 else 1, ExactMethod)
         causes = []
         for kind in kinds:
             budget = _limited(question.budget, SECONDS_FOR_A_METHOD)
@@ -109,8 +111,8 @@ class DescribedMethod:
         return InductionMethod(question, self._cuts)
 
 
-def _is_small(run: LiftedCall) -> bool:
-    return bool((run.trace.taints & Taint.SHARE != 0).sum() <= _SMALL)
+def _share_words(run: LiftedCall) -> int:
+    return int((run.trace.taints & Taint.SHARE != 0).sum())
 
 
 def _limited(budget: Budget, seconds: float) -> Budget:

@@ -12,12 +12,13 @@ from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.cone import secret_columns
 from sharesmith._verify.code.leak_search import Suspect, find_leak
 from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure
-from sharesmith._verify.code.state_cuts import Kind, passes
+from sharesmith._verify.code.state_cuts import FAR, Kind, passes
 from sharesmith._verify.explain.code_findings import LEAKS
 
 SECONDS_WITHOUT_CUTS = 10
 """With no cuts, all the rounds are one question, which would never end."""
 _Unproved = tuple[str, int | None, int, list[tuple[int, int]]]
+"""A kind, a transition, a time and some bits. The kind "far" has a count of probes for its time."""
 
 
 class InductionMethod:
@@ -91,10 +92,14 @@ class InductionMethod:
         """At first order each probe stands alone, so each set of them may have cuts of its own."""
         while True:
             total = 0
-            for rows, own in passes(run.trace, sorted(cuts)):
+            each = list(passes(run.trace, sorted(cuts)))
+            for index, (rows, own, is_far) in enumerate(each):
                 changes = run.trace.transitions[rows]
                 probes, unproved = self._prove(run, changes, own, None, self._question.budget)
                 total += probes
+                if unproved and is_far and unproved[0] in ("size", "memory"):
+                    left = sorted(row for later in each[index:] for row in later.transitions)
+                    return total, ("far", int(left[0]), len(left), [])
                 if unproved:
                     break
             else:
@@ -125,6 +130,13 @@ class InductionMethod:
         else:
             step, place = run.trace.transitions[transition, :2].tolist()
             subject = f"the words in {run.place_name(place)} at {run.describe(step)}"
+        if kind == "far":
+            cause = (
+                f"all probes are proved but {time:,}, in which a word replaces one from at least "
+                f"{FAR} nonlinear steps before, too far to relate them exactly. The first are "
+                f"{subject}; clear each such place before it is written again"
+            )
+            return CodeVerdict(None, cause)
         if kind == "junk":
             problem = "are a share and what the random source left, or an interrupt has moved there"
             return CodeVerdict(None, f"{subject} {problem}; clear it first")

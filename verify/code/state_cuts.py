@@ -6,6 +6,8 @@ These are only hints. Induction proves each, and a wrong one is dropped.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +17,21 @@ from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.trace import Trace
 from sharesmith._masked_c.lift.values import Evaluator
 from sharesmith._masked_c.lift.words import Op, Taint
-from sharesmith._share_gen.gf2 import rank
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.affine import nonlinear_words
 
 _MAX_LIVE_WORDS, _AHEAD, _SPARE_TRIALS = 256, 1024, 256
 _MOST_BIAS = 0.09
-_FAR = 32
+FAR = 32
+"""Two words with this many cuts between them are seldom within reach of one question."""
 Kind = tuple[int, int]
 """An instruction, and the number of live words. Cuts of one kind stand or fall together."""
+
+
+class Pass(NamedTuple):
+    transitions: NDArray[np.int64]
+    cuts: list[int]
+    is_far: bool
 
 
 def find_state_cuts(run: LiftedCall, budget: Budget) -> dict[int, Kind]:
@@ -66,7 +74,7 @@ def find_state_cuts(run: LiftedCall, budget: Budget) -> dict[int, Kind]:
             if budget.is_spent:
                 break
             judged[key] = sample.is_balanced(live & products) and sample.spans_no_more(
-                frozenset(live), at_cut | drawn
+                live, sorted(at_cut | drawn, key=lambda each: (-last_reader[each], each))
             )
         if judged[key]:
             cuts[word + 1] = key
@@ -74,7 +82,7 @@ def find_state_cuts(run: LiftedCall, budget: Budget) -> dict[int, Kind]:
     return cuts
 
 
-def passes(trace: Trace, cuts: list[int]) -> Iterator[tuple[NDArray[np.int64], list[int]]]:
+def passes(trace: Trace, cuts: list[int]) -> Iterator[Pass]:
     """Split the transitions into sets, each with the cuts that suit it.
 
     A word that only lingers in a place would spoil every cut until it is replaced. So that probe
@@ -90,10 +98,11 @@ def passes(trace: Trace, cuts: list[int]) -> Iterator[tuple[NDArray[np.int64], l
     first = np.searchsorted(cuts, last_use[pairs].min(axis=1), side="right")
     spoiled = np.searchsorted(cuts, born[pairs].max(axis=1), side="right") - first
     lingers = (trace.taints[pairs] > Taint.PUBLIC).all(axis=1) & (spoiled > 0)
-    yield np.flatnonzero(~lingers), cuts
-    for chosen in (lingers & (spoiled < _FAR), lingers & (spoiled >= _FAR)):
+    yield Pass(np.flatnonzero(~lingers), cuts, False)
+    for is_far in (False, True):
+        chosen = lingers & ((spoiled >= FAR) == is_far)
         for count in np.unique(first[chosen]).tolist():
-            yield np.flatnonzero(chosen & (first == count)), cuts[:count]
+            yield Pass(np.flatnonzero(chosen & (first == count)), cuts[:count], is_far)
 
 
 class _Sample:
@@ -103,21 +112,28 @@ class _Sample:
         self._run, self._computed = run, np.array(computed, int)
         self._trials = 4 * _SPARE_TRIALS
         self._bits: dict[int, list[int]] = {}
-        self._ranks: dict[frozenset[int], int] = {}
+        self._before: list[int] | None = None
+        self._basis: dict[int, int] = {}
+        self._ranks: list[int] = []
 
     def is_balanced(self, words: set[int]) -> bool:
         counts = (bit.bit_count() for bit in self._vectors(words) if bit)
         return all(abs(count / self._trials - 0.5) < _MOST_BIAS for count in counts)
 
-    def spans_no_more(self, words: frozenset[int], before: frozenset[int]) -> bool:
+    def spans_no_more(self, words: set[int], before: list[int]) -> bool:
+        """The words of `before` that are still live come first, so one basis serves many tests."""
         if len(before) > 4 * _MAX_LIVE_WORDS:
             return True
-        while True:
-            if before not in self._ranks:
-                self._ranks = {before: rank(self._vectors(before))}
-            if self._ranks[before] + _SPARE_TRIALS // 2 <= self._trials:
-                return rank(self._vectors(words)) <= self._ranks[before]
-            self._trials, self._bits, self._ranks = 2 * self._trials, {}, {}
+        while before != self._before:
+            self._basis, self._ranks, self._before = {}, [0], before
+            self._vectors(before)
+            for word in before:
+                self._ranks.append(_extend(self._basis, self._bits[word]))
+            if len(self._basis) + _SPARE_TRIALS // 2 > self._trials:
+                self._trials, self._bits, self._before = 2 * self._trials, {}, None
+        kept = words.intersection(before)
+        basis = dict(islice(self._basis.items(), self._ranks[len(kept)]))
+        return _extend(basis, self._vectors(words - kept)) <= len(self._basis)
 
     def _vectors(self, words: Iterable[int]) -> list[int]:
         wanted = list(words)
@@ -140,3 +156,13 @@ class _Sample:
             word: [int.from_bytes(plane[at].tobytes()) for plane in planes]
             for at, word in enumerate(words)
         }
+
+
+def _extend(basis: dict[int, int], vectors: list[int]) -> int:
+    """Add to a basis that is kept by leading bits, and return its rank."""
+    for vector in vectors:
+        while row := basis.get(vector.bit_length()):
+            vector ^= row
+        if vector:
+            basis[vector.bit_length()] = vector
+    return len(basis)

@@ -17,7 +17,7 @@ _GAP = 1 << 16
 _NUMBER = r"0x[0-9a-fA-F]{1,8}|0|[1-9][0-9]{0,9}"
 _PLACE = re.compile(
     rf"(?P<name>[\w.$]+)(?: *\+ *(?P<offset>{_NUMBER}))?"
-    r"(?: +(?P<way>rol|ror) +(?P<bits>[0-9]{{1,2}}))?"
+    rf"(?: +(?P<way>rol|ror) +(?P<bits>[0-9]{{1,2}}))?"
 )
 _RESERVED = re.compile(r"arg[0-9]+|return|value|[0-9].*")
 
