@@ -288,6 +288,8 @@ class _Lifter:
     def _is_residue(self, place: int) -> bool:
         """Shares belong in the arguments, but not among the random words."""
         frame, address = self._frame, cell_address(place)
+        if self._call.surroundings:
+            return place < len(CORE_PLACES) or address not in self.scene.declared
         randoms = (buffer for buffer in self._call.inputs if buffer.role is Role.RANDOM)
         is_random = any(address in span for buffer in randoms for span in frame.spans(buffer))
         return is_random or not frame.stack <= address < frame.end

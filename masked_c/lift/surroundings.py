@@ -46,6 +46,8 @@ class Scene:
         self._in_register: dict[int, int] = {}
         self._loads: dict[int, int] = {}
         self._results: list[int] = []
+        self.declared = set(given.registers)
+        """The cells that are meant to hold shares or masks."""
         if frame.call.surroundings is None:
             return
         if sum(len(variable.data) for variable in image.variables) > MAX_VARIABLE_BYTES:
@@ -222,7 +224,9 @@ class Scene:
         start, own = self._frame.value(layout.start), range(4 * index, min(size, 4 * index + 4))
         for _, together in groupby(own, lambda byte: layout.offset(byte) - byte):
             first, *others = together
-            yield start + layout.offset(first), first % 4, 1 + len(others)
+            address = start + layout.offset(first)
+            self.declared |= {address & ~3, address + len(others) & ~3}
+            yield address, first % 4, 1 + len(others)
 
     def _shifted(self, op: Op, word: int, amount: int) -> int:
         return int(self._machine.apply(op, word, self._machine.constant(amount)))

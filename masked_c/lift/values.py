@@ -75,6 +75,13 @@ class Evaluator:
         return outputs
 
 
+def bit_vectors(values: Words) -> list[list[int]]:
+    """For each column, return its 32 bits, each as a number with one bit for each row."""
+    columns = np.ascontiguousarray(values.T)
+    planes = [np.packbits((columns >> lane & 1).astype(np.uint8), axis=1) for lane in range(32)]
+    return [[int.from_bytes(plane[at].tobytes()) for plane in planes] for at in range(len(columns))]
+
+
 def answers(
     run: LiftedCall, calls: Sequence[Mapping[str, bytes]], generator: np.random.Generator
 ) -> list[CallResult]:

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
+from sharesmith._masked_c.lift.plain import plain_words, within_claim
 from sharesmith._masked_c.lift.trace import Executed
 from sharesmith._masked_c.lift.words import Taint
+from sharesmith._masked_c.setup.usage import require_working
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.circuit import MAX_NODES, TooLarge
 from sharesmith._verify.code.exact import ExactMethod
 from sharesmith._verify.code.induction import InductionMethod
 from sharesmith._verify.code.leak_list import LeakList
-from sharesmith._verify.code.plain import plain_words, within_claim
 from sharesmith._verify.code.question import CodeVerdict, ProbingQuestion, failure
-from sharesmith._verify.code.state_cuts import Kind, find_state_cuts
-from sharesmith._verify.code.usage import require_working
+from sharesmith._verify.code.state_cuts import FAR, Kind, find_state_cuts
 from sharesmith._verify.explain.code_findings import LEAKS, LeakingInstruction
 
 SECONDS_FOR_A_METHOD = 60
@@ -90,7 +90,8 @@ class DescribedMethod:
             budget = _limited(question.budget, SECONDS_FOR_A_METHOD)
             if kind is kinds[0] is ExactMethod and question.order == 1:
                 budget = budget.half(SECONDS_FOR_A_METHOD, "raise --timeout")
-            if budget.is_spent:
+            is_deep = kind is ExactMethod and len(self._cuts or ()) >= FAR
+            if budget.is_spent or is_deep:
                 break
             asked = replace(question, budget=budget)
             method = ExactMethod(asked) if kind is ExactMethod else self._induction(run, asked)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.places import CORE_PLACES, Effect, effect_of
+from sharesmith._masked_c.lift.plain import without_words
 from sharesmith._masked_c.lift.words import Taint
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.leak_search import THRESHOLD, simulate
-from sharesmith._verify.code.plain import without_words
 from sharesmith._verify.code.question import CodeVerdict
 from sharesmith._verify.explain.code_findings import CodeFinding, LeakingInstruction, leak_finding
 
@@ -170,7 +170,7 @@ def _is_biased(values: NDArray[np.uint32]) -> NDArray[np.bool_]:
         counts = (blocks >> shift & 0x0101_0101).sum(axis=2, dtype=np.uint32).view(np.uint8)
         spread = np.ptp(counts.sum(axis=1, dtype=np.int64), axis=0).reshape(words, 4)
         gaps = np.maximum(gaps, spread.max(axis=1))
-    return 2 * gaps / calls * (calls / 2) ** 0.5 > THRESHOLD
+    return np.asarray(gaps * (2 / calls) ** 0.5 > THRESHOLD)
 
 
 def _leaves_its_span(values: NDArray[np.uint64]) -> NDArray[np.bool_]:

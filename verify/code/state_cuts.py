@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._masked_c.lift.affine import nonlinear_words
 from sharesmith._masked_c.lift.call import Role
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.trace import Trace
-from sharesmith._masked_c.lift.values import Evaluator
+from sharesmith._masked_c.lift.values import Evaluator, bit_vectors
 from sharesmith._masked_c.lift.words import Op, Taint
 from sharesmith._verify.budget import Budget
-from sharesmith._verify.code.affine import nonlinear_words
 
 _MAX_LIVE_WORDS, _AHEAD, _SPARE_TRIALS = 256, 1024, 256
 _MOST_BIAS = 0.09
@@ -150,12 +150,7 @@ class _Sample:
         given = [buffer for buffer in self._run.call.inputs if buffer.role is not Role.RANDOM]
         calls = [{b.name: generator.bytes(b.size) for b in given} for _ in range(self._trials)]
         values = Evaluator(self._run, words, generator).values(calls, 2)
-        changes = np.ascontiguousarray((values[0::2] ^ values[1::2]).T)
-        planes = [np.packbits((changes >> lane & 1).astype(np.uint8), axis=1) for lane in range(32)]
-        return {
-            word: [int.from_bytes(plane[at].tobytes()) for plane in planes]
-            for at, word in enumerate(words)
-        }
+        return dict(zip(words, bit_vectors(values[0::2] ^ values[1::2]), strict=True))
 
 
 def _extend(basis: dict[int, int], vectors: list[int]) -> int:

@@ -127,7 +127,9 @@ def read_toml(root: Entry, image: Image) -> DescribedCall:
     if model and model.value not in ("standard", "transition"):
         raise model.mismatch('"standard" or "transition"')
     order = given["order"].integer(1, MAX_SHARES) if "order" in given else None
-    return DescribedCall(call, tuple(filter(None, notes)), sources, model and model.text(), order)
+    return DescribedCall(
+        call, tuple(filter(None, notes)), sources, model.text() if model else None, order
+    )
 
 
 def _function(entry: Entry, name: str, image: Image) -> str:

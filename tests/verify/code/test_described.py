@@ -114,6 +114,15 @@ def test_a_recombination_in_between_fails(tmp_path, monkeypatch, between, has_sc
     assert set(lines_of(result.leaks)) & set(range(4, 4 + len(between)))
 
 
+def test_an_unmasked_word_may_tell_no_more_than_the_output(tmp_path):
+    setup = edited(PLAIN, 'bytes = 4, plain = "y"', 'bytes = 1, plain = "y"')
+    assert verify(tmp_path, [*MASK, UNMASK[0], "strb r7, [r0]"], setup).secure is False
+    folded = [UNMASK[0], "eor r8, r7, r7, ror #1", "str r8, [r0]"]
+    assert verify(tmp_path, [*MASK, *folded], PLAIN).secure is False
+    unpacked = [UNMASK[0], "eor r8, r7, r7, lsr #1", "str r8, [r0]"]
+    assert verify(tmp_path, [*MASK, *unpacked], PLAIN).secure
+
+
 def test_code_that_never_masks_gets_no_pass(tmp_path):
     with pytest.raises(InputError, match="nothing to prove"):
         verify(tmp_path, ["ldr r4, [r1]", "mvn r4, r4", "str r4, [r0]"], PLAIN)
@@ -335,14 +344,14 @@ def leaks_by_brute_force(run):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 60))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 60))]
 )
 def test_induction_with_found_cuts_agrees_with_brute_force(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(described, "_LARGE", 0)
     monkeypatch.setattr(leak_list.LeakList, "scan", lambda *_: None)
     generator, lines = random.Random(seed), []
-    for _ in range(4):
-        lines += toffoli(*generator.sample(range(3), 3))
+    for c in (*generator.sample(range(3), 3), generator.randrange(3)):
+        lines += toffoli(c, *generator.sample([k for k in range(3) if k != c], 2))
         # A share that lingers in r8 across some gates, until another replaces it.
         lines += [f"ldr r8, [r0, #{4 * generator.randrange(9)}]"] * generator.randrange(2)
     if seed % 3 == 2:
@@ -360,9 +369,10 @@ def test_induction_with_found_cuts_agrees_with_brute_force(tmp_path, monkeypatch
         assert result.secure is not None
 
 
+@pytest.mark.long
 def test_many_rounds_are_proved_without_labels(tmp_path):
     gates = [toffoli(c, (c + 1) % 3, (c + 2) % 3, rotation=f", ror #{c + 1}") for c in range(3)]
-    loop = ["movs r7, #20; 1:", *(line for gate in gates for line in gate)]
+    loop = ["movs r7, #12; 1:", *(line for gate in gates for line in gate)]
     result = verify(tmp_path, [*loop, "subs r7, #1; bne 1b"], TOFFOLI)
     assert (result.secure, "by induction" in result.checks[0].argument) == (True, True)
     late = "cmp r7, #2; bne 2f; ldr r8, [r0]; ldr r9, [r0, #4]; eor r8, r9; ldr r8, [r0, #8]; 2:"

@@ -1,23 +1,24 @@
 """What a claim leaves out: plain secrets on their way in and out, and steps outside a window.
 
 Only moves and sums of plain secrets are left out. A product of two is the very thing that should
-have been masked, so it stays, and fails.
+have been masked, so it stays, and fails. So does an unmasked word that tells more than the outputs.
 """
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sharesmith._masked_c.lift.call import Role
+from sharesmith._masked_c.lift.affine import nonlinear_words
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
-from sharesmith._masked_c.lift.values import Evaluator
+from sharesmith._masked_c.lift.values import Evaluator, bit_vectors
 from sharesmith._masked_c.lift.words import Op, Taint
-from sharesmith._verify.code.affine import nonlinear_words
+from sharesmith._share_gen.gf2 import Span
 
-_SECRETS, _SHARINGS = 16, 8
+_MAX_SUMMED_BITS, _SPARE_TRIALS, _BATCH = 4096, 128, 512
 _Flags = NDArray[np.bool_]
 
 
@@ -39,11 +40,11 @@ def plain_words(run: LiftedCall) -> _Flags:
 
     before = spread([op == Op.INPUT and first in columns for op, first, _ in words])
     # From the outputs back to the sums in which the last masks cancel.
-    reaching = [word for word in trace.cone(results)[0].tolist() if not public[word]]
-    free, after = _free_of_masks(run, reaching), [False] * len(words)
+    reaching = [word for word in trace.cone(results or [0])[0].tolist() if not public[word]]
+    outputs, after = _Results(run, results, reaching) if results else None, [False] * len(words)
     wanted = set(results)
     for word in reversed(reaching):
-        if word in wanted and word in free and not nonlinear[word]:
+        if outputs and word in wanted and not nonlinear[word] and outputs.show(word):
             after[word] = True
             wanted.update(words[word][1:] if words[word][0] > Op.INPUT else ())
     plain = spread([one or other for one, other in zip(before, after, strict=True)])
@@ -55,17 +56,33 @@ def plain_words(run: LiftedCall) -> _Flags:
     return np.array(plain)
 
 
-def _free_of_masks(run: LiftedCall, words: list[int]) -> set[int]:
-    """A sample will do: a wrong answer puts an instruction on the list that a verdict shows."""
-    generator, free = np.random.default_rng(0), set()
-    inputs = [buffer for buffer in run.call.inputs if buffer.role is not Role.RANDOM]
-    calls = [{each.name: generator.bytes(each.size) for each in inputs} for _ in range(_SECRETS)]
-    for first in range(0, len(words), 1 << 16):
-        some = words[first : first + (1 << 16)]
-        values = Evaluator(run, some, generator).values(calls, _SHARINGS)
-        values = values.reshape(_SECRETS, _SHARINGS, -1)
-        free.update(np.array(some)[(values == values[:, :1]).all(axis=(0, 1))].tolist())
-    return free
+class _Results:
+    """Tells which words show no more than the plain outputs and the public inputs do.
+
+    A sample will do: a wrong answer puts an instruction on the list that a verdict shows.
+    """
+
+    def __init__(self, run: LiftedCall, results: list[int], reaching: list[int]) -> None:
+        words, self._run, self._reaching = run.trace.words, run, reaching
+        cone = run.trace.cone(results)[0]
+        public = cone[(words[cone, 0] == Op.INPUT) & (run.trace.taints[cone] == Taint.PUBLIC)]
+        known = [*results, *public.tolist()]
+        has_sums = 32 * len(known) <= _MAX_SUMMED_BITS
+        self._trials = _SPARE_TRIALS + 32 * len(known) * has_sums
+        self._known = {bit for bits in self._sample(known).values() for bit in bits}
+        self._sums = Span(self._known if has_sums else ())
+        self._bits: dict[int, list[int]] = {}
+
+    def show(self, word: int) -> bool:
+        """Ask in descending order."""
+        if word not in self._bits:
+            last = bisect_right(self._reaching, word)
+            self._bits = self._sample(self._reaching[max(0, last - _BATCH) : last])
+        return all(bit in self._known or bit in self._sums for bit in self._bits[word])
+
+    def _sample(self, words: list[int]) -> dict[int, list[int]]:
+        values = Evaluator(self._run, words, np.random.default_rng(0)).values([{}], self._trials)
+        return dict(zip(words, bit_vectors(values ^ values[0]), strict=True))
 
 
 def within_claim(run: LiftedCall, plain: _Flags) -> tuple[LiftedCall, list[int]]:
