@@ -20,6 +20,8 @@ class LiftError(InputError):
     trace: Trace
     word: int | None = None
     """The unknown word that a branch or an address depends on."""
+    is_look_up = False
+    """Whether that is an address, and is made of a share or a mask."""
     is_stray = False
     """Whether the code has reached memory that it was not given."""
 

@@ -218,7 +218,7 @@ class SymbolicRun:
         else:
             cause = f"{what} a variable or a register that the function did not set. {self._advice}"
             error = LiftError(cause, inputs=trace.inputs_reaching([word]))
-        error.word = word
+        error.word, error.is_look_up = word, use == "address" and bool(taint & _SECRET)
         return self._located(error, trace)
 
     def _located(self, error: LiftError, trace: Trace) -> LiftError:

@@ -92,7 +92,7 @@ class InductionMethod:
         """At first order each probe stands alone, so each set of them may have cuts of its own."""
         while True:
             total = 0
-            each = list(passes(run.trace, sorted(cuts)))
+            each = list(passes(run.trace, sorted(cuts), self._question.transitions))
             for index, (rows, own, is_far) in enumerate(each):
                 changes = run.trace.transitions[rows]
                 probes, unproved = self._prove(run, changes, own, None, self._question.budget)

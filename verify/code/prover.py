@@ -279,10 +279,10 @@ def _not_lifted(call: Call, error: LiftError) -> CodeVerdict:
         return failure("it does not return", finding)
     if call.surroundings and error.is_stray:
         raise InputError(str(error))
-    if call.surroundings and error.dependence == "address":
+    if call.surroundings and error.is_look_up:
         cause = (
-            f"at {error.at}, the address depends on {listed(error.names)}, and sharesmith does not "
-            "follow look-ups in a table by a share or a secret"
+            f"at {error.at}, the address depends on {listed(error.names) or 'a random word'}, and "
+            "sharesmith does not follow look-ups by a share, a mask or a secret"
         )
         return CodeVerdict(None, cause)
     if not error.dependence:

@@ -82,7 +82,7 @@ def find_state_cuts(run: LiftedCall, budget: Budget) -> dict[int, Kind]:
     return cuts
 
 
-def passes(trace: Trace, cuts: list[int]) -> Iterator[Pass]:
+def passes(trace: Trace, cuts: list[int], sees_old_words: bool) -> Iterator[Pass]:
     """Split the transitions into sets, each with the cuts that suit it.
 
     A word that only lingers in a place would spoil every cut until it is replaced. So that probe
@@ -97,7 +97,7 @@ def passes(trace: Trace, cuts: list[int]) -> Iterator[Pass]:
         np.maximum.at(last_use, operands, computed)
     first = np.searchsorted(cuts, last_use[pairs].min(axis=1), side="right")
     spoiled = np.searchsorted(cuts, born[pairs].max(axis=1), side="right") - first
-    lingers = (trace.taints[pairs] > Taint.PUBLIC).all(axis=1) & (spoiled > 0)
+    lingers = (trace.taints[pairs] > Taint.PUBLIC).all(axis=1) & (spoiled > 0) & sees_old_words
     yield Pass(np.flatnonzero(~lingers), cuts, False)
     for is_far in (False, True):
         chosen = lingers & ((spoiled >= FAR) == is_far)

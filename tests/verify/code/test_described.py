@@ -247,6 +247,8 @@ def test_aliased_buffers_are_another_call(tmp_path):
 def test_a_look_up_is_no_decision_and_a_branch_fails(tmp_path):
     result = verify(tmp_path, [*REFRESH, "and r9, r4, #1; ldrb r9, [r2, r9]"])
     assert (result.secure, "does not follow look-ups" in result.reason) == (None, True)
+    result = verify(tmp_path, [*REFRESH, "and r9, r6, #1; ldrb r9, [r2, r9]"])
+    assert (result.secure, "a random word, and sharesmith" in result.reason) == (None, True)
     assert verify(tmp_path, [*REFRESH, "cmp r4, #0; beq 1f; 1:"]).secure is False
 
 
@@ -382,6 +384,7 @@ def test_many_rounds_are_proved_without_labels(tmp_path):
     result = verify(tmp_path, lingering, TOFFOLI)
     assert result.secure is None
     assert "all probes are proved but 1," in result.reason
+    assert verify(tmp_path, lingering, TOFFOLI, model="standard").secure
 
 
 def configuration(**analysis):
