@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sharesmith._masked_c.lift.call import Buffer, Call, Role, Scattered
 from sharesmith._masked_c.setup.record import CallGroup, CodeSetup
 
-MAX_STEPS = 20_000_000
+MAX_STEPS = 2_000_000
 MAX_BYTES = 1 << 20
 MAX_SHARES = 32
 

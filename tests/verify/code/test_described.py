@@ -105,10 +105,12 @@ def test_plain_secrets_are_listed_outside_the_claim(tmp_path):
     ],
     ids=["unused", "masked again", "overwrite", "unmasked product", "plain product", "mixed"],
 )
-@pytest.mark.parametrize("has_scan", [True, False])
-def test_a_recombination_in_between_fails(tmp_path, monkeypatch, between, has_scan):
-    if not has_scan:
-        monkeypatch.setattr(leak_list.LeakList, "scan", lambda *_: None)
+@pytest.mark.parametrize("method", ["exact", pytest.param("induction", marks=pytest.mark.long)])
+def test_a_recombination_in_between_fails(tmp_path, monkeypatch, between, method):
+    monkeypatch.setattr(leak_list.LeakList, "scan", lambda *_: None)
+    if method == "induction":
+        monkeypatch.setattr(described, "_LARGE", 0)
+        assert verify(tmp_path, [*MASK, *UNMASK], PLAIN).secure
     result = verify(tmp_path, [*MASK, *between, *UNMASK], PLAIN)
     assert result.secure is False
     assert set(lines_of(result.leaks)) & set(range(4, 4 + len(between)))
