@@ -108,7 +108,7 @@ def read_manifest(directory: PathLike) -> tuple[Path, dict[str, Any], Design]:
         raise InputError(
             f"{given} is not a design, but one file. Give the folder that 'sharesmith gen' wrote. "
             f"To use Verilog or C of your own, list it in the {MANIFEST} of a copy of that folder. "
-            "A linked image can only be proved: 'sharesmith verify DIR --elf FILE'."
+            "To prove a linked image: 'sharesmith verify DIR --elf FILE'."
         )
     if not path.is_file():
         raise InputError(

@@ -18,6 +18,7 @@ from sharesmith._traces.boards.session import open_board
 from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import DesignExperiment, Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
+from sharesmith._traces.campaign.user_firmware import UserFirmware
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
 SETTLED, GLITCH = RTL_SIMULATORS = ("sim-rtl", "sim-glitch")
@@ -73,6 +74,14 @@ def choose_for_targets(
 ) -> Experiment:
     """Return the experiment that the options ask for, if all the targets can run it."""
     experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))
+    if isinstance(design, UserFirmware):
+        for name in targets:
+            if name not in BOARDS:
+                raise InputError(
+                    f"A firmware runs on a microcontroller board, not on {name}. Give one of "
+                    f"{', '.join(BOARDS)}; --emulate needs no hardware."
+                )
+        return experiment
     for name in () if isinstance(experiment, DesignExperiment) else targets:
         if name not in SIMULATORS or core_of(name):
             raise InputError(
@@ -93,7 +102,6 @@ def open_target(
 ) -> Iterator[Target]:
     """Yield a target that is ready to capture. `stored` are the settings of a resumed campaign."""
     if name not in SIMULATORS:
-        assert isinstance(experiment, DesignExperiment)
         with open_board(experiment, name, options, stored, progress) as board:
             yield board
         return

@@ -15,6 +15,7 @@ import numpy as np
 from sharesmith._base.typed_numbers import short_hex
 from sharesmith._tvla.assessment import Assessment, OrderVerdict
 from sharesmith._tvla.cpa import KeyRecovery
+from sharesmith._tvla.whole_key import KeyAttack
 
 FIXED_INPUTS = 3
 _FEWEST_FIXED_INPUTS = 2
@@ -63,18 +64,28 @@ def judge(
     campaigns: Sequence[CampaignOutcome],
     controls: Sequence[CampaignOutcome],
     recovery: KeyRecovery | None,
+    key_attack: KeyAttack | None = None,
 ) -> tuple[bool | None, str]:
     """Return whether the target passes, or None for no decision, and why."""
+    finding = key_attack.finding if key_attack else None
     if leaking := [campaign for campaign in campaigns if campaign.leaks]:
         worst = max(leaking, key=lambda campaign: campaign.orders[0].max_abs_t)
         return False, (
-            f"first-order leak with masks on: |t| = {worst.orders[0].max_abs_t:.1f} for the fixed "
-            f"input {short_hex(worst.fixed)}, at {worst.peaks_at[0]}"
+            f"first-order leak{' with masks on' * bool(controls)}: "
+            f"|t| = {worst.orders[0].max_abs_t:.1f} for the fixed input {short_hex(worst.fixed)}, "
+            f"at {worst.peaks_at[0]}{f'; {finding}' * bool(finding)}"
         )
+    if finding:
+        return False, finding
     if recovery and recovery.masks_on.recovered:
         return False, "a first-order attack recovered the key with masks on"
     if any(campaign.leaks is None for campaign in campaigns):
         return None, "the traces with masks on support no verdict; see the warnings"
+    if not controls:
+        return None, (
+            "no leak was found, but the set-up has no masks to turn off, so no control shows "
+            "that one could be seen; give a field shares, the role 'random' or an 'off' value"
+        )
     onsets = [control.orders[0].first_leak_at or 0 for control in controls if control.leaks]
     if len(onsets) < _FEWEST_FIXED_INPUTS:
         return None, (

@@ -139,7 +139,7 @@ class KeptTraces:
     """The first traces of random inputs, as many as the attack needs and memory allows."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.count, self.is_full = 0, False
         self._parts: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
     def add(self, traces: NDArray[Any], inputs: NDArray[Any], is_random: NDArray[np.bool_]) -> None:
@@ -148,8 +148,13 @@ class KeptTraces:
         if len(rows := np.flatnonzero(is_random)[:room]):
             self._parts.append((traces[rows], inputs[rows]))
             self.count += len(rows)
+        self.is_full = len(rows) == room
+
+    def arrays(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        traces, inputs = (np.concatenate(column) for column in zip(*self._parts, strict=True))
+        return traces, inputs
 
     def attack(self, table: Sequence[int], key: int) -> Attack:
         """The inputs are uniform under any key, so one can be named after the fact."""
-        traces, inputs = (np.concatenate(column) for column in zip(*self._parts, strict=True))
+        traces, inputs = self.arrays()
         return attack(traces, inputs ^ key, table, key)

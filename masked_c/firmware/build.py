@@ -15,6 +15,7 @@ from sharesmith._masked_c.build import compiler_flags, cortex_m_sources, source_
 from sharesmith._masked_c.execute.emulator import Emulator
 from sharesmith._masked_c.firmware.boards import RAM_ORIGIN, Board
 from sharesmith._masked_c.firmware.harness import Harness
+from sharesmith._masked_c.firmware.image import FlashImage, flat_image, loaded_segments
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.errors import LiftError
 from sharesmith._masked_c.lift.lift import lift
@@ -35,15 +36,12 @@ _TIMEOUT_SECONDS = 1800
 
 
 @dataclass(frozen=True)
-class Firmware:
-    """A linked firmware. `image` is what the flash holds; `warnings` are the compiler's."""
+class Firmware(FlashImage):
+    """A capture firmware, as it was linked. `warnings` are the compiler's."""
 
-    board: Board
     harness: Harness
     elf: Path
-    image: bytes = field(repr=False)
     symbols: Mapping[str, int] = field(repr=False)
-    ram_bytes: int
     warnings: str
 
     @property
@@ -90,7 +88,8 @@ def build_firmware(design: Design, harness: Harness, board: Board, folder: Path)
     # With its stack in the least RAM that will do, one image runs on each chip that has room.
     least = min(size for size in sizes if size >= ram_bytes)
     warnings += _link(board, elf, build_id=build_id, design_stack=stack, ram_bytes=least)
-    return Firmware(board, harness, elf, *_read(elf, origin), ram_bytes, warnings)
+    image, symbols = _read(elf, origin)
+    return Firmware(board, image, ram_bytes, harness, elf, symbols, warnings)
 
 
 def _link_first(design: Design, board: Board, elf: Path) -> None:
@@ -153,21 +152,16 @@ def _read(elf: Path, origin: int) -> tuple[bytes, dict[str, int]]:
     """Return the flash image and the firmware's own symbols."""
     from elftools.elf.elffile import ELFFile
 
-    image = bytearray()
     with elf.open("rb") as file:
         parsed: Any = ELFFile(file)
-        for segment in parsed.iter_segments("PT_LOAD"):
-            start = segment["p_paddr"] - origin
-            if segment["p_filesz"]:
-                image = image.ljust(start, b"\xff")
-                image[start : start + segment["p_filesz"]] = segment.data()
+        image = flat_image(loaded_segments(parsed), origin)
         symbols = {
             symbol.name: symbol["st_value"]
             for table in parsed.iter_sections("SHT_SYMTAB")
             for symbol in table.iter_symbols()
             if symbol.name.startswith("sharesmith_")
         }
-    return bytes(image), symbols
+    return image, symbols
 
 
 def _require_room(design: Design, board: Board, memory: str, needed: int, sizes: list[int]) -> None:

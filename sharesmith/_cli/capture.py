@@ -23,7 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         action=OneOrSeveral,
         metavar="DIR|FILE",
-        help="a design's folder, or the files of a netlist with --setup",
+        help="a design's folder, the files of a netlist with --setup, or a firmware: .hex, .elf, "
+        "or on-target",
     )
     add("--target", required=True, help="sim-rtl, sim-glitch, sim-m4, sim-m0 or a board")
     add("-o", "--output", metavar="STORE", help="the folder to keep the traces in")
@@ -44,8 +45,8 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     add(
         "--fixed",
         metavar="X",
-        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher hex bytes, "
-        "and under --setup the secret as a number in hex",
+        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher or a firmware hex bytes, "
+        "and for a netlist the secret as a number in hex",
     )
     add(
         "--key",
@@ -56,7 +57,8 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     add(
         "--vary",
         metavar="all|data|key",
-        help="what is fixed or random (default all: every secret input)",
+        help="what is fixed or random (default all: every secret input); for a firmware also "
+        "semi-fixed, and by default data if its key is not shared",
     )
     add(
         "--window",

@@ -13,6 +13,7 @@ from sharesmith._base.files import PathLike
 from sharesmith._base.options import require_seed
 from sharesmith._base.progress import Progress
 from sharesmith._commands.common.bars import progress_bars, show_status
+from sharesmith._commands.common.firmware_input import open_firmware
 from sharesmith._commands.common.netlist_input import NetlistOptions
 from sharesmith._commands.common.result import UNDECIDED, Result, exit_code_of
 from sharesmith._commands.verify.options import DefineOption
@@ -118,10 +119,15 @@ def capture(
     A trace has the "first" or the "final" `rounds` of the `operation`, as `window` says.
 
     With a `setup` file, `design` is the files of a netlist, which are read as `verify` reads them.
+    It may also be anybody's firmware, as for `flash`. `vary` may then be "semi-fixed" too.
     """
     arguments = dict(locals())
     cells = liberty_files(liberty)
-    opened = NetlistOptions.of(arguments).open(design, cells) or open_design(cast(PathLike, design))
+    opened = (
+        open_firmware(design, arguments)
+        or NetlistOptions.of(arguments).open(design, cells)
+        or open_design(cast(PathLike, design))
+    )
     if cells and target not in targets.RTL_SIMULATORS:
         raise InputError(
             f"--liberty is for sim-rtl and sim-glitch, and has no effect on {target}. Drop it."
@@ -204,6 +210,11 @@ def _campaign(experiment: Experiment, chosen: Mapping[str, Any]) -> Campaign:
     masks = chosen.get("masks", "on")
     if not isinstance(masks, bool):
         require_choice("--masks", masks, ("on", "off"))
+    if masks in ("off", False) and not experiment.has_control:
+        raise InputError(
+            "This firmware has no masks that the host could turn off. Drop --masks, or give a "
+            "field of its set-up shares, the role 'random' or an 'off' value."
+        )
     fixed = experiment.default_fixed if experiment.fixed is None else experiment.fixed
     return Campaign(fixed, masks in ("on", True), require_seed(chosen.get("seed", 0)))
 

@@ -25,6 +25,7 @@ _ROUNDS = 8
 _WANTED_PEAK, _ACCEPTED_PEAKS = 0.5, (0.4, 0.6)
 _WEAKEST_PEAK = 0.05
 _CLIPPING_STEP_DB = -10.0
+_UNTIMED_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Calibration:
 
 def calibrate(rig: Rig, options: BoardOptions, entries: int) -> Calibration:
     """Find settings for masks on and off, and for each of `entries` fixed inputs."""
-    length = max(_trigger_samples(rig, first) for _, first in _pilots(rig, entries))
+    length = max(_trigger_samples(rig, first, options) for _, first in _pilots(rig, entries))
     model = rig.scope.model
     rate = model.samples_per_cycle
     timeline = rig.device.timeline(length // rate, emulated=rig.scope.emulated)
@@ -96,10 +97,12 @@ def _pilots(rig: Rig, entries: int) -> Iterator[tuple[Campaign, int]]:
                 yield campaign, trace
 
 
-def _trigger_samples(rig: Rig, trace: int) -> int:
+def _trigger_samples(rig: Rig, trace: int, options: BoardOptions) -> int:
     def measure() -> int:
         if not rig.scope.model.has_fpga:
-            return rig.device.cycles() * rig.scope.model.samples_per_cycle
+            if (cycles := rig.device.cycles()) is None:
+                return int(options.offset or 0) + int(options.samples or _UNTIMED_SAMPLES)
+            return cycles * rig.scope.model.samples_per_cycle
         rig.record(Window(0, 1), trace)
         return rig.scope.trigger_samples()
 

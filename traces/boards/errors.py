@@ -26,6 +26,13 @@ class Cause(Enum):
     SILENCE = ("the target did not answer", "Check its power, its clock and the 20-pin cable.")
     RESET = ("the target was reset", "Check its power supply and its reset line.")
     WRONG_RESULT = ("a result is not the table's", "Check the design, the clock and the supply.")
+    UNANSWERED = (
+        "the target did not answer",
+        "Check that the set-up has the firmware's commands and their lengths, and its timeout_ms.",
+    )
+    GARBLED = ("an answer is not SimpleSerial", "Check the cable, and silence any debug output.")
+    REFUSED = ("the target refused a command", "Give the firmware's commands with --setup.")
+    LENGTH = ("a reply has the wrong length", "Give the firmware's replies with --setup.")
     USB = ("the USB link failed", "Replug the scope.")
 
     def __init__(self, symptom: str, advice: str) -> None:
@@ -36,6 +43,6 @@ class Cause(Enum):
 class FailedAttempt(Exception):
     """One attempt failed, and may be made again."""
 
-    def __init__(self, cause: Cause) -> None:
-        super().__init__(cause.symptom)
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(f"{cause.symptom} ({detail})" if detail else cause.symptom)
         self.cause = cause

@@ -36,6 +36,7 @@ class Rig:
         however often it fails: no retry can favour a class.
         """
         causes: list[Cause] = []
+        symptoms = {Cause.USB: Cause.USB.symptom}
         while len(causes) < MAX_ATTEMPTS:
             try:
                 with quietly(), uninterrupted():
@@ -44,18 +45,20 @@ class Rig:
                     return action()
             except FailedAttempt as fault:
                 causes.append(fault.cause)
+                symptoms[fault.cause] = str(fault)
             except usb_errors():
                 causes.append(Cause.USB)
             self.faults[causes[-1]] += 1
         cause = Counter(causes).most_common(1)[0][0]
         kind = WrongAnswer if set(causes) == {Cause.WRONG_RESULT} else BoardError
-        raise kind(f"{what} failed {len(causes)} times in a row: {cause.symptom}. {cause.advice}")
+        raise kind(f"{what} failed {len(causes)} times in a row: {symptoms[cause]}. {cause.advice}")
 
     def record(
         self, window: Window, first: int, count: int = 1, *, warm_up: int | None = None
     ) -> NDArray[Any]:
         """Make one attempt at some traces, after a `warm_up` trace that is thrown away."""
         segments = count + (warm_up is not None)
+        self.device.prepare(first)
         self.scope.arm(window, segments)
         if warm_up is not None:
             self.device.run(warm_up, 1)

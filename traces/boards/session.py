@@ -15,19 +15,21 @@ from sharesmith._traces.boards.calibration import Calibration, apply_gain, calib
 from sharesmith._traces.boards.devices.device import Device
 from sharesmith._traces.boards.devices.fpga import Fpga
 from sharesmith._traces.boards.devices.microcontroller import Microcontroller
+from sharesmith._traces.boards.devices.user_firmware import UserMicrocontroller
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.options import BoardOptions, refuse_fpgas
 from sharesmith._traces.boards.package import load_package, quietly, uninterrupted, usb_errors
 from sharesmith._traces.boards.rig import Rig
 from sharesmith._traces.boards.scope import Scope, Window, one_line
 from sharesmith._traces.boards.target import BoardTarget
-from sharesmith._traces.campaign.experiment import DesignExperiment
+from sharesmith._traces.campaign.experiment import DesignExperiment, Experiment
+from sharesmith._traces.campaign.firmware_experiment import FirmwareExperiment
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 
 
 @contextmanager
 def open_board(
-    experiment: DesignExperiment,
+    experiment: Experiment,
     board: str,
     options: BoardOptions,
     settings: Mapping[str, Any] | None = None,
@@ -47,6 +49,7 @@ def open_board(
         }
         stored = None if settings is None else _stored_calibration(settings, identity, options)
         flash_and_check(rig, progress)
+        identity |= rig.device.settings  # now with what it has told of itself
         if stored is None:
             progress("Calibrating", 0, None)
             yield BoardTarget(rig, calibrate(rig, options, experiment.input_count), identity)
@@ -57,7 +60,7 @@ def open_board(
 
 @contextmanager
 def open_rig(
-    experiment: DesignExperiment, board: str, options: BoardOptions, progress: Progress
+    experiment: Experiment, board: str, options: BoardOptions, progress: Progress
 ) -> Iterator[Rig]:
     """Build for a board and connect to its scope, without writing to either."""
     options.check_for_board(board)
@@ -88,8 +91,11 @@ def flash_and_check(rig: Rig, progress: Progress) -> None:
 
 
 def _build_device(
-    experiment: DesignExperiment, board: str, options: BoardOptions, folder: Path
+    experiment: Experiment, board: str, options: BoardOptions, folder: Path
 ) -> Device:
+    if isinstance(experiment, FirmwareExperiment):
+        return UserMicrocontroller(experiment, BOARDS[board])
+    assert isinstance(experiment, DesignExperiment)
     if board in BOARDS:
         return Microcontroller(experiment, BOARDS[board], folder)
     if experiment.lookup is None:

@@ -50,7 +50,7 @@ class BoardTarget:
         self._timeline = rig.device.timeline(
             calibration.trigger_samples // self._rate, emulated=rig.scope.emulated
         )
-        self._captured = self._kept_clipped = 0
+        self._captured = self._kept_clipped = self._longest = 0
         self.origin: Origin = "emulated" if rig.scope.emulated else "measured"
         self.samples = window.samples
         self.block_size = max(1, min(BLOCK_SIZE, _BLOCK_SAMPLES // window.samples))
@@ -81,7 +81,13 @@ class BoardTarget:
             for cause, count in self._rig.faults.items()
         ]
         kept = f"{self._kept_clipped:,} traces with masks on were kept clipped, and cannot pass."
-        return self._coverage() + repeats + [kept] * bool(self._kept_clipped)
+        longer = (
+            f"An operation took {self._longest:,} samples, and the trial runs at most "
+            f"{self._trigger_samples:,}. Give --samples, to test its end too."
+        )
+        end = max(self._trigger_samples, self._window.offset + self.samples)
+        is_longer = self._longest > end + _TRIGGER_JITTER_SAMPLES
+        return self._coverage() + repeats + [kept] * bool(self._kept_clipped) + [longer] * is_longer
 
     def describe_sample(self, sample: int) -> str:
         return self._timeline.describe((sample + self._window.offset) // self._rate)
@@ -119,6 +125,8 @@ class BoardTarget:
         # A Husky's first segment is a sample out of step, so a trace outside the block takes it.
         warm_up = self.block_size if self._group > 1 else None
         codes = self._rig.record(piece, traces.start, len(traces), warm_up=warm_up)
+        if self._rig.device.is_opaque and self._rig.scope.model.has_fpga:
+            self._longest = max(self._longest, self._rig.scope.trigger_samples())
         cycles = self._timeline.active
         if self._marks_clipping:
             cycles = tested_cycles(self._timeline, campaign)
@@ -137,7 +145,7 @@ class BoardTarget:
 
     def _traces_at_once(self) -> int:
         """A segment must end before the next trigger, so only a window inside one is sure to."""
-        if self._window.offset + self.samples > self._trigger_samples:
+        if self._rig.device.is_opaque or self._window.offset + self.samples > self._trigger_samples:
             return 1
         return max(1, min(self.block_size, self._rig.scope.segments_for(self._window) - 1))
 
@@ -151,6 +159,11 @@ class BoardTarget:
 
     def _coverage(self) -> list[str]:
         start, stop = self._window.offset, self._window.offset + self.samples
+        if self._rig.device.is_opaque and not self._rig.scope.model.has_fpga:
+            return [
+                f"A {self._rig.scope.model.name} cannot time the trigger. Whatever the operation "
+                f"does outside the samples {start:,} to {stop - 1:,} is not tested."
+            ]
         if start == 0 and stop >= self._trigger_samples - _TRIGGER_JITTER_SAMPLES:
             return []
         return [

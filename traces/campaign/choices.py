@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -14,9 +13,16 @@ from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design, SboxDesign
 from sharesmith._traces.campaign.cipher_experiment import VARIED_INPUTS, CipherExperiment
-from sharesmith._traces.campaign.experiment import Experiment, ExperimentOptions
+from sharesmith._traces.campaign.experiment import (
+    Experiment,
+    ExperimentOptions,
+    as_bytes,
+    byte_string,
+)
+from sharesmith._traces.campaign.firmware_experiment import FirmwareExperiment
 from sharesmith._traces.campaign.netlist_experiment import NetlistExperiment
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
+from sharesmith._traces.campaign.user_firmware import UserFirmware
 
 DEFAULT_ROUNDS = 3
 _MAX_ROUNDS = 1_000_000
@@ -26,6 +32,8 @@ def choose_experiment(design: Design, options: ExperimentOptions, *, on_core: bo
     """`on_core` says that a target runs the RTL."""
     if isinstance(design, UserNetlist):
         return NetlistExperiment(design, options)
+    if isinstance(design, UserFirmware):
+        return FirmwareExperiment(design, options)
     if isinstance(design, SboxDesign):
         return SboxExperiment(design, **sbox_choices(len(design.table), options))
     assert isinstance(design, CipherDesign)
@@ -75,7 +83,7 @@ def cipher_choices(
     require_choice("--window", window, ("first", "final"))
     rounds = require_integer("--rounds", given.get("rounds", DEFAULT_ROUNDS), 1, _MAX_ROUNDS)
 
-    key = _byte_string("--key", given.get("key"), cipher.key_bytes, "key")
+    key = byte_string("--key", given.get("key"), cipher.key_bytes, "key")
     fixed = _fixed_class(cipher, vary, given.get("fixed"), key)
     choices = {"operation": operation, "vary": vary, "window": window, "rounds": rounds}
     choices["key"] = key if key and vary == "data" else bytes(cipher.key_bytes)
@@ -85,38 +93,18 @@ def cipher_choices(
 def _fixed_class(cipher: Cipher, vary: str, fixed: object, key: bytes | None) -> bytes | None:
     """Join --key and --fixed, which is the key and the block, or an AEAD's key, or the block."""
     if vary == "data":
-        return _byte_string("--fixed", fixed, cipher.block_bytes, "block")
-    fixed, named_key, block = _as_bytes(fixed), None, None
+        return byte_string("--fixed", fixed, cipher.block_bytes, "block")
+    fixed, named_key, block = as_bytes(fixed), None, None
     is_whole = isinstance(fixed, bytes) and len(fixed) == cipher.key_bytes + cipher.block_bytes
     if vary == "all" and isinstance(fixed, bytes) and is_whole:
         named_key, block = fixed[: cipher.key_bytes], fixed[cipher.key_bytes :]
     elif vary == "key" or cipher.family == "aead":
-        named_key = _byte_string("--fixed", fixed, cipher.key_bytes, "key")
+        named_key = byte_string("--fixed", fixed, cipher.key_bytes, "key")
     else:
-        block = _byte_string("--fixed", fixed, cipher.block_bytes, "block")
+        block = byte_string("--fixed", fixed, cipher.block_bytes, "block")
     if None not in (key, named_key) and key != named_key:
         raise InputError("--fixed and --key both name the fixed class's key. Give one.")
     key = key or named_key
     if vary == "key" or not (key or block):
         return key
     return (key or bytes(cipher.key_bytes)) + (block or bytes(cipher.block_bytes))
-
-
-def _as_bytes(value: object) -> object:
-    """Read hex digits, and leave all else for the caller to refuse."""
-    if isinstance(value, str):
-        digits = re.sub(r"0x|[\s:,_]", "", value.lower())
-        return bytes.fromhex(digits) if re.fullmatch("([0-9a-f]{2})*", digits) else value
-    return bytes(value) if isinstance(value, bytearray) else value
-
-
-def _byte_string(flag: str, value: object, size: int, what: str) -> bytes | None:
-    if (value := _as_bytes(value)) is None:
-        return None
-    if not isinstance(value, bytes) or len(value) != size:
-        found = f"{len(value)} bytes" if isinstance(value, bytes) else f"{value!r:.60}"
-        raise InputError(
-            f"{flag} is a {what} of {size} bytes, as {2 * size} hex digits in the order of a "
-            f"test vector, not {found}."
-        )
-    return value

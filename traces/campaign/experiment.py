@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._base.errors import InputError
 from sharesmith._base.options import Options
 from sharesmith._masked_c.firmware.harness import Harness
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
@@ -38,12 +40,40 @@ class ExperimentOptions(Options):
     rounds: int | None = None
 
 
+def as_bytes(value: object) -> object:
+    """Read hex digits, and leave all else for the caller to refuse."""
+    if isinstance(value, str):
+        digits = re.sub(r"0x|[\s:,_]", "", value.lower())
+        return bytes.fromhex(digits) if re.fullmatch("([0-9a-f]{2})*", digits) else value
+    return bytes(value) if isinstance(value, bytearray) else value
+
+
+def byte_string(flag: str, value: object, size: int, what: str) -> bytes | None:
+    if (value := as_bytes(value)) is None:
+        return None
+    if not isinstance(value, bytes) or len(value) != size:
+        found = f"{len(value)} bytes" if isinstance(value, bytes) else f"{value!r:.60}"
+        raise InputError(
+            f"{flag} is a {what} of {size} bytes, as {2 * size} hex digits in the order of a "
+            f"test vector, not {found}."
+        )
+    return value
+
+
 @dataclass(frozen=True)
 class TableLookup:
     """What a key-recovery attack aims at: `table[plaintext ^ key]`. With no key, any will do."""
 
     table: tuple[int, ...]
     key: int | None
+
+
+@dataclass(frozen=True)
+class KeyedLayer:
+    """What an attack on a whole key aims at: `table[plaintext[i] ^ key[i]]` for each byte."""
+
+    table: tuple[int, ...]
+    key: bytes
 
 
 @dataclass(frozen=True)
@@ -93,6 +123,16 @@ class Experiment(ABC):
     def lookup(self) -> TableLookup | None:
         """The table whose key an attack can recover, if the design is just that."""
         return None
+
+    @property
+    def keyed_layer(self) -> KeyedLayer | None:
+        """The S-boxes that a cipher starts with, if all traces have one key."""
+        return None
+
+    @property
+    def has_control(self) -> bool:
+        """Whether there are masks that a campaign can turn off."""
+        return True
 
     @abstractmethod
     def as_typed(self, value: int) -> int | str:

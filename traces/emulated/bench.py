@@ -9,13 +9,15 @@ from sharesmith._traces.emulated.core import Core
 from sharesmith._traces.emulated.facts import BOARDS, SAM4S_ERASE_SECONDS, BoardFacts
 from sharesmith._traces.emulated.scopes import emulated_scope
 from sharesmith._traces.emulated.usb import Bus
-from sharesmith._traces.emulated.wiring import Line, Pulse
+from sharesmith._traces.emulated.wiring import Backstage, Line, Pulse
 
 
-def microcontroller_bench(name: str, firmware: Firmware | None = None) -> Bus:
+def microcontroller_bench(
+    name: str, firmware: Firmware | None = None, backstage: Backstage | None = None
+) -> Bus:
     """Return a blank board with its usual scope. See `EmulatedChip` for `firmware`."""
     board = BOARDS[name]
-    return Bus([emulated_scope(board.scope, EmulatedChip(board, firmware))])
+    return Bus([emulated_scope(board.scope, EmulatedChip(board, firmware, backstage))])
 
 
 class EmulatedChip:
@@ -24,10 +26,15 @@ class EmulatedChip:
     It is deaf while it starts. Too short a reset or power cut leaves it hung until a proper one.
     """
 
-    def __init__(self, board: BoardFacts, firmware: Firmware | None = None) -> None:
+    def __init__(
+        self,
+        board: BoardFacts,
+        firmware: Firmware | None = None,
+        backstage: Backstage | None = None,
+    ) -> None:
         self.flash = Flash(board.chip)
         self.running: Bootloader | Core | None = None
-        self._board, self._firmware = board, firmware
+        self._board, self._firmware, self._backstage = board, firmware, backstage
         self._is_hung = self._boots_from_rom = False
         # Each runs while its line is in that state.
         self._held: Stopwatch | None = None
@@ -88,4 +95,6 @@ class EmulatedChip:
             return SamBa(self.flash)
         if self._boots_from_rom and self._board.chip.family != "sam4s":
             return StBootloader(self.flash)
-        return Core(self._board, bytes(self.flash.data), self._firmware, self._clock_hz)
+        return Core(
+            self._board, bytes(self.flash.data), self._firmware, self._clock_hz, self._backstage
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import struct
 from collections import deque
 from typing import Any
@@ -13,14 +14,15 @@ from sharesmith._masked_c.firmware.build import Firmware
 from sharesmith._traces.emulated.facts import RAM_ORIGIN, BoardFacts
 from sharesmith._traces.emulated.peripherals import Peripherals, peripherals_of
 from sharesmith._traces.emulated.power import recorder_for
-from sharesmith._traces.emulated.wiring import Line, Pulse
+from sharesmith._traces.emulated.wiring import Backstage, Line, Pulse
 
 # A firmware that neither polls a register nor moves the trigger for this long has hung.
 _PATIENCE_INSTRUCTIONS = 10_000_000
-_POLLS_WHEN_WAITING = 3
+# ST's HAL reads a register several times over for as many flags, without waiting.
+_POLLS_WHEN_WAITING = 12
 _BAUD_TOLERANCE = 0.03
-_SYSTEM_ORIGIN, _SYSTEM_SIZE = 0xE000_E000, 0x1000
-_TIMER_VALUE, _TIMER_TOP = 0x18, 0xFF_FFFF
+_SYSTEM_ORIGIN, _SYSTEM_SIZE = 0xE000_0000, 0x10_0000
+_TIMER_VALUE, _TIMER_TOP = 0xE018, 0xFF_FFFF
 _POWER_ON_BYTE = b"\x5a"
 
 
@@ -31,10 +33,16 @@ class Core:
     """
 
     def __init__(
-        self, board: BoardFacts, flash: bytes, firmware: Firmware | None, clock_hz: float
+        self,
+        board: BoardFacts,
+        flash: bytes,
+        firmware: Firmware | None,
+        clock_hz: float,
+        backstage: Backstage | None = None,
     ) -> None:
         chip = board.chip
         self.clock_hz = clock_hz
+        self._backstage = backstage or Backstage()
         self.cpu: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         self.cpu.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_CORTEX_{chip.core.upper()}"))
         read, write, execute = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
@@ -48,13 +56,14 @@ class Core:
         self.cpu.mmio_map(
             _SYSTEM_ORIGIN, _SYSTEM_SIZE, self._read_system, None, lambda *_: None, None
         )
-        self._recorder = recorder_for(self.cpu, board, flash, firmware)
+        self._recorder = recorder_for(self.cpu, board, flash, firmware, backstage)
 
         stack, self._next = struct.unpack_from("<II", flash)
         self.cpu.reg_write(arm_const.UC_ARM_REG_SP, stack)
         self._incoming: deque[int] = deque()
         self._outgoing = bytearray()
-        self._last_read: int | None = None
+        self._reads: set[tuple[int, int]] = set()
+        self._words_drawn = (0, 0)
         self._is_triggered = self._has_crashed = self._has_moved = False
         self._cycles = self._polls = 0
 
@@ -82,24 +91,35 @@ class Core:
     def put_byte(self, byte: int) -> None:
         self._outgoing.append(byte)
 
+    def random_word(self) -> int:
+        operation, drawn = self._backstage.operation, self._words_drawn
+        self._words_drawn = operation, drawn[1] + 1 if drawn[0] == operation else 1
+        name = struct.pack("<QQ", *self._words_drawn)
+        return int.from_bytes(hashlib.blake2b(name, digest_size=4).digest(), "little")
+
     def set_trigger(self, high: bool) -> None:
         if high and not self._is_triggered:
             self._recorder.rise()
         elif self._is_triggered and not high:
             self._cycles += self._recorder.fall()
-        self._is_triggered, self._has_moved = high, True
+        self._has_moved |= high != self._is_triggered
+        self._is_triggered = high
 
     def _read(self, cpu: Any, offset: int, size: int, _: None) -> int:
         """Nothing changes by itself here, so a firmware that polls is waiting for the host."""
-        self._polls = self._polls + 1 if offset == self._last_read else 1
-        self._last_read = offset
+        waiting = len(self._incoming)
+        value = self._peripherals.load(Peripherals.ORIGIN + offset, size)
+        if len(self._incoming) != waiting or len(self._reads) == _POLLS_WHEN_WAITING:
+            self._reads.clear()
+        self._polls = self._polls + 1 if (offset, value) in self._reads else 1
+        self._reads.add((offset, value))
         if self._polls == _POLLS_WHEN_WAITING:
             cpu.emu_stop()
-        return self._peripherals.read(Peripherals.ORIGIN + offset)
+        return value
 
     def _write(self, cpu: Any, offset: int, size: int, value: int, _: None) -> None:
-        self._last_read = None
-        self._peripherals.write(Peripherals.ORIGIN + offset, value)
+        self._reads.clear()
+        self._peripherals.store(Peripherals.ORIGIN + offset, size, value)
 
     def _read_system(self, cpu: Any, offset: int, size: int, _: None) -> int:
         """SysTick counts down, but only the cycles of the trigger."""
@@ -111,6 +131,8 @@ class Core:
             self._has_moved = False
             try:
                 self.cpu.emu_start(self._next, 0, count=_PATIENCE_INSTRUCTIONS)
-            except unicorn.UcError:
+            except unicorn.UcError as error:
                 self._has_crashed = True
+                place = self.cpu.reg_read(arm_const.UC_ARM_REG_PC)
+                self._backstage.crash = f" The emulated core stopped near {place:#010x}: {error}."
             self._next = self.cpu.reg_read(arm_const.UC_ARM_REG_PC) | 1

@@ -26,16 +26,29 @@ class Pins(Protocol):
 
     def set_trigger(self, high: bool) -> None: ...
 
+    def random_word(self) -> int: ...
+
 
 class Peripherals:
     """Registers that hold what was written, unless a family gives them a meaning."""
 
-    ORIGIN, SIZE = 0x4000_0000, 0x1000_0000
+    ORIGIN, SIZE = 0x4000_0000, 0x2000_0000
+    # Each word here stands for one bit of the first registers.
+    _BIT_BAND = range(0x4200_0000, 0x4400_0000)
 
     def __init__(self, pins: Pins, trigger_pin: int) -> None:
         self._pins = pins
         self._trigger = trigger_pin
         self._values: defaultdict[int, int] = defaultdict(int)
+
+    def load(self, address: int, size: int) -> int:
+        """Read a word, or a part of one."""
+        word, shift, mask = self._part(address, size)
+        return self.read(word) >> shift & mask
+
+    def store(self, address: int, size: int, value: int) -> None:
+        word, shift, mask = self._part(address, size)
+        self.write(word, self._values[word] & ~(mask << shift) | (value & mask) << shift)
 
     def read(self, address: int) -> int:
         return self._values[address]
@@ -46,6 +59,13 @@ class Peripherals:
     def baud(self) -> float:
         """Return the UART's rate, or 0 if it, its pins or the scope's clock are not in use."""
         raise NotImplementedError
+
+    def _part(self, address: int, size: int) -> tuple[int, int, int]:
+        """Return the register that an access reaches, with the place and the mask of its bits."""
+        if address in self._BIT_BAND:
+            word, bit = divmod((address - self._BIT_BAND.start) // 4, 32)
+            return self.ORIGIN + 4 * word, bit, 1
+        return address & ~3, 8 * (address & 3), (1 << 8 * size) - 1
 
     def _bit(self, address: int, bit: int) -> bool:
         return bool(self._values[address] >> bit & 1)
@@ -105,25 +125,35 @@ _STM32_MAPS = {
 
 class Stm32(Peripherals):
     _HSE_ON, _HSE_READY, _HSE_BYPASS = 16, 17, 18
-    _SET_RESET, _HIGH_FUNCTIONS = 0x18, 0x24
+    # The internal oscillator, which runs after a reset, and the PLL. The next bit says ready.
+    _HSI_ON, _PLL_ON = 1 << 0, 1 << 24
+    _OUTPUT_DATA, _SET_RESET, _HIGH_FUNCTIONS, _RESET = 0x14, 0x18, 0x24, 0x28
+    # Only an F4 has a random generator.
+    _RNG_CONTROL, _RNG_STATUS, _RNG_DATA, _RNG_ON = 0x5006_0800, 0x5006_0804, 0x5006_0808, 2
     _OUTPUT, _ALTERNATE = 1, 2
-    _RECEIVED, _CAN_SEND = 0x20, 0xC0
+    _RECEIVED, _CAN_SEND, _ENABLES_TAKEN = 0x20, 0xC0, 0x60_0000
 
     def __init__(self, pins: Pins, trigger_pin: int, family: Family) -> None:
         super().__init__(pins, trigger_pin)
-        self._map = _STM32_MAPS[family]
+        self._map, self._is_f4 = _STM32_MAPS[family], family == "stm32f4"
+        self._values[self._map.clock_control] = self._HSI_ON
+        self._idle_status = self._CAN_SEND | (0 if self._is_f4 else self._ENABLES_TAKEN)
 
     def read(self, address: int) -> int:
         chip = self._map
         if address == chip.status:
-            return self._CAN_SEND | self._RECEIVED * self._pins.byte_waits()
+            return self._idle_status | self._RECEIVED * self._pins.byte_waits()
         if address == chip.received:
             return self._pins.take_byte()
         value = self._values[address]
         if address == chip.clock_control:
-            return value & ~(1 << self._HSE_READY) | self._has_clock() << self._HSE_READY
+            others = self._HSI_ON | self._PLL_ON
+            ready = (value & others) << 1 | self._has_clock() << self._HSE_READY
+            return value & ~(others << 1 | 1 << self._HSE_READY) | ready
         if address == chip.clock_switch:
             return value & ~0xC | (value & 3) << 2
+        if address in (self._RNG_STATUS, self._RNG_DATA) and self._has_generator():
+            return 1 if address == self._RNG_STATUS else self._pins.random_word()
         return value
 
     def write(self, address: int, value: int) -> None:
@@ -131,8 +161,11 @@ class Stm32(Peripherals):
         if address == chip.to_send:
             self._pins.put_byte(value & 0xFF)
         elif address == chip.port + self._SET_RESET:
-            if self._mode(self._trigger) == self._OUTPUT and value >> self._trigger & 0x1_0001:
-                self._pins.set_trigger(bool(value >> self._trigger & 1))
+            self._drive(self._values[chip.port + self._OUTPUT_DATA] & ~(value >> 16) | value)
+        elif address == chip.port + self._RESET and not self._is_f4:
+            self._drive(self._values[chip.port + self._OUTPUT_DATA] & ~value)
+        elif address == chip.port + self._OUTPUT_DATA:
+            self._drive(value)
         else:
             self._values[address] = value
 
@@ -150,6 +183,15 @@ class Stm32(Peripherals):
         )
         divisor = values[chip.divisor]
         return self._pins.clock_hz / divisor if is_ready and divisor else 0
+
+    def _drive(self, levels: int) -> None:
+        self._values[self._map.port + self._OUTPUT_DATA] = levels & 0xFFFF
+        if self._mode(self._trigger) == self._OUTPUT:
+            self._pins.set_trigger(bool(levels >> self._trigger & 1))
+
+    def _has_generator(self) -> bool:
+        has_pll = bool(self._values[self._map.clock_control] & self._PLL_ON)
+        return self._is_f4 and has_pll and self._bit(self._RNG_CONTROL, self._RNG_ON)
 
     def _has_clock(self) -> bool:
         control = self._map.clock_control

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
 from unicorn import arm_const
+from unicorn.unicorn_py3.unicorn import uclib
 
 from sharesmith._masked_c.firmware.build import LEAD_CYCLES, TRAIL_CYCLES, Firmware
 from sharesmith._masked_c.firmware.timing import step_cycles
@@ -17,22 +21,26 @@ from sharesmith._masked_c.lift.sharing import Words
 from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.emulated.facts import BoardFacts, Level
-from sharesmith._traces.emulated.wiring import Pulse
+from sharesmith._traces.emulated.wiring import Backstage, Pulse
 
 # The bits that toggle in a usual and in a heavy cycle of masked code: a board's mean and its dip.
 _USUAL_BITS, _HEAVY_BITS, _NOISE_BITS = 32, 90, 2
 _GENERATOR_BYTES = 48
-_MAX_STEPS = 100_000
+_MAX_STEPS = 1_000_000
 _REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(13)]
 _REGISTERS.append(arm_const.UC_ARM_REG_LR)
 
 
 def recorder_for(
-    cpu: Any, board: BoardFacts, flash: bytes, firmware: Firmware | None
+    cpu: Any,
+    board: BoardFacts,
+    flash: bytes,
+    firmware: Firmware | None,
+    backstage: Backstage | None,
 ) -> Replayer | Stepper:
     """The lifted program stands for the flash only if the flash holds its very bytes."""
     if firmware is None or not flash.startswith(firmware.image):
-        return Stepper(cpu, board, None)
+        return Stepper(cpu, board, None, backstage)
     run = firmware.run
     return Replayer(cpu, board.level, firmware, run) if run else Stepper(cpu, board, firmware)
 
@@ -91,13 +99,21 @@ class Replayer:
 class Stepper:
     """Follows any code, one instruction at a time. It is slow, and sees only the registers."""
 
-    def __init__(self, cpu: Any, board: BoardFacts, firmware: Firmware | None) -> None:
+    def __init__(
+        self,
+        cpu: Any,
+        board: BoardFacts,
+        firmware: Firmware | None,
+        backstage: Backstage | None = None,
+    ) -> None:
         self._cpu, self._level, self._firmware = cpu, board.level, firmware
+        self._backstage = backstage
+        self._read_registers, self._registers = _register_reader(cpu)
         chip = board.chip
         start = firmware.symbols["sharesmith_design_start"] if firmware else chip.flash_origin
         end = chip.flash_origin + chip.flash_bytes
         cpu.hook_add(unicorn.UC_HOOK_CODE, self._step, begin=start, end=end)
-        self._states: list[tuple[int, ...]] | None = None
+        self._states: list[bytes] | None = None
         self._pulses: list[Pulse] = []
         self._falls = 0
 
@@ -105,13 +121,16 @@ class Stepper:
         self._states = []
 
     def fall(self) -> int:
-        states = np.array(self._states, np.uint32).reshape(-1, len(_REGISTERS))
+        states = np.frombuffer(b"".join(self._states or ()), np.uint32).reshape(-1, len(_REGISTERS))
         self._states = None
         flipped = states[1:] ^ states[:-1]
-        moved = np.hstack([flipped, np.where(flipped, states[1:], np.uint32(0))])
-        bits = np.unpackbits(moved.view(np.uint8), axis=1).sum(axis=1)
+        steps, registers = np.nonzero(flipped)
+        moved = np.stack([flipped[steps, registers], states[1:][steps, registers]], axis=1)
+        weights = np.unpackbits(moved.view(np.uint8), axis=1).sum(axis=1)
+        bits = np.bincount(steps, weights, len(flipped))
         self._falls += 1
-        seed = _seed(self._cpu, self._firmware) if self._firmware else self._falls
+        seed = self._backstage.operation if self._backstage else self._falls
+        seed = _seed(self._cpu, self._firmware) if self._firmware else seed
         self._pulses.append(_pulse(bits, self._level, seed))
         return len(self._pulses[-1].power)
 
@@ -127,7 +146,21 @@ class Stepper:
                 f"The emulated board steps through at most {_MAX_STEPS:,} instructions of code "
                 "that is not one straight line, and this call has not returned by then."
             )
-        self._states.append(cpu.reg_read_batch(_REGISTERS))
+        self._read_registers()
+        self._states.append(self._registers.raw)
+
+
+def _register_reader(cpu: Any) -> tuple[Callable[[], object], Any]:
+    """Return a function that reads the registers, and the buffer that it fills.
+
+    Unicorn's own `reg_read_batch` builds its arguments anew, which takes ten times as long.
+    """
+    count = len(_REGISTERS)
+    buffer = ctypes.create_string_buffer(4 * count)
+    places = (ctypes.addressof(buffer) + 4 * index for index in range(count))
+    numbers, pointers = (ctypes.c_int * count)(*_REGISTERS), (ctypes.c_void_p * count)(*places)
+    # A function of its own has no list of types, against which each call would be checked.
+    return partial(uclib["uc_reg_read_batch"], cpu._uch, numbers, pointers, count), buffer
 
 
 def _seed(cpu: Any, firmware: Firmware) -> int:

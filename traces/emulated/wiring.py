@@ -33,6 +33,18 @@ class Line:
     even_parity: bool = False
 
 
+@dataclass
+class Backstage:
+    """What passes between a host and an emulated chip, beside the cable.
+
+    Somebody's firmware does not number its operations, so the host names each, to seed its noise
+    and the chip's random generator. `crash` is a sentence on why the core last stopped, if it did.
+    """
+
+    operation: int = 0
+    crash: str = ""
+
+
 class Wired(Protocol):
     """The far end of the scope's 20-pin cable."""
 

@@ -11,12 +11,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
+from sharesmith._base.errors import InputError
 from sharesmith._base.files import PathLike
 from sharesmith._base.progress import Progress
 from sharesmith._base.provenance import Usage, collecting
 from sharesmith._base.tools import find_tool
 from sharesmith._commands.common.audit import PACKAGES, Tools, command_line, hashes_of, tools_of
 from sharesmith._commands.common.bars import progress_bars
+from sharesmith._commands.common.firmware_input import open_firmware
 from sharesmith._commands.common.netlist_input import NetlistOptions
 from sharesmith._commands.cost.command import cost
 from sharesmith._commands.gen.command import generate
@@ -103,7 +105,8 @@ def run(
     For a cipher, `key` is "shared" or "plain" as for `gen`, or else a key as for `capture`.
     The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
     RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files
-    of anybody's netlist, which is verified and simulated as it is written.
+    of anybody's netlist, which is verified and simulated as it is written. It may also be
+    anybody's firmware, as for `flash`, which is tested on a board and not proved.
     """
     arguments = dict(locals())
     folder, cells = Path(output), liberty_files(liberty)
@@ -115,8 +118,11 @@ def run(
     }
     source = list(source) if isinstance(source, Iterator) else source
     given, written = cast("Table | Cipher", source), NetlistOptions.of(arguments)
-    netlist = written.open(source, cells)
-    design = existing_design(given, typed, netlist)
+    firmware = open_firmware(source, arguments, may_be_table=True)
+    if firmware and model is not None:
+        raise InputError("--model is for a proof, and a firmware is only tested. Drop it.")
+    netlist = None if firmware else written.open(source, cells)
+    design = existing_design(given, typed, netlist or firmware)
     names = target_names(target, design)
     on_targets = TargetOptions.of(arguments | {"liberty": cells})
     options = RunOptions.of(arguments | {"target": on_targets}).checked(names)
@@ -137,7 +143,9 @@ def run(
     experiment = choose_for_targets(design, varied, names)
     cores = sorted({core_of(name) for name in names} - {None}, key=str) if design.has_c else []
     with collecting() as usage, progress_bars() as progress:
-        proofs, steps = prove(design, cores or [None], options.model, cells, written)
+        proofs, steps = prove(
+            design, [] if firmware else cores or [None], options.model, cells, written
+        )
         simulated = [] if netlist else list(verilator_steps(design, options.seed, cells, progress))
         steps += simulated
         # The cost and the traces of a design that computes something else would mean nothing.
@@ -147,7 +155,7 @@ def run(
         # The energy of more than one S-box takes minutes to simulate, and is left to `cost`.
         area_only = experiment.lookup is None
         costs = None
-        if not is_wrong and not netlist:
+        if not (is_wrong or netlist or firmware):
             costs = cost(design.directory, liberty=cells, area_only=area_only)
         assess = partial(
             _assess, experiment, options, _unused_store_folder(folder), steps, progress
@@ -161,7 +169,7 @@ def run(
                 outcomes += [] if omitted else assess([GLITCH])
             except UnmeasurableError as error:
                 omitted = f"No trace has glitches: {error}"
-        steps += [_tvla_step(outcome, proofs[0]) for outcome in outcomes]
+        steps += [_tvla_step(outcome, proofs) for outcome in outcomes]
         holds = all_hold(step.passed for step in steps if step.counts)
         result = RunResult(
             passed=holds is True,
@@ -170,12 +178,12 @@ def run(
             shares=design.shares,
             caveat=design.caveat,
             steps=tuple(steps),
-            scope=f"{_scope(experiment, outcomes, proofs[0])} {omitted}".rstrip(),
+            scope=f"{_scope(experiment, outcomes, proofs)} {omitted}".rstrip(),
             verify=proofs,
             cost=costs,
             targets=tuple(outcomes),
             report=folder / REPORT,
-            tools=_tools(usage, proofs[0], source, arguments, typed),
+            tools=_tools(usage, proofs, source, arguments, typed),
         )
         progress("Writing the report", 0, None)
         write_report(result, design, options.seed)
@@ -206,7 +214,7 @@ def _assess(
 
 def _tools(
     usage: Usage,
-    proof: VerifyResult,
+    proofs: Sequence[VerifyResult],
     source: Any,
     arguments: Mapping[str, Any],
     gen_options: Mapping[str, Any],
@@ -220,9 +228,10 @@ def _tools(
     timed = timed if timed and any(name.endswith(timed.name) for name in usage.built) else None
     sources = [source] if isinstance(source, str | os.PathLike) else source
     files = [Path(file) for file in (*sources, arguments["bitstream"], timed) if file]
+    inputs = proofs[0].tools.inputs if proofs else hashes_of([Path(arguments["setup"] or "")])
     extras = [name for name in _EXTRAS if find_spec(name)]
     command = command_line(run, sources, arguments)
-    return tools_of(usage, hashes_of(files) | proof.tools.inputs, command, [*PACKAGES, *extras])
+    return tools_of(usage, hashes_of(files) | inputs, command, [*PACKAGES, *extras])
 
 
 def _require_tools(design: Design | None) -> None:
@@ -234,9 +243,9 @@ def _require_tools(design: Design | None) -> None:
         find_tool("cc")
 
 
-def _tvla_step(outcome: TargetOutcome, proof: VerifyResult) -> RunStep:
+def _tvla_step(outcome: TargetOutcome, proofs: Sequence[VerifyResult]) -> RunStep:
     reason = outcome.reason
-    is_explained = any(check.is_leak for check in proof.beside)
+    is_explained = any(check.is_leak for proof in proofs[:1] for check in proof.beside)
     if is_explained and outcome.passed is False and outcome.target in RTL_SIMULATORS:
         reason += (
             ". This core is built for latency, and its failed verdict with transitions "
@@ -251,8 +260,9 @@ def _unused_store_folder(folder: Path) -> Path:
     return next(place for place in places if not os.path.lexists(place))
 
 
-def _scope(subject: Experiment, outcomes: Sequence[TargetOutcome], proof: VerifyResult) -> str:
-    left_out = f" NOT checked: {', '.join(proof.unchecked)}." if proof.unchecked else ""
+def _scope(
+    subject: Experiment, outcomes: Sequence[TargetOutcome], proofs: Sequence[VerifyResult]
+) -> str:
     measured = [outcome.target for outcome in outcomes if outcome.origin == "measured"]
     origins = " or ".join(sorted({outcome.origin for outcome in outcomes}))
     hardware = (
@@ -262,6 +272,13 @@ def _scope(subject: Experiment, outcomes: Sequence[TargetOutcome], proof: Verify
         + (f": every trace is {origins}." if origins else ".")
     )
     tested = f" {subject.summary}" if subject.summary and outcomes else ""
+    if not proofs:
+        return (
+            "Nothing was proved: a firmware is only tested, at order 1, and a t-test that finds "
+            f"nothing is no proof.{tested} {hardware}"
+        )
+    proof = proofs[0]
+    left_out = f" NOT checked: {', '.join(proof.unchecked)}." if proof.unchecked else ""
     shares = "; ".join(map(" ^ ".join, proof.sharings)) or "nothing"
     orders = "First order only: a first-order masking is expected to leak at higher orders."
     if proof.order > 1:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sharesmith._base.errors import InputError
 from sharesmith._share_gen.design import Design
+from sharesmith._traces.campaign.user_firmware import UserFirmware
 from sharesmith._traces.targets import GLITCH, SETTLED
 
 MOST_GATES = 5000
@@ -15,6 +16,11 @@ MOST_GATE_CYCLES = 10**9
 
 
 def target_names(target: str | Sequence[str] | None, design: Design | None) -> list[str]:
+    if target is None and isinstance(design, UserFirmware):
+        raise InputError(
+            "A firmware runs on a board. Name it with --target; 'sharesmith list' shows them, and "
+            "--emulate needs no hardware."
+        )
     if target is None:
         has_rtl = design is None or design.verilog
         has_c = design is None or design.has_c

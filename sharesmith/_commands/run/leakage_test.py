@@ -15,7 +15,8 @@ from sharesmith._base.options import Options, require_seed
 from sharesmith._base.progress import Progress
 from sharesmith._base.typed_numbers import short_hex
 from sharesmith._commands.common.bars import show_status
-from sharesmith._traces.campaign.experiment import Experiment, TableLookup
+from sharesmith._traces.campaign.experiment import Experiment, KeyedLayer, TableLookup
+from sharesmith._traces.campaign.firmware_experiment import FirmwareExperiment
 from sharesmith._traces.campaign.fixed_vs_random import RANDOM, Campaign, Target
 from sharesmith._traces.campaign.recording import Recording
 from sharesmith._traces.targets import (
@@ -27,12 +28,21 @@ from sharesmith._traces.targets import (
 )
 from sharesmith._tvla import cpa
 from sharesmith._tvla.assessment import Assessor
-from sharesmith._tvla.campaign import CampaignOutcome, has_tried_enough, inputs_to_try, judge
+from sharesmith._tvla.campaign import (
+    FIXED_INPUTS,
+    CampaignOutcome,
+    has_tried_enough,
+    inputs_to_try,
+    judge,
+)
 from sharesmith._tvla.cpa import KeptTraces, KeyRecovery
+from sharesmith._tvla.whole_key import KeyAttack, attack_key
 
 _DIGITS_IN_NAME = 32
 _FEWEST_TRACES = 100
 _HIGHEST_ORDER = 3
+_TRACES_FOR_A_KEY = 200
+_NO_SCARED = "It needs scared: install the extra, with pip install '.[scared]'."
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,10 @@ class RunOptions(Options):
 
 @dataclass(frozen=True)
 class TargetOutcome:
-    """`passed` is None if nothing leaked, but the traces do not support a pass."""
+    """`passed` is None if nothing leaked, but the traces do not support a pass.
+
+    `cpa` is the attack on an S-box, and `key_attack` that on the whole key of a firmware's AES.
+    """
 
     target: str
     origin: str
@@ -68,6 +81,7 @@ class TargetOutcome:
     cpa: KeyRecovery | None
     cpa_left_out: str | None
     warnings: tuple[str, ...]
+    key_attack: KeyAttack | None = None
 
 
 def assess_target(
@@ -80,7 +94,8 @@ def assess_target(
 ) -> TargetOutcome:
     """Test fixed inputs until enough of them have a control that leaks.
 
-    A board's traces are always kept, in a store for each campaign under `stores`.
+    A board's traces are always kept, in a store for each campaign under `stores`. A firmware may
+    have no masks at all, so its first leak ends the test, at once unless the user gave `n`.
     """
     is_simulator, traces = name in SIMULATORS, options.n or default_traces(name)
     folder = stores if options.keep_traces or not is_simulator else None
@@ -89,17 +104,27 @@ def assess_target(
     controls: list[CampaignOutcome] = []
     campaigns: list[CampaignOutcome] = []
     kept = {masks: KeptTraces() for masks in (False, True)}
+    is_firmware = isinstance(experiment, FirmwareExperiment)
+    ends_early = is_firmware and options.n is None
+    states = [(False, controls)] * experiment.has_control + [(True, campaigns)]
     for value in inputs_to_try(experiment.input_count, experiment.fixed, options.seed):
-        for masks, outcomes in ((False, controls), (True, campaigns)):
+        for masks, outcomes in states:
             campaign = Campaign(value, masks, options.seed)
             recording = Recording(experiment, name, target, campaign, traces, cells)
-            outcomes.append(_run_campaign(recording, folder, scheduler, kept[masks], progress))
-        if has_tried_enough(controls):
+            outcomes.append(
+                _run_campaign(recording, folder, scheduler, kept[masks], progress, ends_early)
+            )
+        if has_tried_enough(controls) or (is_firmware and campaigns[-1].leaks):
+            break
+        if not controls and len(campaigns) == FIXED_INPUTS:
             break
 
     progress(f"{name}, key recovery", 0, None)
     recovery, left_out = _recover_key(experiment.lookup, options.seed, kept[False], kept[True])
-    passed, reason = judge(campaigns, controls, recovery)
+    key_attack = None
+    if is_firmware:
+        key_attack, left_out = _attack_whole_key(experiment.keyed_layer, kept[True])
+    passed, reason = judge(campaigns, controls, recovery, key_attack)
     warnings = list(getattr(target, "warnings", ()))
     warnings += [
         f"Fixed input {short_hex(campaign.fixed)}: {warning}"
@@ -118,6 +143,7 @@ def assess_target(
         cpa=recovery,
         cpa_left_out=left_out,
         warnings=tuple(warnings),
+        key_attack=key_attack,
     )
 
 
@@ -127,6 +153,7 @@ def _run_campaign(
     scheduler: str | None,
     kept: KeptTraces,
     progress: Progress,
+    ends_early: bool,
 ) -> CampaignOutcome:
     target, masks = recording.target, recording.campaign.masks
     window = range(target.samples) if masks else target.nonlinear_window
@@ -138,15 +165,20 @@ def _run_campaign(
         store = store.with_name(f"{store.name}-2")
     # Time on a board is dear, as are a cipher's traces. Only the first control feeds the attack.
     may_stop = not masks and (not lookup or (target.origin != "simulated" and kept.count > 0))
+    is_attacked = masks and recording.experiment.keyed_layer is not None
     with closing(recording.batches(progress, store=store, scheduler=scheduler)) as batches:
         for batch in batches:
             assessor.update(batch.traces[:, window.start : window.stop], batch.labels)
             if lookup:
                 inputs = batch.data["plaintext"][:, 0] ^ (lookup.key or 0)
                 kept.add(batch.traces, inputs, batch.labels == RANDOM)
+            if is_attacked:
+                kept.add(batch.traces, batch.data["plaintext"], batch.labels == RANDOM)
             for verdict in assessor.peek()[:1] if target.origin != "simulated" else ():
                 show_status(progress, f"max |t| {verdict.max_abs_t:.1f}")
-            if may_stop and any(verdict.confirmed for verdict in assessor.peek()):
+            if masks and ends_early:
+                may_stop = not is_attacked or kept.count >= _TRACES_FOR_A_KEY or kept.is_full
+            if may_stop and any(verdict.confirmed for verdict in assessor.peek()[:1]):
                 break
     assessment = assessor.result(doubts=recording.doubts)
     return CampaignOutcome(
@@ -162,13 +194,26 @@ def _run_campaign(
     )
 
 
+def _attack_whole_key(
+    layer: KeyedLayer | None, kept: KeptTraces
+) -> tuple[KeyAttack | None, str | None]:
+    if layer is None:
+        return None, "It attacks the encryption of aes-128, with --vary data or semi-fixed."
+    if not cpa.scared_available():
+        return None, _NO_SCARED
+    try:
+        return attack_key(*kept.arrays(), layer.table, layer.key), None
+    except InputError as error:
+        return None, str(error)
+
+
 def _recover_key(
     lookup: TableLookup | None, seed: int, masks_off: KeptTraces, masks_on: KeptTraces
 ) -> tuple[KeyRecovery | None, str | None]:
     if lookup is None:
         return None, "It attacks one S-box under one key, and has no model of a whole cipher."
     if not cpa.scared_available():
-        return None, "It needs scared: install the extra, with pip install '.[scared]'."
+        return None, _NO_SCARED
     table, key = lookup.table, lookup.key
     if key is None:
         key = int(np.random.default_rng(seed).integers(1, len(table)))

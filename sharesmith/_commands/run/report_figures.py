@@ -21,20 +21,23 @@ def first_order(outcome: TargetOutcome) -> str:
 def first_order_figure(outcome: TargetOutcome) -> Any:
     """t against time with masks on and off, and how max |t| grows, for every fixed input."""
     figure = plots.new_figure(3.6)
-    panels = figure.subplot_mosaic([["on", "growth"], ["off", "growth"]], width_ratios=[5, 4])
-    panels["on"].sharex(panels["off"])
-    for campaigns in (outcome.controls, outcome.campaigns):
+    rows = [["on", "growth"], ["off" if outcome.controls else "on", "growth"]]
+    panels = figure.subplot_mosaic(rows, width_ratios=[5, 4])
+    for campaigns in filter(None, (outcome.controls, outcome.campaigns)):
         _draw_t(panels[campaigns[0].masks], campaigns)
         _draw_growth(panels["growth"], campaigns)
-    panels["on"].set_title(f"Masks on ({outcome.origin})", loc="left", fontsize="medium")
-    panels["on"].tick_params(labelbottom=False)
-    title = "Masks off, tested only in the nonlinear layer (shaded)"
-    panels["off"].set_title(title, loc="left", fontsize="medium")
-    control = outcome.controls[0].assessment
-    start = control.first_sample - 0.5
-    panels["off"].axvspan(start, start + control.samples, color="#eceff2", zorder=0)
-    figure.align_ylabels([panels["on"], panels["off"]])
-    panels["off"].set_xlabel("Sample")
+    title = "Masks on" if outcome.controls else "As it is, with no control"
+    panels["on"].set_title(f"{title} ({outcome.origin})", loc="left", fontsize="medium")
+    if outcome.controls:
+        panels["on"].sharex(panels["off"])
+        panels["on"].tick_params(labelbottom=False)
+        title = "Masks off, tested only in the nonlinear layer (shaded)"
+        panels["off"].set_title(title, loc="left", fontsize="medium")
+        control = outcome.controls[0].assessment
+        start = control.first_sample - 0.5
+        panels["off"].axvspan(start, start + control.samples, color="#eceff2", zorder=0)
+        figure.align_ylabels([panels["on"], panels["off"]])
+    panels[rows[1][0]].set_xlabel("Sample")
     growth, history = panels["growth"], outcome.campaigns[0].assessment.history
     growth.plot(history.traces, history.threshold[0], **_THRESHOLD_STYLE, label="Threshold")
     growth.set(xscale="log", yscale="log", xlabel="Traces", ylabel="Max |t|")

@@ -34,7 +34,7 @@ class RunStep:
 class RunResult(Result):
     """`passed` is on order 1, and only if every step passed. `verdict` tells why else.
 
-    `verify` has one proof for each Cortex-M core that a target uses. A design that does not
+    `verify` has one proof for each Cortex-M core that a target uses, and none for a firmware. A design that does not
     compute its table or cipher has no `cost` and no `targets`. `caveat` says "key unprotected".
     """
 
@@ -65,9 +65,9 @@ class RunResult(Result):
             title = _UNPASSED.get(step.passed, f"No leak found in {step.evidence} traces")
             if step.counts and (not step.passed or step.evidence not in ("proof", "test")):
                 groups.setdefault(title, {})[step.name] = None
-        weakest = min(self.verify, key=lambda proof: (False, None, True).index(proof.secure))
+        weakest = sorted(self.verify, key=lambda proof: (False, None, True).index(proof.secure))[:1]
         # A proof that holds must not be the first thing that a failed run says.
-        meaning = [weakest.meaning] if self.passed or weakest.secure is False else []
+        meaning = [proof.meaning for proof in weakest if self.passed or proof.secure is False]
         lines = [f"{title}: {'; '.join(names)}." for title, names in groups.items()]
         return list(filter(None, meaning + lines))
 

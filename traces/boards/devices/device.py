@@ -31,6 +31,9 @@ class Timeline(Protocol):
 class Device(Protocol):
     """A design built for a board. Methods that talk to it may raise `FailedAttempt`."""
 
+    is_opaque: bool
+    """Whether its trigger may be of any length, and may rise any number of times in a trace."""
+
     @property
     def scopes(self) -> tuple[str, ...]:
         """The names of the scope models that fit."""
@@ -54,8 +57,8 @@ class Device(Protocol):
     def check_answers(self) -> None:
         """Run a whole table, or a few operations, and raise `WrongAnswer` at a wrong output."""
 
-    def cycles(self) -> int:
-        """Return for how many cycles the trigger is high, as the device counts them."""
+    def cycles(self) -> int | None:
+        """Return for how many cycles the trigger is high, if the device counts them."""
 
     def load(
         self, campaign: Campaign, block: int, count: int
@@ -63,7 +66,11 @@ class Device(Protocol):
         """Choose a block for `run`, without talking to the device. Its inputs depend on no more.
 
         Return the labels of its traces, and their unmasked inputs by trace and S-box or byte.
+        A row may have room for the outputs, which `run` then fills in.
         """
+
+    def prepare(self, trace: int) -> None:
+        """Do what must come before the scope is armed for a trace of the block."""
 
     def run(self, first: int, count: int) -> None:
         """Run some traces of the block, each with one trigger, and check every result."""

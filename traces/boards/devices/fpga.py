@@ -39,6 +39,7 @@ class Fpga:
     """See `device.Device`."""
 
     scopes = ("Husky", "Husky Plus", "Lite", "Pro")
+    is_opaque = False
 
     def __init__(
         self, experiment: SboxExperiment, board: str, folder: Path, bitstream: Path | None
@@ -108,6 +109,9 @@ class Fpga:
         self._requests = self._framing.requests(inputs, generator, masks=campaign.masks)
         self._inputs = inputs.tolist()
         return labels, inputs[:, None]
+
+    def prepare(self, trace: int) -> None:
+        """Only `run` raises the trigger, so nothing need come earlier."""
 
     def run(self, first: int, count: int) -> None:
         for trace in range(first, first + count):

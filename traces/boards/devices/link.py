@@ -51,7 +51,7 @@ class Link:
         if reply and received[1:2] != b"e":
             received += self._read(_FRAME_OVERHEAD + reply, _TIMEOUT_MS)
         *frames, rest = received.split(b"\0")
-        messages = [_decode(frame) for frame in frames]
+        messages = [decode_frame(frame) for frame in frames]
         if rest or messages[-1][:2] != b"e\x01" or messages[-1][2] in _GARBLED_REQUEST:
             raise FailedAttempt(Cause.CRC)
         if messages[-1][2]:
@@ -76,7 +76,7 @@ def crc8(data: bytes) -> int:
     return crc
 
 
-def _decode(frame: bytes) -> bytes:
+def decode_frame(frame: bytes) -> bytes:
     """Undo COBS and check the length and the CRC; return kind, length and data."""
     decoded, zero = bytearray(frame), 0
     while zero < len(frame):

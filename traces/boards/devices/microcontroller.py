@@ -33,6 +33,8 @@ _CYCLES_PER_MS, _CYCLES_PER_WORD = 2000, 1000
 class Microcontroller:
     """See `device.Device`. The `folder` must last as long as it does."""
 
+    is_opaque = False
+
     def __init__(self, experiment: DesignExperiment, board: Board, folder: Path) -> None:
         self.firmware = build_firmware(experiment.design, experiment.harness, board, folder)
         self.scopes = board.scopes
@@ -105,6 +107,9 @@ class Microcontroller:
         # The fixed class's value travels among the constants, or else in a byte of the seed.
         self._seed = key + bytes([0 if self._constants.size else campaign.fixed, campaign.masks])
         return labels, self._values
+
+    def prepare(self, trace: int) -> None:
+        """Only `run` raises the trigger, so nothing need come earlier."""
 
     def run(self, first: int, count: int) -> None:
         if self._sent_seed != self._seed:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 from sharesmith._masked_c.firmware.boards import Board, Chip
-from sharesmith._masked_c.firmware.build import Firmware
+from sharesmith._masked_c.firmware.image import FlashImage, intel_hex
 from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.boards.scope import Scope, one_line
@@ -18,7 +20,6 @@ _SAM4S_RESET_SECONDS = 0.25  # held and then waited, as in NewAE's set-up script
 _SAM_BA_BAUD, _SAM_BA_MS = 115_200, 250
 # Only in this family does a board's chip come in two sizes under one id.
 _STM32F0_FLASH_KIB_ADDRESS = 0x1FFF_F7CC
-_HEX_LINE_BYTES = 16
 _SAM4S_PACKAGE_BITS = 0x0030_001F
 _NO_BOOTLOADER = (
     "Check that this is the board that you have, and its power, its clock jumper and the 20-pin "
@@ -35,12 +36,11 @@ _STILL_IN_BOOTLOADER = (
 )
 
 
-def write_firmware(scope: Scope, firmware: Firmware) -> None:
+def write_firmware(scope: Scope, firmware: FlashImage) -> None:
     """Erase, write and read back. Whatever happens, the serial line and the chip are let go."""
-    if firmware.board.chip.family == "sam4s":
-        _write_sam4s(scope, firmware)
-    else:
-        _write_stm32(scope, firmware)
+    write = _write_sam4s if firmware.board.chip.family == "sam4s" else _write_stm32
+    with TemporaryDirectory(prefix="sharesmith-") as folder:
+        write(scope, firmware, Path(folder))
 
 
 def restart_target(scope: Scope, board: Board, *, is_stuck: bool = False) -> None:
@@ -62,10 +62,10 @@ def sam_ba_answers(scope: Scope) -> bool:
     return b"\n\r>" in bytes(port.read(6, _SAM_BA_MS))
 
 
-def _write_stm32(scope: Scope, firmware: Firmware) -> None:
+def _write_stm32(scope: Scope, firmware: FlashImage, folder: Path) -> None:
     board, origin = firmware.board, firmware.board.chip.flash_origin
-    path = firmware.elf.with_suffix(".hex")
-    path.write_text(_intel_hex(origin, firmware.image))
+    path = folder / "firmware.hex"
+    path.write_text(intel_hex(origin, firmware.image))
     for attempts_left in reversed(range(_WRITE_ATTEMPTS)):
         with _stm32_bootloader(scope, firmware) as programmer:
             with _step(board, "erasing", _PROTECTED):
@@ -84,7 +84,7 @@ def _write_stm32(scope: Scope, firmware: Firmware) -> None:
 
 
 @contextmanager
-def _stm32_bootloader(scope: Scope, firmware: Firmware) -> Iterator[Any]:
+def _stm32_bootloader(scope: Scope, firmware: FlashImage) -> Iterator[Any]:
     """Yield the programmer, once the chip is known to be the board's, and to have room."""
     board = firmware.board
     programmer = load_package().programmers.STM32FProgrammer()
@@ -121,13 +121,13 @@ def _reported_flash_bytes(loader: Any, board: Board) -> int | None:
     return 1024 * int.from_bytes(word[:2], "little")
 
 
-def _write_sam4s(scope: Scope, firmware: Firmware) -> None:
+def _write_sam4s(scope: Scope, firmware: FlashImage, folder: Path) -> None:
     """Its boot ROM may garble a first attempt, and may keep starting until the power is cycled."""
     board = firmware.board
     for attempts_left in reversed(range(_SAM4S_ATTEMPTS)):
         scope.cycle_target_power()
         try:
-            _write_sam4s_once(scope, firmware)
+            _write_sam4s_once(scope, firmware, folder)
             restart_target(scope, board, is_stuck=True)
             if sam_ba_answers(scope):
                 raise BoardError(f"On {board.name}, {_STILL_IN_BOOTLOADER}")
@@ -137,9 +137,9 @@ def _write_sam4s(scope: Scope, firmware: Firmware) -> None:
                 raise
 
 
-def _write_sam4s_once(scope: Scope, firmware: Firmware) -> None:
+def _write_sam4s_once(scope: Scope, firmware: FlashImage, folder: Path) -> None:
     board = firmware.board
-    path = firmware.elf.with_suffix(".bin")
+    path = folder / "firmware.bin"
     path.write_bytes(firmware.image)
     programmer = load_package().programmers.SAM4SProgrammer()
     programmer.scope = scope.driver
@@ -170,7 +170,7 @@ def _chips_with(identifier: int, board: Board, ignored: int = 0) -> list[Chip]:
     return chips
 
 
-def _require_room(firmware: Firmware, chip: Chip) -> None:
+def _require_room(firmware: FlashImage, chip: Chip) -> None:
     for memory, needed, present in (
         ("flash", len(firmware.image), chip.flash_bytes),
         ("RAM", firmware.ram_bytes, chip.ram_bytes),
@@ -192,17 +192,3 @@ def _step(board: Board, step: str, advice: str) -> Iterator[None]:
         raise
     except Exception as error:  # a short or odd reply trips the package in many ways
         raise BoardError(f"On {board.name}, {step} failed ({one_line(error)}). {advice}") from None
-
-
-def _intel_hex(origin: int, image: bytes) -> str:
-    def record(kind: int, address: int, data: bytes) -> str:
-        body = bytes([len(data), address >> 8 & 0xFF, address & 0xFF, kind]) + data
-        return f":{body.hex().upper()}{-sum(body) & 0xFF:02X}\n"
-
-    lines = []
-    for start in range(0, len(image), _HEX_LINE_BYTES):
-        address = origin + start
-        if start == 0 or address & 0xFFFF == 0:
-            lines.append(record(4, 0, (address >> 16).to_bytes(2, "big")))
-        lines.append(record(0, address, image[start : start + _HEX_LINE_BYTES]))
-    return "".join([*lines, record(1, 0, b"")])

@@ -28,6 +28,12 @@ _STEPPED = (
     "line of known instructions, its samples count only the bits that registers hold and toggle, "
     "and miss the latches and the memory bus of sim-m4. {} Only its level is that of a real board."
 )
+_OPAQUE_MEASURED = "The target's supply, sampled by the scope in step with its clock. {}"
+_OPAQUE_STEPPED = (
+    "Nothing was measured. The flashed firmware ran in an emulator, one cycle an instruction; its "
+    "samples count only the bits that registers hold and toggle, and miss the latches and the "
+    "memory bus of a real chip. {}"
+)
 # On a real chip, a window is widened by this part of its distance from the trigger's nearer edge.
 _MARGIN = 0.1
 
@@ -53,6 +59,18 @@ def listing_of(firmware: Firmware, experiment: DesignExperiment) -> Listing | No
 
     cycles = step_cycles(run, firmware.board.chip.core)
     return Listing(cycles, window.shown, window.judged, describe, window.summary)
+
+
+class OpaqueTimeline:
+    """See `device.Timeline`. Nothing is known of what runs when, so every cycle counts."""
+
+    def __init__(self, cycles: int, summary: str, *, emulated: bool) -> None:
+        self.active = self.nonlinear = range(max(1, cycles))
+        self.shown: tuple[int, int | None] = (0, None)
+        self.model = (_OPAQUE_STEPPED if emulated else _OPAQUE_MEASURED).format(summary)
+
+    def describe(self, cycle: int) -> str:
+        return f"cycle {cycle}"
 
 
 class FirmwareTimeline:
