@@ -81,6 +81,8 @@ def choose_for_targets(
                     f"A firmware runs on a microcontroller board, not on {name}. Give one of "
                     f"{', '.join(BOARDS)}; --emulate needs no hardware."
                 )
+            if design.image:
+                design.image.for_board(BOARDS[name])
         return experiment
     for name in () if isinstance(experiment, DesignExperiment) else targets:
         if name not in SIMULATORS or core_of(name):

@@ -41,6 +41,7 @@ class KeyAttack:
         right = self.ranks.count(1)
         what = f"the key {self.found}" if self.recovered else f"{right} bytes of the key"
         told = f"scared recovered {what} from {self.traces:,} traces"
+        told += ", and a larger -n may give the rest" * (not self.recovered)
         return told if right >= _TELLING_BYTES else None
 
 

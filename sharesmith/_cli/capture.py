@@ -45,8 +45,8 @@ def add_campaign_arguments(parser: ArgumentParser, more_keys: str = "") -> None:
     add(
         "--fixed",
         metavar="X",
-        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher or a firmware hex bytes, "
-        "and for a netlist the secret as a number in hex",
+        help="the fixed class's input: for an S-box a number (0x for hex), for a cipher or a "
+        "firmware hex bytes, and for a netlist the secret as a number in hex",
     )
     add(
         "--key",

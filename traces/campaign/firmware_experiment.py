@@ -91,9 +91,9 @@ class FirmwareExperiment(Experiment):
             )
         elif self.vary == "key" and (others := self._data_fields):
             tested += f" Random in both classes: {', '.join(others)}."
-        return tested + " The key is the same in both, so its own leaks are not tested." * (
-            self._holds_key
-        )
+        if self._holds_key:
+            tested += " The key is the same in both classes, so its own leaks are not tested."
+        return f"{tested} Only what follows the trigger of the recorded command is seen."
 
     @property
     def keyed_layer(self) -> KeyedLayer | None:

@@ -13,6 +13,7 @@ from sharesmith._base.errors import InputError, suggestion
 from sharesmith._masked_rtl.setup.files.document import Document, Entry
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
+from sharesmith._traces.sets.source import ROLES
 
 MAX_REQUEST_BYTES = 249
 MAX_REPLY_BYTES = 189
@@ -29,7 +30,7 @@ _KEYS_OF_ROLE = {
 }
 _MAX_SHARES, _MAX_FIELDS, _MAX_COMMANDS = 16, 32, 32
 _NAME = re.compile("[a-z][a-z0-9_]{0,31}")
-_NAMES_OF_A_STORE = ("input", "retries", "position", "clipped", "labels", "traces")
+_NAMES_OF_A_STORE = ("input", "retries", "position", "clipped", "traces", *ROLES["labels"])
 
 
 @dataclass(frozen=True)

@@ -64,15 +64,17 @@ class Core:
         self._outgoing = bytearray()
         self._reads: set[tuple[int, int]] = set()
         self._words_drawn = (0, 0)
-        self._is_triggered = self._has_crashed = self._has_moved = False
+        self._has_started = self._is_triggered = self._has_crashed = self._has_moved = False
         self._cycles = self._polls = 0
 
     def exchange(self, data: bytes, line: Line) -> bytes:
-        if not self._peripherals.baud():
+        if not self._has_started:
             self._run()
+            self._has_started = self._polls >= _POLLS_WHEN_WAITING and self._peripherals.baud() > 0
         is_understood = abs(self._peripherals.baud() / line.baud - 1) < _BAUD_TOLERANCE
-        if not is_understood or line.even_parity:
+        if not (self._has_started and is_understood) or line.even_parity:
             return b""
+        self._recorder.watch()
         self._incoming.extend(data)
         self._run()
         self._incoming.clear()
@@ -136,3 +138,8 @@ class Core:
                 place = self.cpu.reg_read(arm_const.UC_ARM_REG_PC)
                 self._backstage.crash = f" The emulated core stopped near {place:#010x}: {error}."
             self._next = self.cpu.reg_read(arm_const.UC_ARM_REG_PC) | 1
+        if self._polls < _POLLS_WHEN_WAITING and not self._has_crashed:
+            self._backstage.crash = (
+                f" The emulated core was still busy near {self._next - 1:#010x} after "
+                f"{_PATIENCE_INSTRUCTIONS:,} instructions; it has no interrupts or timers."
+            )

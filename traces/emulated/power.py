@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from sharesmith._traces.emulated.wiring import Backstage, Pulse
 _USUAL_BITS, _HEAVY_BITS, _NOISE_BITS = 32, 90, 2
 _GENERATOR_BYTES = 48
 _MAX_STEPS = 1_000_000
+_IT_BYTES = 16
 _REGISTERS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(13)]
 _REGISTERS.append(arm_const.UC_ARM_REG_LR)
 
@@ -59,6 +60,9 @@ class Replayer:
         self._inputs: list[Words] = []
         self._outputs: list[Words] = []
         self._seeds: list[int] = []
+
+    def watch(self) -> None:
+        """It needs only the edges."""
 
     def rise(self) -> None:
         self._inputs.append(self._words("sharesmith_inputs", self._input_places))
@@ -111,11 +115,18 @@ class Stepper:
         self._read_registers, self._registers = _register_reader(cpu)
         chip = board.chip
         start = firmware.symbols["sharesmith_design_start"] if firmware else chip.flash_origin
-        end = chip.flash_origin + chip.flash_bytes
-        cpu.hook_add(unicorn.UC_HOOK_CODE, self._step, begin=start, end=end)
+        self._unwatched: tuple[int, int] | None = (start, chip.flash_origin + chip.flash_bytes)
         self._states: list[bytes] | None = None
         self._pulses: list[Pulse] = []
-        self._falls = 0
+        self._falls = self._following = 0
+        self._skipped = cache(self._count_skipped)
+
+    def watch(self) -> None:
+        """Follow the code from now on. Until then, a start that hangs costs little time."""
+        if self._unwatched:
+            (start, end), self._unwatched = self._unwatched, None
+            self._cpu.hook_add(unicorn.UC_HOOK_CODE, self._step, begin=start, end=end)
+            self._cpu.ctl_remove_cache(start, end)
 
     def rise(self) -> None:
         self._states = []
@@ -141,13 +152,33 @@ class Stepper:
     def _step(self, cpu: Any, address: int, size: int, _: None) -> None:
         if self._states is None:
             return
-        if len(self._states) == _MAX_STEPS:
+        if len(self._states) >= _MAX_STEPS:
             raise BoardError(
                 f"The emulated board steps through at most {_MAX_STEPS:,} instructions of code "
                 "that is not one straight line, and this call has not returned by then."
             )
         self._read_registers()
         self._states.append(self._registers.raw)
+        if 0 < address - self._following <= _IT_BYTES:
+            self._states += self._states[-1:] * self._skipped(self._following, address)
+        self._following = address + size
+
+    def _count_skipped(self, start: int, stop: int) -> int:
+        """Count the instructions of a gap, if an IT block skipped them and no branch did.
+
+        Unicorn passes over them, but on a chip each takes its cycle.
+        """
+        for place in range(start - 2, start - _IT_BYTES, -2):
+            if (opcode := self._halfword(place)) >> 8 == 0xBF and opcode & 15:
+                starts = [place + 2]
+                for _ in range(5 - (opcode & -opcode).bit_length()):
+                    starts.append(starts[-1] + (4 if self._halfword(starts[-1]) >= 0xE800 else 2))
+                if start in starts and stop in starts:
+                    return starts.index(stop) - starts.index(start)
+        return 0
+
+    def _halfword(self, address: int) -> int:
+        return int.from_bytes(self._cpu.mem_read(address, 2), "little")
 
 
 def _register_reader(cpu: Any) -> tuple[Callable[[], object], Any]:

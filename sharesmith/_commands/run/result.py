@@ -34,8 +34,9 @@ class RunStep:
 class RunResult(Result):
     """`passed` is on order 1, and only if every step passed. `verdict` tells why else.
 
-    `verify` has one proof for each Cortex-M core that a target uses, and none for a firmware. A design that does not
-    compute its table or cipher has no `cost` and no `targets`. `caveat` says "key unprotected".
+    `verify` has one proof for each Cortex-M core that a target uses, and none for a firmware. A
+    design that does not compute its table or cipher has no `cost` and no `targets`.
+    `caveat` says "key unprotected".
     """
 
     passed: bool
