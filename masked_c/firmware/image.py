@@ -145,7 +145,8 @@ def intel_hex(origin: int, image: bytes) -> str:
 
 
 def _read_hex(path: Path, content: bytes) -> list[Segment]:
-    segments, base = [], 0
+    segments: list[Segment] = []
+    base = 0
     for number, line in enumerate(map(bytes.strip, content.splitlines()), 1):
         if not line:
             continue

@@ -55,9 +55,8 @@ class Field:
     def places(self, share: int | None) -> list[int]:
         """Return where the bytes on the wire stand among the shares, laid one after another."""
         places = np.arange(self.shares * self.size).reshape(self.shares, self.size)
-        if share is None:
-            places = places.reshape(self.shares, -1, self.interleave or self.size).swapaxes(0, 1)
-        return list((places if share is None else places[share]).ravel().tolist())
+        in_turn = places.reshape(self.shares, -1, self.interleave or self.size).swapaxes(0, 1)
+        return list((in_turn if share is None else places[share]).ravel().tolist())
 
 
 Piece = tuple[str, int | None] | bytes

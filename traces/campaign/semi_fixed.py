@@ -42,4 +42,4 @@ def _mixed(states: Bytes) -> Bytes:
     below = np.roll(columns, -1, axis=2)
     pairs = columns ^ below
     doubled = pairs << 1 ^ (pairs >> 7) * POLYNOMIAL
-    return (doubled ^ below ^ np.roll(pairs, -2, axis=2)).astype(np.uint8).reshape(-1, 16)
+    return np.asarray(doubled ^ below ^ np.roll(pairs, -2, axis=2), np.uint8).reshape(-1, 16)

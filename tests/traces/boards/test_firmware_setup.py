@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,11 @@ from sharesmith._base.errors import InputError
 from sharesmith._base.scared_extra import import_scared
 from sharesmith._masked_c.firmware.boards import BOARDS
 from sharesmith._masked_c.firmware.image import ImageFile, intel_hex
+from sharesmith._share_gen.cipher.model import Model, Request
+from sharesmith._share_gen.cipher.recording.record import trace
+from sharesmith._share_gen.ciphers import built_in
+from sharesmith._traces.boards.devices.user_firmware import UserMicrocontroller
+from sharesmith._traces.boards.errors import FailedAttempt, WrongAnswer
 from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.campaign.firmware_experiment import FirmwareExperiment
 from sharesmith._traces.campaign.firmware_setup import SIMPLESERIAL_AES, Field, read_firmware_setup
@@ -143,6 +149,63 @@ def test_a_shared_key_varies_too_and_a_switch_follows_the_masks(tmp_path):
         drawn(setup, fixed=fixed, key="33" * 16)
     with pytest.raises(InputError, match="encrypts with aes-128"):
         drawn(setup, vary="semi-fixed")
+
+
+def talking_to(answer, setup, **options):
+    """A device whose serial line is a function from a command and its data to the reply."""
+    experiment = FirmwareExperiment(UserFirmware.of(None, setup), ExperimentOptions(**options))
+    device = UserMicrocontroller(experiment, BOARD)
+    device._link = SimpleNamespace(
+        exchange=lambda command, data, timeout: (answer(command.letter, data), 0),
+        name_of=repr,
+        is_damage=bool,
+    )
+    return device
+
+
+def test_shares_on_the_wire_and_an_aead_s_tag(tmp_path):
+    model, sent, flips = Model(trace(built_in()["ascon-aead128"])), {}, [0]
+
+    def answer(letter, data):
+        sent[letter] = wire = np.frombuffer(data, np.uint8)
+        if letter == "k":
+            return b""
+        key = np.bitwise_xor.reduce(sent["k"][:32].reshape(4, 2, 4), axis=1).tobytes()
+        assert wire[16] == 0x10
+        sealed = model.run(Request("encrypt", bytes(wire[17:33] ^ wire[33:]), key, data[:16]))
+        masked = np.frombuffer(sealed.output, np.uint8) ^ wire[33:]
+        return bytes(masked) + data[33:] + bytes([sealed.tag[0] ^ flips[0]]) + sealed.tag[1:]
+
+    device = talking_to(answer, written(tmp_path, MASKED))
+    device.check_answers()
+    for masks in (True, False):
+        device.load(Campaign(1, masks, 0), 0, 8)
+        drawn_masks = []
+        for index in range(8):
+            device.prepare(index)
+            device.run(index, 1)
+            second_key = sent["k"][:32].reshape(4, 2, 4)[:, 1].ravel()
+            drawn_masks += [second_key, sent["e"][33:], np.tile(sent["k"][32:40], 2)]
+        assert len(distinct(drawn_masks)) == (24 if masks else 1)
+        assert sent["k"][40] == np.any(drawn_masks) == masks
+    flips[0] = 1
+    with pytest.raises(WrongAnswer, match="gave the tag"):
+        device.check_answers()
+    with pytest.raises(FailedAttempt, match="gave the tag"):
+        device.run(0, 1)
+
+
+def test_a_decryption_is_checked(tmp_path):
+    aes, sent = import_scared("This test").aes, {}
+
+    def answer(letter, data):
+        sent[letter] = np.frombuffer(data, np.uint8).copy()
+        return b"" if letter == "k" else aes.decrypt(sent["p"], sent["k"]).tobytes()
+
+    text = re.sub("plain|cipher(?=text)", lambda m: {"p": "cipher", "c": "plain"}[m[0][0]], AES)
+    talking_to(answer, written(tmp_path, f'operation = "decrypt"\n{text}')).check_answers()
+    with pytest.raises(WrongAnswer, match="not simpleserial-aes"):
+        talking_to(answer, None).check_answers()
 
 
 def test_semi_fixed_plaintexts_meet_in_the_middle():
