@@ -85,7 +85,7 @@ def test_only_a_pass_is_true(code):
         ("tvla fw.elf --exclude 1 --exclude 2", "--exclude is given twice"),
         ("capture . --target sim-m4 --target sim-rtl", "--target is given twice"),
         ("gen box.txt -o x", "Did you mean 'box.tex'?"),
-        ("flash fw.elf --target cwnano --emulate", "verify DIR --elf FILE"),
+        ("flash fw.elf --target cwnano --emulate", "neither Intel HEX nor ELF"),
         ("verify fw.elf", "verify DIR --elf FILE"),
         ("verify . fw.elf", ". --elf fw.elf"),
         ("verify fw.elf --level -Os", "--level has no effect"),
