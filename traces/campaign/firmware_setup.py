@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sharesmith._base.document import Document, Entry
 from sharesmith._base.errors import InputError, suggestion
-from sharesmith._masked_rtl.setup.files.document import Document, Entry
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.ciphers import built_in
 from sharesmith._traces.sets.source import ROLES
