@@ -29,7 +29,8 @@ def add_netlist_arguments(flags: Flags) -> None:
         "--setup",
         metavar="FILE",
         help="how the circuit is driven, or the function of an ELF file is called: a TOML file, "
-        "which 'sharesmith init' drafts, or PROLEAD's JSON configuration. For a firmware: its commands",
+        "which 'sharesmith init' drafts, or PROLEAD's JSON configuration. For a firmware, "
+        "a TOML file of its commands",
     )
     add("--top", metavar="MODULE", help="needed if more than one module could be the top")
     add("-I", "--include", action="append", metavar="DIR", help="a folder of included files")

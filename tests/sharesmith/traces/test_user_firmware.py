@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from sharesmith._traces.boards.errors import BoardError
 from sharesmith._traces.boards.package import load_package
 from sharesmith._traces.emulated.bench import microcontroller_bench
 from sharesmith._traces.sets.trace_set import open_traces
+from sharesmith._tvla.campaign import judge
 from support.traces.boards import gift, sabotage
 from support.traces.serial_firmware import firmware_file, shared_setup
 
@@ -44,7 +46,7 @@ def desk():
     ("board", "version", "suffix"),
     [
         (LITE, "1.1", ".hex"),
-        (LITE, "2.1", ".elf"),
+        pytest.param(LITE, "2.1", ".elf", marks=long),
         pytest.param("cwnano", "1.1", ".elf", marks=long),
         pytest.param("cw308-stm32f4", "2.1", ".hex", marks=long),
         pytest.param("husky-sam4s", "2.1", ".hex", marks=long),
@@ -86,7 +88,7 @@ def test_run_finds_the_leak_and_the_key(tmp_path):
         pytest.param("m", 2, "pass", "with masks off, each leaks", marks=long),
         ("u", 2, "fail", "first-order leak with masks on"),
         pytest.param("n", 2, "no decision", "only 0 of 3 fixed inputs leaked", marks=long),
-        ("n", 1, "no decision", "no control shows"),
+        pytest.param("n", 1, "no decision", "no control shows", marks=long),
     ],
 )
 def test_only_a_leaking_control_allows_a_pass(letter, shares, verdict, reason, tmp_path):
@@ -96,6 +98,12 @@ def test_only_a_leaking_control_allows_a_pass(letter, shares, verdict, reason, t
     assert reason in result.steps[0].detail
     assert result.caveat == "replies held to no cipher"
     assert str(setup) in result.tools.inputs
+
+
+def test_a_clean_campaign_with_no_control_is_no_pass():
+    passed, reason = judge([SimpleNamespace(leaks=False)] * 3, [], None)
+    assert passed is None
+    assert "no control" in reason
 
 
 @long
@@ -211,6 +219,7 @@ def test_a_start_that_hangs_is_named(tmp_path):
         sharesmith.flash(file, board=LITE, emulate=True)
 
 
+@long
 def test_another_cipher_s_replies_fail(tmp_path):
     (setup := tmp_path / "gift.toml").write_text(
         'cipher = "gift-128"\n[fields]\nkey = { bytes = 16, role = "secret" }\n'
