@@ -18,6 +18,7 @@ from sharesmith._traces.boards.session import open_board
 from sharesmith._traces.campaign.choices import choose_experiment
 from sharesmith._traces.campaign.experiment import DesignExperiment, Experiment, ExperimentOptions
 from sharesmith._traces.campaign.fixed_vs_random import Target
+from sharesmith._traces.campaign.function_experiment import FunctionExperiment
 from sharesmith._traces.campaign.user_firmware import UserFirmware
 
 _SIMULATED_CORES = {"sim-m4": "m4", "sim-m0": "m0"}
@@ -74,6 +75,14 @@ def choose_for_targets(
 ) -> Experiment:
     """Return the experiment that the options ask for, if all the targets can run it."""
     experiment = choose_experiment(design, options, on_core=None in map(core_of, targets))
+    if isinstance(experiment, FunctionExperiment):
+        for name in targets:
+            if name not in _SIMULATED_CORES:
+                raise InputError(
+                    f"A function with --setup runs on sim-m4 or sim-m0, not on {name}."
+                )
+            experiment.lifted(_SIMULATED_CORES[name])
+        return experiment
     if isinstance(design, UserFirmware):
         for name in targets:
             if name not in BOARDS:
@@ -115,7 +124,7 @@ def open_target(
     progress(f"Building for {name}", 0, None)
     noise = (stored or {}).get("noise") if options.noise is None else float(options.noise)
     if name in _SIMULATED_CORES:
-        assert isinstance(experiment, DesignExperiment)
+        assert isinstance(experiment, DesignExperiment | FunctionExperiment)
         yield CodeSimulator(experiment, core=_SIMULATED_CORES[name], noise=noise)
     elif name == GLITCH:
         # A design is mapped to cells that have delays. Anybody else's netlist stays as it is.

@@ -23,8 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         action=OneOrSeveral,
         metavar="DIR|FILE",
-        help="a design's folder, the files of a netlist with --setup, or a firmware: .hex, .elf, "
-        "or on-target",
+        help="a design's folder, a netlist or an ELF file with --setup, or a firmware: .hex, "
+        ".elf, or on-target",
     )
     add("--target", required=True, help="sim-rtl, sim-glitch, sim-m4, sim-m0 or a board")
     add("-o", "--output", metavar="STORE", help="the folder to keep the traces in")

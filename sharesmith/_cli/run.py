@@ -14,8 +14,8 @@ SUMMARY = "all of it: from a table or a cipher to a proof, a TVLA verdict and a 
 def add_arguments(parser: ArgumentParser) -> None:
     add_design_arguments(
         parser,
-        "a built-in name, a table or a cipher in a file, a design's folder, a netlist's "
-        "files with --setup, or a firmware: .hex, .elf, or on-target",
+        "a built-in name, a table or a cipher in a file, a design's folder, a netlist or an "
+        "ELF file with --setup, or a firmware: .hex, .elf, or on-target",
         nargs="+",
         action=OneOrSeveral,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from sharesmith._base.errors import InputError, require_choice, require_integer
 from sharesmith._base.typed_numbers import whole_number
+from sharesmith._masked_c.setup.user_code import UserCode
 from sharesmith._masked_rtl.emit.interfaces import design_interface
 from sharesmith._masked_rtl.setup.user_netlist import UserNetlist
 from sharesmith._share_gen.cipher.design import KEY_UNPROTECTED, CipherDesign
@@ -20,6 +21,7 @@ from sharesmith._traces.campaign.experiment import (
     byte_string,
 )
 from sharesmith._traces.campaign.firmware_experiment import FirmwareExperiment
+from sharesmith._traces.campaign.function_experiment import FunctionExperiment
 from sharesmith._traces.campaign.netlist_experiment import NetlistExperiment
 from sharesmith._traces.campaign.sbox_experiment import SboxExperiment
 from sharesmith._traces.campaign.user_firmware import UserFirmware
@@ -32,6 +34,8 @@ def choose_experiment(design: Design, options: ExperimentOptions, *, on_core: bo
     """`on_core` says that a target runs the RTL."""
     if isinstance(design, UserNetlist):
         return NetlistExperiment(design, options)
+    if isinstance(design, UserCode):
+        return FunctionExperiment(design, options)
     if isinstance(design, UserFirmware):
         return FirmwareExperiment(design, options)
     if isinstance(design, SboxDesign):

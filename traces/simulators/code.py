@@ -19,6 +19,7 @@ from sharesmith._masked_c.lift.values import WordMachine
 from sharesmith._masked_c.lift.words import Op
 from sharesmith._traces.campaign.experiment import DesignExperiment
 from sharesmith._traces.campaign.fixed_vs_random import Batch, Campaign, Origin
+from sharesmith._traces.campaign.function_experiment import FunctionExperiment
 
 GAIN = 8
 """Counts for each toggled bit, so that noise below one toggle survives."""
@@ -46,19 +47,28 @@ class CodeSimulator:
     origin: Origin = "simulated"
 
     def __init__(
-        self, experiment: DesignExperiment, *, core: str = "m4", noise: float | None = None
+        self,
+        experiment: DesignExperiment | FunctionExperiment,
+        *,
+        core: str = "m4",
+        noise: float | None = None,
     ) -> None:
-        self._experiment, setup = experiment, experiment.code_setup
+        self._experiment = experiment
         self._noise = DEFAULT_NOISE if noise is None else _require_noise(noise)
-        image = tested_image(experiment.design, setup, core, _LEVEL)
-        # A tag comparison fails in the campaign, so it must here.
-        run = lift(image, setup.call, revealed=0)
+        if isinstance(experiment, FunctionExperiment):
+            run, built, advice = experiment.lifted(core), {}, "Set up a shorter call"
+        else:
+            setup, built = experiment.code_setup, {"level": _LEVEL}
+            advice = "Give fewer --rounds, or --vary key and --vary data in turn"
+            # A tag comparison fails in the campaign, so it must here.
+            run = lift(tested_image(experiment.design, setup, core, _LEVEL), setup.call, revealed=0)
+        image = run.trace.image
         self._window = window = experiment.code_window(run)
         first, self.samples = window.shown.start, len(window.shown)
         if self.samples > MAX_SAMPLES:
             raise InputError(
                 f"This window has {self.samples:,} instructions, and the limit is "
-                f"{MAX_SAMPLES:,}. Give fewer --rounds, or --vary key and --vary data in turn."
+                f"{MAX_SAMPLES:,}. {advice}."
             )
         self.nonlinear_window = range(window.judged.start - first, window.judged.stop - first)
         self._trace, self._columns = run.trace.excerpt(window.shown), run.columns
@@ -70,7 +80,7 @@ class CodeSimulator:
         self.settings: Mapping[str, Any] = {
             "model": _MODEL.format(gain=GAIN, summary=window.summary),
             "core": core,
-            "level": _LEVEL,
+            **built,
             "noise": self._noise,
             **({"first_step": first} if first else {}),
             "code_sha256": hashlib.sha256(b"".join(s.data for s in image.sections)).hexdigest(),

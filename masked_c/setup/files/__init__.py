@@ -11,6 +11,12 @@ from sharesmith._masked_c.setup.files.prolead import read_prolead
 from sharesmith._masked_c.setup.files.toml_setup import read_toml
 
 
+def describes_call(path: Path) -> bool:
+    """Tell such a set-up from that of a whole firmware, which goes with an ELF file too."""
+    document = Document(path)
+    return document.is_json or "function" in document.root.table()
+
+
 def read_call(path: Path, image: Image) -> DescribedCall:
     """Read a set-up in either format, and hold it to the image's symbols."""
     document = Document(path)

@@ -29,9 +29,15 @@ def prove(
 
     A verdict on more than `model` asks for is reported, and does not count.
     """
-    path = design.verilog if written.setup else design.directory
+    path = design.source_files[:-1] if written.setup else design.directory
     proofs = tuple(
-        verify(path, core=core, model=model, liberty=liberty or None, **written.given())
+        verify(
+            path,
+            core=None if written.setup else core,
+            model=model,
+            liberty=liberty or None,
+            **written.given(),
+        )
         for core in cores
     )
     steps = [

@@ -33,9 +33,11 @@ from sharesmith._commands.run.result import VERDICTS, RunResult, RunStep
 from sharesmith._commands.run.source import existing_design, refuse_campaign
 from sharesmith._commands.verify.options import DefineOption
 from sharesmith._commands.verify.result import VerifyResult
+from sharesmith._masked_c.setup.user_code import UserCode
 from sharesmith._masked_rtl.fpga.completeness import SharesMerged
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty, liberty_files
 from sharesmith._masked_rtl.physical.tables import UnmeasurableError, default_liberty
+from sharesmith._masked_rtl.setup.user_netlist import UserNetlist
 from sharesmith._share_gen.cipher.design import open_design
 from sharesmith._share_gen.cipher.language.declaration import Cipher
 from sharesmith._share_gen.design import Design
@@ -106,7 +108,8 @@ def run(
     The proofs cover glitches and transitions, unless `model` is "glitch". With `liberty`, the
     RTL is proved, costed and simulated on those cells. With a `setup` file, `source` is the files
     of anybody's netlist, which is verified and simulated as it is written. It may also be
-    anybody's firmware, as for `flash`, which is tested on a board and not proved.
+    anybody's firmware, as for `flash`, which is tested on a board and not proved. An ELF file
+    whose `setup` describes a function is proved, and runs on `sim-m4`.
     """
     arguments = dict(locals())
     folder, cells = Path(output), liberty_files(liberty)
@@ -142,6 +145,7 @@ def run(
     (folder / REPORT).unlink(missing_ok=True)
     experiment = choose_for_targets(design, varied, names)
     cores = sorted({core_of(name) for name in names} - {None}, key=str) if design.has_c else []
+    cores = cores[:1] if netlist else cores  # an ELF file is the same on each
     with collecting() as usage, progress_bars() as progress:
         proofs, steps = prove(
             design, [] if firmware else cores or [None], options.model, cells, written
@@ -162,7 +166,8 @@ def run(
         )
         outcomes, omitted = [] if is_wrong else assess(names), ""
         if target is None and outcomes and outcomes[0].target == SETTLED:
-            gates = len(netlist.netlist.cells) if netlist else (costs and costs.cells) or 0
+            gates = (costs and costs.cells) or 0
+            gates = len(netlist.netlist.cells) if isinstance(netlist, UserNetlist) else gates
             traces, remaps = options.n or default_traces(GLITCH), not netlist and not cells
             omitted = why_no_glitches(gates, outcomes[0].samples, traces, needs_mapping=remaps)
             try:
@@ -284,6 +289,9 @@ def _scope(
     if proof.order > 1:
         orders = f"The probing check is of order {proof.order}, and the t-test judges order 1 only."
     built = "this netlist and this binary" if subject.design.has_c else "this netlist"
+    if isinstance(subject.design, UserCode):
+        built = "this binary"
+        left_out += f" {proof.scope}"
     return (
         f"{orders} Any proof holds in the probing model ({proof.model}), for {built}. Taken as "
         f"shares: {shares}. A t-test that finds nothing is no proof.{tested} {hardware} "
