@@ -49,9 +49,9 @@ def plain_words(run: LiftedCall) -> _Flags:
             wanted.update(words[word][1:] if words[word][0] > Op.INPUT else ())
     plain = spread([one or other for one, other in zip(before, after, strict=True)])
     # A word that is computed with again, other than on its way out, was recombined in between.
-    for word in reversed(range(len(words))):
-        op, first, second = words[word]
-        if op > Op.INPUT and not plain[word]:
+    for word in reversed(trace.computed_for_probes().tolist()):
+        if not plain[word]:
+            _, first, second = words[word]
             plain[first], plain[second] = before[first], before[second]
     return np.array(plain)
 

@@ -80,6 +80,12 @@ class Trace:
         words = self.words[_native.word_cone(self.words, list(roots))]
         return sorted(words[words[:, 0] == Op.INPUT, 1].tolist())
 
+    def computed_for_probes(self) -> NDArray[np.int64]:
+        """Return the operations that lead to a word in some place. Those of the flags do not."""
+        roots = np.unique(self.transitions[:, 2:]).tolist()
+        kept = np.sort(_native.word_cone(self.words, roots)).astype(np.int64)
+        return kept[self.words[kept, 0] > Op.INPUT]
+
     def steps_of(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the step that computes each of some words."""
         return np.searchsorted(self.steps[:, 2], words, side="right") - 1

@@ -89,7 +89,7 @@ def passes(trace: Trace, cuts: list[int], sees_old_words: bool) -> Iterator[Pass
     is proved apart, from the last cut before the word's last use. The farthest pairs come last.
     """
     words, pairs = trace.words, trace.transitions[:, 2:].astype(np.int64)
-    computed = np.flatnonzero(words[:, 0] > Op.INPUT)
+    computed = trace.computed_for_probes()
     born = np.zeros(len(words), np.int64)
     born[computed] = computed
     last_use = born.copy()

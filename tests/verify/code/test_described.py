@@ -116,6 +116,28 @@ def test_a_recombination_in_between_fails(tmp_path, monkeypatch, between, method
     assert set(lines_of(result.leaks)) & set(range(4, 4 + len(between)))
 
 
+@pytest.mark.parametrize("core", ["m0", pytest.param("m4", marks=pytest.mark.long)])
+def test_compiled_code_that_masks_and_unmasks(tmp_path, core):
+    text = """uint32_t f(uint32_t x, const uint32_t *r) {
+        volatile uint32_t masked = x ^ *r, mask = *r;
+        masked = masked << 3 ^ masked;
+        mask = mask << 3 ^ mask;
+        return masked ^ mask;
+    }"""
+    (tmp_path / "f.toml").write_text("""
+function = "f"
+arguments = ["value", "r"]
+buffers.r = 4
+secrets.x = { bytes = 4, plain = "arg0" }
+random.r = { bytes = 4, at = "r" }
+outputs.y = { bytes = 4, plain = "return" }
+""")
+    elf = compile_c(text, tmp_path, core)
+    result = sharesmith.verify(elf, setup=tmp_path / "f.toml", model="standard")
+    assert (result.secure, len(result.outside_claim) >= 2) == (True, True)
+    assert sharesmith.verify(elf, setup=tmp_path / "f.toml").secure is False
+
+
 def test_an_unmasked_word_may_tell_no_more_than_the_output(tmp_path):
     setup = edited(PLAIN, 'bytes = 4, plain = "y"', 'bytes = 1, plain = "y"')
     assert verify(tmp_path, [*MASK, UNMASK[0], "strb r7, [r0]"], setup).secure is False
@@ -157,6 +179,7 @@ def test_a_register_is_fresh_at_each_load_and_a_buffer_is_not(tmp_path):
             verify(tmp_path, lines, DEVICE + "[words]\n0x5006080c = 1\n")
 
 
+@pytest.mark.long
 def test_a_random_function(tmp_path):
     real = function("rng", "ldr r0, =0x50060808; ldr r0, [r0]")
     wipe = "mov r1, #0; mov r2, #0; mov r12, #0"
@@ -170,15 +193,19 @@ def test_a_random_function(tmp_path):
     exposed = verify(tmp_path, ["ldr r6, [r1]", *lines], setup, real)
     assert exposed.secure is None
     assert "calls the random source with a share in r6" in exposed.reason
-    for repeating in ("movs r0, #4", "ldr r0, =seed; ldr r0, [r0]"):
-        with pytest.raises(InputError, match="same bits each time"):
-            verify(tmp_path, lines, setup, function("rng", repeating) + variable("seed", 7))
 
     setup = NO_RANDOM + '[sources]\nrng = "fills arg0 with arg1 bytes"\n'
     for count, secure in ((8, True), (3, False)):
         fill = f"sub sp, #8; strd r3, r3, [sp]; mov r0, sp; movs r1, #{count}; bl rng"
         lines = [draws[0], fill, "pop {r10, r11}", "pop {r0, r1, lr}", *TWO_DRAWS]
         assert verify(tmp_path, lines, setup, real).secure is secure
+
+
+@pytest.mark.parametrize("body", ["movs r0, #4", "ldr r0, =seed; ldr r0, [r0]"])
+def test_a_random_function_that_must_repeat_is_refused(tmp_path, body):
+    setup = PAIR + '[sources]\nrng = "returns 32 bits"\n'
+    with pytest.raises(InputError, match="same bits each time"):
+        verify(tmp_path, REFRESH, setup, function("rng", body) + variable("seed", 7))
 
 
 GLOBALS = """
@@ -276,7 +303,7 @@ outputs.y = { bytes = 8, piece = 4, stride = 8, shares = ["out", "out+4 ror 3"] 
 """
 
 
-@pytest.mark.parametrize("core", ["m0", "m4"])
+@pytest.mark.parametrize("core", ["m0", pytest.param("m4", marks=pytest.mark.long)])
 def test_layouts_agree_with_unicorn(tmp_path, core):
     image = Image(compile_c(SCATTERED_C, tmp_path, core))
     (tmp_path / "f.toml").write_text(SCATTERED)
