@@ -83,8 +83,8 @@ class Trace:
     def computed_for_probes(self) -> NDArray[np.int64]:
         """Return the operations that lead to a word in some place. Those of the flags do not."""
         roots = np.unique(self.transitions[:, 2:]).tolist()
-        kept = np.sort(_native.word_cone(self.words, roots)).astype(np.int64)
-        return kept[self.words[kept, 0] > Op.INPUT]
+        kept = np.sort(_native.word_cone(self.words, roots))
+        return np.asarray(kept[self.words[kept, 0] > Op.INPUT], np.int64)
 
     def steps_of(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the step that computes each of some words."""
