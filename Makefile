@@ -10,8 +10,9 @@ demo: setup
 	$(BIN)/sharesmith run gift --shares 3 -n 100000 -o out/gift3
 	$(BIN)/sharesmith run gift --shares 4 -n 100000 -o out/gift4
 
+# Without bytecode, each child process of a test would compile the package again.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal
 
 notebooks: .venv/jupyter
 	$(BIN)/jupyter lab notebooks

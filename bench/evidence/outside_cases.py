@@ -6,28 +6,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-PROVED, NONE_FOUND, LEAKS = "proved", "none found in a sample", "leaks"
+PROVED, LEAKS = "proved", "leaks"
 SETUPS = Path(__file__).parent / "setups"
 
-_PROOF, _NO_LEAK, _LEAK = (PROVED,), (NONE_FOUND, PROVED), (LEAKS,)
 _PROLEAD_EXAMPLES = {
-    "PRESENT_Sbox_TI_d1_Uniform": _PROOF,
-    "PRESENT_Sbox_TI_d1_Not_Uniform": _LEAK,
-    "AND_flaw_SCARV_CPU_d1": _LEAK,
-    "AES_Sbox_DOM_d1": _PROOF,
-    "AES_Sbox_DOM_Xilinx_FPGA_d1": _PROOF,
-    "AES_Sbox_DOM_d2": _PROOF,
+    "PRESENT_Sbox_TI_d1_Uniform": PROVED,
+    "PRESENT_Sbox_TI_d1_Not_Uniform": LEAKS,
+    "AND_flaw_SCARV_CPU_d1": LEAKS,
+    "AES_Sbox_DOM_d1": PROVED,
+    "AES_Sbox_DOM_Xilinx_FPGA_d1": PROVED,
+    "AES_Sbox_DOM_d2": PROVED,
     # It is built for a model in which a stable input stops a glitch, and ours is stricter.
-    "AES_Sbox_LMDPL_d1": _LEAK,
-    "PRESENT_Enc_TI_d1_Uniform": _PROOF,
-    "PRESENT_Enc_TI_d1_Not_Uniform": _LEAK,
-    "PRESENT_Enc_NullFresh_d1": _LEAK,
-    "KECCAK_Enc_LowLatency_d1": _LEAK,
-    "AES_Enc_NullFresh_d1": _LEAK,
-    "MIDORI_Enc_NullFresh_d1": _PROOF,
+    "AES_Sbox_LMDPL_d1": LEAKS,
+    "PRESENT_Enc_TI_d1_Uniform": PROVED,
+    "PRESENT_Enc_TI_d1_Not_Uniform": LEAKS,
+    "PRESENT_Enc_NullFresh_d1": LEAKS,
+    "KECCAK_Enc_LowLatency_d1": LEAKS,
+    "AES_Enc_NullFresh_d1": LEAKS,
+    "MIDORI_Enc_NullFresh_d1": PROVED,
     # Published as a pass, but in cycle 3 a multiplexer sees all four shares of a plaintext bit.
-    "PRINCE_Enc_TI_4Shares_d1": _LEAK,
-    "AES_Enc_DOM_d1": _PROOF,
+    "PRINCE_Enc_TI_4Shares_d1": LEAKS,
+    "AES_Enc_DOM_d1": PROVED,
 }
 
 
@@ -35,7 +34,7 @@ _PROLEAD_EXAMPLES = {
 class Case:
     name: str
     arguments: tuple[str | Path, ...]
-    outcomes: tuple[str, ...]
+    outcome: str
 
     @property
     def files(self) -> list[Path]:
@@ -44,11 +43,11 @@ class Case:
 
 def cases(outside: Path) -> Iterator[Case]:
     prolead = outside / "PROLEAD"
-    for name, outcomes in _PROLEAD_EXAMPLES.items():
+    for name, outcome in _PROLEAD_EXAMPLES.items():
         folder = prolead / "examples" / "prolead" / name
         library = prolead / "libs" / ("xilinx_fpga.json" if "Xilinx" in name else "nang45.json")
         files = (folder / "gate" / "design.v", "--top", "circuit", "--liberty", library)
-        yield Case(name, (*files, "--setup", folder / "results" / "server_config.json"), outcomes)
+        yield Case(name, (*files, "--setup", folder / "results" / "server_config.json"), outcome)
 
     ip = outside / "opentitan" / "hw" / "ip"
     units = ("aes_reg_pkg", "aes_pkg", "aes_sbox_canright_pkg", "aes_sbox_dom")
@@ -58,22 +57,20 @@ def cases(outside: Path) -> Iterator[Case]:
         *(ip / "prim_generic" / "rtl" / f"prim_{unit}.sv" for unit in ("buf", "flop_en")),
     ]
     include = ("--include", str(ip / "prim" / "rtl"))
-    yield _with_our_setup("opentitan_aes_sbox_dom", (*sources, *include), "aes_sbox_dom", _PROOF)
+    yield _with_our_setup("opentitan_aes_sbox_dom", (*sources, *include), "aes_sbox_dom", PROVED)
 
     for core in ("thresh3", "thresh4"):
         folder = outside / "Energy-Analysis-of-Lightweight-AEAD-Circuit" / "TI" / "gift-cofb" / core
         # Without the checkout, one missing file is left, so that the case is skipped.
         sources = sorted({folder / "src" / "aead.vhd", *folder.glob("src/*.vhd")})
-        yield _with_our_setup(f"energy_gift_cofb_{core}", sources, "aead", _LEAK)
+        yield _with_our_setup(f"energy_gift_cofb_{core}", sources, "aead", LEAKS)
 
     hardware = outside / "ascon-hardware-sca" / "hardware"
     folder = hardware / "ascon_lwc" / "src_rtl" / "v1"
     sources = [folder / f"{unit}.vhd" for unit in ("LWC_config_32_2s", "design_pkg", "Round")]
     sources.append(hardware / "LWC_rtl" / "NIST_LWAPI_pkg.vhd")
-    yield _with_our_setup("ascon_round_v1", sources, "Asconp", _PROOF)
+    yield _with_our_setup("ascon_round_v1", sources, "Asconp", PROVED)
 
 
-def _with_our_setup(
-    name: str, sources: Sequence[str | Path], top: str, outcomes: tuple[str, ...]
-) -> Case:
-    return Case(name, (*sources, "--top", top, "--setup", SETUPS / f"{name}.toml"), outcomes)
+def _with_our_setup(name: str, sources: Sequence[str | Path], top: str, outcome: str) -> Case:
+    return Case(name, (*sources, "--top", top, "--setup", SETUPS / f"{name}.toml"), outcome)

@@ -16,20 +16,17 @@ from pathlib import Path
 from typing import Any
 
 from cache import PACKAGES, ROOT, cached
-from outside_cases import LEAKS, NONE_FOUND, PROVED, Case, cases
+from outside_cases import LEAKS, PROVED, Case, cases
 
 from sharesmith._base.cache import digest
 
-MAX_MINUTES, MAX_GIGABYTES = 15, 4
+MAX_SECONDS, MAX_GIGABYTES = 900, 4
 
 
 def outcome_of(verdict: dict[str, Any]) -> str:
     if verdict["leak_found"]:
         return LEAKS
-    if verdict["secure"]:
-        return PROVED
-    probing = next(check for check in verdict["checks"] if check["name"] == "probing")
-    return NONE_FOUND if probing["evidence"] == "sample" else "no decision"
+    return PROVED if verdict["secure"] else "no decision"
 
 
 def run(case: Case) -> dict[str, Any]:
@@ -44,10 +41,9 @@ def run(case: Case) -> dict[str, Any]:
     verdict = json.loads(printed or "{}")
     return {
         "outcome": outcome_of(verdict) if "checks" in verdict else "an error",
-        "minutes": (time.monotonic() - started) / 60,
-        "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
+        "seconds": time.monotonic() - started,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
         "gigabytes": usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
-        "verdict": verdict,
     }
 
 
@@ -64,20 +60,20 @@ def main() -> int:
         return 0
     known = {case.name: case for case in cases(Path(outside))}
     failures, absent = 0, []
-    print("| Case | Outcome | Minutes | CPU minutes | GB |\n|---|---|---|---|---|")
+    print("| Case | Outcome | Seconds | CPU seconds | GB |\n|---|---|---|---|---|")
     for case in map(known.__getitem__, sys.argv[1:] or known):
         if not all(file.exists() for file in case.files):
             absent.append(case.name)
             continue
         found = cached("outside_hardware", key_of(case), partial(run, case))
-        faults = [] if found["outcome"] in case.outcomes else [f"EXPECTED {case.outcomes[0]}"]
+        faults = [] if found["outcome"] == case.outcome else [f"EXPECTED {case.outcome}"]
         # Other scripts run beside this one, so the time on 2 cores is judged by the CPU time too.
-        if min(found["minutes"], found["cpu_minutes"]) > MAX_MINUTES:
+        if min(found["seconds"], found["cpu_seconds"]) > MAX_SECONDS:
             faults.append("TOO SLOW")
         if found["gigabytes"] > MAX_GIGABYTES:
             faults.append("TOO LARGE")
         failures += bool(faults)
-        costs = (f"{found[key]:.1f}" for key in ("minutes", "cpu_minutes", "gigabytes"))
+        costs = (f"{found[key]:.1f}" for key in ("seconds", "cpu_seconds", "gigabytes"))
         cells = [case.name, ", ".join([found["outcome"], *faults]), *costs]
         print("|", " | ".join(cells), "|", flush=True)
     if absent:

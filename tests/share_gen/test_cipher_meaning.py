@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.program import Rounds
 from sharesmith._share_gen.cipher.recording.record import trace
 from sharesmith._share_gen.ciphers import built_in
 from support.descriptions.plain_python import plain_cipher, random_body
+from support.sampling import sampled
 
 HEAD = """\
 import contextlib, functools, hashlib, itertools, numpy, random, types
@@ -336,7 +337,7 @@ def test_many_random_descriptions(tmp_path):
     check_random_descriptions(tmp_path, range(100, 1100))
 
 
-@pytest.mark.parametrize("name", built_in())
+@pytest.mark.parametrize("name", sampled(built_in(), *list(built_in())[::5]))
 def test_a_built_in_description_passes_the_check_that_gen_spares_it(name):
     cipher = built_in()[name]
     assert trace(replace(cipher)).operations == trace(cipher).operations

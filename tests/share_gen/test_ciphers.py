@@ -124,6 +124,7 @@ def test_every_length_where_a_block_is_taken_in_two_parts(name, shared):
             assert model_of(name).run(case.request) == case.response
 
 
+@pytest.mark.long
 def test_paef_refuses_a_block_whose_padding_alone_is_wrong():
     name = "paef-forkskinny-128-288"
     request = request_for(name, 16, 20)

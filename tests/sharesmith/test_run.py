@@ -8,6 +8,7 @@ import sharesmith
 from sharesmith._commands.gen.design_sources import write_design
 from sharesmith._traces.sets.trace_set import open_traces
 from support import broken_designs
+from support.sampling import sampled
 
 NEW_BOX = "x    0 1 2 3 4 5 6 7 8 9 a b c d e f\nS(x) 7 c 0 9 e 3 5 f 1 b 8 6 d 2 a 4\n"
 
@@ -26,7 +27,7 @@ class Page(HTMLParser):
         self.text = re.sub(r"\s+", " ", self.text + data)
 
 
-@pytest.mark.parametrize("shares", [3, 4])
+@pytest.mark.parametrize("shares", sampled([3, 4], 3))
 def test_a_new_table_goes_all_the_way(cli, tmp_path, shares):
     table = tmp_path / "my <b>ox.txt"
     table.write_text(NEW_BOX)
@@ -99,7 +100,7 @@ def test_a_wrong_design_fails_and_no_earlier_verdict_stays(tmp_path):
     assert "not as sharesmith generated them" in text
 
 
-@pytest.mark.parametrize("board", ["cwlite-stm32f3", "cw305"])
+@pytest.mark.parametrize("board", sampled(["cwlite-stm32f3", "cw305"], "cwlite-stm32f3"))
 def test_an_emulated_board_passes_with_its_control(cli, tmp_path, board):
     """bench/evidence/emulated_boards.py runs every board."""
     pytest.importorskip("chipwhisperer")

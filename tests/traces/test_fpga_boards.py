@@ -23,6 +23,7 @@ from support.rtl.fpga import (  # noqa: F401
     own_verilog,
     plug_in_fpga,
 )
+from support.sampling import sampled
 from support.traces.boards import no_waiting, own_design, sabotage  # noqa: F401
 
 usb1 = pytest.importorskip("usb1")
@@ -40,7 +41,7 @@ def flash(desk):
     return sharesmith.flash(desk.design.directory, board=desk.board, **desk.options)
 
 
-@each_board
+@pytest.mark.parametrize("board", sampled(FPGA_BOARDS, "cw305"))
 def test_the_host_driver_runs_the_harness_in_verilator(plug_in, board):
     desk = plug_in(board, own_verilog() if board == "cw305" else gift())
     chip = VerilatedChip(desk.design, board)

@@ -41,7 +41,11 @@ def bench_output(design, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["ace-permutation", "aes-128", "ascon-aead128", "gift-cofb", "sycon-hash"],
+    sampled(
+        ["ace-permutation", "aes-128", "ascon-aead128", "gift-cofb", "sycon-hash"],
+        "aes-128",
+        "ascon-aead128",
+    ),
 )
 def test_a_cipher_matches_published_vectors_in_verilator(name):
     """bench/evidence/cipher_vectors.py runs every cipher, and every case."""
@@ -55,7 +59,7 @@ def test_a_cipher_matches_published_vectors_in_verilator(name):
     assert responses == [check.expected for check in checks]
 
 
-@pytest.mark.parametrize("seed", sampled(range(28), *range(7)))
+@pytest.mark.parametrize("seed", sampled(range(28), *range(4)))
 @pytest.mark.usefixtures("forgeable")
 def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
     options = ARCHITECTURES[seed % len(ARCHITECTURES)]

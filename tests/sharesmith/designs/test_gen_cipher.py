@@ -16,6 +16,7 @@ from sharesmith._share_gen.cipher.stored_program import decode_program, encode_p
 from sharesmith._share_gen.cipher.workload import sample_requests
 from sharesmith._share_gen.ciphers import built_in
 from support.descriptions.small_aead import small_aead
+from support.sampling import sampled
 
 TOY = """\
 from sharesmith.cipher import block_cipher, state, substitute
@@ -74,7 +75,7 @@ def test_a_known_forgery_is_announced(cli, tmp_path):
     assert "forgery" in cli("gen", "hyena-v1", "--shares", 1, "-o", tmp_path).out
 
 
-@pytest.mark.parametrize("name", list(built_in()))
+@pytest.mark.parametrize("name", sampled(built_in(), *list(built_in())[::4]))
 def test_a_stored_program_runs_the_same_and_calls_take_no_fresh_bits(name):
     program = trace(built_in()[name])
     request = sample_requests(program)[-1]

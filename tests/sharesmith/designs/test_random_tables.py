@@ -35,11 +35,11 @@ def run_in_c(library, design, rng):
     return [sum((int(word) >> k & 1) << bit for bit, word in enumerate(out)) for k in range(32)]
 
 
-@pytest.mark.parametrize("turn", sampled([0, 1], 0))
-def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, turn):
+@pytest.mark.parametrize(("turn", "widest"), sampled([(0, 4), (0, 5), (1, 5)], (0, 4)))
+def test_random_tables_are_computed_by_both_back_ends(rng, tmp_path, turn, widest):
     """Each turn has every shape, with the other number of shares."""
     designs = []
-    for bits_in in range(1, 6):
+    for bits_in in range(1, widest + 1):
         for table, bits_out in tables_of_every_shape(rng, bits_in):
             name = f"box{len(designs)}"
             made = sharesmith.gen(

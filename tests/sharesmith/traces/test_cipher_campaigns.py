@@ -7,6 +7,7 @@ from sharesmith._traces.campaign.choices import cipher_choices
 from sharesmith._traces.campaign.experiment import ExperimentOptions
 from sharesmith._traces.sets.trace_set import open_traces
 from support.descriptions.pocket import POCKET, THIN, new_pocket, pocket
+from support.sampling import sampled
 
 RTL = ("--target", "sim-rtl")
 
@@ -50,7 +51,10 @@ def test_every_secret_varies_unless_the_key_is_plain(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cipher", "secret"), [(THIN, "key"), (THIN, "in"), (POCKET, "key"), (POCKET, "in")]
+    ("cipher", "secret"),
+    sampled(
+        [(THIN, "key"), (THIN, "in"), (POCKET, "key"), (POCKET, "in")], (THIN, "key"), (THIN, "in")
+    ),
 )
 def test_a_register_that_holds_any_secret_unmasked_leaks_by_default(cli, tmp_path, cipher, secret):
     core = open_design(sharesmith.gen(cipher, output=tmp_path)).verilog[0]
