@@ -10,7 +10,7 @@ from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.clocking.rewrite import Clocking, rewrite_clocking
 from sharesmith._masked_rtl.netlist.clocking.tree import trace
 from sharesmith._masked_rtl.netlist.draft import UNDEFINED, Control, Draft
-from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, ClockGate, FlipFlop, Netlist, Port
+from sharesmith._masked_rtl.netlist.gates import ONE, ZERO, Cell, FlipFlop, Netlist, Port
 
 
 class NetlistBuilder(Draft):
@@ -209,7 +209,7 @@ class NetlistBuilder(Draft):
             sources={new[net]: place for net, place in self.sources.items() if net in new},
             source=self.place,
             clock_gates=tuple(
-                ClockGate(new[g.enable], tuple(new[q] for q in g.clocked), g.area)
+                replace(g, enable=new[g.enable], clocked=tuple(new[q] for q in g.clocked))
                 for g in clocking.gates
             ),
             steps=clocking.steps,

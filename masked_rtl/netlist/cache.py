@@ -81,6 +81,6 @@ def recall_netlist(key: str, files: Sequence[Path]) -> Netlist | None:
         sources={net: moved(place) for net, place in zip(*kept["sources"], strict=True)},
         source=moved(kept["source"]),
         clock_gates=tuple(
-            ClockGate(enable, tuple(clocked), area) for enable, clocked, area in kept["clock_gates"]
+            ClockGate(net, tuple(clocked), *rest) for net, clocked, *rest in kept["clock_gates"]
         ),
     )

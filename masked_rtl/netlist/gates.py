@@ -68,11 +68,15 @@ class ClockGate:
 
     Each of these has a `HOLD` cell in front, so only costs need to know of the gate. All gates
     share their area evenly. A latch with no area of its own counts as a flip-flop.
+
+    If it `has_gated_latch`, that latch opens early whenever the outer gate stops the clock. It
+    then mixes the enables of two cycles, which no net here does.
     """
 
     enable: int
     clocked: tuple[int, ...]
     area: float = 0.0
+    has_gated_latch: bool = False
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,16 @@ def require_plain_clocking(netlist: Netlist) -> Netlist:
 def require_public_latches(netlist: Netlist, data: Iterable[int]) -> None:
     """A latch stops glitches only while it is shut, which a cone of gates cannot express."""
     latches = _latches(netlist)
-    masked = reached(data, readers_of(netlist)) if latches else ()
+    nested = [gate.enable for gate in netlist.clock_gates if gate.has_gated_latch]
+    masked = reached(data, readers_of(netlist)) if latches or nested else ()
+    for net in nested:
+        if net in masked:
+            raise _error(
+                netlist,
+                net,
+                "is a nested clock gate whose latch is on a gated clock, and shares or masks can "
+                "reach its enables. That cannot be modelled. Open the latch with the free clock.",
+            )
     for net in latches:
         if net in masked:
             raise _error(

@@ -90,8 +90,8 @@ class _Rewriter:
         self.refuse_clock_as_data()
         behind: dict[int, list[int]] = defaultdict(list)
         for q in draft.flip_flops:
-            if gates := self.pulse(q).gates:
-                behind[gates[-1].output].append(q)
+            if passed := self.pulse(q).gates:
+                behind[passed[-1].output].append(q)
         for clocked in behind.values():
             for q in {self.edges[q]: q for q in reversed(clocked)}.values():
                 self.require_whole_pulses(q)
@@ -100,6 +100,7 @@ class _Rewriter:
         # When it matters, such a latch shows what its input has settled to in that cycle.
         through = {q: draft.latches[q].d for q in timed if is_whole}
         enables = [self.enable(self.pulse(qs[0]).gates, through) for qs in behind.values()]
+        has_gated_latch = any(self.pulse(q).gates for q in through)
         area = 0.0
         if not is_whole:
             self.take_two_steps()
@@ -107,9 +108,13 @@ class _Rewriter:
             for enable, clocked in zip(enables, behind.values(), strict=True):
                 self.hold(clocked, enable)
             area = self.remove_gates(timed)
-        gated = zip(enables, behind.values(), strict=True)
-        clock_gates = tuple(ClockGate(net, tuple(qs), area / len(behind)) for net, qs in gated)
-        return Clocking(self.tree.port.name, 2 - is_whole, clock_gates, tuple(self.late))
+        gates = []
+        for net, qs in zip(enables, behind.values(), strict=True):
+            is_nested = len(self.pulse(qs[0]).gates) > 1
+            gates.append(
+                ClockGate(net, tuple(qs), area / len(behind), is_nested and has_gated_latch)
+            )
+        return Clocking(self.tree.port.name, 2 - is_whole, tuple(gates), tuple(self.late))
 
     def refuse_clock_as_data(self) -> None:
         draft, pulses = self.draft, self.tree.pulses
@@ -127,6 +132,7 @@ class _Rewriter:
         """The latches that open in one half of a cycle, and that only clock gates read.
 
         One on a gated clock may also stay open while that rests, if the gates that read it do too.
+        Logic that nothing reads can still be probed, so it counts as a reader, but for buffers.
         """
         draft, pulses = self.draft, self.tree.pulses
         read = {part.d for part in (*draft.flip_flops.values(), *draft.latches.values())}
@@ -136,6 +142,7 @@ class _Rewriter:
         for net, reader in draft.reads() if draft.latches else ():
             if net not in pulses and reader in draft.cells:
                 readers[net].append(reader)
+        enabling = fan_in(draft.cells, pulses)
 
         def only_enables(q: int, own: Pulse) -> bool:
             after = reached([q], readers)
@@ -144,6 +151,7 @@ class _Rewriter:
                 (not own.gates or self.level(q) == own.rest)
                 and all(pulse and pulse.gates[: len(own.gates)] == own.gates for pulse in fed)
                 and all(net in pulses or net not in read for net in after)
+                and all(net in enabling or trace(draft.cells, net)[0] in enabling for net in after)
             )
 
         clocks = {q: pulses.get(draft.controls[q].clock) for q in draft.latches}

@@ -68,6 +68,7 @@ class RunResult(Result):
         weakest = min(self.verify, key=lambda proof: (False, None, True).index(proof.secure))
         # A proof that holds must not be the first thing that a failed run says.
         meaning = [weakest.meaning] if self.passed or weakest.secure is False else []
+        meaning += [weakest.waivers] * self.passed
         lines = [f"{title}: {'; '.join(names)}." for title, names in groups.items()]
         return list(filter(None, meaning + lines))
 

@@ -150,6 +150,11 @@ class VerifyResult(Result):
         )
 
     @property
+    def waivers(self) -> str:
+        """What the user asked to leave out. Whatever reports a pass must say this with it."""
+        return " ".join(self._waivers)
+
+    @property
     def svg(self) -> str:
         """The picture of the counterexample's cone, or nothing."""
         return self._finding.svg if self._finding else ""
@@ -203,7 +208,7 @@ class VerifyResult(Result):
     def _summary(self) -> Iterator[str]:
         """Say in plain words what the verdict means, and where it rests on less than a proof."""
         yield self.meaning
-        yield " ".join(self._waivers) if self else ""
+        yield self.waivers if self else ""
         groups: dict[str, list[str]] = {title: [] for title in _GROUPS.values()}
         for check in self.checks:
             if not check.holds or check.evidence == "sample":

@@ -64,3 +64,20 @@ def test_a_share_that_stops_the_clock_is_seen(tmp_path, enable, secure):
     file = module(tmp_path, body)
     file.write_text(file.read_text() + CLOCK_GATE)
     assert sharesmith.verify(file, top="m", cycles=3, shares=2).checks[0].holds is secure
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "always @* if (!clk) k = x0; wire w = k ^ x1;",
+        "wire g = clk & k, w = k ^ x1; always @* if (!clk) k = x0; always @(posedge g) z <= 1;",
+        "wire g = clk | rnd; always @(posedge g) z <= 1; always @* if (g) k = x0;",
+        """wire g = clk & k, h = g & l; always @(posedge h) z <= 1;
+          always @* if (!clk) k = x0; always @* if (!g) l = rnd;""",
+    ],
+)
+def test_a_latch_that_holds_a_share_beside_a_later_value_is_refused(tmp_path, body):
+    """Taken for a part of a clock gate, it would show only the value of its own cycle."""
+    delay = "reg k, l, z, p, q; always @(posedge clk) {p, q} <= {x0, x1}; assign y0 = p, y1 = q;"
+    with pytest.raises(InputError, match=r"latch.* shares or masks can reach"):
+        sharesmith.verify(module(tmp_path, delay + body), cycles=3, shares=2, model="glitch")

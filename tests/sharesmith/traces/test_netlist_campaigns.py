@@ -60,6 +60,14 @@ def test_run_judges_a_netlist_with_its_control(cli, files, tmp_path, define, cod
     assert "refresh.toml" in (tmp_path / "out" / "report.html").read_text()
 
 
+def test_a_pass_opens_with_what_the_setup_leaves_out(files, tmp_path):
+    files[1].write_text('exclude = ["c0.*"]\n' + SETUP)
+    result = sharesmith.run(
+        files[0], setup=files[1], target="sim-rtl", n=500, output=tmp_path / "o"
+    )
+    assert result.passed and "nets get NO probe" in result.summary()[1]
+
+
 def test_the_control_counts_the_toggles_of_the_stored_secret(files, tmp_path):
     """With no masks, a bit of the secret toggles an XOR, then c0, then b0, each there and back."""
     with open_traces(capture(files, n=100, masks="off", noise=0, output=tmp_path / "s")) as found:
