@@ -32,6 +32,28 @@ def with_equal_arms_apart(text: str) -> str:
     return text
 
 
+def unpacked_numbering(
+    texts: Sequence[str], top: str, port: str, width: int
+) -> tuple[int, bool] | None:
+    """For a port that is an unpacked array of bits: its lowest index, and whether that is first."""
+    name = rf"(?<![\w$.]){re.escape(port)}\s*\[([^][]*)\]\s*[,;)]"
+    others = rf"(?:{IDENTIFIER}\s*(?:\[[^][]*\]\s*)?,\s*)*"
+    bits = rf"\b(?:input|output)\s+(?:(?:wire|var|logic|bit|reg)\s+)*{others}"
+    for code in (m[0] for text in texts for m in _MODULE.finditer(_code(text)) if m[1] == top):
+        first = re.search(rf"(?<![\w$.]){re.escape(port)}(?![\w$])", code)
+        of_bits = re.search(bits + name, code)
+        if not (found := of_bits or (first and re.compile(name).match(code, first.start()))):
+            continue
+        ends = [int(end) if end.strip().isdecimal() else None for end in found[1].split(":")]
+        left, right = ends if len(ends) == 2 else (0, ends[0] and ends[0] - 1)
+        if left is not None and right is not None:
+            return (min(left, right), left < right) if abs(left - right) + 1 == width else None
+        # No index is negative, so the small end is the low one.
+        if of_bits and (low := right if left is None else left) is not None and low < width - 1:
+            return low, left is not None
+    return None
+
+
 def bind_line(text: str) -> int | None:
     """Return the line of the first `bind` statement."""
     match = _BIND.search(_code(text))

@@ -450,6 +450,12 @@ class _Job:
             loads_to_resets(module)
             if self.uses_slang:
                 plain_latches(module)
+                # slang numbers every unpacked array from the right, which would turn `d[4]` round.
+                for name, port in module["ports"].items():
+                    if found := verilog_text.unpacked_numbering(
+                        self.texts, top, name, len(port["bits"])
+                    ):
+                        module["netnames"][name] |= {"offset": found[0], "upto": found[1]}
             if edit:
                 edit(module)
             netlist = ModuleReader(module, top, self.library, self.locate).read()

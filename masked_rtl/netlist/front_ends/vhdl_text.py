@@ -14,11 +14,14 @@ from sharesmith._base.errors import InputError
 _NOT_CODE = re.compile(r"""(?<!\w)'.'|"[^"\n]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _UNIT = re.compile(r"\b(entity|package|architecture\s+\w+\s+of)\s+(\w+)\s+is\b", re.I)
 _ATTRIBUTE = re.compile(r"\battribute\s+(\w+)\s+of\s([\w\s,]+):\s*signal\s+is\b([^;]*);", re.I)
-_VECTOR = re.compile(
-    r"[\w\s,]*:\s*(?:(?:in|out|buffer)\s+)?(?:std_u?logic_vector|bit_vector|unsigned|signed)\s*"
-    r"\(\s*(?:(\d+)\s+to\b|[^;]*?\bdownto\s+(\d+)\s*\))",
-    re.I,
-)
+_TYPE_DECLARATION = re.compile(r"\b(?:sub)?type\s+(\w+)\s+is\s+([^;]*)", re.I)
+_DECLARED = re.compile(r"[\w\s,]*:\s*(?:(?:in|out|buffer)\s+)?([^;]*)", re.I)
+_TYPE = re.compile(r"\s*(?:\w+\s*\.\s*)*(\w+)\s*(?:\(([^;]*))?")
+_VECTOR = re.compile(r"std_u?logic_vector|bit_vector|(?:u_|unresolved_)?(?:un)?signed")
+_BIT_ARRAY = re.compile(r"array\s*\((?P<range>[^,]*)\)\s*of\s+(?:std_u?logic|bit|boolean)\s*")
+_ASCENDING = re.compile(r"\s*(?:\w+\s+range\s+)?(?:(\d+)|.*?)\s*\bto\b", re.DOTALL)
+_DESCENDING = re.compile(r"\bdownto\s+(\d+)\s*\)")
+_MOST_SUBTYPES = 16
 _VARIABLE = re.compile(r"\bvariable\s[\w\s,]*\Z", re.I)
 _CASE_WORD = re.compile(r"\b(end\s+case|case|select|when\s+others)\b|;", re.I)
 
@@ -38,6 +41,7 @@ class VhdlSources:
         self.roles: dict[tuple[str, str], str] = {}
         self._units: dict[str, Place] = {}
         self._architectures: dict[str, list[Place]] = defaultdict(list)
+        self._types: dict[str, list[tuple[Place, str]]] = defaultdict(list)
         self._codes: dict[int, str] = {}
         self._line_starts: dict[int, list[int]] = {}
         for file, text in texts.items():
@@ -63,6 +67,8 @@ class VhdlSources:
                 )
             elif kind == "entity":
                 self.entities[name] = unit[2], place
+        for found in _TYPE_DECLARATION.finditer(self._codes[file]):
+            self._types[found[1].lower()].append((Place(file, found.start()), found[2].lower()))
         for found in _ATTRIBUTE.finditer(self._codes[file]):
             owners = [unit[2].lower() for unit in units if unit.start() < found.start()]
             if found[1].lower() == "silver" and owners:
@@ -111,8 +117,28 @@ class VhdlSources:
 
     def numbering(self, declared: Place) -> tuple[int, bool]:
         """Return a vector's lowest index, if it is a literal, and whether its range ascends."""
-        found = _VECTOR.match(self._codes[declared.file], declared.offset)
-        return (int(found[1] or found[2]), bool(found[1])) if found else (0, False)
+        bounds = self._bounds(declared)
+        if found := _ASCENDING.match(bounds.partition("downto")[0]):
+            return int(found[1] or 0), True
+        return int(found[1]) if (found := _DESCENDING.search(bounds)) else 0, False
+
+    def _bounds(self, declared: Place) -> str:
+        """Follow subtypes to an array of bits, and return the text from its range on."""
+        found = _DECLARED.match(self._codes[declared.file], declared.offset)
+        text, bounds = found[1].lower() if found else "", ""
+        for _ in range(_MOST_SUBTYPES):
+            if array := _BIT_ARRAY.fullmatch(text):
+                return bounds or f"{array['range']})"
+            if not (named := _TYPE.match(text)):
+                break
+            bounds = bounds or named[2] or ""
+            if _VECTOR.fullmatch(named[1]):
+                return bounds
+            # The nearest declaration hides those of the packages.
+            known = self._types.get(named[1], [])
+            nearer = [t for at, t in known if at.file == declared.file and at < declared]
+            text = (nearer or [t for _, t in known] or [""])[-1]
+        return ""
 
     def is_variable(self, declared: Place) -> bool:
         code = self._codes[declared.file]

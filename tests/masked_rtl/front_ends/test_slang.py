@@ -57,6 +57,16 @@ def test_no_leak_is_added_and_no_register_is_merged(tmp_path):
     assert {netlist.names[flip_flop.q] for flip_flop in netlist.flip_flops} == {"t", "u"}
 
 
+def test_an_unpacked_port_of_bits_keeps_its_declared_indices(tmp_path):
+    (file := tmp_path / "m.sv").write_text(f"""{BEYOND_YOSYS} module m #(N = 4, W = 1) (
+      input logic a[N], b[1:4], c[N-1:0], d[0:N-1], input logic [W-1:0] e[4],
+      input logic [1:0] f[2], input [N:1] g, output [6:0] y);
+      assign y = {{a[1], b[1], c[1], d[1], e[1], f[1][1], g[1]}}; endmodule""")
+    netlist = elaborate([file])
+    names = [netlist.names[net] for net in reversed(netlist.ports["y"].nets)]
+    assert names == [f"{port}[1]" for port in "abcdefg"]
+
+
 def test_both_readers_give_the_same_function(tmp_path, rng):
     (tmp_path / "rom.hex").write_text("9\n4\ne\n7\n")
     body = """logic [3:0] rom [0:3], bank [0:3], picked; initial $readmemh("rom.hex", rom);

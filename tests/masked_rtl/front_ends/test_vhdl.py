@@ -133,6 +133,22 @@ def test_packages_in_any_order_generics_and_declared_names(cli, tmp_path):
     assert leak.code == 1 and all(word in leak.out for word in ("A0[5]", "A1[2]", "reg.vhd:3"))
 
 
+def test_a_port_keeps_its_declared_indices_behind_a_type_or_a_generic(tmp_path):
+    (package := tmp_path / "p.vhd").write_text(f"""{USES} package p is
+      subtype up is std_logic_vector(0 to 3); subtype again is up;
+      subtype down is unsigned(4 downto 1); type bits is array (natural range <>) of std_logic;
+      type fixed is array (1 to 4) of std_logic;
+      type pair is array (0 to 1) of unsigned(1 downto 0); end;""")
+    ports = """a : in work.p.again; b : in std_logic_vector(N - 4 to N - 1); c : in work.p.down;
+      d : in work.p.bits(0 to N - 1); e : in work.p.fixed; f : in work.p.pair;
+      g : in unsigned(N - 1 downto 0); y : out std_logic_vector(0 to 6)"""
+    body = "y <= a(1) & b(1) & c(1) & d(1) & e(1) & f(1)(1) & g(1);"
+    top = entity(tmp_path, body, "", ports, generics="generic (N : natural := 4);")
+    netlist = elaborate([package, top])
+    names = [netlist.names[net] for net in reversed(netlist.ports["y"].nets)]
+    assert names == [f"{port}[1]" for port in "abcdefg"]
+
+
 def test_vhdl_and_verilog_instantiate_each_other_and_library_cells(tmp_path):
     ports = "a, b : in std_logic; y : out std_logic"
     declared = f"component XOR2 is port ({ports.upper()}); end component;"
