@@ -19,6 +19,7 @@ from sharesmith._masked_rtl.netlist.libraries.liberty import (
 )
 from sharesmith._masked_rtl.netlist.primitives.families import primitives_in
 from sharesmith._masked_rtl.setup.record import NetlistSetup
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.exact.circuit import Circuit
 from sharesmith._verify.exact.notions import NotionChecker
 from sharesmith._verify.explain.findings import GADGET_NOTIONS, Check
@@ -170,7 +171,7 @@ def check_notions(session: Session, driven: DrivenNetlist, notions: Sequence[str
         if port.direction == "input" and port.nets[0] in roles.random
     ]
     runs = partial(driven_runs, driven, session.order, session.model == "transition")
-    shortfall = _shortfall(driven)
+    shortfall = _shortfall(driven, session.budget)
     if session.samples_only:
         require_cycles(driven, session.model == "transition")
         session.public, session.cycles = list(roles.public), cycles
@@ -226,13 +227,13 @@ def _follow(
         take_over(session, lambda: left)
 
 
-def _shortfall(driven: DrivenNetlist) -> str:
+def _shortfall(driven: DrivenNetlist, budget: Budget) -> str:
     netlist, cycles = whole_cycles(driven.netlist), driven.cycles
     if not cycles or not (late := unreached_nets(netlist, driven.roles, cycles)):
         return ""
     name = netlist.names.get(late[0], "a register")
     more = f" and {len(late) - 1} more" if late[1:] else ""
-    if enough := cycles_to_reach(netlist, driven.roles):
+    if enough := cycles_to_reach(netlist, driven.roles, budget):
         advice = f"raise --cycles to {enough} or more"
     else:
         advice = "check --public, or draft a set-up with 'sharesmith init' and give it with --setup"

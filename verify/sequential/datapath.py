@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice, product
+from itertools import count, islice, product, repeat
 
 from sharesmith._masked_rtl.netlist.gates import ONE, Cell, Netlist, Port
 from sharesmith._share_gen.gf2 import set_bits
+from sharesmith._verify.budget import Budget
 from sharesmith._verify.netlist.roles import Roles, fixed_bits
 from sharesmith._verify.sequential.symbols import Literal, Symbols, mask_of
 from sharesmith._verify.sequential.timing import data_nets
@@ -112,11 +113,13 @@ def unreached_nets(netlist: Netlist, roles: Roles, cycles: int) -> list[int]:
     return list(set_bits(next(islice(_unreached(netlist, roles), cycles, None), 0)))
 
 
-def cycles_to_reach(netlist: Netlist, roles: Roles) -> int | None:
+def cycles_to_reach(netlist: Netlist, roles: Roles, budget: Budget) -> int | None:
     """Return the fewest cycles that leave none unreached, unless they are too many to look for."""
-    most = _MAX_PROPAGATED_WIRES // netlist.nets
-    cycles = sum(1 for _ in islice(_unreached(netlist, roles), most))
-    return cycles if cycles < most else None
+    cycles = 0
+    for cycles, _ in enumerate(_unreached(netlist, roles), 1):
+        if cycles * netlist.nets >= _MAX_PROPAGATED_WIRES or budget.is_spent:
+            return None
+    return cycles
 
 
 def _unreached(netlist: Netlist, roles: Roles) -> Iterator[int]:
@@ -136,10 +139,16 @@ def _unreached(netlist: Netlist, roles: Roles) -> Iterator[int]:
         ever |= grown
     missing, holding = reached(watched, values, ever), shares
     state = {f.q: f.initial for f in netlist.flip_flops if f.initial is not None}
+    landmark = None
     for cycle in count():
         if not missing:
             return
         yield missing
+        # Once the control goes round in a circle, nothing more is reached.
+        if landmark == (state, holding):
+            yield from repeat(missing)
+        if cycle >= roles.sequence and cycle.bit_count() == 1:
+            landmark = state, holding
         values = symbols.propagate(netlist.cells, state | fixed_bits(netlist, roles.public, cycle))
         missing &= ~reached(watched, values, holding)
         holding = shares | stored(values, holding)

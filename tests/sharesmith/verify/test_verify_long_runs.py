@@ -5,6 +5,7 @@ import re
 import pytest
 
 import sharesmith
+from sharesmith._verify.sequential import datapath
 
 CORE = """
 module core (
@@ -47,3 +48,12 @@ def test_the_advice_on_too_few_cycles_leads_to_a_decision(tmp_path, fault, secur
     whole = sharesmith.verify(file, cycles=92, **flags)
     assert whole.secure is secure and "the state was followed" in whole.checks[0].argument
     assert secure or "and many more, which --json lists" in " ".join(str(whole).split())
+
+
+def test_a_register_that_is_never_reached_is_not_waited_for(tmp_path, monkeypatch):
+    never = "reg stuck = 0, idle; always @(posedge clk) {stuck, idle} <= {stuck, stuck & p[0]};"
+    (file := tmp_path / "core.v").write_text(CORE.replace("FAULT", never))
+    cycles, fixed_bits = [], datapath.fixed_bits
+    monkeypatch.setattr(datapath, "fixed_bits", lambda *a: cycles.append(a) or fixed_bits(*a))
+    result = sharesmith.verify(file, cycles=4, public=["load=1,0"], inputs="fresh", model="glitch")
+    assert result.secure is None and "check --public" in result.reason and len(cycles) < 1000
