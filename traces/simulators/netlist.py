@@ -52,9 +52,10 @@ class SettledToggles:
         self.run = NetlistSimulator(runs.netlist).run
         self.settings: Mapping[str, Any] = {}
         netlist = "mapped netlist" if runs.is_mapped else "netlist as written"
+        cycle = "clock cycle" if runs.netlist.steps == 1 else "half cycle"
         self.model = (
             f"A sample is the number of gates and flip-flops of the {netlist} that switch in one "
-            "clock cycle,{added} plus Gaussian noise.",
+            f"{cycle},{{added}} plus Gaussian noise.",
             "It has no glitches, no wire loads and no coupling.",
         )
 

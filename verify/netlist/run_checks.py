@@ -9,6 +9,7 @@ from pathlib import Path
 from sharesmith._base.errors import InputError
 from sharesmith._masked_rtl.netlist.clocking.cycles import whole_cycles
 from sharesmith._masked_rtl.netlist.gates import Netlist
+from sharesmith._masked_rtl.netlist.graph import reached, readers_of
 from sharesmith._masked_rtl.netlist.libraries.liberty import Liberty
 from sharesmith._masked_rtl.setup.files import read_setup
 from sharesmith._masked_rtl.setup.files.notation import listed
@@ -53,10 +54,34 @@ def check_run(
     if run.starts_at_zero:
         flops = (replace(flop, initial=flop.initial or 0) for flop in netlist.flip_flops)
         netlist = replace(netlist, flip_flops=tuple(flops))
-    probing = _check_probing(session, netlist, in_steps(netlist, run))
+    stepped = in_steps(netlist, run)
+    _require_question(netlist, stepped)
+    probing = _check_probing(session, netlist, stepped)
     if unmet and probing.holds is not False:
         raise InputError(f"{path}: {unmet.argument}. Correct the set-up or the design.")
     session.checks += [probing, *function]
+
+
+def _require_question(netlist: Netlist, run: RunSetup) -> None:
+    """Refuse probes under which any circuit would pass."""
+    last = max(run.probed_cycles)
+    given = [bit for changed in run.changes[: last + 1] for bit in changed.values()]
+    masks = {mask for bit in given if bit.secret is None for mask in bit.masks}
+    whole = {bit.secret for bit in given if masks.issuperset(bit.masks)}
+    by_bit = enumerate(zip(*(each.secret for each in run.classes), strict=True))
+    if whole.isdisjoint(k for k, values in by_bit if len(set(values)) > 1 or not run.classes_only):
+        raise InputError(
+            f"{run.source}: the probes end in cycle {last // netlist.steps}, before all shares of "
+            f"any secret bit{' in which the classes differ' * run.classes_only} have been applied, "
+            "so any circuit would pass. Probe later cycles too."
+        )
+    inputs = {net for _, net in run.shares}
+    inner = reached(inputs, readers_of(netlist)) - inputs
+    if inner and inner <= run.excluded:
+        raise InputError(
+            f"{run.source} leaves no probe on any gate or flip-flop that a share reaches, so "
+            "nothing could be found. Exclude fewer nets."
+        )
 
 
 def _check_probing(session: Session, netlist: Netlist, run: RunSetup) -> Check:

@@ -32,6 +32,7 @@ from sharesmith._masked_rtl.setup.files.stimulus import (
 from sharesmith._masked_rtl.setup.run import InputBit, OutputBit, Pattern, RunSetup
 
 _SECRET = "group"
+_LONGEST_NAME = 80
 _SHARE = re.compile(rf"(?P<not>~?)group_in(?P<share>[0-9]{{1,4}}){SLICE}")
 _FRESH_KEYS = ("always_random_inputs", "always_random_inputs_rising_edge")
 _KEYS = {
@@ -230,7 +231,7 @@ def _classes(
         ]
     return [
         ClassValues(
-            item.text(),
+            item.text() if len(item.text()) <= _LONGEST_NAME else f"group {k + 1}",
             {(_SECRET, index): bit for index, bit in enumerate(group) if bit is not None},
             expected[k] if expected else (),
         )

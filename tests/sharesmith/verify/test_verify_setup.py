@@ -57,6 +57,23 @@ def test_a_leak_is_found_wherever_the_file_does_not_ask_to_look_away(verify):
     assert verify(UNMASKED_TERM, "probe = 1\n" + TOML, model="standard", cycles=3).leak_found
 
 
+def test_probes_under_which_any_circuit_would_pass_are_refused(verify):
+    late = edited(DELAY_TOML, '"x.1"', '[0, 0, "x.1"]') + "go = 1\n"
+    assert verify(DELAY, late, cycles=3).secure is True
+    with pytest.raises(InputError, match="end in cycle 1, before all shares"):
+        verify(DELAY, late, cycles=2)
+    second = edited(late, "bits = 1", "bits = 2", '"x.0"', '["x.0[0]", "x.0[1]"]')
+    second = edited(second, '[0, 0, "x.1"]', '["x.1[0]", 0, "x.1[1]"]')
+    classes = "[classes]\nlow = { x = 0 }\nhigh = { x = 2 }"
+    with pytest.raises(InputError, match="in which the classes differ"):
+        verify(DELAY, f"only_classes = true\n{second}{classes}", cycles=2)
+    counting = edited(
+        DELAY, "if (go) {q1, q0} <= t;", "{q1, q0} <= t; c <= go;", "t;\n", "t; reg c;\n"
+    )
+    with pytest.raises(InputError, match="no probe on any gate or flip-flop that a share"):
+        verify(counting, 'exclude = ["[tq].*"]\n' + late)
+
+
 def test_a_long_run_is_sampled_first_and_only_a_leak_counts(verify, monkeypatch):
     monkeypatch.setattr(sampling, "_PLAIN_LEAK_WIRES", 0)
     leaky, secure = verify(UNMASKED_TERM, TOML), verify(CORE, TOML)
