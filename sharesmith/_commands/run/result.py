@@ -69,6 +69,7 @@ class RunResult(Result):
         weakest = sorted(self.verify, key=lambda proof: (False, None, True).index(proof.secure))[:1]
         # A proof that holds must not be the first thing that a failed run says.
         meaning = [proof.meaning for proof in weakest if self.passed or proof.secure is False]
+        meaning += [proof.waivers for proof in weakest if self.passed]
         lines = [f"{title}: {'; '.join(names)}." for title, names in groups.items()]
         return list(filter(None, meaning + lines))
 
