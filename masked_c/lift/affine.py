@@ -11,6 +11,11 @@ from sharesmith._masked_c.lift.words import ARITHMETIC, ONES, Op, Taint
 
 def nonlinear_words(trace: Trace) -> NDArray[np.bool_]:
     """Mark each operation that is not affine over GF(2) for fixed public values."""
+    return np.array(analysed_words(trace)[0])
+
+
+def analysed_words(trace: Trace) -> tuple[list[bool], list[int]]:
+    """Return which words are nonlinear, and the bits of each that may be 1."""
     sensitive = (trace.taints > Taint.PUBLIC).tolist()
     may_be_one: list[int] = []
     nonlinear = [False] * len(sensitive)
@@ -32,4 +37,4 @@ def nonlinear_words(trace: Trace) -> NDArray[np.bool_]:
         else:
             bits, nonlinear[word] = ONES, sensitive[word]
         may_be_one.append(bits)
-    return np.array(nonlinear)
+    return nonlinear, may_be_one

@@ -89,7 +89,9 @@ class _Lifter:
     def __init__(self, image: Image, call: Call, revealed: int, entry: Entry | None) -> None:
         self._call, self._revealed = call, revealed
         self._frame = frame = Frame(image, call)
-        self._run = SymbolicRun(image, call.function, frame.stack, frame.stray, call.advice)
+        self._run = SymbolicRun(
+            image, call.function, frame.stack, frame.stray, call.advice, bool(call.surroundings)
+        )
         self._machine = machine = self._run.machine
         self._column_count = 0
         self._open: list[_OpenCall] = []

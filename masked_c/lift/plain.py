@@ -12,7 +12,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sharesmith._base.errors import InputError
 from sharesmith._masked_c.lift.affine import nonlinear_words
+from sharesmith._masked_c.lift.bit_sums import SumSpan, bit_sums
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.values import Evaluator, bit_vectors
 from sharesmith._masked_c.lift.words import Op, Taint
@@ -23,7 +25,10 @@ _Flags = NDArray[np.bool_]
 
 
 def plain_words(run: LiftedCall) -> _Flags:
-    """Mark the words of a secret that is not yet masked, or is unmasked for good."""
+    """Mark the words of a secret that is not yet masked, or is unmasked for good.
+
+    Refuse a plain secret that is never masked.
+    """
     trace, call = run.trace, run.call
     columns = {c for s in call.secrets if s.shares == 1 for c in run.columns[s.name][0]}
     results = [w for out in call.outputs if out.shares == 1 for w in run.outputs[out.name][0]]
@@ -48,19 +53,45 @@ def plain_words(run: LiftedCall) -> _Flags:
             after[word] = True
             wanted.update(words[word][1:] if words[word][0] > Op.INPUT else ())
     plain = spread([one or other for one, other in zip(before, after, strict=True)])
+    # The sample only proposes: it misses what is rare, and a sum of an output and a plain input.
+    unmasked = [word for word, is_plain in enumerate(plain) if is_plain and not before[word]]
+    sums = bit_sums(trace, [*results, *unmasked], plain)
+    told = SumSpan(bit for word in results for bit in sums[word])
+    for word in unmasked:
+        plain[word] = all(all(before[t // 32] for t in bit) or bit in told for bit in sums[word])
     # A word that is computed with again, other than on its way out, was recombined in between.
     for word in reversed(trace.computed_for_probes().tolist()):
         if not plain[word]:
             _, first, second = words[word]
             plain[first], plain[second] = before[first], before[second]
+    _require_masking(run, before, plain)
     return np.array(plain)
 
 
-class _Results:
-    """Tells which words show no more than the plain outputs and the public inputs do.
+def _require_masking(run: LiftedCall, before: list[bool], plain: list[bool]) -> None:
+    trace, call = run.trace, run.call
+    if not any(before):
+        return
+    for output in (output for output in call.outputs if output.shares > 1):
+        own = [word for share in run.outputs[output.name] for word in share]
+        sums = bit_sums(trace, own, before)
+        if any(bit and all(before[t // 32] for t in bit) for word in own for bit in sums[word]):
+            raise InputError(
+                f"A share of the output {output.name} holds a plain secret that was never masked. "
+                "Correct the set-up, or the code."
+            )
+    probed = [word for word in np.unique(trace.transitions[:, 3]).tolist() if not plain[word]]
+    masked = set(trace.inputs_reaching(probed))
+    for secret in call.secrets:
+        if secret.shares == 1 and masked.isdisjoint(run.columns[secret.name][0]):
+            raise InputError(
+                f"The plain secret {secret.name} is never masked, so there is nothing to prove of "
+                "it. Correct the code, or give it under [public] if it needs no protection."
+            )
 
-    A sample will do: a wrong answer puts an instruction on the list that a verdict shows.
-    """
+
+class _Results:
+    """Tells which words show, in a sample, no more than the plain outputs and public inputs do."""
 
     def __init__(self, run: LiftedCall, results: list[int], reaching: list[int]) -> None:
         words, self._run, self._reaching = run.trace.words, run, reaching
@@ -96,13 +127,16 @@ def within_claim(run: LiftedCall, plain: _Flags) -> tuple[LiftedCall, list[int]]
         inside = [(span.start <= steps) & (steps < span.stop) for span in window.probed]
         changes = changes[np.any(inside, axis=0)]
     shown = plain[changes[:, 2:]]
-    # The instruction that masks a word may do so over the mask: it shows the plain word anyway.
     op, first, second = trace.words[changes[:, 3]].T
     masks = np.zeros(len(changes), bool)
     own = (op > Op.INPUT) & (trace.steps_of(changes[:, 3].astype(np.int64)) == changes[:, 0])
     masks[own] = plain[first[own]] | plain[second[own]]
     outside = np.unique(changes[shown.any(axis=1) | masks, 0]).tolist()
-    shown[:, 0] |= masks
+    # The instruction that masks a word may do so over the mask: it shows the plain word anyway.
+    # Over any other share, it would show that share's secret too.
+    rows = np.flatnonzero(masks)
+    old, mask = changes[rows, 2], np.where(plain[first[rows]], second[rows], first[rows])
+    shown[rows, 0] |= (old == mask) | ((trace.taints[old] | trace.taints[mask]) & Taint.SHARE == 0)
     return without_words(run, changes, shown), outside
 
 

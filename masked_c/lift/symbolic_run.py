@@ -30,11 +30,18 @@ class SymbolicRun:
     """One call. Read-only sections are constants; whatever else is not set is public.
 
     `stray` says what is wrong with an address outside all memory, and `advice` what to do about a
-    branch or an address that depends on a public word.
+    branch or an address that depends on a public word. With `follows_locks`, the lock of generated
+    code is run like any other function, and not taken on trust.
     """
 
     def __init__(
-        self, image: Image, function: str, stack: int, stray: Callable[[int], str], advice: str
+        self,
+        image: Image,
+        function: str,
+        stack: int,
+        stray: Callable[[int], str],
+        advice: str,
+        follows_locks: bool = False,
     ) -> None:
         self._image, self._function, self._stack = image, function, stack
         self._stray, self._advice = stray, advice
@@ -52,7 +59,8 @@ class SymbolicRun:
         self._entry, self._primask = Entry(0), machine.constant(0)
         self._name: Callable[[int], str] = str
         self._litter = Taint.PUBLIC
-        self._locks = {image.entry(name): name for name in (LOCK, UNLOCK) if image.has(name)}
+        trusted = () if follows_locks else (LOCK, UNLOCK)
+        self._locks = {image.entry(name): name for name in trusted if image.has(name)}
         self._tokens: list[int] = []
         self._lock_violations: list[Violation] = []
         self._takes_lock = False

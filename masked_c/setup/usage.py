@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.lift.call import Role
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
-from sharesmith._masked_c.lift.values import Evaluator
+from sharesmith._masked_c.lift.sharing import complete_sharing
+from sharesmith._masked_c.lift.values import Evaluator, WordMachine
 from sharesmith._masked_c.lift.words import Op
 
 SAMPLED_CALLS = 256
 _DRAWS = 4
+_MOST_CALLS, _WORDS_OF_WORK = 1 << 16, 1 << 24
 
 
 def require_working(run: LiftedCall) -> None:
@@ -60,18 +62,13 @@ def _require_function(run: LiftedCall, results: list[int]) -> None:
         left = words[:, 0] == Op.PUBLIC
         words[left, 1] = generator.integers(1 << 32, size=left.sum())
         other = replace(run, trace=replace(run.trace, words=words))
-        values = Evaluator(other, results, generator).values(inputs)
-        ends = np.cumsum([output.shares * output.words for output in call.outputs])
-        sums = (
-            np.bitwise_xor.reduce(own.reshape(len(inputs), output.shares, -1), axis=1)
-            for output, own in zip(call.outputs, np.split(values, ends[:-1], axis=1), strict=True)
-        )
-        return np.hstack(list(sums))
+        return _output_sums(run, Evaluator(other, results, generator).values(inputs))
 
     first = unshared(calls)
     names = [f"word {k} of {output.name}" for output in call.outputs for k in range(output.words)]
-    for _ in range(_DRAWS - 1):
-        for word in np.flatnonzero((first != unshared(calls)).any(axis=0)):
+    pairs = [(first, unshared(calls)) for _ in range(_DRAWS - 1)]
+    for one, other in [*pairs, _under_rare_masks(run, results, generator)]:
+        for word in np.flatnonzero((one != other).any(axis=0)):
             raise InputError(
                 f"The output {names[word]} unshares to a value that depends on the masks, or on "
                 f"memory that is no input. So {call.function} does not work as it was set up. "
@@ -88,3 +85,39 @@ def _require_function(run: LiftedCall, results: list[int]) -> None:
             f"In {len(others)} calls, no output of {call.function} depends on a secret, so it "
             "seems to be idle. Correct the arguments, or [outputs]."
         )
+
+
+def _output_sums(run: LiftedCall, values: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    outputs = run.call.outputs
+    ends = np.cumsum([output.shares * output.words for output in outputs])
+    sums = (
+        np.bitwise_xor.reduce(own.reshape(len(values), output.shares, -1), axis=1)
+        for output, own in zip(outputs, np.split(values, ends[:-1], axis=1), strict=True)
+    )
+    return np.hstack(list(sums))
+
+
+def _under_rare_masks(
+    run: LiftedCall, results: list[int], generator: np.random.Generator
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """Unshare the outputs for input words with few or many ones, and again under uniform masks.
+
+    A lost carry, or a test for zero, shows in too few uniform calls.
+    """
+    work = len(run.trace.words) + len(results)
+    shape = min(_MOST_CALLS, max(SAMPLED_CALLS, _WORDS_OF_WORK // work)), run.input_count
+
+    def drawn() -> NDArray[np.uint32]:
+        return generator.integers(1 << 32, size=shape, dtype=np.uint32)
+
+    rare, usual, kinds = drawn(), drawn(), drawn()
+    rare[kinds & 3 == 0] = 0
+    rare = np.where(kinds & 3 == 1, rare & drawn() & drawn() & drawn(), rare)
+    rare = np.where(kinds & 4, ~rare, rare)
+    for buffer in run.call.inputs:
+        if buffer.role is not Role.RANDOM:
+            shares = run.columns[buffer.name]
+            value = np.bitwise_xor.reduce([rare[:, own.start : own.stop] for own in shares])
+            complete_sharing(usual, shares, value)
+    machine = WordMachine.of(run, range(1), results)
+    return _output_sums(run, machine.run(rare)[1]), _output_sums(run, machine.run(usual)[1])

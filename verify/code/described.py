@@ -45,14 +45,7 @@ class DescribedMethod:
         loaded = run.call.surroundings.loaded
         self.loaded = [each.name for each in trace.image.variables if each.address in loaded]
         require_working(run)
-        plain = plain_words(run)
-        for output in (output for output in run.call.outputs if output.shares > 1):
-            if plain[run.outputs[output.name]].any():
-                raise InputError(
-                    f"A share of the output {output.name} is a plain secret that was never masked. "
-                    "Correct the set-up, or the code."
-                )
-        claimed, steps = within_claim(run, plain)
+        claimed, steps = within_claim(run, plain_words(run))
         firsts = {int(trace.addresses[step]): step for step in reversed(steps)}
         self.outside = [trace.executed(step) for step in sorted(firsts.values())]
         if not (trace.taints[claimed.trace.transitions[:, 3]] & Taint.SHARE).any():

@@ -3,6 +3,7 @@
 import json
 import random
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ import unicorn
 
 import sharesmith
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.bit_sums import bit_sums
 from sharesmith._masked_c.lift.elf import Image
 from sharesmith._masked_c.lift.lift import lift
+from sharesmith._masked_c.lift.words import Op, Taint, Words
 from sharesmith._masked_c.setup.files import read_call
 from sharesmith._verify.code import described, leak_list
 from support.code.cortex import compile_c, evaluate
@@ -154,6 +157,83 @@ def test_code_that_never_masks_gets_no_pass(tmp_path):
     with pytest.raises(InputError, match="never masked"):
         verify(tmp_path, [*MASK, "ldr r8, [r1]", "str r8, [r0]", "str r3, [r0, #4]"], shared)
     assert verify(tmp_path, [*MASK, "str r6, [r0]", "str r5, [r0, #4]"], shared).secure
+
+
+KEYED = edited(PAIR, "x = 8", "x = 16", "[random]", 'k = { bytes = 4, plain = "x+8" }\n[random]')
+KEYED_LOADS = ["ldr r4, [r1]", "ldr r5, [r1, #4]", "ldr r6, [r1, #8]"]
+STORES = ["str r4, [r0]", "str r7, [r0, #4]"]
+
+
+def test_a_word_is_masked_only_over_its_own_mask(tmp_path):
+    for old, secure in (("r5", True), ("r4", False)):
+        lines = [*KEYED_LOADS, f"mov r7, {old}", "eor r7, r5, r6", *STORES]
+        assert verify(tmp_path, lines, KEYED).secure is secure
+    twice = edited(PLAIN, 'bytes = 4, plain = "x"', 'bytes = 8, plain = "x"')
+    for mask, secure in (("[r2, #4]", True), ("[r2]", False)):
+        again = ["ldr r4, [r1, #4]", f"ldr r8, {mask}", "mov r9, r6", "eor r9, r4, r8"]
+        assert verify(tmp_path, [*MASK, *again, *UNMASK], twice).secure is secure
+
+
+def test_an_output_may_not_be_added_to_a_plain_input(tmp_path):
+    setup = edited(KEYED, 'shares = ["y", "y+4"]', 'plain = "y"')
+    lines = [*KEYED_LOADS, "eor r4, r6", "eor r7, r4, r5", "str r7, [r0]"]
+    assert verify(tmp_path, lines, setup).secure
+    assert 6 in lines_of(verify(tmp_path, [*lines, "eor r8, r7, r6"], setup).leaks)
+    over_input = [f"strb r7, [r1, #{byte}]; lsr r7, #8" for byte in range(4)]
+    in_place = edited(PLAIN, 'plain = "y"', 'plain = "x"')
+    assert verify(tmp_path, [*MASK, UNMASK[0], *over_input], in_place).secure
+
+
+def test_an_unmasked_word_may_not_tell_more_in_rare_calls(tmp_path):
+    setup = edited(PAIR, 'bytes = 4, shares = ["y", "y+4"]', 'bytes = 1, plain = "y"')
+    for gate, secure in (("mov r10, #0", True), ("nop", False)):
+        # The caller's r10 chooses the higher bits that are unmasked too.
+        lines = [*KEYED_LOADS[:2], gate, "orr r10, #255", "and r4, r10", "and r5, r10"]
+        lines += ["eor r7, r4, r5", "strb r7, [r0]"]
+        assert verify(tmp_path, lines, setup).secure is secure
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bit_sums_agree_with_evaluation(seed):
+    generator, built = random.Random(seed), Words()
+    made = [built.input(column) for column in range(3)]
+    for _ in range(12):
+        op, one = generator.choice([*Op][Op.XOR :]), generator.choice(made)
+        constant = built.constant(generator.getrandbits(5 if op >= Op.SHL else 32))
+        others = [constant] if op >= Op.SHL else [constant, generator.choice(made)]
+        pair = [one, generator.choice(others)]
+        made.append(built.apply(op, *(pair if op >= Op.SHL else generator.sample(pair, 2))))
+    words = np.array(built.words, np.uint32)
+    taints = np.where(words[:, 0] == Op.CONSTANT, 0, Taint.SHARE)
+    sums = bit_sums(SimpleNamespace(words=words, taints=taints), made, [True] * len(words))
+    calls = [evaluate(words, [generator.getrandbits(32) for _ in range(3)]) for _ in range(16)]
+    for word, bit in product(made, range(32)):
+        terms = [32 * word + bit, *sums[word][bit]]
+        assert len({sum(call[t // 32] >> t % 32 for t in terms) % 2 for call in calls}) == 1
+
+
+def test_each_plain_secret_must_be_masked(tmp_path):
+    with pytest.raises(InputError, match="secret k is never masked"):
+        verify(tmp_path, [*KEYED_LOADS, "mvn r6, r6", "mov r7, r5", *STORES], KEYED)
+    spread = 'bytes = 2, piece = 1, stride = 2, shares = ["y", "y+4"]'
+    setup = edited(PLAIN, 'bytes = 4, plain = "y"', spread, "bytes = 4, plain", "bytes = 2, plain")
+    lines = ["ldrb r4, [r1]", "ldrb r5, [r2]", "eor r6, r4, r5", "strb r6, [r0]"]
+    lines += ["strb r5, [r0, #4]", "ldrb r7, [r1, #1]", "strb r7, [r0, #2]", "strb r3, [r0, #6]"]
+    with pytest.raises(InputError, match="output y holds a plain secret"):
+        verify(tmp_path, lines, setup)
+
+
+@pytest.mark.parametrize("rare", ["mov r9, r4", "mvn r9, r6", "ubfx r9, r5, #4, #12"])
+def test_an_output_that_is_wrong_under_rare_masks_is_refused(tmp_path, rare):
+    lines = [*REFRESH[:-1], rare, "clz r9, r9", "eor r8, r8, r9, lsr #5", REFRESH[-1]]
+    with pytest.raises(InputError, match="depends on the masks"):
+        verify(tmp_path, lines)
+
+
+def test_the_body_of_a_lock_is_followed(tmp_path):
+    locks = function("sharesmith_lock", "ldrd r2, r3, [r1]") + function("sharesmith_unlock", "nop")
+    calls = "push {r0-r2, lr}; bl sharesmith_lock; bl sharesmith_unlock; pop {r0-r2, lr}"
+    assert verify(tmp_path, [calls, *REFRESH], rest=locks).secure is False
 
 
 # x0 + r1 + r2 + x1 hides the secret only if the two random words differ.
