@@ -283,6 +283,7 @@ class _Lifter:
             residue=(*map(frame.place_name, filter(self._is_residue, places)), *flags),
             kept=tuple(cell for cell in cells if not frame.start <= cell < frame.end),
             stack_bytes=self._run.stack_bytes,
+            argument_words=tuple(self.scene.argument_words),
             window_start=self._window_start,
             trace=self._run.finish(),
         )

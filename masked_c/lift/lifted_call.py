@@ -50,6 +50,8 @@ class LiftedCall:
     kept: tuple[int, ...]
     """The addresses of those that are variables of the file."""
     stack_bytes: int
+    argument_words: tuple[int, ...] = ()
+    """What r0 to r3 hold at the call, under a set-up file."""
     window_start: int | None = None
     """The step at which the window of its surroundings opens."""
 

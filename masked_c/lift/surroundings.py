@@ -46,6 +46,7 @@ class Scene:
         self._in_register: dict[int, int] = {}
         self._loads: dict[int, int] = {}
         self._results: list[int] = []
+        self.argument_words: list[int] = []
         self.declared = set(given.registers)
         """The cells that are meant to hold shares or masks."""
         if frame.call.surroundings is None:
@@ -126,7 +127,8 @@ class Scene:
             return
         for register in range(min(len(self._call.arguments), REGISTER_ARGUMENTS)):
             address = self._frame.stack + ARGUMENTS + 4 * register
-            machine.set(register, machine.read(address, 4))
+            self.argument_words.append(machine.read(address, 4))
+            machine.set(register, self.argument_words[-1])
             machine.write(address, 4, machine.leaf(Op.PUBLIC, 0, Taint.PUBLIC))
         machine.forget_writes()
 

@@ -16,7 +16,7 @@ from sharesmith._masked_c.lift.words import Op
 
 SAMPLED_CALLS = 256
 _DRAWS = 4
-_MOST_CALLS, _WORDS_OF_WORK = 1 << 16, 1 << 24
+_FEWEST_CALLS, _MOST_CALLS, _WORDS_OF_WORK = 16, 1 << 16, 1 << 24
 
 
 def require_working(run: LiftedCall) -> None:
@@ -105,7 +105,7 @@ def _under_rare_masks(
     A lost carry, or a test for zero, shows in too few uniform calls.
     """
     work = len(run.trace.words) + len(results)
-    shape = min(_MOST_CALLS, max(SAMPLED_CALLS, _WORDS_OF_WORK // work)), run.input_count
+    shape = min(_MOST_CALLS, max(_FEWEST_CALLS, _WORDS_OF_WORK // work)), run.input_count
 
     def drawn() -> NDArray[np.uint32]:
         return generator.integers(1 << 32, size=shape, dtype=np.uint32)

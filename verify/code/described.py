@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sharesmith._base.errors import InputError
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.plain import plain_words, within_claim
@@ -45,7 +48,7 @@ class DescribedMethod:
         loaded = run.call.surroundings.loaded
         self.loaded = [each.name for each in trace.image.variables if each.address in loaded]
         require_working(run)
-        claimed, steps = within_claim(run, plain_words(run))
+        claimed, steps = within_claim(run, plain := plain_words(run))
         firsts = {int(trace.addresses[step]): step for step in reversed(steps)}
         self.outside = [trace.executed(step) for step in sorted(firsts.values())]
         if not (trace.taints[claimed.trace.transitions[:, 3]] & Taint.SHARE).any():
@@ -53,6 +56,7 @@ class DescribedMethod:
                 f"No probed instruction of {run.call.function} handles a masked secret, so there "
                 "is nothing to prove. Check the set-up, and that the code masks its secrets."
             )
+        claimed = _with_idle_arguments(claimed, plain)
         if not question.transitions:
             # A random function that only moves a share shows no new value.
             claimed = replace(claimed, exposed=[])
@@ -103,6 +107,19 @@ class DescribedMethod:
         if self._cuts is None:
             self._cuts = find_state_cuts(run, question.budget.half(math.inf, ""))
         return InductionMethod(question, self._cuts)
+
+
+def _with_idle_arguments(run: LiftedCall, plain: NDArray[np.bool_]) -> LiftedCall:
+    """Probe, at the first step, each argument in a register that no instruction moves."""
+    trace = run.trace
+    idle = [
+        (0, register, word, word)
+        for register, word in enumerate(run.argument_words)
+        if trace.taints[word] > Taint.PUBLIC and not plain[word]
+        if word not in trace.transitions[:, 3]
+    ]
+    changes = np.vstack([np.array(idle, np.uint32).reshape(-1, 4), trace.transitions])
+    return replace(run, trace=replace(trace, transitions=changes))
 
 
 def _share_words(run: LiftedCall) -> int:

@@ -68,6 +68,17 @@ outputs.y = { bytes = 4, shares = ["return", "return+4"] }
         verify(tmp_path, ["ldr r1, [sp, #4]"], setup)
 
 
+def test_a_share_that_stays_in_its_register_is_probed(tmp_path):
+    setup = """
+function = "f"
+arguments = ["value", "value"]
+secrets.x = { bytes = 2, shares = ["arg0", "arg0+2", "arg1"] }
+outputs.y = { bytes = 2, shares = ["return", "return+2", "return+4"] }
+"""
+    assert verify(tmp_path, ["mvn r1, r1"], setup).secure
+    assert verify(tmp_path, ["mvn r1, r1"], setup, order=2).secure is False
+
+
 def test_a_rotated_share_needs_the_right_rotation(tmp_path):
     lines = [*REFRESH[:5], "ror r9, r5, #5", "eor r8, r9, r6", REFRESH[6]]
     for right in ("rol 5", "ror 27"):
