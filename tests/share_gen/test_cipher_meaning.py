@@ -347,5 +347,5 @@ def test_a_built_in_description_passes_the_check_that_gen_spares_it(name):
 @pytest.mark.parametrize("compact", [False, True])
 @pytest.mark.parametrize("name", [n for n, cipher in built_in().items() if cipher.family == "aead"])
 def test_so_does_its_form_for_the_paper(name, compact):
-    cipher, form = built_in()[name], {"paper": True, "compact": compact}
+    cipher, form = built_in()[name], {"variant": Paper.variant, "compact": compact}
     assert trace(replace(cipher), **form).operations == trace(cipher, **form).operations

@@ -73,7 +73,9 @@ def test_a_random_mode_passes_its_own_test_bench(seed, tmp_path):
 @pytest.mark.usefixtures("forgeable")
 def test_a_random_mode_is_proved_secure(seed, tmp_path):
     design = sharesmith.gen(random_mode(seed), output=tmp_path, **ARCHITECTURES[seed])
-    assert sharesmith.verify(design).secure
+    # A core for low latency is built for glitches alone.
+    model = "glitch" if ARCHITECTURES[seed].get("optimize") == "latency" else "transition"
+    assert sharesmith.verify(design, model=model).secure
 
 
 @pytest.mark.usefixtures("forgeable")
