@@ -13,6 +13,7 @@ use crate::interrupt::run_interruptibly;
 use crate::simd::Kernel;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
+type Parities = FxHashMap<usize, Vec<usize>>;
 
 /// The signals of a run, and the sets of them that its probes see.
 #[pyclass(frozen)]
@@ -133,7 +134,7 @@ impl SamplePlan {
         kernel: &str,
         threads: usize,
         tell: Bound<'_, PyAny>,
-    ) -> PyResult<(Flat<'py, f64>, FxHashMap<usize, Vec<usize>>)> {
+    ) -> PyResult<(Flat<'py, f64>, Parities)> {
         let (tiles, [first, second], public, seed) = &draw;
         let draw = Draw { tiles: *tiles, classes: [first, second], public, seed: *seed, wanted };
         let (machine, done) = ((Kernel::named(kernel)?, threads), AtomicUsize::new(0));
