@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharesmith._base.errors import InputError
+from sharesmith._masked_c.lift.affine import nonlinear_words
 from sharesmith._masked_c.lift.lifted_call import LiftedCall
 from sharesmith._masked_c.lift.plain import plain_words, within_claim
 from sharesmith._masked_c.lift.trace import Executed
-from sharesmith._masked_c.lift.words import Taint
+from sharesmith._masked_c.lift.words import Op, Taint
 from sharesmith._masked_c.setup.usage import require_working
 from sharesmith._verify.budget import Budget
 from sharesmith._verify.code.circuit import MAX_NODES, TooLarge
@@ -97,6 +98,8 @@ class DescribedMethod:
             except TooLarge:
                 causes.append(f"one circuit for it would pass the limit of {MAX_NODES:,} gates")
                 continue
+            if found.holds and (cause := _computes_with_junk(run)):
+                return CodeVerdict(None, cause)
             if found.holds is not None:
                 self.probes = method.probes
                 return found
@@ -120,6 +123,29 @@ def _with_idle_arguments(run: LiftedCall, plain: NDArray[np.bool_]) -> LiftedCal
     ]
     changes = np.vstack([np.array(idle, np.uint32).reshape(-1, 4), trace.transitions])
     return replace(run, trace=replace(trace, transitions=changes))
+
+
+def _computes_with_junk(run: LiftedCall) -> str | None:
+    """What a random function may overwrite, it may also keep. So junk may be any earlier word."""
+    if not run.draws:
+        return None
+    trace = run.trace
+    words = trace.computed_for_probes()
+    words = words[trace.taints[words] & Taint.JUNK != 0]
+    joins = (trace.taints[trace.words[words, 1:]] > Taint.PUBLIC).all(axis=1)
+    # A flag is one bit of junk. No rule keeps shares out of the flags, so any use of one counts.
+    is_one = (trace.words[:, 0] == Op.CONSTANT) & (trace.words[:, 1] == 1)
+    flags = words[(trace.words[words, 0] == Op.AND) & is_one[trace.words[words, 1:]].any(axis=1)]
+    uses_flag = np.isin(trace.words[words, 1:], flags).any(axis=1)
+    steps = trace.steps_of(words[joins | uses_flag | nonlinear_words(trace)[words]]).tolist()
+    steps += trace.transitions[np.isin(trace.transitions[:, 3], flags), 0].tolist()
+    for step in sorted(steps)[:1]:
+        return (
+            f"at {trace.describe(step)}, it computes with what the random source left in a "
+            "register, a flag or the stack, which may still be a share; set that place after the "
+            "call, or name the device's register as the source"
+        )
+    return None
 
 
 def _share_words(run: LiftedCall) -> int:

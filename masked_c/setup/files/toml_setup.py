@@ -219,7 +219,8 @@ def _initial(entry: Entry, image: Image, memory: MemoryMap) -> int:
 def _sources(
     table: Entry, caller: str, image: Image, memory: MemoryMap
 ) -> tuple[tuple[int, ...], tuple[RandomFunction, ...], tuple[str, ...]]:
-    registers, functions, stated = [], [], []
+    registers, stated = [], []
+    functions: list[RandomFunction] = []
     for name, entry in table.table().items():
         if (text := entry.text()) == "register":
             address = _word_at(entry, name, memory)
@@ -237,6 +238,9 @@ def _sources(
             raise entry.mismatch('"register", "returns 32 bits" or "fills arg0 with arg1 bytes"')
         if image.entry(_function(entry, name, image)) == image.entry(caller):
             raise entry.error(f"{name} is the function to check, and cannot be its own source.")
+        for other in functions:
+            if image.entry(other.name) == image.entry(name):
+                raise entry.error(f"{name} and {other.name} are one function. Describe it once.")
         require_state(entry, image, source)
         functions.append(source)
         stated.append(f"{name}, which {text}")

@@ -226,7 +226,8 @@ class VerifyResult(Result):
     def _instruction_lines(self) -> Iterator[str]:
         if self.leaks:
             count = len({leak.address for leak in self.leaks})
-            rest = "All others are proved" if self.has_all_leaks else "There may be more"
+            proved = "All others within the claim are proved at order 1"
+            rest = proved if self.has_all_leaks else "There may be more"
             yield f"\nLeaking instructions: {count:,}. {rest}."
         for _, group in groupby(self.leaks, lambda leak: leak.address):
             own = list(group)

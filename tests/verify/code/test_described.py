@@ -292,6 +292,52 @@ def test_a_random_function(tmp_path):
         assert verify(tmp_path, lines, setup, real).secure is secure
 
 
+RNG = function("rng", "ldr r0, =0x50060808; ldr r0, [r0]")
+WITH_RNG = PAIR + '[sources]\nrng = "returns 32 bits"\n'
+CARRY = (
+    "ldr r4, [r9, #{}]; lsrs r4, #1; mov r4, #0; push {{r4}}; pop {{r4}}; lsl r4, r4, #1; bl rng"
+)
+
+
+@pytest.mark.parametrize(
+    ("kept", "secure"),
+    [
+        ("ldrd r1, r2, [r9]; bl rng; mov r6, r1", True),
+        ("ldrd r1, r2, [r9]; bl rng; eor r6, r1, r2", None),
+        ("ldr r6, [r2]; ldr r2, [r9]; eor r2, r6; bl rng; eor r6, r2", None),
+        ("ldrd r1, r2, [r9]; push {r1, r2}; add sp, #8; bl rng; ldrd r6, r7, [sp, #-8]; eor r6, r7",
+         None),
+        (f"{CARRY.format(0)}; adc r6, r4, #0; {CARRY.format(4)}; adc r6, r6, #0", None),
+    ],
+    ids=["moved", "registers", "mask", "stack", "flags"],
+)  # fmt: skip
+def test_a_random_function_may_leave_shares_where_they_are(tmp_path, kept, secure):
+    lines = ["push {r0-r2, lr}; mov r9, r1", kept, "pop {r0-r2, lr}", *REFRESH]
+    result = verify(tmp_path, lines, WITH_RNG, RNG, model="standard")
+    assert result.secure is secure
+    assert secure or "computes with what the random source left" in result.reason
+
+
+def test_a_random_function_may_leave_shares_in_the_flags(tmp_path):
+    wiped = [CARRY.format(offset).replace("bl rng", f"{CLEAR}; bl rng") for offset in (0, 4)]
+    kept = [f"{call}; adc r6, r4, #0" for call in wiped]
+    lines = ["push {r0-r2, lr}; mov r9, r1", *kept, "pop {r0-r2, lr}", *REFRESH]
+    result = verify(tmp_path, lines, WITH_RNG, RNG)
+    assert result.secure is None
+    assert "computes with what the random source left" in result.reason
+
+
+def test_a_random_function_has_one_description(tmp_path):
+    alias = RNG + ".global other; .thumb_set other, rng\n"
+    with pytest.raises(InputError, match="other and rng are one function"):
+        verify(tmp_path, REFRESH, WITH_RNG + 'other = "returns 8 bits"\n', alias)
+
+
+def test_the_list_of_leaks_claims_only_order_1(tmp_path):
+    result = verify(tmp_path, [*REFRESH, "eor r9, r4, r5"], order=2)
+    assert "1. All others within the claim are proved at order 1." in str(result)
+
+
 @pytest.mark.parametrize("body", ["movs r0, #4", "ldr r0, =seed; ldr r0, [r0]"])
 def test_a_random_function_that_must_repeat_is_refused(tmp_path, body):
     setup = PAIR + '[sources]\nrng = "returns 32 bits"\n'
