@@ -152,5 +152,6 @@ def _probed(cycles: Entry, steps: int) -> tuple[range, ...]:
         low, high = sorted((int(found[1]), int(found[2] or found[1]))) if found else (0, 0)
         if not 1 <= low <= high <= steps:
             raise item.mismatch(f'instructions of the run, one by one or as in "1-{steps}"')
-        spans.append(range(low - 1, high))
+        # PROLEAD takes numbers from 1, but its emulator counts from 0. Both readings are probed.
+        spans.append(range(low - 1, min(high + 1, steps)))
     return tuple(spans) or (range(steps),)

@@ -579,19 +579,19 @@ def test_proleads_configurations(tmp_path):
     def check(settings):
         return verify(tmp_path, ["bl main"], json.dumps(settings), rest)
 
-    result = check(configuration(clock_cycles=["1-5"]))
+    result = check(configuration(clock_cycles=["1-4"]))
     assert (result.secure, result.model) == (True, "standard")
     assert "function is NOT checked" in result.scope
-    for analysis in ({}, {"clock_cycles": ["2", "6"]}):
+    for analysis in ({}, {"clock_cycles": ["2", "6"]}, {"clock_cycles": ["1-5"]}):
         assert [leak.instruction for leak in check(configuration(**analysis)).leaks] == [
             "eors r4, r5"
         ]
-    assert check(configuration(clock_cycles=["1-5"], transitional_leakage=True)).secure is False
+    assert check(configuration(clock_cycles=["1-4"], transitional_leakage=True)).secure is False
     for analysis, cause in [
         ({"probe_placement": {}}, r"the probe VR\[0\]"),
         ({"variate": "multivariate"}, "cannot honour the key 'variate'"),
         ({"order": 2}, "above order 1"),
-        ({"clock_cycles": ["1-2"]}, "nothing to prove"),
+        ({"clock_cycles": ["1"]}, "nothing to prove"),
         ({"clock_cycles": ["1-101"]}, "instructions of the run"),
     ]:
         with pytest.raises(InputError, match=cause):
