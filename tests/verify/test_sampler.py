@@ -54,7 +54,9 @@ def wide(width, shares=3, seen=2):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_the_exact_verdicts(seed):
     rng, verdicts = random.Random(seed), set()
-    for index in range(45):
+    for index in range(500):
+        if index >= 45 and len(verdicts) == 4:
+            break
         circuit = MAKERS[index % 3](rng)
         circuit = circuits.mutant(circuit, rng) if rng.random() < 0.5 else circuit
         model, order = rng.choice(["standard", "glitch"]), rng.choice([1, 1, 2])

@@ -49,8 +49,8 @@ class VerifyResult(Result):
     its shares. `leak_found` says if probes were shown to learn a secret, in any model. `tools`
     has versions, hashes and the command that repeats the run. Under a set-up file, `cycles` is the
     length of its run, and `probed_cycles` are those of them with probes. For a function under a
-    set-up file, `leaks` are the leaking instructions, and all others are proved if it
-    `has_all_leaks`. Those that show a plain secret are in `outside_claim`.
+    set-up file, `leaks` are the leaking instructions. If it `has_all_leaks`, all others within the
+    claim are proved at order 1. Those that show a plain secret are in `outside_claim`.
     """
 
     secure: bool | None

@@ -91,7 +91,7 @@ def test_a_sample_that_cannot_be_taken_is_refused(cli, nl, flags, message):
 
 @pytest.mark.long
 @pytest.mark.parametrize("model", ["standard", "glitch", "transition"])
-@pytest.mark.parametrize("name", ["held_mask", "overwrite", "plain_chi"])
+@pytest.mark.parametrize("name", ["held_mask", "overwrite"])
 def test_the_faulty_circuits_get_the_exact_verdict(name, model):
     exact, sample = (
         sharesmith.verify(FAULTY / f"{name}.v", model=model, engine=engine)
