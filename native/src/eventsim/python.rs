@@ -8,9 +8,8 @@ use pyo3::prelude::*;
 
 use super::events::{Circuit, MAX_CYCLES, Stretch, Transitions};
 use super::settle::Machine;
-use super::trace::Plan;
+use super::trace::{Plan, RUNS_AT_ONCE};
 use super::{Gate, MAX_INPUTS};
-use crate::gatesim::lanes::RUNS_PER_GROUP;
 use crate::interrupt::run_interruptibly;
 use crate::simd::Kernel;
 use crate::threads::run_all;
@@ -120,7 +119,7 @@ impl EventSimulator {
         let plan = Plan { circuit, values: values.as_slice()?, words, inputs, slices, steps };
         let each = plan.cycles() * slices;
         let mut samples = vec![0; runs * each];
-        let groups: Vec<_> = samples.chunks_mut(RUNS_PER_GROUP * each).enumerate().collect();
+        let groups: Vec<_> = samples.chunks_mut(RUNS_AT_ONCE * each).enumerate().collect();
         let threads = threads.min(groups.len());
         let work = |stop: &_| {
             run_all(groups, threads, |(group, rows)| plan.record(kernel, group, rows, stop));

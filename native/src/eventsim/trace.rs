@@ -5,10 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::events::Circuit;
 use super::gate::Wave;
 use super::lanes::Lanes;
-use crate::gatesim::lanes::{LaneCounter, WORDS};
+use crate::gatesim::lanes::{LaneCounter, RUNS_PER_GROUP, WORDS};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::InstructionSet;
 use crate::simd::Kernel;
+
+/// So many groups of runs go through the gates together. Their changes fall on much the same
+/// times, so they share the work of finding those.
+const GROUPS: usize = 2;
+const WIDE: usize = GROUPS * WORDS;
+pub const RUNS_AT_ONCE: usize = GROUPS * RUNS_PER_GROUP;
 
 /// What all groups of runs share.
 pub struct Plan<'a> {
@@ -28,7 +34,7 @@ impl Plan<'_> {
         self.values.len() / (self.words * self.circuit.sources.len()) - 1
     }
 
-    /// Fills in one group's samples, by run, cycle and slice.
+    /// Fills in the samples of `RUNS_AT_ONCE` runs, by run, cycle and slice.
     pub fn record(&self, kernel: Kernel, group: usize, samples: &mut [u32], stop: &AtomicBool) {
         match kernel.instruction_set() {
             // SAFETY: the processor has the features that the function was compiled for.
@@ -56,7 +62,7 @@ impl Plan<'_> {
     #[inline(always)]
     fn record_any(&self, group: usize, samples: &mut [u32], stop: &AtomicBool) {
         let (circuit, cycles) = (self.circuit, self.cycles());
-        let mut counters: Vec<_> = (0..self.slices).map(|_| LaneCounter::new()).collect();
+        let mut counters: Vec<_> = (0..self.slices * GROUPS).map(|_| LaneCounter::new()).collect();
         let mut unused = vec![0; circuit.delays.len()];
         let mut before = self.sources(0, group);
         for cycle in (0..cycles).take_while(|_| !stop.load(Ordering::Relaxed)) {
@@ -72,8 +78,10 @@ impl Plan<'_> {
                 #[inline(always)]
                 |response| self.count(response.follow(), &mut counters),
             );
-            for (slice, counter) in counters.iter_mut().enumerate() {
-                for (row, total) in samples.chunks_mut(cycles * self.slices).zip(&counter.take()) {
+            for (index, counter) in counters.iter_mut().enumerate() {
+                let (slice, first) = (index / GROUPS, index % GROUPS * RUNS_PER_GROUP);
+                let rows = samples.chunks_mut(cycles * self.slices).skip(first);
+                for (row, total) in rows.zip(&counter.take()) {
                     row[cycle * self.slices + slice] = *total;
                 }
             }
@@ -82,17 +90,22 @@ impl Plan<'_> {
     }
 
     #[inline(always)]
-    fn count(&self, wave: &Wave<WORDS>, counters: &mut [LaneCounter]) {
-        for &(time, lanes) in &wave.changes {
-            let slice = ((time / self.steps) as usize).min(self.slices - 1);
-            counters[slice].room(1)[0].0 = lanes.0;
+    fn count(&self, wave: &Wave<WIDE>, counters: &mut [LaneCounter]) {
+        // A quotient by multiplication, which is exact while time times steps fits in 48 bits.
+        let inverse = (1u64 << 48) / u64::from(self.steps) + 1;
+        for (time, lanes) in &wave.changes {
+            let slice = ((u128::from(*time) * u128::from(inverse)) >> 48) as usize;
+            let first = slice.min(self.slices - 1) * GROUPS;
+            for (group, words) in lanes.0.as_chunks::<WORDS>().0.iter().enumerate() {
+                counters[first + group].room(1)[0].0 = *words;
+            }
         }
     }
 
-    fn sources(&self, cycle: usize, group: usize) -> Vec<Lanes<WORDS>> {
+    fn sources(&self, cycle: usize, group: usize) -> Vec<Lanes<WIDE>> {
         let size = self.words * self.circuit.sources.len();
         let rows = self.values[cycle * size..][..size].chunks(self.words);
-        let word = |row: &[u64], index| row.get(group * WORDS + index).copied().unwrap_or(0);
+        let word = |row: &[u64], index| row.get(group * WIDE + index).copied().unwrap_or(0);
         rows.map(|row| Lanes(std::array::from_fn(|index| word(row, index)))).collect()
     }
 }
