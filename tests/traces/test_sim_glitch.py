@@ -89,8 +89,8 @@ def test_every_sample_equals_that_of_icarus(tmp_path, seed):
     delays = rng.integers(1, 7, circuit.delays.shape, np.uint32)
     circuit = timed_icarus.with_one_delay_a_gate(replace(circuit, delays=delays))
     simulator, drives = TimedSimulator(circuit, 5), {"x": dict.fromkeys(range(4), RANDOM)}
-    ours = simulator.run(600, 4, drives, record=range(1, 4), seed=seed).toggles
-    rows = timed_icarus.input_rows(circuit, 600, 4, drives, seed)
+    ours = simulator.run(1600, 4, drives, record=range(1, 4), seed=seed).toggles
+    rows = timed_icarus.input_rows(circuit, 1600, 4, drives, seed)
     assert np.array_equal(ours[470:], timed_icarus.play(tmp_path, simulator, rows[470:])[0])
 
 
