@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sharesmith._verify.explain.findings import Check
-from sharesmith._verify.netlist.sampling import SampledRun
+from sharesmith._verify.netlist.sampling import SampledRun, as_sentences
 from sharesmith._verify.sequential.follow.proof import follow_run
 from sharesmith._verify.session import Session
 
@@ -24,9 +24,7 @@ def follow_runs(session: Session, runs: Iterable[SampledRun]) -> tuple[Check, li
     """Return the verdict on all the runs, and those that are open, with their cleared probes."""
     proved, unproved, left = list[Check](), list[Check](), []
     for each in runs:
-        model = session.model
-        if model == "transition" and not each.has_transitions:
-            model = "glitch"
+        model = each.model_under(session.model)
         followed = follow_run(each.netlist, each.run, model, session.budget, session.progress)
         argument = f"{each.label}, {followed.check.argument}"
         check = replace(followed.check, argument=argument, model=session.model)
@@ -36,6 +34,5 @@ def follow_runs(session: Session, runs: Iterable[SampledRun]) -> tuple[Check, li
         left += [] if check.holds else [replace(each, cleared=followed.cleared)]
     if not unproved:
         return replace(proved[0], argument="; ".join(check.argument for check in proved)), []
-    first, *rest = (check.argument for check in (*unproved, *proved))
-    sentences = [first, *(text[0].upper() + text[1:] for text in rest), _ADVICE]
-    return replace(unproved[0], argument=". ".join(sentences)), left
+    argument = as_sentences(*(check.argument for check in (*unproved, *proved)), _ADVICE)
+    return replace(unproved[0], argument=argument), left

@@ -36,6 +36,14 @@ class SampledRun:
     has_transitions: bool = True
     cleared: Mapping[int, Collection[int]] | None = None
 
+    def model_under(self, asked: str) -> str:
+        return "glitch" if asked == "transition" and not self.has_transitions else asked
+
+
+def as_sentences(first: str, *rest: str) -> str:
+    """Join arguments. The first goes on from the check's name, so it keeps its case."""
+    return ". ".join([first, *(text[0].upper() + text[1:] for text in rest)])
+
 
 def takes_over(session: Session, exact: Check) -> bool:
     is_open = exact.holds is None and exact.name == "probing" and session.notion == "probing"
@@ -68,11 +76,11 @@ def sampled(
     """Sample each run, until one leaks. What the `exact` methods left open stays open otherwise."""
     effort, checks = EFFORT if has_file or not exact else _GLANCE, []
     for each in runs:
-        is_weaker = session.model == "transition" and not each.has_transitions
+        model = each.model_under(session.model)
         check = sample_run(
             each.netlist,
             each.run,
-            "glitch" if is_weaker else session.model,
+            model,
             session.order,
             session.simulations,
             session.next_budget(),
@@ -81,7 +89,7 @@ def sampled(
             effort=effort // len(runs),
             false_alarm=FALSE_ALARM / len(runs),
         )
-        label = each.label + ", without transitions" * is_weaker
+        label = each.label + ", without transitions" * (model != session.model)
         argument = f"{label}, {check.argument}" if label else check.argument
         checks.append(replace(check, argument=argument, model=session.model))
         if check.holds is False:
@@ -92,11 +100,10 @@ def sampled(
     if has_sample:
         session.scope.append(_scope(runs))
     # Without a sample, each run gives much the same excuse.
-    first, *rest = [c.argument for c in checks[: None if has_sample else 1]]
-    first, *rest = [exact.argument, first, *rest] if exact else [first, *rest]
+    told = ([exact] if exact else []) + checks[: None if has_sample else 1]
     return replace(
         exact or checks[0],
-        argument=". ".join([first, *(text[0].upper() + text[1:] for text in rest)]),
+        argument=as_sentences(*(check.argument for check in told)),
         limited=bool(exact) or not is_complete,
         evidence="sample" if has_sample else "proof",
     )
