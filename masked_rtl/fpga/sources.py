@@ -15,7 +15,8 @@ from sharesmith._masked_rtl.fpga import protocol
 from sharesmith._masked_rtl.fpga.boards import DATA, FpgaBoard
 from sharesmith._masked_rtl.fpga.protocol import Framing
 from sharesmith._masked_rtl.netlist.clocking.limits import require_plain_clocking
-from sharesmith._masked_rtl.netlist.yosys import MAX_BYTES, elaborate
+from sharesmith._masked_rtl.netlist.yosys import elaborate
+from sharesmith._masked_rtl.netlist.yosys_job import MAX_BYTES
 from sharesmith._masked_rtl.setup import netlist_setup
 from sharesmith._share_gen.design import SboxDesign
 

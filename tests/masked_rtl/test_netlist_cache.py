@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from sharesmith._base import cache
-from sharesmith._masked_rtl.netlist import yosys
+from sharesmith._masked_rtl.netlist import yosys_job
 from sharesmith._masked_rtl.netlist.libraries.liberty import GE_LIBRARY
 from sharesmith._masked_rtl.netlist.yosys import synthesize
 from support.rtl.verilog_files import gated_register, module
@@ -14,8 +14,8 @@ from support.rtl.verilog_files import gated_register, module
 def runs(monkeypatch, tmp_path):
     """The calls of Yosys, with a cache that starts empty."""
     monkeypatch.setenv(cache.VARIABLE, str(tmp_path / "cache"))
-    calls, run_tool = [], yosys.run_tool
-    monkeypatch.setattr(yosys, "run_tool", lambda *a, **k: calls.append(a) or run_tool(*a, **k))
+    calls, run_tool = [], yosys_job.run_tool
+    monkeypatch.setattr(yosys_job, "run_tool", lambda *a, **k: calls.append(a) or run_tool(*a, **k))
     return calls
 
 
